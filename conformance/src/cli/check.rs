@@ -1,0 +1,140 @@
+//! `ocfkit check`.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::output::{Output, Progress};
+use super::resource::Resource;
+use crate::driver::Agent;
+use crate::finding::Subject;
+use crate::finding::policy::{self, Baseline, Selection};
+use crate::rules::{self, Options};
+use crate::sandbox::{Host, Refused};
+use crate::suite::{FILE_NAME, Run, Suite};
+use crate::toml_file::time;
+
+const DEMO: &str = include_str!("demo-agent.sh");
+
+/// Drive an agent through its life cycle and faults, and report how compliant it is
+#[derive(clap::Args)]
+pub struct Check {
+    /// A path or ocf:PROVIDER:TYPE [default: the agents in ocfkit.toml]
+    agent: Option<String>,
+    /// Check a small promotable agent that is built in
+    #[arg(long, conflicts_with = "agent")]
+    demo: bool,
+    /// Keep to the life cycle: no faults, varied input or random sequences
+    #[arg(long)]
+    quick: bool,
+    /// Try random sequences for this long, instead of a few short ones
+    #[arg(long, value_name = "TIME", value_parser = time, num_args = 0..=1, default_missing_value = "60s", conflicts_with = "quick")]
+    explore: Option<Duration>,
+    /// Choose other random sequences
+    #[arg(long, value_name = "NUMBER", default_value_t = 0)]
+    seed: u64,
+    /// How many cases run at once [default: four for each core]
+    #[arg(short, long, value_name = "NUMBER", value_parser = clap::value_parser!(u16).range(1..=256))]
+    jobs: Option<u16>,
+    /// An earlier JSON report; only failures that it lacks count
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    #[command(flatten)]
+    resource: Resource,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Check {
+    pub fn run(self) -> Result<u8> {
+        let selection = self.output.selection(&self.agent.iter().map(Path::new).collect::<Vec<_>>())?;
+        let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
+        let scratch = self.demo.then(tempfile::tempdir).transpose()?;
+        let suite = match (&self.agent, &scratch) {
+            (_, Some(scratch)) => Suite { runs: vec![demo(scratch.path())?], ..Suite::default() },
+            (Some(agent), _) => {
+                let waivers = if self.output.suite.is_some() {
+                    self.output.suite()?.unwrap_or_default().waivers
+                } else {
+                    Vec::new()
+                };
+                Suite { runs: vec![Run { agent: agent.clone(), ..Run::default() }], waivers, ..Suite::default() }
+            }
+            _ => self.output.suite()?.with_context(|| {
+                format!("name an agent, or write an {FILE_NAME} here; `ocfkit check --demo` shows an example")
+            })?,
+        };
+        ensure!(!suite.runs.is_empty() || !suite.lint.is_empty(), "the suite has no [[agent]] and nothing to lint");
+        build(&suite)?;
+        let root = self.resource.place.ocf_root.as_deref().or(suite.ocf_root.as_deref());
+        let mut subjects = Vec::new();
+        for run in &suite.runs {
+            match Agent::find(&run.agent, root).and_then(|agent| self.check(agent, run, &selection, baseline.as_ref()))
+            {
+                Ok(checked) => subjects.extend(checked),
+                // One agent's trouble should not hide the results of the others.
+                Err(error) if suite.runs.len() + suite.lint.len() > 1 && !error.is::<Refused>() => {
+                    subjects.push(Subject::obstructed(run.name.as_ref().unwrap_or(&run.agent), format!("{error:#}")));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let mut linted =
+            super::lint::subjects(&suite.lint, root, &self.resource.settings(), &selection, baseline.as_ref())?;
+        linted.retain(|subject| !subjects.iter().any(|checked| checked.file == subject.file));
+        subjects.extend(linted);
+        self.output.finish("check", subjects, &suite, baseline.as_ref())
+    }
+
+    fn check(
+        &self,
+        agent: Agent,
+        run: &Run,
+        selection: &Selection,
+        baseline: Option<&Baseline>,
+    ) -> Result<Vec<Subject>> {
+        let name = run.name.clone().unwrap_or_else(|| agent.name());
+        let mut settings = run.settings.clone();
+        settings.extend(self.resource.settings());
+        let options = Options {
+            selection: Selection { skip: [&selection.skip[..], &run.skip].concat(), ..selection.clone() },
+            quick: self.quick || run.quick,
+            explore: self.explore,
+            seed: self.seed,
+            jobs: self
+                .jobs
+                .map_or_else(|| (4 * std::thread::available_parallelism().map_or(1, usize::from)).min(32), usize::from),
+        };
+        let earlier = baseline.and_then(|baseline| baseline.get(&name)?.interface.clone());
+        let progress = Progress::new();
+        let show = |done: usize, total: usize, what: &str| progress.show(&format!("{name}: {done}/{total} {what}"));
+        let mut subjects =
+            vec![Subject { name: name.clone(), ..rules::check(agent, settings, &options, earlier, &show)? }];
+        policy::waive(&mut subjects, &run.waivers);
+        Ok(subjects)
+    }
+}
+
+fn demo(dir: &Path) -> Result<Run> {
+    let path = dir.join("demo");
+    std::fs::write(&path, DEMO)?;
+    for path in [dir, &path] {
+        std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755))?;
+    }
+    let mut run = Run { agent: path.to_string_lossy().into(), name: Some("demo".into()), ..Run::default() };
+    run.settings.parameters.insert("rundir".into(), "{dir}/demo".into());
+    // It touches nothing but its scratch directory, so it can do without a sandbox.
+    run.settings.unconfined = Host::start(true, &[]).and_then(|host| host.boot(&Default::default()).map(drop)).is_err();
+    Ok(run)
+}
+
+fn build(suite: &Suite) -> Result<()> {
+    let Some(command) = &suite.build else { return Ok(()) };
+    let status = duct::cmd!("sh", "-ec", command).dir(suite.dir.join(".")).stdout_to_stderr().unchecked().run()?.status;
+    if !status.success() {
+        bail!("the suite's build command `{command}` failed");
+    }
+    Ok(())
+}

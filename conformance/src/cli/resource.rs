@@ -1,0 +1,90 @@
+//! The options that say how a resource is configured and run.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::driver::Settings;
+use crate::toml_file::time;
+
+#[derive(clap::Args)]
+pub struct Where {
+    /// Where agents and their shell library are installed, such as DESTDIR/usr/lib/ocf
+    #[arg(long, value_name = "DIR", env = "OCF_ROOT")]
+    pub ocf_root: Option<PathBuf>,
+    /// Let agents act on this system, where namespaces are refused
+    #[arg(long)]
+    pub no_sandbox: bool,
+}
+
+impl Where {
+    pub fn settings(&self) -> Settings {
+        Settings { unconfined: self.no_sandbox, ..Settings::default() }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The resource")]
+pub struct Resource {
+    /// Set a parameter; {dir} stands for a fresh scratch directory
+    #[arg(short = 'o', long = "option", value_name = "NAME=VALUE", value_parser = pair)]
+    parameters: Vec<(String, String)>,
+    /// Set an environment variable for the agent
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    env: Vec<(String, String)>,
+    /// The resource's name [default: test]
+    #[arg(short = 'n', long, value_name = "NAME")]
+    instance: Option<String>,
+    /// Prepare the sandbox with a shell command; it runs once if it only writes files
+    #[arg(long, value_name = "COMMAND")]
+    setup: Vec<String>,
+    /// Like --setup, but run anew for every case
+    #[arg(long, value_name = "COMMAND")]
+    setup_each: Vec<String>,
+    /// A shell command that makes the service die, in place of SIGKILL
+    #[arg(long, value_name = "COMMAND")]
+    crash: Option<String>,
+    /// A shell command that succeeds only while the service really serves
+    #[arg(long, value_name = "COMMAND")]
+    serves: Option<String>,
+    /// Treat it as a plain resource, even if it advertises promote
+    #[arg(long)]
+    plain: bool,
+    /// Replace the advertised timeout of one action, or of all
+    #[arg(long, value_name = "[ACTION=]TIME", value_parser = timeout)]
+    timeout: Vec<(String, Duration)>,
+    /// The longest wait for one call [default: 60s, and 20s after a fault]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    max_wait: Option<Duration>,
+    #[command(flatten)]
+    pub place: Where,
+}
+
+impl Resource {
+    pub fn settings(&self) -> Settings {
+        Settings {
+            parameters: self.parameters.iter().cloned().collect(),
+            env: self.env.iter().cloned().collect(),
+            instance: self.instance.clone(),
+            setup: self.setup.clone(),
+            setup_each: self.setup_each.clone(),
+            crash: self.crash.clone(),
+            serves: self.serves.clone(),
+            plain: self.plain,
+            timeouts: self.timeout.iter().cloned().collect(),
+            max_wait: self.max_wait,
+            ..self.place.settings()
+        }
+    }
+}
+
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .filter(|(name, _)| !name.is_empty())
+        .map(|(name, value)| (name.into(), value.into()))
+        .ok_or("write it as NAME=VALUE")
+}
+
+fn timeout(text: &str) -> Result<(String, Duration), String> {
+    let (action, duration) = text.split_once('=').unwrap_or(("", text));
+    Ok((action.into(), time(duration)?))
+}

@@ -1,0 +1,93 @@
+//! Finding an agent's file.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::ocf::DEFAULT_ROOT;
+use crate::text::{quote, suggestion};
+
+#[derive(Clone)]
+pub struct Agent {
+    /// As the user named it.
+    pub given: String,
+    pub path: PathBuf,
+    pub provider: String,
+    pub kind: String,
+    /// The `OCF_ROOT` that it runs with.
+    pub root: PathBuf,
+    pub chosen_root: Option<PathBuf>,
+}
+
+impl Agent {
+    /// `given` is a path, or `ocf:PROVIDER:TYPE` beneath `root`.
+    pub fn find(given: &str, chosen_root: Option<&Path>) -> Result<Self> {
+        let root = std::path::absolute(chosen_root.unwrap_or(DEFAULT_ROOT.as_ref()))?;
+        let path = match given.split(':').collect::<Vec<_>>()[..] {
+            _ if given.contains('/') || Path::new(given).is_file() => std::path::absolute(given)?,
+            ["ocf", provider, kind] => installed(&root, provider, kind)?,
+            [_, _, ..] => bail!("{given} is not an OCF agent; give a path or ocf:PROVIDER:TYPE"),
+            _ => bail!("there is no file {given}; give a path or ocf:PROVIDER:TYPE"),
+        };
+        let facts = path.metadata().with_context(|| format!("cannot find the agent {given}"))?;
+        ensure!(facts.is_file(), "{given} is not a file");
+        ensure!(
+            facts.permissions().mode() & 0o111 != 0,
+            "{given} is not executable; run: chmod +x {}",
+            quote(&path.to_string_lossy())
+        );
+        let name =
+            |path: Option<&Path>| path.and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned();
+        let is_installed = name(path.ancestors().nth(2)) == "resource.d";
+        let provider = if is_installed { name(path.parent()) } else { "local".into() };
+        // A staged tree runs with its own shell library if it has one, and otherwise with the host's.
+        let tree = chosen_root.map(|_| root.as_path()).or(path.ancestors().nth(3).filter(|_| is_installed));
+        let root = tree.filter(|tree| tree.join("lib").is_dir()).unwrap_or(DEFAULT_ROOT.as_ref()).into();
+        let chosen_root = chosen_root.map(PathBuf::from);
+        Ok(Self { chosen_root, given: given.into(), kind: name(Some(&path)), provider, path, root })
+    }
+
+    /// The name in reports, which is the same wherever the tree is installed.
+    pub fn name(&self) -> String {
+        if self.provider == "local" { self.given.clone() } else { format!("ocf:{}:{}", self.provider, self.kind) }
+    }
+
+    /// Why the kernel would not run the file, if its first line shows that.
+    pub fn launch_hint(&self) -> &'static str {
+        let mut head = [0; 256];
+        let read = std::fs::File::open(&self.path).and_then(|mut file| std::io::Read::read(&mut file, &mut head));
+        let line = head[..read.unwrap_or(0)].split(|&byte| byte == b'\n').next().unwrap_or_default();
+        match line {
+            [0xef, 0xbb, 0xbf, ..] => "; the file starts with a byte order mark, so save it without one",
+            [b'#', b'!', .., b'\r'] => "; the file has CRLF line ends, so save it with LF",
+            [b'#', b'!', ..] => "; check the interpreter on its first line",
+            _ => "",
+        }
+    }
+}
+
+fn installed(root: &Path, provider: &str, kind: &str) -> Result<PathBuf> {
+    let providers = root.join("resource.d");
+    let path = providers.join(provider).join(kind);
+    if !path.exists() {
+        let (dir, wrong) = if providers.join(provider).is_dir() {
+            (providers.join(provider), kind)
+        } else {
+            (providers.clone(), provider)
+        };
+        let names: Vec<String> = dir
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.file_name().to_string_lossy().into())
+            .collect();
+        bail!(
+            "ocf:{provider}:{kind} is not installed in {}{}",
+            providers.display(),
+            suggestion(wrong, names.iter().map(String::as_str))
+        );
+    }
+    Ok(path)
+}

@@ -1,0 +1,155 @@
+//! The record of what an agent was asked, and what it did.
+
+use std::time::Duration;
+
+use super::Move;
+use super::tools::ToolCall;
+use crate::finding::{Step, secrets::Secrets};
+use crate::ocf::{self, Code, State, duration, reaction};
+use crate::sandbox::{Ending, Outcome, Process};
+use crate::text::{printable, shorten};
+
+const SHOWN_LINES: usize = 8;
+
+#[derive(Clone)]
+pub struct Call {
+    /// The agent's argument, or `probe`.
+    pub action: String,
+    /// The action with its particulars, as in `notify pre-start`.
+    pub label: String,
+    pub state: State,
+    /// The state that Pacemaker would take the resource to be in.
+    pub believed: State,
+    /// Whether it ran as the user configured it, with no fault but a crash before it.
+    pub ordinary: bool,
+    pub timeout: Duration,
+    pub outcome: Outcome,
+    /// What it added to the log file.
+    pub log: String,
+    pub tool_calls: Vec<ToolCall>,
+    /// The agent's processes that were alive afterwards.
+    pub left: Vec<Process>,
+    /// The paths that it wrote or removed.
+    pub touched: Vec<String>,
+}
+
+impl Call {
+    pub fn code(&self) -> Option<Code> {
+        match self.outcome.ending {
+            Ending::Exited(code) => Some(Code(code)),
+            _ => None,
+        }
+    }
+
+    pub fn gave(&self, code: Code) -> bool {
+        self.code() == Some(code)
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.gave(Code::SUCCESS) || self.gave(Code::DEGRADED)
+    }
+
+    pub fn timed_out(&self) -> bool {
+        self.outcome.ending == Ending::TimedOut
+    }
+
+    /// The healthy state that this monitor or probe reported.
+    pub fn reports(&self) -> Option<State> {
+        self.code().and_then(State::reported_by)
+    }
+
+    pub fn result(&self) -> String {
+        match &self.outcome.ending {
+            Ending::Exited(code) => Code(*code).to_string(),
+            Ending::Signalled(signal) => format!("death by signal {signal}"),
+            Ending::TimedOut => format!("no answer within {}", duration::show(self.timeout)),
+            Ending::Flooded => "endless output, and was killed".into(),
+            Ending::Interrupted => "killed midway".into(),
+            Ending::NotStarted(reason) => format!("no process: {reason}"),
+        }
+    }
+
+    pub fn brief_result(&self) -> String {
+        match self.outcome.ending {
+            Ending::Exited(code) => code.to_string(),
+            Ending::TimedOut => "timeout".into(),
+            _ => "killed".into(),
+        }
+    }
+
+    pub fn exit_reason(&self) -> Option<String> {
+        ocf::exit_reason(&self.outcome.stderr)
+    }
+
+    /// What Pacemaker does about this result.
+    pub fn consequence(&self) -> String {
+        format!("Pacemaker {}", reaction::to(&self.action, self.code(), self.believed))
+    }
+
+    /// All that it printed and logged. An agent logs to the file and to syslog alike.
+    pub fn output(&self) -> String {
+        let logged = if self.log.is_empty() { &self.outcome.syslog } else { &self.log };
+        let parts = [&self.outcome.stdout, &self.outcome.stderr, logged].map(|part| part.trim_end());
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    }
+
+    pub fn step(&self, secrets: &Secrets) -> Step {
+        let output = printable(&secrets.mask(&self.output()));
+        let lines: Vec<&str> = output
+            .lines()
+            .filter(|line| !line.trim().is_empty() && !line.starts_with(ocf::EXIT_REASON_PREFIX))
+            .collect();
+        let shown: Vec<String> =
+            lines[lines.len().saturating_sub(SHOWN_LINES)..].iter().map(|line| shorten(line, 300)).collect();
+        Step {
+            action: self.label.clone(),
+            state: Some(self.state),
+            code: self.code().map(|code| code.0),
+            result: self.result(),
+            milliseconds: self.outcome.elapsed.as_millis() as u64,
+            exit_reason: ocf::exit_reason(&secrets.mask(&self.outcome.stderr)).map(|reason| printable(&reason)),
+            output: shown.join("\n"),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub enum Entry {
+    Call(Box<Call>),
+    /// Something that ocfkit did.
+    Event(String),
+}
+
+/// All that happened in one session.
+#[derive(Clone, Default)]
+pub struct Transcript {
+    pub entries: Vec<Entry>,
+    /// Each move, with the number of entries before it.
+    pub moves: Vec<(usize, Move)>,
+    /// The first entry that `ocfkit run` has no word for.
+    pub wordless_from: Option<usize>,
+}
+
+impl Transcript {
+    /// The calls, each with its place among the entries.
+    pub fn calls(&self) -> impl DoubleEndedIterator<Item = (usize, &Call)> {
+        self.entries.iter().enumerate().filter_map(|(index, entry)| match entry {
+            Entry::Call(call) => Some((index, &**call)),
+            Entry::Event(_) => None,
+        })
+    }
+
+    pub fn steps(&self, length: usize, secrets: &Secrets) -> Vec<Step> {
+        let step = |entry: &Entry| match entry {
+            Entry::Call(call) => call.step(secrets),
+            Entry::Event(text) => Step { action: printable(text), ..Step::default() },
+        };
+        self.entries[..length].iter().map(step).collect()
+    }
+
+    /// The words with which `ocfkit run` repeats the first `length` entries.
+    pub fn words(&self, length: usize) -> Option<Vec<String>> {
+        let moves = self.moves.iter().filter(|(before, _)| *before < length);
+        self.wordless_from.is_none_or(|from| from >= length).then(|| moves.map(|(_, made)| made.to_string()).collect())
+    }
+}

@@ -1,0 +1,97 @@
+//! What the user chose about how an agent is run.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::Agent;
+use crate::finding::secrets::{MASK, Secrets};
+use crate::metadata::Metadata;
+use crate::ocf::{self, duration};
+use crate::text::{list, quote, suggestion};
+
+/// Stands for the scratch directory in values and commands.
+pub const DIR: &str = "{dir}";
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub parameters: BTreeMap<String, String>,
+    pub env: BTreeMap<String, String>,
+    pub instance: Option<String>,
+    /// Run once if a copy of the files keeps all that they did, and otherwise for each case.
+    pub setup: Vec<String>,
+    pub setup_each: Vec<String>,
+    pub crash: Option<String>,
+    pub serves: Option<String>,
+    pub plain: bool,
+    /// Replaces the advertised timeouts: by action, or under the empty name for all.
+    pub timeouts: BTreeMap<String, Duration>,
+    pub max_wait: Option<Duration>,
+    pub unconfined: bool,
+    /// Where the commands run, if not in the working directory.
+    pub cwd: Option<std::path::PathBuf>,
+}
+
+impl Settings {
+    pub fn instance(&self) -> &str {
+        self.instance.as_deref().unwrap_or("test")
+    }
+
+    /// Adds later choices to these, or puts them in their place.
+    pub fn extend(&mut self, later: Self) {
+        self.parameters.extend(later.parameters);
+        self.env.extend(later.env);
+        self.setup.extend(later.setup);
+        self.setup_each.extend(later.setup_each);
+        self.timeouts.extend(later.timeouts);
+        self.instance = later.instance.or(self.instance.take());
+        self.crash = later.crash.or(self.crash.take());
+        self.serves = later.serves.or(self.serves.take());
+        self.max_wait = later.max_wait.or(self.max_wait);
+        self.plain |= later.plain;
+        self.unconfined |= later.unconfined;
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        Secrets::among(self.parameters.iter().chain(&self.env))
+    }
+
+    pub fn refuse_unknown_parameters(&self, agent: &Agent, metadata: &Metadata) -> Result<()> {
+        let names = || metadata.parameters.iter().map(|parameter| parameter.name.as_str());
+        if let Some(name) =
+            self.parameters.keys().find(|name| metadata.parameter(name).is_none() && !ocf::is_reserved_parameter(name))
+        {
+            let hint = match suggestion(name, names()) {
+                hint if hint.is_empty() && !metadata.parameters.is_empty() => format!("; it has {}", list(names())),
+                hint => hint,
+            };
+            bail!("{} has no parameter {name:?}{hint}", agent.name());
+        }
+        Ok(())
+    }
+
+    /// The agent and these settings, as arguments for a shell.
+    pub fn arguments(&self, agent: &Agent) -> String {
+        let mut words = vec![quote(&agent.given).into_owned()];
+        let mut add = |flag: &str, value: &str| words.push(format!("{flag} {}", quote(value)));
+        for (flag, pairs) in [("-o", &self.parameters), ("--env", &self.env)] {
+            for (name, value) in pairs {
+                add(flag, &format!("{name}={}", if ocf::is_secret_name(name) { MASK } else { value }));
+            }
+        }
+        self.instance.iter().for_each(|name| add("--instance", name));
+        self.setup.iter().for_each(|command| add("--setup", command));
+        self.setup_each.iter().for_each(|command| add("--setup-each", command));
+        self.crash.iter().for_each(|command| add("--crash", command));
+        self.serves.iter().for_each(|command| add("--serves", command));
+        for (action, &timeout) in &self.timeouts {
+            add("--timeout", format!("{action}={}", duration::show(timeout)).trim_start_matches('='));
+        }
+        self.max_wait.iter().for_each(|&wait| add("--max-wait", &duration::show(wait)));
+        agent.chosen_root.iter().for_each(|root| add("--ocf-root", &root.to_string_lossy()));
+        let switches = [(self.plain, "--plain"), (self.unconfined, "--no-sandbox")];
+        words.extend(switches.iter().filter(|(on, _)| *on).map(|(_, flag)| (*flag).into()));
+        words.join(" ")
+    }
+}

@@ -1,0 +1,133 @@
+//! The OCF standard and Pacemaker's reading of it, as plain data.
+
+mod code;
+pub mod duration;
+pub mod reaction;
+
+pub use code::Code;
+use serde::{Deserialize, Serialize};
+
+pub const DEFAULT_ROOT: &str = "/usr/lib/ocf";
+pub const EXIT_REASON_PREFIX: &str = "ocf-exit-reason:";
+/// What Pacemaker allows an action whose timeout is not configured.
+pub const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(20);
+
+/// The state of a resource on one node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    Stopped,
+    /// Started, and in a promotable clone unpromoted.
+    Running,
+    Promoted,
+    /// The service died or hung while running.
+    Failed,
+    FailedPromoted,
+}
+
+impl State {
+    /// The state that a monitor's code reports, if it is a healthy one.
+    pub fn reported_by(code: Code) -> Option<Self> {
+        match code {
+            Code::NOT_RUNNING => Some(Self::Stopped),
+            Code::SUCCESS | Code::DEGRADED => Some(Self::Running),
+            Code::PROMOTED | Code::DEGRADED_PROMOTED => Some(Self::Promoted),
+            _ => None,
+        }
+    }
+
+    /// The code with which monitor reports this state.
+    pub fn code(self) -> Code {
+        match self {
+            Self::Stopped => Code::NOT_RUNNING,
+            Self::Running => Code::SUCCESS,
+            Self::Promoted => Code::PROMOTED,
+            Self::Failed => Code::GENERIC,
+            Self::FailedPromoted => Code::FAILED_PROMOTED,
+        }
+    }
+
+    pub fn is_promoted(self) -> bool {
+        matches!(self, Self::Promoted | Self::FailedPromoted)
+    }
+
+    /// What this state becomes when the service dies.
+    pub fn failed(self) -> Self {
+        if self.is_promoted() { Self::FailedPromoted } else { Self::Failed }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Stopped => "stopped",
+            Self::Running => "running",
+            Self::Promoted => "promoted",
+            Self::Failed => "failed",
+            Self::FailedPromoted => "failed-promoted",
+        }
+    }
+}
+
+impl std::fmt::Display for State {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// A boolean in any spelling that Pacemaker or the shell library takes.
+pub fn boolean(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "y" | "on" | "1" | "ja" => Some(true),
+        "false" | "no" | "n" | "off" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+/// Whether a role, by its old or new name, is the promoted one. `None` if it is no role.
+pub fn role_is_promoted(role: &str) -> Option<bool> {
+    match role.to_ascii_lowercase().as_str() {
+        "promoted" | "master" => Some(true),
+        "unpromoted" | "slave" | "started" | "stopped" => Some(false),
+        _ => None,
+    }
+}
+
+/// The exit reason as Pacemaker extracts it: the last one, to the end of its line, at most 128 bytes.
+pub fn exit_reason(stderr: &str) -> Option<String> {
+    let (_, rest) = stderr.rsplit_once(EXIT_REASON_PREFIX)?;
+    let line = rest.split('\n').next()?;
+    Some(line[..line.floor_char_boundary(128)].into())
+}
+
+/// Whether a parameter belongs to Pacemaker or the shell library, so that no agent declares it.
+pub fn is_reserved_parameter(name: &str) -> bool {
+    name.starts_with("CRM_meta_")
+        || matches!(name, "crm_feature_set" | "trace_ra" | "trace_file" | "trace_dir" | "OCF_CHECK_LEVEL")
+}
+
+/// Whether a parameter's name suggests that its value is a secret.
+pub fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let words: Vec<&str> = name.split(['_', '-', '.']).collect();
+    let points_elsewhere = ["file", "path", "dir", "script", "cmd", "command", "timeout", "url", "name", "id", "type"];
+    let secret = ["passw", "passphrase", "secret", "token", "apikey", "api_key", "access_key", "credential"];
+    (secret.iter().any(|part| name.contains(part)) || words.iter().any(|word| matches!(*word, "pass" | "pw" | "pwd")))
+        && !points_elsewhere.iter().any(|end| name.ends_with(end))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_exit_reason_wins_even_mid_line() {
+        assert_eq!(exit_reason("ocf-exit-reason:a\nx ocf-exit-reason:b\nc").as_deref(), Some("b"));
+        assert_eq!(exit_reason("nothing"), None);
+        assert_eq!(exit_reason(&format!("ocf-exit-reason:x{}", "é".repeat(99))).unwrap().len(), 127);
+    }
+
+    #[test]
+    fn secrets_are_told_from_their_locations() {
+        assert!(["password", "test_passwd", "DB_PASS", "auth-token"].into_iter().all(is_secret_name));
+        assert!(!["password_file", "passive", "token_timeout", "bypass"].into_iter().any(is_secret_name));
+    }
+}

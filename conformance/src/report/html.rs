@@ -1,0 +1,80 @@
+//! One self-contained page, without scripts.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{Rendering, failures, particulars, tally};
+use crate::finding::{Finding, Level, Outcome, Subject};
+use crate::ocf::State;
+
+pub fn render(rendering: &Rendering) -> Result<String> {
+    let mut subjects: Vec<&Subject> = rendering.report.subjects.iter().collect();
+    subjects.sort_by_key(|subject| {
+        subject
+            .with(Outcome::Fail)
+            .map(|it| it.level as u8)
+            .chain(subject.obstacle.as_ref().map(|_| 0))
+            .min()
+            .unwrap_or(u8::MAX)
+    });
+    let results = || subjects.iter().flat_map(|subject| &subject.results);
+    let judged: HashSet<&str> =
+        results().filter(|finding| !finding.inapplicable).map(|finding| finding.rule.as_str()).collect();
+    let rules: Vec<_> = rendering.rules.iter().filter(|rule| judged.contains(rule.name)).collect();
+    let names: Vec<&str> = rules.iter().map(|rule| rule.name).collect();
+    let context = json!({
+        "command": rendering.report.command,
+        "tallies": Level::ALL.map(|level| json!({ "level": level, "counts": tally(results(), level) })),
+        "rules": rules.iter().map(|rule| json!({ "name": rule.name, "summary": rule.summary, "explanation": rule.explanation, "level": rule.level })).collect::<Vec<_>>(),
+        "subjects": subjects.iter().map(|subject| view(subject, &names)).collect::<Vec<_>>(),
+    });
+    let mut templates = minijinja::Environment::new();
+    templates.set_undefined_behavior(minijinja::UndefinedBehavior::SemiStrict);
+    // The name's extension turns escaping on.
+    templates.add_template("page.html", include_str!("page.html"))?;
+    Ok(crate::text::printable(&templates.get_template("page.html")?.render(minijinja::value::Serde(&context))?))
+}
+
+fn status(finding: &Finding) -> &'static str {
+    match finding.outcome {
+        Outcome::Fail => finding.level.name(),
+        Outcome::Waived => "waived",
+        Outcome::Pass => "pass",
+        Outcome::Skip if finding.inapplicable => "none",
+        Outcome::Skip => "skip",
+    }
+}
+
+fn view(subject: &Subject, rules: &[&str]) -> Value {
+    let failed = failures(subject);
+    let mut by_rule: HashMap<&str, &Finding> = HashMap::new();
+    for finding in failed.iter().copied().chain(&subject.results) {
+        by_rule.entry(&finding.rule).or_insert(finding);
+    }
+    let overview = rules.iter().map(|rule| match by_rule.get(rule) {
+        Some(finding) => json!({ "status": status(finding), "rule": rule, "message": if finding.outcome == Outcome::Pass { "passed" } else { &finding.message } }),
+        None => json!({ "status": "none", "rule": rule, "message": "not run" }),
+    });
+    let states: BTreeSet<State> = subject.matrix.iter().map(|cell| cell.state).collect();
+    let rows = subject.matrix.chunk_by(|a, b| a.action == b.action).map(|row| {
+        json!({ "action": row[0].action, "cells": states.iter().map(|state| row.iter().find(|cell| cell.state == *state)).collect::<Vec<_>>() })
+    });
+    let lanes: BTreeSet<&str> =
+        subject.timeline.iter().map(|event| event.node.as_str()).filter(|node| !node.is_empty()).collect();
+    json!({
+        "name": subject.name,
+        "verdict": subject.verdict,
+        "obstacle": subject.obstacle,
+        "notes": subject.notes,
+        "overview": overview.collect::<Vec<_>>(),
+        "states": states,
+        "rows": rows.collect::<Vec<_>>(),
+        "lanes": lanes,
+        "timeline": subject.timeline,
+        "fixed": subject.fixed,
+        "findings": failed.iter().map(|it| json!({ "it": it, "status": status(it), "particulars": particulars(it) })).collect::<Vec<_>>(),
+        "skips": subject.with(Outcome::Skip).filter(|it| !it.inapplicable).collect::<Vec<_>>(),
+    })
+}

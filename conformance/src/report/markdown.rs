@@ -1,0 +1,76 @@
+//! Markdown, for a CI job's summary.
+
+use super::{Rendering, details, failures, timeline, transcript};
+use crate::finding::{Finding, Level, Outcome, Subject};
+use crate::text::printable;
+
+pub fn render(rendering: &Rendering) -> String {
+    let subjects = &rendering.report.subjects;
+    let (noisy, quiet): (Vec<&Subject>, Vec<&Subject>) = subjects.iter().partition(|subject| {
+        subjects.len() <= 20 || subject.obstacle.is_some() || !subject.fixed.is_empty() || !failures(subject).is_empty()
+    });
+    let mut page = format!(
+        "## ocfkit {}\n\n| Subject | Verdict | Must | Should | Advice | Skipped |\n|---|---|--:|--:|--:|--:|\n",
+        rendering.report.command
+    );
+    for subject in &noisy {
+        let [must, should, advice] =
+            Level::ALL.map(|level| subject.with(Outcome::Fail).filter(|finding| finding.level == level).count());
+        let skipped = subject.with(Outcome::Skip).filter(|finding| !finding.inapplicable).count();
+        page += &format!(
+            "| {} | {} | {must} | {should} | {advice} | {skipped} |\n",
+            inline(&subject.name),
+            subject.verdict.name()
+        );
+    }
+    if !quiet.is_empty() {
+        page += &format!("| {} more | conformant | 0 | 0 | 0 | |\n", quiet.len());
+    }
+    for subject in noisy {
+        let mut items: Vec<String> = subject
+            .obstacle
+            .iter()
+            .map(|obstacle| {
+                format!("- **cannot run**: {}\n{}", inline(&obstacle.message), block(&transcript(&obstacle.calls)))
+            })
+            .collect();
+        items.extend(failures(subject).into_iter().map(item));
+        items.extend(
+            subject
+                .fixed
+                .iter()
+                .map(|finding| format!("- **fixed** {}: {}\n", inline(&finding.rule), inline(&finding.message))),
+        );
+        if !items.is_empty() {
+            page += &format!("\n### {}\n\n{}{}", inline(&subject.name), items.concat(), block(&timeline(subject)));
+        }
+    }
+    page
+}
+
+fn item(finding: &Finding) -> String {
+    let status = match finding.outcome {
+        Outcome::Waived => " (waived)",
+        _ if finding.known => " (in the baseline)",
+        _ => "",
+    };
+    let more = if status.is_empty() { block(&details(finding)) } else { String::new() };
+    format!("- **{}** `{}`{status}: {}\n{more}", finding.level.name(), finding.rule, inline(&finding.message))
+}
+
+fn inline(text: &str) -> String {
+    let escape = |c: char| match c {
+        '\n' => " ".into(),
+        '<' => "&lt;".into(),
+        '&' => "&amp;".into(),
+        '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '#' | '~' | '!' | '$' | '@' | '>' => format!("\\{c}"),
+        _ => c.to_string(),
+    };
+    printable(text).chars().map(escape).collect()
+}
+
+/// An indented code block inside a list item, which nothing in the text can end.
+fn block(text: &str) -> String {
+    let lines: String = printable(text).lines().map(|line| format!("      {line}\n")).collect();
+    if lines.is_empty() { lines } else { format!("\n{lines}\n") }
+}

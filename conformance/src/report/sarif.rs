@@ -1,0 +1,90 @@
+//! SARIF 2.1.0, for code scanning.
+
+use serde_json::{Value, json};
+
+use super::{Rendering, details, failures};
+use crate::finding::{Finding, Level, Subject};
+
+pub fn render(rendering: &Rendering) -> Value {
+    let subjects = &rendering.report.subjects;
+    let is_used = |name: &str| subjects.iter().flat_map(|subject| &subject.results).any(|finding| finding.rule == name);
+    let rules = rendering.rules.iter().filter(|rule| is_used(rule.name)).map(|rule| {
+        json!({
+            "id": rule.name,
+            "shortDescription": { "text": rule.summary },
+            "fullDescription": { "text": rule.explanation },
+            "help": { "text": format!("{} Source: {}.", rule.explanation, rule.source) },
+            "defaultConfiguration": { "level": level(rule.level) },
+        })
+    });
+    let results =
+        subjects.iter().flat_map(|subject| failures(subject).into_iter().map(move |finding| result(subject, finding)));
+    let obstacles = subjects.iter().filter_map(|subject| Some(json!({ "level": "error", "message": { "text": format!("{}: {}", subject.name, subject.obstacle.as_ref()?.message) } })));
+    let obstacles: Vec<Value> = obstacles.collect();
+    json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": { "driver": { "name": "ocfkit", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect::<Vec<_>>() } },
+            "columnKind": "unicodeCodePoints",
+            "invocations": [{ "executionSuccessful": obstacles.is_empty(), "toolExecutionNotifications": obstacles }],
+            "results": results.collect::<Vec<_>>(),
+        }],
+    })
+}
+
+fn level(level: Level) -> &'static str {
+    match level {
+        Level::Must => "error",
+        Level::Should => "warning",
+        Level::Advice => "note",
+    }
+}
+
+fn result(subject: &Subject, finding: &Finding) -> Value {
+    let file = finding
+        .place
+        .as_ref()
+        .filter(|place| !place.generated)
+        .map(|place| &place.file)
+        .or(subject.file.as_ref())
+        .unwrap_or(&subject.name);
+    let mut location = json!({ "artifactLocation": { "uri": uri(file) } });
+    // A line of an agent's output is no line of its source.
+    if let Some(place) = finding.place.as_ref().filter(|place| !place.generated) {
+        location["region"] = json!({ "startLine": place.line, "startColumn": place.column });
+    }
+    // Square brackets would make links.
+    let text = format!("{}\n{}", crate::text::printable(&finding.message), details(finding))
+        .replace('[', "\\[")
+        .replace(']', "\\]");
+    let mut result = json!({
+        "ruleId": finding.rule,
+        "level": level(finding.level),
+        "message": { "text": text },
+        "locations": [{ "physicalLocation": location, "logicalLocations": [{ "name": subject.name }] }],
+        "partialFingerprints": { "ocfkit/v1": format!("{}|{}|{}", subject.name, finding.rule, finding.key) },
+    });
+    if finding.known {
+        result["baselineState"] = json!("unchanged");
+    }
+    if let Some(reason) = &finding.waiver {
+        result["suppressions"] = json!([{ "kind": "external", "justification": reason }]);
+    }
+    result
+}
+
+/// Relative to the working directory where possible, which is what code scanning matches on.
+fn uri(file: &str) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    let path = std::path::Path::new(file);
+    let path = path.strip_prefix(&here).ok().filter(|_| here.parent().is_some()).unwrap_or(path).to_string_lossy();
+    let encode = |byte: u8| {
+        if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
+            char::from(byte).to_string()
+        } else {
+            format!("%{byte:02X}")
+        }
+    };
+    format!("{}{}", if path.starts_with('/') { "file://" } else { "" }, path.bytes().map(encode).collect::<String>())
+}

@@ -1,0 +1,234 @@
+//! The report for a terminal.
+
+use std::collections::BTreeSet;
+
+use super::style::{self, BAD, BOLD, DIM, GOOD, PLAIN, paint, wrap};
+use super::{Rendering, failures, particulars, step_line, tally};
+use crate::finding::{Cell, Event, Finding, Level, Outcome, Place, Step, Subject, Verdict};
+use crate::ocf::State;
+use crate::text::{count, printable};
+
+const SHOWN_STEPS: usize = 10;
+/// The column at which a finding's particulars begin.
+const INDENT: usize = 12;
+
+pub fn render(rendering: &Rendering) -> String {
+    let (subjects, verbose) = (&rendering.report.subjects, rendering.verbose);
+    let alone = subjects.len() == 1;
+    let mut blocks = Vec::new();
+    for subject in subjects {
+        let was_driven = !subject.matrix.is_empty() || !subject.timeline.is_empty();
+        let has_news = subject.obstacle.is_some()
+            || !subject.fixed.is_empty()
+            || subject.with(Outcome::Fail).any(|finding| !finding.known);
+        if alone || was_driven || has_news || verbose {
+            blocks.push(paint(BOLD.underline(), &subject.name));
+            blocks.extend(body(subject, verbose, alone || was_driven));
+            blocks.extend((!alone && was_driven).then(|| verdict(subject)));
+        }
+    }
+    blocks.push(tallies(subjects));
+    blocks.push(match &subjects[..] {
+        [subject] => verdict(subject),
+        _ => verdicts(subjects),
+    });
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n\n") + "\n"
+}
+
+fn body(subject: &Subject, verbose: bool, with_skips: bool) -> Vec<String> {
+    let mut blocks = vec![matrix(subject), subject.timeline.iter().map(event).collect::<Vec<_>>().join("\n")];
+    if let Some(obstacle) = &subject.obstacle {
+        let calls = if obstacle.calls.is_empty() {
+            String::new()
+        } else {
+            format!("\n{}", labelled("calls", &steps(&obstacle.calls, true)))
+        };
+        blocks.push(format!("{} {}{calls}", paint(BAD, "cannot run:"), wrap(&obstacle.message, INDENT)));
+    }
+    let (fresh, old): (Vec<&Finding>, Vec<&Finding>) =
+        failures(subject).into_iter().partition(|it| verbose || (it.outcome == Outcome::Fail && !it.known));
+    blocks.extend(fresh.into_iter().map(|it| finding(it, verbose)));
+    let line =
+        |label: &str, style, text: String| format!("{} {}", paint(style, &format!("{label:<7}")), wrap(&text, 8));
+    let mut lines: Vec<String> = subject.notes.iter().map(|note| line("note", BOLD, note.clone())).collect();
+    lines.extend(old.iter().map(|it| match &it.waiver {
+        Some(reason) => line("waived", DIM, format!("{}: {} ({reason})", it.rule, it.message)),
+        None => line("known", DIM, format!("{}: {}", it.rule, it.message)),
+    }));
+    lines.extend(subject.fixed.iter().map(|it| line("fixed", GOOD, format!("{}: {}", it.rule, it.message))));
+    lines.extend(
+        subject
+            .with(Outcome::Pass)
+            .filter(|_| verbose)
+            .map(|it| line("passed", GOOD, format!("{}: {}", it.rule, it.message))),
+    );
+    let skips: Vec<&Finding> =
+        subject.with(Outcome::Skip).filter(|it| verbose || (with_skips && !it.inapplicable)).collect();
+    let mut seen = BTreeSet::new();
+    for reason in skips.iter().map(|it| &it.message).filter(|reason| seen.insert(*reason)) {
+        let names: Vec<&str> = skips.iter().filter(|it| it.message == *reason).map(|it| it.rule.as_str()).collect();
+        let names = if names.len() > 4 && !verbose { count(names.len(), "rule") } else { names.join(", ") };
+        lines.push(line("skipped", DIM, format!("{names}: {reason}")));
+    }
+    blocks.push(lines.join("\n"));
+    blocks
+}
+
+fn matrix(subject: &Subject) -> String {
+    let states: BTreeSet<State> = subject.matrix.iter().map(|cell| cell.state).collect();
+    let mut actions: Vec<&str> = subject.matrix.iter().map(|cell| cell.action.as_str()).collect();
+    actions.dedup();
+    let first = actions.iter().map(|action| action.len()).max().unwrap_or(0) + 2;
+    let heads: String = states.iter().map(|state| format!("{state:<12}")).collect();
+    let mut lines = vec![format!("  {:first$}{}", "", paint(DIM, heads.trim_end()))];
+    for action in &actions {
+        let show = |state: &State| {
+            let (style, text) = match subject.matrix.iter().find(|cell| cell.action == *action && cell.state == *state)
+            {
+                None => (DIM, "-".into()),
+                Some(Cell { failed: Some(level), results, .. }) => {
+                    (style::of_level(*level), format!("{} {}", results.join("/"), level.name()))
+                }
+                Some(cell) => (PLAIN, cell.results.join("/")),
+            };
+            paint(style, &text) + &" ".repeat(12_usize.saturating_sub(text.len()).max(1))
+        };
+        lines.push(format!("  {action:first$}{}", states.iter().map(show).collect::<String>().trim_end()));
+    }
+    if actions.is_empty() { String::new() } else { lines.join("\n") }
+}
+
+pub fn event(event: &Event) -> String {
+    let style = match event.kind.as_str() {
+        _ if event.bad => BAD,
+        "step" => BOLD,
+        "score" => DIM,
+        _ => PLAIN,
+    };
+    format!(
+        "  {} {:<3} {}",
+        paint(DIM, &format!("{:5.1}s", event.seconds)),
+        printable(&event.node),
+        paint(style, &event.text)
+    )
+}
+
+fn labelled(label: &str, text: &str) -> String {
+    format!("  {}{}", paint(DIM, &format!("{label:<0$}", INDENT - 2)), text.replace('\n', &format!("\n{:INDENT$}", "")))
+}
+
+pub fn finding(finding: &Finding, verbose: bool) -> String {
+    let status = if finding.known { " (in the baseline)" } else { "" };
+    let head = format!(
+        "{} {}{status}",
+        paint(style::of_level(finding.level), finding.level.name()),
+        paint(BOLD, &format!("[{}]", finding.rule))
+    );
+    let mut lines = vec![format!("{head}\n  {}", wrap(&finding.message, 2))];
+    lines.extend(finding.place.as_ref().map(|place| snippet(place, finding.level)));
+    // A finding at a place explains itself, and there can be hundreds of them.
+    let wanted = |label: &str| verbose || finding.place.is_none() || label != "source";
+    for (label, value) in particulars(finding).into_iter().filter(|(label, _)| wanted(label)) {
+        lines.push(labelled(label, &wrap(value, INDENT).replace(&format!("\n{:INDENT$}", ""), "\n")));
+    }
+    lines.extend((!finding.calls.is_empty()).then(|| labelled("calls", &steps(&finding.calls, verbose))));
+    lines.extend(
+        finding
+            .repeat
+            .iter()
+            .filter(|_| verbose || finding.place.is_none())
+            .map(|command| labelled("repeat", &printable(command))),
+    );
+    lines.join("\n")
+}
+
+fn snippet(place: &Place, level: Level) -> String {
+    let (from, to) = place.mark;
+    let indent = place.excerpt.chars().take(from).take_while(|c| *c == ' ').count();
+    let number = place.line.to_string();
+    let origin = if place.generated {
+        format!("line {number} of the metadata")
+    } else {
+        format!("{}:{number}:{}", place.file, place.column)
+    };
+    let marks = format!("{}{}", " ".repeat(from - indent), "^".repeat(to.saturating_sub(from).max(1)));
+    let gutter = |label: &str| paint(DIM, &format!("  {label:>0$} | ", number.len()));
+    let excerpt = printable(place.excerpt[indent..].trim_end());
+    format!(
+        "{}\n{}{excerpt}\n{}{}",
+        paint(DIM, &format!("  at {origin}")),
+        gutter(&number),
+        gutter(""),
+        paint(style::of_level(level), &marks)
+    )
+}
+
+fn steps(steps: &[Step], all: bool) -> String {
+    let is_routine = |(index, step): &(usize, &Step)| {
+        step.action.starts_with("notify") && step.code == Some(0) && index + 1 < steps.len()
+    };
+    let shown: Vec<&Step> =
+        steps.iter().enumerate().filter(|it| all || !is_routine(it)).map(|(_, step)| step).collect();
+    let left_out = if all { 0 } else { shown.len().saturating_sub(SHOWN_STEPS) };
+    let mut lines: Vec<String> = (left_out > 0)
+        .then(|| paint(DIM, &format!("({left_out} before these; --verbose shows all)")))
+        .into_iter()
+        .collect();
+    for (index, step) in shown.iter().enumerate().skip(left_out) {
+        lines.push(printable(&step_line(step)));
+        if all || index + 2 >= shown.len() {
+            lines.extend(step.output.lines().map(|line| paint(DIM, &format!("  | {line}"))));
+        }
+    }
+    lines.join("\n")
+}
+
+fn tallies(subjects: &[Subject]) -> String {
+    let line = |level: Level| {
+        let counts = tally(subjects.iter().flat_map(|subject| &subject.results), level);
+        let parts = counts.iter().zip(["passed", "failed", "skipped", "waived", "not applicable"]).enumerate();
+        let shown: Vec<String> = parts
+            .filter(|(place, (number, _))| **number > 0 || *place < 3)
+            .map(|(_, (number, word))| format!("{number} {word}"))
+            .collect();
+        let style = if counts[1] > 0 { style::of_level(level) } else { PLAIN };
+        (counts.iter().sum::<usize>() > 0)
+            .then(|| format!("{} {}", paint(style, &format!("{:<7}", level.name())), shown.join(", ")))
+    };
+    Level::ALL.into_iter().filter_map(line).collect::<Vec<_>>().join("\n")
+}
+
+fn known_remark(subjects: &[Subject]) -> String {
+    let failures = || subjects.iter().flat_map(|subject| subject.with(Outcome::Fail));
+    match failures().filter(|finding| finding.known).count() {
+        0 => String::new(),
+        known => format!("; {} new, {known} in the baseline", count(failures().count() - known, "failure")),
+    }
+}
+
+fn verdict(subject: &Subject) -> String {
+    let effort = match subject.calls {
+        0 | 1 => String::new(),
+        calls => format!(" ({calls} calls in {:.1}s)", subject.seconds),
+    };
+    let known = known_remark(std::slice::from_ref(subject));
+    format!(
+        "{}: {}{effort}{known}",
+        printable(&subject.name),
+        paint(style::of_verdict(subject.verdict), subject.verdict.name())
+    )
+}
+
+fn verdicts(subjects: &[Subject]) -> String {
+    let part = |verdict: Verdict| {
+        let number = subjects.iter().filter(|subject| subject.verdict == verdict).count();
+        let with = if verdict == Verdict::Warnings { "with " } else { "" };
+        (number > 0).then(|| paint(style::of_verdict(verdict), &format!("{number} {with}{}", verdict.name())))
+    };
+    let parts: Vec<String> = [Verdict::Conformant, Verdict::Warnings, Verdict::Nonconformant, Verdict::Incomplete]
+        .into_iter()
+        .filter_map(part)
+        .collect();
+    format!("{} checked: {}{}", subjects.len(), parts.join(", "), known_remark(subjects))
+}

@@ -1,0 +1,173 @@
+//! All that can be seen of one life cycle from outside, so that two configurations can be compared.
+
+use std::collections::BTreeSet;
+
+use super::case::Case;
+use super::failure::Judged;
+use super::lab::Lab;
+use crate::driver::{Call, Move, Op, Transcript};
+use crate::ocf::State;
+use crate::text::shorten;
+
+const MAX_COMPARED_BYTES: u64 = 2048;
+/// A difference counts only if it shows this many times in a row.
+const ROUNDS: usize = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Aspect {
+    Result,
+    Port,
+    File,
+    Process,
+    Command,
+    Output,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mark {
+    pub aspect: Aspect,
+    /// The action, with the path if the mark is a file.
+    pub place: String,
+    pub value: String,
+}
+
+impl std::fmt::Display for Mark {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (place, value) = (&self.place, shorten(self.value.trim(), 100).replace('\0', " "));
+        match self.aspect {
+            Aspect::Result => write!(f, "{place} gives {value}"),
+            Aspect::Port => write!(f, "after {place} it listens on port {value}"),
+            Aspect::File if value.is_empty() => write!(f, "after {place} exists"),
+            Aspect::File => write!(f, "after {place} holds {value:?}"),
+            Aspect::Process => write!(f, "after {place} `{value}` is running"),
+            Aspect::Command => write!(f, "{place} runs `{value}`"),
+            Aspect::Output => write!(f, "{place} prints {value:?}"),
+        }
+    }
+}
+
+pub type Marks = BTreeSet<Mark>;
+pub type Changes<'a> = [(&'a str, Option<&'a str>)];
+
+pub struct Footprint {
+    pub marks: Marks,
+    pub transcript: Transcript,
+}
+
+/// What only one of two configurations shows, every time.
+pub struct Contrast {
+    pub only: [Marks; 2],
+    /// Of the second configuration.
+    pub transcript: Transcript,
+}
+
+/// Blanks out pids and times.
+pub fn normalise(text: &str) -> String {
+    let runs =
+        text.as_bytes().chunk_by(|a, b| (a.is_ascii_digit() || *a == b':') == (b.is_ascii_digit() || *b == b':'));
+    let blank = |run: &[u8]| {
+        let run = String::from_utf8_lossy(run);
+        let is_clock = run.len() >= 8 && run.matches(':').count() >= 2;
+        let varies = |part: &str| {
+            part.parse::<u128>().is_ok_and(|number| (20_000..30_000).contains(&number) || number >= 100_000_000)
+        };
+        if is_clock {
+            "#".into()
+        } else {
+            run.split(':').map(|part| if varies(part) { "#" } else { part }).collect::<Vec<_>>().join(":")
+        }
+    };
+    runs.map(blank).collect()
+}
+
+impl Lab<'_> {
+    pub fn footprint(&self, changes: &Changes) -> Judged<Footprint> {
+        let mut case = self.case(State::Stopped)?;
+        case.expect_trouble();
+        changes.iter().try_for_each(|(name, value)| case.set(name, *value))?;
+        let mut marks = Marks::new();
+        let roles = if self.active_states().contains(&State::Promoted) { &[Op::Promote, Op::Demote][..] } else { &[] };
+        for &op in [Op::Start].iter().chain(roles).chain(&[Op::Stop]) {
+            let call = case.call(op)?;
+            note_call(&call, op.name(), &mut marks);
+            if !call.succeeded() {
+                break;
+            }
+            note_call(&case.call(Move::Monitor(None))?, &format!("monitor after {}", op.name()), &mut marks);
+            note_state(&mut case, op.name(), &mut marks)?;
+        }
+        Ok(Footprint { marks, transcript: case.transcript.clone() })
+    }
+
+    /// Compares two configurations for as long as `matters` finds something in their difference.
+    pub fn contrast(&self, sides: [&Changes; 2], matters: impl Fn(&[Marks; 2]) -> bool) -> Judged<Option<Contrast>> {
+        let mut footprints: Vec<Footprint> = Vec::new();
+        let mut only = [Marks::new(), Marks::new()];
+        for rounds in [1, ROUNDS - 1] {
+            footprints.extend(
+                self.map(sides.repeat(rounds), |changes| self.footprint(changes))
+                    .into_iter()
+                    .collect::<Judged<Vec<_>>>()?,
+            );
+            only = [0, 1].map(|side| {
+                let holds = |mark: &&Mark| {
+                    footprints
+                        .iter()
+                        .enumerate()
+                        .all(|(index, footprint)| footprint.marks.contains(mark) == (index % 2 == side))
+                };
+                footprints[side].marks.iter().filter(holds).cloned().collect()
+            });
+            if !matters(&only) {
+                return Ok(None);
+            }
+        }
+        Ok(footprints.pop().map(|last| Contrast { only, transcript: last.transcript }))
+    }
+}
+
+fn note_call(call: &Call, place: &str, marks: &mut Marks) {
+    let mut note =
+        |aspect: Aspect, value: &str| marks.insert(Mark { aspect, place: place.into(), value: normalise(value) });
+    note(Aspect::Result, &call.result());
+    for command in &call.outcome.commands {
+        note(Aspect::Command, &command.join("\0"));
+    }
+    for line in call.output().lines() {
+        note(Aspect::Output, line);
+    }
+}
+
+fn note_state(case: &mut Case, action: &str, marks: &mut Marks) -> Judged {
+    let processes = case.settled_service()?;
+    let mut note = |aspect: Aspect, place: String, value: String| marks.insert(Mark { aspect, place, value });
+    for process in processes
+        .iter()
+        .filter(|process| action != "stop" && !processes.iter().any(|other| other.pid == process.parent))
+    {
+        note(Aspect::Process, action.into(), normalise(&process.command));
+    }
+    for (path, size) in case.written_files()?.into_iter().take(200) {
+        let compared = size < MAX_COMPARED_BYTES && !path.contains("log");
+        let text = if compared { case.sandbox.read(path.as_ref(), 0, size)? } else { String::new() };
+        note(Aspect::File, format!("{action} {}", normalise(&path)), normalise(&text));
+    }
+    for line in case.sandbox.read("/proc/net/tcp".as_ref(), 0, 1 << 16)?.lines() {
+        if let [_, local, _, "0A", ..] = line.split_whitespace().collect::<Vec<_>>()[..]
+            && let Some(Ok(port)) = local.split(':').nth(1).map(|port| u16::from_str_radix(port, 16))
+        {
+            note(Aspect::Port, action.into(), port.to_string());
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pids_and_times_go_but_settings_stay() {
+        assert_eq!(normalise("é[20417]: at 12:01:59, 1767000000 on :8080"), "é[#]: at #, # on :8080");
+    }
+}

@@ -1,0 +1,64 @@
+use crate::metadata::Parameter;
+use crate::rules::footprint::{Aspect, Mark, Marks};
+use crate::rules::variation::MAX_VARIED;
+use crate::rules::prelude::*;
+
+pub const RULE: Rule = Rule {
+    info: RuleInfo {
+        name: "defaults-in-use",
+        level: Level::Should,
+        summary: "passing an advertised default changes nothing",
+        source: "Good practice",
+        explanation: "People copy defaults from the documentation into configurations. ocfkit compares exit codes, files, \
+            ports and command lines of a run without the parameter and one with its default. A default that leaves \
+            no trace outside the agent cannot be checked.",
+    },
+    needs: &["default-fits-type", "start-when-stopped"],
+    check: Check::Stress(check),
+};
+
+fn check(lab: &Lab) -> Judged {
+    // Leaving out a path that the user gave would send the agent to one that they did not.
+    let may_omit = |it: &Parameter, default: &str| lab.given(&it.name).is_none() || !default.contains('/') || default.starts_with("/run/") || default.starts_with("/var/run/");
+    let usable = |it: &&Parameter| !it.required && !it.is_deprecated() && it.default.as_ref().is_some_and(|default| it.misfit(default).is_none() && may_omit(it, default));
+    let defaults: Vec<(&str, String)> = lab.metadata.parameters.iter().filter(usable).filter_map(|it| Some((&*it.name, it.default.as_ref()?.replace("RESOURCE_ID", lab.rig.settings.instance())))).collect();
+    if defaults.is_empty() {
+        return Halt::inapplicable("it advertises no default to try");
+    }
+    lab.need_sandbox()?;
+    // Together first, since most agents pass. Without a value that the user gave, the resource may not start at all.
+    let (given, unset): (Vec<_>, Vec<_>) = defaults.into_iter().partition(|(name, _)| lab.given(name).is_some());
+    let together = if unset.is_empty() { Ok(()) } else { compare(lab, &unset) };
+    let suspects = if together.is_ok() { &[][..] } else { &unset };
+    if given.is_empty() && suspects.is_empty() {
+        return Ok(());
+    }
+    lab.each(suspects.iter().chain(&given).take(MAX_VARIED), |default| compare(lab, std::slice::from_ref(default)))
+}
+
+fn compare(lab: &Lab, defaults: &[(&str, String)]) -> Judged {
+    let omitted: Vec<_> = defaults.iter().map(|(name, _)| (*name, None)).collect();
+    let passed: Vec<_> = defaults.iter().map(|(name, value)| (*name, Some(value.as_str()))).collect();
+    let Some(contrast) = lab.contrast([&omitted, &passed], |only| difference(only, defaults).is_some())? else { return Ok(()) };
+    let Some((without, with)) = difference(&contrast.only, defaults) else { return Ok(()) };
+    let message = format!("passing {}={}, the advertised default, changes what the agent does", defaults[0].0, defaults[0].1);
+    Err(Failure::new(&contrast.transcript, message, format!("as without it: {without}"), with.to_string()).into())
+}
+
+/// The same thing with another value. A mere extra argument may only spell out the service's own default.
+fn difference<'a>(only: &'a [Marks; 2], defaults: &[(&str, String)]) -> Option<(&'a Mark, &'a Mark)> {
+    let pairs = only[0].iter().flat_map(|without| only[1].iter().map(move |with| (without, with)));
+    pairs.filter(|(without, with)| without.aspect == with.aspect).find(|(without, with)| {
+        let words = |mark: &'a Mark| mark.value.split(['\0', ' ', '\n']).collect::<Vec<_>>();
+        let (old, new) = (words(without), words(with));
+        let changed: Vec<(&&str, &&str)> = old.iter().zip(&new).filter(|(old, new)| old != new).collect();
+        let is_default = |(old, new): &(&&str, &&str)| !old.is_empty() && !old.ends_with('=') && defaults.iter().any(|(_, default)| new.contains(default));
+        let swapped = without.place == with.place && old.len() == new.len() && changed.iter().all(is_default);
+        match with.aspect {
+            Aspect::Result | Aspect::Port => without.place == with.place,
+            Aspect::File => swapped || without.place != with.place || (old.len() == new.len() && defaults.iter().any(|(_, default)| crate::ocf::boolean(default).is_some())),
+            Aspect::Process | Aspect::Command => swapped && old[0] == new[0],
+            Aspect::Output => false,
+        }
+    })
+}

@@ -1,0 +1,84 @@
+//! /dev, /proc and /sys, without the parts through which an accident would reach the host.
+
+use std::ffi::CString;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use rustix::fs::StatVfsMountFlags;
+use rustix::mount::{self, MountFlags};
+use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set};
+
+use super::files::make_dir;
+
+const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV).union(MountFlags::NOEXEC);
+
+pub fn tmpfs(target: &Path, mode: u32) -> Result<()> {
+    let options = CString::new(format!("mode={mode:o},size=25%"))?;
+    mount::mount("tmpfs", target, "tmpfs", MountFlags::NODEV, options.as_c_str()).context("mounting tmpfs")
+}
+
+pub fn mount_proc(target: &Path) -> Result<()> {
+    mount::mount("proc", target, "proc", INERT, None).context("mounting /proc")
+}
+
+pub fn bind_read_only(source: &Path, target: &Path) -> Result<()> {
+    mount::mount_bind(source, target).with_context(|| format!("binding {}", source.display()))?;
+    // A user namespace may not clear restrictions that the host's mount has.
+    let inherited = rustix::fs::statvfs(target)?.f_flag & (StatVfsMountFlags::NOSUID | StatVfsMountFlags::NOEXEC);
+    let flags = MountFlags::from_bits_retain(inherited.bits() as u32);
+    let result = mount::mount_remount(target, flags | MountFlags::BIND | MountFlags::RDONLY | MountFlags::NODEV, "");
+    if result.is_err() {
+        mount::unmount(target, mount::UnmountFlags::DETACH)?;
+    }
+    result.with_context(|| format!("making {} read-only", source.display()))
+}
+
+pub fn furnish(root: &Path) -> Result<()> {
+    let [dev, proc, sys] = ["dev", "proc", "sys"].map(|name| root.join(name));
+    for dir in [&dev, &proc, &sys] {
+        fs::create_dir_all(dir)?;
+    }
+
+    tmpfs(&dev, 0o755)?;
+    for name in ["null", "zero", "full", "random", "urandom", "tty"] {
+        fs::write(dev.join(name), "")?;
+        mount::mount_bind(Path::new("/dev").join(name), dev.join(name)).with_context(|| format!("/dev/{name}"))?;
+    }
+    make_dir(&dev.join("shm"), 0o1777)?;
+    make_dir(&dev.join("pts"), 0o755)?;
+    mount::mount("devpts", dev.join("pts"), "devpts", MountFlags::NOSUID, c"ptmxmode=666").context("/dev/pts")?;
+    let links =
+        [("fd", "/proc/self/fd"), ("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2"), ("ptmx", "pts/ptmx")];
+    for (name, to) in links {
+        symlink(to, dev.join(name))?;
+    }
+
+    mount_proc(&proc)?;
+    // Large pids cannot be mistaken for the other numbers that agents write to files.
+    let _ = fs::write(proc.join("sys/kernel/ns_last_pid"), "20000");
+    for path in ["sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "scsi"].map(|name| proc.join(name)) {
+        if path.exists() {
+            bind_read_only(&path, &path)?;
+        }
+    }
+    // Network settings belong to the sandbox's own namespace.
+    let net = proc.join("sys/net");
+    mount::mount_bind(&net, &net)?;
+    mount::mount_remount(&net, MountFlags::BIND | INERT, "")?;
+
+    // Containers that mask parts of /sys forbid a new one; it then stays empty.
+    let _ = mount::mount("sysfs", &sys, "sysfs", INERT | MountFlags::RDONLY, None);
+    Ok(())
+}
+
+pub fn drop_dangerous_capabilities() -> Result<()> {
+    use CapabilitySet as Can;
+    for capability in
+        [Can::SYS_BOOT, Can::SYS_TIME, Can::SYS_MODULE, Can::SYS_RAWIO, Can::MKNOD, Can::SYSLOG, Can::WAKE_ALARM]
+    {
+        remove_capability_from_bounding_set(capability).context("dropping capabilities")?;
+    }
+    Ok(())
+}

@@ -1,0 +1,112 @@
+//! File operations inside a sandbox, and the list of what was written there.
+
+use std::fs::{self, File, Permissions};
+use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::protocol::{Files, Kind, Stamp};
+
+/// Written paths past this many go unlisted.
+const MAX_LISTED: usize = 20_000;
+
+/// The directories in which a sandbox's writes land.
+pub struct Watched {
+    /// Where to look, and what programs inside call that place.
+    trees: Vec<(PathBuf, PathBuf)>,
+    _disk: Option<File>,
+}
+
+impl Watched {
+    pub fn plain(dir: &Path) -> Self {
+        Self { trees: vec![(dir.into(), dir.into())], _disk: None }
+    }
+
+    /// The upper layers on a disk, which after the change of root only its descriptor reaches.
+    pub fn layered(disk: File, layers: Vec<(String, PathBuf)>) -> Self {
+        let base = PathBuf::from(format!("/proc/self/fd/{}", disk.as_raw_fd()));
+        Self { trees: layers.into_iter().map(|(name, at)| (base.join(name), at)).collect(), _disk: Some(disk) }
+    }
+
+    pub fn list(&self) -> Files {
+        let entries = self.trees.iter().flat_map(|(tree, seen_as)| {
+            walkdir::WalkDir::new(tree).min_depth(1).into_iter().flatten().filter_map(move |entry| {
+                let path = seen_as.join(entry.path().strip_prefix(tree).ok()?);
+                let facts = fs::symlink_metadata(entry.path()).ok()?;
+                // An overlay marks a deleted file with a character device.
+                let kind = if facts.file_type().is_char_device() { Kind::Removed } else { kind_of(&facts) };
+                let stamp = match kind {
+                    Kind::Dir => Stamp { kind, size: 0, changed: (0, 0) },
+                    _ => Stamp { kind, size: facts.len(), changed: (facts.ctime(), facts.ctime_nsec()) },
+                };
+                Some((path.to_string_lossy().into_owned(), stamp))
+            })
+        });
+        entries.take(MAX_LISTED).collect()
+    }
+}
+
+pub fn kind_of(facts: &fs::Metadata) -> Kind {
+    match facts.file_type() {
+        kind if kind.is_dir() => Kind::Dir,
+        kind if kind.is_file() => Kind::File,
+        _ => Kind::Other,
+    }
+}
+
+pub fn make_dir(path: &Path, mode: u32) -> Result<()> {
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o755)
+        .create(path)
+        .and_then(|()| fs::set_permissions(path, Permissions::from_mode(mode & 0o7777)))
+        .with_context(|| format!("cannot make {}", path.display()))
+}
+
+pub fn read(path: &Path, offset: u64, limit: u64) -> Result<String> {
+    let mut bytes = Vec::new();
+    if path.is_file()
+        && let Ok(mut file) = File::open(path)
+    {
+        file.seek(SeekFrom::Start(offset))?;
+        file.take(limit).read_to_end(&mut bytes)?;
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+pub fn write(path: &Path, text: &str, mode: u32) -> Result<()> {
+    // Sticky directories refuse O_CREAT on another user's file, even to root.
+    let file = File::options().write(true).create(!path.exists()).truncate(true).mode(mode).open(path);
+    file.and_then(|mut file| file.write_all(text.as_bytes()))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn remove(path: &Path) -> Result<()> {
+    let result = match fs::symlink_metadata(path) {
+        Ok(facts) if facts.is_dir() => fs::remove_dir_all(path),
+        _ => fs::remove_file(path),
+    };
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        other => other.with_context(|| format!("cannot remove {}", path.display())),
+    }
+}
+
+pub fn symlink(target: &Path, link: &Path) -> Result<()> {
+    let _ = fs::remove_file(link);
+    std::os::unix::fs::symlink(target, link).with_context(|| format!("cannot link {}", link.display()))
+}
+
+pub fn expose(path: &Path) -> Result<()> {
+    for dir in path.ancestors().skip(1).chain(path.canonicalize()?.ancestors().skip(1)) {
+        let mode = fs::metadata(dir)?.mode();
+        if mode & 0o005 != 0o005 {
+            // If this fails, the unprivileged call reports it.
+            let _ = fs::set_permissions(dir, Permissions::from_mode(mode | 0o005));
+        }
+    }
+    Ok(())
+}

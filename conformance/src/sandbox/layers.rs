@@ -1,0 +1,221 @@
+//! A root directory that shows the host's files and keeps every write to itself.
+
+use std::collections::BTreeSet;
+use std::ffi::CString;
+use std::fs;
+use std::os::unix::fs::{MetadataExt, chown, symlink};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
+
+use super::devices::{self, bind_read_only, tmpfs};
+use super::files::{Watched, make_dir};
+use super::protocol::Spec;
+use super::{WORK_DIR, runtime_dir};
+
+/// Where the keeper holds its disks. It covers /sys, which always exists and which no sandbox
+/// takes from the host, so nothing has to be created on the host.
+const STAGE: &str = "/sys";
+/// Trees that a sandbox makes anew.
+const REPLACED: [&str; 5] = ["/proc", "/sys", "/dev", "/run", WORK_DIR];
+/// Directories that agents and ocfkit write to. Without root they must exist in our own layer,
+/// because the kernel cannot copy up a directory whose owner has no id in the namespace.
+const WRITABLE: [&str; 9] = [
+    "/usr/sbin",
+    "/usr/local/sbin",
+    "/usr/local/bin",
+    "/usr/lib/ocf/resource.d",
+    "/var/tmp",
+    "/var/lib/heartbeat",
+    "/var/lib/pacemaker/cores",
+    "/var/log/pacemaker",
+    "/etc",
+];
+
+enum Part {
+    /// A writable view of a host directory, or of nothing.
+    Overlay {
+        from_host: bool,
+    },
+    Dir,
+    Link(PathBuf),
+    File,
+}
+
+pub struct Layers {
+    /// Parents come before their children.
+    parts: Vec<(PathBuf, Part)>,
+    needed: Vec<PathBuf>,
+    run_dirs: Vec<runtime_dir::Dir>,
+    in_user_namespace: bool,
+}
+
+fn stage(name: &str) -> PathBuf {
+    Path::new(STAGE).join(name)
+}
+
+fn beneath(root: &Path, path: &Path) -> PathBuf {
+    root.join(path.strip_prefix("/").unwrap_or(path))
+}
+
+fn is_replaced(path: &Path) -> bool {
+    REPLACED.iter().any(|tree| path.starts_with(tree))
+}
+
+impl Layers {
+    /// Surveys the host's mounts, from inside the keeper's new mount namespace.
+    pub fn plan(needed: &[PathBuf], in_user_namespace: bool) -> Result<Self> {
+        let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
+        mount::mount_change("/", private).context("making mounts private")?;
+        let mounts: BTreeSet<PathBuf> = procfs::process::Process::myself()?
+            .mountinfo()?
+            .into_iter()
+            .filter(|mount| mount.fs_type != "autofs")
+            .map(|mount| mount.mount_point.to_string_lossy().replace("\\040", " ").into())
+            .chain(["/".into()])
+            .collect();
+        tmpfs(STAGE.as_ref(), 0o755)?;
+        for name in ["empty", "case", "disks"] {
+            make_dir(&stage(name), 0o755)?;
+        }
+        fs::write(stage("ocfkit"), "")?;
+        bind_read_only(&std::env::current_exe()?, &stage("ocfkit"))?;
+
+        let mut parts = Vec::new();
+        // In a user namespace the kernel refuses to show what lies under an inherited mount.
+        if mount::mount_bind("/", stage("case")).is_ok() {
+            mount::unmount(stage("case"), UnmountFlags::DETACH)?;
+            for path in mounts.iter().filter(|path| !is_replaced(path)) {
+                let part = if path.is_dir() { Part::Overlay { from_host: true } } else { Part::File };
+                parts.push((path.clone(), part));
+            }
+        } else {
+            split("/".as_ref(), &mounts, &mut parts);
+        }
+        for tree in ["/run", WORK_DIR] {
+            parts.push((tree.into(), Part::Overlay { from_host: false }));
+        }
+        Ok(Self { parts, needed: needed.to_vec(), run_dirs: runtime_dir::survey(), in_user_namespace })
+    }
+
+    /// Builds the root and moves into it.
+    pub fn enter(&self, spec: &Spec) -> Result<Watched> {
+        let case = stage("case");
+        tmpfs(&case, 0o755)?;
+        let root = case.join("root");
+        make_dir(&root, 0o755)?;
+        mount::mount_bind(&root, &root)?;
+        let disk = spec.disk.as_ref().map_or(case.join("disk"), |name| stage("disks").join(name));
+        make_dir(&disk, 0o755)?;
+        let mut layers = Vec::new();
+        for (index, (path, part)) in self.parts.iter().enumerate() {
+            let target = beneath(&root, path);
+            match part {
+                Part::Dir => make_dir(&target, fs::metadata(path)?.mode())?,
+                Part::Link(to) => symlink(to, &target)?,
+                // A file that we may not see, or that has just gone, is simply absent.
+                Part::File => drop(show(path, &target)),
+                Part::Overlay { from_host } => {
+                    let lower = if *from_host { path.clone() } else { stage("empty") };
+                    match self.overlay(spec, &disk, index, path, &lower, &target) {
+                        Ok(()) => layers.push((index.to_string(), path.clone())),
+                        Err(error) if path.parent().is_none() || !from_host => return Err(error),
+                        // Some file systems cannot be a layer.
+                        Err(_) => drop(show(path, &target)),
+                    }
+                }
+            }
+        }
+        if spec.base.is_none() {
+            runtime_dir::populate(&root, &self.run_dirs);
+        }
+        devices::furnish(&root)?;
+        for path in self.needed.iter().filter(|path| is_replaced(path) && path.components().count() > 3) {
+            let _ = show(path, &beneath(&root, path));
+        }
+        let bin = beneath(&root, WORK_DIR.as_ref()).join("bin");
+        make_dir(&bin, 0o755)?;
+        show(&stage("ocfkit"), &bin.join("ocfkit"))?;
+        fs::write(case.join("hosts"), format!("127.0.0.1 localhost\n::1 localhost\n{}", spec.hosts))?;
+        let _ = mount::mount_bind(case.join("hosts"), root.join("etc/hosts"));
+
+        let watched = Watched::layered(fs::File::open(&disk)?, layers);
+        std::env::set_current_dir(&root)?;
+        rustix::process::pivot_root(".", ".").context("pivot_root")?;
+        mount::unmount(".", UnmountFlags::DETACH)?;
+        std::env::set_current_dir("/")?;
+        devices::drop_dangerous_capabilities()?;
+        Ok(watched)
+    }
+
+    fn overlay(&self, spec: &Spec, disk: &Path, index: usize, path: &Path, lower: &Path, target: &Path) -> Result<()> {
+        let (upper, work) = (disk.join(index.to_string()), disk.join(format!("{index}.work")));
+        let like = fs::metadata(lower)?;
+        make_dir(&upper, like.mode())?;
+        let _ = chown(&upper, Some(like.uid()), Some(like.gid()));
+        make_dir(&work, 0o700)?;
+        if !target.exists() {
+            make_dir(target, 0o755)?;
+        }
+        let mut lowers = lower.to_string_lossy().replace('\\', "\\\\").replace(':', "\\:").replace(',', "\\,");
+        if let Some(base) = &spec.base {
+            lowers = format!("{}/{index}:{lowers}", stage("disks").join(base).display());
+        } else if self.in_user_namespace {
+            self.adopt_dirs(path, &upper)?;
+        }
+        let extra = if self.in_user_namespace { "userxattr" } else { "redirect_dir=on" };
+        let (upper, work) = (upper.display(), work.display());
+        let options = CString::new(format!("lowerdir={lowers},upperdir={upper},workdir={work},index=off,{extra}"))?;
+        mount::mount("overlay", target, "overlay", MountFlags::NODEV, options.as_c_str())
+            .with_context(|| format!("overlay on {}", path.display()))
+    }
+
+    fn adopt_dirs(&self, mount_point: &Path, upper: &Path) -> Result<()> {
+        let wanted = WRITABLE.iter().map(Path::new).chain(self.needed.iter().map(PathBuf::as_path));
+        for dir in wanted.flat_map(|path| path.ancestors().collect::<Vec<_>>().into_iter().rev()) {
+            if let (Ok(inner), Ok(like)) = (dir.strip_prefix(mount_point), fs::symlink_metadata(dir))
+                && like.is_dir()
+                && dir.canonicalize().is_ok_and(|real| real == dir)
+                && !upper.join(inner).exists()
+            {
+                make_dir(&upper.join(inner), like.mode() | 0o700)?;
+                let _ = chown(upper.join(inner), Some(like.uid()), Some(like.gid()));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Shows a host file or directory at `target`, read-only.
+fn show(source: &Path, target: &Path) -> Result<()> {
+    let kind = fs::metadata(source)?.file_type();
+    anyhow::ensure!(kind.is_dir() || kind.is_file(), "sockets and devices stay outside");
+    if !target.exists() {
+        fs::create_dir_all(if kind.is_dir() { target } else { target.parent().unwrap_or(target) })?;
+        if kind.is_file() {
+            fs::write(target, "")?;
+        }
+    }
+    bind_read_only(source, target)
+}
+
+/// Covers a tree with overlays that each contain no mount.
+fn split(dir: &Path, mounts: &BTreeSet<PathBuf>, parts: &mut Vec<(PathBuf, Part)>) {
+    for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
+        let path = entry.path();
+        let Ok(kind) = entry.file_type() else { continue };
+        if is_replaced(&path) {
+            continue;
+        } else if let Ok(to) = fs::read_link(&path) {
+            parts.push((path, Part::Link(to)));
+        } else if !kind.is_dir() {
+            parts.push((path, Part::File));
+        } else if mounts.iter().any(|mount| mount.starts_with(&path) && *mount != path) {
+            parts.push((path.clone(), Part::Dir));
+            split(&path, mounts, parts);
+        } else {
+            parts.push((path, Part::Overlay { from_host: true }));
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The processes that descend from a supervisor.
+
+use std::collections::HashMap;
+
+use procfs::process::{self, Stat, StatFlags};
+use rustix::process::{Pid, Signal, getpid, kill_process};
+
+use super::protocol::Process;
+
+fn descendants() -> Vec<(process::Process, Stat)> {
+    let all = process::all_processes().into_iter().flatten().flatten();
+    let mut children: HashMap<i32, Vec<Stat>> = HashMap::new();
+    for stat in all.filter_map(|process| process.stat().ok()) {
+        children.entry(stat.ppid).or_default().push(stat);
+    }
+    let mut found = children.remove(&getpid().as_raw_pid()).unwrap_or_default();
+    let mut next = 0;
+    while let Some(parent) = found.get(next) {
+        found.extend(children.remove(&parent.pid).unwrap_or_default());
+        next += 1;
+    }
+    found.into_iter().filter_map(|stat| Some((process::Process::new(stat.pid).ok()?, stat))).collect()
+}
+
+fn is_ending(stat: &Stat) -> bool {
+    let killed = stat.signal & (1 << (libc::SIGKILL - 1)) != 0;
+    let exiting = stat.flags & (StatFlags::PF_EXITING | StatFlags::PF_SIGNALED).bits() != 0;
+    // A zombie with threads is a live program whose main thread has returned.
+    killed || (exiting && (stat.state != 'Z' || stat.num_threads == 1))
+}
+
+fn describe(process: &process::Process, stat: &Stat) -> Process {
+    let words = process.cmdline().unwrap_or_default();
+    let works = |state: char| matches!(state, 'R' | 'D');
+    let threads_work =
+        || process.tasks().into_iter().flatten().flatten().any(|task| task.stat().is_ok_and(|stat| works(stat.state)));
+    Process {
+        pid: stat.pid,
+        started: stat.starttime,
+        parent: stat.ppid,
+        command: if words.is_empty() { stat.comm.clone() } else { words.join(" ").trim_end().into() },
+        busy: works(stat.state) || (stat.num_threads > 1 && threads_work()),
+    }
+}
+
+pub fn list() -> Vec<Process> {
+    descendants().iter().filter(|(_, stat)| !is_ending(stat)).map(|(process, stat)| describe(process, stat)).collect()
+}
+
+/// Whether any descendant has yet to be reaped by us, or is on its way out.
+pub fn any_ending() -> bool {
+    let us = getpid().as_raw_pid();
+    descendants().iter().any(|(_, stat)| is_ending(stat) && (stat.state != 'Z' || stat.ppid == us))
+}
+
+pub fn holding(pipe_inodes: &[u64]) -> Vec<Process> {
+    let holds = |listed: &Process| {
+        let descriptors = process::Process::new(listed.pid).and_then(|process| process.fd());
+        descriptors.into_iter().flatten().flatten().any(
+            |descriptor| matches!(descriptor.target, process::FDTarget::Pipe(inode) if pipe_inodes.contains(&inode)),
+        )
+    };
+    list().into_iter().filter(holds).collect()
+}
+
+/// Signals those of `wanted` that still are what they were.
+pub fn signal(wanted: &[Process], signal: Signal) {
+    for process in list().iter().filter(|process| wanted.contains(process)) {
+        if let Some(pid) = Pid::from_raw(process.pid) {
+            let _ = kill_process(pid, signal);
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! What ocfkit and its supervisors say to each other: one JSON value per line.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+#[derive(Serialize, Deserialize)]
+pub struct Setup {
+    pub confined: bool,
+    pub needed: Vec<PathBuf>,
+    pub temp_dir: PathBuf,
+}
+
+/// What kind of sandboxes a host gives.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Facts {
+    pub confined: bool,
+    /// Whether programs inside can become other users.
+    pub many_users: bool,
+    /// ocfkit's own directory, as programs inside see it.
+    pub work_dir: PathBuf,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Spec {
+    pub hostname: String,
+    /// Lines for /etc/hosts, besides localhost.
+    pub hosts: String,
+    /// A disk whose files this sandbox starts with.
+    pub base: Option<String>,
+    /// A disk that keeps this sandbox's writes for as long as the host lives.
+    pub disk: Option<String>,
+    pub tracing: Tracing,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub enum Tracing {
+    #[default]
+    Off,
+    Commands,
+    CommandsAndPauses,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Booted {
+    pub traced: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    Exec(Exec),
+    Spawn(Exec, PathBuf),
+    Processes,
+    Settle,
+    Outlive(Vec<Process>, Duration),
+    Signal(Vec<Process>, i32),
+    Files,
+    Kind(PathBuf),
+    Read { path: PathBuf, offset: u64, limit: u64 },
+    Write { path: PathBuf, text: String, mode: u32 },
+    MakeDir(PathBuf, u32),
+    Symlink { target: PathBuf, link: PathBuf },
+    Remove(PathBuf),
+    Expose(PathBuf),
+    EmptyRun,
+    LiveState,
+}
+
+/// A program to run, in a process group of its own.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Exec {
+    pub program: PathBuf,
+    pub args: Vec<String>,
+    /// The whole environment.
+    pub env: BTreeMap<String, String>,
+    pub cwd: PathBuf,
+    /// User and group id.
+    pub user: Option<(u32, u32)>,
+    pub umask: u32,
+    pub timeout: Duration,
+    /// Bytes kept from each end of each stream.
+    pub keep_bytes: usize,
+    /// Keeps reading pipes that a child inherited, instead of closing them under it.
+    pub spare_children: bool,
+    pub interrupt: Option<Interrupt>,
+}
+
+impl Exec {
+    /// The search path that systemd gives a service, and so Pacemaker its agents.
+    pub const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+    pub fn new(program: impl Into<PathBuf>, args: &[&str], timeout: Duration) -> Self {
+        Self {
+            program: program.into(),
+            args: args.iter().map(|&arg| arg.into()).collect(),
+            env: [("PATH".into(), Self::PATH.into())].into(),
+            cwd: "/".into(),
+            user: None,
+            umask: 0o022,
+            timeout,
+            keep_bytes: 16 << 10,
+            spare_children: true,
+            interrupt: None,
+        }
+    }
+}
+
+/// Holds a program at one point for a while, then kills its group.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Interrupt {
+    pub at: Point,
+    pub hold: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Point {
+    /// The first time that anything in the group sleeps.
+    FirstPause,
+    /// Just before the group runs its nth command, counted from 1.
+    Command(usize),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Ending {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut,
+    /// Killed for writing without end.
+    Flooded,
+    Interrupted,
+    NotStarted(String),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Outcome {
+    pub ending: Ending,
+    pub elapsed: Duration,
+    pub stdout: String,
+    pub stderr: String,
+    pub syslog: String,
+    /// Whether the middle of a stream was dropped.
+    pub truncated: bool,
+    /// Processes that still held the output pipes after the program exited.
+    pub pipe_holders: Vec<Process>,
+    /// Distinct command lines run since the previous outcome.
+    pub commands: Vec<Vec<String>>,
+    /// How many commands the program's own group ran.
+    pub command_count: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: i32,
+    /// Clock ticks since boot; with the pid, it identifies the process.
+    pub started: u64,
+    pub parent: i32,
+    pub command: String,
+    /// Whether it was running or waiting for a disk, rather than asleep.
+    pub busy: bool,
+}
+
+impl PartialEq for Process {
+    fn eq(&self, other: &Self) -> bool {
+        (self.pid, self.started) == (other.pid, other.started)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Kind {
+    File,
+    Dir,
+    /// A link, socket or pipe.
+    Other,
+    Removed,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub kind: Kind,
+    pub size: u64,
+    pub changed: (i64, i64),
+}
+
+pub type Files = BTreeMap<String, Stamp>;
+
+pub struct Channel(BufReader<UnixStream>);
+
+impl Channel {
+    pub fn new(socket: UnixStream) -> Self {
+        Self(BufReader::new(socket))
+    }
+
+    pub fn socket(&self) -> &UnixStream {
+        self.0.get_ref()
+    }
+
+    fn send(&mut self, message: &impl Serialize) -> Result<()> {
+        let mut line = serde_json::to_vec(message)?;
+        line.push(b'\n');
+        Ok(self.0.get_mut().write_all(&line)?)
+    }
+
+    pub fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
+        let mut line = String::new();
+        if self.0.read_line(&mut line)? == 0 {
+            return Err(anyhow!("the sandbox ended unexpectedly"));
+        }
+        serde_json::from_str(&line).context("the sandbox sent a garbled message")
+    }
+
+    pub fn ask<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<T> {
+        self.send(request)?;
+        self.receive::<Result<T, String>>()?.map_err(|error| anyhow!(error))
+    }
+
+    pub fn reply<T: Serialize>(&mut self, result: Result<T>) -> Result<()> {
+        self.send(&result.map_err(|error| format!("{error:#}")))
+    }
+
+    /// Hangs up, and waits until the other side has too.
+    pub fn close(&mut self) {
+        let _ = self.socket().shutdown(std::net::Shutdown::Write);
+        let _ = std::io::copy(&mut self.0, &mut std::io::sink());
+    }
+}

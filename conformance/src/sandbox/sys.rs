@@ -1,0 +1,86 @@
+//! The system calls that have no safe wrapper.
+
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use rustix::net::{AddressFamily, SocketType};
+use rustix::process::Pid;
+use rustix::thread::UnshareFlags;
+
+fn checked(result: libc::c_int) -> io::Result<libc::c_int> {
+    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+/// Returns the child's pid in the parent, and `None` in the child.
+///
+/// Only the keeper and its children call this, before they start any thread.
+pub fn fork() -> io::Result<Option<Pid>> {
+    // SAFETY: the process has one thread, so the child inherits no held lock.
+    checked(unsafe { libc::fork() }).map(Pid::from_raw)
+}
+
+pub fn unshare(flags: UnshareFlags) -> io::Result<()> {
+    // SAFETY: only unsharing the descriptor table is hazardous, and that flag is removed.
+    Ok(unsafe { rustix::thread::unshare_unsafe(flags - UnshareFlags::FILES) }?)
+}
+
+/// Forgets what the launcher ignored or left open, so that programs inside start clean.
+pub fn reset_inheritance() {
+    for signal in (1..32).filter(|&signal| signal != libc::SIGPIPE) {
+        // SAFETY: restoring a default action runs none of our code.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+    // SAFETY: this runs first in a new process, so nothing owns a descriptor above 2.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+}
+
+fn signal_set(signals: &[libc::c_int]) -> libc::sigset_t {
+    // SAFETY: the set is plain data, initialised by sigemptyset before use.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        libc::sigemptyset(&mut set);
+        for &signal in signals {
+            libc::sigaddset(&mut set, signal);
+        }
+        set
+    }
+}
+
+/// A descriptor that becomes readable when a child ends.
+///
+/// Termination signals are blocked too: a supervisor must live to clean up.
+pub fn child_events() -> io::Result<OwnedFd> {
+    let blocked = signal_set(&[libc::SIGCHLD, libc::SIGTERM, libc::SIGINT, libc::SIGHUP]);
+    let watched = signal_set(&[libc::SIGCHLD]);
+    // SAFETY: both sets are valid, and the new descriptor has no other owner.
+    unsafe {
+        checked(libc::sigprocmask(libc::SIG_BLOCK, &blocked, std::ptr::null_mut()))?;
+        let flags = libc::SFD_CLOEXEC | libc::SFD_NONBLOCK;
+        Ok(OwnedFd::from_raw_fd(checked(libc::signalfd(-1, &watched, flags))?))
+    }
+}
+
+/// Gives the command's process this umask and no blocked signals.
+pub fn prepare(command: &mut Command, umask: u32) {
+    let none = signal_set(&[]);
+    // SAFETY: the closure makes only async-signal-safe calls.
+    unsafe {
+        command.pre_exec(move || {
+            libc::umask(umask);
+            checked(libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut())).map(drop)
+        });
+    }
+}
+
+pub fn loopback_up() -> io::Result<()> {
+    let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
+    // SAFETY: ifreq is plain data, and the ioctl reads only the structure passed.
+    unsafe {
+        let mut request: libc::ifreq = std::mem::zeroed();
+        request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
+        request.ifr_ifru.ifru_flags = libc::IFF_UP as _;
+        checked(libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request)).map(drop)
+    }
+}

@@ -1,0 +1,196 @@
+//! Sees every command that runs in a sandbox, however short, and can hold a program mid-action.
+//!
+//! A seccomp filter hands the chosen system calls to a thread, which notes them and lets them go.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::unix::fs::FileExt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::time::Instant;
+
+use libc::{c_long, seccomp_notif, sock_filter};
+use rustix::process::{Pid, getpgid, getsid};
+
+use super::protocol::{Point, Tracing};
+
+const MAX_COMMANDS: usize = 2000;
+const MAX_ARGUMENTS: u64 = 256;
+const MAX_ARGUMENT_BYTES: usize = 4096;
+const SLEEPS: [c_long; 2] = [libc::SYS_nanosleep, libc::SYS_clock_nanosleep];
+/// These are sleeps when they watch no descriptor.
+const SELECTS: &[c_long] = &[
+    libc::SYS_pselect6,
+    #[cfg(target_arch = "x86_64")]
+    libc::SYS_select,
+];
+
+#[derive(Default)]
+struct Record {
+    commands: BTreeSet<Vec<String>>,
+    group: Option<Pid>,
+    count: usize,
+    hold_at: Option<Point>,
+    held: Option<(u64, Instant)>,
+}
+
+#[derive(Clone)]
+pub struct Tracer {
+    listener: Arc<OwnedFd>,
+    record: Arc<Mutex<Record>>,
+}
+
+impl Tracer {
+    /// Traces all that the calling thread starts from now on, if the kernel allows.
+    pub fn install(tracing: Tracing) -> Option<Self> {
+        if tracing == Tracing::Off {
+            return None;
+        }
+        // The thread must exist before the filter, or it would be subject to it.
+        let (send, receive) = mpsc::channel::<Self>();
+        std::thread::Builder::new().spawn(move || receive.recv().map(|tracer| tracer.run())).ok()?;
+        let filter = filter(tracing);
+        let listener =
+            listen(&filter).or_else(|| rustix::thread::set_no_new_privs(true).ok().and_then(|()| listen(&filter)))?;
+        let tracer = Self { listener: Arc::new(listener), record: Arc::default() };
+        send.send(tracer.clone()).ok()?;
+        Some(tracer)
+    }
+
+    fn record(&self) -> MutexGuard<'_, Record> {
+        self.record.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Follows the next process group to be started.
+    pub fn begin(&self, hold_at: Option<Point>) {
+        let mut record = self.record();
+        (record.group, record.count, record.hold_at) = (None, 0, hold_at);
+    }
+
+    /// Whether the tracing thread has work in hand.
+    pub fn busy(&self) -> bool {
+        let threads = procfs::process::Process::myself().and_then(|us| us.tasks());
+        let mut others = threads.into_iter().flatten().flatten().filter(|thread| thread.tid != thread.pid);
+        others.any(|thread| thread.stat().is_ok_and(|stat| stat.state != 'S'))
+    }
+
+    pub fn held_since(&self) -> Option<Instant> {
+        self.record().held.map(|(_, since)| since)
+    }
+
+    /// Releases what is held, and returns the commands seen and how many the group ran.
+    pub fn finish(&self) -> (Vec<Vec<String>>, usize) {
+        let mut record = self.record();
+        record.hold_at = None;
+        if let Some((id, _)) = record.held.take() {
+            self.release(id);
+        }
+        (std::mem::take(&mut record.commands).into_iter().collect(), record.count)
+    }
+
+    fn run(&self) {
+        loop {
+            // SAFETY: the structure is plain data, zeroed as the ioctl requires, which fills it.
+            let (status, call) = unsafe {
+                let mut call: seccomp_notif = std::mem::zeroed();
+                (libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call), call)
+            };
+            // A failure means that the caller was killed in the meantime.
+            if status == 0 && !self.note(&call) {
+                self.release(call.id);
+            }
+        }
+    }
+
+    /// Records one system call, and says whether it is to be held.
+    fn note(&self, call: &seccomp_notif) -> bool {
+        let pid = Pid::from_raw(call.pid as i32);
+        let group = getpgid(pid).ok();
+        let argv = match c_long::from(call.data.nr) {
+            libc::SYS_execve => Some(call.data.args[1]),
+            libc::SYS_execveat => Some(call.data.args[2]),
+            _ => None,
+        };
+        let command = argv.and_then(|argv| read_arguments(call.pid, argv));
+        let mut record = self.record();
+        if record.commands.len() < MAX_COMMANDS {
+            record.commands.extend(command);
+        }
+        if record.group.is_none() && group == pid && getsid(pid) == getsid(None) {
+            record.group = group;
+            return false;
+        }
+        if group.is_none() || group != record.group {
+            return false;
+        }
+        record.count += usize::from(argv.is_some());
+        let here = if argv.is_some() { Point::Command(record.count) } else { Point::FirstPause };
+        let hold = record.hold_at.take_if(|point| *point == here).is_some();
+        if hold {
+            record.held = Some((call.id, Instant::now()));
+        }
+        hold
+    }
+
+    fn release(&self, id: u64) {
+        let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
+        let response = libc::seccomp_notif_resp { id, val: 0, error: 0, flags };
+        // SAFETY: the ioctl reads only the structure passed.
+        unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &response) };
+    }
+}
+
+fn read_arguments(pid: u32, argv: u64) -> Option<Vec<String>> {
+    let memory = File::open(format!("/proc/{pid}/mem")).ok()?;
+    let mut arguments = Vec::new();
+    let mut text = [0; MAX_ARGUMENT_BYTES];
+    for index in 0..MAX_ARGUMENTS {
+        let mut pointer = [0; size_of::<usize>()];
+        memory.read_exact_at(&mut pointer, argv.checked_add(index * size_of::<usize>() as u64)?).ok()?;
+        let address = usize::from_ne_bytes(pointer);
+        if address == 0 {
+            break;
+        }
+        let length = memory.read_at(&mut text, address as u64).ok()?;
+        arguments.push(String::from_utf8_lossy(text[..length].split(|&byte| byte == 0).next()?).into_owned());
+    }
+    Some(arguments)
+}
+
+fn filter(tracing: Tracing) -> Vec<sock_filter> {
+    let op = |code: u32, k: u32, jf: u8| sock_filter { code: code as u16, jt: 0, jf, k };
+    let load = |offset: u32| op(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset, 0);
+    let unless_equal_skip =
+        |value: c_long, skip: u8| op(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, value as u32, skip);
+    let notify = op(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_USER_NOTIF, 0);
+    let allow = op(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ALLOW, 0);
+    let first_argument = std::mem::offset_of!(libc::seccomp_data, args) as u32;
+
+    let mut program = vec![load(0)];
+    for call in [libc::SYS_execve, libc::SYS_execveat] {
+        program.extend([unless_equal_skip(call, 1), notify]);
+    }
+    if tracing == Tracing::CommandsAndPauses {
+        for call in SLEEPS {
+            program.extend([unless_equal_skip(call, 1), notify]);
+        }
+        for &call in SELECTS {
+            program.extend([unless_equal_skip(call, 4), load(first_argument), unless_equal_skip(0, 1), notify, allow]);
+        }
+    }
+    program.push(allow);
+    program
+}
+
+fn listen(filter: &[sock_filter]) -> Option<OwnedFd> {
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
+    let basic = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    // Linux 5.19 added the flag that keeps signals from interrupting a call while we look at it.
+    [basic | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, basic].into_iter().find_map(|flags| {
+        // SAFETY: the program outlives the call, and the new descriptor has no other owner.
+        unsafe {
+            let descriptor = libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program);
+            (descriptor >= 0).then(|| OwnedFd::from_raw_fd(descriptor as i32))
+        }
+    })
+}

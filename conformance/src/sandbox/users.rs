@@ -1,0 +1,17 @@
+//! Local accounts by name.
+
+fn entry(file: &str, name: &str) -> Option<Vec<String>> {
+    let text = std::fs::read_to_string(file).ok()?;
+    let line = text.lines().find(|line| line.split(':').next() == Some(name))?;
+    Some(line.split(':').map(String::from).collect())
+}
+
+/// The user's id and primary group.
+pub fn user(name: &str) -> Option<(u32, u32)> {
+    let fields = entry("/etc/passwd", name)?;
+    Some((fields.get(2)?.parse().ok()?, fields.get(3)?.parse().ok()?))
+}
+
+pub fn group(name: &str) -> Option<u32> {
+    entry("/etc/group", name)?.get(2)?.parse().ok()
+}

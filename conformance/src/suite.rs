@@ -1,0 +1,189 @@
+//! ocfkit.toml: the agents of a project, how to run each, and which failures are waived.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::driver::Settings;
+use crate::finding::policy::{self, Waiver};
+use crate::finding::{Document, RuleInfo};
+use crate::toml_file::{self, Many, Table, Time, mistake, strings};
+
+pub const FILE_NAME: &str = "ocfkit.toml";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct File {
+    #[serde(rename = "version")]
+    _version: i64,
+    build: Option<String>,
+    ocf_root: Option<PathBuf>,
+    #[serde(default)]
+    lint: Many,
+    #[serde(default)]
+    agent: Vec<Spanned<Entry>>,
+    #[serde(default)]
+    waiver: Vec<WaiverEntry>,
+}
+
+/// An agent, or one of its parameter sets.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct Entry {
+    agent: Option<String>,
+    name: Option<String>,
+    parameters: Table,
+    env: Table,
+    instance: Option<String>,
+    setup: Many,
+    setup_each: Many,
+    crash: Option<String>,
+    serves: Option<String>,
+    plain: Option<bool>,
+    quick: Option<bool>,
+    timeout: Option<Time>,
+    timeouts: BTreeMap<String, Time>,
+    max_wait: Option<Time>,
+    skip: Vec<Spanned<String>>,
+    waiver: Vec<WaiverEntry>,
+    set: Vec<Spanned<Entry>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WaiverEntry {
+    rule: Spanned<String>,
+    reason: Spanned<String>,
+    subject: Option<Spanned<String>>,
+    containing: Option<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct Run {
+    /// A path from the working directory, or `ocf:PROVIDER:TYPE`.
+    pub agent: String,
+    pub name: Option<String>,
+    pub settings: Settings,
+    pub quick: bool,
+    pub skip: Vec<String>,
+    pub waivers: Vec<Waiver>,
+}
+
+#[derive(Default)]
+pub struct Suite {
+    pub dir: PathBuf,
+    pub build: Option<String>,
+    pub ocf_root: Option<PathBuf>,
+    pub lint: Vec<String>,
+    pub runs: Vec<Run>,
+    pub waivers: Vec<Waiver>,
+}
+
+impl Suite {
+    pub fn read(path: &Path, rules: &[&RuleInfo]) -> Result<Self> {
+        let document = toml_file::read(path)?;
+        let file: File = toml_file::parse(&document)?;
+        let dir = path.parent().unwrap_or("".as_ref());
+        let locate = |agent: &str| {
+            if agent.starts_with("ocf:") { agent.into() } else { dir.join(agent).to_string_lossy().into_owned() }
+        };
+        let reader = Reader { document: &document, rules };
+        let (mut runs, mut names) = (Vec::new(), HashSet::new());
+        for entry in &file.agent {
+            let at = |entry: &Spanned<Entry>, message: &str| mistake(&document, entry.span(), message);
+            let given = entry
+                .get_ref()
+                .agent
+                .as_ref()
+                .ok_or_else(|| at(entry, "this entry needs `agent`: a path or ocf:PROVIDER:TYPE"))?;
+            let name = entry.get_ref().name.as_ref().unwrap_or(given);
+            let settings = Settings { cwd: Some(std::path::absolute(dir.join("."))?), ..Settings::default() };
+            let shared = reader.extend(
+                Run { agent: locate(given), name: Some(name.clone()), settings, ..Run::default() },
+                entry.get_ref(),
+            )?;
+            let mut own = Vec::new();
+            for set in &entry.get_ref().set {
+                let label = set.get_ref().name.as_ref().ok_or_else(|| at(set, "a set needs a `name`"))?;
+                if set.get_ref().agent.is_some() || !set.get_ref().set.is_empty() {
+                    return Err(at(set, "a set has no `agent` or `set` of its own"));
+                }
+                own.push((
+                    set,
+                    reader.extend(Run { name: Some(format!("{name} [{label}]")), ..shared.clone() }, set.get_ref())?,
+                ));
+            }
+            for (place, run) in if own.is_empty() { vec![(entry, shared)] } else { own } {
+                if !names.insert(run.name.clone()) {
+                    return Err(at(place, "an earlier entry has the same name; give this one another `name`"));
+                }
+                runs.push(run);
+            }
+        }
+        Ok(Self {
+            dir: dir.into(),
+            build: file.build,
+            ocf_root: file.ocf_root.map(|root| dir.join(root)),
+            lint: file.lint.0.iter().map(|path| locate(path)).collect(),
+            waivers: reader.waivers(&file.waiver)?,
+            runs,
+        })
+    }
+}
+
+struct Reader<'a> {
+    document: &'a Document,
+    rules: &'a [&'a RuleInfo],
+}
+
+impl Reader<'_> {
+    fn rule(&self, name: &Spanned<String>) -> Result<String> {
+        policy::require_rule(name.get_ref(), self.rules)
+            .map_err(|error| mistake(self.document, name.span(), error.to_string()))?;
+        Ok(name.get_ref().clone())
+    }
+
+    fn waivers(&self, entries: &[WaiverEntry]) -> Result<Vec<Waiver>> {
+        let read = |entry: &WaiverEntry| {
+            if entry.reason.get_ref().trim().is_empty() {
+                return Err(mistake(self.document, entry.reason.span(), "a waiver needs a reason"));
+            }
+            let subject = entry.subject.as_ref().map(|subject| subject.get_ref().clone());
+            Ok(Waiver {
+                rule: self.rule(&entry.rule)?,
+                subject,
+                containing: entry.containing.clone(),
+                reason: entry.reason.get_ref().clone(),
+            })
+        };
+        entries.iter().map(read).collect()
+    }
+
+    fn extend(&self, mut run: Run, entry: &Entry) -> Result<Run> {
+        let timeouts = entry
+            .timeout
+            .map(|all| (String::new(), all.0))
+            .into_iter()
+            .chain(entry.timeouts.iter().map(|(action, time)| (action.clone(), time.0)));
+        run.settings.extend(Settings {
+            parameters: strings(&entry.parameters).collect(),
+            env: strings(&entry.env).collect(),
+            instance: entry.instance.clone(),
+            setup: entry.setup.0.clone(),
+            setup_each: entry.setup_each.0.clone(),
+            crash: entry.crash.clone(),
+            serves: entry.serves.clone(),
+            timeouts: timeouts.collect(),
+            max_wait: entry.max_wait.map(|time| time.0),
+            ..Settings::default()
+        });
+        run.settings.plain = entry.plain.unwrap_or(run.settings.plain);
+        run.quick = entry.quick.unwrap_or(run.quick);
+        run.skip.extend(entry.skip.iter().map(|name| self.rule(name)).collect::<Result<Vec<_>>>()?);
+        run.waivers.extend(self.waivers(&entry.waiver)?);
+        Ok(run)
+    }
+}

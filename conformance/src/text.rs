@@ -1,0 +1,99 @@
+//! Small helpers for text that people read.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+/// Makes control characters visible, so that an agent's output cannot steer a terminal or break XML.
+pub fn printable(text: &str) -> String {
+    let is_hidden = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        if is_hidden(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
+}
+
+/// One word for a POSIX shell.
+pub fn quote(word: &str) -> Cow<'_, str> {
+    if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+=:@%".contains(c)) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''")).into()
+    }
+}
+
+/// `; did you mean "x"?` if one of the names is close to `wrong`, and otherwise nothing.
+pub fn suggestion<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    let wrong = wrong.to_lowercase();
+    let scored = names.into_iter().map(|name| (strsim::jaro(&wrong, &name.to_lowercase()), name));
+    let best = scored.filter(|(score, _)| *score > 0.78).max_by(|a, b| a.0.total_cmp(&b.0));
+    best.map(|(_, name)| format!("; did you mean \"{name}\"?")).unwrap_or_default()
+}
+
+/// At most `limit` characters, with an ellipsis if some were cut.
+pub fn shorten(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
+    }
+}
+
+/// "a", "a and b", "a, b and c", or with many, "a, b, c and 7 more".
+pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.len() > 6 {
+        let more = items.split_off(3).len();
+        items.push(format!("{more} more"));
+    }
+    match items.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// "1 call" or "3 calls".
+pub fn count(number: usize, noun: &str) -> String {
+    let ending = if noun.ends_with('s') { "es" } else { "s" };
+    format!("{number} {noun}{}", if number == 1 { "" } else { ending })
+}
+
+/// Reads a UTF-8 file of at most `limit` bytes.
+pub fn read_file(path: &Path, limit: usize) -> Result<String> {
+    let read = || -> Result<String> {
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() <= limit, "it is larger than the limit of {} MiB", limit >> 20);
+        let text = String::from_utf8(bytes)
+            .ok()
+            .filter(|text| !text.contains('\0'))
+            .context("it is not UTF-8 text; save it as UTF-8")?;
+        Ok(text.strip_prefix('\u{feff}').map(String::from).unwrap_or(text))
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoted_words_survive_a_shell() {
+        for word in ["", "a b", "it's", "$(x) `y` \\ \"z\"", "{dir}/*", "a\nb"] {
+            assert_eq!(
+                duct::cmd!("sh", "-c", format!("printf '%s.' {}", quote(word))).read().unwrap(),
+                format!("{word}.")
+            );
+        }
+    }
+
+    #[test]
+    fn escapes_are_shown_not_obeyed() {
+        assert_eq!(printable("a\x1b[2J\rb\r\n\0"), "a\\u{1b}[2J\\rb\n\\u{0}");
+    }
+}
