@@ -8,6 +8,7 @@ mod ocf;
 mod report;
 mod rules;
 mod sandbox;
+mod scaffold;
 mod suite;
 mod text;
 mod toml_file;

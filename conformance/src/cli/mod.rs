@@ -3,6 +3,7 @@
 mod check;
 mod explain;
 mod lint;
+mod new;
 mod output;
 mod resource;
 mod run;
@@ -37,6 +38,7 @@ enum Command {
     Run(Box<run::Run>),
     Lint(lint::Lint),
     Explain(explain::Explain),
+    New(new::New),
 }
 
 pub fn main() -> Result<u8> {
@@ -45,6 +47,7 @@ pub fn main() -> Result<u8> {
         Command::Run(command) => command.run(),
         Command::Lint(command) => command.run(),
         Command::Explain(command) => command.run(),
+        Command::New(command) => command.run(),
     }
 }
 

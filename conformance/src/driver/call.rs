@@ -88,8 +88,17 @@ impl Call {
 
     /// All that it printed and logged. An agent logs to the file and to syslog alike.
     pub fn output(&self) -> String {
-        let logged = if self.log.is_empty() { &self.outcome.syslog } else { &self.log };
-        let parts = [&self.outcome.stdout, &self.outcome.stderr, logged].map(|part| part.trim_end());
+        // The bookkeeping of su and PAM, in the two facilities for authorisation, is only noise here.
+        let entry = |line: &str| match line.strip_prefix('<').and_then(|rest| rest.split_once('>')) {
+            Some((priority, _)) if priority.parse().is_ok_and(|priority: u8| matches!(priority / 8, 4 | 10)) => {
+                String::new()
+            }
+            Some((_, text)) => format!("{text}\n"),
+            None => format!("{line}\n"),
+        };
+        let logged =
+            if self.log.is_empty() { self.outcome.syslog.lines().map(entry).collect() } else { self.log.clone() };
+        let parts = [&self.outcome.stdout, &self.outcome.stderr, &logged].map(|part| part.trim_end());
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
     }
 

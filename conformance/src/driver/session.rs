@@ -385,7 +385,7 @@ impl<'a> Session<'a> {
     }
 
     /// Whether ocfkit itself keeps this path.
-    pub(super) fn is_ours(&self, path: &str) -> bool {
+    pub fn is_ours(&self, path: &str) -> bool {
         let work = &self.rig.facts().work_dir;
         ["log", "cluster", "bin", "dir.kept"].iter().any(|name| Path::new(path).starts_with(work.join(name)))
     }

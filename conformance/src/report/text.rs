@@ -128,7 +128,12 @@ pub fn finding(finding: &Finding, verbose: bool) -> String {
     let mut lines = vec![format!("{head}\n  {}", wrap(&finding.message, 2))];
     lines.extend(finding.place.as_ref().map(|place| snippet(place, finding.level)));
     // A finding at a place explains itself, and there can be hundreds of them.
-    let wanted = |label: &str| verbose || finding.place.is_none() || label != "source";
+    let is_repeated = finding.seen.as_ref().is_some_and(|seen| finding.message.ends_with(seen));
+    let wanted = |label: &str| match label {
+        "source" => verbose || finding.place.is_none(),
+        "seen" => !is_repeated,
+        _ => true,
+    };
     for (label, value) in particulars(finding).into_iter().filter(|(label, _)| wanted(label)) {
         lines.push(labelled(label, &wrap(value, INDENT).replace(&format!("\n{:INDENT$}", ""), "\n")));
     }

@@ -61,6 +61,10 @@ pub struct Contrast {
     pub transcript: Transcript,
 }
 
+pub fn is_log(path: &str) -> bool {
+    path.split(['/', '.', '_', '-']).any(|word| matches!(word, "log" | "logs" | "logfile"))
+}
+
 /// Blanks out pids and times.
 pub fn normalise(text: &str) -> String {
     let runs =
@@ -148,7 +152,7 @@ fn note_state(case: &mut Case, action: &str, marks: &mut Marks) -> Judged {
         note(Aspect::Process, action.into(), normalise(&process.command));
     }
     for (path, size) in case.written_files()?.into_iter().take(200) {
-        let compared = size < MAX_COMPARED_BYTES && !path.contains("log");
+        let compared = size < MAX_COMPARED_BYTES && !is_log(&path);
         let text = if compared { case.sandbox.read(path.as_ref(), 0, size)? } else { String::new() };
         note(Aspect::File, format!("{action} {}", normalise(&path)), normalise(&text));
     }

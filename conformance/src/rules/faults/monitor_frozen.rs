@@ -9,7 +9,7 @@ pub const RULE: Rule = Rule {
         explanation: "7 means cleanly stopped. After a probe says so, Pacemaker sends no stop and may start a second copy \
             while the first still exists. Success, an error and a timeout all pass.",
     },
-    needs: &[],
+    needs: &["probe-when-running", ],
     check: Check::Stress(check),
 };
 

@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
         explanation: "Timeouts, intervals, node names and the HA_ variables are Pacemaker's additions, and other callers leave \
             them out. Give each a fallback. A clone keeps the variables that make it one.",
     },
-    needs: &["probe-when-stopped", "start-when-stopped", "stop-when-running", "probe-when-running", "promote-when-running", "demote-when-promoted"],
+    needs: &["probe-when-promoted", "probe-when-stopped", "start-when-stopped", "stop-when-running", "probe-when-running", "promote-when-running", "demote-when-promoted"],
     check: Check::Stress(check),
 };
 

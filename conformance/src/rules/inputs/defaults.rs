@@ -20,7 +20,10 @@ pub const RULE: Rule = Rule {
 fn check(lab: &Lab) -> Judged {
     // Leaving out a path that the user gave would send the agent to one that they did not.
     let may_omit = |it: &Parameter, default: &str| lab.given(&it.name).is_none() || !default.contains('/') || default.starts_with("/run/") || default.starts_with("/var/run/");
-    let usable = |it: &&Parameter| !it.required && !it.is_deprecated() && it.default.as_ref().is_some_and(|default| it.misfit(default).is_none() && may_omit(it, default));
+    // A default beneath that of a parameter which the user changed is meant to move with it.
+    let moved: Vec<&str> = lab.metadata.parameters.iter().filter(|it| lab.given(&it.name).is_some()).filter_map(|it| it.default.as_deref()).collect();
+    let follows_another = |default: &str| moved.iter().any(|dir| default.strip_prefix(dir).is_some_and(|rest| rest.starts_with('/')));
+    let usable = |it: &&Parameter| !it.required && !it.is_deprecated() && it.default.as_ref().is_some_and(|default| it.misfit(default).is_none() && may_omit(it, default) && !follows_another(default));
     let defaults: Vec<(&str, String)> = lab.metadata.parameters.iter().filter(usable).filter_map(|it| Some((&*it.name, it.default.as_ref()?.replace("RESOURCE_ID", lab.rig.settings.instance())))).collect();
     if defaults.is_empty() {
         return Halt::inapplicable("it advertises no default to try");

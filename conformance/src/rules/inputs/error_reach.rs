@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
             program that this node lacks is 5 or 2. Nonsense that is called \"not installed\" sends the resource \
             from node to node in vain.",
     },
-    needs: &[],
+    needs: &["validate-accepts-good", ],
     check: Check::Stress(check),
 };
 

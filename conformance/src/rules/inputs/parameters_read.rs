@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
         explanation: "If the metadata spells a name differently from the code, the setting is silently lost. This is reported \
             when the resource creates a file of the same kind elsewhere, and none where the parameter says.",
     },
-    needs: &[],
+    needs: &["instances-independent", ],
     check: Check::Stress(check),
 };
 

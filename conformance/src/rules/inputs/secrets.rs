@@ -43,7 +43,7 @@ fn follow(lab: &Lab, name: &str, secret: &str) -> Judged {
         let commands = call.outcome.commands.iter().map(|words| words.join(" ")).chain(call.left.iter().map(|process| process.command.clone()));
         let mut leaks: Vec<(&str, String)> = commands.map(|command| ("a command line", command)).collect();
         leaks.extend([call.output(), call.outcome.syslog.clone()].map(|text| ("its output or log", text)));
-        for path in call.touched.iter().filter(|path| path.contains("log")).take(20) {
+        for path in call.touched.iter().filter(|path| crate::rules::footprint::is_log(path)).take(20) {
             leaks.push(("a log file", case.sandbox.read(path.as_ref(), 0, 1 << 20)?));
         }
         let found = leaks.iter().find_map(|(place, text)| Some((place, text.lines().find(|line| line.contains(secret))?)));

@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
             stop of this instance: with on-fail=demote none follows, and Pacemaker believes in a replica that is \
             down.",
     },
-    needs: &["probe-when-stopped"],
+    needs: &["probe-when-running", "start-when-stopped", "probe-when-stopped"],
     check: Check::LifeCycle(check),
 };
 

@@ -7,7 +7,8 @@ pub const RULE: Rule = Rule {
         summary: "every advertised depth of monitor tells the same state",
         source: "OCF 1.1, Check Levels",
         explanation: "OCF_CHECK_LEVEL asks for a more thorough check. On a healthy resource it must give the same answer, or \
-            the degraded form of it.",
+            the degraded form of it. An error from a deeper check is reported as should, since it may need \
+            parameters that were not given.",
     },
     needs: &["probe-when-stopped"],
     check: Check::LifeCycle(check),
@@ -15,5 +16,14 @@ pub const RULE: Rule = Rule {
 
 fn check(lab: &Lab) -> Judged {
     let depths: std::collections::BTreeSet<u32> = lab.metadata.monitors().map(|monitor| monitor.depth).chain([0]).collect();
-    lab.in_every_state(|case, state| depths.iter().try_for_each(|&depth| case.observe(Move::Monitor(Some(depth)), state).map(drop)))
+    lab.in_every_state(|case, state| {
+        for &depth in &depths {
+            let call = case.call(Move::Monitor(Some(depth)))?;
+            if call.reports() != Some(state) {
+                let may_lack_settings = depth > 0 && call.reports().is_none();
+                return Err(case.wrong(&call, state.code().to_string()).only_if(may_lack_settings, Level::Should).into());
+            }
+        }
+        Ok(())
+    })
 }

@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
             half may fail here, since the other node is imaginary, but success must be true and stop must work \
             afterwards.",
     },
-    needs: &["stop-when-running", "stop-when-stopped"],
+    needs: &["start-when-stopped", "stop-when-running", "stop-when-stopped"],
     check: Check::LifeCycle(check),
 };
 

@@ -9,7 +9,7 @@ pub const RULE: Rule = Rule {
         explanation: "Pacemaker takes a reload for a start that changed nothing else. On a stopped resource, to which it sends \
             neither, any answer passes.",
     },
-    needs: &["advertised-actions-exist"],
+    needs: &["start-when-stopped", "advertised-actions-exist"],
     check: Check::LifeCycle(check),
 };
 

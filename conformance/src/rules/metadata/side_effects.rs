@@ -25,7 +25,7 @@ fn check(lab: &Lab) -> Judged {
     let new_dirs = case.sandbox.files()?.into_keys().filter(|path| !before.contains_key(path) && !call.touched.contains(path));
     written.extend(new_dirs.filter(|path| path.starts_with("/run/") || !std::path::Path::new(path).exists()));
     // Python writes its cache on any import.
-    written.retain(|path| !path.contains("__pycache__"));
+    written.retain(|path| !path.contains("__pycache__") && !case.is_ours(path));
     let seen = if let Some(tool) = call.tool_calls.iter().find(|tool| !tool.command.iter().any(|word| word == "--version")) {
         format!("called `{}`", tool.command.join(" "))
     } else if !written.is_empty() {

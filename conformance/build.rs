@@ -1,0 +1,23 @@
+//! Lists the files under `embedded/`, which `ocfkit new` writes out: the templates and the SDK's source.
+
+use std::path::{Path, PathBuf};
+
+fn files(path: &Path) -> std::io::Result<Vec<PathBuf>> {
+    println!("cargo::rerun-if-changed={}", path.display());
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let mut all = Vec::new();
+    for entry in path.read_dir()? {
+        all.extend(files(&entry?.path())?);
+    }
+    all.sort();
+    Ok(all)
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let entry =
+        |path: &PathBuf| format!("({path:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))),\n");
+    let entries: String = files("embedded".as_ref())?.iter().map(entry).collect();
+    Ok(std::fs::write(Path::new(&std::env::var("OUT_DIR")?).join("embedded.rs"), format!("&[\n{entries}]"))?)
+}

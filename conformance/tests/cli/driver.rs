@@ -1,0 +1,107 @@
+use crate::support::*;
+
+fn run(changes: &str, args: &[&str]) -> Ran {
+    let scratch = Scratch::new();
+    ocfkit(&[&["run", &scratch.variant(changes)], &PIDFILE[..], args].concat())
+}
+
+#[test]
+fn the_process_is_set_up_as_pacemaker_does() {
+    run("monitor() { echo $(umask) $(pwd) $(($(ps -o pgid= $$) - $$)) ${OCF_RESKEY_CRM_meta_interval-none} ${OCF_RESKEY_lifetime-none}; }", &["probe"]).says("0026 /var/lib/pacemaker/cores 0 none none");
+}
+
+#[test]
+fn a_timeout_kills_the_whole_group_without_warning() {
+    let changes = "start() { trap 'echo warned' TERM; sleep 500 & wait; }\nstop() { echo left $(pgrep -c sleep); }";
+    run(changes, &["--timeout", "start=300ms", "start", "stop"])
+        .exits(1)
+        .says("no answer within 300ms")
+        .says("left 0")
+        .never_says("warned");
+}
+
+#[test]
+fn a_call_ends_when_the_agent_exits_not_when_its_pipes_close() {
+    run("start() { sleep 500 & }", &["start"]).exits(0).says("still holds the output pipes: sleep 500");
+}
+
+#[test]
+fn results_are_explained() {
+    run("stop() { fail 7 'already gone'; }", &["stop"])
+        .exits(1)
+        .says("exit reason: already gone")
+        .says("Pacemaker fences the node");
+    run("", &["--trace", "start", "promote", "fault:crash", "monitor"])
+        .exits(1)
+        .says("promotion score: 10")
+        .says("ran: setsid /bin/sleep 86400")
+        .says("demotes, stops and starts");
+}
+
+#[test]
+fn stand_ins_are_reached_by_every_path_and_admit_their_limits() {
+    let changes =
+        "start() { crm_attribute -N n1 -n a -v 1; /usr/sbin/crm_attribute -N n1 -n a -G; crm_resource --cleanup; }";
+    run(changes, &["start"])
+        .exits(1)
+        .says("scope=nodes name=a value=1")
+        .says("the stand-in lacks the option --cleanup");
+}
+
+#[test]
+fn set_up_runs_once_unless_it_leaves_more_than_files() {
+    let stamps = |setup: &str| {
+        let scratch = Scratch::new();
+        let agent = scratch.variant("start() { sound_start; cat /run/stamp; return 1; }");
+        let agent_args = ["check", &agent, "--setup", setup, "--only", "start-when-stopped"];
+        subject(&[&agent_args[..], &PIDFILE[..]].concat())["obstacle"]["calls"][1]["output"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+    // A case reads the very file that the set-up made only if that ran in the case's own sandbox.
+    assert_eq!(stamps("ln -s /proc/$$/comm /run/stamp; echo once >/run/once; ln -sf /run/once /run/stamp"), "once");
+    assert_eq!(stamps("sleep 500 >/dev/null 2>&1 & ln -s /proc/$!/comm /run/stamp"), "sleep");
+    let scratch = Scratch::new();
+    // Were a costly set-up repeated, this one would make each start late.
+    let agent =
+        scratch.variant("start() { [ $(cat /run/uptime) -lt $(cut -d' ' -f22 /proc/1/stat) ] && sound_start; }");
+    ocfkit(
+        &[
+            &["check", &agent, "--quick", "--setup", "cut -d' ' -f22 /proc/1/stat >/run/uptime; sleep 0.1"],
+            &PIDFILE[..],
+        ]
+        .concat(),
+    )
+    .exits(0);
+}
+
+#[test]
+fn passwords_are_masked_in_every_format() {
+    let scratch = Scratch::new();
+    let agent = scratch.variant("stop() { echo \"pw $OCF_RESKEY_password\"; fail 1 \"$OCF_RESKEY_password\"; }");
+    for format in ["text", "json", "junit", "sarif", "markdown", "html"] {
+        let args = [
+            "check",
+            &agent,
+            "-o",
+            "password=hunter<2>'s",
+            "--only",
+            "stop-when-stopped,secrets-kept",
+            "--format",
+            format,
+        ];
+        ocfkit(&[&args[..], &PIDFILE[..]].concat()).exits(1).never_says("hunter");
+    }
+    ocfkit(&["run", &agent, "-o", "password=hunter22", "--trace", "stop"]).says("pw ********").never_says("hunter");
+}
+
+#[test]
+fn colour_is_for_terminals_only() {
+    let on_terminal = |env: &str| {
+        shell(".".as_ref(), &format!("{env} TERM=xterm script -qec \"$OCFKIT explain stop-when-stopped\" /dev/null"))
+    };
+    on_terminal("env -u NO_COLOR").says("\x1b[1m");
+    on_terminal("NO_COLOR=1").never_says("\x1b");
+    ocfkit(&["explain"]).exits(0).never_says("\x1b");
+}

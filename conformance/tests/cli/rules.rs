@@ -1,0 +1,155 @@
+use std::collections::BTreeSet;
+
+use crate::support::*;
+
+fn broken_agents() -> Vec<(String, String)> {
+    let names =
+        std::fs::read_dir(fixture("broken")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    names.map(|name| (fixture(&format!("broken/{name}")), name.split('.').next().unwrap().into())).collect()
+}
+
+/// The rules under these headings of the reference.
+pub fn rules_of(families: &[&str]) -> BTreeSet<String> {
+    let reference = ocfkit(&["explain", "--markdown"]).out;
+    let sections = reference.split("\n## ").filter(|section| families.contains(&section.lines().next().unwrap()));
+    sections.flat_map(str::lines).filter_map(|line| line.strip_prefix("### ")).map(String::from).collect()
+}
+
+#[test]
+fn every_rule_has_a_broken_agent() {
+    let mut paired: BTreeSet<String> = broken_agents().into_iter().map(|(_, rule)| rule).collect();
+    // It needs a baseline, and has a test of its own.
+    paired.insert("metadata-compatible".into());
+    assert_eq!(paired, rules_of(&["Metadata", "Conduct of every call", "Life cycle", "Faults", "Varied input"]));
+}
+
+#[test]
+fn every_broken_agent_trips_its_rule() {
+    in_parallel(broken_agents(), |(agent, rule)| {
+        // A watch needs a case that leads to the call.
+        let only = if ["exit-reasons"].contains(&&*rule) { format!("{rule},error-reach") } else { rule.clone() };
+        let subject = subject(&[&["check", &agent, "--only", &only], &PIDFILE[..]].concat());
+        assert_eq!(failed(&subject, ANY), [rule], "{agent}: {subject}");
+    });
+}
+
+#[test]
+#[ignore = "takes about ten minutes; scripts/soak runs it"]
+fn one_fault_gives_one_finding_in_a_whole_check() {
+    for (agent, rule) in broken_agents() {
+        let subject = subject(&[&["check", &agent], &PIDFILE[..]].concat());
+        assert!(failed(&subject, ANY).contains(&rule), "{agent}");
+        assert!(
+            failed(&subject, &["must", "should"]).iter().all(|other| *other == rule),
+            "{agent}: {:?}",
+            failed(&subject, ANY)
+        );
+    }
+}
+
+#[test]
+fn sound_agents_trip_nothing_and_skip_nothing() {
+    for agent in ["shell", "refusing", "looping", "python"] {
+        let subject = subject(&[&["check", &fixture(&format!("sound/{agent}"))], &PIDFILE[..]].concat());
+        assert_eq!(failed(&subject, ANY), [""; 0], "{agent}: {subject}");
+        assert!(
+            subject["results"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|result| result["outcome"] == "pass" || result["inapplicable"] == true),
+            "{subject}"
+        );
+    }
+}
+
+#[test]
+fn demote_when_stopped_names_the_behaviour_and_its_cost() {
+    let judge = |demote: &str| {
+        let scratch = Scratch::new();
+        let agent = scratch.variant(&format!("demote() {{ if running; then sound_demote; else {demote}; fi; }}"));
+        ocfkit(&[&["check", &agent, "--only", "demote-when-stopped"], &PIDFILE[..]].concat())
+    };
+    judge("sound_demote")
+        .exits(0)
+        .says("starts it unpromoted")
+        .says("with a stop announced, it gives 0 and stays stopped");
+    judge("sound_start").exits(0).says("wasted on the stop that follows");
+    judge("return 7").exits(0).says("refuses with 7, which costs a second failure");
+    judge("return 1").exits(0).says("refuses with 1");
+    judge("return 0").exits(1).says("believes in a running replica");
+    judge("return 6").exits(1).says("on every node");
+    judge("sound_start; return 1").exits(1);
+}
+
+#[test]
+fn a_failing_sequence_is_shrunk_and_its_command_repeats_it() {
+    let args = [&["check", &fixture("broken/random-sequences"), "--only", "random-sequences"], &PIDFILE[..]]
+        .concat()
+        .iter()
+        .map(|arg| arg.to_string())
+        .collect::<Vec<_>>();
+    let repeat = || {
+        result(&subject(&args.iter().map(String::as_str).collect::<Vec<_>>()), "random-sequences")["repeat"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+    let command = repeat();
+    assert_eq!(command.matches(" promote").count(), 3, "{command}");
+    assert!(command.split("/pid' ").nth(1).unwrap().split(' ').count() <= 10, "{command}");
+    assert_eq!(command, repeat());
+    shell(".".as_ref(), &command.replacen("ocfkit", "$OCFKIT", 1)).exits(1).says("promote -> 1 (error)");
+}
+
+#[test]
+fn a_shortened_wait_is_a_skip() {
+    let scratch = Scratch::new();
+    let agent = scratch.variant("edit='s/5s/30m/'\nend_service() { kill \"$pid\"; await_end 100000; }");
+    let subject = subject(
+        &[&["check", &agent, "--max-wait", "2s", "--only", "stop-when-frozen,within-timeout"], &PIDFILE[..]].concat(),
+    );
+    assert_eq!(failed(&subject, ANY), [""; 0]);
+    assert!(result(&subject, "stop-when-frozen")["message"].as_str().unwrap().contains("waited 2s of the 1800s"));
+}
+
+#[test]
+fn the_user_can_say_how_to_crash_and_what_serving_means() {
+    let check = |more: &[&str]| {
+        ocfkit(
+            &[
+                &["check", &fixture("sound/shell"), "--only", "monitor-sees-crash,start-when-stopped"],
+                &PIDFILE[..],
+                more,
+            ]
+            .concat(),
+        )
+    };
+    check(&["--crash", "pkill -KILL sleep", "--serves", "pgrep sleep"]).exits(0);
+    check(&["--crash", "true"]).exits(1).says("monitor-sees-crash");
+    check(&["--serves", "false"]).exits(1).says("the --serves command fails");
+}
+
+#[test]
+fn quick_and_skip_show_as_skips() {
+    let subject = subject(
+        &[&["check", &fixture("broken/stop-when-promoted"), "--quick", "--skip", "stop-when-prom*"], &PIDFILE[..]]
+            .concat(),
+    );
+    assert_eq!(subject["verdict"], "conformant");
+    assert!(["stop-when-promoted", "recycled-pid"].iter().all(|rule| result(&subject, rule)["outcome"] == "skip"));
+}
+
+#[test]
+fn the_docs_are_current() {
+    assert_eq!(
+        ocfkit(&["explain", "--markdown"]).out,
+        std::fs::read_to_string(repo("docs/rules.md")).unwrap(),
+        "run scripts/update-docs"
+    );
+    let table = std::fs::read_to_string(repo("docs/faults.md")).unwrap();
+    let named: Vec<&str> =
+        table.split("conformance/tests/agents/broken/").skip(1).map(|rest| rest.split(')').next().unwrap()).collect();
+    assert!(named.len() >= 44);
+    assert!(named.iter().all(|name| std::path::Path::new(&fixture(&format!("broken/{name}"))).is_file()), "{named:?}");
+}

@@ -1,0 +1,81 @@
+use std::process::{Command, Stdio};
+
+use crate::support::*;
+
+#[test]
+fn host_files_are_visible_and_writes_are_discarded() {
+    let scratch = Scratch::new();
+    let file = scratch.file("precious", "kept");
+    confined(&format!("cat {file}; echo lost >{file}; touch {file}.new /etc/ocfkit-test; cat {file}; rm {file}"))
+        .exits(0)
+        .says("keptlost");
+    assert_eq!(scratch.read("precious"), "kept");
+    assert!(!std::path::Path::new("/etc/ocfkit-test").exists() && !scratch.dir().join("precious.new").exists());
+}
+
+#[test]
+fn nothing_dangerous_is_in_reach() {
+    confined(
+        r#"
+        [ -z "$(find /dev -type b -o -name 'watchdog*')" ]
+        [ "$(ip -o link | wc -l)" = 1 ]
+        [ "$(hostname)" = n1 ]
+        [ "$(pgrep -c cargo)" = 0 ]
+        for file in /proc/sysrq-trigger /proc/sys/kernel/panic /proc/sys/vm/swappiness /sys/power/state; do [ ! -w $file ] || exit 1; done
+        if setpriv --dump | grep '^Capability bounding' | grep -E 'sys_boot|mknod|sys_module'; then exit 1; fi
+        runuser -u nobody -- id -un"#,
+    )
+    .exits(0)
+    .says("nobody");
+}
+
+#[test]
+fn nothing_survives_a_signal_to_ocfkit() {
+    for (signal, seconds) in [("INT", 70_001), ("KILL", 70_002)] {
+        let scratch = Scratch::new();
+        let agent = scratch.variant(&format!("start() {{ setsid sleep {seconds} & sleep 100; }}"));
+        let mut run = Command::new(OCFKIT)
+            .args(["run", &agent, "start", "--timeout", "100"])
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
+        eventually("the daemon runs", || is_running(&format!("sleep {seconds}")));
+        program("kill", &["-s", signal, &run.id().to_string()]).exits(0);
+        run.wait().unwrap();
+        eventually("the daemon is gone", || !is_running(&format!("sleep {seconds}")));
+    }
+}
+
+#[test]
+fn the_demo_runs_without_root() {
+    let scratch = Scratch::new();
+    shell(
+        scratch.dir(),
+        "install $OCFKIT .; setpriv --reuid 65534 --regid 65534 --clear-groups ./ocfkit check --demo --deny advice",
+    )
+    .exits(0)
+    .says("run without root");
+}
+
+#[test]
+fn where_namespaces_are_refused_it_says_so_and_can_do_without() {
+    // A user namespace that may have no namespaces of its own stands for a locked-down container.
+    let scratch = Scratch::new();
+    let agent = scratch.variant("launch() { setsid sleep 70003 >/dev/null 2>&1 & setsid \"$program\" \"$lifetime\" >/dev/null 2>&1 & record $!; }");
+    let locked = |command: &str| {
+        let script = format!(
+            "for kind in user mnt; do echo 0 >/proc/sys/user/max_${{kind}}_namespaces; done; {command}; code=$?; pgrep sleep && echo LEFT; ls $TMPDIR | grep ocfkit- && echo LEFT; exit $code"
+        );
+        Ran::of(
+            assert_cmd::Command::new("unshare")
+                .args(["-Urnmpf", "--mount-proc", "sh", "-c", &script])
+                .env("TMPDIR", scratch.dir()),
+        )
+        .never_says("LEFT")
+    };
+    locked(&format!("{OCFKIT} check {agent}")).exits(2).says("refuses the namespaces").says("--no-sandbox");
+    locked(&format!("{OCFKIT} check --demo")).exits(0).says("run without a sandbox");
+    locked(&format!("{OCFKIT} check {agent} -o pidfile={{dir}}/pid --no-sandbox --only stop-leaves-nothing"))
+        .exits(1)
+        .says("sleep 70003");
+}

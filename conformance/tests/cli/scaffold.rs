@@ -1,0 +1,72 @@
+use crate::support::*;
+
+/// All projects share one build directory, so that the dependencies compile once.
+fn in_new_project(name: &str, options: &str, script: &str) -> Ran {
+    let scratch = Scratch::new();
+    let target = format!("{}/scaffolds", env!("CARGO_TARGET_TMPDIR"));
+    shell(
+        scratch.dir(),
+        &format!(
+            "unset CARGO_TARGET_DIR; $OCFKIT new {name} {options}; cd {name}; mkdir -p {target}; ln -s {target} target\n{script}"
+        ),
+    )
+}
+
+#[test]
+fn fresh_scaffolds_pass_everything() {
+    for template in ["basic", "daemon", "promotable"] {
+        let script = "cargo fmt --check; cargo test -q; cargo clippy -q --all-targets -- -D warnings; $OCFKIT check --deny advice --timeout 5s";
+        in_new_project(&format!("my-{template}"), &format!("--template {template}"), script).exits(0).says("2 passed");
+    }
+}
+
+#[test]
+fn the_tutorial_builds_and_conforms() {
+    let script = r#"
+        block() { sed -n "/^\`\`\`$1/,/^\`\`\`\$/p" $REPO/docs/tutorial.md | sed '/^```/d'; }
+        block rust >src/main.rs; block toml >ocfkit.toml; rm src/tests.rs
+        cargo test -q; $OCFKIT check --deny should --timeout 5s
+        mkdir -p target/release; cp target/debug/cache target/release; make install DESTDIR=$PWD/stage; $OCFKIT lint stage"#;
+    in_new_project("cache", &format!("--template daemon --sdk-path {}", repo("")), script)
+        .exits(0)
+        .says("ocf:local:cache: conformant");
+}
+
+#[test]
+fn the_daemon_template_is_short_and_free_of_protocol() {
+    let source = std::fs::read_to_string(repo("templates/daemon/main.rs.in")).unwrap();
+    assert!(source.lines().count() <= 40);
+    assert!(!source.contains("</") && !source.contains(|c: char| c.is_ascii_digit()));
+}
+
+#[test]
+fn the_vendored_manifests_have_the_sdks_dependencies() {
+    for (real, copy) in [
+        ("sdk/Cargo.toml", "templates/vendor/Cargo.toml.in"),
+        ("sdk/derive/Cargo.toml", "templates/vendor/derive/Cargo.toml.in"),
+    ] {
+        let dependencies = |path: &str| {
+            let mut table =
+                std::fs::read_to_string(repo(path)).unwrap().parse::<toml::Table>().unwrap()["dependencies"]
+                    .as_table()
+                    .unwrap()
+                    .clone();
+            table.remove("ocf-sdk-derive");
+            table
+        };
+        assert_eq!(dependencies(real), dependencies(copy));
+    }
+}
+
+#[test]
+fn new_never_overwrites_and_leaves_nothing_on_failure() {
+    let scratch = Scratch::new();
+    scratch.file("taken/mine", "kept");
+    shell(scratch.dir(), "$OCFKIT new taken").exits(2).says("already exists");
+    shell(scratch.dir(), "$OCFKIT new 'two words'").exits(2).says("cannot name an agent");
+    shell(scratch.dir(), "$OCFKIT new other --sdk-path /etc").exits(2).says("does not hold the crate");
+    assert_eq!(shell(scratch.dir(), "find . -mindepth 1 | sort").out, "./taken\n./taken/mine\n");
+    shell(scratch.dir(), "$OCFKIT new other --sdk-git 'file:///a\"b'; cat other/Cargo.toml; ls other")
+        .says("git = 'file:///a\"b'")
+        .never_says("vendor");
+}

@@ -1,0 +1,210 @@
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use assert_cmd::Command;
+use serde_json::Value;
+
+pub const OCFKIT: &str = env!("CARGO_BIN_EXE_ocfkit");
+pub const PIDFILE: [&str; 2] = ["-o", "pidfile={dir}/pid"];
+
+pub fn repo(path: &str) -> String {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path).to_str().unwrap().into()
+}
+
+pub fn fixture(path: &str) -> String {
+    repo(&format!("conformance/tests/agents/{path}"))
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.env_remove("OCF_ROOT").timeout(Duration::from_secs(900)).output().unwrap();
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            code: output.status.code().expect("it ran out of time"),
+            out: text(&output.stdout),
+            err: text(&output.stderr),
+        }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{}{}", self.out, self.err);
+        self
+    }
+
+    /// Line breaks and indentation do not count.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        let flat = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(
+            flat(&format!("{} {}", self.out, self.err)).contains(&flat(text)),
+            "no {text:?} in:\n{}{}",
+            self.out,
+            self.err
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Self {
+        assert!(!self.out.contains(text) && !self.err.contains(text), "{text:?} in:\n{}{}", self.out, self.err);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("no JSON in: {}{}", self.out, self.err))
+    }
+}
+
+pub fn ocfkit(args: &[&str]) -> Ran {
+    program(OCFKIT, args)
+}
+
+pub fn program(name: &str, args: &[&str]) -> Ran {
+    Ran::of(Command::new(name).args(args))
+}
+
+pub fn shell(dir: &Path, script: &str) -> Ran {
+    Ran::of(Command::new("bash").args(["-euc", script]).current_dir(dir).env("OCFKIT", OCFKIT).env("REPO", repo("")))
+}
+
+/// Runs a script where it cannot touch the host: as the set-up of a sandbox that is then thrown away.
+pub fn confined(script: &str) -> Ran {
+    let scratch = Scratch::new();
+    let agent = scratch.agent("runner", &format!("[ \"$1\" = go ] || exit 3\nexport OCFKIT={OCFKIT} REPO={}\ncd /ocfkit/dir\nexec env -i PATH=\"$PATH\" OCFKIT=$OCFKIT REPO=$REPO bash -eu {}", repo(""), scratch.file("script", script)));
+    ocfkit(&["run", &agent, "go", "--timeout", "10min"])
+}
+
+/// The one subject of a JSON report.
+pub fn subject(args: &[&str]) -> Value {
+    ocfkit(&[args, &["--format", "json"]].concat()).json()["subjects"][0].take()
+}
+
+/// The rules that failed at any of these levels, sorted.
+pub fn failed(subject: &Value, levels: &[&str]) -> Vec<String> {
+    let results = subject["results"].as_array().unwrap().iter();
+    let failed =
+        results.filter(|result| result["outcome"] == "fail" && levels.contains(&result["level"].as_str().unwrap()));
+    failed
+        .map(|result| result["rule"].as_str().unwrap().to_owned())
+        .collect::<std::collections::BTreeSet<_>>()
+        .into_iter()
+        .collect()
+}
+
+pub const ANY: &[&str] = &["must", "should", "advice"];
+
+pub fn result<'a>(subject: &'a Value, rule: &str) -> &'a Value {
+    subject["results"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|result| result["rule"] == rule)
+        .unwrap_or_else(|| panic!("no {rule} in {subject}"))
+}
+
+pub struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o755)).tempdir().unwrap())
+    }
+
+    pub fn dir(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn path(&self, name: &str) -> String {
+        self.dir().join(name).to_str().unwrap().into()
+    }
+
+    pub fn file(&self, name: &str, text: &str) -> String {
+        std::fs::create_dir_all(self.dir().join(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), text).unwrap();
+        self.path(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// A file that this process wrote could still be open in another test's fork, so `install` makes the executable.
+    pub fn executable(&self, name: &str, text: &str) -> String {
+        let draft = self.file(".draft", text);
+        program("install", &["-D", &draft, &self.path(name)]).exits(0);
+        self.path(name)
+    }
+
+    pub fn agent(&self, name: &str, body: &str) -> String {
+        self.executable(name, &format!("#!/bin/sh\n{body}\n"))
+    }
+
+    /// The sound test agent with some of its functions replaced.
+    pub fn variant(&self, changes: &str) -> String {
+        self.agent("variant", &format!(". {}\n{changes}\nmain", fixture("base.sh")))
+    }
+}
+
+/// One of the SDK's agents, built on first use.
+pub fn sdk_agent(name: &str) -> String {
+    static BUILT: OnceLock<PathBuf> = OnceLock::new();
+    let dir = BUILT.get_or_init(|| {
+        let dir = Path::new(OCFKIT).parent().unwrap();
+        let profile: &[&str] = if dir.ends_with("release") { &["--release"] } else { &[] };
+        program(
+            env!("CARGO"),
+            &[&["build", "--quiet", "--workspace", "--bins", "--manifest-path", &repo("Cargo.toml")], profile].concat(),
+        )
+        .exits(0);
+        dir.into()
+    });
+    dir.join(name).to_str().unwrap().into()
+}
+
+pub fn in_parallel<T: Send>(items: Vec<T>, work: impl Fn(T) + Sync) {
+    assert!(!items.is_empty());
+    let queue = Mutex::new(items.into_iter());
+    let next = || queue.lock().unwrap().next();
+    std::thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(|| std::iter::from_fn(next).for_each(&work)))));
+}
+
+#[track_caller]
+pub fn eventually(what: &str, condition: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !condition() {
+        assert!(Instant::now() < deadline, "timed out waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// Whether a process with exactly this command line exists anywhere on the host.
+pub fn is_running(command: &str) -> bool {
+    program("pgrep", &["-xf", command]).code == 0
+}
+
+/// A directory with Pacemaker's real tools, whose usual paths the sandbox covers with stand-ins.
+pub fn real_tools() -> String {
+    static COPIED: OnceLock<String> = OnceLock::new();
+    let copy = || {
+        let dir = format!("{}/real-tools", env!("CARGO_TARGET_TMPDIR"));
+        shell(
+            "/usr/sbin".as_ref(),
+            &format!(
+                "install -D -t {dir} crm_attribute crm_master crm_node crm_resource crm_mon cibadmin attrd_updater"
+            ),
+        )
+        .exits(0);
+        dir
+    };
+    COPIED.get_or_init(copy).clone()
+}

@@ -1,0 +1,106 @@
+//! Errors that say how far they reach.
+
+use std::fmt::{self, Display};
+
+/// The result of nearly everything in an agent.
+pub type Result<T = ()> = std::result::Result<T, Error>;
+
+/// How far a failure reaches, which decides how the cluster recovers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reach {
+    /// Trying again may work, here or elsewhere.
+    Attempt,
+    /// This host cannot run the resource, so the cluster moves it away.
+    Host,
+    /// No host can, so the cluster stops it everywhere.
+    Everywhere,
+}
+
+/// A failure. Its message becomes the exit reason, of which Pacemaker shows 128 bytes.
+///
+/// `?` turns any standard error into one that reaches only this attempt.
+#[derive(Clone, Debug)]
+pub struct Error {
+    pub(crate) reach: Reach,
+    message: String,
+    /// Whether waiting for a better observation is pointless.
+    pub(crate) is_final: bool,
+}
+
+impl Error {
+    fn new(reach: Reach, message: impl Display) -> Self {
+        Self { reach, message: message.to_string(), is_final: false }
+    }
+
+    /// This attempt failed; another may work.
+    pub fn attempt(message: impl Display) -> Self {
+        Self::new(Reach::Attempt, message)
+    }
+
+    /// This host lacks something, such as a program, a file or a user.
+    pub fn host(message: impl Display) -> Self {
+        Self::new(Reach::Host, message)
+    }
+
+    /// The configuration is wrong on any host.
+    pub fn everywhere(message: impl Display) -> Self {
+        Self::new(Reach::Everywhere, message)
+    }
+
+    /// How far it reaches.
+    pub fn reach(&self) -> Reach {
+        self.reach
+    }
+
+    /// Gives a reach to an error that chose none.
+    pub(crate) fn or_reaching(self, reach: Reach) -> Self {
+        if self.reach == Reach::Attempt { Self { reach, ..self } } else { self }
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl<E: std::error::Error> From<E> for Error {
+    fn from(error: E) -> Self {
+        let causes = std::iter::successors(error.source(), |cause| cause.source());
+        Self::attempt(causes.fold(error.to_string(), |message, cause| format!("{message}: {cause}")))
+    }
+}
+
+/// Says what was being done when an error happened.
+///
+/// ```
+/// use ocf_sdk::Explain;
+///
+/// let error = std::fs::read("/no/such/file").explain("cannot read the key").unwrap_err();
+/// assert!(error.to_string().starts_with("cannot read the key: No such file"));
+/// ```
+pub trait Explain<T>: sealed::Sealed {
+    /// Puts `what` before the error's message, and keeps its reach.
+    fn explain(self, what: impl Display) -> Result<T>;
+}
+
+impl<T, E: Into<Error>> Explain<T> for std::result::Result<T, E> {
+    fn explain(self, what: impl Display) -> Result<T> {
+        self.map_err(Into::into).map_err(|error: Error| Error { message: format!("{what}: {error}"), ..error })
+    }
+}
+
+mod sealed {
+    pub trait Sealed {}
+
+    impl<T, E> Sealed for Result<T, E> {}
+}
+
+/// Runs an author's code, and makes an error of a panic.
+pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+        Err(Error { is_final: true, ..Error::attempt(format!("the agent panicked: {}", text.unwrap_or("no message"))) })
+    })
+}

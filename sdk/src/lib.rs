@@ -1,0 +1,115 @@
+//! Write OCF resource agents, the programs with which Pacemaker starts, stops and watches a service.
+//!
+//! You state facts and perform effects. The SDK owns the protocol: metadata, exit codes,
+//! idempotence, waiting, promotion scores and what to do when things are already broken.
+//!
+//! ```no_run
+//! use std::path::PathBuf;
+//! use ocf_sdk::{Agent, Context, Definition, Parameters, Result, State};
+//!
+//! /// Keeps a flag file in place.
+//! #[derive(Parameters)]
+//! struct Flag {
+//!     /// The file to create.
+//!     #[ocf(unique, default = "/run/flag-{instance}")]
+//!     path: PathBuf,
+//! }
+//!
+//! impl Agent for Flag {
+//!     fn observe(&self, _: &Context) -> Result<State> {
+//!         Ok(if self.path.try_exists()? { State::Running } else { State::Stopped })
+//!     }
+//!
+//!     fn start(&self, _: &Context) -> Result {
+//!         Ok(std::fs::write(&self.path, "")?)
+//!     }
+//!
+//!     fn stop(&self, _: &Context) -> Result {
+//!         Ok(std::fs::remove_file(&self.path)?)
+//!     }
+//! }
+//!
+//! fn main() -> std::process::ExitCode {
+//!     Definition::<Flag>::new("flag").run()
+//! }
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | declare parameters | [`trait@Parameters`] |
+//! | write the life cycle | [`Agent`], [`Promotable`] |
+//! | add actions, set timeouts | [`Definition`] |
+//! | ask about the call or the cluster, run commands, log | [`Context`] |
+//! | supervise a process | [`Daemon`] |
+//! | test without a cluster | [`testing::Harness`] |
+//!
+//! # The life cycle
+//!
+//! Each action observes, performs the effects in this table, and after each one waits until
+//! observation confirms it. A degraded state counts as its healthy one.
+//!
+//! | Observed | start | stop | promote | demote | demote, stop announced |
+//! |---|---|---|---|---|---|
+//! | stopped | start | – | fails | start | – |
+//! | running | – | stop | promote | – | – |
+//! | promoted | demote | try demote, stop | – | demote | demote |
+//! | failed | stop, start | stop | fails | stop, start | stop |
+//! | an error | fails | stop | fails | stop, start | stop |
+//!
+//! # Bad parameters
+//!
+//! A failed stop fences the node, and a false success runs the service twice. To avoid both, the
+//! SDK records the parameters before it starts anything, and when it finds the resource active. The
+//! record is in `/run`, readable by root alone, and stop removes it. If the parameters are invalid:
+//!
+//! - With a record, probe and stop use the recorded ones, so the service is found and stopped.
+//! - With none, they put the default in place of each bad value, unless the parameter is `unique`.
+//! - If no resource can be identified even so, the probe reports it stopped and stop succeeds.
+//!
+//! Every other action fails as not configured. Likewise, when [`Agent::observe`] fails on a host that
+//! fails [`Agent::check_host`] and has no record, the resource counts as stopped. In every other case
+//! stop succeeds only after observation has confirmed it.
+
+#![warn(missing_docs)]
+
+// The derive macros name this crate, also from inside it.
+extern crate self as ocf_sdk;
+
+mod agent;
+mod cluster;
+mod command;
+mod context;
+mod daemon;
+mod definition;
+mod error;
+mod life_cycle;
+mod log;
+mod metadata;
+mod parameters;
+mod process;
+mod record;
+mod runner;
+mod score;
+#[allow(unsafe_code)]
+mod sys;
+pub mod testing;
+mod transition;
+mod value;
+
+pub use agent::{Agent, Promotable, Score, State};
+pub use cluster::Scope;
+pub use command::{Command, Output};
+pub use context::{CloneFacts, Context};
+pub use daemon::{Daemon, StopSignal};
+pub use definition::Definition;
+pub use error::{Error, Explain, Reach, Result};
+pub use ocf_sdk_derive::{Choice, Parameters};
+pub use parameters::Parameters;
+pub use transition::{Notification, Operation, Transition};
+pub use value::{Kind, Secret, Value};
+
+/// What the derive macros refer to. It is no part of the API.
+#[doc(hidden)]
+pub mod __derive {
+    pub use crate::parameters::{Source, Spec};
+}

@@ -1,0 +1,60 @@
+//! Publishing this instance's promotion score.
+
+use std::path::Path;
+use std::time::Duration;
+
+use crate::{Context, Result, Score, sys};
+
+/// How long an instance that failed to promote lets its peers go first.
+const PENALTY: Duration = Duration::from_secs(600);
+/// The longest that a slow attribute daemon may hold up an action.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+fn is_newer_than(path: &Path, age: Duration) -> bool {
+    path.metadata()
+        .and_then(|facts| facts.modified())
+        .is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed < age))
+}
+
+fn brief(cx: &Context) -> Context {
+    cx.within(PATIENCE.min(cx.remaining() / 2))
+}
+
+pub fn text(score: Score) -> Option<String> {
+    match score {
+        Score::Preference(number) => Some(number.min(1_000_000).to_string()),
+        Score::Never => Some("-INFINITY".into()),
+        Score::Unchanged => None,
+    }
+}
+
+pub fn publish(cx: &Context, mut score: Score, refresh: Duration) -> Result {
+    let failure = cx.own_file("promote-failed");
+    if cx.action() == "promote" {
+        let _ = std::fs::remove_file(&failure);
+    } else if matches!(score, Score::Preference(_)) && is_newer_than(&failure, PENALTY) {
+        score = Score::Preference(0);
+    }
+    let (Some(value), published) = (text(score), cx.own_file("score")) else { return Ok(()) };
+    let is_routine = cx.is_recurring();
+    if is_routine
+        && is_newer_than(&published, refresh)
+        && std::fs::read_to_string(&published).is_ok_and(|old| old == value)
+    {
+        return Ok(());
+    }
+    brief(cx).set_score(cx.node(), score)?;
+    if !refresh.is_zero() {
+        sys::replace_file(&published, &value, 0o644)?;
+    }
+    Ok(())
+}
+
+pub fn clear(cx: &Context) -> Result {
+    let _ = std::fs::remove_file(cx.own_file("score"));
+    brief(cx).delete_attribute(crate::Scope::Transient(cx.node()), &cx.score_name())
+}
+
+pub fn note_failed_promotion(cx: &Context) {
+    let _ = sys::replace_file(&cx.own_file("promote-failed"), "", 0o644);
+}

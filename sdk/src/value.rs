@@ -1,0 +1,184 @@
+//! The types that a parameter can have.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// How metadata describes a type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kind {
+    /// Text.
+    String,
+    /// Text that no message may show.
+    Secret,
+    /// A whole number.
+    Integer,
+    /// True or false.
+    Boolean,
+    /// One of these words.
+    Select(&'static [&'static str]),
+}
+
+/// A type that a parameter can have.
+///
+/// | Type | Takes |
+/// |---|---|
+/// | `String`, [`Secret`] | any text |
+/// | `PathBuf` | an absolute path |
+/// | integers | a whole number that fits |
+/// | `bool` | `true`, `yes`, `y`, `on`, `1` and their opposites, in any letter case |
+/// | `Duration` | seconds, or a whole number with `ms`, `s`, `min` or `h`, or `PT1M30S` |
+/// | `IpAddr`, `Ipv4Addr`, `Ipv6Addr`, `SocketAddr` | an address |
+/// | an enum with [`derive@crate::Choice`] | one of its variants |
+/// | `Vec<T>` | values separated by white space |
+/// | `Option<T>` | a value, or nothing |
+pub trait Value: Sized {
+    /// How metadata describes it.
+    const KIND: Kind = Kind::String;
+
+    /// What an unset parameter without a default is read from. `None` makes it required.
+    #[doc(hidden)]
+    const IMPLIED: Option<&'static str> = None;
+
+    /// The numbers that fit.
+    #[doc(hidden)]
+    const LIMITS: (i128, i128) = (i128::MIN, i128::MAX);
+
+    /// Reads a value. The error says what was expected, such as "a port number".
+    fn parse(text: &str) -> Result<Self, String>;
+}
+
+/// A password or key. It prints as stars, and no error of the SDK shows it.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(String);
+
+impl Secret {
+    /// The real text. Hand it over in the environment or on standard input, never as an argument.
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl std::fmt::Debug for Secret {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("********")
+    }
+}
+
+impl Value for Secret {
+    const KIND: Kind = Kind::Secret;
+
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok(Self(text.into()))
+    }
+}
+
+impl Value for String {
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok(text.into())
+    }
+}
+
+impl Value for PathBuf {
+    fn parse(text: &str) -> Result<Self, String> {
+        if text.starts_with('/') { Ok(text.into()) } else { Err("an absolute path".into()) }
+    }
+}
+
+impl Value for bool {
+    const KIND: Kind = Kind::Boolean;
+    const IMPLIED: Option<&'static str> = Some("false");
+
+    fn parse(text: &str) -> Result<Self, String> {
+        boolean(text.trim()).ok_or_else(|| "true or false".into())
+    }
+}
+
+pub(crate) const fn is_among(text: &str, words: &[&str]) -> bool {
+    match words {
+        [] => false,
+        [first, rest @ ..] => text.eq_ignore_ascii_case(first) || is_among(text, rest),
+    }
+}
+
+pub(crate) const fn boolean(text: &str) -> Option<bool> {
+    match () {
+        () if is_among(text, &["true", "yes", "y", "on", "1", "ja"]) => Some(true),
+        () if is_among(text, &["false", "no", "n", "off", "0"]) => Some(false),
+        () => None,
+    }
+}
+
+macro_rules! integers {
+    ($($type:ty),*) => {$(
+        impl Value for $type {
+            const KIND: Kind = Kind::Integer;
+            const LIMITS: (i128, i128) = (<$type>::MIN as i128, <$type>::MAX as i128);
+
+            fn parse(text: &str) -> Result<Self, String> {
+                text.trim().parse().map_err(|_| "a whole number".into())
+            }
+        }
+    )*};
+}
+integers!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize);
+
+macro_rules! addresses {
+    ($($type:ty: $expected:literal),*) => {$(
+        impl Value for $type {
+            fn parse(text: &str) -> Result<Self, String> {
+                text.trim().parse().map_err(|_| $expected.into())
+            }
+        }
+    )*};
+}
+addresses!(IpAddr: "an IP address", Ipv4Addr: "an IPv4 address", Ipv6Addr: "an IPv6 address", SocketAddr: "an IP address with a port");
+
+impl Value for Duration {
+    fn parse(text: &str) -> Result<Self, String> {
+        let text = text.trim().to_ascii_lowercase();
+        let total = match text.strip_prefix("pt") {
+            Some(fields) if fields.ends_with(['h', 'm', 's']) => {
+                fields.split_inclusive(['h', 'm', 's']).map(simple_duration).sum()
+            }
+            _ => simple_duration(&text),
+        };
+        total.ok_or_else(|| "a duration, such as 30s or 2min".into())
+    }
+}
+
+fn simple_duration(text: &str) -> Option<Duration> {
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let microseconds = match unit.trim_start() {
+        "us" | "usec" => 1,
+        "ms" | "msec" => 1000,
+        "" | "s" | "sec" => 1_000_000,
+        "m" | "min" => 60_000_000,
+        "h" | "hr" => 3_600_000_000,
+        _ => return None,
+    };
+    number.parse::<u64>().ok()?.checked_mul(microseconds).map(Duration::from_micros)
+}
+
+impl<T: Value> Value for Vec<T> {
+    const KIND: Kind = if matches!(T::KIND, Kind::Secret) { Kind::Secret } else { Kind::String };
+    const IMPLIED: Option<&'static str> = Some("");
+
+    fn parse(text: &str) -> Result<Self, String> {
+        text.split_whitespace()
+            .map(T::parse)
+            .collect::<Result<_, _>>()
+            .map_err(|expected| format!("a list, each item {expected}"))
+    }
+}
+
+impl<T: Value> Value for Option<T> {
+    const KIND: Kind = T::KIND;
+    const IMPLIED: Option<&'static str> = Some("");
+    const LIMITS: (i128, i128) = T::LIMITS;
+
+    fn parse(text: &str) -> Result<Self, String> {
+        (!text.is_empty()).then(|| T::parse(text)).transpose()
+    }
+}

@@ -1,0 +1,260 @@
+//! The SDK's guarantees, through an agent whose faults are chosen by a parameter.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ocf_sdk::testing::Harness;
+use ocf_sdk::*;
+
+/// A file with a role.
+#[derive(Parameters)]
+struct Subject {
+    /// The file.
+    #[ocf(unique)]
+    file: PathBuf,
+    /// What goes wrong.
+    faults: Vec<String>,
+    /// A number.
+    #[ocf(default = 1)]
+    number: u8,
+}
+
+impl Subject {
+    fn has(&self, fault: &str) -> bool {
+        self.faults.iter().any(|chosen| chosen == fault)
+    }
+
+    fn act(&self, cx: &Context, action: &str, role: &str) -> Result {
+        cx.info(format!("{action} with {}", self.number));
+        assert!(!self.has(&format!("{action}-panics")), "boom");
+        match role {
+            _ if self.has(&format!("{action}-fails")) => Err(Error::attempt("it went wrong")),
+            _ if self.has(&format!("{action}-idles")) => Ok(()),
+            "" => Ok(fs::remove_file(&self.file)?),
+            _ => Ok(fs::write(&self.file, role)?),
+        }
+    }
+}
+
+impl Agent for Subject {
+    fn observe(&self, _: &Context) -> Result<State> {
+        match fs::read_to_string(&self.file).as_deref() {
+            _ if self.has("blind") => Err(Error::host("the tool is missing")),
+            Ok("hung") => loop {
+                std::thread::park();
+            },
+            Ok("promoted") => Ok(State::Promoted),
+            Ok("running") => Ok(State::Running),
+            Ok("slow") => Ok(State::Degraded("slow".into())),
+            Ok(other) => Ok(State::Failed(other.into())),
+            Err(_) => Ok(State::Stopped),
+        }
+    }
+
+    fn start(&self, cx: &Context) -> Result {
+        self.act(cx, "start", "running")
+    }
+
+    fn stop(&self, cx: &Context) -> Result {
+        self.act(cx, "stop", "")
+    }
+
+    fn check_host(&self, _: &Context) -> Result {
+        if self.has("bare-host") { Err(Error::attempt("not installed")) } else { Ok(()) }
+    }
+}
+
+impl Promotable for Subject {
+    fn promote(&self, cx: &Context) -> Result {
+        self.act(cx, "promote", "promoted")
+    }
+
+    fn demote(&self, cx: &Context) -> Result {
+        self.act(cx, "demote", "running")
+    }
+}
+
+fn with(definition: Definition<Subject>, faults: &str) -> Harness<Subject> {
+    Harness::new(definition).parameter("file", "{dir}/file").parameter("faults", faults).timeout(Duration::from_secs(1))
+}
+
+fn subject(faults: &str) -> Harness<Subject> {
+    with(Definition::promotable("subject"), faults)
+}
+
+fn set(subject: &Harness<Subject>, role: &str) {
+    fs::write(subject.dir().join("file"), role).unwrap();
+}
+
+#[test]
+fn an_effect_that_does_not_show_is_a_failure() {
+    assert_eq!(
+        subject("start-idles").run("start").unwrap_err().to_string(),
+        "start did not take effect: the resource is not running"
+    );
+    for action in ["stop", "promote"] {
+        let subject = subject(&format!("{action}-idles"));
+        subject.run("start").unwrap();
+        assert!(subject.run(action).is_err());
+    }
+}
+
+#[test]
+fn a_panic_is_a_failure_with_a_reason() {
+    assert_eq!(subject("start-panics").run("start").unwrap_err().to_string(), "the agent panicked: boom");
+}
+
+#[test]
+fn stop_gets_past_a_failed_demote_and_a_hung_observer() {
+    for (role, faults) in [
+        ("promoted", "demote-fails"),
+        ("promoted", "demote-panics"),
+        ("promoted", "demote-idles"),
+        ("hung", ""),
+        ("broken", ""),
+    ] {
+        let subject = subject(faults).timeout(Duration::from_secs(3));
+        set(&subject, role);
+        subject.run("stop").unwrap();
+        assert_eq!(subject.probe().unwrap(), State::Stopped);
+    }
+}
+
+#[test]
+fn a_node_without_the_software_is_stopped_unless_something_was_started() {
+    let bare = subject("blind bare-host");
+    assert_eq!(bare.probe().unwrap(), State::Stopped);
+    assert_eq!(bare.run("start").unwrap_err().reach(), Reach::Host);
+    bare.run("stop").unwrap();
+
+    let started = subject("");
+    started.run("start").unwrap();
+    let started = started.parameter("faults", "blind bare-host");
+    assert!(matches!(started.probe().unwrap(), State::Failed(_)));
+    assert_eq!(started.run("stop").unwrap_err().reach(), Reach::Attempt);
+    assert!(!started.dir().join("file").exists(), "stop must still have run");
+}
+
+#[test]
+fn bad_parameters_neither_fence_nor_hide_a_service() {
+    let never_started = subject("").parameter("file", "");
+    assert_eq!(never_started.probe().unwrap(), State::Stopped);
+    assert_eq!(never_started.run("start").unwrap_err().reach(), Reach::Everywhere);
+    never_started.run("stop").unwrap();
+
+    let started = subject("").parameter("number", 7);
+    started.run("start").unwrap();
+    let started = started.parameter("file", "").parameter("number", "x");
+    assert_eq!(started.probe().unwrap(), State::Running);
+    started.run("stop").unwrap();
+    assert!(started.log().contains("stop with 7") && !started.dir().join("file").exists());
+
+    let started_by_hand = subject("").parameter("number", "x");
+    set(&started_by_hand, "running");
+    started_by_hand.run("stop").unwrap();
+    assert!(!started_by_hand.dir().join("file").exists());
+}
+
+#[test]
+fn the_record_of_version_1_is_read() {
+    let subject = subject("").parameter("file", "");
+    set(&subject, "running");
+    fs::write(
+        subject.dir().join("subject-test.started"),
+        format!("1\0faults\0\0file\0{}/file\0", subject.dir().display()),
+    )
+    .unwrap();
+    assert_eq!(subject.probe().unwrap(), State::Running);
+}
+
+#[test]
+fn the_score_is_set_restored_lowered_and_cleared() {
+    let subject = subject("promote-fails");
+    subject.run("start").unwrap();
+    subject.context().delete_attribute(Scope::Transient("n1"), "master-test").unwrap();
+    set(&subject, "slow");
+    assert_eq!(subject.monitor().unwrap(), State::Degraded("slow".into()));
+    assert_eq!(subject.score(), Some(Score::Preference(5)));
+    subject.run("promote").unwrap_err();
+    subject.run("stop").unwrap();
+    assert_eq!(subject.score(), None);
+    subject.run("start").unwrap();
+    assert_eq!(subject.score(), Some(Score::Preference(0)));
+    let subject = subject.parameter("faults", "");
+    subject.run("promote").unwrap();
+    assert_eq!(subject.score(), Some(Score::Preference(10)));
+}
+
+#[test]
+fn a_remembered_score_is_spared_by_monitors_but_not_by_probes() {
+    let subject = with(Definition::promotable("subject").refresh_score_every(Duration::from_secs(600)), "");
+    subject.run("start").unwrap();
+    subject.context().delete_attribute(Scope::Transient("n1"), "master-test").unwrap();
+    subject.monitor().unwrap();
+    assert_eq!(subject.score(), None);
+    subject.probe().unwrap();
+    assert_eq!(subject.score(), Some(Score::Preference(5)));
+}
+
+#[test]
+fn demote_on_a_stopped_resource() {
+    let after_demote = |subject: Harness<Subject>| (subject.run("demote").is_ok(), subject.probe().unwrap());
+    assert_eq!(after_demote(subject("")), (true, State::Running));
+    assert_eq!(after_demote(subject("").announce(Operation::Stop, &["n2", "n11"])), (true, State::Running));
+    assert_eq!(after_demote(subject("").announce(Operation::Stop, &["n2", "n1"])), (true, State::Stopped));
+    assert_eq!(
+        after_demote(with(Definition::promotable("subject").refuse_demote_when_stopped(), "")),
+        (false, State::Stopped)
+    );
+}
+
+#[test]
+fn the_effective_lists_follow_the_transition_under_either_role_name() {
+    let handler = |_: &Subject, cx: &Context, _| {
+        let transition = cx.transition().unwrap();
+        Err(Error::attempt(format!("{:?} {:?}", transition.promoted(), transition.unpromoted())))
+    };
+    for promoted in ["notify_master_uname", "notify_promoted_uname"] {
+        let subject = with(Definition::promotable("subject").notify(handler), "")
+            .meta("notify_active_uname", "n2 n1")
+            .meta(promoted, "n1");
+        let subject = subject
+            .announce(Operation::Demote, &["n1"])
+            .announce(Operation::Stop, &["n1"])
+            .announce(Operation::Start, &["n3"])
+            .announce(Operation::Promote, &["n2"]);
+        use {Notification::*, Operation::*};
+        [Before(Demote), After(Demote), Before(Start), Before(Promote), After(Promote)]
+            .into_iter()
+            .for_each(|notification| subject.notify(notification));
+        let expected =
+            [r#"["n1"] ["n2"]"#, r#"[] ["n1", "n2"]"#, r#"[] ["n2"]"#, r#"[] ["n2", "n3"]"#, r#"["n2"] ["n3"]"#];
+        assert_eq!(subject.log(), expected.map(|lists| format!("ERROR: notify failed: {lists}\n")).concat());
+    }
+}
+
+#[test]
+fn only_what_is_implemented_is_advertised() {
+    let plain = with(Definition::new("subject"), "");
+    assert!(
+        ["promote", "notify", "reload", "migrate"]
+            .iter()
+            .all(|action| !plain.metadata().contains(action) && plain.run(action).is_err())
+    );
+    let minute = Duration::from_secs(60);
+    let full = with(
+        Definition::promotable("subject").action("flush", |_, _| Ok(())).timeout("flush", minute).monitor(10, minute),
+        "",
+    );
+    full.run("flush").unwrap();
+    assert!(full.metadata().contains(r#"<action name="flush" timeout="60s"/>"#));
+    assert!(full.metadata().contains(r#"interval="61s" depth="10" role="Unpromoted""#));
+    assert!(
+        with(Definition::new("subject").timeout("strat", minute), "")
+            .run("start")
+            .unwrap_err()
+            .to_string()
+            .contains("strat")
+    );
+}

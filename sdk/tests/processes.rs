@@ -1,0 +1,104 @@
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ocf_sdk::testing::Harness;
+use ocf_sdk::*;
+
+/// A shell script as a daemon.
+#[derive(Parameters)]
+struct Script {
+    /// Its directory.
+    dir: PathBuf,
+    /// Its text.
+    text: String,
+}
+
+impl Script {
+    fn daemon(&self, cx: &Context) -> Daemon<'_> {
+        let daemon = Daemon::new(cx.command("sh").args(["-c", &self.text]).dir(&self.dir), self.dir.join("pid"));
+        daemon
+            .log(self.dir.join("log"))
+            .grace(Duration::from_millis(200))
+            .ready_when(|| Ok(fs::metadata(self.dir.join("ready")).map(drop)?))
+    }
+}
+
+impl Agent for Script {
+    fn observe(&self, cx: &Context) -> Result<State> {
+        self.daemon(cx).observe()
+    }
+    fn start(&self, cx: &Context) -> Result {
+        self.daemon(cx).start()
+    }
+    fn stop(&self, cx: &Context) -> Result {
+        self.daemon(cx).stop()
+    }
+}
+
+fn script(text: &str) -> Harness<Script> {
+    Harness::new(Definition::new("script")).parameter("dir", "{dir}").parameter("text", text)
+}
+
+fn is_running(command: &str) -> bool {
+    std::process::Command::new("pgrep").args(["-xf", command]).output().unwrap().status.success()
+}
+
+#[test]
+fn stop_ends_the_whole_tree_by_force() {
+    let script = script("trap '' TERM; (setsid sleep 80001 &); (env -i sleep 80001 &); touch ready; exec sleep 80001");
+    script.run("start").unwrap();
+    script.run("stop").unwrap();
+    assert!(!is_running("sleep 80001"));
+}
+
+#[test]
+fn a_daemon_that_dies_at_once_is_quoted() {
+    assert_eq!(
+        script("echo bad option >&2; exit 2").run("start").unwrap_err().to_string(),
+        "sh ended at once (exit status: 2): bad option"
+    );
+}
+
+#[test]
+fn a_daemon_that_never_serves_fails_to_start_and_can_be_stopped() {
+    let script = script("exec sleep 80002").timeout(Duration::from_secs(1));
+    assert!(script.run("start").unwrap_err().to_string().contains("timed out waiting for it to serve"));
+    script.run("stop").unwrap();
+    assert!(!is_running("sleep 80002"));
+}
+
+#[test]
+fn a_process_with_the_recorded_pid_but_another_start_time_is_a_stranger() {
+    let (script, mut stranger) = (script("true"), std::process::Command::new("sleep").arg("100").spawn().unwrap());
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap();
+    let stat = fs::read_to_string(format!("/proc/{}/stat", stranger.id())).unwrap();
+    let record = |started: &str| {
+        fs::write(script.dir().join("pid.id"), format!("1 {} {} {started}\n", boot.trim(), stranger.id())).unwrap()
+    };
+    fs::write(script.dir().join("ready"), "").unwrap();
+    record(stat.split(' ').nth(21).unwrap());
+    assert_eq!(script.monitor().unwrap(), State::Running);
+    record("1");
+    assert_eq!(script.monitor().unwrap(), State::Stopped);
+    script.run("stop").unwrap();
+    assert!(stranger.try_wait().unwrap().is_none());
+    stranger.kill().and_then(|()| stranger.wait()).unwrap();
+}
+
+#[test]
+fn commands_are_bounded_and_say_what_went_wrong() {
+    let harness = script("");
+    let sh = |cx: Context, text: &str| {
+        cx.command("sh").args(["-c", text]).input("given").run().map_err(|error| error.to_string())
+    };
+    assert_eq!(sh(harness.context(), "cat; sleep 3 &"), Ok("given".into()));
+    assert_eq!(sh(harness.context(), "echo first; echo last >&2; exit 1"), Err("sh failed: last".into()));
+    assert_eq!(sh(harness.context(), "yes"), Err("sh wrote more than 16 MiB".into()));
+    assert_eq!(
+        sh(harness.context().within(Duration::from_millis(300)), "sleep 80003; true"),
+        Err("timed out waiting for sh".into())
+    );
+    harness.context().wait_until("its child to die", || Ok(!is_running("sleep 80003"))).unwrap();
+    assert_eq!(harness.context().command("/no/such/program").run().unwrap_err().reach(), Reach::Host);
+}
