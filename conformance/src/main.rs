@@ -1,6 +1,9 @@
 //! ocfkit: a conformance checker and scaffolder for OCF resource agents.
 
+mod cib;
 mod cli;
+mod cluster;
+mod compat;
 mod driver;
 mod finding;
 mod metadata;
@@ -9,6 +12,7 @@ mod report;
 mod rules;
 mod sandbox;
 mod scaffold;
+mod scenario;
 mod suite;
 mod text;
 mod toml_file;
@@ -29,6 +33,10 @@ fn main() -> ExitCode {
             std::thread::park();
         },
         tool if driver::tools::NAMES.contains(&tool) => driver::tools::main(tool, &args[1..]),
+        "ocf-tester" => compat::tester::main(std::env::args_os().skip(1).collect()),
+        cluster::spy::NAME => cluster::spy::main(&args[1..]),
+        cluster::fence_agent::NAME => cluster::fence_agent::main(&args[1..]),
+        "ocft" => compat::ocft::main(std::env::args_os().skip(1).collect()),
         _ => cli::main(),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {

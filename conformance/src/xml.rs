@@ -48,6 +48,33 @@ impl Attribute {
 }
 
 impl Element {
+    /// An element that stands for something written at `span` in another format.
+    pub fn new(name: &str, span: &Range<usize>) -> Self {
+        Self { name: name.into(), span: span.clone(), ..Self::default() }
+    }
+
+    pub fn with(mut self, name: &str, value: impl ToString) -> Self {
+        self.attributes.retain(|attribute| attribute.name != name);
+        self.attributes.push(Attribute { name: name.into(), value: value.to_string(), span: self.span.clone() });
+        self
+    }
+
+    pub fn holding(mut self, children: impl IntoIterator<Item = Self>) -> Self {
+        self.children.extend(children);
+        self
+    }
+
+    /// Its elements and attributes, without text.
+    pub fn to_xml(&self) -> String {
+        let attributes: String =
+            self.attributes.iter().map(|it| format!(" {}=\"{}\"", it.name, escape(&it.value))).collect();
+        let inside: String = self.children.iter().map(Self::to_xml).collect();
+        match inside.is_empty() {
+            true => format!("<{}{attributes}/>\n", self.name),
+            false => format!("<{0}{attributes}>\n{1}</{0}>\n", self.name, textwrap::indent(&inside, "  ")),
+        }
+    }
+
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
         self.attributes.iter().find(|attribute| attribute.name == name)
     }

@@ -95,9 +95,10 @@ pub fn render<A: Agent>(definition: &Definition<A>) -> String {
             actions += &action("monitor", format!(" interval=\"{}\" depth=\"{depth}\"{role}", time(interval)));
         }
     }
+    // UTF-8 is XML's default, and crmsh 4.4 cannot read a document that declares it.
     let reloads = definition.actions().contains(&"reload-agent");
     format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<resource-agent name=\"{}\"{}>\n  <version>1.1</version>\n{}  \
+        "<?xml version=\"1.0\"?>\n<resource-agent name=\"{}\"{}>\n  <version>1.1</version>\n{}  \
          <parameters>\n{}  </parameters>\n  <actions>\n{actions}  </actions>\n</resource-agent>\n",
         escape(definition.name),
         definition.version.map(|version| format!(" version=\"{}\"", escape(version))).unwrap_or_default(),

@@ -29,6 +29,9 @@ pub struct Check {
     /// Keep to the life cycle: no faults, varied input or random sequences
     #[arg(long)]
     quick: bool,
+    /// Instead, run standard stories on a real three-node cluster: start, crash, move, node loss and more
+    #[arg(long, conflicts_with_all = ["quick", "explore", "no_sandbox"])]
+    cluster: bool,
     /// Try random sequences for this long, instead of a few short ones
     #[arg(long, value_name = "TIME", value_parser = time, num_args = 0..=1, default_missing_value = "60s", conflicts_with = "quick")]
     explore: Option<Duration>,
@@ -110,8 +113,11 @@ impl Check {
         let earlier = baseline.and_then(|baseline| baseline.get(&name)?.interface.clone());
         let progress = Progress::new();
         let show = |done: usize, total: usize, what: &str| progress.show(&format!("{name}: {done}/{total} {what}"));
-        let mut subjects =
-            vec![Subject { name: name.clone(), ..rules::check(agent, settings, &options, earlier, &show)? }];
+        let subject = match self.cluster {
+            true => super::scenario::check_agent(&agent, &settings, &options.selection, &progress)?,
+            false => rules::check(agent, settings, &options, earlier, &show)?,
+        };
+        let mut subjects = vec![Subject { name: name.clone(), ..subject }];
         policy::waive(&mut subjects, &run.waivers);
         Ok(subjects)
     }

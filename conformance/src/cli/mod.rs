@@ -2,11 +2,15 @@
 
 mod check;
 mod explain;
+mod generate;
 mod lint;
 mod new;
 mod output;
 mod resource;
 mod run;
+mod scenario;
+mod snippet;
+mod verify;
 
 use std::io::Write;
 
@@ -39,6 +43,22 @@ enum Command {
     Lint(lint::Lint),
     Explain(explain::Explain),
     New(new::New),
+    Scenario(scenario::Scenario),
+    Snippet(snippet::Snippet),
+    /// Act as ocf-tester, on this host
+    Tester(Passed),
+    /// Act as ocft, in a sandbox
+    Ocft(Passed),
+    #[command(subcommand)]
+    Generate(generate::Generate),
+}
+
+/// Arguments that a drop-in reads by its original's rules.
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+struct Passed {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    arguments: Vec<std::ffi::OsString>,
 }
 
 pub fn main() -> Result<u8> {
@@ -48,6 +68,11 @@ pub fn main() -> Result<u8> {
         Command::Lint(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::New(command) => command.run(),
+        Command::Scenario(command) => command.run(),
+        Command::Snippet(command) => command.run(),
+        Command::Tester(passed) => crate::compat::tester::main(passed.arguments),
+        Command::Ocft(passed) => crate::compat::ocft::main(passed.arguments),
+        Command::Generate(command) => command.run(),
     }
 }
 
@@ -57,6 +82,7 @@ fn families() -> Vec<(&'static str, Vec<&'static RuleInfo>)> {
         .iter()
         .map(|(family, rules)| (*family, rules.iter().map(|rule| &rule.info).collect()))
         .collect();
+    all.push(("Clusters", crate::scenario::RULES.to_vec()));
     all.push(("Suites", vec![&policy::STALE_WAIVER]));
     all
 }

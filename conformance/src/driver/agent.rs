@@ -15,6 +15,8 @@ pub struct Agent {
     pub path: PathBuf,
     pub provider: String,
     pub kind: String,
+    /// Whether it has a provider, by lying in a `resource.d` or by coming with ocfkit.
+    pub is_installed: bool,
     /// The `OCF_ROOT` that it runs with.
     pub root: PathBuf,
     pub chosen_root: Option<PathBuf>,
@@ -39,18 +41,19 @@ impl Agent {
         );
         let name =
             |path: Option<&Path>| path.and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned();
-        let is_installed = name(path.ancestors().nth(2)) == "resource.d";
-        let provider = if is_installed { name(path.parent()) } else { "local".into() };
+        let in_tree = name(path.ancestors().nth(2)) == "resource.d";
+        let is_installed = in_tree || given.starts_with("ocf:ocfkit:");
+        let provider = if in_tree { name(path.parent()) } else { if is_installed { "ocfkit" } else { "local" }.into() };
         // A staged tree runs with its own shell library if it has one, and otherwise with the host's.
-        let tree = chosen_root.map(|_| root.as_path()).or(path.ancestors().nth(3).filter(|_| is_installed));
+        let tree = chosen_root.map(|_| root.as_path()).or(path.ancestors().nth(3).filter(|_| in_tree));
         let root = tree.filter(|tree| tree.join("lib").is_dir()).unwrap_or(DEFAULT_ROOT.as_ref()).into();
         let chosen_root = chosen_root.map(PathBuf::from);
-        Ok(Self { chosen_root, given: given.into(), kind: name(Some(&path)), provider, path, root })
+        Ok(Self { is_installed, chosen_root, given: given.into(), kind: name(Some(&path)), provider, path, root })
     }
 
     /// The name in reports, which is the same wherever the tree is installed.
     pub fn name(&self) -> String {
-        if self.provider == "local" { self.given.clone() } else { format!("ocf:{}:{}", self.provider, self.kind) }
+        if !self.is_installed { self.given.clone() } else { format!("ocf:{}:{}", self.provider, self.kind) }
     }
 
     /// Why the kernel would not run the file, if its first line shows that.
@@ -70,7 +73,16 @@ impl Agent {
 fn installed(root: &Path, provider: &str, kind: &str) -> Result<PathBuf> {
     let providers = root.join("resource.d");
     let path = providers.join(provider).join(kind);
-    if !path.exists() {
+    // In a checkout, the project's own agents are built beside ocfkit.
+    let beside = std::env::current_exe()?.with_file_name(kind);
+    if provider == "ocfkit" && !path.exists() {
+        let is_built = beside.is_file() && beside.with_file_name(".cargo-lock").exists();
+        ensure!(
+            is_built,
+            "ocf:ocfkit:{kind} is not installed; install ocfkit-agents, or in a checkout build with --workspace"
+        );
+        return Ok(beside);
+    } else if !path.exists() {
         let (dir, wrong) = if providers.join(provider).is_dir() {
             (providers.join(provider), kind)
         } else {

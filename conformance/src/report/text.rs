@@ -208,7 +208,7 @@ fn known_remark(subjects: &[Subject]) -> String {
     let failures = || subjects.iter().flat_map(|subject| subject.with(Outcome::Fail));
     match failures().filter(|finding| finding.known).count() {
         0 => String::new(),
-        known => format!("; {} new, {known} in the baseline", count(failures().count() - known, "failure")),
+        known => format!("; {}, {known} in the baseline", count(failures().count() - known, "new failure")),
     }
 }
 

@@ -103,20 +103,25 @@ fn next_socket(from: &UnixStream) -> Option<OwnedFd> {
 fn supervise(socket: OwnedFd, facts: &Facts, layers: Option<&Layers>) -> Result<()> {
     let mut channel = Channel::new(socket.into());
     let spec: Spec = channel.receive()?;
+    let anchor = std::process::id();
     let entered = || -> Result<Server> {
         let Some(layers) = layers else {
             set_child_subreaper(Some(getpid()))?;
             return Server::new(&spec, files::Watched::plain(&facts.work_dir), false);
         };
-        sys::unshare(NAMESPACES | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS).context("unshare")?;
-        become_init()?;
+        if spec.is_rack {
+            sys::unshare(UnshareFlags::NEWNS | UnshareFlags::NEWUTS).context("unshare")?;
+        } else {
+            sys::unshare(NAMESPACES | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS).context("unshare")?;
+            become_init()?;
+        }
         rustix::process::setsid()?;
         rustix::system::sethostname(spec.hostname.as_bytes())?;
         sys::loopback_up().context("loopback")?;
         Server::new(&spec, layers.enter(&spec)?, true)
     };
     match entered() {
-        Ok(server) => server.serve(channel),
+        Ok(server) => server.serve(channel, anchor),
         Err(error) => channel.reply::<()>(Err(error)),
     }
 }

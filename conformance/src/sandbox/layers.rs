@@ -12,7 +12,7 @@ use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
 use super::devices::{self, bind_read_only, tmpfs};
 use super::files::{Watched, make_dir};
 use super::protocol::Spec;
-use super::{WORK_DIR, runtime_dir};
+use super::{SHARED_DIR, WORK_DIR, runtime_dir};
 
 /// Where the keeper holds its disks. It covers /sys, which always exists and which no sandbox
 /// takes from the host, so nothing has to be created on the host.
@@ -51,7 +51,7 @@ pub struct Layers {
     in_user_namespace: bool,
 }
 
-fn stage(name: &str) -> PathBuf {
+pub fn stage(name: &str) -> PathBuf {
     Path::new(STAGE).join(name)
 }
 
@@ -76,7 +76,7 @@ impl Layers {
             .chain(["/".into()])
             .collect();
         tmpfs(STAGE.as_ref(), 0o755)?;
-        for name in ["empty", "case", "disks"] {
+        for name in ["empty", "case", "disks", "shared"] {
             make_dir(&stage(name), 0o755)?;
         }
         fs::write(stage("ocfkit"), "")?;
@@ -139,6 +139,12 @@ impl Layers {
         show(&stage("ocfkit"), &bin.join("ocfkit"))?;
         fs::write(case.join("hosts"), format!("127.0.0.1 localhost\n::1 localhost\n{}", spec.hosts))?;
         let _ = mount::mount_bind(case.join("hosts"), root.join("etc/hosts"));
+
+        if spec.shares {
+            let shared = beneath(&root, SHARED_DIR.as_ref());
+            make_dir(&shared, 0o755)?;
+            mount::mount_bind(stage("shared"), shared)?;
+        }
 
         let watched = Watched::layered(fs::File::open(&disk)?, layers);
         std::env::set_current_dir(&root)?;

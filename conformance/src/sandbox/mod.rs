@@ -4,6 +4,7 @@
 //! Every helper ends when its socket to ocfkit closes, so nothing outlives even a SIGKILL.
 
 mod devices;
+mod direct;
 mod files;
 mod keeper;
 mod layers;
@@ -31,6 +32,7 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use rustix::process::Signal;
 use serde::de::DeserializeOwned;
 
+pub use direct::{Capture, run_directly};
 pub use keeper::main as keeper_main;
 use protocol::{Booted, Channel, Request, Setup};
 pub use protocol::{Ending, Exec, Facts, Files, Interrupt, Kind, Outcome, Point, Process, Spec, Tracing};
@@ -39,6 +41,9 @@ pub use protocol::{Ending, Exec, Facts, Files, Interrupt, Kind, Outcome, Point, 
 pub const KEEPER: &str = "ocfkit-keeper";
 /// The directory that ocfkit adds to a confined sandbox.
 pub const WORK_DIR: &str = "/ocfkit";
+
+/// The directory that sandboxes can share.
+pub const SHARED_DIR: &str = "/ocfkit/shared";
 
 /// The kernel would not give us a sandbox.
 #[derive(Debug)]
@@ -80,6 +85,16 @@ impl Host {
         Ok(host)
     }
 
+    /// The keeper's pid.
+    pub fn pid(&self) -> u32 {
+        self.keeper.id()
+    }
+
+    /// Where ocfkit itself finds [`SHARED_DIR`].
+    pub fn shared_dir(&self) -> PathBuf {
+        format!("/proc/{}/root{}", self.keeper.id(), layers::stage("shared").display()).into()
+    }
+
     pub fn boot(&self, spec: &Spec) -> Result<Sandbox> {
         let (ours, theirs) = UnixStream::pair()?;
         let descriptors = [theirs.as_fd()];
@@ -117,6 +132,11 @@ impl Sandbox {
     /// Whether every command line is recorded, not only those of lasting processes.
     pub fn traced(&self) -> bool {
         self.booted.traced
+    }
+
+    /// The pid by which a rack names this sandbox's network.
+    pub fn anchor(&self) -> u32 {
+        self.booted.anchor
     }
 
     /// Runs a program until it exits or its time is up.

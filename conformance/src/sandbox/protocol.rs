@@ -36,6 +36,10 @@ pub struct Spec {
     /// A disk that keeps this sandbox's writes for as long as the host lives.
     pub disk: Option<String>,
     pub tracing: Tracing,
+    /// Whether it sees the directory that is shared with ocfkit and with other such sandboxes.
+    pub shares: bool,
+    /// Whether it stands beside the others, in the keeper's network and with their pids in view, to wire them up.
+    pub is_rack: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -49,6 +53,8 @@ pub enum Tracing {
 #[derive(Serialize, Deserialize)]
 pub struct Booted {
     pub traced: bool,
+    /// A process in its network namespace, as a rack sees it.
+    pub anchor: u32,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -55,8 +55,8 @@ impl Server {
     }
 
     /// Answers requests until ocfkit hangs up, then ends every descendant.
-    pub fn serve(mut self, mut channel: Channel) -> Result<()> {
-        let mut result = channel.reply(Ok(Booted { traced: self.tracer.is_some() }));
+    pub fn serve(mut self, mut channel: Channel, anchor: u32) -> Result<()> {
+        let mut result = channel.reply(Ok(Booted { traced: self.tracer.is_some(), anchor }));
         while result.is_ok() {
             if self.pump(Some(channel.socket()), Duration::from_secs(3600)) {
                 result = channel.receive().and_then(|request| self.answer(request, &mut channel));

@@ -3,8 +3,14 @@
 mod bad_input;
 mod debian;
 mod driver;
+mod drop_ins;
+mod lint;
+mod packages;
+mod reports;
 mod rules;
 mod sandbox;
 mod scaffold;
 mod sdk_agents;
+mod snippet;
+mod suite;
 mod support;

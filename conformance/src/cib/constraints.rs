@@ -1,0 +1,201 @@
+//! Constraints, with sets, tags and patterns spelt out as pairs.
+
+use super::read::Reader;
+use super::{Colocation, INFINITY, Location, Order, Role, rule};
+use crate::ocf;
+use crate::xml::Element;
+
+/// Sets multiply, and no real constraint comes near this many pairs.
+const MAX_PAIRS: usize = 250_000;
+
+/// The resources of one set, or of one side of a plain constraint.
+struct Set<'a> {
+    members: Vec<usize>,
+    sequential: bool,
+    /// Its role or action.
+    detail: Option<&'a str>,
+}
+
+fn role(name: Option<&str>) -> Role {
+    match name.map(str::to_ascii_lowercase).as_deref() {
+        Some("promoted" | "master") => Role::Promoted,
+        Some("unpromoted" | "slave") => Role::Unpromoted,
+        _ => Role::Started,
+    }
+}
+
+fn flag(element: &Element, name: &str) -> Option<bool> {
+    element.get(name).and_then(ocf::boolean)
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn constraint(&mut self, element: &'a Element) {
+        let id = element.get("id").unwrap_or(&element.name);
+        match element.name.as_str() {
+            "rsc_location" => self.location(element, id),
+            "rsc_colocation" => self.colocation(element, id),
+            "rsc_order" => self.order(element, id),
+            _ => self.skip(element, format!("{id} depends on what a running cluster grants")),
+        }
+    }
+
+    fn skip(&mut self, element: &Element, reason: String) {
+        self.cib.unevaluated.push(element.flaw(reason));
+    }
+
+    fn score(&mut self, element: &Element) -> Option<i64> {
+        let text = element.get("score")?;
+        let score = super::score(text);
+        self.cib.mistakes.extend(score.is_none().then(|| element.flaw_at("score", format!("{text:?} is not a score"))));
+        score
+    }
+
+    /// The constraint's sets, or else its two sides.
+    fn sets(&mut self, element: &'a Element, sides: &[(&str, &str)], detail: &str) -> Vec<Set<'a>> {
+        if element.child("resource_set").is_none() {
+            return sides
+                .iter()
+                .map(|(name, detail)| Set {
+                    members: self.named(element, name),
+                    sequential: false,
+                    detail: element.get(detail),
+                })
+                .collect();
+        }
+        let written: Vec<&Element> = element.all("resource_set").filter_map(|set| self.resolve(set)).collect();
+        let read = |set: &'a Element| Set {
+            members: set.all("resource_ref").flat_map(|member| self.named(member, "id")).collect(),
+            sequential: flag(set, "sequential") != Some(false),
+            detail: set.get(detail),
+        };
+        let sets: Vec<Set> = written.into_iter().map(read).collect();
+        if sets.iter().map(|set| set.members.len()).sum::<usize>().pow(2) > 4 * MAX_PAIRS {
+            self.skip(element, format!("{} has more than 1000 members", element.get("id").unwrap_or_default()));
+            return Vec::new();
+        }
+        sets
+    }
+
+    fn location(&mut self, element: &'a Element, id: &str) {
+        let mut sets = match element.get("rsc-pattern") {
+            Some(text) => {
+                let (inverted, pattern) = text.strip_prefix('!').map_or((false, text), |rest| (true, rest));
+                let Some(pattern) = self.pattern(element, "rsc-pattern", pattern) else { return };
+                let tops =
+                    self.cib.resources.iter().enumerate().filter(|(_, resource)| {
+                        resource.parent.is_none() && pattern.is_match(&resource.id) != inverted
+                    });
+                vec![Set { members: tops.map(|(index, _)| index).collect(), sequential: false, detail: None }]
+            }
+            None => self.sets(element, &[("rsc", "role")], "role"),
+        };
+        sets.iter_mut().for_each(|set| set.detail = set.detail.or(element.get("role")));
+        let mut cases: Vec<(Option<&str>, Vec<(usize, i64)>)> = Vec::new();
+        if element.get("node").is_some() {
+            cases.push((None, self.node_named(element, "node").zip(self.score(element)).into_iter().collect()));
+        } else if element.child("rule").is_none() {
+            self.cib.mistakes.push(element.flaw(format!("{id} has neither a node nor a rule")));
+        }
+        for written in element.all("rule") {
+            let Some(found) = self.resolve(written) else { continue };
+            let fixed = self.score(found);
+            match rule::matching_nodes(found, &self.cib.nodes) {
+                Ok(nodes) => {
+                    let score = |node: usize| {
+                        fixed.or_else(|| {
+                            super::score(self.cib.nodes[node].attributes.get(found.get("score-attribute")?)?)
+                        })
+                    };
+                    cases.push((
+                        found.get("role"),
+                        nodes.into_iter().filter_map(|node| Some((node, score(node)?))).collect(),
+                    ));
+                }
+                Err(reason) => self.skip(found, format!("{id} {reason}")),
+            }
+        }
+        for (set, (rule_role, scores)) in sets.iter().flat_map(|set| cases.iter().map(move |case| (set, case))) {
+            let location = |&resource: &usize| Location {
+                id: id.into(),
+                span: element.span.clone(),
+                resource,
+                role: role(rule_role.or(set.detail)),
+                scores: scores.clone(),
+            };
+            self.cib.locations.extend(set.members.iter().map(location));
+        }
+    }
+
+    fn colocation(&mut self, element: &'a Element, id: &str) {
+        let score = self.score(element).or_else(|| self.score(element.child("resource_set")?)).unwrap_or(0);
+        let sets = self.sets(element, &[("rsc", "rsc-role"), ("with-rsc", "with-rsc-role")], "role");
+        let attribute = element.get("node-attribute").unwrap_or("#uname");
+        let mut add = |dependent: (usize, &Set), primary: (usize, &Set)| {
+            let [dependent, primary] = [dependent, primary].map(|(resource, set)| (resource, role(set.detail)));
+            self.cib.colocations.push(Colocation {
+                id: id.into(),
+                span: element.span.clone(),
+                dependent,
+                primary,
+                score,
+                attribute: attribute.into(),
+            });
+        };
+        for set in sets.iter().filter(|set| set.sequential) {
+            for (place, &later) in set.members.iter().enumerate() {
+                // Together, each follows the one before it; apart, it avoids all of them.
+                let from = if score < 0 { 0 } else { place.saturating_sub(1) };
+                set.members[from..place].iter().for_each(|&earlier| add((later, set), (earlier, set)));
+            }
+        }
+        for pair in sets.windows(2) {
+            let end = |set: &'_ Set, last: bool| match (set.sequential, last) {
+                (false, _) => set.members.clone(),
+                (true, true) => set.members.last().copied().into_iter().collect(),
+                (true, false) => set.members.first().copied().into_iter().collect(),
+            };
+            for dependent in end(&pair[0], false) {
+                end(&pair[1], true).into_iter().for_each(|primary| add((dependent, &pair[0]), (primary, &pair[1])));
+            }
+        }
+    }
+
+    fn order(&mut self, element: &'a Element, id: &str) {
+        if element.all("resource_set").chain([element]).any(|part| flag(part, "require-all") == Some(false)) {
+            return self
+                .skip(element, format!("{id} needs only one of several resources, and ocfkit does not follow that"));
+        }
+        let kind = element
+            .get("kind")
+            .or(element.child("resource_set").and_then(|set| set.get("kind")))
+            .map(str::to_ascii_lowercase);
+        let mandatory =
+            kind.as_ref().map_or_else(|| self.score(element).unwrap_or(INFINITY) != 0, |kind| kind == "mandatory");
+        let symmetrical = flag(element, "symmetrical") != Some(false);
+        let mut sets = self.sets(element, &[("first", "first-action"), ("then", "then-action")], "action");
+        if let (None, [first, then]) = (element.child("resource_set"), &mut sets[..]) {
+            then.detail = then.detail.or(first.detail);
+        }
+        let mut add = |first: (usize, &Set), then: (usize, &Set)| {
+            let [first, then] =
+                [first, then].map(|(resource, set)| (resource, set.detail.unwrap_or("start").to_ascii_lowercase()));
+            self.cib.orders.push(Order {
+                id: id.into(),
+                span: element.span.clone(),
+                first,
+                then,
+                mandatory,
+                symmetrical,
+            });
+        };
+        for set in sets.iter().filter(|set| set.sequential) {
+            set.members.windows(2).for_each(|pair| add((pair[0], set), (pair[1], set)));
+        }
+        for pair in sets.windows(2) {
+            let firsts =
+                &pair[0].members[if pair[0].sequential { pair[0].members.len().saturating_sub(1) } else { 0 }..];
+            let thens = pair[1].members.iter().take(if pair[1].sequential { 1 } else { usize::MAX });
+            thens.for_each(|&then| firsts.iter().for_each(|&first| add((first, &pair[0]), (then, &pair[1]))));
+        }
+    }
+}

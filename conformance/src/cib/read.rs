@@ -1,0 +1,300 @@
+//! From CIB elements to the model.
+
+use std::collections::HashMap;
+
+use super::{Cib, Kind, Level, Node, Operation, Resource, Setting, Settings};
+use crate::text::suggestion;
+use crate::xml::{Element, Flaw};
+
+/// Beyond this many names, looking for a similar one would take longer than it is worth.
+const MAX_SUGGESTED: usize = 2000;
+
+pub(super) struct Reader<'a> {
+    pub cib: Cib,
+    /// Every element that has an id, by name and id.
+    pub by_id: HashMap<(&'a str, &'a str), &'a Element>,
+    /// The resources that were made from each template.
+    pub derived: HashMap<&'a str, Vec<usize>>,
+}
+
+impl Cib {
+    /// Reads a `<cib>` or a `<configuration>`.
+    pub fn read(root: &Element) -> Result<Self, Flaw> {
+        let configuration = Some(root)
+            .filter(|root| root.name == "configuration")
+            .or(root.child("configuration").filter(|_| root.name == "cib"));
+        let configuration = configuration
+            .ok_or_else(|| root.flaw(format!("<{}> is not a <cib> that holds a <configuration>", root.name)))?;
+        let mut reader = Reader { cib: Self::default(), by_id: HashMap::new(), derived: HashMap::new() };
+        reader.collect_ids(configuration);
+        let section = |name: &'static str| configuration.all(name).flat_map(|section| &section.children);
+        for (name, tag) in [
+            ("crm_config", "cluster_property_set"),
+            ("rsc_defaults", "meta_attributes"),
+            ("op_defaults", "meta_attributes"),
+        ] {
+            let settings = configuration.child(name).map(|section| reader.settings(section, tag)).unwrap_or_default();
+            *match name {
+                "crm_config" => &mut reader.cib.properties,
+                "rsc_defaults" => &mut reader.cib.resource_defaults,
+                _ => &mut reader.cib.operation_defaults,
+            } = settings;
+        }
+        for node in section("nodes") {
+            let kind = if node.get("type") == Some("remote") { "remote" } else { "cluster" };
+            let id = node.get("id").unwrap_or_default();
+            let stored = reader
+                .settings(node, "instance_attributes")
+                .into_iter()
+                .map(|(name, setting)| (name, setting.value))
+                .collect();
+            reader.add_node(node.get("uname").unwrap_or(id), id, kind, stored);
+            if root.get("dc-uuid") == Some(id) {
+                reader.cib.controller = node.get("uname").map(String::from);
+            }
+        }
+        section("resources").for_each(|element| reader.resource(element, None));
+        section("constraints").for_each(|element| reader.constraint(element));
+        section("fencing-topology").for_each(|element| reader.level(element));
+        Ok(reader.cib)
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn collect_ids(&mut self, element: &'a Element) {
+        if let Some(id) = element.get("id") {
+            self.by_id.entry((&element.name, id)).or_insert(element);
+        }
+        element.children.iter().for_each(|child| self.collect_ids(child));
+    }
+
+    fn add_node(
+        &mut self,
+        name: &str,
+        id: &str,
+        kind: &str,
+        mut attributes: std::collections::BTreeMap<String, String>,
+    ) {
+        if self.cib.node(name).is_none() {
+            attributes.extend(
+                [("#uname", name), ("#id", id), ("#kind", kind)].map(|(name, value)| (name.into(), value.into())),
+            );
+            self.cib.nodes.push(Node { name: name.into(), attributes });
+        }
+    }
+
+    /// The element itself, or the one that its `id-ref` names.
+    pub fn resolve(&mut self, element: &'a Element) -> Option<&'a Element> {
+        let Some(id) = element.get("id-ref") else { return Some(element) };
+        // Sets of either kind can be borrowed as the other.
+        let names = [&*element.name, "instance_attributes", "meta_attributes"];
+        let found = names
+            .iter()
+            .take(if element.name.ends_with("_attributes") { 3 } else { 1 })
+            .find_map(|name| self.by_id.get(&(*name, id)).copied());
+        if found.is_none() {
+            self.cib.mistakes.push(element.flaw_at("id-ref", format!("no <{}> has the id {id}", element.name)));
+        }
+        found
+    }
+
+    /// The values in an element's sets of one kind. The set with the highest score wins, and then the first.
+    fn settings(&mut self, owner: &'a Element, tag: &str) -> Settings {
+        let mut sets: Vec<&Element> = owner.all(tag).filter_map(|set| self.resolve(set)).collect();
+        sets.sort_by_key(|set| {
+            (set.child("rule").is_some(), std::cmp::Reverse(set.get("score").and_then(super::score).unwrap_or(0)))
+        });
+        let mut settings = Settings::new();
+        for set in sets {
+            let conditional = set.child("rule").is_some();
+            if conditional {
+                self.cib.unevaluated.push(set.flaw(format!(
+                    "a rule decides when {} applies, so only its names and types are checked",
+                    set.get("id").unwrap_or(tag)
+                )));
+            }
+            for written in set.all("nvpair") {
+                let Some(pair) = self.resolve(written) else { continue };
+                if let Some(name) = written.attribute("name").or(pair.attribute("name")) {
+                    let setting = Setting {
+                        value: pair.get("value").unwrap_or_default().into(),
+                        span: name.span.clone(),
+                        conditional,
+                    };
+                    settings.entry(name.value.clone()).or_insert(setting);
+                }
+            }
+        }
+        settings
+    }
+
+    fn operations(&mut self, owner: &'a Element) -> Vec<Operation> {
+        let lists: Vec<&Element> = owner.all("operations").filter_map(|list| self.resolve(list)).collect();
+        let read = |op: &'a Element| {
+            let mut settings = self.settings(op, "instance_attributes");
+            settings.extend(self.settings(op, "meta_attributes"));
+            settings.extend(op.attributes.iter().map(|it| {
+                (it.name.clone(), Setting { value: it.value.clone(), span: it.span.clone(), conditional: false })
+            }));
+            Operation { name: op.get("name").unwrap_or_default().into(), span: op.span.clone(), settings }
+        };
+        let all: Vec<Operation> = lists.into_iter().flat_map(|list| list.all("op")).map(read).collect();
+        all.into_iter().filter(|op| op.get("enabled").and_then(crate::ocf::boolean) != Some(false)).collect()
+    }
+
+    fn resource(&mut self, element: &'a Element, parent: Option<usize>) {
+        let kind = match element.name.as_str() {
+            "primitive" => Kind::Primitive,
+            "group" => Kind::Group,
+            "clone" | "master" => Kind::Clone,
+            "bundle" => Kind::Bundle,
+            _ => return,
+        };
+        let (index, id) = (self.cib.resources.len(), element.get("id").unwrap_or_default());
+        let template = element.get("template").and_then(|name| {
+            self.derived.entry(name).or_default().push(index);
+            let found = self.by_id.get(&("template", name)).copied();
+            self.cib
+                .mistakes
+                .extend(found.is_none().then(|| element.flaw_at("template", format!("there is no template {name}"))));
+            found
+        });
+        let agent: Vec<&str> =
+            ["class", "provider", "type"].iter().filter_map(|part| template.unwrap_or(element).get(part)).collect();
+        let [mut parameters, mut meta] = [Settings::new(), Settings::new()];
+        let mut operations: Vec<Operation> = Vec::new();
+        for source in template.into_iter().chain([element]) {
+            parameters.extend(self.settings(source, "instance_attributes"));
+            meta.extend(self.settings(source, "meta_attributes"));
+            let own = self.operations(source);
+            operations.retain(|inherited| {
+                !own.iter().any(|op| op.name == inherited.name && op.get("role") == inherited.get("role"))
+            });
+            operations.extend(own);
+        }
+        for (name, setting) in
+            parent.iter().flat_map(|&parent| &self.cib.resources[parent].parameters).filter(|_| kind != Kind::Bundle)
+        {
+            // A container's parameters reach every member, which need not know them all.
+            parameters.entry(name.clone()).or_insert_with(|| Setting { span: Flaw::NOWHERE, ..setting.clone() });
+        }
+        let mut imply =
+            |name: &str, value: &str| {
+                drop(meta.insert(
+                    name.into(),
+                    Setting { value: value.into(), span: element.span.clone(), conditional: false },
+                ))
+            };
+        let container = ["docker", "podman", "rkt"].iter().find_map(|name| element.child(name));
+        let promoted = container
+            .and_then(|container| container.get("promoted-max").or(container.get("masters")))
+            .filter(|count| *count != "0");
+        if element.name == "master" || promoted.inspect(|count| imply("promoted-max", count)).is_some() {
+            imply("promotable", "true");
+        }
+        container.inspect(|container| imply("clone-max", container.get("replicas").or(promoted).unwrap_or("1")));
+        if agent == ["ocf", "pacemaker", "remote"] {
+            self.add_node(id, id, "remote", Default::default());
+        } else if let Some(guest) = meta.get("remote-node") {
+            self.add_node(&guest.value, &guest.value, "container", Default::default());
+        }
+        if self.cib.index.insert(id.into(), index).is_some() {
+            self.cib.mistakes.push(element.flaw_at("id", format!("another resource already has the id {id}")));
+        }
+        parent.inspect(|&parent| self.cib.resources[parent].children.push(index));
+        let span = element.attribute("id").map_or(&element.span, |id| &id.span).clone();
+        self.cib.resources.push(Resource {
+            id: id.into(),
+            kind,
+            span,
+            parent,
+            children: Vec::new(),
+            agent: agent.join(":"),
+            parameters,
+            meta,
+            operations,
+        });
+        element.children.iter().for_each(|child| self.resource(child, Some(index)));
+    }
+
+    /// The resources that an attribute names: one, or those of a tag or a template.
+    pub fn named(&mut self, element: &Element, attribute: &str) -> Vec<usize> {
+        let Some(id) = element.get(attribute) else {
+            self.cib
+                .mistakes
+                .push(element.flaw(format!("{} lacks {attribute}", element.get("id").unwrap_or(&element.name))));
+            return Vec::new();
+        };
+        self.lookup(id, element, attribute)
+    }
+
+    fn lookup(&mut self, id: &str, element: &Element, attribute: &str) -> Vec<usize> {
+        let direct = |id: &str| {
+            self.cib.find(id).map(|found| vec![found]).or_else(|| {
+                self.by_id.get(&("template", id)).map(|_| self.derived.get(id).cloned().unwrap_or_default())
+            })
+        };
+        let tagged = || {
+            Some(
+                self.by_id
+                    .get(&("tag", id))?
+                    .all("obj_ref")
+                    .filter_map(|member| direct(member.get("id")?))
+                    .flatten()
+                    .collect(),
+            )
+        };
+        direct(id).or_else(tagged).unwrap_or_else(|| {
+            let hint = suggestion(id, self.cib.resources.iter().take(MAX_SUGGESTED).map(|resource| &*resource.id));
+            self.cib.mistakes.push(element.flaw_at(attribute, format!("there is no resource {id}{hint}")));
+            Vec::new()
+        })
+    }
+
+    /// The node that an attribute names. A file that lists no nodes can name any.
+    pub fn node_named(&mut self, element: &Element, attribute: &str) -> Option<usize> {
+        let name = element.get(attribute)?;
+        let found = self.cib.node(name);
+        if found.is_none() && !self.cib.nodes.is_empty() {
+            let hint = suggestion(name, self.cib.nodes.iter().map(|node| &*node.name));
+            self.cib.mistakes.push(element.flaw_at(attribute, format!("there is no node {name}{hint}")));
+        }
+        found
+    }
+
+    pub fn pattern(&mut self, element: &Element, attribute: &str, pattern: &str) -> Option<regex_lite::Regex> {
+        let compiled = regex_lite::Regex::new(pattern).ok();
+        self.cib.unevaluated.extend(
+            compiled.is_none().then(|| element.flaw_at(attribute, format!("ocfkit cannot read the pattern {pattern}"))),
+        );
+        compiled
+    }
+
+    fn level(&mut self, element: &Element) {
+        let named = self.node_named(element, "target");
+        let pattern =
+            element.get("target-pattern").and_then(|pattern| self.pattern(element, "target-pattern", pattern));
+        let is_target = |(index, node): &(usize, &Node)| {
+            let by_attribute = element
+                .get("target-attribute")
+                .and_then(|name| node.attributes.get(name))
+                .is_some_and(|value| Some(&**value) == element.get("target-value"));
+            named == Some(*index)
+                || by_attribute
+                || pattern.as_ref().is_some_and(|pattern| pattern.is_match(&node.name))
+        };
+        let targets = self.cib.nodes.iter().enumerate().filter(is_target).map(|(index, _)| index).collect();
+        let names = element
+            .get("devices")
+            .unwrap_or_default()
+            .split(',')
+            .map(str::trim)
+            .filter(|name| !name.is_empty() && *name != "watchdog");
+        let devices = names.flat_map(|name| self.lookup(name, element, "devices")).collect();
+        self.cib.levels.push(Level {
+            index: element.get("index").and_then(|index| index.parse().ok()).unwrap_or(1),
+            targets,
+            devices,
+        });
+    }
+}

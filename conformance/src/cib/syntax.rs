@@ -1,0 +1,101 @@
+//! A resource definition in the language of each configuration tool.
+
+use super::build::{Definition, Pair};
+use crate::text::quote;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Tool {
+    /// A shell command
+    Pcs,
+    /// Input for `crm configure load update`
+    Crm,
+    /// XML for `cibadmin --create --scope resources`
+    Cib,
+    /// A `pacemaker_resource` for a manifest
+    Puppet,
+}
+
+pub fn write(definition: &Definition, tool: Tool) -> String {
+    match tool {
+        Tool::Pcs => pcs(definition),
+        Tool::Crm => crm(definition),
+        Tool::Cib => definition.element().to_xml(),
+        Tool::Puppet => puppet(definition),
+    }
+}
+
+fn assignments(pairs: &[Pair], quote: impl Fn(&str) -> String) -> String {
+    pairs.iter().map(|(name, value, _)| format!("{name}={}", quote(value))).collect::<Vec<_>>().join(" ")
+}
+
+/// The lines that pcs and crmsh have in common, after the first.
+fn clauses(definition: &Definition, before_parameters: &str, quote: impl Fn(&str) -> String) -> Vec<String> {
+    let parameters = (!definition.parameters.is_empty())
+        .then(|| format!("{before_parameters}{}", assignments(&definition.parameters, &quote)));
+    let operations =
+        definition.operations.iter().map(|pairs| format!("op {} {}", pairs[0].1, assignments(&pairs[1..], &quote)));
+    parameters.into_iter().chain(operations).collect()
+}
+
+fn pcs(definition: &Definition) -> String {
+    let mut lines = vec![format!("pcs resource create {} {}", definition.id, quote(&definition.agent))];
+    lines.extend(clauses(definition, "", |value| quote(value).into()));
+    if let Some(meta) = &definition.clone {
+        let (promotable, rest): (Vec<Pair>, Vec<Pair>) =
+            meta.iter().cloned().partition(|(name, ..)| name == "promotable");
+        lines.push(
+            format!(
+                "{} {}",
+                if promotable.is_empty() { "clone" } else { "promotable" },
+                assignments(&rest, str::to_owned)
+            )
+            .trim_end()
+            .into(),
+        );
+    }
+    lines.join(" \\\n    ") + "\n"
+}
+
+fn crm(definition: &Definition) -> String {
+    let mut lines = vec![format!("primitive {} {}", definition.id, definition.agent)];
+    // crmsh splits words as a shell does.
+    lines.extend(clauses(definition, "params ", |value| quote(value).into()));
+    let clone = definition.clone.as_ref().map(|meta| {
+        format!("clone {} {} \\\n    meta {}\n", definition.clone_id(), definition.id, assignments(meta, str::to_owned))
+    });
+    lines.join(" \\\n    ") + "\n" + &clone.unwrap_or_default()
+}
+
+fn puppet(definition: &Definition) -> String {
+    let text = |text: &str| format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"));
+    let hash = |pairs: &[Pair]| {
+        format!(
+            "{{ {} }}",
+            pairs
+                .iter()
+                .map(|(name, value, _)| format!("{} => {}", text(name), text(value)))
+                .collect::<Vec<_>>()
+                .join(", ")
+        )
+    };
+    let agent = ["primitive_class", "primitive_provider", "primitive_type"]
+        .into_iter()
+        .zip(definition.agent.splitn(3, ':').map(text));
+    let mut attributes: Vec<(&str, String)> = [("ensure", "present".into())].into_iter().chain(agent).collect();
+    attributes.extend((!definition.parameters.is_empty()).then(|| ("parameters", hash(&definition.parameters))));
+    attributes.push((
+        "operations",
+        format!(
+            "[\n{}  ]",
+            definition.operations.iter().map(|pairs| format!("    {},\n", hash(pairs))).collect::<String>()
+        ),
+    ));
+    attributes.extend(
+        definition.clone.iter().flat_map(|meta| [("complex_type", text("clone")), ("complex_metadata", hash(meta))]),
+    );
+    format!(
+        "pacemaker_resource {{ {}:\n{}}}\n",
+        text(&definition.id),
+        attributes.iter().map(|(name, value)| format!("  {name:<18} => {value},\n")).collect::<String>()
+    )
+}

@@ -1,0 +1,87 @@
+//! `ocfkit snippet`.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::resource::{self, Where};
+use crate::cib::build::{self, Definition, pair};
+use crate::cib::syntax::{self, Tool};
+use crate::driver::{Agent, Settings, describe_all};
+use crate::text::list;
+
+/// Print a correct resource definition, from an agent's metadata
+#[derive(clap::Args)]
+pub struct Snippet {
+    /// A path or ocf:PROVIDER:TYPE
+    agent: String,
+    /// The tool that will read it
+    #[arg(long = "for", value_name = "TOOL")]
+    tool: Tool,
+    /// Set a parameter
+    #[arg(short = 'o', long = "option", value_name = "NAME=VALUE", value_parser = resource::pair)]
+    parameters: Vec<(String, String)>,
+    /// The resource's name [default: the agent's]
+    #[arg(short = 'n', long, value_name = "NAME", alias = "name")]
+    instance: Option<String>,
+    /// The provider that an agent given by its path will be installed under [default: local]
+    #[arg(long, value_name = "NAME")]
+    provider: Option<String>,
+    /// Define a plain resource, even if the agent can promote
+    #[arg(long)]
+    plain: bool,
+    #[command(flatten)]
+    place: Where,
+}
+
+impl Snippet {
+    pub fn run(self) -> Result<u8> {
+        let agent = Agent::find(&self.agent, self.place.ocf_root.as_deref())?;
+        let settings = Settings { parameters: self.parameters.into_iter().collect(), ..self.place.settings() };
+        let description =
+            describe_all(std::slice::from_ref(&agent), &settings, |_, description| description)?.remove(0);
+        let metadata = description
+            .usable()
+            .with_context(|| format!("{}: {}", agent.name(), description.trouble().unwrap_or_default()))?;
+        ensure!(!metadata.is_fence_agent(), "{} is a fence agent, not a resource agent", agent.name());
+        settings.refuse_unknown_parameters(&agent, metadata)?;
+        let missing: Vec<&str> = metadata
+            .parameters
+            .iter()
+            .filter(|it| it.required && !settings.parameters.contains_key(&it.name))
+            .map(|it| &*it.name)
+            .collect();
+        ensure!(missing.is_empty(), "{} requires -o for {}", agent.name(), list(missing));
+        for (name, value) in &settings.parameters {
+            ensure!(
+                !value.contains(char::is_control),
+                "the value of {name} holds a control character, which configuration tools do not keep"
+            );
+            // An agent whose own default breaks the type has declared the wrong one.
+            let typed = metadata
+                .parameter(name)
+                .filter(|it| it.default.as_ref().is_none_or(|default| it.misfit(default).is_none()));
+            if let Some(wanted) = typed.and_then(|parameter| parameter.misfit(value)) {
+                bail!("{name} must be {wanted}, not {value:?}");
+            }
+        }
+        let (id, provider) =
+            (self.instance.unwrap_or_else(|| agent.kind.clone()), self.provider.unwrap_or(agent.provider));
+        ensure!(build::is_id(&id), "{id:?} cannot name a resource; choose a name with --instance");
+        ensure!(
+            [&provider, &agent.kind].iter().all(|part| build::is_id(&format!("_{part}"))),
+            "ocf:{provider}:{} cannot name an agent",
+            agent.kind
+        );
+        let promotable = metadata.advertises("promote") && !self.plain;
+        let clone_meta =
+            [pair("promotable", true)].into_iter().chain(metadata.advertises("notify").then(|| pair("notify", true)));
+        let definition = Definition {
+            id,
+            agent: format!("ocf:{provider}:{}", agent.kind),
+            parameters: settings.parameters.iter().map(|(name, value)| pair(name, value)).collect(),
+            operations: build::advised_operations(metadata, promotable, None),
+            clone: promotable.then(|| clone_meta.collect()),
+            ..Definition::default()
+        };
+        super::print(&syntax::write(&definition, self.tool)).map(|()| 0)
+    }
+}

@@ -1,0 +1,1 @@
+pub fn warn_of(_: &crate::scenario::Scenario) {}

@@ -1,0 +1,137 @@
+//! The files that every node starts with.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::node::{Node, log_dir};
+use super::{fence_agent, run, spy};
+use crate::driver::Agent;
+use crate::sandbox::{Host, SHARED_DIR, Sandbox, Spec, users};
+
+pub const TEMPLATE: &str = "template";
+pub const COROSYNC_CONF: &str = "/ocfkit/corosync.conf";
+/// Stands in for the tools that set attributes, so that the cluster learns nothing from an action behind its back.
+pub const MUTED_TOOLS: &str = "/ocfkit/muted";
+const PROVIDERS: &str = "/usr/lib/ocf/resource.d";
+
+pub fn prepare(
+    host: &Host,
+    nodes: &[Node],
+    agents: &BTreeMap<String, Agent>,
+    token: Duration,
+    cwd: &Path,
+) -> Result<()> {
+    let mut disk =
+        host.boot(&Spec { hostname: "template".into(), disk: Some(TEMPLATE.into()), shares: true, ..Spec::default() })?;
+    let members = &nodes[..nodes.len() - 1];
+    let open_dirs = ["/ocfkit/dir".into(), Path::new(SHARED_DIR).join("files"), Path::new(SHARED_DIR).join("jobs")];
+    open_dirs
+        .into_iter()
+        .chain(nodes.iter().map(|node| log_dir(&node.name)))
+        .try_for_each(|dir: PathBuf| disk.make_dir(&dir, 0o777))?;
+    disk.expose(&cwd.join("."))?;
+    if !host.facts.many_users {
+        become_hacluster(&mut disk)?;
+    }
+    disk.write(COROSYNC_CONF.as_ref(), &corosync_conf(members, token), 0o644)?;
+    for dir in ["corosync", "pacemaker/cib", "pacemaker/pengine", "pacemaker/cores", "pacemaker/blackbox"] {
+        disk.make_dir(&Path::new("/ocfkit/state").join(dir), 0o750)?;
+    }
+    let empty = run(&mut disk, "cibadmin", &["--empty"])?;
+    let first = "<crm_config><cluster_property_set id=\"boot\"><nvpair id=\"boot-1\" name=\"dc-deadtime\" value=\"1s\"/>\
+        <nvpair id=\"boot-2\" name=\"stonith-enabled\" value=\"false\"/></cluster_property_set></crm_config>";
+    disk.write("/ocfkit/state/pacemaker/cib/cib.xml".as_ref(), &empty.replace("<crm_config/>", first), 0o600)?;
+    run(&mut disk, "chown", &["-R", "hacluster:haclient", "/ocfkit/state/pacemaker"])?;
+
+    let ocfkit = Path::new("/ocfkit/bin/ocfkit");
+    disk.symlink(ocfkit, &Path::new("/usr/sbin").join(fence_agent::NAME))?;
+    disk.symlink(ocfkit, &ocfkit.with_file_name(spy::NAME))?;
+    disk.make_dir(MUTED_TOOLS.as_ref(), 0o755)?;
+    for tool in ["crm_attribute", "crm_master", "attrd_updater"] {
+        disk.write(&Path::new(MUTED_TOOLS).join(tool), "#!/bin/sh\n", 0o755)?;
+    }
+    install_agents(&mut disk, agents).context("cannot install the agents on the nodes")?;
+    disk.close();
+    Ok(())
+}
+
+/// Puts the spy in each agent's place, in a copy of the providers' directory that nodes mount over the host's.
+fn install_agents(disk: &mut Sandbox, agents: &BTreeMap<String, Agent>) -> Result<()> {
+    let ours = Path::new("/ocfkit/providers");
+    disk.make_dir(ours, 0o755)?;
+    if Path::new(PROVIDERS).is_dir() {
+        run(disk, "cp", &["-dR", "--preserve=mode", &format!("{PROVIDERS}/."), "/ocfkit/providers"])?;
+    }
+    for (name, agent) in agents {
+        let (provider, kind) =
+            name.trim_start_matches("ocf:").split_once(':').context("an agent lacks its provider")?;
+        // An installed agent moves to a sibling directory, where its relative paths still lead to its libraries.
+        let real = match agent.path.parent().filter(|dir| dir.starts_with(PROVIDERS)) {
+            Some(dir) => {
+                let aside = format!(".{}", agent.provider);
+                if disk.kind(&ours.join(&aside))?.is_none() {
+                    run(
+                        disk,
+                        "cp",
+                        &[
+                            "-dR",
+                            "--preserve=mode",
+                            &dir.join(".").to_string_lossy(),
+                            &ours.join(&aside).to_string_lossy(),
+                        ],
+                    )?;
+                }
+                Path::new(PROVIDERS).join(aside).join(&agent.kind)
+            }
+            None => disk.expose(&agent.path).map(|()| agent.path.clone())?,
+        };
+        let place = ours.join(provider).join(kind);
+        disk.make_dir(&ours.join(provider), 0o755)?;
+        disk.remove(&place)?;
+        disk.write(&place, &spy::stub(&real, &agent.root)?, 0o755)?;
+    }
+    Ok(())
+}
+
+/// With one user in the namespace, that one has to be Pacemaker's as well.
+fn become_hacluster(disk: &mut Sandbox) -> Result<()> {
+    users::user("hacluster").context("Pacemaker's user hacluster does not exist")?;
+    for (file, name, entry) in [
+        ("/etc/passwd", "hacluster:", "hacluster:x:0:0::/var/lib/pacemaker:/bin/false"),
+        ("/etc/group", "haclient:", "haclient:x:0:"),
+    ] {
+        let text = std::fs::read_to_string(file)?;
+        let lines: String =
+            text.lines().flat_map(|line| [if line.starts_with(name) { entry } else { line }, "\n"]).collect();
+        disk.write(&Path::new("/ocfkit").join(&file[5..]), &lines, 0o644)?;
+    }
+    mount_accounts(disk)
+}
+
+pub fn mount_accounts(sandbox: &mut Sandbox) -> Result<()> {
+    run(sandbox, "sh", &["-ec", "for file in passwd group; do mount -n --bind /ocfkit/$file /etc/$file; done"])
+        .map(drop)
+}
+
+fn corosync_conf(members: &[Node], token: Duration) -> String {
+    let node = |node: &Node| {
+        format!(
+            "  node {{\n    name: {}\n    nodeid: {}\n    ring0_addr: {}\n  }}\n",
+            node.name,
+            node.number,
+            node.address()
+        )
+    };
+    format!(
+        "totem {{\n  version: 2\n  cluster_name: ocfkit\n  token: {}\n  interface {{\n    knet_ping_interval: 100\n    knet_ping_timeout: 1500\n    knet_pong_count: 1\n  }}\n}}\n\
+         system {{\n  sched_rr: no\n  move_to_root_cgroup: no\n  allow_knet_handle_fallback: yes\n  state_dir: /ocfkit/state/corosync\n}}\n\
+         resources {{\n  watchdog_device: off\n}}\nquorum {{\n  provider: corosync_votequorum\n  two_node: {}\n}}\n\
+         logging {{\n  to_stderr: yes\n  to_syslog: no\n  timestamp: hires\n}}\nnodelist {{\n{}}}\n",
+        token.as_millis(),
+        u8::from(members.len() == 2),
+        members.iter().map(node).collect::<String>()
+    )
+}

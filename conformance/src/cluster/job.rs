@@ -1,0 +1,117 @@
+//! Commands on a node that run while the cluster is being watched.
+
+use std::collections::BTreeMap;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use rustix::process::Signal;
+
+use super::{Cluster, spy};
+use crate::sandbox::{Exec, SHARED_DIR};
+
+const KEPT_BYTES: u64 = 16 << 10;
+
+pub struct Job {
+    pub node: String,
+    /// Its output, as ocfkit sees the file.
+    log: PathBuf,
+}
+
+impl Job {
+    /// Its exit code, once it has ended.
+    pub fn code(&self) -> Option<i32> {
+        std::fs::read_to_string(self.log.with_extension("code")).ok()?.strip_suffix('\n')?.parse().ok()
+    }
+
+    /// The end of what it has written.
+    pub fn output(&self) -> String {
+        let mut bytes = Vec::new();
+        let _ = std::fs::File::open(&self.log).and_then(|mut file| {
+            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(KEPT_BYTES)))?;
+            file.take(KEPT_BYTES).read_to_end(&mut bytes)
+        });
+        String::from_utf8_lossy(&bytes).trim().into()
+    }
+}
+
+impl Cluster {
+    /// Replaces `{dir}`, which each node has for itself, and `{shared}`, which all have in common.
+    pub fn expand(text: &str) -> String {
+        text.replace("{dir}", "/ocfkit/dir").replace("{shared}", &format!("{SHARED_DIR}/files"))
+    }
+
+    pub fn begin(&mut self, node: &str, command: &str, variables: &BTreeMap<String, String>) -> Result<Job> {
+        self.jobs_started += 1;
+        let file = format!("jobs/{}.log", self.jobs_started);
+        let log = Path::new(SHARED_DIR).join(&file);
+        let mut exec = Exec::new(
+            "sh",
+            &[
+                "-c",
+                "sh -ec \"$0\"; echo $? >\"$1\"",
+                &Self::expand(command),
+                &log.with_extension("code").to_string_lossy(),
+            ],
+            Duration::MAX,
+        );
+        exec.env.extend(
+            [("LANG", "C.UTF-8"), ("NODE", node), ("NODES", &self.members().join(" "))]
+                .map(|(name, value)| (name.into(), value.into())),
+        );
+        exec.env.extend(variables.iter().map(|(name, value)| (name.clone(), Self::expand(value))));
+        exec.cwd = self.cwd.clone();
+        self.sandbox(node)?.spawn(exec, &log)?;
+        Ok(Job { node: node.into(), log: self.host.shared_dir().join(file) })
+    }
+
+    /// Has the agent stop a resource, with the cluster none the wiser.
+    pub fn begin_secret_stop(&mut self, node: &str, resource: &str) -> Result<Job> {
+        self.begin(
+            node,
+            &format!("/ocfkit/bin/{} {} {}", spy::NAME, spy::SECRET_STOP, crate::text::quote(resource)),
+            &BTreeMap::new(),
+        )
+    }
+
+    /// Signals the processes that a resource's agent left on a node, with their descendants. Returns how many.
+    pub fn signal(&mut self, node: &str, resource: &str, signal: Signal) -> Result<usize> {
+        let sandbox = self.sandbox(node)?;
+        let left = sandbox.read(&spy::note_path(resource, "left"), 0, 1 << 20)?;
+        let mut family: Vec<crate::sandbox::Process> = Vec::new();
+        for process in sandbox.processes()? {
+            if left.lines().any(|line| line == format!("{} {}", process.pid, process.started))
+                || family.iter().any(|parent| parent.pid == process.parent)
+            {
+                family.push(process);
+            }
+        }
+        sandbox.signal(&family, Signal::STOP)?;
+        sandbox.signal(&family, signal).map(|()| family.len())
+    }
+
+    /// A command for the host that opens a shell on the node.
+    pub fn shell_command(&mut self, node: &str) -> Result<String> {
+        let anchor = self.sandbox(node)?.anchor();
+        let children = |pid: i32| {
+            procfs::process::Process::new(pid)
+                .and_then(|process| process.task_main_thread()?.children())
+                .unwrap_or_default()
+        };
+        let is_anchor = |pid: &u32| {
+            procfs::process::Process::new(*pid as i32)
+                .and_then(|process| process.status())
+                .is_ok_and(|status| status.nspid.is_some_and(|pids| pids.last() == Some(&(anchor as i32))))
+        };
+        let supervisors = children(self.host.pid() as i32).into_iter().flat_map(|init| children(init as i32));
+        let init = supervisors.filter(is_anchor).flat_map(|anchor| children(anchor as i32)).next();
+        let init = init.ok_or_else(|| anyhow::anyhow!("cannot find the processes of {node}"))?;
+        let user = if self.host.facts.many_users { "" } else { " --user --preserve-credentials" };
+        // The shell gives up the same powers as everything else on the node.
+        Ok(format!(
+            "nsenter --target {init}{user} --mount --uts --ipc --net --pid setpriv --bounding-set -sys_boot,-sys_time,-sys_module,-sys_rawio,-mknod env PATH={} bash",
+            Exec::PATH
+        ))
+    }
+}

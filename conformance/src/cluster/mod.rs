@@ -1,0 +1,253 @@
+//! Real Corosync and Pacemaker nodes, each in a sandbox, joined by a bridge with no route out.
+
+mod disk;
+pub mod fence_agent;
+mod job;
+mod node;
+pub mod spy;
+mod status;
+mod switchboard;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::driver::Agent;
+use crate::sandbox::{Ending, Exec, Host, SHARED_DIR, Sandbox, Spec};
+use crate::text::{list, printable};
+pub use job::Job;
+use node::Node;
+pub use status::Status;
+pub use switchboard::{Ending as CallEnding, Force, Invocation, Message, Switchboard};
+
+pub const MAX_NODES: usize = 9;
+/// A machine on the same network that is no member of the cluster.
+pub const CLIENT: &str = "client";
+const TOOL_LIMIT: Duration = Duration::from_secs(20);
+const BOOT_LIMIT: Duration = Duration::from_secs(90);
+const NEEDED: [(&str, &str); 4] =
+    [("corosync", "corosync"), ("pacemakerd", "pacemaker"), ("crm_mon", "pacemaker-cli-utils"), ("ip", "iproute2")];
+
+pub struct Cluster {
+    /// The members, then the client.
+    nodes: Vec<Node>,
+    rack: Sandbox,
+    pub switchboard: Switchboard,
+    /// Which side of a partition each member is on.
+    sides: Vec<usize>,
+    jobs_started: usize,
+    /// Where commands run.
+    cwd: PathBuf,
+    host: Host,
+}
+
+impl Cluster {
+    /// Switches the machines on, without the cluster software. `agents` are by `ocf:PROVIDER:TYPE`.
+    pub fn power_up(names: &[String], agents: &BTreeMap<String, Agent>, token: Duration, cwd: &Path) -> Result<Self> {
+        let is_installed = |program: &str| Exec::PATH.split(':').any(|dir| Path::new(dir).join(program).exists());
+        let missing: Vec<&str> =
+            NEEDED.iter().filter(|(program, _)| !is_installed(program)).map(|(_, package)| *package).collect();
+        ensure!(
+            missing.is_empty(),
+            "a cluster needs {}; on Debian, run: apt install {}",
+            list(&missing),
+            missing.join(" ")
+        );
+        let paths = agents.values().flat_map(|agent| [agent.path.clone(), agent.root.clone()]);
+        let host = Host::start(true, &paths.chain([cwd.into()]).collect::<Vec<_>>())?;
+        let nodes: Vec<Node> =
+            (1..).zip(names).map(|(number, name)| Node::new(name, number)).chain([Node::new(CLIENT, 100)]).collect();
+        disk::prepare(&host, &nodes, agents, token, cwd)?;
+        let mut rack = host.boot(&Spec { hostname: "rack".into(), is_rack: true, ..Spec::default() })?;
+        run(&mut rack, "ip", &["link", "add", "br0", "up", "type", "bridge"])
+            .context("cannot make a network bridge; the kernel needs the modules bridge and veth")?;
+        let switchboard = Switchboard::open(&host.shared_dir())?;
+        let mut cluster =
+            Self { sides: vec![0; names.len()], nodes, rack, switchboard, jobs_started: 0, cwd: cwd.into(), host };
+        (0..cluster.nodes.len()).try_for_each(|index| cluster.plug_in(index))?;
+        Ok(cluster)
+    }
+
+    pub fn members(&self) -> Vec<String> {
+        self.nodes[..self.sides.len()].iter().map(|node| node.name.clone()).collect()
+    }
+
+    fn index(&self, name: &str) -> Result<usize> {
+        self.nodes.iter().position(|node| node.name == name).with_context(|| format!("there is no node {name}"))
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        self.index(name).is_ok_and(|index| self.nodes[index].sandbox.is_some())
+    }
+
+    pub fn sandbox(&mut self, name: &str) -> Result<&mut Sandbox> {
+        let index = self.index(name)?;
+        self.nodes[index].sandbox.as_mut().with_context(|| format!("{name} is switched off"))
+    }
+
+    fn plug_in(&mut self, index: usize) -> Result<()> {
+        let hosts = self.nodes.iter().map(|node| format!("{} {}\n", node.address(), node.name)).collect();
+        self.nodes[index].power_on(&self.host, &mut self.rack, hosts)?;
+        if self.sides.iter().any(|side| *side != 0) { self.route(index) } else { Ok(()) }
+    }
+
+    /// Starts the cluster software everywhere, waits for all to join, and then gives it the configuration.
+    pub fn start(&mut self, configuration: &str) -> Result<()> {
+        let (members, deadline) = (self.members(), Instant::now() + BOOT_LIMIT);
+        self.nodes[..members.len()].iter_mut().try_for_each(|node| node.start_stack(members.len()))?;
+        // A first transition that saw a node still joining would fence it.
+        while self
+            .tool(&["cibadmin", "--query", "--scope", "status"])
+            .unwrap_or_default()
+            .matches(" join=\"member\"")
+            .count()
+            < members.len()
+        {
+            if Instant::now() > deadline {
+                let console =
+                    self.sandbox(&members[0])?.read(&node::log_dir(&members[0]).join("console.log"), 0, 1 << 20)?;
+                bail!(
+                    "the nodes did not form a cluster; {} said:\n{}",
+                    members[0],
+                    console.lines().rev().take(10).collect::<Vec<_>>().join("\n")
+                );
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        std::fs::write(self.host.shared_dir().join("configuration.xml"), configuration)?;
+        self.tool(&[
+            "cibadmin",
+            "--replace",
+            "--scope",
+            "configuration",
+            "--xml-file",
+            &format!("{SHARED_DIR}/configuration.xml"),
+        ])
+        .context("Pacemaker refuses the configuration")
+        .map(drop)
+    }
+
+    pub fn power_on(&mut self, name: &str) -> Result<()> {
+        let index = self.index(name)?;
+        if !self.is_on(name) {
+            self.plug_in(index)?;
+            if name != CLIENT {
+                self.nodes[index].start_stack(1)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// All at the same moment, as far as the others can tell.
+    pub fn power_off(&mut self, names: &[String]) -> Result<()> {
+        let mut lost: Vec<&mut Node> =
+            self.nodes.iter_mut().filter(|node| names.contains(&node.name) && node.sandbox.is_some()).collect();
+        // Unplugged first, or the kernel would close their connections politely.
+        let unplug: String = lost.iter().map(|node| format!("link set {} nomaster\n", node.port())).collect();
+        node::ip_batch(&mut self.rack, &unplug)?;
+        lost.iter_mut().filter_map(|node| node.sandbox.take()).for_each(Sandbox::close);
+        Ok(())
+    }
+
+    /// Lets members talk only within their group; those in none form one more. The client reaches all.
+    pub fn partition(&mut self, groups: &[Vec<String>]) -> Result<()> {
+        self.sides = self
+            .members()
+            .iter()
+            .map(|name| groups.iter().position(|group| group.contains(name)).map_or(0, |side| side + 1))
+            .collect();
+        (0..self.sides.len()).try_for_each(|index| self.route(index))
+    }
+
+    fn route(&mut self, index: usize) -> Result<()> {
+        let Some(side) = self.sides.get(index) else { return Ok(()) };
+        let entry = |(other, its_side): (&Node, &usize)| other.neighbour_entry(its_side == side);
+        let entries: String = self
+            .nodes
+            .iter()
+            .zip(&self.sides)
+            .filter(|(other, _)| other.name != self.nodes[index].name)
+            .map(entry)
+            .collect();
+        self.nodes[index].sandbox.as_mut().map_or(Ok(()), |sandbox| node::ip_batch(sandbox, &entries))
+    }
+
+    /// A member in the largest part of the cluster: of those, the one that has been up longest.
+    fn spokesman(&self) -> Option<String> {
+        let live = || self.nodes.iter().zip(&self.sides).filter(|(node, _)| node.sandbox.is_some());
+        live()
+            .min_by_key(|(node, side)| {
+                (std::cmp::Reverse(live().filter(|(_, other)| other == side).count()), node.since)
+            })
+            .map(|(node, _)| node.name.clone())
+    }
+
+    /// Runs one of Pacemaker's tools on a member.
+    pub fn tool(&mut self, command: &[&str]) -> Result<String> {
+        let name = self.spokesman().context("every node is switched off")?;
+        run(self.sandbox(&name)?, command[0], &command[1..])
+    }
+
+    /// What the cluster believes; `None` while it cannot say.
+    pub fn status(&mut self) -> Option<Status> {
+        if self.spokesman().is_none() {
+            return Some(Status::default());
+        }
+        Status::parse(&self.tool(&["crm_mon", "--output-as=xml", "--inactive"]).ok()?)
+    }
+
+    /// Whether the controller has nothing left to do.
+    pub fn is_idle(&mut self, status: &Status) -> bool {
+        let Some(controller) = &status.controller else { return self.spokesman().is_none() };
+        self.tool(&["crmadmin", "--timeout", "2000", "--status", controller]).is_ok_and(|said| said.contains("S_IDLE"))
+    }
+
+    /// How many times the controllers have given up fencing a node.
+    pub fn fencing_surrenders(&self) -> usize {
+        let log = |name: &String| {
+            std::fs::read(self.host.shared_dir().join("logs").join(name).join("pacemaker.log")).unwrap_or_default()
+        };
+        self.members()
+            .iter()
+            .map(|name| {
+                String::from_utf8_lossy(&log(name))
+                    .lines()
+                    .filter(|line| line.contains("to fence") && line.contains("giving up"))
+                    .count()
+            })
+            .sum()
+    }
+
+    /// Copies every node's logs to a new directory.
+    pub fn save_logs(&self, to: &Path) -> Result<()> {
+        for name in self.members() {
+            std::fs::create_dir_all(to.join(&name))?;
+            for file in self
+                .host
+                .shared_dir()
+                .join("logs")
+                .join(&name)
+                .read_dir()?
+                .flatten()
+                .filter(|file| file.file_type().is_ok_and(|kind| kind.is_file()))
+            {
+                std::fs::copy(file.path(), to.join(&name).join(file.file_name()))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Runs a short command, and returns what it printed.
+fn run(sandbox: &mut Sandbox, program: &str, args: &[&str]) -> Result<String> {
+    let outcome = sandbox.exec(Exec { keep_bytes: 8 << 20, ..Exec::new(program, args, TOOL_LIMIT) })?;
+    match outcome.ending {
+        Ending::Exited(0) => Ok(outcome.stdout + &outcome.stderr),
+        ending => bail!(
+            "{program} ended with {ending:?}: {}",
+            printable(format!("{}{}", outcome.stderr, outcome.stdout).trim())
+        ),
+    }
+}

@@ -1,0 +1,144 @@
+//! The socket over which the spy and the fence agent reach ocfkit from inside the nodes.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::sandbox::SHARED_DIR;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Invocation {
+    pub node: String,
+    pub resource: String,
+    /// The agent's argument, or `probe`.
+    pub action: String,
+    /// The code that Pacemaker hopes for.
+    pub expected: i32,
+    /// As in `pre-promote`.
+    pub notification: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Ending {
+    pub code: i32,
+    pub reason: Option<String>,
+    pub forced: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Request {
+    Call(Invocation),
+    Fence { from: String, target: String, obstacle: Option<String> },
+}
+
+pub enum Message {
+    Began(Invocation),
+    /// Without an ending, the agent was killed.
+    Ended(Invocation, Option<Ending>),
+    /// The fence agent waits for the answer on `done`.
+    Fence {
+        from: String,
+        target: String,
+        obstacle: Option<String>,
+        done: mpsc::Sender<bool>,
+    },
+}
+
+/// A result that the spy gives in the agent's stead.
+#[derive(Clone)]
+pub struct Force {
+    pub resource: String,
+    pub action: String,
+    /// All if empty.
+    pub nodes: Vec<String>,
+    pub code: i32,
+    pub times: usize,
+}
+
+pub struct Switchboard {
+    messages: mpsc::Receiver<(Instant, Message)>,
+    forces: Arc<Mutex<Vec<Force>>>,
+    listener: UnixListener,
+}
+
+pub(super) struct Line(BufReader<UnixStream>);
+
+impl Line {
+    pub fn dial() -> Result<Self> {
+        Ok(Self(BufReader::new(UnixStream::connect(Path::new(SHARED_DIR).join("socket"))?)))
+    }
+
+    pub fn send(&mut self, message: &impl Serialize) -> Result<()> {
+        Ok(self.0.get_mut().write_all((serde_json::to_string(message)? + "\n").as_bytes())?)
+    }
+
+    pub fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
+        let mut line = String::new();
+        self.0.read_line(&mut line)?;
+        Ok(serde_json::from_str(&line)?)
+    }
+}
+
+impl Switchboard {
+    pub(super) fn open(shared: &Path) -> Result<Self> {
+        let listener = UnixListener::bind(shared.join("socket"))?;
+        let (send, messages) = mpsc::channel();
+        let forces = Arc::new(Mutex::new(Vec::new()));
+        let (accepting, known) = (listener.try_clone()?, Arc::clone(&forces));
+        std::thread::spawn(move || {
+            for stream in accepting.incoming().map_while(Result::ok) {
+                let (send, known) = (send.clone(), Arc::clone(&known));
+                std::thread::spawn(move || serve(Line(BufReader::new(stream)), &send, &known));
+            }
+        });
+        Ok(Self { messages, forces, listener })
+    }
+
+    /// The next message with its time, if one comes within `patience`.
+    pub fn next(&self, patience: Duration) -> Option<(Instant, Message)> {
+        self.messages.recv_timeout(patience).ok()
+    }
+
+    pub fn edit_forces(&self, change: impl FnOnce(&mut Vec<Force>)) {
+        change(&mut self.forces.lock().unwrap_or_else(PoisonError::into_inner));
+    }
+}
+
+impl Drop for Switchboard {
+    fn drop(&mut self) {
+        let _ = rustix::net::shutdown(&self.listener, rustix::net::Shutdown::Both);
+    }
+}
+
+fn serve(mut line: Line, send: &mpsc::Sender<(Instant, Message)>, forces: &Mutex<Vec<Force>>) -> Result<()> {
+    let tell = |message: Message| drop(send.send((Instant::now(), message)));
+    match line.receive()? {
+        Request::Call(call) => {
+            let applies = |force: &&mut Force| {
+                force.times > 0
+                    && force.resource == call.resource
+                    && force.action == call.action
+                    && (force.nodes.is_empty() || force.nodes.contains(&call.node))
+            };
+            let forced = forces.lock().unwrap_or_else(PoisonError::into_inner).iter_mut().rfind(applies).map(|force| {
+                force.times -= 1;
+                force.code
+            });
+            tell(Message::Began(call.clone()));
+            let ending = line.send(&forced).and_then(|()| line.receive()).ok();
+            // The spy waits for the line to close, so that nothing which follows the call can overtake this.
+            tell(Message::Ended(call, ending));
+            Ok(())
+        }
+        Request::Fence { from, target, obstacle } => {
+            let (done, answer) = mpsc::channel();
+            tell(Message::Fence { from, target, obstacle, done });
+            line.send(&answer.recv()?)
+        }
+    }
+}

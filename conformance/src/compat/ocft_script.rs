@@ -1,0 +1,42 @@
+//! The bash that a part of an ocft configuration stands for.
+
+use std::path::Path;
+
+use super::ocft_config::{Case, Config, Statement};
+use crate::text::quote;
+
+const LIBRARY: &str = include_str!("ocft-library.sh");
+
+/// What comes before the set-up, the clean-up and every case.
+pub fn prelude(config: &Config, root: &Path, work_dir: &Path) -> String {
+    let dir = config.agent_root.clone().unwrap_or_else(|| root.join("resource.d/heartbeat").to_string_lossy().into());
+    format!(
+        "export OCF_ROOT={} OCF_RESOURCE_TYPE={}\n__OCFT__dir={}\n__OCFT__work={}\n__OCFT__limit={}\n{LIBRARY}\n{}",
+        quote(&root.to_string_lossy()),
+        quote(&config.agent),
+        quote(&dir),
+        quote(&work_dir.to_string_lossy()),
+        config.hang_timeout.unwrap_or(20),
+        config.variables
+    )
+}
+
+pub fn section(name: &str, code: &str) -> String {
+    format!("{code}\n__OCFT__require $? {name}\n")
+}
+
+pub fn case(case: &Case) -> String {
+    // Raw code may end in a comment, so what follows it starts a new line.
+    let line = |statement: &Statement| match statement {
+        Statement::Env(code) => section(&quote(&format!("export {code}")), &format!("export {code}")),
+        Statement::Unenv(code) => section(&quote(&format!("unset {code}")), &format!("unset {code}")),
+        Statement::Bash(code) => section(&quote(code), code),
+        Statement::BashAtExit(code) => format!("__OCFT__at_exit=({} \"${{__OCFT__at_exit[@]}}\")\n", quote(code)),
+        Statement::AgentRun(action, Some(expected)) => {
+            format!("__OCFT__expect {} {}\n", quote(action), quote(expected))
+        }
+        Statement::AgentRun(action, None) => format!("__OCFT__arrange {}\n", quote(action)),
+        Statement::Remote(..) => String::new(),
+    };
+    case.statements.iter().map(line).collect()
+}

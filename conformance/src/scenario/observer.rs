@@ -1,0 +1,283 @@
+//! Follows a cluster: writes the timeline, works the power switch, and keeps the watches.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::{ACTIVE_TWICE, Audience, PROMOTED_TWICE, RECOVERY_ENDS};
+use crate::cib::{Cib, INFINITY};
+use crate::cluster::{CallEnding, Cluster, Invocation, Message, Status};
+use crate::finding::{Event, RuleInfo};
+use crate::ocf::{Code, State};
+use crate::text::list;
+
+const POLL: Duration = Duration::from_millis(250);
+const MAX_FAILURES: usize = 10;
+const MAX_EVENTS: usize = 50_000;
+
+/// What has happened since the last expectation was met.
+#[derive(Default)]
+pub struct Window {
+    /// By node, as in `web start 0`: every call but notifications, probes and monitors that found what they expected.
+    pub calls: BTreeMap<String, Vec<String>>,
+    pub fenced: BTreeSet<String>,
+    /// Those of them that had power.
+    pub fenced_alive: BTreeSet<String>,
+    pub gave_up: Option<String>,
+    failures: BTreeMap<String, usize>,
+}
+
+pub struct Observer<'a> {
+    pub cluster: Cluster,
+    pub status: Status,
+    pub window: Window,
+    pub timeline: Vec<Event>,
+    pub alarm: Option<(&'static RuleInfo, String)>,
+    pub calls: usize,
+    /// When a call other than a routine monitor last began or ended.
+    pub last_activity: Instant,
+    in_flight: Vec<Invocation>,
+    /// What each agent last reported, by resource and node.
+    states: BTreeMap<(String, String), State>,
+    last_monitor: BTreeMap<(String, String), i32>,
+    surrenders: usize,
+    fencing_has_failed: bool,
+    began: Instant,
+    cib: &'a Cib,
+    audience: &'a Audience<'a>,
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(cluster: Cluster, began: Instant, cib: &'a Cib, audience: &'a Audience<'a>) -> Self {
+        let (status, window, timeline, in_flight, states, last_monitor) = Default::default();
+        let last_activity = began;
+        Self {
+            cluster,
+            status,
+            window,
+            timeline,
+            alarm: None,
+            calls: 0,
+            last_activity,
+            in_flight,
+            states,
+            last_monitor,
+            surrenders: 0,
+            fencing_has_failed: false,
+            began,
+            cib,
+            audience,
+        }
+    }
+
+    pub fn record(&mut self, at: Instant, node: &str, kind: &str, text: String, bad: bool) {
+        let seconds = at.saturating_duration_since(self.began).as_millis() as f64 / 1000.0;
+        let event = Event { seconds, node: node.into(), kind: kind.into(), text, bad };
+        (self.audience.on_event)(&event);
+        if self.timeline.len() < MAX_EVENTS {
+            self.timeline.insert(self.timeline.partition_point(|earlier| earlier.seconds <= seconds), event);
+        }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.in_flight.iter().any(|call| call.action != "monitor")
+    }
+
+    /// Takes in messages for a while, without asking the cluster anything.
+    pub fn listen(&mut self, period: Duration) -> Result<()> {
+        let deadline = Instant::now() + period;
+        while let Some((at, message)) =
+            self.cluster.switchboard.next(deadline.saturating_duration_since(Instant::now()))
+        {
+            self.take(at, message)?;
+        }
+        Ok(())
+    }
+
+    /// Listens for a moment, then brings the status up to date. Returns whether the cluster answered.
+    pub fn tick(&mut self) -> Result<bool> {
+        self.listen(POLL)?;
+        let Some(status) = self.cluster.status() else { return Ok(false) };
+        self.listen(Duration::ZERO)?;
+        let (now, old) = (Instant::now(), std::mem::replace(&mut self.status, status.clone()));
+        for (node, state) in status.nodes.iter().filter(|(node, state)| {
+            old.nodes.get(*node) != Some(state) && **state != "joining" && status.controller.is_some()
+        }) {
+            self.record(now, node, "membership", format!("is {state}"), *state == "unclean");
+        }
+        for resource in status.scores.keys().chain(old.scores.keys()).collect::<BTreeSet<_>>() {
+            for node in status.nodes.keys() {
+                let [before, after] =
+                    [&old, &status].map(|status| status.scores.get(resource).and_then(|scores| scores.get(node)));
+                if before != after {
+                    self.record(
+                        now,
+                        node,
+                        "score",
+                        format!("{resource} score {}", after.map_or("removed", String::as_str)),
+                        false,
+                    );
+                }
+            }
+        }
+        let is_banned = |counts: &BTreeMap<String, i64>| {
+            status.nodes.iter().all(|(node, state)| *state != "online" || counts.get(node) >= Some(&INFINITY))
+        };
+        let banned = status
+            .fail_counts
+            .iter()
+            .find(|(_, counts)| is_banned(counts))
+            .map(|(id, _)| format!("{id} has failed on every node, and runs nowhere"));
+        let blocked = status
+            .blocked
+            .first()
+            .filter(|_| !status.nodes.values().any(|state| *state == "unclean"))
+            .map(|id| format!("{id} is blocked"));
+        let surrenders = if self.fencing_has_failed { self.cluster.fencing_surrenders() } else { self.surrenders };
+        let surrender = (surrenders > std::mem::replace(&mut self.surrenders, surrenders))
+            .then(|| "Pacemaker has given up fencing".to_owned());
+        if let Some(reason) = banned.or(blocked).or(surrender).filter(|_| self.window.gave_up.is_none()) {
+            self.record(now, "", "membership", reason.clone(), true);
+            self.window.gave_up = Some(reason);
+        }
+        Ok(true)
+    }
+
+    pub fn power_off(&mut self, nodes: &[String]) -> Result<()> {
+        self.listen(Duration::ZERO)?;
+        self.cut_power(nodes)
+    }
+
+    fn cut_power(&mut self, nodes: &[String]) -> Result<()> {
+        self.states.retain(|(_, node), _| !nodes.contains(node));
+        self.last_monitor.retain(|(_, node), _| !nodes.contains(node));
+        self.in_flight.retain(|call| !nodes.contains(&call.node));
+        self.cluster.power_off(nodes)
+    }
+
+    /// The scenario itself has taken the service down.
+    pub fn forget(&mut self, resource: &str, node: &str) {
+        self.states.remove(&(resource.into(), node.into()));
+    }
+
+    fn take(&mut self, at: Instant, message: Message) -> Result<()> {
+        match message {
+            Message::Began(call) | Message::Ended(call, _) if !self.cluster.is_on(&call.node) => {}
+            Message::Began(call) => {
+                self.last_activity = if call.action == "monitor" { self.last_activity } else { at };
+                self.in_flight.push(call);
+            }
+            Message::Ended(call, ending) => self.ended(at, &call, ending),
+            Message::Fence { from, .. } if !self.cluster.is_on(&from) => {}
+            Message::Fence { from, target, obstacle, done } => {
+                self.last_activity = at;
+                let text = obstacle
+                    .as_ref()
+                    .map_or(format!("fenced by {from}"), |obstacle| format!("{from} fails to fence it: {obstacle}"));
+                self.record(at, &target, "fencing", text, true);
+                self.fencing_has_failed |= obstacle.is_some();
+                if obstacle.is_none() {
+                    self.window.fenced_alive.extend(self.cluster.is_on(&target).then(|| target.clone()));
+                    self.cut_power(std::slice::from_ref(&target))?;
+                    self.window.fenced.insert(target);
+                }
+                let _ = done.send(obstacle.is_none());
+            }
+        }
+        Ok(())
+    }
+
+    fn ended(&mut self, at: Instant, call: &Invocation, ending: Option<CallEnding>) {
+        let Invocation { node, resource, action, .. } = call;
+        let Some(place) = self
+            .in_flight
+            .iter()
+            .position(|other| (&other.node, &other.resource, &other.action) == (node, resource, action))
+        else {
+            return;
+        };
+        self.in_flight.remove(place);
+        self.calls += 1;
+        let (key, code) = ((resource.clone(), node.clone()), ending.as_ref().map(|ending| Code(ending.code)));
+        let reported = code.and_then(State::reported_by);
+        let is_fine = match action.as_str() {
+            "probe" => reported.is_some(),
+            _ => reported.is_some() && reported == State::reported_by(Code(call.expected)),
+        };
+        // Pacemaker also kills a monitor just to make way for another action.
+        let is_news = action != "monitor"
+            || self.last_monitor.insert(key.clone(), code.map_or(-1, |code| code.0)).unwrap_or(call.expected)
+                != code.map_or(-1, |code| code.0)
+                && (!is_fine || code != Some(Code(call.expected)));
+        if !matches!(&**action, "monitor" | "notify") {
+            self.last_monitor.remove(&key);
+        }
+        if is_news {
+            self.last_activity = at;
+            let result = ending.as_ref().map_or("killed".into(), |it| {
+                format!(
+                    "{}{}{}",
+                    Code(it.code),
+                    if it.forced { ", forced" } else { "" },
+                    it.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default()
+                )
+            });
+            if !is_fine
+                || (action != "probe" || reported != Some(State::Stopped))
+                    && (action != "notify" || self.audience.wants_notifications)
+            {
+                let label =
+                    call.notification.as_ref().map_or(action.clone(), |notification| format!("notify {notification}"));
+                self.record(at, node, "call", format!("{resource} {label} -> {result}"), !is_fine);
+            }
+            if action != "notify"
+                && (!is_fine || !matches!(&**action, "monitor" | "probe"))
+                && (code.is_some() || action != "monitor")
+            {
+                self.window
+                    .calls
+                    .entry(node.clone())
+                    .or_default()
+                    .push(format!("{resource} {action} {}", code.map_or("killed".into(), |code| code.0.to_string())));
+            }
+            let failures = self.window.failures.entry(resource.clone()).or_default();
+            *failures += usize::from(!is_fine);
+            if *failures > MAX_FAILURES {
+                self.alarm.get_or_insert((
+                    &RECOVERY_ENDS,
+                    format!("recovery loops: {resource} has failed more than {MAX_FAILURES} times in one step"),
+                ));
+            }
+        }
+        let state = match (action.as_str(), is_fine) {
+            ("monitor" | "probe", _) => reported,
+            ("start" | "migrate_from", true) => Some(State::Running),
+            ("promote", true) => Some(State::Promoted),
+            ("demote", true) => self.states.get(&key).map(|state| State::Running.min(*state)),
+            ("stop" | "migrate_to", true) => Some(State::Stopped),
+            _ => None,
+        };
+        if let Some(state) = state {
+            self.states.insert(key, state);
+            self.count_copies(resource);
+        }
+    }
+
+    fn count_copies(&mut self, resource: &str) {
+        let Some(index) = self.cib.find(resource) else { return };
+        let at_least = |least: State| -> Vec<&String> {
+            self.states
+                .iter()
+                .filter(|((id, _), state)| id == resource && **state >= least)
+                .map(|((_, node), _)| node)
+                .collect()
+        };
+        let (active, promoted) = (at_least(State::Running), at_least(State::Promoted));
+        if promoted.len() > self.cib.promoted_max(index).unwrap_or(usize::MAX) {
+            self.alarm.get_or_insert((&PROMOTED_TWICE, format!("{resource} is promoted on {}", list(promoted))));
+        } else if active.len() > 1 && !self.cib.is_cloned(index) {
+            self.alarm.get_or_insert((&ACTIVE_TWICE, format!("{resource} is active on {}", list(active))));
+        }
+    }
+}

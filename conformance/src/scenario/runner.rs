@@ -1,0 +1,180 @@
+//! Plays a scenario from power-on to the verdict.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use super::file::{Expectation, Step};
+use super::observer::{Observer, Window};
+use super::{EXPECTATION, RECOVERY_ENDS, Scenario, UNEXPECTED_FENCING, WATCHES};
+use crate::cluster::Cluster;
+use crate::finding::secrets::Secrets;
+use crate::finding::{Event, Finding, RuleInfo, Subject};
+use crate::text::list;
+
+pub type Holder<'a> = &'a (dyn Fn(&[(String, String)]) + Sync);
+
+/// Who is following a scenario.
+pub struct Audience<'a> {
+    pub on_event: &'a dyn Fn(&Event),
+    pub wants_notifications: bool,
+    /// Is given a shell command for each node at the end, and keeps the cluster up until it returns.
+    pub hold: Option<Holder<'a>>,
+}
+
+/// Why a scenario ends early.
+pub(super) enum Stop {
+    Step(String),
+    Watch(&'static RuleInfo, String),
+}
+
+impl From<anyhow::Error> for Stop {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Step(format!("{error:#}"))
+    }
+}
+
+pub(super) struct Player<'a> {
+    pub scenario: &'a Scenario,
+    pub seen: Observer<'a>,
+    pub remembered: BTreeMap<String, Vec<String>>,
+    /// The next expectation, which says what may happen until then.
+    pub upcoming: Option<&'a Expectation>,
+}
+
+pub fn run(scenario: &Scenario, audience: &Audience) -> Result<Subject> {
+    let began = Instant::now();
+    let cluster = Cluster::power_up(&scenario.nodes, &scenario.agents, scenario.token, &scenario.dir)?;
+    let mut player = Player {
+        scenario,
+        seen: Observer::new(cluster, began, &scenario.cib, audience),
+        remembered: BTreeMap::new(),
+        upcoming: None,
+    };
+    for setup in scenario.parts.iter().flat_map(|part| &part.file.setup) {
+        let nodes = setup.on.as_ref().map_or(Ok(scenario.nodes.clone()), |names| player.nodes(&names.get_ref().0))?;
+        if let Err(Stop::Step(message) | Stop::Watch(_, message)) = player.run_on(&nodes, &setup.run) {
+            anyhow::bail!("{}: in the set-up, {}", scenario.name, scenario.secrets().mask(&message));
+        }
+    }
+    player.seen.cluster.start(&scenario.configuration).with_context(|| scenario.name.clone())?;
+    player.seen.record(
+        Instant::now(),
+        "",
+        "membership",
+        format!("{} joined", crate::text::count(scenario.nodes.len(), "node")),
+        false,
+    );
+
+    let mut subject = Subject {
+        file: Some(scenario.name.clone()),
+        notes: scenario.description.iter().map(|text| text.split_whitespace().collect::<Vec<_>>().join(" ")).collect(),
+        ..Subject::named(&scenario.name)
+    };
+    let steps: Vec<_> =
+        scenario.parts.iter().flat_map(|part| part.file.step.iter().map(move |step| (part, step))).collect();
+    let mut stopped: Option<Stop> = None;
+    for (index, (part, written)) in steps.iter().enumerate() {
+        let step: &Step = written.get_ref();
+        player.upcoming =
+            steps[index..].iter().find_map(|(_, step)| step.get_ref().expect.as_ref()).map(|expect| expect.get_ref());
+        let title = step.title.clone().unwrap_or(format!("step {}", index + 1));
+        let place = part.document.place(&step.expect.as_ref().map_or(written.span(), |expect| expect.span()));
+        let finding = match stopped.is_none().then(|| player.play(step)) {
+            Some(Ok(_)) | None if step.expect.is_none() => continue,
+            None => EXPECTATION.skip("an earlier step failed"),
+            Some(Ok(account)) => EXPECTATION.pass_with(format!("{title}: {account}")),
+            Some(Err(stop)) => match stopped.insert(stop) {
+                Stop::Step(message) => {
+                    Finding { place: Some(place), ..EXPECTATION.fail(format!("{title}: {message}")) }
+                }
+                Stop::Watch(rule, _) => EXPECTATION.skip(format!("{} ended the scenario", rule.name)),
+            },
+        };
+        subject.results.push(Finding { key: title, ..finding });
+    }
+    subject.results.extend(WATCHES.map(|rule| match &stopped {
+        Some(Stop::Watch(raised, message)) if raised.name == rule.name => rule.fail(message),
+        _ => rule.pass(),
+    }));
+    if stopped.is_some() {
+        let dir = tempfile::Builder::new()
+            .prefix("ocfkit-logs-")
+            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .tempdir()?
+            .keep();
+        player.seen.cluster.save_logs(&dir).context("cannot keep the logs")?;
+        subject.notes.push(format!("the nodes' logs are in {}", dir.display()));
+    }
+    subject.seconds = began.elapsed().as_secs_f64();
+    if let Some(hold) = audience.hold {
+        player.hold(hold)?;
+    }
+    (subject.calls, subject.timeline) = (player.seen.calls, std::mem::take(&mut player.seen.timeline));
+    scenario.secrets().scrub(&mut subject);
+    Ok(subject)
+}
+
+impl Scenario {
+    pub fn secrets(&self) -> Secrets {
+        let parameters = self
+            .cib
+            .resources
+            .iter()
+            .flat_map(|resource| &resource.parameters)
+            .map(|(name, setting)| (name, &setting.value));
+        Secrets::among(parameters.chain(&self.variables))
+    }
+}
+
+impl Player<'_> {
+    /// Returns an account of the calls that led to the expectation.
+    fn play(&mut self, step: &Step) -> Result<String, Stop> {
+        self.act(step)?;
+        let Some(expect) = &step.expect else { return Ok(String::new()) };
+        self.await_expectation(expect.get_ref())?;
+        let Window { calls, fenced, .. } = std::mem::take(&mut self.seen.window);
+        let parts = calls
+            .iter()
+            .map(|(node, calls)| format!("{node} ran {}", calls.join(", ")))
+            .chain((!fenced.is_empty()).then(|| format!("{} fenced", list(&fenced))));
+        Ok(Some(parts.collect::<Vec<_>>().join("; "))
+            .filter(|account| !account.is_empty())
+            .unwrap_or("the cluster did nothing".into()))
+    }
+
+    /// Fails if a watch has something to report.
+    pub fn keep_watch(&mut self) -> Result<(), Stop> {
+        if let Some((rule, message)) = self.seen.alarm.take() {
+            return Err(Stop::Watch(rule, message));
+        }
+        let window = &self.seen.window;
+        let allowed = self.upcoming.and_then(|expect| expect.fenced.as_ref()).map(|fenced| fenced.get_ref());
+        if let Some(node) =
+            window.fenced_alive.iter().find(|node| !allowed.is_some_and(|allowed| self.admits(allowed, node)))
+        {
+            return Err(Stop::Watch(&UNEXPECTED_FENCING, format!("{node} was fenced")));
+        }
+        match &window.gave_up {
+            Some(reason) if !self.upcoming.is_some_and(|expect| expect.gives_up) => {
+                Err(Stop::Watch(&RECOVERY_ENDS, format!("recovery gives up: {reason}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn hold(&mut self, hold: Holder) -> Result<()> {
+        let nodes = self.scenario.nodes.iter().map(String::as_str).chain([crate::cluster::CLIENT]);
+        let shells: Vec<(String, String)> =
+            nodes.filter_map(|node| Some((node.into(), self.seen.cluster.shell_command(node).ok()?))).collect();
+        std::thread::scope(|scope| {
+            let holder = scope.spawn(|| hold(&shells));
+            // Agents and fencing go on working only while someone answers them.
+            while !holder.is_finished() {
+                self.seen.listen(Duration::from_millis(100))?;
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,100 @@
+//! The originals and the ocf-tester drop-in act on their host, so that host is a sandbox.
+
+use crate::support::*;
+
+#[test]
+fn the_tester_says_what_the_original_says() {
+    let scratch = Scratch::new();
+    let broken = [
+        "stop() { return 7; }",
+        "monitor() { return 0; }",
+        "notify() { return 1; }",
+        "promote() { return 3; }",
+        "start() { echo no luck; return 1; }",
+        "validate() { return 3; }",
+        "meta_data() { echo '<a'; }",
+    ];
+    let old = "edit='1a<!DOCTYPE resource-agent SYSTEM \"ra-api-1.dtd\">\n/reload-agent/d; s/>1.1</>1.0</; s/unique-group=\"pidfile\"//; s/reloadable=\"1\"//'";
+    let mut calls: Vec<String> = (0..)
+        .zip(broken)
+        .map(|(number, change)| {
+            format!(
+                "-n t -o pidfile=$PWD/pid {}",
+                scratch.agent(&format!("agent{number}"), &format!(". {}\n{old}\n{change}\nmain", fixture("base.sh")))
+            )
+        })
+        .collect();
+    for (flags, agent) in [
+        ("", "Dummy"),
+        ("-q", "Stateful"),
+        ("-v", "Stateful"),
+        ("-o startdelay=0 -o stopdelay=0 -o mondelay=0", "Delay"),
+        ("", "symlink"),
+    ] {
+        calls.push(format!("{flags} -n t /usr/lib/ocf/resource.d/heartbeat/{agent}"));
+    }
+    let compare = |call: &String| {
+        format!("said ocf-tester {call} >theirs; said ./ocf-tester {call} >ours; diff theirs ours; grep -q exit ours\n")
+    };
+    confined(&format!(
+        "ln -s $OCFKIT ocf-tester
+        said() {{ rm -f pid* /run/resource-agents/*; {{ \"$@\" 2>errors && echo exit 0 || echo exit $?; }} | grep -v '^... .. ..:..:..'; grep '^Tests failed' errors || true; }}
+        {}",
+        calls.iter().map(compare).collect::<String>()
+    ))
+    .exits(0);
+}
+
+#[test]
+fn the_tester_takes_ocf_1_1_any_value_and_a_daemon_that_keeps_its_pipes() {
+    confined(&format!(
+        r#"$OCFKIT tester -n t /usr/lib/ocf/resource.d/pacemaker/Dummy
+        $OCFKIT tester -n t -o "pidfile=$PWD/it's \$a pid" {}
+        $OCFKIT tester -z | grep -q Usage
+        if $OCFKIT tester --bad 2>/dev/null; then exit 1; fi"#,
+        fixture("broken/pipes-released")
+    ))
+    .exits(0);
+    let scratch = Scratch::new();
+    let hanging = scratch.variant("edit='s/5s/200ms/'; start() { sleep 500; }");
+    confined(&format!("$OCFKIT tester -n t -o pidfile=/run/pid -o CRM_meta_timeout=500 {hanging}"))
+        .says("start was killed")
+        .says("Aborting tests");
+}
+
+fn ocft(state: &Scratch, args: &str) -> Ran {
+    shell(state.dir(), &format!("XDG_STATE_HOME=$PWD $OCFKIT ocft {args}"))
+}
+
+#[test]
+fn every_installed_ocft_configuration_parses() {
+    let made = ocft(&Scratch::new(), "make").exits(0);
+    assert_eq!(made.out.lines().count(), 372);
+}
+
+#[test]
+fn ocft_passes_real_agents() {
+    in_parallel(vec![("IPaddr2", 20), ("IPaddr2v4", 22), ("pgsql", 11)], |(name, cases)| {
+        assert_eq!(ocft(&Scratch::new(), &format!("test {name}")).exits(0).out.matches(" - OK.").count(), cases);
+    });
+}
+
+#[test]
+fn ocft_shows_output_and_refuses_what_it_must_not_do() {
+    let scratch = Scratch::new();
+    let head = format!("CONFIG\n Agent shell\n AgentRoot {}\n", fixture("sound"));
+    let cases = "CASE \"good\"\n Env OCF_RESKEY_pidfile=/run/pid # comment\n BashAtExit touch /run/seen\n AgentRun start\n AgentRun monitor OCF_SUCCESS\n\
+        CASE \"bad\"\n Bash test -e /run/seen\n AgentRun start OCF_SUCCESS\nCASE \"far\"\n AgentRun@other stop\n";
+    scratch.file("configs/mine", &format!("{head}{cases}").replace('\n', "\r\n"));
+    scratch.file("configs/needy", &format!("{head} InstallPackage no-such-package\n{cases}"));
+    scratch.file("wrong/typo", "CASE x\n AgnetRun stop\n");
+    ocft(&scratch, "make -d configs").exits(0);
+    ocft(&scratch, "test mine")
+        .exits(1)
+        .says("good - OK.")
+        .says("pidfile is required")
+        .says("runs nothing on other hosts");
+    ocft(&scratch, "test -i mine").exits(1).never_says("good");
+    ocft(&scratch, "test needy").exits(1).says("not installed: no-such-package");
+    ocft(&scratch, "make -d wrong").exits(1).says("wrong/typo:2: AgnetRun is no statement; did you mean \"AgentRun\"?");
+}

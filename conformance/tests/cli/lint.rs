@@ -1,0 +1,142 @@
+use std::collections::BTreeMap;
+
+use crate::support::*;
+
+pub fn sound_metadata() -> String {
+    program(&fixture("sound/shell"), &["meta-data"]).out
+}
+
+#[test]
+fn debians_agents_show_their_known_defects_and_no_must() {
+    let report = ocfkit(&["lint", "/usr/lib/ocf/resource.d", "--format", "json"]).exits(0).json();
+    let mut by_rule: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for subject in report["subjects"].as_array().unwrap() {
+        for rule in failed(subject, ANY) {
+            by_rule.entry(rule).or_default().push(subject["name"].as_str().unwrap().rsplit(':').next().unwrap().into());
+        }
+    }
+    let expected = [
+        ("default-fits-type", "jboss pingd rabbitmq-server-ha HealthSMART ping"),
+        ("descriptions", "dovecot postfix pound"),
+        ("metadata-quiet", "gcp-vpc-move-ip nginx"),
+        ("monitor-has-interval", "nginx o2cb remote"),
+        ("monitor-intervals-differ", "pgsqlms"),
+        ("required-has-no-default", "AoEtarget WinPopup Xen aliyun-vpc-move-ip aws-vpc-move-ip gcp-vpc-move-ip"),
+        ("role-monitors", "Stateful"),
+        ("role-names", "pgsqlms"),
+    ];
+    assert_eq!(
+        by_rule.into_iter().map(|(rule, agents)| (rule, agents.join(" "))).collect::<Vec<_>>(),
+        expected.map(|(rule, agents)| (rule.into(), agents.into()))
+    );
+    assert!(report["subjects"].as_array().unwrap().len() >= 155);
+}
+
+#[test]
+fn fence_agents_are_read_by_their_own_rules() {
+    ocfkit(&[
+        "lint",
+        "/usr/sbin/fence_ipmilan",
+        "/usr/sbin/fence_dummy",
+        "/usr/sbin/fence_scsi",
+        "/usr/sbin/fence_virsh",
+    ])
+    .exits(0)
+    .says("4 checked");
+}
+
+#[test]
+fn the_grammar_agrees_with_xmllint_on_the_schemas_of_pcs() {
+    let changes = [
+        ("", ""),
+        ("required=\"1\"", "required=\"true\""),
+        ("required=\"1\"", "private=\"1\""),
+        ("type=\"integer\"", "type=\"float\""),
+        ("<content type=\"string\"/>", "<content type=\"select\"><option value=\"a\"/></content>"),
+        ("<content type=\"string\"/>", "<content type=\"string\"><option value=\"a\"/></content>"),
+        ("<parameter name=\"password\" >", "<parameter name=\"password\"><deprecated/>"),
+        ("<parameter name=\"password\" >", "<parameter>"),
+        ("<actions>", "<actions><!-- a comment --><extra/>"),
+        ("<actions>", "<actions>stray"),
+        ("</actions>", "</actions><special tag=\"x\"><any/></special>"),
+        ("A daemon", "<![CDATA[<é>]]> &amp;"),
+        ("depth=", "deep="),
+        ("<parameters>", "<actions/><parameters>"),
+        (
+            "<?xml version=\"1.0\"?>",
+            "\u{feff}<?xml version=\"1.0\" encoding=\"UTF-8\"?>\r\n<!DOCTYPE resource-agent SYSTEM \"absent.dtd\">",
+        ),
+    ];
+    let scratch = Scratch::new();
+    for version in ["1.1", "1.0"] {
+        for (old, new) in changes {
+            let mut text = sound_metadata().replacen(old, new, 1);
+            if version == "1.0" {
+                text = text
+                    .replace(">1.1<", ">1.0<")
+                    .replace("unique-group=\"pidfile\"", "")
+                    .replace("reloadable=\"1\"", "");
+            }
+            let file = scratch.file("agent.xml", &text);
+            let theirs = program(
+                "xmllint",
+                &["--noout", "--nonet", "--relaxng", &format!("/usr/share/pcs/data/ocf-{version}.rng"), &file],
+            );
+            assert_eq!(ocfkit(&["lint", &file]).code, i32::from(theirs.code != 0), "{version}: {new}\n{}", theirs.err);
+        }
+    }
+}
+
+#[test]
+fn hostile_xml_is_refused() {
+    let scratch = Scratch::new();
+    let secret = scratch.file("secret", "top secret");
+    let cases = [
+        (
+            format!("<!DOCTYPE a [<!ENTITY x SYSTEM \"file://{secret}\">]><resource-agent name=\"&x;\"/>"),
+            1,
+            "declares entities",
+        ),
+        ("<resource-agent>".repeat(50_000), 1, "nest more than 100 deep"),
+        (" ".repeat(2 << 20), 2, "larger than the limit of 1 MiB"),
+    ];
+    for (text, code, message) in cases {
+        ocfkit(&["lint", &scratch.file("agent.xml", &text)]).exits(code).says(message).never_says("top secret");
+    }
+}
+
+#[test]
+fn a_staged_tree_is_linted_with_its_own_library() {
+    let scratch = Scratch::new();
+    scratch.file("usr/lib/ocf/lib/staged/functions", &format!(". {}", fixture("base.sh")));
+    scratch.agent("usr/lib/ocf/resource.d/acme/thing", ". $OCF_ROOT/lib/staged/functions; edit='s/86400/x/'; main");
+    scratch.agent("usr/bin/not-an-agent", "exit 1");
+    ocfkit(&["lint", &scratch.path("")]).exits(0).says("ocf:acme:thing: warnings").says("default=\"x\"").says("^^^");
+    ocfkit(&["lint", "ocf:acme:thing", "--ocf-root", &scratch.path("usr/lib/ocf"), "--deny", "should"]).exits(1);
+}
+
+#[test]
+fn a_baseline_forgives_the_old_lists_the_fixed_and_catches_breaking_changes() {
+    let scratch = Scratch::new();
+    let (old, baseline) = (sound_metadata().replace("11s", "10s"), scratch.path("baseline.json"));
+    let lint = |text: &str, more: &[&str]| {
+        ocfkit(&[&["lint", &scratch.file("agent.xml", text), "--deny", "should"], more].concat())
+    };
+    lint(&old, &["--report", &baseline]).exits(1);
+    let against = |text: &str| lint(text, &["--baseline", &baseline]);
+    against(&old.replace("<actions>", "\n\n<actions>")).exits(0).says("0 new failures, 1 in the baseline");
+    against(&sound_metadata()).exits(0).says("fixed monitor-intervals-differ");
+    let changes = [
+        ("name=\"password\"", "name=\"secret\"", "the parameter password was removed"),
+        ("name=\"password\"", "name=\"password\" required=\"1\"", "the parameter password is newly required"),
+        ("86400", "60", "the default of lifetime changed from \"86400\" to \"60\""),
+        ("integer", "string", "the type of lifetime changed"),
+        ("name=\"notify\"", "name=\"other\"", "the action notify was dropped"),
+    ];
+    for (from, to, message) in changes {
+        against(&old.replace(from, to)).exits(1).says(message);
+    }
+    against(&old.replace("default=\"false\"", "default=\"no\"")).exits(0);
+    lint(&old, &["--baseline", &scratch.file("new.json", "{\"schema\": 2}")]).exits(2).says("it has schema 2");
+    lint(&old, &["--report", &scratch.path("agent.xml")]).exits(2).says("would overwrite the input");
+}
