@@ -73,6 +73,13 @@ pub trait Agent: Parameters + Send + Sync + 'static {
     fn check_host(&self, _cx: &Context) -> Result {
         Ok(())
     }
+
+    /// Upkeep after each recurring monitor that finds the resource running or promoted.
+    ///
+    /// It gets half of the time that is left. An error is logged, and does not fail the monitor.
+    fn maintain(&self, _cx: &Context) -> Result {
+        Ok(())
+    }
 }
 
 /// How fit an instance is for promotion.

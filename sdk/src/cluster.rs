@@ -109,6 +109,9 @@ impl Context {
 
     /// Sets the promotion score of any node. For this node's, implement [`Promotable::score`](crate::Promotable::score).
     pub fn set_score(&self, node: &str, score: Score) -> Result {
+        if node == self.node() && score != Score::Unchanged {
+            score::forget_published(self);
+        }
         score::text(score)
             .map_or(Ok(()), |value| self.set_attribute(Scope::Transient(node), &self.score_name(), &value))
     }

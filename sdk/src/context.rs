@@ -137,6 +137,11 @@ impl Context {
         self.action() == "monitor" && !self.is_probe()
     }
 
+    /// Whether a person or a tool is asking for validation, so that slow checks and advice are welcome.
+    pub fn is_validation(&self) -> bool {
+        self.action() == "validate-all"
+    }
+
     /// How thorough the check should be: the monitor's depth, usually 0, 10 or 20.
     pub fn check_level(&self) -> u32 {
         self.variable("OCF_CHECK_LEVEL")

@@ -48,6 +48,7 @@ const INSTANCE: &str = "{instance}";
 /// | `reloadable` | A change needs no restart; see [`Definition::reload_agent`](crate::Definition::reload_agent). |
 /// | `name = "other"` | Its name in the cluster, if not the field's. |
 /// | `formerly = "old"` | A deprecated name, which still works and is advertised as replaced by this one. |
+/// | `skip` | The field is no parameter, and begins each action with its `Default`. |
 /// | `deprecated` | It is on its way out, with no replacement. |
 pub trait Parameters: Sized {
     #[doc(hidden)]

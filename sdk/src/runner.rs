@@ -184,6 +184,10 @@ impl<A: Agent> Run<'_, A> {
             self.remember().unwrap_or_else(|error| self.cx.warn(error));
         }
         if matches!(seen, Seen::Running | Seen::Promoted) {
+            if self.cx.is_recurring() {
+                let upkeep = guarded(|| self.agent.maintain(&self.cx.within(self.cx.remaining() / 2)));
+                upkeep.unwrap_or_else(|error| self.cx.warn(format!("upkeep failed: {error}")));
+            }
             self.publish_score(&state);
         }
         let code = match state {

@@ -50,8 +50,12 @@ pub fn publish(cx: &Context, mut score: Score, refresh: Duration) -> Result {
     Ok(())
 }
 
-pub fn clear(cx: &Context) -> Result {
+pub fn forget_published(cx: &Context) {
     let _ = std::fs::remove_file(cx.own_file("score"));
+}
+
+pub fn clear(cx: &Context) -> Result {
+    forget_published(cx);
     brief(cx).delete_attribute(crate::Scope::Transient(cx.node()), &cx.score_name())
 }
 

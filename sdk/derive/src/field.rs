@@ -4,7 +4,7 @@ use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
 use syn::{Attribute, Error, Expr, ExprLit, ExprRange, Ident, Lit, LitStr, Result, Token, Type, UnOp};
 
-const OPTIONS: &str = "default, range, unique, reloadable, name, formerly and deprecated";
+const OPTIONS: &str = "default, range, unique, reloadable, name, formerly, deprecated and skip";
 
 pub struct Field<'a> {
     pub ident: &'a Ident,
@@ -35,6 +35,12 @@ pub fn doc(attributes: &[Attribute]) -> String {
         .map(|lines| lines.join(" "))
         .collect::<Vec<_>>()
         .join("\n\n")
+}
+
+pub fn is_skipped(field: &syn::Field) -> bool {
+    field.attrs.iter().any(|attribute| {
+        attribute.path().is_ident("ocf") && attribute.parse_args::<Ident>().is_ok_and(|word| word == "skip")
+    })
 }
 
 impl<'a> Field<'a> {
@@ -90,6 +96,7 @@ impl<'a> Field<'a> {
             Some("deprecated") => self.deprecated = true,
             Some("name") => self.name = option.value()?.parse()?,
             Some("formerly") => self.formerly = Some(option.value()?.parse()?),
+            Some("skip") => return Err(option.error("`skip` stands alone")),
             Some("required") => {
                 return Err(option.error("a parameter is required unless it has a default or is an `Option`"));
             }

@@ -5,10 +5,14 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Data, DataStruct, DeriveInput, Error, Fields, RangeLimits, Result};
 
-use crate::field::{Field, doc};
+use crate::field::{Field, doc, is_skipped};
 
 pub fn expand(input: &DeriveInput) -> TokenStream {
     let (name, description) = (&input.ident, doc(&input.attrs));
+    let skipped: Vec<_> = match &input.data {
+        Data::Struct(data) => data.fields.iter().filter(|field| is_skipped(field)).map(|field| &field.ident).collect(),
+        _ => Vec::new(),
+    };
     let (specs, body, error) = match fields(input) {
         Ok(fields) => {
             let values = fields
@@ -17,7 +21,7 @@ pub fn expand(input: &DeriveInput) -> TokenStream {
                 .map(|(index, Field { ident, ty, .. })| quote_spanned!(ty.span()=> #ident: source.get::<#ty>(#index)?));
             (
                 fields.iter().map(spec).collect(),
-                quote!(::core::result::Result::Ok(Self { #(#values),* })),
+                quote!(::core::result::Result::Ok(Self { #(#values,)* #(#skipped: ::core::default::Default::default(),)* })),
                 fields.iter().map(default_check).collect(),
             )
         }
@@ -40,7 +44,7 @@ pub fn expand(input: &DeriveInput) -> TokenStream {
 fn fields(input: &DeriveInput) -> Result<Vec<Field<'_>>> {
     let declared = match &input.data {
         Data::Struct(DataStruct { fields: fields @ Fields::Named(_), .. })
-            if !fields.is_empty() && input.generics.params.is_empty() =>
+            if !fields.iter().all(is_skipped) && input.generics.params.is_empty() =>
         {
             fields
         }
@@ -59,6 +63,7 @@ fn fields(input: &DeriveInput) -> Result<Vec<Field<'_>>> {
     }
     let fields = declared
         .iter()
+        .filter(|field| !is_skipped(field))
         .filter_map(|field| Some(Field::read(field, field.ident.as_ref()?)))
         .collect::<Result<Vec<Field>>>()?;
     let mut seen = std::collections::HashSet::new();
