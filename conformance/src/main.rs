@@ -16,6 +16,7 @@ mod scenario;
 mod suite;
 mod text;
 mod toml_file;
+mod verify;
 mod xml;
 
 use std::path::Path;

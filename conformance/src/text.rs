@@ -65,17 +65,21 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// Reads a UTF-8 file of at most `limit` bytes.
 pub fn read_file(path: &Path, limit: usize) -> Result<String> {
-    let read = || -> Result<String> {
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() <= limit, "it is larger than the limit of {} MiB", limit >> 20);
-        let text = String::from_utf8(bytes)
-            .ok()
-            .filter(|text| !text.contains('\0'))
-            .context("it is not UTF-8 text; save it as UTF-8")?;
-        Ok(text.strip_prefix('\u{feff}').map(String::from).unwrap_or(text))
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
+    std::fs::File::open(path)
+        .map_err(Into::into)
+        .and_then(|file| read_all(file, limit))
+        .with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn read_all(source: impl Read, limit: usize) -> Result<String> {
+    let mut bytes = Vec::new();
+    source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() <= limit, "it is larger than the limit of {} MiB", limit >> 20);
+    let text = String::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.contains('\0'))
+        .context("it is not UTF-8 text; save it as UTF-8")?;
+    Ok(text.strip_prefix('\u{feff}').map(String::from).unwrap_or(text))
 }
 
 #[cfg(test)]

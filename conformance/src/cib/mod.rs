@@ -2,8 +2,10 @@
 
 pub mod build;
 mod constraints;
+mod puppet;
 mod read;
 mod rule;
+pub mod source;
 pub mod syntax;
 
 use std::collections::{BTreeMap, HashMap};

@@ -21,7 +21,7 @@ use crate::finding::{RuleInfo, policy};
 use crate::rules;
 
 pub const NO_SANDBOX_HINT: &str = "Containers often forbid them. Allow user namespaces or run the container with --privileged. \
-    `check`, `run` and `lint` also take --no-sandbox, which lets the agent act on this system.";
+    Every command but `scenario` also takes --no-sandbox, which lets the agent act on this system.";
 
 /// Checks OCF resource agents, and writes new ones
 #[derive(Parser)]
@@ -44,6 +44,7 @@ enum Command {
     Explain(explain::Explain),
     New(new::New),
     Scenario(scenario::Scenario),
+    Verify(verify::Verify),
     Snippet(snippet::Snippet),
     /// Act as ocf-tester, on this host
     Tester(Passed),
@@ -69,6 +70,7 @@ pub fn main() -> Result<u8> {
         Command::Explain(command) => command.run(),
         Command::New(command) => command.run(),
         Command::Scenario(command) => command.run(),
+        Command::Verify(command) => command.run(),
         Command::Snippet(command) => command.run(),
         Command::Tester(passed) => crate::compat::tester::main(passed.arguments),
         Command::Ocft(passed) => crate::compat::ocft::main(passed.arguments),
@@ -83,6 +85,7 @@ fn families() -> Vec<(&'static str, Vec<&'static RuleInfo>)> {
         .map(|(family, rules)| (*family, rules.iter().map(|rule| &rule.info).collect()))
         .collect();
     all.push(("Clusters", crate::scenario::RULES.to_vec()));
+    all.push(("Configurations", crate::verify::RULES.to_vec()));
     all.push(("Suites", vec![&policy::STALE_WAIVER]));
     all
 }

@@ -1,0 +1,67 @@
+//! Whether a resource returns to a node that it prefers.
+
+use std::collections::BTreeMap;
+
+use super::{Input, at};
+use crate::cib::{self, INFINITY, Location, Role};
+use crate::finding::{Finding, Level, RuleInfo};
+use crate::text::list;
+
+pub const FAILBACK: RuleInfo = RuleInfo {
+    name: "failback",
+    level: Level::Advice,
+    summary: "no resource fails back by itself",
+    source: "Pacemaker Explained, Resource Constraints",
+    explanation: "A resource that prefers a node by more than its stickiness returns there as soon as the node does, which is \
+        a second outage. The stickiness of a group's members adds up. Preferences that come through colocations are \
+        not counted.",
+};
+
+/// Returns a note about the resources that prefer a node and stay away all the same.
+pub fn check(input: &Input, results: &mut Vec<Finding>) -> Vec<String> {
+    let cib = input.cib;
+    let mut by_resource: BTreeMap<usize, Vec<&Location>> = BTreeMap::new();
+    for location in cib.locations.iter().filter(|it| !cib.is_cloned(it.resource) && it.role != Role::Promoted) {
+        by_resource.entry(cib.top(location.resource)).or_default().push(location);
+    }
+    let is_opt_in = input.property(&["symmetric-cluster"]) == Some(false);
+    let mut staying = Vec::new();
+    for (resource, locations) in by_resource {
+        let mut scores: Vec<Option<i64>> = vec![(!is_opt_in).then_some(0); cib.nodes.len()];
+        for (node, score) in locations.iter().flat_map(|location| &location.scores) {
+            let old = scores[*node].unwrap_or(0);
+            scores[*node] =
+                Some(if old.min(*score) <= -INFINITY { -INFINITY } else { (old + score).clamp(-INFINITY, INFINITY) });
+        }
+        let mut ranked: Vec<(i64, usize)> = scores
+            .iter()
+            .enumerate()
+            .filter_map(|(node, score)| Some((score.filter(|score| *score >= 0)?, node)))
+            .collect();
+        ranked.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
+        let Some((&(best, home), &(next, _))) =
+            ranked.first().zip(ranked.iter().find(|(score, _)| *score < ranked[0].0))
+        else {
+            continue;
+        };
+        let stickiness = |member: usize| cib.meta(member, "resource-stickiness").and_then(cib::score).unwrap_or(0);
+        let stickiness = cib.members(resource).into_iter().map(stickiness).sum::<i64>().min(INFINITY);
+        let (id, node) = (&cib.resources[resource].id, &cib.nodes[home].name);
+        if best > (next + stickiness).min(INFINITY) {
+            let lead = if best >= INFINITY { "INFINITY".into() } else { (best - next).to_string() };
+            let message =
+                format!("{id} will fail back to {node}: it prefers it by {lead}, and its stickiness is {stickiness}");
+            let place = locations
+                .iter()
+                .find(|location| location.scores.iter().any(|(named, _)| *named == home))
+                .unwrap_or(&locations[0]);
+            results.push(Finding { key: id.clone(), ..input.fail(&FAILBACK, at(&place.span, message)) });
+        } else {
+            staying.push(format!("{id} (to {node})"));
+        }
+    }
+    (!staying.is_empty())
+        .then(|| format!("{} will not fail back, because of stickiness", list(staying)))
+        .into_iter()
+        .collect()
+}

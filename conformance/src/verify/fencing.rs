@@ -1,0 +1,186 @@
+//! Fence devices that need a cluster resource in order to work.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::Input;
+use super::placement::allowed_nodes;
+use crate::cib::{Cib, Resource};
+use crate::finding::{Finding, Level, RuleInfo};
+use crate::text::list;
+
+pub const SELF_DEPENDENT: RuleInfo = RuleInfo {
+    name: "fence-self-dependent",
+    level: Level::Must,
+    summary: "no fence device targets a node that may run what the device needs",
+    source: "Pacemaker Explained, Fence Devices Dependent on Other Resources",
+    explanation: "When that node dies, the resource cannot move until the node is fenced, and the node cannot be fenced \
+        without the resource. ocfkit learns what a device needs from its meta-attribute depends-on, from an order \
+        with then-action=\"fence\", or from an address of the device that the cluster manages. If the node has \
+        another way to be fenced, this is reported as should.",
+};
+
+pub const DEADLOCK: RuleInfo = RuleInfo {
+    name: "fence-deadlock",
+    level: Level::Must,
+    summary: "no two nodes deadlock fencing by dying together",
+    source: "Red Hat bug 1721603",
+    explanation: "If one node can be fenced only through a resource, and dies together with that resource's node, Pacemaker \
+        gives up on it and the resource stays stopped. Two remedies work in the scenarios that come with ocfkit. A \
+        later fencing level that needs no resource is safe. requires=quorum on the resource lets it move before \
+        fencing, at the risk of being active twice in a partition. concurrent-fencing does not help. If the loss of \
+        two nodes costs the quorum anyway, this is reported as should.",
+};
+
+const ADDRESSES: [&str; 6] = ["ip", "ipaddr", "ipv6addr", "address", "hostname", "host"];
+
+/// By device, the resources that it needs.
+fn dependencies(input: &Input, results: &mut Vec<Finding>) -> BTreeMap<usize, BTreeSet<usize>> {
+    fn addresses(resource: &Resource) -> impl Iterator<Item = String> {
+        ADDRESSES.iter().filter_map(|name| {
+            Some(resource.parameters.get(*name)?.value.trim().parse::<std::net::IpAddr>().ok()?.to_string())
+        })
+    }
+    let cib = input.cib;
+    let is_address = |resource: &Resource| {
+        resource
+            .agent
+            .rsplit(':')
+            .next()
+            .is_some_and(|kind| kind.starts_with("IPaddr") || kind == "IPv6addr" || kind.ends_with("move-ip"))
+    };
+    let managed: HashMap<String, usize> = cib
+        .primitives()
+        .filter(|(_, it)| is_address(it))
+        .flat_map(|(index, it)| addresses(it).map(move |address| (address, index)))
+        .collect();
+    let mut needs: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
+    for (index, device) in cib.primitives().filter(|(_, resource)| resource.is_fence_device()) {
+        let entry = needs.entry(index).or_default();
+        entry.extend(addresses(device).filter_map(|address| managed.get(&address)));
+        for id in cib.meta(index, "depends-on").unwrap_or_default().split([' ', ',']).filter(|id| !id.is_empty()) {
+            match cib.find(id) {
+                Some(needed) => entry.extend([needed]),
+                None => results.push(input.fail(
+                    &super::REFERENCES,
+                    device.flaw(format!("{} depends on {id}, which is no resource", device.id)),
+                )),
+            }
+        }
+    }
+    for order in cib.orders.iter().filter(|order| order.then.1 == "fence") {
+        cib.members(order.then.0)
+            .into_iter()
+            .for_each(|device| needs.entry(device).or_default().extend([order.first.0]));
+    }
+    needs
+}
+
+fn can_target(cib: &Cib, device: usize, node: usize) -> bool {
+    let parameters = &cib.resources[device].parameters;
+    let mut lists = ["pcmk_host_list", "pcmk_host_map"].iter().filter_map(|name| parameters.get(*name)).peekable();
+    let names_it = |entry: &str| {
+        entry.split([':', '=']).next().is_some_and(|name| name.eq_ignore_ascii_case(&cib.nodes[node].name))
+    };
+    lists.peek().is_none() || lists.any(|list| list.value.split([' ', ',', ';', '\t']).any(names_it))
+}
+
+/// The ways to fence a node, each with the devices that must all work.
+fn ways(cib: &Cib, devices: &[usize], node: usize) -> Vec<Vec<usize>> {
+    let mut levels: Vec<_> = cib.levels.iter().filter(|level| level.targets.contains(&node)).collect();
+    levels.sort_by_key(|level| level.index);
+    match levels.is_empty() {
+        true => devices.iter().filter(|&&device| can_target(cib, device, node)).map(|&device| vec![device]).collect(),
+        false => levels.iter().map(|level| level.devices.clone()).collect(),
+    }
+}
+
+pub fn check(input: &Input, results: &mut Vec<Finding>) {
+    let (cib, needs) = (input.cib, dependencies(input, results));
+    if !input.has_fencing() || needs.values().all(BTreeSet::is_empty) {
+        return;
+    } else if cib.nodes.is_empty() {
+        return results.extend(
+            [&SELF_DEPENDENT, &DEADLOCK].map(|rule| rule.skip("the configuration lists no nodes; give --node")),
+        );
+    }
+    // A clone is elsewhere already, and what requires no fencing moves without waiting for it.
+    let is_stuck = |resource: usize| {
+        !cib.is_cloned(resource) && !matches!(cib.meta(resource, "requires"), Some("quorum" | "nothing"))
+    };
+    let hosts: HashMap<usize, Vec<usize>> = needs
+        .values()
+        .flatten()
+        .filter(|&&resource| is_stuck(resource))
+        .map(|&resource| (resource, allowed_nodes(cib, resource)))
+        .collect();
+    let needed_on = |device: usize, host: usize| {
+        needs
+            .get(&device)?
+            .iter()
+            .copied()
+            .find(|resource| hosts.get(resource).is_some_and(|nodes| nodes.contains(&host)))
+    };
+    let (devices, name): (Vec<usize>, _) =
+        (needs.keys().copied().collect(), |node: usize| cib.nodes[node].name.as_str());
+    let mut own_goals: BTreeMap<(usize, usize, Level), Vec<&str>> = BTreeMap::new();
+    for target in 0..cib.nodes.len() {
+        let ways = ways(cib, &devices, target);
+        let blocker = |way: &[usize], lost: &[usize]| {
+            way.iter().find_map(|&device| Some((device, lost.iter().find_map(|&host| needed_on(device, host))?)))
+        };
+        let blocked = |lost: &[usize]| {
+            ways.iter().map(|way| blocker(way, lost)).collect::<Option<Vec<_>>>().and_then(|all| all.first().copied())
+        };
+        for (device, resource) in ways.iter().filter_map(|way| blocker(way, &[target])) {
+            own_goals
+                .entry((device, resource, if blocked(&[target]).is_some() { Level::Must } else { Level::Should }))
+                .or_default()
+                .push(name(target));
+        }
+        let partners: Vec<usize> =
+            (0..cib.nodes.len()).filter(|&other| other != target && blocked(&[target, other]).is_some()).collect();
+        let Some((device, resource)) =
+            partners.first().and_then(|&other| blocked(&[other]).or(blocked(&[target, other])))
+        else {
+            continue;
+        };
+        let (device, resource, others) =
+            (&cib.resources[device], &cib.resources[resource].id, list(partners.iter().map(|&other| name(other))));
+        let message = format!(
+            "fencing deadlocks if {} dies together with {}{others} while that runs {resource}, which {} needs",
+            name(target),
+            if partners.len() > 1 { "any of " } else { "" },
+            device.id
+        );
+        let order = match input.property(&["concurrent-fencing"]) == Some(true) {
+            true => "both are fenced at once unless one is the DC, which goes last".to_owned(),
+            false => format!(
+                "they are fenced one at a time, with the DC{} last",
+                cib.controller.as_ref().map(|dc| format!(" (now {dc})")).unwrap_or_default()
+            ),
+        };
+        let keeps_quorum = cib.nodes.len() >= 5 || cib.property("no-quorum-policy") == Some("ignore");
+        results.push(Finding {
+            level: if keeps_quorum { Level::Must } else { Level::Should },
+            key: format!("{} {} {others}", device.id, name(target)),
+            consequence: Some(format!("{order}; in any order, {resource} stays stopped and Pacemaker gives up on {}", name(target))),
+            expected: Some(format!("a later fencing level for {} that needs no resource; or requires=quorum on {resource}, which risks running it twice in a partition", name(target))),
+            ..input.fail(&DEADLOCK, device.flaw(message))
+        });
+    }
+    for ((device, resource, level), mut targets) in own_goals {
+        targets.dedup();
+        let (device, resource) = (&cib.resources[device], &cib.resources[resource].id);
+        results.push(Finding {
+            level,
+            ..input.fail(
+                &SELF_DEPENDENT,
+                device.flaw(format!(
+                    "{} can target {}, where {resource}, which it needs, may run",
+                    device.id,
+                    list(targets)
+                )),
+            )
+        });
+    }
+}
