@@ -90,7 +90,8 @@ impl<'a> Reader<'a> {
             None => self.sets(element, &[("rsc", "role")], "role"),
         };
         sets.iter_mut().for_each(|set| set.detail = set.detail.or(element.get("role")));
-        let mut cases: Vec<(Option<&str>, Vec<(usize, i64)>)> = Vec::new();
+        // Each with the role that it is for, and the nodes' scores.
+        let mut cases: Vec<(Option<&str>, Vec<_>)> = Vec::new();
         if element.get("node").is_some() {
             cases.push((None, self.node_named(element, "node").zip(self.score(element)).into_iter().collect()));
         } else if element.child("rule").is_none() {

@@ -11,6 +11,7 @@ pub mod syntax;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
+use crate::finding::secrets::Secrets;
 use crate::ocf;
 use crate::xml::Flaw;
 
@@ -189,6 +190,15 @@ impl Cib {
 
     pub fn property(&self, name: &str) -> Option<&str> {
         self.properties.get(name).map(|setting| setting.value.as_str())
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        Secrets::among(
+            self.resources
+                .iter()
+                .flat_map(|resource| &resource.parameters)
+                .map(|(name, setting)| (name, &setting.value)),
+        )
     }
 
     pub fn is_cloned(&self, resource: usize) -> bool {

@@ -48,5 +48,5 @@ pub fn load(path: &Path, nodes: &[String]) -> Result<(Document, Cib)> {
         None => root.children.push(listed),
     }
     let cib = Cib::read(&root).map_err(|flaw| document.error(&flaw))?;
-    Ok((document, cib))
+    Ok((Document::new(name, cib.secrets().blank(text), false), cib))
 }

@@ -92,10 +92,11 @@ impl Node {
         );
         let logs = log_dir(&self.name);
         let mut exec = Exec::new("sh", &["-c", &script], Duration::MAX);
-        exec.env.extend([
-            ("LANG".into(), "C.UTF-8".into()),
-            ("PCMK_logfile".into(), logs.join("pacemaker.log").to_string_lossy().into()),
-        ]);
+        exec.env.extend([("LANG".into(), "C.UTF-8".into())]);
+        exec.env.extend(
+            ["PCMK_logfile", "HA_logfile"]
+                .map(|name| (name.into(), logs.join("pacemaker.log").to_string_lossy().into())),
+        );
         self.sandbox.as_mut().map(|sandbox| sandbox.spawn(exec, &logs.join("console.log"))).transpose().map(drop)
     }
 }

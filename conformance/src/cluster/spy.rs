@@ -54,6 +54,7 @@ pub fn main(args: &[String]) -> Result<u8> {
         resource: resource.into(),
         action: if is_probe { "probe" } else { action }.into(),
         expected: if meta("role").and_then(ocf::role_is_promoted) == Some(true) { 8 } else { 7 * i32::from(is_probe) },
+        timeout: std::time::Duration::from_millis(meta("timeout").and_then(|time| time.parse().ok()).unwrap_or(0)),
         notification: meta("notify_type")
             .zip(meta("notify_operation"))
             .map(|(phase, operation)| format!("{phase}-{operation}")),

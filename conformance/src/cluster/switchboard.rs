@@ -19,6 +19,7 @@ pub struct Invocation {
     pub action: String,
     /// The code that Pacemaker hopes for.
     pub expected: i32,
+    pub timeout: Duration,
     /// As in `pre-promote`.
     pub notification: Option<String>,
 }

@@ -76,9 +76,9 @@ pub fn main(args: Vec<OsString>) -> Result<u8> {
                 tester.set("OCF_TRACE_RA", "1");
                 tester.verbose = true;
             }
-            "--version" => return Ok(say(env!("CARGO_PKG_VERSION"))).map(|()| 0),
-            option if option == "--help" || (option.starts_with('-') && option.len() == 2) => {
-                return Ok(say(USAGE)).map(|()| 0);
+            option if matches!(option, "--version" | "--help") || (option.starts_with('-') && option.len() == 2) => {
+                say(if option == "--version" { env!("CARGO_PKG_VERSION") } else { USAGE });
+                return Ok(0);
             }
             option if option.starts_with('-') => return refuse(&format!("unknown option: {option}")),
             _ => {

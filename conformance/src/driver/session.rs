@@ -28,6 +28,8 @@ impl std::fmt::Display for CutShort {
 
 impl std::error::Error for CutShort {}
 
+type Alteration<'a> = Box<dyn Fn(&mut Variables) + 'a>;
+
 pub struct Session<'a> {
     pub rig: &'a Rig,
     pub sandbox: Sandbox,
@@ -40,7 +42,7 @@ pub struct Session<'a> {
     /// The longest wait for one call.
     pub patience: Duration,
     /// Alters the variables of every call.
-    pub alter: Option<Box<dyn Fn(&mut Variables) + 'a>>,
+    pub alter: Option<Alteration<'a>>,
     /// Kills the next start, stop, promote or demote midway.
     pub interrupt: Option<Interrupt>,
     /// Whether pipes that a child inherited stay open after the call.

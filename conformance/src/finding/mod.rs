@@ -348,14 +348,17 @@ impl Document {
     }
 
     pub fn place(&self, span: &std::ops::Range<usize>) -> Place {
-        const CONTEXT: usize = 100;
+        const CONTEXT: usize = 90;
         let text = self.text.as_str();
         let start = text.floor_char_boundary(span.start);
         let line = self.line_starts.partition_point(|&begins| begins <= start);
         let begins = self.line_starts[line - 1];
         let ends = self.line_starts.get(line).map_or(text.len(), |next| next - 1);
-        let from = text.floor_char_boundary(start.saturating_sub(CONTEXT).max(begins));
-        let to = text.floor_char_boundary((start + CONTEXT).min(ends));
+        let from = text.floor_char_boundary(
+            start.saturating_sub(if ends - begins > 2 * CONTEXT { CONTEXT / 4 } else { 2 * CONTEXT }).max(begins),
+        );
+        let to = text
+            .floor_char_boundary((from + if ends - begins > 2 * CONTEXT { CONTEXT } else { 2 * CONTEXT }).min(ends));
         let shown = |part: &str| crate::text::printable(&part.replace('\t', " ").replace('\r', ""));
         let width = |end: usize| shown(&text[from..text.floor_char_boundary(end.clamp(start, to))]).chars().count();
         Place {

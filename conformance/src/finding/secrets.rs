@@ -20,7 +20,7 @@ impl Secrets {
         };
         let mut values: Vec<String> =
             secret.flat_map(|(_, value)| forms(value)).filter(|form| !form.is_empty()).collect();
-        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        values.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
         values.dedup();
         Self(values)
     }
@@ -40,6 +40,12 @@ impl Secrets {
             }
             masked + &text[done..]
         })
+    }
+
+    /// Masks without moving anything, so that an excerpt cannot cut a secret in two and show half.
+    pub fn blank(&self, text: &str) -> String {
+        let distinct = self.0.iter().filter(|value| value.len() >= DISTINCT && !value.contains('\n'));
+        distinct.fold(text.into(), |text, value| text.replace(value, &"*".repeat(value.len())))
     }
 
     pub fn scrub(&self, subject: &mut Subject) {

@@ -68,6 +68,7 @@ fn body(subject: &Subject, verbose: bool, with_skips: bool) -> Vec<String> {
     let mut seen = BTreeSet::new();
     for reason in skips.iter().map(|it| &it.message).filter(|reason| seen.insert(*reason)) {
         let names: Vec<&str> = skips.iter().filter(|it| it.message == *reason).map(|it| it.rule.as_str()).collect();
+        let names = Vec::from_iter(BTreeSet::from_iter(names));
         let names = if names.len() > 4 && !verbose { count(names.len(), "rule") } else { names.join(", ") };
         lines.push(line("skipped", DIM, format!("{names}: {reason}")));
     }

@@ -79,8 +79,9 @@ impl Layers {
         for name in ["empty", "case", "disks", "shared"] {
             make_dir(&stage(name), 0o755)?;
         }
-        fs::write(stage("ocfkit"), "")?;
-        bind_read_only(&std::env::current_exe()?, &stage("ocfkit"))?;
+        // A copy, since the file may be rebuilt or upgraded during a long run.
+        fs::copy(super::SELF, stage("ocfkit")).context("copying ocfkit")?;
+        fs::set_permissions(stage("ocfkit"), std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
 
         let mut parts = Vec::new();
         // In a user namespace the kernel refuses to show what lies under an inherited mount.

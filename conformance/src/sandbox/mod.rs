@@ -42,6 +42,7 @@ pub const KEEPER: &str = "ocfkit-keeper";
 /// The directory that ocfkit adds to a confined sandbox.
 pub const WORK_DIR: &str = "/ocfkit";
 
+const SELF: &str = "/proc/self/exe";
 /// The directory that sandboxes can share.
 pub const SHARED_DIR: &str = "/ocfkit/shared";
 
@@ -68,7 +69,7 @@ impl Host {
     /// Starts the keeper. `needed` are paths that must stay reachable inside a confined sandbox.
     pub fn start(confined: bool, needed: &[PathBuf]) -> Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
-        let keeper = Command::new(std::env::current_exe()?)
+        let keeper = Command::new(SELF)
             .arg0(KEEPER)
             .env_clear()
             .stdin(OwnedFd::from(theirs))

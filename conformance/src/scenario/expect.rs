@@ -43,6 +43,8 @@ impl Player<'_> {
                     if jobs.is_empty() {
                         jobs = self.begin(&self.places(expect.on.as_ref())?, command)?;
                     } else if jobs.iter().all(|job| job.code().is_some()) {
+                        self.seen.window.printed =
+                            jobs.iter().map(Job::output).collect::<Vec<_>>().join("\n").trim().into();
                         command_result = jobs.drain(..).find_map(|job| complaint(&job, expect));
                     }
                     unmet.extend(command_result.clone());

@@ -25,6 +25,8 @@ pub struct Window {
     /// Those of them that had power.
     pub fenced_alive: BTreeSet<String>,
     pub gave_up: Option<String>,
+    /// What the expectation's command last printed.
+    pub printed: String,
     failures: BTreeMap<String, usize>,
 }
 
@@ -37,10 +39,10 @@ pub struct Observer<'a> {
     pub calls: usize,
     /// When a call other than a routine monitor last began or ended.
     pub last_activity: Instant,
-    in_flight: Vec<Invocation>,
+    in_flight: Vec<(Instant, Invocation)>,
     /// What each agent last reported, by resource and node.
     states: BTreeMap<(String, String), State>,
-    last_monitor: BTreeMap<(String, String), i32>,
+    last_monitor: BTreeMap<(String, String), Option<i32>>,
     surrenders: usize,
     fencing_has_failed: bool,
     began: Instant,
@@ -81,7 +83,7 @@ impl<'a> Observer<'a> {
     }
 
     pub fn is_busy(&self) -> bool {
-        self.in_flight.iter().any(|call| call.action != "monitor")
+        self.in_flight.iter().any(|(_, call)| call.action != "monitor")
     }
 
     /// Takes in messages for a while, without asking the cluster anything.
@@ -152,7 +154,7 @@ impl<'a> Observer<'a> {
     fn cut_power(&mut self, nodes: &[String]) -> Result<()> {
         self.states.retain(|(_, node), _| !nodes.contains(node));
         self.last_monitor.retain(|(_, node), _| !nodes.contains(node));
-        self.in_flight.retain(|call| !nodes.contains(&call.node));
+        self.in_flight.retain(|(_, call)| !nodes.contains(&call.node));
         self.cluster.power_off(nodes)
     }
 
@@ -166,7 +168,7 @@ impl<'a> Observer<'a> {
             Message::Began(call) | Message::Ended(call, _) if !self.cluster.is_on(&call.node) => {}
             Message::Began(call) => {
                 self.last_activity = if call.action == "monitor" { self.last_activity } else { at };
-                self.in_flight.push(call);
+                self.in_flight.push((at, call));
             }
             Message::Ended(call, ending) => self.ended(at, &call, ending),
             Message::Fence { from, .. } if !self.cluster.is_on(&from) => {}
@@ -190,65 +192,27 @@ impl<'a> Observer<'a> {
 
     fn ended(&mut self, at: Instant, call: &Invocation, ending: Option<CallEnding>) {
         let Invocation { node, resource, action, .. } = call;
-        let Some(place) = self
-            .in_flight
-            .iter()
-            .position(|other| (&other.node, &other.resource, &other.action) == (node, resource, action))
-        else {
+        let is_same = |(_, other): &(Instant, Invocation)| {
+            (&other.node, &other.resource, &other.action) == (node, resource, action)
+        };
+        let Some((began, _)) = self.in_flight.iter().position(is_same).map(|place| self.in_flight.remove(place)) else {
             return;
         };
-        self.in_flight.remove(place);
         self.calls += 1;
-        let (key, code) = ((resource.clone(), node.clone()), ending.as_ref().map(|ending| Code(ending.code)));
-        let reported = code.and_then(State::reported_by);
-        let is_fine = match action.as_str() {
-            "probe" => reported.is_some(),
-            _ => reported.is_some() && reported == State::reported_by(Code(call.expected)),
-        };
         // Pacemaker also kills a monitor just to make way for another action.
-        let is_news = action != "monitor"
-            || self.last_monitor.insert(key.clone(), code.map_or(-1, |code| code.0)).unwrap_or(call.expected)
-                != code.map_or(-1, |code| code.0)
-                && (!is_fine || code != Some(Code(call.expected)));
-        if !matches!(&**action, "monitor" | "notify") {
+        if action == "monitor" && ending.is_none() && at.saturating_duration_since(began) < call.timeout * 3 / 4 {
+            return;
+        }
+        let (key, code) = ((resource.clone(), node.clone()), ending.as_ref().map(|ending| ending.code));
+        let reported = code.map(Code).and_then(State::reported_by);
+        let is_fine = reported.is_some() && (action == "probe" || reported == State::reported_by(Code(call.expected)));
+        if !matches!(action.as_str(), "monitor" | "notify") {
             self.last_monitor.remove(&key);
         }
-        if is_news {
-            self.last_activity = at;
-            let result = ending.as_ref().map_or("killed".into(), |it| {
-                format!(
-                    "{}{}{}",
-                    Code(it.code),
-                    if it.forced { ", forced" } else { "" },
-                    it.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default()
-                )
-            });
-            if !is_fine
-                || (action != "probe" || reported != Some(State::Stopped))
-                    && (action != "notify" || self.audience.wants_notifications)
-            {
-                let label =
-                    call.notification.as_ref().map_or(action.clone(), |notification| format!("notify {notification}"));
-                self.record(at, node, "call", format!("{resource} {label} -> {result}"), !is_fine);
-            }
-            if action != "notify"
-                && (!is_fine || !matches!(&**action, "monitor" | "probe"))
-                && (code.is_some() || action != "monitor")
-            {
-                self.window
-                    .calls
-                    .entry(node.clone())
-                    .or_default()
-                    .push(format!("{resource} {action} {}", code.map_or("killed".into(), |code| code.0.to_string())));
-            }
-            let failures = self.window.failures.entry(resource.clone()).or_default();
-            *failures += usize::from(!is_fine);
-            if *failures > MAX_FAILURES {
-                self.alarm.get_or_insert((
-                    &RECOVERY_ENDS,
-                    format!("recovery loops: {resource} has failed more than {MAX_FAILURES} times in one step"),
-                ));
-            }
+        if action != "monitor"
+            || (self.last_monitor.insert(key.clone(), code) != Some(code) && code != Some(call.expected))
+        {
+            self.tell(at, call, ending, is_fine);
         }
         let state = match (action.as_str(), is_fine) {
             ("monitor" | "probe", _) => reported,
@@ -261,6 +225,41 @@ impl<'a> Observer<'a> {
         if let Some(state) = state {
             self.states.insert(key, state);
             self.count_copies(resource);
+        }
+    }
+
+    fn tell(&mut self, at: Instant, call: &Invocation, ending: Option<CallEnding>, is_fine: bool) {
+        let Invocation { node, resource, action, .. } = call;
+        self.last_activity = at;
+        let is_routine = match action.as_str() {
+            "probe" => ending.as_ref().is_some_and(|ending| ending.code == call.expected),
+            "notify" => is_fine && !self.audience.wants_notifications,
+            _ => false,
+        };
+        if action != "notify" && !(is_fine && matches!(action.as_str(), "monitor" | "probe")) {
+            let code = ending.as_ref().map_or("killed".into(), |ending| ending.code.to_string());
+            self.window.calls.entry(node.clone()).or_default().push(format!("{resource} {action} {code}"));
+        }
+        if !is_routine {
+            let result = ending.map_or("killed on timeout".into(), |CallEnding { code, reason, forced }| {
+                format!(
+                    "{}{}{}",
+                    Code(code),
+                    if forced { ", forced" } else { "" },
+                    reason.map(|reason| format!(": {reason}")).unwrap_or_default()
+                )
+            });
+            let label =
+                call.notification.as_ref().map_or(action.clone(), |notification| format!("notify {notification}"));
+            self.record(at, node, "call", format!("{resource} {label} -> {result}"), !is_fine);
+        }
+        let failures = self.window.failures.entry(resource.clone()).or_default();
+        *failures += usize::from(!is_fine);
+        if *failures > MAX_FAILURES {
+            self.alarm.get_or_insert((
+                &RECOVERY_ENDS,
+                format!("recovery loops: {resource} has failed more than {MAX_FAILURES} times in one step"),
+            ));
         }
     }
 

@@ -134,11 +134,12 @@ impl Player<'_> {
         self.act(step)?;
         let Some(expect) = &step.expect else { return Ok(String::new()) };
         self.await_expectation(expect.get_ref())?;
-        let Window { calls, fenced, .. } = std::mem::take(&mut self.seen.window);
+        let Window { calls, fenced, printed, .. } = std::mem::take(&mut self.seen.window);
         let parts = calls
             .iter()
             .map(|(node, calls)| format!("{node} ran {}", calls.join(", ")))
             .chain((!fenced.is_empty()).then(|| format!("{} fenced", list(&fenced))));
+        let parts = parts.chain((!printed.is_empty()).then(|| format!("the command printed: {printed}")));
         Ok(Some(parts.collect::<Vec<_>>().join("; "))
             .filter(|account| !account.is_empty())
             .unwrap_or("the cluster did nothing".into()))

@@ -12,7 +12,6 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Instant;
 
 use crate::cib::{Cib, Resource};
-use crate::finding::secrets::Secrets;
 use crate::finding::{Document, Finding, Level, Outcome, RuleInfo, Subject};
 use crate::metadata::Metadata;
 use crate::xml::Flaw;
@@ -91,8 +90,7 @@ pub fn verify(input: &Input) -> Subject {
             && (own.is_empty() || rule.name == REFERENCES.name);
         subject.results.extend(passes.then(|| rule.pass()).into_iter().chain(own));
     }
-    let parameters = input.cib.resources.iter().flat_map(|resource| &resource.parameters);
-    Secrets::among(parameters.map(|(name, setting)| (name, &setting.value))).scrub(&mut subject);
+    input.cib.secrets().scrub(&mut subject);
     subject
 }
 

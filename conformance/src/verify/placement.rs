@@ -16,7 +16,8 @@ pub const FEASIBLE: RuleInfo = RuleInfo {
     level: Level::Must,
     summary: "the mandatory locations and colocations can all hold",
     source: "Pacemaker Explained, Resource Constraints",
-    explanation: "Pacemaker accepts constraints that contradict each other, and leaves a resource stopped or unpromoted. The \
+    explanation: "Pacemaker accepts constraints that contradict each other, and leaves a resource stopped or unpromoted. Where colocations \
+        depend on each other in a loop, it silently breaks one instead. The \
         finding names a minimal set: without any one of them, the rest can hold. Every enabled resource must run \
         somewhere, and a promotable clone must have a promoted instance. Utilization, standby and failures are not \
         considered.",
@@ -148,7 +149,7 @@ fn components(cib: &Cib) -> Vec<Component<'_>> {
         }
     }
     let mut all: BTreeMap<usize, Component> = BTreeMap::new();
-    let (mut units, mut demands): (HashMap<usize, usize>, HashMap<(usize, &str), usize>) = Default::default();
+    let (mut units, mut demands) = (HashMap::new(), HashMap::new());
     for (name, mut rule) in rules {
         let root = ties.find_mut(sides(&mut rule)[0].0);
         let component = all.entry(root).or_default();

@@ -68,6 +68,7 @@ fn the_grammar_agrees_with_xmllint_on_the_schemas_of_pcs() {
         ),
     ];
     let scratch = Scratch::new();
+    let mut disagreements = Vec::new();
     for version in ["1.1", "1.0"] {
         for (old, new) in changes {
             let mut text = sound_metadata().replacen(old, new, 1);
@@ -82,9 +83,13 @@ fn the_grammar_agrees_with_xmllint_on_the_schemas_of_pcs() {
                 "xmllint",
                 &["--noout", "--nonet", "--relaxng", &format!("/usr/share/pcs/data/ocf-{version}.rng"), &file],
             );
-            assert_eq!(ocfkit(&["lint", &file]).code, i32::from(theirs.code != 0), "{version}: {new}\n{}", theirs.err);
+            disagreements.extend(
+                (ocfkit(&["lint", &file]).code != i32::from(theirs.code != 0)).then(|| format!("{version} {new}")),
+            );
         }
     }
+    // pcs lets these pass in 1.0, though the DTD of resource-agents does not.
+    assert_eq!(disagreements, [r#"1.0 type="float""#]);
 }
 
 #[test]

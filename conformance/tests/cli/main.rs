@@ -1,11 +1,13 @@
 //! Tests of the ocfkit binary. Most need root and the packages that scripts/test installs.
 
 mod bad_input;
+mod cluster;
 mod debian;
 mod driver;
 mod drop_ins;
 mod lint;
 mod packages;
+mod postgresql;
 mod reports;
 mod rules;
 mod sandbox;
@@ -14,3 +16,4 @@ mod sdk_agents;
 mod snippet;
 mod suite;
 mod support;
+mod verify;

@@ -163,7 +163,8 @@ pub fn sdk_agent(name: &str) -> String {
         let profile: &[&str] = if dir.ends_with("release") { &["--release"] } else { &[] };
         program(
             env!("CARGO"),
-            &[&["build", "--quiet", "--workspace", "--bins", "--manifest-path", &repo("Cargo.toml")], profile].concat(),
+            &[&["build", "--quiet", "--package", "ocfkit-agents", "--manifest-path", &repo("Cargo.toml")], profile]
+                .concat(),
         )
         .exits(0);
         dir.into()

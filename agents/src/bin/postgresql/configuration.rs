@@ -9,12 +9,16 @@ use std::io::Write;
 use std::os::unix::fs::{OpenOptionsExt, fchown};
 use std::path::Path;
 
-use ocf_sdk::{Explain, Result};
+use ocf_sdk::{Context, Explain, Result};
 
 use crate::Postgres;
+use crate::client::literal;
 
 const MANAGED: &str = "ocfkit.managed";
-pub const DISPLACED: &str = "ocfkit.was_";
+const DISPLACED: &str = "ocfkit.was_";
+
+/// Any role can read such a setting, so a later line hides what may be a password.
+const HIDDEN: &str = "hidden";
 
 /// `None` hands a setting back to the administrator.
 pub type Change<'a> = (&'a str, Option<String>);
@@ -34,8 +38,9 @@ fn apply(text: &str, changes: &[Change]) -> String {
     let mut managed: BTreeSet<&str> = listed.split('\'').nth(1).unwrap_or_default().split_terminator(',').collect();
     for (name, value) in changes {
         let displaced = format!("{DISPLACED}{name}");
+        let mask = format!("{displaced} = '{HIDDEN}'");
         if managed.remove(name) {
-            lines.retain(|line| name_of(line) != *name);
+            lines.retain(|line| name_of(line) != *name && *line != mask);
             lines
                 .iter_mut()
                 .filter(|line| name_of(line) == displaced)
@@ -46,6 +51,7 @@ fn apply(text: &str, changes: &[Change]) -> String {
                 .iter_mut()
                 .filter(|line| name_of(line) == *name)
                 .for_each(|line| *line = format!("{DISPLACED}{}", line.trim_start()));
+            lines.extend(lines.iter().any(|line| name_of(line) == displaced).then_some(mask));
             lines.push(format!("{name} = {}", quoted(value)));
             managed.insert(name);
         }
@@ -67,6 +73,20 @@ impl Postgres {
             .collect();
         let new: Vec<u8> = apply(&as_chars(&old), &changes).chars().map(|c| c as u8).collect();
         if new == old { Ok(()) } else { self.write_owned(&path, &new) }
+    }
+
+    /// What the administrator's files say about settings that the agent may have displaced.
+    pub fn administrators<const N: usize>(&self, cx: &Context, names: [&str; N]) -> Result<[String; N]> {
+        let value = |name: &str| {
+            let (name, displaced) = (literal(name), literal(&format!("{DISPLACED}{name}")));
+            format!(
+                "(SELECT setting FROM files WHERE (name = {displaced} AND setting <> '{HIDDEN}') OR (name = {name} AND NOT (
+                    sourcefile LIKE '%/postgresql.auto.conf'
+                    AND EXISTS (SELECT FROM files WHERE name = '{MANAGED}' AND {name} = ANY(string_to_array(setting, ',')))
+                )) ORDER BY seqno DESC LIMIT 1)"
+            )
+        };
+        self.row(cx, &format!("WITH files AS (SELECT * FROM pg_file_settings) SELECT {}", names.map(value).join(", ")))
     }
 
     /// Reads a file that the server's user controls, without following a link that they may have put there.
@@ -108,7 +128,7 @@ mod tests {
         let theirs = "# a comment\nwork_mem = '8MB'\nprimary_conninfo='host=vip'\n";
         let first = apply(theirs, &[("primary_conninfo", Some("host='a'\n\\".into()))]);
         assert!(
-            first.contains("ocfkit.was_primary_conninfo='host=vip'\nprimary_conninfo = 'host=\\'a\\'\\n\\\\'\n"),
+            first.contains("ocfkit.was_primary_conninfo='host=vip'\nocfkit.was_primary_conninfo = 'hidden'\nprimary_conninfo = 'host=\\'a\\'\\n\\\\'\n"),
             "{first}"
         );
         let second = apply(&first, &[("primary_conninfo", Some(String::new()))]);

@@ -37,11 +37,19 @@ pub enum Verdict {
 pub fn elect(ballot: &Ballot) -> Verdict {
     let Ballot { node, own, record, .. } = *ballot;
     let refuse = |reason: String| Verdict::Refuse { reason };
+    let peers = ballot.peers.iter().filter(|(_, position)| position.system == own.system);
+    let heard: Vec<(&str, Point)> =
+        peers.map(|(name, position)| (name.as_str(), position.point)).chain([(node, own.point)]).collect();
+    let is_excluded = |point: Point| {
+        record.is_some_and(|record| {
+            record.excludes(point) && !(point.timeline == record.fork.timeline && came_to_nothing(record, &heard))
+        })
+    };
     if ballot.forced {
         return Verdict::Promote { reason: FORCED.into() };
     } else if let Some(record) = record.filter(|record| record.system != own.system) {
         return refuse(format!("this is database system {}, and the cluster's is {}", own.system, record.system));
-    } else if let Some(record) = record.filter(|record| record.excludes(own.point)) {
+    } else if let Some(record) = record.filter(|_| is_excluded(own.point)) {
         return refuse(format!(
             "this node has diverged: it is at {}, and {} took over at {}",
             own.point, record.node, record.fork
@@ -51,20 +59,23 @@ pub fn elect(ballot: &Ballot) -> Verdict {
     {
         return refuse(format!("{stranger} holds another database system, and nothing says which is the cluster's"));
     }
-    let peers = ballot
-        .peers
-        .iter()
-        .filter(|(_, position)| position.system == own.system)
-        .map(|(name, position)| (name.as_str(), position.point));
-    let heard: Vec<(&str, Point)> = peers.chain([(node, own.point)]).collect();
     // Of equals the last wins, which is this node.
-    let usable = heard.iter().copied().filter(|(_, point)| !record.is_some_and(|record| record.excludes(*point)));
+    let usable = heard.iter().copied().filter(|(_, point)| !is_excluded(*point));
     let (leader, best) = usable.max_by_key(|(_, point)| *point).unwrap_or((node, own.point));
     match assurance(ballot, &heard, best) {
         Err(reason) => refuse(reason),
         Ok(reason) if leader == node => Verdict::Promote { reason: reason.into() },
         Ok(reason) => Verdict::CatchUp { from: leader.into(), to: best, reason: reason.into() },
     }
+}
+
+/// Whether the recorded promotion provably acknowledged no commit, so that the timeline before it still counts.
+fn came_to_nothing(record: &Record, heard: &[(&str, Point)]) -> bool {
+    let is_heard = |name: &String| heard.iter().any(|(node, _)| node == name);
+    let nobody_followed =
+        record.floor == record.fork && heard.iter().all(|(_, point)| point.timeline < record.timeline);
+    nobody_followed
+        && (is_heard(&record.node) || record.witnesses.as_ref().is_some_and(|witnesses| witnesses.iter().all(is_heard)))
 }
 
 /// Why the best position that was heard of is good enough, or why that is in doubt.
@@ -78,9 +89,11 @@ fn assurance(ballot: &Ballot, heard: &[(&str, Point)], best: Point) -> Result<&'
             () => Err("no primary is on record, and not every node has been heard".into()),
         };
     };
-    if best < record.floor {
-        return Err(format!("the data is stale: it ends at {best}, and {} had reached {}", record.node, record.floor));
-    } else if record.closed {
+    // Without witnesses, only the end of its WAL shows that a planned stop loses nothing.
+    let needed = record.end.filter(|_| record.witnesses.is_none() && !was_heard(&record.node)).unwrap_or(record.floor);
+    if best < needed {
+        return Err(format!("the data is stale: it ends at {best}, and {} had reached {needed}", record.node));
+    } else if record.end.is_some_and(|end| best >= end) {
         return Ok("it has all that the last primary wrote before its clean shutdown");
     } else if was_heard(&record.node) {
         return Ok("it has all that the last primary has");
@@ -106,7 +119,7 @@ mod tests {
     fn record(witnesses: Option<&[&str]>) -> Record {
         let (fork, witnesses) =
             (at(1, 100).point, witnesses.map(|names| names.iter().map(|&name| name.into()).collect()));
-        Record { term: 1, node: "old".into(), system: 7, timeline: 2, fork, floor: fork, closed: false, witnesses }
+        Record { term: 1, node: "old".into(), system: 7, timeline: 2, fork, floor: fork, end: None, witnesses }
     }
 
     fn verdict(own: Position, peers: &[(&str, Position)], record: Option<&Record>, was_following: bool) -> String {
@@ -120,7 +133,7 @@ mod tests {
     #[test]
     fn each_verdict_has_its_reason() {
         let (lossy, safe) = (record(None), record(Some(&["us", "peer"])));
-        let closed = Record { closed: true, floor: at(2, 500).point, ..record(None) };
+        let closed = Record { end: Some(at(2, 500).point), ..record(None) };
         let foreign = Position { system: 8, ..at(9, 900) };
         let cases = [
             (verdict(at(2, 200), &[], Some(&lossy), true), "Promote"),
@@ -135,6 +148,12 @@ mod tests {
             (verdict(at(2, 200), &[("peer", at(2, 100))], Some(&safe), false), "every synchronous standby"),
             (verdict(at(2, 499), &[], Some(&closed), true), "stale"),
             (verdict(at(2, 500), &[], Some(&closed), false), "clean shutdown"),
+            (
+                verdict(at(2, 200), &[("peer", at(2, 100))], Some(&Record { end: closed.end, ..safe.clone() }), false),
+                "every synchronous standby",
+            ),
+            (verdict(at(1, 150), &[("peer", at(1, 90))], Some(&record(Some(&["peer"]))), false), "Promote"),
+            (verdict(at(1, 150), &[("peer", at(2, 110))], Some(&record(Some(&["peer"]))), false), "diverged"),
             (verdict(at(1, 9), &[("a", at(1, 9))], None, false), "not every node"),
             (verdict(at(1, 9), &[("a", at(1, 9)), ("b", foreign)], None, false), "another database system"),
             (verdict(at(1, 9), &[("a", at(1, 9)), ("b", at(1, 9))], None, false), "Promote"),

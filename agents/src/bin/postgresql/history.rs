@@ -35,8 +35,8 @@ pub struct Record {
     pub fork: Point,
     /// Clients were told of commits up to here at least.
     pub floor: Point,
-    /// Whether the primary shut down cleanly, so that nothing lies beyond the floor.
-    pub closed: bool,
+    /// Where its WAL ends, if it has shut down cleanly.
+    pub end: Option<Point>,
     /// With synchronous replication: each commit beyond the floor is on at least one of these.
     pub witnesses: Option<Vec<String>>,
 }
@@ -74,7 +74,7 @@ impl Record {
             timeline: field("timeline")?.parse().ok()?,
             fork: Point::parse(field("fork")?)?,
             floor: Point::parse(field("floor")?)?,
-            closed: field("closed")?.parse().ok()?,
+            end: field("end").and_then(Point::parse),
             witnesses: field("witnesses").map(|names| names.split_terminator(',').map(String::from).collect()),
         })
     }
@@ -87,11 +87,12 @@ impl Record {
 
 impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { term, node, system, timeline, fork, floor, closed, witnesses } = self;
+        let Self { term, node, system, timeline, fork, floor, end, witnesses } = self;
         write!(
             f,
-            "version={VERSION} term={term} node={node} system={system} timeline={timeline} fork={fork} floor={floor} closed={closed}"
+            "version={VERSION} term={term} node={node} system={system} timeline={timeline} fork={fork} floor={floor} "
         )?;
+        end.iter().try_for_each(|end| write!(f, " end={end}"))?;
         witnesses.iter().try_for_each(|names| write!(f, " witnesses={}", names.join(",")))
     }
 }
@@ -112,6 +113,19 @@ impl Postgres {
 
     pub fn write_record(&self, cx: &Context, record: &Record) -> Result {
         cx.set_attribute(Scope::Cluster, &attribute(cx, "primary"), &record.to_string())
+    }
+
+    /// Whether the data is known to hold WAL that the recorded history lacks, also by a history file that it has fetched.
+    pub fn has_diverged(&self, record: &Record, point: Point) -> bool {
+        let history = std::fs::read_to_string(self.data().join(format!("pg_wal/{:08X}.history", record.timeline)));
+        let left_at = |history: &str| {
+            history
+                .lines()
+                .find_map(|line| parse_lsn(line.strip_prefix(&format!("{}\t", point.timeline))?.split('\t').next()?))
+        };
+        record.excludes(point)
+            || (point.timeline < record.timeline
+                && history.is_ok_and(|history| left_at(&history).is_none_or(|lsn| point.lsn > lsn)))
     }
 
     /// A position holds only until the next promotion, so it names the term.
@@ -138,7 +152,7 @@ mod tests {
 
     #[test]
     fn a_record_of_version_1_reads_back() {
-        let text = "version=1 term=4 node=db-1.example system=7 timeline=3 fork=2:1/A0 floor=3:1/FF000000 closed=false witnesses=a,b";
+        let text = "version=1 term=4 node=db-1.example system=7 timeline=3 fork=2:1/A0 floor=3:1/FF000000 end=3:2/0 witnesses=a,b";
         let record = Record::parse(text).unwrap();
         assert_eq!((record.floor.lsn, record.to_string()), (0x1_FF00_0000, text.into()));
         assert_eq!(Record::parse(&text.replace("version=1", "version=2")), None);

@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 
 use ocf_sdk::{Context, Error, Explain, Result};
 
-use crate::{Postgres, Replication};
+use crate::Postgres;
 
 const OLDEST_VERSION: u32 = 14;
 
@@ -76,10 +76,7 @@ impl Postgres {
             )));
         }
         let setting = |name: &str| self.setting(cx, name);
-        let (connection, directory) = (setting("primary_conninfo")?, setting("data_directory")?);
-        let names_us = |word: &str| {
-            word.strip_prefix("application_name=").is_some_and(|name| name.trim_matches('\'') == cx.node())
-        };
+        let directory = setting("data_directory")?;
         let mistakes = [
             (setting("wal_level")? == "minimal", "set wal_level = replica".to_owned()),
             (setting("max_wal_senders")?.parse::<u32>()? < 4, "set max_wal_senders to 4 or more".into()),
@@ -91,10 +88,6 @@ impl Postgres {
             (
                 std::fs::canonicalize(&directory).ok() != self.data().canonicalize().ok(),
                 format!("set datadir={directory}, as the configuration does"),
-            ),
-            (
-                self.replication == Replication::Sync && matches!(&*setting("synchronous_commit")?, "off" | "local"),
-                "set synchronous_commit = on, which replication=sync needs".into(),
             ),
             (
                 setting("recovery_min_apply_delay")? != "0",
@@ -124,13 +117,6 @@ impl Postgres {
             (
                 !admits_peers("all") && !admits_peers("postgres"),
                 "peers cannot rewind; add a `host postgres` line for them to pg_hba.conf".into(),
-            ),
-            (
-                !connection.is_empty() && !connection.split(' ').any(names_us),
-                format!(
-                    "the primary will not recognise this standby; put application_name={} in primary_conninfo",
-                    cx.node()
-                ),
             ),
         ];
         doubts.iter().filter(|(applies, _)| *applies).for_each(|(_, advice)| cx.warn(advice));

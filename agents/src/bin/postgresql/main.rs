@@ -4,9 +4,11 @@
 
 mod client;
 mod configuration;
+mod connection;
 mod election;
 mod history;
 mod host;
+mod join;
 mod primary;
 mod repair;
 mod server;
@@ -171,6 +173,7 @@ impl Postgres {
             (Notification::After(Operation::Start), true) if transition.promoted().is_empty() => {
                 cx.set_score(cx.node(), self.standby_score(cx)?)
             }
+            (Notification::After(Operation::Stop), false) => self.dismiss(cx, &transition.nodes(Operation::Stop)),
             (Notification::Before(Operation::Start), false) => self.prepare_for_newcomer(cx),
             _ => Ok(()),
         }

@@ -69,7 +69,7 @@ impl Postgres {
             timeline: self.reserve_timeline(own.point.timeline, same_system.map_or(0, |record| record.timeline))?,
             fork: own.point,
             floor: own.point,
-            closed: false,
+            end: None,
             witnesses: (self.replication == Replication::Sync).then(|| witnesses.clone()),
         };
         self.write_record(cx, &next)?;
@@ -97,7 +97,7 @@ impl Postgres {
     /// A standby can stream from another, so the candidate need not be the one that was furthest.
     fn catch_up(&self, cx: &Context, peer: &str, goal: Point) -> Result<Position> {
         self.configure(&[
-            ("primary_conninfo", Some(self.connection(cx, peer, false)?.0)),
+            ("primary_conninfo", Some(self.connection(cx, peer, false)?.text())),
             ("primary_slot_name", Some(String::new())),
         ])?;
         self.reload()?;
@@ -136,6 +136,12 @@ impl Postgres {
             SELECT pg_create_physical_replication_slot(name, true) FROM unnest({wanted}) name WHERE name NOT IN (SELECT slot_name FROM pg_replication_slots)"
         );
         Ok(self.ask(cx, &sql).map(drop)?)
+    }
+
+    /// A standby whose node was fenced never closes its connection.
+    pub fn dismiss(&self, cx: &Context, nodes: &[&str]) -> Result {
+        let names: Vec<String> = nodes.iter().map(|node| literal(node)).collect();
+        Ok(self.ask(cx, &format!("SELECT pg_terminate_backend(pid) FROM pg_stat_replication WHERE application_name = ANY(ARRAY[{}]::text[])", names.join(", "))).map(drop)?)
     }
 
     pub fn prepare_for_newcomer(&self, cx: &Context) -> Result {
@@ -214,7 +220,7 @@ impl Postgres {
             timeline: point.timeline,
             fork: point,
             floor: point,
-            closed: false,
+            end: None,
             witnesses: None,
         })
     }
@@ -236,14 +242,14 @@ impl Postgres {
                 return Ok(());
             };
             // Only the shutdown checkpoint lies beyond its own beginning.
-            let floor = Point { lsn: control.position.point.lsn + 1, ..control.position.point };
-            self.write_record(cx, &Record { floor, closed: true, ..record })
+            let end = Point { lsn: control.position.point.lsn + 1, ..control.position.point };
+            self.write_record(cx, &Record { end: Some(end), ..record })
         };
         close().unwrap_or_else(|error| cx.warn(error));
         Ok(())
     }
 
-    fn withdraw_attribute(&self, cx: &Context, purpose: &str) {
+    pub fn withdraw_attribute(&self, cx: &Context, purpose: &str) {
         let brief = cx.within(Duration::from_secs(5));
         brief
             .delete_attribute(Scope::Private(cx.node()), &attribute(cx, purpose))

@@ -5,9 +5,10 @@ use std::os::unix::fs::{PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use ocf_sdk::{Command, Context, Error, Explain, Result};
+use ocf_sdk::{Context, Error, Explain, Result};
 
 use crate::Postgres;
+use crate::connection::Connection;
 use crate::history::parse_lsn;
 
 /// What a rewind or a copy would replace with the source's, though it belongs to this node.
@@ -47,23 +48,17 @@ impl Postgres {
         fs::read_dir(self.data()).map_or(!self.data().exists(), |mut entries| entries.next().is_none())
     }
 
-    /// A password in the administrator's connection string must stay off the command line.
-    fn connected(&self, cx: &Context, program: &str, source: &str) -> Result<(Command, String)> {
-        let service = self.prepare_keep_dir()?.join("service.conf");
-        let command = self.program(cx, program);
-        if source.contains("://") {
-            return Ok((command, source.into()));
-        }
-        let pairs = shlex::split(source).ok_or_else(|| Error::host("primary_conninfo has unbalanced quotes"))?;
-        // In a service file the first value for a key counts.
-        let lines: String = pairs
-            .iter()
-            .rev()
-            .filter(|pair| !pair.ends_with('=') && !pair.starts_with("dbname="))
-            .map(|pair| format!("{pair}\n"))
-            .collect();
-        self.write_owned(&service, format!("[source]\n{lines}dbname=postgres\n").as_bytes())?;
-        Ok((command.env("PGSERVICEFILE", service), "service=source".into()))
+    /// It exists from a rewind until the server has fetched enough of the primary's WAL to be consistent.
+    fn inconsistent_marker(&self) -> PathBuf {
+        self.keep_dir().join("inconsistent")
+    }
+
+    pub fn needs_source(&self) -> bool {
+        self.inconsistent_marker().exists()
+    }
+
+    pub fn note_consistent(&self) {
+        let _ = fs::remove_file(self.inconsistent_marker());
     }
 
     /// Makes sure that there is a whole data directory to start from.
@@ -78,17 +73,20 @@ impl Postgres {
             if record.node == cx.node() {
                 return Err(Error::host("the last primary has lost its data; promote a standby, then clean up"));
             }
-            let connection = self.connection(cx, &record.node, false)?.0;
-            let (command, target) = self.connected(cx, "pg_isready", &connection)?;
-            source = command.args(["--dbname", &target]).output()?.success().then_some(connection);
+            let connection = self.connection(cx, &record.node, false)?;
+            source = connection
+                .hand_to(self.program(cx, "pg_isready"), "--dbname")
+                .output()?
+                .success()
+                .then_some(connection);
             Ok(source.is_some())
         });
-        waited.and_then(|()| self.replace_with_copy(cx, &source.unwrap_or_default()))
+        waited.and_then(|()| source.iter().try_for_each(|source| self.replace_with_copy(cx, source)))
     }
 
-    fn replace_with_copy(&self, cx: &Context, source: &str) -> Result {
+    fn replace_with_copy(&self, cx: &Context, source: &Connection) -> Result {
         let own = self.own_files()?;
-        let (command, target) = self.connected(cx, "pg_basebackup", source)?;
+        self.prepare_keep_dir()?;
         self.write_owned(&self.unfinished_marker(), b"copy\n")?;
         if !self.is_empty() {
             let place = self.new_keep_place("data")?;
@@ -101,7 +99,11 @@ impl Postgres {
         self.make_private_dir(self.data())?;
         fs::set_permissions(self.data(), fs::Permissions::from_mode(0o700))?;
         cx.info("copying the data from a peer");
-        command.args(["--dbname", &target, "--no-password", "--checkpoint=fast", "--pgdata"]).arg(self.data()).run()?;
+        source
+            .hand_to(self.program(cx, "pg_basebackup"), "--dbname")
+            .args(["--no-password", "--checkpoint=fast", "--pgdata"])
+            .arg(self.data())
+            .run()?;
         self.finish(own)
     }
 
@@ -121,13 +123,17 @@ impl Postgres {
     }
 
     /// Brings a server that was shut down back into the history of the primary at `source`.
-    pub fn rewind(&self, cx: &Context, source: &str) -> Result {
-        let (command, target) = self.connected(cx, "pg_rewind", source)?;
-        let command = command.args(["--source-server", &target, "--target-pgdata"]).arg(self.data());
+    ///
+    /// pg_rewind has the last word on whether that is needed. If it cannot say and we are not certain, nothing is done.
+    pub fn rewind(&self, cx: &Context, source: &Connection, is_certain: bool) -> Result {
+        let command =
+            source.hand_to(self.program(cx, "pg_rewind"), "--source-server").arg("--target-pgdata").arg(self.data());
         // A trial changes nothing, so its failure leaves the directory whole.
         let trial = command.clone().arg("--dry-run").output()?;
         let said = trial.stderr();
-        if !trial.success() && self.auto_clone {
+        if !trial.success() && !is_certain {
+            return Ok(());
+        } else if !trial.success() && self.auto_clone {
             cx.warn(format_args!("a rewind is not possible: {said}"));
             return self.replace_with_copy(cx, source);
         } else if !trial.success() {
@@ -148,6 +154,7 @@ impl Postgres {
             .try_for_each(|(path, bytes)| self.write_owned(&place.join(path.file_name().unwrap_or_default()), bytes))?;
         self.write_owned(&self.unfinished_marker(), b"rewind\n")?;
         command.run()?;
+        self.write_owned(&self.inconsistent_marker(), b"")?;
         self.finish(own)
     }
 

@@ -206,6 +206,13 @@ impl Postgres {
         })?;
         // With no process left it is only in the way: a garbled one keeps the server from starting.
         let _ = fs::remove_file(self.pid_file());
+        for lock in
+            [&*self.pghost, "/run/postgresql"].map(|dir| Path::new(dir).join(format!(".s.PGSQL.{}.lock", self.pgport)))
+        {
+            if lock.is_file() && fs::read(&lock).is_ok_and(|text| !text.first().is_some_and(u8::is_ascii_digit)) {
+                let _ = fs::remove_file(lock);
+            }
+        }
         Ok(())
     }
 }

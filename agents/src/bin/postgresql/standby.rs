@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use std::sync::PoisonError;
 use std::time::Duration;
 
-use ocf_sdk::{Context, Error, Result, Scope, Score};
+use ocf_sdk::{Context, Error, Operation, Result, Scope, Score};
 
 use crate::Postgres;
-use crate::client::literal;
-use crate::configuration::{DISPLACED, quoted};
+use crate::configuration::quoted;
 use crate::election::{Ballot, Verdict, elect};
 use crate::history::{Point, Position, Record, attribute, parse_lsn};
 use crate::primary::slot_name;
@@ -67,159 +66,18 @@ impl Postgres {
         noted.unwrap_or_default().split_whitespace().filter(|node| *node != cx.node()).map(String::from).collect()
     }
 
-    /// Start: brings the data into the cluster's history, and the server up as a standby.
-    pub fn join(&self, cx: &Context) -> Result {
-        self.note_nodes(cx)?;
-        let _ = fs::remove_file(note(cx, FOLLOWING)?);
-        self.provide_data(cx)?;
-        let mut record = self.record(cx).inspect_err(|error| cx.warn(error)).ok();
-        if let Some(None) = record {
-            // As with PAF, the first primary is the one that was last shut down cleanly as a primary.
-            let control = self.control(cx)?;
-            if control.state == "shut down" {
-                let Position { system, point } = control.position;
-                let first = Record {
-                    term: 0,
-                    node: cx.node().into(),
-                    system,
-                    timeline: point.timeline,
-                    fork: point,
-                    floor: point,
-                    closed: false,
-                    witnesses: None,
-                };
-                self.write_record(cx, &first)?;
-                record = Some(Some(first));
-            }
-        }
-        let record = record.flatten();
-        let listed = cx.transition().map(|transition| transition.promoted().first().map(|&node| node.to_owned()));
-        let primary = listed.unwrap_or_else(|| {
-            record
-                .as_ref()
-                .filter(|record| self.followers(cx, record).is_ok_and(|list| list.is_some()))
-                .map(|record| record.node.clone())
-        });
-        let primary = primary.filter(|node| node != cx.node());
-        // A directory that was rewound, but has not yet replayed its way to consistency, cannot start alone.
-        if let Some(primary) = primary.as_deref().filter(|_| self.data().join("backup_label").exists()) {
-            self.launch(cx, &self.connection(cx, primary, false)?.0)?;
-            return self.settle_in(cx, Some(primary));
-        }
-        let launched = self.launch(cx, "").and_then(|()| self.rest(cx));
-        if let (Some(primary), Some(record)) = (&primary, &record) {
-            // A server that has gone past the fork may refuse even to start. pg_rewind has the last word.
-            let is_suspect = |own: &Position| {
-                own.system == record.system
-                    && own.point.timeline < record.timeline
-                    && (record.excludes(own.point) || own.point.timeline < record.fork.timeline)
-            };
-            if launched.as_ref().map_or_else(|error| error.to_string().contains("requested timeline"), is_suspect) {
-                let source = self.connection(cx, primary, true)?.0;
-                self.shut_down(cx)?;
-                self.rewind(cx, &source)?;
-                // After a rewind the server is consistent only once it has the primary's WAL.
-                self.launch(cx, &source)?;
-                return self.settle_in(cx, Some(primary));
-            }
-        }
-        launched?;
-        self.settle_in(cx, primary.as_deref())
-    }
-
-    /// Tidies up what the server kept from its time as a primary, and has it follow the present one.
-    pub fn settle_in(&self, cx: &Context, primary: Option<&str>) -> Result {
-        self.ask(cx, "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name LIKE 'ocfkit\\_%' AND NOT active")?;
-        let defaults = [
-            ("max_slot_wal_keep_size", format!("{}MB", self.wal_retention)),
-            ("wal_keep_size", format!("{}MB", self.wal_retention / 8)),
-            ("wal_retrieve_retry_interval", "1s".into()),
-        ];
-        let theirs = self.administrators(cx, defaults.each_ref().map(|(name, _)| *name))?;
-        self.configure(
-            &defaults
-                .into_iter()
-                .zip(theirs)
-                .map(|((name, value), theirs)| (name, theirs.is_empty().then_some(value)))
-                .collect::<Vec<_>>(),
-        )?;
-        primary.map_or_else(|| self.reload(), |primary| self.follow(cx, primary))
-    }
-
-    /// What the administrator's files say about settings that the agent may have displaced.
-    fn administrators<const N: usize>(&self, cx: &Context, names: [&str; N]) -> Result<[String; N]> {
-        let is_ours = |name: &str| {
-            format!(
-                "sourcefile LIKE '%/postgresql.auto.conf' AND EXISTS (SELECT FROM files WHERE name = 'ocfkit.managed' AND {name} = ANY(string_to_array(setting, ',')))"
-            )
-        };
-        let value = |name: &str| {
-            let (name, displaced) = (literal(name), literal(&format!("{DISPLACED}{name}")));
-            format!(
-                "(SELECT setting FROM files WHERE name = {displaced} OR (name = {name} AND NOT ({})) ORDER BY seqno DESC LIMIT 1)",
-                is_ours(&name)
-            )
-        };
-        self.row(cx, &format!("WITH files AS (SELECT * FROM pg_file_settings) SELECT {}", names.map(value).join(", ")))
-    }
-
-    /// A connection string for a node, and whether it is the administrator's own, which names a floating address.
-    pub fn connection(&self, cx: &Context, node: &str, is_primary: bool) -> Result<(String, bool)> {
-        let theirs = match self.postmaster() {
-            Some(_) => self.administrators(cx, ["primary_conninfo"])?.concat(),
-            None => self.setting(cx, "primary_conninfo").unwrap_or_default(),
-        };
-        let names_node = |other: &String| {
-            theirs.split(' ').any(|word| {
-                word.strip_prefix("host=")
-                    .is_some_and(|host| host.trim_matches('\'') == self.node_host.replace("{node}", other))
-            })
-        };
-        let floats = !theirs.is_empty() && !self.other_nodes(cx).iter().chain([&cx.node().to_owned()]).any(names_node);
-        if floats && is_primary {
-            return Ok((theirs, true));
-        }
-        // Of two values for one key, the later counts. A URI cannot be extended in this way.
-        let mut text = format!(
-            "user={} connect_timeout=5 {}",
-            quoted(&self.system_user),
-            if theirs.contains("://") { "" } else { &theirs }
-        );
-        text.extend(self.replication_user.iter().map(|user| format!(" user={}", quoted(user))));
-        if let Some(password) = &self.replication_password {
-            let path = self.prepare_keep_dir()?.join("pgpass");
-            self.write_owned(
-                &path,
-                format!("*:*:*:*:{}\n", password.expose().replace('\\', r"\\").replace(':', r"\:")).as_bytes(),
-            )?;
-            text += &format!(" passfile={}", quoted(&path.to_string_lossy()));
-        }
-        Ok((
-            format!(
-                "{text} host={} hostaddr='' port={} application_name={}",
-                quoted(&self.node_host.replace("{node}", node)),
-                self.endpoint().1,
-                quoted(cx.node())
-            ),
-            false,
-        ))
-    }
-
-    fn follow(&self, cx: &Context, primary: &str) -> Result {
-        let (connection, floats) = self.connection(cx, primary, true)?;
+    pub fn follow(&self, cx: &Context, primary: &str) -> Result {
+        // A published position must be final, and streaming will move it.
+        cx.delete_attribute(Scope::Private(cx.node()), &attribute(cx, "position"))?;
+        let connection = self.connection(cx, primary, true)?;
         let slot = self.administrators(cx, ["primary_slot_name"])?.concat().is_empty().then(|| slot_name(cx.node()));
-        self.configure(&[("primary_conninfo", (!floats).then_some(connection)), ("primary_slot_name", slot)])?;
+        self.configure(&[("primary_conninfo", Some(connection.text())), ("primary_slot_name", slot)])?;
         self.reload()?;
         // A floating address arrives only after the notifications of a promotion.
-        let patience = if floats
-            && cx.transition().is_some_and(|transition| !transition.nodes(ocf_sdk::Operation::Promote).is_empty())
-        {
-            0
-        } else {
-            2
-        };
+        let is_early = connection.floats
+            && cx.transition().is_some_and(|transition| !transition.nodes(Operation::Promote).is_empty());
         let streams = cx
-            .within(Duration::from_secs(patience))
+            .within(Duration::from_secs(if is_early { 0 } else { 2 }))
             .wait_until("streaming", || Ok(self.take_snapshot(cx)?.lag.is_some()));
         streams.and_then(|()| self.note_streaming(cx)).or(Ok(()))
     }
@@ -349,7 +207,7 @@ impl Postgres {
         {
             return Ok(if own.system != record.system {
                 Standing::Unfit(format!("this node holds another database system than the primary {}", record.node))
-            } else if record.excludes(own.point) {
+            } else if self.has_diverged(record, own.point) {
                 Standing::Diverged(format!("the standby has diverged from {} at {}", record.node, record.fork))
             } else if followers.iter().any(|node| node == cx.node())
                 || !cx.is_recurring()
@@ -361,11 +219,11 @@ impl Postgres {
                 Standing::Unfit(format!("the standby cannot replicate from {}; see the server's log", record.node))
             });
         }
-        // With no primary around, the election at promote decides; until then a follower keeps its chance.
+        // Its peers may be waiting for this position. The election at promote decides, so a follower keeps its chance.
+        let (own, record) = self.stand_for_election(cx)?;
         if following.exists() {
             return Ok(Standing::Fit(STANDBY_SCORE));
         }
-        let (own, record) = self.stand_for_election(cx)?;
         let peers = self.positions_of(cx, &self.other_nodes(cx), record.as_ref())?;
         Ok(match self.verdict(cx, own, record.as_ref(), &peers)? {
             Verdict::Promote { .. } if record.is_some_and(|record| record.node == cx.node()) => {
@@ -390,8 +248,11 @@ impl Postgres {
         let snapshot = self.last_snapshot().map_or_else(|| self.take_snapshot(cx), Ok)?;
         if let Some(lag) = snapshot.lag {
             let score = score_for_lag(lag, self.maxlag);
-            return if score == Score::Never { Ok(self.forget_following(cx)) } else { self.note_streaming(cx) }
-                .map(|()| score);
+            match score {
+                Score::Never => self.forget_following(cx),
+                _ => self.note_streaming(cx)?,
+            }
+            return Ok(score);
         }
         Ok(match self.standing(cx)? {
             Standing::Fit(score) => Score::Preference(score),

@@ -43,25 +43,31 @@ fn compare(lab: &Lab, defaults: &[(&str, String)]) -> Judged {
     let omitted: Vec<_> = defaults.iter().map(|(name, _)| (*name, None)).collect();
     let passed: Vec<_> = defaults.iter().map(|(name, value)| (*name, Some(value.as_str()))).collect();
     let Some(contrast) = lab.contrast([&omitted, &passed], |only| difference(only, defaults).is_some())? else { return Ok(()) };
-    let Some((without, with)) = difference(&contrast.only, defaults) else { return Ok(()) };
+    let Some([without, with]) = difference(&contrast.only, defaults) else { return Ok(()) };
     let message = format!("passing {}={}, the advertised default, changes what the agent does", defaults[0].0, defaults[0].1);
-    Err(Failure::new(&contrast.transcript, message, format!("as without it: {without}"), with.to_string()).into())
+    Err(Failure::new(&contrast.transcript, message, format!("as without it: {without}"), with).into())
 }
 
-/// The same thing with another value. A mere extra argument may only spell out the service's own default.
-fn difference<'a>(only: &'a [Marks; 2], defaults: &[(&str, String)]) -> Option<(&'a Mark, &'a Mark)> {
-    let pairs = only[0].iter().flat_map(|without| only[1].iter().map(move |with| (without, with)));
-    pairs.filter(|(without, with)| without.aspect == with.aspect).find(|(without, with)| {
-        let words = |mark: &'a Mark| mark.value.split(['\0', ' ', '\n']).collect::<Vec<_>>();
-        let (old, new) = (words(without), words(with));
-        let changed: Vec<(&&str, &&str)> = old.iter().zip(&new).filter(|(old, new)| old != new).collect();
-        let is_default = |(old, new): &(&&str, &&str)| !old.is_empty() && !old.ends_with('=') && defaults.iter().any(|(_, default)| new.contains(default));
-        let swapped = without.place == with.place && old.len() == new.len() && changed.iter().all(is_default);
+/// What shows without the default, and what with it.
+///
+/// A file or a port that comes or goes counts, and so does the same thing with another value. A mere
+/// extra argument or line does not, since it may only spell out the service's own default.
+fn difference(only: &[Marks; 2], defaults: &[(&str, String)]) -> Option<[String; 2]> {
+    let is_boolean = defaults.iter().any(|(_, default)| crate::ocf::boolean(default).is_some());
+    let counterparts = |side: usize, mark: &Mark| only[1 - side].iter().filter(|other| (other.aspect, &other.place) == (mark.aspect, &mark.place)).collect::<Vec<_>>();
+    let is_swap = |without: &Mark, with: &Mark| {
+        let [old, new] = [without, with].map(|mark| mark.value.split(['\0', ' ', '\n']).collect::<Vec<_>>());
+        let is_default = |(old, new): (&&str, &&str)| old == new || (!old.is_empty() && !old.ends_with('=') && defaults.iter().any(|(_, default)| new.contains(default)));
+        let swapped = old.len() == new.len() && old.iter().zip(&new).all(is_default);
         match with.aspect {
-            Aspect::Result | Aspect::Port => without.place == with.place,
-            Aspect::File => swapped || without.place != with.place || (old.len() == new.len() && defaults.iter().any(|(_, default)| crate::ocf::boolean(default).is_some())),
-            Aspect::Process | Aspect::Command => swapped && old[0] == new[0],
+            Aspect::Result | Aspect::Port => true,
+            Aspect::File => swapped || (is_boolean && old.len() == new.len()),
+            Aspect::Process | Aspect::Command => swapped && (old[0] == new[0] || with.aspect == Aspect::Process),
             Aspect::Output => false,
         }
-    })
+    };
+    let swap = only[0].iter().find_map(|without| Some([without, counterparts(0, without).into_iter().find(|with| is_swap(without, with))?].map(Mark::to_string)));
+    let lone = |side: usize| only[side].iter().find(|mark| matches!(mark.aspect, Aspect::File | Aspect::Port) && counterparts(side, mark).is_empty());
+    let lone = [lone(0), lone(1)];
+    swap.or_else(|| lone.iter().any(Option::is_some).then(|| lone.map(|mark| mark.map_or("nothing of the kind".into(), Mark::to_string))))
 }

@@ -1,0 +1,141 @@
+"""The benchmarks. Each prints ours, the peer's and the ratio, from one run."""
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import configurations
+import failover
+
+REPO = Path(__file__).resolve().parent.parent
+BUILT = REPO / "target/release"
+OCFKIT = BUILT / "ocfkit"
+AGENTS = "/usr/lib/ocf/resource.d"
+
+
+def shell(command: str) -> str:
+    return subprocess.run(command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True).stdout
+
+
+def seconds(commands: list[str], rounds: int, runs: int = 1) -> list[float]:
+    """The median time of each command, with the order rotated every round."""
+    times: dict[str, list[float]] = {command: [] for command in commands}
+    for turn in range(rounds):
+        order = commands[turn % len(commands) :] + commands[: turn % len(commands)]
+        options = ["-N", "--ignore-failure", "--runs", str(runs), "--export-json", "times.json"]
+        subprocess.run(["hyperfine", *options, *order], check=True, capture_output=True)
+        for result in json.loads(Path("times.json").read_text())["results"]:
+            times[result["command"]].append(result["median"])
+    return [statistics.median(times[command]) for command in commands]
+
+
+def megabytes(command: str) -> float:
+    """The peak resident size of the largest single process."""
+    return int(shell(f"/usr/bin/time -f %M -o peak {command} >/dev/null; tail -n 1 peak")) / 1024
+
+
+def show(what: str, ours: float, peer: str, theirs: float, unit: str) -> None:
+    print(f"{what}: {ours:.3g} {unit}; {peer}: {theirs:.3g} {unit}; ratio {ours / theirs:.2f}", flush=True)
+
+
+def check() -> None:
+    agent = f"{AGENTS}/heartbeat/Stateful"
+    Path("counter").write_text(f'#!/bin/sh\necho >>{os.getcwd()}/calls\nexec {agent} "$@"\n')
+    shell("chmod 755 . counter; touch calls; chmod 666 calls; ocf-tester -n test $PWD/counter")
+    their_calls = len(Path("calls").read_text())
+    for flag in "", "--quick":
+        command = f"{OCFKIT} check {agent} {flag}"
+        calls = json.loads(shell(f"{command} --format json"))["subjects"][0]["calls"]
+        ours, theirs = seconds([command, f"ocf-tester -n test {agent}"], 5)
+        show(f"check {flag}, each of {calls} calls", 1000 * ours / calls, f"ocf-tester, each of {their_calls}", 1000 * theirs / their_calls, "ms")
+        print(f"  {megabytes(command):.1f} MB")
+    daemon = f"{OCFKIT} check {BUILT}/daemon -o binfile=sleep -o cmdline_options=600 --timeout 5s"
+    print(f"check of the daemon agent with 5 s timeouts: {seconds([daemon], 3)[0]:.1f} s")
+
+
+def sdk() -> None:
+    os.environ.update(OCF_ROOT="/usr/lib/ocf", OCF_RESOURCE_INSTANCE="test", OCF_RESKEY_state=f"{os.getcwd()}/state", OCF_RESKEY_CRM_meta_interval="10000")
+    Path("empty.rs").write_text("fn main() {}")
+    Path("state").touch()
+    host = re.findall(r"host: (\S+)", shell("rustc -vV"))[0]
+    static = "-C target-feature=+crt-static"
+    shell(f"cd {REPO} && RUSTFLAGS='{static}' cargo build --offline --release -p ocfkit-agents --bin dummy --target {host}")
+    for linking, flags, dummy in ("dynamic", "", BUILT / "dummy"), ("static", static, REPO / f"target/{host}/release/dummy"):
+        shell(f"rustc -O -C lto=thin -C strip=symbols {flags} empty.rs")
+        ours, empty, theirs = seconds([f"{dummy} monitor", "./empty", f"{AGENTS}/heartbeat/Dummy monitor"], 40, 20)
+        show(f"dummy monitor, {linking}", 1000 * ours, "heartbeat Dummy", 1000 * theirs, "ms")
+        show("  the same", 1000 * ours, "an empty Rust program", 1000 * empty, "ms")
+        processes = shell(f"strace -f -qq -e trace=exit_group {dummy} monitor 2>&1").count("exit_group")
+        print(f"  {megabytes(f'{dummy} monitor'):.1f} MB, {processes} process")
+    for name in "OCF_RESOURCE_INSTANCE", "OCF_RESKEY_state", "OCF_RESKEY_CRM_meta_interval":
+        del os.environ[name]
+
+
+def lint() -> None:
+    Path("loop").write_text(f'export OCF_ROOT=/usr/lib/ocf\nfor agent in {AGENTS}/*/*; do "$agent" meta-data | xmllint --noout --nonet -; done')
+    ours, theirs = seconds([f"{OCFKIT} lint {AGENTS}", "sh loop"], 5)
+    show("lint of Debian's agents", ours, "a serial loop with xmllint", theirs, "s")
+    shell(f"for n in $(seq 10); do mkdir -p many/$n; cp -a {AGENTS} many/$n/; done")
+    ten, one = seconds([f"{OCFKIT} lint many", f"{OCFKIT} lint many/1"], 2)
+    show("lint of ten times as many", ten, "once", one, "s")
+
+
+def drop_ins() -> None:
+    arguments = f"-n test {AGENTS}/heartbeat/Stateful"
+    ours, theirs = seconds([f"{OCFKIT} tester {arguments}", f"ocf-tester {arguments}"], 9)
+    show("ocfkit tester", ours, "ocf-tester", theirs, "s")
+    shell("mount -t tmpfs tmpfs /var/lib/resource-agents || mount -t tmpfs tmpfs /var/lib; ocft make IPaddr2")
+    shell("for n in 0 1; do ip link add eth$n type veth peer name peer$n; ip link set peer$n up; ip link set eth$n up; done")
+    times = []
+    for command in f"XDG_STATE_HOME=$PWD {OCFKIT} ocft", "ocft":
+        began = time.monotonic()
+        assert shell(f"{command} test IPaddr2").count("OK.") == 20
+        times.append(time.monotonic() - began)
+    show("ocfkit ocft test IPaddr2", times[0], "ocft", times[1], "s")
+    shell("umount /var/lib/resource-agents || umount /var/lib")
+
+
+def verify() -> None:
+    for size in 1000, 10_000:
+        Path(f"{size}.xml").write_text(configurations.cib(size, 32))
+    assert "placement-feasible" not in shell(f"{OCFKIT} verify 10000.xml"), "the search must finish, and find a placement"
+    ours, theirs, large = seconds([f"{OCFKIT} verify 1000.xml", "crm_simulate --run --quiet --xml-file 1000.xml", f"{OCFKIT} verify 10000.xml"], 3)
+    show("verify, 1,000 resources on 32 nodes", ours, "crm_simulate", theirs, "s")
+    show("verify, 10,000", large, "1,000", ours, "s")
+
+
+def boot() -> None:
+    """PEER_UP and PEER_DOWN are commands that boot and end three nodes in some other way."""
+    Path("boot.toml").write_text("version = 1\n[[step]]\nexpect = { online = 3, settled = false }")
+    ours, theirs = [], []
+    for _ in range(5):
+        began = time.monotonic()
+        shell(f"{OCFKIT} scenario boot.toml")
+        ours.append(time.monotonic() - began)
+        began = time.monotonic()
+        subprocess.run(os.environ.get("PEER_UP", "true"), shell=True, check=True, capture_output=True)
+        theirs.append(time.monotonic() - began)
+        shell(os.environ.get("PEER_DOWN", "true"))
+    print(f"three nodes up, configured and down again: {statistics.median(ours):.2f} s")
+    if "PEER_UP" in os.environ:
+        show("  the same", statistics.median(ours), "PEER_UP", statistics.median(theirs), "s")
+
+
+def postgresql() -> None:
+    ours, theirs = failover.measure(REPO, "ocf:ocfkit:postgresql", f"{BUILT}/postgresql"), failover.measure(REPO, "ocf:heartbeat:pgsqlms", f"{AGENTS}/.heartbeat/pgsqlms")
+    for (what, unit), figure in ours.items():
+        show(what, figure, "PAF", theirs[what, unit], unit)
+
+
+ALL = {"check": check, "sdk": sdk, "lint": lint, "drop-ins": drop_ins, "verify": verify, "boot": boot, "postgresql": postgresql}
+shell("mount -t tmpfs tmpfs /run; mkdir /run/resource-agents; ip link set lo up")
+with tempfile.TemporaryDirectory() as scratch:
+    os.chmod(scratch, 0o755)
+    os.chdir(scratch)
+    for name in sys.argv[1:] or ALL:
+        ALL[name]()

@@ -1,0 +1,298 @@
+//! Real clusters. scripts/soak plays every shipped scenario; these are a few, and each way of failing.
+
+use std::collections::BTreeMap;
+use std::process::{Command, Stdio};
+
+use crate::support::*;
+
+const WEB: &str = "version = 1\nnodes = 2\n[[resource]]\nid = 'web'\nagent = 'ocf:ocfkit:dummy'\n[[location]]\nrsc = 'web'\nnode = 'n1'\nscore = 100\n";
+
+fn play(text: &str, more: &[&str]) -> Ran {
+    sdk_agent("dummy");
+    let scratch = Scratch::new();
+    Ran::of(
+        assert_cmd::Command::new(OCFKIT)
+            .args(["scenario", &scratch.file("story.toml", text)])
+            .args(more)
+            .env("TMPDIR", scratch.dir()),
+    )
+}
+
+#[test]
+fn every_shipped_scenario_can_be_read() {
+    sdk_agent("dummy");
+    shell(repo("scenarios").as_ref(), "$OCFKIT scenario --dry-run *.toml postgresql/*.toml").exits(0);
+}
+
+#[test]
+fn shipped_scenarios_pass_and_report_their_timeline() {
+    sdk_agent("dummy");
+    let scratch = Scratch::new();
+    let files = ["demote-when-stopped-demote", "partition"].map(|name| repo(&format!("scenarios/{name}.toml")));
+    ocfkit(&[
+        "scenario",
+        &files[0],
+        &files[1],
+        "--report",
+        &scratch.path("r.html"),
+        "--report",
+        &scratch.path("r.xml"),
+    ])
+    .exits(0)
+    .says("db demote -> 7 (not running), forced")
+    .says("db score 10");
+    assert!(
+        scratch.read("r.html").contains("<th>n1</th><th>n2</th><th>n3</th>")
+            && scratch.read("r.xml").contains("fenced by")
+    );
+}
+
+#[test]
+fn each_kind_of_expectation_fails_when_it_should() {
+    let resources = "[[resource]]\nid = 'db'\nagent = 'ocf:ocfkit:stateful'\npromotable = {}\n[[location]]\nrsc = 'db-clone'\nnode = 'n2'\nscore = 100\nrole = 'Promoted'\n";
+    let wrong = "within = '1s'\nrunning.web = 'n2'\npromoted.db = '!n2'\ntogether = ['web', 'db']\napart = ['web', 'web']\ncalls.n1 = ['web stop 0']\nfail-counts.web = { n1 = 1 }\nfenced = 'n1'\nunclean = 1\nonline = 1\ngives-up = true";
+    let ran =
+        play(&format!("{WEB}{resources}[[step]]\nexpect.promoted.db = 'n2'\n[[step]]\n[step.expect]\n{wrong}"), &[])
+            .exits(1)
+            .says("story.toml:22:1")
+            .says("logs are in");
+    let complaints = [
+        "web is running on n1, not n2",
+        "db is promoted on n2, not one of n1",
+        "not together",
+        "not apart",
+        "the calls on n1 were []",
+        "the fail count of web is 0",
+        "fenced: no node, not n1",
+        "unclean: no node, not 1 node",
+        "online: n1 and n2, not 1 node",
+        "has not given up",
+    ];
+    complaints.into_iter().fold(ran, Ran::says);
+    let alone = WEB.replace("nodes = 2", "nodes = 1");
+    play(&format!("{alone}[[step]]\nexpect = {{ command = 'echo $NODE', output = 'n2', within = '8s' }}"), &[])
+        .exits(1)
+        .says("printed \"n1\"");
+    play(&format!("{alone}[[step]]\nexpect = {{ command = 'mkdir {{dir}}/once', for = '20s' }}"), &[])
+        .exits(1)
+        .says("it held for only");
+}
+
+#[test]
+fn each_watch_fails_when_it_should() {
+    let start = "[[step]]\nexpect.running.web = 'n1'\n";
+    let db =
+        "[[resource]]\nid = 'db'\nagent = 'ocf:ocfkit:stateful'\npromotable = {}\n[[step]]\nexpect.promoted.db = 1\n";
+    let cases = [
+        (
+            "too-many-promoted",
+            format!(
+                "{db}[[step]]\non = 'unpromoted:db'\nrun = 'echo Promoted >/run/resource-agents/stateful-db.state'"
+            ),
+            "db is promoted on n1 and n2",
+        ),
+        (
+            "active-twice",
+            format!(
+                "{start}[[step]]\non = 'n2'\nrun = 'touch /run/resource-agents/dummy-web.state; crm_resource --refresh'"
+            ),
+            "web is active on n1 and n2",
+        ),
+        (
+            "unexpected-fencing",
+            format!(
+                "{start}[[step]]\nforce = {{ resource = 'web', action = 'stop', code = 1 }}\n[[step]]\nstandby = 'n1'"
+            ),
+            "n1 was fenced",
+        ),
+        (
+            "recovery-ends",
+            format!("{start}[[step]]\nforce = {{ resource = 'web', action = 'monitor', code = 7 }}"),
+            "recovery loops",
+        ),
+        (
+            "recovery-ends",
+            format!(
+                "{start}[[step]]\nforce = {{ resource = 'web', action = 'start', code = 1 }}\n[[step]]\nstop = 'web'"
+            ),
+            "web has failed on every node",
+        ),
+    ];
+    in_parallel(cases.into(), |(rule, steps, message)| {
+        let report = play(&format!("{WEB}{steps}\n[[step]]\nexpect.running.web = 9"), &["--format", "json"])
+            .exits(1)
+            .says(message)
+            .json();
+        assert_eq!(failed(&report["subjects"][0], ANY), [rule]);
+    });
+}
+
+#[test]
+fn mistakes_are_reported_by_line_before_anything_boots() {
+    let cases = [
+        ("kill = 'wbe'", "story.toml:11:8: there is no primitive resource \"wbe\""),
+        ("power-off = 'n3'", "story.toml:11:13: there is no node \"n3\""),
+        ("power-of = 'n1'", "did you mean \"power-off\"?"),
+        ("kill = 'web'\nheal = true", "a step does one thing"),
+        ("expect.calls.n1 = ['start']", "write a call as"),
+        ("heal = true\n[[order]]\nfirst = 'web'\nthen = 'db'", "story.toml:14:1: there is no resource db"),
+    ];
+    for (step, message) in cases {
+        play(&format!("{WEB}[[step]]\n{step}"), &[]).exits(2).says(message);
+    }
+    play("version = 1\nnodes = 10", &[]).exits(2).says("1 to 9 nodes");
+    play(
+        &format!("{}[[step]]\nheal = true", WEB.replace("[[location]]", "parameters.stat = 'x'\n[[location]]")),
+        &["--dry-run"],
+    )
+    .exits(0)
+    .says("did you mean \"state\"?");
+    confined(&format!("rm /usr/sbin/corosync; $OCFKIT check --cluster {}", sdk_agent("dummy")))
+        .says("apt install corosync");
+}
+
+#[test]
+fn an_existing_cib_runs_without_root_and_gives_a_shell() {
+    let scratch = Scratch::new();
+    let cib = "<cib><configuration><crm_config/><nodes><node id='7' uname='alpha'/></nodes><resources><primitive id='web' class='ocf' provider='acme' type='thing'/>\
+        <primitive id='ipmi' class='stonith' type='fence_ipmilan'/></resources><constraints/></configuration></cib>";
+    scratch.file("cib.xml", cib);
+    scratch.file(
+        "story.toml",
+        "version = 1\ncib = 'cib.xml'\nagents.'ocf:acme:thing' = 'dummy'\n[[step]]\nexpect.running.web = 'alpha'",
+    );
+    let script = format!(
+        "install $OCFKIT {} .; echo 'crm_resource --locate --resource web' | setpriv --reuid 65534 --regid 65534 --clear-groups ./ocfkit scenario story.toml --shell alpha",
+        sdk_agent("dummy")
+    );
+    shell(scratch.dir(), &script).exits(0).says("resource web is running on: alpha");
+}
+
+#[test]
+fn nothing_of_a_cluster_survives_sigkill() {
+    let scratch = Scratch::new();
+    let story = scratch.file("story.toml", "version = 1\nnodes = 1\n[[step]]\nrun = 'sleep 70005'");
+    let mut run = Command::new(OCFKIT).args(["scenario", &story]).stdout(Stdio::null()).spawn().unwrap();
+    eventually("the step runs", || is_running("sleep 70005"));
+    run.kill().and_then(|()| run.wait()).unwrap();
+    eventually("the node is gone", || !is_running("sleep 70005"));
+}
+
+#[test]
+fn check_tells_the_standard_stories() {
+    let stateful = subject(&["check", "--cluster", "ocf:pacemaker:Stateful"]);
+    assert_eq!(stateful["verdict"], "conformant");
+    assert!(
+        result(&stateful, "cluster-found-stopped")["message"]
+            .as_str()
+            .unwrap()
+            .contains("test monitor 7, test demote 7, test stop 0"),
+        "{stateful}"
+    );
+    ocfkit(&["check", "--cluster", &sdk_agent("daemon"), "-o", "binfile=sleep", "-o", "cmdline_options=600"]).exits(0);
+    let blind = Scratch::new();
+    let agent = blind.variant("monitor() { running() { [ -s \"$pidfile\" ]; }; sound_monitor; }");
+    let subject = subject(&[&["check", "--cluster", &agent, "--max-wait", "15s"], &PIDFILE[..]].concat());
+    assert_eq!(failed(&subject, ANY), ["cluster-crash"], "{subject}");
+}
+
+const TOOL_CALLS: &str = "crm_attribute -N n1 -n a -v 1
+crm_attribute -N n1 -n a -G
+crm_attribute -N n1 -n a -l reboot -G
+crm_attribute -N n1 -n b -d fallback -q
+crm_attribute -N nowhere -n a -G
+crm_attribute -N n1 -n a -D
+crm_attribute -n p -v value++
+crm_attribute -t crm_config -n p -G
+crm_attribute -n p -D
+crm_master -v 7
+crm_master -G -q
+crm_master -D
+attrd_updater -n c -Q
+attrd_updater -n c -U 3 -p
+attrd_updater -n c -Q -N n1
+attrd_updater -n c -Q -N n2
+crm_node -n
+crm_node -l
+crm_node -p
+crm_node -i
+crm_node -q
+crm_resource -r test --locate
+crm_resource -r test --meta -g notify
+crm_resource -r test -g pidfile
+crm_resource -r other --locate
+cibadmin -Q --xpath //nothing
+cibadmin -Q --xpath //nodes/node[@id=2]";
+
+#[test]
+fn check_gives_what_a_live_cluster_gives() {
+    // The agent appends each environment, and on request the tools' answers, to one file.
+    let scratch = Scratch::new();
+    let calls = scratch.file("calls", TOOL_CALLS);
+    let agent = scratch.variant(&format!(
+        r#"say() {{ echo "$*" | tee -a /ocfkit/dir/seen 2>/dev/null; }}
+        kind="$action ${{OCF_RESKEY_CRM_meta_role:-}} ${{OCF_RESKEY_CRM_meta_notify_type:-}} ${{OCF_RESKEY_CRM_meta_notify_operation:-}}"
+        [ $action = meta-data ] || say "ENV $kind $(umask) $PWD = $(env | sed 's/_notify_all_uname=.*//; s/_notify_available_uname=.*//; s/\(logfile\|LOGFILE\|interval\|timeout\|^PATH\)=.*/\1/' | sort | tr '\n' ' ' | cksum) $(env | wc -l)"
+        unknown() {{ set -f; while read -r call; do say "TOOL $call = $($call 2>/dev/null </dev/null; echo "[$?]")" | tr '\n' ' '; echo; sleep 0.05; done <{calls}; }}"#
+    ));
+    let seen = |text: &str, prefix: &str| -> BTreeMap<String, String> {
+        let lines = text.lines().filter_map(|line| line.split_once(prefix)?.1.split_once(" = "));
+        lines
+            .enumerate()
+            .map(|(number, (key, value))| {
+                (if prefix == "TOOL " { format!("{number} {key}") } else { key.into() }, value.trim().into())
+            })
+            .collect()
+    };
+    let ours = ocfkit(&[
+        "run",
+        &agent,
+        "-o",
+        "pidfile=/run/pid",
+        "probe",
+        "start",
+        "monitor",
+        "promote",
+        "monitor",
+        "tools",
+        "demote",
+        "stop",
+    ])
+    .exits(0)
+    .out;
+
+    let step = |action: &str, expect: &str| format!("[[step]]\n{action}\nexpect = {{ {expect} }}\n");
+    let role = |role: &str| {
+        format!(
+            "run = 'crm_resource --resource test-clone --meta --set-parameter target-role --parameter-value {role}'"
+        )
+    };
+    let story = [
+        format!(
+            "version = 1\nnodes = 2\n[[resource]]\nid = 'test'\nagent = '{agent}'\nparameters.pidfile = '/run/pid'\npromotable.target-role = 'Unpromoted'\n[[location]]\nrsc = 'test-clone'\nnode = 'n2'\nscore = '-INFINITY'\n"
+        ),
+        step("", "running.test = 'n1'"),
+        step(&role("Started"), "promoted.test = 'n1'"),
+        step(
+            "",
+            &format!(
+                "command = 'OCF_RESOURCE_INSTANCE=test OCF_RESKEY_CRM_meta_on_node=n1 {agent} tools | grep TOOL >{{dir}}/tools; mv {{dir}}/tools {{dir}}/answers; cat {{dir}}/answers'"
+            ),
+        ),
+        step(&role("Unpromoted"), "promoted.test = 0"),
+        step(&role("Stopped"), "running.test = 0, command = 'grep ^ENV {dir}/seen | grep -v \"ENV tools\" | sort -u'"),
+    ];
+    let report = play(&story.concat(), &["--format", "json"]).exits(0).json();
+    let theirs: String = report["subjects"][0]["results"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|result| format!("{}\n", result["message"].as_str().unwrap()))
+        .collect();
+    let mut our_environments = seen(&ours, "ENV ");
+    our_environments.retain(|kind, _| !kind.starts_with("tools"));
+    assert_eq!(our_environments.len(), 13);
+    assert_eq!(our_environments, seen(&theirs, "ENV "));
+    assert_eq!(seen(&ours, "TOOL ").len(), TOOL_CALLS.lines().count());
+    assert_eq!(seen(&ours, "TOOL "), seen(&theirs, "TOOL "));
+}

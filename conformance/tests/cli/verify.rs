@@ -1,0 +1,327 @@
+use serde_json::Value;
+
+use crate::support::*;
+
+fn cib(nodes: usize, resources: &str, constraints: &str) -> String {
+    let states: String = (1..=nodes)
+        .map(|n| {
+            format!("<node_state id='{n}' uname='n{n}' in_ccm='true' crmd='online' join='member' expected='member'/>")
+        })
+        .collect();
+    let nodes: String = (1..=nodes).map(|n| format!("<node id='{n}' uname='n{n}'/>")).collect();
+    format!(
+        "<cib validate-with='pacemaker-3.9' epoch='1' num_updates='0' admin_epoch='0' have-quorum='1' dc-uuid='1'><configuration>\n<crm_config><cluster_property_set id='p'>\
+         <nvpair id='s' name='stonith-enabled' value='false'/></cluster_property_set></crm_config><nodes>{nodes}</nodes>\n<resources>\n{resources}</resources>\n\
+         <constraints>\n{constraints}</constraints></configuration><status>{states}</status></cib>"
+    )
+}
+
+fn primitive(id: &str, agent: &str, parameters: &str, operations: &[&str]) -> String {
+    let pairs: String = parameters
+        .split_whitespace()
+        .filter_map(|pair| pair.split_once('='))
+        .map(|(name, value)| format!("<nvpair id='{id}-{name}' name='{name}' value='{value}'/>"))
+        .collect();
+    let operations: String =
+        (0..).zip(operations).map(|(number, op)| format!("<op id='{id}-op{number}' {op}/>")).collect();
+    let agent = match agent.split_once(':') {
+        Some((provider, kind)) => format!("class='ocf' provider='{provider}' type='{kind}'"),
+        None => format!("class='stonith' type='{agent}'"),
+    };
+    format!(
+        "<primitive id='{id}' {agent}><instance_attributes id='{id}-i'>{pairs}</instance_attributes><operations>{operations}</operations></primitive>\n"
+    )
+}
+
+const MONITOR: &str = "name='monitor' interval='10s'";
+
+fn dummies(ids: &str) -> String {
+    ids.split(' ').map(|id| primitive(id, "pacemaker:Dummy", "", &[MONITOR])).collect()
+}
+
+fn with(a: &str, b: &str, sign: &str) -> String {
+    format!("<rsc_colocation id='{a}{sign}{b}' rsc='{a}' with-rsc='{b}' score='{sign}INFINITY'/>\n")
+}
+
+fn ban(id: &str, node: usize) -> String {
+    format!("<rsc_location id='{id}-not-n{node}' rsc='{id}' node='n{node}' score='-INFINITY'/>\n")
+}
+
+fn order(first: &str, then: &str) -> String {
+    format!("<rsc_order id='{first}-then-{then}' first='{first}' then='{then}'/>\n")
+}
+
+fn promotable(inner: &str) -> String {
+    format!(
+        "<clone id='c'>{inner}<meta_attributes id='cm'><nvpair id='cp' name='promotable' value='true'/></meta_attributes></clone>"
+    )
+}
+
+fn verify(text: &str) -> Value {
+    subject(&["verify", &Scratch::new().file("cib.xml", text)])
+}
+
+#[test]
+fn every_rule_has_a_configuration_that_trips_it_alone() {
+    let one =
+        |agent: &str, parameters: &str, operations: &[&str]| cib(2, &primitive("a", agent, parameters, operations), "");
+    let dummy = |operations: &[&str]| one("pacemaker:Dummy", "", &[&[MONITOR], operations].concat());
+    let address = |id: &str| primitive(id, "heartbeat:IPaddr2", "ip=192.0.2.1", &[MONITOR]);
+    let fenced = |nodes: usize, targets: &str, constraints: &str| {
+        cib(
+            nodes,
+            &(address("ip") + &primitive("f", "fence_ipmilan", &format!("ip=192.0.2.1 pcmk_host_list={targets}"), &[])),
+            constraints,
+        )
+        .replace("value='false'", "value='true'")
+    };
+    let roles = [MONITOR, "name='monitor' interval='9s' role='Promoted'"];
+    let cases = [
+        ("references-resolve", cib(2, &dummies("web"), &ban("wbe", 1)), "there is no resource wbe"),
+        ("agent-installed", one("pacemaker:Dumy", "", &[MONITOR]), "did you mean \"Dummy\"?"),
+        ("parameter-known", one("pacemaker:Dummy", "stat=x", &[MONITOR]), "did you mean \"state\"?"),
+        ("parameter-required", one("heartbeat:IPaddr2", "", &[MONITOR]), "lacks the required parameter ip"),
+        ("parameter-type", one("heartbeat:IPaddr2", "ip=192.0.2.1 arp_count=many", &[MONITOR]), "must be an integer"),
+        ("parameter-current", one("fence_ipmilan", "ipaddr=192.0.2.9", &[]), "use ip"),
+        ("parameter-unique", cib(2, &(address("a") + &address("b")), ""), "b has the same ip as a"),
+        ("operation-values", dummy(&["name='stop' interval='0' timeout='1day'"]), "cannot read"),
+        ("operation-supported", dummy(&["name='monitr' interval='5s'"]), "did you mean \"monitor\"?"),
+        (
+            "operation-timeout",
+            dummy(&["name='stop' interval='0' timeout='5s'"]),
+            "gives stop 5s, and its agent advises 20s",
+        ),
+        ("operations-distinct", dummy(&["name='monitor' interval='PT10S'"]), "two monitor operations"),
+        (
+            "roles-monitored",
+            cib(2, &promotable(&primitive("a", "pacemaker:Stateful", "", &[MONITOR])), ""),
+            "the promoted role",
+        ),
+        (
+            "promotable-supported",
+            cib(2, &promotable(&primitive("a", "pacemaker:Dummy", "", &roles)), ""),
+            "cannot promote",
+        ),
+        (
+            "on-fail",
+            one(
+                "pacemaker:Dummy",
+                "",
+                &["name='start' interval='0' on-fail='ignore'", "name='monitor' interval='5s' on-fail='ignore'"],
+            ),
+            "never was",
+        ),
+        (
+            "placement-feasible",
+            cib(
+                3,
+                &dummies("a b c"),
+                &(with("a", "b", "") + &with("b", "c", "") + &with("a", "c", "-") + &ban("a", 1)),
+            ),
+            "a and c must be both together and apart, because of a-c, ab and bc",
+        ),
+        (
+            "placement-feasible",
+            cib(2, &dummies("a b c"), &(with("a", "b", "-") + &with("b", "c", "-") + &with("a", "c", "-"))),
+            "takes more than 2 nodes",
+        ),
+        (
+            "placement-feasible",
+            cib(2, &format!("<group id='g'>{}</group>", dummies("a b")), &(ban("a", 1) + &ban("b", 2))),
+            "g may run on no node",
+        ),
+        (
+            "placement-feasible",
+            cib(2, &dummies("a b"), &(with("a", "b", "") + &ban("a", 1) + &ban("b", 2))),
+            "no node in common",
+        ),
+        ("survives-node-loss", cib(2, &dummies("a b"), &with("a", "b", "-")), "if any node is lost"),
+        (
+            "order-acyclic",
+            cib(
+                2,
+                &format!("<group id='g'>{}</group>{}", dummies("a b"), dummies("c")),
+                &(order("b", "c") + &order("c", "a")),
+            ),
+            "b-then-c and c-then-a",
+        ),
+        (
+            "order-actions",
+            cib(2, &dummies("a b"), &order("a", "b").replace("/>", " then-action='fence'/>")),
+            "Pacemaker rejects",
+        ),
+        ("failback", cib(2, &dummies("a"), &ban("a", 1).replace("-INFINITY", "50")), "a will fail back to n1"),
+        ("fence-self-dependent", fenced(1, "n1", ""), "f can target n1"),
+        ("fence-deadlock", fenced(5, "n5", &ban("ip", 5)), "if n5 dies together with any of n1, n2, n3 and n4"),
+    ];
+    assert_eq!(
+        cases.iter().map(|case| case.0.to_owned()).collect::<std::collections::BTreeSet<_>>(),
+        crate::rules::rules_of(&["Configurations"])
+    );
+    for (rule, text, message) in cases {
+        let subject = verify(&text);
+        assert_eq!(failed(&subject, ANY), [rule], "{subject}");
+        assert!(
+            result(&subject, rule)["message"].as_str().unwrap().contains(message)
+                && result(&subject, rule)["place"]["line"].as_u64() > Some(3),
+            "{}",
+            result(&subject, rule)
+        );
+    }
+}
+
+#[test]
+fn templates_references_tags_sets_and_rules_are_followed() {
+    let resources = "<template id='t' class='ocf' provider='pacemaker' type='Dummy'><instance_attributes id='shared'><nvpair id='x' name='fkae' value='1'/></instance_attributes>\
+        <operations><op id='m' name='monitor' interval='5s'/></operations></template><primitive id='a' template='t'/><primitive id='b' template='t'/>\
+        <bundle id='box'><podman image='x'/><primitive id='c' class='ocf' provider='pacemaker' type='Dummy'><instance_attributes id-ref='shared'/></primitive></bundle>";
+    let constraints = "<rsc_location id='rack' rsc='both'><rule id='r' score='-INFINITY'><expression id='e' attribute='rack' operation='ne' value='1'/></rule></rsc_location>\
+        <rsc_location id='ping' rsc-pattern='^a'><rule id='q' score='-INFINITY'><expression id='f' attribute='pingd' operation='lt' value='1'/></rule></rsc_location>\
+        <rsc_colocation id='spread' score='-INFINITY'><resource_set id='set'><resource_ref id='a'/><resource_ref id='b'/></resource_set></rsc_colocation>";
+    let text = cib(3, resources, constraints).replace(
+        "</configuration>",
+        "<tags><tag id='both'><obj_ref id='a'/><obj_ref id='b'/></tag></tags></configuration>",
+    );
+    let scratch = Scratch::new();
+    scratch.file("cib.xml", &text.replace("uname='n1'/>", "uname='n1'><instance_attributes id='n'><nvpair id='o' name='rack' value='1'/></instance_attributes></node>"));
+    shell(scratch.dir(), "bzip2 <cib.xml | $OCFKIT verify -")
+        .exits(1)
+        .says("c sets fkae")
+        .says("because of rack and spread")
+        .says("ping depends on the attribute pingd");
+}
+
+#[test]
+fn what_is_infeasible_leaves_a_resource_stopped_in_the_real_scheduler() {
+    let (mut random, scratch, mut infeasible) = (fastrand::Rng::with_seed(1), Scratch::new(), 0);
+    let ids = ["a", "b", "c", "d", "g", "k"];
+    let resources =
+        format!("{}<group id='g'>{}</group><clone id='k'>{}</clone>", dummies("a b"), dummies("c d"), dummies("e"));
+    for _ in 0..60 {
+        let nodes = random.usize(2..=3);
+        let constraint = |_| match (ids[random.usize(..6)], ids[random.usize(..6)], random.u8(..4)) {
+            // Where colocations depend on each other in a loop, Pacemaker breaks one of them instead.
+            (a, b, kind @ (0 | 1)) if a != b && !(a.max(b) == "g" && a.min(b) >= "c") => {
+                with(a.max(b), a.min(b), ["", "-"][usize::from(kind)])
+            }
+            (a, b, 2) if a != b && a != "g" && b != "g" => order(a, b),
+            (a, ..) => ban(a, random.usize(1..=nodes)),
+        };
+        let constraints: std::collections::BTreeSet<String> = (0..6).map(constraint).collect();
+        let text = cib(nodes, &resources, &constraints.into_iter().collect::<String>());
+        if failed(&verify(&text), &["must"]).is_empty() {
+            continue;
+        }
+        infeasible += 1;
+        let simulated = program(
+            "crm_simulate",
+            &["--simulate", "--xml-file", &scratch.file("cib.xml", &text), "--save-output", &scratch.path("after.xml")],
+        );
+        let after = simulated.out.split_once("Revised Cluster Status").map_or("stuck", |(_, after)| after);
+        let clone_is_stopped = !after.contains("Started: [");
+        assert!(after.contains("Dummy):\t Stopped") || clone_is_stopped, "{text}\n{}", simulated.out);
+    }
+    assert!(infeasible >= 15, "{infeasible}");
+}
+
+#[test]
+fn many_separated_resources_are_explained_without_a_search() {
+    let ids: Vec<String> = (0..33).map(|n| format!("r{n}")).collect();
+    let constraints: String =
+        (0..33).flat_map(|a| (0..a).map(move |b| (a, b))).map(|(a, b)| with(&ids[a], &ids[b], "-")).collect();
+    let message =
+        result(&verify(&cib(32, &dummies(&ids.join(" ")), &constraints)), "placement-feasible")["message"].to_string();
+    assert!(message.contains("takes more than 32 nodes, because"), "{message}");
+}
+
+#[test]
+fn with_a_baseline_only_what_the_change_introduces_fails() {
+    let scratch = Scratch::new();
+    let old = with("a", "b", "") + &with("a", "b", "-");
+    let before = scratch.file("before.xml", &cib(3, &dummies("a b c"), &old));
+    let after = |constraints: &str| {
+        ocfkit(&["verify", &scratch.file("after.xml", &cib(3, &dummies("c b a"), constraints)), "--baseline", &before])
+    };
+    after(&(with("c", "a", "") + &old)).exits(0).says("1 in the baseline");
+    after(&(old.clone() + &with("c", "a", "") + &with("c", "b", "-"))).exits(1).says("because of ab, c-b and ca");
+    after(&with("a", "b", "")).exits(0).says("fixed placement-feasible");
+}
+
+#[test]
+fn the_configurations_of_the_postgresql_guide_pass_clean() {
+    confined(&format!(
+        r#"
+        for tool in crm_resource cibadmin crm_mon crm_attribute; do ln -sf {tools}/$tool /usr/sbin/; done
+        install -D {agent} /usr/lib/ocf/resource.d/ocfkit/postgresql
+        block() {{ sed -n "/^\`\`\`$1\$/,/^\`\`\`\$/p" $REPO/docs/postgresql.md | sed '/^```/d'; }}
+        cibadmin --empty >pcs.xml; cibadmin --empty >crm.xml
+        block pcs | sed 's/^pcs/pcs -f pcs.xml/' | sh -e
+        block crm >script; CIB_file=$PWD/crm.xml crm --force configure load update script
+        for file in pcs.xml crm.xml; do grep -q postgresql $file; $OCFKIT verify $file --node a,b,c --deny advice --no-sandbox; done"#,
+        tools = real_tools(),
+        agent = sdk_agent("postgresql")
+    ))
+    .exits(0);
+}
+
+#[test]
+fn a_catalog_from_the_real_puppet_is_read() {
+    // Defined types stand in for the modules' own, and compile to the same resources.
+    let declare = |name: &str, parameters: &str| {
+        format!(
+            "define {name}({}) {{}}\n",
+            parameters.split(' ').map(|name| format!("${name} = undef")).collect::<Vec<_>>().join(", ")
+        )
+    };
+    let scratch = Scratch::new();
+    let manifest = [
+        declare("pacemaker_resource", "ensure primitive_class primitive_provider primitive_type parameters operations metadata complex_type complex_metadata"),
+        declare("pacemaker_colocation", "first second score"),
+        declare("cs_primitive", "primitive_class provided_by primitive_type operations promotable"),
+        declare("cs_colocation", "primitives score"),
+        declare("cs_order", "first second"),
+        ocfkit(&["snippet", "ocf:pacemaker:Stateful", "--for", "puppet", "-n", "db"]).out,
+        r#"['a', 'b'].each |$name| {
+            pacemaker_resource { $name: primitive_class => 'ocf', primitive_provider => 'heartbeat', primitive_type => 'IPaddr2',
+                parameters => { 'ip' => '192.0.2.1', 'cidr_netmsk' => 24 }, operations => { 'monitor' => { 'interval' => '10', 'timeout' => 5 } } }
+        }
+        pacemaker_resource { 'gone': ensure => absent, primitive_type => 'Nothing' }
+        cs_primitive { 'c': primitive_class => 'ocf', provided_by => 'pacemaker', primitive_type => 'Dummy', promotable => true,
+            operations => [{ 'monitor' => { 'interval' => '10' } }, { 'monitor' => { 'interval' => '9', 'role' => 'Master' } }] }
+        pacemaker_colocation { 'together': first => 'a', second => 'b', score => 'INFINITY' }
+        cs_colocation { 'apart': primitives => ['a', 'b'], score => '-INFINITY' }
+        cs_order { 'one': first => 'db-clone:promote', second => 'a:start' }
+        cs_order { 'two': first => 'a', second => 'db-clone' }"#
+            .into(),
+    ];
+    let site = scratch.file("site.pp", &manifest.concat());
+    let ran = confined(&format!("puppet catalog compile --manifest {site} --render-as json >catalog.json; $OCFKIT verify catalog.json --no-sandbox")).never_says("agent-installed").never_says("db sets");
+    let expected = [
+        "did you mean \"cidr_netmask\"?",
+        "b has the same ip as a",
+        "gives monitor 5s",
+        "cannot promote",
+        "because of apart and together",
+        "because of one and two",
+        "catalog.json:",
+    ];
+    expected.into_iter().fold(ran, Ran::says);
+}
+
+#[test]
+fn the_deadlock_scenario_is_flagged_and_its_remedies_are_not() {
+    let warnings = |name: &str| ocfkit(&["scenario", "--dry-run", &repo(&format!("scenarios/{name}.toml"))]).exits(0);
+    warnings("fence-deadlock").says("[fence-deadlock]");
+    warnings("fence-deadlock-avoided").never_says("deadlock");
+    warnings("fence-deadlock-second-level").never_says("deadlock");
+}
+
+#[test]
+fn what_is_no_configuration_is_refused_with_its_place() {
+    let scratch = Scratch::new();
+    let refused = |text: &str| ocfkit(&["verify", &scratch.file("input", text)]).exits(2);
+    refused("<cib>\n<configuration></cib>").says("input:2:16");
+    refused("<html/>").says("is not a <cib>");
+    refused("{\n\"resources\": [}").says("input:2:15");
+    refused("primitive a Dummy").says("neither a CIB in XML nor a Puppet catalog");
+}
