@@ -79,7 +79,8 @@ impl Verify {
                 ["ocf", _, _] => Agent::find(name, root),
                 ["ocf", ..] => Err(anyhow!("{name} lacks a provider or a type")),
                 ["stonith", kind] if kind.starts_with("fence_") && !kind.contains('/') => find_fence_agent(kind, root),
-                _ => continue,
+                ["stonith" | "systemd" | "service" | "lsb" | "upstart" | "nagios", ..] => continue,
+                _ => Err(anyhow!("{name:?} has no class that Pacemaker knows, such as ocf, stonith or systemd")),
             };
             match agent {
                 Ok(agent) => found.push((name, agent)),

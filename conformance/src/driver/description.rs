@@ -17,6 +17,8 @@ pub struct Description {
     pub stderr: String,
     /// How it went wrong without root, if it works with root.
     pub needs_root: Option<String>,
+    /// Whether it was asked for by an ordinary user.
+    pub tried_unprivileged: bool,
     /// What the baseline records.
     pub earlier: Option<Interface>,
 }
@@ -30,6 +32,7 @@ impl Description {
             call_failure: None,
             stderr: String::new(),
             needs_root: None,
+            tried_unprivileged: false,
             earlier: None,
         }
     }
@@ -42,11 +45,11 @@ impl Description {
     ) -> anyhow::Result<Self> {
         let outcome = describe(many_users)?;
         let ended_by_itself = !matches!(outcome.ending, Ending::TimedOut | Ending::Flooded);
-        let first = Self::of_call(agent, outcome);
+        let first = Self { tried_unprivileged: many_users, ..Self::of_call(agent, outcome) };
         if let Some(trouble) = first.trouble().filter(|_| many_users && ended_by_itself) {
             return Ok(Some(Self::of_call(agent, describe(false)?))
                 .filter(|second| second.trouble().is_none())
-                .map_or(first, |second| Self { needs_root: Some(trouble), ..second }));
+                .map_or(first, |second| Self { needs_root: Some(trouble), tried_unprivileged: true, ..second }));
         }
         Ok(first)
     }
@@ -65,7 +68,15 @@ impl Description {
         };
         let metadata = Metadata::parse(&outcome.stdout);
         let document = Document::new(agent.path.to_string_lossy().into(), outcome.stdout, true);
-        Self { document, metadata, call_failure, stderr: outcome.stderr, needs_root: None, earlier: None }
+        Self {
+            document,
+            metadata,
+            call_failure,
+            stderr: outcome.stderr,
+            needs_root: None,
+            tried_unprivileged: false,
+            earlier: None,
+        }
     }
 
     /// Why there is no metadata to be had from this.

@@ -337,7 +337,8 @@ impl RuleInfo {
 pub struct Document {
     pub file: String,
     pub text: String,
-    generated: bool,
+    /// Whether the text is the file's output, rather than its content.
+    pub generated: bool,
     line_starts: Vec<usize>,
 }
 

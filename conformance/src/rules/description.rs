@@ -1,6 +1,6 @@
 //! Applies the rules that need nothing but an agent's metadata.
 
-use super::metadata::well_formed;
+use super::metadata::{compatible, quiet, unprivileged, well_formed};
 use super::{Check, Rule};
 use crate::driver::Description;
 use crate::finding::{Finding, Step, Subject};
@@ -22,8 +22,13 @@ pub fn judge(description: &Description, rule: &Rule) -> Option<Vec<Finding>> {
         (Check::Document(check) | Check::AnyDocument(check), Some(metadata)) => check(metadata),
         _ => return None,
     };
-    if rule.info.name == super::metadata::compatible::RULE.info.name && description.earlier.is_none() {
+    let is = |other: &Rule| rule.info.name == other.info.name;
+    if is(&compatible::RULE) && description.earlier.is_none() {
         return Some(vec![rule.info.inapplicable("there is no baseline to compare with")]);
+    } else if (is(&unprivileged::RULE) || is(&quiet::RULE)) && !description.document.generated {
+        return Some(vec![rule.info.inapplicable("it is a file, not a program")]);
+    } else if is(&unprivileged::RULE) && !description.tried_unprivileged {
+        return Some(vec![rule.info.skip("no other user can run the agent here")]);
     }
     // A flaw at no place concerns the call rather than the document.
     let placed: Vec<bool> = flaws.iter().map(|flaw| flaw.span != Flaw::NOWHERE).collect();

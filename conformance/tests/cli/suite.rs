@@ -48,6 +48,6 @@ fn mistakes_are_reported_by_line() {
 }
 
 #[test]
-fn the_shipped_suite_waives_what_lint_finds() {
-    ocfkit(&["lint", "--suite", &repo("examples/debian.toml")]).exits(0).never_says("stale-waiver");
+fn the_shipped_suite_has_waivers_that_apply() {
+    ocfkit(&["lint", "--suite", &repo("examples/debian.toml")]).exits(0).says("waived").never_says("stale-waiver");
 }

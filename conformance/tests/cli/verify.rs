@@ -79,6 +79,7 @@ fn every_rule_has_a_configuration_that_trips_it_alone() {
     let cases = [
         ("references-resolve", cib(2, &dummies("web"), &ban("wbe", 1)), "there is no resource wbe"),
         ("agent-installed", one("pacemaker:Dumy", "", &[MONITOR]), "did you mean \"Dummy\"?"),
+        ("agent-installed", dummy(&[]).replace("'ocf'", "'OCF'"), "no class that Pacemaker knows"),
         ("parameter-known", one("pacemaker:Dummy", "stat=x", &[MONITOR]), "did you mean \"state\"?"),
         ("parameter-required", one("heartbeat:IPaddr2", "", &[MONITOR]), "lacks the required parameter ip"),
         ("parameter-type", one("heartbeat:IPaddr2", "ip=192.0.2.1 arp_count=many", &[MONITOR]), "must be an integer"),
