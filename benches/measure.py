@@ -52,7 +52,7 @@ def check() -> None:
         command = f"{OCFKIT} check {agent} {flag}"
         calls = json.loads(shell(f"{command} --format json"))["subjects"][0]["calls"]
         ours, theirs = seconds([command, f"ocf-tester -n test {agent}"], 5)
-        show(f"check {flag}, each of {calls} calls", 1000 * ours / calls, f"ocf-tester, each of {their_calls}", 1000 * theirs / their_calls, "ms")
+        show(f"{f'check {flag}'.strip()}, each of {calls} calls", 1000 * ours / calls, f"ocf-tester, each of {their_calls}", 1000 * theirs / their_calls, "ms")
         print(f"  {megabytes(command):.1f} MB")
     daemon = f"{OCFKIT} check {BUILT}/daemon -o binfile=sleep -o cmdline_options=600 --timeout 5s"
     print(f"check of the daemon agent with 5 s timeouts: {seconds([daemon], 3)[0]:.1f} s")
@@ -94,7 +94,8 @@ def drop_ins() -> None:
     times = []
     for command in f"XDG_STATE_HOME=$PWD {OCFKIT} ocft", "ocft":
         began = time.monotonic()
-        assert shell(f"{command} test IPaddr2").count("OK.") == 20
+        said = shell(f"{command} test IPaddr2")
+        assert said.count("OK") >= 20 and "FAILED" not in said, said
         times.append(time.monotonic() - began)
     show("ocfkit ocft test IPaddr2", times[0], "ocft", times[1], "s")
     shell("umount /var/lib/resource-agents || umount /var/lib")
