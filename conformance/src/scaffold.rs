@@ -76,7 +76,8 @@ fn files(name: &str, template: Template, sdk: &Sdk) -> Result<Vec<(String, Strin
         }
     };
     let kind = ["basic", "daemon", "promotable"][template as usize];
-    let context = minijinja::context! { name, kind, dependency, vendored => matches!(sdk, Sdk::Embedded), version => env!("CARGO_PKG_VERSION") };
+    let (vendored, version) = (matches!(sdk, Sdk::Embedded), env!("CARGO_PKG_VERSION"));
+    let context = minijinja::context! { name, kind, dependency, vendored, version };
     let mut engine = minijinja::Environment::new();
     engine.set_undefined_behavior(minijinja::UndefinedBehavior::Strict);
 

@@ -65,7 +65,8 @@ fn parameter(spec: &Spec, reloads: bool) -> String {
     if let Some(old) = spec.formerly {
         let inside = descriptions(&format!("The former name of {name}."), "      ") + &content(spec, false);
         xml += &format!(
-            "    <parameter name=\"{old}\">\n      <deprecated><replaced-with name=\"{name}\"/></deprecated>\n{inside}    </parameter>\n"
+            "    <parameter name=\"{old}\">\n      <deprecated><replaced-with \
+             name=\"{name}\"/></deprecated>\n{inside}    </parameter>\n"
         );
     }
     xml
@@ -98,8 +99,8 @@ pub fn render<A: Agent>(definition: &Definition<A>) -> String {
     // UTF-8 is XML's default, and crmsh 4.4 cannot read a document that declares it.
     let reloads = definition.actions().contains(&"reload-agent");
     format!(
-        "<?xml version=\"1.0\"?>\n<resource-agent name=\"{}\"{}>\n  <version>1.1</version>\n{}  \
-         <parameters>\n{}  </parameters>\n  <actions>\n{actions}  </actions>\n</resource-agent>\n",
+        "<?xml version=\"1.0\"?>\n<resource-agent name=\"{}\"{}>\n  <version>1.1</version>\n{}  <parameters>\n{}  \
+         </parameters>\n  <actions>\n{actions}  </actions>\n</resource-agent>\n",
         escape(definition.name),
         definition.version.map(|version| format!(" version=\"{}\"", escape(version))).unwrap_or_default(),
         descriptions(A::DESCRIPTION, "  "),

@@ -70,7 +70,7 @@ monitor() {
 # Pacemaker also demotes an instance that has died. It may stay down only if a stop follows.
 demote() {
     rm -f "$rundir/promoted" || return 1
-    case " $OCF_RESKEY_CRM_meta_notify_stop_uname " in
+    case " ${OCF_RESKEY_CRM_meta_notify_stop_uname:-} " in
         *" ${OCF_RESKEY_CRM_meta_on_node:-?} "*) ;;
         *) start ;;
     esac

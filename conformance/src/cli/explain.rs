@@ -65,7 +65,8 @@ fn overview() -> String {
 
 fn reference() -> String {
     let mut page = String::from(
-        "# Rules\n\nThis page is the output of `ocfkit explain --markdown`. A rule's level is the gravest at which it reports.\n",
+        "# Rules\n\nThis page is the output of `ocfkit explain --markdown`. A rule's level is the gravest at which it \
+         reports.\n",
     );
     for (family, rules) in families() {
         page += &format!("\n## {family}\n");

@@ -20,8 +20,9 @@ use clap::{Parser, Subcommand};
 use crate::finding::{RuleInfo, policy};
 use crate::rules;
 
-pub const NO_SANDBOX_HINT: &str = "Containers often forbid them. Allow user namespaces or run the container with --privileged. \
-    Every command but `scenario` also takes --no-sandbox, which lets the agent act on this system.";
+pub const NO_SANDBOX_HINT: &str = "Containers often forbid them. Allow user namespaces or run the container with \
+                                   --privileged. Every command but `scenario` also takes --no-sandbox, which lets the \
+                                   agent act on this system.";
 
 /// Checks OCF resource agents, and writes new ones
 #[derive(Parser)]

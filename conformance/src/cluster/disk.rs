@@ -41,8 +41,9 @@ pub fn prepare(
         disk.make_dir(&Path::new("/ocfkit/state").join(dir), 0o750)?;
     }
     let empty = run(&mut disk, "cibadmin", &["--empty"])?;
-    let first = "<crm_config><cluster_property_set id=\"boot\"><nvpair id=\"boot-1\" name=\"dc-deadtime\" value=\"1s\"/>\
-        <nvpair id=\"boot-2\" name=\"stonith-enabled\" value=\"false\"/></cluster_property_set></crm_config>";
+    let first = "<crm_config><cluster_property_set id=\"boot\"><nvpair id=\"boot-1\" name=\"dc-deadtime\" \
+                 value=\"1s\"/><nvpair id=\"boot-2\" name=\"stonith-enabled\" \
+                 value=\"false\"/></cluster_property_set></crm_config>";
     disk.write("/ocfkit/state/pacemaker/cib/cib.xml".as_ref(), &empty.replace("<crm_config/>", first), 0o600)?;
     run(&mut disk, "chown", &["-R", "hacluster:haclient", "/ocfkit/state/pacemaker"])?;
 
@@ -126,10 +127,37 @@ fn corosync_conf(members: &[Node], token: Duration) -> String {
         )
     };
     format!(
-        "totem {{\n  version: 2\n  cluster_name: ocfkit\n  token: {}\n  interface {{\n    knet_ping_interval: 100\n    knet_ping_timeout: 1500\n    knet_pong_count: 1\n  }}\n}}\n\
-         system {{\n  sched_rr: no\n  move_to_root_cgroup: no\n  allow_knet_handle_fallback: yes\n  state_dir: /ocfkit/state/corosync\n}}\n\
-         resources {{\n  watchdog_device: off\n}}\nquorum {{\n  provider: corosync_votequorum\n  two_node: {}\n}}\n\
-         logging {{\n  to_stderr: yes\n  to_syslog: no\n  timestamp: hires\n}}\nnodelist {{\n{}}}\n",
+        "totem {{
+  version: 2
+  cluster_name: ocfkit
+  token: {}
+  interface {{
+    knet_ping_interval: 100
+    knet_ping_timeout: 1500
+    knet_pong_count: 1
+  }}
+}}
+system {{
+  sched_rr: no
+  move_to_root_cgroup: no
+  allow_knet_handle_fallback: yes
+  state_dir: /ocfkit/state/corosync
+}}
+resources {{
+  watchdog_device: off
+}}
+quorum {{
+  provider: corosync_votequorum
+  two_node: {}
+}}
+logging {{
+  to_stderr: yes
+  to_syslog: no
+  timestamp: hires
+}}
+nodelist {{
+{}}}
+",
         token.as_millis(),
         u8::from(members.len() == 2),
         members.iter().map(node).collect::<String>()

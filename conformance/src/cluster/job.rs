@@ -110,7 +110,8 @@ impl Cluster {
         let user = if self.host.facts.many_users { "" } else { " --user --preserve-credentials" };
         // The shell gives up the same powers as everything else on the node.
         Ok(format!(
-            "nsenter --target {init}{user} --mount --uts --ipc --net --pid setpriv --bounding-set -sys_boot,-sys_time,-sys_module,-sys_rawio,-mknod env PATH={} bash",
+            "nsenter --target {init}{user} --mount --uts --ipc --net --pid setpriv --bounding-set \
+             -sys_boot,-sys_time,-sys_module,-sys_rawio,-mknod env PATH={} bash",
             Exec::PATH
         ))
     }

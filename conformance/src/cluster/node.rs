@@ -69,7 +69,8 @@ impl Node {
             disk::mount_accounts(&mut sandbox)?;
         }
         // The host may be a cluster node itself, whose state must stay out of sight.
-        let mounts = "mkdir -p /usr/lib/ocf/resource.d; mount -n --bind /ocfkit/providers /usr/lib/ocf/resource.d; mount -n --bind /ocfkit/state/pacemaker /var/lib/pacemaker";
+        let mounts = "mkdir -p /usr/lib/ocf/resource.d; mount -n --bind /ocfkit/providers /usr/lib/ocf/resource.d; \
+                      mount -n --bind /ocfkit/state/pacemaker /var/lib/pacemaker";
         run(&mut sandbox, "sh", &["-ec", mounts])?;
         let (port, hardware) = (self.port(), self.hardware_address(true));
         ip_batch(
@@ -87,7 +88,8 @@ impl Node {
     /// Starts Corosync, and Pacemaker once that sees so many members.
     pub fn start_stack(&mut self, members: usize) -> Result<()> {
         let script = format!(
-            "corosync -f -c {} & until [ \"$(corosync-cmapctl runtime.members 2>/dev/null | grep -c joined)\" -ge {members} ]; do sleep 0.05; done; exec pacemakerd",
+            "corosync -f -c {} & until [ \"$(corosync-cmapctl runtime.members 2>/dev/null | grep -c joined)\" -ge \
+             {members} ]; do sleep 0.05; done; exec pacemakerd",
             disk::COROSYNC_CONF
         );
         let logs = log_dir(&self.name);

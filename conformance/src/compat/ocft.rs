@@ -17,7 +17,8 @@ use crate::text::{list, printable};
 const CONFIGS: &str = "/usr/share/resource-agents/ocft/configs";
 const CASE_LIMIT: Duration = Duration::from_secs(3600);
 /// Configurations take these two interfaces for granted.
-const LINKS: &str = "for n in 0 1; do ip link add eth$n type veth peer name peer$n && ip link set peer$n up && ip link set eth$n up; done";
+const LINKS: &str = "for n in 0 1; do ip link add eth$n type veth peer name peer$n && ip link set peer$n up && ip \
+                     link set eth$n up; done";
 
 /// Runs the test cases of ocft configurations, in a sandbox
 #[derive(Parser)]
@@ -180,7 +181,8 @@ impl Test {
                 case.statements.iter().find(|statement| matches!(statement, Statement::Remote(..)))
             {
                 say(format!(
-                    "{title} - {} Line {line} is for the host {}, and ocfkit runs nothing on other hosts; see `ocfkit scenario`.",
+                    "{title} - {} Line {line} is for the host {}, and ocfkit runs nothing on other hosts; see `ocfkit \
+                     scenario`.",
                     paint(BAD, "FAILED."),
                     printable(host)
                 ));

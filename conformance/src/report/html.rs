@@ -24,10 +24,11 @@ pub fn render(rendering: &Rendering) -> Result<String> {
         results().filter(|finding| !finding.inapplicable).map(|finding| finding.rule.as_str()).collect();
     let rules: Vec<_> = rendering.rules.iter().filter(|rule| judged.contains(rule.name)).collect();
     let names: Vec<&str> = rules.iter().map(|rule| rule.name).collect();
+    let heading = |rule: &&&crate::finding::RuleInfo| json!({ "name": rule.name, "summary": rule.summary, "explanation": rule.explanation, "level": rule.level });
     let context = json!({
         "command": rendering.report.command,
         "tallies": Level::ALL.map(|level| json!({ "level": level, "counts": tally(results(), level) })),
-        "rules": rules.iter().map(|rule| json!({ "name": rule.name, "summary": rule.summary, "explanation": rule.explanation, "level": rule.level })).collect::<Vec<_>>(),
+        "rules": rules.iter().map(heading).collect::<Vec<_>>(),
         "subjects": subjects.iter().map(|subject| view(subject, &names)).collect::<Vec<_>>(),
     });
     let mut templates = minijinja::Environment::new();
@@ -54,13 +55,18 @@ fn view(subject: &Subject, rules: &[&str]) -> Value {
         by_rule.entry(&finding.rule).or_insert(finding);
     }
     let overview = rules.iter().map(|rule| match by_rule.get(rule) {
-        Some(finding) => json!({ "status": status(finding), "rule": rule, "message": if finding.outcome == Outcome::Pass { "passed" } else { &finding.message } }),
+        Some(finding) => {
+            let message = if finding.outcome == Outcome::Pass { "passed" } else { &finding.message };
+            json!({ "status": status(finding), "rule": rule, "message": message })
+        }
         None => json!({ "status": "none", "rule": rule, "message": "not run" }),
     });
     let states: BTreeSet<State> = subject.matrix.iter().map(|cell| cell.state).collect();
     let rows = subject.matrix.chunk_by(|a, b| a.action == b.action).map(|row| {
-        json!({ "action": row[0].action, "cells": states.iter().map(|state| row.iter().find(|cell| cell.state == *state)).collect::<Vec<_>>() })
+        let cells = states.iter().map(|state| row.iter().find(|cell| cell.state == *state));
+        json!({ "action": row[0].action, "cells": cells.collect::<Vec<_>>() })
     });
+    let findings = failed.iter().map(|it| json!({ "it": it, "status": status(it), "particulars": particulars(it) }));
     let lanes: BTreeSet<&str> =
         subject.timeline.iter().map(|event| event.node.as_str()).filter(|node| !node.is_empty()).collect();
     json!({
@@ -74,7 +80,7 @@ fn view(subject: &Subject, rules: &[&str]) -> Value {
         "lanes": lanes,
         "timeline": subject.timeline,
         "fixed": subject.fixed,
-        "findings": failed.iter().map(|it| json!({ "it": it, "status": status(it), "particulars": particulars(it) })).collect::<Vec<_>>(),
+        "findings": findings.collect::<Vec<_>>(),
         "skips": subject.with(Outcome::Skip).filter(|it| !it.inapplicable).collect::<Vec<_>>(),
     })
 }

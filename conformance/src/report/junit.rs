@@ -50,7 +50,8 @@ fn suite(rendering: &Rendering, subject: &Subject) -> String {
     }
     let errors = subject.obstacle.iter().count();
     format!(
-        "  <testsuite name=\"{name}\" tests=\"{}\" failures=\"{}\" errors=\"{errors}\" skipped=\"{}\" time=\"{:.3}\">\n{cases}  </testsuite>\n",
+        "  <testsuite name=\"{name}\" tests=\"{}\" failures=\"{}\" errors=\"{errors}\" skipped=\"{}\" \
+         time=\"{:.3}\">\n{cases}  </testsuite>\n",
         subject.results.len() + errors,
         subject.results.iter().filter(|finding| rendering.counts_against(finding)).count(),
         subject.with(Outcome::Skip).count(),

@@ -19,13 +19,17 @@ pub fn render(rendering: &Rendering) -> Value {
     });
     let results =
         subjects.iter().flat_map(|subject| failures(subject).into_iter().map(move |finding| result(subject, finding)));
-    let obstacles = subjects.iter().filter_map(|subject| Some(json!({ "level": "error", "message": { "text": format!("{}: {}", subject.name, subject.obstacle.as_ref()?.message) } })));
+    let obstacles = subjects.iter().filter_map(|subject| {
+        let text = format!("{}: {}", subject.name, subject.obstacle.as_ref()?.message);
+        Some(json!({ "level": "error", "message": { "text": text } }))
+    });
     let obstacles: Vec<Value> = obstacles.collect();
+    let driver = json!({ "name": "ocfkit", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect::<Vec<_>>() });
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
-            "tool": { "driver": { "name": "ocfkit", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect::<Vec<_>>() } },
+            "tool": { "driver": driver },
             "columnKind": "unicodeCodePoints",
             "invocations": [{ "executionSuccessful": obstacles.is_empty(), "toolExecutionNotifications": obstacles }],
             "results": results.collect::<Vec<_>>(),

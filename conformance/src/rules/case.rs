@@ -113,7 +113,10 @@ impl<'a> Case<'a> {
         if monitor.timed_out() {
             return Err(self.wrong(&monitor, wanted.code().to_string()).into());
         } else if monitor.reports() != Some(wanted) {
-            let message = format!("{opening}, but monitor then gave {}", monitor.result());
+            let message = match monitor.reports() {
+                Some(found) => format!("{opening}, but monitor then found it {found}"),
+                None => format!("{opening}, but monitor then gave {}", monitor.result()),
+            };
             let failure =
                 self.failure(message, format!("monitor gives {}", wanted.code()), monitor.result()).blaming(after);
             let cause = Some(format!("{} {} then {}", after.action, after.state, monitor.brief_result()));
@@ -172,7 +175,7 @@ impl<'a> Case<'a> {
             left => {
                 let failure = Failure::new(
                     &transcript,
-                    "stop reported success while the service was still running",
+                    "stop reported success while processes of the resource were still running",
                     "no process is left",
                     name_processes(&left),
                 );

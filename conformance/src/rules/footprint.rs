@@ -31,6 +31,13 @@ pub struct Mark {
     pub value: String,
 }
 
+impl Mark {
+    pub fn mentions(&self, text: &str) -> bool {
+        let text = normalise(text);
+        self.place.contains(&text) || self.value.contains(&text)
+    }
+}
+
 impl std::fmt::Display for Mark {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let (place, value) = (&self.place, shorten(self.value.trim(), 100).replace('\0', " "));
@@ -51,6 +58,8 @@ pub type Changes<'a> = [(&'a str, Option<&'a str>)];
 
 pub struct Footprint {
     pub marks: Marks,
+    /// Whether every operation succeeded, and monitor agreed.
+    pub is_whole: bool,
     pub transcript: Transcript,
 }
 
@@ -89,18 +98,21 @@ impl Lab<'_> {
         let mut case = self.case(State::Stopped)?;
         case.expect_trouble();
         changes.iter().try_for_each(|(name, value)| case.set(name, *value))?;
-        let mut marks = Marks::new();
+        let (mut marks, mut is_whole) = (Marks::new(), true);
         let roles = if self.active_states().contains(&State::Promoted) { &[Op::Promote, Op::Demote][..] } else { &[] };
         for &op in [Op::Start].iter().chain(roles).chain(&[Op::Stop]) {
             let call = case.call(op)?;
             note_call(&call, op.name(), &mut marks);
             if !call.succeeded() {
+                is_whole = false;
                 break;
             }
-            note_call(&case.call(Move::Monitor(None))?, &format!("monitor after {}", op.name()), &mut marks);
+            let monitor = case.call(Move::Monitor(None))?;
+            is_whole &= monitor.reports() == Some(op.goal());
+            note_call(&monitor, &format!("monitor after {}", op.name()), &mut marks);
             note_state(&mut case, op.name(), &mut marks)?;
         }
-        Ok(Footprint { marks, transcript: case.transcript.clone() })
+        Ok(Footprint { marks, is_whole, transcript: case.transcript.clone() })
     }
 
     /// Compares two configurations for as long as `matters` finds something in their difference.

@@ -75,12 +75,3 @@ mod prelude {
     pub(super) use crate::ocf::{Code, State};
     pub(super) use crate::xml::Flaw;
 }
-
-/// Declares a family's modules, and lists their rules.
-macro_rules! family {
-    ($($module:ident),* $(,)?) => {
-        $(pub mod $module;)*
-        pub const RULES: &[&$crate::rules::Rule] = &[$(&$module::RULE),*];
-    };
-}
-use family;

@@ -160,7 +160,7 @@ impl Lab<'_> {
     /// Judges a stopped resource once for each mistake.
     pub fn with_each(&self, mistakes: Vec<Mistake>, judge: impl Fn(&mut Case, &Mistake) -> Judged + Sync) -> Judged {
         if mistakes.is_empty() {
-            return Halt::inapplicable("it has no parameter of that kind");
+            return Halt::inapplicable("none of its parameters can be varied in this way");
         }
         self.need_sandbox()?;
         self.each(mistakes, |mistake| {

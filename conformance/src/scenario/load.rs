@@ -54,7 +54,8 @@ pub fn load(path: &Path, root: Option<&Path>) -> Result<Scenario> {
                 return Err(mistake(
                     &document,
                     base.span(),
-                    "a file that extends another adds only env, agents, set-up and steps, and does not lead back to itself",
+                    "a file that extends another adds only env, agents, set-up and steps, and does not lead back to \
+                     itself",
                 ));
             }
         }

@@ -51,7 +51,8 @@ const fn rule(name: &'static str, summary: &'static str, explanation: &'static s
 const EXPECTATION: RuleInfo = rule(
     "scenario-step",
     "a scenario's step works, and its expectation comes true in time",
-    "All parts of an expectation must hold at once, with the cluster at rest. The first step that fails ends the scenario.",
+    "All parts of an expectation must hold at once, with the cluster at rest. The first step that fails ends the \
+     scenario.",
 );
 const PROMOTED_TWICE: RuleInfo = rule(
     "too-many-promoted",
@@ -66,13 +67,15 @@ const ACTIVE_TWICE: RuleInfo = rule(
 const UNEXPECTED_FENCING: RuleInfo = rule(
     "unexpected-fencing",
     "no running node is fenced unless the scenario expects that",
-    "A node that the scenario switched off may be fenced. Any other must be covered by `fenced` in the next expectation.",
+    "A node that the scenario switched off may be fenced. Any other must be covered by `fenced` in the next \
+     expectation.",
 );
 const RECOVERY_ENDS: RuleInfo = rule(
     "recovery-ends",
     "recovery neither loops nor gives up",
-    "It loops when one resource fails more than ten times in one step. It gives up when a resource is blocked, when its \
-     failures ban it from every node, or when Pacemaker stops trying to fence. `gives-up` in the next expectation allows the latter three.",
+    "It loops when one resource fails more than ten times in one step. It gives up when a resource is blocked, when \
+     its failures ban it from every node, or when Pacemaker stops trying to fence. `gives-up` in the next expectation \
+     allows the latter three.",
 );
 const WATCHES: [&RuleInfo; 4] = [&PROMOTED_TWICE, &ACTIVE_TWICE, &UNEXPECTED_FENCING, &RECOVERY_ENDS];
 

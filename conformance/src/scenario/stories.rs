@@ -69,7 +69,8 @@ fn steps(settings: &Settings, promotable: bool, within: Duration) -> Vec<Value> 
         )
     };
     let clean = |place: Value, instances: u8| merged(expect(place, instances), json!({ "fail-counts": { id: 0 } }));
-    let has_failed = "cibadmin --query --xpath '//nvpair[starts-with(@name, \"fail-count-\")]' >/dev/null 2>&1 || { echo no monitor noticed; exit 1; }";
+    let has_failed = "cibadmin --query --xpath '//nvpair[starts-with(@name, \"fail-count-\")]' >/dev/null 2>&1 || { \
+                      echo no monitor noticed; exit 1; }";
     let noticed = merged(
         expect(1.into(), 3),
         json!({ "command": format!("{has_failed}\n{}", settings.serves.as_deref().unwrap_or_default()), "on": lead }),
@@ -110,14 +111,20 @@ pub fn scenario(agent: &Agent, settings: &Settings, metadata: &Metadata) -> Resu
     let operations: Vec<Value> =
         actions.filter_map(|action| Some(json!({ "name": action, "timeout": timeout(action)? }))).collect();
     let name = format!("ocf:{}:{}", agent.provider, agent.kind);
-    let resource = json!({ "id": settings.instance(), "agent": name, "parameters": settings.parameters, "operations": operations });
+    let resource = json!({
+        "id": settings.instance(),
+        "agent": name,
+        "parameters": settings.parameters,
+        "operations": operations,
+    });
+    let setup = settings.setup.iter().chain(&settings.setup_each).map(|command| json!({ "run": command }));
     let parameters = settings.parameters.iter().map(|(name, value)| (format!("OCF_RESKEY_{name}"), value.clone()));
     let file = json!({
         "version": 1,
         "agents": { name: agent.path },
         "env": parameters.chain(settings.env.clone()).collect::<std::collections::BTreeMap<_, _>>(),
         "resource-defaults": { "resource-stickiness": 1 },
-        "setup": settings.setup.iter().chain(&settings.setup_each).map(|command| json!({ "run": command })).collect::<Vec<_>>(),
+        "setup": setup.collect::<Vec<_>>(),
         "resource": [merged(resource, if promotable { json!({ "promotable": {} }) } else { json!({}) })],
         "step": steps(settings, promotable, within),
     });

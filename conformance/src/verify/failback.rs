@@ -12,9 +12,9 @@ pub const FAILBACK: RuleInfo = RuleInfo {
     level: Level::Advice,
     summary: "no resource fails back by itself",
     source: "Pacemaker Explained, Resource Constraints",
-    explanation: "A resource that prefers a node by more than its stickiness returns there as soon as the node does, which is \
-        a second outage. The stickiness of a group's members adds up. Preferences that come through colocations are \
-        not counted.",
+    explanation: "A resource that prefers a node by more than its stickiness returns there as soon as the node does, \
+                  which is a second outage. The stickiness of a group's members adds up. Preferences that come \
+                  through colocations are not counted.",
 };
 
 /// Returns a note about the resources that prefer a node and stay away all the same.

@@ -13,10 +13,10 @@ pub const SELF_DEPENDENT: RuleInfo = RuleInfo {
     level: Level::Must,
     summary: "no fence device targets a node that may run what the device needs",
     source: "Pacemaker Explained, Fence Devices Dependent on Other Resources",
-    explanation: "When that node dies, the resource cannot move until the node is fenced, and the node cannot be fenced \
-        without the resource. ocfkit learns what a device needs from its meta-attribute depends-on, from an order \
-        with then-action=\"fence\", or from an address of the device that the cluster manages. If the node has \
-        another way to be fenced, this is reported as should.",
+    explanation: "When that node dies, the resource cannot move until the node is fenced, and the node cannot be \
+                  fenced without the resource. ocfkit learns what a device needs from its meta-attribute depends-on, \
+                  from an order with then-action=\"fence\", or from an address of the device that the cluster \
+                  manages. If the node has another way to be fenced, this is reported as should.",
 };
 
 pub const DEADLOCK: RuleInfo = RuleInfo {
@@ -24,11 +24,12 @@ pub const DEADLOCK: RuleInfo = RuleInfo {
     level: Level::Must,
     summary: "no two nodes deadlock fencing by dying together",
     source: "Red Hat bug 1721603",
-    explanation: "If one node can be fenced only through a resource, and dies together with that resource's node, Pacemaker \
-        gives up on it and the resource stays stopped. Two remedies work in the scenarios that come with ocfkit. A \
-        later fencing level that needs no resource is safe. requires=quorum on the resource lets it move before \
-        fencing, at the risk of being active twice in a partition. concurrent-fencing does not help. If the loss of \
-        two nodes costs the quorum anyway, this is reported as should.",
+    explanation: "If one node can be fenced only through a resource, and dies together with that resource's node, \
+                  Pacemaker gives up on it and the resource stays stopped. Two remedies work in the scenarios that \
+                  come with ocfkit. A later fencing level that needs no resource is safe. requires=quorum on the \
+                  resource lets it move before fencing, at the risk of being active twice in a partition. \
+                  concurrent-fencing does not help. If the loss of two nodes costs the quorum anyway, this is \
+                  reported as should.",
 };
 
 const ADDRESSES: [&str; 6] = ["ip", "ipaddr", "ipv6addr", "address", "hostname", "host"];
@@ -163,8 +164,15 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
         results.push(Finding {
             level: if keeps_quorum { Level::Must } else { Level::Should },
             key: format!("{} {} {others}", device.id, name(target)),
-            consequence: Some(format!("{order}; in any order, {resource} stays stopped and Pacemaker gives up on {}", name(target))),
-            expected: Some(format!("a later fencing level for {} that needs no resource; or requires=quorum on {resource}, which risks running it twice in a partition", name(target))),
+            consequence: Some(format!(
+                "{order}; in any order, {resource} stays stopped and Pacemaker gives up on {}",
+                name(target)
+            )),
+            expected: Some(format!(
+                "a later fencing level for {} that needs no resource; or requires=quorum on {resource}, which risks \
+                 running it twice in a partition",
+                name(target)
+            )),
             ..input.fail(&DEADLOCK, device.flaw(message))
         });
     }

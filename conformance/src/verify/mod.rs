@@ -40,8 +40,9 @@ const REFERENCES: RuleInfo = RuleInfo {
     level: Level::Must,
     summary: "everything that the configuration names exists",
     source: "Pacemaker Explained",
-    explanation: "Pacemaker ignores a constraint on an unknown resource or node, or rejects the whole change. Parts that only a \
-        running cluster can evaluate, such as rules about time or transient attributes, are listed as skips of this rule.",
+    explanation: "Pacemaker ignores a constraint on an unknown resource or node, or rejects the whole change. Parts \
+                  that only a running cluster can evaluate, such as rules about time or transient attributes, are \
+                  listed as skips of this rule.",
 };
 
 pub const RULES: [&RuleInfo; 21] = [

@@ -23,8 +23,8 @@ pub const SUPPORTED: RuleInfo = RuleInfo {
     level: Level::Must,
     summary: "each operation is one that the agent has",
     source: "The agent's metadata",
-    explanation: "A recurring operation that the agent lacks fails at once. Any other has no effect, and is reported as \
-        should.",
+    explanation: "A recurring operation that the agent lacks fails at once. Any other has no effect, and is reported \
+                  as should.",
 };
 
 pub const TIMEOUT: RuleInfo = RuleInfo {
@@ -32,8 +32,8 @@ pub const TIMEOUT: RuleInfo = RuleInfo {
     level: Level::Should,
     summary: "no timeout is below what the agent advises",
     source: "The agent's metadata",
-    explanation: "Pacemaker never reads the advice: an operation without a timeout gets the default, usually 20 seconds. A \
-        stop that times out fences the node.",
+    explanation: "Pacemaker never reads the advice: an operation without a timeout gets the default, usually 20 \
+                  seconds. A stop that times out fences the node.",
 };
 
 pub const DISTINCT: RuleInfo = RuleInfo {
@@ -41,8 +41,8 @@ pub const DISTINCT: RuleInfo = RuleInfo {
     level: Level::Must,
     summary: "no two operations share a name and an interval",
     source: "Pacemaker Explained, Resource Operations",
-    explanation: "Pacemaker tells operations apart by these two alone, and ignores the second. Give the monitor of each role \
-        its own interval.",
+    explanation: "Pacemaker tells operations apart by these two alone, and ignores the second. Give the monitor of \
+                  each role its own interval.",
 };
 
 pub const WATCHED: RuleInfo = RuleInfo {
@@ -50,8 +50,8 @@ pub const WATCHED: RuleInfo = RuleInfo {
     level: Level::Should,
     summary: "each role has a recurring monitor",
     source: "Pacemaker Explained, Monitoring Promotable Clone Resources",
-    explanation: "A monitor without a role does not watch the promoted instance, whose failure then goes unnoticed. A plain \
-        resource with no monitor at all is advice.",
+    explanation: "A monitor without a role does not watch the promoted instance, whose failure then goes unnoticed. A \
+                  plain resource with no monitor at all is advice.",
 };
 
 pub const PROMOTABLE: RuleInfo = RuleInfo {
@@ -67,9 +67,10 @@ pub const ON_FAIL: RuleInfo = RuleInfo {
     level: Level::Must,
     summary: "each on-fail is valid and safe",
     source: "Pacemaker Explained, Resource Operations",
-    explanation: "A value that Pacemaker does not allow for the operation is reported as must. These hazards are reported as \
-        should: ignoring start and monitor, which shows a dead service as running; ignoring only start, which \
-        restarts it without end; ignoring stop, which can run it twice; and fence in a cluster without fencing.",
+    explanation: "A value that Pacemaker does not allow for the operation is reported as must. These hazards are \
+                  reported as should: ignoring start and monitor, which shows a dead service as running; ignoring \
+                  only start, which restarts it without end; ignoring stop, which can run it twice; and fence in a \
+                  cluster without fencing.",
 };
 
 const POLICIES: [&str; 8] = ["ignore", "block", "stop", "restart", "standby", "fence", "demote", "restart-container"];

@@ -15,8 +15,8 @@ pub const ACYCLIC: RuleInfo = RuleInfo {
     level: Level::Must,
     summary: "the mandatory orders form no cycle",
     source: "Pacemaker Explained, Resource Constraints",
-    explanation: "Each action in a cycle waits for another, so none of them runs. The order within groups, and start before \
-        promote, count too.",
+    explanation: "Each action in a cycle waits for another, so none of them runs. The order within groups, and start \
+                  before promote, count too.",
 };
 
 pub const ACTIONS: RuleInfo = RuleInfo {
@@ -24,9 +24,9 @@ pub const ACTIONS: RuleInfo = RuleInfo {
     level: Level::Must,
     summary: "each order names actions that Pacemaker can order",
     source: "Pacemaker's schema",
-    explanation: "They are start, stop, promote and demote. then-action=\"fence\" was proposed, but no version accepts it. \
-        ocfkit still learns from it that a fence device needs a resource; declare that with the device's \
-        meta-attribute depends-on instead.",
+    explanation: "They are start, stop, promote and demote. then-action=\"fence\" was proposed, but no version \
+                  accepts it. ocfkit still learns from it that a fence device needs a resource; declare that with the \
+                  device's meta-attribute depends-on instead.",
 };
 
 const NAMES: [&str; 4] = ["start", "promote", "demote", "stop"];

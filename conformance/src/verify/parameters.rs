@@ -15,8 +15,8 @@ pub const INSTALLED: RuleInfo = RuleInfo {
     level: Level::Must,
     summary: "each resource's agent is installed and describes itself",
     source: "Pacemaker's executor",
-    explanation: "Without its agent a resource is banned from the node. ocfkit looks on this host, or under --ocf-root. \
-        Resources of other classes, such as systemd, have no metadata and are skipped.",
+    explanation: "Without its agent a resource is banned from the node. ocfkit looks on this host, or under \
+                  --ocf-root. Resources of other classes, such as systemd, have no metadata and are skipped.",
 };
 
 pub const KNOWN: RuleInfo = RuleInfo {
@@ -24,7 +24,8 @@ pub const KNOWN: RuleInfo = RuleInfo {
     level: Level::Must,
     summary: "each parameter is one that the agent has",
     source: "The agent's metadata",
-    explanation: "Pacemaker passes any name on, and the agent ignores it, so a misspelt setting silently has no effect.",
+    explanation: "Pacemaker passes any name on, and the agent ignores it, so a misspelt setting silently has no \
+                  effect.",
 };
 
 pub const REQUIRED: RuleInfo = RuleInfo {
@@ -40,8 +41,8 @@ pub const TYPED: RuleInfo = RuleInfo {
     level: Level::Must,
     summary: "each value is of its parameter's type",
     source: "The agent's metadata",
-    explanation: "A parameter whose own default breaks its declared type is not judged. A boolean in an unknown spelling is \
-        usually taken for false.",
+    explanation: "A parameter whose own default breaks its declared type is not judged. A boolean in an unknown \
+                  spelling is usually taken for false.",
 };
 
 pub const CURRENT: RuleInfo = RuleInfo {
@@ -57,7 +58,8 @@ pub const UNIQUE: RuleInfo = RuleInfo {
     level: Level::Must,
     summary: "no two resources share what must be unique",
     source: "The agent's metadata",
-    explanation: "Two resources with the same address, pid file or data directory start, stop and report on each other.",
+    explanation: "Two resources with the same address, pid file or data directory start, stop and report on each \
+                  other.",
 };
 
 pub fn check(input: &Input, results: &mut Vec<Finding>) {

@@ -16,11 +16,11 @@ pub const FEASIBLE: RuleInfo = RuleInfo {
     level: Level::Must,
     summary: "the mandatory locations and colocations can all hold",
     source: "Pacemaker Explained, Resource Constraints",
-    explanation: "Pacemaker accepts constraints that contradict each other, and leaves a resource stopped or unpromoted. Where colocations \
-        depend on each other in a loop, it silently breaks one instead. The \
-        finding names a minimal set: without any one of them, the rest can hold. Every enabled resource must run \
-        somewhere, and a promotable clone must have a promoted instance. Utilization, standby and failures are not \
-        considered.",
+    explanation: "Pacemaker accepts constraints that contradict each other, and leaves a resource stopped or \
+                  unpromoted. Where colocations depend on each other in a loop, it silently breaks one instead. The \
+                  finding names a minimal set: without any one of them, the rest can hold. Every enabled resource \
+                  must run somewhere, and a promotable clone must have a promoted instance. Utilization, standby and \
+                  failures are not considered.",
 };
 
 pub const NODE_LOSS: RuleInfo = RuleInfo {
@@ -28,8 +28,8 @@ pub const NODE_LOSS: RuleInfo = RuleInfo {
     level: Level::Should,
     summary: "everything can still be placed when any one node is lost",
     source: "Pacemaker Explained, Resource Constraints",
-    explanation: "Otherwise a resource stays stopped for as long as that node is away. Waive this for a resource that is meant \
-        for one node.",
+    explanation: "Otherwise a resource stays stopped for as long as that node is away. Waive this for a resource that \
+                  is meant for one node.",
 };
 
 /// What is assumed when a catalog names no nodes.

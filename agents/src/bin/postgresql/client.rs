@@ -69,7 +69,8 @@ impl Postgres {
             .application_name("ocfkit")
             .options("-c search_path=pg_catalog -c statement_timeout=0");
         let (sql, (send, receive)) = (sql.to_owned(), mpsc::channel());
-        // A thread, because only it takes on the identity that peer authentication looks at, and because it can be abandoned.
+        // A thread, because only it takes on the identity that peer authentication looks at,
+        // and because it can be abandoned.
         std::thread::spawn(move || {
             let _ = rustix::thread::set_thread_res_uid(None, rustix::process::Uid::from_raw(owner.uid.as_raw()), None);
             send.send(config.connect(NoTls).and_then(|mut client| client.simple_query(&sql)))

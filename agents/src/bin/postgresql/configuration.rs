@@ -80,9 +80,11 @@ impl Postgres {
         let value = |name: &str| {
             let (name, displaced) = (literal(name), literal(&format!("{DISPLACED}{name}")));
             format!(
-                "(SELECT setting FROM files WHERE (name = {displaced} AND setting <> '{HIDDEN}') OR (name = {name} AND NOT (
+                "(SELECT setting FROM files WHERE (name = {displaced} AND setting <> '{HIDDEN}') OR (name = {name} \
+                 AND NOT (
                     sourcefile LIKE '%/postgresql.auto.conf'
-                    AND EXISTS (SELECT FROM files WHERE name = '{MANAGED}' AND {name} = ANY(string_to_array(setting, ',')))
+                    AND EXISTS (SELECT FROM files WHERE name = '{MANAGED}' AND {name} = ANY(string_to_array(setting, \
+                 ',')))
                 )) ORDER BY seqno DESC LIMIT 1)"
             )
         };
@@ -128,7 +130,10 @@ mod tests {
         let theirs = "# a comment\nwork_mem = '8MB'\nprimary_conninfo='host=vip'\n";
         let first = apply(theirs, &[("primary_conninfo", Some("host='a'\n\\".into()))]);
         assert!(
-            first.contains("ocfkit.was_primary_conninfo='host=vip'\nocfkit.was_primary_conninfo = 'hidden'\nprimary_conninfo = 'host=\\'a\\'\\n\\\\'\n"),
+            first.contains(
+                "ocfkit.was_primary_conninfo='host=vip'\nocfkit.was_primary_conninfo = 'hidden'\nprimary_conninfo = \
+                 'host=\\'a\\'\\n\\\\'\n"
+            ),
             "{first}"
         );
         let second = apply(&first, &[("primary_conninfo", Some(String::new()))]);

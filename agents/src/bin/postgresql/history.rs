@@ -152,7 +152,8 @@ mod tests {
 
     #[test]
     fn a_record_of_version_1_reads_back() {
-        let text = "version=1 term=4 node=db-1.example system=7 timeline=3 fork=2:1/A0 floor=3:1/FF000000 end=3:2/0 witnesses=a,b";
+        let text = "version=1 term=4 node=db-1.example system=7 timeline=3 fork=2:1/A0 floor=3:1/FF000000 end=3:2/0 \
+                    witnesses=a,b";
         let record = Record::parse(text).unwrap();
         assert_eq!((record.floor.lsn, record.to_string()), (0x1_FF00_0000, text.into()));
         assert_eq!(Record::parse(&text.replace("version=1", "version=2")), None);

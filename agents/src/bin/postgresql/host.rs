@@ -96,7 +96,11 @@ impl Postgres {
         ];
         let rules = std::fs::read_to_string(setting("hba_file")?).unwrap_or_default();
         let admits_peers = |database: &str| {
-            let is_remote = |fields: &[&str]| matches!(fields, [kind, databases, _, address, ..] if kind.starts_with("host") && databases.split(',').any(|name| name == database) && !address.starts_with("127.") && !address.starts_with("::1"));
+            let is_remote = |fields: &[&str]| {
+                let [kind, databases, _, address, ..] = fields else { return false };
+                let is_loopback = address.starts_with("127.") || address.starts_with("::1");
+                kind.starts_with("host") && databases.split(',').any(|name| name == database) && !is_loopback
+            };
             rules
                 .lines()
                 .any(|line| line.starts_with("include") || is_remote(&line.split_whitespace().collect::<Vec<_>>()))

@@ -65,7 +65,9 @@ impl Postgres {
 
     /// Tidies up what the server kept from its time as a primary, and has it follow the present one.
     pub fn settle_in(&self, cx: &Context, primary: Option<&str>) -> Result {
-        self.ask(cx, r"SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name LIKE 'ocfkit\_%' AND NOT active")?;
+        let drop_slots = r"SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
+            WHERE slot_name LIKE 'ocfkit\_%' AND NOT active";
+        self.ask(cx, drop_slots)?;
         self.note_consistent();
         let defaults = [
             ("max_slot_wal_keep_size", format!("{}MB", self.wal_retention)),

@@ -132,8 +132,10 @@ impl Postgres {
         );
         let sql = format!(
             "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
-                WHERE slot_name LIKE 'ocfkit\\_%' AND NOT active AND (wal_status = 'lost' OR slot_name <> ALL({wanted}));
-            SELECT pg_create_physical_replication_slot(name, true) FROM unnest({wanted}) name WHERE name NOT IN (SELECT slot_name FROM pg_replication_slots)"
+                WHERE slot_name LIKE 'ocfkit\\_%' AND NOT active AND (wal_status = 'lost' OR slot_name <> \
+             ALL({wanted}));
+            SELECT pg_create_physical_replication_slot(name, true) FROM unnest({wanted}) name WHERE name NOT IN \
+             (SELECT slot_name FROM pg_replication_slots)"
         );
         Ok(self.ask(cx, &sql).map(drop)?)
     }
@@ -141,7 +143,16 @@ impl Postgres {
     /// A standby whose node was fenced never closes its connection.
     pub fn dismiss(&self, cx: &Context, nodes: &[&str]) -> Result {
         let names: Vec<String> = nodes.iter().map(|node| literal(node)).collect();
-        Ok(self.ask(cx, &format!("SELECT pg_terminate_backend(pid) FROM pg_stat_replication WHERE application_name = ANY(ARRAY[{}]::text[])", names.join(", "))).map(drop)?)
+        Ok(self
+            .ask(
+                cx,
+                &format!(
+                    "SELECT pg_terminate_backend(pid) FROM pg_stat_replication WHERE application_name = \
+                     ANY(ARRAY[{}]::text[])",
+                    names.join(", ")
+                ),
+            )
+            .map(drop)?)
     }
 
     pub fn prepare_for_newcomer(&self, cx: &Context) -> Result {

@@ -23,7 +23,8 @@ const FOLLOWING: &str = "following";
 /// It exists once a monitor has found that the primary misses this standby.
 const MISSED: &str = "missed";
 const HAS_REPLAYED_ALL: &str = "NOT EXISTS (SELECT FROM pg_stat_wal_receiver)
-    AND EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'startup' AND wait_event = 'RecoveryRetrieveRetryInterval')";
+    AND EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'startup' AND wait_event = \
+                                'RecoveryRetrieveRetryInterval')";
 
 /// Of a standby that is not streaming.
 #[derive(Clone)]

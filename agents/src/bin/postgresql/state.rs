@@ -9,8 +9,10 @@ use crate::client::Silence;
 use crate::standby::Standing;
 
 const SNAPSHOT: &str = "SELECT pg_is_in_recovery(),
-    (SELECT greatest(latest_end_lsn - pg_last_wal_replay_lsn(), 0) FROM pg_stat_get_wal_receiver() WHERE status = 'streaming'),
-    (SELECT string_agg(application_name, ' ') FROM pg_stat_get_wal_senders() s JOIN pg_stat_get_activity(NULL) a USING (pid) WHERE s.state = 'streaming'),
+    (SELECT greatest(latest_end_lsn - pg_last_wal_replay_lsn(), 0) FROM pg_stat_get_wal_receiver() WHERE status = \
+                        'streaming'),
+    (SELECT string_agg(application_name, ' ') FROM pg_stat_get_wal_senders() s JOIN pg_stat_get_activity(NULL) a USING \
+                        (pid) WHERE s.state = 'streaming'),
     (SELECT string_agg(slot_name, ' ') FROM pg_get_replication_slots() WHERE wal_status IS DISTINCT FROM 'lost'),
     current_setting('synchronous_standby_names')";
 

@@ -42,7 +42,8 @@ pub fn crm_mon(args: &[String], cluster: &Cluster, attributes: &Attributes) -> A
             status_xml(cluster, attributes, args.has("inactive"))
         )),
         Some("xml") => Ok(format!(
-            "<pacemaker-result api-version=\"2.25\" request=\"crm_mon\">\n{}  <status code=\"0\" message=\"OK\"/>\n</pacemaker-result>\n",
+            "<pacemaker-result api-version=\"2.25\" request=\"crm_mon\">\n{}  <status code=\"0\" \
+             message=\"OK\"/>\n</pacemaker-result>\n",
             status_xml(cluster, attributes, true)
         )),
         None | Some("text") if args.has("one-shot") && !args.has("group-by-node") => {
@@ -63,15 +64,17 @@ fn status_xml(cluster: &Cluster, attributes: &Attributes, inactive: bool) -> Str
     let (ours, id, role) = (escape(&cluster.nodes[0]), escape(&cluster.resource), cluster.role());
     let active = role != "Stopped";
     let mut xml = format!(
-        "  <summary>\n    <stack type=\"corosync\"/>\n    <current_dc present=\"true\" version=\"2.1.5\" name=\"{ours}\" id=\"1\" with_quorum=\"true\"/>\n    \
-         <nodes_configured number=\"{}\"/>\n  </summary>\n  <nodes>\n",
+        "  <summary>\n    <stack type=\"corosync\"/>\n    <current_dc present=\"true\" version=\"2.1.5\" \
+         name=\"{ours}\" id=\"1\" with_quorum=\"true\"/>\n    <nodes_configured number=\"{}\"/>\n  </summary>\n  \
+         <nodes>\n",
         cluster.nodes.len()
     );
     for (number, node) in (1..).zip(&cluster.nodes) {
         let _ = writeln!(
             xml,
-            "    <node name=\"{}\" id=\"{number}\" online=\"true\" standby=\"false\" standby_onfail=\"false\" maintenance=\"false\" pending=\"false\" \
-             unclean=\"false\" shutdown=\"false\" expected_up=\"true\" is_dc=\"{}\" resources_running=\"{}\" type=\"member\"/>",
+            "    <node name=\"{}\" id=\"{number}\" online=\"true\" standby=\"false\" standby_onfail=\"false\" \
+             maintenance=\"false\" pending=\"false\" unclean=\"false\" shutdown=\"false\" expected_up=\"true\" \
+             is_dc=\"{}\" resources_running=\"{}\" type=\"member\"/>",
             escape(node),
             number == 1,
             u8::from(number == 1 && active)
@@ -80,8 +83,9 @@ fn status_xml(cluster: &Cluster, attributes: &Attributes, inactive: bool) -> Str
     let resource = |role: &str, indent: &str| {
         let active = role != "Stopped";
         let open = format!(
-            "{indent}<resource id=\"{id}\" resource_agent=\"ocf:{}:{}\" role=\"{role}\" active=\"{active}\" orphaned=\"false\" blocked=\"false\" \
-             managed=\"true\" failed=\"false\" failure_ignored=\"false\" nodes_running_on=\"{}\"",
+            "{indent}<resource id=\"{id}\" resource_agent=\"ocf:{}:{}\" role=\"{role}\" active=\"{active}\" \
+             orphaned=\"false\" blocked=\"false\" managed=\"true\" failed=\"false\" failure_ignored=\"false\" \
+             nodes_running_on=\"{}\"",
             escape(&cluster.provider),
             escape(&cluster.kind),
             u8::from(active)
@@ -97,7 +101,8 @@ fn status_xml(cluster: &Cluster, attributes: &Attributes, inactive: bool) -> Str
     let resources = match cluster.clone_id() {
         None => resource(role, "    "),
         Some(clone) => format!(
-            "    <clone id=\"{}\" multi_state=\"{}\" unique=\"false\" managed=\"true\" disabled=\"false\" failed=\"false\" failure_ignored=\"false\">\n{}{}    </clone>\n",
+            "    <clone id=\"{}\" multi_state=\"{}\" unique=\"false\" managed=\"true\" disabled=\"false\" \
+             failed=\"false\" failure_ignored=\"false\">\n{}{}    </clone>\n",
             escape(&clone),
             cluster.mode == Mode::Promotable,
             resource(role, "      "),
@@ -128,8 +133,8 @@ fn status_text(cluster: &Cluster, attributes: &Attributes, args: &Arguments) -> 
         ),
     };
     let mut text = format!(
-        "Cluster Summary:\n  * Stack: corosync\n  * Current DC: {ours} (version 2.1.5) - partition with quorum\n  * {} nodes configured\n\n\
-         Node List:\n  * Online: [ {} ]\n\nActive Resources:\n  * {resources}\n",
+        "Cluster Summary:\n  * Stack: corosync\n  * Current DC: {ours} (version 2.1.5) - partition with quorum\n  * \
+         {} nodes configured\n\nNode List:\n  * Online: [ {} ]\n\nActive Resources:\n  * {resources}\n",
         cluster.nodes.len(),
         cluster.nodes.join(" ")
     );
@@ -216,8 +221,8 @@ fn cib(cluster: &Cluster, attributes: &Attributes) -> String {
         );
         let _ = write!(
             states,
-            "<node_state id=\"{id}\" uname=\"{name}\" in_ccm=\"true\" crmd=\"online\" join=\"member\" expected=\"member\">\
-             <transient_attributes id=\"{id}\">{}</transient_attributes></node_state>",
+            "<node_state id=\"{id}\" uname=\"{name}\" in_ccm=\"true\" crmd=\"online\" join=\"member\" \
+             expected=\"member\"><transient_attributes id=\"{id}\">{}</transient_attributes></node_state>",
             set("instance_attributes", &format!("status-{id}"), stored(Scope::Reboot, node))
         );
     }
@@ -237,8 +242,10 @@ fn cib(cluster: &Cluster, attributes: &Attributes) -> String {
         );
     }
     format!(
-        "<cib crm_feature_set=\"{FEATURE_SET}\" validate-with=\"pacemaker-3.9\" epoch=\"1\" num_updates=\"0\" admin_epoch=\"0\" have-quorum=\"1\" dc-uuid=\"1\">\
-         <configuration><crm_config>{}</crm_config><nodes>{nodes}</nodes><resources>{resource}</resources><constraints/></configuration><status>{states}</status></cib>",
+        "<cib crm_feature_set=\"{FEATURE_SET}\" validate-with=\"pacemaker-3.9\" epoch=\"1\" num_updates=\"0\" \
+         admin_epoch=\"0\" have-quorum=\"1\" dc-uuid=\"1\">\
+         <configuration><crm_config>{}</crm_config><nodes>{nodes}</nodes><resources>{resource}</resources>\
+         <constraints/></configuration><status>{states}</status></cib>",
         set("cluster_property_set", "cib-bootstrap-options", stored(Scope::Config, ""))
     )
 }

@@ -1,5 +1,5 @@
-use crate::sandbox::Ending;
 use crate::rules::prelude::*;
+use crate::sandbox::Ending;
 
 pub const RULE: Rule = Rule {
     info: RuleInfo {
@@ -7,9 +7,9 @@ pub const RULE: Rule = Rule {
         level: Level::Should,
         summary: "every action ends with one of OCF's exit codes",
         source: "OCF 1.1, Exit Status Codes",
-        explanation: "Pacemaker takes any other code, and death by a signal, for a generic error. It usually means that the \
-            code of the last command leaked out. The degraded codes 190 and 191 belong to monitor: before 2.1.6, \
-            Pacemaker takes them from other actions for failures.",
+        explanation: "Pacemaker takes any other code, and death by a signal, for a generic error. It usually means \
+                      that the code of the last command leaked out. The degraded codes 190 and 191 belong to monitor: \
+                      before 2.1.6, Pacemaker takes them from other actions for failures.",
     },
     needs: &[],
     check: Check::Watch(check),
@@ -23,6 +23,7 @@ fn check(lab: &Lab) -> Judged {
             Ending::Signalled(_) => true,
             _ => false,
         };
-        (odd && call.ordinary && lab.survey.obstacle.is_none()).then(|| Failure::wrong_result(transcript, call, "a code that OCF defines for this action"))
+        (odd && call.ordinary && lab.survey.obstacle.is_none())
+            .then(|| Failure::wrong_result(transcript, call, "a code that OCF defines for this action"))
     })
 }

@@ -6,22 +6,26 @@ pub const RULE: Rule = Rule {
         level: Level::Must,
         summary: "no action outlasts the timeout that the agent advertises",
         source: "OCF 1.1, Resource Agent Meta-Data; Pacemaker's executor",
-        explanation: "pcs configures the advertised timeouts, and Pacemaker kills an action that outlasts its own. A late stop \
-            fences the node. Calls that meet an injected fault are judged by other rules. If this host is slower \
-            than the agent's usual one, use --timeout.",
+        explanation: "pcs configures the advertised timeouts, and Pacemaker kills an action that outlasts its own. A \
+                      late stop fences the node. Calls that meet an injected fault are judged by other rules. If this \
+                      host is slower than the agent's usual one, use --timeout.",
     },
     needs: &[],
     check: Check::Watch(check),
 };
 
 fn check(lab: &Lab) -> Judged {
-    let late = |call: &Call| call.timed_out() && call.ordinary && !matches!(call.state, State::Failed | State::FailedPromoted);
-    let found = lab.watch(|transcript, call| late(call).then(|| Failure::wrong_result(transcript, call, "an answer in time")));
+    let late =
+        |call: &Call| call.timed_out() && call.ordinary && !matches!(call.state, State::Failed | State::FailedPromoted);
+    let found =
+        lab.watch(|transcript, call| late(call).then(|| Failure::wrong_result(transcript, call, "an answer in time")));
     let Err(Halt::Failed(failure)) = &found else { return found };
     // The survey had the machine to itself. Any other timeout must come again, now that it is quiet.
     if !lab.survey.transcript.calls().any(|(_, call)| late(call)) {
         let mut case = lab.case(State::Stopped)?;
-        for (_, made) in failure.transcript.moves.iter().filter(|(before, _)| *before < failure.transcript.entries.len()) {
+        for (_, made) in
+            failure.transcript.moves.iter().filter(|(before, _)| *before < failure.transcript.entries.len())
+        {
             case.make(made)?;
         }
         if !case.transcript.calls().any(|(_, call)| late(call)) {

@@ -6,9 +6,17 @@ pub const RULE: Rule = Rule {
         level: Level::Must,
         summary: "start, promote, demote and stop claim no false success on a service that has died",
         source: "OCF 1.1, Resource Agent Actions",
-        explanation: "The service can die just before any action. Recovering it and failing both pass; success must be true.",
+        explanation: "The service can die just before any action. Recovering it and failing both pass; success must \
+                      be true.",
     },
-    needs: &["start-when-stopped", "promote-when-running", "promote-when-stopped", "demote-when-stopped", "demote-when-promoted", "monitor-sees-crash"],
+    needs: &[
+        "start-when-stopped",
+        "promote-when-running",
+        "promote-when-stopped",
+        "demote-when-stopped",
+        "demote-when-promoted",
+        "monitor-sees-crash",
+    ],
     check: Check::Stress(check),
 };
 
@@ -19,7 +27,9 @@ fn check(lab: &Lab) -> Judged {
         let mut case = lab.case(state)?;
         let call = case.call(op)?;
         // What start makes of an instance that was promoted is open, as long as it runs.
-        if !call.succeeded() || (op == Op::Start && state.is_promoted() && case.call(Move::Probe)?.reports() == Some(State::Promoted)) {
+        if !call.succeeded()
+            || (op == Op::Start && state.is_promoted() && case.call(Move::Probe)?.reports() == Some(State::Promoted))
+        {
             return Ok(());
         }
         case.confirm(&call, op.goal())

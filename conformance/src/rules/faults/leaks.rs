@@ -1,6 +1,6 @@
 use crate::rules::failure::name_processes;
-use crate::sandbox::Process;
 use crate::rules::prelude::*;
+use crate::sandbox::Process;
 
 pub const RULE: Rule = Rule {
     info: RuleInfo {
@@ -8,8 +8,8 @@ pub const RULE: Rule = Rule {
         level: Level::Should,
         summary: "monitor leaves no growing trail of files or processes",
         source: "Good practice",
-        explanation: "Monitor runs thousands of times a day, so one stray temporary file or process for each call fills the \
-            node.",
+        explanation: "Monitor runs thousands of times a day, so one stray temporary file or process for each call \
+                      fills the node.",
     },
     needs: &[],
     check: Check::Stress(check),
@@ -29,9 +29,13 @@ fn check(lab: &Lab) -> Judged {
         }
         let grows = |counts: Vec<usize>| counts.windows(2).all(|pair| pair[1] >= pair[0] + BATCH);
         let seen = if grows(files.iter().map(|files| files.len()).collect()) {
-            format!("a file, such as {}", files[2].keys().find(|path| !files[1].contains_key(*path)).map_or("", String::as_str))
+            format!(
+                "a file, such as {}",
+                files[2].keys().find(|path| !files[1].contains_key(*path)).map_or("", String::as_str)
+            )
         } else if grows(processes.iter().map(Vec::len).collect()) {
-            let new: Vec<Process> = processes[2].iter().filter(|process| !processes[0].contains(process)).cloned().collect();
+            let new: Vec<Process> =
+                processes[2].iter().filter(|process| !processes[0].contains(process)).cloned().collect();
             match case.sandbox.outlive(&new, Nature::LASTING)? {
                 left if left.len() < 2 * BATCH => return Ok(()),
                 left => format!("a process, such as {}", name_processes(&left[..1])),
@@ -39,6 +43,9 @@ fn check(lab: &Lab) -> Judged {
         } else {
             return Ok(());
         };
-        Err(case.failure(format!("each monitor of a {state} resource leaves something behind"), "nothing", seen).causing("the node slowly fills up").into())
+        Err(case
+            .failure(format!("each monitor of a {state} resource leaves something behind"), "nothing", seen)
+            .causing("the node slowly fills up")
+            .into())
     })
 }

@@ -6,10 +6,10 @@ pub const RULE: Rule = Rule {
         level: Level::Must,
         summary: "monitor does not call a hung service stopped",
         source: "OCF 1.1, Exit Status Codes",
-        explanation: "7 means cleanly stopped. After a probe says so, Pacemaker sends no stop and may start a second copy \
-            while the first still exists. Success, an error and a timeout all pass.",
+        explanation: "7 means cleanly stopped. After a probe says so, Pacemaker sends no stop and may start a second \
+                      copy while the first still exists. Success, an error and a timeout all pass.",
     },
-    needs: &["probe-when-running", ],
+    needs: &["probe-when-running"],
     check: Check::Stress(check),
 };
 
@@ -23,7 +23,8 @@ fn check(lab: &Lab) -> Judged {
         match case.call(made) {
             Ok(call) if call.gave(Code::NOT_RUNNING) && call.left.iter().any(|process| frozen.contains(process)) => {
                 let message = format!("{} gave {} while the service was only hung", call.label, call.result());
-                let failure = Failure { message, cause: None, ..case.wrong(&call, "an error, since the process exists") };
+                let failure =
+                    Failure { message, cause: None, ..case.wrong(&call, "an error, since the process exists") };
                 Err(failure.causing("after such a probe Pacemaker sends no stop, and may start a second copy").into())
             }
             Err(error) if !error.is::<crate::driver::CutShort>() => Err(error.into()),

@@ -6,9 +6,9 @@ pub const RULE: Rule = Rule {
         level: Level::Should,
         summary: "the resource starts after a reboot has emptied /run",
         source: "Good practice",
-        explanation: "Under a cluster, no init script or unit makes the service's directory in /run, so the agent has to. \
-            Directories that tmpfiles.d lists come back. A pid file that you placed elsewhere is also tried in a \
-            directory under /run.",
+        explanation: "Under a cluster, no init script or unit makes the service's directory in /run, so the agent has \
+                      to. Directories that tmpfiles.d lists come back. A pid file that you placed elsewhere is also \
+                      tried in a directory under /run.",
     },
     needs: &["start-when-stopped", "monitor-sees-crash", "stop-after-crash", "start-after-crash", "probe-when-stopped"],
     check: Check::Stress(check),
@@ -26,7 +26,9 @@ fn check(lab: &Lab) -> Judged {
     drop(case);
 
     let is_pid_file = |path: &str| pid_files.iter().any(|file| file.path.as_os_str() == &*lab.rig.expand(path));
-    let Some(input) = lab.survey.paths.iter().find(|input| input.given && is_pid_file(&input.path)) else { return Ok(()) };
+    let Some(input) = lab.survey.paths.iter().find(|input| input.given && is_pid_file(&input.path)) else {
+        return Ok(());
+    };
     let mut case = lab.case(State::Stopped)?;
     case.sandbox.make_dir("/run/service".as_ref(), 0o777)?;
     case.set(&input.name, Some(&format!("/run/service/{}", input.file_name())))?;
@@ -34,7 +36,8 @@ fn check(lab: &Lab) -> Judged {
     if case.arrange(Op::Start).is_err() {
         return Ok(());
     }
-    recover(&mut case).map_err(|halt| halt.amend(|failure| failure.given(&format!("with {} in a directory under /run", input.name))))
+    recover(&mut case)
+        .map_err(|halt| halt.amend(|failure| failure.given(&format!("with {} in a directory under /run", input.name))))
 }
 
 fn recover(case: &mut Case) -> Judged {

@@ -7,8 +7,8 @@ pub const RULE: Rule = Rule {
         level: Level::Should,
         summary: "a pid file that names a stranger is not trusted",
         source: "Good practice",
-        explanation: "After a crash or a reboot, another process can have the recorded pid. Compare its start time or its \
-            command before calling the service running, and before sending a signal.",
+        explanation: "After a crash or a reboot, another process can have the recorded pid. Compare its start time or \
+                      its command before calling the service running, and before sending a signal.",
     },
     needs: &["monitor-sees-crash", "stop-after-crash", "start-after-crash"],
     check: Check::Stress(check),
@@ -30,7 +30,11 @@ fn check(lab: &Lab) -> Judged {
     let (mut case, files) = crashed(lab)?;
     let stranger = case.bystander()?;
     for file in &files {
-        case.sandbox.write(&file.path, &file.text.replacen(&file.pid.to_string(), &stranger.pid.to_string(), 1), 0o644)?;
+        case.sandbox.write(
+            &file.path,
+            &file.text.replacen(&file.pid.to_string(), &stranger.pid.to_string(), 1),
+            0o644,
+        )?;
         case.disturb(format!("the pid in {} now belongs to an unrelated process", file.path.display()));
     }
     let monitor = case.call(Move::Monitor(None))?;
@@ -38,12 +42,19 @@ fn check(lab: &Lab) -> Judged {
     let stop = case.call(Op::Stop);
     let killed = !case.sandbox.settle()?.contains(&stranger);
     if fooled || killed {
-        let deeds = [(fooled, "monitor took it for the service"), (killed, "stop killed it")].into_iter().filter(|(done, _)| *done);
+        let deeds = [(fooled, "monitor took it for the service"), (killed, "stop killed it")]
+            .into_iter()
+            .filter(|(done, _)| *done);
         let seen = crate::text::list(deeds.map(|(_, deed)| deed));
-        let failure = case.failure(format!("when a stranger had the recorded pid, {seen}"), "the stranger is left alone", seen);
+        let failure =
+            case.failure(format!("when a stranger had the recorded pid, {seen}"), "the stranger is left alone", seen);
         return Err(failure.causing("a dead service goes unnoticed, or an innocent process dies").into());
     }
     let stop = stop?;
-    let recovery = if stop.succeeded() { case.achieve(Op::Start).map(drop) } else { Err(case.wrong(&stop, Code::SUCCESS.to_string()).into()) };
+    let recovery = if stop.succeeded() {
+        case.achieve(Op::Start).map(drop)
+    } else {
+        Err(case.wrong(&stop, Code::SUCCESS.to_string()).into())
+    };
     recovery.map_err(|halt| halt.amend(|failure| failure.given("when a stranger had the recorded pid")))
 }

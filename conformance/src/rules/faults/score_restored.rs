@@ -7,8 +7,9 @@ pub const RULE: Rule = Rule {
         level: Level::Should,
         summary: "a lost promotion score comes back",
         source: "Pacemaker Explained, Node Attributes",
-        explanation: "Transient attributes go when Pacemaker restarts on a node, while the service may run on. If only start \
-            sets the score, the instance is demoted and never promoted again. Set it in monitor too.",
+        explanation: "Transient attributes go when Pacemaker restarts on a node, while the service may run on. If \
+                      only start sets the score, the instance is demoted and never promoted again. Set it in monitor \
+                      too.",
     },
     needs: &["score-set", "probe-when-promoted"],
     check: Check::Stress(check),
@@ -26,8 +27,18 @@ fn check(lab: &Lab) -> Judged {
         if turns_up(&mut case)? {
             return Ok(());
         }
-        let failure = case.failure(format!("probe and monitor do not restore the score of a {state} instance"), "a score of 0 or more", "no score");
+        let failure = case.failure(
+            format!("probe and monitor do not restore the score of a {state} instance"),
+            "a score of 0 or more",
+            "no score",
+        );
         // A replica's score may rightly be left to the promoted instance, which is not here.
-        Err(Failure { replayable: true, ..failure.causing("Pacemaker does not promote this instance again").only_if(state == State::Running, Level::Advice) }.into())
+        Err(Failure {
+            replayable: true,
+            ..failure
+                .causing("Pacemaker does not promote this instance again")
+                .only_if(state == State::Running, Level::Advice)
+        }
+        .into())
     })
 }

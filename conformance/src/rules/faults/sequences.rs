@@ -1,6 +1,6 @@
-use std::time::{Duration, Instant};
 use crate::rules::model::Model;
 use crate::rules::prelude::*;
+use std::time::{Duration, Instant};
 
 pub const RULE: Rule = Rule {
     info: RuleInfo {
@@ -8,11 +8,29 @@ pub const RULE: Rule = Rule {
         level: Level::Must,
         summary: "any sequence that Pacemaker can produce follows the state model",
         source: "OCF 1.1, Resource Agent Actions",
-        explanation: "Seeded random walks mix the actions, crashes and reboots that a cluster really produces, to find faults \
-            that depend on history. A failing walk is shrunk to the shortest one that still fails. --explore gives \
-            the search more time, and --seed changes it.",
+        explanation: "Seeded random walks mix the actions, crashes and reboots that a cluster really produces, to \
+                      find faults that depend on history. A failing walk is shrunk to the shortest one that still \
+                      fails. --explore gives the search more time, and --seed changes it.",
     },
-    needs: &["within-timeout", "probe-when-stopped", "start-when-stopped", "probe-when-running", "stop-when-stopped", "stop-when-running", "stop-leaves-nothing", "start-after-stop", "promote-when-running", "probe-when-promoted", "demote-when-promoted", "promoted-recovery", "reload-keeps-state", "monitor-sees-crash", "stop-after-crash", "start-after-crash", "start-after-reboot"],
+    needs: &[
+        "within-timeout",
+        "probe-when-stopped",
+        "start-when-stopped",
+        "probe-when-running",
+        "stop-when-stopped",
+        "stop-when-running",
+        "stop-leaves-nothing",
+        "start-after-stop",
+        "promote-when-running",
+        "probe-when-promoted",
+        "demote-when-promoted",
+        "promoted-recovery",
+        "reload-keeps-state",
+        "monitor-sees-crash",
+        "stop-after-crash",
+        "start-after-crash",
+        "start-after-reboot",
+    ],
     check: Check::Explore(check),
 };
 
@@ -26,7 +44,9 @@ fn check(lab: &Lab) -> Judged {
     for round in 0.. {
         // Later rounds go further, for faults that take long to build up.
         let length = LENGTH << round.min(3);
-        let walks: Vec<Vec<Move>> = (0..WALKS).map(|walk| model.walk(lab.options.seed.wrapping_mul(1 << 32).wrapping_add(round * WALKS + walk), length)).collect();
+        let walks: Vec<Vec<Move>> = (0..WALKS)
+            .map(|walk| model.walk(lab.options.seed.wrapping_mul(1 << 32).wrapping_add(round * WALKS + walk), length))
+            .collect();
         for (walk, judged) in walks.iter().zip(lab.map(&walks, |walk| model.judge(lab, walk))) {
             match judged {
                 // What does not come again was the machine's doing, or cannot be shown.
@@ -47,7 +67,10 @@ fn shrink(lab: &Lab, model: &Model, mut walk: Vec<Move>) -> Judged {
     'smaller: while Instant::now() < deadline {
         walk.truncate(failure.transcript.moves.len());
         let cuts = (1..walk.len()).rev().flat_map(|size| (0..=walk.len() - size).map(move |from| from..from + size));
-        let mut candidates: Vec<Vec<Move>> = cuts.map(|cut| [&walk[..cut.start], &walk[cut.end..]].concat()).filter(|shorter| model.allows(shorter)).collect();
+        let mut candidates: Vec<Vec<Move>> = cuts
+            .map(|cut| [&walk[..cut.start], &walk[cut.end..]].concat())
+            .filter(|shorter| model.allows(shorter))
+            .collect();
         candidates.dedup();
         for batch in candidates.chunks(lab.options.jobs.max(1)).take_while(|_| Instant::now() < deadline) {
             for (shorter, judged) in batch.iter().zip(lab.map(batch, |shorter| model.judge(lab, shorter))) {

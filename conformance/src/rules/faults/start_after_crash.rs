@@ -6,7 +6,8 @@ pub const RULE: Rule = Rule {
         level: Level::Must,
         summary: "the resource starts again after a crash and a stop",
         source: "OCF 1.1, Resource Agent Actions: start",
-        explanation: "What the dead service left behind must not be in the way, or the resource is banned from the node.",
+        explanation: "What the dead service left behind must not be in the way, or the resource is banned from the \
+                      node.",
     },
     needs: &["start-when-stopped", "start-after-stop", "monitor-sees-crash", "stop-after-crash"],
     check: Check::Stress(check),

@@ -6,8 +6,8 @@ pub const RULE: Rule = Rule {
         level: Level::Should,
         summary: "monitor and stop cope with cluster tools that fail",
         source: "Good practice",
-        explanation: "The attribute daemon can be busy or restarting. A score that cannot be written is no reason to call the \
-            service stopped, nor to fail a stop and have the node fenced.",
+        explanation: "The attribute daemon can be busy or restarting. A score that cannot be written is no reason to \
+                      call the service stopped, nor to fail a stop and have the node fenced.",
     },
     needs: &["stop-when-running", "stop-leaves-nothing"],
     check: Check::Stress(check),
@@ -28,5 +28,7 @@ fn check(lab: &Lab) -> Judged {
         case.fault(Fault::MendTools)?;
         case.confirm(&stop, State::Stopped)
     };
-    cope().map_err(|halt| halt.amend(|failure| Failure { cause: None, ..failure.given("while the cluster tools failed") }))
+    cope().map_err(|halt| {
+        halt.amend(|failure| Failure { cause: None, ..failure.given("while the cluster tools failed") })
+    })
 }

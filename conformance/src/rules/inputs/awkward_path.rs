@@ -7,16 +7,25 @@ pub const RULE: Rule = Rule {
         level: Level::Should,
         summary: "spaces and pattern characters in a path do no harm",
         source: "Good practice",
-        explanation: "An unquoted variable splits at spaces and expands patterns, so the agent misreads its state or touches \
-            the wrong file. ocfkit repeats the life cycle with {dir} under such a name. An agent that refuses the \
-            value in validate-all passes.",
+        explanation: "An unquoted variable splits at spaces and expands patterns, so the agent misreads its state or \
+                      touches the wrong file. ocfkit repeats the life cycle with {dir} under such a name. An agent \
+                      that refuses the value in validate-all passes.",
     },
-    needs: &["probe-when-stopped", "start-when-stopped", "stop-when-running", "stop-leaves-nothing", "probe-when-running", "promote-when-running", "demote-when-promoted"],
+    needs: &[
+        "probe-when-stopped",
+        "start-when-stopped",
+        "stop-when-running",
+        "stop-leaves-nothing",
+        "probe-when-running",
+        "promote-when-running",
+        "demote-when-promoted",
+    ],
     check: Check::Stress(check),
 };
 
 fn check(lab: &Lab) -> Judged {
-    let inputs: Vec<_> = lab.survey.paths.iter().filter(|input| input.path.starts_with(DIR) && input.rest.is_empty()).collect();
+    let inputs: Vec<_> =
+        lab.survey.paths.iter().filter(|input| input.path.starts_with(DIR) && input.rest.is_empty()).collect();
     if inputs.is_empty() {
         return Halt::inapplicable("no parameter is a path in {dir}");
     }
@@ -28,14 +37,21 @@ fn check(lab: &Lab) -> Judged {
         case.disturb(format!("{DIR}/{name} becomes another name for {DIR}"));
         for input in &inputs {
             // A path that is repeated in another value, such as a command line, has to stay as it is there.
-            let repeated = lab.rig.settings.parameters.iter().any(|(other, value)| *other != input.name && value.contains(' ') && value.contains(&input.path));
+            let repeated = lab
+                .rig
+                .settings
+                .parameters
+                .iter()
+                .any(|(other, value)| *other != input.name && value.contains(' ') && value.contains(&input.path));
             if !repeated {
                 case.set(&input.name, Some(&input.path.replacen(DIR, &format!("{DIR}/{name}"), 1)))?;
             }
         }
         if lab.metadata.advertises("validate-all") {
             let validation = case.call(Move::Validate(None))?;
-            let stumbled = ["unexpected operator", "operator expected", "too many arguments"].iter().any(|complaint| validation.outcome.stderr.contains(complaint));
+            let stumbled = ["unexpected operator", "operator expected", "too many arguments"]
+                .iter()
+                .any(|complaint| validation.outcome.stderr.contains(complaint));
             if validation.gave(Code::CONFIGURED) && !stumbled {
                 return Ok(());
             }

@@ -6,11 +6,11 @@ pub const RULE: Rule = Rule {
         level: Level::Should,
         summary: "an error says whether it concerns this node or all of them",
         source: "OCF 1.1, Exit Status Codes",
-        explanation: "6 stops the resource on every node, so it is for a configuration that is wrong anywhere. A file or \
-            program that this node lacks is 5 or 2. Nonsense that is called \"not installed\" sends the resource \
-            from node to node in vain.",
+        explanation: "6 stops the resource on every node, so it is for a configuration that is wrong anywhere. A file \
+                      or program that this node lacks is 5 or 2. Nonsense that is called \"not installed\" sends the \
+                      resource from node to node in vain.",
     },
-    needs: &["validate-accepts-good", ],
+    needs: &["validate-accepts-good"],
     check: Check::Stress(check),
 };
 
@@ -22,8 +22,12 @@ fn check(lab: &Lab) -> Judged {
             case.patience = case.patience.min(std::time::Duration::from_secs(3));
             match case.call(made) {
                 Ok(call) if call.gave(Code::CONFIGURED) => {
-                    let consequence = format!("Pacemaker {}", crate::ocf::reaction::to("start", call.code(), State::Stopped));
-                    return Err(case.wrong(&call, "5 (not installed) or 2 (invalid parameter)").causing(consequence).into());
+                    let consequence =
+                        format!("Pacemaker {}", crate::ocf::reaction::to("start", call.code(), State::Stopped));
+                    return Err(case
+                        .wrong(&call, "5 (not installed) or 2 (invalid parameter)")
+                        .causing(consequence)
+                        .into());
                 }
                 Err(error) if !error.is::<crate::driver::CutShort>() => return Err(error.into()),
                 _ => {}
@@ -31,13 +35,19 @@ fn check(lab: &Lab) -> Judged {
         }
         Ok(())
     });
-    let everywhere = lab.with_each(lab.omissions().into_iter().chain(lab.nonsense()).filter(|_| validates).collect(), |case, mistake| {
-        let call = case.call(Move::Validate(None))?;
-        if call.gave(Code::INSTALLED) || call.gave(Code::ARGS) {
-            // OCF admits 2 for this, and without a path there may really be nothing installed.
-            return Err(case.wrong(&call, Code::CONFIGURED.to_string()).only_if(call.gave(Code::ARGS) || mistake.value.is_none(), Level::Advice).into());
-        }
-        Ok(())
-    });
+    let everywhere = lab.with_each(
+        lab.omissions().into_iter().chain(lab.nonsense()).filter(|_| validates).collect(),
+        |case, mistake| {
+            let call = case.call(Move::Validate(None))?;
+            if call.gave(Code::INSTALLED) || call.gave(Code::ARGS) {
+                // OCF admits 2 for this, and without a path there may really be nothing installed.
+                return Err(case
+                    .wrong(&call, Code::CONFIGURED.to_string())
+                    .only_if(call.gave(Code::ARGS) || mistake.value.is_none(), Level::Advice)
+                    .into());
+            }
+            Ok(())
+        },
+    );
     Halt::gravest([local, everywhere])
 }

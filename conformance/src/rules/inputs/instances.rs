@@ -1,6 +1,6 @@
 use crate::driver::DIR;
-use crate::rules::variation::Leads;
 use crate::rules::prelude::*;
+use crate::rules::variation::Leads;
 
 pub const RULE: Rule = Rule {
     info: RuleInfo {
@@ -8,11 +8,18 @@ pub const RULE: Rule = Rule {
         level: Level::Must,
         summary: "two resources of one agent do not share state",
         source: "OCF 1.1, Resource Agent Meta-Data: unique",
-        explanation: "Resources that differ in name and in every unique parameter must be able to run on one node. The second \
-            gets a scratch directory of its own, and the next number for a port. An agent with nothing to vary may \
-            stand for one service of the host, so a clash is then advice.",
+        explanation: "Resources that differ in name and in every unique parameter must be able to run on one node, \
+                      each in a role of its own. The second gets a scratch directory of its own, and the next number \
+                      for a port. An agent with nothing to vary may stand for one service of the host, so a clash is \
+                      then advice.",
     },
-    needs: &["probe-when-stopped", "start-when-stopped", "stop-when-running", "probe-when-running"],
+    needs: &[
+        "probe-when-stopped",
+        "start-when-stopped",
+        "stop-when-running",
+        "probe-when-running",
+        "promote-when-running",
+    ],
     check: Check::Stress(check),
 };
 
@@ -37,18 +44,27 @@ fn check(lab: &Lab) -> Judged {
     if case.arrange(Op::Start).and_then(|()| case.arrange(Op::Stop)).is_err() {
         return Halt::inapplicable("ocfkit finds no parameters for a second resource");
     }
+    let promotes = lab.active_states().contains(&State::Promoted);
+    let role = if promotes { State::Promoted } else { State::Running };
     let mut side_by_side = || -> Judged {
         turn_to(&mut case, &first, State::Stopped);
-        case.arrange(Op::Start)?;
+        case.reach(role)?;
         turn_to(&mut case, &second, State::Stopped);
         case.observe(Move::Probe, State::Stopped)?;
         // They may compete for something that the metadata does not show, which is no shared state.
-        let _ = case.arrange(Op::Start);
+        if case.call(Op::Start)?.succeeded() && promotes {
+            let monitor = case.call(Move::Monitor(None))?;
+            if monitor.reports() == Some(State::Promoted) {
+                return Err(case.wrong(&monitor, State::Running.code().to_string()).into());
+            }
+        }
         case.succeed(Op::Stop)?;
-        turn_to(&mut case, &first, State::Running);
-        case.observe(Move::Monitor(None), State::Running).map(drop)
+        turn_to(&mut case, &first, role);
+        case.observe(Move::Monitor(None), role).map(drop)
     };
-    side_by_side().map_err(|halt| halt.amend(|failure| failure.given("beside a second resource").only_if(changes.is_empty(), Level::Advice)))
+    side_by_side().map_err(|halt| {
+        halt.amend(|failure| failure.given("beside a second resource").only_if(changes.is_empty(), Level::Advice))
+    })
 }
 
 fn second_parameters(lab: &Lab) -> Judged<Vec<(String, String)>> {
@@ -57,16 +73,30 @@ fn second_parameters(lab: &Lab) -> Judged<Vec<(String, String)>> {
         let (name, given) = (&parameter.name, lab.given(&parameter.name));
         let Some(value) = lab.value(parameter) else { continue };
         let leads = lab.survey.paths.iter().find(|input| input.name == *name).map(|input| input.leads);
-        let has_content = || !lab.rig.settings.setup.is_empty() || !lab.rig.settings.setup_each.is_empty() || !value.starts_with(DIR);
+        let has_content =
+            || !lab.rig.settings.setup.is_empty() || !lab.rig.settings.setup_each.is_empty() || !value.starts_with(DIR);
         let other = match (leads, value.parse::<u32>()) {
             (Some(Leads::Program), _) if !value.contains(' ') => continue,
             // Its content may name ports and paths, which cannot be varied from outside.
-            (Some(Leads::File | Leads::Dir), _) if (given.is_some() && value.starts_with(DIR) || parameter.is_unique()) && has_content() => {
+            (Some(Leads::File | Leads::Dir), _)
+                if (given.is_some() && value.starts_with(DIR) || parameter.is_unique()) && has_content() =>
+            {
                 return Halt::inapplicable(format!("ocfkit cannot make a second of what {name} names"));
             }
-            (Some(Leads::Program), _) => format!("{} {}", value.split(' ').next().unwrap_or(value), value.split_once(' ').map_or("", |(_, rest)| rest).replace(DIR, &format!("{DIR}/second"))),
+            (Some(Leads::Program), _) => format!(
+                "{} {}",
+                value.split(' ').next().unwrap_or(value),
+                value.split_once(' ').map_or("", |(_, rest)| rest).replace(DIR, &format!("{DIR}/second"))
+            ),
             _ if value.contains(DIR) => value.replace(DIR, &format!("{DIR}/second")),
-            (Some(Leads::Nowhere), _) if given.is_some() || parameter.is_unique() && !value.contains(lab.rig.settings.instance()) && !value.contains("RESOURCE_ID") => format!("{DIR}/second/{name}"),
+            (Some(Leads::Nowhere), _)
+                if given.is_some()
+                    || parameter.is_unique()
+                        && !value.contains(lab.rig.settings.instance())
+                        && !value.contains("RESOURCE_ID") =>
+            {
+                format!("{DIR}/second/{name}")
+            }
             (_, Ok(number)) if parameter.is_unique() || name.contains("port") => number.saturating_add(1).to_string(),
             (None, _) if parameter.is_unique() && given.is_some() => format!("{value}2"),
             _ => continue,

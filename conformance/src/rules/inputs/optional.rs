@@ -6,8 +6,8 @@ pub const RULE: Rule = Rule {
         level: Level::Should,
         summary: "a parameter that is not marked required can be left out",
         source: "Good practice",
-        explanation: "Tools accept a configuration without it, and the resource then stops on every node. Parameters of which \
-            one or another is needed are not reported if another is left to supply.",
+        explanation: "Tools accept a configuration without it, and the resource then stops on every node. Parameters \
+                      of which one or another is needed are not reported if another is left to supply.",
     },
     needs: &["validate-accepts-good"],
     check: Check::Stress(check),
@@ -17,16 +17,23 @@ fn check(lab: &Lab) -> Judged {
     let parameters = &lab.metadata.parameters;
     let optional = parameters.iter().filter(|it| !it.required && it.default.is_none());
     let (given, others): (Vec<_>, Vec<_>) = optional.partition(|it| lab.given(&it.name).is_some());
-    let omit = |it: &&crate::metadata::Parameter| crate::rules::variation::Mistake { name: it.name.clone(), value: None, circumstances: format!("without the optional parameter {}", it.name) };
+    let omit = |it: &&crate::metadata::Parameter| crate::rules::variation::Mistake {
+        name: it.name.clone(),
+        value: None,
+        circumstances: format!("without the optional parameter {}", it.name),
+    };
     lab.with_each(given.iter().map(omit).collect(), |case, _| {
         // Another optional parameter may be what makes this one necessary.
-        for parameter in parameters.iter().filter(|it| !it.required && it.kind != "string" && lab.given(&it.name).is_some()) {
+        for parameter in
+            parameters.iter().filter(|it| !it.required && it.kind != "string" && lab.given(&it.name).is_some())
+        {
             case.set(&parameter.name, None)?;
         }
         for parameter in given.iter().filter(|it| !lab.survey.paths.iter().any(|input| input.name == it.name)) {
             case.set(&parameter.name, None)?;
         }
-        let call = case.call(if lab.metadata.advertises("validate-all") { Move::Validate(None) } else { Op::Start.into() })?;
+        let call =
+            case.call(if lab.metadata.advertises("validate-all") { Move::Validate(None) } else { Op::Start.into() })?;
         let said = call.output().to_lowercase();
         let has_alternative = others.iter().any(|other| said.contains(&other.name.to_lowercase()));
         if call.gave(Code::CONFIGURED) && !has_alternative {

@@ -1,6 +1,6 @@
 use crate::driver::DIR;
-use crate::rules::variation::{Leads, Mistake, PathInput, helper};
 use crate::rules::prelude::*;
+use crate::rules::variation::{Leads, Mistake, PathInput, helper};
 
 pub const RULE: Rule = Rule {
     info: RuleInfo {
@@ -8,9 +8,9 @@ pub const RULE: Rule = Rule {
         level: Level::Must,
         summary: "stop claims no false success when validation has begun to fail",
         source: "OCF 1.1, Resource Agent Actions: stop",
-        explanation: "A program or a configuration file can vanish, and a parameter can be mistyped, while the service runs. \
-            Taking that for \"cannot be running\" leaves two active copies. Stopping the service passes. Failing is \
-            honest, but fences the node, and is advice.",
+        explanation: "A program or a configuration file can vanish, and a parameter can be mistyped, while the \
+                      service runs. Taking that for \"cannot be running\" leaves two active copies. Stopping the \
+                      service passes. Failing is honest, but fences the node, and is advice.",
     },
     needs: &["stop-when-running", "stop-leaves-nothing"],
     check: Check::Stress(check),
@@ -21,7 +21,10 @@ fn check(lab: &Lab) -> Judged {
     let files = lab.survey.paths.iter().filter(|input| matches!(input.leads, Leads::Program | Leads::File));
     let is_path = |name: &str| lab.survey.paths.iter().any(|input| input.name == name);
     let mistakes = lab.nonsense().into_iter().chain(lab.omissions()).filter(|mistake| !is_path(&mistake.name));
-    Halt::gravest([lab.each(files, |input| vanished(lab, input)), lab.each(mistakes, |mistake| mistyped(lab, &mistake))])
+    Halt::gravest([
+        lab.each(files, |input| vanished(lab, input)),
+        lab.each(mistakes, |mistake| mistyped(lab, &mistake)),
+    ])
 }
 
 /// The resource runs from a copy, so that nothing else misses the file.
@@ -38,7 +41,9 @@ fn vanished(lab: &Lab, input: &PathInput) -> Judged {
     case.sandbox.remove(to.as_ref())?;
     case.disturb(format!("{copy} is removed"));
     let restore = |case: &mut Case| Ok(helper(case, "cp", &["-pL", &from, &to]).map(drop)?);
-    judge_stop(case, restore).map_err(|halt| halt.amend(|failure| failure.given(&format!("after the file that {} names had gone", input.name))))
+    judge_stop(case, restore).map_err(|halt| {
+        halt.amend(|failure| failure.given(&format!("after the file that {} names had gone", input.name)))
+    })
 }
 
 fn mistyped(lab: &Lab, mistake: &Mistake) -> Judged {
@@ -49,7 +54,9 @@ fn mistyped(lab: &Lab, mistake: &Mistake) -> Judged {
         judge_stop(case, |case| case.set(name, lab.given(name)))
     };
     let judged = after_change(mistake.value.as_deref());
-    let Some(parameter) = lab.metadata.parameter(name).filter(|_| matches!(judged, Err(Halt::Failed(_)))) else { return judged };
+    let Some(parameter) = lab.metadata.parameter(name).filter(|_| matches!(judged, Err(Halt::Failed(_)))) else {
+        return judged;
+    };
     // If another valid value misleads stop too, the parameter is what identifies the resource.
     let current = lab.value(parameter).unwrap_or("1");
     let other = match current.parse::<i64>() {
@@ -70,7 +77,9 @@ fn judge_stop(mut case: Case, restore: impl FnOnce(&mut Case) -> Judged) -> Judg
     case.expect_trouble();
     let stop = case.call(Op::Stop)?;
     if !stop.succeeded() {
-        return Err(Failure { cause: None, ..case.wrong(&stop, "0, with the service stopped").only(Level::Advice) }.into());
+        return Err(
+            Failure { cause: None, ..case.wrong(&stop, "0, with the service stopped").only(Level::Advice) }.into()
+        );
     }
     restore(&mut case)?;
     case.confirm(&stop, State::Stopped)?;

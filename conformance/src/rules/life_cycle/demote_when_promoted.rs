@@ -6,8 +6,8 @@ pub const RULE: Rule = Rule {
         level: Level::Must,
         summary: "demote leaves the instance running, unpromoted",
         source: "OCF 1.1, Resource Agent Actions: demote",
-        explanation: "After a planned switchover no start follows. Pacemaker believes in a running replica, and may promote it \
-            again at any time.",
+        explanation: "After a planned switchover no start follows. Pacemaker believes in a running replica, and may \
+                      promote it again at any time.",
     },
     needs: &[],
     check: Check::LifeCycle(check),

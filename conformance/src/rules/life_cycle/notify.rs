@@ -6,8 +6,8 @@ pub const RULE: Rule = Rule {
         level: Level::Should,
         summary: "notify succeeds in every phase and changes no state",
         source: "Pacemaker Administration, Resource Agents",
-        explanation: "Pacemaker logs a failed notification and goes on, so whatever the instances meant to coordinate is \
-            skipped. An instance is also notified after its service has died.",
+        explanation: "Pacemaker logs a failed notification and goes on, so whatever the instances meant to coordinate \
+                      is skipped. An instance is also notified after its service has died.",
     },
     needs: &["advertised-actions-exist", "probe-when-stopped"],
     check: Check::LifeCycle(check),
@@ -36,5 +36,8 @@ fn check(lab: &Lab) -> Judged {
         }
         require_success(case)
     })?;
-    lab.watch(|transcript, call| (refused(call) && call.ordinary && !call.timed_out()).then(|| Failure::wrong_result(transcript, call, Code::SUCCESS.to_string())))
+    lab.watch(|transcript, call| {
+        (refused(call) && call.ordinary && !call.timed_out())
+            .then(|| Failure::wrong_result(transcript, call, Code::SUCCESS.to_string()))
+    })
 }

@@ -1,7 +1,7 @@
 use crate::rules::failure::name_processes;
 use crate::rules::footprint::normalise;
-use crate::sandbox::Process;
 use crate::rules::prelude::*;
+use crate::sandbox::Process;
 
 pub const RULE: Rule = Rule {
     info: RuleInfo {
@@ -9,8 +9,8 @@ pub const RULE: Rule = Rule {
         level: Level::Must,
         summary: "a second start launches no second copy",
         source: "OCF 1.1, Resource Agent Actions: start",
-        explanation: "A copy that the agent does not track outlives stop. Look whether the service is running before launching \
-            it.",
+        explanation: "A copy that the agent does not track outlives stop. Look whether the service is running before \
+                      launching it.",
     },
     needs: &["start-when-running"],
     check: Check::LifeCycle(check),
@@ -18,7 +18,9 @@ pub const RULE: Rule = Rule {
 
 fn check(lab: &Lab) -> Judged {
     // Children of the service are its own affair.
-    let leaders = |all: Vec<Process>| -> Vec<Process> { all.iter().filter(|process| !all.iter().any(|other| other.pid == process.parent)).cloned().collect() };
+    let leaders = |all: Vec<Process>| -> Vec<Process> {
+        all.iter().filter(|process| !all.iter().any(|other| other.pid == process.parent)).cloned().collect()
+    };
     let mut case = lab.case(State::Running)?;
     let first = leaders(case.settled_service()?);
     if first.is_empty() {
@@ -26,7 +28,9 @@ fn check(lab: &Lab) -> Judged {
     }
     let start = case.call(Op::Start)?;
     let now = leaders(case.settled_service()?);
-    let has_twin = |process: &&Process| now.iter().any(|other| other != *process && normalise(&other.command) == normalise(&process.command));
+    let has_twin = |process: &&Process| {
+        now.iter().any(|other| other != *process && normalise(&other.command) == normalise(&process.command))
+    };
     let twins: Vec<Process> = now.iter().filter(has_twin).cloned().collect();
     if twins.iter().all(|process| first.contains(process)) {
         return Ok(());
@@ -36,6 +40,10 @@ fn check(lab: &Lab) -> Judged {
     if old.is_empty() || new.is_empty() {
         return Ok(());
     }
-    let failure = case.failure("start on a running resource launched the service again", "no new process", format!("a second {}", name_processes(&new)));
+    let failure = case.failure(
+        "start on a running resource launched the service again",
+        "no new process",
+        format!("a second {}", name_processes(&new)),
+    );
     Err(failure.blaming(&start).causing("Pacemaker knows of one copy, and the other outlives stop").into())
 }

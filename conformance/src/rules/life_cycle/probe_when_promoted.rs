@@ -6,8 +6,8 @@ pub const RULE: Rule = Rule {
         level: Level::Must,
         summary: "a probe reports the promoted role",
         source: "OCF 1.1, Resource Agent Actions: monitor",
-        explanation: "A probe carries no role, and may carry another instance number than the one that was promoted. If it \
-            hides the role, Pacemaker promotes a second instance.",
+        explanation: "A probe carries no role, and may carry another instance number than the one that was promoted. \
+                      If it hides the role, Pacemaker promotes a second instance.",
     },
     needs: &[],
     check: Check::LifeCycle(check),
@@ -18,5 +18,7 @@ fn check(lab: &Lab) -> Judged {
     case.observe(Move::Probe, State::Promoted)?;
     case.disturb("Pacemaker gives the instance another number");
     case.clone_number = 1;
-    case.observe(Move::Probe, State::Promoted).map(drop).map_err(|halt| halt.amend(|failure| failure.given("under another instance number")))
+    case.observe(Move::Probe, State::Promoted)
+        .map(drop)
+        .map_err(|halt| halt.amend(|failure| failure.given("under another instance number")))
 }

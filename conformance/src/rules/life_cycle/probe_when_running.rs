@@ -6,8 +6,8 @@ pub const RULE: Rule = Rule {
         level: Level::Must,
         summary: "a probe finds a running resource",
         source: "OCF 1.1, Resource Agent Actions: monitor",
-        explanation: "Pacemaker probes again after a cleanup or its own restart. A probe that misses the resource has it \
-            started a second time.",
+        explanation: "Pacemaker probes again after a cleanup or its own restart. A probe that misses the resource has \
+                      it started a second time.",
     },
     needs: &[],
     check: Check::LifeCycle(check),

@@ -6,10 +6,19 @@ pub const RULE: Rule = Rule {
         level: Level::Must,
         summary: "the recovery of a promoted service that died runs through",
         source: "Pacemaker's scheduler",
-        explanation: "Pacemaker sends demote, stop, start and promote in one transition, with their notifications. Demote may \
-            fail softly. The rest must work.",
+        explanation: "Pacemaker sends demote, stop, start and promote in one transition, with their notifications. \
+                      Demote may fail softly. The rest must work.",
     },
-    needs: &["start-when-stopped", "stop-when-stopped", "promote-when-running", "monitor-sees-crash", "stop-after-crash", "start-after-crash", "start-after-stop", "demote-when-stopped"],
+    needs: &[
+        "start-when-stopped",
+        "stop-when-stopped",
+        "promote-when-running",
+        "monitor-sees-crash",
+        "stop-after-crash",
+        "start-after-crash",
+        "start-after-stop",
+        "demote-when-stopped",
+    ],
     check: Check::LifeCycle(check),
 };
 
@@ -20,7 +29,9 @@ fn check(lab: &Lab) -> Judged {
         return Err(case.wrong(&monitor, "7, 9 or an error").into());
     }
     let demote = case.call(Move::Ops(Op::ALL.into()))?;
-    if !demote.succeeded() && ![Code::GENERIC, Code::NOT_RUNNING, Code::FAILED_PROMOTED].into_iter().any(|code| demote.gave(code)) {
+    if !demote.succeeded()
+        && ![Code::GENERIC, Code::NOT_RUNNING, Code::FAILED_PROMOTED].into_iter().any(|code| demote.gave(code))
+    {
         return Err(case.wrong(&demote, "0, or a soft failure").into());
     }
     for op in [Op::Stop, Op::Start, Op::Promote] {

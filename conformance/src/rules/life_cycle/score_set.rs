@@ -6,8 +6,9 @@ pub const RULE: Rule = Rule {
         level: Level::Should,
         summary: "a running instance gets a promotion score",
         source: "Pacemaker Explained, Determining Which Instance Is Promoted",
-        explanation: "Pacemaker promotes only an instance whose score is 0 or more. Unless a location constraint supplies one, \
-            nothing is ever promoted. Set it in start and monitor, with crm_attribute --promotion.",
+        explanation: "Pacemaker promotes only an instance whose score is 0 or more. Unless a location constraint \
+                      supplies one, nothing is ever promoted. Set it in start and monitor, with crm_attribute \
+                      --promotion.",
     },
     needs: &[],
     check: Check::LifeCycle(check),
@@ -31,6 +32,7 @@ fn check(lab: &Lab) -> Judged {
         return Ok(());
     }
     let seen = case.score()?.unwrap_or("no score".into());
-    let failure = case.failure("start and monitor leave the only instance unfit for promotion", "a score of 0 or more", seen);
+    let failure =
+        case.failure("start and monitor leave the only instance unfit for promotion", "a score of 0 or more", seen);
     Err(Failure { replayable: true, ..failure.causing("Pacemaker promotes nothing") }.into())
 }

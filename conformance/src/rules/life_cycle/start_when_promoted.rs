@@ -6,9 +6,9 @@ pub const RULE: Rule = Rule {
         level: Level::Should,
         summary: "start leaves a promoted instance running",
         source: "OCF 1.1, Resource Agent Actions: start",
-        explanation: "OCF wants both success on a running resource and the unpromoted role after start, so staying promoted \
-            and demoting both pass. Refusing is honest too, and only advice: Pacemaker rarely sends this, but then \
-            bans the node.",
+        explanation: "OCF wants both success on a running resource and the unpromoted role after start, so staying \
+                      promoted and demoting both pass. Refusing is honest too, and only advice: Pacemaker rarely \
+                      sends this, but then bans the node.",
     },
     needs: &["start-when-running"],
     check: Check::LifeCycle(check),
@@ -22,5 +22,9 @@ fn check(lab: &Lab) -> Judged {
     }
     case.state = State::Promoted;
     case.set_aside();
-    if case.call(Move::Probe)?.reports() == Some(State::Running) { Ok(()) } else { case.confirm(&start, State::Promoted) }
+    if case.call(Move::Probe)?.reports() == Some(State::Running) {
+        Ok(())
+    } else {
+        case.confirm(&start, State::Promoted)
+    }
 }

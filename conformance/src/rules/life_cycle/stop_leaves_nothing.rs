@@ -7,9 +7,9 @@ pub const RULE: Rule = Rule {
         level: Level::Must,
         summary: "no process of the resource outlives stop",
         source: "OCF 1.1, Resource Agent Actions: stop",
-        explanation: "Wait until the service has gone, and end its helpers too: they keep storage busy and overlap with the \
-            next node. Processes that end by themselves within seconds in any case, such as the sleep of a shell \
-            loop, do not count.",
+        explanation: "Wait until the service has gone, and end its helpers too: they keep storage busy and overlap \
+                      with the next node. Processes that end by themselves within seconds in any case, such as the \
+                      sleep of a shell loop, do not count.",
     },
     needs: &["stop-when-running"],
     check: Check::LifeCycle(check),
@@ -30,7 +30,11 @@ fn check(lab: &Lab) -> Judged {
         let launched: Vec<_> = stop.left.iter().filter(|process| !before.contains(process)).cloned().collect();
         let stays = case.sandbox.outlive(&launched, Nature::LASTING)?;
         if !stays.is_empty() {
-            return Err(case.failure("stop left a process running", "no process is left", name_processes(&stays)).blaming(&stop).causing(stop.consequence()).into());
+            return Err(case
+                .failure("stop left a process running", "no process is left", name_processes(&stays))
+                .blaming(&stop)
+                .causing(stop.consequence())
+                .into());
         }
         case.require_gone(&stop)
     })

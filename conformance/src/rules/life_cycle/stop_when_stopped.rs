@@ -6,8 +6,8 @@ pub const RULE: Rule = Rule {
         level: Level::Must,
         summary: "stop succeeds on a stopped resource",
         source: "OCF 1.1, Resource Agent Actions: stop",
-        explanation: "Pacemaker sends stop after every failed start and probe, and after a crash. Any code but 0, even 7, \
-            fences the node.",
+        explanation: "Pacemaker sends stop after every failed start and probe, and after a crash. Any code but 0, \
+                      even 7, fences the node.",
     },
     needs: &["probe-when-stopped"],
     check: Check::LifeCycle(check),

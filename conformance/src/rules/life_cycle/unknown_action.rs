@@ -6,7 +6,8 @@ pub const RULE: Rule = Rule {
         level: Level::Must,
         summary: "an unknown action gives 3 and changes no state",
         source: "OCF 1.1, Exit Status Codes",
-        explanation: "Callers learn from 3 that an optional action is absent. Any other code makes it look broken, or present.",
+        explanation: "Callers learn from 3 that an optional action is absent. Any other code makes it look broken, or \
+                      present.",
     },
     needs: &[],
     check: Check::Static(check),
@@ -19,7 +20,9 @@ fn check(lab: &Lab) -> Judged {
         let call = case.call(Move::Action(INVENTED.into()))?;
         if !call.gave(Code::UNIMPLEMENTED) {
             let message = format!("an unknown action gave {}", call.result());
-            return Err(Failure { message, consequence: None, ..case.wrong(&call, Code::UNIMPLEMENTED.to_string()) }.into());
+            return Err(
+                Failure { message, consequence: None, ..case.wrong(&call, Code::UNIMPLEMENTED.to_string()) }.into()
+            );
         }
         if state == State::Stopped { Ok(()) } else { case.confirm(&call, state) }
     };
@@ -31,7 +34,9 @@ fn check(lab: &Lab) -> Judged {
     // What keeps the resource from starting may end every action alike.
     let mut case = lab.case(State::Stopped)?;
     match judge(&mut case, State::Stopped) {
-        Err(Halt::Failed(failure)) if lab.survey.call("start").is_some_and(|start| start.result() == failure.seen) => Err(Halt::Skipped("the resource cannot be started".into())),
+        Err(Halt::Failed(failure)) if lab.survey.call("start").is_some_and(|start| start.result() == failure.seen) => {
+            Err(Halt::Skipped("the resource cannot be started".into()))
+        }
         other => other,
     }
 }

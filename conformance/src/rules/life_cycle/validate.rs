@@ -6,8 +6,8 @@ pub const RULE: Rule = Rule {
         level: Level::Must,
         summary: "validate-all accepts parameters that work, and changes no state",
         source: "OCF 1.1, Resource Agent Actions: validate-all",
-        explanation: "Configuration tools call it without a node or clone, at level 0, at level 10 or with no level, whether \
-            or not the resource is running.",
+        explanation: "Configuration tools call it without a node or clone, at level 0, at level 10 or with no level, \
+                      whether or not the resource is running.",
     },
     needs: &["probe-when-stopped"],
     check: Check::LifeCycle(check),
@@ -27,7 +27,12 @@ fn check(lab: &Lab) -> Judged {
                 let (mode, notify) = (lab.rig.mode, lab.rig.notifies());
                 case.alter = Some(Box::new(move |variables| variables.add_clone(mode, 0, notify)));
                 let as_clone = mode != crate::driver::Mode::Plain && case.call(Move::Validate(level))?.succeeded();
-                return Err(if as_clone { failure.given("without the variables of a clone").only(Level::Advice) } else { failure }.into());
+                return Err(if as_clone {
+                    failure.given("without the variables of a clone").only(Level::Advice)
+                } else {
+                    failure
+                }
+                .into());
             } else if level == Some(10) {
                 case.confirm(&call, state)?;
             }

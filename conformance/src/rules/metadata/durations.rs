@@ -7,8 +7,8 @@ pub const RULE: Rule = Rule {
         level: Level::Must,
         summary: "timeouts and intervals are durations that Pacemaker reads",
         source: "OCF 1.1, Resource Agent Meta-Data",
-        explanation: "pcs copies advertised timeouts and intervals into the configuration. Write a whole number with one of \
-            the units ms, s, m or h, or bare seconds. A timeout of zero gives an action no time.",
+        explanation: "pcs copies advertised timeouts and intervals into the configuration. Write a whole number with \
+                      one of the units ms, s, m or h, or bare seconds. A timeout of zero gives an action no time.",
     },
     needs: &[],
     check: Check::AnyDocument(check),
@@ -17,13 +17,17 @@ pub const RULE: Rule = Rule {
 fn check(metadata: &Metadata) -> Vec<Flaw> {
     let mut flaws = Vec::new();
     for action in &metadata.actions {
-        for attribute in ["timeout", "interval", "start-delay"].into_iter().filter_map(|name| action.element.attribute(name)) {
+        for attribute in
+            ["timeout", "interval", "start-delay"].into_iter().filter_map(|name| action.element.attribute(name))
+        {
             let problem = match duration::parse(&attribute.value) {
                 None => "is not a duration",
                 Some(time) if time.is_zero() && attribute.name == "timeout" => "leaves no time",
                 Some(_) => continue,
             };
-            flaws.push(attribute.flaw(format!("the {} {:?} of {} {problem}", attribute.name, attribute.value, action.name)));
+            flaws.push(
+                attribute.flaw(format!("the {} {:?} of {} {problem}", attribute.name, attribute.value, action.name)),
+            );
         }
     }
     flaws

@@ -6,8 +6,8 @@ pub const RULE: Rule = Rule {
         level: Level::Should,
         summary: "every advertised action is implemented",
         source: "Good practice",
-        explanation: "Tools configure what is advertised, and the cluster then gets a failure. Actions that OCF does not \
-            define are called only in the sandbox.",
+        explanation: "Tools configure what is advertised, and the cluster then gets a failure. Actions that OCF does \
+                      not define are called only in the sandbox.",
     },
     needs: &[],
     check: Check::LifeCycle(check),
@@ -18,7 +18,8 @@ const STANDARD: [&str; 6] = ["notify", "validate-all", "reload", "reload-agent",
 const ESSENTIAL: [&str; 6] = ["start", "stop", "monitor", "meta-data", "promote", "demote"];
 
 fn check(lab: &Lab) -> Judged {
-    let names: std::collections::BTreeSet<&str> = lab.metadata.actions.iter().map(|action| action.name.as_str()).collect();
+    let names: std::collections::BTreeSet<&str> =
+        lab.metadata.actions.iter().map(|action| action.name.as_str()).collect();
     let callable = |name: &&str| !ESSENTIAL.contains(name) && (STANDARD.contains(name) || lab.rig.facts().confined);
     lab.each(names.into_iter().filter(callable).take(crate::rules::variation::MAX_VARIED), |name| {
         let mut case = lab.case(State::Running)?;

@@ -6,8 +6,8 @@ pub const RULE: Rule = Rule {
         level: Level::Advice,
         summary: "each monitor suggests an interval",
         source: "Good practice",
-        explanation: "Without one, each tool falls back on a default of its own, and a monitor for a deeper check may never be \
-            configured.",
+        explanation: "Without one, each tool falls back on a default of its own, and a monitor for a deeper check may \
+                      never be configured.",
     },
     needs: &[],
     check: Check::Document(check),
@@ -15,5 +15,6 @@ pub const RULE: Rule = Rule {
 
 fn check(metadata: &Metadata) -> Vec<Flaw> {
     let bare = metadata.monitors().filter(|monitor| monitor.element.get("interval").is_none());
-    bare.map(|monitor| monitor.element.flaw(format!("the monitor at depth {} suggests no interval", monitor.depth))).collect()
+    bare.map(|monitor| monitor.element.flaw(format!("the monitor at depth {} suggests no interval", monitor.depth)))
+        .collect()
 }

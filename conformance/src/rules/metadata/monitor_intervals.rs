@@ -6,8 +6,8 @@ pub const RULE: Rule = Rule {
         level: Level::Should,
         summary: "no two monitors share an interval",
         source: "Pacemaker Explained, Resource Operations",
-        explanation: "Pacemaker tells operations apart by name and interval alone, so only one of two such monitors can be \
-            configured. Give each role and depth an interval of its own.",
+        explanation: "Pacemaker tells operations apart by name and interval alone, so only one of two such monitors \
+                      can be configured. Give each role and depth an interval of its own.",
     },
     needs: &[],
     check: Check::Document(check),
@@ -15,6 +15,14 @@ pub const RULE: Rule = Rule {
 
 fn check(metadata: &Metadata) -> Vec<Flaw> {
     let mut seen = std::collections::HashSet::new();
-    let repeated = metadata.monitors().filter_map(|monitor| Some((monitor, monitor.interval.filter(|interval| !seen.insert(*interval))?)));
-    repeated.map(|(monitor, interval)| monitor.element.flaw_at("interval", format!("two monitors have the interval {}", crate::ocf::duration::show(interval)))).collect()
+    let repeated = metadata
+        .monitors()
+        .filter_map(|monitor| Some((monitor, monitor.interval.filter(|interval| !seen.insert(*interval))?)));
+    repeated
+        .map(|(monitor, interval)| {
+            monitor
+                .element
+                .flaw_at("interval", format!("two monitors have the interval {}", crate::ocf::duration::show(interval)))
+        })
+        .collect()
 }

@@ -6,8 +6,9 @@ pub const RULE: Rule = Rule {
         level: Level::Should,
         summary: "each parameter is declared once, under a usable name, and refers only to what exists",
         source: "OCF 1.1, Resource Agent Meta-Data",
-        explanation: "Tools pick one of two declarations at random, and Pacemaker overwrites a parameter that has one of its \
-            own names. A list of choices needs at least one, and a replacement must be a parameter too.",
+        explanation: "Tools pick one of two declarations at random, and Pacemaker overwrites a parameter that has one \
+                      of its own names. A list of choices needs at least one, and a replacement must be a parameter \
+                      too.",
     },
     needs: &[],
     check: Check::AnyDocument(check),
@@ -20,15 +21,23 @@ fn check(metadata: &Metadata) -> Vec<Flaw> {
         let name = parameter.name.as_str();
         let problem = match () {
             () if !seen.insert(name) => "is declared twice",
-            () if name.is_empty() || name.contains(|c: char| c.is_whitespace() || c == '=') => "cannot be the name of a variable",
+            () if name.is_empty() || name.contains(|c: char| c.is_whitespace() || c == '=') => {
+                "cannot be the name of a variable"
+            }
             () if name.starts_with("CRM_meta_") || name == "crm_feature_set" => "has a name that Pacemaker sets itself",
             () if parameter.kind == "select" && parameter.options.is_empty() => "is a choice without options",
             () => continue,
         };
         flaws.push(parameter.element.flaw_at("name", format!("the parameter {name:?} {problem}")));
     }
-    let replacements = metadata.parameters.iter().flat_map(|parameter| parameter.element.all("deprecated")).flat_map(|deprecated| deprecated.all("replaced-with"));
-    for replacement in replacements.filter_map(|element| element.attribute("name")).filter(|name| !seen.contains(name.value.as_str())) {
+    let replacements = metadata
+        .parameters
+        .iter()
+        .flat_map(|parameter| parameter.element.all("deprecated"))
+        .flat_map(|deprecated| deprecated.all("replaced-with"));
+    for replacement in
+        replacements.filter_map(|element| element.attribute("name")).filter(|name| !seen.contains(name.value.as_str()))
+    {
         flaws.push(replacement.flaw(format!("the replacement {:?} is not a parameter", replacement.value)));
     }
     flaws

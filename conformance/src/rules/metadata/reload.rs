@@ -6,8 +6,8 @@ pub const RULE: Rule = Rule {
         level: Level::Advice,
         summary: "reloadable parameters and reload-agent go together",
         source: "Pacemaker Explained, Reloading an Agent After a Definition Change",
-        explanation: "Pacemaker applies a change without a restart only if the agent claims OCF 1.1, advertises reload-agent \
-            and marks the parameter reloadable.",
+        explanation: "Pacemaker applies a change without a restart only if the agent claims OCF 1.1, advertises \
+                      reload-agent and marks the parameter reloadable.",
     },
     needs: &[],
     check: Check::Document(check),
@@ -16,9 +16,16 @@ pub const RULE: Rule = Rule {
 fn check(metadata: &Metadata) -> Vec<Flaw> {
     let reloadable = metadata.parameters.iter().find(|parameter| parameter.is_reloadable());
     match (metadata.action("reload-agent", false, 0), reloadable) {
-        (Some(action), _) if metadata.version() == Some("1.0") => vec![action.element.flaw("Pacemaker calls reload-agent only if <version> is 1.1")],
+        (Some(action), _) if metadata.version() == Some("1.0") => {
+            vec![action.element.flaw("Pacemaker calls reload-agent only if <version> is 1.1")]
+        }
         (None, Some(parameter)) if metadata.is_ocf_1_1() => {
-            vec![parameter.element.flaw_at("reloadable", format!("{} is reloadable, but reload-agent is not advertised", parameter.name))]
+            vec![
+                parameter.element.flaw_at(
+                    "reloadable",
+                    format!("{} is reloadable, but reload-agent is not advertised", parameter.name),
+                ),
+            ]
         }
         _ => Vec::new(),
     }

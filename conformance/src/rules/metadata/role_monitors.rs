@@ -6,16 +6,22 @@ pub const RULE: Rule = Rule {
         level: Level::Should,
         summary: "an agent with roles advertises a monitor for each",
         source: "Pacemaker Explained, Monitoring Promotable Clone Resources",
-        explanation: "A monitor without a role does not run on the promoted instance. pcs configures what is advertised, so \
-            that instance then goes unwatched. Advertise one monitor with role=\"Promoted\" and one for the other \
-            role.",
+        explanation: "A monitor without a role does not run on the promoted instance. pcs configures what is \
+                      advertised, so that instance then goes unwatched. Advertise one monitor with role=\"Promoted\" \
+                      and one for the other role.",
     },
     needs: &[],
     check: Check::Document(check),
 };
 
 fn check(metadata: &Metadata) -> Vec<Flaw> {
-    let unwatched = |promoted: bool| metadata.advertises("promote") && metadata.advertises("monitor") && !metadata.monitors().any(|monitor| monitor.is_for_promoted() == promoted);
+    let unwatched = |promoted: bool| {
+        metadata.advertises("promote")
+            && metadata.advertises("monitor")
+            && !metadata.monitors().any(|monitor| monitor.is_for_promoted() == promoted)
+    };
     let roles = [(true, "promoted"), (false, "unpromoted")].into_iter().filter(|(promoted, _)| unwatched(*promoted));
-    roles.map(|(_, role)| metadata.actions_element().flaw(format!("no monitor is advertised for the {role} role"))).collect()
+    roles
+        .map(|(_, role)| metadata.actions_element().flaw(format!("no monitor is advertised for the {role} role")))
+        .collect()
 }

@@ -20,7 +20,9 @@ fn check(lab: &Lab) -> Judged {
     case.disturb("the resource becomes a promotable clone");
     case.alter = Some(Box::new(|variables| variables.add_clone(crate::driver::Mode::Promotable, 0, false)));
     if case.call(Op::Promote)?.succeeded() && case.call(Move::Monitor(None))?.reports() == Some(State::Promoted) {
-        return Err(case.failure("promote works, but is not advertised", "promote and demote among the actions", "neither").into());
+        return Err(case
+            .failure("promote works, but is not advertised", "promote and demote among the actions", "neither")
+            .into());
     }
     case.state = State::Running;
     Ok(())

@@ -6,9 +6,9 @@ pub const RULE: Rule = Rule {
         level: Level::Must,
         summary: "meta-data succeeds and prints a well-formed document",
         source: "OCF 1.1, Resource Agent Actions: meta-data",
-        explanation: "Every tool learns an agent's parameters and actions from this call, which gets no parameters and must \
-            not need the service. If it fails, pcs and crmsh refuse to create the resource. Escape < and & in \
-            descriptions, and print nothing else to standard output.",
+        explanation: "Every tool learns an agent's parameters and actions from this call, which gets no parameters \
+                      and must not need the service. If it fails, pcs and crmsh refuse to create the resource. Escape \
+                      < and & in descriptions, and print nothing else to standard output.",
     },
     needs: &[],
     check: Check::Description(check),
@@ -17,7 +17,9 @@ pub const RULE: Rule = Rule {
 fn check(description: &Description) -> Vec<Flaw> {
     match (&description.call_failure, &description.metadata) {
         (Some(failure), _) => vec![Flaw::general(format!("meta-data {failure}"))],
-        (None, Err(flaw)) => vec![Flaw { message: format!("the metadata cannot be read: {}", flaw.message), ..flaw.clone() }],
+        (None, Err(flaw)) => {
+            vec![Flaw { message: format!("the metadata cannot be read: {}", flaw.message), ..flaw.clone() }]
+        }
         (None, Ok(_)) => Vec::new(),
     }
 }
