@@ -38,15 +38,19 @@ pub fn load(path: &Path, nodes: &[String]) -> Result<(Document, Cib)> {
         .map(str::len)
         .sum::<usize>();
     ensure!(json < text.len(), "{name} is neither a CIB in XML nor a Puppet catalog in JSON");
-    let parsed =
-        if text[json..].trim_start().starts_with('{') { puppet::convert(text, json) } else { xml::parse(text) };
-    let mut root = parsed.map_err(|flaw| document.error(&flaw))?;
+    let parsed = if text[json..].trim_start().starts_with('{') {
+        puppet::convert(text, json)
+    } else {
+        xml::parse(text).map(|root| (root, Vec::new()))
+    };
+    let (mut root, unread) = parsed.map_err(|flaw| document.error(&flaw))?;
     let listed = Element::new("nodes", &(0..0))
         .holding(nodes.iter().map(|name| Element::new("node", &(0..0)).with("uname", name)));
     match root.children.iter_mut().find(|child| child.name == "configuration") {
         Some(configuration) => configuration.children.push(listed),
         None => root.children.push(listed),
     }
-    let cib = Cib::read(&root).map_err(|flaw| document.error(&flaw))?;
+    let mut cib = Cib::read(&root).map_err(|flaw| document.error(&flaw))?;
+    cib.unevaluated.extend(unread);
     Ok((Document::new(name, cib.secrets().blank(text), false), cib))
 }

@@ -228,7 +228,7 @@ cibadmin -Q --xpath //nodes/node[@id=2]";
 fn check_gives_what_a_live_cluster_gives() {
     // The agent appends each environment, and on request the tools' answers, to one file.
     let scratch = Scratch::new();
-    let calls = scratch.file("calls", TOOL_CALLS);
+    let calls = scratch.file("calls", &format!("{TOOL_CALLS}\n"));
     let agent = scratch.variant(&format!(
         r#"say() {{ echo "$*" | tee -a /ocfkit/dir/seen 2>/dev/null; }}
         kind="$action ${{OCF_RESKEY_CRM_meta_role:-}} ${{OCF_RESKEY_CRM_meta_notify_type:-}} ${{OCF_RESKEY_CRM_meta_notify_operation:-}}"

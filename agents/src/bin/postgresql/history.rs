@@ -90,7 +90,7 @@ impl fmt::Display for Record {
         let Self { term, node, system, timeline, fork, floor, end, witnesses } = self;
         write!(
             f,
-            "version={VERSION} term={term} node={node} system={system} timeline={timeline} fork={fork} floor={floor} "
+            "version={VERSION} term={term} node={node} system={system} timeline={timeline} fork={fork} floor={floor}"
         )?;
         end.iter().try_for_each(|end| write!(f, " end={end}"))?;
         witnesses.iter().try_for_each(|names| write!(f, " witnesses={}", names.join(",")))

@@ -1,43 +1,22 @@
-//! A compiled Puppet catalog as CIB elements: the types of puppet-pacemaker, and the `cs_` types of puppet-corosync.
+//! One resource of a catalog as CIB elements, the way its module would write them.
 
-use std::collections::{BTreeMap, HashMap};
+use serde_json::{Map, Value};
 
-use serde::Deserialize;
-use serde_json::{Map, Value, value::RawValue};
-
-use super::Span;
-use super::build::{self, Definition, Pair};
-use crate::xml::{Element, Flaw};
-
-#[derive(Deserialize)]
-struct Catalog<'a> {
-    #[serde(borrow)]
-    resources: Option<Vec<&'a RawValue>>,
-    /// Puppet 3 wraps the catalog in this.
-    #[serde(borrow)]
-    data: Option<Box<Catalog<'a>>>,
-}
-
-#[derive(Deserialize)]
-struct Declared {
-    #[serde(rename = "type")]
-    kind: String,
-    title: Value,
-    #[serde(default)]
-    parameters: Map<String, Value>,
-    #[serde(default)]
-    exported: bool,
-}
+use crate::cib::Span;
+use crate::cib::build::{self, Definition, Pair};
+use crate::xml::Element;
 
 /// One of Puppet's resources, with the text that it came from.
-struct Entry<'a> {
-    name: String,
-    parameters: Map<String, Value>,
-    raw: &'a str,
-    offset: usize,
+pub struct Entry<'a> {
+    pub name: String,
+    /// Whether it is of puppet-pacemaker, whose defaults differ from puppet-corosync's.
+    pub is_pacemaker: bool,
+    pub parameters: Map<String, Value>,
+    pub raw: &'a str,
+    pub offset: usize,
 }
 
-fn text(value: &Value) -> Option<String> {
+pub fn text(value: &Value) -> Option<String> {
     match value {
         Value::Null => None,
         Value::String(text) => Some(text.clone()),
@@ -47,7 +26,7 @@ fn text(value: &Value) -> Option<String> {
     }
 }
 
-fn items(value: Option<&Value>) -> &[Value] {
+pub fn items(value: Option<&Value>) -> &[Value] {
     match value {
         Some(Value::Array(items)) => items,
         other => other.map(std::slice::from_ref).unwrap_or_default(),
@@ -56,18 +35,18 @@ fn items(value: Option<&Value>) -> &[Value] {
 
 impl Entry<'_> {
     /// Where a key or a value is written, or else the title.
-    fn span_of(&self, word: &str) -> Span {
+    pub fn span_of(&self, word: &str) -> Span {
         let after = self.raw.find("\"parameters\"").unwrap_or(0);
         let quoted = Value::from(word).to_string();
         let found = self.raw[after..].find(&quoted).map(|at| after + at).or_else(|| self.raw.find(&quoted));
         found.map_or(self.offset..self.offset + 1, |at| self.offset + at..self.offset + at + quoted.len())
     }
 
-    fn span(&self) -> Span {
+    pub fn span(&self) -> Span {
         self.span_of(&self.name)
     }
 
-    fn get(&self, names: &[&str]) -> Option<String> {
+    pub fn get(&self, names: &[&str]) -> Option<String> {
         names.iter().find_map(|name| text(self.parameters.get(*name)?))
     }
 
@@ -76,7 +55,7 @@ impl Entry<'_> {
         entries.filter_map(|(name, value)| Some((name.clone(), text(value)?, self.span_of(name)))).collect()
     }
 
-    fn element(&self, tag: &str, attributes: &[(&str, &[&str])]) -> Element {
+    pub fn element(&self, tag: &str, attributes: &[(&str, &[&str])]) -> Element {
         let given = attributes.iter().filter_map(|(attribute, names)| Some((attribute, self.get(names)?)));
         given.fold(Element::new(tag, &self.span()).with("id", &self.name), |element, (attribute, value)| {
             element.with(attribute, value)
@@ -100,13 +79,17 @@ impl Entry<'_> {
                     .map(|(name, value)| ((*name).into(), value.into(), self.span_of(&key)))
                     .collect();
                 pairs.extend(self.pairs(Some(settings)).into_iter().filter(|(name, ..)| name != "name"));
+                if self.is_pacemaker && !key.starts_with("monitor") {
+                    // The module lets only monitors recur.
+                    pairs.retain(|(name, ..)| name != "interval");
+                }
                 all.push(pairs);
             }
         }
         all
     }
 
-    fn primitive(&self) -> Element {
+    pub fn primitive(&self) -> Element {
         let class = self.get(&["primitive_class"]).unwrap_or("ocf".into());
         let provider =
             self.get(&["primitive_provider", "provided_by"]).or(Some("heartbeat".into())).filter(|_| class == "ocf");
@@ -140,7 +123,7 @@ impl Entry<'_> {
         ))
     }
 
-    fn location(&self) -> Element {
+    pub fn location(&self) -> Element {
         let with_keys = |tag: &str, hash: &Value| {
             let scalars = hash.as_object().into_iter().flatten().filter(|(_, value)| !value.is_array());
             scalars
@@ -148,25 +131,24 @@ impl Entry<'_> {
                 .fold(Element::new(tag, &self.span()), |element, (name, value)| element.with(name, value))
         };
         let rule = |hash: &Value| {
-            // puppet-corosync puts each rule under its id.
-            let hash = hash
-                .as_object()
-                .filter(|only| only.len() == 1)
-                .and_then(|only| only.values().next())
-                .filter(|inner| inner.is_object())
-                .unwrap_or(hash);
             let expressions = items(hash.get("expressions").or(hash.get("expression")))
                 .iter()
                 .map(|expression| with_keys("expression", expression));
-            with_keys("rule", hash).holding(
+            let rule = with_keys("rule", hash);
+            let needs_one = self.is_pacemaker && rule.get("boolean-op").is_none();
+            if needs_one { rule.with("boolean-op", "or") } else { rule }.holding(
                 expressions
                     .chain(items(hash.get("date_expressions")).iter().map(|date| with_keys("date_expression", date))),
             )
         };
         let attributes: &[(&str, &[&str])] =
             &[("rsc", &["primitive"]), ("node", &["node", "node_name"]), ("score", &["score"])];
-        let location =
-            self.element("rsc_location", attributes).holding(items(self.parameters.get("rules")).iter().map(rule));
+        // puppet-corosync puts each rule under its id.
+        let rules = items(self.parameters.get("rules")).iter().flat_map(|hash| match hash.as_object() {
+            Some(by_id) if !self.is_pacemaker => by_id.values().collect(),
+            _ => vec![hash],
+        });
+        let location = self.element("rsc_location", attributes).holding(rules.map(rule));
         if location.get("score").is_none() { location.with("score", "INFINITY") } else { location }
     }
 
@@ -182,7 +164,7 @@ impl Entry<'_> {
         element
     }
 
-    fn colocations(&self) -> Vec<Element> {
+    pub fn colocations(&self) -> Vec<Element> {
         let base = || {
             Element::new("rsc_colocation", &self.span())
                 .with("id", &self.name)
@@ -194,16 +176,19 @@ impl Entry<'_> {
         let members = items(self.parameters.get("primitives"));
         if members.is_empty() {
             return vec![pair(self.get(&["first"]), self.get(&["second"]))];
-        } else if members[0].is_object() {
+        } else if !members[0].is_string() {
+            // A set is a hash of primitives and options, or a list of names with options among them.
             let set = |set: &Value| {
-                let references = items(set.get("primitives"))
-                    .iter()
-                    .filter_map(text)
-                    .map(|id| Element::new("resource_ref", &self.span()).with("id", id));
-                self.pairs(set.get("options"))
-                    .into_iter()
-                    .fold(Element::new("resource_set", &self.span()), |set, (name, value, _)| set.with(&name, value))
-                    .holding(references)
+                let parts = items(set.get("primitives").or(Some(set)));
+                let (options, ids): (Vec<String>, _) =
+                    parts.iter().filter_map(Value::as_str).map(String::from).partition(|part| part.contains('='));
+                let hashes = parts.iter().chain(set.get("options")).flat_map(|hash| self.pairs(Some(hash)));
+                let options = options.iter().filter_map(|option| option.split_once('='));
+                hashes
+                    .map(|(name, value, _)| (name, value))
+                    .chain(options.map(|(name, value)| (name.into(), value.into())))
+                    .fold(Element::new("resource_set", &self.span()), |set, (name, value)| set.with(&name, value))
+                    .holding(ids.iter().map(|id| Element::new("resource_ref", &self.span()).with("id", id)))
             };
             return vec![base().holding(members.iter().map(set))];
         }
@@ -214,7 +199,7 @@ impl Entry<'_> {
         places.map(|(earlier, later)| pair(text(&members[earlier]), text(&members[later]))).collect()
     }
 
-    fn order(&self) -> Element {
+    pub fn order(&self) -> Element {
         let attributes: &[(&str, &[&str])] = &[
             ("first-action", &["first_action"]),
             ("then-action", &["second_action"]),
@@ -229,13 +214,14 @@ impl Entry<'_> {
         )
     }
 
-    fn clone_settings(&self) -> Vec<Pair> {
+    pub fn clone_settings(&self) -> Vec<Pair> {
         let known = [
             "clone_max",
             "clone_node_max",
             "globally_unique",
             "promotable",
             "promoted_max",
+            "promoted_node_max",
             "notify_clones",
             "interleave",
         ];
@@ -246,112 +232,4 @@ impl Entry<'_> {
             })
             .collect()
     }
-}
-
-/// The JSON begins at `from`.
-pub fn convert(text_of_file: &str, from: usize) -> Result<Element, Flaw> {
-    let flaw = |base: usize, error: serde_json::Error| {
-        let at = base
-            + text_of_file[base..]
-                .split_inclusive('\n')
-                .take(error.line().saturating_sub(1))
-                .map(str::len)
-                .sum::<usize>()
-            + error.column().saturating_sub(1);
-        Flaw {
-            span: at..at,
-            message: format!(
-                "this is no Puppet catalog: {}",
-                error.to_string().split(" at line ").next().unwrap_or_default()
-            ),
-        }
-    };
-    let catalog: Catalog = serde_json::from_str(&text_of_file[from..]).map_err(|error| flaw(from, error))?;
-    let listed = catalog.resources.or(catalog.data.and_then(|data| data.resources));
-    let mut by_kind: HashMap<String, Vec<Entry>> = HashMap::new();
-    for raw in listed.ok_or_else(|| Flaw {
-        span: from..from,
-        message: "this is no Puppet catalog: it has no \"resources\"".into(),
-    })? {
-        let (raw, offset) = (raw.get(), raw.get().as_ptr() as usize - text_of_file.as_ptr() as usize);
-        let Declared { kind, title, parameters, exported } =
-            serde_json::from_str(raw).map_err(|error| flaw(offset, error))?;
-        let kind = kind.to_lowercase();
-        let name = parameters.get("name").and_then(text).or(text(&title)).unwrap_or_default();
-        let is_wanted = !exported
-            && parameters.get("ensure").and_then(text).is_none_or(|ensure| !ensure.eq_ignore_ascii_case("absent"));
-        if let Some(kind) = kind.strip_prefix("pacemaker_").or(kind.strip_prefix("cs_")).filter(|_| is_wanted) {
-            by_kind.entry(kind.into()).or_default().push(Entry { name, parameters, raw, offset });
-        }
-    }
-    let all = |kinds: &'static [&'static str]| kinds.iter().filter_map(|kind| by_kind.get(*kind)).flatten();
-    let section = |name: &str, children: Vec<Element>| Element::new(name, &(from..from)).holding(children);
-    let settings = |tag: &str, kinds: &'static [&'static str]| {
-        let pairs: Vec<Pair> =
-            all(kinds).filter_map(|entry| Some((entry.name.clone(), entry.get(&["value"])?, entry.span()))).collect();
-        build::set(tag, kinds[0], &pairs).into_iter().collect()
-    };
-
-    let mut resources: BTreeMap<usize, Element> =
-        all(&["resource", "primitive"]).map(|entry| (entry.offset, entry.primitive())).collect();
-    let mut places: HashMap<String, usize> =
-        resources.iter().filter_map(|(place, element)| Some((element.get("id")?.into(), *place))).collect();
-    for (tag, entry) in
-        all(&["group"]).map(|entry| ("group", entry)).chain(all(&["clone"]).map(|entry| ("clone", entry)))
-    {
-        let names = ["primitives", "primitive", "group"]
-            .iter()
-            .flat_map(|key| items(entry.parameters.get(*key)))
-            .filter_map(text);
-        let take = |name: String| {
-            places.remove(&name).and_then(|place| resources.remove(&place)).ok_or_else(|| Flaw {
-                span: entry.span_of(&name),
-                message: format!(
-                    "{} holds {name}, which the catalog does not declare, or gives to another",
-                    entry.name
-                ),
-            })
-        };
-        let members = names.map(take).collect::<Result<Vec<Element>, Flaw>>()?;
-        places.insert(entry.name.clone(), entry.offset);
-        resources.insert(
-            entry.offset,
-            entry.element(tag, &[]).holding(members).holding(build::set(
-                "meta_attributes",
-                &entry.name,
-                &entry.clone_settings(),
-            )),
-        );
-    }
-    let mut constraints: Vec<Element> = all(&["location"])
-        .map(Entry::location)
-        .chain(all(&["colocation"]).flat_map(Entry::colocations))
-        .chain(all(&["order"]).map(Entry::order))
-        .collect();
-    // The modules accept a primitive's name for the clone around it, in these spellings.
-    let alias = |name: &str| {
-        ["clone_", "master_"]
-            .iter()
-            .find_map(|prefix| Some(format!("{}-{}", name.strip_prefix(prefix)?, prefix.trim_end_matches('_'))))
-            .filter(|id| places.contains_key(id) && !places.contains_key(name))
-    };
-    for attribute in constraints
-        .iter_mut()
-        .flat_map(|constraint| &mut constraint.attributes)
-        .filter(|attribute| attribute.name != "id")
-    {
-        attribute.value = alias(&attribute.value).unwrap_or(std::mem::take(&mut attribute.value));
-    }
-    let nodes = all(&["nodes"]).filter_map(|entry| entry.parameters.get("nodes")?.as_object()).flat_map(Map::keys);
-    Ok(section(
-        "configuration",
-        vec![
-            section("crm_config", settings("cluster_property_set", &["property"])),
-            section("nodes", nodes.map(|name| section("node", Vec::new()).with("uname", name)).collect()),
-            section("resources", resources.into_values().collect()),
-            section("constraints", constraints),
-            section("rsc_defaults", settings("meta_attributes", &["resource_default", "rsc_defaults"])),
-            section("op_defaults", settings("meta_attributes", &["operation_default", "op_defaults"])),
-        ],
-    ))
 }
