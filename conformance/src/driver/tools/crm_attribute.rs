@@ -90,11 +90,11 @@ pub fn run(as_crm_master: bool, args: &[String], cluster: &Cluster, attributes: 
             attributes.put(scope, node, &name, None, None);
             Ok(match (old, cluster.node_id(node)) {
                 (Some(set), None) => format!(
-                    "Deleted crm_config option: id={}-{name} name={name}\n\n",
+                    "Deleted crm_config option: id={}-{name} name={name}\n",
                     set.as_deref().unwrap_or("cib-bootstrap-options")
                 ),
                 (Some(_), Some(id)) if scope == Scope::Forever => {
-                    format!("Deleted nodes attribute: id=nodes-{id}-{name} name={name}\n\n")
+                    format!("Deleted nodes attribute: id=nodes-{id}-{name} name={name}\n")
                 }
                 _ => String::new(),
             })
