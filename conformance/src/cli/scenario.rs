@@ -90,7 +90,12 @@ pub fn check_agent(agent: &Agent, settings: &Settings, selection: &Selection, pr
         .usable()
         .with_context(|| format!("{}: {}", agent.name(), description.trouble().unwrap_or_default()))?;
     settings.refuse_unknown_parameters(agent, metadata)?;
-    let mut subject = stories::retell(play(&stories::scenario(agent, settings, metadata)?, progress, false, None)?);
+    let volatile = stories::with_volatile_state(agent, settings, metadata)?;
+    let scenario = stories::scenario(agent, volatile.as_ref().unwrap_or(settings), metadata)?;
+    let mut subject = stories::retell(play(&scenario, progress, false, None)?);
+    subject
+        .notes
+        .extend(volatile.map(|_| "the resource is only files, so {dir} is /run, which a reboot empties".into()));
     for finding in subject.results.iter_mut().filter(|finding| finding.authority.is_some()) {
         finding.repeat = Some(format!("ocfkit check {} --cluster", settings.arguments(agent)));
     }

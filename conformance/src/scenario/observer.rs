@@ -224,7 +224,9 @@ impl<'a> Observer<'a> {
         };
         if let Some(state) = state {
             self.states.insert(key, state);
-            self.count_copies(resource);
+            let finder = (action == "probe")
+                .then(|| format!("; the probe on {node} found it so, as when state outlives a reboot"));
+            self.count_copies(resource, &finder.unwrap_or_default());
         }
     }
 
@@ -263,7 +265,7 @@ impl<'a> Observer<'a> {
         }
     }
 
-    fn count_copies(&mut self, resource: &str) {
+    fn count_copies(&mut self, resource: &str, hint: &str) {
         let Some(index) = self.cib.find(resource) else { return };
         let at_least = |least: State| -> Vec<&String> {
             self.states
@@ -274,9 +276,9 @@ impl<'a> Observer<'a> {
         };
         let (active, promoted) = (at_least(State::Running), at_least(State::Promoted));
         if promoted.len() > self.cib.promoted_max(index).unwrap_or(usize::MAX) {
-            self.alarm.get_or_insert((&PROMOTED_TWICE, format!("{resource} is promoted on {}", list(promoted))));
+            self.alarm.get_or_insert((&PROMOTED_TWICE, format!("{resource} is promoted on {}{hint}", list(promoted))));
         } else if active.len() > 1 && !self.cib.is_cloned(index) {
-            self.alarm.get_or_insert((&ACTIVE_TWICE, format!("{resource} is active on {}", list(active))));
+            self.alarm.get_or_insert((&ACTIVE_TWICE, format!("{resource} is active on {}{hint}", list(active))));
         }
     }
 }

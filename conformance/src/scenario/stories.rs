@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{EXPECTATION, Part, Scenario, load, rule};
-use crate::driver::{Agent, Settings};
+use crate::driver::{Agent, DIR, Nature, Rig, Settings};
 use crate::finding::{Document, Finding, Outcome, RuleInfo, Subject};
 use crate::metadata::Metadata;
 use crate::ocf::duration;
@@ -98,6 +98,21 @@ fn steps(settings: &Settings, promotable: bool, within: Duration) -> Vec<Value> 
     steps.push(story(&NODE_LOSS, json!({ "remember": { "old": lead }, "power-off": "old" }), expect("!old".into(), 2)));
     steps.push(story(&REJOIN, json!({ "power-on": "old" }), expect(1.into(), 3)));
     steps
+}
+
+/// Settings with `{dir}` in /run, if the resource is only files there. On a disk, it would outlive its node.
+pub fn with_volatile_state(agent: &Agent, settings: &Settings, metadata: &Metadata) -> Result<Option<Settings>> {
+    let is_prepared = !settings.setup.is_empty() || !settings.setup_each.is_empty();
+    if is_prepared || !settings.parameters.values().any(|value| value.contains(DIR)) {
+        return Ok(None);
+    }
+    let mut rig = Rig::new(agent.clone(), settings.clone())?;
+    rig.metadata = metadata.clone();
+    rig.mode = rig.natural_mode();
+    let mut volatile = settings.clone();
+    let texts = volatile.parameters.values_mut().chain(&mut volatile.crash).chain(&mut volatile.serves);
+    texts.for_each(|text| *text = text.replace(DIR, "/run"));
+    Ok((rig.nature() == Nature::Files).then_some(volatile))
 }
 
 pub fn scenario(agent: &Agent, settings: &Settings, metadata: &Metadata) -> Result<Scenario> {

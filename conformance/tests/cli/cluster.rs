@@ -180,7 +180,7 @@ fn nothing_of_a_cluster_survives_sigkill() {
 
 #[test]
 fn check_tells_the_standard_stories() {
-    let stateful = subject(&["check", "--cluster", "ocf:pacemaker:Stateful"]);
+    let stateful = subject(&["check", "--cluster", "ocf:pacemaker:Stateful", "-o", "state={dir}/state"]);
     assert_eq!(stateful["verdict"], "conformant");
     assert!(
         result(&stateful, "cluster-found-stopped")["message"]
