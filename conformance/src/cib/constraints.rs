@@ -3,10 +3,18 @@
 use super::read::Reader;
 use super::{Colocation, INFINITY, Location, Order, Role, rule};
 use crate::ocf;
-use crate::xml::Element;
+use crate::text::suggestion;
+use crate::xml::{Element, Flaw};
 
 /// Sets multiply, and no real constraint comes near this many pairs.
 const MAX_PAIRS: usize = 250_000;
+
+const ROLES: &str = "Started Stopped Promoted Unpromoted Master Slave";
+const KINDS: &str = "Mandatory Optional Serialize";
+const ATTRIBUTES: &str = "id id-ref score score-attribute score-attribute-mangle rsc rsc-pattern rsc-instance node \
+                          resource-discovery with-rsc with-rsc-instance node-attribute influence first first-action \
+                          first-instance then then-action then-instance symmetrical require-all sequential ordering \
+                          action ticket loss-policy";
 
 /// The resources of one set, or of one side of a plain constraint.
 struct Set<'a> {
@@ -31,11 +39,35 @@ fn flag(element: &Element, name: &str) -> Option<bool> {
 impl<'a> Reader<'a> {
     pub(super) fn constraint(&mut self, element: &'a Element) {
         let id = element.get("id").unwrap_or(&element.name);
+        self.check_spelling(element);
+        let mut roles = element.all("resource_set").chain([element]).flat_map(|part| &part.attributes);
+        if roles.any(|it| it.name.ends_with("role") && it.value.eq_ignore_ascii_case("stopped")) {
+            return self.skip(element, format!("{id} is about the stopped role, and ocfkit does not follow that"));
+        }
         match element.name.as_str() {
             "rsc_location" => self.location(element, id),
             "rsc_colocation" => self.colocation(element, id),
             "rsc_order" => self.order(element, id),
-            _ => self.skip(element, format!("{id} depends on what a running cluster grants")),
+            "rsc_ticket" => self.skip(element, format!("{id} depends on what a running cluster grants")),
+            other => self.cib.mistakes.push(element.flaw(format!(
+                "<{other}> is no constraint{}",
+                suggestion(other, ["rsc_location", "rsc_colocation", "rsc_order", "rsc_ticket"])
+            ))),
+        }
+    }
+
+    /// A misspelt attribute, role or kind would otherwise be read as its default.
+    fn check_spelling(&mut self, element: &Element) {
+        for attribute in element.all("resource_set").chain([element]).flat_map(|part| &part.attributes) {
+            let (what, word, known) = match attribute.name.as_str() {
+                "role" | "rsc-role" | "with-rsc-role" => ("role", &attribute.value, ROLES),
+                "kind" => ("kind", &attribute.value, KINDS),
+                _ => ("attribute", &attribute.name, ATTRIBUTES),
+            };
+            if !known.split(' ').any(|known| known.eq_ignore_ascii_case(word)) {
+                let message = format!("a constraint has no {what} {word}{}", suggestion(word, known.split(' ')));
+                self.cib.mistakes.push(Flaw { span: attribute.span.clone(), message });
+            }
         }
     }
 
@@ -100,6 +132,12 @@ impl<'a> Reader<'a> {
         for written in element.all("rule") {
             let Some(found) = self.resolve(written) else { continue };
             let fixed = self.score(found);
+            let compares_name = |it: &&Element| {
+                it.get("attribute") == Some("#uname")
+                    && matches!(it.get("operation"), Some("eq" | "ne"))
+                    && it.get("value-source").is_none()
+            };
+            found.all("expression").filter(compares_name).for_each(|it| _ = self.node_named(it, "value"));
             match rule::matching_nodes(found, &self.cib.nodes) {
                 Ok(nodes) => {
                     let score = |node: usize| {

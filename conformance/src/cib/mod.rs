@@ -128,7 +128,8 @@ pub fn score(text: &str) -> Option<i64> {
     match text.trim().to_ascii_uppercase().as_str() {
         "INFINITY" | "+INFINITY" | "INF" => Some(INFINITY),
         "-INFINITY" | "-INF" => Some(-INFINITY),
-        number => number.parse().ok().map(|number: i64| number.clamp(-INFINITY, INFINITY)),
+        // Pacemaker drops a fraction.
+        number => number.split('.').next()?.parse().ok().map(|number: i64| number.clamp(-INFINITY, INFINITY)),
     }
 }
 
@@ -155,6 +156,13 @@ impl Cib {
 
     pub fn node(&self, name: &str) -> Option<usize> {
         self.nodes.iter().position(|node| node.name.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether it is the name of a node that a bundle makes for one of its containers.
+    pub fn is_replica(&self, node: &str) -> bool {
+        let owner =
+            node.rsplit_once('-').filter(|(_, number)| number.parse::<u32>().is_ok()).and_then(|(id, _)| self.find(id));
+        owner.is_some_and(|owner| self.resources[owner].kind == Kind::Bundle)
     }
 
     pub fn primitives(&self) -> impl Iterator<Item = (usize, &Resource)> {
@@ -203,6 +211,24 @@ impl Cib {
 
     pub fn is_cloned(&self, resource: usize) -> bool {
         matches!(self.resources[self.top(resource)].kind, Kind::Clone | Kind::Bundle)
+    }
+
+    /// Whether it is, or is in, a group whose members need not share a node.
+    pub fn is_loosely_grouped(&self, resource: usize) -> bool {
+        self.lineage(resource)
+            .any(|it| self.resources[it].kind == Kind::Group && self.flag(it, "collocated") == Some(false))
+    }
+
+    /// Pacemaker ignores a colocation with a role that cannot occur, unless it is the role of a plain clone followed.
+    pub fn applies(&self, colocation: &Colocation) -> bool {
+        let can_occur =
+            |(resource, role): (usize, Role)| role == Role::Started || self.promoted_max(resource).is_some();
+        can_occur(colocation.dependent) && (can_occur(colocation.primary) || self.is_cloned(colocation.primary.0))
+    }
+
+    pub fn is_ever_promoted(&self, resource: usize) -> bool {
+        let target = self.meta(resource, "target-role").unwrap_or_default().to_ascii_lowercase();
+        self.promoted_max(resource).is_some_and(|max| max > 0) && !matches!(&*target, "unpromoted" | "slave")
     }
 
     /// How many instances may be promoted, if it belongs to a promotable clone.

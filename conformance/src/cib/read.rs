@@ -75,11 +75,15 @@ impl<'a> Reader<'a> {
         kind: &str,
         mut attributes: std::collections::BTreeMap<String, String>,
     ) {
-        if self.cib.node(name).is_none() {
-            attributes.extend(
-                [("#uname", name), ("#id", id), ("#kind", kind)].map(|(name, value)| (name.into(), value.into())),
-            );
-            self.cib.nodes.push(Node { name: name.into(), attributes });
+        match self.cib.node(name) {
+            // The list of nodes calls a guest remote too.
+            Some(listed) => _ = self.cib.nodes[listed].attributes.insert("#kind".into(), kind.into()),
+            None => {
+                attributes.extend(
+                    [("#uname", name), ("#id", id), ("#kind", kind)].map(|(name, value)| (name.into(), value.into())),
+                );
+                self.cib.nodes.push(Node { name: name.into(), attributes });
+            }
         }
     }
 
@@ -198,6 +202,11 @@ impl<'a> Reader<'a> {
         } else if let Some(guest) = meta.get("remote-node") {
             self.add_node(&guest.value, &guest.value, "container", Default::default());
         }
+        if meta.get("collocated").is_some_and(|it| crate::ocf::boolean(&it.value) == Some(false)) {
+            self.cib
+                .unevaluated
+                .push(element.flaw(format!("{id} has collocated=false, so its placement is not checked")));
+        }
         if self.cib.index.insert(id.into(), index).is_some() {
             self.cib.mistakes.push(element.flaw_at("id", format!("another resource already has the id {id}")));
         }
@@ -255,7 +264,7 @@ impl<'a> Reader<'a> {
     pub fn node_named(&mut self, element: &Element, attribute: &str) -> Option<usize> {
         let name = element.get(attribute)?;
         let found = self.cib.node(name);
-        if found.is_none() && !self.cib.nodes.is_empty() {
+        if found.is_none() && !self.cib.nodes.is_empty() && !self.cib.is_replica(name) {
             let hint = suggestion(name, self.cib.nodes.iter().map(|node| &*node.name));
             self.cib.mistakes.push(element.flaw_at(attribute, format!("there is no node {name}{hint}")));
         }

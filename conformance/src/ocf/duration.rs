@@ -31,9 +31,10 @@ fn parse_iso(period: &str) -> Option<Duration> {
             let scale = match (unit, is_time) {
                 ("w", false) => 604_800,
                 ("d", false) => 86_400,
-                ("h", true) => 3600,
+                // Pacemaker needs the T only to tell minutes from months.
+                ("h", _) => 3600,
                 ("m", true) => 60,
-                ("s", true) => 1,
+                ("s", _) => 1,
                 _ => return None,
             };
             seconds = Some(seconds.unwrap_or(0).checked_add(number.parse::<u32>().ok()?.checked_mul(scale)?)?);
@@ -56,8 +57,15 @@ mod tests {
 
     #[test]
     fn reads_every_unit() {
-        let forms =
-            [("20", 20_000), ("20S", 20_000), ("5 ms", 5), ("2min", 120_000), ("1hr", 3_600_000), ("PT1M5S", 65_000)];
+        let forms = [
+            ("20", 20_000),
+            ("20S", 20_000),
+            ("5 ms", 5),
+            ("2min", 120_000),
+            ("1hr", 3_600_000),
+            ("PT1M5S", 65_000),
+            ("P10S", 10_000),
+        ];
         for (text, milliseconds) in forms {
             assert_eq!(parse(text), Some(Duration::from_millis(milliseconds)), "{text}");
         }

@@ -15,7 +15,8 @@ use crate::sandbox::{Ending, Exec, Kind};
 
 /// No rule varies more parameters than this.
 pub const MAX_VARIED: usize = 24;
-const NONSENSE: &str = "nonsense";
+/// It begins with a digit, since some agents look no further.
+const NONSENSE: &str = "1nonsense";
 
 /// What a path leads to before the resource starts.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,4 +1,4 @@
-//! Fence devices that need a cluster resource in order to work.
+//! Whether each node can be fenced, also by devices that need a cluster resource in order to work.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -7,6 +7,16 @@ use super::placement::allowed_nodes;
 use crate::cib::{Cib, Resource};
 use crate::finding::{Finding, Level, RuleInfo};
 use crate::text::list;
+
+pub const COVERED: RuleInfo = RuleInfo {
+    name: "nodes-fenceable",
+    level: Level::Should,
+    summary: "some fence device can target each node",
+    source: "Pacemaker Explained, Fencing",
+    explanation: "The resources of a node that cannot be fenced stay stopped when it dies. This is reported as should \
+                  if a host list also names something that is no node, and otherwise as advice, since the file may \
+                  hold only some of the devices. With no device at all, or with a watchdog, it is skipped.",
+};
 
 pub const SELF_DEPENDENT: RuleInfo = RuleInfo {
     name: "fence-self-dependent",
@@ -76,13 +86,51 @@ fn dependencies(input: &Input, results: &mut Vec<Finding>) -> BTreeMap<usize, BT
     needs
 }
 
-fn can_target(cib: &Cib, device: usize, node: usize) -> bool {
-    let parameters = &cib.resources[device].parameters;
-    let mut lists = ["pcmk_host_list", "pcmk_host_map"].iter().filter_map(|name| parameters.get(*name)).peekable();
-    let names_it = |entry: &str| {
-        entry.split([':', '=']).next().is_some_and(|name| name.eq_ignore_ascii_case(&cib.nodes[node].name))
+/// The names in a device's host list and host map. In the map, commas separate the ports of one node.
+fn listed_hosts(device: &Resource) -> impl Iterator<Item = &str> {
+    let entries = |name: &str, separators: &'static [char]| {
+        device.parameters.get(name).into_iter().flat_map(move |setting| setting.value.split(separators))
     };
-    lists.peek().is_none() || lists.any(|list| list.value.split([' ', ',', ';', '\t']).any(names_it))
+    let mapped = entries("pcmk_host_map", &[' ', ';', '\t']).filter_map(|entry| Some(entry.split_once([':', '='])?.0));
+    entries("pcmk_host_list", &[' ', ',', ';', '\t']).chain(mapped).filter(|name| !name.is_empty())
+}
+
+fn can_target(cib: &Cib, device: usize, node: usize) -> bool {
+    let mut names = listed_hosts(&cib.resources[device]).peekable();
+    names.peek().is_none() || names.any(|name| name.eq_ignore_ascii_case(&cib.nodes[node].name))
+}
+
+fn coverage(input: &Input, devices: &[usize]) -> Option<Finding> {
+    let cib = input.cib;
+    let has_watchdog =
+        ["stonith-watchdog-timeout", "fencing-watchdog-timeout"].iter().any(|name| cib.property(name).is_some());
+    if !input.has_fencing() {
+        return Some(COVERED.skip("fencing is off"));
+    } else if has_watchdog || devices.is_empty() || cib.nodes.is_empty() {
+        return Some(COVERED.skip(if has_watchdog {
+            "a watchdog fences"
+        } else {
+            "the configuration lists no fence devices, or no nodes"
+        }));
+    }
+    // A guest node is fenced by stopping its resource.
+    let is_uncovered = |node: &usize| {
+        cib.nodes[*node].attributes["#kind"] != "container"
+            && !cib.is_replica(&cib.nodes[*node].name)
+            && !devices.iter().any(|&device| can_target(cib, device, *node))
+    };
+    let uncovered: Vec<&str> = (0..cib.nodes.len()).filter(is_uncovered).map(|node| &*cib.nodes[node].name).collect();
+    let stray = devices
+        .iter()
+        .map(|&device| &cib.resources[device])
+        .find_map(|device| Some((device, listed_hosts(device).find(|name| cib.node(name).is_none())?)));
+    let message = format!("no fence device can target {}", list(&uncovered));
+    (!uncovered.is_empty()).then(|| match stray {
+        Some((device, name)) => {
+            input.fail(&COVERED, device.flaw(format!("{message}, and {} lists {name}, which is no node", device.id)))
+        }
+        None => Finding { level: Level::Advice, ..input.fail(&COVERED, cib.resources[devices[0]].flaw(message)) },
+    })
 }
 
 /// The ways to fence a node, each with the devices that must all work.
@@ -97,6 +145,8 @@ fn ways(cib: &Cib, devices: &[usize], node: usize) -> Vec<Vec<usize>> {
 
 pub fn check(input: &Input, results: &mut Vec<Finding>) {
     let (cib, needs) = (input.cib, dependencies(input, results));
+    let devices: Vec<usize> = needs.keys().copied().collect();
+    results.extend(coverage(input, &devices));
     if !input.has_fencing() || needs.values().all(BTreeSet::is_empty) {
         return;
     } else if cib.nodes.is_empty() {
@@ -121,8 +171,7 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
             .copied()
             .find(|resource| hosts.get(resource).is_some_and(|nodes| nodes.contains(&host)))
     };
-    let (devices, name): (Vec<usize>, _) =
-        (needs.keys().copied().collect(), |node: usize| cib.nodes[node].name.as_str());
+    let name = |node: usize| cib.nodes[node].name.as_str();
     let mut own_goals: BTreeMap<(usize, usize, Level), Vec<&str>> = BTreeMap::new();
     for target in 0..cib.nodes.len() {
         let ways = ways(cib, &devices, target);

@@ -1,8 +1,10 @@
 //! Rules for a cluster configuration.
 
+mod blocked;
 mod failback;
 mod fencing;
 mod operations;
+mod options;
 mod ordering;
 mod parameters;
 mod placement;
@@ -45,7 +47,7 @@ const REFERENCES: RuleInfo = RuleInfo {
                   listed as skips of this rule.",
 };
 
-pub const RULES: [&RuleInfo; 21] = [
+pub const RULES: [&RuleInfo; 25] = [
     &REFERENCES,
     &parameters::INSTALLED,
     &parameters::KNOWN,
@@ -53,6 +55,7 @@ pub const RULES: [&RuleInfo; 21] = [
     &parameters::TYPED,
     &parameters::CURRENT,
     &parameters::UNIQUE,
+    &options::VALID,
     &operations::READABLE,
     &operations::SUPPORTED,
     &operations::TIMEOUT,
@@ -62,9 +65,12 @@ pub const RULES: [&RuleInfo; 21] = [
     &operations::ON_FAIL,
     &placement::FEASIBLE,
     &placement::NODE_LOSS,
+    &blocked::STARTABLE,
+    &blocked::ROLES,
     &ordering::ACYCLIC,
     &ordering::ACTIONS,
     &failback::FAILBACK,
+    &fencing::COVERED,
     &fencing::SELF_DEPENDENT,
     &fencing::DEADLOCK,
 ];
@@ -78,7 +84,15 @@ pub fn verify(input: &Input) -> Subject {
         .map(|flaw| Finding { place: Some(input.document.place(&flaw.span)), ..REFERENCES.skip(&flaw.message) });
     let mut results: Vec<Finding> =
         input.cib.mistakes.iter().map(|flaw| input.fail(&REFERENCES, flaw.clone())).chain(skips).collect();
-    for check in [parameters::check, operations::check, placement::check, ordering::check, fencing::check] {
+    for check in [
+        parameters::check,
+        options::check,
+        operations::check,
+        placement::check,
+        blocked::check,
+        ordering::check,
+        fencing::check,
+    ] {
         check(input, &mut results);
     }
     subject.notes = failback::check(input, &mut results);

@@ -42,7 +42,7 @@ pub const DISTINCT: RuleInfo = RuleInfo {
     summary: "no two operations share a name and an interval",
     source: "Pacemaker Explained, Resource Operations",
     explanation: "Pacemaker tells operations apart by these two alone, and ignores the second. Give the monitor of \
-                  each role its own interval.",
+                  each role its own interval. For operations that do not recur, this is reported as should.",
 };
 
 pub const WATCHED: RuleInfo = RuleInfo {
@@ -154,7 +154,7 @@ impl Judge<'_> {
             if !seen.insert((&op.name, interval(op))) {
                 self.report(
                     &DISTINCT,
-                    Level::Must,
+                    if interval(op).is_zero() { Level::Should } else { Level::Must },
                     Some(op),
                     "interval",
                     format!("has two {} operations with the interval {}", op.name, duration::show(interval(op))),
@@ -192,7 +192,9 @@ impl Judge<'_> {
                 (name, "demote") if name != "promote" && !(is_watch(op) && is_for_promoted(op)) => {
                     (Level::Must, "is allowed only for promote and the promoted monitor".into())
                 }
-                ("stop", "ignore") => (Level::Should, "lets it run on two nodes".into()),
+                ("stop", "ignore") if !self.resource.is_fence_device() => {
+                    (Level::Should, "lets it run on two nodes".into())
+                }
                 (_, "fence") if !self.input.has_fencing() => {
                     (Level::Should, "only stops it, since fencing is off".into())
                 }

@@ -65,7 +65,12 @@ fn edges(cib: &Cib) -> Vec<Edge<'_>> {
         if let Some(((first, before), (then, after))) =
             place(&order.first).zip(place(&order.then)).filter(|(first, then)| (first.1 < 2) == (then.1 < 2))
         {
-            let mirrored = order.symmetrical && before >= 2;
+            // A member waits only for its container to begin, so only the mirror can be a cycle.
+            let is_member = cib.lineage(then).skip(1).any(|parent| parent == first);
+            if is_member && !order.symmetrical {
+                continue;
+            }
+            let mirrored = order.symmetrical && (before >= 2 || is_member);
             edges.push(if mirrored {
                 ((then, 3 - after, true), (first, 3 - before, false), Some(order))
             } else {
@@ -144,7 +149,8 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
                 .map(|(resource, action, _)| format!("{} {}", NAMES[*action], cib.resources[*resource].id))
                 .collect();
             waiting.dedup();
-            let message = format!("{} wait for each other in a cycle, because of {}", list(waiting), list(&ids));
+            let what = if waiting.len() == 1 { "waits for itself" } else { "wait for each other in a cycle" };
+            let message = format!("{} {what}, because of {}", list(waiting), list(&ids));
             results.push(Finding {
                 key: ids.into_iter().collect::<Vec<_>>().join(" "),
                 ..input.fail(&ACYCLIC, at(&order.span, message))

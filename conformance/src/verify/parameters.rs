@@ -127,11 +127,16 @@ fn judge(
     setting: &Setting,
 ) -> Option<(&'static RuleInfo, String)> {
     let id = &resource.id;
-    let Some(parameter) = metadata.parameter(name) else {
+    // The fence agents' library takes a hyphen for an underscore.
+    let respelt = || metadata.parameter(&name.replace('-', "_")).filter(|_| resource.is_fence_device());
+    let Some(parameter) = metadata.parameter(name).or_else(respelt) else {
         let is_pacemakers = ocf::is_reserved_parameter(name)
             || (resource.is_fence_device()
                 && (name.starts_with("pcmk_") || matches!(name, "priority" | "provides" | "stonith-timeout")));
-        let hint = suggestion(name, metadata.parameters.iter().map(|parameter| &*parameter.name));
+        let hint = match super::options::is_meta_attribute(name) {
+            true => "; it is a meta-attribute".into(),
+            false => suggestion(name, metadata.parameters.iter().map(|parameter| &*parameter.name)),
+        };
         return (!is_pacemakers)
             .then(|| (&KNOWN, format!("{id} sets {name}, which {} does not have{hint}", resource.agent)));
     };

@@ -47,7 +47,7 @@ struct Component<'a> {
     demands: Vec<Vec<Rule>>,
 }
 
-fn is_enabled(cib: &Cib, resource: usize) -> bool {
+pub fn is_enabled(cib: &Cib, resource: usize) -> bool {
     let is_stopped = |index: usize| {
         cib.resources[index].meta.get("target-role").is_some_and(|role| role.value.eq_ignore_ascii_case("stopped"))
     };
@@ -84,7 +84,12 @@ fn rules(cib: &Cib) -> Vec<((&str, &Span), Rule)> {
     };
     let mut rules = Vec::new();
     let mut invited: HashMap<usize, HashSet<usize>> = HashMap::new();
-    for location in cib.locations.iter().filter(|location| enabled[location.resource]) {
+    let takes_part = |(resource, role): Side| {
+        enabled[resource]
+            && !cib.is_loosely_grouped(resource)
+            && (role != Role::Promoted || cib.promoted_max(resource).is_none() || cib.is_ever_promoted(resource))
+    };
+    for location in cib.locations.iter().filter(|location| takes_part((location.resource, location.role))) {
         invited
             .entry(cib.top(location.resource))
             .or_default()
@@ -110,11 +115,9 @@ fn rules(cib: &Cib) -> Vec<((&str, &Span), Rule)> {
             (0..cib.nodes.len()).filter(|node| !invited.get(&top).is_some_and(|nodes| nodes.contains(node))).collect();
         rules.push(((OPT_IN, &setting.span), Rule::Ban((top, Role::Started), banned)));
     }
-    for colocation in cib
-        .colocations
-        .iter()
-        .filter(|it| it.score.abs() >= INFINITY && enabled[it.dependent.0] && enabled[it.primary.0])
-    {
+    for colocation in cib.colocations.iter().filter(|it| {
+        it.score.abs() >= INFINITY && takes_part(it.dependent) && takes_part(it.primary) && cib.applies(it)
+    }) {
         let (dependent, primary) = (side(colocation.dependent), side(colocation.primary));
         let value = |node: usize| cib.nodes[node].attributes.get(&colocation.attribute);
         let classes: Option<Vec<usize>> = (colocation.attribute != "#uname").then(|| {
@@ -155,11 +158,8 @@ fn components(cib: &Cib) -> Vec<Component<'_>> {
         let component = all.entry(root).or_default();
         for side in sides(&mut rule) {
             side.0 = *units.entry(side.0).or_insert_with(|| {
-                let is_wanted_unpromoted = cib
-                    .meta(side.0, "target-role")
-                    .is_some_and(|role| role.eq_ignore_ascii_case("unpromoted") || role.eq_ignore_ascii_case("slave"));
                 let promotes_one =
-                    cib.promoted_max(side.0).filter(|max| *max > 0 && !is_wanted_unpromoted).map(|max| max == 1);
+                    cib.promoted_max(side.0).filter(|_| cib.is_ever_promoted(side.0)).map(|max| max == 1);
                 component.units.push(Unit {
                     single: !cib.is_cloned(side.0) || cib.meta(side.0, "clone-max") == Some("1"),
                     promotes_one,

@@ -57,6 +57,29 @@ fn promotable(inner: &str) -> String {
     )
 }
 
+/// Gives the first resource a meta-attribute.
+fn with_meta(resource: &str, setting: &str) -> String {
+    let (name, value) = setting.split_once('=').unwrap();
+    resource.replacen(
+        '>',
+        &format!(
+            "><meta_attributes id='m-{name}'><nvpair id='n-{name}' name='{name}' value='{value}'/></meta_attributes>"
+        ),
+        1,
+    )
+}
+
+fn with_role(role: &str) -> String {
+    with("a", "b", "").replace("/>", &format!(" with-rsc-role='{role}'/>"))
+}
+
+/// The cluster's status once the real scheduler has done what it can.
+fn simulate(text: &str) -> String {
+    let scratch = Scratch::new();
+    let simulated = program("crm_simulate", &["--simulate", "--xml-file", &scratch.file("cib.xml", text)]);
+    simulated.out.split_once("Revised Cluster Status").expect(&simulated.out).1.into()
+}
+
 fn verify(text: &str) -> Value {
     subject(&["verify", &Scratch::new().file("cib.xml", text)])
 }
@@ -152,8 +175,52 @@ fn every_rule_has_a_configuration_that_trips_it_alone() {
             "Pacemaker rejects",
         ),
         ("failback", cib(2, &dummies("a"), &ban("a", 1).replace("-INFINITY", "50")), "a will fail back to n1"),
+        (
+            "options-valid",
+            cib(2, &with_meta(&dummies("a"), "target-role=Stoped"), ""),
+            "must be one of Stopped, Started",
+        ),
+        (
+            "options-valid",
+            cib(2, &with_meta(&dummies("a"), "resource-stickyness=9"), ""),
+            "did you mean \"resource-stickiness\"?",
+        ),
+        (
+            "options-valid",
+            one("fence_ipmilan", "ip=192.0.2.9 pcmk_hostlist=n1", &[]),
+            "did you mean \"pcmk_host_list\"?",
+        ),
+        ("references-resolve", cib(2, &dummies("a b"), &with_role("Promotd")), "has no role Promotd"),
+        (
+            "references-resolve",
+            cib(2, &dummies("a b"), &order("a", "b").replace("/>", " firstaction='stop'/>")),
+            "did you mean \"first-action\"?",
+        ),
+        (
+            "references-resolve",
+            cib(2, &dummies("a b"), &order("a", "b").replace("rsc_order", "rsc_ordre")),
+            "is no constraint",
+        ),
+        ("constraint-roles", cib(2, &dummies("a b"), &with_role("Promoted")), "takes b for a promotable clone"),
+        (
+            "nothing-held-back",
+            cib(2, &(dummies("a") + &with_meta(&dummies("b"), "target-role=Stopped")), &with("a", "b", "")),
+            "a cannot start: ab makes it need b, which is disabled",
+        ),
+        (
+            "nodes-fenceable",
+            fenced(2, "n1,n3", "").replacen("192.0.2.1", "192.0.2.2", 1),
+            "no fence device can target n2, and f lists n3",
+        ),
         ("fence-self-dependent", fenced(1, "n1", ""), "f can target n1"),
-        ("fence-deadlock", fenced(5, "n5", &ban("ip", 5)), "if n5 dies together with any of n1, n2, n3 and n4"),
+        (
+            "fence-deadlock",
+            fenced(5, "n5", &ban("ip", 5)).replace(
+                "</resources>",
+                &(primitive("rest", "fence_ipmilan", "ip=192.0.2.9 pcmk_host_list=n1,n2,n3,n4", &[]) + "</resources>"),
+            ),
+            "if n5 dies together with any of n1, n2, n3 and n4",
+        ),
     ];
     assert_eq!(
         cases.iter().map(|case| case.0.to_owned()).collect::<std::collections::BTreeSet<_>>(),
@@ -194,7 +261,7 @@ fn templates_references_tags_sets_and_rules_are_followed() {
 
 #[test]
 fn what_is_infeasible_leaves_a_resource_stopped_in_the_real_scheduler() {
-    let (mut random, scratch, mut infeasible) = (fastrand::Rng::with_seed(1), Scratch::new(), 0);
+    let (mut random, mut infeasible) = (fastrand::Rng::with_seed(1), 0);
     let ids = ["a", "b", "c", "d", "g", "k"];
     let resources =
         format!("{}<group id='g'>{}</group><clone id='k'>{}</clone>", dummies("a b"), dummies("c d"), dummies("e"));
@@ -214,15 +281,67 @@ fn what_is_infeasible_leaves_a_resource_stopped_in_the_real_scheduler() {
             continue;
         }
         infeasible += 1;
-        let simulated = program(
-            "crm_simulate",
-            &["--simulate", "--xml-file", &scratch.file("cib.xml", &text), "--save-output", &scratch.path("after.xml")],
-        );
-        let after = simulated.out.split_once("Revised Cluster Status").map_or("stuck", |(_, after)| after);
+        let after = simulate(&text);
         let clone_is_stopped = !after.contains("Started: [");
-        assert!(after.contains("Dummy):\t Stopped") || clone_is_stopped, "{text}\n{}", simulated.out);
+        assert!(after.contains("Dummy):\t Stopped") || clone_is_stopped, "{text}\n{after}");
     }
     assert!(infeasible >= 15, "{infeasible}");
+}
+
+#[test]
+fn a_resource_is_called_held_back_just_where_the_real_scheduler_leaves_it_stopped() {
+    let (a, disabled) = (dummies("a"), with_meta(&dummies("b"), "target-role=Stopped"));
+    let clone = |setting: &str| with_meta(&format!("<clone id='b'>{}</clone>", dummies("e")), setting);
+    let roles = [MONITOR, "name='monitor' interval='9s' role='Promoted'"];
+    let unpromoted =
+        with_meta(&promotable(&primitive("b", "pacemaker:Stateful", "", &roles)), "target-role=Unpromoted");
+    let shunned = |node: usize| ban("a", node).replace("-INFINITY", "-5");
+    let after_promotion = order("b", "a").replace("/>", " first-action='promote' then-action='start'/>");
+    let loose = with_meta(&format!("<group id='g'>{}</group>", dummies("a b")), "collocated=false");
+    let promoted_ban = |node: usize| ban("c", node).replace("/>", " role='Promoted'/>");
+    let cases = [
+        (true, a.clone() + &disabled, with("a", "b", "")),
+        (false, a.clone() + &disabled, with("a", "b", "-")),
+        (true, a.clone() + &disabled, order("b", "a")),
+        (false, a.clone() + &disabled, order("a", "b")),
+        (true, format!("<group id='g'>{disabled}{a}</group>"), String::new()),
+        (false, format!("<group id='g'>{a}{disabled}</group>"), String::new()),
+        (true, a.clone() + &clone("clone-max=3"), with("a", "b", "-")),
+        (false, a.clone() + &clone("clone-max=2"), with("a", "b", "-")),
+        (false, a.clone() + &clone("clone-max=3"), with("a", "b", "-") + &ban("b", 1)),
+        (true, a.clone() + &clone("clone-min=4"), order("b", "a")),
+        (false, a.clone() + &clone("clone-min=3"), order("b", "a")),
+        (true, a.clone() + &unpromoted, with_role("Promoted").replace("'b'", "'c'")),
+        (false, a.clone() + &unpromoted, (1..=3).map(promoted_ban).collect()),
+        (true, a.clone(), (1..=3).map(shunned).collect()),
+        (false, a.clone(), (1..=2).map(shunned).collect()),
+        (true, dummies("a b"), after_promotion),
+        (false, dummies("a b"), with_role("Promoted") + &ban("a", 1) + &ban("b", 2) + &ban("b", 3)),
+        (false, loose, with("a", "b", "-")),
+        (
+            false,
+            format!("<group id='g'>{}</group>", dummies("a b")),
+            order("g", "a").replace("/>", " symmetrical='false'/>"),
+        ),
+    ];
+    for (is_stopped, resources, constraints) in cases {
+        let text = cib(3, &resources, &constraints);
+        assert_eq!(simulate(&text).contains("* a\t(ocf:pacemaker:Dummy):\t Stopped"), is_stopped, "{text}");
+        let subject = verify(&text);
+        let is_reported =
+            failed(&subject, ANY).contains(&"nothing-held-back".into()) || !failed(&subject, &["must"]).is_empty();
+        assert_eq!(is_reported, is_stopped, "{text}\n{subject}");
+    }
+}
+
+#[test]
+fn the_nodes_of_a_bundle_can_be_named() {
+    let level = "<fencing-topology><fencing-level id='l' index='1' target='box-0' devices='f'/></fencing-topology></configuration>";
+    let resources = "<bundle id='box'><podman image='x'/></bundle>".to_owned()
+        + &primitive("f", "fence_ipmilan", "ip=192.0.2.9", &[]);
+    let text = cib(2, &resources, "").replace("</configuration>", level);
+    assert_eq!(failed(&verify(&text), ANY), [""; 0]);
+    assert_eq!(failed(&verify(&text.replace("box-0", "bux-0")), ANY), ["references-resolve"]);
 }
 
 #[test]

@@ -1,0 +1,163 @@
+//! Resources that Pacemaker leaves stopped although no constraints contradict each other.
+
+use std::collections::{HashMap, HashSet};
+
+use super::placement::is_enabled;
+use super::{Input, at};
+use crate::cib::{Cib, INFINITY, Kind, Role, Span};
+use crate::finding::{Finding, Level, RuleInfo};
+
+pub const STARTABLE: RuleInfo = RuleInfo {
+    name: "nothing-held-back",
+    level: Level::Should,
+    summary: "no enabled resource is kept from starting",
+    source: "Pacemaker Explained, Resource Constraints",
+    explanation: "A resource stays stopped if it needs a disabled one, or the promoted instance of a clone that is \
+                  kept unpromoted; if it avoids a clone that runs wherever it could; if it follows a clone that \
+                  cannot reach its clone-min; or if its score is below zero on every node.",
+};
+
+pub const ROLES: RuleInfo = RuleInfo {
+    name: "constraint-roles",
+    level: Level::Must,
+    summary: "a constraint names a role only of a promotable clone",
+    source: "Pacemaker's scheduler",
+    explanation: "What is ordered after a promotion that cannot happen never starts. In other places Pacemaker \
+                  ignores the role or the whole constraint, and that is reported as should.",
+};
+
+/// By top-level resource, the sum of its location scores on each node, where it has one.
+struct Scores<'a> {
+    cib: &'a Cib,
+    sums: HashMap<usize, Vec<Option<i64>>>,
+    is_opt_in: bool,
+}
+
+impl<'a> Scores<'a> {
+    fn new(input: &Input<'a>) -> Self {
+        let (cib, mut sums) = (input.cib, HashMap::new());
+        for location in cib.locations.iter().filter(|location| location.role != Role::Promoted) {
+            let own: &mut Vec<Option<i64>> =
+                sums.entry(cib.top(location.resource)).or_insert_with(|| vec![None; cib.nodes.len()]);
+            for &(node, score) in &location.scores {
+                let old = own[node].unwrap_or(0);
+                own[node] = Some(if old.min(score) <= -INFINITY { -INFINITY } else { (old + score).max(1 - INFINITY) });
+            }
+        }
+        Self { cib, sums, is_opt_in: input.property(&["symmetric-cluster"]) == Some(false) }
+    }
+
+    /// The nodes on which its score is at least `least`.
+    fn nodes(&self, resource: usize, least: i64) -> Vec<usize> {
+        let own = self.sums.get(&self.cib.top(resource));
+        let score = |node: usize| own.and_then(|own| own[node]).or((!self.is_opt_in).then_some(0));
+        (0..self.cib.nodes.len()).filter(|&node| score(node).is_some_and(|score| score >= least)).collect()
+    }
+}
+
+pub fn check(input: &Input, results: &mut Vec<Finding>) {
+    let cib = input.cib;
+    roles(input, results);
+    let mut held = |resource: usize, span: &Span, reason: String| {
+        if is_enabled(cib, resource) {
+            let message = format!("{} cannot start: {reason}", cib.resources[resource].id);
+            results.push(input.fail(&STARTABLE, at(span, message)));
+        }
+    };
+    disabled(cib, &mut held);
+    // A rule that could not be evaluated may change any score.
+    if !cib.nodes.is_empty() && cib.unevaluated.is_empty() {
+        crowded_out(&Scores::new(input), &mut held);
+    }
+}
+
+fn roles(input: &Input, results: &mut Vec<Finding>) {
+    let cib = input.cib;
+    let in_orders = cib.orders.iter().flat_map(|order| {
+        let blocks = order.mandatory && order.first.1 == "promote";
+        [(&order.first, blocks), (&order.then, false)]
+            .into_iter()
+            .filter(|((_, action), _)| action == "promote" || action == "demote")
+            .map(move |((resource, _), blocks)| (&order.id, &order.span, *resource, blocks))
+    });
+    let in_colocations = cib.colocations.iter().flat_map(|it| {
+        let with_roles = [it.dependent, it.primary].into_iter().filter(|(_, role)| *role != Role::Started);
+        with_roles.map(move |(resource, _)| (&it.id, &it.span, resource, false))
+    });
+    for (id, span, resource, blocks) in in_orders.chain(in_colocations).filter(|it| cib.promoted_max(it.2).is_none()) {
+        let message = format!("{id} takes {} for a promotable clone, which it is not", cib.resources[resource].id);
+        results.push(Finding {
+            level: if blocks { Level::Must } else { Level::Should },
+            ..input.fail(&ROLES, at(span, message))
+        });
+    }
+}
+
+/// What needs something that is switched off.
+fn disabled(cib: &Cib, held: &mut impl FnMut(usize, &Span, String)) {
+    let lack = |resource: usize, promoted: bool| {
+        let id = &cib.resources[resource].id;
+        match is_enabled(cib, resource) {
+            false => Some(format!("{id}, which is disabled")),
+            true => (promoted && cib.promoted_max(resource).is_some() && !cib.is_ever_promoted(resource))
+                .then(|| format!("the promotion of {id}, which is kept unpromoted")),
+        }
+    };
+    for it in cib.colocations.iter().filter(|it| it.score >= INFINITY && it.dependent.1 == Role::Started) {
+        if let Some(lack) = lack(it.primary.0, it.primary.1 == Role::Promoted).filter(|_| cib.applies(it)) {
+            held(it.dependent.0, &it.span, format!("{} makes it need {lack}", it.id));
+        }
+    }
+    for it in cib.orders.iter().filter(|it| it.mandatory && it.then.1 == "start") {
+        if let Some(lack) =
+            lack(it.first.0, it.first.1 == "promote").filter(|_| matches!(&*it.first.1, "start" | "promote"))
+        {
+            held(it.then.0, &it.span, format!("{} makes it wait for {lack}", it.id));
+        }
+    }
+    for group in cib.resources.iter().filter(|resource| resource.kind == Kind::Group) {
+        for pair in group.children.windows(2) {
+            if let Some(lack) = lack(pair[0], false).filter(|_| !cib.is_loosely_grouped(pair[0])) {
+                held(pair[1], &cib.resources[pair[1]].span, format!("in {} it comes after {lack}", group.id));
+            }
+        }
+    }
+}
+
+/// What finds no node that will have it.
+fn crowded_out(scores: &Scores, held: &mut impl FnMut(usize, &Span, String)) {
+    let cib = scores.cib;
+    let number = |resource: usize, name: &str| cib.meta(resource, name).and_then(|value| value.parse::<usize>().ok());
+    let is_clone = |resource: usize| cib.resources[resource].kind == Kind::Clone && is_enabled(cib, resource);
+    let followers: HashSet<usize> = cib.colocations.iter().map(|it| cib.top(it.dependent.0)).collect();
+    for it in cib.colocations.iter().filter(|it| it.score <= -INFINITY && it.attribute == "#uname") {
+        let clone = it.primary.0;
+        if !is_clone(clone) || followers.contains(&clone) || [it.dependent.1, it.primary.1] != [Role::Started; 2] {
+            continue;
+        }
+        let (filled, wanted) = (scores.nodes(clone, 0), scores.nodes(it.dependent.0, 1 - INFINITY));
+        let fills = number(clone, "clone-max").is_none_or(|max| max >= filled.len());
+        if fills && !wanted.is_empty() && wanted.iter().all(|node| filled.contains(node)) {
+            let id = &cib.resources[clone].id;
+            held(it.dependent.0, &it.span, format!("{} keeps it from {id}, which runs on all its nodes", it.id));
+        }
+    }
+    for it in cib.orders.iter().filter(|it| it.mandatory && it.first.1 == "start" && is_clone(it.first.0)) {
+        let clone = it.first.0;
+        let room = scores.nodes(clone, 1 - INFINITY).len().saturating_mul(number(clone, "clone-node-max").unwrap_or(1));
+        let most = room.min(number(clone, "clone-max").unwrap_or(cib.nodes.len()));
+        if let Some(least) = number(clone, "clone-min").filter(|least| *least > most) {
+            let id = &cib.resources[clone].id;
+            let reason = format!("{} makes it wait for {least} instances of {id}, which has at most {most}", it.id);
+            held(it.then.0, &it.span, reason);
+        }
+    }
+    // A colocation can lift a score.
+    let mut settled: HashSet<usize> = cib.colocations.iter().map(|it| cib.top(it.primary.0)).chain(followers).collect();
+    for location in &cib.locations {
+        let top = cib.top(location.resource);
+        if settled.insert(top) && scores.nodes(top, 0).is_empty() && !scores.nodes(top, 1 - INFINITY).is_empty() {
+            held(top, &location.span, "its score is below zero on every node".into());
+        }
+    }
+}
