@@ -1,5 +1,6 @@
 //! Finding what an agent started, and breaking it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -238,6 +239,21 @@ impl Session<'_> {
             }
         }
         Ok(found)
+    }
+
+    /// The TCP ports on which something listens.
+    pub fn ports(&mut self) -> Result<BTreeSet<u16>> {
+        let mut ports = BTreeSet::new();
+        for table in ["/proc/net/tcp", "/proc/net/tcp6"].map(Path::new) {
+            // A kernel may lack IPv6.
+            let text =
+                if self.sandbox.kind(table)?.is_some() { self.sandbox.read(table, 0, 1 << 16)? } else { continue };
+            ports.extend(text.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+                [_, local, _, "0A", ..] => u16::from_str_radix(local.split_once(':')?.1, 16).ok(),
+                _ => None,
+            }));
+        }
+        Ok(ports)
     }
 
     /// Starts a process that has nothing to do with the resource.

@@ -168,12 +168,8 @@ fn note_state(case: &mut Case, action: &str, marks: &mut Marks) -> Judged {
         let text = if compared { case.sandbox.read(path.as_ref(), 0, size)? } else { String::new() };
         note(Aspect::File, format!("{action} {}", normalise(&path)), normalise(&text));
     }
-    for line in case.sandbox.read("/proc/net/tcp".as_ref(), 0, 1 << 16)?.lines() {
-        if let [_, local, _, "0A", ..] = line.split_whitespace().collect::<Vec<_>>()[..]
-            && let Some(Ok(port)) = local.split(':').nth(1).map(|port| u16::from_str_radix(port, 16))
-        {
-            note(Aspect::Port, action.into(), port.to_string());
-        }
+    for port in case.ports()? {
+        note(Aspect::Port, action.into(), port.to_string());
     }
     Ok(())
 }

@@ -64,6 +64,19 @@ fn sound_agents_trip_nothing_and_skip_nothing() {
 }
 
 #[test]
+fn two_resources_may_share_a_file_that_is_not_marked_unique() {
+    let scratch = Scratch::new();
+    let check = |fault: &str| {
+        let agent = scratch.variant(&format!("edit='s/\"program\"/\"config\"/; s|default=\"/bin/sleep\"||'; {fault}"));
+        let prepared =
+            ["-o", "config={dir}/config", "--setup", "echo >{dir}/config", "--only", "instances-independent"];
+        subject(&[&["check", &agent], &PIDFILE[..], &prepared].concat())
+    };
+    assert_eq!(result(&check(":"), "instances-independent")["outcome"], "pass");
+    assert_eq!(failed(&check("pidfile=/run/subject.pid"), &["should"]), ["instances-independent"]);
+}
+
+#[test]
 fn demote_when_stopped_names_the_behaviour_and_its_cost() {
     let judge = |demote: &str| {
         let scratch = Scratch::new();

@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
         explanation: "After a crash or a reboot, another process can have the recorded pid. Compare its start time or \
                       its command before calling the service running, and before sending a signal.",
     },
-    needs: &["monitor-sees-crash", "stop-after-crash", "start-after-crash"],
+    needs: &["start-when-stopped", "monitor-sees-crash", "stop-after-crash", "start-after-crash"],
     check: Check::Stress(check),
 };
 

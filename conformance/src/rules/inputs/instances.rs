@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
         explanation: "Resources that differ in name and in every unique parameter must be able to run on one node, \
                       each in a role of its own. The second gets a scratch directory of its own, and the next number \
                       for a port. An agent with nothing to vary may stand for one service of the host, so a clash is \
-                      then advice.",
+                      then advice. A clash of two that share a prepared file is reported as should.",
     },
     needs: &[
         "probe-when-stopped",
@@ -25,7 +25,7 @@ pub const RULE: Rule = Rule {
 
 fn check(lab: &Lab) -> Judged {
     lab.need_sandbox()?;
-    let changes = second_parameters(lab)?;
+    let Second { changes, shared } = second_parameters(lab)?;
     let mut case = lab.case(State::Stopped)?;
     case.expect_trouble();
     case.sandbox.make_dir(&lab.rig.dir().join("second"), 0o777)?;
@@ -62,13 +62,27 @@ fn check(lab: &Lab) -> Judged {
         turn_to(&mut case, &first, role);
         case.observe(Move::Monitor(None), role).map(drop)
     };
+    let sharing = shared.map(|name| format!(" with the same {name}, which is not marked unique"));
+    let circumstances = format!("beside a second resource{}", sharing.as_deref().unwrap_or_default());
     side_by_side().map_err(|halt| {
-        halt.amend(|failure| failure.given("beside a second resource").only_if(changes.is_empty(), Level::Advice))
+        halt.amend(|failure| {
+            failure
+                .given(&circumstances)
+                .only_if(sharing.is_some(), Level::Should)
+                .only_if(changes.is_empty(), Level::Advice)
+        })
     })
 }
 
-fn second_parameters(lab: &Lab) -> Judged<Vec<(String, String)>> {
-    let mut changes = Vec::new();
+struct Second {
+    changes: Vec<(String, String)>,
+    /// A parameter that names a prepared file, which both resources then use.
+    shared: Option<String>,
+}
+
+fn second_parameters(lab: &Lab) -> Judged<Second> {
+    let (mut changes, mut shared) = (Vec::new(), None);
+    let declares_unique = lab.metadata.parameters.iter().any(|it| it.is_unique() && lab.given(&it.name).is_some());
     for parameter in &lab.metadata.parameters {
         let (name, given) = (&parameter.name, lab.given(&parameter.name));
         let Some(value) = lab.value(parameter) else { continue };
@@ -81,7 +95,11 @@ fn second_parameters(lab: &Lab) -> Judged<Vec<(String, String)>> {
             (Some(Leads::File | Leads::Dir), _)
                 if (given.is_some() && value.starts_with(DIR) || parameter.is_unique()) && has_content() =>
             {
-                return Halt::inapplicable(format!("ocfkit cannot make a second of what {name} names"));
+                if leads == Some(Leads::Dir) || parameter.is_unique() || !declares_unique {
+                    return Halt::inapplicable(format!("ocfkit cannot make a second of what {name} names"));
+                }
+                shared = Some(name.clone());
+                continue;
             }
             (Some(Leads::Program), _) => format!(
                 "{} {}",
@@ -105,5 +123,5 @@ fn second_parameters(lab: &Lab) -> Judged<Vec<(String, String)>> {
             changes.push((name.clone(), other));
         }
     }
-    Ok(changes)
+    Ok(Second { changes, shared })
 }
