@@ -64,7 +64,7 @@ pub fn subjects(
     selection: &Selection,
     baseline: Option<&Baseline>,
 ) -> Result<Vec<Subject>> {
-    let (mut agents, mut documents, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    let (mut agents, mut documents, mut unusable, mut seen) = (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
     for path in paths {
         for name in expand(path)? {
             if is_xml(name.as_ref())
@@ -72,7 +72,12 @@ pub fn subjects(
             {
                 documents.extend(seen.insert(PathBuf::from(&name)).then_some(name));
             } else {
-                agents.extend(Some(Agent::find(&name, root)?).filter(|agent| seen.insert(agent.path.clone())));
+                match Agent::find(&name, root) {
+                    Ok(agent) => agents.extend(seen.insert(agent.path.clone()).then_some(agent)),
+                    // One bad file in a directory must not hide the findings of the rest.
+                    Err(error) if name != *path => unusable.push(Subject::obstructed(name, format!("{error:#}"))),
+                    Err(error) => return Err(error),
+                }
             }
         }
     }
@@ -90,6 +95,7 @@ pub fn subjects(
             Err(error) => Subject::obstructed(name, format!("{error:#}")),
         });
     }
+    subjects.extend(unusable);
     Ok(subjects)
 }
 
@@ -124,9 +130,13 @@ fn expand(given: &str) -> Result<Vec<String>> {
     let mut found = Vec::new();
     for entry in walkdir::WalkDir::new(dir).sort_by_file_name().into_iter().filter_entry(is_shown) {
         let path = entry.with_context(|| format!("cannot list {given}"))?.into_path();
-        found.extend(
-            (is_executable(&path) || (is_xml(&path) && path.is_file())).then(|| path.to_string_lossy().into_owned()),
-        );
+        let name = path.to_string_lossy().into_owned();
+        // A program in a provider's directory is meant as an agent, even if it has lost its mode.
+        let is_installed =
+            path.ancestors().nth(2).is_some_and(|dir| dir.ends_with("resource.d")) && path.extension().is_none();
+        if path.is_file() && (is_executable(&path) || is_xml(&path) || (is_installed && starts_as_program(&name))) {
+            found.push(name);
+        }
     }
     ensure!(!found.is_empty(), "{given} holds no executable agent and no XML file");
     Ok(found)

@@ -125,7 +125,13 @@ impl Cluster {
             "--xml-file",
             &format!("{SHARED_DIR}/configuration.xml"),
         ])
-        .context("Pacemaker refuses the configuration")
+        // After its one line of reason, cibadmin prints the whole CIB.
+        .map_err(|error| {
+            anyhow::anyhow!(
+                "Pacemaker refuses the configuration: {}",
+                error.to_string().lines().next().unwrap_or_default()
+            )
+        })
         .map(drop)
     }
 

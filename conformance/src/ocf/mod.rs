@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 
 pub const DEFAULT_ROOT: &str = "/usr/lib/ocf";
 pub const EXIT_REASON_PREFIX: &str = "ocf-exit-reason:";
+/// What Pacemaker can be told to do when an operation fails.
+pub const ON_FAIL: [&str; 8] =
+    ["ignore", "block", "stop", "restart", "standby", "fence", "demote", "restart-container"];
 /// What Pacemaker allows an action whose timeout is not configured.
 pub const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(20);
 

@@ -9,6 +9,7 @@ use super::file::{Attributes, File};
 use crate::cib::build::{self, Definition, Pair, pair};
 use crate::cluster::{Cluster, fence_agent};
 use crate::metadata::Metadata;
+use crate::ocf;
 use crate::text::suggestion;
 use crate::xml::{Element, Flaw};
 
@@ -21,6 +22,17 @@ fn pairs(attributes: &Attributes) -> Vec<Pair> {
     attributes.iter().map(|(name, value)| (name.get_ref().clone(), Cluster::expand(&value.0), name.span())).collect()
 }
 
+/// The words that Pacemaker's schema allows for a key, in its spelling.
+fn choices(key: &str) -> Option<&'static [&'static str]> {
+    Some(match key {
+        "role" | "rsc-role" | "with-rsc-role" => &["Started", "Stopped", "Promoted", "Unpromoted", "Master", "Slave"],
+        "first-action" | "then-action" => &["start", "stop", "promote", "demote"],
+        "kind" => &["Mandatory", "Optional", "Serialize"],
+        "on-fail" => &ocf::ON_FAIL,
+        _ => return None,
+    })
+}
+
 /// A table's pairs, with the first `required` of the known keys present and no unknown one.
 fn checked(table: &Spanned<Attributes>, known: &[&str], required: usize) -> Result<Vec<Pair>, Flaw> {
     let mut pairs = pairs(table.get_ref());
@@ -31,6 +43,12 @@ fn checked(table: &Spanned<Attributes>, known: &[&str], required: usize) -> Resu
         return Err(Flaw { span: span.clone(), message: format!("unknown key `{name}`{hint}") });
     } else if let Some(missing) = known[..required].iter().find(|key| !pairs.iter().any(|(name, ..)| name == *key)) {
         return Err(Flaw { span: table.span(), message: format!("the key `{missing}` is missing") });
+    }
+    for (name, value, span) in &mut pairs {
+        let Some(words) = choices(name) else { continue };
+        let message = format!("{name} is one of {}", words.join(", "));
+        let word = words.iter().find(|word| word.eq_ignore_ascii_case(value));
+        *value = (*word.ok_or(Flaw { span: span.clone(), message })?).into();
     }
     pairs.sort_by_key(|(name, ..)| known.iter().position(|key| key == name));
     Ok(pairs)

@@ -8,6 +8,7 @@ mod observer;
 mod runner;
 mod steps;
 pub mod stories;
+mod vocabulary;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -73,8 +73,6 @@ pub const ON_FAIL: RuleInfo = RuleInfo {
                   cluster without fencing.",
 };
 
-const POLICIES: [&str; 8] = ["ignore", "block", "stop", "restart", "standby", "fence", "demote", "restart-container"];
-
 fn interval(op: &Operation) -> Duration {
     op.get("interval").and_then(duration::parse).unwrap_or_default()
 }
@@ -185,8 +183,8 @@ impl Judge<'_> {
         for op in operations {
             let (level, problem) = match (op.name.as_str(), policy(op).as_str()) {
                 (_, "") => continue,
-                (_, other) if !POLICIES.contains(&other) => {
-                    (Level::Must, format!("is no policy{}", suggestion(other, POLICIES)))
+                (_, other) if !ocf::ON_FAIL.contains(&other) => {
+                    (Level::Must, format!("is no policy{}", suggestion(other, ocf::ON_FAIL)))
                 }
                 ("stop", "stop" | "standby") => (Level::Must, "is not allowed there".into()),
                 (name, "demote") if name != "promote" && !(is_watch(op) && is_for_promoted(op)) => {

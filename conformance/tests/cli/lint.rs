@@ -118,6 +118,8 @@ fn a_staged_tree_is_linted_with_its_own_library() {
     scratch.agent("usr/bin/not-an-agent", "exit 1");
     ocfkit(&["lint", &scratch.path("")]).exits(0).says("ocf:acme:thing: warnings").says("default=\"x\"").says("^^^");
     ocfkit(&["lint", "ocf:acme:thing", "--ocf-root", &scratch.path("usr/lib/ocf"), "--deny", "should"]).exits(1);
+    scratch.file("usr/lib/ocf/resource.d/acme/forgotten", "#!/bin/sh");
+    ocfkit(&["lint", &scratch.path("")]).exits(2).says("[default-fits-type]").says("forgotten is not executable");
 }
 
 #[test]
