@@ -28,7 +28,7 @@ pub enum Sdk {
 
 /// Writes the project to `dir`, which must not exist. Either all of it appears, or nothing.
 pub fn create(dir: &Path, template: Template, sdk: &Sdk) -> Result<()> {
-    let name = dir.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    let name = &*dir.file_name().unwrap_or(dir.as_os_str()).to_string_lossy();
     let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
     ensure!(
@@ -37,11 +37,12 @@ pub fn create(dir: &Path, template: Template, sdk: &Sdk) -> Result<()> {
     );
     ensure!(
         !TAKEN.split(' ').any(|taken| taken == name.replace('_', "-")),
-        "Cargo keeps the name {name:?} for itself; choose another"
+        "Rust, Cargo or the SDK has the name {name:?}; choose another"
     );
     ensure!(dir.symlink_metadata().is_err(), "{} already exists, and ocfkit never overwrites", dir.display());
 
     let parent = dir.parent().unwrap_or(dir).join(".");
+    ensure!(parent.is_dir(), "there is no directory {}", dir.parent().unwrap_or(dir).display());
     let draft = tempfile::Builder::new()
         .prefix(".ocfkit-new-")
         .tempdir_in(&parent)

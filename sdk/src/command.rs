@@ -82,7 +82,7 @@ impl Command {
         Self { dir: dir.into(), ..self }
     }
 
-    /// Runs it as this user, with their groups and home. `None` leaves it as the agent's user.
+    /// Runs it as this user, by name or number, with their groups and home. `None` leaves it as the agent's user.
     pub fn user<'a>(self, name: impl Into<Option<&'a str>>) -> Self {
         Self { user: name.into().map(String::from), ..self }
     }
@@ -94,10 +94,7 @@ impl Command {
 
     /// Checks, without running it, that this host has the program, the user and the directory.
     pub fn check(&self) -> Result {
-        let is_program =
-            |path: &Path| path.metadata().is_ok_and(|facts| facts.is_file() && facts.permissions().mode() & 0o111 != 0);
-        let path = std::env::var_os("PATH").unwrap_or(DEFAULT_PATH.into());
-        if !std::env::split_paths(&path).any(|dir| is_program(&dir.join(&self.program))) {
+        if self.locate().is_none() {
             return Err(Error::host(format!("{} is not installed, or not executable", self.program.display())));
         } else if !self.dir.is_dir() {
             return Err(Error::host(format!("there is no directory {}", self.dir.display())));
@@ -141,6 +138,19 @@ impl Command {
         };
         self.cx.debug(format_args!("{} ended with {status}", self.name()));
         Ok(Output { name: self.name(), status, stdout: text(stdout)?, stderr: text(stderr)? })
+    }
+
+    /// The program's file, as running it would find it.
+    pub(crate) fn locate(&self) -> Option<PathBuf> {
+        let own = self.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, value)| value.clone());
+        let path = match self.program.as_encoded_bytes().contains(&b'/') {
+            true => ".".into(),
+            false => own.or_else(|| std::env::var_os("PATH")).unwrap_or(DEFAULT_PATH.into()),
+        };
+        let is_program = |path: &PathBuf| {
+            path.metadata().is_ok_and(|facts| facts.is_file() && facts.permissions().mode() & 0o111 != 0)
+        };
+        std::env::split_paths(&path).map(|dir| self.dir.join(dir).join(&self.program)).find(is_program)
     }
 
     pub(crate) fn name(&self) -> String {

@@ -1,9 +1,8 @@
 //! Supervising a process that outlives the agent.
 
 use std::fs::{self, File};
-use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -11,12 +10,12 @@ use std::time::Duration;
 use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
 use nix::sys::signal::Signal;
 
-use crate::process::{self, Process};
+use crate::pid_file::{Identity, PidFile};
+use crate::process::{self, Orphans, Process};
 use crate::{Choice, Command, Error, Explain, Result, State, sys};
 
 /// Every process of a daemon inherits this variable, by which strays are found.
 const MARK: &str = "OCF_SDK_DAEMON";
-const VERSION: &str = "1";
 /// A program that cannot run at all usually ends within this time.
 const SETTLING: Duration = Duration::from_millis(100);
 
@@ -50,7 +49,7 @@ pub enum StopSignal {
 #[must_use]
 pub struct Daemon<'a> {
     command: Command,
-    pid_file: PathBuf,
+    pid_file: PidFile,
     logs: [Option<PathBuf>; 2],
     forks: bool,
     signal: StopSignal,
@@ -58,18 +57,12 @@ pub struct Daemon<'a> {
     ready: Option<Box<dyn Fn() -> Result + 'a>>,
 }
 
-/// The recorded main process. Its pid is 0 while it is being launched.
-struct Identity {
-    pid: i32,
-    started: u64,
-}
-
 impl<'a> Daemon<'a> {
     /// A daemon that `command` runs in the foreground. The pid file's directory is made if need be.
     pub fn new(command: Command, pid_file: impl Into<PathBuf>) -> Self {
         Self {
             command,
-            pid_file: pid_file.into(),
+            pid_file: PidFile(pid_file.into()),
             logs: [None, None],
             forks: false,
             signal: StopSignal::Term,
@@ -91,6 +84,9 @@ impl<'a> Daemon<'a> {
     }
 
     /// Says that the program goes into the background by itself, and writes the pid file.
+    ///
+    /// A process that the file names is then adopted if it is older than the file and runs the same
+    /// program. That covers a daemon started by hand, and one that replaces its main process.
     pub fn forking(self) -> Self {
         Self { forks: true, ..self }
     }
@@ -142,36 +138,31 @@ impl<'a> Daemon<'a> {
         let (stdout, stderr) = (self.open_log(self.logs[0].as_deref())?, self.open_log(self.errors_path())?);
         let logged = stderr.metadata()?.len();
         // Should the agent be killed in the next moment, stop will still know to search.
-        self.record(None)?;
-        let _ = fs::remove_file(&self.pid_file);
-        let mut child = self
-            .command
-            .clone()
-            .env(MARK, &self.pid_file)
-            .spawn([Stdio::null(), stdout.into(), stderr.into()], true)?;
+        self.pid_file.record(Identity::default())?;
+        let _ = fs::remove_file(&self.pid_file.0);
+        // A test shares its process with others, whose children are not ours.
+        let orphans = (self.forks && !cx.is_test()).then(Orphans::collect).transpose()?;
+        let command = self.command.clone().env(MARK, &self.pid_file.0);
+        let mut child = command.spawn([Stdio::null(), stdout.into(), stderr.into()], true)?;
         let launched = Process::find(child.id().cast_signed());
+        let since = launched.map_or(0, |launched| launched.started);
         let mut main = launched.filter(|_| !self.forks);
-        self.record(main)?;
+        self.pid_file.record(main.map_or(Identity { pid: 0, started: since }, Identity::of))?;
+        main.map(|main| self.pid_file.write(main.pid)).transpose()?;
 
         let began = std::time::Instant::now();
         let mut lack = String::from("its pid file");
         let waited = cx.wait_until("", || {
             let status = child.try_wait()?;
+            let has_vanished =
+                status.is_some() && main.is_none() && orphans.as_ref().is_some_and(|all| all.oldest(since).is_none());
             if self.forks && main.is_none() {
-                let pid =
-                    read_small(&self.pid_file).ok().and_then(|(text, _)| text.split_whitespace().next()?.parse().ok());
-                main = pid
-                    .and_then(Process::find)
-                    .filter(|found| launched.is_none_or(|launched| found.started >= launched.started));
-                main.map(|found| self.record(Some(found))).transpose()?;
+                main = self.pid_file.named().filter(|found| found.started >= since);
+                main.map(|found| self.pid_file.record(Identity::of(found))).transpose()?;
             }
-            if status.is_some_and(|status| !status.success() || !self.forks)
-                || main.is_some_and(|main| !main.is_alive())
-            {
-                let how = status
-                    .filter(|status| !status.success() || !self.forks)
-                    .map(|status| format!(" ({status})"))
-                    .unwrap_or_default();
+            let failure = status.filter(|status| !status.success() || !self.forks);
+            if failure.is_some() || main.map_or(has_vanished, |main| !main.is_alive()) {
+                let how = failure.map(|status| format!(" ({status})")).unwrap_or_default();
                 return Err(Error::attempt(format!("{name} ended at once{how}{}", self.last_words(logged))));
             }
             match (main, &self.ready) {
@@ -180,6 +171,10 @@ impl<'a> Daemon<'a> {
                 (_, Some(test)) => Ok(test().inspect_err(|error| lack = format!("it to serve: {error}")).is_ok()),
             }
         });
+        // Nothing else may lead the stop that follows to a process that has yet to write its pid.
+        if let Some(orphan) = orphans.filter(|_| main.is_none()).and_then(|all| all.oldest(since)) {
+            self.pid_file.record(Identity::of(orphan))?;
+        }
         // Only a test outlives the daemon, and must not collect zombies.
         std::thread::spawn(move || child.wait());
         waited.map_err(|error| {
@@ -195,6 +190,8 @@ impl<'a> Daemon<'a> {
     pub fn stop(&self) -> Result {
         let cx = &self.command.cx;
         let Some(identity) = self.identity()? else { return Ok(()) };
+        // An adopted process may remove its pid file long before it ends.
+        let _ = self.pid_file.record(identity);
         let signal = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGHUP][self.signal as usize];
         let polite = cx.within((cx.remaining() * 3 / 4).min(self.grace.unwrap_or(Duration::MAX)));
         let mut known = self.tree(&identity, &[]);
@@ -216,44 +213,30 @@ impl<'a> Daemon<'a> {
             known.iter().for_each(|process| process.signal(Signal::SIGKILL));
             Ok(known.is_empty())
         })?;
-        let _ = fs::remove_file(&self.pid_file);
-        Ok(fs::remove_file(self.identity_path())?)
+        self.pid_file.remove()
     }
 
-    fn identity_path(&self) -> PathBuf {
-        self.pid_file.with_added_extension("id")
-    }
-
+    /// The recorded process, or if that is gone, the one in the pid file if it is the daemon.
     fn identity(&self) -> Result<Option<Identity>> {
-        let path = self.identity_path();
-        let (text, owner) = match read_small(&path) {
-            Err(error) if matches!(error.kind(), std::io::ErrorKind::NotFound | std::io::ErrorKind::NotADirectory) => {
-                return Ok(None);
-            }
-            other => other.explain(format_args!("cannot read {}", path.display()))?,
+        let recorded = self.pid_file.recorded()?;
+        if recorded.is_some_and(|identity| identity.process().is_some()) {
+            return Ok(recorded);
+        }
+        let is_daemon = |process: &Process| {
+            let is_launch = recorded.is_some_and(|it| it.pid == 0 && (1..=process.started).contains(&it.started));
+            let is_program = || self.command.locate().is_some_and(|program| process.runs(&program));
+            process.has_variable(&self.mark())
+                || (self.forks && self.pid_file.may_come_from(process) && (is_launch || is_program()))
         };
-        // What the daemon's own user could have forged, or a crash has garbled, names no process.
-        let is_trusted = owner == nix::unistd::geteuid().as_raw();
-        Ok(match text.split_whitespace().collect::<Vec<_>>()[..] {
-            [VERSION, boot, _, _] if is_trusted && boot != boot_id()? => None,
-            [VERSION, _, pid, started] if is_trusted => {
-                Some(Identity { pid: pid.parse().unwrap_or(0), started: started.parse().unwrap_or(0) })
-            }
-            _ => Some(Identity { pid: 0, started: 0 }),
-        })
+        Ok(self.pid_file.named().filter(is_daemon).map(Identity::of).or(recorded))
     }
 
-    fn record(&self, process: Option<Process>) -> Result {
-        let write = |path: &Path, text: String| {
-            sys::replace_file(path, &text, 0o644).explain(format_args!("cannot write {}", path.display()))
-        };
-        let (pid, started) = process.map_or((0, 0), |process| (process.pid, process.started));
-        write(&self.identity_path(), format!("{VERSION} {} {pid} {started}\n", boot_id()?))?;
-        if process.is_some() && !self.forks { write(&self.pid_file, format!("{pid}\n")) } else { Ok(()) }
+    fn mark(&self) -> Vec<u8> {
+        [MARK.as_bytes(), b"=", self.pid_file.0.as_os_str().as_bytes()].concat()
     }
 
     fn tree(&self, identity: &Identity, known: &[Process]) -> Vec<Process> {
-        let mark = [MARK.as_bytes(), b"=", self.pid_file.as_os_str().as_bytes()].concat();
+        let mark = self.mark();
         // A session keeps its leader's pid from being reused, so a stranger with that pid means that ours is over.
         let owns_session =
             identity.pid != 0 && Process::find(identity.pid).is_none_or(|found| found.started == identity.started);
@@ -266,7 +249,7 @@ impl<'a> Daemon<'a> {
     }
 
     fn prepare_directory(&self) -> Result {
-        let Some(dir) = self.pid_file.parent().filter(|dir| !dir.exists()) else { return Ok(()) };
+        let Some(dir) = self.pid_file.0.parent().filter(|dir| !dir.exists()) else { return Ok(()) };
         fs::create_dir_all(dir)
             .and_then(|()| fs::set_permissions(dir, fs::Permissions::from_mode(0o755)))
             .explain(format_args!("cannot create {}", dir.display()))?;
@@ -308,22 +291,4 @@ impl<'a> Daemon<'a> {
         };
         read().unwrap_or_default()
     }
-}
-
-impl Identity {
-    fn process(&self) -> Option<Process> {
-        Process::find(self.pid).filter(|process| process.started == self.started)
-    }
-}
-
-fn boot_id() -> Result<String> {
-    Ok(fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().into())
-}
-
-/// The beginning of a file, and its owner.
-fn read_small(path: &Path) -> std::io::Result<(String, u32)> {
-    let file = File::options().read(true).custom_flags(O_NOFOLLOW | O_NONBLOCK).open(path)?;
-    let mut bytes = Vec::new();
-    (&file).take(256).read_to_end(&mut bytes)?;
-    Ok((String::from_utf8_lossy(&bytes).into_owned(), file.metadata()?.uid()))
 }

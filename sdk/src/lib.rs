@@ -86,6 +86,7 @@ mod life_cycle;
 mod log;
 mod metadata;
 mod parameters;
+mod pid_file;
 mod process;
 mod record;
 mod runner;

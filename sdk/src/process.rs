@@ -1,9 +1,17 @@
 //! Processes, known by pid and start time so that a recycled pid is never mistaken.
 
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::Duration;
 
+use nix::sys::prctl::set_child_subreaper;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+
+/// The unit of the times in /proc.
+const TICK: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Process {
@@ -48,9 +56,60 @@ impl Process {
         }
     }
 
+    pub fn age(&self) -> Option<Duration> {
+        let uptime: f64 = fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?;
+        Some(Duration::try_from_secs_f64(uptime).ok()?.saturating_sub(TICK.mul_f64(self.started as f64)))
+    }
+
+    /// Its real user. The owner of its directory in /proc will not do: after a change of user, that is root.
+    pub fn user(&self) -> Option<u32> {
+        let status = fs::read(format!("/proc/{}/status", self.pid)).ok()?;
+        String::from_utf8_lossy(&status).split_once("\nUid:")?.1.split_whitespace().next()?.parse().ok()
+    }
+
+    /// Whether it executes the program, an older build of it, or an interpreter that was given it.
+    pub fn runs(&self, program: &Path) -> bool {
+        let link = format!("/proc/{}/exe", self.pid);
+        let file = |path: &Path| path.metadata().ok().map(|facts| (facts.dev(), facts.ino()));
+        let is_older_build = || {
+            let replaced = program.canonicalize().map(|path| [path.as_os_str().as_bytes(), b" (deleted)"].concat());
+            fs::read_link(&link)
+                .is_ok_and(|path| replaced.is_ok_and(|replaced| path.as_os_str().as_bytes() == replaced))
+        };
+        let is_script = || {
+            let line = fs::read(format!("/proc/{}/cmdline", self.pid)).unwrap_or_default();
+            let mut words = line.split(|&byte| byte == 0).skip(1).take(2);
+            words.any(|word| Path::new(std::ffi::OsStr::from_bytes(word)).file_name() == program.file_name())
+        };
+        file(link.as_ref()).is_some_and(|own| Some(own) == file(program)) || is_older_build() || is_script()
+    }
+
     pub fn has_variable(&self, assignment: &[u8]) -> bool {
         fs::read(format!("/proc/{}/environ", self.pid))
             .is_ok_and(|all| all.split(|&byte| byte == 0).any(|one| one == assignment))
+    }
+}
+
+/// While this lives, a descendant that loses its parent becomes the agent's child, and so cannot slip away.
+pub struct Orphans(());
+
+impl Orphans {
+    pub fn collect() -> nix::Result<Self> {
+        set_child_subreaper(true).map(Self)
+    }
+
+    /// The oldest live child of those that started at `since` or later.
+    pub fn oldest(&self, since: u64) -> Option<Process> {
+        let is_child =
+            |process: &Process| process.parent.unsigned_abs() == std::process::id() && process.started >= since;
+        // One that forks and ends during a search can hide its child from that search.
+        (0..3).find_map(|_| family(is_child).into_iter().filter(is_child).min_by_key(|process| process.started))
+    }
+}
+
+impl Drop for Orphans {
+    fn drop(&mut self) {
+        let _ = set_child_subreaper(false);
     }
 }
 

@@ -33,7 +33,11 @@ pub fn timestamp() -> String {
 }
 
 pub fn user(name: &str) -> Result<User> {
-    User::from_name(name)?.ok_or_else(|| Error::host(format!("there is no user {name}")))
+    let found = match name.parse() {
+        Ok(number) => User::from_uid(Uid::from_raw(number))?,
+        Err(_) => User::from_name(name)?,
+    };
+    found.ok_or_else(|| Error::host(format!("there is no user {name}")))
 }
 
 /// Has the command run as the user, with their groups, and if asked in a session of its own.

@@ -101,3 +101,16 @@ fn a_misspelt_parameter_is_logged() {
 fn macro_errors_point_at_the_mistake() {
     trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
 }
+
+#[test]
+fn an_acronym_in_a_choice_is_one_word() {
+    #[derive(Choice)]
+    enum Transport {
+        TLSOnly,
+        PlainTCP,
+        Ipv4Only,
+    }
+    for word in ["tls-only", "plain-tcp", "ipv4-only"] {
+        assert!(<Transport as Value>::parse(word).is_ok(), "{word}");
+    }
+}

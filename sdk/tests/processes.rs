@@ -100,5 +100,10 @@ fn commands_are_bounded_and_say_what_went_wrong() {
         Err("timed out waiting for sh".into())
     );
     harness.context().wait_until("its child to die", || Ok(!is_running("sleep 80003"))).unwrap();
+    let sh = |program: &str| harness.context().command(program).args(["-c", "true"]);
+    for command in [sh("./sh").dir("/bin"), sh("bin/sh"), sh("sh").env("PATH", "/bin")] {
+        command.check().and_then(|()| command.run()).unwrap();
+    }
+    assert!(sh("sh").env("PATH", "/nowhere").check().is_err());
     assert_eq!(harness.context().command("/no/such/program").run().unwrap_err().reach(), Reach::Host);
 }

@@ -10,7 +10,7 @@ use ocf_sdk::{Agent, Context, Daemon, Definition, Error, Explain, Parameters, Re
 /// Runs any program as a daemon.
 ///
 /// It takes the parameters of ocf:heartbeat:anything. Start waits until the daemon is ready. Stop
-/// ends all of its processes, by force if need be, and never signals a stranger that has its old pid.
+/// ends its whole process tree, by force if need be, and never signals a stranger that has its old pid.
 #[derive(Parameters)]
 struct Service {
     /// The program to run.
@@ -30,6 +30,8 @@ struct Service {
     #[ocf(unique, default = "/run/resource-agents/daemon-{instance}.pid")]
     pidfile: PathBuf,
     /// Whether the program goes into the background by itself and writes the pid file.
+    ///
+    /// Its user must be able to write there, so set pidfile too.
     forking: bool,
     /// The file that its output is appended to, instead of being discarded.
     logfile: Option<PathBuf>,

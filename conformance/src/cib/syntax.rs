@@ -15,6 +15,20 @@ pub enum Tool {
     Puppet,
 }
 
+impl Tool {
+    /// Why the value would not reach the CIB as it is, however it is quoted.
+    pub fn cannot_keep(self, value: &str) -> Option<&'static str> {
+        match self {
+            Self::Pcs if value.is_empty() => Some("pcs takes no empty value"),
+            Self::Crm if !value.is_ascii() => Some("crmsh garbles a value that is not ASCII"),
+            Self::Crm if value.ends_with('\\') || value.contains("\\\"") || value.contains("\\'") => {
+                Some("crmsh cannot read a value with a backslash at its end or before a quote")
+            }
+            _ => None,
+        }
+    }
+}
+
 pub fn write(definition: &Definition, tool: Tool) -> String {
     match tool {
         Tool::Pcs => pcs(definition),

@@ -6,7 +6,7 @@ use super::resource::{self, Where};
 use crate::cib::build::{self, Definition, pair};
 use crate::cib::syntax::{self, Tool};
 use crate::driver::{Agent, Settings, describe_all};
-use crate::text::list;
+use crate::text::{list, printable};
 
 /// Print a correct resource definition, from an agent's metadata
 #[derive(clap::Args)]
@@ -55,6 +55,12 @@ impl Snippet {
                 !value.contains(char::is_control),
                 "the value of {name} holds a control character, which configuration tools do not keep"
             );
+            if let Some(reason) = self.tool.cannot_keep(value) {
+                bail!("{reason}, as for {name}; use --for cib");
+            }
+            if metadata.parameter(name).is_some_and(|it| it.is_deprecated()) {
+                eprintln!("warning: the parameter {} is deprecated", printable(name));
+            }
             // An agent whose own default breaks the type has declared the wrong one.
             let typed = metadata
                 .parameter(name)

@@ -33,8 +33,10 @@ __OCFT__require() {
 __OCFT__run() {
     local began=$SECONDS
     export OCF_RESKEY_CRM_meta_timeout=${OCF_RESKEY_CRM_meta_timeout:-$((__OCFT__limit * 1000))}
-    setsid --wait timeout --kill-after 3 "$__OCFT__limit" "$__OCFT__dir/$OCF_RESOURCE_TYPE" "$1" >"$__OCFT__work/agent.log" 2>&1
-    __OCFT__rc=$?
+    [[ -x $__OCFT__dir/$OCF_RESOURCE_TYPE ]] || { echo "ERROR: there is no agent $__OCFT__dir/$OCF_RESOURCE_TYPE."; exit 1; }
+    __OCFT__rc=0
+    setsid --wait timeout --kill-after 3 "$__OCFT__limit" "$__OCFT__dir/$OCF_RESOURCE_TYPE" "$1" >"$__OCFT__work/agent.log" 2>&1 ||
+        __OCFT__rc=$?
     if ((SECONDS - began >= __OCFT__limit && (__OCFT__rc == 124 || __OCFT__rc == 137))); then
         __OCFT__fail "ERROR: The agent was hanging in $1, and was killed."
     fi

@@ -12,7 +12,7 @@ use super::ocft_config::{self, Config, Statement};
 use super::{ocft_script, say};
 use crate::report::style::{BAD, GOOD, paint};
 use crate::sandbox::{Ending, Exec, Host, Outcome, Sandbox, Spec};
-use crate::text::{list, printable};
+use crate::text::{count, list, printable};
 
 const CONFIGS: &str = "/usr/share/resource-agents/ocft/configs";
 const CASE_LIMIT: Duration = Duration::from_secs(3600);
@@ -174,6 +174,9 @@ impl Test {
             return Ok(None);
         }
         say("Done.\n");
+        if config.cases.is_empty() {
+            say(format!("WARNING: '{name}' has no CASE."));
+        }
         let mut failed = Vec::new();
         for (number, case) in config.cases.iter().enumerate().filter(|(number, _)| chosen(*number)) {
             let title = format!("{name}: {}", printable(&case.title));
@@ -198,13 +201,18 @@ impl Test {
             failed.extend((!passed).then_some(number));
             if matches!(outcome.ending, Ending::Exited(2 | 3)) {
                 failed.extend(number + 1..config.cases.len());
+                say(format!(
+                    "WARNING: that failure ends '{name}', with {} not run.",
+                    count(config.cases.len() - number - 1, "case")
+                ));
                 break;
             }
         }
         if !config.cleanup.is_empty() {
             say(format!("Cleaning '{name}' ..."));
-            show(&bash(&ocft_script::section("CLEANUP-AGENT", &config.cleanup))?);
-            say("Done.\n");
+            let cleanup = bash(&ocft_script::section("CLEANUP-AGENT", &config.cleanup))?;
+            show(&cleanup);
+            say(if cleanup.ending == Ending::Exited(0) { "Done.\n" } else { "WARNING: CLEANUP failed.\n" });
         }
         Ok(Some(failed))
     }

@@ -90,7 +90,7 @@ impl Parser {
                 "CASE" => self.config.cases.push(Case { title: words(rest)?.join(" "), statements: Vec::new() }),
                 "CASE-BLOCK" => {
                     self.block = first()?;
-                    self.blocks.insert(self.block.clone(), Vec::new());
+                    self.blocks.entry(self.block.clone()).or_default();
                 }
                 _ => {}
             }
@@ -113,15 +113,20 @@ impl Parser {
         ensure!(self.total <= MAX_STATEMENTS, "the file expands to more than {MAX_STATEMENTS} statements");
         let config = &mut self.config;
         match (self.section, keyword) {
-            ("VARIABLE", _) => config.variables.extend([line, "\n"]),
+            ("VARIABLE", _) => config.variables.extend(["declare ", line, "\n"]),
             ("SETUP-AGENT", _) => config.setup.extend([line, "\n"]),
             ("CLEANUP-AGENT", _) => config.cleanup.extend([line, "\n"]),
             ("CONFIG", "Agent") => config.agent = first()?,
             ("CONFIG", "AgentRoot") => config.agent_root = Some(first()?),
             ("CONFIG", "InstallPackage") => config.packages.extend(words(rest)?),
             ("CONFIG", "HangTimeout") => {
-                config.hang_timeout =
-                    Some(first()?.parse().ok().filter(|time| *time > 0).context("HangTimeout is a number of seconds")?)
+                config.hang_timeout = Some(
+                    first()?
+                        .parse()
+                        .ok()
+                        .filter(|time| *time > 0)
+                        .context("HangTimeout is a number of seconds above 0")?,
+                )
             }
             ("CONFIG", _) => bail!(
                 "{keyword} is no setting{}",

@@ -80,6 +80,22 @@ fn ocft_passes_real_agents() {
 }
 
 #[test]
+fn ocft_follows_the_original_in_corners_and_says_what_it_left_out() {
+    let scratch = Scratch::new();
+    let test = |text: &str| {
+        scratch.file("mine", &format!("CONFIG\n Agent shell\n AgentRoot {}\n{text}", fixture("sound")));
+        ocft(&scratch, "test ./mine")
+    };
+    test("CASE-BLOCK b\n Env A=1\nCASE-BLOCK b\n Env B=2\nCASE x\n Include b\n Bash [ $A$B = 12 ]").exits(0);
+    test("VARIABLE\n -x A=1\nCASE x\n Bash printenv A").exits(0);
+    test("CASE x\n Bash set -e\n AgentRun monitor OCF_NOT_RUNNING").exits(0);
+    test("CASE x\n Bash exit 2\nCASE y\n Bash true").exits(1).says("with 1 case not run");
+    test("CLEANUP-AGENT\n exit 1\nCASE x\n Bash true").exits(0).says("CLEANUP failed");
+    test(" Agent absent\nCASE x\n AgentRun monitor").exits(1).says("there is no agent");
+    test("").exits(0).says("has no CASE");
+}
+
+#[test]
 fn ocft_shows_output_and_refuses_what_it_must_not_do() {
     let scratch = Scratch::new();
     let head = format!("CONFIG\n Agent shell\n AgentRoot {}\n", fixture("sound"));

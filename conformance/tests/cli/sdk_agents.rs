@@ -36,6 +36,50 @@ fn the_daemon_agent_supervises_a_real_forking_server() {
         .never_says("start -> 1");
 }
 
+/// Runs a script in which `expect CODE ACTION` calls the daemon agent, for a program that forks.
+fn with_forking_daemon(script: &str) {
+    confined(&format!(
+        r#"
+        export OCF_RESOURCE_INSTANCE=t OCF_RESKEY_CRM_meta_timeout=3000 OCF_RESKEY_forking=1 OCF_RESKEY_pidfile=$PWD/pid
+        expect() {{ code=0; {} "$2" 2>said || code=$?; [ $code = "$1" ] || {{ echo "$2 gave $code"; cat said; exit 1; }}; }}
+        await() {{ timeout 20 sh -c "until $1; do sleep 0.05; done"; }}
+        gone() {{ if pgrep -a --runstates R,S,D,T -x "$1"; then exit 1; fi; }}
+        {script}"#,
+        sdk_agent("daemon")
+    ))
+    .exits(0);
+}
+
+#[test]
+fn a_forking_daemon_is_found_although_the_agent_did_not_launch_it() {
+    with_forking_daemon(
+        r#"
+        echo "pid $PWD/pid; error_log $PWD/log; events {} http { access_log off; }" >conf
+        export OCF_RESKEY_binfile=/usr/sbin/nginx OCF_RESKEY_cmdline_options="-c $PWD/conf"
+        by_hand() { /usr/sbin/nginx -c $PWD/conf; await '[ -s pid ]'; }
+        by_hand; expect 0 monitor; expect 0 start; expect 0 stop; gone nginx
+        expect 0 start; kill $(cat pid); await '[ ! -e pid ]'; by_hand; expect 0 monitor; expect 0 stop; gone nginx
+        # It replaces its main process.
+        expect 0 start; old=$(cat pid); kill -USR2 $old; await '[ -s pid.oldbin ] && [ -s pid ]'
+        kill -QUIT $old; await '[ ! -e pid.oldbin ]'; expect 0 monitor; expect 0 stop; gone nginx
+        # Another program is a stranger, and so is the same one if it is younger than the file.
+        sleep 600 & echo $! >pid; expect 7 monitor; expect 0 stop; kill $!
+        rm pid; by_hand; touch -d '1 hour ago' pid; expect 7 monitor"#,
+    );
+}
+
+#[test]
+fn a_forking_daemon_that_writes_no_pid_is_not_lost() {
+    with_forking_daemon(
+        r#"
+        export OCF_RESKEY_binfile=sh OCF_RESKEY_logfile=$PWD/log OCF_RESKEY_user=0
+        export OCF_RESKEY_cmdline_options="-c 'setsid env -i sleep 600 &'"
+        expect 1 start; pgrep -x sleep; expect 0 stop; gone sleep
+        export OCF_RESKEY_cmdline_options="-c '(sleep 0.1; echo bad line 3 >&2) &'"
+        expect 1 start; grep 'ended at once: bad line 3' said"#,
+    );
+}
+
 #[test]
 fn pacemakers_tools_accept_and_drive_them() {
     let dir = sdk_agent("");

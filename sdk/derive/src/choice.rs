@@ -30,8 +30,13 @@ fn word(variant: &Variant) -> Result<String> {
         return Err(Error::new_spanned(&variant.fields, "a variant of a choice holds no data"));
     }
     let mut word = String::new();
-    for letter in variant.ident.to_string().chars() {
-        word.extend((letter.is_uppercase() && !word.is_empty()).then_some('-'));
+    let letters: Vec<char> = variant.ident.to_string().chars().collect();
+    for (place, letter) in letters.iter().enumerate() {
+        // In TLSOnly, only the O begins a word.
+        let is_lower = |place: usize| letters.get(place).is_some_and(|letter| letter.is_lowercase());
+        let begins_word =
+            place > 0 && letter.is_uppercase() && (!letters[place - 1].is_uppercase() || is_lower(place + 1));
+        word.extend(begins_word.then_some('-'));
         word.extend(letter.to_lowercase());
     }
     for attribute in variant.attrs.iter().filter(|attribute| attribute.path().is_ident("ocf")) {
