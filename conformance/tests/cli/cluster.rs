@@ -119,7 +119,7 @@ fn each_watch_fails_when_it_should() {
         ),
     ];
     in_parallel(cases.into(), |(rule, steps, message)| {
-        let report = play(&format!("{WEB}{steps}\n[[step]]\nexpect.running.web = 9"), &["--format", "json"])
+        let report = play(&format!("{WEB}{steps}\n[[step]]\nexpect.command = 'false'"), &["--format", "json"])
             .exits(1)
             .says(message)
             .json();
