@@ -48,6 +48,8 @@ impl Context {
             None if on_path() => self.command(name),
             None => self.command(Path::new("/usr/sbin").join(name)),
         }
+        // In the C locale the tools refuse arguments that are not ASCII.
+        .env("LC_ALL", "C.UTF-8")
     }
 
     fn attribute_tool(&self, scope: Scope, name: &str) -> Command {
@@ -87,7 +89,8 @@ impl Context {
             Backend::Memory(memory, _) => {
                 drop(memory.lock().unwrap_or_else(PoisonError::into_inner).insert(scope.key(name), value.into()))
             }
-            Backend::Tools => drop(self.attribute_tool(scope, name).args(["--update", value]).run()?),
+            // As an argument of its own, -INFINITY would be taken for options.
+            Backend::Tools => drop(self.attribute_tool(scope, name).arg(format!("--update={value}")).run()?),
         }
         Ok(())
     }

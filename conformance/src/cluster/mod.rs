@@ -248,7 +248,10 @@ impl Cluster {
 
 /// Runs a short command, and returns what it printed.
 fn run(sandbox: &mut Sandbox, program: &str, args: &[&str]) -> Result<String> {
-    let outcome = sandbox.exec(Exec { keep_bytes: 8 << 20, ..Exec::new(program, args, TOOL_LIMIT) })?;
+    let mut exec = Exec { keep_bytes: 8 << 20, ..Exec::new(program, args, TOOL_LIMIT) };
+    // In the C locale the tools refuse arguments that are not ASCII.
+    exec.env.extend([("LC_ALL".into(), "C.UTF-8".into())]);
+    let outcome = sandbox.exec(exec)?;
     match outcome.ending {
         Ending::Exited(0) => Ok(outcome.stdout + &outcome.stderr),
         ending => bail!(

@@ -209,6 +209,9 @@ crm_attribute -N n1 -n a -G
 crm_attribute -N n1 -n a -l reboot -G
 crm_attribute -N n1 -n b -d fallback -q
 crm_attribute -N nowhere -n a -G
+crm_attribute -N n1 -n a -v -INFINITY
+crm_attribute -N n1 -n a --update=-INFINITY
+crm_attribute -N n1 -n a --query
 crm_attribute -N n1 -n a -D
 crm_attribute -n p -v value++
 crm_attribute -t crm_config -n p -G

@@ -46,6 +46,7 @@ fn stand_ins_are_reached_by_every_path_and_admit_their_limits() {
         .exits(1)
         .says("scope=nodes name=a value=1")
         .says("the stand-in lacks the option --cleanup");
+    run("start() { crm_attribute --promotion --update -INFINITY; }", &["start"]).exits(1).says("taken for options");
 }
 
 #[test]

@@ -40,7 +40,7 @@ fn it_passes_the_standard_stories() {
 #[test]
 fn no_acknowledged_row_is_lost_and_paf_can_be_replaced() {
     sdk_agent("postgresql");
-    for name in ["power-loss-with-lag", "from-paf"] {
+    for name in ["power-loss-with-lag", "from-paf", "override"] {
         ocfkit(&["scenario", &repo(&format!("scenarios/postgresql/{name}.toml"))]).exits(0);
     }
 }

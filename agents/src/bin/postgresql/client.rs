@@ -1,12 +1,15 @@
 //! Asking the local server.
 
 use std::sync::mpsc;
+use std::time::Duration;
 
 use ocf_sdk::{Context, Error, Result};
 use postgres::error::SqlState;
 use postgres::{NoTls, SimpleQueryMessage};
 
 use crate::Postgres;
+
+const EVICTION_LIMIT: Duration = Duration::from_secs(3);
 
 /// Why a server that has a process gives no answer.
 pub enum Silence {
@@ -57,7 +60,22 @@ impl Postgres {
     }
 
     /// The fields of the last row that the statements give. NULL is empty.
+    ///
+    /// A monitor can do without an answer. A change of roles cannot, so it makes room for itself.
     pub fn ask(&self, cx: &Context, sql: &str) -> std::result::Result<Vec<String>, Silence> {
+        let mut answer = Err(Silence::Hung);
+        let _ = cx.within(EVICTION_LIMIT).wait_until("a connection", || {
+            answer = self.ask_once(cx, sql);
+            let needs_room = matches!(answer, Err(Silence::NoConnectionsLeft)) && !cx.is_recurring() && !cx.is_probe();
+            if needs_room {
+                self.evict_idle_client();
+            }
+            Ok(!needs_room)
+        });
+        answer
+    }
+
+    fn ask_once(&self, cx: &Context, sql: &str) -> std::result::Result<Vec<String>, Silence> {
         let (host, port) = self.endpoint();
         let owner = self.owner().map_err(|error| Silence::Other(error.to_string()))?;
         let mut config = postgres::Config::new();

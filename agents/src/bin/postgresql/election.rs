@@ -89,19 +89,23 @@ fn assurance(ballot: &Ballot, heard: &[(&str, Point)], best: Point) -> Result<&'
             () => Err("no primary is on record, and not every node has been heard".into()),
         };
     };
+    // The last primary speaks for every commit, unless its data has gone back in time, as by a restore.
+    let reached = record.end.unwrap_or(record.floor);
+    let is_whole = |node: &str| heard.iter().any(|(name, point)| *name == node && *point >= reached);
     // Without witnesses, only the end of its WAL shows that a planned stop loses nothing.
-    let needed = record.end.filter(|_| record.witnesses.is_none() && !was_heard(&record.node)).unwrap_or(record.floor);
+    let needed = record.end.filter(|_| record.witnesses.is_none()).unwrap_or(record.floor);
     if best < needed {
         return Err(format!("the data is stale: it ends at {best}, and {} had reached {needed}", record.node));
     } else if record.end.is_some_and(|end| best >= end) {
         return Ok("it has all that the last primary wrote before its clean shutdown");
-    } else if was_heard(&record.node) {
+    } else if is_whole(&record.node) {
         return Ok("it has all that the last primary has");
     }
     match record.witnesses.as_ref().map(|witnesses| witnesses.iter().find(|witness| !was_heard(witness))) {
         Some(None) => Ok("every synchronous standby was heard, and none is further"),
         Some(Some(absent)) => {
-            Err(format!("waiting for {} or {absent}, which may alone have acknowledged commits", record.node))
+            let either = if was_heard(&record.node) { String::new() } else { format!("{} or ", record.node) };
+            Err(format!("waiting for {either}{absent}, which may alone have acknowledged commits"))
         }
         None if ballot.was_following => Ok(FOLLOWED),
         None => Err(format!("waiting for the last primary {}, which may have newer data", record.node)),
@@ -151,6 +155,11 @@ mod tests {
             (
                 verdict(at(2, 200), &[("peer", at(2, 100))], Some(&Record { end: closed.end, ..safe.clone() }), false),
                 "every synchronous standby",
+            ),
+            (verdict(at(2, 200), &[("old", at(2, 300))], Some(&closed), false), "stale"),
+            (
+                verdict(at(2, 200), &[("old", at(2, 300))], Some(&Record { end: closed.end, ..safe.clone() }), false),
+                "waiting for peer",
             ),
             (verdict(at(1, 150), &[("peer", at(1, 90))], Some(&record(Some(&["peer"]))), false), "Promote"),
             (verdict(at(1, 150), &[("peer", at(2, 110))], Some(&record(Some(&["peer"]))), false), "diverged"),

@@ -6,7 +6,7 @@ use ocf_sdk::{Context, Error, Explain, Result};
 
 use crate::Postgres;
 
-const OLDEST_VERSION: u32 = 14;
+pub const OLDEST_VERSION: u32 = 14;
 
 impl Postgres {
     /// What rules out a start.
@@ -48,15 +48,18 @@ impl Postgres {
         Err(Error::host(problem))
     }
 
+    pub fn start_options(&self) -> Result<Vec<String>> {
+        shlex::split(self.start_opts.as_deref().unwrap_or_default())
+            .ok_or_else(|| Error::everywhere("start_opts has unbalanced quotes"))
+    }
+
     /// A setting as the configuration files and start_opts give it.
     pub fn setting(&self, cx: &Context, name: &str) -> Result<String> {
-        let options = shlex::split(self.start_opts.as_deref().unwrap_or_default())
-            .ok_or_else(|| Error::everywhere("start_opts has unbalanced quotes"))?;
         Ok(self
             .program(cx, "postgres")
             .args(["-C", name, "-D"])
             .arg(&self.pgdata)
-            .args(options)
+            .args(self.start_options()?)
             .run()?
             .trim_end_matches('\n')
             .into())

@@ -19,8 +19,12 @@ impl Postgres {
                 .filter(|record| self.followers(cx, record).is_ok_and(|list| list.is_some()))
                 .map(|record| record.node.clone())
         };
+        let was_primary = record.as_ref().is_some_and(|record| record.node == cx.node());
         let Some((primary, record)) = listed.unwrap_or_else(recorded).filter(|node| node != cx.node()).zip(record)
         else {
+            if was_primary {
+                self.lower_limits(cx).unwrap_or_else(|error| cx.warn(error));
+            }
             self.launch(cx, "")?;
             return self.settle_in(cx, None);
         };

@@ -9,6 +9,7 @@ mod election;
 mod history;
 mod host;
 mod join;
+mod limits;
 mod primary;
 mod repair;
 mod server;

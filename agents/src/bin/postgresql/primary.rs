@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use ocf_sdk::{Context, Error, Explain, Result, Scope, Score};
+use ocf_sdk::{Context, Error, Explain, Operation, Result, Scope, Score};
 
 use crate::client::literal;
 use crate::election::Verdict;
@@ -21,6 +21,10 @@ pub fn slot_name(node: &str) -> String {
         node.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' }).take(40).collect();
     let checksum = node.bytes().fold(0x811c_9dc5_u32, |sum, byte| (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193));
     if legal == node { format!("ocfkit_{legal}") } else { format!("ocfkit_{legal}_{checksum:08x}") }
+}
+
+fn revoke_force(cx: &Context, node: &str) {
+    cx.delete_attribute(Scope::Transient(node), &attribute(cx, "force")).unwrap_or_else(|error| cx.warn(error));
 }
 
 impl Postgres {
@@ -88,8 +92,7 @@ impl Postgres {
         self.forget_following(cx);
         let _ = note(cx, TENDED).map(fs::remove_file);
         if matches!(&verdict, Verdict::Promote { reason } if reason == crate::election::FORCED) {
-            cx.delete_attribute(Scope::Transient(cx.node()), &attribute(cx, "force"))
-                .unwrap_or_else(|error| cx.warn(error));
+            revoke_force(cx, cx.node());
         }
         self.publish_followers(cx, &next, &[]).or(Ok(()))
     }
@@ -207,6 +210,8 @@ impl Postgres {
             self.write_record(cx, &record)?;
         }
         self.publish_followers(cx, &record, &followers)?;
+        // An override that was not needed must not decide some later election.
+        cx.members().unwrap_or_default().iter().for_each(|node| revoke_force(cx, node));
         if is_in_force {
             return Ok(fs::write(tended, summary)?);
         }
@@ -257,6 +262,11 @@ impl Postgres {
             self.write_record(cx, &Record { end: Some(end), ..record })
         };
         close().unwrap_or_else(|error| cx.warn(error));
+        // If a new transition comes between, Pacemaker forgets a restart for changed parameters, and promotes what it finds.
+        if cx.transition().is_some_and(|transition| transition.includes_us(Operation::Start)) {
+            self.lower_limits(cx).unwrap_or_else(|error| cx.warn(error));
+            self.launch(cx, "").and_then(|()| self.settle_in(cx, None)).or_else(|_| self.shut_down(cx))?;
+        }
         Ok(())
     }
 

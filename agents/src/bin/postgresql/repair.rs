@@ -71,7 +71,7 @@ impl Postgres {
         let waited = cx.wait_until("a peer to copy the data from", || {
             let Some(record) = self.record(cx)? else { return Ok(false) };
             if record.node == cx.node() {
-                return Err(Error::host("the last primary has lost its data; promote a standby, then clean up"));
+                return Err(Error::host("the last primary has lost its data; clean up once a standby has taken over"));
             }
             let connection = self.connection(cx, &record.node, false)?;
             source = connection

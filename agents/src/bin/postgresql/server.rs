@@ -11,6 +11,8 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::Postgres;
 use crate::history::{Point, Position, parse_lsn};
+use crate::host::OLDEST_VERSION;
+use crate::limits::LIMITS;
 
 /// What postmaster.pid says of a server that is really there.
 pub struct Postmaster {
@@ -33,6 +35,8 @@ pub struct Control {
     pub state: String,
     /// Of the last checkpoint.
     pub position: Position,
+    /// The values of [`LIMITS`] on the primary that wrote its WAL.
+    pub limits: [u32; 5],
 }
 
 fn signal(pid: i32, signal: Signal) {
@@ -59,9 +63,10 @@ impl Postgres {
 
     /// One of PostgreSQL's programs, run as the server's user.
     pub fn program(&self, cx: &Context, name: &str) -> Command {
-        let guesses = self
-            .data_version()
-            .into_iter()
+        // With no data yet the newest will do, since it can copy from an older server.
+        let versions = self.data_version().map_or(OLDEST_VERSION..=OLDEST_VERSION + 30, |version| version..=version);
+        let guesses = versions
+            .rev()
             .flat_map(|version| [format!("/usr/lib/postgresql/{version}/bin"), format!("/usr/pgsql-{version}/bin")]);
         let guesses = guesses.filter(|_| self.bindir == Path::new("/usr/bin")).map(PathBuf::from);
         let dir = [self.bindir.clone()].into_iter().chain(guesses).find(|dir| dir.join("pg_ctl").exists());
@@ -95,6 +100,16 @@ impl Postgres {
         pids.filter(|&pid| self.process_state(pid).is_some()).collect()
     }
 
+    /// Ends the session of one client that is doing nothing.
+    pub fn evict_idle_client(&self) {
+        let is_idle = |pid: &i32| {
+            let title = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+            let title = String::from_utf8_lossy(&title);
+            title.trim_end_matches(['\0', ' ']).ends_with(" idle") && !title.contains(" walsender ")
+        };
+        self.processes().into_iter().rfind(is_idle).inspect(|&pid| signal(pid, Signal::TERM));
+    }
+
     pub fn postmaster(&self) -> Option<Postmaster> {
         let text = fs::read_to_string(self.pid_file()).ok()?;
         let line = |number: usize| text.lines().nth(number - 1).unwrap_or_default().trim();
@@ -120,6 +135,9 @@ impl Postgres {
             Some(Control {
                 state: get("Database cluster state")?.into(),
                 position: Position { system: get("Database system identifier")?.parse().ok()?, point },
+                limits: LIMITS.map(|(_, label)| {
+                    get(&format!("{label} setting")).and_then(|value| value.parse().ok()).unwrap_or(0)
+                }),
             })
         };
         read()
@@ -165,7 +183,18 @@ impl Postgres {
             .arg(&self.pgdata)
             .arg("--log")
             .arg(&log);
-        let output = command.args(self.start_opts.iter().flat_map(|options| ["--options", options])).output()?;
+        let command = command.args(self.start_opts.iter().flat_map(|options| ["--options", options]));
+        let (mut raised, mut output) = (Vec::new(), command.clone().output()?);
+        // Replay can meet higher limits again after each start.
+        while !output.success() {
+            let needed = self.control(cx).map(|control| self.configured_shortfalls(cx, &control)).unwrap_or_default();
+            if needed.is_empty() || needed == raised {
+                break;
+            }
+            cx.warn(format_args!("starting with {}, as the last primary had", needed.join(", ")));
+            let options = needed.iter().flat_map(|setting| ["--options".into(), format!("-c {setting}")]);
+            (output, raised) = (command.clone().args(options).output()?, needed);
+        }
         if output.success() {
             return Ok(());
         }
@@ -174,6 +203,8 @@ impl Postgres {
         let reason = tail
             .lines()
             .rev()
+            // Clients that came too early are no cause.
+            .filter(|line| !line.contains("FATAL:  the database system is "))
             .find_map(|line| line.split_once("FATAL:").or(line.split_once("PANIC:")))
             .map(|(_, reason)| reason);
         Err(Error::attempt(format!(

@@ -135,7 +135,11 @@ impl Postgres {
         self.configure(&[("primary_conninfo", Some(String::new()))])?;
         self.reload()?;
         let condition = format!("current_setting('primary_conninfo') = '' AND {HAS_REPLAYED_ALL}");
-        cx.wait_until("the server to replay its WAL", || self.holds(cx, &condition))?;
+        // A server that was paused by limits that are too low shuts down then, which is better than a wait without end.
+        let resume = "SELECT pg_wal_replay_resume() WHERE pg_is_wal_replay_paused()";
+        cx.wait_until("the server to replay its WAL", || {
+            Ok(self.row(cx, &format!("{resume}; SELECT {condition}"))? == ["t"])
+        })?;
         self.position(cx)
     }
 

@@ -14,7 +14,8 @@ const SNAPSHOT: &str = "SELECT pg_is_in_recovery(),
     (SELECT string_agg(application_name, ' ') FROM pg_stat_get_wal_senders() s JOIN pg_stat_get_activity(NULL) a USING \
                         (pid) WHERE s.state = 'streaming'),
     (SELECT string_agg(slot_name, ' ') FROM pg_get_replication_slots() WHERE wal_status IS DISTINCT FROM 'lost'),
-    current_setting('synchronous_standby_names')";
+    current_setting('synchronous_standby_names'),
+    CASE WHEN pg_is_in_recovery() THEN pg_is_wal_replay_paused() END";
 
 #[derive(Clone)]
 pub struct Snapshot {
@@ -25,18 +26,20 @@ pub struct Snapshot {
     pub followers: Vec<String>,
     pub usable_slots: Vec<String>,
     pub synchronous_names: String,
+    pub is_paused: bool,
 }
 
 impl Postgres {
     pub fn take_snapshot(&self, cx: &Context) -> std::result::Result<Snapshot, Silence> {
         let words = |text: &str| text.split_whitespace().map(String::from).collect();
         let answer = self.ask(cx, SNAPSHOT).and_then(|fields| match &fields[..] {
-            [in_recovery, lag, followers, slots, names] => Ok(Snapshot {
+            [in_recovery, lag, followers, slots, names, paused] => Ok(Snapshot {
                 in_recovery: in_recovery == "t",
                 lag: lag.parse().ok(),
                 followers: words(followers),
                 usable_slots: words(slots),
                 synchronous_names: names.clone(),
+                is_paused: paused == "t",
             }),
             _ => Err(Silence::Other("the server gave no row".into())),
         });
@@ -79,6 +82,13 @@ impl Postgres {
             }
             (Some(postmaster), _) if postmaster.status == "stopping" => failed("the server is shutting down".into()),
             (Some(_), Ok(snapshot)) if !snapshot.in_recovery => Ok(State::Promoted),
+            (Some(_), Ok(snapshot)) if snapshot.is_paused && cx.is_recurring() => match self
+                .running_shortfalls(cx)
+                .unwrap_or_default()
+            {
+                lacking if lacking.is_empty() => degraded("replay is paused".into()),
+                lacking => failed(format!("the standby needs a restart, since the primary has {}", lacking.join(", "))),
+            },
             (Some(_), Ok(snapshot)) if snapshot.lag.is_some() || !cx.is_recurring() => Ok(State::Running),
             (Some(_), Ok(_)) => match self.standing(&cx.within(cx.remaining() / 2)) {
                 Ok(Standing::Diverged(reason)) => failed(reason),

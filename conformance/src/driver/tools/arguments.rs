@@ -1,5 +1,7 @@
 //! Command lines as Pacemaker's tools read them.
 
+use std::ffi::OsString;
+
 use lexopt::Arg;
 
 use super::Refusal;
@@ -16,6 +18,16 @@ pub type Spec = (char, &'static [&'static str], Takes);
 
 /// Options by their first long name, in the order given.
 pub struct Arguments(Vec<(&'static str, Option<String>)>);
+
+/// The real tools split such a value into short options, unless it follows a short option or an equals sign.
+fn detached(value: OsString) -> Result<OsString, Refusal> {
+    match value.as_encoded_bytes() {
+        [b'-', first, _, ..] if first.is_ascii_alphabetic() => {
+            Err(Refusal::usage(format!("{} is taken for options", value.display())))
+        }
+        _ => Ok(value),
+    }
+}
 
 impl Arguments {
     pub fn parse(args: &[String], specs: &[Spec]) -> Result<Self, Refusal> {
@@ -34,8 +46,12 @@ impl Arguments {
                 (None, Arg::Short(letter)) => return Err(Refusal::Unsupported(format!("the option -{letter}"))),
                 (None, Arg::Long(name)) => return Err(Refusal::Unsupported(format!("the option --{name}"))),
             };
+            let is_long = matches!(arg, Arg::Long(_));
             let value = match takes {
                 Takes::Nothing => None,
+                Takes::Value if is_long => {
+                    Some(parser.optional_value().map_or_else(|| detached(parser.value().map_err(usage)?), Ok)?)
+                }
                 Takes::Value => Some(parser.value().map_err(usage)?),
                 Takes::MaybeValue => parser
                     .optional_value()
