@@ -40,7 +40,7 @@ fn it_passes_the_standard_stories() {
 #[test]
 fn no_acknowledged_row_is_lost_and_paf_can_be_replaced() {
     sdk_agent("postgresql");
-    for name in ["power-loss-with-lag", "from-paf", "override"] {
+    for name in ["power-loss-with-lag", "from-paf", "override", "out-of-connections"] {
         ocfkit(&["scenario", &repo(&format!("scenarios/postgresql/{name}.toml"))]).exits(0);
     }
 }
@@ -59,6 +59,18 @@ fn states_are_told_apart() {
         bindir()
     );
     monitor_after(&crowd).says("monitor -> 191").says("no connections left");
+}
+
+#[test]
+fn a_standby_that_refuses_the_agent_is_no_candidate() {
+    let lock_out = format!(
+        "echo 'local all all reject' >{{dir}}/data/pg_hba.conf; kill -HUP $(head -n 1 {{dir}}/data/postmaster.pid)
+        while {}/psql -h 127.0.0.1 -U postgres -c ''; do sleep 0.1; done",
+        bindir()
+    );
+    on_server("run", &["--crash", &lock_out, "start", "fault:crash", "monitor"])
+        .says("monitor -> 190")
+        .says("promotion score: -INFINITY");
 }
 
 #[test]

@@ -8,6 +8,7 @@ use std::time::Duration;
 use ocf_sdk::{Context, Error, Operation, Result, Scope, Score};
 
 use crate::Postgres;
+use crate::client::Silence;
 use crate::configuration::quoted;
 use crate::election::{Ballot, Verdict, elect};
 use crate::history::{Point, Position, Record, attribute, parse_lsn};
@@ -16,6 +17,8 @@ use crate::primary::slot_name;
 /// The same figures as PAF's, so that location constraints weigh as they did.
 pub const PRIMARY_SCORE: u32 = 1001;
 const STANDBY_SCORE: u32 = 1000;
+/// A standby that turns clients away serves worse than one that has a little to catch up.
+const CROWDED_SCORE: u32 = 950;
 /// Less lag than one WAL segment is normal, and changes no score.
 const NORMAL_LAG: u64 = 16 << 20;
 /// It exists while this standby can be taken to have what the primary has, but for lag.
@@ -250,7 +253,14 @@ impl Postgres {
     }
 
     pub fn standby_score(&self, cx: &Context) -> Result<Score> {
-        let snapshot = self.last_snapshot().map_or_else(|| self.take_snapshot(cx), Ok)?;
+        let snapshot = match self.last_snapshot().map_or_else(|| self.take_snapshot(cx), Ok) {
+            Err(Silence::NoConnectionsLeft) if note(cx, FOLLOWING)?.exists() => {
+                return Ok(Score::Preference(CROWDED_SCORE));
+            }
+            // Its promotion would fail.
+            Err(Silence::Denied(_)) => return Ok(Score::Never),
+            answer => answer?,
+        };
         if let Some(lag) = snapshot.lag {
             let score = score_for_lag(lag, self.maxlag);
             match score {
