@@ -141,6 +141,12 @@ impl Context {
         self.action() == "monitor" && !self.is_probe()
     }
 
+    /// Whether this is the recurring monitor of an instance that the cluster takes to be promoted.
+    pub fn expects_promoted(&self) -> bool {
+        let is_promoted = |role: &str| ["Promoted", "Master"].iter().any(|name| role.eq_ignore_ascii_case(name));
+        self.is_recurring() && self.meta("role").is_some_and(is_promoted)
+    }
+
     /// Whether a person or a tool is asking for validation, so that slow checks and advice are welcome.
     pub fn is_validation(&self) -> bool {
         self.action() == "validate-all"

@@ -27,6 +27,8 @@ pub const MAX_NODES: usize = 9;
 pub const CLIENT: &str = "client";
 const TOOL_LIMIT: Duration = Duration::from_secs(20);
 const BOOT_LIMIT: Duration = Duration::from_secs(90);
+const MAX_SERVICE_LOGS: usize = 100;
+const MAX_SERVICE_LOG_BYTES: usize = 4 << 20;
 const NEEDED: [(&str, &str); 4] =
     [("corosync", "corosync"), ("pacemakerd", "pacemaker"), ("crm_mon", "pacemaker-cli-utils"), ("ip", "iproute2")];
 
@@ -226,9 +228,31 @@ impl Cluster {
             .sum()
     }
 
+    /// Puts the ends of the log files that services have written on a node beside the cluster's, also if it has no power.
+    fn collect_service_logs(&mut self, name: &str) -> Result<()> {
+        let script = format!(
+            "find /var/log /var/lib {} -type f -newer {} \\( -name '*.log' -o -path '*/log/*' \\) 2>/dev/null | head -n \
+             {MAX_SERVICE_LOGS} | while read -r log; do tail -c {MAX_SERVICE_LOG_BYTES} \"$log\" >\"$0/$(printf %s \
+             \"${{log#/}}\" | tr / _)\"; done",
+            Self::expand("{dir}"),
+            disk::COROSYNC_CONF
+        );
+        let was_on = self.is_on(name);
+        if !was_on {
+            self.plug_in(self.index(name)?)?;
+        }
+        let collected = run(self.sandbox(name)?, "sh", &["-c", &script, &node::log_dir(name).to_string_lossy()]);
+        if !was_on {
+            self.power_off(&[name.into()])?;
+        }
+        collected.map(drop)
+    }
+
     /// Copies every node's logs to a new directory.
-    pub fn save_logs(&self, to: &Path) -> Result<()> {
+    pub fn save_logs(&mut self, to: &Path) -> Result<()> {
         for name in self.members() {
+            // A node that is too broken for this must not cost the cluster's logs too.
+            let _ = self.collect_service_logs(&name);
             std::fs::create_dir_all(to.join(&name))?;
             for file in self
                 .host

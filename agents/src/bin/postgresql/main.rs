@@ -1,30 +1,28 @@
 //! ocf:ocfkit:postgresql.
 //!
 //! A server is always started as a standby, and becomes writable only in promote, after an election.
+//!
+//! Each action is a [`procedure`]: [`gather`] finds the facts and changes nothing, [`decide`] turns them into actions
+//! with a reason, and [`act`] carries those out. Rewinds and copies are left to a [`worker`] in the background.
 
-mod client;
-mod configuration;
-mod connection;
-mod election;
-mod history;
-mod host;
-mod join;
-mod limits;
-mod primary;
-mod repair;
-mod server;
-mod standby;
-mod state;
+mod act;
+mod agent;
+mod decide;
+mod gather;
+mod model;
+mod node;
+mod procedure;
+#[cfg(test)]
+mod simulation;
+mod site;
+mod sql;
+mod worker;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Mutex;
 use std::time::Duration;
 
-use ocf_sdk::{
-    Agent, Choice, Context, Definition, Error, Notification, Operation, Parameters, Promotable, Result, Score, Secret,
-    State,
-};
+use ocf_sdk::{Choice, Definition, Parameters, Secret};
 
 #[derive(Choice, Clone, Copy, PartialEq)]
 enum Replication {
@@ -68,7 +66,7 @@ struct Postgres {
     maxlag: u64,
     /// Whether to fill an empty data directory from a peer.
     ///
-    /// A directory that cannot be rewound is then also moved to keep_dir and replaced. The copy must fit into the start timeout.
+    /// One that cannot be rewound, or is too far behind, is then also moved to keep_dir and replaced.
     #[ocf(reloadable)]
     auto_clone: bool,
     /// The role with which nodes connect to each other, if not system_user.
@@ -89,104 +87,23 @@ struct Postgres {
     #[ocf(deprecated)]
     #[expect(dead_code, reason = "PAF configurations may still set it")]
     recovery_template: Option<String>,
-    /// The last answer of the server, so that one monitor asks only once.
     #[ocf(skip)]
-    snapshot: Mutex<Option<state::Snapshot>>,
-    /// What this monitor has concluded about a standby that is not streaming.
+    session: sql::Session,
     #[ocf(skip)]
-    standing: Mutex<Option<standby::Standing>>,
-}
-
-impl Agent for Postgres {
-    fn observe(&self, cx: &Context) -> Result<State> {
-        self.condition(cx)
-    }
-
-    fn start(&self, cx: &Context) -> Result {
-        if let Some(clone) = cx.clone_facts().filter(|clone| !clone.notify || clone.promoted_max != Some(1)) {
-            let fix = if clone.notify { "promotable=true and promoted-max=1" } else { "notify=true" };
-            return Err(Error::everywhere(format!("set {fix} on the clone")));
-        }
-        self.join(cx)
-    }
-
-    fn stop(&self, cx: &Context) -> Result {
-        self.shut_down(cx)?;
-        self.withdraw(cx);
-        Ok(())
-    }
-
-    fn validate(&self) -> Result {
-        if !self.node_host.contains("{node}") {
-            return Err(Error::everywhere("node_host must contain {node}, as in {node}.example.org"));
-        } else if self.keep_dir().starts_with(self.data()) {
-            return Err(Error::everywhere("keep_dir must lie outside the data directory"));
-        }
-        Ok(())
-    }
-
-    fn check_host(&self, cx: &Context) -> Result {
-        self.check_installation(cx)?;
-        if cx.is_validation() { self.review_configuration(cx) } else { Ok(()) }
-    }
-
-    fn maintain(&self, cx: &Context) -> Result {
-        match self.last_snapshot() {
-            Some(snapshot) if !snapshot.in_recovery => self.tend_standbys(cx, &snapshot),
-            Some(snapshot) if snapshot.lag.is_none() => self.seek_primary(cx),
-            _ => Ok(()),
-        }
-    }
-}
-
-impl Promotable for Postgres {
-    fn promote(&self, cx: &Context) -> Result {
-        self.take_over(cx)
-    }
-
-    fn demote(&self, cx: &Context) -> Result {
-        self.step_down(cx)
-    }
-
-    fn score(&self, cx: &Context, state: &State) -> Result<Score> {
-        if state.is_promoted() { Ok(Score::Preference(standby::PRIMARY_SCORE)) } else { self.standby_score(cx) }
-    }
-}
-
-impl Postgres {
-    fn notified(&self, cx: &Context, notification: Notification) -> Result {
-        let Some(transition) =
-            cx.transition().filter(|_| self.postmaster().is_some_and(|postmaster| postmaster.is_ready()))
-        else {
-            return Ok(());
-        };
-        self.note_nodes(cx)?;
-        match (notification, self.has_standby_signal()) {
-            (Notification::Before(Operation::Promote), true) if !transition.includes_us(Operation::Promote) => {
-                self.stand_for_election(cx).map(drop)
-            }
-            (Notification::After(Operation::Promote), true) => transition
-                .promoted()
-                .first()
-                .filter(|node| **node != cx.node())
-                .map_or(Ok(()), |node| self.follow_if_promoted(cx, node)),
-            // The last of several nodes to start may complete what the others were waiting for.
-            (Notification::After(Operation::Start), true) if transition.promoted().is_empty() => {
-                cx.set_score(cx.node(), self.standby_score(cx)?)
-            }
-            (Notification::After(Operation::Stop), false) => self.dismiss(cx, &transition.nodes(Operation::Stop)),
-            (Notification::Before(Operation::Start), false) => self.prepare_for_newcomer(cx),
-            _ => Ok(()),
-        }
-    }
+    observed: agent::Observed,
 }
 
 fn main() -> ExitCode {
+    if let [_, flag, job] = &std::env::args_os().collect::<Vec<_>>()[..]
+        && flag == worker::FLAG
+    {
+        return worker::main(&job.to_string_lossy());
+    }
     let seconds = Duration::from_secs;
     Definition::<Postgres>::promotable("postgresql")
         .version(env!("CARGO_PKG_VERSION"))
-        .notify(Postgres::notified)
-        .reload(|postgres, _| postgres.reload())
+        .notify(agent::notified)
+        .reload(|postgres, cx| act::reload(site::Site::new(postgres, cx)))
         .reload_agent(|_, _| Ok(()))
         .refresh_score_every(seconds(120))
         .monitor(0, seconds(5))

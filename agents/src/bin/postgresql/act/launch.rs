@@ -1,0 +1,102 @@
+//! Starting the server, always as a standby.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use ocf_sdk::{Error, Explain, Result};
+
+use super::files;
+use crate::decide::settings;
+use crate::gather::log::LAUNCH_LINE;
+use crate::gather::notes::{self, Layout};
+use crate::gather::{config, control, processes, source, wal};
+use crate::model::History;
+use crate::model::config::{Change, Config};
+use crate::node::Gather;
+use crate::site::Site;
+use crate::worker::volumes;
+
+/// How long pg_ctl waits for the server. It goes on by itself after that.
+const WAIT_SECONDS: u64 = 1;
+
+fn guard_with(site: Site, config: &Config, mut changes: Vec<Change>) -> Result {
+    files::ensure(site, &site.data().join("standby.signal"), b"")?;
+    // It would outlive a promotion, and send the next start after a crash into archive recovery.
+    let _ = fs::remove_file(site.data().join("recovery.signal"));
+    changes.extend(settings::guards(config, site.version().unwrap_or(u32::MAX)));
+    files::configure(site, &changes)
+}
+
+pub fn guard(site: Site) -> Result {
+    guard_with(site, &config::read(site)?, Vec::new())
+}
+
+/// Notes what a copy must know if the data directory is ever lost.
+pub fn note_layout(site: Site, config: &Config) -> Result {
+    let tablespaces = volumes::tablespaces(site.data()).into_iter().map(|(_, dir)| dir).collect();
+    let conninfo = source::template(site, config)?;
+    let layout = Layout { conninfo, has_had_data: true, wal_dir: wal::separate_dir(site), tablespaces };
+    files::ensure(site, &files::keep_dir(site)?.join(notes::LAYOUT), notes::encode(&layout)?.as_bytes())
+}
+
+/// The server aims for the newest timeline that it has a file for, and will not start if its data is not on the way there.
+fn set_foreign_timelines_aside(site: Site) -> Result {
+    let later = |timeline: u32| (timeline + 1..).take_while(move |later| wal::history_file(site, *later).exists());
+    let has_history = |name: std::ffi::OsString| name.as_encoded_bytes().ends_with(b".history");
+    let is_rewritten = site.data().join("backup_label").exists();
+    if is_rewritten || !fs::read_dir(site.data().join("pg_wal"))?.flatten().any(|entry| has_history(entry.file_name()))
+    {
+        return Ok(());
+    }
+    let control = control::read(site)?;
+    let own = control.checkpoint.max(control.minimum);
+    let newest_first: Vec<u32> = later(own.timeline).collect::<Vec<_>>().into_iter().rev().collect();
+    for timeline in newest_first.into_iter().take_while(|timeline| !wal::history(site, *timeline).passes(own)) {
+        let (from, to): (PathBuf, PathBuf) =
+            (wal::history_file(site, timeline), files::keep_dir(site)?.join(History::file_name(timeline)));
+        site.as_owner(|| fs::copy(&from, to).and_then(|_| fs::remove_file(&from)))??;
+    }
+    Ok(())
+}
+
+pub fn launch(site: Site, raised: &[String], uses_archive: bool) -> Result {
+    let (parameters, config, log) = (site.parameters, config::read(site)?, site.log_file());
+    let basics = settings::basics(&config, site.policy().is_sync, parameters.wal_retention);
+    guard_with(site, &config, [basics, settings::source(&config, String::new(), None, uses_archive)].concat())?;
+    note_layout(site, &config).unwrap_or_else(|error| site.cx.warn(error));
+    set_foreign_timelines_aside(site)?;
+    volumes::remove_empty_lost_and_found(site.data());
+    let announce =
+        || fs::File::options().append(true).create(true).mode(0o600).open(&log)?.write_all(LAUNCH_LINE.as_bytes());
+    site.as_owner(announce)?.explain(format_args!("cannot write {}", log.display()))?;
+
+    // At the deadline pg_ctl would be killed, and the server with it.
+    let wait = if site.cx.remaining() > Duration::from_secs(WAIT_SECONDS) * 3 / 2 { WAIT_SECONDS } else { 0 };
+    let command = site.program("pg_ctl").args(["start", "--silent", "--timeout", &wait.to_string(), "--pgdata"]);
+    let options = parameters.start_opts.iter().cloned().chain(raised.iter().map(|setting| format!("-c {setting}")));
+    let command =
+        command.arg(&parameters.pgdata).arg("--log").arg(&log).args(options.flat_map(|it| ["--options".into(), it]));
+    let output = command.output()?;
+    match output.stderr() {
+        said if said.contains("did not start in time") => {
+            let _ = site.cx.within(Duration::from_secs(5)).wait_until("", || Ok(processes::postmaster(site).is_some()));
+            Ok(())
+        }
+        // The next look finds it down, and why.
+        said if output.success() || said.contains("could not start server") => Ok(()),
+        said => Err(Error::attempt(format!("the server did not start: {}", said.lines().next().unwrap_or_default()))),
+    }
+}
+
+/// Every server starts as a standby, and that needs limits as high as in its WAL. Single-user mode does not.
+pub fn lower_limits(site: Site) -> Result {
+    if !site.may_write() || site.data().join("recovery.signal").exists() {
+        return Ok(());
+    }
+    site.cx.info("recording the lowered limits");
+    let command = site.program("postgres").args(["--single", "-D"]).arg(&site.parameters.pgdata);
+    command.args(site.start_options()?).arg("postgres").run().map(drop)
+}

@@ -1,0 +1,51 @@
+//! Setting the worker going, and ending it.
+
+use std::path::PathBuf;
+
+use ocf_sdk::Result;
+
+use super::files;
+use crate::gather::{COPY_PREFIX, config, control, notes, source};
+use crate::model::{Record, Repair, RepairKind, conninfo};
+use crate::site::Site;
+use crate::worker::Job;
+
+pub fn begin(site: Site, kind: RepairKind, source: &Record) -> Result {
+    let config = config::read(site)?;
+    let mut way = source::way(site, &config, &source.node, true)?;
+    way.options.insert("application_name".into(), format!("{COPY_PREFIX}{}", site.cx.node()));
+    way.options.insert("dbname".into(), "postgres".into());
+    files::store_password(site, &way)?;
+    if control::is_empty(site) {
+        files::claim_dir(site, site.data())?;
+    } else if !control::is_unfinished(site) {
+        super::launch::note_layout(site, &config)?;
+    }
+    let named = ["hba_file", "ident_file", "ssl_cert_file", "ssl_key_file", "ssl_ca_file", "ssl_crl_file"];
+    let named = named.into_iter().filter_map(|name| config.value(name)).map(|path| site.data().join(path));
+    let inside = |path: PathBuf| Some(path.strip_prefix(site.data()).ok()?.into());
+    let job = Job {
+        kind,
+        user: site.parameters.system_user.clone(),
+        bindir: site.bindir(),
+        data: site.data().into(),
+        keep: files::keep_dir(site)?,
+        conninfo: conninfo::text(&way.options),
+        system: source.system,
+        timeline: source.timeline,
+        sources_wal_dir: source.wal_dir.as_ref().map(PathBuf::from),
+        own_files: config.files.iter().cloned().chain(named).filter_map(inside).collect(),
+    };
+    end(site)?;
+    // A job that is over at once has its outcome in the log.
+    let started = site.worker(&serde_json::to_string(&job)?)?.start();
+    started.or_else(|error| {
+        if notes::last_news(site).is_some_and(|it| !matches!(it, Repair::Running(_))) { Ok(()) } else { Err(error) }
+    })
+}
+
+pub fn end(site: Site) -> Result {
+    site.worker("")?.stop()?;
+    let _ = std::fs::remove_file(site.note("repair")?);
+    Ok(())
+}

@@ -1,0 +1,118 @@
+//! Changing whom a running server follows, and who follows it.
+
+use std::time::Duration;
+
+use ocf_sdk::Result;
+
+use super::{files, launch};
+use crate::decide::{settings, sync_names};
+use crate::gather::{config, source, wal};
+use crate::model::{Silence, conninfo};
+use crate::site::Site;
+use crate::sql::{self, array, literal};
+
+/// What pg_rewind calls on its source. They show only the data directory, which a replication role can copy anyway.
+const REWIND_FUNCTIONS: [&str; 4] = [
+    "pg_ls_dir(text, boolean, boolean)",
+    "pg_stat_file(text, boolean)",
+    "pg_read_binary_file(text)",
+    "pg_read_binary_file(text, bigint, bigint, boolean)",
+];
+
+fn run(site: Site, statements: &str) -> Result {
+    Ok(sql::ask(site, statements).map(drop)?)
+}
+
+pub fn rest(site: Site, uses_archive: bool) -> Result {
+    files::reconfigure(site, &settings::source(&config::read(site)?, String::new(), None, uses_archive))
+}
+
+pub fn follow(site: Site, node: &str, is_primary: bool, uses_archive: bool) -> Result {
+    let config = config::read(site)?;
+    let way = source::way(site, &config, node, is_primary)?;
+    files::store_password(site, &way)?;
+    let slot = is_primary.then(|| sync_names::slot(site.cx.node()));
+    files::reconfigure(site, &settings::source(&config, conninfo::text(&way.options), slot, uses_archive))?;
+    launch::note_layout(site, &config).unwrap_or_else(|error| site.cx.warn(error));
+    Ok(())
+}
+
+/// The server knows who holds a lock. For a snapshot or a page it does not say, so then every open transaction goes.
+pub fn unblock(site: Site) -> Result {
+    run(
+        site,
+        "SELECT pg_wal_replay_resume() WHERE pg_is_wal_replay_paused();
+        SELECT pg_terminate_backend(client.pid) FROM pg_stat_activity startup, pg_stat_activity client
+        WHERE startup.backend_type = 'startup' AND client.backend_type = 'client backend' AND client.pid <> pg_backend_pid()
+            AND CASE WHEN startup.wait_event_type = 'Lock' THEN client.pid = ANY(pg_blocking_pids(startup.pid))
+                ELSE (startup.wait_event_type = 'BufferPin' OR startup.wait_event LIKE 'RecoveryConflict%')
+                    AND client.xact_start IS NOT NULL END",
+    )
+}
+
+pub fn require_standbys(site: Site, nodes: &[String]) -> Result {
+    files::reconfigure(site, &settings::synchronous(&config::read(site)?, nodes))?;
+    let is_in_force = format!("current_setting('synchronous_standby_names') = {}", literal(&sync_names::any_of(nodes)));
+    let brief = site.cx.within(Duration::from_secs(10));
+    brief.wait_until("the server to read its configuration, which may have an error", || sql::holds(site, &is_in_force))
+}
+
+/// Leaves a usable slot for each of the nodes, and no other slot of the agent's.
+pub fn provide_slots(site: Site, nodes: &[String]) -> Result {
+    let wanted = array(nodes.iter().map(|node| sync_names::slot(node)));
+    let statements = format!(
+        "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
+            WHERE starts_with(slot_name, 'ocfkit_') AND NOT active AND (wal_status = 'lost' OR slot_name <> ALL({wanted}));
+        SELECT pg_create_physical_replication_slot(name, true) FROM unnest({wanted}) name
+            WHERE name NOT IN (SELECT slot_name FROM pg_replication_slots)"
+    );
+    run(site, &statements)
+}
+
+pub fn allow_rewind(site: Site) -> Result {
+    let way = source::way(site, &config::read(site)?, "", true)?;
+    let grants = format!(
+        "SELECT string_agg(format('GRANT EXECUTE ON FUNCTION %s TO %I', name, rolname), ';')
+        FROM pg_roles, unnest({}) name
+        WHERE rolname = {} AND rolreplication AND NOT has_function_privilege(oid, name, 'EXECUTE')",
+        array(REWIND_FUNCTIONS),
+        literal(way.options.get("user").map_or("", String::as_str))
+    );
+    let [grants] = sql::row(site, &grants)?;
+    if !grants.is_empty() {
+        // The standby that it is for may be the only one.
+        run(site, &format!("BEGIN; SET LOCAL synchronous_commit = local; {grants}; COMMIT"))?;
+    }
+    // pg_rewind sees a new timeline only after a checkpoint, which goes on if nobody waits for it.
+    if sql::holds(site, "(pg_control_checkpoint()).redo_wal_file < left(pg_walfile_name(pg_current_wal_lsn()), 8)")? {
+        let brief = site.cx.within(Duration::from_millis(200));
+        return match sql::ask(Site { cx: &brief, ..site }, "CHECKPOINT") {
+            Ok(_) | Err(Silence::Hung) => Ok(()),
+            Err(silence) => Err(silence.into()),
+        };
+    }
+    Ok(())
+}
+
+/// PostgreSQL takes the first timeline for which it has no history file, so those below get one.
+pub fn promote(site: Site, timeline: u32) -> Result {
+    let [own] = sql::row(
+        site,
+        "SELECT greatest(timeline_id, min_recovery_end_timeline) FROM pg_control_checkpoint(), pg_control_recovery()",
+    )?;
+    for skipped in
+        (own.parse::<u32>()? + 1..timeline).map(|it| wal::history_file(site, it)).filter(|file| !file.exists())
+    {
+        files::ensure(site, &skipped, b"1\t0/1\ta timeline that this server never followed\n")?;
+    }
+    run(site, "SELECT pg_promote(wait => false)")?;
+    site.cx.wait_until("the promotion", || sql::holds(site, "NOT pg_is_in_recovery()"))
+}
+
+pub fn dismiss(site: Site, nodes: &[String]) -> Result {
+    let names = array(nodes);
+    run(
+        site,
+        &format!("SELECT pg_terminate_backend(pid) FROM pg_stat_replication WHERE application_name = ANY({names})"),
+    )
+}

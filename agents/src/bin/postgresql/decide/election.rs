@@ -1,0 +1,299 @@
+//! Whether this node may become the primary.
+
+use super::{is_sabotaged, lineage};
+use crate::model::{Place, Point, Reach, Record, Report};
+
+pub struct Ballot<'a> {
+    pub node: &'a str,
+    pub own: &'a Place,
+    /// How far its own WAL goes, which may be into the middle of a record.
+    pub held: Point,
+    pub reports: &'a [(String, Report)],
+    pub record: Option<&'a Record>,
+    /// How many nodes may hold a copy.
+    pub nodes: usize,
+    /// The peers that are starting, or are not allowed to yet. Any of them may hold the real database.
+    pub expected: &'a [String],
+    /// Whether this node was streaming from the last primary until that went away.
+    pub was_following: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Grounds {
+    pub reason: &'static str,
+    /// Whether commits of the last primary may be lost.
+    pub is_lossy: bool,
+}
+
+pub const FORCED: Grounds = Grounds { reason: "an administrator forced it", is_lossy: true };
+const FOLLOWED: Grounds =
+    Grounds { reason: "it was streaming from the last primary, and no standby is further", is_lossy: true };
+
+#[derive(Debug, PartialEq)]
+pub struct Refusal {
+    pub reason: String,
+    /// The node whose report could change this.
+    pub awaits: Option<String>,
+    /// Whether it may only be that peers are yet to be asked for their positions.
+    pub is_premature: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Verdict {
+    Promote(Grounds),
+    /// A peer has more WAL, which must be fetched first.
+    CatchUp {
+        from: String,
+        to: Point,
+    },
+    Refuse(Refusal),
+}
+
+fn proof(reason: &'static str) -> Result<Grounds, Refusal> {
+    Ok(Grounds { reason, is_lossy: false })
+}
+
+fn refusal(reason: String) -> Refusal {
+    Refusal { reason, awaits: None, is_premature: false }
+}
+
+/// The positions in this node's database system, its own included.
+struct Tally<'a> {
+    reaches: Vec<(&'a str, Reach)>,
+    /// The promotion that ended the earlier timelines, unless it came to nothing.
+    barrier: Option<&'a Record>,
+    best: Point,
+}
+
+impl Tally<'_> {
+    fn reach(&self, node: &str) -> Option<Reach> {
+        self.reaches.iter().find(|(name, _)| *name == node).map(|(_, reach)| *reach)
+    }
+
+    fn bound(&self, node: &str) -> Option<Point> {
+        match self.reach(node)? {
+            Reach::At(point) | Reach::AtMost(point) => Some(point),
+            Reach::Unknown => None,
+        }
+    }
+
+    fn is_excluded(&self, point: Point) -> bool {
+        self.barrier.is_some_and(|record| lineage::is_left_behind(record, point))
+    }
+
+    /// Whether the node provably has nothing of value beyond the best position.
+    fn covers(&self, node: &str) -> bool {
+        self.bound(node).is_some_and(|point| point <= self.best || self.is_excluded(point))
+    }
+
+    /// Whether the recorded promotion provably acknowledged no commit, so that the timeline before it still counts.
+    fn came_to_nothing(&self, record: &Record) -> bool {
+        let is_heard = |node: &String| self.bound(node).is_some();
+        let has_followed = |node: &str| self.bound(node).is_some_and(|point| point.timeline >= record.timeline);
+        record.floor == record.fork
+            && !self.reaches.iter().any(|(node, _)| has_followed(node))
+            && (is_heard(&record.node) || record.witnesses.as_ref().is_some_and(|all| all.iter().all(is_heard)))
+    }
+
+    fn waiting_for(&self, node: &str, reason: String) -> Refusal {
+        Refusal { reason, awaits: Some(node.into()), is_premature: self.reach(node).is_none() }
+    }
+}
+
+pub fn elect(ballot: &Ballot) -> Verdict {
+    let Ballot { node, own, held, .. } = *ballot;
+    let record = ballot.record.filter(|record| record.term > 0);
+    let is_restored = |name: &str| record.is_some_and(|record| record.is_restored && record.node == name);
+    let peers = ballot.reports.iter().filter_map(|(name, report)| match report {
+        Report::Data { system, reach, .. } if *system == own.system => Some((name.as_str(), *reach)),
+        _ => None,
+    });
+    let reaches: Vec<(&str, Reach)> = peers.chain([(node, Reach::At(held))]).collect();
+    // A backup may have gone back beyond what its node once had, so it vouches for nothing.
+    let vouching = reaches.iter().copied().filter(|(name, _)| !is_restored(name)).collect();
+    let mut tally = Tally { reaches: vouching, barrier: record, best: held };
+    let is_void = record.is_some_and(|record| tally.came_to_nothing(record));
+    let is_usable = |point: Point| {
+        !tally.is_excluded(point) || (is_void && record.is_some_and(|record| point.timeline == record.fork.timeline))
+    };
+    if let Some(record) = record {
+        if record.system != own.system {
+            let reason = format!("this is another database system ({}) than the cluster's", own.system);
+            return Verdict::Refuse(refusal(reason));
+        } else if !is_usable(own.point) || lineage::strayed_at(record, node, own).is_some() {
+            let Record { node: last, fork, .. } = record;
+            let reason = format!("this node has diverged: it is at {}, and {last} took over at {fork}", own.point);
+            return Verdict::Refuse(refusal(reason));
+        }
+    }
+    // Of equals the last wins, which is this node.
+    let offers = reaches.iter().filter_map(|(name, reach)| match reach {
+        Reach::At(point) if is_usable(*point) || *name == node => Some((*name, *point)),
+        _ => None,
+    });
+    let (leader, best) = offers.max_by_key(|(_, point)| *point).unwrap_or((node, held));
+    tally.best = best;
+    match record.map_or_else(|| first_primary(ballot, &tally), |record| successor(ballot, record, &tally)) {
+        Err(refusal) => Verdict::Refuse(refusal),
+        Ok(grounds) if leader == node || is_sabotaged("catch up") => Verdict::Promote(grounds),
+        Ok(_) => Verdict::CatchUp { from: leader.into(), to: best },
+    }
+}
+
+/// Why the best position is good enough to follow the recorded primary, or why that is in doubt.
+fn successor(ballot: &Ballot, record: &Record, tally: &Tally) -> Result<Grounds, Refusal> {
+    let (last, best) = (&record.node, tally.best);
+    // The last primary speaks for every commit, unless its data has gone back in time.
+    let is_whole = tally.covers(last) && tally.bound(last) >= Some(record.end.unwrap_or(record.floor));
+    // Without witnesses, only the end of its WAL shows that a planned stop loses nothing.
+    let needed = record.end.filter(|_| record.witnesses.is_none()).unwrap_or(record.floor);
+    let unheard = |witness: &&String| *witness == last || !(tally.covers(witness) || is_sabotaged("hear witnesses"));
+    match record.witnesses.as_ref().map(|witnesses| witnesses.iter().find(unheard)) {
+        _ if best < needed && !is_sabotaged("refuse stale data") => Err(Refusal {
+            is_premature: ballot.reports.len() + 1 < ballot.nodes,
+            ..refusal(format!("the data is stale: it ends at {best}, and {last} had reached {needed}"))
+        }),
+        _ if record.end.is_some_and(|end| best >= end) => {
+            proof("it has all that the last primary wrote before its clean shutdown")
+        }
+        _ if is_whole => proof("it has all that the last primary has"),
+        Some(None) => proof("every synchronous standby was heard, and none is further"),
+        Some(Some(_)) if record.has_lapsed() => Err(Refusal {
+            is_premature: false,
+            ..tally.waiting_for(last, format!("waiting for {last}: the no-loss guarantee had lapsed there"))
+        }),
+        Some(Some(absent)) => {
+            let either = if tally.covers(last) || record.is_restored { String::new() } else { format!("{last} or ") };
+            let reason = format!("waiting for {either}{absent}, which may alone have acknowledged commits");
+            Err(tally.waiting_for(absent, reason))
+        }
+        None if tally.reach(last).is_some() && !tally.covers(last) => {
+            Err(tally.waiting_for(last, format!("waiting for the recovery of {last}, which has newer data")))
+        }
+        None if ballot.was_following => Ok(FOLLOWED),
+        None => Err(tally.waiting_for(last, format!("waiting for the last primary {last}, which may have newer data"))),
+    }
+}
+
+/// The same where there has been no promotion yet.
+fn first_primary(ballot: &Ballot, tally: &Tally) -> Result<Grounds, Refusal> {
+    let Ballot { node, own, .. } = *ballot;
+    // Among empty databases any will do, so the order of the names decides.
+    let rival = ballot.reports.iter().find(|(name, report)| {
+        matches!(*report, Report::Data { system, is_fresh, .. }
+            if system != own.system && (!is_fresh || (own.is_fresh && name.as_str() < node)))
+    });
+    let is_silent = |name: &&String| !ballot.reports.iter().any(|(reporter, _)| reporter == *name);
+    let claimant = ballot.record.filter(|record| record.system == own.system).map(|record| &record.node);
+    if let Some((rival, _)) = rival {
+        let ours = if own.is_fresh { "this one is empty" } else { "nothing says which is the cluster's" };
+        Err(refusal(format!("{rival} holds another database system, and {ours}")))
+    } else if let Some((slow, _)) = tally.reaches.iter().find(|(name, _)| !tally.covers(name)) {
+        Err(tally.waiting_for(slow, format!("waiting for the recovery of {slow}, which may have newer data")))
+    } else if ballot.reports.len() + 1 >= ballot.nodes {
+        proof("every node was heard, and none is further")
+    } else if let Some(absent) = ballot.expected.iter().find(is_silent).filter(|_| own.is_fresh) {
+        Err(tally
+            .waiting_for(absent, format!("waiting for {absent}: this database is empty, and it may have the data")))
+    } else if claimant.is_some_and(|claimant| tally.covers(claimant)) {
+        proof("it has all of the server that was last shut down as a primary")
+    } else if ballot.was_following {
+        Ok(FOLLOWED)
+    } else if let Some(last) = claimant {
+        Err(tally.waiting_for(last, format!("waiting for the last primary {last}, which may have newer data")))
+    } else {
+        Err(refusal("no primary is on record, and not every node has been heard".into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::History;
+
+    fn at(timeline: u32, lsn: u64) -> Report {
+        Report::Data { system: 7, is_fresh: false, reach: Reach::At(Point { timeline, lsn }) }
+    }
+
+    fn at_most(timeline: u32, lsn: u64) -> Report {
+        Report::Data { system: 7, is_fresh: false, reach: Reach::AtMost(Point { timeline, lsn }) }
+    }
+
+    fn other(system: u64, is_fresh: bool) -> Report {
+        Report::Data { system, is_fresh, reach: Reach::At(Point { timeline: 9, lsn: 900 }) }
+    }
+
+    fn record(witnesses: Option<&[&str]>) -> Record {
+        let (fork, witnesses) =
+            (Point { timeline: 1, lsn: 100 }, witnesses.map(|names| names.iter().map(|&name| name.into()).collect()));
+        Record {
+            term: 1,
+            node: "old".into(),
+            system: 7,
+            timeline: 2,
+            fork,
+            floor: fork,
+            witnesses,
+            ..Record::default()
+        }
+    }
+
+    fn verdict(own: Report, peers: &[(&str, Report)], record: Option<&Record>, was_following: bool) -> String {
+        let Report::Data { system, is_fresh, reach: reach @ Reach::At(point) } = own else { panic!() };
+        let history = History::default();
+        let own = &Place { system, is_fresh, point, reach, history, has_archive: false, wal_dir: None };
+        let reports: Vec<_> = peers.iter().map(|(name, report)| (name.to_string(), *report)).collect();
+        let (reports, expected) = (&reports, &["a".into()]);
+        let ballot = Ballot { node: "us", own, held: point, reports, record, nodes: 3, expected, was_following };
+        format!("{:?}", elect(&ballot))
+    }
+
+    #[test]
+    fn each_verdict_has_its_reason() {
+        let (lossy, safe) = (record(None), record(Some(&["us", "peer"])));
+        let closed = Record { end: Some(Point { timeline: 2, lsn: 500 }), ..record(None) };
+        let (closed_safe, lapsed) = (Record { end: closed.end, ..safe.clone() }, safe.clone().lapsed());
+        let restored = Record { is_restored: true, ..lapsed.clone() };
+        let claim = |system| Record { term: 0, node: "us".into(), system, ..record(None) };
+        let cases = [
+            (verdict(at(2, 200), &[], Some(&lossy), true), "Promote"),
+            (verdict(at(2, 200), &[("peer", at(2, 200))], Some(&lossy), false), "waiting for the last primary old"),
+            (verdict(at(2, 200), &[("old", at(2, 300))], Some(&lossy), false), "CatchUp { from: \"old\""),
+            (verdict(at(2, 200), &[("old", at_most(2, 300))], Some(&lossy), true), "waiting for the recovery of old"),
+            (verdict(at(2, 200), &[("old", at_most(2, 200))], Some(&lossy), false), "all that the last primary has"),
+            (verdict(at(2, 200), &[("old", Report::NoData)], Some(&lossy), true), "Promote"),
+            (verdict(at(2, 200), &[("peer", at(1, 900))], Some(&lossy), true), "Promote"),
+            (verdict(at(2, 200), &[("peer", other(8, false))], Some(&lossy), true), "Promote"),
+            (verdict(at(1, 50), &[], Some(&lossy), true), "stale"),
+            (verdict(at(1, 150), &[("old", at(2, 300))], Some(&lossy), true), "diverged"),
+            (verdict(at(3, 900), &[], Some(&lossy), true), "diverged"),
+            (verdict(other(8, false), &[], Some(&lossy), true), "another database system (8)"),
+            (verdict(at(2, 200), &[], Some(&safe), true), "waiting for old or peer"),
+            (verdict(at(2, 200), &[("peer", Report::NoData)], Some(&safe), true), "waiting for old or peer"),
+            (verdict(at(2, 200), &[("peer", at_most(2, 201))], Some(&safe), true), "waiting for old or peer"),
+            (verdict(at(2, 200), &[("peer", at_most(2, 200))], Some(&safe), true), "every synchronous standby"),
+            (verdict(at(2, 200), &[("peer", at(2, 100))], Some(&safe), false), "every synchronous standby"),
+            (verdict(at(2, 200), &[("peer", at(2, 200))], Some(&lapsed), true), "guarantee had lapsed"),
+            (verdict(at(2, 200), &[("old", at(2, 200))], Some(&lapsed), true), "all that the last primary has"),
+            (verdict(at(2, 200), &[("old", at(2, 200))], Some(&restored), true), "guarantee had lapsed"),
+            (verdict(at(2, 499), &[], Some(&closed), true), "stale"),
+            (verdict(at(2, 500), &[], Some(&closed), false), "clean shutdown"),
+            (verdict(at(2, 200), &[("peer", at(2, 100))], Some(&closed_safe), false), "every synchronous standby"),
+            (verdict(at(2, 200), &[("old", at(2, 300))], Some(&closed), false), "stale"),
+            (verdict(at(2, 200), &[("old", at(2, 300))], Some(&closed_safe), false), "waiting for peer"),
+            (verdict(at(1, 150), &[("peer", at(1, 90))], Some(&record(Some(&["peer"]))), false), "Promote"),
+            (verdict(at(1, 150), &[("peer", at(2, 110))], Some(&record(Some(&["peer"]))), false), "diverged"),
+            (verdict(at(1, 9), &[("a", at(1, 9))], None, false), "not every node"),
+            (verdict(at(1, 9), &[("a", at(1, 9)), ("b", other(8, false))], None, false), "nothing says which"),
+            (verdict(at(1, 9), &[("a", at(1, 9)), ("b", at(1, 9))], None, false), "Promote"),
+            (verdict(at(1, 9), &[("a", other(8, true)), ("b", Report::NoData)], None, false), "Promote"),
+            (verdict(at(1, 9), &[], Some(&claim(7)), false), "last shut down as a primary"),
+            (verdict(other(8, true), &[], Some(&claim(8)), false), "waiting for a: this database is empty"),
+            (verdict(other(8, true), &[("a", at(1, 9))], Some(&claim(8)), false), "this one is empty"),
+            (verdict(other(8, true), &[("a", Report::NoData)], Some(&claim(8)), false), "Promote"),
+        ];
+        for (verdict, expected) in cases {
+            assert!(verdict.contains(expected), "{verdict} lacks {expected}");
+        }
+    }
+}

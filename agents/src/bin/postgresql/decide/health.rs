@@ -1,0 +1,123 @@
+//! What a monitor reports, and how fit a node is for promotion.
+
+use ocf_sdk::{Score, State};
+
+use super::election::Verdict;
+use super::standby::{Facts, Status};
+use crate::model::{Memo, Remains, Replay, Replica, Server, Silence};
+
+/// The same figures as PAF's, so that location constraints weigh as they did.
+pub const PRIMARY_SCORE: u32 = 1001;
+const STANDBY_SCORE: u32 = 1000;
+/// A standby that turns clients away serves worse than one that has a little to catch up.
+const CROWDED_SCORE: u32 = 950;
+/// Less lag than one WAL segment is normal, and changes no score.
+const NORMAL_LAG: u64 = 16 << 20;
+/// Each change of an attribute makes Pacemaker think again.
+const SHOW_EVERY: u64 = 5 * super::SECOND;
+
+/// What is known of a node that is not the primary.
+pub struct Standing {
+    pub status: Status,
+    /// The outcome of an election now, if there is no primary.
+    pub verdict: Option<Verdict>,
+}
+
+impl Silence {
+    pub fn reason(&self) -> String {
+        match self {
+            Self::NoConnectionsLeft => "the server has no connections left".into(),
+            Self::Denied(reason) => format!("let system_user connect locally in pg_hba.conf: {reason}"),
+            Self::Hung => "the server is hung: it does not answer".into(),
+            Self::Other(reason) => reason.clone(),
+        }
+    }
+}
+
+/// The state of a server with no work going on for it. `may_write` is whether it is, or would become, a primary.
+pub fn of_server(server: &Server, may_write: bool, is_probe: bool) -> State {
+    let failed =
+        |reason: &str| if may_write { State::FailedPromoted(reason.into()) } else { State::Failed(reason.into()) };
+    match server {
+        Server::Down(Remains::Processes) => failed("the server has crashed, or lost its pid file, and left processes"),
+        // Start copes with a crash, so a probe has nothing to clean up, and no reason to alarm the cluster.
+        Server::Down(Remains::PidFile) if !is_probe => failed("the server has crashed"),
+        Server::Down(_) => State::Stopped,
+        Server::Suspended => failed("the server is hung: its postmaster is suspended"),
+        Server::Stopping => failed("the server is shutting down"),
+        Server::Recovering(_) => failed("the server is starting, or in crash recovery"),
+        Server::Silent(silence @ (Silence::NoConnectionsLeft | Silence::Denied(_))) if may_write => {
+            State::DegradedPromoted(silence.reason())
+        }
+        Server::Silent(silence @ (Silence::NoConnectionsLeft | Silence::Denied(_))) => {
+            State::Degraded(silence.reason())
+        }
+        Server::Silent(silence) => failed(&silence.reason()),
+        Server::Standby(_) => State::Running,
+        Server::Primary(_) => State::Promoted,
+    }
+}
+
+/// The state of a node that is not the primary; `None` if its server's says all.
+pub fn of_standby(facts: &Facts, standing: &Standing) -> Option<State> {
+    Some(match (&standing.status, &facts.server) {
+        (Status::Unseen, _) => return None,
+        (Status::Failed(reason), _) => State::Failed(reason.clone()),
+        (Status::Busy(reason) | Status::Unfit(reason) | Status::Beyond(reason), _) => State::Degraded(reason.clone()),
+        (_, Server::Standby(Replica { replay: Replay::Paused, .. })) => State::Degraded("replay is paused".into()),
+        _ => refusal(&facts.memo, standing).map_or(State::Running, |reason| State::Degraded(reason.into())),
+    })
+}
+
+/// A follower keeps its chance until its peers have been asked, which only a promotion does.
+fn refusal<'a>(memo: &Memo, standing: &'a Standing) -> Option<&'a str> {
+    match &standing.verdict {
+        Some(Verdict::Refuse(refusal)) if !(refusal.is_premature && memo.is_following) => Some(&refusal.reason),
+        _ => None,
+    }
+}
+
+pub fn score(facts: &Facts, standing: &Standing) -> Score {
+    let record = facts.cluster.as_ref().and_then(|cluster| cluster.record.as_ref());
+    let is_last_primary = record.is_some_and(|record| record.node == facts.policy.node);
+    match (&standing.status, &standing.verdict) {
+        (Status::Streaming(lag), _) => score_for_lag(*lag, facts.policy.max_lag),
+        _ if refusal(&facts.memo, standing).is_some() => Score::Never,
+        (_, Some(Verdict::Promote(_))) if is_last_primary => Score::Preference(PRIMARY_SCORE),
+        (_, Some(Verdict::CatchUp { .. })) if !facts.memo.is_following => Score::Preference(STANDBY_SCORE - 10),
+        (_, Some(_)) => Score::Preference(STANDBY_SCORE),
+        (Status::Connecting | Status::Settling, _) if facts.memo.is_following => Score::Unchanged,
+        _ if facts.memo.is_following && matches!(facts.server, Server::Silent(Silence::NoConnectionsLeft)) => {
+            Score::Preference(CROWDED_SCORE)
+        }
+        _ => Score::Never,
+    }
+}
+
+fn score_for_lag(lag: u64, limit: u64) -> Score {
+    if limit > 0 && lag > limit {
+        Score::Never
+    } else {
+        Score::Preference(STANDBY_SCORE - 10 * (lag / NORMAL_LAG + 1).ilog2())
+    }
+}
+
+/// Whether the line that crm_mon shows should change now.
+pub fn should_show(memo: &Memo, line: Option<&str>, now: u64) -> bool {
+    match (&memo.shown, line) {
+        (Some((shown, at)), Some(line)) => shown != line && now >= at + SHOW_EVERY,
+        (shown, line) => shown.is_some() != line.is_some(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scores_follow_lag() {
+        let scores = [0, 15 << 20, 16 << 20, 1 << 30, u64::MAX].map(|lag| score_for_lag(lag, 0));
+        assert_eq!(scores, [1000, 1000, 990, 940, 600].map(Score::Preference));
+        assert_eq!(score_for_lag(101, 100), Score::Never);
+    }
+}

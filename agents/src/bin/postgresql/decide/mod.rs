@@ -1,0 +1,23 @@
+//! Decisions. Each is a pure function of gathered facts, and gives its reason.
+
+pub mod audit;
+pub mod election;
+pub mod health;
+pub mod lineage;
+pub mod primary;
+pub mod promotion;
+pub mod repair;
+pub mod settings;
+pub mod standby;
+pub mod sync_names;
+
+const SECOND: u64 = 1000;
+
+/// Whether the simulation has broken this decision, to show that it would notice.
+#[cfg(not(test))]
+const fn is_sabotaged(_decision: &str) -> bool {
+    false
+}
+
+#[cfg(test)]
+use crate::simulation::is_sabotaged;

@@ -1,0 +1,75 @@
+//! What a failed rewind or copy means, and what to try next.
+
+use super::SECOND;
+use crate::model::{Memo, RepairKind, Trouble};
+
+/// For how long a rewind may fail for an unclear cause before a copy takes its place.
+const PATIENCE: u64 = 120 * SECOND;
+const LONGEST_PAUSE: u64 = 30 * SECOND;
+
+/// Messages of pg_rewind that no retry changes.
+const LASTING: [&str; 9] = [
+    "could not find previous WAL record",
+    "could not read WAL record",
+    "is not a valid end point",
+    "could not find common ancestor",
+    "needs to use either data checksums",
+    "full_page_writes must be enabled",
+    "are from different systems",
+    "is of different type in source and target",
+    "no pg_hba.conf entry",
+];
+/// Messages of libpq and the server about the way to the source.
+const PASSING: [&str; 6] = [
+    "connection to server",
+    "could not translate host name",
+    "server closed the connection",
+    "terminating connection",
+    "could not receive data",
+    "SSL SYSCALL error",
+];
+
+pub fn trouble(said: &str) -> Trouble {
+    let says_any = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
+    match () {
+        () if says_any(&LASTING) => Trouble::Lasting,
+        () if says_any(&PASSING) => Trouble::Passing,
+        () => Trouble::Unclear,
+    }
+}
+
+pub fn note_failure(memo: &mut Memo, trouble: Trouble, reason: &str, now: u64) {
+    let Some(need) = &mut memo.need else { return };
+    let is_hopeless = match trouble {
+        Trouble::Passing => false,
+        Trouble::Unclear => now >= *need.unclear_since.get_or_insert(now) + PATIENCE,
+        Trouble::Lasting => true,
+    };
+    if need.kind == RepairKind::Rewind && is_hopeless {
+        return memo.require(RepairKind::Copy, format!("it has diverged and cannot be rewound: {reason}"));
+    }
+    memo.retry_at = now + ((SECOND / 2) << need.failures.min(8)).min(LONGEST_PAUSE);
+    (need.failures, need.last_error) = (need.failures + 1, Some(reason.into()));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_lasting_failure_turns_a_rewind_into_a_copy() {
+        let kind_after = |said: &str, seconds: u64| {
+            let mut memo = Memo::default();
+            memo.require(RepairKind::Rewind, String::new());
+            (0..=seconds).for_each(|second| note_failure(&mut memo, trouble(said), said, second * SECOND));
+            memo.need.unwrap().kind
+        };
+        assert_eq!(kind_after("connection to server at \"n2\" failed: Connection refused", 999), RepairKind::Rewind);
+        assert_eq!(kind_after("could not find previous WAL record at 0/2000100", 0), RepairKind::Copy);
+        assert_eq!(kind_after("connection to server failed: FATAL:  no pg_hba.conf entry", 0), RepairKind::Copy);
+        assert_eq!(
+            [119, 120].map(|seconds| kind_after("out of memory", seconds)),
+            [RepairKind::Rewind, RepairKind::Copy]
+        );
+    }
+}

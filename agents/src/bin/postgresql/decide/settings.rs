@@ -1,0 +1,56 @@
+//! The settings that the agent keeps.
+
+use super::sync_names;
+use crate::model::config::{Change, Config, TARGETS, waits_for_standby};
+
+/// promote_trigger_file is an error from here on.
+const FIRST_WITHOUT_TRIGGER: u32 = 16;
+
+/// A value that is kept only if the administrator has set another.
+fn neutral(config: &Config, name: &'static str, value: &str) -> Change {
+    (name, config.value(name).filter(|theirs| *theirs != value).map(|_| value.into()))
+}
+
+/// What leaves promote as the only way out of recovery.
+pub fn guards(config: &Config, version: u32) -> Vec<Change> {
+    let trigger = ("promote_trigger_file", (version < FIRST_WITHOUT_TRIGGER).then(String::new));
+    TARGETS.map(|name| neutral(config, name, "")).into_iter().chain([trigger]).collect()
+}
+
+/// What makes commits wait for any one of the nodes.
+pub fn synchronous(config: &Config, nodes: &[String]) -> Vec<Change> {
+    let level = config.value("synchronous_commit").filter(|level| waits_for_standby(level)).unwrap_or("on");
+    vec![("synchronous_standby_names", Some(sync_names::any_of(nodes))), ("synchronous_commit", Some(level.into()))]
+}
+
+/// Where WAL comes from, with nothing set that would hold its replay up.
+pub fn source(config: &Config, conninfo: String, slot: Option<String>, uses_archive: bool) -> Vec<Change> {
+    let has_own_slot = config.value("primary_slot_name").is_some_and(|name| !name.starts_with("ocfkit_"));
+    vec![
+        ("primary_conninfo", Some(conninfo)),
+        ("primary_slot_name", slot.map_or(Some(String::new()), |slot| (!has_own_slot).then_some(slot))),
+        neutral(config, "recovery_min_apply_delay", "0"),
+        if uses_archive { ("restore_command", None) } else { neutral(config, "restore_command", "") },
+    ]
+}
+
+pub fn relaxed() -> Vec<Change> {
+    vec![("recovery_min_apply_delay", None), ("restore_command", None)]
+}
+
+/// All that a start needs but the guards and the source.
+pub fn basics(config: &Config, is_sync: bool, wal_retention: u32) -> Vec<Change> {
+    // Hint bits in the WAL are what makes a rewind possible.
+    let fixed = [("hot_standby", "on"), ("wal_log_hints", "on"), ("recovery_target_timeline", "latest")];
+    let defaults = [
+        ("max_slot_wal_keep_size", format!("{wal_retention}MB")),
+        ("wal_keep_size", format!("{}MB", wal_retention / 8)),
+        ("wal_retrieve_retry_interval", "1s".into()),
+        // A shutdown waits this long for a standby that has gone, and a minute is most of a stop's time.
+        ("wal_sender_timeout", "15s".into()),
+    ];
+    // Should it be promoted behind the cluster's back, it acknowledges nothing.
+    let mode = synchronous(config, &[]).into_iter().map(|(name, value)| (name, value.filter(|_| is_sync)));
+    let defaults = defaults.map(|(name, value)| (name, config.get(name).is_none().then_some(value)));
+    fixed.map(|(name, value)| (name, Some(value.into()))).into_iter().chain(defaults).chain(mode).collect()
+}

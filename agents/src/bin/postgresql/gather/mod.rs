@@ -1,0 +1,105 @@
+//! Finding out about the real node. Nothing here changes the server or the cluster.
+
+mod cluster;
+pub mod config;
+pub mod control;
+pub mod log;
+pub mod notes;
+pub mod processes;
+mod server;
+pub mod setup;
+pub mod source;
+pub mod wal;
+
+use ocf_sdk::Result;
+use rustix::time::{ClockId, clock_gettime};
+pub use server::{COPY_PREFIX, steady_server};
+
+use crate::Replication;
+use crate::model::{Disk, History, Lead, Memo, Place, Policy, Record, Repair, Report, Server};
+use crate::node::Gather;
+use crate::site::Site;
+
+impl Gather for Site<'_> {
+    fn policy(&self) -> Policy {
+        Policy {
+            node: self.cx.node().into(),
+            is_sync: self.parameters.replication == Replication::Sync,
+            may_copy: self.parameters.auto_clone,
+            max_lag: self.parameters.maxlag,
+        }
+    }
+
+    fn now(&self) -> u64 {
+        let time = clock_gettime(ClockId::Monotonic);
+        (time.tv_sec * 1000 + time.tv_nsec / 1_000_000).unsigned_abs()
+    }
+
+    fn memo(&self) -> Memo {
+        notes::memo(*self)
+    }
+
+    fn server(&self) -> Server {
+        server::server(*self)
+    }
+
+    fn may_write(&self) -> bool {
+        !self.data().join("standby.signal").exists()
+    }
+
+    fn disk(&self) -> Result<Disk> {
+        control::disk(*self)
+    }
+
+    fn place(&self, server: &Server, reads_wal: bool) -> Result<Place> {
+        wal::place(*self, server, reads_wal)
+    }
+
+    fn complaint(&self) -> Option<String> {
+        log::complaint(*self)
+    }
+
+    fn repair(&self) -> Repair {
+        notes::repair(*self)
+    }
+
+    fn oldest_wal(&self) -> Option<u64> {
+        wal::oldest(*self)
+    }
+
+    fn sessions(&self, scopes: &[String]) -> Result<Vec<u32>> {
+        server::sessions(*self, scopes)
+    }
+
+    fn free_timeline(&self, taken: u32) -> u32 {
+        wal::free_timeline(*self, taken)
+    }
+
+    fn history(&self, record: &Record) -> Option<History> {
+        source::history(*self, record)
+    }
+
+    fn peers(&self) -> Vec<String> {
+        cluster::peers(*self)
+    }
+
+    fn expected_peers(&self) -> Result<Vec<String>> {
+        cluster::expected_peers(*self)
+    }
+
+    fn record(&self) -> Result<Option<Record>> {
+        cluster::record(*self)
+    }
+
+    fn lead(&self, record: &Record) -> Result<Option<Lead>> {
+        cluster::lead(*self, record)
+    }
+
+    fn reports(&self, nodes: &[String], term: u64) -> Result<Vec<(String, Report)>> {
+        cluster::reports(*self, nodes, term)
+    }
+
+    fn is_forced(&self) -> Result<bool> {
+        cluster::is_forced(*self)
+    }
+}

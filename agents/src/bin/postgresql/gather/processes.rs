@@ -1,0 +1,77 @@
+//! The server's processes.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use crate::site::Site;
+
+/// What postmaster.pid says of a server that is really there.
+pub struct Postmaster {
+    pub pid: i32,
+    pub port: Option<u16>,
+    pub socket_dir: String,
+    /// `starting`, `ready`, `standby` or `stopping`.
+    pub status: String,
+    pub is_suspended: bool,
+}
+
+impl Postmaster {
+    pub fn is_ready(&self) -> bool {
+        self.status == "ready" && !self.is_suspended
+    }
+}
+
+pub fn pid_file(site: Site) -> PathBuf {
+    site.data().join("postmaster.pid")
+}
+
+/// The state letter of a process, if it belongs to this server. All of those work in the data directory.
+pub fn state(site: Site, pid: i32) -> Option<char> {
+    let identity = |path: &Path| fs::metadata(path).ok().map(|facts| (facts.dev(), facts.ino()));
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let (_, rest) = stat.split_once(" (postgres) ").or_else(|| stat.split_once(" (postmaster) "))?;
+    let cwd = identity(format!("/proc/{pid}/cwd").as_ref())?;
+    rest.chars().next().filter(|_| Some(cwd) == identity(site.data()))
+}
+
+fn pids() -> impl Iterator<Item = i32> {
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+pub fn all(site: Site) -> Vec<i32> {
+    pids().filter(|&pid| state(site, pid).is_some()).collect()
+}
+
+pub fn title(pid: i32) -> String {
+    let title = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    String::from_utf8_lossy(&title).trim_end_matches(['\0', ' ']).into()
+}
+
+/// The server's process of this kind, such as `startup`. A cluster_name may stand before that.
+pub fn auxiliary(site: Site, kind: &str) -> Option<i32> {
+    let is_of_kind =
+        |pid: &i32| title(*pid).split(": ").skip(1).take(2).any(|part| part.split(' ').next() == Some(kind));
+    all(site).into_iter().find(is_of_kind)
+}
+
+pub fn has_child(parent: i32) -> bool {
+    let parent_of = |pid: i32| {
+        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+        stat.rsplit_once(") ")?.1.split(' ').nth(1)?.parse().ok()
+    };
+    pids().any(|pid| parent_of(pid) == Some(parent))
+}
+
+pub fn postmaster(site: Site) -> Option<Postmaster> {
+    let text = fs::read_to_string(pid_file(site)).ok()?;
+    let line = |number: usize| text.lines().nth(number - 1).unwrap_or_default().trim();
+    let pid = line(1).parse().ok()?;
+    Some(Postmaster {
+        pid,
+        is_suspended: state(site, pid)? == 'T',
+        port: line(4).parse().ok(),
+        socket_dir: line(5).into(),
+        status: line(8).into(),
+    })
+}

@@ -1,0 +1,85 @@
+//! How this node connects to another. No password appears in a connection string.
+
+use std::time::Duration;
+
+use ocf_sdk::{Error, Result};
+
+use super::notes::{self, Layout};
+use super::{config, control};
+use crate::model::config::Config;
+use crate::model::conninfo::{self, Options};
+use crate::model::{History, Record};
+use crate::node::Gather;
+use crate::site::Site;
+use crate::sql;
+
+pub const PASSFILE: &str = "pgpass";
+/// A peer that loses power says no goodbye, and a copy from it would wait for hours.
+const DEFAULTS: [(&str, &str); 4] =
+    [("connect_timeout", "5"), ("keepalives_idle", "10"), ("keepalives_interval", "5"), ("keepalives_count", "3")];
+
+pub struct Way {
+    pub options: Options,
+    /// It belongs in the file that the options name.
+    pub password: Option<String>,
+    /// Whether it leads to the administrator's floating address, rather than to a node.
+    floats: bool,
+}
+
+pub fn layout(site: Site) -> Result<Layout> {
+    let keep_dir = site.parameters.keep_dir();
+    site.as_owner(|| notes::layout(&keep_dir))?
+}
+
+/// The administrator's primary_conninfo, as last seen if the data is gone.
+pub fn template(site: Site, config: &Config) -> Result<String> {
+    match config.value("primary_conninfo") {
+        None if control::is_empty(site) || control::is_unfinished(site) => Ok(layout(site)?.conninfo),
+        theirs => Ok(theirs.unwrap_or_default().into()),
+    }
+}
+
+/// The way to a node. If that is the primary, the administrator's floating address leads there too.
+pub fn way(site: Site, config: &Config, node: &str, is_primary: bool) -> Result<Way> {
+    let parameters = site.parameters;
+    let mut options =
+        conninfo::parse(&template(site, config)?).ok_or_else(|| Error::host("primary_conninfo cannot be read"))?;
+    let host_of = |node: &str| parameters.node_host.replace("{node}", node);
+    let is_node = |host: &String| {
+        site.peers().iter().map(String::as_str).chain([site.cx.node()]).any(|node| host_of(node) == *host)
+    };
+    let floats = is_primary
+        && options.get("host").or(options.get("hostaddr")).is_some_and(|host| !is_node(host) && !host.starts_with('/'));
+    if !floats {
+        options.remove("hostaddr");
+        options.extend([("host".into(), host_of(node)), ("port".into(), sql::endpoint(site).1.to_string())]);
+    }
+    let theirs = options.remove("password");
+    let password = parameters.replication_password.as_ref().map(|secret| secret.expose().into()).or(theirs);
+    if password.is_some() {
+        options.insert("passfile".into(), parameters.keep_dir().join(PASSFILE).to_string_lossy().into());
+    }
+    options.extend(parameters.replication_user.clone().map(|user| ("user".into(), user)));
+    for (key, value) in DEFAULTS.into_iter().chain([("user", &*parameters.system_user)]) {
+        options.entry(key.into()).or_insert(value.into());
+    }
+    options.insert("application_name".into(), site.cx.node().into());
+    Ok(Way { options, password, floats })
+}
+
+pub fn floats(site: Site) -> bool {
+    config::read(site).and_then(|config| way(site, &config, "", true)).is_ok_and(|way| way.floats)
+}
+
+pub fn history(site: Site, record: &Record) -> Option<History> {
+    let mut way = way(site, &config::read(site).ok()?, &record.node, true).ok()?;
+    way.options.extend([("application_name".into(), "ocfkit".into()), ("replication".into(), "true".into())]);
+    let brief = site.cx.within(Duration::from_secs(2));
+    let mut psql =
+        Site { cx: &brief, ..site }.program("psql").args(["-XAtw", "--dbname", &conninfo::text(&way.options)]);
+    if let Some(password) = way.password {
+        psql = psql.env("PGPASSWORD", password);
+    }
+    let answer = psql.args(["-c", &format!("TIMELINE_HISTORY {}", record.timeline)]).run().ok()?;
+    Some(History::parse(answer.split_once('|')?.1))
+}

@@ -1,0 +1,140 @@
+//! How far this node's WAL goes, and which timelines it knows.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use ocf_sdk::{Error, Result};
+
+use super::{config, control};
+use crate::model::config::quoted;
+use crate::model::{History, Place, Point, Reach, Replay, Segment, Server, parse_lsn};
+use crate::site::Site;
+use crate::sql;
+
+/// For the archive to say whether it has a file.
+const ARCHIVE_PATIENCE: Duration = Duration::from_secs(3);
+/// In case a restore_command succeeds whatever it is asked.
+const MAX_ARCHIVED_TIMELINES: usize = 100;
+
+pub fn history_file(site: Site, timeline: u32) -> PathBuf {
+    site.data().join("pg_wal").join(History::file_name(timeline))
+}
+
+pub fn history(site: Site, timeline: u32) -> History {
+    let path = history_file(site, timeline);
+    let bytes = site.as_owner(|| fs::read(path).ok()).ok().flatten().unwrap_or_default();
+    History::parse(&String::from_utf8_lossy(&bytes))
+}
+
+fn segments(dir: &Path) -> impl Iterator<Item = (Segment, PathBuf)> + use<> {
+    let segment = |entry: fs::DirEntry| {
+        Some((Segment::parse(entry.file_name().to_str()?, entry.metadata().ok()?.len())?, entry.path()))
+    };
+    fs::read_dir(dir).into_iter().flatten().flatten().filter_map(segment)
+}
+
+/// The files that hold WAL. One that was only recycled still has an older address in its first page.
+pub fn written_segments(dir: &Path) -> impl Iterator<Item = (Segment, PathBuf)> + use<> {
+    let address = |path: &Path| {
+        let mut header = [0; 16];
+        std::io::Read::read_exact(&mut fs::File::open(path).ok()?, &mut header).ok()?;
+        Some(u64::from_ne_bytes(header[8..].try_into().ok()?))
+    };
+    segments(dir).filter(move |(segment, path)| address(path) == Some(segment.start.lsn))
+}
+
+pub fn oldest(site: Site) -> Option<u64> {
+    segments(&site.data().join("pg_wal")).map(|(segment, _)| segment.start.lsn).min()
+}
+
+/// A point that only those have reached who hold the last record of this node's WAL.
+fn bound(site: Site) -> Option<Point> {
+    let (segment, path) = written_segments(&site.data().join("pg_wal")).max_by_key(|(segment, _)| segment.start)?;
+    let output = site.program("pg_waldump").arg("--quiet").arg(path).output().ok()?;
+    let last =
+        output.stderr().split_once("error in WAL record at ").and_then(|(_, rest)| parse_lsn(rest.split(':').next()?));
+    let lsn = last.filter(|lsn| *lsn >= segment.start.lsn).map_or(segment.end(), |lsn| lsn + 1);
+    Some(Point { lsn, ..segment.start })
+}
+
+/// The system and the end of the WAL that the server could send. Only the replication protocol tells a standby's timeline.
+fn identify(site: Site) -> Result<(u64, Point)> {
+    let (host, port) = sql::endpoint(site);
+    let target = format!("host={} port={port} dbname=postgres replication=database", quoted(&host));
+    let answer = site.program("psql").args(["-XAtw", "--dbname", &target, "-c", "IDENTIFY_SYSTEM"]).run()?;
+    let read = || match answer.split('|').collect::<Vec<_>>()[..] {
+        [system, timeline, lsn, ..] => {
+            Some((system.parse().ok()?, Point { timeline: timeline.parse().ok()?, lsn: parse_lsn(lsn)? }))
+        }
+        _ => None,
+    };
+    read().ok_or_else(|| Error::attempt(format!("cannot read the server's position from {answer:?}")))
+}
+
+pub fn place(site: Site, server: &Server, reads_wal: bool) -> Result<Place> {
+    let bounded = || reads_wal.then(|| bound(site)).flatten().map_or(Reach::Unknown, Reach::AtMost);
+    let (system, point, reach) = match server {
+        Server::Standby(replica) => {
+            let (system, end) = identify(site)?;
+            let point = Point { lsn: replica.replayed, ..end };
+            let reach = match replica.replay {
+                _ if replica.has_source || replica.has_receiver => Reach::Unknown,
+                Replay::Idle => Reach::At(end),
+                // It turns to streaming only when it has read all its own WAL, so none lies beyond what it has received.
+                _ if replica.received.is_some_and(|received| received <= end.lsn) => Reach::At(end),
+                _ => bounded(),
+            };
+            (system, point, reach)
+        }
+        Server::Primary(primary) => {
+            let [system] = sql::row(site, "SELECT system_identifier FROM pg_control_system()")?;
+            (system.parse::<i64>()?.cast_unsigned(), primary.point, Reach::Unknown)
+        }
+        _ => {
+            let control = control::read(site)?;
+            (control.system, control.checkpoint, bounded())
+        }
+    };
+    Ok(Place {
+        system,
+        point,
+        reach,
+        is_fresh: control::is_fresh(site),
+        history: history(site, point.timeline),
+        has_archive: config::read(site)?.value("restore_command").is_some(),
+        wal_dir: separate_dir(site).and_then(|dir| dir.to_str().map(String::from)),
+    })
+}
+
+/// Where pg_wal leads, if it is a link.
+pub fn separate_dir(site: Site) -> Option<PathBuf> {
+    fs::read_link(site.data().join("pg_wal")).ok().map(|target| site.data().join(target))
+}
+
+/// PostgreSQL would ask the archive itself, but without a limit on time, and after the record has been written.
+fn is_archived(site: Site, command: &str, name: &str) -> bool {
+    // A plain relative path, as the server gives, since the command may or may not put quotes around it.
+    let (file, oldest) = ("pg_wal/RECOVERYHISTORY.ocfkit", "0".repeat(24));
+    let parts: Vec<String> =
+        command.split("%%").map(|part| part.replace("%f", name).replace("%p", file).replace("%r", &oldest)).collect();
+    let script = format!("rm -f {file}; ({}\n) && test -s {file} && rm {file}", parts.join("%"));
+    let shell = site.cx.within(ARCHIVE_PATIENCE).command("/bin/sh").args(["-c", &script]).dir(site.data());
+    shell.user(&*site.parameters.system_user).output().is_ok_and(|output| output.success())
+}
+
+pub fn free_timeline(site: Site, taken: u32) -> u32 {
+    let config = config::read(site).unwrap_or_default();
+    let is_known = |timeline: &u32| {
+        history_file(site, *timeline).exists()
+            || config
+                .value("restore_command")
+                .is_some_and(|command| is_archived(site, command, &History::file_name(*timeline)))
+    };
+    let mut timeline =
+        (taken + 1..).take(MAX_ARCHIVED_TIMELINES).find(|timeline| !is_known(timeline)).unwrap_or(taken + 1);
+    while history_file(site, timeline).exists() {
+        timeline += 1;
+    }
+    timeline
+}

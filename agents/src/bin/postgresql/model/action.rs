@@ -1,0 +1,106 @@
+//! Everything that the agent can do to a server or to the cluster.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Lead, Record, Report};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RepairKind {
+    Rewind,
+    Copy,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Inform(String),
+    Warn(String),
+    /// Shows the operator a line in crm_mon, or takes it away.
+    Show(Option<String>),
+    WriteRecord(Record),
+    /// Writes a record of term 0.
+    Claim(Record),
+    Publish {
+        term: u64,
+        report: Report,
+    },
+    WithdrawReport,
+    Announce {
+        term: u64,
+        lead: Lead,
+    },
+    WithdrawLead,
+    RevokeOverrides,
+    /// Gives a peer the highest score.
+    Prefer(String),
+
+    /// Has the last primary write its lowered limits to the WAL, where no client can reach it.
+    LowerLimits,
+    /// Starts the server as a standby of nobody.
+    Launch {
+        raised: Vec<String>,
+        uses_archive: bool,
+    },
+    /// Asks for a clean shutdown, and does not wait.
+    AskToShutDown,
+    /// Ends the server, by force if need be.
+    ShutDown,
+    /// Ends one idle session.
+    MakeRoom,
+    BeginRepair {
+        kind: RepairKind,
+        source: Record,
+    },
+    EndRepair,
+
+    /// Drops the slots that it kept as a primary.
+    DropSlots,
+    /// Takes away each way out of recovery but promote.
+    Guard,
+    /// Stops streaming.
+    Rest {
+        uses_archive: bool,
+    },
+    StopReceiver,
+    /// Resumes replay, and ends the queries that are in its way.
+    Unblock,
+    Follow {
+        node: String,
+        is_primary: bool,
+        uses_archive: bool,
+    },
+    /// Hands back the settings that were displaced in order to catch up quickly.
+    Relax,
+
+    /// Makes commits wait for any one of these.
+    RequireStandbys(Vec<String>),
+    ProvideSlots(Vec<String>),
+    /// Makes sure that a peer can be rewound from this server.
+    AllowRewind,
+    Promote {
+        timeline: u32,
+    },
+    /// Ends the replication connections of these nodes.
+    Dismiss(Vec<String>),
+}
+
+impl Action {
+    /// Whether what follows is safe even if this fails.
+    pub fn is_optional(&self) -> bool {
+        matches!(
+            self,
+            Self::Show(_)
+                | Self::Claim(_)
+                | Self::Publish { .. }
+                | Self::Announce { .. }
+                | Self::WithdrawLead
+                | Self::RevokeOverrides
+                | Self::Prefer(_)
+                | Self::LowerLimits
+                | Self::DropSlots
+                | Self::Relax
+                | Self::ProvideSlots(_)
+                | Self::AllowRewind
+        )
+    }
+}

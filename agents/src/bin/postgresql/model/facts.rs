@@ -1,0 +1,164 @@
+//! What can be found out about this node without changing it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{History, Point, Reach};
+
+/// The parameters that decisions depend on.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub node: String,
+    pub is_sync: bool,
+    pub may_copy: bool,
+    pub max_lag: u64,
+}
+
+#[derive(Clone, Debug)]
+pub enum Server {
+    Down(Remains),
+    Suspended,
+    Stopping,
+    /// It has not yet opened for clients.
+    Recovering(Recovery),
+    Silent(Silence),
+    Standby(Replica),
+    Primary(Primary),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Remains {
+    Nothing,
+    PidFile,
+    Processes,
+}
+
+/// Why a server that has opened gives no answer.
+#[derive(Clone, Debug)]
+pub enum Silence {
+    NoConnectionsLeft,
+    /// It works, but will not let the agent in.
+    Denied(String),
+    Hung,
+    Other(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Recovery {
+    /// The WAL file that is being replayed.
+    pub file: Option<String>,
+    pub file_end: Option<u64>,
+    /// Whether it may need WAL from elsewhere. Recovery from a primary's crash never does.
+    pub may_lack_wal: bool,
+    pub has_receiver: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Replica {
+    /// How many bytes it is behind, if it is streaming.
+    pub lag: Option<u64>,
+    pub replayed: u64,
+    /// How far it has received WAL, if it has tried to since its start.
+    pub received: Option<u64>,
+    pub has_source: bool,
+    pub has_receiver: bool,
+    pub replay: Replay,
+    /// Whether a recovery target is in force, at which it would leave recovery.
+    pub has_target: bool,
+    /// Whether a trigger file is set or standby.signal is gone, so that it could leave recovery.
+    pub is_unguarded: bool,
+    /// If replay is paused: the limits that are lower than the primary's, as `name=needed`.
+    pub shortfalls: Vec<String>,
+    pub weak_scopes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Replay {
+    #[default]
+    Working,
+    /// It has replayed all the WAL at hand.
+    Idle,
+    Paused,
+    /// It waits for queries.
+    Blocked,
+    /// It waits for restore_command.
+    InArchive,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Primary {
+    /// How far its WAL is on disk.
+    pub point: Point,
+    pub senders: Vec<Sender>,
+    pub usable_slots: Vec<String>,
+    pub lost_slots: Vec<String>,
+    pub synchronous_names: String,
+    pub synchronous_commit: String,
+    /// The roles and databases with a weaker synchronous_commit of their own, as `ROLE_OID:DATABASE_OID`.
+    pub weak_scopes: Vec<String>,
+    /// The longest that an asynchronous commit stays off the disk.
+    pub flush_delay_ms: u64,
+}
+
+/// A replication connection to the primary.
+#[derive(Clone, Debug, Default)]
+pub struct Sender {
+    pub name: String,
+    pub is_streaming: bool,
+    pub is_copy: bool,
+    pub may_acknowledge: bool,
+    pub flushed: u64,
+}
+
+/// The data directory of a server that is down.
+#[derive(Clone, Debug)]
+pub enum Disk {
+    /// It is empty, or a rewind or copy did not finish.
+    Unusable,
+    Whole(Stored),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Stored {
+    pub system: u64,
+    pub is_fresh: bool,
+    pub checkpoint: Point,
+    pub is_shut_down: bool,
+    /// Whether it was last shut down as a primary.
+    pub was_primary: bool,
+    pub is_backup: bool,
+    /// The limits that are configured lower than its WAL demands of a standby, as `name=needed`.
+    pub shortfalls: Vec<String>,
+}
+
+/// Where a server's data stands.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub system: u64,
+    /// Whether nothing has been created in it since initdb.
+    pub is_fresh: bool,
+    /// How far it has replayed, or as a primary written.
+    pub point: Point,
+    pub reach: Reach,
+    /// Of the timeline of `point`.
+    pub history: History,
+    pub has_archive: bool,
+    pub wal_dir: Option<String>,
+}
+
+/// The state of a rewind or a copy, as its worker tells it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Repair {
+    Running(String),
+    Done,
+    Failed(Trouble, String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trouble {
+    /// It says nothing against this data, as when the source is away.
+    Passing,
+    Unclear,
+    Lasting,
+}

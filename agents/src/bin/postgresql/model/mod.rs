@@ -1,0 +1,15 @@
+//! Plain data: what is gathered, what is stored, and what can be done.
+
+mod action;
+mod attributes;
+pub mod config;
+pub mod conninfo;
+mod facts;
+mod memo;
+mod wal;
+
+pub use action::{Action, RepairKind};
+pub use attributes::{Lead, Reach, Record, Report};
+pub use facts::*;
+pub use memo::{Mark, Memo, Source};
+pub use wal::{History, Point, Segment, parse_lsn};

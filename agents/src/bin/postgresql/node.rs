@@ -1,0 +1,71 @@
+//! The boundary between the procedures and the world, which is a real server in a real cluster, or a simulated one.
+
+use ocf_sdk::Result;
+
+use crate::model::{Action, Disk, History, Lead, Memo, Place, Policy, Record, Repair, Report, Server};
+
+/// What Pacemaker says of the primary's role.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Role {
+    /// A standby's monitor is not told.
+    #[default]
+    Unknown,
+    Vacant,
+    At(String),
+}
+
+/// What Pacemaker says with an action.
+#[derive(Clone, Debug, Default)]
+pub struct Call {
+    pub primary: Role,
+    pub is_electing: bool,
+    /// False for monitors.
+    pub changes_roles: bool,
+    /// False while the address that standbys connect to is yet to arrive.
+    pub awaits_streaming: bool,
+    pub active_peers: Option<Vec<String>>,
+    /// How many nodes may hold a copy.
+    pub nodes: usize,
+    /// Its timeout, in milliseconds.
+    pub time: u64,
+}
+
+/// Questions. None of them changes the server or the cluster.
+pub trait Gather {
+    fn policy(&self) -> Policy;
+    /// Milliseconds since boot.
+    fn now(&self) -> u64;
+    fn memo(&self) -> Memo;
+
+    fn server(&self) -> Server;
+    /// Whether the server is a primary, or would start as one.
+    fn may_write(&self) -> bool;
+    fn disk(&self) -> Result<Disk>;
+    /// With `reads_wal`, a reach that the server cannot tell is bounded by reading its WAL.
+    fn place(&self, server: &Server, reads_wal: bool) -> Result<Place>;
+    fn complaint(&self) -> Option<String>;
+    fn repair(&self) -> Repair;
+    fn oldest_wal(&self) -> Option<u64>;
+    fn sessions(&self, scopes: &[String]) -> Result<Vec<u32>>;
+    /// The first timeline above `taken` that neither this node nor the archive knows.
+    fn free_timeline(&self, taken: u32) -> u32;
+    /// That of the primary, from the primary.
+    fn history(&self, record: &Record) -> Option<History>;
+
+    /// Sorted by name.
+    fn peers(&self) -> Vec<String>;
+    /// The peers that run, and those that cannot yet.
+    fn expected_peers(&self) -> Result<Vec<String>>;
+    fn record(&self) -> Result<Option<Record>>;
+    fn lead(&self, record: &Record) -> Result<Option<Lead>>;
+    fn reports(&self, nodes: &[String], term: u64) -> Result<Vec<(String, Report)>>;
+    fn is_forced(&self) -> Result<bool>;
+}
+
+pub trait Node: Gather {
+    fn act(&self, action: &Action) -> Result;
+    fn remember(&self, memo: &Memo) -> Result;
+    fn forget(&self);
+    /// Lets a little time pass, more after a longer wait. Returns false once the action's time is up.
+    fn pause(&self, waited: u64) -> bool;
+}

@@ -1,0 +1,3 @@
+pub fn is_sabotaged(_: &str) -> bool {
+    false
+}

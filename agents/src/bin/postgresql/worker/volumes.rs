@@ -1,0 +1,78 @@
+//! A database's directories, any of which may be a link, a mount point or on another file system.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{MetadataExt, symlink};
+use std::path::{Path, PathBuf};
+
+pub const LOST_AND_FOUND: &str = "lost+found";
+
+/// The names and paths in a directory, but for what belongs to the file system. One that is missing has none.
+pub fn entries(dir: &Path) -> io::Result<Vec<(OsString, PathBuf)>> {
+    let all = match fs::read_dir(dir) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        all => {
+            all?.map(|entry| entry.map(|entry| (entry.file_name(), entry.path()))).collect::<io::Result<Vec<_>>>()?
+        }
+    };
+    Ok(all.into_iter().filter(|(name, _)| name != LOST_AND_FOUND).collect())
+}
+
+/// The links in pg_tblspc, each with where it leads.
+pub fn tablespaces(data: &Path) -> Vec<(PathBuf, PathBuf)> {
+    let links = entries(&data.join("pg_tblspc")).unwrap_or_default().into_iter();
+    links
+        .filter_map(|(_, link)| Some((link.clone(), link.with_file_name("").join(fs::read_link(link).ok()?))))
+        .collect()
+}
+
+/// Root's lost+found stops pg_rewind and pg_basebackup, and fsck makes a new one when it needs it.
+pub fn remove_empty_lost_and_found(data: &Path) {
+    for dir in tablespaces(data).into_iter().map(|(_, dir)| dir).chain([data.into(), data.join("pg_wal")]) {
+        let _ = fs::remove_dir(dir.join(LOST_AND_FOUND));
+    }
+}
+
+pub fn remove_tree(dir: &Path) -> io::Result<()> {
+    fs::remove_dir_all(dir).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+pub fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
+    fs::copy(from, to).and_then(|_| fs::File::open(to)?.sync_all())
+}
+
+/// Moves a file, a link or a tree, also to another file system or into a directory that exists. A mount point stays.
+pub fn relocate(from: &Path, to: &Path) -> io::Result<()> {
+    let (kind, parent) = (from.symlink_metadata()?.file_type(), to.parent().unwrap_or(to));
+    fs::create_dir_all(parent)?;
+    if !kind.is_dir() && to.symlink_metadata().is_ok() {
+        return Err(io::Error::new(ErrorKind::AlreadyExists, format!("{} is in the way", to.display())));
+    } else if !to.exists() && fs::rename(from, to).is_ok() {
+        return Ok(());
+    } else if kind.is_dir() {
+        fs::create_dir_all(to)?;
+        return relocate_contents(from, to).map(|()| drop(fs::remove_dir(from)));
+    } else if kind.is_symlink() {
+        symlink(fs::read_link(from)?, to)?;
+    } else if kind.is_file() {
+        copy_file(from, to)?;
+    }
+    fs::File::open(parent)?.sync_all()?;
+    fs::remove_file(from)
+}
+
+pub fn relocate_contents(from: &Path, to: &Path) -> io::Result<()> {
+    entries(from)?.iter().try_for_each(|(name, path)| relocate(path, &to.join(name)))
+}
+
+/// How many bytes of a tree are not on this device, and so would take new room there.
+pub fn bytes_elsewhere(path: &Path, device: u64) -> u64 {
+    match path.symlink_metadata() {
+        Ok(facts) if facts.is_dir() => {
+            entries(path).unwrap_or_default().iter().map(|(_, it)| bytes_elsewhere(it, device)).sum()
+        }
+        Ok(facts) if facts.dev() != device => facts.len(),
+        _ => 0,
+    }
+}
