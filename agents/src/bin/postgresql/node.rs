@@ -14,13 +14,22 @@ pub enum Role {
     At(String),
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Purpose {
+    Probe,
+    Monitor,
+    /// A stop, or a demote that one follows.
+    Stop,
+    #[default]
+    Change,
+}
+
 /// What Pacemaker says with an action.
 #[derive(Clone, Debug, Default)]
 pub struct Call {
     pub primary: Role,
     pub is_electing: bool,
-    /// False for monitors.
-    pub changes_roles: bool,
+    pub purpose: Purpose,
     /// False while the address that standbys connect to is yet to arrive.
     pub awaits_streaming: bool,
     pub active_peers: Option<Vec<String>>,
@@ -28,6 +37,12 @@ pub struct Call {
     pub nodes: usize,
     /// Its timeout, in milliseconds.
     pub time: u64,
+}
+
+impl Call {
+    pub fn electing(&self) -> Self {
+        Self { is_electing: true, primary: Role::Vacant, ..self.clone() }
+    }
 }
 
 /// Questions. None of them changes the server or the cluster.
@@ -44,7 +59,8 @@ pub trait Gather {
     /// With `reads_wal`, a reach that the server cannot tell is bounded by reading its WAL.
     fn place(&self, server: &Server, reads_wal: bool) -> Result<Place>;
     fn complaint(&self) -> Option<String>;
-    fn repair(&self) -> Repair;
+    /// Until it is ended by an action, also if it is over.
+    fn repair(&self) -> Option<Repair>;
     fn oldest_wal(&self) -> Option<u64>;
     fn sessions(&self, scopes: &[String]) -> Result<Vec<u32>>;
     /// The first timeline above `taken` that neither this node nor the archive knows.

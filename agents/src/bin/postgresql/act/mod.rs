@@ -8,10 +8,9 @@ mod signals;
 
 use std::time::Duration;
 
-use ocf_sdk::{Explain, Result, Scope, Score};
+use ocf_sdk::{Explain, Result, Scope};
 pub use signals::reload;
 
-use crate::decide::health::PRIMARY_SCORE;
 use crate::decide::settings;
 use crate::gather::notes;
 use crate::model::{Action, Memo};
@@ -45,7 +44,7 @@ impl Node for Site<'_> {
             Action::RevokeOverrides => {
                 cx.members()?.iter().try_for_each(|node| set(site, Scope::Transient(node), "force", None))?
             }
-            Action::Prefer(node) => cx.set_score(node, Score::Preference(PRIMARY_SCORE))?,
+            Action::Score(node, score) => cx.set_score(node, *score)?,
 
             Action::LowerLimits => launch::lower_limits(site).explain("cannot record the lowered limits")?,
             Action::Launch { raised, uses_archive } => launch::launch(site, raised, *uses_archive)?,

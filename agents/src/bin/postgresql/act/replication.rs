@@ -44,7 +44,9 @@ pub fn unblock(site: Site) -> Result {
         "SELECT pg_wal_replay_resume() WHERE pg_is_wal_replay_paused();
         SELECT pg_terminate_backend(client.pid) FROM pg_stat_activity startup, pg_stat_activity client
         WHERE startup.backend_type = 'startup' AND client.backend_type = 'client backend' AND client.pid <> pg_backend_pid()
-            AND CASE WHEN startup.wait_event_type = 'Lock' THEN client.pid = ANY(pg_blocking_pids(startup.pid))
+            AND CASE WHEN startup.wait_event_type = 'Lock' THEN client.pid IN (
+                    SELECT held.pid FROM pg_locks wanted JOIN pg_locks held USING (database, relation)
+                    WHERE wanted.pid = startup.pid AND NOT wanted.granted AND held.granted)
                 ELSE (startup.wait_event_type = 'BufferPin' OR startup.wait_event LIKE 'RecoveryConflict%')
                     AND client.xact_start IS NOT NULL END",
     )

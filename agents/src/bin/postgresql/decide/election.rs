@@ -1,6 +1,6 @@
 //! Whether this node may become the primary.
 
-use super::{is_sabotaged, lineage};
+use super::lineage;
 use crate::model::{Place, Point, Reach, Record, Report};
 
 pub struct Ballot<'a> {
@@ -88,11 +88,12 @@ impl Tally<'_> {
 
     /// Whether the recorded promotion provably acknowledged no commit, so that the timeline before it still counts.
     fn came_to_nothing(&self, record: &Record) -> bool {
-        let is_heard = |node: &String| self.bound(node).is_some();
-        let has_followed = |node: &str| self.bound(node).is_some_and(|point| point.timeline >= record.timeline);
+        let never_followed = |node: &String| self.bound(node).is_some_and(|point| point.timeline < record.timeline);
+        let can_lead_on = |reach: &Reach| matches!(reach, Reach::At(point) if point.timeline >= record.timeline);
         record.floor == record.fork
-            && !self.reaches.iter().any(|(node, _)| has_followed(node))
-            && (is_heard(&record.node) || record.witnesses.as_ref().is_some_and(|all| all.iter().all(is_heard)))
+            && !self.reaches.iter().any(|(_, reach)| can_lead_on(reach))
+            && (never_followed(&record.node)
+                || record.witnesses.as_ref().is_some_and(|all| all.iter().all(never_followed)))
     }
 
     fn waiting_for(&self, node: &str, reason: String) -> Refusal {
@@ -117,10 +118,12 @@ pub fn elect(ballot: &Ballot) -> Verdict {
         !tally.is_excluded(point) || (is_void && record.is_some_and(|record| point.timeline == record.fork.timeline))
     };
     if let Some(record) = record {
+        // An earlier promotion that came to nothing may have left this node on a timeline of its own.
+        let has_all = is_void && own.history.passes(record.fork);
         if record.system != own.system {
             let reason = format!("this is another database system ({}) than the cluster's", own.system);
             return Verdict::Refuse(refusal(reason));
-        } else if !is_usable(own.point) || lineage::strayed_at(record, node, own).is_some() {
+        } else if !(is_usable(own.point) || has_all) || lineage::strayed_at(record, node, own).is_some() {
             let Record { node: last, fork, .. } = record;
             let reason = format!("this node has diverged: it is at {}, and {last} took over at {fork}", own.point);
             return Verdict::Refuse(refusal(reason));
@@ -135,7 +138,7 @@ pub fn elect(ballot: &Ballot) -> Verdict {
     tally.best = best;
     match record.map_or_else(|| first_primary(ballot, &tally), |record| successor(ballot, record, &tally)) {
         Err(refusal) => Verdict::Refuse(refusal),
-        Ok(grounds) if leader == node || is_sabotaged("catch up") => Verdict::Promote(grounds),
+        Ok(grounds) if leader == node => Verdict::Promote(grounds),
         Ok(_) => Verdict::CatchUp { from: leader.into(), to: best },
     }
 }
@@ -147,9 +150,9 @@ fn successor(ballot: &Ballot, record: &Record, tally: &Tally) -> Result<Grounds,
     let is_whole = tally.covers(last) && tally.bound(last) >= Some(record.end.unwrap_or(record.floor));
     // Without witnesses, only the end of its WAL shows that a planned stop loses nothing.
     let needed = record.end.filter(|_| record.witnesses.is_none()).unwrap_or(record.floor);
-    let unheard = |witness: &&String| *witness == last || !(tally.covers(witness) || is_sabotaged("hear witnesses"));
+    let unheard = |witness: &&String| *witness == last || !tally.covers(witness);
     match record.witnesses.as_ref().map(|witnesses| witnesses.iter().find(unheard)) {
-        _ if best < needed && !is_sabotaged("refuse stale data") => Err(Refusal {
+        _ if best < needed => Err(Refusal {
             is_premature: ballot.reports.len() + 1 < ballot.nodes,
             ..refusal(format!("the data is stale: it ends at {best}, and {last} had reached {needed}"))
         }),

@@ -78,8 +78,7 @@ fn refusal<'a>(memo: &Memo, standing: &'a Standing) -> Option<&'a str> {
 }
 
 pub fn score(facts: &Facts, standing: &Standing) -> Score {
-    let record = facts.cluster.as_ref().and_then(|cluster| cluster.record.as_ref());
-    let is_last_primary = record.is_some_and(|record| record.node == facts.policy.node);
+    let is_last_primary = facts.record().is_some_and(|record| record.node == facts.policy.node);
     match (&standing.status, &standing.verdict) {
         (Status::Streaming(lag), _) => score_for_lag(*lag, facts.policy.max_lag),
         _ if refusal(&facts.memo, standing).is_some() => Score::Never,

@@ -11,10 +11,13 @@ pub fn is_left_behind(record: &Record, point: Point) -> bool {
 ///
 /// That is the work of a promotion by hand, or of a foreign timeline in the archive.
 pub fn strayed_at(record: &Record, node: &str, place: &Place) -> Option<Point> {
-    let has_other_root =
-        record.fork.timeline < record.timeline && place.history.fork().is_some_and(|fork| fork != record.fork);
-    let is_stray =
-        place.point.timeline > record.timeline || (place.point.timeline == record.timeline && has_other_root);
+    let expected_root = match place.point.timeline {
+        timeline if timeline == record.timeline => Some(record.fork).filter(|fork| fork.timeline < timeline),
+        timeline if timeline == record.fork.timeline => record.root,
+        _ => None,
+    };
+    let has_other_root = expected_root.zip(place.history.fork()).is_some_and(|(expected, root)| expected != root);
+    let is_stray = place.point.timeline > record.timeline || has_other_root;
     let last_known = place.history.0.iter().rfind(|left| left.timeline <= record.timeline);
     (is_stray && record.term > 0 && record.node != node && record.system == place.system)
         .then(|| last_known.copied().unwrap_or_default())

@@ -12,12 +12,3 @@ pub mod standby;
 pub mod sync_names;
 
 const SECOND: u64 = 1000;
-
-/// Whether the simulation has broken this decision, to show that it would notice.
-#[cfg(not(test))]
-const fn is_sabotaged(_decision: &str) -> bool {
-    false
-}
-
-#[cfg(test)]
-use crate::simulation::is_sabotaged;

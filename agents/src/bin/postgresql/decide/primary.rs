@@ -1,6 +1,6 @@
 //! The primary's upkeep: keeping the record true to the server, and looking after the standbys.
 
-use super::{SECOND, is_sabotaged, sync_names};
+use super::{SECOND, sync_names};
 use crate::model::config::waits_for_standby;
 use crate::model::{Action, Lead, Mark, Memo, Place, Point, Policy, Primary, Record};
 
@@ -132,7 +132,7 @@ pub fn next(view: &View, details: &Details) -> Decision {
     };
     let Some(record) = details.record.as_ref().filter(is_ours) else {
         // A server that was promoted behind Pacemaker's back is about to be recovered, and has no say.
-        if details.is_expected || is_sabotaged("ignore a stray") {
+        if details.is_expected {
             decision.actions.push(Action::WriteRecord(adoption(view.policy, place, details.record.as_ref())));
             decision.is_unfinished = true;
         }
@@ -165,6 +165,7 @@ fn adoption(policy: &Policy, place: &Place, last: Option<&Record>) -> Record {
         system: place.system,
         timeline: place.point.timeline,
         fork: place.history.fork().unwrap_or(Point { lsn: 0, ..place.point }),
+        root: place.history.0.iter().nth_back(1).copied(),
         floor: place.point,
         wal_dir: place.wal_dir.clone(),
         ..Record::default()
@@ -196,7 +197,7 @@ fn keep_guarantee(view: &View, record: &mut Record, decision: &mut Decision) {
     let weak_scope = view.weak_scope(&decision.memo);
     let cause = loophole.clone().or(weak_scope.clone());
     let mark = decision.memo.mark.take().filter(|mark| mark.settings == view.settings());
-    if view.breaks(record) && !is_sabotaged("notice a lapse") {
+    if view.breaks(record) {
         *record = record.clone().lapsed();
         return;
     }
@@ -230,7 +231,7 @@ fn keep_guarantee(view: &View, record: &mut Record, decision: &mut Decision) {
         let delay = if record.has_lapsed() { RELOAD + view.server.flush_delay_ms } else { 0 };
         if let Some(point) = await_mark(view, mark, delay, decision) {
             record.witnesses = Some(acknowledgers);
-            record.floor = if is_sabotaged("raise the floor") { record.floor } else { point };
+            record.floor = point;
         }
     }
 }

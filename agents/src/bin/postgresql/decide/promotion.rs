@@ -45,6 +45,7 @@ pub fn record(
         system: own.system,
         timeline,
         fork: own.point,
+        root: own.history.fork(),
         floor: own.point,
         wal_dir: own.wal_dir.clone(),
         ..Record::default()

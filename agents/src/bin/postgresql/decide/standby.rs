@@ -3,7 +3,7 @@
 //!
 //! No step waits for the server or for a repair, so any action can take the next one, and none is held up.
 
-use super::{SECOND, is_sabotaged, lineage, repair};
+use super::{SECOND, lineage, repair};
 use crate::model::{
     Action, Disk, History, Lead, Memo, Place, Point, Policy, Reach, Record, Recovery, Remains, Repair, RepairKind,
     Replay, Replica, Report, Server, Source, Stored,
@@ -46,6 +46,12 @@ pub struct Facts {
     pub history: Option<History>,
     /// Whether a promotion is under way.
     pub is_electing: bool,
+}
+
+impl Facts {
+    pub fn record(&self) -> Option<&Record> {
+        self.cluster.as_ref()?.record.as_ref()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -118,12 +124,8 @@ pub fn next(facts: &Facts) -> Decision {
 }
 
 impl<'a> Turn<'a> {
-    fn record(&self) -> Option<&'a Record> {
-        self.facts.cluster.as_ref()?.record.as_ref()
-    }
-
     fn primary(&self) -> Option<(&'a Record, &'a Lead)> {
-        self.record().zip(self.facts.cluster.as_ref()?.lead.as_ref())
+        self.facts.record().zip(self.facts.cluster.as_ref()?.lead.as_ref())
     }
 
     fn note_progress(&mut self) {
@@ -140,7 +142,7 @@ impl<'a> Turn<'a> {
     }
 
     fn publish(&mut self, report: Report) {
-        let (term, now) = (self.record().map_or(0, |record| record.term), self.facts.now);
+        let (term, now) = (self.facts.record().map_or(0, |record| record.term), self.facts.now);
         let text = report.text(term);
         let is_current = self.memo.published.as_ref().is_some_and(|(old, at)| *old == text && now < at + REPUBLISH);
         if self.facts.cluster.is_some() && self.primary().is_none() && !is_current {
@@ -150,13 +152,11 @@ impl<'a> Turn<'a> {
     }
 
     fn publish_place(&mut self, place: &Place) {
-        self.publish(lineage::report(self.record(), &self.facts.policy.node, place));
+        self.publish(lineage::report(self.facts.record(), &self.facts.policy.node, place));
     }
 
     fn withdraw_report(&mut self) {
-        if !is_sabotaged("withdraw the position") {
-            self.actions.push(Action::WithdrawReport);
-        }
+        self.actions.push(Action::WithdrawReport);
         self.memo.published = None;
     }
 
@@ -259,16 +259,22 @@ impl<'a> Turn<'a> {
             self.withdraw_report();
             self.actions.push(Action::BeginRepair { kind: need.kind, source: record.clone() });
             self.memo.repairing = Some(record.node.clone());
+            // A worker that dies before its first word must not be replaced at once.
+            self.memo.retry_at = self.facts.now + SECOND;
         }
         Status::Busy(need.last_error.map_or(need.why, |error| format!("about to try again: {error}")))
     }
 
     fn launch(&mut self, stored: &Stored) -> Status {
+        // Only now can a backup be told from the data that it replaced, so the record must be at hand.
+        if stored.is_backup && self.facts.cluster.is_none() {
+            return Status::Busy("waiting for the cluster to answer".into());
+        }
         let node = &self.facts.policy.node;
-        let own_record = self.record().filter(|record| record.node == *node);
+        let own_record = self.facts.record().filter(|record| record.node == *node);
         // As with PAF, the first primary is the one that was last shut down as a primary. An empty one gives way.
         let gives_way = |record: &Record| record.term == 0 && record.system != stored.system && !stored.is_fresh;
-        let claims = stored.was_primary && self.facts.cluster.is_some() && self.record().is_none_or(gives_way);
+        let claims = stored.was_primary && self.facts.cluster.is_some() && self.facts.record().is_none_or(gives_way);
         if claims {
             let (node, system, point) = (node.clone(), stored.system, stored.checkpoint);
             let timeline = point.timeline;
@@ -421,7 +427,7 @@ impl<'a> Turn<'a> {
             };
         };
         // A diverged standby that connects reports its own position as flushed, and so could acknowledge commits.
-        if self.has_diverged(record, place, place.point) && !is_sabotaged("judge before following") {
+        if self.has_diverged(record, place, place.point) {
             self.diverged(record)
         } else if self.has_diverged(record, place, held) && replica.replay != Replay::Idle {
             self.hurry(replica).unwrap_or(Status::Settling)

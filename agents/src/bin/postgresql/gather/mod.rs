@@ -59,7 +59,7 @@ impl Gather for Site<'_> {
         log::complaint(*self)
     }
 
-    fn repair(&self) -> Repair {
+    fn repair(&self) -> Option<Repair> {
         notes::repair(*self)
     }
 

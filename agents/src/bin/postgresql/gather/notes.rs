@@ -83,11 +83,11 @@ pub fn last_news(site: Site) -> Option<Repair> {
     tail(&site.note("repair").ok()?).lines().rev().find_map(|line| Some(decode::<News>(line.as_bytes()).ok()?.state))
 }
 
-pub fn repair(site: Site) -> Repair {
+pub fn repair(site: Site) -> Option<Repair> {
     // Asked first, so that a worker that has gone has said its last word.
     let is_alive = site.worker("").and_then(|worker| worker.pid()).is_ok_and(|pid| pid.is_some());
     match last_news(site) {
-        Some(Repair::Running(_)) | None if !is_alive => Repair::Failed(Trouble::Passing, "its process has gone".into()),
-        state => state.unwrap_or(Repair::Running("beginning".into())),
+        Some(Repair::Running(_)) if !is_alive => Some(Repair::Failed(Trouble::Passing, "its process has gone".into())),
+        state => state.or(is_alive.then(|| Repair::Running("beginning".into()))),
     }
 }

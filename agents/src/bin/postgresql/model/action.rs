@@ -1,5 +1,6 @@
 //! Everything that the agent can do to a server or to the cluster.
 
+use ocf_sdk::Score;
 use serde::{Deserialize, Serialize};
 
 use super::{Lead, Record, Report};
@@ -31,8 +32,8 @@ pub enum Action {
     },
     WithdrawLead,
     RevokeOverrides,
-    /// Gives a peer the highest score.
-    Prefer(String),
+    /// Sets the promotion score of a node.
+    Score(String, Score),
 
     /// Has the last primary write its lowered limits to the WAL, where no client can reach it.
     LowerLimits,
@@ -95,7 +96,7 @@ impl Action {
                 | Self::Announce { .. }
                 | Self::WithdrawLead
                 | Self::RevokeOverrides
-                | Self::Prefer(_)
+                | Self::Score(..)
                 | Self::LowerLimits
                 | Self::DropSlots
                 | Self::Relax

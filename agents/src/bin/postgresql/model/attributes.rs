@@ -22,6 +22,8 @@ pub struct Record {
     pub timeline: u32,
     /// Where that timeline left the one before.
     pub fork: Point,
+    /// Where that one began. A server that was promoted by hand may use its number for other WAL.
+    pub root: Option<Point>,
     /// A successor needs the WAL up to here at least.
     pub floor: Point,
     /// Where its WAL ends, if it has shut down cleanly.
@@ -84,6 +86,7 @@ impl Record {
             system: field("system")?.parse().ok()?,
             timeline: field("timeline")?.parse().ok()?,
             fork: Point::parse(field("fork")?)?,
+            root: field("root").and_then(Point::parse),
             floor: Point::parse(field("floor")?)?,
             end: field("end").and_then(Point::parse),
             witnesses: field("witnesses").map(names),
@@ -105,12 +108,14 @@ impl Record {
 
 impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { term, node, system, timeline, fork, floor, end, witnesses, copying, is_restored, wal_dir } = self;
+        let Self { term, node, system, timeline, fork, root, floor, end, witnesses, copying, is_restored, wal_dir } =
+            self;
         write!(
             f,
             "version={VERSION} term={term} node={node} system={system} timeline={timeline} fork={fork} floor={floor}"
         )?;
         let optional = [
+            ("root", root.map(|root| root.to_string())),
             ("end", end.map(|end| end.to_string())),
             ("waldir", wal_dir.as_ref().map(|path| utf8_percent_encode(path, ESCAPED_IN_PATHS).to_string())),
             ("restored", is_restored.then(|| "yes".into())),

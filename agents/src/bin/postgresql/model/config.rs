@@ -93,6 +93,10 @@ pub fn checksum(text: &str) -> u32 {
     text.bytes().fold(0x811c_9dc5, |sum, byte| (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
 
+fn signature(name: &str, value: &str) -> String {
+    format!("{:06x}", checksum(&format!("{name}={value}")) >> 8)
+}
+
 /// A value in a configuration file or in a connection string.
 pub fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'").replace('\n', r"\n"))
@@ -160,7 +164,7 @@ impl AutoConf {
         let last = |wanted: &str| parsed.iter().rfind(|(name, _)| name == wanted).map(|(_, value)| value);
         // A value without our checksum was put in the place of ours, as ALTER SYSTEM does.
         let is_ours = |name: &str, value: &str| {
-            last(WRITTEN).is_none_or(|sums| sums.split(' ').any(|sum| sum == format!("{name}={:x}", checksum(value))))
+            last(WRITTEN).is_none_or(|sums| sums.split(' ').any(|sum| sum == signature(name, value)))
         };
         let managed: Vec<&str> = last(MANAGED).map(|list| list.split_terminator(',').collect()).unwrap_or_default();
         let (mut theirs, mut ours) = (Vec::new(), BTreeMap::new());
@@ -198,7 +202,7 @@ impl AutoConf {
                 None => bytes.extend([line, &b"\n"[..]].concat()),
             }
         }
-        let sums: String = self.ours.iter().map(|(name, value)| format!(" {name}={:x}", checksum(value))).collect();
+        let sums: String = self.ours.iter().map(|(name, value)| format!(" {}", signature(name, value))).collect();
         let lists = [
             (MANAGED.to_owned(), self.ours.keys().map(String::as_str).collect::<Vec<_>>().join(",")),
             (WRITTEN.to_owned(), format!("version=1{sums}")),

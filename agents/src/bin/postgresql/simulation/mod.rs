@@ -1,3 +1,81 @@
-pub fn is_sabotaged(_: &str) -> bool {
-    false
+//! Seeded histories of faults, played against the agent's own procedures and decisions.
+//!
+//! PostgreSQL, the network and Pacemaker are models. Each history checks that there is never a second writer, that sync
+//! mode loses no acknowledged commit, and that in the end a node is promoted if that is safe. A history that fails
+//! is shrunk, and printed with its trace.
+//!
+//! SIMULATION_HISTORIES and SIMULATION_SEED choose how many are played, and the first.
+
+mod history;
+mod machine;
+mod node;
+mod oracle;
+mod pacemaker;
+mod world;
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use history::{Flaw, History};
+use oracle::{Tally, Violation};
+
+fn shrink(mut history: History, violation: &Violation) -> History {
+    let still_fails =
+        |candidate: &History| pacemaker::play(candidate, false).violation.is_some_and(|it| it.rule == violation.rule);
+    while let Some(simpler) = history.simpler().into_iter().find(still_fails) {
+        history = simpler;
+    }
+    history
+}
+
+/// Plays the histories on every core, until one fails.
+fn search(seeds: std::ops::Range<u64>, flaw: Option<Flaw>) -> Result<Tally, (History, Violation)> {
+    let (next, total, failure) = (AtomicU64::new(seeds.start), Mutex::new(Tally::default()), Mutex::new(Vec::new()));
+    let work = || {
+        while let Some(seed) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|seed| *seed < seeds.end) {
+            let history = History { flaw, ..History::generate(seed) };
+            let oracle = pacemaker::play(&history, false);
+            total.lock().unwrap().add(&oracle.tally);
+            if let Some(violation) = oracle.violation {
+                next.store(seeds.end, Ordering::Relaxed);
+                failure.lock().unwrap().push((history, violation));
+            }
+        }
+    };
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    std::thread::scope(|scope| (0..cores).for_each(|_| drop(scope.spawn(work))));
+    match failure.into_inner().unwrap().into_iter().min_by_key(|(history, _)| history.seed) {
+        Some((history, violation)) => Err((shrink(history, &violation), violation)),
+        None => Ok(total.into_inner().unwrap()),
+    }
+}
+
+#[test]
+fn no_history_breaks_a_promise() {
+    let number = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let (first, count) = (number("SIMULATION_SEED", 0), number("SIMULATION_HISTORIES", 2000));
+    let tally = search(first..first + count, None).unwrap_or_else(|(history, _)| {
+        let oracle = pacemaker::play(&history, true);
+        panic!("{}\n\n{history}\n{}", oracle.trace.join("\n"), oracle.violation.unwrap());
+    });
+    println!("{count} histories: {tally:?}");
+    // Histories in which little happens would prove little.
+    let Tally { promotions, refusals, rewinds, copies, lapses, owed, .. } = tally;
+    assert!(
+        count < 1000 || [promotions, refusals, rewinds, copies, lapses, owed].iter().all(|seen| *seen > count / 50)
+    );
+}
+
+#[test]
+fn each_promise_can_fail_and_its_history_shrinks() {
+    let flaws = [
+        (Flaw::NoFencing, oracle::ONE_WRITER),
+        (Flaw::LyingDisks, oracle::NO_LOSS),
+        (Flaw::NoScores, oracle::PROMOTION),
+    ];
+    for (flaw, rule) in flaws {
+        let (history, violation) = search(0..2000, Some(flaw)).unwrap_err();
+        assert_eq!(violation.rule, rule, "{history}");
+        assert!(history.faults.len() <= 3, "{history}");
+    }
 }

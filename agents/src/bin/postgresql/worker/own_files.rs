@@ -39,10 +39,11 @@ fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
 
 pub fn save(job: &Job) -> Result {
     // An unfinished directory may already have the source's.
-    if job.keep.join(UNFINISHED).exists() {
+    if job.keep.join(UNFINISHED).exists() && store(job).exists() {
         return Ok(());
     }
     discard(job)?;
+    fs::create_dir(store(job))?;
     let at_top = volumes::entries(&job.data)?.into_iter().filter(|(_, path)| is_own(path)).map(|(name, _)| name.into());
     let is_plain = |name: &PathBuf| {
         let is_behind_link =
@@ -59,9 +60,7 @@ pub fn save(job: &Job) -> Result {
 }
 
 pub fn restore(job: &Job) -> Result {
-    if store(job).exists() {
-        copy(&store(job), &job.data).explain("cannot restore the node's own files")?;
-    }
+    copy(&store(job), &job.data).explain("cannot restore the node's own files")?;
     Ok(rustix::fs::syncfs(fs::File::open(&job.data)?)?)
 }
 

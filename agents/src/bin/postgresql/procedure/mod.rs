@@ -1,0 +1,107 @@
+//! The course of each action: gather, decide, act, and look again. The simulation runs this same code.
+
+mod monitor;
+mod primary;
+mod promotion;
+mod standby;
+
+pub use monitor::{Observation, observe, upkeep};
+use ocf_sdk::Result;
+pub use primary::demote;
+pub use promotion::promote;
+pub use standby::start;
+
+use crate::model::{Action, Memo, Server, Silence};
+use crate::node::{Call, Node, Purpose, Role};
+
+/// How long a monitor goes on with its upkeep, and how long a connection is waited for.
+const MOMENT: u64 = 2000;
+
+/// A notification about the other nodes.
+pub enum Notice {
+    Starting,
+    Started,
+    Stopped(Vec<String>),
+    Promoting,
+    Promoted,
+}
+
+pub fn stop(node: &impl Node) -> Result {
+    let (memo, may_write) = (node.memo(), node.may_write());
+    perform(node, &[Action::EndRepair, Action::ShutDown])?;
+    node.forget();
+    let withdrawals = [if may_write { Action::WithdrawLead } else { Action::WithdrawReport }, Action::Show(None)];
+    perform(node, &withdrawals[..1 + usize::from(memo.shown.is_some())]).or_else(|error| warn(node, error))
+}
+
+pub fn notify(node: &impl Node, call: &Call, notice: Notice) -> Result {
+    let is_standby = node.memo().is_joining || !node.may_write();
+    match (notice, is_standby) {
+        (Notice::Promoting, true) => standby::report(node, &call.electing()),
+        (Notice::Promoted, true) => standby::follow(node, call),
+        // The last of several nodes to start may complete what the others were waiting for.
+        (Notice::Started, true) if call.primary == Role::Vacant => {
+            standby::report(node, call)?;
+            node.act(&Action::Score(node.policy().node, observe(node, call, node.server()).score))
+        }
+        // A standby whose node was fenced never closes its connection.
+        (Notice::Stopped(nodes), false) => primary::perform_if_up(node, call, &[Action::Dismiss(nodes)]),
+        (Notice::Starting, false) => {
+            primary::perform_if_up(node, call, &[Action::ProvideSlots(node.peers()), Action::AllowRewind])
+        }
+        (Notice::Started, false) => primary::tend(node, call, None),
+        _ => Ok(()),
+    }
+}
+
+fn warn(node: &impl Node, error: ocf_sdk::Error) -> Result {
+    node.act(&Action::Warn(error.to_string()))
+}
+
+fn perform(node: &impl Node, actions: &[Action]) -> Result {
+    for action in actions {
+        match node.act(action) {
+            Err(error) if action.is_optional() => warn(node, error)?,
+            outcome => outcome?,
+        }
+    }
+    Ok(())
+}
+
+/// The memo goes first, so that a monitor that is killed halfway leaves no work that the next cannot explain.
+fn carry_out(node: &impl Node, old: &Memo, new: &Memo, actions: &[Action]) -> Result {
+    if old != new {
+        node.remember(new)?;
+    }
+    perform(node, actions).inspect_err(|_| drop(node.remember(old)))
+}
+
+fn amend_memo(node: &impl Node, change: impl FnOnce(&mut Memo)) -> Result {
+    let mut memo = node.memo();
+    change(&mut memo);
+    node.remember(&memo)
+}
+
+/// Asks `is_done` until it holds or `limit` has passed, and says which.
+fn wait(node: &impl Node, limit: u64, mut is_done: impl FnMut() -> Result<bool>) -> Result<bool> {
+    let began = node.now();
+    while !is_done()? {
+        let waited = node.now() - began;
+        if waited >= limit || !node.pause(waited) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// A monitor can do without an answer. A change of roles cannot, so it makes room for itself.
+fn reach_server(node: &impl Node, call: &Call) -> Result<Server> {
+    let mut server = Server::Stopping;
+    wait(node, MOMENT, || {
+        server = node.server();
+        let needs_room =
+            call.purpose == Purpose::Change && matches!(server, Server::Silent(Silence::NoConnectionsLeft));
+        if needs_room { node.act(&Action::MakeRoom).map(|()| false) } else { Ok(true) }
+    })?;
+    Ok(server)
+}

@@ -1,0 +1,84 @@
+//! Observing, which changes nothing, and the upkeep after a recurring monitor.
+
+use ocf_sdk::{Result, Score, State};
+
+use super::promotion::{reports, vote};
+use super::{carry_out, primary, standby};
+use crate::decide::health::{self, Standing};
+use crate::decide::primary::View;
+use crate::decide::standby::{Facts, Status, next};
+use crate::model::{Action, Memo, Server};
+use crate::node::{Call, Gather, Node, Purpose};
+
+pub struct Observation {
+    pub state: State,
+    pub score: Score,
+    /// Why a standby that counts as running is no candidate.
+    pub doubt: Option<String>,
+    server: Server,
+    facts: Option<Facts>,
+}
+
+pub fn observe(node: &impl Gather, call: &Call, server: Server) -> Observation {
+    let (memo, is_recurring) = (node.memo(), call.purpose == Purpose::Monitor);
+    let state = health::of_server(&server, node.may_write(), call.purpose == Purpose::Probe);
+    let mut seen = Observation { state, score: Score::Unchanged, doubt: None, server, facts: None };
+    if let Server::Primary(server) = &seen.server {
+        let view = View { policy: &node.policy(), server, peers: &node.peers(), memo: &memo, now: node.now() };
+        seen.state = view.lapse().filter(|_| is_recurring).map_or(State::Promoted, State::DegradedPromoted);
+    }
+    if seen.state.is_promoted() && !memo.is_joining {
+        return Observation { score: Score::Preference(health::PRIMARY_SCORE), ..seen };
+    } else if !memo.is_joining && !matches!(seen.state, State::Running | State::Degraded(_)) {
+        return seen;
+    }
+    let facts = (call.purpose != Purpose::Stop).then(|| standby::survey(node, call, seen.server.clone(), None));
+    let Some(Ok(facts)) = facts else {
+        let is_early = memo.is_joining && !matches!(seen.server, Server::Standby(_) | Server::Primary(_));
+        return if is_early {
+            Observation { state: State::Degraded("the server is yet to open".into()), ..seen }
+        } else {
+            seen
+        };
+    };
+    let status = next(&facts).status;
+    // Trouble with the cluster's tools says nothing against the server.
+    let hold_vote = || vote(node, call, &facts, &reports(node, &facts, &node.peers()).ok()?).ok()?;
+    let standing = Standing { verdict: (status == Status::AtRest).then(hold_vote).flatten(), status };
+    match health::of_standby(&facts, &standing) {
+        // An open standby has done what a start asks for. The first monitor tells the rest.
+        Some(State::Degraded(reason) | State::Failed(reason))
+            if !is_recurring && !memo.is_joining && matches!(seen.server, Server::Standby(_)) =>
+        {
+            seen.doubt = Some(reason);
+        }
+        state => seen.state = state.unwrap_or(seen.state),
+    }
+    Observation { score: health::score(&facts, &standing), facts: Some(facts), ..seen }
+}
+
+/// Acts on an observation, and brings it up to date.
+pub fn upkeep(node: &impl Node, call: &Call, seen: &mut Observation) -> Result {
+    let has_acted = match seen.facts.take() {
+        Some(facts) => standby::maintain(node, call, facts),
+        None => primary::tend(node, call, Some(seen.server.clone())).map(|()| false),
+    };
+    if !matches!(has_acted, Ok(false)) {
+        *seen = observe(node, call, node.server());
+    }
+    let line = match &seen.state {
+        State::Degraded(reason) | State::DegradedPromoted(reason) => Some(&**reason),
+        _ => None,
+    };
+    show(node, line).and(has_acted.map(drop))
+}
+
+/// Shows in crm_mon why a node is degraded. An exit reason stays as it first was, so it cannot show progress.
+fn show(node: &impl Node, line: Option<&str>) -> Result {
+    let (old, now) = (node.memo(), node.now());
+    if !health::should_show(&old, line, now) {
+        return Ok(());
+    }
+    let new = Memo { shown: line.map(|line| (line.into(), now)), ..old.clone() };
+    carry_out(node, &old, &new, &[Action::Show(line.map(String::from))])
+}

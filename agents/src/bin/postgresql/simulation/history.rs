@@ -1,0 +1,139 @@
+//! What goes wrong in one history, and when.
+
+use std::fmt;
+
+use fastrand::Rng;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    PowerLoss,
+    /// The node is cut off from its peers but not from clients, until it is fenced.
+    Partition,
+    ServerCrash,
+    /// Its replication connections carry nothing, and stay open.
+    Lag,
+    SlowRecovery,
+    LongQuery,
+    /// The action that runs is killed.
+    Timeout,
+    LostAttributes,
+    ToolsFail,
+    /// Pacemaker stops the instance for a while.
+    Standby,
+    Switchover,
+    LiftSync,
+    WeakRole,
+    DiskLoss,
+    /// The primary removes all its old WAL.
+    WalRemoved,
+    /// The node is stopped, and promoted by hand.
+    Stray,
+    /// The last primary is stopped, and restored from an old backup.
+    Restore,
+}
+
+const KINDS: [(Kind, usize); 17] = [
+    (Kind::PowerLoss, 8),
+    (Kind::Partition, 3),
+    (Kind::ServerCrash, 4),
+    (Kind::Lag, 8),
+    (Kind::SlowRecovery, 2),
+    (Kind::LongQuery, 2),
+    (Kind::Timeout, 3),
+    (Kind::LostAttributes, 3),
+    (Kind::ToolsFail, 2),
+    (Kind::Standby, 3),
+    (Kind::Switchover, 2),
+    (Kind::LiftSync, 3),
+    (Kind::WeakRole, 1),
+    (Kind::DiskLoss, 1),
+    (Kind::WalRemoved, 1),
+    (Kind::Stray, 1),
+    (Kind::Restore, 1),
+];
+/// Faults at a random time would seldom hit these moments.
+const MOMENTS: [&str; 7] = ["WriteRecord", "RequireStandbys", "Promote", "Announce", "Publish", "Follow", "Launch"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Target {
+    Node(usize),
+    Primary,
+    /// The node that next takes this action, just before it does.
+    Before(&'static str),
+}
+
+#[derive(Clone, Debug)]
+pub struct Fault {
+    pub second: u64,
+    pub kind: Kind,
+    pub target: Target,
+    /// In seconds. Only a node can stay away for good.
+    pub lasts: Option<u64>,
+}
+
+/// A broken assumption, which shows that the checks can fail.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Flaw {
+    NoFencing,
+    /// Standbys acknowledge what they have not received.
+    LyingDisks,
+    NoScores,
+}
+
+#[derive(Clone, Debug)]
+pub struct History {
+    pub seed: u64,
+    pub nodes: usize,
+    pub is_sync: bool,
+    pub faults: Vec<Fault>,
+    pub flaw: Option<Flaw>,
+}
+
+impl History {
+    pub fn generate(seed: u64) -> Self {
+        let mut random = Rng::with_seed(seed);
+        let (nodes, is_sync, mut second) = ([2, 3, 3, 3, 4][random.usize(..5)], random.u8(..4) > 0, 5);
+        let kinds: Vec<Kind> = KINDS.iter().flat_map(|&(kind, weight)| std::iter::repeat_n(kind, weight)).collect();
+        let fault = |_| {
+            let longest = [2, 10, 40][random.usize(..3)];
+            second += random.u64(..longest);
+            let (kind, target) = match (kinds[random.usize(..kinds.len())], random.u8(..10)) {
+                (kind, 0..4) => (kind, Target::Node(random.usize(..nodes))),
+                (kind, 4..8) => (kind, Target::Primary),
+                (kind, _) => (kind, Target::Before(MOMENTS[random.usize(..MOMENTS.len())])),
+            };
+            let is_for_good = matches!(kind, Kind::PowerLoss | Kind::Partition | Kind::Standby) && random.u8(..5) < 2;
+            Fault { second, kind, target, lasts: (!is_for_good).then(|| random.u64(1..90)) }
+        };
+        Self { seed, nodes, is_sync, faults: (0..1 + seed % 9).map(fault).collect(), flaw: None }
+    }
+
+    /// Each history that has one fault fewer, or one that is shorter.
+    pub fn simpler(&self) -> Vec<Self> {
+        let changed = |index: usize, fault: Option<Fault>| {
+            let mut history = self.clone();
+            history.faults.splice(index..=index, fault);
+            history
+        };
+        let shorter = self.faults.iter().enumerate().filter_map(|(index, fault)| {
+            Some(changed(
+                index,
+                Some(Fault { lasts: Some(fault.lasts.filter(|lasts| *lasts > 1)? / 2), ..fault.clone() }),
+            ))
+        });
+        (0..self.faults.len()).map(|index| changed(index, None)).chain(shorter).collect()
+    }
+}
+
+impl fmt::Display for History {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "seed {}: {} nodes, {}", self.seed, self.nodes, if self.is_sync { "sync" } else { "async" })?;
+        self.faults.iter().try_for_each(|Fault { second, kind, target, lasts }| {
+            writeln!(
+                f,
+                "  at {second} s, {kind:?} of {target:?}, {}",
+                lasts.map_or("for good".into(), |it| format!("for {it} s"))
+            )
+        })
+    }
+}

@@ -1,0 +1,189 @@
+//! The promises, judged by what really happened. Nothing here asks the agent's decisions.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use super::history::Kind;
+use super::machine::{Entry, Machine, Process};
+use crate::model::Record;
+
+pub const ONE_WRITER: &str = "one writer";
+pub const NO_LOSS: &str = "no acknowledged commit is lost";
+pub const PROMOTION: &str = "a promotion whenever one is safe";
+pub const ONE_USER: &str = "a server and a repair never share a data directory";
+/// After so many undisturbed monitors of the primary, the agent has had its chance to catch up with the facts.
+const SETTLED: u32 = 4;
+
+#[derive(Debug)]
+pub struct Violation {
+    pub rule: &'static str,
+    detail: String,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "broken: {}: {}", self.rule, self.detail)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    pub promotions: u64,
+    /// Histories that ended, rightly or at least not provably wrongly, without a primary.
+    pub refusals: u64,
+    /// Histories that ended with a promotion owed, though the last primary was gone.
+    pub owed: u64,
+    pub rewinds: u64,
+    pub copies: u64,
+    pub lapses: u64,
+}
+
+impl Tally {
+    pub fn add(&mut self, other: &Self) {
+        self.promotions += other.promotions;
+        self.refusals += other.refusals;
+        self.owed += other.owed;
+        self.rewinds += other.rewinds;
+        self.copies += other.copies;
+        self.lapses += other.lapses;
+    }
+}
+
+#[derive(Default)]
+pub struct Oracle {
+    pub violation: Option<Violation>,
+    pub tally: Tally,
+    pub trace: Vec<String>,
+    is_traced: bool,
+    /// The last commit that must survive.
+    promised: Option<(usize, Entry)>,
+    /// One that was acknowledged without a standby. The promise covers it once a monitor could have noticed.
+    unguarded: Option<(usize, Entry)>,
+    pub acknowledged_at: u64,
+
+    /// The last node to be elected, and the WAL that it had then.
+    pub last_primary: Option<usize>,
+    term: u64,
+    pub fork: Option<(usize, Entry)>,
+    /// For all that a cluster can know, the nodes that may alone hold a commit.
+    holders: BTreeSet<usize>,
+    /// The nodes that have lost or changed their data, and have not long streamed since.
+    damaged: BTreeSet<usize>,
+    /// The standbys that have long been streaming, with nothing happening to them.
+    steady: BTreeSet<usize>,
+    calm: (Vec<usize>, u32),
+}
+
+impl Oracle {
+    pub fn new(is_traced: bool) -> Self {
+        Self { is_traced, ..Self::default() }
+    }
+
+    pub fn note(&mut self, now: u64, text: impl FnOnce() -> String) {
+        if self.is_traced && self.violation.is_none() {
+            self.trace.push(format!("{:7.2} {}", now as f64 / 1000.0, text()));
+        }
+    }
+
+    pub fn fail(&mut self, rule: &'static str, detail: String) {
+        self.violation.get_or_insert(Violation { rule, detail });
+    }
+
+    pub fn count_writers(&mut self, machines: &[Machine]) {
+        if machines.iter().filter(|machine| machine.process == Process::Primary).count() > 1 {
+            self.fail(ONE_WRITER, "two servers are writable".into());
+        }
+    }
+
+    pub fn acknowledge(&mut self, now: u64, lsn: usize, entry: Entry, has_waited: bool) {
+        *if has_waited { &mut self.promised } else { &mut self.unguarded } = Some((lsn, entry));
+        self.acknowledged_at = now;
+        if !has_waited {
+            self.holders.extend(self.last_primary);
+        }
+    }
+
+    pub fn disturb(&mut self, node: usize, kind: Kind) {
+        self.calm.1 = 0;
+        self.steady.remove(&node);
+        if matches!(kind, Kind::LiftSync | Kind::WeakRole) {
+            self.holders.extend(self.last_primary);
+        } else if kind == Kind::Lag && self.last_primary == Some(node) {
+            self.steady.clear();
+        }
+    }
+
+    pub fn damage(&mut self, node: usize) {
+        self.damaged.insert(node);
+    }
+
+    pub fn see_stop(&mut self, node: usize, was_planned_primary: bool) {
+        self.steady.remove(&node);
+        // Then a successor must have all its WAL, which the model does not follow.
+        if was_planned_primary {
+            self.steady.clear();
+        }
+    }
+
+    /// Only the fact that a node has won an election is taken from the record.
+    pub fn see_record(&mut self, record: &Record, machines: &[Machine]) {
+        self.tally.lapses += u64::from(record.has_lapsed());
+        if record.term > self.term || self.last_primary.is_none() {
+            let node = super::world::index(&record.node);
+            let wal = &machines[node].wal;
+            (self.term, self.last_primary, self.fork) =
+                (record.term, Some(node), wal.last().map(|last| (wal.len(), *last)));
+            let is_present = |peer: &usize| *peer != node && machines[*peer].report.is_some();
+            self.holders = (0..machines.len()).filter(is_present).chain(record.has_lapsed().then_some(node)).collect();
+            self.holders.extend((record.term == 0).then_some(node));
+            self.damaged.remove(&node);
+            (self.steady, self.calm.1) = (BTreeSet::new(), 0);
+        }
+    }
+
+    pub fn see_promotion(&mut self, node: usize, machines: &[Machine], is_sync: bool) {
+        self.tally.promotions += 1;
+        self.unguarded = None;
+        self.count_writers(machines);
+        if let Some((lsn, _)) = self.promised.filter(|(lsn, entry)| is_sync && !machines[node].holds(*lsn, *entry)) {
+            self.fail(NO_LOSS, format!("n{node} was promoted without the commit at {lsn:#X}"));
+        }
+    }
+
+    pub fn see_followers(&mut self, followers: &[usize]) {
+        self.holders.extend(followers);
+    }
+
+    /// A monitor of the primary has run to its end, with working tools.
+    pub fn see_monitor(&mut self, followers: Vec<usize>, is_healthy: bool, is_still_unguarded: bool) {
+        if is_still_unguarded {
+            self.promised = self
+                .unguarded
+                .take()
+                .filter(|(lsn, _)| self.promised.is_none_or(|(old, _)| *lsn > old))
+                .or(self.promised);
+        }
+        let is_calm = is_healthy && !followers.is_empty() && followers == self.calm.0;
+        self.steady.retain(|node| followers.contains(node));
+        self.calm = (followers, if is_calm { self.calm.1 + 1 } else { 0 });
+        if self.calm.1 >= SETTLED {
+            self.holders = self.calm.0.iter().copied().collect();
+            self.damaged.retain(|node| !self.holders.contains(node));
+            self.steady = self.holders.clone();
+        }
+    }
+
+    /// Whether the nodes that are left can show that a promotion is safe.
+    pub fn is_promotion_owed(&self, machines: &[Machine], left: &[usize], is_sync: bool) -> bool {
+        let is_sound = |node: &usize| left.contains(node) && !self.damaged.contains(node);
+        let has_fork = |node: &usize| self.fork.is_some_and(|(lsn, entry)| machines[*node].holds(lsn, entry));
+        match self.last_primary {
+            None => false,
+            Some(last) if is_sound(&last) => true,
+            Some(_) if is_sync => {
+                self.holders.iter().all(is_sound) && left.iter().any(|it| is_sound(it) && has_fork(it))
+            }
+            Some(_) => self.steady.iter().any(is_sound),
+        }
+    }
+}
