@@ -1,6 +1,7 @@
 """One agent in PAF's cluster layout: the cost of a monitor, and the write downtime of four failures."""
 import json
 import os
+import shutil
 import statistics
 import subprocess
 from pathlib import Path
@@ -12,6 +13,10 @@ FAULTS = {
     "pg_ctl stop": 'on = "n1"\nrun = "cd /; runuser -u postgres -- $BINDIR/pg_ctl --pgdata {dir}/data stop"',
     "power loss": 'power-off = "n1"',
 }
+SYNC_FOR_PAF = """
+[[setup]]
+run = "echo \\"synchronous_standby_names = 'ANY 1 (n1, n2, n3)'\\" >>{dir}/etc/postgresql.conf"
+"""
 # The agent runs by hand, with the environment of its last start.
 MONITOR = """
 import json, os, statistics, subprocess, sys, time
@@ -26,9 +31,19 @@ print(1000 * statistics.median(once() for _ in range(21)), int(peak) / 1024)
 """
 
 
+def set_up(repo: Path, agent: str, is_sync: bool) -> None:
+    """PAF has no mode of its own, so there the server's configuration asks for any one standby."""
+    shutil.copytree(repo / "scenarios/postgresql/parts", "parts", dirs_exist_ok=True)
+    cluster = Path("parts/paf-cluster.toml")
+    if is_sync and agent.endswith("pgsqlms"):
+        cluster.write_text(cluster.read_text() + SYNC_FOR_PAF)
+    elif is_sync:
+        cluster.write_text(cluster.read_text().replace("[resource.parameters]\n", '[resource.parameters]\nreplication = "sync"\n'))
+
+
 def play(repo: Path, agent: str, steps: str) -> tuple[list[float], list[dict]]:
     """The numbers that the last command printed, and the timeline."""
-    head = f'version = 1\nextends = "{repo}/scenarios/postgresql/parts/paf-cluster.toml"\nagents."ocf:heartbeat:pgsqlms" = "{agent}"\n'
+    head = f'version = 1\nextends = "parts/paf-cluster.toml"\nagents."ocf:heartbeat:pgsqlms" = "{agent}"\n'
     Path("failover.toml").write_text(head + steps)
     run = subprocess.run([repo / "target/release/ocfkit", "scenario", "failover.toml", "--format", "json"], capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
@@ -55,7 +70,8 @@ expect = {{ command = "./client gap {{shared}} $(cat {{shared}}/since)", on = "c
     return gap - (noticed - began)
 
 
-def measure(repo: Path, agent: str, path: str) -> dict[tuple[str, str], float]:
+def measure(repo: Path, agent: str, path: str, is_sync: bool) -> dict[tuple[str, str], float]:
+    set_up(repo, agent, is_sync)
     Path("monitor.py").write_text(MONITOR)
     quiet = "[[step]]\nrun = \"pkill -f '^/usr/bin/python3.*client write'\"\non = 'client'\n"
     (time, size), _ = play(repo, agent, f"{quiet}[[step]]\nexpect = {{ command = '/usr/bin/python3 {Path.cwd()}/monitor.py {path}', on = 'n1' }}")

@@ -128,9 +128,11 @@ def boot() -> None:
 
 
 def postgresql() -> None:
-    ours, theirs = failover.measure(REPO, "ocf:ocfkit:postgresql", f"{BUILT}/postgresql"), failover.measure(REPO, "ocf:heartbeat:pgsqlms", f"{AGENTS}/.heartbeat/pgsqlms")
-    for (what, unit), figure in ours.items():
-        show(what, figure, "PAF", theirs[what, unit], unit)
+    for mode in "async", "sync":
+        ours = failover.measure(REPO, "ocf:ocfkit:postgresql", f"{BUILT}/postgresql", mode == "sync")
+        theirs = failover.measure(REPO, "ocf:heartbeat:pgsqlms", f"{AGENTS}/.heartbeat/pgsqlms", mode == "sync")
+        for (what, unit), figure in ours.items():
+            show(f"{mode}, {what}", figure, "PAF", theirs[what, unit], unit)
 
 
 ALL = {"check": check, "sdk": sdk, "lint": lint, "drop-ins": drop_ins, "verify": verify, "boot": boot, "postgresql": postgresql}

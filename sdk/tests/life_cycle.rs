@@ -258,3 +258,33 @@ fn only_what_is_implemented_is_advertised() {
             .contains("strat")
     );
 }
+
+#[test]
+fn only_the_recurring_monitor_of_the_promoted_role_expects_it() {
+    /// Tells what is expected of it.
+    #[derive(Parameters)]
+    struct Mirror {
+        /// It is not used.
+        #[expect(dead_code)]
+        name: Option<String>,
+    }
+
+    impl Agent for Mirror {
+        fn observe(&self, cx: &Context) -> Result<State> {
+            Ok(if cx.expects_promoted() { State::Running } else { State::Stopped })
+        }
+
+        fn start(&self, _: &Context) -> Result {
+            Ok(())
+        }
+
+        fn stop(&self, _: &Context) -> Result {
+            Ok(())
+        }
+    }
+
+    for (role, expected) in [("Promoted", State::Running), ("Master", State::Running), ("Unpromoted", State::Stopped)] {
+        let mirror = Harness::new(Definition::<Mirror>::new("mirror")).meta("role", role);
+        assert_eq!((mirror.monitor().unwrap(), mirror.probe().unwrap()), (expected, State::Stopped));
+    }
+}

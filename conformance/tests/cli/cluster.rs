@@ -309,3 +309,13 @@ fn check_gives_what_a_live_cluster_gives() {
     let theirs = theirs.replace(r#"uname="n2" id="2""#, r#"id="2" uname="n2""#);
     assert_eq!(seen(&ours, "TOOL "), seen(&theirs, "TOOL "));
 }
+
+#[test]
+fn a_failed_scenario_keeps_the_logs_of_services() {
+    let steps = "[[step]]\nrun = 'echo last words of $NODE >{dir}/server.log'\non = 'all'\n[[step]]\npower-off = 'n2'\n[[step]]\nrun = 'false'";
+    sdk_agent("dummy");
+    let scratch = Scratch::new();
+    scratch.file("story.toml", &format!("{WEB}{steps}"));
+    shell(scratch.dir(), "! TMPDIR=$PWD $OCFKIT scenario story.toml; cat ocfkit-logs-*/n?/*server.log")
+        .says("last words of n1 last words of n2");
+}

@@ -46,6 +46,63 @@ fn no_acknowledged_row_is_lost_and_paf_can_be_replaced() {
 }
 
 #[test]
+fn no_acknowledged_row_is_lost_to_a_leftover_target_or_to_lifted_sync() {
+    sdk_agent("postgresql");
+    for name in ["pitr-self-promotion", "sync-lifted-by-hand"] {
+        ocfkit(&["scenario", &repo(&format!("scenarios/postgresql/{name}.toml"))]).exits(0);
+    }
+}
+
+#[test]
+fn no_setting_ends_recovery() {
+    // Each target would be reached at once.
+    let settings = [
+        "echo \"recovery_target = 'immediate'\" >>postgresql.auto.conf",
+        "mkdir more; echo \"include_dir 'more'\" >>postgresql.conf; printf \"\\r\\nRecovery_Target_LSN '0/1' # old\\r\\n\" >more/a.conf",
+        "echo \"recovery_target_lsn = '0/1'\" >>postgresql.conf; touch recovery.signal standby.signal",
+        "echo 'hot_standby = off' >>postgresql.auto.conf; touch recovery.signal promote",
+    ];
+    let settings = settings.map(|setting| {
+        format!("cd {{dir}}/data; echo 'recovery_target_action = promote' >>postgresql.conf; {setting}")
+    });
+    for setting in &settings {
+        on_server("run", &["--setup", setting, "validate-all", "start", "monitor", "promote", "monitor"])
+            .exits(0)
+            .says("monitor -> 0")
+            .says("monitor -> 8");
+    }
+}
+
+#[test]
+fn a_probe_changes_nothing() {
+    let psql = format!("{}/psql -h 127.0.0.1 -U postgres -Atc", bindir());
+    let state = format!("{psql} 'SELECT pg_is_wal_replay_paused(), pg_conf_load_time()'; cat {{dir}}/data/*.conf");
+    // The first fault makes a standby that any upkeep would change, and the second compares.
+    let fault = format!(
+        "if [ ! -e {{dir}}/before ]; then
+            {psql} \"ALTER SYSTEM SET primary_conninfo = 'host=127.0.0.1 port=1'\" -c 'SELECT pg_reload_conf(), pg_wal_replay_pause()'
+            until [ -n \"$({psql} 'SHOW primary_conninfo')\" ]; do sleep 0.1; done
+            rm -r /run/resource-agents/*; ({state}) >{{dir}}/before
+        elif [ \"$({state})\" != \"$(cat {{dir}}/before)\" ]; then pkill -KILL postgres; fi"
+    );
+    let after =
+        |action: &str| on_server("run", &["--crash", &fault, "start", "fault:crash", action, "fault:crash", "promote"]);
+    after("probe").says("probe -> 0").says("promote -> 0");
+    after("monitor").says("promote -> 1");
+}
+
+#[test]
+fn a_failed_start_gives_the_servers_own_error() {
+    let start = |mistake: &str| {
+        on_server("run", &["--setup", &format!("cd {{dir}}/data; {mistake}"), "start"]).says("start -> 1")
+    };
+    start("echo 'work_mem = lots' >>postgresql.conf").says("did not start: invalid value for parameter \"work_mem\"");
+    start("echo 'local all all guess' >>pg_hba.conf").says("did not start: invalid authentication method");
+    start("echo 'logging_collector = on' >>postgresql.conf; rm pg_wal/0*")
+        .says("did not start: could not locate a valid checkpoint");
+}
+
+#[test]
 fn states_are_told_apart() {
     let monitor_after = |fault: &str| {
         on_server("run", &["--crash", fault, "start", "promote", "fault:crash", "monitor", "probe", "stop"])
@@ -78,6 +135,17 @@ fn set_up_mistakes_are_named_with_their_fix() {
     let validate = |mistake: &str| on_server("run", &["--setup", mistake, "validate-all"]);
     validate("true").exits(0).never_says("WARNING");
     validate("echo 'wal_level = minimal' >>{dir}/data/postgresql.conf").exits(1).says("set wal_level = replica");
+    validate("cd {dir}/data; echo 'include more' >>postgresql.conf; printf '\\nFSYNC=Off\\r\\n' >more")
+        .exits(1)
+        .says("set fsync = on")
+        .says("data/more:2");
+    validate("cd {dir}/data; echo 'include postgresql.conf' >>postgresql.conf").exits(1).says("more than 10 levels");
+    validate("cd {dir}/data; echo 'recovery_target_name = x' >>postgresql.auto.conf; touch recovery.signal")
+        .exits(1)
+        .says("a restore to recovery_target_name is unfinished");
+    on_server("run", &["-o", "start_opts=--recovery-target=immediate", "start"])
+        .says("start -> 5")
+        .says("remove recovery_target from start_opts");
     validate("chmod 777 {dir}/data").exits(1).says("chmod 700");
     validate("rm -r {dir}/data").exits(1).says("auto_clone=true");
     validate("echo 'local all all trust' >{dir}/data/pg_hba.conf").exits(0).says("add a `host replication` line");

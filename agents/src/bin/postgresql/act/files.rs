@@ -2,15 +2,18 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, chown};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use ocf_sdk::{Explain, Result};
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 
 use crate::gather::config::{AUTO_CONF, read_if_there};
 use crate::gather::source::{PASSFILE, Way};
-use crate::model::config::{AutoConf, Change};
+use crate::model::config::{AutoConf, Change, DISPLACED, masked_in_advance};
 use crate::site::Site;
+use crate::sql;
 
 /// Replaces a file durably and all at once, for its owner alone.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result {
@@ -31,21 +34,37 @@ pub fn ensure(site: Site, path: &Path, bytes: &[u8]) -> Result {
     site.as_owner(|| if fs::read(path).is_ok_and(|old| old == bytes) { Ok(()) } else { replace(path, bytes) })?
 }
 
-/// Gives a directory to the server's user alone, with any parents that have to be made.
-pub fn claim_dir(site: Site, dir: &Path) -> Result {
+/// Makes a directory for the server's user alone, with any parents that are missing.
+pub fn make_dir(site: Site, dir: &Path) -> Result {
+    let missing: Vec<&Path> = dir.ancestors().take_while(|ancestor| !ancestor.exists()).collect();
     let owner = site.owner()?;
-    let missing: Vec<&Path> = dir.ancestors().skip(1).take_while(|ancestor| !ancestor.exists()).collect();
-    let claim = |dir: &Path| {
-        fs::create_dir_all(dir)?;
-        fs::set_permissions(dir, fs::Permissions::from_mode(0o700))?;
-        chown(dir, Some(owner.uid.as_raw()), Some(owner.gid.as_raw()))
+    let make = |dir: &Path| {
+        fs::DirBuilder::new().mode(0o700).create(dir)?;
+        lchown(dir, Some(owner.uid.as_raw()), Some(owner.gid.as_raw()))
     };
-    missing.into_iter().rev().chain([dir]).try_for_each(claim).explain(format_args!("cannot create {}", dir.display()))
+    missing.into_iter().rev().try_for_each(make).explain(format_args!("cannot create {}", dir.display()))
+}
+
+/// The server's user could have put a link on the way, to have root give away some other directory.
+fn hand_over(site: Site, dir: &Path) -> Result {
+    let owner = site.owner()?;
+    let dir = openat2(CWD, dir, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)?;
+    Ok(fchown(dir, Some(owner.uid.as_raw()), Some(owner.gid.as_raw()))?)
+}
+
+/// Makes an empty data directory fit for a copy. A new volume is root's.
+pub fn prepare_data_dir(site: Site) -> Result {
+    let data = site.data();
+    make_dir(site, data)?;
+    if data.metadata()?.uid() != site.owner()?.uid.as_raw() {
+        hand_over(site, data).explain(format_args!("chown {} to system_user", data.display()))?;
+    }
+    Ok(site.as_owner(|| fs::set_permissions(data, fs::Permissions::from_mode(0o700)))??)
 }
 
 pub fn keep_dir(site: Site) -> Result<PathBuf> {
     let dir = site.parameters.keep_dir();
-    if dir.exists() { Ok(dir) } else { claim_dir(site, &dir).map(|()| dir) }
+    make_dir(site, &dir).map(|()| dir)
 }
 
 /// Changes postgresql.auto.conf.
@@ -60,6 +79,12 @@ pub fn configure(site: Site, changes: &[Change]) -> Result {
 
 /// The same for a running server.
 pub fn reconfigure(site: Site, changes: &[Change]) -> Result {
+    let path = site.data().join(AUTO_CONF);
+    if let Some(masked) = masked_in_advance(&site.as_owner(|| read_if_there(&path))??) {
+        ensure(site, &path, &masked).and_then(|()| super::reload(site))?;
+        let is_read = || sql::holds(site, &format!("current_setting('{DISPLACED}primary_conninfo', true) IS NOT NULL"));
+        let _ = site.cx.within(Duration::from_secs(1)).wait_until("", is_read);
+    }
     configure(site, changes).and_then(|()| super::reload(site))
 }
 

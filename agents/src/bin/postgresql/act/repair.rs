@@ -8,7 +8,7 @@ use super::files;
 use crate::gather::{COPY_PREFIX, config, control, notes, source};
 use crate::model::{Record, Repair, RepairKind, conninfo};
 use crate::site::Site;
-use crate::worker::Job;
+use crate::worker::{Job, UNFINISHED};
 
 pub fn begin(site: Site, kind: RepairKind, source: &Record) -> Result {
     let config = config::read(site)?;
@@ -17,7 +17,7 @@ pub fn begin(site: Site, kind: RepairKind, source: &Record) -> Result {
     way.options.insert("dbname".into(), "postgres".into());
     files::store_password(site, &way)?;
     if control::is_empty(site) {
-        files::claim_dir(site, site.data())?;
+        files::prepare_data_dir(site)?;
     } else if !control::is_unfinished(site) {
         super::launch::note_layout(site, &config)?;
     }
@@ -34,6 +34,8 @@ pub fn begin(site: Site, kind: RepairKind, source: &Record) -> Result {
         system: source.system,
         timeline: source.timeline,
         sources_wal_dir: source.wal_dir.as_ref().map(PathBuf::from),
+        server_options: [vec!["-D".into(), site.parameters.pgdata.to_string_lossy().into()], site.start_options()?]
+            .concat(),
         own_files: config.files.iter().cloned().chain(named).filter_map(inside).collect(),
     };
     end(site)?;
@@ -45,7 +47,11 @@ pub fn begin(site: Site, kind: RepairKind, source: &Record) -> Result {
 }
 
 pub fn end(site: Site) -> Result {
-    site.worker("")?.stop()?;
+    let (worker, marker) = (site.worker("")?, site.parameters.keep_dir().join(UNFINISHED));
+    // A rewind that is cut short leaves nothing to start from.
+    let is_rewinding = || site.as_owner(|| std::fs::read_to_string(&marker).is_ok_and(|text| text.contains("rewind")));
+    let _ = site.cx.within(site.cx.remaining() / 2).wait_until("", || Ok(worker.pid()?.is_none() || !is_rewinding()?));
+    worker.stop()?;
     let _ = std::fs::remove_file(site.note("repair")?);
     Ok(())
 }

@@ -6,9 +6,11 @@ use crate::model::{Memo, RepairKind, Trouble};
 /// For how long a rewind may fail for an unclear cause before a copy takes its place.
 const PATIENCE: u64 = 120 * SECOND;
 const LONGEST_PAUSE: u64 = 30 * SECOND;
+/// A copy that fails on its way, as for lack of room, costs the primary a checkpoint and much reading each time.
+const LONGEST_PAUSE_OF_COPY: u64 = 600 * SECOND;
 
 /// Messages of pg_rewind that no retry changes.
-const LASTING: [&str; 9] = [
+const LASTING: [&str; 8] = [
     "could not find previous WAL record",
     "could not read WAL record",
     "is not a valid end point",
@@ -17,7 +19,6 @@ const LASTING: [&str; 9] = [
     "full_page_writes must be enabled",
     "are from different systems",
     "is of different type in source and target",
-    "no pg_hba.conf entry",
 ];
 /// Messages of libpq and the server about the way to the source.
 const PASSING: [&str; 6] = [
@@ -31,8 +32,11 @@ const PASSING: [&str; 6] = [
 
 pub fn trouble(said: &str) -> Trouble {
     let says_any = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
+    // After a wrong password libpq tries again without TLS, and then finds no entry.
+    let mut refusals = said.split("FATAL:").skip(1).peekable();
+    let is_shut_out = refusals.peek().is_some() && refusals.all(|refusal| refusal.contains("no pg_hba.conf entry"));
     match () {
-        () if says_any(&LASTING) => Trouble::Lasting,
+        () if says_any(&LASTING) || is_shut_out => Trouble::Lasting,
         () if says_any(&PASSING) => Trouble::Passing,
         () => Trouble::Unclear,
     }
@@ -48,7 +52,9 @@ pub fn note_failure(memo: &mut Memo, trouble: Trouble, reason: &str, now: u64) {
     if need.kind == RepairKind::Rewind && is_hopeless {
         return memo.require(RepairKind::Copy, format!("it has diverged and cannot be rewound: {reason}"));
     }
-    memo.retry_at = now + ((SECOND / 2) << need.failures.min(8)).min(LONGEST_PAUSE);
+    let is_costly = need.kind == RepairKind::Copy && trouble != Trouble::Passing;
+    let longest = if is_costly { LONGEST_PAUSE_OF_COPY } else { LONGEST_PAUSE };
+    memo.retry_at = now + ((SECOND / 2) << need.failures.min(12)).min(longest);
     (need.failures, need.last_error) = (need.failures + 1, Some(reason.into()));
 }
 
@@ -65,6 +71,9 @@ mod tests {
             memo.need.unwrap().kind
         };
         assert_eq!(kind_after("connection to server at \"n2\" failed: Connection refused", 999), RepairKind::Rewind);
+        let wrong_password =
+            "connection to server failed: FATAL:  password authentication failed\nFATAL:  no pg_hba.conf entry";
+        assert_eq!(kind_after(wrong_password, 999), RepairKind::Rewind);
         assert_eq!(kind_after("could not find previous WAL record at 0/2000100", 0), RepairKind::Copy);
         assert_eq!(kind_after("connection to server failed: FATAL:  no pg_hba.conf entry", 0), RepairKind::Copy);
         assert_eq!(

@@ -13,6 +13,8 @@ use crate::model::{
 const CONNECTING: u64 = 3 * SECOND;
 /// For an archive to deliver what the primary no longer has, and for a recovery to show that it moves.
 const STUCK: u64 = 60 * SECOND;
+/// For a server that has replayed its own WAL to open.
+const UNOPENED: u64 = 15 * SECOND;
 const SHUTDOWN: u64 = 300 * SECOND;
 /// The attribute daemon may lose what was published.
 const REPUBLISH: u64 = 10 * SECOND;
@@ -88,11 +90,7 @@ pub fn is_routine(server: &Server, memo: &Memo, now: u64) -> bool {
 
 /// Whether only the primary's history can show that it is safe to follow it.
 pub fn needs_history(record: &Record, place: &Place, memo: &Memo) -> bool {
-    let has_followed_to_fork = memo.is_following && place.point.timeline == record.fork.timeline;
-    place.point.timeline < record.timeline
-        && !has_followed_to_fork
-        && !lineage::is_left_behind(record, place.point)
-        && memo.source != source_of(record)
+    place.point.timeline < record.fork.timeline && memo.source != source_of(record)
 }
 
 fn source_of(record: &Record) -> Source {
@@ -203,14 +201,22 @@ impl<'a> Turn<'a> {
     fn repairing(&mut self, repair: &Repair) -> Status {
         let source = self.memo.repairing.clone().unwrap_or_default();
         let kind = self.memo.need.as_ref().map_or(RepairKind::Copy, |need| need.kind);
-        let doing = format!("{} from {source}", if kind == RepairKind::Rewind { "rewinding" } else { "copying" });
+        let doing = match kind {
+            RepairKind::Rewind => format!("rewinding from {source}"),
+            RepairKind::Copy => format!("copying from {source}"),
+            RepairKind::Recover => "finishing crash recovery".into(),
+        };
         match repair {
             Repair::Running(progress) if self.primary().is_none_or(|(record, _)| record.node == source) => {
-                self.publish(Report::NoData);
+                if kind != RepairKind::Recover {
+                    self.publish(Report::NoData);
+                }
                 return Status::Busy(format!("{doing}: {progress}"));
             }
             Repair::Running(_) => self.memo.retry_at = 0,
-            Repair::Done => (self.memo.need, self.memo.rewinds) = (None, self.memo.rewinds + 1),
+            Repair::Done => {
+                (self.memo.need, self.memo.rewinds) = (None, self.memo.rewinds + u32::from(kind == RepairKind::Rewind))
+            }
             Repair::Failed(trouble, reason) => {
                 self.actions.push(Action::Warn(format!("{doing} failed: {reason}")));
                 repair::note_failure(&mut self.memo, *trouble, reason, self.facts.now);
@@ -237,6 +243,7 @@ impl<'a> Turn<'a> {
                 self.memo.require(RepairKind::Copy, "there is no whole data directory".into());
             }
             Disk::Unusable => {}
+            Disk::Whole(stored) if need == Some(RepairKind::Recover) => return self.recover(stored),
             // Without a primary the peers may need to hear of this data, and pg_rewind needs a clean shutdown.
             Disk::Whole(stored) if need.is_none() || self.primary().is_none() || !stored.is_shut_down => {
                 return self.launch(stored);
@@ -263,6 +270,19 @@ impl<'a> Turn<'a> {
             self.memo.retry_at = self.facts.now + SECOND;
         }
         Status::Busy(need.last_error.map_or(need.why, |error| format!("about to try again: {error}")))
+    }
+
+    /// The record, if this node has written the end of the cluster's WAL, and so may add to that.
+    fn own_term(&self) -> Option<&'a Record> {
+        self.facts.record().filter(|record| record.node == self.facts.policy.node && !record.is_restored)
+    }
+
+    fn recover(&mut self, stored: &Stored) -> Status {
+        let is_untried = self.memo.need.as_ref().is_some_and(|need| need.failures == 0);
+        let Some(record) = self.own_term().filter(|_| is_untried) else { return self.launch(stored) };
+        self.actions.push(Action::BeginRepair { kind: RepairKind::Recover, source: record.clone() });
+        self.memo.repairing = Some(record.node.clone());
+        Status::Busy("finishing crash recovery".into())
     }
 
     fn launch(&mut self, stored: &Stored) -> Status {
@@ -313,8 +333,14 @@ impl<'a> Turn<'a> {
             return busy;
         }
         self.publish_place(place);
-        let Some((record, lead)) = self.primary().filter(|_| recovery.may_lack_wal) else { return busy };
         let end = if let Reach::AtMost(end) = place.reach { end } else { place.point };
+        // A standby opens only once it knows the transactions that were running. If one had many subtransactions at the crash,
+        // only more WAL would tell it.
+        let is_own_end = self.own_term().is_some_and(|record| record.timeline == end.timeline);
+        if recovery.may_lack_wal && is_own_end && self.stalled >= UNOPENED {
+            return self.replace(RepairKind::Recover, "it does not open as a standby".into());
+        }
+        let Some((record, lead)) = self.primary().filter(|_| recovery.may_lack_wal) else { return busy };
         let is_stuck = self.stalled >= STUCK;
         if place.system != record.system {
             busy
@@ -417,8 +443,13 @@ impl<'a> Turn<'a> {
             self.actions.push(Action::StopReceiver);
             return Status::Settling;
         }
-        if place.reach != Reach::Unknown {
-            self.publish_place(place);
+        match place.reach {
+            Reach::Unknown => {}
+            // What it has received may end in the middle of a record, which no peer could replay up to.
+            Reach::At(_) if replica.replay == Replay::Idle => {
+                self.publish_place(&Place { reach: Reach::At(place.point), ..place.clone() })
+            }
+            _ => self.publish_place(place),
         }
         let (Some((record, _)), Reach::At(held)) = (self.primary(), place.reach) else {
             return match replica.replay {
@@ -453,9 +484,13 @@ impl<'a> Turn<'a> {
             // A primary that still lists this node has probably failed, and then this one is a candidate.
             return Status::Connecting;
         }
-        let is_stranded = lead.oldest.is_some_and(|oldest| place.point.lsn < oldest);
+        let held = place.point.lsn.max(replica.received.unwrap_or(0));
+        let is_stranded = lead.oldest.is_some_and(|oldest| held < oldest);
         let needs_archive = place.has_archive && (is_stranded || lead.oldest.is_none());
-        if is_stranded && replica.replay != Replay::Paused && (!place.has_archive || self.stalled >= STUCK) {
+        if is_stranded
+            && !matches!(replica.replay, Replay::Paused | Replay::Blocked)
+            && (!place.has_archive || self.stalled >= STUCK)
+        {
             return self.replace(RepairKind::Copy, stranded(record));
         } else if self.facts.now >= self.memo.retry_at || (needs_archive && self.memo.shuns_archive) {
             self.follow(record, needs_archive);

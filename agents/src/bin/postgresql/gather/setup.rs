@@ -82,6 +82,9 @@ pub fn review(site: Site) -> Result {
     for advice in audit::doubts(&config, &String::from_utf8_lossy(&rules), site.parameters.pgport) {
         site.cx.warn(advice);
     }
+    if super::source::floats(site) {
+        site.cx.info("the host in primary_conninfo is no node, so it is taken for an address that follows the primary");
+    }
     let mut fixes = audit::mistakes(&setup(site, &config));
     if std::fs::canonicalize(&directory).ok() != site.data().canonicalize().ok() {
         fixes.push(format!("set datadir={directory}, as the configuration does"));

@@ -1,5 +1,7 @@
 //! How this node connects to another. No password appears in a connection string.
 
+use std::net::ToSocketAddrs;
+use std::sync::mpsc;
 use std::time::Duration;
 
 use ocf_sdk::{Error, Result};
@@ -39,17 +41,29 @@ pub fn template(site: Site, config: &Config) -> Result<String> {
     }
 }
 
+/// Whether a host is one of these under any name, as `pg_basebackup -R` leaves it. A slow resolver gets a second.
+fn is_among(host: &str, others: Vec<String>) -> bool {
+    let addresses = |name: &str| (name, 0).to_socket_addrs().into_iter().flatten();
+    let (host, (send, receive)) = (host.to_owned(), mpsc::channel());
+    std::thread::spawn(move || {
+        let is_same = |other: &String| addresses(other).any(|address| addresses(&host).any(|own| own == address));
+        send.send(others.contains(&host) || others.iter().any(is_same))
+    });
+    receive.recv_timeout(Duration::from_secs(1)).unwrap_or(false)
+}
+
 /// The way to a node. If that is the primary, the administrator's floating address leads there too.
 pub fn way(site: Site, config: &Config, node: &str, is_primary: bool) -> Result<Way> {
     let parameters = site.parameters;
     let mut options =
         conninfo::parse(&template(site, config)?).ok_or_else(|| Error::host("primary_conninfo cannot be read"))?;
     let host_of = |node: &str| parameters.node_host.replace("{node}", node);
-    let is_node = |host: &String| {
-        site.peers().iter().map(String::as_str).chain([site.cx.node()]).any(|node| host_of(node) == *host)
-    };
+    let nodes = || site.peers().iter().map(String::as_str).chain([site.cx.node()]).map(host_of).collect();
     let floats = is_primary
-        && options.get("host").or(options.get("hostaddr")).is_some_and(|host| !is_node(host) && !host.starts_with('/'));
+        && options
+            .get("host")
+            .or(options.get("hostaddr"))
+            .is_some_and(|host| !host.starts_with('/') && !is_among(host, nodes()));
     if !floats {
         options.remove("hostaddr");
         options.extend([("host".into(), host_of(node)), ("port".into(), sql::endpoint(site).1.to_string())]);

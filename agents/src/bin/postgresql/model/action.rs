@@ -10,6 +10,8 @@ use super::{Lead, Record, Report};
 pub enum RepairKind {
     Rewind,
     Copy,
+    /// Ending the last primary's crash recovery with no standby mode and no clients.
+    Recover,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 const MANAGED: &str = "ocfkit.managed";
 const WRITTEN: &str = "ocfkit.written";
-const DISPLACED: &str = "ocfkit.was_";
+pub const DISPLACED: &str = "ocfkit.was_";
 /// Any role can read such a setting, so a later line hides what may be a password.
 const HIDDEN: &str = "hidden";
 
@@ -148,6 +148,19 @@ pub fn parse_options(words: &[String]) -> Vec<Setting> {
         }));
     }
     settings
+}
+
+/// The file with the mask for primary_conninfo, if a password in that is yet to be displaced.
+///
+/// On a reload the server logs every value of a setting that is new to it, also one that a later line overrides.
+pub fn masked_in_advance(auto_conf: &[u8]) -> Option<Vec<u8>> {
+    let mask = format!("{DISPLACED}primary_conninfo");
+    let settings: Vec<(String, String)> = auto_conf.split(|&byte| byte == b'\n').filter_map(parse_line).collect();
+    let is_secret = |(name, value): &(String, String)| {
+        name == "primary_conninfo" && (value.contains("password") || value.contains('@'))
+    };
+    (settings.iter().any(is_secret) && settings.iter().all(|(name, _)| *name != mask))
+        .then(|| [auto_conf, format!("\n{mask} = '{HIDDEN}'\n").as_bytes()].concat())
 }
 
 /// postgresql.auto.conf, taken apart. The lines stay bytes, so that text in any encoding comes through.

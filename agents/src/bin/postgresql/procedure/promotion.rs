@@ -14,6 +14,7 @@ use crate::node::{Call, Gather, Node};
 /// How long a peer or the archive may deliver nothing before a candidate gives it up.
 const PEER_STALL: u64 = 10_000;
 const ARCHIVE_STALL: u64 = 3000;
+const WAKING: u64 = 500;
 
 pub fn promote(node: &impl Node, call: &Call) -> Result {
     let call = &call.electing();
@@ -34,7 +35,9 @@ pub fn promote(node: &impl Node, call: &Call) -> Result {
             (Verdict::CatchUp { from, to }, _) => catch_up(node, &from, to)?,
             // The archive may have what no standby has received.
             (Verdict::Promote(grounds), own) if grounds.is_lossy && own.has_archive && !has_tried_archive => {
-                let is_idle = |replica: &Replica| replica.replay == Replay::Idle;
+                // At first it is still idle from before.
+                let awake_at = node.now() + WAKING;
+                let is_idle = |replica: &Replica| replica.replay == Replay::Idle && node.now() >= awake_at;
                 take_in(node, Action::Rest { uses_archive: true }, ARCHIVE_STALL, is_idle)?;
                 has_tried_archive = true;
             }

@@ -41,7 +41,7 @@ pub fn survey(node: &impl Gather, call: &Call, server: Server, known: Option<Clu
         policy: node.policy(),
         disk: is_down.then(|| node.disk()).transpose()?,
         complaint: (is_down && memo.launched.is_some()).then(|| node.complaint()).flatten(),
-        history: primary.filter(asks_history).and_then(|record| node.history(record)),
+        history: primary.filter(|_| call.awaits_streaming).filter(asks_history).and_then(|record| node.history(record)),
         is_electing: call.is_electing,
         now,
         memo,

@@ -74,15 +74,17 @@ fn note_tablespaces(job: &Job, layout: &mut Layout, dirs: impl IntoIterator<Item
     files::replace(&job.keep.join(notes::LAYOUT), notes::encode(layout)?.as_bytes())
 }
 
+/// The old data needs its room again: in keep_dir, or if that is on its file system, for the copy.
 fn check_room(job: &Job, layout: &Layout) -> Outcome {
-    let (device, room) = (job.keep.metadata()?.dev(), rustix::fs::statvfs(&job.keep)?);
+    let room = rustix::fs::statvfs(&job.keep)?;
     let dirs =
         layout.tablespaces.iter().chain(&layout.wal_dir).filter(|dir| !dir.starts_with(&job.data)).chain([&job.data]);
-    let needed: u64 =
-        dirs.filter_map(|dir| dir.canonicalize().ok()).map(|dir| volumes::bytes_elsewhere(&dir, device)).sum();
+    let needed: u64 = dirs.filter_map(|dir| dir.canonicalize().ok()).map(|dir| volumes::size(&dir)).sum();
     if needed > room.f_bavail * room.f_frsize / 10 * 9 {
-        let reason =
-            format!("keep_dir has no room for {} MB of old data; set it, or empty the data directory", needed >> 20);
+        let reason = format!(
+            "there is no room to keep {} MB of old data; set keep_dir, or empty the data directory",
+            needed >> 20
+        );
         return Err(Failure(Trouble::Unclear, reason));
     }
     Ok(())

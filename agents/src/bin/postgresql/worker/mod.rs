@@ -1,4 +1,4 @@
-//! The process that rewinds or copies a data directory. It outlives the action that began it, runs as the server's
+//! The process that rewinds, copies or recovers a data directory. It outlives the action that began it, runs as the server's
 //! user, and tells its state on standard output.
 //!
 //! It deletes only its own partial copies. Data is moved or copied aside.
@@ -39,6 +39,7 @@ pub struct Job {
     pub system: u64,
     pub timeline: u32,
     pub sources_wal_dir: Option<PathBuf>,
+    pub server_options: Vec<String>,
     /// What the configuration reads from the data directory, relative to that.
     pub own_files: Vec<PathBuf>,
 }
@@ -88,7 +89,11 @@ pub fn main(job: &str) -> ExitCode {
         let job: Job = serde_json::from_str(job)?;
         job.become_owner()?;
         volumes::remove_empty_lost_and_found(&job.data);
-        if job.kind == RepairKind::Rewind { rewind::rewind(&job) } else { copy::copy(&job) }
+        match job.kind {
+            RepairKind::Rewind => rewind::rewind(&job),
+            RepairKind::Copy => copy::copy(&job),
+            RepairKind::Recover => job.recover(),
+        }
     };
     tell(work().map_or_else(|Failure(trouble, reason)| Repair::Failed(trouble, reason), |()| Repair::Done));
     ExitCode::SUCCESS
@@ -135,6 +140,15 @@ impl Job {
             }
         }
         Ok(Ran { success: child.wait()?.success(), said })
+    }
+
+    fn recover(&self) -> Outcome {
+        let signal = self.data.join("standby.signal");
+        tell_progress("in single-user mode");
+        let _ = std::fs::remove_file(&signal);
+        let ran = self.run(self.program("postgres").arg("--single").args(&self.server_options).arg("postgres"));
+        files::replace(&signal, b"")?;
+        ran?.checked().map(drop)
     }
 
     /// A place in keep_dir that does not exist yet.

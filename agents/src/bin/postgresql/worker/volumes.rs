@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 pub const LOST_AND_FOUND: &str = "lost+found";
@@ -66,13 +66,9 @@ pub fn relocate_contents(from: &Path, to: &Path) -> io::Result<()> {
     entries(from)?.iter().try_for_each(|(name, path)| relocate(path, &to.join(name)))
 }
 
-/// How many bytes of a tree are not on this device, and so would take new room there.
-pub fn bytes_elsewhere(path: &Path, device: u64) -> u64 {
+pub fn size(path: &Path) -> u64 {
     match path.symlink_metadata() {
-        Ok(facts) if facts.is_dir() => {
-            entries(path).unwrap_or_default().iter().map(|(_, it)| bytes_elsewhere(it, device)).sum()
-        }
-        Ok(facts) if facts.dev() != device => facts.len(),
-        _ => 0,
+        Ok(facts) if facts.is_dir() => entries(path).unwrap_or_default().iter().map(|(_, entry)| size(entry)).sum(),
+        facts => facts.map_or(0, |facts| facts.len()),
     }
 }
