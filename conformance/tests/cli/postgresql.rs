@@ -98,8 +98,9 @@ fn a_failed_start_gives_the_servers_own_error() {
     };
     start("echo 'work_mem = lots' >>postgresql.conf").says("did not start: invalid value for parameter \"work_mem\"");
     start("echo 'local all all guess' >>pg_hba.conf").says("did not start: invalid authentication method");
-    start("echo 'logging_collector = on' >>postgresql.conf; rm pg_wal/0*")
-        .says("did not start: could not locate a valid checkpoint");
+    start("echo 'logging_collector = on' >>postgresql.conf; echo garbled >pg_logical/replorigin_checkpoint")
+        .says("did not start: replication checkpoint has wrong magic");
+    start("rm pg_wal/0*").says("did not start: pg_wal lacks its last checkpoint");
 }
 
 #[test]

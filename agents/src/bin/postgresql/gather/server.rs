@@ -77,6 +77,7 @@ fn recovery(site: Site) -> Recovery {
         file: segment.map(|_| file.into()),
         file_end: segment.map(|segment| segment.end()),
         may_lack_wal: control.is_some_and(|it| it.state.contains("archive") || it.state == "shut down in recovery")
+            || title.contains(" waiting for ")
             || site.data().join("backup_label").exists(),
         has_receiver: processes::auxiliary(site, "walreceiver").is_some(),
     }

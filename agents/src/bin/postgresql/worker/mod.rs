@@ -20,7 +20,7 @@ pub use volumes::LOST_AND_FOUND;
 
 use crate::act::files;
 use crate::decide::repair::trouble;
-use crate::gather::notes;
+use crate::gather::{log, notes};
 use crate::model::{Repair, RepairKind, Trouble};
 
 pub const FLAG: &str = "--repair";
@@ -71,8 +71,9 @@ impl Ran {
             return Ok(self.said);
         }
         let error = self.said.lines().find_map(|line| line.split_once("error: ").or(line.split_once("fatal: ")));
-        let reason = error.map(|(_, reason)| reason).or(self.said.lines().last()).unwrap_or("it left no message");
-        Err(Failure(trouble(&self.said), reason.into()))
+        let reason = error.map(|(_, reason)| reason.into()).or_else(|| log::cause(&self.said));
+        let last_line = || self.said.lines().last().unwrap_or("it left no message").into();
+        Err(Failure(trouble(&self.said), reason.unwrap_or_else(last_line)))
     }
 }
 

@@ -45,14 +45,14 @@ pub fn save(job: &Job) -> Result {
     discard(job)?;
     fs::create_dir(store(job))?;
     let at_top = volumes::entries(&job.data)?.into_iter().filter(|(_, path)| is_own(path)).map(|(name, _)| name.into());
-    let is_plain = |name: &PathBuf| {
+    let is_plain = |name: &&PathBuf| {
         let is_behind_link =
             name.ancestors().skip(1).any(|dir| dir != Path::new("") && job.data.join(dir).is_symlink());
         job.data.join(name).exists()
             && !is_behind_link
             && !name.components().any(|part| part == std::path::Component::ParentDir)
     };
-    for name in at_top.chain(job.own_files.iter().cloned().filter(is_plain)) {
+    for name in at_top.chain(job.own_files.iter().filter(is_plain).cloned()) {
         let path = job.data.join(&name);
         copy(&path, &store(job).join(name)).explain(format_args!("cannot keep {}", path.display()))?;
     }
