@@ -51,9 +51,8 @@ pub fn oldest(site: Site) -> Option<u64> {
 /// A point that only those have reached who hold the last record of this node's WAL.
 fn bound(site: Site) -> Option<Point> {
     let (segment, path) = written_segments(&site.data().join("pg_wal")).max_by_key(|(segment, _)| segment.start)?;
-    let output = site.program("pg_waldump").arg("--quiet").arg(path).output().ok()?;
-    let last =
-        output.stderr().split_once("error in WAL record at ").and_then(|(_, rest)| parse_lsn(rest.split(':').next()?));
+    let said = site.program("pg_waldump").arg("--quiet").arg(path).output().map(|output| output.stderr().to_owned());
+    let last = said.ok().and_then(|said| parse_lsn(said.split_once("error in WAL record at ")?.1.split(':').next()?));
     let lsn = last.filter(|lsn| *lsn >= segment.start.lsn).map_or(segment.end(), |lsn| lsn + 1);
     Some(Point { lsn, ..segment.start })
 }
