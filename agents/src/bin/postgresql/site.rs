@@ -101,7 +101,7 @@ impl<'a> Site<'a> {
 }
 
 /// Gives this thread alone the user's identity. An agent that is not root keeps its own.
-pub fn assume(user: &User) {
+fn assume(user: &User) {
     let _ = rustix::thread::set_thread_res_gid(None, rustix::process::Gid::from_raw(user.gid.as_raw()), None);
     let groups = std::ffi::CString::new(user.name.as_str())
         .ok()

@@ -3,7 +3,6 @@
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use ocf_sdk::{Error, Explain, Result};
@@ -44,7 +43,6 @@ pub fn note_layout(site: Site, config: &Config) -> Result {
 
 /// The server aims for the newest timeline that it has a file for, and will not start if its data is not on the way there.
 fn set_foreign_timelines_aside(site: Site) -> Result {
-    let later = |timeline: u32| (timeline + 1..).take_while(move |later| wal::history_file(site, *later).exists());
     let has_history = |name: std::ffi::OsString| name.as_encoded_bytes().ends_with(b".history");
     let is_rewritten = site.data().join("backup_label").exists();
     if is_rewritten || !fs::read_dir(site.data().join("pg_wal"))?.flatten().any(|entry| has_history(entry.file_name()))
@@ -53,10 +51,10 @@ fn set_foreign_timelines_aside(site: Site) -> Result {
     }
     let control = control::read(site)?;
     let own = control.checkpoint.max(control.minimum);
-    let newest_first: Vec<u32> = later(own.timeline).collect::<Vec<_>>().into_iter().rev().collect();
-    for timeline in newest_first.into_iter().take_while(|timeline| !wal::history(site, *timeline).passes(own)) {
-        let (from, to): (PathBuf, PathBuf) =
-            (wal::history_file(site, timeline), files::keep_dir(site)?.join(History::file_name(timeline)));
+    let later: Vec<u32> =
+        (own.timeline + 1..).take_while(|timeline| wal::history_file(site, *timeline).exists()).collect();
+    for timeline in later.into_iter().rev().take_while(|timeline| !wal::history(site, *timeline).passes(own)) {
+        let (from, to) = (wal::history_file(site, timeline), files::keep_dir(site)?.join(History::file_name(timeline)));
         site.as_owner(|| fs::copy(&from, to).and_then(|_| fs::remove_file(&from)))??;
     }
     Ok(())

@@ -30,8 +30,9 @@ pub fn stop(node: &impl Node) -> Result {
     let (memo, may_write) = (node.memo(), node.may_write());
     perform(node, &[Action::EndRepair, Action::ShutDown])?;
     node.forget();
-    let withdrawals = [if may_write { Action::WithdrawLead } else { Action::WithdrawReport }, Action::Show(None)];
-    perform(node, &withdrawals[..1 + usize::from(memo.shown.is_some())]).or_else(|error| warn(node, error))
+    let mut withdrawals = vec![if may_write { Action::WithdrawLead } else { Action::WithdrawReport }];
+    withdrawals.extend(memo.shown.is_some().then_some(Action::Show(None)));
+    perform(node, &withdrawals).or_else(|error| warn(node, error))
 }
 
 pub fn notify(node: &impl Node, call: &Call, notice: Notice) -> Result {
