@@ -7,9 +7,12 @@ use anyhow::Result;
 use serde::Deserialize;
 use toml::Spanned;
 
+use crate::catalogue;
+use crate::document::Document;
 use crate::driver::Settings;
-use crate::finding::policy::{self, Waiver};
-use crate::finding::{Document, RuleInfo};
+use crate::finding::Waiver;
+use crate::finding::selection::require_rule;
+use crate::ocf::Action;
 use crate::toml_file::{self, Many, Table, Time, mistake, strings};
 
 pub const FILE_NAME: &str = "ocfkit.toml";
@@ -55,9 +58,10 @@ struct Entry {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct WaiverEntry {
-    rule: Spanned<String>,
+    rule: Option<Spanned<String>>,
+    id: Option<Spanned<String>>,
     reason: Spanned<String>,
-    subject: Option<Spanned<String>>,
+    subject: Option<String>,
     containing: Option<String>,
 }
 
@@ -83,14 +87,14 @@ pub struct Suite {
 }
 
 impl Suite {
-    pub fn read(path: &Path, rules: &[&RuleInfo]) -> Result<Self> {
+    pub fn read(path: &Path) -> Result<Self> {
         let document = toml_file::read(path)?;
         let file: File = toml_file::parse(&document)?;
         let dir = path.parent().unwrap_or("".as_ref());
         let locate = |agent: &str| {
             if agent.starts_with("ocf:") { agent.into() } else { dir.join(agent).to_string_lossy().into_owned() }
         };
-        let reader = Reader { document: &document, rules };
+        let reader = Reader(&document);
         let (mut runs, mut names) = (Vec::new(), HashSet::new());
         for entry in &file.agent {
             let at = |entry: &Spanned<Entry>, message: &str| mistake(&document, entry.span(), message);
@@ -134,40 +138,36 @@ impl Suite {
     }
 }
 
-struct Reader<'a> {
-    document: &'a Document,
-    rules: &'a [&'a RuleInfo],
-}
+struct Reader<'a>(&'a Document);
 
 impl Reader<'_> {
+    /// The rule that a name or an id begins with.
     fn rule(&self, name: &Spanned<String>) -> Result<String> {
-        policy::require_rule(name.get_ref(), self.rules)
-            .map_err(|error| mistake(self.document, name.span(), error.to_string()))?;
-        Ok(name.get_ref().clone())
+        let rule = name.get_ref().split([':', '#']).next().unwrap_or_default();
+        require_rule(rule, &catalogue::all()).map_err(|error| mistake(self.0, name.span(), error.to_string()))?;
+        Ok(rule.into())
     }
 
     fn waivers(&self, entries: &[WaiverEntry]) -> Result<Vec<Waiver>> {
-        let read = |entry: &WaiverEntry| {
-            if entry.reason.get_ref().trim().is_empty() {
-                return Err(mistake(self.document, entry.reason.span(), "a waiver needs a reason"));
-            }
-            let subject = entry.subject.as_ref().map(|subject| subject.get_ref().clone());
-            Ok(Waiver {
-                rule: self.rule(&entry.rule)?,
-                subject,
-                containing: entry.containing.clone(),
-                reason: entry.reason.get_ref().clone(),
-            })
+        let read = |WaiverEntry { rule, id, reason, subject, containing }: &WaiverEntry| {
+            let refuse = |message: &str| Err(mistake(self.0, reason.span(), message));
+            let rule = match (rule, id) {
+                _ if reason.get_ref().trim().is_empty() => return refuse("a waiver needs a reason"),
+                (Some(rule), None) if rule.get_ref().contains(':') => {
+                    return refuse("write `id`, not `rule`, for one failure");
+                }
+                (Some(name), None) | (None, Some(name)) => self.rule(name)?,
+                _ => return refuse("a waiver needs either a `rule` or an `id`"),
+            };
+            let (id, reason) = (id.as_ref().map(|id| id.get_ref().clone()), reason.get_ref().clone());
+            Ok(Waiver { rule, id, reason, subject: subject.clone(), containing: containing.clone() })
         };
         entries.iter().map(read).collect()
     }
 
     fn extend(&self, mut run: Run, entry: &Entry) -> Result<Run> {
-        let timeouts = entry
-            .timeout
-            .map(|all| (String::new(), all.0))
-            .into_iter()
-            .chain(entry.timeouts.iter().map(|(action, time)| (action.clone(), time.0)));
+        let by_action = entry.timeouts.iter().map(|(action, time)| (Some(Action::from_word(action)), time.0));
+        let timeouts = entry.timeout.map(|all| (None, all.0)).into_iter().chain(by_action);
         run.settings.extend(Settings {
             parameters: strings(&entry.parameters).collect(),
             env: strings(&entry.env).collect(),
@@ -182,6 +182,9 @@ impl Reader<'_> {
         });
         run.settings.plain = entry.plain.unwrap_or(run.settings.plain);
         run.quick = entry.quick.unwrap_or(run.quick);
+        if let Some(id) = entry.skip.iter().find(|name| name.get_ref().contains(':')) {
+            return Err(mistake(self.0, id.span(), "only a whole rule can be skipped; waive the id instead"));
+        }
         run.skip.extend(entry.skip.iter().map(|name| self.rule(name)).collect::<Result<Vec<_>>>()?);
         run.waivers.extend(self.waivers(&entry.waiver)?);
         Ok(run)

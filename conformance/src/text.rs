@@ -1,10 +1,6 @@
 //! Small helpers for text that people read.
 
 use std::borrow::Cow;
-use std::io::Read;
-use std::path::Path;
-
-use anyhow::{Context, Result, ensure};
 
 /// Makes control characters visible, so that an agent's output cannot steer a terminal or break XML.
 pub fn printable(text: &str) -> String {
@@ -26,6 +22,11 @@ pub fn quote(word: &str) -> Cow<'_, str> {
     } else {
         format!("'{}'", word.replace('\'', r"'\''")).into()
     }
+}
+
+/// A command line for a POSIX shell.
+pub fn quote_all(words: &[String]) -> String {
+    words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
 }
 
 /// `; did you mean "x"?` if one of the names is close to `wrong`, and otherwise nothing.
@@ -61,25 +62,6 @@ pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
 pub fn count(number: usize, noun: &str) -> String {
     let ending = if noun.ends_with('s') { "es" } else { "s" };
     format!("{number} {noun}{}", if number == 1 { "" } else { ending })
-}
-
-/// Reads a UTF-8 file of at most `limit` bytes.
-pub fn read_file(path: &Path, limit: usize) -> Result<String> {
-    std::fs::File::open(path)
-        .map_err(Into::into)
-        .and_then(|file| read_all(file, limit))
-        .with_context(|| format!("cannot read {}", path.display()))
-}
-
-pub fn read_all(source: impl Read, limit: usize) -> Result<String> {
-    let mut bytes = Vec::new();
-    source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= limit, "it is larger than the limit of {} MiB", limit >> 20);
-    let text = String::from_utf8(bytes)
-        .ok()
-        .filter(|text| !text.contains('\0'))
-        .context("it is not UTF-8 text; save it as UTF-8")?;
-    Ok(text.strip_prefix('\u{feff}').map(String::from).unwrap_or(text))
 }
 
 #[cfg(test)]

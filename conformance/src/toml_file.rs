@@ -10,15 +10,14 @@ use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use toml::{Spanned, Value};
 
-use crate::finding::Document;
-use crate::xml::Flaw;
+use crate::document::{Document, Flaw};
 
 const MAX_BYTES: usize = 4 << 20;
 const VERSION: i64 = 1;
 
 pub fn read(path: &Path) -> Result<Document> {
     // A multi-line command must not depend on the editor that saved it.
-    let text = crate::text::read_file(path, MAX_BYTES)?.replace("\r\n", "\n");
+    let text = Document::read(path, MAX_BYTES)?.text.replace("\r\n", "\n");
     Ok(Document::new(path.to_string_lossy().into(), text, false))
 }
 
@@ -51,7 +50,7 @@ pub fn parse<T: DeserializeOwned>(document: &Document) -> Result<T> {
 }
 
 pub fn mistake(document: &Document, span: Range<usize>, message: impl Into<String>) -> anyhow::Error {
-    document.error(&Flaw { span, message: message.into() })
+    document.error(&Flaw::at(&span, message))
 }
 
 /// A string, whole number or boolean, as the text that an agent gets.

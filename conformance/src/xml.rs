@@ -1,24 +1,23 @@
 //! XML as a small owned tree that remembers where everything stood.
 
-use std::ops::Range;
+use std::sync::Arc;
 
-use quick_xml::events::Event;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use quick_xml::Writer;
+use quick_xml::encoding::{DetectedEncoding, detect_encoding};
+use quick_xml::events::{BytesText, Event};
+
+use crate::document::{Document, Flaw, Span};
+use crate::text::printable;
 
 const MAX_DEPTH: usize = 100;
 const MAX_ATTRIBUTES: usize = 1000;
-
-/// Something wrong at a place in a document.
-#[derive(Clone, Debug)]
-pub struct Flaw {
-    pub span: Range<usize>,
-    pub message: String,
-}
 
 #[derive(Clone, Debug)]
 pub struct Attribute {
     pub name: String,
     pub value: String,
-    pub span: Range<usize>,
+    pub span: Span,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -29,27 +28,18 @@ pub struct Element {
     /// The text directly inside.
     pub text: String,
     /// The opening bracket and the name.
-    pub span: Range<usize>,
-}
-
-impl Flaw {
-    pub const NOWHERE: Range<usize> = usize::MAX..usize::MAX;
-
-    /// A flaw of the whole, with no place to point at.
-    pub fn general(message: impl Into<String>) -> Self {
-        Self { span: Self::NOWHERE, message: message.into() }
-    }
-}
-
-impl Attribute {
-    pub fn flaw(&self, message: impl Into<String>) -> Flaw {
-        Flaw { span: self.span.clone(), message: message.into() }
-    }
+    pub span: Span,
+    /// Its id or name, or that of the nearest element around it that has one.
+    owner: Option<Arc<str>>,
 }
 
 impl Element {
+    pub fn named(name: &str) -> Self {
+        Self::new(name, &(0..0))
+    }
+
     /// An element that stands for something written at `span` in another format.
-    pub fn new(name: &str, span: &Range<usize>) -> Self {
+    pub fn new(name: &str, span: &Span) -> Self {
         Self { name: name.into(), span: span.clone(), ..Self::default() }
     }
 
@@ -59,20 +49,37 @@ impl Element {
         self
     }
 
+    pub fn with_all<'a>(self, pairs: impl IntoIterator<Item = (&'a str, impl ToString)>) -> Self {
+        pairs.into_iter().fold(self, |element, (name, value)| element.with(name, value))
+    }
+
+    pub fn saying(self, text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..self }
+    }
+
     pub fn holding(mut self, children: impl IntoIterator<Item = Self>) -> Self {
         self.children.extend(children);
         self
     }
 
-    /// Its elements and attributes, without text.
     pub fn to_xml(&self) -> String {
-        let attributes: String =
-            self.attributes.iter().map(|it| format!(" {}=\"{}\"", it.name, escape(&it.value))).collect();
-        let inside: String = self.children.iter().map(Self::to_xml).collect();
-        match inside.is_empty() {
-            true => format!("<{}{attributes}/>\n", self.name),
-            false => format!("<{0}{attributes}>\n{1}</{0}>\n", self.name, textwrap::indent(&inside, "  ")),
+        let mut writer = Writer::new_with_indent(Vec::new(), ' ', 2);
+        // Writing to memory cannot fail.
+        let _ = self.write(&mut writer);
+        String::from_utf8_lossy(&writer.into_inner()).into_owned() + "\n"
+    }
+
+    fn write(&self, writer: &mut Writer<Vec<u8>>) -> std::io::Result<()> {
+        let mut tag = writer.create_element(&self.name);
+        for attribute in &self.attributes {
+            tag = tag.with_attribute((&*attribute.name, &*printable(&attribute.value)));
         }
+        match (self.children.is_empty(), self.text.trim().is_empty()) {
+            (true, true) => tag.write_empty(),
+            (true, false) => tag.write_text_content(BytesText::new(&printable(&self.text))),
+            _ => tag.write_inner_content(|writer| self.children.iter().try_for_each(|child| child.write(writer))),
+        }
+        .map(drop)
     }
 
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
@@ -92,16 +99,28 @@ impl Element {
     }
 
     pub fn flaw(&self, message: impl Into<String>) -> Flaw {
-        Flaw { span: self.span.clone(), message: message.into() }
+        let owner = self.owner.as_deref().or(self.get("id"));
+        Flaw { names: owner.into_iter().map(String::from).collect(), ..Flaw::at(&self.span, message) }
     }
 
     /// A flaw at the named attribute, or at the element if it has none.
     pub fn flaw_at(&self, attribute: &str, message: impl Into<String>) -> Flaw {
-        Flaw {
-            span: self.attribute(attribute).map_or(&self.span, |found| &found.span).clone(),
-            message: message.into(),
-        }
+        Flaw { span: self.attribute(attribute).map_or(&self.span, |found| &found.span).clone(), ..self.flaw(message) }
     }
+}
+
+/// The text of a document, in the encoding that it declares.
+pub fn decode(file: String, bytes: &[u8]) -> (Document, Option<Flaw>) {
+    let declared = match (detect_encoding(bytes), quick_xml::Reader::from_reader(bytes).read_event()) {
+        (Some(DetectedEncoding::Utf16LeLike), _) => Some(UTF_16LE),
+        (Some(DetectedEncoding::Utf16BeLike), _) => Some(UTF_16BE),
+        (_, Ok(Event::Decl(ref declaration))) if let Some(Ok(label)) = declaration.encoding() => {
+            Encoding::for_label(label.as_bytes()).map(Encoding::output_encoding)
+        }
+        _ => Some(UTF_8),
+    };
+    let (document, flaw) = Document::decode(file, bytes, declared.unwrap_or(UTF_8));
+    (document, declared.map_or(Some(Flaw::at(&(0..0), "it declares an unknown encoding")), |_| flaw))
 }
 
 /// Parses a document. A DOCTYPE is allowed, but nothing that it names is ever loaded.
@@ -109,7 +128,7 @@ pub fn parse(text: &str) -> Result<Element, Flaw> {
     check_limits(text)?;
     let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
     match roxmltree::Document::parse_with_options(text, options) {
-        Ok(document) => Ok(convert(document.root_element())),
+        Ok(document) => Ok(convert(document.root_element(), None)),
         Err(error) => {
             use roxmltree::Error::{UnclosedRootNode, UnexpectedEndOfStream};
             let at = error.pos();
@@ -118,7 +137,7 @@ pub fn parse(text: &str) -> Result<Element, Flaw> {
             if matches!(error, UnclosedRootNode | UnexpectedEndOfStream) {
                 start = text.trim_end().len();
             }
-            Err(Flaw { span: start..start, message: error.to_string().replace(&format!(" at {at}"), "") })
+            Err(Flaw::at(&(start..start), error.to_string().replace(&format!(" at {at}"), "")))
         }
     }
 }
@@ -131,7 +150,7 @@ fn check_limits(text: &str) -> Result<(), Flaw> {
     let mut depth = 0_usize;
     loop {
         let start = reader.buffer_position() as usize;
-        let refuse = |message: String| Err(Flaw { span: start..start, message });
+        let refuse = |message: String| Err(Flaw::at(&(start..start), message));
         match reader.read_event() {
             Ok(Event::Start(tag) | Event::Empty(tag))
                 if tag.attributes().with_checks(false).nth(MAX_ATTRIBUTES).is_some() =>
@@ -157,8 +176,11 @@ fn check_limits(text: &str) -> Result<(), Flaw> {
     }
 }
 
-fn convert(node: roxmltree::Node<'_, '_>) -> Element {
+pub fn convert(node: roxmltree::Node<'_, '_>, owner: Option<&Arc<str>>) -> Element {
     let name = node.tag_name().name();
+    // The root's name is the subject's own.
+    let own = node.attribute("id").or(node.attribute("name")).filter(|_| node.parent_element().is_some());
+    let owner = own.map(Arc::from).or(owner.cloned());
     let attribute = |found: roxmltree::Attribute<'_, '_>| Attribute {
         name: match found.namespace().and_then(|uri| node.lookup_prefix(uri)) {
             Some(prefix) => format!("{prefix}:{}", found.name()),
@@ -170,15 +192,11 @@ fn convert(node: roxmltree::Node<'_, '_>) -> Element {
     Element {
         name: name.into(),
         attributes: node.attributes().map(attribute).collect(),
-        children: node.children().filter(roxmltree::Node::is_element).map(convert).collect(),
+        children: node.children().filter(roxmltree::Node::is_element).map(|it| convert(it, owner.as_ref())).collect(),
         text: node.children().filter(roxmltree::Node::is_text).filter_map(|child| child.text()).collect(),
         span: node.range().start..node.range().start + 1 + name.len(),
+        owner,
     }
-}
-
-/// Text that is safe between tags and inside a quoted attribute.
-pub fn escape(text: &str) -> String {
-    quick_xml::escape::escape(crate::text::printable(text)).replace('\n', "&#10;").replace('\t', "&#9;")
 }
 
 #[cfg(test)]

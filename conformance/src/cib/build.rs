@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use crate::metadata::Metadata;
-use crate::ocf::{self, duration};
+use crate::ocf::{self, Action, duration};
 use crate::xml::Element;
 
 /// A name and its value, with where they were written.
@@ -84,28 +84,25 @@ impl Definition {
 
 /// The operations that an agent advises, with a monitor for each role at an interval of its own.
 pub fn advised_operations(metadata: &Metadata, promotable: bool, interval: Option<Duration>) -> Vec<Vec<Pair>> {
-    let timeout = |name: &str, promoted: bool| {
-        pair(
-            "timeout",
-            duration::show(
-                metadata.action(name, promoted, 0).and_then(|it| it.timeout).unwrap_or(ocf::DEFAULT_TIMEOUT),
-            ),
-        )
+    use Action::*;
+    let timeout = |action: &Action, promoted: bool| {
+        let advised = metadata.action(action, promoted, 0).and_then(|it| it.timeout);
+        pair("timeout", duration::show(advised.unwrap_or(ocf::DEFAULT_TIMEOUT)))
     };
-    let once = ["start", "stop", "promote", "demote", "notify", "reload", "reload-agent", "migrate_to", "migrate_from"];
-    let wanted = |name: &&str| metadata.advertises(name) && (promotable || !name.ends_with("mote"));
+    let once = [Start, Stop, Promote, Demote, Notify, Reload, ReloadAgent, MigrateTo, MigrateFrom];
+    let wanted = |action: &&Action| metadata.advertises(action) && (promotable || !action.changes_role());
     let mut operations: Vec<Vec<Pair>> =
-        once.into_iter().filter(wanted).map(|name| vec![pair("name", name), timeout(name, false)]).collect();
+        once.iter().filter(wanted).map(|action| vec![pair("name", action), timeout(action, false)]).collect();
     let mut taken = None;
     for role in if promotable { &[Some("Promoted"), Some("Unpromoted")][..] } else { &[None] } {
         let promoted = *role == Some("Promoted");
         let mut every =
-            interval.or_else(|| metadata.action("monitor", promoted, 0)?.interval).unwrap_or(Duration::from_secs(10));
+            interval.or_else(|| metadata.action(&Monitor, promoted, 0)?.interval).unwrap_or(Duration::from_secs(10));
         if taken.replace(every) == Some(every) {
             every += Duration::from_secs(1).min(every / 10).max(Duration::from_millis(1));
             every = if interval.is_some() { every } else { Duration::from_secs(every.as_secs_f64().ceil() as u64) };
         }
-        let pairs = [pair("name", "monitor"), pair("interval", duration::show(every)), timeout("monitor", promoted)];
+        let pairs = [pair("name", Monitor), pair("interval", duration::show(every)), timeout(&Monitor, promoted)];
         operations.push(pairs.into_iter().chain(role.map(|role| pair("role", role))).collect());
     }
     operations

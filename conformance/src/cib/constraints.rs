@@ -1,10 +1,12 @@
 //! Constraints, with sets, tags and patterns spelt out as pairs.
 
+use super::names::Names;
 use super::read::Reader;
 use super::{Colocation, INFINITY, Location, Order, Role, rule};
+use crate::document::Flaw;
 use crate::ocf;
 use crate::text::suggestion;
-use crate::xml::{Element, Flaw};
+use crate::xml::Element;
 
 /// Sets multiply, and no real constraint comes near this many pairs.
 const MAX_PAIRS: usize = 250_000;
@@ -66,7 +68,7 @@ impl<'a> Reader<'a> {
             };
             if !known.split(' ').any(|known| known.eq_ignore_ascii_case(word)) {
                 let message = format!("a constraint has no {what} {word}{}", suggestion(word, known.split(' ')));
-                self.cib.mistakes.push(Flaw { span: attribute.span.clone(), message });
+                self.cib.mistakes.push(Flaw { span: attribute.span.clone(), ..element.flaw(message).about(word) });
             }
         }
     }
@@ -112,12 +114,15 @@ impl<'a> Reader<'a> {
         let mut sets = match element.get("rsc-pattern") {
             Some(text) => {
                 let (inverted, pattern) = text.strip_prefix('!').map_or((false, text), |rest| (true, rest));
-                let Some(pattern) = self.pattern(element, "rsc-pattern", pattern) else { return };
-                let tops =
-                    self.cib.resources.iter().enumerate().filter(|(_, resource)| {
-                        resource.parent.is_none() && pattern.is_match(&resource.id) != inverted
-                    });
-                vec![Set { members: tops.map(|(index, _)| index).collect(), sequential: false, detail: None }]
+                let Some(compiled) = self.pattern(element, "rsc-pattern", pattern) else { return };
+                let resources = &self.cib.resources;
+                let names = self.top_level.get_or_init(|| Names::of(&self.cib));
+                let candidates = names.candidates(pattern).filter(|_| !inverted);
+                let members = candidates
+                    .unwrap_or_else(|| (0..resources.len()).collect())
+                    .into_iter()
+                    .filter(|&it| resources[it].parent.is_none() && compiled.is_match(&resources[it].id) != inverted);
+                vec![Set { members: members.collect(), sequential: false, detail: None }]
             }
             None => self.sets(element, &[("rsc", "role")], "role"),
         };
@@ -216,8 +221,9 @@ impl<'a> Reader<'a> {
             then.detail = then.detail.or(first.detail);
         }
         let mut add = |first: (usize, &Set), then: (usize, &Set)| {
-            let [first, then] =
-                [first, then].map(|(resource, set)| (resource, set.detail.unwrap_or("start").to_ascii_lowercase()));
+            let [first, then] = [first, then].map(|(resource, set)| {
+                (resource, ocf::Action::named(&set.detail.unwrap_or("start").to_ascii_lowercase()))
+            });
             self.cib.orders.push(Order {
                 id: id.into(),
                 span: element.span.clone(),

@@ -2,44 +2,38 @@
 
 use std::collections::HashMap;
 
+use super::names::Names;
 use super::{Cib, Kind, Level, Node, Operation, Resource, Setting, Settings};
+use crate::document::Flaw;
 use crate::text::suggestion;
-use crate::xml::{Element, Flaw};
+use crate::xml::Element;
 
 /// Beyond this many names, looking for a similar one would take longer than it is worth.
 const MAX_SUGGESTED: usize = 2000;
 
+#[derive(Default)]
 pub(super) struct Reader<'a> {
     pub cib: Cib,
     /// Every element that has an id, by name and id.
     pub by_id: HashMap<(&'a str, &'a str), &'a Element>,
     /// The resources that were made from each template.
     pub derived: HashMap<&'a str, Vec<usize>>,
+    pub top_level: std::cell::OnceCell<Names>,
 }
 
 impl Cib {
-    /// Reads a `<cib>` or a `<configuration>`.
-    pub fn read(root: &Element) -> Result<Self, Flaw> {
-        let configuration = Some(root)
-            .filter(|root| root.name == "configuration")
-            .or(root.child("configuration").filter(|_| root.name == "cib"));
-        let configuration = configuration
-            .ok_or_else(|| root.flaw(format!("<{}> is not a <cib> that holds a <configuration>", root.name)))?;
-        let mut reader = Reader { cib: Self::default(), by_id: HashMap::new(), derived: HashMap::new() };
+    pub fn read(configuration: &Element) -> Self {
+        let mut reader = Reader::default();
         reader.collect_ids(configuration);
         let section = |name: &'static str| configuration.all(name).flat_map(|section| &section.children);
-        for (name, tag) in [
-            ("crm_config", "cluster_property_set"),
-            ("rsc_defaults", "meta_attributes"),
-            ("op_defaults", "meta_attributes"),
-        ] {
-            let settings = configuration.child(name).map(|section| reader.settings(section, tag)).unwrap_or_default();
-            *match name {
-                "crm_config" => &mut reader.cib.properties,
-                "rsc_defaults" => &mut reader.cib.resource_defaults,
-                _ => &mut reader.cib.operation_defaults,
-            } = settings;
-        }
+        let mut settings = |name: &str, tag: &str| {
+            configuration.child(name).map(|section| reader.settings(section, tag)).unwrap_or_default()
+        };
+        (reader.cib.properties, reader.cib.resource_defaults, reader.cib.operation_defaults) = (
+            settings("crm_config", "cluster_property_set"),
+            settings("rsc_defaults", "meta_attributes"),
+            settings("op_defaults", "meta_attributes"),
+        );
         for node in section("nodes") {
             let kind = if node.get("type") == Some("remote") { "remote" } else { "cluster" };
             let id = node.get("id").unwrap_or_default();
@@ -49,14 +43,12 @@ impl Cib {
                 .map(|(name, setting)| (name, setting.value))
                 .collect();
             reader.add_node(node.get("uname").unwrap_or(id), id, kind, stored);
-            if root.get("dc-uuid") == Some(id) {
-                reader.cib.controller = node.get("uname").map(String::from);
-            }
         }
         section("resources").for_each(|element| reader.resource(element, None));
+
         section("constraints").for_each(|element| reader.constraint(element));
         section("fencing-topology").for_each(|element| reader.level(element));
-        Ok(reader.cib)
+        reader.cib
     }
 }
 
@@ -140,7 +132,11 @@ impl<'a> Reader<'a> {
             settings.extend(op.attributes.iter().map(|it| {
                 (it.name.clone(), Setting { value: it.value.clone(), span: it.span.clone(), conditional: false })
             }));
-            Operation { name: op.get("name").unwrap_or_default().into(), span: op.span.clone(), settings }
+            Operation {
+                name: crate::ocf::Action::named(op.get("name").unwrap_or_default()),
+                span: op.span.clone(),
+                settings,
+            }
         };
         let all: Vec<Operation> = lists.into_iter().flat_map(|list| list.all("op")).map(read).collect();
         all.into_iter().filter(|op| op.get("enabled").and_then(crate::ocf::boolean) != Some(false)).collect()
@@ -255,7 +251,7 @@ impl<'a> Reader<'a> {
         };
         direct(id).or_else(tagged).unwrap_or_else(|| {
             let hint = suggestion(id, self.cib.resources.iter().take(MAX_SUGGESTED).map(|resource| &*resource.id));
-            self.cib.mistakes.push(element.flaw_at(attribute, format!("there is no resource {id}{hint}")));
+            self.cib.mistakes.push(element.flaw_at(attribute, format!("there is no resource {id}{hint}")).about(id));
             Vec::new()
         })
     }
@@ -266,7 +262,7 @@ impl<'a> Reader<'a> {
         let found = self.cib.node(name);
         if found.is_none() && !self.cib.nodes.is_empty() && !self.cib.is_replica(name) {
             let hint = suggestion(name, self.cib.nodes.iter().map(|node| &*node.name));
-            self.cib.mistakes.push(element.flaw_at(attribute, format!("there is no node {name}{hint}")));
+            self.cib.mistakes.push(element.flaw_at(attribute, format!("there is no node {name}{hint}")).about(name));
         }
         found
     }

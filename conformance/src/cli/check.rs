@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::output::{Output, Progress};
+use super::output::Output;
 use super::resource::Resource;
+use super::terminal::Progress;
+use crate::check::{self, Options};
 use crate::driver::Agent;
-use crate::finding::Subject;
-use crate::finding::policy::{self, Baseline, Selection};
-use crate::rules::{self, Options};
+use crate::finding::{Baseline, Event, Selection, Subject};
 use crate::sandbox::{Host, Refused};
+use crate::scenario::{self, Audience};
 use crate::suite::{FILE_NAME, Run, Suite};
 use crate::toml_file::time;
 
@@ -52,17 +53,14 @@ pub struct Check {
 
 impl Check {
     pub fn run(self) -> Result<u8> {
-        let selection = self.output.selection(&self.agent.iter().map(Path::new).collect::<Vec<_>>())?;
+        let named: Vec<&Path> = self.agent.iter().map(Path::new).collect();
+        let selection = self.output.selection(if self.cluster { "check --cluster" } else { "check" }, &named)?;
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
         let scratch = self.demo.then(tempfile::tempdir).transpose()?;
         let suite = match (&self.agent, &scratch) {
             (_, Some(scratch)) => Suite { runs: vec![demo(scratch.path())?], ..Suite::default() },
             (Some(agent), _) => {
-                let waivers = if self.output.suite.is_some() {
-                    self.output.suite()?.unwrap_or_default().waivers
-                } else {
-                    Vec::new()
-                };
+                let waivers = self.output.suite.as_deref().map(Suite::read).transpose()?.unwrap_or_default().waivers;
                 Suite { runs: vec![Run { agent: agent.clone(), ..Run::default() }], waivers, ..Suite::default() }
             }
             _ => self.output.suite()?.with_context(|| {
@@ -76,7 +74,7 @@ impl Check {
         for run in &suite.runs {
             match Agent::find(&run.agent, root).and_then(|agent| self.check(agent, run, &selection, baseline.as_ref()))
             {
-                Ok(checked) => subjects.extend(checked),
+                Ok(checked) => subjects.push(checked),
                 // One agent's trouble should not hide the results of the others.
                 Err(error) if suite.runs.len() + suite.lint.len() > 1 && !error.is::<Refused>() => {
                     subjects.push(Subject::obstructed(run.name.as_ref().unwrap_or(&run.agent), format!("{error:#}")));
@@ -84,20 +82,17 @@ impl Check {
                 Err(error) => return Err(error),
             }
         }
-        let mut linted =
-            super::lint::subjects(&suite.lint, root, &self.resource.settings(), &selection, baseline.as_ref())?;
-        linted.retain(|subject| !subjects.iter().any(|checked| checked.file == subject.file));
+        let mut linted = check::lint(&suite.lint, root, &self.resource.settings(), &selection, baseline.as_ref())?;
+        linted.retain(|subject| !subjects.iter().any(|checked| checked.file.is_some() && checked.file == subject.file));
+        let driven = check::rules().find(|rule| !rule.is_lint() && selection.runs(rule.info.name));
+        for subject in linted.iter_mut().filter(|subject| !subject.results.iter().any(|it| it.is_judged())) {
+            subject.results.extend(driven.map(|rule| rule.info.inapplicable("the suite only lints it")));
+        }
         subjects.extend(linted);
-        self.output.finish("check", subjects, &suite, baseline.as_ref())
+        self.output.finish("check", subjects, &named, &suite, baseline.as_ref())
     }
 
-    fn check(
-        &self,
-        agent: Agent,
-        run: &Run,
-        selection: &Selection,
-        baseline: Option<&Baseline>,
-    ) -> Result<Vec<Subject>> {
+    fn check(&self, agent: Agent, run: &Run, selection: &Selection, baseline: Option<&Baseline>) -> Result<Subject> {
         let name = run.name.clone().unwrap_or_else(|| agent.name());
         let mut settings = run.settings.clone();
         settings.extend(self.resource.settings());
@@ -106,20 +101,26 @@ impl Check {
             quick: self.quick || run.quick,
             explore: self.explore,
             seed: self.seed,
-            jobs: self
-                .jobs
-                .map_or_else(|| (4 * std::thread::available_parallelism().map_or(1, usize::from)).min(32), usize::from),
+            jobs: self.jobs.map(usize::from),
         };
-        let earlier = baseline.and_then(|baseline| baseline.get(&name)?.interface.clone());
-        let progress = Progress::new();
-        let show = |done: usize, total: usize, what: &str| progress.show(&format!("{name}: {done}/{total} {what}"));
-        let subject = match self.cluster {
-            true => super::scenario::check_agent(&agent, &settings, &options.selection, &progress)?,
-            false => rules::check(agent, settings, &options, earlier, &show)?,
+        let (progress, secrets) = (Progress::new(), settings.secrets());
+        let show = |what: &str| progress.show(&format!("{name}: {what}"));
+        let on_event = |event: &Event| show(&secrets.mask(&event.to_string()));
+        let checked = match self.cluster {
+            true => {
+                show("booting the nodes");
+                scenario::check(
+                    &agent,
+                    &settings,
+                    &Audience { on_event: &on_event, wants_notifications: false, hold: None },
+                    &options.selection,
+                )
+            }
+            false => check::check(agent, settings, &options, baseline.and_then(|it| it.interface(&name)), &show),
         };
-        let mut subjects = vec![Subject { name: name.clone(), ..subject }];
-        policy::waive(&mut subjects, &run.waivers);
-        Ok(subjects)
+        let mut subject = Subject::unless_unjudged(name, checked)?;
+        run.waivers.iter().for_each(|waiver| waiver.apply(std::slice::from_mut(&mut subject), true));
+        Ok(subject)
     }
 }
 

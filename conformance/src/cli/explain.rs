@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
-use super::{catalogue, families, print};
-use crate::finding::{RuleInfo, policy};
+use super::terminal::print;
+use crate::catalogue::{self, families};
+use crate::finding::{RuleInfo, selection};
 use crate::report::style::{self, BOLD, DIM, paint, wrap};
 
 /// List the rules, or explain one
@@ -20,13 +21,11 @@ impl Explain {
     pub fn run(self) -> Result<u8> {
         let text = match &self.rule {
             Some(pattern) => {
-                policy::require_rule(pattern, &catalogue())?;
-                catalogue()
-                    .into_iter()
-                    .filter(|rule| policy::matches(pattern, rule.name))
-                    .map(explain)
-                    .collect::<Vec<_>>()
-                    .join("\n")
+                // An id begins with its rule.
+                let (mut rules, pattern) = (catalogue::all(), pattern.split(':').next().unwrap_or_default());
+                selection::require_rule(pattern, &rules)?;
+                rules.retain(|rule| selection::matches(pattern, rule.name));
+                rules.into_iter().map(explain).collect::<Vec<_>>().join("\n")
             }
             None if self.markdown => reference(),
             None => overview(),

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::CommandFactory;
+
 use clap_mangen::roff::{Roff, bold, roman};
 
-use super::{Arguments, print};
+use super::terminal::print;
 use crate::driver::Description;
+use crate::files;
 use crate::finding::Report;
-use crate::metadata::{self, Metadata};
+use crate::metadata::Metadata;
 use crate::xml::Element;
 
 /// Write man pages, shell completions or the JSON report's schema
@@ -26,16 +27,17 @@ pub enum Generate {
 }
 
 impl Generate {
-    pub fn run(self) -> Result<u8> {
+    pub fn run(self, mut ocfkit: clap::Command) -> Result<u8> {
         match self {
             Self::Man { dir } => {
-                std::fs::create_dir_all(&dir).and_then(|()| clap_mangen::generate_to(Arguments::command(), &dir))?
+                let drafts = tempfile::tempdir()?;
+                std::fs::create_dir_all(&dir).and_then(|()| clap_mangen::generate_to(ocfkit, &drafts))?;
+                for name in files::names_in(drafts.path()) {
+                    files::write(&dir.join(&name), std::fs::read(drafts.path().join(name))?)?;
+                }
             }
             Self::AgentMan { provider, file } => {
-                let description = Description::of_file(
-                    file.to_string_lossy().into(),
-                    crate::text::read_file(&file, metadata::MAX_BYTES)?,
-                );
+                let description = Description::of_file(&file)?;
                 print(&agent_page(
                     &provider,
                     description.metadata.as_ref().map_err(|flaw| description.document.error(flaw))?,
@@ -43,7 +45,7 @@ impl Generate {
             }
             Self::Completions { shell } => {
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Arguments::command(), "ocfkit", &mut script);
+                clap_complete::generate(shell, &mut ocfkit, "ocfkit", &mut script);
                 print(&String::from_utf8_lossy(&script))?;
             }
             Self::Schema => print(&(serde_json::to_string_pretty(&schemars::schema_for!(Report))? + "\n"))?,
@@ -91,7 +93,7 @@ fn agent_page(provider: &str, metadata: &Metadata) -> String {
             .filter(|it| it.name != "name")
             .map(|it| format!("{} {}", it.name, it.value))
             .collect();
-        page.control("TP", []).text([bold(&action.name)]).text([roman(advice.join(", "))]);
+        page.control("TP", []).text([bold(action.name.name())]).text([roman(advice.join(", "))]);
     }
     page.render()
 }

@@ -10,17 +10,18 @@ mod resource;
 mod run;
 mod scenario;
 mod snippet;
+mod terminal;
 mod verify;
 
-use std::io::Write;
+use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::finding::{RuleInfo, policy};
-use crate::rules;
+use crate::compat::{ocft, tester};
+use crate::report::style::{BAD, paint};
 
-pub const NO_SANDBOX_HINT: &str = "Containers often forbid them. Allow user namespaces or run the container with \
+const NO_SANDBOX_HINT: &str = "Containers often forbid them. Allow user namespaces or run the container with \
                                    --privileged. Every command but `scenario` also takes --no-sandbox, which lets the \
                                    agent act on this system.";
 
@@ -30,7 +31,7 @@ pub const NO_SANDBOX_HINT: &str = "Containers often forbid them. Allow user name
     name = "ocfkit",
     version,
     max_term_width = 100,
-    after_help = "Exit codes: 0 nothing at the denied level failed, 1 findings, 2 could not run or bad input."
+    after_help = "Exit codes: 0 nothing at the denied level failed, 1 findings, 2 could not judge, or bad input."
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -63,7 +64,23 @@ struct Passed {
     arguments: Vec<std::ffi::OsString>,
 }
 
-pub fn main() -> Result<u8> {
+pub fn main() -> ExitCode {
+    let mut args = std::env::args_os();
+    let outcome = match args.next().as_ref().and_then(|program| std::path::Path::new(program).file_name()?.to_str()) {
+        Some("ocf-tester") => tester::main(args.collect()),
+        Some("ocft") => ocft::main(args.collect()),
+        _ => run(),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        anstream::eprintln!("{} {}", paint(BAD, "error:"), crate::text::printable(&format!("{error:#}")));
+        if error.is::<crate::sandbox::Refused>() {
+            anstream::eprintln!("{NO_SANDBOX_HINT}");
+        }
+        2
+    }))
+}
+
+fn run() -> Result<u8> {
     match Arguments::parse().command {
         Command::Check(command) => command.run(),
         Command::Run(command) => command.run(),
@@ -73,32 +90,8 @@ pub fn main() -> Result<u8> {
         Command::Scenario(command) => command.run(),
         Command::Verify(command) => command.run(),
         Command::Snippet(command) => command.run(),
-        Command::Tester(passed) => crate::compat::tester::main(passed.arguments),
-        Command::Ocft(passed) => crate::compat::ocft::main(passed.arguments),
-        Command::Generate(command) => command.run(),
-    }
-}
-
-/// Every rule of every command, by family.
-fn families() -> Vec<(&'static str, Vec<&'static RuleInfo>)> {
-    let mut all: Vec<_> = rules::FAMILIES
-        .iter()
-        .map(|(family, rules)| (*family, rules.iter().map(|rule| &rule.info).collect()))
-        .collect();
-    all.push(("Clusters", crate::scenario::RULES.to_vec()));
-    all.push(("Configurations", crate::verify::RULES.to_vec()));
-    all.push(("Suites", vec![&policy::STALE_WAIVER]));
-    all
-}
-
-fn catalogue() -> Vec<&'static RuleInfo> {
-    families().into_iter().flat_map(|(_, rules)| rules).collect()
-}
-
-/// Writes to standard output, with colours only on a terminal. A reader that has left is no error.
-fn print(text: &str) -> Result<()> {
-    match anstream::stdout().lock().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
+        Command::Tester(passed) => tester::main(passed.arguments),
+        Command::Ocft(passed) => ocft::main(passed.arguments),
+        Command::Generate(command) => command.run(Arguments::command()),
     }
 }

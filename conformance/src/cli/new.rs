@@ -28,7 +28,7 @@ impl New {
         let sdk = self.sdk_git.map(Sdk::Git).or(self.sdk_path.map(Sdk::Path)).unwrap_or(Sdk::Embedded);
         scaffold::create(&self.name, self.template, &sdk)?;
         let dir = printable(&quote(&self.name.to_string_lossy()));
-        super::print(&format!(
+        super::terminal::print(&format!(
             "Created {dir}. The agent is in src/main.rs. Next:\n\n  cd {dir}\n  cargo test\n  ocfkit check\n"
         ))
         .map(|()| 0)

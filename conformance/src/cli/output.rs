@@ -1,14 +1,13 @@
 //! The options that all reporting commands share, and the last steps of each.
 
-use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use super::{catalogue, print};
-use crate::finding::policy::{self, Baseline, Selection};
-use crate::finding::{Level, Report, Subject};
+use super::terminal::print;
+use crate::catalogue;
+use crate::finding::{Baseline, Level, Report, Selection, Subject};
 use crate::report::{Format, Rendering};
 use crate::suite::{FILE_NAME, Suite};
 
@@ -61,75 +60,48 @@ fn target(text: &str) -> Result<(Format, PathBuf), &'static str> {
 
 impl Output {
     /// Refuses, before any work is done, what would fail after it.
-    pub fn selection(&self, inputs: &[&Path]) -> Result<Selection> {
-        self.only.iter().chain(&self.skip).try_for_each(|pattern| policy::require_rule(pattern, &catalogue()))?;
+    pub fn selection(&self, command: &str, inputs: &[&Path]) -> Result<Selection> {
+        let selection = Selection { only: self.only.clone(), skip: self.skip.clone() };
+        catalogue::validate(&selection, command)?;
+        let inputs = Vec::from_iter(inputs.iter().copied().chain(self.suite.as_deref()).flat_map(Path::canonicalize));
         for (_, file) in &self.reports {
-            ensure!(
-                file.parent().is_some_and(|dir| dir.join(".").is_dir()) && !file.is_dir(),
-                "cannot write {}: it is not a file in an existing directory",
-                file.display()
-            );
-            let is_input = file.canonicalize().is_ok_and(|file| {
-                inputs
-                    .iter()
-                    .copied()
-                    .chain(self.suite.as_deref())
-                    .any(|input| input.canonicalize().is_ok_and(|input| input == file))
-            });
+            let has_place = file.parent().is_some_and(|dir| dir.join(".").is_dir()) && !file.is_dir();
+            ensure!(has_place, "cannot write {}: it is not a file in an existing directory", file.display());
+            let is_input = file.canonicalize().is_ok_and(|file| inputs.contains(&file));
             ensure!(!is_input, "the report would overwrite the input {}", file.display());
         }
-        Ok(Selection { only: self.only.clone(), skip: self.skip.clone() })
+        Ok(selection)
     }
 
     pub fn suite(&self) -> Result<Option<Suite>> {
         let found = || Some(Path::new(FILE_NAME)).filter(|path| path.exists());
-        self.suite.as_deref().or_else(found).map(|path| Suite::read(path, &catalogue())).transpose()
+        self.suite.as_deref().or_else(found).map(Suite::read).transpose()
     }
 
-    /// Writes every report, and returns the exit code.
+    /// Writes every report, and returns the exit code. `named` are the subjects on the command line.
     pub fn finish(
         &self,
         command: &str,
         mut subjects: Vec<Subject>,
+        named: &[&Path],
         suite: &Suite,
         baseline: Option<&Baseline>,
     ) -> Result<u8> {
-        policy::waive(&mut subjects, &suite.waivers);
-        for subject in &mut subjects {
-            baseline.inspect(|baseline| baseline.compare(subject));
-            subject.conclude();
+        for waiver in &suite.waivers {
+            // `lint` does not know the suite's agents by the suite's names.
+            let is_known = suite.runs.iter().filter_map(|run| run.name.as_ref()).any(|name| waiver.is_for(name));
+            waiver.apply(&mut subjects, named.is_empty() && !is_known);
+        }
+        if let Some(baseline) = baseline {
+            subjects.iter_mut().for_each(|subject| baseline.compare(subject));
+            subjects.extend(baseline.vanished(&subjects, named));
         }
         let report = Report::new(command, subjects);
-        let rendering = Rendering { report: &report, rules: &catalogue(), deny: self.deny, verbose: self.verbose };
+        let rendering = Rendering { report: &report, rules: &catalogue::all(), deny: self.deny, verbose: self.verbose };
         print(&rendering.render(self.format)?)?;
         for (format, file) in &self.reports {
-            let text = rendering.render(*format)?;
-            std::fs::write(file, anstream::adapter::strip_str(&text).to_string())
-                .with_context(|| format!("cannot write {}", file.display()))?;
+            crate::files::write(file, anstream::adapter::strip_str(&rendering.render(*format)?).to_string())?;
         }
-        Ok(policy::exit_code(&report, self.deny))
-    }
-}
-
-/// One line on a terminal that says what is going on. It is erased when dropped.
-pub struct Progress(bool);
-
-impl Progress {
-    pub fn new() -> Self {
-        Self(std::io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb"))
-    }
-
-    pub fn show(&self, text: &str) {
-        if self.0 {
-            let width = rustix::termios::tcgetwinsize(std::io::stderr()).map_or(0, |size| usize::from(size.ws_col));
-            let line = crate::text::shorten(&crate::text::printable(text), if width > 2 { width - 2 } else { 78 });
-            let _ = std::io::stderr().write_all(format!("\r\x1b[K{line}").as_bytes());
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.show("");
+        Ok(report.exit_code(self.deny))
     }
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::driver::Settings;
+use crate::ocf::Action;
 use crate::toml_file::time;
 
 #[derive(clap::Args)]
@@ -51,7 +52,7 @@ pub struct Resource {
     plain: bool,
     /// Replace the advertised timeout of one action, or of all
     #[arg(long, value_name = "[ACTION=]TIME", value_parser = timeout)]
-    timeout: Vec<(String, Duration)>,
+    timeout: Vec<(Option<Action>, Duration)>,
     /// The longest wait for one call [default: 60s, and 20s after a fault]
     #[arg(long, value_name = "TIME", value_parser = time)]
     max_wait: Option<Duration>,
@@ -84,7 +85,7 @@ pub fn pair(text: &str) -> Result<(String, String), &'static str> {
         .ok_or("write it as NAME=VALUE")
 }
 
-fn timeout(text: &str) -> Result<(String, Duration), String> {
+fn timeout(text: &str) -> Result<(Option<Action>, Duration), String> {
     let (action, duration) = text.split_once('=').unwrap_or(("", text));
-    Ok((action.into(), time(duration)?))
+    Ok(((!action.is_empty()).then(|| Action::from_word(action)), time(duration)?))
 }

@@ -2,13 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::output::{Output, Progress};
-use crate::driver::{Agent, Settings, describe_all};
-use crate::finding::policy::Selection;
+use super::output::Output;
+use super::terminal::Progress;
 use crate::finding::{Event, Subject};
-use crate::scenario::{self, Audience, stories};
+use crate::scenario::{self, Audience};
 use crate::text::printable;
 
 /// Play failure stories on a real multi-node Pacemaker cluster, on this machine
@@ -34,12 +33,13 @@ pub struct Scenario {
 
 impl Scenario {
     pub fn run(self) -> Result<u8> {
-        let selection = self.output.selection(&self.files.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
+        let named = Vec::from_iter(self.files.iter().map(PathBuf::as_path));
+        let selection = self.output.selection("scenario", &named)?;
         let suite = self.output.suite()?.unwrap_or_default();
         let scenarios =
             self.files.iter().map(|file| scenario::load(file, self.ocf_root.as_deref())).collect::<Result<Vec<_>>>()?;
-        for scenario in &scenarios {
-            super::verify::warn_of(scenario);
+        for finding in scenarios.iter().flat_map(|it| crate::verify::warnings(&it.cib, &it.source, &it.metadata)) {
+            anstream::eprintln!("{}\n", crate::report::text::finding(&finding, false));
         }
         if self.dry_run {
             return Ok(0);
@@ -48,14 +48,16 @@ impl Scenario {
         for scenario in &scenarios {
             let hold = |shells: &[(String, String)]| self.hold(shells);
             let hold = (self.hold || self.shell.is_some()).then_some(&hold as _);
-            let mut subject = match play(scenario, &Progress::new(), self.output.verbose, hold) {
+            let (progress, secrets) = (Progress::new(), scenario.secrets());
+            progress.show(&format!("{}: booting the nodes", scenario.name));
+            let on_event = |event: &Event| progress.show(&secrets.mask(&format!("{}: {event}", scenario.name)));
+            let audience = Audience { on_event: &on_event, wants_notifications: self.output.verbose, hold };
+            subjects.push(match scenario::run(scenario, &audience, &selection) {
                 Err(error) if scenarios.len() > 1 => Subject::obstructed(&scenario.name, format!("{error:#}")),
                 played => played?,
-            };
-            selection.apply(&mut subject);
-            subjects.push(subject);
+            });
         }
-        self.output.finish("scenario", subjects, &suite, None)
+        self.output.finish("scenario", subjects, &named, &suite, None)
     }
 
     fn hold(&self, shells: &[(String, String)]) {
@@ -68,37 +70,4 @@ impl Scenario {
         eprintln!("Press Enter to end it.");
         let _ = std::io::stdin().read_line(&mut String::new());
     }
-}
-
-fn play(
-    scenario: &scenario::Scenario,
-    progress: &Progress,
-    verbose: bool,
-    hold: Option<scenario::Holder>,
-) -> Result<Subject> {
-    let secrets = scenario.secrets();
-    progress.show(&format!("{}: booting the nodes", scenario.name));
-    let on_event = |event: &Event| {
-        progress.show(&secrets.mask(&format!("{}: {:.0}s {} {}", scenario.name, event.seconds, event.node, event.text)))
-    };
-    scenario::run(scenario, &Audience { on_event: &on_event, wants_notifications: verbose, hold })
-}
-
-pub fn check_agent(agent: &Agent, settings: &Settings, selection: &Selection, progress: &Progress) -> Result<Subject> {
-    let description = describe_all(std::slice::from_ref(agent), settings, |_, description| description)?.remove(0);
-    let metadata = description
-        .usable()
-        .with_context(|| format!("{}: {}", agent.name(), description.trouble().unwrap_or_default()))?;
-    settings.refuse_unknown_parameters(agent, metadata)?;
-    let volatile = stories::with_volatile_state(agent, settings, metadata)?;
-    let scenario = stories::scenario(agent, volatile.as_ref().unwrap_or(settings), metadata)?;
-    let mut subject = stories::retell(play(&scenario, progress, false, None)?);
-    subject
-        .notes
-        .extend(volatile.map(|_| "the resource is only files, so {dir} is /run, which a reboot empties".into()));
-    for finding in subject.results.iter_mut().filter(|finding| finding.authority.is_some()) {
-        finding.repeat = Some(format!("ocfkit check {} --cluster", settings.arguments(agent)));
-    }
-    selection.apply(&mut subject);
-    Ok(Subject { file: Some(agent.path.to_string_lossy().into()), ..subject })
 }

@@ -1,11 +1,11 @@
 //! `ocfkit snippet`.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::resource::{self, Where};
 use crate::cib::build::{self, Definition, pair};
 use crate::cib::syntax::{self, Tool};
-use crate::driver::{Agent, Settings, describe_all};
+use crate::driver::{Agent, Settings, metadata_of};
 use crate::text::{list, printable};
 
 /// Print a correct resource definition, from an agent's metadata
@@ -36,19 +36,8 @@ impl Snippet {
     pub fn run(self) -> Result<u8> {
         let agent = Agent::find(&self.agent, self.place.ocf_root.as_deref())?;
         let settings = Settings { parameters: self.parameters.into_iter().collect(), ..self.place.settings() };
-        let description =
-            describe_all(std::slice::from_ref(&agent), &settings, |_, description| description)?.remove(0);
-        let metadata = description
-            .usable()
-            .with_context(|| format!("{}: {}", agent.name(), description.trouble().unwrap_or_default()))?;
-        ensure!(!metadata.is_fence_agent(), "{} is a fence agent, not a resource agent", agent.name());
-        settings.refuse_unknown_parameters(&agent, metadata)?;
-        let missing: Vec<&str> = metadata
-            .parameters
-            .iter()
-            .filter(|it| it.required && !settings.parameters.contains_key(&it.name))
-            .map(|it| &*it.name)
-            .collect();
+        let metadata = &metadata_of(&agent, &settings)?;
+        let missing = metadata.missing(&settings.parameters);
         ensure!(missing.is_empty(), "{} requires -o for {}", agent.name(), list(missing));
         for (name, value) in &settings.parameters {
             ensure!(
@@ -61,11 +50,7 @@ impl Snippet {
             if metadata.parameter(name).is_some_and(|it| it.is_deprecated()) {
                 eprintln!("warning: the parameter {} is deprecated", printable(name));
             }
-            // An agent whose own default breaks the type has declared the wrong one.
-            let typed = metadata
-                .parameter(name)
-                .filter(|it| it.default.as_ref().is_none_or(|default| it.misfit(default).is_none()));
-            if let Some(wanted) = typed.and_then(|parameter| parameter.misfit(value)) {
+            if let Some(wanted) = metadata.parameter(name).and_then(|parameter| parameter.credible_misfit(value)) {
                 bail!("{name} must be {wanted}, not {value:?}");
             }
         }
@@ -77,9 +62,10 @@ impl Snippet {
             "ocf:{provider}:{} cannot name an agent",
             agent.kind
         );
-        let promotable = metadata.advertises("promote") && !self.plain;
-        let clone_meta =
-            [pair("promotable", true)].into_iter().chain(metadata.advertises("notify").then(|| pair("notify", true)));
+        let promotable = metadata.has_roles() && !self.plain;
+        let clone_meta = [pair("promotable", true)]
+            .into_iter()
+            .chain(metadata.advertises(&crate::ocf::Action::Notify).then(|| pair("notify", true)));
         let definition = Definition {
             id,
             agent: format!("ocf:{provider}:{}", agent.kind),
@@ -88,6 +74,6 @@ impl Snippet {
             clone: promotable.then(|| clone_meta.collect()),
             ..Definition::default()
         };
-        super::print(&syntax::write(&definition, self.tool)).map(|()| 0)
+        super::terminal::print(&syntax::write(&definition, self.tool)).map(|()| 0)
     }
 }

@@ -6,15 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::node::{Node, log_dir};
-use super::{fence_agent, run, spy};
+use super::layout::{BROKEN_TOOLS, COROSYNC_CONF, MUTED_TOOLS, TEMPLATE, log_dir, mount_accounts, run};
+use super::node::Node;
+use super::{fence_agent, spy};
+use crate::cib::build::{self, pair};
 use crate::driver::Agent;
 use crate::sandbox::{Host, SHARED_DIR, Sandbox, Spec, users};
+use crate::xml::Element;
 
-pub const TEMPLATE: &str = "template";
-pub const COROSYNC_CONF: &str = "/ocfkit/corosync.conf";
-/// Stands in for the tools that set attributes, so that the cluster learns nothing from an action behind its back.
-pub const MUTED_TOOLS: &str = "/ocfkit/muted";
 const PROVIDERS: &str = "/usr/lib/ocf/resource.d";
 
 pub fn prepare(
@@ -27,7 +26,7 @@ pub fn prepare(
     let mut disk =
         host.boot(&Spec { hostname: "template".into(), disk: Some(TEMPLATE.into()), shares: true, ..Spec::default() })?;
     let members = &nodes[..nodes.len() - 1];
-    let open_dirs = ["/ocfkit/dir".into(), Path::new(SHARED_DIR).join("files"), Path::new(SHARED_DIR).join("jobs")];
+    let open_dirs = ["/ocfkit/dir".into(), Path::new(SHARED_DIR).join("files"), "/ocfkit/jobs".into()];
     open_dirs
         .into_iter()
         .chain(nodes.iter().map(|node| log_dir(&node.name)))
@@ -36,23 +35,23 @@ pub fn prepare(
     if !host.facts.many_users {
         become_hacluster(&mut disk)?;
     }
-    disk.write(COROSYNC_CONF.as_ref(), &corosync_conf(members, token), 0o644)?;
+    disk.write(COROSYNC_CONF.as_ref(), corosync_conf(members, token), 0o644)?;
     for dir in ["corosync", "pacemaker/cib", "pacemaker/pengine", "pacemaker/cores", "pacemaker/blackbox"] {
         disk.make_dir(&Path::new("/ocfkit/state").join(dir), 0o750)?;
     }
     let empty = run(&mut disk, "cibadmin", &["--empty"])?;
-    let first = "<crm_config><cluster_property_set id=\"boot\"><nvpair id=\"boot-1\" name=\"dc-deadtime\" \
-                 value=\"1s\"/><nvpair id=\"boot-2\" name=\"stonith-enabled\" \
-                 value=\"false\"/></cluster_property_set></crm_config>";
-    disk.write("/ocfkit/state/pacemaker/cib/cib.xml".as_ref(), &empty.replace("<crm_config/>", first), 0o600)?;
+    let options = [pair("dc-deadtime", "1s"), pair("stonith-enabled", false)];
+    let first = Element::named("crm_config").holding(build::set("cluster_property_set", "boot", &options)).to_xml();
+    disk.write("/ocfkit/state/pacemaker/cib/cib.xml".as_ref(), empty.replace("<crm_config/>", &first), 0o600)?;
     run(&mut disk, "chown", &["-R", "hacluster:haclient", "/ocfkit/state/pacemaker"])?;
 
     let ocfkit = Path::new("/ocfkit/bin/ocfkit");
     disk.symlink(ocfkit, &Path::new("/usr/sbin").join(fence_agent::NAME))?;
     disk.symlink(ocfkit, &ocfkit.with_file_name(spy::NAME))?;
-    disk.make_dir(MUTED_TOOLS.as_ref(), 0o755)?;
-    for tool in ["crm_attribute", "crm_master", "attrd_updater"] {
-        disk.write(&Path::new(MUTED_TOOLS).join(tool), "#!/bin/sh\n", 0o755)?;
+    for (dir, script) in [(MUTED_TOOLS, "#!/bin/sh\n"), (BROKEN_TOOLS, "#!/bin/sh\nexit 102\n")] {
+        disk.make_dir(dir.as_ref(), 0o755)?;
+        let tools = ["crm_attribute", "crm_master", "attrd_updater"];
+        tools.iter().try_for_each(|tool| disk.write(&Path::new(dir).join(tool), script, 0o755))?;
     }
     install_agents(&mut disk, agents).context("cannot install the agents on the nodes")?;
     disk.close();
@@ -74,16 +73,8 @@ fn install_agents(disk: &mut Sandbox, agents: &BTreeMap<String, Agent>) -> Resul
             Some(dir) => {
                 let aside = format!(".{}", agent.provider);
                 if disk.kind(&ours.join(&aside))?.is_none() {
-                    run(
-                        disk,
-                        "cp",
-                        &[
-                            "-dR",
-                            "--preserve=mode",
-                            &dir.join(".").to_string_lossy(),
-                            &ours.join(&aside).to_string_lossy(),
-                        ],
-                    )?;
+                    let [from, to] = [dir.join("."), ours.join(&aside)].map(|path| path.to_string_lossy().into_owned());
+                    run(disk, "cp", &["-dR", "--preserve=mode", &from, &to])?;
                 }
                 Path::new(PROVIDERS).join(aside).join(&agent.kind)
             }
@@ -110,11 +101,6 @@ fn become_hacluster(disk: &mut Sandbox) -> Result<()> {
         disk.write(&Path::new("/ocfkit").join(&file[5..]), &lines, 0o644)?;
     }
     mount_accounts(disk)
-}
-
-pub fn mount_accounts(sandbox: &mut Sandbox) -> Result<()> {
-    run(sandbox, "sh", &["-ec", "for file in passwd group; do mount -n --bind /ocfkit/$file /etc/$file; done"])
-        .map(drop)
 }
 
 fn corosync_conf(members: &[Node], token: Duration) -> String {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::switchboard::{Line, Request};
+use super::switchboard::{Request, dial};
 
 pub const NAME: &str = "fence_ocfkit";
 pub const METADATA: &str = r#"<?xml version="1.0"?>
@@ -34,7 +34,7 @@ pub fn main(args: &[String]) -> Result<u8> {
                 .filter(|address| !address.parse().is_ok_and(answers))
                 .map(|address| format!("the device at {address} does not answer"));
             let from = rustix::system::uname().nodename().to_string_lossy().into_owned();
-            let mut line = Line::dial()?;
+            let mut line = dial()?;
             line.send(&Request::Fence { from, target: target.into(), obstacle })?;
             return Ok(u8::from(!line.receive::<bool>()?));
         }

@@ -1,39 +1,21 @@
 //! Commands on a node that run while the cluster is being watched.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
 use rustix::process::Signal;
 
 use super::{Cluster, spy};
-use crate::sandbox::{Exec, SHARED_DIR};
+use crate::sandbox::{Ending, Exec, SHARED_DIR};
 
 const KEPT_BYTES: u64 = 16 << 10;
 
 pub struct Job {
     pub node: String,
-    /// Its output, as ocfkit sees the file.
+    pid: i32,
     log: PathBuf,
-}
-
-impl Job {
-    /// Its exit code, once it has ended.
-    pub fn code(&self) -> Option<i32> {
-        std::fs::read_to_string(self.log.with_extension("code")).ok()?.strip_suffix('\n')?.parse().ok()
-    }
-
-    /// The end of what it has written.
-    pub fn output(&self) -> String {
-        let mut bytes = Vec::new();
-        let _ = std::fs::File::open(&self.log).and_then(|mut file| {
-            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(KEPT_BYTES)))?;
-            file.take(KEPT_BYTES).read_to_end(&mut bytes)
-        });
-        String::from_utf8_lossy(&bytes).trim().into()
-    }
 }
 
 impl Cluster {
@@ -44,35 +26,38 @@ impl Cluster {
 
     pub fn begin(&mut self, node: &str, command: &str, variables: &BTreeMap<String, String>) -> Result<Job> {
         self.jobs_started += 1;
-        let file = format!("jobs/{}.log", self.jobs_started);
-        let log = Path::new(SHARED_DIR).join(&file);
-        let mut exec = Exec::new(
-            "sh",
-            &[
-                "-c",
-                "sh -ec \"$0\"; echo $? >\"$1\"",
-                &Self::expand(command),
-                &log.with_extension("code").to_string_lossy(),
-            ],
-            Duration::MAX,
-        );
+        let log = PathBuf::from(format!("/ocfkit/jobs/{}", self.jobs_started));
+        let mut exec = Exec::new("sh", &["-ec", &Self::expand(command)], Duration::MAX);
         exec.env.extend(
             [("LANG", "C.UTF-8"), ("NODE", node), ("NODES", &self.members().join(" "))]
                 .map(|(name, value)| (name.into(), value.into())),
         );
         exec.env.extend(variables.iter().map(|(name, value)| (name.clone(), Self::expand(value))));
         exec.cwd = self.cwd.clone();
-        self.sandbox(node)?.spawn(exec, &log)?;
-        Ok(Job { node: node.into(), log: self.host.shared_dir().join(file) })
+        Ok(Job { node: node.into(), pid: self.sandbox(node)?.spawn(exec, &log)?, log })
+    }
+
+    /// Its exit code and the end of what it wrote, once it has ended. It never does if its node has lost power.
+    pub fn result(&mut self, job: &Job) -> Result<Option<(i32, String)>> {
+        let Ok(sandbox) = self.sandbox(&job.node) else { return Ok(None) };
+        let code = match sandbox.ending(job.pid)? {
+            Some(Ending::Exited(code)) => code,
+            Some(Ending::Signalled(signal)) => 128 + signal,
+            _ => return Ok(None),
+        };
+        Ok(Some((code, sandbox.read_end(&job.log, KEPT_BYTES)?.trim().into())))
     }
 
     /// Has the agent stop a resource, with the cluster none the wiser.
     pub fn begin_secret_stop(&mut self, node: &str, resource: &str) -> Result<Job> {
-        self.begin(
-            node,
-            &format!("/ocfkit/bin/{} {} {}", spy::NAME, spy::SECRET_STOP, crate::text::quote(resource)),
-            &BTreeMap::new(),
-        )
+        let command = format!("/ocfkit/bin/{} {} {}", spy::NAME, spy::SECRET_STOP, crate::text::quote(resource));
+        self.begin(node, &command, &BTreeMap::new())
+    }
+
+    /// Makes the tools that set attributes fail for one resource's agent, or work again.
+    pub fn break_tools(&mut self, node: &str, resource: &str, broken: bool) -> Result<()> {
+        let (sandbox, note) = (self.sandbox(node)?, spy::note_path(resource, "broken"));
+        if broken { sandbox.write(&note, "", 0o644) } else { sandbox.remove(&note) }
     }
 
     /// Signals the processes that a resource's agent left on a node, with their descendants. Returns how many.

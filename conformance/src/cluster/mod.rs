@@ -3,6 +3,7 @@
 mod disk;
 pub mod fence_agent;
 mod job;
+mod layout;
 mod node;
 pub mod spy;
 mod status;
@@ -15,9 +16,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::driver::Agent;
-use crate::sandbox::{Ending, Exec, Host, SHARED_DIR, Sandbox, Spec};
-use crate::text::{list, printable};
+use crate::sandbox::{Exec, Host, Sandbox, Spec};
+use crate::text::list;
 pub use job::Job;
+use layout::{COROSYNC_CONF, log_dir, run};
 use node::Node;
 pub use status::Status;
 pub use switchboard::{Ending as CallEnding, Force, Invocation, Message, Switchboard};
@@ -25,7 +27,6 @@ pub use switchboard::{Ending as CallEnding, Force, Invocation, Message, Switchbo
 pub const MAX_NODES: usize = 9;
 /// A machine on the same network that is no member of the cluster.
 pub const CLIENT: &str = "client";
-const TOOL_LIMIT: Duration = Duration::from_secs(20);
 const BOOT_LIMIT: Duration = Duration::from_secs(90);
 const MAX_SERVICE_LOGS: usize = 100;
 const MAX_SERVICE_LOG_BYTES: usize = 4 << 20;
@@ -108,8 +109,7 @@ impl Cluster {
             < members.len()
         {
             if Instant::now() > deadline {
-                let console =
-                    self.sandbox(&members[0])?.read(&node::log_dir(&members[0]).join("console.log"), 0, 1 << 20)?;
+                let console = self.sandbox(&members[0])?.read(&log_dir(&members[0]).join("console.log"), 0, 1 << 20)?;
                 bail!(
                     "the nodes did not form a cluster; {} said:\n{}",
                     members[0],
@@ -118,23 +118,12 @@ impl Cluster {
             }
             std::thread::sleep(Duration::from_millis(100));
         }
-        std::fs::write(self.host.shared_dir().join("configuration.xml"), configuration)?;
-        self.tool(&[
-            "cibadmin",
-            "--replace",
-            "--scope",
-            "configuration",
-            "--xml-file",
-            &format!("{SHARED_DIR}/configuration.xml"),
-        ])
+        let (first, file) = (self.sandbox(&members[0])?, "/run/configuration.xml");
+        first.write(file.as_ref(), configuration, 0o600)?;
         // After its one line of reason, cibadmin prints the whole CIB.
-        .map_err(|error| {
-            anyhow::anyhow!(
-                "Pacemaker refuses the configuration: {}",
-                error.to_string().lines().next().unwrap_or_default()
-            )
-        })
-        .map(drop)
+        let reason = |error: anyhow::Error| error.to_string().lines().next().unwrap_or_default().to_owned();
+        let replaced = run(first, "cibadmin", &["--replace", "--scope", "configuration", "--xml-file", file]);
+        replaced.map(drop).map_err(|error| anyhow::anyhow!("Pacemaker refuses the configuration: {}", reason(error)))
     }
 
     pub fn power_on(&mut self, name: &str) -> Result<()> {
@@ -235,13 +224,13 @@ impl Cluster {
              {MAX_SERVICE_LOGS} | while read -r log; do tail -c {MAX_SERVICE_LOG_BYTES} \"$log\" >\"$0/$(printf %s \
              \"${{log#/}}\" | tr / _)\"; done",
             Self::expand("{dir}"),
-            disk::COROSYNC_CONF
+            COROSYNC_CONF
         );
         let was_on = self.is_on(name);
         if !was_on {
             self.plug_in(self.index(name)?)?;
         }
-        let collected = run(self.sandbox(name)?, "sh", &["-c", &script, &node::log_dir(name).to_string_lossy()]);
+        let collected = run(self.sandbox(name)?, "sh", &["-c", &script, &log_dir(name).to_string_lossy()]);
         if !was_on {
             self.power_off(&[name.into()])?;
         }
@@ -254,33 +243,11 @@ impl Cluster {
             // A node that is too broken for this must not cost the cluster's logs too.
             let _ = self.collect_service_logs(&name);
             std::fs::create_dir_all(to.join(&name))?;
-            for file in self
-                .host
-                .shared_dir()
-                .join("logs")
-                .join(&name)
-                .read_dir()?
-                .flatten()
-                .filter(|file| file.file_type().is_ok_and(|kind| kind.is_file()))
-            {
+            let logs = self.host.shared_dir().join("logs").join(&name);
+            for file in logs.read_dir()?.flatten().filter(|file| file.file_type().is_ok_and(|kind| kind.is_file())) {
                 std::fs::copy(file.path(), to.join(&name).join(file.file_name()))?;
             }
         }
         Ok(())
-    }
-}
-
-/// Runs a short command, and returns what it printed.
-fn run(sandbox: &mut Sandbox, program: &str, args: &[&str]) -> Result<String> {
-    let mut exec = Exec { keep_bytes: 8 << 20, ..Exec::new(program, args, TOOL_LIMIT) };
-    // In the C locale the tools refuse arguments that are not ASCII.
-    exec.env.extend([("LC_ALL".into(), "C.UTF-8".into())]);
-    let outcome = sandbox.exec(exec)?;
-    match outcome.ending {
-        Ending::Exited(0) => Ok(outcome.stdout + &outcome.stderr),
-        ending => bail!(
-            "{program} ended with {ending:?}: {}",
-            printable(format!("{}{}", outcome.stderr, outcome.stdout).trim())
-        ),
     }
 }

@@ -1,12 +1,11 @@
 //! One machine: its disk, its cable and its cluster software.
 
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{disk, run};
-use crate::sandbox::{Exec, Host, SHARED_DIR, Sandbox, Spec};
+use super::layout::{self, log_dir, run};
+use crate::sandbox::{Exec, Host, Sandbox, Spec};
 
 pub struct Node {
     pub name: String,
@@ -15,10 +14,6 @@ pub struct Node {
     pub sandbox: Option<Sandbox>,
     pub since: Instant,
     boots: usize,
-}
-
-pub fn log_dir(node: &str) -> PathBuf {
-    Path::new(SHARED_DIR).join("logs").join(node)
 }
 
 pub fn ip_batch(sandbox: &mut Sandbox, commands: &str) -> Result<()> {
@@ -57,7 +52,7 @@ impl Node {
         let spec = Spec {
             hostname: self.name.clone(),
             hosts,
-            base: Some(disk::TEMPLATE.into()),
+            base: Some(layout::TEMPLATE.into()),
             disk: Some(format!("node-{}", self.number)),
             shares: true,
             ..Spec::default()
@@ -66,7 +61,7 @@ impl Node {
         (self.boots, self.since) = (self.boots + 1, Instant::now());
         sandbox.empty_run()?;
         if !host.facts.many_users {
-            disk::mount_accounts(&mut sandbox)?;
+            layout::mount_accounts(&mut sandbox)?;
         }
         // The host may be a cluster node itself, whose state must stay out of sight.
         let mounts = "mkdir -p /usr/lib/ocf/resource.d; mount -n --bind /ocfkit/providers /usr/lib/ocf/resource.d; \
@@ -90,7 +85,7 @@ impl Node {
         let script = format!(
             "corosync -f -c {} & until [ \"$(corosync-cmapctl runtime.members 2>/dev/null | grep -c joined)\" -ge \
              {members} ]; do sleep 0.05; done; exec pacemakerd",
-            disk::COROSYNC_CONF
+            layout::COROSYNC_CONF
         );
         let logs = log_dir(&self.name);
         let mut exec = Exec::new("sh", &["-c", &script], Duration::MAX);

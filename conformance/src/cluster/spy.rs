@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{Read, Seek, Write};
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper, wait};
+use rustix::process::{getpid, set_child_subreaper};
 
-use super::disk::MUTED_TOOLS;
-use super::switchboard::{Ending, Invocation, Line, Request};
-use crate::ocf;
+use super::layout::{BROKEN_TOOLS, MUTED_TOOLS};
+use super::switchboard::{Ending, Invocation, Request, dial};
+use crate::ocf::{self, Action};
+use crate::sandbox::{self, Collect, Supervisor, Terms};
 
 pub const NAME: &str = "ocfkit-spy";
 pub const SECRET_STOP: &str = "--secret-stop";
@@ -47,12 +48,13 @@ pub fn main(args: &[String]) -> Result<u8> {
     let (Some(node), Some(instance)) = (meta("on_node"), variables.get("OCF_RESOURCE_INSTANCE")) else {
         return Err(command.exec().into());
     };
-    let is_probe = action == "monitor" && meta("interval").is_none_or(|interval| interval == "0");
+    let action = Action::named(action);
+    let is_probe = action == Action::Monitor && meta("interval").is_none_or(|interval| interval == "0");
     let resource = instance.split(':').next().unwrap_or_default();
     let invocation = Invocation {
         node: node.into(),
         resource: resource.into(),
-        action: if is_probe { "probe" } else { action }.into(),
+        action: if is_probe { Action::Probe } else { action.clone() },
         expected: if meta("role").and_then(ocf::role_is_promoted) == Some(true) { 8 } else { 7 * i32::from(is_probe) },
         timeout: std::time::Duration::from_millis(meta("timeout").and_then(|time| time.parse().ok()).unwrap_or(0)),
         notification: meta("notify_type")
@@ -61,10 +63,13 @@ pub fn main(args: &[String]) -> Result<u8> {
     };
     let lock = File::create(note_path(resource, "lock"))?;
     lock.lock_shared()?;
-    if action == "start" || is_probe {
+    if action == Action::Start || is_probe {
         fs::write(note_path(resource, "call"), serde_json::to_string(&(&real, &variables))?)?;
     }
-    let mut line = Line::dial()?;
+    if note_path(resource, "broken").exists() {
+        command.envs(using_tools(BROKEN_TOOLS, &variables));
+    }
+    let mut line = dial()?;
     line.send(&Request::Call(invocation))?;
     let ending = match line.receive()? {
         Some(code) => Ending { code, reason: None, forced: true },
@@ -75,18 +80,24 @@ pub fn main(args: &[String]) -> Result<u8> {
     Ok(ending.code as u8)
 }
 
-fn supervise(mut command: Command, resource: &str) -> Result<Ending> {
+fn using_tools(dir: &str, variables: &Variables) -> [(String, String); 2] {
+    [
+        ("HA_SBIN_DIR".into(), dir.into()),
+        ("PATH".into(), format!("{dir}:{}", variables.get("PATH").map_or("", |it| it))),
+    ]
+}
+
+fn supervise(command: Command, resource: &str) -> Result<Ending> {
     // Whatever the agent leaves running becomes our child, and so is known to be this resource's.
     set_child_subreaper(Some(getpid()))?;
-    let mut errors = tempfile::tempfile_in("/run")?;
-    let agent = match command.stderr(errors.try_clone()?).spawn() {
-        Ok(child) => Pid::from_child(&child),
-        Err(error) => return Ok(Ending { code: 5, reason: Some(error.to_string()), forced: false }),
-    };
-    let code = loop {
-        if let Some((_, status)) = wait(WaitOptions::empty())?.filter(|(pid, _)| *pid == agent) {
-            break status.exit_status().unwrap_or(1);
-        }
+    // The agent stays in our process group, which Pacemaker kills when the time is up.
+    let terms =
+        Terms { collect: Collect::Stderr, timeout: std::time::Duration::MAX, keep_bytes: 1 << 19, interrupt: None };
+    let outcome = Supervisor::here()?.run(command, terms)?;
+    let code = match outcome.ending {
+        sandbox::Ending::Exited(code) => code,
+        sandbox::Ending::NotStarted(reason) => return Ok(Ending { code: 5, reason: Some(reason), forced: false }),
+        _ => 1,
     };
     let children = procfs::process::Process::myself()?.task_main_thread()?.children()?;
     let identity =
@@ -96,11 +107,8 @@ fn supervise(mut command: Command, resource: &str) -> Result<Ending> {
         .create(true)
         .open(note_path(resource, "left"))?
         .write_all(children.into_iter().filter_map(identity).collect::<String>().as_bytes())?;
-    let mut said = Vec::new();
-    errors.rewind()?;
-    errors.take(1 << 20).read_to_end(&mut said)?;
-    let _ = std::io::stderr().write_all(&said);
-    Ok(Ending { code, reason: ocf::exit_reason(&String::from_utf8_lossy(&said)), forced: false })
+    let _ = std::io::stderr().write_all(outcome.stderr.as_bytes());
+    Ok(Ending { code, reason: ocf::exit_reason(&outcome.stderr), forced: false })
 }
 
 fn secret_stop(resource: &str) -> Result<u8> {
@@ -108,19 +116,15 @@ fn secret_stop(resource: &str) -> Result<u8> {
         .with_context(|| format!("{resource} has not run on this node"))?;
     let (real, mut variables): (PathBuf, Variables) = serde_json::from_str(&noted)?;
     variables.retain(|name, _| !name.starts_with("OCF_RESKEY_CRM_meta_notify_"));
-    variables.insert("HA_SBIN_DIR".into(), MUTED_TOOLS.into());
-    variables.entry("PATH".into()).and_modify(|path| *path = format!("{MUTED_TOOLS}:{path}"));
+    variables.extend(using_tools(MUTED_TOOLS, &variables));
     // No monitor may see the service halfway down.
     let lock = File::create(note_path(resource, "lock"))?;
     lock.lock()?;
-    let call = |action: &str| {
-        Command::new(&real)
-            .arg(action)
-            .env_clear()
-            .envs(&variables)
-            .status()
-            .map(|status| status.code().unwrap_or(1) as u8)
-    };
+    let call = |action: Action| duct::cmd!(&real, action.name()).full_env(&variables).run().is_ok();
     // Some agents refuse to stop a promoted instance.
-    Ok(if call("stop")? == 0 { 0 } else { call("demote").and_then(|_| call("stop"))? })
+    let is_stopped = call(Action::Stop) || {
+        call(Action::Demote);
+        call(Action::Stop)
+    };
+    Ok(u8::from(!is_stopped))
 }

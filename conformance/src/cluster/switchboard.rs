@@ -1,22 +1,21 @@
 //! The socket over which the spy and the fence agent reach ocfkit from inside the nodes.
 
-use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
-use crate::sandbox::SHARED_DIR;
+use crate::ocf::Action;
+use crate::sandbox::{Channel, SHARED_DIR};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Invocation {
     pub node: String,
     pub resource: String,
-    /// The agent's argument, or `probe`.
-    pub action: String,
+    pub action: Action,
     /// The code that Pacemaker hopes for.
     pub expected: i32,
     pub timeout: Duration,
@@ -54,7 +53,7 @@ pub enum Message {
 #[derive(Clone)]
 pub struct Force {
     pub resource: String,
-    pub action: String,
+    pub action: Action,
     /// All if empty.
     pub nodes: Vec<String>,
     pub code: i32,
@@ -67,22 +66,9 @@ pub struct Switchboard {
     listener: UnixListener,
 }
 
-pub(super) struct Line(BufReader<UnixStream>);
-
-impl Line {
-    pub fn dial() -> Result<Self> {
-        Ok(Self(BufReader::new(UnixStream::connect(Path::new(SHARED_DIR).join("socket"))?)))
-    }
-
-    pub fn send(&mut self, message: &impl Serialize) -> Result<()> {
-        Ok(self.0.get_mut().write_all((serde_json::to_string(message)? + "\n").as_bytes())?)
-    }
-
-    pub fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
-        let mut line = String::new();
-        self.0.read_line(&mut line)?;
-        Ok(serde_json::from_str(&line)?)
-    }
+/// From inside a node.
+pub(super) fn dial() -> Result<Channel> {
+    Ok(Channel::new(UnixStream::connect(Path::new(SHARED_DIR).join("socket"))?))
 }
 
 impl Switchboard {
@@ -94,7 +80,7 @@ impl Switchboard {
         std::thread::spawn(move || {
             for stream in accepting.incoming().map_while(Result::ok) {
                 let (send, known) = (send.clone(), Arc::clone(&known));
-                std::thread::spawn(move || serve(Line(BufReader::new(stream)), &send, &known));
+                std::thread::spawn(move || serve(Channel::new(stream), &send, &known));
             }
         });
         Ok(Self { messages, forces, listener })
@@ -116,7 +102,7 @@ impl Drop for Switchboard {
     }
 }
 
-fn serve(mut line: Line, send: &mpsc::Sender<(Instant, Message)>, forces: &Mutex<Vec<Force>>) -> Result<()> {
+fn serve(mut line: Channel, send: &mpsc::Sender<(Instant, Message)>, forces: &Mutex<Vec<Force>>) -> Result<()> {
     let tell = |message: Message| drop(send.send((Instant::now(), message)));
     match line.receive()? {
         Request::Call(call) => {

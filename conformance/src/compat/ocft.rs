@@ -8,8 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
-use super::ocft_config::{self, Config, Statement};
+use super::ocft_config::{self, Config, Statement, shown};
 use super::{ocft_script, say};
+use crate::files::{self, names_in};
 use crate::report::style::{BAD, GOOD, paint};
 use crate::sandbox::{Ending, Exec, Host, Outcome, Sandbox, Spec};
 use crate::text::{count, list, printable};
@@ -77,18 +78,6 @@ pub fn main(mut args: Vec<OsString>) -> Result<u8> {
     })))
 }
 
-fn names_in(dir: &Path) -> Vec<String> {
-    let mut names: Vec<String> = dir
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.file_name().to_string_lossy().into())
-        .collect();
-    names.sort();
-    names
-}
-
 fn make(dir: &Path, names: Vec<String>, state: &Path) -> Result<bool> {
     let names = if names.is_empty() { names_in(dir) } else { names };
     ensure!(!names.is_empty(), "{} holds no configuration", dir.display());
@@ -96,9 +85,9 @@ fn make(dir: &Path, names: Vec<String>, state: &Path) -> Result<bool> {
     for path in names.iter().map(|name| dir.join(name)) {
         let name = path.file_name().unwrap_or_default();
         for (number, case) in ocft_config::read(&path)?.cases.iter().enumerate() {
-            say(printable(&format!("Making '{}':  - case {number}: {}", name.display(), case.title)));
+            say(printable(&format!("Making '{}':  - case {number}: {}", name.display(), shown(&case.title))));
         }
-        fs::copy(&path, state.join("made").join(name))?;
+        files::write(&state.join("made").join(name), fs::read(&path)?)?;
     }
     Ok(true)
 }
@@ -130,9 +119,9 @@ impl Test {
                 Some(failed) => {
                     passed &= failed.is_empty();
                     // Without a home to write to, -i simply runs everything.
-                    let _ = fs::create_dir_all(state.join("failed")).and_then(|()| {
-                        fs::write(record, failed.iter().map(|number| format!("{number}\n")).collect::<String>())
-                    });
+                    let _ = fs::create_dir_all(state.join("failed"));
+                    let _ =
+                        files::write(&record, failed.iter().map(|number| format!("{number}\n")).collect::<String>());
                 }
                 None => passed = false,
             }
@@ -163,7 +152,7 @@ impl Test {
         let prelude = ocft_script::prelude(config, &root, work);
         let mut bash = |code: &str| self.bash(&mut sandbox, work, &format!("{prelude}\n{code}"));
         let show = |outcome: &Outcome| {
-            (outcome.stdout.lines().chain(outcome.stderr.lines())).for_each(|line| say(printable(line)))
+            (outcome.printed().lines().chain(outcome.stderr.lines())).for_each(|line| say(printable(line)))
         };
 
         let links = if host.facts.confined { LINKS } else { "" };
@@ -179,7 +168,7 @@ impl Test {
         }
         let mut failed = Vec::new();
         for (number, case) in config.cases.iter().enumerate().filter(|(number, _)| chosen(*number)) {
-            let title = format!("{name}: {}", printable(&case.title));
+            let title = format!("{name}: {}", shown(&case.title));
             if let Some(Statement::Remote(host, line)) =
                 case.statements.iter().find(|statement| matches!(statement, Statement::Remote(..)))
             {
@@ -187,7 +176,7 @@ impl Test {
                     "{title} - {} Line {line} is for the host {}, and ocfkit runs nothing on other hosts; see `ocfkit \
                      scenario`.",
                     paint(BAD, "FAILED."),
-                    printable(host)
+                    shown(host)
                 ));
                 failed.push(number);
                 continue;
@@ -219,7 +208,7 @@ impl Test {
 
     fn bash(&self, sandbox: &mut Sandbox, work: &Path, code: &str) -> Result<Outcome> {
         let script = work.join("case.sh");
-        sandbox.write(&script, code, 0o600)?;
+        sandbox.write(&script, encoding_rs::mem::encode_latin1_lossy(code), 0o600)?;
         let mut exec = Exec::new("bash", &[&script.to_string_lossy()], CASE_LIMIT);
         let inherited =
             std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));

@@ -1,11 +1,15 @@
 //! ocft's configuration files.
+//!
+//! They name no encoding, and their bytes must reach bash unchanged. So each character of their text stands for one byte.
 
 use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use encoding_rs::{Encoding, mem};
 
-use crate::text::{read_file, suggestion};
+use crate::files;
+use crate::text::suggestion;
 
 const MAX_BYTES: usize = 4 << 20;
 /// Blocks that include blocks can multiply.
@@ -52,14 +56,26 @@ struct Parser {
     total: usize,
 }
 
+/// Bytes, as the text of a configuration.
+pub fn raw(bytes: impl AsRef<std::ffi::OsStr>) -> String {
+    mem::decode_latin1(bytes.as_ref().as_encoded_bytes()).into()
+}
+
+/// Such text, for people to read.
+pub fn shown(text: &str) -> String {
+    crate::text::printable(&String::from_utf8_lossy(&mem::encode_latin1_lossy(text)))
+}
+
 pub fn read(path: &Path) -> Result<Config> {
     let mut parser = Parser::default();
-    parser.config.agent = path.file_name().unwrap_or_default().to_string_lossy().into();
-    for (number, line) in (1..)
-        .zip(read_file(path, MAX_BYTES)?.lines().map(str::trim))
-        .filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
-    {
-        parser.line(line, number).with_context(|| format!("{}:{number}", path.display()))?;
+    parser.config.agent = raw(path.file_name().unwrap_or_default());
+    let bytes = files::read(path, MAX_BYTES)?;
+    let text = Encoding::for_bom(&bytes)
+        .map_or(mem::decode_latin1(&bytes), |(marked, _)| raw(&*marked.decode(&bytes).0).into());
+    let lines = (1..).zip(text.lines().map(str::trim_ascii));
+    for (number, line) in lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
+        let place = |error| anyhow::anyhow!("{}:{number}: {}", path.display(), shown(&format!("{error:#}")));
+        parser.line(line, number).map_err(place)?;
     }
     Ok(parser.config)
 }
@@ -82,7 +98,7 @@ fn words(text: &str) -> Result<Vec<String>> {
 impl Parser {
     fn line(&mut self, line: &str, number: usize) -> Result<()> {
         let (keyword, rest) =
-            line.split_once([' ', '\t']).map_or((line, ""), |(keyword, rest)| (keyword, rest.trim_start()));
+            line.split_once([' ', '\t']).map_or((line, ""), |(keyword, rest)| (keyword, rest.trim_ascii_start()));
         let first = || words(rest)?.into_iter().next().with_context(|| format!("{keyword} needs an argument"));
         if let Some(section) = SECTIONS.into_iter().find(|section| *section == keyword) {
             self.section = section;
@@ -120,13 +136,8 @@ impl Parser {
             ("CONFIG", "AgentRoot") => config.agent_root = Some(first()?),
             ("CONFIG", "InstallPackage") => config.packages.extend(words(rest)?),
             ("CONFIG", "HangTimeout") => {
-                config.hang_timeout = Some(
-                    first()?
-                        .parse()
-                        .ok()
-                        .filter(|time| *time > 0)
-                        .context("HangTimeout is a number of seconds above 0")?,
-                )
+                let seconds = first()?.parse().ok().filter(|time| *time > 0);
+                config.hang_timeout = Some(seconds.context("HangTimeout is a number of seconds above 0")?);
             }
             ("CONFIG", _) => bail!(
                 "{keyword} is no setting{}",
@@ -137,15 +148,8 @@ impl Parser {
             ),
             ("", _) => bail!("{keyword} stands outside any section{}", suggestion(keyword, SECTIONS)),
             ("CASE-BLOCK", _) => self.blocks.entry(self.block.clone()).or_default().push((line.into(), number)),
-            _ => {
-                let statement = statement(keyword, rest, number)?;
-                config
-                    .cases
-                    .last_mut()
-                    .into_iter()
-                    .zip([statement])
-                    .for_each(|(case, statement)| case.statements.push(statement));
-            }
+            _ if let Some(case) = config.cases.last_mut() => case.statements.push(statement(keyword, rest, number)?),
+            _ => {}
         }
         Ok(())
     }

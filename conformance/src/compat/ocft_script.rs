@@ -2,20 +2,20 @@
 
 use std::path::Path;
 
-use super::ocft_config::{Case, Config, Statement};
+use super::ocft_config::{Case, Config, Statement, raw};
 use crate::text::quote;
 
 const LIBRARY: &str = include_str!("ocft-library.sh");
 
 /// What comes before the set-up, the clean-up and every case.
 pub fn prelude(config: &Config, root: &Path, work_dir: &Path) -> String {
-    let dir = config.agent_root.clone().unwrap_or_else(|| root.join("resource.d/heartbeat").to_string_lossy().into());
+    let dir = config.agent_root.clone().unwrap_or_else(|| raw(root.join("resource.d/heartbeat")));
     format!(
         "export OCF_ROOT={} OCF_RESOURCE_TYPE={}\n__OCFT__dir={}\n__OCFT__work={}\n__OCFT__limit={}\n{LIBRARY}\n{}",
-        quote(&root.to_string_lossy()),
+        quote(&raw(root)),
         quote(&config.agent),
         quote(&dir),
-        quote(&work_dir.to_string_lossy()),
+        quote(&raw(work_dir)),
         config.hang_timeout.unwrap_or(20),
         config.variables
     )

@@ -11,8 +11,8 @@ use anyhow::Result;
 
 use super::say;
 use crate::metadata::{Metadata, structure};
-use crate::ocf;
-use crate::sandbox::{Capture, run_directly, users};
+use crate::ocf::{self, Action};
+use crate::sandbox::{Collect, Ending, Supervisor, Terms, users};
 use crate::text::printable;
 
 const USAGE: &str = "Usage: ocf-tester [-hvqdX] -n resource_name [-o name=value]* /full/path/to/resource/agent
@@ -38,10 +38,18 @@ enum Interruption {
     Broken(anyhow::Error),
 }
 
+impl From<anyhow::Error> for Interruption {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Broken(error)
+    }
+}
+
 type Step<T = ()> = std::result::Result<T, Interruption>;
 
 #[derive(Default)]
 struct Tester {
+    /// Made when the first action is due.
+    supervisor: Option<Supervisor>,
     agent: PathBuf,
     verbose: bool,
     quiet: bool,
@@ -49,7 +57,7 @@ struct Tester {
     metadata: Metadata,
     errors: usize,
     code: i32,
-    output: String,
+    output: Vec<u8>,
 }
 
 pub fn main(args: Vec<OsString>) -> Result<u8> {
@@ -124,12 +132,12 @@ impl Tester {
         }
     }
 
-    fn launch(&mut self, action: &str, title: &str, capture: Capture, user: Option<(u32, u32)>) -> Step<i32> {
+    fn launch(&mut self, action: &str, title: &str, collect: Collect, user: Option<(u32, u32)>) -> Step<i32> {
         if self.verbose {
             say(if title.is_empty() { format!("Testing: {action}") } else { title.into() });
         }
         let mut command = Command::new(Path::new(".").join(&self.agent));
-        command.arg(action).envs(&self.variables);
+        command.arg(action).envs(&self.variables).process_group(0);
         if let Some((user, group)) = user {
             command.uid(user).gid(group);
         }
@@ -138,26 +146,33 @@ impl Tester {
             .variables
             .get(OsStr::new("OCF_RESKEY_CRM_meta_timeout"))
             .and_then(|time| time.to_str()?.parse::<u32>().ok());
-        let advertised = self.metadata.actions.iter().filter(|it| it.name == action).filter_map(|it| it.timeout);
+        let advertised =
+            self.metadata.actions.iter().filter(|it| it.name == Action::named(action)).filter_map(|it| it.timeout);
         let limit = advertised
             .chain(told.map(|time| std::time::Duration::from_millis(time.into())))
             .max()
             .unwrap_or(ocf::DEFAULT_TIMEOUT)
             * 2;
-        let (code, output) = run_directly(command, capture, limit).map_err(Interruption::Broken)?;
-        if code.is_none() {
-            say(format!(
-                "* {action} was killed: it did not end within {}, or wrote without end",
-                ocf::duration::show(limit)
-            ));
-        }
-        (self.code, self.output) = (code.unwrap_or(1), output);
+        let supervisor = self.supervisor.take().map_or_else(Supervisor::here, Ok)?;
+        let terms = Terms { collect, timeout: limit, keep_bytes: 1 << 20, interrupt: None };
+        let outcome = self.supervisor.insert(supervisor).run(command, terms)?;
+        // These are the codes that a shell gives.
+        (self.code, self.output) = match outcome.ending {
+            Ending::Exited(code) => (code, outcome.stdout),
+            Ending::Signalled(signal) => (128 + signal, outcome.stdout),
+            Ending::NotStarted(reason) => (126 + i32::from(reason.starts_with("No such file")), reason.into()),
+            _ => {
+                let limit = ocf::duration::show(limit);
+                say(format!("* {action} was killed: it did not end within {limit}, or wrote without end"));
+                (1, outcome.stdout)
+            }
+        };
         Ok(self.code)
     }
 
     fn call(&mut self, action: &str, title: &str) -> Step<i32> {
         self.set("__OCF_ACTION", action);
-        self.launch(action, title, if self.verbose { Capture::Nothing } else { Capture::Both }, None)
+        self.launch(action, title, if self.verbose { Collect::Nothing } else { Collect::Merged }, None)
     }
 
     /// Counts a failure of the last call, and says whether there was none.
@@ -173,8 +188,8 @@ impl Tester {
     fn insist(&mut self, code: i32, message: &str) -> Step {
         if self.expect(&[code], message) {
             return Ok(());
-        } else if !self.output.trim_end().is_empty() {
-            say(printable(self.output.trim_end_matches('\n')));
+        } else if !self.output.trim_ascii().is_empty() {
+            say(printable(String::from_utf8_lossy(&self.output).trim_end_matches('\n')));
         }
         Err(Interruption::Aborted)
     }
@@ -202,19 +217,15 @@ impl Tester {
         self.set("OCF_RESKEY_CRM_meta_timeout", "20000");
         self.set(INTERVAL, "10000");
         if rustix::process::geteuid().is_root() {
-            self.launch(
-                "meta-data",
-                "Testing permissions with uid nobody",
-                Capture::Stdout,
-                Some(users::user("nobody").unwrap_or((65534, 65534))),
-            )?;
+            self.launch("meta-data", "Testing permissions with uid nobody", Collect::Stdout, Some(users::nobody()))?;
             self.expect(&[0], "Your agent has too restrictive permissions: should be 755");
         } else {
             say("WARN: Can't check agent's permissions because we're not root; they should be 755");
         }
-        self.launch("meta-data", "", Capture::Stdout, None)?;
+        self.launch("meta-data", "", Collect::Stdout, None)?;
+        let (document, garbled) = crate::xml::decode("-".into(), &self.output);
         // These are xmllint's exit codes.
-        let (code, flaws) = match Metadata::parse(&self.output) {
+        let (code, flaws) = match garbled.map_or_else(|| Metadata::parse(&document.text), Err) {
             Err(flaw) => (1, vec![flaw]),
             Ok(metadata) => {
                 let mut flaws = structure::flaws(&metadata);
@@ -225,7 +236,6 @@ impl Tester {
                 (if flaws.is_empty() { 0 } else { 4 }, flaws)
             }
         };
-        let document = crate::finding::Document::new("-".into(), std::mem::take(&mut self.output), true);
         flaws.iter().for_each(|flaw| eprintln!("{}", printable(&document.error(flaw).to_string())));
         self.code = code;
         self.expect(&[0], "Your agent produces meta-data which does not conform to ra-api-1.dtd");

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::files;
 use crate::ocf::DEFAULT_ROOT;
 use crate::text::{quote, suggestion};
 
@@ -58,10 +59,7 @@ impl Agent {
 
     /// Why the kernel would not run the file, if its first line shows that.
     pub fn launch_hint(&self) -> &'static str {
-        let mut head = [0; 256];
-        let read = std::fs::File::open(&self.path).and_then(|mut file| std::io::Read::read(&mut file, &mut head));
-        let line = head[..read.unwrap_or(0)].split(|&byte| byte == b'\n').next().unwrap_or_default();
-        match line {
+        match files::head(&self.path).split(|&byte| byte == b'\n').next().unwrap_or_default() {
             [0xef, 0xbb, 0xbf, ..] => "; the file starts with a byte order mark, so save it without one",
             [b'#', b'!', .., b'\r'] => "; the file has CRLF line ends, so save it with LF",
             [b'#', b'!', ..] => "; check the interpreter on its first line",
@@ -88,17 +86,10 @@ fn installed(root: &Path, provider: &str, kind: &str) -> Result<PathBuf> {
         } else {
             (providers.clone(), provider)
         };
-        let names: Vec<String> = dir
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.file_name().to_string_lossy().into())
-            .collect();
         bail!(
             "ocf:{provider}:{kind} is not installed in {}{}",
             providers.display(),
-            suggestion(wrong, names.iter().map(String::as_str))
+            suggestion(wrong, files::names_in(&dir).iter().map(String::as_str))
         );
     }
     Ok(path)

@@ -5,16 +5,15 @@ use std::time::Duration;
 use super::Move;
 use super::tools::ToolCall;
 use crate::finding::{Step, secrets::Secrets};
-use crate::ocf::{self, Code, State, duration, reaction};
+use crate::ocf::{self, Action, Code, State, duration, reaction};
 use crate::sandbox::{Ending, Outcome, Process};
-use crate::text::{printable, shorten};
+use crate::text::{list, printable, shorten};
 
 const SHOWN_LINES: usize = 8;
 
 #[derive(Clone)]
 pub struct Call {
-    /// The agent's argument, or `probe`.
-    pub action: String,
+    pub action: Action,
     /// The action with its particulars, as in `notify pre-start`.
     pub label: String,
     pub state: State,
@@ -31,6 +30,12 @@ pub struct Call {
     pub left: Vec<Process>,
     /// The paths that it wrote or removed.
     pub touched: Vec<String>,
+    /// The numbers in its parameters that might be taken for pids.
+    pub(super) lookalikes: Vec<u32>,
+}
+
+pub fn name_processes(processes: &[Process]) -> String {
+    list(processes.iter().map(|process| format!("`{}`", shorten(&process.command, 80))))
 }
 
 impl Call {
@@ -56,6 +61,36 @@ impl Call {
     /// The healthy state that this monitor or probe reported.
     pub fn reports(&self) -> Option<State> {
         self.code().and_then(State::reported_by)
+    }
+
+    /// Whether Pacemaker is content with the result.
+    pub fn is_good(&self) -> bool {
+        match self.action {
+            Action::Monitor if self.believed != State::Stopped => self.reports() == Some(self.believed),
+            Action::Monitor | Action::Probe => self.reports().is_some(),
+            _ => self.succeeded(),
+        }
+    }
+
+    /// Whether it used more than four fifths of its time.
+    pub fn was_slow(&self) -> bool {
+        self.outcome.elapsed > self.timeout * 4 / 5
+    }
+
+    /// The text without what differs from run to run: clock times, the present time, and its sandbox's pids.
+    pub fn steady(&self, text: &str) -> String {
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let is_pid = |number: u32| self.outcome.pids.contains(&number) && !self.lookalikes.contains(&number);
+        let is_now = |digits: &str| digits.get(..10)?.parse().ok().map(|time: u64| time.abs_diff(now) < 86_400);
+        let blank = |run: &[u8]| {
+            let run = String::from_utf8_lossy(run);
+            let steady =
+                |part| if is_now(part) == Some(true) || str::parse(part).is_ok_and(is_pid) { "#" } else { part };
+            let is_clock = run.len() >= 8 && run.matches(':').count() >= 2;
+            if is_clock { "#".into() } else { run.split(':').map(steady).collect::<Vec<_>>().join(":") }
+        };
+        let is_numeric = |byte: &u8| byte.is_ascii_digit() || *byte == b':';
+        text.as_bytes().chunk_by(|a, b| is_numeric(a) == is_numeric(b)).map(blank).collect()
     }
 
     pub fn result(&self) -> String {
@@ -98,7 +133,8 @@ impl Call {
         };
         let logged =
             if self.log.is_empty() { self.outcome.syslog.lines().map(entry).collect() } else { self.log.clone() };
-        let parts = [&self.outcome.stdout, &self.outcome.stderr, &logged].map(|part| part.trim_end());
+        let stdout = self.outcome.printed();
+        let parts = [&*stdout, &self.outcome.stderr, &logged].map(str::trim_end);
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
     }
 

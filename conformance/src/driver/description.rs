@@ -1,12 +1,15 @@
 //! An agent's metadata, with how the call for it went.
 
+use std::path::Path;
+
 use super::Agent;
-use crate::finding::{Declared, Document, Interface};
+use crate::document::{Document, Flaw};
+use crate::finding::{Declared, Interface};
 use crate::metadata::{MAX_BYTES, Metadata};
 use crate::ocf::Code;
 use crate::sandbox::{Ending, Outcome};
 use crate::text::{printable, shorten};
-use crate::xml::Flaw;
+use crate::{files, xml};
 
 pub struct Description {
     pub document: Document,
@@ -24,34 +27,15 @@ pub struct Description {
 }
 
 impl Description {
-    pub fn of_file(name: String, text: String) -> Self {
-        let metadata = Metadata::parse(&text);
-        Self {
-            document: Document::new(name, text, false),
-            metadata,
-            call_failure: None,
-            stderr: String::new(),
-            needs_root: None,
-            tried_unprivileged: false,
-            earlier: None,
-        }
+    fn of_bytes(file: &Path, bytes: &[u8]) -> Self {
+        let (document, garbled) = xml::decode(file.to_string_lossy().into(), bytes);
+        let metadata = garbled.map_or_else(|| Metadata::parse(&document.text), Err);
+        let (call_failure, stderr, needs_root, tried_unprivileged, earlier) = Default::default();
+        Self { document, metadata, call_failure, stderr, needs_root, tried_unprivileged, earlier }
     }
 
-    /// Asks without root if that is possible, as Pacemaker does, and with root if that fails.
-    pub fn of_agent(
-        agent: &Agent,
-        many_users: bool,
-        mut describe: impl FnMut(bool) -> anyhow::Result<Outcome>,
-    ) -> anyhow::Result<Self> {
-        let outcome = describe(many_users)?;
-        let ended_by_itself = !matches!(outcome.ending, Ending::TimedOut | Ending::Flooded);
-        let first = Self { tried_unprivileged: many_users, ..Self::of_call(agent, outcome) };
-        if let Some(trouble) = first.trouble().filter(|_| many_users && ended_by_itself) {
-            return Ok(Some(Self::of_call(agent, describe(false)?))
-                .filter(|second| second.trouble().is_none())
-                .map_or(first, |second| Self { needs_root: Some(trouble), tried_unprivileged: true, ..second }));
-        }
-        Ok(first)
+    pub fn of_file(path: &Path) -> anyhow::Result<Self> {
+        Ok(Self::of_bytes(path, &files::read(path, MAX_BYTES)?))
     }
 
     pub fn of_call(agent: &Agent, outcome: Outcome) -> Self {
@@ -66,17 +50,9 @@ impl Description {
             Ending::Flooded | Ending::Interrupted => Some("wrote without end, and was killed".into()),
             Ending::NotStarted(reason) => Some(format!("could not be run: {reason}{}", agent.launch_hint())),
         };
-        let metadata = Metadata::parse(&outcome.stdout);
-        let document = Document::new(agent.path.to_string_lossy().into(), outcome.stdout, true);
-        Self {
-            document,
-            metadata,
-            call_failure,
-            stderr: outcome.stderr,
-            needs_root: None,
-            tried_unprivileged: false,
-            earlier: None,
-        }
+        let mut description = Self::of_bytes(&agent.path, &outcome.stdout);
+        description.document.generated = true;
+        Self { call_failure, stderr: outcome.stderr, ..description }
     }
 
     /// Why there is no metadata to be had from this.
@@ -107,7 +83,7 @@ impl Description {
             )
         };
         let actions: std::collections::BTreeSet<String> =
-            metadata.actions.iter().map(|action| action.name.clone()).collect();
+            metadata.actions.iter().map(|action| action.name.to_string()).collect();
         Some(Interface {
             parameters: metadata.parameters.iter().map(declare).collect(),
             actions: actions.into_iter().collect(),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Agent;
-use crate::ocf::{self, State};
+use crate::ocf::{self, Op, State};
 use crate::sandbox::Exec;
 
 pub const FEATURE_SET: &str = "3.16.1";
@@ -21,30 +21,15 @@ pub enum Mode {
     Promotable,
 }
 
-/// An action that changes the state, and that clones are notified of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Op {
-    Demote,
-    Stop,
-    Start,
-    Promote,
-}
-
-impl Op {
-    /// In the order in which one transition runs them.
-    pub const ALL: [Self; 4] = [Self::Demote, Self::Stop, Self::Start, Self::Promote];
-
-    pub fn name(self) -> &'static str {
-        ["demote", "stop", "start", "promote"][self as usize]
-    }
-
-    /// The state in which Pacemaker takes a resource to be when it sends this.
-    pub fn origin(self) -> State {
-        [State::Promoted, State::Running, State::Stopped, State::Running][self as usize]
-    }
-
-    pub fn goal(self) -> State {
-        [State::Running, State::Stopped, State::Running, State::Promoted][self as usize]
+impl Mode {
+    /// How the metadata suggests that the resource be configured.
+    pub fn natural(metadata: &crate::metadata::Metadata, plain: bool) -> Self {
+        match () {
+            () if plain => Self::Plain,
+            () if metadata.has_roles() => Self::Promotable,
+            () if metadata.advertises(&ocf::Action::Notify) => Self::Clone,
+            () => Self::Plain,
+        }
     }
 }
 
@@ -64,7 +49,7 @@ impl Variables {
     /// What every call gets, meta-data included.
     pub fn basic(agent: &Agent, instance: &str) -> Self {
         let mut all = Self::default();
-        let fixed = [
+        all.set_all([
             ("PATH", Exec::PATH),
             ("LANG", "C.UTF-8"),
             ("LC_ALL", "C"),
@@ -76,13 +61,16 @@ impl Variables {
             ("OCF_RESOURCE_INSTANCE", instance),
             ("OCF_RESOURCE_PROVIDER", &agent.provider),
             ("OCF_RESOURCE_TYPE", &agent.kind),
-        ];
-        fixed.into_iter().for_each(|(name, value)| all.set(name, value));
+        ]);
         all
     }
 
     pub fn set(&mut self, name: &str, value: impl ToString) {
         self.0.insert(name.into(), value.to_string());
+    }
+
+    pub fn set_all<'a>(&mut self, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) {
+        pairs.into_iter().for_each(|(name, value)| self.set(name, value));
     }
 
     pub fn meta(&mut self, name: &str, value: impl ToString) {
@@ -140,7 +128,7 @@ impl Variables {
             }
         };
         for op in Op::ALL {
-            list(op.name(), &|_, is_peer| is_peer == plan.on_peer && plan.ops.contains(&op));
+            list(op.action().name(), &|_, is_peer| is_peer == plan.on_peer && plan.ops.contains(&op));
         }
         list("active", &|state, _| state != State::Stopped);
         list("inactive", &|state, _| state == State::Stopped);
@@ -156,10 +144,10 @@ impl Variables {
         let phase = if post { "post" } else { "pre" };
         self.meta("notify_type", phase);
         self.meta("notify_key_type", phase);
-        self.meta("notify_operation", op.name());
+        self.meta("notify_operation", op);
         self.meta(
             "notify_key_operation",
-            if post { ["demoted", "stopped", "running", "promoted"][op as usize] } else { op.name() },
+            if post { ["demoted", "stopped", "running", "promoted"][op as usize] } else { op.action().name() },
         );
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use anyhow::{Result, bail, ensure};
 
-use super::Op;
+use crate::ocf::{Action, Fault, Op};
 use crate::text::suggestion;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -19,34 +19,52 @@ pub enum Move {
         post: bool,
         op: Op,
     },
-    Action(String),
+    Action(Action),
     Fault(Fault),
     Set(String, String),
     Unset(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fault {
-    Crash,
-    Freeze,
-    Reboot,
-    WipeScore,
-    BreakTools,
-    MendTools,
-}
-
-const FAULTS: [(Fault, &str); 6] = [
-    (Fault::Crash, "crash"),
-    (Fault::Freeze, "freeze"),
-    (Fault::Reboot, "reboot"),
-    (Fault::WipeScore, "wipe-score"),
-    (Fault::BreakTools, "break-tools"),
-    (Fault::MendTools, "mend-tools"),
-];
-
 impl From<Op> for Move {
     fn from(op: Op) -> Self {
         Self::Ops(vec![op])
+    }
+}
+
+impl From<Action> for Move {
+    fn from(action: Action) -> Self {
+        match action {
+            _ if let Some(op) = action.op() => op.into(),
+            Action::Probe => Self::Probe,
+            Action::Monitor => Self::Monitor(None),
+            Action::ValidateAll => Self::Validate(None),
+            Action::Notify => Self::Notify { post: false, op: Op::Start },
+            other => Self::Action(other),
+        }
+    }
+}
+
+impl Move {
+    /// The action at its centre.
+    pub fn action(&self) -> Option<&Action> {
+        match self {
+            Self::Ops(ops) => Some(ops[0].action()),
+            Self::Probe => Some(&Action::Probe),
+            Self::Monitor(_) => Some(&Action::Monitor),
+            Self::Validate(_) => Some(&Action::ValidateAll),
+            Self::Notify { .. } => Some(&Action::Notify),
+            Self::Action(action) => Some(action),
+            Self::Fault(_) | Self::Set(..) | Self::Unset(_) => None,
+        }
+    }
+
+    /// Whether only a promotable clone meets it.
+    pub fn needs_roles(&self) -> bool {
+        match self {
+            Self::Ops(ops) => ops.iter().any(|op| op.action().changes_role()),
+            Self::Notify { op, .. } => op.action().changes_role(),
+            _ => false,
+        }
     }
 }
 
@@ -60,7 +78,7 @@ impl std::str::FromStr for Move {
     type Err = anyhow::Error;
 
     fn from_str(word: &str) -> Result<Self> {
-        let op = |name: &str| Op::ALL.into_iter().find(|op| op.name() == name);
+        let op = |name: &str| Action::named(name).op();
         if let Some(ops) = word.split('+').map(op).collect::<Option<Vec<Op>>>() {
             ensure!(
                 ops.is_sorted_by(|a, b| a < b),
@@ -84,9 +102,9 @@ impl std::str::FromStr for Move {
                     _ => bail!("say which notification, as in notify:pre-start or notify:post-promote"),
                 }
             }
-            ("fault", Some(name)) => match FAULTS.iter().find(|(_, known)| *known == name) {
-                Some(&(fault, _)) => Self::Fault(fault),
-                None => bail!("there is no fault {name:?}{}", suggestion(name, FAULTS.map(|(_, name)| name))),
+            ("fault", Some(name)) => match Fault::named(name) {
+                Some(fault) => Self::Fault(fault),
+                None => bail!("there is no fault {name:?}{}", suggestion(name, Fault::NAMES.map(|(name, _)| name))),
             },
             ("set", Some(pair)) => match pair.split_once('=') {
                 Some((name, value)) => Self::Set(name.into(), value.into()),
@@ -94,7 +112,7 @@ impl std::str::FromStr for Move {
             },
             ("unset", Some(name)) => Self::Unset(name.into()),
             _ if word.contains('=') => bail!("a parameter is given as -o {word}"),
-            _ => Self::Action(word.into()),
+            _ => Self::Action(Action::named(word)),
         })
     }
 }
@@ -103,13 +121,13 @@ impl fmt::Display for Move {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let level = |level: &Option<u32>| level.map(|level| format!(":{level}")).unwrap_or_default();
         match self {
-            Self::Ops(ops) => f.write_str(&ops.iter().map(|op| op.name()).collect::<Vec<_>>().join("+")),
+            Self::Ops(ops) => f.write_str(&ops.iter().map(Op::to_string).collect::<Vec<_>>().join("+")),
             Self::Probe => f.write_str("probe"),
             Self::Monitor(depth) => write!(f, "monitor{}", level(depth)),
             Self::Validate(depth) => write!(f, "validate-all{}", level(depth)),
-            Self::Notify { post, op } => write!(f, "notify:{}-{}", if *post { "post" } else { "pre" }, op.name()),
-            Self::Action(name) => f.write_str(name),
-            Self::Fault(fault) => write!(f, "fault:{}", FAULTS[*fault as usize].1),
+            Self::Notify { post, op } => write!(f, "notify:{}-{op}", if *post { "post" } else { "pre" }),
+            Self::Action(action) => action.fmt(f),
+            Self::Fault(fault) => write!(f, "fault:{}", fault.name()),
             Self::Set(name, value) => write!(f, "set:{name}={value}"),
             Self::Unset(name) => write!(f, "unset:{name}"),
         }
@@ -122,7 +140,7 @@ mod tests {
 
     #[test]
     fn every_word_reads_back() {
-        let faults = FAULTS.map(|(_, name)| format!("fault:{name}")).join(" ");
+        let faults = Fault::NAMES.map(|(_, fault)| format!("fault:{}", fault.name())).join(" ");
         for word in
             format!("demote+stop probe monitor:10 validate-all notify:post-stop reload set:a=b:c=d unset:a {faults}")
                 .split(' ')

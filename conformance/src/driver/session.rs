@@ -1,121 +1,105 @@
-//! One resource in one sandbox, and the calls that Pacemaker would make to it.
+//! One resource on one machine: makes each move, and keeps the transcript.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::environment::{FEATURE_SET, PEER, Plan};
-use super::tools::{self, Cluster, StandIns};
-use super::{Call, Entry, Mode, Move, Op, Rig, Transcript, Variables};
-use crate::ocf::{self, State, duration};
-use crate::sandbox::{Ending, Exec, Files, Interrupt, Kind, Process, Sandbox};
+use super::environment::{PEER, Plan};
+use super::instance::Request;
+use super::library::excuse;
+use super::tools::{self, Attributes, Cluster, StandIns};
+use super::{Call, Entry, Instance, LASTING, Machine, Mode, Move, Nature, Rig, Transcript, Variables};
+use crate::finding::Hindrance;
+use crate::ocf::{self, Action, Fault, Op, State};
+use crate::sandbox::{Ending, Exec, Interrupt, Tracing};
+use crate::text::count;
 
-/// The working directory of Pacemaker's daemons.
-pub(super) const CORES: &str = "/var/lib/pacemaker/cores";
 const KEPT_BYTES: usize = 4 << 10;
 
-/// ocfkit stopped waiting before the agent's own time was up, which is no fault of the agent.
-#[derive(Debug)]
-pub struct CutShort(pub String);
-
-impl std::fmt::Display for CutShort {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
+#[derive(Clone, Copy, Default)]
+pub struct Terms<'a> {
+    pub mode: Mode,
+    pub tracing: Tracing,
+    /// The longest wait for one call, unless the user has chosen one.
+    pub patience: Option<Duration>,
+    /// What a crash takes, if that has been found out.
+    pub nature: Option<Nature>,
+    /// Actions that are known never to return, so that nobody waits for them again.
+    pub hanging: &'a [Action],
+    /// Whether a person is following, who gets all output, and whose daemons lose their pipes as in a cluster.
+    pub by_hand: bool,
 }
 
-impl std::error::Error for CutShort {}
+/// An action was not called, since it is among those that hang.
+#[derive(Debug)]
+pub struct Hangs(pub Action);
+
+impl std::fmt::Display for Hangs {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} does not return in time", self.0)
+    }
+}
 
 type Alteration<'a> = Box<dyn Fn(&mut Variables) + 'a>;
 
 pub struct Session<'a> {
-    pub rig: &'a Rig,
-    pub sandbox: Sandbox,
+    pub machine: Machine<'a>,
+    pub instance: Instance<'a>,
     pub transcript: Transcript,
-    pub parameters: BTreeMap<String, String>,
-    pub instance: String,
-    pub clone_number: u32,
-    /// The state that the resource is in, as far as is known.
-    pub state: State,
-    /// The longest wait for one call.
-    pub patience: Duration,
+    pub terms: Terms<'a>,
     /// Alters the variables of every call.
     pub alter: Option<Alteration<'a>>,
     /// Kills the next start, stop, promote or demote midway.
     pub interrupt: Option<Interrupt>,
-    /// Whether pipes that a child inherited stay open after the call.
-    pub spare_children: bool,
-    /// Whether the transcript keeps long output, every command line and every path.
-    pub keep_everything: bool,
-    pub(super) believed: State,
-    pub(super) ordinary: bool,
-    pub(super) stand_ins: StandIns,
-    /// Processes that are not the agent's.
-    pub(super) strangers: Vec<Process>,
-    pub(super) files_at_first: Files,
-    /// The transition under way, and how many of its operations are done.
-    plan: Option<(Plan, usize)>,
-    files: Files,
-    log_read: u64,
-    cwd: PathBuf,
+    rig: &'a Rig,
+    stand_ins: StandIns,
+    has_acted: bool,
 }
 
 impl<'a> Session<'a> {
-    pub(super) fn new(rig: &'a Rig, mut sandbox: Sandbox) -> Result<Self> {
-        let files = sandbox.files()?;
-        let has_cores = rig.facts().confined && sandbox.kind(CORES.as_ref())?.is_some();
+    pub fn open(rig: &'a Rig, terms: Terms<'a>) -> Result<Self> {
+        let terms = Terms { patience: rig.settings.max_wait.or(terms.patience), ..terms };
+        let (machine, instance) = (rig.boot(terms.tracing)?, Instance::new(rig, terms.mode));
+        let (transcript, alter, interrupt, has_acted) = Default::default();
         Ok(Self {
+            machine,
+            instance,
+            transcript,
+            terms,
+            alter,
+            interrupt,
             rig,
-            transcript: Transcript::default(),
-            parameters: rig.settings.parameters.clone(),
-            instance: rig.settings.instance().into(),
-            clone_number: 0,
-            state: State::Stopped,
-            patience: rig.settings.max_wait.unwrap_or(Duration::MAX),
-            alter: None,
-            interrupt: None,
-            spare_children: true,
-            keep_everything: false,
-            believed: State::Stopped,
-            ordinary: true,
             stand_ins: StandIns::new(rig.facts()),
-            strangers: sandbox.settle()?,
-            files_at_first: files.clone(),
-            plan: None,
-            files,
-            log_read: 0,
-            cwd: if has_cores { CORES } else { "/" }.into(),
-            sandbox,
+            has_acted,
         })
     }
 
     /// Makes a move, and returns the call at its centre if it has one.
     pub fn make(&mut self, made: &Move) -> Result<Option<Call>> {
         self.transcript.moves.push((self.transcript.entries.len(), made.clone()));
-        let call = match made {
-            Move::Ops(ops) => self.operate(ops)?,
-            Move::Probe => self.monitor(true, None)?,
-            Move::Monitor(depth) => self.monitor(false, *depth)?,
-            Move::Validate(level) => self.validate(*level)?,
-            Move::Notify { post, op } => {
-                self.notify(*post, *op, &Plan { ops: vec![*op], on_peer: true, before: self.believed })?
-            }
-            Move::Action(name) => self.other(name)?,
+        let request = match made {
+            Move::Ops(ops) => return self.operate(ops).map(Some),
             Move::Fault(fault) => return self.inject(*fault).map(|()| None),
+            Move::Probe => self.instance.single(&Action::Probe, None),
+            Move::Monitor(depth) => self.instance.single(&Action::Monitor, *depth),
+            Move::Validate(level) => self.instance.single(&Action::ValidateAll, *level),
+            Move::Action(action) => self.instance.single(action, None),
+            Move::Notify { post, op } => {
+                let plan = Plan { ops: vec![*op], on_peer: true, before: self.instance.believed };
+                self.instance.notification(*post, *op, &plan)
+            }
             Move::Set(name, value) => {
-                self.parameters.insert(name.clone(), value.clone());
+                self.instance.parameters.insert(name.clone(), value.clone());
                 self.record(format!("the parameter {name} becomes {value:?}"));
                 return Ok(None);
             }
             Move::Unset(name) => {
-                self.parameters.remove(name);
+                self.instance.parameters.remove(name);
                 self.record(format!("the parameter {name} is left out"));
                 return Ok(None);
             }
         };
-        Ok(Some(call))
+        self.invoke(request, None).inspect(|call| self.instance.answered(call)).map(Some)
     }
 
     /// Makes a move that calls the agent.
@@ -123,287 +107,209 @@ impl<'a> Session<'a> {
         self.make(&made.into())?.context("this move calls no action")
     }
 
-    pub(super) fn record(&mut self, event: impl Into<String>) {
+    /// Whether monitor comes to report the state, for an agent that returns before its work is done.
+    pub fn comes_to(&mut self, wanted: State) -> Result<bool> {
+        self.eventually(|session| Ok(session.call(Action::Monitor)?.reports() == Some(wanted)))
+    }
+
+    pub fn eventually(&mut self, holds: impl Fn(&mut Self) -> Result<bool>) -> Result<bool> {
+        let (deadline, mut pause) = (Instant::now() + LASTING, Duration::from_millis(50));
+        while !holds(self)? {
+            if Instant::now() + pause > deadline {
+                return Ok(false);
+            }
+            std::thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_secs(1));
+        }
+        Ok(true)
+    }
+
+    fn record(&mut self, event: impl Into<String>) {
         self.transcript.entries.push(Entry::Event(event.into()));
     }
 
     /// Records something unusual that `ocfkit run` has no word for.
     pub fn disturb(&mut self, event: impl Into<String>) {
         self.transcript.wordless_from.get_or_insert(self.transcript.entries.len());
-        self.ordinary = false;
+        self.instance.ordinary = false;
         self.record(event);
-    }
-
-    /// Keeps the calls that follow out of the matrix, since the state is in doubt.
-    pub fn set_aside(&mut self) {
-        self.ordinary = false;
     }
 
     /// The promotion score that counts for this node.
     pub fn score(&mut self) -> Result<Option<String>> {
-        let attributes = self.stand_ins.attributes(&mut self.sandbox)?;
-        Ok(attributes.score(&self.rig.node, &self.instance, self.clone_number).map(String::from))
+        let attributes = self.stand_ins.attributes(&mut self.machine.sandbox)?;
+        Ok(attributes.score(&self.rig.node, &self.instance.name, self.instance.clone_number).map(String::from))
     }
 
-    /// Runs the user's command that confirms the service, if there is one.
-    pub fn serves(&mut self) -> Result<Option<bool>> {
-        let Some(command) = &self.rig.settings.serves else { return Ok(None) };
-        let outcome = self.rig.shell(&mut self.sandbox, command, self.patience.min(ocf::DEFAULT_TIMEOUT))?;
-        Ok(Some(outcome.ending == Ending::Exited(0)))
+    /// Whether the user's command, if there is one, agrees that the service serves or that it does not.
+    pub fn serves_if(&mut self, should_serve: bool) -> Result<bool> {
+        let Some(command) = &self.rig.settings.serves else { return Ok(true) };
+        let limit = self.terms.patience.unwrap_or(Duration::MAX).min(ocf::DEFAULT_TIMEOUT);
+        let outcome = self.rig.shell(&mut self.machine.sandbox, command, limit)?;
+        match outcome.ending {
+            Ending::Exited(code) if !matches!(code, 126 | 127) => Ok((code == 0) == should_serve),
+            // A client may well wait for a service that has gone.
+            Ending::TimedOut if !should_serve => Ok(true),
+            _ => Err(self.rig.complaint("the --serves command", command, &outcome).into()),
+        }
     }
 
     fn operate(&mut self, ops: &[Op]) -> Result<Call> {
-        let op = ops[0];
-        let (plan, done) = match self.plan.take() {
-            Some((plan, done)) if ops.len() == 1 && plan.ops.get(done) == Some(&op) => (plan, done),
-            _ => (Plan { ops: ops.into(), on_peer: false, before: op.origin() }, 0),
-        };
-        let announced = &plan.ops[done + 1..];
-        let notifies = self.rig.notifies() && !self.is_hanging("notify");
-        self.believed = op.origin();
+        let (op, (plan, done)) = (ops[0], self.instance.plan(ops));
+        let announces = self.instance.is_notified() && !self.terms.hanging.contains(&Action::Notify);
         // An instance is not running yet before its start, and no longer after its stop.
-        if notifies && op != Op::Start {
-            self.notify(false, op, &plan)?;
+        if announces && op != Op::Start {
+            self.invoke(self.instance.notification(false, op, &plan), None)?;
         }
-        let mut variables = self.variables(op.name());
-        if self.rig.notifies() {
-            variables.add_lists(&plan, self.rig.mode, &self.instance, self.clone_number, &self.rig.node);
-        }
-        let stop_follows = announced.contains(&Op::Stop);
-        let label = if stop_follows && self.rig.notifies() { "demote, stop announced" } else { op.name() };
         let interrupt = self.interrupt.take();
-        let call = self.invoke(op.name(), label, variables, 0, interrupt)?;
-        if call.succeeded() {
-            self.believed = op.goal();
-            self.state = match self.state {
-                State::Stopped if stop_follows => State::Stopped,
-                State::Failed | State::FailedPromoted if stop_follows => State::Failed,
-                _ => op.goal(),
-            };
-            if notifies && op != Op::Stop {
-                self.notify(true, op, &plan)?;
+        let call = self.invoke(self.instance.operation(&plan, done), interrupt)?;
+        self.instance.operated(&plan, done, &call);
+        if announces && op != Op::Stop && call.succeeded() {
+            self.invoke(self.instance.notification(true, op, &plan), None)?;
+        }
+        Ok(call)
+    }
+
+    fn inject(&mut self, fault: Fault) -> Result<()> {
+        let state = self.instance.state;
+        self.instance.ordinary &= matches!(fault, Fault::Crash | Fault::WipeScore);
+        let event = match fault {
+            Fault::Crash => format!("the service dies: {}", self.crash()?),
+            Fault::Freeze => {
+                format!("the service hangs: SIGSTOP to {}", count(self.machine.freeze_service()?, "process"))
             }
-            self.plan = Some((plan, done + 1));
-        } else if self.state == op.origin() || call.code().is_none() {
-            self.state = if op == Op::Promote { State::FailedPromoted } else { self.state.failed() };
-            self.ordinary = false;
-        }
-        Ok(call)
-    }
-
-    fn notify(&mut self, post: bool, op: Op, plan: &Plan) -> Result<Call> {
-        let mut variables = self.variables("notify");
-        variables.add_lists(plan, self.rig.mode, &self.instance, self.clone_number, &self.rig.node);
-        variables.add_notification(post, op);
-        let label = format!(
-            "notify {}-{}{}",
-            if post { "post" } else { "pre" },
-            op.name(),
-            if plan.on_peer { " of the peer" } else { "" }
-        );
-        self.invoke("notify", &label, variables, 0, None)
-    }
-
-    fn monitor(&mut self, probe: bool, depth: Option<u32>) -> Result<Call> {
-        let action = if probe { "probe" } else { "monitor" };
-        let mut variables = self.variables(action);
-        let promoted = self.believed.is_promoted();
-        if !probe {
-            let advertised = self.rig.metadata.action("monitor", promoted, depth.unwrap_or(0));
-            variables.meta(
-                "interval",
-                advertised.and_then(|action| action.interval).map_or(10_000, |interval| interval.as_millis()),
-            );
-            if self.rig.mode == Mode::Promotable && self.believed != State::Stopped {
-                variables.meta("role", if promoted { "Promoted" } else { "Unpromoted" });
+            Fault::Stop => {
+                let was_failing = std::mem::replace(&mut self.stand_ins.failing, true);
+                self.invoke(self.instance.single(&Action::Stop, None), None)?;
+                self.stand_ins.failing = was_failing;
+                "the cluster knows nothing of that stop".into()
             }
+            Fault::Reboot => {
+                ensure!(self.rig.facts().confined, "a reboot needs the sandbox");
+                if state != State::Stopped {
+                    self.crash()?;
+                }
+                self.machine.kill_service()?;
+                self.machine.sandbox.empty_run()?;
+                self.instance.believed = State::Stopped;
+                "the node reboots: processes end, and /run is emptied".into()
+            }
+            Fault::WipeScore => "the node's transient attributes are lost, as when Pacemaker restarts".into(),
+            Fault::BreakTools => "the cluster tools begin to fail".into(),
+            Fault::MendTools => "the cluster tools work again".into(),
+        };
+        if let Fault::Reboot | Fault::WipeScore = fault {
+            self.stand_ins.edit(&mut self.machine.sandbox, Attributes::forget_transient)?;
         }
-        depth.inspect(|depth| variables.set("OCF_CHECK_LEVEL", depth));
-        let label = depth.map_or(action.into(), |depth| format!("monitor at depth {depth}"));
-        let call = self.invoke(action, &label, variables, depth.unwrap_or(0), None)?;
-        if let Some(reported) = call.reports().filter(|_| !matches!(self.state, State::Failed | State::FailedPromoted))
-        {
-            // After a surprise, the state is in doubt.
-            self.ordinary &= reported == self.state;
-            self.state = reported;
+        match fault {
+            Fault::BreakTools | Fault::MendTools => self.stand_ins.failing = fault == Fault::BreakTools,
+            Fault::Stop => self.instance.state = State::Stopped,
+            Fault::WipeScore => {}
+            Fault::Reboot if state == State::Stopped => {}
+            Fault::Crash | Fault::Freeze | Fault::Reboot => self.instance.state = state.failed(),
         }
-        if probe {
-            self.believed = call.reports().unwrap_or(self.state);
-        }
-        Ok(call)
+        self.record(event);
+        Ok(())
     }
 
-    /// Only tools call this, and they know of no node or clone.
-    fn validate(&mut self, level: Option<u32>) -> Result<Call> {
-        let mut variables = self.resource_variables();
-        variables.0.remove("LC_ALL");
-        let tool = [
-            ("HA_debug", "0"),
-            ("HA_logfacility", "none"),
-            ("PCMK_logfacility", "none"),
-            ("PCMK_service", "crm_resource"),
-        ];
-        tool.into_iter().for_each(|(name, value)| variables.set(name, value));
-        level.inspect(|level| variables.set("OCF_CHECK_LEVEL", level));
-        let label = level.map_or("validate-all".into(), |level| format!("validate-all at level {level}"));
-        self.invoke("validate-all", &label, variables, 0, None)
-    }
-
-    fn other(&mut self, action: &str) -> Result<Call> {
-        let mut variables = self.variables(action);
-        let node = self.rig.node.as_str();
-        if let Some((source, target)) = [("migrate_to", (node, PEER)), ("migrate_from", (PEER, node))]
-            .iter()
-            .find(|(name, _)| *name == action)
-            .map(|(_, way)| way)
-        {
-            variables.meta("migrate_source", source);
-            variables.meta("migrate_target", target);
+    fn crash(&mut self) -> Result<String> {
+        if let Some(command) = &self.rig.settings.crash {
+            self.rig.run(&mut self.machine.sandbox, "the --crash command", command)?;
+            return self.machine.sandbox.settle().map(|_| command.clone());
         }
-        let call = self.invoke(action, action, variables, 0, None)?;
-        if call.succeeded() && action.starts_with("migrate_") {
-            self.state = if action == "migrate_to" { State::Stopped } else { State::Running };
-            self.believed = self.state;
+        match self.terms.nature {
+            Some(Nature::Processes) => Ok(format!("SIGKILL to {}", count(self.machine.kill_service()?, "process"))),
+            Some(Nature::Files) => Ok(format!("{} removed", count(self.machine.remove_new_files()?, "file"))),
+            _ => bail!(
+                Hindrance::Settings.because("ocfkit cannot tell how to crash this resource; give --crash COMMAND")
+            ),
         }
-        Ok(call)
     }
 
-    fn log_path(&self) -> PathBuf {
-        self.rig.facts().work_dir.join("log/pacemaker.log")
-    }
-
-    fn resource_variables(&self) -> Variables {
-        let mut variables = Variables::basic(&self.rig.agent, &self.instance);
-        variables.set("OCF_RESKEY_crm_feature_set", FEATURE_SET);
-        variables
-    }
-
-    fn variables(&self, action: &str) -> Variables {
-        let mut variables = self.resource_variables();
-        // Outside a sandbox, syslog is the host's.
-        variables
-            .add_daemon(&self.log_path().to_string_lossy(), if self.rig.facts().confined { "daemon" } else { "none" });
-        variables.add_clone(self.rig.mode, self.clone_number, self.rig.notifies());
-        variables.meta("on_node", &self.rig.node);
-        variables.meta("on_node_uuid", 1);
-        if action != "probe" {
-            variables.meta("name", action);
-        }
-        variables
-    }
-
-    fn is_hanging(&self, action: &str) -> bool {
-        self.rig.hanging.lock().is_ok_and(|hanging| hanging.contains(action))
-    }
-
-    fn invoke(
-        &mut self,
-        action: &str,
-        label: &str,
-        mut variables: Variables,
-        depth: u32,
-        interrupt: Option<Interrupt>,
-    ) -> Result<Call> {
-        if self.is_hanging(action) {
-            return Err(CutShort(format!("{action} does not return in time")).into());
-        }
-        let rig = self.rig;
-        let argument = if action == "probe" { "monitor" } else { action };
-        let advertised = || rig.metadata.action(argument, self.believed.is_promoted(), depth)?.timeout;
-        let chosen = rig.settings.timeouts.get(argument).or(rig.settings.timeouts.get("")).copied();
-        let allowed = chosen.or_else(advertised).unwrap_or(ocf::DEFAULT_TIMEOUT);
-        let timeout = allowed.min(self.patience);
+    fn invoke(&mut self, request: Request, interrupt: Option<Interrupt>) -> Result<Call> {
+        let (Request { action, label, mut variables, depth }, rig) = (request, self.rig);
+        ensure!(!self.terms.hanging.contains(&action), Hangs(action));
+        let advertised = || rig.metadata.action(&action, self.instance.believed.is_promoted(), depth)?.timeout;
+        let allowed = rig.settings.timeout(&action).or_else(advertised).unwrap_or(ocf::DEFAULT_TIMEOUT);
+        let timeout = allowed.min(self.terms.patience.unwrap_or(allowed));
         variables.meta("timeout", timeout.as_millis());
-        for (name, value) in &self.parameters {
+        for (name, value) in &self.instance.parameters {
             variables.set(&format!("OCF_RESKEY_{name}"), rig.expand(value));
         }
-        if let Some(alter) = &self.alter {
-            alter(&mut variables);
-        }
+        self.alter.iter().for_each(|alter| alter(&mut variables));
         rig.settings.env.iter().for_each(|(name, value)| variables.set(name, rig.expand(value)));
         tools::point_at_stand_ins(&mut variables.0, rig.facts());
         self.publish()?;
 
-        let exec = Exec {
+        let keeps_all = action == Action::MetaData || self.terms.by_hand;
+        let outcome = self.machine.sandbox.exec(Exec {
             env: variables.0,
-            cwd: self.cwd.clone(),
+            cwd: self.machine.cwd.clone(),
             umask: 0o026,
-            keep_bytes: if action == "meta-data" || self.keep_everything {
-                crate::metadata::MAX_BYTES / 2
-            } else {
-                KEPT_BYTES
-            },
-            spare_children: self.spare_children,
+            keep_bytes: if keeps_all { crate::metadata::MAX_BYTES / 2 } else { KEPT_BYTES },
+            spare_children: !self.terms.by_hand,
             interrupt,
-            ..Exec::new(&rig.agent.path, &[argument], timeout)
-        };
-        let outcome = self.sandbox.exec(exec)?;
-        let cut_short = outcome.ending == Ending::TimedOut && timeout < allowed;
-        let left = self.service()?;
-        let (touched, log) = self.written()?;
+            ..Exec::new(&rig.agent.path, &[action.as_sent().name()], timeout)
+        })?;
+        self.has_acted |= action != Action::Probe;
+        let excuse = excuse(&action, &outcome, timeout, allowed);
+        self.instance.ordinary &= self.instance.parameters == rig.settings.parameters && excuse.is_none();
+        let Instance { state, believed, ordinary, .. } = self.instance;
+        let left = self.machine.service()?;
+        let defaults = rig.metadata.parameters.iter().filter_map(|parameter| parameter.default.as_ref());
+        let words =
+            self.instance.parameters.values().chain(defaults).flat_map(|it| it.split(|c: char| !c.is_ascii_digit()));
+        let lookalikes = words.filter_map(|word| word.parse().ok()).filter(|it| outcome.pids.contains(it)).collect();
+        let ((touched, log), tool_calls) = (self.machine.news()?, self.stand_ins.new_calls(&mut self.machine.sandbox)?);
         let call = Call {
-            action: action.into(),
-            label: label.into(),
-            state: self.state,
-            believed: self.believed,
-            ordinary: self.ordinary && self.parameters == rig.settings.parameters && !cut_short,
-            tool_calls: self.stand_ins.new_calls(&mut self.sandbox)?,
+            action,
+            label,
+            state,
+            believed,
+            ordinary,
             timeout,
             outcome,
             log,
+            tool_calls,
             left,
             touched,
+            lookalikes,
         };
         let mut kept = call.clone();
-        if !self.keep_everything {
+        if !self.terms.by_hand {
             (kept.outcome.commands, kept.touched) = Default::default();
         }
         self.transcript.entries.push(Entry::Call(Box::new(kept)));
-        if cut_short {
-            let (waited, allowed) = (duration::show(timeout), duration::show(allowed));
-            return Err(CutShort(format!(
-                "ocfkit waited {waited} of the {allowed} that {action} may take; --max-wait lengthens that"
-            ))
-            .into());
-        }
-        Ok(call)
+        excuse.map_or(Ok(call), |excuse| Err(excuse.into()))
     }
 
     /// Tells the stand-ins what Pacemaker believes.
     fn publish(&mut self) -> Result<()> {
-        let rig = self.rig;
+        let (rig, instance) = (self.rig, &self.instance);
         let cluster = Cluster {
             nodes: vec![rig.node.clone(), PEER.into()],
-            resource: self.instance.clone(),
+            resource: instance.name.clone(),
             provider: rig.agent.provider.clone(),
             kind: rig.agent.kind.clone(),
-            parameters: self.parameters.iter().map(|(name, value)| (name.clone(), rig.expand(value))).collect(),
-            mode: rig.mode,
-            notify: rig.notifies(),
-            state: Some(self.believed),
+            parameters: instance.parameters.iter().map(|(name, value)| (name.clone(), rig.expand(value))).collect(),
+            mode: instance.mode,
+            notify: instance.is_notified(),
+            state: Some(instance.believed),
             failing: self.stand_ins.failing,
         };
-        self.stand_ins.publish(&mut self.sandbox, cluster)
+        self.stand_ins.publish(&mut self.machine.sandbox, cluster)
     }
+}
 
-    /// Whether ocfkit itself keeps this path.
-    pub fn is_ours(&self, path: &str) -> bool {
-        let work = &self.rig.facts().work_dir;
-        ["log", "cluster", "bin", "dir.kept"].iter().any(|name| Path::new(path).starts_with(work.join(name)))
-    }
-
-    /// The paths that changed since the last call, and what the log gained.
-    fn written(&mut self) -> Result<(Vec<String>, String)> {
-        let now = self.sandbox.files()?;
-        let changed =
-            now.iter().filter(|(path, stamp)| stamp.kind != Kind::Dir && self.files.get(*path) != Some(stamp));
-        let gone = self.files.iter().filter(|(path, _)| !now.contains_key(*path));
-        let touched = changed.chain(gone).map(|(path, _)| path.clone()).filter(|path| !self.is_ours(path)).collect();
-        let log_path = self.log_path();
-        let length = now.get(&*log_path.to_string_lossy()).map_or(0, |stamp| stamp.size);
-        let from = self.log_read.max(length.saturating_sub(2 * KEPT_BYTES as u64));
-        let log = if length > from { self.sandbox.read(&log_path, from, length - from)? } else { String::new() };
-        (self.files, self.log_read) = (now, length);
-        Ok((touched, log))
+impl Drop for Session<'_> {
+    /// Outside a sandbox, stops the resource, since not all of it may be processes and scratch files.
+    fn drop(&mut self) {
+        if !self.rig.facts().confined && self.has_acted && !self.terms.by_hand {
+            (self.alter, self.interrupt, self.stand_ins.failing) = (None, None, false);
+            if self.instance.state.is_promoted() {
+                let _ = self.call(Move::Ops(vec![Op::Demote, Op::Stop]));
+            }
+            let _ = self.call(Op::Stop);
+        }
     }
 }

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use super::Agent;
 use crate::finding::secrets::{MASK, Secrets};
 use crate::metadata::Metadata;
-use crate::ocf::{self, duration};
+use crate::ocf::{self, Action, duration};
 use crate::text::{list, quote, suggestion};
 
 /// Stands for the scratch directory in values and commands.
@@ -25,8 +25,8 @@ pub struct Settings {
     pub crash: Option<String>,
     pub serves: Option<String>,
     pub plain: bool,
-    /// Replaces the advertised timeouts: by action, or under the empty name for all.
-    pub timeouts: BTreeMap<String, Duration>,
+    /// Replaces the advertised timeouts: by action, or under `None` for all.
+    pub timeouts: BTreeMap<Option<Action>, Duration>,
     pub max_wait: Option<Duration>,
     pub unconfined: bool,
     /// Where the commands run, if not in the working directory.
@@ -53,11 +53,26 @@ impl Settings {
         self.unconfined |= later.unconfined;
     }
 
+    pub fn has_setup(&self) -> bool {
+        !self.setup.is_empty() || !self.setup_each.is_empty()
+    }
+
     pub fn secrets(&self) -> Secrets {
         Secrets::among(self.parameters.iter().chain(&self.env))
     }
 
-    pub fn refuse_unknown_parameters(&self, agent: &Agent, metadata: &Metadata) -> Result<()> {
+    pub fn timeout(&self, action: &Action) -> Option<Duration> {
+        [Some(action), Some(action.as_sent()), None].iter().find_map(|key| self.timeouts.get(&key.cloned())).copied()
+    }
+
+    /// Refuses a parameter or a timeout that would have no effect. `called` are actions that the user has named.
+    pub fn refuse_unknown(&self, agent: &Agent, metadata: &Metadata, called: &[&Action]) -> Result<()> {
+        let actions = || Action::STANDARD.into_iter().chain(metadata.actions.iter().map(|it| it.name.clone()));
+        let is_unknown = |action: &&Action| !actions().any(|it| it == **action) && !called.contains(action);
+        if let Some(action) = self.timeouts.keys().flatten().find(is_unknown) {
+            let hint = suggestion(action.name(), actions().collect::<Vec<_>>().iter().map(Action::name));
+            bail!("a timeout is set for {:?}, which is no action of {}{hint}", action.name(), agent.name());
+        }
         let names = || metadata.parameters.iter().map(|parameter| parameter.name.as_str());
         if let Some(name) =
             self.parameters.keys().find(|name| metadata.parameter(name).is_none() && !ocf::is_reserved_parameter(name))
@@ -86,7 +101,8 @@ impl Settings {
         self.crash.iter().for_each(|command| add("--crash", command));
         self.serves.iter().for_each(|command| add("--serves", command));
         for (action, &timeout) in &self.timeouts {
-            add("--timeout", format!("{action}={}", duration::show(timeout)).trim_start_matches('='));
+            let prefix = action.as_ref().map(|action| format!("{action}=")).unwrap_or_default();
+            add("--timeout", &(prefix + &duration::show(timeout)));
         }
         self.max_wait.iter().for_each(|&wait| add("--max-wait", &duration::show(wait)));
         agent.chosen_root.iter().for_each(|root| add("--ocf-root", &root.to_string_lossy()));

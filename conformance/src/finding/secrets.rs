@@ -1,5 +1,7 @@
 //! Keeps the values of password-like parameters out of everything that is shown.
 
+use aho_corasick::{AhoCorasick, MatchKind};
+
 use super::{Step, Subject};
 use crate::ocf;
 use crate::text::quote;
@@ -8,44 +10,42 @@ pub const MASK: &str = "********";
 /// A value shorter than this is masked only where it stands alone, or it would garble other words.
 const DISTINCT: usize = 6;
 
-#[derive(Clone, Default)]
-pub struct Secrets(Vec<String>);
+pub struct Secrets(AhoCorasick);
 
 impl Secrets {
     pub fn among<'a>(pairs: impl IntoIterator<Item = (&'a String, &'a String)>) -> Self {
-        let secret = pairs.into_iter().filter(|(name, value)| ocf::is_secret_name(name) && !value.is_empty());
-        let forms = |value: &String| {
-            let quoted = quote(value).trim_matches('\'').to_owned();
-            [value.clone(), quoted, value.escape_debug().to_string(), crate::xml::escape(value)]
+        let forms = |(_, value): (&String, &String)| {
+            let (quoted, escaped) = (quote(value).trim_matches('\'').to_owned(), quick_xml::escape::escape(value));
+            [value.clone(), quoted, value.escape_debug().to_string(), escaped.into()]
         };
-        let mut values: Vec<String> =
-            secret.flat_map(|(_, value)| forms(value)).filter(|form| !form.is_empty()).collect();
-        values.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
-        values.dedup();
-        Self(values)
+        let values = pairs.into_iter().filter(|(name, _)| ocf::is_secret_name(name)).flat_map(forms);
+        let values: std::collections::BTreeSet<String> = values.filter(|form| !form.is_empty()).collect();
+        let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(values);
+        Self(finder.expect("inputs are far smaller than the 2 GiB that it can hold"))
+    }
+
+    fn replace(&self, text: &str, cover: impl Fn(std::ops::Range<usize>) -> Option<String>) -> String {
+        let mut masked = String::new();
+        self.0.replace_all_with(text, &mut masked, |found, value, masked| {
+            masked.push_str(cover(found.range()).as_deref().unwrap_or(value));
+            true
+        });
+        masked
     }
 
     pub fn mask(&self, text: &str) -> String {
-        self.0.iter().fold(text.into(), |text, value| {
-            let mut masked = String::new();
-            let mut done = 0;
-            for (at, _) in text.match_indices(value) {
-                let end = at + value.len();
-                let inside_word =
-                    text[..at].ends_with(char::is_alphanumeric) || text[end..].starts_with(char::is_alphanumeric);
-                if value.len() >= DISTINCT || !inside_word {
-                    masked.extend([&text[done..at], MASK]);
-                    done = end;
-                }
-            }
-            masked + &text[done..]
+        self.replace(text, |found| {
+            let inside_word = text[..found.start].ends_with(char::is_alphanumeric)
+                || text[found.end..].starts_with(char::is_alphanumeric);
+            (found.len() >= DISTINCT || !inside_word).then(|| MASK.into())
         })
     }
 
     /// Masks without moving anything, so that an excerpt cannot cut a secret in two and show half.
     pub fn blank(&self, text: &str) -> String {
-        let distinct = self.0.iter().filter(|value| value.len() >= DISTINCT && !value.contains('\n'));
-        distinct.fold(text.into(), |text, value| text.replace(value, &"*".repeat(value.len())))
+        self.replace(text, |found| {
+            (found.len() >= DISTINCT && !text[found.clone()].contains('\n')).then(|| "*".repeat(found.len()))
+        })
     }
 
     pub fn scrub(&self, subject: &mut Subject) {

@@ -4,8 +4,9 @@
 //! grammar without its new features, plus what the DTD shipped with resource-agents allows.
 
 use super::Metadata;
+use crate::document::Flaw;
 use crate::text::suggestion;
-use crate::xml::{Element, Flaw};
+use crate::xml::Element;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Dialect {
@@ -119,7 +120,9 @@ fn check(element: &Element, dialect: Dialect, flaws: &mut Vec<Flaw>) {
     let holds_text = matches!(name, "version" | "vendor-url" | "longdesc" | "shortdesc" | "desc");
     if !holds_text && !element.text.trim().is_empty() {
         flaws.push(
-            element.flaw(format!("<{name}> holds stray text: {:?}", crate::text::shorten(element.text.trim(), 40))),
+            element
+                .flaw(format!("<{name}> holds stray text: {:?}", crate::text::shorten(element.text.trim(), 40)))
+                .about(name),
         );
     }
     let ordered = dialect != Dialect::Fence && name != "deprecated";
@@ -127,33 +130,37 @@ fn check(element: &Element, dialect: Dialect, flaws: &mut Vec<Flaw>) {
     for child in &element.children {
         let Some(place) = shape.children.iter().position(|(allowed, _)| *allowed == child.name) else {
             let hint = suggestion(&child.name, shape.children.iter().map(|(allowed, _)| *allowed));
-            flaws.push(child.flaw(format!("<{}> is not allowed in <{name}>{hint}", child.name)));
+            flaws.push(child.flaw(format!("<{}> is not allowed in <{name}>{hint}", child.name)).about(&child.name));
             continue;
         };
         if ordered && place < reached {
-            flaws.push(child.flaw(format!("<{}> must come before <{}>", child.name, shape.children[reached].0)));
+            flaws.push(
+                child
+                    .flaw(format!("<{}> must come before <{}>", child.name, shape.children[reached].0))
+                    .about(&child.name),
+            );
         } else if dialect == Dialect::Ocf10 && NEW_IN_1_1.contains(&child.name.as_str()) {
-            flaws.push(child.flaw(format!("<{}> needs <version>1.1</version>", child.name)));
+            flaws.push(child.flaw(format!("<{}> needs <version>1.1</version>", child.name)).about(&child.name));
         }
         reached = reached.max(place);
         check(child, dialect, flaws);
     }
     for &(child, occurs) in shape.children {
         if matches!(occurs, Occurs::Once | Occurs::Many) && element.child(child).is_none() {
-            flaws.push(element.flaw(format!("<{name}> lacks <{child}>")));
+            flaws.push(element.flaw(format!("<{name}> lacks <{child}>")).about(child));
         } else if let (Occurs::Once | Occurs::Optional, Some(second)) = (occurs, element.all(child).nth(1)) {
-            flaws.push(second.flaw(format!("<{name}> has more than one <{child}>")));
+            flaws.push(second.flaw(format!("<{name}> has more than one <{child}>")).about(child));
         }
     }
     if let Some(option) = element.child("option").filter(|_| name == "content" && element.get("type") != Some("select"))
     {
-        flaws.push(option.flaw("<option> needs type=\"select\""));
+        flaws.push(option.flaw("<option> needs type=\"select\"").about("option"));
     }
 }
 
 fn check_attributes(element: &Element, shape: &Shape, dialect: Dialect, flaws: &mut Vec<Flaw>) {
     for required in shape.required.iter().filter(|required| element.get(required).is_none()) {
-        flaws.push(element.flaw(format!("<{}> lacks the attribute {required}", element.name)));
+        flaws.push(element.flaw(format!("<{}> lacks the attribute {required}", element.name)).about(required));
     }
     let allowed = || shape.required.iter().chain(shape.optional).copied();
     for attribute in &element.attributes {
@@ -179,7 +186,7 @@ fn check_attributes(element: &Element, shape: &Shape, dialect: Dialect, flaws: &
             }
             _ => continue,
         };
-        flaws.push(attribute.flaw(problem));
+        flaws.push(element.flaw_at(name, problem).about(name));
     }
 }
 

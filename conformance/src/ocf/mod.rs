@@ -1,11 +1,16 @@
 //! The OCF standard and Pacemaker's reading of it, as plain data.
 
+mod action;
 mod code;
 pub mod duration;
+mod fault;
 pub mod reaction;
+mod state;
 
+pub use action::{Action, Op};
 pub use code::Code;
-use serde::{Deserialize, Serialize};
+pub use fault::Fault;
+pub use state::State;
 
 pub const DEFAULT_ROOT: &str = "/usr/lib/ocf";
 pub const EXIT_REASON_PREFIX: &str = "ocf-exit-reason:";
@@ -14,67 +19,6 @@ pub const ON_FAIL: [&str; 8] =
     ["ignore", "block", "stop", "restart", "standby", "fence", "demote", "restart-container"];
 /// What Pacemaker allows an action whose timeout is not configured.
 pub const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(20);
-
-/// The state of a resource on one node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum State {
-    Stopped,
-    /// Started, and in a promotable clone unpromoted.
-    Running,
-    Promoted,
-    /// The service died or hung while running.
-    Failed,
-    FailedPromoted,
-}
-
-impl State {
-    /// The state that a monitor's code reports, if it is a healthy one.
-    pub fn reported_by(code: Code) -> Option<Self> {
-        match code {
-            Code::NOT_RUNNING => Some(Self::Stopped),
-            Code::SUCCESS | Code::DEGRADED => Some(Self::Running),
-            Code::PROMOTED | Code::DEGRADED_PROMOTED => Some(Self::Promoted),
-            _ => None,
-        }
-    }
-
-    /// The code with which monitor reports this state.
-    pub fn code(self) -> Code {
-        match self {
-            Self::Stopped => Code::NOT_RUNNING,
-            Self::Running => Code::SUCCESS,
-            Self::Promoted => Code::PROMOTED,
-            Self::Failed => Code::GENERIC,
-            Self::FailedPromoted => Code::FAILED_PROMOTED,
-        }
-    }
-
-    pub fn is_promoted(self) -> bool {
-        matches!(self, Self::Promoted | Self::FailedPromoted)
-    }
-
-    /// What this state becomes when the service dies.
-    pub fn failed(self) -> Self {
-        if self.is_promoted() { Self::FailedPromoted } else { Self::Failed }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Stopped => "stopped",
-            Self::Running => "running",
-            Self::Promoted => "promoted",
-            Self::Failed => "failed",
-            Self::FailedPromoted => "failed-promoted",
-        }
-    }
-}
-
-impl std::fmt::Display for State {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(self.name())
-    }
-}
 
 /// A boolean in any spelling that Pacemaker or the shell library takes.
 pub fn boolean(text: &str) -> Option<bool> {

@@ -1,39 +1,40 @@
 //! What Pacemaker, with default settings, does about an action's result.
 
+use super::Action::{self, *};
 use super::{Code, State};
 
 /// The consequence of `action` giving `code` (`None` for a timeout or a signal) on a resource that
-/// Pacemaker believes to be in state `believed`. A one-off monitor is the action `probe`.
-pub fn to(action: &str, code: Option<Code>, believed: State) -> &'static str {
+/// Pacemaker believes to be in state `believed`.
+pub fn to(action: &Action, code: Option<Code>, believed: State) -> &'static str {
     let code = code.unwrap_or(Code::GENERIC);
     let succeeded = matches!(code, Code::SUCCESS | Code::DEGRADED);
     match action {
-        "probe" => probe(code),
-        "monitor" => monitor(code, believed),
-        "stop" if succeeded => "takes the resource as stopped, and may start it elsewhere",
-        "stop" => "fences the node; without fencing, the resource is blocked",
-        "start" | "migrate_from" if succeeded => "takes the resource as running, and starts what depends on it",
-        "start" if code == Code::CONFIGURED => FATAL,
-        "start" if matches!(code, Code::PROMOTED | Code::FAILED_PROMOTED) => {
+        Probe => probe(code),
+        Monitor => monitor(code, believed),
+        Stop if succeeded => "takes the resource as stopped, and may start it elsewhere",
+        Stop => "fences the node; without fencing, the resource is blocked",
+        Start | MigrateFrom if succeeded => "takes the resource as running, and starts what depends on it",
+        Start if code == Code::CONFIGURED => FATAL,
+        Start if matches!(code, Code::PROMOTED | Code::FAILED_PROMOTED) => {
             "demotes and stops it, and bans it from this node"
         }
-        "start" => "stops it, bans it from this node and starts it elsewhere",
-        "promote" if succeeded => "takes the instance as promoted, and starts what depends on that",
-        "promote" => severe(code).unwrap_or("demotes, stops and starts the instance, and may try to promote it again"),
-        "demote" if succeeded => "takes the instance as running unpromoted, and may promote it or another",
-        "demote" => {
+        Start => "stops it, bans it from this node and starts it elsewhere",
+        Promote if succeeded => "takes the instance as promoted, and starts what depends on that",
+        Promote => severe(code).unwrap_or("demotes, stops and starts the instance, and may try to promote it again"),
+        Demote if succeeded => "takes the instance as running unpromoted, and may promote it or another",
+        Demote => {
             severe(code).unwrap_or("counts a failure and restarts the instance; with on-fail=fence it fences the node")
         }
-        "migrate_to" if succeeded => "runs migrate_from on the target node, then stop on this one",
-        "migrate_to" | "migrate_from" => "stops the resource on both nodes and starts it afresh",
-        "reload" | "reload-agent" if succeeded => "takes the new parameters as applied",
-        "reload" | "reload-agent" => "counts a failure and restarts the resource",
-        "notify" if succeeded => "goes on with the transition",
-        "notify" => "logs the failure and goes on as if the instance had been told",
-        "meta-data" if succeeded => "reads the description to learn what can be reloaded",
-        "meta-data" => "logs a warning and never reloads the resource; pcs and crmsh refuse to create it",
-        "validate-all" if succeeded => "never calls this; its configuration tools accept the parameters",
-        "validate-all" => "never calls this; its configuration tools reject the parameters",
+        MigrateTo if succeeded => "runs migrate_from on the target node, then stop on this one",
+        MigrateTo | MigrateFrom => "stops the resource on both nodes and starts it afresh",
+        Reload | ReloadAgent if succeeded => "takes the new parameters as applied",
+        Reload | ReloadAgent => "counts a failure and restarts the resource",
+        Notify if succeeded => "goes on with the transition",
+        Notify => "logs the failure and goes on as if the instance had been told",
+        MetaData if succeeded => "reads the description to learn what can be reloaded",
+        MetaData => "logs a warning and never reloads the resource; pcs and crmsh refuse to create it",
+        ValidateAll if succeeded => "never calls this; its configuration tools accept the parameters",
+        ValidateAll => "never calls this; its configuration tools reject the parameters",
         _ => "never calls this",
     }
 }
@@ -82,12 +83,12 @@ mod tests {
 
     #[test]
     fn the_same_code_means_different_things() {
-        assert!(to("stop", Some(Code::NOT_RUNNING), State::Stopped).contains("fences"));
-        assert!(to("stop", None, State::Running).contains("fences"));
-        assert!(to("probe", Some(Code::INSTALLED), State::Stopped).contains("no stop"));
-        assert_eq!(to("monitor", Some(Code::INSTALLED), State::Running), HARD);
-        assert!(to("monitor", Some(Code::UNIMPLEMENTED), State::Running).contains("restarts"));
-        assert!(to("monitor", Some(Code::DEGRADED), State::Running).contains("healthy"));
-        assert!(to("monitor", Some(Code::DEGRADED), State::Promoted).contains("demotes"));
+        assert!(to(&Stop, Some(Code::NOT_RUNNING), State::Stopped).contains("fences"));
+        assert!(to(&Stop, None, State::Running).contains("fences"));
+        assert!(to(&Probe, Some(Code::INSTALLED), State::Stopped).contains("no stop"));
+        assert_eq!(to(&Monitor, Some(Code::INSTALLED), State::Running), HARD);
+        assert!(to(&Monitor, Some(Code::UNIMPLEMENTED), State::Running).contains("restarts"));
+        assert!(to(&Monitor, Some(Code::DEGRADED), State::Running).contains("healthy"));
+        assert!(to(&Monitor, Some(Code::DEGRADED), State::Promoted).contains("demotes"));
     }
 }

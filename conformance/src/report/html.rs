@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Rendering, failures, particulars, tally};
+use super::wording::{Rendering, failures, legend, particulars, tally};
 use crate::finding::{Finding, Level, Outcome, Subject};
 use crate::ocf::State;
 
@@ -76,6 +76,7 @@ fn view(subject: &Subject, rules: &[&str]) -> Value {
         "notes": subject.notes,
         "overview": overview.collect::<Vec<_>>(),
         "states": states,
+    "legend": legend(subject),
         "rows": rows.collect::<Vec<_>>(),
         "lanes": lanes,
         "timeline": subject.timeline,

@@ -1,60 +1,44 @@
 //! JUnit XML: a suite for each subject, and a case for each result. A case fails if it fails the run.
 
-use super::{Rendering, details, timeline, transcript};
+use super::wording::{Rendering, details, timeline, transcript};
 use crate::finding::{Finding, Outcome, Subject};
-use crate::xml::escape;
+use crate::xml::Element;
 
 pub fn render(rendering: &Rendering) -> String {
-    let suites: String = rendering.report.subjects.iter().map(|subject| suite(rendering, subject)).collect();
-    format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"ocfkit {}\">\n{suites}</testsuites>\n",
-        escape(&rendering.report.command)
-    )
+    let suites = rendering.report.subjects.iter().map(|subject| suite(rendering, subject));
+    let root = Element::named("testsuites").with("name", format!("ocfkit {}", rendering.report.command));
+    String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n") + &root.holding(suites).to_xml()
 }
 
-fn suite(rendering: &Rendering, subject: &Subject) -> String {
-    let name = escape(&subject.name);
-    let case = |title: &str, inside: &str| {
-        format!("    <testcase classname=\"{name}\" name=\"{}\">{inside}</testcase>\n", escape(title))
-    };
+fn suite(rendering: &Rendering, subject: &Subject) -> Element {
+    let case = |title: &str| Element::named("testcase").with("classname", &subject.name).with("name", title);
     let result = |finding: &Finding| {
-        let (message, level) = (escape(&finding.message), finding.level.name());
+        let (message, level) = (&finding.message, finding.level.name());
         let inside = match finding.outcome {
-            _ if rendering.counts_against(finding) => {
-                format!("<failure type=\"{level}\" message=\"{message}\">{}</failure>", escape(&details(finding)))
+            _ if finding.counts_at(rendering.deny) => {
+                Some(Element::named("failure").with("type", level).with("message", message).saying(details(finding)))
             }
             Outcome::Fail | Outcome::Waived => {
-                format!("<system-out>{level}: {message}&#10;{}</system-out>", escape(&details(finding)))
+                Some(Element::named("system-out").saying(format!("{level}: {message}\n{}", details(finding))))
             }
-            Outcome::Skip => format!("<skipped message=\"{message}\"/>"),
-            Outcome::Pass => String::new(),
+            Outcome::Skip => Some(Element::named("skipped").with("message", message)),
+            Outcome::Pass => None,
         };
-        case(
-            &if finding.key.is_empty() { finding.rule.clone() } else { format!("{}: {}", finding.rule, finding.key) },
-            &inside,
-        )
+        let separator = if finding.key.is_empty() { "" } else { ": " };
+        case(&format!("{}{separator}{}", finding.rule, finding.key)).holding(inside)
     };
-    let mut cases: String = subject.results.iter().map(result).collect();
-    if let Some(obstacle) = &subject.obstacle {
-        cases += &case(
-            "can be run",
-            &format!(
-                "<error message=\"{}\">{}</error>",
-                escape(&obstacle.message),
-                escape(&transcript(&obstacle.calls))
-            ),
-        );
-    }
-    if !subject.timeline.is_empty() {
-        cases += &format!("    <system-out>{}</system-out>\n", escape(&timeline(subject)));
-    }
-    let errors = subject.obstacle.iter().count();
-    format!(
-        "  <testsuite name=\"{name}\" tests=\"{}\" failures=\"{}\" errors=\"{errors}\" skipped=\"{}\" \
-         time=\"{:.3}\">\n{cases}  </testsuite>\n",
-        subject.results.len() + errors,
-        subject.results.iter().filter(|finding| rendering.counts_against(finding)).count(),
-        subject.with(Outcome::Skip).count(),
-        subject.seconds
-    )
+    let error = subject.obstacle.as_ref().map(|it| {
+        case("can be run").holding([Element::named("error").with("message", &it.message).saying(transcript(&it.calls))])
+    });
+    let counts = [
+        ("tests", subject.results.len() + error.iter().count()),
+        ("failures", subject.results.iter().filter(|finding| finding.counts_at(rendering.deny)).count()),
+        ("errors", error.iter().count()),
+        ("skipped", subject.with(Outcome::Skip).count()),
+    ];
+    let events = (!subject.timeline.is_empty()).then(|| Element::named("system-out").saying(timeline(subject)));
+    let suite = Element::named("testsuite").with("name", &subject.name).with_all(counts);
+    suite
+        .with("time", format!("{:.3}", subject.seconds))
+        .holding(subject.results.iter().map(result).chain(error).chain(events))
 }

@@ -1,6 +1,6 @@
 //! Markdown, for a CI job's summary.
 
-use super::{Rendering, details, failures, timeline, transcript};
+use super::wording::{Rendering, details, failures, timeline, transcript};
 use crate::finding::{Finding, Level, Outcome, Subject};
 use crate::text::printable;
 
@@ -31,7 +31,7 @@ pub fn render(rendering: &Rendering) -> String {
             .obstacle
             .iter()
             .map(|obstacle| {
-                format!("- **cannot run**: {}\n{}", inline(&obstacle.message), block(&transcript(&obstacle.calls)))
+                format!("- **not judged**: {}\n{}", inline(&obstacle.message), block(&transcript(&obstacle.calls)))
             })
             .collect();
         items.extend(failures(subject).into_iter().map(item));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Rendering, details, failures};
+use super::wording::{Rendering, details, failures};
 use crate::finding::{Finding, Level, Subject};
 
 pub fn render(rendering: &Rendering) -> Value {
@@ -67,7 +67,10 @@ fn result(subject: &Subject, finding: &Finding) -> Value {
         "level": level(finding.level),
         "message": { "text": text },
         "locations": [{ "physicalLocation": location, "logicalLocations": [{ "name": subject.name }] }],
-        "partialFingerprints": { "ocfkit/v1": format!("{}|{}|{}", subject.name, finding.rule, finding.key) },
+        "partialFingerprints": {
+            "ocfkit/v1": format!("{}|{}|{}", subject.name, finding.rule, finding.key),
+            "ocfkit/v2": format!("{}|{}", subject.name, finding.id),
+        },
     });
     if finding.known {
         result["baselineState"] = json!("unchanged");

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::style::{self, BAD, BOLD, DIM, GOOD, PLAIN, paint, wrap};
-use super::{Rendering, failures, particulars, step_line, tally};
-use crate::finding::{Cell, Event, Finding, Level, Outcome, Place, Step, Subject, Verdict};
+use super::wording::{Rendering, TALLIES, failures, legend, particulars, step_line, tally};
+use crate::document::Place;
+use crate::finding::{Cell, Event, Finding, Level, Outcome, Step, Subject, Verdict};
 use crate::ocf::State;
 use crate::text::{count, printable};
 
@@ -20,6 +21,7 @@ pub fn render(rendering: &Rendering) -> String {
         let was_driven = !subject.matrix.is_empty() || !subject.timeline.is_empty();
         let has_news = subject.obstacle.is_some()
             || !subject.fixed.is_empty()
+            || !subject.notes.is_empty()
             || subject.with(Outcome::Fail).any(|finding| !finding.known);
         if alone || was_driven || has_news || verbose {
             blocks.push(paint(BOLD.underline(), &subject.name));
@@ -44,7 +46,7 @@ fn body(subject: &Subject, verbose: bool, with_skips: bool) -> Vec<String> {
         } else {
             format!("\n{}", labelled("calls", &steps(&obstacle.calls, true)))
         };
-        blocks.push(format!("{} {}{calls}", paint(BAD, "cannot run:"), wrap(&obstacle.message, INDENT)));
+        blocks.push(format!("{} {}{calls}", paint(BAD, "not judged:"), wrap(&obstacle.message, INDENT)));
     }
     let (fresh, old): (Vec<&Finding>, Vec<&Finding>) =
         failures(subject).into_iter().partition(|it| verbose || (it.outcome == Outcome::Fail && !it.known));
@@ -63,8 +65,10 @@ fn body(subject: &Subject, verbose: bool, with_skips: bool) -> Vec<String> {
             .filter(|_| verbose)
             .map(|it| line("passed", GOOD, format!("{}: {}", it.rule, it.message))),
     );
-    let skips: Vec<&Finding> =
-        subject.with(Outcome::Skip).filter(|it| verbose || (with_skips && !it.inapplicable)).collect();
+    let skips: Vec<&Finding> = subject
+        .with(Outcome::Skip)
+        .filter(|it| verbose || (with_skips && !it.inapplicable && it.unjudged.is_none()))
+        .collect();
     let mut seen = BTreeSet::new();
     for reason in skips.iter().map(|it| &it.message).filter(|reason| seen.insert(*reason)) {
         let names: Vec<&str> = skips.iter().filter(|it| it.message == *reason).map(|it| it.rule.as_str()).collect();
@@ -97,6 +101,7 @@ fn matrix(subject: &Subject) -> String {
         };
         lines.push(format!("  {action:first$}{}", states.iter().map(show).collect::<String>().trim_end()));
     }
+    lines.extend(legend(subject).iter().map(|line| paint(DIM, &format!("  {}", wrap(line, 2)))));
     if actions.is_empty() { String::new() } else { lines.join("\n") }
 }
 
@@ -193,7 +198,7 @@ fn steps(steps: &[Step], all: bool) -> String {
 fn tallies(subjects: &[Subject]) -> String {
     let line = |level: Level| {
         let counts = tally(subjects.iter().flat_map(|subject| &subject.results), level);
-        let parts = counts.iter().zip(["passed", "failed", "skipped", "waived", "not applicable"]).enumerate();
+        let parts = counts.iter().zip(TALLIES).enumerate();
         let shown: Vec<String> = parts
             .filter(|(place, (number, _))| **number > 0 || *place < 3)
             .map(|(_, (number, word))| format!("{number} {word}"))

@@ -6,13 +6,16 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use rustix::fs::StatVfsMountFlags;
+use rustix::fs::{CWD, FileType, Mode, StatVfsMountFlags, makedev, mknodat};
 use rustix::mount::{self, MountFlags};
 use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set};
 
 use super::files::make_dir;
 
 const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV).union(MountFlags::NOEXEC);
+
+const NODES: [(&str, u32, u32); 6] =
+    [("null", 1, 3), ("zero", 1, 5), ("full", 1, 7), ("random", 1, 8), ("urandom", 1, 9), ("tty", 5, 0)];
 
 pub fn tmpfs(target: &Path, mode: u32) -> Result<()> {
     let options = CString::new(format!("mode={mode:o},size=25%"))?;
@@ -24,11 +27,15 @@ pub fn mount_proc(target: &Path) -> Result<()> {
 }
 
 pub fn bind_read_only(source: &Path, target: &Path) -> Result<()> {
+    bind(source, target, MountFlags::RDONLY | MountFlags::NODEV)
+}
+
+fn bind(source: &Path, target: &Path, restrictions: MountFlags) -> Result<()> {
     mount::mount_bind(source, target).with_context(|| format!("binding {}", source.display()))?;
     // A user namespace may not clear restrictions that the host's mount has.
     let inherited = rustix::fs::statvfs(target)?.f_flag & (StatVfsMountFlags::NOSUID | StatVfsMountFlags::NOEXEC);
     let flags = MountFlags::from_bits_retain(inherited.bits() as u32);
-    let result = mount::mount_remount(target, flags | MountFlags::BIND | MountFlags::RDONLY | MountFlags::NODEV, "");
+    let result = mount::mount_remount(target, flags | MountFlags::BIND | restrictions, "");
     if result.is_err() {
         mount::unmount(target, mount::UnmountFlags::DETACH)?;
     }
@@ -41,10 +48,15 @@ pub fn furnish(root: &Path) -> Result<()> {
         fs::create_dir_all(dir)?;
     }
 
-    tmpfs(&dev, 0o755)?;
-    for name in ["null", "zero", "full", "random", "urandom", "tty"] {
-        fs::write(dev.join(name), "")?;
-        mount::mount_bind(Path::new("/dev").join(name), dev.join(name)).with_context(|| format!("/dev/{name}"))?;
+    mount::mount("tmpfs", &dev, "tmpfs", MountFlags::NOSUID, c"mode=755,size=25%").context("mounting /dev")?;
+    for (name, major, minor) in NODES {
+        let node = dev.join(name);
+        let made = mknodat(CWD, &node, FileType::CharacterDevice, Mode::from_raw_mode(0o666), makedev(major, minor));
+        // A user namespace cannot make devices. On a read-only mount the host's work, but keep their owner and mode.
+        if made.is_err() {
+            fs::write(&node, "")?;
+            bind(&Path::new("/dev").join(name), &node, MountFlags::RDONLY)?;
+        }
     }
     make_dir(&dev.join("shm"), 0o1777)?;
     make_dir(&dev.join("pts"), 0o755)?;

@@ -66,22 +66,22 @@ pub fn make_dir(path: &Path, mode: u32) -> Result<()> {
         .with_context(|| format!("cannot make {}", path.display()))
 }
 
-pub fn read(path: &Path, offset: u64, limit: u64) -> Result<String> {
+/// Without an offset, it is the end of the file that is read.
+pub fn read(path: &Path, offset: Option<u64>, limit: u64) -> Result<String> {
     let mut bytes = Vec::new();
     if path.is_file()
         && let Ok(mut file) = File::open(path)
     {
-        file.seek(SeekFrom::Start(offset))?;
+        file.seek(SeekFrom::Start(offset.unwrap_or(file.metadata()?.len().saturating_sub(limit))))?;
         file.take(limit).read_to_end(&mut bytes)?;
     }
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-pub fn write(path: &Path, text: &str, mode: u32) -> Result<()> {
+pub fn write(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     // Sticky directories refuse O_CREAT on another user's file, even to root.
     let file = File::options().write(true).create(!path.exists()).truncate(true).mode(mode).open(path);
-    file.and_then(|mut file| file.write_all(text.as_bytes()))
-        .with_context(|| format!("cannot write {}", path.display()))
+    file.and_then(|mut file| file.write_all(bytes)).with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn remove(path: &Path) -> Result<()> {

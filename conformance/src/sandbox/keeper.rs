@@ -13,10 +13,12 @@ use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::process::{WaitOptions, getegid, geteuid, getpid, set_child_subreaper, wait};
 use rustix::thread::UnshareFlags;
 
+use super::channel::Channel;
 use super::layers::Layers;
-use super::protocol::{Channel, Facts, Setup, Spec};
+use super::protocol::{Facts, Setup, Spec, WORK_DIR};
 use super::server::Server;
-use super::{WORK_DIR, files, sys};
+use super::users::mapped_ids;
+use super::{files, sys};
 
 const NAMESPACES: UnshareFlags = UnshareFlags::NEWPID.union(UnshareFlags::NEWNS).union(UnshareFlags::NEWNET);
 
@@ -76,11 +78,6 @@ fn confine(setup: &Setup) -> Result<(Facts, Option<Layers>)> {
     Ok((Facts { confined: true, many_users: ids > 1, work_dir: WORK_DIR.into() }, Some(layers)))
 }
 
-fn mapped_ids() -> u64 {
-    let map = fs::read_to_string("/proc/self/uid_map").unwrap_or_else(|_| format!("0 0 {}", u32::MAX));
-    map.lines().filter_map(|line| line.split_whitespace().nth(2)?.parse::<u64>().ok()).sum()
-}
-
 /// Continues as pid 1 of the namespace just unshared. The parent stays until it is empty.
 fn become_init() -> Result<()> {
     if sys::fork().context("fork")?.is_some() {
@@ -107,7 +104,7 @@ fn supervise(socket: OwnedFd, facts: &Facts, layers: Option<&Layers>) -> Result<
     let entered = || -> Result<Server> {
         let Some(layers) = layers else {
             set_child_subreaper(Some(getpid()))?;
-            return Server::new(&spec, files::Watched::plain(&facts.work_dir), false);
+            return Server::new(&spec, files::Watched::plain(&facts.work_dir), false, &channel);
         };
         if spec.is_rack {
             sys::unshare(UnshareFlags::NEWNS | UnshareFlags::NEWUTS).context("unshare")?;
@@ -118,7 +115,7 @@ fn supervise(socket: OwnedFd, facts: &Facts, layers: Option<&Layers>) -> Result<
         rustix::process::setsid()?;
         rustix::system::sethostname(spec.hostname.as_bytes())?;
         sys::loopback_up().context("loopback")?;
-        Server::new(&spec, layers.enter(&spec)?, true)
+        Server::new(&spec, layers.enter(&spec)?, true, &channel)
     };
     match entered() {
         Ok(server) => server.serve(channel, anchor),

@@ -11,8 +11,8 @@ use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
 
 use super::devices::{self, bind_read_only, tmpfs};
 use super::files::{Watched, make_dir};
-use super::protocol::Spec;
-use super::{SHARED_DIR, WORK_DIR, runtime_dir};
+use super::protocol::{SELF, SHARED_DIR, Spec, WORK_DIR};
+use super::runtime_dir;
 
 /// Where the keeper holds its disks. It covers /sys, which always exists and which no sandbox
 /// takes from the host, so nothing has to be created on the host.
@@ -80,7 +80,7 @@ impl Layers {
             make_dir(&stage(name), 0o755)?;
         }
         // A copy, since the file may be rebuilt or upgraded during a long run.
-        fs::copy(super::SELF, stage("ocfkit")).context("copying ocfkit")?;
+        fs::copy(SELF, stage("ocfkit")).context("copying ocfkit")?;
         fs::set_permissions(stage("ocfkit"), std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
 
         let mut parts = Vec::new();

@@ -71,3 +71,15 @@ pub fn signal(wanted: &[Process], signal: Signal) {
         }
     }
 }
+
+/// The pid that this namespace will give out next.
+pub fn next_pid() -> u32 {
+    <procfs::LoadAverage as procfs::Current>::current().map_or(0, |load| load.latest_pid + 1)
+}
+
+/// The longest that a member of the group has been ready to run, with no processor free.
+pub fn longest_starved(group: i32) -> std::time::Duration {
+    let members = descendants().into_iter().filter(|(_, stat)| stat.pgrp == group);
+    let delays = members.filter_map(|(process, _)| Some(process.schedstat().ok()?.run_delay));
+    std::time::Duration::from_nanos(delays.max().unwrap_or(0))
+}

@@ -1,13 +1,19 @@
-//! What ocfkit and its supervisors say to each other: one JSON value per line.
+//! What ocfkit and its supervisors say to each other.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Write};
-use std::os::unix::net::UnixStream;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
+
+/// The program name under which ocfkit acts as the keeper.
+pub const KEEPER: &str = "ocfkit-keeper";
+/// The directory that ocfkit adds to a confined sandbox.
+pub const WORK_DIR: &str = "/ocfkit";
+/// The directory that sandboxes can share.
+pub const SHARED_DIR: &str = "/ocfkit/shared";
+pub const SELF: &str = "/proc/self/exe";
 
 #[derive(Serialize, Deserialize)]
 pub struct Setup {
@@ -61,14 +67,15 @@ pub struct Booted {
 pub enum Request {
     Exec(Exec),
     Spawn(Exec, PathBuf),
+    Ending(i32),
     Processes,
     Settle,
     Outlive(Vec<Process>, Duration),
     Signal(Vec<Process>, i32),
     Files,
     Kind(PathBuf),
-    Read { path: PathBuf, offset: u64, limit: u64 },
-    Write { path: PathBuf, text: String, mode: u32 },
+    Read { path: PathBuf, offset: Option<u64>, limit: u64 },
+    Write { path: PathBuf, bytes: Vec<u8>, mode: u32 },
     MakeDir(PathBuf, u32),
     Symlink { target: PathBuf, link: PathBuf },
     Remove(PathBuf),
@@ -131,10 +138,11 @@ pub enum Point {
     Command(usize),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Ending {
     Exited(i32),
     Signalled(i32),
+    #[default]
     TimedOut,
     /// Killed for writing without end.
     Flooded,
@@ -142,11 +150,13 @@ pub enum Ending {
     NotStarted(String),
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Outcome {
     pub ending: Ending,
+    /// Whether it timed out after waiting for a processor for half its time.
+    pub starved: bool,
     pub elapsed: Duration,
-    pub stdout: String,
+    pub stdout: Vec<u8>,
     pub stderr: String,
     pub syslog: String,
     /// Whether the middle of a stream was dropped.
@@ -157,6 +167,14 @@ pub struct Outcome {
     pub commands: Vec<Vec<String>>,
     /// How many commands the program's own group ran.
     pub command_count: usize,
+    /// The pids that have been given out since the sandbox booted.
+    pub pids: Range<u32>,
+}
+
+impl Outcome {
+    pub fn printed(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(&self.stdout)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -193,44 +211,3 @@ pub struct Stamp {
 }
 
 pub type Files = BTreeMap<String, Stamp>;
-
-pub struct Channel(BufReader<UnixStream>);
-
-impl Channel {
-    pub fn new(socket: UnixStream) -> Self {
-        Self(BufReader::new(socket))
-    }
-
-    pub fn socket(&self) -> &UnixStream {
-        self.0.get_ref()
-    }
-
-    fn send(&mut self, message: &impl Serialize) -> Result<()> {
-        let mut line = serde_json::to_vec(message)?;
-        line.push(b'\n');
-        Ok(self.0.get_mut().write_all(&line)?)
-    }
-
-    pub fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
-        let mut line = String::new();
-        if self.0.read_line(&mut line)? == 0 {
-            return Err(anyhow!("the sandbox ended unexpectedly"));
-        }
-        serde_json::from_str(&line).context("the sandbox sent a garbled message")
-    }
-
-    pub fn ask<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<T> {
-        self.send(request)?;
-        self.receive::<Result<T, String>>()?.map_err(|error| anyhow!(error))
-    }
-
-    pub fn reply<T: Serialize>(&mut self, result: Result<T>) -> Result<()> {
-        self.send(&result.map_err(|error| format!("{error:#}")))
-    }
-
-    /// Hangs up, and waits until the other side has too.
-    pub fn close(&mut self) {
-        let _ = self.socket().shutdown(std::net::Shutdown::Write);
-        let _ = std::io::copy(&mut self.0, &mut std::io::sink());
-    }
-}

@@ -9,6 +9,8 @@ use rustix::net::{AddressFamily, SocketType};
 use rustix::process::Pid;
 use rustix::thread::UnshareFlags;
 
+pub const ENDING_SIGNALS: [libc::c_int; 4] = [libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGQUIT];
+
 fn checked(result: libc::c_int) -> io::Result<libc::c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
@@ -48,31 +50,57 @@ fn signal_set(signals: &[libc::c_int]) -> libc::sigset_t {
     }
 }
 
-/// A descriptor that becomes readable when a child ends.
-///
-/// Termination signals are blocked too: a supervisor must live to clean up.
-pub fn child_events() -> io::Result<OwnedFd> {
-    let blocked = signal_set(&[libc::SIGCHLD, libc::SIGTERM, libc::SIGINT, libc::SIGHUP]);
-    let watched = signal_set(&[libc::SIGCHLD]);
-    // SAFETY: both sets are valid, and the new descriptor has no other owner.
+/// Blocks the signals, and returns a descriptor that becomes readable when one comes.
+pub fn signal_events(signals: &[libc::c_int]) -> io::Result<OwnedFd> {
+    let set = signal_set(signals);
+    // SAFETY: the set is valid, and the new descriptor has no other owner.
     unsafe {
-        checked(libc::sigprocmask(libc::SIG_BLOCK, &blocked, std::ptr::null_mut()))?;
-        let flags = libc::SFD_CLOEXEC | libc::SFD_NONBLOCK;
-        Ok(OwnedFd::from_raw_fd(checked(libc::signalfd(-1, &watched, flags))?))
+        checked(libc::sigprocmask(libc::SIG_BLOCK, &set, std::ptr::null_mut()))?;
+        Ok(OwnedFd::from_raw_fd(checked(libc::signalfd(-1, &set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK))?))
     }
 }
 
-/// Gives the command's process this umask and no blocked signals.
-pub fn prepare(command: &mut Command, umask: u32) {
-    let none = signal_set(&[]);
+pub fn unblock() {
+    // SAFETY: the set is valid.
+    unsafe { libc::sigprocmask(libc::SIG_SETMASK, &signal_set(&[]), std::ptr::null_mut()) };
+}
+
+pub fn unblock_in_child(command: &mut Command) {
     // SAFETY: the closure makes only async-signal-safe calls.
+    unsafe {
+        command.pre_exec(|| {
+            unblock();
+            Ok(())
+        })
+    };
+}
+
+pub fn umask_in_child(command: &mut Command, umask: u32) {
+    // SAFETY: the closure makes only an async-signal-safe call.
     unsafe {
         command.pre_exec(move || {
             libc::umask(umask);
-            checked(libc::sigprocmask(libc::SIG_SETMASK, &none, std::ptr::null_mut())).map(drop)
-        });
-    }
+            Ok(())
+        })
+    };
 }
+
+/// Does what Rust's runtime does for `main`, in a helper that never gets there.
+pub fn ignore_broken_pipes() {
+    // SAFETY: ignoring a signal runs none of our code.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+}
+
+/// Runs a function when any program that links this library starts.
+macro_rules! before_main {
+    ($function:path) => {
+        #[used]
+        #[allow(unsafe_code)]
+        #[unsafe(link_section = ".init_array")]
+        static BEFORE_MAIN: extern "C" fn() = $function;
+    };
+}
+pub(crate) use before_main;
 
 pub fn loopback_up() -> io::Result<()> {
     let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;

@@ -3,7 +3,9 @@
 //! A seccomp filter hands the chosen system calls to a thread, which notes them and lets them go.
 
 use std::collections::BTreeSet;
+use std::env::consts::ARCH;
 use std::fs::File;
+use std::mem::offset_of;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
@@ -17,6 +19,9 @@ use super::protocol::{Point, Tracing};
 const MAX_COMMANDS: usize = 2000;
 const MAX_ARGUMENTS: u64 = 256;
 const MAX_ARGUMENT_BYTES: usize = 4096;
+/// The machine numbers of ELF.
+const ARCHITECTURES: [(&str, u32); 7] =
+    [("x86", 3), ("arm", 40), ("x86_64", 62), ("aarch64", 183), ("powerpc64", 21), ("s390x", 22), ("riscv64", 243)];
 const SLEEPS: [c_long; 2] = [libc::SYS_nanosleep, libc::SYS_clock_nanosleep];
 /// These are sleeps when they watch no descriptor.
 const SELECTS: &[c_long] = &[
@@ -42,19 +47,19 @@ pub struct Tracer {
 
 impl Tracer {
     /// Traces all that the calling thread starts from now on, if the kernel allows.
-    pub fn install(tracing: Tracing) -> Option<Self> {
-        if tracing == Tracing::Off {
-            return None;
-        }
+    pub fn install(tracing: Tracing) -> std::io::Result<Option<Self>> {
+        let Some((_, architecture)) = ARCHITECTURES.iter().find(|(name, _)| *name == ARCH && tracing != Tracing::Off)
+        else {
+            return Ok(None);
+        };
         // The thread must exist before the filter, or it would be subject to it.
         let (send, receive) = mpsc::channel::<Self>();
-        std::thread::Builder::new().spawn(move || receive.recv().map(|tracer| tracer.run())).ok()?;
-        let filter = filter(tracing);
+        std::thread::Builder::new().spawn(move || receive.recv().map(|tracer| tracer.run()))?;
+        let filter = filter(tracing, *architecture);
         let listener =
-            listen(&filter).or_else(|| rustix::thread::set_no_new_privs(true).ok().and_then(|()| listen(&filter)))?;
-        let tracer = Self { listener: Arc::new(listener), record: Arc::default() };
-        send.send(tracer.clone()).ok()?;
-        Some(tracer)
+            listen(&filter).or_else(|| rustix::thread::set_no_new_privs(true).ok().and_then(|()| listen(&filter)));
+        let tracer = listener.map(|listener| Self { listener: Arc::new(listener), record: Arc::default() });
+        Ok(tracer.filter(|tracer| send.send(tracer.clone()).is_ok()))
     }
 
     fn record(&self) -> MutexGuard<'_, Record> {
@@ -157,16 +162,20 @@ fn read_arguments(pid: u32, argv: u64) -> Option<Vec<String>> {
     Some(arguments)
 }
 
-fn filter(tracing: Tracing) -> Vec<sock_filter> {
+fn filter(tracing: Tracing, machine: u32) -> Vec<sock_filter> {
     let op = |code: u32, k: u32, jf: u8| sock_filter { code: code as u16, jt: 0, jf, k };
     let load = |offset: u32| op(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset, 0);
     let unless_equal_skip =
         |value: c_long, skip: u8| op(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, value as u32, skip);
     let notify = op(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_USER_NOTIF, 0);
     let allow = op(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ALLOW, 0);
-    let first_argument = std::mem::offset_of!(libc::seccomp_data, args) as u32;
+    let (is_wide, is_little) = (cfg!(target_pointer_width = "64"), cfg!(target_endian = "little"));
+    let first_argument = offset_of!(libc::seccomp_data, args) as u32 + if is_little { 0 } else { 4 };
+    let ours = machine | u32::from(is_wide) << 31 | u32::from(is_little) << 30;
 
-    let mut program = vec![load(0)];
+    // The same number is another call in a program for another architecture, which therefore goes unseen.
+    let is_ours = sock_filter { jt: 1, ..op(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, ours, 0) };
+    let mut program = vec![load(offset_of!(libc::seccomp_data, arch) as u32), is_ours, allow, load(0)];
     for call in [libc::SYS_execve, libc::SYS_execveat] {
         program.extend([unless_equal_skip(call, 1), notify]);
     }

@@ -12,6 +12,16 @@ pub fn user(name: &str) -> Option<(u32, u32)> {
     Some((fields.get(2)?.parse().ok()?, fields.get(3)?.parse().ok()?))
 }
 
+pub fn nobody() -> (u32, u32) {
+    user("nobody").unwrap_or((65534, 65534))
+}
+
 pub fn group(name: &str) -> Option<u32> {
     entry("/etc/group", name)?.get(2)?.parse().ok()
+}
+
+/// How many users exist in this user namespace.
+pub fn mapped_ids() -> u64 {
+    let map = std::fs::read_to_string("/proc/self/uid_map").unwrap_or_else(|_| format!("0 0 {}", u32::MAX));
+    map.lines().filter_map(|line| line.split_whitespace().nth(2)?.parse::<u64>().ok()).sum()
 }

@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use toml::Spanned;
 
-use super::file::{Attributes, File};
+use super::file::File;
+use super::step::Attributes;
 use crate::cib::build::{self, Definition, Pair, pair};
 use crate::cluster::{Cluster, fence_agent};
+use crate::document::Flaw;
 use crate::metadata::Metadata;
 use crate::ocf;
 use crate::text::suggestion;
-use crate::xml::{Element, Flaw};
+use crate::xml::Element;
 
 /// Stories should not spend their time waiting for a monitor.
 const MONITOR_INTERVAL: Duration = Duration::from_secs(1);
@@ -40,15 +42,15 @@ fn checked(table: &Spanned<Attributes>, known: &[&str], required: usize) -> Resu
         let hint = Some(suggestion(name, known.iter().copied()))
             .filter(|hint| !hint.is_empty())
             .unwrap_or(format!("; the keys are {}", known.join(", ")));
-        return Err(Flaw { span: span.clone(), message: format!("unknown key `{name}`{hint}") });
+        return Err(Flaw::at(span, format!("unknown key `{name}`{hint}")));
     } else if let Some(missing) = known[..required].iter().find(|key| !pairs.iter().any(|(name, ..)| name == *key)) {
-        return Err(Flaw { span: table.span(), message: format!("the key `{missing}` is missing") });
+        return Err(Flaw::at(&table.span(), format!("the key `{missing}` is missing")));
     }
     for (name, value, span) in &mut pairs {
         let Some(words) = choices(name) else { continue };
         let message = format!("{name} is one of {}", words.join(", "));
         let word = words.iter().find(|word| word.eq_ignore_ascii_case(value));
-        *value = (*word.ok_or(Flaw { span: span.clone(), message })?).into();
+        *value = (*word.ok_or(Flaw::at(span, message))?).into();
     }
     pairs.sort_by_key(|(name, ..)| known.iter().position(|key| key == name));
     Ok(pairs)
@@ -56,11 +58,7 @@ fn checked(table: &Spanned<Attributes>, known: &[&str], required: usize) -> Resu
 
 fn id(name: &Spanned<String>) -> Result<String, Flaw> {
     let message = "an id consists of letters, digits, _, - and ., with a letter first";
-    if build::is_id(name.get_ref()) {
-        Ok(name.get_ref().clone())
-    } else {
-        Err(Flaw { span: name.span(), message: message.into() })
-    }
+    if build::is_id(name.get_ref()) { Ok(name.get_ref().clone()) } else { Err(Flaw::at(&name.span(), message)) }
 }
 
 fn with_defaults(mut pairs: Vec<Pair>, defaults: &[(&str, &str)]) -> Vec<Pair> {
@@ -95,7 +93,7 @@ fn definition(resource: &super::file::Resource, agent: &str, metadata: &Metadata
         ));
     }
     operations.extend(added);
-    let notify = if metadata.advertises("notify") { "true" } else { "false" };
+    let notify = if metadata.advertises(&ocf::Action::Notify) { "true" } else { "false" };
     let promotable = resource
         .promotable
         .as_ref()
@@ -112,7 +110,7 @@ fn definition(resource: &super::file::Resource, agent: &str, metadata: &Metadata
 }
 
 fn section(name: &str, children: impl IntoIterator<Item = Element>) -> Element {
-    Element::new(name, &(0..0)).holding(children)
+    Element::named(name).holding(children)
 }
 
 /// `agents` has the full name and the metadata of each resource's agent.
@@ -127,10 +125,9 @@ pub fn from_file(file: &File, nodes: &[String], agents: &[(&str, &Metadata)]) ->
             let place = resources
                 .iter()
                 .position(|element| element.name == "primitive" && element.get("id") == Some(member.get_ref()));
-            members.push(resources.remove(place.ok_or_else(|| Flaw {
-                span: member.span(),
-                message: "this is no plain resource outside other groups".into(),
-            })?));
+            members.push(resources.remove(
+                place.ok_or_else(|| Flaw::at(&member.span(), "this is no plain resource outside other groups"))?,
+            ));
         }
         resources.push(Element::new("group", &group.id.span()).with("id", id(&group.id)?).holding(members));
     }
@@ -185,7 +182,7 @@ pub fn from_file(file: &File, nodes: &[String], agents: &[(&str, &Metadata)]) ->
         "configuration",
         [
             section("crm_config", build::set("cluster_property_set", "scenario", &pairs(&file.properties))),
-            section("nodes", nodes.iter().map(|name| Element::new("node", &(0..0)).with("uname", name))),
+            section("nodes", nodes.iter().map(|name| Element::named("node").with("uname", name))),
             section("resources", resources),
             section("constraints", constraints.concat()),
             section("rsc_defaults", build::set("meta_attributes", "defaults", &pairs(&file.resource_defaults))),

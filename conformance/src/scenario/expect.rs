@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use super::file::{Expectation, FailCounts, Name, Where};
-use super::runner::{Player, Stop};
+use super::player::{Player, Stop};
+use super::step::{Expectation, FailCounts, Name, Where};
 use crate::cib::{self, INFINITY};
 use crate::cluster::Job;
 use crate::ocf::duration;
@@ -42,10 +42,15 @@ impl Player<'_> {
                 if let Some(command) = expect.command.as_ref().filter(|_| unmet.is_empty()) {
                     if jobs.is_empty() {
                         jobs = self.begin(&self.places(expect.on.as_ref())?, command)?;
-                    } else if jobs.iter().all(|job| job.code().is_some()) {
-                        self.seen.window.printed =
-                            jobs.iter().map(Job::output).collect::<Vec<_>>().join("\n").trim().into();
-                        command_result = jobs.drain(..).find_map(|job| complaint(&job, expect));
+                    } else if let Some(results) = jobs
+                        .iter()
+                        .map(|job| self.seen.cluster.result(job))
+                        .collect::<anyhow::Result<Option<Vec<_>>>>()?
+                    {
+                        let outputs: Vec<&str> = results.iter().map(|(_, output)| &**output).collect();
+                        self.seen.window.printed = outputs.join("\n").trim().into();
+                        command_result =
+                            jobs.drain(..).zip(results).find_map(|(job, result)| complaint(&job, result, expect));
                     }
                     unmet.extend(command_result.clone());
                 }
@@ -80,14 +85,6 @@ impl Player<'_> {
         };
         let all_known = expect.online.is_some() || self.scenario.nodes.iter().all(is_known);
         all_known && (expect.gives_up || self.seen.cluster.is_idle(&status))
-    }
-
-    /// Whether a node may be among those meant.
-    pub fn admits(&self, wanted: &Where, node: &str) -> bool {
-        match wanted {
-            Where::Count(count) => *count > 0,
-            Where::Nodes(names) => self.nodes(&names.0).is_ok_and(|nodes| nodes.iter().any(|named| named == node)),
-        }
     }
 
     /// How the nodes differ from those wanted. Only exclusions mean any one of the others.
@@ -136,10 +133,9 @@ impl Player<'_> {
             );
         }
         // A promotable resource is where it is promoted.
-        let is_promotable = |id: &Name| {
-            self.scenario.cib.find(id.get_ref()).is_some_and(|index| self.scenario.cib.promoted_max(index).is_some())
+        let place = |id: &Name| {
+            of(if self.scenario.is_promotable(id.get_ref()) { &status.promoted } else { &status.running }, id)
         };
-        let place = |id: &Name| of(if is_promotable(id) { &status.promoted } else { &status.running }, id);
         for (ids, together) in [(&expect.together, true), (&expect.apart, false)] {
             let places: Vec<Nodes> = ids.iter().map(place).collect();
             let fits =
@@ -191,8 +187,7 @@ impl Player<'_> {
     }
 }
 
-fn complaint(job: &Job, expect: &Expectation) -> Option<String> {
-    let (code, output) = (job.code()?, job.output());
+fn complaint(job: &Job, (code, output): (i32, String), expect: &Expectation) -> Option<String> {
     let is_right = code == 0 && expect.output.as_ref().is_none_or(|wanted| wanted.trim() == output);
     (!is_right)
         .then(|| format!("on {} the command exited with {code} and printed {:?}", job.node, shorten(&output, 300)))

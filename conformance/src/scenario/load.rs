@@ -4,21 +4,23 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-use super::file::{File, Name};
+use super::configuration;
+use super::file::File;
+use super::model::{Part, Scenario};
+use super::step::Name;
 use super::vocabulary::Vocabulary;
-use super::{Part, Scenario, configuration};
+
+use crate::cib::source::{self, Source};
 use crate::cib::{self, Cib};
 use crate::cluster::{CLIENT, MAX_NODES};
-use crate::driver::{Agent, Settings, describe_all};
-use crate::finding::Document;
-use crate::metadata::Metadata;
-use crate::text::read_file;
-use crate::toml_file::{self, mistake};
-use crate::xml;
+use crate::driver::{Agent, Settings, metadata_of_each};
 
-const MAX_CIB_BYTES: usize = 16 << 20;
+use crate::metadata::Metadata;
+
+use crate::toml_file::{self, mistake};
+
 const MAX_PARTS: usize = 8;
 
 pub fn load(path: &Path, root: Option<&Path>) -> Result<Scenario> {
@@ -91,10 +93,7 @@ pub(super) fn assemble(name: String, parts: Vec<Part>, root: Option<&Path>) -> R
             return Err(mistake(&base.document, path.span(), "a CIB has its own nodes and resources"));
         }
         Some(path) => {
-            let path = dir_of(base).join(path.get_ref());
-            let document = Document::new(path.to_string_lossy().into(), read_file(&path, MAX_CIB_BYTES)?, false);
-            let element = xml::parse(&document.text).map_err(|flaw| document.error(&flaw))?;
-            let cib = Cib::read(&element).map_err(|flaw| document.error(&flaw))?;
+            let Source { document, configuration, cib } = source::load(&dir_of(base).join(path.get_ref()), &[])?;
             if !cib.nodes.is_empty() {
                 nodes = cib.nodes.iter().map(|node| node.name.clone()).collect();
             }
@@ -107,9 +106,9 @@ pub(super) fn assemble(name: String, parts: Vec<Part>, root: Option<&Path>) -> R
                     );
                 }
             }
-            (document, Some(element.child("configuration").cloned().unwrap_or(element)))
+            (document, Some(configuration))
         }
-        None => (Document::new(base.document.file.clone(), base.document.text.clone(), false), None),
+        None => (base.document.clone(), None),
     };
     if !(1..=MAX_NODES).contains(&nodes.len()) {
         return Err(mistake(
@@ -123,13 +122,15 @@ pub(super) fn assemble(name: String, parts: Vec<Part>, root: Option<&Path>) -> R
         "{}: a node's name is no host name",
         source.file
     );
-    let metadata = describe(&agents)?;
+    let described = metadata_of_each(&Vec::from_iter(agents.values().cloned()), &Settings::default())?;
+    let metadata: BTreeMap<String, Metadata> =
+        agents.keys().cloned().zip(described.into_iter().collect::<Result<Vec<_>>>()?).collect();
     let described: Vec<(&str, &Metadata)> = chosen.iter().map(|name| (&**name, &metadata[name])).collect();
     let element = existing
         .map_or_else(|| configuration::from_file(file, &nodes, &described), Ok)
         .map_err(|flaw| source.error(&flaw))?;
     let element = configuration::adapt(element, &nodes);
-    let cib = Cib::read(&element).map_err(|flaw| source.error(&flaw))?;
+    let cib = Cib::read(&element);
     if let Some(flaw) = cib.mistakes.first() {
         return Err(source.error(flaw));
     }
@@ -152,15 +153,4 @@ pub(super) fn assemble(name: String, parts: Vec<Part>, root: Option<&Path>) -> R
         agents,
         metadata,
     })
-}
-
-fn describe(agents: &BTreeMap<String, Agent>) -> Result<BTreeMap<String, Metadata>> {
-    let described =
-        describe_all(&agents.values().cloned().collect::<Vec<_>>(), &Settings::default(), |agent, description| {
-            description
-                .usable()
-                .cloned()
-                .with_context(|| format!("{}: {}", agent.name(), description.trouble().unwrap_or_default()))
-        })?;
-    agents.keys().zip(described).map(|(name, metadata)| Ok((name.clone(), metadata?))).collect()
 }

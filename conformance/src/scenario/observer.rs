@@ -5,16 +5,26 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{ACTIVE_TWICE, Audience, PROMOTED_TWICE, RECOVERY_ENDS};
+use super::rules::{ACTIVE_TWICE, PROMOTED_TWICE, RECOVERY_ENDS};
 use crate::cib::{Cib, INFINITY};
 use crate::cluster::{CallEnding, Cluster, Invocation, Message, Status};
 use crate::finding::{Event, RuleInfo};
-use crate::ocf::{Code, State};
+use crate::ocf::{Action, Code, State};
 use crate::text::list;
 
 const POLL: Duration = Duration::from_millis(250);
 const MAX_FAILURES: usize = 10;
 const MAX_EVENTS: usize = 50_000;
+
+pub type Holder<'a> = &'a (dyn Fn(&[(String, String)]) + Sync);
+
+/// Who is following a scenario.
+pub struct Audience<'a> {
+    pub on_event: &'a dyn Fn(&Event),
+    pub wants_notifications: bool,
+    /// Is given a shell command for each node at the end, and keeps the cluster up until it returns.
+    pub hold: Option<Holder<'a>>,
+}
 
 /// What has happened since the last expectation was met.
 #[derive(Default)]
@@ -83,7 +93,7 @@ impl<'a> Observer<'a> {
     }
 
     pub fn is_busy(&self) -> bool {
-        self.in_flight.iter().any(|(_, call)| call.action != "monitor")
+        self.in_flight.iter().any(|(_, call)| call.action != Action::Monitor)
     }
 
     /// Takes in messages for a while, without asking the cluster anything.
@@ -167,7 +177,7 @@ impl<'a> Observer<'a> {
         match message {
             Message::Began(call) | Message::Ended(call, _) if !self.cluster.is_on(&call.node) => {}
             Message::Began(call) => {
-                self.last_activity = if call.action == "monitor" { self.last_activity } else { at };
+                self.last_activity = if call.action == Action::Monitor { self.last_activity } else { at };
                 self.in_flight.push((at, call));
             }
             Message::Ended(call, ending) => self.ended(at, &call, ending),
@@ -200,31 +210,33 @@ impl<'a> Observer<'a> {
         };
         self.calls += 1;
         // Pacemaker also kills a monitor just to make way for another action.
-        if action == "monitor" && ending.is_none() && at.saturating_duration_since(began) < call.timeout * 3 / 4 {
+        if *action == Action::Monitor && ending.is_none() && at.saturating_duration_since(began) < call.timeout * 3 / 4
+        {
             return;
         }
         let (key, code) = ((resource.clone(), node.clone()), ending.as_ref().map(|ending| ending.code));
         let reported = code.map(Code).and_then(State::reported_by);
-        let is_fine = reported.is_some() && (action == "probe" || reported == State::reported_by(Code(call.expected)));
-        if !matches!(action.as_str(), "monitor" | "notify") {
+        let is_fine =
+            reported.is_some() && (*action == Action::Probe || reported == State::reported_by(Code(call.expected)));
+        if !matches!(action, Action::Monitor | Action::Notify) {
             self.last_monitor.remove(&key);
         }
-        if action != "monitor"
+        if *action != Action::Monitor
             || (self.last_monitor.insert(key.clone(), code) != Some(code) && code != Some(call.expected))
         {
             self.tell(at, call, ending, is_fine);
         }
-        let state = match (action.as_str(), is_fine) {
-            ("monitor" | "probe", _) => reported,
-            ("start" | "migrate_from", true) => Some(State::Running),
-            ("promote", true) => Some(State::Promoted),
-            ("demote", true) => self.states.get(&key).map(|state| State::Running.min(*state)),
-            ("stop" | "migrate_to", true) => Some(State::Stopped),
+        let state = match (action, is_fine) {
+            (Action::Monitor | Action::Probe, _) => reported,
+            (Action::Start | Action::MigrateFrom, true) => Some(State::Running),
+            (Action::Promote, true) => Some(State::Promoted),
+            (Action::Demote, true) => self.states.get(&key).map(|state| State::Running.min(*state)),
+            (Action::Stop | Action::MigrateTo, true) => Some(State::Stopped),
             _ => None,
         };
         if let Some(state) = state {
             self.states.insert(key, state);
-            let finder = (action == "probe")
+            let finder = (*action == Action::Probe)
                 .then(|| format!("; the probe on {node} found it so, as when state outlives a reboot"));
             self.count_copies(resource, &finder.unwrap_or_default());
         }
@@ -233,12 +245,12 @@ impl<'a> Observer<'a> {
     fn tell(&mut self, at: Instant, call: &Invocation, ending: Option<CallEnding>, is_fine: bool) {
         let Invocation { node, resource, action, .. } = call;
         self.last_activity = at;
-        let is_routine = match action.as_str() {
-            "probe" => ending.as_ref().is_some_and(|ending| ending.code == call.expected),
-            "notify" => is_fine && !self.audience.wants_notifications,
+        let is_routine = match action {
+            Action::Probe => ending.as_ref().is_some_and(|ending| ending.code == call.expected),
+            Action::Notify => is_fine && !self.audience.wants_notifications,
             _ => false,
         };
-        if action != "notify" && !(is_fine && matches!(action.as_str(), "monitor" | "probe")) {
+        if *action != Action::Notify && !(is_fine && matches!(action, Action::Monitor | Action::Probe)) {
             let code = ending.as_ref().map_or("killed".into(), |ending| ending.code.to_string());
             self.window.calls.entry(node.clone()).or_default().push(format!("{resource} {action} {code}"));
         }
@@ -252,7 +264,7 @@ impl<'a> Observer<'a> {
                 )
             });
             let label =
-                call.notification.as_ref().map_or(action.clone(), |notification| format!("notify {notification}"));
+                call.notification.as_ref().map_or(action.to_string(), |notification| format!("notify {notification}"));
             self.record(at, node, "call", format!("{resource} {label} -> {result}"), !is_fine);
         }
         let failures = self.window.failures.entry(resource.clone()).or_default();

@@ -5,45 +5,29 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::file::{Expectation, Step};
-use super::observer::{Observer, Window};
-use super::{EXPECTATION, RECOVERY_ENDS, Scenario, UNEXPECTED_FENCING, WATCHES};
+use super::model::Scenario;
+use super::observer::{Audience, Holder, Observer, Window};
+use super::player::{Player, Stop};
+use super::rules::{EXPECTATION, WATCHES};
+use super::step::Step;
 use crate::cluster::Cluster;
-use crate::finding::secrets::Secrets;
-use crate::finding::{Event, Finding, RuleInfo, Subject};
+use crate::finding::{Finding, Obstacle, Outcome, Selection, Subject};
 use crate::text::list;
 
-pub type Holder<'a> = &'a (dyn Fn(&[(String, String)]) + Sync);
-
-/// Who is following a scenario.
-pub struct Audience<'a> {
-    pub on_event: &'a dyn Fn(&Event),
-    pub wants_notifications: bool,
-    /// Is given a shell command for each node at the end, and keeps the cluster up until it returns.
-    pub hold: Option<Holder<'a>>,
+/// The results that the selection keeps. If those do not say why it ended early, it is not green.
+pub fn run(scenario: &Scenario, audience: &Audience, selection: &Selection) -> Result<Subject> {
+    play(scenario, audience).map(|subject| select(subject, selection))
 }
 
-/// Why a scenario ends early.
-pub(super) enum Stop {
-    Step(String),
-    Watch(&'static RuleInfo, String),
+pub(super) fn select(mut subject: Subject, selection: &Selection) -> Subject {
+    let hidden = subject.with(Outcome::Fail).find(|failure| !selection.runs(&failure.rule));
+    let message = hidden.map(|failure| format!("the scenario ended early: {}", failure.message));
+    subject.obstacle = subject.obstacle.take().or(message.map(|message| Obstacle { message, calls: Vec::new() }));
+    selection.apply(&mut subject);
+    subject
 }
 
-impl From<anyhow::Error> for Stop {
-    fn from(error: anyhow::Error) -> Self {
-        Self::Step(format!("{error:#}"))
-    }
-}
-
-pub(super) struct Player<'a> {
-    pub scenario: &'a Scenario,
-    pub seen: Observer<'a>,
-    pub remembered: BTreeMap<String, Vec<String>>,
-    /// The next expectation, which says what may happen until then.
-    pub upcoming: Option<&'a Expectation>,
-}
-
-pub fn run(scenario: &Scenario, audience: &Audience) -> Result<Subject> {
+pub(super) fn play(scenario: &Scenario, audience: &Audience) -> Result<Subject> {
     let began = Instant::now();
     let cluster = Cluster::power_up(&scenario.nodes, &scenario.agents, scenario.token, &scenario.dir)?;
     let mut player = Player {
@@ -54,18 +38,16 @@ pub fn run(scenario: &Scenario, audience: &Audience) -> Result<Subject> {
     };
     for setup in scenario.parts.iter().flat_map(|part| &part.file.setup) {
         let nodes = setup.on.as_ref().map_or(Ok(scenario.nodes.clone()), |names| player.nodes(&names.get_ref().0))?;
-        if let Err(Stop::Step(message) | Stop::Watch(_, message)) = player.run_on(&nodes, &setup.run) {
-            anyhow::bail!("{}: in the set-up, {}", scenario.name, scenario.secrets().mask(&message));
-        }
+        let message = match player.run_on(&nodes, &setup.run) {
+            Ok(()) => continue,
+            Err(Stop::Step(message) | Stop::Watch(_, message)) => message,
+            Err(Stop::Unjudged(why)) => why.reason,
+        };
+        anyhow::bail!("{}: in the set-up, {}", scenario.name, scenario.secrets().mask(&message));
     }
     player.seen.cluster.start(&scenario.configuration).with_context(|| scenario.name.clone())?;
-    player.seen.record(
-        Instant::now(),
-        "",
-        "membership",
-        format!("{} joined", crate::text::count(scenario.nodes.len(), "node")),
-        false,
-    );
+    let joined = format!("{} joined", crate::text::count(scenario.nodes.len(), "node"));
+    player.seen.record(Instant::now(), "", "membership", joined, false);
 
     let mut subject = Subject {
         file: Some(scenario.name.clone()),
@@ -90,9 +72,10 @@ pub fn run(scenario: &Scenario, audience: &Audience) -> Result<Subject> {
                     Finding { place: Some(place), ..EXPECTATION.fail(format!("{title}: {message}")) }
                 }
                 Stop::Watch(rule, _) => EXPECTATION.skip(format!("{} ended the scenario", rule.name)),
+                Stop::Unjudged(why) => EXPECTATION.unjudged(why.clone()),
             },
         };
-        subject.results.push(Finding { key: title, ..finding });
+        subject.results.push(Finding { key: title.clone(), ..finding.about([title.replace(' ', "-")]) });
     }
     subject.results.extend(WATCHES.map(|rule| match &stopped {
         Some(Stop::Watch(raised, message)) if raised.name == rule.name => rule.fail(message),
@@ -116,18 +99,6 @@ pub fn run(scenario: &Scenario, audience: &Audience) -> Result<Subject> {
     Ok(subject)
 }
 
-impl Scenario {
-    pub fn secrets(&self) -> Secrets {
-        let parameters = self
-            .cib
-            .resources
-            .iter()
-            .flat_map(|resource| &resource.parameters)
-            .map(|(name, setting)| (name, &setting.value));
-        Secrets::among(parameters.chain(&self.variables))
-    }
-}
-
 impl Player<'_> {
     /// Returns an account of the calls that led to the expectation.
     fn play(&mut self, step: &Step) -> Result<String, Stop> {
@@ -143,26 +114,6 @@ impl Player<'_> {
         Ok(Some(parts.collect::<Vec<_>>().join("; "))
             .filter(|account| !account.is_empty())
             .unwrap_or("the cluster did nothing".into()))
-    }
-
-    /// Fails if a watch has something to report.
-    pub fn keep_watch(&mut self) -> Result<(), Stop> {
-        if let Some((rule, message)) = self.seen.alarm.take() {
-            return Err(Stop::Watch(rule, message));
-        }
-        let window = &self.seen.window;
-        let allowed = self.upcoming.and_then(|expect| expect.fenced.as_ref()).map(|fenced| fenced.get_ref());
-        if let Some(node) =
-            window.fenced_alive.iter().find(|node| !allowed.is_some_and(|allowed| self.admits(allowed, node)))
-        {
-            return Err(Stop::Watch(&UNEXPECTED_FENCING, format!("{node} was fenced")));
-        }
-        match &window.gave_up {
-            Some(reason) if !self.upcoming.is_some_and(|expect| expect.gives_up) => {
-                Err(Stop::Watch(&RECOVERY_ENDS, format!("recovery gives up: {reason}")))
-            }
-            _ => Ok(()),
-        }
     }
 
     fn hold(&mut self, hold: Holder) -> Result<()> {

@@ -1,102 +1,29 @@
 //! What a step does to the cluster.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rustix::process::Signal;
 
-use super::file::{Name, Names, Step};
-use super::runner::{Player, Stop};
-use crate::cluster::{CLIENT, Cluster, Force, Job};
+use super::player::{Player, Stop};
+use super::step::{Deed, Name, Step};
+use crate::cluster::{Cluster, Force};
+use crate::ocf::{Action, Fault};
 use crate::text::{list, shorten};
 
-const COMMAND_LIMIT: Duration = Duration::from_secs(600);
+/// The longest that a rebooting node stays off, waiting for the others to get over its loss.
+const REBOOT_LIMIT: Duration = Duration::from_secs(60);
 
 impl Player<'_> {
-    /// The nodes that names, roles such as `promoted:db`, and `!name` for all others stand for.
-    pub fn nodes(&self, names: &[String]) -> Result<Vec<String>> {
-        let (status, all) = (&self.seen.status, &self.scenario.nodes);
-        let holds = |roles: &BTreeMap<String, std::collections::BTreeSet<String>>, id: &str, node: &String| {
-            roles.get(id).is_some_and(|nodes| nodes.contains(node))
-        };
-        let is_named = |name: &str, node: &String| match name.split_once(':') {
-            Some(("running", id)) => holds(&status.running, id, node),
-            Some(("promoted", id)) => holds(&status.promoted, id, node),
-            Some((_, id)) => holds(&status.running, id, node) && !holds(&status.promoted, id, node),
-            None => self
-                .remembered
-                .get(name)
-                .map_or(name == node || (name == "all" && node != CLIENT), |nodes| nodes.contains(node)),
-        };
-        let (excluded, included): (Vec<&String>, Vec<&String>) = names.iter().partition(|name| name.starts_with('!'));
-        let is_wanted = |node: &String| {
-            let is_included = if included.is_empty() {
-                node != CLIENT && !excluded.is_empty()
-            } else {
-                included.iter().any(|name| is_named(name, node))
-            };
-            is_included && !excluded.iter().any(|name| is_named(&name[1..], node))
-        };
-        Ok(all.iter().cloned().chain([CLIENT.into()]).filter(is_wanted).collect())
-    }
-
-    fn some_nodes(&self, names: &Names) -> Result<Vec<String>> {
-        Some(self.nodes(&names.get_ref().0)?)
-            .filter(|nodes| !nodes.is_empty())
-            .with_context(|| format!("no node is {}", list(&names.get_ref().0)))
-    }
-
-    /// Where a command runs unless it says otherwise: on the first member that has power.
-    pub fn places(&self, on: Option<&Names>) -> Result<Vec<String>> {
-        let first = || {
-            self.scenario
-                .nodes
-                .iter()
-                .find(|node| self.seen.cluster.is_on(node))
-                .map(|node| vec![node.clone()])
-                .context("every node is switched off")
-        };
-        on.map_or_else(first, |names| self.some_nodes(names))
-    }
-
-    pub fn begin(&mut self, nodes: &[String], command: &str) -> Result<Vec<Job>> {
-        let remembered = self.remembered.iter().map(|(name, nodes)| (name.clone(), nodes.join(" ")));
-        let variables = self.scenario.variables.clone().into_iter().chain(remembered).collect();
-        nodes.iter().map(|node| self.seen.cluster.begin(node, command, &variables)).collect()
-    }
-
-    pub fn run_on(&mut self, nodes: &[String], command: &str) -> Result<(), Stop> {
-        let jobs = self.begin(nodes, command)?;
-        self.finish(&jobs, &format!("`{}`", shorten(command.trim(), 60)))
-    }
-
-    fn finish(&mut self, jobs: &[Job], what: &str) -> Result<(), Stop> {
-        let deadline = Instant::now() + COMMAND_LIMIT;
-        for job in jobs {
-            while job.code().is_none() && self.seen.cluster.is_on(&job.node) && Instant::now() < deadline {
-                self.seen.listen(Duration::from_millis(10))?;
-                self.keep_watch()?;
-            }
-            if job.code() != Some(0) {
-                let how = job.code().map_or("did not end".into(), |code| format!("exited with {code}"));
-                return Err(Stop::Step(format!("{what} {how} on {}\n{}", job.node, job.output()).trim_end().into()));
-            }
-        }
-        Ok(())
-    }
-
     fn announce(&mut self, step: &Step, text: String) {
         let title = step.title.as_ref().map(|title| format!("{title}: ")).unwrap_or_default();
         self.seen.record(Instant::now(), "", "step", title + &text, false);
     }
 
     /// The id by which Pacemaker's tools place a resource.
-    fn top(&self, id: &Name) -> (String, bool) {
+    fn top(&self, id: &Name) -> String {
         let cib = &self.scenario.cib;
-        cib.find(id.get_ref()).map_or((id.get_ref().clone(), false), |index| {
-            (cib.resources[cib.top(index)].id.clone(), cib.promoted_max(index).is_some())
-        })
+        cib.find(id.get_ref()).map_or(id.get_ref(), |index| &cib.resources[cib.top(index)].id).clone()
     }
 
     pub fn act(&mut self, step: &Step) -> Result<(), Stop> {
@@ -106,162 +33,136 @@ impl Player<'_> {
             let found = self.some_nodes(nodes)?.into_iter().take(if first_only { 1 } else { usize::MAX }).collect();
             self.remembered.insert(name.clone(), found);
         }
-        if let Some(resource) = step.stop.as_ref().or(step.kill.as_ref()).or(step.freeze.as_ref()) {
-            return self.break_service(step, resource.get_ref());
-        } else if let Some(command) = step.run.as_ref().or(step.background.as_ref()) {
-            let nodes = self.places(step.on.as_ref())?;
-            self.announce(
-                step,
-                format!("on {}, run {}", list(&nodes), shorten(command.trim().lines().next().unwrap_or_default(), 70)),
-            );
-            return if step.run.is_some() {
-                self.run_on(&nodes, command)
-            } else {
-                Ok(self.begin(&nodes, command).map(drop)?)
-            };
+        match &step.deed {
+            None => Ok(()),
+            Some(Deed::Fault(fault, resource)) => self.inject(step, *fault, resource.get_ref()),
+            Some(Deed::Run { command, waits }) => {
+                let (nodes, line) = (self.places(step.on.as_ref())?, command.trim().lines().next().unwrap_or_default());
+                self.announce(step, format!("on {}, run {}", list(&nodes), shorten(line, 70)));
+                if *waits { self.run_on(&nodes, command) } else { Ok(self.begin(&nodes, command).map(drop)?) }
+            }
+            Some(deed) => Ok(self.administer(step, deed)?),
         }
-        self.rewire(step)?;
-        Ok(self.administer(step)?)
     }
 
-    fn break_service(&mut self, step: &Step, resource: &str) -> Result<(), Stop> {
-        let is_promotable =
-            self.scenario.cib.find(resource).is_some_and(|index| self.scenario.cib.promoted_max(index).is_some());
-        let usual = [format!("{}:{resource}", if is_promotable { "promoted" } else { "running" })];
+    fn inject(&mut self, step: &Step, fault: Fault, resource: &str) -> Result<(), Stop> {
+        let usual =
+            [format!("{}:{resource}", if self.scenario.is_promotable(resource) { "promoted" } else { "running" })];
         let nodes = step.on.as_ref().map_or_else(|| self.nodes(&usual), |names| self.some_nodes(names))?;
         if nodes.is_empty() {
             return Err(Stop::Step(format!("no node is {}", usual[0])));
         }
-        let verb = if step.stop.is_some() {
-            "stop"
-        } else if step.kill.is_some() {
-            "kill"
-        } else {
-            "freeze"
-        };
-        self.announce(step, format!("{verb} {resource} on {}, behind the cluster's back", list(&nodes)));
+        self.announce(step, format!("{} {resource} on {}, behind the cluster's back", fault.name(), list(&nodes)));
         for node in &nodes {
-            let signalled = match verb {
-                "stop" => 0,
-                _ => self.seen.cluster.signal(
-                    node,
-                    resource,
-                    if verb == "kill" { Signal::KILL } else { Signal::STOP },
-                )?,
-            };
-            if signalled == 0 && verb == "freeze" {
-                return Err(Stop::Step(format!("{resource} has no process on {node}")));
-            } else if signalled == 0 {
+            let cluster = &mut self.seen.cluster;
+            match fault {
+                Fault::Freeze if cluster.signal(node, resource, Signal::STOP)? > 0 => {}
+                Fault::Freeze => return Err(Stop::Step(format!("{resource} has no process on {node}"))),
+                Fault::Crash if cluster.signal(node, resource, Signal::KILL)? > 0 => self.seen.forget(resource, node),
                 // A resource without processes can only be taken down by its agent.
-                let job = self.seen.cluster.begin_secret_stop(node, resource)?;
-                self.finish(&[job], "the agent's stop")?;
-            }
-            if verb != "freeze" {
-                self.seen.forget(resource, node);
+                Fault::Crash | Fault::Stop => {
+                    let job = cluster.begin_secret_stop(node, resource)?;
+                    self.finish(&[job], "the agent's stop")?;
+                    self.seen.forget(resource, node);
+                }
+                Fault::Reboot => self.reboot(node)?,
+                Fault::WipeScore => {
+                    cluster.tool(&[
+                        "attrd_updater",
+                        "--delete",
+                        "--node",
+                        node,
+                        "--name",
+                        &format!("master-{resource}"),
+                    ])?;
+                }
+                Fault::BreakTools | Fault::MendTools => {
+                    cluster.break_tools(node, resource, fault == Fault::BreakTools)?
+                }
             }
         }
         Ok(())
     }
 
-    /// Power, network and forced results.
-    fn rewire(&mut self, step: &Step) -> Result<()> {
-        if let Some(names) = &step.power_off {
-            let nodes = self.some_nodes(names)?;
-            self.announce(step, format!("power off {}", list(&nodes)));
-            self.seen.power_off(&nodes)?;
-        } else if let Some(names) = &step.power_on {
-            let nodes = self.some_nodes(names)?;
-            self.announce(step, format!("power on {}", list(&nodes)));
-            nodes.iter().try_for_each(|node| self.seen.cluster.power_on(node))?;
-        } else if step.heal || step.partition.is_some() {
-            let groups =
-                step.partition.iter().flatten().map(|names| self.some_nodes(names)).collect::<Result<Vec<_>>>()?;
-            self.announce(
-                step,
-                if step.heal {
-                    "heal the network".into()
+    /// A node that came back sooner would be fenced on its way up.
+    fn reboot(&mut self, node: &String) -> Result<()> {
+        self.seen.power_off(std::slice::from_ref(node))?;
+        let deadline = Instant::now() + REBOOT_LIMIT;
+        while self.seen.status.nodes.get(node).is_some_and(|state| *state != "offline") && Instant::now() < deadline {
+            self.seen.tick()?;
+        }
+        self.seen.cluster.power_on(node)
+    }
+
+    /// What an administrator would do, with a switch or with Pacemaker's tools.
+    fn administer(&mut self, step: &Step, deed: &Deed) -> Result<()> {
+        match deed {
+            Deed::Power(on, names) => {
+                let nodes = self.some_nodes(names)?;
+                self.announce(step, format!("power {} {}", if *on { "on" } else { "off" }, list(&nodes)));
+                if *on {
+                    nodes.iter().try_for_each(|node| self.seen.cluster.power_on(node))
                 } else {
-                    format!("cut off {}", groups.iter().map(list).collect::<Vec<_>>().join(", and apart "))
-                },
-            );
-            self.seen.cluster.partition(&groups)?;
-        } else if let Some(force) = &step.force {
-            let nodes = step.on.as_ref().map(|names| self.some_nodes(names)).transpose()?.unwrap_or_default();
-            let (resource, action) = (force.resource.get_ref().clone(), force.action.get_ref().clone());
-            self.announce(
-                step,
-                format!(
-                    "force {resource} {action} to give {}{}",
-                    force.code,
-                    if nodes.is_empty() { String::new() } else { format!(" on {}", list(&nodes)) }
-                ),
-            );
-            self.seen.cluster.switchboard.edit_forces(|forces| {
-                forces.push(Force {
-                    resource,
-                    action,
-                    nodes,
-                    code: force.code.into(),
-                    times: force.times.unwrap_or(usize::MAX),
+                    self.seen.power_off(&nodes)
+                }
+            }
+            Deed::Partition(groups) => {
+                let groups = groups.iter().map(|names| self.some_nodes(names)).collect::<Result<Vec<_>>>()?;
+                let cut = format!("cut off {}", groups.iter().map(list).collect::<Vec<_>>().join(", and apart "));
+                self.announce(step, if groups.is_empty() { "heal the network".into() } else { cut });
+                self.seen.cluster.partition(&groups)
+            }
+            Deed::Force(force) => {
+                let nodes = step.on.as_ref().map(|names| self.some_nodes(names)).transpose()?.unwrap_or_default();
+                let (resource, action) = (force.resource.get_ref().clone(), Action::from_word(force.action.get_ref()));
+                let place = if nodes.is_empty() { String::new() } else { format!(" on {}", list(&nodes)) };
+                self.announce(step, format!("force {resource} {action} to give {}{place}", force.code));
+                let (code, times) = (force.code.into(), force.times.unwrap_or(usize::MAX));
+                self.seen
+                    .cluster
+                    .switchboard
+                    .edit_forces(|all| all.push(Force { resource, action, nodes, code, times }));
+                Ok(())
+            }
+            Deed::Unforce(id) => {
+                self.announce(step, format!("let {id} answer for itself"));
+                self.seen.cluster.switchboard.edit_forces(|all| all.retain(|force| force.resource != *id.get_ref()));
+                Ok(())
+            }
+            Deed::Move(relocation) => {
+                let (id, node) = (&relocation.resource, self.some_nodes(&relocation.to)?.remove(0));
+                self.announce(step, format!("move {id} to {node}"));
+                let words = ["--move", "--node", &node, "--master"];
+                self.crm_resource(&self.top(id), &words[..3 + usize::from(self.scenario.is_promotable(id.get_ref()))])
+            }
+            Deed::Clear(id) => {
+                self.announce(step, format!("lift the move of {id}"));
+                self.crm_resource(&self.top(id), &["--clear"])
+            }
+            Deed::Cleanup(id) => {
+                self.announce(step, format!("clean up {id}"));
+                self.crm_resource(id.get_ref(), &["--cleanup"])
+            }
+            Deed::Standby(on, names) => {
+                let (nodes, value) = (self.some_nodes(names)?, if *on { "on" } else { "off" });
+                self.announce(step, format!("standby {value} for {}", list(&nodes)));
+                let set = |node: &String| {
+                    self.seen.cluster.tool(&["crm_attribute", "-N", node, "-n", "standby", "-v", value])
+                };
+                nodes.iter().map(set).try_for_each(|said| said.map(drop))
+            }
+            Deed::Set(change) => {
+                self.announce(step, format!("change {} of {}", list(change.parameters.keys()), change.resource));
+                change.parameters.iter().try_for_each(|(name, value)| {
+                    let value = format!("--parameter-value={}", Cluster::expand(&value.0));
+                    self.crm_resource(change.resource.get_ref(), &["--set-parameter", name.get_ref(), &value])
                 })
-            });
-        } else if let Some(resource) = &step.unforce {
-            self.announce(step, format!("let {} answer for itself", resource.get_ref()));
-            self.seen
-                .cluster
-                .switchboard
-                .edit_forces(|forces| forces.retain(|force| force.resource != *resource.get_ref()));
+            }
+            Deed::Fault(..) | Deed::Run { .. } => unreachable!("these happen on the nodes"),
         }
-        Ok(())
     }
 
-    /// What an administrator would do with Pacemaker's tools.
-    fn administer(&mut self, step: &Step) -> Result<()> {
-        let words = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect::<Vec<String>>();
-        let (text, commands) = if let Some(relocation) = &step.relocate {
-            let ((top, promotable), node) =
-                (self.top(&relocation.resource), self.some_nodes(&relocation.to)?.remove(0));
-            let command = ["crm_resource", "--move", "--resource", &top, "--node", &node, "--master"];
-            (
-                format!("move {} to {node}", relocation.resource.get_ref()),
-                vec![words(&command[..6 + usize::from(promotable)])],
-            )
-        } else if let Some(resource) = &step.clear {
-            (
-                format!("lift the move of {}", resource.get_ref()),
-                vec![words(&["crm_resource", "--clear", "--resource", &self.top(resource).0])],
-            )
-        } else if let Some(resource) = &step.cleanup {
-            (
-                format!("clean up {}", resource.get_ref()),
-                vec![words(&["crm_resource", "--cleanup", "--resource", resource.get_ref()])],
-            )
-        } else if let Some(names) = step.standby.as_ref().or(step.unstandby.as_ref()) {
-            let (nodes, value) = (self.some_nodes(names)?, if step.standby.is_some() { "on" } else { "off" });
-            let command =
-                |node: &String| words(&["crm_attribute", "--node", node, "--name", "standby", "--update", value]);
-            (format!("standby {value} for {}", list(&nodes)), nodes.iter().map(command).collect())
-        } else if let Some(change) = &step.set {
-            let (id, pairs) = (change.resource.get_ref(), || {
-                change.parameters.iter().map(|(name, value)| (name.get_ref(), Cluster::expand(&value.0)))
-            });
-            let command = |(name, value): (&String, String)| {
-                words(&[
-                    "crm_resource",
-                    "--resource",
-                    id,
-                    "--set-parameter",
-                    name,
-                    &format!("--parameter-value={value}"),
-                ])
-            };
-            (format!("change {} of {id}", list(pairs().map(|(name, _)| name))), pairs().map(command).collect())
-        } else {
-            return Ok(());
-        };
-        self.announce(step, text);
-        commands.iter().try_for_each(|command| {
-            self.seen.cluster.tool(&command.iter().map(String::as_str).collect::<Vec<_>>()).map(drop)
-        })
+    fn crm_resource(&mut self, id: &str, words: &[&str]) -> Result<()> {
+        self.seen.cluster.tool(&[&["crm_resource", "--resource", id], words].concat()).map(drop)
     }
 }

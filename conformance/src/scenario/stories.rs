@@ -5,48 +5,29 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{EXPECTATION, Part, Scenario, load, rule};
-use crate::driver::{Agent, DIR, Nature, Rig, Settings};
-use crate::finding::{Document, Finding, Outcome, RuleInfo, Subject};
+use super::model::{Part, Scenario};
+use super::observer::Audience;
+use super::rules::{CRASH, EXPECTATION, FOUND_STOPPED, MOVE, NODE_LOSS, REJOIN, START, STORIES, SWITCHOVER};
+use super::{load, runner};
+use crate::document::Document;
+use crate::driver::{Agent, DIR, Mode, Nature, Rig, Settings, Terms, discover_nature, metadata_of};
+use crate::finding::{Finding, Outcome, RuleInfo, Selection, Subject};
 use crate::metadata::Metadata;
-use crate::ocf::duration;
+use crate::ocf::{Op, duration};
 
-const START: RuleInfo = rule(
-    "cluster-start",
-    "the resource starts in a cluster with no failure",
-    "Three nodes probe it and start it. A promotable clone must run everywhere, with one instance promoted.",
-);
-const CRASH: RuleInfo = rule(
-    "cluster-crash",
-    "the cluster recovers a service that was killed",
-    "The service gets SIGKILL, or the --crash command. A monitor must notice, and recovery must end without fencing.",
-);
-const MOVE: RuleInfo = rule(
-    "cluster-move",
-    "the resource leaves a node that goes on standby",
-    "It must stop there and run elsewhere with no failure, and a clone must come back afterwards.",
-);
-const SWITCHOVER: RuleInfo = rule(
-    "cluster-switchover",
-    "the promoted role moves on request",
-    "The old instance is demoted and another promoted, with no failure and with all instances running.",
-);
-const FOUND_STOPPED: RuleInfo = rule(
-    "cluster-found-stopped",
-    "the cluster recovers a promoted instance that it finds stopped",
-    "Pacemaker then sends demote to a stopped resource. The result names the calls that followed.",
-);
-const NODE_LOSS: RuleInfo = rule(
-    "cluster-node-loss",
-    "the resource survives the loss of its node",
-    "The node loses power and is fenced. The resource must then run, or be promoted, on another.",
-);
-const REJOIN: RuleInfo = rule(
-    "cluster-rejoin",
-    "a node that lost power rejoins unaided",
-    "It comes back with the disk that it had. Its probe must not get it fenced again, and a clone must run on it.",
-);
-pub const RULES: [&RuleInfo; 7] = [&START, &CRASH, &MOVE, &SWITCHOVER, &FOUND_STOPPED, &NODE_LOSS, &REJOIN];
+pub fn check(agent: &Agent, settings: &Settings, audience: &Audience, selection: &Selection) -> Result<Subject> {
+    let metadata = metadata_of(agent, settings)?;
+    let volatile = with_volatile_state(agent, settings)?;
+    let scenario = scenario(agent, volatile.as_ref().unwrap_or(settings), &metadata)?;
+    let mut subject = retell(runner::play(&scenario, audience)?);
+    subject
+        .notes
+        .extend(volatile.map(|_| "the resource is only files, so {dir} is /run, which a reboot empties".into()));
+    for finding in subject.results.iter_mut().filter(|finding| finding.outcome == Outcome::Fail) {
+        finding.repeat = Some(format!("ocfkit check {} --cluster", settings.arguments(agent)));
+    }
+    Ok(Subject { file: Some(agent.path.to_string_lossy().into()), ..runner::select(subject, selection) })
+}
 
 fn merged(mut table: Value, more: Value) -> Value {
     table.as_object_mut().into_iter().zip(more.as_object()).for_each(|(table, more)| table.extend(more.clone()));
@@ -101,30 +82,27 @@ fn steps(settings: &Settings, promotable: bool, within: Duration) -> Vec<Value> 
 }
 
 /// Settings with `{dir}` in /run, if the resource is only files there. On a disk, it would outlive its node.
-pub fn with_volatile_state(agent: &Agent, settings: &Settings, metadata: &Metadata) -> Result<Option<Settings>> {
-    let is_prepared = !settings.setup.is_empty() || !settings.setup_each.is_empty();
-    if is_prepared || !settings.parameters.values().any(|value| value.contains(DIR)) {
+fn with_volatile_state(agent: &Agent, settings: &Settings) -> Result<Option<Settings>> {
+    if settings.has_setup() || !settings.parameters.values().any(|value| value.contains(DIR)) {
         return Ok(None);
     }
-    let mut rig = Rig::new(agent.clone(), settings.clone())?;
-    rig.metadata = metadata.clone();
-    rig.mode = rig.natural_mode();
+    let (rig, _) = Rig::new(agent.clone(), settings.clone())?;
+    let nature =
+        discover_nature(&rig, Terms { mode: Mode::natural(&rig.metadata, settings.plain), ..Terms::default() })?;
     let mut volatile = settings.clone();
     let texts = volatile.parameters.values_mut().chain(&mut volatile.crash).chain(&mut volatile.serves);
     texts.for_each(|text| *text = text.replace(DIR, "/run"));
-    Ok((rig.nature() == Nature::Files).then_some(volatile))
+    Ok((nature == Nature::Files).then_some(volatile))
 }
 
-pub fn scenario(agent: &Agent, settings: &Settings, metadata: &Metadata) -> Result<Scenario> {
-    let promotable = metadata.advertises("promote") && !settings.plain;
+fn scenario(agent: &Agent, settings: &Settings, metadata: &Metadata) -> Result<Scenario> {
+    let promotable = metadata.has_roles() && !settings.plain;
     let slowest = metadata.actions.iter().filter_map(|action| action.timeout).max().unwrap_or_default();
     let within = settings.max_wait.unwrap_or((slowest * 2).clamp(Duration::from_secs(60), Duration::from_secs(180)));
-    let timeout =
-        |action: &str| settings.timeouts.get(action).or(settings.timeouts.get("")).map(|time| duration::show(*time));
-    let actions =
-        ["start", "stop", "promote", "demote"].into_iter().filter(|action| promotable || !action.ends_with("mote"));
-    let operations: Vec<Value> =
-        actions.filter_map(|action| Some(json!({ "name": action, "timeout": timeout(action)? }))).collect();
+    let actions = Op::ALL.map(Op::action).into_iter().filter(|action| promotable || !action.changes_role());
+    let timed =
+        actions.filter_map(|it| Some(json!({ "name": it.name(), "timeout": duration::show(settings.timeout(it)?) })));
+    let operations: Vec<Value> = timed.collect();
     let name = format!("ocf:{}:{}", agent.provider, agent.kind);
     let resource = json!({
         "id": settings.instance(),
@@ -153,19 +131,20 @@ pub fn scenario(agent: &Agent, settings: &Settings, metadata: &Metadata) -> Resu
 }
 
 /// Turns the steps' results into one for each story.
-pub fn retell(mut subject: Subject) -> Subject {
+fn retell(mut subject: Subject) -> Subject {
     let (steps, watches): (Vec<Finding>, Vec<Finding>) =
         subject.results.drain(..).partition(|finding| finding.rule == EXPECTATION.name);
     let mut current = START.name;
     for step in steps {
-        let is_story = RULES.iter().find(|rule| rule.name == step.key).inspect(|rule| current = rule.name).is_some();
+        let is_story = STORIES.iter().find(|rule| rule.name == step.key).inspect(|rule| current = rule.name).is_some();
         let message = step.message.strip_prefix(&format!("{}: ", step.key)).unwrap_or(&step.message).to_owned();
-        let finding = Finding { rule: current.into(), key: String::new(), place: None, message, ..step };
+        let finding =
+            Finding { id: current.into(), rule: current.into(), key: String::new(), place: None, message, ..step };
         match subject.results.last_mut().filter(|last| last.rule == current) {
             Some(last)
                 if last.outcome == Outcome::Pass
                     && finding.outcome != Outcome::Pass
-                    && (is_story || finding.outcome == Outcome::Fail) =>
+                    && (is_story || finding.outcome == Outcome::Fail || finding.unjudged.is_some()) =>
             {
                 *last = finding
             }
@@ -173,7 +152,7 @@ pub fn retell(mut subject: Subject) -> Subject {
             None => subject.results.push(finding),
         }
     }
-    let untold: Vec<Finding> = RULES
+    let untold: Vec<Finding> = STORIES
         .iter()
         .filter(|rule| !subject.results.iter().any(|it| it.rule == rule.name))
         .map(|rule| rule.inapplicable("it has no roles"))

@@ -3,27 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::file::{Expectation, FailCounts, File, Name, Names, Step, Where};
+use super::file::File;
+use super::step::{Change, Deed, Expectation, FailCounts, Name, Names, Step, Where};
 use crate::cib::{self, Cib};
 use crate::cluster::CLIENT;
+use crate::document::Flaw;
 use crate::metadata::Metadata;
-use crate::ocf;
+use crate::ocf::{self, Action};
 use crate::text::{count, list, suggestion};
-use crate::xml::Flaw;
 
-const ACTIONS: [&str; 11] = [
-    "start",
-    "stop",
-    "monitor",
-    "probe",
-    "promote",
-    "demote",
-    "notify",
-    "reload",
-    "reload-agent",
-    "migrate_to",
-    "migrate_from",
-];
+/// Those that a cluster sends.
+fn actions() -> impl Iterator<Item = &'static str> {
+    const ALL: &[Action] = &Action::STANDARD;
+    ALL.iter().filter(|it| !matches!(it, Action::ValidateAll | Action::MetaData)).map(Action::name)
+}
 
 /// What steps may refer to.
 pub struct Vocabulary<'a> {
@@ -42,7 +35,7 @@ impl<'a> Vocabulary<'a> {
         if ids().any(|known| known == id) {
             Ok(())
         } else {
-            Err(Flaw { span, message: format!("there is no primitive resource {id:?}{}", suggestion(id, ids())) })
+            Err(Flaw::at(&span, format!("there is no primitive resource {id:?}{}", suggestion(id, ids()))))
         }
     }
 
@@ -50,7 +43,7 @@ impl<'a> Vocabulary<'a> {
         match name.trim_start_matches('!').split_once(':') {
             Some(("running" | "promoted" | "unpromoted", id)) => self.resource(id, span),
             _ if self.nodes.contains(name.trim_start_matches('!')) => Ok(()),
-            _ => Err(Flaw { span, message: format!("there is no node {name:?}; the names are {}", list(&self.nodes)) }),
+            _ => Err(Flaw::at(&span, format!("there is no node {name:?}; the names are {}", list(&self.nodes)))),
         }
     }
 
@@ -71,78 +64,54 @@ impl<'a> Vocabulary<'a> {
     fn step(&mut self, step: &Step, span: Range<usize>) -> Result<(), Flaw> {
         step.remember.values().try_for_each(|names| self.all_nodes(names))?;
         self.nodes.extend(step.remember.keys().cloned());
-        let nested = [
-            step.force.as_ref().map(|it| &it.resource),
-            step.relocate.as_ref().map(|it| &it.resource),
-            step.set.as_ref().map(|it| &it.resource),
-        ];
-        let resources: Vec<&Name> = [&step.stop, &step.kill, &step.freeze, &step.unforce, &step.clear, &step.cleanup]
-            .into_iter()
-            .flatten()
-            .chain(nested.into_iter().flatten())
-            .collect();
-        resources.iter().try_for_each(|id| self.resource(id.get_ref(), id.span()))?;
-        let switched: Vec<&Names> =
-            [&step.power_off, &step.power_on, &step.standby, &step.unstandby].into_iter().flatten().collect();
-        let others =
-            step.on.iter().chain(step.partition.iter().flatten()).chain(step.relocate.as_ref().map(|it| &it.to));
-        switched.iter().copied().chain(others).try_for_each(|names| self.all_nodes(names))?;
-        if let Some(action) = step
-            .force
-            .as_ref()
-            .map(|force| &force.action)
-            .filter(|action| !ACTIONS.contains(&action.get_ref().as_str()))
-        {
-            return Err(Flaw {
-                span: action.span(),
-                message: format!("there is no action {:?}{}", action.get_ref(), suggestion(action.get_ref(), ACTIONS)),
-            });
+        let has_place = matches!(step.deed, Some(Deed::Fault(..) | Deed::Force(_) | Deed::Run { .. }));
+        if let Some(on) = step.on.as_ref().filter(|_| !has_place) {
+            return Err(Flaw::at(&on.span(), "`on` goes with a fault, force, run or background"));
+        } else if step.deed.is_none() && step.expect.is_none() && step.remember.is_empty() {
+            return Err(Flaw::at(&span, "this step does and expects nothing"));
         }
-        self.sense(step)?;
-        let flags = [step.heal, step.partition.is_some(), step.run.is_some(), step.background.is_some()];
-        match resources.len() + switched.len() + flags.into_iter().filter(|is_set| *is_set).count() {
-            0 if step.expect.is_none() && step.remember.is_empty() => {
-                Err(Flaw { span, message: "this step does and expects nothing".into() })
+        step.on.iter().try_for_each(|names| self.all_nodes(names))?;
+        step.deed.iter().try_for_each(|deed| self.deed(deed))?;
+        step.expect.iter().try_for_each(|expect| self.expectation(expect.get_ref(), expect.span()))
+    }
+
+    fn deed(&self, deed: &Deed) -> Result<(), Flaw> {
+        let resource = |id: &Name| self.resource(id.get_ref(), id.span());
+        let members = |names: &Names| match names.get_ref().0.iter().any(|name| name == CLIENT) {
+            true => Err(Flaw::at(&names.span(), format!("{CLIENT} is not in the cluster"))),
+            false => self.all_nodes(names),
+        };
+        match deed {
+            Deed::Fault(_, id) | Deed::Unforce(id) | Deed::Clear(id) | Deed::Cleanup(id) => resource(id),
+            Deed::Force(force) => match force.action.get_ref() {
+                action if actions().any(|known| known == action) => resource(&force.resource),
+                action => Err(Flaw::at(
+                    &force.action.span(),
+                    format!("there is no action {action:?}{}", suggestion(action, actions())),
+                )),
+            },
+            Deed::Power(_, names) => self.all_nodes(names),
+            Deed::Standby(_, names) => members(names),
+            Deed::Move(relocation) => resource(&relocation.resource).and_then(|()| members(&relocation.to)),
+            Deed::Set(change) => resource(&change.resource).and_then(|()| self.change(change)),
+            Deed::Run { .. } => Ok(()),
+            Deed::Partition(groups) => {
+                let mut seen = BTreeSet::new();
+                groups.iter().try_for_each(|group| match group.get_ref().0.iter().find(|name| !seen.insert(*name)) {
+                    Some(name) => Err(Flaw::at(&group.span(), format!("{name} is in two groups"))),
+                    None => self.all_nodes(group),
+                })
             }
-            2.. => Err(Flaw { span, message: "a step does one thing; begin another [[step]]".into() }),
-            _ => step.expect.iter().try_for_each(|expect| self.expectation(expect.get_ref(), expect.span())),
         }
     }
 
-    /// Refuses a step whose names all exist, but which cannot mean what it says.
-    fn sense(&self, step: &Step) -> Result<(), Flaw> {
-        let refuse = |span: Range<usize>, message: String| Err(Flaw { span, message });
-        let places = [&step.stop, &step.kill, &step.freeze].iter().any(|it| it.is_some())
-            || step.force.is_some()
-            || step.run.is_some()
-            || step.background.is_some();
-        if let Some(on) = step.on.as_ref().filter(|_| !places) {
-            return refuse(on.span(), "`on` goes with stop, kill, freeze, force, run or background".into());
-        }
-        let mut members = step.standby.iter().chain(&step.unstandby).chain(step.relocate.as_ref().map(|it| &it.to));
-        if let Some(names) = members.find(|names| names.get_ref().0.iter().any(|name| name == CLIENT)) {
-            return refuse(names.span(), format!("{CLIENT} is not in the cluster"));
-        }
-        let mut seen = BTreeSet::new();
-        for group in step.partition.iter().flatten() {
-            if let Some(name) = group.get_ref().0.iter().find(|name| !seen.insert(*name)) {
-                return refuse(group.span(), format!("{name} is in two groups"));
-            }
-        }
-        if let Some(change) = &step.set {
-            let resource = self.cib.find(change.resource.get_ref()).map(|index| &self.cib.resources[index]);
-            let Some(metadata) = resource.and_then(|resource| self.metadata.get(&resource.agent)) else {
-                return Ok(());
-            };
-            let is_unknown = |name: &&Name| {
-                metadata.parameter(name.get_ref()).is_none() && !ocf::is_reserved_parameter(name.get_ref())
-            };
-            if let Some(name) = change.parameters.keys().find(is_unknown) {
-                let hint = suggestion(name.get_ref(), metadata.parameters.iter().map(|it| &*it.name));
-                return refuse(name.span(), format!("its agent has no parameter {:?}{hint}", name.get_ref()));
-            }
-        }
-        Ok(())
+    fn change(&self, change: &Change) -> Result<(), Flaw> {
+        let resource = self.cib.find(change.resource.get_ref()).map(|index| &self.cib.resources[index]);
+        let Some(metadata) = resource.and_then(|resource| self.metadata.get(&resource.agent)) else { return Ok(()) };
+        let is_known = |name: &str| metadata.parameter(name).is_some() || ocf::is_reserved_parameter(name);
+        let Some(name) = change.parameters.keys().find(|name| !is_known(name.get_ref())) else { return Ok(()) };
+        let hint = suggestion(name.get_ref(), metadata.parameters.iter().map(|it| &*it.name));
+        Err(Flaw::at(&name.span(), format!("its agent has no parameter {:?}{hint}", name.get_ref())))
     }
 
     fn expectation(&self, expect: &Expectation, span: Range<usize>) -> Result<(), Flaw> {
@@ -159,10 +128,10 @@ impl<'a> Vocabulary<'a> {
             .keys()
             .find(|id| self.cib.find(id.get_ref()).and_then(|it| self.cib.promoted_max(it)).is_none())
         {
-            return Err(Flaw { span: id.span(), message: format!("{} is not promotable", id.get_ref()) });
+            return Err(Flaw::at(&id.span(), format!("{} is not promotable", id.get_ref())));
         }
         if let Some(alone) = [&expect.together, &expect.apart].into_iter().find(|ids| ids.len() == 1) {
-            return Err(Flaw { span: alone[0].span(), message: "this takes at least two resources".into() });
+            return Err(Flaw::at(&alone[0].span(), "this takes at least two resources"));
         }
         let states =
             [&expect.online, &expect.unclean, &expect.fenced].into_iter().flatten().map(|it| (it.span(), it.get_ref()));
@@ -170,10 +139,10 @@ impl<'a> Vocabulary<'a> {
             match nodes {
                 Where::Nodes(names) => names.0.iter().try_for_each(|name| self.node(name, span.clone()))?,
                 Where::Count(wanted) if *wanted > self.cib.nodes.len() => {
-                    return Err(Flaw {
-                        span,
-                        message: format!("the cluster has only {}", count(self.cib.nodes.len(), "node")),
-                    });
+                    return Err(Flaw::at(
+                        &span,
+                        format!("the cluster has only {}", count(self.cib.nodes.len(), "node")),
+                    ));
                 }
                 Where::Count(_) => {}
             }
@@ -186,7 +155,7 @@ impl<'a> Vocabulary<'a> {
                 FailCounts::Total(count) => vec![count],
             };
             if counts.iter().any(|count| cib::score(&count.0).is_none()) {
-                return Err(Flaw { span: id.span(), message: "a fail count is a number or \"INFINITY\"".into() });
+                return Err(Flaw::at(&id.span(), "a fail count is a number or \"INFINITY\""));
             }
         }
         for (node, calls) in &expect.calls {
@@ -194,21 +163,22 @@ impl<'a> Vocabulary<'a> {
             for call in calls {
                 match call.get_ref().split(' ').collect::<Vec<_>>()[..] {
                     [id, action, code]
-                        if ACTIONS.contains(&action) && (code == "killed" || code.parse::<u8>().is_ok()) =>
+                        if actions().any(|known| known == action)
+                            && (code == "killed" || code.parse::<u8>().is_ok()) =>
                     {
                         self.resource(id, call.span())?
                     }
                     _ => {
-                        return Err(Flaw {
-                            span: call.span(),
-                            message: "write a call as resource, action and exit code, such as \"web start 0\"".into(),
-                        });
+                        return Err(Flaw::at(
+                            &call.span(),
+                            "write a call as resource, action and exit code, such as \"web start 0\"",
+                        ));
                     }
                 }
             }
         }
         if expect.command.is_none() && (expect.output.is_some() || expect.on.is_some()) {
-            return Err(Flaw { span, message: "`output` and `on` need a `command`".into() });
+            return Err(Flaw::at(&span, "`output` and `on` need a `command`"));
         }
         expect.on.iter().try_for_each(|names| self.all_nodes(names))
     }

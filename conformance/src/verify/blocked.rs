@@ -2,10 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::input::Input;
 use super::placement::is_enabled;
-use super::{Input, at};
-use crate::cib::{Cib, INFINITY, Kind, Role, Span};
+use crate::cib::{Cib, INFINITY, Kind, Role};
+use crate::document::Flaw;
+use crate::document::Span;
 use crate::finding::{Finding, Level, RuleInfo};
+use crate::ocf::Action;
 
 pub const STARTABLE: RuleInfo = RuleInfo {
     name: "nothing-held-back",
@@ -61,7 +64,7 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
     let mut held = |resource: usize, span: &Span, reason: String| {
         if is_enabled(cib, resource) {
             let message = format!("{} cannot start: {reason}", cib.resources[resource].id);
-            results.push(input.fail(&STARTABLE, at(span, message)));
+            results.push(input.fail(&STARTABLE, Flaw::at(span, message).about(&cib.resources[resource].id)));
         }
     };
     disabled(cib, &mut held);
@@ -74,10 +77,10 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
 fn roles(input: &Input, results: &mut Vec<Finding>) {
     let cib = input.cib;
     let in_orders = cib.orders.iter().flat_map(|order| {
-        let blocks = order.mandatory && order.first.1 == "promote";
+        let blocks = order.mandatory && order.first.1 == Action::Promote;
         [(&order.first, blocks), (&order.then, false)]
             .into_iter()
-            .filter(|((_, action), _)| action == "promote" || action == "demote")
+            .filter(|((_, action), _)| action.changes_role())
             .map(move |((resource, _), blocks)| (&order.id, &order.span, *resource, blocks))
     });
     let in_colocations = cib.colocations.iter().flat_map(|it| {
@@ -88,7 +91,7 @@ fn roles(input: &Input, results: &mut Vec<Finding>) {
         let message = format!("{id} takes {} for a promotable clone, which it is not", cib.resources[resource].id);
         results.push(Finding {
             level: if blocks { Level::Must } else { Level::Should },
-            ..input.fail(&ROLES, at(span, message))
+            ..input.fail(&ROLES, Flaw::at(span, message).about(id).about(&cib.resources[resource].id))
         });
     }
 }
@@ -108,9 +111,9 @@ fn disabled(cib: &Cib, held: &mut impl FnMut(usize, &Span, String)) {
             held(it.dependent.0, &it.span, format!("{} makes it need {lack}", it.id));
         }
     }
-    for it in cib.orders.iter().filter(|it| it.mandatory && it.then.1 == "start") {
-        if let Some(lack) =
-            lack(it.first.0, it.first.1 == "promote").filter(|_| matches!(&*it.first.1, "start" | "promote"))
+    for it in cib.orders.iter().filter(|it| it.mandatory && it.then.1 == Action::Start) {
+        if let Some(lack) = lack(it.first.0, it.first.1 == Action::Promote)
+            .filter(|_| matches!(it.first.1, Action::Start | Action::Promote))
         {
             held(it.then.0, &it.span, format!("{} makes it wait for {lack}", it.id));
         }
@@ -142,7 +145,7 @@ fn crowded_out(scores: &Scores, held: &mut impl FnMut(usize, &Span, String)) {
             held(it.dependent.0, &it.span, format!("{} keeps it from {id}, which runs on all its nodes", it.id));
         }
     }
-    for it in cib.orders.iter().filter(|it| it.mandatory && it.first.1 == "start" && is_clone(it.first.0)) {
+    for it in cib.orders.iter().filter(|it| it.mandatory && it.first.1 == Action::Start && is_clone(it.first.0)) {
         let clone = it.first.0;
         let room = scores.nodes(clone, 1 - INFINITY).len().saturating_mul(number(clone, "clone-node-max").unwrap_or(1));
         let most = room.min(number(clone, "clone-max").unwrap_or(cib.nodes.len()));

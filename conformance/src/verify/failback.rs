@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Input, at};
+use super::input::Input;
 use crate::cib::{self, INFINITY, Location, Role};
+use crate::document::Flaw;
 use crate::finding::{Finding, Level, RuleInfo};
 use crate::text::list;
 
@@ -55,7 +56,8 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) -> Vec<String> {
                 .iter()
                 .find(|location| location.scores.iter().any(|(named, _)| *named == home))
                 .unwrap_or(&locations[0]);
-            results.push(Finding { key: id.clone(), ..input.fail(&FAILBACK, at(&place.span, message)) });
+            results
+                .push(Finding { key: id.clone(), ..input.fail(&FAILBACK, Flaw::at(&place.span, message).about(id)) });
         } else {
             staying.push(format!("{id} (to {node})"));
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::Input;
+use super::input::{Input, REFERENCES};
 use super::placement::allowed_nodes;
 use crate::cib::{Cib, Resource};
 use crate::finding::{Finding, Level, RuleInfo};
@@ -72,13 +72,13 @@ fn dependencies(input: &Input, results: &mut Vec<Finding>) -> BTreeMap<usize, BT
             match cib.find(id) {
                 Some(needed) => entry.extend([needed]),
                 None => results.push(input.fail(
-                    &super::REFERENCES,
-                    device.flaw(format!("{} depends on {id}, which is no resource", device.id)),
+                    &REFERENCES,
+                    device.flaw(format!("{} depends on {id}, which is no resource", device.id)).about(id),
                 )),
             }
         }
     }
-    for order in cib.orders.iter().filter(|order| order.then.1 == "fence") {
+    for order in cib.orders.iter().filter(|order| order.then.1.name() == "fence") {
         cib.members(order.then.0)
             .into_iter()
             .for_each(|device| needs.entry(device).or_default().extend([order.first.0]));
@@ -126,10 +126,16 @@ fn coverage(input: &Input, devices: &[usize]) -> Option<Finding> {
         .find_map(|device| Some((device, listed_hosts(device).find(|name| cib.node(name).is_none())?)));
     let message = format!("no fence device can target {}", list(&uncovered));
     (!uncovered.is_empty()).then(|| match stray {
-        Some((device, name)) => {
-            input.fail(&COVERED, device.flaw(format!("{message}, and {} lists {name}, which is no node", device.id)))
-        }
-        None => Finding { level: Level::Advice, ..input.fail(&COVERED, cib.resources[devices[0]].flaw(message)) },
+        Some((device, name)) => input.fail(
+            &COVERED,
+            device
+                .flaw(format!("{message}, and {} lists {name}, which is no node", device.id))
+                .about(uncovered.join("+")),
+        ),
+        None => Finding {
+            level: Level::Advice,
+            ..input.fail(&COVERED, cib.resources[devices[0]].flaw(message).about(uncovered.join("+")))
+        },
     })
 }
 
@@ -222,22 +228,14 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
                  running it twice in a partition",
                 name(target)
             )),
-            ..input.fail(&DEADLOCK, device.flaw(message))
+            ..input.fail(&DEADLOCK, device.flaw(message).about(name(target)))
         });
     }
     for ((device, resource, level), mut targets) in own_goals {
         targets.dedup();
         let (device, resource) = (&cib.resources[device], &cib.resources[resource].id);
-        results.push(Finding {
-            level,
-            ..input.fail(
-                &SELF_DEPENDENT,
-                device.flaw(format!(
-                    "{} can target {}, where {resource}, which it needs, may run",
-                    device.id,
-                    list(targets)
-                )),
-            )
-        });
+        let message = format!("{} can target {}, where {resource}, which it needs, may run", device.id, list(&targets));
+        let flaw = device.flaw(message).about(resource).about(targets.join("+"));
+        results.push(Finding { level, ..input.fail(&SELF_DEPENDENT, flaw) });
     }
 }

@@ -3,6 +3,8 @@
 mod blocked;
 mod failback;
 mod fencing;
+mod input;
+mod library;
 mod operations;
 mod options;
 mod ordering;
@@ -10,42 +12,20 @@ mod parameters;
 mod placement;
 mod solver;
 
-use std::collections::{BTreeMap, HashSet};
-use std::time::Instant;
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
-use crate::cib::{Cib, Resource};
-use crate::finding::{Document, Finding, Level, Outcome, RuleInfo, Subject};
+use anyhow::Result;
+
+use crate::cib::Cib;
+use crate::cib::source::Source;
+use crate::document::Document;
+use crate::driver::Settings;
+use crate::finding::{Baseline, Finding, Level, Outcome, RuleInfo, Subject};
 use crate::metadata::Metadata;
-use crate::xml::Flaw;
+use input::{Input, Library, REFERENCES};
 
-/// What is known of each agent, by the name that resources use.
-pub type Library = BTreeMap<String, Known>;
-
-pub enum Known {
-    Described(Box<Metadata>),
-    /// Why it cannot be used.
-    Missing(String),
-}
-
-pub struct Input<'a> {
-    pub cib: &'a Cib,
-    pub document: &'a Document,
-    pub library: &'a Library,
-    /// The configuration before the change.
-    pub earlier: Option<&'a Cib>,
-    /// When the search for placements must end.
-    pub deadline: Instant,
-}
-
-const REFERENCES: RuleInfo = RuleInfo {
-    name: "references-resolve",
-    level: Level::Must,
-    summary: "everything that the configuration names exists",
-    source: "Pacemaker Explained",
-    explanation: "Pacemaker ignores a constraint on an unknown resource or node, or rejects the whole change. Parts \
-                  that only a running cluster can evaluate, such as rules about time or transient attributes, are \
-                  listed as skips of this rule.",
-};
+pub const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 pub const RULES: [&RuleInfo; 25] = [
     &REFERENCES,
@@ -75,7 +55,37 @@ pub const RULES: [&RuleInfo; 25] = [
     &fencing::DEADLOCK,
 ];
 
-pub fn verify(input: &Input) -> Subject {
+/// Judges a configuration. What is wrong with the `earlier` one comes back as a baseline.
+pub fn verify(
+    source: &Source,
+    earlier: Option<&Source>,
+    root: Option<&std::path::Path>,
+    settings: &Settings,
+    limit: Duration,
+) -> Result<(Subject, Option<Baseline>)> {
+    let library = library::find([source].into_iter().chain(earlier).map(|it| &it.cib), root, settings)?;
+    let of = |Source { cib, document, .. }: &Source, earlier: Option<&Cib>| {
+        judge(&Input { cib, document, library: &library, earlier, deadline: Instant::now() + limit })
+    };
+    let mut subject = of(source, earlier.map(|it| &it.cib));
+    subject.notes.extend(source.cib.resources.is_empty().then(|| "it defines no resources".into()));
+    let baseline = earlier.map(|it| Baseline::of(vec![Subject { name: subject.name.clone(), ..of(it, None) }]));
+    Ok((subject, baseline))
+}
+
+/// What is wrong with a scenario's configuration. That may be the very thing that it sets out to show.
+pub fn warnings(cib: &Cib, document: &Document, agents: &std::collections::BTreeMap<String, Metadata>) -> Vec<Finding> {
+    let library: Library =
+        library::own().chain(agents.iter().map(|(name, it)| (name.clone(), Ok(it.clone())))).collect();
+    let mut results =
+        judge(&Input { cib, document, library: &library, earlier: None, deadline: Instant::now() + TIME_LIMIT })
+            .results;
+    // Scenarios shorten timeouts to be quick.
+    results.retain(|it| it.counts_at(Level::Should) && it.rule != operations::TIMEOUT.name);
+    results
+}
+
+fn judge(input: &Input) -> Subject {
     let mut subject = Subject { file: Some(input.document.file.clone()), ..Subject::named(&input.document.file) };
     let skips = input
         .cib
@@ -105,31 +115,7 @@ pub fn verify(input: &Input) -> Subject {
             && (own.is_empty() || rule.name == REFERENCES.name);
         subject.results.extend(passes.then(|| rule.pass()).into_iter().chain(own));
     }
+    subject.number_twins();
     input.cib.secrets().scrub(&mut subject);
     subject
-}
-
-impl Input<'_> {
-    fn fail(&self, rule: &RuleInfo, flaw: Flaw) -> Finding {
-        Finding { place: Some(self.document.place(&flaw.span)), key: flaw.message.clone(), ..rule.fail(flaw.message) }
-    }
-
-    fn metadata(&self, resource: &Resource) -> Option<&Metadata> {
-        match self.library.get(&resource.agent)? {
-            Known::Described(metadata) => Some(metadata),
-            Known::Missing(_) => None,
-        }
-    }
-
-    fn property(&self, names: &[&str]) -> Option<bool> {
-        names.iter().find_map(|name| crate::ocf::boolean(self.cib.property(name)?))
-    }
-
-    fn has_fencing(&self) -> bool {
-        self.property(&["stonith-enabled", "fencing-enabled"]) != Some(false)
-    }
-}
-
-fn at(span: &crate::cib::Span, message: String) -> Flaw {
-    Flaw { span: span.clone(), message }
 }

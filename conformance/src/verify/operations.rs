@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::{Input, at};
+use super::input::Input;
 use crate::cib::{Operation, Resource};
+use crate::document::Flaw;
 use crate::finding::{Finding, Level, RuleInfo};
 use crate::metadata::Metadata;
-use crate::ocf::{self, duration};
+use crate::ocf::{self, Action, duration};
 use crate::text::suggestion;
 
 pub const READABLE: RuleInfo = RuleInfo {
@@ -82,7 +83,7 @@ fn is_for_promoted(op: &Operation) -> bool {
 }
 
 fn is_watch(op: &Operation) -> bool {
-    op.name == "monitor"
+    op.name == Action::Monitor
         && !interval(op).is_zero()
         && !op.get("role").is_some_and(|role| role.eq_ignore_ascii_case("stopped"))
 }
@@ -101,78 +102,76 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
         judge.values();
         judge.policies();
         // In a promotable group, it is enough that one member has roles.
-        let can_promote = |member: usize| {
-            input.metadata(&input.cib.resources[member]).is_none_or(|metadata| metadata.advertises("promote"))
-        };
+        let can_promote =
+            |member: usize| input.metadata(&input.cib.resources[member]).is_none_or(|metadata| metadata.has_roles());
         if promotable && !input.cib.members(input.cib.top(index)).into_iter().any(can_promote) {
-            judge.report(
-                &PROMOTABLE,
-                Level::Must,
-                None,
-                "",
-                format!("is in a promotable clone, but {} cannot promote", resource.agent),
-            );
+            let text = format!("is in a promotable clone, but {} cannot promote", resource.agent);
+            judge.report(&PROMOTABLE, Level::Must, At::Resource(None), text);
         }
         judge.watches(promotable && can_promote(index));
         metadata.inspect(|metadata| judge.against(metadata, promotable));
     }
 }
 
+/// What in a resource a finding is about.
+enum At<'a> {
+    /// The whole, or something that it lacks.
+    Resource(Option<&'a str>),
+    Key(&'a Operation, &'a str),
+}
+
 impl Judge<'_> {
-    fn report(&mut self, rule: &RuleInfo, level: Level, op: Option<&Operation>, key: &str, text: String) {
-        let span = op.map_or(&self.resource.span, |op| op.settings.get(key).map_or(&op.span, |setting| &setting.span));
-        self.results.push(Finding { level, ..self.input.fail(rule, at(span, format!("{} {text}", self.resource.id))) });
+    fn report(&mut self, rule: &RuleInfo, level: Level, at: At, text: String) {
+        let flaw = self.resource.flaw(format!("{} {text}", self.resource.id));
+        let finding = match at {
+            At::Resource(lacking) => self.input.fail(rule, flaw).about(lacking),
+            At::Key(op, key) => {
+                let span = op.settings.get(key).map_or(&op.span, |setting| &setting.span).clone();
+                self.input.fail(rule, Flaw { span, ..flaw.about(&op.name) }).about(op.get("role"))
+            }
+        };
+        self.results.push(Finding { level, ..finding });
     }
 
     fn values(&mut self) {
         let mut seen = HashSet::new();
         for op in &self.resource.operations {
-            let is_unreadable = |key: &&str| {
-                op.get(key).is_some_and(|value| {
-                    if *key == "role" {
-                        ocf::role_is_promoted(value).is_none()
+            for key in ["timeout", "interval", "start-delay", "role"] {
+                let is_readable = |value: &str| {
+                    if key == "role" {
+                        ocf::role_is_promoted(value).is_some()
                     } else {
-                        duration::parse(value).is_none()
+                        duration::parse(value).is_some()
                     }
-                })
-            };
-            for key in ["timeout", "interval", "start-delay", "role"].into_iter().filter(is_unreadable) {
-                self.report(
-                    &READABLE,
-                    Level::Must,
-                    Some(op),
-                    key,
-                    format!(
-                        "has the {key} {:?} for {}, which Pacemaker cannot read",
-                        op.get(key).unwrap_or_default(),
-                        op.name
-                    ),
-                );
+                };
+                if let Some(value) = op.get(key).filter(|value| !is_readable(value)) {
+                    let text = format!("has the {key} {value:?} for {}, which Pacemaker cannot read", op.name);
+                    self.report(&READABLE, Level::Must, At::Key(op, key), text);
+                }
             }
             if !seen.insert((&op.name, interval(op))) {
-                self.report(
-                    &DISTINCT,
-                    if interval(op).is_zero() { Level::Should } else { Level::Must },
-                    Some(op),
-                    "interval",
-                    format!("has two {} operations with the interval {}", op.name, duration::show(interval(op))),
-                );
+                let level = if interval(op).is_zero() { Level::Should } else { Level::Must };
+                let text = format!("has two {} operations with the interval {}", op.name, duration::show(interval(op)));
+                self.report(&DISTINCT, level, At::Key(op, "interval"), text);
             }
         }
     }
 
     fn watches(&mut self, has_roles: bool) {
-        let is_watched =
-            |promoted: bool| self.resource.operations.iter().any(|op| is_watch(op) && is_for_promoted(op) == promoted);
-        let (promoted, unpromoted) = (is_watched(true), is_watched(false));
-        for (_, role) in [(promoted, "promoted"), (unpromoted, "unpromoted")]
-            .into_iter()
-            .filter(|(is_watched, _)| has_roles && !is_watched)
-        {
-            self.report(&WATCHED, Level::Should, None, "", format!("has no monitor for the {role} role"));
+        let operations = &self.resource.operations;
+        let is_watched = |promoted: bool| operations.iter().any(|op| is_watch(op) && is_for_promoted(op) == promoted);
+        for (promoted, role) in [(true, "promoted"), (false, "unpromoted")] {
+            if has_roles && !is_watched(promoted) {
+                self.report(
+                    &WATCHED,
+                    Level::Should,
+                    At::Resource(Some(role)),
+                    format!("has no monitor for the {role} role"),
+                );
+            }
         }
-        if !has_roles && !unpromoted && !self.resource.is_fence_device() {
-            self.report(&WATCHED, Level::Advice, None, "", "has no recurring monitor".into());
+        if !has_roles && !is_watched(false) && !self.resource.is_fence_device() {
+            self.report(&WATCHED, Level::Advice, At::Resource(None), "has no recurring monitor".into());
         }
     }
 
@@ -181,81 +180,64 @@ impl Judge<'_> {
         let policy = |op: &Operation| op.get("on-fail").or(default).unwrap_or_default().to_ascii_lowercase();
         let operations = &self.resource.operations;
         for op in operations {
-            let (level, problem) = match (op.name.as_str(), policy(op).as_str()) {
+            let (level, problem) = match (&op.name, policy(op).as_str()) {
                 (_, "") => continue,
                 (_, other) if !ocf::ON_FAIL.contains(&other) => {
                     (Level::Must, format!("is no policy{}", suggestion(other, ocf::ON_FAIL)))
                 }
-                ("stop", "stop" | "standby") => (Level::Must, "is not allowed there".into()),
-                (name, "demote") if name != "promote" && !(is_watch(op) && is_for_promoted(op)) => {
+                (Action::Stop, "stop" | "standby") => (Level::Must, "is not allowed there".into()),
+                (name, "demote") if *name != Action::Promote && !(is_watch(op) && is_for_promoted(op)) => {
                     (Level::Must, "is allowed only for promote and the promoted monitor".into())
                 }
-                ("stop", "ignore") if !self.resource.is_fence_device() => {
+                (Action::Stop, "ignore") if !self.resource.is_fence_device() => {
                     (Level::Should, "lets it run on two nodes".into())
                 }
                 (_, "fence") if !self.input.has_fencing() => {
                     (Level::Should, "only stops it, since fencing is off".into())
                 }
-                ("start", "ignore") if operations.iter().any(|other| is_watch(other) && policy(other) != "ignore") => {
+                (Action::Start, "ignore")
+                    if operations.iter().any(|other| is_watch(other) && policy(other) != "ignore") =>
+                {
                     (Level::Should, "makes its monitor restart it without end".into())
                 }
-                ("start", "ignore") if operations.iter().any(is_watch) => {
+                (Action::Start, "ignore") if operations.iter().any(is_watch) => {
                     (Level::Should, "shows it as running when it never was, since its monitor is ignored too".into())
                 }
                 _ => continue,
             };
-            self.report(
-                &ON_FAIL,
-                level,
-                Some(op),
-                "on-fail",
-                format!("has on-fail={} for {}, which {problem}", policy(op), op.name),
-            );
+            let text = format!("has on-fail={} for {}, which {problem}", policy(op), op.name);
+            self.report(&ON_FAIL, level, At::Key(op, "on-fail"), text);
         }
     }
 
     fn against(&mut self, metadata: &Metadata, promotable: bool) {
-        let default = self
-            .input
-            .cib
-            .operation_defaults
-            .get("timeout")
-            .and_then(|setting| duration::parse(&setting.value))
-            .unwrap_or(ocf::DEFAULT_TIMEOUT);
-        let operations = &self.resource.operations;
+        let default = self.input.cib.operation_defaults.get("timeout").and_then(|it| duration::parse(&it.value));
+        let (default, operations) = (default.unwrap_or(ocf::DEFAULT_TIMEOUT), &self.resource.operations);
         for op in operations.iter().filter(|op| !metadata.advertises(&op.name)) {
-            let hint = suggestion(&op.name, metadata.actions.iter().map(|action| &*action.name));
+            let hint = suggestion(op.name.name(), metadata.actions.iter().map(|action| action.name.name()));
             let level = if interval(op).is_zero() { Level::Should } else { Level::Must };
-            self.report(
-                &SUPPORTED,
-                level,
-                Some(op),
-                "name",
-                format!("has the operation {}, which {} does not advertise{hint}", op.name, self.resource.agent),
-            );
+            let text = format!("has the operation {}, which {} does not advertise{hint}", op.name, self.resource.agent);
+            self.report(&SUPPORTED, level, At::Key(op, "name"), text);
         }
-        let always = ["start", "stop", "promote", "demote"].into_iter().take(if promotable { 4 } else { 2 });
-        let implicit = always.filter(|name| !operations.iter().any(|op| op.name == *name)).map(|name| (name, None));
-        for (name, op) in operations.iter().map(|op| (&*op.name, Some(op))).chain(implicit) {
+        let always = [&Action::Start, &Action::Stop, &Action::Promote, &Action::Demote]
+            .into_iter()
+            .filter(|it| promotable || !it.changes_role());
+        let implicit = always.filter(|name| !operations.iter().any(|op| op.name == **name)).map(|name| (name, None));
+        for (name, op) in operations.iter().map(|op| (&op.name, Some(op))).chain(implicit) {
             let depth = op.and_then(|op| op.get("OCF_CHECK_LEVEL")?.parse().ok()).unwrap_or(0);
-            let Some(advised) =
-                metadata.action(name, op.is_some_and(is_for_promoted), depth).and_then(|action| action.timeout)
-            else {
-                continue;
-            };
+            let advised = metadata.action(name, op.is_some_and(is_for_promoted), depth).and_then(|it| it.timeout);
             let written = op.and_then(|op| op.get("timeout"));
-            if let Some(timeout) = written.map_or(Some(default), duration::parse).filter(|timeout| *timeout < advised) {
-                let origin = if written.is_some() { "" } else { "the default of " };
+            if let Some(times) =
+                written.map_or(Some(default), duration::parse).zip(advised).filter(|(it, advised)| it < advised)
+            {
+                let ([timeout, advised], origin) =
+                    (<[_; 2]>::from(times).map(duration::show), written.map_or("the default of ", |_| ""));
+                let at = op.map_or(At::Resource(Some(name.name())), |op| At::Key(op, "timeout"));
                 self.report(
                     &TIMEOUT,
                     Level::Should,
-                    op,
-                    "timeout",
-                    format!(
-                        "gives {name} {origin}{}, and its agent advises {}",
-                        duration::show(timeout),
-                        duration::show(advised)
-                    ),
+                    at,
+                    format!("gives {name} {origin}{timeout}, and its agent advises {advised}"),
                 );
             }
         }

@@ -1,7 +1,8 @@
 //! The settings that Pacemaker itself reads: properties, meta-attributes and the `pcmk_` parameters.
 
-use super::{Input, at};
+use super::input::Input;
 use crate::cib::{self, Setting, Settings};
+use crate::document::Flaw;
 use crate::finding::{Finding, Level, RuleInfo};
 use crate::ocf::{self, duration};
 use crate::text::suggestion;
@@ -114,7 +115,13 @@ fn judge(input: &Input, owner: &str, known: &Options, name: &str, setting: &Sett
             (Level::Should, format!("{name} of {owner} means nothing to Pacemaker{hint}"))
         }
     };
-    Some(Finding { level, ..input.fail(&VALID, at(&setting.span, message)) })
+    Some(Finding {
+        level,
+        ..input.fail(
+            &VALID,
+            Flaw::at(&setting.span, message).about(owner.replace("the ", "").replace(' ', "-")).about(name),
+        )
+    })
 }
 
 pub fn check(input: &Input, results: &mut Vec<Finding>) {

@@ -5,9 +5,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use petgraph::algo::{astar, is_cyclic_directed, kosaraju_scc};
 use petgraph::graphmap::DiGraphMap;
 
-use super::{Input, at};
+use super::input::Input;
 use crate::cib::{Cib, Kind, Order};
+use crate::document::Flaw;
 use crate::finding::{Finding, Level, RuleInfo};
+use crate::ocf::Action;
 use crate::text::list;
 
 pub const ACYCLIC: RuleInfo = RuleInfo {
@@ -29,7 +31,7 @@ pub const ACTIONS: RuleInfo = RuleInfo {
                   device's meta-attribute depends-on instead.",
 };
 
-const NAMES: [&str; 4] = ["start", "promote", "demote", "stop"];
+const NAMES: [Action; 4] = [Action::Start, Action::Promote, Action::Demote, Action::Stop];
 
 /// A resource, an action's place in `NAMES`, and whether it is the action's end or its beginning.
 type Moment = (usize, usize, bool);
@@ -60,7 +62,7 @@ fn edges(cib: &Cib) -> Vec<Edge<'_>> {
     }
     for order in cib.orders.iter().filter(|order| order.mandatory) {
         let place =
-            |(resource, action): &(usize, String)| Some((*resource, NAMES.iter().position(|name| name == action)?));
+            |(resource, action): &(usize, Action)| Some((*resource, NAMES.iter().position(|name| name == action)?));
         // Going up and coming down are separate transitions, and a symmetrical order's mirror has the same cycles.
         if let Some(((first, before), (then, after))) =
             place(&order.first).zip(place(&order.then)).filter(|(first, then)| (first.1 < 2) == (then.1 < 2))
@@ -97,13 +99,20 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
         .orders
         .iter()
         .flat_map(|order| [(order, &order.first.1), (order, &order.then.1)])
-        .filter(|(_, action)| !NAMES.contains(&action.as_str()))
+        .filter(|(_, action)| !NAMES.contains(action))
     {
-        let hint = if action == "fence" { "; use the device's meta-attribute depends-on" } else { "" };
-        results.push(input.fail(
-            &ACTIONS,
-            at(&order.span, format!("{} orders the action {action}, which Pacemaker rejects{hint}", order.id)),
-        ));
+        let hint = if action.name() == "fence" { "; use the device's meta-attribute depends-on" } else { "" };
+        results.push(
+            input.fail(
+                &ACTIONS,
+                Flaw::at(
+                    &order.span,
+                    format!("{} orders the action {action}, which Pacemaker rejects{hint}", order.id),
+                )
+                .about(&order.id)
+                .about(action),
+            ),
+        );
     }
     let edges = edges(cib);
     let knots: Vec<Vec<Moment>> =
@@ -151,10 +160,9 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
             waiting.dedup();
             let what = if waiting.len() == 1 { "waits for itself" } else { "wait for each other in a cycle" };
             let message = format!("{} {what}, because of {}", list(waiting), list(&ids));
-            results.push(Finding {
-                key: ids.into_iter().collect::<Vec<_>>().join(" "),
-                ..input.fail(&ACYCLIC, at(&order.span, message))
-            });
+            let ids = Vec::from_iter(ids);
+            let flaw = Flaw::at(&order.span, message).about(ids.join("+"));
+            results.push(Finding { key: ids.join(" "), ..input.fail(&ACYCLIC, flaw) });
         }
     }
     let mut seen = HashSet::new();

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Input, Known, at};
+use super::input::Input;
 use crate::cib::{Resource, Setting};
+use crate::document::Flaw;
 use crate::finding::{Finding, Level, RuleInfo};
 use crate::metadata::{Metadata, Parameter};
 use crate::ocf;
 use crate::text::{list, suggestion};
-use crate::xml::Flaw;
 
 pub const INSTALLED: RuleInfo = RuleInfo {
     name: "agent-installed",
@@ -66,8 +66,8 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
     let mut claims: HashMap<(&str, String, Vec<&str>), &Resource> = HashMap::new();
     for (_, resource) in input.cib.primitives() {
         let metadata = match input.library.get(&resource.agent) {
-            Some(Known::Described(metadata)) => metadata,
-            Some(Known::Missing(reason)) => {
+            Some(Ok(metadata)) => metadata,
+            Some(Err(reason)) => {
                 results.push(input.fail(&INSTALLED, resource.flaw(format!("{}: {reason}", resource.id))));
                 continue;
             }
@@ -77,15 +77,16 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
             }
         };
         for (name, setting) in resource.parameters.iter().filter(|(_, setting)| setting.span != Flaw::NOWHERE) {
-            results.extend(
-                judge(resource, metadata, name, setting)
-                    .map(|(rule, message)| input.fail(rule, at(&setting.span, message))),
-            );
+            results.extend(judge(resource, metadata, name, setting).map(|(rule, message)| {
+                input.fail(rule, Flaw { span: setting.span.clone(), ..resource.flaw(message).about(name) })
+            }));
         }
         for parameter in metadata.parameters.iter().filter(|parameter| is_missing(resource, metadata, parameter)) {
             let finding = input.fail(
                 &REQUIRED,
-                resource.flaw(format!("{} lacks the required parameter {}", resource.id, parameter.name)),
+                resource
+                    .flaw(format!("{} lacks the required parameter {}", resource.id, parameter.name))
+                    .about(&parameter.name),
             );
             // With a default it may run all the same, but pcs and crmsh refuse it.
             results.push(if parameter.default.is_some() {
@@ -111,10 +112,8 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
             if other.id != resource.id {
                 let message =
                     format!("{} has the same {} as {}", resource.id, list(members.iter().map(|it| &it.name)), other.id);
-                results.push(input.fail(
-                    &UNIQUE,
-                    at(if first.span == Flaw::NOWHERE { &resource.span } else { &first.span }, message),
-                ));
+                let span = if first.span == Flaw::NOWHERE { &resource.span } else { &first.span };
+                results.push(input.fail(&UNIQUE, Flaw::at(span, message).about(&resource.id).about(&members[0].name)));
             }
         }
     }
@@ -140,10 +139,8 @@ fn judge(
         return (!is_pacemakers)
             .then(|| (&KNOWN, format!("{id} sets {name}, which {} does not have{hint}", resource.agent)));
     };
-    let is_credible = parameter.default.as_ref().is_none_or(|default| parameter.misfit(default).is_none());
-    if let Some(wanted) = parameter
-        .misfit(&setting.value)
-        .filter(|_| is_credible && !setting.value.is_empty() && setting.value != "lrm://")
+    if let Some(wanted) =
+        parameter.credible_misfit(&setting.value).filter(|_| !matches!(&*setting.value, "" | "lrm://"))
     {
         return Some((&TYPED, format!("{name} of {id} must be {wanted}, not {:?}", setting.value)));
     }

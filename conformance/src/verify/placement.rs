@@ -5,10 +5,12 @@ use std::time::Instant;
 
 use petgraph::unionfind::UnionFind;
 
+use super::input::Input;
 use super::solver::{Answer, Problem, Rule, Side, Unit};
-use super::{Input, at};
-use crate::cib::{Cib, INFINITY, Kind, Role, Span};
-use crate::finding::{Finding, Level, RuleInfo};
+use crate::cib::{Cib, INFINITY, Kind, Role};
+use crate::document::Flaw;
+use crate::document::Span;
+use crate::finding::{Finding, Hindrance, Level, RuleInfo};
 use crate::text::{count, list};
 
 pub const FEASIBLE: RuleInfo = RuleInfo {
@@ -242,13 +244,10 @@ impl Component<'_> {
             .map(|&demand| self.names[demand].1)
             .max_by_key(|span| span.start)
             .unwrap_or(&input.cib.resources[self.resources[0]].span);
-        let finding = input.fail(rule, at(span, format!("{message}, because of {}", list(&ids))));
-        let key = format!(
-            "{} {}",
-            ids.join(" "),
-            if ids == [OPT_IN] { &input.cib.resources[self.resources[0]].id } else { "" }
-        );
-        Finding { key, seen: (ids.len() > 6).then(|| ids.join(", ")), ..finding }
+        let flaw = Flaw::at(span, format!("{message}, because of {}", list(&ids))).about(ids.join("+"));
+        let resource = (ids == [OPT_IN]).then(|| &*input.cib.resources[self.resources[0]].id);
+        let key = format!("{} {}", ids.join(" "), resource.unwrap_or_default());
+        Finding { key, seen: (ids.len() > 6).then(|| ids.join(", ")), ..input.fail(rule, flaw).about(resource) }
     }
 }
 
@@ -285,8 +284,7 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
                     results.extend(losses(input, &component, &mut problem, used))
                 }
                 Answer::Feasible(_) => {}
-                Answer::OutOfTime => results
-                    .push(FEASIBLE.skip(format!("the time limit ended the search for a placement of {}", subject()))),
+                Answer::OutOfTime => results.extend([&FEASIBLE, &NODE_LOSS].map(|rule| out_of_time(rule, &subject()))),
                 Answer::Infeasible(conflict, is_minimal) => {
                     let known = is_old(&component, &component.ids(&conflict));
                     let without = |dropped: &[usize]| {
@@ -300,20 +298,17 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
                     });
                     if found.insert(conflict.clone()) {
                         let doubt = if is_minimal { "" } else { " (time ran out before this set was made minimal)" };
-                        results.push(Finding {
-                            known,
-                            ..component.finding(
-                                input,
-                                &FEASIBLE,
-                                &conflict,
-                                component.sentence(cib, &conflict, None) + doubt,
-                            )
-                        });
+                        let message = component.sentence(cib, &conflict, None) + doubt;
+                        results.push(Finding { known, ..component.finding(input, &FEASIBLE, &conflict, message) });
                     }
                 }
             }
         }
     }
+}
+
+fn out_of_time(rule: &RuleInfo, what: &str) -> Finding {
+    rule.unjudged(Hindrance::Time.because(format!("--time-limit ended the search for a placement of {what}")))
 }
 
 /// Only a node that every placement so far has used can be indispensable.
@@ -331,7 +326,7 @@ fn losses(input: &Input, component: &Component, problem: &mut Problem, mut suspe
         match problem.explain(&all, Some(node)) {
             Answer::Feasible(used) => suspects.retain(|other| used.contains(other)),
             Answer::Infeasible(conflict, _) => by_conflict.push((conflict, vec![node])),
-            Answer::OutOfTime => return vec![NODE_LOSS.skip("the time limit ended the search")],
+            Answer::OutOfTime => return vec![out_of_time(&NODE_LOSS, "what a lost node ran")],
         }
     }
     let report = |(conflict, nodes): &(Vec<usize>, Vec<usize>)| {

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use crate::cib::Span;
 use crate::cib::build::{self, Definition, Pair};
+use crate::document::Span;
 use crate::xml::Element;
 
 /// One of Puppet's resources, with the text that it came from.

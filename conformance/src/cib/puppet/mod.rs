@@ -9,7 +9,8 @@ use serde_json::{Map, Value, value::RawValue};
 
 use self::entry::{Entry, items, text};
 use super::build::{self, Pair};
-use crate::xml::{Element, Flaw};
+use crate::document::Flaw;
+use crate::xml::Element;
 
 #[derive(Deserialize)]
 struct Catalog<'a> {
@@ -41,22 +42,16 @@ pub fn convert(text_of_file: &str, from: usize) -> Result<(Element, Vec<Flaw>), 
                 .map(str::len)
                 .sum::<usize>()
             + error.column().saturating_sub(1);
-        Flaw {
-            span: at..at,
-            message: format!(
-                "this is no Puppet catalog: {}",
-                error.to_string().split(" at line ").next().unwrap_or_default()
-            ),
-        }
+        Flaw::at(
+            &(at..at),
+            format!("this is no Puppet catalog: {}", error.to_string().split(" at line ").next().unwrap_or_default()),
+        )
     };
     let catalog: Catalog = serde_json::from_str(&text_of_file[from..]).map_err(|error| flaw(from, error))?;
     let listed = catalog.resources.or(catalog.data.and_then(|data| data.resources));
     let mut by_kind: HashMap<String, Vec<Entry>> = HashMap::new();
     let mut unread = Vec::new();
-    for raw in listed.ok_or_else(|| Flaw {
-        span: from..from,
-        message: "this is no Puppet catalog: it has no \"resources\"".into(),
-    })? {
+    for raw in listed.ok_or_else(|| Flaw::at(&(from..from), "this is no Puppet catalog: it has no \"resources\""))? {
         let (raw, offset) = (raw.get(), raw.get().as_ptr() as usize - text_of_file.as_ptr() as usize);
         let Declared { kind, title, parameters, exported } =
             serde_json::from_str(raw).map_err(|error| flaw(offset, error))?;
@@ -67,10 +62,8 @@ pub fn convert(text_of_file: &str, from: usize) -> Result<(Element, Vec<Flaw>), 
         let entry = Entry { name, is_pacemaker: kind.starts_with("pacemaker_"), parameters, raw, offset };
         match kind.split_once('_').filter(|_| is_wanted) {
             Some(("pacemaker" | "cs", kind)) => by_kind.entry(kind.into()).or_default().push(entry),
-            Some(("pcmk", _)) => unread.push(Flaw {
-                span: entry.span(),
-                message: format!("{} is a {kind}, a type that ocfkit does not read", entry.name),
-            }),
+            Some(("pcmk", _)) => unread
+                .push(Flaw::at(&entry.span(), format!("{} is a {kind}, a type that ocfkit does not read", entry.name))),
             _ => {}
         }
     }
@@ -94,12 +87,11 @@ pub fn convert(text_of_file: &str, from: usize) -> Result<(Element, Vec<Flaw>), 
             .flat_map(|key| items(entry.parameters.get(*key)))
             .filter_map(text);
         let take = |name: String| {
-            places.remove(&name).and_then(|place| resources.remove(&place)).ok_or_else(|| Flaw {
-                span: entry.span_of(&name),
-                message: format!(
-                    "{} holds {name}, which the catalog does not declare, or gives to another",
-                    entry.name
-                ),
+            places.remove(&name).and_then(|place| resources.remove(&place)).ok_or_else(|| {
+                Flaw::at(
+                    &entry.span_of(&name),
+                    format!("{} holds {name}, which the catalog does not declare, or gives to another", entry.name),
+                )
             })
         };
         let members = names.map(take).collect::<Result<Vec<Element>, Flaw>>()?;

@@ -4,7 +4,24 @@ use std::ffi::OsString;
 
 use lexopt::Arg;
 
-use super::Refusal;
+/// Why a stand-in gives no answer.
+pub enum Refusal {
+    /// The real tool fails too, with this exit code and message.
+    Error(u8, String),
+    Unsupported(String),
+}
+
+pub type Answer = Result<String, Refusal>;
+
+impl Refusal {
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::Error(64, message.into())
+    }
+
+    pub fn no_such_object(message: impl Into<String>) -> Self {
+        Self::Error(105, message.into())
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Takes {

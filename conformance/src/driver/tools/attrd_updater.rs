@@ -1,8 +1,7 @@
 //! attrd_updater.
 
-use super::arguments::{Arguments, Spec, Takes::*};
+use super::arguments::{Answer, Arguments, Refusal, Spec, Takes::*};
 use super::state::{Attributes, Cluster, Scope};
-use super::{Answer, Refusal};
 
 const OPTIONS: &[Spec] = &[
     ('n', &["name"], Value),

@@ -1,8 +1,7 @@
 //! crm_node.
 
-use super::arguments::{Arguments, Spec, Takes::*};
+use super::arguments::{Answer, Arguments, Refusal, Spec, Takes::*};
 use super::state::Cluster;
-use super::{Answer, Refusal};
 
 const OPTIONS: &[Spec] = &[
     ('n', &["name"], Nothing),

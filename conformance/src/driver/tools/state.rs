@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Refusal;
+use super::arguments::Refusal;
 use crate::driver::Mode;
 use crate::ocf::State;
 
@@ -111,4 +111,13 @@ impl Attributes {
             .iter()
             .find_map(|name| self.get(Scope::Reboot, node, name).or_else(|| self.get(Scope::Forever, node, name)))
     }
+}
+
+/// One call of a stand-in.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub command: Vec<String>,
+    pub code: u8,
+    /// What the stand-in could not do.
+    pub unsupported: Option<String>,
 }

@@ -1,0 +1,179 @@
+//! Runs the chosen rules on one agent, in stages.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+use super::failure::{Halt, Judged};
+use super::findings::{self, Trial, follows_from, is_explained};
+use super::lab::{Bench, Lab, Options};
+use super::rule::{Check, Rule};
+use super::survey::Survey;
+use super::{description, matrix, rules};
+use crate::driver::{Agent, Description, Rig, Settings, Transcript};
+use crate::finding::{Hindrance, Interface, Level, Obstacle, Outcome, Subject, Unjudged};
+use crate::text::list;
+
+/// Is told what is going on.
+pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
+
+pub fn check(
+    agent: Agent,
+    settings: Settings,
+    options: &Options,
+    earlier: Option<Interface>,
+    progress: Progress,
+) -> Result<Subject> {
+    let (began, selection, name) = (Instant::now(), &options.selection, agent.name());
+    progress("meta-data");
+    let (rig, description) = Rig::new(agent, settings)?;
+    let all: Vec<&Rule> = rules::all().collect();
+    let mut subject = description::judge(name.clone(), &Description { earlier, ..description }, &all, selection);
+    let (driven, skipped): (Vec<&Rule>, Vec<&Rule>) = rules::all()
+        .filter(|rule| subject.results.iter().all(|settled| settled.rule != rule.info.name))
+        .partition(|rule| selection.runs(rule.info.name));
+    subject.results.extend(skipped.iter().map(|rule| rule.info.skip("")));
+    if subject.interface.is_some() {
+        ensure!(!rig.metadata.is_fence_agent(), "{name} is a fence agent, which only `ocfkit lint` checks");
+        rig.settings.refuse_unknown(&rig.agent, &rig.metadata, &[])?;
+    }
+    if !driven.is_empty() {
+        progress("a first life cycle");
+        let survey = Survey::take(&rig)?;
+        let engine = Engine {
+            bench: Bench::new(&rig, options, &survey),
+            progress,
+            trials: Vec::new(),
+            unreported: Vec::new(),
+            calls: 0,
+        };
+        engine.drive(&driven, &mut subject)?;
+    }
+    subject.results.sort_by_cached_key(|finding| all.iter().position(|rule| rule.info.name == finding.rule));
+    for finding in subject.results.iter_mut().filter(|finding| finding.outcome == Outcome::Fail) {
+        let arguments = rig.settings.arguments(&rig.agent);
+        finding.repeat.get_or_insert_with(|| format!("ocfkit check {arguments} --only {}", finding.rule));
+    }
+    selection.apply(&mut subject);
+    if !rig.facts().confined {
+        subject.notes.push("run without a sandbox, one case at a time".into());
+    } else if !rig.facts().many_users {
+        subject.notes.push("run without root: the sandbox has one user, so su, runuser and chown fail in it".into());
+    }
+    (subject.calls, subject.seconds) = (subject.calls + 1, began.elapsed().as_secs_f64());
+    rig.settings.secrets().scrub(&mut subject);
+    Ok(subject)
+}
+
+struct Engine<'a> {
+    bench: Bench<'a>,
+    progress: Progress<'a>,
+    /// In the order of the rules.
+    trials: Vec<Trial>,
+    /// Those that ran only to give the watches something to read.
+    unreported: Vec<Trial>,
+    calls: usize,
+}
+
+impl Engine<'_> {
+    fn drive(mut self, rules: &[&'static Rule], subject: &mut Subject) -> Result<()> {
+        let stage_of = |rule: &Rule| match rule.check {
+            Check::Watch(_) => 1,
+            Check::Explore(_) => 2,
+            _ => 0,
+        };
+        let stages =
+            [0, 1, 2].map(|stage| Vec::from_iter(rules.iter().copied().filter(|rule| stage_of(rule) == stage)));
+        if stages[0].is_empty() && !stages[1].is_empty() {
+            self.unreported =
+                self.run(rules::all().filter(|rule| matches!(rule.check, Check::LifeCycle(_))).collect())?;
+        }
+        for stage in stages {
+            let first = self.run(stage.clone())?;
+            self.trials.extend(first);
+            // These count only if they come again when the machine is no longer crowded by our own cases.
+            let is_doubtful =
+                |rule: &&Rule| self.trials.iter().any(|it| it.rule.info.name == rule.info.name && self.is_doubtful(it));
+            let again = self.run(stage.into_iter().filter(is_doubtful).collect())?;
+            self.trials.retain(|old| again.iter().all(|new| new.rule.info.name != old.rule.info.name));
+            self.trials.extend(again);
+            self.trials.sort_by_key(|trial| rules.iter().position(|rule| rule.info.name == trial.rule.info.name));
+        }
+        self.summarise(subject);
+        Ok(())
+    }
+
+    fn is_doubtful(&self, trial: &Trial) -> bool {
+        match (trial.failure(), &trial.judged) {
+            (Some((failure, level)), _) => {
+                failure.involves_timeout() && follows_from(trial.rule, level, &self.trials).is_none()
+            }
+            (_, Err(Halt::Unjudged(Unjudged { hindrance: Hindrance::Host, .. }))) => true,
+            (_, Err(Halt::Blocked(action, _))) => {
+                !self.bench.survey.hanging.contains(action) && !is_explained(trial.rule, action, &self.trials)
+            }
+            _ => false,
+        }
+    }
+
+    fn transcripts(&self) -> Vec<(&str, &Transcript)> {
+        let trials = self.trials.iter().chain(&self.unreported);
+        let of_rules = trials.flat_map(|trial| trial.transcripts.iter().map(|it| (trial.rule.info.name, it)));
+        [("the first life cycle", &self.bench.survey.transcript)].into_iter().chain(of_rules).collect()
+    }
+
+    fn run(&mut self, rules: Vec<&'static Rule>) -> Result<Vec<Trial>> {
+        let earlier: Vec<&Transcript> = self.transcripts().into_iter().map(|(_, transcript)| transcript).collect();
+        let (done, total) = (AtomicUsize::new(1), rules.len());
+        let trials = self.bench.crew.map(rules, |rule| {
+            let (judged, transcripts) = self.bench.run(&earlier, |lab| self.judge(rule, lab));
+            (self.progress)(&format!("{}/{total} {}", done.fetch_add(1, Ordering::Relaxed), rule.info.name));
+            Trial { rule, judged, transcripts }
+        })?;
+        self.calls += trials.iter().flat_map(|trial| &trial.transcripts).flat_map(Transcript::calls).count();
+        Ok(trials)
+    }
+
+    fn judge(&self, rule: &Rule, lab: &Lab) -> Judged {
+        match rule.check {
+            Check::Stress(_) | Check::Explore(_) if lab.options.quick => Halt::left_out("--quick leaves it out"),
+            Check::Explore(_) if let Some(other) = follows_from(rule, Level::Should, &self.trials) => {
+                Halt::left_out(format!("{other} must pass first"))
+            }
+            Check::Static(check) | Check::Watch(check) => check(lab),
+            Check::LifeCycle(check) | Check::Stress(check) | Check::Explore(check) => {
+                lab.survey.need_running().and_then(|()| check(lab))
+            }
+            Check::Call(_) | Check::Description(_) | Check::Document(_) | Check::AnyDocument(_) => {
+                unreachable!("the description has settled it")
+            }
+        }
+    }
+
+    fn summarise(&self, subject: &mut Subject) {
+        let (survey, transcripts) = (self.bench.survey, self.transcripts());
+        let (findings, blamed) = findings::of(&self.trials, &self.bench);
+        subject.results.extend(findings);
+        subject.calls = self.calls + survey.calls().count();
+        for trial in &self.trials {
+            if let Err(Halt::Remark(remark)) = &trial.judged {
+                subject.notes.push(remark.clone());
+            }
+        }
+        subject.notes.extend(survey.notes.iter().cloned());
+        let calls = survey.transcript.steps(survey.transcript.entries.len(), &self.bench.rig.settings.secrets());
+        match &survey.obstacle {
+            Some(obstacle) => subject.obstacle = Some(Obstacle { message: obstacle.reason.clone(), calls }),
+            None => subject.matrix = matrix::build(&transcripts, &blamed),
+        }
+        let tool_calls = transcripts.iter().flat_map(|(_, it)| it.calls()).flat_map(|(_, call)| &call.tool_calls);
+        let refused: BTreeSet<String> = tool_calls
+            .filter_map(|call| Some(format!("{} of {}", call.unsupported.as_ref()?, call.command[0])))
+            .collect();
+        let note =
+            format!("the stand-ins refused {}, so results may differ in a cluster; try --cluster", list(&refused));
+        subject.notes.extend((!refused.is_empty()).then_some(note));
+    }
+}

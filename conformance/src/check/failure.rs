@@ -1,0 +1,187 @@
+//! The ways in which a rule can end without passing.
+
+use super::matrix::{self, Row};
+use crate::driver::{Call, Hangs, Transcript};
+use crate::finding::{Level, Unjudged};
+use crate::ocf::{Action, State};
+
+pub type Judged<T = ()> = Result<T, Halt>;
+
+#[derive(Clone)]
+pub enum Halt {
+    Failed(Box<Failure>),
+    /// The rule applies, and something that is not the agent kept it from a result.
+    Unjudged(Unjudged),
+    /// An action that the rule relies on does not work. Unless another rule reports that, this one is unjudged.
+    Blocked(Action, String),
+    /// It needs something that the user has not chosen, such as the sandbox.
+    LeftOut(String),
+    Inapplicable(String),
+    /// It passed, and has something to say.
+    Remark(String),
+}
+
+impl Halt {
+    pub fn inapplicable<T>(reason: impl Into<String>) -> Judged<T> {
+        Err(Self::Inapplicable(reason.into()))
+    }
+
+    pub fn left_out<T>(reason: impl Into<String>) -> Judged<T> {
+        Err(Self::LeftOut(reason.into()))
+    }
+
+    pub fn blocked<T>(by: &Action, reason: impl Into<String>) -> Judged<T> {
+        Err(Self::Blocked(by.clone(), reason.into()))
+    }
+
+    /// The gravest failure among several results; failing that, the first that leaves something open.
+    pub fn gravest(results: impl IntoIterator<Item = Judged>) -> Judged {
+        let rank = |result: &Judged| match result {
+            Err(Self::Failed(failure)) => (0, failure.level),
+            Err(Self::Unjudged(_)) => (1, None),
+            Err(Self::Blocked(..)) => (2, None),
+            Err(Self::LeftOut(_)) => (3, None),
+            Err(Self::Remark(_)) => (4, None),
+            Ok(()) => (5, None),
+            Err(Self::Inapplicable(_)) => (6, None),
+        };
+        results.into_iter().min_by_key(rank).unwrap_or_else(|| Self::inapplicable("there is nothing to try"))
+    }
+}
+
+pub trait Amend: Sized {
+    /// Changes a failure, and leaves the rest alone.
+    fn amend(self, change: impl FnOnce(Failure) -> Failure) -> Self;
+
+    /// Whether the agent did what was tried. What could not be judged is passed on.
+    fn worked(self) -> Judged<bool>;
+
+    fn given(self, circumstances: &str) -> Self {
+        self.amend(|failure| failure.given(circumstances))
+    }
+
+    /// The same, for circumstances that make a failure one of its own, however like another it looks.
+    fn because(self, circumstances: &str) -> Self {
+        self.amend(|failure| Failure { cause: None, ..failure.given(circumstances) })
+    }
+
+    /// Adds what was varied to a failure's id.
+    fn about(self, varied: impl ToString) -> Self {
+        self.amend(|failure| Failure { varied: [vec![varied.to_string()], failure.varied].concat(), ..failure })
+    }
+}
+
+impl<T> Amend for Judged<T> {
+    fn amend(self, change: impl FnOnce(Failure) -> Failure) -> Self {
+        match self {
+            Err(Halt::Failed(failure)) => Err(change(*failure).into()),
+            other => other,
+        }
+    }
+
+    fn worked(self) -> Judged<bool> {
+        match self {
+            Err(halt @ Halt::Unjudged(_)) => Err(halt),
+            other => Ok(other.is_ok()),
+        }
+    }
+}
+
+impl From<anyhow::Error> for Halt {
+    fn from(error: anyhow::Error) -> Self {
+        match error.downcast_ref() {
+            Some(Hangs(action)) => Self::Blocked(action.clone(), error.to_string()),
+            None => Self::Unjudged(error.into()),
+        }
+    }
+}
+
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(Box::new(failure))
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Failure {
+    pub message: String,
+    pub expected: String,
+    pub seen: String,
+    pub consequence: Option<String>,
+    /// Up to the call that showed it.
+    pub transcript: Transcript,
+    /// Two failures with the same cause are one finding.
+    pub cause: Option<String>,
+    /// A milder level than the rule's.
+    pub level: Option<Level>,
+    /// What the rule varied to bring it about.
+    pub varied: Vec<String>,
+    pub blamed: Option<Action>,
+    /// The cell of the matrix that is to blame.
+    pub cell: Option<(Row, State)>,
+    /// Whether `ocfkit run` would show it.
+    pub replayable: bool,
+}
+
+impl Failure {
+    pub fn new(
+        transcript: &Transcript,
+        message: impl Into<String>,
+        expected: impl Into<String>,
+        seen: impl Into<String>,
+    ) -> Self {
+        let (message, expected, seen) = (message.into(), expected.into(), seen.into());
+        Self { message, expected, seen, transcript: transcript.clone(), ..Self::default() }
+    }
+
+    /// A call gave the wrong result.
+    pub fn wrong_result(transcript: &Transcript, call: &Call, expected: impl Into<String>) -> Self {
+        let message = format!("{} on a {} resource gave {}", call.label, call.state, call.result());
+        let cause = match call.timed_out() {
+            true => format!("{} timed out", call.action),
+            false => format!("{} {} {}", call.action, call.state, call.brief_result()),
+        };
+        Self {
+            consequence: Some(call.consequence()),
+            cause: Some(cause),
+            ..Self::new(transcript, message, expected, call.result()).blaming(call)
+        }
+    }
+
+    pub fn blaming(self, call: &Call) -> Self {
+        let cell = matrix::row(call).zip(call.ordinary.then_some(call.state));
+        Self { blamed: Some(call.action.clone()), cell, replayable: true, ..self }
+    }
+
+    /// Drops the entries after the one at `index`.
+    pub fn up_to(mut self, index: usize) -> Self {
+        self.transcript.entries.truncate(index + 1);
+        self
+    }
+
+    pub fn causing(self, consequence: impl Into<String>) -> Self {
+        Self { consequence: Some(consequence.into()), ..self }
+    }
+
+    /// Says under which circumstances it happened.
+    pub fn given(self, circumstances: &str) -> Self {
+        Self { message: format!("{circumstances}, {}", self.message), ..self }
+    }
+
+    pub fn saying(self, message: impl Into<String>) -> Self {
+        Self { message: message.into(), ..self }
+    }
+
+    pub fn only(self, level: Level) -> Self {
+        Self { level: Some(level), ..self }
+    }
+
+    pub fn only_if(self, milder: bool, level: Level) -> Self {
+        if milder { self.only(level) } else { self }
+    }
+
+    /// Whether a busy machine could explain it.
+    pub fn involves_timeout(&self) -> bool {
+        self.transcript.calls().any(|(_, call)| call.timed_out())
+    }
+}

@@ -1,0 +1,94 @@
+//! Makes findings of the rules' results: one for each cause, and no green for what was not judged.
+
+use std::collections::HashMap;
+
+use super::failure::{Failure, Halt, Judged};
+use super::lab::Bench;
+use super::matrix::Row;
+use super::rule::Rule;
+use crate::driver::{Mode, Settings, Transcript};
+use crate::finding::{Finding, Hindrance, Level, RuleInfo};
+use crate::ocf::{Action, State};
+use crate::text::quote_all;
+
+/// One rule's run.
+pub struct Trial {
+    pub rule: &'static Rule,
+    pub judged: Judged,
+    pub transcripts: Vec<Transcript>,
+}
+
+impl Trial {
+    pub fn failure(&self) -> Option<(&Failure, Level)> {
+        let Err(Halt::Failed(failure)) = &self.judged else { return None };
+        Some((failure, failure.level.unwrap_or(self.rule.info.level)))
+    }
+}
+
+/// A needed rule that failed at this level, or a graver one.
+pub fn follows_from(rule: &Rule, level: Level, trials: &[Trial]) -> Option<&'static str> {
+    let needed = trials.iter().filter(|trial| rule.needs.contains(&trial.rule.info.name));
+    needed.filter(|it| it.failure().is_some_and(|(_, other)| other <= level)).map(|it| it.rule.info.name).next()
+}
+
+/// Whether a failure accounts for a rule that this action has blocked.
+pub fn is_explained(rule: &Rule, action: &Action, trials: &[Trial]) -> bool {
+    follows_from(rule, Level::Advice, trials).is_some()
+        || trials.iter().filter_map(Trial::failure).any(|(failure, _)| failure.blamed.as_ref() == Some(action))
+}
+
+/// The result of a rule that has no failure of its own to show.
+pub fn unfailed(rule: &RuleInfo, halt: &Halt) -> Finding {
+    match halt {
+        Halt::Failed(failure) => rule.skip(&failure.message),
+        Halt::Unjudged(why) => rule.unjudged(why.clone()),
+        Halt::Blocked(_, reason) | Halt::LeftOut(reason) => rule.skip(reason),
+        Halt::Inapplicable(reason) => rule.inapplicable(reason),
+        Halt::Remark(remark) => rule.pass_with(remark),
+    }
+}
+
+/// Also returns the cells of the matrix that are to blame.
+pub fn of(trials: &[Trial], bench: &Bench) -> (Vec<Finding>, Vec<((Row, State), Level)>) {
+    let (mut causes, mut findings, mut blamed) = (HashMap::new(), Vec::new(), Vec::new());
+    let mut by_gravity: Vec<&Trial> = trials.iter().collect();
+    by_gravity.sort_by_key(|trial| trial.failure().map(|(_, level)| level));
+    for trial in by_gravity {
+        let (rule, info) = (trial.rule, &trial.rule.info);
+        findings.push(match (trial.failure(), &trial.judged) {
+            (Some((failure, level)), _) => {
+                let first_of_cause = || Some(*causes.entry(failure.cause.as_ref()?).or_insert(info.name));
+                match follows_from(rule, level, trials).or_else(first_of_cause).filter(|other| *other != info.name) {
+                    Some(other) => info.skip(format!("its failure follows from that of {other}")),
+                    None => {
+                        blamed.extend(failure.cell.clone().map(|cell| (cell, level)));
+                        Finding { level, ..report(info, failure, bench) }
+                    }
+                }
+            }
+            (_, Err(Halt::Blocked(action, reason))) if !is_explained(rule, action, trials) => {
+                info.unjudged(Hindrance::Subject.because(format!("{reason}, and no rule in this run says why")))
+            }
+            (_, Err(halt)) => unfailed(info, halt),
+            (_, Ok(())) => info.pass(),
+        });
+    }
+    (findings, blamed)
+}
+
+fn report(rule: &RuleInfo, failure: &Failure, Bench { rig, survey, .. }: &Bench) -> Finding {
+    let length = failure.transcript.entries.len();
+    let replay = failure.transcript.words(length).filter(|_| failure.replayable).map(|words| {
+        let plain =
+            rig.settings.plain || (survey.mode == Mode::Plain && Mode::natural(&rig.metadata, false) != Mode::Plain);
+        format!("ocfkit run {} {}", Settings { plain, ..rig.settings.clone() }.arguments(&rig.agent), quote_all(&words))
+    });
+    Finding {
+        expected: Some(failure.expected.clone()),
+        seen: Some(failure.seen.clone()),
+        consequence: failure.consequence.clone(),
+        calls: failure.transcript.steps(length, &rig.settings.secrets()),
+        repeat: replay,
+        ..rule.fail(&failure.message).about(&failure.varied)
+    }
+}

@@ -1,0 +1,245 @@
+//! What one rule works with: what is known of the agent, and a supply of fresh cases.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use super::case::Case;
+use super::failure::{Amend, Failure, Halt, Judged};
+use super::survey::Survey;
+use crate::driver::{Call, Mode, Nature, Rig, Session, Terms, Transcript, discover_nature, name_processes};
+use crate::finding::Selection;
+use crate::metadata::{Metadata, Parameter};
+use crate::ocf::{Action, State};
+use crate::sandbox::{Crew, Process, Tracing};
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub selection: Selection,
+    pub quick: bool,
+    pub explore: Option<Duration>,
+    pub seed: u64,
+    pub jobs: Option<usize>,
+}
+
+impl Options {
+    pub fn jobs(&self) -> usize {
+        self.jobs.unwrap_or_else(|| (4 * std::thread::available_parallelism().map_or(1, usize::from)).min(32))
+    }
+}
+
+/// What all the rules of one check share.
+pub struct Bench<'a> {
+    pub rig: &'a Rig,
+    pub options: &'a Options,
+    pub survey: &'a Survey,
+    pub crew: Crew,
+    nature: OnceLock<Judged<Nature>>,
+    lasting: OnceLock<Judged<Vec<String>>>,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(rig: &'a Rig, options: &'a Options, survey: &'a Survey) -> Self {
+        Self { rig, options, survey, crew: rig.crew(options.jobs()), nature: OnceLock::new(), lasting: OnceLock::new() }
+    }
+
+    /// Runs a rule, which may read the `earlier` transcripts, and returns its own with its result.
+    pub fn run<T>(&self, earlier: &[&Transcript], rule: impl FnOnce(&Lab) -> T) -> (T, Vec<Transcript>) {
+        let (Self { rig, options, survey, .. }, journal) = (self, Mutex::default());
+        let (metadata, parameters) = (&rig.metadata, &rig.settings.parameters);
+        let result = rule(&Lab { metadata, parameters, survey, options, earlier, bench: self, journal: &journal });
+        (result, journal.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+pub struct Lab<'a> {
+    pub metadata: &'a Metadata,
+    /// As the user gave them.
+    pub parameters: &'a BTreeMap<String, String>,
+    pub survey: &'a Survey,
+    pub options: &'a Options,
+    /// The transcripts of the survey and of the rules that are done.
+    pub earlier: &'a [&'a Transcript],
+    bench: &'a Bench<'a>,
+    journal: &'a Mutex<Vec<Transcript>>,
+}
+
+impl Lab<'_> {
+    /// A fresh case in the given state. A rule has one open at a time in each of its threads.
+    pub fn case(&self, state: State) -> Judged<Case<'_>> {
+        self.traced_case(state, Tracing::Commands)
+    }
+
+    pub fn troubled_case(&self, state: State) -> Judged<Case<'_>> {
+        let mut case = self.case(state)?;
+        case.expect_trouble();
+        Ok(case)
+    }
+
+    pub fn traced_case(&self, state: State, tracing: Tracing) -> Judged<Case<'_>> {
+        if state.is_promoted() {
+            self.need_roles()?;
+        }
+        if state.is_failed() {
+            self.need_crash()?;
+        }
+        let nature = self.bench.nature.get().and_then(|nature| nature.as_ref().ok().copied());
+        let session = Session::open(self.bench.rig, Terms { tracing, nature, ..self.survey.terms() })?;
+        let mut case = Case::new(session, self.survey, self.journal);
+        case.reach(state).map(|()| case)
+    }
+
+    pub fn given(&self, name: &str) -> Option<&str> {
+        self.parameters.get(name).map(String::as_str)
+    }
+
+    /// The value in use, if it is known.
+    pub fn value<'v>(&'v self, parameter: &'v Parameter) -> Option<&'v str> {
+        self.given(&parameter.name).or(parameter.default.as_deref())
+    }
+
+    /// The text with the scratch directory in the place of `{dir}`.
+    pub fn expand(&self, text: &str) -> String {
+        self.bench.rig.expand(text)
+    }
+
+    pub fn resource_name(&self) -> &str {
+        self.bench.rig.settings.instance()
+    }
+
+    pub fn has_setup(&self) -> bool {
+        self.bench.rig.settings.has_setup()
+    }
+
+    pub fn has_crash_command(&self) -> bool {
+        self.bench.rig.settings.crash.is_some()
+    }
+
+    pub fn is_notified(&self) -> bool {
+        self.survey.mode != Mode::Plain && self.metadata.advertises(&Action::Notify)
+    }
+
+    /// The failure that `judge` finds in any earlier call; of several, the one that is quickest to show.
+    pub fn watch(&self, judge: impl Fn(&Transcript, &Call) -> Option<Failure>) -> Judged {
+        let first = |transcript: &&Transcript| {
+            transcript
+                .calls()
+                .find_map(|(index, call)| Some((judge(transcript, call)?.up_to(index), call.action.clone())))
+        };
+        let found = self.earlier.iter().filter_map(first);
+        let found = found.min_by_key(|(it, _)| (it.level, it.transcript.entries.len(), it.message.clone()));
+        found.map_or(Ok(()), |(failure, action)| Err(failure.into()).about(action))
+    }
+
+    /// Judges each variation in a thread of its own. Its name becomes part of a failure's id.
+    pub fn each<T: Send + Display>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        judge: impl Fn(T) -> Judged + Sync,
+    ) -> Judged {
+        Halt::gravest(self.map(items, |item| {
+            let name = item.to_string();
+            judge(item).about(name)
+        })?)
+    }
+
+    pub fn map<T: Send, R: Send>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        work: impl Fn(T) -> R + Sync,
+    ) -> Judged<Vec<R>> {
+        Ok(self.bench.crew.map(items, work)?)
+    }
+
+    /// Takes one case through every healthy state, and judges it in each.
+    pub fn in_every_state(&self, judge: impl Fn(&mut Case, State) -> Judged) -> Judged {
+        let mut case = self.case(State::Stopped)?;
+        for state in [State::Stopped].into_iter().chain(self.survey.active_states()) {
+            case.reach(state)?;
+            judge(&mut case, state).about(state)?;
+        }
+        Ok(())
+    }
+
+    pub fn need_roles(&self) -> Judged {
+        match self.survey.mode {
+            Mode::Promotable => Ok(()),
+            _ if self.metadata.has_roles() => Halt::inapplicable("it is checked as a resource without roles"),
+            _ => Halt::inapplicable("it has no roles"),
+        }
+    }
+
+    pub fn need_action(&self, action: &Action) -> Judged {
+        if self.metadata.advertises(action) {
+            Ok(())
+        } else {
+            Halt::inapplicable(format!("it does not advertise {action}"))
+        }
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.bench.rig.facts().confined
+    }
+
+    pub fn need_sandbox(&self) -> Judged {
+        if self.is_confined() { Ok(()) } else { Halt::left_out("it is not safe outside the sandbox") }
+    }
+
+    fn nature(&self) -> Judged<Nature> {
+        let terms = Terms { tracing: Tracing::Off, ..self.survey.terms() };
+        self.bench.nature.get_or_init(|| Ok(discover_nature(self.bench.rig, terms)?)).clone()
+    }
+
+    pub fn need_crash(&self) -> Judged {
+        if self.has_crash_command() || self.nature()? != Nature::Unknown {
+            return Ok(());
+        }
+        Halt::left_out(
+            "the resource has no process or file whose loss it notices; --crash COMMAND says how to break it",
+        )
+    }
+
+    pub fn need_processes(&self) -> Judged {
+        if self.nature()? == Nature::Processes {
+            Ok(())
+        } else {
+            Halt::inapplicable("the resource has no lasting process")
+        }
+    }
+
+    /// Those of the processes after a call that are of a kind that stays, unlike the `sleep` of a shell loop.
+    ///
+    /// No case may be open in this thread.
+    pub fn lasting(&self, call: &Call, processes: &[Process]) -> Judged<Vec<Process>> {
+        if processes.is_empty() || !self.survey.runs {
+            return Ok(Vec::new());
+        }
+        let control = |lab: &Lab| -> Judged<Vec<String>> {
+            let (mut case, mut seen) = (lab.case(State::Running)?, Vec::new());
+            for state in lab.survey.active_states() {
+                case.reach(state)?;
+                seen.extend(case.machine.settled_service()?);
+            }
+            let (last, lasting) = (case.call(Action::Monitor)?, case.machine.lasting(&seen)?);
+            Ok(lasting.iter().map(|process| last.steady(&process.command)).collect())
+        };
+        let kinds = self.bench.lasting.get_or_init(|| self.bench.run(&[], control).0).as_ref().map_err(Halt::clone)?;
+        Ok(processes.iter().filter(|process| kinds.contains(&call.steady(&process.command))).cloned().collect())
+    }
+
+    /// Ends the case, and fails if a stop that succeeded left part of the service running.
+    pub fn require_gone(&self, mut case: Case, stop: &Call) -> Judged {
+        let mut left = case.machine.settled_service()?;
+        left.retain(|process| stop.left.contains(process));
+        let message = "stop reported success while processes of the resource were still running";
+        let failure = case.failure(message, "no process is left", "").blaming(stop);
+        drop(case);
+        match self.lasting(stop, &left)? {
+            left if left.is_empty() => Ok(()),
+            left => Err(Failure { seen: name_processes(&left), ..failure }
+                .causing("Pacemaker takes the resource as stopped, and may start a second copy elsewhere")
+                .into()),
+        }
+    }
+}

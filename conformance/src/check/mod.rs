@@ -1,0 +1,23 @@
+//! The engine that applies the rules to an agent. The rules themselves are in `rules`, and see only a `Lab`.
+
+mod case;
+mod description;
+mod engine;
+mod failure;
+mod findings;
+mod footprint;
+mod lab;
+mod lint;
+mod matrix;
+mod model;
+mod paths;
+mod prelude;
+mod rule;
+mod rules;
+mod survey;
+mod variation;
+
+pub use engine::check;
+pub use lab::Options;
+pub use lint::lint;
+pub use rules::{FAMILIES, all as rules};

@@ -1,0 +1,17 @@
+//! All that a rule sees.
+
+pub use super::case::Case;
+pub use super::failure::{Amend, Failure, Halt, Judged};
+pub use super::footprint::{Aspect, Mark, Marks, is_log};
+pub use super::lab::Lab;
+pub use super::matrix::INVENTED;
+pub use super::model::Model;
+pub use super::paths::{Leads, MAX_VARIED, PathInput};
+pub use super::rule::{Check, Rule};
+pub use super::variation::Mistake;
+pub use crate::document::Flaw;
+pub use crate::driver::{Call, DIR, Description, Mode, Move, PidFile, Variables, name_processes};
+pub use crate::finding::{Level, RuleInfo};
+pub use crate::metadata::{Metadata, Parameter};
+pub use crate::ocf::{Action, Code, Fault, Op, State, duration};
+pub use crate::sandbox::{Ending, Process};

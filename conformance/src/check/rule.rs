@@ -1,0 +1,42 @@
+//! What a rule consists of.
+
+use super::failure::Judged;
+use super::lab::Lab;
+use crate::document::Flaw;
+use crate::driver::Description;
+use crate::finding::RuleInfo;
+use crate::metadata::Metadata;
+
+pub struct Rule {
+    pub info: RuleInfo,
+    /// If one of these fails, a failure of this rule is taken to follow from it.
+    pub(super) needs: &'static [&'static str],
+    pub(super) check: Check,
+}
+
+pub enum Check {
+    /// Judges how the meta-data call went, whether or not it gave metadata.
+    Call(fn(&Description) -> Vec<Flaw>),
+    /// Judges a call that gave metadata.
+    Description(fn(&Description) -> Judged<Vec<Flaw>>),
+    /// Judges the metadata of a resource agent.
+    Document(fn(&Metadata) -> Vec<Flaw>),
+    /// The same, for fence agents too.
+    AnyDocument(fn(&Metadata) -> Vec<Flaw>),
+    /// Needs no resource that runs.
+    Static(fn(&Lab) -> Judged),
+    LifeCycle(fn(&Lab) -> Judged),
+    /// Injects faults or varies the input, which `--quick` leaves out.
+    Stress(fn(&Lab) -> Judged),
+    /// Reads the transcripts of all other rules.
+    Watch(fn(&Lab) -> Judged),
+    /// Runs last, and only if what it needs has passed.
+    Explore(fn(&Lab) -> Judged),
+}
+
+impl Rule {
+    /// Whether it needs nothing but the metadata.
+    pub fn is_lint(&self) -> bool {
+        matches!(self.check, Check::Call(_) | Check::Description(_) | Check::Document(_) | Check::AnyDocument(_))
+    }
+}

@@ -1,0 +1,116 @@
+use crate::check::prelude::*;
+
+pub const RULE: Rule = Rule {
+    info: RuleInfo {
+        name: "defaults-in-use",
+        level: Level::Should,
+        summary: "passing an advertised default changes nothing",
+        source: "Good practice",
+        explanation: "People copy defaults from the documentation into configurations. ocfkit compares exit codes, \
+                      files, ports and command lines of a run without the parameter and one with its default. A \
+                      default that leaves no trace outside the agent cannot be checked.",
+    },
+    needs: &["default-fits-type", "start-when-stopped"],
+    check: Check::Stress(check),
+};
+
+fn check(lab: &Lab) -> Judged {
+    // Leaving out a path that the user gave would send the agent to one that they did not.
+    let may_omit = |it: &Parameter, default: &str| {
+        lab.given(&it.name).is_none()
+            || !default.contains('/')
+            || default.starts_with("/run/")
+            || default.starts_with("/var/run/")
+    };
+    // A default beneath that of a parameter which the user changed is meant to move with it.
+    let moved: Vec<&str> = lab
+        .metadata
+        .parameters
+        .iter()
+        .filter(|it| lab.given(&it.name).is_some())
+        .filter_map(|it| it.default.as_deref())
+        .collect();
+    let follows_another =
+        |default: &str| moved.iter().any(|dir| default.strip_prefix(dir).is_some_and(|rest| rest.starts_with('/')));
+    let usable = |it: &&Parameter| {
+        !it.required
+            && !it.is_deprecated()
+            && it.default.as_ref().is_some_and(|default| {
+                it.misfit(default).is_none() && may_omit(it, default) && !follows_another(default)
+            })
+    };
+    let defaults: Vec<(&str, String)> = lab
+        .metadata
+        .parameters
+        .iter()
+        .filter(usable)
+        .filter_map(|it| Some((&*it.name, it.default.as_ref()?.replace("RESOURCE_ID", lab.resource_name()))))
+        .collect();
+    if defaults.is_empty() {
+        return Halt::inapplicable("it advertises no default to try");
+    }
+    lab.need_sandbox()?;
+    // Together first, since most agents pass. Without a value that the user gave, the resource may not start at all.
+    let (given, unset): (Vec<_>, Vec<_>) = defaults.into_iter().partition(|(name, _)| lab.given(name).is_some());
+    let together = if unset.is_empty() { Ok(()) } else { compare(lab, &unset) };
+    let suspects = if together.worked()? { &[][..] } else { &unset };
+    if given.is_empty() && suspects.is_empty() {
+        return Ok(());
+    }
+    let singly = |default: &(&str, String)| compare(lab, std::slice::from_ref(default)).about(default.0);
+    Halt::gravest(lab.map(suspects.iter().chain(&given).take(MAX_VARIED), singly)?)
+}
+
+fn compare(lab: &Lab, defaults: &[(&str, String)]) -> Judged {
+    let omitted: Vec<_> = defaults.iter().map(|(name, _)| (*name, None)).collect();
+    let passed: Vec<_> = defaults.iter().map(|(name, value)| (*name, Some(value.as_str()))).collect();
+    let Some(contrast) = lab.contrast([&omitted, &passed], |only| difference(only, defaults).is_some())? else {
+        return Ok(());
+    };
+    let Some([without, with]) = difference(&contrast.only, defaults) else { return Ok(()) };
+    let message =
+        format!("passing {}={}, the advertised default, changes what the agent does", defaults[0].0, defaults[0].1);
+    Err(Failure::new(&contrast.transcript, message, format!("as without it: {without}"), with).into())
+}
+
+/// What shows without the default, and what with it.
+///
+/// A file or a port that comes or goes counts, and so does the same thing with another value. A mere
+/// extra argument or line does not, since it may only spell out the service's own default.
+fn difference(only: &[Marks; 2], defaults: &[(&str, String)]) -> Option<[String; 2]> {
+    let is_boolean = defaults.iter().any(|(_, default)| crate::ocf::boolean(default).is_some());
+    let counterparts = |side: usize, mark: &Mark| {
+        only[1 - side]
+            .iter()
+            .filter(|other| (other.aspect, &other.place) == (mark.aspect, &mark.place))
+            .collect::<Vec<_>>()
+    };
+    let is_swap = |without: &Mark, with: &Mark| {
+        let [old, new] = [without, with].map(|mark| mark.value.split(['\0', ' ', '\n']).collect::<Vec<_>>());
+        let is_default = |(old, new): (&&str, &&str)| {
+            old == new
+                || (!old.is_empty() && !old.ends_with('=') && defaults.iter().any(|(_, default)| new.contains(default)))
+        };
+        let swapped = old.len() == new.len() && old.iter().zip(&new).all(is_default);
+        match with.aspect {
+            Aspect::Result | Aspect::Port => true,
+            Aspect::File => swapped || (is_boolean && old.len() == new.len()),
+            Aspect::Process | Aspect::Command => swapped && (old[0] == new[0] || with.aspect == Aspect::Process),
+            Aspect::Output => false,
+        }
+    };
+    let swap = only[0].iter().find_map(|without| {
+        Some([without, counterparts(0, without).into_iter().find(|with| is_swap(without, with))?].map(Mark::to_string))
+    });
+    let lone = |side: usize| {
+        only[side]
+            .iter()
+            .find(|mark| matches!(mark.aspect, Aspect::File | Aspect::Port) && counterparts(side, mark).is_empty())
+    };
+    let lone = [lone(0), lone(1)];
+    swap.or_else(|| {
+        lone.iter()
+            .any(Option::is_some)
+            .then(|| lone.map(|mark| mark.map_or("nothing of the kind".into(), Mark::to_string)))
+    })
+}

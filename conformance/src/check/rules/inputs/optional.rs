@@ -1,0 +1,42 @@
+use crate::check::prelude::*;
+
+pub const RULE: Rule = Rule {
+    info: RuleInfo {
+        name: "optional-is-optional",
+        level: Level::Should,
+        summary: "a parameter that is not marked required can be left out",
+        source: "Good practice",
+        explanation: "Tools accept a configuration without it, and the resource then stops on every node. Parameters \
+                      of which one or another is needed are not reported if another is left to supply.",
+    },
+    needs: &["validate-accepts-good"],
+    check: Check::Stress(check),
+};
+
+fn check(lab: &Lab) -> Judged {
+    let parameters = &lab.metadata.parameters;
+    let optional = parameters.iter().filter(|it| !it.required && it.default.is_none());
+    let (given, others): (Vec<_>, Vec<_>) = optional.partition(|it| lab.given(&it.name).is_some());
+    lab.with_each(given.iter().copied().map(Mistake::omission).collect(), |case, _| {
+        // Another optional parameter may be what makes this one necessary.
+        for parameter in
+            parameters.iter().filter(|it| !it.required && it.kind != "string" && lab.given(&it.name).is_some())
+        {
+            case.set(&parameter.name, None)?;
+        }
+        for parameter in given.iter().filter(|it| !lab.survey.paths.iter().any(|input| input.name == it.name)) {
+            case.set(&parameter.name, None)?;
+        }
+        let call = case.call(if lab.metadata.advertises(&Action::ValidateAll) {
+            Move::Validate(None)
+        } else {
+            Op::Start.into()
+        })?;
+        let said = call.output().to_lowercase();
+        let has_alternative = others.iter().any(|other| said.contains(&other.name.to_lowercase()));
+        if call.gave(Code::CONFIGURED) && !has_alternative {
+            return Err(case.wrong(&call, "success, or required=\"1\" in the metadata").into());
+        }
+        Ok(())
+    })
+}

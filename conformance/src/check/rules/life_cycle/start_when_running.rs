@@ -1,0 +1,17 @@
+use crate::check::prelude::*;
+
+pub const RULE: Rule = Rule {
+    info: RuleInfo {
+        name: "start-when-running",
+        level: Level::Must,
+        summary: "start succeeds on a running resource",
+        source: "OCF 1.1, Resource Agent Actions: start",
+        explanation: "Actions are idempotent. A repeated start that fails bans the resource from the node.",
+    },
+    needs: &["start-when-stopped"],
+    check: Check::LifeCycle(check),
+};
+
+fn check(lab: &Lab) -> Judged {
+    lab.case(State::Running)?.achieve(Op::Start).map(drop)
+}

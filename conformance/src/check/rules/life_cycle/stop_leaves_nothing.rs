@@ -1,0 +1,40 @@
+use crate::check::prelude::*;
+
+pub const RULE: Rule = Rule {
+    info: RuleInfo {
+        name: "stop-leaves-nothing",
+        level: Level::Must,
+        summary: "no process of the resource outlives stop",
+        source: "OCF 1.1, Resource Agent Actions: stop",
+        explanation: "Wait until the service has gone, and end its helpers too: they keep storage busy and overlap \
+                      with the next node. Processes that end by themselves within seconds in any case, such as the \
+                      sleep of a shell loop, do not count.",
+    },
+    needs: &["stop-when-running"],
+    check: Check::LifeCycle(check),
+};
+
+fn check(lab: &Lab) -> Judged {
+    lab.each(lab.survey.active_states(), |state| {
+        let mut case = lab.case(state)?;
+        let before = case.machine.settled_service()?;
+        if state == State::Promoted {
+            case.call(Move::Ops(vec![Op::Demote, Op::Stop]))?;
+        }
+        let stop = case.call(Op::Stop)?;
+        if !stop.succeeded() {
+            return Halt::blocked(&Action::Stop, "stop fails");
+        }
+        // What demote or stop itself launched is unknown to the control run, so time has to tell.
+        let launched: Vec<_> = stop.left.iter().filter(|process| !before.contains(process)).cloned().collect();
+        let stays = case.machine.lasting(&launched)?;
+        if !stays.is_empty() {
+            return Err(case
+                .failure("stop left a process running", "no process is left", name_processes(&stays))
+                .blaming(&stop)
+                .causing(stop.consequence())
+                .into());
+        }
+        lab.require_gone(case, &stop)
+    })
+}

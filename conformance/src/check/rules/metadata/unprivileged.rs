@@ -1,0 +1,23 @@
+use crate::check::prelude::*;
+
+pub const RULE: Rule = Rule {
+    info: RuleInfo {
+        name: "metadata-unprivileged",
+        level: Level::Must,
+        summary: "meta-data works without root",
+        source: "OCF 1.1, Resource Agent Actions: meta-data",
+        explanation: "Pacemaker's controller asks as the user hacluster, and so do people who list agents. Answer \
+                      meta-data before any check of privileges, and without reading protected files.",
+    },
+    needs: &[],
+    check: Check::Description(check),
+};
+
+fn check(description: &Description) -> Judged<Vec<Flaw>> {
+    if !description.document.generated {
+        return Halt::inapplicable("it is a file, not a program");
+    } else if !description.tried_unprivileged {
+        return Halt::left_out("no other user can run the agent here");
+    }
+    Ok(description.needs_root.iter().map(|trouble| Flaw::general(format!("for an ordinary user, {trouble}"))).collect())
+}

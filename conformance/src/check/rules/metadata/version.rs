@@ -1,0 +1,24 @@
+use crate::check::prelude::*;
+
+pub const RULE: Rule = Rule {
+    info: RuleInfo {
+        name: "metadata-version",
+        level: Level::Must,
+        summary: "<version> names a version of the OCF standard",
+        source: "OCF 1.1, Resource Agent Meta-Data",
+        explanation: "The <version> element is the version of the standard, 1.0 or 1.1. The agent's own version \
+                      belongs in the version attribute of <resource-agent>. pcs rejects any other value.",
+    },
+    needs: &[],
+    check: Check::Document(check),
+};
+
+fn check(metadata: &Metadata) -> Vec<Flaw> {
+    match metadata.root.child("version") {
+        None => vec![metadata.root.flaw("there is no <version> to say which OCF version the agent follows")],
+        Some(version) if matches!(version.text.trim(), "1.0" | "1.1") => Vec::new(),
+        Some(version) => {
+            vec![version.flaw(format!("{:?} is no version of OCF; write 1.0 or 1.1", version.text.trim()))]
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! One file for each rule, by family.
+
+mod conduct;
+mod faults;
+mod inputs;
+mod life_cycle;
+mod metadata;
+
+use super::prelude::Rule;
+
+/// The rules by family. Of two failures with one cause, the earlier in this order is reported.
+pub const FAMILIES: [(&str, &[&Rule]); 5] = [
+    ("Metadata", metadata::RULES),
+    ("Conduct of every call", conduct::RULES),
+    ("Life cycle", life_cycle::RULES),
+    ("Faults", faults::RULES),
+    ("Varied input", inputs::RULES),
+];
+
+pub fn all() -> impl Iterator<Item = &'static Rule> {
+    FAMILIES.iter().flat_map(|(_, rules)| rules.iter().copied())
+}

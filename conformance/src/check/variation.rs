@@ -1,0 +1,76 @@
+//! Wrong values for an agent's parameters, chosen from its metadata.
+
+use super::case::Case;
+use super::failure::{Amend, Halt, Judged};
+use super::lab::Lab;
+use super::paths::{Leads, MAX_VARIED, PathInput};
+use crate::metadata::Parameter;
+use crate::ocf::State;
+
+/// It begins with a digit, since some agents look no further.
+const NONSENSE: &str = "1nonsense";
+
+/// One mistake in a configuration.
+pub struct Mistake {
+    pub name: String,
+    /// `None` leaves the parameter out.
+    pub value: Option<String>,
+    /// As in "without the required parameter x".
+    pub circumstances: String,
+    kind: &'static str,
+}
+
+impl Mistake {
+    pub fn omission(parameter: &Parameter) -> Self {
+        let (name, sort) = (parameter.name.clone(), if parameter.required { "required" } else { "optional" });
+        Self { circumstances: format!("without the {sort} parameter {name}"), name, value: None, kind: "omitted" }
+    }
+}
+
+impl std::fmt::Display for Mistake {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.name, self.kind)
+    }
+}
+
+impl Lab<'_> {
+    /// Each required parameter left out.
+    pub fn omissions(&self) -> Vec<Mistake> {
+        let is_needed = |it: &&Parameter| it.required && it.default.is_none() && self.given(&it.name).is_some();
+        self.metadata.parameters.iter().filter(is_needed).map(Mistake::omission).take(MAX_VARIED).collect()
+    }
+
+    /// Text for each integer and each choice from a list.
+    pub fn nonsense(&self) -> Vec<Mistake> {
+        let typed = self.metadata.parameters.iter().filter(|it| it.kind != "boolean" && !it.is_deprecated());
+        let spoil = |it: &Parameter| {
+            let circumstances = format!("with {}={NONSENSE} where {} is due", it.name, it.misfit(NONSENSE)?);
+            Some(Mistake { name: it.name.clone(), value: Some(NONSENSE.into()), circumstances, kind: "nonsense" })
+        };
+        typed.filter_map(spoil).take(MAX_VARIED).collect()
+    }
+
+    /// Each path leading nowhere, as on a node that lacks the software or the storage.
+    pub fn absences(&self) -> Vec<Mistake> {
+        let lose = |input: &PathInput| {
+            let what =
+                if input.leads == Leads::Program { "a program that is not installed" } else { "a path that is absent" };
+            let circumstances = format!("with {} naming {what}", input.name);
+            Mistake { name: input.name.clone(), value: Some(input.absent()), circumstances, kind: "absent" }
+        };
+        self.survey.paths.iter().map(lose).collect()
+    }
+
+    /// Judges a stopped resource once for each mistake.
+    pub fn with_each(&self, mistakes: Vec<Mistake>, judge: impl Fn(&mut Case, &Mistake) -> Judged + Sync) -> Judged {
+        if mistakes.is_empty() {
+            return Halt::inapplicable("none of its parameters can be varied in this way");
+        }
+        self.need_sandbox()?;
+        self.each(mistakes, |mistake| {
+            let mut case = self.troubled_case(State::Stopped)?;
+            case.set(&mistake.name, mistake.value.as_deref())?;
+            judge(&mut case, &mistake).because(&mistake.circumstances)
+        })
+    }
+}

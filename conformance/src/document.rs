@@ -1,0 +1,114 @@
+//! Texts that findings and errors point into.
+
+use std::ops::Range;
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_8};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub type Span = Range<usize>;
+
+/// Something wrong at a place in a document.
+#[derive(Clone, Debug)]
+pub struct Flaw {
+    pub span: Span,
+    pub message: String,
+    /// The names of what it concerns, which make a failure's id.
+    pub names: Vec<String>,
+}
+
+impl Flaw {
+    pub const NOWHERE: Span = usize::MAX..usize::MAX;
+
+    pub fn at(span: &Span, message: impl Into<String>) -> Self {
+        Self { span: span.clone(), message: message.into(), names: Vec::new() }
+    }
+
+    /// A flaw of the whole, with no place to point at.
+    pub fn general(message: impl Into<String>) -> Self {
+        Self::at(&Self::NOWHERE, message)
+    }
+
+    pub fn about(mut self, name: impl ToString) -> Self {
+        self.names.push(name.to_string());
+        self
+    }
+}
+
+/// A place in a document.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Place {
+    pub file: String,
+    /// Whether the line is one of the file's output, rather than of the file.
+    pub generated: bool,
+    pub line: usize,
+    /// Counted in characters, from 1.
+    pub column: usize,
+    /// The line, or of a long one the part around the column.
+    pub excerpt: String,
+    /// The characters of the excerpt that are meant: the first, and the one after the last.
+    pub mark: (usize, usize),
+}
+
+#[derive(Clone)]
+pub struct Document {
+    pub file: String,
+    pub text: String,
+    /// Whether the text is the file's output, rather than its content.
+    pub generated: bool,
+    line_starts: Vec<usize>,
+}
+
+impl Document {
+    pub fn new(file: String, text: String, generated: bool) -> Self {
+        let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        Self { file, text, generated, line_starts }
+    }
+
+    /// Reads a text file.
+    pub fn read(path: &Path, limit: usize) -> anyhow::Result<Self> {
+        match Self::decode(path.to_string_lossy().into(), &crate::files::read(path, limit)?, UTF_8) {
+            (document, None) => Ok(document),
+            (document, Some(flaw)) => Err(document.error(&flaw)),
+        }
+    }
+
+    /// The text, and the first bytes that are no text. A byte order mark overrides `encoding`.
+    pub fn decode(file: String, bytes: &[u8], encoding: &'static Encoding) -> (Self, Option<Flaw>) {
+        let (text, used, is_garbled) = encoding.decode(bytes);
+        let at = text.find(char::REPLACEMENT_CHARACTER).filter(|_| is_garbled).or(text.find('\0'));
+        let flaw = at.map(|at| Flaw::at(&(at..at), format!("this is not {} text; save it as UTF-8", used.name())));
+        (Self::new(file, text.into_owned(), false), flaw)
+    }
+
+    pub fn place(&self, span: &Span) -> Place {
+        const CONTEXT: usize = 90;
+        let text = self.text.as_str();
+        let start = text.floor_char_boundary(span.start);
+        let line = self.line_starts.partition_point(|&begins| begins <= start);
+        let begins = self.line_starts[line - 1];
+        let ends = self.line_starts.get(line).map_or(text.len(), |next| next - 1);
+        let from = text.floor_char_boundary(
+            start.saturating_sub(if ends - begins > 2 * CONTEXT { CONTEXT / 4 } else { 2 * CONTEXT }).max(begins),
+        );
+        let to = text
+            .floor_char_boundary((from + if ends - begins > 2 * CONTEXT { CONTEXT } else { 2 * CONTEXT }).min(ends));
+        let shown = |part: &str| crate::text::printable(&part.replace('\t', " ").replace('\r', ""));
+        let width = |end: usize| shown(&text[from..text.floor_char_boundary(end.clamp(start, to))]).chars().count();
+        Place {
+            file: self.file.clone(),
+            generated: self.generated,
+            line,
+            column: text[begins..start].chars().count() + 1,
+            excerpt: shown(&text[from..to]),
+            mark: (width(start), width(span.end)),
+        }
+    }
+
+    /// The flaw as an error that names the file and the place.
+    pub fn error(&self, flaw: &Flaw) -> anyhow::Error {
+        let place = self.place(&flaw.span);
+        anyhow::anyhow!("{}:{}:{}: {}", self.file, place.line, place.column, flaw.message)
+    }
+}

@@ -1,0 +1,229 @@
+//! A sandbox in which an agent is at work: what it has started and written there, seen without asking it.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use rustix::process::Signal;
+
+use super::tools;
+use crate::sandbox::{Ending, Exec, Facts, Files, Kind, Process, Sandbox};
+
+/// The program name under which ocfkit idles, as an innocent process.
+pub const BYSTANDER: &str = "bystander";
+/// A process that outlives this is a service, not a passing helper.
+pub const LASTING: Duration = Duration::from_secs(6);
+/// The working directory of Pacemaker's daemons.
+const CORES: &str = "/var/lib/pacemaker/cores";
+pub(super) const LOG: &str = "log/pacemaker.log";
+const MAX_PID_FILE_BYTES: u64 = 4096;
+const KEPT_LOG_BYTES: u64 = 8 << 10;
+
+/// What a running resource consists of, and so how it can be made to die.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Nature {
+    Processes,
+    /// No process, but files whose loss monitor notices.
+    Files,
+    /// Something else, such as an address.
+    Unknown,
+}
+
+pub struct PidFile {
+    pub path: PathBuf,
+    pub text: String,
+    pub pid: i32,
+}
+
+pub struct Machine<'a> {
+    pub sandbox: Sandbox,
+    pub facts: &'a Facts,
+    /// Where agents run.
+    pub(super) cwd: PathBuf,
+    /// Processes that are not the agent's.
+    strangers: Vec<Process>,
+    files_at_first: Files,
+    files: Files,
+    log_read: u64,
+}
+
+impl<'a> Machine<'a> {
+    /// Whatever the sandbox holds by now is not the agent's.
+    pub(super) fn new(mut sandbox: Sandbox, facts: &'a Facts) -> Result<Self> {
+        let (files, strangers) = (sandbox.files()?, sandbox.settle()?);
+        let cwd = if facts.confined && sandbox.kind(CORES.as_ref())?.is_some() { CORES } else { "/" }.into();
+        Ok(Self { sandbox, facts, cwd, strangers, files_at_first: files.clone(), files, log_read: 0 })
+    }
+
+    /// Runs a standard utility beside the agent, and says whether it succeeded.
+    pub fn utility(&mut self, program: &str, args: &[&str]) -> Result<bool> {
+        Ok(self.sandbox.exec(Exec::new(program, args, Duration::from_secs(60)))?.ending == Ending::Exited(0))
+    }
+
+    /// Those of the processes that do not end by themselves.
+    pub fn lasting(&mut self, processes: &[Process]) -> Result<Vec<Process>> {
+        self.sandbox.outlive(processes, LASTING)
+    }
+
+    /// Whether ocfkit itself keeps this path.
+    pub fn is_ours(&self, path: &str) -> bool {
+        ["log", "cluster", "bin", "dir.kept"]
+            .iter()
+            .any(|name| Path::new(path).starts_with(self.facts.work_dir.join(name)))
+    }
+
+    /// The paths that changed since this was last asked, and what the log gained.
+    pub(super) fn news(&mut self) -> Result<(Vec<String>, String)> {
+        let now = self.sandbox.files()?;
+        let changed =
+            now.iter().filter(|(path, stamp)| stamp.kind != Kind::Dir && self.files.get(*path) != Some(stamp));
+        let gone = self.files.iter().filter(|(path, _)| !now.contains_key(*path));
+        let touched = changed.chain(gone).map(|(path, _)| path.clone()).filter(|path| !self.is_ours(path)).collect();
+        let log_path = self.facts.work_dir.join(LOG);
+        let length = now.get(&*log_path.to_string_lossy()).map_or(0, |stamp| stamp.size);
+        let from = self.log_read.max(length.saturating_sub(KEPT_LOG_BYTES));
+        let log = if length > from { self.sandbox.read(&log_path, from, length - from)? } else { String::new() };
+        (self.files, self.log_read) = (now, length);
+        Ok((touched, log))
+    }
+
+    /// The live processes that the agent started.
+    pub fn service(&mut self) -> Result<Vec<Process>> {
+        let all = self.sandbox.processes()?;
+        Ok(self.without_strangers(all))
+    }
+
+    /// The same, once none of them has work to do.
+    pub fn settled_service(&mut self) -> Result<Vec<Process>> {
+        let all = self.sandbox.settle()?;
+        Ok(self.without_strangers(all))
+    }
+
+    fn without_strangers(&mut self, mut all: Vec<Process>) -> Vec<Process> {
+        // Parents are listed before their children.
+        for process in &all {
+            if !self.strangers.contains(process) && self.strangers.iter().any(|stranger| stranger.pid == process.parent)
+            {
+                self.strangers.push(process.clone());
+            }
+        }
+        all.retain(|process| !self.strangers.contains(process));
+        all
+    }
+
+    /// Suspends every process that the agent started, and says how many there were.
+    pub(super) fn freeze_service(&mut self) -> Result<usize> {
+        let first = self.settled_service()?;
+        anyhow::ensure!(!first.is_empty(), "there is no process to freeze");
+        self.sandbox.signal(&first, Signal::STOP)?;
+        // A child may have been forked in the meantime.
+        let all = self.settled_service()?;
+        self.sandbox.signal(&all, Signal::STOP).map(|()| all.len())
+    }
+
+    /// Kills every process that the agent started, and says how many there were.
+    pub fn kill_service(&mut self) -> Result<usize> {
+        let first = self.settled_service()?;
+        let mut alive = first.clone();
+        for _ in 0..100 {
+            if alive.is_empty() {
+                break;
+            }
+            // Stopped first, none of them can react to the death of another.
+            self.sandbox.signal(&alive, Signal::STOP)?;
+            self.sandbox.signal(&alive, Signal::KILL)?;
+            alive = self.settled_service()?;
+        }
+        Ok(first.len())
+    }
+
+    /// What the agent has written in this session and is still there, without directories.
+    pub fn written_files(&mut self) -> Result<Vec<(String, u64)>> {
+        let files = self.sandbox.files()?.into_iter();
+        let written = files.filter(|(path, stamp)| {
+            matches!(stamp.kind, Kind::File | Kind::Other)
+                && self.files_at_first.get(path) != Some(stamp)
+                && !self.is_ours(path)
+        });
+        Ok(written.map(|(path, stamp)| (path, stamp.size)).collect())
+    }
+
+    pub fn remove_new_files(&mut self) -> Result<usize> {
+        let mut written = self.written_files()?;
+        // The sandbox shows the host's files, and one of those that was changed is not the agent's own.
+        written.retain(|(path, _)| {
+            !self.files_at_first.contains_key(path)
+                && (!self.facts.confined || path.starts_with("/run/") || !Path::new(path).exists())
+        });
+        written.iter().try_for_each(|(path, _)| self.sandbox.remove(path.as_ref()))?;
+        Ok(written.len())
+    }
+
+    /// The files that begin with the pid of one of the agent's processes.
+    pub fn pid_files(&mut self) -> Result<Vec<PidFile>> {
+        let processes = self.settled_service()?;
+        let mut found = Vec::new();
+        for (path, _) in self.written_files()?.into_iter().filter(|(_, size)| (1..MAX_PID_FILE_BYTES).contains(size)) {
+            let text = self.sandbox.read(path.as_ref(), 0, MAX_PID_FILE_BYTES)?;
+            let first: Option<i32> = text.split_whitespace().next().and_then(|word| word.parse().ok());
+            if let Some(pid) = first.filter(|pid| processes.iter().any(|process| process.pid == *pid)) {
+                found.push(PidFile { path: path.into(), text, pid });
+            }
+        }
+        Ok(found)
+    }
+
+    /// The TCP ports on which something listens.
+    pub fn ports(&mut self) -> Result<BTreeSet<u16>> {
+        let mut ports = BTreeSet::new();
+        for table in ["/proc/net/tcp", "/proc/net/tcp6"].map(Path::new) {
+            // A kernel may lack IPv6.
+            let text =
+                if self.sandbox.kind(table)?.is_some() { self.sandbox.read(table, 0, 1 << 16)? } else { continue };
+            ports.extend(text.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+                [_, local, _, "0A", ..] => u16::from_str_radix(local.split_once(':')?.1, 16).ok(),
+                _ => None,
+            }));
+        }
+        Ok(ports)
+    }
+
+    /// Starts a process that has nothing to do with the resource.
+    pub fn bystander(&mut self) -> Result<Process> {
+        let exec = Exec::new(self.facts.work_dir.join("bin").join(BYSTANDER), &[], Duration::MAX);
+        let pid = self.sandbox.spawn(exec, "/dev/null".as_ref())?;
+        let Some(process) = self.sandbox.settle()?.into_iter().find(|process| process.pid == pid) else {
+            bail!("the bystander did not start")
+        };
+        self.strangers.push(process.clone());
+        Ok(process)
+    }
+
+    /// Whether the set-up left processes that a reboot would take away.
+    pub fn has_strangers(&self) -> bool {
+        !self.strangers.is_empty()
+    }
+}
+
+/// Gives a sandbox the stand-ins and directories that a cluster node has, and opens the way to `paths`.
+pub(super) fn furnish(sandbox: &mut Sandbox, facts: &Facts, paths: &[PathBuf]) -> Result<()> {
+    let work = &facts.work_dir;
+    for (name, mode) in [("dir", 0o777), ("log", 0o777), ("cluster", 0o777), ("run", 0o1755)] {
+        sandbox.remove(&work.join(name))?;
+        sandbox.make_dir(&work.join(name), mode)?;
+    }
+    sandbox.write(&work.join(LOG), "", 0o666)?;
+    sandbox.symlink("ocfkit".as_ref(), &work.join("bin").join(BYSTANDER))?;
+    tools::install(sandbox, facts).context("cannot install the stand-ins for the cluster tools")?;
+    if facts.confined {
+        if sandbox.kind(CORES.as_ref())?.is_none() {
+            // Without root, /var/lib may not be ours to write; the agent then runs in `/`.
+            let _ = sandbox.make_dir(CORES.as_ref(), 0o755);
+        }
+        for path in paths.iter().filter(|path| path.exists()) {
+            sandbox.expose(path)?;
+        }
+    }
+    Ok(())
+}

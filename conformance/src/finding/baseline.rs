@@ -1,0 +1,73 @@
+//! An earlier report, whose failures no longer count.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Finding, Interface, Outcome, Report, SCHEMA, Subject};
+use crate::document::Document;
+
+const MAX_BYTES: usize = 256 << 20;
+const VANISHED: &str = "the baseline has this subject, but it is gone; if that is meant, write a new baseline";
+
+/// Its subjects, by name.
+pub struct Baseline(BTreeMap<String, Subject>);
+
+impl Baseline {
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = Document::read(path, MAX_BYTES)?.text;
+        let parse = || -> Result<Report> {
+            #[derive(serde::Deserialize)]
+            struct Versioned {
+                schema: u32,
+            }
+            let Versioned { schema } = serde_json::from_str(&text)?;
+            ensure!(schema == SCHEMA, "it has schema {schema}, and this ocfkit reads schema {SCHEMA}");
+            Ok(serde_json::from_str(&text)?)
+        };
+        let report = parse().with_context(|| format!("{} is not a JSON report of ocfkit", path.display()))?;
+        Ok(Self::of(report.subjects))
+    }
+
+    pub fn of(subjects: Vec<Subject>) -> Self {
+        Self(subjects.into_iter().map(|subject| (subject.name.clone(), subject)).collect())
+    }
+
+    pub fn interface(&self, subject: &str) -> Option<Interface> {
+        self.0.get(subject)?.interface.clone()
+    }
+
+    /// Marks the failures that the baseline has too, and lists those that are gone.
+    pub fn compare(&self, subject: &mut Subject) {
+        let Some(earlier) = self.0.get(&subject.name) else {
+            return subject.notes.push("the baseline does not have this subject, so every failure is new".into());
+        };
+        let has_ids = earlier.results.iter().all(|finding| !finding.id.is_empty());
+        let identity = |it: &Finding| if has_ids { it.id.clone() } else { format!("{}:{}", it.rule, it.key) };
+        let mut unmatched: BTreeMap<String, Vec<&Finding>> = BTreeMap::new();
+        earlier.with(Outcome::Fail).for_each(|finding| unmatched.entry(identity(finding)).or_default().push(finding));
+        for finding in subject.results.iter_mut().filter(|it| matches!(it.outcome, Outcome::Fail | Outcome::Waived)) {
+            let old = unmatched.get_mut(&identity(finding)).and_then(Vec::pop);
+            finding.known |= old.is_some_and(|old| old.level <= finding.level);
+        }
+        let judged: HashSet<&str> =
+            subject.results.iter().filter(|it| it.outcome != Outcome::Skip).map(|it| &*it.rule).collect();
+        subject.fixed = unmatched.into_values().flatten().filter(|old| judged.contains(&*old.rule)).cloned().collect();
+    }
+
+    /// Its subjects that a run should have had. A run of the `named` paths leaves out whatever still exists elsewhere.
+    pub fn vanished(&self, subjects: &[Subject], named: &[&Path]) -> Vec<Subject> {
+        let real = |file: &Option<String>| Path::new(file.as_ref()?).canonicalize().ok();
+        let present: HashMap<&str, Option<PathBuf>> = subjects.iter().map(|it| (&*it.name, real(&it.file))).collect();
+        let reach: HashSet<PathBuf> =
+            named.iter().flat_map(|path| path.canonicalize()).chain(present.values().flatten().cloned()).collect();
+        let is_elsewhere = |old: &Subject| {
+            !named.is_empty() && real(&old.file).is_some_and(|file| !file.ancestors().any(|path| reach.contains(path)))
+        };
+        let gone = self.0.values().filter(|old| !present.contains_key(&*old.name) && !is_elsewhere(old));
+        // One that was already reported as gone does not haunt the baseline made from that report.
+        let gone = gone.filter(|old| old.obstacle.as_ref().is_none_or(|obstacle| obstacle.message != VANISHED));
+        gone.map(|old| Subject::obstructed(&old.name, VANISHED.into())).collect()
+    }
+}

@@ -1,0 +1,333 @@
+//! What a run found, as plain data. The JSON report is this, serialised.
+
+use std::collections::{BTreeMap, HashMap};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Hindrance, Unjudged};
+use crate::document::Place;
+use crate::ocf::State;
+use crate::text::list;
+
+/// The version of the JSON report.
+pub const SCHEMA: u32 = 1;
+
+/// How grave a failure is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Level {
+    /// Breaks OCF 1.1, or makes Pacemaker fence, duplicate or lose a resource.
+    #[default]
+    Must,
+    /// Known to harm real clusters, though no text forbids it.
+    Should,
+    /// Worth knowing.
+    Advice,
+}
+
+impl Level {
+    pub(crate) const ALL: [Self; 3] = [Self::Must, Self::Should, Self::Advice];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Must => "must",
+            Self::Should => "should",
+            Self::Advice => "advice",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Pass,
+    Fail,
+    /// The rule was left out, does not apply, or could not be judged.
+    #[default]
+    Skip,
+    /// It failed, and a waiver covers that.
+    Waived,
+}
+
+/// What the results of a subject amount to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// No `must` or `should` rule failed.
+    #[default]
+    Conformant,
+    /// A `should` rule failed, but no `must` rule.
+    Warnings,
+    /// A `must` rule failed.
+    Nonconformant,
+    /// No `must` rule failed, but not all could be judged.
+    Incomplete,
+}
+
+impl Verdict {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Conformant => "conformant",
+            Self::Warnings => "warnings",
+            Self::Nonconformant => "nonconformant",
+            Self::Incomplete => "incomplete",
+        }
+    }
+}
+
+/// The report of `ocfkit check`, `lint`, `scenario` or `verify`. Later releases may add keys.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    /// The version of this format.
+    pub schema: u32,
+    /// The command that made the report.
+    #[serde(default)]
+    pub command: String,
+    pub subjects: Vec<Subject>,
+}
+
+/// One agent, scenario or configuration.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub struct Subject {
+    pub name: String,
+    /// The file that it came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    pub verdict: Verdict,
+    pub results: Vec<Finding>,
+    /// What could not be judged, and why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<Obstacle>,
+    /// Facts about how the subject was run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// What each action gave in each state.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub matrix: Vec<Cell>,
+    /// What happened in a cluster, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<Event>,
+    /// Failures of the baseline that are gone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fixed: Vec<Finding>,
+    /// What deployed configurations rely on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interface: Option<Interface>,
+    /// How many times the agent was called.
+    #[serde(default)]
+    pub calls: usize,
+    #[serde(default)]
+    pub seconds: f64,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Obstacle {
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<Step>,
+}
+
+/// The result of one rule. A rule that fails in several places gives one for each.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    /// The rule, then what was varied or is concerned, with colons between. It is unique among a subject's failures.
+    #[serde(default)]
+    pub id: String,
+    pub rule: String,
+    pub level: Level,
+    pub outcome: Outcome,
+    pub message: String,
+    /// Tells a rule's failures apart in baselines that have no ids.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub key: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub authority: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seen: Option<String>,
+    /// What Pacemaker would do next.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub consequence: Option<String>,
+    /// The calls that led to it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<Step>,
+    /// A command that repeats it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeat: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
+    /// The reason that its waiver gives.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waiver: Option<String>,
+    /// Whether the baseline has this failure too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub known: bool,
+    /// Whether a skipped rule has nothing to judge in this subject.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub inapplicable: bool,
+    /// What is to blame if a skipped rule applies, and could not be judged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unjudged: Option<Hindrance>,
+}
+
+/// A call of the agent, or something that was done to it.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Step {
+    pub action: String,
+    /// The state before a call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state: Option<State>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<i32>,
+    /// How a call ended, in words.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub result: String,
+    #[serde(default)]
+    pub milliseconds: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_reason: Option<String>,
+    /// The end of what it wrote to its output and the logs.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub output: String,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Cell {
+    pub action: String,
+    pub state: State,
+    /// Each distinct result: an exit code, `timeout` or `killed`.
+    pub results: Vec<String>,
+    /// The level of the finding that this cell caused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed: Option<Level>,
+    /// Where each result came from, if there are several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub explanation: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Event {
+    /// Since the cluster was switched on.
+    pub seconds: f64,
+    /// Empty for what concerns the whole cluster.
+    pub node: String,
+    /// `step`, `call`, `score`, `membership` or `fencing`.
+    pub kind: String,
+    pub text: String,
+    /// Whether it is a failure.
+    pub bad: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Interface {
+    pub parameters: BTreeMap<String, Declared>,
+    pub actions: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Declared {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub required: bool,
+    pub default: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<String>,
+}
+
+impl Report {
+    pub fn new(command: &str, mut subjects: Vec<Subject>) -> Self {
+        subjects.iter_mut().for_each(Subject::conclude);
+        Self { schema: SCHEMA, command: command.into(), subjects }
+    }
+
+    /// 1 for a failure that counts, 2 if something could not be judged, and otherwise 0.
+    pub fn exit_code(&self, deny: Level) -> u8 {
+        if self.subjects.iter().flat_map(|subject| &subject.results).any(|finding| finding.counts_at(deny)) {
+            return 1;
+        }
+        2 * u8::from(self.subjects.iter().any(|subject| subject.obstacle.is_some()))
+    }
+}
+
+impl Subject {
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    pub fn obstructed(name: impl Into<String>, message: String) -> Self {
+        Self { obstacle: Some(Obstacle { message, calls: Vec::new() }), ..Self::named(name) }
+    }
+
+    /// What could not be judged is still a subject of the report; other errors are passed on.
+    pub fn unless_unjudged(name: String, checked: anyhow::Result<Self>) -> anyhow::Result<Self> {
+        match checked {
+            Err(error) if error.is::<Unjudged>() => Ok(Self::obstructed(name, format!("{error:#}"))),
+            checked => checked.map(|subject| Self { name, ..subject }),
+        }
+    }
+
+    pub fn with(&self, outcome: Outcome) -> impl Iterator<Item = &Finding> {
+        self.results.iter().filter(move |finding| finding.outcome == outcome)
+    }
+
+    /// Numbers the failures that would otherwise share an id.
+    pub fn number_twins(&mut self) {
+        let mut seen: HashMap<String, usize> = HashMap::new();
+        for finding in self.results.iter_mut().filter(|finding| finding.outcome == Outcome::Fail) {
+            let number = *seen.entry(finding.id.clone()).and_modify(|number| *number += 1).or_insert(1);
+            finding.id.extend((number > 1).then(|| format!("#{number}")));
+        }
+    }
+
+    /// What the results leave open.
+    fn gap(&self) -> Option<String> {
+        let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        for finding in self.results.iter().filter(|finding| finding.unjudged.is_some()) {
+            by_reason.entry(&finding.message).or_default().push(&finding.rule);
+        }
+        let lines: Vec<String> = by_reason.iter().map(|(reason, rules)| format!("{}: {reason}", list(rules))).collect();
+        match lines.is_empty() {
+            true if self.results.iter().any(Finding::is_judged) => None,
+            true => Some("every rule was left out".into()),
+            false => Some(lines.join("\n")),
+        }
+    }
+
+    /// Sets the verdict from the results.
+    fn conclude(&mut self) {
+        self.obstacle = self.obstacle.take().or_else(|| Some(Obstacle { message: self.gap()?, calls: Vec::new() }));
+        self.verdict = match self.with(Outcome::Fail).map(|finding| finding.level).min() {
+            Some(Level::Must) => Verdict::Nonconformant,
+            _ if self.obstacle.is_some() => Verdict::Incomplete,
+            Some(Level::Should) => Verdict::Warnings,
+            _ => Verdict::Conformant,
+        };
+    }
+}
+
+impl Finding {
+    /// Adds to its id.
+    pub fn about(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        names.into_iter().for_each(|name| self.id.extend([":", name.as_ref()]));
+        self
+    }
+
+    pub fn is_judged(&self) -> bool {
+        self.outcome != Outcome::Skip || self.inapplicable
+    }
+
+    /// Whether it fails a run that denies this level.
+    pub fn counts_at(&self, deny: Level) -> bool {
+        self.outcome == Outcome::Fail && self.level <= deny && !self.known
+    }
+}
+
+impl std::fmt::Display for Event {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:6.1}s {:<4} {}", self.seconds, self.node, self.text)
+    }
+}

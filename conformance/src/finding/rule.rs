@@ -1,0 +1,53 @@
+//! A rule's description, and the results that it can give.
+
+use super::{Finding, Level, Outcome, Unjudged};
+use crate::document::{Document, Flaw};
+
+/// What every rule says about itself.
+pub struct RuleInfo {
+    pub name: &'static str,
+    /// The gravest level at which the rule reports.
+    pub level: Level,
+    /// The requirement, in one line.
+    pub summary: &'static str,
+    pub source: &'static str,
+    pub explanation: &'static str,
+}
+
+impl RuleInfo {
+    fn result(&self, outcome: Outcome, message: impl Into<String>) -> Finding {
+        let (id, rule, message) = (self.name.into(), self.name.into(), message.into());
+        Finding { id, rule, level: self.level, outcome, message, ..Finding::default() }
+    }
+
+    pub fn pass(&self) -> Finding {
+        self.pass_with(self.summary)
+    }
+
+    pub fn pass_with(&self, message: impl Into<String>) -> Finding {
+        self.result(Outcome::Pass, message)
+    }
+
+    pub fn fail(&self, message: impl Into<String>) -> Finding {
+        Finding { authority: Some(self.source.into()), ..self.result(Outcome::Fail, message) }
+    }
+
+    pub fn fail_at(&self, flaw: Flaw, document: &Document) -> Finding {
+        let place = (flaw.span != Flaw::NOWHERE).then(|| document.place(&flaw.span));
+        let key = place.as_ref().map(|_| flaw.message.clone()).unwrap_or_default();
+        Finding { place, key, ..self.fail(flaw.message).about(flaw.names) }
+    }
+
+    /// The rule is left out by the user's choice, or another's failure stands for it.
+    pub fn skip(&self, reason: impl Into<String>) -> Finding {
+        self.result(Outcome::Skip, reason)
+    }
+
+    pub fn inapplicable(&self, reason: impl Into<String>) -> Finding {
+        Finding { inapplicable: true, ..self.skip(reason) }
+    }
+
+    pub fn unjudged(&self, why: Unjudged) -> Finding {
+        Finding { unjudged: Some(why.hindrance), ..self.skip(why.reason) }
+    }
+}

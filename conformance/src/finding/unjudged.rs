@@ -1,0 +1,46 @@
+//! "Could not judge": neither a pass nor a fault of the subject.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What kept a rule that applies from being judged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Hindrance {
+    /// This machine lacks something, or is overloaded.
+    Host,
+    /// A command that the user gave does not work.
+    Settings,
+    /// A limit on waiting or searching ran out.
+    Time,
+    /// The subject does not get as far as the rule needs, and no failure in the report says why.
+    Subject,
+}
+
+#[derive(Clone, Debug)]
+pub struct Unjudged {
+    pub hindrance: Hindrance,
+    pub reason: String,
+}
+
+impl Hindrance {
+    pub fn because(self, reason: impl Into<String>) -> Unjudged {
+        Unjudged { hindrance: self, reason: reason.into() }
+    }
+}
+
+/// An error is never the subject's fault, and unless it says otherwise it is the host's.
+impl From<anyhow::Error> for Unjudged {
+    fn from(error: anyhow::Error) -> Self {
+        let hindrance = error.downcast_ref::<Self>().map_or(Hindrance::Host, |known| known.hindrance);
+        hindrance.because(format!("{error:#}"))
+    }
+}
+
+impl std::fmt::Display for Unjudged {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.reason)
+    }
+}
+
+impl std::error::Error for Unjudged {}

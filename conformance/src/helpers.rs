@@ -1,0 +1,32 @@
+//! The parts that this program plays inside its sandboxes, chosen by the name under which it runs.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::cluster::{fence_agent, spy};
+use crate::driver::{BYSTANDER, tools};
+use crate::sandbox;
+
+// It may be a user's test, whose `main` knows nothing of this.
+sandbox::before_main!(play_part);
+
+extern "C" fn play_part() {
+    // Only some C libraries have told Rust the arguments by now.
+    let line = std::fs::read("/proc/self/cmdline").unwrap_or_default();
+    let mut words =
+        line.strip_suffix(b"\0").unwrap_or_default().split(|&byte| byte == 0).map(std::ffi::OsStr::from_bytes);
+    let Some(name) = words.next().and_then(|program| Path::new(program).file_name()?.to_str()) else { return };
+    let part: fn(&str, &[String]) -> anyhow::Result<u8> = match name {
+        sandbox::KEEPER => |_, _| sandbox::keeper_main().map(|()| 0),
+        BYSTANDER => |_, _| loop {
+            std::thread::park();
+        },
+        spy::NAME => |_, args| spy::main(args),
+        fence_agent::NAME => |_, args| fence_agent::main(args),
+        tool if tools::NAMES.contains(&tool) => tools::main,
+        _ => return,
+    };
+    sandbox::ignore_broken_pipes();
+    let code = part(name, &Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned())));
+    std::process::exit(code.inspect_err(|error| eprintln!("{name}: {error:#}")).map_or(2, i32::from));
+}

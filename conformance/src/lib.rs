@@ -1,0 +1,41 @@
+//! Checks OCF resource agents, as the `ocfkit` command does, from a Rust test.
+//!
+//! ```no_run
+//! # fn main() -> Result<(), ocfkit::Error> {
+//! let report = ocfkit::Check::new("target/debug/cache").parameter("pidfile", "{dir}/pid").run()?;
+//! assert!(report.passes(ocfkit::Level::Should), "{report}");
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! No `ocfkit` binary is needed. The sandbox runs the calling program again under the names of its helpers, such as
+//! `crm_attribute`, and this library takes over before that program's `main`.
+
+mod api;
+mod catalogue;
+mod check;
+mod cib;
+mod cli;
+mod cluster;
+mod compat;
+mod document;
+mod driver;
+mod files;
+mod finding;
+mod helpers;
+mod metadata;
+mod ocf;
+mod report;
+mod sandbox;
+mod scaffold;
+mod scenario;
+mod suite;
+mod text;
+mod toml_file;
+mod verify;
+mod xml;
+
+pub use api::{Check, Error, Failure, Report, lint};
+#[doc(hidden)]
+pub use cli::main as command_line;
+pub use finding::{Level, Verdict};

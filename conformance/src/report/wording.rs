@@ -1,0 +1,92 @@
+//! What all forms of a report say alike.
+
+use crate::finding::{Finding, Level, Outcome, Report, RuleInfo, Step, Subject};
+
+pub struct Rendering<'a> {
+    pub report: &'a Report,
+    pub rules: &'a [&'a RuleInfo],
+    /// The mildest level that fails the run.
+    pub deny: Level,
+    pub verbose: bool,
+}
+
+/// Failed and waived results, the gravest first.
+pub fn failures(subject: &Subject) -> Vec<&Finding> {
+    let mut all: Vec<&Finding> = subject.with(Outcome::Fail).chain(subject.with(Outcome::Waived)).collect();
+    all.sort_by_key(|finding| (finding.outcome == Outcome::Waived, finding.known, finding.level));
+    all
+}
+
+pub const TALLIES: [&str; 6] = ["passed", "failed", "skipped", "waived", "not applicable", "not judged"];
+
+/// How many results of a level have each outcome.
+pub fn tally<'a>(results: impl IntoIterator<Item = &'a Finding>, level: Level) -> [usize; 6] {
+    let mut counts = [0; 6];
+    for finding in results.into_iter().filter(|finding| finding.level == level) {
+        counts[if finding.unjudged.is_some() {
+            5
+        } else if finding.inapplicable {
+            4
+        } else {
+            finding.outcome as usize
+        }] += 1;
+    }
+    counts
+}
+
+pub fn step_line(step: &Step) -> String {
+    let reason = step.exit_reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    if step.result.is_empty() {
+        format!("({})", step.action)
+    } else {
+        format!("{} -> {}{reason}", step.action, step.result)
+    }
+}
+
+/// A finding's particulars, each with its label.
+pub fn particulars(finding: &Finding) -> Vec<(&'static str, &str)> {
+    let all = [
+        ("expected", &finding.expected),
+        ("seen", &finding.seen),
+        ("then", &finding.consequence),
+        ("source", &finding.authority),
+        ("waived", &finding.waiver),
+    ];
+    let id = (finding.id != finding.rule).then_some(("id", &*finding.id));
+    all.into_iter().filter_map(|(label, value)| Some((label, value.as_deref()?))).chain(id).collect()
+}
+
+/// All about a finding, as plain lines.
+pub fn details(finding: &Finding) -> String {
+    let mut lines: Vec<String> =
+        finding.place.iter().map(|place| format!("{}:{}: {}", place.file, place.line, place.excerpt.trim())).collect();
+    lines.extend(particulars(finding).into_iter().map(|(label, value)| format!("{label}: {value}")));
+    lines.push(transcript(&finding.calls));
+    lines.extend(finding.repeat.iter().map(|command| format!("repeat: {command}")));
+    lines.retain(|line| !line.is_empty());
+    crate::text::printable(&lines.join("\n"))
+}
+
+pub fn transcript(steps: &[Step]) -> String {
+    let lines = steps
+        .iter()
+        .flat_map(|step| [step_line(step)].into_iter().chain(step.output.lines().map(|line| format!("  | {line}"))));
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+/// What the matrix's cells mean: its codes, then each cell that has several.
+pub fn legend(subject: &Subject) -> Vec<String> {
+    let results = subject.matrix.iter().flat_map(|cell| &cell.results);
+    let codes: std::collections::BTreeSet<i32> = results.filter_map(|result| result.parse().ok()).collect();
+    let codes = codes.into_iter().map(|code| format!("{}, ", crate::ocf::Code(code)));
+    let key = format!("Exit codes by the state before the call: {}- (not tried).", codes.collect::<String>());
+    let mixed = subject
+        .matrix
+        .iter()
+        .filter_map(|it| Some(format!("When {}, {} gave {}.", it.state, it.action, it.explanation.as_ref()?)));
+    (!subject.matrix.is_empty()).then_some(key).into_iter().chain(mixed).collect()
+}
+
+pub fn timeline(subject: &Subject) -> String {
+    subject.timeline.iter().map(|event| format!("{event}\n")).collect()
+}

@@ -1,0 +1,50 @@
+//! The one way in which ocfkit and its helpers talk: a socket with one JSON value on each line.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+
+use anyhow::Result;
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::finding::Hindrance;
+
+pub struct Channel(BufReader<UnixStream>);
+
+impl Channel {
+    pub fn new(socket: UnixStream) -> Self {
+        Self(BufReader::new(socket))
+    }
+
+    pub fn socket(&self) -> &UnixStream {
+        self.0.get_ref()
+    }
+
+    pub fn send(&mut self, message: &impl Serialize) -> Result<()> {
+        let mut line = serde_json::to_vec(message)?;
+        line.push(b'\n');
+        Ok(self.0.get_mut().write_all(&line)?)
+    }
+
+    pub fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
+        let mut line = String::new();
+        anyhow::ensure!(self.0.read_line(&mut line)? > 0, "it ended unexpectedly");
+        Ok(serde_json::from_str(&line)?)
+    }
+
+    /// What an agent does wrong comes back as an answer, so every error is the host's.
+    pub fn ask<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<T> {
+        let answer = self.send(request).and_then(|()| self.receive::<Result<T, String>>());
+        let answer = answer.unwrap_or_else(|error| Err(format!("the sandbox does not answer: {error}")));
+        Ok(answer.map_err(|reason| Hindrance::Host.because(reason))?)
+    }
+
+    pub fn reply<T: Serialize>(&mut self, result: Result<T>) -> Result<()> {
+        self.send(&result.map_err(|error| format!("{error:#}")))
+    }
+
+    /// Hangs up, and waits until the other side has too.
+    pub fn close(&mut self) {
+        let _ = self.socket().shutdown(std::net::Shutdown::Write);
+        let _ = std::io::copy(&mut self.0, &mut std::io::sink());
+    }
+}

@@ -1,0 +1,178 @@
+//! The one process supervisor: runs a program until it exits or its time is up, and reaps what it leaves.
+
+use std::collections::HashMap;
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
+
+use super::capture::Capture;
+use super::protocol::{Ending, Interrupt, Outcome};
+use super::trace::Tracer;
+use super::{processes, sys};
+
+/// A program that writes more than this is killed.
+const FLOOD_BYTES: usize = 64 << 20;
+const KILL_LIMIT: Duration = Duration::from_secs(2);
+pub const TICK: Duration = Duration::from_millis(2);
+
+/// Which of a program's streams are collected. It inherits the others.
+#[derive(Clone, Copy)]
+pub enum Collect {
+    Both,
+    /// Both, as if they were its standard output.
+    Merged,
+    Stdout,
+    Stderr,
+    Nothing,
+}
+
+#[derive(Clone, Copy)]
+pub struct Terms {
+    pub collect: Collect,
+    pub timeout: Duration,
+    /// Bytes kept from each end of each stream.
+    pub keep_bytes: usize,
+    pub interrupt: Option<Interrupt>,
+}
+
+pub struct Supervisor {
+    /// Becomes readable when whoever we work for has left.
+    leash: OwnedFd,
+    child_events: OwnedFd,
+    pub(super) tracer: Option<Tracer>,
+    pub(super) syslog: Capture,
+    /// The output of the last program, then pipes that earlier programs' children still hold.
+    pub(super) streams: Vec<Capture>,
+    pub(super) endings: HashMap<i32, Option<Ending>>,
+}
+
+impl Supervisor {
+    /// From now on, this process must leave the reaping of its children to the supervisor.
+    pub(super) fn new(leash: OwnedFd) -> Result<Self> {
+        let (child_events, syslog) = (sys::signal_events(&[libc::SIGCHLD])?, Capture::new(None, 0));
+        Ok(Self { leash, child_events, tracer: None, syslog, streams: Vec::new(), endings: HashMap::new() })
+    }
+
+    /// One for this process itself, which has one thread. A signal to end takes the running program along.
+    pub fn here() -> Result<Self> {
+        let ignored = procfs::process::Process::myself()?.status()?.sigign;
+        let heeded: Vec<i32> = sys::ENDING_SIGNALS.into_iter().filter(|it| ignored & (1 << (it - 1)) == 0).collect();
+        Self::new(sys::signal_events(&heeded)?)
+    }
+
+    /// Waits for something to happen and deals with it. Returns whether the leash was pulled.
+    pub(super) fn pump(&mut self, limit: Duration) -> bool {
+        let sources = self.streams.iter().chain([&self.syslog]).filter_map(|it| it.source.as_ref().map(AsFd::as_fd));
+        let all = [self.leash.as_fd(), self.child_events.as_fd()].into_iter().chain(sources);
+        let mut polled: Vec<PollFd> = all.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        let _ = poll(&mut polled, Timespec::try_from(limit).ok().as_ref());
+        let is_pulled = !polled[0].revents().is_empty();
+
+        let _ = rustix::io::read(&self.child_events, &mut [0; 4096]);
+        while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
+            let signalled = Ending::Signalled(status.terminating_signal().unwrap_or_default());
+            let ending = status.exit_status().map_or(signalled, Ending::Exited);
+            self.endings.entry(pid.as_raw_pid()).and_modify(|awaited| *awaited = Some(ending));
+        }
+        self.streams.iter_mut().chain([&mut self.syslog]).for_each(Capture::drain);
+        is_pulled
+    }
+
+    /// Like `pump`, in the middle of a task.
+    pub(super) fn pause(&mut self, limit: Duration) -> Result<()> {
+        if self.pump(limit) { bail!("told to end") } else { Ok(()) }
+    }
+
+    /// Starts a program, whose ending is then recorded.
+    pub(super) fn start(&mut self, mut command: Command) -> io::Result<Pid> {
+        sys::unblock_in_child(&mut command);
+        let pid = Pid::from_child(&command.spawn()?);
+        self.endings.insert(pid.as_raw_pid(), None);
+        Ok(pid)
+    }
+
+    /// Waits for the program itself to exit, however long its children keep the pipes.
+    pub fn run(&mut self, mut command: Command, terms: Terms) -> Result<Outcome> {
+        const TROUBLE: &str = "this host cannot start a process";
+        let pipes = connect(&mut command, terms.collect).context(TROUBLE)?;
+        self.streams.retain(|stream| stream.source.is_some());
+        self.streams.splice(..0, pipes.map(|pipe| Capture::new(Some(pipe), terms.keep_bytes)));
+        self.tracer.iter().for_each(|tracer| tracer.begin(terms.interrupt.map(|interrupt| interrupt.at)));
+        let began = Instant::now();
+        let (ending, starved) = match self.start(command) {
+            Ok(pid) => self.follow(pid, terms, began)?,
+            Err(error) if is_shortage(&error) => return Err(error).context(TROUBLE),
+            Err(error) => (Ending::NotStarted(error.to_string()), false),
+        };
+        let (commands, command_count) = self.tracer.as_ref().map(Tracer::finish).unwrap_or_default();
+        let (elapsed, truncated) = (began.elapsed(), self.streams[..2].iter().any(Capture::truncated));
+        let (stdout, stderr) = (self.streams[0].take(), String::from_utf8_lossy(&self.streams[1].take()).into());
+        Ok(Outcome {
+            ending,
+            starved,
+            elapsed,
+            stdout,
+            stderr,
+            truncated,
+            commands,
+            command_count,
+            ..Outcome::default()
+        })
+    }
+
+    fn follow(&mut self, pid: Pid, terms: Terms, began: Instant) -> Result<(Ending, bool)> {
+        let raw = pid.as_raw_pid();
+        let cut_short = loop {
+            let left = terms.timeout.saturating_sub(began.elapsed());
+            let held = self.tracer.as_ref().and_then(Tracer::held_since).zip(terms.interrupt);
+            if let Some(ending) = self.endings[&raw].clone() {
+                self.endings.remove(&raw);
+                return Ok((ending, false));
+            } else if held.is_some_and(|(since, interrupt)| since.elapsed() >= interrupt.hold || left.is_zero()) {
+                break Ok((Ending::Interrupted, false));
+            } else if left.is_zero() {
+                break Ok((Ending::TimedOut, processes::longest_starved(raw) > terms.timeout / 2));
+            } else if self.streams[0].total + self.streams[1].total > FLOOD_BYTES {
+                break Ok((Ending::Flooded, false));
+            } else if let Err(error) = self.pause(if terms.interrupt.is_some() { left.min(TICK) } else { left }) {
+                break Err(error);
+            }
+        };
+        let _ = kill_process_group(pid, Signal::KILL);
+        let _ = kill_process(pid, Signal::KILL);
+        let deadline = Instant::now() + KILL_LIMIT;
+        while self.endings[&raw].is_none() && Instant::now() < deadline && !self.pump(TICK) {}
+        self.endings.remove(&raw);
+        cut_short
+    }
+}
+
+impl Drop for Supervisor {
+    /// A signal that was held back now ends this process.
+    fn drop(&mut self) {
+        sys::unblock();
+    }
+}
+
+fn connect(command: &mut Command, collect: Collect) -> io::Result<[OwnedFd; 2]> {
+    let ((stdout, out), (stderr, err)) = (io::pipe()?, io::pipe()?);
+    match collect {
+        Collect::Both => command.stdout(out).stderr(err),
+        Collect::Merged => command.stdout(out.try_clone()?).stderr(out),
+        Collect::Stdout => command.stdout(out),
+        Collect::Stderr => command.stderr(err),
+        Collect::Nothing => command,
+    };
+    Ok([stdout.into(), stderr.into()])
+}
+
+fn is_shortage(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::OutOfMemory | ErrorKind::ExecutableFileBusy)
+        || matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE))
+}

@@ -1,0 +1,58 @@
+//! The agents that configurations name, asked for their metadata.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+
+use super::input::Library;
+use crate::cib::Cib;
+use crate::cluster::fence_agent;
+use crate::driver::{Agent, Settings, metadata_of_each};
+use crate::metadata::Metadata;
+
+pub fn own() -> impl Iterator<Item = (String, Result<Metadata, String>)> {
+    Metadata::parse(fence_agent::METADATA).into_iter().map(|it| (format!("stonith:{}", fence_agent::NAME), Ok(it)))
+}
+
+pub fn find<'a>(
+    configurations: impl Iterator<Item = &'a Cib>,
+    root: Option<&Path>,
+    settings: &Settings,
+) -> Result<Library> {
+    let (mut library, mut found) = (Library::from_iter(own()), Vec::new());
+    let names = configurations.flat_map(Cib::primitives).map(|(_, resource)| &*resource.agent);
+    for name in names.filter(|name| !library.contains_key(*name)).collect::<BTreeSet<&str>>() {
+        // A name in a configuration is never a path.
+        let agent = match name.split(':').collect::<Vec<_>>()[..] {
+            ["ocf", ..] if name.contains('/') => Err(anyhow!("{name} is not the name of an agent")),
+            ["ocf", _, _] => Agent::find(name, root),
+            ["ocf", ..] => Err(anyhow!("{name} lacks a provider or a type")),
+            ["stonith", kind] if kind.starts_with("fence_") && !kind.contains('/') => find_fence_agent(kind, root),
+            ["stonith" | "systemd" | "service" | "lsb" | "upstart" | "nagios", ..] => continue,
+            _ => Err(anyhow!("{name:?} has no class that Pacemaker knows, such as ocf, stonith or systemd")),
+        };
+        match agent {
+            Ok(agent) => found.push((name.to_owned(), agent)),
+            Err(error) => drop(library.insert(name.into(), Err(format!("{error:#}")))),
+        }
+    }
+    let (names, agents): (Vec<String>, Vec<Agent>) = found.into_iter().unzip();
+    let described = metadata_of_each(&agents, settings)?.into_iter().map(|it| it.map_err(|error| error.to_string()));
+    library.extend(names.into_iter().zip(described));
+    Ok(library)
+}
+
+/// In the staged tree that holds the OCF root, or else on this host.
+fn find_fence_agent(kind: &str, root: Option<&Path>) -> Result<Agent> {
+    let dirs = root
+        .and_then(|root| root.ancestors().nth(2))
+        .map(|usr| usr.join("sbin"))
+        .into_iter()
+        .chain(["/usr/sbin".into()]);
+    let path = dirs
+        .map(|dir| dir.join(kind))
+        .find(|path| path.exists())
+        .ok_or_else(|| anyhow!("{kind} is not installed in /usr/sbin"))?;
+    Agent::find(&path.to_string_lossy(), None)
+}
