@@ -22,11 +22,8 @@ pub struct Check {
 impl Check {
     /// The agent is a path or `ocf:PROVIDER:TYPE`.
     pub fn new(agent: impl AsRef<Path>) -> Self {
-        Self {
-            agent: agent.as_ref().to_string_lossy().into(),
-            settings: Settings::default(),
-            options: Options::default(),
-        }
+        let agent = agent.as_ref().to_string_lossy().into();
+        Self { agent, settings: Settings::default(), options: Options::default() }
     }
 
     /// Sets a parameter, as `-o` does. `{dir}` stands for a fresh scratch directory.

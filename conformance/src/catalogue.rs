@@ -8,12 +8,12 @@ use crate::finding::{RuleInfo, Selection};
 use crate::scenario::{EXPECTATION, STORIES, WATCHES};
 use crate::{check, verify};
 
-type Rules = Vec<&'static RuleInfo>;
+type Rules = Vec<RuleInfo>;
 
 pub fn families() -> Vec<(&'static str, Rules)> {
-    let of_agents = check::FAMILIES.map(|(family, rules)| (family, rules.iter().map(|rule| &rule.info).collect()));
-    let clusters = [&STORIES[..], &[&EXPECTATION], &WATCHES].concat();
-    let others = [("Clusters", clusters), ("Configurations", verify::RULES.into()), ("Suites", vec![&STALE_WAIVER])];
+    let of_agents = check::FAMILIES.map(|(family, rules)| (family, rules.iter().map(|rule| rule.info()).collect()));
+    let clusters = [&STORIES[..], &[EXPECTATION], &WATCHES].concat();
+    let others = [("Clusters", clusters), ("Configurations", verify::RULES.into()), ("Suites", vec![STALE_WAIVER])];
     of_agents.into_iter().chain(others).collect()
 }
 
@@ -23,9 +23,9 @@ pub fn all() -> Rules {
 
 fn by_command() -> [(&'static str, Rules); 5] {
     [
-        ("check", check::rules().map(|rule| &rule.info).collect()),
-        ("lint", check::rules().filter(|rule| rule.is_lint()).map(|rule| &rule.info).collect()),
-        ("scenario", [&[&EXPECTATION][..], &WATCHES].concat()),
+        ("check", check::rules().map(|rule| rule.info()).collect()),
+        ("lint", check::rules().filter(|rule| rule.is_lint()).map(|rule| rule.info()).collect()),
+        ("scenario", [&[EXPECTATION][..], &WATCHES].concat()),
         ("check --cluster", [&STORIES[..], &WATCHES].concat()),
         ("verify", verify::RULES.into()),
     ]

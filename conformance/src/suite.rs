@@ -98,11 +98,8 @@ impl Suite {
         let (mut runs, mut names) = (Vec::new(), HashSet::new());
         for entry in &file.agent {
             let at = |entry: &Spanned<Entry>, message: &str| mistake(&document, entry.span(), message);
-            let given = entry
-                .get_ref()
-                .agent
-                .as_ref()
-                .ok_or_else(|| at(entry, "this entry needs `agent`: a path or ocf:PROVIDER:TYPE"))?;
+            let lack = || at(entry, "this entry needs `agent`: a path or ocf:PROVIDER:TYPE");
+            let given = entry.get_ref().agent.as_ref().ok_or_else(lack)?;
             let name = entry.get_ref().name.as_ref().unwrap_or(given);
             let settings = Settings { cwd: Some(std::path::absolute(dir.join("."))?), ..Settings::default() };
             let shared = reader.extend(
@@ -127,14 +124,9 @@ impl Suite {
                 runs.push(run);
             }
         }
-        Ok(Self {
-            dir: dir.into(),
-            build: file.build,
-            ocf_root: file.ocf_root.map(|root| dir.join(root)),
-            lint: file.lint.0.iter().map(|path| locate(path)).collect(),
-            waivers: reader.waivers(&file.waiver)?,
-            runs,
-        })
+        let (ocf_root, lint) =
+            (file.ocf_root.map(|root| dir.join(root)), file.lint.0.iter().map(|it| locate(it)).collect());
+        Ok(Self { dir: dir.into(), build: file.build, ocf_root, lint, waivers: reader.waivers(&file.waiver)?, runs })
     }
 }
 

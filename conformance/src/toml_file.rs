@@ -40,11 +40,9 @@ pub fn parse<T: DeserializeOwned>(document: &Document) -> Result<T> {
     };
     match toml::from_str::<Versioned>(&document.text).map_err(explain)?.version {
         Some(version) if *version.get_ref() == VERSION => toml::from_str(&document.text).map_err(explain),
-        Some(version) => Err(mistake(
-            document,
-            version.span(),
-            format!("this ocfkit reads version {VERSION}, not {}", version.get_ref()),
-        )),
+        Some(other) => {
+            Err(mistake(document, other.span(), format!("this ocfkit reads version {VERSION}, not {other}")))
+        }
         None => Err(mistake(document, 0..0, format!("the file must begin with `version = {VERSION}`"))),
     }
 }

@@ -133,12 +133,8 @@ impl<'a> Case<'a> {
             let [expected, seen] = if should_serve { ["succeeds", "fails"] } else { ["fails", "succeeds"] };
             let message = format!("{opening} and monitor agrees, but the --serves command {seen}");
             let failure = self.failure(message, format!("the command {expected}"), format!("it {seen}")).blaming(after);
-            return Err(Failure {
-                cause: Some(format!("{} serves", after.action)),
-                replayable: false,
-                ..failure.causing(after.consequence())
-            }
-            .into());
+            let cause = Some(format!("{} serves", after.action));
+            return Err(Failure { cause, replayable: false, ..failure.causing(after.consequence()) }.into());
         }
         Ok(())
     }

@@ -23,7 +23,7 @@ fn flaws(description: &Description, rule: &Rule) -> Option<Judged<Vec<Flaw>>> {
 
 /// A subject with the results that the description settles.
 pub fn judge(name: String, description: &Description, rules: &[&Rule], selection: &Selection) -> Subject {
-    let judged: Vec<_> = rules.iter().filter_map(|rule| Some((&rule.info, flaws(description, rule)?))).collect();
+    let judged: Vec<_> = rules.iter().filter_map(|rule| Some((rule.info(), flaws(description, rule)?))).collect();
     let is_reported =
         judged.iter().any(|(rule, it)| selection.runs(rule.name) && it.as_ref().is_ok_and(|it| !it.is_empty()));
     let mut results = Vec::new();
@@ -35,7 +35,7 @@ pub fn judge(name: String, description: &Description, rules: &[&Rule], selection
             Err(Halt::Blocked(..)) if !is_reported => {
                 results.push(rule.unjudged(Hindrance::Subject.because(description.trouble().unwrap_or_default())))
             }
-            Err(halt) => results.push(unfailed(rule, &halt)),
+            Err(halt) => results.push(unfailed(&rule, &halt)),
         }
     }
     let (interface, file) = (description.interface(), Some(description.document.file.clone()));

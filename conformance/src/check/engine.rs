@@ -32,9 +32,9 @@ pub fn check(
     let all: Vec<&Rule> = rules::all().collect();
     let mut subject = description::judge(name.clone(), &Description { earlier, ..description }, &all, selection);
     let (driven, skipped): (Vec<&Rule>, Vec<&Rule>) = rules::all()
-        .filter(|rule| subject.results.iter().all(|settled| settled.rule != rule.info.name))
-        .partition(|rule| selection.runs(rule.info.name));
-    subject.results.extend(skipped.iter().map(|rule| rule.info.skip("")));
+        .filter(|rule| subject.results.iter().all(|settled| settled.rule != rule.name))
+        .partition(|rule| selection.runs(rule.name));
+    subject.results.extend(skipped.iter().map(|rule| rule.info().skip("")));
     if subject.interface.is_some() {
         ensure!(!rig.metadata.is_fence_agent(), "{name} is a fence agent, which only `ocfkit lint` checks");
         rig.settings.refuse_unknown(&rig.agent, &rig.metadata, &[])?;
@@ -42,16 +42,11 @@ pub fn check(
     if !driven.is_empty() {
         progress("a first life cycle");
         let survey = Survey::take(&rig)?;
-        let engine = Engine {
-            bench: Bench::new(&rig, options, &survey),
-            progress,
-            trials: Vec::new(),
-            unreported: Vec::new(),
-            calls: 0,
-        };
+        let bench = Bench::new(&rig, options, &survey);
+        let engine = Engine { bench, progress, trials: Vec::new(), unreported: Vec::new(), calls: 0 };
         engine.drive(&driven, &mut subject)?;
     }
-    subject.results.sort_by_cached_key(|finding| all.iter().position(|rule| rule.info.name == finding.rule));
+    subject.results.sort_by_cached_key(|finding| all.iter().position(|rule| rule.name == finding.rule));
     for finding in subject.results.iter_mut().filter(|finding| finding.outcome == Outcome::Fail) {
         let arguments = rig.settings.arguments(&rig.agent);
         finding.repeat.get_or_insert_with(|| format!("ocfkit check {arguments} --only {}", finding.rule));
@@ -95,11 +90,11 @@ impl Engine<'_> {
             self.trials.extend(first);
             // These count only if they come again when the machine is no longer crowded by our own cases.
             let is_doubtful =
-                |rule: &&Rule| self.trials.iter().any(|it| it.rule.info.name == rule.info.name && self.is_doubtful(it));
+                |rule: &&Rule| self.trials.iter().any(|it| it.rule.name == rule.name && self.is_doubtful(it));
             let again = self.run(stage.into_iter().filter(is_doubtful).collect())?;
-            self.trials.retain(|old| again.iter().all(|new| new.rule.info.name != old.rule.info.name));
+            self.trials.retain(|old| again.iter().all(|new| new.rule.name != old.rule.name));
             self.trials.extend(again);
-            self.trials.sort_by_key(|trial| rules.iter().position(|rule| rule.info.name == trial.rule.info.name));
+            self.trials.sort_by_key(|trial| rules.iter().position(|rule| rule.name == trial.rule.name));
         }
         self.summarise(subject);
         Ok(())
@@ -120,7 +115,7 @@ impl Engine<'_> {
 
     fn transcripts(&self) -> Vec<(&str, &Transcript)> {
         let trials = self.trials.iter().chain(&self.unreported);
-        let of_rules = trials.flat_map(|trial| trial.transcripts.iter().map(|it| (trial.rule.info.name, it)));
+        let of_rules = trials.flat_map(|trial| trial.transcripts.iter().map(|it| (trial.rule.name, it)));
         [("the first life cycle", &self.bench.survey.transcript)].into_iter().chain(of_rules).collect()
     }
 
@@ -129,7 +124,7 @@ impl Engine<'_> {
         let (done, total) = (AtomicUsize::new(1), rules.len());
         let trials = self.bench.crew.map(rules, |rule| {
             let (judged, transcripts) = self.bench.run(&earlier, |lab| self.judge(rule, lab));
-            (self.progress)(&format!("{}/{total} {}", done.fetch_add(1, Ordering::Relaxed), rule.info.name));
+            (self.progress)(&format!("{}/{total} {}", done.fetch_add(1, Ordering::Relaxed), rule.name));
             Trial { rule, judged, transcripts }
         })?;
         self.calls += trials.iter().flat_map(|trial| &trial.transcripts).flat_map(Transcript::calls).count();

@@ -141,11 +141,8 @@ impl Failure {
             true => format!("{} timed out", call.action),
             false => format!("{} {} {}", call.action, call.state, call.brief_result()),
         };
-        Self {
-            consequence: Some(call.consequence()),
-            cause: Some(cause),
-            ..Self::new(transcript, message, expected, call.result()).blaming(call)
-        }
+        let failure = Self::new(transcript, message, expected, call.result());
+        Self { cause: Some(cause), ..failure.blaming(call).causing(call.consequence()) }
     }
 
     pub fn blaming(self, call: &Call) -> Self {

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use super::failure::{Failure, Halt, Judged};
 use super::lab::Bench;
-use super::matrix::Row;
+use super::matrix::Blame;
 use super::rule::Rule;
 use crate::driver::{Mode, Settings, Transcript};
 use crate::finding::{Finding, Hindrance, Level, RuleInfo};
-use crate::ocf::{Action, State};
+use crate::ocf::Action;
 use crate::text::quote_all;
 
 /// One rule's run.
@@ -21,14 +21,14 @@ pub struct Trial {
 impl Trial {
     pub fn failure(&self) -> Option<(&Failure, Level)> {
         let Err(Halt::Failed(failure)) = &self.judged else { return None };
-        Some((failure, failure.level.unwrap_or(self.rule.info.level)))
+        Some((failure, failure.level.unwrap_or(self.rule.level)))
     }
 }
 
 /// A needed rule that failed at this level, or a graver one.
 pub fn follows_from(rule: &Rule, level: Level, trials: &[Trial]) -> Option<&'static str> {
-    let needed = trials.iter().filter(|trial| rule.needs.contains(&trial.rule.info.name));
-    needed.filter(|it| it.failure().is_some_and(|(_, other)| other <= level)).map(|it| it.rule.info.name).next()
+    let needed = trials.iter().filter(|trial| rule.needs.split(' ').any(|name| name == trial.rule.name));
+    needed.filter(|it| it.failure().is_some_and(|(_, other)| other <= level)).map(|it| it.rule.name).next()
 }
 
 /// Whether a failure accounts for a rule that this action has blocked.
@@ -49,12 +49,12 @@ pub fn unfailed(rule: &RuleInfo, halt: &Halt) -> Finding {
 }
 
 /// Also returns the cells of the matrix that are to blame.
-pub fn of(trials: &[Trial], bench: &Bench) -> (Vec<Finding>, Vec<((Row, State), Level)>) {
+pub fn of(trials: &[Trial], bench: &Bench) -> (Vec<Finding>, Vec<Blame>) {
     let (mut causes, mut findings, mut blamed) = (HashMap::new(), Vec::new(), Vec::new());
     let mut by_gravity: Vec<&Trial> = trials.iter().collect();
     by_gravity.sort_by_key(|trial| trial.failure().map(|(_, level)| level));
     for trial in by_gravity {
-        let (rule, info) = (trial.rule, &trial.rule.info);
+        let (rule, info) = (trial.rule, &trial.rule.info());
         findings.push(match (trial.failure(), &trial.judged) {
             (Some((failure, level)), _) => {
                 let first_of_cause = || Some(*causes.entry(failure.cause.as_ref()?).or_insert(info.name));

@@ -99,17 +99,11 @@ impl Lab<'_> {
         let mut footprints: Vec<Footprint> = Vec::new();
         let mut only = [Marks::new(), Marks::new()];
         for rounds in [1, ROUNDS - 1] {
-            footprints.extend(
-                self.map(sides.repeat(rounds), |changes| self.footprint(changes))?
-                    .into_iter()
-                    .collect::<Judged<Vec<_>>>()?,
-            );
+            let taken = self.map(sides.repeat(rounds), |changes| self.footprint(changes))?;
+            footprints.extend(taken.into_iter().collect::<Judged<Vec<_>>>()?);
             only = [0, 1].map(|side| {
                 let holds = |mark: &&Mark| {
-                    footprints
-                        .iter()
-                        .enumerate()
-                        .all(|(index, footprint)| footprint.marks.contains(mark) == (index % 2 == side))
+                    (0..).zip(&footprints).all(|(index, it)| it.marks.contains(mark) == (index % 2 == side))
                 };
                 footprints[side].marks.iter().filter(holds).cloned().collect()
             });

@@ -122,10 +122,8 @@ impl Lab<'_> {
 
     /// The failure that `judge` finds in any earlier call; of several, the one that is quickest to show.
     pub fn watch(&self, judge: impl Fn(&Transcript, &Call) -> Option<Failure>) -> Judged {
-        let first = |transcript: &&Transcript| {
-            transcript
-                .calls()
-                .find_map(|(index, call)| Some((judge(transcript, call)?.up_to(index), call.action.clone())))
+        let first = |all: &&Transcript| {
+            all.calls().find_map(|(at, call)| Some((judge(all, call)?.up_to(at), call.action.clone())))
         };
         let found = self.earlier.iter().filter_map(first);
         let found = found.min_by_key(|(it, _)| (it.level, it.transcript.entries.len(), it.message.clone()));

@@ -75,11 +75,8 @@ fn expand(given: &str) -> Result<Vec<String>> {
         return Ok(vec![given.into()]);
     }
     // A staged tree also holds programs that are no agents.
-    let dir = ["usr/lib/ocf/resource.d", "resource.d"]
-        .iter()
-        .map(|inner| path.join(inner))
-        .find(|dir| dir.is_dir())
-        .unwrap_or(path.into());
+    let trees = ["usr/lib/ocf/resource.d", "resource.d"].map(|inner| path.join(inner));
+    let dir = trees.into_iter().find(|dir| dir.is_dir()).unwrap_or(path.into());
     let is_shown = |path: &Path| !path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".");
     let mut found = Vec::new();
     for entry in walkdir::WalkDir::new(dir)

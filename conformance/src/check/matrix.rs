@@ -11,6 +11,8 @@ pub const INVENTED: &str = "no-such-action";
 
 /// An action, and its heading.
 pub type Row = (Action, String);
+/// A cell that has caused a finding.
+pub type Blame = ((Row, State), Level);
 
 pub fn row(call: &Call) -> Option<Row> {
     let heading = match &call.action {
@@ -23,7 +25,7 @@ pub fn row(call: &Call) -> Option<Row> {
 }
 
 /// Each transcript comes with the name of what made it.
-pub fn build(transcripts: &[(&str, &Transcript)], blamed: &[((Row, State), Level)]) -> Vec<Cell> {
+pub fn build(transcripts: &[(&str, &Transcript)], blamed: &[Blame]) -> Vec<Cell> {
     let mut cells: BTreeMap<(Row, State), BTreeMap<String, &str>> = BTreeMap::new();
     for (source, transcript) in transcripts {
         for (row, call) in transcript.calls().filter_map(|(_, call)| Some((row(call).filter(|_| call.ordinary)?, call)))

@@ -33,13 +33,9 @@ impl Model {
         let reload = if lab.metadata.is_ocf_1_1() { Action::ReloadAgent } else { Action::Reload };
         let reloads = lab.metadata.advertises(&reload)
             && !lab.case(State::Running)?.call(reload.clone())?.gave(Code::UNIMPLEMENTED);
-        Ok(Self {
-            promotes: lab.survey.promotes,
-            crashes,
-            reboots: crashes && lab.is_confined() && !lab.case(State::Stopped)?.machine.has_strangers(),
-            notifies: lab.is_notified(),
-            reloads: reloads.then_some(reload),
-        })
+        let reboots = crashes && lab.is_confined() && !lab.case(State::Stopped)?.machine.has_strangers();
+        let (promotes, notifies) = (lab.survey.promotes, lab.is_notified());
+        Ok(Self { promotes, crashes, reboots, notifies, reloads: reloads.then_some(reload) })
     }
 
     /// What can happen next, where it leads, and how likely a walk is to choose it.
@@ -83,11 +79,8 @@ impl Model {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut phase = Phase::Healthy(State::Stopped);
         let mut step = || {
-            let weighted: Vec<_> = self
-                .choices(phase)
-                .into_iter()
-                .flat_map(|(made, next, weight)| std::iter::repeat_n((made, next), weight))
-                .collect();
+            let repeated = |(made, next, weight)| std::iter::repeat_n((made, next), weight);
+            let weighted: Vec<_> = self.choices(phase).into_iter().flat_map(repeated).collect();
             let (made, next) = random.choice(weighted)?;
             phase = next;
             Some(made)

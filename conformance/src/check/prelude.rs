@@ -11,7 +11,7 @@ pub use super::rule::{Check, Rule};
 pub use super::variation::Mistake;
 pub use crate::document::Flaw;
 pub use crate::driver::{Call, DIR, Description, Mode, Move, PidFile, Variables, name_processes};
-pub use crate::finding::{Level, RuleInfo};
+pub use crate::finding::Level;
 pub use crate::metadata::{Metadata, Parameter};
 pub use crate::ocf::{Action, Code, Fault, Op, State, duration};
 pub use crate::sandbox::{Ending, Process};

@@ -4,13 +4,18 @@ use super::failure::Judged;
 use super::lab::Lab;
 use crate::document::Flaw;
 use crate::driver::Description;
-use crate::finding::RuleInfo;
+use crate::finding::{Level, RuleInfo};
 use crate::metadata::Metadata;
 
+/// The first five are those of [`RuleInfo`].
 pub struct Rule {
-    pub info: RuleInfo,
-    /// If one of these fails, a failure of this rule is taken to follow from it.
-    pub(super) needs: &'static [&'static str],
+    pub name: &'static str,
+    pub level: Level,
+    pub summary: &'static str,
+    pub source: &'static str,
+    pub explanation: &'static str,
+    /// Rules, with spaces between. If one of them fails, a failure of this one is taken to follow from it.
+    pub(super) needs: &'static str,
     pub(super) check: Check,
 }
 
@@ -35,6 +40,11 @@ pub enum Check {
 }
 
 impl Rule {
+    pub fn info(&self) -> RuleInfo {
+        let Self { name, level, summary, source, explanation, .. } = *self;
+        RuleInfo { name, level, summary, source, explanation }
+    }
+
     /// Whether it needs nothing but the metadata.
     pub fn is_lint(&self) -> bool {
         matches!(self.check, Check::Call(_) | Check::Description(_) | Check::Document(_) | Check::AnyDocument(_))

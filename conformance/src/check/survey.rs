@@ -48,11 +48,8 @@ impl Survey {
         let mut second = Self::confirm(rig, if natural == Mode::Plain { Mode::Clone } else { Mode::Plain })?;
         let [other, usual] =
             [second.mode, natural].map(|it| ["a plain resource", "a clone", "a promotable clone"][it as usize]);
-        second.notes.push(format!(
-            "checked as {other}, because as {usual} {} gave {}",
-            refusal.action,
-            Code::CONFIGURED
-        ));
+        let (action, code) = (&refusal.action, Code::CONFIGURED);
+        second.notes.push(format!("checked as {other}, because as {usual} {action} gave {code}"));
         Ok(if second.obstacle.is_none() { second } else { first })
     }
 
@@ -84,11 +81,8 @@ impl Survey {
         }
         // A start that is slow at best must still have room.
         let room = (4 * slowest.unwrap_or_default()).clamp(FAULT_PATIENCE, PATIENCE);
-        Ok(Self {
-            was_slow: was_slow && !is_cut_short,
-            fault_patience: rig.settings.max_wait.unwrap_or(room),
-            ..survey
-        })
+        let fault_patience = rig.settings.max_wait.unwrap_or(room);
+        Ok(Self { was_slow: was_slow && !is_cut_short, fault_patience, ..survey })
     }
 
     fn walk(&mut self, rig: &Rig, session: &mut Session) -> Result<()> {

@@ -62,11 +62,8 @@ impl Definition {
                 pairs.iter().cloned().partition(|(name, ..)| name != "OCF_CHECK_LEVEL");
             let op = Element::new("op", pairs.first().map_or(&self.span, |pair| &pair.2)).with("id", &id);
             let op = own.iter().fold(op, |op, (name, value, _)| op.with(name, value));
-            if op.get("interval").is_none() { op.with("interval", "0s") } else { op }.holding(set(
-                "instance_attributes",
-                &id,
-                &levels,
-            ))
+            let op = if op.get("interval").is_none() { op.with("interval", "0s") } else { op };
+            op.holding(set("instance_attributes", &id, &levels))
         });
         let primitive = primitive
             .holding(set("instance_attributes", &self.id, &self.parameters))

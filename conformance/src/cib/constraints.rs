@@ -87,14 +87,12 @@ impl<'a> Reader<'a> {
     /// The constraint's sets, or else its two sides.
     fn sets(&mut self, element: &'a Element, sides: &[(&str, &str)], detail: &str) -> Vec<Set<'a>> {
         if element.child("resource_set").is_none() {
-            return sides
-                .iter()
-                .map(|(name, detail)| Set {
-                    members: self.named(element, name),
-                    sequential: false,
-                    detail: element.get(detail),
-                })
-                .collect();
+            let side = |&(name, detail)| Set {
+                members: self.named(element, name),
+                sequential: false,
+                detail: element.get(detail),
+            };
+            return sides.iter().map(side).collect();
         }
         let written: Vec<&Element> = element.all("resource_set").filter_map(|set| self.resolve(set)).collect();
         let read = |set: &'a Element| Set {
@@ -138,18 +136,14 @@ impl<'a> Reader<'a> {
             let Some(found) = self.resolve(written) else { continue };
             let fixed = self.score(found);
             let compares_name = |it: &&Element| {
-                it.get("attribute") == Some("#uname")
-                    && matches!(it.get("operation"), Some("eq" | "ne"))
-                    && it.get("value-source").is_none()
+                let parts = ["attribute", "operation", "value-source"].map(|name| it.get(name));
+                matches!(parts, [Some("#uname"), Some("eq" | "ne"), None])
             };
             found.all("expression").filter(compares_name).for_each(|it| _ = self.node_named(it, "value"));
             match rule::matching_nodes(found, &self.cib.nodes) {
                 Ok(nodes) => {
-                    let score = |node: usize| {
-                        fixed.or_else(|| {
-                            super::score(self.cib.nodes[node].attributes.get(found.get("score-attribute")?)?)
-                        })
-                    };
+                    let stored = |node: usize| self.cib.nodes[node].attributes.get(found.get("score-attribute")?);
+                    let score = |node: usize| fixed.or_else(|| super::score(stored(node)?));
                     cases.push((
                         found.get("role"),
                         nodes.into_iter().filter_map(|node| Some((node, score(node)?))).collect(),
@@ -159,13 +153,9 @@ impl<'a> Reader<'a> {
             }
         }
         for (set, (rule_role, scores)) in sets.iter().flat_map(|set| cases.iter().map(move |case| (set, case))) {
-            let location = |&resource: &usize| Location {
-                id: id.into(),
-                span: element.span.clone(),
-                resource,
-                role: role(rule_role.or(set.detail)),
-                scores: scores.clone(),
-            };
+            let (role, span) = (role(rule_role.or(set.detail)), &element.span);
+            let location =
+                |&resource| Location { id: id.into(), span: span.clone(), resource, role, scores: scores.clone() };
             self.cib.locations.extend(set.members.iter().map(location));
         }
     }
@@ -176,14 +166,8 @@ impl<'a> Reader<'a> {
         let attribute = element.get("node-attribute").unwrap_or("#uname");
         let mut add = |dependent: (usize, &Set), primary: (usize, &Set)| {
             let [dependent, primary] = [dependent, primary].map(|(resource, set)| (resource, role(set.detail)));
-            self.cib.colocations.push(Colocation {
-                id: id.into(),
-                span: element.span.clone(),
-                dependent,
-                primary,
-                score,
-                attribute: attribute.into(),
-            });
+            let (id, span, attribute) = (id.into(), element.span.clone(), attribute.into());
+            self.cib.colocations.push(Colocation { id, span, dependent, primary, score, attribute });
         };
         for set in sets.iter().filter(|set| set.sequential) {
             for (place, &later) in set.members.iter().enumerate() {
@@ -224,14 +208,8 @@ impl<'a> Reader<'a> {
             let [first, then] = [first, then].map(|(resource, set)| {
                 (resource, ocf::Action::named(&set.detail.unwrap_or("start").to_ascii_lowercase()))
             });
-            self.cib.orders.push(Order {
-                id: id.into(),
-                span: element.span.clone(),
-                first,
-                then,
-                mandatory,
-                symmetrical,
-            });
+            let (id, span) = (id.into(), element.span.clone());
+            self.cib.orders.push(Order { id, span, first, then, mandatory, symmetrical });
         };
         for set in sets.iter().filter(|set| set.sequential) {
             set.members.windows(2).for_each(|pair| add((pair[0], set), (pair[1], set)));

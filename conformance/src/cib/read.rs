@@ -37,11 +37,8 @@ impl Cib {
         for node in section("nodes") {
             let kind = if node.get("type") == Some("remote") { "remote" } else { "cluster" };
             let id = node.get("id").unwrap_or_default();
-            let stored = reader
-                .settings(node, "instance_attributes")
-                .into_iter()
-                .map(|(name, setting)| (name, setting.value))
-                .collect();
+            let settings = reader.settings(node, "instance_attributes");
+            let stored = settings.into_iter().map(|(name, setting)| (name, setting.value)).collect();
             reader.add_node(node.get("uname").unwrap_or(id), id, kind, stored);
         }
         section("resources").for_each(|element| reader.resource(element, None));
@@ -112,11 +109,8 @@ impl<'a> Reader<'a> {
             for written in set.all("nvpair") {
                 let Some(pair) = self.resolve(written) else { continue };
                 if let Some(name) = written.attribute("name").or(pair.attribute("name")) {
-                    let setting = Setting {
-                        value: pair.get("value").unwrap_or_default().into(),
-                        span: name.span.clone(),
-                        conditional,
-                    };
+                    let value = pair.get("value").unwrap_or_default().into();
+                    let setting = Setting { value, span: name.span.clone(), conditional };
                     settings.entry(name.value.clone()).or_insert(setting);
                 }
             }
@@ -132,11 +126,8 @@ impl<'a> Reader<'a> {
             settings.extend(op.attributes.iter().map(|it| {
                 (it.name.clone(), Setting { value: it.value.clone(), span: it.span.clone(), conditional: false })
             }));
-            Operation {
-                name: crate::ocf::Action::named(op.get("name").unwrap_or_default()),
-                span: op.span.clone(),
-                settings,
-            }
+            let name = crate::ocf::Action::named(op.get("name").unwrap_or_default());
+            Operation { name, span: op.span.clone(), settings }
         };
         let all: Vec<Operation> = lists.into_iter().flat_map(|list| list.all("op")).map(read).collect();
         all.into_iter().filter(|op| op.get("enabled").and_then(crate::ocf::boolean) != Some(false)).collect()
@@ -178,13 +169,8 @@ impl<'a> Reader<'a> {
             // A container's parameters reach every member, which need not know them all.
             parameters.entry(name.clone()).or_insert_with(|| Setting { span: Flaw::NOWHERE, ..setting.clone() });
         }
-        let mut imply =
-            |name: &str, value: &str| {
-                drop(meta.insert(
-                    name.into(),
-                    Setting { value: value.into(), span: element.span.clone(), conditional: false },
-                ))
-            };
+        let implied = |value: &str| Setting { value: value.into(), span: element.span.clone(), conditional: false };
+        let mut imply = |name: &str, value: &str| drop(meta.insert(name.into(), implied(value)));
         let container = ["docker", "podman", "rkt"].iter().find_map(|name| element.child(name));
         let promoted = container
             .and_then(|container| container.get("promoted-max").or(container.get("masters")))
@@ -208,17 +194,8 @@ impl<'a> Reader<'a> {
         }
         parent.inspect(|&parent| self.cib.resources[parent].children.push(index));
         let span = element.attribute("id").map_or(&element.span, |id| &id.span).clone();
-        self.cib.resources.push(Resource {
-            id: id.into(),
-            kind,
-            span,
-            parent,
-            children: Vec::new(),
-            agent: agent.join(":"),
-            parameters,
-            meta,
-            operations,
-        });
+        let (id, children, agent) = (id.into(), Vec::new(), agent.join(":"));
+        self.cib.resources.push(Resource { id, kind, span, parent, children, agent, parameters, meta, operations });
         element.children.iter().for_each(|child| self.resource(child, Some(index)));
     }
 
@@ -234,21 +211,11 @@ impl<'a> Reader<'a> {
     }
 
     fn lookup(&mut self, id: &str, element: &Element, attribute: &str) -> Vec<usize> {
-        let direct = |id: &str| {
-            self.cib.find(id).map(|found| vec![found]).or_else(|| {
-                self.by_id.get(&("template", id)).map(|_| self.derived.get(id).cloned().unwrap_or_default())
-            })
-        };
-        let tagged = || {
-            Some(
-                self.by_id
-                    .get(&("tag", id))?
-                    .all("obj_ref")
-                    .filter_map(|member| direct(member.get("id")?))
-                    .flatten()
-                    .collect(),
-            )
-        };
+        let derived =
+            |id: &str| self.by_id.get(&("template", id)).map(|_| self.derived.get(id).cloned().unwrap_or_default());
+        let direct = |id: &str| self.cib.find(id).map(|found| vec![found]).or_else(|| derived(id));
+        let members = |tag: &&Element| tag.all("obj_ref").filter_map(|it| direct(it.get("id")?)).flatten().collect();
+        let tagged = || self.by_id.get(&("tag", id)).map(members);
         direct(id).or_else(tagged).unwrap_or_else(|| {
             let hint = suggestion(id, self.cib.resources.iter().take(MAX_SUGGESTED).map(|resource| &*resource.id));
             self.cib.mistakes.push(element.flaw_at(attribute, format!("there is no resource {id}{hint}")).about(id));
@@ -289,17 +256,10 @@ impl<'a> Reader<'a> {
                 || pattern.as_ref().is_some_and(|pattern| pattern.is_match(&node.name))
         };
         let targets = self.cib.nodes.iter().enumerate().filter(is_target).map(|(index, _)| index).collect();
-        let names = element
-            .get("devices")
-            .unwrap_or_default()
-            .split(',')
-            .map(str::trim)
-            .filter(|name| !name.is_empty() && *name != "watchdog");
+        let listed = element.get("devices").unwrap_or_default().split(',').map(str::trim);
+        let names = listed.filter(|name| !name.is_empty() && *name != "watchdog");
         let devices = names.flat_map(|name| self.lookup(name, element, "devices")).collect();
-        self.cib.levels.push(Level {
-            index: element.get("index").and_then(|index| index.parse().ok()).unwrap_or(1),
-            targets,
-            devices,
-        });
+        let index = element.get("index").and_then(|index| index.parse().ok()).unwrap_or(1);
+        self.cib.levels.push(Level { index, targets, devices });
     }
 }

@@ -15,17 +15,8 @@ fn truths(part: &Element, nodes: &[Node]) -> Result<Vec<bool>, String> {
         "rule" if part.get("id-ref").is_none() => {
             let needs_all = part.get("boolean-op") != Some("or");
             let parts = part.children.iter().map(|child| truths(child, nodes)).collect::<Result<Vec<_>, _>>()?;
-            Ok((0..nodes.len())
-                .map(
-                    |node| {
-                        if needs_all {
-                            parts.iter().all(|part| part[node])
-                        } else {
-                            parts.iter().any(|part| part[node])
-                        }
-                    },
-                )
-                .collect())
+            let holding = |node: usize| parts.iter().filter(|part| part[node]).count();
+            Ok((0..nodes.len()).map(|node| holding(node) >= if needs_all { parts.len() } else { 1 }).collect())
         }
         "expression" if part.get("value-source").is_none_or(|source| source == "literal") => {
             let name = part.get("attribute").unwrap_or_default();

@@ -57,15 +57,8 @@ fn pcs(definition: &Definition) -> String {
     if let Some(meta) = &definition.clone {
         let (promotable, rest): (Vec<Pair>, Vec<Pair>) =
             meta.iter().cloned().partition(|(name, ..)| name == "promotable");
-        lines.push(
-            format!(
-                "{} {}",
-                if promotable.is_empty() { "clone" } else { "promotable" },
-                assignments(&rest, str::to_owned)
-            )
-            .trim_end()
-            .into(),
-        );
+        let kind = if promotable.is_empty() { "clone" } else { "promotable" };
+        lines.push(format!("{kind} {}", assignments(&rest, str::to_owned)).trim_end().into());
     }
     lines.join(" \\\n    ") + "\n"
 }
@@ -85,10 +78,7 @@ fn puppet(definition: &Definition) -> String {
     let hash = |pairs: &[Pair]| {
         format!(
             "{{ {} }}",
-            pairs
-                .iter()
-                .map(|(name, value, _)| format!("{} => {}", text(name), text(value)))
-                .collect::<Vec<_>>()
+            Vec::from_iter(pairs.iter().map(|(name, value, _)| format!("{} => {}", text(name), text(value))))
                 .join(", ")
         )
     };
@@ -97,13 +87,8 @@ fn puppet(definition: &Definition) -> String {
         .zip(definition.agent.splitn(3, ':').map(text));
     let mut attributes: Vec<(&str, String)> = [("ensure", "present".into())].into_iter().chain(agent).collect();
     attributes.extend((!definition.parameters.is_empty()).then(|| ("parameters", hash(&definition.parameters))));
-    attributes.push((
-        "operations",
-        format!(
-            "[\n{}  ]",
-            definition.operations.iter().map(|pairs| format!("    {},\n", hash(pairs))).collect::<String>()
-        ),
-    ));
+    let operations: String = definition.operations.iter().map(|pairs| format!("    {},\n", hash(pairs))).collect();
+    attributes.push(("operations", format!("[\n{operations}  ]")));
     attributes.extend(
         definition.clone.iter().flat_map(|meta| [("complex_type", text("clone")), ("complex_metadata", hash(meta))]),
     );

@@ -84,9 +84,9 @@ impl Check {
         }
         let mut linted = check::lint(&suite.lint, root, &self.resource.settings(), &selection, baseline.as_ref())?;
         linted.retain(|subject| !subjects.iter().any(|checked| checked.file.is_some() && checked.file == subject.file));
-        let driven = check::rules().find(|rule| !rule.is_lint() && selection.runs(rule.info.name));
+        let driven = check::rules().find(|rule| !rule.is_lint() && selection.runs(rule.name));
         for subject in linted.iter_mut().filter(|subject| !subject.results.iter().any(|it| it.is_judged())) {
-            subject.results.extend(driven.map(|rule| rule.info.inapplicable("the suite only lints it")));
+            subject.results.extend(driven.map(|rule| rule.info().inapplicable("the suite only lints it")));
         }
         subjects.extend(linted);
         self.output.finish("check", subjects, &named, &suite, baseline.as_ref())
@@ -96,25 +96,17 @@ impl Check {
         let name = run.name.clone().unwrap_or_else(|| agent.name());
         let mut settings = run.settings.clone();
         settings.extend(self.resource.settings());
-        let options = Options {
-            selection: Selection { skip: [&selection.skip[..], &run.skip].concat(), ..selection.clone() },
-            quick: self.quick || run.quick,
-            explore: self.explore,
-            seed: self.seed,
-            jobs: self.jobs.map(usize::from),
-        };
+        let selection = Selection { skip: [&selection.skip[..], &run.skip].concat(), ..selection.clone() };
+        let (quick, jobs) = (self.quick || run.quick, self.jobs.map(usize::from));
+        let options = Options { selection, quick, explore: self.explore, seed: self.seed, jobs };
         let (progress, secrets) = (Progress::new(), settings.secrets());
         let show = |what: &str| progress.show(&format!("{name}: {what}"));
         let on_event = |event: &Event| show(&secrets.mask(&event.to_string()));
         let checked = match self.cluster {
             true => {
                 show("booting the nodes");
-                scenario::check(
-                    &agent,
-                    &settings,
-                    &Audience { on_event: &on_event, wants_notifications: false, hold: None },
-                    &options.selection,
-                )
+                let audience = Audience { on_event: &on_event, wants_notifications: false, hold: None };
+                scenario::check(&agent, &settings, &audience, &options.selection)
             }
             false => check::check(agent, settings, &options, baseline.and_then(|it| it.interface(&name)), &show),
         };

@@ -25,7 +25,7 @@ impl Explain {
                 let (mut rules, pattern) = (catalogue::all(), pattern.split(':').next().unwrap_or_default());
                 selection::require_rule(pattern, &rules)?;
                 rules.retain(|rule| selection::matches(pattern, rule.name));
-                rules.into_iter().map(explain).collect::<Vec<_>>().join("\n")
+                rules.iter().map(explain).collect::<Vec<_>>().join("\n")
             }
             None if self.markdown => reference(),
             None => overview(),
@@ -36,25 +36,13 @@ impl Explain {
 
 fn explain(rule: &RuleInfo) -> String {
     let level = paint(style::of_level(rule.level), rule.level.name());
-    format!(
-        "{} ({level}): {}\n\n{}\n\n{} {}\n",
-        paint(BOLD, rule.name),
-        rule.summary,
-        wrap(rule.explanation, 0),
-        paint(DIM, "Source:"),
-        rule.source
-    )
+    let (name, why, label) = (paint(BOLD, rule.name), wrap(rule.explanation, 0), paint(DIM, "Source:"));
+    format!("{name} ({level}): {}\n\n{why}\n\n{label} {}\n", rule.summary, rule.source)
 }
 
 fn overview() -> String {
-    let line = |rule: &&RuleInfo| {
-        format!(
-            "  {} {:<28} {}\n",
-            paint(style::of_level(rule.level), &format!("{:<6}", rule.level.name())),
-            rule.name,
-            wrap(rule.summary, 38)
-        )
-    };
+    let level = |rule: &RuleInfo| paint(style::of_level(rule.level), &format!("{:<6}", rule.level.name()));
+    let line = |rule: &RuleInfo| format!("  {} {:<28} {}\n", level(rule), rule.name, wrap(rule.summary, 38));
     let blocks: String = families()
         .iter()
         .map(|(family, rules)| format!("{}\n{}\n", paint(BOLD, family), rules.iter().map(line).collect::<String>()))

@@ -73,26 +73,16 @@ fn agent_page(provider: &str, metadata: &Metadata) -> String {
         ];
         let mut facts =
             vec![if parameter.options.is_empty() { parameter.kind.clone() } else { parameter.options.join("|") }];
-        facts.extend(
-            flags
-                .iter()
-                .filter(|(is_set, _)| *is_set)
-                .map(|(_, word)| (*word).into())
-                .chain(parameter.default.iter().map(|default| format!("default {default}"))),
-        );
+        facts.extend(flags.iter().filter(|(is_set, _)| *is_set).map(|(_, word)| (*word).into()));
+        facts.extend(parameter.default.iter().map(|default| format!("default {default}")));
         page.control("TP", [])
             .text([bold(&parameter.name), roman(format!(" ({})", facts.join(", ")))])
             .text([roman(text(&parameter.element, "longdesc"))]);
     }
     page.control("SH", ["ACTIONS"]);
     for action in &metadata.actions {
-        let advice: Vec<String> = action
-            .element
-            .attributes
-            .iter()
-            .filter(|it| it.name != "name")
-            .map(|it| format!("{} {}", it.name, it.value))
-            .collect();
+        let attributes = action.element.attributes.iter().filter(|it| it.name != "name");
+        let advice: Vec<String> = attributes.map(|it| format!("{} {}", it.name, it.value)).collect();
         page.control("TP", []).text([bold(action.name.name())]).text([roman(advice.join(", "))]);
     }
     page.render()

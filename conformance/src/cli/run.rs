@@ -102,12 +102,8 @@ impl Run {
         let time = paint(DIM, &format!("in {} ms", call.outcome.elapsed.as_millis()));
         let mut lines = vec![format!("{} -> {} {time}", paint(name, &call.label), paint(result, &call.result()))];
         let output = secrets.mask(&call.output());
-        lines.extend(
-            output
-                .lines()
-                .filter(|line| !line.starts_with(crate::ocf::EXIT_REASON_PREFIX))
-                .map(|line| format!("  {} {}", paint(DIM, "|"), printable(line))),
-        );
+        let said = output.lines().filter(|line| !line.starts_with(crate::ocf::EXIT_REASON_PREFIX));
+        lines.extend(said.map(|line| format!("  {} {}", paint(DIM, "|"), printable(line))));
         lines.extend(call.step(secrets).exit_reason.map(|reason| format!("  exit reason: {reason}")));
         for tool in call.tool_calls.iter().filter(|tool| self.trace || tool.unsupported.is_some()) {
             let remark =
@@ -118,12 +114,8 @@ impl Run {
             lines.extend(call.outcome.commands.iter().map(|command| detail(format!("ran: {}", quote_all(command)))));
             lines.extend(call.touched.iter().map(|path| detail(format!("touched: {path}"))));
         }
-        lines.extend(
-            call.outcome
-                .pipe_holders
-                .iter()
-                .map(|process| detail(format!("still holds the output pipes: {}", process.command))),
-        );
+        let holders = call.outcome.pipe_holders.iter();
+        lines.extend(holders.map(|process| detail(format!("still holds the output pipes: {}", process.command))));
         lines.extend((!is_routine).then(|| format!("  {}", call.consequence())));
         lines
     }

@@ -57,11 +57,8 @@ impl Snippet {
         let (id, provider) =
             (self.instance.unwrap_or_else(|| agent.kind.clone()), self.provider.unwrap_or(agent.provider));
         ensure!(build::is_id(&id), "{id:?} cannot name a resource; choose a name with --instance");
-        ensure!(
-            [&provider, &agent.kind].iter().all(|part| build::is_id(&format!("_{part}"))),
-            "ocf:{provider}:{} cannot name an agent",
-            agent.kind
-        );
+        let is_name = [&provider, &agent.kind].iter().all(|part| build::is_id(&format!("_{part}")));
+        ensure!(is_name, "ocf:{provider}:{} cannot name an agent", agent.kind);
         let promotable = metadata.has_roles() && !self.plain;
         let clone_meta = [pair("promotable", true)]
             .into_iter()

@@ -104,13 +104,8 @@ fn become_hacluster(disk: &mut Sandbox) -> Result<()> {
 }
 
 fn corosync_conf(members: &[Node], token: Duration) -> String {
-    let node = |node: &Node| {
-        format!(
-            "  node {{\n    name: {}\n    nodeid: {}\n    ring0_addr: {}\n  }}\n",
-            node.name,
-            node.number,
-            node.address()
-        )
+    let node = |node @ Node { name, number, .. }: &Node| {
+        format!("  node {{\n    name: {name}\n    nodeid: {number}\n    ring0_addr: {}\n  }}\n", node.address())
     };
     format!(
         "totem {{

@@ -79,11 +79,8 @@ impl Cluster {
     /// A command for the host that opens a shell on the node.
     pub fn shell_command(&mut self, node: &str) -> Result<String> {
         let anchor = self.sandbox(node)?.anchor();
-        let children = |pid: i32| {
-            procfs::process::Process::new(pid)
-                .and_then(|process| process.task_main_thread()?.children())
-                .unwrap_or_default()
-        };
+        let process = procfs::process::Process::new;
+        let children = |pid: i32| process(pid).and_then(|it| it.task_main_thread()?.children()).unwrap_or_default();
         let is_anchor = |pid: &u32| {
             procfs::process::Process::new(*pid as i32)
                 .and_then(|process| process.status())

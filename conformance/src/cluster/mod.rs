@@ -101,20 +101,11 @@ impl Cluster {
         let (members, deadline) = (self.members(), Instant::now() + BOOT_LIMIT);
         self.nodes[..members.len()].iter_mut().try_for_each(|node| node.start_stack(members.len()))?;
         // A first transition that saw a node still joining would fence it.
-        while self
-            .tool(&["cibadmin", "--query", "--scope", "status"])
-            .unwrap_or_default()
-            .matches(" join=\"member\"")
-            .count()
-            < members.len()
-        {
+        let joined = |status: String| status.matches(" join=\"member\"").count();
+        while self.tool(&["cibadmin", "--query", "--scope", "status"]).map_or(0, joined) < members.len() {
             if Instant::now() > deadline {
-                let console = self.sandbox(&members[0])?.read(&log_dir(&members[0]).join("console.log"), 0, 1 << 20)?;
-                bail!(
-                    "the nodes did not form a cluster; {} said:\n{}",
-                    members[0],
-                    console.lines().rev().take(10).collect::<Vec<_>>().join("\n")
-                );
+                let console = self.sandbox(&members[0])?.read_end(&log_dir(&members[0]).join("console.log"), 1500)?;
+                bail!("the nodes did not form a cluster; {} said:\n{console}", members[0]);
             }
             std::thread::sleep(Duration::from_millis(100));
         }
@@ -150,35 +141,24 @@ impl Cluster {
 
     /// Lets members talk only within their group; those in none form one more. The client reaches all.
     pub fn partition(&mut self, groups: &[Vec<String>]) -> Result<()> {
-        self.sides = self
-            .members()
-            .iter()
-            .map(|name| groups.iter().position(|group| group.contains(name)).map_or(0, |side| side + 1))
-            .collect();
+        let side = |name: &String| groups.iter().position(|group| group.contains(name)).map_or(0, |side| side + 1);
+        self.sides = self.members().iter().map(side).collect();
         (0..self.sides.len()).try_for_each(|index| self.route(index))
     }
 
     fn route(&mut self, index: usize) -> Result<()> {
         let Some(side) = self.sides.get(index) else { return Ok(()) };
         let entry = |(other, its_side): (&Node, &usize)| other.neighbour_entry(its_side == side);
-        let entries: String = self
-            .nodes
-            .iter()
-            .zip(&self.sides)
-            .filter(|(other, _)| other.name != self.nodes[index].name)
-            .map(entry)
-            .collect();
+        let others = self.nodes.iter().zip(&self.sides).filter(|(other, _)| other.name != self.nodes[index].name);
+        let entries: String = others.map(entry).collect();
         self.nodes[index].sandbox.as_mut().map_or(Ok(()), |sandbox| node::ip_batch(sandbox, &entries))
     }
 
     /// A member in the largest part of the cluster: of those, the one that has been up longest.
     fn spokesman(&self) -> Option<String> {
         let live = || self.nodes.iter().zip(&self.sides).filter(|(node, _)| node.sandbox.is_some());
-        live()
-            .min_by_key(|(node, side)| {
-                (std::cmp::Reverse(live().filter(|(_, other)| other == side).count()), node.since)
-            })
-            .map(|(node, _)| node.name.clone())
+        let size = |side: &usize| live().filter(|(_, other)| *other == side).count();
+        live().min_by_key(|(node, side)| (std::cmp::Reverse(size(side)), node.since)).map(|(node, _)| node.name.clone())
     }
 
     /// Runs one of Pacemaker's tools on a member.
@@ -206,15 +186,8 @@ impl Cluster {
         let log = |name: &String| {
             std::fs::read(self.host.shared_dir().join("logs").join(name).join("pacemaker.log")).unwrap_or_default()
         };
-        self.members()
-            .iter()
-            .map(|name| {
-                String::from_utf8_lossy(&log(name))
-                    .lines()
-                    .filter(|line| line.contains("to fence") && line.contains("giving up"))
-                    .count()
-            })
-            .sum()
+        let gives_up = |line: &&str| line.contains("to fence") && line.contains("giving up");
+        self.members().iter().map(|name| String::from_utf8_lossy(&log(name)).lines().filter(gives_up).count()).sum()
     }
 
     /// Puts the ends of the log files that services have written on a node beside the cluster's, also if it has no power.

@@ -41,22 +41,13 @@ impl Node {
 
     /// Tells another node where this one is. Frames to a false address vanish without an error.
     pub fn neighbour_entry(&self, reachable: bool) -> String {
-        format!(
-            "neighbour replace {} lladdr {} nud permanent dev eth0\n",
-            self.address(),
-            self.hardware_address(reachable)
-        )
+        let (address, hardware) = (self.address(), self.hardware_address(reachable));
+        format!("neighbour replace {address} lladdr {hardware} nud permanent dev eth0\n")
     }
 
     pub fn power_on(&mut self, host: &Host, rack: &mut Sandbox, hosts: String) -> Result<()> {
-        let spec = Spec {
-            hostname: self.name.clone(),
-            hosts,
-            base: Some(layout::TEMPLATE.into()),
-            disk: Some(format!("node-{}", self.number)),
-            shares: true,
-            ..Spec::default()
-        };
+        let (base, disk) = (Some(layout::TEMPLATE.into()), Some(format!("node-{}", self.number)));
+        let spec = Spec { hostname: self.name.clone(), hosts, base, disk, shares: true, ..Spec::default() };
         let mut sandbox = host.boot(&spec)?;
         (self.boots, self.since) = (self.boots + 1, Instant::now());
         sandbox.empty_run()?;
@@ -68,13 +59,8 @@ impl Node {
                       mount -n --bind /ocfkit/state/pacemaker /var/lib/pacemaker";
         run(&mut sandbox, "sh", &["-ec", mounts])?;
         let (port, hardware) = (self.port(), self.hardware_address(true));
-        ip_batch(
-            rack,
-            &format!(
-                "link add {port} type veth peer name eth0 address {hardware} netns {}\nlink set {port} master br0 up\n",
-                sandbox.anchor()
-            ),
-        )?;
+        let cable = format!("link add {port} type veth peer name eth0 address {hardware} netns {}", sandbox.anchor());
+        ip_batch(rack, &format!("{cable}\nlink set {port} master br0 up\n"))?;
         ip_batch(&mut sandbox, &format!("address add {}/24 dev eth0\nlink set eth0 up\n", self.address()))?;
         self.sandbox = Some(sandbox);
         Ok(())

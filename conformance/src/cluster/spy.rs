@@ -102,11 +102,8 @@ fn supervise(command: Command, resource: &str) -> Result<Ending> {
     let children = procfs::process::Process::myself()?.task_main_thread()?.children()?;
     let identity =
         |pid: u32| Some(format!("{pid} {}\n", procfs::process::Process::new(pid as i32).ok()?.stat().ok()?.starttime));
-    File::options()
-        .append(true)
-        .create(true)
-        .open(note_path(resource, "left"))?
-        .write_all(children.into_iter().filter_map(identity).collect::<String>().as_bytes())?;
+    let mut left = File::options().append(true).create(true).open(note_path(resource, "left"))?;
+    left.write_all(children.into_iter().filter_map(identity).collect::<String>().as_bytes())?;
     let _ = std::io::stderr().write_all(outcome.stderr.as_bytes());
     Ok(Ending { code, reason: ocf::exit_reason(&outcome.stderr), forced: false })
 }

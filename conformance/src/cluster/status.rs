@@ -28,11 +28,8 @@ impl Status {
         let root = xml::parse(text).ok()?;
         let controller = root.child("summary")?.child("current_dc")?.get("name").map(String::from);
         let mut status = Self { controller, ..Self::default() };
-        let nodes = |section: &'static str| {
-            root.all(section)
-                .flat_map(|section| section.all("node"))
-                .filter_map(|node| Some((node.get("name")?.to_owned(), node)))
-        };
+        let listed = |section: &'static str| root.all(section).flat_map(|section| section.all("node"));
+        let nodes = |section| listed(section).filter_map(|node| Some((node.get("name")?.to_owned(), node)));
         for (name, node) in nodes("nodes") {
             let states = [("unclean", "unclean"), ("pending", "joining"), ("standby", "standby"), ("online", "online")];
             let applies = |flag: &str| {

@@ -106,11 +106,9 @@ fn serve(mut line: Channel, send: &mpsc::Sender<(Instant, Message)>, forces: &Mu
     let tell = |message: Message| drop(send.send((Instant::now(), message)));
     match line.receive()? {
         Request::Call(call) => {
-            let applies = |force: &&mut Force| {
-                force.times > 0
-                    && force.resource == call.resource
-                    && force.action == call.action
-                    && (force.nodes.is_empty() || force.nodes.contains(&call.node))
+            let is_here = |force: &Force| force.nodes.is_empty() || force.nodes.contains(&call.node);
+            let applies = |it: &&mut Force| {
+                it.times > 0 && (&it.resource, &it.action) == (&call.resource, &call.action) && is_here(it)
             };
             let forced = forces.lock().unwrap_or_else(PoisonError::into_inner).iter_mut().rfind(applies).map(|force| {
                 force.times -= 1;

@@ -105,10 +105,8 @@ impl Test {
         let mut passed = true;
         for name in &names {
             let places = [state.join("made").join(name), Path::new(CONFIGS).join(name), name.into()];
-            let path = places
-                .iter()
-                .find(|path| path.is_file())
-                .with_context(|| format!("there is no configuration {name} in {CONFIGS}"))?;
+            let found = places.iter().find(|path| path.is_file());
+            let path = found.with_context(|| format!("there is no configuration {name} in {CONFIGS}"))?;
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let record = state.join("failed").join(&*name);
             let earlier = fs::read_to_string(&record).ok().filter(|_| self.incremental);
@@ -134,10 +132,8 @@ impl Test {
         say(format!("Initializing '{name}' ..."));
         let missing: Vec<&String> = config.packages.iter().filter(|package| !is_installed(package)).collect();
         if !missing.is_empty() {
-            say(printable(&format!(
-                "ERROR: '{name}' needs packages that are not installed: {}. Its cases are skipped.",
-                list(missing)
-            )));
+            let missing = shown(&list(missing));
+            say(format!("ERROR: '{name}' needs packages that are not installed: {missing}. Its cases are skipped."));
             return Ok(None);
         }
         let host = Host::start(!self.no_sandbox, &std::env::current_dir().into_iter().collect::<Vec<_>>())?;
@@ -170,14 +166,11 @@ impl Test {
         for (number, case) in config.cases.iter().enumerate().filter(|(number, _)| chosen(*number)) {
             let title = format!("{name}: {}", shown(&case.title));
             if let Some(Statement::Remote(host, line)) =
-                case.statements.iter().find(|statement| matches!(statement, Statement::Remote(..)))
+                case.statements.iter().find(|it| matches!(it, Statement::Remote(..)))
             {
-                say(format!(
-                    "{title} - {} Line {line} is for the host {}, and ocfkit runs nothing on other hosts; see `ocfkit \
-                     scenario`.",
-                    paint(BAD, "FAILED."),
-                    shown(host)
-                ));
+                let why =
+                    format!("Line {line} is for the host {}, and ocfkit runs nothing on other hosts", shown(host));
+                say(format!("{title} - {} {why}; see `ocfkit scenario`.", paint(BAD, "FAILED.")));
                 failed.push(number);
                 continue;
             }
@@ -190,10 +183,8 @@ impl Test {
             failed.extend((!passed).then_some(number));
             if matches!(outcome.ending, Ending::Exited(2 | 3)) {
                 failed.extend(number + 1..config.cases.len());
-                say(format!(
-                    "WARNING: that failure ends '{name}', with {} not run.",
-                    count(config.cases.len() - number - 1, "case")
-                ));
+                let rest = count(config.cases.len() - number - 1, "case");
+                say(format!("WARNING: that failure ends '{name}', with {rest} not run."));
                 break;
             }
         }
@@ -216,12 +207,8 @@ impl Test {
             if name == "PATH" { (name, format!("{value}:{}", Exec::PATH)) } else { (name, value) }
         }));
         exec.env.extend(self.verbose.then(|| ("__OCFT__verbose".into(), "1".into())));
-        exec.env.extend(
-            [("OCF_RESKEY_trace_ra", "1"), ("OCF_TRACE_FILE", "/dev/stderr")]
-                .into_iter()
-                .filter(|_| self.trace)
-                .map(|(name, value)| (name.into(), value.into())),
-        );
+        let tracing = [("OCF_RESKEY_trace_ra".into(), "1".into()), ("OCF_TRACE_FILE".into(), "/dev/stderr".into())];
+        exec.env.extend(tracing.into_iter().filter(|_| self.trace));
         (exec.cwd, exec.keep_bytes) = (work.into(), 1 << 20);
         sandbox.exec(exec)
     }

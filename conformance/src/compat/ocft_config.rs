@@ -15,6 +15,7 @@ const MAX_BYTES: usize = 4 << 20;
 /// Blocks that include blocks can multiply.
 const MAX_STATEMENTS: usize = 100_000;
 const SECTIONS: [&str; 6] = ["CONFIG", "VARIABLE", "SETUP-AGENT", "CLEANUP-AGENT", "CASE-BLOCK", "CASE"];
+const SETTINGS: [&str; 4] = ["Agent", "AgentRoot", "InstallPackage", "HangTimeout"];
 const STATEMENTS: [&str; 6] = ["Env", "Unenv", "Bash", "BashAtExit", "AgentRun", "Include"];
 
 #[derive(Clone)]
@@ -114,12 +115,8 @@ impl Parser {
         }
         if keyword == "Include" {
             let name = first()?;
-            let missing = || {
-                format!(
-                    "no CASE-BLOCK {name} comes before this line{}",
-                    suggestion(&name, self.blocks.keys().map(String::as_str))
-                )
-            };
+            let hint = || suggestion(&name, self.blocks.keys().map(String::as_str));
+            let missing = || format!("no CASE-BLOCK {name} comes before this line{}", hint());
             let lines = self.blocks.get(&name).cloned().with_context(missing)?;
             return lines.iter().try_for_each(|(line, number)| {
                 self.line(line, *number).with_context(|| format!("from line {number}"))
@@ -139,13 +136,9 @@ impl Parser {
                 let seconds = first()?.parse().ok().filter(|time| *time > 0);
                 config.hang_timeout = Some(seconds.context("HangTimeout is a number of seconds above 0")?);
             }
-            ("CONFIG", _) => bail!(
-                "{keyword} is no setting{}",
-                suggestion(
-                    keyword,
-                    ["Agent", "AgentRoot", "InstallPackage", "HangTimeout"].into_iter().chain(SECTIONS)
-                )
-            ),
+            ("CONFIG", _) => {
+                bail!("{keyword} is no setting{}", suggestion(keyword, SETTINGS.into_iter().chain(SECTIONS)))
+            }
             ("", _) => bail!("{keyword} stands outside any section{}", suggestion(keyword, SECTIONS)),
             ("CASE-BLOCK", _) => self.blocks.entry(self.block.clone()).or_default().push((line.into(), number)),
             _ if let Some(case) = config.cases.last_mut() => case.statements.push(statement(keyword, rest, number)?),

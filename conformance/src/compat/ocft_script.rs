@@ -10,15 +10,11 @@ const LIBRARY: &str = include_str!("ocft-library.sh");
 /// What comes before the set-up, the clean-up and every case.
 pub fn prelude(config: &Config, root: &Path, work_dir: &Path) -> String {
     let dir = config.agent_root.clone().unwrap_or_else(|| raw(root.join("resource.d/heartbeat")));
-    format!(
-        "export OCF_ROOT={} OCF_RESOURCE_TYPE={}\n__OCFT__dir={}\n__OCFT__work={}\n__OCFT__limit={}\n{LIBRARY}\n{}",
-        quote(&raw(root)),
-        quote(&config.agent),
-        quote(&dir),
-        quote(&raw(work_dir)),
-        config.hang_timeout.unwrap_or(20),
-        config.variables
-    )
+    let [root, agent, dir, work] =
+        [&raw(root), &config.agent, &dir, &raw(work_dir)].map(|word| quote(word).into_owned());
+    let limit = config.hang_timeout.unwrap_or(20);
+    let own = format!("__OCFT__dir={dir}\n__OCFT__work={work}\n__OCFT__limit={limit}");
+    format!("export OCF_ROOT={root} OCF_RESOURCE_TYPE={agent}\n{own}\n{LIBRARY}\n{}", config.variables)
 }
 
 pub fn section(name: &str, code: &str) -> String {

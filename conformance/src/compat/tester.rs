@@ -148,11 +148,8 @@ impl Tester {
             .and_then(|time| time.to_str()?.parse::<u32>().ok());
         let advertised =
             self.metadata.actions.iter().filter(|it| it.name == Action::named(action)).filter_map(|it| it.timeout);
-        let limit = advertised
-            .chain(told.map(|time| std::time::Duration::from_millis(time.into())))
-            .max()
-            .unwrap_or(ocf::DEFAULT_TIMEOUT)
-            * 2;
+        let told = told.map(|time| std::time::Duration::from_millis(time.into()));
+        let limit = 2 * advertised.chain(told).max().unwrap_or(ocf::DEFAULT_TIMEOUT);
         let supervisor = self.supervisor.take().map_or_else(Supervisor::here, Ok)?;
         let terms = Terms { collect, timeout: limit, keep_bytes: 1 << 20, interrupt: None };
         let outcome = self.supervisor.insert(supervisor).run(command, terms)?;
@@ -242,14 +239,8 @@ impl Tester {
 
         self.set(NO_BINARIES, "1");
         let unimplemented = self.call("meta-data", "")? == UNIMPLEMENTED;
-        self.expect(
-            &[0],
-            if unimplemented {
-                "Your agent does not support the meta-data action"
-            } else {
-                "The meta-data action cannot fail and must return 0"
-            },
-        );
+        let lack = unimplemented.then_some("Your agent does not support the meta-data action");
+        self.expect(&[0], lack.unwrap_or("The meta-data action cannot fail and must return 0"));
         self.variables.remove(OsStr::new(NO_BINARIES));
         Ok(())
     }
@@ -289,21 +280,13 @@ impl Tester {
         self.check("monitor", "", 7, IS_STOPPED)?;
         self.require("start", "Restarting resource...", "Start failed")?;
         self.check("monitor", "", 0, IS_ACTIVE)?;
-        self.check(
-            "start",
-            "Testing: starting a started resource",
-            0,
-            "Starting a running resource is required to succeed",
-        )?;
+        let message = "Starting a running resource is required to succeed";
+        self.check("start", "Testing: starting a started resource", 0, message)?;
         self.check("monitor", "", 0, IS_ACTIVE)?;
         self.require("stop", "Stopping resource", "Stop could not clean up after multiple starts")?;
         self.check("monitor", "", 7, IS_STOPPED)?;
-        self.check(
-            "stop",
-            "Testing: stopping a stopped resource",
-            0,
-            "Stopping a stopped resource is required to succeed",
-        )?;
+        let message = "Stopping a stopped resource is required to succeed";
+        self.check("stop", "Testing: stopping a stopped resource", 0, message)?;
         self.check("monitor", "", 7, IS_STOPPED)?;
 
         // The original says nothing when migrate_to is the one that is missing.
@@ -328,27 +311,15 @@ impl Tester {
         ) {
             (true, true) => self.inform("* Your agent does not support promotable clones (optional)"),
             (false, false) => {
-                self.check(
-                    "demote",
-                    "Testing: demotion of started resource",
-                    0,
-                    "Demoting a start resource should not fail",
-                )?;
+                let message = "Demoting a start resource should not fail";
+                self.check("demote", "Testing: demotion of started resource", 0, message)?;
                 self.check("promote", "", 0, "Promote failed")?;
                 self.require("demote", "", "Demote failed")?;
-                self.check(
-                    "demote",
-                    "Testing: demotion of demoted resource",
-                    0,
-                    "Demoting a demoted resource should not fail",
-                )?;
+                let message = "Demoting a demoted resource should not fail";
+                self.check("demote", "Testing: demotion of demoted resource", 0, message)?;
                 self.require("promote", "Promoting resource", "Promote failed")?;
-                self.check(
-                    "promote",
-                    "Testing: promotion of promoted resource",
-                    0,
-                    "Promoting a promoted resource should not fail",
-                )?;
+                let message = "Promoting a promoted resource should not fail";
+                self.check("promote", "Testing: promotion of promoted resource", 0, message)?;
                 self.require("demote", "Demoting resource", "Demote failed")?;
             }
             _ => {

@@ -81,16 +81,10 @@ fn installed(root: &Path, provider: &str, kind: &str) -> Result<PathBuf> {
         );
         return Ok(beside);
     } else if !path.exists() {
-        let (dir, wrong) = if providers.join(provider).is_dir() {
-            (providers.join(provider), kind)
-        } else {
-            (providers.clone(), provider)
-        };
-        bail!(
-            "ocf:{provider}:{kind} is not installed in {}{}",
-            providers.display(),
-            suggestion(wrong, files::names_in(&dir).iter().map(String::as_str))
-        );
+        let own = providers.join(provider);
+        let (dir, wrong) = if own.is_dir() { (&own, kind) } else { (&providers, provider) };
+        let hint = suggestion(wrong, files::names_in(dir).iter().map(String::as_str));
+        bail!("ocf:{provider}:{kind} is not installed in {}{hint}", providers.display());
     }
     Ok(path)
 }

@@ -31,7 +31,7 @@ pub struct Call {
     /// The paths that it wrote or removed.
     pub touched: Vec<String>,
     /// The numbers in its parameters that might be taken for pids.
-    pub(super) lookalikes: Vec<u32>,
+    pub(super) given: Vec<u32>,
 }
 
 pub fn name_processes(processes: &[Process]) -> String {
@@ -80,7 +80,7 @@ impl Call {
     /// The text without what differs from run to run: clock times, the present time, and its sandbox's pids.
     pub fn steady(&self, text: &str) -> String {
         let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        let is_pid = |number: u32| self.outcome.pids.contains(&number) && !self.lookalikes.contains(&number);
+        let is_pid = |number: u32| self.outcome.pids.contains(&number) && !self.given.contains(&number);
         let is_now = |digits: &str| digits.get(..10)?.parse().ok().map(|time: u64| time.abs_diff(now) < 86_400);
         let blank = |run: &[u8]| {
             let run = String::from_utf8_lossy(run);

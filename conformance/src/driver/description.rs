@@ -58,11 +58,8 @@ impl Description {
     /// Why there is no metadata to be had from this.
     pub fn trouble(&self) -> Option<String> {
         let unreadable = || self.metadata.as_ref().err().map(|flaw| format!("printed no usable XML: {}", flaw.message));
-        let said = self
-            .stderr
-            .lines()
-            .rfind(|line| !line.trim().is_empty())
-            .map(|line| format!(", saying: {}", shorten(&printable(line), 160)));
+        let last = self.stderr.lines().rfind(|line| !line.trim().is_empty());
+        let said = last.map(|line| format!(", saying: {}", shorten(&printable(line), 160)));
         Some(format!("meta-data {}{}", self.call_failure.clone().or_else(unreadable)?, said.unwrap_or_default()))
     }
 

@@ -141,11 +141,9 @@ impl<'a> Machine<'a> {
     /// What the agent has written in this session and is still there, without directories.
     pub fn written_files(&mut self) -> Result<Vec<(String, u64)>> {
         let files = self.sandbox.files()?.into_iter();
-        let written = files.filter(|(path, stamp)| {
-            matches!(stamp.kind, Kind::File | Kind::Other)
-                && self.files_at_first.get(path) != Some(stamp)
-                && !self.is_ours(path)
-        });
+        let is_new = |path: &String, stamp| self.files_at_first.get(path) != Some(&stamp) && !self.is_ours(path);
+        let written =
+            files.filter(|(path, stamp)| matches!(stamp.kind, Kind::File | Kind::Other) && is_new(path, *stamp));
         Ok(written.map(|(path, stamp)| (path, stamp.size)).collect())
     }
 

@@ -87,11 +87,8 @@ impl std::str::FromStr for Move {
             return Ok(Self::Ops(ops));
         }
         let (head, detail) = word.split_once(':').map_or((word, None), |(head, detail)| (head, Some(detail)));
-        let level = || {
-            detail
-                .map(|level| level.parse().map_err(|_| anyhow::anyhow!("the level in {word} must be a number")))
-                .transpose()
-        };
+        let level =
+            || detail.map(str::parse).transpose().map_err(|_| anyhow::anyhow!("the level in {word} must be a number"));
         Ok(match (head, detail) {
             ("probe", None) => Self::Probe,
             ("monitor", _) => Self::Monitor(level()?),

@@ -117,13 +117,9 @@ impl Rig {
     pub(super) fn shell(&self, sandbox: &mut Sandbox, command: &str, limit: Duration) -> Result<Outcome> {
         let command = command.replace(DIR, &quote(&self.expand(DIR)));
         let mut exec = Exec::new("/bin/sh", &["-ec", &command], limit);
-        exec.cwd = self
-            .settings
-            .cwd
-            .clone()
-            .or_else(|| std::env::current_dir().ok())
-            .filter(|dir| sandbox.kind(dir).is_ok_and(|kind| kind.is_some()))
-            .unwrap_or_else(|| self.expand(DIR).into());
+        let chosen = self.settings.cwd.clone().or_else(|| std::env::current_dir().ok());
+        let visible = chosen.filter(|dir| sandbox.kind(dir).is_ok_and(|kind| kind.is_some()));
+        exec.cwd = visible.unwrap_or_else(|| self.expand(DIR).into());
         exec.env.extend(
             self.settings.parameters.iter().map(|(name, value)| (format!("OCF_RESKEY_{name}"), self.expand(value))),
         );

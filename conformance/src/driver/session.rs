@@ -61,17 +61,8 @@ impl<'a> Session<'a> {
         let terms = Terms { patience: rig.settings.max_wait.or(terms.patience), ..terms };
         let (machine, instance) = (rig.boot(terms.tracing)?, Instance::new(rig, terms.mode));
         let (transcript, alter, interrupt, has_acted) = Default::default();
-        Ok(Self {
-            machine,
-            instance,
-            transcript,
-            terms,
-            alter,
-            interrupt,
-            rig,
-            stand_ins: StandIns::new(rig.facts()),
-            has_acted,
-        })
+        let stand_ins = StandIns::new(rig.facts());
+        Ok(Self { machine, instance, transcript, terms, alter, interrupt, rig, stand_ins, has_acted })
     }
 
     /// Makes a move, and returns the call at its centre if it has one.
@@ -259,22 +250,10 @@ impl<'a> Session<'a> {
         let defaults = rig.metadata.parameters.iter().filter_map(|parameter| parameter.default.as_ref());
         let words =
             self.instance.parameters.values().chain(defaults).flat_map(|it| it.split(|c: char| !c.is_ascii_digit()));
-        let lookalikes = words.filter_map(|word| word.parse().ok()).filter(|it| outcome.pids.contains(it)).collect();
+        let given = words.filter_map(|word| word.parse().ok()).filter(|it| outcome.pids.contains(it)).collect();
         let ((touched, log), tool_calls) = (self.machine.news()?, self.stand_ins.new_calls(&mut self.machine.sandbox)?);
-        let call = Call {
-            action,
-            label,
-            state,
-            believed,
-            ordinary,
-            timeout,
-            outcome,
-            log,
-            tool_calls,
-            left,
-            touched,
-            lookalikes,
-        };
+        let call =
+            Call { action, label, state, believed, ordinary, timeout, outcome, log, tool_calls, left, touched, given };
         let mut kept = call.clone();
         if !self.terms.by_hand {
             (kept.outcome.commands, kept.touched) = Default::default();

@@ -67,10 +67,11 @@ impl Settings {
 
     /// Refuses a parameter or a timeout that would have no effect. `called` are actions that the user has named.
     pub fn refuse_unknown(&self, agent: &Agent, metadata: &Metadata, called: &[&Action]) -> Result<()> {
-        let actions = || Action::STANDARD.into_iter().chain(metadata.actions.iter().map(|it| it.name.clone()));
-        let is_unknown = |action: &&Action| !actions().any(|it| it == **action) && !called.contains(action);
+        let standard = Action::STANDARD.map(|(name, _)| name);
+        let actions = || standard.into_iter().chain(metadata.actions.iter().map(|it| it.name.name()));
+        let is_unknown = |action: &&Action| !actions().any(|it| it == action.name()) && !called.contains(action);
         if let Some(action) = self.timeouts.keys().flatten().find(is_unknown) {
-            let hint = suggestion(action.name(), actions().collect::<Vec<_>>().iter().map(Action::name));
+            let hint = suggestion(action.name(), actions());
             bail!("a timeout is set for {:?}, which is no action of {}{hint}", action.name(), agent.name());
         }
         let names = || metadata.parameters.iter().map(|parameter| parameter.name.as_str());

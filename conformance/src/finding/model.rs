@@ -31,11 +31,7 @@ impl Level {
     pub(crate) const ALL: [Self; 3] = [Self::Must, Self::Should, Self::Advice];
 
     pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Must => "must",
-            Self::Should => "should",
-            Self::Advice => "advice",
-        }
+        ["must", "should", "advice"][self as usize]
     }
 }
 
@@ -69,12 +65,7 @@ pub enum Verdict {
 
 impl Verdict {
     pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Conformant => "conformant",
-            Self::Warnings => "warnings",
-            Self::Nonconformant => "nonconformant",
-            Self::Incomplete => "incomplete",
-        }
+        ["conformant", "warnings", "nonconformant", "incomplete"][self as usize]
     }
 }
 

@@ -4,6 +4,7 @@ use super::{Finding, Level, Outcome, Unjudged};
 use crate::document::{Document, Flaw};
 
 /// What every rule says about itself.
+#[derive(Clone, Copy)]
 pub struct RuleInfo {
     pub name: &'static str,
     /// The gravest level at which the rule reports.

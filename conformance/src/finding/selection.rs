@@ -24,7 +24,7 @@ pub fn matches(pattern: &str, name: &str) -> bool {
 }
 
 /// Refuses a pattern that matches no rule.
-pub fn require_rule(pattern: &str, rules: &[&RuleInfo]) -> Result<()> {
+pub fn require_rule(pattern: &str, rules: &[RuleInfo]) -> Result<()> {
     if !rules.iter().any(|rule| matches(pattern, rule.name)) {
         let hint = suggestion(pattern, rules.iter().map(|rule| rule.name));
         bail!("there is no rule {pattern:?}{}", if hint.is_empty() { "; `ocfkit explain` lists them" } else { &hint });

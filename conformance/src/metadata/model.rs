@@ -108,13 +108,11 @@ impl Parameter {
     fn read(element: &Element) -> Self {
         let content = element.child("content");
         let options = content.into_iter().flat_map(|content| content.all("option"));
+        let stated = |name: &str| content?.get(name);
         Self {
             name: element.get("name").unwrap_or_default().into(),
-            kind: content.and_then(|content| content.get("type")).unwrap_or("string").into(),
-            default: content
-                .and_then(|content| content.get("default"))
-                .filter(|text| !text.is_empty())
-                .map(String::from),
+            kind: stated("type").unwrap_or("string").into(),
+            default: stated("default").filter(|text| !text.is_empty()).map(String::from),
             options: options.filter_map(|option| option.get("value")).map(String::from).collect(),
             required: is_set(element, "required"),
             element: element.clone(),

@@ -119,11 +119,8 @@ fn check(element: &Element, dialect: Dialect, flaws: &mut Vec<Flaw>) {
     }
     let holds_text = matches!(name, "version" | "vendor-url" | "longdesc" | "shortdesc" | "desc");
     if !holds_text && !element.text.trim().is_empty() {
-        flaws.push(
-            element
-                .flaw(format!("<{name}> holds stray text: {:?}", crate::text::shorten(element.text.trim(), 40)))
-                .about(name),
-        );
+        let text = crate::text::shorten(element.text.trim(), 40);
+        flaws.push(element.flaw(format!("<{name}> holds stray text: {text:?}")).about(name));
     }
     let ordered = dialect != Dialect::Fence && name != "deprecated";
     let mut reached = 0;
@@ -134,11 +131,8 @@ fn check(element: &Element, dialect: Dialect, flaws: &mut Vec<Flaw>) {
             continue;
         };
         if ordered && place < reached {
-            flaws.push(
-                child
-                    .flaw(format!("<{}> must come before <{}>", child.name, shape.children[reached].0))
-                    .about(&child.name),
-            );
+            let message = format!("<{}> must come before <{}>", child.name, shape.children[reached].0);
+            flaws.push(child.flaw(message).about(&child.name));
         } else if dialect == Dialect::Ocf10 && NEW_IN_1_1.contains(&child.name.as_str()) {
             flaws.push(child.flaw(format!("<{}> needs <version>1.1</version>", child.name)).about(&child.name));
         }

@@ -26,28 +26,26 @@ pub enum Action {
 }
 
 impl Action {
-    pub const STANDARD: [Self; 13] = {
-        use Action::*;
-        [
-            Probe,
-            Monitor,
-            Start,
-            Stop,
-            Promote,
-            Demote,
-            Notify,
-            ValidateAll,
-            Reload,
-            ReloadAgent,
-            MigrateTo,
-            MigrateFrom,
-            MetaData,
-        ]
-    };
+    /// Those that OCF and Pacemaker define.
+    pub const STANDARD: [(&str, Self); 13] = [
+        ("probe", Self::Probe),
+        ("monitor", Self::Monitor),
+        ("start", Self::Start),
+        ("stop", Self::Stop),
+        ("promote", Self::Promote),
+        ("demote", Self::Demote),
+        ("notify", Self::Notify),
+        ("validate-all", Self::ValidateAll),
+        ("reload", Self::Reload),
+        ("reload-agent", Self::ReloadAgent),
+        ("migrate_to", Self::MigrateTo),
+        ("migrate_from", Self::MigrateFrom),
+        ("meta-data", Self::MetaData),
+    ];
 
     /// The action of this name in metadata or in a configuration, neither of which has a name for a probe.
     pub fn named(name: &str) -> Self {
-        Self::STANDARD.into_iter().skip(1).find(|it| it.name() == name).unwrap_or_else(|| Self::Other(name.into()))
+        Self::STANDARD.into_iter().skip(1).find(|it| it.0 == name).map_or_else(|| Self::Other(name.into()), |it| it.1)
     }
 
     /// The action that a user means by this word.
@@ -57,20 +55,8 @@ impl Action {
 
     pub fn name(&self) -> &str {
         match self {
-            Self::Probe => "probe",
-            Self::Monitor => "monitor",
-            Self::Start => "start",
-            Self::Stop => "stop",
-            Self::Promote => "promote",
-            Self::Demote => "demote",
-            Self::Notify => "notify",
-            Self::ValidateAll => "validate-all",
-            Self::Reload => "reload",
-            Self::ReloadAgent => "reload-agent",
-            Self::MigrateTo => "migrate_to",
-            Self::MigrateFrom => "migrate_from",
-            Self::MetaData => "meta-data",
             Self::Other(name) => name,
+            _ => Self::STANDARD.into_iter().find(|(_, action)| action == self).map_or("", |(name, _)| name),
         }
     }
 

@@ -51,20 +51,10 @@ impl State {
     pub fn failed(self) -> Self {
         if self.is_promoted() { Self::FailedPromoted } else { Self::Failed }
     }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Stopped => "stopped",
-            Self::Running => "running",
-            Self::Promoted => "promoted",
-            Self::Failed => "failed",
-            Self::FailedPromoted => "failed-promoted",
-        }
-    }
 }
 
 impl std::fmt::Display for State {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(self.name())
+        f.pad(["stopped", "running", "promoted", "failed", "failed-promoted"][*self as usize])
     }
 }

@@ -11,20 +11,14 @@ use crate::ocf::State;
 
 pub fn render(rendering: &Rendering) -> Result<String> {
     let mut subjects: Vec<&Subject> = rendering.report.subjects.iter().collect();
-    subjects.sort_by_key(|subject| {
-        subject
-            .with(Outcome::Fail)
-            .map(|it| it.level as u8)
-            .chain(subject.obstacle.as_ref().map(|_| 0))
-            .min()
-            .unwrap_or(u8::MAX)
-    });
+    let gravest = |subject: &Subject| subject.with(Outcome::Fail).map(|it| it.level as u8).min().unwrap_or(u8::MAX);
+    subjects.sort_by_key(|subject| if subject.obstacle.is_some() { 0 } else { gravest(subject) });
     let results = || subjects.iter().flat_map(|subject| &subject.results);
     let judged: HashSet<&str> =
         results().filter(|finding| !finding.inapplicable).map(|finding| finding.rule.as_str()).collect();
     let rules: Vec<_> = rendering.rules.iter().filter(|rule| judged.contains(rule.name)).collect();
     let names: Vec<&str> = rules.iter().map(|rule| rule.name).collect();
-    let heading = |rule: &&&crate::finding::RuleInfo| json!({ "name": rule.name, "summary": rule.summary, "explanation": rule.explanation, "level": rule.level });
+    let heading = |rule: &&crate::finding::RuleInfo| json!({ "name": rule.name, "summary": rule.summary, "explanation": rule.explanation, "level": rule.level });
     let context = json!({
         "command": rendering.report.command,
         "tallies": Level::ALL.map(|level| json!({ "level": level, "counts": tally(results(), level) })),

@@ -17,30 +17,19 @@ pub fn render(rendering: &Rendering) -> String {
         let [must, should, advice] =
             Level::ALL.map(|level| subject.with(Outcome::Fail).filter(|finding| finding.level == level).count());
         let skipped = subject.with(Outcome::Skip).filter(|finding| !finding.inapplicable).count();
-        page += &format!(
-            "| {} | {} | {must} | {should} | {advice} | {skipped} |\n",
-            inline(&subject.name),
-            subject.verdict.name()
-        );
+        let (name, verdict) = (inline(&subject.name), subject.verdict.name());
+        page += &format!("| {name} | {verdict} | {must} | {should} | {advice} | {skipped} |\n");
     }
     if !quiet.is_empty() {
         page += &format!("| {} more | conformant | 0 | 0 | 0 | |\n", quiet.len());
     }
     for subject in noisy {
-        let mut items: Vec<String> = subject
-            .obstacle
-            .iter()
-            .map(|obstacle| {
-                format!("- **not judged**: {}\n{}", inline(&obstacle.message), block(&transcript(&obstacle.calls)))
-            })
-            .collect();
+        let obstacle = subject.obstacle.iter().map(|it| (inline(&it.message), block(&transcript(&it.calls))));
+        let mut items: Vec<String> = obstacle.map(|(why, calls)| format!("- **not judged**: {why}\n{calls}")).collect();
         items.extend(failures(subject).into_iter().map(item));
-        items.extend(
-            subject
-                .fixed
-                .iter()
-                .map(|finding| format!("- **fixed** {}: {}\n", inline(&finding.rule), inline(&finding.message))),
-        );
+        let fixed =
+            |finding: &Finding| format!("- **fixed** {}: {}\n", inline(&finding.rule), inline(&finding.message));
+        items.extend(subject.fixed.iter().map(fixed));
         if !items.is_empty() {
             page += &format!("\n### {}\n\n{}{}", inline(&subject.name), items.concat(), block(&timeline(subject)));
         }

@@ -46,16 +46,11 @@ fn level(level: Level) -> &'static str {
 }
 
 fn result(subject: &Subject, finding: &Finding) -> Value {
-    let file = finding
-        .place
-        .as_ref()
-        .filter(|place| !place.generated)
-        .map(|place| &place.file)
-        .or(subject.file.as_ref())
-        .unwrap_or(&subject.name);
+    let in_source = finding.place.as_ref().filter(|place| !place.generated);
+    let file = in_source.map(|place| &place.file).or(subject.file.as_ref()).unwrap_or(&subject.name);
     let mut location = json!({ "artifactLocation": { "uri": uri(file) } });
     // A line of an agent's output is no line of its source.
-    if let Some(place) = finding.place.as_ref().filter(|place| !place.generated) {
+    if let Some(place) = in_source {
         location["region"] = json!({ "startLine": place.line, "startColumn": place.column });
     }
     // Square brackets would make links.
@@ -86,12 +81,7 @@ fn uri(file: &str) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let path = std::path::Path::new(file);
     let path = path.strip_prefix(&here).ok().filter(|_| here.parent().is_some()).unwrap_or(path).to_string_lossy();
-    let encode = |byte: u8| {
-        if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
-            char::from(byte).to_string()
-        } else {
-            format!("%{byte:02X}")
-        }
-    };
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte);
+    let encode = |byte: u8| if is_plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") };
     format!("{}{}", if path.starts_with('/') { "file://" } else { "" }, path.bytes().map(encode).collect::<String>())
 }

@@ -41,11 +41,8 @@ pub fn render(rendering: &Rendering) -> String {
 fn body(subject: &Subject, verbose: bool, with_skips: bool) -> Vec<String> {
     let mut blocks = vec![matrix(subject), subject.timeline.iter().map(event).collect::<Vec<_>>().join("\n")];
     if let Some(obstacle) = &subject.obstacle {
-        let calls = if obstacle.calls.is_empty() {
-            String::new()
-        } else {
-            format!("\n{}", labelled("calls", &steps(&obstacle.calls, true)))
-        };
+        let calls = (!obstacle.calls.is_empty()).then(|| labelled("calls", &steps(&obstacle.calls, true)));
+        let calls = calls.map(|calls| format!("\n{calls}")).unwrap_or_default();
         blocks.push(format!("{} {}{calls}", paint(BAD, "not judged:"), wrap(&obstacle.message, INDENT)));
     }
     let (fresh, old): (Vec<&Finding>, Vec<&Finding>) =
@@ -59,12 +56,8 @@ fn body(subject: &Subject, verbose: bool, with_skips: bool) -> Vec<String> {
         None => line("known", DIM, format!("{}: {}", it.rule, it.message)),
     }));
     lines.extend(subject.fixed.iter().map(|it| line("fixed", GOOD, format!("{}: {}", it.rule, it.message))));
-    lines.extend(
-        subject
-            .with(Outcome::Pass)
-            .filter(|_| verbose)
-            .map(|it| line("passed", GOOD, format!("{}: {}", it.rule, it.message))),
-    );
+    let passes = subject.with(Outcome::Pass).filter(|_| verbose);
+    lines.extend(passes.map(|it| line("passed", GOOD, format!("{}: {}", it.rule, it.message))));
     let skips: Vec<&Finding> = subject
         .with(Outcome::Skip)
         .filter(|it| verbose || (with_skips && !it.inapplicable && it.unjudged.is_none()))
@@ -112,12 +105,8 @@ pub fn event(event: &Event) -> String {
         "score" => DIM,
         _ => PLAIN,
     };
-    format!(
-        "  {} {:<3} {}",
-        paint(DIM, &format!("{:5.1}s", event.seconds)),
-        printable(&event.node),
-        paint(style, &event.text)
-    )
+    let time = paint(DIM, &format!("{:5.1}s", event.seconds));
+    format!("  {time} {:<3} {}", printable(&event.node), paint(style, &event.text))
 }
 
 fn labelled(label: &str, text: &str) -> String {
@@ -126,11 +115,8 @@ fn labelled(label: &str, text: &str) -> String {
 
 pub fn finding(finding: &Finding, verbose: bool) -> String {
     let status = if finding.known { " (in the baseline)" } else { "" };
-    let head = format!(
-        "{} {}{status}",
-        paint(style::of_level(finding.level), finding.level.name()),
-        paint(BOLD, &format!("[{}]", finding.rule))
-    );
+    let level = paint(style::of_level(finding.level), finding.level.name());
+    let head = format!("{level} {}{status}", paint(BOLD, &format!("[{}]", finding.rule)));
     let mut lines = vec![format!("{head}\n  {}", wrap(&finding.message, 2))];
     lines.extend(finding.place.as_ref().map(|place| snippet(place, finding.level)));
     // A finding at a place explains itself, and there can be hundreds of them.
@@ -144,13 +130,8 @@ pub fn finding(finding: &Finding, verbose: bool) -> String {
         lines.push(labelled(label, &wrap(value, INDENT).replace(&format!("\n{:INDENT$}", ""), "\n")));
     }
     lines.extend((!finding.calls.is_empty()).then(|| labelled("calls", &steps(&finding.calls, verbose))));
-    lines.extend(
-        finding
-            .repeat
-            .iter()
-            .filter(|_| verbose || finding.place.is_none())
-            .map(|command| labelled("repeat", &printable(command))),
-    );
+    let repeat = finding.repeat.iter().filter(|_| verbose || finding.place.is_none());
+    lines.extend(repeat.map(|command| labelled("repeat", &printable(command))));
     lines.join("\n")
 }
 
@@ -158,21 +139,13 @@ fn snippet(place: &Place, level: Level) -> String {
     let (from, to) = place.mark;
     let indent = place.excerpt.chars().take(from).take_while(|c| *c == ' ').count();
     let number = place.line.to_string();
-    let origin = if place.generated {
-        format!("line {number} of the metadata")
-    } else {
-        format!("{}:{number}:{}", place.file, place.column)
-    };
+    let in_file = format!("{}:{number}:{}", place.file, place.column);
+    let origin = if place.generated { format!("line {number} of the metadata") } else { in_file };
     let marks = format!("{}{}", " ".repeat(from - indent), "^".repeat(to.saturating_sub(from).max(1)));
     let gutter = |label: &str| paint(DIM, &format!("  {label:>0$} | ", number.len()));
     let excerpt = printable(place.excerpt[indent..].trim_end());
-    format!(
-        "{}\n{}{excerpt}\n{}{}",
-        paint(DIM, &format!("  at {origin}")),
-        gutter(&number),
-        gutter(""),
-        paint(style::of_level(level), &marks)
-    )
+    let (origin, marks) = (paint(DIM, &format!("  at {origin}")), paint(style::of_level(level), &marks));
+    format!("{origin}\n{}{excerpt}\n{}{marks}", gutter(&number), gutter(""))
 }
 
 fn steps(steps: &[Step], all: bool) -> String {
@@ -224,11 +197,8 @@ fn verdict(subject: &Subject) -> String {
         calls => format!(" ({calls} calls in {:.1}s)", subject.seconds),
     };
     let known = known_remark(std::slice::from_ref(subject));
-    format!(
-        "{}: {}{effort}{known}",
-        printable(&subject.name),
-        paint(style::of_verdict(subject.verdict), subject.verdict.name())
-    )
+    let verdict = paint(style::of_verdict(subject.verdict), subject.verdict.name());
+    format!("{}: {verdict}{effort}{known}", printable(&subject.name))
 }
 
 fn verdicts(subjects: &[Subject]) -> String {

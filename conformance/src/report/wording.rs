@@ -4,7 +4,7 @@ use crate::finding::{Finding, Level, Outcome, Report, RuleInfo, Step, Subject};
 
 pub struct Rendering<'a> {
     pub report: &'a Report,
-    pub rules: &'a [&'a RuleInfo],
+    pub rules: &'a [RuleInfo],
     /// The mildest level that fails the run.
     pub deny: Level,
     pub verbose: bool,
@@ -23,13 +23,8 @@ pub const TALLIES: [&str; 6] = ["passed", "failed", "skipped", "waived", "not ap
 pub fn tally<'a>(results: impl IntoIterator<Item = &'a Finding>, level: Level) -> [usize; 6] {
     let mut counts = [0; 6];
     for finding in results.into_iter().filter(|finding| finding.level == level) {
-        counts[if finding.unjudged.is_some() {
-            5
-        } else if finding.inapplicable {
-            4
-        } else {
-            finding.outcome as usize
-        }] += 1;
+        let kind_of_skip = finding.unjudged.map(|_| 5).or(finding.inapplicable.then_some(4));
+        counts[kind_of_skip.unwrap_or(finding.outcome as usize)] += 1;
     }
     counts
 }

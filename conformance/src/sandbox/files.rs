@@ -58,12 +58,9 @@ pub fn kind_of(facts: &fs::Metadata) -> Kind {
 }
 
 pub fn make_dir(path: &Path, mode: u32) -> Result<()> {
-    fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o755)
-        .create(path)
-        .and_then(|()| fs::set_permissions(path, Permissions::from_mode(mode & 0o7777)))
-        .with_context(|| format!("cannot make {}", path.display()))
+    let made = fs::DirBuilder::new().recursive(true).mode(0o755).create(path);
+    let made = made.and_then(|()| fs::set_permissions(path, Permissions::from_mode(mode & 0o7777)));
+    made.with_context(|| format!("cannot make {}", path.display()))
 }
 
 /// Without an offset, it is the end of the file that is read.

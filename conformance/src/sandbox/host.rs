@@ -43,13 +43,9 @@ impl Host {
     pub fn start(confined: bool, needed: &[PathBuf]) -> Result<Self> {
         let room = capacity::room()?;
         let (socket, theirs) = UnixStream::pair()?;
-        let keeper = Command::new(SELF)
-            .arg0(KEEPER)
-            .env_clear()
-            .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::null())
-            .spawn()
-            .context("cannot start the sandbox keeper")?;
+        let keeper =
+            Command::new(SELF).arg0(KEEPER).env_clear().stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).spawn();
+        let keeper = keeper.context("cannot start the sandbox keeper")?;
         let mut channel = Channel::new(socket.try_clone()?);
         let mut host = Self { keeper, socket, facts: Facts::default(), room };
         let setup = Setup { confined, needed: needed.to_vec(), temp_dir: std::env::temp_dir() };

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::IoSliceMut;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixStream;
 use std::process::exit;
 
@@ -51,13 +51,9 @@ pub fn main() -> Result<()> {
 }
 
 fn share_host(setup: &Setup) -> Result<(Facts, Option<Layers>)> {
-    let work = tempfile::Builder::new()
-        .prefix("ocfkit-")
-        .permissions(fs::Permissions::from_mode(0o755))
-        .tempdir_in(&setup.temp_dir)
-        .context("cannot make a scratch directory")?;
-    fs::create_dir(work.path().join("bin"))?;
-    fs::set_permissions(work.path().join("bin"), fs::Permissions::from_mode(0o755))?;
+    let work =
+        tempfile::TempDir::with_prefix_in("ocfkit-", &setup.temp_dir).context("cannot make a scratch directory")?;
+    [work.path(), &work.path().join("bin")].iter().try_for_each(|dir| files::make_dir(dir, 0o755))?;
     symlink(std::env::current_exe()?, work.path().join("bin/ocfkit"))?;
     let many_users = geteuid().is_root() && mapped_ids() > 1;
     Ok((Facts { confined: false, many_users, work_dir: work.keep() }, None))

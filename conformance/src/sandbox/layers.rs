@@ -68,13 +68,9 @@ impl Layers {
     pub fn plan(needed: &[PathBuf], in_user_namespace: bool) -> Result<Self> {
         let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
         mount::mount_change("/", private).context("making mounts private")?;
-        let mounts: BTreeSet<PathBuf> = procfs::process::Process::myself()?
-            .mountinfo()?
-            .into_iter()
-            .filter(|mount| mount.fs_type != "autofs")
-            .map(|mount| mount.mount_point.to_string_lossy().replace("\\040", " ").into())
-            .chain(["/".into()])
-            .collect();
+        let listed = procfs::process::Process::myself()?.mountinfo()?.into_iter().filter(|it| it.fs_type != "autofs");
+        let points = listed.map(|mount| mount.mount_point.to_string_lossy().replace("\\040", " ").into());
+        let mounts: BTreeSet<PathBuf> = points.chain(["/".into()]).collect();
         tmpfs(STAGE.as_ref(), 0o755)?;
         for name in ["empty", "case", "disks", "shared"] {
             make_dir(&stage(name), 0o755)?;

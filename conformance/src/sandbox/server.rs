@@ -153,16 +153,9 @@ impl Server {
         processes::list().len().hash(&mut digest);
         // Unconfined, all of these stay on the host from one case to the next.
         if self.confined {
-            let tables = [
-                "net/route",
-                "net/fib_trie",
-                "net/if_inet6",
-                "self/mountinfo",
-                "sysvipc/shm",
-                "sysvipc/sem",
-                "sys/kernel/hostname",
-            ];
-            for table in tables {
+            let tables =
+                "net/route net/fib_trie net/if_inet6 self/mountinfo sysvipc/shm sysvipc/sem sys/kernel/hostname";
+            for table in tables.split(' ') {
                 fs::read(Path::new("/proc").join(table)).ok().hash(&mut digest);
             }
             for dir in ["/proc/sys/net/ipv4/conf", "/dev", "/dev/shm"] {

@@ -113,17 +113,8 @@ impl Supervisor {
         let (commands, command_count) = self.tracer.as_ref().map(Tracer::finish).unwrap_or_default();
         let (elapsed, truncated) = (began.elapsed(), self.streams[..2].iter().any(Capture::truncated));
         let (stdout, stderr) = (self.streams[0].take(), String::from_utf8_lossy(&self.streams[1].take()).into());
-        Ok(Outcome {
-            ending,
-            starved,
-            elapsed,
-            stdout,
-            stderr,
-            truncated,
-            commands,
-            command_count,
-            ..Outcome::default()
-        })
+        let rest = Outcome::default();
+        Ok(Outcome { ending, starved, elapsed, stdout, stderr, truncated, commands, command_count, ..rest })
     }
 
     fn follow(&mut self, pid: Pid, terms: Terms, began: Instant) -> Result<(Ending, bool)> {

@@ -62,11 +62,8 @@ fn id(name: &Spanned<String>) -> Result<String, Flaw> {
 }
 
 fn with_defaults(mut pairs: Vec<Pair>, defaults: &[(&str, &str)]) -> Vec<Pair> {
-    let missing: Vec<Pair> = defaults
-        .iter()
-        .filter(|(name, _)| !pairs.iter().any(|pair| pair.0 == *name))
-        .map(|(name, value)| pair(name, value))
-        .collect();
+    let unset = defaults.iter().filter(|(name, _)| !pairs.iter().any(|pair| pair.0 == *name));
+    let missing: Vec<Pair> = unset.map(|(name, value)| pair(name, value)).collect();
     pairs.extend(missing);
     pairs
 }
@@ -82,11 +79,8 @@ fn definition(resource: &super::file::Resource, agent: &str, metadata: &Metadata
             ["name", "role", "OCF_CHECK_LEVEL"]
                 .map(|key| pairs.iter().find(|pair| pair.0 == key).map(|pair| pair.1.clone()))
         };
-        let advised = operations
-            .iter()
-            .position(|advised| identity(advised) == identity(&written))
-            .map(|place| operations.remove(place))
-            .unwrap_or_default();
+        let place = operations.iter().position(|advised| identity(advised) == identity(&written));
+        let advised = place.map(|place| operations.remove(place)).unwrap_or_default();
         added.push(with_defaults(
             written,
             &advised.iter().map(|(name, value, _)| (&**name, &**value)).collect::<Vec<_>>(),
@@ -135,17 +129,8 @@ pub fn from_file(file: &File, nodes: &[String], agents: &[(&str, &Metadata)]) ->
         let targets = device.targets.as_ref().map_or(nodes.join(" "), |targets| targets.get_ref().0.join(" "));
         let parameters = with_defaults(pairs(&device.parameters), &[("pcmk_host_list", &targets)]);
         let agent = format!("stonith:{}", fence_agent::NAME);
-        resources.push(
-            Definition {
-                id: id(&device.id)?,
-                agent,
-                parameters,
-                meta: pairs(&device.meta),
-                span: device.id.span(),
-                ..Definition::default()
-            }
-            .element(),
-        );
+        let (id, meta, span) = (id(&device.id)?, pairs(&device.meta), device.id.span());
+        resources.push(Definition { id, agent, parameters, meta, span, ..Definition::default() }.element());
     }
     let tables =
         |tag: &str, tables: &[Spanned<Attributes>], keys: &[&str], required: usize, defaults: &[(&str, &str)]| {
@@ -160,35 +145,22 @@ pub fn from_file(file: &File, nodes: &[String], agents: &[(&str, &Metadata)]) ->
             };
             (1..).zip(tables).map(element).collect::<Result<Vec<Element>, Flaw>>()
         };
+    let colocation_keys = ["rsc", "with-rsc", "score", "rsc-role", "with-rsc-role", "id"];
+    let order_keys = ["first", "then", "first-action", "then-action", "kind", "symmetrical", "id"];
     let constraints = [
         tables("rsc_location", &file.location, &["rsc", "node", "score", "role", "id"], 3, &[])?,
-        tables(
-            "rsc_colocation",
-            &file.colocation,
-            &["rsc", "with-rsc", "score", "rsc-role", "with-rsc-role", "id"],
-            2,
-            &[("score", "INFINITY")],
-        )?,
-        tables(
-            "rsc_order",
-            &file.order,
-            &["first", "then", "first-action", "then-action", "kind", "symmetrical", "id"],
-            2,
-            &[],
-        )?,
+        tables("rsc_colocation", &file.colocation, &colocation_keys, 2, &[("score", "INFINITY")])?,
+        tables("rsc_order", &file.order, &order_keys, 2, &[])?,
     ];
     let levels = tables("fencing-level", &file.fence_level, &["target", "index", "devices", "id"], 3, &[])?;
-    Ok(section(
-        "configuration",
-        [
-            section("crm_config", build::set("cluster_property_set", "scenario", &pairs(&file.properties))),
-            section("nodes", nodes.iter().map(|name| Element::named("node").with("uname", name))),
-            section("resources", resources),
-            section("constraints", constraints.concat()),
-            section("rsc_defaults", build::set("meta_attributes", "defaults", &pairs(&file.resource_defaults))),
-            section("fencing-topology", levels),
-        ],
-    ))
+    Ok(Element::named("configuration").holding([
+        section("crm_config", build::set("cluster_property_set", "scenario", &pairs(&file.properties))),
+        section("nodes", nodes.iter().map(|name| Element::named("node").with("uname", name))),
+        section("resources", resources),
+        section("constraints", constraints.concat()),
+        section("rsc_defaults", build::set("meta_attributes", "defaults", &pairs(&file.resource_defaults))),
+        section("fencing-topology", levels),
+    ]))
 }
 
 /// Makes any configuration fit the nodes here: their ids, their power switch, and no watchdog.
@@ -199,11 +171,8 @@ pub fn adapt(mut configuration: Element, nodes: &[String]) -> Element {
             if element.get("type") != Some(fence_agent::NAME) {
                 *element = std::mem::take(element).with("type", fence_agent::NAME);
                 let is_general = |pair: &Element| pair.get("name").is_some_and(|name| name.starts_with("pcmk_"));
-                element
-                    .children
-                    .iter_mut()
-                    .filter(|set| set.name == "instance_attributes")
-                    .for_each(|set| set.children.retain(is_general));
+                let sets = element.children.iter_mut().filter(|set| set.name == "instance_attributes");
+                sets.for_each(|set| set.children.retain(is_general));
             }
         }
         element.children.retain(|child| {

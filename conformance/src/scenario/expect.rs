@@ -32,21 +32,16 @@ impl Player<'_> {
             if answered {
                 unmet = self.unmet(expect)?;
                 let is_quiet = !self.seen.is_busy() && self.seen.last_activity.max(began).elapsed() >= QUIET;
-                if unmet.is_empty()
-                    && holds_since.is_none()
-                    && expect.settled != Some(false)
-                    && !(is_quiet && self.is_at_rest(expect))
-                {
+                let must_rest = unmet.is_empty() && holds_since.is_none() && expect.settled != Some(false);
+                if must_rest && !(is_quiet && self.is_at_rest(expect)) {
                     unmet.push("the cluster does not come to rest".into());
                 }
                 if let Some(command) = expect.command.as_ref().filter(|_| unmet.is_empty()) {
+                    let results: anyhow::Result<Option<Vec<_>>> =
+                        jobs.iter().map(|job| self.seen.cluster.result(job)).collect();
                     if jobs.is_empty() {
                         jobs = self.begin(&self.places(expect.on.as_ref())?, command)?;
-                    } else if let Some(results) = jobs
-                        .iter()
-                        .map(|job| self.seen.cluster.result(job))
-                        .collect::<anyhow::Result<Option<Vec<_>>>>()?
-                    {
+                    } else if let Some(results) = results? {
                         let outputs: Vec<&str> = results.iter().map(|(_, output)| &**output).collect();
                         self.seen.window.printed = outputs.join("\n").trim().into();
                         command_result =
@@ -54,21 +49,13 @@ impl Player<'_> {
                     }
                     unmet.extend(command_result.clone());
                 }
-                match (unmet.is_empty(), holds_since) {
-                    (true, _)
-                        if holds_since.get_or_insert_with(Instant::now).elapsed()
-                            >= expect.lasting.map_or(Duration::ZERO, |time| time.0) =>
-                    {
-                        return Ok(());
-                    }
-                    (false, Some(since)) => {
-                        return Err(Stop::Step(format!(
-                            "it held for only {:.1}s: {}",
-                            since.elapsed().as_secs_f64(),
-                            unmet.join("; ")
-                        )));
-                    }
-                    _ => {}
+                let lasting = expect.lasting.map_or(Duration::ZERO, |time| time.0);
+                if unmet.is_empty() && holds_since.get_or_insert_with(Instant::now).elapsed() >= lasting {
+                    return Ok(());
+                } else if let Some(held) =
+                    holds_since.filter(|_| !unmet.is_empty()).map(|it| it.elapsed().as_secs_f64())
+                {
+                    return Err(Stop::Step(format!("it held for only {held:.1}s: {}", unmet.join("; "))));
                 }
             }
             if holds_since.is_none() && began.elapsed() > within {
@@ -110,9 +97,7 @@ impl Player<'_> {
             [(&expect.running, &status.running, "running"), (&expect.promoted, &status.promoted, "promoted")]
         {
             for (id, nodes) in wanted {
-                unmet.extend(
-                    self.mismatch(nodes, &of(roles, id))?.map(|how| format!("{} is {word} on {how}", id.get_ref())),
-                );
+                unmet.extend(self.mismatch(nodes, &of(roles, id))?.map(|how| format!("{id} is {word} on {how}")));
             }
         }
         let in_state = |states: &[&str]| {
@@ -123,14 +108,8 @@ impl Player<'_> {
             (&expect.unclean, in_state(&["unclean"]), "unclean"),
             (&expect.fenced, window.fenced.clone(), "fenced"),
         ] {
-            unmet.extend(
-                wanted
-                    .as_ref()
-                    .map(|wanted| self.mismatch(wanted.get_ref(), &actual))
-                    .transpose()?
-                    .flatten()
-                    .map(|how| format!("{word}: {how}")),
-            );
+            let Some(wanted) = wanted else { continue };
+            unmet.extend(self.mismatch(wanted.get_ref(), &actual)?.map(|how| format!("{word}: {how}")));
         }
         // A promotable resource is where it is promoted.
         let place = |id: &Name| {
@@ -164,23 +143,17 @@ impl Player<'_> {
                 }
                 FailCounts::ByNode(counts) => {
                     for (name, count) in counts {
-                        fits &= self
-                            .nodes(std::slice::from_ref(name))?
-                            .iter()
-                            .all(|node| cib::score(&count.0) == Some(actual.get(node).copied().unwrap_or(0)));
+                        let has_it =
+                            |node: &String| cib::score(&count.0) == Some(actual.get(node).copied().unwrap_or(0));
+                        fits &= self.nodes(std::slice::from_ref(name))?.iter().all(has_it);
                     }
                 }
             }
             let counts = actual.iter().map(|(node, count)| {
                 format!("{} on {node}", if *count >= INFINITY { "INFINITY".into() } else { count.to_string() })
             });
-            unmet.extend((!fits).then(|| {
-                format!(
-                    "the fail count of {} is {}",
-                    id.get_ref(),
-                    if actual.is_empty() { "0".into() } else { list(counts) }
-                )
-            }));
+            let counts = if actual.is_empty() { "0".into() } else { list(counts) };
+            unmet.extend((!fits).then(|| format!("the fail count of {id} is {counts}")));
         }
         unmet.extend((expect.gives_up && window.gave_up.is_none()).then(|| "the cluster has not given up".into()));
         Ok(unmet)

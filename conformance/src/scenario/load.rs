@@ -30,22 +30,15 @@ pub fn load(path: &Path, root: Option<&Path>) -> Result<Scenario> {
         let document = toml_file::read(&path)?;
         let file: File = toml_file::parse(&document)?;
         if let Some(base) = &file.extends {
-            let only_steps = file.resource.is_empty()
-                && file.group.is_empty()
-                && file.fence_device.is_empty()
-                && file.properties.is_empty()
-                && file.resource_defaults.is_empty();
+            let no_resources = file.resource.is_empty() && file.group.is_empty() && file.fence_device.is_empty();
+            let only_steps = no_resources && file.properties.is_empty() && file.resource_defaults.is_empty();
             let no_constraints = [&file.location, &file.colocation, &file.order, &file.fence_level]
                 .iter()
                 .all(|tables| tables.is_empty());
             if !only_steps || !no_constraints || file.cib.is_some() || file.nodes.is_some() || parts.len() == MAX_PARTS
             {
-                return Err(mistake(
-                    &document,
-                    base.span(),
-                    "a file that extends another adds only env, agents, set-up and steps, and does not lead back to \
-                     itself",
-                ));
+                let rule = "a file that extends another adds only env, agents, set-up and steps";
+                return Err(mistake(&document, base.span(), format!("{rule}, and does not lead back to itself")));
             }
         }
         next = file.extends.as_ref().map(|base| path.with_file_name(base.get_ref()));
@@ -61,11 +54,8 @@ fn dir_of(part: &Part) -> PathBuf {
 pub(super) fn assemble(name: String, parts: Vec<Part>, root: Option<&Path>) -> Result<Scenario> {
     let (base, file) = (&parts[0], &parts[0].file);
     let find = |part: &Part, given: &Name| {
-        let located = if given.get_ref().starts_with("ocf:") {
-            given.get_ref().into()
-        } else {
-            dir_of(part).join(".").join(given.get_ref())
-        };
+        let name = given.get_ref();
+        let located = if name.starts_with("ocf:") { name.into() } else { dir_of(part).join(".").join(name) };
         Agent::find(&located.to_string_lossy(), root)
             .map_err(|error| mistake(&part.document, given.span(), format!("{error:#}")))
     };
@@ -99,11 +89,8 @@ pub(super) fn assemble(name: String, parts: Vec<Part>, root: Option<&Path>) -> R
             }
             for (_, resource) in cib.primitives().filter(|(_, resource)| !resource.is_fence_device()) {
                 if !agents.contains_key(&resource.agent) {
-                    agents.insert(
-                        resource.agent.clone(),
-                        Agent::find(&resource.agent, root)
-                            .map_err(|error| document.error(&resource.flaw(format!("{error:#}"))))?,
-                    );
+                    let absent = |error| document.error(&resource.flaw(format!("{error:#}")));
+                    agents.insert(resource.agent.clone(), Agent::find(&resource.agent, root).map_err(absent)?);
                 }
             }
             (document, Some(configuration))
@@ -111,17 +98,11 @@ pub(super) fn assemble(name: String, parts: Vec<Part>, root: Option<&Path>) -> R
         None => (base.document.clone(), None),
     };
     if !(1..=MAX_NODES).contains(&nodes.len()) {
-        return Err(mistake(
-            &base.document,
-            file.nodes.as_ref().map_or(0..0, |nodes| nodes.span()),
-            format!("a cluster has 1 to {MAX_NODES} nodes"),
-        ));
+        let span = file.nodes.as_ref().map_or(0..0, |nodes| nodes.span());
+        return Err(mistake(&base.document, span, format!("a cluster has 1 to {MAX_NODES} nodes")));
     }
-    ensure!(
-        nodes.iter().all(|node| cib::build::is_id(&format!("_{node}")) && node != CLIENT && node.len() < 64),
-        "{}: a node's name is no host name",
-        source.file
-    );
+    let is_host = |node: &String| cib::build::is_id(&format!("_{node}")) && node != CLIENT && node.len() < 64;
+    ensure!(nodes.iter().all(is_host), "{}: a node's name is no host name", source.file);
     let described = metadata_of_each(&Vec::from_iter(agents.values().cloned()), &Settings::default())?;
     let metadata: BTreeMap<String, Metadata> =
         agents.keys().cloned().zip(described.into_iter().collect::<Result<Vec<_>>>()?).collect();
@@ -139,18 +120,22 @@ pub(super) fn assemble(name: String, parts: Vec<Part>, root: Option<&Path>) -> R
         names.check(&part.file).map_err(|flaw| part.document.error(&flaw))?;
     }
     ensure!(parts.iter().any(|part| !part.file.step.is_empty()), "{name}: there is no [[step]]");
+    let description = parts.iter().rev().find_map(|part| part.file.description.clone());
+    let variables = parts.iter().flat_map(|part| toml_file::strings(&part.file.env)).collect();
+    let token = parts.iter().rev().find_map(|part| part.file.token).map_or(Duration::from_secs(3), |time| time.0);
+    let (dir, configuration) = (std::path::absolute(dir_of(base).join("."))?, element.to_xml());
     Ok(Scenario {
-        description: parts.iter().rev().find_map(|part| part.file.description.clone()),
-        variables: parts.iter().flat_map(|part| toml_file::strings(&part.file.env)).collect(),
-        token: parts.iter().rev().find_map(|part| part.file.token).map_or(Duration::from_secs(3), |time| time.0),
-        dir: std::path::absolute(dir_of(base).join("."))?,
-        configuration: element.to_xml(),
         name,
+        description,
         parts,
         source,
         cib,
+        configuration,
         nodes,
         agents,
         metadata,
+        variables,
+        token,
+        dir,
     })
 }

@@ -123,29 +123,18 @@ impl<'a> Observer<'a> {
                 let [before, after] =
                     [&old, &status].map(|status| status.scores.get(resource).and_then(|scores| scores.get(node)));
                 if before != after {
-                    self.record(
-                        now,
-                        node,
-                        "score",
-                        format!("{resource} score {}", after.map_or("removed", String::as_str)),
-                        false,
-                    );
+                    let text = format!("{resource} score {}", after.map_or("removed", String::as_str));
+                    self.record(now, node, "score", text, false);
                 }
             }
         }
         let is_banned = |counts: &BTreeMap<String, i64>| {
             status.nodes.iter().all(|(node, state)| *state != "online" || counts.get(node) >= Some(&INFINITY))
         };
-        let banned = status
-            .fail_counts
-            .iter()
-            .find(|(_, counts)| is_banned(counts))
-            .map(|(id, _)| format!("{id} has failed on every node, and runs nowhere"));
-        let blocked = status
-            .blocked
-            .first()
-            .filter(|_| !status.nodes.values().any(|state| *state == "unclean"))
-            .map(|id| format!("{id} is blocked"));
+        let banned = status.fail_counts.iter().find(|(_, counts)| is_banned(counts));
+        let banned = banned.map(|(id, _)| format!("{id} has failed on every node, and runs nowhere"));
+        let awaits_fencing = status.nodes.values().any(|state| *state == "unclean");
+        let blocked = status.blocked.first().filter(|_| !awaits_fencing).map(|id| format!("{id} is blocked"));
         let surrenders = if self.fencing_has_failed { self.cluster.fencing_surrenders() } else { self.surrenders };
         let surrender = (surrenders > std::mem::replace(&mut self.surrenders, surrenders))
             .then(|| "Pacemaker has given up fencing".to_owned());
@@ -256,12 +245,8 @@ impl<'a> Observer<'a> {
         }
         if !is_routine {
             let result = ending.map_or("killed on timeout".into(), |CallEnding { code, reason, forced }| {
-                format!(
-                    "{}{}{}",
-                    Code(code),
-                    if forced { ", forced" } else { "" },
-                    reason.map(|reason| format!(": {reason}")).unwrap_or_default()
-                )
+                let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+                format!("{}{}{reason}", Code(code), if forced { ", forced" } else { "" })
             });
             let label =
                 call.notification.as_ref().map_or(action.to_string(), |notification| format!("notify {notification}"));
@@ -279,13 +264,8 @@ impl<'a> Observer<'a> {
 
     fn count_copies(&mut self, resource: &str, hint: &str) {
         let Some(index) = self.cib.find(resource) else { return };
-        let at_least = |least: State| -> Vec<&String> {
-            self.states
-                .iter()
-                .filter(|((id, _), state)| id == resource && **state >= least)
-                .map(|((_, node), _)| node)
-                .collect()
-        };
+        let own = || self.states.iter().filter(|((id, _), _)| id == resource);
+        let at_least = |least: State| Vec::from_iter(own().filter(|it| *it.1 >= least).map(|((_, node), _)| node));
         let (active, promoted) = (at_least(State::Running), at_least(State::Promoted));
         if promoted.len() > self.cib.promoted_max(index).unwrap_or(usize::MAX) {
             self.alarm.get_or_insert((&PROMOTED_TWICE, format!("{resource} is promoted on {}{hint}", list(promoted))));

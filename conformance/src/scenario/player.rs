@@ -54,11 +54,8 @@ impl Player<'_> {
         };
         let (excluded, included): (Vec<&String>, Vec<&String>) = names.iter().partition(|name| name.starts_with('!'));
         let is_wanted = |node: &String| {
-            let is_included = if included.is_empty() {
-                node != CLIENT && !excluded.is_empty()
-            } else {
-                included.iter().any(|name| is_named(name, node))
-            };
+            let is_among_others = included.is_empty() && node != CLIENT && !excluded.is_empty();
+            let is_included = is_among_others || included.iter().any(|name| is_named(name, node));
             is_included && !excluded.iter().any(|name| is_named(&name[1..], node))
         };
         Ok(all.iter().cloned().chain([CLIENT.into()]).filter(is_wanted).collect())
@@ -72,14 +69,8 @@ impl Player<'_> {
 
     /// Where a command runs unless it says otherwise: on the first member that has power.
     pub fn places(&self, on: Option<&Names>) -> Result<Vec<String>> {
-        let first = || {
-            self.scenario
-                .nodes
-                .iter()
-                .find(|node| self.seen.cluster.is_on(node))
-                .map(|node| vec![node.clone()])
-                .context("every node is switched off")
-        };
+        let powered = self.scenario.nodes.iter().find(|node| self.seen.cluster.is_on(node));
+        let first = || powered.map(|node| vec![node.clone()]).context("every node is switched off");
         on.map_or_else(first, |names| self.some_nodes(names))
     }
 

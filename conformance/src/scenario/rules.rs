@@ -35,7 +35,7 @@ pub const RECOVERY_ENDS: RuleInfo = rule(
      its failures ban it from every node, or when Pacemaker stops trying to fence. `gives-up` in the next expectation \
      allows the latter three.",
 );
-pub const WATCHES: [&RuleInfo; 4] = [&PROMOTED_TWICE, &ACTIVE_TWICE, &UNEXPECTED_FENCING, &RECOVERY_ENDS];
+pub const WATCHES: [RuleInfo; 4] = [PROMOTED_TWICE, ACTIVE_TWICE, UNEXPECTED_FENCING, RECOVERY_ENDS];
 
 pub const START: RuleInfo = rule(
     "cluster-start",
@@ -72,4 +72,4 @@ pub const REJOIN: RuleInfo = rule(
     "a node that lost power rejoins unaided",
     "It comes back with the disk that it had. Its probe must not get it fenced again, and a clone must run on it.",
 );
-pub const STORIES: [&RuleInfo; 7] = [&START, &CRASH, &MOVE, &SWITCHOVER, &FOUND_STOPPED, &NODE_LOSS, &REJOIN];
+pub const STORIES: [RuleInfo; 7] = [START, CRASH, MOVE, SWITCHOVER, FOUND_STOPPED, NODE_LOSS, REJOIN];

@@ -30,12 +30,8 @@ pub(super) fn select(mut subject: Subject, selection: &Selection) -> Subject {
 pub(super) fn play(scenario: &Scenario, audience: &Audience) -> Result<Subject> {
     let began = Instant::now();
     let cluster = Cluster::power_up(&scenario.nodes, &scenario.agents, scenario.token, &scenario.dir)?;
-    let mut player = Player {
-        scenario,
-        seen: Observer::new(cluster, began, &scenario.cib, audience),
-        remembered: BTreeMap::new(),
-        upcoming: None,
-    };
+    let seen = Observer::new(cluster, began, &scenario.cib, audience);
+    let mut player = Player { scenario, seen, remembered: BTreeMap::new(), upcoming: None };
     for setup in scenario.parts.iter().flat_map(|part| &part.file.setup) {
         let nodes = setup.on.as_ref().map_or(Ok(scenario.nodes.clone()), |names| player.nodes(&names.get_ref().0))?;
         let message = match player.run_on(&nodes, &setup.run) {
@@ -82,11 +78,8 @@ pub(super) fn play(scenario: &Scenario, audience: &Audience) -> Result<Subject> 
         _ => rule.pass(),
     }));
     if stopped.is_some() {
-        let dir = tempfile::Builder::new()
-            .prefix("ocfkit-logs-")
-            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-            .tempdir()?
-            .keep();
+        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+        let dir = tempfile::Builder::new().prefix("ocfkit-logs-").permissions(private).tempdir()?.keep();
         player.seen.cluster.save_logs(&dir).context("cannot keep the logs")?;
         subject.notes.push(format!("the nodes' logs are in {}", dir.display()));
     }

@@ -67,14 +67,7 @@ impl Player<'_> {
                 }
                 Fault::Reboot => self.reboot(node)?,
                 Fault::WipeScore => {
-                    cluster.tool(&[
-                        "attrd_updater",
-                        "--delete",
-                        "--node",
-                        node,
-                        "--name",
-                        &format!("master-{resource}"),
-                    ])?;
+                    cluster.tool(&["attrd_updater", "-D", "-N", node, "-n", &format!("master-{resource}")])?;
                 }
                 Fault::BreakTools | Fault::MendTools => {
                     cluster.break_tools(node, resource, fault == Fault::BreakTools)?

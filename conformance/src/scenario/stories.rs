@@ -41,13 +41,8 @@ fn steps(settings: &Settings, promotable: bool, within: Duration) -> Vec<Value> 
     // `place` is where it leads, and `instances` how many of a clone must run.
     let expect = |place: Value, instances: u8| {
         let serving = settings.serves.as_ref().map_or(json!({}), |command| json!({ "command": command, "on": lead }));
-        merged(
-            merged(
-                json!({ "within": duration::show(within), "running": { id: instances } }),
-                json!({ role: { id: place } }),
-            ),
-            serving,
-        )
+        let running = json!({ "within": duration::show(within), "running": { id: instances } });
+        merged(merged(running, json!({ role: { id: place } })), serving)
     };
     let clean = |place: Value, instances: u8| merged(expect(place, instances), json!({ "fail-counts": { id: 0 } }));
     let has_failed = "cibadmin --query --xpath '//nvpair[starts-with(@name, \"fail-count-\")]' >/dev/null 2>&1 || { \
@@ -104,12 +99,8 @@ fn scenario(agent: &Agent, settings: &Settings, metadata: &Metadata) -> Result<S
         actions.filter_map(|it| Some(json!({ "name": it.name(), "timeout": duration::show(settings.timeout(it)?) })));
     let operations: Vec<Value> = timed.collect();
     let name = format!("ocf:{}:{}", agent.provider, agent.kind);
-    let resource = json!({
-        "id": settings.instance(),
-        "agent": name,
-        "parameters": settings.parameters,
-        "operations": operations,
-    });
+    let (id, parameters) = (settings.instance(), &settings.parameters);
+    let resource = json!({ "id": id, "agent": name, "parameters": parameters, "operations": operations });
     let setup = settings.setup.iter().chain(&settings.setup_each).map(|command| json!({ "run": command }));
     let parameters = settings.parameters.iter().map(|(name, value)| (format!("OCF_RESKEY_{name}"), value.clone()));
     let file = json!({
@@ -121,11 +112,8 @@ fn scenario(agent: &Agent, settings: &Settings, metadata: &Metadata) -> Result<S
         "resource": [merged(resource, if promotable { json!({ "promotable": {} }) } else { json!({}) })],
         "step": steps(settings, promotable, within),
     });
-    let document = Document::new(
-        settings.cwd.clone().unwrap_or_default().join("stories").to_string_lossy().into(),
-        toml::to_string(&file)?,
-        true,
-    );
+    let path = settings.cwd.clone().unwrap_or_default().join("stories");
+    let document = Document::new(path.to_string_lossy().into(), toml::to_string(&file)?, true);
     let file = crate::toml_file::parse(&document)?;
     load::assemble(agent.name(), vec![Part { document, file }], agent.chosen_root.as_deref())
 }
@@ -152,11 +140,8 @@ fn retell(mut subject: Subject) -> Subject {
             None => subject.results.push(finding),
         }
     }
-    let untold: Vec<Finding> = STORIES
-        .iter()
-        .filter(|rule| !subject.results.iter().any(|it| it.rule == rule.name))
-        .map(|rule| rule.inapplicable("it has no roles"))
-        .collect();
+    let untold = STORIES.iter().filter(|rule| !subject.results.iter().any(|it| it.rule == rule.name));
+    let untold: Vec<Finding> = untold.map(|rule| rule.inapplicable("it has no roles")).collect();
     let remarks = subject
         .results
         .iter()

@@ -14,8 +14,7 @@ use crate::text::{count, list, suggestion};
 
 /// Those that a cluster sends.
 fn actions() -> impl Iterator<Item = &'static str> {
-    const ALL: &[Action] = &Action::STANDARD;
-    ALL.iter().filter(|it| !matches!(it, Action::ValidateAll | Action::MetaData)).map(Action::name)
+    Action::STANDARD.into_iter().filter(|it| !matches!(it.1, Action::ValidateAll | Action::MetaData)).map(|it| it.0)
 }
 
 /// What steps may refer to.
@@ -52,11 +51,8 @@ impl<'a> Vocabulary<'a> {
     }
 
     pub fn check(&mut self, file: &File) -> Result<(), Flaw> {
-        let places = file
-            .setup
-            .iter()
-            .filter_map(|setup| setup.on.as_ref())
-            .chain(file.fence_device.iter().filter_map(|device| device.targets.as_ref()));
+        let targets = file.fence_device.iter().filter_map(|device| device.targets.as_ref());
+        let places = file.setup.iter().filter_map(|setup| setup.on.as_ref()).chain(targets);
         places.into_iter().try_for_each(|names| self.all_nodes(names))?;
         file.step.iter().try_for_each(|step| self.step(step.get_ref(), step.span()))
     }
@@ -116,19 +112,12 @@ impl<'a> Vocabulary<'a> {
 
     fn expectation(&self, expect: &Expectation, span: Range<usize>) -> Result<(), Flaw> {
         let placed = expect.running.iter().chain(&expect.promoted);
-        let ids = placed
-            .clone()
-            .map(|(id, _)| id)
-            .chain(&expect.together)
-            .chain(&expect.apart)
-            .chain(expect.fail_counts.keys());
+        let related = expect.together.iter().chain(&expect.apart).chain(expect.fail_counts.keys());
+        let ids = placed.clone().map(|(id, _)| id).chain(related);
         ids.into_iter().try_for_each(|id| self.resource(id.get_ref(), id.span()))?;
-        if let Some(id) = expect
-            .promoted
-            .keys()
-            .find(|id| self.cib.find(id.get_ref()).and_then(|it| self.cib.promoted_max(it)).is_none())
-        {
-            return Err(Flaw::at(&id.span(), format!("{} is not promotable", id.get_ref())));
+        let has_roles = |id: &Name| self.cib.find(id.get_ref()).and_then(|it| self.cib.promoted_max(it)).is_some();
+        if let Some(id) = expect.promoted.keys().find(|id| !has_roles(id)) {
+            return Err(Flaw::at(&id.span(), format!("{id} is not promotable")));
         }
         if let Some(alone) = [&expect.together, &expect.apart].into_iter().find(|ids| ids.len() == 1) {
             return Err(Flaw::at(&alone[0].span(), "this takes at least two resources"));
@@ -139,10 +128,8 @@ impl<'a> Vocabulary<'a> {
             match nodes {
                 Where::Nodes(names) => names.0.iter().try_for_each(|name| self.node(name, span.clone()))?,
                 Where::Count(wanted) if *wanted > self.cib.nodes.len() => {
-                    return Err(Flaw::at(
-                        &span,
-                        format!("the cluster has only {}", count(self.cib.nodes.len(), "node")),
-                    ));
+                    let nodes = count(self.cib.nodes.len(), "node");
+                    return Err(Flaw::at(&span, format!("the cluster has only {nodes}")));
                 }
                 Where::Count(_) => {}
             }
@@ -169,10 +156,8 @@ impl<'a> Vocabulary<'a> {
                         self.resource(id, call.span())?
                     }
                     _ => {
-                        return Err(Flaw::at(
-                            &call.span(),
-                            "write a call as resource, action and exit code, such as \"web start 0\"",
-                        ));
+                        let message = "write a call as resource, action and exit code, such as \"web start 0\"";
+                        return Err(Flaw::at(&call.span(), message));
                     }
                 }
             }

@@ -1,9 +1,10 @@
 //! Resources that Pacemaker leaves stopped although no constraints contradict each other.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::input::Input;
 use super::placement::is_enabled;
+use super::scores::Scores;
 use crate::cib::{Cib, INFINITY, Kind, Role};
 use crate::document::Flaw;
 use crate::document::Span;
@@ -29,35 +30,6 @@ pub const ROLES: RuleInfo = RuleInfo {
                   ignores the role or the whole constraint, and that is reported as should.",
 };
 
-/// By top-level resource, the sum of its location scores on each node, where it has one.
-struct Scores<'a> {
-    cib: &'a Cib,
-    sums: HashMap<usize, Vec<Option<i64>>>,
-    is_opt_in: bool,
-}
-
-impl<'a> Scores<'a> {
-    fn new(input: &Input<'a>) -> Self {
-        let (cib, mut sums) = (input.cib, HashMap::new());
-        for location in cib.locations.iter().filter(|location| location.role != Role::Promoted) {
-            let own: &mut Vec<Option<i64>> =
-                sums.entry(cib.top(location.resource)).or_insert_with(|| vec![None; cib.nodes.len()]);
-            for &(node, score) in &location.scores {
-                let old = own[node].unwrap_or(0);
-                own[node] = Some(if old.min(score) <= -INFINITY { -INFINITY } else { (old + score).max(1 - INFINITY) });
-            }
-        }
-        Self { cib, sums, is_opt_in: input.property(&["symmetric-cluster"]) == Some(false) }
-    }
-
-    /// The nodes on which its score is at least `least`.
-    fn nodes(&self, resource: usize, least: i64) -> Vec<usize> {
-        let own = self.sums.get(&self.cib.top(resource));
-        let score = |node: usize| own.and_then(|own| own[node]).or((!self.is_opt_in).then_some(0));
-        (0..self.cib.nodes.len()).filter(|&node| score(node).is_some_and(|score| score >= least)).collect()
-    }
-}
-
 pub fn check(input: &Input, results: &mut Vec<Finding>) {
     let cib = input.cib;
     roles(input, results);
@@ -70,7 +42,7 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
     disabled(cib, &mut held);
     // A rule that could not be evaluated may change any score.
     if !cib.nodes.is_empty() && cib.unevaluated.is_empty() {
-        crowded_out(&Scores::new(input), &mut held);
+        crowded_out(&Scores::of(cib), &mut held);
     }
 }
 

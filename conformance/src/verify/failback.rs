@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::input::Input;
+use super::scores::Scores;
 use crate::cib::{self, INFINITY, Location, Role};
 use crate::document::Flaw;
 use crate::finding::{Finding, Level, RuleInfo};
@@ -25,26 +26,13 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) -> Vec<String> {
     for location in cib.locations.iter().filter(|it| !cib.is_cloned(it.resource) && it.role != Role::Promoted) {
         by_resource.entry(cib.top(location.resource)).or_default().push(location);
     }
-    let is_opt_in = input.property(&["symmetric-cluster"]) == Some(false);
-    let mut staying = Vec::new();
+    let (scores, mut staying) = (Scores::of(cib), Vec::new());
     for (resource, locations) in by_resource {
-        let mut scores: Vec<Option<i64>> = vec![(!is_opt_in).then_some(0); cib.nodes.len()];
-        for (node, score) in locations.iter().flat_map(|location| &location.scores) {
-            let old = scores[*node].unwrap_or(0);
-            scores[*node] =
-                Some(if old.min(*score) <= -INFINITY { -INFINITY } else { (old + score).clamp(-INFINITY, INFINITY) });
-        }
-        let mut ranked: Vec<(i64, usize)> = scores
-            .iter()
-            .enumerate()
-            .filter_map(|(node, score)| Some((score.filter(|score| *score >= 0)?, node)))
-            .collect();
-        ranked.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
-        let Some((&(best, home), &(next, _))) =
-            ranked.first().zip(ranked.iter().find(|(score, _)| *score < ranked[0].0))
-        else {
-            continue;
-        };
+        let score = |node: usize| scores.on(resource, node).unwrap_or(0);
+        let mut ranked = scores.nodes(resource, 0);
+        ranked.sort_by_key(|&node| std::cmp::Reverse(score(node)));
+        let Some(&second) = ranked.iter().find(|&&node| score(node) < score(ranked[0])) else { continue };
+        let (home, best, next) = (ranked[0], score(ranked[0]), score(second));
         let stickiness = |member: usize| cib.meta(member, "resource-stickiness").and_then(cib::score).unwrap_or(0);
         let stickiness = cib.members(resource).into_iter().map(stickiness).sum::<i64>().min(INFINITY);
         let (id, node) = (&cib.resources[resource].id, &cib.nodes[home].name);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::input::{Input, REFERENCES};
-use super::placement::allowed_nodes;
+use super::scores::Scores;
 use crate::cib::{Cib, Resource};
 use crate::finding::{Finding, Level, RuleInfo};
 use crate::text::list;
@@ -52,18 +52,10 @@ fn dependencies(input: &Input, results: &mut Vec<Finding>) -> BTreeMap<usize, BT
         })
     }
     let cib = input.cib;
-    let is_address = |resource: &Resource| {
-        resource
-            .agent
-            .rsplit(':')
-            .next()
-            .is_some_and(|kind| kind.starts_with("IPaddr") || kind == "IPv6addr" || kind.ends_with("move-ip"))
-    };
-    let managed: HashMap<String, usize> = cib
-        .primitives()
-        .filter(|(_, it)| is_address(it))
-        .flat_map(|(index, it)| addresses(it).map(move |address| (address, index)))
-        .collect();
+    let is_address = |kind: &str| kind.starts_with("IPaddr") || kind == "IPv6addr" || kind.ends_with("move-ip");
+    let holders = cib.primitives().filter(|(_, it)| it.agent.rsplit(':').next().is_some_and(is_address));
+    let managed: HashMap<String, usize> =
+        holders.flat_map(|(index, it)| addresses(it).map(move |address| (address, index))).collect();
     let mut needs: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
     for (index, device) in cib.primitives().filter(|(_, resource)| resource.is_fence_device()) {
         let entry = needs.entry(index).or_default();
@@ -106,12 +98,10 @@ fn coverage(input: &Input, devices: &[usize]) -> Option<Finding> {
         ["stonith-watchdog-timeout", "fencing-watchdog-timeout"].iter().any(|name| cib.property(name).is_some());
     if !input.has_fencing() {
         return Some(COVERED.skip("fencing is off"));
-    } else if has_watchdog || devices.is_empty() || cib.nodes.is_empty() {
-        return Some(COVERED.skip(if has_watchdog {
-            "a watchdog fences"
-        } else {
-            "the configuration lists no fence devices, or no nodes"
-        }));
+    } else if has_watchdog {
+        return Some(COVERED.skip("a watchdog fences"));
+    } else if devices.is_empty() || cib.nodes.is_empty() {
+        return Some(COVERED.skip("the configuration lists no fence devices, or no nodes"));
     }
     // A guest node is fenced by stopping its resource.
     let is_uncovered = |node: &usize| {
@@ -120,23 +110,16 @@ fn coverage(input: &Input, devices: &[usize]) -> Option<Finding> {
             && !devices.iter().any(|&device| can_target(cib, device, *node))
     };
     let uncovered: Vec<&str> = (0..cib.nodes.len()).filter(is_uncovered).map(|node| &*cib.nodes[node].name).collect();
-    let stray = devices
-        .iter()
-        .map(|&device| &cib.resources[device])
-        .find_map(|device| Some((device, listed_hosts(device).find(|name| cib.node(name).is_none())?)));
+    let mut all = devices.iter().map(|&device| &cib.resources[device]);
+    let stray = all.find_map(|device| Some((device, listed_hosts(device).find(|name| cib.node(name).is_none())?)));
     let message = format!("no fence device can target {}", list(&uncovered));
-    (!uncovered.is_empty()).then(|| match stray {
-        Some((device, name)) => input.fail(
-            &COVERED,
-            device
-                .flaw(format!("{message}, and {} lists {name}, which is no node", device.id))
-                .about(uncovered.join("+")),
-        ),
-        None => Finding {
-            level: Level::Advice,
-            ..input.fail(&COVERED, cib.resources[devices[0]].flaw(message).about(uncovered.join("+")))
-        },
-    })
+    let (level, flaw) = match stray {
+        Some((it, name)) => {
+            (Level::Should, it.flaw(format!("{message}, and {} lists {name}, which is no node", it.id)))
+        }
+        None => (Level::Advice, cib.resources[devices[0]].flaw(message)),
+    };
+    (!uncovered.is_empty()).then(|| Finding { level, ..input.fail(&COVERED, flaw.about(uncovered.join("+"))) })
 }
 
 /// The ways to fence a node, each with the devices that must all work.
@@ -164,19 +147,10 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
     let is_stuck = |resource: usize| {
         !cib.is_cloned(resource) && !matches!(cib.meta(resource, "requires"), Some("quorum" | "nothing"))
     };
-    let hosts: HashMap<usize, Vec<usize>> = needs
-        .values()
-        .flatten()
-        .filter(|&&resource| is_stuck(resource))
-        .map(|&resource| (resource, allowed_nodes(cib, resource)))
-        .collect();
-    let needed_on = |device: usize, host: usize| {
-        needs
-            .get(&device)?
-            .iter()
-            .copied()
-            .find(|resource| hosts.get(resource).is_some_and(|nodes| nodes.contains(&host)))
-    };
+    let (scores, stuck) = (Scores::of(cib), needs.values().flatten().filter(|&&resource| is_stuck(resource)));
+    let hosts: HashMap<usize, Vec<usize>> = stuck.map(|&resource| (resource, scores.allowed(resource))).collect();
+    let may_run = |resource: &usize, host: usize| hosts.get(resource).is_some_and(|nodes| nodes.contains(&host));
+    let needed_on = |device: usize, host: usize| needs.get(&device)?.iter().copied().find(|it| may_run(it, host));
     let name = |node: usize| cib.nodes[node].name.as_str();
     let mut own_goals: BTreeMap<(usize, usize, Level), Vec<&str>> = BTreeMap::new();
     for target in 0..cib.nodes.len() {
@@ -188,47 +162,32 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
             ways.iter().map(|way| blocker(way, lost)).collect::<Option<Vec<_>>>().and_then(|all| all.first().copied())
         };
         for (device, resource) in ways.iter().filter_map(|way| blocker(way, &[target])) {
-            own_goals
-                .entry((device, resource, if blocked(&[target]).is_some() { Level::Must } else { Level::Should }))
-                .or_default()
-                .push(name(target));
+            let level = if blocked(&[target]).is_some() { Level::Must } else { Level::Should };
+            own_goals.entry((device, resource, level)).or_default().push(name(target));
         }
         let partners: Vec<usize> =
             (0..cib.nodes.len()).filter(|&other| other != target && blocked(&[target, other]).is_some()).collect();
-        let Some((device, resource)) =
-            partners.first().and_then(|&other| blocked(&[other]).or(blocked(&[target, other])))
-        else {
-            continue;
-        };
-        let (device, resource, others) =
-            (&cib.resources[device], &cib.resources[resource].id, list(partners.iter().map(|&other| name(other))));
-        let message = format!(
-            "fencing deadlocks if {} dies together with {}{others} while that runs {resource}, which {} needs",
-            name(target),
-            if partners.len() > 1 { "any of " } else { "" },
-            device.id
-        );
+        let cause = partners.first().and_then(|&other| blocked(&[other]).or(blocked(&[target, other])));
+        let Some((device, resource)) = cause else { continue };
+        let (device, resource, target) = (&cib.resources[device], &cib.resources[resource].id, name(target));
+        let (others, any) =
+            (list(partners.iter().map(|&it| name(it))), if partners.len() > 1 { "any of " } else { "" });
+        let together = format!("{target} dies together with {any}{others} while that runs {resource}");
+        let flaw = device.flaw(format!("fencing deadlocks if {together}, which {} needs", device.id)).about(target);
+        let now = cib.controller.as_ref().map(|dc| format!(" (now {dc})")).unwrap_or_default();
         let order = match input.property(&["concurrent-fencing"]) == Some(true) {
             true => "both are fenced at once unless one is the DC, which goes last".to_owned(),
-            false => format!(
-                "they are fenced one at a time, with the DC{} last",
-                cib.controller.as_ref().map(|dc| format!(" (now {dc})")).unwrap_or_default()
-            ),
+            false => format!("they are fenced one at a time, with the DC{now} last"),
         };
         let keeps_quorum = cib.nodes.len() >= 5 || cib.property("no-quorum-policy") == Some("ignore");
+        let consequence = format!("{order}; in any order, {resource} stays stopped and Pacemaker gives up on {target}");
+        let risky = format!("requires=quorum on {resource}, which risks running it twice in a partition");
         results.push(Finding {
             level: if keeps_quorum { Level::Must } else { Level::Should },
-            key: format!("{} {} {others}", device.id, name(target)),
-            consequence: Some(format!(
-                "{order}; in any order, {resource} stays stopped and Pacemaker gives up on {}",
-                name(target)
-            )),
-            expected: Some(format!(
-                "a later fencing level for {} that needs no resource; or requires=quorum on {resource}, which risks \
-                 running it twice in a partition",
-                name(target)
-            )),
-            ..input.fail(&DEADLOCK, device.flaw(message).about(name(target)))
+            key: format!("{} {target} {others}", device.id),
+            consequence: Some(consequence),
+            expected: Some(format!("a later fencing level for {target} that needs no resource; or {risky}")),
+            ..input.fail(&DEADLOCK, flaw)
         });
     }
     for ((device, resource, level), mut targets) in own_goals {

@@ -45,11 +45,8 @@ pub fn find<'a>(
 
 /// In the staged tree that holds the OCF root, or else on this host.
 fn find_fence_agent(kind: &str, root: Option<&Path>) -> Result<Agent> {
-    let dirs = root
-        .and_then(|root| root.ancestors().nth(2))
-        .map(|usr| usr.join("sbin"))
-        .into_iter()
-        .chain(["/usr/sbin".into()]);
+    let staged = root.and_then(|root| root.ancestors().nth(2)).map(|usr| usr.join("sbin"));
+    let dirs = staged.into_iter().chain(["/usr/sbin".into()]);
     let path = dirs
         .map(|dir| dir.join(kind))
         .find(|path| path.exists())

@@ -10,6 +10,7 @@ mod options;
 mod ordering;
 mod parameters;
 mod placement;
+mod scores;
 mod solver;
 
 use std::collections::HashSet;
@@ -19,7 +20,7 @@ use anyhow::Result;
 
 use crate::cib::Cib;
 use crate::cib::source::Source;
-use crate::document::Document;
+use crate::document::{Document, Flaw};
 use crate::driver::Settings;
 use crate::finding::{Baseline, Finding, Level, Outcome, RuleInfo, Subject};
 use crate::metadata::Metadata;
@@ -27,32 +28,32 @@ use input::{Input, Library, REFERENCES};
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(10);
 
-pub const RULES: [&RuleInfo; 25] = [
-    &REFERENCES,
-    &parameters::INSTALLED,
-    &parameters::KNOWN,
-    &parameters::REQUIRED,
-    &parameters::TYPED,
-    &parameters::CURRENT,
-    &parameters::UNIQUE,
-    &options::VALID,
-    &operations::READABLE,
-    &operations::SUPPORTED,
-    &operations::TIMEOUT,
-    &operations::DISTINCT,
-    &operations::WATCHED,
-    &operations::PROMOTABLE,
-    &operations::ON_FAIL,
-    &placement::FEASIBLE,
-    &placement::NODE_LOSS,
-    &blocked::STARTABLE,
-    &blocked::ROLES,
-    &ordering::ACYCLIC,
-    &ordering::ACTIONS,
-    &failback::FAILBACK,
-    &fencing::COVERED,
-    &fencing::SELF_DEPENDENT,
-    &fencing::DEADLOCK,
+pub const RULES: [RuleInfo; 25] = [
+    REFERENCES,
+    parameters::INSTALLED,
+    parameters::KNOWN,
+    parameters::REQUIRED,
+    parameters::TYPED,
+    parameters::CURRENT,
+    parameters::UNIQUE,
+    options::VALID,
+    operations::READABLE,
+    operations::SUPPORTED,
+    operations::TIMEOUT,
+    operations::DISTINCT,
+    operations::WATCHED,
+    operations::PROMOTABLE,
+    operations::ON_FAIL,
+    placement::FEASIBLE,
+    placement::NODE_LOSS,
+    blocked::STARTABLE,
+    blocked::ROLES,
+    ordering::ACYCLIC,
+    ordering::ACTIONS,
+    failback::FAILBACK,
+    fencing::COVERED,
+    fencing::SELF_DEPENDENT,
+    fencing::DEADLOCK,
 ];
 
 /// Judges a configuration. What is wrong with the `earlier` one comes back as a baseline.
@@ -87,11 +88,9 @@ pub fn warnings(cib: &Cib, document: &Document, agents: &std::collections::BTree
 
 fn judge(input: &Input) -> Subject {
     let mut subject = Subject { file: Some(input.document.file.clone()), ..Subject::named(&input.document.file) };
-    let skips = input
-        .cib
-        .unevaluated
-        .iter()
-        .map(|flaw| Finding { place: Some(input.document.place(&flaw.span)), ..REFERENCES.skip(&flaw.message) });
+    let skip =
+        |flaw: &Flaw| Finding { place: Some(input.document.place(&flaw.span)), ..REFERENCES.skip(&flaw.message) };
+    let skips = input.cib.unevaluated.iter().map(skip);
     let mut results: Vec<Finding> =
         input.cib.mistakes.iter().map(|flaw| input.fail(&REFERENCES, flaw.clone())).chain(skips).collect();
     for check in [

@@ -137,12 +137,9 @@ impl Judge<'_> {
         let mut seen = HashSet::new();
         for op in &self.resource.operations {
             for key in ["timeout", "interval", "start-delay", "role"] {
-                let is_readable = |value: &str| {
-                    if key == "role" {
-                        ocf::role_is_promoted(value).is_some()
-                    } else {
-                        duration::parse(value).is_some()
-                    }
+                let is_readable = |value: &str| match key {
+                    "role" => ocf::role_is_promoted(value).is_some(),
+                    _ => duration::parse(value).is_some(),
                 };
                 if let Some(value) = op.get(key).filter(|value| !is_readable(value)) {
                     let text = format!("has the {key} {value:?} for {}, which Pacemaker cannot read", op.name);
@@ -162,12 +159,8 @@ impl Judge<'_> {
         let is_watched = |promoted: bool| operations.iter().any(|op| is_watch(op) && is_for_promoted(op) == promoted);
         for (promoted, role) in [(true, "promoted"), (false, "unpromoted")] {
             if has_roles && !is_watched(promoted) {
-                self.report(
-                    &WATCHED,
-                    Level::Should,
-                    At::Resource(Some(role)),
-                    format!("has no monitor for the {role} role"),
-                );
+                let text = format!("has no monitor for the {role} role");
+                self.report(&WATCHED, Level::Should, At::Resource(Some(role)), text);
             }
         }
         if !has_roles && !is_watched(false) && !self.resource.is_fence_device() {
@@ -233,12 +226,8 @@ impl Judge<'_> {
                 let ([timeout, advised], origin) =
                     (<[_; 2]>::from(times).map(duration::show), written.map_or("the default of ", |_| ""));
                 let at = op.map_or(At::Resource(Some(name.name())), |op| At::Key(op, "timeout"));
-                self.report(
-                    &TIMEOUT,
-                    Level::Should,
-                    at,
-                    format!("gives {name} {origin}{timeout}, and its agent advises {advised}"),
-                );
+                let text = format!("gives {name} {origin}{timeout}, and its agent advises {advised}");
+                self.report(&TIMEOUT, Level::Should, at, text);
             }
         }
     }

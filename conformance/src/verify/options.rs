@@ -115,13 +115,8 @@ fn judge(input: &Input, owner: &str, known: &Options, name: &str, setting: &Sett
             (Level::Should, format!("{name} of {owner} means nothing to Pacemaker{hint}"))
         }
     };
-    Some(Finding {
-        level,
-        ..input.fail(
-            &VALID,
-            Flaw::at(&setting.span, message).about(owner.replace("the ", "").replace(' ', "-")).about(name),
-        )
-    })
+    let flaw = Flaw::at(&setting.span, message).about(owner.trim_start_matches("the ").replace(' ', "-"));
+    Some(Finding { level, ..input.fail(&VALID, flaw.about(name)) })
 }
 
 pub fn check(input: &Input, results: &mut Vec<Finding>) {

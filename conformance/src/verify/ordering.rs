@@ -102,26 +102,14 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
         .filter(|(_, action)| !NAMES.contains(action))
     {
         let hint = if action.name() == "fence" { "; use the device's meta-attribute depends-on" } else { "" };
-        results.push(
-            input.fail(
-                &ACTIONS,
-                Flaw::at(
-                    &order.span,
-                    format!("{} orders the action {action}, which Pacemaker rejects{hint}", order.id),
-                )
-                .about(&order.id)
-                .about(action),
-            ),
-        );
+        let message = format!("{} orders the action {action}, which Pacemaker rejects{hint}", order.id);
+        results.push(input.fail(&ACTIONS, Flaw::at(&order.span, message).about(&order.id).about(action)));
     }
     let edges = edges(cib);
     let knots: Vec<Vec<Moment>> =
         kosaraju_scc(&graph(&edges)).into_iter().filter(|moments| moments.len() > 1).collect();
-    let knot_of: HashMap<Moment, usize> = knots
-        .iter()
-        .enumerate()
-        .flat_map(|(knot, moments)| moments.iter().map(move |moment| (*moment, knot)))
-        .collect();
+    let members = knots.iter().enumerate().flat_map(|(knot, moments)| moments.iter().map(move |it| (*it, knot)));
+    let knot_of: HashMap<Moment, usize> = members.collect();
     let mut inside: Vec<Vec<&Edge>> = vec![Vec::new(); knots.len()];
     for edge in &edges {
         if let Some(&knot) = knot_of.get(&edge.0).filter(|knot| knot_of.get(&edge.1) == Some(knot)) {
@@ -138,18 +126,12 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
             else {
                 continue;
             };
-            let mut ids: BTreeSet<&str> = path
-                .windows(2)
-                .filter_map(|pair| Some(&*(*whole.edge_weight(pair[0], pair[1])?)?.id))
-                .chain([&*order.id])
-                .collect();
+            let on_path = path.windows(2).filter_map(|pair| Some(&*(*whole.edge_weight(pair[0], pair[1])?)?.id));
+            let mut ids: BTreeSet<&str> = on_path.chain([&*order.id]).collect();
             blamed.extend(ids.iter().copied());
             for id in ids.clone().into_iter().take(100) {
-                if is_cyclic_directed(&graph(
-                    knot.iter()
-                        .copied()
-                        .filter(|edge| edge.2.is_none_or(|order| order.id != id && ids.contains(&*order.id))),
-                )) {
+                let is_kept = |edge: &&Edge| edge.2.is_none_or(|order| order.id != id && ids.contains(&*order.id));
+                if is_cyclic_directed(&graph(knot.iter().copied().filter(is_kept))) {
                     ids.remove(id);
                 }
             }

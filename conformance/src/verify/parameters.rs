@@ -82,18 +82,10 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
             }));
         }
         for parameter in metadata.parameters.iter().filter(|parameter| is_missing(resource, metadata, parameter)) {
-            let finding = input.fail(
-                &REQUIRED,
-                resource
-                    .flaw(format!("{} lacks the required parameter {}", resource.id, parameter.name))
-                    .about(&parameter.name),
-            );
+            let flaw = resource.flaw(format!("{} lacks the required parameter {}", resource.id, parameter.name));
             // With a default it may run all the same, but pcs and crmsh refuse it.
-            results.push(if parameter.default.is_some() {
-                Finding { level: Level::Should, ..finding }
-            } else {
-                finding
-            });
+            let level = if parameter.default.is_some() { Level::Should } else { Level::Must };
+            results.push(Finding { level, ..input.fail(&REQUIRED, flaw.about(&parameter.name)) });
         }
         for (group, members) in unique_groups(metadata) {
             let given = |parameter: &&Parameter| resource.parameters.get(&parameter.name);
@@ -164,12 +156,8 @@ fn is_missing(resource: &Resource, metadata: &Metadata, parameter: &Parameter) -
     let is_set = |name: &str| resource.parameters.get(name).is_some_and(|setting| !setting.value.is_empty());
     // Pacemaker tells a fence agent these itself.
     let is_supplied = resource.is_fence_device() && matches!(&*parameter.name, "action" | "port" | "plug" | "nodename");
-    let under_old_name = || {
-        metadata
-            .parameters
-            .iter()
-            .any(|old| is_set(&old.name) && successors(metadata, old).any(|new| new.name == parameter.name))
-    };
+    let replaces = |old: &Parameter| successors(metadata, old).any(|new| new.name == parameter.name);
+    let under_old_name = || metadata.parameters.iter().any(|old| is_set(&old.name) && replaces(old));
     parameter.required && !parameter.is_deprecated() && !is_set(&parameter.name) && !is_supplied && !under_old_name()
 }
 

@@ -53,29 +53,10 @@ pub fn is_enabled(cib: &Cib, resource: usize) -> bool {
     let is_stopped = |index: usize| {
         cib.resources[index].meta.get("target-role").is_some_and(|role| role.value.eq_ignore_ascii_case("stopped"))
     };
-    !cib.lineage(resource).any(is_stopped)
-        && !cib
-            .members(resource)
-            .into_iter()
-            .all(|member| cib.meta(member, "target-role").is_some_and(|role| role.eq_ignore_ascii_case("stopped")))
+    let inherits_stop =
+        |it: usize| cib.meta(it, "target-role").is_some_and(|role| role.eq_ignore_ascii_case("stopped"));
+    !cib.lineage(resource).any(is_stopped) && !cib.members(resource).into_iter().all(inherits_stop)
         || (cib.resources[resource].kind == Kind::Bundle && !is_stopped(resource))
-}
-
-/// The nodes on which no location constraint forbids a resource.
-pub fn allowed_nodes(cib: &Cib, resource: usize) -> Vec<usize> {
-    let own: Vec<(usize, i64)> = cib
-        .locations
-        .iter()
-        .filter(|it| cib.top(it.resource) == cib.top(resource) && it.role != Role::Promoted)
-        .flat_map(|it| it.scores.clone())
-        .collect();
-    let is_opt_in = cib.property("symmetric-cluster").and_then(crate::ocf::boolean) == Some(false);
-    (0..cib.nodes.len())
-        .filter(|&node| {
-            !own.contains(&(node, -INFINITY))
-                && (!is_opt_in || own.iter().any(|(named, score)| *named == node && *score >= 0))
-        })
-        .collect()
 }
 
 /// Every mandatory rule, with units still named by their top-level resource.
@@ -92,10 +73,8 @@ fn rules(cib: &Cib) -> Vec<((&str, &Span), Rule)> {
             && (role != Role::Promoted || cib.promoted_max(resource).is_none() || cib.is_ever_promoted(resource))
     };
     for location in cib.locations.iter().filter(|location| takes_part((location.resource, location.role))) {
-        invited
-            .entry(cib.top(location.resource))
-            .or_default()
-            .extend(location.scores.iter().filter(|(_, score)| *score >= 0).map(|(node, _)| *node));
+        let welcome = location.scores.iter().filter(|(_, score)| *score >= 0).map(|(node, _)| *node);
+        invited.entry(cib.top(location.resource)).or_default().extend(welcome);
         let banned: Vec<usize> =
             location.scores.iter().filter(|(_, score)| *score <= -INFINITY).map(|(node, _)| *node).collect();
         // Pacemaker ignores a ban of the promoted role on what has none, and takes one of the other role for all.
@@ -108,11 +87,8 @@ fn rules(cib: &Cib) -> Vec<((&str, &Span), Rule)> {
     let opt_in = cib.properties.get("symmetric-cluster").filter(|it| {
         crate::ocf::boolean(&it.value) == Some(false) && cib.unevaluated.is_empty() && !cib.nodes.is_empty()
     });
-    for (setting, top) in opt_in
-        .into_iter()
-        .flat_map(|setting| (0..cib.resources.len()).map(move |top| (setting, top)))
-        .filter(|(_, top)| cib.resources[*top].parent.is_none() && enabled[*top])
-    {
+    let tops = (0..cib.resources.len()).filter(|&top| cib.resources[top].parent.is_none() && enabled[top]);
+    for (top, setting) in tops.filter_map(|top| Some((top, opt_in?))) {
         let banned =
             (0..cib.nodes.len()).filter(|node| !invited.get(&top).is_some_and(|nodes| nodes.contains(node))).collect();
         rules.push(((OPT_IN, &setting.span), Rule::Ban((top, Role::Started), banned)));
@@ -122,11 +98,8 @@ fn rules(cib: &Cib) -> Vec<((&str, &Span), Rule)> {
     }) {
         let (dependent, primary) = (side(colocation.dependent), side(colocation.primary));
         let value = |node: usize| cib.nodes[node].attributes.get(&colocation.attribute);
-        let classes: Option<Vec<usize>> = (colocation.attribute != "#uname").then(|| {
-            (0..cib.nodes.len())
-                .map(|node| (0..node).find(|&other| value(other) == value(node)).unwrap_or(node))
-                .collect()
-        });
+        let class = |node: usize| (0..node).find(|&other| value(other) == value(node)).unwrap_or(node);
+        let classes = (colocation.attribute != "#uname").then(|| Vec::from_iter((0..cib.nodes.len()).map(class)));
         let is_unknowable = classes.is_some() && (0..cib.nodes.len()).all(|node| value(node).is_none());
         if dependent.1 != Role::Unpromoted
             && !is_unknowable
@@ -182,12 +155,8 @@ fn components(cib: &Cib) -> Vec<Component<'_>> {
 
 impl Component<'_> {
     fn problem(&self, cib: &Cib, deadline: Instant) -> Problem<'_> {
-        Problem::new(
-            &self.units,
-            if cib.nodes.is_empty() { PLENTY_OF_NODES.min(self.units.len() + 1) } else { cib.nodes.len() },
-            &self.demands,
-            deadline,
-        )
+        let nodes = if cib.nodes.is_empty() { PLENTY_OF_NODES.min(self.units.len() + 1) } else { cib.nodes.len() };
+        Problem::new(&self.units, nodes, &self.demands, deadline)
     }
 
     fn ids(&self, conflict: &[usize]) -> Vec<&str> {
@@ -197,19 +166,11 @@ impl Component<'_> {
     /// What a conflict amounts to.
     fn sentence(&self, cib: &Cib, conflict: &[usize], lost: Option<usize>) -> String {
         let rules = || conflict.iter().flat_map(|&demand| &self.demands[demand]);
-        let name = |&(unit, role): &Side| {
-            format!(
-                "{}{}",
-                if role == Role::Promoted { "the promoted " } else { "" },
-                cib.resources[self.resources[unit]].id
-            )
-        };
-        let named = |wanted: &dyn Fn(&Rule) -> bool| {
-            rules()
-                .filter(|rule| wanted(rule))
-                .flat_map(|rule| sides(&mut rule.clone()).iter().map(|side| name(side)).collect::<Vec<_>>())
-                .collect::<BTreeSet<_>>()
-        };
+        let prefix = |role: Role| if role == Role::Promoted { "the promoted " } else { "" };
+        let name = |&mut (unit, role): &mut Side| format!("{}{}", prefix(role), cib.resources[self.resources[unit]].id);
+        let names = |rule: &Rule| Vec::from_iter(sides(&mut rule.clone()).into_iter().map(name));
+        let named =
+            |wanted: &dyn Fn(&Rule) -> bool| BTreeSet::from_iter(rules().filter(|it| wanted(it)).flat_map(names));
         let (together, apart) =
             (named(&|rule| matches!(rule, Rule::Together(..))), named(&|rule| matches!(rule, Rule::Apart(..))));
         let (banned, nodes) =
@@ -229,7 +190,7 @@ impl Component<'_> {
             {
                 format!("{} must be both together and apart", list(apart))
             }
-            (false, false, _) => format!(
+            _ => format!(
                 "{} must be together and {} apart, and no choice of nodes does both",
                 list(together),
                 list(apart)
@@ -239,11 +200,8 @@ impl Component<'_> {
 
     fn finding(&self, input: &Input, rule: &RuleInfo, conflict: &[usize], message: String) -> Finding {
         let ids = self.ids(conflict);
-        let span = conflict
-            .iter()
-            .map(|&demand| self.names[demand].1)
-            .max_by_key(|span| span.start)
-            .unwrap_or(&input.cib.resources[self.resources[0]].span);
+        let last = conflict.iter().map(|&demand| self.names[demand].1).max_by_key(|span| span.start);
+        let span = last.unwrap_or(&input.cib.resources[self.resources[0]].span);
         let flaw = Flaw::at(span, format!("{message}, because of {}", list(&ids))).about(ids.join("+"));
         let resource = (ids == [OPT_IN]).then(|| &*input.cib.resources[self.resources[0]].id);
         let key = format!("{} {}", ids.join(" "), resource.unwrap_or_default());
@@ -259,11 +217,8 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
         earlier.iter().flat_map(|(old_cib, all)| all.iter().map(move |old| (old_cib, old))).any(|(old_cib, old)| {
             let chosen: Vec<usize> =
                 (0..old.names.len()).filter(|&demand| ids.contains(&old.names[demand].0)).collect();
-            let overlaps = || {
-                old.resources.iter().any(|&resource| {
-                    cib.find(&old_cib.resources[resource].id).is_some_and(|index| component.resources.contains(&index))
-                })
-            };
+            let successors = || old.resources.iter().filter_map(|&it| cib.find(&old_cib.resources[it].id));
+            let overlaps = || successors().any(|index| component.resources.contains(&index));
             chosen.len() == ids.len()
                 && overlaps()
                 && matches!(old.problem(old_cib, input.deadline).solve(&chosen, None), Answer::Infeasible(..))
@@ -291,11 +246,7 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
                         chosen.iter().copied().filter(|demand| !dropped.contains(demand)).collect::<Vec<_>>()
                     };
                     // A new conflict may share any constraint with an old one.
-                    pending.extend(if known {
-                        conflict.chunks(1).map(without).collect()
-                    } else {
-                        vec![without(&conflict)]
-                    });
+                    pending.extend(conflict.chunks(if known { 1 } else { usize::MAX }).map(without));
                     if found.insert(conflict.clone()) {
                         let doubt = if is_minimal { "" } else { " (time ran out before this set was made minimal)" };
                         let message = component.sentence(cib, &conflict, None) + doubt;
@@ -331,19 +282,13 @@ fn losses(input: &Input, component: &Component, problem: &mut Problem, mut suspe
     }
     let report = |(conflict, nodes): &(Vec<usize>, Vec<usize>)| {
         let names = list(nodes.iter().map(|&node| &input.cib.nodes[node].name));
-        let which = if nodes.len() == input.cib.nodes.len() {
-            "any node".into()
-        } else if nodes.len() > 1 {
-            format!("one of {names}")
-        } else {
-            names
+        let which = match nodes.len() {
+            all if all == input.cib.nodes.len() => "any node".into(),
+            1 => names,
+            _ => format!("one of {names}"),
         };
-        component.finding(
-            input,
-            &NODE_LOSS,
-            conflict,
-            format!("if {which} is lost, {}", component.sentence(input.cib, conflict, Some(nodes[0]))),
-        )
+        let message = format!("if {which} is lost, {}", component.sentence(input.cib, conflict, Some(nodes[0])));
+        component.finding(input, &NODE_LOSS, conflict, message)
     };
     by_conflict.iter().map(report).collect()
 }

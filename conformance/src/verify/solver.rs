@@ -46,14 +46,8 @@ pub struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     pub fn new(units: &[Unit], nodes: usize, demands: &'a [Vec<Rule>], deadline: Instant) -> Self {
-        let mut problem = Self {
-            demands,
-            solver: BasicSolver::default(),
-            places: Vec::new(),
-            selectors: Vec::new(),
-            alive: Vec::new(),
-            deadline,
-        };
+        let (solver, places, selectors, alive) = Default::default();
+        let mut problem = Self { demands, solver, places, selectors, alive, deadline };
         problem.solver.cb_mut().set_stop(move || Instant::now() > deadline);
         problem.alive = problem.fresh(nodes);
         units.iter().for_each(|unit| problem.add_unit(*unit));
@@ -91,14 +85,10 @@ impl<'a> Problem<'a> {
         let (promoted, unpromoted) = (self.fresh(runs.len()), self.fresh(runs.len()));
         self.at_least_one(&promoted, only_one);
         for ((&runs, &promoted), &unpromoted) in runs.iter().zip(&promoted).zip(&unpromoted) {
-            for clause in [
-                &[!promoted, runs][..],
-                &[!unpromoted, runs],
-                &[!promoted, !unpromoted],
-                &[!runs, promoted, unpromoted],
-            ] {
-                self.clause(clause.iter().copied());
-            }
+            self.clause([!promoted, runs]);
+            self.clause([!unpromoted, runs]);
+            self.clause([!promoted, !unpromoted]);
+            self.clause([!runs, promoted, unpromoted]);
         }
         self.places.push([runs, promoted, unpromoted]);
     }
@@ -139,14 +129,10 @@ impl<'a> Problem<'a> {
                 };
                 Answer::Feasible((0..self.alive.len()).filter(is_used).collect())
             }
-            Some(result) if result == lbool::FALSE => Answer::Infeasible(
-                chosen
-                    .iter()
-                    .copied()
-                    .filter(|&demand| self.solver.unsat_core_contains_var(self.selectors[demand].var()))
-                    .collect(),
-                false,
-            ),
+            Some(result) if result == lbool::FALSE => {
+                let is_needed = |demand: &usize| self.solver.unsat_core_contains_var(self.selectors[*demand].var());
+                Answer::Infeasible(chosen.iter().copied().filter(is_needed).collect(), false)
+            }
             _ => Answer::OutOfTime,
         }
     }
@@ -195,15 +181,11 @@ impl<'a> Problem<'a> {
                     continue;
                 }
                 crowd.push(unit);
-                room.extend(
-                    (0..self.alive.len())
-                        .filter(|node| Some(*node) != lost && !bans_of(unit).any(|(_, nodes)| nodes.contains(node))),
-                );
+                let is_open = |node: &usize| Some(*node) != lost && !bans_of(unit).any(|(_, it)| it.contains(node));
+                room.extend((0..self.alive.len()).filter(is_open));
                 if crowd.len() > room.len() {
-                    let pairs = crowd
-                        .iter()
-                        .enumerate()
-                        .flat_map(|(place, unit)| crowd[..place].iter().map(|other| separated[unit][other]));
+                    let pairs =
+                        (0..).zip(&crowd).flat_map(|(at, it)| crowd[..at].iter().map(|other| separated[it][other]));
                     let demands: BTreeSet<usize> =
                         pairs.chain(crowd.iter().flat_map(|&unit| bans_of(unit)).map(|(demand, _)| *demand)).collect();
                     // One demand for each pair and nothing else: without any of them, those two can share.
@@ -271,12 +253,8 @@ mod tests {
                 .map(|(single, promotes_one)| Unit { single, promotes_one })
                 .collect();
             let rule = |random: &mut fastrand::Rng| {
-                let [a, b] = [(); 2].map(|()| {
-                    (
-                        random.usize(..count),
-                        [Role::Started, Role::Started, Role::Promoted, Role::Unpromoted][random.usize(..4)],
-                    )
-                });
+                let roles = [Role::Started, Role::Started, Role::Promoted, Role::Unpromoted];
+                let [a, b] = [(); 2].map(|()| (random.usize(..count), roles[random.usize(..4)]));
                 let classes = (random.u8(..5) == 0).then(|| (0..nodes).map(|_| random.usize(..2)).collect());
                 match random.u8(..3) {
                     0 if a.0 != b.0 => Rule::Together(a, b, classes),
@@ -287,22 +265,14 @@ mod tests {
             let demands: Vec<Vec<Rule>> =
                 (0..random.usize(1..8)).map(|_| (0..random.usize(1..3)).map(|_| rule(&mut random)).collect()).collect();
             let (all, lost): (Vec<usize>, _) = ((0..demands.len()).collect(), random.bool().then_some(0));
-            let holds = |chosen: &[usize]| {
-                brute_force(
-                    &units,
-                    nodes,
-                    &chosen.iter().flat_map(|&demand| &demands[demand]).collect::<Vec<_>>(),
-                    lost,
-                )
-            };
+            let rules = |chosen: &[usize]| Vec::from_iter(chosen.iter().flat_map(|&demand| &demands[demand]));
+            let holds = |chosen: &[usize]| brute_force(&units, nodes, &rules(chosen), lost);
             match Problem::new(&units, nodes, &demands, Instant::now() + Duration::from_secs(600)).explain(&all, lost) {
                 Answer::Feasible(_) => assert!(holds(&all)),
                 Answer::Infeasible(conflict, is_minimal) => {
                     assert!(is_minimal && !holds(&conflict));
-                    assert!(
-                        (0..conflict.len())
-                            .all(|dropped| holds(&[&conflict[..dropped], &conflict[dropped + 1..]].concat()))
-                    );
+                    let without = |dropped: usize| [&conflict[..dropped], &conflict[dropped + 1..]].concat();
+                    assert!((0..conflict.len()).all(|dropped| holds(&without(dropped))));
                     conflicts += 1;
                 }
                 Answer::OutOfTime => unreachable!(),

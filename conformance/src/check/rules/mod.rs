@@ -1,5 +1,10 @@
 //! One file for each rule, by family.
 
+/// A family's rules, by their modules. One that is left out shows as dead code.
+macro_rules! family {
+    ($($module:ident),*) => { pub const RULES: &[&super::Rule] = &[$(&$module::RULE),*]; };
+}
+
 mod conduct;
 mod faults;
 mod inputs;

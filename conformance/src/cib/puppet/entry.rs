@@ -56,10 +56,8 @@ impl Entry<'_> {
     }
 
     pub fn element(&self, tag: &str, attributes: &[(&str, &[&str])]) -> Element {
-        let given = attributes.iter().filter_map(|(attribute, names)| Some((attribute, self.get(names)?)));
-        given.fold(Element::new(tag, &self.span()).with("id", &self.name), |element, (attribute, value)| {
-            element.with(attribute, value)
-        })
+        let given = attributes.iter().filter_map(|(attribute, names)| Some((*attribute, self.get(names)?)));
+        Element::new(tag, &self.span()).with("id", &self.name).with_all(given)
     }
 
     /// They come as a hash by name, or by `name:role`, or as a list of either those or flat hashes.
@@ -73,11 +71,8 @@ impl Entry<'_> {
                 .collect();
             for (key, settings) in if hash.get("name").is_some() { vec![(None, hash)] } else { named } {
                 let key = key.map(String::from).or_else(|| text(settings.get("name")?)).unwrap_or_default();
-                let mut pairs: Vec<Pair> = ["name", "role"]
-                    .iter()
-                    .zip(key.split(':'))
-                    .map(|(name, value)| ((*name).into(), value.into(), self.span_of(&key)))
-                    .collect();
+                let pair = |(name, value): (&str, &str)| (name.into(), value.into(), self.span_of(&key));
+                let mut pairs: Vec<Pair> = ["name", "role"].into_iter().zip(key.split(':')).map(pair).collect();
                 pairs.extend(self.pairs(Some(settings)).into_iter().filter(|(name, ..)| name != "name"));
                 if self.is_pacemaker && !key.starts_with("monitor") {
                     // The module lets only monitors recur.
@@ -93,22 +88,12 @@ impl Entry<'_> {
         let class = self.get(&["primitive_class"]).unwrap_or("ocf".into());
         let provider =
             self.get(&["primitive_provider", "provided_by"]).or(Some("heartbeat".into())).filter(|_| class == "ocf");
-        let agent: Vec<String> = [Some(class), provider, Some(self.get(&["primitive_type"]).unwrap_or_default())]
-            .into_iter()
-            .flatten()
-            .collect();
+        let parts = [Some(class), provider, Some(self.get(&["primitive_type"]).unwrap_or_default())];
+        let agent = Vec::from_iter(parts.into_iter().flatten()).join(":");
         let (parameters, meta) =
             (self.pairs(self.parameters.get("parameters")), self.pairs(self.parameters.get("metadata")));
-        let primitive = Definition {
-            id: self.name.clone(),
-            agent: agent.join(":"),
-            parameters,
-            meta,
-            operations: self.operations(),
-            clone: None,
-            span: self.span(),
-        }
-        .element();
+        let (id, operations, span) = (self.name.clone(), self.operations(), self.span());
+        let primitive = Definition { id, agent, parameters, meta, operations, clone: None, span }.element();
         let (tag, id, meta) = match self.get(&["complex_type"]).as_deref() {
             Some(tag @ ("clone" | "master")) => (tag.to_owned(), format!("{}-{tag}", self.name), "complex_metadata"),
             _ if self.get(&["promotable"]).as_deref() == Some("true") => {
@@ -116,30 +101,21 @@ impl Entry<'_> {
             }
             _ => return primitive,
         };
-        Element::new(&tag, &self.span()).with("id", &id).holding([primitive]).holding(build::set(
-            "meta_attributes",
-            &id,
-            &self.pairs(self.parameters.get(meta)),
-        ))
+        let meta = build::set("meta_attributes", &id, &self.pairs(self.parameters.get(meta)));
+        Element::new(&tag, &self.span()).with("id", &id).holding([primitive]).holding(meta)
     }
 
     pub fn location(&self) -> Element {
         let with_keys = |tag: &str, hash: &Value| {
             let scalars = hash.as_object().into_iter().flatten().filter(|(_, value)| !value.is_array());
-            scalars
-                .filter_map(|(name, value)| Some((name, text(value)?)))
-                .fold(Element::new(tag, &self.span()), |element, (name, value)| element.with(name, value))
+            Element::new(tag, &self.span()).with_all(scalars.filter_map(|(name, value)| Some((&**name, text(value)?))))
         };
         let rule = |hash: &Value| {
-            let expressions = items(hash.get("expressions").or(hash.get("expression")))
-                .iter()
-                .map(|expression| with_keys("expression", expression));
-            let rule = with_keys("rule", hash);
-            let needs_one = self.is_pacemaker && rule.get("boolean-op").is_none();
-            if needs_one { rule.with("boolean-op", "or") } else { rule }.holding(
-                expressions
-                    .chain(items(hash.get("date_expressions")).iter().map(|date| with_keys("date_expression", date))),
-            )
+            let all = |tag: &'static str, list| items(list).iter().map(move |item| with_keys(tag, item));
+            let rule =
+                with_keys("rule", hash).holding(all("expression", hash.get("expressions").or(hash.get("expression"))));
+            let rule = rule.holding(all("date_expression", hash.get("date_expressions")));
+            if self.is_pacemaker && rule.get("boolean-op").is_none() { rule.with("boolean-op", "or") } else { rule }
         };
         let attributes: &[(&str, &[&str])] =
             &[("rsc", &["primitive"]), ("node", &["node", "node_name"]), ("score", &["score"])];
@@ -155,21 +131,15 @@ impl Entry<'_> {
     /// A constraint whose sides are written `resource` or `resource:detail`.
     fn two_sided(&self, mut element: Element, sides: [(&str, &str, Option<String>); 2]) -> Element {
         for (attribute, detail, written) in sides {
-            for (name, value) in
-                [attribute, detail].into_iter().zip(written.iter().flat_map(|written| written.split(':')))
-            {
-                element = element.with(name, value);
-            }
+            element =
+                element.with_all([attribute, detail].into_iter().zip(written.iter().flat_map(|it| it.split(':'))));
         }
         element
     }
 
     pub fn colocations(&self) -> Vec<Element> {
-        let base = || {
-            Element::new("rsc_colocation", &self.span())
-                .with("id", &self.name)
-                .with("score", self.get(&["score"]).unwrap_or("INFINITY".into()))
-        };
+        let score = self.get(&["score"]).unwrap_or("INFINITY".into());
+        let base = || self.element("rsc_colocation", &[]).with("score", &score);
         let pair = |primary: Option<String>, dependent: Option<String>| {
             self.two_sided(base(), [("rsc", "rsc-role", dependent), ("with-rsc", "with-rsc-role", primary)])
         };
@@ -215,21 +185,8 @@ impl Entry<'_> {
     }
 
     pub fn clone_settings(&self) -> Vec<Pair> {
-        let known = [
-            "clone_max",
-            "clone_node_max",
-            "globally_unique",
-            "promotable",
-            "promoted_max",
-            "promoted_node_max",
-            "notify_clones",
-            "interleave",
-        ];
-        known
-            .iter()
-            .filter_map(|name| {
-                Some((name.trim_end_matches("_clones").replace('_', "-"), self.get(&[name])?, self.span_of(name)))
-            })
-            .collect()
+        let known = "clone_max clone_node_max globally_unique promotable promoted_max promoted_node_max notify_clones interleave";
+        let meta = |name: &str| name.trim_end_matches("_clones").replace('_', "-");
+        known.split(' ').filter_map(|name| Some((meta(name), self.get(&[name])?, self.span_of(name)))).collect()
     }
 }

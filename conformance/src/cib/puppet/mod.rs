@@ -35,13 +35,8 @@ struct Declared {
 /// The configuration, and what was left out of it. The JSON begins at `from`.
 pub fn convert(text_of_file: &str, from: usize) -> Result<(Element, Vec<Flaw>), Flaw> {
     let flaw = |base: usize, error: serde_json::Error| {
-        let at = base
-            + text_of_file[base..]
-                .split_inclusive('\n')
-                .take(error.line().saturating_sub(1))
-                .map(str::len)
-                .sum::<usize>()
-            + error.column().saturating_sub(1);
+        let lines = text_of_file[base..].split_inclusive('\n').take(error.line().saturating_sub(1));
+        let at = base + lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
         Flaw::at(
             &(at..at),
             format!("this is no Puppet catalog: {}", error.to_string().split(" at line ").next().unwrap_or_default()),
@@ -87,29 +82,18 @@ pub fn convert(text_of_file: &str, from: usize) -> Result<(Element, Vec<Flaw>), 
             .flat_map(|key| items(entry.parameters.get(*key)))
             .filter_map(text);
         let take = |name: String| {
-            places.remove(&name).and_then(|place| resources.remove(&place)).ok_or_else(|| {
-                Flaw::at(
-                    &entry.span_of(&name),
-                    format!("{} holds {name}, which the catalog does not declare, or gives to another", entry.name),
-                )
-            })
+            let message =
+                format!("{} holds {name}, which the catalog does not declare, or gives to another", entry.name);
+            let found = places.remove(&name).and_then(|place| resources.remove(&place));
+            found.ok_or_else(|| Flaw::at(&entry.span_of(&name), message))
         };
         let members = names.map(take).collect::<Result<Vec<Element>, Flaw>>()?;
         places.insert(entry.name.clone(), entry.offset);
-        resources.insert(
-            entry.offset,
-            entry.element(tag, &[]).holding(members).holding(build::set(
-                "meta_attributes",
-                &entry.name,
-                &entry.clone_settings(),
-            )),
-        );
+        let meta = build::set("meta_attributes", &entry.name, &entry.clone_settings());
+        resources.insert(entry.offset, entry.element(tag, &[]).holding(members).holding(meta));
     }
-    let constraints: Vec<Element> = all(&["location"])
-        .map(Entry::location)
-        .chain(all(&["colocation"]).flat_map(Entry::colocations))
-        .chain(all(&["order"]).map(Entry::order))
-        .collect();
+    let placing = all(&["location"]).map(Entry::location).chain(all(&["colocation"]).flat_map(Entry::colocations));
+    let constraints: Vec<Element> = placing.chain(all(&["order"]).map(Entry::order)).collect();
     // They are listed under their ids.
     let nodes = all(&["nodes"]).filter_map(|entry| entry.parameters.get("nodes")?.as_object()).flatten();
     let nodes = nodes.map(|(id, node)| {

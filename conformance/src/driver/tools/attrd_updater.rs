@@ -30,11 +30,8 @@ pub fn run(args: &[String], cluster: &Cluster, attributes: &mut Attributes) -> A
     }
     let name = args.value("name").ok_or_else(|| Refusal::usage("Command requires --name argument"))?;
     // The first write decides whether an attribute is private.
-    let known = attributes
-        .0
-        .iter()
-        .find(|known| known.name == name && matches!(known.scope, Scope::Reboot | Scope::Private))
-        .map(|known| known.scope);
+    let namesakes = attributes.0.iter().filter(|known| known.name == name);
+    let known = namesakes.map(|known| known.scope).find(|scope| matches!(scope, Scope::Reboot | Scope::Private));
     let scope = known.unwrap_or(if args.has("private") { Scope::Private } else { Scope::Reboot });
     let node = cluster.node(args.value("node")).unwrap_or(args.value("node").unwrap_or_default());
     match command {
@@ -42,20 +39,12 @@ pub fn run(args: &[String], cluster: &Cluster, attributes: &mut Attributes) -> A
             Err(Refusal::Error(78, format!("Could not query value of {name}: attribute does not exist")))
         }
         "query" => {
-            let show = |node: &str| {
-                format!(
-                    "name=\"{name}\" host=\"{node}\" value=\"{}\"\n",
-                    attributes.get(scope, node, name).unwrap_or_default()
-                )
-            };
+            let value = |node: &str| attributes.get(scope, node, name).unwrap_or_default();
+            let show = |node: &str| format!("name=\"{name}\" host=\"{node}\" value=\"{}\"\n", value(node));
             let in_agent = std::env::var_os("OCF_RESKEY_CRM_meta_on_node").is_some();
             if args.has("all") || !(args.has("node") || in_agent) {
-                Ok(attributes
-                    .0
-                    .iter()
-                    .filter(|known| known.name == name && known.scope == scope)
-                    .map(|known| show(&known.node))
-                    .collect())
+                let everywhere = attributes.0.iter().filter(|known| known.name == name && known.scope == scope);
+                Ok(everywhere.map(|known| show(&known.node)).collect())
             } else {
                 Ok(show(node))
             }

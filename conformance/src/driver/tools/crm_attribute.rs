@@ -30,15 +30,12 @@ pub fn run(as_crm_master: bool, args: &[String], cluster: &Cluster, attributes: 
     let name = match resource {
         Some(resource) if is_score => Some(format!("master-{resource}")),
         None if as_crm_master => {
-            return Err(Refusal::Error(
-                1,
-                "This program should normally only be invoked from inside an OCF resource agent".into(),
-            ));
+            let message = "This program should normally only be invoked from inside an OCF resource agent";
+            return Err(Refusal::Error(1, message.into()));
         }
         None if is_score => {
-            return Err(Refusal::usage(
-                "-p/--promotion must be called from an OCF resource agent or with a resource ID specified",
-            ));
+            let message = "-p/--promotion must be called from an OCF resource agent or with a resource ID specified";
+            return Err(Refusal::usage(message));
         }
         // Utilization has a set of its own, so its names cannot collide with others.
         _ => args

@@ -1,16 +1,14 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "known-exit-codes",
-        level: Level::Should,
-        summary: "every action ends with one of OCF's exit codes",
-        source: "OCF 1.1, Exit Status Codes",
-        explanation: "Pacemaker takes any other code, and death by a signal, for a generic error. It usually means \
-                      that the code of the last command leaked out. The degraded codes 190 and 191 belong to monitor: \
-                      before 2.1.6, Pacemaker takes them from other actions for failures.",
-    },
-    needs: &[],
+    name: "known-exit-codes",
+    level: Level::Should,
+    summary: "every action ends with one of OCF's exit codes",
+    source: "OCF 1.1, Exit Status Codes",
+    explanation: "Pacemaker takes any other code, and death by a signal, for a generic error. It usually means that \
+                  the code of the last command leaked out. The degraded codes 190 and 191 belong to monitor: before \
+                  2.1.6, Pacemaker takes them from other actions for failures.",
+    needs: "",
     check: Check::Watch(check),
 };
 

@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "exit-reasons",
-        level: Level::Advice,
-        summary: "a failure comes with a reason",
-        source: "Pacemaker Administration, Resource Agents",
-        explanation: "Pacemaker shows a line that begins with ocf-exit-reason: on standard error beside the failed \
-                      action. Without it, the operator sees only \"not configured\" and has to search the logs.",
-    },
-    needs: &[],
+    name: "exit-reasons",
+    level: Level::Advice,
+    summary: "a failure comes with a reason",
+    source: "Pacemaker Administration, Resource Agents",
+    explanation: "Pacemaker shows a line that begins with ocf-exit-reason: on standard error beside the failed action. \
+                  Without it, the operator sees only \"not configured\" and has to search the logs.",
+    needs: "",
     check: Check::Watch(check),
 };
 

@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "timeout-headroom",
-        level: Level::Advice,
-        summary: "no action comes close to its advertised timeout",
-        source: "Good practice",
-        explanation: "A cluster node under load is slower than a test. This reports an action that took more than \
-                      four fifths of its time with nothing else running, each time that it was tried.",
-    },
-    needs: &["within-timeout"],
+    name: "timeout-headroom",
+    level: Level::Advice,
+    summary: "no action comes close to its advertised timeout",
+    source: "Good practice",
+    explanation: "A cluster node under load is slower than a test. This reports an action that took more than four \
+                  fifths of its time with nothing else running, each time that it was tried.",
+    needs: "within-timeout",
     check: Check::Watch(check),
 };
 

@@ -1,19 +1,13 @@
 //! Rules that judge every call of every case.
 
-pub mod exit_codes;
-pub mod exit_reasons;
-pub mod headroom;
-pub mod output;
-pub mod pipes;
-pub mod timeouts;
-pub mod tool_use;
+mod exit_codes;
+mod exit_reasons;
+mod headroom;
+mod output;
+mod pipes;
+mod timeouts;
+mod tool_use;
 
-pub const RULES: &[&super::Rule] = &[
-    &timeouts::RULE,
-    &headroom::RULE,
-    &exit_codes::RULE,
-    &output::RULE,
-    &pipes::RULE,
-    &tool_use::RULE,
-    &exit_reasons::RULE,
-];
+family! {
+    timeouts, headroom, exit_codes, output, pipes, tool_use, exit_reasons
+}

@@ -1,16 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "pipes-released",
-        level: Level::Should,
-        summary: "no lasting process keeps the agent's output pipes",
-        source: "Pacemaker's executor",
-        explanation: "Pacemaker closes both pipes when the agent exits, so a daemon that inherited one dies on its \
-                      next write, and other callers wait for ever. Redirect a daemon's output to a file or to \
-                      /dev/null.",
-    },
-    needs: &[],
+    name: "pipes-released",
+    level: Level::Should,
+    summary: "no lasting process keeps the agent's output pipes",
+    source: "Pacemaker's executor",
+    explanation: "Pacemaker closes both pipes when the agent exits, so a daemon that inherited one dies on its next \
+                  write, and other callers wait for ever. Redirect a daemon's output to a file or to /dev/null.",
+    needs: "",
     check: Check::Watch(check),
 };
 

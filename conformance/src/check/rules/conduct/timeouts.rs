@@ -1,16 +1,14 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "within-timeout",
-        level: Level::Must,
-        summary: "no action outlasts the timeout that the agent advertises",
-        source: "OCF 1.1, Resource Agent Meta-Data; Pacemaker's executor",
-        explanation: "pcs configures the advertised timeouts, and Pacemaker kills an action that outlasts its own. A \
-                      late stop fences the node. Calls that meet an injected fault are judged by other rules. If this \
-                      host is slower than the agent's usual one, use --timeout.",
-    },
-    needs: &[],
+    name: "within-timeout",
+    level: Level::Must,
+    summary: "no action outlasts the timeout that the agent advertises",
+    source: "OCF 1.1, Resource Agent Meta-Data; Pacemaker's executor",
+    explanation: "pcs configures the advertised timeouts, and Pacemaker kills an action that outlasts its own. A late \
+                  stop fences the node. Calls that meet an injected fault are judged by other rules. If this host is \
+                  slower than the agent's usual one, use --timeout.",
+    needs: "",
     check: Check::Watch(check),
 };
 

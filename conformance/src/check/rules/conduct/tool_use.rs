@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "cluster-tool-usage",
-        level: Level::Should,
-        summary: "cluster tools are called with arguments that they accept",
-        source: "Pacemaker's command-line tools",
-        explanation: "A call that the tool rejects as a usage error has no effect, and agents rarely look at its exit \
-                      code. An empty variable in the arguments is the usual cause.",
-    },
-    needs: &[],
+    name: "cluster-tool-usage",
+    level: Level::Should,
+    summary: "cluster tools are called with arguments that they accept",
+    source: "Pacemaker's command-line tools",
+    explanation: "A call that the tool rejects as a usage error has no effect, and agents rarely look at its exit \
+                  code. An empty variable in the arguments is the usual cause.",
+    needs: "",
     check: Check::Watch(check),
 };
 

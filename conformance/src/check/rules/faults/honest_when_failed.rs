@@ -1,22 +1,14 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "honest-when-failed",
-        level: Level::Must,
-        summary: "start, promote, demote and stop claim no false success on a service that has died",
-        source: "OCF 1.1, Resource Agent Actions",
-        explanation: "The service can die just before any action. Recovering it and failing both pass; success must \
-                      be true.",
-    },
-    needs: &[
-        "start-when-stopped",
-        "promote-when-running",
-        "promote-when-stopped",
-        "demote-when-stopped",
-        "demote-when-promoted",
-        "monitor-sees-crash",
-    ],
+    name: "honest-when-failed",
+    level: Level::Must,
+    summary: "start, promote, demote and stop claim no false success on a service that has died",
+    source: "OCF 1.1, Resource Agent Actions",
+    explanation: "The service can die just before any action. Recovering it and failing both pass; success must be \
+                  true.",
+    needs: "start-when-stopped promote-when-running promote-when-stopped demote-when-stopped demote-when-promoted \
+            monitor-sees-crash",
     check: Check::Stress(check),
 };
 

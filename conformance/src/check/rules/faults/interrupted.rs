@@ -5,26 +5,16 @@ use crate::check::prelude::*;
 use crate::sandbox::{Interrupt, Point, Tracing};
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "interrupted-action",
-        level: Level::Should,
-        summary: "the resource recovers after an action was killed midway",
-        source: "Pacemaker's executor",
-        explanation: "A timeout kills the agent's process group without warning, and stop follows. Locks and \
-                      half-made state must not block that stop or the next start, and a service that start was \
-                      waiting for must be found and stopped. ocfkit kills each operation at its first pause, and at \
-                      its middle and last commands.",
-    },
-    needs: &[
-        "start-when-stopped",
-        "stop-when-stopped",
-        "stop-when-running",
-        "stop-leaves-nothing",
-        "start-after-stop",
-        "stop-after-crash",
-        "start-after-crash",
-        "stop-when-promoted",
-    ],
+    name: "interrupted-action",
+    level: Level::Should,
+    summary: "the resource recovers after an action was killed midway",
+    source: "Pacemaker's executor",
+    explanation: "A timeout kills the agent's process group without warning, and stop follows. Locks and half-made \
+                  state must not block that stop or the next start, and a service that start was waiting for must be \
+                  found and stopped. ocfkit kills each operation at its first pause, and at its middle and last \
+                  commands.",
+    needs: "start-when-stopped stop-when-stopped stop-when-running stop-leaves-nothing start-after-stop \
+            stop-after-crash start-after-crash stop-when-promoted",
     check: Check::Stress(check),
 };
 

@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "junk-pid-file",
-        level: Level::Should,
-        summary: "an empty or garbled pid file does not block recovery",
-        source: "Good practice",
-        explanation: "A power cut or a full disk leaves such files. With no service running, monitor must not report \
-                      one, and stop and start must work.",
-    },
-    needs: &["monitor-sees-crash", "stop-after-crash", "start-after-crash"],
+    name: "junk-pid-file",
+    level: Level::Should,
+    summary: "an empty or garbled pid file does not block recovery",
+    source: "Good practice",
+    explanation: "A power cut or a full disk leaves such files. With no service running, monitor must not report one, \
+                  and stop and start must work.",
+    needs: "monitor-sees-crash stop-after-crash start-after-crash",
     check: Check::Stress(check),
 };
 

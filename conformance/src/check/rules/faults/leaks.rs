@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "monitor-leaks-nothing",
-        level: Level::Should,
-        summary: "monitor leaves no growing trail of files or processes",
-        source: "Good practice",
-        explanation: "Monitor runs thousands of times a day, so one stray temporary file or process for each call \
-                      fills the node.",
-    },
-    needs: &[],
+    name: "monitor-leaks-nothing",
+    level: Level::Should,
+    summary: "monitor leaves no growing trail of files or processes",
+    source: "Good practice",
+    explanation: "Monitor runs thousands of times a day, so one stray temporary file or process for each call fills \
+                  the node.",
+    needs: "",
     check: Check::Stress(check),
 };
 

@@ -1,33 +1,21 @@
 //! Rules that break something, and judge how the agent copes.
 
-pub mod honest_when_failed;
-pub mod interrupted;
-pub mod junk_pid;
-pub mod leaks;
-pub mod monitor_frozen;
-pub mod monitor_sees_crash;
-pub mod reboot;
-pub mod recycled_pid;
-pub mod score_restored;
-pub mod sequences;
-pub mod start_after_crash;
-pub mod stop_after_crash;
-pub mod stop_frozen;
-pub mod tools_fail;
+mod honest_when_failed;
+mod interrupted;
+mod junk_pid;
+mod leaks;
+mod monitor_frozen;
+mod monitor_sees_crash;
+mod reboot;
+mod recycled_pid;
+mod score_restored;
+mod sequences;
+mod start_after_crash;
+mod stop_after_crash;
+mod stop_frozen;
+mod tools_fail;
 
-pub const RULES: &[&super::Rule] = &[
-    &monitor_sees_crash::RULE,
-    &stop_after_crash::RULE,
-    &start_after_crash::RULE,
-    &honest_when_failed::RULE,
-    &monitor_frozen::RULE,
-    &stop_frozen::RULE,
-    &recycled_pid::RULE,
-    &junk_pid::RULE,
-    &reboot::RULE,
-    &interrupted::RULE,
-    &tools_fail::RULE,
-    &score_restored::RULE,
-    &leaks::RULE,
-    &sequences::RULE,
-];
+family! {
+    monitor_sees_crash, stop_after_crash, start_after_crash, honest_when_failed, monitor_frozen, stop_frozen,
+    recycled_pid, junk_pid, reboot, interrupted, tools_fail, score_restored, leaks, sequences
+}

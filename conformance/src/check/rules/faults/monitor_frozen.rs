@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "monitor-when-frozen",
-        level: Level::Must,
-        summary: "monitor does not call a hung service stopped",
-        source: "OCF 1.1, Exit Status Codes",
-        explanation: "7 means cleanly stopped. After a probe says so, Pacemaker sends no stop and may start a second \
-                      copy while the first still exists. Success, an error and a timeout all pass.",
-    },
-    needs: &["probe-when-running"],
+    name: "monitor-when-frozen",
+    level: Level::Must,
+    summary: "monitor does not call a hung service stopped",
+    source: "OCF 1.1, Exit Status Codes",
+    explanation: "7 means cleanly stopped. After a probe says so, Pacemaker sends no stop and may start a second copy \
+                  while the first still exists. Success, an error and a timeout all pass.",
+    needs: "probe-when-running",
     check: Check::Stress(check),
 };
 

@@ -3,16 +3,14 @@ use rustix::process::Signal;
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "monitor-sees-crash",
-        level: Level::Must,
-        summary: "monitor notices that the service has died",
-        source: "OCF 1.1, Resource Agent Actions: monitor",
-        explanation: "A pid file or a state file outlives the process. Look at the service itself. Both 7 and an \
-                      error pass. A helper that survives is not the service either: this is tried if the death of the \
-                      process in a pid file closes every port for good.",
-    },
-    needs: &[],
+    name: "monitor-sees-crash",
+    level: Level::Must,
+    summary: "monitor notices that the service has died",
+    source: "OCF 1.1, Resource Agent Actions: monitor",
+    explanation: "A pid file or a state file outlives the process. Look at the service itself. Both 7 and an error \
+                  pass. A helper that survives is not the service either: this is tried if the death of the process in \
+                  a pid file closes every port for good.",
+    needs: "",
     check: Check::Stress(check),
 };
 

@@ -1,16 +1,14 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "start-after-reboot",
-        level: Level::Should,
-        summary: "the resource starts after a reboot has emptied /run",
-        source: "Good practice",
-        explanation: "Under a cluster, no init script or unit makes the service's directory in /run, so the agent has \
-                      to. Directories that tmpfiles.d lists come back. A pid file that you placed elsewhere is also \
-                      tried in a directory under /run.",
-    },
-    needs: &["start-when-stopped", "monitor-sees-crash", "stop-after-crash", "start-after-crash", "probe-when-stopped"],
+    name: "start-after-reboot",
+    level: Level::Should,
+    summary: "the resource starts after a reboot has emptied /run",
+    source: "Good practice",
+    explanation: "Under a cluster, no init script or unit makes the service's directory in /run, so the agent has to. \
+                  Directories that tmpfiles.d lists come back. A pid file that you placed elsewhere is also tried in a \
+                  directory under /run.",
+    needs: "start-when-stopped monitor-sees-crash stop-after-crash start-after-crash probe-when-stopped",
     check: Check::Stress(check),
 };
 

@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "recycled-pid",
-        level: Level::Should,
-        summary: "a pid file that names a stranger is not trusted",
-        source: "Good practice",
-        explanation: "After a crash or a reboot, another process can have the recorded pid. Compare its start time or \
-                      its command before calling the service running, and before sending a signal.",
-    },
-    needs: &["start-when-stopped", "monitor-sees-crash", "stop-after-crash", "start-after-crash"],
+    name: "recycled-pid",
+    level: Level::Should,
+    summary: "a pid file that names a stranger is not trusted",
+    source: "Good practice",
+    explanation: "After a crash or a reboot, another process can have the recorded pid. Compare its start time or its \
+                  command before calling the service running, and before sending a signal.",
+    needs: "start-when-stopped monitor-sees-crash stop-after-crash start-after-crash",
     check: Check::Stress(check),
 };
 
@@ -29,11 +27,8 @@ fn check(lab: &Lab) -> Judged {
     let (mut case, files) = crashed(lab)?;
     let stranger = case.machine.bystander()?;
     for file in &files {
-        case.machine.sandbox.write(
-            &file.path,
-            file.text.replacen(&file.pid.to_string(), &stranger.pid.to_string(), 1),
-            0o644,
-        )?;
+        let text = file.text.replacen(&file.pid.to_string(), &stranger.pid.to_string(), 1);
+        case.machine.sandbox.write(&file.path, text, 0o644)?;
         case.disturb(format!("the pid in {} now belongs to an unrelated process", file.path.display()));
     }
     let monitor = case.call(Move::Monitor(None))?;
@@ -50,10 +45,7 @@ fn check(lab: &Lab) -> Judged {
         return Err(failure.causing("a dead service goes unnoticed, or an innocent process dies").into());
     }
     let stop = stop?;
-    let recovery = if stop.succeeded() {
-        case.achieve(Op::Start).map(drop)
-    } else {
-        Err(case.wrong(&stop, Code::SUCCESS.to_string()).into())
-    };
+    let refusal = || Err(case.wrong(&stop, Code::SUCCESS.to_string()).into());
+    let recovery = if stop.succeeded() { case.achieve(Op::Start).map(drop) } else { refusal() };
     recovery.given("when a stranger had the recorded pid")
 }

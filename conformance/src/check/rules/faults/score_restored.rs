@@ -2,16 +2,13 @@ use crate::check::prelude::*;
 use crate::check::rules::life_cycle::score_set::turns_up;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "score-restored",
-        level: Level::Should,
-        summary: "a lost promotion score comes back",
-        source: "Pacemaker Explained, Node Attributes",
-        explanation: "Transient attributes go when Pacemaker restarts on a node, while the service may run on. If \
-                      only start sets the score, the instance is demoted and never promoted again. Set it in monitor \
-                      too.",
-    },
-    needs: &["score-set", "probe-when-promoted"],
+    name: "score-restored",
+    level: Level::Should,
+    summary: "a lost promotion score comes back",
+    source: "Pacemaker Explained, Node Attributes",
+    explanation: "Transient attributes go when Pacemaker restarts on a node, while the service may run on. If only \
+                  start sets the score, the instance is demoted and never promoted again. Set it in monitor too.",
+    needs: "score-set probe-when-promoted",
     check: Check::Stress(check),
 };
 
@@ -27,18 +24,10 @@ fn check(lab: &Lab) -> Judged {
         if turns_up(&mut case)? {
             return Ok(());
         }
-        let failure = case.failure(
-            format!("probe and monitor do not restore the score of a {state} instance"),
-            "a score of 0 or more",
-            "no score",
-        );
+        let message = format!("probe and monitor do not restore the score of a {state} instance");
+        let failure = Failure { replayable: true, ..case.failure(message, "a score of 0 or more", "no score") };
+        let failure = failure.causing("Pacemaker does not promote this instance again");
         // A replica's score may rightly be left to the promoted instance, which is not here.
-        Err(Failure {
-            replayable: true,
-            ..failure
-                .causing("Pacemaker does not promote this instance again")
-                .only_if(state == State::Running, Level::Advice)
-        }
-        .into())
+        Err(failure.only_if(state == State::Running, Level::Advice).into())
     })
 }

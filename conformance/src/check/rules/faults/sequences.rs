@@ -2,34 +2,17 @@ use crate::check::prelude::*;
 use std::time::{Duration, Instant};
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "random-sequences",
-        level: Level::Must,
-        summary: "any sequence that Pacemaker can produce follows the state model",
-        source: "OCF 1.1, Resource Agent Actions",
-        explanation: "Seeded random walks mix the actions, crashes and reboots that a cluster really produces, to \
-                      find faults that depend on history. A failing walk is shrunk to the shortest one that still \
-                      fails. --explore gives the search more time, and --seed changes it.",
-    },
-    needs: &[
-        "within-timeout",
-        "probe-when-stopped",
-        "start-when-stopped",
-        "probe-when-running",
-        "stop-when-stopped",
-        "stop-when-running",
-        "stop-leaves-nothing",
-        "start-after-stop",
-        "promote-when-running",
-        "probe-when-promoted",
-        "demote-when-promoted",
-        "promoted-recovery",
-        "reload-keeps-state",
-        "monitor-sees-crash",
-        "stop-after-crash",
-        "start-after-crash",
-        "start-after-reboot",
-    ],
+    name: "random-sequences",
+    level: Level::Must,
+    summary: "any sequence that Pacemaker can produce follows the state model",
+    source: "OCF 1.1, Resource Agent Actions",
+    explanation: "Seeded random walks mix the actions, crashes and reboots that a cluster really produces, to find \
+                  faults that depend on history. A failing walk is shrunk to the shortest one that still fails. \
+                  --explore gives the search more time, and --seed changes it.",
+    needs: "within-timeout probe-when-stopped start-when-stopped probe-when-running stop-when-stopped \
+            stop-when-running stop-leaves-nothing start-after-stop promote-when-running probe-when-promoted \
+            demote-when-promoted promoted-recovery reload-keeps-state monitor-sees-crash stop-after-crash \
+            start-after-crash start-after-reboot",
     check: Check::Explore(check),
 };
 

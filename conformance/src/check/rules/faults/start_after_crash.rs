@@ -1,15 +1,12 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "start-after-crash",
-        level: Level::Must,
-        summary: "the resource starts again after a crash and a stop",
-        source: "OCF 1.1, Resource Agent Actions: start",
-        explanation: "What the dead service left behind must not be in the way, or the resource is banned from the \
-                      node.",
-    },
-    needs: &["start-when-stopped", "start-after-stop", "monitor-sees-crash", "stop-after-crash"],
+    name: "start-after-crash",
+    level: Level::Must,
+    summary: "the resource starts again after a crash and a stop",
+    source: "OCF 1.1, Resource Agent Actions: start",
+    explanation: "What the dead service left behind must not be in the way, or the resource is banned from the node.",
+    needs: "start-when-stopped start-after-stop monitor-sees-crash stop-after-crash",
     check: Check::Stress(check),
 };
 

@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "stop-after-crash",
-        level: Level::Must,
-        summary: "stop succeeds after the service has died",
-        source: "OCF 1.1, Resource Agent Actions: stop",
-        explanation: "Every recovery begins with stop. If that fails because there is nothing to signal, a crash \
-                      costs the whole node.",
-    },
-    needs: &["stop-when-stopped", "stop-when-running", "monitor-sees-crash"],
+    name: "stop-after-crash",
+    level: Level::Must,
+    summary: "stop succeeds after the service has died",
+    source: "OCF 1.1, Resource Agent Actions: stop",
+    explanation: "Every recovery begins with stop. If that fails because there is nothing to signal, a crash costs the \
+                  whole node.",
+    needs: "stop-when-stopped stop-when-running monitor-sees-crash",
     check: Check::Stress(check),
 };
 

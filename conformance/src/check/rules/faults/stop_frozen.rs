@@ -1,16 +1,14 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "stop-when-frozen",
-        level: Level::Must,
-        summary: "stop ends a hung service within its timeout",
-        source: "OCF 1.1, Resource Agent Actions: stop",
-        explanation: "Send SIGKILL when SIGTERM has not worked, early enough to fit into OCF_RESKEY_CRM_meta_timeout. \
-                      Failing or timing out fences the node where a kill would have done, and is reported as should. \
-                      Claiming success while the process exists is reported as must.",
-    },
-    needs: &["stop-when-running", "stop-leaves-nothing", "monitor-when-frozen"],
+    name: "stop-when-frozen",
+    level: Level::Must,
+    summary: "stop ends a hung service within its timeout",
+    source: "OCF 1.1, Resource Agent Actions: stop",
+    explanation: "Send SIGKILL when SIGTERM has not worked, early enough to fit into OCF_RESKEY_CRM_meta_timeout. \
+                  Failing or timing out fences the node where a kill would have done, and is reported as should. \
+                  Claiming success while the process exists is reported as must.",
+    needs: "stop-when-running stop-leaves-nothing monitor-when-frozen",
     check: Check::Stress(check),
 };
 

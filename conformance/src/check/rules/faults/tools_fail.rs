@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "cluster-tools-fail",
-        level: Level::Should,
-        summary: "monitor and stop cope with cluster tools that fail",
-        source: "Good practice",
-        explanation: "The attribute daemon can be busy or restarting. A score that cannot be written is no reason to \
-                      call the service stopped, nor to fail a stop and have the node fenced.",
-    },
-    needs: &["stop-when-running", "stop-leaves-nothing"],
+    name: "cluster-tools-fail",
+    level: Level::Should,
+    summary: "monitor and stop cope with cluster tools that fail",
+    source: "Good practice",
+    explanation: "The attribute daemon can be busy or restarting. A score that cannot be written is no reason to call \
+                  the service stopped, nor to fail a stop and have the node fenced.",
+    needs: "stop-when-running stop-leaves-nothing",
     check: Check::Stress(check),
 };
 

@@ -1,24 +1,15 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "awkward-path",
-        level: Level::Should,
-        summary: "spaces and pattern characters in a path do no harm",
-        source: "Good practice",
-        explanation: "An unquoted variable splits at spaces and expands patterns, so the agent misreads its state or \
-                      touches the wrong file. ocfkit repeats the life cycle with {dir} under such a name. An agent \
-                      that refuses the value in validate-all passes.",
-    },
-    needs: &[
-        "probe-when-stopped",
-        "start-when-stopped",
-        "stop-when-running",
-        "stop-leaves-nothing",
-        "probe-when-running",
-        "promote-when-running",
-        "demote-when-promoted",
-    ],
+    name: "awkward-path",
+    level: Level::Should,
+    summary: "spaces and pattern characters in a path do no harm",
+    source: "Good practice",
+    explanation: "An unquoted variable splits at spaces and expands patterns, so the agent misreads its state or \
+                  touches the wrong file. ocfkit repeats the life cycle with {dir} under such a name. An agent that \
+                  refuses the value in validate-all passes.",
+    needs: "probe-when-stopped start-when-stopped stop-when-running stop-leaves-nothing probe-when-running \
+            promote-when-running demote-when-promoted",
     check: Check::Stress(check),
 };
 

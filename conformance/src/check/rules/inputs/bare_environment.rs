@@ -1,23 +1,14 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "bare-environment",
-        level: Level::Should,
-        summary: "the life cycle works with only the variables that OCF promises",
-        source: "OCF 1.1, Environment Variables",
-        explanation: "Timeouts, intervals, node names and the HA_ variables are Pacemaker's additions, and other \
-                      callers leave them out. Give each a fallback. A clone keeps the variables that make it one.",
-    },
-    needs: &[
-        "probe-when-promoted",
-        "probe-when-stopped",
-        "start-when-stopped",
-        "stop-when-running",
-        "probe-when-running",
-        "promote-when-running",
-        "demote-when-promoted",
-    ],
+    name: "bare-environment",
+    level: Level::Should,
+    summary: "the life cycle works with only the variables that OCF promises",
+    source: "OCF 1.1, Environment Variables",
+    explanation: "Timeouts, intervals, node names and the HA_ variables are Pacemaker's additions, and other callers \
+                  leave them out. Give each a fallback. A clone keeps the variables that make it one.",
+    needs: "probe-when-promoted probe-when-stopped start-when-stopped stop-when-running probe-when-running \
+            promote-when-running demote-when-promoted",
     check: Check::Stress(check),
 };
 

@@ -1,28 +1,20 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "boolean-spellings",
-        level: Level::Should,
-        summary: "yes, on, 1 and True mean the same as true",
-        source: "Good practice",
-        explanation: "People write booleans in all the ways that Pacemaker takes. An agent that knows only one leaves \
-                      a setting silently off. A spelling that is refused with an error is advice. A setting that \
-                      leaves no trace outside the agent cannot be checked.",
-    },
-    needs: &["start-when-stopped"],
+    name: "boolean-spellings",
+    level: Level::Should,
+    summary: "yes, on, 1 and True mean the same as true",
+    source: "Good practice",
+    explanation: "People write booleans in all the ways that Pacemaker takes. An agent that knows only one leaves a \
+                  setting silently off. A spelling that is refused with an error is advice. A setting that leaves no \
+                  trace outside the agent cannot be checked.",
+    needs: "start-when-stopped",
     check: Check::Stress(check),
 };
 
 fn check(lab: &Lab) -> Judged {
-    let booleans: Vec<&str> = lab
-        .metadata
-        .parameters
-        .iter()
-        .filter(|it| it.kind == "boolean" && !it.is_deprecated())
-        .map(|it| &*it.name)
-        .take(MAX_VARIED)
-        .collect();
+    let current = lab.metadata.parameters.iter().filter(|it| it.kind == "boolean" && !it.is_deprecated());
+    let booleans: Vec<&str> = current.map(|it| &*it.name).take(MAX_VARIED).collect();
     if booleans.is_empty() {
         return Halt::inapplicable("it has no boolean parameter");
     }

@@ -1,51 +1,34 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "defaults-in-use",
-        level: Level::Should,
-        summary: "passing an advertised default changes nothing",
-        source: "Good practice",
-        explanation: "People copy defaults from the documentation into configurations. ocfkit compares exit codes, \
-                      files, ports and command lines of a run without the parameter and one with its default. A \
-                      default that leaves no trace outside the agent cannot be checked.",
-    },
-    needs: &["default-fits-type", "start-when-stopped"],
+    name: "defaults-in-use",
+    level: Level::Should,
+    summary: "passing an advertised default changes nothing",
+    source: "Good practice",
+    explanation: "People copy defaults from the documentation into configurations. ocfkit compares exit codes, files, \
+                  ports and command lines of a run without the parameter and one with its default. A default that \
+                  leaves no trace outside the agent cannot be checked.",
+    needs: "default-fits-type start-when-stopped",
     check: Check::Stress(check),
 };
 
 fn check(lab: &Lab) -> Judged {
     // Leaving out a path that the user gave would send the agent to one that they did not.
-    let may_omit = |it: &Parameter, default: &str| {
-        lab.given(&it.name).is_none()
-            || !default.contains('/')
-            || default.starts_with("/run/")
-            || default.starts_with("/var/run/")
-    };
+    let is_harmless =
+        |default: &str| !default.contains('/') || default.starts_with("/run/") || default.starts_with("/var/run/");
     // A default beneath that of a parameter which the user changed is meant to move with it.
-    let moved: Vec<&str> = lab
-        .metadata
-        .parameters
-        .iter()
-        .filter(|it| lab.given(&it.name).is_some())
-        .filter_map(|it| it.default.as_deref())
-        .collect();
+    let changed = lab.metadata.parameters.iter().filter(|it| lab.given(&it.name).is_some());
+    let moved: Vec<&str> = changed.filter_map(|it| it.default.as_deref()).collect();
     let follows_another =
         |default: &str| moved.iter().any(|dir| default.strip_prefix(dir).is_some_and(|rest| rest.starts_with('/')));
-    let usable = |it: &&Parameter| {
-        !it.required
-            && !it.is_deprecated()
-            && it.default.as_ref().is_some_and(|default| {
-                it.misfit(default).is_none() && may_omit(it, default) && !follows_another(default)
-            })
-    };
-    let defaults: Vec<(&str, String)> = lab
-        .metadata
-        .parameters
-        .iter()
-        .filter(usable)
-        .filter_map(|it| Some((&*it.name, it.default.as_ref()?.replace("RESOURCE_ID", lab.resource_name()))))
-        .collect();
+    let optional = lab.metadata.parameters.iter().filter(|it| !it.required && !it.is_deprecated());
+    let usable = optional.filter_map(|it| Some((it, it.default.as_deref()?))).filter(|(it, default)| {
+        it.misfit(default).is_none()
+            && (lab.given(&it.name).is_none() || is_harmless(default))
+            && !follows_another(default)
+    });
+    let defaults: Vec<(&str, String)> =
+        usable.map(|(it, default)| (&*it.name, default.replace("RESOURCE_ID", lab.resource_name()))).collect();
     if defaults.is_empty() {
         return Halt::inapplicable("it advertises no default to try");
     }
@@ -80,10 +63,7 @@ fn compare(lab: &Lab, defaults: &[(&str, String)]) -> Judged {
 fn difference(only: &[Marks; 2], defaults: &[(&str, String)]) -> Option<[String; 2]> {
     let is_boolean = defaults.iter().any(|(_, default)| crate::ocf::boolean(default).is_some());
     let counterparts = |side: usize, mark: &Mark| {
-        only[1 - side]
-            .iter()
-            .filter(|other| (other.aspect, &other.place) == (mark.aspect, &mark.place))
-            .collect::<Vec<_>>()
+        Vec::from_iter(only[1 - side].iter().filter(|it| (it.aspect, &it.place) == (mark.aspect, &mark.place)))
     };
     let is_swap = |without: &Mark, with: &Mark| {
         let [old, new] = [without, with].map(|mark| mark.value.split(['\0', ' ', '\n']).collect::<Vec<_>>());
@@ -102,15 +82,8 @@ fn difference(only: &[Marks; 2], defaults: &[(&str, String)]) -> Option<[String;
     let swap = only[0].iter().find_map(|without| {
         Some([without, counterparts(0, without).into_iter().find(|with| is_swap(without, with))?].map(Mark::to_string))
     });
-    let lone = |side: usize| {
-        only[side]
-            .iter()
-            .find(|mark| matches!(mark.aspect, Aspect::File | Aspect::Port) && counterparts(side, mark).is_empty())
-    };
-    let lone = [lone(0), lone(1)];
-    swap.or_else(|| {
-        lone.iter()
-            .any(Option::is_some)
-            .then(|| lone.map(|mark| mark.map_or("nothing of the kind".into(), Mark::to_string)))
-    })
+    let comes_or_goes = |mark: &&Mark| matches!(mark.aspect, Aspect::File | Aspect::Port);
+    let lone = [0, 1].map(|side| only[side].iter().filter(comes_or_goes).find(|it| counterparts(side, it).is_empty()));
+    let shown = lone.map(|mark| mark.map_or("nothing of the kind".into(), Mark::to_string));
+    swap.or(lone.iter().any(Option::is_some).then_some(shown))
 }

@@ -1,16 +1,14 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "error-reach",
-        level: Level::Should,
-        summary: "an error says whether it concerns this node or all of them",
-        source: "OCF 1.1, Exit Status Codes",
-        explanation: "6 stops the resource on every node, so it is for a configuration that is wrong anywhere. A file \
-                      or program that this node lacks is 5 or 2. Nonsense that is called \"not installed\" sends the \
-                      resource from node to node in vain.",
-    },
-    needs: &["validate-accepts-good"],
+    name: "error-reach",
+    level: Level::Should,
+    summary: "an error says whether it concerns this node or all of them",
+    source: "OCF 1.1, Exit Status Codes",
+    explanation: "6 stops the resource on every node, so it is for a configuration that is wrong anywhere. A file or \
+                  program that this node lacks is 5 or 2. Nonsense that is called \"not installed\" sends the resource \
+                  from node to node in vain.",
+    needs: "validate-accepts-good",
     check: Check::Stress(check),
 };
 

@@ -1,23 +1,15 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "instances-independent",
-        level: Level::Must,
-        summary: "two resources of one agent do not share state",
-        source: "OCF 1.1, Resource Agent Meta-Data: unique",
-        explanation: "Resources that differ in name and in every unique parameter must be able to run on one node, \
-                      each in a role of its own. The second gets a scratch directory of its own, and the next number \
-                      for a port. An agent with nothing to vary may stand for one service of the host, so a clash is \
-                      then advice. A clash of two that share a prepared file is reported as should.",
-    },
-    needs: &[
-        "probe-when-stopped",
-        "start-when-stopped",
-        "stop-when-running",
-        "probe-when-running",
-        "promote-when-running",
-    ],
+    name: "instances-independent",
+    level: Level::Must,
+    summary: "two resources of one agent do not share state",
+    source: "OCF 1.1, Resource Agent Meta-Data: unique",
+    explanation: "Resources that differ in name and in every unique parameter must be able to run on one node, each in \
+                  a role of its own. The second gets a scratch directory of its own, and the next number for a port. \
+                  An agent with nothing to vary may stand for one service of the host, so a clash is then advice. A \
+                  clash of two that share a prepared file is reported as should.",
+    needs: "probe-when-stopped start-when-stopped stop-when-running probe-when-running promote-when-running",
     check: Check::Stress(check),
 };
 

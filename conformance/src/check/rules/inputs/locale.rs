@@ -1,22 +1,14 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "other-locale",
-        level: Level::Should,
-        summary: "the life cycle works in another language",
-        source: "Good practice",
-        explanation: "Pacemaker's daemons set LC_ALL=C, but other callers do not. An agent that reads the messages of \
-                      a program should set it too.",
-    },
-    needs: &[
-        "probe-when-stopped",
-        "start-when-stopped",
-        "stop-when-running",
-        "probe-when-running",
-        "promote-when-running",
-        "demote-when-promoted",
-    ],
+    name: "other-locale",
+    level: Level::Should,
+    summary: "the life cycle works in another language",
+    source: "Good practice",
+    explanation: "Pacemaker's daemons set LC_ALL=C, but other callers do not. An agent that reads the messages of a \
+                  program should set it too.",
+    needs: "probe-when-stopped start-when-stopped stop-when-running probe-when-running promote-when-running \
+            demote-when-promoted",
     check: Check::Stress(check),
 };
 

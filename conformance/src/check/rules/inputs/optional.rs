@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "optional-is-optional",
-        level: Level::Should,
-        summary: "a parameter that is not marked required can be left out",
-        source: "Good practice",
-        explanation: "Tools accept a configuration without it, and the resource then stops on every node. Parameters \
-                      of which one or another is needed are not reported if another is left to supply.",
-    },
-    needs: &["validate-accepts-good"],
+    name: "optional-is-optional",
+    level: Level::Should,
+    summary: "a parameter that is not marked required can be left out",
+    source: "Good practice",
+    explanation: "Tools accept a configuration without it, and the resource then stops on every node. Parameters of \
+                  which one or another is needed are not reported if another is left to supply.",
+    needs: "validate-accepts-good",
     check: Check::Stress(check),
 };
 
@@ -27,11 +25,8 @@ fn check(lab: &Lab) -> Judged {
         for parameter in given.iter().filter(|it| !lab.survey.paths.iter().any(|input| input.name == it.name)) {
             case.set(&parameter.name, None)?;
         }
-        let call = case.call(if lab.metadata.advertises(&Action::ValidateAll) {
-            Move::Validate(None)
-        } else {
-            Op::Start.into()
-        })?;
+        let validates = lab.metadata.advertises(&Action::ValidateAll);
+        let call = case.call(if validates { Action::ValidateAll } else { Action::Start })?;
         let said = call.output().to_lowercase();
         let has_alternative = others.iter().any(|other| said.contains(&other.name.to_lowercase()));
         if call.gave(Code::CONFIGURED) && !has_alternative {

@@ -1,18 +1,16 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "parameters-are-read",
-        level: Level::Should,
-        summary: "a parameter is not ignored",
-        source: "Good practice",
-        explanation: "If the metadata spells a name differently from the code, the setting is silently lost. This is \
-                      reported when the resource creates a file of the same kind elsewhere, and none where the \
-                      parameter says. It is also reported when the service still has the default in its command line, \
-                      its files or its ports, and another value leaves no trace at all. A default of two characters \
-                      may be there by chance, so that is advice.",
-    },
-    needs: &["instances-independent"],
+    name: "parameters-are-read",
+    level: Level::Should,
+    summary: "a parameter is not ignored",
+    source: "Good practice",
+    explanation: "If the metadata spells a name differently from the code, the setting is silently lost. This is \
+                  reported when the resource creates a file of the same kind elsewhere, and none where the parameter \
+                  says. It is also reported when the service still has the default in its command line, its files or \
+                  its ports, and another value leaves no trace at all. A default of two characters may be there by \
+                  chance, so that is advice.",
+    needs: "instances-independent",
     check: Check::Stress(check),
 };
 

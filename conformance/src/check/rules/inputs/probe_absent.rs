@@ -1,16 +1,14 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "probe-without-dependencies",
-        level: Level::Must,
-        summary: "a probe copes with absent programs, configuration and storage",
-        source: "OCF 1.1, Resource Agent Actions: monitor; Pacemaker's scheduler",
-        explanation: "Pacemaker probes nodes that are never meant to run the resource, and probes before storage is \
-                      mounted. 7 is the best answer; 5 and 2 pass. 6 stops the resource everywhere, and is reported \
-                      as must. Other errors show as failures on every passive node, and are reported as should.",
-    },
-    needs: &["probe-when-stopped"],
+    name: "probe-without-dependencies",
+    level: Level::Must,
+    summary: "a probe copes with absent programs, configuration and storage",
+    source: "OCF 1.1, Resource Agent Actions: monitor; Pacemaker's scheduler",
+    explanation: "Pacemaker probes nodes that are never meant to run the resource, and probes before storage is \
+                  mounted. 7 is the best answer; 5 and 2 pass. 6 stops the resource everywhere, and is reported as \
+                  must. Other errors show as failures on every passive node, and are reported as should.",
+    needs: "probe-when-stopped",
     check: Check::Stress(check),
 };
 

@@ -2,16 +2,14 @@ use crate::check::prelude::*;
 use crate::finding::secrets::MASK;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "secrets-kept",
-        level: Level::Should,
-        summary: "a password reaches no command line and no log",
-        source: "Good practice",
-        explanation: "Any local user can read command lines, and logs travel. Hand a secret over in the environment, \
-                      on standard input or in a protected file. ocfkit gives each password-like parameter a marked \
-                      value and follows every command that runs.",
-    },
-    needs: &[],
+    name: "secrets-kept",
+    level: Level::Should,
+    summary: "a password reaches no command line and no log",
+    source: "Good practice",
+    explanation: "Any local user can read command lines, and logs travel. Hand a secret over in the environment, on \
+                  standard input or in a protected file. ocfkit gives each password-like parameter a marked value and \
+                  follows every command that runs.",
+    needs: "",
     check: Check::Stress(check),
 };
 
@@ -38,19 +36,12 @@ fn follow(lab: &Lab, name: &str, secret: &str) -> Judged {
         if lab.survey.promotes { vec![Op::Promote.into(), Move::Monitor(None), Op::Demote.into()] } else { Vec::new() };
     let depths =
         lab.metadata.monitors().filter(|monitor| monitor.depth > 0).map(|monitor| Move::Monitor(Some(monitor.depth)));
-    let moves = [Move::Validate(None), Move::Probe, Op::Start.into(), Move::Monitor(None)]
-        .into_iter()
-        .chain(depths)
-        .chain(roles)
-        .chain([Op::Stop.into()]);
+    let first = [Action::ValidateAll, Action::Probe, Action::Start, Action::Monitor].map(Move::from);
+    let moves = first.into_iter().chain(depths).chain(roles).chain([Op::Stop.into()]);
     for made in moves {
         let call = case.call(made)?;
-        let commands = call
-            .outcome
-            .commands
-            .iter()
-            .map(|words| words.join(" "))
-            .chain(call.left.iter().map(|process| process.command.clone()));
+        let running = call.left.iter().map(|process| process.command.clone());
+        let commands = call.outcome.commands.iter().map(|words| words.join(" ")).chain(running);
         let mut leaks: Vec<(&str, String)> = commands.map(|command| ("a command line", command)).collect();
         leaks.extend([call.output(), call.outcome.syslog.clone()].map(|text| ("its output or log", text)));
         for path in call.touched.iter().filter(|path| is_log(path)).take(20) {

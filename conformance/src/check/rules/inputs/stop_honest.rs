@@ -1,16 +1,14 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "stop-when-validation-fails",
-        level: Level::Must,
-        summary: "stop claims no false success when validation has begun to fail",
-        source: "OCF 1.1, Resource Agent Actions: stop",
-        explanation: "A program or a configuration file can vanish, and a parameter can be mistyped, while the \
-                      service runs. Taking that for \"cannot be running\" leaves two active copies. Stopping the \
-                      service passes. Failing is honest, but fences the node, and is advice.",
-    },
-    needs: &["stop-when-running", "stop-leaves-nothing"],
+    name: "stop-when-validation-fails",
+    level: Level::Must,
+    summary: "stop claims no false success when validation has begun to fail",
+    source: "OCF 1.1, Resource Agent Actions: stop",
+    explanation: "A program or a configuration file can vanish, and a parameter can be mistyped, while the service \
+                  runs. Taking that for \"cannot be running\" leaves two active copies. Stopping the service passes. \
+                  Failing is honest, but fences the node, and is advice.",
+    needs: "stop-when-running stop-leaves-nothing",
     check: Check::Stress(check),
 };
 

@@ -1,14 +1,12 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "validate-level-0",
-        level: Level::Advice,
-        summary: "validate-all at level 0 does not look at the host",
-        source: "OCF 1.1, Check Levels",
-        explanation: "Tools use level 0 to check parameters on a machine that will never run the resource.",
-    },
-    needs: &["validate-accepts-good"],
+    name: "validate-level-0",
+    level: Level::Advice,
+    summary: "validate-all at level 0 does not look at the host",
+    source: "OCF 1.1, Check Levels",
+    explanation: "Tools use level 0 to check parameters on a machine that will never run the resource.",
+    needs: "validate-accepts-good",
     check: Check::Stress(check),
 };
 

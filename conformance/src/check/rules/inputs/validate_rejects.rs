@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "validate-rejects-bad",
-        level: Level::Should,
-        summary: "validate-all rejects a missing required parameter and a value of the wrong type",
-        source: "OCF 1.1, Resource Agent Actions: validate-all",
-        explanation: "Otherwise the mistake shows only when the resource starts, or at the next failover. If the \
-                      parameter is not needed after all, its required flag or its name in the metadata is wrong.",
-    },
-    needs: &["validate-accepts-good"],
+    name: "validate-rejects-bad",
+    level: Level::Should,
+    summary: "validate-all rejects a missing required parameter and a value of the wrong type",
+    source: "OCF 1.1, Resource Agent Actions: validate-all",
+    explanation: "Otherwise the mistake shows only when the resource starts, or at the next failover. If the parameter \
+                  is not needed after all, its required flag or its name in the metadata is wrong.",
+    needs: "validate-accepts-good",
     check: Check::Stress(check),
 };
 

@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "demote-when-promoted",
-        level: Level::Must,
-        summary: "demote leaves the instance running, unpromoted",
-        source: "OCF 1.1, Resource Agent Actions: demote",
-        explanation: "After a planned switchover no start follows. Pacemaker believes in a running replica, and may \
-                      promote it again at any time.",
-    },
-    needs: &[],
+    name: "demote-when-promoted",
+    level: Level::Must,
+    summary: "demote leaves the instance running, unpromoted",
+    source: "OCF 1.1, Resource Agent Actions: demote",
+    explanation: "After a planned switchover no start follows. Pacemaker believes in a running replica, and may \
+                  promote it again at any time.",
+    needs: "",
     check: Check::LifeCycle(check),
 };
 

@@ -1,14 +1,12 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "demote-when-running",
-        level: Level::Must,
-        summary: "demote succeeds on an unpromoted instance",
-        source: "OCF 1.1, Resource Agent Actions: demote",
-        explanation: "Actions are idempotent, and Pacemaker sends demote after every failed promote.",
-    },
-    needs: &["demote-when-promoted"],
+    name: "demote-when-running",
+    level: Level::Must,
+    summary: "demote succeeds on an unpromoted instance",
+    source: "OCF 1.1, Resource Agent Actions: demote",
+    explanation: "Actions are idempotent, and Pacemaker sends demote after every failed promote.",
+    needs: "demote-when-promoted",
     check: Check::LifeCycle(check),
 };
 

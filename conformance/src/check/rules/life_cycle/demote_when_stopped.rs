@@ -1,18 +1,16 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "demote-when-stopped",
-        level: Level::Must,
-        summary: "demote on a stopped resource tells the truth",
-        source: "Pacemaker's scheduler",
-        explanation: "When a promoted service dies, Pacemaker still sends demote. Giving 1 or 7 and staying stopped \
-                      is honest, but costs a second failure, and fences the node under on-fail=fence. Starting \
-                      unpromoted is honest, but wasted when a stop follows. Giving 0 and staying stopped is right \
-                      only if the notify lists announce a stop of this instance: with on-fail=demote none follows, \
-                      and Pacemaker believes in a replica that is down.",
-    },
-    needs: &["probe-when-running", "start-when-stopped", "probe-when-stopped"],
+    name: "demote-when-stopped",
+    level: Level::Must,
+    summary: "demote on a stopped resource tells the truth",
+    source: "Pacemaker's scheduler",
+    explanation: "When a promoted service dies, Pacemaker still sends demote. Giving 1 or 7 and staying stopped is \
+                  honest, but costs a second failure, and fences the node under on-fail=fence. Starting unpromoted is \
+                  honest, but wasted when a stop follows. Giving 0 and staying stopped is right only if the notify \
+                  lists announce a stop of this instance: with on-fail=demote none follows, and Pacemaker believes in \
+                  a replica that is down.",
+    needs: "probe-when-running start-when-stopped probe-when-stopped",
     check: Check::LifeCycle(check),
 };
 
@@ -52,11 +50,8 @@ fn behaviour(lab: &Lab, ops: Vec<Op>) -> Judged<String> {
         _ => {
             let message =
                 format!("{} on a stopped resource gave 0, but a probe then gave {}", demote.label, monitor.result());
-            let failure = case.failure(
-                message,
-                "0 and really running unpromoted, or 1 or 7 and stopped",
-                format!("0, then {}", monitor.result()),
-            );
+            let expected = "0 and really running unpromoted, or 1 or 7 and stopped";
+            let failure = case.failure(message, expected, format!("0, then {}", monitor.result()));
             Err(failure
                 .blaming(&demote)
                 .causing("Pacemaker believes in a running replica when no stop follows, and may promote it")

@@ -1,16 +1,14 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "monitor-depths",
-        level: Level::Must,
-        summary: "every advertised depth of monitor tells the same state",
-        source: "OCF 1.1, Check Levels",
-        explanation: "OCF_CHECK_LEVEL asks for a more thorough check. On a healthy resource it must give the same \
-                      answer, or the degraded form of it. An error from a deeper check is reported as should, since \
-                      it may need parameters that were not given.",
-    },
-    needs: &["probe-when-stopped"],
+    name: "monitor-depths",
+    level: Level::Must,
+    summary: "every advertised depth of monitor tells the same state",
+    source: "OCF 1.1, Check Levels",
+    explanation: "OCF_CHECK_LEVEL asks for a more thorough check. On a healthy resource it must give the same answer, \
+                  or the degraded form of it. An error from a deeper check is reported as should, since it may need \
+                  parameters that were not given.",
+    needs: "probe-when-stopped",
     check: Check::LifeCycle(check),
 };
 

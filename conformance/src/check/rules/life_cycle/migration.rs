@@ -1,16 +1,14 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "migration",
-        level: Level::Must,
-        summary: "a migration ends with the resource stopped on the source and running on the target",
-        source: "Pacemaker Explained, Migrating Resources",
-        explanation: "Pacemaker runs migrate_to on the source, migrate_from on the target, and then stop on the \
-                      source. Either half may fail here, since the other node is imaginary, but success must be true \
-                      and stop must work afterwards.",
-    },
-    needs: &["start-when-stopped", "stop-when-running", "stop-when-stopped"],
+    name: "migration",
+    level: Level::Must,
+    summary: "a migration ends with the resource stopped on the source and running on the target",
+    source: "Pacemaker Explained, Migrating Resources",
+    explanation: "Pacemaker runs migrate_to on the source, migrate_from on the target, and then stop on the source. \
+                  Either half may fail here, since the other node is imaginary, but success must be true and stop must \
+                  work afterwards.",
+    needs: "start-when-stopped stop-when-running stop-when-stopped",
     check: Check::LifeCycle(check),
 };
 

@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "notify-succeeds",
-        level: Level::Should,
-        summary: "notify succeeds in every phase and changes no state",
-        source: "Pacemaker Administration, Resource Agents",
-        explanation: "Pacemaker logs a failed notification and goes on, so whatever the instances meant to coordinate \
-                      is skipped. An instance is also notified after its service has died.",
-    },
-    needs: &["advertised-actions-exist", "probe-when-stopped"],
+    name: "notify-succeeds",
+    level: Level::Should,
+    summary: "notify succeeds in every phase and changes no state",
+    source: "Pacemaker Administration, Resource Agents",
+    explanation: "Pacemaker logs a failed notification and goes on, so whatever the instances meant to coordinate is \
+                  skipped. An instance is also notified after its service has died.",
+    needs: "advertised-actions-exist probe-when-stopped",
     check: Check::Watch(check),
 };
 

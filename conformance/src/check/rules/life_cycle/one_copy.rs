@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "start-launches-one-copy",
-        level: Level::Must,
-        summary: "a second start launches no second copy",
-        source: "OCF 1.1, Resource Agent Actions: start",
-        explanation: "A copy that the agent does not track outlives stop. Look whether the service is running before \
-                      launching it.",
-    },
-    needs: &["start-when-running"],
+    name: "start-launches-one-copy",
+    level: Level::Must,
+    summary: "a second start launches no second copy",
+    source: "OCF 1.1, Resource Agent Actions: start",
+    explanation: "A copy that the agent does not track outlives stop. Look whether the service is running before \
+                  launching it.",
+    needs: "start-when-running",
     check: Check::LifeCycle(check),
 };
 
@@ -37,10 +35,7 @@ fn check(lab: &Lab) -> Judged {
     if old.is_empty() || new.is_empty() {
         return Ok(());
     }
-    let failure = case.failure(
-        "start on a running resource launched the service again",
-        "no new process",
-        format!("a second {}", name_processes(&new)),
-    );
+    let seen = format!("a second {}", name_processes(&new));
+    let failure = case.failure("start on a running resource launched the service again", "no new process", seen);
     Err(failure.blaming(&start).causing("Pacemaker knows of one copy, and the other outlives stop").into())
 }

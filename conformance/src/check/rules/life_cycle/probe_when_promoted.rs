@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "probe-when-promoted",
-        level: Level::Must,
-        summary: "a probe reports the promoted role",
-        source: "OCF 1.1, Resource Agent Actions: monitor",
-        explanation: "A probe carries no role, and may carry another instance number than the one that was promoted. \
-                      If it hides the role, Pacemaker promotes a second instance.",
-    },
-    needs: &[],
+    name: "probe-when-promoted",
+    level: Level::Must,
+    summary: "a probe reports the promoted role",
+    source: "OCF 1.1, Resource Agent Actions: monitor",
+    explanation: "A probe carries no role, and may carry another instance number than the one that was promoted. If it \
+                  hides the role, Pacemaker promotes a second instance.",
+    needs: "",
     check: Check::LifeCycle(check),
 };
 

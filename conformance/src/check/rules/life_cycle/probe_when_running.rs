@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "probe-when-running",
-        level: Level::Must,
-        summary: "a probe finds a running resource",
-        source: "OCF 1.1, Resource Agent Actions: monitor",
-        explanation: "Pacemaker probes again after a cleanup or its own restart. A probe that misses the resource has \
-                      it started a second time.",
-    },
-    needs: &[],
+    name: "probe-when-running",
+    level: Level::Must,
+    summary: "a probe finds a running resource",
+    source: "OCF 1.1, Resource Agent Actions: monitor",
+    explanation: "Pacemaker probes again after a cleanup or its own restart. A probe that misses the resource has it \
+                  started a second time.",
+    needs: "",
     check: Check::LifeCycle(check),
 };
 

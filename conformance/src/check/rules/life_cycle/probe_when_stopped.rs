@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "probe-when-stopped",
-        level: Level::Must,
-        summary: "a probe and a monitor report a stopped resource as not running",
-        source: "OCF 1.1, Resource Agent Actions: monitor",
-        explanation: "Pacemaker probes every node before it starts anything. A probe has no interval variable at all. \
-                      Any answer but 7 shows a failure, or a second active copy.",
-    },
-    needs: &[],
+    name: "probe-when-stopped",
+    level: Level::Must,
+    summary: "a probe and a monitor report a stopped resource as not running",
+    source: "OCF 1.1, Resource Agent Actions: monitor",
+    explanation: "Pacemaker probes every node before it starts anything. A probe has no interval variable at all. Any \
+                  answer but 7 shows a failure, or a second active copy.",
+    needs: "",
     check: Check::LifeCycle(check),
 };
 

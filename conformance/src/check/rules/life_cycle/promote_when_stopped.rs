@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "promote-when-stopped",
-        level: Level::Must,
-        summary: "promote on a stopped resource fails, or really promotes it",
-        source: "Pacemaker's scheduler",
-        explanation: "The service can die just before promote. Failing is honest, and so is starting and promoting \
-                      it. Success with nothing running leaves clients without a server.",
-    },
-    needs: &["promote-when-running"],
+    name: "promote-when-stopped",
+    level: Level::Must,
+    summary: "promote on a stopped resource fails, or really promotes it",
+    source: "Pacemaker's scheduler",
+    explanation: "The service can die just before promote. Failing is honest, and so is starting and promoting it. \
+                  Success with nothing running leaves clients without a server.",
+    needs: "promote-when-running",
     check: Check::LifeCycle(check),
 };
 

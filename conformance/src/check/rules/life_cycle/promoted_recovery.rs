@@ -1,24 +1,14 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "promoted-recovery",
-        level: Level::Must,
-        summary: "the recovery of a promoted service that died runs through",
-        source: "Pacemaker's scheduler",
-        explanation: "Pacemaker sends demote, stop, start and promote in one transition, with their notifications. \
-                      Demote may fail softly. The rest must work.",
-    },
-    needs: &[
-        "start-when-stopped",
-        "stop-when-stopped",
-        "promote-when-running",
-        "monitor-sees-crash",
-        "stop-after-crash",
-        "start-after-crash",
-        "start-after-stop",
-        "demote-when-stopped",
-    ],
+    name: "promoted-recovery",
+    level: Level::Must,
+    summary: "the recovery of a promoted service that died runs through",
+    source: "Pacemaker's scheduler",
+    explanation: "Pacemaker sends demote, stop, start and promote in one transition, with their notifications. Demote \
+                  may fail softly. The rest must work.",
+    needs: "start-when-stopped stop-when-stopped promote-when-running monitor-sees-crash stop-after-crash \
+            start-after-crash start-after-stop demote-when-stopped",
     check: Check::LifeCycle(check),
 };
 

@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "reload-keeps-state",
-        level: Level::Must,
-        summary: "reload and reload-agent succeed and keep the role",
-        source: "OCF 1.1, Resource Agent Actions: reload, reload-agent",
-        explanation: "Pacemaker takes a reload for a start that changed nothing else. On a stopped resource, to which \
-                      it sends neither, any answer passes.",
-    },
-    needs: &["start-when-stopped", "advertised-actions-exist"],
+    name: "reload-keeps-state",
+    level: Level::Must,
+    summary: "reload and reload-agent succeed and keep the role",
+    source: "OCF 1.1, Resource Agent Actions: reload, reload-agent",
+    explanation: "Pacemaker takes a reload for a start that changed nothing else. On a stopped resource, to which it \
+                  sends neither, any answer passes.",
+    needs: "start-when-stopped advertised-actions-exist",
     check: Check::LifeCycle(check),
 };
 

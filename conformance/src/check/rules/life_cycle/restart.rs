@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "start-after-stop",
-        level: Level::Must,
-        summary: "a resource that was stopped starts again",
-        source: "OCF 1.1, Resource Agent Actions: start",
-        explanation: "A restart in place is Pacemaker's usual recovery. Locks, sockets and state that stop leaves \
-                      behind must not be in the way, nor bring an instance back promoted.",
-    },
-    needs: &["start-when-stopped", "stop-when-running", "stop-leaves-nothing", "promote-when-running"],
+    name: "start-after-stop",
+    level: Level::Must,
+    summary: "a resource that was stopped starts again",
+    source: "OCF 1.1, Resource Agent Actions: start",
+    explanation: "A restart in place is Pacemaker's usual recovery. Locks, sockets and state that stop leaves behind \
+                  must not be in the way, nor bring an instance back promoted.",
+    needs: "start-when-stopped stop-when-running stop-leaves-nothing promote-when-running",
     check: Check::LifeCycle(check),
 };
 

@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "score-cleared",
-        level: Level::Should,
-        summary: "stop takes the promotion score away",
-        source: "Good practice",
-        explanation: "A score that outlives the instance steers the next promotion towards a node whose data may be \
-                      stale by then. Delete it in stop, also when the service has already died.",
-    },
-    needs: &["stop-when-running", "stop-after-crash"],
+    name: "score-cleared",
+    level: Level::Should,
+    summary: "stop takes the promotion score away",
+    source: "Good practice",
+    explanation: "A score that outlives the instance steers the next promotion towards a node whose data may be stale \
+                  by then. Delete it in stop, also when the service has already died.",
+    needs: "stop-when-running stop-after-crash",
     check: Check::LifeCycle(check),
 };
 
@@ -21,11 +19,8 @@ fn check(lab: &Lab) -> Judged {
         let stop = case.arrange_shut_down()?;
         match case.score()?.filter(|score| !score.starts_with('-') && score != "0") {
             Some(score) => {
-                let failure = case.failure(
-                    format!("the score survives the stop of a {state} resource"),
-                    "no score, or none above 0",
-                    score,
-                );
+                let message = format!("the score survives the stop of a {state} resource");
+                let failure = case.failure(message, "no score, or none above 0", score);
                 Err(failure.blaming(&stop).causing("Pacemaker prefers this node when the instance next starts").into())
             }
             None => Ok(()),

@@ -1,16 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "score-set",
-        level: Level::Should,
-        summary: "a running instance gets a promotion score",
-        source: "Pacemaker Explained, Determining Which Instance Is Promoted",
-        explanation: "Pacemaker promotes only an instance whose score is 0 or more. Unless a location constraint \
-                      supplies one, nothing is ever promoted. Set it in start and monitor, with crm_attribute \
-                      --promotion.",
-    },
-    needs: &[],
+    name: "score-set",
+    level: Level::Should,
+    summary: "a running instance gets a promotion score",
+    source: "Pacemaker Explained, Determining Which Instance Is Promoted",
+    explanation: "Pacemaker promotes only an instance whose score is 0 or more. Unless a location constraint supplies \
+                  one, nothing is ever promoted. Set it in start and monitor, with crm_attribute --promotion.",
+    needs: "",
     check: Check::LifeCycle(check),
 };
 

@@ -1,16 +1,14 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "start-when-promoted",
-        level: Level::Should,
-        summary: "start leaves a promoted instance running",
-        source: "OCF 1.1, Resource Agent Actions: start",
-        explanation: "OCF wants both success on a running resource and the unpromoted role after start, so staying \
-                      promoted and demoting both pass. Refusing is honest too, and only advice: Pacemaker rarely \
-                      sends this, but then bans the node.",
-    },
-    needs: &["start-when-running"],
+    name: "start-when-promoted",
+    level: Level::Should,
+    summary: "start leaves a promoted instance running",
+    source: "OCF 1.1, Resource Agent Actions: start",
+    explanation: "OCF wants both success on a running resource and the unpromoted role after start, so staying \
+                  promoted and demoting both pass. Refusing is honest too, and only advice: Pacemaker rarely sends \
+                  this, but then bans the node.",
+    needs: "start-when-running",
     check: Check::LifeCycle(check),
 };
 

@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "start-when-stopped",
-        level: Level::Must,
-        summary: "start returns only when the resource is running, unpromoted",
-        source: "OCF 1.1, Resource Agent Actions: start",
-        explanation: "Pacemaker starts what depends on the resource, and its first monitor, as soon as start returns. \
-                      Wait in start until monitor would succeed.",
-    },
-    needs: &[],
+    name: "start-when-stopped",
+    level: Level::Must,
+    summary: "start returns only when the resource is running, unpromoted",
+    source: "OCF 1.1, Resource Agent Actions: start",
+    explanation: "Pacemaker starts what depends on the resource, and its first monitor, as soon as start returns. Wait \
+                  in start until monitor would succeed.",
+    needs: "",
     check: Check::Static(check),
 };
 
@@ -24,9 +22,6 @@ fn check(lab: &Lab) -> Judged {
     lab.case(State::Stopped)?.achieve(Op::Start)?;
     let Some(&[(_, start), (index, monitor)]) = calls.windows(2).find(early) else { return Ok(()) };
     let message = format!("start gave {}, but monitor then gave {}", start.result(), monitor.result());
-    Err(Failure::new(&lab.survey.transcript, message, "monitor gives 0 (success)", monitor.result())
-        .blaming(start)
-        .causing(monitor.consequence())
-        .up_to(index)
-        .into())
+    let failure = Failure::new(&lab.survey.transcript, message, "monitor gives 0 (success)", monitor.result());
+    Err(failure.blaming(start).causing(monitor.consequence()).up_to(index).into())
 }

@@ -1,16 +1,14 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "stop-leaves-nothing",
-        level: Level::Must,
-        summary: "no process of the resource outlives stop",
-        source: "OCF 1.1, Resource Agent Actions: stop",
-        explanation: "Wait until the service has gone, and end its helpers too: they keep storage busy and overlap \
-                      with the next node. Processes that end by themselves within seconds in any case, such as the \
-                      sleep of a shell loop, do not count.",
-    },
-    needs: &["stop-when-running"],
+    name: "stop-leaves-nothing",
+    level: Level::Must,
+    summary: "no process of the resource outlives stop",
+    source: "OCF 1.1, Resource Agent Actions: stop",
+    explanation: "Wait until the service has gone, and end its helpers too: they keep storage busy and overlap with \
+                  the next node. Processes that end by themselves within seconds in any case, such as the sleep of a \
+                  shell loop, do not count.",
+    needs: "stop-when-running",
     check: Check::LifeCycle(check),
 };
 
@@ -29,11 +27,8 @@ fn check(lab: &Lab) -> Judged {
         let launched: Vec<_> = stop.left.iter().filter(|process| !before.contains(process)).cloned().collect();
         let stays = case.machine.lasting(&launched)?;
         if !stays.is_empty() {
-            return Err(case
-                .failure("stop left a process running", "no process is left", name_processes(&stays))
-                .blaming(&stop)
-                .causing(stop.consequence())
-                .into());
+            let failure = case.failure("stop left a process running", "no process is left", name_processes(&stays));
+            return Err(failure.blaming(&stop).causing(stop.consequence()).into());
         }
         lab.require_gone(case, &stop)
     })

@@ -1,14 +1,12 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "stop-when-running",
-        level: Level::Must,
-        summary: "stop returns only when the resource is stopped",
-        source: "OCF 1.1, Resource Agent Actions: stop",
-        explanation: "Once stop succeeds, Pacemaker unmounts the storage and starts the resource elsewhere.",
-    },
-    needs: &["probe-when-stopped"],
+    name: "stop-when-running",
+    level: Level::Must,
+    summary: "stop returns only when the resource is stopped",
+    source: "OCF 1.1, Resource Agent Actions: stop",
+    explanation: "Once stop succeeds, Pacemaker unmounts the storage and starts the resource elsewhere.",
+    needs: "probe-when-stopped",
     check: Check::LifeCycle(check),
 };
 

@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "stop-when-stopped",
-        level: Level::Must,
-        summary: "stop succeeds on a stopped resource",
-        source: "OCF 1.1, Resource Agent Actions: stop",
-        explanation: "Pacemaker sends stop after every failed start and probe, and after a crash. Any code but 0, \
-                      even 7, fences the node.",
-    },
-    needs: &["probe-when-stopped"],
+    name: "stop-when-stopped",
+    level: Level::Must,
+    summary: "stop succeeds on a stopped resource",
+    source: "OCF 1.1, Resource Agent Actions: stop",
+    explanation: "Pacemaker sends stop after every failed start and probe, and after a crash. Any code but 0, even 7, \
+                  fences the node.",
+    needs: "probe-when-stopped",
     check: Check::LifeCycle(check),
 };
 

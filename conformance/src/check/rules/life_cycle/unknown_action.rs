@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "unknown-action",
-        level: Level::Must,
-        summary: "an unknown action gives 3 and changes no state",
-        source: "OCF 1.1, Exit Status Codes",
-        explanation: "Callers learn from 3 that an optional action is absent. Any other code makes it look broken, or \
-                      present.",
-    },
-    needs: &[],
+    name: "unknown-action",
+    level: Level::Must,
+    summary: "an unknown action gives 3 and changes no state",
+    source: "OCF 1.1, Exit Status Codes",
+    explanation: "Callers learn from 3 that an optional action is absent. Any other code makes it look broken, or \
+                  present.",
+    needs: "",
     check: Check::Static(check),
 };
 

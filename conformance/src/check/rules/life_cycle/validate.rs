@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "validate-accepts-good",
-        level: Level::Must,
-        summary: "validate-all accepts parameters that work, and changes no state",
-        source: "OCF 1.1, Resource Agent Actions: validate-all",
-        explanation: "Configuration tools call it without a node or clone, at level 0, at level 10 or with no level, \
-                      whether or not the resource is running.",
-    },
-    needs: &["probe-when-stopped"],
+    name: "validate-accepts-good",
+    level: Level::Must,
+    summary: "validate-all accepts parameters that work, and changes no state",
+    source: "OCF 1.1, Resource Agent Actions: validate-all",
+    explanation: "Configuration tools call it without a node or clone, at level 0, at level 10 or with no level, \
+                  whether or not the resource is running.",
+    needs: "probe-when-stopped",
     check: Check::LifeCycle(check),
 };
 
@@ -27,12 +25,8 @@ fn check(lab: &Lab) -> Judged {
                 let (mode, notify) = (lab.survey.mode, lab.is_notified());
                 case.alter = Some(Box::new(move |variables| variables.add_clone(mode, 0, notify)));
                 let as_clone = mode != Mode::Plain && case.call(Move::Validate(level))?.succeeded();
-                return Err(if as_clone {
-                    failure.given("without the variables of a clone").only(Level::Advice)
-                } else {
-                    failure
-                }
-                .into());
+                let milder = failure.clone().given("without the variables of a clone").only(Level::Advice);
+                return Err(if as_clone { milder } else { failure }.into());
             } else if level == Some(10) {
                 case.confirm(&call, state)?;
             }

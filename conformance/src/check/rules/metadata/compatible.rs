@@ -1,17 +1,14 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "metadata-compatible",
-        level: Level::Must,
-        summary: "configurations that fit the baseline's metadata still fit",
-        source: "Deployed configurations",
-        explanation: "With --baseline, the metadata is compared with what the earlier report recorded. A removed or \
-                      newly required parameter, a changed default or type, a removed choice and a dropped action each \
-                      break or silently change clusters that already use the agent. Deprecate a parameter instead of \
-                      removing it.",
-    },
-    needs: &[],
+    name: "metadata-compatible",
+    level: Level::Must,
+    summary: "configurations that fit the baseline's metadata still fit",
+    source: "Deployed configurations",
+    explanation: "With --baseline, the metadata is compared with what the earlier report recorded. A removed or newly \
+                  required parameter, a changed default or type, a removed choice and a dropped action each break or \
+                  silently change clusters that already use the agent. Deprecate a parameter instead of removing it.",
+    needs: "",
     check: Check::Description(check),
 };
 
@@ -30,21 +27,14 @@ fn check(description: &Description) -> Judged<Vec<Flaw>> {
         let (name, new, old) =
             (&parameter.name, &now.parameters[&parameter.name], before.parameters.get(&parameter.name));
         if new.required && !old.is_some_and(|old| old.required) {
-            flaws.push(
-                parameter
-                    .element
-                    .flaw_at("required", format!("the parameter {name} is newly required"))
-                    .about("required"),
-            );
+            let message = format!("the parameter {name} is newly required");
+            flaws.push(parameter.element.flaw_at("required", message).about("required"));
         }
         let Some(old) = old else { continue };
         let content = parameter.element.child("content").unwrap_or(&parameter.element);
         if old.kind != new.kind {
-            flaws.push(
-                content
-                    .flaw_at("type", format!("the type of {name} changed from {} to {}", old.kind, new.kind))
-                    .about("type"),
-            );
+            let message = format!("the type of {name} changed from {} to {}", old.kind, new.kind);
+            flaws.push(content.flaw_at("type", message).about("type"));
         }
         let meaning = |default: &Option<String>| {
             default.as_deref().and_then(crate::ocf::boolean).filter(|_| new.kind == "boolean")
@@ -55,11 +45,8 @@ fn check(description: &Description) -> Judged<Vec<Flaw>> {
         {
             let [old, new] = [old, new]
                 .map(|declared| declared.default.as_ref().map_or("none".into(), |default| format!("{default:?}")));
-            flaws.push(
-                content
-                    .flaw_at("default", format!("the default of {name} changed from {old} to {new}"))
-                    .about("default"),
-            );
+            let message = format!("the default of {name} changed from {old} to {new}");
+            flaws.push(content.flaw_at("default", message).about("default"));
         }
         for option in old.options.iter().filter(|option| new.kind == "select" && !new.options.contains(option)) {
             flaws.push(content.flaw(format!("the choice {option:?} of {name} was removed")).about(option));

@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "default-fits-type",
-        level: Level::Should,
-        summary: "each default is of its parameter's type",
-        source: "Good practice",
-        explanation: "People and tools copy the documented default into configurations. If it is not of the declared \
-                      type, tools that check types reject it. Either the type or the default is wrong.",
-    },
-    needs: &[],
+    name: "default-fits-type",
+    level: Level::Should,
+    summary: "each default is of its parameter's type",
+    source: "Good practice",
+    explanation: "People and tools copy the documented default into configurations. If it is not of the declared type, \
+                  tools that check types reject it. Either the type or the default is wrong.",
+    needs: "",
     check: Check::AnyDocument(check),
 };
 

@@ -1,14 +1,12 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "descriptions",
-        level: Level::Advice,
-        summary: "no short description is empty",
-        source: "Good practice",
-        explanation: "Tools show the short description in their lists and forms.",
-    },
-    needs: &[],
+    name: "descriptions",
+    level: Level::Advice,
+    summary: "no short description is empty",
+    source: "Good practice",
+    explanation: "Tools show the short description in their lists and forms.",
+    needs: "",
     check: Check::Document(check),
 };
 

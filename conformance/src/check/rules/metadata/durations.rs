@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "action-durations",
-        level: Level::Must,
-        summary: "timeouts and intervals are durations that Pacemaker reads",
-        source: "OCF 1.1, Resource Agent Meta-Data",
-        explanation: "pcs copies advertised timeouts and intervals into the configuration. Write a whole number with \
-                      one of the units ms, s, m or h, or bare seconds. A timeout of zero gives an action no time.",
-    },
-    needs: &[],
+    name: "action-durations",
+    level: Level::Must,
+    summary: "timeouts and intervals are durations that Pacemaker reads",
+    source: "OCF 1.1, Resource Agent Meta-Data",
+    explanation: "pcs copies advertised timeouts and intervals into the configuration. Write a whole number with one \
+                  of the units ms, s, m or h, or bare seconds. A timeout of zero gives an action no time.",
+    needs: "",
     check: Check::AnyDocument(check),
 };
 

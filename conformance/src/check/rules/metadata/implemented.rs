@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "advertised-actions-exist",
-        level: Level::Should,
-        summary: "every advertised action is implemented",
-        source: "Good practice",
-        explanation: "Tools configure what is advertised, and the cluster then gets a failure. Actions that OCF does \
-                      not define are called only in the sandbox.",
-    },
-    needs: &[],
+    name: "advertised-actions-exist",
+    level: Level::Should,
+    summary: "every advertised action is implemented",
+    source: "Good practice",
+    explanation: "Tools configure what is advertised, and the cluster then gets a failure. Actions that OCF does not \
+                  define are called only in the sandbox.",
+    needs: "",
     check: Check::LifeCycle(check),
 };
 

@@ -1,16 +1,14 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "mandatory-actions",
-        level: Level::Must,
-        summary: "the mandatory actions are advertised",
-        source: "OCF 1.1, Resource Agent Actions",
-        explanation: "A resource agent has start, stop, monitor and meta-data, and one with roles has both promote \
-                      and demote. A fence agent has metadata, monitor and at least one of off and reboot. Tools \
-                      configure only what is advertised.",
-    },
-    needs: &[],
+    name: "mandatory-actions",
+    level: Level::Must,
+    summary: "the mandatory actions are advertised",
+    source: "OCF 1.1, Resource Agent Actions",
+    explanation: "A resource agent has start, stop, monitor and meta-data, and one with roles has both promote and \
+                  demote. A fence agent has metadata, monitor and at least one of off and reboot. Tools configure only \
+                  what is advertised.",
+    needs: "",
     check: Check::AnyDocument(check),
 };
 

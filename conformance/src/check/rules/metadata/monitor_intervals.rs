@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "monitor-intervals-differ",
-        level: Level::Should,
-        summary: "no two monitors share an interval",
-        source: "Pacemaker Explained, Resource Operations",
-        explanation: "Pacemaker tells operations apart by name and interval alone, so only one of two such monitors \
-                      can be configured. Give each role and depth an interval of its own.",
-    },
-    needs: &[],
+    name: "monitor-intervals-differ",
+    level: Level::Should,
+    summary: "no two monitors share an interval",
+    source: "Pacemaker Explained, Resource Operations",
+    explanation: "Pacemaker tells operations apart by name and interval alone, so only one of two such monitors can be \
+                  configured. Give each role and depth an interval of its own.",
+    needs: "",
     check: Check::Document(check),
 };
 

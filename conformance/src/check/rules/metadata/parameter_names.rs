@@ -1,16 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "parameter-declarations",
-        level: Level::Should,
-        summary: "each parameter is declared once, under a usable name, and refers only to what exists",
-        source: "OCF 1.1, Resource Agent Meta-Data",
-        explanation: "Tools pick one of two declarations at random, and Pacemaker overwrites a parameter that has one \
-                      of its own names. A list of choices needs at least one, and a replacement must be a parameter \
-                      too.",
-    },
-    needs: &[],
+    name: "parameter-declarations",
+    level: Level::Should,
+    summary: "each parameter is declared once, under a usable name, and refers only to what exists",
+    source: "OCF 1.1, Resource Agent Meta-Data",
+    explanation: "Tools pick one of two declarations at random, and Pacemaker overwrites a parameter that has one of \
+                  its own names. A list of choices needs at least one, and a replacement must be a parameter too.",
+    needs: "",
     check: Check::AnyDocument(check),
 };
 

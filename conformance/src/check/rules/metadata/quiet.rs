@@ -2,15 +2,13 @@ use crate::check::prelude::*;
 use crate::text::{printable, shorten};
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "metadata-quiet",
-        level: Level::Advice,
-        summary: "meta-data writes nothing to standard error",
-        source: "Good practice",
-        explanation: "The text turns up in logs and in every listing of agents. It usually means that the agent does \
-                      work before it looks at the action.",
-    },
-    needs: &[],
+    name: "metadata-quiet",
+    level: Level::Advice,
+    summary: "meta-data writes nothing to standard error",
+    source: "Good practice",
+    explanation: "The text turns up in logs and in every listing of agents. It usually means that the agent does work \
+                  before it looks at the action.",
+    needs: "",
     check: Check::Description(check),
 };
 

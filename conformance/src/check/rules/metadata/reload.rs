@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "reload-declared",
-        level: Level::Advice,
-        summary: "reloadable parameters and reload-agent go together",
-        source: "Pacemaker Explained, Reloading an Agent After a Definition Change",
-        explanation: "Pacemaker applies a change without a restart only if the agent claims OCF 1.1, advertises \
-                      reload-agent and marks the parameter reloadable.",
-    },
-    needs: &[],
+    name: "reload-declared",
+    level: Level::Advice,
+    summary: "reloadable parameters and reload-agent go together",
+    source: "Pacemaker Explained, Reloading an Agent After a Definition Change",
+    explanation: "Pacemaker applies a change without a restart only if the agent claims OCF 1.1, advertises \
+                  reload-agent and marks the parameter reloadable.",
+    needs: "",
     check: Check::Document(check),
 };
 

@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "required-has-no-default",
-        level: Level::Should,
-        summary: "a required parameter has no default",
-        source: "Good practice",
-        explanation: "pcs and crmsh refuse a configuration that leaves out a required parameter, so its default can \
-                      never apply. Drop the default, or make the parameter optional.",
-    },
-    needs: &[],
+    name: "required-has-no-default",
+    level: Level::Should,
+    summary: "a required parameter has no default",
+    source: "Good practice",
+    explanation: "pcs and crmsh refuse a configuration that leaves out a required parameter, so its default can never \
+                  apply. Drop the default, or make the parameter optional.",
+    needs: "",
     check: Check::Document(check),
 };
 

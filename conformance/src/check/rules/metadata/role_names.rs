@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "role-names",
-        level: Level::Advice,
-        summary: "roles have their current names",
-        source: "OCF 1.1, Resource Agent Meta-Data",
-        explanation: "Master and Slave are deprecated in favour of Promoted and Unpromoted, which Pacemaker knows \
-                      since 2.1.0.",
-    },
-    needs: &[],
+    name: "role-names",
+    level: Level::Advice,
+    summary: "roles have their current names",
+    source: "OCF 1.1, Resource Agent Meta-Data",
+    explanation: "Master and Slave are deprecated in favour of Promoted and Unpromoted, which Pacemaker knows since \
+                  2.1.0.",
+    needs: "",
     check: Check::Document(check),
 };
 

@@ -1,14 +1,12 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "roles-advertised",
-        level: Level::Should,
-        summary: "an agent that can promote says so",
-        source: "Good practice",
-        explanation: "Tools take an agent for promotable only if it advertises promote and demote.",
-    },
-    needs: &[],
+    name: "roles-advertised",
+    level: Level::Should,
+    summary: "an agent that can promote says so",
+    source: "Good practice",
+    explanation: "Tools take an agent for promotable only if it advertises promote and demote.",
+    needs: "",
     check: Check::LifeCycle(check),
 };
 

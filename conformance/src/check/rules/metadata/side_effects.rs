@@ -2,16 +2,14 @@ use crate::check::prelude::*;
 use crate::text::list;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "metadata-no-side-effects",
-        level: Level::Should,
-        summary: "meta-data changes nothing and calls no cluster tool",
-        source: "Good practice",
-        explanation: "Listing agents runs this action for all of them, on any host. Pacemaker's controller may wait \
-                      for it, so a cluster tool that needs the controller can deadlock. Answer meta-data before doing \
-                      anything else.",
-    },
-    needs: &[],
+    name: "metadata-no-side-effects",
+    level: Level::Should,
+    summary: "meta-data changes nothing and calls no cluster tool",
+    source: "Good practice",
+    explanation: "Listing agents runs this action for all of them, on any host. Pacemaker's controller may wait for \
+                  it, so a cluster tool that needs the controller can deadlock. Answer meta-data before doing anything \
+                  else.",
+    needs: "",
     check: Check::Static(check),
 };
 
@@ -22,12 +20,8 @@ fn check(lab: &Lab) -> Judged {
     let call = case.call(Action::MetaData)?;
     let mut written = call.touched.clone();
     // The sandbox also lists the host's directories that lie above a write.
-    let new_dirs = case
-        .machine
-        .sandbox
-        .files()?
-        .into_keys()
-        .filter(|path| !before.contains_key(path) && !call.touched.contains(path));
+    let after = case.machine.sandbox.files()?;
+    let new_dirs = after.into_keys().filter(|path| !before.contains_key(path) && !call.touched.contains(path));
     written.extend(new_dirs.filter(|path| path.starts_with("/run/") || !std::path::Path::new(path).exists()));
     // Python writes its cache on any import.
     written.retain(|path| !path.contains("__pycache__") && !case.machine.is_ours(path));

@@ -1,15 +1,13 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "metadata-version",
-        level: Level::Must,
-        summary: "<version> names a version of the OCF standard",
-        source: "OCF 1.1, Resource Agent Meta-Data",
-        explanation: "The <version> element is the version of the standard, 1.0 or 1.1. The agent's own version \
-                      belongs in the version attribute of <resource-agent>. pcs rejects any other value.",
-    },
-    needs: &[],
+    name: "metadata-version",
+    level: Level::Must,
+    summary: "<version> names a version of the OCF standard",
+    source: "OCF 1.1, Resource Agent Meta-Data",
+    explanation: "The <version> element is the version of the standard, 1.0 or 1.1. The agent's own version belongs in \
+                  the version attribute of <resource-agent>. pcs rejects any other value.",
+    needs: "",
     check: Check::Document(check),
 };
 

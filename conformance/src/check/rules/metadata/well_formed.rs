@@ -1,16 +1,14 @@
 use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
-    info: RuleInfo {
-        name: "metadata-well-formed",
-        level: Level::Must,
-        summary: "meta-data succeeds and prints a well-formed document",
-        source: "OCF 1.1, Resource Agent Actions: meta-data",
-        explanation: "Every tool learns an agent's parameters and actions from this call, which gets no parameters \
-                      and must not need the service. If it fails, pcs and crmsh refuse to create the resource. Escape \
-                      < and & in descriptions, and print nothing else to standard output.",
-    },
-    needs: &[],
+    name: "metadata-well-formed",
+    level: Level::Must,
+    summary: "meta-data succeeds and prints a well-formed document",
+    source: "OCF 1.1, Resource Agent Actions: meta-data",
+    explanation: "Every tool learns an agent's parameters and actions from this call, which gets no parameters and \
+                  must not need the service. If it fails, pcs and crmsh refuse to create the resource. Escape < and & \
+                  in descriptions, and print nothing else to standard output.",
+    needs: "",
     check: Check::Call(check),
 };
 
