@@ -94,7 +94,7 @@ pub enum Score {
     Unchanged,
 }
 
-/// A resource with two roles. Define it with [`Definition::promotable`](crate::Definition::promotable).
+/// A resource with two roles. [`Definition::promotable`](crate::Definition::promotable) says how it is run.
 pub trait Promotable: Agent {
     /// Takes the promoted role. It is called only on a running instance, and the SDK waits for the effect.
     fn promote(&self, cx: &Context) -> Result;

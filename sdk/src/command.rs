@@ -7,9 +7,9 @@ use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ExitStatus, Stdio};
 
-use nix::fcntl::{FcntlArg, SealFlag, fcntl};
-use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::sys::signal::Signal;
+use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
+use rustix::process::Signal;
+use uzers::os::unix::UserExt;
 
 use crate::{Context, Error, Result, process, sys};
 
@@ -110,7 +110,7 @@ impl Command {
     /// Runs it and returns how it ended, whatever the exit code.
     pub fn output(self) -> Result<Output> {
         // Files rather than pipes: a daemon that inherits them can neither hold us up nor die of SIGPIPE.
-        let file = || memfd_create(c"ocf-sdk", MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING).map(File::from);
+        let file = || memfd_create(c"ocf-sdk", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING).map(File::from);
         let (input, stdout, stderr) = (file()?, file()?, file()?);
         input.write_all_at(&self.input, 0)?;
         let mut child = self.spawn([input.into(), stdout.try_clone()?.into(), stderr.try_clone()?.into()], false)?;
@@ -125,13 +125,13 @@ impl Command {
         let Some(status) = status else {
             process::family(|process| process.pid.unsigned_abs() == child.id())
                 .iter()
-                .for_each(|process| process.signal(Signal::SIGKILL));
+                .for_each(|process| process.signal(Signal::KILL));
             // It may be stuck in the kernel, so nothing waits for it here.
             std::thread::spawn(move || child.wait());
             return Err(waited.err().unwrap_or_else(|| Error::attempt("the command vanished")));
         };
         let text = |file: File| -> Result<String> {
-            fcntl(&file, FcntlArg::F_ADD_SEALS(SealFlag::F_SEAL_GROW))?;
+            fcntl_add_seals(&file, SealFlags::GROW)?;
             let mut bytes = vec![0; file.metadata()?.len().min(MAX_OUTPUT_BYTES) as usize];
             file.read_exact_at(&mut bytes, 0)?;
             Ok(String::from_utf8_lossy(&bytes).into_owned())
@@ -173,7 +173,7 @@ impl Command {
         };
         let user = self.user.as_deref().map(sys::user).transpose()?;
         if let Some(user) = &user {
-            command.env("HOME", &user.dir).env("USER", &user.name).env("LOGNAME", &user.name);
+            command.env("HOME", user.home_dir()).env("USER", user.name()).env("LOGNAME", user.name());
         }
         command.envs(self.env.iter().cloned());
         sys::prepare(&mut command, user.as_ref(), detached)?;

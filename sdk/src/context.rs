@@ -98,10 +98,6 @@ impl Context {
         &self.shared.action
     }
 
-    pub(crate) fn is_test(&self) -> bool {
-        matches!(self.backend(), cluster::Backend::Memory(..))
-    }
-
     pub(crate) fn backend(&self) -> &cluster::Backend {
         &self.shared.cluster
     }

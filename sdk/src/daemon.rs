@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
-use nix::sys::signal::Signal;
+use libc::{O_NOFOLLOW, O_NONBLOCK};
+use rustix::process::Signal;
 
 use crate::pid_file::{Identity, PidFile};
 use crate::process::{self, Orphans, Process};
@@ -140,8 +140,7 @@ impl<'a> Daemon<'a> {
         // Should the agent be killed in the next moment, stop will still know to search.
         self.pid_file.record(Identity::default())?;
         let _ = fs::remove_file(&self.pid_file.0);
-        // A test shares its process with others, whose children are not ours.
-        let orphans = (self.forks && !cx.is_test()).then(Orphans::collect).transpose()?;
+        let orphans = self.forks.then(|| Orphans::collect(MARK, self.mark())).transpose()?;
         let command = self.command.clone().env(MARK, &self.pid_file.0);
         let mut child = command.spawn([Stdio::null(), stdout.into(), stderr.into()], true)?;
         let launched = Process::find(child.id().cast_signed());
@@ -175,7 +174,7 @@ impl<'a> Daemon<'a> {
         if let Some(orphan) = orphans.filter(|_| main.is_none()).and_then(|all| all.oldest(since)) {
             self.pid_file.record(Identity::of(orphan))?;
         }
-        // Only a test outlives the daemon, and must not collect zombies.
+        // A caller that outlives the daemon must not collect zombies.
         std::thread::spawn(move || child.wait());
         waited.map_err(|error| {
             if cx.remaining().is_zero() {
@@ -192,25 +191,25 @@ impl<'a> Daemon<'a> {
         let Some(identity) = self.identity()? else { return Ok(()) };
         // An adopted process may remove its pid file long before it ends.
         let _ = self.pid_file.record(identity);
-        let signal = [Signal::SIGTERM, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGHUP][self.signal as usize];
+        let signal = [Signal::TERM, Signal::INT, Signal::QUIT, Signal::HUP][self.signal as usize];
         let polite = cx.within((cx.remaining() * 3 / 4).min(self.grace.unwrap_or(Duration::MAX)));
         let mut known = self.tree(&identity, &[]);
         // The main process goes first, so that it can wind down its workers in its own order.
         if let Some(main) = identity.process() {
             main.signal(signal);
-            known.iter().filter(|process| process.is_suspended).for_each(|process| process.signal(Signal::SIGCONT));
+            known.iter().filter(|process| process.is_suspended).for_each(|process| process.signal(Signal::CONT));
             let _ = polite.wait_until("", || Ok(!main.is_alive()));
         }
         known = self.tree(&identity, &known);
-        known.iter().for_each(|process| {
-            [Signal::SIGTERM, Signal::SIGCONT].into_iter().for_each(|signal| process.signal(signal))
-        });
+        known
+            .iter()
+            .for_each(|process| [Signal::TERM, Signal::CONT].into_iter().for_each(|signal| process.signal(signal)));
         if polite.wait_until("", || Ok(!known.iter().any(Process::is_alive))).is_err() {
             cx.warn(format_args!("{} did not end in time, so it is killed", self.command.name()));
         }
         cx.wait_until(&format!("{} to die", self.command.name()), || {
             known = self.tree(&identity, &known);
-            known.iter().for_each(|process| process.signal(Signal::SIGKILL));
+            known.iter().for_each(|process| process.signal(Signal::KILL));
             Ok(known.is_empty())
         })?;
         self.pid_file.remove()
@@ -254,7 +253,7 @@ impl<'a> Daemon<'a> {
             .and_then(|()| fs::set_permissions(dir, fs::Permissions::from_mode(0o755)))
             .explain(format_args!("cannot create {}", dir.display()))?;
         match self.command.user.as_deref().filter(|_| self.forks).map(sys::user).transpose()? {
-            Some(user) => Ok(nix::unistd::chown(dir, Some(user.uid), Some(user.gid))?),
+            Some(user) => Ok(std::os::unix::fs::chown(dir, Some(user.uid()), Some(user.primary_group_id()))?),
             None => Ok(()),
         }
     }
@@ -272,7 +271,7 @@ impl<'a> Daemon<'a> {
             .and_then(|()| open())
             .map_err(|error| Error::host(format!("cannot open {}: {error}", path.display())))?;
         if let Some(user) = self.command.user.as_deref().filter(|_| is_new).map(sys::user).transpose()? {
-            fchown(&file, Some(user.uid.as_raw()), Some(user.gid.as_raw()))?;
+            fchown(&file, Some(user.uid()), Some(user.primary_group_id()))?;
         }
         Ok(file)
     }

@@ -12,11 +12,31 @@ const DEFAULT_INTERVAL: Duration = Duration::from_secs(10);
 
 pub(crate) type Effect<A> = fn(&A, &Context) -> Result;
 
-pub(crate) struct Roles<A> {
-    pub promote: Effect<A>,
-    pub demote: Effect<A>,
-    pub score: fn(&A, &Context, &State) -> Result<Score>,
+#[doc(hidden)]
+pub struct Roles<A> {
+    pub(crate) promote: Effect<A>,
+    pub(crate) demote: Effect<A>,
+    pub(crate) score: fn(&A, &Context, &State) -> Result<Score>,
 }
+
+/// Tells the derived code whether its type is promotable: an inherent method is chosen over a trait's if it applies.
+#[doc(hidden)]
+pub struct RolesOf<A>(pub std::marker::PhantomData<A>);
+
+impl<A: Promotable> RolesOf<A> {
+    pub fn roles(self) -> Option<Roles<A>> {
+        Some(Roles { promote: A::promote, demote: A::demote, score: A::score })
+    }
+}
+
+#[doc(hidden)]
+pub trait NoRoles<A>: Sized {
+    fn roles(self) -> Option<Roles<A>> {
+        None
+    }
+}
+
+impl<A> NoRoles<A> for RolesOf<A> {}
 
 /// An agent with its name and its optional actions. The metadata follows from it.
 ///
@@ -56,11 +76,13 @@ pub struct Definition<A> {
 
 impl<A: Agent> Definition<A> {
     /// An agent with start, stop, monitor, validate-all and meta-data. `name` is that of its installed file.
+    ///
+    /// If the type is [`Promotable`], this is the same as [`Definition::promotable`].
     pub fn new(name: &'static str) -> Self {
         Self {
             name,
             version: None,
-            roles: None,
+            roles: A::__roles(),
             notify: None,
             extras: Vec::new(),
             monitors: [(0, DEFAULT_INTERVAL)].into(),
@@ -191,7 +213,7 @@ impl<A: Promotable> Definition<A> {
     /// that succeeds and changes nothing. Otherwise the service is started unpromoted, since the
     /// cluster will take it to be running. Configure the clone with `notify=true` to spare that start.
     pub fn promotable(name: &'static str) -> Self {
-        Self { roles: Some(Roles { promote: A::promote, demote: A::demote, score: A::score }), ..Self::new(name) }
+        Self { roles: RolesOf(std::marker::PhantomData).roles(), ..Self::new(name) }
     }
 
     /// Has demote on a stopped resource report "not running" instead.

@@ -112,5 +112,6 @@ pub use value::{Kind, Secret, Value};
 /// What the derive macros refer to. It is no part of the API.
 #[doc(hidden)]
 pub mod __derive {
+    pub use crate::definition::{NoRoles, Roles, RolesOf};
     pub use crate::parameters::{Source, Spec};
 }

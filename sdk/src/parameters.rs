@@ -57,6 +57,10 @@ pub trait Parameters: Sized {
     const SPECS: &'static [Spec];
     #[doc(hidden)]
     fn read(source: &Source<'_>) -> Result<Self>;
+    #[doc(hidden)]
+    fn __roles() -> Option<crate::definition::Roles<Self>> {
+        None
+    }
 }
 
 #[doc(hidden)]

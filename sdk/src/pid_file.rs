@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
+use libc::{O_NOFOLLOW, O_NONBLOCK};
 
 use crate::process::Process;
 use crate::{Explain, Result, sys};
@@ -46,7 +46,7 @@ impl PidFile {
             other => other.explain(format_args!("cannot read {}", path.display()))?,
         };
         // What the daemon's own user could have forged, or a crash has garbled, names no process.
-        let is_trusted = facts.uid() == nix::unistd::geteuid().as_raw();
+        let is_trusted = facts.uid() == rustix::process::geteuid().as_raw();
         Ok(match text.split_whitespace().collect::<Vec<_>>()[..] {
             [VERSION, boot, _, _] if is_trusted && boot != boot_id()? => None,
             [VERSION, _, pid, started] if is_trusted => {
@@ -73,7 +73,7 @@ impl PidFile {
     pub fn may_come_from(&self, process: &Process) -> bool {
         self.0.symlink_metadata().is_ok_and(|facts| {
             let age = facts.modified().ok().and_then(|written| written.elapsed().ok()).unwrap_or_default();
-            let is_owner = facts.uid() == nix::unistd::geteuid().as_raw() || process.user() == Some(facts.uid());
+            let is_owner = facts.uid() == rustix::process::geteuid().as_raw() || process.user() == Some(facts.uid());
             is_owner && process.age().is_some_and(|own| own + CLOCK_SLACK >= age)
         })
     }

@@ -4,11 +4,10 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use nix::sys::prctl::set_child_subreaper;
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use rustix::process::{Pid, Signal, getpid, kill_process, set_child_subreaper};
 
 /// The unit of the times in /proc.
 const TICK: Duration = Duration::from_millis(10);
@@ -51,8 +50,8 @@ impl Process {
     }
 
     pub fn signal(&self, signal: Signal) {
-        if self.is_alive() {
-            let _ = kill(Pid::from_raw(self.pid), signal);
+        if let Some(pid) = Pid::from_raw(self.pid).filter(|_| self.is_alive()) {
+            let _ = kill_process(pid, signal);
         }
     }
 
@@ -85,23 +84,40 @@ impl Process {
     }
 
     pub fn has_variable(&self, assignment: &[u8]) -> bool {
-        fs::read(format!("/proc/{}/environ", self.pid))
-            .is_ok_and(|all| all.split(|&byte| byte == 0).any(|one| one == assignment))
+        self.any_variable(|one| one == assignment)
+    }
+
+    fn any_variable(&self, is_wanted: impl Fn(&[u8]) -> bool) -> bool {
+        fs::read(format!("/proc/{}/environ", self.pid)).is_ok_and(|all| all.split(|&byte| byte == 0).any(is_wanted))
     }
 }
 
 /// While this lives, a descendant that loses its parent becomes the agent's child, and so cannot slip away.
-pub struct Orphans(());
+pub struct Orphans {
+    variable: &'static str,
+    mark: Vec<u8>,
+    /// The setting is the whole process's, so threads take turns.
+    _turn: MutexGuard<'static, ()>,
+}
 
 impl Orphans {
-    pub fn collect() -> nix::Result<Self> {
-        set_child_subreaper(true).map(Self)
+    /// Every daemon is launched with `variable`, and the one in question has it as in `mark`.
+    pub fn collect(variable: &'static str, mark: Vec<u8>) -> std::io::Result<Self> {
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        set_child_subreaper(Some(getpid()))?;
+        Ok(Self { variable, mark, _turn })
     }
 
-    /// The oldest live child of those that started at `since` or later.
+    /// The oldest live child of those that started at `since` or later, but no mere command and no other daemon.
     pub fn oldest(&self, since: u64) -> Option<Process> {
-        let is_child =
-            |process: &Process| process.parent.unsigned_abs() == std::process::id() && process.started >= since;
+        let own_session = Process::find(std::process::id().cast_signed())?.session;
+        let is_child = |process: &Process| {
+            process.parent.unsigned_abs() == std::process::id()
+                && process.started >= since
+                && process.session != own_session
+                && !process.any_variable(|one| one.starts_with(self.variable.as_bytes()) && one != self.mark)
+        };
         // One that forks and ends during a search can hide its child from that search.
         (0..3).find_map(|_| family(is_child).into_iter().filter(is_child).min_by_key(|process| process.started))
     }
@@ -109,7 +125,7 @@ impl Orphans {
 
 impl Drop for Orphans {
     fn drop(&mut self) {
-        let _ = set_child_subreaper(false);
+        let _ = set_child_subreaper(None);
     }
 }
 

@@ -43,7 +43,7 @@ pub fn run<A: Agent>(definition: &Definition<A>, action: &str, cx: &Context) -> 
     let usage = || format!("usage: {} {}\n", definition.name, actions.join("|"));
     let result = match (action, definition.mistake()) {
         (_, Some(mistake)) => Err(Error::attempt(mistake)),
-        ("meta-data", _) => Ok(Reply { output: metadata::render(definition), ..Reply::success() }),
+        ("meta-data", _) => metadata::render(definition).map(|output| Reply { output, ..Reply::success() }),
         ("help" | "usage" | "--help" | "-h", _) => Ok(Reply { output: usage(), ..Reply::success() }),
         _ if !actions.contains(&action) => Ok(Reply {
             output: usage(),

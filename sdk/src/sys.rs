@@ -1,23 +1,23 @@
 //! What needs the C library.
 
-use std::ffi::CString;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 
-use nix::libc;
-use nix::unistd::{self, Uid, User};
+use rustix::process::{Gid, Uid, geteuid, setsid};
+use rustix::thread::{set_thread_gid, set_thread_groups, set_thread_uid};
+use uzers::User;
 
 use crate::{Error, Result};
 
 pub fn is_root() -> bool {
-    Uid::effective().is_root()
+    geteuid().is_root()
 }
 
 pub fn host_name() -> String {
-    unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 /// The local time as syslog writes it.
@@ -33,17 +33,18 @@ pub fn timestamp() -> String {
 }
 
 pub fn user(name: &str) -> Result<User> {
-    let found = match name.parse() {
-        Ok(number) => User::from_uid(Uid::from_raw(number))?,
-        Err(_) => User::from_name(name)?,
-    };
+    let found = name.parse().map_or_else(|_| uzers::get_user_by_name(name), uzers::get_user_by_uid);
     found.ok_or_else(|| Error::host(format!("there is no user {name}")))
 }
 
 /// Has the command run as the user, with their groups, and if asked in a session of its own.
 pub fn prepare(command: &mut std::process::Command, user: Option<&User>, detached: bool) -> Result {
-    let account = match user.filter(|user| user.uid != Uid::effective()) {
-        Some(user) => Some((user.uid, user.gid, unistd::getgrouplist(&CString::new(user.name.as_str())?, user.gid)?)),
+    let account = match user.filter(|user| user.uid() != geteuid().as_raw()) {
+        Some(user) => {
+            let unlisted = || Error::host(format!("cannot list the groups of {}", user.name().display()));
+            let groups = Vec::from_iter(user.groups().ok_or_else(unlisted)?.iter().map(|it| Gid::from_raw(it.gid())));
+            Some((Uid::from_raw(user.uid()), Gid::from_raw(user.primary_group_id()), groups))
+        }
         None if detached => None,
         None => return Ok(()),
     };
@@ -51,17 +52,30 @@ pub fn prepare(command: &mut std::process::Command, user: Option<&User>, detache
     unsafe {
         command.pre_exec(move || {
             if detached {
-                unistd::setsid()?;
+                setsid()?;
             }
+            // After the fork this thread is the whole process.
             if let Some((uid, gid, groups)) = &account {
-                unistd::setgroups(groups)?;
-                unistd::setgid(*gid)?;
-                unistd::setuid(*uid)?;
+                set_thread_groups(groups)?;
+                set_thread_gid(*gid)?;
+                set_thread_uid(*uid)?;
             }
             Ok(())
         });
     }
     Ok(())
+}
+
+/// Makes a private directory that did not exist.
+pub fn scratch_dir() -> io::Result<std::path::PathBuf> {
+    loop {
+        let random = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id());
+        let dir = std::env::temp_dir().join(format!("ocf-sdk-{:06x}", random >> 40));
+        match fs::DirBuilder::new().mode(0o700).create(&dir) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            made => return made.map(|()| dir),
+        }
+    }
 }
 
 /// Writes a file all at once, with its directory, and without following a link in its place.

@@ -52,8 +52,7 @@ impl<A: Agent> Harness<A> {
     ///
     /// If no scratch directory can be made.
     pub fn new(definition: Definition<A>) -> Self {
-        let dir = nix::unistd::mkdtemp(&std::env::temp_dir().join("ocf-sdk-XXXXXX"))
-            .expect("cannot make a scratch directory");
+        let dir = crate::sys::scratch_dir().expect("cannot make a scratch directory");
         let variables =
             [("OCF_RESOURCE_INSTANCE".into(), "test".into()), ("HA_RSCTMP".into(), dir.to_string_lossy().into())]
                 .into();

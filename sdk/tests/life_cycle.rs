@@ -234,14 +234,50 @@ fn the_effective_lists_follow_the_transition_under_either_role_name() {
     }
 }
 
+/// A resource without roles.
+#[derive(Parameters)]
+struct Plain {
+    /// It exists while the resource runs.
+    file: std::path::PathBuf,
+}
+
+impl Agent for Plain {
+    fn observe(&self, _: &Context) -> Result<State> {
+        Ok(if self.file.exists() { State::Running } else { State::Stopped })
+    }
+
+    fn start(&self, _: &Context) -> Result {
+        Ok(fs::write(&self.file, "")?)
+    }
+
+    fn stop(&self, _: &Context) -> Result {
+        Ok(fs::remove_file(&self.file)?)
+    }
+}
+
+#[test]
+fn a_promotable_type_keeps_its_roles_however_it_is_defined() {
+    let defined = with(Definition::new("subject"), "");
+    assert_eq!(defined.metadata(), subject("").metadata());
+    defined.run("start").and_then(|_| defined.run("promote")).unwrap();
+    assert_eq!(defined.monitor().unwrap(), State::Promoted);
+}
+
+#[test]
+fn a_start_that_the_first_release_recorded_is_stopped() {
+    let plain = Harness::new(Definition::<Plain>::new("plain"));
+    let file = plain.dir().join("file");
+    fs::write(&file, "").unwrap();
+    fs::write(plain.dir().join("plain-test.started"), format!("1\0file\0{}\0", file.display())).unwrap();
+    plain.run("stop").unwrap();
+    assert!(!file.exists());
+}
+
 #[test]
 fn only_what_is_implemented_is_advertised() {
-    let plain = with(Definition::new("subject"), "");
-    assert!(
-        ["promote", "notify", "reload", "migrate"]
-            .iter()
-            .all(|action| !plain.metadata().contains(action) && plain.run(action).is_err())
-    );
+    let plain = Harness::new(Definition::<Plain>::new("plain")).parameter("file", "{dir}/file");
+    let lacks = |action: &&str| !plain.metadata().contains(action) && plain.run(action).is_err();
+    assert!(["promote", "notify", "reload", "migrate"].iter().all(lacks));
     let minute = Duration::from_secs(60);
     let full = with(
         Definition::promotable("subject").action("flush", |_, _| Ok(())).timeout("flush", minute).monitor(10, minute),

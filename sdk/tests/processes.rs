@@ -12,11 +12,14 @@ struct Script {
     dir: PathBuf,
     /// Its text.
     text: String,
+    /// Whether it goes into the background.
+    forks: bool,
 }
 
 impl Script {
     fn daemon(&self, cx: &Context) -> Daemon<'_> {
         let daemon = Daemon::new(cx.command("sh").args(["-c", &self.text]).dir(&self.dir), self.dir.join("pid"));
+        let daemon = if self.forks { daemon.forking() } else { daemon };
         daemon
             .log(self.dir.join("log"))
             .grace(Duration::from_millis(200))
@@ -84,6 +87,21 @@ fn a_process_with_the_recorded_pid_but_another_start_time_is_a_stranger() {
     script.run("stop").unwrap();
     assert!(stranger.try_wait().unwrap().is_none());
     stranger.kill().and_then(|()| stranger.wait()).unwrap();
+}
+
+#[test]
+fn a_forking_daemon_that_hides_is_found_in_a_test_as_in_a_cluster() {
+    let neighbour = script("touch ready; exec sleep 70021");
+    let hiding = script("setsid env -i sleep 70022 &").parameter("forks", true).timeout(Duration::from_secs(1));
+    std::thread::scope(|scope| {
+        scope.spawn(|| neighbour.run("start").unwrap());
+        assert!(hiding.run("start").is_err());
+    });
+    assert!(is_running("sleep 70022"));
+    hiding.run("stop").unwrap();
+    assert!(!is_running("sleep 70022") && is_running("sleep 70021"));
+    let vanishing = script("true").parameter("forks", true);
+    assert!(vanishing.run("start").unwrap_err().to_string().contains("ended at once"));
 }
 
 #[test]

@@ -47,7 +47,8 @@ pub fn load(path: &Path, nodes: &[String]) -> Result<Source> {
     };
     let (root, unread) = parsed.map_err(|flaw| document.error(&flaw))?;
     let controller = root.get("dc-uuid").map(String::from);
-    let refusal = root.flaw(format!("<{}> is no whole configuration; export one with {EXPORTS}", root.name));
+    let refusal =
+        root.flaw(format!("<{}> is not a <cib> with a <configuration>; export one with {EXPORTS}", root.name));
     let configuration = match root.name.as_str() {
         "cib" => root.children.into_iter().find(|child| child.name == "configuration"),
         "configuration" => Some(root),

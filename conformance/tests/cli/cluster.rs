@@ -128,6 +128,37 @@ fn each_watch_fails_when_it_should() {
 }
 
 #[test]
+fn the_faults_of_run_are_those_of_scenarios() {
+    sdk_agent("stateful");
+    let score = |command: &str| {
+        format!(
+            "expect = {{ settled = false, for = '3s', command = '{command} attrd_updater -Q -N n1 -n master-db | grep -q \"value=.[0-9]\"' }}"
+        )
+    };
+    let story = format!(
+        "version = 1\nnodes = 2\n[[resource]]\nid = 'db'\nagent = 'ocf:ocfkit:stateful'\npromotable = {{}}
+        [[location]]\nrsc = 'db-clone'\nnode = 'n1'\nscore = 100\nrole = 'Promoted'
+        [[step]]\nexpect = {{ promoted.db = 'n1', running.db = 2 }}
+        [[step]]\nbreak-tools = 'db'\nexpect.running.db = 2
+        [[step]]\nwipe-score = 'db'\n{}
+        [[step]]\nmend-tools = 'db'\non = 'n1'\n{}
+        [[step]]\ncrash = 'db'\non = 'n2'\nexpect.fail-counts.db = {{ n1 = 0, n2 = 1 }}
+        [[step]]\nreboot = 'db'\non = 'n2'\nexpect = {{ fenced = 'n2', running.db = 2 }}",
+        score("!"),
+        score("")
+    );
+    play(&story, &[]).exits(0).says("crash db on n2").says("db monitor -> 7");
+}
+
+#[test]
+fn a_scenario_that_ends_early_is_not_green_whatever_is_selected() {
+    play("version = 1\nnodes = 1\n[[step]]\nrun = 'exit 9'", &["--only", "active-twice"])
+        .exits(2)
+        .says("ended early")
+        .says("exited with 9");
+}
+
+#[test]
 fn mistakes_are_reported_by_line_before_anything_boots() {
     let cases = [
         ("kill = 'wbe'", "story.toml:11:8: there is no primitive resource \"wbe\""),

@@ -39,6 +39,27 @@ fn results_are_explained() {
 }
 
 #[test]
+fn a_stop_behind_the_clusters_back_keeps_the_score_and_fails_the_monitor() {
+    run("", &["start", "fault:stop", "monitor"]).exits(1).says("monitor -> 7").never_says("promotion score: none");
+}
+
+#[test]
+fn an_action_of_ones_own_is_no_role() {
+    run("edit='/promote/d'; unknown() { echo max=${OCF_RESKEY_CRM_meta_promoted_max-none}; }", &["remote"])
+        .says("max=none");
+}
+
+#[test]
+fn cibadmin_answers_xpath() {
+    let query = |path: &str| run(&format!("monitor() {{ score -v 7; cibadmin -Q --xpath \"{path}\"; }}"), &["probe"]);
+    query("//node_state[@uname='n1']//nvpair[starts-with(@name, 'master-')]/@value")
+        .says("name=\"master-test\" value=\"7\"/>");
+    query("//nodes/node").says("<xpath-query> | <node id=\"1\" uname=\"n1\"/> | <node id=\"2\"");
+    query("//node[3]").says("No such device");
+    query("//[").says("invalid XPath");
+}
+
+#[test]
 fn stand_ins_are_reached_by_every_path_and_admit_their_limits() {
     let changes =
         "start() { crm_attribute -N n1 -n a -v 1; /usr/sbin/crm_attribute -N n1 -n a -G; crm_resource --cleanup; }";

@@ -62,6 +62,22 @@ fn the_tester_takes_ocf_1_1_any_value_and_a_daemon_that_keeps_its_pipes() {
         .says("Aborting tests");
 }
 
+#[test]
+fn a_signal_to_the_tester_ends_its_action_too() {
+    let scratch = Scratch::new();
+    let agent = scratch.variant("start() { sleep 500 & wait; }");
+    for (signal, code) in [("INT", 130), ("TERM", 143)] {
+        confined(&format!(
+            "env --default-signal $OCFKIT tester -n t -o pidfile=/run/pid {agent} & tester=$!
+            timeout 60 sh -c 'until pgrep -xf \"sleep 500\"; do sleep 0.02; done'
+            kill -{signal} $tester; wait $tester || echo ended with $?
+            timeout 10 sh -c 'while pgrep -xf \"sleep 500\"; do sleep 0.02; done'"
+        ))
+        .exits(0)
+        .says(&format!("ended with {code}"));
+    }
+}
+
 fn ocft(state: &Scratch, args: &str) -> Ran {
     shell(state.dir(), &format!("XDG_STATE_HOME=$PWD $OCFKIT ocft {args}"))
 }

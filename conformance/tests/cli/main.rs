@@ -1,6 +1,7 @@
 //! Tests of the ocfkit binary. Most need root and the packages that scripts/test installs.
 
 mod bad_input;
+mod bytes;
 mod cluster;
 mod debian;
 mod driver;
@@ -8,6 +9,7 @@ mod drop_ins;
 mod lint;
 mod packages;
 mod postgresql;
+mod released;
 mod reports;
 mod rules;
 mod sandbox;
@@ -16,4 +18,5 @@ mod sdk_agents;
 mod snippet;
 mod suite;
 mod support;
+mod verdicts;
 mod verify;

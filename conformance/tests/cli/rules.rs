@@ -24,26 +24,22 @@ fn every_rule_has_a_broken_agent() {
 }
 
 #[test]
-fn every_broken_agent_trips_its_rule() {
+fn one_fault_gives_one_finding_in_a_whole_check() {
     in_parallel(broken_agents(), |(agent, rule)| {
-        // A watch needs a case that leads to the call.
-        let only = if ["exit-reasons"].contains(&&*rule) { format!("{rule},error-reach") } else { rule.clone() };
-        let subject = subject(&[&["check", &agent, "--only", &only], &PIDFILE[..]].concat());
-        assert_eq!(failed(&subject, ANY), [rule], "{agent}: {subject}");
+        let subject = subject(&[&["check", &agent], &PIDFILE[..]].concat());
+        assert!(failed(&subject, ANY).contains(&rule), "{agent}: {subject}");
+        let others = Vec::from_iter(failed(&subject, &["must", "should"]).into_iter().filter(|other| *other != rule));
+        assert_eq!(others, [""; 0], "{agent}: {subject}");
     });
 }
 
 #[test]
-#[ignore = "takes about ten minutes; scripts/soak runs it"]
-fn one_fault_gives_one_finding_in_a_whole_check() {
-    for (agent, rule) in broken_agents() {
-        let subject = subject(&[&["check", &agent], &PIDFILE[..]].concat());
-        assert!(failed(&subject, ANY).contains(&rule), "{agent}");
-        assert!(
-            failed(&subject, &["must", "should"]).iter().all(|other| *other == rule),
-            "{agent}: {:?}",
-            failed(&subject, ANY)
-        );
+fn a_rule_finds_its_fault_when_it_runs_alone() {
+    // One of each stage.
+    for rule in ["metadata-schema", "unknown-action", "stop-when-promoted", "junk-pid-file", "pipes-released"] {
+        let subject =
+            subject(&[&["check", &fixture(&format!("broken/{rule}")), "--only", rule], &PIDFILE[..]].concat());
+        assert_eq!(failed(&subject, ANY), [rule], "{subject}");
     }
 }
 
@@ -113,17 +109,6 @@ fn a_failing_sequence_is_shrunk_and_its_command_repeats_it() {
     assert!(command.split("/pid' ").nth(1).unwrap().split(' ').count() <= 10, "{command}");
     assert_eq!(command, repeat());
     shell(".".as_ref(), &command.replacen("ocfkit", "$OCFKIT", 1)).exits(1).says("promote -> 1 (error)");
-}
-
-#[test]
-fn a_shortened_wait_is_a_skip() {
-    let scratch = Scratch::new();
-    let agent = scratch.variant("edit='s/5s/30m/'\nend_service() { kill \"$pid\"; await_end 100000; }");
-    let subject = subject(
-        &[&["check", &agent, "--max-wait", "2s", "--only", "stop-when-frozen,within-timeout"], &PIDFILE[..]].concat(),
-    );
-    assert_eq!(failed(&subject, ANY), [""; 0]);
-    assert!(result(&subject, "stop-when-frozen")["message"].as_str().unwrap().contains("waited 2s of the 1800s"));
 }
 
 #[test]

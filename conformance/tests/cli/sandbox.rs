@@ -30,6 +30,38 @@ fn nothing_dangerous_is_in_reach() {
 }
 
 #[test]
+fn devices_work_and_the_hosts_cannot_be_changed() {
+    // The host here is a namespace whose /dev/null is a node made for the purpose.
+    let scratch = Scratch::new();
+    let agent = scratch.variant(
+        "start() { chown 1:1 /dev/null; chmod 600 /dev/null; echo >/dev/null && head -c 3 /dev/zero | wc -c; }",
+    );
+    for inner in ["", "unshare --user --map-root-user"] {
+        let script = format!(
+            "mkdir -p dev; mount -t tmpfs tmpfs dev; mknod -m 666 dev/null c 1 3; mount --bind dev/null /dev/null
+            {inner} $OCFKIT run {agent} start; stat -c 'host has %a %u' /dev/null"
+        );
+        scratch.file("script", &script);
+        shell(scratch.dir(), "unshare --mount bash -eu script").exits(0).says("| 3").says("host has 666 0");
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_call_of_another_architecture_is_not_taken_for_a_command() {
+    // 59 is execve in the 64-bit table, and an old uname in the one that `int 0x80` uses.
+    let scratch = Scratch::new();
+    scratch.file(
+        "foreign.c",
+        r#"static char *words[] = {"ghost", 0};
+        int main(void) { long call = 59; __asm__ volatile("int $0x80" : "+a"(call) : "b"(0), "c"(words)); }"#,
+    );
+    shell(scratch.dir(), "cc -no-pie -o foreign foreign.c").exits(0);
+    let agent = scratch.variant(&format!("start() {{ {}; }}", scratch.path("foreign")));
+    ocfkit(&["run", &agent, "--trace", "start"]).exits(0).says("foreign").never_says("ghost");
+}
+
+#[test]
 fn nothing_survives_a_signal_to_ocfkit() {
     for (signal, seconds) in [("INT", 70_001), ("KILL", 70_002)] {
         let scratch = Scratch::new();

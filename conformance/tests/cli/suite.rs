@@ -32,12 +32,22 @@ fn a_waiver_covers_a_failure_and_is_reported_when_stale() {
 }
 
 #[test]
+fn a_waiver_for_no_subject_is_reported() {
+    check(&format!("{SUITE}[[waiver]]\nrule = 'stop-when-stopped'\nsubject = 'b*'\nreason = 'renamed'"))
+        .exits(1)
+        .says("[stale-waiver]")
+        .says("is for \"b*\", which matches no subject");
+}
+
+#[test]
 fn mistakes_are_reported_by_line() {
     let cases = [
         ("setpu = 'true'", "ocfkit.toml:6:1: unknown field `setpu`; did you mean \"setup\"?"),
         ("timeout = 'soon'", "ocfkit.toml:6:11: \"soon\" is not a duration"),
         ("waiver = [{ rule = 'unknown-action' }]", "missing field `reason`"),
         ("waiver = [{ rule = 'unknown-action', reason = ' ' }]", "a waiver needs a reason"),
+        ("waiver = [{ reason = 'x' }]", "a waiver needs either a `rule` or an `id`"),
+        ("waiver = [{ id = 'unknown-actoin:x', reason = 'x' }]", "ocfkit.toml:6:18: there is no rule"),
         ("skip = ['unknown-actoin']", "ocfkit.toml:6:9: there is no rule"),
     ];
     for (line, message) in cases {

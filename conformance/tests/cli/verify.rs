@@ -480,3 +480,40 @@ fn what_is_no_configuration_is_refused_with_its_place() {
     refused("{\n\"resources\": [}").says("input:2:15");
     refused("primitive a Dummy").says("neither a CIB in XML nor a Puppet catalog");
 }
+
+#[test]
+fn a_search_that_runs_out_of_time_is_not_green() {
+    let ids: Vec<String> = (0..1500).map(|number| format!("r{number}")).collect();
+    let constraints: String = ids.windows(2).map(|pair| with(&pair[0], &pair[1], "-")).collect();
+    let scratch = Scratch::new();
+    let file = scratch.file("cib.xml", &cib(30, &dummies(&ids.join(" ")), &constraints));
+    for rule in ["placement-feasible", "survives-node-loss"] {
+        ocfkit(&["verify", &file, "--time-limit", "1ms", "--only", rule])
+            .exits(2)
+            .says("--time-limit ended the search");
+    }
+}
+
+#[test]
+fn a_pattern_names_exactly_the_resources_that_it_matches() {
+    let ids = "db db1 db12 web-db web1 a-very-long-name-with-more-than-thirty-two-letters-1 DB2";
+    let long = "very-long-name-with-more-than-thirty-two-letters-";
+    let cases = [
+        ("db", "db db1 db12 web-db"),
+        ("^db1?$", "db db1"),
+        ("^(web1|db12)$", "db12 web1"),
+        ("(web-)?db$", "db web-db"),
+        ("b[0-9]+$|^x", "db1 db12 web1"),
+        ("!b", "DB2 a-very-long-name-with-more-than-thirty-two-letters-1"),
+        (&format!("{long}1"), "a-very-long-name-with-more-than-thirty-two-letters-1"),
+        (&format!("{long}2"), ""),
+    ];
+    let scratch = Scratch::new();
+    for (pattern, wanted) in cases {
+        let preference = format!("<rsc_location id='l' rsc-pattern='{pattern}' node='n1' score='5'/>");
+        let subject = subject(&["verify", &scratch.file("cib.xml", &cib(2, &dummies(ids), &preference))]);
+        let ids =
+            subject["results"].as_array().unwrap().iter().filter_map(|it| it["id"].as_str()?.strip_prefix("failback:"));
+        assert_eq!(Vec::from_iter(std::collections::BTreeSet::from_iter(ids)).join(" "), wanted, "{pattern}");
+    }
+}

@@ -37,6 +37,12 @@ pub fn expand(input: &DeriveInput) -> TokenStream {
             fn read(source: &::ocf_sdk::__derive::Source<'_>) -> ::ocf_sdk::Result<Self> {
                 #body
             }
+
+            fn __roles() -> ::core::option::Option<::ocf_sdk::__derive::Roles<Self>> {
+                #[allow(unused_imports)]
+                use ::ocf_sdk::__derive::NoRoles as _;
+                ::ocf_sdk::__derive::RolesOf::<Self>(::core::marker::PhantomData).roles()
+            }
         }
     }
 }

@@ -5,6 +5,7 @@
 //! Each action is a [`procedure`]: [`gather`] finds the facts and changes nothing, [`decide`] turns them into actions
 //! with a reason, and [`act`] carries those out. Rewinds and copies are left to a [`worker`] in the background.
 
+mod account;
 mod act;
 mod agent;
 mod decide;

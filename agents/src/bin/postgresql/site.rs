@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use nix::unistd::User;
 use ocf_sdk::{Command, Context, Daemon, Error, Result};
 
 use crate::Postgres;
+use crate::account::Account;
 
 pub const OLDEST_VERSION: u32 = 14;
 
@@ -35,16 +35,16 @@ impl<'a> Site<'a> {
         self.parameters.data()
     }
 
-    pub fn owner(self) -> Result<User> {
+    pub fn owner(self) -> Result<Account> {
         let name = &self.parameters.system_user;
-        User::from_name(name)?.ok_or_else(|| Error::host(format!("there is no user {name}; set system_user")))
+        Account::named(name)
     }
 
     /// Does work with the rights of the server's user, who controls the files and could have put links there.
     pub fn as_owner<T: Send>(self, work: impl FnOnce() -> T + Send) -> Result<T> {
         let owner = self.owner()?;
         let work = || {
-            assume(&owner);
+            owner.assume();
             work()
         };
         Ok(std::thread::scope(|scope| scope.spawn(work).join())
@@ -98,19 +98,4 @@ impl<'a> Site<'a> {
         let command = self.cx.command(std::env::current_exe()?).args([crate::worker::FLAG, job]);
         Ok(Daemon::new(command, self.note("repair.pid")?).log(self.note("repair")?).ready_when(|| Ok(())))
     }
-}
-
-/// Gives this thread alone the user's identity. An agent that is not root keeps its own.
-fn assume(user: &User) {
-    let _ = rustix::thread::set_thread_res_gid(None, rustix::process::Gid::from_raw(user.gid.as_raw()), None);
-    let groups = std::ffi::CString::new(user.name.as_str())
-        .ok()
-        .and_then(|name| nix::unistd::getgrouplist(&name, user.gid).ok());
-    let groups: Vec<_> = groups.into_iter().flatten().map(|gid| rustix::process::Gid::from_raw(gid.as_raw())).collect();
-    let _ = rustix::thread::set_thread_groups(&groups);
-    assume_uid(user);
-}
-
-pub fn assume_uid(user: &User) {
-    let _ = rustix::thread::set_thread_res_uid(None, rustix::process::Uid::from_raw(user.uid.as_raw()), None);
 }

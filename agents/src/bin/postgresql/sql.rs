@@ -9,7 +9,7 @@ use postgres::{NoTls, SimpleQueryMessage};
 
 use crate::gather::processes::postmaster;
 use crate::model::Silence;
-use crate::site::{Site, assume_uid};
+use crate::site::Site;
 
 /// So that no setting of the role or the database gets in the way.
 const OPTIONS: &str = "-c search_path=pg_catalog -c statement_timeout=0 -c default_transaction_read_only=off \
@@ -65,7 +65,7 @@ fn connect(site: Site) -> std::result::Result<(Sender<String>, Receiver<Answer>)
     config.host(&host).port(port).user(&owner.name).dbname("postgres").application_name("ocfkit").options(OPTIONS);
     let ((ask, questions), (answer, answers)) = (mpsc::channel::<String>(), mpsc::channel());
     std::thread::spawn(move || {
-        assume_uid(&owner);
+        owner.assume_uid();
         match config.connect(NoTls) {
             Ok(mut client) => questions.iter().try_for_each(|sql| answer.send(client.simple_query(&sql))),
             Err(error) => answer.send(Err(error)),

@@ -13,7 +13,6 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::SystemTime;
 
-use nix::unistd::{self, User};
 use ocf_sdk::{Error, Explain, Result};
 use serde::{Deserialize, Serialize};
 pub use volumes::LOST_AND_FOUND;
@@ -102,12 +101,7 @@ pub fn main(job: &str) -> ExitCode {
 
 impl Job {
     fn become_owner(&self) -> Result {
-        let user =
-            User::from_name(&self.user)?.ok_or_else(|| Error::host(format!("there is no user {}", self.user)))?;
-        if user.uid != unistd::geteuid() {
-            unistd::initgroups(&std::ffi::CString::new(&*self.user)?, user.gid)?;
-            unistd::setgid(user.gid).and_then(|()| unistd::setuid(user.uid))?;
-        }
+        crate::account::Account::named(&self.user)?.adopt()?;
         rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077));
         Ok(())
     }
