@@ -1,4 +1,5 @@
-"""A large, feasible cluster configuration."""
+"""Large, feasible cluster configurations."""
+import re
 
 
 def cib(resources: int, nodes: int) -> str:
@@ -28,3 +29,14 @@ def cib(resources: int, nodes: int) -> str:
         "<status>", *(f'<node_state id="{n}" uname="n{n}" {state}/>' for n in numbers), "</status></cib>",
     ]
     return "\n".join(parts)
+
+
+def passwords(resources: int) -> str:
+    """Each resource has a password of its own, and a finding from which it must be kept."""
+    return re.sub(r'name="state" value="/run/(\w+)"', r'name="password" value="secret-of-\1"', cib(resources, 3))
+
+
+def patterns(resources: int) -> str:
+    """Each resource is named by a pattern."""
+    locations = (f'<rsc_location id="p{n}" rsc-pattern="^r{n}(-.*)?$" node="n1" score="10"/>' for n in range(resources))
+    return cib(resources, 3).replace("</constraints>", "\n".join(locations) + "</constraints>")

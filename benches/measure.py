@@ -108,6 +108,28 @@ def verify() -> None:
     ours, theirs, large = seconds([f"{OCFKIT} verify 1000.xml", "crm_simulate --run --quiet --xml-file 1000.xml", f"{OCFKIT} verify 10000.xml"], 3)
     show("verify, 1,000 resources on 32 nodes", ours, "crm_simulate", theirs, "s")
     show("verify, 10,000", large, "1,000", ours, "s")
+    for make in configurations.passwords, configurations.patterns:
+        for size in 2000, 20_000:
+            Path(f"{size}.xml").write_text(make(size))
+        large, small = seconds([f"{OCFKIT} verify 20000.xml", f"{OCFKIT} verify 2000.xml"], 3)
+        show(f"verify, 20,000 {make.__name__}", large, "2,000", small, "s")
+
+
+def release() -> None:
+    """This commit beside the one in RELEASE, each from a cold clone with its crates already downloaded."""
+    earlier, first = os.environ["RELEASE"], []
+    for commit in "HEAD", earlier:
+        shell(f"git clone -q {REPO} {commit} && git -C {commit} checkout -q {commit}")
+        command = re.findall(r"^    (cargo run .*)", Path(commit, "README.md").read_text(), re.MULTILINE)[0]
+        began = time.monotonic()
+        subprocess.run(f"CARGO_NET_OFFLINE=true {command}", shell=True, cwd=commit, check=True, capture_output=True)
+        first.append(time.monotonic() - began)
+    show("the README's first command", first[0], earlier, first[1], "s")
+    shell(f"cd {earlier} && cargo build --offline --release")
+    daemon = f"{BUILT}/daemon -o binfile=sleep -o cmdline_options=600 --timeout 5s"
+    for subject in f"{AGENTS}/heartbeat/Stateful", "--demo", daemon:
+        ours, theirs = seconds([f"{OCFKIT} check {subject}", f"{earlier}/target/release/ocfkit check {subject}"], 5)
+        show(f"check {Path(subject.split()[0]).name}", ours, earlier, theirs, "s")
 
 
 def boot() -> None:
@@ -135,7 +157,7 @@ def postgresql() -> None:
             show(f"{mode}, {what}", figure, "PAF", theirs[what, unit], unit)
 
 
-ALL = {"check": check, "sdk": sdk, "lint": lint, "drop-ins": drop_ins, "verify": verify, "boot": boot, "postgresql": postgresql}
+ALL = {"check": check, "sdk": sdk, "lint": lint, "drop-ins": drop_ins, "verify": verify, "release": release, "boot": boot, "postgresql": postgresql}
 shell("mount -t tmpfs tmpfs /run; mkdir /run/resource-agents; ip link set lo up")
 with tempfile.TemporaryDirectory() as scratch:
     os.chmod(scratch, 0o755)
