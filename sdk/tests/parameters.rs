@@ -77,7 +77,7 @@ fn values_are_read_by_type() {
 
 #[test]
 fn metadata_describes_the_struct() {
-    let xml = harness().metadata();
+    let xml: String = harness().metadata().lines().map(str::trim).collect();
     let expected = [
         r#"<shortdesc lang="en">Short &amp; &lt;sweet&gt;</shortdesc>"#,
         r#"<parameter name="port" unique-group="listen">"#,

@@ -73,7 +73,7 @@ pub fn read(path: &Path) -> Result<Config> {
     let bytes = files::read(path, MAX_BYTES)?;
     let text = Encoding::for_bom(&bytes)
         .map_or(mem::decode_latin1(&bytes), |(marked, _)| raw(&*marked.decode(&bytes).0).into());
-    let lines = (1..).zip(text.lines().map(str::trim_ascii));
+    let lines = (1..).zip(text.lines().flat_map(|line| line.split('\r')).map(str::trim_ascii));
     for (number, line) in lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
         let place = |error| anyhow::anyhow!("{}:{number}: {}", path.display(), shown(&format!("{error:#}")));
         parser.line(line, number).map_err(place)?;

@@ -108,6 +108,7 @@ fn ocft_follows_the_original_in_corners_and_says_what_it_left_out() {
     test("CASE x\n Bash exit 2\nCASE y\n Bash true").exits(1).says("with 1 case not run");
     test("CLEANUP-AGENT\n exit 1\nCASE x\n Bash true").exits(0).says("CLEANUP failed");
     test(" Agent absent\nCASE x\n AgentRun monitor").exits(1).says("there is no agent");
+    test("# Saved on an old Mac\rCASE x\r Bash false").exits(1).says("x - FAILED");
     test("").exits(0).says("has no CASE");
 }
 
