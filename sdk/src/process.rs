@@ -31,12 +31,16 @@ impl PartialEq for Process {
 impl Process {
     /// The live process with this pid.
     pub fn find(pid: i32) -> Option<Self> {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        Self::from_stat(pid, &fs::read(format!("/proc/{pid}/stat")).ok()?)
+    }
+
+    fn from_stat(pid: i32, stat: &[u8]) -> Option<Self> {
         // The name before it may hold anything, parentheses included.
         let rest = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
         let fields: Vec<&str> = rest.split_whitespace().collect();
-        let (state, threads) = (*fields.first()?, *fields.get(17)?);
-        (!matches!(state, "Z" | "X") || threads != "1").then_some(Self {
+        let (state, threads): (&str, u32) = (fields.first()?, fields.get(17)?.parse().ok()?);
+        // A zombie with several threads still runs. One that is being reaped has none.
+        (!matches!(state, "Z" | "X") || threads > 1).then_some(Self {
             pid,
             started: fields.get(19)?.parse().ok()?,
             parent: fields[1].parse().ok()?,
@@ -145,4 +149,19 @@ pub fn family(is_root: impl Fn(&Process) -> bool) -> Vec<Process> {
         found.extend(children);
     }
     found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Process;
+
+    #[test]
+    fn a_process_that_has_ended_stays_gone_while_it_is_reaped() {
+        let is_alive = |state, threads| {
+            let stat = format!("9 (a) b) {state} 1 9 9 0 -1 0 0 0 0 0 0 0 0 0 20 0 {threads} 0 77 0");
+            Process::from_stat(9, stat.as_bytes()).is_some()
+        };
+        let seen = [("S", 1), ("Z", 2), ("Z", 1), ("Z", 0), ("X", 0)].map(|(state, threads)| is_alive(state, threads));
+        assert_eq!(seen, [true, true, false, false, false]);
+    }
 }

@@ -34,7 +34,8 @@ XML
 
 # A pid alone may have passed to a stranger, so the start time is recorded with it.
 identity() {
-    read -r _ _ state _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ started _ <"/proc/$1/stat" && [ "$state" != Z ] && echo "$1 $started"
+    read -r _ _ state _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ started _ <"/proc/$1/stat" || return 1
+    case $state in Z | X) return 1 ;; *) echo "$1 $started" ;; esac
 } 2>/dev/null
 
 running() {

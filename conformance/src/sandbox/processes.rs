@@ -26,7 +26,7 @@ fn is_ending(stat: &Stat) -> bool {
     let killed = stat.signal & (1 << (libc::SIGKILL - 1)) != 0;
     let exiting = stat.flags & (StatFlags::PF_EXITING | StatFlags::PF_SIGNALED).bits() != 0;
     // A zombie with threads is a live program whose main thread has returned.
-    killed || (exiting && (stat.state != 'Z' || stat.num_threads == 1))
+    killed || (exiting && (stat.state != 'Z' || stat.num_threads <= 1))
 }
 
 fn describe(process: &process::Process, stat: &Stat) -> Process {

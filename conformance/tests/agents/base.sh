@@ -59,7 +59,8 @@ check_host() { [ -x "$program" ] || fail 5 "$program is not installed"; }
 validate() { check_values; [ "${OCF_CHECK_LEVEL:-10}" = 0 ] || check_host; }
 
 identity() {
-    read -r _ _ state _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ started _ <"/proc/$1/stat" && [ "$state" != Z ] && echo "$started"
+    read -r _ _ state _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ started _ <"/proc/$1/stat" || return 1
+    case $state in Z | X) return 1 ;; *) echo "$started" ;; esac
 } 2>/dev/null
 running() { read -r pid since <"$pidfile" && [ -n "$since" ] && [ "$(identity "$pid")" = "$since" ]; } 2>/dev/null
 promoted() { [ -e "$pidfile.promoted" ]; }
