@@ -40,7 +40,7 @@ def megabytes(command: str) -> float:
 
 
 def show(what: str, ours: float, peer: str, theirs: float, unit: str) -> None:
-    print(f"{what}: {ours:.3g} {unit}; {peer}: {theirs:.3g} {unit}; ratio {ours / theirs:.2f}", flush=True)
+    print(f"{what}: {ours:.3g} {unit}; {peer}: {theirs:.3g} {unit}; ratio {ours / theirs:.3g}", flush=True)
 
 
 def check() -> None:
