@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod bytes;
+mod catalogs;
 mod cluster;
 mod debian;
 mod driver;
