@@ -175,10 +175,15 @@ impl<'a> Machine<'a> {
     /// The TCP ports on which something listens.
     pub fn ports(&mut self) -> Result<BTreeSet<u16>> {
         let mut ports = BTreeSet::new();
-        for table in ["/proc/net/tcp", "/proc/net/tcp6"].map(Path::new) {
-            // A kernel may lack IPv6.
-            let text =
-                if self.sandbox.kind(table)?.is_some() { self.sandbox.read(table, 0, 1 << 16)? } else { continue };
+        for version in ["", "6"] {
+            let [counts, table] = ["sockstat", "tcp"].map(|name| PathBuf::from(format!("/proc/net/{name}{version}")));
+            // A kernel may lack IPv6. It fills even an empty table by a slow walk over the sockets of all namespaces.
+            if self.sandbox.kind(&table)?.is_none()
+                || self.sandbox.read(&counts, 0, 1 << 10)?.contains(&format!("TCP{version}: inuse 0"))
+            {
+                continue;
+            }
+            let text = self.sandbox.read(&table, 0, 1 << 16)?;
             ports.extend(text.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
                 [_, local, _, "0A", ..] => u16::from_str_radix(local.split_once(':')?.1, 16).ok(),
                 _ => None,
