@@ -7,7 +7,8 @@ fn in_new_project(name: &str, options: &str, script: &str) -> Ran {
     shell(
         scratch.dir(),
         &format!(
-            "unset CARGO_TARGET_DIR; $OCFKIT new {name} {options}; cd {name}; mkdir -p {target}; ln -s {target} target\n{script}"
+            "unset CARGO_TARGET_DIR; export CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0
+            $OCFKIT new {name} {options}; cd {name}; mkdir -p {target}; ln -s {target} target\n{script}"
         ),
     )
 }
