@@ -1,10 +1,11 @@
 //! The parts that this program plays inside its sandboxes, chosen by the name under which it runs.
 
+use std::net::TcpListener;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::cluster::{fence_agent, spy};
-use crate::driver::{BYSTANDER, tools};
+use crate::driver::{BYSTANDER, sabotage, tools};
 use crate::sandbox;
 
 // It may be a user's test, whose `main` knows nothing of this.
@@ -18,9 +19,8 @@ extern "C" fn play_part() {
     let Some(name) = words.next().and_then(|program| Path::new(program).file_name()?.to_str()) else { return };
     let part: fn(&str, &[String]) -> anyhow::Result<u8> = match name {
         sandbox::KEEPER => |_, _| sandbox::keeper_main().map(|()| 0),
-        BYSTANDER => |_, _| loop {
-            std::thread::park();
-        },
+        BYSTANDER => |_, args| bystander(args),
+        sabotage::SABOTEUR => |_, args| sabotage::main(args),
         spy::NAME => |_, args| spy::main(args),
         fence_agent::NAME => |_, args| fence_agent::main(args),
         tool if tools::NAMES.contains(&tool) => tools::main,
@@ -29,4 +29,15 @@ extern "C" fn play_part() {
     sandbox::ignore_broken_pipes();
     let code = part(name, &Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned())));
     std::process::exit(code.inspect_err(|error| eprintln!("{name}: {error:#}")).map_or(2, i32::from));
+}
+
+/// Does nothing for ever. With `listen PORT` it holds that port meanwhile.
+fn bystander(args: &[String]) -> anyhow::Result<u8> {
+    let _listener = match args {
+        [verb, port] if verb == "listen" => Some(TcpListener::bind(("0.0.0.0", port.parse()?))?),
+        _ => None,
+    };
+    loop {
+        std::thread::park();
+    }
 }

@@ -47,6 +47,7 @@ struct Entry {
     serves: Option<String>,
     plain: Option<bool>,
     quick: Option<bool>,
+    deep: Option<bool>,
     timeout: Option<Time>,
     timeouts: BTreeMap<String, Time>,
     max_wait: Option<Time>,
@@ -72,6 +73,7 @@ pub struct Run {
     pub name: Option<String>,
     pub settings: Settings,
     pub quick: bool,
+    pub deep: bool,
     pub skip: Vec<String>,
     pub waivers: Vec<Waiver>,
 }
@@ -174,6 +176,7 @@ impl Reader<'_> {
         });
         run.settings.plain = entry.plain.unwrap_or(run.settings.plain);
         run.quick = entry.quick.unwrap_or(run.quick);
+        run.deep = entry.deep.unwrap_or(run.deep);
         if let Some(id) = entry.skip.iter().find(|name| name.get_ref().contains(':')) {
             return Err(mistake(self.0, id.span(), "only a whole rule can be skipped; waive the id instead"));
         }

@@ -1,11 +1,13 @@
 //! Runs the chosen rules on one agent, in stages.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
+use super::campaign::Campaign;
 use super::failure::{Halt, Judged};
 use super::findings::{self, Trial, follows_from, is_explained};
 use super::lab::{Bench, Lab, Options};
@@ -15,6 +17,8 @@ use super::{description, matrix, rules};
 use crate::driver::{Agent, Description, Rig, Settings, Transcript};
 use crate::finding::{Hindrance, Interface, Level, Obstacle, Outcome, Subject, Unjudged};
 use crate::text::list;
+
+const QUICK: &str = "--quick leaves it out";
 
 /// Is told what is going on.
 pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
@@ -43,7 +47,8 @@ pub fn check(
         progress("a first life cycle");
         let survey = Survey::take(&rig)?;
         let bench = Bench::new(&rig, options, &survey);
-        let engine = Engine { bench, progress, trials: Vec::new(), unreported: Vec::new(), calls: 0 };
+        let engine =
+            Engine { bench, progress, trials: Vec::new(), unreported: Vec::new(), campaign: None, calls: 0.into() };
         engine.drive(&driven, &mut subject)?;
     }
     subject.results.sort_by_cached_key(|finding| all.iter().position(|rule| rule.name == finding.rule));
@@ -67,26 +72,33 @@ struct Engine<'a> {
     progress: Progress<'a>,
     /// In the order of the rules.
     trials: Vec<Trial>,
-    /// Those that ran only to give the watches something to read.
-    unreported: Vec<Trial>,
-    calls: usize,
+    /// Of the campaign, or of rules that ran only to give the watches something to read.
+    unreported: Vec<Transcript>,
+    campaign: Option<Judged<Campaign>>,
+    calls: AtomicUsize,
 }
 
 impl Engine<'_> {
     fn drive(mut self, rules: &[&'static Rule], subject: &mut Subject) -> Result<()> {
         let stage_of = |rule: &Rule| match rule.check {
-            Check::Watch(_) => 1,
-            Check::Explore(_) => 2,
+            Check::Invariant(_) => 1,
+            Check::Watch(_) => 2,
+            Check::Explore(_) => 3,
             _ => 0,
         };
         let stages =
-            [0, 1, 2].map(|stage| Vec::from_iter(rules.iter().copied().filter(|rule| stage_of(rule) == stage)));
-        if stages[0].is_empty() && !stages[1].is_empty() {
-            self.unreported =
-                self.run(rules::all().filter(|rule| matches!(rule.check, Check::LifeCycle(_))).collect())?;
+            [0, 1, 2, 3].map(|stage| Vec::from_iter(rules.iter().copied().filter(|rule| stage_of(rule) == stage)));
+        if stages[0].is_empty() && !stages[2].is_empty() {
+            let trials = self.run(rules::all().filter(|rule| matches!(rule.check, Check::LifeCycle(_))).collect())?;
+            self.unreported.extend(trials.into_iter().flat_map(|trial| trial.transcripts));
         }
+        let mut disturbs = !stages[1].is_empty() && !self.bench.options.quick;
         for stage in stages {
-            let first = self.run(stage.clone())?;
+            let first = if std::mem::take(&mut disturbs) {
+                self.run_beside_campaign(&stage)?
+            } else {
+                self.run(stage.clone())?
+            };
             self.trials.extend(first);
             // These count only if they come again when the machine is no longer crowded by our own cases.
             let is_doubtful =
@@ -113,27 +125,53 @@ impl Engine<'_> {
         }
     }
 
-    fn transcripts(&self) -> Vec<(&str, &Transcript)> {
-        let trials = self.trials.iter().chain(&self.unreported);
-        let of_rules = trials.flat_map(|trial| trial.transcripts.iter().map(|it| (trial.rule.name, it)));
-        [("the first life cycle", &self.bench.survey.transcript)].into_iter().chain(of_rules).collect()
+    fn transcripts(&self) -> Vec<&Transcript> {
+        let of_rules = self.trials.iter().flat_map(|trial| &trial.transcripts);
+        [&self.bench.survey.transcript].into_iter().chain(of_rules).chain(&self.unreported).collect()
     }
 
-    fn run(&mut self, rules: Vec<&'static Rule>) -> Result<Vec<Trial>> {
-        let earlier: Vec<&Transcript> = self.transcripts().into_iter().map(|(_, transcript)| transcript).collect();
-        let (done, total) = (AtomicUsize::new(1), rules.len());
-        let trials = self.bench.crew.map(rules, |rule| {
-            let (judged, transcripts) = self.bench.run(&earlier, |lab| self.judge(rule, lab));
+    /// Gives `work` a lab, and returns the transcripts of its cases with its result.
+    fn in_lab<T>(
+        &self,
+        earlier: &[&Transcript],
+        maker: &'static str,
+        work: impl FnOnce(&Lab) -> T,
+    ) -> (T, Vec<Transcript>) {
+        let (result, mut transcripts) = self.bench.run(earlier, work);
+        transcripts.iter_mut().for_each(|transcript| transcript.maker = maker);
+        self.calls.fetch_add(transcripts.iter().flat_map(Transcript::calls).count(), Ordering::Relaxed);
+        (result, transcripts)
+    }
+
+    fn run(&self, rules: Vec<&'static Rule>) -> Result<Vec<Trial>> {
+        let (earlier, done, total) = (self.transcripts(), AtomicUsize::new(1), rules.len());
+        self.bench.crew.map(rules, |rule| {
+            let (judged, transcripts) = self.in_lab(&earlier, rule.name, |lab| self.judge(rule, lab));
             (self.progress)(&format!("{}/{total} {}", done.fetch_add(1, Ordering::Relaxed), rule.name));
             Trial { rule, judged, transcripts }
-        })?;
-        self.calls += trials.iter().flat_map(|trial| &trial.transcripts).flat_map(Transcript::calls).count();
-        Ok(trials)
+        })
+    }
+
+    /// The experiments are made once for all invariants, in the time that other rules spend waiting.
+    fn run_beside_campaign(&mut self, rules: &[&'static Rule]) -> Result<Vec<Trial>> {
+        let (trials, campaign) = (OnceLock::new(), OnceLock::new());
+        let disturb = |lab: &Lab| lab.survey.need_running().and_then(|()| Campaign::run(lab, self.progress));
+        let jobs: [&(dyn Fn() + Sync); 2] =
+            [&|| drop(trials.set(self.run(rules.to_vec()))), &|| drop(campaign.set(self.in_lab(&[], "", disturb)))];
+        self.bench.crew.map(jobs, |job| job())?;
+        let (campaign, transcripts) = campaign.into_inner().unzip();
+        self.campaign = campaign;
+        self.unreported.extend(transcripts.into_iter().flatten());
+        trials.into_inner().unwrap_or(Ok(Vec::new()))
     }
 
     fn judge(&self, rule: &Rule, lab: &Lab) -> Judged {
         match rule.check {
-            Check::Stress(_) | Check::Explore(_) if lab.options.quick => Halt::left_out("--quick leaves it out"),
+            Check::Stress(_) | Check::Explore(_) if lab.options.quick => Halt::left_out(QUICK),
+            Check::Invariant(invariant) => match &self.campaign {
+                Some(campaign) => campaign.as_ref().map_err(Halt::clone)?.hold(lab, invariant),
+                None => Halt::left_out(QUICK),
+            },
             Check::Explore(_) if let Some(other) = follows_from(rule, Level::Should, &self.trials) => {
                 Halt::left_out(format!("{other} must pass first"))
             }
@@ -151,19 +189,22 @@ impl Engine<'_> {
         let (survey, transcripts) = (self.bench.survey, self.transcripts());
         let (findings, blamed) = findings::of(&self.trials, &self.bench);
         subject.results.extend(findings);
-        subject.calls = self.calls + survey.calls().count();
+        subject.calls = self.calls.load(Ordering::Relaxed) + survey.calls().count();
         for trial in &self.trials {
             if let Err(Halt::Remark(remark)) = &trial.judged {
                 subject.notes.push(remark.clone());
             }
         }
         subject.notes.extend(survey.notes.iter().cloned());
+        if let Some(Ok(campaign)) = &self.campaign {
+            subject.notes.extend(campaign.notes(self.bench.options.deep, &subject.results));
+        }
         let calls = survey.transcript.steps(survey.transcript.entries.len(), &self.bench.rig.settings.secrets());
         match &survey.obstacle {
             Some(obstacle) => subject.obstacle = Some(Obstacle { message: obstacle.reason.clone(), calls }),
             None => subject.matrix = matrix::build(&transcripts, &blamed),
         }
-        let tool_calls = transcripts.iter().flat_map(|(_, it)| it.calls()).flat_map(|(_, call)| &call.tool_calls);
+        let tool_calls = transcripts.iter().flat_map(|it| it.calls()).flat_map(|(_, call)| &call.tool_calls);
         let refused: BTreeSet<String> = tool_calls
             .filter_map(|call| Some(format!("{} of {}", call.unsupported.as_ref()?, call.command[0])))
             .collect();

@@ -1,6 +1,7 @@
 //! The ways in which a rule can end without passing.
 
 use super::matrix::{self, Row};
+use crate::document::Place;
 use crate::driver::{Call, Hangs, Transcript};
 use crate::finding::{Level, Unjudged};
 use crate::ocf::{Action, State};
@@ -34,7 +35,7 @@ impl Halt {
         Err(Self::Blocked(by.clone(), reason.into()))
     }
 
-    /// The gravest failure among several results; failing that, the first that leaves something open.
+    /// All failures among several results, the gravest first; failing that, the first result that leaves something open.
     pub fn gravest(results: impl IntoIterator<Item = Judged>) -> Judged {
         let rank = |result: &Judged| match result {
             Err(Self::Failed(failure)) => (0, failure.level),
@@ -45,13 +46,30 @@ impl Halt {
             Ok(()) => (5, None),
             Err(Self::Inapplicable(_)) => (6, None),
         };
-        results.into_iter().min_by_key(rank).unwrap_or_else(|| Self::inapplicable("there is nothing to try"))
+        let mut results = Vec::from_iter(results);
+        results.sort_by_key(rank);
+        let mut results = results.into_iter();
+        let gravest = results.next().unwrap_or_else(|| Self::inapplicable("there is nothing to try"));
+        let Err(Self::Failed(mut first)) = gravest else { return gravest };
+        for failure in results.flat_map(Self::failures) {
+            if first.all().all(|known| known.varied != failure.varied) {
+                first.others.push(failure);
+            }
+        }
+        Err(Self::Failed(first))
+    }
+
+    /// Each failure in a result, by itself.
+    pub fn failures(judged: Judged) -> Vec<Failure> {
+        let Err(Self::Failed(mut first)) = judged else { return Vec::new() };
+        let others = std::mem::take(&mut first.others);
+        [*first].into_iter().chain(others).collect()
     }
 }
 
 pub trait Amend: Sized {
-    /// Changes a failure, and leaves the rest alone.
-    fn amend(self, change: impl FnOnce(Failure) -> Failure) -> Self;
+    /// Changes each failure, and leaves the rest alone.
+    fn amend(self, change: impl Fn(Failure) -> Failure) -> Self;
 
     /// Whether the agent did what was tried. What could not be judged is passed on.
     fn worked(self) -> Judged<bool>;
@@ -72,9 +90,12 @@ pub trait Amend: Sized {
 }
 
 impl<T> Amend for Judged<T> {
-    fn amend(self, change: impl FnOnce(Failure) -> Failure) -> Self {
+    fn amend(self, change: impl Fn(Failure) -> Failure) -> Self {
         match self {
-            Err(Halt::Failed(failure)) => Err(change(*failure).into()),
+            Err(Halt::Failed(mut first)) => {
+                let others = std::mem::take(&mut first.others).into_iter().map(&change).collect();
+                Err(Failure { others, ..change(*first) }.into())
+            }
             other => other,
         }
     }
@@ -121,6 +142,11 @@ pub struct Failure {
     pub cell: Option<(Row, State)>,
     /// Whether `ocfkit run` would show it.
     pub replayable: bool,
+    pub place: Option<Place>,
+    /// Of the disturbance that brought it about.
+    pub family: &'static str,
+    /// The failures of the rule's other variations, which are no graver.
+    pub others: Vec<Failure>,
 }
 
 impl Failure {
@@ -143,6 +169,11 @@ impl Failure {
         };
         let failure = Self::new(transcript, message, expected, call.result());
         Self { cause: Some(cause), ..failure.blaming(call).causing(call.consequence()) }
+    }
+
+    /// This one and the others.
+    pub fn all(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.others)
     }
 
     pub fn blaming(self, call: &Call) -> Self {
@@ -169,6 +200,10 @@ impl Failure {
         Self { message: message.into(), ..self }
     }
 
+    pub fn level_under(&self, gravest: Level) -> Level {
+        self.level.unwrap_or(gravest).max(gravest)
+    }
+
     pub fn only(self, level: Level) -> Self {
         Self { level: Some(level), ..self }
     }
@@ -179,6 +214,6 @@ impl Failure {
 
     /// Whether a busy machine could explain it.
     pub fn involves_timeout(&self) -> bool {
-        self.transcript.calls().any(|(_, call)| call.timed_out())
+        self.all().flat_map(|it| it.transcript.calls()).any(|(_, call)| call.timed_out())
     }
 }

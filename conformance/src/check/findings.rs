@@ -6,7 +6,7 @@ use super::failure::{Failure, Halt, Judged};
 use super::lab::Bench;
 use super::matrix::Blame;
 use super::rule::Rule;
-use crate::driver::{Mode, Settings, Transcript};
+use crate::driver::{Call, Mode, Settings, Transcript};
 use crate::finding::{Finding, Hindrance, Level, RuleInfo};
 use crate::ocf::Action;
 use crate::text::quote_all;
@@ -21,7 +21,7 @@ pub struct Trial {
 impl Trial {
     pub fn failure(&self) -> Option<(&Failure, Level)> {
         let Err(Halt::Failed(failure)) = &self.judged else { return None };
-        Some((failure, failure.level.unwrap_or(self.rule.level)))
+        Some((failure, failure.level_under(self.rule.level)))
     }
 }
 
@@ -55,25 +55,51 @@ pub fn of(trials: &[Trial], bench: &Bench) -> (Vec<Finding>, Vec<Blame>) {
     by_gravity.sort_by_key(|trial| trial.failure().map(|(_, level)| level));
     for trial in by_gravity {
         let (rule, info) = (trial.rule, &trial.rule.info());
-        findings.push(match (trial.failure(), &trial.judged) {
-            (Some((failure, level)), _) => {
-                let first_of_cause = || Some(*causes.entry(failure.cause.as_ref()?).or_insert(info.name));
-                match follows_from(rule, level, trials).or_else(first_of_cause).filter(|other| *other != info.name) {
-                    Some(other) => info.skip(format!("its failure follows from that of {other}")),
-                    None => {
-                        blamed.extend(failure.cell.clone().map(|cell| (cell, level)));
-                        Finding { level, ..report(info, failure, bench) }
+        let finding = match (trial.failure(), &trial.judged) {
+            (Some((first, _)), _) => {
+                let (mut own, mut leader) = (Vec::new(), None);
+                for failure in first.all() {
+                    let level = failure.level_under(rule.level);
+                    let first_of_cause = || Some(*causes.entry(failure.cause.as_ref()?).or_insert(info.name));
+                    match follows_from(rule, level, trials).or_else(first_of_cause).filter(|other| *other != info.name)
+                    {
+                        Some(other) => leader = leader.or(Some(other)),
+                        None => own.push((failure, Finding { level, ..report(info, failure, bench) })),
                     }
                 }
+                blamed.extend(own.iter().filter_map(|(failure, it)| Some((failure.cell.clone()?, it.level))));
+                let Some(other) = leader.filter(|_| own.is_empty()) else {
+                    findings.extend(grouped(own));
+                    continue;
+                };
+                info.skip(format!("its failure follows from that of {other}"))
             }
             (_, Err(Halt::Blocked(action, reason))) if !is_explained(rule, action, trials) => {
                 info.unjudged(Hindrance::Subject.because(format!("{reason}, and no rule in this run says why")))
             }
             (_, Err(halt)) => unfailed(info, halt),
             (_, Ok(())) => info.pass(),
-        });
+        };
+        findings.push(finding);
     }
     (findings, blamed)
+}
+
+/// Failures of one rule are taken to have one cause if the same action goes wrong in the same way.
+fn grouped(failures: Vec<(&Failure, Finding)>) -> Vec<Finding> {
+    let mut leaders = HashMap::new();
+    let group = |(failure, finding): (&Failure, Finding)| {
+        let last = failure.transcript.calls().next_back().map(|(_, call)| call);
+        // The rest of a reason tends to quote the value.
+        let reason = last.and_then(Call::exit_reason).and_then(|it| Some(it.split(' ').next()?.to_owned()));
+        let way =
+            (finding.level, failure.blamed.clone(), last.map(Call::brief_result), reason, failure.expected.clone());
+        let leader = leaders
+            .entry((way, failure.family, failure.place.as_ref().map(|it| it.line)))
+            .or_insert(finding.id.clone());
+        Finding { like: Some(leader.clone()).filter(|id| *id != finding.id), ..finding }
+    };
+    failures.into_iter().map(group).collect()
 }
 
 fn report(rule: &RuleInfo, failure: &Failure, Bench { rig, survey, .. }: &Bench) -> Finding {
@@ -83,12 +109,16 @@ fn report(rule: &RuleInfo, failure: &Failure, Bench { rig, survey, .. }: &Bench)
             rig.settings.plain || (survey.mode == Mode::Plain && Mode::natural(&rig.metadata, false) != Mode::Plain);
         format!("ocfkit run {} {}", Settings { plain, ..rig.settings.clone() }.arguments(&rig.agent), quote_all(&words))
     });
+    let maker = Some(failure.transcript.maker).filter(|it| !it.is_empty() && *it != rule.name);
+    let rerun =
+        maker.map(|it| format!("ocfkit check {} --only {},{it}", rig.settings.arguments(&rig.agent), rule.name));
     Finding {
         expected: Some(failure.expected.clone()),
         seen: Some(failure.seen.clone()),
         consequence: failure.consequence.clone(),
         calls: failure.transcript.steps(length, &rig.settings.secrets()),
-        repeat: replay,
+        repeat: replay.or(rerun),
+        place: failure.place.clone(),
         ..rule.fail(&failure.message).about(&failure.varied)
     }
 }

@@ -1,146 +1,89 @@
-//! All that can be seen of one life cycle from outside, so that two configurations can be compared.
+//! What a resource consists of, as an undisturbed life shows it.
 
 use std::collections::BTreeSet;
 
-use super::case::Case;
-use super::failure::Judged;
+use super::experiment::Experiment;
+use super::failure::{Halt, Judged};
 use super::lab::Lab;
-use crate::driver::{Call, Move, Transcript};
-use crate::ocf::{Op, State};
-use crate::text::shorten;
-
-const MAX_COMPARED_BYTES: u64 = 2048;
-/// A difference counts only if it shows this many times in a row.
-const ROUNDS: usize = 4;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Aspect {
-    Result,
-    Port,
-    File,
-    Process,
-    Command,
-    Output,
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Mark {
-    pub aspect: Aspect,
-    /// The action, with the path if the mark is a file.
-    pub place: String,
-    pub value: String,
-}
-
-impl Mark {
-    pub fn mentions(&self, text: &str) -> bool {
-        self.place.contains(text) || self.value.contains(text)
-    }
-}
-
-impl std::fmt::Display for Mark {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (place, value) = (&self.place, shorten(self.value.trim(), 100).replace('\0', " "));
-        match self.aspect {
-            Aspect::Result => write!(f, "{place} gives {value}"),
-            Aspect::Port => write!(f, "after {place} it listens on port {value}"),
-            Aspect::File if value.is_empty() => write!(f, "after {place} exists"),
-            Aspect::File => write!(f, "after {place} holds {value:?}"),
-            Aspect::Process => write!(f, "after {place} `{value}` is running"),
-            Aspect::Command => write!(f, "{place} runs `{value}`"),
-            Aspect::Output => write!(f, "{place} prints {value:?}"),
-        }
-    }
-}
-
-pub type Marks = BTreeSet<Mark>;
-pub type Changes<'a> = [(&'a str, Option<&'a str>)];
+use crate::driver::{Sight, name_processes};
+use crate::ocf::{Action, Op};
+use crate::sandbox::{Holding, Process, Sort};
+use crate::text::list;
 
 pub struct Footprint {
-    pub marks: Marks,
-    /// Whether every operation succeeded, and monitor agreed.
-    pub is_whole: bool,
-    pub transcript: Transcript,
+    /// The host after start.
+    pub started: Sight,
+    /// The same after the first monitor, by when what start only launched is there too.
+    pub running: Sight,
+    /// The last names of the files and attributes that come with start and go with stop.
+    tokens: BTreeSet<String>,
 }
 
-/// What only one of two configurations shows, every time.
-pub struct Contrast {
-    pub only: [Marks; 2],
-    /// Of the second configuration.
-    pub transcript: Transcript,
+/// So much of a resource as is there.
+#[derive(Default)]
+pub struct Parts {
+    pub processes: Vec<Process>,
+    pub holdings: Vec<Holding>,
 }
 
-pub fn is_log(path: &str) -> bool {
-    path.split(['/', '.', '_', '-']).any(|word| matches!(word, "log" | "logs" | "logfile"))
+fn last_name(holding: &Holding) -> String {
+    holding.name.rsplit('/').next().unwrap_or_default().into()
 }
 
-impl Lab<'_> {
-    pub fn footprint(&self, changes: &Changes) -> Judged<Footprint> {
-        let mut case = self.troubled_case(State::Stopped)?;
-        changes.iter().try_for_each(|(name, value)| case.set(name, *value))?;
-        let (mut marks, mut is_whole) = (Marks::new(), true);
-        let roles = if self.survey.promotes { &[Op::Promote, Op::Demote][..] } else { &[] };
-        for &op in [Op::Start].iter().chain(roles).chain(&[Op::Stop]) {
-            let call = case.call(op)?;
-            note_call(&call, op.action().name(), &mut marks);
-            if !call.succeeded() {
-                is_whole = false;
-                break;
-            }
-            let monitor = case.call(Move::Monitor(None))?;
-            is_whole &= monitor.reports() == Some(op.goal());
-            note_call(&monitor, &format!("monitor after {op}"), &mut marks);
-            note_state(&mut case, op, &monitor, &mut marks)?;
+impl Footprint {
+    pub fn of(control: &Experiment) -> Judged<Self> {
+        if let Some(step) = control.steps.iter().find(|step| !step.call.is_good()) {
+            return Halt::blocked(
+                &step.call.action,
+                format!("{} fails in an undisturbed life", step.answered()?.action),
+            );
         }
-        Ok(Footprint { marks, is_whole, transcript: case.transcript.clone() })
+        let after = |action: &Action| {
+            control.steps.iter().find(|it| it.call.action == *action).map(|it| it.sight.clone()).unwrap_or_default()
+        };
+        let [started, running, stopped] = [Op::Start.action(), &Action::Monitor, Op::Stop.action()].map(after);
+        let passing = running.held.iter().filter(|it| !stopped.held.iter().any(|left| left.is(it)));
+        let tokens = passing.filter(|it| matches!(it.sort, Sort::File | Sort::Attribute)).map(last_name).collect();
+        Ok(Self { started, running, tokens })
     }
 
-    /// Compares two configurations for as long as `matters` finds something in their difference.
-    pub fn contrast(&self, sides: [&Changes; 2], matters: impl Fn(&[Marks; 2]) -> bool) -> Judged<Option<Contrast>> {
-        let mut footprints: Vec<Footprint> = Vec::new();
-        let mut only = [Marks::new(), Marks::new()];
-        for rounds in [1, ROUNDS - 1] {
-            let taken = self.map(sides.repeat(rounds), |changes| self.footprint(changes))?;
-            footprints.extend(taken.into_iter().collect::<Judged<Vec<_>>>()?);
-            only = [0, 1].map(|side| {
-                let holds = |mark: &&Mark| {
-                    (0..).zip(&footprints).all(|(index, it)| it.marks.contains(mark) == (index % 2 == side))
-                };
-                footprints[side].marks.iter().filter(holds).cloned().collect()
-            });
-            if !matters(&only) {
-                return Ok(None);
-            }
-        }
-        Ok(footprints.pop().map(|last| Contrast { only, transcript: last.transcript }))
+    pub fn is_token(&self, holding: &Holding) -> bool {
+        matches!(holding.sort, Sort::File | Sort::Attribute) && self.tokens.contains(&last_name(holding))
+    }
+
+    /// The parts of the resource in a sight. A pid file is none, but for a resource with nothing else a state file is.
+    ///
+    /// The first call with a process in sight waits to learn which ones last, so invariants ask only on suspicion.
+    pub fn parts(&self, lab: &Lab, sight: &Sight) -> Judged<Parts> {
+        let processes = lab.of_lasting_programs(&sight.processes)?;
+        let has_only_tokens = || -> Judged<bool> {
+            Ok(!self.running.held.iter().any(|it| it.sort.is_kernel_state())
+                && lab.of_lasting_programs(&self.running.processes)?.is_empty())
+        };
+        let counts_tokens = sight.held.iter().any(|it| self.is_token(it)) && has_only_tokens()?;
+        let counts = |it: &&Holding| match it.sort {
+            Sort::Socket => !processes.is_empty(),
+            Sort::File | Sort::Attribute => counts_tokens && self.is_token(it),
+            _ => true,
+        };
+        Ok(Parts { holdings: sight.held.iter().filter(counts).cloned().collect(), processes })
     }
 }
 
-fn note_call(call: &Call, place: &str, marks: &mut Marks) {
-    let mut note = |aspect: Aspect, value: String| marks.insert(Mark { aspect, place: place.into(), value });
-    note(Aspect::Result, call.result());
-    for command in &call.outcome.commands {
-        note(Aspect::Command, call.steady(&command.join("\0")));
+impl Parts {
+    pub fn is_empty(&self) -> bool {
+        self.processes.is_empty() && self.holdings.is_empty()
     }
-    for line in call.output().lines() {
-        note(Aspect::Output, call.steady(line));
+
+    /// Whether they serve nobody, and only make the agent think so.
+    pub fn are_tokens(&self) -> bool {
+        self.processes.is_empty() && self.holdings.iter().all(|it| !it.sort.is_kernel_state())
     }
 }
 
-fn note_state(case: &mut Case, op: Op, last: &Call, marks: &mut Marks) -> Judged {
-    let processes = case.machine.settled_service()?;
-    let mut note = |aspect: Aspect, place: String, value: String| marks.insert(Mark { aspect, place, value });
-    for process in
-        processes.iter().filter(|process| op != Op::Stop && !processes.iter().any(|other| other.pid == process.parent))
-    {
-        note(Aspect::Process, op.to_string(), last.steady(&process.command));
+impl std::fmt::Display for Parts {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let leader = self.processes.get(..1).map(|first| format!("the process {}", name_processes(first)));
+        f.write_str(&list(leader.into_iter().chain(self.holdings.iter().map(Holding::to_string))))
     }
-    for (path, size) in case.machine.written_files()?.into_iter().take(200) {
-        let compared = size < MAX_COMPARED_BYTES && !is_log(&path);
-        let text = if compared { case.machine.sandbox.read(path.as_ref(), 0, size)? } else { String::new() };
-        note(Aspect::File, format!("{op} {}", last.steady(&path)), last.steady(&text));
-    }
-    for port in case.machine.ports()? {
-        note(Aspect::Port, op.to_string(), port.to_string());
-    }
-    Ok(())
 }

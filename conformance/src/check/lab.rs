@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::path::Path;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -9,15 +10,16 @@ use super::case::Case;
 use super::failure::{Amend, Failure, Halt, Judged};
 use super::survey::Survey;
 use crate::driver::{Call, Mode, Nature, Rig, Session, Terms, Transcript, discover_nature, name_processes};
-use crate::finding::Selection;
+use crate::finding::{Selection, secrets::Secrets};
 use crate::metadata::{Metadata, Parameter};
 use crate::ocf::{Action, State};
-use crate::sandbox::{Crew, Process, Tracing};
+use crate::sandbox::{Crew, Holdings, Process, Tracing};
 
 #[derive(Clone, Default)]
 pub struct Options {
     pub selection: Selection,
     pub quick: bool,
+    pub deep: bool,
     pub explore: Option<Duration>,
     pub seed: u64,
     pub jobs: Option<usize>,
@@ -104,6 +106,19 @@ impl Lab<'_> {
         self.bench.rig.expand(text)
     }
 
+    pub fn agent_path(&self) -> &Path {
+        &self.bench.rig.agent.path
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        self.bench.rig.settings.secrets()
+    }
+
+    /// What a sandbox holds before the set-up.
+    pub fn bare_holdings(&self) -> Judged<Holdings> {
+        Ok(self.bench.rig.bare_holdings()?)
+    }
+
     pub fn resource_name(&self) -> &str {
         self.bench.rig.settings.instance()
     }
@@ -120,14 +135,29 @@ impl Lab<'_> {
         self.survey.mode != Mode::Plain && self.metadata.advertises(&Action::Notify)
     }
 
-    /// The failure that `judge` finds in any earlier call; of several, the one that is quickest to show.
+    /// The failures that `judge` finds in earlier calls: for each action, the one that is quickest to show.
     pub fn watch(&self, judge: impl Fn(&Transcript, &Call) -> Option<Failure>) -> Judged {
-        let first = |all: &&Transcript| {
-            all.calls().find_map(|(at, call)| Some((judge(all, call)?.up_to(at), call.action.clone())))
+        self.watch_each(|transcript, call| {
+            Vec::from_iter(judge(transcript, call).map(|it| Failure { varied: vec![call.action.to_string()], ..it }))
+        })
+    }
+
+    /// The same, for failures that say themselves what tells them apart.
+    pub fn watch_each(&self, judge: impl Fn(&Transcript, &Call) -> Vec<Failure>) -> Judged {
+        let effort = |it: &Failure| {
+            (it.level, it.transcript.wordless_from.is_some(), it.transcript.entries.len(), it.message.clone())
         };
-        let found = self.earlier.iter().filter_map(first);
-        let found = found.min_by_key(|(it, _)| (it.level, it.transcript.entries.len(), it.message.clone()));
-        found.map_or(Ok(()), |(failure, action)| Err(failure.into()).about(action))
+        let mut found: BTreeMap<Vec<String>, Failure> = BTreeMap::new();
+        for (transcript, (at, call)) in self.earlier.iter().flat_map(|it| it.calls().map(move |call| (it, call))) {
+            for failure in judge(transcript, call).into_iter().map(|it| it.up_to(at)) {
+                if found.get(&failure.varied).is_none_or(|known| effort(&failure) < effort(known)) {
+                    found.insert(failure.varied.clone(), failure);
+                }
+            }
+        }
+        let mut found = Vec::from_iter(found.into_values());
+        found.sort_by_cached_key(effort);
+        Halt::gravest(found.into_iter().map(|it| Err(it.into())).chain([Ok(())]))
     }
 
     /// Judges each variation in a thread of its own. Its name becomes part of a failure's id.
@@ -194,7 +224,7 @@ impl Lab<'_> {
             return Ok(());
         }
         Halt::left_out(
-            "the resource has no process or file whose loss it notices; --crash COMMAND says how to break it",
+            "the resource has nothing on the host whose loss it notices; --crash COMMAND says how to break it",
         )
     }
 
@@ -210,6 +240,16 @@ impl Lab<'_> {
     ///
     /// No case may be open in this thread.
     pub fn lasting(&self, call: &Call, processes: &[Process]) -> Judged<Vec<Process>> {
+        self.lasting_by(processes, |kind, process| kind == call.steady(&process.command))
+    }
+
+    /// The same where the parameters, and so the arguments, may be others.
+    pub fn of_lasting_programs(&self, processes: &[Process]) -> Judged<Vec<Process>> {
+        let program = |command: &str| Path::new(command.split([' ', ':']).next()?).file_name().map(ToOwned::to_owned);
+        self.lasting_by(processes, |kind, process| program(kind) == program(&process.command))
+    }
+
+    fn lasting_by(&self, processes: &[Process], is_of: impl Fn(&str, &Process) -> bool) -> Judged<Vec<Process>> {
         if processes.is_empty() || !self.survey.runs {
             return Ok(Vec::new());
         }
@@ -223,7 +263,7 @@ impl Lab<'_> {
             Ok(lasting.iter().map(|process| last.steady(&process.command)).collect())
         };
         let kinds = self.bench.lasting.get_or_init(|| self.bench.run(&[], control).0).as_ref().map_err(Halt::clone)?;
-        Ok(processes.iter().filter(|process| kinds.contains(&call.steady(&process.command))).cloned().collect())
+        Ok(processes.iter().filter(|process| kinds.iter().any(|kind| is_of(kind, process))).cloned().collect())
     }
 
     /// Ends the case, and fails if a stop that succeeded left part of the service running.

@@ -24,10 +24,10 @@ pub fn row(call: &Call) -> Option<Row> {
     Some((call.action.clone(), heading.into()))
 }
 
-/// Each transcript comes with the name of what made it.
-pub fn build(transcripts: &[(&str, &Transcript)], blamed: &[Blame]) -> Vec<Cell> {
+pub fn build(transcripts: &[&Transcript], blamed: &[Blame]) -> Vec<Cell> {
     let mut cells: BTreeMap<(Row, State), BTreeMap<String, &str>> = BTreeMap::new();
-    for (source, transcript) in transcripts {
+    for transcript in transcripts {
+        let source = if transcript.maker.is_empty() { "a plain life cycle" } else { transcript.maker };
         for (row, call) in transcript.calls().filter_map(|(_, call)| Some((row(call).filter(|_| call.ordinary)?, call)))
         {
             cells.entry((row, call.state)).or_default().entry(call.brief_result()).or_insert(source);

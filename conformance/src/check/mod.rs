@@ -1,8 +1,14 @@
 //! The engine that applies the rules to an agent. The rules themselves are in `rules`, and see only a `Lab`.
 
+mod campaign;
 mod case;
+mod contrast;
 mod description;
+mod diagnostics;
+mod disturbance;
+mod disturbances;
 mod engine;
+mod experiment;
 mod failure;
 mod findings;
 mod footprint;
@@ -15,6 +21,7 @@ mod prelude;
 mod rule;
 mod rules;
 mod survey;
+mod usage;
 mod variation;
 
 pub use engine::check;

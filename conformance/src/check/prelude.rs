@@ -1,8 +1,11 @@
 //! All that a rule sees.
 
 pub use super::case::Case;
+pub use super::contrast::{Aspect, Mark, Marks, is_log};
+pub use super::disturbance::Kind;
+pub use super::experiment::{Experiment, Step};
 pub use super::failure::{Amend, Failure, Halt, Judged};
-pub use super::footprint::{Aspect, Mark, Marks, is_log};
+pub use super::footprint::{Footprint, Parts};
 pub use super::lab::Lab;
 pub use super::matrix::INVENTED;
 pub use super::model::Model;
@@ -10,8 +13,8 @@ pub use super::paths::{Leads, MAX_VARIED, PathInput};
 pub use super::rule::{Check, Rule};
 pub use super::variation::Mistake;
 pub use crate::document::Flaw;
-pub use crate::driver::{Call, DIR, Description, Mode, Move, PidFile, Variables, name_processes};
+pub use crate::driver::{Call, DIR, Description, Harm, LASTING, Mode, Move, PidFile, Sight, Variables, name_processes};
 pub use crate::finding::Level;
 pub use crate::metadata::{Metadata, Parameter};
 pub use crate::ocf::{Action, Code, Fault, Op, State, duration};
-pub use crate::sandbox::{Ending, Process};
+pub use crate::sandbox::{Ending, Holding, Process, Sort};

@@ -1,6 +1,8 @@
 //! What a rule consists of.
 
+use super::experiment::Experiment;
 use super::failure::Judged;
+use super::footprint::Footprint;
 use super::lab::Lab;
 use crate::document::Flaw;
 use crate::driver::Description;
@@ -19,6 +21,8 @@ pub struct Rule {
     pub(super) check: Check,
 }
 
+pub type Invariant = fn(&Lab, &Footprint, &Experiment) -> Judged;
+
 pub enum Check {
     /// Judges how the meta-data call went, whether or not it gave metadata.
     Call(fn(&Description) -> Vec<Flaw>),
@@ -33,6 +37,8 @@ pub enum Check {
     LifeCycle(fn(&Lab) -> Judged),
     /// Injects faults or varies the input, which `--quick` leaves out.
     Stress(fn(&Lab) -> Judged),
+    /// Judges each experiment with a disturbance, which `--quick` leaves out.
+    Invariant(Invariant),
     /// Reads the transcripts of all other rules.
     Watch(fn(&Lab) -> Judged),
     /// Runs last, and only if what it needs has passed.

@@ -27,11 +27,14 @@ pub struct Check {
     /// Check a small promotable agent that is built in
     #[arg(long, conflicts_with = "agent")]
     demo: bool,
-    /// Keep to the life cycle: no faults, varied input or random sequences
+    /// Keep to the life cycle: no faults, varied input, disturbances or random sequences
     #[arg(long)]
     quick: bool,
+    /// Try every disturbance, and not only the likeliest
+    #[arg(long, conflicts_with = "quick")]
+    deep: bool,
     /// Instead, run standard stories on a real three-node cluster: start, crash, move, node loss and more
-    #[arg(long, conflicts_with_all = ["quick", "explore", "no_sandbox"])]
+    #[arg(long, conflicts_with_all = ["quick", "deep", "explore", "no_sandbox"])]
     cluster: bool,
     /// Try random sequences for this long, instead of a few short ones
     #[arg(long, value_name = "TIME", value_parser = time, num_args = 0..=1, default_missing_value = "60s", conflicts_with = "quick")]
@@ -98,7 +101,8 @@ impl Check {
         settings.extend(self.resource.settings());
         let selection = Selection { skip: [&selection.skip[..], &run.skip].concat(), ..selection.clone() };
         let (quick, jobs) = (self.quick || run.quick, self.jobs.map(usize::from));
-        let options = Options { selection, quick, explore: self.explore, seed: self.seed, jobs };
+        let options =
+            Options { selection, quick, deep: self.deep || run.deep, explore: self.explore, seed: self.seed, jobs };
         let (progress, secrets) = (Progress::new(), settings.secrets());
         let show = |what: &str| progress.show(&format!("{name}: {what}"));
         let on_event = |event: &Event| show(&secrets.mask(&event.to_string()));

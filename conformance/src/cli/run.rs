@@ -4,12 +4,12 @@ use anyhow::{Result, bail};
 
 use super::resource::Resource;
 use super::terminal::print;
-use crate::driver::{Agent, Call, Entry, Mode, Move, Rig, Session, Terms, discover_nature, name_processes};
+use crate::driver::{Agent, Call, Entry, Mode, Move, Rig, Session, Sight, Terms, discover_nature, name_processes};
 use crate::finding::secrets::Secrets;
-use crate::ocf::{Action, Fault};
+use crate::ocf::{Action, Fault, State};
 use crate::report::style::{BAD, BOLD, DIM, GOOD, paint};
-use crate::sandbox::Tracing;
-use crate::text::{printable, quote_all};
+use crate::sandbox::{Sort, Tracing};
+use crate::text::{list, printable, quote_all};
 
 const WORDS: &str = "Besides the agent's own actions, a step can be:
   probe                 a monitor with no interval
@@ -18,6 +18,8 @@ const WORDS: &str = "Besides the agent's own actions, a step can be:
   notify:post-start     a notification about the instance on the other node
   fault:crash           also freeze, stop, reboot, wipe-score, break-tools and mend-tools
   set:NAME=VALUE        change a parameter; unset:NAME leaves one out
+  sh:COMMAND            change the world around the agent, with a shell command
+  'fail:ip route del'   in the next step, calls of ip with those words fail; also hang, hide and warn
 
 A clone is notified around its own actions, as in a cluster.
 The exit code is 1 if Pacemaker would count any result as a failure.";
@@ -84,9 +86,10 @@ impl Run {
             (score != score_before)
                 .then(|| paint(DIM, &format!("  promotion score: {}", score.as_deref().unwrap_or("none")))),
         );
-        let running = session.machine.settled_service()?;
-        if matches!(made, Move::Ops(_)) && !running.is_empty() {
-            lines.push(paint(DIM, &secrets.mask(&format!("  running: {}", name_processes(&running)))));
+        let sight = session.look()?;
+        let is_unseen = matches!(&outcome, Ok(Some(call)) if call.reports() == Some(State::Stopped));
+        if matches!(made, Move::Ops(_)) || is_unseen {
+            lines.extend(witnessed(&sight).iter().map(|line| paint(DIM, &secrets.mask(&format!("  {line}")))));
         }
         print(&(lines.join("\n") + "\n"))?;
         match outcome {
@@ -119,4 +122,16 @@ impl Run {
         lines.extend((!is_routine).then(|| format!("  {}", call.consequence())));
         lines
     }
+}
+
+/// What the host holds, whatever the agent says.
+fn witnessed(sight: &Sight) -> Vec<String> {
+    let (files, rest): (Vec<_>, Vec<_>) = sight.held.iter().partition(|it| it.sort == Sort::File);
+    let parts = [
+        ("running", name_processes(&sight.processes)),
+        ("holding", list(rest)),
+        ("written", list(files.iter().map(|it| &it.name))),
+        ("harmed", list(&sight.harmed)),
+    ];
+    parts.into_iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| format!("{label}: {text}")).collect()
 }

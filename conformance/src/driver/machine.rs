@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use rustix::process::Signal;
 
 use super::tools;
-use crate::sandbox::{Ending, Exec, Facts, Files, Kind, Process, Sandbox};
+use crate::sandbox::{Ending, Exec, Facts, Files, Kind, Process, Sandbox, Sort};
 
 /// The program name under which ocfkit idles, as an innocent process.
 pub const BYSTANDER: &str = "bystander";
@@ -26,7 +26,8 @@ pub enum Nature {
     Processes,
     /// No process, but files whose loss monitor notices.
     Files,
-    /// Something else, such as an address.
+    /// No process, but mounts, links, addresses, routes or firewall rules.
+    KernelState,
     Unknown,
 }
 
@@ -147,6 +148,20 @@ impl<'a> Machine<'a> {
         Ok(written.map(|(path, stamp)| (path, stamp.size)).collect())
     }
 
+    /// The paths that had been written when `news` last looked, without directories.
+    pub(super) fn written(&self) -> impl Iterator<Item = &String> {
+        let is_new = |path: &String, stamp| self.files_at_first.get(path) != Some(stamp) && !self.is_ours(path);
+        self.files.iter().filter(move |(path, stamp)| stamp.kind != Kind::Dir && is_new(path, stamp)).map(|it| it.0)
+    }
+
+    /// Counts the processes that are not among `before` as strangers, and returns them.
+    pub(super) fn estrange(&mut self, before: &[Process]) -> Result<Vec<Process>> {
+        let mut new = self.settled_service()?;
+        new.retain(|process| !before.contains(process) && !before.iter().any(|it| it.pid == process.parent));
+        self.strangers.extend(new.iter().cloned());
+        Ok(new)
+    }
+
     pub fn remove_new_files(&mut self) -> Result<usize> {
         let mut written = self.written_files()?;
         // The sandbox shows the host's files, and one of those that was changed is not the agent's own.
@@ -174,22 +189,8 @@ impl<'a> Machine<'a> {
 
     /// The TCP ports on which something listens.
     pub fn ports(&mut self) -> Result<BTreeSet<u16>> {
-        let mut ports = BTreeSet::new();
-        for version in ["", "6"] {
-            let [counts, table] = ["sockstat", "tcp"].map(|name| PathBuf::from(format!("/proc/net/{name}{version}")));
-            // A kernel may lack IPv6. It fills even an empty table by a slow walk over the sockets of all namespaces.
-            if self.sandbox.kind(&table)?.is_none()
-                || self.sandbox.read(&counts, 0, 1 << 10)?.contains(&format!("TCP{version}: inuse 0"))
-            {
-                continue;
-            }
-            let text = self.sandbox.read(&table, 0, 1 << 16)?;
-            ports.extend(text.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-                [_, local, _, "0A", ..] => u16::from_str_radix(local.split_once(':')?.1, 16).ok(),
-                _ => None,
-            }));
-        }
-        Ok(ports)
+        let sockets = self.sandbox.holdings(Vec::new())?.into_iter().filter(|it| it.sort == Sort::Socket);
+        Ok(sockets.filter_map(|it| it.name.strip_prefix("TCP ")?.parse().ok()).collect())
     }
 
     /// Starts a process that has nothing to do with the resource.
@@ -201,6 +202,11 @@ impl<'a> Machine<'a> {
         };
         self.strangers.push(process.clone());
         Ok(process)
+    }
+
+    /// The processes that are not the agent's.
+    pub fn strangers(&self) -> &[Process] {
+        &self.strangers
     }
 
     /// Whether the set-up left processes that a reboot would take away.

@@ -4,16 +4,17 @@ mod agent;
 mod call;
 mod description;
 mod environment;
-
 mod instance;
 mod library;
 mod machine;
 mod moves;
 mod nature;
 mod rig;
+pub mod sabotage;
 mod session;
 mod settings;
 pub mod tools;
+mod witness;
 
 pub use agent::Agent;
 pub use call::{Call, Entry, Transcript, name_processes};
@@ -25,5 +26,7 @@ pub use machine::{BYSTANDER, LASTING, Machine, Nature, PidFile};
 pub use moves::Move;
 pub use nature::discover_nature;
 pub use rig::Rig;
+pub use sabotage::{Mishap, Sabotage};
 pub use session::{Hangs, Session, Terms};
 pub use settings::{DIR, Settings};
+pub use witness::{Harm, Sight};

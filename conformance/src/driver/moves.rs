@@ -4,6 +4,7 @@ use std::fmt;
 
 use anyhow::{Result, bail, ensure};
 
+use super::{Mishap, Sabotage};
 use crate::ocf::{Action, Fault, Op};
 use crate::text::suggestion;
 
@@ -23,6 +24,10 @@ pub enum Move {
     Fault(Fault),
     Set(String, String),
     Unset(String),
+    /// A shell command that changes the world around the agent. What it makes is not the agent's.
+    Shell(String),
+    /// It lasts for the next move.
+    Sabotage(Sabotage),
 }
 
 impl From<Op> for Move {
@@ -54,7 +59,7 @@ impl Move {
             Self::Validate(_) => Some(&Action::ValidateAll),
             Self::Notify { .. } => Some(&Action::Notify),
             Self::Action(action) => Some(action),
-            Self::Fault(_) | Self::Set(..) | Self::Unset(_) => None,
+            Self::Fault(_) | Self::Set(..) | Self::Unset(_) | Self::Shell(_) | Self::Sabotage(_) => None,
         }
     }
 
@@ -108,6 +113,12 @@ impl std::str::FromStr for Move {
                 None => bail!("write set:NAME=VALUE"),
             },
             ("unset", Some(name)) => Self::Unset(name.into()),
+            ("sh", Some(command)) => Self::Shell(command.into()),
+            (_, Some(command)) if let Some(mishap) = Mishap::ALL.into_iter().find(|it| it.word() == head) => {
+                let mut words = command.split_whitespace().map(String::from);
+                let Some(program) = words.next() else { bail!("say which command, as in {head}:mount") };
+                Self::Sabotage(Sabotage { mishap, program, words: words.collect() })
+            }
             _ if word.contains('=') => bail!("a parameter is given as -o {word}"),
             _ => Self::Action(Action::named(word)),
         })
@@ -127,6 +138,8 @@ impl fmt::Display for Move {
             Self::Fault(fault) => write!(f, "fault:{}", fault.name()),
             Self::Set(name, value) => write!(f, "set:{name}={value}"),
             Self::Unset(name) => write!(f, "unset:{name}"),
+            Self::Shell(command) => write!(f, "sh:{command}"),
+            Self::Sabotage(sabotage) => write!(f, "{}:{}", sabotage.mishap.word(), sabotage.command()),
         }
     }
 }
@@ -139,13 +152,15 @@ mod tests {
     fn every_word_reads_back() {
         let faults = Fault::NAMES.map(|(_, fault)| format!("fault:{}", fault.name())).join(" ");
         for word in
-            format!("demote+stop probe monitor:10 validate-all notify:post-stop reload set:a=b:c=d unset:a {faults}")
+            format!("demote+stop probe monitor:10 validate-all notify:post-stop reload set:a=b:c=d unset:a sh:a=b fail:ip {faults}")
                 .split(' ')
         {
             assert_eq!(word.parse::<Move>().unwrap().to_string(), word);
         }
         assert!(
-            ["stop+demote", "notify", "monitor:x", "fault:x", "a=b"].iter().all(|word| word.parse::<Move>().is_err())
+            ["stop+demote", "notify", "monitor:x", "fault:x", "a=b", "hang:"]
+                .iter()
+                .all(|word| word.parse::<Move>().is_err())
         );
     }
 }

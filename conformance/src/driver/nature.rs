@@ -9,6 +9,7 @@ use crate::ocf::{Op, State};
 pub fn discover_nature(rig: &Rig, terms: Terms) -> Result<Nature> {
     let started = || -> Result<Option<Session>> {
         let mut session = Session::open(rig, terms)?;
+        session.begin_witness(Vec::new())?;
         Ok((session.call(Op::Start)?.succeeded() && session.comes_to(State::Running)?).then_some(session))
     };
     let survives =
@@ -26,6 +27,9 @@ pub fn discover_nature(rig: &Rig, terms: Terms) -> Result<Nature> {
         if !session.machine.lasting(&processes)?.is_empty() {
             return Ok(Nature::Processes);
         }
+    }
+    if session.look()?.held.iter().any(|it| it.sort.is_kernel_state()) {
+        return Ok(Nature::KernelState);
     }
     session.machine.remove_new_files()?;
     Ok(if survives(&mut session)? { Nature::Unknown } else { Nature::Files })

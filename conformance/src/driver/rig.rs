@@ -11,7 +11,7 @@ use super::machine::furnish;
 use super::{Agent, DIR, Description, Machine, Settings, library, tools};
 use crate::finding::{Hindrance, Unjudged};
 use crate::metadata::Metadata;
-use crate::sandbox::{Crew, Ending, Exec, Facts, Host, Outcome, Sandbox, Spec, Tracing};
+use crate::sandbox::{Crew, Ending, Exec, Facts, Holdings, Host, Outcome, Sandbox, Spec, Tracing};
 use crate::text::{printable, quote};
 
 const TEMPLATE: &str = "template";
@@ -107,6 +107,11 @@ impl Rig {
         }
         self.prepare(&mut sandbox, &self.settings.setup_each)?;
         Machine::new(sandbox, self.facts())
+    }
+
+    /// What a sandbox holds before any set-up.
+    pub fn bare_holdings(&self) -> Result<Holdings> {
+        self.host.boot(&Spec { base: Some(TEMPLATE.into()), ..self.spec() })?.holdings(Vec::new())
     }
 
     fn prepare(&self, sandbox: &mut Sandbox, commands: &[String]) -> Result<()> {

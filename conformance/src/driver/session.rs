@@ -8,11 +8,12 @@ use super::environment::{PEER, Plan};
 use super::instance::Request;
 use super::library::excuse;
 use super::tools::{self, Attributes, Cluster, StandIns};
-use super::{Call, Entry, Instance, LASTING, Machine, Mode, Move, Nature, Rig, Transcript, Variables};
+use super::witness::Witness;
+use super::{Call, Entry, Instance, LASTING, Machine, Mode, Move, Nature, Rig, Sabotage, Sight, Transcript, Variables};
 use crate::finding::Hindrance;
 use crate::ocf::{self, Action, Fault, Op, State};
-use crate::sandbox::{Ending, Exec, Interrupt, Tracing};
-use crate::text::count;
+use crate::sandbox::{Ending, Exec, Holding, Holdings, Interrupt, Sort, Tracing};
+use crate::text::{count, list};
 
 const KEPT_BYTES: usize = 4 << 10;
 
@@ -51,7 +52,11 @@ pub struct Session<'a> {
     pub alter: Option<Alteration<'a>>,
     /// Kills the next start, stop, promote or demote midway.
     pub interrupt: Option<Interrupt>,
+    /// Stops waiting for a call after this long, without telling the agent.
+    pub give_up_after: Option<Duration>,
     rig: &'a Rig,
+    witness: Witness,
+    sabotage: Option<Sabotage>,
     stand_ins: StandIns,
     has_acted: bool,
 }
@@ -61,14 +66,59 @@ impl<'a> Session<'a> {
         let terms = Terms { patience: rig.settings.max_wait.or(terms.patience), ..terms };
         let (machine, instance) = (rig.boot(terms.tracing)?, Instance::new(rig, terms.mode));
         let (transcript, alter, interrupt, has_acted) = Default::default();
-        let stand_ins = StandIns::new(rig.facts());
-        Ok(Self { machine, instance, transcript, terms, alter, interrupt, rig, stand_ins, has_acted })
+        let (stand_ins, (give_up_after, witness, sabotage)) = (StandIns::new(rig.facts()), Default::default());
+        let mut session = Self {
+            machine,
+            instance,
+            transcript,
+            terms,
+            alter,
+            interrupt,
+            give_up_after,
+            rig,
+            witness,
+            sabotage,
+            stand_ins,
+            has_acted,
+        };
+        if terms.by_hand || terms.nature == Some(Nature::KernelState) {
+            session.begin_witness(Vec::new())?;
+        }
+        Ok(session)
+    }
+
+    /// Returns what the host holds by now, which is not the agent's. The files at `paths` are watched too.
+    pub fn begin_witness(&mut self, paths: Vec<String>) -> Result<&Holdings> {
+        self.witness = Witness::begin(&mut self.machine, paths)?;
+        Ok(self.witness.foreign())
+    }
+
+    /// What the agent has added and harmed since the witness began.
+    pub fn look(&mut self) -> Result<Sight> {
+        let mut sight = self.witness.look(&mut self.machine)?;
+        let attributes = self.stand_ins.attributes(&mut self.machine.sandbox)?.0.into_iter();
+        let set = attributes.filter_map(|it| Some(Holding::new(Sort::Attribute, it.name, it.value?)));
+        sight.held.extend(set.filter(|it| !it.name.starts_with("master-")));
+        Ok(sight)
     }
 
     /// Makes a move, and returns the call at its centre if it has one.
     pub fn make(&mut self, made: &Move) -> Result<Option<Call>> {
         self.transcript.moves.push((self.transcript.entries.len(), made.clone()));
+        let cover = self.sabotage.take().map(|sabotage| sabotage.apply(&mut self.machine)).transpose()?;
+        let call = self.carry_out(made);
+        cover.map_or(Ok(()), |cover| cover.lift(&mut self.machine)).and(call)
+    }
+
+    fn carry_out(&mut self, made: &Move) -> Result<Option<Call>> {
         let request = match made {
+            Move::Shell(command) => return self.change_world(command).map(|()| None),
+            Move::Sabotage(sabotage) => {
+                ensure!(self.rig.facts().confined, "a command can be made to go wrong only in the sandbox");
+                (self.sabotage, self.instance.ordinary) = (Some(sabotage.clone()), false);
+                self.record(format!("in the next step, `{}` {}", sabotage.command(), sabotage.mishap.phrase()));
+                return Ok(None);
+            }
             Move::Ops(ops) => return self.operate(ops).map(Some),
             Move::Fault(fault) => return self.inject(*fault).map(|()| None),
             Move::Probe => self.instance.single(&Action::Probe, None),
@@ -145,6 +195,15 @@ impl<'a> Session<'a> {
         }
     }
 
+    fn change_world(&mut self, command: &str) -> Result<()> {
+        let before = self.machine.service()?;
+        self.instance.ordinary = false;
+        self.rig.run(&mut self.machine.sandbox, "the command", command)?;
+        self.record(format!("$ {command}"));
+        let started = self.machine.news().and_then(|_| self.machine.estrange(&before))?;
+        self.witness.excuse(&mut self.machine, started)
+    }
+
     fn operate(&mut self, ops: &[Op]) -> Result<Call> {
         let (op, (plan, done)) = (ops[0], self.instance.plan(ops));
         let announces = self.instance.is_notified() && !self.terms.hanging.contains(&Action::Notify);
@@ -211,6 +270,18 @@ impl<'a> Session<'a> {
         match self.terms.nature {
             Some(Nature::Processes) => Ok(format!("SIGKILL to {}", count(self.machine.kill_service()?, "process"))),
             Some(Nature::Files) => Ok(format!("{} removed", count(self.machine.remove_new_files()?, "file"))),
+            Some(Nature::KernelState) => {
+                // A route may go with its address, and an address with its link.
+                let held = self.look()?.held.into_iter().rev();
+                let parts: Vec<Holding> = held.filter(|it| it.sort.is_kernel_state()).collect();
+                for part in &parts {
+                    self.rig.shell(&mut self.machine.sandbox, &part.removal, ocf::DEFAULT_TIMEOUT)?;
+                }
+                let is_gone = !self.look()?.held.iter().any(|it| parts.contains(it));
+                let reason = format!("ocfkit cannot remove {}; give --crash COMMAND", list(&parts));
+                ensure!(is_gone, Hindrance::Settings.because(reason));
+                Ok(format!("it loses {}", list(parts)))
+            }
             _ => bail!(
                 Hindrance::Settings.because("ocfkit cannot tell how to crash this resource; give --crash COMMAND")
             ),
@@ -224,6 +295,7 @@ impl<'a> Session<'a> {
         let allowed = rig.settings.timeout(&action).or_else(advertised).unwrap_or(ocf::DEFAULT_TIMEOUT);
         let timeout = allowed.min(self.terms.patience.unwrap_or(allowed));
         variables.meta("timeout", timeout.as_millis());
+        let timeout = timeout.min(self.give_up_after.unwrap_or(timeout));
         for (name, value) in &self.instance.parameters {
             variables.set(&format!("OCF_RESKEY_{name}"), rig.expand(value));
         }
@@ -256,7 +328,7 @@ impl<'a> Session<'a> {
             Call { action, label, state, believed, ordinary, timeout, outcome, log, tool_calls, left, touched, given };
         let mut kept = call.clone();
         if !self.terms.by_hand {
-            (kept.outcome.commands, kept.touched) = Default::default();
+            (kept.outcome.commands, kept.outcome.launches, kept.outcome.reads, kept.touched) = Default::default();
         }
         self.transcript.entries.push(Entry::Call(Box::new(kept)));
         excuse.map_or(Ok(call), |excuse| Err(excuse.into()))

@@ -47,8 +47,12 @@ impl Baseline {
         let identity = |it: &Finding| if has_ids { it.id.clone() } else { format!("{}:{}", it.rule, it.key) };
         let mut unmatched: BTreeMap<String, Vec<&Finding>> = BTreeMap::new();
         earlier.with(Outcome::Fail).for_each(|finding| unmatched.entry(identity(finding)).or_default().push(finding));
+        // Without ids, one entry stood for all the failing variations of a rule that calls the agent.
+        let whole_rules: HashMap<&str, &Finding> =
+            earlier.with(Outcome::Fail).filter(|it| !has_ids && it.key.is_empty()).map(|it| (&*it.rule, it)).collect();
         for finding in subject.results.iter_mut().filter(|it| matches!(it.outcome, Outcome::Fail | Outcome::Waived)) {
             let old = unmatched.get_mut(&identity(finding)).and_then(Vec::pop);
+            let old = old.or_else(|| whole_rules.get(&*finding.rule).copied().filter(|_| !finding.calls.is_empty()));
             finding.known |= old.is_some_and(|old| old.level <= finding.level);
         }
         let judged: HashSet<&str> =

@@ -14,7 +14,7 @@ use crate::text::list;
 pub const SCHEMA: u32 = 1;
 
 /// How grave a failure is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Level {
@@ -131,6 +131,9 @@ pub struct Finding {
     pub level: Level,
     pub outcome: Outcome,
     pub message: String,
+    /// The id of an earlier failure of the rule that seems to have the same cause.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub like: Option<String>,
     /// Tells a rule's failures apart in baselines that have no ids.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub key: String,

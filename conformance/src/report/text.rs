@@ -47,7 +47,17 @@ fn body(subject: &Subject, verbose: bool, with_skips: bool) -> Vec<String> {
     }
     let (fresh, old): (Vec<&Finding>, Vec<&Finding>) =
         failures(subject).into_iter().partition(|it| verbose || (it.outcome == Outcome::Fail && !it.known));
-    blocks.extend(fresh.into_iter().map(|it| finding(it, verbose)));
+    let mut groups: Vec<Vec<&Finding>> = Vec::new();
+    for failure in fresh {
+        let cause = |it: &'_ Finding| it.like.clone().unwrap_or(it.id.clone());
+        let is_its = |group: &&mut Vec<&Finding>| cause(group[0]) == cause(failure);
+        let may_join = failure.like.is_some() && !verbose;
+        match may_join.then(|| groups.iter_mut().rev().find(is_its)).flatten() {
+            Some(group) => group.push(failure),
+            None => groups.push(vec![failure]),
+        }
+    }
+    blocks.extend(groups.iter().map(|group| finding(group[0], verbose) + &alike(&group[1..])));
     let line =
         |label: &str, style, text: String| format!("{} {}", paint(style, &format!("{label:<7}")), wrap(&text, 8));
     let mut lines: Vec<String> = subject.notes.iter().map(|note| line("note", BOLD, note.clone())).collect();
@@ -130,9 +140,15 @@ pub fn finding(finding: &Finding, verbose: bool) -> String {
         lines.push(labelled(label, &wrap(value, INDENT).replace(&format!("\n{:INDENT$}", ""), "\n")));
     }
     lines.extend((!finding.calls.is_empty()).then(|| labelled("calls", &steps(&finding.calls, verbose))));
-    let repeat = finding.repeat.iter().filter(|_| verbose || finding.place.is_none());
+    let repeat = finding.repeat.iter().filter(|_| verbose || finding.place.is_none() || !finding.calls.is_empty());
     lines.extend(repeat.map(|command| labelled("repeat", &printable(command))));
     lines.join("\n")
+}
+
+/// The failures that seem to have the cause of the one before them.
+fn alike(failures: &[&Finding]) -> String {
+    let ids: Vec<String> = failures.iter().map(|it| printable(&it.id)).collect();
+    if ids.is_empty() { String::new() } else { format!("\n{}", labelled("alike", &ids.join("\n"))) }
 }
 
 fn snippet(place: &Place, level: Level) -> String {

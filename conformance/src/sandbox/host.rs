@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 
 use super::capacity::{self, Crew};
 use super::channel::Channel;
+use super::holdings::Holdings;
 use super::layers;
 use super::protocol::{Booted, Ending, Exec, Facts, Files, KEEPER, Kind, Outcome, Process, Request, SELF, Setup, Spec};
 
@@ -189,6 +190,25 @@ impl Sandbox {
     /// Lets every user reach `path` through its parent directories.
     pub fn expose(&mut self, path: &Path) -> Result<()> {
         self.ask(Request::Expose(path.into()))
+    }
+
+    /// All but processes. Of files, only those at `paths`; and on a shared host, only files and sockets.
+    pub fn holdings(&mut self, paths: Vec<String>) -> Result<Holdings> {
+        self.ask(Request::Holdings(paths))
+    }
+
+    /// For how long the process has asked to sleep, if that is what it is doing.
+    pub fn timer(&mut self, process: &Process) -> Result<Option<Duration>> {
+        self.ask(Request::Timer(process.pid))
+    }
+
+    /// Shows `stand_in` in the place of a program, which shows at `aside` meanwhile.
+    pub fn cover(&mut self, program: &Path, stand_in: &Path, aside: &Path) -> Result<()> {
+        self.ask(Request::Cover { program: program.into(), stand_in: stand_in.into(), aside: aside.into() })
+    }
+
+    pub fn uncover(&mut self, program: &Path, aside: &Path) -> Result<()> {
+        self.ask(Request::Uncover { program: program.into(), aside: aside.into() })
     }
 
     /// Returns /run to what a freshly booted system has.

@@ -83,3 +83,19 @@ pub fn longest_starved(group: i32) -> std::time::Duration {
     let delays = members.filter_map(|(process, _)| Some(process.schedstat().ok()?.run_delay));
     std::time::Duration::from_nanos(delays.max().unwrap_or(0))
 }
+
+pub struct Naps {
+    pub pid: i32,
+    pub group: i32,
+    /// How often it has gone to sleep.
+    pub count: u64,
+    pub is_busy: bool,
+}
+
+pub fn naps() -> Vec<Naps> {
+    let naps = |(process, stat): &(process::Process, Stat)| {
+        let (count, is_busy) = (process.status().ok()?.voluntary_ctxt_switches?, describe(process, stat).busy);
+        Some(Naps { pid: stat.pid, group: stat.pgrp, count, is_busy })
+    };
+    descendants().iter().filter_map(naps).collect()
+}

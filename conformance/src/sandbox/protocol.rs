@@ -54,6 +54,8 @@ pub enum Tracing {
     Off,
     Commands,
     CommandsAndPauses,
+    /// Also the path of each program, the files that are read, and idle time.
+    Use,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -80,6 +82,10 @@ pub enum Request {
     Symlink { target: PathBuf, link: PathBuf },
     Remove(PathBuf),
     Expose(PathBuf),
+    Holdings(Vec<String>),
+    Timer(i32),
+    Cover { program: PathBuf, stand_in: PathBuf, aside: PathBuf },
+    Uncover { program: PathBuf, aside: PathBuf },
     EmptyRun,
     LiveState,
 }
@@ -169,6 +175,18 @@ pub struct Outcome {
     pub command_count: usize,
     /// The pids that have been given out since the sandbox booted.
     pub pids: Range<u32>,
+    /// What was run or tried, in order. This and the rest need `Tracing::Use`.
+    pub launches: Vec<Launch>,
+    /// The absolute paths that were opened for reading.
+    pub reads: Vec<String>,
+    /// The longest that the program slept while nothing happened that it could have been waiting for.
+    pub idle: Duration,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    pub program: String,
+    pub args: Vec<String>,
 }
 
 impl Outcome {

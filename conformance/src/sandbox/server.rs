@@ -15,10 +15,12 @@ use rustix::process::Signal;
 use super::capture::Capture;
 use super::channel::Channel;
 use super::files::{self, Watched};
-use super::protocol::{Booted, Exec, Outcome, Process, Request, Spec};
+use super::holdings::Holdings;
+use super::network::Network;
+use super::protocol::{Booted, Ending, Exec, Outcome, Process, Request, Spec};
 use super::supervisor::{Collect, Supervisor, TICK, Terms};
 use super::trace::Tracer;
-use super::{processes, runtime_dir, sys};
+use super::{processes, runtime_dir, stillness, sys, witness};
 
 /// The longest wait for a busy service to go idle.
 const SETTLE_LIMIT: Duration = Duration::from_secs(2);
@@ -27,6 +29,8 @@ pub struct Server {
     supervisor: Supervisor,
     watched: Watched,
     confined: bool,
+    /// Of a sandbox that has one of its own.
+    network: Option<Network>,
     first_pid: u32,
 }
 
@@ -38,7 +42,8 @@ impl Server {
         let syslog = confined.then(|| UnixDatagram::bind("/dev/log")).transpose()?;
         supervisor.syslog = Capture::new(syslog.map(Into::into), 16 << 10);
         (supervisor.syslog.separator, supervisor.tracer) = (b"\n", Tracer::install(spec.tracing)?);
-        Ok(Self { supervisor, watched, confined, first_pid: processes::next_pid() })
+        let network = (confined && !spec.is_rack).then(Network::new);
+        Ok(Self { supervisor, watched, confined, network, first_pid: processes::next_pid() })
     }
 
     /// Answers requests until ocfkit hangs up, then ends every descendant.
@@ -83,8 +88,16 @@ impl Server {
             Request::Symlink { target, link } => channel.reply(files::symlink(&target, &link)),
             Request::Remove(path) => channel.reply(files::remove(&path)),
             Request::Expose(path) => channel.reply(self.only_confined().and_then(|()| files::expose(&path))),
+            Request::Holdings(paths) => channel.reply(self.holdings(&paths)),
+            Request::Timer(pid) => channel.reply(Ok(stillness::timer(pid))),
+            Request::Cover { program, stand_in, aside } => {
+                channel.reply(self.only_confined().and_then(|()| files::cover(&program, &stand_in, &aside)))
+            }
+            Request::Uncover { program, aside } => {
+                channel.reply(self.only_confined().and_then(|()| files::uncover(&program, &aside)))
+            }
             Request::EmptyRun => channel.reply(self.only_confined().and_then(|()| runtime_dir::empty())),
-            Request::LiveState => channel.reply(Ok(self.live_state())),
+            Request::LiveState => channel.reply(self.live_state()),
         }
     }
 
@@ -148,13 +161,36 @@ impl Server {
         }
     }
 
-    fn live_state(&self) -> u64 {
+    fn holdings(&mut self, paths: &[String]) -> Result<Holdings> {
+        let files = paths.iter().filter_map(|path| witness::file(path.as_ref()));
+        let mut all: Holdings = files.chain(witness::sockets()).collect();
+        if let Some(mut network) = self.network.take() {
+            let read = network.read(|command| self.print(command));
+            self.network = Some(network);
+            all.extend(read?.into_iter().chain(witness::mounts()));
+        }
+        Ok(all)
+    }
+
+    /// What one of the system's tools prints; nothing if it is not installed.
+    fn print(&mut self, line: &str) -> Result<String> {
+        let words: Vec<&str> = line.split(' ').collect();
+        let mut exec = Exec::new(words[0], &words[1..], Duration::from_secs(60));
+        // Without /usr/local, where a set-up would put its mocks.
+        exec.env.insert("PATH".into(), "/usr/sbin:/usr/bin:/sbin:/bin".into());
+        let terms = Terms { collect: Collect::Merged, timeout: exec.timeout, keep_bytes: 1 << 20, interrupt: None };
+        let outcome = self.supervisor.run(command(&exec), terms)?;
+        ensure!(matches!(outcome.ending, Ending::Exited(_) | Ending::NotStarted(_)), "`{line}` was killed");
+        Ok(outcome.printed().into())
+    }
+
+    fn live_state(&mut self) -> Result<u64> {
         let mut digest = DefaultHasher::new();
         processes::list().len().hash(&mut digest);
         // Unconfined, all of these stay on the host from one case to the next.
         if self.confined {
-            let tables =
-                "net/route net/fib_trie net/if_inet6 self/mountinfo sysvipc/shm sysvipc/sem sys/kernel/hostname";
+            format!("{:?}", self.holdings(&[])?).hash(&mut digest);
+            let tables = "net/route net/fib_trie net/if_inet6 sysvipc/shm sysvipc/sem sys/kernel/hostname";
             for table in tables.split(' ') {
                 fs::read(Path::new("/proc").join(table)).ok().hash(&mut digest);
             }
@@ -162,7 +198,7 @@ impl Server {
                 fs::read_dir(dir).map(Iterator::count).ok().hash(&mut digest);
             }
         }
-        digest.finish()
+        Ok(digest.finish())
     }
 }
 

@@ -12,7 +12,8 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 
 use super::capture::Capture;
-use super::protocol::{Ending, Interrupt, Outcome};
+use super::protocol::{Ending, Interrupt, Outcome, Tracing};
+use super::stillness::{SAMPLE, Stillness};
 use super::trace::Tracer;
 use super::{processes, sys};
 
@@ -105,20 +106,32 @@ impl Supervisor {
         self.streams.splice(..0, pipes.map(|pipe| Capture::new(Some(pipe), terms.keep_bytes)));
         self.tracer.iter().for_each(|tracer| tracer.begin(terms.interrupt.map(|interrupt| interrupt.at)));
         let began = Instant::now();
+        let mut stillness = None;
         let (ending, starved) = match self.start(command) {
-            Ok(pid) => self.follow(pid, terms, began)?,
+            Ok(pid) => {
+                let is_watched = self.tracer.as_ref().is_some_and(|tracer| tracer.tracing == Tracing::Use);
+                stillness = is_watched.then(|| Stillness::new(pid.as_raw_pid(), began));
+                self.follow(pid, terms, began, stillness.as_mut())?
+            }
             Err(error) if is_shortage(&error) => return Err(error).context(TROUBLE),
             Err(error) => (Ending::NotStarted(error.to_string()), false),
         };
-        let (commands, command_count) = self.tracer.as_ref().map(Tracer::finish).unwrap_or_default();
+        let traced = self.tracer.as_ref().map(Tracer::finish).unwrap_or_default();
+        let idle = stillness.map(Stillness::finish).unwrap_or_default();
         let (elapsed, truncated) = (began.elapsed(), self.streams[..2].iter().any(Capture::truncated));
         let (stdout, stderr) = (self.streams[0].take(), String::from_utf8_lossy(&self.streams[1].take()).into());
-        let rest = Outcome::default();
-        Ok(Outcome { ending, starved, elapsed, stdout, stderr, truncated, commands, command_count, ..rest })
+        Ok(Outcome { ending, starved, elapsed, stdout, stderr, truncated, idle, ..traced })
     }
 
-    fn follow(&mut self, pid: Pid, terms: Terms, began: Instant) -> Result<(Ending, bool)> {
+    fn follow(
+        &mut self,
+        pid: Pid,
+        terms: Terms,
+        began: Instant,
+        mut stillness: Option<&mut Stillness>,
+    ) -> Result<(Ending, bool)> {
         let raw = pid.as_raw_pid();
+        let pace = terms.interrupt.map(|_| TICK).or(stillness.as_ref().map(|_| SAMPLE)).unwrap_or(Duration::MAX);
         let cut_short = loop {
             let left = terms.timeout.saturating_sub(began.elapsed());
             let held = self.tracer.as_ref().and_then(Tracer::held_since).zip(terms.interrupt);
@@ -131,9 +144,10 @@ impl Supervisor {
                 break Ok((Ending::TimedOut, processes::longest_starved(raw) > terms.timeout / 2));
             } else if self.streams[0].total + self.streams[1].total > FLOOD_BYTES {
                 break Ok((Ending::Flooded, false));
-            } else if let Err(error) = self.pause(if terms.interrupt.is_some() { left.min(TICK) } else { left }) {
+            } else if let Err(error) = self.pause(left.min(pace)) {
                 break Err(error);
             }
+            stillness.iter_mut().for_each(|stillness| stillness.sample());
         };
         let _ = kill_process_group(pid, Signal::KILL);
         let _ = kill_process(pid, Signal::KILL);

@@ -14,9 +14,10 @@ use std::time::Instant;
 use libc::{c_long, seccomp_notif, sock_filter};
 use rustix::process::{Pid, getpgid, getsid};
 
-use super::protocol::{Point, Tracing};
+use super::protocol::{Launch, Outcome, Point, Tracing};
 
 const MAX_COMMANDS: usize = 2000;
+const MAX_READS: usize = 2000;
 const MAX_ARGUMENTS: u64 = 256;
 const MAX_ARGUMENT_BYTES: usize = 4096;
 /// The machine numbers of ELF.
@@ -30,8 +31,19 @@ const SELECTS: &[c_long] = &[
     libc::SYS_select,
 ];
 
+/// Each with the place of its path among the arguments, which the flags follow.
+const OPENS: &[(c_long, usize)] = &[
+    (libc::SYS_openat, 1),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_open, 0),
+];
+/// Nothing that is read there belongs to a resource.
+const SYSTEM_TREES: [&str; 5] = ["/proc/", "/sys/", "/dev/", "/lib/", "/usr/"];
+
 #[derive(Default)]
 struct Record {
+    launches: Vec<Launch>,
+    reads: BTreeSet<String>,
     commands: BTreeSet<Vec<String>>,
     group: Option<Pid>,
     count: usize,
@@ -41,6 +53,7 @@ struct Record {
 
 #[derive(Clone)]
 pub struct Tracer {
+    pub tracing: Tracing,
     listener: Arc<OwnedFd>,
     record: Arc<Mutex<Record>>,
 }
@@ -58,7 +71,7 @@ impl Tracer {
         let filter = filter(tracing, *architecture);
         let listener =
             listen(&filter).or_else(|| rustix::thread::set_no_new_privs(true).ok().and_then(|()| listen(&filter)));
-        let tracer = listener.map(|listener| Self { listener: Arc::new(listener), record: Arc::default() });
+        let tracer = listener.map(|listener| Self { tracing, listener: Arc::new(listener), record: Arc::default() });
         Ok(tracer.filter(|tracer| send.send(tracer.clone()).is_ok()))
     }
 
@@ -83,14 +96,20 @@ impl Tracer {
         self.record().held.map(|(_, since)| since)
     }
 
-    /// Releases what is held, and returns the commands seen and how many the group ran.
-    pub fn finish(&self) -> (Vec<Vec<String>>, usize) {
+    /// Releases what is held, and returns an outcome with nothing in it but what was seen.
+    pub fn finish(&self) -> Outcome {
         let mut record = self.record();
         record.hold_at = None;
         if let Some((id, _)) = record.held.take() {
             self.release(id);
         }
-        (std::mem::take(&mut record.commands).into_iter().collect(), record.count)
+        Outcome {
+            commands: std::mem::take(&mut record.commands).into_iter().collect(),
+            command_count: record.count,
+            launches: std::mem::take(&mut record.launches),
+            reads: std::mem::take(&mut record.reads).into_iter().collect(),
+            ..Outcome::default()
+        }
     }
 
     fn run(&self) {
@@ -109,6 +128,10 @@ impl Tracer {
 
     /// Records one system call, and says whether it is to be held.
     fn note(&self, call: &seccomp_notif) -> bool {
+        if let Some(&(_, place)) = OPENS.iter().find(|(number, _)| *number == c_long::from(call.data.nr)) {
+            self.note_read(call.pid, call.data.args[place], call.data.args[place + 1] as libc::c_int);
+            return false;
+        }
         let pid = Pid::from_raw(call.pid as i32);
         let group = getpgid(pid).ok();
         let argv = match c_long::from(call.data.nr) {
@@ -117,8 +140,14 @@ impl Tracer {
             _ => None,
         };
         let command = argv.and_then(|argv| read_arguments(call.pid, argv));
+        let is_wanted = self.tracing == Tracing::Use && c_long::from(call.data.nr) == libc::SYS_execve;
+        let launch = command.as_ref().filter(|_| is_wanted).and_then(|words| {
+            Some(Launch { program: read_text(&memory_of(call.pid)?, call.data.args[0])?, args: words.get(1..)?.into() })
+        });
         let mut record = self.record();
         if record.commands.len() < MAX_COMMANDS {
+            let launch = launch.filter(|launch| !record.launches.contains(launch));
+            record.launches.extend(launch);
             record.commands.extend(command);
         }
         if record.group.is_none() && group == pid && getsid(pid) == getsid(None) {
@@ -137,6 +166,20 @@ impl Tracer {
         hold
     }
 
+    fn note_read(&self, pid: u32, path: u64, flags: libc::c_int) {
+        if pid == std::process::id() || flags & (libc::O_ACCMODE | libc::O_DIRECTORY) != libc::O_RDONLY {
+            return;
+        }
+        let Some(path) = memory_of(pid).and_then(|memory| read_text(&memory, path)) else { return };
+        let mut record = self.record();
+        if path.starts_with('/')
+            && !SYSTEM_TREES.iter().any(|it| path.starts_with(it))
+            && record.reads.len() < MAX_READS
+        {
+            record.reads.insert(path);
+        }
+    }
+
     fn release(&self, id: u64) {
         let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
         let response = libc::seccomp_notif_resp { id, val: 0, error: 0, flags };
@@ -145,10 +188,19 @@ impl Tracer {
     }
 }
 
-fn read_arguments(pid: u32, argv: u64) -> Option<Vec<String>> {
-    let memory = File::open(format!("/proc/{pid}/mem")).ok()?;
-    let mut arguments = Vec::new();
+fn memory_of(pid: u32) -> Option<File> {
+    File::open(format!("/proc/{pid}/mem")).ok()
+}
+
+fn read_text(memory: &File, address: u64) -> Option<String> {
     let mut text = [0; MAX_ARGUMENT_BYTES];
+    let length = memory.read_at(&mut text, address).ok()?;
+    Some(String::from_utf8_lossy(text[..length].split(|&byte| byte == 0).next()?).into_owned())
+}
+
+fn read_arguments(pid: u32, argv: u64) -> Option<Vec<String>> {
+    let memory = memory_of(pid)?;
+    let mut arguments = Vec::new();
     for index in 0..MAX_ARGUMENTS {
         let mut pointer = [0; size_of::<usize>()];
         memory.read_exact_at(&mut pointer, argv.checked_add(index * size_of::<usize>() as u64)?).ok()?;
@@ -156,8 +208,7 @@ fn read_arguments(pid: u32, argv: u64) -> Option<Vec<String>> {
         if address == 0 {
             break;
         }
-        let length = memory.read_at(&mut text, address as u64).ok()?;
-        arguments.push(String::from_utf8_lossy(text[..length].split(|&byte| byte == 0).next()?).into_owned());
+        arguments.push(read_text(&memory, address as u64)?);
     }
     Some(arguments)
 }
@@ -178,6 +229,9 @@ fn filter(tracing: Tracing, machine: u32) -> Vec<sock_filter> {
     let mut program = vec![load(offset_of!(libc::seccomp_data, arch) as u32), is_ours, allow, load(0)];
     for call in [libc::SYS_execve, libc::SYS_execveat] {
         program.extend([unless_equal_skip(call, 1), notify]);
+    }
+    if tracing == Tracing::Use {
+        program.extend(OPENS.iter().flat_map(|(call, _)| [unless_equal_skip(*call, 1), notify]));
     }
     if tracing == Tracing::CommandsAndPauses {
         for call in SLEEPS {

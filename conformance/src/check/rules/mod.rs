@@ -8,18 +8,20 @@ macro_rules! family {
 mod conduct;
 mod faults;
 mod inputs;
+mod invariants;
 mod life_cycle;
 mod metadata;
 
 use super::prelude::Rule;
 
 /// The rules by family. Of two failures with one cause, the earlier in this order is reported.
-pub const FAMILIES: [(&str, &[&Rule]); 5] = [
+pub const FAMILIES: [(&str, &[&Rule]); 6] = [
     ("Metadata", metadata::RULES),
     ("Conduct of every call", conduct::RULES),
     ("Life cycle", life_cycle::RULES),
     ("Faults", faults::RULES),
     ("Varied input", inputs::RULES),
+    ("Invariants", invariants::RULES),
 ];
 
 pub fn all() -> impl Iterator<Item = &'static Rule> {

@@ -16,18 +16,18 @@ fn check(lab: &Lab) -> Judged {
     let late = |call: &Call| call.timed_out() && call.ordinary && !call.state.is_failed();
     let found =
         lab.watch(|transcript, call| late(call).then(|| Failure::wrong_result(transcript, call, "an answer in time")));
-    let Err(Halt::Failed(failure)) = &found else { return found };
     // The survey has confirmed its own. Any other timeout must come again, now that it is quiet.
-    if !lab.survey.calls().any(late) {
+    let confirm = |failure: Failure| {
+        if lab.survey.calls().any(|call| late(call) && failure.blamed.as_ref() == Some(&call.action)) {
+            return Err(failure.into());
+        }
         let mut case = lab.case(State::Stopped)?;
         for (_, made) in
             failure.transcript.moves.iter().filter(|(before, _)| *before < failure.transcript.entries.len())
         {
             case.make(made)?;
         }
-        if !case.transcript.calls().any(|(_, call)| late(call)) {
-            return Ok(());
-        }
-    }
-    found
+        if case.transcript.calls().any(|(_, call)| late(call)) { Err(failure.into()) } else { Ok(()) }
+    };
+    Halt::gravest(Halt::failures(found).into_iter().map(confirm).chain([Ok(())]))
 }

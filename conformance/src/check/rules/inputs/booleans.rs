@@ -35,7 +35,7 @@ fn check(lab: &Lab) -> Judged {
 }
 
 fn judge(lab: &Lab, name: &str, spelling: &str, [when_false, when_true]: &[Marks; 2]) -> Judged {
-    let run = lab.footprint(&[(name, Some(spelling))])?;
+    let run = lab.trail(&[(name, Some(spelling))])?;
     let shows = |mark: &Mark, word: &str| {
         run.marks.contains(mark)
             || run.marks.contains(&Mark { value: mark.value.replace(word, spelling), ..mark.clone() })

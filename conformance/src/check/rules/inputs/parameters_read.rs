@@ -54,7 +54,7 @@ fn defaults_give_way(lab: &Lab) -> Judged {
         lab.metadata.parameters.iter().filter_map(|it| Some((it, telling_default(lab, it)?))).collect();
     if !candidates.is_empty() {
         lab.need_sandbox()?;
-        let usual = lab.footprint(&[])?.marks;
+        let usual = lab.trail(&[])?.marks;
         candidates.retain(|(_, default)| trace(&usual, default).is_some());
     }
     if candidates.is_empty() {
@@ -63,7 +63,7 @@ fn defaults_give_way(lab: &Lab) -> Judged {
     let judge = |parameter: &Parameter, default: String| {
         let mut failure = None;
         for value in other_values(lab, parameter, &default) {
-            let run = lab.footprint(&[(&parameter.name, Some(&value))])?;
+            let run = lab.trail(&[(&parameter.name, Some(&value))])?;
             let expanded = lab.expand(&value);
             let is_noticed = run.marks.iter().any(|mark| mark.mentions(&expanded));
             let Some(mark) = trace(&run.marks, &default).filter(|_| run.is_whole && !is_noticed) else { return Ok(()) };

@@ -7,7 +7,7 @@ pub const RULE: Rule = Rule {
     source: "OCF 1.1, Resource Agent Actions: stop",
     explanation: "Wait until the service has gone, and end its helpers too: they keep storage busy and overlap with \
                   the next node. Processes that end by themselves within seconds in any case, such as the sleep of a \
-                  shell loop, do not count.",
+                  shell loop, do not count. Nor does a watchdog's bare sleep that is no longer than the timeout.",
     needs: "stop-when-running",
     check: Check::LifeCycle(check),
 };
@@ -24,7 +24,14 @@ fn check(lab: &Lab) -> Judged {
             return Halt::blocked(&Action::Stop, "stop fails");
         }
         // What demote or stop itself launched is unknown to the control run, so time has to tell.
-        let launched: Vec<_> = stop.left.iter().filter(|process| !before.contains(process)).cloned().collect();
+        let mut launched = Vec::new();
+        for process in
+            case.machine.settled_service()?.into_iter().filter(|it| stop.left.contains(it) && !before.contains(it))
+        {
+            let timer = case.machine.sandbox.timer(&process)?;
+            let is_watchdog = timer.is_some_and(|time| time > LASTING && time <= stop.timeout);
+            launched.extend((!is_watchdog).then_some(process));
+        }
         let stays = case.machine.lasting(&launched)?;
         if !stays.is_empty() {
             let failure = case.failure("stop left a process running", "no process is left", name_processes(&stays));

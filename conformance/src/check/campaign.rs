@@ -1,0 +1,149 @@
+//! Spends a budget on disturbances, and holds an invariant against all of them.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::disturbance::{Disturbance, Kind, Odds};
+use super::disturbances::SOURCES;
+use super::experiment::Experiment;
+use super::failure::{Amend, Failure, Halt, Judged};
+use super::footprint::Footprint;
+use super::lab::Lab;
+use super::rule::Invariant;
+use super::usage::{Usage, whole_life};
+use crate::driver::Move;
+use crate::finding::{Finding, Hindrance, Level, Outcome, Unjudged};
+use crate::ocf::Op;
+use crate::sandbox::Sort;
+use crate::text::{count, list};
+
+/// How many disturbances a check tries, and how many with `--deep`.
+const BUDGET: usize = 64;
+const DEEP_BUDGET: usize = 2000;
+
+pub struct Campaign {
+    control: Experiment,
+    footprint: Footprint,
+    experiments: Vec<Experiment>,
+    /// What the default budget has no room for, each with its family.
+    beyond: Vec<(&'static str, String)>,
+    /// Those that could not be brought about.
+    unstaged: Vec<String>,
+    /// What kept an experiment from running.
+    trouble: Option<Halt>,
+}
+
+impl Campaign {
+    pub fn run(lab: &Lab, progress: &(dyn Fn(&str) + Sync)) -> Judged<Self> {
+        lab.need_sandbox()?;
+        if !lab.survey.traced {
+            return Halt::left_out("this kernel does not let ocfkit follow an action's commands");
+        }
+        let undisturbed = whole_life(lab, Disturbance::new(Kind::Harmless, "", "").at_most(Level::Must).followed());
+        let control = Experiment::run(lab, undisturbed)?;
+        let footprint = Footprint::of(&control)?;
+        let mut all = in_order(&Usage::of(lab, &control, &footprint)?);
+        let room = all.iter().take(BUDGET).filter(|it| it.odds != Odds::Remote).count();
+        let beyond = all[room..].iter().map(|it| (it.family, it.id.clone())).collect();
+        all.truncate(if lab.options.deep { DEEP_BUDGET } else { room });
+        let done = AtomicUsize::new(1);
+        let results = lab.map(&all, |disturbance| {
+            let result = Experiment::run(lab, disturbance.clone());
+            progress(&format!("disturbance {}/{} {}", done.fetch_add(1, Ordering::Relaxed), all.len(), disturbance.id));
+            result
+        })?;
+        let (experiments, unstaged, trouble) = Default::default();
+        let mut campaign = Self { control, footprint, experiments, beyond, unstaged, trouble };
+        for (result, disturbance) in results.into_iter().zip(all) {
+            let was_crowded = matches!(result, Err(Halt::Unjudged(Unjudged { hindrance: Hindrance::Host, .. })));
+            match if was_crowded { Experiment::run(lab, disturbance.clone()) } else { result } {
+                Ok(experiment) => campaign.experiments.push(experiment),
+                Err(Halt::LeftOut(_)) => campaign.unstaged.push(disturbance.id),
+                Err(halt) => campaign.trouble = Some(halt),
+            }
+        }
+        Ok(campaign)
+    }
+
+    /// What fails undisturbed would fail under every disturbance, and is reported once.
+    pub fn hold(&self, lab: &Lab, invariant: Invariant) -> Judged {
+        let undisturbed = self.judge(lab, invariant, &self.control);
+        if let Err(Halt::Failed(_)) = undisturbed {
+            return undisturbed;
+        }
+        let disturbed = lab.map(&self.experiments, |experiment| self.judge(lab, invariant, experiment))?;
+        Halt::gravest(disturbed.into_iter().chain([undisturbed]).chain(self.trouble.clone().map(Err)))
+    }
+
+    fn judge(&self, lab: &Lab, invariant: Invariant, experiment: &Experiment) -> Judged {
+        let found = invariant(lab, &self.footprint, experiment);
+        let Err(Halt::Failed(_)) = found else { return found };
+        let Disturbance { id, circumstances, gravest, family, .. } = &experiment.disturbance;
+        let shrunk = Halt::failures(found).into_iter().map(|failure| self.shrink(lab, invariant, experiment, &failure));
+        let confirmed = Halt::gravest(shrunk).amend(|failure| {
+            let cause = failure.cause.as_ref().map(|cause| format!("{cause} under {id}"));
+            Failure { level: failure.level.max(Some(*gravest)), cause, family, ..failure }
+        });
+        if id.is_empty() { confirmed } else { confirmed.given(circumstances).about(id) }
+    }
+
+    /// Plays the failure again, if possible without the calls that it does not need. What does not come again passes.
+    fn shrink(&self, lab: &Lab, invariant: Invariant, experiment: &Experiment, failure: &Failure) -> Judged {
+        let whole = Experiment::moves_to(failure);
+        let is_idle = |made: &Move| made.action().is_some_and(|it| it.observes() || it.changes_role());
+        let is_needed = |at: usize| {
+            let served = if matches!(whole[at], Move::Sabotage(_)) { at + 1 } else { at };
+            served + 1 >= whole.len() || !is_idle(&whole[served])
+        };
+        let mut short: Vec<Move> = (0..whole.len()).filter(|at| is_needed(*at)).map(|at| whole[at].clone()).collect();
+        if whole.last().is_some_and(|last| *last != Op::Stop.into()) && whole.iter().any(Move::needs_roles) {
+            short = whole.clone();
+        }
+        let mut scripts = vec![short, whole];
+        scripts.dedup();
+        for moves in scripts {
+            let again = Experiment::run(lab, Disturbance { moves, ..experiment.disturbance.clone() })?;
+            let found = Halt::failures(invariant(lab, &self.footprint, &again));
+            if let Some(same) = found.into_iter().find(|it| it.varied == failure.varied && it.level == failure.level) {
+                return Err(same.into());
+            }
+        }
+        Ok(())
+    }
+
+    /// What was tried, and what was not.
+    pub fn notes(&self, is_deep: bool, results: &[Finding]) -> Vec<String> {
+        let mut families: BTreeMap<&str, usize> = BTreeMap::new();
+        self.beyond.iter().for_each(|(family, _)| *families.entry(family).or_default() += 1);
+        let rest = list(families.iter().map(|(family, number)| format!("{number} of {family}")));
+        let is_beyond =
+            |it: &&Finding| self.beyond.iter().any(|(_, id)| it.id.starts_with(&format!("{}:{id}:", it.rule)));
+        let only_deep = Vec::from_iter(results.iter().filter(|it| it.outcome == Outcome::Fail).filter(is_beyond));
+        let remark = match is_deep {
+            _ if self.beyond.is_empty() => String::new(),
+            false => format!("; --deep adds {rest}"),
+            true if only_deep.is_empty() => format!("; the default leaves out {rest}, which found nothing"),
+            true => format!("; the default leaves out {rest}, which found {}", list(only_deep.iter().map(|it| &it.id))),
+        };
+        let tried = format!("{} tried{remark}", count(self.experiments.len(), "disturbance"));
+        let unstaged =
+            (!self.unstaged.is_empty()).then(|| format!("this sandbox cannot bring about {}", list(&self.unstaged)));
+        [tried].into_iter().chain(unstaged).collect()
+    }
+}
+
+/// The likeliest first, and among equals one from each source in turn.
+fn in_order(usage: &Usage) -> Vec<Disturbance> {
+    let tokens = usage.held(Sort::File).filter(|it| usage.footprint.is_token(it));
+    let watched = Vec::from_iter(tokens.map(|it| it.name.clone()));
+    let (mut all, mut ids) = (Vec::new(), HashSet::new());
+    for &(family, source) in SOURCES {
+        let mut turns: BTreeMap<Odds, usize> = BTreeMap::new();
+        for disturbance in source(usage).into_iter().filter(|it| ids.insert(it.id.clone())) {
+            let turn = *turns.entry(disturbance.odds).and_modify(|turn| *turn += 1).or_default();
+            all.push((turn, Disturbance { family, watched: watched.clone(), ..disturbance }));
+        }
+    }
+    all.sort_by_key(|(turn, disturbance)| (disturbance.odds, *turn));
+    all.into_iter().map(|(_, disturbance)| disturbance).collect()
+}

@@ -1,0 +1,118 @@
+//! One change to what an agent is given or finds, with the steps that let it show.
+
+use crate::driver::Move;
+use crate::finding::Level;
+use crate::ocf::Op;
+
+/// What an agent is entitled to make of a disturbance.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// It changes nothing that matters, so all must go as it does without it.
+    Harmless,
+    /// Another configuration, which the agent may refuse. If it starts, it must work.
+    Alternative,
+    /// A mistaken configuration, of which nothing is expected.
+    Mistake,
+    /// This node is unfit for the resource, so errors are in order.
+    Unfit,
+    /// A command goes wrong, so the agent may not even be able to tell the state.
+    Blinding,
+}
+
+/// How likely a cluster is to meet it, and an agent to trip over it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Odds {
+    Likely,
+    Possible,
+    /// Only `--deep` tries it.
+    Remote,
+}
+
+#[derive(Clone)]
+pub struct Disturbance {
+    /// Its part of a failure's id.
+    pub id: String,
+    /// As in "without the link eth0".
+    pub circumstances: String,
+    pub kind: Kind,
+    /// Values, the world or commands.
+    pub family: &'static str,
+    pub odds: Odds,
+    /// No failure under it is graver than this.
+    pub gravest: Level,
+    pub moves: Vec<Move>,
+    /// The names of foreign things that the agent may end or remove.
+    pub fair_game: Vec<String>,
+    /// A link of the resource's that it takes out of service.
+    pub dead_link: Option<String>,
+    /// Files that the witness must find even on a file system that the disturbance has mounted.
+    pub watched: Vec<String>,
+    /// Whether files read and idle time are traced too.
+    pub is_followed: bool,
+}
+
+impl Disturbance {
+    pub fn new(kind: Kind, id: impl Into<String>, circumstances: impl Into<String>) -> Self {
+        Self {
+            id: id.into(),
+            circumstances: circumstances.into(),
+            kind,
+            family: "",
+            odds: Odds::Likely,
+            gravest: Level::Should,
+            moves: Vec::new(),
+            fair_game: Vec::new(),
+            dead_link: None,
+            watched: Vec::new(),
+            is_followed: false,
+        }
+    }
+
+    pub fn then(mut self, moves: impl IntoIterator<Item = Move>) -> Self {
+        self.moves.extend(moves);
+        self
+    }
+
+    pub fn shell(self, command: impl Into<String>) -> Self {
+        self.then([Move::Shell(command.into())])
+    }
+
+    pub fn set(self, name: &str, value: impl Into<String>) -> Self {
+        self.then([Move::Set(name.into(), value.into())])
+    }
+
+    pub fn start(self) -> Self {
+        self.then([Op::Start.into()])
+    }
+
+    /// What a node sees that does not run the resource.
+    pub fn probe_and_stop(self) -> Self {
+        self.then([Move::Probe, Op::Stop.into()])
+    }
+
+    pub fn monitor_and_stop(self) -> Self {
+        self.then([Move::Monitor(None), Op::Stop.into()])
+    }
+
+    /// A life without roles.
+    pub fn short_life(self) -> Self {
+        self.then([Move::Probe]).start().monitor_and_stop()
+    }
+
+    pub fn odds(self, odds: Odds) -> Self {
+        Self { odds: odds.max(self.odds), ..self }
+    }
+
+    pub fn at_most(self, gravest: Level) -> Self {
+        Self { gravest, ..self }
+    }
+
+    pub fn giving_up(mut self, name: impl Into<String>) -> Self {
+        self.fair_game.push(name.into());
+        self
+    }
+
+    pub fn followed(self) -> Self {
+        Self { is_followed: true, ..self }
+    }
+}

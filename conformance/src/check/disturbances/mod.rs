@@ -1,0 +1,54 @@
+//! One file for each way of disturbing an agent. None of them judges anything.
+
+mod absent;
+mod address_spellings;
+mod bad_values;
+mod busy;
+mod commands;
+mod impostors;
+mod innocents;
+mod link_down;
+mod login_noise;
+mod loose_spellings;
+mod optional_values;
+mod other_family;
+mod path_spellings;
+mod spoiled_files;
+mod unwritable;
+
+/// All that a disturbance sees.
+mod prelude {
+    pub use crate::check::disturbance::{Disturbance, Kind, Odds};
+    pub use crate::check::paths::Leads;
+    pub use crate::check::usage::{Usage, file_name, parent};
+    pub use crate::driver::{DIR, Move};
+    pub use crate::finding::Level;
+    pub use crate::metadata::Parameter;
+    pub use crate::ocf::{Action, Op};
+    pub use crate::sandbox::{Holding, Sort};
+    pub use crate::text::quote;
+
+    /// Idles with any arguments. With `listen PORT` it holds that port.
+    pub const BYSTANDER: &str = "/ocfkit/bin/bystander";
+}
+
+type Source = fn(&prelude::Usage) -> Vec<prelude::Disturbance>;
+
+/// Each with its family.
+pub const SOURCES: &[(&str, Source)] = &[
+    ("values", path_spellings::all),
+    ("values", address_spellings::all),
+    ("values", other_family::all),
+    ("values", loose_spellings::all),
+    ("values", optional_values::all),
+    ("values", bad_values::all),
+    ("the world", absent::all),
+    ("the world", link_down::all),
+    ("the world", impostors::all),
+    ("the world", spoiled_files::all),
+    ("the world", unwritable::all),
+    ("the world", login_noise::all),
+    ("the world", innocents::all),
+    ("the world", busy::all),
+    ("commands", commands::all),
+];

@@ -1,0 +1,122 @@
+//! One disturbance played on one fresh machine, with what the witness saw after each call.
+
+use std::time::Duration;
+
+use super::disturbance::{Disturbance, Kind};
+use super::failure::{Failure, Halt, Judged};
+use super::lab::Lab;
+use super::paths::Leads;
+use crate::driver::{Call, Entry, Move, Sight, Transcript};
+use crate::finding::{Hindrance, Unjudged};
+use crate::ocf::{Action, Op, State};
+use crate::sandbox::{Holdings, Tracing};
+
+/// A start that may fail, and has taken this long and thrice its usual time, waits for what will not come.
+const VAIN_START: Duration = Duration::from_secs(3);
+
+pub struct Experiment {
+    pub disturbance: Disturbance,
+    pub transcript: Transcript,
+    pub steps: Vec<Step>,
+    /// What the host held before it began.
+    pub foreign: Holdings,
+}
+
+pub struct Step {
+    /// Its place in the transcript.
+    entry: usize,
+    pub call: Call,
+    pub sight: Sight,
+    /// Whether a command was made to go wrong in it.
+    pub is_sabotaged: bool,
+    /// Why the call has no result, if ocfkit stopped waiting.
+    pub abandoned: Option<Unjudged>,
+}
+
+impl Step {
+    pub fn is(&self, op: Op) -> bool {
+        self.call.action == *op.action()
+    }
+
+    pub fn achieved(&self, op: Op) -> bool {
+        self.is(op) && self.call.succeeded()
+    }
+
+    /// The healthy state that a probe or monitor reported.
+    pub fn reports(&self) -> Option<State> {
+        self.call.reports().filter(|_| self.call.action.observes())
+    }
+
+    /// The call, for an invariant that cannot do without its result.
+    pub fn answered(&self) -> Judged<&Call> {
+        self.abandoned.clone().map_or(Ok(&self.call), |why| Err(Halt::Unjudged(why)))
+    }
+}
+
+impl Experiment {
+    /// Ends as left out if the disturbance cannot be brought about here.
+    pub fn run(lab: &Lab, disturbance: Disturbance) -> Judged<Self> {
+        let tracing = if disturbance.is_followed { Tracing::Use } else { Tracing::Commands };
+        let mut case = lab.traced_case(State::Stopped, tracing)?;
+        let inputs = lab.survey.paths.iter().filter(|it| matches!(it.leads, Leads::File | Leads::Program));
+        let watched = inputs.map(|input| lab.expand(&input.path)).chain(disturbance.watched.iter().cloned());
+        let foreign = case.begin_witness(watched.collect())?.clone();
+        let usual_start = lab.survey.call(&Action::Start).map(|call| call.outcome.elapsed).unwrap_or_default();
+        let may_fail = disturbance.kind != Kind::Harmless && !lab.options.deep;
+        let (mut steps, mut has_failed, mut is_sabotaged) = (Vec::new(), false, false);
+        for made in &disturbance.moves {
+            // Pacemaker follows a failed start with nothing but a stop.
+            if has_failed && made.action() != Some(&Action::Stop) {
+                continue;
+            }
+            let is_start = made.action() == Some(&Action::Start);
+            case.give_up_after = (is_start && may_fail).then(|| VAIN_START.max(3 * usual_start));
+            let (call, abandoned) = match case.make(made).map_err(Halt::from) {
+                Ok(call) => (call, None),
+                Err(Halt::Unjudged(why)) if why.hindrance == Hindrance::Time => {
+                    (case.transcript.calls().next_back().map(|(_, call)| call.clone()), Some(why))
+                }
+                Err(Halt::Unjudged(why)) if why.hindrance == Hindrance::Settings => return Halt::left_out(why.reason),
+                Err(halt) => return Err(halt),
+            };
+            let Some(mut call) = call else {
+                is_sabotaged |= matches!(made, Move::Sabotage(_) | Move::Fault(_));
+                case.expect_trouble();
+                continue;
+            };
+            if !disturbance.is_followed {
+                (call.outcome.commands, call.outcome.launches, call.outcome.reads, call.touched) = Default::default();
+            }
+            let is_it = |entry: &Entry| matches!(entry, Entry::Call(it) if it.action == call.action);
+            let entry = case.transcript.entries.iter().rposition(is_it).unwrap_or_default();
+            has_failed |= is_start && !call.succeeded();
+            steps.push(Step {
+                entry,
+                call,
+                sight: case.look()?,
+                is_sabotaged: std::mem::take(&mut is_sabotaged),
+                abandoned,
+            });
+        }
+        Ok(Self { disturbance, transcript: case.transcript.clone(), steps, foreign })
+    }
+
+    /// The step of a start that succeeded, if there is one before the step at `index` and no stop since.
+    pub fn started_before(&self, index: usize) -> Option<&Step> {
+        let last = self.steps[..index].iter().rfind(|step| step.is(Op::Start) || step.is(Op::Stop));
+        last.filter(|step| step.achieved(Op::Start))
+    }
+
+    /// The call gave what it should not have, as `but` goes on to say.
+    pub fn failure(&self, step: &Step, but: &str, expected: impl Into<String>, seen: impl Into<String>) -> Failure {
+        let message = format!("{} gave {}{but}", step.call.action, step.call.result());
+        let failure = Failure::new(&self.transcript, message, expected, seen).blaming(&step.call).up_to(step.entry);
+        Failure { varied: vec![step.call.action.to_string()], ..failure.causing(step.call.consequence()) }
+    }
+
+    /// The moves that led to a failure.
+    pub fn moves_to(failure: &Failure) -> Vec<Move> {
+        let moves = failure.transcript.moves.iter().filter(|(before, _)| *before < failure.transcript.entries.len());
+        moves.map(|(_, made)| made.clone()).collect()
+    }
+}

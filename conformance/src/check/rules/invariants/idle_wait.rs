@@ -1,0 +1,41 @@
+use std::time::Duration;
+
+use crate::check::prelude::*;
+
+pub const RULE: Rule = Rule {
+    name: "no-idle-wait",
+    level: Level::Should,
+    summary: "no action sleeps while there is nothing to wait for",
+    source: "Good practice",
+    explanation: "The sleeps of a group's members add up in every failover. Look first, and sleep only briefly and only \
+                  if need be. This reports a sleep of a second during and after which nothing else happens on the \
+                  host. If there was a process to wait for, it takes two seconds, and is advice. A delay that a \
+                  parameter asks for does not count.",
+    needs: "timeout-headroom within-timeout",
+    check: Check::Invariant(check),
+};
+
+/// Somewhat less than one second and two, since the host is only sampled.
+const FOR_NOTHING: Duration = Duration::from_millis(700);
+const FOR_A_PROCESS: Duration = Duration::from_millis(1500);
+
+fn check(lab: &Lab, _: &Footprint, run: &Experiment) -> Judged {
+    let is_asked_for = |idle: Duration| {
+        let mut given = lab.parameters.values().filter_map(|value| duration::parse(value));
+        given.any(|time| time >= idle && time < idle + FOR_NOTHING)
+    };
+    let judge = |(index, step): (usize, &Step)| {
+        let (idle, before) = (step.call.outcome.idle, &run.steps[index.saturating_sub(1)]);
+        let has_process = !step.sight.processes.is_empty() || !before.sight.processes.is_empty();
+        if idle < if has_process { FOR_A_PROCESS } else { FOR_NOTHING } || is_asked_for(idle) || !step.call.is_good() {
+            return Ok(());
+        }
+        let seen = format!("a sleep of about {:.0}s", idle.as_secs_f64());
+        let failure = run.failure(step, "", "it returns once its work is done", &seen);
+        let failure = failure.saying(format!("{} slept with nothing left to wait for", step.call.action));
+        let is_excusable = has_process || !run.disturbance.id.is_empty() || step.call.action.observes();
+        Err(Failure { cell: None, ..failure.causing("the cluster waits too").only_if(is_excusable, Level::Advice) }
+            .into())
+    };
+    Halt::gravest(run.steps.iter().enumerate().map(judge))
+}

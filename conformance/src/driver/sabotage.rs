@@ -1,0 +1,108 @@
+//! Makes one command go wrong for the length of a move, under whatever name or path it is called.
+
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::Machine;
+use crate::finding::Hindrance;
+use crate::sandbox::{Exec, Kind};
+
+/// The program name under which ocfkit stands in for the command.
+pub const SABOTEUR: &str = "saboteur";
+/// No tool answers "no" with this code, so an agent can tell it from an answer.
+const SOFTWARE_ERROR: u8 = 70;
+/// Real programs do not fail in no time, and an agent that looks just once must not win by luck.
+const TIME_TO_FAIL: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Mishap {
+    Fail,
+    Hang,
+    Hide,
+    Warn,
+}
+
+impl Mishap {
+    pub const ALL: [Self; 4] = [Self::Fail, Self::Hang, Self::Hide, Self::Warn];
+
+    pub fn word(self) -> &'static str {
+        ["fail", "hang", "hide", "warn"][self as usize]
+    }
+
+    pub fn phrase(self) -> &'static str {
+        ["fails", "hangs", "is missing", "prints a warning"][self as usize]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sabotage {
+    pub mishap: Mishap,
+    /// A path, or a name on the search path.
+    pub program: String,
+    /// Only calls that have these among their arguments, in this order, go wrong.
+    pub words: Vec<String>,
+}
+
+/// A sabotage that is in force.
+pub(super) struct Cover {
+    program: PathBuf,
+    aside: PathBuf,
+}
+
+impl Sabotage {
+    pub fn command(&self) -> String {
+        [std::slice::from_ref(&self.program), &self.words].concat().join(" ")
+    }
+
+    pub(super) fn apply(&self, machine: &mut Machine) -> Result<Cover> {
+        let mut program = None;
+        for path in Exec::PATH.rsplit(':').map(|dir| Path::new(dir).join(&self.program)) {
+            program = machine.sandbox.kind(&path)?.filter(|kind| *kind == Kind::File).map(|_| path).or(program);
+        }
+        let program =
+            program.ok_or_else(|| Hindrance::Settings.because(format!("there is no program {}", self.program)))?;
+        let [saboteur, script, aside] =
+            [SABOTEUR, "stand-in", "aside"].map(|it| machine.facts.work_dir.join("bin").join(it));
+        machine.sandbox.symlink("ocfkit".as_ref(), &saboteur)?;
+        let orders = serde_json::to_string(&(self, &aside))?;
+        machine.sandbox.write(&script, format!("#!{}\n{orders}", saboteur.display()), 0o755)?;
+        // To a shell's search and to `test -x`, a device is no program.
+        machine.sandbox.cover(
+            &program,
+            if self.mishap == Mishap::Hide { "/dev/null".as_ref() } else { &script },
+            &aside,
+        )?;
+        Ok(Cover { program, aside })
+    }
+}
+
+impl Cover {
+    pub(super) fn lift(self, machine: &mut Machine) -> Result<()> {
+        machine.sandbox.uncover(&self.program, &self.aside)
+    }
+}
+
+/// The kernel gives the stand-in's interpreter the path that was called, and then the arguments.
+pub fn main(args: &[String]) -> Result<u8> {
+    let (called, args) = args.split_first().context("it only interprets a stand-in")?;
+    let script = std::fs::read_to_string(called)?;
+    let (sabotage, real): (Sabotage, PathBuf) = serde_json::from_str(script.lines().nth(1).unwrap_or_default())?;
+    let (name, mut rest) = (called.rsplit('/').next().unwrap_or(called), args.iter());
+    match sabotage.words.iter().all(|word| rest.any(|arg| arg == word)).then_some(sabotage.mishap) {
+        Some(Mishap::Fail) => {
+            std::thread::sleep(TIME_TO_FAIL);
+            eprintln!("{name}: failed, as ocfkit has arranged");
+            return Ok(SOFTWARE_ERROR);
+        }
+        Some(Mishap::Hang) => loop {
+            std::thread::park();
+        },
+        Some(Mishap::Warn) => eprintln!("{name}: warning: ocfkit has added this line"),
+        Some(Mishap::Hide) | None => {}
+    }
+    Err(std::process::Command::new(real).arg0(called).args(args).exec().into())
+}

@@ -1,0 +1,86 @@
+//! Finds the time that a program sleeps away while nothing else happens in its sandbox.
+
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::time::{Duration, Instant};
+
+use rustix::time::{ClockId, clock_gettime};
+
+use super::processes;
+
+pub const SAMPLE: Duration = Duration::from_millis(50);
+
+/// For how long a process has asked to sleep, if that is what it is doing.
+pub fn timer(pid: i32) -> Option<Duration> {
+    let call = fs::read_to_string(format!("/proc/{pid}/syscall")).ok()?;
+    let (number, arguments) = call.split_once(' ')?;
+    let argument = |index: usize| u64::from_str_radix(arguments.split(' ').nth(index)?.strip_prefix("0x")?, 16).ok();
+    let (address, is_deadline) = match number.parse().ok()? {
+        libc::SYS_nanosleep => (argument(0)?, false),
+        libc::SYS_clock_nanosleep => (argument(2)?, argument(1)? == libc::TIMER_ABSTIME as u64),
+        libc::SYS_pselect6 if argument(0)? == 0 => (argument(4)?, false),
+        _ => return None,
+    };
+    let memory = File::open(format!("/proc/{pid}/mem")).ok()?;
+    let word = |index: u64| {
+        let mut bytes = [0; size_of::<usize>()];
+        memory.read_exact_at(&mut bytes, address + index * size_of::<usize>() as u64).ok()?;
+        Some(usize::from_ne_bytes(bytes) as u64)
+    };
+    let time = Duration::from_secs(word(0)?).checked_add(Duration::from_nanos(word(1)?))?;
+    let now = Duration::try_from(clock_gettime(ClockId::Monotonic)).ok().filter(|_| is_deadline);
+    time.checked_sub(now.unwrap_or_default())
+}
+
+/// A process, and how often it has gone to sleep.
+type Nap = (i32, u64);
+
+/// Is given a sample now and then, for as long as the program runs.
+pub struct Stillness {
+    group: i32,
+    last_sample: Instant,
+    naps: Vec<Nap>,
+    /// Since when no process has woken.
+    since: Instant,
+    /// The earliest time at which each sleep in the program's group can run out.
+    alarms: Vec<(Nap, Instant)>,
+    idle: Duration,
+}
+
+impl Stillness {
+    pub fn new(group: i32, now: Instant) -> Self {
+        Self { group, last_sample: now, naps: Vec::new(), since: now, alarms: Vec::new(), idle: Duration::ZERO }
+    }
+
+    pub fn sample(&mut self) {
+        let now = Instant::now();
+        if now < self.last_sample + SAMPLE {
+            return;
+        }
+        let all = processes::naps();
+        let naps: Vec<Nap> = all.iter().map(|it| (it.pid, it.count)).collect();
+        if naps != self.naps || all.iter().any(|it| it.is_busy) {
+            self.end_stretch(&naps, now);
+            let members = all.iter().filter(|it| it.group == self.group).map(|it| (it.pid, it.count));
+            let known = |nap: Nap| self.alarms.iter().find(|(other, _)| *other == nap).copied();
+            let alarm = |nap: Nap| known(nap).or_else(|| Some((nap, self.last_sample.checked_add(timer(nap.0)?)?)));
+            (self.alarms, self.naps, self.since) = (members.filter_map(alarm).collect(), naps, now);
+        }
+        self.last_sample = now;
+    }
+
+    /// If anything but its own alarm ended the stillness, the program had something to wait for up to now.
+    fn end_stretch(&mut self, naps: &[Nap], now: Instant) {
+        if self.alarms.iter().any(|(nap, alarm)| *alarm <= now && !naps.contains(nap)) {
+            self.idle = self.idle.max(self.last_sample - self.since);
+        } else if self.last_sample > self.since {
+            self.idle = Duration::ZERO;
+        }
+    }
+
+    /// The longest sleep since anything else last happened.
+    pub fn finish(mut self) -> Duration {
+        self.end_stretch(&[], Instant::now());
+        self.idle
+    }
+}
