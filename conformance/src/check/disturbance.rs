@@ -15,8 +15,17 @@ pub enum Kind {
     Mistake,
     /// This node is unfit for the resource, so errors are in order.
     Unfit,
+    /// What the resource depends on is not there yet, as on every node when a cluster starts.
+    Premature,
     /// A command goes wrong, so the agent may not even be able to tell the state.
     Blinding,
+}
+
+impl Kind {
+    /// Whether something is wrong with this node, and nothing with the configuration.
+    pub fn is_local_fault(self) -> bool {
+        matches!(self, Self::Unfit | Self::Premature | Self::Blinding)
+    }
 }
 
 /// How likely a cluster is to meet it, and an agent to trip over it.
@@ -45,6 +54,8 @@ pub struct Disturbance {
     pub fair_game: Vec<String>,
     /// A link of the resource's that it takes out of service.
     pub dead_link: Option<String>,
+    /// Whether it hinders only the agent's own work, so that whatever the agent measures is as it was.
+    pub hinders_only_agent: bool,
     /// Files that the witness must find even on a file system that the disturbance has mounted.
     pub watched: Vec<String>,
     /// Whether files read and idle time are traced too.
@@ -63,6 +74,7 @@ impl Disturbance {
             moves: Vec::new(),
             fair_game: Vec::new(),
             dead_link: None,
+            hinders_only_agent: kind == Kind::Blinding,
             watched: Vec::new(),
             is_followed: false,
         }

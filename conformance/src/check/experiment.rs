@@ -90,6 +90,8 @@ impl Experiment {
             let is_it = |entry: &Entry| matches!(entry, Entry::Call(it) if it.action == call.action);
             let entry = case.transcript.entries.iter().rposition(is_it).unwrap_or_default();
             has_failed |= is_start && !call.succeeded();
+            // The tools would not have let it into the cluster.
+            let is_refused = call.action == Action::ValidateAll && !call.succeeded();
             steps.push(Step {
                 entry,
                 call,
@@ -97,6 +99,9 @@ impl Experiment {
                 is_sabotaged: std::mem::take(&mut is_sabotaged),
                 abandoned,
             });
+            if is_refused {
+                break;
+            }
         }
         Ok(Self { disturbance, transcript: case.transcript.clone(), steps, foreign })
     }

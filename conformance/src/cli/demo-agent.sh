@@ -50,7 +50,12 @@ start() {
     running && return 0
     mkdir -p "$rundir" && rm -f "$rundir/promoted" || return 1
     setsid sleep 86400 >/dev/null 2>&1 &
-    identity $! >"$rundir/pid" && score --update 5
+    if ! identity $! >"$rundir/pid"; then
+        kill -KILL $!
+        echo "ocf-exit-reason:cannot write to $rundir" >&2
+        return 1
+    fi
+    score --update 5
 }
 
 stop() {

@@ -78,7 +78,8 @@ impl Witness {
         let is_own = |it: &Holding| self.last.iter().any(|old| old.is(it) && !self.foreign.iter().any(|it| it.is(old)));
         let is_new = |it: &&Holding| !self.last.contains(it) && (it.sort == Sort::Mount || !is_own(it));
         let came: Vec<Holding> = now.iter().filter(is_new).cloned().collect();
-        self.foreign.retain(|it| now.contains(it) || !self.last.contains(it));
+        let was_taken = |old: &Holding| self.last.iter().any(|it| it.is(old) && !now.contains(it));
+        self.foreign.retain(|it| !was_taken(it));
         self.foreign.extend(came);
         self.bystanders.retain(|process| alive.contains(process));
         self.bystanders.extend(started);

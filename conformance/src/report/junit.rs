@@ -12,6 +12,7 @@ pub fn render(rendering: &Rendering) -> String {
 
 fn suite(rendering: &Rendering, subject: &Subject) -> Element {
     let case = |title: &str| Element::named("testcase").with("classname", &subject.name).with("name", title);
+    let mut rules = std::collections::HashSet::new();
     let result = |finding: &Finding| {
         let (message, level) = (&finding.message, finding.level.name());
         let inside = match finding.outcome {
@@ -25,7 +26,10 @@ fn suite(rendering: &Rendering, subject: &Subject) -> Element {
             Outcome::Pass => None,
         };
         let separator = if finding.key.is_empty() { "" } else { ": " };
-        case(&format!("{}{separator}{}", finding.rule, finding.key)).holding(inside)
+        let is_variation = finding.key.is_empty() && !rules.insert(finding.rule.clone());
+        let name =
+            if is_variation { finding.id.clone() } else { format!("{}{separator}{}", finding.rule, finding.key) };
+        case(&name).holding(inside)
     };
     let error = subject.obstacle.as_ref().map(|it| {
         case("can be run").holding([Element::named("error").with("message", &it.message).saying(transcript(&it.calls))])

@@ -43,7 +43,7 @@ fn item(finding: &Finding) -> String {
         _ if finding.known => " (in the baseline)",
         _ => "",
     };
-    let more = if status.is_empty() { block(&details(finding)) } else { String::new() };
+    let more = if status.is_empty() && finding.like.is_none() { block(&details(finding)) } else { String::new() };
     format!("- **{}** `{}`{status}: {}\n{more}", finding.level.name(), finding.rule, inline(&finding.message))
 }
 

@@ -5,6 +5,7 @@ mod bytes;
 mod catalogs;
 mod cluster;
 mod debian;
+mod disturbances;
 mod driver;
 mod drop_ins;
 mod lint;

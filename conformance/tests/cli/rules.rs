@@ -20,7 +20,10 @@ fn every_rule_has_a_broken_agent() {
     let mut paired: BTreeSet<String> = broken_agents().into_iter().map(|(_, rule)| rule).collect();
     // It needs a baseline, and has a test of its own.
     paired.insert("metadata-compatible".into());
-    assert_eq!(paired, rules_of(&["Metadata", "Conduct of every call", "Life cycle", "Faults", "Varied input"]));
+    assert_eq!(
+        paired,
+        rules_of(&["Metadata", "Conduct of every call", "Life cycle", "Faults", "Varied input", "Invariants"])
+    );
 }
 
 /// The first reads the calls of all other rules, and nearly every rule comes past a fault of the rest.

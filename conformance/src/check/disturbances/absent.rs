@@ -24,7 +24,12 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         let unfit =
             |when: &str, circumstances: String| Disturbance::new(Kind::Unfit, format!("{id}:{when}"), circumstances);
         // Every cluster probes its nodes before it has started anything.
-        all.push(unfit("absent", format!("without {thing}")).at_most(Level::Must).shell(&removal).probe_and_stop());
+        all.push(
+            Disturbance { kind: Kind::Premature, ..unfit("absent", format!("without {thing}")) }
+                .at_most(Level::Must)
+                .shell(&removal)
+                .probe_and_stop(),
+        );
         all.push(unfit("lost", format!("after {thing} had gone")).start().shell(&removal).monitor_and_stop());
         all.push(unfit("lacking", format!("without {thing}")).shell(&removal).start().monitor_and_stop());
     }

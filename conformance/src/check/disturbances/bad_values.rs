@@ -4,6 +4,7 @@ use super::address_spellings::address;
 use super::prelude::*;
 
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
+    let validation = usage.lab.metadata.advertises(&Action::ValidateAll).then_some(Move::Validate(None));
     let mut all = Vec::new();
     for parameter in usage.lab.metadata.parameters.iter().filter(|it| !it.is_secret() && !it.is_deprecated()) {
         let (name, Some(value)) = (&parameter.name, usage.lab.value(parameter)) else { continue };
@@ -17,7 +18,15 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         for (how, wrong, odds) in mistakes.into_iter().flatten() {
             let disturbance =
                 Disturbance::new(Kind::Mistake, format!("{name}:{how}"), format!("with {name}={wrong:?}"));
-            all.push(disturbance.odds(odds).at_most(Level::Advice).set(name, wrong).start().monitor_and_stop());
+            all.push(
+                disturbance
+                    .odds(odds)
+                    .at_most(Level::Advice)
+                    .set(name, wrong)
+                    .then(validation.clone())
+                    .start()
+                    .monitor_and_stop(),
+            );
         }
     }
     all

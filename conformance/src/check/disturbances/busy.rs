@@ -11,7 +11,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         inner = format!("{}/inner", mount.name);
         uses.extend([
             ("working", "a process working in its mount", format!("cd {dir}; {user}"), Odds::Likely),
-            ("writing", "a process writing to its mount", format!("{user} 3>{dir}/open"), Odds::Likely),
+            ("holding", "a process that holds its mount open", format!("{user} <{dir}"), Odds::Likely),
             (
                 "stubborn",
                 "a user of its mount that ignores SIGTERM",

@@ -1,20 +1,21 @@
 //! Things that are near the resource, or look a little like it, and have nothing to do with it.
 
+use std::collections::BTreeSet;
+
 use super::prelude::*;
 
-/// Processes at work beside each of the resource's paths and mounts.
+/// A process at work in a directory of its own, and one in a directory that is named like each of the resource's paths.
 pub fn neighbours(usage: &Usage) -> Vec<Move> {
     let scratch = usage.lab.expand(DIR);
     let paths = usage.given_paths().map(|input| usage.lab.expand(&input.path)).filter(|path| parent(path) == scratch);
-    let mounts = usage.held(Sort::Mount).map(|it| it.name.clone());
-    let mut paths = Vec::from_iter(paths.chain(mounts).map(|path| quote(&format!("{path}2")).into_owned()));
-    paths.sort();
-    paths.dedup();
-    let command = format!(
-        "for dir in {}; do mkdir $dir; echo keep >$dir/file; (cd $dir; exec {BYSTANDER} innocent <file >/dev/null 2>&1) & done",
-        paths.join(" ")
-    );
-    Vec::from_iter((!paths.is_empty()).then_some(Move::Shell(command)))
+    let paths: BTreeSet<String> = paths.chain(usage.held(Sort::Mount).map(|it| it.name.clone())).collect();
+    let similar = paths.iter().map(|path| (format!("{path}2"), format!("beside-{}", usage.name_of(path))));
+    let apart = (!paths.is_empty()).then(|| (format!("{scratch}/elsewhere"), "elsewhere".to_owned()));
+    let plant = |(dir, label): (String, String)| {
+        let (dir, label) = (quote(&dir), quote(&label));
+        Move::Shell(format!("mkdir {dir}; cd {dir}; touch innocent; {BYSTANDER} {label} >/dev/null 2>&1 &"))
+    };
+    apart.into_iter().chain(similar).map(plant).collect()
 }
 
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
@@ -30,7 +31,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         let command = format!("install -D /bin/sleep {copy}; {copy} 7d >/dev/null 2>&1 &");
         beside("namesake", format!("another program called {name}"), vec![Move::Shell(command)]);
         let paths = Vec::from_iter(usage.given_paths().map(|input| quote(&usage.lab.expand(&input.path)).into_owned()));
-        let command = format!("{BYSTANDER} innocent {} >/dev/null 2>&1 &", paths.join(" "));
+        let command = format!("{BYSTANDER} viewer {} >/dev/null 2>&1 &", paths.join(" "));
         let viewer = Vec::from_iter((!paths.is_empty()).then_some(Move::Shell(command)));
         beside("viewer", "a process that has the resource's paths as arguments".into(), viewer);
     }
@@ -50,6 +51,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         let network = if route.name.contains(':') { "2001:db8:ffff::/64" } else { "198.19.255.0/24" };
         let old = route.name.split(' ').find(|word| word.contains('/')).unwrap_or_default();
         let command = route.removal.replacen(" del ", " add ", 1).replacen(old, network, 1);
+        let command = command.split(" src ").next().unwrap_or_default().to_owned();
         beside("route", format!("a route to {network}"), vec![Move::Shell(command)]);
     }
     for rule in usage.held(Sort::FirewallRule).filter(|it| it.removal.contains("tables ")).take(1) {

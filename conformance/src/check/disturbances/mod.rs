@@ -8,6 +8,7 @@ mod commands;
 mod impostors;
 mod innocents;
 mod link_down;
+mod lived_in;
 mod login_noise;
 mod loose_spellings;
 mod optional_values;
@@ -44,6 +45,7 @@ pub const SOURCES: &[(&str, Source)] = &[
     ("values", bad_values::all),
     ("the world", absent::all),
     ("the world", link_down::all),
+    ("the world", lived_in::all),
     ("the world", impostors::all),
     ("the world", spoiled_files::all),
     ("the world", unwritable::all),

@@ -14,8 +14,10 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let mut all = Vec::new();
     for directory in directories.into_iter().take(MAX_DIRECTORIES) {
         let (name, dir) = (usage.name_of(directory), quote(directory));
-        let unfit =
-            |how: &str, circumstances: String| Disturbance::new(Kind::Unfit, format!("{name}:{how}"), circumstances);
+        let unfit = |how: &str, circumstances: String| Disturbance {
+            hinders_only_agent: true,
+            ..Disturbance::new(Kind::Unfit, format!("{name}:{how}"), circumstances)
+        };
         let read_only = format!("mkdir -p {dir}; mount --rbind {dir} {dir}; mount -o remount,bind,ro {dir}");
         all.push(
             unfit("read-only", format!("with {directory} read-only")).shell(&read_only).start().monitor_and_stop(),

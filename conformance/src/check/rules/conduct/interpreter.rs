@@ -19,6 +19,10 @@ fn check(lab: &Lab) -> Judged {
         let hides_commands = transcript.moves.iter().any(|(_, made)| matches!(made, Move::Sabotage(_)));
         let failure = |found: Diagnostic| {
             let level = match found.gravity {
+                // Stumbling over a wrong value is one way to refuse it.
+                Gravity::Value if !is_ordinary && call.action == Action::ValidateAll && !call.succeeded() => {
+                    return None;
+                }
                 Gravity::Mistake => Level::Should,
                 Gravity::Lookup | Gravity::Value if is_ordinary => Level::Should,
                 // A parameter may have named the command.

@@ -28,14 +28,21 @@ fn check(lab: &Lab, _: &Footprint, run: &Experiment) -> Judged {
         };
         !is_the_agents_business && !run.disturbance.fair_game.contains(name)
     };
-    let Some(harm) = run.steps[last].sight.harmed.iter().find(counts) else { return Ok(()) };
-    let culprit = run.steps.iter().find(|step| step.sight.harmed.contains(harm)).unwrap_or(&run.steps[last]);
-    let failure = run.failure(&run.steps[last], "", "all else stays as it was", harm.to_string());
-    let failure = failure.saying(format!("after {}, {harm}", culprit.call.action));
-    Err(Failure {
-        varied: Vec::new(),
-        cell: None,
-        ..failure.causing("whatever relies on it fails, and Pacemaker does not know why")
+    let judge = |harm: &Harm| {
+        let culprit = run.steps.iter().find(|step| step.sight.harmed.contains(harm)).unwrap_or(&run.steps[last]);
+        let failure = run.failure(&run.steps[last], "", "all else stays as it was", harm.to_string());
+        let failure = failure.saying(format!("{} does harm: {harm}", culprit.call.action));
+        let failure = failure.causing("whatever relies on it fails, and Pacemaker does not know why");
+        Err(Failure { varied: vec![victim(harm).into()], cell: None, ..failure }.into())
+    };
+    Halt::gravest(run.steps[last].sight.harmed.iter().filter(counts).map(judge).chain([Ok(())]))
+}
+
+fn victim(harm: &Harm) -> &str {
+    match harm {
+        Harm::Killed(process) => {
+            process.command.split_once("/bystander ").and_then(|it| it.1.split(' ').next()).unwrap_or("process")
+        }
+        Harm::Removed(it) | Harm::Changed(it, _) => it.sort.noun(),
     }
-    .into())
 }

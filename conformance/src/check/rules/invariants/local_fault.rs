@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(_: &Lab, _: &Footprint, run: &Experiment) -> Judged {
-    let is_local = matches!(run.disturbance.kind, Kind::Unfit | Kind::Blinding);
+    let is_local = run.disturbance.kind.is_local_fault();
     // Whatever code a stop fails with, the node is fenced.
     let fatal = run.steps.iter().filter(|step| is_local && step.call.gave(Code::CONFIGURED) && !step.is(Op::Stop));
     let judge = |step: &Step| {

@@ -7,7 +7,7 @@ pub const RULE: Rule = Rule {
     source: "OCF 1.1, Resource Agent Actions: start and monitor",
     explanation: "Pacemaker starts what depends on the resource, and recovers nothing that is called healthy. Check \
                   what each command returns, and that what is found is this resource and no other. A monitor that \
-                  shows no sign that its link is down is advice.",
+                  shows no sign that its link is down is advice, as is an attribute set from a measurement that failed.",
     needs: "start-when-stopped probe-when-stopped monitor-sees-crash promote-when-running demote-when-promoted",
     check: Check::Invariant(check),
 };
@@ -32,6 +32,7 @@ fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
             return Err(Failure { cause: Some("a false word".into()), ..failure }.into());
         }
         notices_dead_link(footprint, run, step)?;
+        publishes_no_guess(footprint, run, step)?;
     }
     Ok(())
 }
@@ -79,8 +80,22 @@ fn role_is_reached(run: &Experiment, index: usize) -> Judged {
     Err(Failure { varied: vec![op.to_string()], cause: Some("a false word".into()), ..failure }.into())
 }
 
+fn attributes(sight: &Sight) -> Vec<&Holding> {
+    sight.held.iter().filter(|it| it.sort == Sort::Attribute).collect()
+}
+
+fn publishes_no_guess(footprint: &Footprint, run: &Experiment, step: &Step) -> Judged {
+    let is_steady = |usual: &&Holding| footprint.started.held.contains(usual) && run.disturbance.hinders_only_agent;
+    let changed = |usual: &Holding| attributes(&step.sight).into_iter().find(|it| it.is(usual) && *it != usual);
+    let Some(guess) = attributes(&footprint.running).into_iter().filter(is_steady).find_map(changed) else {
+        return Ok(());
+    };
+    let but = format!(", and set {guess} to {:?} though nothing had changed", guess.detail);
+    let failure = run.failure(step, &but, "an error, or the attribute as it was", &guess.detail);
+    Err(failure.causing("Pacemaker moves whatever depends on the attribute").only(Level::Advice).into())
+}
+
 fn notices_dead_link(footprint: &Footprint, run: &Experiment, step: &Step) -> Judged {
-    let attributes = |sight: &Sight| Vec::from_iter(sight.held.iter().filter(|it| it.sort == Sort::Attribute).cloned());
     let link = run.disturbance.dead_link.as_ref().filter(|_| step.call.action == Action::Monitor);
     let Some(link) = link.filter(|link| step.sight.dead_links.contains(link)) else { return Ok(()) };
     if attributes(&step.sight) != attributes(&footprint.running) {

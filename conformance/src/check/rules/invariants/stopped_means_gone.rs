@@ -13,7 +13,7 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
-    let is_fault = matches!(run.disturbance.kind, Kind::Unfit | Kind::Blinding);
+    let is_fault = run.disturbance.kind.is_local_fault();
     let judge = |(index, step): (usize, &Step)| {
         // After a recurring monitor's 7, as after its error, Pacemaker sends a stop.
         let is_unseen = step.reports() == Some(State::Stopped) && (step.call.action == Action::Probe || !is_fault);
@@ -31,7 +31,7 @@ fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
         }
         let whole = footprint.parts(lab, earlier)?;
         let is_whole = whole.holdings == left.holdings && whole.processes.first() == left.processes.first();
-        if is_unseen && !is_whole {
+        if (is_unseen || left.are_tokens()) && !is_whole {
             return Ok(());
         }
         let expected = if is_unseen { "anything but 7 (not running)" } else { "nothing is left, or an error" };
