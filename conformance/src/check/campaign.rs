@@ -10,10 +10,9 @@ use super::failure::{Amend, Failure, Halt, Judged};
 use super::footprint::Footprint;
 use super::lab::Lab;
 use super::rule::Invariant;
+use super::shrink;
 use super::usage::{Usage, whole_life};
-use crate::driver::Move;
 use crate::finding::{Finding, Hindrance, Level, Outcome, Unjudged};
-use crate::ocf::Op;
 use crate::sandbox::Sort;
 use crate::text::{count, list};
 
@@ -89,19 +88,7 @@ impl Campaign {
 
     /// Plays the failure again, if possible without the calls that it does not need. What does not come again passes.
     fn shrink(&self, lab: &Lab, invariant: Invariant, experiment: &Experiment, failure: &Failure) -> Judged {
-        let whole = Experiment::moves_to(failure);
-        let is_idle = |made: &Move| made.action().is_some_and(|it| it.observes() || it.changes_role());
-        let is_needed = |at: usize| {
-            let served = if matches!(whole[at], Move::Sabotage(_)) { at + 1 } else { at };
-            served + 1 >= whole.len() || !is_idle(&whole[served])
-        };
-        let mut short: Vec<Move> = (0..whole.len()).filter(|at| is_needed(*at)).map(|at| whole[at].clone()).collect();
-        if whole.last().is_some_and(|last| *last != Op::Stop.into()) && whole.iter().any(Move::needs_roles) {
-            short = whole.clone();
-        }
-        let mut scripts = vec![short, whole];
-        scripts.dedup();
-        for moves in scripts {
+        for moves in shrink::scripts(failure) {
             let again = Experiment::run(lab, Disturbance { moves, ..experiment.disturbance.clone() })?;
             let found = Halt::failures(invariant(lab, &self.footprint, &again));
             if let Some(same) = found.into_iter().find(|it| it.varied == failure.varied && it.level == failure.level) {

@@ -29,8 +29,8 @@ const SHELL: [(&str, Gravity, &str); 8] = [
     ("(?i)bad substitution|bad fd number|syntax error near|Syntax error: ", Gravity::Mistake, "bad-syntax"),
     (r"^(\[\[|function|source|declare|typeset|let): not found$", Gravity::Mistake, "bad-syntax"),
     ("parameter not set$|unbound variable$", Gravity::Mistake, "unbound-variable"),
+    ("arithmetic|error token|Illegal number|numeric argument required|integer exp", Gravity::Value, "bad-number"),
     (r"^(\[\[?|test): ", Gravity::Value, "bad-test"),
-    ("arithmetic|error token|Illegal number|numeric argument required", Gravity::Value, "bad-number"),
     (
         "bad variable name|not a valid identifier|can't shift|ambiguous redirect|Usage: |usage: ",
         Gravity::Value,
@@ -129,8 +129,11 @@ impl Diagnostic {
         let text = secrets.blank(&Document::read(file.as_ref(), MAX_SCRIPT_BYTES).ok()?.text);
         let begins: usize = text.split_inclusive('\n').take(number.checked_sub(1)?).map(str::len).sum();
         let line = text[begins..].lines().next()?;
-        let command =
-            self.text.split(':').next().filter(|_| self.gist == "bad-test" || self.gravity == Gravity::Lookup);
+        let command = self
+            .text
+            .split(':')
+            .next()
+            .filter(|it| ["[", "[[", "test"].contains(it) || self.gravity == Gravity::Lookup);
         let fits =
             command.is_none_or(|it| line.contains(it) || (self.gravity == Gravity::Lookup && line.contains('$')));
         let span = begins + line.len() - line.trim_start().len()..begins + line.trim_end().len();
@@ -158,7 +161,7 @@ mod tests {
     fn each_interpreter_is_understood_in_its_own_words() {
         let scripts = [
             ("dash", "\n[ $unset -gt 0 ]", "bad-test at line 2 of script"),
-            ("bash", "[ x -gt 0 ]", "bad-test at line 1 of script"),
+            ("bash", "[ x -gt 0 ]", "bad-number at line 1 of script"),
             ("dash", "misspelt", "not-found:misspelt at line 1 of script"),
             ("bash", "misspelt", "not-found:misspelt at line 1 of script"),
             ("dash", "[[ a ]]", "bad-syntax at line 1 of script"),

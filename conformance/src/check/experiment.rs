@@ -65,7 +65,7 @@ impl Experiment {
         let may_fail = disturbance.kind != Kind::Harmless && !lab.options.deep;
         let (mut steps, mut has_failed, mut is_sabotaged) = (Vec::new(), false, false);
         for made in &disturbance.moves {
-            // Pacemaker follows a failed start with nothing but a stop.
+            // Pacemaker follows a failed start with a stop.
             if has_failed && made.action() != Some(&Action::Stop) {
                 continue;
             }
@@ -89,7 +89,7 @@ impl Experiment {
             }
             let is_it = |entry: &Entry| matches!(entry, Entry::Call(it) if it.action == call.action);
             let entry = case.transcript.entries.iter().rposition(is_it).unwrap_or_default();
-            has_failed |= is_start && !call.succeeded();
+            has_failed = is_start && !call.succeeded();
             // The tools would not have let it into the cluster.
             let is_refused = call.action == Action::ValidateAll && !call.succeeded();
             steps.push(Step {
@@ -117,11 +117,5 @@ impl Experiment {
         let message = format!("{} gave {}{but}", step.call.action, step.call.result());
         let failure = Failure::new(&self.transcript, message, expected, seen).blaming(&step.call).up_to(step.entry);
         Failure { varied: vec![step.call.action.to_string()], ..failure.causing(step.call.consequence()) }
-    }
-
-    /// The moves that led to a failure.
-    pub fn moves_to(failure: &Failure) -> Vec<Move> {
-        let moves = failure.transcript.moves.iter().filter(|(before, _)| *before < failure.transcript.entries.len());
-        moves.map(|(_, made)| made.clone()).collect()
     }
 }

@@ -20,6 +20,7 @@ mod paths;
 mod prelude;
 mod rule;
 mod rules;
+mod shrink;
 mod survey;
 mod usage;
 mod variation;

@@ -76,6 +76,11 @@ impl<'a> Usage<'a> {
         whole_life(self.lab, disturbance)
     }
 
+    /// The deepest validate-all, if the agent has one. If it fails, an experiment ends there.
+    pub fn validation(&self) -> Option<Move> {
+        self.lab.metadata.advertises(&Action::ValidateAll).then_some(Move::Validate(Some(10)))
+    }
+
     /// The parameters that the user gave, without secrets.
     pub fn given(&self) -> impl Iterator<Item = (&'a Parameter, &'a str)> {
         let lab = self.lab;

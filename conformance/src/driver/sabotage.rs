@@ -18,6 +18,12 @@ const SOFTWARE_ERROR: u8 = 70;
 /// Real programs do not fail in no time, and an agent that looks just once must not win by luck.
 const TIME_TO_FAIL: Duration = Duration::from_millis(100);
 
+/// No agent can be expected to check on these.
+const PLUMBING: &str = "[ awk basename cat chgrp chmod chown cmp cp cut date dirname echo egrep expr false fgrep find \
+                        gawk getent grep head hostname id install ln locale ls mawk mkdir mktemp mv printenv printf ps \
+                        readlink realpath rm rmdir run-parts sed seq sleep sort stat sync tail tee test touch tr true \
+                        uname uniq wc which whoami";
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Mishap {
     Fail,
@@ -47,6 +53,10 @@ pub struct Sabotage {
     pub words: Vec<String>,
 }
 
+pub fn is_plumbing(program: &str) -> bool {
+    PLUMBING.split(' ').any(|name| program.rsplit('/').next() == Some(name))
+}
+
 /// A sabotage that is in force.
 pub(super) struct Cover {
     program: PathBuf,
@@ -54,6 +64,10 @@ pub(super) struct Cover {
 }
 
 impl Sabotage {
+    pub fn is_of_plumbing(&self) -> bool {
+        is_plumbing(&self.program)
+    }
+
     pub fn command(&self) -> String {
         [std::slice::from_ref(&self.program), &self.words].concat().join(" ")
     }

@@ -31,7 +31,13 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
                 .probe_and_stop(),
         );
         all.push(unfit("lost", format!("after {thing} had gone")).start().shell(&removal).monitor_and_stop());
-        all.push(unfit("lacking", format!("without {thing}")).shell(&removal).start().monitor_and_stop());
+        all.push(
+            unfit("lacking", format!("without {thing}"))
+                .shell(&removal)
+                .start()
+                .monitor_and_stop()
+                .then(usage.validation()),
+        );
     }
     all
 }

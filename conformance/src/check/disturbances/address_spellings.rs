@@ -44,7 +44,8 @@ fn spellings(parameter: &Parameter, value: &str) -> Vec<(&'static str, Kind, Opt
         }
         None if is_hardware => cases.into(),
         None if is_prefix_length(parameter) => {
-            vec![("dotted-mask", Kind::Alternative, dotted(value).map(|mask| mask.to_string()))]
+            let kind = if parameter.name.contains("mask") { Kind::Harmless } else { Kind::Alternative };
+            vec![("dotted-mask", kind, dotted(value).map(|mask| mask.to_string()))]
         }
         None => Vec::new(),
     }

@@ -4,7 +4,6 @@ use super::address_spellings::address;
 use super::prelude::*;
 
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
-    let validation = usage.lab.metadata.advertises(&Action::ValidateAll).then_some(Move::Validate(None));
     let mut all = Vec::new();
     for parameter in usage.lab.metadata.parameters.iter().filter(|it| !it.is_secret() && !it.is_deprecated()) {
         let (name, Some(value)) = (&parameter.name, usage.lab.value(parameter)) else { continue };
@@ -23,7 +22,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
                     .odds(odds)
                     .at_most(Level::Advice)
                     .set(name, wrong)
-                    .then(validation.clone())
+                    .then(usage.validation())
                     .start()
                     .monitor_and_stop(),
             );

@@ -1,23 +1,14 @@
 //! One command that an action runs fails, hangs, is missing or prints a warning.
 
 use super::prelude::*;
-use crate::driver::{Mishap, Sabotage};
+use crate::driver::{Mishap, Sabotage, sabotage};
 use crate::ocf::Fault;
 use crate::sandbox::{Exec, Launch};
 
 /// Nothing works without these, and they only pass the work on.
 const CARRIERS: &str =
     "sh dash bash ksh env su runuser sudo setpriv setsid nohup nice timeout xargs logger python3 perl";
-/// No agent can be expected to check on these.
-const PLUMBING: &str = "[ awk basename cat chgrp chmod chown cmp cp cut date dirname echo egrep expr false fgrep find \
-                        gawk getent grep head hostname id install ln locale ls mawk mkdir mktemp mv printenv printf ps \
-                        readlink realpath rm rmdir run-parts sed seq sleep sort stat sync tail tee test touch tr true \
-                        uname uniq wc which whoami";
 const MAX_WORDS: usize = 5;
-
-fn is_among(names: &str, name: &str) -> bool {
-    names.split(' ').any(|it| it == name)
-}
 
 /// The words that say what a call does, without the values that it does it to.
 fn gist(usage: &Usage, launch: &Launch) -> Vec<String> {
@@ -49,11 +40,11 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let order = [Action::Stop, Action::Monitor, Action::Start, Action::Promote, Action::Demote];
     for (action, launch) in order.iter().flat_map(|action| usage.launches.iter().filter(move |it| it.0 == *action)) {
         let (name, path) = (file_name(&launch.program), &launch.program);
-        if is_among(CARRIERS, name) {
+        if CARRIERS.split(' ').any(|it| it == name) {
             continue;
         }
         let program = if Exec::PATH.split(':').any(|dir| dir == parent(path)) { name } else { path };
-        let is_plumbing = is_among(PLUMBING, name);
+        let is_plumbing = sabotage::is_plumbing(name);
         let stage = |mishap: Mishap, words: Vec<String>, kind: Kind, when: &str| {
             let sabotage = Sabotage { mishap, program: program.into(), words };
             let command = [&[name.to_owned()][..], &sabotage.words].concat().join(" ");

@@ -25,6 +25,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
                 .given()
                 .filter(|(_, value)| value == name)
                 .map(|(it, _)| Move::Set(it.name.clone(), other.into()));
+            let renamed = if other.len() == 1 { renamed.at_most(Level::Advice) } else { renamed };
             all.push(renamed.shell(format!("ip link set dev {dev} name {other}")).then(naming).short_life());
         }
     }

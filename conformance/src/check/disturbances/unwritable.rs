@@ -26,10 +26,10 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         all.push(later.start().shell(&read_only).monitor_and_stop());
         // Its files stay in view, under a layer that has no room.
         let full = format!(
-            "mkdir -p {dir} /run/full; mount -t tmpfs -o size=64k full /run/full; mkdir /run/full/upper /run/full/work; \
-             chmod --reference {dir} /run/full/upper; chown --reference {dir} /run/full/upper; cp -a {dir} /run/full.lower; \
-             mount -t overlay -o lowerdir=/run/full.lower,upperdir=/run/full/upper,workdir=/run/full/work full {dir}; \
-             ! cat /dev/zero >/run/full/filler 2>/dev/null"
+            "mkdir -p {dir} /ocfkit/run/full; mount -t tmpfs -o size=64k full /ocfkit/run/full; mkdir /ocfkit/run/full/upper /ocfkit/run/full/work; \
+             chmod --reference {dir} /ocfkit/run/full/upper; chown --reference {dir} /ocfkit/run/full/upper; cp -a {dir} /ocfkit/run/full.lower; \
+             mount -t overlay -o lowerdir=/ocfkit/run/full.lower,upperdir=/ocfkit/run/full/upper,workdir=/ocfkit/run/full/work full {dir}; \
+             ! cat /dev/zero >/ocfkit/run/full/filler 2>/dev/null"
         );
         let odds = if directory == "/tmp" { Odds::Remote } else { Odds::Possible };
         all.push(unfit("full", format!("with {directory} full")).odds(odds).shell(full).start().monitor_and_stop());

@@ -1,5 +1,7 @@
 use crate::check::diagnostics::{self, Diagnostic, Gravity};
 use crate::check::prelude::*;
+use crate::check::shrink;
+use crate::driver::Transcript;
 
 pub const RULE: Rule = Rule {
     name: "interpreter-errors",
@@ -14,30 +16,49 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(lab: &Lab) -> Judged {
-    lab.watch_each(|transcript, call| {
-        let is_ordinary = call.ordinary && !call.state.is_failed();
-        let hides_commands = transcript.moves.iter().any(|(_, made)| matches!(made, Move::Sabotage(_)));
-        let failure = |found: Diagnostic| {
-            let level = match found.gravity {
-                // Stumbling over a wrong value is one way to refuse it.
-                Gravity::Value if !is_ordinary && call.action == Action::ValidateAll && !call.succeeded() => {
-                    return None;
-                }
-                Gravity::Mistake => Level::Should,
-                Gravity::Lookup | Gravity::Value if is_ordinary => Level::Should,
-                // A parameter may have named the command.
-                Gravity::Lookup if hides_commands || found.gist.contains('/') => return None,
-                Gravity::Lookup | Gravity::Value => Level::Advice,
-                Gravity::World if is_ordinary => Level::Advice,
-                Gravity::World => return None,
-            };
-            let message = format!("{} runs into an error{}: {}", call.action, found.whereabouts(), found.text);
-            let failure = Failure::new(transcript, message, "no complaint from the interpreter", &found.text);
-            let place = found.place(&lab.secrets());
-            let varied =
-                vec![found.gist.clone(), found.line_digest()].into_iter().filter(|it| !it.is_empty()).collect();
-            Some(Failure { varied, place, replayable: true, ..failure.only(level) })
+    let found = Halt::failures(lab.watch_each(|transcript, call| errors(lab, transcript, call)));
+    Halt::gravest(lab.map(found, |failure| confirm(lab, failure))?.into_iter().chain([Ok(())]))
+}
+
+fn errors(lab: &Lab, transcript: &Transcript, call: &Call) -> Vec<Failure> {
+    let is_ordinary = call.ordinary && !call.state.is_failed();
+    let sabotage =
+        transcript.moves.iter().find_map(|(_, made)| if let Move::Sabotage(it) = made { Some(it) } else { None });
+    let failure = |found: Diagnostic| {
+        let level = match found.gravity {
+            Gravity::Mistake => Level::Should,
+            Gravity::Lookup | Gravity::Value if is_ordinary => Level::Should,
+            Gravity::World if is_ordinary => Level::Advice,
+            // A parameter may have named the command.
+            Gravity::Lookup if sabotage.is_none() && !found.gist.contains('/') => Level::Advice,
+            // Stumbling over a wrong value is one way to refuse it.
+            Gravity::Value if call.action == Action::ValidateAll && !call.succeeded() => return None,
+            Gravity::Value if sabotage.is_none_or(|it| !it.is_of_plumbing()) => Level::Advice,
+            Gravity::Lookup | Gravity::Value | Gravity::World => return None,
         };
-        diagnostics::among(&call.outcome.stderr, lab.agent_path()).into_iter().filter_map(failure).collect()
-    })
+        let message = format!("{} runs into an error{}: {}", call.action, found.whereabouts(), found.text);
+        let failure = Failure::new(transcript, message, "no complaint from the interpreter", &found.text);
+        let varied = [found.gist.clone(), found.line_digest()].into_iter().filter(|it| !it.is_empty()).collect();
+        Some(Failure { varied, place: found.place(&lab.secrets()), replayable: true, ..failure.only(level) })
+    };
+    diagnostics::among(&call.outcome.stderr, lab.agent_path()).into_iter().filter_map(failure).collect()
+}
+
+/// An error that `ocfkit run` has the words for counts only if they bring it back.
+fn confirm(lab: &Lab, failure: Failure) -> Judged {
+    if failure.transcript.words(failure.transcript.entries.len()).is_none() || !lab.is_confined() {
+        return Err(failure.into());
+    }
+    for moves in shrink::scripts(&failure) {
+        let mut case = lab.troubled_case(State::Stopped)?;
+        let played = moves.iter().try_for_each(|made| case.make(made).map(drop));
+        let is_same = |it: &Failure| (&it.varied, it.level) == (&failure.varied, failure.level);
+        let again =
+            |(at, call): (usize, &Call)| Some(errors(lab, &case.transcript, call).into_iter().find(is_same)?.up_to(at));
+        if let Some(again) = case.transcript.calls().find_map(again) {
+            return Err(again.into());
+        }
+        played?;
+    }
+    Ok(())
 }

@@ -19,15 +19,21 @@ pub const RULE: Rule = Rule {
 const FOR_NOTHING: Duration = Duration::from_millis(700);
 const FOR_A_PROCESS: Duration = Duration::from_millis(1500);
 
-fn check(lab: &Lab, _: &Footprint, run: &Experiment) -> Judged {
+fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
     let is_asked_for = |idle: Duration| {
         let mut given = lab.parameters.values().filter_map(|value| duration::parse(value));
         given.any(|time| time >= idle && time < idle + FOR_NOTHING)
     };
     let judge = |(index, step): (usize, &Step)| {
         let (idle, before) = (step.call.outcome.idle, &run.steps[index.saturating_sub(1)]);
-        let has_process = !step.sight.processes.is_empty() || !before.sight.processes.is_empty();
-        if idle < if has_process { FOR_A_PROCESS } else { FOR_NOTHING } || is_asked_for(idle) || !step.call.is_good() {
+        // What publishes attributes may be measuring over an interval.
+        let may_measure = !step.is(Op::Stop) && footprint.running.held.iter().any(|it| it.sort == Sort::Attribute);
+        if idle < FOR_NOTHING || is_asked_for(idle) || may_measure || !step.call.is_good() {
+            return Ok(());
+        }
+        let has_process =
+            !lab.of_lasting_programs(&[&step.sight.processes[..], &before.sight.processes].concat())?.is_empty();
+        if has_process && idle < FOR_A_PROCESS {
             return Ok(());
         }
         let seen = format!("a sleep of about {:.0}s", idle.as_secs_f64());

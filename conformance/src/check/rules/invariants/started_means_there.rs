@@ -18,6 +18,8 @@ fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
     }
     for (index, step) in run.steps.iter().enumerate() {
         let usual = match step.reports() {
+            // The agent has owned up that not all is well.
+            _ if step.call.gave(Code::DEGRADED) || step.call.gave(Code::DEGRADED_PROMOTED) => continue,
             Some(State::Running | State::Promoted) => &footprint.running,
             _ if step.achieved(Op::Start) => &footprint.started,
             _ => {
