@@ -16,6 +16,11 @@ fn files(path: &Path) -> std::io::Result<Vec<PathBuf>> {
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
+    // A check starts this program thousands of times, and unoptimised it has some 90,000 addresses to relocate each time.
+    let is = |name: &str, value: &str| std::env::var(name).is_ok_and(|it| it == value);
+    if is("OPT_LEVEL", "0") && is("CARGO_CFG_TARGET_ENV", "gnu") {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
     let entry =
         |path: &PathBuf| format!("({path:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))),\n");
     let entries: String = files("embedded".as_ref())?.iter().map(entry).collect();

@@ -56,7 +56,7 @@ fn pattern(text: &str) -> Regex {
 
 fn of_shell(line: &str) -> Option<Diagnostic> {
     static LINE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^(/[^:]+): (?:line )?(\d+): (?:/[^:]+: )??(?:eval: )?(.+)$"));
+        LazyLock::new(|| pattern(r"^(/[^:]+|-?(?:ba|da)?sh): (?:line )?(\d+): (?:/[^:]+: )??(?:eval: )?(.+)$"));
     static KINDS: LazyLock<[Regex; 8]> = LazyLock::new(|| SHELL.map(|(text, ..)| pattern(text)));
     let (_, [file, number, text]) = LINE.captures(line)?.extract();
     let (_, gravity, name) = SHELL[KINDS.iter().position(|kind| kind.is_match(text))?];
@@ -125,7 +125,8 @@ impl Diagnostic {
 
     /// For a function from a sourced file, dash gives that file's line under the script's name. So the line must fit.
     pub fn place(&self, secrets: &Secrets) -> Option<Place> {
-        let (file, number) = self.origin.as_ref().filter(|(file, _)| Path::new(file).is_file())?;
+        let (file, number) =
+            self.origin.as_ref().filter(|(file, _)| file.starts_with('/') && Path::new(file).is_file())?;
         let text = secrets.blank(&Document::read(file.as_ref(), MAX_SCRIPT_BYTES).ok()?.text);
         let begins: usize = text.split_inclusive('\n').take(number.checked_sub(1)?).map(str::len).sum();
         let line = text[begins..].lines().next()?;

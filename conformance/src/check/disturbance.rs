@@ -11,8 +11,8 @@ pub enum Kind {
     Harmless,
     /// Another configuration, which the agent may refuse. If it starts, it must work.
     Alternative,
-    /// A mistaken configuration, of which nothing is expected.
-    Mistake,
+    /// No result is expected, as of a mistaken configuration. What the agent claims must still be true.
+    Open,
     /// This node is unfit for the resource, so errors are in order.
     Unfit,
     /// What the resource depends on is not there yet, as on every node when a cluster starts.
@@ -58,6 +58,8 @@ pub struct Disturbance {
     pub hinders_only_agent: bool,
     /// Files that the witness must find even on a file system that the disturbance has mounted.
     pub watched: Vec<String>,
+    /// Whether the user's set-up is left out altogether.
+    pub is_unprepared: bool,
     /// Whether files read and idle time are traced too.
     pub is_followed: bool,
 }
@@ -76,6 +78,7 @@ impl Disturbance {
             dead_link: None,
             hinders_only_agent: kind == Kind::Blinding,
             watched: Vec::new(),
+            is_unprepared: false,
             is_followed: false,
         }
     }

@@ -57,7 +57,8 @@ impl Experiment {
     /// Ends as left out if the disturbance cannot be brought about here.
     pub fn run(lab: &Lab, disturbance: Disturbance) -> Judged<Self> {
         let tracing = if disturbance.is_followed { Tracing::Use } else { Tracing::Commands };
-        let mut case = lab.traced_case(State::Stopped, tracing)?;
+        let mut case =
+            if disturbance.is_unprepared { lab.unprepared_case() } else { lab.traced_case(State::Stopped, tracing) }?;
         let inputs = lab.survey.paths.iter().filter(|it| matches!(it.leads, Leads::File | Leads::Program));
         let watched = inputs.map(|input| lab.expand(&input.path)).chain(disturbance.watched.iter().cloned());
         let foreign = case.begin_witness(watched.collect())?.clone();

@@ -107,7 +107,11 @@ fn report(rule: &RuleInfo, failure: &Failure, Bench { rig, survey, .. }: &Bench)
     let replay = failure.transcript.words(length).filter(|_| failure.replayable).map(|words| {
         let plain =
             rig.settings.plain || (survey.mode == Mode::Plain && Mode::natural(&rig.metadata, false) != Mode::Plain);
-        format!("ocfkit run {} {}", Settings { plain, ..rig.settings.clone() }.arguments(&rig.agent), quote_all(&words))
+        let mut settings = Settings { plain, ..rig.settings.clone() };
+        if failure.transcript.is_unprepared {
+            (settings.setup, settings.setup_each) = Default::default();
+        }
+        format!("ocfkit run {} {}", settings.arguments(&rig.agent), quote_all(&words))
     });
     let maker = Some(failure.transcript.maker).filter(|it| !it.is_empty() && *it != rule.name);
     let rerun =

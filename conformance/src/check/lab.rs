@@ -13,7 +13,7 @@ use crate::driver::{Call, Mode, Nature, Rig, Session, Terms, Transcript, discove
 use crate::finding::{Selection, secrets::Secrets};
 use crate::metadata::{Metadata, Parameter};
 use crate::ocf::{Action, State};
-use crate::sandbox::{Crew, Holdings, Process, Tracing};
+use crate::sandbox::{Crew, Process, Tracing};
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -92,6 +92,12 @@ impl Lab<'_> {
         case.reach(state).map(|()| case)
     }
 
+    /// A case on a node that has not had the user's set-up.
+    pub fn unprepared_case(&self) -> Judged<Case<'_>> {
+        let session = Session::open(self.bench.rig, Terms { is_unprepared: true, ..self.survey.terms() })?;
+        Ok(Case::new(session, self.survey, self.journal))
+    }
+
     pub fn given(&self, name: &str) -> Option<&str> {
         self.parameters.get(name).map(String::as_str)
     }
@@ -112,11 +118,6 @@ impl Lab<'_> {
 
     pub fn secrets(&self) -> Secrets {
         self.bench.rig.settings.secrets()
-    }
-
-    /// What a sandbox holds before the set-up.
-    pub fn bare_holdings(&self) -> Judged<Holdings> {
-        Ok(self.bench.rig.bare_holdings()?)
     }
 
     pub fn resource_name(&self) -> &str {

@@ -27,7 +27,7 @@ pub fn row(call: &Call) -> Option<Row> {
 pub fn build(transcripts: &[&Transcript], blamed: &[Blame]) -> Vec<Cell> {
     let mut cells: BTreeMap<(Row, State), BTreeMap<String, &str>> = BTreeMap::new();
     for transcript in transcripts {
-        let source = if transcript.maker.is_empty() { "a plain life cycle" } else { transcript.maker };
+        let source = if transcript.maker.is_empty() { "the first life cycle" } else { transcript.maker };
         for (row, call) in transcript.calls().filter_map(|(_, call)| Some((row(call).filter(|_| call.ordinary)?, call)))
         {
             cells.entry((row, call.state)).or_default().entry(call.brief_result()).or_insert(source);

@@ -41,7 +41,7 @@ pub fn whole_life(lab: &Lab, disturbance: Disturbance) -> Disturbance {
 
 impl<'a> Usage<'a> {
     pub fn of(lab: &'a Lab, control: &Experiment, footprint: &'a Footprint) -> Judged<Self> {
-        let bare = lab.bare_holdings()?;
+        let bare = lab.unprepared_case()?.begin_witness(Vec::new())?.clone();
         let mut case = lab.case(State::Stopped)?;
         let mut is_file = |path: &str| anyhow::Ok(case.machine.sandbox.kind(path.as_ref())? == Some(Kind::File));
         let calls = || control.steps.iter().map(|step| &step.call);

@@ -173,6 +173,8 @@ pub struct Transcript {
     pub moves: Vec<(usize, Move)>,
     /// The first entry that `ocfkit run` has no word for.
     pub wordless_from: Option<usize>,
+    /// Whether the user's set-up was left out.
+    pub is_unprepared: bool,
     /// The rule that it was made for, once that is done.
     pub maker: &'static str,
 }

@@ -32,10 +32,10 @@ pub struct Instance<'a> {
 }
 
 impl<'a> Instance<'a> {
-    pub(super) fn new(rig: &'a Rig, mode: Mode) -> Self {
+    pub(super) fn new(rig: &'a Rig, mode: Mode, ordinary: bool) -> Self {
         let (name, parameters) = (rig.settings.instance().into(), rig.settings.parameters.clone());
         let state = State::Stopped;
-        Self { rig, mode, name, clone_number: 0, parameters, state, believed: state, ordinary: true, plan: None }
+        Self { rig, mode, name, clone_number: 0, parameters, state, believed: state, ordinary, plan: None }
     }
 
     pub fn is_notified(&self) -> bool {

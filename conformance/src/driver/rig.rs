@@ -11,7 +11,7 @@ use super::machine::furnish;
 use super::{Agent, DIR, Description, Machine, Settings, library, tools};
 use crate::finding::{Hindrance, Unjudged};
 use crate::metadata::Metadata;
-use crate::sandbox::{Crew, Ending, Exec, Facts, Holdings, Host, Outcome, Sandbox, Spec, Tracing};
+use crate::sandbox::{Crew, Ending, Exec, Facts, Host, Outcome, Sandbox, Spec, Tracing};
 use crate::text::{printable, quote};
 
 const TEMPLATE: &str = "template";
@@ -93,7 +93,13 @@ impl Rig {
         Spec { hostname: self.node.clone(), hosts, ..Spec::default() }
     }
 
-    pub(super) fn boot(&self, tracing: Tracing) -> Result<Machine<'_>> {
+    pub(super) fn boot(&self, tracing: Tracing, is_unprepared: bool) -> Result<Machine<'_>> {
+        if is_unprepared {
+            return Machine::new(
+                self.host.boot(&Spec { base: Some(TEMPLATE.into()), tracing, ..self.spec() })?,
+                self.facts(),
+            );
+        }
         let is_kept = self.is_kept.get_or_init(|| Ok(self.set_up()?)).clone()?;
         let base = Some(if is_kept { SET_UP } else { TEMPLATE }.into());
         let mut sandbox = self.host.boot(&Spec { base, tracing, ..self.spec() })?;
@@ -107,11 +113,6 @@ impl Rig {
         }
         self.prepare(&mut sandbox, &self.settings.setup_each)?;
         Machine::new(sandbox, self.facts())
-    }
-
-    /// What a sandbox holds before any set-up.
-    pub fn bare_holdings(&self) -> Result<Holdings> {
-        self.host.boot(&Spec { base: Some(TEMPLATE.into()), ..self.spec() })?.holdings(Vec::new())
     }
 
     fn prepare(&self, sandbox: &mut Sandbox, commands: &[String]) -> Result<()> {

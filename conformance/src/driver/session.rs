@@ -27,6 +27,8 @@ pub struct Terms<'a> {
     pub nature: Option<Nature>,
     /// Actions that are known never to return, so that nobody waits for them again.
     pub hanging: &'a [Action],
+    /// Whether the user's set-up is left out.
+    pub is_unprepared: bool,
     /// Whether a person is following, who gets all output, and whose daemons lose their pipes as in a cluster.
     pub by_hand: bool,
 }
@@ -64,8 +66,10 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn open(rig: &'a Rig, terms: Terms<'a>) -> Result<Self> {
         let terms = Terms { patience: rig.settings.max_wait.or(terms.patience), ..terms };
-        let (machine, instance) = (rig.boot(terms.tracing)?, Instance::new(rig, terms.mode));
-        let (transcript, alter, interrupt, has_acted) = Default::default();
+        let (machine, instance) =
+            (rig.boot(terms.tracing, terms.is_unprepared)?, Instance::new(rig, terms.mode, !terms.is_unprepared));
+        let (alter, interrupt, has_acted) = Default::default();
+        let transcript = Transcript { is_unprepared: terms.is_unprepared, ..Transcript::default() };
         let (stand_ins, (give_up_after, witness, sabotage)) = (StandIns::new(rig.facts()), Default::default());
         let mut session = Self {
             machine,

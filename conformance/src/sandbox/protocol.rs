@@ -179,8 +179,16 @@ pub struct Outcome {
     pub launches: Vec<Launch>,
     /// The absolute paths that were opened for reading.
     pub reads: Vec<String>,
-    /// The longest that the program slept while nothing happened that it could have been waiting for.
-    pub idle: Duration,
+    pub idle: Idle,
+}
+
+/// What a program slept after the last event that it could have been waiting for.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Idle {
+    /// In one piece, with every other process asleep too.
+    pub longest: Duration,
+    /// In all, since the last of the older processes ended.
+    pub total: Duration,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

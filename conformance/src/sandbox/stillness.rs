@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use rustix::time::{ClockId, clock_gettime};
 
 use super::processes;
+use super::protocol::Idle;
 
 pub const SAMPLE: Duration = Duration::from_millis(50);
 
@@ -42,14 +43,33 @@ pub struct Stillness {
     naps: Vec<Nap>,
     /// Since when no process has woken.
     since: Instant,
-    /// The earliest time at which each sleep in the program's group can run out.
-    alarms: Vec<(Nap, Instant)>,
-    idle: Duration,
+    alarms: Vec<Alarm>,
+    /// The processes that are older than the program.
+    elders: Vec<i32>,
+    idle: Idle,
+}
+
+/// A sleep in the program's group.
+#[derive(Clone, Copy)]
+struct Alarm {
+    nap: Nap,
+    length: Duration,
+    /// It cannot run out before this.
+    due: Instant,
 }
 
 impl Stillness {
     pub fn new(group: i32, now: Instant) -> Self {
-        Self { group, last_sample: now, naps: Vec::new(), since: now, alarms: Vec::new(), idle: Duration::ZERO }
+        let elders = processes::naps().iter().filter(|it| it.group != group).map(|it| it.pid).collect();
+        Self {
+            group,
+            last_sample: now,
+            naps: Vec::new(),
+            since: now,
+            alarms: Vec::new(),
+            elders,
+            idle: Idle::default(),
+        }
     }
 
     pub fn sample(&mut self) {
@@ -62,25 +82,33 @@ impl Stillness {
         if naps != self.naps || all.iter().any(|it| it.is_busy) {
             self.end_stretch(&naps, now);
             let members = all.iter().filter(|it| it.group == self.group).map(|it| (it.pid, it.count));
-            let known = |nap: Nap| self.alarms.iter().find(|(other, _)| *other == nap).copied();
-            let alarm = |nap: Nap| known(nap).or_else(|| Some((nap, self.last_sample.checked_add(timer(nap.0)?)?)));
-            (self.alarms, self.naps, self.since) = (members.filter_map(alarm).collect(), naps, now);
+            let known = |nap: Nap| self.alarms.iter().find(|alarm| alarm.nap == nap).copied();
+            let new = |nap: Nap| {
+                timer(nap.0).and_then(|length| Some(Alarm { nap, length, due: self.last_sample.checked_add(length)? }))
+            };
+            let alarms = members.filter_map(|nap| known(nap).or_else(|| new(nap))).collect();
+            (self.alarms, self.naps, self.since) = (alarms, naps, now);
         }
         self.last_sample = now;
     }
 
     /// If anything but its own alarm ended the stillness, the program had something to wait for up to now.
     fn end_stretch(&mut self, naps: &[Nap], now: Instant) {
-        if self.alarms.iter().any(|(nap, alarm)| *alarm <= now && !naps.contains(nap)) {
-            self.idle = self.idle.max(self.last_sample - self.since);
+        let rung = self.alarms.iter().filter(|alarm| alarm.due <= now && !naps.contains(&alarm.nap));
+        if let Some(length) = rung.map(|alarm| alarm.length).max() {
+            self.idle =
+                Idle { longest: self.idle.longest.max(self.last_sample - self.since), total: self.idle.total + length };
         } else if self.last_sample > self.since {
-            self.idle = Duration::ZERO;
+            self.idle = Idle::default();
+        }
+        if self.elders.extract_if(.., |pid| naps.iter().all(|nap| nap.0 != *pid)).count() > 0 {
+            self.idle.total = Duration::ZERO;
         }
     }
 
-    /// The longest sleep since anything else last happened.
-    pub fn finish(mut self) -> Duration {
-        self.end_stretch(&[], Instant::now());
+    pub fn finish(mut self) -> Idle {
+        let left: Vec<Nap> = processes::naps().iter().map(|it| (it.pid, it.count)).collect();
+        self.end_stretch(&left, Instant::now());
         self.idle
     }
 }

@@ -44,7 +44,12 @@ fn delay_gives_the_wrong_code_for_unknown_actions() {
 #[test]
 fn symlink_and_ipaddr2_validate_in_stop() {
     expect_musts("heartbeat:symlink", &[], &["stop-with-bad-parameters"]);
-    expect_musts("heartbeat:IPaddr2", &[], &["stop-with-bad-parameters"]);
+    expect_musts("heartbeat:IPaddr2", &["--only", "start-*,stop-*"], &["stop-with-bad-parameters"]);
+}
+
+#[test]
+fn filesystem_is_not_blamed_for_its_watchdog() {
+    expect_musts("heartbeat:Filesystem", &["--only", "start-when-stopped,stop-leaves-nothing,monitor-sees-crash"], &[]);
 }
 
 #[test]

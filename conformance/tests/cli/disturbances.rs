@@ -159,6 +159,19 @@ fn what_is_only_in_the_kernel_is_seen_and_broken_without_a_crash_command() {
 }
 
 #[test]
+fn a_second_start_and_a_node_without_the_set_up_are_tried() {
+    let scratch = Scratch::new();
+    let body = r#"
+        is_there() { id -u service >/dev/null || fail 1 "no such user"; iptables -C INPUT -j DROP 2>/dev/null; }
+        monitor() { is_there || return 7; }
+        start() { iptables -A INPUT -j DROP; }
+        stop() { ! is_there || iptables -D INPUT -j DROP; }"#;
+    let subject = subject(&["check", &agent(&scratch, body), "--setup", "useradd service", "--only", "*-means-*"]);
+    finds(&subject, &["should stopped-means-gone:start:twice:stop", "should gone-means-stopped:set-up:absent:stop"]);
+    repeat(&subject, "gone-means-stopped:set-up:absent:stop").exits(1).says("no such user");
+}
+
+#[test]
 fn a_set_up_that_only_adds_a_firewall_rule_runs_for_each_case() {
     let scratch = Scratch::new();
     let agent = agent(&scratch, "start() { iptables -C INPUT -j ACCEPT; }");
@@ -202,6 +215,7 @@ fn only_a_sleep_with_nothing_to_wait_for_is_idle() {
     };
     assert_eq!(check("rm -f /run/on; sleep 2", &[]), ["should no-idle-wait:stop"]);
     assert_eq!(check("rm -f /run/on; sleep $OCF_RESKEY_delay", &["-o", "delay=1"]), [""; 0]);
+    assert_eq!(check("rm -f /run/on; for _ in $(seq 10); do sleep 0.3; done", &[]), ["should no-idle-wait:stop"]);
     // A watchdog that is not needed sleeps on by itself.
     assert_eq!(check("sleep 15 >/dev/null 2>&1 & rm -f /run/on", &["--timeout", "30s"]), [""; 0]);
 }

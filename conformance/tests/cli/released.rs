@@ -13,7 +13,8 @@ const RULES: &str = "stop-when-stopped,stop-with-bad-parameters,stop-when-frozen
 fn its_suite_waives_and_its_baseline_forgives_what_they_did() {
     let check = |more: &str| in_version_1(&format!("$OCFKIT check --only '{RULES}' --deny advice {more}"));
     check("").exits(1).says("validating [short]: nonconformant").says("waived: conformant").says("2 waived");
-    check("--baseline baseline.json").exits(0).says("0 new failures, 16 in the baseline").never_says("fixed");
+    // One of its 16 entries stands for two variations.
+    check("--baseline baseline.json").exits(0).says("0 new failures, 17 in the baseline").never_says("fixed");
 }
 
 #[test]

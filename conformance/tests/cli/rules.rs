@@ -27,28 +27,24 @@ fn every_rule_has_a_broken_agent() {
 }
 
 /// The first reads the calls of all other rules, and nearly every rule comes past a fault of the rest.
-const ALWAYS_CHECKED_WHOLE: [&str; 8] = [
-    "exit-reasons",
-    "probe-when-stopped",
-    "start-when-stopped",
-    "promote-when-running",
-    "demote-when-promoted",
-    "stop-when-running",
-    "stop-leaves-nothing",
-    "within-timeout",
-];
+const ALWAYS_CHECKED_WHOLE: [&str; 3] = ["exit-reasons", "start-when-stopped", "stop-when-running"];
+/// One call of each action, through which another fault would show.
+const CORE: &str =
+    "metadata-*,probe-when-stopped,start-when-stopped,promote-when-running,demote-when-promoted,stop-when-running";
 
 /// All agents by all rules is quadratic, so `scripts/soak causes` asks for that. Otherwise most agents meet their own
-/// rule and those of `--quick`.
+/// rule and the core of the life cycle.
 #[test]
 fn one_fault_gives_one_finding() {
-    let quick = subject(&[&["check", &fixture("sound/shell"), "--quick"], &PIDFILE[..]].concat());
-    let left_out = quick["results"].as_array().unwrap().iter().filter(|it| it.to_string().contains("--quick"));
-    let slow = Vec::from_iter(left_out.map(|result| result["rule"].as_str().unwrap()));
+    let watches = rules_of(&["Conduct of every call"]);
     in_parallel(broken_agents(), |(agent, rule)| {
-        let whole = std::env::var_os("WHOLE_CHECKS").is_some() || ALWAYS_CHECKED_WHOLE.contains(&rule.as_str());
-        let skips = slow.iter().filter(|other| !whole && **other != rule).flat_map(|other| ["--skip", other]);
-        let subject = subject(&[&["check", &agent], &PIDFILE[..], &Vec::from_iter(skips)].concat());
+        let only = format!("{rule},{CORE}");
+        let rules: &[&str] = match rule.as_str() {
+            rule if std::env::var_os("WHOLE_CHECKS").is_some() || ALWAYS_CHECKED_WHOLE.contains(&rule) => &[],
+            rule if watches.contains(rule) => &["--quick"],
+            _ => &["--only", &only],
+        };
+        let subject = subject(&[&["check", &agent], &PIDFILE[..], rules].concat());
         assert!(failed(&subject, ANY).contains(&rule), "{agent}: {subject}");
         let others = Vec::from_iter(failed(&subject, &["must", "should"]).into_iter().filter(|other| *other != rule));
         assert_eq!(others, [""; 0], "{agent}: {subject}");

@@ -19,7 +19,9 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         let command = format!("pkill -KILL -xf {pattern}");
         losses.push((format!("process:{program}"), format!("the process `{}`", process.command), command));
     }
-    let mut all = Vec::new();
+    let unprepared = Disturbance::new(Kind::Unfit, "set-up:absent", "on a node without the set-up");
+    let unprepared = Disturbance { is_unprepared: true, ..unprepared.probe_and_stop() };
+    let mut all = Vec::from_iter(usage.lab.has_setup().then_some(unprepared));
     for (id, thing, removal) in losses {
         let unfit =
             |when: &str, circumstances: String| Disturbance::new(Kind::Unfit, format!("{id}:{when}"), circumstances);

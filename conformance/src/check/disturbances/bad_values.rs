@@ -15,8 +15,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             Some(("empty", "", if usage.lab.given(name).is_some() { Odds::Possible } else { Odds::Remote })),
         ];
         for (how, wrong, odds) in mistakes.into_iter().flatten() {
-            let disturbance =
-                Disturbance::new(Kind::Mistake, format!("{name}:{how}"), format!("with {name}={wrong:?}"));
+            let disturbance = Disturbance::new(Kind::Open, format!("{name}:{how}"), format!("with {name}={wrong:?}"));
             all.push(
                 disturbance
                     .odds(odds)

@@ -4,18 +4,25 @@ use std::collections::BTreeSet;
 
 use super::prelude::*;
 
-/// A process at work in a directory of its own, and one in a directory that is named like each of the resource's paths.
+/// A process at work in a directory of its own; and for each of the resource's paths, a file or such a directory that
+/// is named like it.
 pub fn neighbours(usage: &Usage) -> Vec<Move> {
     let scratch = usage.lab.expand(DIR);
     let paths = usage.given_paths().map(|input| usage.lab.expand(&input.path)).filter(|path| parent(path) == scratch);
     let paths: BTreeSet<String> = paths.chain(usage.held(Sort::Mount).map(|it| it.name.clone())).collect();
-    let similar = paths.iter().map(|path| (format!("{path}2"), format!("beside-{}", usage.name_of(path))));
+    let is_dir = |path: &&String| {
+        usage.held(Sort::Mount).any(|it| it.name == **path)
+            || usage.given_paths().any(|input| input.leads == Leads::Dir && usage.lab.expand(&input.path) == **path)
+    };
+    let (dirs, files): (Vec<&String>, Vec<&String>) = paths.iter().partition(is_dir);
+    let files = files.into_iter().map(|path| Move::Shell(format!("echo innocent >{}", quote(&format!("{path}2")))));
+    let similar = dirs.into_iter().map(|path| (format!("{path}2"), format!("beside-{}", usage.name_of(path))));
     let apart = (!paths.is_empty()).then(|| (format!("{scratch}/elsewhere"), "elsewhere".to_owned()));
     let plant = |(dir, label): (String, String)| {
         let (dir, label) = (quote(&dir), quote(&label));
         Move::Shell(format!("mkdir {dir}; cd {dir}; touch innocent; {BYSTANDER} {label} >/dev/null 2>&1 &"))
     };
-    apart.into_iter().chain(similar).map(plant).collect()
+    apart.into_iter().chain(similar).map(plant).chain(files).collect()
 }
 
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
@@ -24,7 +31,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         let disturbance = Disturbance::new(Kind::Harmless, format!("innocent:{id}"), format!("beside {what}"));
         all.extend((!planting.is_empty()).then(|| usage.whole_life(disturbance.then(planting))));
     };
-    beside("paths", "directories with similar names".into(), neighbours(usage));
+    beside("paths", "paths with similar names".into(), neighbours(usage));
     if let Some(service) = usage.footprint.running.processes.first() {
         let name = file_name(service.command.split([' ', ':']).next().unwrap_or_default());
         let copy = quote(&format!("/run/innocent/{name}")).into_owned();

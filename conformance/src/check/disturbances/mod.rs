@@ -14,6 +14,7 @@ mod loose_spellings;
 mod optional_values;
 mod other_family;
 mod path_spellings;
+mod repeats;
 mod spoiled_files;
 mod unwritable;
 
@@ -52,5 +53,6 @@ pub const SOURCES: &[(&str, Source)] = &[
     ("the world", login_noise::all),
     ("the world", innocents::all),
     ("the world", busy::all),
+    ("the world", repeats::all),
     ("commands", commands::all),
 ];

@@ -41,7 +41,10 @@ fn errors(lab: &Lab, transcript: &Transcript, call: &Call) -> Vec<Failure> {
         let varied = [found.gist.clone(), found.line_digest()].into_iter().filter(|it| !it.is_empty()).collect();
         Some(Failure { varied, place: found.place(&lab.secrets()), replayable: true, ..failure.only(level) })
     };
-    diagnostics::among(&call.outcome.stderr, lab.agent_path()).into_iter().filter_map(failure).collect()
+    diagnostics::among(&format!("{}\n{}", call.outcome.stderr, call.outcome.printed()), lab.agent_path())
+        .into_iter()
+        .filter_map(failure)
+        .collect()
 }
 
 /// An error that `ocfkit run` has the words for counts only if they bring it back.
@@ -50,7 +53,8 @@ fn confirm(lab: &Lab, failure: Failure) -> Judged {
         return Err(failure.into());
     }
     for moves in shrink::scripts(&failure) {
-        let mut case = lab.troubled_case(State::Stopped)?;
+        let mut case = if failure.transcript.is_unprepared { lab.unprepared_case() } else { lab.case(State::Stopped) }?;
+        case.expect_trouble();
         let played = moves.iter().try_for_each(|made| case.make(made).map(drop));
         let is_same = |it: &Failure| (&it.varied, it.level) == (&failure.varied, failure.level);
         let again =

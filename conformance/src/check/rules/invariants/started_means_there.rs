@@ -13,7 +13,7 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
-    if matches!(run.disturbance.kind, Kind::Alternative | Kind::Mistake) {
+    if matches!(run.disturbance.kind, Kind::Alternative | Kind::Open) {
         return Ok(());
     }
     for (index, step) in run.steps.iter().enumerate() {
