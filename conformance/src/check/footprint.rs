@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::experiment::Experiment;
-use super::failure::{Halt, Judged};
+use super::failure::{Amend, Halt, Judged};
 use super::lab::Lab;
 use crate::driver::{Sight, name_processes};
 use crate::ocf::{Action, Op};
@@ -57,8 +57,7 @@ impl Footprint {
     pub fn parts(&self, lab: &Lab, sight: &Sight) -> Judged<Parts> {
         let processes = lab.of_lasting_programs(&sight.processes)?;
         let has_only_tokens = || -> Judged<bool> {
-            Ok(!self.running.held.iter().any(|it| it.sort.is_kernel_state())
-                && lab.of_lasting_programs(&self.running.processes)?.is_empty())
+            Ok(!self.running.held.iter().any(|it| it.sort.is_kernel_state()) && !lab.need_processes().worked()?)
         };
         let counts_tokens = sight.held.iter().any(|it| self.is_token(it)) && has_only_tokens()?;
         let counts = |it: &&Holding| match it.sort {

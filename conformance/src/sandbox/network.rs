@@ -75,7 +75,11 @@ impl Network {
                 }
             }
         }
-        Ok([&self.routing.known[..], &self.firewall.known].concat())
+        // nft also shows the tables of iptables, whose own tool has listed them in the words that made them.
+        let (of_nft, of_iptables): (Vec<_>, Vec<_>) =
+            self.firewall.known.iter().partition(|it| it.removal.starts_with("nft "));
+        let of_nft = of_nft.into_iter().filter(|rule| of_iptables.iter().all(|it| it.detail != rule.detail));
+        Ok(self.routing.known.iter().chain(of_nft).chain(of_iptables.iter().copied()).cloned().collect())
     }
 }
 
@@ -119,12 +123,15 @@ fn policy(line: &str) -> Option<Holding> {
 }
 
 fn iptables(tool: &str, text: &str) -> Vec<Holding> {
-    let (mut table, mut found) = ("", Vec::new());
+    let (family, mut table, mut found) = (tool.trim_end_matches("tables"), "", Vec::new());
     for line in text.lines() {
         table = line.strip_prefix('*').unwrap_or(table);
         if let Some((rule, words)) = line.strip_prefix("-A ").and_then(|rule| Some((rule, shlex::split(rule)?))) {
             let removal = format!("{tool} -t {table} -D {}", crate::text::quote_all(&words));
-            found.push(Holding { removal, ..Holding::new(Sort::FirewallRule, format!("`{rule}`"), table) });
+            found.push(Holding {
+                removal,
+                ..Holding::new(Sort::FirewallRule, format!("`{rule}`"), format!("{family} {table}"))
+            });
         }
     }
     found
@@ -136,12 +143,10 @@ fn nftables(text: &str) -> Vec<Holding> {
         match line.trim().strip_suffix(" {").and_then(|opening| opening.split_once(' ')) {
             Some(("table", name)) => table = name,
             Some((_, name)) => chain = name,
-            // Those are iptables' own tables, which its tool has listed in the words that made them.
-            None if text.contains(&format!("table {table} is managed by iptables")) => {}
             None => {
                 let removal = format!("nft delete rule {table} {} handle {handle}", quote(chain));
                 let name = format!("`{}` in {table} {chain}", line.trim());
-                found.push(Holding { removal, ..Holding::new(Sort::FirewallRule, name, "") });
+                found.push(Holding { removal, ..Holding::new(Sort::FirewallRule, name, table) });
             }
         }
     }

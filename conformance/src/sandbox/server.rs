@@ -178,7 +178,7 @@ impl Server {
         let mut exec = Exec::new(words[0], &words[1..], Duration::from_secs(60));
         // Without /usr/local, where a set-up would put its mocks.
         exec.env.insert("PATH".into(), "/usr/sbin:/usr/bin:/sbin:/bin".into());
-        let terms = Terms { collect: Collect::Merged, timeout: exec.timeout, keep_bytes: 1 << 20, interrupt: None };
+        let terms = Terms { collect: Collect::Both, timeout: exec.timeout, keep_bytes: 1 << 20, interrupt: None };
         let outcome = self.supervisor.run(command(&exec), terms)?;
         ensure!(matches!(outcome.ending, Ending::Exited(_) | Ending::NotStarted(_)), "`{line}` was killed");
         Ok(outcome.printed().into())

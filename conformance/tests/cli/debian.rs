@@ -53,6 +53,17 @@ fn filesystem_is_not_blamed_for_its_watchdog() {
 }
 
 #[test]
+fn route_needs_one_of_two_optional_parameters() {
+    assert_eq!(failed(&check("heartbeat:Route", &["--only", "optional-is-optional"]), ANY), [""; 0]);
+}
+
+#[test]
+fn portblock_leaves_its_rule_and_harms_no_other() {
+    let subject = check("heartbeat:portblock", &["--only", "stopped-means-gone,harms-nothing-else"]);
+    assert_eq!(failed(&subject, ANY), ["stopped-means-gone"], "{subject}");
+}
+
+#[test]
 fn anything_kills_a_stranger() {
     expect_musts("heartbeat:anything", &["--quick"], &[]);
     assert_eq!(failed(&check("heartbeat:anything", &["--only", "recycled-pid"]), ANY), ["recycled-pid"]);

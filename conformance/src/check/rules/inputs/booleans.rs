@@ -12,6 +12,8 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
+const SPELLINGS: [&str; 4] = ["yes", "on", "1", "True"];
+
 fn check(lab: &Lab) -> Judged {
     let current = lab.metadata.parameters.iter().filter(|it| it.kind == "boolean" && !it.is_deprecated());
     let booleans: Vec<&str> = current.map(|it| &*it.name).take(MAX_VARIED).collect();
@@ -20,18 +22,24 @@ fn check(lab: &Lab) -> Judged {
     }
     lab.need_sandbox()?;
     lab.each(booleans, |name| {
-        let Some(contrast) = lab.contrast([&[(name, Some("false"))], &[(name, Some("true"))]], |only| {
-            only.iter().any(|marks| !marks.is_empty())
-        })?
-        else {
+        let matters =
+            |only: &[Marks; 2]| only.iter().any(|marks| !marks.is_empty()) && !is_plainly_true(lab, name, &only[1]);
+        let Some(contrast) = lab.contrast([&[(name, Some("false"))], &[(name, Some("true"))]], matters)? else {
             return Ok(());
         };
-        lab.each(["yes", "on", "1", "True"], |spelling| {
+        lab.each(SPELLINGS, |spelling| {
             // One run can be unlucky, so it takes two.
             let attempt = || judge(lab, name, spelling, &contrast.only);
             if attempt().worked()? { Ok(()) } else { attempt() }
         })
     })
+}
+
+/// Whether true changes an exit code, and every spelling changes it alike. That takes no further rounds to believe.
+fn is_plainly_true(lab: &Lab, name: &str, when_true: &Marks) -> bool {
+    let Some(result) = when_true.iter().find(|mark| mark.aspect == Aspect::Result) else { return false };
+    let shows_it = |spelling: &str| lab.trail(&[(name, Some(spelling))]).is_ok_and(|run| run.marks.contains(result));
+    lab.map(SPELLINGS, shows_it).is_ok_and(|shown| !shown.contains(&false))
 }
 
 fn judge(lab: &Lab, name: &str, spelling: &str, [when_false, when_true]: &[Marks; 2]) -> Judged {

@@ -24,7 +24,7 @@ fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
         let is_probe = step.call.action == Action::Probe;
         // A configuration that the agent refuses is wrong everywhere, and a probe may say so.
         let is_wrong = match step.is(Op::Stop) {
-            true => !step.call.succeeded(),
+            true => !step.call.succeeded() && (kind != Kind::Alternative || step.abandoned.is_none()),
             false => is_probe && kind != Kind::Alternative && (!is_content(step) || bans_too_soon(step)),
         };
         let before = &run.steps[index.saturating_sub(1)];

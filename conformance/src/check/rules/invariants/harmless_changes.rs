@@ -21,7 +21,8 @@ fn check(_: &Lab, _: &Footprint, run: &Experiment) -> Judged {
         _ => return Ok(()),
     };
     let mut state = State::Stopped;
-    for step in &run.steps[from..] {
+    // Another value may well ask for a long wait.
+    for step in run.steps[from..].iter().take_while(|step| is_harmless || step.abandoned.is_none()) {
         let (call, op) = (step.answered()?, step.call.action.op());
         state = op.map_or(state, Op::goal);
         if op.map_or(step.reports() == Some(state), |_| call.succeeded()) {

@@ -43,6 +43,6 @@ fn victim(harm: &Harm) -> &str {
         Harm::Killed(process) => {
             process.command.split_once("/bystander ").and_then(|it| it.1.split(' ').next()).unwrap_or("process")
         }
-        Harm::Removed(it) | Harm::Changed(it, _) => it.sort.noun(),
+        Harm::Removed(it) | Harm::Changed(it, _) => it.sort.noun().split(' ').next().unwrap_or_default(),
     }
 }
