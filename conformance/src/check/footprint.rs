@@ -51,6 +51,12 @@ impl Footprint {
         matches!(holding.sort, Sort::File | Sort::Attribute) && self.tokens.contains(&last_name(holding))
     }
 
+    /// Whether nothing of the resource is in sight.
+    pub fn is_absent(&self, lab: &Lab, sight: &Sight) -> Judged<bool> {
+        let may_run = !sight.processes.is_empty() && lab.need_processes().worked()?;
+        Ok(!may_run && self.parts(lab, sight)?.is_empty())
+    }
+
     /// The parts of the resource in a sight. A pid file is none, but for a resource with nothing else a state file is.
     ///
     /// The first call with a process in sight waits to learn which ones last, so invariants ask only on suspicion.

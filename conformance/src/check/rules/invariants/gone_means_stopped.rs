@@ -28,10 +28,7 @@ fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
             false => is_probe && kind != Kind::Alternative && (!is_content(step) || bans_too_soon(step)),
         };
         let before = &run.steps[index.saturating_sub(1)];
-        if !is_wrong
-            || !footprint.parts(lab, &step.sight)?.is_empty()
-            || !footprint.parts(lab, &before.sight)?.is_empty()
-        {
+        if !is_wrong || !footprint.is_absent(lab, &step.sight)? || !footprint.is_absent(lab, &before.sight)? {
             return Ok(());
         }
         let expected = if is_probe { "7 (not running)" } else { "0 (success)" };
