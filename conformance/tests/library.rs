@@ -19,7 +19,8 @@ fn a_failure_can_be_read() {
     let report = agent("broken/stop-with-bad-parameters").only("stop-w*").skip("stop-when-frozen").run().unwrap();
     assert_eq!((report.verdict(), report.passes(Level::Must)), (Verdict::Nonconformant, false));
     let failures: Vec<_> = report.failures().map(|it| (it.id(), it.rule(), it.level())).collect();
-    assert_eq!(failures, [("stop-with-bad-parameters:pidfile:omitted", "stop-with-bad-parameters", Level::Must)]);
+    let ids = ["stop-with-bad-parameters:pidfile:omitted", "stop-with-bad-parameters:lifetime:nonsense"];
+    assert_eq!(failures, ids.map(|id| (id, "stop-with-bad-parameters", Level::Must)));
     assert!(report.failures().all(|it| report.to_json().contains(it.message())));
 }
 

@@ -26,7 +26,7 @@ pub enum Gravity {
 
 /// What a shell may say, and the name for it.
 const SHELL: [(&str, Gravity, &str); 8] = [
-    ("(?i)bad substitution|bad fd number|syntax error near|Syntax error: ", Gravity::Mistake, "bad-syntax"),
+    ("[Bb]ad substitution|Bad fd number|syntax error near|Syntax error: ", Gravity::Mistake, "bad-syntax"),
     (r"^(\[\[|function|source|declare|typeset|let): not found$", Gravity::Mistake, "bad-syntax"),
     ("parameter not set$|unbound variable$", Gravity::Mistake, "unbound-variable"),
     ("arithmetic|error token|Illegal number|numeric argument required|integer exp", Gravity::Value, "bad-number"),
@@ -56,13 +56,15 @@ fn pattern(text: &str) -> Regex {
 
 fn of_shell(line: &str) -> Option<Diagnostic> {
     static LINE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^(/[^:]+|-?(?:ba|da)?sh): (?:line )?(\d+): (?:/[^:]+: )??(?:eval: )?(.+)$"));
+        LazyLock::new(|| pattern(r"^(/[^:]+|-?(?:ba|da)?sh): (?:line )?(\d+): (?:/[^:]+: )??(eval: |)(.+)$"));
     static KINDS: LazyLock<[Regex; 8]> = LazyLock::new(|| SHELL.map(|(text, ..)| pattern(text)));
-    let (_, [file, number, text]) = LINE.captures(line)?.extract();
+    let (_, [file, number, eval, text]) = LINE.captures(line)?.extract();
     let (_, gravity, name) = SHELL[KINDS.iter().position(|kind| kind.is_match(text))?];
     let command = text.split(':').next().filter(|_| gravity == Gravity::Lookup);
     let gist = command.map_or(name.into(), |command| format!("{name}:{command}"));
-    Some(Diagnostic { gravity, gist, text: text.into(), origin: Some((file.into(), number.parse().ok()?)) })
+    // In evaluated text, lines are counted from its own beginning.
+    let origin = Some((file.into(), number.parse().ok()?)).filter(|_| eval.is_empty());
+    Some(Diagnostic { gravity, gist, text: text.into(), origin })
 }
 
 /// Those that take one line and are not a shell's.
@@ -165,6 +167,7 @@ mod tests {
             ("bash", "[ x -gt 0 ]", "bad-number at line 1 of script"),
             ("dash", "misspelt", "not-found:misspelt at line 1 of script"),
             ("bash", "misspelt", "not-found:misspelt at line 1 of script"),
+            ("dash", "\neval misspelt", "not-found:misspelt"),
             ("dash", "[[ a ]]", "bad-syntax at line 1 of script"),
             ("dash", "echo ${a/b}", "bad-syntax at line 1 of script"),
             ("dash", "set -u; echo $a", "unbound-variable at line 1 of script"),

@@ -2,6 +2,7 @@
 
 pub use super::case::Case;
 pub use super::contrast::{Aspect, Mark, Marks, is_log};
+pub use super::diagnostics::{Diagnostic, Gravity, among as diagnostics_among};
 pub use super::disturbance::Kind;
 pub use super::experiment::{Experiment, Step};
 pub use super::failure::{Amend, Failure, Halt, Judged};
@@ -11,9 +12,12 @@ pub use super::matrix::INVENTED;
 pub use super::model::Model;
 pub use super::paths::{Leads, MAX_VARIED, PathInput};
 pub use super::rule::{Check, Rule};
+pub use super::shrink::scripts as scripts_for;
 pub use super::variation::Mistake;
 pub use crate::document::Flaw;
-pub use crate::driver::{Call, DIR, Description, Harm, LASTING, Mode, Move, PidFile, Sight, Variables, name_processes};
+pub use crate::driver::{
+    Call, DIR, Description, Harm, LASTING, Mode, Move, PidFile, Sight, Transcript, Variables, name_processes,
+};
 pub use crate::finding::Level;
 pub use crate::metadata::{Metadata, Parameter};
 pub use crate::ocf::{Action, Code, Fault, Op, State, duration};

@@ -14,25 +14,10 @@ mod loose_spellings;
 mod optional_values;
 mod other_family;
 mod path_spellings;
+mod prelude;
 mod repeats;
 mod spoiled_files;
 mod unwritable;
-
-/// All that a disturbance sees.
-mod prelude {
-    pub use crate::check::disturbance::{Disturbance, Kind, Odds};
-    pub use crate::check::paths::Leads;
-    pub use crate::check::usage::{Usage, file_name, parent};
-    pub use crate::driver::{DIR, Move};
-    pub use crate::finding::Level;
-    pub use crate::metadata::Parameter;
-    pub use crate::ocf::{Action, Op};
-    pub use crate::sandbox::{Holding, Sort};
-    pub use crate::text::quote;
-
-    /// Idles with any arguments. With `listen PORT` it holds that port.
-    pub const BYSTANDER: &str = "/ocfkit/bin/bystander";
-}
 
 type Source = fn(&prelude::Usage) -> Vec<prelude::Disturbance>;
 

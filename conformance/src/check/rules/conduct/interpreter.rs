@@ -1,7 +1,4 @@
-use crate::check::diagnostics::{self, Diagnostic, Gravity};
 use crate::check::prelude::*;
-use crate::check::shrink;
-use crate::driver::Transcript;
 
 pub const RULE: Rule = Rule {
     name: "interpreter-errors",
@@ -41,7 +38,7 @@ fn errors(lab: &Lab, transcript: &Transcript, call: &Call) -> Vec<Failure> {
         let varied = [found.gist.clone(), found.line_digest()].into_iter().filter(|it| !it.is_empty()).collect();
         Some(Failure { varied, place: found.place(&lab.secrets()), replayable: true, ..failure.only(level) })
     };
-    diagnostics::among(&format!("{}\n{}", call.outcome.stderr, call.outcome.printed()), lab.agent_path())
+    diagnostics_among(&format!("{}\n{}", call.outcome.stderr, call.outcome.printed()), lab.agent_path())
         .into_iter()
         .filter_map(failure)
         .collect()
@@ -52,7 +49,7 @@ fn confirm(lab: &Lab, failure: Failure) -> Judged {
     if failure.transcript.words(failure.transcript.entries.len()).is_none() || !lab.is_confined() {
         return Err(failure.into());
     }
-    for moves in shrink::scripts(&failure) {
+    for moves in scripts_for(&failure) {
         let mut case = if failure.transcript.is_unprepared { lab.unprepared_case() } else { lab.case(State::Stopped) }?;
         case.expect_trouble();
         let played = moves.iter().try_for_each(|made| case.make(made).map(drop));
