@@ -14,6 +14,9 @@ use crate::sandbox::{Holdings, Tracing};
 /// A start that may fail, and has taken this long and thrice its usual time, waits for what will not come.
 const VAIN_START: Duration = Duration::from_secs(3);
 
+/// The cause that invariants share when an agent misreports its state, so that only the first of them reports it.
+pub const FALSE_WORD: &str = "a false word";
+
 pub struct Experiment {
     pub disturbance: Disturbance,
     pub transcript: Transcript,

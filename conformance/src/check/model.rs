@@ -33,7 +33,7 @@ impl Model {
         let reload = if lab.metadata.is_ocf_1_1() { Action::ReloadAgent } else { Action::Reload };
         let reloads = lab.metadata.advertises(&reload)
             && !lab.case(State::Running)?.call(reload.clone())?.gave(Code::UNIMPLEMENTED);
-        let reboots = crashes && lab.is_confined() && !lab.case(State::Stopped)?.machine.has_strangers();
+        let reboots = crashes && lab.is_confined() && lab.case(State::Stopped)?.machine.strangers().is_empty();
         let (promotes, notifies) = (lab.survey.promotes, lab.is_notified());
         Ok(Self { promotes, crashes, reboots, notifies, reloads: reloads.then_some(reload) })
     }

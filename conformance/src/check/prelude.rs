@@ -4,7 +4,7 @@ pub use super::case::Case;
 pub use super::contrast::{Aspect, Mark, Marks, is_log};
 pub use super::diagnostics::{Diagnostic, Gravity, among as diagnostics_among};
 pub use super::disturbance::Kind;
-pub use super::experiment::{Experiment, Step};
+pub use super::experiment::{Experiment, FALSE_WORD, Step};
 pub use super::failure::{Amend, Failure, Halt, Judged};
 pub use super::footprint::{Footprint, Parts};
 pub use super::lab::Lab;

@@ -6,8 +6,7 @@ use crate::ocf::Op;
 
 /// The moves that led to a failure: first without the calls that only look or change roles, if there are any, then all.
 pub fn scripts(failure: &Failure) -> Vec<Vec<Move>> {
-    let moves = failure.transcript.moves.iter().filter(|(before, _)| *before < failure.transcript.entries.len());
-    let whole: Vec<Move> = moves.map(|(_, made)| made.clone()).collect();
+    let whole: Vec<Move> = failure.transcript.moves_to(failure.transcript.entries.len()).cloned().collect();
     let ends_in_stop = whole.last() == Some(&Op::Stop.into());
     let is_spare = |made: &Move| made.action().is_some_and(|it| it.observes() || (ends_in_stop && it.changes_role()));
     let is_needed = |at: usize| {

@@ -196,9 +196,15 @@ impl Transcript {
         self.entries[..length].iter().map(step).collect()
     }
 
+    /// The moves that led to the first `length` entries.
+    pub fn moves_to(&self, length: usize) -> impl Iterator<Item = &Move> {
+        self.moves.iter().filter(move |(before, _)| *before < length).map(|(_, made)| made)
+    }
+
     /// The words with which `ocfkit run` repeats the first `length` entries.
     pub fn words(&self, length: usize) -> Option<Vec<String>> {
-        let moves = self.moves.iter().filter(|(before, _)| *before < length);
-        self.wordless_from.is_none_or(|from| from >= length).then(|| moves.map(|(_, made)| made.to_string()).collect())
+        self.wordless_from
+            .is_none_or(|from| from >= length)
+            .then(|| self.moves_to(length).map(Move::to_string).collect())
     }
 }

@@ -208,11 +208,6 @@ impl<'a> Machine<'a> {
     pub fn strangers(&self) -> &[Process] {
         &self.strangers
     }
-
-    /// Whether the set-up left processes that a reboot would take away.
-    pub fn has_strangers(&self) -> bool {
-        !self.strangers.is_empty()
-    }
 }
 
 /// Gives a sandbox the stand-ins and directories that a cluster node has, and opens the way to `paths`.

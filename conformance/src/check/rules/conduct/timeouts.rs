@@ -22,9 +22,7 @@ fn check(lab: &Lab) -> Judged {
             return Err(failure.into());
         }
         let mut case = lab.case(State::Stopped)?;
-        for (_, made) in
-            failure.transcript.moves.iter().filter(|(before, _)| *before < failure.transcript.entries.len())
-        {
+        for made in failure.transcript.moves_to(failure.transcript.entries.len()) {
             case.make(made)?;
         }
         if case.transcript.calls().any(|(_, call)| late(call)) { Err(failure.into()) } else { Ok(()) }

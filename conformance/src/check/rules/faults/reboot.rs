@@ -16,7 +16,7 @@ fn check(lab: &Lab) -> Judged {
     lab.need_sandbox()?;
     let state = if lab.need_crash().worked()? { State::Running } else { State::Stopped };
     let mut case = lab.case(state)?;
-    if case.machine.has_strangers() {
+    if !case.machine.strangers().is_empty() {
         return Halt::left_out("a reboot would undo the set-up");
     }
     let pid_files = case.machine.pid_files()?;

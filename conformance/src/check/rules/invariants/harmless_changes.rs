@@ -33,7 +33,7 @@ fn check(_: &Lab, _: &Footprint, run: &Experiment) -> Judged {
             is_respelled && (call.gave(Code::CONFIGURED) || call.gave(Code::ARGS)) && call.state == State::Stopped;
         let expected = op.map_or(state.code(), |_| Code::SUCCESS).to_string();
         let failure = run.failure(step, "", expected, call.result()).only_if(is_refusal || !is_harmless, Level::Advice);
-        return Err(Failure { cause: Some("a false word".into()), ..failure }.into());
+        return Err(Failure { cause: Some(FALSE_WORD.into()), ..failure }.into());
     }
     Ok(())
 }

@@ -31,7 +31,7 @@ fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
         if !lacking.is_empty() {
             let failure =
                 run.failure(step, &format!(", but the host lacked {lacking}"), "an error", step.call.result());
-            return Err(Failure { cause: Some("a false word".into()), ..failure }.into());
+            return Err(Failure { cause: Some(FALSE_WORD.into()), ..failure }.into());
         }
         notices_dead_link(footprint, run, step)?;
         publishes_no_guess(footprint, run, step)?;
@@ -79,7 +79,7 @@ fn role_is_reached(run: &Experiment, index: usize) -> Judged {
     let message = format!("{op} gave {}, but monitor then found the resource {found}", step.call.result());
     let failure =
         run.failure(monitor, "", "an error", step.call.result()).saying(message).causing(step.call.consequence());
-    Err(Failure { varied: vec![op.to_string()], cause: Some("a false word".into()), ..failure }.into())
+    Err(Failure { varied: vec![op.to_string()], cause: Some(FALSE_WORD.into()), ..failure }.into())
 }
 
 fn attributes(sight: &Sight) -> Vec<&Holding> {

@@ -38,7 +38,7 @@ fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
         let failure = run.failure(step, &format!(", but the host still held {left}"), expected, left.to_string());
         // What an undisturbed stop leaves while it removes the rest may be meant to stay.
         let failure = failure.only_if(!is_whole, Level::Should).only_if(left.are_tokens() && is_fault, Level::Advice);
-        Err(Failure { cause: Some("a false word".into()), ..failure }.into())
+        Err(Failure { cause: Some(FALSE_WORD.into()), ..failure }.into())
     };
     Halt::gravest(run.steps.iter().enumerate().rev().map(judge))
 }
