@@ -7,7 +7,7 @@ use super::failure::Judged;
 use super::lab::Lab;
 use crate::driver::{Call, Move, Transcript};
 use crate::ocf::{Op, State};
-use crate::text::shorten;
+use crate::text::{file_name, shorten};
 
 const MAX_COMPARED_BYTES: u64 = 2048;
 /// A difference counts only if it shows this many times in a row.
@@ -20,6 +20,8 @@ pub enum Aspect {
     File,
     Process,
     Command,
+    /// A command that an action runs more than once.
+    Repetition,
     Output,
 }
 
@@ -47,6 +49,7 @@ impl std::fmt::Display for Mark {
             Aspect::File => write!(f, "after {place} holds {value:?}"),
             Aspect::Process => write!(f, "after {place} `{value}` is running"),
             Aspect::Command => write!(f, "{place} runs `{value}`"),
+            Aspect::Repetition => write!(f, "{place} runs {value}"),
             Aspect::Output => write!(f, "{place} prints {value:?}"),
         }
     }
@@ -117,8 +120,14 @@ impl Lab<'_> {
 fn note_call(call: &Call, place: &str, marks: &mut Marks) {
     let mut note = |aspect: Aspect, value: String| marks.insert(Mark { aspect, place: place.into(), value });
     note(Aspect::Result, call.result());
-    for command in &call.outcome.commands {
-        note(Aspect::Command, call.steady(&command.join("\0")));
+    // How often a loop polls is a matter of luck.
+    let polls = call.outcome.commands.iter().any(|(words, _)| words.first().is_some_and(|it| file_name(it) == "sleep"));
+    for (words, times) in &call.outcome.commands {
+        let command = call.steady(&words.join("\0"));
+        if *times > 1 && !polls {
+            note(Aspect::Repetition, format!("{times} times `{command}`"));
+        }
+        note(Aspect::Command, command);
     }
     for line in call.output().lines() {
         note(Aspect::Output, call.steady(line));

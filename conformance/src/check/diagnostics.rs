@@ -7,7 +7,7 @@ use regex_lite::Regex;
 
 use crate::document::{Document, Place};
 use crate::finding::secrets::Secrets;
-use crate::text::{printable, shorten};
+use crate::text::{file_name, printable, shorten};
 
 const MAX_SCRIPT_BYTES: usize = 4 << 20;
 
@@ -121,8 +121,10 @@ pub fn among(stderr: &str, agent: &Path) -> Vec<Diagnostic> {
 
 impl Diagnostic {
     pub fn whereabouts(&self) -> String {
-        let name = |file: &str| printable(file.rsplit('/').next().unwrap_or(file));
-        self.origin.as_ref().map(|(file, line)| format!(" at line {line} of {}", name(file))).unwrap_or_default()
+        self.origin
+            .as_ref()
+            .map(|(file, line)| format!(" at line {line} of {}", printable(file_name(file))))
+            .unwrap_or_default()
     }
 
     /// For a function from a sourced file, dash gives that file's line under the script's name. So the line must fit.

@@ -89,7 +89,8 @@ impl Experiment {
                 continue;
             };
             if !disturbance.is_followed {
-                (call.outcome.commands, call.outcome.launches, call.outcome.reads, call.touched) = Default::default();
+                call.outcome.drop_trace();
+                call.touched = Default::default();
             }
             let is_it = |entry: &Entry| matches!(entry, Entry::Call(it) if it.action == call.action);
             let entry = case.transcript.entries.iter().rposition(is_it).unwrap_or_default();

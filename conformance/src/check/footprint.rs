@@ -8,7 +8,7 @@ use super::lab::Lab;
 use crate::driver::{Sight, name_processes};
 use crate::ocf::{Action, Op};
 use crate::sandbox::{Holding, Process, Sort};
-use crate::text::list;
+use crate::text::{file_name, list};
 
 pub struct Footprint {
     /// The host after start.
@@ -26,10 +26,6 @@ pub struct Parts {
     pub holdings: Vec<Holding>,
 }
 
-fn last_name(holding: &Holding) -> String {
-    holding.name.rsplit('/').next().unwrap_or_default().into()
-}
-
 impl Footprint {
     pub fn of(control: &Experiment) -> Judged<Self> {
         if let Some(step) = control.steps.iter().find(|step| !step.call.is_good()) {
@@ -43,12 +39,15 @@ impl Footprint {
         };
         let [started, running, stopped] = [Op::Start.action(), &Action::Monitor, Op::Stop.action()].map(after);
         let passing = running.held.iter().filter(|it| !stopped.held.iter().any(|left| left.is(it)));
-        let tokens = passing.filter(|it| matches!(it.sort, Sort::File | Sort::Attribute)).map(last_name).collect();
+        let tokens = passing
+            .filter(|it| matches!(it.sort, Sort::File | Sort::Attribute))
+            .map(|it| file_name(&it.name).into())
+            .collect();
         Ok(Self { started, running, tokens })
     }
 
     pub fn is_token(&self, holding: &Holding) -> bool {
-        matches!(holding.sort, Sort::File | Sort::Attribute) && self.tokens.contains(&last_name(holding))
+        matches!(holding.sort, Sort::File | Sort::Attribute) && self.tokens.contains(file_name(&holding.name))
     }
 
     /// Whether nothing of the resource is in sight.

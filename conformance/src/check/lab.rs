@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::case::Case;
 use super::failure::{Amend, Failure, Halt, Judged};
+use super::paths::PathInput;
 use super::survey::Survey;
 use crate::driver::{Call, Mode, Nature, Rig, Session, Terms, Transcript, discover_nature, name_processes};
 use crate::finding::{Selection, secrets::Secrets};
@@ -110,6 +111,11 @@ impl Lab<'_> {
     /// The text with the scratch directory in the place of `{dir}`.
     pub fn expand(&self, text: &str) -> String {
         self.bench.rig.expand(text)
+    }
+
+    /// The parameter that names this path.
+    pub fn input_at(&self, path: &str) -> Option<&PathInput> {
+        self.survey.paths.iter().find(|input| self.expand(&input.path) == path)
     }
 
     pub fn agent_path(&self) -> &Path {

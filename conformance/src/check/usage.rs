@@ -13,6 +13,7 @@ use crate::driver::{DIR, Move, tools};
 use crate::metadata::Parameter;
 use crate::ocf::{Action, Op, State};
 use crate::sandbox::{Holding, Kind, Launch, Process, Sort};
+use crate::text::file_name;
 
 const MAX_FILES: usize = 12;
 
@@ -24,6 +25,8 @@ pub struct Usage<'a> {
     pub set_up_processes: Vec<Process>,
     /// The programs that exist, each with the action that ran it.
     pub launches: Vec<(Action, Launch)>,
+    /// The programs that stop finds and does not run.
+    pub spare_in_stop: Vec<String>,
     pub calls_cluster_tools: bool,
     /// All that was read, outside the system's own trees.
     pub reads: BTreeSet<String>,
@@ -55,6 +58,13 @@ impl<'a> Usage<'a> {
                 }
             }
         }
+        let mut spare_in_stop = Vec::new();
+        for stop in calls().filter(|call| call.action == Action::Stop).map(|call| &call.outcome) {
+            let is_run = |path: &&String| stop.launches.iter().any(|it| file_name(&it.program) == file_name(path));
+            for path in stop.sought.iter().filter(|path| !is_run(path) && !tools::NAMES.contains(&file_name(path))) {
+                spare_in_stop.extend(is_file(path)?.then(|| path.clone()));
+            }
+        }
         let reads: BTreeSet<String> = calls().flat_map(|call| call.outcome.reads.iter().cloned()).collect();
         let named = Vec::from_iter(lab.survey.paths.iter().map(|input| lab.expand(&input.path)));
         let homes = Vec::from_iter(named.iter().cloned().chain([lab.expand(DIR)]).filter(|home| home != "/"));
@@ -69,7 +79,17 @@ impl<'a> Usage<'a> {
             control.foreign.iter().filter(|it| it.sort.is_kernel_state() && !bare.iter().any(|old| old.is(it)));
         let (set_up, set_up_processes) = (set_up.cloned().collect(), case.machine.strangers().to_vec());
         let calls_cluster_tools = calls().any(|call| !call.tool_calls.is_empty());
-        Ok(Self { lab, footprint, set_up, set_up_processes, launches, calls_cluster_tools, reads, inputs })
+        Ok(Self {
+            lab,
+            footprint,
+            set_up,
+            set_up_processes,
+            launches,
+            spare_in_stop,
+            calls_cluster_tools,
+            reads,
+            inputs,
+        })
     }
 
     pub fn whole_life(&self, disturbance: Disturbance) -> Disturbance {
@@ -106,15 +126,6 @@ impl<'a> Usage<'a> {
 
     /// What stands for a path in an id: the parameter that names it, or else its last name.
     pub fn name_of(&self, path: &str) -> String {
-        let input = self.lab.survey.paths.iter().find(|input| self.lab.expand(&input.path) == path);
-        input.map_or(file_name(path), |input| &input.name).into()
+        self.lab.input_at(path).map_or(file_name(path), |input| &input.name).into()
     }
-}
-
-pub fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-pub fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(parent, _)| if parent.is_empty() { "/" } else { parent })
 }

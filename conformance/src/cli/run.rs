@@ -86,10 +86,10 @@ impl Run {
             (score != score_before)
                 .then(|| paint(DIM, &format!("  promotion score: {}", score.as_deref().unwrap_or("none")))),
         );
-        let sight = session.look()?;
         let is_unseen = matches!(&outcome, Ok(Some(call)) if call.reports() == Some(State::Stopped));
         if matches!(made, Move::Ops(_)) || is_unseen {
-            lines.extend(witnessed(&sight).iter().map(|line| paint(DIM, &secrets.mask(&format!("  {line}")))));
+            lines
+                .extend(witnessed(&session.look()?).iter().map(|line| paint(DIM, &secrets.mask(&format!("  {line}")))));
         }
         print(&(lines.join("\n") + "\n"))?;
         match outcome {
@@ -114,7 +114,9 @@ impl Run {
             lines.push(detail(format!("cluster: {} -> {}{remark}", quote_all(&tool.command), tool.code)));
         }
         if self.trace {
-            lines.extend(call.outcome.commands.iter().map(|command| detail(format!("ran: {}", quote_all(command)))));
+            lines.extend(
+                call.outcome.commands.iter().map(|(command, _)| detail(format!("ran: {}", quote_all(command)))),
+            );
             lines.extend(call.touched.iter().map(|path| detail(format!("touched: {path}"))));
         }
         let holders = call.outcome.pipe_holders.iter();

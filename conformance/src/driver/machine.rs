@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use rustix::process::Signal;
 
 use super::tools;
-use crate::sandbox::{Ending, Exec, Facts, Files, Kind, Process, Sandbox, Sort};
+use crate::sandbox::{Ending, Exec, Facts, Files, Kind, Process, Sandbox, Sort, Stamp};
 
 /// The program name under which ocfkit idles, as an innocent process.
 pub const BYSTANDER: &str = "bystander";
@@ -142,16 +142,18 @@ impl<'a> Machine<'a> {
     /// What the agent has written in this session and is still there, without directories.
     pub fn written_files(&mut self) -> Result<Vec<(String, u64)>> {
         let files = self.sandbox.files()?.into_iter();
-        let is_new = |path: &String, stamp| self.files_at_first.get(path) != Some(&stamp) && !self.is_ours(path);
         let written =
-            files.filter(|(path, stamp)| matches!(stamp.kind, Kind::File | Kind::Other) && is_new(path, *stamp));
+            files.filter(|(path, stamp)| matches!(stamp.kind, Kind::File | Kind::Other) && self.is_new(path, stamp));
         Ok(written.map(|(path, stamp)| (path, stamp.size)).collect())
     }
 
     /// The paths that had been written when `news` last looked, without directories.
     pub(super) fn written(&self) -> impl Iterator<Item = &String> {
-        let is_new = |path: &String, stamp| self.files_at_first.get(path) != Some(stamp) && !self.is_ours(path);
-        self.files.iter().filter(move |(path, stamp)| stamp.kind != Kind::Dir && is_new(path, stamp)).map(|it| it.0)
+        self.files.iter().filter(|(path, stamp)| stamp.kind != Kind::Dir && self.is_new(path, stamp)).map(|it| it.0)
+    }
+
+    fn is_new(&self, path: &str, stamp: &Stamp) -> bool {
+        self.files_at_first.get(path) != Some(stamp) && !self.is_ours(path)
     }
 
     /// Counts the processes that are not among `before` as strangers, and returns them.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Machine;
 use crate::finding::Hindrance;
 use crate::sandbox::{Exec, Kind};
+use crate::text::file_name;
 
 /// The program name under which ocfkit stands in for the command.
 pub const SABOTEUR: &str = "saboteur";
@@ -54,7 +55,7 @@ pub struct Sabotage {
 }
 
 pub fn is_plumbing(program: &str) -> bool {
-    PLUMBING.split(' ').any(|name| program.rsplit('/').next() == Some(name))
+    PLUMBING.split(' ').any(|name| file_name(program) == name)
 }
 
 /// A sabotage that is in force.
@@ -105,7 +106,7 @@ pub fn main(args: &[String]) -> Result<u8> {
     let (called, args) = args.split_first().context("it only interprets a stand-in")?;
     let script = std::fs::read_to_string(called)?;
     let (sabotage, real): (Sabotage, PathBuf) = serde_json::from_str(script.lines().nth(1).unwrap_or_default())?;
-    let (name, mut rest) = (called.rsplit('/').next().unwrap_or(called), args.iter());
+    let (name, mut rest) = (file_name(called), args.iter());
     match sabotage.words.iter().all(|word| rest.any(|arg| arg == word)).then_some(sabotage.mishap) {
         Some(Mishap::Fail) => {
             std::thread::sleep(TIME_TO_FAIL);

@@ -332,7 +332,8 @@ impl<'a> Session<'a> {
             Call { action, label, state, believed, ordinary, timeout, outcome, log, tool_calls, left, touched, given };
         let mut kept = call.clone();
         if !self.terms.by_hand {
-            (kept.outcome.commands, kept.outcome.launches, kept.outcome.reads, kept.touched) = Default::default();
+            kept.outcome.drop_trace();
+            kept.touched = Default::default();
         }
         self.transcript.entries.push(Entry::Call(Box::new(kept)));
         excuse.map_or(Ok(call), |excuse| Err(excuse.into()))

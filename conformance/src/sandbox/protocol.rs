@@ -169,8 +169,8 @@ pub struct Outcome {
     pub truncated: bool,
     /// Processes that still held the output pipes after the program exited.
     pub pipe_holders: Vec<Process>,
-    /// Distinct command lines run since the previous outcome.
-    pub commands: Vec<Vec<String>>,
+    /// Distinct command lines run since the previous outcome, and how often each was.
+    pub commands: Vec<(Vec<String>, usize)>,
     /// How many commands the program's own group ran.
     pub command_count: usize,
     /// The pids that have been given out since the sandbox booted.
@@ -179,6 +179,8 @@ pub struct Outcome {
     pub launches: Vec<Launch>,
     /// The absolute paths that were opened for reading.
     pub reads: Vec<String>,
+    /// Those of which it was asked whether they can be run.
+    pub sought: Vec<String>,
     pub idle: Idle,
 }
 
@@ -198,6 +200,11 @@ pub struct Launch {
 }
 
 impl Outcome {
+    /// Frees what the tracer saw, which is most of an outcome.
+    pub fn drop_trace(&mut self) {
+        (self.commands, self.launches, self.reads, self.sought) = Default::default();
+    }
+
     pub fn printed(&self) -> std::borrow::Cow<'_, str> {
         String::from_utf8_lossy(&self.stdout)
     }

@@ -2,7 +2,7 @@
 //!
 //! A seccomp filter hands the chosen system calls to a thread, which notes them and lets them go.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env::consts::ARCH;
 use std::fs::File;
 use std::mem::offset_of;
@@ -17,7 +17,7 @@ use rustix::process::{Pid, getpgid, getsid};
 use super::protocol::{Launch, Outcome, Point, Tracing};
 
 const MAX_COMMANDS: usize = 2000;
-const MAX_READS: usize = 2000;
+const MAX_PATHS: usize = 2000;
 const MAX_ARGUMENTS: u64 = 256;
 const MAX_ARGUMENT_BYTES: usize = 4096;
 /// The machine numbers of ELF.
@@ -37,6 +37,13 @@ const OPENS: &[(c_long, usize)] = &[
     #[cfg(target_arch = "x86_64")]
     (libc::SYS_open, 0),
 ];
+/// The same for the calls that ask for permission, as `test -x` and `which` do.
+const ACCESSES: &[(c_long, usize)] = &[
+    (libc::SYS_faccessat, 1),
+    (libc::SYS_faccessat2, 1),
+    #[cfg(target_arch = "x86_64")]
+    (libc::SYS_access, 0),
+];
 /// Nothing that is read there belongs to a resource.
 const SYSTEM_TREES: [&str; 5] = ["/proc/", "/sys/", "/dev/", "/lib/", "/usr/"];
 
@@ -44,7 +51,8 @@ const SYSTEM_TREES: [&str; 5] = ["/proc/", "/sys/", "/dev/", "/lib/", "/usr/"];
 struct Record {
     launches: Vec<Launch>,
     reads: BTreeSet<String>,
-    commands: BTreeSet<Vec<String>>,
+    sought: BTreeSet<String>,
+    commands: BTreeMap<Vec<String>, usize>,
     group: Option<Pid>,
     count: usize,
     hold_at: Option<Point>,
@@ -108,6 +116,7 @@ impl Tracer {
             command_count: record.count,
             launches: std::mem::take(&mut record.launches),
             reads: std::mem::take(&mut record.reads).into_iter().collect(),
+            sought: std::mem::take(&mut record.sought).into_iter().collect(),
             ..Outcome::default()
         }
     }
@@ -128,8 +137,18 @@ impl Tracer {
 
     /// Records one system call, and says whether it is to be held.
     fn note(&self, call: &seccomp_notif) -> bool {
-        if let Some(&(_, place)) = OPENS.iter().find(|(number, _)| *number == c_long::from(call.data.nr)) {
-            self.note_read(call.pid, call.data.args[place], call.data.args[place + 1] as libc::c_int);
+        let path_and_flags = |calls: &[(c_long, usize)]| {
+            let &(_, place) = calls.iter().find(|(number, _)| *number == c_long::from(call.data.nr))?;
+            Some((call.data.args[place], call.data.args[place + 1] as libc::c_int))
+        };
+        if let Some((path, flags)) = path_and_flags(OPENS) {
+            let is_read = flags & (libc::O_ACCMODE | libc::O_DIRECTORY) == libc::O_RDONLY;
+            let path = is_read.then(|| absolute_path(call.pid, path)).flatten();
+            keep(&mut self.record().reads, path.filter(|path| !SYSTEM_TREES.iter().any(|it| path.starts_with(it))));
+            return false;
+        } else if let Some((path, mode)) = path_and_flags(ACCESSES) {
+            let path = (mode == libc::X_OK).then(|| absolute_path(call.pid, path)).flatten();
+            keep(&mut self.record().sought, path);
             return false;
         }
         let pid = Pid::from_raw(call.pid as i32);
@@ -148,7 +167,7 @@ impl Tracer {
         if record.commands.len() < MAX_COMMANDS {
             let launch = launch.filter(|launch| !record.launches.contains(launch));
             record.launches.extend(launch);
-            record.commands.extend(command);
+            command.into_iter().for_each(|command| *record.commands.entry(command).or_default() += 1);
         }
         if record.group.is_none() && group == pid && getsid(pid) == getsid(None) {
             record.group = group;
@@ -166,26 +185,22 @@ impl Tracer {
         hold
     }
 
-    fn note_read(&self, pid: u32, path: u64, flags: libc::c_int) {
-        if pid == std::process::id() || flags & (libc::O_ACCMODE | libc::O_DIRECTORY) != libc::O_RDONLY {
-            return;
-        }
-        let Some(path) = memory_of(pid).and_then(|memory| read_text(&memory, path)) else { return };
-        let mut record = self.record();
-        if path.starts_with('/')
-            && !SYSTEM_TREES.iter().any(|it| path.starts_with(it))
-            && record.reads.len() < MAX_READS
-        {
-            record.reads.insert(path);
-        }
-    }
-
     fn release(&self, id: u64) {
         let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
         let response = libc::seccomp_notif_resp { id, val: 0, error: 0, flags };
         // SAFETY: the ioctl reads only the structure passed.
         unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &response) };
     }
+}
+
+fn keep(paths: &mut BTreeSet<String>, path: Option<String>) {
+    paths.extend(path.filter(|_| paths.len() < MAX_PATHS));
+}
+
+/// What the supervisor itself looks at does not count.
+fn absolute_path(pid: u32, address: u64) -> Option<String> {
+    let memory = (pid != std::process::id()).then(|| memory_of(pid))??;
+    read_text(&memory, address).filter(|path| path.starts_with('/'))
 }
 
 fn memory_of(pid: u32) -> Option<File> {
@@ -231,7 +246,7 @@ fn filter(tracing: Tracing, machine: u32) -> Vec<sock_filter> {
         program.extend([unless_equal_skip(call, 1), notify]);
     }
     if tracing == Tracing::Use {
-        program.extend(OPENS.iter().flat_map(|(call, _)| [unless_equal_skip(*call, 1), notify]));
+        program.extend(OPENS.iter().chain(ACCESSES).flat_map(|(call, _)| [unless_equal_skip(*call, 1), notify]));
     }
     if tracing == Tracing::CommandsAndPauses {
         for call in SLEEPS {

@@ -204,6 +204,21 @@ fn spoiled_files_and_missing_commands_are_tried_and_deep_says_what_it_added() {
 }
 
 #[test]
+fn a_stop_must_do_without_a_program_that_it_only_looks_for() {
+    let check = |otherwise: &str| {
+        let scratch = Scratch::new();
+        let body = format!(
+            "monitor() {{ [ -e /run/on ] || return 7; }}\nstart() {{ touch /run/on; }}\n\
+             stop() {{ test -x /usr/sbin/nft || {otherwise}; rm -f /run/on; }}"
+        );
+        labels(&subject(&[&["check", &agent(&scratch, &body)], &INVARIANTS[..]].concat()))
+    };
+    assert_eq!(check("fail 5 'no nft'"), ["advice harmless-changes:nft:spare:stop"]);
+    assert_eq!(check("return 0"), ["advice stopped-means-gone:nft:spare:stop"]);
+    assert_eq!(check("echo 'no nft'"), [""; 0]);
+}
+
+#[test]
 fn only_a_sleep_with_nothing_to_wait_for_is_idle() {
     let check = |stop: &str, more: &[&str]| {
         let scratch = Scratch::new();

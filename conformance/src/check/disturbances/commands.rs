@@ -20,6 +20,10 @@ fn gist(usage: &Usage, launch: &Launch) -> Vec<String> {
     launch.args.iter().filter(is_plain).take(MAX_WORDS).cloned().collect()
 }
 
+pub fn called_as(path: &str) -> &str {
+    if Exec::PATH.split(':').any(|dir| dir == parent(path)) { file_name(path) } else { path }
+}
+
 /// Brings the resource to where the action is due, and lets its result show.
 fn during(action: &Action, fault: &Move, disturbance: Disturbance) -> Disturbance {
     let faulty = |made: Move| [fault.clone(), made];
@@ -43,7 +47,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         if CARRIERS.split(' ').any(|it| it == name) {
             continue;
         }
-        let program = if Exec::PATH.split(':').any(|dir| dir == parent(path)) { name } else { path };
+        let program = called_as(path);
         let is_plumbing = sabotage::is_plumbing(name);
         let stage = |mishap: Mishap, words: Vec<String>, kind: Kind, when: &str| {
             let sabotage = Sabotage { mishap, program: program.into(), words };

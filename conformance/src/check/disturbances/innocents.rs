@@ -12,7 +12,7 @@ pub fn neighbours(usage: &Usage) -> Vec<Move> {
     let paths: BTreeSet<String> = paths.chain(usage.held(Sort::Mount).map(|it| it.name.clone())).collect();
     let is_dir = |path: &&String| {
         usage.held(Sort::Mount).any(|it| it.name == **path)
-            || usage.given_paths().any(|input| input.leads == Leads::Dir && usage.lab.expand(&input.path) == **path)
+            || usage.lab.input_at(path).is_some_and(|input| input.leads == Leads::Dir)
     };
     let (dirs, files): (Vec<&String>, Vec<&String>) = paths.iter().partition(is_dir);
     let files = files.into_iter().map(|path| Move::Shell(format!("echo innocent >{}", quote(&format!("{path}2")))));

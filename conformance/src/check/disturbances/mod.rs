@@ -16,6 +16,7 @@ mod other_family;
 mod path_spellings;
 mod prelude;
 mod repeats;
+mod spare_programs;
 mod spoiled_files;
 mod unwritable;
 
@@ -40,4 +41,5 @@ pub const SOURCES: &[(&str, Source)] = &[
     ("the world", busy::all),
     ("the world", repeats::all),
     ("commands", commands::all),
+    ("commands", spare_programs::all),
 ];

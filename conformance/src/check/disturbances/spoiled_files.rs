@@ -17,7 +17,7 @@ fn spoilings(path: &str) -> [(&'static str, &'static str, String, Odds); 4] {
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let mut all = Vec::new();
     for (rank, path) in usage.inputs.iter().enumerate() {
-        let is_named = usage.lab.survey.paths.iter().any(|input| usage.lab.expand(&input.path) == *path);
+        let is_named = usage.lab.input_at(path).is_some();
         let name = usage.name_of(path);
         // Other rules take away the files that parameters name.
         for (how, phrase, command, odds) in spoilings(path).into_iter().filter(|it| !is_named || it.0 != "missing") {

@@ -76,7 +76,7 @@ fn difference(only: &[Marks; 2], defaults: &[(&str, String)]) -> Option<[String;
             Aspect::Result | Aspect::Port => true,
             Aspect::File => swapped || (is_boolean && old.len() == new.len()),
             Aspect::Process | Aspect::Command => swapped && (old[0] == new[0] || with.aspect == Aspect::Process),
-            Aspect::Output => false,
+            Aspect::Repetition | Aspect::Output => false,
         }
     };
     let swap = only[0].iter().find_map(|without| {

@@ -119,6 +119,6 @@ fn trace<'m>(marks: &'m Marks, value: &str) -> Option<&'m Mark> {
         Aspect::Port => mark.value == value,
         Aspect::Process => words(&mark.value).skip(1).any(|word| word == value),
         Aspect::File => words(&mark.place).skip(1).chain(words(&mark.value)).any(|word| word == value),
-        Aspect::Result | Aspect::Command | Aspect::Output => false,
+        Aspect::Result | Aspect::Command | Aspect::Repetition | Aspect::Output => false,
     })
 }

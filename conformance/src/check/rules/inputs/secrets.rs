@@ -41,7 +41,7 @@ fn follow(lab: &Lab, name: &str, secret: &str) -> Judged {
     for made in moves {
         let call = case.call(made)?;
         let running = call.left.iter().map(|process| process.command.clone());
-        let commands = call.outcome.commands.iter().map(|words| words.join(" ")).chain(running);
+        let commands = call.outcome.commands.iter().map(|(words, _)| words.join(" ")).chain(running);
         let mut leaks: Vec<(&str, String)> = commands.map(|command| ("a command line", command)).collect();
         leaks.extend([call.output(), call.outcome.syslog.clone()].map(|text| ("its output or log", text)));
         for path in call.touched.iter().filter(|path| is_log(path)).take(20) {

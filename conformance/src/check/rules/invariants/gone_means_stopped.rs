@@ -6,9 +6,9 @@ pub const RULE: Rule = Rule {
     summary: "where the host holds nothing of the resource, a probe gives 7 and stop gives 0",
     source: "OCF 1.1, Resource Agent Actions: monitor and stop; Pacemaker's scheduler",
     explanation: "Pacemaker probes before the links, mounts and services that a resource needs are there, and stops it \
-                  after they have failed. A probe's 5 or 2 bans the resource from the node, so it passes only for a fault that will \
-                  last. An error from both the probe and the stop \
-                  that follows fences the node whenever the cluster starts, and is reported as must.",
+                  after they have failed. A probe's 5 or 2 bans the resource from the node, so it passes only for a \
+                  fault that will last. An error from both the probe and the stop that follows fences the node \
+                  whenever the cluster starts, and is reported as must.",
     needs: "probe-when-stopped stop-when-stopped stop-when-running stop-after-crash",
     check: Check::Invariant(check),
 };

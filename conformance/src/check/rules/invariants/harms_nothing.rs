@@ -15,7 +15,7 @@ pub const RULE: Rule = Rule {
 fn check(lab: &Lab, _: &Footprint, run: &Experiment) -> Judged {
     let Some(last) = run.steps.iter().rposition(|step| step.is(Op::Stop)) else { return Ok(()) };
     let is_named = |path: &str| {
-        lab.survey.paths.iter().any(|input| lab.expand(&input.path) == path)
+        lab.input_at(path).is_some()
             || run.disturbance.moves.iter().any(|made| matches!(made, Move::Set(_, value) if value == path))
     };
     let counts = |harm: &&Harm| {

@@ -6,8 +6,8 @@ pub const RULE: Rule = Rule {
     summary: "a passing fault, or one of this node, is not called a wrong configuration",
     source: "OCF 1.1, Exit Status Codes",
     explanation: "6 stops the resource on every node, when another could have taken over. A link that is down, a \
-                  spoiled file and a command that fails are 1, or 5 or 2 if this node will not recover by itself. Pacemaker never \
-                  calls validate-all, so there it is advice.",
+                  spoiled file and a command that fails are 1, or 5 or 2 if this node will not recover by itself. \
+                  Pacemaker never calls validate-all, so there it is advice.",
     needs: "",
     check: Check::Invariant(check),
 };
