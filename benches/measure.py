@@ -128,8 +128,10 @@ def release() -> None:
     shell(f"cd {earlier} && cargo build --offline --release")
     daemon = f"{BUILT}/daemon -o binfile=sleep -o cmdline_options=600 --timeout 5s"
     for subject in f"{AGENTS}/heartbeat/Stateful", "--demo", daemon:
-        ours, theirs = seconds([f"{OCFKIT} check {subject}", f"{earlier}/target/release/ocfkit check {subject}"], 5)
+        commands = [f"{OCFKIT} check {subject}", f"{earlier}/target/release/ocfkit check {subject}"]
+        ours, theirs = seconds(commands, 5)
         show(f"check {Path(subject.split()[0]).name}", ours, earlier, theirs, "s")
+        show("  its memory", megabytes(commands[0]), earlier, megabytes(commands[1]), "MB")
 
 
 def boot() -> None:
