@@ -66,7 +66,8 @@ impl Check {
         catalogue::validate(&self.options.selection, "check").map_err(Error)?;
         let agent = Agent::find(&self.agent, None).map_err(Error)?;
         let name = agent.name();
-        let subject = Subject::unless_unjudged(name, check::check(agent, self.settings, &self.options, None, &|_| {}));
+        let subject =
+            Subject::unless_unjudged(name, check::check(agent, self.settings, &self.options, &[], None, &|_| {}));
         Ok(Report(finding::Report::new("check", vec![subject.map_err(Error)?])))
     }
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use crate::finding::selection::{matches, require_rule};
 use crate::finding::waiver::STALE_WAIVER;
-use crate::finding::{RuleInfo, Selection};
+use crate::finding::{OWN_TEST, RuleInfo, Selection};
 use crate::scenario::{EXPECTATION, STORIES, WATCHES};
 use crate::{check, verify};
 
@@ -13,7 +13,8 @@ type Rules = Vec<RuleInfo>;
 pub fn families() -> Vec<(&'static str, Rules)> {
     let of_agents = check::FAMILIES.map(|(family, rules)| (family, rules.iter().map(|rule| rule.info()).collect()));
     let clusters = [&STORIES[..], &[EXPECTATION], &WATCHES].concat();
-    let others = [("Clusters", clusters), ("Configurations", verify::RULES.into()), ("Suites", vec![STALE_WAIVER])];
+    let others =
+        [("Clusters", clusters), ("Configurations", verify::RULES.into()), ("Suites", vec![OWN_TEST, STALE_WAIVER])];
     of_agents.into_iter().chain(others).collect()
 }
 
@@ -23,7 +24,7 @@ pub fn all() -> Rules {
 
 fn by_command() -> [(&'static str, Rules); 5] {
     [
-        ("check", check::rules().map(|rule| rule.info()).collect()),
+        ("check", check::rules().map(|rule| rule.info()).chain([OWN_TEST]).collect()),
         ("lint", check::rules().filter(|rule| rule.is_lint()).map(|rule| rule.info()).collect()),
         ("scenario", [&[EXPECTATION][..], &WATCHES].concat()),
         ("check --cluster", [&STORIES[..], &WATCHES].concat()),

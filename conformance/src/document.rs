@@ -49,6 +49,9 @@ pub struct Place {
     pub excerpt: String,
     /// The characters of the excerpt that are meant: the first, and the one after the last.
     pub mark: (usize, usize),
+    /// What happened there, if the finding's message does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remark: Option<String>,
 }
 
 #[derive(Clone)]
@@ -103,7 +106,15 @@ impl Document {
             column: text[begins..start].chars().count() + 1,
             excerpt: shown(&text[from..to]),
             mark: (width(start), width(span.end)),
+            remark: None,
         }
+    }
+
+    /// The place of a whole line, without its indentation.
+    pub fn place_of_line(&self, number: usize) -> Place {
+        let begins = self.line_starts.get(number.saturating_sub(1)).copied().unwrap_or(self.text.len());
+        let line = self.text[begins..].lines().next().unwrap_or_default().trim_end();
+        self.place(&(begins + line.len() - line.trim_start().len()..begins + line.len()))
     }
 
     /// The flaw as an error that names the file and the place.

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::cluster::{fence_agent, spy};
-use crate::driver::{BYSTANDER, sabotage, tools};
+use crate::driver::{BYSTANDER, mocks, sabotage, tools};
 use crate::sandbox;
 
 // It may be a user's test, whose `main` knows nothing of this.
@@ -21,6 +21,8 @@ extern "C" fn play_part() {
         sandbox::KEEPER => |_, _| sandbox::keeper_main().map(|()| 0),
         BYSTANDER => |_, args| bystander(args),
         sabotage::SABOTEUR => |_, args| sabotage::main(args),
+        mocks::command::NAME => |_, args| mocks::command::main(args),
+        mocks::http::NAME => |_, args| mocks::http::main(args),
         spy::NAME => |_, args| spy::main(args),
         fence_agent::NAME => |_, args| fence_agent::main(args),
         tool if tools::NAMES.contains(&tool) => tools::main,

@@ -1,6 +1,8 @@
 //! A new agent project.
 
 use std::fs;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -9,6 +11,7 @@ const EMBEDDED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/embedded.r
 /// Names that Cargo or Rust keep for themselves, or that the project's dependencies have.
 const TAKEN: &str =
     "build deps examples incremental test std core alloc proc-macro self super crate Self ocf-sdk ocf-sdk-derive";
+const BESIDE_A_SCRIPT: [&str; 2] = ["Makefile", "stubs"];
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Template {
@@ -20,6 +23,16 @@ pub enum Template {
     Promotable,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Language {
+    /// With the SDK
+    Rust,
+    /// POSIX shell, with the library of resource-agents
+    Shell,
+    /// With the library of resource-agents
+    Python,
+}
+
 pub enum Sdk {
     Embedded,
     Git(String),
@@ -27,7 +40,7 @@ pub enum Sdk {
 }
 
 /// Writes the project to `dir`, which must not exist. Either all of it appears, or nothing.
-pub fn create(dir: &Path, template: Template, sdk: &Sdk) -> Result<()> {
+pub fn create(dir: &Path, language: Language, template: Template, sdk: &Sdk) -> Result<()> {
     let name = &*dir.file_name().unwrap_or(dir.as_os_str()).to_string_lossy();
     let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
@@ -36,8 +49,12 @@ pub fn create(dir: &Path, template: Template, sdk: &Sdk) -> Result<()> {
         "{name:?} cannot name an agent: use up to 64 ASCII letters, digits, - and _, with a letter first"
     );
     ensure!(
-        !TAKEN.split(' ').any(|taken| taken == name.replace('_', "-")),
+        language != Language::Rust || !TAKEN.split(' ').any(|taken| taken == name.replace('_', "-")),
         "Rust, Cargo or the SDK has the name {name:?}; choose another"
+    );
+    ensure!(
+        language == Language::Rust || !BESIDE_A_SCRIPT.contains(&name),
+        "the project has another file named {name:?}; choose another name"
     );
     ensure!(dir.symlink_metadata().is_err(), "{} already exists, and ocfkit never overwrites", dir.display());
 
@@ -48,10 +65,11 @@ pub fn create(dir: &Path, template: Template, sdk: &Sdk) -> Result<()> {
         .tempdir_in(&parent)
         .with_context(|| format!("cannot create {}", dir.display()))?;
     let project = draft.path().join(name);
-    for (path, text) in files(name, template, sdk)? {
-        let path = project.join(path);
+    for (path, text) in files(name, language, template, sdk)? {
+        let (mode, path) = (if path == name { 0o777 } else { 0o666 }, project.join(path));
         fs::create_dir_all(path.parent().unwrap_or(&project))
-            .and_then(|()| fs::write(&path, text))
+            .and_then(|()| fs::File::options().write(true).create_new(true).mode(mode).open(&path))
+            .and_then(|mut file| file.write_all(text.as_bytes()))
             .with_context(|| format!("cannot write in {}", dir.display()))?;
     }
     // Making the directory first fails if someone else just has, which a rename alone might not.
@@ -60,7 +78,7 @@ pub fn create(dir: &Path, template: Template, sdk: &Sdk) -> Result<()> {
         .with_context(|| format!("cannot create {}", dir.display()))
 }
 
-fn files(name: &str, template: Template, sdk: &Sdk) -> Result<Vec<(String, String)>> {
+fn files(name: &str, language: Language, template: Template, sdk: &Sdk) -> Result<Vec<(String, String)>> {
     let quoted = |text: &str| toml::Value::from(text).to_string();
     let dependency = match sdk {
         Sdk::Embedded => "path = \"vendor/ocf-sdk\"".into(),
@@ -77,14 +95,20 @@ fn files(name: &str, template: Template, sdk: &Sdk) -> Result<Vec<(String, Strin
         }
     };
     let kind = ["basic", "daemon", "promotable"][template as usize];
-    let (vendored, version) = (matches!(sdk, Sdk::Embedded), env!("CARGO_PKG_VERSION"));
-    let context = minijinja::context! { name, kind, dependency, vendored, version };
+    let (is_rust, language) = (language == Language::Rust, ["rust", "shell", "python"][language as usize]);
+    let identifier = name.replace('-', "_");
+    let (vendored, version) = (is_rust && matches!(sdk, Sdk::Embedded), env!("CARGO_PKG_VERSION"));
+    let context = minijinja::context! { name, identifier, language, kind, dependency, vendored, version };
     let mut engine = minijinja::Environment::new();
     engine.set_undefined_behavior(minijinja::UndefinedBehavior::Strict);
+    engine.set_loader(|wanted| {
+        let found = EMBEDDED.iter().find(|(source, _)| source.strip_prefix("embedded/templates/") == Some(wanted));
+        Ok(found.map(|(_, text)| text.to_string()))
+    });
 
-    let own = format!("templates/{kind}/");
-    let mut places = vec![("templates/common/", ""), (&own, "src/")];
-    if matches!(sdk, Sdk::Embedded) {
+    let [common, own] = ["common", kind].map(|dir| format!("templates/{language}/{dir}/"));
+    let mut places = vec![(&*common, ""), (&own, if is_rust { "src/" } else { "" })];
+    if vendored {
         places.extend([
             ("templates/vendor/", "vendor/ocf-sdk/"),
             ("sdk/", "vendor/ocf-sdk/src/"),
@@ -102,6 +126,7 @@ fn files(name: &str, template: Template, sdk: &Sdk) -> Result<Vec<(String, Strin
         // `cargo package` leaves out hidden files, and any directory that holds a Cargo.toml.
         let path = path.replace("dot-", ".");
         files.push(match path.strip_suffix(".in") {
+            Some("agent") => (name.into(), engine.render_str(text, &context)? + "\n"),
             Some(path) => (path.into(), engine.render_str(text, &context)? + "\n"),
             None => (path, (*text).into()),
         });

@@ -12,13 +12,22 @@ use toml::{Spanned, Value};
 
 use crate::document::{Document, Flaw};
 
-const MAX_BYTES: usize = 4 << 20;
+pub const MAX_BYTES: usize = 4 << 20;
 const VERSION: i64 = 1;
 
 pub fn read(path: &Path) -> Result<Document> {
+    Ok(document(path, &Document::read(path, MAX_BYTES)?.text))
+}
+
+pub fn document(path: &Path, text: &str) -> Document {
     // A multi-line command must not depend on the editor that saved it.
-    let text = Document::read(path, MAX_BYTES)?.text.replace("\r\n", "\n");
-    Ok(Document::new(path.to_string_lossy().into(), text, false))
+    Document::new(path.to_string_lossy().into(), text.trim_start_matches('\u{feff}').replace("\r\n", "\n"), false)
+}
+
+/// A name as a key, in quotes if it needs them.
+pub fn key(name: &str) -> String {
+    let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    if is_bare { name.into() } else { serde_json::Value::from(name).to_string() }
 }
 
 pub fn parse<T: DeserializeOwned>(document: &Document) -> Result<T> {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use super::disturbance::{Disturbance, Kind, Odds};
 use super::disturbances::SOURCES;
@@ -14,15 +15,63 @@ use super::shrink;
 use super::usage::{Usage, whole_life};
 use crate::finding::{Finding, Hindrance, Level, Outcome, Unjudged};
 use crate::sandbox::Sort;
-use crate::text::{count, list};
+use crate::text::{count, list, suggestion};
 
 /// How many disturbances a check tries, and how many with `--deep`.
 const BUDGET: usize = 64;
 const DEEP_BUDGET: usize = 2000;
 
-pub struct Campaign {
+/// What an undisturbed life shows, and every disturbance that follows from it.
+pub struct Plan {
     control: Experiment,
     footprint: Footprint,
+    /// The likeliest first.
+    all: Vec<Disturbance>,
+}
+
+/// Makes the plan once, for whoever asks first.
+#[derive(Default)]
+pub struct Planner(OnceLock<Judged<Arc<Plan>>>);
+
+impl Planner {
+    pub fn plan(&self, lab: &Lab) -> Judged<Arc<Plan>> {
+        self.0.get_or_init(|| Plan::make(lab).map(Arc::new)).clone()
+    }
+}
+
+impl Plan {
+    fn make(lab: &Lab) -> Judged<Self> {
+        lab.survey.need_running()?;
+        lab.need_sandbox()?;
+        if !lab.survey.traced {
+            return Halt::left_out("this kernel does not let ocfkit follow an action's commands");
+        }
+        let undisturbed = whole_life(lab, Disturbance::new(Kind::Harmless, "", "").at_most(Level::Must).followed());
+        let control = Experiment::run(lab, undisturbed)?;
+        let footprint = Footprint::of(&control)?;
+        let all = in_order(&Usage::of(lab, &control, &footprint)?);
+        Ok(Self { control, footprint, all })
+    }
+
+    pub fn named(&self, id: &str) -> Judged<&Disturbance> {
+        self.all.iter().find(|it| it.id == id).ok_or_else(|| {
+            let hint = suggestion(id, self.all.iter().map(|it| &*it.id));
+            Halt::Unjudged(Hindrance::Settings.because(format!("this agent meets no disturbance {id:?}{hint}")))
+        })
+    }
+
+    /// The disturbance that a failure's id names after its rule. An undisturbed failure has only one word there.
+    pub fn behind(&self, varied: &str) -> Judged<Vec<Disturbance>> {
+        match varied.rsplit_once(':') {
+            _ if let Ok(whole) = self.named(varied) => Ok(vec![whole.clone()]),
+            Some((id, _)) => Ok(vec![self.named(id)?.clone()]),
+            None => Ok(Vec::new()),
+        }
+    }
+}
+
+pub struct Campaign {
+    plan: Arc<Plan>,
     experiments: Vec<Experiment>,
     /// What the default budget has no room for, each with its family.
     beyond: Vec<(&'static str, String)>,
@@ -33,26 +82,22 @@ pub struct Campaign {
 }
 
 impl Campaign {
-    pub fn run(lab: &Lab, progress: &(dyn Fn(&str) + Sync)) -> Judged<Self> {
-        lab.need_sandbox()?;
-        if !lab.survey.traced {
-            return Halt::left_out("this kernel does not let ocfkit follow an action's commands");
-        }
-        let undisturbed = whole_life(lab, Disturbance::new(Kind::Harmless, "", "").at_most(Level::Must).followed());
-        let control = Experiment::run(lab, undisturbed)?;
-        let footprint = Footprint::of(&control)?;
-        let mut all = in_order(&Usage::of(lab, &control, &footprint)?);
-        let room = all.iter().take(BUDGET).filter(|it| it.odds != Odds::Remote).count();
-        let beyond = all[room..].iter().map(|it| (it.family, it.id.clone())).collect();
-        all.truncate(if lab.options.deep { DEEP_BUDGET } else { room });
+    pub fn run(lab: &Lab, plan: Arc<Plan>, progress: &(dyn Fn(&str) + Sync)) -> Judged<Self> {
+        let room = plan.all.iter().take(BUDGET).filter(|it| it.odds != Odds::Remote).count();
+        let beyond = plan.all[room..].iter().map(|it| (it.family, it.id.clone())).collect();
+        let chosen = plan.all.iter().take(if lab.options.deep { DEEP_BUDGET } else { room }).cloned().collect();
+        Ok(Self { beyond, ..Self::of(lab, chosen, plan, progress)? })
+    }
+
+    pub fn of(lab: &Lab, all: Vec<Disturbance>, plan: Arc<Plan>, progress: &(dyn Fn(&str) + Sync)) -> Judged<Self> {
         let done = AtomicUsize::new(1);
         let results = lab.map(&all, |disturbance| {
             let result = Experiment::run(lab, disturbance.clone());
             progress(&format!("disturbance {}/{} {}", done.fetch_add(1, Ordering::Relaxed), all.len(), disturbance.id));
             result
         })?;
-        let (experiments, unstaged, trouble) = Default::default();
-        let mut campaign = Self { control, footprint, experiments, beyond, unstaged, trouble };
+        let (experiments, beyond, unstaged, trouble) = Default::default();
+        let mut campaign = Self { plan, experiments, beyond, unstaged, trouble };
         for (result, disturbance) in results.into_iter().zip(all) {
             let was_crowded = matches!(result, Err(Halt::Unjudged(Unjudged { hindrance: Hindrance::Host, .. })));
             match if was_crowded { Experiment::run(lab, disturbance.clone()) } else { result } {
@@ -66,7 +111,7 @@ impl Campaign {
 
     /// What fails undisturbed would fail under every disturbance, and is reported once.
     pub fn hold(&self, lab: &Lab, invariant: Invariant) -> Judged {
-        let undisturbed = self.judge(lab, invariant, &self.control);
+        let undisturbed = self.judge(lab, invariant, &self.plan.control);
         if let Err(Halt::Failed(_)) = undisturbed {
             return undisturbed;
         }
@@ -75,7 +120,7 @@ impl Campaign {
     }
 
     fn judge(&self, lab: &Lab, invariant: Invariant, experiment: &Experiment) -> Judged {
-        let found = invariant(lab, &self.footprint, experiment);
+        let found = invariant(lab, &self.plan.footprint, experiment);
         let Err(Halt::Failed(_)) = found else { return found };
         let Disturbance { id, circumstances, gravest, family, .. } = &experiment.disturbance;
         let shrunk = Halt::failures(found).into_iter().map(|failure| self.shrink(lab, invariant, experiment, &failure));
@@ -90,12 +135,24 @@ impl Campaign {
     fn shrink(&self, lab: &Lab, invariant: Invariant, experiment: &Experiment, failure: &Failure) -> Judged {
         for moves in shrink::scripts(failure) {
             let again = Experiment::run(lab, Disturbance { moves, ..experiment.disturbance.clone() })?;
-            let found = Halt::failures(invariant(lab, &self.footprint, &again));
+            let found = Halt::failures(invariant(lab, &self.plan.footprint, &again));
             if let Some(same) = found.into_iter().find(|it| it.varied == failure.varied && it.level == failure.level) {
                 return Err(same.into());
             }
         }
         Ok(())
+    }
+
+    pub fn tried(&self) -> Vec<String> {
+        self.experiments.iter().map(|it| it.disturbance.id.clone()).collect()
+    }
+
+    /// Ends as left out if one of them could not be brought about.
+    pub fn all_staged(self) -> Judged<Self> {
+        match self.unstaged.first() {
+            Some(id) => Halt::left_out(format!("this sandbox cannot bring about {id}")),
+            None => Ok(self),
+        }
     }
 
     /// What was tried, and what was not.

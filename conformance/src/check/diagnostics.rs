@@ -132,8 +132,7 @@ impl Diagnostic {
         let (file, number) =
             self.origin.as_ref().filter(|(file, _)| file.starts_with('/') && Path::new(file).is_file())?;
         let text = secrets.blank(&Document::read(file.as_ref(), MAX_SCRIPT_BYTES).ok()?.text);
-        let begins: usize = text.split_inclusive('\n').take(number.checked_sub(1)?).map(str::len).sum();
-        let line = text[begins..].lines().next()?;
+        let line = text.lines().nth(number.checked_sub(1)?)?;
         let command = self
             .text
             .split(':')
@@ -141,8 +140,7 @@ impl Diagnostic {
             .filter(|it| ["[", "[[", "test"].contains(it) || self.gravity == Gravity::Lookup);
         let fits =
             command.is_none_or(|it| line.contains(it) || (self.gravity == Gravity::Lookup && line.contains('$')));
-        let span = begins + line.len() - line.trim_start().len()..begins + line.trim_end().len();
-        (fits && !line.trim().is_empty()).then(|| Document::new(file.clone(), text, false).place(&span))
+        (fits && !line.trim().is_empty()).then(|| Document::new(file.clone(), text, false).place_of_line(*number))
     }
 
     /// Tells one line from another by its text, so that edits elsewhere do not change an id.

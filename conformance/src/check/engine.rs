@@ -7,15 +7,16 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use super::campaign::Campaign;
+use super::campaign::{Campaign, Planner};
 use super::failure::{Halt, Judged};
 use super::findings::{self, Trial, follows_from, is_explained};
 use super::lab::{Bench, Lab, Options};
+use super::own::{Player, Test};
 use super::rule::{Check, Rule};
 use super::survey::Survey;
 use super::{description, matrix, rules};
 use crate::driver::{Agent, Description, Rig, Settings, Transcript};
-use crate::finding::{Hindrance, Interface, Level, Obstacle, Outcome, Subject, Unjudged};
+use crate::finding::{Hindrance, Interface, Level, OWN_TEST, Obstacle, Outcome, Subject, Unjudged};
 use crate::text::list;
 
 const QUICK: &str = "--quick leaves it out";
@@ -27,14 +28,15 @@ pub fn check(
     agent: Agent,
     settings: Settings,
     options: &Options,
+    tests: &[Test],
     earlier: Option<Interface>,
     progress: Progress,
 ) -> Result<Subject> {
     let (began, selection, name) = (Instant::now(), &options.selection, agent.name());
     progress("meta-data");
     let (rig, description) = Rig::new(agent, settings)?;
-    let all: Vec<&Rule> = rules::all().collect();
-    let mut subject = description::judge(name.clone(), &Description { earlier, ..description }, &all, selection);
+    let (all, description) = (Vec::from_iter(rules::all()), Description { earlier, ..description });
+    let mut subject = description::judge(name.clone(), &description, &all, selection);
     let (driven, skipped): (Vec<&Rule>, Vec<&Rule>) = rules::all()
         .filter(|rule| subject.results.iter().all(|settled| settled.rule != rule.name))
         .partition(|rule| selection.runs(rule.name));
@@ -43,18 +45,32 @@ pub fn check(
         ensure!(!rig.metadata.is_fence_agent(), "{name} is a fence agent, which only `ocfkit lint` checks");
         rig.settings.refuse_unknown(&rig.agent, &rig.metadata, &[])?;
     }
-    if !driven.is_empty() {
-        progress("a first life cycle");
-        let survey = Survey::take(&rig)?;
-        let bench = Bench::new(&rig, options, &survey);
-        let engine =
-            Engine { bench, progress, trials: Vec::new(), unreported: Vec::new(), campaign: None, calls: 0.into() };
-        engine.drive(&driven, &mut subject)?;
+    let tests = if selection.runs(OWN_TEST.name) { tests } else { &[] };
+    let needs_survey = !driven.is_empty() || tests.iter().any(Test::needs_survey);
+    progress("a first life cycle");
+    let (survey, planner) = (needs_survey.then(|| Survey::take(&rig)).transpose()?, Planner::default());
+    let bench = survey.as_ref().map(|survey| Bench::new(&rig, options, survey));
+    if let Some(bench) = bench.as_ref().filter(|_| !driven.is_empty()) {
+        let (trials, unreported, campaign, calls) = Default::default();
+        Engine { bench, planner: &planner, progress, trials, unreported, campaign, calls }
+            .drive(&driven, &mut subject)?;
+        rig.ask_for_help()?;
     }
     subject.results.sort_by_cached_key(|finding| all.iter().position(|rule| rule.name == finding.rule));
     for finding in subject.results.iter_mut().filter(|finding| finding.outcome == Outcome::Fail) {
-        let arguments = rig.settings.arguments(&rig.agent);
-        finding.repeat.get_or_insert_with(|| format!("ocfkit check {arguments} --only {}", finding.rule));
+        let command = rig.settings.check_command(&rig.agent);
+        finding.repeat.get_or_insert_with(|| format!("{command} --only {}", finding.rule));
+    }
+    let player = Player::new(&rig, &description, bench.as_ref(), &planner);
+    let own_crew = rig.crew(options.jobs());
+    let crew = bench.as_ref().map_or(&own_crew, |bench| &bench.crew);
+    subject.results.extend(crew.map(tests, |test| {
+        progress(&test.name);
+        player.play(test)
+    })?);
+    subject.calls += player.calls.into_inner();
+    if !driven.is_empty() || !tests.is_empty() {
+        rig.tell_circumstances(&mut subject);
     }
     selection.apply(&mut subject);
     if !rig.facts().confined {
@@ -68,7 +84,8 @@ pub fn check(
 }
 
 struct Engine<'a> {
-    bench: Bench<'a>,
+    bench: &'a Bench<'a>,
+    planner: &'a Planner,
     progress: Progress<'a>,
     /// In the order of the rules.
     trials: Vec<Trial>,
@@ -155,7 +172,7 @@ impl Engine<'_> {
     /// The experiments are made once for all invariants, in the time that other rules spend waiting.
     fn run_beside_campaign(&mut self, rules: &[&'static Rule]) -> Result<Vec<Trial>> {
         let (trials, campaign) = (OnceLock::new(), OnceLock::new());
-        let disturb = |lab: &Lab| lab.survey.need_running().and_then(|()| Campaign::run(lab, self.progress));
+        let disturb = |lab: &Lab| Campaign::run(lab, self.planner.plan(lab)?, self.progress);
         let jobs: [&(dyn Fn() + Sync); 2] =
             [&|| drop(trials.set(self.run(rules.to_vec()))), &|| drop(campaign.set(self.in_lab(&[], "", disturb)))];
         self.bench.crew.map(jobs, |job| job())?;
@@ -175,19 +192,13 @@ impl Engine<'_> {
             Check::Explore(_) if let Some(other) = follows_from(rule, Level::Should, &self.trials) => {
                 Halt::left_out(format!("{other} must pass first"))
             }
-            Check::Static(check) | Check::Watch(check) => check(lab),
-            Check::LifeCycle(check) | Check::Stress(check) | Check::Explore(check) => {
-                lab.survey.need_running().and_then(|()| check(lab))
-            }
-            Check::Call(_) | Check::Description(_) | Check::Document(_) | Check::AnyDocument(_) => {
-                unreachable!("the description has settled it")
-            }
+            _ => rule.judge(lab),
         }
     }
 
     fn summarise(&self, subject: &mut Subject) {
         let (survey, transcripts) = (self.bench.survey, self.transcripts());
-        let (findings, blamed) = findings::of(&self.trials, &self.bench);
+        let (findings, blamed) = findings::of(&self.trials, self.bench);
         subject.results.extend(findings);
         subject.calls = self.calls.load(Ordering::Relaxed) + survey.calls().count();
         for trial in &self.trials {
@@ -198,6 +209,7 @@ impl Engine<'_> {
         subject.notes.extend(survey.notes.iter().cloned());
         if let Some(Ok(campaign)) = &self.campaign {
             subject.notes.extend(campaign.notes(self.bench.options.deep, &subject.results));
+            subject.disturbances = campaign.tried();
         }
         let calls = survey.transcript.steps(survey.transcript.entries.len(), &self.bench.rig.settings.secrets());
         match &survey.obstacle {

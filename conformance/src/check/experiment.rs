@@ -90,7 +90,7 @@ impl Experiment {
             };
             if !disturbance.is_followed {
                 call.outcome.drop_trace();
-                call.touched = Default::default();
+                (call.touched, call.trail.visits) = Default::default();
             }
             let is_it = |entry: &Entry| matches!(entry, Entry::Call(it) if it.action == call.action);
             let entry = case.transcript.entries.iter().rposition(is_it).unwrap_or_default();

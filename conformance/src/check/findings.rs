@@ -6,7 +6,8 @@ use super::failure::{Failure, Halt, Judged};
 use super::lab::Bench;
 use super::matrix::Blame;
 use super::rule::Rule;
-use crate::driver::{Call, Mode, Settings, Transcript};
+use super::saving;
+use crate::driver::{Call, Mode, Transcript};
 use crate::finding::{Finding, Hindrance, Level, RuleInfo};
 use crate::ocf::Action;
 use crate::text::quote_all;
@@ -64,7 +65,7 @@ pub fn of(trials: &[Trial], bench: &Bench) -> (Vec<Finding>, Vec<Blame>) {
                     match follows_from(rule, level, trials).or_else(first_of_cause).filter(|other| *other != info.name)
                     {
                         Some(other) => leader = leader.or(Some(other)),
-                        None => own.push((failure, Finding { level, ..report(info, failure, bench) })),
+                        None => own.push((failure, report(rule, failure, bench))),
                     }
                 }
                 blamed.extend(own.iter().filter_map(|(failure, it)| Some((failure.cell.clone()?, it.level))));
@@ -102,27 +103,31 @@ fn grouped(failures: Vec<(&Failure, Finding)>) -> Vec<Finding> {
     failures.into_iter().map(group).collect()
 }
 
-fn report(rule: &RuleInfo, failure: &Failure, Bench { rig, survey, .. }: &Bench) -> Finding {
-    let length = failure.transcript.entries.len();
-    let replay = failure.transcript.words(length).filter(|_| failure.replayable).map(|words| {
-        let plain =
-            rig.settings.plain || (survey.mode == Mode::Plain && Mode::natural(&rig.metadata, false) != Mode::Plain);
-        let mut settings = Settings { plain, ..rig.settings.clone() };
-        if failure.transcript.is_unprepared {
-            (settings.setup, settings.setup_each) = Default::default();
-        }
-        format!("ocfkit run {} {}", settings.arguments(&rig.agent), quote_all(&words))
+pub fn report(rule: &Rule, failure: &Failure, Bench { rig, survey, .. }: &Bench) -> Finding {
+    let (transcript, length) = (&failure.transcript, failure.transcript.entries.len());
+    let is_usual_mode = survey.mode == Mode::natural(&rig.metadata, rig.settings.plain);
+    let replay = transcript.words(length).filter(|_| failure.replayable).and_then(|words| {
+        let plain = survey.mode == Mode::Plain && !is_usual_mode;
+        Some(format!(
+            "{} {}",
+            rig.settings.run_command(&rig.agent, plain, transcript.is_unprepared)?,
+            quote_all(&words)
+        ))
     });
-    let maker = Some(failure.transcript.maker).filter(|it| !it.is_empty() && *it != rule.name);
-    let rerun =
-        maker.map(|it| format!("ocfkit check {} --only {},{it}", rig.settings.arguments(&rig.agent), rule.name));
+    let maker = Some(transcript.maker).filter(|it| !it.is_empty() && *it != rule.name);
+    let rerun = maker.map(|it| format!("{} --only {},{it}", rig.settings.check_command(&rig.agent), rule.name));
+    let is_to_blame = |call: &&Call| failure.blamed.as_ref().map_or(rule.is_watch(), |action| call.action == *action);
+    let ending = || rig.place_of(transcript.calls().map(|(_, call)| call).rfind(is_to_blame)?);
+    let finding = rule.info().fail(&failure.message).about(&failure.varied);
     Finding {
+        level: failure.level_under(rule.level),
         expected: Some(failure.expected.clone()),
         seen: Some(failure.seen.clone()),
         consequence: failure.consequence.clone(),
-        calls: failure.transcript.steps(length, &rig.settings.secrets()),
+        calls: transcript.steps(length, &rig.settings.secrets()),
         repeat: replay.or(rerun),
-        place: failure.place.clone(),
-        ..rule.fail(&failure.message).about(&failure.varied)
+        place: failure.place.clone().or_else(ending),
+        test: saving::steps(rule, failure, &finding.id, is_usual_mode),
+        ..finding
     }
 }

@@ -122,6 +122,11 @@ impl Lab<'_> {
         &self.bench.rig.agent.path
     }
 
+    /// The file that an interpreter's complaints name.
+    pub fn agent_source(&self) -> &Path {
+        &self.bench.rig.agent.source
+    }
+
     pub fn secrets(&self) -> Secrets {
         self.bench.rig.settings.secrets()
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::{description, rules};
-use crate::driver::{Agent, Description, Settings, describe_all};
+use crate::driver::{Agent, Description, Settings, checkout, describe_all};
 use crate::finding::{Baseline, Selection, Subject};
 
 pub fn lint(
@@ -26,7 +26,7 @@ pub fn lint(
                 documents.extend(seen.insert(PathBuf::from(&name)).then_some(name));
             } else {
                 match Agent::find(&name, root) {
-                    Ok(agent) => agents.extend(seen.insert(agent.path.clone()).then_some(agent)),
+                    Ok(agent) => agents.extend(seen.insert(agent.source.clone()).then_some(agent)),
                     // One bad file in a directory must not hide the findings of the rest.
                     Err(error) if name != *path => unusable.push(Subject::obstructed(name, format!("{error:#}"))),
                     Err(error) => return Err(error),
@@ -99,7 +99,11 @@ fn expand(given: &str) -> Result<Vec<String>> {
         // A program in a provider's directory is meant as an agent, even if it has lost its mode.
         let is_installed =
             path.ancestors().nth(2).is_some_and(|dir| dir.ends_with("resource.d")) && path.extension().is_none();
-        if path.is_file() && (is_executable(&path) || is_xml(&path) || (is_installed && starts_as_program(&name))) {
+        let is_program =
+            is_executable(&path) || ((is_installed || checkout::is_template(&path)) && starts_as_program(&name));
+        let is_library = checkout::is_library(&path) && path.parent().is_some_and(checkout::has_library);
+        let is_built = path.with_added_extension("in").is_file();
+        if path.is_file() && (is_xml(&path) || (is_program && !is_library && !is_built)) {
             found.push(name);
         }
     }

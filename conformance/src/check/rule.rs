@@ -51,6 +51,25 @@ impl Rule {
         RuleInfo { name, level, summary, source, explanation }
     }
 
+    /// For a rule that drives the agent or reads its calls, and is no invariant.
+    pub(super) fn judge(&self, lab: &Lab) -> Judged {
+        match self.check {
+            Check::Static(check) | Check::Watch(check) => check(lab),
+            Check::LifeCycle(check) | Check::Stress(check) | Check::Explore(check) => {
+                lab.survey.need_running().and_then(|()| check(lab))
+            }
+            _ => unreachable!("a description or a campaign settles it"),
+        }
+    }
+
+    pub fn is_invariant(&self) -> bool {
+        matches!(self.check, Check::Invariant(_))
+    }
+
+    pub fn is_watch(&self) -> bool {
+        matches!(self.check, Check::Watch(_))
+    }
+
     /// Whether it needs nothing but the metadata.
     pub fn is_lint(&self) -> bool {
         matches!(self.check, Check::Call(_) | Check::Description(_) | Check::Document(_) | Check::AnyDocument(_))

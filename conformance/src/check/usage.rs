@@ -9,7 +9,7 @@ use super::failure::Judged;
 use super::footprint::Footprint;
 use super::lab::Lab;
 use super::paths::{Leads, PathInput};
-use crate::driver::{DIR, Move, tools};
+use crate::driver::{DIR, Move, mocks, tools};
 use crate::metadata::Parameter;
 use crate::ocf::{Action, Op, State};
 use crate::sandbox::{Holding, Kind, Launch, Process, Sort};
@@ -25,6 +25,8 @@ pub struct Usage<'a> {
     pub set_up_processes: Vec<Process>,
     /// The programs that exist, each with the action that ran it.
     pub launches: Vec<(Action, Launch)>,
+    /// The URLs of mocked services, each with an action that asked it.
+    pub services: BTreeSet<(Action, String)>,
     /// The programs that stop finds and does not run.
     pub spare_in_stop: Vec<String>,
     pub calls_cluster_tools: bool,
@@ -77,12 +79,17 @@ impl<'a> Usage<'a> {
         inputs.truncate(MAX_FILES);
         let set_up =
             control.foreign.iter().filter(|it| it.sort.is_kernel_state() && !bare.iter().any(|old| old.is(it)));
-        let (set_up, set_up_processes) = (set_up.cloned().collect(), case.machine.strangers().to_vec());
+        let is_mock = |it: &&Process| it.command.starts_with(mocks::http::NAME);
+        let set_up_processes = case.machine.strangers().iter().filter(|it| !is_mock(it)).cloned().collect();
+        let requests =
+            calls().flat_map(|call| call.mock_uses.iter().map(|it| (call.action.clone(), it.target.clone())));
+        let services = requests.filter(|(_, target)| mocks::is_url(target)).collect();
         let calls_cluster_tools = calls().any(|call| !call.tool_calls.is_empty());
         Ok(Self {
             lab,
             footprint,
-            set_up,
+            set_up: set_up.cloned().collect(),
+            services,
             set_up_processes,
             launches,
             spare_in_stop,

@@ -6,15 +6,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::checker::Checker;
 use super::output::Output;
 use super::resource::Resource;
-use super::terminal::Progress;
-use crate::check::{self, Options};
-use crate::driver::Agent;
-use crate::finding::{Baseline, Event, Selection, Subject};
-use crate::sandbox::{Host, Refused};
-use crate::scenario::{self, Audience};
+use super::save::save;
+use super::watch::Watch;
+use crate::check::Options;
+use crate::finding::selection::matches;
+use crate::finding::{Baseline, OWN_TEST};
+use crate::sandbox::Host;
 use crate::suite::{FILE_NAME, Run, Suite};
+use crate::text::suggestion;
 use crate::toml_file::time;
 
 const DEMO: &str = include_str!("demo-agent.sh");
@@ -27,6 +29,18 @@ pub struct Check {
     /// Check a small promotable agent that is built in
     #[arg(long, conflicts_with = "agent")]
     demo: bool,
+    /// Check only this agent or set of the suite
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["agent", "demo"])]
+    subject: Option<String>,
+    /// Run only this own test of the suite; * stands for any text
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["agent", "demo", "cluster"])]
+    test: Vec<String>,
+    /// Add the failure with this id to the suite, as an own test
+    #[arg(long, value_name = "ID", conflicts_with_all = ["demo", "cluster", "test", "watch", "reports"])]
+    save: Option<String>,
+    /// Stay, and whenever the agent or the suite is saved, rerun what failed last
+    #[arg(long, conflicts_with_all = ["demo", "cluster"])]
+    watch: bool,
     /// Keep to the life cycle: no faults, varied input, disturbances or random sequences
     #[arg(long)]
     quick: bool,
@@ -56,12 +70,40 @@ pub struct Check {
 
 impl Check {
     pub fn run(self) -> Result<u8> {
-        let named: Vec<&Path> = self.agent.iter().map(Path::new).collect();
-        let selection = self.output.selection(if self.cluster { "check --cluster" } else { "check" }, &named)?;
+        let named: Vec<&Path> = self.agent.iter().chain(&self.subject).map(Path::new).collect();
+        let mut selection = self.output.selection(if self.cluster { "check --cluster" } else { "check" }, &named)?;
+        selection.only.extend((!self.test.is_empty()).then(|| OWN_TEST.name.into()));
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
+        let Self { quick, deep, explore, seed, .. } = self;
+        let checker = Checker {
+            settings: self.resource.settings(),
+            root: self.resource.place.ocf_root.clone(),
+            selection,
+            options: Options { quick, deep, explore, seed, jobs: self.jobs.map(usize::from), ..Options::default() },
+            on_cluster: self.cluster,
+            baseline: baseline.as_ref(),
+        };
+        if let Some(id) = &self.save {
+            let path = self.output.suite.as_deref().unwrap_or(FILE_NAME.as_ref());
+            return save(&checker, id, path, self.agent.as_deref(), self.subject.as_deref());
+        }
         let scratch = self.demo.then(tempfile::tempdir).transpose()?;
-        let suite = match (&self.agent, &scratch) {
-            (_, Some(scratch)) => Suite { runs: vec![demo(scratch.path())?], ..Suite::default() },
+        let load = || self.suite(scratch.as_ref().map(|it| it.path()));
+        let check =
+            |suite: &Suite| self.output.report("check", checker.check_all(suite)?, &named, suite, checker.baseline);
+        if self.watch {
+            let suite_file = if self.agent.is_some() { self.output.suite.as_deref() } else { self.output.suite_file() };
+            return Watch { checker: &checker, output: &self.output, suite_file, load: &load, check: &check }.run();
+        }
+        let suite = load()?;
+        checker.build(&suite)?;
+        Ok(check(&suite)?.exit_code(self.output.deny))
+    }
+
+    /// What is to be checked. The demo is written to `scratch`.
+    fn suite(&self, scratch: Option<&Path>) -> Result<Suite> {
+        let mut suite = match (&self.agent, scratch) {
+            (_, Some(scratch)) => Suite { runs: vec![demo(scratch)?], ..Suite::default() },
             (Some(agent), _) => {
                 let waivers = self.output.suite.as_deref().map(Suite::read).transpose()?.unwrap_or_default().waivers;
                 Suite { runs: vec![Run { agent: agent.clone(), ..Run::default() }], waivers, ..Suite::default() }
@@ -71,52 +113,19 @@ impl Check {
             })?,
         };
         ensure!(!suite.runs.is_empty() || !suite.lint.is_empty(), "the suite has no [[agent]] and nothing to lint");
-        build(&suite)?;
-        let root = self.resource.place.ocf_root.as_deref().or(suite.ocf_root.as_deref());
-        let mut subjects = Vec::new();
-        for run in &suite.runs {
-            match Agent::find(&run.agent, root).and_then(|agent| self.check(agent, run, &selection, baseline.as_ref()))
-            {
-                Ok(checked) => subjects.push(checked),
-                // One agent's trouble should not hide the results of the others.
-                Err(error) if suite.runs.len() + suite.lint.len() > 1 && !error.is::<Refused>() => {
-                    subjects.push(Subject::obstructed(run.name.as_ref().unwrap_or(&run.agent), format!("{error:#}")));
-                }
-                Err(error) => return Err(error),
-            }
+        if let Some(name) = &self.subject {
+            suite.keep_only(vec![suite.subject(name)?.clone()]);
         }
-        let mut linted = check::lint(&suite.lint, root, &self.resource.settings(), &selection, baseline.as_ref())?;
-        linted.retain(|subject| !subjects.iter().any(|checked| checked.file.is_some() && checked.file == subject.file));
-        let driven = check::rules().find(|rule| !rule.is_lint() && selection.runs(rule.name));
-        for subject in linted.iter_mut().filter(|subject| !subject.results.iter().any(|it| it.is_judged())) {
-            subject.results.extend(driven.map(|rule| rule.info().inapplicable("the suite only lints it")));
-        }
-        subjects.extend(linted);
-        self.output.finish("check", subjects, &named, &suite, baseline.as_ref())
-    }
-
-    fn check(&self, agent: Agent, run: &Run, selection: &Selection, baseline: Option<&Baseline>) -> Result<Subject> {
-        let name = run.name.clone().unwrap_or_else(|| agent.name());
-        let mut settings = run.settings.clone();
-        settings.extend(self.resource.settings());
-        let selection = Selection { skip: [&selection.skip[..], &run.skip].concat(), ..selection.clone() };
-        let (quick, jobs) = (self.quick || run.quick, self.jobs.map(usize::from));
-        let options =
-            Options { selection, quick, deep: self.deep || run.deep, explore: self.explore, seed: self.seed, jobs };
-        let (progress, secrets) = (Progress::new(), settings.secrets());
-        let show = |what: &str| progress.show(&format!("{name}: {what}"));
-        let on_event = |event: &Event| show(&secrets.mask(&event.to_string()));
-        let checked = match self.cluster {
-            true => {
-                show("booting the nodes");
-                let audience = Audience { on_event: &on_event, wants_notifications: false, hold: None };
-                scenario::check(&agent, &settings, &audience, &options.selection)
+        if !self.test.is_empty() {
+            let names = Vec::from_iter(suite.runs.iter().flat_map(|run| &run.tests).map(|test| &*test.name));
+            if let Some(unknown) = self.test.iter().find(|it| !names.iter().any(|name| matches(it, name))) {
+                bail!("the suite has no test {unknown:?}{}", suggestion(unknown, names));
             }
-            false => check::check(agent, settings, &options, baseline.and_then(|it| it.interface(&name)), &show),
-        };
-        let mut subject = Subject::unless_unjudged(name, checked)?;
-        run.waivers.iter().for_each(|waiver| waiver.apply(std::slice::from_mut(&mut subject), true));
-        Ok(subject)
+            let mut runs = suite.runs.clone();
+            runs.iter_mut().for_each(|run| run.tests.retain(|test| self.test.iter().any(|it| matches(it, &test.name))));
+            suite.keep_only(runs.into_iter().filter(|run| !run.tests.is_empty()).collect());
+        }
+        Ok(suite)
     }
 }
 
@@ -131,13 +140,4 @@ fn demo(dir: &Path) -> Result<Run> {
     // It touches nothing but its scratch directory, so it can do without a sandbox.
     run.settings.unconfined = Host::start(true, &[]).and_then(|host| host.boot(&Default::default()).map(drop)).is_err();
     Ok(run)
-}
-
-fn build(suite: &Suite) -> Result<()> {
-    let Some(command) = &suite.build else { return Ok(()) };
-    let status = duct::cmd!("sh", "-ec", command).dir(suite.dir.join(".")).stdout_to_stderr().unchecked().run()?.status;
-    if !status.success() {
-        bail!("the suite's build command `{command}` failed");
-    }
-    Ok(())
 }

@@ -1,6 +1,7 @@
 //! The command line: arguments in, exit code out.
 
 mod check;
+mod checker;
 mod explain;
 mod generate;
 mod lint;
@@ -8,10 +9,12 @@ mod new;
 mod output;
 mod resource;
 mod run;
+mod save;
 mod scenario;
 mod snippet;
 mod terminal;
 mod verify;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -19,7 +22,6 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::compat::{ocft, tester};
-use crate::report::style::{BAD, paint};
 
 const NO_SANDBOX_HINT: &str = "Containers often forbid them. Allow user namespaces or run the container with \
                                    --privileged. Every command but `scenario` also takes --no-sandbox, which lets the \
@@ -72,7 +74,7 @@ pub fn main() -> ExitCode {
         _ => run(),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {
-        anstream::eprintln!("{} {}", paint(BAD, "error:"), crate::text::printable(&format!("{error:#}")));
+        terminal::complain(&error);
         if error.is::<crate::sandbox::Refused>() {
             anstream::eprintln!("{NO_SANDBOX_HINT}");
         }

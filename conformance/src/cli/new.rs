@@ -2,16 +2,19 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use crate::scaffold::{self, Sdk, Template};
+use crate::scaffold::{self, Language, Sdk, Template};
 use crate::text::{printable, quote};
 
-/// Write a new agent project in Rust
+/// Write a new agent project
 #[derive(clap::Args)]
 pub struct New {
     /// The directory to create; its name is the agent's
     name: PathBuf,
+    /// What it is written in
+    #[arg(short, long, default_value = "rust")]
+    language: Language,
     /// What kind of resource it manages
     #[arg(short, long, default_value = "basic")]
     template: Template,
@@ -26,11 +29,13 @@ pub struct New {
 impl New {
     pub fn run(self) -> Result<u8> {
         let sdk = self.sdk_git.map(Sdk::Git).or(self.sdk_path.map(Sdk::Path)).unwrap_or(Sdk::Embedded);
-        scaffold::create(&self.name, self.template, &sdk)?;
+        let is_rust = self.language == Language::Rust;
+        ensure!(is_rust || matches!(sdk, Sdk::Embedded), "only an agent in Rust has the SDK");
+        scaffold::create(&self.name, self.language, self.template, &sdk)?;
         let dir = printable(&quote(&self.name.to_string_lossy()));
-        super::terminal::print(&format!(
-            "Created {dir}. The agent is in src/main.rs. Next:\n\n  cd {dir}\n  cargo test\n  ocfkit check\n"
-        ))
-        .map(|()| 0)
+        let script = self.name.file_name().unwrap_or_default().to_string_lossy();
+        let (agent, first) = if is_rust { ("src/main.rs", "cargo test") } else { (&*script, "make lint") };
+        let next = format!("Next:\n\n  cd {dir}\n  {first}\n  ocfkit check\n");
+        super::terminal::print(&format!("Created {dir}. The agent is its file {agent}. {next}")).map(|()| 0)
     }
 }

@@ -17,12 +17,12 @@ pub struct Output {
     /// What to print to standard output
     #[arg(long, default_value = "text")]
     pub format: Format,
-    /// Also write a report; the extension (.json .xml .sarif .md .html .txt) or a prefix picks the format
+    /// Also write a report; the extension (.json .xml .sarif .md .html .lcov .txt) or a prefix picks the format
     #[arg(long = "report", value_name = "[FORMAT=]FILE", value_parser = target)]
     reports: Vec<(Format, PathBuf)>,
     /// The mildest level that makes the exit code 1
     #[arg(long, value_name = "must|should|advice", default_value = "must", value_parser = level)]
-    deny: Level,
+    pub deny: Level,
     /// Run only these rules; * stands for any text
     #[arg(long, value_name = "RULE", value_delimiter = ',')]
     only: Vec<String>,
@@ -73,20 +73,43 @@ impl Output {
         Ok(selection)
     }
 
+    pub fn suite_file(&self) -> Option<&Path> {
+        self.suite.as_deref().or_else(|| Some(Path::new(FILE_NAME)).filter(|path| path.exists()))
+    }
+
     pub fn suite(&self) -> Result<Option<Suite>> {
-        let found = || Some(Path::new(FILE_NAME)).filter(|path| path.exists());
-        self.suite.as_deref().or_else(found).map(Suite::read).transpose()
+        self.suite_file().map(Suite::read).transpose()
+    }
+
+    fn render(&self, report: &Report, format: Format) -> Result<String> {
+        Rendering { report, rules: &catalogue::all(), deny: self.deny, verbose: self.verbose }.render(format)
+    }
+
+    pub fn print(&self, report: &Report) -> Result<()> {
+        print(&self.render(report, self.format)?)
     }
 
     /// Writes every report, and returns the exit code. `named` are the subjects on the command line.
     pub fn finish(
         &self,
         command: &str,
-        mut subjects: Vec<Subject>,
+        subjects: Vec<Subject>,
         named: &[&Path],
         suite: &Suite,
         baseline: Option<&Baseline>,
     ) -> Result<u8> {
+        Ok(self.report(command, subjects, named, suite, baseline)?.exit_code(self.deny))
+    }
+
+    /// The same, but it returns the report.
+    pub fn report(
+        &self,
+        command: &str,
+        mut subjects: Vec<Subject>,
+        named: &[&Path],
+        suite: &Suite,
+        baseline: Option<&Baseline>,
+    ) -> Result<Report> {
         for waiver in &suite.waivers {
             // `lint` does not know the suite's agents by the suite's names.
             let is_known = suite.runs.iter().filter_map(|run| run.name.as_ref()).any(|name| waiver.is_for(name));
@@ -97,11 +120,10 @@ impl Output {
             subjects.extend(baseline.vanished(&subjects, named));
         }
         let report = Report::new(command, subjects);
-        let rendering = Rendering { report: &report, rules: &catalogue::all(), deny: self.deny, verbose: self.verbose };
-        print(&rendering.render(self.format)?)?;
+        self.print(&report)?;
         for (format, file) in &self.reports {
-            crate::files::write(file, anstream::adapter::strip_str(&rendering.render(*format)?).to_string())?;
+            crate::files::write(file, anstream::adapter::strip_str(&self.render(&report, *format)?).to_string())?;
         }
-        Ok(report.exit_code(self.deny))
+        Ok(report)
     }
 }

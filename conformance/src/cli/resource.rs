@@ -56,6 +56,9 @@ pub struct Resource {
     /// The longest wait for one call [default: 60s, and 20s after a fault]
     #[arg(long, value_name = "TIME", value_parser = time)]
     max_wait: Option<Duration>,
+    /// Run a script untouched, without source lines or coverage
+    #[arg(long)]
+    no_lines: bool,
     #[command(flatten)]
     pub place: Where,
 }
@@ -73,6 +76,7 @@ impl Resource {
             plain: self.plain,
             timeouts: self.timeout.iter().cloned().collect(),
             max_wait: self.max_wait,
+            no_lines: self.no_lines,
             ..self.place.settings()
         }
     }

@@ -1,15 +1,20 @@
 //! `ocfkit run`.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, bail};
 
 use super::resource::Resource;
 use super::terminal::print;
-use crate::driver::{Agent, Call, Entry, Mode, Move, Rig, Session, Sight, Terms, discover_nature, name_processes};
+use crate::driver::{
+    Agent, Call, Entry, Mode, Move, Rig, Session, Settings, Sight, Terms, Visit, discover_nature, name_processes,
+};
 use crate::finding::secrets::Secrets;
 use crate::ocf::{Action, Fault, State};
-use crate::report::style::{BAD, BOLD, DIM, GOOD, paint};
+use crate::report::style::{BAD, BOLD, DIM, GOOD, PLAIN, paint};
 use crate::sandbox::{Sort, Tracing};
-use crate::text::{list, printable, quote_all};
+use crate::suite::Suite;
+use crate::text::{list, printable, quote_all, shorten};
 
 const WORDS: &str = "Besides the agent's own actions, a step can be:
   probe                 a monitor with no interval
@@ -28,7 +33,7 @@ The exit code is 1 if Pacemaker would count any result as a failure.";
 #[derive(clap::Args)]
 #[command(after_help = WORDS)]
 pub struct Run {
-    /// A path or ocf:PROVIDER:TYPE
+    /// A path or ocf:PROVIDER:TYPE; with --suite, the name of a subject
     agent: String,
     /// The steps, which all run in one sandbox
     #[arg(required = true, value_name = "ACTION")]
@@ -36,15 +41,32 @@ pub struct Run {
     /// Also show each command that runs, each file written, and the shell library's trace
     #[arg(long)]
     trace: bool,
+    /// Show the lines of a shell or Python agent that this action runs, with their variables
+    #[arg(long, value_name = "ACTION", value_delimiter = ',', conflicts_with = "no_lines")]
+    lines: Vec<String>,
+    /// Take the agent, its settings and its mocks from a suite
+    #[arg(long, value_name = "FILE")]
+    suite: Option<PathBuf>,
     #[command(flatten)]
     resource: Resource,
 }
 
 impl Run {
     pub fn run(self) -> Result<u8> {
-        let agent = Agent::find(&self.agent, self.resource.place.ocf_root.as_deref())?;
-        let (rig, description) = Rig::new(agent, self.resource.settings())?;
+        let suite = self.suite.as_deref().map(Suite::read).transpose()?;
+        let entry = suite.as_ref().map(|suite| suite.subject(&self.agent)).transpose()?;
+        let root = self.resource.place.ocf_root.as_deref().or(suite.as_ref().and_then(|it| it.ocf_root.as_deref()));
+        let agent = Agent::find(entry.map_or(&self.agent, |it| &it.agent), root)?;
+        let mut settings = entry.map(|it| it.settings.clone()).unwrap_or_default();
+        settings.extend(self.resource.settings());
         let called: Vec<&Action> = self.moves.iter().filter_map(Move::action).collect();
+        if let Some(name) = self.lines.iter().find(|name| called.iter().all(|it| it.name() != *name)) {
+            bail!("--lines names {name:?}, which is not among the steps");
+        }
+        let (rig, description) = Rig::new(agent, Settings { shows_values: !self.lines.is_empty(), ..settings })?;
+        if !self.lines.is_empty() && rig.script().is_none() {
+            bail!("the agent's lines cannot be followed: {}", rig.lack_of_lines());
+        }
         match description.trouble() {
             None => rig.settings.refuse_unknown(&rig.agent, &rig.metadata, &called)?,
             Some(trouble) => anstream::eprintln!("warning: {trouble}; going on without metadata"),
@@ -54,20 +76,23 @@ impl Run {
         let terms = Terms { mode, ..Terms::default() };
         let crashes = self.moves.iter().any(|made| matches!(made, Move::Fault(Fault::Crash | Fault::Reboot)));
         let nature = (crashes && rig.settings.crash.is_none()).then(|| discover_nature(&rig, terms)).transpose()?;
-        let mut session = Session::open(&rig, Terms { nature, tracing: Tracing::Commands, by_hand: true, ..terms })?;
+        let mut session = Session::open(
+            &rig,
+            Terms { nature, tracing: Tracing::Commands, by_hand: true, keeps_all_output: true, ..terms },
+        )?;
         if self.trace {
             let tracing = [("OCF_TRACE_RA", "1"), ("OCF_TRACE_FILE", "/dev/stderr"), ("HA_debug", "1")];
             session.alter = Some(Box::new(move |variables| variables.set_all(tracing)));
         }
         let (mut failed, secrets) = (false, rig.settings.secrets());
         for made in &self.moves {
-            failed |= self.step(&mut session, made, &secrets)?;
+            failed |= self.step(&rig, &mut session, made, &secrets)?;
         }
         Ok(failed.into())
     }
 
     /// Makes a move and shows all that it led to. Returns whether that counts as a failure.
-    fn step(&self, session: &mut Session, made: &Move, secrets: &Secrets) -> Result<bool> {
+    fn step(&self, rig: &Rig, session: &mut Session, made: &Move, secrets: &Secrets) -> Result<bool> {
         let score_before = session.score()?;
         let outcome = session.make(made);
         let mut lines = Vec::new();
@@ -77,7 +102,7 @@ impl Run {
                 Entry::Event(event) => lines.push(paint(BOLD.italic(), &secrets.mask(&event))),
                 Entry::Call(call) => {
                     failed |= !call.is_good() && call.action != Action::Notify;
-                    lines.extend(self.show(&call, secrets, matches!(made, Move::Notify { .. })));
+                    lines.extend(self.show(rig, &call, secrets, matches!(made, Move::Notify { .. })));
                 }
             }
         }
@@ -98,12 +123,16 @@ impl Run {
         }
     }
 
-    fn show(&self, call: &Call, secrets: &Secrets, asked_for: bool) -> Vec<String> {
+    fn show(&self, rig: &Rig, call: &Call, secrets: &Secrets, asked_for: bool) -> Vec<String> {
         let detail = |text: String| paint(DIM, &secrets.mask(&format!("  {text}")));
         let is_routine = call.action == Action::Notify && call.succeeded() && !asked_for;
         let (name, result) = if is_routine { (DIM, DIM) } else { (BOLD, if call.is_good() { GOOD } else { BAD }) };
-        let time = paint(DIM, &format!("in {} ms", call.outcome.elapsed.as_millis()));
+        let line = call.trail.ending.map(|line| format!(", at line {line}")).unwrap_or_default();
+        let time = paint(DIM, &format!("in {} ms{line}", call.outcome.elapsed.as_millis()));
         let mut lines = vec![format!("{} -> {} {time}", paint(name, &call.label), paint(result, &call.result()))];
+        if self.lines.iter().any(|name| name == call.action.name()) {
+            lines.extend(trail(rig, call, secrets));
+        }
         let output = secrets.mask(&call.output());
         let said = output.lines().filter(|line| !line.starts_with(crate::ocf::EXIT_REASON_PREFIX));
         lines.extend(said.map(|line| format!("  {} {}", paint(DIM, "|"), printable(line))));
@@ -112,6 +141,13 @@ impl Run {
             let remark =
                 tool.unsupported.as_ref().map(|what| format!(", as the stand-in lacks {what}")).unwrap_or_default();
             lines.push(detail(format!("cluster: {} -> {}{remark}", quote_all(&tool.command), tool.code)));
+        }
+        for made in call.mock_uses.iter().filter(|it| self.trace || !it.is_answered) {
+            lines.push(detail(format!(
+                "{}: {}",
+                if made.is_answered { "mock" } else { "no mock answers" },
+                made.asked
+            )));
         }
         if self.trace {
             lines.extend(
@@ -124,6 +160,22 @@ impl Run {
         lines.extend((!is_routine).then(|| format!("  {}", call.consequence())));
         lines
     }
+}
+
+/// The script's own lines in the order that they ran. The one that the result came from is marked.
+fn trail(rig: &Rig, call: &Call, secrets: &Secrets) -> Vec<String> {
+    let by_line = Vec::from_iter(call.trail.visits.chunk_by(|a, b| a.line == b.line));
+    let last = by_line.iter().rposition(|visits| Some(visits[0].line) == call.trail.ending);
+    let show = |(index, visits): (usize, &&[Visit])| {
+        let source = rig.script().map(|script| script.place(visits[0].line).excerpt).unwrap_or_default();
+        let mut values = Vec::from_iter(visits.iter().map(|it| it.values.trim()).filter(|it| !it.is_empty()));
+        values.dedup();
+        let values = shorten(&secrets.mask(&rig.agent.unstage(&values.join(" "))).replace('\n', "\\n"), 200);
+        let (mark, style) = if last == Some(index) { (">", BOLD) } else { (" ", PLAIN) };
+        let remark = if values.is_empty() { values } else { paint(DIM, &format!("  # {values}")) };
+        format!("  {}{remark}", paint(style, &format!("{mark}{:>4}  {}", visits[0].line, secrets.mask(source.trim()))))
+    };
+    by_line.iter().enumerate().map(show).collect()
 }
 
 /// What the host holds, whatever the agent says.

@@ -2,12 +2,18 @@
 
 use std::io::{IsTerminal, Write};
 
+use crate::report::style::{BAD, paint};
+
 /// Writes to standard output, with colours only on a terminal. A reader that has left is no error.
 pub fn print(text: &str) -> anyhow::Result<()> {
     match anstream::stdout().lock().write_all(text.as_bytes()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
+}
+
+pub fn complain(error: &anyhow::Error) {
+    anstream::eprintln!("{} {}", paint(BAD, "error:"), crate::text::printable(&format!("{error:#}")));
 }
 
 /// One line on a terminal that says what is going on. It is erased when dropped.

@@ -1,10 +1,13 @@
 //! Finding an agent's file.
 
+use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::checkout::{self, Checkout};
 use crate::files;
 use crate::ocf::DEFAULT_ROOT;
 use crate::text::{quote, suggestion};
@@ -13,7 +16,10 @@ use crate::text::{quote, suggestion};
 pub struct Agent {
     /// As the user named it.
     pub given: String,
+    /// What is run.
     pub path: PathBuf,
+    /// The author's file, which differs for a template or an agent in a source tree.
+    pub source: PathBuf,
     pub provider: String,
     pub kind: String,
     /// Whether it has a provider, by lying in a `resource.d` or by coming with ocfkit.
@@ -21,6 +27,7 @@ pub struct Agent {
     /// The `OCF_ROOT` that it runs with.
     pub root: PathBuf,
     pub chosen_root: Option<PathBuf>,
+    checkout: Option<Arc<Checkout>>,
 }
 
 impl Agent {
@@ -28,7 +35,9 @@ impl Agent {
     pub fn find(given: &str, chosen_root: Option<&Path>) -> Result<Self> {
         let root = std::path::absolute(chosen_root.unwrap_or(DEFAULT_ROOT.as_ref()))?;
         let path = match given.split(':').collect::<Vec<_>>()[..] {
-            _ if given.contains('/') || Path::new(given).is_file() => std::path::absolute(given)?,
+            _ if given.contains('/') || checkout::or_template(given.into()).is_file() => {
+                checkout::or_template(std::path::absolute(given)?)
+            }
             ["ocf", provider, kind] => installed(&root, provider, kind)?,
             [_, _, ..] => bail!("{given} is not an OCF agent; give a path or ocf:PROVIDER:TYPE"),
             _ => bail!("there is no file {given}; give a path or ocf:PROVIDER:TYPE"),
@@ -36,7 +45,7 @@ impl Agent {
         let facts = path.metadata().with_context(|| format!("cannot find the agent {given}"))?;
         ensure!(facts.is_file(), "{given} is not a file");
         ensure!(
-            facts.permissions().mode() & 0o111 != 0,
+            facts.permissions().mode() & 0o111 != 0 || checkout::is_template(&path),
             "{given} is not executable; run: chmod +x {}",
             quote(&path.to_string_lossy())
         );
@@ -49,7 +58,39 @@ impl Agent {
         let tree = chosen_root.map(|_| root.as_path()).or(path.ancestors().nth(3).filter(|_| in_tree));
         let root = tree.filter(|tree| tree.join("lib").is_dir()).unwrap_or(DEFAULT_ROOT.as_ref()).into();
         let chosen_root = chosen_root.map(PathBuf::from);
-        Ok(Self { is_installed, chosen_root, given: given.into(), kind: name(Some(&path)), provider, path, root })
+        let (given, kind, source) = (given.into(), checkout::installed_name(&path), path.clone());
+        let agent = Self { is_installed, chosen_root, given, kind, provider, path, source, root, checkout: None };
+        let has_library = !in_tree && agent.path.parent().is_some_and(checkout::has_library);
+        if has_library || checkout::is_template(&agent.path) { agent.staged(has_library) } else { Ok(agent) }
+    }
+
+    fn staged(mut self, has_library: bool) -> Result<Self> {
+        let checkout = Checkout::around(&self.source)?;
+        self.path = checkout.path_of(&self.kind);
+        if has_library && self.chosen_root.is_none() {
+            (self.root, self.provider) = (checkout.root().into(), "heartbeat".into());
+        }
+        Ok(Self { checkout: Some(checkout), ..self })
+    }
+
+    /// The text with the author's files in the place of the copies that are run.
+    pub fn unstage(&self, text: &str) -> String {
+        self.checkout.as_ref().map_or_else(|| text.into(), |checkout| checkout.unstage(text))
+    }
+
+    /// The directory of the shell and Python library that it runs with, if it is a script that looks for one.
+    pub fn library(&self, env: &BTreeMap<String, String>) -> Option<String> {
+        let script = files::read(&self.path, 4 << 20).ok().filter(|bytes| bytes.starts_with(b"#!"))?;
+        let script = String::from_utf8_lossy(&script);
+        let usual = self.unstage(&format!("{}/lib/heartbeat/", self.root.display()));
+        let dir = env.get("OCF_FUNCTIONS_DIR").unwrap_or(&usual).trim_end_matches('/');
+        ["OCF_FUNCTIONS", "ocf-shellfuncs"].iter().any(|name| script.contains(name)).then(|| dir.into())
+    }
+
+    /// The files whose change changes the agent.
+    pub fn sources(&self) -> Vec<PathBuf> {
+        let siblings = self.checkout.iter().flat_map(|it| it.sources()).filter(|it| checkout::is_library(it));
+        siblings.chain([&self.source]).cloned().collect()
     }
 
     /// The name in reports, which is the same wherever the tree is installed.

@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use super::Move;
+use super::lines::Trail;
+use super::mocks::Use;
 use super::tools::ToolCall;
 use crate::finding::{Step, secrets::Secrets};
 use crate::ocf::{self, Action, Code, State, duration, reaction};
@@ -26,6 +28,9 @@ pub struct Call {
     /// What it added to the log file.
     pub log: String,
     pub tool_calls: Vec<ToolCall>,
+    pub mock_uses: Vec<Use>,
+    /// Empty unless the agent is a script that can be followed.
+    pub trail: Trail,
     /// The agent's processes that were alive afterwards.
     pub left: Vec<Process>,
     /// The paths that it wrote or removed.
@@ -154,6 +159,7 @@ impl Call {
             milliseconds: self.outcome.elapsed.as_millis() as u64,
             exit_reason: ocf::exit_reason(&secrets.mask(&self.outcome.stderr)).map(|reason| printable(&reason)),
             output: shown.join("\n"),
+            line: self.trail.ending,
         }
     }
 }

@@ -50,9 +50,9 @@ impl Description {
             Ending::Flooded | Ending::Interrupted => Some("wrote without end, and was killed".into()),
             Ending::NotStarted(reason) => Some(format!("could not be run: {reason}{}", agent.launch_hint())),
         };
-        let mut description = Self::of_bytes(&agent.path, &outcome.stdout);
+        let mut description = Self::of_bytes(&agent.source, &outcome.stdout);
         description.document.generated = true;
-        Self { call_failure, stderr: outcome.stderr, ..description }
+        Self { call_failure, stderr: agent.unstage(&outcome.stderr), ..description }
     }
 
     /// Why there is no metadata to be had from this.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::environment::{FEATURE_SET, PEER, Plan};
 use super::machine::LOG;
+use super::tools::Cluster;
 use super::{Call, Mode, Rig, Variables};
 use crate::ocf::{Action, Op, State};
 
@@ -40,6 +41,22 @@ impl<'a> Instance<'a> {
 
     pub fn is_notified(&self) -> bool {
         self.mode != Mode::Plain && self.rig.metadata.advertises(&Action::Notify)
+    }
+
+    /// What the stand-ins are told.
+    pub(super) fn cluster(&self) -> Cluster {
+        let rig = self.rig;
+        Cluster {
+            nodes: vec![rig.node.clone(), PEER.into()],
+            resource: self.name.clone(),
+            provider: rig.agent.provider.clone(),
+            kind: rig.agent.kind.clone(),
+            parameters: self.parameters.iter().map(|(name, value)| (name.clone(), rig.expand(value))).collect(),
+            mode: self.mode,
+            notify: self.is_notified(),
+            state: Some(self.believed),
+            failing: false,
+        }
     }
 
     fn request(&self, action: &Action, label: impl ToString) -> Request {

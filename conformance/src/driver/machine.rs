@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use rustix::process::Signal;
 
+use super::mocks::Mocks;
 use super::tools;
 use crate::sandbox::{Ending, Exec, Facts, Files, Kind, Process, Sandbox, Sort, Stamp};
 
@@ -40,6 +41,7 @@ pub struct PidFile {
 pub struct Machine<'a> {
     pub sandbox: Sandbox,
     pub facts: &'a Facts,
+    pub(super) mocks: Mocks<'a>,
     /// Where agents run.
     pub(super) cwd: PathBuf,
     /// Processes that are not the agent's.
@@ -51,15 +53,15 @@ pub struct Machine<'a> {
 
 impl<'a> Machine<'a> {
     /// Whatever the sandbox holds by now is not the agent's.
-    pub(super) fn new(mut sandbox: Sandbox, facts: &'a Facts) -> Result<Self> {
+    pub(super) fn new(mut sandbox: Sandbox, facts: &'a Facts, mocks: Mocks<'a>) -> Result<Self> {
         let (files, strangers) = (sandbox.files()?, sandbox.settle()?);
         let cwd = if facts.confined && sandbox.kind(CORES.as_ref())?.is_some() { CORES } else { "/" }.into();
-        Ok(Self { sandbox, facts, cwd, strangers, files_at_first: files.clone(), files, log_read: 0 })
+        Ok(Self { sandbox, facts, mocks, cwd, strangers, files_at_first: files.clone(), files, log_read: 0 })
     }
 
     /// Runs a standard utility beside the agent, and says whether it succeeded.
     pub fn utility(&mut self, program: &str, args: &[&str]) -> Result<bool> {
-        Ok(self.sandbox.exec(Exec::new(program, args, Duration::from_secs(60)))?.ending == Ending::Exited(0))
+        Ok(self.sandbox.exec(Exec::new(program, args, Duration::from_secs(60)).ours())?.ending == Ending::Exited(0))
     }
 
     /// Those of the processes that do not end by themselves.
@@ -69,7 +71,7 @@ impl<'a> Machine<'a> {
 
     /// Whether ocfkit itself keeps this path.
     pub fn is_ours(&self, path: &str) -> bool {
-        ["log", "cluster", "bin", "dir.kept"]
+        ["log", "cluster", "bin", "dir.kept", "lines", "mocks"]
             .iter()
             .any(|name| Path::new(path).starts_with(self.facts.work_dir.join(name)))
     }
@@ -215,7 +217,9 @@ impl<'a> Machine<'a> {
 /// Gives a sandbox the stand-ins and directories that a cluster node has, and opens the way to `paths`.
 pub(super) fn furnish(sandbox: &mut Sandbox, facts: &Facts, paths: &[PathBuf]) -> Result<()> {
     let work = &facts.work_dir;
-    for (name, mode) in [("dir", 0o777), ("log", 0o777), ("cluster", 0o777), ("run", 0o1755)] {
+    for (name, mode) in
+        [("dir", 0o777), ("log", 0o777), ("cluster", 0o777), ("run", 0o1755), (super::mocks::STATE, 0o777)]
+    {
         sandbox.remove(&work.join(name))?;
         sandbox.make_dir(&work.join(name), mode)?;
     }

@@ -2,11 +2,14 @@
 
 mod agent;
 mod call;
+pub mod checkout;
 mod description;
 mod environment;
 mod instance;
 mod library;
+mod lines;
 mod machine;
+pub mod mocks;
 mod moves;
 mod nature;
 mod rig;
@@ -22,11 +25,12 @@ pub use description::Description;
 pub use environment::{Mode, Variables};
 pub use instance::Instance;
 pub use library::{confirmed, describe_all, metadata_of, metadata_of_each};
+pub use lines::Visit;
 pub use machine::{BYSTANDER, LASTING, Machine, Nature, PidFile};
 pub use moves::Move;
 pub use nature::discover_nature;
 pub use rig::Rig;
 pub use sabotage::{Mishap, Sabotage};
 pub use session::{Hangs, Session, Terms};
-pub use settings::{DIR, Settings};
+pub use settings::{DIR, Origin, Settings};
 pub use witness::{Harm, Sight};

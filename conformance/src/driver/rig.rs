@@ -1,22 +1,37 @@
 //! An agent with its sandbox host and set-up: the source of identical, fresh machines.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::environment::PEER;
+use super::lines::Script;
 use super::machine::furnish;
-use super::{Agent, DIR, Description, Machine, Settings, library, tools};
-use crate::finding::{Hindrance, Unjudged};
+use super::mocks::{Mock, Mocks, Use};
+use super::tools::{self, StandIns};
+use super::{Agent, Call, DIR, Description, Instance, Machine, Mode, Settings, Variables, library};
+use crate::document::Place;
+use crate::finding::{Hindrance, Subject, Unjudged};
 use crate::metadata::Metadata;
 use crate::sandbox::{Crew, Ending, Exec, Facts, Host, Outcome, Sandbox, Spec, Tracing};
-use crate::text::{printable, quote};
+use crate::text::{list, printable, quote, shorten};
 
 const TEMPLATE: &str = "template";
 const SET_UP: &str = "set-up";
-const COMMAND_LIMIT: Duration = Duration::from_secs(600);
+const MAX_UNANSWERED: usize = 100;
+const HELP_LIMIT: Duration = Duration::from_secs(5);
+pub(super) const COMMAND_LIMIT: Duration = Duration::from_secs(600);
+
+/// Over all sessions.
+#[derive(Default)]
+struct Mocked {
+    /// Of the mocks that tests have added.
+    names: BTreeSet<String>,
+    unanswered: BTreeSet<String>,
+}
 
 pub struct Rig {
     pub agent: Agent,
@@ -24,6 +39,9 @@ pub struct Rig {
     /// Empty if the agent has none that can be used.
     pub metadata: Metadata,
     pub node: String,
+    /// `None` for an agent that is no script, and an error for one whose lines cannot be followed.
+    script: Result<Option<Script>, String>,
+    mocked: Mutex<Mocked>,
     host: Host,
     /// Whether a disk holds the result of the set-up.
     is_kept: OnceLock<Result<bool, Unjudged>>,
@@ -33,15 +51,22 @@ impl Rig {
     /// Also returns what the agent says of itself, before any set-up.
     pub fn new(agent: Agent, settings: Settings) -> Result<(Self, Description)> {
         let given_paths = settings.parameters.values().filter(|value| value.starts_with('/')).map(PathBuf::from);
-        let own = [agent.path.clone(), agent.root.clone()];
-        let needed: Vec<PathBuf> = own.into_iter().chain(std::env::current_dir()).chain(given_paths).collect();
+        let mocked = settings.mocks.iter().map(|mock| PathBuf::from(mock.name())).filter(|path| path.is_absolute());
+        let own = [agent.path.clone(), agent.root.clone()].into_iter().chain(agent.path.canonicalize()).chain(mocked);
+        let needed: Vec<PathBuf> = own.chain(std::env::current_dir()).chain(given_paths).collect();
         let host = Host::start(!settings.unconfined, &needed)?;
         let real_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let node = if host.facts.confined { "n1".into() } else { real_name };
-        let rig = Self { agent, settings, metadata: Metadata::default(), node, host, is_kept: OnceLock::new() };
-        rig.furnished(TEMPLATE)?.close();
-        let mut sandbox = rig.host.boot(&Spec { base: Some(TEMPLATE.into()), ..rig.spec() })?;
-        let description = library::describe(&mut sandbox, rig.facts(), &rig.agent, &rig.settings)?;
+        let (metadata, is_kept, mocked) = Default::default();
+        let mut rig = Self { agent, settings, metadata, node, script: Ok(None), mocked, host, is_kept };
+        let (template, script) = rig.furnished(TEMPLATE)?;
+        rig.script = script;
+        template.close();
+        let (mut sandbox, _) = rig.with_mocks(rig.host.boot(&Spec { base: Some(TEMPLATE.into()), ..rig.spec() })?)?;
+        let mut followed = rig.settings.clone();
+        rig.script().inspect(|script| script.attach(&mut followed.env));
+        let description = library::describe(&mut sandbox, rig.facts(), &rig.agent, &followed)?;
+        rig.script().map(|script| script.collect(&mut sandbox, &Outcome::default(), true)).transpose()?;
         for (what, command) in [("--crash", &rig.settings.crash), ("--serves", &rig.settings.serves)] {
             let Some(command) = command else { continue };
             let parsed = sandbox.exec(Exec::new("/bin/sh", &["-nc", command], COMMAND_LIMIT))?;
@@ -54,9 +79,73 @@ impl Rig {
         Ok((Self { metadata: description.usable().cloned().unwrap_or_default(), ..rig }, description))
     }
 
-    fn furnished(&self, disk: &str) -> Result<Sandbox> {
+    fn furnished(&self, disk: &str) -> Result<(Sandbox, Result<Option<Script>, String>)> {
         let mut sandbox = self.host.boot(&Spec { disk: Some(disk.into()), ..self.spec() })?;
-        furnish(&mut sandbox, self.facts(), &[self.agent.path.clone(), self.agent.root.clone()]).map(|()| sandbox)
+        furnish(&mut sandbox, self.facts(), &[self.agent.path.clone(), self.agent.root.clone()])?;
+        let script = Script::install(&mut sandbox, self.facts(), &self.agent, &self.settings);
+        Ok((sandbox, script.map_err(|why| format!("{why:#}"))))
+    }
+
+    fn with_mocks(&self, mut sandbox: Sandbox) -> Result<(Sandbox, Mocks<'_>)> {
+        let mut mocks = Mocks::new(self.facts());
+        if !self.settings.mocks.is_empty() {
+            let like = self.shell(&mut sandbox, "", COMMAND_LIMIT);
+            mocks.add(&mut sandbox, &self.settings.mocks, &like)?;
+        }
+        Ok((sandbox, mocks))
+    }
+
+    /// The agent's source, if its lines are followed.
+    pub fn script(&self) -> Option<&Script> {
+        self.script.as_ref().ok()?.as_ref()
+    }
+
+    /// Why they are not.
+    pub fn lack_of_lines(&self) -> &str {
+        self.script.as_ref().err().map_or("it is no shell or Python script", String::as_str)
+    }
+
+    /// Where in the script a call ended.
+    pub fn place_of(&self, call: &Call) -> Option<Place> {
+        let remark = format!("{} {} here", call.action, if call.code().is_some() { "ended" } else { "was killed" });
+        Some(Place { remark: Some(remark), ..self.script()?.place(call.trail.ending?) })
+    }
+
+    pub(super) fn note_mock(&self, mock: &Mock) {
+        self.mocked.lock().unwrap_or_else(PoisonError::into_inner).names.insert(mock.name());
+    }
+
+    pub(super) fn note_uses(&self, uses: &[Use]) {
+        let unanswered = &mut self.mocked.lock().unwrap_or_else(PoisonError::into_inner).unanswered;
+        let room = MAX_UNANSWERED.saturating_sub(unanswered.len());
+        unanswered.extend(uses.iter().filter(|it| !it.is_answered).take(room).map(|it| it.asked.clone()));
+    }
+
+    /// Adds what the calls so far ran with, and what they reached.
+    pub fn tell_circumstances(&self, subject: &mut Subject) {
+        let mocked = self.mocked.lock().unwrap_or_else(PoisonError::into_inner);
+        let names: BTreeSet<String> = self.settings.mocks.iter().map(Mock::name).chain(mocked.names.clone()).collect();
+        (subject.mocked, subject.library) = (names.into_iter().collect(), self.agent.library(&self.settings.env));
+        subject.coverage = self.script().map(Script::coverage);
+        let secrets = self.settings.secrets();
+        let unanswered = list(mocked.unanswered.iter().map(|it| format!("`{}`", shorten(&secrets.mask(it), 200))));
+        subject.notes.extend((!unanswered.is_empty()).then(|| printable(&format!("no mock answered {unanswered}"))));
+        subject.notes.extend(self.script.as_ref().err().map(|why| format!("its lines are not followed: {why}")));
+    }
+
+    /// Learns which lines only print help, so that coverage can leave them out.
+    pub fn ask_for_help(&self) -> Result<()> {
+        let Some(script) = self.script().filter(|_| self.facts().confined) else { return Ok(()) };
+        let (mut sandbox, _) =
+            self.with_mocks(self.host.boot(&Spec { base: Some(TEMPLATE.into()), ..self.spec() })?)?;
+        for word in ["usage", "help", "methods"] {
+            let mut env = self.shell(&mut sandbox, "", HELP_LIMIT).env;
+            script.attach(&mut env);
+            let outcome = sandbox.exec(Exec { env, ..Exec::new(&self.agent.path, &[word], HELP_LIMIT) })?;
+            // An agent that knows no such word has only shown how it refuses one.
+            script.collect(&mut sandbox, &outcome, outcome.ending == Ending::Exited(0))?;
+        }
+        Ok(())
     }
 
     /// Runs the set-up, and keeps its result if files are all that it consists of.
@@ -64,10 +153,12 @@ impl Rig {
         if self.settings.setup.is_empty() {
             return Ok(false);
         }
-        let mut sandbox = self.furnished(SET_UP)?;
+        let (mut sandbox, mocks) = self.with_mocks(self.furnished(SET_UP)?.0)?;
         let before = sandbox.live_state()?;
         self.prepare(&mut sandbox, &self.settings.setup)?;
-        let is_kept = sandbox.live_state()? == before;
+        // Outside a sandbox, only the scratch directory can be copied.
+        let has_only_dir = mocks.is_idle() && StandIns::new(self.facts()).attributes(&mut sandbox)?.0.is_empty();
+        let is_kept = sandbox.live_state()? == before && (self.facts().confined || has_only_dir);
         if is_kept && !self.facts().confined {
             self.prepare(&mut sandbox, &[format!("cp -a {DIR} {DIR}.kept")])?;
         }
@@ -95,10 +186,9 @@ impl Rig {
 
     pub(super) fn boot(&self, tracing: Tracing, is_unprepared: bool) -> Result<Machine<'_>> {
         if is_unprepared {
-            return Machine::new(
-                self.host.boot(&Spec { base: Some(TEMPLATE.into()), tracing, ..self.spec() })?,
-                self.facts(),
-            );
+            let (sandbox, mocks) =
+                self.with_mocks(self.host.boot(&Spec { base: Some(TEMPLATE.into()), tracing, ..self.spec() })?)?;
+            return Machine::new(sandbox, self.facts(), mocks);
         }
         let is_kept = self.is_kept.get_or_init(|| Ok(self.set_up()?)).clone()?;
         let base = Some(if is_kept { SET_UP } else { TEMPLATE }.into());
@@ -106,21 +196,35 @@ impl Rig {
         if !self.facts().confined {
             furnish(&mut sandbox, self.facts(), &[])?;
         }
+        let (mut sandbox, mocks) = self.with_mocks(sandbox)?;
         if !is_kept {
             self.prepare(&mut sandbox, &self.settings.setup)?;
         } else if !self.facts().confined {
             self.prepare(&mut sandbox, &[format!("cp -a {DIR}.kept/. {DIR}")])?;
         }
         self.prepare(&mut sandbox, &self.settings.setup_each)?;
-        Machine::new(sandbox, self.facts())
+        if !mocks.is_idle() {
+            mocks.forget(&mut sandbox)?;
+        }
+        Machine::new(sandbox, self.facts(), mocks)
     }
 
     fn prepare(&self, sandbox: &mut Sandbox, commands: &[String]) -> Result<()> {
-        commands.iter().try_for_each(|command| self.run(sandbox, "the command", command))
+        if commands.is_empty() {
+            return Ok(());
+        }
+        let mut stand_ins = StandIns::new(self.facts());
+        let instance = Instance::new(self, Mode::natural(&self.metadata, self.settings.plain), true);
+        stand_ins.publish(sandbox, instance.cluster())?;
+        for command in commands {
+            let exec = self.shell(sandbox, command, COMMAND_LIMIT);
+            self.require("the command", command, &sandbox.exec(exec)?)?;
+        }
+        stand_ins.new_calls(sandbox).map(drop)
     }
 
-    /// Runs one of the user's shell commands.
-    pub(super) fn shell(&self, sandbox: &mut Sandbox, command: &str, limit: Duration) -> Result<Outcome> {
+    /// How one of the user's shell commands is run.
+    pub(super) fn shell(&self, sandbox: &mut Sandbox, command: &str, limit: Duration) -> Exec {
         let command = command.replace(DIR, &quote(&self.expand(DIR)));
         let mut exec = Exec::new("/bin/sh", &["-ec", &command], limit);
         let chosen = self.settings.cwd.clone().or_else(|| std::env::current_dir().ok());
@@ -129,17 +233,16 @@ impl Rig {
         exec.env.extend(
             self.settings.parameters.iter().map(|(name, value)| (format!("OCF_RESKEY_{name}"), self.expand(value))),
         );
-        exec.env.insert("OCF_ROOT".into(), self.agent.root.to_string_lossy().into());
-        exec.env.insert("LANG".into(), "C.UTF-8".into());
+        let basic = Variables::basic(&self.agent, self.settings.instance()).0;
+        exec.env.extend(basic.into_iter().filter(|(name, _)| name != "LC_ALL"));
         exec.env.extend(self.settings.env.iter().map(|(name, value)| (name.clone(), self.expand(value))));
         tools::point_at_stand_ins(&mut exec.env, self.facts());
-        sandbox.exec(exec)
+        exec
     }
 
-    /// Runs one that must succeed.
-    pub(super) fn run(&self, sandbox: &mut Sandbox, what: &str, command: &str) -> Result<()> {
-        let outcome = self.shell(sandbox, command, COMMAND_LIMIT)?;
-        if outcome.ending == Ending::Exited(0) { Ok(()) } else { Err(self.complaint(what, command, &outcome).into()) }
+    /// For a command that must succeed.
+    pub(super) fn require(&self, what: &str, command: &str, outcome: &Outcome) -> Result<()> {
+        if outcome.ending == Ending::Exited(0) { Ok(()) } else { Err(self.complaint(what, command, outcome).into()) }
     }
 
     pub(super) fn complaint(&self, what: &str, command: &str, outcome: &Outcome) -> Unjudged {

@@ -4,13 +4,15 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::Machine;
+use super::mocks::{MockSpec, is_url};
 use crate::finding::Hindrance;
 use crate::sandbox::{Exec, Kind};
 use crate::text::file_name;
+use crate::toml_file::Time;
 
 /// The program name under which ocfkit stands in for the command.
 pub const SABOTEUR: &str = "saboteur";
@@ -48,7 +50,7 @@ impl Mishap {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sabotage {
     pub mishap: Mishap,
-    /// A path, or a name on the search path.
+    /// A path, a name on the search path, or the URL of a mocked service.
     pub program: String,
     /// Only calls that have these among their arguments, in this order, go wrong.
     pub words: Vec<String>,
@@ -59,9 +61,9 @@ pub fn is_plumbing(program: &str) -> bool {
 }
 
 /// A sabotage that is in force.
-pub(super) struct Cover {
-    program: PathBuf,
-    aside: PathBuf,
+pub(super) enum Cover {
+    Program { program: PathBuf, aside: PathBuf },
+    Service,
 }
 
 impl Sabotage {
@@ -74,14 +76,20 @@ impl Sabotage {
     }
 
     pub(super) fn apply(&self, machine: &mut Machine) -> Result<Cover> {
+        if is_url(&self.program) {
+            return self.apply_to_service(machine);
+        }
         let mut program = None;
         for path in Exec::PATH.rsplit(':').map(|dir| Path::new(dir).join(&self.program)) {
             program = machine.sandbox.kind(&path)?.filter(|kind| *kind == Kind::File).map(|_| path).or(program);
         }
         let program =
             program.ok_or_else(|| Hindrance::Settings.because(format!("there is no program {}", self.program)))?;
-        let [saboteur, script, aside] =
+        let [saboteur, script, shelf] =
             [SABOTEUR, "stand-in", "aside"].map(|it| machine.facts.work_dir.join("bin").join(it));
+        // A script learns its name from its path.
+        let aside = shelf.join(file_name(&self.program));
+        machine.sandbox.make_dir(&shelf, 0o755)?;
         machine.sandbox.symlink("ocfkit".as_ref(), &saboteur)?;
         let orders = serde_json::to_string(&(self, &aside))?;
         machine.sandbox.write(&script, format!("#!{}\n{orders}", saboteur.display()), 0o755)?;
@@ -91,13 +99,27 @@ impl Sabotage {
             if self.mishap == Mishap::Hide { "/dev/null".as_ref() } else { &script },
             &aside,
         )?;
-        Ok(Cover { program, aside })
+        Ok(Cover::Program { program, aside })
+    }
+
+    fn apply_to_service(&self, machine: &mut Machine) -> Result<Cover> {
+        let delay = match self.mishap {
+            Mishap::Fail => TIME_TO_FAIL,
+            Mishap::Hang => Duration::from_secs(86_400),
+            Mishap::Hide | Mishap::Warn => bail!(Hindrance::Settings.because("a service can only fail or hang")),
+        };
+        let spec = MockSpec { status: Some(503), delay: Some(Time(delay)), ..MockSpec::default() };
+        let mock = spec.aimed_at(&self.program).build().map_err(|why| Hindrance::Settings.because(why))?;
+        machine.mocks.add(&mut machine.sandbox, &[mock], &Exec::new("", &[], Duration::ZERO)).map(|()| Cover::Service)
     }
 }
 
 impl Cover {
     pub(super) fn lift(self, machine: &mut Machine) -> Result<()> {
-        machine.sandbox.uncover(&self.program, &self.aside)
+        match self {
+            Self::Program { program, aside } => machine.sandbox.uncover(&program, &aside),
+            Self::Service => machine.mocks.remove_newest(&mut machine.sandbox),
+        }
     }
 }
 
@@ -107,7 +129,8 @@ pub fn main(args: &[String]) -> Result<u8> {
     let script = std::fs::read_to_string(called)?;
     let (sabotage, real): (Sabotage, PathBuf) = serde_json::from_str(script.lines().nth(1).unwrap_or_default())?;
     let (name, mut rest) = (file_name(called), args.iter());
-    match sabotage.words.iter().all(|word| rest.any(|arg| arg == word)).then_some(sabotage.mishap) {
+    let is_meant = std::env::var_os(Exec::OURS).is_none() && sabotage.words.iter().all(|it| rest.any(|arg| arg == it));
+    match is_meant.then_some(sabotage.mishap) {
         Some(Mishap::Fail) => {
             std::thread::sleep(TIME_TO_FAIL);
             eprintln!("{name}: failed, as ocfkit has arranged");

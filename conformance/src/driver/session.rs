@@ -4,15 +4,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::environment::{PEER, Plan};
+use super::environment::Plan;
 use super::instance::Request;
 use super::library::excuse;
-use super::tools::{self, Attributes, Cluster, StandIns};
+use super::mocks::Mock;
+use super::rig::COMMAND_LIMIT;
+use super::tools::{self, Attributes, StandIns};
 use super::witness::Witness;
 use super::{Call, Entry, Instance, LASTING, Machine, Mode, Move, Nature, Rig, Sabotage, Sight, Transcript, Variables};
 use crate::finding::Hindrance;
 use crate::ocf::{self, Action, Fault, Op, State};
-use crate::sandbox::{Ending, Exec, Holding, Holdings, Interrupt, Sort, Tracing};
+use crate::sandbox::{Ending, Exec, Holding, Holdings, Interrupt, Outcome, Process, Sort, Tracing};
 use crate::text::{count, list};
 
 const KEPT_BYTES: usize = 4 << 10;
@@ -29,8 +31,9 @@ pub struct Terms<'a> {
     pub hanging: &'a [Action],
     /// Whether the user's set-up is left out.
     pub is_unprepared: bool,
-    /// Whether a person is following, who gets all output, and whose daemons lose their pipes as in a cluster.
+    /// Whether a person is following, whose daemons lose their pipes as in a cluster.
     pub by_hand: bool,
+    pub keeps_all_output: bool,
 }
 
 /// An action was not called, since it is among those that hang.
@@ -58,6 +61,8 @@ pub struct Session<'a> {
     pub give_up_after: Option<Duration>,
     rig: &'a Rig,
     witness: Witness,
+    /// The node attributes that the user's commands have set.
+    foreign_attributes: Holdings,
     sabotage: Option<Sabotage>,
     stand_ins: StandIns,
     has_acted: bool,
@@ -81,6 +86,7 @@ impl<'a> Session<'a> {
             give_up_after,
             rig,
             witness,
+            foreign_attributes: Holdings::new(),
             sabotage,
             stand_ins,
             has_acted,
@@ -94,16 +100,41 @@ impl<'a> Session<'a> {
     /// Returns what the host holds by now, which is not the agent's. The files at `paths` are watched too.
     pub fn begin_witness(&mut self, paths: Vec<String>) -> Result<&Holdings> {
         self.witness = Witness::begin(&mut self.machine, paths)?;
+        self.foreign_attributes = self.node_attributes()?;
         Ok(self.witness.foreign())
     }
 
     /// What the agent has added and harmed since the witness began.
     pub fn look(&mut self) -> Result<Sight> {
         let mut sight = self.witness.look(&mut self.machine)?;
-        let attributes = self.stand_ins.attributes(&mut self.machine.sandbox)?.0.into_iter();
-        let set = attributes.filter_map(|it| Some(Holding::new(Sort::Attribute, it.name, it.value?)));
+        let set = self.node_attributes()?.into_iter().filter(|it| !self.foreign_attributes.contains(it));
         sight.held.extend(set.filter(|it| !it.name.starts_with("master-")));
         Ok(sight)
+    }
+
+    pub fn expand(&self, text: &str) -> String {
+        self.rig.expand(text)
+    }
+
+    /// This node's attribute, or else the cluster's property.
+    pub fn attribute(&mut self, name: &str) -> Result<Option<String>> {
+        Ok(self.stand_ins.attributes(&mut self.machine.sandbox)?.value(&self.rig.node, name).map(String::from))
+    }
+
+    /// Those of every node, and the cluster's properties.
+    fn node_attributes(&mut self) -> Result<Holdings> {
+        let attributes = self.stand_ins.attributes(&mut self.machine.sandbox)?.0.into_iter();
+        Ok(attributes.filter_map(|it| Some(Holding::new(Sort::Attribute, it.name, it.value?))).collect())
+    }
+
+    /// From now on it answers, before any other mock.
+    pub fn mock(&mut self, mock: &Mock) -> Result<()> {
+        let (before, Machine { sandbox, mocks, .. }) = (self.machine.service()?, &mut self.machine);
+        let like = self.rig.shell(sandbox, "", COMMAND_LIMIT);
+        mocks.add(sandbox, std::slice::from_ref(mock), &like)?;
+        self.rig.note_mock(mock);
+        self.disturb(format!("a mock answers for {}", mock.name()));
+        self.disown(&before)
     }
 
     /// Makes a move, and returns the call at its centre if it has one.
@@ -116,7 +147,10 @@ impl<'a> Session<'a> {
 
     fn carry_out(&mut self, made: &Move) -> Result<Option<Call>> {
         let request = match made {
-            Move::Shell(command) => return self.change_world(command).map(|()| None),
+            Move::Shell(command) => {
+                let outcome = self.change_world(command, Exec::ours)?;
+                return self.rig.require("the command", command, &outcome).map(|()| None);
+            }
             Move::Sabotage(sabotage) => {
                 ensure!(self.rig.facts().confined, "a command can be made to go wrong only in the sandbox");
                 (self.sabotage, self.instance.ordinary) = (Some(sabotage.clone()), false);
@@ -190,7 +224,7 @@ impl<'a> Session<'a> {
     pub fn serves_if(&mut self, should_serve: bool) -> Result<bool> {
         let Some(command) = &self.rig.settings.serves else { return Ok(true) };
         let limit = self.terms.patience.unwrap_or(Duration::MAX).min(ocf::DEFAULT_TIMEOUT);
-        let outcome = self.rig.shell(&mut self.machine.sandbox, command, limit)?;
+        let outcome = self.shell(command, |exec| Exec { timeout: limit, ..exec })?;
         match outcome.ending {
             Ending::Exited(code) if !matches!(code, 126 | 127) => Ok((code == 0) == should_serve),
             // A client may well wait for a service that has gone.
@@ -199,12 +233,29 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn change_world(&mut self, command: &str) -> Result<()> {
-        let before = self.machine.service()?;
+    /// Runs a shell command beside the agent, with the cluster as the agent sees it.
+    fn shell(&mut self, command: &str, adapt: impl FnOnce(Exec) -> Exec) -> Result<Outcome> {
+        let Machine { sandbox, mocks, .. } = &mut self.machine;
+        self.stand_ins.publish(sandbox, self.instance.cluster())?;
+        let exec = adapt(self.rig.shell(sandbox, command, COMMAND_LIMIT));
+        let outcome = sandbox.exec(exec)?;
+        // These would be taken for the next call's.
+        self.stand_ins.new_calls(sandbox).and(mocks.new_uses(sandbox)).map(|_| outcome)
+    }
+
+    /// Runs one whose effects are not the agent's.
+    pub fn change_world(&mut self, command: &str, adapt: impl FnOnce(Exec) -> Exec) -> Result<Outcome> {
+        let (before, attributes) = (self.machine.service()?, self.node_attributes()?);
         self.instance.ordinary = false;
-        self.rig.run(&mut self.machine.sandbox, "the command", command)?;
+        let outcome = self.shell(command, adapt)?;
         self.record(format!("$ {command}"));
-        let started = self.machine.news().and_then(|_| self.machine.estrange(&before))?;
+        let set = self.node_attributes()?.into_iter().filter(|it| !attributes.contains(it));
+        self.foreign_attributes.extend(set);
+        self.disown(&before).map(|()| outcome)
+    }
+
+    fn disown(&mut self, before: &[Process]) -> Result<()> {
+        let started = self.machine.news().and_then(|_| self.machine.estrange(before))?;
         self.witness.excuse(&mut self.machine, started)
     }
 
@@ -268,7 +319,8 @@ impl<'a> Session<'a> {
 
     fn crash(&mut self) -> Result<String> {
         if let Some(command) = &self.rig.settings.crash {
-            self.rig.run(&mut self.machine.sandbox, "the --crash command", command)?;
+            let outcome = self.shell(command, |exec| exec)?;
+            self.rig.require("the --crash command", command, &outcome)?;
             return self.machine.sandbox.settle().map(|_| command.clone());
         }
         match self.terms.nature {
@@ -279,7 +331,7 @@ impl<'a> Session<'a> {
                 let held = self.look()?.held.into_iter().rev();
                 let parts: Vec<Holding> = held.filter(|it| it.sort.is_kernel_state()).collect();
                 for part in &parts {
-                    self.rig.shell(&mut self.machine.sandbox, &part.removal, ocf::DEFAULT_TIMEOUT)?;
+                    self.shell(&part.removal, |exec| Exec { timeout: ocf::DEFAULT_TIMEOUT, ..exec.ours() })?;
                 }
                 let is_gone = !self.look()?.held.iter().any(|it| parts.contains(it));
                 let reason = format!("ocfkit cannot remove {}; give --crash COMMAND", list(&parts));
@@ -306,10 +358,11 @@ impl<'a> Session<'a> {
         self.alter.iter().for_each(|alter| alter(&mut variables));
         rig.settings.env.iter().for_each(|(name, value)| variables.set(name, rig.expand(value)));
         tools::point_at_stand_ins(&mut variables.0, rig.facts());
-        self.publish()?;
+        rig.script().inspect(|script| script.attach(&mut variables.0));
+        self.stand_ins.publish(&mut self.machine.sandbox, self.instance.cluster())?;
 
-        let keeps_all = action == Action::MetaData || self.terms.by_hand;
-        let outcome = self.machine.sandbox.exec(Exec {
+        let keeps_all = action == Action::MetaData || self.terms.keeps_all_output;
+        let mut outcome = self.machine.sandbox.exec(Exec {
             env: variables.0,
             cwd: self.machine.cwd.clone(),
             umask: 0o026,
@@ -318,6 +371,12 @@ impl<'a> Session<'a> {
             interrupt,
             ..Exec::new(&rig.agent.path, &[action.as_sent().name()], timeout)
         })?;
+        outcome.stderr = rig.agent.unstage(&outcome.stderr);
+        let is_help = action == Action::MetaData;
+        let trail = rig.script().map(|script| script.collect(&mut self.machine.sandbox, &outcome, is_help));
+        let (trail, mock_uses) =
+            (trail.transpose()?.unwrap_or_default(), self.machine.mocks.new_uses(&mut self.machine.sandbox)?);
+        rig.note_uses(&mock_uses);
         self.has_acted |= action != Action::Probe;
         let excuse = excuse(&action, &outcome, timeout, allowed);
         self.instance.ordinary &= self.instance.parameters == rig.settings.parameters && excuse.is_none();
@@ -328,32 +387,29 @@ impl<'a> Session<'a> {
             self.instance.parameters.values().chain(defaults).flat_map(|it| it.split(|c: char| !c.is_ascii_digit()));
         let given = words.filter_map(|word| word.parse().ok()).filter(|it| outcome.pids.contains(it)).collect();
         let ((touched, log), tool_calls) = (self.machine.news()?, self.stand_ins.new_calls(&mut self.machine.sandbox)?);
-        let call =
-            Call { action, label, state, believed, ordinary, timeout, outcome, log, tool_calls, left, touched, given };
+        let call = Call {
+            action,
+            label,
+            state,
+            believed,
+            ordinary,
+            timeout,
+            outcome,
+            log,
+            tool_calls,
+            mock_uses,
+            trail,
+            left,
+            touched,
+            given,
+        };
         let mut kept = call.clone();
         if !self.terms.by_hand {
             kept.outcome.drop_trace();
-            kept.touched = Default::default();
+            (kept.touched, kept.trail.visits) = Default::default();
         }
         self.transcript.entries.push(Entry::Call(Box::new(kept)));
         excuse.map_or(Ok(call), |excuse| Err(excuse.into()))
-    }
-
-    /// Tells the stand-ins what Pacemaker believes.
-    fn publish(&mut self) -> Result<()> {
-        let (rig, instance) = (self.rig, &self.instance);
-        let cluster = Cluster {
-            nodes: vec![rig.node.clone(), PEER.into()],
-            resource: instance.name.clone(),
-            provider: rig.agent.provider.clone(),
-            kind: rig.agent.kind.clone(),
-            parameters: instance.parameters.iter().map(|(name, value)| (name.clone(), rig.expand(value))).collect(),
-            mode: instance.mode,
-            notify: instance.is_notified(),
-            state: Some(instance.believed),
-            failing: self.stand_ins.failing,
-        };
-        self.stand_ins.publish(&mut self.machine.sandbox, cluster)
     }
 }
 

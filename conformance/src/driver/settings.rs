@@ -1,11 +1,13 @@
 //! What the user chose about how an agent is run.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 
 use super::Agent;
+use super::mocks::Mock;
 use crate::finding::secrets::{MASK, Secrets};
 use crate::metadata::Metadata;
 use crate::ocf::{self, Action, duration};
@@ -30,7 +32,34 @@ pub struct Settings {
     pub max_wait: Option<Duration>,
     pub unconfined: bool,
     /// Where the commands run, if not in the working directory.
-    pub cwd: Option<std::path::PathBuf>,
+    pub cwd: Option<PathBuf>,
+    pub mocks: Vec<Mock>,
+    /// Whether a script runs untouched, with no lines or coverage.
+    pub no_lines: bool,
+    /// Whether following a script also records its variables.
+    pub shows_values: bool,
+    pub origin: Option<Origin>,
+}
+
+/// The entry of a suite that settings come from.
+#[derive(Clone)]
+pub struct Origin {
+    pub suite: PathBuf,
+    pub subject: String,
+    /// What the command line has added, as arguments.
+    pub added: Vec<String>,
+}
+
+impl Origin {
+    pub const USUAL_SUITE: &str = "ocfkit.toml";
+
+    pub fn check_command(&self) -> String {
+        let suite = self.suite.to_string_lossy();
+        let named = (suite != Self::USUAL_SUITE).then(|| format!("--suite {}", quote(&suite)));
+        let words =
+            ["ocfkit check".into()].into_iter().chain(named).chain([format!("--subject {}", quote(&self.subject))]);
+        Vec::from_iter(words.chain(self.added.iter().cloned())).join(" ")
+    }
 }
 
 impl Settings {
@@ -40,6 +69,9 @@ impl Settings {
 
     /// Adds later choices to these, or puts them in their place.
     pub fn extend(&mut self, later: Self) {
+        self.origin.iter_mut().for_each(|origin| origin.added.extend(later.options()));
+        self.mocks.splice(..0, later.mocks);
+        self.no_lines |= later.no_lines;
         self.parameters.extend(later.parameters);
         self.env.extend(later.env);
         self.setup.extend(later.setup);
@@ -87,9 +119,37 @@ impl Settings {
         Ok(())
     }
 
-    /// The agent and these settings, as arguments for a shell.
-    pub fn arguments(&self, agent: &Agent) -> String {
-        let mut words = vec![quote(&agent.given).into_owned()];
+    /// Mocks have no options, so commands that need them name their suite.
+    fn needed_origin(&self) -> Option<&Origin> {
+        self.origin.as_ref().filter(|_| !self.mocks.is_empty())
+    }
+
+    /// The command that checks the agent with these settings.
+    pub fn check_command(&self, agent: &Agent) -> String {
+        self.needed_origin().map_or_else(|| format!("ocfkit check {}", self.arguments(agent)), Origin::check_command)
+    }
+
+    /// The command that calls it, up to the steps. It can also make the resource `plain`, or leave the set-up out.
+    pub fn run_command(&self, agent: &Agent, plain: bool, is_unprepared: bool) -> Option<String> {
+        let Some(Origin { suite, subject, added }) = self.needed_origin() else {
+            let mut settings = Self { plain: plain || self.plain, ..self.clone() };
+            if is_unprepared {
+                (settings.setup, settings.setup_each) = Default::default();
+            }
+            return Some(format!("ocfkit run {}", settings.arguments(agent)));
+        };
+        let words = [format!("ocfkit run --suite {} {}", quote(&suite.to_string_lossy()), quote(subject))].into_iter();
+        let words = words.chain(added.iter().cloned()).chain((plain && !self.plain).then(|| "--plain".into()));
+        (!is_unprepared).then(|| Vec::from_iter(words).join(" "))
+    }
+
+    fn arguments(&self, agent: &Agent) -> String {
+        let root = agent.chosen_root.iter().map(|root| format!("--ocf-root {}", quote(&root.to_string_lossy())));
+        Vec::from_iter([quote(&agent.given).into_owned()].into_iter().chain(self.options()).chain(root)).join(" ")
+    }
+
+    fn options(&self) -> Vec<String> {
+        let mut words = Vec::new();
         let mut add = |flag: &str, value: &str| words.push(format!("{flag} {}", quote(value)));
         for (flag, pairs) in [("-o", &self.parameters), ("--env", &self.env)] {
             for (name, value) in pairs {
@@ -106,9 +166,8 @@ impl Settings {
             add("--timeout", &(prefix + &duration::show(timeout)));
         }
         self.max_wait.iter().for_each(|&wait| add("--max-wait", &duration::show(wait)));
-        agent.chosen_root.iter().for_each(|root| add("--ocf-root", &root.to_string_lossy()));
-        let switches = [(self.plain, "--plain"), (self.unconfined, "--no-sandbox")];
+        let switches = [(self.plain, "--plain"), (self.unconfined, "--no-sandbox"), (self.no_lines, "--no-lines")];
         words.extend(switches.iter().filter(|(on, _)| *on).map(|(_, flag)| (*flag).into()));
-        words.join(" ")
+        words
     }
 }

@@ -74,6 +74,10 @@ impl Witness {
 
     /// What has changed since the last look was not the agent's doing.
     pub(super) fn excuse(&mut self, machine: &mut Machine, started: Vec<Process>) -> Result<()> {
+        // It has not begun.
+        if self.watched.is_empty() {
+            return Ok(());
+        }
         let (now, alive) = (self.read(machine)?, machine.sandbox.processes()?);
         let is_own = |it: &Holding| self.last.iter().any(|old| old.is(it) && !self.foreign.iter().any(|it| it.is(old)));
         let is_new = |it: &&Holding| !self.last.contains(it) && (it.sort == Sort::Mount || !is_own(it));

@@ -1,6 +1,7 @@
 //! What a run found, and which of it counts.
 
 mod baseline;
+mod coverage;
 mod model;
 mod rule;
 pub mod secrets;
@@ -9,10 +10,11 @@ mod unjudged;
 pub mod waiver;
 
 pub use baseline::Baseline;
+pub use coverage::Coverage;
 pub use model::{
     Cell, Declared, Event, Finding, Interface, Level, Obstacle, Outcome, Report, SCHEMA, Step, Subject, Verdict,
 };
-pub use rule::RuleInfo;
+pub use rule::{OWN_TEST, RuleInfo};
 pub use selection::Selection;
 pub use unjudged::{Hindrance, Unjudged};
 pub use waiver::Waiver;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Hindrance, Unjudged};
+use super::{Coverage, Hindrance, Unjudged};
 use crate::document::Place;
 use crate::ocf::State;
 use crate::text::list;
@@ -95,6 +95,17 @@ pub struct Subject {
     /// Facts about how the subject was run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// The directory of the shell and Python library that the agent ran with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub library: Option<String>,
+    /// The commands and services for which mocks answered.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mocked: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
+    /// The ids of the disturbances that were tried.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub disturbances: Vec<String>,
     /// What each action gave in each state.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub matrix: Vec<Cell>,
@@ -166,6 +177,9 @@ pub struct Finding {
     /// What is to blame if a skipped rule applies, and could not be judged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unjudged: Option<Hindrance>,
+    /// The steps of an own test that fails for as long as this does, each in TOML.
+    #[serde(skip)]
+    pub test: Vec<String>,
 }
 
 /// A call of the agent, or something that was done to it.
@@ -187,6 +201,9 @@ pub struct Step {
     /// The end of what it wrote to its output and the logs.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub output: String,
+    /// The line of a script that its result came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]

@@ -15,6 +15,15 @@ pub struct RuleInfo {
     pub explanation: &'static str,
 }
 
+pub const OWN_TEST: RuleInfo = RuleInfo {
+    name: "own-test",
+    level: Level::Must,
+    summary: "each of the suite's own tests passes",
+    source: "The agent's author",
+    explanation: "A test is an [[agent.test]] in ocfkit.toml. It runs its steps in a sandbox of its own, and fails at \
+                  the first that does not go as it says. `--test NAME` runs one alone.",
+};
+
 impl RuleInfo {
     fn result(&self, outcome: Outcome, message: impl Into<String>) -> Finding {
         let (id, rule, message) = (self.name.into(), self.name.into(), message.into());

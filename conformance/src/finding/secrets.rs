@@ -54,7 +54,7 @@ impl Secrets {
                 .iter_mut()
                 .flat_map(|step| [&mut step.action, &mut step.output].into_iter().chain(&mut step.exit_reason))
         }
-        let mut texts: Vec<&mut String> = subject.notes.iter_mut().collect();
+        let mut texts: Vec<&mut String> = subject.notes.iter_mut().chain(&mut subject.mocked).collect();
         texts.extend(subject.timeline.iter_mut().map(|event| &mut event.text));
         if let Some(obstacle) = &mut subject.obstacle {
             texts.extend(of_steps(&mut obstacle.calls).chain([&mut obstacle.message]));

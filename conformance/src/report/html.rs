@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::wording::{Rendering, failures, legend, particulars, tally};
-use crate::finding::{Finding, Level, Outcome, Subject};
+use super::wording::{Rendering, circumstances, failures, legend, nearby, particulars, passed_tests, tally};
+use crate::finding::{Coverage, Finding, Level, Outcome, Subject};
 use crate::ocf::State;
 
 pub fn render(rendering: &Rendering) -> Result<String> {
@@ -42,6 +42,13 @@ fn status(finding: &Finding) -> &'static str {
     }
 }
 
+/// Each line of a script, with how often it ran.
+fn source(coverage: &Coverage) -> Value {
+    let line = |(text, number): (&str, usize)| json!({ "number": number, "text": text, "visits": coverage.visits.get(&number) });
+    let lines = Vec::from_iter(coverage.text.lines().zip(1..).map(line));
+    json!({ "file": nearby(&coverage.file), "unreached": coverage.unreached.len(), "lines": lines })
+}
+
 fn view(subject: &Subject, rules: &[&str]) -> Value {
     let failed = failures(subject);
     let mut by_rule: HashMap<&str, &Finding> = HashMap::new();
@@ -68,9 +75,12 @@ fn view(subject: &Subject, rules: &[&str]) -> Value {
         "verdict": subject.verdict,
         "obstacle": subject.obstacle,
         "notes": subject.notes,
+        "circumstances": circumstances(subject),
+        "passed": passed_tests(subject).map(|it| &it.key).collect::<Vec<_>>(),
+        "source": subject.coverage.as_ref().map(source),
         "overview": overview.collect::<Vec<_>>(),
         "states": states,
-    "legend": legend(subject),
+        "legend": legend(subject),
         "rows": rows.collect::<Vec<_>>(),
         "lanes": lanes,
         "timeline": subject.timeline,

@@ -1,6 +1,6 @@
 //! Markdown, for a CI job's summary.
 
-use super::wording::{Rendering, details, failures, timeline, transcript};
+use super::wording::{Rendering, circumstances, details, failures, passed_tests, timeline, transcript};
 use crate::finding::{Finding, Level, Outcome, Subject};
 use crate::text::printable;
 
@@ -30,6 +30,8 @@ pub fn render(rendering: &Rendering) -> String {
         let fixed =
             |finding: &Finding| format!("- **fixed** {}: {}\n", inline(&finding.rule), inline(&finding.message));
         items.extend(subject.fixed.iter().map(fixed));
+        items.extend(passed_tests(subject).map(|it| format!("- **passed** `{}`: {}\n", it.rule, inline(&it.key))));
+        items.extend(circumstances(subject).iter().map(|(label, text)| format!("- {label}: {}\n", inline(text))));
         if !items.is_empty() {
             page += &format!("\n### {}\n\n{}{}", inline(&subject.name), items.concat(), block(&timeline(subject)));
         }

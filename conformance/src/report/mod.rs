@@ -2,6 +2,7 @@
 
 mod html;
 mod junit;
+mod lcov;
 mod markdown;
 mod sarif;
 pub mod style;
@@ -20,6 +21,7 @@ pub enum Format {
     Sarif,
     Markdown,
     Html,
+    Lcov,
 }
 
 impl Rendering<'_> {
@@ -31,6 +33,7 @@ impl Rendering<'_> {
             Format::Junit => junit::render(self),
             Format::Sarif => serde_json::to_string_pretty(&sarif::render(self))? + "\n",
             Format::Markdown => markdown::render(self),
+            Format::Lcov => lcov::render(self),
             Format::Html => html::render(self)?,
         })
     }

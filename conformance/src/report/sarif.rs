@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::wording::{Rendering, details, failures};
+use super::wording::{Rendering, circumstances, details, failures, nearby, passed_tests};
 use crate::finding::{Finding, Level, Subject};
 
 pub fn render(rendering: &Rendering) -> Value {
@@ -24,6 +24,11 @@ pub fn render(rendering: &Rendering) -> Value {
         Some(json!({ "level": "error", "message": { "text": text } }))
     });
     let obstacles: Vec<Value> = obstacles.collect();
+    let facts = subjects.iter().flat_map(|subject| {
+        let all = circumstances(subject).into_iter().chain(passed_tests(subject).map(|it| ("passed", it.key.clone())));
+        all.map(|(label, text)| json!({ "level": "note", "message": { "text": format!("{}: {label}: {text}", subject.name) } }))
+    });
+    let notifications = Vec::from_iter(obstacles.iter().cloned().chain(facts));
     let driver = json!({ "name": "ocfkit", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect::<Vec<_>>() });
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
@@ -31,7 +36,7 @@ pub fn render(rendering: &Rendering) -> Value {
         "runs": [{
             "tool": { "driver": driver },
             "columnKind": "unicodeCodePoints",
-            "invocations": [{ "executionSuccessful": obstacles.is_empty(), "toolExecutionNotifications": obstacles }],
+            "invocations": [{ "executionSuccessful": obstacles.is_empty(), "toolExecutionNotifications": notifications }],
             "results": results.collect::<Vec<_>>(),
         }],
     })
@@ -78,9 +83,7 @@ fn result(subject: &Subject, finding: &Finding) -> Value {
 
 /// Relative to the working directory where possible, which is what code scanning matches on.
 fn uri(file: &str) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    let path = std::path::Path::new(file);
-    let path = path.strip_prefix(&here).ok().filter(|_| here.parent().is_some()).unwrap_or(path).to_string_lossy();
+    let path = nearby(file);
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte);
     let encode = |byte: u8| if is_plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") };
     format!("{}{}", if path.starts_with('/') { "file://" } else { "" }, path.bytes().map(encode).collect::<String>())

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::style::{self, BAD, BOLD, DIM, GOOD, PLAIN, paint, wrap};
-use super::wording::{Rendering, TALLIES, failures, legend, particulars, step_line, tally};
+use super::wording::{Rendering, TALLIES, circumstances, failures, legend, nearby, particulars, step_line, tally};
 use crate::document::Place;
-use crate::finding::{Cell, Event, Finding, Level, Outcome, Step, Subject, Verdict};
+use crate::finding::{Cell, Event, Finding, Level, OWN_TEST, Outcome, Step, Subject, Verdict};
 use crate::ocf::State;
 use crate::text::{count, printable};
 
@@ -18,7 +18,7 @@ pub fn render(rendering: &Rendering) -> String {
     let alone = subjects.len() == 1;
     let mut blocks = Vec::new();
     for subject in subjects {
-        let was_driven = !subject.matrix.is_empty() || !subject.timeline.is_empty();
+        let was_driven = !subject.matrix.is_empty() || !subject.timeline.is_empty() || subject.calls > 1;
         let has_news = subject.obstacle.is_some()
             || !subject.fixed.is_empty()
             || !subject.notes.is_empty()
@@ -60,13 +60,16 @@ fn body(subject: &Subject, verbose: bool, with_skips: bool) -> Vec<String> {
     blocks.extend(groups.iter().map(|group| finding(group[0], verbose) + &alike(&group[1..])));
     let line =
         |label: &str, style, text: String| format!("{} {}", paint(style, &format!("{label:<7}")), wrap(&text, 8));
-    let mut lines: Vec<String> = subject.notes.iter().map(|note| line("note", BOLD, note.clone())).collect();
+    let mut lines: Vec<String> =
+        circumstances(subject).into_iter().map(|(label, text)| line(label, BOLD, text)).collect();
+    lines.extend(subject.notes.iter().map(|note| line("note", BOLD, note.clone())));
+    lines.extend(subject.disturbances.iter().filter(|_| verbose).map(|id| line("tried", DIM, id.clone())));
     lines.extend(old.iter().map(|it| match &it.waiver {
         Some(reason) => line("waived", DIM, format!("{}: {} ({reason})", it.rule, it.message)),
         None => line("known", DIM, format!("{}: {}", it.rule, it.message)),
     }));
     lines.extend(subject.fixed.iter().map(|it| line("fixed", GOOD, format!("{}: {}", it.rule, it.message))));
-    let passes = subject.with(Outcome::Pass).filter(|_| verbose);
+    let passes = subject.with(Outcome::Pass).filter(|it| verbose || it.rule == OWN_TEST.name);
     lines.extend(passes.map(|it| line("passed", GOOD, format!("{}: {}", it.rule, it.message))));
     let skips: Vec<&Finding> = subject
         .with(Outcome::Skip)
@@ -132,7 +135,7 @@ pub fn finding(finding: &Finding, verbose: bool) -> String {
     // A finding at a place explains itself, and there can be hundreds of them.
     let is_repeated = finding.seen.as_ref().is_some_and(|seen| finding.message.ends_with(seen));
     let wanted = |label: &str| match label {
-        "source" => verbose || finding.place.is_none(),
+        "source" => verbose || finding.place.is_none() || !finding.calls.is_empty(),
         "seen" => !is_repeated,
         _ => true,
     };
@@ -155,9 +158,10 @@ fn snippet(place: &Place, level: Level) -> String {
     let (from, to) = place.mark;
     let indent = place.excerpt.chars().take(from).take_while(|c| *c == ' ').count();
     let number = place.line.to_string();
-    let in_file = format!("{}:{number}:{}", place.file, place.column);
+    let in_file = format!("{}:{number}:{}", nearby(&place.file), place.column);
     let origin = if place.generated { format!("line {number} of the metadata") } else { in_file };
     let marks = format!("{}{}", " ".repeat(from - indent), "^".repeat(to.saturating_sub(from).max(1)));
+    let marks = place.remark.iter().fold(marks, |marks, remark| format!("{marks} {remark}"));
     let gutter = |label: &str| paint(DIM, &format!("  {label:>0$} | ", number.len()));
     let excerpt = printable(place.excerpt[indent..].trim_end());
     let (origin, marks) = (paint(DIM, &format!("  at {origin}")), paint(style::of_level(level), &marks));

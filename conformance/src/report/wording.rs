@@ -1,6 +1,6 @@
 //! What all forms of a report say alike.
 
-use crate::finding::{Finding, Level, Outcome, Report, RuleInfo, Step, Subject};
+use crate::finding::{Finding, Level, OWN_TEST, Outcome, Report, RuleInfo, Step, Subject};
 
 pub struct Rendering<'a> {
     pub report: &'a Report,
@@ -15,6 +15,27 @@ pub fn failures(subject: &Subject) -> Vec<&Finding> {
     let mut all: Vec<&Finding> = subject.with(Outcome::Fail).chain(subject.with(Outcome::Waived)).collect();
     all.sort_by_key(|finding| (finding.outcome == Outcome::Waived, finding.known, finding.level));
     all
+}
+
+/// What the subject ran with and how much of it ran, each with its label.
+pub fn circumstances(subject: &Subject) -> Vec<(&'static str, String)> {
+    let mocked = (!subject.mocked.is_empty()).then(|| subject.mocked.join(", "));
+    let all = [
+        ("library", subject.library.clone()),
+        ("mocked", mocked),
+        ("lines", subject.coverage.as_ref().map(ToString::to_string)),
+    ];
+    all.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+}
+
+pub fn passed_tests(subject: &Subject) -> impl Iterator<Item = &Finding> {
+    subject.with(Outcome::Pass).filter(|it| it.rule == OWN_TEST.name)
+}
+
+/// A file from the working directory, if it lies there.
+pub fn nearby(file: &str) -> String {
+    let (here, path) = (std::env::current_dir().unwrap_or_default(), std::path::Path::new(file));
+    path.strip_prefix(&here).ok().filter(|_| here.parent().is_some()).unwrap_or(path).to_string_lossy().into()
 }
 
 pub const TALLIES: [&str; 6] = ["passed", "failed", "skipped", "waived", "not applicable", "not judged"];
@@ -53,8 +74,11 @@ pub fn particulars(finding: &Finding) -> Vec<(&'static str, &str)> {
 
 /// All about a finding, as plain lines.
 pub fn details(finding: &Finding) -> String {
-    let mut lines: Vec<String> =
-        finding.place.iter().map(|place| format!("{}:{}: {}", place.file, place.line, place.excerpt.trim())).collect();
+    let mut lines: Vec<String> = finding
+        .place
+        .iter()
+        .map(|place| format!("{}:{}: {}", nearby(&place.file), place.line, place.excerpt.trim()))
+        .collect();
     lines.extend(particulars(finding).into_iter().map(|(label, value)| format!("{label}: {value}")));
     lines.push(transcript(&finding.calls));
     lines.extend(finding.repeat.iter().map(|command| format!("repeat: {command}")));

@@ -76,6 +76,11 @@ pub fn read(path: &Path, offset: Option<u64>, limit: u64) -> Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
+pub fn drain(path: &Path, limit: u64) -> Result<String> {
+    let text = read(path, None, limit)?;
+    if text.is_empty() { Ok(text) } else { write(path, &[], 0o666).map(|()| text) }
+}
+
 pub fn write(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     // Sticky directories refuse O_CREAT on another user's file, even to root.
     let file = File::options().write(true).create(!path.exists()).truncate(true).mode(mode).open(path);

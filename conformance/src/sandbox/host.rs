@@ -169,6 +169,16 @@ impl Sandbox {
         self.ask(Request::Read { path: path.into(), offset: None, limit })
     }
 
+    /// The end of a file, which is then emptied.
+    pub fn drain(&mut self, path: &Path, limit: u64) -> Result<String> {
+        self.ask(Request::Drain(path.into(), limit))
+    }
+
+    /// Where a path leads in the end, if it is a symbolic link.
+    pub fn link_target(&mut self, path: &Path) -> Result<Option<PathBuf>> {
+        self.ask(Request::LinkTarget(path.into()))
+    }
+
     /// Writes a file. `mode` applies if it is new.
     pub fn write(&mut self, path: &Path, bytes: impl AsRef<[u8]>, mode: u32) -> Result<()> {
         self.ask(Request::Write { path: path.into(), bytes: bytes.as_ref().into(), mode })

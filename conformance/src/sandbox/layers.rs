@@ -21,7 +21,8 @@ const STAGE: &str = "/sys";
 const REPLACED: [&str; 5] = ["/proc", "/sys", "/dev", "/run", WORK_DIR];
 /// Directories that agents and ocfkit write to. Without root they must exist in our own layer,
 /// because the kernel cannot copy up a directory whose owner has no id in the namespace.
-const WRITABLE: [&str; 9] = [
+const WRITABLE: [&str; 10] = [
+    "/usr/bin",
     "/usr/sbin",
     "/usr/local/sbin",
     "/usr/local/bin",

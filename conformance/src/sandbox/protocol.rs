@@ -77,6 +77,8 @@ pub enum Request {
     Files,
     Kind(PathBuf),
     Read { path: PathBuf, offset: Option<u64>, limit: u64 },
+    Drain(PathBuf, u64),
+    LinkTarget(PathBuf),
     Write { path: PathBuf, bytes: Vec<u8>, mode: u32 },
     MakeDir(PathBuf, u32),
     Symlink { target: PathBuf, link: PathBuf },
@@ -112,6 +114,8 @@ pub struct Exec {
 impl Exec {
     /// The search path that systemd gives a service, and so Pacemaker its agents.
     pub const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+    /// The variable that marks a program as none of the agent's: it is not traced, mocked or sabotaged.
+    pub const OURS: &str = "OCFKIT_OURS";
 
     pub fn new(program: impl Into<PathBuf>, args: &[&str], timeout: Duration) -> Self {
         Self {
@@ -126,6 +130,11 @@ impl Exec {
             spare_children: true,
             interrupt: None,
         }
+    }
+
+    pub fn ours(mut self) -> Self {
+        self.env.insert(Self::OURS.into(), "1".into());
+        self
     }
 }
 
@@ -158,6 +167,7 @@ pub enum Ending {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Outcome {
+    pub pid: i32,
     pub ending: Ending,
     /// Whether it timed out after waiting for a processor for half its time.
     pub starved: bool,

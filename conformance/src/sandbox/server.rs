@@ -83,6 +83,8 @@ impl Server {
             Request::Files => channel.reply(Ok(self.watched.list())),
             Request::Kind(path) => channel.reply(Ok(fs::metadata(path).ok().as_ref().map(files::kind_of))),
             Request::Read { path, offset, limit } => channel.reply(files::read(&path, offset, limit)),
+            Request::Drain(path, limit) => channel.reply(files::drain(&path, limit)),
+            Request::LinkTarget(path) => channel.reply(Ok(path.canonicalize().ok().filter(|_| path.is_symlink()))),
             Request::Write { path, bytes, mode } => channel.reply(files::write(&path, &bytes, mode)),
             Request::MakeDir(path, mode) => channel.reply(files::make_dir(&path, mode)),
             Request::Symlink { target, link } => channel.reply(files::symlink(&target, &link)),
@@ -175,7 +177,7 @@ impl Server {
     /// What one of the system's tools prints; nothing if it is not installed.
     fn print(&mut self, line: &str) -> Result<String> {
         let words: Vec<&str> = line.split(' ').collect();
-        let mut exec = Exec::new(words[0], &words[1..], Duration::from_secs(60));
+        let mut exec = Exec::new(words[0], &words[1..], Duration::from_secs(60)).ours();
         // Without /usr/local, where a set-up would put its mocks.
         exec.env.insert("PATH".into(), "/usr/sbin:/usr/bin:/sbin:/bin".into());
         let terms = Terms { collect: Collect::Both, timeout: exec.timeout, keep_bytes: 1 << 20, interrupt: None };

@@ -106,8 +106,9 @@ impl Supervisor {
         self.streams.splice(..0, pipes.map(|pipe| Capture::new(Some(pipe), terms.keep_bytes)));
         self.tracer.iter().for_each(|tracer| tracer.begin(terms.interrupt.map(|interrupt| interrupt.at)));
         let began = Instant::now();
-        let mut stillness = None;
-        let (ending, starved) = match self.start(command) {
+        let (mut stillness, started) = (None, self.start(command));
+        let pid = started.as_ref().map_or(0, |pid| pid.as_raw_pid());
+        let (ending, starved) = match started {
             Ok(pid) => {
                 let is_watched = self.tracer.as_ref().is_some_and(|tracer| tracer.tracing == Tracing::Use);
                 stillness = is_watched.then(|| Stillness::new(pid.as_raw_pid(), began));
@@ -120,7 +121,7 @@ impl Supervisor {
         let idle = stillness.map(Stillness::finish).unwrap_or_default();
         let (elapsed, truncated) = (began.elapsed(), self.streams[..2].iter().any(Capture::truncated));
         let (stdout, stderr) = (self.streams[0].take(), String::from_utf8_lossy(&self.streams[1].take()).into());
-        Ok(Outcome { ending, starved, elapsed, stdout, stderr, truncated, idle, ..traced })
+        Ok(Outcome { pid, ending, starved, elapsed, stdout, stderr, truncated, idle, ..traced })
     }
 
     fn follow(

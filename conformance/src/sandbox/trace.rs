@@ -14,7 +14,7 @@ use std::time::Instant;
 use libc::{c_long, seccomp_notif, sock_filter};
 use rustix::process::{Pid, getpgid, getsid};
 
-use super::protocol::{Launch, Outcome, Point, Tracing};
+use super::protocol::{Exec, Launch, Outcome, Point, Tracing};
 
 const MAX_COMMANDS: usize = 2000;
 const MAX_PATHS: usize = 2000;
@@ -160,7 +160,7 @@ impl Tracer {
         };
         let command = argv.and_then(|argv| read_arguments(call.pid, argv));
         let is_wanted = self.tracing == Tracing::Use && c_long::from(call.data.nr) == libc::SYS_execve;
-        let launch = command.as_ref().filter(|_| is_wanted).and_then(|words| {
+        let launch = command.as_ref().filter(|_| is_wanted && !is_ours(call.pid)).and_then(|words| {
             Some(Launch { program: read_text(&memory_of(call.pid)?, call.data.args[0])?, args: words.get(1..)?.into() })
         });
         let mut record = self.record();
@@ -201,6 +201,11 @@ fn keep(paths: &mut BTreeSet<String>, path: Option<String>) {
 fn absolute_path(pid: u32, address: u64) -> Option<String> {
     let memory = (pid != std::process::id()).then(|| memory_of(pid))??;
     read_text(&memory, address).filter(|path| path.starts_with('/'))
+}
+
+fn is_ours(pid: u32) -> bool {
+    let variables = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+    variables.split(|byte| *byte == 0).any(|it| it.starts_with(Exec::OURS.as_bytes()))
 }
 
 fn memory_of(pid: u32) -> Option<File> {

@@ -16,6 +16,7 @@ use crate::metadata::Metadata;
 use crate::ocf::{Op, duration};
 
 pub fn check(agent: &Agent, settings: &Settings, audience: &Audience, selection: &Selection) -> Result<Subject> {
+    anyhow::ensure!(settings.mocks.is_empty(), "the nodes of --cluster have no mocks; check this agent without it");
     let metadata = metadata_of(agent, settings)?;
     let volatile = with_volatile_state(agent, settings)?;
     let scenario = scenario(agent, volatile.as_ref().unwrap_or(settings), &metadata)?;
@@ -24,9 +25,9 @@ pub fn check(agent: &Agent, settings: &Settings, audience: &Audience, selection:
         .notes
         .extend(volatile.map(|_| "the resource is only files, so {dir} is /run, which a reboot empties".into()));
     for finding in subject.results.iter_mut().filter(|finding| finding.outcome == Outcome::Fail) {
-        finding.repeat = Some(format!("ocfkit check {} --cluster", settings.arguments(agent)));
+        finding.repeat = Some(format!("{} --cluster", settings.check_command(agent)));
     }
-    Ok(Subject { file: Some(agent.path.to_string_lossy().into()), ..runner::select(subject, selection) })
+    Ok(Subject { file: Some(agent.source.to_string_lossy().into()), ..runner::select(subject, selection) })
 }
 
 fn merged(mut table: Value, more: Value) -> Value {

@@ -35,7 +35,7 @@ fn the_tutorial_builds_and_conforms() {
 
 #[test]
 fn the_daemon_template_is_short_and_free_of_protocol() {
-    let source = std::fs::read_to_string(repo("templates/daemon/main.rs.in")).unwrap();
+    let source = std::fs::read_to_string(repo("templates/rust/daemon/main.rs.in")).unwrap();
     assert!(source.lines().count() <= 40);
     assert!(!source.contains("</") && !source.contains(|c: char| c.is_ascii_digit()));
 }

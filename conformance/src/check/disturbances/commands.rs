@@ -1,4 +1,4 @@
-//! One command that an action runs fails, hangs, is missing or prints a warning.
+//! One command that an action runs fails, hangs, is missing or prints a warning; or a mocked service does not answer.
 
 use super::prelude::*;
 use crate::driver::{Mishap, Sabotage, sabotage};
@@ -79,6 +79,14 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             let life = usage.whole_life(warned.clone()).moves;
             warned.moves = life.into_iter().flat_map(|made| [fault.clone(), made]).collect();
             all.push(warned);
+        }
+    }
+    for (action, url) in usage.services.iter().filter(|(action, _)| order.contains(action)) {
+        for (mishap, odds) in [(Mishap::Fail, Odds::Likely), (Mishap::Hang, Odds::Remote)] {
+            let id = format!("{}:{}-in-{action}", file_name(url), mishap.word());
+            let disturbance = Disturbance::new(Kind::Blinding, id, format!("when {url} {}", mishap.phrase()));
+            let fault = Move::Sabotage(Sabotage { mishap, program: url.clone(), words: Vec::new() });
+            all.push(during(action, &fault, disturbance.odds(odds)));
         }
     }
     if usage.calls_cluster_tools && usage.held(Sort::Attribute).next().is_some() {

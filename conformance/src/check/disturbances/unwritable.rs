@@ -10,6 +10,8 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let written = usage.held(Sort::File).filter(|it| usage.footprint.is_token(it)).map(|it| parent(&it.name));
     let temporary = usage.launches.iter().any(|(_, it)| file_name(&it.program) == "mktemp")
         || usage.reads.iter().any(|path| parent(path) == "/tmp" && *path != usage.lab.agent_path().to_string_lossy());
+    // What a mock remembers stands for something that is not on this node.
+    let written = written.filter(|dir| !dir.split('/').any(|name| name == crate::driver::mocks::STATE));
     let directories: BTreeSet<&str> = written.chain(temporary.then_some("/tmp")).collect();
     let mut all = Vec::new();
     for directory in directories.into_iter().take(MAX_DIRECTORIES) {

@@ -44,15 +44,15 @@ pub struct StandIns {
     pub failing: bool,
     dir: PathBuf,
     published: Cluster,
-    calls_read: u64,
 }
 
 impl StandIns {
     pub fn new(facts: &Facts) -> Self {
-        Self { failing: false, dir: facts.work_dir.join("cluster"), published: Cluster::default(), calls_read: 0 }
+        Self { failing: false, dir: facts.work_dir.join("cluster"), published: Cluster::default() }
     }
 
     pub fn publish(&mut self, sandbox: &mut Sandbox, cluster: Cluster) -> Result<()> {
+        let cluster = Cluster { failing: self.failing, ..cluster };
         if cluster != self.published {
             sandbox.write(&self.dir.join("cluster"), &serde_json::to_string(&cluster)?, 0o666)?;
             self.published = cluster;
@@ -60,9 +60,8 @@ impl StandIns {
         Ok(())
     }
 
-    pub fn new_calls(&mut self, sandbox: &mut Sandbox) -> Result<Vec<ToolCall>> {
-        let text = sandbox.read(&self.dir.join("calls"), self.calls_read, MAX_STATE_BYTES)?;
-        self.calls_read += text.len() as u64;
+    pub fn new_calls(&self, sandbox: &mut Sandbox) -> Result<Vec<ToolCall>> {
+        let text = sandbox.drain(&self.dir.join("calls"), MAX_STATE_BYTES)?;
         Ok(text.lines().filter_map(|line| serde_json::from_str(line).ok()).take(MAX_CALLS_KEPT).collect())
     }
 

@@ -100,6 +100,12 @@ impl Attributes {
         self.0.push(Attribute { scope, node: node.into(), name: name.into(), set: set.map(String::from), value });
     }
 
+    /// A node's attribute of any lifetime, or else the cluster's property.
+    pub fn value(&self, node: &str, name: &str) -> Option<&str> {
+        let places = [(Scope::Reboot, node), (Scope::Private, node), (Scope::Forever, node), (Scope::Config, "")];
+        places.into_iter().find_map(|(scope, node)| self.get(scope, node, name))
+    }
+
     pub fn forget_transient(&mut self) {
         self.0.retain(|attribute| matches!(attribute.scope, Scope::Config | Scope::Forever));
     }

@@ -38,7 +38,7 @@ fn errors(lab: &Lab, transcript: &Transcript, call: &Call) -> Vec<Failure> {
         let varied = [found.gist.clone(), found.line_digest()].into_iter().filter(|it| !it.is_empty()).collect();
         Some(Failure { varied, place: found.place(&lab.secrets()), replayable: true, ..failure.only(level) })
     };
-    diagnostics_among(&format!("{}\n{}", call.outcome.stderr, call.outcome.printed()), lab.agent_path())
+    diagnostics_among(&format!("{}\n{}", call.outcome.stderr, call.outcome.printed()), lab.agent_source())
         .into_iter()
         .filter_map(failure)
         .collect()

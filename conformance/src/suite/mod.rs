@@ -1,21 +1,30 @@
 //! ocfkit.toml: the agents of a project, how to run each, and which failures are waived.
 
+pub mod editing;
+mod steps;
+
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Deserialize;
 use toml::Spanned;
 
+use self::editing::Tail;
+use self::steps::TestEntry;
+pub use self::steps::rule as require_rule_of_check;
 use crate::catalogue;
+use crate::check::own::Test;
 use crate::document::Document;
-use crate::driver::Settings;
+use crate::driver::mocks::MockSpec;
+use crate::driver::{Origin, Settings};
 use crate::finding::Waiver;
 use crate::finding::selection::require_rule;
 use crate::ocf::Action;
+use crate::text::{list, suggestion};
 use crate::toml_file::{self, Many, Table, Time, mistake, strings};
 
-pub const FILE_NAME: &str = "ocfkit.toml";
+pub const FILE_NAME: &str = Origin::USUAL_SUITE;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -51,7 +60,10 @@ struct Entry {
     timeout: Option<Time>,
     timeouts: BTreeMap<String, Time>,
     max_wait: Option<Time>,
+    no_lines: Option<bool>,
     skip: Vec<Spanned<String>>,
+    mock: Vec<Spanned<MockSpec>>,
+    test: Vec<TestEntry>,
     waiver: Vec<WaiverEntry>,
     set: Vec<Spanned<Entry>>,
 }
@@ -76,6 +88,21 @@ pub struct Run {
     pub deep: bool,
     pub skip: Vec<String>,
     pub waivers: Vec<Waiver>,
+    pub tests: Vec<Test>,
+    pub tail: Tail,
+}
+
+impl Run {
+    pub fn name(&self) -> &str {
+        self.name.as_ref().unwrap_or(&self.agent)
+    }
+}
+
+/// A test that is in no file, from steps in TOML.
+pub fn tests_of(name: &str, steps: &[String]) -> Result<Vec<Test>> {
+    let test = editing::spell_test(&Tail::default(), name, steps);
+    let suite = Suite::parse("".as_ref(), &format!("{}[[agent]]\nagent = ''\n{test}", editing::HEADING))?;
+    Ok(suite.runs.into_iter().flat_map(|run| run.tests).collect())
 }
 
 #[derive(Default)]
@@ -90,7 +117,32 @@ pub struct Suite {
 
 impl Suite {
     pub fn read(path: &Path) -> Result<Self> {
-        let document = toml_file::read(path)?;
+        Self::of(path, toml_file::read(path)?)
+    }
+
+    /// Reads the text as if it were at `path`.
+    pub fn parse(path: &Path, text: &str) -> Result<Self> {
+        Self::of(path, toml_file::document(path, text))
+    }
+
+    pub fn subject(&self, name: &str) -> Result<&Run> {
+        let names = || self.runs.iter().map(Run::name);
+        let hint = || {
+            Some(suggestion(name, names())).filter(|it| !it.is_empty()).unwrap_or(format!("; it has {}", list(names())))
+        };
+        self.runs
+            .iter()
+            .find(|run| run.name() == name)
+            .with_context(|| format!("the suite has no subject {name:?}{}", hint()))
+    }
+
+    /// Leaves out all else, and the waivers that name other subjects.
+    pub fn keep_only(&mut self, runs: Vec<Run>) {
+        self.waivers.retain(|waiver| runs.iter().any(|run| waiver.is_for(run.name())));
+        (self.runs, self.lint) = (runs, Vec::new());
+    }
+
+    fn of(path: &Path, document: Document) -> Result<Self> {
         let file: File = toml_file::parse(&document)?;
         let dir = path.parent().unwrap_or("".as_ref());
         let locate = |agent: &str| {
@@ -98,31 +150,40 @@ impl Suite {
         };
         let reader = Reader(&document);
         let (mut runs, mut names) = (Vec::new(), HashSet::new());
-        for entry in &file.agent {
+        let line_of = |entry: Option<&Spanned<Entry>>| entry.map(|it| document.place(&it.span()).line);
+        for (index, entry) in file.agent.iter().enumerate() {
+            let tail = Tail { next_line: line_of(file.agent.get(index + 1)), is_set: false };
             let at = |entry: &Spanned<Entry>, message: &str| mistake(&document, entry.span(), message);
             let lack = || at(entry, "this entry needs `agent`: a path or ocf:PROVIDER:TYPE");
             let given = entry.get_ref().agent.as_ref().ok_or_else(lack)?;
             let name = entry.get_ref().name.as_ref().unwrap_or(given);
             let settings = Settings { cwd: Some(std::path::absolute(dir.join("."))?), ..Settings::default() };
             let shared = reader.extend(
-                Run { agent: locate(given), name: Some(name.clone()), settings, ..Run::default() },
+                Run { agent: locate(given), name: Some(name.clone()), settings, tail, ..Run::default() },
                 entry.get_ref(),
             )?;
             let mut own = Vec::new();
-            for set in &entry.get_ref().set {
+            for (index, set) in entry.get_ref().set.iter().enumerate() {
+                let next_line = line_of(entry.get_ref().set.get(index + 1)).or(shared.tail.next_line);
+                let tail = Tail { next_line, is_set: true };
                 let label = set.get_ref().name.as_ref().ok_or_else(|| at(set, "a set needs a `name`"))?;
                 if set.get_ref().agent.is_some() || !set.get_ref().set.is_empty() {
                     return Err(at(set, "a set has no `agent` or `set` of its own"));
                 }
                 own.push((
                     set,
-                    reader.extend(Run { name: Some(format!("{name} [{label}]")), ..shared.clone() }, set.get_ref())?,
+                    reader.extend(
+                        Run { name: Some(format!("{name} [{label}]")), tail, ..shared.clone() },
+                        set.get_ref(),
+                    )?,
                 ));
             }
-            for (place, run) in if own.is_empty() { vec![(entry, shared)] } else { own } {
+            for (place, mut run) in if own.is_empty() { vec![(entry, shared)] } else { own } {
                 if !names.insert(run.name.clone()) {
                     return Err(at(place, "an earlier entry has the same name; give this one another `name`"));
                 }
+                run.settings.origin =
+                    Some(Origin { suite: path.into(), subject: run.name().into(), added: Vec::new() });
                 runs.push(run);
             }
         }
@@ -162,7 +223,9 @@ impl Reader<'_> {
     fn extend(&self, mut run: Run, entry: &Entry) -> Result<Run> {
         let by_action = entry.timeouts.iter().map(|(action, time)| (Some(Action::from_word(action)), time.0));
         let timeouts = entry.timeout.map(|all| (None, all.0)).into_iter().chain(by_action);
+        let mock = |it: &Spanned<MockSpec>| it.get_ref().build().map_err(|why| mistake(self.0, it.span(), why));
         run.settings.extend(Settings {
+            mocks: entry.mock.iter().map(mock).collect::<Result<_>>()?,
             parameters: strings(&entry.parameters).collect(),
             env: strings(&entry.env).collect(),
             instance: entry.instance.clone(),
@@ -175,6 +238,7 @@ impl Reader<'_> {
             ..Settings::default()
         });
         run.settings.plain = entry.plain.unwrap_or(run.settings.plain);
+        run.settings.no_lines = entry.no_lines.unwrap_or(run.settings.no_lines);
         run.quick = entry.quick.unwrap_or(run.quick);
         run.deep = entry.deep.unwrap_or(run.deep);
         if let Some(id) = entry.skip.iter().find(|name| name.get_ref().contains(':')) {
@@ -182,6 +246,6 @@ impl Reader<'_> {
         }
         run.skip.extend(entry.skip.iter().map(|name| self.rule(name)).collect::<Result<Vec<_>>>()?);
         run.waivers.extend(self.waivers(&entry.waiver)?);
-        Ok(run)
+        steps::read(self.0, &entry.test, &mut run.tests).map(|()| run)
     }
 }

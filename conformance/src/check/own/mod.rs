@@ -1,0 +1,9 @@
+//! The tests that an agent's author writes.
+
+mod expectation;
+mod model;
+mod player;
+
+pub use expectation::{Expectation, Wanted};
+pub use model::{Deed, Test, TestStep};
+pub(super) use player::Player;

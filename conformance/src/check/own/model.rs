@@ -1,0 +1,49 @@
+//! What a test consists of.
+
+use super::Expectation;
+use crate::document::Place;
+use crate::driver::Move;
+use crate::driver::mocks::Mock;
+
+#[derive(Clone)]
+pub struct Test {
+    pub name: String,
+    pub steps: Vec<TestStep>,
+}
+
+#[derive(Clone)]
+pub struct TestStep {
+    pub place: Place,
+    pub deed: Deed,
+}
+
+#[derive(Clone)]
+pub enum Deed {
+    Call(Move, Expectation),
+    Run(String, Expectation),
+    /// Moves that call nothing.
+    Change(Vec<Move>),
+    Mock(Mock),
+    /// One of the checker's disturbances, by its id.
+    Disturb(String),
+    /// No failure may have this id, or one that begins with it. A rule that reads calls also gets those of `after`.
+    Rule {
+        id: String,
+        after: Option<String>,
+    },
+}
+
+impl Test {
+    pub(super) fn moves(&self) -> impl Iterator<Item = &Move> {
+        self.steps.iter().flat_map(|step| match &step.deed {
+            Deed::Call(made, _) => std::slice::from_ref(made),
+            Deed::Change(moves) => moves,
+            _ => &[],
+        })
+    }
+
+    /// Whether it needs what the checker learns about an agent.
+    pub fn needs_survey(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.deed, Deed::Disturb(_) | Deed::Rule { .. }))
+    }
+}

@@ -1,0 +1,95 @@
+//! Checks the agents of a suite, with what the command line adds.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::terminal::Progress;
+use crate::check::{self, Options};
+use crate::driver::{Agent, Settings};
+use crate::finding::{Baseline, Event, Selection, Subject};
+use crate::sandbox::Refused;
+use crate::scenario::{self, Audience};
+use crate::suite::{Run, Suite};
+
+#[derive(Clone)]
+pub struct Checker<'a> {
+    pub settings: Settings,
+    pub root: Option<PathBuf>,
+    pub selection: Selection,
+    /// Its own selection is not used.
+    pub options: Options,
+    pub on_cluster: bool,
+    pub baseline: Option<&'a Baseline>,
+}
+
+impl Checker<'_> {
+    pub fn only(&self, rules: &[&str]) -> Self {
+        let only = rules.iter().map(|rule| (*rule).into()).collect();
+        Self { selection: Selection { only, skip: Vec::new() }, ..self.clone() }
+    }
+
+    fn root<'s>(&'s self, suite: &'s Suite) -> Option<&'s Path> {
+        self.root.as_deref().or(suite.ocf_root.as_deref())
+    }
+
+    pub fn agent(&self, suite: &Suite, run: &Run) -> Result<Agent> {
+        Agent::find(&run.agent, self.root(suite))
+    }
+
+    pub fn build(&self, suite: &Suite) -> Result<()> {
+        let Some(command) = &suite.build else { return Ok(()) };
+        let ran = duct::cmd!("sh", "-ec", command).dir(suite.dir.join(".")).stdout_to_stderr().unchecked().run()?;
+        ensure!(ran.status.success(), "the suite's build command `{command}` failed");
+        Ok(())
+    }
+
+    pub fn check_all(&self, suite: &Suite) -> Result<Vec<Subject>> {
+        let mut subjects = Vec::new();
+        for run in &suite.runs {
+            match self.check(suite, run) {
+                Ok(checked) => subjects.push(checked),
+                // One agent's trouble should not hide the results of the others.
+                Err(error) if suite.runs.len() + suite.lint.len() > 1 && !error.is::<Refused>() => {
+                    subjects.push(Subject::obstructed(run.name(), format!("{error:#}")));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let mut linted = check::lint(&suite.lint, self.root(suite), &self.settings, &self.selection, self.baseline)?;
+        linted.retain(|subject| !subjects.iter().any(|checked| checked.file.is_some() && checked.file == subject.file));
+        let driven = check::rules().find(|rule| !rule.is_lint() && self.selection.runs(rule.name));
+        for subject in linted.iter_mut().filter(|subject| !subject.results.iter().any(|it| it.is_judged())) {
+            subject.results.extend(driven.map(|rule| rule.info().inapplicable("the suite only lints it")));
+        }
+        subjects.extend(linted);
+        Ok(subjects)
+    }
+
+    pub fn check(&self, suite: &Suite, run: &Run) -> Result<Subject> {
+        let agent = self.agent(suite, run)?;
+        let name = run.name.clone().unwrap_or_else(|| agent.name());
+        let mut settings = run.settings.clone();
+        settings.extend(self.settings.clone());
+        let selection = Selection { skip: [&self.selection.skip[..], &run.skip].concat(), ..self.selection.clone() };
+        let (quick, deep) = (self.options.quick || run.quick, self.options.deep || run.deep);
+        let options = Options { selection, quick, deep, ..self.options.clone() };
+        let (progress, secrets) = (Progress::new(), settings.secrets());
+        let show = |what: &str| progress.show(&format!("{name}: {what}"));
+        let on_event = |event: &Event| show(&secrets.mask(&event.to_string()));
+        let checked = match self.on_cluster {
+            true => {
+                show("booting the nodes");
+                let audience = Audience { on_event: &on_event, wants_notifications: false, hold: None };
+                scenario::check(&agent, &settings, &audience, &options.selection)
+            }
+            false => {
+                let earlier = self.baseline.and_then(|it| it.interface(&name));
+                check::check(agent, settings, &options, &run.tests, earlier, &show)
+            }
+        };
+        let mut subject = Subject::unless_unjudged(name, checked)?;
+        run.waivers.iter().for_each(|waiver| waiver.apply(std::slice::from_mut(&mut subject), true));
+        Ok(subject)
+    }
+}

@@ -1,0 +1,29 @@
+//! What is known of one statement of a script without running it.
+
+use serde::Deserialize;
+
+#[derive(Debug, Deserialize)]
+pub struct Statement {
+    /// The line on which it begins.
+    pub line: usize,
+    pub role: Role,
+    /// Whether it ends the process.
+    #[serde(default)]
+    pub exits: bool,
+}
+
+/// What a statement has to do with the exit code.
+#[derive(Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Plain,
+    /// Hands on the result of the statement before it.
+    Relays,
+    /// Hands on the value of a variable.
+    Returns(String),
+    /// Stores the result of the statement before it.
+    Keeps(String),
+    Sets(String),
+    /// Arranges for statements to run after the exit.
+    Traps,
+}
