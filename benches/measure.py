@@ -58,6 +58,33 @@ def check() -> None:
     print(f"check of the daemon agent with 5 s timeouts: {seconds([daemon], 3)[0]:.1f} s")
 
 
+def own_test() -> None:
+    """A test of a probe, a start, a monitor and a stop, beside those calls with the variables that Pacemaker gives."""
+    shell("ip link add v0 up type veth peer name v1; ip address add 192.0.2.1/24 dev v0; ip link set v1 up")
+    subjects = {
+        "Dummy": {"state": "/run/state"},
+        "Stateful": {"state": "/run/state"},
+        "IPaddr2": {"ip": "192.0.2.10", "nic": "v0"},
+        "dummypy": {"state": "/run/state"},
+    }
+    steps = ", ".join(f'{{ call = "{action}" }}' for action in ("probe", "start", "monitor", "stop"))
+    for name, parameters in subjects.items():
+        agent = f"{AGENTS}/heartbeat/{name}"
+        setup = 'setup = "ip link add v0 up type veth peer name v1; ip address add 192.0.2.1/24 dev v0; ip link set v1 up"'
+        table = ", ".join(f'{key} = "{value}"' for key, value in parameters.items())
+        entry = f'[[agent]]\nagent = "{agent}"\nparameters = {{ {table} }}\n{setup if "nic" in parameters else ""}'
+        Path("ocfkit.toml").write_text(f'version = 1\n{entry}\n[[agent.test]]\nname = "life"\nsteps = [{steps}]')
+        variables = " ".join(f"OCF_RESKEY_{key}={value}" for key, value in parameters.items())
+        Path("bare").write_text(
+            f"export {variables} OCF_ROOT=/usr/lib/ocf OCF_RESOURCE_INSTANCE=test HA_LOGFACILITY=daemon HA_LOGFILE=/run/log\n"
+            f"{agent} monitor; {agent} start && OCF_RESKEY_CRM_meta_interval=10000 {agent} monitor && {agent} stop && echo lived"
+        )
+        assert "passed  own-test" in shell(f"{OCFKIT} check --test life") and "lived" in shell("sh bare"), name
+        ours, theirs = seconds([f"{OCFKIT} check --test life", "sh bare"], 7, 3)
+        show(f"an own test of {name}", 1000 * ours, "its calls run bare", 1000 * theirs, "ms")
+    shell("rm ocfkit.toml; ip link delete v0")
+
+
 def sdk() -> None:
     os.environ.update(OCF_ROOT="/usr/lib/ocf", OCF_RESOURCE_INSTANCE="test", OCF_RESKEY_state=f"{os.getcwd()}/state", OCF_RESKEY_CRM_meta_interval="10000")
     Path("empty.rs").write_text("fn main() {}")
@@ -159,7 +186,7 @@ def postgresql() -> None:
             show(f"{mode}, {what}", figure, "PAF", theirs[what, unit], unit)
 
 
-ALL = {"check": check, "sdk": sdk, "lint": lint, "drop-ins": drop_ins, "verify": verify, "release": release, "boot": boot, "postgresql": postgresql}
+ALL = {"check": check, "own-test": own_test, "sdk": sdk, "lint": lint, "drop-ins": drop_ins, "verify": verify, "release": release, "boot": boot, "postgresql": postgresql}
 shell("mount -t tmpfs tmpfs /run; mkdir /run/resource-agents; ip link set lo up")
 with tempfile.TemporaryDirectory() as scratch:
     os.chmod(scratch, 0o755)

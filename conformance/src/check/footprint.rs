@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::experiment::Experiment;
 use super::failure::{Amend, Halt, Judged};
 use super::lab::Lab;
+use crate::driver::mocks::is_remembered;
 use crate::driver::{Sight, name_processes};
 use crate::ocf::{Action, Op};
 use crate::sandbox::{Holding, Process, Sort};
@@ -79,9 +80,10 @@ impl Parts {
         self.processes.is_empty() && self.holdings.is_empty()
     }
 
-    /// Whether they serve nobody, and only make the agent think so.
+    /// Whether they serve nobody, and only make the agent think so. What a mock remembers stands for the real thing.
     pub fn are_tokens(&self) -> bool {
-        self.processes.is_empty() && self.holdings.iter().all(|it| !it.sort.is_kernel_state())
+        self.processes.is_empty()
+            && !self.holdings.iter().any(|it| it.sort.is_kernel_state() || is_remembered(&it.name))
     }
 }
 

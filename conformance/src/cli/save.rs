@@ -25,8 +25,8 @@ pub fn save(checker: &Checker, id: &str, path: &Path, named: Option<&str>, subje
     let mut added = String::new();
     if let Some(agent) = named.filter(|agent| Suite::parse(path, &text).is_ok_and(|it| it.subject(agent).is_err())) {
         let is_near = agent.starts_with("ocf:") || path.parent().is_none_or(|dir| dir.as_os_str().is_empty());
-        let located = if is_near { agent.into() } else { std::path::absolute(agent)?.to_string_lossy().into() };
-        added = spell_entry(&Run { agent: located, settings: checker.settings.clone(), ..Run::default() });
+        let located: String = if is_near { agent.into() } else { std::path::absolute(agent)?.to_string_lossy().into() };
+        added = spell_entry(&located, &checker.settings);
         text = insert(&text, None, &added);
     }
     let suite = Suite::parse(path, &text)?;

@@ -45,17 +45,10 @@ impl<'a> Instance<'a> {
 
     /// What the stand-ins are told.
     pub(super) fn cluster(&self) -> Cluster {
-        let rig = self.rig;
         Cluster {
-            nodes: vec![rig.node.clone(), PEER.into()],
             resource: self.name.clone(),
-            provider: rig.agent.provider.clone(),
-            kind: rig.agent.kind.clone(),
-            parameters: self.parameters.iter().map(|(name, value)| (name.clone(), rig.expand(value))).collect(),
-            mode: self.mode,
-            notify: self.is_notified(),
             state: Some(self.believed),
-            failing: false,
+            ..self.rig.cluster(self.mode, &self.parameters)
         }
     }
 

@@ -1,8 +1,8 @@
 //! An agent with its sandbox host and set-up: the source of identical, fresh machines.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,28 +10,20 @@ use anyhow::Result;
 use super::environment::PEER;
 use super::lines::Script;
 use super::machine::furnish;
-use super::mocks::{Mock, Mocks, Use};
-use super::tools::{self, StandIns};
-use super::{Agent, Call, DIR, Description, Instance, Machine, Mode, Settings, Variables, library};
+use super::mocks::{Ledger, Mocks};
+use super::tools::{self, Cluster, StandIns};
+use super::{Agent, Call, DIR, Description, Machine, Mode, Settings, Variables, library, scratch};
 use crate::document::Place;
 use crate::finding::{Hindrance, Subject, Unjudged};
 use crate::metadata::Metadata;
+use crate::ocf::{Action, State};
 use crate::sandbox::{Crew, Ending, Exec, Facts, Host, Outcome, Sandbox, Spec, Tracing};
-use crate::text::{list, printable, quote, shorten};
+use crate::text::{printable, quote};
 
 const TEMPLATE: &str = "template";
 const SET_UP: &str = "set-up";
-const MAX_UNANSWERED: usize = 100;
 const HELP_LIMIT: Duration = Duration::from_secs(5);
 pub(super) const COMMAND_LIMIT: Duration = Duration::from_secs(600);
-
-/// Over all sessions.
-#[derive(Default)]
-struct Mocked {
-    /// Of the mocks that tests have added.
-    names: BTreeSet<String>,
-    unanswered: BTreeSet<String>,
-}
 
 pub struct Rig {
     pub agent: Agent,
@@ -41,7 +33,7 @@ pub struct Rig {
     pub node: String,
     /// `None` for an agent that is no script, and an error for one whose lines cannot be followed.
     script: Result<Option<Script>, String>,
-    mocked: Mutex<Mocked>,
+    pub(super) mocked: Ledger,
     host: Host,
     /// Whether a disk holds the result of the set-up.
     is_kept: OnceLock<Result<bool, Unjudged>>,
@@ -59,6 +51,7 @@ impl Rig {
         let node = if host.facts.confined { "n1".into() } else { real_name };
         let (metadata, is_kept, mocked) = Default::default();
         let mut rig = Self { agent, settings, metadata, node, script: Ok(None), mocked, host, is_kept };
+        rig.settings.mocks.iter().for_each(|mock| rig.mocked.note_mock(mock));
         let (template, script) = rig.furnished(TEMPLATE)?;
         rig.script = script;
         template.close();
@@ -111,25 +104,11 @@ impl Rig {
         Some(Place { remark: Some(remark), ..self.script()?.place(call.trail.ending?) })
     }
 
-    pub(super) fn note_mock(&self, mock: &Mock) {
-        self.mocked.lock().unwrap_or_else(PoisonError::into_inner).names.insert(mock.name());
-    }
-
-    pub(super) fn note_uses(&self, uses: &[Use]) {
-        let unanswered = &mut self.mocked.lock().unwrap_or_else(PoisonError::into_inner).unanswered;
-        let room = MAX_UNANSWERED.saturating_sub(unanswered.len());
-        unanswered.extend(uses.iter().filter(|it| !it.is_answered).take(room).map(|it| it.asked.clone()));
-    }
-
     /// Adds what the calls so far ran with, and what they reached.
     pub fn tell_circumstances(&self, subject: &mut Subject) {
-        let mocked = self.mocked.lock().unwrap_or_else(PoisonError::into_inner);
-        let names: BTreeSet<String> = self.settings.mocks.iter().map(Mock::name).chain(mocked.names.clone()).collect();
-        (subject.mocked, subject.library) = (names.into_iter().collect(), self.agent.library(&self.settings.env));
+        self.mocked.tell(subject, &self.settings.secrets());
+        subject.library = self.agent.library(&self.settings.env);
         subject.coverage = self.script().map(Script::coverage);
-        let secrets = self.settings.secrets();
-        let unanswered = list(mocked.unanswered.iter().map(|it| format!("`{}`", shorten(&secrets.mask(it), 200))));
-        subject.notes.extend((!unanswered.is_empty()).then(|| printable(&format!("no mock answered {unanswered}"))));
         subject.notes.extend(self.script.as_ref().err().map(|why| format!("its lines are not followed: {why}")));
     }
 
@@ -176,7 +155,22 @@ impl Rig {
     }
 
     pub fn expand(&self, text: &str) -> String {
-        text.replace(DIR, &self.facts().work_dir.join("dir").to_string_lossy())
+        scratch::expand(text, self.facts())
+    }
+
+    /// What the stand-ins are told of a stopped resource.
+    pub(super) fn cluster(&self, mode: Mode, parameters: &BTreeMap<String, String>) -> Cluster {
+        Cluster {
+            nodes: vec![self.node.clone(), PEER.into()],
+            resource: self.settings.instance().into(),
+            provider: self.agent.provider.clone(),
+            kind: self.agent.kind.clone(),
+            parameters: parameters.iter().map(|(name, value)| (name.clone(), self.expand(value))).collect(),
+            mode,
+            notify: mode != Mode::Plain && self.metadata.advertises(&Action::Notify),
+            state: Some(State::Stopped),
+            failing: false,
+        }
     }
 
     fn spec(&self) -> Spec {
@@ -214,8 +208,8 @@ impl Rig {
             return Ok(());
         }
         let mut stand_ins = StandIns::new(self.facts());
-        let instance = Instance::new(self, Mode::natural(&self.metadata, self.settings.plain), true);
-        stand_ins.publish(sandbox, instance.cluster())?;
+        let mode = Mode::natural(&self.metadata, self.settings.plain);
+        stand_ins.publish(sandbox, self.cluster(mode, &self.settings.parameters))?;
         for command in commands {
             let exec = self.shell(sandbox, command, COMMAND_LIMIT);
             self.require("the command", command, &sandbox.exec(exec)?)?;

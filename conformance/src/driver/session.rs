@@ -2,20 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::environment::Plan;
 use super::instance::Request;
 use super::library::excuse;
 use super::mocks::Mock;
 use super::rig::COMMAND_LIMIT;
-use super::tools::{self, Attributes, StandIns};
+use super::tools::{self, StandIns};
 use super::witness::Witness;
 use super::{Call, Entry, Instance, LASTING, Machine, Mode, Move, Nature, Rig, Sabotage, Sight, Transcript, Variables};
-use crate::finding::Hindrance;
-use crate::ocf::{self, Action, Fault, Op, State};
+use crate::ocf::{self, Action, Op, State};
 use crate::sandbox::{Ending, Exec, Holding, Holdings, Interrupt, Outcome, Process, Sort, Tracing};
-use crate::text::{count, list};
 
 const KEPT_BYTES: usize = 4 << 10;
 
@@ -59,12 +57,12 @@ pub struct Session<'a> {
     pub interrupt: Option<Interrupt>,
     /// Stops waiting for a call after this long, without telling the agent.
     pub give_up_after: Option<Duration>,
-    rig: &'a Rig,
+    pub(super) rig: &'a Rig,
     witness: Witness,
     /// The node attributes that the user's commands have set.
     foreign_attributes: Holdings,
     sabotage: Option<Sabotage>,
-    stand_ins: StandIns,
+    pub(super) stand_ins: StandIns,
     has_acted: bool,
 }
 
@@ -132,7 +130,7 @@ impl<'a> Session<'a> {
         let (before, Machine { sandbox, mocks, .. }) = (self.machine.service()?, &mut self.machine);
         let like = self.rig.shell(sandbox, "", COMMAND_LIMIT);
         mocks.add(sandbox, std::slice::from_ref(mock), &like)?;
-        self.rig.note_mock(mock);
+        self.rig.mocked.note_mock(mock);
         self.disturb(format!("a mock answers for {}", mock.name()));
         self.disown(&before)
     }
@@ -203,7 +201,7 @@ impl<'a> Session<'a> {
         Ok(true)
     }
 
-    fn record(&mut self, event: impl Into<String>) {
+    pub(super) fn record(&mut self, event: impl Into<String>) {
         self.transcript.entries.push(Entry::Event(event.into()));
     }
 
@@ -234,7 +232,7 @@ impl<'a> Session<'a> {
     }
 
     /// Runs a shell command beside the agent, with the cluster as the agent sees it.
-    fn shell(&mut self, command: &str, adapt: impl FnOnce(Exec) -> Exec) -> Result<Outcome> {
+    pub(super) fn shell(&mut self, command: &str, adapt: impl FnOnce(Exec) -> Exec) -> Result<Outcome> {
         let Machine { sandbox, mocks, .. } = &mut self.machine;
         self.stand_ins.publish(sandbox, self.instance.cluster())?;
         let exec = adapt(self.rig.shell(sandbox, command, COMMAND_LIMIT));
@@ -275,76 +273,7 @@ impl<'a> Session<'a> {
         Ok(call)
     }
 
-    fn inject(&mut self, fault: Fault) -> Result<()> {
-        let state = self.instance.state;
-        self.instance.ordinary &= matches!(fault, Fault::Crash | Fault::WipeScore);
-        let event = match fault {
-            Fault::Crash => format!("the service dies: {}", self.crash()?),
-            Fault::Freeze => {
-                format!("the service hangs: SIGSTOP to {}", count(self.machine.freeze_service()?, "process"))
-            }
-            Fault::Stop => {
-                let was_failing = std::mem::replace(&mut self.stand_ins.failing, true);
-                self.invoke(self.instance.single(&Action::Stop, None), None)?;
-                self.stand_ins.failing = was_failing;
-                "the cluster knows nothing of that stop".into()
-            }
-            Fault::Reboot => {
-                ensure!(self.rig.facts().confined, "a reboot needs the sandbox");
-                if state != State::Stopped {
-                    self.crash()?;
-                }
-                self.machine.kill_service()?;
-                self.machine.sandbox.empty_run()?;
-                self.instance.believed = State::Stopped;
-                "the node reboots: processes end, and /run is emptied".into()
-            }
-            Fault::WipeScore => "the node's transient attributes are lost, as when Pacemaker restarts".into(),
-            Fault::BreakTools => "the cluster tools begin to fail".into(),
-            Fault::MendTools => "the cluster tools work again".into(),
-        };
-        if let Fault::Reboot | Fault::WipeScore = fault {
-            self.stand_ins.edit(&mut self.machine.sandbox, Attributes::forget_transient)?;
-        }
-        match fault {
-            Fault::BreakTools | Fault::MendTools => self.stand_ins.failing = fault == Fault::BreakTools,
-            Fault::Stop => self.instance.state = State::Stopped,
-            Fault::WipeScore => {}
-            Fault::Reboot if state == State::Stopped => {}
-            Fault::Crash | Fault::Freeze | Fault::Reboot => self.instance.state = state.failed(),
-        }
-        self.record(event);
-        Ok(())
-    }
-
-    fn crash(&mut self) -> Result<String> {
-        if let Some(command) = &self.rig.settings.crash {
-            let outcome = self.shell(command, |exec| exec)?;
-            self.rig.require("the --crash command", command, &outcome)?;
-            return self.machine.sandbox.settle().map(|_| command.clone());
-        }
-        match self.terms.nature {
-            Some(Nature::Processes) => Ok(format!("SIGKILL to {}", count(self.machine.kill_service()?, "process"))),
-            Some(Nature::Files) => Ok(format!("{} removed", count(self.machine.remove_new_files()?, "file"))),
-            Some(Nature::KernelState) => {
-                // A route may go with its address, and an address with its link.
-                let held = self.look()?.held.into_iter().rev();
-                let parts: Vec<Holding> = held.filter(|it| it.sort.is_kernel_state()).collect();
-                for part in &parts {
-                    self.shell(&part.removal, |exec| Exec { timeout: ocf::DEFAULT_TIMEOUT, ..exec.ours() })?;
-                }
-                let is_gone = !self.look()?.held.iter().any(|it| parts.contains(it));
-                let reason = format!("ocfkit cannot remove {}; give --crash COMMAND", list(&parts));
-                ensure!(is_gone, Hindrance::Settings.because(reason));
-                Ok(format!("it loses {}", list(parts)))
-            }
-            _ => bail!(
-                Hindrance::Settings.because("ocfkit cannot tell how to crash this resource; give --crash COMMAND")
-            ),
-        }
-    }
-
-    fn invoke(&mut self, request: Request, interrupt: Option<Interrupt>) -> Result<Call> {
+    pub(super) fn invoke(&mut self, request: Request, interrupt: Option<Interrupt>) -> Result<Call> {
         let (Request { action, label, mut variables, depth }, rig) = (request, self.rig);
         ensure!(!self.terms.hanging.contains(&action), Hangs(action));
         let advertised = || rig.metadata.action(&action, self.instance.believed.is_promoted(), depth)?.timeout;
@@ -376,7 +305,7 @@ impl<'a> Session<'a> {
         let trail = rig.script().map(|script| script.collect(&mut self.machine.sandbox, &outcome, is_help));
         let (trail, mock_uses) =
             (trail.transpose()?.unwrap_or_default(), self.machine.mocks.new_uses(&mut self.machine.sandbox)?);
-        rig.note_uses(&mock_uses);
+        rig.mocked.note_uses(&mock_uses);
         self.has_acted |= action != Action::Probe;
         let excuse = excuse(&action, &outcome, timeout, allowed);
         self.instance.ordinary &= self.instance.parameters == rig.settings.parameters && excuse.is_none();

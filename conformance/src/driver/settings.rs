@@ -13,9 +13,6 @@ use crate::metadata::Metadata;
 use crate::ocf::{self, Action, duration};
 use crate::text::{list, quote, suggestion};
 
-/// Stands for the scratch directory in values and commands.
-pub const DIR: &str = "{dir}";
-
 #[derive(Clone, Default)]
 pub struct Settings {
     pub parameters: BTreeMap<String, String>,

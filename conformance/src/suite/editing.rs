@@ -2,7 +2,6 @@
 
 use toml::Value;
 
-use super::Run;
 use crate::driver::Settings;
 use crate::ocf::duration;
 use crate::toml_file::key;
@@ -24,8 +23,8 @@ pub fn spell_test(tail: &Tail, name: &str, steps: &[String]) -> String {
 }
 
 /// The entry for an agent that was named on the command line.
-pub fn spell_entry(run: &Run) -> String {
-    let Settings { parameters, env, instance, setup, setup_each, crash, serves, plain, timeouts, .. } = &run.settings;
+pub fn spell_entry(agent: &str, settings: &Settings) -> String {
+    let Settings { parameters, env, instance, setup, setup_each, crash, serves, plain, timeouts, .. } = settings;
     let text = |text: &String| Value::from(text.as_str()).to_string();
     let table = |pairs: Vec<(&str, String)>| {
         let pairs = Vec::from_iter(pairs.iter().map(|(name, value)| format!("{} = {}", key(name), text(value))));
@@ -34,7 +33,7 @@ pub fn spell_entry(run: &Run) -> String {
     let commands = |all: &Vec<String>| (!all.is_empty()).then(|| Value::from(all.clone()).to_string());
     let by_action = timeouts.iter().filter_map(|(action, time)| Some((action.as_ref()?.name(), duration::show(*time))));
     let keys = [
-        ("agent", Some(text(&run.agent))),
+        ("agent", Some(Value::from(agent).to_string())),
         ("parameters", table(parameters.iter().map(|(name, value)| (&**name, value.clone())).collect())),
         ("env", table(env.iter().map(|(name, value)| (&**name, value.clone())).collect())),
         ("instance", instance.as_ref().map(text)),
@@ -45,7 +44,7 @@ pub fn spell_entry(run: &Run) -> String {
         ("plain", plain.then(|| "true".into())),
         ("timeout", timeouts.get(&None).map(|time| text(&duration::show(*time)))),
         ("timeouts", table(by_action.collect())),
-        ("max-wait", run.settings.max_wait.map(|time| text(&duration::show(time)))),
+        ("max-wait", settings.max_wait.map(|time| text(&duration::show(time)))),
     ];
     let lines = keys.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", value?)));
     ["[[agent]]\n".into()].into_iter().chain(lines).collect()

@@ -80,12 +80,19 @@ impl<'de> Deserialize<'de> for Expect {
 /// Adds them to the tests that a subject has already.
 pub fn read(document: &Document, entries: &[TestEntry], tests: &mut Vec<Test>) -> Result<()> {
     let mut names: HashSet<String> = tests.iter().map(|test| test.name.clone()).collect();
-    for TestEntry { name, steps } in entries {
+    for TestEntry { name, steps: entries } in entries {
         let step = |entry: &Spanned<StepEntry>| {
             let deed = entry.get_ref().deed().map_err(|why| mistake(document, entry.span(), why))?;
             Ok(TestStep { place: document.place(&entry.span()), deed })
         };
-        let steps = steps.iter().map(step).collect::<Result<Vec<_>>>()?;
+        let steps = entries.iter().map(step).collect::<Result<Vec<_>>>()?;
+        let is_sabotage =
+            |step: &TestStep| matches!(&step.deed, Deed::Change(it) if matches!(it[..], [Move::Sabotage(_)]));
+        if let Some(at) =
+            steps.windows(2).position(|pair| is_sabotage(&pair[0]) && !matches!(pair[1].deed, Deed::Call(..)))
+        {
+            return Err(mistake(document, entries[at].span(), "this lasts for one step, so a `call` must follow it"));
+        }
         let flaw = match steps.last().map(|last| &last.deed) {
             _ if name.get_ref().trim().is_empty() => "a test needs a name",
             _ if !names.insert(name.get_ref().clone()) => "an earlier test has the same name",

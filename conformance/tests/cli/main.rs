@@ -3,12 +3,16 @@
 mod bad_input;
 mod bytes;
 mod catalogs;
+mod checkouts;
 mod cluster;
 mod debian;
 mod disturbances;
 mod driver;
 mod drop_ins;
+mod lines;
 mod lint;
+mod mocks;
+mod own_tests;
 mod packages;
 mod postgresql;
 mod released;

@@ -18,7 +18,8 @@ fn one_run_gives_every_format_and_agent_output_stays_text() {
 
     shell(scratch.dir(), "xmllint --xpath 'concat(//testsuite/@failures, count(//skipped), //failure)' r.xml")
         .exits(0)
-        .says("11expected")
+        .says(&format!("11{agent}:3: stop()"))
+        .says("expected: 0 (success)")
         .says("<script>alert(1)</script> ]]>");
     let page = scratch.read("r.html");
     assert!(

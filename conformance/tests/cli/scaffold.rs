@@ -21,6 +21,22 @@ fn fresh_scaffolds_pass_everything() {
     }
 }
 
+/// Python starts so slowly that its larger agents get the whole check only from `scripts/soak causes`.
+#[test]
+fn fresh_scripts_pass_their_linters_and_the_check() {
+    let kinds = ["shell", "python"].into_iter().flat_map(|it| ["basic", "daemon", "promotable"].map(|kind| (it, kind)));
+    in_parallel(kinds.collect(), |(language, template)| {
+        let is_whole = language == "shell" || template == "basic" || std::env::var_os("WHOLE_CHECKS").is_some();
+        let script = format!(
+            "$OCFKIT new my-agent --language {language} --template {template}; cd my-agent
+            test -s .github/workflows/ci.yml; PATH=$REPO/target/tools/ruff/bin:$PATH make lint
+            $OCFKIT check --deny should {}; make install DESTDIR=$PWD/stage; $OCFKIT lint stage --deny advice",
+            if is_whole { "" } else { "--quick" }
+        );
+        shell(Scratch::new().dir(), &script).exits(0).says("passed own-test").says("lines reached");
+    });
+}
+
 #[test]
 fn the_tutorial_builds_and_conforms() {
     let script = r#"

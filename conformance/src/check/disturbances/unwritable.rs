@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::prelude::*;
+use crate::driver::mocks::is_remembered;
 
 const MAX_DIRECTORIES: usize = 3;
 
@@ -11,7 +12,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let temporary = usage.launches.iter().any(|(_, it)| file_name(&it.program) == "mktemp")
         || usage.reads.iter().any(|path| parent(path) == "/tmp" && *path != usage.lab.agent_path().to_string_lossy());
     // What a mock remembers stands for something that is not on this node.
-    let written = written.filter(|dir| !dir.split('/').any(|name| name == crate::driver::mocks::STATE));
+    let written = written.filter(|dir| !is_remembered(dir));
     let directories: BTreeSet<&str> = written.chain(temporary.then_some("/tmp")).collect();
     let mut all = Vec::new();
     for directory in directories.into_iter().take(MAX_DIRECTORIES) {

@@ -9,8 +9,8 @@ use super::shell_syntax::{Joint, Pipeline, outline};
 use super::statement::{Role, Statement};
 use crate::text::quote;
 
-/// Other shells would get its functions, with markers that they do not know.
-const EXPORTS: [&str; 3] = ["export -f", "declare -f", "typeset -f"];
+/// Other shells would get the text of its functions, with markers that they do not know.
+const PRINTERS: [&str; 2] = ["declare -f", "typeset -f"];
 /// Any command in between would change these.
 const FLEETING: [&str; 2] = ["PIPESTATUS", "$_ "];
 
@@ -23,17 +23,19 @@ pub struct Marked {
 pub fn mark(text: &[u8], trail: &str, with_values: bool) -> Result<Marked, String> {
     let line_ends: Vec<usize> = (0..text.len()).filter(|at| text[*at] == b'\n').chain([text.len()]).collect();
     let line_of = |offset: usize| line_ends.partition_point(|ends| *ends < offset) + 1;
-    if let Some(command) = EXPORTS.iter().find(|it| String::from_utf8_lossy(text).contains(**it)) {
-        return Err(format!("`{command}` hands its functions to other shells"));
+    let has = |words: &str| String::from_utf8_lossy(text).contains(words);
+    if let Some(command) = PRINTERS.iter().find(|it| has(it)) {
+        return Err(format!("`{command}` may hand its functions to other shells"));
     }
     let mut found = outline(text).map_err(|offset| format!("ocfkit cannot read its line {}", line_of(offset)))?;
     found.pipelines.sort_by_key(|it| it.at);
     let functions = format!(
-        "_ocfkit_b=; _ocfkit() {{ _ocfkit_s=$?; printf '\\036%s' \"$$$_ocfkit_b $1\" 2>&- >>{}; \
-         return \"$_ocfkit_s\"; }}; _ocfkit_fork() {{ _ocfkit_s=$? _ocfkit_b=$_ocfkit_b-; return \"$_ocfkit_s\"; }}; ",
+        "_ocfkit() {{ _ocfkit_s=$?; printf '\\036%s' \"$$${{_ocfkit_b-}} $1\" 2>&- >>{}; \
+         return \"$_ocfkit_s\"; }}; _ocfkit_fork() {{ _ocfkit_s=$? _ocfkit_b=${{_ocfkit_b-}}-; return \"$_ocfkit_s\"; }}; ",
         quote(trail)
     );
-    let mut insertions = vec![(found.begins, functions)];
+    let export = if has("export -f") { "[ -z \"${BASH_VERSION-}\" ] || export -f _ocfkit _ocfkit_fork; " } else { "" };
+    let mut insertions = vec![(found.begins, functions + export)];
     let mut statements = Vec::new();
     for Pipeline { at, joint, words } in &found.pipelines {
         let words = Vec::from_iter(words.iter().map(|word| String::from_utf8_lossy(&text[word.clone()])));
@@ -117,6 +119,7 @@ mod tests {
             "IFS=0; false; echo \"$?\" $((1 << 2)) $# a#b; >/dev/null; echo $?\n\nmisspelt",
         ];
         let bash = [
+            "f() { echo in f; true & }; export -f f; bash -uc f",
             "false | true; echo ${PIPESTATUS[@]}; a=(1 # )\n 2); echo ${a[1]}; cat <(echo x) <<<y",
             "function f { [[ $1 =~ ^(o|p)ne$ && -n a ]] && ((1 < 2)); }; f $1; echo $?; echo $'it\\'s'",
             "for ((i = 0; i < 2; i++)); do case $i in 0) echo a;& 1) echo b;;& *) echo c;; esac; done &>/dev/stdout",

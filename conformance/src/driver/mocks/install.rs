@@ -9,14 +9,12 @@ use anyhow::{Result, ensure};
 use super::command::{self, Stub};
 use super::http;
 use super::model::{Mock, Service, Target, Use};
-use super::table::{TABLE, TURNS, Table, USES};
-use crate::driver::DIR;
+use super::table::{STATE, TABLE, TURNS, Table, USES};
+use crate::driver::scratch::expand;
 use crate::finding::Hindrance;
-use crate::sandbox::{Ending, Exec, Facts, Kind, Sandbox};
+use crate::sandbox::{Ending, Exec, Facts, Kind, Sandbox, WORK_DIR};
 use crate::text::file_name;
 
-/// The directory in which scripts keep what they remember.
-pub const STATE: &str = "mock-state";
 const MAX_USES_BYTES: u64 = 1 << 20;
 const MAX_USES_KEPT: usize = 200;
 
@@ -32,6 +30,11 @@ for bundle in /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.cr
 done
 exec "$server" "$url" "$keys" "$address"
 "#;
+
+/// Whether a path in a confined sandbox is part of what scripts remember.
+pub fn is_remembered(path: &str) -> bool {
+    Path::new(path).starts_with(Path::new(WORK_DIR).join(STATE))
+}
 
 pub struct Mocks<'a> {
     facts: &'a Facts,
@@ -59,7 +62,7 @@ impl<'a> Mocks<'a> {
         for mut mock in mocks.iter().rev().cloned() {
             let ready = match &mut mock.target {
                 Target::Command { program, args } => {
-                    args.iter_mut().chain([&mut *program]).for_each(|text| *text = self.expand(text));
+                    args.iter_mut().chain([&mut *program]).for_each(|text| *text = expand(text, self.facts));
                     self.displace(sandbox, program)
                 }
                 Target::Http { service, .. } => self.open(sandbox, service, env),
@@ -67,7 +70,7 @@ impl<'a> Mocks<'a> {
             ready.map_err(|why| Hindrance::Settings.because(format!("cannot mock {}: {why:#}", mock.name())))?;
             for answer in &mut mock.answers {
                 let texts = [&mut answer.output, &mut answer.complaint].into_iter().chain(&mut answer.script);
-                texts.for_each(|text| *text = self.expand(text));
+                texts.for_each(|text| *text = expand(text, self.facts));
             }
             self.table.0.insert(0, (self.added, mock));
             self.added += 1;
@@ -96,10 +99,6 @@ impl<'a> Mocks<'a> {
 
     fn path(&self, name: &str) -> PathBuf {
         self.facts.work_dir.join(name)
-    }
-
-    fn expand(&self, text: &str) -> String {
-        text.replace(DIR, &self.path("dir").to_string_lossy())
     }
 
     fn publish(&self, sandbox: &mut Sandbox) -> Result<()> {

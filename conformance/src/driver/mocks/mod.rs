@@ -3,10 +3,13 @@
 pub mod command;
 pub mod http;
 mod install;
+mod ledger;
 mod model;
 mod spec;
 mod table;
 
-pub use install::{Mocks, STATE};
+pub use install::{Mocks, is_remembered};
+pub use ledger::Ledger;
 pub use model::{Mock, Use, is_url};
 pub use spec::MockSpec;
+pub use table::STATE;

@@ -8,10 +8,11 @@ use std::process::Command;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::install::STATE;
 use super::model::{Answer, Mock, Use};
 use crate::sandbox::Exec;
 
+/// The directory in which scripts keep what they remember.
+pub const STATE: &str = "mock-state";
 pub const TABLE: &str = "mocks/table";
 pub const USES: &str = "mocks/uses";
 /// It has a line with a mock's number for each answer given.

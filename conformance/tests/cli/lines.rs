@@ -1,0 +1,129 @@
+use crate::support::*;
+
+const METADATA: &str = r#"<resource-agent name="a"><version>1.1</version><parameters/><actions><action name="start" timeout="20s"/><action name="stop" timeout="20s"/><action name="monitor" timeout="20s" interval="10s"/><action name="meta-data" timeout="5s"/></actions></resource-agent>"#;
+
+fn shell_agent(shell: &str) -> String {
+    format!(
+        r#"#!/bin/{shell}
+. /usr/lib/ocf/lib/heartbeat/ocf-shellfuncs
+state=/run/state
+running() {{ [ -e $state ]; }}
+stop() {{
+    running ||
+        return $OCF_ERR_GENERIC
+    rm $state
+}}
+case $1 in
+    meta-data) echo '{METADATA}' ;;
+    usage) echo help ;;
+    start) touch $state ;;
+    stop) stop ;;
+    monitor) running || exit 7 ;;
+    interpreter) echo "is ${{BASH_VERSION:+not }}dash" ;;
+    fork) while :; do running; done >/dev/null 2>&1 &
+        false ;;
+    hang) sleep 600 ;;
+esac
+rc=$?
+ocf_log debug "$1: $rc"
+exit $rc
+"#
+    )
+}
+
+fn python_agent() -> String {
+    format!(
+        r#"#!/usr/bin/env python3
+import os, sys
+def stop(state):
+    """Removes it."""
+    try:
+        os.remove(
+            state)
+    except KeyError:
+        print("never")
+action = sys.argv[1]
+if action == "meta-data":
+    print('{METADATA}')
+elif action == "start":
+    with open("/run/state", "w"):
+        print(os.environ.get("PYTHONPATH"), "/ocfkit/lines" in sys.path)
+elif action == "stop":
+    stop("/run/state")
+elif action == "monitor":
+    sys.exit(0 if os.path.exists("/run/state") else 7)
+"#
+    )
+}
+
+#[test]
+fn a_finding_names_the_line_that_the_result_came_from() {
+    for (text, line, excerpt) in [
+        (shell_agent("dash"), 7, "return $OCF_ERR_GENERIC"),
+        (shell_agent("bash"), 7, "return $OCF_ERR_GENERIC"),
+        (python_agent(), 6, "os.remove("),
+    ] {
+        let scratch = Scratch::new();
+        scratch.executable("agent", &text);
+        shell(scratch.dir(), "$OCFKIT check ./agent --only stop-when-stopped --report r.sarif")
+            .exits(1)
+            .says(&format!("at agent:{line}:9 {line} | {excerpt}"))
+            .says("^ stop ended here");
+        let sarif: serde_json::Value = serde_json::from_str(&scratch.read("r.sarif")).unwrap();
+        let location = &sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
+        assert_eq!(
+            (&location["artifactLocation"]["uri"], &location["region"]["startLine"]),
+            (&"agent".into(), &line.into())
+        );
+        shell(scratch.dir(), "$OCFKIT check ./agent --only stop-when-stopped --no-lines").exits(1).never_says("here");
+        assert_eq!(scratch.read("agent"), text);
+    }
+}
+
+#[test]
+fn run_shows_one_calls_lines_under_the_real_interpreter() {
+    let scratch = Scratch::new();
+    let run = |text: &str, steps: &str| {
+        scratch.executable("agent", text);
+        shell(scratch.dir(), &format!("$OCFKIT run ./agent {steps}"))
+    };
+    for (shell, name) in [("dash", "is dash"), ("bash", "is not dash")] {
+        run(&shell_agent(shell), "interpreter start stop fork hang --timeout hang=1s --lines stop")
+            .says(name)
+            .says("14 stop) stop ;; 6 running || 4 running() { [ -e $state ]; } # $state=/run/state > 8 rm $state")
+            .says("at line 18")
+            .says("at line 19")
+            .never_says("touch")
+            .never_says("ocf_set_defaults");
+    }
+    run(&python_agent(), "start stop --lines stop")
+        .says("| None False")
+        .says("at line 15")
+        .says("17 stop(\"/run/state\") > 6 os.remove(")
+        .exits(0);
+    run("#!/bin/bash\nf() { :; }; declare -f f", "start --lines start").exits(2).says("`declare -f` may hand");
+    run("#!/bin/bash\nf() { :; }; declare -f f", "start").exits(0).never_says("_ocfkit");
+    run("#!/usr/bin/perl", "start --lines start").exits(2).says("no shell or Python script");
+}
+
+#[test]
+fn coverage_leaves_out_help_and_metadata_and_genhtml_reads_it() {
+    for (text, summary, unreached) in [
+        (shell_agent("sh"), "13 of 17 lines reached (76%)", vec![16, 17, 18, 19]),
+        (python_agent(), "11 of 12 lines reached (91%)", vec![9]),
+    ] {
+        let scratch = Scratch::new();
+        scratch.executable("agent", &text);
+        let script =
+            "$OCFKIT check ./agent --quick --report r.lcov --report r.html --report r.json || genhtml -o pages r.lcov";
+        shell(scratch.dir(), script)
+            .exits(0)
+            .says(summary)
+            .says(&format!("({} lines)", summary.split(" lines").next().unwrap()));
+        let report: serde_json::Value = serde_json::from_str(&scratch.read("r.json")).unwrap();
+        assert_eq!(report["subjects"][0]["coverage"]["unreached"], serde_json::json!(unreached));
+        let page = scratch.read("r.html");
+        assert_eq!(page.matches("<tr class=\"unreached\">").count(), unreached.len());
+        assert!(page.contains("&lt;resource-agent") && page.contains(&format!("unreached\"><td>{}<", unreached[0])));
+    }
+}

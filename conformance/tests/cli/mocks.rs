@@ -1,0 +1,134 @@
+use crate::own_tests::{play, project, test};
+use crate::support::*;
+
+#[test]
+fn a_command_answers_by_its_arguments_in_turn_or_by_a_script() {
+    let mocks = r#"
+        [[agent.mock]]
+        command = "vendor"
+        args = "get *-state"
+        answers = [{ stdout = "pending", exit = 3 }, { stdout = "ready" }]
+        [[agent.mock]]
+        command = "/opt/acme/bin/counter"
+        script = 'echo "$1" >>"$STATE/seen"; cat "$STATE/seen" - | wc -l'
+        [[agent.mock]]
+        command = "awk"
+        args = "mocked"
+        stderr = "in {dir}"
+        [[agent.mock]]
+        command = "crm_node"
+        args = "-l"
+        stdout = "9 far member""#;
+    play(
+        "reload() { /bin/mkdir /run/made; }",
+        mocks,
+        &[
+            (
+                "{ run = 'vendor -v get disk-state', expect = 3, output = 'pending' }, { run = 'vendor get a-state; vendor get a-state', output = \"ready\\nready\" }",
+                "pass",
+            ),
+            ("{ run = 'vendor a-state get', expect = 127, output = 'no mock answers `vendor a-state get`' }", "pass"),
+            (
+                "{ run = '/opt/acme/bin/counter a', output = '1' }, { run = 'echo x | /opt/acme/bin/counter b', output = '3' }",
+                "pass",
+            ),
+            (
+                "{ run = 'awk mocked', output = 'in /ocfkit/dir' }, { run = '''awk 'BEGIN { print 6 * 7 }' ''', output = '42' }",
+                "pass",
+            ),
+            ("{ run = 'crm_node -l; crm_node -n', output = \"9 far member\\nn1\" }", "pass"),
+            (
+                "{ mock = 'mkdir', args = '/run/*', exit = 32 }, { call = 'reload-agent', expect = 32 }, { call = 'start' }",
+                "pass",
+            ),
+            (
+                "{ mock = 'mkdir', script = 'mkdir \"$1.other\"' }, { call = 'reload-agent' }, { run = 'test -d /run/made.other' }",
+                "pass",
+            ),
+            ("{ mock = 'mkdir', delay = '1min' }, { call = 'start', within = '200ms' }", "an answer within 200ms"),
+            ("{ mock = 'vendor', stdout = 'newer' }, { run = 'vendor get a-state', output = 'newer' }", "pass"),
+        ],
+    );
+}
+
+#[test]
+fn a_service_answers_in_the_sandboxs_own_network() {
+    let mocks = r#"
+        [[agent.mock]]
+        url = "http://192.0.2.7/state"
+        answers = [{ status = 503 }, { body = '{"up": true}', headers = { X-Turn = 2 } }]
+        [[agent.mock]]
+        url = "https://api.example.test:8443/v1/*?mode=echo"
+        method = "put"
+        script = 'echo "Status: 201"; echo "$REQUEST_METHOD $REQUEST_URI $HTTP_X_TOKEN $(cat)"'"#;
+    let put = "curl -sS -X PUT -w %{http_code} -H X-Token:t https://api.example.test:8443/v1/a?mode=echo";
+    let [plain, chunked] = ["-d body", "-T - -H Expect:100-continue"]
+        .map(|how| format!("{{ run = 'printf body | {put} {how}', output = \"PUT /v1/a?mode=echo t body\\n201\" }}"));
+    play(
+        "reload() { curl -si -X PUT https://api.example.test:8443/v1/a?mode=echo; }",
+        mocks,
+        &[
+            (
+                "{ run = 'curl -f 192.0.2.7/state', expect = 22 }, { run = 'curl -i 192.0.2.7/state?x', output = \"application/json\\r\\nX-Turn: 2\" }",
+                "pass",
+            ),
+            (
+                "{ run = 'curl -s https://api.example.test:8443/v1/a?mode=echo', output = 'no mock answers GET' }",
+                "pass",
+            ),
+            (&plain, "pass"),
+            (&chunked, "pass"),
+            (
+                "{ mock = 'http://[2001:db8::1]:81', script = 'exit 1' }, { run = 'curl -si http://[2001:db8::1]:81/a', output = ' 500 ' }",
+                "pass",
+            ),
+            (
+                "{ fail = 'https://api.example.test:8443' }, { call = 'reload-agent', output = ' 503 ' }, { call = 'reload-agent', output = ' 201 ' }",
+                "pass",
+            ),
+            (
+                "{ run = 'printf \"junk\\r\\n\\r\\n\" | curl -s telnet://192.0.2.7:80; curl -si 192.0.2.7/state', output = ' 503 ' }",
+                "pass",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn mocks_work_without_root_and_by_name_without_a_sandbox() {
+    let command = "[[agent.mock]]\ncommand = 'mkdir'\nargs = '-p'\nexit = 9\n[[agent.mock]]\ncommand = 'vendor'\n";
+    let steps = "{ run = 'vendor' }, { call = 'start', expect = 9 }";
+    let scratch = project("", &format!("{command}{}", test("a", steps)));
+    let check = format!("$OCFKIT check --suite {} --test a --no-sandbox", scratch.path("ocfkit.toml"));
+    confined(&check).exits(0).says("mocked mkdir, vendor");
+    let service =
+        "{ mock = 'https://api.test', body = 'hello' }, { run = 'curl -sS https://api.test', output = 'hello' }";
+    let script =
+        format!("install $OCFKIT .; cp {} .; sed -i 's|^\\. .*|. '$PWD'/base.sh|' variant", fixture("base.sh"));
+    scratch.file("ocfkit.toml", &(scratch.read("ocfkit.toml") + &test("b", service)));
+    shell(
+        scratch.dir(),
+        &format!("{script}; setpriv --reuid 65534 --regid 65534 --clear-groups ./ocfkit check --only own-test"),
+    )
+    .exits(0)
+    .says("lines reached");
+}
+
+#[test]
+fn debians_cloud_agents_live_on_mocks() {
+    let check = |more: &[&str]| subject(&[&["check", "--suite", &repo("examples/cloud.toml")], more].concat());
+    let shell_agent =
+        check(&["--subject", "awsvip", "--only", "own-test,st*-when-stopped,stop-when-running,stopped-means-gone"]);
+    assert_eq!(shell_agent["mocked"], serde_json::json!(["/usr/bin/aws", "http://169.254.169.254"]));
+    assert_eq!(failed(&shell_agent, ANY), ["stopped-means-gone"], "{shell_agent}");
+    // Its stop takes a metadata service that does not answer for a stopped resource.
+    let results = shell_agent["results"].as_array().unwrap();
+    let found = results.iter().find(|it| it["id"] == "stopped-means-gone:169.254.169.254:fail-in-stop:stop").unwrap();
+    assert_eq!(found["level"], "should");
+    let repeat = found["repeat"].as_str().unwrap().replacen("ocfkit", "$OCFKIT", 1);
+    shell("/".as_ref(), &repeat).says("stop -> 0 (success)").says("written: /ocfkit/mock-state/192.0.2.10");
+
+    let python_agent = check(&["--subject", "gcp-vpc-move-vip", "--only", "own-test"]);
+    assert_eq!(result(&python_agent, "own-test")["outcome"], "pass", "{python_agent}");
+    assert!(python_agent["notes"].is_null(), "{python_agent}");
+}
