@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::fs;
-use std::os::unix::fs::{MetadataExt, chown, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -76,9 +76,6 @@ impl Layers {
         for name in ["empty", "case", "disks", "shared"] {
             make_dir(&stage(name), 0o755)?;
         }
-        // A copy, since the file may be rebuilt or upgraded during a long run.
-        fs::copy(SELF, stage("ocfkit")).context("copying ocfkit")?;
-        fs::set_permissions(stage("ocfkit"), std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
 
         let mut parts = Vec::new();
         // In a user namespace the kernel refuses to show what lies under an inherited mount.
@@ -134,7 +131,7 @@ impl Layers {
         }
         let bin = beneath(&root, WORK_DIR.as_ref()).join("bin");
         make_dir(&bin, 0o755)?;
-        show(&stage("ocfkit"), &bin.join("ocfkit"))?;
+        show_ocfkit(&bin.join("ocfkit"))?;
         fs::write(case.join("hosts"), format!("127.0.0.1 localhost\n::1 localhost\n{}", spec.hosts))?;
         let _ = mount::mount_bind(case.join("hosts"), root.join("etc/hosts"));
 
@@ -202,6 +199,22 @@ fn show(source: &Path, target: &Path) -> Result<()> {
         }
     }
     bind_read_only(source, target)
+}
+
+/// Shows this program's own file. A copy stands in for one that is private, or has been rebuilt during a long run.
+fn show_ocfkit(target: &Path) -> Result<()> {
+    let is_open = fs::metadata(SELF)?.mode() & 0o555 == 0o555;
+    // Once the file has been replaced, its link leads to a name that does not exist.
+    if is_open && fs::read_link(SELF).is_ok_and(|file| show(&file, target).is_ok()) {
+        return Ok(());
+    } else if !stage("ocfkit").exists() {
+        let draft = tempfile::NamedTempFile::new_in(STAGE)?.into_temp_path();
+        fs::copy(SELF, &draft).context("copying ocfkit")?;
+        fs::set_permissions(&draft, fs::Permissions::from_mode(0o755))?;
+        // Another sandbox may have been quicker.
+        let _ = draft.persist_noclobber(stage("ocfkit"));
+    }
+    show(&stage("ocfkit"), target)
 }
 
 /// Covers a tree with overlays that each contain no mount.

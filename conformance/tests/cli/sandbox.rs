@@ -79,6 +79,18 @@ fn nothing_survives_a_signal_to_ocfkit() {
 }
 
 #[test]
+fn a_check_outlives_the_replacement_of_ocfkit() {
+    let scratch = Scratch::new();
+    // The build step runs after ocfkit has started, and before any sandbox has.
+    let suite =
+        format!("version = 1\nbuild = 'rm ocfkit; touch ocfkit'\n[[agent]]\nagent = '{}'", fixture("sound/shell"));
+    scratch.file("ocfkit.toml", &suite);
+    shell(scratch.dir(), "install $OCFKIT .; ./ocfkit check -o 'pidfile={dir}/pid' --only '*score*'")
+        .exits(0)
+        .says("conformant");
+}
+
+#[test]
 fn the_demo_runs_without_root() {
     let scratch = Scratch::new();
     shell(
