@@ -1,7 +1,6 @@
 //! Runs the chosen rules on one agent, in stages.
 
 use std::collections::BTreeSet;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
@@ -54,7 +53,6 @@ pub fn check(
         let (trials, unreported, campaign, calls) = Default::default();
         Engine { bench, planner: &planner, progress, trials, unreported, campaign, calls }
             .drive(&driven, &mut subject)?;
-        rig.ask_for_help()?;
     }
     subject.results.sort_by_cached_key(|finding| all.iter().position(|rule| rule.name == finding.rule));
     for finding in subject.results.iter_mut().filter(|finding| finding.outcome == Outcome::Fail) {
@@ -71,6 +69,7 @@ pub fn check(
     subject.calls += player.calls.into_inner();
     if !driven.is_empty() || !tests.is_empty() {
         rig.tell_circumstances(&mut subject);
+        subject.coverage = (!options.skips_coverage).then(|| rig.coverage()).transpose()?.flatten();
     }
     selection.apply(&mut subject);
     if !rig.facts().confined {
@@ -171,15 +170,12 @@ impl Engine<'_> {
 
     /// The experiments are made once for all invariants, in the time that other rules spend waiting.
     fn run_beside_campaign(&mut self, rules: &[&'static Rule]) -> Result<Vec<Trial>> {
-        let (trials, campaign) = (OnceLock::new(), OnceLock::new());
         let disturb = |lab: &Lab| Campaign::run(lab, self.planner.plan(lab)?, self.progress);
-        let jobs: [&(dyn Fn() + Sync); 2] =
-            [&|| drop(trials.set(self.run(rules.to_vec()))), &|| drop(campaign.set(self.in_lab(&[], "", disturb)))];
-        self.bench.crew.map(jobs, |job| job())?;
-        let (campaign, transcripts) = campaign.into_inner().unzip();
-        self.campaign = campaign;
-        self.unreported.extend(transcripts.into_iter().flatten());
-        trials.into_inner().unwrap_or(Ok(Vec::new()))
+        let (trials, (campaign, transcripts)) =
+            self.bench.crew.join(|| self.run(rules.to_vec()), || self.in_lab(&[], "", disturb))?;
+        self.campaign = Some(campaign);
+        self.unreported.extend(transcripts);
+        trials
     }
 
     fn judge(&self, rule: &Rule, lab: &Lab) -> Judged {

@@ -24,6 +24,7 @@ pub struct Options {
     pub explore: Option<Duration>,
     pub seed: u64,
     pub jobs: Option<usize>,
+    pub skips_coverage: bool,
 }
 
 impl Options {

@@ -75,11 +75,13 @@ impl Check {
         selection.only.extend((!self.test.is_empty()).then(|| OWN_TEST.name.into()));
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
         let Self { quick, deep, explore, seed, .. } = self;
+        // Whoever reruns a test in a terminal wants only its result, and soon.
+        let (jobs, skips_coverage) = (self.jobs.map(usize::from), !self.test.is_empty() && self.output.is_only_text());
         let checker = Checker {
             settings: self.resource.settings(),
             root: self.resource.place.ocf_root.clone(),
             selection,
-            options: Options { quick, deep, explore, seed, jobs: self.jobs.map(usize::from), ..Options::default() },
+            options: Options { quick, deep, explore, seed, jobs, skips_coverage, ..Options::default() },
             on_cluster: self.cluster,
             baseline: baseline.as_ref(),
         };

@@ -24,9 +24,10 @@ pub struct Checker<'a> {
 }
 
 impl Checker<'_> {
-    pub fn only(&self, rules: &[&str]) -> Self {
-        let only = rules.iter().map(|rule| (*rule).into()).collect();
-        Self { selection: Selection { only, skip: Vec::new() }, ..self.clone() }
+    /// For the result of one rule, and nothing else.
+    pub fn only(&self, rule: &str) -> Self {
+        let options = Options { skips_coverage: true, ..self.options.clone() };
+        Self { selection: Selection { only: vec![rule.into()], skip: Vec::new() }, options, ..self.clone() }
     }
 
     fn root<'s>(&'s self, suite: &'s Suite) -> Option<&'s Path> {

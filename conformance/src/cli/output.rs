@@ -73,6 +73,10 @@ impl Output {
         Ok(selection)
     }
 
+    pub fn is_only_text(&self) -> bool {
+        self.format == Format::Text && self.reports.is_empty()
+    }
+
     pub fn suite_file(&self) -> Option<&Path> {
         self.suite.as_deref().or_else(|| Some(Path::new(FILE_NAME)).filter(|path| path.exists()))
     }

@@ -50,7 +50,7 @@ pub fn save(checker: &Checker, id: &str, path: &Path, named: Option<&str>, subje
         let mut trial = with_test.subject(run.name())?.clone();
         trial.tests.retain(|test| test.name == id);
         ensure!(!trial.tests.is_empty(), by_hand());
-        let checked = checker.only(&[OWN_TEST.name]).check(&suite, &Run { waivers: Vec::new(), ..trial })?;
+        let checked = checker.only(OWN_TEST.name).check(&suite, &Run { waivers: Vec::new(), ..trial })?;
         if checked.with(Outcome::Fail).next().is_some() {
             files::write(path, edited)?;
             let command = run.settings.origin.as_ref().map(|it| it.check_command()).unwrap_or_default();
@@ -71,7 +71,7 @@ fn spellings(checker: &Checker, suite: &Suite, run: &Run, id: &str) -> Result<Ve
     let Some(rule) = rule_of(id).filter(|rule| !rule.is_lint() && !rule.is_invariant()) else { return Ok(vec![by_id]) };
     let whole =
         Checker { selection: Selection { skip: vec![OWN_TEST.name.into()], only: Vec::new() }, ..checker.clone() };
-    let checker = if rule.is_watch() { whole } else { checker.only(&[rule.name]) };
+    let checker = if rule.is_watch() { whole } else { checker.only(rule.name) };
     let checked = checker.check(suite, &Run { waivers: Vec::new(), skip: Vec::new(), ..run.clone() })?;
     let Some(found) = checked.with(Outcome::Fail).find(|it| it.id == id) else {
         let hint = suggestion(id, checked.with(Outcome::Fail).filter(|it| it.rule == rule.name).map(|it| &*it.id));

@@ -97,7 +97,7 @@ impl Watch<'_> {
             tests.extend(suite::tests_of(&name_of(failure), steps)?);
         }
         let trial = Run { tests, waivers: Vec::new(), skip: Vec::new(), ..run.clone() };
-        let mut subject = self.checker.only(&[OWN_TEST.name]).check(suite, &trial)?;
+        let mut subject = self.checker.only(OWN_TEST.name).check(suite, &trial)?;
         for result in &mut subject.results {
             let Some(old) = found.iter().find(|it| name_of(it) == result.key) else { continue };
             let Finding { outcome, expected, seen, calls, place, unjudged, .. } = result.clone();

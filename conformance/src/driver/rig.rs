@@ -14,7 +14,7 @@ use super::mocks::{Ledger, Mocks};
 use super::tools::{self, Cluster, StandIns};
 use super::{Agent, Call, DIR, Description, Machine, Mode, Settings, Variables, library, scratch};
 use crate::document::Place;
-use crate::finding::{Hindrance, Subject, Unjudged};
+use crate::finding::{Coverage, Hindrance, Subject, Unjudged};
 use crate::metadata::Metadata;
 use crate::ocf::{Action, State};
 use crate::sandbox::{Crew, Ending, Exec, Facts, Host, Outcome, Sandbox, Spec, Tracing};
@@ -50,33 +50,38 @@ impl Rig {
         let real_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let node = if host.facts.confined { "n1".into() } else { real_name };
         let (metadata, is_kept, mocked) = Default::default();
-        let mut rig = Self { agent, settings, metadata, node, script: Ok(None), mocked, host, is_kept };
+        let rig = Self { agent, settings, metadata, node, script: Ok(None), mocked, host, is_kept };
         rig.settings.mocks.iter().for_each(|mock| rig.mocked.note_mock(mock));
-        let (template, script) = rig.furnished(TEMPLATE)?;
-        rig.script = script;
-        template.close();
-        let (mut sandbox, _) = rig.with_mocks(rig.host.boot(&Spec { base: Some(TEMPLATE.into()), ..rig.spec() })?)?;
-        let mut followed = rig.settings.clone();
-        rig.script().inspect(|script| script.attach(&mut followed.env));
-        let description = library::describe(&mut sandbox, rig.facts(), &rig.agent, &followed)?;
-        rig.script().map(|script| script.collect(&mut sandbox, &Outcome::default(), true)).transpose()?;
-        for (what, command) in [("--crash", &rig.settings.crash), ("--serves", &rig.settings.serves)] {
+        let (script, description) = rig.crew(2).join(|| rig.make_template(), || rig.describe())?;
+        let (script, description) = (script?, description?);
+        Ok((Self { metadata: description.usable().cloned().unwrap_or_default(), script, ..rig }, description))
+    }
+
+    fn make_template(&self) -> Result<Result<Option<Script>, String>> {
+        let mut sandbox = self.furnished(Some(TEMPLATE))?;
+        let script = Script::install(&mut sandbox, self.facts(), &self.agent, &self.settings);
+        sandbox.close();
+        Ok(script.map_err(|why| format!("{why:#}")))
+    }
+
+    /// Also refuses commands of the user's that no shell can read.
+    fn describe(&self) -> Result<Description> {
+        let (mut sandbox, _) = self.with_mocks(self.furnished(None)?)?;
+        let description = library::describe(&mut sandbox, self.facts(), &self.agent, &self.settings)?;
+        for (what, command) in [("--crash", &self.settings.crash), ("--serves", &self.settings.serves)] {
             let Some(command) = command else { continue };
             let parsed = sandbox.exec(Exec::new("/bin/sh", &["-nc", command], COMMAND_LIMIT))?;
             anyhow::ensure!(
                 parsed.ending == Ending::Exited(0),
-                rig.complaint(&format!("the {what} command"), command, &parsed)
+                self.complaint(&format!("the {what} command"), command, &parsed)
             );
         }
-        drop(sandbox);
-        Ok((Self { metadata: description.usable().cloned().unwrap_or_default(), ..rig }, description))
+        Ok(description)
     }
 
-    fn furnished(&self, disk: &str) -> Result<(Sandbox, Result<Option<Script>, String>)> {
-        let mut sandbox = self.host.boot(&Spec { disk: Some(disk.into()), ..self.spec() })?;
-        furnish(&mut sandbox, self.facts(), &[self.agent.path.clone(), self.agent.root.clone()])?;
-        let script = Script::install(&mut sandbox, self.facts(), &self.agent, &self.settings);
-        Ok((sandbox, script.map_err(|why| format!("{why:#}"))))
+    fn furnished(&self, disk: Option<&str>) -> Result<Sandbox> {
+        let mut sandbox = self.host.boot(&Spec { disk: disk.map(String::from), ..self.spec() })?;
+        furnish(&mut sandbox, self.facts(), &[self.agent.path.clone(), self.agent.root.clone()]).map(|()| sandbox)
     }
 
     fn with_mocks(&self, mut sandbox: Sandbox) -> Result<(Sandbox, Mocks<'_>)> {
@@ -104,27 +109,29 @@ impl Rig {
         Some(Place { remark: Some(remark), ..self.script()?.place(call.trail.ending?) })
     }
 
-    /// Adds what the calls so far ran with, and what they reached.
+    /// Adds what the calls so far ran with.
     pub fn tell_circumstances(&self, subject: &mut Subject) {
         self.mocked.tell(subject, &self.settings.secrets());
         subject.library = self.agent.library(&self.settings.env);
-        subject.coverage = self.script().map(Script::coverage);
         subject.notes.extend(self.script.as_ref().err().map(|why| format!("its lines are not followed: {why}")));
     }
 
-    /// Learns which lines only print help, so that coverage can leave them out.
-    pub fn ask_for_help(&self) -> Result<()> {
-        let Some(script) = self.script().filter(|_| self.facts().confined) else { return Ok(()) };
+    /// What the calls so far have reached. It first learns which lines only print help, to leave them out.
+    pub fn coverage(&self) -> Result<Option<Coverage>> {
+        let Some(script) = self.script() else { return Ok(None) };
         let (mut sandbox, _) =
             self.with_mocks(self.host.boot(&Spec { base: Some(TEMPLATE.into()), ..self.spec() })?)?;
-        for word in ["usage", "help", "methods"] {
+        // Outside a sandbox, an agent might take a word that it does not know for an action.
+        for word in
+            ["meta-data", "usage", "help", "methods"].into_iter().take(if self.facts().confined { 4 } else { 1 })
+        {
             let mut env = self.shell(&mut sandbox, "", HELP_LIMIT).env;
             script.attach(&mut env);
             let outcome = sandbox.exec(Exec { env, ..Exec::new(&self.agent.path, &[word], HELP_LIMIT) })?;
             // An agent that knows no such word has only shown how it refuses one.
             script.collect(&mut sandbox, &outcome, outcome.ending == Ending::Exited(0))?;
         }
-        Ok(())
+        Ok(Some(script.coverage()))
     }
 
     /// Runs the set-up, and keeps its result if files are all that it consists of.
@@ -132,7 +139,11 @@ impl Rig {
         if self.settings.setup.is_empty() {
             return Ok(false);
         }
-        let (mut sandbox, mocks) = self.with_mocks(self.furnished(SET_UP)?.0)?;
+        let mut sandbox = self.furnished(Some(SET_UP))?;
+        if self.script().is_some() {
+            Script::install(&mut sandbox, self.facts(), &self.agent, &self.settings)?;
+        }
+        let (mut sandbox, mocks) = self.with_mocks(sandbox)?;
         let before = sandbox.live_state()?;
         self.prepare(&mut sandbox, &self.settings.setup)?;
         // Outside a sandbox, only the scratch directory can be copied.

@@ -246,7 +246,8 @@ impl<'a> Session<'a> {
         let (before, attributes) = (self.machine.service()?, self.node_attributes()?);
         self.instance.ordinary = false;
         let outcome = self.shell(command, adapt)?;
-        self.record(format!("$ {command}"));
+        let said = if self.terms.by_hand { format!("\n{}{}", outcome.printed(), outcome.stderr) } else { String::new() };
+        self.record(format!("$ {command}{}", said.trim_end().replace('\n', "\n  | ")));
         let set = self.node_attributes()?.into_iter().filter(|it| !attributes.contains(it));
         self.foreign_attributes.extend(set);
         self.disown(&before).map(|()| outcome)

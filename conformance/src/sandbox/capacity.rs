@@ -68,6 +68,19 @@ impl Crew {
         Turn(self)
     }
 
+    /// Does two jobs, at once if there is room.
+    pub fn join<A: Send, B: Send>(
+        &self,
+        first: impl FnOnce() -> A + Send,
+        second: impl FnOnce() -> B + Send,
+    ) -> Result<(A, B)> {
+        let (mut one, mut other) = (None, None);
+        let jobs: [Box<dyn FnOnce() + Send>; 2] =
+            [Box::new(|| one = Some(first())), Box::new(|| other = Some(second()))];
+        self.map(jobs, |job| job())?;
+        one.zip(other).context("a job was not done")
+    }
+
     /// Works on each item in a thread of its own. The caller gives up its turn meanwhile.
     pub fn map<T: Send, R: Send>(
         &self,
