@@ -1,10 +1,12 @@
 //! Applies the rules that need nothing but an agent's metadata.
 
+use super::diagnostics;
 use super::failure::{Halt, Judged};
 use super::findings::unfailed;
 use super::rule::{Check, Rule};
 use crate::document::Flaw;
 use crate::driver::Description;
+use crate::finding::secrets::Secrets;
 use crate::finding::{Finding, Hindrance, Selection, Step, Subject};
 use crate::ocf::{self, Action, State};
 use crate::text::{printable, shorten};
@@ -48,5 +50,7 @@ fn with_call(finding: Finding, description: &Description) -> Finding {
     let output = lines.map(|line| shorten(&printable(line), 200)).collect::<Vec<_>>().join("\n");
     let (action, result) = (Action::MetaData.to_string(), failure.trim_start_matches("gave ").into());
     let consequence = Some(format!("Pacemaker {}", ocf::reaction::to(&Action::MetaData, None, State::Stopped)));
-    Finding { calls: vec![Step { action, result, output, ..Step::default() }], consequence, ..finding }
+    let complaints = diagnostics::among(&description.stderr, description.document.file.as_ref());
+    let place = complaints.iter().find_map(|it| it.place(&Secrets::among([]))).or(finding.place);
+    Finding { place, calls: vec![Step { action, result, output, ..Step::default() }], consequence, ..finding }
 }

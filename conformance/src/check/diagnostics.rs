@@ -98,7 +98,8 @@ fn of_traceback(lines: &[&str], agent: &Path) -> Option<Diagnostic> {
     let frames = frames.iter().filter_map(|line| Some(FRAME.captures(line)?.extract().1));
     let [file, number] = frames.max_by_key(|[file, _]| Path::new(file) == agent)?;
     let exception = rest[0].split(':').next()?;
-    let is_mistake = ["NameError", "UnboundLocalError", "ImportError"].contains(&exception);
+    let is_mistake =
+        ["NameError", "UnboundLocalError", "ImportError", "SyntaxError", "IndentationError"].contains(&exception);
     let gravity = if is_mistake { Gravity::Mistake } else { Gravity::Value };
     Some(Diagnostic {
         gravity,
@@ -112,6 +113,8 @@ pub fn among(stderr: &str, agent: &Path) -> Vec<Diagnostic> {
     let lines: Vec<&str> = stderr.lines().collect();
     let found = |(index, line): (usize, &&str)| match *line {
         "Traceback (most recent call last):" => of_traceback(&lines[index + 1..], agent),
+        // A script that does not parse has no traceback, only its place.
+        line if index == 0 && line.starts_with("  File \"") => of_traceback(&lines, agent),
         line => of_shell(line).or_else(|| of_others(line)),
     };
     let shown =
@@ -176,6 +179,7 @@ mod tests {
             ("bash", "echo $((1 / ))", "bad-number at line 1 of script"),
             ("dash", "echo | sed s/a/b", "sed"),
             ("python3", "def f():\n    g()\nf()", "NameError at line 2 of script"),
+            ("python3", "\nif then", "SyntaxError at line 2 of script"),
             ("perl", "use warnings; my $a; print $a + 1;", "perl at line 1 of script"),
         ];
         let dir = tempfile::tempdir().unwrap();

@@ -209,7 +209,10 @@ impl Engine<'_> {
         }
         let calls = survey.transcript.steps(survey.transcript.entries.len(), &self.bench.rig.settings.secrets());
         match &survey.obstacle {
-            Some(obstacle) => subject.obstacle = Some(Obstacle { message: obstacle.reason.clone(), calls }),
+            Some(obstacle) => {
+                let place = survey.calls().last().and_then(|call| self.bench.rig.place_of(call));
+                subject.obstacle = Some(Obstacle { message: obstacle.reason.clone(), calls, place });
+            }
             None => subject.matrix = matrix::build(&transcripts, &blamed),
         }
         let tool_calls = transcripts.iter().flat_map(|it| it.calls()).flat_map(|(_, call)| &call.tool_calls);

@@ -11,6 +11,7 @@ use super::{description, findings, rules};
 use crate::driver::{Description, Transcript};
 use crate::finding::selection::matches;
 use crate::finding::{Finding, Hindrance, Outcome, Selection};
+use crate::text::list;
 
 pub struct Recheck<'a> {
     pub bench: &'a Bench<'a>,
@@ -57,14 +58,18 @@ impl Recheck<'_> {
         };
         let made = after.map(|after| named(after).map(|rule| run(rule, after, &[]).1)).transpose()?.unwrap_or_default();
         let earlier = Vec::from_iter([own.unwrap_or(&self.bench.survey.transcript)].into_iter().chain(&made));
-        // What fails undisturbed is not looked for under any disturbance.
-        let hides_all = |it: &Failure| {
-            matches!(rule.check, Check::Invariant(_)) && it.family.is_empty() && id.matches(':').count() > 1
+        // A rule that fails before it varies anything does not get as far as its variations.
+        let hides_all = |it: &Failure| match rule.check {
+            Check::Invariant(_) => it.family.is_empty() && id.matches(':').count() > 1,
+            _ => it.varied.is_empty(),
         };
         match run(rule, id, &earlier).0 {
             judged @ Err(Halt::Failed(_)) => {
-                let all = Halt::failures(judged).into_iter().map(|it| (findings::report(rule, &it, self.bench), it));
-                Ok(all.filter(|(it, failure)| begins_with(&it.id, id) || hides_all(failure)).map(|it| it.0).next())
+                let report = |it: &Failure| (findings::report(rule, it, self.bench), hides_all(it));
+                let all = Vec::from_iter(Halt::failures(judged).iter().map(report));
+                let others = format!("its rule has other failures: {}", list(all.iter().map(|it| &it.0.id)));
+                let found = all.into_iter().find(|(it, hides_all)| begins_with(&it.id, id) || *hides_all);
+                found.map(|it| Some(it.0)).ok_or(Halt::Remark(others))
             }
             Ok(()) | Err(Halt::Remark(_)) => Ok(None),
             Err(halt) => Err(halt),

@@ -126,6 +126,9 @@ impl Output {
         let report = Report::new(command, subjects);
         self.print(&report)?;
         for (format, file) in &self.reports {
+            if *format == Format::Lcov && report.subjects.iter().all(|subject| subject.coverage.is_none()) {
+                anstream::eprintln!("warning: {} is empty, since no script's lines were followed", file.display());
+            }
             crate::files::write(file, anstream::adapter::strip_str(&self.render(&report, *format)?).to_string())?;
         }
         Ok(report)

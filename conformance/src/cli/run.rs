@@ -184,7 +184,7 @@ fn witnessed(sight: &Sight) -> Vec<String> {
     let parts = [
         ("running", name_processes(&sight.processes)),
         ("holding", list(rest)),
-        ("written", list(files.iter().map(|it| &it.name))),
+        ("written", list(files.iter().map(|it| &it.name).filter(|name| !name.contains("/__pycache__/")))),
         ("harmed", list(&sight.harmed)),
     ];
     parts.into_iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| format!("{label}: {text}")).collect()

@@ -1,52 +1,44 @@
 //! `ocfkit check --save`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::checker::Checker;
 use super::terminal::print;
 use crate::check::{rule_of, step_by_id};
-use crate::driver::Settings;
+use crate::driver::{Agent, Settings};
 use crate::finding::{OWN_TEST, Outcome, Selection};
-use crate::suite::editing::{HEADING, insert, spell_entry, spell_test};
+use crate::suite::editing::{insert, spell_entry, spell_heading, spell_test};
 use crate::suite::{self, Run, Suite};
-use crate::text::{printable, quote, suggestion};
+use crate::text::{list, printable, quote, suggestion};
 use crate::{files, toml_file};
 
 /// Adds a test to the suite at `path`, once it has been seen to fail. `named` is an agent from the command line.
 pub fn save(checker: &Checker, id: &str, path: &Path, named: Option<&str>, subject: Option<&str>) -> Result<u8> {
     suite::require_rule_of_check(id).map_err(|why| anyhow!(why))?;
+    let dir = path.parent().unwrap_or(path).join(".");
+    ensure!(dir.is_dir(), "cannot write {}: it is not a file in an existing directory", path.display());
     let mut text = match path.exists() || named.is_none() {
         true => String::from_utf8(files::read(path, toml_file::MAX_BYTES)?).ok(),
-        false => Some(HEADING.into()),
+        false => Some(spell_heading(checker.root.as_deref().map(|root| relative(root, &dir)).transpose()?.as_deref())),
     }
     .with_context(|| format!("{} is not UTF-8 text; save it as that", path.display()))?;
-    let mut added = String::new();
-    if let Some(agent) = named.filter(|agent| Suite::parse(path, &text).is_ok_and(|it| it.subject(agent).is_err())) {
-        let is_near = agent.starts_with("ocf:") || path.parent().is_none_or(|dir| dir.as_os_str().is_empty());
-        let located: String = if is_near { agent.into() } else { std::path::absolute(agent)?.to_string_lossy().into() };
-        added = spell_entry(&located, &checker.settings);
-        text = insert(&text, None, &added);
-    }
+    let (name, added) = choose(checker, &Suite::parse(path, &text)?, named, subject)?;
+    text = if added.is_empty() { text } else { insert(&text, None, &added) };
     let suite = Suite::parse(path, &text)?;
-    let run = match (subject.or(named), &suite.runs[..]) {
-        (_, [.., last]) if !added.is_empty() => last,
-        (Some(name), _) => suite.subject(name)?,
-        (None, [only]) => only,
-        (None, _) => bail!("say which agent of the suite it is, with --subject"),
-    };
+    let run = suite.subject(&name)?;
     ensure!(run.tests.iter().all(|test| test.name != id), "{} already has a test of that name", path.display());
     // The test must fail with what the suite says, and nothing more.
     let settings = Settings { unconfined: checker.settings.unconfined, ..Settings::default() };
-    let checker = Checker { settings, ..checker.clone() };
+    let checker = Checker { settings, root: checker.root.clone().filter(|_| named.is_none()), ..checker.clone() };
     checker.build(&suite)?;
     let mut reason = String::new();
     for steps in spellings(&checker, &suite, run, id)? {
         let block = spell_test(&run.tail, id, &steps);
         let edited = insert(&text, run.tail.next_line, &block);
         let by_hand = || format!("cannot add the test to {}; add it by hand:\n\n{block}", path.display());
-        let with_test = Suite::parse(path, &edited).with_context(by_hand)?;
+        let with_test = Suite::parse(path, &edited).ok().with_context(by_hand)?;
         let mut trial = with_test.subject(run.name())?.clone();
         trial.tests.retain(|test| test.name == id);
         ensure!(!trial.tests.is_empty(), by_hand());
@@ -63,6 +55,45 @@ pub fn save(checker: &Checker, id: &str, path: &Path, named: Option<&str>, subje
         reason = open.or(checked.obstacle.map(|it| it.message)).map(|it| format!(" ({it})")).unwrap_or_default();
     }
     bail!("nothing was saved: with the settings in {}, {} has no failure {id}{reason}", path.display(), run.name())
+}
+
+/// The name of the subject that gets the test, and its entry if the suite lacks one with these settings.
+fn choose(checker: &Checker, suite: &Suite, named: Option<&str>, subject: Option<&str>) -> Result<(String, String)> {
+    let spell = |settings: &Settings| spell_entry("", None, settings);
+    let Some(agent) = named else {
+        let is_plain = spell(&checker.settings) == spell(&Settings::default());
+        ensure!(is_plain, "the test would run without these options; put them into the suite first");
+        let names = list(suite.runs.iter().map(|run| quote(run.name())));
+        return match (subject, &suite.runs[..]) {
+            (Some(name), _) => Ok((name.into(), String::new())),
+            (None, [only]) => Ok((only.name().into(), String::new())),
+            (None, _) => bail!("say with --subject which of the suite's agents it is; it has {names}"),
+        };
+    };
+    let source = Agent::find(agent, checker.root.as_deref())?.source.canonicalize()?;
+    let is_it =
+        |run: &&Run| checker.agent(suite, run).is_ok_and(|it| it.source.canonicalize().is_ok_and(|it| it == source));
+    if let Some(run) = suite.runs.iter().filter(is_it).find(|run| spell(&run.settings) == spell(&checker.settings)) {
+        return Ok((run.name().into(), String::new()));
+    }
+    let located =
+        if agent.starts_with("ocf:") { agent.into() } else { relative(agent.as_ref(), &suite.dir.join("."))? };
+    let is_taken = |name: &String| suite.runs.iter().any(|run| run.name() == name);
+    let name = is_taken(&located)
+        .then(|| (2..).map(|number| format!("{located} {number}")).find(|it| !is_taken(it)))
+        .flatten();
+    let entry = spell_entry(&located, name.as_deref(), &checker.settings);
+    Ok((name.unwrap_or(located), entry))
+}
+
+/// The way from a directory to a path, so that a suite can move with its tree.
+fn relative(path: &Path, dir: &Path) -> Result<String> {
+    let place = std::path::absolute(path)?;
+    let (parent, dir) = (place.parent().unwrap_or(&place).canonicalize()?, dir.canonicalize()?);
+    let shared = parent.iter().zip(&dir).take_while(|(a, b)| a == b).count();
+    let way: PathBuf = dir.iter().skip(shared).map(|_| "..".as_ref()).chain(parent.iter().skip(shared)).collect();
+    // What has only the root in common with the suite is no part of its tree.
+    Ok((if shared > 1 { way } else { parent }).join(place.file_name().unwrap_or_default()).to_string_lossy().into())
 }
 
 /// Ways to say that the failure must not happen, the plainest first.

@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::environment::PEER;
 use super::lines::Script;
 use super::machine::furnish;
-use super::mocks::{Ledger, Mocks};
+use super::mocks::{Ledger, Mocks, STATE};
 use super::tools::{self, Cluster, StandIns};
 use super::{Agent, Call, DIR, Description, Machine, Mode, Settings, Variables, library, scratch};
 use crate::document::Place;
@@ -240,6 +240,7 @@ impl Rig {
         );
         let basic = Variables::basic(&self.agent, self.settings.instance()).0;
         exec.env.extend(basic.into_iter().filter(|(name, _)| name != "LC_ALL"));
+        exec.env.insert("STATE".into(), self.facts().work_dir.join(STATE).to_string_lossy().into());
         exec.env.extend(self.settings.env.iter().map(|(name, value)| (name.clone(), self.expand(value))));
         tools::point_at_stand_ins(&mut exec.env, self.facts());
         exec

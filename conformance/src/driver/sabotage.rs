@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::Machine;
-use super::mocks::{MockSpec, is_url};
+use super::mocks::{MockSpec, Use, is_url};
 use crate::finding::Hindrance;
 use crate::sandbox::{Exec, Kind};
 use crate::text::file_name;
@@ -16,6 +16,8 @@ use crate::toml_file::Time;
 
 /// The program name under which ocfkit stands in for the command.
 pub const SABOTEUR: &str = "saboteur";
+/// The file that the saboteur writes when it strikes.
+const STRUCK: &str = "struck";
 /// No tool answers "no" with this code, so an agent can tell it from an answer.
 const SOFTWARE_ERROR: u8 = 70;
 /// Real programs do not fail in no time, and an agent that looks just once must not win by luck.
@@ -91,6 +93,7 @@ impl Sabotage {
         let aside = shelf.join(file_name(&self.program));
         machine.sandbox.make_dir(&shelf, 0o755)?;
         machine.sandbox.symlink("ocfkit".as_ref(), &saboteur)?;
+        machine.sandbox.write(&shelf.with_file_name(STRUCK), "", 0o666)?;
         let orders = serde_json::to_string(&(self, &aside))?;
         machine.sandbox.write(&script, format!("#!{}\n{orders}", saboteur.display()), 0o755)?;
         // To a shell's search and to `test -x`, a device is no program.
@@ -115,6 +118,17 @@ impl Sabotage {
 }
 
 impl Cover {
+    /// Whether a call with these uses of mocks is known to have kept clear of it.
+    pub(super) fn was_idle(&self, machine: &mut Machine, sabotage: &Sabotage, uses: &[Use]) -> Result<bool> {
+        Ok(match self {
+            Self::Program { .. } if sabotage.mishap == Mishap::Hide => false,
+            Self::Program { .. } => {
+                machine.sandbox.read(&machine.facts.work_dir.join("bin").join(STRUCK), 0, 1)?.is_empty()
+            }
+            Self::Service => uses.iter().all(|it| !sabotage.program.starts_with(&it.target)),
+        })
+    }
+
     pub(super) fn lift(self, machine: &mut Machine) -> Result<()> {
         match self {
             Self::Program { program, aside } => machine.sandbox.uncover(&program, &aside),
@@ -130,6 +144,9 @@ pub fn main(args: &[String]) -> Result<u8> {
     let (sabotage, real): (Sabotage, PathBuf) = serde_json::from_str(script.lines().nth(1).unwrap_or_default())?;
     let (name, mut rest) = (file_name(called), args.iter());
     let is_meant = std::env::var_os(Exec::OURS).is_none() && sabotage.words.iter().all(|it| rest.any(|arg| arg == it));
+    if let Some(shelf) = real.parent().filter(|_| is_meant) {
+        let _ = std::fs::write(shelf.with_file_name(STRUCK), "1");
+    }
     match is_meant.then_some(sabotage.mishap) {
         Some(Mishap::Fail) => {
             std::thread::sleep(TIME_TO_FAIL);

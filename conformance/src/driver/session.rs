@@ -57,6 +57,8 @@ pub struct Session<'a> {
     pub interrupt: Option<Interrupt>,
     /// Stops waiting for a call after this long, without telling the agent.
     pub give_up_after: Option<Duration>,
+    /// The last sabotage, if its call never ran into it.
+    pub idle_sabotage: Option<Sabotage>,
     pub(super) rig: &'a Rig,
     witness: Witness,
     /// The node attributes that the user's commands have set.
@@ -86,6 +88,7 @@ impl<'a> Session<'a> {
             witness,
             foreign_attributes: Holdings::new(),
             sabotage,
+            idle_sabotage: None,
             stand_ins,
             has_acted,
         };
@@ -138,9 +141,13 @@ impl<'a> Session<'a> {
     /// Makes a move, and returns the call at its centre if it has one.
     pub fn make(&mut self, made: &Move) -> Result<Option<Call>> {
         self.transcript.moves.push((self.transcript.entries.len(), made.clone()));
-        let cover = self.sabotage.take().map(|sabotage| sabotage.apply(&mut self.machine)).transpose()?;
+        let Some(sabotage) = self.sabotage.take() else { return self.carry_out(made) };
+        let cover = sabotage.apply(&mut self.machine)?;
         let call = self.carry_out(made);
-        cover.map_or(Ok(()), |cover| cover.lift(&mut self.machine)).and(call)
+        let was_idle =
+            call.iter().flatten().map(|call| cover.was_idle(&mut self.machine, &sabotage, &call.mock_uses)).next();
+        self.idle_sabotage = matches!(was_idle, Some(Ok(true))).then_some(sabotage);
+        cover.lift(&mut self.machine).and(call)
     }
 
     fn carry_out(&mut self, made: &Move) -> Result<Option<Call>> {
@@ -245,8 +252,16 @@ impl<'a> Session<'a> {
     pub fn change_world(&mut self, command: &str, adapt: impl FnOnce(Exec) -> Exec) -> Result<Outcome> {
         let (before, attributes) = (self.machine.service()?, self.node_attributes()?);
         self.instance.ordinary = false;
-        let outcome = self.shell(command, adapt)?;
-        let said = if self.terms.by_hand { format!("\n{}{}", outcome.printed(), outcome.stderr) } else { String::new() };
+        let named = |(name, value): (&String, &String)| (format!("OCF_RESKEY_{name}"), self.rig.expand(value));
+        let [old, new] =
+            [&self.rig.settings.parameters, &self.instance.parameters].map(|it| Vec::from_iter(it.iter().map(named)));
+        let outcome = self.shell(command, |mut exec| {
+            exec.env.retain(|name, _| old.iter().all(|it| it.0 != *name));
+            exec.env.extend(new);
+            adapt(exec)
+        })?;
+        let said =
+            if self.terms.by_hand { format!("\n{}{}", outcome.printed(), outcome.stderr) } else { String::new() };
         self.record(format!("$ {command}{}", said.trim_end().replace('\n', "\n  | ")));
         let set = self.node_attributes()?.into_iter().filter(|it| !attributes.contains(it));
         self.foreign_attributes.extend(set);

@@ -125,11 +125,13 @@ pub struct Subject {
     pub seconds: f64,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Obstacle {
     pub message: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Step>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
 }
 
 /// The result of one rule. A rule that fails in several places gives one for each.
@@ -270,7 +272,7 @@ impl Subject {
     }
 
     pub fn obstructed(name: impl Into<String>, message: String) -> Self {
-        Self { obstacle: Some(Obstacle { message, calls: Vec::new() }), ..Self::named(name) }
+        Self { obstacle: Some(Obstacle { message, ..Obstacle::default() }), ..Self::named(name) }
     }
 
     /// What could not be judged is still a subject of the report; other errors are passed on.
@@ -310,7 +312,7 @@ impl Subject {
 
     /// Sets the verdict from the results.
     fn conclude(&mut self) {
-        self.obstacle = self.obstacle.take().or_else(|| Some(Obstacle { message: self.gap()?, calls: Vec::new() }));
+        self.obstacle = self.obstacle.take().or_else(|| Some(Obstacle { message: self.gap()?, ..Obstacle::default() }));
         self.verdict = match self.with(Outcome::Fail).map(|finding| finding.level).min() {
             Some(Level::Must) => Verdict::Nonconformant,
             _ if self.obstacle.is_some() => Verdict::Incomplete,

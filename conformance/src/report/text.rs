@@ -43,7 +43,8 @@ fn body(subject: &Subject, verbose: bool, with_skips: bool) -> Vec<String> {
     if let Some(obstacle) = &subject.obstacle {
         let calls = (!obstacle.calls.is_empty()).then(|| labelled("calls", &steps(&obstacle.calls, true)));
         let calls = calls.map(|calls| format!("\n{calls}")).unwrap_or_default();
-        blocks.push(format!("{} {}{calls}", paint(BAD, "not judged:"), wrap(&obstacle.message, INDENT)));
+        let place = obstacle.place.as_ref().map(|it| format!("\n{}", snippet(it, Level::Must))).unwrap_or_default();
+        blocks.push(format!("{} {}{place}{calls}", paint(BAD, "not judged:"), wrap(&obstacle.message, INDENT)));
     }
     let (fresh, old): (Vec<&Finding>, Vec<&Finding>) =
         failures(subject).into_iter().partition(|it| verbose || (it.outcome == Outcome::Fail && !it.known));

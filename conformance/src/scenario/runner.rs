@@ -22,7 +22,7 @@ pub fn run(scenario: &Scenario, audience: &Audience, selection: &Selection) -> R
 pub(super) fn select(mut subject: Subject, selection: &Selection) -> Subject {
     let hidden = subject.with(Outcome::Fail).find(|failure| !selection.runs(&failure.rule));
     let message = hidden.map(|failure| format!("the scenario ended early: {}", failure.message));
-    subject.obstacle = subject.obstacle.take().or(message.map(|message| Obstacle { message, calls: Vec::new() }));
+    subject.obstacle = subject.obstacle.take().or(message.map(|message| Obstacle { message, ..Obstacle::default() }));
     selection.apply(&mut subject);
     subject
 }

@@ -6,14 +6,16 @@ use crate::driver::Settings;
 use crate::ocf::duration;
 use crate::toml_file::key;
 
-pub const HEADING: &str = "version = 1\n";
-
 /// Where a subject's entry ends, and what its tests are called there.
 #[derive(Clone, Default)]
 pub struct Tail {
     /// The line of the entry that follows it.
     pub next_line: Option<usize>,
     pub is_set: bool,
+}
+
+pub fn spell_heading(ocf_root: Option<&str>) -> String {
+    format!("version = 1\n{}", ocf_root.map(|root| format!("ocf-root = {}\n", Value::from(root))).unwrap_or_default())
 }
 
 pub fn spell_test(tail: &Tail, name: &str, steps: &[String]) -> String {
@@ -23,7 +25,7 @@ pub fn spell_test(tail: &Tail, name: &str, steps: &[String]) -> String {
 }
 
 /// The entry for an agent that was named on the command line.
-pub fn spell_entry(agent: &str, settings: &Settings) -> String {
+pub fn spell_entry(agent: &str, name: Option<&str>, settings: &Settings) -> String {
     let Settings { parameters, env, instance, setup, setup_each, crash, serves, plain, timeouts, .. } = settings;
     let text = |text: &String| Value::from(text.as_str()).to_string();
     let table = |pairs: Vec<(&str, String)>| {
@@ -34,6 +36,7 @@ pub fn spell_entry(agent: &str, settings: &Settings) -> String {
     let by_action = timeouts.iter().filter_map(|(action, time)| Some((action.as_ref()?.name(), duration::show(*time))));
     let keys = [
         ("agent", Some(Value::from(agent).to_string())),
+        ("name", name.map(|name| Value::from(name).to_string())),
         ("parameters", table(parameters.iter().map(|(name, value)| (&**name, value.clone())).collect())),
         ("env", table(env.iter().map(|(name, value)| (&**name, value.clone())).collect())),
         ("instance", instance.as_ref().map(text)),

@@ -101,7 +101,7 @@ impl Run {
 /// A test that is in no file, from steps in TOML.
 pub fn tests_of(name: &str, steps: &[String]) -> Result<Vec<Test>> {
     let test = editing::spell_test(&Tail::default(), name, steps);
-    let suite = Suite::parse("".as_ref(), &format!("{}[[agent]]\nagent = ''\n{test}", editing::HEADING))?;
+    let suite = Suite::parse("".as_ref(), &format!("{}[[agent]]\nagent = ''\n{test}", editing::spell_heading(None)))?;
     Ok(suite.runs.into_iter().flat_map(|run| run.tests).collect())
 }
 

@@ -43,6 +43,7 @@ struct StepEntry {
     expect: Option<Expect>,
     reason: Option<String>,
     output: Option<String>,
+    asks: Option<String>,
     attribute: Option<Table>,
     score: Option<Scalar>,
     within: Option<Time>,
@@ -86,12 +87,9 @@ pub fn read(document: &Document, entries: &[TestEntry], tests: &mut Vec<Test>) -
             Ok(TestStep { place: document.place(&entry.span()), deed })
         };
         let steps = entries.iter().map(step).collect::<Result<Vec<_>>>()?;
-        let is_sabotage =
-            |step: &TestStep| matches!(&step.deed, Deed::Change(it) if matches!(it[..], [Move::Sabotage(_)]));
-        if let Some(at) =
-            steps.windows(2).position(|pair| is_sabotage(&pair[0]) && !matches!(pair[1].deed, Deed::Call(..)))
-        {
-            return Err(mistake(document, entries[at].span(), "this lasts for one step, so a `call` must follow it"));
+        for (pair, entry) in steps.windows(2).zip(entries) {
+            lost_effect(&pair[0].deed, &pair[1].deed)
+                .map_or(Ok(()), |why| Err(mistake(document, entry.span(), why)))?;
         }
         let flaw = match steps.last().map(|last| &last.deed) {
             _ if name.get_ref().trim().is_empty() => "a test needs a name",
@@ -105,6 +103,18 @@ pub fn read(document: &Document, entries: &[TestEntry], tests: &mut Vec<Test>) -
         tests.push(Test { name: name.get_ref().clone(), steps });
     }
     Ok(())
+}
+
+/// Why a step would come to nothing before the next.
+fn lost_effect(step: &Deed, next: &Deed) -> Option<&'static str> {
+    match (step, next) {
+        (_, Deed::Call(..)) | (Deed::Call(..) | Deed::Run(..) | Deed::Rule { .. }, _) => None,
+        (Deed::Change(moves), _) if matches!(moves[..], [Move::Sabotage(_)]) => {
+            Some("this lasts for one step, so a `call` must follow it")
+        }
+        (_, Deed::Rule { .. }) => Some("the `rule` that follows has sandboxes of its own, and would not meet this"),
+        _ => None,
+    }
 }
 
 impl StepEntry {
@@ -156,6 +166,7 @@ impl StepEntry {
         let keys = [
             ("after", self.after.is_some(), kind == "rule"),
             ("reason", self.reason.is_some(), kind == "call"),
+            ("asks", self.asks.is_some(), kind == "call"),
             ("expect", self.expect.is_some(), expects),
             ("output", self.output.is_some(), expects),
             ("attribute", self.attribute.is_some(), expects),
@@ -171,6 +182,7 @@ impl StepEntry {
             result: self.expect.as_ref().map(|it| it.0.clone()).unwrap_or_default(),
             reason: self.reason.clone(),
             output: self.output.clone(),
+            asks: self.asks.clone(),
             attributes: self.attribute.iter().flat_map(strings).collect(),
             score: self.score.clone().map(|it| it.0),
             within: self.within.map(|it| it.0),

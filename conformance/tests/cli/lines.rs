@@ -81,6 +81,36 @@ fn a_finding_names_the_line_that_the_result_came_from() {
 }
 
 #[test]
+fn a_python_result_is_traced_to_where_it_arose() {
+    let cases = [
+        ("def f():\n    return 7\nrc = f()\nprint(rc)\nsys.exit(rc)", ", at line 4"),
+        ("def f():\n    try:\n        return 1\n    finally:\n        print()\nsys.exit(f())", ", at line 5"),
+        ("print()\nwith open('/absent'):\n    print()", ", at line 4"),
+        ("for i in range(10**6):\n    j = i\nsys.exit(1)", " ms\n"),
+    ];
+    for (body, ending) in cases {
+        let scratch = Scratch::new();
+        let agent = scratch.executable("agent", &format!("#!/usr/bin/python3\nimport sys\n{body}"));
+        let said = ocfkit(&["run", &agent, "start"]).out;
+        assert!(said.split_inclusive('\n').next().unwrap().contains(ending), "{body}: {said}");
+    }
+}
+
+#[test]
+fn an_agent_that_does_not_parse_or_start_is_shown_at_its_line() {
+    let scratch = Scratch::new();
+    let check =
+        |text: String| shell(scratch.dir(), &format!("$OCFKIT check {} --quick", scratch.executable("agent", &text)));
+    check(shell_agent("sh").replace("state=/run/state", "if then")).exits(1).says("at agent:3:1");
+    check(python_agent().replace("import os, sys", "if then")).exits(1).says("at agent:2:1");
+    check(shell_agent("sh").replace("touch $state", "false"))
+        .says("cannot be started")
+        .says("at agent:13:5")
+        .says("start ended here");
+    check(python_agent().replace("env python3", "python3 -I")).says("with -I, Python loads no hook");
+}
+
+#[test]
 fn run_shows_one_calls_lines_under_the_real_interpreter() {
     let scratch = Scratch::new();
     let run = |text: &str, steps: &str| {
@@ -101,7 +131,9 @@ fn run_shows_one_calls_lines_under_the_real_interpreter() {
         .says("at line 15")
         .says("17 stop(\"/run/state\") > 6 os.remove(")
         .exits(0);
-    run("#!/bin/bash\nf() { :; }; declare -f f", "start --lines start").exits(2).says("`declare -f` may hand");
+    run("#!/bin/bash\nf() { :; }; declare -f f", "start --lines start")
+        .exits(2)
+        .says("could change what `declare -f` does");
     run("#!/bin/bash\nf() { :; }; declare -f f", "start").exits(0).never_says("_ocfkit");
     run("#!/usr/bin/perl", "start --lines start").exits(2).says("no shell or Python script");
 }

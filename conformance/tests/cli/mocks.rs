@@ -76,6 +76,10 @@ fn a_service_answers_in_the_sandboxs_own_network() {
                 "{ run = 'curl -s https://api.example.test:8443/v1/a?mode=echo', output = 'no mock answers GET' }",
                 "pass",
             ),
+            (
+                r#"{ mock = 'http://a.test', script = 'printf "Status: 302\nLocation: /b\n\nc: d" | tee "$STATE/said"' }, { run = 'curl -si a.test; test -s "$STATE/said"', output = "Location: /b\r\n\r\nc: d" }"#,
+                "pass",
+            ),
             (&plain, "pass"),
             (&chunked, "pass"),
             (

@@ -32,7 +32,7 @@ pub fn play(changes: &str, settings: &str, cases: &[(&str, &str)]) {
 
 #[test]
 fn each_expectation_can_be_met_and_missed() {
-    let changes = "reload() { echo reloading; attrd_updater -n load -U 3; }; unknown() { sleep 60; }";
+    let changes = "reload() { echo reloading; attrd_updater -n load -U 3; }; unknown() { [ $action = idle ] || return 3; sleep 60; }";
     play(
         changes,
         "",
@@ -43,6 +43,15 @@ fn each_expectation_can_be_met_and_missed() {
             ("{ call = 'start' }, { fault = 'crash' }, { call = 'monitor' }", "step 3 (ocfkit.toml:"),
             ("{ call = 'probe', expect = [1, 7] }, { call = 'promote', expect = 'failure' }", "pass"),
             ("{ call = 'probe', expect = [0, 8] }", "0 (success) or 8 (promoted) | 7"),
+            ("{ call = 'strat', expect = 'failure' }", "an action that it knows"),
+            ("{ run = 'misspelt', expect = 'failure' }", "a command that exists"),
+            ("{ fail = 'mkdir -x' }, { call = 'start' }", "start never ran `mkdir -x`"),
+            ("{ mock = 'mkdir' }, { call = 'start', asks = 'mkdir -p {dir}' }", "pass"),
+            ("{ mock = 'mkdir' }, { call = 'start', asks = 'mkdir*other' }", r#""mkdir -p /ocfkit/dir""#),
+            (
+                "{ set = { lifetime = 9 } }, { unset = 'pidfile' }, { run = 'echo =$OCF_RESKEY_lifetime$OCF_RESKEY_pidfile=', output = '=9=' }",
+                "pass",
+            ),
             ("{ call = 'start', expect = 'failure' }", "a failure | 0"),
             ("{ set = { lifetime = 'x' } }, { call = 'start', expect = 6, reason = 'not a number' }", "pass"),
             ("{ unset = 'pidfile' }, { call = 'start', expect = 6, reason = 'number' }", r#""pidfile is required""#),
@@ -65,7 +74,7 @@ fn each_expectation_can_be_met_and_missed() {
 #[test]
 fn a_test_can_use_the_checkers_disturbances_and_rules() {
     play(
-        "unknown() { return 1; }; reload() { misspelt; }",
+        "edit='s/ depth=\"[0-9]*\"//'; unknown() { return 1; }; reload() { misspelt; }",
         "",
         &[
             ("{ disturb = 'dir:read-only' }, { call = 'start', expect = 1, reason = 'cannot write' }", "pass"),
@@ -75,6 +84,7 @@ fn a_test_can_use_the_checkers_disturbances_and_rules() {
             ),
             ("{ disturb = 'dir:readonly' }, { call = 'start' }", r#"did you mean "dir:read-only""#),
             ("{ rule = 'stop-when-running' }, { rule = 'stopped-means-gone:dir:read-only:stop' }", "pass"),
+            ("{ rule = 'monitor-depths' }", "its rule does not apply"),
             ("{ rule = 'unknown-action' }", "3 (unimplemented)"),
             ("{ call = 'start' }, { rule = 'interpreter-errors' }", "pass"),
             ("{ call = 'reload-agent', expect = 'any' }, { rule = 'interpreter-errors' }", "misspelt: not found"),
@@ -111,6 +121,7 @@ fn a_mistake_in_a_test_or_a_mock_names_its_line() {
         (step("{ call = 'fault:crash' }"), r#"7:10: "fault:crash" is no action"#),
         (step("{ rule = 'stop-when-runing' }"), r#"did you mean "stop-when-running"?"#),
         (step("{ fail = 'ip' }, { run = 'ip' }"), "7:10: this lasts for one step, so a `call` must follow it"),
+        (step("{ mock = 'a' }, { rule = 'unknown-action' }"), "7:10: the `rule` that follows"),
         (step("{ fault = 'crash' }"), "8:8: a test must end with a step that can fail"),
         (test("a", "{ call = 'start' }").repeat(2), "10:8: an earlier test has the same name"),
         (mock("command = 'a'\nstdot = ''"), r#"9:1: unknown field `stdot`; did you mean "stdout"?"#),
@@ -175,7 +186,8 @@ fn saving_keeps_the_rest_of_the_suite_and_refuses_what_does_not_fail() {
     let before = format!("\u{feff}{}", scratch.read("ocfkit.toml").replace('\n', "\r\n"));
     scratch.file("ocfkit.toml", &before);
     let save = |options: &str| shell(scratch.dir(), &format!("$OCFKIT check {options}"));
-    save("--save unknown-action").exits(2).says("with --subject");
+    save("--save unknown-action").exits(2).says("'web [a]' and 'web [b]'");
+    save("--subject 'web [a]' -o lifetime=9 --save unknown-action").exits(2).says("put them into the suite");
     save("--subject 'web [a]' --save stop-when-running").exits(2).says("nothing was saved");
     assert_eq!(scratch.read("ocfkit.toml"), before);
     let id = result(
@@ -188,6 +200,21 @@ fn saving_keeps_the_rest_of_the_suite_and_refuses_what_does_not_fail() {
     assert!(after.starts_with(head) && after.ends_with(tail) && !after.replace("\r\n", "").contains('\n'), "{after}");
     save("--only own-test --subject 'web [a]'").exits(1);
     save(&format!("--subject 'web [a]' --save {id}")).exits(2).says("already has a test");
+}
+
+#[test]
+fn an_agent_is_saved_by_its_way_from_the_suite_and_once_for_each_setting() {
+    let scratch = Scratch::new();
+    scratch.variant("stop() { return 1; }");
+    let save = |agent: &str, more: &str, id: &str| {
+        let command = format!("$OCFKIT check {agent} -o 'pidfile={{dir}}/pid' {more} --suite tests/a.toml --save {id}");
+        shell(scratch.dir(), &format!("mkdir -p tests; {command}")).exits(0)
+    };
+    save("variant", "", "stop-when-stopped").says(r#"agent = "../variant""#);
+    save("./variant", "", "stop-when-running").never_says("[[agent]]");
+    save("./variant", "-o lifetime=9", "stop-when-running")
+        .says(r#"name = "../variant 2" parameters = { lifetime = "9","#);
+    shell(scratch.dir(), "$OCFKIT check --suite tests/a.toml --only own-test").exits(1).says("0 passed, 3 failed");
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::driver::{Call, Session};
+use crate::finding::selection::matches;
 use crate::ocf::{Action, Code, State, duration};
 use crate::sandbox::{Ending, Outcome};
 use crate::text::shorten;
@@ -16,7 +17,7 @@ pub enum Wanted {
     #[default]
     Usual,
     Any,
-    /// Any exit code but that.
+    /// Any other exit code, but for those that a misspelt action or command gives.
     Failure,
     Timeout,
     Codes(Vec<i32>),
@@ -29,6 +30,8 @@ pub struct Expectation {
     pub reason: Option<String>,
     /// A part of what it prints or logs.
     pub output: Option<String>,
+    /// A pattern for a command line or a request that a mock must get.
+    pub asks: Option<String>,
     /// An empty value stands for none, here and in `score`.
     pub attributes: BTreeMap<String, String>,
     pub score: Option<String>,
@@ -53,7 +56,13 @@ impl Expectation {
         let said = call.exit_reason().unwrap_or_default();
         let reason = self.reason.as_ref().map(|it| session.expand(it)).filter(|wanted| !said.contains(wanted));
         let reason = reason.map(|wanted| [format!("an exit reason with {wanted:?}"), or_none(&said)]);
-        match result.map(|wanted| [wanted, call.result()]).or(reason) {
+        let is_misspelt = matches!(self.result, Wanted::Failure) && call.gave(Code::UNIMPLEMENTED);
+        let result = result.or(is_misspelt.then(|| "a failure of an action that it knows".into()));
+        let asks = self.asks.as_ref().map(|it| session.expand(it));
+        let unasked = asks.filter(|it| !call.mock_uses.iter().any(|made| matches(&format!("*{it}*"), &made.asked)));
+        let asked = || or_none(&Vec::from_iter(call.mock_uses.iter().map(|it| &*it.asked)).join("; "));
+        let unasked = unasked.map(|wanted| [format!("a mock is asked {wanted:?}"), asked()]);
+        match result.map(|wanted| [wanted, call.result()]).or(reason).or(unasked) {
             None => self.miss_of_rest(&call.outcome, &call.output(), session),
             miss => Ok(miss),
         }
@@ -61,7 +70,9 @@ impl Expectation {
 
     pub(super) fn miss_of_command(&self, outcome: &Outcome, session: &mut Session) -> Result<Miss> {
         let (name, output) = (|code| format!("exit code {code}"), format!("{}{}", outcome.printed(), outcome.stderr));
-        let Some(wanted) = self.miss_of_result(outcome, (outcome.ending == Ending::Exited(0), name(0)), name) else {
+        let is_misspelt = matches!((&self.result, &outcome.ending), (Wanted::Failure, Ending::Exited(126 | 127)));
+        let result = self.miss_of_result(outcome, (outcome.ending == Ending::Exited(0), name(0)), name);
+        let Some(wanted) = result.or(is_misspelt.then(|| "a failure of a command that exists".into())) else {
             return self.miss_of_rest(outcome, &output, session);
         };
         let said = Some(output.trim()).filter(|it| !it.is_empty()).map(|it| format!(", saying {}", or_none(it)));

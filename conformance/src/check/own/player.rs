@@ -37,6 +37,13 @@ impl<'a> Player<'a> {
             let at = |text: &str| format!("step {} ({}:{}): {text}", index + 1, step.place.file, step.place.line);
             ended = match self.take(test, step, &mut session) {
                 Ok(None) => continue,
+                Err(Halt::Remark(remark)) => {
+                    ended.message += &format!("; {remark}");
+                    continue;
+                }
+                Err(Halt::Inapplicable(reason)) => {
+                    OWN_TEST.unjudged(Hindrance::Settings.because(at(&format!("its rule does not apply: {reason}"))))
+                }
                 Ok(Some(failure)) => {
                     let Finding { message, expected, seen, consequence, calls, place, .. } = failure;
                     let repeat = self.rig.settings.origin.as_ref().map(|it| it.check_command());
@@ -94,6 +101,7 @@ impl<'a> Player<'a> {
             Deed::Mock(mock) => session.mock(mock)?,
             Deed::Disturb(_) | Deed::Rule { .. } => {
                 disturbance.iter().flat_map(|it| it.opening()).try_for_each(|made| session.make(made).map(drop))?;
+                session.idle_sabotage = None;
             }
         }
         Ok(None)
@@ -113,6 +121,7 @@ impl<'a> Player<'a> {
 
     fn change(&self, session: &mut Session, made: &Move) -> Judged {
         if let Move::Set(name, _) | Move::Unset(name) = made
+            && !self.rig.metadata.actions.is_empty()
             && self.rig.metadata.parameter(name).is_none()
             && !ocf::is_reserved_parameter(name)
         {
@@ -135,6 +144,9 @@ impl<'a> Player<'a> {
             }
             answered => answered?,
         };
+        if let Some(sabotage) = session.idle_sabotage.take() {
+            return Err(mistake(&format!("{} never ran `{}`, so nothing went wrong", call.action, sabotage.command())));
+        }
         let miss = expected.miss_of_call(&call, session)?;
         Ok(self.failure(session, &call.label, miss, self.rig.place_of(&call)))
     }

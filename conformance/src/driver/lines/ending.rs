@@ -9,10 +9,11 @@ pub fn decider(path: &[&Statement]) -> Option<usize> {
     loop {
         let earlier = match &path[at].role {
             Role::Relays | Role::Keeps(_) => at.checked_sub(1),
-            Role::Returns(name) => {
-                path[..at].iter().rposition(|it| matches!(&it.role, Role::Keeps(set) | Role::Sets(set) if set == name))
-            }
-            Role::Plain | Role::Sets(_) | Role::Traps => None,
+            Role::Returns(name) => path[..at].iter().rposition(|it| it.role.stores(name)).map(|set| {
+                let callee = path[set + 1..at].iter().take_while(|it| it.function != path[set].function).count();
+                if matches!(path[set].role, Role::Receives(_)) { set + callee } else { set }
+            }),
+            Role::Plain | Role::Sets(_) | Role::Receives(_) | Role::Traps => None,
         };
         let Some(earlier) = earlier else { return Some(at) };
         at = earlier;

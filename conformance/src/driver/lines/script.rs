@@ -14,7 +14,7 @@ use crate::driver::{Agent, Settings};
 use crate::files;
 use crate::finding::Coverage;
 use crate::sandbox::{Ending, Exec, Facts, Outcome, Sandbox};
-use crate::text::file_name;
+use crate::text::{file_name, printable};
 
 const MAX_SCRIPT_BYTES: usize = 4 << 20;
 /// Of a longer trail, the end is read.
@@ -101,6 +101,7 @@ impl Script {
             }
         }
         let last = match outcome.ending {
+            _ if text.contains(&format!("\x1e{own_pid} lost")) => None,
             Ending::Exited(_) => ending::decider(&path),
             _ => path.len().checked_sub(1),
         };
@@ -133,8 +134,13 @@ fn replace(sandbox: &mut Sandbox, interpreter: &[&str], agent: &Path, text: &[u8
     let (draft, real) = (dir.join("marked"), agent.canonicalize()?);
     sandbox.write(&draft, text, 0o644)?;
     let file = draft.to_string_lossy();
-    let parse = Exec::new(interpreter[0], &[&interpreter[1..], &["-n", &file]].concat(), Duration::from_secs(60));
-    ensure!(sandbox.exec(parse)?.ending == Ending::Exited(0), "its shell cannot read all of it");
+    // A script can switch this on, but not while it is only read.
+    let extglob: &[&str] = if interpreter.iter().any(|it| file_name(it) == "bash") { &["-O", "extglob"] } else { &[] };
+    let parse =
+        Exec::new(interpreter[0], &[&interpreter[1..], extglob, &["-n", &file]].concat(), Duration::from_secs(60));
+    let parsed = sandbox.exec(parse)?;
+    let said = parsed.stderr.lines().next().unwrap_or_default().replace(&*file, "it");
+    ensure!(parsed.ending == Ending::Exited(0), "its shell says: {}", printable(&said));
     let mode = std::os::unix::fs::MetadataExt::mode(&real.metadata()?) & 0o777;
     sandbox.remove(&real).context("the sandbox cannot put a copy in its place")?;
     sandbox.write(&real, text, mode)

@@ -9,10 +9,24 @@ use super::shell_syntax::{Joint, Pipeline, outline};
 use super::statement::{Role, Statement};
 use crate::text::quote;
 
-/// Other shells would get the text of its functions, with markers that they do not know.
-const PRINTERS: [&str; 2] = ["declare -f", "typeset -f"];
-/// Any command in between would change these.
-const FLEETING: [&str; 2] = ["PIPESTATUS", "$_ "];
+/// What would notice the markers, or be changed by any command in between.
+const OBSERVERS: &str = r"PIPESTATUS|(declare|typeset) -[fF]|trap .*\b(DEBUG|RETURN)\b|ulimit -[SH]?f|set -[a-z]*v\b";
+
+/// The first takes a statement's count, its record and `$_`. A hot loop must not wait for the disk each time round.
+const FUNCTIONS: &str = r#"_ocfkit() { _ocfkit_s=$?;
+    case $1 in ???*) ;; *) command printf '\036%s' "$$${_ocfkit_b-} $2" >>TRAIL ;; esac; return "$_ocfkit_s"; };
+    _ocfkit_fork() { _ocfkit_s=$? _ocfkit_b=${_ocfkit_b-}-; return "$_ocfkit_s"; }; "#;
+
+/// A command that leaves `$?` and `$_` as they were, and shows in no `set -x`, joined to what follows it.
+fn unseen(command: &str, joint: Joint) -> String {
+    let hide = |command: &str| format!("{{ {command} \"${{_-}}\"; }} 2>&-");
+    match joint {
+        // In a list that `&&` joins, a failure ends no script under `set -e`.
+        Joint::None => format!("{} && {}; ", hide(command), hide(":")),
+        Joint::And => format!("{} && ", hide(command)),
+        Joint::Or => format!("{} || ", hide(command)),
+    }
+}
 
 pub struct Marked {
     pub text: Vec<u8>,
@@ -23,43 +37,38 @@ pub struct Marked {
 pub fn mark(text: &[u8], trail: &str, with_values: bool) -> Result<Marked, String> {
     let line_ends: Vec<usize> = (0..text.len()).filter(|at| text[*at] == b'\n').chain([text.len()]).collect();
     let line_of = |offset: usize| line_ends.partition_point(|ends| *ends < offset) + 1;
-    let has = |words: &str| String::from_utf8_lossy(text).contains(words);
-    if let Some(command) = PRINTERS.iter().find(|it| has(it)) {
-        return Err(format!("`{command}` may hand its functions to other shells"));
+    let whole = String::from_utf8_lossy(text);
+    if let Some(observer) = Regex::new(OBSERVERS).expect("the pattern is a constant").find(&whole) {
+        return Err(format!("markers could change what `{}` does", observer.as_str()));
     }
     let mut found = outline(text).map_err(|offset| format!("ocfkit cannot read its line {}", line_of(offset)))?;
     found.pipelines.sort_by_key(|it| it.at);
-    let functions = format!(
-        "_ocfkit() {{ _ocfkit_s=$?; printf '\\036%s' \"$$${{_ocfkit_b-}} $1\" 2>&- >>{}; \
-         return \"$_ocfkit_s\"; }}; _ocfkit_fork() {{ _ocfkit_s=$? _ocfkit_b=${{_ocfkit_b-}}-; return \"$_ocfkit_s\"; }}; ",
-        quote(trail)
-    );
-    let export = if has("export -f") { "[ -z \"${BASH_VERSION-}\" ] || export -f _ocfkit _ocfkit_fork; " } else { "" };
+    let functions = FUNCTIONS.replace('\n', "").replace("TRAIL", &quote(trail));
+    let export = if whole.contains("export -f") {
+        "[ -z \"${BASH_VERSION-}\" ] || export -f _ocfkit _ocfkit_fork; "
+    } else {
+        ""
+    };
     let mut insertions = vec![(found.begins, functions + export)];
     let mut statements = Vec::new();
     for Pipeline { at, joint, words } in &found.pipelines {
         let words = Vec::from_iter(words.iter().map(|word| String::from_utf8_lossy(&text[word.clone()])));
-        let whole = words.join(" ") + " ";
-        if FLEETING.iter().any(|name| whole.contains(name)) {
-            continue;
-        }
-        let marker =
-            format!("_ocfkit \"{}{}\"", statements.len(), if with_values { values(&whole) } else { "".into() });
-        // In a list that `&&` joins, a failure ends no script under `set -e`.
-        let glue = match joint {
-            Joint::None => "&& :;",
-            Joint::And => "&&",
-            Joint::Or => "||",
-        };
-        insertions.push((*at, format!("{marker} {glue} ")));
+        let (index, values) = (statements.len(), if with_values { values(&words.join(" ")) } else { String::new() });
+        let count = format!("\"$((_ocfkit_{index} = ${{_ocfkit_{index}-0}} + 1))\"");
+        insertions.push((*at, unseen(&format!("_ocfkit {count} \"{index}{values}\""), *joint)));
         let words = Vec::from_iter(words.iter().map(|word| word.replace(['"', '{', '}'], "")));
         let words = Vec::from_iter(words.iter().map(String::as_str));
-        statements.push(Statement { line: line_of(*at), role: role(&words), exits: words.first() == Some(&"exit") });
+        statements.push(Statement {
+            line: line_of(*at),
+            role: role(&words),
+            function: 0,
+            exits: words.first() == Some(&"exit"),
+        });
     }
     // A job in the background has its parent's `$$`, and must not be taken for it.
     for fork in found.forks {
-        insertions.push((fork.start, "_ocfkit_fork && :; ".into()));
-        insertions.push((fork.end, " _ocfkit_b=${_ocfkit_b%-}; ".into()));
+        insertions.push((fork.start, unseen("_ocfkit_fork", Joint::None)));
+        insertions.push((fork.end, " { _ocfkit_b=${_ocfkit_b%-}; } 2>&-; ".into()));
     }
     insertions.sort_by_key(|(at, _)| *at);
     let (mut marked, mut copied) = (Vec::new(), 0);
@@ -109,6 +118,7 @@ mod tests {
     #[test]
     fn markers_change_nothing_that_a_script_does() {
         let posix = [
+            "printf() { echo own; }; printf; f() { echo a; true && echo b; }; set -x; out=$(f 2>&1); set +x; echo \"$out\"",
             "false; echo $?; (exit 3); echo $?; ! true; echo $?",
             "set -eu; f() { return 4; }; f || echo $?; f && echo no; if f; then :; else echo $?; fi; f; echo no",
             "f() {\n\tfalse\n\treturn\n}\nf; echo $?; false && echo a || echo b; true || echo c && echo d",
@@ -120,7 +130,7 @@ mod tests {
         ];
         let bash = [
             "f() { echo in f; true & }; export -f f; bash -uc f",
-            "false | true; echo ${PIPESTATUS[@]}; a=(1 # )\n 2); echo ${a[1]}; cat <(echo x) <<<y",
+            "echo a b && echo $_; false c; echo ${_:-x}; a=(1 # )\n 2); echo ${a[1]}; cat <(echo x) <<<y",
             "function f { [[ $1 =~ ^(o|p)ne$ && -n a ]] && ((1 < 2)); }; f $1; echo $?; echo $'it\\'s'",
             "for ((i = 0; i < 2; i++)); do case $i in 0) echo a;& 1) echo b;;& *) echo c;; esac; done &>/dev/stdout",
         ];
@@ -149,6 +159,21 @@ mod tests {
             read += 1;
         }
         assert!(read > 100, "install resource-agents");
+    }
+
+    #[test]
+    fn a_hot_loop_is_recorded_only_at_first() {
+        let trail = tempfile::NamedTempFile::new().unwrap();
+        let script = b"i=0; while [ $i -lt 5000 ]; do i=$((i + 1)); done; exit 3";
+        assert_eq!(run("dash", &mark(script, trail.path().to_str().unwrap(), false).unwrap().text).1, Some(3));
+        assert_eq!(std::fs::read_to_string(trail).unwrap().matches('\x1e').count(), 2 * 99 + 2);
+    }
+
+    #[test]
+    fn a_script_that_would_notice_markers_gets_none() {
+        for script in ["a | b; f() { echo ${PIPESTATUS[0]}; }", "trap 'echo' DEBUG", "ulimit -f 1", "set -ev"] {
+            assert!(mark(script.as_bytes(), "", false).is_err_and(|why| why.contains("could change")), "{script}");
+        }
     }
 
     #[test]

@@ -145,6 +145,13 @@ impl Reader<'_> {
     fn pipeline(&mut self, joint: Joint) -> Option<()> {
         let at = self.at;
         while self.takes_word("!") || self.takes_word("time") {}
+        if self.takes_word("coproc") {
+            let after = self.at;
+            // Its name, if a group follows.
+            if self.word().is_none_or(|_| !self.rest().trim_ascii_start().starts_with(b"{")) {
+                self.at = after;
+            }
+        }
         let mut words = None;
         self.nested(|reader| reader.command().map(|found| words = found))?;
         self.found.pipelines.extend(words.filter(|_| !self.is_muted).map(|words| Pipeline { at, joint, words }));

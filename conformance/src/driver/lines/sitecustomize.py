@@ -3,8 +3,14 @@
 import os
 import sys
 
-# A hot loop must not wait for the disk each time round.
-MAX_VISITS = 200
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any
+
+# A hot loop must not wait for the disk each time round, nor a hotter one for this.
+MAX_NOTED_VISITS = 99
+MAX_FOLLOWED_VISITS = 10_000
 
 
 def hide() -> None:
@@ -20,7 +26,7 @@ def hide() -> None:
         sys.modules[__name__] = this
 
 
-def values_in(frame: "sys.FrameType") -> str:  # type: ignore[name-defined]
+def values_in(frame: "FrameType") -> str:
     import linecache
     import re
 
@@ -30,28 +36,42 @@ def values_in(frame: "sys.FrameType") -> str:  # type: ignore[name-defined]
     return "".join(f" {it}={known[it]!r}" for it in names if it in known and type(known[it]) in (*plain, bool))
 
 
-def follow(script: str, trail: str, by_line: "dict[str, int]", with_values: bool) -> None:
-    visits: "dict[int, int]" = {}
-    last = [-1, -1]
+def note(trail: str, record: str) -> None:
+    # It is opened each time, because a daemon closes what it does not know.
+    try:
+        descriptor = os.open(trail, os.O_WRONLY | os.O_APPEND)
+        os.write(descriptor, f"\x1e{os.getpid()} {record}".encode(errors="replace"))
+        os.close(descriptor)
+    except OSError:
+        pass
 
-    def on_line(frame: "sys.FrameType", event: str, _: object) -> object:  # type: ignore[name-defined]
-        line = frame.f_lineno
-        statement = by_line.get(str(line))
-        if event != "line" or statement is None:
+
+def follow(script: str, trail: str, by_line: "dict[str, list[int]]", with_values: bool) -> None:
+    """`by_line` has each line's statement, and the first and last line from which Python only comes back to it."""
+    visits: "dict[int, int]" = {}
+
+    def on_call(called: "FrameType", _: str, __: object) -> "Any":
+        if called.f_code.co_filename != script:
+            return None
+        last_statement = last_line = -1
+
+        def on_line(frame: "FrameType", event: str, _: object) -> "Any":
+            nonlocal last_statement, last_line
+            line = frame.f_lineno
+            if event != "line" or str(line) not in by_line:
+                return on_line
+            statement, first, last = by_line[str(line)]
+            is_new = (statement != last_statement or line == last_line) and not first <= last_line <= last
+            last_statement, last_line = statement, line
+            visits[statement] = visits.get(statement, 0) + 1
+            if visits[statement] > MAX_FOLLOWED_VISITS:
+                sys.settrace(None)
+                note(trail, "lost")
+            elif is_new and visits[statement] <= MAX_NOTED_VISITS:
+                note(trail, f"{statement}{values_in(frame) if with_values else ''}")
             return on_line
-        is_same = last[0] == statement and last[1] != line
-        last[:] = statement, line
-        visits[statement] = visits.get(statement, 0) + 1
-        if not is_same and visits[statement] <= MAX_VISITS:
-            record = f"\x1e{os.getpid()} {statement}{values_in(frame) if with_values else ''}"
-            # It is opened each time, because a daemon closes what it does not know.
-            try:
-                descriptor = os.open(trail, os.O_WRONLY | os.O_APPEND)
-                os.write(descriptor, record.encode(errors="replace"))
-                os.close(descriptor)
-            except OSError:
-                pass
+
         return on_line
 
     hide()
-    sys.settrace(lambda frame, _, __: on_line if frame.f_code.co_filename == script else None)  # type: ignore[arg-type]
+    sys.settrace(on_call)

@@ -7,6 +7,8 @@ pub struct Statement {
     /// The line on which it begins.
     pub line: usize,
     pub role: Role,
+    /// Tells the functions of a Python script apart.
+    pub function: usize,
     /// Whether it ends the process.
     #[serde(default)]
     pub exits: bool,
@@ -24,6 +26,14 @@ pub enum Role {
     /// Stores the result of the statement before it.
     Keeps(String),
     Sets(String),
+    /// Stores what a function returns, whose own statements follow it.
+    Receives(String),
     /// Arranges for statements to run after the exit.
     Traps,
+}
+
+impl Role {
+    pub fn stores(&self, variable: &str) -> bool {
+        matches!(self, Self::Keeps(name) | Self::Sets(name) | Self::Receives(name) if name == variable)
+    }
 }

@@ -28,22 +28,34 @@ def role_of(node: ast.stmt) -> object:
     if isinstance(result, ast.Name):
         return {"returns": result.id}
     if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
-        return {"sets": node.targets[0].id}
-    # Python comes back to a `with` when it leaves the block.
-    return "relays" if isinstance(node, ast.With) else "plain"
+        return {"receives" if isinstance(node.value, ast.Call) else "sets": node.targets[0].id}
+    return "plain"
 
 
-with open(sys.argv[1], "rb") as script:
-    tree = ast.parse(script.read())
-statements: list[object] = []
-by_line: dict[int, int] = {}
-for node in ast.walk(tree):
+def last_line_of_heading(node: ast.stmt) -> int:
+    if not hasattr(node, "body") and not hasattr(node, "cases"):
+        return node.end_lineno or node.lineno
+    heading = [part for part in ast.iter_child_nodes(node) if isinstance(part, (ast.expr, ast.withitem))]
+    return max(getattr(inner, "end_lineno", node.lineno) for part in heading for inner in ast.walk(part))
+
+
+def visit(node: ast.AST, function: int, only_tidies: bool) -> None:
     if isinstance(node, ast.stmt) and does_something(node):
-        is_compound = hasattr(node, "body") or hasattr(node, "cases")
-        heading = [part for part in ast.iter_child_nodes(node) if isinstance(part, (ast.expr, ast.withitem))]
-        ends = [getattr(inner, "end_lineno", 0) for part in heading for inner in ast.walk(part)]
-        last = max([node.lineno, *ends]) if is_compound else node.end_lineno or node.lineno
+        last = last_line_of_heading(node)
+        # Python comes back to a `with` from the lines of its block.
+        block = [last + 1, node.end_lineno if isinstance(node, ast.With) else 0]
         for line in range(node.lineno, last + 1):
-            by_line.setdefault(line, len(statements))
-        statements.append({"line": node.lineno, "role": role_of(node)})
+            by_line.setdefault(line, [len(statements), *block])
+        relays = only_tidies and result_of(node) is None
+        statements.append({"line": node.lineno, "function": function, "role": "relays" if relays else role_of(node)})
+    for part in ast.iter_child_nodes(node):
+        if not isinstance(part, ast.expr):
+            inside = node.lineno if isinstance(node, DEFINITIONS) else function
+            visit(part, inside, only_tidies or part in getattr(node, "finalbody", []))
+
+
+statements: list[object] = []
+by_line: dict[int, list[int | None]] = {}
+with open(sys.argv[1], "rb") as script:
+    visit(ast.parse(script.read()), 0, False)
 print(json.dumps([statements, by_line]))

@@ -1,11 +1,12 @@
 //! A mocked HTTP service, inside a sandbox's own network. Each connection gets one answer.
 
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Seek, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -77,11 +78,12 @@ fn converse(client: &mut (impl Read + Write), service: &Service) -> Result<()> {
     table::record(work_dir, &Use { target: service.to_string(), asked, is_answered: answer.is_some() })?;
     let answer = answer.unwrap_or(missing);
     std::thread::sleep(answer.delay);
-    let (status, body) = match &answer.script {
-        Some(script) => run(table::script(work_dir, script), &request, answer.code)?,
-        None => (answer.code, answer.output.into_bytes()),
-    };
-    let mut headers = answer.headers;
+    let (mut status, mut headers, mut body) = (answer.code, answer.headers, answer.output.into_bytes());
+    if let Some(script) = &answer.script {
+        let ran = run(table::script(work_dir, script), &request)?;
+        (status, body) = if ran.status.success() { (status, ran.stdout) } else { (500, ran.stderr) };
+        status = take_head(&mut body, &mut headers).unwrap_or(status);
+    }
     if !headers.keys().any(|name| name.eq_ignore_ascii_case("content-type")) {
         let is_json = matches!(body.trim_ascii_start().first(), Some(b'{' | b'['));
         headers.insert("Content-Type".into(), if is_json { "application/json" } else { "text/plain" }.into());
@@ -122,17 +124,22 @@ fn read_request(client: &mut (impl Read + Write)) -> Result<Request> {
 }
 
 /// Runs a script in the manner of CGI.
-fn run(mut script: Command, request: &Request, usual_status: u16) -> Result<(u16, Vec<u8>)> {
+fn run(mut script: Command, request: &Request) -> Result<Output> {
     let mut input = tempfile::tempfile_in(Path::new(WORK_DIR).join("mocks"))?;
     input.write_all(&request.body).and_then(|()| input.rewind())?;
     let variable = |name: &str| format!("HTTP_{}", name.to_ascii_uppercase().replace('-', "_"));
     script.envs(request.headers.iter().map(|(name, value)| (variable(name), value)));
-    let ran =
-        script.env("REQUEST_METHOD", &request.method).env("REQUEST_URI", &request.target).stdin(input).output()?;
-    let first = ran.stdout.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
-    Ok(match String::from_utf8_lossy(first).strip_prefix("Status: ").and_then(|it| it.trim().parse().ok()) {
-        _ if !ran.status.success() => (500, ran.stderr),
-        Some(status) => (status, ran.stdout[first.len()..].into()),
-        None => (usual_status, ran.stdout),
-    })
+    Ok(script.env("REQUEST_METHOD", &request.method).env("REQUEST_URI", &request.target).stdin(input).output()?)
+}
+
+/// Takes a `Status:` line off a script's output, and the headers between it and an empty line.
+fn take_head(output: &mut Vec<u8>, headers: &mut BTreeMap<String, String>) -> Option<u16> {
+    let lines = Vec::from_iter(output.split_inclusive(|byte| *byte == b'\n').map_while(|it| str::from_utf8(it).ok()));
+    let status = lines.first()?.strip_prefix("Status: ")?.trim().parse().ok()?;
+    let given = Vec::from_iter(lines[1..].iter().map_while(|line| line.trim_end().split_once(": ")));
+    let has_headers = lines.get(given.len() + 1).is_some_and(|line| line.trim().is_empty());
+    headers.extend(given.iter().filter(|_| has_headers).map(|(name, value)| ((*name).into(), (*value).into())));
+    let length: usize = lines[..if has_headers { given.len() + 2 } else { 1 }].iter().map(|line| line.len()).sum();
+    output.drain(..length);
+    Some(status)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::program::{NAMES, STATE_VARIABLE};
 use super::state::{Attributes, Cluster, ToolCall};
@@ -66,7 +66,9 @@ impl StandIns {
     }
 
     pub fn attributes(&self, sandbox: &mut Sandbox) -> Result<Attributes> {
-        Ok(serde_json::from_str(&sandbox.read(&self.dir.join("attributes"), 0, MAX_STATE_BYTES)?)?)
+        let text = sandbox.read(&self.dir.join("attributes"), 0, MAX_STATE_BYTES)?;
+        serde_json::from_str(&text)
+            .with_context(|| format!("something has damaged ocfkit's files in {}", self.dir.display()))
     }
 
     pub fn edit(&self, sandbox: &mut Sandbox, change: impl FnOnce(&mut Attributes)) -> Result<()> {
