@@ -101,8 +101,9 @@ impl Watch<'_> {
         for result in &mut subject.results {
             let Some(old) = found.iter().find(|it| name_of(it) == result.key) else { continue };
             let Finding { outcome, expected, seen, calls, place, unjudged, .. } = result.clone();
-            let message = if outcome == Outcome::Fail && seen == old.seen { &old.message } else { &result.message };
-            let message = message.split_once("): ").filter(|_| seen != old.seen).map_or(&**message, |it| it.1).into();
+            let message = if seen == old.seen { old.message.clone() } else { "it still fails, in another way".into() };
+            let message = if outcome == Outcome::Fail { message } else { result.message.clone() };
+            // A step of such a test is in no file.
             let place = place.filter(|it| !it.file.is_empty());
             *result = Finding { outcome, message, expected, seen, calls, place, unjudged, ..(*old).clone() };
         }

@@ -124,7 +124,8 @@ impl Checkout {
         let mut parts = text.split(&*root);
         let first = parts.next().unwrap_or_default().to_owned();
         let restore = |part: &str| {
-            let inner = ["/resource.d/heartbeat/", "/lib/heartbeat/"].iter().find_map(|it| part.strip_prefix(it))?;
+            let inner = ["/resource.d/heartbeat", "/lib/heartbeat"].iter().find_map(|it| part.strip_prefix(it))?;
+            let Some(inner) = inner.strip_prefix('/') else { return Some(format!("{}{inner}", self.dir.display())) };
             let is_end = |c: char| !c.is_alphanumeric() && !"-_.".contains(c);
             let (name, rest) = inner.split_at(inner.find(is_end).unwrap_or(inner.len()));
             let source = self.sources.get(name.trim_start_matches('.')).cloned().unwrap_or(self.dir.join(name));

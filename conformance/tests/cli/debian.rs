@@ -17,22 +17,29 @@ fn check(agent: &str, more: &[&str]) -> Value {
 }
 
 #[track_caller]
-fn expect_musts(agent: &str, more: &[&str], rules: &[&str]) {
+fn expect_musts(agent: &str, more: &[&str], rules: &[&str]) -> Value {
     let subject = check(agent, more);
     assert_eq!(failed(&subject, &["must"]), rules, "{subject}");
     assert_eq!(result(&subject, "start-when-stopped")["outcome"], "pass");
+    subject
+}
+
+#[track_caller]
+fn expect_most_lines(subject: Value) {
+    let (lines, unreached) = (&subject["coverage"]["lines"], &subject["coverage"]["unreached"]);
+    assert!(5 * unreached.as_array().unwrap().len() < lines.as_u64().unwrap() as usize, "{unreached} of {lines}");
 }
 
 #[test]
 fn the_dummies_have_no_must_failure() {
-    expect_musts("heartbeat:Dummy", &[], &[]);
+    expect_most_lines(expect_musts("heartbeat:Dummy", &[], &[]));
     expect_musts("pacemaker:Dummy", &[], &[]);
 }
 
 #[test]
 fn both_statefuls_fail_stop_while_promoted() {
-    expect_musts("heartbeat:Stateful", &[], &["stop-when-promoted"]);
-    expect_musts("pacemaker:Stateful", &[], &["stop-when-promoted"]);
+    expect_most_lines(expect_musts("heartbeat:Stateful", &[], &["stop-when-promoted"]));
+    expect_most_lines(expect_musts("pacemaker:Stateful", &[], &["stop-when-promoted"]));
     expect_musts("heartbeat:Stateful", &["--plain", "--quick"], &[]);
 }
 

@@ -74,7 +74,7 @@ fn each_expectation_can_be_met_and_missed() {
 #[test]
 fn a_test_can_use_the_checkers_disturbances_and_rules() {
     play(
-        "edit='s/ depth=\"[0-9]*\"//'; unknown() { return 1; }; reload() { misspelt; }",
+        "edit=/migrate/d; unknown() { return 1; }; reload() { misspelt; }",
         "",
         &[
             ("{ disturb = 'dir:read-only' }, { call = 'start', expect = 1, reason = 'cannot write' }", "pass"),
@@ -84,7 +84,7 @@ fn a_test_can_use_the_checkers_disturbances_and_rules() {
             ),
             ("{ disturb = 'dir:readonly' }, { call = 'start' }", r#"did you mean "dir:read-only""#),
             ("{ rule = 'stop-when-running' }, { rule = 'stopped-means-gone:dir:read-only:stop' }", "pass"),
-            ("{ rule = 'monitor-depths' }", "its rule does not apply"),
+            ("{ rule = 'migration' }", "its rule does not apply"),
             ("{ rule = 'unknown-action' }", "3 (unimplemented)"),
             ("{ call = 'start' }, { rule = 'interpreter-errors' }", "pass"),
             ("{ call = 'reload-agent', expect = 'any' }, { rule = 'interpreter-errors' }", "misspelt: not found"),
