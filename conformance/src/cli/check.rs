@@ -75,8 +75,9 @@ impl Check {
         selection.only.extend((!self.test.is_empty()).then(|| OWN_TEST.name.into()));
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
         let Self { quick, deep, explore, seed, .. } = self;
-        // Whoever reruns a test in a terminal wants only its result, and soon.
-        let (jobs, skips_coverage) = (self.jobs.map(usize::from), !self.test.is_empty() && self.output.is_only_text());
+        let jobs = self.jobs.map(usize::from);
+        // What a few rules reach says little, and learning it takes more calls.
+        let skips_coverage = !selection.only.is_empty() && !self.output.shows_source();
         let checker = Checker {
             settings: self.resource.settings(),
             root: self.resource.place.ocf_root.clone(),

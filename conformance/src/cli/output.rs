@@ -73,8 +73,9 @@ impl Output {
         Ok(selection)
     }
 
-    pub fn is_only_text(&self) -> bool {
-        self.format == Format::Text && self.reports.is_empty()
+    /// Whether a report is asked for that has a script's every line.
+    pub fn shows_source(&self) -> bool {
+        self.reports.iter().map(|it| it.0).chain([self.format]).any(|it| matches!(it, Format::Lcov | Format::Html))
     }
 
     pub fn suite_file(&self) -> Option<&Path> {

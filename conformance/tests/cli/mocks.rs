@@ -112,10 +112,12 @@ fn mocks_work_without_root_and_by_name_without_a_sandbox() {
     scratch.file("ocfkit.toml", &(scratch.read("ocfkit.toml") + &test("b", service)));
     shell(
         scratch.dir(),
-        &format!("{script}; setpriv --reuid 65534 --regid 65534 --clear-groups ./ocfkit check --only own-test"),
+        &format!(
+            "{script}; setpriv --reuid 65534 --regid 65534 --clear-groups ./ocfkit check --only own-test --format lcov"
+        ),
     )
     .exits(0)
-    .says("lines reached");
+    .says("end_of_record");
 }
 
 #[test]

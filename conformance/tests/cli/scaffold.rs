@@ -21,12 +21,12 @@ fn fresh_scaffolds_pass_everything() {
     }
 }
 
-/// Python starts so slowly that its larger agents get the whole check only from `scripts/soak causes`.
+/// Whole checks of all six take minutes, so `scripts/soak causes` asks for those.
 #[test]
 fn fresh_scripts_pass_their_linters_and_the_check() {
     let kinds = ["shell", "python"].into_iter().flat_map(|it| ["basic", "daemon", "promotable"].map(|kind| (it, kind)));
     in_parallel(kinds.collect(), |(language, template)| {
-        let is_whole = language == "shell" || template == "basic" || std::env::var_os("WHOLE_CHECKS").is_some();
+        let is_whole = (language == "shell" && template != "promotable") || std::env::var_os("WHOLE_CHECKS").is_some();
         let script = format!(
             "$OCFKIT new my-agent --language {language} --template {template}; cd my-agent
             test -s .github/workflows/ci.yml; PATH=$REPO/target/tools/ruff/bin:$PATH make lint
