@@ -3,7 +3,7 @@
 use crate::support::*;
 
 fn bindir() -> String {
-    std::env::var("POSTGRESQL_BINDIR").unwrap_or("/usr/lib/postgresql/15/bin".into())
+    std::env::var("POSTGRESQL_BINDIR").unwrap_or_else(|_| debians_postgresql())
 }
 
 fn on_server(command: &str, more: &[&str]) -> Ran {

@@ -209,3 +209,8 @@ pub fn real_tools() -> String {
     };
     COPIED.get_or_init(copy).clone()
 }
+
+/// The directory of the newest installed server's programs.
+pub fn debians_postgresql() -> String {
+    shell("/".as_ref(), "ls -dv /usr/lib/postgresql/*/bin | tail -n 1").exits(0).out.trim().into()
+}
