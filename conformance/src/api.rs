@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::catalogue;
 use crate::check::{self, Options};
-use crate::driver::{Agent, Settings};
+use crate::driver::{Agent, Chosen, Settings, installed};
 use crate::finding::{self, Finding, Level, Outcome, Selection, Subject, Verdict};
 use crate::report::{Format, Rendering};
 
@@ -17,13 +17,14 @@ pub struct Check {
     agent: String,
     settings: Settings,
     options: Options,
+    pacemaker: Vec<String>,
 }
 
 impl Check {
     /// The agent is a path or `ocf:PROVIDER:TYPE`.
     pub fn new(agent: impl AsRef<Path>) -> Self {
         let agent = agent.as_ref().to_string_lossy().into();
-        Self { agent, settings: Settings::default(), options: Options::default() }
+        Self { agent, settings: Settings::default(), options: Options::default(), pacemaker: Vec::new() }
     }
 
     /// Sets a parameter, as `-o` does. `{dir}` stands for a fresh scratch directory.
@@ -56,6 +57,12 @@ impl Check {
         self
     }
 
+    /// Adds a release of Pacemaker to answer for, such as `3.0.0`.
+    pub fn pacemaker(mut self, version: &str) -> Self {
+        self.pacemaker.push(version.into());
+        self
+    }
+
     /// Keeps to the metadata and the life cycle.
     pub fn quick(self) -> Self {
         Self { options: Options { quick: true, ..self.options }, ..self }
@@ -65,18 +72,21 @@ impl Check {
     pub fn run(self) -> Result<Report, Error> {
         catalogue::validate(&self.options.selection, "check").map_err(Error)?;
         let agent = Agent::find(&self.agent, None).map_err(Error)?;
-        let name = agent.name();
-        let subject =
-            Subject::unless_unjudged(name, check::check(agent, self.settings, &self.options, &[], None, &|_| {}));
-        Ok(Report(finding::Report::new("check", vec![subject.map_err(Error)?])))
+        let chosen = Chosen::of(&self.pacemaker).map_err(|why| Error(anyhow::anyhow!(why)))?;
+        let subjects = chosen.judge(&self.settings, &self.options.selection, |settings, selection| {
+            let options = Options { selection, ..self.options.clone() };
+            let checked = check::check(agent.clone(), settings, &options, &[], None, &|_| {});
+            Ok(vec![Subject::unless_unjudged(agent.name(), checked)?])
+        });
+        Ok(Report(finding::Report::new("check", subjects.map_err(Error)?, installed::version())))
     }
 }
 
 /// Applies the rules about metadata to an agent, an XML file or a directory of them.
 pub fn lint(path: impl AsRef<Path>) -> Result<Report, Error> {
     let paths = [path.as_ref().to_string_lossy().into()];
-    let subjects = check::lint(&paths, None, &Settings::default(), &Selection::default(), None).map_err(Error)?;
-    Ok(Report(finding::Report::new("lint", subjects)))
+    let subjects = check::lint(&paths, None, &Settings::default(), &Chosen::default(), &Selection::default(), None);
+    Ok(Report(finding::Report::new("lint", subjects.map_err(Error)?, installed::version())))
 }
 
 /// What was found. It is displayed as the command prints it.

@@ -25,7 +25,7 @@ extern "C" fn play_part() {
         mocks::http::NAME => |_, args| mocks::http::main(args),
         spy::NAME => |_, args| spy::main(args),
         fence_agent::NAME => |_, args| fence_agent::main(args),
-        tool if tools::NAMES.contains(&tool) => tools::main,
+        tool if tools::is_stand_in(tool) => tools::main,
         _ => return,
     };
     sandbox::ignore_broken_pipes();

@@ -4,8 +4,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::{Command, Context, Result, Score, score};
+use quick_xml::XmlVersion;
+use quick_xml::events::Event;
 
+use crate::{Command, Context, Error, Output, Result, Score, score};
+
+const USAGE: i32 = 64;
 const NO_SUCH_OBJECT: i32 = 105;
 const UNKNOWN_TO_DAEMON: i32 = 78;
 
@@ -37,6 +41,24 @@ impl Scope<'_> {
     }
 }
 
+/// What a query printed, unless there is no such attribute.
+fn found(output: Output) -> Result<Option<String>> {
+    let is_missing = matches!(output.code(), Some(NO_SUCH_OBJECT | UNKNOWN_TO_DAEMON));
+    (!is_missing).then(|| output.into_stdout()).transpose()
+}
+
+fn value_in(xml: &str) -> Result<String> {
+    let mut reader = quick_xml::Reader::from_str(xml);
+    let mut events = std::iter::from_fn(|| reader.read_event().ok().filter(|event| *event != Event::Eof));
+    let value = events.find_map(|event| match event {
+        Event::Empty(tag) => {
+            Some(tag.try_get_attribute("value").ok()??.normalized_value(XmlVersion::Implicit1_0).ok()?.into())
+        }
+        _ => None,
+    });
+    value.ok_or_else(|| Error::attempt("the XML of attrd_updater holds no value"))
+}
+
 impl Context {
     fn tool(&self, name: &str) -> Command {
         let on_path = || {
@@ -48,8 +70,8 @@ impl Context {
             None if on_path() => self.command(name),
             None => self.command(Path::new("/usr/sbin").join(name)),
         }
-        // In the C locale the tools refuse arguments that are not ASCII.
-        .env("LC_ALL", "C.UTF-8")
+        // Otherwise the tools refuse arguments that are not ASCII, in any locale.
+        .env("CHARSET", "UTF-8")
     }
 
     fn attribute_tool(&self, scope: Scope, name: &str) -> Command {
@@ -68,22 +90,22 @@ impl Context {
             return Ok(memory.lock().unwrap_or_else(PoisonError::into_inner).get(&scope.key(name)).cloned());
         }
         let is_private = matches!(scope, Scope::Private(_));
-        let output =
-            self.attribute_tool(scope, name).arg("--query").args((!is_private).then_some("--quiet")).output()?;
-        if matches!(output.code(), Some(NO_SUCH_OBJECT | UNKNOWN_TO_DAEMON)) {
-            return Ok(None);
-        }
-        let text = output.into_stdout()?;
-        let line = text.trim_end_matches('\n');
-        let value = if is_private {
-            line.split_once(" value=\"").and_then(|(_, rest)| rest.strip_suffix('"'))
-        } else {
-            Some(line)
+        let query = |form: Option<&str>| self.attribute_tool(scope, name).arg("--query").args(form).output();
+        let Some(text) = found(query((!is_private).then_some("--quiet"))?)? else { return Ok(None) };
+        let line = text.strip_suffix('\n').unwrap_or(&text);
+        let value = match line.split_once(" value=\"").and_then(|(_, rest)| rest.strip_suffix('"')) {
+            _ if !is_private => Some(line.into()),
+            // From 2.1.8 a backslash may be the value's own, or begin an escape. Tools without XML escape nothing.
+            Some(value) if value.contains('\\') => match query(Some("--output-as=xml"))? {
+                refused if refused.code() == Some(USAGE) => Some(value.into()),
+                output => found(output)?.map(|xml| value_in(&xml)).transpose()?,
+            },
+            value => value.map(String::from),
         };
-        Ok(value.filter(|value| !value.is_empty()).map(String::from))
+        Ok(value.filter(|value: &String| !value.is_empty()))
     }
 
-    /// Sets an attribute.
+    /// Sets an attribute. Before 2.1.8, Pacemaker turns a tab in the value into spaces, and a line end into `\n`.
     pub fn set_attribute(&self, scope: Scope, name: &str, value: &str) -> Result {
         match self.backend() {
             Backend::Memory(memory, _) => {

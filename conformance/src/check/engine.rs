@@ -1,6 +1,5 @@
 //! Runs the chosen rules on one agent, in stages.
 
-use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
@@ -16,7 +15,6 @@ use super::survey::Survey;
 use super::{description, matrix, rules};
 use crate::driver::{Agent, Description, Rig, Settings, Transcript};
 use crate::finding::{Hindrance, Interface, Level, OWN_TEST, Obstacle, Outcome, Subject, Unjudged};
-use crate::text::list;
 
 const QUICK: &str = "--quick leaves it out";
 
@@ -215,12 +213,5 @@ impl Engine<'_> {
             }
             None => subject.matrix = matrix::build(&transcripts, &blamed),
         }
-        let tool_calls = transcripts.iter().flat_map(|it| it.calls()).flat_map(|(_, call)| &call.tool_calls);
-        let refused: BTreeSet<String> = tool_calls
-            .filter_map(|call| Some(format!("{} of {}", call.unsupported.as_ref()?, call.command[0])))
-            .collect();
-        let note =
-            format!("the stand-ins refused {}, so results may differ in a cluster; try --cluster", list(&refused));
-        subject.notes.extend((!refused.is_empty()).then_some(note));
     }
 }

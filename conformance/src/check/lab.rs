@@ -69,7 +69,7 @@ pub struct Lab<'a> {
     journal: &'a Mutex<Vec<Transcript>>,
 }
 
-impl Lab<'_> {
+impl<'a> Lab<'a> {
     /// A fresh case in the given state. A rule has one open at a time in each of its threads.
     pub fn case(&self, state: State) -> Judged<Case<'_>> {
         self.traced_case(state, Tracing::Commands)
@@ -161,7 +161,8 @@ impl Lab<'_> {
             (it.level, it.transcript.wordless_from.is_some(), it.transcript.entries.len(), it.message.clone())
         };
         let mut found: BTreeMap<Vec<String>, Failure> = BTreeMap::new();
-        for (transcript, (at, call)) in self.earlier.iter().flat_map(|it| it.calls().map(move |call| (it, call))) {
+        let judgeable = |it: &&'a Transcript| it.calls().take_while(|(_, call)| call.beyond_stand_ins().is_none());
+        for (transcript, (at, call)) in self.earlier.iter().flat_map(|it| judgeable(it).map(move |call| (it, call))) {
             for failure in judge(transcript, call).into_iter().map(|it| it.up_to(at)) {
                 if found.get(&failure.varied).is_none_or(|known| effort(&failure) < effort(known)) {
                     found.insert(failure.varied.clone(), failure);
@@ -170,7 +171,10 @@ impl Lab<'_> {
         }
         let mut found = Vec::from_iter(found.into_values());
         found.sort_by_cached_key(effort);
-        Halt::gravest(found.into_iter().map(|it| Err(it.into())).chain([Ok(())]))
+        let gap = self.earlier.iter().flat_map(|it| it.calls()).find_map(|(_, call)| call.beyond_stand_ins());
+        Halt::gravest(
+            found.into_iter().map(|it| Err(it.into())).chain([gap.map_or(Ok(()), |why| Err(Halt::Unjudged(why)))]),
+        )
     }
 
     /// Judges each variation in a thread of its own. Its name becomes part of a failure's id.

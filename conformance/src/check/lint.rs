@@ -7,10 +7,21 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::{description, rules};
-use crate::driver::{Agent, Description, Settings, checkout, describe_all};
+use crate::driver::{Agent, Chosen, Description, Settings, checkout, describe_all};
 use crate::finding::{Baseline, Selection, Subject};
 
 pub fn lint(
+    paths: &[String],
+    root: Option<&Path>,
+    settings: &Settings,
+    chosen: &Chosen,
+    selection: &Selection,
+    baseline: Option<&Baseline>,
+) -> Result<Vec<Subject>> {
+    chosen.judge(settings, selection, |settings, selection| lint_for_one(paths, root, &settings, &selection, baseline))
+}
+
+fn lint_for_one(
     paths: &[String],
     root: Option<&Path>,
     settings: &Settings,

@@ -69,10 +69,13 @@ impl Survey {
         survey.transcript = std::mem::take(&mut session.transcript);
         survey.hanging = survey.calls().filter(|call| call.timed_out()).map(|call| call.action.clone()).collect();
         let excuse = match walked {
-            Err(error) if survey.hanging.is_empty() => return Err(error),
+            Err(error) if survey.hanging.is_empty() && survey.calls().all(|it| it.beyond_stand_ins().is_none()) => {
+                return Err(error);
+            }
             walked => walked.err().map(Unjudged::from),
         };
-        let is_cut_short = excuse.as_ref().is_some_and(|excuse| excuse.hindrance == Hindrance::Time);
+        let is_cut_short =
+            excuse.as_ref().is_some_and(|it| matches!(it.hindrance, Hindrance::Time | Hindrance::Checker));
         let (was_slow, slowest) =
             (survey.calls().any(Call::was_slow), survey.calls().map(|call| call.outcome.elapsed).max());
         match excuse {

@@ -54,7 +54,7 @@ impl<'a> Usage<'a> {
         for call in calls() {
             // The first is the agent itself.
             for launch in call.outcome.launches.iter().filter(|it| Path::new(&it.program) != lab.agent_path()) {
-                let is_stand_in = tools::NAMES.contains(&file_name(&launch.program));
+                let is_stand_in = tools::is_stand_in(file_name(&launch.program));
                 if launch.program.starts_with('/') && !is_stand_in && is_file(&launch.program)? {
                     launches.push((call.action.clone(), launch.clone()));
                 }
@@ -63,7 +63,7 @@ impl<'a> Usage<'a> {
         let mut spare_in_stop = Vec::new();
         for stop in calls().filter(|call| call.action == Action::Stop).map(|call| &call.outcome) {
             let is_run = |path: &&String| stop.launches.iter().any(|it| file_name(&it.program) == file_name(path));
-            for path in stop.sought.iter().filter(|path| !is_run(path) && !tools::NAMES.contains(&file_name(path))) {
+            for path in stop.sought.iter().filter(|path| !is_run(path) && !tools::is_stand_in(file_name(path))) {
                 spare_in_stop.extend(is_file(path)?.then(|| path.clone()));
             }
         }

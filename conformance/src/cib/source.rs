@@ -17,6 +17,8 @@ pub struct Source {
     /// With its secrets blanked.
     pub document: Document,
     pub configuration: Element,
+    /// What `validate-with` says.
+    pub schema: Option<String>,
     pub cib: Cib,
 }
 
@@ -46,7 +48,7 @@ pub fn load(path: &Path, nodes: &[String]) -> Result<Source> {
         _ => bail!("{name} is neither a CIB in XML nor a Puppet catalog in JSON; export the XML with {EXPORTS}"),
     };
     let (root, unread) = parsed.map_err(|flaw| document.error(&flaw))?;
-    let controller = root.get("dc-uuid").map(String::from);
+    let [controller, schema] = ["dc-uuid", "validate-with"].map(|name| root.get(name).map(String::from));
     let refusal =
         root.flaw(format!("<{}> is not a <cib> with a <configuration>; export one with {EXPORTS}", root.name));
     let configuration = match root.name.as_str() {
@@ -65,5 +67,5 @@ pub fn load(path: &Path, nodes: &[String]) -> Result<Source> {
     cib.unevaluated.extend(unread);
     let is_controller = |node: &&super::Node| node.attributes.get("#id") == controller.as_ref();
     cib.controller = cib.nodes.iter().find(is_controller).map(|node| node.name.clone());
-    Ok(Source { document: Document::new(name.into(), cib.secrets().blank(text), false), configuration, cib })
+    Ok(Source { document: Document::new(name.into(), cib.secrets().blank(text), false), configuration, schema, cib })
 }

@@ -1,6 +1,7 @@
 //! A resource definition in the language of each configuration tool.
 
 use super::build::{Definition, Pair};
+use crate::ocf::{Change, Pacemaker};
 use crate::text::quote;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -29,9 +30,10 @@ impl Tool {
     }
 }
 
-pub fn write(definition: &Definition, tool: Tool) -> String {
+/// It works with the tool of each of these releases.
+pub fn write(definition: &Definition, tool: Tool, releases: &[Pacemaker]) -> String {
     match tool {
-        Tool::Pcs => pcs(definition),
+        Tool::Pcs => pcs(definition, releases),
         Tool::Crm => crm(definition),
         Tool::Cib => definition.element().to_xml(),
         Tool::Puppet => puppet(definition),
@@ -51,14 +53,22 @@ fn clauses(definition: &Definition, before_parameters: &str, quote: impl Fn(&str
     parameters.into_iter().chain(operations).collect()
 }
 
-fn pcs(definition: &Definition) -> String {
+fn pcs(definition: &Definition, releases: &[Pacemaker]) -> String {
     let mut lines = vec![format!("pcs resource create {} {}", definition.id, quote(&definition.agent))];
     lines.extend(clauses(definition, "", |value| quote(value).into()));
     if let Some(meta) = &definition.clone {
         let (promotable, rest): (Vec<Pair>, Vec<Pair>) =
             meta.iter().cloned().partition(|(name, ..)| name == "promotable");
         let kind = if promotable.is_empty() { "clone" } else { "promotable" };
-        lines.push(format!("{kind} {}", assignments(&rest, str::to_owned)).trim_end().into());
+        let (id, rest) = (definition.clone_id(), assignments(&rest, str::to_owned));
+        let is_new = |release: &Pacemaker| release.has(Change::CloneMetaInPcs);
+        lines.push(match (releases.iter().any(is_new), releases.iter().all(is_new)) {
+            _ if rest.is_empty() => kind.into(),
+            (false, _) => format!("{kind} {rest}"),
+            (true, true) => format!("{kind} meta {rest} --future"),
+            // No one command suits both, and the clone must not start without its meta-attributes.
+            (true, false) => format!("{kind} --disabled &&\npcs resource meta {id} {rest} target-role="),
+        });
     }
     lines.join(" \\\n    ") + "\n"
 }

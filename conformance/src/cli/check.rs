@@ -48,7 +48,7 @@ pub struct Check {
     #[arg(long, conflicts_with = "quick")]
     deep: bool,
     /// Instead, run standard stories on a real three-node cluster: start, crash, move, node loss and more
-    #[arg(long, conflicts_with_all = ["quick", "deep", "explore", "no_sandbox"])]
+    #[arg(long, conflicts_with_all = ["quick", "deep", "explore", "no_sandbox", "pacemaker"])]
     cluster: bool,
     /// Try random sequences for this long, instead of a few short ones
     #[arg(long, value_name = "TIME", value_parser = time, num_args = 0..=1, default_missing_value = "60s", conflicts_with = "quick")]
@@ -80,6 +80,7 @@ impl Check {
         let skips_coverage = !selection.only.is_empty() && !self.output.shows_source();
         let checker = Checker {
             settings: self.resource.settings(),
+            chosen: self.resource.place.chosen(),
             root: self.resource.place.ocf_root.clone(),
             selection,
             options: Options { quick, deep, explore, seed, jobs, skips_coverage, ..Options::default() },
@@ -108,8 +109,14 @@ impl Check {
         let mut suite = match (&self.agent, scratch) {
             (_, Some(scratch)) => Suite { runs: vec![demo(scratch)?], ..Suite::default() },
             (Some(agent), _) => {
-                let waivers = self.output.suite.as_deref().map(Suite::read).transpose()?.unwrap_or_default().waivers;
-                Suite { runs: vec![Run { agent: agent.clone(), ..Run::default() }], waivers, ..Suite::default() }
+                let Suite { waivers, chosen, .. } =
+                    self.output.suite.as_deref().map(Suite::read).transpose()?.unwrap_or_default();
+                Suite {
+                    runs: vec![Run { agent: agent.clone(), ..Run::default() }],
+                    waivers,
+                    chosen,
+                    ..Suite::default()
+                }
             }
             _ => self.output.suite()?.with_context(|| {
                 format!("name an agent, or write an {FILE_NAME} here; `ocfkit check --demo` shows an example")

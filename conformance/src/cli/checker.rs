@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::terminal::Progress;
 use crate::check::{self, Options};
-use crate::driver::{Agent, Settings};
+use crate::driver::{Agent, Chosen, Settings};
 use crate::finding::{Baseline, Event, Selection, Subject};
 use crate::sandbox::Refused;
 use crate::scenario::{self, Audience};
@@ -15,6 +15,7 @@ use crate::suite::{Run, Suite};
 #[derive(Clone)]
 pub struct Checker<'a> {
     pub settings: Settings,
+    pub chosen: Chosen,
     pub root: Option<PathBuf>,
     pub selection: Selection,
     /// Its own selection is not used.
@@ -38,6 +39,11 @@ impl Checker<'_> {
         Agent::find(&run.agent, self.root(suite))
     }
 
+    /// What reports call the agent.
+    pub fn name(&self, suite: &Suite, run: &Run) -> Result<String> {
+        run.name.clone().map_or_else(|| Ok(self.agent(suite, run)?.name()), Ok)
+    }
+
     pub fn build(&self, suite: &Suite) -> Result<()> {
         let Some(command) = &suite.build else { return Ok(()) };
         let ran = duct::cmd!("sh", "-ec", command).dir(suite.dir.join(".")).stdout_to_stderr().unchecked().run()?;
@@ -57,7 +63,9 @@ impl Checker<'_> {
                 Err(error) => return Err(error),
             }
         }
-        let mut linted = check::lint(&suite.lint, self.root(suite), &self.settings, &self.selection, self.baseline)?;
+        let chosen = self.chosen.or(&suite.chosen);
+        let mut linted =
+            check::lint(&suite.lint, self.root(suite), &self.settings, chosen, &self.selection, self.baseline)?;
         linted.retain(|subject| !subjects.iter().any(|checked| checked.file.is_some() && checked.file == subject.file));
         let driven = check::rules().find(|rule| !rule.is_lint() && self.selection.runs(rule.name));
         for subject in linted.iter_mut().filter(|subject| !subject.results.iter().any(|it| it.is_judged())) {
@@ -68,28 +76,29 @@ impl Checker<'_> {
     }
 
     pub fn check(&self, suite: &Suite, run: &Run) -> Result<Subject> {
-        let agent = self.agent(suite, run)?;
-        let name = run.name.clone().unwrap_or_else(|| agent.name());
+        let (agent, name) = (self.agent(suite, run)?, self.name(suite, run)?);
         let mut settings = run.settings.clone();
         settings.extend(self.settings.clone());
         let selection = Selection { skip: [&self.selection.skip[..], &run.skip].concat(), ..self.selection.clone() };
         let (quick, deep) = (self.options.quick || run.quick, self.options.deep || run.deep);
-        let options = Options { selection, quick, deep, ..self.options.clone() };
         let (progress, secrets) = (Progress::new(), settings.secrets());
         let show = |what: &str| progress.show(&format!("{name}: {what}"));
         let on_event = |event: &Event| show(&secrets.mask(&event.to_string()));
-        let checked = match self.on_cluster {
-            true => {
-                show("booting the nodes");
-                let audience = Audience { on_event: &on_event, wants_notifications: false, hold: None };
-                scenario::check(&agent, &settings, &audience, &options.selection)
-            }
-            false => {
-                let earlier = self.baseline.and_then(|it| it.interface(&name));
-                check::check(agent, settings, &options, &run.tests, earlier, &show)
-            }
+        let mut subject = if self.on_cluster {
+            show("booting the nodes");
+            let audience = Audience { on_event: &on_event, wants_notifications: false, hold: None };
+            Subject::unless_unjudged(name.clone(), scenario::check(&agent, &settings, &audience, &selection))?
+        } else {
+            let check = |settings: Settings, selection| {
+                let options = Options { selection, quick, deep, ..self.options.clone() };
+                let release = settings.pacemaker.map(|it| format!("Pacemaker {it}: ")).unwrap_or_default();
+                let (earlier, show) =
+                    (self.baseline.and_then(|it| it.interface(&name)), |it: &str| show(&format!("{release}{it}")));
+                let checked = check::check(agent.clone(), settings, &options, &run.tests, earlier, &show);
+                Ok(vec![Subject::unless_unjudged(name.clone(), checked)?])
+            };
+            self.chosen.or(&run.chosen).or(&suite.chosen).judge(&settings, &selection, check)?.remove(0)
         };
-        let mut subject = Subject::unless_unjudged(name, checked)?;
         run.waivers.iter().for_each(|waiver| waiver.apply(std::slice::from_mut(&mut subject), true));
         Ok(subject)
     }

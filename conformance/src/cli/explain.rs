@@ -4,13 +4,15 @@ use anyhow::Result;
 
 use super::terminal::print;
 use crate::catalogue::{self, families};
+use crate::driver::Chosen;
 use crate::finding::{RuleInfo, selection};
+use crate::ocf::Pacemaker;
 use crate::report::style::{self, BOLD, DIM, paint, wrap};
 
-/// List the rules, or explain one
+/// List the rules or explain one, or say what a release of Pacemaker changed
 #[derive(clap::Args)]
 pub struct Explain {
-    /// A rule's name; * stands for any text
+    /// A rule's name, in which * stands for any text; or a release such as 2.1.7; or pacemaker, for all
     rule: Option<String>,
     /// Print the whole reference as Markdown
     #[arg(long, conflicts_with = "rule")]
@@ -20,6 +22,10 @@ pub struct Explain {
 impl Explain {
     pub fn run(self) -> Result<u8> {
         let text = match &self.rule {
+            Some(word) if word == "pacemaker" => releases(Pacemaker::all()),
+            Some(word) if word.starts_with(|c: char| c.is_ascii_digit()) => {
+                releases(Chosen::named(word).map_err(anyhow::Error::msg)?.releases().into_iter())
+            }
             Some(pattern) => {
                 // An id begins with its rule.
                 let (mut rules, pattern) = (catalogue::all(), pattern.split(':').next().unwrap_or_default());
@@ -38,6 +44,20 @@ fn explain(rule: &RuleInfo) -> String {
     let level = paint(style::of_level(rule.level), rule.level.name());
     let (name, why, label) = (paint(BOLD, rule.name), wrap(rule.explanation, 0), paint(DIM, "Source:"));
     format!("{name} ({level}): {}\n\n{why}\n\n{label} {}\n", rule.summary, rule.source)
+}
+
+/// It is Markdown too.
+fn releases(all: impl Iterator<Item = Pacemaker>) -> String {
+    let describe = |it: Pacemaker| {
+        let (release, news) = (it.release(), it.news());
+        let nothing =
+            if it.previous() == it { " It is the oldest that ocfkit knows." } else { " Nothing else changed." };
+        let facts = format!("Feature set {}, schema {}.", release.feature_set, release.schema);
+        let items = String::from_iter(news.iter().map(|item| format!("- {}\n", wrap(item, 2))));
+        let rest = if news.is_empty() { format!("{nothing}\n") } else { format!("\n\n{items}") };
+        format!("{}\n\n{facts}{rest}", paint(BOLD, &format!("## Pacemaker {it}")))
+    };
+    Vec::from_iter(all.map(describe)).join("\n")
 }
 
 fn overview() -> String {

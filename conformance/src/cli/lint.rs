@@ -38,7 +38,9 @@ impl Lint {
         let root = self.place.ocf_root.as_deref().or(suite.ocf_root.as_deref());
         let settings =
             Settings { timeouts: self.timeout.map(|time| (None, time)).into_iter().collect(), ..self.place.settings() };
-        let subjects = crate::check::lint(&paths, root, &settings, &selection, baseline.as_ref())?;
+        let chosen = self.place.chosen();
+        let subjects =
+            crate::check::lint(&paths, root, &settings, chosen.or(&suite.chosen), &selection, baseline.as_ref())?;
         for run in &suite.runs {
             let name = Agent::find(&run.agent, root).ok().map(|agent| agent.name());
             if subjects.iter().any(|subject| Some(&subject.name) == name.as_ref()) {

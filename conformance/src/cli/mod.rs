@@ -83,7 +83,12 @@ pub fn main() -> ExitCode {
 }
 
 fn run() -> Result<u8> {
-    match Arguments::parse().command {
+    let command = Arguments::parse().command;
+    if matches!(command, Command::Check(_) | Command::Run(_) | Command::Lint(_) | Command::Verify(_)) {
+        // Its answer takes as long as several calls of an agent.
+        std::thread::spawn(crate::driver::installed::version);
+    }
+    match command {
         Command::Check(command) => command.run(),
         Command::Run(command) => command.run(),
         Command::Lint(command) => command.run(),

@@ -7,6 +7,7 @@ use clap::ValueEnum;
 
 use super::terminal::print;
 use crate::catalogue;
+use crate::driver::installed;
 use crate::finding::{Baseline, Level, Report, Selection, Subject};
 use crate::report::{Format, Rendering};
 use crate::suite::{FILE_NAME, Suite};
@@ -124,7 +125,7 @@ impl Output {
             subjects.iter_mut().for_each(|subject| baseline.compare(subject));
             subjects.extend(baseline.vanished(&subjects, named));
         }
-        let report = Report::new(command, subjects);
+        let report = Report::new(command, subjects, installed::version());
         self.print(&report)?;
         for (format, file) in &self.reports {
             if *format == Format::Lcov && report.subjects.iter().all(|subject| subject.coverage.is_none()) {

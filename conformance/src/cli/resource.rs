@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::driver::Settings;
+use crate::driver::{Chosen, Settings};
 use crate::ocf::Action;
 use crate::toml_file::time;
 
@@ -12,12 +12,20 @@ pub struct Where {
     /// Where agents and their shell library are installed, such as DESTDIR/usr/lib/ocf
     #[arg(long, value_name = "DIR", env = "OCF_ROOT")]
     pub ocf_root: Option<PathBuf>,
+    /// Answer for these releases of Pacemaker, such as 2.1.9,3.0; also installed or all
+    /// [default: the installed one, else the newest]
+    #[arg(long, value_name = "VERSION", value_delimiter = ',', value_parser = Chosen::named)]
+    pacemaker: Vec<Chosen>,
     /// Let agents act on this system, where namespaces are refused
     #[arg(long)]
     pub no_sandbox: bool,
 }
 
 impl Where {
+    pub fn chosen(&self) -> Chosen {
+        self.pacemaker.iter().cloned().collect()
+    }
+
     pub fn settings(&self) -> Settings {
         Settings { unconfined: self.no_sandbox, ..Settings::default() }
     }

@@ -27,7 +27,8 @@ const WORDS: &str = "Besides the agent's own actions, a step can be:
   'fail:ip route del'   in the next step, calls of ip with those words fail; also hang, hide and warn
 
 A clone is notified around its own actions, as in a cluster.
-The exit code is 1 if Pacemaker would count any result as a failure.";
+The exit code is 1 if Pacemaker would count any result as a failure, and 2 if a stand-in
+does not support a call.";
 
 /// Call actions as Pacemaker would, and say what each result would cause
 #[derive(clap::Args)]
@@ -59,6 +60,19 @@ impl Run {
         let agent = Agent::find(entry.map_or(&self.agent, |it| &it.agent), root)?;
         let mut settings = entry.map(|it| it.settings.clone()).unwrap_or_default();
         settings.extend(self.resource.settings());
+        let of_suite = entry.zip(suite.as_ref()).map(|(run, suite)| run.chosen.or(&suite.chosen).clone());
+        let chosen = self.resource.place.chosen().or(&of_suite.unwrap_or_default()).clone();
+        let (releases, mut code) = (chosen.releases(), 0);
+        for (index, release) in releases.iter().enumerate() {
+            let heading =
+                paint(if releases.len() > 1 { BOLD.underline() } else { DIM }, &format!("As Pacemaker {release}"));
+            let heading = format!("{}{heading}\n", if index > 0 { "\n" } else { "" });
+            code = code.max(self.play(agent.clone(), chosen.settings(&settings, *release), &heading)?);
+        }
+        Ok(code)
+    }
+
+    fn play(&self, agent: Agent, settings: Settings, heading: &str) -> Result<u8> {
         let called: Vec<&Action> = self.moves.iter().filter_map(Move::action).collect();
         if let Some(name) = self.lines.iter().find(|name| called.iter().all(|it| it.name() != *name)) {
             bail!("--lines names {name:?}, which is not among the steps");
@@ -84,24 +98,26 @@ impl Run {
             let tracing = [("OCF_TRACE_RA", "1"), ("OCF_TRACE_FILE", "/dev/stderr"), ("HA_debug", "1")];
             session.alter = Some(Box::new(move |variables| variables.set_all(tracing)));
         }
-        let (mut failed, secrets) = (false, rig.settings.secrets());
+        print(heading)?;
+        let (mut code, secrets) = (0, rig.settings.secrets());
         for made in &self.moves {
-            failed |= self.step(&rig, &mut session, made, &secrets)?;
+            code = code.max(self.step(&rig, &mut session, made, &secrets)?);
         }
-        Ok(failed.into())
+        Ok(code)
     }
 
-    /// Makes a move and shows all that it led to. Returns whether that counts as a failure.
-    fn step(&self, rig: &Rig, session: &mut Session, made: &Move, secrets: &Secrets) -> Result<bool> {
+    /// Makes a move and shows all that it led to. Returns the exit code that this calls for.
+    fn step(&self, rig: &Rig, session: &mut Session, made: &Move, secrets: &Secrets) -> Result<u8> {
         let score_before = session.score()?;
         let outcome = session.make(made);
         let mut lines = Vec::new();
-        let mut failed = false;
+        let mut code = 0;
         for entry in std::mem::take(&mut session.transcript.entries) {
             match entry {
                 Entry::Event(event) => lines.push(paint(BOLD.italic(), &secrets.mask(&event))),
                 Entry::Call(call) => {
-                    failed |= !call.is_good() && call.action != Action::Notify;
+                    let has_failed = !call.is_good() && call.action != Action::Notify;
+                    code = code.max(if call.beyond_stand_ins().is_some() { 2 } else { has_failed.into() });
                     lines.extend(self.show(rig, &call, secrets, matches!(made, Move::Notify { .. })));
                 }
             }
@@ -118,7 +134,7 @@ impl Run {
         }
         print(&(lines.join("\n") + "\n"))?;
         match outcome {
-            Ok(_) => Ok(failed),
+            Ok(_) => Ok(code),
             Err(error) => bail!("{made}: {error:#}"),
         }
     }
@@ -137,9 +153,9 @@ impl Run {
         let said = output.lines().filter(|line| !line.starts_with(crate::ocf::EXIT_REASON_PREFIX));
         lines.extend(said.map(|line| format!("  {} {}", paint(DIM, "|"), printable(line))));
         lines.extend(call.step(secrets).exit_reason.map(|reason| format!("  exit reason: {reason}")));
-        for tool in call.tool_calls.iter().filter(|tool| self.trace || tool.unsupported.is_some()) {
-            let remark =
-                tool.unsupported.as_ref().map(|what| format!(", as the stand-in lacks {what}")).unwrap_or_default();
+        for tool in call.tool_calls.iter().filter(|it| self.trace || it.unsupported.is_some() || it.lack.is_some()) {
+            let ours = tool.unsupported.as_ref().map(|what| format!(", as the stand-in lacks {what}"));
+            let remark = ours.or(tool.lack.as_ref().map(|lack| format!(", as {lack}"))).unwrap_or_default();
             lines.push(detail(format!("cluster: {} -> {}{remark}", quote_all(&tool.command), tool.code)));
         }
         for made in call.mock_uses.iter().filter(|it| self.trace || !it.is_answered) {

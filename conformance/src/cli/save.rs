@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::checker::Checker;
 use super::terminal::print;
 use crate::check::{rule_of, step_by_id};
-use crate::driver::{Agent, Settings};
+use crate::driver::{Agent, Chosen, Settings};
 use crate::finding::{OWN_TEST, Outcome, Selection};
 use crate::suite::editing::{insert, spell_entry, spell_heading, spell_test};
 use crate::suite::{self, Run, Suite};
@@ -31,7 +31,8 @@ pub fn save(checker: &Checker, id: &str, path: &Path, named: Option<&str>, subje
     ensure!(run.tests.iter().all(|test| test.name != id), "{} already has a test of that name", path.display());
     // The test must fail with what the suite says, and nothing more.
     let settings = Settings { unconfined: checker.settings.unconfined, ..Settings::default() };
-    let checker = Checker { settings, root: checker.root.clone().filter(|_| named.is_none()), ..checker.clone() };
+    let root = checker.root.clone().filter(|_| named.is_none());
+    let checker = Checker { settings, root, chosen: Chosen::default(), ..checker.clone() };
     checker.build(&suite)?;
     let mut reason = String::new();
     for steps in spellings(&checker, &suite, run, id)? {
@@ -59,9 +60,9 @@ pub fn save(checker: &Checker, id: &str, path: &Path, named: Option<&str>, subje
 
 /// The name of the subject that gets the test, and its entry if the suite lacks one with these settings.
 fn choose(checker: &Checker, suite: &Suite, named: Option<&str>, subject: Option<&str>) -> Result<(String, String)> {
-    let spell = |settings: &Settings| spell_entry("", None, settings);
+    let spell = |settings: &Settings| spell_entry("", None, settings, &Chosen::default());
     let Some(agent) = named else {
-        let is_plain = spell(&checker.settings) == spell(&Settings::default());
+        let is_plain = spell(&checker.settings) == spell(&Settings::default()) && checker.chosen.is_empty();
         ensure!(is_plain, "the test would run without these options; put them into the suite first");
         let names = list(suite.runs.iter().map(|run| quote(run.name())));
         return match (subject, &suite.runs[..]) {
@@ -73,7 +74,9 @@ fn choose(checker: &Checker, suite: &Suite, named: Option<&str>, subject: Option
     let source = Agent::find(agent, checker.root.as_deref())?.source.canonicalize()?;
     let is_it =
         |run: &&Run| checker.agent(suite, run).is_ok_and(|it| it.source.canonicalize().is_ok_and(|it| it == source));
-    if let Some(run) = suite.runs.iter().filter(is_it).find(|run| spell(&run.settings) == spell(&checker.settings)) {
+    let has_releases = |run: &&Run| checker.chosen.is_empty() || checker.chosen == *run.chosen.or(&suite.chosen);
+    let mut alike = suite.runs.iter().filter(is_it).filter(has_releases);
+    if let Some(run) = alike.find(|run| spell(&run.settings) == spell(&checker.settings)) {
         return Ok((run.name().into(), String::new()));
     }
     let located =
@@ -82,7 +85,7 @@ fn choose(checker: &Checker, suite: &Suite, named: Option<&str>, subject: Option
     let name = is_taken(&located)
         .then(|| (2..).map(|number| format!("{located} {number}")).find(|it| !is_taken(it)))
         .flatten();
-    let entry = spell_entry(&located, name.as_deref(), &checker.settings);
+    let entry = spell_entry(&located, name.as_deref(), &checker.settings, &checker.chosen);
     Ok((name.unwrap_or(located), entry))
 }
 

@@ -35,7 +35,9 @@ pub struct Snippet {
 impl Snippet {
     pub fn run(self) -> Result<u8> {
         let agent = Agent::find(&self.agent, self.place.ocf_root.as_deref())?;
-        let settings = Settings { parameters: self.parameters.into_iter().collect(), ..self.place.settings() };
+        let releases = self.place.chosen().releases();
+        let (parameters, pacemaker) = (self.parameters.into_iter().collect(), releases.last().copied());
+        let settings = Settings { parameters, pacemaker, ..self.place.settings() };
         let metadata = &metadata_of(&agent, &settings)?;
         let missing = metadata.missing(&settings.parameters);
         ensure!(missing.is_empty(), "{} requires -o for {}", agent.name(), list(missing));
@@ -71,6 +73,6 @@ impl Snippet {
             clone: promotable.then(|| clone_meta.collect()),
             ..Definition::default()
         };
-        super::terminal::print(&syntax::write(&definition, self.tool)).map(|()| 0)
+        super::terminal::print(&syntax::write(&definition, self.tool, &releases)).map(|()| 0)
     }
 }

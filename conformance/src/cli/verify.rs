@@ -37,7 +37,8 @@ impl Verify {
         let sources = named.iter().map(|path| source::load(path, &self.nodes)).collect::<Result<Vec<_>>>()?;
         let (root, limit) =
             (self.place.ocf_root.as_deref().or(suite.ocf_root.as_deref()), self.time_limit.unwrap_or(TIME_LIMIT));
-        let (mut subject, baseline) = verify(&sources[0], sources.get(1), root, &self.place.settings(), limit)?;
+        let (settings, releases) = (self.place.settings(), self.place.chosen().or(&suite.chosen).releases());
+        let (mut subject, baseline) = verify(&sources[0], sources.get(1), root, &settings, &releases, limit)?;
         selection.apply(&mut subject);
         self.output.finish("verify", vec![subject], &named, &suite, baseline.as_ref())
     }

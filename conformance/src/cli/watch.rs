@@ -11,6 +11,7 @@ use super::checker::Checker;
 use super::output::Output;
 use super::terminal::{complain, print};
 use crate::check::step_by_id;
+use crate::driver::installed;
 use crate::finding::{Finding, OWN_TEST, Outcome, Report, Subject};
 use crate::report::style::{BOLD, DIM, paint};
 use crate::sandbox::Refused;
@@ -65,10 +66,10 @@ impl Watch<'_> {
         }
         let mut again = Vec::new();
         for run in &suite.runs {
-            let name = run.name.clone().map_or_else(|| self.checker.agent(&suite, run).map(|it| it.name()), Ok)?;
+            let name = self.checker.name(&suite, run)?;
             again.extend(failed.get(&name).map(|failures| self.rerun(&suite, run, failures)).transpose()?);
         }
-        let mut report = Report::new("check", again);
+        let mut report = Report::new("check", again, installed::version());
         // An agent that no longer starts would make them all unjudged, and only the whole check says why.
         if report.exit_code(self.output.deny) == 1 {
             self.output.print(&report)?;
@@ -100,12 +101,12 @@ impl Watch<'_> {
         let mut subject = self.checker.only(OWN_TEST.name).check(suite, &trial)?;
         for result in &mut subject.results {
             let Some(old) = found.iter().find(|it| name_of(it) == result.key) else { continue };
-            let Finding { outcome, expected, seen, calls, place, unjudged, .. } = result.clone();
+            let Finding { outcome, expected, seen, calls, place, unjudged, pacemaker, .. } = result.clone();
             let message = if seen == old.seen { old.message.clone() } else { "it still fails, in another way".into() };
             let message = if outcome == Outcome::Fail { message } else { result.message.clone() };
             // A step of such a test is in no file.
             let place = place.filter(|it| !it.file.is_empty());
-            *result = Finding { outcome, message, expected, seen, calls, place, unjudged, ..(*old).clone() };
+            *result = Finding { outcome, message, expected, seen, calls, place, unjudged, pacemaker, ..(*old).clone() };
         }
         Ok(subject)
     }

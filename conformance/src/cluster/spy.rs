@@ -105,7 +105,7 @@ fn supervise(command: Command, resource: &str) -> Result<Ending> {
     let mut left = File::options().append(true).create(true).open(note_path(resource, "left"))?;
     left.write_all(children.into_iter().filter_map(identity).collect::<String>().as_bytes())?;
     let _ = std::io::stderr().write_all(outcome.stderr.as_bytes());
-    Ok(Ending { code, reason: ocf::exit_reason(&outcome.stderr), forced: false })
+    Ok(Ending { code, reason: ocf::exit_reason(&outcome.stderr, ocf::Pacemaker::NEWEST), forced: false })
 }
 
 fn secret_stop(resource: &str) -> Result<u8> {

@@ -6,8 +6,8 @@ use super::Move;
 use super::lines::Trail;
 use super::mocks::Use;
 use super::tools::ToolCall;
-use crate::finding::{Step, secrets::Secrets};
-use crate::ocf::{self, Action, Code, State, duration, reaction};
+use crate::finding::{Hindrance, Step, Unjudged, secrets::Secrets};
+use crate::ocf::{self, Action, Code, Pacemaker, State, duration, reaction};
 use crate::sandbox::{Ending, Outcome, Process};
 use crate::text::{list, printable, shorten};
 
@@ -23,6 +23,7 @@ pub struct Call {
     pub believed: State,
     /// Whether it ran as the user configured it, with no fault but a crash before it.
     pub ordinary: bool,
+    pub pacemaker: Pacemaker,
     pub timeout: Duration,
     pub outcome: Outcome,
     /// What it added to the log file.
@@ -55,8 +56,19 @@ impl Call {
         self.code() == Some(code)
     }
 
+    fn code_as_read(&self) -> Option<Code> {
+        self.code().map(|code| code.as_read(&self.action, self.pacemaker))
+    }
+
     pub fn succeeded(&self) -> bool {
-        self.gave(Code::SUCCESS) || self.gave(Code::DEGRADED)
+        self.code_as_read() == Some(Code::SUCCESS)
+    }
+
+    /// Why its result says nothing about the agent, if it asked a stand-in for what that cannot do.
+    pub fn beyond_stand_ins(&self) -> Option<Unjudged> {
+        let (tool, what) = self.tool_calls.iter().find_map(|it| Some((&it.command[0], it.unsupported.as_ref()?)))?;
+        let reason = format!("the stand-in for {tool} does not support {what}; mock that call, or use --cluster");
+        Some(Hindrance::Checker.because(printable(&reason)))
     }
 
     pub fn timed_out(&self) -> bool {
@@ -118,12 +130,12 @@ impl Call {
     }
 
     pub fn exit_reason(&self) -> Option<String> {
-        ocf::exit_reason(&self.outcome.stderr)
+        ocf::exit_reason(&self.outcome.stderr, self.pacemaker)
     }
 
     /// What Pacemaker does about this result.
     pub fn consequence(&self) -> String {
-        format!("Pacemaker {}", reaction::to(&self.action, self.code(), self.believed))
+        format!("Pacemaker {}", reaction::to(&self.action, self.code_as_read(), self.believed))
     }
 
     /// All that it printed and logged. An agent logs to the file and to syslog alike.
@@ -157,7 +169,8 @@ impl Call {
             code: self.code().map(|code| code.0),
             result: self.result(),
             milliseconds: self.outcome.elapsed.as_millis() as u64,
-            exit_reason: ocf::exit_reason(&secrets.mask(&self.outcome.stderr)).map(|reason| printable(&reason)),
+            exit_reason: ocf::exit_reason(&secrets.mask(&self.outcome.stderr), self.pacemaker)
+                .map(|reason| printable(&reason)),
             output: shown.join("\n"),
             line: self.trail.ending,
         }

@@ -1,14 +1,13 @@
-//! The variables that Pacemaker 2.1 gives each kind of action.
+//! The variables that Pacemaker gives each kind of action.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::Agent;
-use crate::ocf::{self, Op, State};
+use crate::ocf::{self, Op, Pacemaker, Place, State};
 use crate::sandbox::Exec;
 
-pub const FEATURE_SET: &str = "3.16.1";
 /// The other node of the imagined cluster. Its instance is always stopped.
 pub const PEER: &str = "n2";
 
@@ -78,7 +77,7 @@ impl Variables {
     }
 
     /// What the executor inherits from Pacemaker's main daemon, and hands on.
-    pub fn add_daemon(&mut self, log: &str, facility: &str) {
+    pub fn add_daemon(&mut self, log: &str, facility: &str, pacemaker: Pacemaker) {
         let both = [
             ("cluster_type", "corosync"),
             ("quorum_type", "corosync"),
@@ -86,15 +85,16 @@ impl Variables {
             ("mcp", "true"),
             ("logfacility", facility),
             ("logfile", log),
+            ("LOGFACILITY", facility),
+            ("LOGFILE", log),
         ];
         for (name, value) in both {
             self.set(&format!("HA_{name}"), value);
             self.set(&format!("PCMK_{name}"), value);
         }
-        self.set("HA_LOGFACILITY", facility);
-        self.set("HA_LOGFILE", log);
         self.set("PCMK_service", "pacemaker-execd");
         self.set("PCMK_watchdog", "false");
+        self.0.retain(|name, _| pacemaker.knows(Place::Environment, name));
     }
 
     pub fn add_clone(&mut self, mode: Mode, number: u32, notify: bool) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::environment::{FEATURE_SET, PEER, Plan};
+use super::environment::{PEER, Plan};
 use super::machine::LOG;
 use super::tools::Cluster;
 use super::{Call, Mode, Rig, Variables};
@@ -53,9 +53,9 @@ impl<'a> Instance<'a> {
     }
 
     fn request(&self, action: &Action, label: impl ToString) -> Request {
-        let rig = self.rig;
+        let (rig, pacemaker) = (self.rig, self.rig.settings.pacemaker());
         let mut variables = Variables::basic(&rig.agent, &self.name);
-        variables.set("OCF_RESKEY_crm_feature_set", FEATURE_SET);
+        variables.set("OCF_RESKEY_crm_feature_set", pacemaker.release().feature_set);
         if *action == Action::ValidateAll {
             // Only tools call this, and they know of no node or clone.
             variables.0.remove("LC_ALL");
@@ -64,7 +64,7 @@ impl<'a> Instance<'a> {
         } else {
             // Outside a sandbox, syslog is the host's.
             let facility = if rig.facts().confined { "daemon" } else { "none" };
-            variables.add_daemon(&rig.facts().work_dir.join(LOG).to_string_lossy(), facility);
+            variables.add_daemon(&rig.facts().work_dir.join(LOG).to_string_lossy(), facility, pacemaker);
             variables.add_clone(self.mode, self.clone_number, self.is_notified());
             variables.meta("on_node", &rig.node);
             variables.meta("on_node_uuid", 1);

@@ -28,7 +28,7 @@ pub fn describe_all<T: Send>(
     needed.dedup();
     let host = Host::start(!settings.unconfined, &needed)?;
     let mut template = host.boot(&Spec { hostname: "n1".into(), disk: Some("template".into()), ..Spec::default() })?;
-    furnish(&mut template, &host.facts, &needed)?;
+    furnish(&mut template, &host.facts, &needed, settings.pacemaker())?;
     template.close();
 
     let queue = Mutex::new(agents.iter().enumerate());

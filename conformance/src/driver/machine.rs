@@ -9,6 +9,7 @@ use rustix::process::Signal;
 
 use super::mocks::Mocks;
 use super::tools;
+use crate::ocf::Pacemaker;
 use crate::sandbox::{Ending, Exec, Facts, Files, Kind, Process, Sandbox, Sort, Stamp};
 
 /// The program name under which ocfkit idles, as an innocent process.
@@ -215,7 +216,7 @@ impl<'a> Machine<'a> {
 }
 
 /// Gives a sandbox the stand-ins and directories that a cluster node has, and opens the way to `paths`.
-pub(super) fn furnish(sandbox: &mut Sandbox, facts: &Facts, paths: &[PathBuf]) -> Result<()> {
+pub(super) fn furnish(sandbox: &mut Sandbox, facts: &Facts, paths: &[PathBuf], pacemaker: Pacemaker) -> Result<()> {
     let work = &facts.work_dir;
     for (name, mode) in
         [("dir", 0o777), ("log", 0o777), ("cluster", 0o777), ("run", 0o1755), (super::mocks::STATE, 0o777)]
@@ -225,7 +226,7 @@ pub(super) fn furnish(sandbox: &mut Sandbox, facts: &Facts, paths: &[PathBuf]) -
     }
     sandbox.write(&work.join(LOG), "", 0o666)?;
     sandbox.symlink("ocfkit".as_ref(), &work.join("bin").join(BYSTANDER))?;
-    tools::install(sandbox, facts).context("cannot install the stand-ins for the cluster tools")?;
+    tools::install(sandbox, facts, pacemaker).context("cannot install the stand-ins for the cluster tools")?;
     if facts.confined {
         if sandbox.kind(CORES.as_ref())?.is_none() {
             // Without root, /var/lib may not be ours to write; the agent then runs in `/`.

@@ -3,9 +3,11 @@
 mod agent;
 mod call;
 pub mod checkout;
+mod chosen;
 mod description;
 mod environment;
 mod faults;
+pub mod installed;
 mod instance;
 mod library;
 mod lines;
@@ -23,6 +25,7 @@ mod witness;
 
 pub use agent::Agent;
 pub use call::{Call, Entry, Transcript, name_processes};
+pub use chosen::Chosen;
 pub use description::Description;
 pub use environment::{Mode, Variables};
 pub use instance::Instance;

@@ -81,7 +81,13 @@ impl Rig {
 
     fn furnished(&self, disk: Option<&str>) -> Result<Sandbox> {
         let mut sandbox = self.host.boot(&Spec { disk: disk.map(String::from), ..self.spec() })?;
-        furnish(&mut sandbox, self.facts(), &[self.agent.path.clone(), self.agent.root.clone()]).map(|()| sandbox)
+        furnish(
+            &mut sandbox,
+            self.facts(),
+            &[self.agent.path.clone(), self.agent.root.clone()],
+            self.settings.pacemaker(),
+        )
+        .map(|()| sandbox)
     }
 
     fn with_mocks(&self, mut sandbox: Sandbox) -> Result<(Sandbox, Mocks<'_>)> {
@@ -172,6 +178,7 @@ impl Rig {
     /// What the stand-ins are told of a stopped resource.
     pub(super) fn cluster(&self, mode: Mode, parameters: &BTreeMap<String, String>) -> Cluster {
         Cluster {
+            pacemaker: self.settings.pacemaker(),
             nodes: vec![self.node.clone(), PEER.into()],
             resource: self.settings.instance().into(),
             provider: self.agent.provider.clone(),
@@ -199,7 +206,7 @@ impl Rig {
         let base = Some(if is_kept { SET_UP } else { TEMPLATE }.into());
         let mut sandbox = self.host.boot(&Spec { base, tracing, ..self.spec() })?;
         if !self.facts().confined {
-            furnish(&mut sandbox, self.facts(), &[])?;
+            furnish(&mut sandbox, self.facts(), &[], self.settings.pacemaker())?;
         }
         let (mut sandbox, mocks) = self.with_mocks(sandbox)?;
         if !is_kept {

@@ -124,8 +124,8 @@ impl<'a> Session<'a> {
 
     /// Those of every node, and the cluster's properties.
     fn node_attributes(&mut self) -> Result<Holdings> {
-        let attributes = self.stand_ins.attributes(&mut self.machine.sandbox)?.0.into_iter();
-        Ok(attributes.filter_map(|it| Some(Holding::new(Sort::Attribute, it.name, it.value?))).collect())
+        let attributes = self.stand_ins.attributes(&mut self.machine.sandbox)?.statements();
+        Ok(attributes.map(|(name, value)| Holding::new(Sort::Attribute, name, value)).collect())
     }
 
     /// From now on it answers, before any other mock.
@@ -338,6 +338,7 @@ impl<'a> Session<'a> {
             state,
             believed,
             ordinary,
+            pacemaker: rig.settings.pacemaker(),
             timeout,
             outcome,
             log,
@@ -348,6 +349,7 @@ impl<'a> Session<'a> {
             touched,
             given,
         };
+        let excuse = excuse.or_else(|| call.beyond_stand_ins().filter(|_| !self.terms.by_hand));
         let mut kept = call.clone();
         if !self.terms.by_hand {
             kept.outcome.drop_trace();

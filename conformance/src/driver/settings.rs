@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::Agent;
 use super::mocks::Mock;
+use super::{Agent, installed};
 use crate::finding::secrets::{MASK, Secrets};
 use crate::metadata::Metadata;
-use crate::ocf::{self, Action, duration};
+use crate::ocf::{self, Action, Pacemaker, duration};
 use crate::text::{list, quote, suggestion};
 
 #[derive(Clone, Default)]
@@ -27,6 +27,8 @@ pub struct Settings {
     /// Replaces the advertised timeouts: by action, or under `None` for all.
     pub timeouts: BTreeMap<Option<Action>, Duration>,
     pub max_wait: Option<Duration>,
+    /// `None` for the usual one.
+    pub pacemaker: Option<Pacemaker>,
     pub unconfined: bool,
     /// Where the commands run, if not in the working directory.
     pub cwd: Option<PathBuf>,
@@ -64,6 +66,10 @@ impl Settings {
         self.instance.as_deref().unwrap_or("test")
     }
 
+    pub fn pacemaker(&self) -> Pacemaker {
+        self.pacemaker.unwrap_or_else(installed::usual)
+    }
+
     /// Adds later choices to these, or puts them in their place.
     pub fn extend(&mut self, later: Self) {
         self.origin.iter_mut().for_each(|origin| origin.added.extend(later.options()));
@@ -78,6 +84,7 @@ impl Settings {
         self.crash = later.crash.or(self.crash.take());
         self.serves = later.serves.or(self.serves.take());
         self.max_wait = later.max_wait.or(self.max_wait);
+        self.pacemaker = later.pacemaker.or(self.pacemaker);
         self.plain |= later.plain;
         self.unconfined |= later.unconfined;
     }
@@ -163,6 +170,7 @@ impl Settings {
             add("--timeout", &(prefix + &duration::show(timeout)));
         }
         self.max_wait.iter().for_each(|&wait| add("--max-wait", &duration::show(wait)));
+        self.pacemaker.iter().for_each(|release| add("--pacemaker", &release.to_string()));
         let switches = [(self.plain, "--plain"), (self.unconfined, "--no-sandbox"), (self.no_lines, "--no-lines")];
         words.extend(switches.iter().filter(|(on, _)| *on).map(|(_, flag)| (*flag).into()));
         words

@@ -26,6 +26,13 @@ impl Coverage {
         let unreached = visits.iter().filter(|(_, count)| **count == 0).map(|(line, _)| *line).collect();
         Self { file: source.file.clone(), lines: visits.len(), unreached, visits, text: source.text.clone() }
     }
+
+    /// Adds what another check of the same file has reached.
+    pub fn with(mut self, other: Self) -> Self {
+        self.visits.iter_mut().for_each(|(line, count)| *count += other.visits.get(line).unwrap_or(&0));
+        self.unreached.retain(|line| self.visits.get(line) == Some(&0));
+        self
+    }
 }
 
 impl std::fmt::Display for Coverage {

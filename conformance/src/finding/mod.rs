@@ -1,5 +1,6 @@
 //! What a run found, and which of it counts.
 
+mod across;
 mod baseline;
 mod coverage;
 mod model;
@@ -9,10 +10,12 @@ pub mod selection;
 mod unjudged;
 pub mod waiver;
 
+pub use across::across;
 pub use baseline::Baseline;
 pub use coverage::Coverage;
 pub use model::{
-    Cell, Declared, Event, Finding, Interface, Level, Obstacle, Outcome, Report, SCHEMA, Step, Subject, Verdict,
+    Cell, Declared, Event, Finding, Interface, Level, Obstacle, Outcome, Releases, Report, SCHEMA, Step, Subject,
+    Verdict,
 };
 pub use rule::{OWN_TEST, RuleInfo};
 pub use selection::Selection;

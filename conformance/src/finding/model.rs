@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Coverage, Hindrance, Unjudged};
 use crate::document::Place;
 use crate::ocf::State;
+use crate::ocf::pacemaker::spans;
 use crate::text::list;
 
 /// The version of the JSON report.
@@ -77,16 +78,22 @@ pub struct Report {
     /// The command that made the report.
     #[serde(default)]
     pub command: String,
+    /// The version of the Pacemaker on the host that made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub installed_pacemaker: Option<String>,
     pub subjects: Vec<Subject>,
 }
 
 /// One agent, scenario or configuration.
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Subject {
     pub name: String,
     /// The file that it came from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
+    /// The releases of Pacemaker that the results are for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pacemaker: Vec<String>,
     pub verdict: Verdict,
     pub results: Vec<Finding>,
     /// What could not be judged, and why.
@@ -125,7 +132,7 @@ pub struct Subject {
     pub seconds: f64,
 }
 
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Obstacle {
     pub message: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -159,6 +166,9 @@ pub struct Finding {
     /// What Pacemaker would do next.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub consequence: Option<String>,
+    /// Set if several releases of Pacemaker were asked for, and it does not fail alike on all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pacemaker: Option<Releases>,
     /// The calls that led to it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Step>,
@@ -182,6 +192,15 @@ pub struct Finding {
     /// The steps of an own test that fails for as long as this does, each in TOML.
     #[serde(skip)]
     pub test: Vec<String>,
+}
+
+/// How a failure depends on the release of Pacemaker. One that left its rule unjudged is in neither list.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Releases {
+    pub on: Vec<String>,
+    pub not_on: Vec<String>,
+    /// The releases in which that changed, also those not asked for. Empty if the difference did not come again.
+    pub changed_in: Vec<String>,
 }
 
 /// A call of the agent, or something that was done to it.
@@ -252,9 +271,14 @@ pub struct Declared {
 }
 
 impl Report {
-    pub fn new(command: &str, mut subjects: Vec<Subject>) -> Self {
+    pub fn new(command: &str, mut subjects: Vec<Subject>, installed_pacemaker: Option<&str>) -> Self {
         subjects.iter_mut().for_each(Subject::conclude);
-        Self { schema: SCHEMA, command: command.into(), subjects }
+        Self {
+            schema: SCHEMA,
+            command: command.into(),
+            installed_pacemaker: installed_pacemaker.map(String::from),
+            subjects,
+        }
     }
 
     /// 1 for a failure that counts, 2 if something could not be judged, and otherwise 0.
@@ -336,6 +360,18 @@ impl Finding {
     /// Whether it fails a run that denies this level.
     pub fn counts_at(&self, deny: Level) -> bool {
         self.outcome == Outcome::Fail && self.level <= deny && !self.known
+    }
+}
+
+impl std::fmt::Display for Releases {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "on {}", spans(&self.on))?;
+        match (&self.not_on[..], &self.changed_in[..]) {
+            ([], []) => f.write_str("; the others did not get so far"),
+            ([], changed) => write!(f, ", with another level from {}", list(changed)),
+            (others, []) => write!(f, ", not on {}; but that difference did not come again", spans(others)),
+            (others, changed) => write!(f, ", not on {}; that changed in Pacemaker {}", spans(others), list(changed)),
+        }
     }
 }
 

@@ -15,6 +15,8 @@ pub enum Hindrance {
     Time,
     /// The subject does not get as far as the rule needs, and no failure in the report says why.
     Subject,
+    /// The agent asks for something that ocfkit's stand-ins cannot do.
+    Checker,
 }
 
 #[derive(Clone, Debug)]

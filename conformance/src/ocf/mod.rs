@@ -4,12 +4,14 @@ mod action;
 mod code;
 pub mod duration;
 mod fault;
+pub mod pacemaker;
 pub mod reaction;
 mod state;
 
 pub use action::{Action, Op};
 pub use code::Code;
 pub use fault::Fault;
+pub use pacemaker::{Change, Lack, Pacemaker, Place};
 pub use state::State;
 
 pub const DEFAULT_ROOT: &str = "/usr/lib/ocf";
@@ -38,11 +40,12 @@ pub fn role_is_promoted(role: &str) -> Option<bool> {
     }
 }
 
-/// The exit reason as Pacemaker extracts it: the last one, to the end of its line, at most 128 bytes.
-pub fn exit_reason(stderr: &str) -> Option<String> {
+/// The exit reason as Pacemaker extracts it: the last one, to the end of its line or its limit.
+pub fn exit_reason(stderr: &str, pacemaker: Pacemaker) -> Option<String> {
     let (_, rest) = stderr.rsplit_once(EXIT_REASON_PREFIX)?;
     let line = rest.split('\n').next()?;
-    Some(line[..line.floor_char_boundary(128)].into())
+    let limit = if pacemaker.has(Change::WholeExitReason) { usize::MAX } else { 128 };
+    Some(line[..line.floor_char_boundary(limit)].into())
 }
 
 /// Whether a parameter belongs to Pacemaker or the shell library, so that no agent declares it.
@@ -67,9 +70,11 @@ mod tests {
 
     #[test]
     fn the_last_exit_reason_wins_even_mid_line() {
-        assert_eq!(exit_reason("ocf-exit-reason:a\nx ocf-exit-reason:b\nc").as_deref(), Some("b"));
-        assert_eq!(exit_reason("nothing"), None);
-        assert_eq!(exit_reason(&format!("ocf-exit-reason:x{}", "é".repeat(99))).unwrap().len(), 127);
+        let [old, new] = ["3.0.1", "3.0.2"].map(Pacemaker::nearest);
+        assert_eq!(exit_reason("ocf-exit-reason:a\nx ocf-exit-reason:b\nc", old).as_deref(), Some("b"));
+        assert_eq!(exit_reason("nothing", old), None);
+        let long = format!("ocf-exit-reason:x{}", "é".repeat(99));
+        assert_eq!([old, new].map(|it| exit_reason(&long, it).unwrap().len()), [127, 199]);
     }
 
     #[test]

@@ -3,11 +3,11 @@
 use super::Action::{self, *};
 use super::{Code, State};
 
-/// The consequence of `action` giving `code` (`None` for a timeout or a signal) on a resource that
-/// Pacemaker believes to be in state `believed`.
+/// The consequence of `action` giving `code` (as Pacemaker reads it; `None` for a timeout or a signal) on a resource
+/// that Pacemaker believes to be in state `believed`.
 pub fn to(action: &Action, code: Option<Code>, believed: State) -> &'static str {
     let code = code.unwrap_or(Code::GENERIC);
-    let succeeded = matches!(code, Code::SUCCESS | Code::DEGRADED);
+    let succeeded = code == Code::SUCCESS;
     match action {
         Probe => probe(code),
         Monitor => monitor(code, believed),

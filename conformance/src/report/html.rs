@@ -5,7 +5,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::wording::{Rendering, circumstances, failures, legend, nearby, particulars, passed_tests, tally};
+use super::wording::{
+    Rendering, all_answered_for, circumstances, failures, legend, nearby, particulars, passed_tests, tally,
+};
 use crate::finding::{Coverage, Finding, Level, Outcome, Subject};
 use crate::ocf::State;
 
@@ -21,6 +23,7 @@ pub fn render(rendering: &Rendering) -> Result<String> {
     let heading = |rule: &&crate::finding::RuleInfo| json!({ "name": rule.name, "summary": rule.summary, "explanation": rule.explanation, "level": rule.level });
     let context = json!({
         "command": rendering.report.command,
+        "releases": all_answered_for(rendering.report),
         "tallies": Level::ALL.map(|level| json!({ "level": level, "counts": tally(results(), level) })),
         "rules": rules.iter().map(heading).collect::<Vec<_>>(),
         "subjects": subjects.iter().map(|subject| view(subject, &names)).collect::<Vec<_>>(),

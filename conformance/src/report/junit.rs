@@ -1,6 +1,6 @@
 //! JUnit XML: a suite for each subject, and a case for each result. A case fails if it fails the run.
 
-use super::wording::{Rendering, circumstances, details, timeline, transcript};
+use super::wording::{Rendering, answered_for, circumstances, details, timeline, transcript};
 use crate::finding::{Finding, Outcome, Subject};
 use crate::xml::Element;
 
@@ -42,7 +42,8 @@ fn suite(rendering: &Rendering, subject: &Subject) -> Element {
     ];
     let events = (!subject.timeline.is_empty()).then(|| Element::named("system-out").saying(timeline(subject)));
     let suite = Element::named("testsuite").with("name", &subject.name).with_all(counts);
-    let facts = circumstances(subject);
+    let mut facts = circumstances(subject);
+    facts.extend(answered_for(subject, rendering.report).map(|words| ("for", words)));
     let property = |(name, value): &(&str, String)| Element::named("property").with("name", name).with("value", value);
     let properties = (!facts.is_empty()).then(|| Element::named("properties").holding(facts.iter().map(property)));
     suite

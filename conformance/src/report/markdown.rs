@@ -1,6 +1,8 @@
 //! Markdown, for a CI job's summary.
 
-use super::wording::{Rendering, circumstances, details, failures, passed_tests, timeline, transcript};
+use super::wording::{
+    Rendering, all_answered_for, circumstances, details, failures, passed_tests, timeline, transcript,
+};
 use crate::finding::{Finding, Level, Outcome, Subject};
 use crate::text::printable;
 
@@ -10,8 +12,9 @@ pub fn render(rendering: &Rendering) -> String {
         subjects.len() <= 20 || subject.obstacle.is_some() || !subject.fixed.is_empty() || !failures(subject).is_empty()
     });
     let mut page = format!(
-        "## ocfkit {}\n\n| Subject | Verdict | Must | Should | Advice | Skipped |\n|---|---|--:|--:|--:|--:|\n",
-        rendering.report.command
+        "## ocfkit {}\n\n{}| Subject | Verdict | Must | Should | Advice | Skipped |\n|---|---|--:|--:|--:|--:|\n",
+        rendering.report.command,
+        String::from_iter(all_answered_for(rendering.report).iter().map(|line| inline(line) + "\n\n"))
     );
     for subject in &noisy {
         let [must, should, advice] =

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::wording::{Rendering, circumstances, details, failures, nearby, passed_tests};
+use super::wording::{Rendering, all_answered_for, circumstances, details, failures, nearby, passed_tests};
 use crate::finding::{Finding, Level, Subject};
 
 pub fn render(rendering: &Rendering) -> Value {
@@ -28,7 +28,10 @@ pub fn render(rendering: &Rendering) -> Value {
         let all = circumstances(subject).into_iter().chain(passed_tests(subject).map(|it| ("passed", it.key.clone())));
         all.map(|(label, text)| json!({ "level": "note", "message": { "text": format!("{}: {label}: {text}", subject.name) } }))
     });
-    let notifications = Vec::from_iter(obstacles.iter().cloned().chain(facts));
+    let releases = all_answered_for(rendering.report)
+        .into_iter()
+        .map(|text| json!({ "level": "note", "message": { "text": text } }));
+    let notifications = Vec::from_iter(obstacles.iter().cloned().chain(facts).chain(releases));
     let driver = json!({ "name": "ocfkit", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect::<Vec<_>>() });
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::style::{self, BAD, BOLD, DIM, GOOD, PLAIN, paint, wrap};
-use super::wording::{Rendering, TALLIES, circumstances, failures, legend, nearby, particulars, step_line, tally};
+use super::wording::{
+    Rendering, TALLIES, all_answered_for, circumstances, failures, legend, nearby, particulars, step_line, tally,
+};
 use crate::document::Place;
 use crate::finding::{Cell, Event, Finding, Level, OWN_TEST, Outcome, Step, Subject, Verdict};
 use crate::ocf::State;
@@ -29,7 +31,8 @@ pub fn render(rendering: &Rendering) -> String {
             blocks.extend((!alone && was_driven).then(|| verdict(subject)));
         }
     }
-    blocks.push(tallies(subjects));
+    let releases = all_answered_for(rendering.report).into_iter().map(|line| wrap(&line, 0) + "\n");
+    blocks.push(String::from_iter(releases) + &tallies(subjects));
     blocks.push(match &subjects[..] {
         [subject] => verdict(subject),
         _ => verdicts(subjects),
@@ -141,7 +144,7 @@ pub fn finding(finding: &Finding, verbose: bool) -> String {
         _ => true,
     };
     for (label, value) in particulars(finding).into_iter().filter(|(label, _)| wanted(label)) {
-        lines.push(labelled(label, &wrap(value, INDENT).replace(&format!("\n{:INDENT$}", ""), "\n")));
+        lines.push(labelled(label, &wrap(&value, INDENT).replace(&format!("\n{:INDENT$}", ""), "\n")));
     }
     lines.extend((!finding.calls.is_empty()).then(|| labelled("calls", &steps(&finding.calls, verbose))));
     let repeat = finding.repeat.iter().filter(|_| verbose || finding.place.is_none() || !finding.calls.is_empty());

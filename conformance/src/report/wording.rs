@@ -1,6 +1,8 @@
 //! What all forms of a report say alike.
 
 use crate::finding::{Finding, Level, OWN_TEST, Outcome, Report, RuleInfo, Step, Subject};
+use crate::ocf::pacemaker::spans;
+use crate::text::list;
 
 pub struct Rendering<'a> {
     pub report: &'a Report,
@@ -26,6 +28,26 @@ pub fn circumstances(subject: &Subject) -> Vec<(&'static str, String)> {
         ("lines", subject.coverage.as_ref().map(ToString::to_string)),
     ];
     all.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+}
+
+/// Which Pacemaker the subject's results are for.
+pub fn answered_for(subject: &Subject, report: &Report) -> Option<String> {
+    let remark = match &report.installed_pacemaker {
+        Some(installed) if subject.pacemaker == [&**installed] => ", as installed".into(),
+        Some(installed) => format!("; {installed} is installed"),
+        None => "; none is installed".into(),
+    };
+    (!subject.pacemaker.is_empty()).then(|| format!("Pacemaker {}{remark}", spans(&subject.pacemaker)))
+}
+
+/// The same for a whole report: one sentence, or one for each group of its subjects.
+pub fn all_answered_for(report: &Report) -> Vec<String> {
+    let mut groups: std::collections::BTreeMap<String, Vec<&str>> = Default::default();
+    for (words, subject) in report.subjects.iter().filter_map(|it| Some((answered_for(it, report)?, it))) {
+        groups.entry(words).or_default().push(&subject.name);
+    }
+    let whose = |names: &[&str]| if groups.len() > 1 { format!(" ({})", list(names)) } else { String::new() };
+    groups.iter().map(|(words, names)| format!("For {words}{}.", whose(names))).collect()
 }
 
 pub fn passed_tests(subject: &Subject) -> impl Iterator<Item = &Finding> {
@@ -60,16 +82,18 @@ pub fn step_line(step: &Step) -> String {
 }
 
 /// A finding's particulars, each with its label.
-pub fn particulars(finding: &Finding) -> Vec<(&'static str, &str)> {
+pub fn particulars(finding: &Finding) -> Vec<(&'static str, String)> {
+    let releases = finding.pacemaker.as_ref().map(ToString::to_string);
     let all = [
+        ("fails", &releases),
         ("expected", &finding.expected),
         ("seen", &finding.seen),
         ("then", &finding.consequence),
         ("source", &finding.authority),
         ("waived", &finding.waiver),
     ];
-    let id = (finding.id != finding.rule).then_some(("id", &*finding.id));
-    all.into_iter().filter_map(|(label, value)| Some((label, value.as_deref()?))).chain(id).collect()
+    let id = (finding.id != finding.rule).then(|| ("id", finding.id.clone()));
+    all.into_iter().filter_map(|(label, value)| Some((label, value.clone()?))).chain(id).collect()
 }
 
 /// All about a finding, as plain lines.

@@ -83,7 +83,7 @@ pub(super) fn assemble(name: String, parts: Vec<Part>, root: Option<&Path>) -> R
             return Err(mistake(&base.document, path.span(), "a CIB has its own nodes and resources"));
         }
         Some(path) => {
-            let Source { document, configuration, cib } = source::load(&dir_of(base).join(path.get_ref()), &[])?;
+            let Source { document, configuration, cib, .. } = source::load(&dir_of(base).join(path.get_ref()), &[])?;
             if !cib.nodes.is_empty() {
                 nodes = cib.nodes.iter().map(|node| node.name.clone()).collect();
             }

@@ -48,6 +48,7 @@ pub(super) fn play(scenario: &Scenario, audience: &Audience) -> Result<Subject> 
     let mut subject = Subject {
         file: Some(scenario.name.clone()),
         notes: scenario.description.iter().map(|text| text.split_whitespace().collect::<Vec<_>>().join(" ")).collect(),
+        pacemaker: Vec::from_iter(crate::driver::installed::version().map(String::from)),
         ..Subject::named(&scenario.name)
     };
     let steps: Vec<_> =

@@ -2,7 +2,7 @@
 
 use toml::Value;
 
-use crate::driver::Settings;
+use crate::driver::{Chosen, Settings};
 use crate::ocf::duration;
 use crate::toml_file::key;
 
@@ -25,7 +25,7 @@ pub fn spell_test(tail: &Tail, name: &str, steps: &[String]) -> String {
 }
 
 /// The entry for an agent that was named on the command line.
-pub fn spell_entry(agent: &str, name: Option<&str>, settings: &Settings) -> String {
+pub fn spell_entry(agent: &str, name: Option<&str>, settings: &Settings, chosen: &Chosen) -> String {
     let Settings { parameters, env, instance, setup, setup_each, crash, serves, plain, timeouts, .. } = settings;
     let text = |text: &String| Value::from(text.as_str()).to_string();
     let table = |pairs: Vec<(&str, String)>| {
@@ -48,6 +48,11 @@ pub fn spell_entry(agent: &str, name: Option<&str>, settings: &Settings) -> Stri
         ("timeout", timeouts.get(&None).map(|time| text(&duration::show(*time)))),
         ("timeouts", table(by_action.collect())),
         ("max-wait", settings.max_wait.map(|time| text(&duration::show(time)))),
+        (
+            "pacemaker",
+            (!chosen.is_empty())
+                .then(|| Value::from(Vec::from_iter(chosen.releases().iter().map(ToString::to_string))).to_string()),
+        ),
     ];
     let lines = keys.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", value?)));
     ["[[agent]]\n".into()].into_iter().chain(lines).collect()

@@ -17,7 +17,7 @@ use crate::catalogue;
 use crate::check::own::Test;
 use crate::document::Document;
 use crate::driver::mocks::MockSpec;
-use crate::driver::{Origin, Settings};
+use crate::driver::{Chosen, Origin, Settings};
 use crate::finding::Waiver;
 use crate::finding::selection::require_rule;
 use crate::ocf::Action;
@@ -33,6 +33,7 @@ struct File {
     _version: i64,
     build: Option<String>,
     ocf_root: Option<PathBuf>,
+    pacemaker: Option<Spanned<Many>>,
     #[serde(default)]
     lint: Many,
     #[serde(default)]
@@ -61,6 +62,7 @@ struct Entry {
     timeouts: BTreeMap<String, Time>,
     max_wait: Option<Time>,
     no_lines: Option<bool>,
+    pacemaker: Option<Spanned<Many>>,
     skip: Vec<Spanned<String>>,
     mock: Vec<Spanned<MockSpec>>,
     test: Vec<TestEntry>,
@@ -84,6 +86,7 @@ pub struct Run {
     pub agent: String,
     pub name: Option<String>,
     pub settings: Settings,
+    pub chosen: Chosen,
     pub quick: bool,
     pub deep: bool,
     pub skip: Vec<String>,
@@ -110,6 +113,7 @@ pub struct Suite {
     pub dir: PathBuf,
     pub build: Option<String>,
     pub ocf_root: Option<PathBuf>,
+    pub chosen: Chosen,
     pub lint: Vec<String>,
     pub runs: Vec<Run>,
     pub waivers: Vec<Waiver>,
@@ -189,7 +193,8 @@ impl Suite {
         }
         let (ocf_root, lint) =
             (file.ocf_root.map(|root| dir.join(root)), file.lint.0.iter().map(|it| locate(it)).collect());
-        Ok(Self { dir: dir.into(), build: file.build, ocf_root, lint, waivers: reader.waivers(&file.waiver)?, runs })
+        let (chosen, waivers) = (reader.chosen(file.pacemaker.as_ref())?, reader.waivers(&file.waiver)?);
+        Ok(Self { dir: dir.into(), build: file.build, ocf_root, chosen, lint, waivers, runs })
     }
 }
 
@@ -201,6 +206,11 @@ impl Reader<'_> {
         let rule = name.get_ref().split([':', '#']).next().unwrap_or_default();
         require_rule(rule, &catalogue::all()).map_err(|error| mistake(self.0, name.span(), error.to_string()))?;
         Ok(rule.into())
+    }
+
+    fn chosen(&self, words: Option<&Spanned<Many>>) -> Result<Chosen> {
+        let read = |it: &Spanned<Many>| Chosen::of(&it.get_ref().0).map_err(|why| mistake(self.0, it.span(), why));
+        words.map_or(Ok(Chosen::default()), read)
     }
 
     fn waivers(&self, entries: &[WaiverEntry]) -> Result<Vec<Waiver>> {
@@ -239,6 +249,7 @@ impl Reader<'_> {
         });
         run.settings.plain = entry.plain.unwrap_or(run.settings.plain);
         run.settings.no_lines = entry.no_lines.unwrap_or(run.settings.no_lines);
+        run.chosen = self.chosen(entry.pacemaker.as_ref())?.or(&run.chosen).clone();
         run.quick = entry.quick.unwrap_or(run.quick);
         run.deep = entry.deep.unwrap_or(run.deep);
         if let Some(id) = entry.skip.iter().find(|name| name.get_ref().contains(':')) {

@@ -6,6 +6,7 @@ use super::input::{Input, REFERENCES};
 use super::scores::Scores;
 use crate::cib::{Cib, Resource};
 use crate::finding::{Finding, Level, RuleInfo};
+use crate::ocf::{Change, duration};
 use crate::text::list;
 
 pub const COVERED: RuleInfo = RuleInfo {
@@ -94,8 +95,10 @@ fn can_target(cib: &Cib, device: usize, node: usize) -> bool {
 
 fn coverage(input: &Input, devices: &[usize]) -> Option<Finding> {
     let cib = input.cib;
-    let has_watchdog =
-        ["stonith-watchdog-timeout", "fencing-watchdog-timeout"].iter().any(|name| cib.property(name).is_some());
+    // A negative time lets Pacemaker choose one.
+    let watchdog =
+        input.property("fencing-watchdog-timeout").and_then(|it| duration::parse(it.trim_start_matches('-')));
+    let has_watchdog = watchdog.is_some_and(|time| !time.is_zero());
     if !input.has_fencing() {
         return Some(COVERED.skip("fencing is off"));
     } else if has_watchdog {
@@ -175,7 +178,7 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
         let together = format!("{target} dies together with {any}{others} while that runs {resource}");
         let flaw = device.flaw(format!("fencing deadlocks if {together}, which {} needs", device.id)).about(target);
         let now = cib.controller.as_ref().map(|dc| format!(" (now {dc})")).unwrap_or_default();
-        let order = match input.property(&["concurrent-fencing"]) == Some(true) {
+        let order = match input.flag("concurrent-fencing").unwrap_or(input.pacemaker.has(Change::ConcurrentFencing)) {
             true => "both are fenced at once unless one is the DC, which goes last".to_owned(),
             false => format!("they are fenced one at a time, with the DC{now} last"),
         };

@@ -7,13 +7,32 @@ use crate::cib::{Cib, Resource};
 use crate::document::{Document, Flaw};
 use crate::finding::{Finding, Level, RuleInfo};
 use crate::metadata::Metadata;
+use crate::ocf::{Pacemaker, Place};
+use crate::xml::Element;
+
+/// Properties, each with its older name.
+pub const RENAMED: [(&str, &str); 8] = [
+    ("fencing-action", "stonith-action"),
+    ("fencing-enabled", "stonith-enabled"),
+    ("fencing-max-attempts", "stonith-max-attempts"),
+    ("fencing-reaction", "fence-reaction"),
+    ("fencing-timeout", "stonith-timeout"),
+    ("fencing-watchdog-timeout", "stonith-watchdog-timeout"),
+    ("cancel-removed-actions", "stop-orphan-actions"),
+    ("stop-removed-resources", "stop-orphan-resources"),
+];
 
 /// Each agent's metadata or why it cannot be used, by the name that resources use.
 pub type Library = BTreeMap<String, Result<Metadata, String>>;
 
+#[derive(Clone, Copy)]
 pub struct Input<'a> {
+    pub pacemaker: Pacemaker,
     pub cib: &'a Cib,
     pub document: &'a Document,
+    /// As it was written, with the schema that it names.
+    pub configuration: Option<&'a Element>,
+    pub schema: Option<&'a str>,
     pub library: &'a Library,
     /// The configuration before the change.
     pub earlier: Option<&'a Cib>,
@@ -40,11 +59,17 @@ impl Input<'_> {
         self.library.get(&resource.agent)?.as_ref().ok()
     }
 
-    pub fn property(&self, names: &[&str]) -> Option<bool> {
-        names.iter().find_map(|name| crate::ocf::boolean(self.cib.property(name)?))
+    /// The value that the release goes by: that of this name if it knows it, or else that of the older name.
+    pub fn property(&self, name: &str) -> Option<&str> {
+        let own = self.cib.property(name).filter(|_| self.pacemaker.knows(Place::Properties, name));
+        own.or_else(|| self.cib.property(RENAMED.iter().find(|it| it.0 == name)?.1))
+    }
+
+    pub fn flag(&self, name: &str) -> Option<bool> {
+        self.property(name).and_then(crate::ocf::boolean)
     }
 
     pub fn has_fencing(&self) -> bool {
-        self.property(&["stonith-enabled", "fencing-enabled"]) != Some(false)
+        self.flag("fencing-enabled") != Some(false)
     }
 }

@@ -10,6 +10,7 @@ mod options;
 mod ordering;
 mod parameters;
 mod placement;
+mod release;
 mod scores;
 mod solver;
 
@@ -21,14 +22,15 @@ use anyhow::Result;
 use crate::cib::Cib;
 use crate::cib::source::Source;
 use crate::document::{Document, Flaw};
-use crate::driver::Settings;
-use crate::finding::{Baseline, Finding, Level, Outcome, RuleInfo, Subject};
+use crate::driver::{Settings, installed};
+use crate::finding::{Baseline, Finding, Level, Outcome, RuleInfo, Subject, across};
 use crate::metadata::Metadata;
+use crate::ocf::pacemaker::{Pacemaker, spans};
 use input::{Input, Library, REFERENCES};
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(10);
 
-pub const RULES: [RuleInfo; 25] = [
+pub const RULES: [RuleInfo; 26] = [
     REFERENCES,
     parameters::INSTALLED,
     parameters::KNOWN,
@@ -37,6 +39,7 @@ pub const RULES: [RuleInfo; 25] = [
     parameters::CURRENT,
     parameters::UNIQUE,
     options::VALID,
+    release::SUPPORTED,
     operations::READABLE,
     operations::SUPPORTED,
     operations::TIMEOUT,
@@ -62,15 +65,27 @@ pub fn verify(
     earlier: Option<&Source>,
     root: Option<&std::path::Path>,
     settings: &Settings,
+    releases: &[Pacemaker],
     limit: Duration,
 ) -> Result<(Subject, Option<Baseline>)> {
-    let library = library::find([source].into_iter().chain(earlier).map(|it| &it.cib), root, settings)?;
-    let of = |Source { cib, document, .. }: &Source, earlier: Option<&Cib>| {
-        judge(&Input { cib, document, library: &library, earlier, deadline: Instant::now() + limit })
+    let settings = Settings { pacemaker: releases.last().copied(), ..settings.clone() };
+    let library = library::find([source].into_iter().chain(earlier).map(|it| &it.cib), root, &settings)?;
+    let of = |Source { cib, document, configuration, schema }: &Source, earlier: Option<&Cib>| -> Result<Subject> {
+        let (configuration, schema, deadline) = (Some(configuration), schema.as_deref(), Instant::now() + limit);
+        let pacemaker = settings.pacemaker();
+        let input = Input { pacemaker, cib, document, configuration, schema, library: &library, earlier, deadline };
+        let shared = in_any_release(&input);
+        Ok(across(releases, &|pacemaker, _| Ok(vec![judge(&Input { pacemaker, ..input }, shared.clone())]))?.remove(0))
     };
-    let mut subject = of(source, earlier.map(|it| &it.cib));
+    let mut subject = of(source, earlier.map(|it| &it.cib))?;
     subject.notes.extend(source.cib.resources.is_empty().then(|| "it defines no resources".into()));
-    let baseline = earlier.map(|it| Baseline::of(vec![Subject { name: subject.name.clone(), ..of(it, None) }]));
+    if let Some(schema) = &source.schema {
+        let too_old = spans(releases.iter().filter(|it| !it.reads(schema)));
+        let note = format!("Pacemaker {too_old} cannot read the schema {schema}; the rest is judged as if it could");
+        subject.notes.extend((!too_old.is_empty()).then_some(note));
+    }
+    let earlier = earlier.map(|it| of(it, None)).transpose()?;
+    let baseline = earlier.map(|it| Baseline::of(vec![Subject { name: subject.name.clone(), ..it }]));
     Ok((subject, baseline))
 }
 
@@ -78,33 +93,35 @@ pub fn verify(
 pub fn warnings(cib: &Cib, document: &Document, agents: &std::collections::BTreeMap<String, Metadata>) -> Vec<Finding> {
     let library: Library =
         library::own().chain(agents.iter().map(|(name, it)| (name.clone(), Ok(it.clone())))).collect();
-    let mut results =
-        judge(&Input { cib, document, library: &library, earlier: None, deadline: Instant::now() + TIME_LIMIT })
-            .results;
+    let (pacemaker, (configuration, schema, earlier)) = (installed::usual(), Default::default());
+    let deadline = Instant::now() + TIME_LIMIT;
+    let input = Input { pacemaker, cib, document, configuration, schema, library: &library, earlier, deadline };
+    let mut results = judge(&input, in_any_release(&input)).results;
     // Scenarios shorten timeouts to be quick.
     results.retain(|it| it.counts_at(Level::Should) && it.rule != operations::TIMEOUT.name);
     results
 }
 
-fn judge(input: &Input) -> Subject {
+/// The results that do not depend on the release, in no order yet.
+fn in_any_release(input: &Input) -> Subject {
     let mut subject = Subject { file: Some(input.document.file.clone()), ..Subject::named(&input.document.file) };
     let skip =
         |flaw: &Flaw| Finding { place: Some(input.document.place(&flaw.span)), ..REFERENCES.skip(&flaw.message) };
     let skips = input.cib.unevaluated.iter().map(skip);
     let mut results: Vec<Finding> =
         input.cib.mistakes.iter().map(|flaw| input.fail(&REFERENCES, flaw.clone())).chain(skips).collect();
-    for check in [
-        parameters::check,
-        options::check,
-        operations::check,
-        placement::check,
-        blocked::check,
-        ordering::check,
-        fencing::check,
-    ] {
+    for check in [parameters::check, placement::check, blocked::check, ordering::check] {
         check(input, &mut results);
     }
     subject.notes = failback::check(input, &mut results);
+    Subject { results, ..subject }
+}
+
+fn judge(input: &Input, mut subject: Subject) -> Subject {
+    let mut results = std::mem::take(&mut subject.results);
+    for check in [options::check, release::check, operations::check, fencing::check] {
+        check(input, &mut results);
+    }
     // A template or a set can bring one mistake to many resources.
     let mut seen = HashSet::new();
     results.retain(|finding| seen.insert((finding.rule.clone(), finding.message.clone())));

@@ -4,7 +4,7 @@ use super::input::Input;
 use crate::cib::{self, Setting, Settings};
 use crate::document::Flaw;
 use crate::finding::{Finding, Level, RuleInfo};
-use crate::ocf::{self, duration};
+use crate::ocf::{self, Change, Pacemaker, duration};
 use crate::text::suggestion;
 
 pub const VALID: RuleInfo = RuleInfo {
@@ -21,6 +21,8 @@ enum Takes {
     Boolean,
     Score,
     Time,
+    /// Or a negative one.
+    SignedTime,
     OneOf(&'static str),
     Text,
 }
@@ -33,19 +35,22 @@ const PROPERTIES: &Options = &[
         Takes::Boolean,
         "symmetric-cluster maintenance-mode start-failure-is-fatal enable-startup-probes shutdown-lock stonith-enabled \
          fencing-enabled have-watchdog concurrent-fencing startup-fencing stop-all-resources stop-orphan-resources \
-         stop-orphan-actions enable-acl",
+         stop-orphan-actions stop-removed-resources cancel-removed-actions enable-acl",
     ),
-    (Takes::Score, "batch-limit migration-limit node-action-limit stonith-max-attempts"),
+    (Takes::Score, "batch-limit migration-limit node-action-limit stonith-max-attempts fencing-max-attempts"),
     (
         Takes::Time,
         "shutdown-lock-limit stonith-timeout priority-fencing-delay cluster-delay dc-deadtime cluster-recheck-interval \
-         election-timeout shutdown-escalation transition-delay node-pending-timeout",
+         election-timeout shutdown-escalation transition-delay node-pending-timeout fencing-timeout",
     ),
     (Takes::OneOf("stop freeze ignore demote fence suicide"), "no-quorum-policy"),
+    (Takes::SignedTime, "stonith-watchdog-timeout fencing-watchdog-timeout"),
     (Takes::OneOf("reboot off poweroff"), "stonith-action"),
+    (Takes::OneOf("reboot off"), "fencing-action"),
+    (Takes::OneOf("stop panic"), "fence-reaction fencing-reaction"),
     (Takes::OneOf("default utilization minimal balanced"), "placement-strategy"),
     (Takes::OneOf("none migrate-on-red only-green progressive custom"), "node-health-strategy"),
-    (Takes::Text, "cluster-name stonith-watchdog-timeout fence-reaction fencing-reaction"),
+    (Takes::Text, "cluster-name"),
 ];
 
 const META: &Options = &[
@@ -92,6 +97,7 @@ impl Takes {
             Self::Boolean => (ocf::boolean(value).is_some(), "true or false".into()),
             Self::Score => (cib::score(value).is_some(), "a whole number or INFINITY".into()),
             Self::Time => (duration::parse(value).is_some(), "a time".into()),
+            Self::SignedTime => return Self::Time.misfit(value.trim_start_matches('-')),
             Self::OneOf(words) => (
                 words.split(' ').any(|word| word.eq_ignore_ascii_case(value)),
                 format!("one of {}", words.replace(' ', ", ")),
@@ -105,6 +111,12 @@ impl Takes {
 fn judge(input: &Input, owner: &str, known: &Options, name: &str, setting: &Setting) -> Option<Finding> {
     let all = || known.iter().flat_map(|(takes, names)| names.split(' ').map(move |name| (*takes, name)));
     let (level, message) = match all().find(|(_, known)| *known == name) {
+        Some(_) if name == "migration-threshold" && cib::score(&setting.value).is_some_and(|it| it < 0) => {
+            let release = Pacemaker::bringing(Change::NegativeThresholdIgnored);
+            let effect = format!("Pacemaker takes it for 1 before {release}, and from then on for INFINITY");
+            let level = if input.pacemaker < release { Level::Should } else { Level::Must };
+            (level, format!("{name} of {owner} is negative: {effect}"))
+        }
         Some((takes, _)) => {
             let wanted = takes.misfit(&setting.value)?;
             (Level::Must, format!("{name} of {owner} must be {wanted}, not {:?}", setting.value))

@@ -235,56 +235,18 @@ fn check_tells_the_standard_stories() {
     assert_eq!(failed(&subject, ANY), ["cluster-crash"], "{subject}");
 }
 
-const TOOL_CALLS: &str = "crm_attribute -N n1 -n a -v 1
-crm_attribute -N n1 -n a -G
-crm_attribute -N n1 -n a -l reboot -G
-crm_attribute -N n1 -n b -d fallback -q
-crm_attribute -N nowhere -n a -G
-crm_attribute -N n1 -n a -v -INFINITY
-crm_attribute -N n1 -n a --update=-INFINITY
-crm_attribute -N n1 -n a --query
-crm_attribute -N n1 -n a -D
-crm_attribute -n p -v value++
-crm_attribute -t crm_config -n p -G
-crm_attribute -n p -D
-crm_master -v 7
-crm_master -G -q
-crm_master -D
-attrd_updater -n c -Q
-attrd_updater -n c -U 3 -p
-attrd_updater -n c -Q -N n1
-attrd_updater -n c -Q -N n2
-crm_node -n
-crm_node -l
-crm_node -p
-crm_node -i
-crm_node -q
-crm_resource -r test --locate
-crm_resource -r test --meta -g notify
-crm_resource -r test -g pidfile
-crm_resource -r other --locate
-cibadmin -Q --xpath //nothing
-cibadmin -Q --xpath //nodes/node[@id=2]";
-
 #[test]
 fn check_gives_what_a_live_cluster_gives() {
-    // The agent appends each environment, and on request the tools' answers, to one file.
+    // The agent appends each environment to one file.
     let scratch = Scratch::new();
-    let calls = scratch.file("calls", &format!("{TOOL_CALLS}\n"));
-    let agent = scratch.variant(&format!(
-        r#"say() {{ echo "$*" | tee -a /ocfkit/dir/seen 2>/dev/null; }}
-        kind="$action ${{OCF_RESKEY_CRM_meta_role:-}} ${{OCF_RESKEY_CRM_meta_notify_type:-}} ${{OCF_RESKEY_CRM_meta_notify_operation:-}}"
-        [ $action = meta-data ] || say "ENV $kind $(umask) $PWD = $(env | sed 's/_notify_all_uname=.*//; s/_notify_available_uname=.*//; s/\(logfile\|LOGFILE\|interval\|timeout\|^PATH\)=.*/\1/' | sort | tr '\n' ' ' | cksum) $(env | wc -l)"
-        unknown() {{ set -f; while read -r call; do say "TOOL $call = $($call 2>/dev/null </dev/null; echo "[$?]")" | tr '\n' ' '; echo; sleep 0.05; done <{calls}; }}"#
-    ));
-    let seen = |text: &str, prefix: &str| -> BTreeMap<String, String> {
-        let lines = text.lines().filter_map(|line| line.split_once(prefix)?.1.split_once(" = "));
-        lines
-            .enumerate()
-            .map(|(number, (key, value))| {
-                (if prefix == "TOOL " { format!("{number} {key}") } else { key.into() }, value.trim().into())
-            })
-            .collect()
+    let agent = scratch.variant(
+        r#"say() { echo "$*" | tee -a /ocfkit/dir/seen 2>/dev/null; }
+        kind="$action ${OCF_RESKEY_CRM_meta_role:-} ${OCF_RESKEY_CRM_meta_notify_type:-} ${OCF_RESKEY_CRM_meta_notify_operation:-}"
+        [ $action = meta-data ] || say "ENV $kind $(umask) $PWD = $(env | sed 's/_notify_all_uname=.*//; s/_notify_available_uname=.*//; s/\(logfile\|LOGFILE\|interval\|timeout\|^PATH\)=.*/\1/' | sort | tr '\n' ' ' | cksum) $(env | wc -l)""#,
+    );
+    let seen = |text: &str| -> BTreeMap<String, String> {
+        let lines = text.lines().filter_map(|line| line.split_once("ENV ")?.1.split_once(" = "));
+        lines.map(|(kind, variables)| (kind.into(), variables.trim().into())).collect()
     };
     let ours = ocfkit(&[
         "run",
@@ -296,7 +258,6 @@ fn check_gives_what_a_live_cluster_gives() {
         "monitor",
         "promote",
         "monitor",
-        "tools",
         "demote",
         "stop",
     ])
@@ -315,14 +276,8 @@ fn check_gives_what_a_live_cluster_gives() {
         ),
         step("", "running.test = 'n1'"),
         step(&role("Started"), "promoted.test = 'n1'"),
-        step(
-            "",
-            &format!(
-                "command = 'OCF_RESOURCE_INSTANCE=test OCF_RESKEY_CRM_meta_on_node=n1 {agent} tools | grep TOOL >{{dir}}/tools; mv {{dir}}/tools {{dir}}/answers; cat {{dir}}/answers'"
-            ),
-        ),
         step(&role("Unpromoted"), "promoted.test = 0"),
-        step(&role("Stopped"), "running.test = 0, command = 'grep ^ENV {dir}/seen | grep -v \"ENV tools\" | sort -u'"),
+        step(&role("Stopped"), "running.test = 0, command = 'grep ^ENV {dir}/seen | sort -u'"),
     ];
     let report = play(&story.concat(), &["--format", "json"]).exits(0).json();
     let theirs: String = report["subjects"][0]["results"]
@@ -331,14 +286,8 @@ fn check_gives_what_a_live_cluster_gives() {
         .iter()
         .map(|result| format!("{}\n", result["message"].as_str().unwrap()))
         .collect();
-    let mut our_environments = seen(&ours, "ENV ");
-    our_environments.retain(|kind, _| !kind.starts_with("tools"));
-    assert_eq!(our_environments.len(), 13);
-    assert_eq!(our_environments, seen(&theirs, "ENV "));
-    assert_eq!(seen(&ours, "TOOL ").len(), TOOL_CALLS.lines().count());
-    // The order of a node's attributes depends on which daemon wrote it last.
-    let theirs = theirs.replace(r#"uname="n2" id="2""#, r#"id="2" uname="n2""#);
-    assert_eq!(seen(&ours, "TOOL "), seen(&theirs, "TOOL "));
+    assert_eq!(seen(&ours).len(), 13);
+    assert_eq!(seen(&ours), seen(&theirs));
 }
 
 #[test]

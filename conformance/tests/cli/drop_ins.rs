@@ -85,7 +85,7 @@ fn ocft(state: &Scratch, args: &str) -> Ran {
 #[test]
 fn every_installed_ocft_configuration_parses() {
     let made = ocft(&Scratch::new(), "make").exits(0);
-    assert_eq!(made.out.lines().count(), 372);
+    assert_eq!(made.out.lines().count(), by_debian(372, 370));
 }
 
 #[test]

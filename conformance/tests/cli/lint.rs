@@ -16,10 +16,13 @@ fn debians_agents_show_their_known_defects_and_no_must() {
         }
     }
     let expected = [
-        ("default-fits-type", "jboss pingd rabbitmq-server-ha HealthSMART ping"),
+        (
+            "default-fits-type",
+            by_debian("jboss pingd rabbitmq-server-ha HealthSMART ping", "jboss pingd rabbitmq-server-ha ping"),
+        ),
         ("descriptions", "dovecot postfix pound"),
-        ("metadata-quiet", "gcp-vpc-move-ip nginx"),
-        ("monitor-has-interval", "nginx o2cb remote"),
+        ("metadata-quiet", by_debian("gcp-vpc-move-ip nginx", "SAPInstance gcp-vpc-move-ip mariadb mysql nginx pgsql")),
+        ("monitor-has-interval", by_debian("nginx o2cb remote", "nginx remote")),
         ("monitor-intervals-differ", "pgsqlms"),
         ("required-has-no-default", "AoEtarget WinPopup Xen aliyun-vpc-move-ip aws-vpc-move-ip gcp-vpc-move-ip"),
         ("role-monitors", "Stateful"),

@@ -6,20 +6,23 @@ fn each_tool_stores_the_value_that_was_given() {
     let value = scratch.file("value", r#"/run/it's a "$b" \c <d>&;#e=f"#);
     confined(&format!(
         r#"
-        for tool in crm_resource cibadmin crm_mon; do ln -sf {tools}/$tool /usr/sbin/; done
+        ln -sf {tools}/* /usr/sbin/
         snippet() {{ $OCFKIT snippet ocf:pacemaker:Stateful --no-sandbox -n demo -o "state=$(cat {value})" --for $1; }}
         export CIB_file=$PWD/cib.xml
-        for tool in pcs crm cib; do
+        for tool in pcs pcs-for-all crm cib; do
             cibadmin --empty >cib.xml
             pcs -f cib.xml property set stonith-enabled=false
             case $tool in
-                pcs) snippet pcs | sed '1s/^pcs/pcs -f cib.xml/' | sh ;;
+                pcs) snippet pcs | sed 's/^pcs/pcs -f cib.xml/' | sh -e 2>said ;;
+                pcs-for-all) snippet 'pcs --pacemaker all' | sed 's/^pcs/pcs -f cib.xml/' | sh -e 2>said ;;
                 crm) snippet crm >script; crm configure load update script ;;
                 cib) snippet cib | cibadmin --create --scope resources --xml-pipe ;;
             esac
             crm_verify --xml-file cib.xml
             [ "$(crm_resource -r demo -g state)" = "$(cat {value})" ] || {{ echo $tool; cat cib.xml; exit 1; }}
             [ "$(crm_resource -r demo-clone --meta -g promotable)" = true ]
+            [ "$(crm_resource -r demo-clone --meta -g notify)" = true ]
+            if grep -i -e deprecat -e target-role said cib.xml; then exit 1; fi
             [ "$(grep -c 'name="monitor"' cib.xml)" = 2 ]
         done
         snippet puppet >site.pp; puppet parser validate site.pp"#,

@@ -163,8 +163,20 @@ pub fn sdk_agent(name: &str) -> String {
         let profile: &[&str] = if dir.ends_with("release") { &["--release"] } else { &[] };
         program(
             env!("CARGO"),
-            &[&["build", "--quiet", "--package", "ocfkit-agents", "--manifest-path", &repo("Cargo.toml")], profile]
-                .concat(),
+            &[
+                &[
+                    "build",
+                    "--quiet",
+                    "--package",
+                    "ocfkit-agents",
+                    "--bins",
+                    "--examples",
+                    "--manifest-path",
+                    &repo("Cargo.toml"),
+                ],
+                profile,
+            ]
+            .concat(),
         )
         .exits(0);
         dir.into()
@@ -201,7 +213,7 @@ pub fn real_tools() -> String {
         shell(
             "/usr/sbin".as_ref(),
             &format!(
-                "install -D -t {dir} crm_attribute crm_master crm_node crm_resource crm_mon cibadmin attrd_updater"
+                "install -D -t {dir} crm_attribute crm_master crm_node crm_resource crm_mon cibadmin attrd_updater crm_simulate pacemakerd"
             ),
         )
         .exits(0);
@@ -213,4 +225,13 @@ pub fn real_tools() -> String {
 /// The directory of the newest installed server's programs.
 pub fn debians_postgresql() -> String {
     shell("/".as_ref(), "ls -dv /usr/lib/postgresql/*/bin | tail -n 1").exits(0).out.trim().into()
+}
+
+/// What is expected of the packages of Debian 12, or of those of Debian 13.
+pub fn by_debian<T>(twelve: T, thirteen: T) -> T {
+    match std::fs::read_to_string("/etc/debian_version").unwrap().split('.').next().unwrap() {
+        "12" => twelve,
+        "13" => thirteen,
+        other => panic!("nothing is known of the agents of Debian {other}"),
+    }
 }

@@ -1,58 +1,95 @@
 //! attrd_updater.
 
-use super::arguments::{Answer, Arguments, Refusal, Spec, Takes::*};
-use super::state::{Attributes, Cluster, Scope};
+use super::arguments::{Arguments, Syntax, Takes::*};
+use super::attributes::{Attributes, Scope, Selector};
+use super::reply::{Answer, Refusal, Reply, quoted};
+use super::state::{Cluster, is_in_agent};
+use crate::ocf::{Change, Place};
+use crate::xml::Element;
 
-const OPTIONS: &[Spec] = &[
-    ('n', &["name"], Value),
-    ('N', &["node"], Value),
-    ('U', &["update"], Value),
-    ('v', &["update"], Value),
-    ('B', &["update", "update-both"], Value),
-    ('Y', &["update-delay"], Nothing),
-    ('Q', &["query"], Nothing),
-    ('D', &["delete"], Nothing),
-    ('R', &["refresh"], Nothing),
-    ('A', &["all"], Nothing),
-    ('p', &["private"], Nothing),
-    ('d', &["delay"], Value),
-    ('s', &["set"], Value),
-    ('S', &["lifetime", "section"], Value),
-    ('l', &["lifetime"], Value),
-    ('q', &["quiet"], Nothing),
-];
+pub const SYNTAX: Syntax = Syntax {
+    tool: "attrd_updater",
+    options: &[
+        ('n', "name", Value),
+        ('P', "pattern", Value),
+        ('N', "node", Value),
+        ('U', "update", Value),
+        ('v', "update", Value),
+        ('B', "update-both", Value),
+        ('Y', "update-delay", Nothing),
+        ('Q', "query", Nothing),
+        ('D', "delete", Nothing),
+        ('R', "refresh", Nothing),
+        ('A', "all", Nothing),
+        ('p', "private", Nothing),
+        ('d', "delay", Value),
+        ('s', "set", Value),
+        ('l', "lifetime", Value),
+        ('S', "section", Like("lifetime")),
+        ('q', "quiet", Nothing),
+        ('W', "wait", Value),
+    ],
+    others: "utilization/z",
+    valued: "dlnsvBNUS",
+};
 
-pub fn run(args: &[String], cluster: &Cluster, attributes: &mut Attributes) -> Answer {
-    let args = Arguments::parse(args, OPTIONS)?;
-    let command = args.last_of(&["update", "update-delay", "query", "delete", "refresh"]).unwrap_or("query");
-    if command == "refresh" {
-        return Ok(String::new());
-    }
-    let name = args.value("name").ok_or_else(|| Refusal::usage("Command requires --name argument"))?;
-    // The first write decides whether an attribute is private.
-    let namesakes = attributes.0.iter().filter(|known| known.name == name);
-    let known = namesakes.map(|known| known.scope).find(|scope| matches!(scope, Scope::Reboot | Scope::Private));
-    let scope = known.unwrap_or(if args.has("private") { Scope::Private } else { Scope::Reboot });
+pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> Answer {
+    args.choice("lifetime", &["nodes", "forever", "status", "reboot"], |it| {
+        format!("Unknown value for --lifetime: {it}")
+    })?;
+    args.check_wait()?;
+    let commands = ["update", "update-both", "update-delay", "query", "delete", "refresh"];
+    let (command, name, pattern) = (args.last_of(&commands).unwrap_or("query"), args.value("name"), args.pattern()?);
     let node = cluster.node(args.value("node")).unwrap_or(args.value("node").unwrap_or_default());
-    match command {
-        "query" if known.is_none() => {
-            Err(Refusal::Error(78, format!("Could not query value of {name}: attribute does not exist")))
+    let has_patterns = cluster.pacemaker.knows(Place::Options(SYNTAX.tool), "--pattern");
+    match (command, name, &pattern) {
+        (_, Some(_), Some(_)) => {
+            return Err(Refusal::usage("Error: --name and --pattern cannot be used at the same time"));
         }
-        "query" => {
-            let value = |node: &str| attributes.get(scope, node, name).unwrap_or_default();
-            let show = |node: &str| format!("name=\"{name}\" host=\"{node}\" value=\"{}\"\n", value(node));
-            let in_agent = std::env::var_os("OCF_RESKEY_CRM_meta_on_node").is_some();
-            if args.has("all") || !(args.has("node") || in_agent) {
-                let everywhere = attributes.0.iter().filter(|known| known.name == name && known.scope == scope);
-                Ok(everywhere.map(|known| show(&known.node)).collect())
-            } else {
-                Ok(show(node))
-            }
+        ("query" | "refresh", _, Some(_)) => {
+            return Err(Refusal::usage("Error: pattern can only be used with delete or update"));
         }
-        "update-delay" => Ok(String::new()),
-        _ => {
-            attributes.put(scope, node, name, args.value("set"), args.value("update").filter(|_| command == "update"));
-            Ok(String::new())
+        ("refresh", ..) => return Ok(Reply::default()),
+        (_, None, None) if has_patterns => return Err(Refusal::usage("Command requires --name or --pattern argument")),
+        (_, None, None) => return Err(Refusal::usage("Command requires --name argument")),
+        ("query", Some(name), _) => return query(args, cluster, attributes, name, node),
+        ("update-both" | "update-delay", ..) if !args.has("delay") => {
+            let letter = if command == "update-both" { 'B' } else { 'Y' };
+            return Ok(Reply::text(format!("Warning: '{letter}' command given without required --delay\n")));
         }
+        _ if cluster.node_id(node).is_none() => {
+            return Err(Refusal::Unsupported("a node that is not in the cluster".into()));
+        }
+        _ => {}
+    }
+    let (scope, value) = (if args.has("private") { Scope::Private } else { Scope::Reboot }, args.value(command));
+    match &pattern {
+        _ if command == "update-delay" => {}
+        Some(pattern) => attributes.tell_daemon_of_all(cluster, node, pattern, value),
+        None => attributes.tell_daemon(
+            cluster,
+            Selector { set: args.value("set"), ..Selector::new(scope, node, name) },
+            value,
+        ),
+    }
+    Ok(Reply::default())
+}
+
+fn query(args: &Arguments, cluster: &Cluster, attributes: &Attributes, name: &str, node: &str) -> Answer {
+    let known = Vec::from_iter(attributes.transient().filter(|it| it.name == name));
+    if known.is_empty() {
+        return Err(Refusal::Error(78, format!("Could not query value of {name}: attribute does not exist")));
+    }
+    let show = |node: &str| {
+        let value = known.iter().find(|it| it.node == node).and_then(|it| it.value.as_deref()).unwrap_or_default();
+        let text = format!("name=\"{name}\" host=\"{node}\" value=\"{}\"\n", quoted(value, cluster.pacemaker));
+        Reply::new(text, [Element::named("attribute").with_all([("name", name), ("value", value), ("host", node)])])
+    };
+    let is_local = args.has("node") || is_in_agent() || cluster.pacemaker.has(Change::LocalQuery);
+    let is_overridden = is_in_agent() && !cluster.pacemaker.has(Change::QueryOfAll);
+    match args.has("all") {
+        true if is_overridden => Ok(show(&cluster.nodes[0])),
+        false if is_local => Ok(show(node)),
+        _ => Ok(known.iter().map(|it| show(&it.node)).collect()),
     }
 }

@@ -1,99 +1,170 @@
-//! crm_attribute, and its wrapper crm_master.
+//! crm_attribute.
 
-use super::arguments::{Answer, Arguments, Refusal, Spec, Takes::*};
-use super::state::{Attributes, Cluster, Scope};
+use super::arguments::{Arguments, Syntax, Takes::*};
+use super::attributes::{Attribute, Attributes, Scope, Selector};
+use super::reply::{Answer, Refusal, Reply, quoted};
+use super::state::Cluster;
+use crate::ocf::Change;
+use crate::xml::Element;
 
-const OPTIONS: &[Spec] = &[
-    ('n', &["name", "attr-name"], Value),
-    ('N', &["node"], Value),
-    ('U', &["node", "node-uname", "uname"], Value),
-    ('l', &["lifetime"], Value),
-    ('t', &["lifetime", "type"], Value),
-    ('v', &["update", "attr-value"], Value),
-    ('G', &["query", "get-value"], Nothing),
-    ('D', &["delete", "delete-attr"], Nothing),
-    ('q', &["quiet"], Nothing),
-    ('Q', &["quiet"], Nothing),
-    ('d', &["default"], Value),
-    ('s', &["set-name"], Value),
-    ('i', &["id", "attr-id"], Value),
-    ('p', &["promotion"], MaybeValue),
-    ('r', &["resource"], Value),
-    ('z', &["utilization"], Nothing),
-];
+pub const SYNTAX: Syntax = Syntax {
+    tool: "crm_attribute",
+    options: &[
+        ('n', "name", Value),
+        ('P', "pattern", Value),
+        ('p', "promotion", MaybeValue),
+        ('N', "node", Value),
+        ('l', "lifetime", Value),
+        ('z', "utilization", Nothing),
+        ('s', "set-name", Value),
+        ('i', "id", Value),
+        ('v', "update", Value),
+        ('G', "query", Nothing),
+        ('D', "delete", Nothing),
+        ('q', "quiet", Nothing),
+        ('d', "default", Value),
+        ('W', "wait", Value),
+        (' ', "score", Nothing),
+        ('!', "inhibit-policy-engine", Nothing),
+        ('Q', "quiet", Nothing),
+        ('t', "type", Like("lifetime")),
+        ('U', "node-uname", Like("node")),
+        (' ', "attr-name", Like("name")),
+        (' ', "attr-id", Like("id")),
+        (' ', "attr-value", Like("update")),
+        (' ', "get-value", Like("query")),
+        // It wants a value, which it ignores.
+        (' ', "delete-attr", Value),
+    ],
+    others: "all/a list-options/L",
+    valued: "NPUdilnpstv",
+};
 
-pub fn run(as_crm_master: bool, args: &[String], cluster: &Cluster, attributes: &mut Attributes) -> Answer {
-    let args = Arguments::parse(args, OPTIONS)?;
-    let instance = std::env::var("OCF_RESOURCE_INSTANCE").ok();
-    let resource = args.value(if as_crm_master { "resource" } else { "promotion" }).or(instance.as_deref());
-    let is_score = as_crm_master || args.has("promotion");
-    let name = match resource {
-        Some(resource) if is_score => Some(format!("master-{resource}")),
-        None if as_crm_master => {
-            let message = "This program should normally only be invoked from inside an OCF resource agent";
-            return Err(Refusal::Error(1, message.into()));
-        }
-        None if is_score => {
+fn section(scope: Scope) -> &'static str {
+    match scope {
+        Scope::Config => "crm_config",
+        Scope::Forever | Scope::Capacity => "nodes",
+        _ => "status",
+    }
+}
+
+fn scope(args: &Arguments, is_score: bool) -> Result<Scope, Refusal> {
+    match args.value("lifetime").map(str::to_ascii_lowercase).as_deref() {
+        _ if args.last_of(&["lifetime", "utilization"]) == Some("utilization") => Ok(Scope::Capacity),
+        Some("forever" | "nodes") if args.has("utilization") => Ok(Scope::Capacity),
+        Some(_) if args.has("utilization") => Err(Refusal::Unsupported("utilization that is not permanent".into())),
+        Some("reboot" | "status") => Ok(Scope::Reboot),
+        Some("forever" | "nodes") => Ok(Scope::Forever),
+        Some("crm_config") => Ok(Scope::Config),
+        Some(other) => Err(Refusal::Unsupported(format!("the section {other}"))),
+        None if is_score => Ok(Scope::Reboot),
+        None if args.has("node") => Ok(Scope::Forever),
+        None => Ok(Scope::Config),
+    }
+}
+
+pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> Answer {
+    args.check_wait()?;
+    let is_score = args.last_of(&["name", "promotion"]) == Some("promotion");
+    let resource = args.value("promotion").map(String::from).or(std::env::var("OCF_RESOURCE_INSTANCE").ok());
+    let name = match resource.filter(|it| !it.is_empty() || !cluster.pacemaker.has(Change::ScoreNeedsResource)) {
+        _ if !is_score => args.value("name").map(String::from),
+        Some(resource) => Some(format!("master-{resource}")),
+        None => {
             let message = "-p/--promotion must be called from an OCF resource agent or with a resource ID specified";
             return Err(Refusal::usage(message));
         }
-        // Utilization has a set of its own, so its names cannot collide with others.
-        _ => args
-            .value("name")
-            .map(|name| if args.has("utilization") { format!("#utilization-{name}") } else { name.into() }),
     };
-    let scope = match args.value("lifetime").map(str::to_ascii_lowercase).as_deref() {
-        Some("reboot" | "status") => Scope::Reboot,
-        Some("forever" | "nodes") => Scope::Forever,
-        Some("crm_config") => Scope::Config,
-        Some(other) => return Err(Refusal::Unsupported(format!("the section {other}"))),
-        None if args.has("promotion") => Scope::Reboot,
-        None if as_crm_master || args.has("node") => Scope::Forever,
-        None => Scope::Config,
-    };
+    let (scope, pattern) = (scope(args, is_score)?, args.pattern()?);
     let node = if scope == Scope::Config { "" } else { cluster.node(args.value("node"))? };
-    let section = match scope {
-        Scope::Config => "crm_config",
-        Scope::Forever => "nodes",
-        _ => "status",
+    let selector = Selector { scope, node, name: name.as_deref(), set: args.value("set-name"), id: args.value("id") };
+    let command =
+        args.last_of(&["query", "update", "delete", "delete-attr"]).unwrap_or("query").trim_end_matches("-attr");
+    let (value, has) = (args.value("update").filter(|_| command == "update"), |change| cluster.pacemaker.has(change));
+    match (command, &name, &pattern) {
+        ("update", None, None) if !has(Change::UpdateNeedsName) => {
+            Err(Refusal::Unsupported("an update with no name".into()))
+        }
+        ("update" | "delete", None, None) => {
+            Err(Refusal::usage(format!("Error: must specify attribute name or pattern to {command}")))
+        }
+        (_, Some(_), Some(_)) if has(Change::PermanentPatterns) => {
+            Err(Refusal::usage("Error: --name and --pattern cannot be used at the same time"))
+        }
+        ("query", ..) => query(args, cluster, attributes, selector, pattern.as_ref()),
+        (_, _, Some(_)) if !has(Change::PermanentPatterns) && value.is_some_and(|it| it.starts_with("value+")) => {
+            Err(Refusal::Unsupported("an increment by pattern".into()))
+        }
+        (_, _, Some(pattern)) if scope == Scope::Reboot => {
+            attributes.tell_daemon_of_all(cluster, node, pattern, value);
+            Ok(Reply::default())
+        }
+        (_, _, Some(_)) if !has(Change::PermanentPatterns) => {
+            Err(Refusal::usage("Error: pattern can only be used with query, or with till-reboot update or delete"))
+        }
+        (_, _, Some(pattern)) => {
+            let all = Vec::from_iter(attributes.find(selector).map(|(it, _)| it.name.clone()));
+            if all.is_empty() && value.is_some() {
+                return Err(missing());
+            }
+            // The real tool overlooks an attribute that is alone in its section.
+            let names = all.iter().filter(|name| all.len() > 1 && pattern.is_match(name));
+            names.map(|name| change(cluster, attributes, Selector { name: Some(name), ..selector }, value)).collect()
+        }
+        _ if scope == Scope::Reboot => {
+            attributes.tell_daemon(cluster, selector, value);
+            Ok(Reply::default())
+        }
+        _ => change(cluster, attributes, selector, value),
+    }
+    .map(|reply| if command != "query" && args.has("quiet") { Reply::default() } else { reply })
+}
+
+fn missing() -> Refusal {
+    Refusal::no_such_object("Error performing operation: No such device or address")
+}
+
+fn change(cluster: &Cluster, attributes: &mut Attributes, selector: Selector, value: Option<&str>) -> Answer {
+    if let Some(value) = value {
+        return attributes.configure(cluster, selector, value).map(|()| Reply::default());
+    }
+    let Some(Attribute { scope, id, name, .. }) = attributes.remove(selector)? else { return Ok(Reply::default()) };
+    let kind = if scope == Scope::Config { "option" } else { "attribute" };
+    let set = selector.set.map(|set| format!(" set={set}")).unwrap_or_default();
+    Ok(Reply::text(format!("Deleted {} {kind}: id={id}{set} name={name}\n", section(scope))))
+}
+
+fn query(
+    args: &Arguments,
+    cluster: &Cluster,
+    attributes: &Attributes,
+    selector: Selector,
+    pattern: Option<&regex_lite::Regex>,
+) -> Answer {
+    let (section, pacemaker) = (section(selector.scope), cluster.pacemaker);
+    let show = |name: &str, value: &str| {
+        let gap = if pacemaker.has(Change::EscapedAnswers) { "" } else { " " };
+        let id = selector.id.map_or(gap.into(), |id| format!("id={id} "));
+        let text = match args.has("quiet") {
+            true => format!("{value}\n"),
+            false => format!("scope={section} {id}name={name} value={}\n", quoted(value, pacemaker)),
+        };
+        let element = Element::named("attribute").with_all([("name", name), ("value", value), ("scope", section)]);
+        Reply::new(text, [element.with_all(selector.id.map(|id| ("id", id)))])
     };
-    let show = |name: &str, value: &str| match args.has("quiet") {
-        true => format!("{value}\n"),
-        false => format!("scope={section}  name={} value={value}\n", name.trim_start_matches("#utilization-")),
-    };
-    let missing = || Refusal::no_such_object("Error performing operation: No such device or address");
-    match (args.last_of(&["query", "update", "delete"]).unwrap_or("query"), name) {
-        ("query", Some(name)) => attributes
-            .get(scope, node, &name)
-            .or(args.value("default"))
-            .map(|value| show(&name, value))
-            .ok_or_else(missing),
-        ("query", None) => {
-            Some(attributes.of(scope, node).map(|(attribute, value)| show(&attribute.name, value)).collect())
-                .filter(|all: &String| !all.is_empty())
-                .ok_or_else(missing)
-        }
-        (_, None) => Err(Refusal::usage("Error: must specify attribute name or pattern")),
-        ("update", Some(name)) => {
-            attributes.put(scope, node, &name, args.value("set-name"), args.value("update"));
-            Ok(String::new())
-        }
-        (_, Some(name)) => {
-            let old = attributes
-                .of(scope, node)
-                .find(|(attribute, _)| attribute.name == name)
-                .map(|(attribute, _)| attribute.set.clone());
-            attributes.put(scope, node, &name, None, None);
-            Ok(match (old, cluster.node_id(node)) {
-                (Some(set), None) => format!(
-                    "Deleted crm_config option: id={}-{name} name={name}\n",
-                    set.as_deref().unwrap_or("cib-bootstrap-options")
-                ),
-                (Some(_), Some(id)) if scope == Scope::Forever => {
-                    format!("Deleted nodes attribute: id=nodes-{id}-{name} name={name}\n")
-                }
-                _ => String::new(),
-            })
-        }
+    let selector = if pattern.is_some() { Selector { name: None, id: None, ..selector } } else { selector };
+    let mut found = Vec::from_iter(attributes.find(selector).map(|(it, value)| (&*it.name, value)));
+    if let Some(default) = args.value("default").filter(|_| found.is_empty()) {
+        let Reply { text, xml, .. } = show(args.value("pattern").or(selector.name).unwrap_or_default(), default);
+        let node = Some(selector.node).filter(|it| !it.is_empty()).or(args.value("node"));
+        let host = node.filter(|_| !pacemaker.has(Change::EscapedAnswers)).map(|node| ("host", node));
+        return Ok(Reply::new(text, xml.into_iter().map(|it| it.with_all(host))));
+    }
+    let is_lone = found.len() == 1;
+    found.retain(|(name, _)| pattern.is_none_or(|pattern| pattern.is_match(name)));
+    if found.is_empty() && !is_lone {
+        Err(missing())
+    } else {
+        Ok(found.iter().map(|(name, value)| show(name, value)).collect())
     }
 }

@@ -1,30 +1,48 @@
 //! crm_node.
 
-use super::arguments::{Answer, Arguments, Refusal, Spec, Takes::*};
+use super::arguments::{Arguments, Syntax, Takes::*};
+use super::attributes::Attributes;
+use super::reply::{Answer, Refusal, Reply};
 use super::state::Cluster;
+use crate::ocf::Change;
+use crate::xml::Element;
 
-const OPTIONS: &[Spec] = &[
-    ('n', &["name"], Nothing),
-    ('l', &["list"], Nothing),
-    ('p', &["partition"], Nothing),
-    ('i', &["cluster-id"], Nothing),
-    ('q', &["quorum"], Nothing),
-    ('N', &["name-for-id"], Value),
-    ('Q', &["quiet"], Nothing),
-];
+pub const SYNTAX: Syntax = Syntax {
+    tool: "crm_node",
+    options: &[
+        ('n', "name", Nothing),
+        ('l', "list", Nothing),
+        ('p', "partition", Nothing),
+        ('i', "cluster-id", Nothing),
+        ('q', "quorum", Nothing),
+        ('N', "name-for-id", Value),
+        ('Q', "quiet", Nothing),
+        ('C', "corosync", Nothing),
+        ('f', "force", Nothing),
+    ],
+    others: "remove/R",
+    valued: "NR",
+};
 
-pub fn run(args: &[String], cluster: &Cluster) -> Answer {
-    let args = Arguments::parse(args, OPTIONS)?;
-    let numbered = || (1..).zip(&cluster.nodes);
+pub fn run(args: &Arguments, cluster: &Cluster, _: &mut Attributes) -> Answer {
+    let (new, numbered) = (Element::named, || (1..).zip(&cluster.nodes));
+    let member = |(id, name): (u32, &String)| new("node").with("id", id).with("name", name).with("state", "member");
+    let members = new("nodes").holding(numbered().map(member));
+    let name =
+        |name: &String| Reply::new(format!("{name}\n"), [new("node-info").with("nodeid", 0).with("uname", name)]);
+    let ending = if cluster.pacemaker.has(Change::TrimmedPartition) { "\n" } else { " \n" };
     match args.last_of(&["name", "list", "partition", "cluster-id", "quorum", "name-for-id"]) {
-        Some("name") => Ok(format!("{}\n", cluster.nodes[0])),
-        Some("list") => Ok(numbered().map(|(id, node): (u32, _)| format!("{id} {node} member\n")).collect()),
-        Some("partition") => Ok(cluster.nodes.join(" ") + " \n"),
+        Some("name") => Ok(name(&cluster.nodes[0])),
+        Some("list") => {
+            Ok(Reply::new(String::from_iter(numbered().map(|(id, node)| format!("{id} {node} member\n"))), [members]))
+        }
+        Some("partition") => Ok(Reply::new(cluster.nodes.join(" ") + ending, [members])),
         Some("name-for-id") => match numbered().find(|(id, _)| args.value("name-for-id") == Some(&id.to_string())) {
-            Some((_, node)) => Ok(format!("{node}\n")),
-            None => Err(Refusal::Error(68, "Node is not known to cluster".into())),
+            Some((_, node)) => Ok(name(node)),
+            None => Err(Refusal::Bare(68, "Node is not known to cluster".into())),
         },
-        Some(_) => Ok("1\n".into()),
+        Some("quorum") => Ok(Reply::new("1\n", [new("cluster-info").with("quorum", true)])),
+        Some(_) => Ok(Reply::new("1\n", [new("node-info").with("nodeid", 1)])),
         None => Err(Refusal::usage("no command given")),
     }
 }

@@ -5,19 +5,25 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::program::{NAMES, STATE_VARIABLE};
-use super::state::{Attributes, Cluster, ToolCall};
+use super::attributes::Attributes;
+use super::program::{STATE_VARIABLE, names};
+use super::state::{Cluster, ToolCall};
+use crate::ocf::Pacemaker;
 use crate::sandbox::{Exec, Facts, Sandbox};
 
 const MAX_STATE_BYTES: u64 = 16 << 20;
 const MAX_CALLS_KEPT: usize = 200;
 
-pub fn install(sandbox: &mut Sandbox, facts: &Facts) -> Result<()> {
+pub fn install(sandbox: &mut Sandbox, facts: &Facts, pacemaker: Pacemaker) -> Result<()> {
     let (bin, state) = (facts.work_dir.join("bin"), facts.work_dir.join("cluster"));
     sandbox.write(&state.join("attributes"), &serde_json::to_string(&Attributes::default())?, 0o666)?;
-    sandbox.write(&state.join("cluster"), &serde_json::to_string(&Cluster::default())?, 0o666)?;
+    sandbox.write(
+        &state.join("cluster"),
+        &serde_json::to_string(&Cluster { pacemaker, ..Cluster::default() })?,
+        0o666,
+    )?;
     sandbox.write(&state.join("calls"), "", 0o666)?;
-    for name in NAMES {
+    for name in names() {
         sandbox.symlink("ocfkit".as_ref(), &bin.join(name))?;
         for path in Exec::PATH.split(':').map(|dir| Path::new(dir).join(name)).filter(|_| facts.confined) {
             if path.starts_with("/usr/sbin") || path.exists() {
@@ -62,7 +68,9 @@ impl StandIns {
 
     pub fn new_calls(&self, sandbox: &mut Sandbox) -> Result<Vec<ToolCall>> {
         let text = sandbox.drain(&self.dir.join("calls"), MAX_STATE_BYTES)?;
-        Ok(text.lines().filter_map(|line| serde_json::from_str(line).ok()).take(MAX_CALLS_KEPT).collect())
+        let mut calls = text.lines().filter_map(|line| serde_json::from_str::<ToolCall>(line).ok());
+        let first = Vec::from_iter(calls.by_ref().take(MAX_CALLS_KEPT));
+        Ok(first.into_iter().chain(calls.find(|it| it.unsupported.is_some())).collect())
     }
 
     pub fn attributes(&self, sandbox: &mut Sandbox) -> Result<Attributes> {

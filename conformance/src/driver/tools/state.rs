@@ -1,15 +1,16 @@
-//! What the stand-ins know: the cluster as the driver describes it, and the attributes set so far.
+//! What the stand-ins know: the cluster as the driver describes it. And what they tell it in return.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::arguments::Refusal;
+use super::reply::Refusal;
 use crate::driver::Mode;
-use crate::ocf::State;
+use crate::ocf::{Pacemaker, State};
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 pub struct Cluster {
+    pub pacemaker: Pacemaker,
     /// Ours first.
     pub nodes: Vec<String>,
     pub resource: String,
@@ -23,14 +24,24 @@ pub struct Cluster {
     pub failing: bool,
 }
 
+/// Whether the caller has been told its node, as in any action.
+pub fn is_in_agent() -> bool {
+    std::env::var_os("OCF_RESKEY_CRM_meta_on_node").is_some()
+}
+
 impl Cluster {
+    pub fn agent(&self) -> String {
+        format!("ocf:{}:{}", self.provider, self.kind)
+    }
+
     pub fn node_id(&self, node: &str) -> Option<usize> {
         self.nodes.iter().position(|known| known.eq_ignore_ascii_case(node)).map(|index| index + 1)
     }
 
     /// The node's own spelling of its name, or ours for none.
     pub(super) fn node(&self, name: Option<&str>) -> Result<&str, Refusal> {
-        let name = name.filter(|name| !matches!(*name, "auto" | "localhost" | "")).unwrap_or(&self.nodes[0]);
+        let is_here = |name: &str| is_in_agent() && matches!(&*name.to_ascii_lowercase(), "auto" | "localhost");
+        let name = name.filter(|name| !is_here(name)).unwrap_or(&self.nodes[0]);
         let id = self
             .node_id(name)
             .ok_or_else(|| Refusal::no_such_object(format!("Could not map name={name} to a UUID")))?;
@@ -56,69 +67,6 @@ impl Cluster {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Scope {
-    /// A cluster property.
-    Config,
-    Forever,
-    Reboot,
-    /// Known to the attribute daemon alone.
-    Private,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Attribute {
-    pub scope: Scope,
-    /// Empty for a cluster property.
-    pub node: String,
-    pub name: String,
-    pub set: Option<String>,
-    /// The attribute daemon remembers the name of a deleted attribute.
-    pub value: Option<String>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Attributes(pub Vec<Attribute>);
-
-impl Attributes {
-    pub fn of(&self, scope: Scope, node: &str) -> impl Iterator<Item = (&Attribute, &str)> {
-        let here = self.0.iter().filter(move |attribute| attribute.scope == scope && attribute.node == node);
-        here.filter_map(|attribute| Some((attribute, attribute.value.as_deref()?)))
-    }
-
-    pub fn get<'a>(&'a self, scope: Scope, node: &str, name: &str) -> Option<&'a str> {
-        self.0.iter().find(|known| (known.scope, &*known.node, &*known.name) == (scope, node, name))?.value.as_deref()
-    }
-
-    pub fn put(&mut self, scope: Scope, node: &str, name: &str, set: Option<&str>, value: Option<&str>) {
-        let old = self.get(scope, node, name).and_then(|old| old.parse::<i64>().ok()).unwrap_or(0);
-        let increment = value
-            .and_then(|value| value.strip_prefix("value+"))
-            .and_then(|rest| if rest == "+" { Some(1) } else { rest.strip_prefix('=')?.parse().ok() });
-        let value = increment.map(|by: i64| old.saturating_add(by).to_string()).or(value.map(String::from));
-        self.0.retain(|known| (known.scope, &*known.node, &*known.name) != (scope, node, name));
-        self.0.push(Attribute { scope, node: node.into(), name: name.into(), set: set.map(String::from), value });
-    }
-
-    /// A node's attribute of any lifetime, or else the cluster's property.
-    pub fn value(&self, node: &str, name: &str) -> Option<&str> {
-        let places = [(Scope::Reboot, node), (Scope::Private, node), (Scope::Forever, node), (Scope::Config, "")];
-        places.into_iter().find_map(|(scope, node)| self.get(scope, node, name))
-    }
-
-    pub fn forget_transient(&mut self) {
-        self.0.retain(|attribute| matches!(attribute.scope, Scope::Config | Scope::Forever));
-    }
-
-    /// A transient score overrides a permanent one.
-    pub fn score(&self, node: &str, resource: &str, clone_number: u32) -> Option<&str> {
-        let names = [format!("master-{resource}:{clone_number}"), format!("master-{resource}")];
-        names
-            .iter()
-            .find_map(|name| self.get(Scope::Reboot, node, name).or_else(|| self.get(Scope::Forever, node, name)))
-    }
-}
-
 /// One call of a stand-in.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ToolCall {
@@ -126,4 +74,6 @@ pub struct ToolCall {
     pub code: u8,
     /// What the stand-in could not do.
     pub unsupported: Option<String>,
+    /// Why this release refuses what others take.
+    pub lack: Option<String>,
 }

@@ -15,7 +15,9 @@ pub const RULE: Rule = Rule {
 fn check(lab: &Lab) -> Judged {
     lab.watch(|transcript, call| {
         let odd = match call.outcome.ending {
-            Ending::Exited(190 | 191) => !call.action.observes(),
+            Ending::Exited(190 | 191) => {
+                !call.action.observes() && !call.pacemaker.has(crate::ocf::Change::DegradedAnywhere)
+            }
             Ending::Exited(code) => Code(code).meaning().is_none(),
             Ending::Signalled(_) => true,
             _ => false,
