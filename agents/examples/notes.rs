@@ -1,18 +1,20 @@
 //! An agent that keeps a note in every scope of attribute, and reads those of the other nodes.
 //!
-//! The note has all that Pacemaker's tools quote or refuse, so the tests use it on each release.
+//! The default note has all that Pacemaker's tools quote or refuse, so the tests use it on each release.
 
 use std::process::ExitCode;
 
 use ocf_sdk::{Agent, Context, Definition, Error, Parameters, Result, Scope, State};
 
-const NOTE: &str = r#"-INFINITY "a" 'b' \"c\" \n\t <&> value="d" é"#;
-
 /// A resource that is nothing but attributes.
 ///
 /// It fails if one of them does not read as it was written.
 #[derive(Parameters)]
-struct Notes {}
+struct Notes {
+    /// The text of the note.
+    #[ocf(default = r#"-INFINITY "a" 'b' \"c\" \n\t <&> value="d" é"#)]
+    note: String,
+}
 
 fn places(node: &str) -> [(Scope<'_>, &'static str); 3] {
     [(Scope::Permanent(node), "kept-note"), (Scope::Transient(node), "note"), (Scope::Private(node), "private-note")]
@@ -22,7 +24,7 @@ impl Agent for Notes {
     fn observe(&self, cx: &Context) -> Result<State> {
         for node in cx.members()? {
             for (scope, name) in places(&node) {
-                if let Some(garbled) = cx.attribute(scope, name)?.filter(|value| value != NOTE) {
+                if let Some(garbled) = cx.attribute(scope, name)?.filter(|value| *value != self.note) {
                     return Err(Error::attempt(format_args!("{name} of {node} reads {garbled}")));
                 }
             }
@@ -32,7 +34,7 @@ impl Agent for Notes {
     }
 
     fn start(&self, cx: &Context) -> Result {
-        places(cx.node()).into_iter().try_for_each(|(scope, name)| cx.set_attribute(scope, name, NOTE))
+        places(cx.node()).into_iter().try_for_each(|(scope, name)| cx.set_attribute(scope, name, &self.note))
     }
 
     fn stop(&self, cx: &Context) -> Result {

@@ -1,6 +1,6 @@
 //! `ocfkit explain`.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::terminal::print;
 use crate::catalogue::{self, families};
@@ -14,17 +14,23 @@ use crate::report::style::{self, BOLD, DIM, paint, wrap};
 pub struct Explain {
     /// A rule's name, in which * stands for any text; or a release such as 2.1.7; or pacemaker, for all
     rule: Option<String>,
-    /// Print the whole reference as Markdown
-    #[arg(long, conflicts_with = "rule")]
+    /// Print the whole reference of the rules, or with `pacemaker` of the releases, as Markdown
+    #[arg(long)]
     markdown: bool,
 }
 
 impl Explain {
     pub fn run(self) -> Result<u8> {
         let text = match &self.rule {
-            Some(word) if word == "pacemaker" => releases(Pacemaker::all()),
+            Some(word) if word == "pacemaker" && self.markdown => {
+                let about = "This page is the output of `ocfkit explain pacemaker --markdown`. It lists what ocfkit \
+                             imitates or judges, not all that changed.";
+                format!("# What each release changed\n\n{}\n\n{}", wrap(about, 0), releases(Pacemaker::all(), "## "))
+            }
+            Some(word) if self.markdown => bail!("--markdown gives a whole reference, and not one of {word:?}"),
+            Some(word) if word == "pacemaker" => releases(Pacemaker::all(), ""),
             Some(word) if word.starts_with(|c: char| c.is_ascii_digit()) => {
-                releases(Chosen::named(word).map_err(anyhow::Error::msg)?.releases().into_iter())
+                releases(Chosen::named(word).map_err(anyhow::Error::msg)?.releases().into_iter(), "")
             }
             Some(pattern) => {
                 // An id begins with its rule.
@@ -46,8 +52,7 @@ fn explain(rule: &RuleInfo) -> String {
     format!("{name} ({level}): {}\n\n{why}\n\n{label} {}\n", rule.summary, rule.source)
 }
 
-/// It is Markdown too.
-fn releases(all: impl Iterator<Item = Pacemaker>) -> String {
+fn releases(all: impl Iterator<Item = Pacemaker>, heading: &str) -> String {
     let describe = |it: Pacemaker| {
         let (release, news) = (it.release(), it.news());
         let nothing =
@@ -55,7 +60,7 @@ fn releases(all: impl Iterator<Item = Pacemaker>) -> String {
         let facts = format!("Feature set {}, schema {}.", release.feature_set, release.schema);
         let items = String::from_iter(news.iter().map(|item| format!("- {}\n", wrap(item, 2))));
         let rest = if news.is_empty() { format!("{nothing}\n") } else { format!("\n\n{items}") };
-        format!("{}\n\n{facts}{rest}", paint(BOLD, &format!("## Pacemaker {it}")))
+        format!("{}\n\n{facts}{rest}", paint(BOLD, &format!("{heading}Pacemaker {it}")))
     };
     Vec::from_iter(all.map(describe)).join("\n")
 }

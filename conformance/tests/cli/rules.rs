@@ -158,11 +158,10 @@ fn quick_and_skip_show_as_skips() {
 
 #[test]
 fn the_docs_are_current() {
-    assert_eq!(
-        ocfkit(&["explain", "--markdown"]).out,
-        std::fs::read_to_string(repo("docs/rules.md")).unwrap(),
-        "run scripts/update-docs"
-    );
+    for (page, topic) in [("docs/rules.md", &[][..]), ("docs/pacemaker-changes.md", &["pacemaker"])] {
+        let current = ocfkit(&[&["explain", "--markdown"], topic].concat()).out;
+        assert_eq!(current, std::fs::read_to_string(repo(page)).unwrap(), "run scripts/update-docs");
+    }
     let table = std::fs::read_to_string(repo("docs/faults.md")).unwrap();
     let named: Vec<&str> =
         table.split("conformance/tests/agents/broken/").skip(1).map(|rest| rest.split(')').next().unwrap()).collect();

@@ -57,9 +57,6 @@ pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> 
             let letter = if command == "update-both" { 'B' } else { 'Y' };
             return Ok(Reply::text(format!("Warning: '{letter}' command given without required --delay\n")));
         }
-        _ if cluster.node_id(node).is_none() => {
-            return Err(Refusal::Unsupported("a node that is not in the cluster".into()));
-        }
         _ => {}
     }
     let (scope, value) = (if args.has("private") { Scope::Private } else { Scope::Reboot }, args.value(command));

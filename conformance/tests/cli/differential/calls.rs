@@ -143,6 +143,8 @@ attrd_updater -U 1
 attrd_updater -n t-b -B 1
 attrd_updater -n t-b -U 2 -N n2
 attrd_updater -n t-b -Q -A
+attrd_updater -n t-far -U 3 -N nowhere
+attrd_updater -n t-far --update -INFINITY
 env -u OCF_RESKEY_CRM_meta_on_node attrd_updater -n t-b -Q
 crm_node -N 2
 crm_node -N 9
