@@ -55,8 +55,11 @@ fn explain(rule: &RuleInfo) -> String {
 fn releases(all: impl Iterator<Item = Pacemaker>, heading: &str) -> String {
     let describe = |it: Pacemaker| {
         let (release, news) = (it.release(), it.news());
-        let nothing =
-            if it.previous() == it { " It is the oldest that ocfkit knows." } else { " Nothing else changed." };
+        let nothing = if it.previous() == it {
+            " It is the oldest that ocfkit knows."
+        } else {
+            " Otherwise ocfkit takes it for the one before."
+        };
         let facts = format!("Feature set {}, schema {}.", release.feature_set, release.schema);
         let items = String::from_iter(news.iter().map(|item| format!("- {}\n", wrap(item, 2))));
         let rest = if news.is_empty() { format!("{nothing}\n") } else { format!("\n\n{items}") };

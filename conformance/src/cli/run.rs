@@ -27,8 +27,8 @@ const WORDS: &str = "Besides the agent's own actions, a step can be:
   'fail:ip route del'   in the next step, calls of ip with those words fail; also hang, hide and warn
 
 A clone is notified around its own actions, as in a cluster.
-The exit code is 1 if Pacemaker would count any result as a failure, and 2 if a stand-in
-does not support a call.";
+The exit code is 1 if Pacemaker would count any result as a failure, but 2 if that action
+made a call that a stand-in does not support.";
 
 /// Call actions as Pacemaker would, and say what each result would cause
 #[derive(clap::Args)]
@@ -117,7 +117,8 @@ impl Run {
                 Entry::Event(event) => lines.push(paint(BOLD.italic(), &secrets.mask(&event))),
                 Entry::Call(call) => {
                     let has_failed = !call.is_good() && call.action != Action::Notify;
-                    code = code.max(if call.beyond_stand_ins().is_some() { 2 } else { has_failed.into() });
+                    code =
+                        code.max(if has_failed && call.beyond_stand_ins().is_some() { 2 } else { has_failed.into() });
                     lines.extend(self.show(rig, &call, secrets, matches!(made, Move::Notify { .. })));
                 }
             }

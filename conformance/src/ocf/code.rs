@@ -1,7 +1,5 @@
 //! Exit codes.
 
-use super::{Action, Change, Pacemaker};
-
 /// An agent's exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Code(pub i32);
@@ -37,17 +35,6 @@ impl Code {
             Self::DEGRADED_PROMOTED => "degraded promoted",
             _ => return None,
         })
-    }
-
-    /// What Pacemaker takes it for when this action gives it.
-    pub fn as_read(self, action: &Action, pacemaker: Pacemaker) -> Self {
-        let may_degrade = action.observes() || pacemaker.has(Change::DegradedAnywhere);
-        match self {
-            Self::DEGRADED if may_degrade => Self::SUCCESS,
-            Self::DEGRADED_PROMOTED if may_degrade => Self::PROMOTED,
-            Self::DEGRADED | Self::DEGRADED_PROMOTED => Self::GENERIC,
-            other => other,
-        }
     }
 
     /// Whether Pacemaker 2.1.3 and later take this result of a probe for "stopped, and not here".

@@ -1,7 +1,20 @@
 //! What Pacemaker, with default settings, does about an action's result.
 
 use super::Action::{self, *};
-use super::{Code, State};
+use super::{Change, Code, Pacemaker, State};
+
+impl Code {
+    /// What Pacemaker takes it for when this action gives it.
+    pub fn as_read(self, action: &Action, pacemaker: Pacemaker) -> Self {
+        let may_degrade = action.observes() || pacemaker.has(Change::DegradedAnywhere);
+        match self {
+            Self::DEGRADED if may_degrade => Self::SUCCESS,
+            Self::DEGRADED_PROMOTED if may_degrade => Self::PROMOTED,
+            Self::DEGRADED | Self::DEGRADED_PROMOTED => Self::GENERIC,
+            other => other,
+        }
+    }
+}
 
 /// The consequence of `action` giving `code` (as Pacemaker reads it; `None` for a timeout or a signal) on a resource
 /// that Pacemaker believes to be in state `believed`.

@@ -56,7 +56,7 @@ fn cibadmin_answers_xpath() {
         .says("name=\"master-test\" value=\"7\"/>");
     query("//nodes/node").says("<xpath-query> | <node id=\"1\" uname=\"n1\"/> | <node id=\"2\"");
     query("//node[3]").says("No such device");
-    query("//[").says("invalid XPath");
+    query("//[").says("does not support this XPath");
 }
 
 #[test]
@@ -64,10 +64,13 @@ fn stand_ins_are_reached_by_every_path_and_admit_their_limits() {
     let changes =
         "start() { crm_attribute -N n1 -n a -v 1; /usr/sbin/crm_attribute -N n1 -n a -G; crm_resource --cleanup; }";
     run(changes, &["start"])
-        .exits(1)
+        .exits(2)
         .says("scope=nodes name=a value=1")
         .says("the stand-in lacks the option --cleanup");
-    run("start() { crm_attribute --promotion --update -INFINITY; }", &["start"]).exits(1).says("taken for options");
+    run("start() { crm_resource --cleanup; sound_start; }", &["start"]).exits(0).says("the stand-in lacks");
+    let detached = "start() { crm_attribute --promotion --update -INFINITY; }";
+    run(detached, &["start", "--pacemaker", "2.1.5"]).exits(1).says("taken for options");
+    run(detached, &["start", "--pacemaker", "2.1.6"]).exits(0).says("promotion score: -INFINITY");
 }
 
 #[test]

@@ -92,7 +92,7 @@ fn a_python_result_is_traced_to_where_it_arose() {
         let scratch = Scratch::new();
         let agent = scratch.executable("agent", &format!("#!/usr/bin/python3\nimport sys\n{body}"));
         let said = ocfkit(&["run", &agent, "start"]).out;
-        assert!(said.split_inclusive('\n').next().unwrap().contains(ending), "{body}: {said}");
+        assert!(said.split_inclusive('\n').nth(1).unwrap().contains(ending), "{body}: {said}");
     }
 }
 

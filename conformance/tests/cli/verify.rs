@@ -201,6 +201,12 @@ fn every_rule_has_a_configuration_that_trips_it_alone() {
             cib(2, &dummies("a b"), &order("a", "b").replace("rsc_order", "rsc_ordre")),
             "is no constraint",
         ),
+        (
+            "release-supports",
+            cib(2, &dummies("a"), "")
+                .replace("</cluster_p", "\n\n<nvpair id='t' name='fencing-timeout' value='9'/></cluster_p"),
+            "came only with Pacemaker 3.0.2",
+        ),
         ("constraint-roles", cib(2, &dummies("a b"), &with_role("Promoted")), "takes b for a promotable clone"),
         (
             "nothing-held-back",
