@@ -79,10 +79,11 @@ fn anything_kills_a_stranger() {
 
 #[test]
 fn nginx_and_pgsql_claim_a_stop_that_they_did_not_make() {
-    for agent in ["heartbeat:nginx", "heartbeat:pgsql"] {
+    // The newer pgsql admits that it could not stop.
+    for (agent, level) in [("heartbeat:nginx", "must"), ("heartbeat:pgsql", by_debian("must", "advice"))] {
         expect_musts(agent, &["--quick"], &[]);
         assert_eq!(
-            failed(&check(agent, &["--only", "stop-when-validation-fails"]), &["must"]),
+            failed(&check(agent, &["--only", "stop-when-validation-fails"]), &[level]),
             ["stop-when-validation-fails"]
         );
     }

@@ -127,9 +127,11 @@ fn debians_cloud_agents_live_on_mocks() {
         check(&["--subject", "awsvip", "--only", "own-test,st*-when-stopped,stop-when-running,stopped-means-gone"]);
     assert_eq!(shell_agent["mocked"], serde_json::json!(["/usr/bin/aws", "http://169.254.169.254"]));
     assert_eq!(failed(&shell_agent, ANY), ["stopped-means-gone"], "{shell_agent}");
-    // Its stop takes a metadata service that does not answer for a stopped resource.
+    // Its stop takes a service or a command that fails for a stopped resource.
+    let failing = by_debian("169.254.169.254", "aws --profile default describe-instances --instance-id --query");
     let results = shell_agent["results"].as_array().unwrap();
-    let found = results.iter().find(|it| it["id"] == "stopped-means-gone:169.254.169.254:fail-in-stop:stop").unwrap();
+    let found =
+        results.iter().find(|it| it["id"] == format!("stopped-means-gone:{failing}:fail-in-stop:stop")).unwrap();
     assert_eq!(found["level"], "should");
     let repeat = found["repeat"].as_str().unwrap().replacen("ocfkit", "$OCFKIT", 1);
     shell("/".as_ref(), &repeat).says("stop -> 0 (success)").says("written: /ocfkit/mock-state/192.0.2.10");
