@@ -105,7 +105,10 @@ impl Context {
         Ok(value.filter(|value: &String| !value.is_empty()))
     }
 
-    /// Sets an attribute. Before 2.1.8, Pacemaker turns a tab in the value into spaces, and a line end into `\n`.
+    /// Sets an attribute.
+    ///
+    /// Before 2.1.8, Pacemaker turns a tab in the value into spaces, and a line end into `\n`. Keep apostrophes out of
+    /// all but private attributes: with one in the CIB, a node of a later release cannot join the cluster.
     pub fn set_attribute(&self, scope: Scope, name: &str, value: &str) -> Result {
         match self.backend() {
             Backend::Memory(memory, _) => {

@@ -167,7 +167,8 @@ impl<A: Agent> Definition<A> {
         let reply = runner::run(&self, &action, &cx);
         if let Some(reason) = &reply.reason {
             let prefix = cx.variable("OCF_EXIT_REASON_PREFIX").unwrap_or("ocf-exit-reason:");
-            let _ = std::io::stderr().write_all(format!("{prefix}{}\n", log::one_line(reason)).as_bytes());
+            let reason = log::exit_reason(reason, cx.variable("OCF_RESKEY_crm_feature_set"));
+            let _ = std::io::stderr().write_all(format!("{prefix}{reason}\n").as_bytes());
         }
         let _ = std::io::stdout().write_all(reply.output.as_bytes());
         ExitCode::from(reply.code as u8)

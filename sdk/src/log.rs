@@ -25,6 +25,22 @@ pub fn one_line(text: &str) -> String {
     text.trim().replace(char::is_control, " ")
 }
 
+/// The first of Pacemaker 2.1.8.
+const MODERN_FEATURE_SET: [u32; 3] = [3, 19, 5];
+
+/// An exit reason that nodes of every release write into the CIB alike.
+///
+/// Before 2.1.8, Pacemaker escapes an apostrophe, and nothing after a character that is not ASCII. A newer node then
+/// computes another digest, and refuses the CIB. The feature set is that of the oldest node.
+pub fn exit_reason(text: &str, feature_set: Option<&str>) -> String {
+    let line = one_line(text);
+    if !feature_set.is_some_and(|it| it.split('.').flat_map(str::parse::<u32>).lt(MODERN_FEATURE_SET)) {
+        return line;
+    }
+    let (escaped, raw) = line.split_at(line.find(|c: char| !c.is_ascii()).unwrap_or(line.len()));
+    escaped.replace('\'', "`") + &raw.replace(['"', '<', '>', '&'], "`")
+}
+
 fn facility(cx: &Context) -> Option<u8> {
     match cx.variable("HA_LOGFACILITY")? {
         "none" => None,

@@ -17,6 +17,7 @@ pub struct Source {
     /// With its secrets blanked.
     pub document: Document,
     pub configuration: Element,
+    pub status: Option<Element>,
     /// What `validate-with` says.
     pub schema: Option<String>,
     pub cib: Cib,
@@ -47,10 +48,11 @@ pub fn load(path: &Path, nodes: &[String]) -> Result<Source> {
         json if json < text.len() => puppet::convert(text, json),
         _ => bail!("{name} is neither a CIB in XML nor a Puppet catalog in JSON; export the XML with {EXPORTS}"),
     };
-    let (root, unread) = parsed.map_err(|flaw| document.error(&flaw))?;
+    let (mut root, unread) = parsed.map_err(|flaw| document.error(&flaw))?;
     let [controller, schema] = ["dc-uuid", "validate-with"].map(|name| root.get(name).map(String::from));
     let refusal =
         root.flaw(format!("<{}> is not a <cib> with a <configuration>; export one with {EXPORTS}", root.name));
+    let status = root.children.extract_if(.., |child| child.name == "status").next();
     let configuration = match root.name.as_str() {
         "cib" => root.children.into_iter().find(|child| child.name == "configuration"),
         "configuration" => Some(root),
@@ -67,5 +69,6 @@ pub fn load(path: &Path, nodes: &[String]) -> Result<Source> {
     cib.unevaluated.extend(unread);
     let is_controller = |node: &&super::Node| node.attributes.get("#id") == controller.as_ref();
     cib.controller = cib.nodes.iter().find(is_controller).map(|node| node.name.clone());
-    Ok(Source { document: Document::new(name.into(), cib.secrets().blank(text), false), configuration, schema, cib })
+    let document = Document::new(name.into(), cib.secrets().blank(text), false);
+    Ok(Source { document, configuration, status, schema, cib })
 }

@@ -28,11 +28,14 @@ pub type Library = BTreeMap<String, Result<Metadata, String>>;
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
     pub pacemaker: Pacemaker,
+    /// The newest of the releases that were asked for.
+    pub goal: Pacemaker,
     pub cib: &'a Cib,
     pub document: &'a Document,
     /// As it was written, with the schema that it names.
     pub configuration: Option<&'a Element>,
     pub schema: Option<&'a str>,
+    pub status: Option<&'a Element>,
     pub library: &'a Library,
     /// The configuration before the change.
     pub earlier: Option<&'a Cib>,

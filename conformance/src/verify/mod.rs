@@ -70,10 +70,19 @@ pub fn verify(
 ) -> Result<(Subject, Option<Baseline>)> {
     let settings = Settings { pacemaker: releases.last().copied(), ..settings.clone() };
     let library = library::find([source].into_iter().chain(earlier).map(|it| &it.cib), root, &settings)?;
-    let of = |Source { cib, document, configuration, schema }: &Source, earlier: Option<&Cib>| -> Result<Subject> {
-        let (configuration, schema, deadline) = (Some(configuration), schema.as_deref(), Instant::now() + limit);
-        let pacemaker = settings.pacemaker();
-        let input = Input { pacemaker, cib, document, configuration, schema, library: &library, earlier, deadline };
+    let of = |source: &Source, earlier: Option<&Cib>| -> Result<Subject> {
+        let input = Input {
+            pacemaker: settings.pacemaker(),
+            goal: settings.pacemaker(),
+            cib: &source.cib,
+            document: &source.document,
+            configuration: Some(&source.configuration),
+            schema: source.schema.as_deref(),
+            status: source.status.as_ref(),
+            library: &library,
+            earlier,
+            deadline: Instant::now() + limit,
+        };
         let shared = in_any_release(&input);
         Ok(across(releases, &|pacemaker, _| Ok(vec![judge(&Input { pacemaker, ..input }, shared.clone())]))?.remove(0))
     };
@@ -93,9 +102,18 @@ pub fn verify(
 pub fn warnings(cib: &Cib, document: &Document, agents: &std::collections::BTreeMap<String, Metadata>) -> Vec<Finding> {
     let library: Library =
         library::own().chain(agents.iter().map(|(name, it)| (name.clone(), Ok(it.clone())))).collect();
-    let (pacemaker, (configuration, schema, earlier)) = (installed::usual(), Default::default());
-    let deadline = Instant::now() + TIME_LIMIT;
-    let input = Input { pacemaker, cib, document, configuration, schema, library: &library, earlier, deadline };
+    let input = Input {
+        pacemaker: installed::usual(),
+        goal: installed::usual(),
+        cib,
+        document,
+        configuration: None,
+        schema: None,
+        status: None,
+        library: &library,
+        earlier: None,
+        deadline: Instant::now() + TIME_LIMIT,
+    };
     let mut results = judge(&input, in_any_release(&input)).results;
     // Scenarios shorten timeouts to be quick.
     results.retain(|it| it.counts_at(Level::Should) && it.rule != operations::TIMEOUT.name);

@@ -17,7 +17,9 @@ pub const SUPPORTED: RuleInfo = RuleInfo {
     explanation: "A release ignores a property that came after it, such as fencing-enabled before 3.0.2; during an \
                   upgrade, set both names. Pacemaker 3 refuses a CIB of schema 4 that has what it dropped. From an \
                   older schema it converts some of that, which is reported as advice. It discards the rest: a setting \
-                  is reported as should, and a whole resource as must.",
+                  is reported as should, and a whole resource as must. Where the chosen releases lie on both sides of 2.1.8, \
+                  an apostrophe in any value, also of the status, is reported: the two sides compute different digests \
+                  of such a CIB.",
 };
 
 /// What Pacemaker turns into something that means the same.
@@ -103,10 +105,26 @@ fn anonymous_twins(input: &Input, clone: usize) -> Option<Finding> {
     })
 }
 
+fn apostrophes(input: &Input, element: &Element, results: &mut Vec<Finding>) {
+    for attribute in element.attributes.iter().filter(|it| it.value.contains('\'')) {
+        let owner = element.get("id").unwrap_or(&element.name);
+        let message = format!("the {} of {owner} has an apostrophe, which an upgrade stumbles over", attribute.name);
+        let flaw = element.flaw_at(&attribute.name, message).about(&attribute.name).about("apostrophe");
+        let effect = "an upgraded node computes another digest, and refuses this CIB from its peers and from its disk";
+        let remedy = if attribute.name == "exit-reason" { "none, after crm_resource --cleanup" } else { "none" };
+        let (consequence, expected) = (Some(effect.into()), Some(remedy.into()));
+        results.push(Finding { consequence, expected, ..input.fail(&SUPPORTED, flaw) });
+    }
+    element.children.iter().for_each(|child| apostrophes(input, child, results));
+}
+
 pub fn check(input: &Input, results: &mut Vec<Finding>) {
     results.extend(input.cib.properties.iter().filter_map(|(name, setting)| property(input, name, setting)));
     let gone = HashMap::from_iter([Place::Syntax, Place::Meta].into_iter().flat_map(|it| input.pacemaker.lacking(it)));
     input.configuration.filter(|_| !gone.is_empty()).inspect(|it| walk(input, it, &gone, results));
+    if input.goal.has(Change::PlainApostrophes) && !input.pacemaker.has(Change::PlainApostrophes) {
+        input.configuration.into_iter().chain(input.status).for_each(|part| apostrophes(input, part, results));
+    }
     let clones = (0..input.cib.resources.len()).filter(|it| input.cib.resources[*it].kind == Kind::Clone);
     results.extend(clones.filter_map(|clone| anonymous_twins(input, clone)));
 }

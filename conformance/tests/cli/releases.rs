@@ -263,3 +263,29 @@ fn a_negative_threshold_means_one_and_then_nothing() {
     assert_eq!(failures(&of("2.1.5,3.0")), ["must options-valid:d:migration-threshold"]);
     assert_eq!(result(&of("2.1.5,3.0"), "options-valid")["pacemaker"]["changed_in"], json!(["3.0.0"]));
 }
+
+#[test]
+fn an_apostrophe_in_the_cib_counts_only_for_an_upgrade_over_2_1_8() {
+    let cib = r#"<cib><configuration><resources><primitive id="s" class="systemd" type="s" description="Bob's"/></resources>
+        </configuration><status><lrm_rsc_op id="last" exit-reason="couldn&apos;t"/></status></cib>"#;
+    let scratch = Scratch::new();
+    let found = |releases| {
+        let subject = subject(&["verify", &scratch.file("cib.xml", cib), "--pacemaker", releases]);
+        let own = |it: &&Value| it["rule"] == "release-supports" && it["outcome"] == "fail";
+        let results = subject["results"].as_array().unwrap().iter().filter(own);
+        Value::from_iter(results.map(|it| json!([it["id"], it["pacemaker"]["changed_in"][0]])))
+    };
+    let both = ["release-supports:s:description:apostrophe", "release-supports:last:exit-reason:apostrophe"];
+    assert_eq!(found("2.1.5,3.0"), Value::from_iter(both.map(|id| json!([id, "2.1.8"]))));
+    assert_eq!([found("2.1.5,2.1.7"), found("2.1.8,3.0")], [json!([]), json!([])]);
+}
+
+#[test]
+fn the_sdk_gives_old_releases_only_exit_reasons_that_new_ones_read_alike() {
+    let run = |release| {
+        let steps = ["start", "-o", "state=/proc/it's/<é>'s", "--pacemaker", release];
+        ocfkit(&[&["run", &sdk_agent("dummy")], &steps[..]].concat())
+    };
+    run("2.1.7").says("exit reason: cannot write /proc/it`s/<é`'s");
+    run("2.1.8").says("exit reason: cannot write /proc/it's/<é>'s");
+}

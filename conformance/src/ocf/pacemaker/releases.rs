@@ -48,6 +48,7 @@ pub enum Change {
     TrimmedPartition,
     EscapedAnswers,
     FaithfulValues,
+    PlainApostrophes,
     LiteralIncrement,
     IncrementOfText,
     UpdateNeedsName,
@@ -128,6 +129,10 @@ pub const RELEASES: &[Release] = &[
                  `crm_attribute` has one space after its scope, not two.",
             ),
             (FaithfulValues, "Tabs and line ends in a value survive. They used to become spaces and `\\n`."),
+            (
+                PlainApostrophes,
+                "An apostrophe in the CIB is no longer escaped, so its digest differs from that of older releases.",
+            ),
             (
                 LiteralIncrement,
                 "`value++` is stored as that text if the permanent attribute is not set yet, and leaves an infinity as it is.",

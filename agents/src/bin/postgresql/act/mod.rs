@@ -25,6 +25,11 @@ fn set(site: Site, scope: Scope, purpose: &str, value: Option<&str>) -> Result {
     value.map_or_else(|| brief.delete_attribute(scope, &name), |value| brief.set_attribute(scope, &name, value))
 }
 
+/// Pacemaker before and from 2.1.8 write other characters into the CIB differently, and then refuse each other's.
+fn portable(line: &str) -> String {
+    line.replace('\'', "`").replace(|c: char| !(' '..='~').contains(&c), "?")
+}
+
 impl Node for Site<'_> {
     fn act(&self, action: &Action) -> Result {
         let (site, cx) = (*self, self.cx);
@@ -33,7 +38,9 @@ impl Node for Site<'_> {
         match action {
             Action::Inform(text) => cx.info(text),
             Action::Warn(text) => cx.warn(text),
-            Action::Show(line) => set(site, Scope::Transient(cx.node()), "status", line.as_deref())?,
+            Action::Show(line) => {
+                set(site, Scope::Transient(cx.node()), "status", line.as_deref().map(portable).as_deref())?
+            }
             Action::WriteRecord(record) | Action::Claim(record) => {
                 cx.set_attribute(Scope::Cluster, &site.attribute("primary"), &record.to_string())?
             }

@@ -52,7 +52,7 @@ pub fn shut_down(site: Site) -> Result {
             cx.warn("the server does not shut down, so more force is used");
         }
     }
-    cx.wait_until("the server's processes to end", || {
+    cx.wait_until("the processes of the server to end", || {
         Ok(processes::all(site).into_iter().map(|pid| signal(pid, Signal::KILL)).count() == 0)
     })?;
     // With no process left it is only in the way: a garbled one keeps the server from starting.

@@ -121,7 +121,7 @@ pub fn elect(ballot: &Ballot) -> Verdict {
         // An earlier promotion that came to nothing may have left this node on a timeline of its own.
         let has_all = is_void && own.history.passes(record.fork);
         if record.system != own.system {
-            let reason = format!("this is another database system ({}) than the cluster's", own.system);
+            let reason = format!("this is another database system ({}) than that of the cluster", own.system);
             return Verdict::Refuse(refusal(reason));
         } else if !(is_usable(own.point) || has_all) || lineage::strayed_at(record, node, own).is_some() {
             let Record { node: last, fork, .. } = record;
@@ -189,7 +189,7 @@ fn first_primary(ballot: &Ballot, tally: &Tally) -> Result<Grounds, Refusal> {
     let is_silent = |name: &&String| !ballot.reports.iter().any(|(reporter, _)| reporter == *name);
     let claimant = ballot.record.filter(|record| record.system == own.system).map(|record| &record.node);
     if let Some((rival, _)) = rival {
-        let ours = if own.is_fresh { "this one is empty" } else { "nothing says which is the cluster's" };
+        let ours = if own.is_fresh { "this one is empty" } else { "nothing says which belongs to the cluster" };
         Err(refusal(format!("{rival} holds another database system, and {ours}")))
     } else if let Some((slow, _)) = tally.reaches.iter().find(|(name, _)| !tally.covers(name)) {
         Err(tally.waiting_for(slow, format!("waiting for the recovery of {slow}, which may have newer data")))

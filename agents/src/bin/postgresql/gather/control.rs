@@ -46,7 +46,7 @@ pub fn read(site: Site) -> Result<Control> {
     };
     read()
         .filter(|_| !text.contains("CRC checksum does not match"))
-        .ok_or_else(|| Error::host("pg_control cannot be read; is bindir of the data's version?"))
+        .ok_or_else(|| Error::host("pg_control cannot be read; is bindir of the same version as the data?"))
 }
 
 fn entries(dir: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {

@@ -68,7 +68,7 @@ fn identify(site: Site) -> Result<(u64, Point)> {
         }
         _ => None,
     };
-    read().ok_or_else(|| Error::attempt(format!("cannot read the server's position from {answer:?}")))
+    read().ok_or_else(|| Error::attempt(format!("cannot read the position of the server from {answer:?}")))
 }
 
 pub fn place(site: Site, server: &Server, reads_wal: bool) -> Result<Place> {

@@ -30,7 +30,10 @@ pub fn promote(node: &impl Node, call: &Call) -> Result {
                 |verdict| promotion::should_wait(verdict, facts.record(), &active, &heard, node.now() - began);
             Ok(!verdict.as_ref().is_some_and(is_early))
         })?;
-        match verdict.zip(facts.place.as_ref()).ok_or_else(|| Error::attempt("the server's position is unknown"))? {
+        match verdict
+            .zip(facts.place.as_ref())
+            .ok_or_else(|| Error::attempt("the position of the server is unknown"))?
+        {
             (Verdict::Refuse(refusal), _) => return Err(Error::attempt(format!("not promoted: {}", refusal.reason))),
             (Verdict::CatchUp { from, to }, _) => catch_up(node, &from, to)?,
             // The archive may have what no standby has received.

@@ -21,7 +21,10 @@ pub fn copy(job: &Job) -> Outcome {
     // Nothing is touched until the right server has answered.
     let identity = job.ask_source("replication=true", "IDENTIFY_SYSTEM")?.concat();
     if identity.split('|').next() != Some(&job.system.to_string()) {
-        return Err(Failure(Trouble::Passing, "the source holds another database system than the cluster's".into()));
+        return Err(Failure(
+            Trouble::Passing,
+            "the source holds another database system than that of the cluster".into(),
+        ));
     }
     let mut layout = notes::layout(&job.keep)?;
     // A role that may only replicate cannot ask. Then pg_basebackup names the directories that are in its way.

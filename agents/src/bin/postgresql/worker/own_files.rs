@@ -60,7 +60,7 @@ pub fn save(job: &Job) -> Result {
 }
 
 pub fn restore(job: &Job) -> Result {
-    copy(&store(job), &job.data).explain("cannot restore the node's own files")?;
+    copy(&store(job), &job.data).explain("cannot restore the files of this node")?;
     Ok(rustix::fs::syncfs(fs::File::open(&job.data)?)?)
 }
 

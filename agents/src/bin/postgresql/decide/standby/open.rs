@@ -144,6 +144,6 @@ impl Turn<'_> {
 
     fn cut_off(&mut self, record: &Record) -> Status {
         self.memo.is_following = false;
-        Status::Unfit(format!("the standby cannot replicate from {}; see the server's log", record.node))
+        Status::Unfit(format!("the standby cannot replicate from {}; see the log of its server", record.node))
     }
 }
