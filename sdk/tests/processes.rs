@@ -1,5 +1,6 @@
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use ocf_sdk::testing::Harness;
@@ -43,12 +44,16 @@ fn script(text: &str) -> Harness<Script> {
     Harness::new(Definition::new("script")).parameter("dir", "{dir}").parameter("text", text)
 }
 
+/// Nothing tells whose an orphan with an empty environment is, so the tests that make one take turns.
+static HIDING: Mutex<()> = Mutex::new(());
+
 fn is_running(command: &str) -> bool {
     std::process::Command::new("pgrep").args(["-xf", command]).output().unwrap().status.success()
 }
 
 #[test]
 fn stop_ends_the_whole_tree_by_force() {
+    let _turn = HIDING.lock();
     let script = script("trap '' TERM; (setsid sleep 80001 &); (env -i sleep 80001 &); touch ready; exec sleep 80001");
     script.run("start").unwrap();
     script.run("stop").unwrap();
@@ -91,6 +96,7 @@ fn a_process_with_the_recorded_pid_but_another_start_time_is_a_stranger() {
 
 #[test]
 fn a_forking_daemon_that_hides_is_found_in_a_test_as_in_a_cluster() {
+    let _turn = HIDING.lock();
     let neighbour = script("touch ready; exec sleep 70021");
     let hiding = script("setsid env -i sleep 70022 &").parameter("forks", true).timeout(Duration::from_secs(1));
     std::thread::scope(|scope| {
