@@ -39,6 +39,12 @@ impl Check {
         self
     }
 
+    /// Gives the shell commands of `--write` and `--read`, so that the data is checked too.
+    pub fn data(mut self, write: &str, read: &str) -> Self {
+        (self.settings.write, self.settings.read) = (Some(write.into()), Some(read.into()));
+        self
+    }
+
     /// Replaces every advertised timeout.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.settings.timeouts.insert(None, timeout);

@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use crate::finding::selection::{matches, require_rule};
 use crate::finding::waiver::STALE_WAIVER;
 use crate::finding::{OWN_TEST, RuleInfo, Selection};
-use crate::scenario::{EXPECTATION, STORIES, WATCHES};
+use crate::scenario::{DATA, EXPECTATION, STORIES, WATCHES};
 use crate::{check, verify};
 
 type Rules = Vec<RuleInfo>;
@@ -14,7 +14,7 @@ pub fn families() -> Vec<(&'static str, Rules)> {
     let of_agents = check::FAMILIES.map(|(family, rules)| (family, rules.iter().map(|rule| rule.info()).collect()));
     let clusters = [&STORIES[..], &[EXPECTATION], &WATCHES].concat();
     let others =
-        [("Clusters", clusters), ("Configurations", verify::RULES.into()), ("Suites", vec![OWN_TEST, STALE_WAIVER])];
+        [("Clusters", clusters), ("Data in a cluster", DATA.into()), ("Configurations", verify::RULES.into()), ("Suites", vec![OWN_TEST, STALE_WAIVER])];
     of_agents.into_iter().chain(others).collect()
 }
 
@@ -27,7 +27,7 @@ fn by_command() -> [(&'static str, Rules); 5] {
         ("check", check::rules().map(|rule| rule.info()).chain([OWN_TEST]).collect()),
         ("lint", check::rules().filter(|rule| rule.is_lint()).map(|rule| rule.info()).collect()),
         ("scenario", [&[EXPECTATION][..], &WATCHES].concat()),
-        ("check --cluster", [&STORIES[..], &WATCHES].concat()),
+        ("check --cluster", [&STORIES[..], &WATCHES, &DATA].concat()),
         ("verify", verify::RULES.into()),
     ]
 }

@@ -4,7 +4,7 @@ use std::net::TcpListener;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::cluster::{fence_agent, spy};
+use crate::cluster::{client, fence_agent, spy};
 use crate::driver::{BYSTANDER, mocks, sabotage, tools};
 use crate::sandbox;
 
@@ -23,6 +23,7 @@ extern "C" fn play_part() {
         sabotage::SABOTEUR => |_, args| sabotage::main(args),
         mocks::command::NAME => |_, args| mocks::command::main(args),
         mocks::http::NAME => |_, args| mocks::http::main(args),
+        client::NAME => |_, args| client::main(args),
         spy::NAME => |_, args| spy::main(args),
         fence_agent::NAME => |_, args| fence_agent::main(args),
         tool if tools::is_stand_in(tool) => tools::main,

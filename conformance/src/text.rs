@@ -58,6 +58,11 @@ pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
+/// The lines that are a number and nothing else, but for spaces and quotes.
+pub fn numbers(text: &str) -> impl Iterator<Item = u32> {
+    text.lines().filter_map(|line| line.trim_matches(|c: char| c.is_whitespace() || c == '"').parse().ok())
+}
+
 /// "1 call" or "3 calls".
 pub fn count(number: usize, noun: &str) -> String {
     let ending = if noun.ends_with('s') { "es" } else { "s" };

@@ -140,6 +140,10 @@ impl<'a> Lab<'a> {
         self.bench.rig.settings.has_setup()
     }
 
+    pub(super) fn has_data_commands(&self) -> bool {
+        self.bench.rig.settings.data().is_some()
+    }
+
     pub fn has_crash_command(&self) -> bool {
         self.bench.rig.settings.crash.is_some()
     }

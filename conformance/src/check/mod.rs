@@ -3,6 +3,7 @@
 mod campaign;
 mod case;
 mod contrast;
+mod data;
 mod description;
 mod diagnostics;
 mod disturbance;

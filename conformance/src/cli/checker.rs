@@ -79,6 +79,7 @@ impl Checker<'_> {
         let (agent, name) = (self.agent(suite, run)?, self.name(suite, run)?);
         let mut settings = run.settings.clone();
         settings.extend(self.settings.clone());
+        settings.refuse_half_data()?;
         let selection = Selection { skip: [&self.selection.skip[..], &run.skip].concat(), ..self.selection.clone() };
         let (quick, deep) = (self.options.quick || run.quick, self.options.deep || run.deep);
         let (progress, secrets) = (Progress::new(), settings.secrets());

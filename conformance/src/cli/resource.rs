@@ -55,6 +55,15 @@ pub struct Resource {
     /// A shell command that succeeds only while the service really serves
     #[arg(long, value_name = "COMMAND")]
     serves: Option<String>,
+    /// A shell command that stores $VALUE through this node's instance, and succeeds only if that is acknowledged
+    #[arg(long, value_name = "COMMAND")]
+    write: Option<String>,
+    /// A shell command that prints all values that this node's instance holds, one a line
+    #[arg(long, value_name = "COMMAND")]
+    read: Option<String>,
+    /// Promise that no fault loses an acknowledged write, as with synchronous replication
+    #[arg(long)]
+    no_loss: bool,
     /// Treat it as a plain resource, even if it advertises promote
     #[arg(long)]
     plain: bool,
@@ -81,6 +90,9 @@ impl Resource {
             setup_each: self.setup_each.clone(),
             crash: self.crash.clone(),
             serves: self.serves.clone(),
+            write: self.write.clone(),
+            read: self.read.clone(),
+            no_loss: self.no_loss,
             plain: self.plain,
             timeouts: self.timeout.iter().cloned().collect(),
             max_wait: self.max_wait,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::layout::{BROKEN_TOOLS, COROSYNC_CONF, MUTED_TOOLS, TEMPLATE, log_dir, mount_accounts, run};
+use super::layout::{BROKEN_TOOLS, CLIENT_PROGRAM, COROSYNC_CONF, MUTED_TOOLS, TEMPLATE, log_dir, mount_accounts, run};
 use super::node::Node;
 use super::{fence_agent, spy};
 use crate::cib::build::{self, pair};
@@ -47,7 +47,7 @@ pub fn prepare(
 
     let ocfkit = Path::new("/ocfkit/bin/ocfkit");
     disk.symlink(ocfkit, &Path::new("/usr/sbin").join(fence_agent::NAME))?;
-    disk.symlink(ocfkit, &ocfkit.with_file_name(spy::NAME))?;
+    [spy::NAME, CLIENT_PROGRAM].iter().try_for_each(|name| disk.symlink(ocfkit, &ocfkit.with_file_name(name)))?;
     for (dir, script) in [(MUTED_TOOLS, "#!/bin/sh\n"), (BROKEN_TOOLS, "#!/bin/sh\nexit 102\n")] {
         disk.make_dir(dir.as_ref(), 0o755)?;
         let tools = ["crm_attribute", "crm_master", "attrd_updater"];

@@ -9,6 +9,7 @@ use crate::sandbox::{Ending, Exec, SHARED_DIR, Sandbox};
 use crate::text::printable;
 
 pub const TEMPLATE: &str = "template";
+pub const CLIENT_PROGRAM: &str = "ocfkit-client";
 pub const COROSYNC_CONF: &str = "/ocfkit/corosync.conf";
 /// Stands in for the tools that set attributes, so that the cluster learns nothing from an action behind its back.
 pub const MUTED_TOOLS: &str = "/ocfkit/muted";

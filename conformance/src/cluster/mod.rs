@@ -1,5 +1,6 @@
 //! Real Corosync and Pacemaker nodes, each in a sandbox, joined by a bridge with no route out.
 
+pub mod client;
 mod disk;
 pub mod fence_agent;
 mod job;
@@ -18,11 +19,12 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::driver::Agent;
 use crate::sandbox::{Exec, Host, Sandbox, Spec};
 use crate::text::list;
+pub use client::Client;
 pub use job::Job;
 use layout::{COROSYNC_CONF, log_dir, run};
 use node::Node;
 pub use status::Status;
-pub use switchboard::{Ending as CallEnding, Force, Invocation, Message, Switchboard};
+pub use switchboard::{Ending as CallEnding, Errand, Force, Invocation, Message, Switchboard};
 
 pub const MAX_NODES: usize = 9;
 /// A machine on the same network that is no member of the cluster.
@@ -152,6 +154,20 @@ impl Cluster {
         let others = self.nodes.iter().zip(&self.sides).filter(|(other, _)| other.name != self.nodes[index].name);
         let entries: String = others.map(entry).collect();
         self.nodes[index].sandbox.as_mut().map_or(Ok(()), |sandbox| node::ip_batch(sandbox, &entries))
+    }
+
+    /// Drops what one member sends to others, but for Corosync's traffic, until it loses power or the lag is lifted.
+    pub fn lag(&mut self, from: &str, to: &[String]) -> Result<()> {
+        let addresses = self.nodes.iter().filter(|node| to.contains(&node.name)).map(Node::address);
+        let rules: String = addresses.map(|address| format!("rule add pref 20 to {address} blackhole\n")).collect();
+        self.lift_lag(from)?;
+        let exception = "rule add pref 10 ipproto udp dport 5405 lookup main";
+        node::ip_batch(self.sandbox(from)?, &format!("{exception}\n{rules}"))
+    }
+
+    pub fn lift_lag(&mut self, from: &str) -> Result<()> {
+        let script = "while ip rule delete pref 20 || ip rule delete pref 10; do :; done 2>/dev/null";
+        run(self.sandbox(from)?, "sh", &["-c", script]).map(drop)
     }
 
     /// A member in the largest part of the cluster: of those, the one that has been up longest.

@@ -14,6 +14,8 @@ pub struct Status {
     /// The nodes on which each primitive is active and has not failed.
     pub running: ByResource<BTreeSet<String>>,
     pub promoted: ByResource<BTreeSet<String>>,
+    /// The same as `running`, in the order of the instances, by which Pacemaker settles a tie of scores.
+    pub instances: ByResource<Vec<String>>,
     pub blocked: BTreeSet<String>,
     pub scores: ByResource<BTreeMap<String, String>>,
     pub fail_counts: ByResource<BTreeMap<String, i64>>,
@@ -59,6 +61,13 @@ impl Status {
         Some(status)
     }
 
+    /// The node that Pacemaker would promote next, by the scores of now.
+    pub fn successor(&self, id: &str) -> Option<&String> {
+        let is_promoted = |node: &&String| self.promoted.get(id).is_some_and(|nodes| nodes.contains(*node));
+        let score = |node: &&String| crate::cib::score(self.scores.get(id)?.get(*node)?);
+        self.instances.get(id)?.iter().rev().filter(|node| !is_promoted(node)).max_by_key(score)
+    }
+
     fn note(&mut self, element: &Element) {
         if element.name != "resource" {
             return element.children.iter().for_each(|child| self.note(child));
@@ -75,6 +84,7 @@ impl Status {
         if is("blocked") {
             self.blocked.insert(id.clone());
         }
+        self.instances.entry(id.clone()).or_default().extend(nodes.clone());
         self.running.entry(id).or_default().extend(nodes);
     }
 }

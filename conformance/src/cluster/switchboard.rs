@@ -1,4 +1,4 @@
-//! The socket over which the spy and the fence agent reach ocfkit from inside the nodes.
+//! The socket over which the spy, the fence agent and the clients reach ocfkit from inside the nodes.
 
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
@@ -30,13 +30,23 @@ pub struct Ending {
     pub forced: bool,
 }
 
+/// Which of the user's commands a client runs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Errand {
+    Write,
+    Read,
+}
+
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
+    Client { node: String, errand: Errand },
     Call(Invocation),
     Fence { from: String, target: String, obstacle: Option<String> },
 }
 
 pub enum Message {
+    /// From the client of this node.
+    Client(String, Errand, Channel),
     Began(Invocation),
     /// Without an ending, the agent was killed.
     Ended(Invocation, Option<Ending>),
@@ -105,6 +115,10 @@ impl Drop for Switchboard {
 fn serve(mut line: Channel, send: &mpsc::Sender<(Instant, Message)>, forces: &Mutex<Vec<Force>>) -> Result<()> {
     let tell = |message: Message| drop(send.send((Instant::now(), message)));
     match line.receive()? {
+        Request::Client { node, errand } => {
+            tell(Message::Client(node, errand, line));
+            Ok(())
+        }
         Request::Call(call) => {
             let is_here = |force: &Force| force.nodes.is_empty() || force.nodes.contains(&call.node);
             let applies = |it: &&mut Force| {

@@ -38,5 +38,5 @@ pub use rig::Rig;
 pub use sabotage::{Mishap, Sabotage};
 pub use scratch::DIR;
 pub use session::{Hangs, Session, Terms};
-pub use settings::{Origin, Settings};
+pub use settings::{Data, Origin, Settings};
 pub use witness::{Harm, Sight};

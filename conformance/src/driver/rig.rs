@@ -68,7 +68,8 @@ impl Rig {
     fn describe(&self) -> Result<Description> {
         let (mut sandbox, _) = self.with_mocks(self.furnished(None)?)?;
         let description = library::describe(&mut sandbox, self.facts(), &self.agent, &self.settings)?;
-        for (what, command) in [("--crash", &self.settings.crash), ("--serves", &self.settings.serves)] {
+        let Settings { crash, serves, write, read, .. } = &self.settings;
+        for (what, command) in [("--crash", crash), ("--serves", serves), ("--write", write), ("--read", read)] {
             let Some(command) = command else { continue };
             let parsed = sandbox.exec(Exec::new("/bin/sh", &["-nc", command], COMMAND_LIMIT))?;
             anyhow::ensure!(
@@ -247,6 +248,7 @@ impl Rig {
         );
         let basic = Variables::basic(&self.agent, self.settings.instance()).0;
         exec.env.extend(basic.into_iter().filter(|(name, _)| name != "LC_ALL"));
+        exec.env.insert("NODE".into(), self.node.clone());
         exec.env.insert("STATE".into(), self.facts().work_dir.join(STATE).to_string_lossy().into());
         exec.env.extend(self.settings.env.iter().map(|(name, value)| (name.clone(), self.expand(value))));
         tools::point_at_stand_ins(&mut exec.env, self.facts());

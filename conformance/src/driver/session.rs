@@ -238,6 +238,28 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// Runs the user's command that stores a value. The inner error is a refusal.
+    pub fn write(&mut self, value: u32) -> Result<Result<(), String>> {
+        Ok(self.ask("the --write command", self.rig.settings.write.as_deref(), Some(value))?.map(drop))
+    }
+
+    pub fn read(&mut self) -> Result<Result<Vec<u32>, String>> {
+        self.ask("the --read command", self.rig.settings.read.as_deref(), None)
+    }
+
+    fn ask(&mut self, what: &str, command: Option<&str>, value: Option<u32>) -> Result<Result<Vec<u32>, String>> {
+        let command = command.with_context(|| format!("{what} is not given"))?;
+        let outcome = self.shell(command, |mut exec| {
+            exec.env.extend(value.map(|value| ("VALUE".into(), value.to_string())));
+            Exec { timeout: ocf::DEFAULT_TIMEOUT, keep_bytes: 4 << 20, ..exec }
+        })?;
+        match outcome.ending {
+            Ending::Exited(0) => Ok(Ok(crate::text::numbers(&outcome.printed()).collect())),
+            Ending::Exited(126 | 127) => Err(self.rig.complaint(what, command, &outcome).into()),
+            _ => Ok(Err(self.rig.complaint(what, command, &outcome).reason)),
+        }
+    }
+
     /// Runs a shell command beside the agent, with the cluster as the agent sees it.
     pub(super) fn shell(&mut self, command: &str, adapt: impl FnOnce(Exec) -> Exec) -> Result<Outcome> {
         let Machine { sandbox, mocks, .. } = &mut self.machine;

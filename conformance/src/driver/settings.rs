@@ -23,6 +23,9 @@ pub struct Settings {
     pub setup_each: Vec<String>,
     pub crash: Option<String>,
     pub serves: Option<String>,
+    pub write: Option<String>,
+    pub read: Option<String>,
+    pub no_loss: bool,
     pub plain: bool,
     /// Replaces the advertised timeouts: by action, or under `None` for all.
     pub timeouts: BTreeMap<Option<Action>, Duration>,
@@ -38,6 +41,21 @@ pub struct Settings {
     /// Whether following a script also records its variables.
     pub shows_values: bool,
     pub origin: Option<Origin>,
+}
+
+/// The commands that store and read values.
+pub struct Data {
+    pub write: String,
+    pub read: String,
+    pub promises_no_loss: bool,
+}
+
+impl Data {
+    pub const ABSENT: &str = "--write and --read are not given";
+
+    pub fn hollow_write(place: &str) -> String {
+        format!("on {place}, the --write command succeeds and stores nothing; it must fail when the service refuses")
+    }
 }
 
 /// The entry of a suite that settings come from.
@@ -83,10 +101,26 @@ impl Settings {
         self.instance = later.instance.or(self.instance.take());
         self.crash = later.crash.or(self.crash.take());
         self.serves = later.serves.or(self.serves.take());
+        self.write = later.write.or(self.write.take());
+        self.read = later.read.or(self.read.take());
+        self.no_loss |= later.no_loss;
         self.max_wait = later.max_wait.or(self.max_wait);
         self.pacemaker = later.pacemaker.or(self.pacemaker);
         self.plain |= later.plain;
         self.unconfined |= later.unconfined;
+    }
+
+    pub fn data(&self) -> Option<Data> {
+        Some(Data { write: self.write.clone()?, read: self.read.clone()?, promises_no_loss: self.no_loss })
+    }
+
+    pub fn refuse_half_data(&self) -> Result<()> {
+        match (&self.write, &self.read) {
+            (Some(_), None) => bail!("--write needs --read, a command that prints all stored values"),
+            (None, Some(_)) => bail!("--read needs --write, a command that stores $VALUE"),
+            (None, None) if self.no_loss => bail!("--no-loss needs --write and --read"),
+            _ => Ok(()),
+        }
     }
 
     pub fn has_setup(&self) -> bool {
@@ -136,7 +170,7 @@ impl Settings {
     /// The command that calls it, up to the steps. It can also make the resource `plain`, or leave the set-up out.
     pub fn run_command(&self, agent: &Agent, plain: bool, is_unprepared: bool) -> Option<String> {
         let Some(Origin { suite, subject, added }) = self.needed_origin() else {
-            let mut settings = Self { plain: plain || self.plain, ..self.clone() };
+            let mut settings = Self { plain: plain || self.plain, write: None, read: None, no_loss: false, ..self.clone() };
             if is_unprepared {
                 (settings.setup, settings.setup_each) = Default::default();
             }
@@ -165,13 +199,15 @@ impl Settings {
         self.setup_each.iter().for_each(|command| add("--setup-each", command));
         self.crash.iter().for_each(|command| add("--crash", command));
         self.serves.iter().for_each(|command| add("--serves", command));
+        self.write.iter().for_each(|command| add("--write", command));
+        self.read.iter().for_each(|command| add("--read", command));
         for (action, &timeout) in &self.timeouts {
             let prefix = action.as_ref().map(|action| format!("{action}=")).unwrap_or_default();
             add("--timeout", &(prefix + &duration::show(timeout)));
         }
         self.max_wait.iter().for_each(|&wait| add("--max-wait", &duration::show(wait)));
         self.pacemaker.iter().for_each(|release| add("--pacemaker", &release.to_string()));
-        let switches = [(self.plain, "--plain"), (self.unconfined, "--no-sandbox"), (self.no_lines, "--no-lines")];
+        let switches = [(self.plain, "--plain"), (self.unconfined, "--no-sandbox"), (self.no_lines, "--no-lines"), (self.no_loss, "--no-loss")];
         words.extend(switches.iter().filter(|(on, _)| *on).map(|(_, flag)| (*flag).into()));
         words
     }

@@ -3,6 +3,7 @@
 mod across;
 mod baseline;
 mod coverage;
+pub mod history;
 mod model;
 mod rule;
 pub mod secrets;

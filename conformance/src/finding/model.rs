@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::history::History;
 use super::{Coverage, Hindrance, Unjudged};
 use crate::document::Place;
 use crate::ocf::State;
@@ -119,6 +120,9 @@ pub struct Subject {
     /// What happened in a cluster, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub timeline: Vec<Event>,
+    /// What became of the writes of `--write` in a cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<History>,
     /// Failures of the baseline that are gone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fixed: Vec<Finding>,
@@ -247,7 +251,7 @@ pub struct Event {
     pub seconds: f64,
     /// Empty for what concerns the whole cluster.
     pub node: String,
-    /// `step`, `call`, `score`, `membership` or `fencing`.
+    /// `step`, `call`, `score`, `membership`, `fencing` or `data`.
     pub kind: String,
     pub text: String,
     /// Whether it is a failure.

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::wording::{
-    Rendering, all_answered_for, circumstances, failures, legend, nearby, particulars, passed_tests, tally,
+    Rendering, all_answered_for, chapters, circumstances, failures, legend, nearby, particulars, passed_tests, tally,
 };
 use crate::finding::{Coverage, Finding, Level, Outcome, Subject};
 use crate::ocf::State;
@@ -87,6 +87,8 @@ fn view(subject: &Subject, rules: &[&str]) -> Value {
         "rows": rows.collect::<Vec<_>>(),
         "lanes": lanes,
         "timeline": subject.timeline,
+        "chart": super::chart::chart(subject),
+        "chapters": chapters(subject),
         "fixed": subject.fixed,
         "findings": findings.collect::<Vec<_>>(),
         "skips": subject.with(Outcome::Skip).filter(|it| !it.inapplicable).collect::<Vec<_>>(),

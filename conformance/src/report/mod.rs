@@ -1,5 +1,6 @@
 //! One report, in the form that each kind of reader wants.
 
+mod chart;
 mod html;
 mod junit;
 mod lcov;

@@ -43,6 +43,7 @@ pub fn render(rendering: &Rendering) -> String {
 
 fn body(subject: &Subject, verbose: bool, with_skips: bool) -> Vec<String> {
     let mut blocks = vec![matrix(subject), subject.timeline.iter().map(event).collect::<Vec<_>>().join("\n")];
+    blocks.push(writes(subject));
     if let Some(obstacle) = &subject.obstacle {
         let calls = (!obstacle.calls.is_empty()).then(|| labelled("calls", &steps(&obstacle.calls, true)));
         let calls = calls.map(|calls| format!("\n{calls}")).unwrap_or_default();
@@ -113,6 +114,14 @@ fn matrix(subject: &Subject) -> String {
     }
     lines.extend(legend(subject).iter().map(|line| paint(DIM, &format!("  {}", wrap(line, 2)))));
     if actions.is_empty() { String::new() } else { lines.join("\n") }
+}
+
+fn writes(subject: &Subject) -> String {
+    let row = |(index, [story, acknowledged, lost, outage]): (usize, [String; 4])| {
+        let style = if index == 0 { DIM } else { PLAIN };
+        paint(style, &format!("  {story:<24}{acknowledged:>13}{lost:>7}{outage:>16}"))
+    };
+    Vec::from_iter(super::wording::chapters(subject).into_iter().enumerate().map(row)).join("\n")
 }
 
 pub fn event(event: &Event) -> String {

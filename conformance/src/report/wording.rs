@@ -30,6 +30,16 @@ pub fn circumstances(subject: &Subject) -> Vec<(&'static str, String)> {
     all.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
 }
 
+/// A table of the writes in each story, with its heading first.
+pub fn chapters(subject: &Subject) -> Vec<[String; 4]> {
+    let Some(history) = &subject.history else { return Vec::new() };
+    let rows = history.stories.iter().map(|it| {
+        let lost = it.lost.map_or("?".into(), |lost| lost.to_string());
+        [it.name.clone(), it.acknowledged.to_string(), lost, format!("{:.1}s", it.outage)]
+    });
+    [["story", "acknowledged", "lost", "longest outage"].map(String::from)].into_iter().chain(rows).collect()
+}
+
 /// Which Pacemaker the subject's results are for.
 pub fn answered_for(subject: &Subject, report: &Report) -> Option<String> {
     let remark = match &report.installed_pacemaker {

@@ -5,9 +5,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::clients::Clients;
+use super::ledger::Ledger;
 use super::rules::{ACTIVE_TWICE, PROMOTED_TWICE, RECOVERY_ENDS};
 use crate::cib::{Cib, INFINITY};
-use crate::cluster::{CallEnding, Cluster, Invocation, Message, Status};
+use crate::cluster::{CallEnding, Client, Cluster, Invocation, Message, Status};
 use crate::finding::{Event, RuleInfo};
 use crate::ocf::{Action, Code, State};
 use crate::text::list;
@@ -47,6 +49,8 @@ pub struct Observer<'a> {
     pub timeline: Vec<Event>,
     pub alarm: Option<(&'static RuleInfo, String)>,
     pub calls: usize,
+    /// If the data is followed.
+    pub clients: Option<Clients>,
     /// When a call other than a routine monitor last began or ended.
     pub last_activity: Instant,
     in_flight: Vec<(Instant, Invocation)>,
@@ -71,6 +75,7 @@ impl<'a> Observer<'a> {
             timeline,
             alarm: None,
             calls: 0,
+            clients: None,
             last_activity,
             in_flight,
             states,
@@ -154,18 +159,31 @@ impl<'a> Observer<'a> {
         self.states.retain(|(_, node), _| !nodes.contains(node));
         self.last_monitor.retain(|(_, node), _| !nodes.contains(node));
         self.in_flight.retain(|(_, call)| !nodes.contains(&call.node));
-        self.cluster.power_off(nodes)
+        self.cluster.power_off(nodes)?;
+        nodes.iter().for_each(|node| self.enter(Instant::now(), |ledger, at| ledger.power_lost(at, node)));
+        Ok(())
+    }
+
+    fn enter(&self, at: Instant, entry: impl FnOnce(&mut Ledger, f64)) {
+        if let Some(clients) = &self.clients {
+            entry(&mut clients.ledger(), clients.seconds(at));
+        }
     }
 
     /// The scenario itself has taken the service down.
     pub fn forget(&mut self, resource: &str, node: &str) {
         self.states.remove(&(resource.into(), node.into()));
+        self.enter(Instant::now(), |ledger, at| ledger.service_died(at, node));
     }
 
     fn take(&mut self, at: Instant, message: Message) -> Result<()> {
         match message {
             Message::Began(call) | Message::Ended(call, _) if !self.cluster.is_on(&call.node) => {}
+            Message::Client(node, errand, line) => {
+                self.clients.as_ref().map(|clients| clients.employ(node, errand, Client(line))).unwrap_or_default()
+            }
             Message::Began(call) => {
+                self.enter(at, |ledger, at| ledger.call_began(at, &call.node, &call.action));
                 self.last_activity = if call.action == Action::Monitor { self.last_activity } else { at };
                 self.in_flight.push((at, call));
             }
@@ -207,6 +225,7 @@ impl<'a> Observer<'a> {
         let reported = code.map(Code).and_then(State::reported_by);
         let is_fine =
             reported.is_some() && (*action == Action::Probe || reported == State::reported_by(Code(call.expected)));
+        self.enter(at, |ledger, at| ledger.call_ended(at, node, action, is_fine));
         if !matches!(action, Action::Monitor | Action::Notify) {
             self.last_monitor.remove(&key);
         }

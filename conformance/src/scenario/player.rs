@@ -46,6 +46,7 @@ impl Player<'_> {
         let is_named = |name: &str, node: &String| match name.split_once(':') {
             Some(("running", id)) => holds(&status.running, id, node),
             Some(("promoted", id)) => holds(&status.promoted, id, node),
+            Some(("successor", id)) => status.successor(id) == Some(node),
             Some((_, id)) => holds(&status.running, id, node) && !holds(&status.promoted, id, node),
             None => self
                 .remembered

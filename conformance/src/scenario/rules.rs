@@ -2,7 +2,7 @@
 
 use crate::finding::{Level, RuleInfo};
 
-const fn rule(name: &'static str, summary: &'static str, explanation: &'static str) -> RuleInfo {
+pub const fn rule(name: &'static str, summary: &'static str, explanation: &'static str) -> RuleInfo {
     RuleInfo { name, level: Level::Must, summary, source: "A real Pacemaker cluster", explanation }
 }
 
@@ -72,4 +72,23 @@ pub const REJOIN: RuleInfo = rule(
     "a node that lost power rejoins unaided",
     "It comes back with the disk that it had. Its probe must not get it fenced again, and a clone must run on it.",
 );
-pub const STORIES: [RuleInfo; 7] = [START, CRASH, MOVE, SWITCHOVER, FOUND_STOPPED, NODE_LOSS, REJOIN];
+pub const PARTITION: RuleInfo = rule(
+    "cluster-partition",
+    "the cluster replaces a primary that is cut off, and takes it back",
+    "The primary goes on taking writes until it loses quorum or is fenced, so it returns with data that no other has. \
+     This story needs --write and --read.",
+);
+pub const LAG: RuleInfo = rule(
+    "cluster-lagging-replica",
+    "the cluster survives the loss of a primary whose replicas are behind",
+    "First the replica that Pacemaker would promote stops receiving, then the other, and then the primary loses power. \
+     This story needs --write and --read.",
+);
+pub const WRONG_ORDER: RuleInfo = rule(
+    "cluster-wrong-order",
+    "the cluster recovers when its instances start with the stalest first",
+    "They stop one by one, the primary last, and start in the same order. Until the last is back, any of them may wait \
+     or refuse to start. This story needs --write and --read.",
+);
+pub const STORIES: [RuleInfo; 10] =
+    [START, CRASH, MOVE, SWITCHOVER, FOUND_STOPPED, NODE_LOSS, REJOIN, PARTITION, LAG, WRONG_ORDER];

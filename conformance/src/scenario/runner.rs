@@ -5,29 +5,43 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::auditor::Auditor;
+use super::clients::Clients;
+use super::data_rules::LOSSES;
 use super::model::Scenario;
 use super::observer::{Audience, Holder, Observer, Window};
 use super::player::{Player, Stop};
+use super::plot::Beat;
 use super::rules::{EXPECTATION, WATCHES};
 use super::step::Step;
 use crate::cluster::Cluster;
+use crate::driver::Data;
 use crate::finding::{Finding, Obstacle, Outcome, Selection, Subject};
 use crate::text::list;
 
+/// How the data of the standard stories is followed.
+pub(super) struct Audit<'a> {
+    pub data: &'a Data,
+    pub resource: &'a str,
+    pub within: Duration,
+    /// One for each step.
+    pub beats: &'a [Beat],
+}
+
 /// The results that the selection keeps. If those do not say why it ended early, it is not green.
 pub fn run(scenario: &Scenario, audience: &Audience, selection: &Selection) -> Result<Subject> {
-    play(scenario, audience).map(|subject| select(subject, selection))
+    play(scenario, audience, None).map(|subject| select(subject, selection))
 }
 
 pub(super) fn select(mut subject: Subject, selection: &Selection) -> Subject {
-    let hidden = subject.with(Outcome::Fail).find(|failure| !selection.runs(&failure.rule));
+    let hidden = subject.with(Outcome::Fail).find(|it| !selection.runs(&it.rule) && !LOSSES.contains(&&*it.rule));
     let message = hidden.map(|failure| format!("the scenario ended early: {}", failure.message));
     subject.obstacle = subject.obstacle.take().or(message.map(|message| Obstacle { message, ..Obstacle::default() }));
     selection.apply(&mut subject);
     subject
 }
 
-pub(super) fn play(scenario: &Scenario, audience: &Audience) -> Result<Subject> {
+pub(super) fn play(scenario: &Scenario, audience: &Audience, audit: Option<Audit>) -> Result<Subject> {
     let began = Instant::now();
     let cluster = Cluster::power_up(&scenario.nodes, &scenario.agents, scenario.token, &scenario.dir)?;
     let seen = Observer::new(cluster, began, &scenario.cib, audience);
@@ -41,6 +55,10 @@ pub(super) fn play(scenario: &Scenario, audience: &Audience) -> Result<Subject> 
         };
         anyhow::bail!("{}: in the set-up, {}", scenario.name, scenario.secrets().mask(&message));
     }
+    let mut auditor = audit.as_ref().map(|audit| {
+        let clients = player.seen.clients.insert(Clients::new(scenario.is_promotable(audit.resource), began));
+        Auditor::new(audit.data, audit.resource, audit.within, clients.clone())
+    });
     player.seen.cluster.start(&scenario.configuration).with_context(|| scenario.name.clone())?;
     let joined = format!("{} joined", crate::text::count(scenario.nodes.len(), "node"));
     player.seen.record(Instant::now(), "", "membership", joined, false);
@@ -60,7 +78,8 @@ pub(super) fn play(scenario: &Scenario, audience: &Audience) -> Result<Subject> 
             steps[index..].iter().find_map(|(_, step)| step.get_ref().expect.as_ref()).map(|expect| expect.get_ref());
         let title = step.title.clone().unwrap_or(format!("step {}", index + 1));
         let place = part.document.place(&step.expect.as_ref().map_or(written.span(), |expect| expect.span()));
-        let finding = match stopped.is_none().then(|| player.play(step)) {
+        let beat = audit.as_ref().map(|audit| &audit.beats[index]);
+        let finding = match stopped.is_none().then(|| player.play(step, auditor.as_mut().zip(beat))) {
             Some(Ok(_)) | None if step.expect.is_none() => continue,
             None => EXPECTATION.skip("an earlier step failed"),
             Some(Ok(account)) => EXPECTATION.pass_with(format!("{title}: {account}")),
@@ -78,7 +97,8 @@ pub(super) fn play(scenario: &Scenario, audience: &Audience) -> Result<Subject> 
         Some(Stop::Watch(raised, message)) if raised.name == rule.name => rule.fail(message),
         _ => rule.pass(),
     }));
-    if stopped.is_some() {
+    auditor.into_iter().for_each(|auditor| auditor.conclude(&mut subject, stopped.as_ref()));
+    if stopped.is_some() || subject.with(Outcome::Fail).next().is_some() {
         let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
         let dir = tempfile::Builder::new().prefix("ocfkit-logs-").permissions(private).tempdir()?.keep();
         player.seen.cluster.save_logs(&dir).context("cannot keep the logs")?;
@@ -95,8 +115,16 @@ pub(super) fn play(scenario: &Scenario, audience: &Audience) -> Result<Subject> 
 
 impl Player<'_> {
     /// Returns an account of the calls that led to the expectation.
-    fn play(&mut self, step: &Step) -> Result<String, Stop> {
+    fn play(&mut self, step: &Step, audit: Option<(&mut Auditor, &Beat)>) -> Result<String, Stop> {
+        let Some((auditor, beat)) = audit else { return self.act(step).and_then(|()| self.await_step(step)) };
+        auditor.before_step(beat.story, self)?;
         self.act(step)?;
+        auditor.staff(self)?;
+        let account = self.await_step(step)?;
+        auditor.after_step(beat.sequel, self).map(|()| account)
+    }
+
+    fn await_step(&mut self, step: &Step) -> Result<String, Stop> {
         let Some(expect) = &step.expect else { return Ok(String::new()) };
         self.await_expectation(expect.get_ref())?;
         let Window { calls, fenced, printed, .. } = std::mem::take(&mut self.seen.window);

@@ -31,6 +31,7 @@ pub enum Deed {
     Power(bool, Names),
     /// With no groups, the network is healed.
     Partition(Vec<Names>),
+    Lag(Names),
     Move(Relocation),
     Clear(Name),
     Cleanup(Name),
@@ -43,8 +44,8 @@ pub enum Deed {
 }
 
 /// Besides the names of faults.
-const KEYS: &str = "title remember on expect force unforce power-off power-on partition heal move clear cleanup \
-                    standby unstandby set run background";
+const KEYS: &str = "title remember on expect force unforce power-off power-on partition lag heal move clear \
+                    cleanup standby unstandby set run background";
 
 /// Refused as it is read, so that the error points at it.
 #[derive(Deserialize)]
@@ -87,6 +88,7 @@ impl<'de> Visitor<'de> for Step {
                 "unforce" => deeds.push(Deed::Unforce(map.next_value()?)),
                 "power-on" | "power-off" => deeds.push(Deed::Power(key == "power-on", map.next_value()?)),
                 "partition" => deeds.push(Deed::Partition(map.next_value()?)),
+                "lag" => deeds.push(Deed::Lag(map.next_value()?)),
                 "heal" => deeds.extend(map.next_value::<bool>()?.then_some(Deed::Partition(Vec::new()))),
                 "move" => deeds.push(Deed::Move(map.next_value()?)),
                 "clear" => deeds.push(Deed::Clear(map.next_value()?)),

@@ -20,6 +20,10 @@ impl Player<'_> {
         self.seen.record(Instant::now(), "", "step", title + &text, false);
     }
 
+    fn powered(&self) -> Vec<String> {
+        self.scenario.nodes.iter().filter(|node| self.seen.cluster.is_on(node)).cloned().collect()
+    }
+
     /// The id by which Pacemaker's tools place a resource.
     fn top(&self, id: &Name) -> String {
         let cib = &self.scenario.cib;
@@ -103,7 +107,17 @@ impl Player<'_> {
                 let groups = groups.iter().map(|names| self.some_nodes(names)).collect::<Result<Vec<_>>>()?;
                 let cut = format!("cut off {}", groups.iter().map(list).collect::<Vec<_>>().join(", and apart "));
                 self.announce(step, if groups.is_empty() { "heal the network".into() } else { cut });
+                for node in self.powered().iter().filter(|_| groups.is_empty()) {
+                    self.seen.cluster.lift_lag(node)?;
+                }
                 self.seen.cluster.partition(&groups)
+            }
+            Deed::Lag(names) => {
+                let behind = self.some_nodes(names)?;
+                let mut senders = step.on.as_ref().map_or(Ok(self.powered()), |names| self.some_nodes(names))?;
+                senders.retain(|node| !behind.contains(node));
+                self.announce(step, format!("only Corosync gets from {} to {}", list(&senders), list(&behind)));
+                senders.iter().try_for_each(|node| self.seen.cluster.lag(node, &behind))
             }
             Deed::Force(force) => {
                 let nodes = step.on.as_ref().map(|names| self.some_nodes(names)).transpose()?.unwrap_or_default();

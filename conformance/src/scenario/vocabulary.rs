@@ -40,7 +40,7 @@ impl<'a> Vocabulary<'a> {
 
     fn node(&self, name: &str, span: Range<usize>) -> Result<(), Flaw> {
         match name.trim_start_matches('!').split_once(':') {
-            Some(("running" | "promoted" | "unpromoted", id)) => self.resource(id, span),
+            Some(("running" | "promoted" | "unpromoted" | "successor", id)) => self.resource(id, span),
             _ if self.nodes.contains(name.trim_start_matches('!')) => Ok(()),
             _ => Err(Flaw::at(&span, format!("there is no node {name:?}; the names are {}", list(&self.nodes)))),
         }
@@ -87,7 +87,7 @@ impl<'a> Vocabulary<'a> {
                 )),
             },
             Deed::Power(_, names) => self.all_nodes(names),
-            Deed::Standby(_, names) => members(names),
+            Deed::Standby(_, names) | Deed::Lag(names) => members(names),
             Deed::Move(relocation) => resource(&relocation.resource).and_then(|()| members(&relocation.to)),
             Deed::Set(change) => resource(&change.resource).and_then(|()| self.change(change)),
             Deed::Run { .. } => Ok(()),

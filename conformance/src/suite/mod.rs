@@ -55,6 +55,9 @@ struct Entry {
     setup_each: Many,
     crash: Option<String>,
     serves: Option<String>,
+    write: Option<String>,
+    read: Option<String>,
+    no_loss: Option<bool>,
     plain: Option<bool>,
     quick: Option<bool>,
     deep: Option<bool>,
@@ -243,11 +246,14 @@ impl Reader<'_> {
             setup_each: entry.setup_each.0.clone(),
             crash: entry.crash.clone(),
             serves: entry.serves.clone(),
+            write: entry.write.clone(),
+            read: entry.read.clone(),
             timeouts: timeouts.collect(),
             max_wait: entry.max_wait.map(|time| time.0),
             ..Settings::default()
         });
         run.settings.plain = entry.plain.unwrap_or(run.settings.plain);
+        run.settings.no_loss = entry.no_loss.unwrap_or(run.settings.no_loss);
         run.settings.no_lines = entry.no_lines.unwrap_or(run.settings.no_lines);
         run.chosen = self.chosen(entry.pacemaker.as_ref())?.or(&run.chosen).clone();
         run.quick = entry.quick.unwrap_or(run.quick);

@@ -6,6 +6,7 @@ macro_rules! family {
 }
 
 mod conduct;
+mod data;
 mod faults;
 mod inputs;
 mod invariants;
@@ -15,10 +16,11 @@ mod metadata;
 use super::prelude::Rule;
 
 /// The rules by family. Of two failures with one cause, the earlier in this order is reported.
-pub const FAMILIES: [(&str, &[&Rule]); 6] = [
+pub const FAMILIES: [(&str, &[&Rule]); 7] = [
     ("Metadata", metadata::RULES),
     ("Conduct of every call", conduct::RULES),
     ("Life cycle", life_cycle::RULES),
+    ("Data", data::RULES),
     ("Faults", faults::RULES),
     ("Varied input", inputs::RULES),
     ("Invariants", invariants::RULES),

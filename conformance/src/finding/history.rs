@@ -1,0 +1,58 @@
+//! What became of the writes of a client in a cluster. Times are seconds since the cluster was switched on.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct History {
+    pub stories: Vec<Chapter>,
+    pub roles: Vec<Tenure>,
+    pub writes: Vec<Burst>,
+}
+
+/// The writes during one story.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Chapter {
+    /// The story's rule.
+    pub name: String,
+    pub from: f64,
+    pub to: f64,
+    pub acknowledged: usize,
+    /// How many acknowledged writes were found missing during it. It is absent if the story ended before that was checked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lost: Option<usize>,
+    /// The longest time without an acknowledged write.
+    pub outage: f64,
+}
+
+/// A time for which a node's instance had a role.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Tenure {
+    pub node: String,
+    /// `running`, or `promoted`, which lasts from the beginning of promote to the end of demote.
+    pub role: String,
+    pub from: f64,
+    pub to: f64,
+}
+
+/// Writes that one node acknowledged in a row, and that fared alike.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Burst {
+    pub node: String,
+    pub fate: Fate,
+    pub from: f64,
+    pub to: f64,
+    pub count: usize,
+    /// Their lowest and highest value.
+    pub values: [u32; 2],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Fate {
+    /// It was not found missing.
+    Acknowledged,
+    Lost,
+    /// The instance was not promoted.
+    Stray,
+}
