@@ -112,4 +112,9 @@ pub trait Promotable: Agent {
     fn score(&self, _cx: &Context, state: &State) -> Result<Score> {
         Ok(Score::Preference(if state.is_promoted() { 10 } else { 5 }))
     }
+
+    #[doc(hidden)]
+    fn __keeper() -> Option<crate::definition::Keeper<Self>> {
+        None
+    }
 }

@@ -17,6 +17,17 @@ pub struct Roles<A> {
     pub(crate) promote: Effect<A>,
     pub(crate) demote: Effect<A>,
     pub(crate) score: fn(&A, &Context, &State) -> Result<Score>,
+    pub(crate) keeper: Option<Keeper<A>>,
+}
+
+/// Where the SDK itself takes part in the actions of a replicated service.
+#[doc(hidden)]
+pub struct Keeper<A> {
+    pub(crate) starting: Effect<A>,
+    pub(crate) stopped: Effect<A>,
+    pub(crate) notified: fn(&A, &Context, &State) -> Result<Score>,
+    /// Why a replica that runs is of no use.
+    pub(crate) doubt: fn(&Context) -> Option<String>,
 }
 
 /// Tells the derived code whether its type is promotable: an inherent method is chosen over a trait's if it applies.
@@ -25,7 +36,7 @@ pub struct RolesOf<A>(pub std::marker::PhantomData<A>);
 
 impl<A: Promotable> RolesOf<A> {
     pub fn roles(self) -> Option<Roles<A>> {
-        Some(Roles { promote: A::promote, demote: A::demote, score: A::score })
+        Some(Roles { promote: A::promote, demote: A::demote, score: A::score, keeper: A::__keeper() })
     }
 }
 
@@ -77,7 +88,7 @@ pub struct Definition<A> {
 impl<A: Agent> Definition<A> {
     /// An agent with start, stop, monitor, validate-all and meta-data. `name` is that of its installed file.
     ///
-    /// If the type is [`Promotable`], this is the same as [`Definition::promotable`].
+    /// If the type is [`Promotable`] or [`Replicated`](crate::Replicated), this is the same as [`Definition::promotable`].
     pub fn new(name: &'static str) -> Self {
         Self {
             name,
@@ -172,6 +183,10 @@ impl<A: Agent> Definition<A> {
         }
         let _ = std::io::stdout().write_all(reply.output.as_bytes());
         ExitCode::from(reply.code as u8)
+    }
+
+    pub(crate) fn keeper(&self) -> Option<&Keeper<A>> {
+        self.roles.as_ref()?.keeper.as_ref()
     }
 
     pub(crate) fn actions(&self) -> Vec<&'static str> {

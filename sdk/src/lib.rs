@@ -38,10 +38,11 @@
 //! |---|---|
 //! | declare parameters | [`trait@Parameters`] |
 //! | write the life cycle | [`Agent`], [`Promotable`] |
+//! | fail a replicated service over | [`Replicated`] |
 //! | add actions, set timeouts | [`Definition`] |
 //! | ask about the call or the cluster, run commands, log | [`Context`] |
 //! | supervise a process | [`Daemon`] |
-//! | test without a cluster | [`testing::Harness`] |
+//! | test without a cluster | [`testing::Harness`], [`testing::Cluster`] |
 //!
 //! # The life cycle
 //!
@@ -81,6 +82,8 @@ mod command;
 mod context;
 mod daemon;
 mod definition;
+#[doc(hidden)]
+pub mod election;
 mod error;
 mod life_cycle;
 mod log;
@@ -89,6 +92,7 @@ mod parameters;
 mod pid_file;
 mod process;
 mod record;
+mod replication;
 mod runner;
 mod score;
 #[allow(unsafe_code)]
@@ -106,6 +110,7 @@ pub use definition::Definition;
 pub use error::{Error, Explain, Reach, Result};
 pub use ocf_sdk_derive::{Choice, Parameters};
 pub use parameters::Parameters;
+pub use replication::{Position, Replicated, Source};
 pub use transition::{Notification, Operation, Transition};
 pub use value::{Kind, Secret, Value};
 

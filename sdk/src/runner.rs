@@ -3,10 +3,13 @@
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use crate::definition::{Effect, Keeper};
 use crate::error::guarded;
 use crate::life_cycle::{self, Plan, Request, Seen, Step};
 use crate::parameters::{self, Given};
 use crate::{Agent, Context, Definition, Error, Reach, Result, State, metadata, record, score};
+
+const NOTIFY_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Code {
@@ -95,6 +98,7 @@ fn dispatch<A: Agent>(definition: &Definition<A>, action: &str, cx: &Context) ->
         }),
         "validate-all" => run.warn_of_names().validate().map(|()| Reply::success()),
         "notify" => {
+            guarded(|| run.keep_up()).unwrap_or_else(|error| cx.error(format!("notify failed: {error}")));
             if let (Some(handler), Some(notification)) = (definition.notify, cx.notification()) {
                 guarded(|| handler(&run.agent, cx, notification))
                     .unwrap_or_else(|error| cx.error(format!("notify failed: {error}")));
@@ -167,12 +171,27 @@ impl<A: Agent> Run<'_, A> {
         self.given.as_ref().map_or(Ok(()), |given| record::save(self.cx, given))
     }
 
+    fn tell(&self, hook: impl Fn(&Keeper<A>) -> Effect<A>) -> Result {
+        self.definition.keeper().map_or(Ok(()), |keeper| guarded(|| hook(keeper)(&self.agent, self.cx)))
+    }
+
     fn publish_score(&self, state: &State) {
         if let Some(roles) = &self.definition.roles {
             let outcome = guarded(|| (roles.score)(&self.agent, self.cx, state))
                 .and_then(|score| score::publish(self.cx, score, self.definition.score_refresh));
             outcome.unwrap_or_else(|error| self.cx.warn(format!("the promotion score was not set: {error}")));
         }
+    }
+
+    /// A replicated service's part in a notification.
+    fn keep_up(&self) -> Result {
+        let Some(keeper) = self.definition.keeper() else { return Ok(()) };
+        // One that hangs must not hold up the failover for long.
+        let observed = self.observe(&self.cx.within(NOTIFY_PATIENCE));
+        if !matches!(Seen::of(&observed), Seen::Running | Seen::Promoted) {
+            return Ok(());
+        }
+        score::publish(self.cx, (keeper.notified)(&self.agent, self.cx, &observed?)?, self.definition.score_refresh)
     }
 
     fn monitor(&self) -> Result<Reply> {
@@ -190,6 +209,8 @@ impl<A: Agent> Run<'_, A> {
             }
             self.publish_score(&state);
         }
+        let keeper = self.definition.keeper().filter(|_| state == State::Running && self.cx.is_recurring());
+        let state = keeper.and_then(|keeper| (keeper.doubt)(self.cx)).map_or(state, State::Degraded);
         let code = match state {
             State::Stopped => Code::NotRunning,
             State::Running => Code::Success,
@@ -222,6 +243,7 @@ impl<A: Agent> Run<'_, A> {
         }
         if request == Request::Stop {
             record::remove(self.cx);
+            self.tell(|keeper| keeper.stopped).unwrap_or_else(|error| self.cx.warn(error));
             if self.definition.roles.is_some() {
                 score::clear(self.cx)
                     .unwrap_or_else(|error| self.cx.warn(format!("the promotion score was not deleted: {error}")));
@@ -244,7 +266,9 @@ impl<A: Agent> Run<'_, A> {
         };
         let effect = match step {
             Step::Start => {
-                self.check_host().and_then(|()| self.remember()).map(|()| A::start as crate::definition::Effect<A>)?
+                self.check_host()?;
+                self.tell(|keeper| keeper.starting)?;
+                self.remember().map(|()| A::start as Effect<A>)?
             }
             Step::Stop => A::stop,
             Step::Promote => roles()?.promote,

@@ -17,7 +17,7 @@ pub enum Operation {
 }
 
 impl Operation {
-    const ALL: [Self; 4] = [Self::Demote, Self::Stop, Self::Start, Self::Promote];
+    pub(crate) const ALL: [Self; 4] = [Self::Demote, Self::Stop, Self::Start, Self::Promote];
 
     pub(crate) fn name(self) -> &'static str {
         ["demote", "stop", "start", "promote"][self as usize]

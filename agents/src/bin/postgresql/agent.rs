@@ -63,10 +63,7 @@ impl Agent for Postgres {
     }
 
     fn start(&self, cx: &Context) -> Result {
-        if let Some(clone) = cx.clone_facts().filter(|clone| !clone.notify || clone.promoted_max != Some(1)) {
-            let fix = if clone.notify { "promotable=true and promoted-max=1" } else { "notify=true" };
-            return Err(Error::everywhere(format!("set {fix} on the clone")));
-        }
+        ocf_sdk::election::require_notified_clone(cx)?;
         let site = Site::new(self, cx);
         note_nodes(site).and_then(|()| procedure::start(&site, &call(cx)))
     }

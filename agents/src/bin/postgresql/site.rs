@@ -84,10 +84,6 @@ impl<'a> Site<'a> {
         })
     }
 
-    pub fn attribute(self, purpose: &str) -> String {
-        format!("{}-{purpose}", self.cx.instance())
-    }
-
     /// A file that a reboot removes.
     pub fn note(self, name: &str) -> Result<PathBuf> {
         Ok(self.cx.state_dir()?.join(name))

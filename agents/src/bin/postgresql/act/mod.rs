@@ -8,7 +8,8 @@ mod signals;
 
 use std::time::Duration;
 
-use ocf_sdk::{Explain, Result, Scope};
+use ocf_sdk::election::Board;
+use ocf_sdk::{Explain, Result};
 pub use signals::reload;
 
 use crate::decide::settings;
@@ -17,40 +18,20 @@ use crate::model::{Action, Memo};
 use crate::node::{Gather, Node};
 use crate::site::Site;
 
-/// The longest that a slow attribute daemon may hold up an action.
-const ATTRIBUTE_PATIENCE: Duration = Duration::from_secs(5);
-
-fn set(site: Site, scope: Scope, purpose: &str, value: Option<&str>) -> Result {
-    let (brief, name) = (site.cx.within(ATTRIBUTE_PATIENCE), site.attribute(purpose));
-    value.map_or_else(|| brief.delete_attribute(scope, &name), |value| brief.set_attribute(scope, &name, value))
-}
-
-/// Pacemaker before and from 2.1.8 write other characters into the CIB differently, and then refuse each other's.
-fn portable(line: &str) -> String {
-    line.replace('\'', "`").replace(|c: char| !(' '..='~').contains(&c), "?")
-}
-
 impl Node for Site<'_> {
     fn act(&self, action: &Action) -> Result {
-        let (site, cx) = (*self, self.cx);
-        let private = Scope::Private(cx.node());
+        let (site, cx, board) = (*self, self.cx, Board(self.cx));
         cx.debug(format_args!("{action:?}"));
         match action {
             Action::Inform(text) => cx.info(text),
             Action::Warn(text) => cx.warn(text),
-            Action::Show(line) => {
-                set(site, Scope::Transient(cx.node()), "status", line.as_deref().map(portable).as_deref())?
-            }
-            Action::WriteRecord(record) | Action::Claim(record) => {
-                cx.set_attribute(Scope::Cluster, &site.attribute("primary"), &record.to_string())?
-            }
-            Action::Publish { term, report } => set(site, private, "position", Some(&report.text(*term)))?,
-            Action::WithdrawReport => set(site, private, "position", None)?,
-            Action::Announce { term, lead } => set(site, private, "followers", Some(&lead.text(*term)))?,
-            Action::WithdrawLead => set(site, private, "followers", None)?,
-            Action::RevokeOverrides => {
-                cx.members()?.iter().try_for_each(|node| set(site, Scope::Transient(node), "force", None))?
-            }
+            Action::Show(line) => board.show(line.as_deref())?,
+            Action::WriteRecord(record) | Action::Claim(record) => board.write_record(record)?,
+            Action::Publish { term, report } => board.set_report(Some(&report.text(*term)))?,
+            Action::WithdrawReport => board.set_report(None)?,
+            Action::Announce { term, lead } => board.set_lead(Some(&lead.text(*term)))?,
+            Action::WithdrawLead => board.set_lead(None)?,
+            Action::RevokeOverrides => board.revoke_overrides()?,
             Action::Score(node, score) => cx.set_score(node, *score)?,
 
             Action::LowerLimits => launch::lower_limits(site).explain("cannot record the lowered limits")?,

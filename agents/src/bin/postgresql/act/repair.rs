@@ -6,7 +6,7 @@ use ocf_sdk::Result;
 
 use super::files;
 use crate::gather::{COPY_PREFIX, config, control, notes, source};
-use crate::model::{Record, Repair, RepairKind, conninfo};
+use crate::model::{Record, Repair, RepairKind, conninfo, wal_dir_of};
 use crate::site::Site;
 use crate::worker::{Job, UNFINISHED};
 
@@ -33,7 +33,7 @@ pub fn begin(site: Site, kind: RepairKind, source: &Record) -> Result {
         conninfo: conninfo::text(&way.options),
         system: source.system,
         timeline: source.timeline,
-        sources_wal_dir: source.wal_dir.as_ref().map(PathBuf::from),
+        sources_wal_dir: wal_dir_of(source).map(PathBuf::from),
         server_options: [vec!["-D".into(), site.parameters.pgdata.to_string_lossy().into()], site.start_options()?]
             .concat(),
         own_files: config.files.iter().cloned().chain(named).filter_map(inside).collect(),

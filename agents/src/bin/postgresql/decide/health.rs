@@ -1,14 +1,11 @@
 //! What a monitor reports, and how fit a node is for promotion.
 
+use ocf_sdk::election::{BEHIND_SCORE, PRIMARY_SCORE, REPLICA_SCORE};
 use ocf_sdk::{Score, State};
 
-use super::election::Verdict;
 use super::standby::{Facts, Status};
-use crate::model::{Memo, Remains, Replay, Replica, Server, Silence};
+use crate::model::{Memo, Remains, Replay, Replica, Server, Silence, Verdict};
 
-/// The same figures as PAF's, so that location constraints weigh as they did.
-pub const PRIMARY_SCORE: u32 = 1001;
-const STANDBY_SCORE: u32 = 1000;
 /// A standby that turns clients away serves worse than one that has a little to catch up.
 const CROWDED_SCORE: u32 = 950;
 /// Less lag than one WAL segment is normal, and changes no score.
@@ -83,8 +80,8 @@ pub fn score(facts: &Facts, standing: &Standing) -> Score {
         (Status::Streaming(lag), _) => score_for_lag(*lag, facts.policy.max_lag),
         _ if refusal(&facts.memo, standing).is_some() => Score::Never,
         (_, Some(Verdict::Promote(_))) if is_last_primary => Score::Preference(PRIMARY_SCORE),
-        (_, Some(Verdict::CatchUp { .. })) if !facts.memo.is_following => Score::Preference(STANDBY_SCORE - 10),
-        (_, Some(_)) => Score::Preference(STANDBY_SCORE),
+        (_, Some(Verdict::CatchUp { .. })) if !facts.memo.is_following => Score::Preference(BEHIND_SCORE),
+        (_, Some(_)) => Score::Preference(REPLICA_SCORE),
         (Status::Connecting | Status::Settling, _) if facts.memo.is_following => Score::Unchanged,
         _ if facts.memo.is_following && matches!(facts.server, Server::Silent(Silence::NoConnectionsLeft)) => {
             Score::Preference(CROWDED_SCORE)
@@ -97,7 +94,7 @@ fn score_for_lag(lag: u64, limit: u64) -> Score {
     if limit > 0 && lag > limit {
         Score::Never
     } else {
-        Score::Preference(STANDBY_SCORE - 10 * (lag / NORMAL_LAG + 1).ilog2())
+        Score::Preference(REPLICA_SCORE - 10 * (lag / NORMAL_LAG + 1).ilog2())
     }
 }
 

@@ -2,11 +2,6 @@
 
 use crate::model::{History, Place, Point, Reach, Record, Report};
 
-/// Whether data at this point holds WAL that the recorded promotion left behind.
-pub fn is_left_behind(record: &Record, point: Point) -> bool {
-    point.timeline < record.timeline && point > record.fork
-}
-
 /// Where the data left the cluster's history, if it is on a timeline that the cluster never began.
 ///
 /// That is the work of a promotion by hand, or of a foreign timeline in the archive.
@@ -28,7 +23,7 @@ pub fn has_diverged(record: &Record, history: Option<&History>, node: &str, plac
     let is_off_its_way = |history: &History| {
         point.timeline < record.timeline && !(history.passes(point) && history.0.starts_with(&place.history.0))
     };
-    is_left_behind(record, point) || strayed_at(record, node, place).is_some() || history.is_some_and(is_off_its_way)
+    record.leaves_behind(point) || strayed_at(record, node, place).is_some() || history.is_some_and(is_off_its_way)
 }
 
 /// What to tell the peers. A stray's WAL counts only as far as it is the cluster's, and nobody may follow it.

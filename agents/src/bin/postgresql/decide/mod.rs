@@ -1,7 +1,6 @@
 //! Decisions. Each is a pure function of gathered facts, and gives its reason.
 
 pub mod audit;
-pub mod election;
 pub mod health;
 pub mod lineage;
 pub mod primary;

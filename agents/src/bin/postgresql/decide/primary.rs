@@ -2,7 +2,7 @@
 
 use super::{SECOND, sync_names};
 use crate::model::config::waits_for_standby;
-use crate::model::{Action, Lead, Mark, Memo, Place, Point, Policy, Primary, Record};
+use crate::model::{Action, Lead, Mark, Memo, Place, Point, Policy, Primary, Record, wal_dir_field};
 
 const REFRESH: u64 = 120 * SECOND;
 /// An absent standby depends on what the primary publishes.
@@ -160,15 +160,10 @@ pub fn next(view: &View, details: &Details) -> Decision {
 /// The record of a primary that something else promoted, such as PAF. Nothing is known of its past commits.
 fn adoption(policy: &Policy, place: &Place, last: Option<&Record>) -> Record {
     let record = Record {
-        term: last.map_or(0, |last| last.term) + 1,
-        node: policy.node.clone(),
-        system: place.system,
-        timeline: place.point.timeline,
         fork: place.history.fork().unwrap_or(Point { lsn: 0, ..place.point }),
         root: place.history.0.iter().nth_back(1).copied(),
-        floor: place.point,
-        wal_dir: place.wal_dir.clone(),
-        ..Record::default()
+        own: wal_dir_field(place.wal_dir.as_deref()),
+        ..Record::after(last, &policy.node, place.system, place.point.timeline, place.point)
     };
     if policy.is_sync { record.lapsed() } else { record }
 }

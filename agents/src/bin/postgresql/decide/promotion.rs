@@ -1,29 +1,31 @@
-//! The course of a promotion: how long to wait for peers, and what to put on record.
+//! What a candidate brings to the election, and what it puts on record.
 
-use super::election::Verdict;
-use super::{SECOND, lineage};
-use crate::model::{Place, Policy, Reach, Record, Report};
+use ocf_sdk::election::{Ballot, elect};
 
-/// The peers publish before the promotion begins, but that may still be on its way.
-const DELIVERY: u64 = 2 * SECOND;
-/// For a peer that runs, and without which the promotion must fail.
-const PATIENCE: u64 = 20 * SECOND;
+use super::lineage;
+use super::standby::Facts;
+use crate::model::{Place, Policy, Reach, Record, Report, Verdict, wal_dir_field};
 
-pub fn should_wait(
-    verdict: &Verdict,
-    record: Option<&Record>,
-    active: &[String],
-    reports: &[(String, Report)],
-    waited: u64,
-) -> bool {
-    let report = |node: &String| reports.iter().find(|(name, _)| name == node).map(|(_, report)| *report);
-    let is_due = |node: &String| report(node).is_none() && !record.is_some_and(|record| record.copying.contains(node));
-    let may_yet_tell = |node: &String| {
-        let is_unsettled = matches!(report(node), Some(Report::Data { reach: Reach::AtMost(_) | Reach::Unknown, .. }));
-        active.contains(node) && (is_due(node) || is_unsettled)
+/// `None` while its own position is not final. `expected` are the peers that may hold the real database.
+pub fn verdict(facts: &Facts, reports: &[(String, Report)], nodes: usize, expected: &[String]) -> Option<Verdict> {
+    let (Some(own @ Place { reach: Reach::At(held), .. }), Some(_)) = (&facts.place, &facts.cluster) else {
+        return None;
     };
-    let is_hopeful = matches!(verdict, Verdict::Refuse(refusal) if refusal.awaits.as_ref().is_some_and(may_yet_tell));
-    (waited < DELIVERY && active.iter().any(is_due)) || (waited < PATIENCE && is_hopeful)
+    let (node, record) = (&facts.policy.node, facts.record());
+    Some(elect(&Ballot {
+        node,
+        system: own.system,
+        is_fresh: own.is_fresh,
+        point: own.point,
+        held: *held,
+        has_strayed: record.is_some_and(|record| lineage::strayed_at(record, node, own).is_some()),
+        passes_fork: record.is_some_and(|record| own.history.passes(record.fork)),
+        reports,
+        record,
+        nodes,
+        expected,
+        was_following: facts.memo.is_following,
+    }))
 }
 
 /// The highest timeline that is known to be taken. pg_rewind cannot tell two uses of one number apart.
@@ -40,19 +42,13 @@ pub fn record(
     timeline: u32,
 ) -> Record {
     let mut record = Record {
-        term: last.map_or(0, |last| last.term) + 1,
-        node: policy.node.clone(),
-        system: own.system,
-        timeline,
-        fork: own.point,
         root: own.history.fork(),
-        floor: own.point,
-        wal_dir: own.wal_dir.clone(),
-        ..Record::default()
+        own: wal_dir_field(own.wal_dir.as_deref()),
+        ..Record::after(last, &policy.node, own.system, timeline, own.point)
     };
     let can_follow = |report: &Report| {
         matches!(*report, Report::Data { system, reach: Reach::At(point), .. }
-            if system == own.system && (!lineage::is_left_behind(&record, point) || Reach::At(point) == own.reach))
+            if system == own.system && (!record.leaves_behind(point) || Reach::At(point) == own.reach))
     };
     let witnesses = reports.iter().filter(|(_, report)| can_follow(report)).map(|(name, _)| name.clone()).collect();
     record.witnesses = policy.is_sync.then_some(witnesses);

@@ -1,6 +1,5 @@
 //! Finding out about the real node. Nothing here changes the server or the cluster.
 
-mod cluster;
 pub mod config;
 pub mod control;
 pub mod log;
@@ -12,6 +11,7 @@ pub mod source;
 pub mod wal;
 
 use ocf_sdk::Result;
+use ocf_sdk::election::Board;
 use rustix::time::{ClockId, clock_gettime};
 pub use server::{COPY_PREFIX, steady_server};
 
@@ -80,26 +80,27 @@ impl Gather for Site<'_> {
     }
 
     fn peers(&self) -> Vec<String> {
-        cluster::peers(*self)
+        let all = self.memo().peers.or_else(|| self.cx.members().ok()).unwrap_or_default();
+        all.into_iter().filter(|node| node != self.cx.node()).collect()
     }
 
     fn expected_peers(&self) -> Result<Vec<String>> {
-        cluster::expected_peers(*self)
+        Board(self.cx).expected(self.peers(), &self.memo().active_peers)
     }
 
     fn record(&self) -> Result<Option<Record>> {
-        cluster::record(*self)
+        Board(self.cx).record()
     }
 
     fn lead(&self, record: &Record) -> Result<Option<Lead>> {
-        cluster::lead(*self, record)
+        Ok(Board(self.cx).lead(&record.node)?.and_then(|text| Lead::parse(&text, record.term)))
     }
 
     fn reports(&self, nodes: &[String], term: u64) -> Result<Vec<(String, Report)>> {
-        cluster::reports(*self, nodes, term)
+        Board(self.cx).reports(nodes, |text| Report::parse(text, term))
     }
 
     fn is_forced(&self) -> Result<bool> {
-        cluster::is_forced(*self)
+        Board(self.cx).is_forced()
     }
 }

@@ -1,59 +1,21 @@
-//! What the nodes tell each other through the cluster.
+//! What this agent adds to the attributes of the election.
 //!
 //! A cluster is upgraded node by node, so version 1 only ever gains fields that an earlier agent can safely ignore.
 
-use std::fmt;
+use std::collections::BTreeMap;
 
+use ocf_sdk::election::{self, VERSION, field, is_of_term, names};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::Point;
 
-const VERSION: &str = "1";
+const WAL_DIR: &str = "waldir";
 const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
-/// The last promotion. It is written to the CIB before that takes effect.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Record {
-    /// Counts promotions. At 0 there has been none, and the node merely was shut down as a primary.
-    pub term: u64,
-    pub node: String,
-    pub system: u64,
-    /// The timeline that it began, or was about to.
-    pub timeline: u32,
-    /// Where that timeline left the one before.
-    pub fork: Point,
-    /// Where that one began. A server that was promoted by hand may use its number for other WAL.
-    pub root: Option<Point>,
-    /// A successor needs the WAL up to here at least.
-    pub floor: Point,
-    /// Where its WAL ends, if it has shut down cleanly.
-    pub end: Option<Point>,
-    /// With synchronous replication: each acknowledged commit beyond the floor is on at least one of these.
-    pub witnesses: Option<Vec<String>>,
-    /// The nodes that are being copied from it, and so have no position to wait for.
-    pub copying: Vec<String>,
-    /// Whether its data has since been replaced by a backup.
-    pub is_restored: bool,
-    /// Where it keeps its WAL, if not in the data directory.
-    pub wal_dir: Option<String>,
-}
-
-/// How far a node's WAL goes, once it receives no more.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reach {
-    /// Exactly so far, and a peer can stream it from there.
-    At(Point),
-    /// No further, and it cannot be fetched now.
-    AtMost(Point),
-    Unknown,
-}
-
-/// What a node without a primary says of its data. It holds for one term.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Report {
-    NoData,
-    Data { system: u64, is_fresh: bool, reach: Reach },
-}
+pub type Record = election::Record<Point>;
+pub type Reach = election::Reach<Point>;
+pub type Report = election::Report<Point>;
+pub type Verdict = election::Verdict<Point>;
 
 /// What the primary says while it has the role. It holds for one term.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -63,96 +25,13 @@ pub struct Lead {
     pub oldest: Option<u64>,
 }
 
-fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    text.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
+/// The record's field for where the primary keeps its WAL, if not in the data directory.
+pub fn wal_dir_field(path: Option<&str>) -> BTreeMap<String, String> {
+    path.iter().map(|path| (WAL_DIR.into(), utf8_percent_encode(path, ESCAPED_IN_PATHS).to_string())).collect()
 }
 
-fn names(list: &str) -> Vec<String> {
-    list.split_terminator(',').map(String::from).collect()
-}
-
-fn is_of_term(text: &str, term: u64) -> bool {
-    field(text, "version").is_none_or(|version| version == VERSION)
-        && field(text, "term").is_some_and(|published| published.parse() == Ok(term))
-}
-
-impl Record {
-    pub fn parse(text: &str) -> Option<Self> {
-        let field = |name: &str| field(text, name);
-        field("version").filter(|version| *version == VERSION)?;
-        Some(Self {
-            term: field("term")?.parse().ok()?,
-            node: field("node")?.into(),
-            system: field("system")?.parse().ok()?,
-            timeline: field("timeline")?.parse().ok()?,
-            fork: Point::parse(field("fork")?)?,
-            root: field("root").and_then(Point::parse),
-            floor: Point::parse(field("floor")?)?,
-            end: field("end").and_then(Point::parse),
-            witnesses: field("witnesses").map(names),
-            copying: field("copying").map(names).unwrap_or_default(),
-            is_restored: field("restored").is_some(),
-            wal_dir: field("waldir").map(|path| percent_decode_str(path).decode_utf8_lossy().into()),
-        })
-    }
-
-    /// Whether commits may have been acknowledged that only the primary has. It is then its own witness.
-    pub fn has_lapsed(&self) -> bool {
-        self.witnesses.as_ref().is_some_and(|witnesses| witnesses.contains(&self.node))
-    }
-
-    pub fn lapsed(self) -> Self {
-        Self { witnesses: Some(vec![self.node.clone()]), ..self }
-    }
-}
-
-impl fmt::Display for Record {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { term, node, system, timeline, fork, root, floor, end, witnesses, copying, is_restored, wal_dir } =
-            self;
-        write!(
-            f,
-            "version={VERSION} term={term} node={node} system={system} timeline={timeline} fork={fork} floor={floor}"
-        )?;
-        let optional = [
-            ("root", root.map(|root| root.to_string())),
-            ("end", end.map(|end| end.to_string())),
-            ("waldir", wal_dir.as_ref().map(|path| utf8_percent_encode(path, ESCAPED_IN_PATHS).to_string())),
-            ("restored", is_restored.then(|| "yes".into())),
-            ("guarantee", self.has_lapsed().then(|| "lapsed".into())),
-            ("witnesses", witnesses.as_ref().map(|names| names.join(","))),
-            ("copying", (!copying.is_empty()).then(|| copying.join(","))),
-        ];
-        optional.iter().try_for_each(|(name, value)| value.iter().try_for_each(|value| write!(f, " {name}={value}")))
-    }
-}
-
-impl Report {
-    pub fn parse(text: &str, term: u64) -> Option<Self> {
-        let point = |name: &str| field(text, name).and_then(Point::parse);
-        let reach = point("point").map(Reach::At).or(point("bound").map(Reach::AtMost)).unwrap_or(Reach::Unknown);
-        match field(text, "data") {
-            _ if !is_of_term(text, term) => None,
-            Some("none") => Some(Self::NoData),
-            data => Some(Self::Data {
-                system: field(text, "system")?.parse().ok()?,
-                is_fresh: data == Some("fresh"),
-                reach,
-            }),
-        }
-    }
-
-    pub fn text(&self, term: u64) -> String {
-        let Self::Data { system, is_fresh, reach } = self else {
-            return format!("version={VERSION} term={term} data=none");
-        };
-        let reach = match reach {
-            Reach::At(point) => format!(" point={point}"),
-            Reach::AtMost(point) => format!(" bound={point}"),
-            Reach::Unknown => String::new(),
-        };
-        format!("version={VERSION} term={term} system={system}{reach}{}", if *is_fresh { " data=fresh" } else { "" })
-    }
+pub fn wal_dir_of(record: &Record) -> Option<String> {
+    record.own.get(WAL_DIR).map(|path| percent_decode_str(path).decode_utf8_lossy().into())
 }
 
 impl Lead {
@@ -192,9 +71,11 @@ mod tests {
 
     #[test]
     fn every_field_reads_back() {
-        let wal_dir = Some("/my wal/ü%=\"".to_owned());
+        let path = "/my wal/ü%=\"";
+        let own = wal_dir_field(Some(path));
         let record =
-            Record { node: "a".into(), copying: vec!["b".into()], is_restored: true, wal_dir, ..Record::default() };
+            Record { node: "a".into(), copying: vec!["b".into()], is_restored: true, own, ..Record::default() };
+        assert_eq!(wal_dir_of(&record).as_deref(), Some(path));
         assert_eq!(Record::parse(&record.clone().lapsed().to_string()), Some(record.lapsed()));
         let data = |reach| Report::Data { system: 7, is_fresh: true, reach };
         for report in [Report::NoData, data(Reach::Unknown), data(Reach::AtMost(Point::default()))] {

@@ -9,7 +9,7 @@ mod memo;
 mod wal;
 
 pub use action::{Action, RepairKind};
-pub use attributes::{Lead, Reach, Record, Report};
+pub use attributes::{Lead, Reach, Record, Report, Verdict, wal_dir_field, wal_dir_of};
 pub use facts::*;
 pub use memo::{Mark, Memo, Source};
 pub use wal::{History, Point, Segment, parse_lsn};

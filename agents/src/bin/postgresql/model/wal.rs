@@ -16,8 +16,12 @@ pub fn parse_lsn(text: &str) -> Option<u64> {
     Some(u64::from(u32::from_str_radix(high, 16).ok()?) << 32 | u64::from(u32::from_str_radix(low, 16).ok()?))
 }
 
-impl Point {
-    pub fn parse(text: &str) -> Option<Self> {
+impl ocf_sdk::election::Point for Point {
+    fn timeline(self) -> u32 {
+        self.timeline
+    }
+
+    fn parse(text: &str) -> Option<Self> {
         let (timeline, lsn) = text.split_once(':')?;
         Some(Self { timeline: timeline.parse().ok()?, lsn: parse_lsn(lsn)? })
     }
@@ -79,6 +83,8 @@ impl Segment {
 
 #[cfg(test)]
 mod tests {
+    use ocf_sdk::election::Point as _;
+
     use super::*;
 
     #[test]

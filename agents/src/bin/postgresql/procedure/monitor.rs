@@ -1,5 +1,6 @@
 //! Observing, which changes nothing, and the upkeep after a recurring monitor.
 
+use ocf_sdk::election::PRIMARY_SCORE;
 use ocf_sdk::{Result, Score, State};
 
 use super::promotion::{reports, vote};
@@ -28,7 +29,7 @@ pub fn observe(node: &impl Gather, call: &Call, server: Server) -> Observation {
         seen.state = view.lapse().filter(|_| is_recurring).map_or(State::Promoted, State::DegradedPromoted);
     }
     if seen.state.is_promoted() && !memo.is_joining {
-        return Observation { score: Score::Preference(health::PRIMARY_SCORE), ..seen };
+        return Observation { score: Score::Preference(PRIMARY_SCORE), ..seen };
     } else if !memo.is_joining && !matches!(seen.state, State::Running | State::Degraded(_)) {
         return seen;
     }

@@ -1,14 +1,15 @@
 //! Taking the primary's role.
 
-use ocf_sdk::{Error, Explain, Result, Score};
+use std::cell::Cell;
+
+use ocf_sdk::election::{self, Candidate, Grounds, PRIMARY_SCORE, Poll};
+use ocf_sdk::{Error, Result, Score};
 
 use super::standby::advance;
 use super::{MOMENT, amend_memo, perform, wait};
-use crate::decide::election::{self, Ballot, Grounds, Verdict};
-use crate::decide::health::PRIMARY_SCORE;
 use crate::decide::promotion;
 use crate::decide::standby::{Facts, Status};
-use crate::model::{Action, Place, Point, Reach, Replay, Replica, Report, Server, Source};
+use crate::model::{Action, Place, Point, Replay, Replica, Report, Server, Source, Verdict};
 use crate::node::{Call, Gather, Node};
 
 /// How long a peer or the archive may deliver nothing before a candidate gives it up.
@@ -16,37 +17,65 @@ const PEER_STALL: u64 = 10_000;
 const ARCHIVE_STALL: u64 = 3000;
 const WAKING: u64 = 500;
 
+struct Contender<'a, N> {
+    node: &'a N,
+    call: Call,
+    has_tried_archive: Cell<bool>,
+}
+
 pub fn promote(node: &impl Node, call: &Call) -> Result {
-    let call = &call.electing();
     let active = call.active_peers.clone().unwrap_or_else(|| node.peers());
-    let mut has_tried_archive = false;
-    loop {
-        let facts = come_to_rest(node, call).explain("not promoted")?;
-        let (began, mut heard, mut verdict) = (node.now(), Vec::new(), None);
-        wait(node, u64::MAX, || {
-            heard = reports(node, &facts, &active)?;
-            verdict = vote(node, call, &facts, &heard)?;
-            let is_early =
-                |verdict| promotion::should_wait(verdict, facts.record(), &active, &heard, node.now() - began);
-            Ok(!verdict.as_ref().is_some_and(is_early))
-        })?;
-        match verdict
-            .zip(facts.place.as_ref())
-            .ok_or_else(|| Error::attempt("the position of the server is unknown"))?
-        {
-            (Verdict::Refuse(refusal), _) => return Err(Error::attempt(format!("not promoted: {}", refusal.reason))),
-            (Verdict::CatchUp { from, to }, _) => catch_up(node, &from, to)?,
-            // The archive may have what no standby has received.
-            (Verdict::Promote(grounds), own) if grounds.is_lossy && own.has_archive && !has_tried_archive => {
-                // At first it is still idle from before.
-                let awake_at = node.now() + WAKING;
-                let is_idle = |replica: &Replica| replica.replay == Replay::Idle && node.now() >= awake_at;
-                take_in(node, Action::Rest { uses_archive: true }, ARCHIVE_STALL, is_idle)?;
-                has_tried_archive = true;
-            }
-            (Verdict::Promote(grounds), own) => return take_over(node, &facts, own, &heard, grounds),
-        }
+    election::promote(&Contender { node, call: call.electing(), has_tried_archive: Cell::new(false) }, &active)
+}
+
+impl<N: Node> Candidate for Contender<'_, N> {
+    type Point = Point;
+    type Footing = Facts;
+
+    fn now(&self) -> u64 {
+        self.node.now()
     }
+
+    fn pause(&self, waited: u64) -> bool {
+        self.node.pause(waited)
+    }
+
+    fn come_to_rest(&self) -> Result<Facts> {
+        come_to_rest(self.node, &self.call)
+    }
+
+    fn poll(&self, facts: &Facts, peers: &[String]) -> Result<Poll<Point>> {
+        let reports = reports(self.node, facts, peers)?;
+        let verdict = vote(self.node, &self.call, facts, &reports)?.ok_or_else(unplaced)?;
+        Ok(Poll { record: facts.record().cloned(), reports, verdict })
+    }
+
+    /// A standby can stream from another, so the candidate need not be the one that was furthest.
+    fn catch_up(&self, peer: &str, goal: Point) -> Result {
+        let follow = Action::Follow { node: peer.into(), is_primary: false, uses_archive: false };
+        // The position on an abandoned timeline may be higher than the goal, so it counts only while streaming.
+        let has_enough = |replica: &Replica| replica.lag.is_some() && replica.received >= Some(goal.lsn);
+        if take_in(self.node, follow, PEER_STALL, has_enough)? {
+            return Ok(());
+        }
+        perform(self.node, &[Action::Score(peer.into(), Score::Preference(PRIMARY_SCORE))])?;
+        Err(Error::attempt(format!("{peer} has more WAL, which cannot be fetched")))
+    }
+
+    fn take_over(&self, facts: &Facts, poll: &Poll<Point>, grounds: Grounds) -> Result<bool> {
+        let (node, own) = (self.node, facts.place.as_ref().ok_or_else(unplaced)?);
+        if !grounds.is_lossy || !own.has_archive || self.has_tried_archive.replace(true) {
+            return take_over(node, facts, own, &poll.reports, grounds).map(|()| true);
+        }
+        // The archive may have what no standby has received. At first the server is still idle from before.
+        let awake_at = node.now() + WAKING;
+        let is_idle = |replica: &Replica| replica.replay == Replay::Idle && node.now() >= awake_at;
+        take_in(node, Action::Rest { uses_archive: true }, ARCHIVE_STALL, is_idle).map(|_| false)
+    }
+}
+
+fn unplaced() -> Error {
+    Error::attempt("the position of the server is unknown")
 }
 
 fn come_to_rest(node: &impl Node, call: &Call) -> Result<Facts> {
@@ -71,17 +100,10 @@ pub fn reports(node: &impl Gather, facts: &Facts, peers: &[String]) -> Result<Ve
 }
 
 pub fn vote(node: &impl Gather, call: &Call, facts: &Facts, reports: &[(String, Report)]) -> Result<Option<Verdict>> {
-    let (Some(own @ Place { reach: Reach::At(held), .. }), Some(cluster)) = (&facts.place, &facts.cluster) else {
-        return Ok(None);
-    };
-    let record = cluster.record.as_ref();
-    let is_first = own.is_fresh && record.is_none_or(|record| record.term == 0);
-    let expected = &if is_first { node.expected_peers()? } else { Vec::new() };
-    let (name, nodes, was_following) = (&facts.policy.node, call.nodes, facts.memo.is_following);
-    let verdict =
-        election::elect(&Ballot { node: name, own, held: *held, reports, record, nodes, expected, was_following });
-    let is_forced = matches!(verdict, Verdict::Refuse(_)) && node.is_forced()?;
-    Ok(Some(if is_forced { Verdict::Promote(election::FORCED) } else { verdict }))
+    let is_empty = facts.place.as_ref().is_some_and(|own| own.is_fresh);
+    let is_first = is_empty && facts.record().is_none_or(|record| record.term == 0);
+    let expected = if is_first { node.expected_peers()? } else { Vec::new() };
+    promotion::verdict(facts, reports, call.nodes, &expected).map(|it| it.or_forced(|| node.is_forced())).transpose()
 }
 
 /// Lets the standby take in WAL until it `has_enough`. It may take long, as long as it keeps moving.
@@ -100,18 +122,6 @@ fn take_in(node: &impl Node, source: Action, stall: u64, has_enough: impl Fn(&Re
             return Ok(is_done);
         }
     }
-}
-
-/// A standby can stream from another, so the candidate need not be the one that was furthest.
-fn catch_up(node: &impl Node, peer: &str, goal: Point) -> Result {
-    let follow = Action::Follow { node: peer.into(), is_primary: false, uses_archive: false };
-    // The position on an abandoned timeline may be higher than the goal, so it counts only while streaming.
-    let has_enough = |replica: &Replica| replica.lag.is_some() && replica.received >= Some(goal.lsn);
-    if take_in(node, follow, PEER_STALL, has_enough)? {
-        return Ok(());
-    }
-    perform(node, &[Action::Score(peer.into(), Score::Preference(PRIMARY_SCORE))])?;
-    Err(Error::attempt(format!("{peer} has more WAL, which cannot be fetched")))
 }
 
 fn take_over(node: &impl Node, facts: &Facts, own: &Place, heard: &[(String, Report)], grounds: Grounds) -> Result {

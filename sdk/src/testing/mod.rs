@@ -21,12 +21,15 @@
 //! # Result::Ok(())
 //! ```
 
+mod cluster;
+
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+pub use self::cluster::Cluster;
 use crate::cluster::{Backend, Memory};
 use crate::log::Sink;
 use crate::runner::{self, Code, Reply};
@@ -112,6 +115,12 @@ impl<A: Agent> Harness<A> {
     /// The scratch directory.
     pub fn dir(&self) -> &Path {
         &self.dir
+    }
+
+    /// The agent with the harness's parameters, for calling its methods.
+    pub fn agent(&self) -> Result<A> {
+        let cx = self.context();
+        crate::parameters::read(&cx.parameters(), cx.instance(), false)
     }
 
     /// A context on the harness's cluster, for calling the agent's methods or for reading and setting attributes.

@@ -1,15 +1,24 @@
 //! Whether this node may become the primary.
 
-use super::lineage;
-use crate::model::{Place, Point, Reach, Record, Report};
+use super::record::{Point, Reach, Record, Report};
+use crate::Result as Fallible;
 
-pub struct Ballot<'a> {
+#[derive(Clone, Copy)]
+pub struct Ballot<'a, P> {
     pub node: &'a str,
-    pub own: &'a Place,
-    /// How far its own WAL goes, which may be into the middle of a record.
-    pub held: Point,
-    pub reports: &'a [(String, Report)],
-    pub record: Option<&'a Record>,
+    pub system: u64,
+    /// Whether its data is as it was created, with nothing in it.
+    pub is_fresh: bool,
+    /// How far it has applied the writes.
+    pub point: P,
+    /// How far it has received them, which may be into the middle of one.
+    pub held: P,
+    /// Whether it is on a timeline that the cluster never began.
+    pub has_strayed: bool,
+    /// Whether its history leads through the fork of the record.
+    pub passes_fork: bool,
+    pub reports: &'a [(String, Report<P>)],
+    pub record: Option<&'a Record<P>>,
     /// How many nodes may hold a copy.
     pub nodes: usize,
     /// The peers that are starting, or are not allowed to yet. Any of them may hold the real database.
@@ -39,14 +48,21 @@ pub struct Refusal {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub enum Verdict<P> {
     Promote(Grounds),
-    /// A peer has more WAL, which must be fetched first.
+    /// A peer has more, which must be fetched first.
     CatchUp {
         from: String,
-        to: Point,
+        to: P,
     },
     Refuse(Refusal),
+}
+
+impl<P> Verdict<P> {
+    /// An administrator can override a refusal.
+    pub fn or_forced(self, is_forced: impl FnOnce() -> Fallible<bool>) -> Fallible<Self> {
+        Ok(if matches!(self, Self::Refuse(_)) && is_forced()? { Self::Promote(FORCED) } else { self })
+    }
 }
 
 fn proof(reason: &'static str) -> Result<Grounds, Refusal> {
@@ -58,27 +74,27 @@ fn refusal(reason: String) -> Refusal {
 }
 
 /// The positions in this node's database system, its own included.
-struct Tally<'a> {
-    reaches: Vec<(&'a str, Reach)>,
+struct Tally<'a, P> {
+    reaches: Vec<(&'a str, Reach<P>)>,
     /// The promotion that ended the earlier timelines, unless it came to nothing.
-    barrier: Option<&'a Record>,
-    best: Point,
+    barrier: Option<&'a Record<P>>,
+    best: P,
 }
 
-impl Tally<'_> {
-    fn reach(&self, node: &str) -> Option<Reach> {
+impl<P: Point> Tally<'_, P> {
+    fn reach(&self, node: &str) -> Option<Reach<P>> {
         self.reaches.iter().find(|(name, _)| *name == node).map(|(_, reach)| *reach)
     }
 
-    fn bound(&self, node: &str) -> Option<Point> {
+    fn bound(&self, node: &str) -> Option<P> {
         match self.reach(node)? {
             Reach::At(point) | Reach::AtMost(point) => Some(point),
             Reach::Unknown => None,
         }
     }
 
-    fn is_excluded(&self, point: Point) -> bool {
-        self.barrier.is_some_and(|record| lineage::is_left_behind(record, point))
+    fn is_excluded(&self, point: P) -> bool {
+        self.barrier.is_some_and(|record| record.leaves_behind(point))
     }
 
     /// Whether the node provably has nothing of value beyond the best position.
@@ -87,9 +103,9 @@ impl Tally<'_> {
     }
 
     /// Whether the recorded promotion provably acknowledged no commit, so that the timeline before it still counts.
-    fn came_to_nothing(&self, record: &Record) -> bool {
-        let never_followed = |node: &String| self.bound(node).is_some_and(|point| point.timeline < record.timeline);
-        let can_lead_on = |reach: &Reach| matches!(reach, Reach::At(point) if point.timeline >= record.timeline);
+    fn came_to_nothing(&self, record: &Record<P>) -> bool {
+        let never_followed = |node: &String| self.bound(node).is_some_and(|point| point.timeline() < record.timeline);
+        let can_lead_on = |reach: &Reach<P>| matches!(reach, Reach::At(point) if point.timeline() >= record.timeline);
         record.floor == record.fork
             && !self.reaches.iter().any(|(_, reach)| can_lead_on(reach))
             && (never_followed(&record.node)
@@ -101,31 +117,32 @@ impl Tally<'_> {
     }
 }
 
-pub fn elect(ballot: &Ballot) -> Verdict {
-    let Ballot { node, own, held, .. } = *ballot;
+pub fn elect<P: Point>(ballot: &Ballot<P>) -> Verdict<P> {
+    let Ballot { node, held, .. } = *ballot;
     let record = ballot.record.filter(|record| record.term > 0);
     let is_restored = |name: &str| record.is_some_and(|record| record.is_restored && record.node == name);
     let peers = ballot.reports.iter().filter_map(|(name, report)| match report {
-        Report::Data { system, reach, .. } if *system == own.system => Some((name.as_str(), *reach)),
+        Report::Data { system, reach, .. } if *system == ballot.system => Some((name.as_str(), *reach)),
         _ => None,
     });
-    let reaches: Vec<(&str, Reach)> = peers.chain([(node, Reach::At(held))]).collect();
+    let reaches: Vec<(&str, Reach<P>)> = peers.chain([(node, Reach::At(held))]).collect();
     // A backup may have gone back beyond what its node once had, so it vouches for nothing.
     let vouching = reaches.iter().copied().filter(|(name, _)| !is_restored(name)).collect();
     let mut tally = Tally { reaches: vouching, barrier: record, best: held };
     let is_void = record.is_some_and(|record| tally.came_to_nothing(record));
-    let is_usable = |point: Point| {
-        !tally.is_excluded(point) || (is_void && record.is_some_and(|record| point.timeline == record.fork.timeline))
+    let is_usable = |point: P| {
+        !tally.is_excluded(point)
+            || (is_void && record.is_some_and(|record| point.timeline() == record.fork.timeline()))
     };
     if let Some(record) = record {
         // An earlier promotion that came to nothing may have left this node on a timeline of its own.
-        let has_all = is_void && own.history.passes(record.fork);
-        if record.system != own.system {
-            let reason = format!("this is another database system ({}) than that of the cluster", own.system);
+        let has_all = is_void && ballot.passes_fork;
+        if record.system != ballot.system {
+            let reason = format!("this is another database system ({}) than that of the cluster", ballot.system);
             return Verdict::Refuse(refusal(reason));
-        } else if !(is_usable(own.point) || has_all) || lineage::strayed_at(record, node, own).is_some() {
+        } else if !(is_usable(ballot.point) || has_all) || ballot.has_strayed {
             let Record { node: last, fork, .. } = record;
-            let reason = format!("this node has diverged: it is at {}, and {last} took over at {fork}", own.point);
+            let reason = format!("this node has diverged: it is at {}, and {last} took over at {fork}", ballot.point);
             return Verdict::Refuse(refusal(reason));
         }
     }
@@ -144,11 +161,11 @@ pub fn elect(ballot: &Ballot) -> Verdict {
 }
 
 /// Why the best position is good enough to follow the recorded primary, or why that is in doubt.
-fn successor(ballot: &Ballot, record: &Record, tally: &Tally) -> Result<Grounds, Refusal> {
+fn successor<P: Point>(ballot: &Ballot<P>, record: &Record<P>, tally: &Tally<P>) -> Result<Grounds, Refusal> {
     let (last, best) = (&record.node, tally.best);
     // The last primary speaks for every commit, unless its data has gone back in time.
     let is_whole = tally.covers(last) && tally.bound(last) >= Some(record.end.unwrap_or(record.floor));
-    // Without witnesses, only the end of its WAL shows that a planned stop loses nothing.
+    // Without witnesses, only the end of its writes shows that a planned stop loses nothing.
     let needed = record.end.filter(|_| record.witnesses.is_none()).unwrap_or(record.floor);
     let unheard = |witness: &&String| *witness == last || !tally.covers(witness);
     match record.witnesses.as_ref().map(|witnesses| witnesses.iter().find(unheard)) {
@@ -179,23 +196,23 @@ fn successor(ballot: &Ballot, record: &Record, tally: &Tally) -> Result<Grounds,
 }
 
 /// The same where there has been no promotion yet.
-fn first_primary(ballot: &Ballot, tally: &Tally) -> Result<Grounds, Refusal> {
-    let Ballot { node, own, .. } = *ballot;
+fn first_primary<P: Point>(ballot: &Ballot<P>, tally: &Tally<P>) -> Result<Grounds, Refusal> {
+    let node = ballot.node;
     // Among empty databases any will do, so the order of the names decides.
     let rival = ballot.reports.iter().find(|(name, report)| {
         matches!(*report, Report::Data { system, is_fresh, .. }
-            if system != own.system && (!is_fresh || (own.is_fresh && name.as_str() < node)))
+            if system != ballot.system && (!is_fresh || (ballot.is_fresh && name.as_str() < node)))
     });
     let is_silent = |name: &&String| !ballot.reports.iter().any(|(reporter, _)| reporter == *name);
-    let claimant = ballot.record.filter(|record| record.system == own.system).map(|record| &record.node);
+    let claimant = ballot.record.filter(|record| record.system == ballot.system).map(|record| &record.node);
     if let Some((rival, _)) = rival {
-        let ours = if own.is_fresh { "this one is empty" } else { "nothing says which belongs to the cluster" };
+        let ours = if ballot.is_fresh { "this one is empty" } else { "nothing says which belongs to the cluster" };
         Err(refusal(format!("{rival} holds another database system, and {ours}")))
     } else if let Some((slow, _)) = tally.reaches.iter().find(|(name, _)| !tally.covers(name)) {
         Err(tally.waiting_for(slow, format!("waiting for the recovery of {slow}, which may have newer data")))
     } else if ballot.reports.len() + 1 >= ballot.nodes {
         proof("every node was heard, and none is further")
-    } else if let Some(absent) = ballot.expected.iter().find(is_silent).filter(|_| own.is_fresh) {
+    } else if let Some(absent) = ballot.expected.iter().find(is_silent).filter(|_| ballot.is_fresh) {
         Err(tally
             .waiting_for(absent, format!("waiting for {absent}: this database is empty, and it may have the data")))
     } else if claimant.is_some_and(|claimant| tally.covers(claimant)) {
@@ -212,23 +229,26 @@ fn first_primary(ballot: &Ballot, tally: &Tally) -> Result<Grounds, Refusal> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::History;
+    use crate::Position;
 
-    fn at(timeline: u32, lsn: u64) -> Report {
-        Report::Data { system: 7, is_fresh: false, reach: Reach::At(Point { timeline, lsn }) }
+    type Record = super::Record<Position>;
+    type Report = super::Report<Position>;
+
+    fn at(timeline: u32, offset: u64) -> Report {
+        Report::Data { system: 7, is_fresh: false, reach: Reach::At(Position::new(timeline, offset)) }
     }
 
-    fn at_most(timeline: u32, lsn: u64) -> Report {
-        Report::Data { system: 7, is_fresh: false, reach: Reach::AtMost(Point { timeline, lsn }) }
+    fn at_most(timeline: u32, offset: u64) -> Report {
+        Report::Data { system: 7, is_fresh: false, reach: Reach::AtMost(Position::new(timeline, offset)) }
     }
 
     fn other(system: u64, is_fresh: bool) -> Report {
-        Report::Data { system, is_fresh, reach: Reach::At(Point { timeline: 9, lsn: 900 }) }
+        Report::Data { system, is_fresh, reach: Reach::At(Position::new(9, 900)) }
     }
 
     fn record(witnesses: Option<&[&str]>) -> Record {
         let (fork, witnesses) =
-            (Point { timeline: 1, lsn: 100 }, witnesses.map(|names| names.iter().map(|&name| name.into()).collect()));
+            (Position::new(1, 100), witnesses.map(|names| names.iter().map(|&name| name.into()).collect()));
         Record {
             term: 1,
             node: "old".into(),
@@ -242,19 +262,31 @@ mod tests {
     }
 
     fn verdict(own: Report, peers: &[(&str, Report)], record: Option<&Record>, was_following: bool) -> String {
-        let Report::Data { system, is_fresh, reach: reach @ Reach::At(point) } = own else { panic!() };
-        let history = History::default();
-        let own = &Place { system, is_fresh, point, reach, history, has_archive: false, wal_dir: None };
+        let Report::Data { system, is_fresh, reach: Reach::At(point) } = own else { panic!() };
+        let has_strayed = record.is_some_and(|record| point.timeline() > record.timeline);
         let reports: Vec<_> = peers.iter().map(|(name, report)| (name.to_string(), *report)).collect();
         let (reports, expected) = (&reports, &["a".into()]);
-        let ballot = Ballot { node: "us", own, held: point, reports, record, nodes: 3, expected, was_following };
+        let ballot = Ballot {
+            node: "us",
+            system,
+            is_fresh,
+            point,
+            held: point,
+            has_strayed,
+            passes_fork: false,
+            reports,
+            record,
+            nodes: 3,
+            expected,
+            was_following,
+        };
         format!("{:?}", elect(&ballot))
     }
 
     #[test]
     fn each_verdict_has_its_reason() {
         let (lossy, safe) = (record(None), record(Some(&["us", "peer"])));
-        let closed = Record { end: Some(Point { timeline: 2, lsn: 500 }), ..record(None) };
+        let closed = Record { end: Some(Position::new(2, 500)), ..record(None) };
         let (closed_safe, lapsed) = (Record { end: closed.end, ..safe.clone() }, safe.clone().lapsed());
         let restored = Record { is_restored: true, ..lapsed.clone() };
         let claim = |system| Record { term: 0, node: "us".into(), system, ..record(None) };

@@ -1,0 +1,20 @@
+//! The election of a primary: what the nodes tell each other, who wins, and the course of a promotion.
+//!
+//! [`Replicated`](crate::Replicated) is the way to use it. This layer is no part of the API. It is reachable for the
+//! PostgreSQL agent, whose copies are repaired in the background, and whose simulation runs this same code.
+
+mod ballot;
+mod board;
+mod course;
+mod record;
+
+pub use ballot::{Ballot, FORCED, Grounds, Refusal, Verdict, elect};
+pub use board::{Board, require_notified_clone};
+pub use course::{Candidate, Poll, promote};
+pub use record::{Point, Reach, Record, Report, VERSION, field, is_of_term, names};
+
+/// The same figures as PAF's, so that location constraints weigh as they did.
+pub const PRIMARY_SCORE: u32 = 1001;
+pub const REPLICA_SCORE: u32 = 1000;
+/// For a candidate that would first have to fetch from a peer.
+pub const BEHIND_SCORE: u32 = 990;
