@@ -11,6 +11,7 @@ from pathlib import Path
 
 import configurations
 import failover
+import replication
 
 REPO = Path(__file__).resolve().parent.parent
 BUILT = REPO / "target/release"
@@ -186,7 +187,14 @@ def postgresql() -> None:
             show(f"{mode}, {what}", figure, "PAF", theirs[what, unit], unit)
 
 
-ALL = {"check": check, "own-test": own_test, "sdk": sdk, "lint": lint, "drop-ins": drop_ins, "verify": verify, "release": release, "boot": boot, "postgresql": postgresql}
+def redis() -> None:
+    ours = replication.measure(REPO, "redis", "ocf:ocfkit:redis", f"{BUILT}/redis", 'directory = "{dir}/data"')
+    theirs = replication.measure(REPO, "debian-redis", "ocf:heartbeat:redis", f"{AGENTS}/.heartbeat/redis", 'rundir = "{dir}/run"')
+    for (what, unit), figure in ours.items():
+        show(what, figure, "Debian's", theirs[what, unit], unit)
+
+
+ALL = {"check": check, "own-test": own_test, "sdk": sdk, "lint": lint, "drop-ins": drop_ins, "verify": verify, "release": release, "boot": boot, "postgresql": postgresql, "redis": redis}
 shell("mount -t tmpfs tmpfs /run; mkdir /run/resource-agents; ip link set lo up")
 with tempfile.TemporaryDirectory() as scratch:
     os.chmod(scratch, 0o755)

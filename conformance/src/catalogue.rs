@@ -13,8 +13,12 @@ type Rules = Vec<RuleInfo>;
 pub fn families() -> Vec<(&'static str, Rules)> {
     let of_agents = check::FAMILIES.map(|(family, rules)| (family, rules.iter().map(|rule| rule.info()).collect()));
     let clusters = [&STORIES[..], &[EXPECTATION], &WATCHES].concat();
-    let others =
-        [("Clusters", clusters), ("Data in a cluster", DATA.into()), ("Configurations", verify::RULES.into()), ("Suites", vec![OWN_TEST, STALE_WAIVER])];
+    let others = [
+        ("Clusters", clusters),
+        ("Data in a cluster", DATA.into()),
+        ("Configurations", verify::RULES.into()),
+        ("Suites", vec![OWN_TEST, STALE_WAIVER]),
+    ];
     of_agents.into_iter().chain(others).collect()
 }
 

@@ -13,7 +13,7 @@ const TAKEN: &str =
     "build deps examples incremental test std core alloc proc-macro self super crate Self ocf-sdk ocf-sdk-derive";
 const BESIDE_A_SCRIPT: [&str; 2] = ["Makefile", "stubs"];
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Template {
     /// A resource that is set up and taken down, with no process
     Basic,
@@ -21,6 +21,8 @@ pub enum Template {
     Daemon,
     /// A service with a promoted and an unpromoted role
     Promotable,
+    /// A service whose replicas copy a primary, with an election; in Rust only
+    Replicated,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -94,7 +96,7 @@ fn files(name: &str, language: Language, template: Template, sdk: &Sdk) -> Resul
             format!("path = {}", quoted(&found.canonicalize()?.to_string_lossy()))
         }
     };
-    let kind = ["basic", "daemon", "promotable"][template as usize];
+    let kind = ["basic", "daemon", "promotable", "replicated"][template as usize];
     let (is_rust, language) = (language == Language::Rust, ["rust", "shell", "python"][language as usize]);
     let identifier = name.replace('-', "_");
     let (vendored, version) = (is_rust && matches!(sdk, Sdk::Embedded), env!("CARGO_PKG_VERSION"));

@@ -253,6 +253,8 @@ impl<A: Agent> Run<'_, A> {
                 self.remember()?;
             }
             self.publish_score(&state);
+        } else if state == State::Stopped {
+            self.tell(|keeper| keeper.stopped).unwrap_or_else(|error| self.cx.warn(error));
         }
         Ok(Reply::success())
     }

@@ -31,6 +31,10 @@ impl New {
         let sdk = self.sdk_git.map(Sdk::Git).or(self.sdk_path.map(Sdk::Path)).unwrap_or(Sdk::Embedded);
         let is_rust = self.language == Language::Rust;
         ensure!(is_rust || matches!(sdk, Sdk::Embedded), "only an agent in Rust has the SDK");
+        ensure!(
+            is_rust || self.template != Template::Replicated,
+            "the election is part of the SDK, so this template needs Rust; for a script, use --template promotable"
+        );
         scaffold::create(&self.name, self.language, self.template, &sdk)?;
         let dir = printable(&quote(&self.name.to_string_lossy()));
         let script = self.name.file_name().unwrap_or_default().to_string_lossy();

@@ -158,11 +158,12 @@ impl Cluster {
 
     /// Drops what one member sends to others, but for Corosync's traffic, until it loses power or the lag is lifted.
     pub fn lag(&mut self, from: &str, to: &[String]) -> Result<()> {
-        let addresses = self.nodes.iter().filter(|node| to.contains(&node.name)).map(Node::address);
-        let rules: String = addresses.map(|address| format!("rule add pref 20 to {address} blackhole\n")).collect();
-        self.lift_lag(from)?;
-        let exception = "rule add pref 10 ipproto udp dport 5405 lookup main";
-        node::ip_batch(self.sandbox(from)?, &format!("{exception}\n{rules}"))
+        let lagging = self.nodes.iter().filter(|node| to.contains(&node.name));
+        let drops = lagging.map(|node| format!("add 'pref 20 to {}' blackhole\n", node.address()));
+        let script = "add() { [ \"$(ip rule list $1)\" ] || ip rule add $1 $2; }\n\
+                      add 'pref 10' 'ipproto udp dport 5405 lookup main'\n";
+        let script = script.to_owned() + &String::from_iter(drops);
+        run(self.sandbox(from)?, "sh", &["-ec", &script]).map(drop)
     }
 
     pub fn lift_lag(&mut self, from: &str) -> Result<()> {

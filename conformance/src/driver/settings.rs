@@ -170,7 +170,8 @@ impl Settings {
     /// The command that calls it, up to the steps. It can also make the resource `plain`, or leave the set-up out.
     pub fn run_command(&self, agent: &Agent, plain: bool, is_unprepared: bool) -> Option<String> {
         let Some(Origin { suite, subject, added }) = self.needed_origin() else {
-            let mut settings = Self { plain: plain || self.plain, write: None, read: None, no_loss: false, ..self.clone() };
+            let mut settings =
+                Self { plain: plain || self.plain, write: None, read: None, no_loss: false, ..self.clone() };
             if is_unprepared {
                 (settings.setup, settings.setup_each) = Default::default();
             }
@@ -207,7 +208,12 @@ impl Settings {
         }
         self.max_wait.iter().for_each(|&wait| add("--max-wait", &duration::show(wait)));
         self.pacemaker.iter().for_each(|release| add("--pacemaker", &release.to_string()));
-        let switches = [(self.plain, "--plain"), (self.unconfined, "--no-sandbox"), (self.no_lines, "--no-lines"), (self.no_loss, "--no-loss")];
+        let switches = [
+            (self.plain, "--plain"),
+            (self.unconfined, "--no-sandbox"),
+            (self.no_lines, "--no-lines"),
+            (self.no_loss, "--no-loss"),
+        ];
         words.extend(switches.iter().filter(|(on, _)| *on).map(|(_, flag)| (*flag).into()));
         words
     }

@@ -34,9 +34,11 @@ pub fn chart(subject: &Subject) -> Option<Value> {
         json!({ "x": x(it.from), "width": x(it.to) - x(it.from), "name": name })
     });
     let is_fault = |kind: &str| ["step", "fencing"].contains(&kind);
-    let faults = subject.timeline.iter().filter(|event| is_fault(&event.kind)).map(|event| {
-        json!({ "x": x(event.seconds), "class": event.kind, "title": event.to_string().trim() })
-    });
+    let faults = subject
+        .timeline
+        .iter()
+        .filter(|event| is_fault(&event.kind))
+        .map(|event| json!({ "x": x(event.seconds), "class": event.kind, "title": event.to_string().trim() }));
     let ticks = (start.ceil() as usize..=end as usize).filter(|second| second % 10 == 0);
     Some(json!({
         "width": WIDTH + 2.0 * MARGIN,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::clients::Clients;
-use super::data_rules::{DATA, NO_LOSS, TAKES_WRITES};
+use super::data_rules::{DATA, NO_LOSS, ONE_WRITER, TAKES_WRITES};
 use super::judge::{self, Breach};
 use super::player::{Player, Stop};
 use crate::cluster::Errand;
@@ -20,7 +20,7 @@ pub enum Sequel {
     Nothing,
     /// Wait for the copies to agree, and look for lost writes. Only a fault excuses any.
     Audit { is_planned: bool },
-    /// Let the writes go on for this long.
+    /// Let the writes go on for this long, and then see what each copy holds.
     Flow(Duration),
     /// Give the cluster time to do something or nothing. An instance that refuses to start is no failure.
     Linger,
@@ -53,7 +53,14 @@ impl<'a> Auditor<'a> {
         let now = self.clients.now();
         if self.chapters.last().is_none_or(|last| last.name != story) {
             self.chapters.iter_mut().last().into_iter().for_each(|last| last.to = now);
-            self.chapters.push(Chapter { name: story.into(), from: now, to: now, acknowledged: 0, lost: None, outage: 0.0 });
+            self.chapters.push(Chapter {
+                name: story.into(),
+                from: now,
+                to: now,
+                acknowledged: 0,
+                lost: None,
+                outage: 0.0,
+            });
         }
         self.staff(player)
     }
@@ -77,13 +84,16 @@ impl<'a> Auditor<'a> {
             Sequel::Nothing => {}
             Sequel::Audit { is_planned } => self.audit(is_planned, player)?,
             Sequel::Flow(time) => {
-                while began.elapsed() < time {
+                let since = self.clients.now() + time.as_secs_f64();
+                let is_read = |node: &String| self.clients.ledger().last_read(node, since).is_some();
+                while !self.staffed.iter().all(is_read) && began.elapsed() < time + LINGERING {
                     player.seen.tick()?;
                     player.keep_watch()?;
                 }
             }
             Sequel::Linger => {
-                let is_astir = |player: &Player| player.seen.is_busy() || player.seen.last_activity.elapsed() < LINGERING / 2;
+                let is_astir =
+                    |player: &Player| player.seen.is_busy() || player.seen.last_activity.elapsed() < LINGERING / 2;
                 while began.elapsed() < LINGERING || (is_astir(player) && began.elapsed() < self.within) {
                     player.seen.tick()?;
                     player.seen.window.gave_up = None;
@@ -149,7 +159,8 @@ impl<'a> Auditor<'a> {
             let marks = Vec::from_iter(times[first.saturating_sub(1)..after].iter().copied().chain([chapter.to]));
             let longest = marks.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
             (chapter.acknowledged, chapter.outage) = (after - first, (longest * 1000.0).round() / 1000.0);
-            let stray = judge::strays(&ledger, chapter.from, chapter.to).filter(|_| self.is_proven || !matches!(stopped, Some(Stop::Unjudged(_))));
+            let stray = judge::strays(&ledger, chapter.from, chapter.to)
+                .filter(|_| self.is_proven || !matches!(stopped, Some(Stop::Unjudged(_))));
             self.breaches.extend(stray.map(|breach| (chapter.name.clone(), breach)));
         }
         for rule in &DATA {
@@ -159,7 +170,11 @@ impl<'a> Auditor<'a> {
                 key: story.clone(),
                 ..rule.fail(format!("in {story}, {}", breach.message)).about([story])
             };
-            let failures = Vec::from_iter(own.map(failure));
+            let mut failures = Vec::from_iter(own.map(failure));
+            // An instance that takes writes out of turn does so in story after story.
+            if let (true, [first, later @ ..]) = (rule.name == ONE_WRITER.name, &mut failures[..]) {
+                later.iter_mut().for_each(|failure| failure.like = Some(first.id.clone()));
+            }
             let otherwise = match stopped {
                 _ if is_excused => rule.inapplicable("--no-loss is not given"),
                 None => rule.pass(),

@@ -62,9 +62,18 @@ pub fn agreement(ledger: &Ledger, since: f64, primary: &str, replicas: &[String]
 enum Cause<'a> {
     /// No promotion came between, or each promoted instance had it.
     Vanished,
-    Stale { heir: &'a str, holder: Option<&'a str> },
-    Lagging { heir: &'a str, holder: &'a str },
-    Unreplicated { writer: &'a str, heir: &'a str },
+    Stale {
+        heir: &'a str,
+        holder: Option<&'a str>,
+    },
+    Lagging {
+        heir: &'a str,
+        holder: &'a str,
+    },
+    Unreplicated {
+        writer: &'a str,
+        heir: &'a str,
+    },
 }
 
 fn cause<'a>(ledger: &'a Ledger, write: &'a Write, is_planned: bool) -> Cause<'a> {
@@ -97,7 +106,10 @@ pub fn losses(ledger: &Ledger, lost: &[u32], is_planned: bool) -> Vec<Breach> {
             Cause::Vanished => (&NO_OVERWRITE, format!("the primary had {writes}, and then lost that data")),
             Cause::Stale { heir, holder } => {
                 let which = holder.map_or("made while it was down".into(), |holder| format!("that {holder} held"));
-                (&NO_OVERWRITE, format!("{heir} started without {writes} {which}, was promoted, and overwrote the others"))
+                (
+                    &NO_OVERWRITE,
+                    format!("{heir} started without {writes} {which}, was promoted, and overwrote the others"),
+                )
             }
             Cause::Lagging { heir, holder } => {
                 (&FRESHEST, format!("{heir} was promoted without {writes} that {holder} held at that moment"))
@@ -122,14 +134,20 @@ pub fn strays(ledger: &Ledger, from: f64, to: f64) -> Option<Breach> {
     let rival = ledger.reigns.iter().find(|reign| reign.holds(&reign.node, first.began));
     let role = if ledger.has_roles { "promoted" } else { "started" };
     let meanwhile = rival.map_or(format!("it was not {role}"), |reign| format!("{} was {role}", reign.node));
-    let message = format!("{} acknowledged {} from {:.1}s on, while {meanwhile}", first.node, some_values("write", &own), first.began);
+    let message = format!(
+        "{} acknowledged {} from {:.1}s on, while {meanwhile}",
+        first.node,
+        some_values("write", &own),
+        first.began
+    );
     Some(Breach { rule: &ONE_WRITER, message })
 }
 
 /// A node on which the write command succeeds every time and stores nothing, so that its success means nothing.
 pub fn hollow_writer(ledger: &Ledger) -> Option<&str> {
     let is_stored = |write: &Write| ledger.reads.iter().any(|read| read.has(write.value));
-    let was_read_since = |write: &&Write| write.acknowledged.is_some_and(|at| ledger.last_read(&write.node, at).is_some());
+    let was_read_since =
+        |write: &&Write| write.acknowledged.is_some_and(|at| ledger.last_read(&write.node, at).is_some());
     let strays = Vec::from_iter(ledger.with_fate(Fate::Stray).filter(was_read_since));
     let always_succeeds = |write: &&&Write| !ledger.complaints.contains_key(&(write.node.clone(), Errand::Write));
     let hollow = strays.iter().find(always_succeeds).filter(|_| !strays.iter().any(|write| is_stored(write)));
@@ -166,7 +184,8 @@ mod tests {
     /// As at the end of a story, whose last write is the primary's.
     fn verdict(words: &str, replicas: &[&str], is_planned: bool) -> String {
         let ledger = ledger(words);
-        let (last, replicas) = (ledger.writes.last().unwrap(), Vec::from_iter(replicas.iter().map(|it| it.to_string())));
+        let (last, replicas) =
+            (ledger.writes.last().unwrap(), Vec::from_iter(replicas.iter().map(|it| it.to_string())));
         let breaches = match agreement(&ledger, last.began, &last.node, &replicas) {
             Ok(lost) => losses(&ledger, &lost, is_planned),
             Err(breach) => vec![breach],
@@ -183,13 +202,33 @@ mod tests {
     #[test]
     fn each_loss_gets_its_cause() {
         let cases = [
-            ("write:a off:a promote:b write:b read:b=2", false, "no-write-lost: b was promoted without 1 acknowledged write (1) of a"),
-            ("write:a demote:a promote:b write:b read:b=2", true, "planned-changes-lose-nothing: nothing failed, but b"),
-            ("write:a read:c=1 off:a promote:b write:b read:b=2", false, "freshest-promoted: b was promoted without 1 acknowledged write (1) that c held"),
+            (
+                "write:a off:a promote:b write:b read:b=2",
+                false,
+                "no-write-lost: b was promoted without 1 acknowledged write (1) of a",
+            ),
+            (
+                "write:a demote:a promote:b write:b read:b=2",
+                true,
+                "planned-changes-lose-nothing: nothing failed, but b",
+            ),
+            (
+                "write:a read:c=1 off:a promote:b write:b read:b=2",
+                false,
+                "freshest-promoted: b was promoted without 1 acknowledged write (1) that c held",
+            ),
             ("write:a read:c=1 off:c off:a promote:b write:b read:b=2", false, "no-write-lost"),
             ("write:a read:a=1 stop:a start:a promote:b write:b read:b=2", false, "no-write-lost"),
-            ("write:a read:b=1 stop:a start:a promote:a write:a read:a=2", false, "stale-never-overwrites: a started without 1 acknowledged write (1) that b held"),
-            ("stop:c write:a stop:a stop:b start:c promote:c write:c read:c=2", true, "stale-never-overwrites: c started without"),
+            (
+                "write:a read:b=1 stop:a start:a promote:a write:a read:a=2",
+                false,
+                "stale-never-overwrites: a started without 1 acknowledged write (1) that b held",
+            ),
+            (
+                "stop:c write:a stop:a stop:b start:c promote:c write:c read:c=2",
+                true,
+                "stale-never-overwrites: c started without",
+            ),
             ("write:a stop:a stop:b stop:c start:a promote:a write:a read:a=2", true, "planned-changes-lose-nothing"),
             ("write:a read:a=1 write:a read:a=2", true, "stale-never-overwrites: the primary had"),
             ("write:a read:b=1 off:a promote:b write:b read:b=2", false, "stale-never-overwrites: the primary had"),
@@ -206,13 +245,19 @@ mod tests {
         assert!(verdict("read:b=1 write:a read:a=1", &["b"], true).starts_with("replicas-follow"));
         assert!(verdict("write:a read:a=", &[], true).starts_with("promoted-takes-writes: a acknowledged the value 1"));
         let diverged = verdict("write:a off:a promote:b write:b write:b read:b=2,3 read:c=1,3", &["c"], false);
-        assert_eq!(diverged, "replicas-converge: c follows b, but keeps 1 value (1) that b lacks and lacks 1 value (2) that b has");
+        assert_eq!(
+            diverged,
+            "replicas-converge: c follows b, but keeps 1 value (1) that b lacks and lacks 1 value (2) that b has"
+        );
     }
 
     #[test]
     fn a_write_out_of_turn_is_stray_unless_nothing_is_ever_stored() {
         let words = "demote:a promote:b write:a read:a=1 write:b read:b=2";
-        assert_eq!(verdict(words, &[], true), "one-writer: a acknowledged 1 write (1) from 6.0s on, while b was promoted");
+        assert_eq!(
+            verdict(words, &[], true),
+            "one-writer: a acknowledged 1 write (1) from 6.0s on, while b was promoted"
+        );
         assert_eq!(hollow_writer(&ledger(words)), None);
         assert_eq!(hollow_writer(&ledger("write:b read:b=")), Some("b"));
     }

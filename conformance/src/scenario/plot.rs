@@ -12,8 +12,7 @@ use crate::ocf::duration;
 
 const PLANNED: Sequel = Sequel::Audit { is_planned: true };
 const AFTER_FAULT: Sequel = Sequel::Audit { is_planned: false };
-/// For a copy to fall behind, and for a read to see what the others have.
-const FALLING_BEHIND: Sequel = Sequel::Flow(Duration::from_millis(1500));
+const FALLING_BEHIND: Sequel = Sequel::Flow(Duration::from_secs(1));
 
 pub struct Beat {
     pub story: &'static str,

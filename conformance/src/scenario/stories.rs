@@ -13,7 +13,7 @@ use super::rules::{EXPECTATION, FOUND_STOPPED, REJOIN, START, STORIES};
 use super::runner::Audit;
 use super::{load, runner};
 use crate::document::Document;
-use crate::driver::{Agent, DIR, Data, Mode, Nature, Rig, Settings, Terms, discover_nature, metadata_of};
+use crate::driver::{Agent, DIR, Data, Mode, Nature, Origin, Rig, Settings, Terms, discover_nature, metadata_of};
 use crate::finding::{Finding, Outcome, Selection, Subject};
 use crate::metadata::Metadata;
 use crate::ocf::{Op, duration};
@@ -34,7 +34,8 @@ pub fn check(agent: &Agent, settings: &Settings, audience: &Audience, selection:
         .notes
         .extend(volatile.map(|_| "the resource is only files, so {dir} is /run, which a reboot empties".into()));
     for finding in subject.results.iter_mut().filter(|finding| finding.outcome == Outcome::Fail) {
-        finding.repeat = Some(format!("{} --cluster", settings.check_command(agent)));
+        let command = settings.origin.as_ref().map_or_else(|| settings.check_command(agent), Origin::check_command);
+        finding.repeat = Some(format!("{command} --cluster"));
     }
     Ok(Subject { file: Some(agent.source.to_string_lossy().into()), ..runner::select(subject, selection) })
 }

@@ -60,9 +60,9 @@ impl<'a> Vocabulary<'a> {
     fn step(&mut self, step: &Step, span: Range<usize>) -> Result<(), Flaw> {
         step.remember.values().try_for_each(|names| self.all_nodes(names))?;
         self.nodes.extend(step.remember.keys().cloned());
-        let has_place = matches!(step.deed, Some(Deed::Fault(..) | Deed::Force(_) | Deed::Run { .. }));
+        let has_place = matches!(step.deed, Some(Deed::Fault(..) | Deed::Force(_) | Deed::Lag(_) | Deed::Run { .. }));
         if let Some(on) = step.on.as_ref().filter(|_| !has_place) {
-            return Err(Flaw::at(&on.span(), "`on` goes with a fault, force, run or background"));
+            return Err(Flaw::at(&on.span(), "`on` goes with a fault, force, lag, run or background"));
         } else if step.deed.is_none() && step.expect.is_none() && step.remember.is_empty() {
             return Err(Flaw::at(&span, "this step does and expects nothing"));
         }

@@ -13,7 +13,9 @@ use crate::{Context, Error, Notification, Operation, Result, Score, State};
 
 /// For an attribute to arrive, or a replica to connect.
 const MOMENT: Duration = Duration::from_secs(2);
-/// In milliseconds: how long a monitor trusts what the cluster last said, or was told.
+/// In milliseconds: how far apart the instances get one notification, unless Pacemaker throttles itself.
+const TOGETHER: u64 = 500;
+/// How long a monitor trusts what the cluster last said, or was told.
 const RECHECK: u64 = 30_000;
 /// Trouble that is shorter may be a failover. It is longer than Corosync takes to give a node up.
 const GRACE: u64 = 15_000;
@@ -94,11 +96,8 @@ impl<'a, A: Replicated> Member<'a, A> {
 
     pub fn stopped(&self) -> Result {
         let old = self.memo.take();
-        match old.stance {
-            Stance::Leading => self.or_warn(self.board.set_lead(None)),
-            Stance::Resting => self.or_warn(self.board.set_report(None)),
-            Stance::Following { .. } | Stance::Unknown => {}
-        }
+        // Whatever the memo says: a word that outlived its service would have the replicas copy what comes back.
+        self.or_warn(self.board.set_lead(None).and(self.board.set_report(None)));
         old.shown.iter().for_each(|_| self.or_warn(self.board.show(None)));
         self.memo.replace(Memo { peers: old.peers, active: old.active, ..Memo::default() });
         Ok(())
@@ -304,11 +303,13 @@ impl<'a, A: Replicated> Member<'a, A> {
             Ok(position) => position,
             Err(error) => return Ok(Standing::unfit(format_args!("its position is unknown: {error}"))),
         };
-        // Notifications reach all instances at once, so the peers are publishing too.
+        // The peers are publishing in the same notification. The last primary has done so before, or is dead.
+        let is_shared = matches!(self.cx.notification(), Some(Notification::After(_)));
+        let mut due = if is_shared { self.active_peers()? } else { Vec::new() };
+        due.retain(|peer| record.as_ref().is_none_or(|record| record.node != *peer));
         let (peers, began) = (self.peers()?, now());
-        let due = if self.cx.notification().is_some() { self.due_peers()? } else { Vec::new() };
         let mut poll = self.count(position, record.clone(), &peers)?;
-        while poll.is_early(&due, age(began)) && self.pause(age(began)) {
+        while age(began) < TOGETHER && poll.is_early(&due, age(began)) && self.pause(age(began)) {
             poll = self.count(position, record.clone(), &peers)?;
         }
         let has_followed = self.memo.borrow().has_followed;
@@ -318,14 +319,6 @@ impl<'a, A: Replicated> Member<'a, A> {
             Verdict::CatchUp { .. } => Standing::fit(if has_followed { REPLICA_SCORE } else { BEHIND_SCORE }),
             Verdict::Refuse(refusal) => Standing::unfit(refusal.reason),
         })
-    }
-
-    /// One that is about to stop may be dead already.
-    fn due_peers(&self) -> Result<Vec<String>> {
-        let is_stopping = self.cx.notification() == Some(Notification::After(Operation::Demote));
-        let leaving =
-            self.cx.transition().filter(|_| is_stopping).map(|it| it.nodes(Operation::Stop)).unwrap_or_default();
-        Ok(self.active_peers()?.into_iter().filter(|peer| !leaving.contains(&peer.as_str())).collect())
     }
 
     pub fn pause(&self, waited: u64) -> bool {

@@ -1,0 +1,128 @@
+//! Talking to the server, through its socket.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::time::Duration;
+
+use ocf_sdk::Context;
+use redis::{Client, Connection, ConnectionAddr, IntoConnectionInfo, RedisConnectionInfo, RedisError};
+
+use crate::Redis;
+use crate::history::Sight;
+
+/// Why the server gives no answer.
+#[derive(Debug)]
+pub enum Trouble {
+    /// A script or a function runs for long.
+    Blocked,
+    Crowded,
+    Denied(String),
+    Hung,
+    Other(String),
+}
+
+impl fmt::Display for Trouble {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Blocked => f.write_str("a script blocks the server"),
+            Self::Crowded => f.write_str("the server has no connections left"),
+            Self::Denied(reason) => write!(f, "the server refuses the agent; see username and password: {reason}"),
+            Self::Hung => f.write_str("the server is hung: it does not answer"),
+            Self::Other(reason) => f.write_str(reason),
+        }
+    }
+}
+
+impl std::error::Error for Trouble {}
+
+impl From<RedisError> for Trouble {
+    fn from(error: RedisError) -> Self {
+        let detail = error.detail().unwrap_or_default();
+        match error.code() {
+            Some("BUSY") => Self::Blocked,
+            Some("NOAUTH" | "NOPERM" | "WRONGPASS") => Self::Denied(detail.into()),
+            _ if detail.starts_with("max number of clients") => Self::Crowded,
+            _ if error.is_timeout() => Self::Hung,
+            _ => Self::Other(format!("cannot ask the server: {error}")),
+        }
+    }
+}
+
+pub struct Server(Connection);
+
+pub struct Info(HashMap<String, String>);
+
+impl Server {
+    pub fn connect(redis: &Redis, cx: &Context) -> Result<Self, Trouble> {
+        let patience = (cx.remaining() * 3 / 4).max(Duration::from_millis(1));
+        let address = ConnectionAddr::Unix(redis.socket()).into_connection_info()?;
+        let address = address.set_redis_settings(RedisConnectionInfo::default().set_skip_set_lib_name());
+        let connection = Client::open(address)?.get_connection_with_timeout(patience)?;
+        connection.set_read_timeout(Some(patience))?;
+        let mut server = Self(connection);
+        // The library's own log-in would hide the reason for a refusal.
+        if let Some(password) = redis.secret() {
+            let user = redis.username.as_deref().unwrap_or("default");
+            redis::cmd("AUTH")
+                .arg(user)
+                .arg(password)
+                .exec(&mut server.0)
+                .or_else(|error| server.parting_word(error))?;
+        }
+        Ok(server)
+    }
+
+    /// A server that has no room says so and hangs up, maybe before the command is sent.
+    fn parting_word<T>(&mut self, error: RedisError) -> Result<T, Trouble> {
+        let said = error.is_connection_dropped().then(|| self.0.recv_response().ok()?.extract_error().err());
+        Err(said.flatten().unwrap_or(error).into())
+    }
+
+    pub fn command(&mut self, words: &[&str]) -> Result<(), Trouble> {
+        redis::cmd(words[0]).arg(&words[1..]).exec(&mut self.0).or_else(|error| self.parting_word(error))
+    }
+
+    pub fn info(&mut self) -> Result<Info, Trouble> {
+        let mut command = redis::cmd("INFO");
+        let answer = command.arg(&["server", "persistence", "replication", "keyspace"]).query(&mut self.0);
+        let text: Vec<u8> = answer.or_else(|error| self.parting_word(error))?;
+        let pair = |line: &str| line.split_once(':').map(|(name, value)| (name.into(), value.into()));
+        Ok(Info(String::from_utf8_lossy(&text).lines().filter_map(pair).collect()))
+    }
+}
+
+impl Info {
+    pub fn text(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", String::as_str)
+    }
+
+    fn number(&self, name: &str) -> u64 {
+        self.text(name).parse().unwrap_or(0)
+    }
+
+    pub fn is_primary(&self) -> bool {
+        self.text("role") == "master"
+    }
+
+    pub fn is_linked(&self) -> bool {
+        self.text("master_link_status") == "up"
+    }
+
+    pub fn is_loading(&self) -> bool {
+        self.number("loading") + self.number("async_loading") > 0
+    }
+
+    pub fn sight(&self) -> Sight<'_> {
+        let offset = self.number("master_repl_offset");
+        Sight {
+            run: self.text("run_id"),
+            line: self.text("master_replid"),
+            offset,
+            is_current: self.is_primary() || self.is_linked(),
+            has_keys: self.0.keys().any(|name| name.strip_prefix("db").is_some_and(|it| it.parse::<u32>().is_ok())),
+            has_begun_anew: !self.is_primary() && offset > 1 && self.number("slave_repl_offset") <= 1,
+            has_journal: self.number("aof_enabled") > 0,
+            is_journal_whole: self.number("aof_rewrite_in_progress") + self.number("aof_rewrite_scheduled") == 0,
+        }
+    }
+}
