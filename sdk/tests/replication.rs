@@ -1,7 +1,7 @@
 //! Failovers of a service that exists only in memory.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use ocf_sdk::testing::{Cluster, Harness};
@@ -24,9 +24,9 @@ type Copies = BTreeMap<String, Copy>;
 static WORLDS: Mutex<BTreeMap<PathBuf, Copies>> = Mutex::new(BTreeMap::new());
 
 /// Whatever can flow has flowed before and after the work.
-fn in_world<T>(world: &PathBuf, work: impl FnOnce(&mut Copies) -> T) -> T {
+fn in_world<T>(world: &Path, work: impl FnOnce(&mut Copies) -> T) -> T {
     let mut worlds = WORLDS.lock().unwrap();
-    let copies = worlds.entry(world.clone()).or_default();
+    let copies = worlds.entry(world.into()).or_default();
     let result = work(copies);
     let before = copies.clone();
     for copy in copies.values_mut().filter(|copy| copy.is_up && !copy.is_cut_off) {

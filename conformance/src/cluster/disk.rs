@@ -53,6 +53,10 @@ pub fn prepare(
         let tools = ["crm_attribute", "crm_master", "attrd_updater"];
         tools.iter().try_for_each(|tool| disk.write(&Path::new(dir).join(tool), script, 0o755))?;
     }
+    // An agent may look for all tools in one directory.
+    for tool in ["crm_resource", "crm_node", "crm_mon", "cibadmin"] {
+        disk.symlink(&Path::new("/usr/sbin").join(tool), &Path::new(MUTED_TOOLS).join(tool))?;
+    }
     install_agents(&mut disk, agents).context("cannot install the agents on the nodes")?;
     disk.close();
     Ok(())

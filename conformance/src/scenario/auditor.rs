@@ -183,6 +183,12 @@ impl<'a> Auditor<'a> {
             };
             subject.results.extend(if failures.is_empty() { vec![otherwise] } else { failures });
         }
+        if !ledger.lost.is_empty() {
+            let is_allowed =
+                !self.data.promises_no_loss && self.breaches.iter().all(|(_, it)| it.rule.name == NO_LOSS.name);
+            let excuse = if is_allowed { ", as asynchronous replication allows" } else { "" };
+            subject.notes.push(format!("it lost {} of {} acknowledged writes{excuse}", ledger.lost.len(), times.len()));
+        }
         subject.history = Some(History { stories: self.chapters, roles: ledger.tenures(end), writes: ledger.bursts() });
     }
 }

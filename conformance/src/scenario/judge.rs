@@ -49,7 +49,7 @@ pub fn agreement(ledger: &Ledger, since: f64, primary: &str, replicas: &[String]
         let missing =
             (!missing.is_empty()).then(|| format!("lacks {} that {primary} has", some_values("value", &missing)));
         if extra.is_some() || missing.is_some() {
-            let differences = list(extra.into_iter().chain(missing));
+            let differences = Vec::from_iter(extra.into_iter().chain(missing)).join(", and ");
             return Err(breach(&CONVERGE, format!("{replica} follows {primary}, but {differences}")));
         }
     }
@@ -100,6 +100,7 @@ pub fn losses(ledger: &Ledger, lost: &[u32], is_planned: bool) -> Vec<Breach> {
         by_cause.entry(cause(ledger, &ledger.writes[value as usize - 1], is_planned)).or_default().push(value);
     }
     let became = if ledger.has_roles { "was promoted" } else { "started" };
+    let whose = |writer: &str, heir: &str| if writer == heir { "its own".to_owned() } else { writer.to_owned() };
     let explain = |(cause, values): (Cause, Vec<u32>)| {
         let writes = some_values("acknowledged write", &values);
         let (rule, message) = match cause {
@@ -115,11 +116,12 @@ pub fn losses(ledger: &Ledger, lost: &[u32], is_planned: bool) -> Vec<Breach> {
                 (&FRESHEST, format!("{heir} was promoted without {writes} that {holder} held at that moment"))
             }
             Cause::Unreplicated { writer, heir } if is_planned => {
-                (&PLANNED, format!("nothing failed, but {heir} {became} without {writes} of {writer}"))
+                (&PLANNED, format!("nothing failed, but {heir} {became} without {writes} of {}", whose(writer, heir)))
             }
-            Cause::Unreplicated { writer, heir } => {
-                (&NO_LOSS, format!("{heir} {became} without {writes} of {writer} that no running copy held"))
-            }
+            Cause::Unreplicated { writer, heir } => (
+                &NO_LOSS,
+                format!("{heir} {became} without {writes} of {} that no running copy held", whose(writer, heir)),
+            ),
         };
         Breach { rule, message }
     };
@@ -247,7 +249,7 @@ mod tests {
         let diverged = verdict("write:a off:a promote:b write:b write:b read:b=2,3 read:c=1,3", &["c"], false);
         assert_eq!(
             diverged,
-            "replicas-converge: c follows b, but keeps 1 value (1) that b lacks and lacks 1 value (2) that b has"
+            "replicas-converge: c follows b, but keeps 1 value (1) that b lacks, and lacks 1 value (2) that b has"
         );
     }
 

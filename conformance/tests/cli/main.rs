@@ -5,6 +5,7 @@ mod bytes;
 mod catalogs;
 mod checkouts;
 mod cluster;
+mod data;
 mod debian;
 mod differential;
 mod disturbances;

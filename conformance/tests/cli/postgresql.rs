@@ -8,7 +8,7 @@ fn bindir() -> String {
 
 fn on_server(command: &str, more: &[&str]) -> Ran {
     let setup = format!("BINDIR={} {} {{dir}}/data", bindir(), repo("scenarios/postgresql/parts/first-node"));
-    let setup = format!("[ ${{NODE:-n1}} != n1 ] || {setup}");
+    let setup = format!("[ $NODE != n1 ] || {setup}");
     ocfkit(
         &[
             &[
@@ -29,7 +29,9 @@ fn on_server(command: &str, more: &[&str]) -> Ran {
 
 #[test]
 fn it_conforms() {
-    on_server("check", &["--deny", "should"]).exits(0);
+    let write = "psql -h localhost -U postgres -c \"CREATE TABLE IF NOT EXISTS numbers (n int); INSERT INTO numbers VALUES ($VALUE)\"";
+    let read = "psql -h localhost -U postgres -c 'TABLE numbers'";
+    on_server("check", &["--deny", "should", "--write", write, "--read", read]).exits(0);
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn every_rule_has_a_broken_agent() {
     paired.insert("metadata-compatible".into());
     assert_eq!(
         paired,
-        rules_of(&["Metadata", "Conduct of every call", "Life cycle", "Faults", "Varied input", "Invariants"])
+        rules_of(&["Metadata", "Conduct of every call", "Life cycle", "Data", "Faults", "Varied input", "Invariants"])
     );
 }
 
@@ -36,15 +36,16 @@ const CORE: &str =
 /// rule and the core of the life cycle.
 #[test]
 fn one_fault_gives_one_finding() {
-    let watches = rules_of(&["Conduct of every call"]);
+    let (watches, of_data) = (rules_of(&["Conduct of every call"]), rules_of(&["Data"]));
     in_parallel(broken_agents(), |(agent, rule)| {
         let only = format!("{rule},{CORE}");
+        let data: &[&str] = if of_data.contains(&rule) { &DATA } else { &[] };
         let rules: &[&str] = match rule.as_str() {
             rule if std::env::var_os("WHOLE_CHECKS").is_some() || ALWAYS_CHECKED_WHOLE.contains(&rule) => &[],
             rule if watches.contains(rule) => &["--quick"],
             _ => &["--only", &only],
         };
-        let subject = subject(&[&["check", &agent], &PIDFILE[..], rules].concat());
+        let subject = subject(&[&["check", &agent], &PIDFILE[..], rules, data].concat());
         assert!(failed(&subject, ANY).contains(&rule), "{agent}: {subject}");
         let others = Vec::from_iter(failed(&subject, &["must", "should"]).into_iter().filter(|other| *other != rule));
         assert_eq!(others, [""; 0], "{agent}: {subject}");

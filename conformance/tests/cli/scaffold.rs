@@ -15,9 +15,13 @@ fn in_new_project(name: &str, options: &str, script: &str) -> Ran {
 
 #[test]
 fn fresh_scaffolds_pass_everything() {
-    for template in ["basic", "daemon", "promotable"] {
-        let script = "cargo fmt --check; cargo test -q; cargo clippy -q --all-targets -- -D warnings; $OCFKIT check --deny advice --timeout 5s";
-        in_new_project(&format!("my-{template}"), &format!("--template {template}"), script).exits(0).says("2 passed");
+    for template in ["basic", "daemon", "promotable", "replicated"] {
+        // `scripts/soak sound` checks the last one whole.
+        let depth = if template == "replicated" { "--quick" } else { "" };
+        let script = format!(
+            "cargo fmt --check; cargo test -q; cargo clippy -q --all-targets -- -D warnings; $OCFKIT check --deny advice --timeout 5s {depth}"
+        );
+        in_new_project(&format!("my-{template}"), &format!("--template {template}"), &script).exits(0).says("2 passed");
     }
 }
 
@@ -40,7 +44,7 @@ fn fresh_scripts_pass_their_linters_and_the_check() {
 #[test]
 fn the_tutorial_builds_and_conforms() {
     let script = r#"
-        block() { sed -n "/^\`\`\`$1/,/^\`\`\`\$/p" $REPO/docs/tutorial.md | sed '/^```/d'; }
+        block() { sed -n "/^## A replicated/q; /^\`\`\`$1/,/^\`\`\`\$/p" $REPO/docs/tutorial.md | sed '/^```/d'; }
         block rust >src/main.rs; block toml >ocfkit.toml; rm src/tests.rs
         cargo test -q; $OCFKIT check --deny should --timeout 5s
         mkdir -p target/release; cp target/debug/cache target/release; make install DESTDIR=$PWD/stage; $OCFKIT lint stage"#;
@@ -54,6 +58,12 @@ fn the_daemon_template_is_short_and_free_of_protocol() {
     let source = std::fs::read_to_string(repo("templates/rust/daemon/main.rs.in")).unwrap();
     assert!(source.lines().count() <= 40);
     assert!(!source.contains("</") && !source.contains(|c: char| c.is_ascii_digit()));
+}
+
+#[test]
+fn the_replicated_template_is_short_and_in_rust_only() {
+    assert!(std::fs::read_to_string(repo("templates/rust/replicated/main.rs.in")).unwrap().lines().count() <= 80);
+    shell(Scratch::new().dir(), "$OCFKIT new x --template replicated --language shell").exits(2).says("needs Rust");
 }
 
 #[test]

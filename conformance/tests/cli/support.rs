@@ -8,6 +8,13 @@ use serde_json::Value;
 
 pub const OCFKIT: &str = env!("CARGO_BIN_EXE_ocfkit");
 pub const PIDFILE: [&str; 2] = ["-o", "pidfile={dir}/pid"];
+/// For the fixtures' service, which takes writes while it is promoted or has been left open.
+pub const DATA: [&str; 4] = [
+    "--write",
+    "[ -e {dir}/pid.promoted ] || test -e {dir}/pid.open; echo $VALUE >>{dir}/pid.data",
+    "--read",
+    "cat {dir}/pid.data",
+];
 
 pub fn repo(path: &str) -> String {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path).to_str().unwrap().into()

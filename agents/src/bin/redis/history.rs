@@ -74,7 +74,7 @@ impl History {
     }
 
     pub fn save(&self, directory: &Path) -> Result {
-        replace_file(&directory.join(FILE), &serde_json::to_vec(self)?, None)
+        replace_file(&directory.join(FILE), &serde_json::to_vec(self)?, 0o644, None)
     }
 
     pub fn expect(&mut self, generation: u32) {

@@ -19,12 +19,12 @@ use crate::config::{Config, directive};
 const USUAL_PORT: u16 = 6379;
 const SETTINGS: &str = "ocfkit.conf";
 
-/// Writes a private file all at once, without following a link that the directory's owner may have put there.
-pub fn replace_file(path: &Path, bytes: &[u8], owner: Option<&User>) -> Result {
+/// Writes a file all at once, without following a link that the directory's owner may have put there.
+pub fn replace_file(path: &Path, bytes: &[u8], mode: u32, owner: Option<&User>) -> Result {
     let draft = path.with_added_extension("new");
     let _ = fs::remove_file(&draft);
     let write = || {
-        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
+        let mut file = File::options().write(true).create_new(true).mode(mode).open(&draft)?;
         fchown(&file, owner.map(User::uid), owner.map(User::primary_group_id))?;
         file.write_all(bytes).and_then(|()| file.sync_all()).and_then(|()| fs::rename(&draft, path))
     };
@@ -138,7 +138,7 @@ impl Redis {
         provide_dir(&self.directory, 0o750, owner.as_ref())?;
         provide_dir(&self.rundir, 0o755, owner.as_ref())?;
         let (settings, log) = (self.rundir.join(SETTINGS), config.path("logfile").unwrap_or("server.log".as_ref()));
-        replace_file(&settings, self.settings(cx, &config, log)?.as_bytes(), owner.as_ref())?;
+        replace_file(&settings, self.settings(cx, &config, log)?.as_bytes(), 0o600, owner.as_ref())?;
         let user = owner.map(|user| user.uid().to_string());
         let command = cx.command(self.program(cx)).arg(settings).user(user.as_deref());
         Ok(self.supervised(command).log(self.directory.join(log)))
