@@ -140,7 +140,12 @@ impl Agent for Redis {
             // It would not get round to a signal, and what the script has half done must not be saved.
             let _ = Server::connect(self, &brief).and_then(|mut server| server.command(&["SHUTDOWN", "NOSAVE"]));
         }
-        let _ = self.position(&brief);
+        let _ = self.follow(&brief, None);
+        // While it writes its first journal after a full copy, it refuses to end, and forgets that it was asked.
+        let _ = cx.within(cx.remaining() / 2).wait_until("", || {
+            let is_writing = self.info(&cx.within(LAST_WORDS)).is_ok_and(|info| !info.sight().is_journal_whole);
+            Ok(!is_writing || Server::connect(self, cx).and_then(|mut it| it.command(&["SHUTDOWN"])).is_ok())
+        });
         self.daemon(cx).stop()?;
         self.tidy();
         Ok(())

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::net::TcpListener;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use ocf_sdk::testing::{Cluster, Harness};
 use ocf_sdk::{Result, Scope, Score, State};
@@ -126,6 +127,17 @@ fn a_stale_server_waits_however_it_keeps_its_data() -> Result {
         trio.0.standby(A, false)?;
         trio.agree_on(&[1, 2, 3], &NODES)?;
     }
+    Ok(())
+}
+
+#[test]
+fn a_server_that_writes_its_first_journal_is_not_killed() -> Result {
+    let redis = harness(A, free_port(), "rdb-key-save-delay 10000\nsave \"\"\n").timeout(Duration::from_secs(20));
+    redis.run("start").and_then(|()| redis.run("promote"))?;
+    order(&redis, &["DEBUG", "POPULATE", "100"])
+        .and_then(|()| order(&redis, &["CONFIG", "SET", "appendonly", "yes"]))?;
+    redis.run("stop")?;
+    assert!(!redis.log().contains("is killed"), "{}", redis.log());
     Ok(())
 }
 
