@@ -187,6 +187,28 @@ fn a_dead_primary_does_not_start_while_replicas_follow_it() -> Result {
 }
 
 #[test]
+fn the_first_election_waits_for_a_node_whose_start_failed() -> Result {
+    let journal =
+        Harness::new(Definition::<Journal>::new("journal")).parameter("world", "/first").members(&["n1", "n2"]);
+    journal.context().set_attribute(Scope::Transient("n2"), "fail-count-test#start_0", "INFINITY")?;
+    journal.run("start")?;
+    assert_eq!(journal.score(), Some(Score::Never));
+    journal.context().delete_attribute(Scope::Transient("n2"), "fail-count-test#start_0")?;
+    journal.monitor()?;
+    assert_ne!(journal.score(), Some(Score::Never));
+    Ok(())
+}
+
+#[test]
+fn a_primary_that_crashed_gives_way_to_an_equal_replica() -> Result {
+    let mut test = Test::new("equal")?;
+    test.cluster.crash("a")?;
+    test.cluster.settle()?;
+    assert_eq!(test.cluster.promoted(), Some("b"));
+    Ok(())
+}
+
+#[test]
 fn a_clone_without_notifications_is_refused() {
     let journal = Harness::new(Definition::<Journal>::new("journal")).parameter("world", "/deaf").meta("notify", false);
     assert_eq!(journal.run("start").unwrap_err().reach(), Reach::Everywhere);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::clients::Clients;
-use super::data_rules::{DATA, NO_LOSS, ONE_WRITER, TAKES_WRITES};
+use super::data_rules::{DATA, NEEDED_STORIES, NO_LOSS, OF_REPLICAS, ONE_WRITER, TAKES_WRITES};
 use super::judge::{self, Breach};
 use super::player::{Player, Stop};
 use crate::cluster::Errand;
@@ -163,6 +163,10 @@ impl<'a> Auditor<'a> {
                 .filter(|_| self.is_proven || !matches!(stopped, Some(Stop::Unjudged(_))));
             self.breaches.extend(stray.map(|breach| (chapter.name.clone(), breach)));
         }
+        let is_untested = |rule: &str| {
+            let is_played = |story: &str| self.chapters.iter().any(|chapter| chapter.name == story);
+            ledger.has_roles && NEEDED_STORIES.iter().any(|(needy, story)| *needy == rule && !is_played(story))
+        };
         for rule in &DATA {
             let is_excused = rule.name == NO_LOSS.name && !self.data.promises_no_loss;
             let own = self.breaches.iter().filter(|(_, breach)| breach.rule.name == rule.name && !is_excused);
@@ -177,6 +181,8 @@ impl<'a> Auditor<'a> {
             }
             let otherwise = match stopped {
                 _ if is_excused => rule.inapplicable("--no-loss is not given"),
+                _ if !ledger.has_roles && OF_REPLICAS.contains(&rule.name) => rule.inapplicable("it has no roles"),
+                None if is_untested(rule.name) => rule.skip("the story that tests it is left out"),
                 None => rule.pass(),
                 Some(Stop::Unjudged(why)) => rule.unjudged(why.clone()),
                 Some(_) => rule.skip("an earlier step failed"),

@@ -1,6 +1,6 @@
 //! What the history of `--write` and `--read` is judged by.
 
-use super::rules::rule;
+use super::rules::{LAG, WRONG_ORDER, rule};
 use crate::finding::RuleInfo;
 
 pub const ONE_WRITER: RuleInfo = rule(
@@ -53,3 +53,6 @@ pub const NO_LOSS: RuleInfo = rule(
 pub const DATA: [RuleInfo; 8] = [ONE_WRITER, TAKES_WRITES, FOLLOW, CONVERGE, PLANNED, FRESHEST, NO_OVERWRITE, NO_LOSS];
 /// Those whose failure lets the stories go on.
 pub const LOSSES: [&str; 5] = [ONE_WRITER.name, PLANNED.name, FRESHEST.name, NO_OVERWRITE.name, NO_LOSS.name];
+pub const OF_REPLICAS: [&str; 3] = [FOLLOW.name, CONVERGE.name, FRESHEST.name];
+/// Rules that other stories break only by chance, and so cannot pass without these.
+pub const NEEDED_STORIES: [(&str, &str); 2] = [(FRESHEST.name, LAG.name), (NO_OVERWRITE.name, WRONG_ORDER.name)];

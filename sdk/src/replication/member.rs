@@ -106,8 +106,9 @@ impl<'a, A: Replicated> Member<'a, A> {
     pub fn demote(&self) -> Result {
         self.agent.follow(self.cx, None)?;
         self.set_stance(Stance::Resting);
-        self.or_warn(self.board.set_lead(None));
+        // A replica that finds no primary must already find how far to wait for its last writes.
         self.or_warn(self.close_record());
+        self.or_warn(self.board.set_lead(None));
         Ok(())
     }
 
@@ -152,11 +153,23 @@ impl<'a, A: Replicated> Member<'a, A> {
             }
             _ if state.is_promoted() => Ok(Score::Unchanged),
             Notification::Before(_) if !is_vacant || self.stance() == Stance::Resting => Ok(Score::Unchanged),
+            Notification::After(Operation::Demote) | Notification::Before(Operation::Stop)
+                if self.is_still_led()? =>
+            {
+                Ok(Score::Unchanged)
+            }
             _ => {
                 let old = self.memo.borrow().score;
                 self.tend(state).map(|new| if old == Some(new) { Score::Unchanged } else { new })
             }
         }
+    }
+
+    /// A demote is announced also when it has failed, and the primary then takes writes until it is stopped.
+    fn is_still_led(&self) -> Result<bool> {
+        let Stance::Following { node, term, .. } = self.stance() else { return Ok(false) };
+        let is_announced = self.board.lead(&node)?.is_some_and(|text| is_of_term(&text, term));
+        Ok(is_announced && self.board.record::<Position>()?.is_some_and(|record| record.end.is_none()))
     }
 
     fn keep_lead(&self) -> Result {
@@ -314,8 +327,13 @@ impl<'a, A: Replicated> Member<'a, A> {
         }
         let has_followed = self.memo.borrow().has_followed;
         Ok(match poll.verdict {
-            Verdict::Promote(_) if record.is_some_and(|it| it.node == self.cx.node()) => Standing::fit(PRIMARY_SCORE),
-            Verdict::Promote(_) => Standing::fit(REPLICA_SCORE),
+            // Among equal positions, one that a restart has left uncertain gives way.
+            Verdict::Promote(_) => Standing::fit(match record.filter(|record| record.node == self.cx.node()) {
+                Some(Record { end: Some(_), .. }) => PRIMARY_SCORE,
+                _ if has_followed => REPLICA_SCORE,
+                Some(_) => REPLICA_SCORE - 1,
+                None => REPLICA_SCORE - 2,
+            }),
             Verdict::CatchUp { .. } => Standing::fit(if has_followed { REPLICA_SCORE } else { BEHIND_SCORE }),
             Verdict::Refuse(refusal) => Standing::unfit(refusal.reason),
         })

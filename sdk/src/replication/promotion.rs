@@ -7,7 +7,7 @@ use super::memo::{Stance, now};
 use super::vote::{Vote, Word, copies, with_copies};
 use super::{Position, Replicated, Source};
 use crate::election::{self, Candidate, FORCED, Grounds, Point, Poll, Reach, Record, Report};
-use crate::{Error, Result};
+use crate::{Error, Result, Scope};
 
 /// How long a peer may deliver nothing before a candidate gives it up.
 const PEER_STALL: Duration = Duration::from_secs(10);
@@ -50,7 +50,15 @@ impl<A: Replicated> Member<'_, A> {
             }
             Some(known) => peers.retain(|peer| known.contains(peer)),
             None if self.cx.clone_facts().is_none_or(|clone| heard + 1 >= clone.max as usize) => peers.clear(),
-            None => return self.board.expected(peers, &memo.active),
+            None => {
+                // The node with the real data may be the one on which the service did not start.
+                let failures = format!("fail-count-{}#start_0", self.cx.instance());
+                let mut tried = memo.active.clone();
+                for peer in peers.iter().filter(|peer| !memo.active.contains(peer)) {
+                    tried.extend(self.cx.attribute(Scope::Transient(peer), &failures)?.map(|_| peer.clone()));
+                }
+                return self.board.expected(peers, &tried);
+            }
         }
         Ok(peers)
     }

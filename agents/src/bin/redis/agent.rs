@@ -129,7 +129,7 @@ impl Agent for Redis {
             Ok(_) | Err(Trouble::Denied(_)) => Ok(()),
             Err(trouble) => Err(trouble.into()),
         };
-        daemon.ready_when(is_up).start()?;
+        daemon.ready_when(is_up).start().map_err(|error| self.explain_failed_start(error))?;
         // Later a refusal only degrades it, so that changing a password causes no failover.
         self.info(cx).map(drop).map_err(Error::from)
     }

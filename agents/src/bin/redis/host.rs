@@ -9,7 +9,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, fchown, lcho
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use ocf_sdk::{Command, Context, Daemon, Error, Explain, Result};
+use ocf_sdk::{Command, Context, Daemon, Error, Explain, Reach, Result};
 use uzers::User;
 
 use crate::Redis;
@@ -17,6 +17,7 @@ use crate::agent::NOBODY;
 use crate::config::{Config, directive};
 
 const USUAL_PORT: u16 = 6379;
+const OUTPUT: &str = "server.log";
 const SETTINGS: &str = "ocfkit.conf";
 
 /// Writes a file all at once, without following a link that the directory's owner may have put there.
@@ -137,11 +138,24 @@ impl Redis {
         let (config, owner) = (self.configuration()?, self.account(cx)?);
         provide_dir(&self.directory, 0o750, owner.as_ref())?;
         provide_dir(&self.rundir, 0o755, owner.as_ref())?;
-        let (settings, log) = (self.rundir.join(SETTINGS), config.path("logfile").unwrap_or("server.log".as_ref()));
-        replace_file(&settings, self.settings(cx, &config, log)?.as_bytes(), 0o600, owner.as_ref())?;
+        let settings = self.rundir.join(SETTINGS);
+        replace_file(&settings, self.settings(cx, &config)?.as_bytes(), 0o600, owner.as_ref())?;
         let user = owner.map(|user| user.uid().to_string());
         let command = cx.command(self.program(cx)).arg(settings).user(user.as_deref());
-        Ok(self.supervised(command).log(self.directory.join(log)))
+        // The server's user may own the configuration, so root must not open the logfile that is named there.
+        Ok(self.supervised(command).log(self.directory.join(OUTPUT)))
+    }
+
+    /// The server's last words may quote a user's password, or be in a log of its own.
+    pub fn explain_failed_start(&self, error: Error) -> Error {
+        let text = error.to_string();
+        match self.configuration().unwrap_or_default().path("logfile") {
+            _ if text.contains("user declaration") || text.contains(">>>") => {
+                Error::attempt(format!("the server refuses its configuration; see {OUTPUT} in its directory"))
+            }
+            Some(log) if error.reach() == Reach::Attempt => Error::attempt(format!("{text}; see {}", log.display())),
+            _ => error,
+        }
     }
 
     pub fn tidy(&self) {
@@ -151,7 +165,7 @@ impl Redis {
     }
 
     /// Defaults, then the user's file, and then what the agent relies on. A file keeps passwords off the command line.
-    fn settings(&self, cx: &Context, config: &Config, log: &Path) -> Result<String> {
+    fn settings(&self, cx: &Context, config: &Config) -> Result<String> {
         let path = |name: &str, path: &Path| directive(name, &[path.as_os_str().as_bytes()]);
         let mut lines = vec![directive("repl-diskless-sync-delay", &["0"]), directive("unixsocketperm", &["700"])];
         match &self.config {
@@ -170,7 +184,6 @@ impl Redis {
         }
         lines.extend([
             path("dir", &self.directory),
-            path("logfile", log),
             path("unixsocket", &self.socket()),
             directive(Self::port_directive(config), &[self.replication_port(config)?.to_string()]),
             directive("replicaof", &[NOBODY.0, &NOBODY.1.to_string()]),

@@ -186,6 +186,29 @@ fn a_wrong_password_fails_a_start_and_only_degrades_a_running_server() -> Result
 }
 
 #[test]
+fn a_failed_start_quotes_no_password_and_opens_no_configured_log() {
+    let error = harness(A, free_port(), "user x on >SECRET +nosuch|x y\n").run("start").unwrap_err().to_string();
+    assert!(!error.contains("SECRET"), "{error}");
+    let redis = harness(A, free_port(), "logfile new/log\n");
+    assert!(redis.run("start").unwrap_err().to_string().ends_with("see new/log"));
+    assert!(!redis.dir().join("data/new").exists());
+}
+
+#[test]
+fn a_primary_that_cannot_be_demoted_is_followed_until_it_stops() -> Result {
+    let mut trio = Trio::with("", |it| it)?;
+    let mut client = connect(trio.0.node(A))?;
+    redis::cmd("CONFIG").arg(&["SET", "maxclients", "1"]).exec(&mut client)?;
+    let writer =
+        std::thread::spawn(move || (2..).take_while(|value| client.sadd::<_, _, ()>("numbers", value).is_ok()).last());
+    trio.0.standby(A, true).and_then(|()| trio.0.settle())?;
+    assert!(trio.0.take_calls().concat().contains("demote failed"));
+    let last: u32 = writer.join().unwrap().unwrap();
+    assert!(connect(trio.0.node(trio.0.promoted().unwrap()))?.sismember::<_, _, bool>("numbers", last)?);
+    Ok(())
+}
+
+#[test]
 fn replicas_use_tls_if_the_configuration_does() -> Result {
     let keys = Harness::new(definition());
     let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout key -out cert";
@@ -254,6 +277,21 @@ fn servers_that_another_agent_ran_elect_the_furthest() -> Result {
     }
     trio.0.prefer(B);
     trio.agree_on(&[1, 2], &NODES)
+}
+
+#[test]
+fn a_backup_is_restored_as_the_manual_says() -> Result {
+    let mut trio = Trio::with("", |it| it)?;
+    order(trio.0.node(A), &["SAVE"])?;
+    let backup = std::fs::read(trio.0.node(A).dir().join("data/dump.rdb"))?;
+    trio.add(2)?;
+    NODES.iter().try_for_each(|node| trio.0.standby(node, true)).and_then(|()| trio.0.settle())?;
+    for node in NODES {
+        trio.0.node(node).dir().join("data").read_dir()?.try_for_each(|file| std::fs::remove_file(file?.path()))?;
+        trio.0.standby(node, false)?;
+    }
+    std::fs::write(trio.0.node(C).dir().join("data/dump.rdb"), backup)?;
+    trio.agree_on(&[1], &NODES)
 }
 
 #[test]
