@@ -20,7 +20,7 @@ fn commands_that_do_not_work_leave_the_rules_unjudged() {
     with_commands("echo no room >&2; false", read).exits(2).says("no room");
     with_commands("no-such-client", read).exits(2).says("exited with 127");
     with_commands(write, "echo 7").exits(2).says("does not print the value");
-    with_commands(&format!("({write}) || true"), &format!("{read} || true"))
+    with_commands("[ ! -e {dir}/pid.promoted ] || echo $VALUE >>{dir}/pid.data", &format!("{read} || true"))
         .exits(2)
         .says("succeeds and stores nothing");
     with_commands("(", read).exits(2).says("the --write command");
