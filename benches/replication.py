@@ -28,14 +28,14 @@ step = [{{ expect = {{ running.db = 3, promoted.db = 1, on = "promoted:db", comm
 
 
 def downtimes(repo: Path, name: str) -> dict[str, float]:
-    """The longest gap between acknowledged writes, less the time until the cluster noticed."""
+    """The longest gap between acknowledged writes, less the time until a monitor failed or the node was fenced."""
     subject = ocfkit(repo, "check", "--cluster", "--suite", f"{repo}/examples/replicated.toml", "--subject", name, "--skip", LEFT_OUT)
     found = {}
     for story in (story for story in subject["history"]["stories"] if story["name"] in STORIES):
         assert "lost" in story, subject
         last_write = max(burst["to"] for burst in subject["history"]["writes"] if burst["fate"] != "stray" and burst["from"] < story["from"])
         events = (event for event in subject["timeline"] if story["from"] <= event["seconds"] < story["to"])
-        alarms = (event["seconds"] for event in events if event["bad"] and ("monitor" in event["text"] or event["kind"] in ("membership", "fencing")))
+        alarms = (event["seconds"] for event in events if event["bad"] and ("monitor" in event["text"] or event["kind"] == "fencing"))
         found[STORIES[story["name"]]] = story["outage"] - max(0, next(alarms, last_write) - last_write)
     return found
 
