@@ -209,6 +209,16 @@ fn a_primary_that_crashed_gives_way_to_an_equal_replica() -> Result {
 }
 
 #[test]
+fn a_replica_that_cannot_read_the_record_still_lets_go_of_a_lost_primary() -> Result {
+    let mut test = Test::new("unreadable")?;
+    test.cluster.node("b").context().set_attribute(Scope::Cluster, "test-primary", "garbled")?;
+    test.cluster.power_off("a")?;
+    assert!(test.cluster.settle().is_err() || test.cluster.promoted().is_none());
+    assert_eq!(["b", "c"].map(|node| test.copy(node, |it| it.source.clone())), [None, None]);
+    Ok(())
+}
+
+#[test]
 fn a_clone_without_notifications_is_refused() {
     let journal = Harness::new(Definition::<Journal>::new("journal")).parameter("world", "/deaf").meta("notify", false);
     assert_eq!(journal.run("start").unwrap_err().reach(), Reach::Everywhere);

@@ -4,6 +4,7 @@ mod member;
 mod memo;
 mod position;
 mod promotion;
+mod replica;
 mod vote;
 
 use member::Member;
