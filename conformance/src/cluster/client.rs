@@ -43,8 +43,8 @@ impl Cluster {
         command: &str,
         variables: &BTreeMap<String, String>,
     ) -> Result<()> {
-        let (errand, command) = (serde_json::to_string(&errand)?, Self::expand(command));
-        let line = format!("exec /ocfkit/bin/{NAME} {} {} {}", quote(node), quote(&errand), quote(&command));
+        let errand = serde_json::to_string(&errand)?;
+        let line = format!("exec /ocfkit/bin/{NAME} {} {} {}", quote(node), quote(&errand), quote(command));
         self.begin(node, &line, variables).map(drop)
     }
 }

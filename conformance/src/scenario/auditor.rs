@@ -14,12 +14,13 @@ use crate::finding::{Finding, Hindrance, Subject};
 use crate::ocf::duration;
 
 /// What is done about the data after a step.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Sequel {
-    #[default]
     Nothing,
     /// Wait for the copies to agree, and look for lost writes. Only a fault excuses any.
-    Audit { is_planned: bool },
+    Audit {
+        is_planned: bool,
+    },
     /// Let the writes go on for this long, and then see what each copy holds.
     Flow(Duration),
     /// Give the cluster time to do something or nothing. An instance that refuses to start is no failure.
@@ -133,7 +134,9 @@ impl<'a> Auditor<'a> {
             }
         };
         let mut ledger = self.clients.ledger();
-        if let Some(node) = judge::hollow_writer(&ledger).filter(|_| !self.is_proven) {
+        if !self.is_proven
+            && let Some(node) = judge::hollow_writer(&ledger)
+        {
             return Err(Stop::Unjudged(Hindrance::Settings.because(Data::hollow_write(node))));
         }
         self.is_proven = true;

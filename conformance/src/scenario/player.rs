@@ -68,10 +68,13 @@ impl Player<'_> {
             .with_context(|| format!("no node is {}", list(&names.get_ref().0)))
     }
 
+    pub fn powered(&self) -> Vec<String> {
+        self.scenario.nodes.iter().filter(|node| self.seen.cluster.is_on(node)).cloned().collect()
+    }
+
     /// Where a command runs unless it says otherwise: on the first member that has power.
     pub fn places(&self, on: Option<&Names>) -> Result<Vec<String>> {
-        let powered = self.scenario.nodes.iter().find(|node| self.seen.cluster.is_on(node));
-        let first = || powered.map(|node| vec![node.clone()]).context("every node is switched off");
+        let first = || self.powered().first().map(|node| vec![node.clone()]).context("every node is switched off");
         on.map_or_else(first, |names| self.some_nodes(names))
     }
 

@@ -20,10 +20,6 @@ impl Player<'_> {
         self.seen.record(Instant::now(), "", "step", title + &text, false);
     }
 
-    fn powered(&self) -> Vec<String> {
-        self.scenario.nodes.iter().filter(|node| self.seen.cluster.is_on(node)).cloned().collect()
-    }
-
     /// The id by which Pacemaker's tools place a resource.
     fn top(&self, id: &Name) -> String {
         let cib = &self.scenario.cib;

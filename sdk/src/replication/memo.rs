@@ -13,7 +13,6 @@ pub enum Stance {
     Following {
         node: String,
         term: u64,
-        generation: u32,
     },
     Leading,
 }
@@ -57,11 +56,7 @@ impl Memo {
         let stance = match field("stance")? {
             "resting" => Stance::Resting,
             "leading" => Stance::Leading,
-            "following" => Stance::Following {
-                node: field("node")?.into(),
-                term: field("term")?.parse().ok()?,
-                generation: field("generation")?.parse().ok()?,
-            },
+            "following" => Stance::Following { node: field("node")?.into(), term: field("term")?.parse().ok()? },
             _ => Stance::Unknown,
         };
         Some(Self {
@@ -81,8 +76,8 @@ impl Memo {
             Stance::Unknown => "unknown".into(),
             Stance::Resting => "resting".into(),
             Stance::Leading => "leading".into(),
-            Stance::Following { node, term, generation } => {
-                format!("following node={node} term={term} generation={generation}")
+            Stance::Following { node, term } => {
+                format!("following node={node} term={term}")
             }
         };
         let Self { has_followed, checked_at, .. } = self;

@@ -35,7 +35,7 @@ impl Standing {
 impl<A: Replicated> Member<'_, A> {
     /// A demote is announced also when it has failed, and the primary then takes writes until it is stopped.
     pub fn is_still_led(&self) -> Result<bool> {
-        let Stance::Following { node, term, .. } = self.stance() else { return Ok(false) };
+        let Stance::Following { node, term } = self.stance() else { return Ok(false) };
         let is_announced = self.board.lead(&node)?.is_some_and(|text| is_of_term(&text, term));
         Ok(is_announced && self.board.record::<Position>()?.is_some_and(|record| record.end.is_none()))
     }
@@ -68,7 +68,7 @@ impl<A: Replicated> Member<'_, A> {
             return Ok(Standing::fit(REPLICA_SCORE));
         }
         let Some(record) = self.board.record::<Position>()? else { return self.stand_for_election(None) };
-        let wanted = Stance::Following { node: record.node.clone(), term: record.term, generation: record.timeline };
+        let wanted = Stance::Following { node: record.node.clone(), term: record.term };
         let is_known = stance == wanted && (is_steady || !cx.is_recurring());
         if !self.may_lead(&record) || !(is_known || self.is_announced(&record)?) {
             // The last writes of a demoted primary may still be on their way.

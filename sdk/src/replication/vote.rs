@@ -71,7 +71,7 @@ impl Vote<'_> {
             expected: &[],
             was_following: self.has_followed,
         };
-        let silent = self.holders.iter().find(|holder| !reports.iter().any(|(name, _)| name == *holder));
+        let silent = self.holders.iter().find(|holder| !self.has_heard(holder));
         let verdict = match (elect(&ballot), silent) {
             (Verdict::Refuse(_), Some(silent)) => {
                 let last = record.iter().find(|it| self.holders.contains(&it.node) && !self.has_heard(&it.node));
