@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use quick_xml::XmlVersion;
-use quick_xml::events::Event;
+use quick_xml::events::{BytesStart, Event};
 
 use crate::{Command, Context, Error, Output, Result, Score, score};
 
@@ -47,15 +47,18 @@ fn found(output: Output) -> Result<Option<String>> {
     (!is_missing).then(|| output.into_stdout()).transpose()
 }
 
-fn value_in(xml: &str) -> Result<String> {
+fn tags(xml: &str) -> impl Iterator<Item = BytesStart<'_>> {
     let mut reader = quick_xml::Reader::from_str(xml);
-    let mut events = std::iter::from_fn(|| reader.read_event().ok().filter(|event| *event != Event::Eof));
-    let value = events.find_map(|event| match event {
-        Event::Empty(tag) => {
-            Some(tag.try_get_attribute("value").ok()??.normalized_value(XmlVersion::Implicit1_0).ok()?.into())
-        }
-        _ => None,
-    });
+    let events = std::iter::from_fn(move || reader.read_event().ok().filter(|event| *event != Event::Eof));
+    events.filter_map(|event| if let Event::Empty(tag) | Event::Start(tag) = event { Some(tag) } else { None })
+}
+
+fn attribute_of(tag: &BytesStart, name: &str) -> Option<String> {
+    Some(tag.try_get_attribute(name).ok()??.normalized_value(XmlVersion::Implicit1_0).ok()?.into())
+}
+
+fn value_in(xml: &str) -> Result<String> {
+    let value = tags(xml).find_map(|tag| attribute_of(&tag, "value"));
     value.ok_or_else(|| Error::attempt("the XML of attrd_updater holds no value"))
 }
 
@@ -142,6 +145,19 @@ impl Context {
         }
         score::text(score)
             .map_or(Ok(()), |value| self.set_attribute(Scope::Transient(node), &self.score_name(), &value))
+    }
+
+    pub(crate) fn has_quorum(&self) -> Result<bool> {
+        Ok(self.tool("crm_node").arg("--quorum").run()?.trim() == "1")
+    }
+
+    /// Every node of the cluster, with whether it should be up: it has neither left nor been fenced.
+    pub(crate) fn roll(&self) -> Result<Vec<(String, bool)>> {
+        let xml = self.tool("cibadmin").args(["--query", "--xpath", "//node_state", "--no-children"]).run()?;
+        let entry = |tag: BytesStart| {
+            Some((attribute_of(&tag, "uname")?, attribute_of(&tag, "expected").is_some_and(|it| it == "member")))
+        };
+        Ok(tags(&xml).filter_map(entry).collect())
     }
 
     /// The nodes that this one can reach, itself included, sorted by name.

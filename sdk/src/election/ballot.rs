@@ -106,10 +106,10 @@ impl<P: Point> Tally<'_, P> {
     fn came_to_nothing(&self, record: &Record<P>) -> bool {
         let never_followed = |node: &String| self.bound(node).is_some_and(|point| point.timeline() < record.timeline);
         let can_lead_on = |reach: &Reach<P>| matches!(reach, Reach::At(point) if point.timeline() >= record.timeline);
+        let too_few_followed = |all: &Vec<String>| all.iter().filter(|it| !never_followed(it)).count() <= record.spare;
         record.floor == record.fork
             && !self.reaches.iter().any(|(_, reach)| can_lead_on(reach))
-            && (never_followed(&record.node)
-                || record.witnesses.as_ref().is_some_and(|all| all.iter().all(never_followed)))
+            && (never_followed(&record.node) || record.witnesses.as_ref().is_some_and(too_few_followed))
     }
 
     fn waiting_for(&self, node: &str, reason: String) -> Refusal {
@@ -168,7 +168,8 @@ fn successor<P: Point>(ballot: &Ballot<P>, record: &Record<P>, tally: &Tally<P>)
     // Without witnesses, only the end of its writes shows that a planned stop loses nothing.
     let needed = record.end.filter(|_| record.witnesses.is_none()).unwrap_or(record.floor);
     let unheard = |witness: &&String| *witness == last || !tally.covers(witness);
-    match record.witnesses.as_ref().map(|witnesses| witnesses.iter().find(unheard)) {
+    let unheard: Option<Vec<&String>> = record.witnesses.as_ref().map(|all| all.iter().filter(unheard).collect());
+    match unheard {
         _ if best < needed => Err(Refusal {
             is_premature: ballot.reports.len() + 1 < ballot.nodes,
             ..refusal(format!("the data is stale: it ends at {best}, and {last} had reached {needed}"))
@@ -177,15 +178,25 @@ fn successor<P: Point>(ballot: &Ballot<P>, record: &Record<P>, tally: &Tally<P>)
             proof("it has all that the last primary wrote before its clean shutdown")
         }
         _ if is_whole => proof("it has all that the last primary has"),
-        Some(None) => proof("every synchronous standby was heard, and none is further"),
-        Some(Some(_)) if record.has_lapsed() => Err(Refusal {
+        Some(absent) if absent.is_empty() => proof("every synchronous standby was heard, and none is further"),
+        Some(_) if record.has_lapsed() => Err(Refusal {
             is_premature: false,
             ..tally.waiting_for(last, format!("waiting for {last}: the no-loss guarantee had lapsed there"))
         }),
-        Some(Some(absent)) => {
+        Some(absent) if absent.len() <= record.spare => {
+            proof("each commit is on a synchronous standby that was heard, and none is further")
+        }
+        Some(absent) => {
             let either = if tally.covers(last) || record.is_restored { String::new() } else { format!("{last} or ") };
-            let reason = format!("waiting for {either}{absent}, which may alone have acknowledged commits");
-            Err(tally.waiting_for(absent, reason))
+            let names = absent.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");
+            let whom = match absent.len() - record.spare {
+                lacking if lacking == absent.len() => names,
+                lacking => format!("{lacking} of {names}"),
+            };
+            let reason = format!("waiting for {either}{whom}, which may alone have acknowledged commits");
+            // One that has spoken without a final position runs, and so may yet tell.
+            let awaited = absent.iter().find(|name| tally.reach(name).is_some()).unwrap_or(&absent[0]);
+            Err(tally.waiting_for(awaited, reason))
         }
         None if tally.reach(last).is_some() && !tally.covers(last) => {
             Err(tally.waiting_for(last, format!("waiting for the recovery of {last}, which has newer data")))
@@ -289,6 +300,7 @@ mod tests {
         let closed = Record { end: Some(Position::new(2, 500)), ..record(None) };
         let (closed_safe, lapsed) = (Record { end: closed.end, ..safe.clone() }, safe.clone().lapsed());
         let restored = Record { is_restored: true, ..lapsed.clone() };
+        let two_each = Record { spare: 1, ..record(Some(&["a", "b", "c", "us"])) };
         let claim = |system| Record { term: 0, node: "us".into(), system, ..record(None) };
         let cases = [
             (verdict(at(2, 200), &[], Some(&lossy), true), "Promote"),
@@ -308,6 +320,9 @@ mod tests {
             (verdict(at(2, 200), &[("peer", at_most(2, 201))], Some(&safe), true), "waiting for old or peer"),
             (verdict(at(2, 200), &[("peer", at_most(2, 200))], Some(&safe), true), "every synchronous standby"),
             (verdict(at(2, 200), &[("peer", at(2, 100))], Some(&safe), false), "every synchronous standby"),
+            (verdict(at(2, 200), &[("a", at(2, 150)), ("b", at(2, 200))], Some(&two_each), true), "Promote"),
+            (verdict(at(2, 200), &[("a", at(2, 150)), ("b", at(2, 201))], Some(&two_each), true), "CatchUp"),
+            (verdict(at(2, 200), &[("a", at(2, 150))], Some(&two_each), true), "waiting for old or 1 of b, c"),
             (verdict(at(2, 200), &[("peer", at(2, 200))], Some(&lapsed), true), "guarantee had lapsed"),
             (verdict(at(2, 200), &[("old", at(2, 200))], Some(&lapsed), true), "all that the last primary has"),
             (verdict(at(2, 200), &[("old", at(2, 200))], Some(&restored), true), "guarantee had lapsed"),

@@ -46,6 +46,36 @@ impl Board<'_> {
         self.0.set_attribute(Scope::Cluster, &self.name("primary"), &record.to_string())
     }
 
+    /// Writes a record again, and fails unless any later election must find it. A node that is cut off can still
+    /// write to its own copy of the CIB, and the second write shows that the first has gone round.
+    pub fn entrust<P: Point>(self, record: &Record<P>) -> Result {
+        self.write_record(record)?;
+        if !self.0.has_quorum()? {
+            return Err(Error::attempt("this node has no quorum"));
+        } else if self.0.members()?.len() > 1 {
+            return Ok(());
+        }
+        // Of two nodes, each has quorum alone.
+        match self.0.roll()?.into_iter().find(|(node, is_expected)| *is_expected && node != self.0.node()) {
+            Some((lost, _)) => Err(Error::attempt(format!("{lost} is lost, and yet to be fenced"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Every node of the cluster, online or not.
+    pub fn nodes(self) -> Result<Vec<String>> {
+        Ok(self.0.roll()?.into_iter().map(|(node, _)| node).collect())
+    }
+
+    /// An administrator's request that this node's data be replaced. Each has a value of its own.
+    pub fn copy_request(self) -> Result<Option<String>> {
+        self.0.attribute(Scope::Private(self.0.node()), &self.name("copy"))
+    }
+
+    pub fn withdraw_copy_request(self) -> Result {
+        self.set(Scope::Private(self.0.node()), "copy", None)
+    }
+
     /// What a node says while it is the primary.
     pub fn lead(self, node: &str) -> Result<Option<String>> {
         self.0.attribute(Scope::Private(node), &self.name("followers"))

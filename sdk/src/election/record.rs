@@ -7,7 +7,7 @@ use std::fmt;
 
 pub const VERSION: &str = "1";
 const SHARED_FIELDS: &str =
-    "version term node system timeline fork floor root end restored guarantee witnesses copying";
+    "version term node system timeline fork floor root end restored guarantee witnesses spare copying";
 
 /// A place in a history of writes. A later timeline must sort after all of an earlier one.
 pub trait Point: Copy + Ord + Default + Send + Sync + fmt::Debug + fmt::Display {
@@ -37,6 +37,8 @@ pub struct Record<P> {
     pub end: Option<P>,
     /// With synchronous replication: each acknowledged write beyond the floor is on at least one of these.
     pub witnesses: Option<Vec<String>>,
+    /// How many more of them than one have each such write, and so how many an election can do without.
+    pub spare: usize,
     /// The nodes that are being copied from it, and so have no position to wait for.
     pub copying: Vec<String>,
     /// Whether its data may have gone back in time, as when a backup replaced it.
@@ -91,6 +93,7 @@ impl<P: Point> Record<P> {
             floor: P::parse(field("floor")?)?,
             end: field("end").and_then(P::parse),
             witnesses: field("witnesses").map(names),
+            spare: field("spare").and_then(|count| count.parse().ok()).unwrap_or(0),
             copying: field("copying").map(names).unwrap_or_default(),
             is_restored: field("restored").is_some(),
             own: own.map(|(name, value)| (name.into(), value.into())).collect(),
@@ -114,13 +117,14 @@ impl<P: Point> Record<P> {
     }
 
     pub fn lapsed(self) -> Self {
-        Self { witnesses: Some(vec![self.node.clone()]), ..self }
+        Self { witnesses: Some(vec![self.node.clone()]), spare: 0, ..self }
     }
 }
 
 impl<P: Point> fmt::Display for Record<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { term, node, system, timeline, fork, root, floor, end, witnesses, copying, is_restored, own } = self;
+        let Self { term, node, system, timeline, fork, floor, .. } = self;
+        let Self { root, end, witnesses, spare, copying, is_restored, own, .. } = self;
         write!(
             f,
             "version={VERSION} term={term} node={node} system={system} timeline={timeline} fork={fork} floor={floor}"
@@ -131,6 +135,7 @@ impl<P: Point> fmt::Display for Record<P> {
             ("restored", is_restored.then(|| "yes".into())),
             ("guarantee", self.has_lapsed().then(|| "lapsed".into())),
             ("witnesses", witnesses.as_ref().map(|names| names.join(","))),
+            ("spare", (*spare > 0).then(|| spare.to_string())),
             ("copying", (!copying.is_empty()).then(|| copying.join(","))),
         ];
         let present = optional.iter().filter_map(|(name, value)| Some((*name, value.as_ref()?)));

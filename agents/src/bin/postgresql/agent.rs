@@ -4,6 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ocf_sdk::{Agent, Context, Error, Notification, Operation, Promotable, Result, Score, State};
 
+use crate::model::Memo;
 use crate::node::{Call, Gather, Node, Purpose, Role};
 use crate::procedure::{self, Notice, Observation};
 use crate::site::Site;
@@ -55,8 +56,19 @@ fn note_nodes(site: Site) -> Result {
     site.remember(&memo)
 }
 
+/// A streaming standby seldom asks the cluster anything, so a refresh is how an administrator gets its attention.
+fn heed_cluster_soon(site: Site) {
+    let memo = site.memo();
+    if memo.verified_at > 0 {
+        site.remember(&Memo { verified_at: 0, ..memo }).unwrap_or_else(|error| site.cx.warn(error));
+    }
+}
+
 impl Agent for Postgres {
     fn observe(&self, cx: &Context) -> Result<State> {
+        if cx.is_probe() {
+            heed_cluster_soon(Site::new(self, cx));
+        }
         let server = gather::steady_server(Site::new(self, &cx.within(cx.remaining() * 3 / 4)));
         let seen = procedure::observe(&Site::new(self, &cx.within(cx.remaining() / 2)), &call(cx), server);
         Ok(self.observed.lock().insert(seen).state.clone())

@@ -59,10 +59,28 @@ struct Postgres {
     /// What a failover may cost.
     ///
     /// With async, the commits that had not reached any standby. With sync, nothing: each commit
-    /// waits for one standby, and only a node that provably has them all is promoted.
+    /// waits for sync_standbys standbys, and only a node that provably has them all is promoted.
     #[ocf(default = "async")]
     replication: Replication,
+    /// In sync mode, how many standbys must have a commit before it is acknowledged.
+    ///
+    /// A failover then needs all synchronous standbys but this many less one.
+    #[ocf(reloadable, default = 1, range = 1..=31)]
+    sync_standbys: u8,
+    /// In sync mode, whether commits wait for fewer standbys when fewer are left, and in the end for none.
+    ///
+    /// While the primary is alone, no other node is promoted unless it has all that the primary wrote.
+    #[ocf(reloadable)]
+    sync_fallback: bool,
+    /// The nodes that commits never wait for, with spaces between them.
+    #[ocf(reloadable)]
+    never_sync: Vec<String>,
+    /// The nodes that are never promoted, with spaces between them.
+    #[ocf(reloadable)]
+    never_promote: Vec<String>,
     /// The lag in bytes beyond which a standby is not promoted, or 0 for no limit.
+    ///
+    /// In async mode a failover then loses at most this much WAL, and what was written since the primary's last monitor.
     #[ocf(reloadable, default = 0)]
     maxlag: u64,
     /// Whether to fill an empty data directory from a peer.
@@ -70,9 +88,15 @@ struct Postgres {
     /// One that cannot be rewound, or is too far behind, is then also moved to keep_dir and replaced.
     #[ocf(reloadable)]
     auto_clone: bool,
+    /// A shell command that makes a copy, in the place of pg_basebackup.
+    ///
+    /// It runs as system_user, and fills the empty directory $PGDATA. $SOURCE is the primary's host.
+    #[ocf(reloadable)]
+    clone_command: Option<String>,
     /// The role with which nodes connect to each other, if not system_user.
     replication_user: Option<String>,
     /// Its password, if pg_hba.conf asks for one and no .pgpass has it.
+    #[ocf(reloadable)]
     replication_password: Option<Secret>,
     /// The host name of a node on the replication network, with {node} for its name in the cluster.
     #[ocf(default = "{node}")]
@@ -105,7 +129,8 @@ fn main() -> ExitCode {
         .version(env!("CARGO_PKG_VERSION"))
         .notify(agent::notified)
         .reload(|postgres, cx| act::reload(site::Site::new(postgres, cx)))
-        .reload_agent(|_, _| Ok(()))
+        .reload_agent(|postgres, cx| act::refresh_password(site::Site::new(postgres, cx)))
+        .action(ocfkit_agents::SURVEY_ACTION, |postgres, cx| gather::survey::print(site::Site::new(postgres, cx)))
         .refresh_score_every(seconds(120))
         .monitor(0, seconds(5))
         .timeout("monitor", seconds(10))

@@ -72,10 +72,13 @@ pub trait Gather {
     fn peers(&self) -> Vec<String>;
     /// The peers that run, and those that cannot yet.
     fn expected_peers(&self) -> Result<Vec<String>>;
+    /// The peers that have been removed from the cluster.
+    fn departed_peers(&self) -> Result<Vec<String>>;
     fn record(&self) -> Result<Option<Record>>;
     fn lead(&self, record: &Record) -> Result<Option<Lead>>;
     fn reports(&self, nodes: &[String], term: u64) -> Result<Vec<(String, Report)>>;
     fn is_forced(&self) -> Result<bool>;
+    fn copy_request(&self) -> Result<Option<String>>;
 }
 
 pub trait Node: Gather {

@@ -63,7 +63,7 @@ fn set_foreign_timelines_aside(site: Site) -> Result {
 pub fn launch(site: Site, raised: &[String], uses_archive: bool) -> Result {
     let (parameters, config, log) = (site.parameters, config::read(site)?, site.log_file());
     let basics = settings::basics(&config, site.policy().is_sync, parameters.wal_retention);
-    guard_with(site, &config, [basics, settings::source(&config, String::new(), None, uses_archive)].concat())?;
+    guard_with(site, &config, [basics, settings::rest(&config, uses_archive)].concat())?;
     note_layout(site, &config).unwrap_or_else(|error| site.cx.warn(error));
     set_foreign_timelines_aside(site)?;
     volumes::remove_empty_lost_and_found(site.data());

@@ -2,6 +2,7 @@
 
 pub mod files;
 mod launch;
+mod logical;
 mod repair;
 mod replication;
 mod signals;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use ocf_sdk::election::Board;
 use ocf_sdk::{Explain, Result};
+pub use replication::refresh_password;
 pub use signals::reload;
 
 use crate::decide::settings;
@@ -27,11 +29,13 @@ impl Node for Site<'_> {
             Action::Warn(text) => cx.warn(text),
             Action::Show(line) => board.show(line.as_deref())?,
             Action::WriteRecord(record) | Action::Claim(record) => board.write_record(record)?,
+            Action::Entrust(record) => board.entrust(record).explain("the synchronous standbys stay as they are")?,
             Action::Publish { term, report } => board.set_report(Some(&report.text(*term)))?,
             Action::WithdrawReport => board.set_report(None)?,
             Action::Announce { term, lead } => board.set_lead(Some(&lead.text(*term)))?,
             Action::WithdrawLead => board.set_lead(None)?,
             Action::RevokeOverrides => board.revoke_overrides()?,
+            Action::WithdrawCopyRequest => board.withdraw_copy_request()?,
             Action::Score(node, score) => cx.set_score(node, *score)?,
 
             Action::LowerLimits => launch::lower_limits(site).explain("cannot record the lowered limits")?,
@@ -51,8 +55,10 @@ impl Node for Site<'_> {
                 replication::follow(site, node, *is_primary, *uses_archive)?
             }
             Action::Relax => files::reconfigure(site, &settings::relaxed())?,
+            Action::YieldFailoverSlots => logical::yield_slots(site)?,
 
-            Action::RequireStandbys(nodes) => replication::require_standbys(site, nodes)?,
+            Action::RequireStandbys(quorum) => replication::require_standbys(site, quorum)?,
+            Action::HoldSubscribers(nodes) => logical::hold_subscribers(site, nodes)?,
             Action::ProvideSlots(nodes) => {
                 replication::provide_slots(site, nodes).explain("cannot create replication slots")?
             }

@@ -31,6 +31,7 @@ pub fn begin(site: Site, kind: RepairKind, source: &Record) -> Result {
         data: site.data().into(),
         keep: files::keep_dir(site)?,
         conninfo: conninfo::text(&way.options),
+        clone_command: site.parameters.clone_command.clone(),
         system: source.system,
         timeline: source.timeline,
         sources_wal_dir: wal_dir_of(source).map(PathBuf::from),

@@ -7,7 +7,7 @@ use ocf_sdk::Result;
 use super::{files, launch};
 use crate::decide::{settings, sync_names};
 use crate::gather::{config, source, wal};
-use crate::model::{Silence, conninfo};
+use crate::model::{Quorum, Silence, conninfo};
 use crate::site::Site;
 use crate::sql::{self, array, literal};
 
@@ -24,17 +24,27 @@ fn run(site: Site, statements: &str) -> Result {
 }
 
 pub fn rest(site: Site, uses_archive: bool) -> Result {
-    files::reconfigure(site, &settings::source(&config::read(site)?, String::new(), None, uses_archive))
+    files::reconfigure(site, &settings::rest(&config::read(site)?, uses_archive))
 }
 
 pub fn follow(site: Site, node: &str, is_primary: bool, uses_archive: bool) -> Result {
     let config = config::read(site)?;
-    let way = source::way(site, &config, node, is_primary)?;
+    let mut way = source::way(site, &config, node, is_primary)?;
     files::store_password(site, &way)?;
+    let copies_slots = is_primary && settings::has_failover_slots(&config, site.version().unwrap_or(0));
+    if copies_slots {
+        way.options.entry("dbname".into()).or_insert("postgres".into());
+    }
     let slot = is_primary.then(|| sync_names::slot(site.cx.node()));
-    files::reconfigure(site, &settings::source(&config, conninfo::text(&way.options), slot, uses_archive))?;
+    let source = settings::source(&config, conninfo::text(&way.options), slot, uses_archive);
+    files::reconfigure(site, &[source, settings::slot_copies(&config, copies_slots)].concat())?;
     launch::note_layout(site, &config).unwrap_or_else(|error| site.cx.warn(error));
     Ok(())
+}
+
+/// The next connection reads the file anew, so none need be ended.
+pub fn refresh_password(site: Site) -> Result {
+    files::store_password(site, &source::way(site, &config::read(site)?, "", false)?)
 }
 
 /// The server knows who holds a lock. For a snapshot or a page it does not say, so then every open transaction goes.
@@ -52,9 +62,10 @@ pub fn unblock(site: Site) -> Result {
     )
 }
 
-pub fn require_standbys(site: Site, nodes: &[String]) -> Result {
-    files::reconfigure(site, &settings::synchronous(&config::read(site)?, nodes))?;
-    let is_in_force = format!("current_setting('synchronous_standby_names') = {}", literal(&sync_names::any_of(nodes)));
+pub fn require_standbys(site: Site, quorum: &Quorum) -> Result {
+    files::reconfigure(site, &settings::synchronous(&config::read(site)?, quorum))?;
+    let is_in_force =
+        format!("current_setting('synchronous_standby_names') = {}", literal(&sync_names::setting(quorum)));
     let brief = site.cx.within(Duration::from_secs(10));
     brief.wait_until("the server to read its configuration, which may have an error", || sql::holds(site, &is_in_force))
 }
@@ -115,6 +126,8 @@ pub fn dismiss(site: Site, nodes: &[String]) -> Result {
     let names = array(nodes);
     run(
         site,
-        &format!("SELECT pg_terminate_backend(pid) FROM pg_stat_replication WHERE application_name = ANY({names})"),
+        &format!(
+            "SELECT pg_terminate_backend(pid, 1000) FROM pg_stat_replication WHERE application_name = ANY({names})"
+        ),
     )
 }

@@ -8,6 +8,8 @@ use crate::model::{Memo, Remains, Replay, Replica, Server, Silence, Verdict};
 
 /// A standby that turns clients away serves worse than one that has a little to catch up.
 const CROWDED_SCORE: u32 = 950;
+/// A node that commits never wait for is likely far away, and so the last choice.
+const NEVER_SYNC_PENALTY: u32 = 100;
 /// Less lag than one WAL segment is normal, and changes no score.
 const NORMAL_LAG: u64 = 16 << 20;
 /// Each change of an attribute makes Pacemaker think again.
@@ -75,6 +77,17 @@ fn refusal<'a>(memo: &Memo, standing: &'a Standing) -> Option<&'a str> {
 }
 
 pub fn score(facts: &Facts, standing: &Standing) -> Score {
+    let Facts { policy, .. } = facts;
+    match fitness(facts, standing) {
+        _ if !policy.may_promote(&policy.node) => Score::Never,
+        Score::Preference(score @ ..=REPLICA_SCORE) if !policy.may_acknowledge(&policy.node) => {
+            Score::Preference(score - NEVER_SYNC_PENALTY)
+        }
+        score => score,
+    }
+}
+
+fn fitness(facts: &Facts, standing: &Standing) -> Score {
     let is_last_primary = facts.record().is_some_and(|record| record.node == facts.policy.node);
     match (&standing.status, &standing.verdict) {
         (Status::Streaming(lag), _) => score_for_lag(*lag, facts.policy.max_lag),

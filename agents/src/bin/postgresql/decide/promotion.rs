@@ -1,6 +1,6 @@
 //! What a candidate brings to the election, and what it puts on record.
 
-use ocf_sdk::election::{Ballot, elect};
+use ocf_sdk::election::{Ballot, Refusal, elect};
 
 use super::lineage;
 use super::standby::Facts;
@@ -12,7 +12,7 @@ pub fn verdict(facts: &Facts, reports: &[(String, Report)], nodes: usize, expect
         return None;
     };
     let (node, record) = (&facts.policy.node, facts.record());
-    Some(elect(&Ballot {
+    let verdict = elect(&Ballot {
         node,
         system: own.system,
         is_fresh: own.is_fresh,
@@ -25,7 +25,22 @@ pub fn verdict(facts: &Facts, reports: &[(String, Report)], nodes: usize, expect
         nodes,
         expected,
         was_following: facts.memo.is_following,
-    }))
+    });
+    let absent = record.map(|record| &record.node).filter(|last| may_have_gone_on_alone(facts, last, reports, nodes));
+    Some(match absent {
+        Some(last) if !matches!(verdict, Verdict::Refuse(_)) => Verdict::Refuse(Refusal {
+            reason: format!("waiting for {last}, which may have gone on alone while this node was away"),
+            awaits: Some(last.clone()),
+            is_premature: false,
+        }),
+        _ => verdict,
+    })
+}
+
+/// A quorum device lets half of the nodes go on, and keeps no record of what they did.
+fn may_have_gone_on_alone(facts: &Facts, last: &String, reports: &[(String, Report)], nodes: usize) -> bool {
+    let is_heard = *last == facts.policy.node || reports.iter().any(|(name, _)| name == last);
+    facts.policy.falls_back && !is_heard && !facts.memo.is_following && 2 * (reports.len() + 1) <= nodes
 }
 
 /// The highest timeline that is known to be taken. pg_rewind cannot tell two uses of one number apart.
@@ -33,14 +48,14 @@ pub fn highest_timeline(own: &Place, last: Option<&Record>) -> u32 {
     own.point.timeline.max(last.filter(|last| last.system == own.system).map_or(0, |last| last.timeline))
 }
 
-/// The record of this node's promotion. Only peers that can follow at once are witnesses; the others are added later.
+/// The record of this node's promotion, and the peers that can follow at once. Other witnesses are added later.
 pub fn record(
     policy: &Policy,
     own: &Place,
     last: Option<&Record>,
     reports: &[(String, Report)],
     timeline: u32,
-) -> Record {
+) -> (Record, Vec<String>) {
     let mut record = Record {
         root: own.history.fork(),
         own: wal_dir_field(own.wal_dir.as_deref()),
@@ -50,7 +65,11 @@ pub fn record(
         matches!(*report, Report::Data { system, reach: Reach::At(point), .. }
             if system == own.system && (!record.leaves_behind(point) || Reach::At(point) == own.reach))
     };
-    let witnesses = reports.iter().filter(|(_, report)| can_follow(report)).map(|(name, _)| name.clone()).collect();
-    record.witnesses = policy.is_sync.then_some(witnesses);
-    record
+    let followers: Vec<String> =
+        reports.iter().filter(|(_, it)| can_follow(it)).map(|(name, _)| name.clone()).collect();
+    if policy.is_sync {
+        record.witnesses = Some(followers.iter().filter(|node| policy.may_acknowledge(node)).cloned().collect());
+        record.spare = policy.sync_standbys - 1;
+    }
+    (record, followers)
 }

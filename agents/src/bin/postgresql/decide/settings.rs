@@ -1,10 +1,13 @@
 //! The settings that the agent keeps.
 
 use super::sync_names;
+use crate::model::Quorum;
 use crate::model::config::{Change, Config, TARGETS, waits_for_standby};
 
 /// promote_trigger_file is an error from here on.
 const FIRST_WITHOUT_TRIGGER: u32 = 16;
+pub const FIRST_WITH_FAILOVER_SLOTS: u32 = 17;
+pub const HELD_SUBSCRIBERS: &str = "synchronized_standby_slots";
 
 /// A value that is kept only if the administrator has set another.
 fn neutral(config: &Config, name: &'static str, value: &str) -> Change {
@@ -17,10 +20,14 @@ pub fn guards(config: &Config, version: u32) -> Vec<Change> {
     TARGETS.map(|name| neutral(config, name, "")).into_iter().chain([trigger]).collect()
 }
 
-/// What makes commits wait for any one of the nodes.
-pub fn synchronous(config: &Config, nodes: &[String]) -> Vec<Change> {
+pub fn synchronous(config: &Config, quorum: &Quorum) -> Vec<Change> {
     let level = config.value("synchronous_commit").filter(|level| waits_for_standby(level)).unwrap_or("on");
-    vec![("synchronous_standby_names", Some(sync_names::any_of(nodes))), ("synchronous_commit", Some(level.into()))]
+    vec![("synchronous_standby_names", Some(sync_names::setting(quorum))), ("synchronous_commit", Some(level.into()))]
+}
+
+/// What leaves a standby with no source.
+pub fn rest(config: &Config, uses_archive: bool) -> Vec<Change> {
+    [source(config, String::new(), None, uses_archive), slot_copies(config, false)].concat()
 }
 
 /// Where WAL comes from, with nothing set that would hold its replay up.
@@ -32,6 +39,17 @@ pub fn source(config: &Config, conninfo: String, slot: Option<String>, uses_arch
         neutral(config, "recovery_min_apply_delay", "0"),
         if uses_archive { ("restore_command", None) } else { neutral(config, "restore_command", "") },
     ]
+}
+
+pub fn has_failover_slots(config: &Config, version: u32) -> bool {
+    version >= FIRST_WITH_FAILOVER_SLOTS
+        && config.value("wal_level").is_some_and(|it| it.eq_ignore_ascii_case("logical"))
+}
+
+/// What has a standby keep copies of the primary's failover slots, unless the administrator has chosen otherwise.
+pub fn slot_copies(config: &Config, is_wanted: bool) -> Vec<Change> {
+    let switch = |name: &'static str| (name, (is_wanted && config.get(name).is_none()).then(|| "on".into()));
+    vec![switch("sync_replication_slots"), switch("hot_standby_feedback"), (HELD_SUBSCRIBERS, None)]
 }
 
 pub fn relaxed() -> Vec<Change> {
@@ -50,7 +68,8 @@ pub fn basics(config: &Config, is_sync: bool, wal_retention: u32) -> Vec<Change>
         ("wal_sender_timeout", "15s".into()),
     ];
     // Should it be promoted behind the cluster's back, it acknowledges nothing.
-    let mode = synchronous(config, &[]).into_iter().map(|(name, value)| (name, value.filter(|_| is_sync)));
+    let mode = synchronous(config, &Quorum { count: 1, nodes: Vec::new() });
+    let mode = mode.into_iter().map(|(name, value)| (name, value.filter(|_| is_sync)));
     let defaults = defaults.map(|(name, value)| (name, config.get(name).is_none().then_some(value)));
     fixed.map(|(name, value)| (name, Some(value.into()))).into_iter().chain(defaults).chain(mode).collect()
 }

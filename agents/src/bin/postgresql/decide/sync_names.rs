@@ -1,5 +1,6 @@
 //! The names by which a primary knows its standbys.
 
+use crate::model::Quorum;
 use crate::model::config::checksum;
 
 /// With no standby at all, commits must wait rather than go unprotected.
@@ -12,10 +13,18 @@ pub fn slot(node: &str) -> String {
     if legal == node { format!("ocfkit_{legal}") } else { format!("ocfkit_{legal}_{:08x}", checksum(node)) }
 }
 
-/// The value of synchronous_standby_names that waits for any one of the nodes.
-pub fn any_of(nodes: &[String]) -> String {
+/// The value of synchronous_standby_names.
+pub fn setting(Quorum { count, nodes }: &Quorum) -> String {
     let names: Vec<String> = nodes.iter().map(|node| format!("\"{}\"", node.replace('"', "\"\""))).collect();
-    format!("ANY 1 ({})", if names.is_empty() { format!("\"{NOBODY}\"") } else { names.join(", ") })
+    let list = if names.is_empty() { format!("\"{NOBODY}\"") } else { names.join(", ") };
+    if *count == 0 { String::new() } else { format!("ANY {count} ({list})") }
+}
+
+/// How many must acknowledge a commit under this value of synchronous_standby_names.
+pub fn count(setting: &str) -> usize {
+    let head = setting.split_once('(').filter(|_| setting.trim_end().ends_with(')')).map(|(head, _)| head);
+    let stated = head.and_then(|head| head.split_whitespace().last()?.parse().ok());
+    stated.unwrap_or(usize::from(!setting.trim().is_empty()))
 }
 
 /// Who may acknowledge a commit under this value of synchronous_standby_names.
@@ -40,9 +49,12 @@ mod tests {
 
     #[test]
     fn every_form_of_the_list_is_read() {
-        for setting in ["a, b-1", "first 2 (a,\"b-1\") ", "2(\"a\", b-1)", &any_of(&["a".into(), "b-1".into()])] {
-            assert_eq!(named(setting), ["a", "b-1"], "{setting}");
-        }
-        assert_eq!((named("*"), named(&any_of(&[]))), (vec!["*".to_owned()], vec![]));
+        let ours =
+            |count, nodes: &[&str]| setting(&Quorum { count, nodes: nodes.iter().map(|&it| it.into()).collect() });
+        let forms = ["a, b-1", "first 2 (a,\"b-1\") ", "3(\"a\", b-1)", &ours(12, &["a", "b-1"])];
+        assert!(forms.iter().all(|form| named(form) == ["a", "b-1"]));
+        assert_eq!(forms.map(count), [1, 2, 3, 12]);
+        assert_eq!((named("*"), named(&ours(1, &[]))), (vec!["*".to_owned()], vec![]));
+        assert_eq!((count(&ours(1, &[])), count(&ours(0, &["a"]))), (1, 0));
     }
 }

@@ -8,7 +8,10 @@ pub mod processes;
 mod server;
 pub mod setup;
 pub mod source;
+pub mod survey;
 pub mod wal;
+
+use std::collections::BTreeSet;
 
 use ocf_sdk::Result;
 use ocf_sdk::election::Board;
@@ -22,12 +25,24 @@ use crate::site::Site;
 
 impl Gather for Site<'_> {
     fn policy(&self) -> Policy {
-        Policy {
+        let parameters = self.parameters;
+        let nodes = |names: &[String]| {
+            let names = names.iter().flat_map(|name| name.split(',')).filter(|name| !name.is_empty());
+            names.map(String::from).collect::<BTreeSet<_>>().into_iter().collect()
+        };
+        let policy = Policy {
             node: self.cx.node().into(),
-            is_sync: self.parameters.replication == Replication::Sync,
-            may_copy: self.parameters.auto_clone,
-            max_lag: self.parameters.maxlag,
-        }
+            is_sync: parameters.replication == Replication::Sync,
+            sync_standbys: parameters.sync_standbys.into(),
+            falls_back: parameters.sync_fallback,
+            never_sync: nodes(&parameters.never_sync),
+            never_promote: nodes(&parameters.never_promote),
+            may_copy: parameters.auto_clone,
+            has_clone_command: parameters.clone_command.is_some(),
+            max_lag: parameters.maxlag,
+            mistake: None,
+        };
+        policy.fitted(self.cx.clone_facts().map(|clone| clone.max as usize))
     }
 
     fn now(&self) -> u64 {
@@ -88,6 +103,11 @@ impl Gather for Site<'_> {
         Board(self.cx).expected(self.peers(), &self.memo().active_peers)
     }
 
+    fn departed_peers(&self) -> Result<Vec<String>> {
+        let nodes = Board(self.cx).nodes()?;
+        Ok(self.peers().into_iter().filter(|peer| !nodes.contains(peer)).collect())
+    }
+
     fn record(&self) -> Result<Option<Record>> {
         Board(self.cx).record()
     }
@@ -102,5 +122,9 @@ impl Gather for Site<'_> {
 
     fn is_forced(&self) -> Result<bool> {
         Board(self.cx).is_forced()
+    }
+
+    fn copy_request(&self) -> Result<Option<String>> {
+        Board(self.cx).copy_request()
     }
 }

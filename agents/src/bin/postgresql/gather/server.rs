@@ -4,7 +4,9 @@ use ocf_sdk::Result;
 
 use super::{control, processes};
 use crate::model::config::{LIMITS, TARGETS, shortfalls, waits_for_standby};
-use crate::model::{Point, Primary, Recovery, Remains, Replay, Replica, Segment, Sender, Server, Silence, parse_lsn};
+use crate::model::{
+    Point, Primary, Recovery, Remains, Replay, Replica, Segment, Sender, Server, Silence, Slot, parse_lsn,
+};
 use crate::node::Gather;
 use crate::site::Site;
 use crate::sql;
@@ -13,14 +15,16 @@ use crate::sql;
 pub const COPY_PREFIX: &str = "ocfkit copy to ";
 
 /// Each line has the role, the database and the value.
-const SCOPES: &str = "(SELECT string_agg(setrole || ':' || setdatabase || ' ' || substr(item, 20), E'\\n')
+pub const SCOPES: &str = "(SELECT string_agg(setrole || ':' || setdatabase || ' ' || substr(item, 20), E'\\n')
     FROM pg_db_role_setting, unnest(setconfig) item WHERE starts_with(item, 'synchronous_commit='))";
 
 const AS_PRIMARY: &str = "CASE WHEN NOT pg_is_in_recovery()
         THEN left(pg_walfile_name(pg_current_wal_flush_lsn()), 8) || ' ' || pg_current_wal_flush_lsn() END,
     (SELECT string_agg(concat(s.state, ' ', sync_priority, ' ', flush_lsn, ' ', application_name), E'\\n')
         FROM pg_stat_get_wal_senders() s JOIN pg_stat_get_activity(NULL) a USING (pid)),
-    (SELECT string_agg(concat(wal_status, ' ', slot_name), E'\\n') FROM pg_get_replication_slots()),
+    (SELECT string_agg(concat(wal_status, ' ', active, ' ', restart_lsn, ' ', slot_name), E'\\n')
+        FROM pg_get_replication_slots()),
+    current_setting('wal_level') = 'logical' AND current_setting('sync_replication_slots', true) IS NOT NULL,
     current_setting('synchronous_standby_names'), current_setting('synchronous_commit'),
     extract(epoch FROM current_setting('wal_writer_delay')::interval)";
 
@@ -83,7 +87,7 @@ fn recovery(site: Site) -> Recovery {
     }
 }
 
-fn weak_scopes(lines: &str) -> Vec<String> {
+pub fn weak_scopes(lines: &str) -> Vec<String> {
     let pairs = lines.lines().filter_map(|line| line.split_once(' '));
     let mut scopes: Vec<String> =
         pairs.filter(|(_, level)| !waits_for_standby(level)).map(|(scope, _)| scope.into()).collect();
@@ -103,8 +107,14 @@ fn sender(line: &str) -> Option<Sender> {
     })
 }
 
+fn slot(line: &str) -> Option<Slot> {
+    let [status, active, confirmed, name] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else { return None };
+    let confirmed = parse_lsn(confirmed).unwrap_or(0);
+    Some(Slot { name: name.into(), is_lost: status == "lost", is_active: active == "t", confirmed })
+}
+
 fn primary(site: Site) -> Asked<Option<Server>> {
-    let [point, senders, slots, names, mut commit, delay, scopes] =
+    let [point, senders, slots, is_logical, names, mut commit, delay, scopes] =
         sql::row(site, &format!("SELECT {AS_PRIMARY}, {SCOPES}"))?;
     let Some((timeline, lsn)) = point.split_once(' ') else { return Ok(None) };
     // A setting of the agent's own role or database would hide the server's.
@@ -113,15 +123,11 @@ fn primary(site: Site) -> Asked<Option<Server>> {
             ORDER BY seqno DESC LIMIT 1), 'on')";
         [commit] = sql::row(site, in_files)?;
     }
-    let slots_if = |is_lost: bool| {
-        let all = slots.lines().filter_map(|line| line.split_once(' '));
-        all.filter(|(status, _)| (*status == "lost") == is_lost).map(|(_, name)| name.into()).collect()
-    };
     Ok(Some(Server::Primary(Primary {
         point: Point { timeline: u32::from_str_radix(timeline, 16).unwrap_or(0), lsn: parse_lsn(lsn).unwrap_or(0) },
         senders: senders.lines().filter_map(sender).collect(),
-        usable_slots: slots_if(false),
-        lost_slots: slots_if(true),
+        slots: slots.lines().filter_map(slot).collect(),
+        has_failover_slots: is_logical == "t",
         synchronous_names: names,
         synchronous_commit: commit,
         weak_scopes: weak_scopes(&scopes),

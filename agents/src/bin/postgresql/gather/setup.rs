@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 
+use ocf_sdk::election::Board;
 use ocf_sdk::{Error, Explain, Result};
 
 use super::{config, control, server};
@@ -29,12 +30,14 @@ fn refuse(fixes: Vec<String>) -> Result {
 /// What rules out a start.
 pub fn check(site: Site) -> Result {
     let (parameters, owner, data) = (site.parameters, site.owner()?, site.data().display());
+    refuse(site.policy().mistake.into_iter().collect())?;
     for name in ["pg_ctl", "pg_controldata", "psql", "pg_rewind"] {
         site.program(name).check().explain("set bindir")?;
     }
     let (is_empty, is_unfinished) = (control::is_empty(site), control::is_unfinished(site));
+    let is_copy_requested = || site.copy_request().is_ok_and(|request| request.is_some());
     let problem = match (site.version(), site.data().metadata()) {
-        _ if parameters.auto_clone && (is_empty || is_unfinished) => return Ok(()),
+        _ if (is_empty || is_unfinished) && (parameters.auto_clone || is_copy_requested()) => return Ok(()),
         _ if is_unfinished => format!(
             "a rewind or copy was interrupted; set auto_clone=true, or restore the data and remove {}",
             parameters.keep_dir().join(UNFINISHED).display()
@@ -59,8 +62,20 @@ pub fn check(site: Site) -> Result {
     Err(Error::host(problem))
 }
 
+/// Validation is not told the size of the clone, so the cluster is asked, if there is one.
+fn review_policy(site: Site) -> Result {
+    let policy = site.policy();
+    let named = [&policy.never_sync[..], &policy.never_promote].concat();
+    let is_plain = named.is_empty() && policy.sync_standbys == 1;
+    let Some(Ok(nodes)) = (!is_plain).then(|| Board(site.cx).nodes()) else { return Ok(()) };
+    let strangers = named.iter().filter(|name| !nodes.contains(name));
+    let fixes = strangers.map(|name| format!("{name} in never_sync or never_promote is no node of the cluster"));
+    refuse(fixes.chain(policy.fitted(Some(nodes.len())).mistake).collect())
+}
+
 /// Fails on what would break replication or durability for certain, and warns of what may.
 pub fn review(site: Site) -> Result {
+    review_policy(site)?;
     let Some(version) = site.version().filter(|_| !control::is_unfinished(site)) else { return Ok(()) };
     let installed = site.program("pg_ctl").arg("--version").run()?;
     let is_version = |word: &str| word.split(|c: char| !c.is_ascii_digit()).next() == Some(&version.to_string());

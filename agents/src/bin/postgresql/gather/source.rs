@@ -4,7 +4,7 @@ use std::net::ToSocketAddrs;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use ocf_sdk::{Error, Result};
+use ocf_sdk::{Command, Error, Result};
 
 use super::notes::{self, Layout};
 use super::{config, control};
@@ -81,19 +81,27 @@ pub fn way(site: Site, config: &Config, node: &str, is_primary: bool) -> Result<
     Ok(Way { options, password, floats })
 }
 
+/// The way to this node's own server, as its owner.
+pub fn way_home(site: Site) -> Way {
+    let (host, port) = sql::endpoint(site);
+    let options = [("host", host), ("port", port.to_string()), ("dbname", "postgres".into())];
+    Way { options: options.map(|(key, value)| (key.into(), value)).into(), password: None, floats: false }
+}
+
 pub fn floats(site: Site) -> bool {
     config::read(site).and_then(|config| way(site, &config, "", true)).is_ok_and(|way| way.floats)
 }
 
+/// A replication connection, which cannot be taken for a standby's. `kind` is `true` or `database`.
+pub fn psql(site: Site, mut way: Way, kind: &str) -> Command {
+    way.options.extend([("application_name".into(), "ocfkit".into()), ("replication".into(), kind.into())]);
+    let psql = site.program("psql").args(["-XAtw", "--dbname", &conninfo::text(&way.options)]);
+    way.password.into_iter().fold(psql, |psql, password| psql.env("PGPASSWORD", password))
+}
+
 pub fn history(site: Site, record: &Record) -> Option<History> {
-    let mut way = way(site, &config::read(site).ok()?, &record.node, true).ok()?;
-    way.options.extend([("application_name".into(), "ocfkit".into()), ("replication".into(), "true".into())]);
-    let brief = site.cx.within(Duration::from_secs(2));
-    let mut psql =
-        Site { cx: &brief, ..site }.program("psql").args(["-XAtw", "--dbname", &conninfo::text(&way.options)]);
-    if let Some(password) = way.password {
-        psql = psql.env("PGPASSWORD", password);
-    }
+    let way = way(site, &config::read(site).ok()?, &record.node, true).ok()?;
+    let psql = psql(Site { cx: &site.cx.within(Duration::from_secs(2)), ..site }, way, "true");
     let answer = psql.args(["-c", &format!("TIMELINE_HISTORY {}", record.timeline)]).run().ok()?;
     Some(History::parse(answer.split_once('|')?.1))
 }

@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use ocf_sdk::{Error, Result};
 
-use super::{config, control};
-use crate::model::config::quoted;
+use super::{config, control, source};
 use crate::model::{History, Place, Point, Reach, Replay, Segment, Server, parse_lsn};
 use crate::site::Site;
 use crate::sql;
@@ -59,9 +58,11 @@ fn bound(site: Site) -> Option<Point> {
 
 /// The system and the end of the WAL that the server could send. Only the replication protocol tells a standby's timeline.
 fn identify(site: Site) -> Result<(u64, Point)> {
-    let (host, port) = sql::endpoint(site);
-    let target = format!("host={} port={port} dbname=postgres replication=database", quoted(&host));
-    let answer = site.program("psql").args(["-XAtw", "--dbname", &target, "-c", "IDENTIFY_SYSTEM"]).run()?;
+    identity(&source::psql(site, source::way_home(site), "database").args(["-c", "IDENTIFY_SYSTEM"]).run()?)
+}
+
+/// Reads the answer to IDENTIFY_SYSTEM.
+pub fn identity(answer: &str) -> Result<(u64, Point)> {
     let read = || match answer.split('|').collect::<Vec<_>>()[..] {
         [system, timeline, lsn, ..] => {
             Some((system.parse().ok()?, Point { timeline: timeline.parse().ok()?, lsn: parse_lsn(lsn)? }))

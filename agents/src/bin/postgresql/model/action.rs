@@ -3,7 +3,7 @@
 use ocf_sdk::Score;
 use serde::{Deserialize, Serialize};
 
-use super::{Lead, Record, Report};
+use super::{Lead, Quorum, Record, Report};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -21,6 +21,8 @@ pub enum Action {
     /// Shows the operator a line in crm_mon, or takes it away.
     Show(Option<String>),
     WriteRecord(Record),
+    /// Writes it again, and fails unless any later election must find it.
+    Entrust(Record),
     /// Writes a record of term 0.
     Claim(Record),
     Publish {
@@ -34,6 +36,7 @@ pub enum Action {
     },
     WithdrawLead,
     RevokeOverrides,
+    WithdrawCopyRequest,
     /// Sets the promotion score of a node.
     Score(String, Score),
 
@@ -74,9 +77,12 @@ pub enum Action {
     },
     /// Hands back the settings that were displaced in order to catch up quickly.
     Relax,
+    /// Drops the failover slots that it had as a primary, so that the new primary's can take their names.
+    YieldFailoverSlots,
 
-    /// Makes commits wait for any one of these.
-    RequireStandbys(Vec<String>),
+    RequireStandbys(Quorum),
+    /// Keeps logical subscribers from getting ahead of these standbys.
+    HoldSubscribers(Vec<String>),
     ProvideSlots(Vec<String>),
     /// Makes sure that a peer can be rewound from this server.
     AllowRewind,
@@ -102,6 +108,9 @@ impl Action {
                 | Self::LowerLimits
                 | Self::DropSlots
                 | Self::Relax
+                | Self::YieldFailoverSlots
+                | Self::HoldSubscribers(_)
+                | Self::WithdrawCopyRequest
                 | Self::ProvideSlots(_)
                 | Self::AllowRewind
         )

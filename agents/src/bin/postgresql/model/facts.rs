@@ -4,15 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{History, Point, Reach};
 
-/// The parameters that decisions depend on.
-#[derive(Clone, Debug)]
-pub struct Policy {
-    pub node: String,
-    pub is_sync: bool,
-    pub may_copy: bool,
-    pub max_lag: u64,
-}
-
 #[derive(Clone, Debug)]
 pub enum Server {
     Down(Remains),
@@ -89,14 +80,24 @@ pub struct Primary {
     /// How far its WAL is on disk.
     pub point: Point,
     pub senders: Vec<Sender>,
-    pub usable_slots: Vec<String>,
-    pub lost_slots: Vec<String>,
+    pub slots: Vec<Slot>,
+    /// Whether its logical slots can follow a failover.
+    pub has_failover_slots: bool,
     pub synchronous_names: String,
     pub synchronous_commit: String,
     /// The roles and databases with a weaker synchronous_commit of their own, as `ROLE_OID:DATABASE_OID`.
     pub weak_scopes: Vec<String>,
     /// The longest that an asynchronous commit stays off the disk.
     pub flush_delay_ms: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Slot {
+    pub name: String,
+    pub is_lost: bool,
+    pub is_active: bool,
+    /// How far its standby has confirmed the WAL.
+    pub confirmed: u64,
 }
 
 /// A replication connection to the primary.

@@ -20,6 +20,10 @@ pub struct Memo {
     /// Whom the running rewind or copy reads from.
     pub repairing: Option<String>,
     pub rewinds: u32,
+    /// Whether the data is a copy that is yet to stream.
+    pub is_new_copy: bool,
+    /// The administrator's request for a copy that was last fulfilled.
+    pub copied_for: Option<String>,
     /// When to try a repair or a connection again.
     pub retry_at: u64,
 
@@ -41,6 +45,12 @@ pub struct Memo {
     pub is_tended: bool,
     pub lapse: Option<String>,
     pub mark: Option<Mark>,
+    /// The standbys that are about to follow a new primary, and until when it counts on them.
+    pub awaited: (Vec<String>, u64),
+    /// The floor on record.
+    pub floor: u64,
+    /// The peers that are connected, and where the WAL ended when they were first seen so. No other has more.
+    pub connected: (Vec<String>, u64),
     /// Where synchronous_commit has been weak, and the sessions that may still have that value.
     pub weak_scopes: Vec<String>,
     pub weak_sessions: Option<Vec<u32>>,

@@ -46,7 +46,10 @@ pub fn notify(node: &impl Node, call: &Call, notice: Notice) -> Result {
             node.act(&Action::Score(node.policy().node, observe(node, call, node.server()).score))
         }
         // A standby whose node was fenced never closes its connection.
-        (Notice::Stopped(nodes), false) => primary::perform_if_up(node, call, &[Action::Dismiss(nodes)]),
+        (Notice::Stopped(nodes), false) => {
+            primary::perform_if_up(node, call, &[Action::Dismiss(nodes)])?;
+            if node.policy().falls_back { primary::tend(node, call, None) } else { Ok(()) }
+        }
         (Notice::Starting, false) => {
             primary::perform_if_up(node, call, &[Action::ProvideSlots(node.peers()), Action::AllowRewind])
         }

@@ -26,7 +26,7 @@ pub fn observe(node: &impl Gather, call: &Call, server: Server) -> Observation {
     let mut seen = Observation { state, score: Score::Unchanged, doubt: None, server, facts: None };
     if let Server::Primary(server) = &seen.server {
         let view = View { policy: &node.policy(), server, peers: &node.peers(), memo: &memo, now: node.now() };
-        seen.state = view.lapse().filter(|_| is_recurring).map_or(State::Promoted, State::DegradedPromoted);
+        seen.state = view.complaint().filter(|_| is_recurring).map_or(State::Promoted, State::DegradedPromoted);
     }
     if seen.state.is_promoted() && !memo.is_joining {
         return Observation { score: Score::Preference(PRIMARY_SCORE), ..seen };

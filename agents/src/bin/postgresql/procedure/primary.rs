@@ -28,6 +28,7 @@ pub fn tend(node: &impl Node, call: &Call, mut first: Option<Server>) -> Result 
             place: node.place(&server, false)?,
             oldest: node.oldest_wal(),
             sessions: node.sessions(&memo.weak_scopes)?,
+            departed: if view.misses_peers() { node.departed_peers().unwrap_or_default() } else { Vec::new() },
             is_expected,
         };
         let decision = primary::next(&view, &details);

@@ -6,16 +6,18 @@ use ocf_sdk::election::{self, Candidate, Grounds, PRIMARY_SCORE, Poll};
 use ocf_sdk::{Error, Result, Score};
 
 use super::standby::advance;
-use super::{MOMENT, amend_memo, perform, wait};
+use super::{MOMENT, amend_memo, perform, primary, wait, warn};
 use crate::decide::promotion;
 use crate::decide::standby::{Facts, Status};
-use crate::model::{Action, Place, Point, Replay, Replica, Report, Server, Source, Verdict};
+use crate::model::{Action, Memo, Place, Point, Quorum, Replay, Replica, Report, Server, Source, Verdict};
 use crate::node::{Call, Gather, Node};
 
 /// How long a peer or the archive may deliver nothing before a candidate gives it up.
 const PEER_STALL: u64 = 10_000;
 const ARCHIVE_STALL: u64 = 3000;
 const WAKING: u64 = 500;
+/// For the standbys to find a new primary, before that falls back to fewer.
+const RECONNECTING: u64 = 10_000;
 
 struct Contender<'a, N> {
     node: &'a N,
@@ -24,8 +26,17 @@ struct Contender<'a, N> {
 }
 
 pub fn promote(node: &impl Node, call: &Call) -> Result {
+    let policy = node.policy();
+    if !policy.may_promote(&policy.node) {
+        return Err(Error::attempt("not promoted: this node is in never_promote"));
+    }
     let active = call.active_peers.clone().unwrap_or_else(|| node.peers());
-    election::promote(&Contender { node, call: call.electing(), has_tried_archive: Cell::new(false) }, &active)
+    election::promote(&Contender { node, call: call.electing(), has_tried_archive: Cell::new(false) }, &active)?;
+    // Commits would otherwise wait until the first monitor.
+    if policy.falls_back && node.memo().awaited.0.len() < policy.sync_standbys {
+        primary::tend(node, call, None).or_else(|error| warn(node, error))?;
+    }
+    Ok(())
 }
 
 impl<N: Node> Candidate for Contender<'_, N> {
@@ -58,7 +69,9 @@ impl<N: Node> Candidate for Contender<'_, N> {
         if take_in(self.node, follow, PEER_STALL, has_enough)? {
             return Ok(());
         }
-        perform(self.node, &[Action::Score(peer.into(), Score::Preference(PRIMARY_SCORE))])?;
+        if self.node.policy().may_promote(&peer.into()) {
+            perform(self.node, &[Action::Score(peer.into(), Score::Preference(PRIMARY_SCORE))])?;
+        }
         Err(Error::attempt(format!("{peer} has more WAL, which cannot be fetched")))
     }
 
@@ -126,17 +139,20 @@ fn take_in(node: &impl Node, source: Action, stall: u64, has_enough: impl Fn(&Re
 
 fn take_over(node: &impl Node, facts: &Facts, own: &Place, heard: &[(String, Report)], grounds: Grounds) -> Result {
     let timeline = node.free_timeline(promotion::highest_timeline(own, facts.record()));
-    let mut record = promotion::record(&facts.policy, own, facts.record(), heard, timeline);
-    let (term, standbys) = (record.term, record.witnesses.clone());
+    let (mut record, followers) = promotion::record(&facts.policy, own, facts.record(), heard, timeline);
+    let (term, witnesses) = (record.term, record.witnesses.clone());
+    let quorum = witnesses.clone().map(|nodes| Quorum { count: record.spare + 1, nodes });
     if facts.policy.is_sync && matches!(&facts.server, Server::Standby(replica) if !replica.weak_scopes.is_empty()) {
         record = record.lapsed();
     }
     let mut actions = vec![Action::Inform(format!("promoting at {}, because {}", own.point, grounds.reason))];
     actions.push(Action::WriteRecord(record));
-    actions.extend(standbys.map(Action::RequireStandbys));
-    actions.extend([Action::ProvideSlots(node.peers()), Action::Promote { timeline }, Action::Relax]);
+    actions.extend(quorum.map(Action::RequireStandbys));
+    actions.extend([Action::ProvideSlots(node.peers()), Action::HoldSubscribers(followers)]);
+    actions.extend([Action::Promote { timeline }, Action::Relax]);
     actions.push(Action::Announce { term, lead: Default::default() });
     actions.extend((grounds == election::FORCED).then_some(Action::RevokeOverrides));
     perform(node, &actions)?;
-    amend_memo(node, |memo| *memo = memo.cleared())
+    let awaited = (witnesses.unwrap_or_default(), node.now() + RECONNECTING);
+    amend_memo(node, |memo| *memo = Memo { awaited, ..memo.cleared() })
 }

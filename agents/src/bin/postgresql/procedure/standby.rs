@@ -12,7 +12,7 @@ const GRACE: u64 = 8000;
 /// For how long one answer of the cluster serves.
 const FRESH: u64 = 1000;
 
-fn survey_cluster(node: &impl Gather, call: &Call) -> Result<Cluster> {
+fn survey_cluster(node: &impl Gather, call: &Call, is_down: bool) -> Result<Cluster> {
     let record = node.record()?;
     let lead = match (record.as_ref().filter(|record| record.node != node.policy().node), &call.primary) {
         (Some(record), Role::Unknown) => node.lead(record)?,
@@ -20,14 +20,17 @@ fn survey_cluster(node: &impl Gather, call: &Call) -> Result<Cluster> {
         (Some(record), Role::At(primary)) if *primary == record.node => Some(Default::default()),
         _ => None,
     };
-    Ok(Cluster { record, lead })
+    // A failover does not wait for this question.
+    let may_copy_now = lead.is_some() && (call.purpose == Purpose::Monitor || is_down);
+    Ok(Cluster { record, lead, copy_request: if may_copy_now { node.copy_request()? } else { None } })
 }
 
 /// Gathers what a standby's next step depends on. `known` is a recent answer of the cluster.
 pub fn survey(node: &impl Gather, call: &Call, server: Server, known: Option<Cluster>) -> Result<Facts> {
     let (memo, now) = (node.memo(), node.now());
     let is_routine = standby::is_routine(&server, &memo, now) && call.purpose != Purpose::Change;
-    let cluster = if is_routine { None } else { known.or_else(|| survey_cluster(node, call).ok()) };
+    let ask = || survey_cluster(node, call, matches!(server, Server::Down(_))).ok();
+    let cluster = if is_routine { None } else { known.or_else(ask) };
     let primary = cluster.as_ref().and_then(|cluster| cluster.record.as_ref().filter(|_| cluster.lead.is_some()));
     let repair = matches!(server, Server::Down(_)).then(|| node.repair()).flatten();
     let is_down = matches!(server, Server::Down(_)) && repair.is_none();

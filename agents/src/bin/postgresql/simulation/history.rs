@@ -4,9 +4,13 @@ use std::fmt;
 
 use fastrand::Rng;
 
+use crate::model::Policy;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     PowerLoss,
+    /// The node and another lose power at once.
+    RackLoss,
     /// The node is cut off from its peers but not from clients, until it is fenced.
     Partition,
     ServerCrash,
@@ -30,10 +34,15 @@ pub enum Kind {
     Stray,
     /// The last primary is stopped, and restored from an old backup.
     Restore,
+    /// The administrator changes sync_standbys.
+    Requorum,
+    /// The administrator asks for a new copy of a standby.
+    CopyRequest,
 }
 
-const KINDS: [(Kind, usize); 17] = [
+const KINDS: [(Kind, usize); 20] = [
     (Kind::PowerLoss, 8),
+    (Kind::RackLoss, 3),
     (Kind::Partition, 3),
     (Kind::ServerCrash, 4),
     (Kind::Lag, 8),
@@ -50,6 +59,8 @@ const KINDS: [(Kind, usize); 17] = [
     (Kind::WalRemoved, 1),
     (Kind::Stray, 1),
     (Kind::Restore, 1),
+    (Kind::Requorum, 2),
+    (Kind::CopyRequest, 1),
 ];
 /// Faults at a random time would seldom hit these moments.
 const MOMENTS: [&str; 7] = ["WriteRecord", "RequireStandbys", "Promote", "Announce", "Publish", "Follow", "Launch"];
@@ -84,15 +95,37 @@ pub enum Flaw {
 pub struct History {
     pub seed: u64,
     pub nodes: usize,
-    pub is_sync: bool,
+    pub policy: Policy,
     pub faults: Vec<Fault>,
     pub flaw: Option<Flaw>,
+}
+
+/// The first node has the data, so it may be promoted.
+fn policy(random: &mut Rng, nodes: usize) -> Policy {
+    let is_sync = random.u8(..4) > 0;
+    let mut perhaps_one = |is_possible: bool, first: usize| -> Vec<String> {
+        (is_possible && random.u8(..4) == 0).then(|| format!("n{}", random.usize(first..nodes))).into_iter().collect()
+    };
+    let (never_sync, never_promote) = (perhaps_one(is_sync && nodes > 2, 0), perhaps_one(true, 1));
+    Policy {
+        is_sync,
+        sync_standbys: if is_sync && random.bool() { random.usize(1..nodes - never_sync.len()) } else { 1 },
+        falls_back: is_sync && random.u8(..5) < 2,
+        never_sync,
+        never_promote,
+        may_copy: true,
+        max_lag: if !is_sync && random.bool() { random.u64(3..20) } else { 0 },
+        ..Policy::default()
+    }
 }
 
 impl History {
     pub fn generate(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
-        let (nodes, is_sync, mut second) = ([2, 3, 3, 3, 4][random.usize(..5)], random.u8(..4) > 0, 5);
+        let (nodes, mut second) = ([2, 3, 3, 3, 4, 5, 5][random.usize(..7)], 5);
+        // Half of the histories begin with a cluster that is whole.
+        second += 60 * u64::from(random.bool());
+        let policy = policy(&mut random, nodes);
         let kinds: Vec<Kind> = KINDS.iter().flat_map(|&(kind, weight)| std::iter::repeat_n(kind, weight)).collect();
         let fault = |_| {
             let longest = [2, 10, 40][random.usize(..3)];
@@ -102,10 +135,10 @@ impl History {
                 (kind, 4..8) => (kind, Target::Primary),
                 (kind, _) => (kind, Target::Before(MOMENTS[random.usize(..MOMENTS.len())])),
             };
-            let is_for_good = matches!(kind, Kind::PowerLoss | Kind::Partition | Kind::Standby) && random.u8(..5) < 2;
+            let is_for_good = matches!(kind, Kind::PowerLoss | Kind::RackLoss | Kind::Partition | Kind::Standby) && random.u8(..5) < 2;
             Fault { second, kind, target, lasts: (!is_for_good).then(|| random.u64(1..90)) }
         };
-        Self { seed, nodes, is_sync, faults: (0..1 + seed % 9).map(fault).collect(), flaw: None }
+        Self { seed, nodes, policy, faults: (0..1 + seed % 9).map(fault).collect(), flaw: None }
     }
 
     /// Each history that has one fault fewer, or one that is shorter.
@@ -127,7 +160,7 @@ impl History {
 
 impl fmt::Display for History {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "seed {}: {} nodes, {}", self.seed, self.nodes, if self.is_sync { "sync" } else { "async" })?;
+        writeln!(f, "seed {}: {} nodes, {:?}", self.seed, self.nodes, self.policy)?;
         self.faults.iter().try_for_each(|Fault { second, kind, target, lasts }| {
             writeln!(
                 f,

@@ -62,6 +62,8 @@ pub struct Machine {
     pub source: Option<usize>,
     /// `None` if commits wait for nobody.
     pub names: Option<Vec<usize>>,
+    /// For how many of those.
+    pub required: usize,
 
     // In memory.
     pub process: Process,
@@ -77,6 +79,9 @@ pub struct Machine {
     pub report: Option<String>,
     pub lead: Option<String>,
     pub score: Option<Score>,
+    pub copy_request: Option<String>,
+    /// The record as it has written it while cut off. No other node will see that.
+    pub own_record: Option<String>,
 
     // Faults, each with the time at which it ends.
     pub is_off: bool,
@@ -125,7 +130,7 @@ impl Machine {
     }
 
     pub fn leave_cluster(&mut self) {
-        (self.report, self.lead, self.score) = (None, None, None);
+        (self.report, self.lead, self.score, self.copy_request, self.own_record) = (None, None, None, None, None);
     }
 
     pub fn lose_power(&mut self) {

@@ -60,10 +60,9 @@ fn no_history_breaks_a_promise() {
     });
     println!("{count} histories: {tally:?}");
     // Histories in which little happens would prove little.
-    let Tally { promotions, refusals, rewinds, copies, lapses, owed, .. } = tally;
-    assert!(
-        count < 1000 || [promotions, refusals, rewinds, copies, lapses, owed].iter().all(|seen| *seen > count / 50)
-    );
+    let Tally { promotions, refusals, rewinds, copies, lapses, owed, fallbacks, spared, floors } = tally;
+    let common = [promotions, refusals, rewinds, copies, lapses, owed, fallbacks, floors];
+    assert!(count < 1000 || (common.iter().all(|seen| *seen > count / 50) && spared > count / 500));
 }
 
 #[test]

@@ -84,12 +84,18 @@ impl Agent<'_> {
                 flushed: stream.map_or(0, |stream| stream.flushed as u64),
             })
         };
-        let names = machine.names.as_ref().map(|nodes| nodes.iter().copied().map(name).collect::<Vec<_>>());
+        let quorum =
+            |nodes: &Vec<usize>| Quorum { count: machine.required, nodes: nodes.iter().copied().map(name).collect() };
+        let slot = |node: usize| Slot { name: sync_names::slot(&name(node)), ..Slot::default() };
         Primary {
             point: machine.end(),
             senders: world.machines.iter().enumerate().filter_map(sender).collect(),
-            usable_slots: (0..world.machines.len()).map(|node| sync_names::slot(&name(node))).collect(),
-            synchronous_names: names.map(|names| sync_names::any_of(&names)).unwrap_or_default(),
+            slots: (0..world.machines.len()).map(slot).collect(),
+            synchronous_names: machine
+                .names
+                .as_ref()
+                .map(|names| sync_names::setting(&quorum(names)))
+                .unwrap_or_default(),
             synchronous_commit: "on".into(),
             weak_scopes: Self::weak_scopes(world),
             ..Primary::default()
@@ -99,7 +105,7 @@ impl Agent<'_> {
 
 impl Gather for Agent<'_> {
     fn policy(&self) -> Policy {
-        Policy { node: name(self.node), is_sync: self.world.borrow().is_sync, may_copy: true, max_lag: 0 }
+        Policy { node: name(self.node), ..self.world.borrow().policy.clone() }
     }
 
     fn now(&self) -> u64 {
@@ -120,7 +126,8 @@ impl Gather for Agent<'_> {
             Process::Recovering { .. } => Server::Recovering(Recovery::default()),
             Process::Primary => {
                 let (primary, followers) = (self.primary(&world), world.followers(self.node));
-                world.oracle.see_followers(&followers);
+                let world = &mut *world;
+                world.oracle.see_followers(&followers, &world.policy);
                 Server::Primary(primary)
             }
             Process::Standby => Server::Standby(Replica {
@@ -219,8 +226,18 @@ impl Gather for Agent<'_> {
         Ok(self.peers())
     }
 
+    fn departed_peers(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    fn copy_request(&self) -> Result<Option<String>> {
+        Ok(self.tool()?.machines[self.node].copy_request.clone())
+    }
+
     fn record(&self) -> Result<Option<Record>> {
-        Ok(self.tool()?.record.as_deref().map(|text| Record::parse(text).unwrap()))
+        let own = self.machine().own_record.clone();
+        let text = if own.is_some() { own } else { self.tool()?.record.clone() };
+        Ok(text.map(|text| Record::parse(&text).unwrap()))
     }
 
     fn lead(&self, record: &Record) -> Result<Option<Lead>> {
@@ -263,9 +280,13 @@ impl Node for Agent<'_> {
             });
         }
         match action {
-            Action::WriteRecord(record) | Action::Claim(record) => {
+            Action::WriteRecord(record) if self.machine().own_record.is_some() => {
+                self.run()?.machines[node].own_record = Some(record.to_string());
+            }
+            Action::WithdrawCopyRequest => self.tool()?.machines[node].copy_request = None,
+            Action::WriteRecord(record) | Action::Claim(record) | Action::Entrust(record) => {
                 let world = &mut *self.tool()?;
-                world.oracle.see_record(record, &world.machines);
+                world.oracle.see_record(record, &world.machines, &world.policy);
                 world.record = Some(record.to_string());
                 world.remove_twins();
             }
@@ -280,10 +301,10 @@ impl Node for Agent<'_> {
                 if world.machines[node].wal.is_empty() {
                     return Err(Error::attempt("there is no data"));
                 }
-                let (now, is_sync, machine) = (world.now, world.is_sync, &mut world.machines[node]);
+                let (now, is_sync, machine) = (world.now, world.policy.is_sync, &mut world.machines[node]);
                 machine.process = Process::Recovering { until: machine.slow_until.max(now) };
                 (machine.has_standby_signal, machine.source, machine.names) = (true, None, is_sync.then(Vec::new));
-                (machine.shutdown, machine.query_until) = (Shutdown::Unclean, 0);
+                (machine.shutdown, machine.query_until, machine.required) = (Shutdown::Unclean, 0, 1);
                 world.pass(400);
             }
             Action::AskToShutDown => drop(self.on_server(|machine| machine.halt(Process::Stopping))),
@@ -301,8 +322,11 @@ impl Node for Agent<'_> {
             Action::StopReceiver => drop(self.on_server(|machine| machine.stream = None)),
             Action::Unblock => self.on_server(|machine| machine.query_until = 0)?,
             Action::Follow { node: source, .. } => self.on_server(|machine| machine.source = Some(index(source)))?,
-            Action::RequireStandbys(names) => {
-                self.on_server(|it| it.names = Some(names.iter().map(|it| index(it)).collect()))?
+            Action::RequireStandbys(quorum @ Quorum { count, nodes }) => {
+                let names = (*count > 0).then(|| nodes.iter().map(|it| index(it)).collect());
+                self.on_server(|it| (it.names, it.required) = (names, *count))?;
+                let world = &mut *self.world.borrow_mut();
+                world.oracle.see_quorum(quorum, &world.policy);
             }
             Action::Promote { timeline } => {
                 let world = &mut *self.run()?;
@@ -312,7 +336,7 @@ impl Node for Agent<'_> {
                 world.append(node, Some(*timeline));
                 let machine = &mut world.machines[node];
                 (machine.process, machine.has_standby_signal, machine.stream) = (Process::Primary, false, None);
-                world.oracle.see_promotion(node, &world.machines, world.is_sync);
+                world.oracle.see_promotion(node, &world.machines, &world.policy);
             }
             _ => {}
         }

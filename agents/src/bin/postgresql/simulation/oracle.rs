@@ -5,11 +5,13 @@ use std::fmt;
 
 use super::history::Kind;
 use super::machine::{Entry, Machine, Process};
-use crate::model::Record;
+use super::world::{index, name};
+use crate::model::{Policy, Quorum, Record};
 
 pub const ONE_WRITER: &str = "one writer";
 pub const NO_LOSS: &str = "no acknowledged commit is lost";
 pub const PROMOTION: &str = "a promotion whenever one is safe";
+pub const POLICY: &str = "the policy is followed";
 pub const ONE_USER: &str = "a server and a repair never share a data directory";
 /// After so many undisturbed monitors of the primary, the agent has had its chance to catch up with the facts.
 const SETTLED: u32 = 4;
@@ -36,6 +38,11 @@ pub struct Tally {
     pub rewinds: u64,
     pub copies: u64,
     pub lapses: u64,
+    pub fallbacks: u64,
+    /// Histories that ended with a promotion owed, though a synchronous standby was gone as well.
+    pub spared: u64,
+    /// Records whose floor was raised for the lag limit.
+    pub floors: u64,
 }
 
 impl Tally {
@@ -46,7 +53,18 @@ impl Tally {
         self.rewinds += other.rewinds;
         self.copies += other.copies;
         self.lapses += other.lapses;
+        self.fallbacks += other.fallbacks;
+        self.spared += other.spared;
+        self.floors += other.floors;
     }
+}
+
+/// How things stood at a monitor of the primary.
+pub struct Monitored {
+    pub followers: Vec<usize>,
+    pub is_healthy: bool,
+    pub is_still_unguarded: bool,
+    pub written: usize,
 }
 
 #[derive(Default)]
@@ -60,6 +78,8 @@ pub struct Oracle {
     /// One that was acknowledged without a standby. The promise covers it once a monitor could have noticed.
     unguarded: Option<(usize, Entry)>,
     pub acknowledged_at: u64,
+    /// The last commit of all.
+    written: usize,
 
     /// The last node to be elected, and the WAL that it had then.
     pub last_primary: Option<usize>,
@@ -67,11 +87,16 @@ pub struct Oracle {
     pub fork: Option<(usize, Entry)>,
     /// For all that a cluster can know, the nodes that may alone hold a commit.
     holders: BTreeSet<usize>,
+    /// How many of those a cluster can do without.
+    spare: usize,
+    /// How far the primary had written before its last whole monitor.
+    monitored: usize,
     /// The nodes that have lost or changed their data, and have not long streamed since.
     damaged: BTreeSet<usize>,
     /// The standbys that have long been streaming, with nothing happening to them.
     steady: BTreeSet<usize>,
     calm: (Vec<usize>, u32),
+    has_policy_changed: bool,
 }
 
 impl Oracle {
@@ -95,9 +120,9 @@ impl Oracle {
         }
     }
 
-    pub fn acknowledge(&mut self, now: u64, lsn: usize, entry: Entry, has_waited: bool) {
-        *if has_waited { &mut self.promised } else { &mut self.unguarded } = Some((lsn, entry));
-        self.acknowledged_at = now;
+    pub fn acknowledge(&mut self, now: u64, lsn: usize, entry: Entry, has_waited: bool, is_promised: bool) {
+        *if is_promised { &mut self.promised } else { &mut self.unguarded } = Some((lsn, entry));
+        (self.acknowledged_at, self.written) = (now, lsn);
         if !has_waited {
             self.holders.extend(self.last_primary);
         }
@@ -106,6 +131,9 @@ impl Oracle {
     pub fn disturb(&mut self, node: usize, kind: Kind) {
         self.calm.1 = 0;
         self.steady.remove(&node);
+        if kind == Kind::Requorum {
+            (self.spare, self.has_policy_changed) = (0, true);
+        }
         if matches!(kind, Kind::LiftSync | Kind::WeakRole) {
             self.holders.extend(self.last_primary);
         } else if kind == Kind::Lag && self.last_primary == Some(node) {
@@ -126,10 +154,20 @@ impl Oracle {
     }
 
     /// Only the fact that a node has won an election is taken from the record.
-    pub fn see_record(&mut self, record: &Record, machines: &[Machine]) {
+    pub fn see_record(&mut self, record: &Record, machines: &[Machine], policy: &Policy) {
+        let held = machines[index(&record.node)].wal.len();
+        if record.term > self.term && policy.max_lag > 0 && held + (policy.max_lag as usize) < self.monitored {
+            self.fail(
+                POLICY,
+                format!("{} was elected at {held:#X}, and a monitor saw {:#X}", record.node, self.monitored),
+            );
+        }
+        self.holders.extend(self.last_primary.filter(|_| record.has_lapsed() && policy.falls_back));
         self.tally.lapses += u64::from(record.has_lapsed());
+        self.tally.floors +=
+            u64::from(record.witnesses.is_none() && record.floor > record.fork && record.end.is_none());
         if record.term > self.term || self.last_primary.is_none() {
-            let node = super::world::index(&record.node);
+            let node = index(&record.node);
             let wal = &machines[node].wal;
             (self.term, self.last_primary, self.fork) =
                 (record.term, Some(node), wal.last().map(|last| (wal.len(), *last)));
@@ -137,25 +175,47 @@ impl Oracle {
             self.holders = (0..machines.len()).filter(is_present).chain(record.has_lapsed().then_some(node)).collect();
             self.holders.extend((record.term == 0).then_some(node));
             self.damaged.remove(&node);
-            (self.steady, self.calm.1) = (BTreeSet::new(), 0);
+            (self.steady, self.calm.1, self.spare, self.monitored) = (BTreeSet::new(), 0, 0, 0);
         }
     }
 
-    pub fn see_promotion(&mut self, node: usize, machines: &[Machine], is_sync: bool) {
+    pub fn see_promotion(&mut self, node: usize, machines: &[Machine], policy: &Policy) {
+        if policy.never_promote.contains(&name(node)) {
+            self.fail(POLICY, format!("n{node} was promoted"));
+        }
         self.tally.promotions += 1;
         self.unguarded = None;
         self.count_writers(machines);
-        if let Some((lsn, _)) = self.promised.filter(|(lsn, entry)| is_sync && !machines[node].holds(*lsn, *entry)) {
+        if let Some((lsn, _)) =
+            self.promised.filter(|(lsn, entry)| policy.is_sync && !machines[node].holds(*lsn, *entry))
+        {
             self.fail(NO_LOSS, format!("n{node} was promoted without the commit at {lsn:#X}"));
         }
     }
 
-    pub fn see_followers(&mut self, followers: &[usize]) {
-        self.holders.extend(followers);
+    pub fn see_quorum(&mut self, quorum: &Quorum, policy: &Policy) {
+        let is_short = quorum.count < policy.sync_standbys && !policy.falls_back && !self.has_policy_changed;
+        if is_short || quorum.nodes.iter().any(|node| policy.never_sync.contains(node)) {
+            self.fail(POLICY, format!("commits wait for {quorum:?}"));
+        }
+        self.tally.fallbacks += u64::from(quorum.count == 0);
+    }
+
+    pub fn see_followers(&mut self, followers: &[usize], policy: &Policy) {
+        let synchronous: Vec<&usize> = followers.iter().filter(|it| !policy.never_sync.contains(&name(**it))).collect();
+        if policy.falls_back {
+            self.spare = self.spare.min(synchronous.len().saturating_sub(1));
+        }
+        self.holders.extend(synchronous);
     }
 
     /// A monitor of the primary has run to its end, with working tools.
-    pub fn see_monitor(&mut self, followers: Vec<usize>, is_healthy: bool, is_still_unguarded: bool) {
+    pub fn see_monitor(&mut self, seen: Monitored, policy: &Policy) {
+        let Monitored { followers, is_healthy, is_still_unguarded, written } = seen;
+        let synchronous: BTreeSet<usize> =
+            followers.iter().copied().filter(|node| !policy.never_sync.contains(&name(*node))).collect();
+        let count = if policy.falls_back { policy.sync_standbys.min(synchronous.len()) } else { policy.sync_standbys };
+        self.monitored = written;
         if is_still_unguarded {
             self.promised = self
                 .unguarded
@@ -163,27 +223,38 @@ impl Oracle {
                 .filter(|(lsn, _)| self.promised.is_none_or(|(old, _)| *lsn > old))
                 .or(self.promised);
         }
-        let is_calm = is_healthy && !followers.is_empty() && followers == self.calm.0;
+        let is_calm = is_healthy && synchronous.len() >= count.max(1) && followers == self.calm.0;
         self.steady.retain(|node| followers.contains(node));
         self.calm = (followers, if is_calm { self.calm.1 + 1 } else { 0 });
         if self.calm.1 >= SETTLED {
-            self.holders = self.calm.0.iter().copied().collect();
-            self.damaged.retain(|node| !self.holders.contains(node));
-            self.steady = self.holders.clone();
+            (self.holders, self.spare) = (synchronous, count - 1);
+            self.steady = self.calm.0.iter().copied().collect();
+            self.damaged.retain(|node| !self.steady.contains(node));
         }
     }
 
+    /// How many of the nodes that may alone hold a commit are not among these.
+    pub fn missing_holders(&self, left: &[usize]) -> usize {
+        self.holders.iter().filter(|node| !left.contains(node) || self.damaged.contains(node)).count()
+    }
+
     /// Whether the nodes that are left can show that a promotion is safe.
-    pub fn is_promotion_owed(&self, machines: &[Machine], left: &[usize], is_sync: bool) -> bool {
+    pub fn is_promotion_owed(&self, machines: &[Machine], left: &[usize], policy: &Policy) -> bool {
         let is_sound = |node: &usize| left.contains(node) && !self.damaged.contains(node);
         let has_fork = |node: &usize| self.fork.is_some_and(|(lsn, entry)| machines[*node].holds(lsn, entry));
+        let is_candidate = |node: &usize| is_sound(node) && !policy.never_promote.contains(&name(*node));
+        let is_near = |node: &usize| machines[*node].wal.len() + policy.max_lag as usize >= self.written;
         match self.last_primary {
             None => false,
             Some(last) if is_sound(&last) => true,
-            Some(_) if is_sync => {
-                self.holders.iter().all(is_sound) && left.iter().any(|it| is_sound(it) && has_fork(it))
+            Some(last) if policy.is_sync => {
+                let is_trusted = !policy.falls_back || 2 * left.len() > machines.len();
+                (is_trusted || self.steady.iter().any(is_candidate))
+                    && !self.holders.contains(&last)
+                    && self.missing_holders(left) <= self.spare
+                    && left.iter().any(|it| is_candidate(it) && has_fork(it))
             }
-            Some(_) => self.steady.iter().any(is_sound),
+            Some(_) => self.steady.iter().any(|it| is_candidate(it) && (policy.max_lag == 0 || is_near(it))),
         }
     }
 }

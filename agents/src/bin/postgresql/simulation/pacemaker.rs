@@ -7,9 +7,9 @@ use ocf_sdk::{Result, Score, State};
 use super::history::{Flaw, History};
 use super::machine::Process;
 use super::node::Agent;
-use super::oracle::{Oracle, PROMOTION};
+use super::oracle::{Monitored, Oracle, PROMOTION};
 use super::world::{World, name};
-use crate::model::Action;
+use crate::model::{Action, Policy};
 use crate::node::{Call, Gather, Node, Purpose, Role};
 use crate::procedure::{self, Notice};
 
@@ -46,15 +46,19 @@ struct Pacemaker<'a> {
 pub fn play(history: &History, is_traced: bool) -> Oracle {
     let world = RefCell::new(World::new(history, is_traced));
     let mut cluster = Pacemaker { world: &world, members: vec![Member::default(); history.nodes] };
-    let mut was_owed = false;
+    let (mut was_owed, mut was_spared) = (false, false);
     loop {
         cluster.turn();
         let world = &mut *world.borrow_mut();
         let left: Vec<usize> = (0..history.nodes).filter(|node| world.machines[*node].away_until < u64::MAX).collect();
-        let is_owed = world.oracle.is_promotion_owed(&world.machines, &left, history.is_sync);
+        let is_owed = world.oracle.is_promotion_owed(&world.machines, &left, &world.policy);
         was_owed |= is_owed && world.oracle.last_primary.is_some_and(|last| !left.contains(&last));
+        was_spared |= is_owed && world.primary().is_none() && was_owed && world.oracle.missing_holders(&left) > 0;
         let is_whole = world.primary().is_some_and(|primary| {
-            let takes_writes = world.oracle.acknowledged_at + 3000 > world.now || (history.is_sync && left.len() == 1);
+            let Policy { is_sync, falls_back, sync_standbys, never_sync, .. } = &world.policy;
+            let synchronous = left.iter().filter(|node| **node != primary && !never_sync.contains(&name(**node)));
+            let must_wait = *is_sync && !falls_back && synchronous.count() < *sync_standbys;
+            let takes_writes = world.oracle.acknowledged_at + 3000 > world.now || must_wait;
             left.contains(&primary) && world.followers(primary).len() + 1 == left.len() && takes_writes
         });
         let is_over = world.now > world.calm_at + if is_owed { RECOVERY } else { RECOVERY / 4 };
@@ -63,6 +67,7 @@ pub fn play(history: &History, is_traced: bool) -> Oracle {
         }
         if is_over || (is_whole && world.now > world.calm_at) || world.oracle.violation.is_some() {
             world.oracle.tally.owed += u64::from(was_owed);
+            world.oracle.tally.spared += u64::from(was_spared && history.policy.is_sync);
             world.oracle.tally.refusals += u64::from(world.primary().is_none());
             return std::mem::take(&mut world.oracle);
         }
@@ -188,9 +193,19 @@ impl Pacemaker<'_> {
             let world = self.world.borrow();
             let machine = &world.machines[node];
             let is_unguarded = machine.names.is_none() || world.now < world.weak_until;
-            (machine.process == Process::Primary && world.now >= machine.toolless_until, is_unguarded)
+            (
+                machine.process == Process::Primary && world.now >= machine.toolless_until,
+                is_unguarded,
+                machine.wal.len(),
+            )
         };
         let before = look();
+        if self.world.borrow().machines[node].own_record.is_some() {
+            // Its own executor goes on with the monitors of a node that is cut off.
+            let call =
+                Call { primary: Role::At(name(node)), purpose: Purpose::Monitor, time: 10_000, ..Call::default() };
+            let _ = self.confirm(&Agent { world: self.world, node, deadline: self.now() + call.time }, &call, instance);
+        }
         let has_succeeded =
             self.run(node, "monitor", Purpose::Monitor, |agent, call| self.confirm(agent, call, instance));
         let after = look();
@@ -199,7 +214,8 @@ impl Pacemaker<'_> {
             let world = &mut *self.world.borrow_mut();
             let followers = world.followers(node);
             let is_healthy = followers.iter().all(|it| world.flows(node, *it)) && world.now >= world.weak_until;
-            world.oracle.see_monitor(followers, is_healthy, before.1);
+            let seen = Monitored { followers, is_healthy, is_still_unguarded: before.1, written: before.2 };
+            world.oracle.see_monitor(seen, &world.policy);
         }
     }
 

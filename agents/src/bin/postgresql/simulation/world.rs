@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::history::{Fault, Flaw, History, Kind, Target};
 use super::machine::{Entry, Machine, Process, Shutdown, Stream};
 use super::oracle::Oracle;
-use crate::model::RepairKind;
+use crate::model::{Policy, RepairKind};
 
 const STEP: u64 = 400;
 const RECEIVER_TIMEOUT: u64 = 60_000;
@@ -15,7 +15,7 @@ pub struct World {
     next_step: u64,
     pub machines: Vec<Machine>,
     pub record: Option<String>,
-    pub is_sync: bool,
+    pub policy: Policy,
     pub flaw: Option<Flaw>,
     pub faults: Vec<Fault>,
     /// What the administrator does once Pacemaker has stopped a node.
@@ -48,7 +48,7 @@ impl World {
             next_step: 0,
             machines,
             record: None,
-            is_sync: history.is_sync,
+            policy: history.policy.clone(),
             flaw: history.flaw,
             faults: history.faults.clone(),
             chores: Vec::new(),
@@ -124,17 +124,17 @@ impl World {
         let names = self.machines[node].names.as_ref().filter(|_| self.now >= self.weak_until);
         let confirmed = names.map(|names| {
             let streams = names.iter().filter_map(|standby| self.machines[*standby].stream);
-            streams
-                .filter(|stream| stream.source == node && stream.dead_since.is_none())
-                .map(|it| it.flushed)
-                .max()
-                .unwrap_or(0)
+            let live = streams.filter(|stream| stream.source == node && stream.dead_since.is_none());
+            let mut flushed: Vec<usize> = live.map(|it| it.flushed).collect();
+            flushed.sort();
+            flushed.into_iter().nth_back(self.machines[node].required - 1).unwrap_or(0)
         });
         let machine = &mut self.machines[node];
         let count =
             machine.waiting.iter().take_while(|lsn| confirmed.is_none_or(|confirmed| **lsn <= confirmed)).count();
         if let Some(lsn) = machine.waiting.drain(..count).next_back() {
-            self.oracle.acknowledge(self.now, lsn, machine.wal[lsn - 1], confirmed.is_some());
+            let is_promised = confirmed.is_some() || (machine.required == 0 && machine.names.is_none());
+            self.oracle.acknowledge(self.now, lsn, machine.wal[lsn - 1], confirmed.is_some(), is_promised);
         }
     }
 
@@ -256,14 +256,20 @@ impl World {
                 extend(&mut machine.away_until);
                 if kind == Kind::PowerLoss {
                     machine.lose_power()
-                } else {
-                    machine.is_cut_off = !machine.is_off
+                } else if !machine.is_off && !machine.is_cut_off {
+                    machine.is_cut_off = true;
+                    machine.own_record = self.record.clone().filter(|_| machine.process == Process::Primary);
                 }
                 for stream in
                     self.machines.iter_mut().filter_map(|it| it.stream.as_mut()).filter(|it| it.source == node)
                 {
                     stream.dead_since.get_or_insert(self.now);
                 }
+            }
+            Kind::RackLoss => {
+                let other = (node + self.random.usize(1..self.machines.len())) % self.machines.len();
+                self.oracle.disturb(other, kind);
+                [node, other].into_iter().for_each(|victim| self.inflict(victim, Kind::PowerLoss, until));
             }
             Kind::ServerCrash if machine.process != Process::Down && !machine.is_off => {
                 self.halt(node, Process::Crashed)
@@ -277,6 +283,13 @@ impl World {
             Kind::Standby => extend(&mut machine.away_until),
             Kind::Switchover => self.wanted_primary = Some((node + 1) % self.machines.len()),
             Kind::LiftSync if machine.process == Process::Primary => machine.names = None,
+            Kind::Requorum if self.policy.is_sync => {
+                self.policy.sync_standbys = self.random.usize(1..self.machines.len() - self.policy.never_sync.len());
+            }
+            Kind::CopyRequest if machine.process == Process::Standby && self.oracle.last_primary != Some(node) => {
+                machine.copy_request = Some(self.now.to_string());
+                self.oracle.damage(node);
+            }
             Kind::WeakRole => extend(&mut self.weak_until),
             Kind::WalRemoved if machine.process == Process::Primary => machine.oldest = machine.wal.len(),
             Kind::DiskLoss | Kind::Stray | Kind::Restore => {

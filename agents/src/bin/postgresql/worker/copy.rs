@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use ocf_sdk::{Explain, Result};
 
 use super::volumes::{self, entries, relocate, relocate_contents};
-use super::{Failure, Job, Outcome, tell_progress};
+use super::{Failure, Job, Outcome, clone_command, tell_progress};
 use crate::act::files;
 use crate::gather::notes::{self, Layout};
 use crate::model::Trouble;
@@ -41,7 +41,16 @@ pub fn copy(job: &Job) -> Outcome {
     tell_progress("moving the old data aside");
     set_aside(job, &layout, &aside).explain(format_args!("cannot move the old data to {}", aside.display()))?;
 
+    match &job.clone_command {
+        Some(command) => clone_command::fill(job, command, &layout)?,
+        None => base_backup(job, &mut layout, &aside)?,
+    }
+    Ok(job.finish()?)
+}
+
+fn base_backup(job: &Job, layout: &mut Layout, aside: &Path) -> Outcome {
     tell_progress("waiting for a checkpoint");
+    let wal = job.data.join("pg_wal");
     let stage = job.data.join(STAGE);
     let mut command = job.program("pg_basebackup");
     command
@@ -60,14 +69,9 @@ pub fn copy(job: &Job) -> Outcome {
     let ran = job.run(&mut command)?;
     let in_the_way =
         ran.said.split_once("directory \"").and_then(|(_, rest)| rest.split_once("\" exists but is not empty"));
-    note_tablespaces(
-        job,
-        &mut layout,
-        in_the_way.map(|(dir, _)| dir.into()).filter(|dir: &PathBuf| !dir.ends_with(STAGE)),
-    )?;
+    note_tablespaces(job, layout, in_the_way.map(|(dir, _)| dir.into()).filter(|dir: &PathBuf| !dir.ends_with(STAGE)))?;
     ran.checked()?;
-    install(job, &stage, &aside).explain("cannot put the copy in place")?;
-    Ok(job.finish()?)
+    Ok(install(job, &stage, aside).explain("cannot put the copy in place")?)
 }
 
 fn note_tablespaces(job: &Job, layout: &mut Layout, dirs: impl IntoIterator<Item = PathBuf>) -> Result {

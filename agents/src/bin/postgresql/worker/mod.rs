@@ -3,6 +3,7 @@
 //!
 //! It deletes only its own partial copies. Data is moved or copied aside.
 
+mod clone_command;
 mod copy;
 mod own_files;
 mod rewind;
@@ -34,6 +35,7 @@ pub struct Job {
     pub data: PathBuf,
     pub keep: PathBuf,
     pub conninfo: String,
+    pub clone_command: Option<String>,
     /// The source's.
     pub system: u64,
     pub timeline: u32,

@@ -1,6 +1,6 @@
 //! The steps while the server takes no connections: repairs, its launch, and recovery.
 
-use super::{CONNECTING, STUCK, Status, Turn, source_of, stranded};
+use super::{CONNECTING, REQUESTED, STUCK, Status, Turn, source_of, stranded};
 use crate::decide::{SECOND, repair};
 use crate::model::{Action, Disk, Reach, Record, Recovery, Remains, Repair, RepairKind, Report, Source, Stored};
 
@@ -24,6 +24,13 @@ impl<'a> Turn<'a> {
                 return Status::Busy(format!("{doing}: {progress}"));
             }
             Repair::Running(_) => self.memo.retry_at = 0,
+            Repair::Done if kind == RepairKind::Copy => {
+                (self.memo.need, self.memo.is_new_copy) = (None, true);
+                if let Some(request) = self.copy_request() {
+                    self.memo.copied_for = Some(request.clone());
+                    self.actions.push(Action::WithdrawCopyRequest);
+                }
+            }
             Repair::Done => {
                 (self.memo.need, self.memo.rewinds) = (None, self.memo.rewinds + u32::from(kind == RepairKind::Rewind))
             }
@@ -38,7 +45,10 @@ impl<'a> Turn<'a> {
     }
 
     pub(super) fn down(&mut self, remains: Remains, disk: &Disk) -> Status {
-        if let Some(raised) = &self.memo.launched {
+        let is_requested = self.copy_request().is_some();
+        if is_requested {
+            self.memo.launched = None;
+        } else if let Some(raised) = &self.memo.launched {
             // Replay can meet higher limits after each start.
             if !matches!(disk, Disk::Whole(stored) if !stored.shortfalls.is_empty() && stored.shortfalls != *raised) {
                 let complaint = self.facts.complaint.as_deref().unwrap_or("it left no message");
@@ -49,6 +59,10 @@ impl<'a> Turn<'a> {
         self.actions.extend((remains != Remains::Nothing).then_some(Action::ShutDown));
         let need = self.memo.need.as_ref().map(|need| need.kind);
         match disk {
+            _ if is_requested && need != Some(RepairKind::Copy) => {
+                self.memo.require(RepairKind::Copy, REQUESTED.into())
+            }
+            _ if is_requested => {}
             Disk::Unusable if need != Some(RepairKind::Copy) => {
                 self.memo.require(RepairKind::Copy, "there is no whole data directory".into());
             }
@@ -66,8 +80,8 @@ impl<'a> Turn<'a> {
     fn begin_repair(&mut self) -> Status {
         self.publish(Report::NoData);
         let Some(need) = self.memo.need.clone() else { return Status::Unseen };
-        if need.kind == RepairKind::Copy && !self.facts.policy.may_copy {
-            return Status::Beyond(format!("it needs a new copy (see auto_clone): {}", need.why));
+        if let Some(bar) = self.bar_to_copy(&need.why).filter(|_| need.kind == RepairKind::Copy) {
+            return Status::Beyond(bar);
         }
         let Some((record, _)) = self.primary() else {
             return Status::Unfit("waiting for a primary to copy the data from".into());
@@ -79,7 +93,7 @@ impl<'a> Turn<'a> {
             // A worker that dies before its first word must not be replaced at once.
             self.memo.retry_at = self.facts.now + SECOND;
         }
-        Status::Busy(need.last_error.map_or(need.why, |error| format!("about to try again: {error}")))
+        Status::Busy(need.last_error.map_or(need.why, |error| format!("{}{error}", ocfkit_agents::RETRYING)))
     }
 
     /// The record, if this node has written the end of the cluster's WAL, and so may add to that.

@@ -22,12 +22,15 @@ const REPUBLISH: u64 = 10 * SECOND;
 const VERIFY: u64 = 60 * SECOND;
 /// pg_rewind can take a diverged standby for sound until that has been shut down twice.
 const MAX_REWINDS: u32 = 2;
+const REQUESTED: &str = "an administrator asked for a new copy";
 
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
     pub record: Option<Record>,
     /// What the recorded primary says, if it is another node and in its role now.
     pub lead: Option<Lead>,
+    /// An administrator's request for a new copy from that.
+    pub copy_request: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -86,7 +89,9 @@ pub struct Decision {
 
 /// Whether a look at the server alone settles it.
 pub fn is_routine(server: &Server, memo: &Memo, now: u64) -> bool {
-    matches!(server, Server::Standby(Replica { lag: Some(_), .. })) && now < memo.verified_at + VERIFY
+    matches!(server, Server::Standby(Replica { lag: Some(_), .. }))
+        && memo.verified_at > 0
+        && now < memo.verified_at + VERIFY
 }
 
 /// Whether only the primary's history can show that it is safe to follow it.
@@ -115,6 +120,9 @@ pub fn next(facts: &Facts) -> Decision {
         (Server::Stopping, ..) if facts.memo.is_joining && turn.stalled < SHUTDOWN => {
             Status::Busy("the server is shutting down".into())
         }
+        (Server::Recovering(_) | Server::Standby(_), ..) if turn.copy_request().is_some() => {
+            turn.replace(RepairKind::Copy, REQUESTED.into())
+        }
         (Server::Recovering(recovery), ..) if facts.memo.is_joining => turn.recovering(recovery),
         (Server::Standby(replica), ..) => turn.open(replica),
         _ => Status::Unseen,
@@ -125,6 +133,25 @@ pub fn next(facts: &Facts) -> Decision {
 impl<'a> Turn<'a> {
     fn primary(&self) -> Option<(&'a Record, &'a Lead)> {
         self.facts.record().zip(self.facts.cluster.as_ref()?.lead.as_ref())
+    }
+
+    fn copy_request(&self) -> Option<&'a String> {
+        let request = self.facts.cluster.as_ref()?.copy_request.as_ref();
+        request.filter(|request| self.facts.memo.copied_for.as_ref() != Some(request))
+    }
+
+    /// Why the copy that it needs is not made.
+    fn bar_to_copy(&self, why: &str) -> Option<String> {
+        let Facts { policy, memo, .. } = self.facts;
+        match () {
+            () if self.copy_request().is_some() => None,
+            () if !policy.may_copy => Some(format!("it needs a new copy (see auto_clone): {why}")),
+            // The command would bring the same backup again.
+            () if policy.has_clone_command && memo.is_new_copy => {
+                Some(format!("the copy from clone_command cannot catch up: {why}"))
+            }
+            () => None,
+        }
     }
 
     fn note_progress(&mut self) {
@@ -192,8 +219,8 @@ impl<'a> Turn<'a> {
 
     fn replace(&mut self, kind: RepairKind, why: String) -> Status {
         self.memo.is_following = false;
-        if kind == RepairKind::Copy && !self.facts.policy.may_copy {
-            return Status::Unfit(format!("it needs a new copy (see auto_clone): {why}"));
+        if let Some(bar) = self.bar_to_copy(&why).filter(|_| kind == RepairKind::Copy) {
+            return Status::Unfit(bar);
         }
         self.memo.require(kind, why.clone());
         self.shut_down(why)

@@ -59,7 +59,10 @@ impl Turn<'_> {
         if self.primary().is_some() {
             self.memo.verified_at = self.facts.now;
         }
-        self.actions.extend(self.memo.is_hurried.then_some(Action::Relax));
+        if self.memo.is_hurried {
+            self.actions.extend([Action::Relax, Action::YieldFailoverSlots]);
+        }
+        self.memo.is_new_copy = false;
         (self.memo.is_hurried, self.memo.shuns_archive, self.memo.rewinds) = (false, false, 0);
         self.memo.is_following = self.facts.policy.max_lag == 0 || lag <= self.facts.policy.max_lag;
         Status::Streaming(lag)

@@ -1,0 +1,130 @@
+//! What every server says of itself at this moment, for the operator's command.
+
+use std::io::Write;
+use std::time::Duration;
+
+use ocf_sdk::{Error, Explain, Result};
+use ocfkit_agents::{LastPromotion, LogicalSlot, Policy, REQUEST_VARIABLE, Request, Server, Survey};
+use serde::Deserialize;
+
+use super::server::{SCOPES, weak_scopes};
+use super::{config, source, wal};
+use crate::decide::sync_names;
+use crate::model::config::waits_for_standby;
+use crate::model::{Point, parse_lsn};
+use crate::node::Gather;
+use crate::site::Site;
+
+const PATIENCE: Duration = Duration::from_secs(3);
+const SIZE: &str = "(SELECT sum(pg_database_size(oid)) FROM pg_database WHERE has_database_privilege(oid, 'CONNECT'))";
+
+/// Only what any role may read. A slot is turned into JSON since its columns differ between versions.
+const FACTS: &str = "current_setting('server_version_num')::int AS version, NOT pg_is_in_recovery() AS is_primary,
+    coalesce(pg_last_wal_replay_lsn(), '0/0') AS replayed,
+    current_setting('synchronous_standby_names') AS names, current_setting('synchronous_commit') AS commit,
+    ARRAY(SELECT application_name FROM pg_stat_replication) AS senders,
+    ARRAY(SELECT name FROM pg_settings WHERE pending_restart ORDER BY name) AS pending_restart,
+    ARRAY(SELECT to_json(s) FROM pg_replication_slots s WHERE slot_type = 'logical' AND NOT temporary ORDER BY slot_name) AS slots";
+
+#[derive(Deserialize)]
+struct Answer {
+    version: u32,
+    is_primary: bool,
+    replayed: String,
+    names: String,
+    commit: String,
+    senders: Vec<String>,
+    pending_restart: Vec<String>,
+    slots: Vec<Slot>,
+    scopes: Option<String>,
+    size: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Slot {
+    slot_name: String,
+    #[serde(default)]
+    failover: bool,
+    #[serde(default)]
+    synced: bool,
+    invalidation_reason: Option<String>,
+}
+
+fn ask(site: Site, node: &str, request: &Request) -> Result<Server> {
+    let mut way = match node == request.local_node {
+        true => source::way_home(site),
+        false => source::way(site, &config::read(site)?, node, false)?,
+    };
+    way.options.insert("dbname".into(), "postgres".into());
+    let (size, patience) = if request.with_size { (SIZE, PATIENCE * 10) } else { ("NULL", PATIENCE) };
+    let query = format!("SELECT to_json(facts) FROM (SELECT {FACTS}, {SCOPES} AS scopes, {size} AS size) facts");
+    let psql = source::psql(Site { cx: &site.cx.within(patience), ..site }, way, "database");
+    let output =
+        psql.args(["-c", &query, "-c", "IDENTIFY_SYSTEM"]).output().map_err(|_| Error::attempt("no answer"))?;
+    let Some((json, identity)) = output.stdout().trim_end().rsplit_once('\n') else {
+        let said = output.stderr().lines().next().unwrap_or_default();
+        return Err(Error::attempt(said.split_once("failed: ").map_or(said, |(_, cause)| cause)));
+    };
+    let (answer, (system, end)): (Answer, _) = (serde_json::from_str(json)?, wal::identity(identity)?);
+    let slot = |slot: Slot| LogicalSlot {
+        name: slot.slot_name,
+        is_failover: slot.failover,
+        is_copy: slot.synced && slot.invalidation_reason.is_none(),
+    };
+    let is_weak = !waits_for_standby(&answer.commit) || !weak_scopes(&answer.scopes.unwrap_or_default()).is_empty();
+    Ok(Server {
+        is_primary: answer.is_primary,
+        version: answer.version,
+        system,
+        timeline: end.timeline,
+        received: end.lsn,
+        replayed: parse_lsn(&answer.replayed).filter(|_| !answer.is_primary).unwrap_or(end.lsn),
+        required: sync_names::count(&answer.names),
+        acknowledgers: sync_names::named(&answer.names),
+        has_weak_commits: is_weak,
+        senders: answer.senders,
+        pending_restart: answer.pending_restart,
+        slots: answer.slots.into_iter().map(slot).collect(),
+        size: answer.size,
+    })
+}
+
+pub fn print(site: Site) -> Result {
+    let request =
+        std::env::var(REQUEST_VARIABLE).map_err(|_| Error::attempt("this action is for ocfkit-pg to call"))?;
+    let request: Request = serde_json::from_str(&request).explain("ocfkit-pg is of another release than the agent")?;
+    let servers = std::thread::scope(|scope| {
+        let asking: Vec<_> =
+            request.nodes.iter().map(|node| (node, scope.spawn(|| ask(site, node, &request)))).collect();
+        let answers = asking.into_iter().map(|(node, thread)| {
+            let answer = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            (node.clone(), answer.map_err(|error| error.to_string()))
+        });
+        answers.collect()
+    });
+    let last = site.record()?.filter(|record| record.term > 0).map(|record| {
+        let Point { timeline, lsn } = record.end.unwrap_or(record.floor);
+        LastPromotion {
+            has_lapsed: record.has_lapsed(),
+            is_closed: record.end.is_some(),
+            reached: (timeline, lsn),
+            node: record.node,
+            system: record.system,
+            witnesses: record.witnesses.unwrap_or_default(),
+            spare: record.spare,
+        }
+    });
+    let own = site.policy();
+    let policy = Policy {
+        is_sync: own.is_sync,
+        sync_standbys: own.sync_standbys,
+        falls_back: own.falls_back,
+        never_sync: own.never_sync,
+        never_promote: own.never_promote,
+        max_lag: own.max_lag,
+        has_clone_command: own.has_clone_command,
+        keep_dir: site.parameters.keep_dir(),
+        mistake: own.mistake,
+    };
+    Ok(std::io::stdout().write_all(&serde_json::to_vec(&Survey { policy, last, servers })?)?)
+}

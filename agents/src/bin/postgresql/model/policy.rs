@@ -1,0 +1,74 @@
+//! The parameters that decisions depend on.
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub node: String,
+    pub is_sync: bool,
+    /// No more than the cluster can have.
+    pub sync_standbys: usize,
+    pub falls_back: bool,
+    pub never_sync: Vec<String>,
+    pub never_promote: Vec<String>,
+    pub may_copy: bool,
+    pub has_clone_command: bool,
+    pub max_lag: u64,
+    /// What cannot be done as the parameters ask.
+    pub mistake: Option<String>,
+}
+
+/// Commits wait for `count` of the nodes, which may be for none or for more than there are.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Quorum {
+    pub count: usize,
+    pub nodes: Vec<String>,
+}
+
+impl Policy {
+    pub fn may_acknowledge(&self, node: &String) -> bool {
+        !self.never_sync.contains(node)
+    }
+
+    pub fn may_promote(&self, node: &String) -> bool {
+        !self.never_promote.contains(node)
+    }
+
+    /// The nearest policy that a clone of so many nodes can follow, if their number is known.
+    pub fn fitted(mut self, nodes: Option<usize>) -> Self {
+        let is_default = self.sync_standbys == 1 && self.never_sync.is_empty();
+        let possible = nodes.map_or(usize::MAX, |nodes| nodes.saturating_sub(1 + self.never_sync.len()));
+        let wanted = self.sync_standbys;
+        self.sync_standbys = wanted.min(possible).max(1);
+        if !self.is_sync && self.falls_back {
+            (self.falls_back, self.mistake) = (false, Some("sync_fallback needs replication=sync".into()));
+        } else if !self.is_sync && !is_default {
+            self.mistake = Some("sync_standbys and never_sync need replication=sync".into());
+        } else if wanted > possible && !is_default {
+            let cause = if self.never_sync.is_empty() { "" } else { " outside never_sync" };
+            self.mistake = Some(format!("sync_standbys={wanted} is impossible with {possible} standbys{cause}"));
+        } else if nodes.is_some_and(|nodes| self.never_promote.len() >= nodes) {
+            self.mistake = Some("never_promote leaves no node to promote".into());
+        }
+        self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_impossible_policy_is_named_and_the_nearest_is_followed() {
+        let fit = |policy: Policy, nodes| {
+            let policy = policy.fitted(nodes);
+            format!("{} {}", policy.sync_standbys, policy.mistake.unwrap_or_default())
+        };
+        let sync = |sync_standbys| Policy { is_sync: true, sync_standbys, ..Policy::default() };
+        let names = |count| vec!["n".to_owned(); count];
+        assert_eq!([fit(sync(1), Some(1)), fit(sync(2), Some(3)), fit(sync(9), None)], ["1 ", "2 ", "9 "]);
+        assert_eq!(fit(sync(3), Some(3)), "2 sync_standbys=3 is impossible with 2 standbys");
+        assert!(fit(Policy { never_sync: names(2), ..sync(1) }, Some(3)).ends_with("0 standbys outside never_sync"));
+        assert!(fit(Policy { never_promote: names(3), ..sync(1) }, Some(3)).contains("no node to promote"));
+        assert!(fit(Policy { is_sync: false, ..sync(2) }, None).contains("need replication=sync"));
+        assert!(fit(Policy { is_sync: false, falls_back: true, ..sync(1) }, None).contains("sync_fallback needs"));
+    }
+}

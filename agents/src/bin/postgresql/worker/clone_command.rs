@@ -1,0 +1,117 @@
+//! A copy that the administrator's own command makes, in a data directory that has been emptied for it.
+
+use std::collections::VecDeque;
+use std::fs;
+use std::io::{self, BufRead, BufReader};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use ocf_sdk::Explain;
+
+use super::volumes::{self, entries};
+use super::{Failure, Job, Outcome, tell_progress};
+use crate::gather::notes::Layout;
+use crate::model::{Trouble, conninfo};
+
+/// So that PostgreSQL's own tools find the primary as the agent would.
+const LIBPQ_VARIABLES: [(&str, &str); 8] = [
+    ("port", "PGPORT"),
+    ("user", "PGUSER"),
+    ("passfile", "PGPASSFILE"),
+    ("application_name", "PGAPPNAME"),
+    ("sslmode", "PGSSLMODE"),
+    ("sslrootcert", "PGSSLROOTCERT"),
+    ("sslcert", "PGSSLCERT"),
+    ("sslkey", "PGSSLKEY"),
+];
+const LINES_KEPT: usize = 20;
+const LINE_LENGTH: usize = 200;
+
+pub fn fill(job: &Job, command: &str, layout: &Layout) -> Outcome {
+    // Backup tools want nothing in the directory, not even a link.
+    let wal = job.data.join("pg_wal");
+    let wal_dir = fs::read_link(&wal).ok().map(|target| job.data.join(target));
+    wal_dir.iter().try_for_each(|_| fs::remove_file(&wal))?;
+    let contents = || -> io::Result<Vec<PathBuf>> {
+        let dirs = layout.tablespaces.iter().chain(&wal_dir).chain([&job.data]);
+        let listed = dirs.map(|dir| entries(dir)).collect::<io::Result<Vec<_>>>()?;
+        Ok(listed.into_iter().flatten().map(|(_, path)| path).collect())
+    };
+    let before = contents()?;
+    let outcome = run(job, command).and_then(|()| check(job));
+    if outcome.is_err() {
+        for path in contents()?.iter().filter(|path| !before.contains(path)) {
+            let removal =
+                if path.is_dir() && !path.is_symlink() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+            removal.explain(format_args!("cannot remove {} of the failed copy", path.display()))?;
+        }
+    }
+    if let Some(dir) = wal_dir.filter(|_| !wal.is_symlink()) {
+        relink(&wal, &dir).explain(format_args!("cannot move the WAL to {}", dir.display()))?;
+    }
+    outcome?;
+    for dir in volumes::tablespaces(&job.data).into_iter().map(|(_, dir)| dir).chain([wal]) {
+        rustix::fs::syncfs(fs::File::open(dir)?)?;
+    }
+    Ok(())
+}
+
+fn relink(wal: &Path, dir: &Path) -> io::Result<()> {
+    volumes::relocate_contents(wal, dir)?;
+    volumes::remove_tree(wal).and_then(|()| symlink(dir, wal))
+}
+
+fn run(job: &Job, command: &str) -> Outcome {
+    let options = conninfo::parse(&job.conninfo).unwrap_or_default();
+    let path = format!("{}:{}", job.bindir.display(), std::env::var("PATH").unwrap_or("/usr/bin:/bin".into()));
+    let home = uzers::get_user_by_name(&job.user).map(|user| uzers::os::unix::UserExt::home_dir(&user).to_owned());
+    let (output, pipe) = io::pipe()?;
+    let mut child = Command::new("/bin/sh")
+        .args(["-c", command])
+        .current_dir("/")
+        .env_clear()
+        .envs([("PATH", &path), ("USER", &job.user), ("LOGNAME", &job.user)])
+        .envs(home.map(|home| ("HOME", home)))
+        .env("PGDATA", &job.data)
+        .envs(options.get("host").or(options.get("hostaddr")).map(|host| ("SOURCE", host)))
+        .envs(LIBPQ_VARIABLES.iter().filter_map(|(option, name)| Some((name, options.get(*option)?))))
+        .stdin(Stdio::null())
+        .stdout(pipe.try_clone()?)
+        .stderr(pipe)
+        .spawn()?;
+    tell_progress("running clone_command");
+    let (mut said, mut told_at) = (VecDeque::new(), Instant::now());
+    for line in BufReader::new(output).split(b'\n') {
+        let line = String::from_utf8_lossy(&line?).trim().rsplit('\r').next().unwrap_or_default().to_owned();
+        let line: String = line.chars().take(LINE_LENGTH).collect();
+        if told_at.elapsed() >= Duration::from_secs(1) && !line.is_empty() {
+            tell_progress(&line);
+            told_at = Instant::now();
+        }
+        said.extend(Some(line).filter(|line| !line.is_empty()));
+        said.drain(..said.len().saturating_sub(LINES_KEPT));
+    }
+    let status = child.wait()?;
+    let cause = said.iter().find(|line| line.to_lowercase().contains("error")).or(said.back());
+    let cause = cause.map_or("it left no message", String::as_str);
+    if status.success() { Ok(()) } else { Err(refusal(format!("failed ({status}): {cause}"))) }
+}
+
+/// Its history is judged once it runs, as that of any standby.
+fn check(job: &Job) -> Outcome {
+    let output = job.program("pg_controldata").arg(&job.data).output()?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    match text.lines().find_map(|line| line.strip_prefix("Database system identifier:")).map(str::trim) {
+        Some(system) if system != job.system.to_string() => {
+            Err(refusal(format!("brought another database system ({system}) than that of the cluster")))
+        }
+        Some(_) if job.data.join("PG_VERSION").exists() && job.data.join("base").exists() => Ok(()),
+        _ => Err(refusal("left no data directory in $PGDATA".into())),
+    }
+}
+
+fn refusal(what: String) -> Failure {
+    Failure(Trouble::Unclear, format!("clone_command {what}"))
+}

@@ -1,0 +1,84 @@
+//! What the PostgreSQL agent tells `ocfkit-pg`. The two are installed together, so none of this is an interface.
+
+#![doc(hidden)]
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// The agent's action that prints a [`Survey`].
+pub const SURVEY_ACTION: &str = "survey";
+/// It holds the [`Request`].
+pub const REQUEST_VARIABLE: &str = "OCFKIT_SURVEY";
+/// How a node's status begins after a failed copy.
+pub const RETRYING: &str = "about to try again: ";
+
+#[derive(Serialize, Deserialize)]
+pub struct Request {
+    pub local_node: String,
+    pub nodes: Vec<String>,
+    pub with_size: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Survey {
+    pub policy: Policy,
+    pub last: Option<LastPromotion>,
+    /// By node: the answer, or why there was none.
+    pub servers: BTreeMap<String, Result<Server, String>>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Policy {
+    pub is_sync: bool,
+    pub sync_standbys: usize,
+    pub falls_back: bool,
+    pub never_sync: Vec<String>,
+    pub never_promote: Vec<String>,
+    pub max_lag: u64,
+    pub has_clone_command: bool,
+    pub keep_dir: PathBuf,
+    pub mistake: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct LastPromotion {
+    pub node: String,
+    pub system: u64,
+    pub has_lapsed: bool,
+    pub witnesses: Vec<String>,
+    pub spare: usize,
+    /// The timeline and position that it is known to have reached.
+    pub reached: (u32, u64),
+    /// Whether it wrote nothing beyond that.
+    pub is_closed: bool,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Server {
+    pub is_primary: bool,
+    /// As `server_version_num`.
+    pub version: u32,
+    pub system: u64,
+    pub timeline: u32,
+    /// On a primary, both are how far its WAL is on disk.
+    pub received: u64,
+    pub replayed: u64,
+    /// How many of the `acknowledgers` a commit waits for.
+    pub required: usize,
+    pub acknowledgers: Vec<String>,
+    pub has_weak_commits: bool,
+    pub senders: Vec<String>,
+    pub pending_restart: Vec<String>,
+    pub slots: Vec<LogicalSlot>,
+    pub size: Option<u64>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LogicalSlot {
+    pub name: String,
+    pub is_failover: bool,
+    /// Whether it is a usable copy of the primary's.
+    pub is_copy: bool,
+}

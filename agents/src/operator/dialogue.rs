@@ -1,0 +1,48 @@
+//! Telling the operator what a change would cost, and asking.
+
+use std::io::{IsTerminal, Write};
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+#[derive(Args)]
+pub struct Consent {
+    /// Go ahead without asking
+    #[arg(short, long)]
+    yes: bool,
+    /// Only check, and say what it would cost
+    #[arg(short = 'n', long, conflicts_with = "yes")]
+    dry_run: bool,
+}
+
+/// Text from servers and nodes must not steer the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+pub fn say(line: &str) {
+    // The work goes on if nobody reads.
+    let _ = writeln!(std::io::stdout(), "{}", printable(line));
+}
+
+pub fn bytes(count: u64) -> String {
+    let unit = ["kB", "MB", "GB", "TB"].into_iter().zip(1..).filter(|(_, power)| count >> (10 * power) > 0).last();
+    unit.map_or(format!("{count} B"), |(name, power)| format!("{:.1} {name}", count as f64 / 1024_f64.powi(power)))
+}
+
+impl Consent {
+    /// Whether to go ahead.
+    pub fn ask(&self, plan: &str, costs: &[String]) -> Result<bool> {
+        say(plan);
+        costs.iter().for_each(|cost| say(&format!("  - {cost}")));
+        if self.yes || self.dry_run {
+            return Ok(self.yes);
+        }
+        ensure!(std::io::stdin().is_terminal(), "nothing was changed; to go ahead, add --yes");
+        eprint!("Go ahead? [y/N] ");
+        let mut answer = String::new();
+        std::io::stdin().read_line(&mut answer)?;
+        ensure!(matches!(&*answer.trim().to_lowercase(), "y" | "yes"), "nothing was changed");
+        Ok(true)
+    }
+}

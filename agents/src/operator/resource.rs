@@ -1,0 +1,75 @@
+//! The resource's configuration, and its agent's survey of the servers.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use ocfkit_agents::{REQUEST_VARIABLE, Request, SURVEY_ACTION, Survey};
+use roxmltree::{Document, Node as Element};
+
+use crate::cluster::{Cluster, Role, named};
+use crate::tools;
+
+pub struct Resource {
+    pub id: String,
+    agent: PathBuf,
+    parameters: Vec<(String, String)>,
+    local_node: String,
+}
+
+impl Resource {
+    pub fn find(wanted: Option<&str>) -> Result<Self> {
+        let xml = tools::run("cibadmin", &["--query", "--scope", "resources"])
+            .context("cannot reach the cluster; run this as root on one of its nodes")?;
+        let document = Document::parse(&xml).context("cannot read the output of cibadmin")?;
+        let is_wanted = |primitive: &Element| match wanted {
+            Some(_) => primitive.ancestors().any(|it| it.attribute("id") == wanted),
+            None => true,
+        };
+        let is_ours =
+            |it: &Element| it.attribute("provider") == Some("ocfkit") && it.attribute("type") == Some("postgresql");
+        let found: Vec<Element> = named(document.root(), "primitive").filter(is_ours).filter(is_wanted).collect();
+        let ids: Vec<&str> = found.iter().filter_map(|primitive| primitive.attribute("id")).collect();
+        let (primitive, id) = match (&found[..], &ids[..]) {
+            ([primitive], [id]) => (*primitive, *id),
+            ([], _) => bail!(
+                "the cluster has no resource {}of ocf:ocfkit:postgresql",
+                wanted.map_or(String::new(), |id| format!("{id} "))
+            ),
+            _ => bail!("choose one of {} with --resource", ids.join(", ")),
+        };
+        // Pacemaker resolves each, since a value may depend on rules.
+        let holders = primitive.ancestors().flat_map(|it| it.children());
+        let sets = holders.filter(|it| it.has_tag_name("instance_attributes"));
+        let names = sets.flat_map(|set| named(set, "nvpair")).filter_map(|pair| pair.attribute("name"));
+        let value = |name: &str| {
+            let value = tools::run("crm_resource", &["--resource", id, "--get-parameter", name]).ok()?;
+            Some((format!("OCF_RESKEY_{name}"), value.strip_suffix('\n')?.into()))
+        };
+        let root = std::env::var_os("OCF_ROOT").unwrap_or("/usr/lib/ocf".into());
+        Ok(Self {
+            id: id.into(),
+            agent: Path::new(&root).join("resource.d/ocfkit/postgresql"),
+            parameters: names.filter_map(value).collect(),
+            local_node: tools::run("crm_node", &["--name"])?.trim().into(),
+        })
+    }
+
+    pub fn attribute(&self, purpose: &str) -> String {
+        format!("{}-{purpose}", self.id)
+    }
+
+    pub fn look(&self, with_size: bool) -> Result<(Cluster, Survey)> {
+        let cluster = Cluster::read(&self.id)?;
+        let active = cluster.nodes.iter().filter(|node| !matches!(node.role, Role::Stopped | Role::Offline));
+        let nodes = active.map(|node| node.name.clone()).collect();
+        let request = serde_json::to_string(&Request { local_node: self.local_node.clone(), nodes, with_size })?;
+        let agent = duct::cmd!(&self.agent, SURVEY_ACTION)
+            .env("OCF_RESOURCE_INSTANCE", &self.id)
+            .env("OCF_RESKEY_CRM_meta_clone_max", cluster.instances.to_string())
+            .env("OCF_RESKEY_CRM_meta_timeout", "50000")
+            .env(REQUEST_VARIABLE, request);
+        let agent = self.parameters.iter().fold(agent, |agent, (name, value)| agent.env(name, value));
+        let answer = tools::output(&self.agent.to_string_lossy(), &agent)?;
+        Ok((cluster, serde_json::from_str(&answer).context("the agent is of another release than this command")?))
+    }
+}
