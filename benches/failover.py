@@ -1,21 +1,42 @@
-"""One agent in PAF's cluster layout: the cost of a monitor, and the write downtime of four failures."""
+"""ocfkit, PAF and Patroni on the same three nodes: the cost of each failure to a client, and of a monitor."""
 import json
 import os
+import random
 import shutil
 import statistics
 import subprocess
+import sys
 from pathlib import Path
 
 ROUNDS = int(os.environ.get("ROUNDS", 3))
-FAULTS = {
-    "switchover": 'move = { resource = "db", to = "n2" }',
-    "kill -9": 'on = "n1"\nrun = "kill -KILL $(head -n 1 {dir}/data/postmaster.pid)"',
-    "pg_ctl stop": 'on = "n1"\nrun = "cd /; runuser -u postgres -- $BINDIR/pg_ctl --pgdata {dir}/data stop"',
-    "power loss": 'power-off = "n1"',
-}
+SYSTEMS = os.environ.get("SYSTEMS", "ocfkit PAF Patroni").split()
+FAULTS = ["switchover", "kill -9", "power loss"]
+Figures = dict[tuple[str, str], float]
+
+# Corosync gives a node up after 2.2 tokens, which is then Patroni's shortest ttl of 20 s.
+TOKEN = 'token = "9s"\n'
+MONITORS = """operations = [
+    { name = "monitor", role = "Promoted", interval = "2s" }, { name = "monitor", role = "Unpromoted", interval = "3s" },
+]"""
 SYNC_FOR_PAF = """
 [[setup]]
 run = "echo \\"synchronous_standby_names = 'ANY 1 (n1, n2, n3)'\\" >>{dir}/etc/postgresql.conf"
+"""
+PATRONI = """version = 1
+env = { BINDIR = "{shared}/bin", MODE = "%s" }
+[[setup]]
+on = "n1"
+run = "ln -s $(ls -dv /usr/lib/postgresql/*/bin | tail -n 1) $BINDIR"
+[[step]]
+on = "all"
+background = "./patroni-node run {dir} {shared}"
+[[step]]
+on = "client"
+background = "./client write {shared}"
+[[step]]
+on = "client"
+background = "./patroni-node watch {dir} {shared}"
+expect = { command = "./client audit {shared} 2", on = "client", within = "120s" }
 """
 # The agent runs by hand, with the environment of its last start.
 MONITOR = """
@@ -31,20 +52,68 @@ print(1000 * statistics.median(once() for _ in range(21)), int(peak) / 1024)
 """
 
 
-def set_up(repo: Path, agent: str, is_sync: bool) -> None:
-    """PAF has no mode of its own, so there the server's configuration asks for any one standby."""
-    shutil.copytree(repo / "scenarios/postgresql/parts", "parts", dirs_exist_ok=True)
-    cluster = Path("parts/paf-cluster.toml")
-    if is_sync and agent.endswith("pgsqlms"):
-        cluster.write_text(cluster.read_text() + SYNC_FOR_PAF)
-    elif is_sync:
-        cluster.write_text(cluster.read_text().replace("[resource.parameters]\n", '[resource.parameters]\nreplication = "sync"\n'))
+def cluster(system: str, mode: str) -> str:
+    """Each is set up as its own manual has it. PAF has no mode, so its servers' configuration asks for any one standby."""
+    if system == "Patroni":
+        return PATRONI % mode
+    text = Path("paf-cluster.toml" if system == "PAF" else "cluster.toml").read_text().replace("version = 1\n", "version = 1\n" + TOKEN)
+    if system == "PAF":
+        return text.replace(', WRITE_TO = "10.77.0.200"', "") + (SYNC_FOR_PAF if mode == "sync" else "")
+    usual = next(line for line in text.splitlines() if line.startswith("operations"))
+    return text.replace(usual, MONITORS).replace('replication = "sync"', f'replication = "{mode}"')
 
 
-def play(repo: Path, agent: str, steps: str) -> tuple[list[float], list[dict]]:
+def fault_steps(system: str, fault: str) -> str:
+    is_patroni = system == "Patroni"
+    # Patroni starts a crashed primary again where it is.
+    primary = "n2" if is_patroni else "promoted:db"
+    act = {
+        "switchover": {
+            "ocfkit": 'run = "./ocfkit-pg switchover n2 --yes"',
+            "PAF": 'move = { resource = "db", to = "n2" }',
+            "Patroni": 'run = "./patroni-node switchover {dir} {shared}"',
+        }[system],
+        "kill -9": f'on = "{primary}"\nrun = "kill -KILL $(head -n 1 {{dir}}/data/postmaster.pid)"',
+        "power loss": f'remember.old = "{primary}"\npower-off = "old"',
+    }[fault]
+    noticed = " $(./patroni-node noticed {dir} {shared})" if is_patroni and fault != "switchover" else ""
+    return f"""
+[[step]]
+expect = {{ command = "./client audit {{shared}} 2", on = "client", for = "{random.randint(4000, 6000)}ms" }}
+[[step]]
+on = "client"
+run = "date +%s.%N >{{shared}}/since"
+[[step]]
+title = "{fault}"
+{act}
+[[step]]
+on = "client"
+run = "echo $(./client outage {{shared}} $(cat {{shared}}/since)){noticed} >>{{shared}}/figures"
+{'[[step]]' + chr(10) + 'clear = "db"' if (system, fault) == ("PAF", "switchover") else ""}
+"""
+
+
+def rejoin_steps(system: str) -> str:
+    """PAF leaves a primary that has crashed to the administrator."""
+    start = '[[step]]\non = "old"\nbackground = "./patroni-node run {dir} {shared}"' if system == "Patroni" else ""
+    return "" if system == "PAF" else f"""
+[[step]]
+expect.online = 2
+[[step]]
+on = "client"
+run = "date +%s.%N >{{shared}}/since"
+[[step]]
+power-on = "old"
+{start}
+[[step]]
+on = "client"
+run = "./client rejoined $(cat {{shared}}/since) >>{{shared}}/figures"
+"""
+
+
+def play(repo: Path, text: str) -> tuple[list[float], list[dict]]:
     """The numbers that the last command printed, and the timeline."""
-    head = f'version = 1\nextends = "parts/paf-cluster.toml"\nagents."ocf:heartbeat:pgsqlms" = "{agent}"\n'
-    Path("failover.toml").write_text(head + steps)
+    Path("failover.toml").write_text(text)
     run = subprocess.run([repo / "target/release/ocfkit", "scenario", "failover.toml", "--format", "json"], capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
     subject = json.loads(run.stdout)["subjects"][0]
@@ -52,28 +121,46 @@ def play(repo: Path, agent: str, steps: str) -> tuple[list[float], list[dict]]:
     return [float(word) for word in printed.split("printed: ")[1].split()], subject["timeline"]
 
 
-def downtime(repo: Path, agent: str, fault: str) -> float:
-    """The client's gaps, less the time until the cluster noticed."""
-    steps = f"""
-[[step]]
-run = "date +%s.%N >{{shared}}/since"
-[[step]]
-title = "fault"
-{fault}
-expect = {{ promoted.db = 1, together = ["db", "address"], command = "./client flowing {{shared}}", on = "client" }}
-[[step]]
-expect = {{ command = "./client gap {{shared}} $(cat {{shared}}/since)", on = "client" }}
-"""
-    (gap,), timeline = play(repo, agent, steps)
-    began = next(event["seconds"] for event in timeline if event["text"].startswith("fault"))
-    noticed = next((event["seconds"] for event in timeline if event["seconds"] > began and event["bad"] and ("monitor" in event["text"] and event["node"] == "n1" or "unclean" in event["text"])), began)
-    return gap - (noticed - began)
+def detection(timeline: list[dict], fault: str) -> float:
+    """How long Pacemaker took to notice."""
+    began = next(event["seconds"] for event in timeline if event["text"].startswith(fault))
+    sign = "unclean" if fault == "power loss" else "monitor -> 9"
+    signs = (sign, "monitor -> 7", "monitor -> 1 ") if fault == "kill -9" else (sign, "fenced by")
+    return next(event["seconds"] for event in timeline if event["seconds"] > began and any(it in event["text"] for it in signs)) - began
 
 
-def measure(repo: Path, agent: str, path: str, is_sync: bool) -> dict[tuple[str, str], float]:
-    set_up(repo, agent, is_sync)
+def one_round(repo: Path, system: str, mode: str) -> Figures:
+    steps = "".join(fault_steps(system, fault) for fault in FAULTS) + rejoin_steps(system)
+    last = '[[step]]\nexpect = { command = "xargs <{shared}/figures", on = "client", settled = false }'
+    numbers, timeline = play(repo, cluster(system, mode) + steps + last)
+    figures: Figures = {}
+    for fault in FAULTS:
+        gap, lost = numbers.pop(0), numbers.pop(0)
+        noticed = 0 if fault == "switchover" else numbers.pop(0) if system == "Patroni" else detection(timeline, fault)
+        figures |= {(f"downtime after detection, {fault}", "s"): gap - noticed, (f"downtime in all, {fault}", "s"): gap, (f"most rows lost, {fault}", ""): lost}
+    figures |= {("time to rejoin", "s"): number for number in numbers}
+    print(f"  {system}: {' '.join(f'{figure:.2f}' for figure in figures.values())}", file=sys.stderr, flush=True)
+    return figures
+
+
+def monitor(repo: Path, system: str, mode: str) -> Figures:
+    path = {"ocfkit": repo / "target/release/postgresql", "PAF": "/usr/lib/ocf/resource.d/.heartbeat/pgsqlms"}[system]
     Path("monitor.py").write_text(MONITOR)
     quiet = "[[step]]\nrun = \"pkill -f '^/usr/bin/python3.*client write'\"\non = 'client'\n"
-    (time, size), _ = play(repo, agent, f"{quiet}[[step]]\nexpect = {{ command = '/usr/bin/python3 {Path.cwd()}/monitor.py {path}', on = 'n1' }}")
-    downtimes = {(f"downtime after detection, {name}", "s"): statistics.median(downtime(repo, agent, fault) for _ in range(ROUNDS)) for name, fault in FAULTS.items()}
-    return {("monitor of the primary", "ms"): time, ("its largest process", "MB"): size, **downtimes, ("downtime in sum", "s"): sum(downtimes.values())}
+    step = f"[[step]]\nexpect = {{ command = '/usr/bin/python3 {Path.cwd()}/monitor.py {path}', on = 'n1' }}"
+    (time, size), _ = play(repo, cluster(system, mode) + quiet + step)
+    return {("monitor of the primary", "ms"): time, ("its largest process", "MB"): size}
+
+
+def measure(repo: Path, mode: str) -> dict[str, Figures]:
+    shutil.copytree(repo / "scenarios/postgresql/parts", ".", dirs_exist_ok=True)
+    shutil.copy(repo / "benches/patroni-node", ".")
+    os.chmod(".", 0o755)
+    rounds = [{system: one_round(repo, system, mode) for system in SYSTEMS} for _ in range(ROUNDS)]
+    all_figures = {}
+    for system in SYSTEMS:
+        figures = {key: (statistics.median if key[1] else max)(it[system][key] for it in rounds) for key in rounds[0][system]}
+        for kind in "downtime after detection", "downtime in all":
+            figures[f"{kind}, summed", "s"] = sum(figures[f"{kind}, {fault}", "s"] for fault in FAULTS)
+        all_figures[system] = figures | ({} if system == "Patroni" else monitor(repo, system, mode))
+    return all_figures

@@ -180,11 +180,12 @@ def boot() -> None:
 
 
 def postgresql() -> None:
-    for mode in "async", "sync":
-        ours = failover.measure(REPO, "ocf:ocfkit:postgresql", f"{BUILT}/postgresql", mode == "sync")
-        theirs = failover.measure(REPO, "ocf:heartbeat:pgsqlms", f"{AGENTS}/.heartbeat/pgsqlms", mode == "sync")
-        for (what, unit), figure in ours.items():
-            show(f"{mode}, {what}", figure, "PAF", theirs[what, unit], unit)
+    for mode in os.environ.get("MODES", "async sync").split():
+        figures = failover.measure(REPO, mode)
+        for (what, unit), ours in figures["ocfkit"].items():
+            peers = [(peer, theirs[what, unit]) for peer, theirs in figures.items() if peer != "ocfkit" and (what, unit) in theirs]
+            beside = "".join(f"; {peer}: {figure:.3g}" + (f", ratio {ours / figure:.2g}" if figure else "") for peer, figure in peers)
+            print(f"{mode}, {what}: {ours:.3g} {unit}{beside}", flush=True)
 
 
 def redis() -> None:

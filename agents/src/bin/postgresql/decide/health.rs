@@ -77,10 +77,12 @@ fn refusal<'a>(memo: &Memo, standing: &'a Standing) -> Option<&'a str> {
 }
 
 pub fn score(facts: &Facts, standing: &Standing) -> Score {
-    let Facts { policy, .. } = facts;
+    let Facts { policy, memo, .. } = facts;
+    // Among nodes that have been apart, the one with the data must win.
+    let has_equals = memo.is_following || matches!(standing.status, Status::Streaming(_));
     match fitness(facts, standing) {
         _ if !policy.may_promote(&policy.node) => Score::Never,
-        Score::Preference(score @ ..=REPLICA_SCORE) if !policy.may_acknowledge(&policy.node) => {
+        Score::Preference(score @ ..=REPLICA_SCORE) if has_equals && !policy.may_acknowledge(&policy.node) => {
             Score::Preference(score - NEVER_SYNC_PENALTY)
         }
         score => score,

@@ -69,7 +69,7 @@ pub fn record(
         reports.iter().filter(|(_, it)| can_follow(it)).map(|(name, _)| name.clone()).collect();
     if policy.is_sync {
         record.witnesses = Some(followers.iter().filter(|node| policy.may_acknowledge(node)).cloned().collect());
-        record.spare = policy.sync_standbys - 1;
+        record.spare = policy.standbys(last.map_or(0, |last| last.spare + 1)) - 1;
     }
     (record, followers)
 }

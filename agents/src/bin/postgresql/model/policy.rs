@@ -32,6 +32,11 @@ impl Policy {
         !self.never_promote.contains(node)
     }
 
+    /// How many standbys commits should wait for. A policy that is refused does not change the number `in_force`.
+    pub fn standbys(&self, in_force: usize) -> usize {
+        if self.mistake.is_some() { in_force.clamp(1, self.sync_standbys) } else { self.sync_standbys }
+    }
+
     /// The nearest policy that a clone of so many nodes can follow, if their number is known.
     pub fn fitted(mut self, nodes: Option<usize>) -> Self {
         let is_default = self.sync_standbys == 1 && self.never_sync.is_empty();
@@ -57,15 +62,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_impossible_policy_is_named_and_the_nearest_is_followed() {
+    fn an_impossible_policy_is_named_and_not_applied() {
         let fit = |policy: Policy, nodes| {
             let policy = policy.fitted(nodes);
-            format!("{} {}", policy.sync_standbys, policy.mistake.unwrap_or_default())
+            format!("{} {}", policy.standbys(5), policy.mistake.unwrap_or_default())
         };
         let sync = |sync_standbys| Policy { is_sync: true, sync_standbys, ..Policy::default() };
         let names = |count| vec!["n".to_owned(); count];
         assert_eq!([fit(sync(1), Some(1)), fit(sync(2), Some(3)), fit(sync(9), None)], ["1 ", "2 ", "9 "]);
         assert_eq!(fit(sync(3), Some(3)), "2 sync_standbys=3 is impossible with 2 standbys");
+        assert_eq!([0, 1, 2].map(|in_force| sync(9).fitted(Some(5)).standbys(in_force)), [1, 1, 2]);
         assert!(fit(Policy { never_sync: names(2), ..sync(1) }, Some(3)).ends_with("0 standbys outside never_sync"));
         assert!(fit(Policy { never_promote: names(3), ..sync(1) }, Some(3)).contains("no node to promote"));
         assert!(fit(Policy { is_sync: false, ..sync(2) }, None).contains("need replication=sync"));

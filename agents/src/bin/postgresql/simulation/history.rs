@@ -135,7 +135,8 @@ impl History {
                 (kind, 4..8) => (kind, Target::Primary),
                 (kind, _) => (kind, Target::Before(MOMENTS[random.usize(..MOMENTS.len())])),
             };
-            let is_for_good = matches!(kind, Kind::PowerLoss | Kind::RackLoss | Kind::Partition | Kind::Standby) && random.u8(..5) < 2;
+            let is_for_good = matches!(kind, Kind::PowerLoss | Kind::RackLoss | Kind::Partition | Kind::Standby)
+                && random.u8(..5) < 2;
             Fault { second, kind, target, lasts: (!is_for_good).then(|| random.u64(1..90)) }
         };
         Self { seed, nodes, policy, faults: (0..1 + seed % 9).map(fault).collect(), flaw: None }

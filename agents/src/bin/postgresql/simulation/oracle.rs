@@ -242,7 +242,13 @@ impl Oracle {
     pub fn is_promotion_owed(&self, machines: &[Machine], left: &[usize], policy: &Policy) -> bool {
         let is_sound = |node: &usize| left.contains(node) && !self.damaged.contains(node);
         let has_fork = |node: &usize| self.fork.is_some_and(|(lsn, entry)| machines[*node].holds(lsn, entry));
-        let is_candidate = |node: &usize| is_sound(node) && !policy.never_promote.contains(&name(*node));
+        // Only a primary can rewind a node, so one that is never promoted cannot help one that has diverged.
+        let has_diverged = |node: &usize| {
+            let (own, mut barred) = (&machines[*node], policy.never_promote.iter().map(|it| &machines[index(it)]));
+            barred.any(|other| !own.is_prefix_of(other) && !other.is_prefix_of(own))
+        };
+        let is_candidate =
+            |node: &usize| is_sound(node) && !policy.never_promote.contains(&name(*node)) && !has_diverged(node);
         let is_near = |node: &usize| machines[*node].wal.len() + policy.max_lag as usize >= self.written;
         match self.last_primary {
             None => false,

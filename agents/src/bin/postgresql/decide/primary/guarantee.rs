@@ -35,7 +35,8 @@ impl View<'_> {
             self.peers.iter().filter(is_among).filter(|peer| self.policy.may_acknowledge(peer)).cloned().collect()
         };
         let at_hand = if self.now < *until { followers_and(awaited).len() } else { followers.len() };
-        let count = self.policy.sync_standbys.min(if self.policy.falls_back { at_hand } else { usize::MAX });
+        let count = self.policy.standbys(sync_names::count(&self.server.synchronous_names));
+        let count = count.min(if self.policy.falls_back { at_hand } else { usize::MAX });
         // While commits wait, one that comes back should count at once.
         Quorum { count, nodes: if followers.len() < count { followers_and(&self.acknowledgers()) } else { followers } }
     }
@@ -72,7 +73,8 @@ impl View<'_> {
 
     /// Why commits are not protected as the policy promises.
     pub(super) fn shortcoming(&self) -> Option<String> {
-        let (count, wanted) = (sync_names::count(&self.server.synchronous_names), self.policy.sync_standbys);
+        let count = sync_names::count(&self.server.synchronous_names);
+        let wanted = self.policy.standbys(count);
         match self.loophole(self.peers, 0).or(self.weak_scope(self.memo)).or(self.memo.lapse.clone()) {
             Some(cause) => Some(format!("the no-loss guarantee has lapsed: {cause}")),
             None => {

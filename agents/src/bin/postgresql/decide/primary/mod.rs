@@ -67,7 +67,8 @@ impl View<'_> {
 
     /// Why the primary is degraded.
     pub fn complaint(&self) -> Option<String> {
-        self.policy.is_sync.then(|| self.shortcoming()).flatten().or(self.policy.mistake.clone())
+        let shortcoming = self.policy.is_sync.then(|| self.shortcoming()).flatten();
+        shortcoming.or(self.policy.mistake.as_ref().map(|mistake| format!("the policy is not applied: {mistake}")))
     }
 
     fn lacks_slots(&self) -> bool {
