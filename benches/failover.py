@@ -13,8 +13,8 @@ SYSTEMS = os.environ.get("SYSTEMS", "ocfkit PAF Patroni").split()
 FAULTS = ["switchover", "kill -9", "power loss"]
 Figures = dict[tuple[str, str], float]
 
-# Corosync gives a node up after 2.2 tokens, which is then Patroni's shortest ttl of 20 s.
-TOKEN = 'token = "9s"\n'
+# With this, Corosync gives one of three nodes up as late as Patroni does with its shortest ttl, which is 20 s.
+TOKEN = 'token = "8s"\n'
 MONITORS = """operations = [
     { name = "monitor", role = "Promoted", interval = "2s" }, { name = "monitor", role = "Unpromoted", interval = "3s" },
 ]"""
@@ -76,7 +76,7 @@ def fault_steps(system: str, fault: str) -> str:
         "kill -9": f'on = "{primary}"\nrun = "kill -KILL $(head -n 1 {{dir}}/data/postmaster.pid)"',
         "power loss": f'remember.old = "{primary}"\npower-off = "old"',
     }[fault]
-    noticed = " $(./patroni-node noticed {dir} {shared})" if is_patroni and fault != "switchover" else ""
+    noticed = "0" if fault == "switchover" else f"$(./noticed {system} {{shared}})"
     return f"""
 [[step]]
 expect = {{ command = "./client audit {{shared}} 2", on = "client", for = "{random.randint(4000, 6000)}ms" }}
@@ -88,7 +88,7 @@ title = "{fault}"
 {act}
 [[step]]
 on = "client"
-run = "echo $(./client outage {{shared}} $(cat {{shared}}/since)){noticed} >>{{shared}}/figures"
+run = "echo $(./client outage {{shared}} $(cat {{shared}}/since)) {noticed} >>{{shared}}/figures"
 {'[[step]]' + chr(10) + 'clear = "db"' if (system, fault) == ("PAF", "switchover") else ""}
 """
 
@@ -111,33 +111,25 @@ run = "./client rejoined $(cat {{shared}}/since) >>{{shared}}/figures"
 """
 
 
-def play(repo: Path, text: str) -> tuple[list[float], list[dict]]:
-    """The numbers that the last command printed, and the timeline."""
+def play(repo: Path, text: str) -> list[float]:
+    """The numbers that the last command printed."""
     Path("failover.toml").write_text(text)
     run = subprocess.run([repo / "target/release/ocfkit", "scenario", "failover.toml", "--format", "json"], capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
     subject = json.loads(run.stdout)["subjects"][0]
     printed = [result["message"] for result in subject["results"] if "printed: " in result["message"]][-1]
-    return [float(word) for word in printed.split("printed: ")[1].split()], subject["timeline"]
-
-
-def detection(timeline: list[dict], fault: str) -> float:
-    """How long Pacemaker took to notice."""
-    began = next(event["seconds"] for event in timeline if event["text"].startswith(fault))
-    sign = "unclean" if fault == "power loss" else "monitor -> 9"
-    signs = (sign, "monitor -> 7", "monitor -> 1 ") if fault == "kill -9" else (sign, "fenced by")
-    return next(event["seconds"] for event in timeline if event["seconds"] > began and any(it in event["text"] for it in signs)) - began
+    return [float(word) for word in printed.split("printed: ")[1].split()]
 
 
 def one_round(repo: Path, system: str, mode: str) -> Figures:
     steps = "".join(fault_steps(system, fault) for fault in FAULTS) + rejoin_steps(system)
     last = '[[step]]\nexpect = { command = "xargs <{shared}/figures", on = "client", settled = false }'
-    numbers, timeline = play(repo, cluster(system, mode) + steps + last)
+    numbers = play(repo, cluster(system, mode) + steps + last)
     figures: Figures = {}
     for fault in FAULTS:
-        gap, lost = numbers.pop(0), numbers.pop(0)
-        noticed = 0 if fault == "switchover" else numbers.pop(0) if system == "Patroni" else detection(timeline, fault)
-        figures |= {(f"downtime after detection, {fault}", "s"): gap - noticed, (f"downtime in all, {fault}", "s"): gap, (f"most rows lost, {fault}", ""): lost}
+        gap, lost, noticed, *numbers = numbers
+        figures |= {(f"detection, {fault}", "s"): noticed, (f"downtime after detection, {fault}", "s"): gap - noticed}
+        figures |= {(f"downtime in all, {fault}", "s"): gap, (f"most rows lost, {fault}", ""): lost}
     figures |= {("time to rejoin", "s"): number for number in numbers}
     print(f"  {system}: {' '.join(f'{figure:.2f}' for figure in figures.values())}", file=sys.stderr, flush=True)
     return figures
@@ -148,13 +140,14 @@ def monitor(repo: Path, system: str, mode: str) -> Figures:
     Path("monitor.py").write_text(MONITOR)
     quiet = "[[step]]\nrun = \"pkill -f '^/usr/bin/python3.*client write'\"\non = 'client'\n"
     step = f"[[step]]\nexpect = {{ command = '/usr/bin/python3 {Path.cwd()}/monitor.py {path}', on = 'n1' }}"
-    (time, size), _ = play(repo, cluster(system, mode) + quiet + step)
+    time, size = play(repo, cluster(system, mode) + quiet + step)
     return {("monitor of the primary", "ms"): time, ("its largest process", "MB"): size}
 
 
 def measure(repo: Path, mode: str) -> dict[str, Figures]:
     shutil.copytree(repo / "scenarios/postgresql/parts", ".", dirs_exist_ok=True)
-    shutil.copy(repo / "benches/patroni-node", ".")
+    for name in "patroni-node", "noticed":
+        shutil.copy(repo / "benches" / name, ".")
     os.chmod(".", 0o755)
     rounds = [{system: one_round(repo, system, mode) for system in SYSTEMS} for _ in range(ROUNDS)]
     all_figures = {}

@@ -81,7 +81,10 @@ impl Cluster {
                 let operation = it.attribute("op_key").and_then(|key| key.rsplitn(3, '_').nth(2));
                 operation == Some(id) && !matches!(it.attribute("exitcode"), Some("190" | "191"))
             };
-            let is_ban = |it: &Element| [Some(id), clone.attribute("id")].contains(&it.attribute("resource"));
+            let is_ban = |it: &Element| {
+                [Some(id), clone.attribute("id")].contains(&it.attribute("resource"))
+                    && it.attribute("weight").and_then(score).is_some_and(|weight| weight <= -INFINITY)
+            };
             let failure = named(root, "failure").filter(is_about_it).filter(is_failure).last();
             Node {
                 name: name.into(),

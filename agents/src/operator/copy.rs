@@ -35,6 +35,8 @@ pub fn run(resource: &Resource, name: &str, waits: bool, consent: &Consent) -> R
     if !consent.ask(&format!("{name} would be copied anew."), &costs)? {
         return Ok(());
     }
+    // The operator may have taken a while to answer.
+    check(resource, name).context("no copy")?;
     let serial = SystemTime::UNIX_EPOCH.elapsed()?.as_millis();
     request(resource, name, &format!("--update={serial}"))?;
     // The probe has the next monitor look for the request, and a start that failed for lack of data is tried again.
@@ -84,11 +86,14 @@ fn follow(resource: &Resource, name: &str) -> Result<()> {
             Some(line) => say(&format!("{name}: {line}")),
             None => {}
         }
-        if is_news || (is_pending && node.role == Role::Standby) {
+        if is_news || (is_pending && node.status.is_some()) {
             busy_at = std::time::Instant::now();
         }
         let reason = node.status.as_ref().or(node.failure.as_ref()).map_or("see the status", |it| it);
-        ensure!(busy_at.elapsed() < GRACE && node.role != Role::Offline, "{name} does not stream: {reason}");
+        if busy_at.elapsed() > GRACE || matches!(node.role, Role::Offline | Role::Primary) {
+            request(resource, name, "--delete")?;
+            bail!("{name} does not stream, and the request is withdrawn: {reason}");
+        }
         if is_pending || node.status.is_some() || node.role != Role::Standby {
             return Ok(None);
         }

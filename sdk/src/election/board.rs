@@ -46,10 +46,9 @@ impl Board<'_> {
         self.0.set_attribute(Scope::Cluster, &self.name("primary"), &record.to_string())
     }
 
-    /// Writes a record again, and fails unless any later election must find it. A node that is cut off can still
-    /// write to its own copy of the CIB, and the second write shows that the first has gone round.
-    pub fn entrust<P: Point>(self, record: &Record<P>) -> Result {
-        self.write_record(record)?;
+    /// Fails unless any later election must find what this node writes. One that is cut off can still write to its own
+    /// copy of the CIB.
+    pub fn ensure_heard(self) -> Result {
         if !self.0.has_quorum()? {
             return Err(Error::attempt("this node has no quorum"));
         } else if self.0.members()?.len() > 1 {

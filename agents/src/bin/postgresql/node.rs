@@ -72,6 +72,8 @@ pub trait Gather {
     fn peers(&self) -> Vec<String>;
     /// The peers that run, and those that cannot yet.
     fn expected_peers(&self) -> Result<Vec<String>>;
+    /// How many nodes are online.
+    fn member_count(&self) -> Result<usize>;
     /// The peers that have been removed from the cluster.
     fn departed_peers(&self) -> Result<Vec<String>>;
     fn record(&self) -> Result<Option<Record>>;

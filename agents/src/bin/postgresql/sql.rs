@@ -12,7 +12,7 @@ use crate::model::Silence;
 use crate::site::Site;
 
 /// So that no setting of the role or the database gets in the way.
-const OPTIONS: &str = "-c search_path=pg_catalog -c statement_timeout=0 -c default_transaction_read_only=off \
+pub const OPTIONS: &str = "-c search_path=pg_catalog -c statement_timeout=0 -c default_transaction_read_only=off \
                        -c default_transaction_isolation=read\\ committed -c jit=off";
 
 type Answer = std::result::Result<Vec<SimpleQueryMessage>, postgres::Error>;

@@ -29,7 +29,9 @@ impl Node for Site<'_> {
             Action::Warn(text) => cx.warn(text),
             Action::Show(line) => board.show(line.as_deref())?,
             Action::WriteRecord(record) | Action::Claim(record) => board.write_record(record)?,
-            Action::Entrust(record) => board.entrust(record).explain("the synchronous standbys stay as they are")?,
+            Action::EnsureHeard => {
+                board.ensure_heard().explain("the record and the synchronous standbys stay as they are")?
+            }
             Action::Publish { term, report } => board.set_report(Some(&report.text(*term)))?,
             Action::WithdrawReport => board.set_report(None)?,
             Action::Announce { term, lead } => board.set_lead(Some(&lead.text(*term)))?,

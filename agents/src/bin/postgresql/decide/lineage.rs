@@ -28,6 +28,9 @@ pub fn has_diverged(record: &Record, history: Option<&History>, node: &str, plac
 
 /// What to tell the peers. A stray's WAL counts only as far as it is the cluster's, and nobody may follow it.
 pub fn report(record: Option<&Record>, node: &str, place: &Place) -> Report {
+    if place.is_incomplete {
+        return Report::NoData;
+    }
     let reach = record.and_then(|record| strayed_at(record, node, place)).map_or(place.reach, Reach::AtMost);
     Report::Data { system: place.system, is_fresh: place.is_fresh, reach }
 }

@@ -7,7 +7,14 @@ use super::standby::Facts;
 use crate::model::{Place, Policy, Reach, Record, Report, Verdict, wal_dir_field};
 
 /// `None` while its own position is not final. `expected` are the peers that may hold the real database.
-pub fn verdict(facts: &Facts, reports: &[(String, Report)], nodes: usize, expected: &[String]) -> Option<Verdict> {
+/// `is_in_doubt` is whether this node may have missed a later record.
+pub fn verdict(
+    facts: &Facts,
+    reports: &[(String, Report)],
+    nodes: usize,
+    expected: &[String],
+    is_in_doubt: bool,
+) -> Option<Verdict> {
     let (Some(own @ Place { reach: Reach::At(held), .. }), Some(_)) = (&facts.place, &facts.cluster) else {
         return None;
     };
@@ -26,21 +33,22 @@ pub fn verdict(facts: &Facts, reports: &[(String, Report)], nodes: usize, expect
         expected,
         was_following: facts.memo.is_following,
     });
-    let absent = record.map(|record| &record.node).filter(|last| may_have_gone_on_alone(facts, last, reports, nodes));
-    Some(match absent {
-        Some(last) if !matches!(verdict, Verdict::Refuse(_)) => Verdict::Refuse(Refusal {
-            reason: format!("waiting for {last}, which may have gone on alone while this node was away"),
-            awaits: Some(last.clone()),
-            is_premature: false,
-        }),
-        _ => verdict,
-    })
+    let reason = match () {
+        () if matches!(verdict, Verdict::Refuse(_)) => return Some(verdict),
+        () if own.is_incomplete => "its data is from a backup, and has yet to catch up",
+        () if is_in_doubt => "waiting for more nodes, which may have gone on alone while this one was away",
+        () => return Some(verdict),
+    };
+    Some(Verdict::Refuse(Refusal { reason: reason.into(), awaits: None, is_premature: false }))
 }
 
-/// A quorum device lets half of the nodes go on, and keeps no record of what they did.
-fn may_have_gone_on_alone(facts: &Facts, last: &String, reports: &[(String, Report)], nodes: usize) -> bool {
-    let is_heard = *last == facts.policy.node || reports.iter().any(|(name, _)| name == last);
-    facts.policy.falls_back && !is_heard && !facts.memo.is_following && 2 * (reports.len() + 1) <= nodes
+/// Whether only a majority of the nodes could vouch for the record. A quorum device lets half of them go on, and keeps no
+/// record of what they did.
+pub fn needs_majority(facts: &Facts) -> bool {
+    let was_alone = |record: &Record| record.node == facts.policy.node && record.has_lapsed();
+    facts.policy.falls_back
+        && !facts.memo.is_following
+        && facts.record().is_some_and(|it| it.term > 0 && !was_alone(it))
 }
 
 /// The highest timeline that is known to be taken. pg_rewind cannot tell two uses of one number apart.

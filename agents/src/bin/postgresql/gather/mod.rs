@@ -103,6 +103,10 @@ impl Gather for Site<'_> {
         Board(self.cx).expected(self.peers(), &self.memo().active_peers)
     }
 
+    fn member_count(&self) -> Result<usize> {
+        Ok(self.cx.members()?.len())
+    }
+
     fn departed_peers(&self) -> Result<Vec<String>> {
         let nodes = Board(self.cx).nodes()?;
         Ok(self.peers().into_iter().filter(|peer| !nodes.contains(peer)).collect())

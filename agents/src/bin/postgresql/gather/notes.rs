@@ -9,13 +9,15 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::config::read_if_there;
-use crate::model::{Memo, Repair, Trouble};
+use crate::model::{Memo, Point, Repair, Trouble};
 use crate::site::Site;
 use crate::worker::News;
 
 const VERSION: u32 = 1;
 pub const MEMO: &str = "memo.json";
 pub const LAYOUT: &str = "layout.json";
+/// In the data directory, so that it goes with the data that it speaks of.
+pub const DEBT: &str = "ocfkit-restored.json";
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -33,6 +35,12 @@ pub struct Layout {
     pub has_had_data: bool,
     pub wal_dir: Option<PathBuf>,
     pub tablespaces: Vec<PathBuf>,
+}
+
+/// How far data from a backup must get, in order to have all that its node had before.
+#[derive(Serialize, Deserialize)]
+pub struct Debt {
+    pub reach: Point,
 }
 
 pub fn encode(content: &impl Serialize) -> Result<String> {
@@ -67,6 +75,13 @@ pub fn layout(keep_dir: &Path) -> Result<Layout> {
         }
         bytes => decode(&bytes).explain(format_args!("cannot read {}", path.display())),
     }
+}
+
+/// Read it as the server's user.
+pub fn debt(data: &Path) -> Result<Option<Debt>> {
+    let path = data.join(DEBT);
+    let bytes = Some(read_if_there(&path)?).filter(|bytes| !bytes.is_empty());
+    bytes.map(|bytes| decode(&bytes).explain(format_args!("cannot read {}", path.display()))).transpose()
 }
 
 /// The end of a file that may be long.

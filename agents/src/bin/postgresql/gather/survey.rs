@@ -14,6 +14,7 @@ use crate::model::config::waits_for_standby;
 use crate::model::{Point, parse_lsn};
 use crate::node::Gather;
 use crate::site::Site;
+use crate::sql;
 
 const PATIENCE: Duration = Duration::from_secs(3);
 const SIZE: &str = "(SELECT sum(pg_database_size(oid)) FROM pg_database WHERE has_database_privilege(oid, 'CONNECT'))";
@@ -22,7 +23,7 @@ const SIZE: &str = "(SELECT sum(pg_database_size(oid)) FROM pg_database WHERE ha
 const FACTS: &str = "current_setting('server_version_num')::int AS version, NOT pg_is_in_recovery() AS is_primary,
     coalesce(pg_last_wal_replay_lsn(), '0/0') AS replayed,
     current_setting('synchronous_standby_names') AS names, current_setting('synchronous_commit') AS commit,
-    ARRAY(SELECT application_name FROM pg_stat_replication) AS senders,
+    ARRAY(SELECT application_name FROM pg_stat_replication WHERE coalesce(state, 'streaming') = 'streaming') AS senders,
     ARRAY(SELECT name FROM pg_settings WHERE pending_restart ORDER BY name) AS pending_restart,
     ARRAY(SELECT to_json(s) FROM pg_replication_slots s WHERE slot_type = 'logical' AND NOT temporary ORDER BY slot_name) AS slots";
 
@@ -55,7 +56,7 @@ fn ask(site: Site, node: &str, request: &Request) -> Result<Server> {
         true => source::way_home(site),
         false => source::way(site, &config::read(site)?, node, false)?,
     };
-    way.options.insert("dbname".into(), "postgres".into());
+    way.options.extend([("dbname".into(), "postgres".into()), ("options".into(), sql::OPTIONS.into())]);
     let (size, patience) = if request.with_size { (SIZE, PATIENCE * 10) } else { ("NULL", PATIENCE) };
     let query = format!("SELECT to_json(facts) FROM (SELECT {FACTS}, {SCOPES} AS scopes, {size} AS size) facts");
     let psql = source::psql(Site { cx: &site.cx.within(patience), ..site }, way, "database");

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ocf_sdk::{Error, Result};
 
-use super::{config, control, source};
+use super::{config, control, notes, source};
 use crate::model::{History, Place, Point, Reach, Replay, Segment, Server, parse_lsn};
 use crate::site::Site;
 use crate::sql;
@@ -96,7 +96,10 @@ pub fn place(site: Site, server: &Server, reads_wal: bool) -> Result<Place> {
             (control.system, control.checkpoint, bounded())
         }
     };
+    let held = if let Reach::At(held) | Reach::AtMost(held) = reach { held.max(point) } else { point };
+    let data = site.data();
     Ok(Place {
+        is_incomplete: site.as_owner(|| notes::debt(data))??.is_some_and(|debt| held < debt.reach),
         system,
         point,
         reach,

@@ -21,8 +21,8 @@ pub enum Action {
     /// Shows the operator a line in crm_mon, or takes it away.
     Show(Option<String>),
     WriteRecord(Record),
-    /// Writes it again, and fails unless any later election must find it.
-    Entrust(Record),
+    /// Fails unless any later election must find what this node writes.
+    EnsureHeard,
     /// Writes a record of term 0.
     Claim(Record),
     Publish {

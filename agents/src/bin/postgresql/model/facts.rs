@@ -142,6 +142,8 @@ pub struct Place {
     pub reach: Reach,
     /// Of the timeline of `point`.
     pub history: History,
+    /// Whether it is from a backup, and may still lack commits that this node once acknowledged.
+    pub is_incomplete: bool,
     pub has_archive: bool,
     pub wal_dir: Option<String>,
 }

@@ -52,6 +52,10 @@ impl Policy {
             self.mistake = Some(format!("sync_standbys={wanted} is impossible with {possible} standbys{cause}"));
         } else if nodes.is_some_and(|nodes| self.never_promote.len() >= nodes) {
             self.mistake = Some("never_promote leaves no node to promote".into());
+            self.never_promote.clear();
+        }
+        if possible == 0 || !self.is_sync {
+            self.never_sync.clear();
         }
         self
     }
@@ -73,6 +77,7 @@ mod tests {
         assert_eq!(fit(sync(3), Some(3)), "2 sync_standbys=3 is impossible with 2 standbys");
         assert_eq!([0, 1, 2].map(|in_force| sync(9).fitted(Some(5)).standbys(in_force)), [1, 1, 2]);
         assert!(fit(Policy { never_sync: names(2), ..sync(1) }, Some(3)).ends_with("0 standbys outside never_sync"));
+        assert!(Policy { never_sync: names(2), ..sync(1) }.fitted(Some(3)).may_acknowledge(&"n".into()));
         assert!(fit(Policy { never_promote: names(3), ..sync(1) }, Some(3)).contains("no node to promote"));
         assert!(fit(Policy { is_sync: false, ..sync(2) }, None).contains("need replication=sync"));
         assert!(fit(Policy { is_sync: false, falls_back: true, ..sync(1) }, None).contains("sync_fallback needs"));

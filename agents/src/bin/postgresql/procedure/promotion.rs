@@ -116,7 +116,10 @@ pub fn vote(node: &impl Gather, call: &Call, facts: &Facts, reports: &[(String, 
     let is_empty = facts.place.as_ref().is_some_and(|own| own.is_fresh);
     let is_first = is_empty && facts.record().is_none_or(|record| record.term == 0);
     let expected = if is_first { node.expected_peers()? } else { Vec::new() };
-    promotion::verdict(facts, reports, call.nodes, &expected).map(|it| it.or_forced(|| node.is_forced())).transpose()
+    let is_in_doubt = promotion::needs_majority(facts) && 2 * node.member_count()? <= call.nodes;
+    promotion::verdict(facts, reports, call.nodes, &expected, is_in_doubt)
+        .map(|it| it.or_forced(|| node.is_forced()))
+        .transpose()
 }
 
 /// Lets the standby take in WAL until it `has_enough`. It may take long, as long as it keeps moving.

@@ -59,6 +59,8 @@ pub struct Machine {
     pub shutdown: Shutdown,
     pub has_standby_signal: bool,
     pub is_backup: bool,
+    /// How far it must get after a copy from a backup.
+    pub debt: Point,
     pub source: Option<usize>,
     /// `None` if commits wait for nobody.
     pub names: Option<Vec<usize>>,

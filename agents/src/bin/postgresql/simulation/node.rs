@@ -183,7 +183,17 @@ impl Gather for Agent<'_> {
             _ => unreachable!(),
         };
         let (point, history) = (machine.point(lsn as usize), machine.history(lsn as usize));
-        Ok(Place { system: SYSTEM, is_fresh: false, point, reach, history, has_archive: false, wal_dir: None })
+        let is_incomplete = machine.end() < machine.debt;
+        Ok(Place {
+            is_incomplete,
+            system: SYSTEM,
+            is_fresh: false,
+            point,
+            reach,
+            history,
+            has_archive: false,
+            wal_dir: None,
+        })
     }
 
     fn complaint(&self) -> Option<String> {
@@ -224,6 +234,10 @@ impl Gather for Agent<'_> {
 
     fn expected_peers(&self) -> Result<Vec<String>> {
         Ok(self.peers())
+    }
+
+    fn member_count(&self) -> Result<usize> {
+        Ok(self.tool()?.machines.iter().filter(|machine| machine.is_reachable()).count())
     }
 
     fn departed_peers(&self) -> Result<Vec<String>> {
@@ -283,8 +297,9 @@ impl Node for Agent<'_> {
             Action::WriteRecord(record) if self.machine().own_record.is_some() => {
                 self.run()?.machines[node].own_record = Some(record.to_string());
             }
+            Action::EnsureHeard => drop(self.tool()?),
             Action::WithdrawCopyRequest => self.tool()?.machines[node].copy_request = None,
-            Action::WriteRecord(record) | Action::Claim(record) | Action::Entrust(record) => {
+            Action::WriteRecord(record) | Action::Claim(record) => {
                 let world = &mut *self.tool()?;
                 world.oracle.see_record(record, &world.machines, &world.policy);
                 world.record = Some(record.to_string());

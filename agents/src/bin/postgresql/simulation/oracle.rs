@@ -97,6 +97,7 @@ pub struct Oracle {
     steady: BTreeSet<usize>,
     calm: (Vec<usize>, u32),
     has_policy_changed: bool,
+    has_lapsed: bool,
 }
 
 impl Oracle {
@@ -163,7 +164,8 @@ impl Oracle {
             );
         }
         self.holders.extend(self.last_primary.filter(|_| record.has_lapsed() && policy.falls_back));
-        self.tally.lapses += u64::from(record.has_lapsed());
+        self.has_lapsed = record.has_lapsed();
+        self.tally.lapses += u64::from(self.has_lapsed);
         self.tally.floors +=
             u64::from(record.witnesses.is_none() && record.floor > record.fork && record.end.is_none());
         if record.term > self.term || self.last_primary.is_none() {
@@ -171,7 +173,7 @@ impl Oracle {
             let wal = &machines[node].wal;
             (self.term, self.last_primary, self.fork) =
                 (record.term, Some(node), wal.last().map(|last| (wal.len(), *last)));
-            let is_present = |peer: &usize| *peer != node && machines[*peer].report.is_some();
+            let is_present = |peer: &usize| *peer != node && (machines[*peer].report.is_some() || machines[*peer].memo.published.is_some());
             self.holders = (0..machines.len()).filter(is_present).chain(record.has_lapsed().then_some(node)).collect();
             self.holders.extend((record.term == 0).then_some(node));
             self.damaged.remove(&node);
@@ -250,11 +252,11 @@ impl Oracle {
         let is_candidate =
             |node: &usize| is_sound(node) && !policy.never_promote.contains(&name(*node)) && !has_diverged(node);
         let is_near = |node: &usize| machines[*node].wal.len() + policy.max_lag as usize >= self.written;
+        let is_trusted = !policy.falls_back || 2 * left.len() > machines.len();
         match self.last_primary {
             None => false,
-            Some(last) if is_sound(&last) => true,
+            Some(last) if is_sound(&last) => is_trusted || self.has_lapsed,
             Some(last) if policy.is_sync => {
-                let is_trusted = !policy.falls_back || 2 * left.len() > machines.len();
                 (is_trusted || self.steady.iter().any(is_candidate))
                     && !self.holders.contains(&last)
                     && self.missing_holders(left) <= self.spare

@@ -26,8 +26,8 @@ pub struct World {
     pub calm_at: u64,
     pub random: Rng,
     pub oracle: Oracle,
-    /// The first record of each timeline that was begun by hand, with its node and LSN.
-    strays: Vec<(usize, usize, Entry)>,
+    /// The first record of each timeline that was begun by hand, with its LSN.
+    strays: Vec<(usize, Entry)>,
     last_id: u32,
 }
 
@@ -209,8 +209,14 @@ impl World {
         job.has_failed = !self.are_linked(node, job.source) || !self.machines[job.source].is_open();
         job.is_done = !job.has_failed && self.now >= job.ends;
         if job.is_done {
-            let wal = self.machines[job.source].wal.clone();
+            let source = &self.machines[job.source];
+            let (mut wal, debt) = (source.wal.clone(), source.end());
+            // As from clone_command.
+            if job.kind == RepairKind::Copy && self.random.u8(..3) == 0 {
+                wal.truncate(self.random.usize(source.oldest.clamp(1, wal.len())..=wal.len()));
+            }
             let machine = &mut self.machines[node];
+            machine.debt = debt;
             (machine.wal, machine.shutdown, machine.has_standby_signal) = (wal, Shutdown::Unclean, true);
             *if job.kind == RepairKind::Rewind {
                 &mut self.oracle.tally.rewinds
@@ -309,7 +315,7 @@ impl World {
                 (machine.shutdown, machine.has_standby_signal) = (Shutdown::AsPrimary, false);
                 let timeline = machine.end().timeline + 1;
                 let lsn = self.append(node, Some(timeline));
-                self.strays.push((node, lsn, self.machines[node].wal[lsn - 1]));
+                self.strays.push((lsn, self.machines[node].wal[lsn - 1]));
                 for _ in 0..20 {
                     self.append(node, Some(timeline));
                 }
@@ -328,7 +334,7 @@ impl World {
     /// Nothing in PostgreSQL tells two timelines apart that have one number and begin at one point. Only a promotion by
     /// hand makes such a twin, and the guide says to empty its node.
     pub fn remove_twins(&mut self) {
-        for (node, lsn, first) in self.strays.clone() {
+        for (lsn, first) in self.strays.clone() {
             let is_twin = |other: &Machine| {
                 other.wal.get(lsn - 1).is_some_and(|it| it.timeline == first.timeline && it.id != first.id)
             };
@@ -337,7 +343,8 @@ impl World {
             let begins_there = |other: &Machine| is_twin(other) && other.wal[lsn - 2].timeline != first.timeline;
             let has_twin = self.machines.iter().any(begins_there)
                 || (is_planned && self.oracle.fork.is_some_and(|(fork, _)| fork + 1 == lsn));
-            if self.machines[node].holds(lsn, first) && has_twin {
+            let holders = (0..self.machines.len()).filter(|node| has_twin && self.machines[*node].holds(lsn, first));
+            for node in holders.collect::<Vec<_>>() {
                 self.halt(node, Process::Crashed);
                 self.machines[node].wal.clear();
                 self.machines[node].report = None;

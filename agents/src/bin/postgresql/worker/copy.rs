@@ -12,15 +12,16 @@ use ocf_sdk::{Explain, Result};
 use super::volumes::{self, entries, relocate, relocate_contents};
 use super::{Failure, Job, Outcome, clone_command, tell_progress};
 use crate::act::files;
-use crate::gather::notes::{self, Layout};
+use crate::gather::notes::{self, Debt, Layout};
+use crate::gather::wal::identity;
 use crate::model::Trouble;
 
 const STAGE: &str = ".ocfkit-copy";
 
 pub fn copy(job: &Job) -> Outcome {
     // Nothing is touched until the right server has answered.
-    let identity = job.ask_source("replication=true", "IDENTIFY_SYSTEM")?.concat();
-    if identity.split('|').next() != Some(&job.system.to_string()) {
+    let (system, reach) = identity(&job.ask_source("replication=true", "IDENTIFY_SYSTEM")?.concat())?;
+    if system != job.system {
         return Err(Failure(
             Trouble::Passing,
             "the source holds another database system than that of the cluster".into(),
@@ -42,7 +43,10 @@ pub fn copy(job: &Job) -> Outcome {
     set_aside(job, &layout, &aside).explain(format_args!("cannot move the old data to {}", aside.display()))?;
 
     match &job.clone_command {
-        Some(command) => clone_command::fill(job, command, &layout)?,
+        Some(command) => {
+            clone_command::fill(job, command, &layout)?;
+            files::replace(&job.data.join(notes::DEBT), notes::encode(&Debt { reach })?.as_bytes())?;
+        }
         None => base_backup(job, &mut layout, &aside)?,
     }
     Ok(job.finish()?)

@@ -141,7 +141,8 @@ pub(super) fn keep(view: &View, record: &mut Record, decision: &mut Decision) {
         record.spare = record.spare.min(wanted.count - 1);
     } else if *setting != sync_names::setting(&wanted) {
         if is_new(&acknowledgers) || wanted.count < sync_names::count(setting) {
-            decision.actions.push(Action::Entrust(record.clone()));
+            // A node sees its own write before the others do. The second shows that the first has gone round.
+            decision.actions.extend([Action::WriteRecord(record.clone()), Action::EnsureHeard]);
         }
         require(decision);
     } else if wanted.count > 0

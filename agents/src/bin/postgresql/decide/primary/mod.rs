@@ -117,10 +117,14 @@ pub fn next(view: &View, details: &Details) -> Decision {
         (wanted.witnesses, wanted.spare) = (None, 0);
     }
     decision.is_unfinished |= wanted != *record;
-    wanted.floor = view.raised_floor(wanted.floor.lsn).unwrap_or(wanted.floor);
+    let raised_floor = view.raised_floor(wanted.floor.lsn);
+    wanted.floor = raised_floor.unwrap_or(wanted.floor);
     (decision.memo.floor, decision.memo.connected) = (wanted.floor.lsn, view.connected());
     if wanted != *record {
-        decision.actions.insert(0, Action::WriteRecord(wanted));
+        // A partition causes these changes too, and the CIB with the most changes wins when the node comes back.
+        let is_doubtful = raised_floor.is_some() || (view.policy.falls_back && !view.breaks(record));
+        let check = is_doubtful.then_some(Action::EnsureHeard);
+        decision.actions.splice(..0, check.into_iter().chain([Action::WriteRecord(wanted)]));
     }
     let is_pending = decision.is_unfinished || decision.memo.mark.is_some() || decision.memo.weak_sessions.is_some();
     decision.memo.is_tended = !is_pending;
@@ -158,10 +162,10 @@ fn look_after_standbys(view: &View, term: u64, oldest: Option<u64>, decision: &m
         decision.actions.push(Action::HoldSubscribers(followers.iter().filter(uses_slot).cloned().collect()));
     }
     decision.actions.push(Action::Announce { term, lead: Lead { followers, oldest } });
-    // An override that was not needed must not decide some later election.
+    // An override that was not needed must not decide some later election, nor a request replace a later standby.
     let is_news = view.memo.announced.as_ref().is_none_or(|(what, _)| *what != circumstances);
     if is_news || view.now >= view.memo.revoked_at + REFRESH - REFRESH_FOR_ABSENT {
-        decision.actions.push(Action::RevokeOverrides);
+        decision.actions.extend([Action::RevokeOverrides, Action::WithdrawCopyRequest]);
         decision.memo.revoked_at = view.now;
     }
     decision.actions.extend(view.misses_peers().then_some(Action::AllowRewind));

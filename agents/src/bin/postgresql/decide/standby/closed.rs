@@ -68,6 +68,10 @@ impl<'a> Turn<'a> {
             }
             Disk::Unusable => {}
             Disk::Whole(stored) if need == Some(RepairKind::Recover) => return self.recover(stored),
+            // The request was taken back in time.
+            Disk::Whole(stored) if self.memo.need.as_ref().is_some_and(|need| need.why == REQUESTED) => {
+                return self.launch(stored);
+            }
             // Without a primary the peers may need to hear of this data, and pg_rewind needs a clean shutdown.
             Disk::Whole(stored) if need.is_none() || self.primary().is_none() || !stored.is_shut_down => {
                 return self.launch(stored);
