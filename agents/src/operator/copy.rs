@@ -55,7 +55,7 @@ fn check(resource: &Resource, name: &str) -> Result<Vec<String>> {
     let origin =
         if survey.policy.has_clone_command { "clone_command".into() } else { format!("pg_basebackup from {source}") };
     let mut costs = vec![
-        format!("Its sessions end, and it is away while {origin} brings about {}.", bytes(primary.size.unwrap_or(0))),
+        format!("Its sessions end, and it is away while {origin} fetches about {}.", bytes(primary.size.unwrap_or(0))),
         format!("Its old data moves to {}, and stays there until you remove it.", survey.policy.keep_dir.display()),
     ];
     let others = || status.nodes.iter().filter(|other| other.name != name && other.streaming);

@@ -127,12 +127,18 @@ fn member(node: &Node, primary: Option<&Server>, survey: &Survey) -> Member {
         synchronous: primary.is_some_and(|primary| is_among(&primary.acknowledgers)),
         score: node.score,
         not_promotable_because: None,
-        copy_percent: node.status.as_deref().and_then(|line| line.strip_suffix("%)")?.rsplit('(').next()?.parse().ok()),
+        copy_percent: node.status.as_deref().and_then(percent),
         pending_restart: own.map(|own| own.pending_restart.clone()).unwrap_or_default(),
         note: node.status.clone().or(silence.map(|cause| format!("its server cannot be asked: {cause}"))),
     };
     member.not_promotable_because = obstacle(node, &member, primary.is_some(), survey);
     member
+}
+
+/// The last percentage in a line of progress, whichever tool wrote that.
+fn percent(line: &str) -> Option<u8> {
+    let number = line.rsplit_once('%')?.0.rsplit(|c: char| !c.is_ascii_digit() && c != '.').next()?;
+    number.split('.').next()?.parse().ok()
 }
 
 fn obstacle(node: &Node, member: &Member, has_primary: bool, survey: &Survey) -> Option<String> {
@@ -211,6 +217,13 @@ mod tests {
         let nodes = nodes.map(|(name, role)| Node { name: name.into(), role, ..Node::default() }).into();
         let status = assess(&Cluster { nodes, ..Cluster::default() }, &survey);
         (status.no_loss, status.commits_wait)
+    }
+
+    #[test]
+    fn progress_is_read_from_any_tool() {
+        let lines =
+            ["copying from n1: 5120/23301 kB (21%)", "restore file base/1/2 (16KB, 7.32%) checksum", "waiting", "%"];
+        assert_eq!(lines.map(percent), [Some(21), Some(7), None, None]);
     }
 
     #[test]

@@ -56,6 +56,27 @@ fn no_acknowledged_row_is_lost_to_a_leftover_target_or_to_lifted_sync() {
 }
 
 #[test]
+fn no_acknowledged_row_is_lost_to_the_operator_or_to_the_fallback() {
+    sdk_agent("postgresql");
+    for name in ["operator", "fallback"] {
+        ocfkit(&["scenario", &repo(&format!("scenarios/postgresql/{name}.toml"))]).exits(0);
+    }
+}
+
+#[test]
+fn an_impossible_policy_is_refused() {
+    let sync = |more: &str, action: &str| on_server("run", &["-o", "replication=sync", "-o", more, action]).exits(1);
+    sync("sync_standbys=2", "start").says("start -> 5").says("sync_standbys=2 is impossible with 1 standby");
+    sync("sync_standbys=0", "validate-all").says("sync_standbys");
+    sync("never_promote=n1,n2", "start").says("never_promote leaves no node to promote");
+    sync("never_sync=nowhere", "validate-all").says("nowhere in never_sync or never_promote is no node");
+    on_server("run", &["-o", "sync_fallback=true", "start"]).exits(1).says("sync_fallback needs replication=sync");
+    on_server("run", &["-o", "never_promote=n1", "start", "promote"])
+        .says("promotion score: -INFINITY")
+        .says("not promoted: this node is in never_promote");
+}
+
+#[test]
 fn no_setting_ends_recovery() {
     // Each target would be reached at once.
     let settings = [

@@ -49,7 +49,8 @@ impl Policy {
             self.mistake = Some("sync_standbys and never_sync need replication=sync".into());
         } else if wanted > possible && !is_default {
             let cause = if self.never_sync.is_empty() { "" } else { " outside never_sync" };
-            self.mistake = Some(format!("sync_standbys={wanted} is impossible with {possible} standbys{cause}"));
+            let standbys = if possible == 1 { "standby" } else { "standbys" };
+            self.mistake = Some(format!("sync_standbys={wanted} is impossible with {possible} {standbys}{cause}"));
         } else if nodes.is_some_and(|nodes| self.never_promote.len() >= nodes) {
             self.mistake = Some("never_promote leaves no node to promote".into());
             self.never_promote.clear();

@@ -173,7 +173,9 @@ impl Oracle {
             let wal = &machines[node].wal;
             (self.term, self.last_primary, self.fork) =
                 (record.term, Some(node), wal.last().map(|last| (wal.len(), *last)));
-            let is_present = |peer: &usize| *peer != node && (machines[*peer].report.is_some() || machines[*peer].memo.published.is_some());
+            let is_present = |peer: &usize| {
+                *peer != node && (machines[*peer].report.is_some() || machines[*peer].memo.published.is_some())
+            };
             self.holders = (0..machines.len()).filter(is_present).chain(record.has_lapsed().then_some(node)).collect();
             self.holders.extend((record.term == 0).then_some(node));
             self.damaged.remove(&node);
