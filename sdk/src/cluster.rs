@@ -153,11 +153,11 @@ impl Context {
 
     /// Every node of the cluster, with whether it should be up: it has neither left nor been fenced.
     pub(crate) fn roll(&self) -> Result<Vec<(String, bool)>> {
-        let xml = self.tool("cibadmin").args(["--query", "--xpath", "//node_state", "--no-children"]).run()?;
+        let xml = self.tool("cibadmin").args(["--query", "--scope", "status"]).run()?;
         let entry = |tag: BytesStart| {
             Some((attribute_of(&tag, "uname")?, attribute_of(&tag, "expected").is_some_and(|it| it == "member")))
         };
-        Ok(tags(&xml).filter_map(entry).collect())
+        Ok(tags(&xml).filter(|tag| tag.name().as_ref() == "node_state").filter_map(entry).collect())
     }
 
     /// The nodes that this one can reach, itself included, sorted by name.

@@ -24,6 +24,11 @@ pub struct Quorum {
 }
 
 impl Policy {
+    /// Whether commits wait while there is no standby.
+    pub fn is_strict(&self) -> bool {
+        self.is_sync && !self.falls_back
+    }
+
     pub fn may_acknowledge(&self, node: &String) -> bool {
         !self.never_sync.contains(node)
     }

@@ -151,7 +151,8 @@ fn take_over(node: &impl Node, facts: &Facts, own: &Place, heard: &[(String, Rep
     let mut actions = vec![Action::Inform(format!("promoting at {}, because {}", own.point, grounds.reason))];
     actions.push(Action::WriteRecord(record));
     actions.extend(quorum.map(Action::RequireStandbys));
-    actions.extend([Action::ProvideSlots(node.peers()), Action::HoldSubscribers(followers)]);
+    let awaited = if followers.is_empty() && facts.policy.is_strict() { node.peers() } else { followers };
+    actions.extend([Action::ProvideSlots(node.peers()), Action::HoldSubscribers(awaited)]);
     actions.extend([Action::Promote { timeline }, Action::Relax]);
     actions.push(Action::Announce { term, lead: Default::default() });
     actions.extend((grounds == election::FORCED).then_some(Action::RevokeOverrides));

@@ -29,7 +29,7 @@ fn shrink(mut history: History, violation: &Violation) -> History {
 }
 
 /// Plays the histories on every core, until one fails.
-fn search(seeds: std::ops::Range<u64>, flaw: Option<Flaw>) -> Result<Tally, (History, Violation)> {
+fn search(seeds: std::ops::Range<u64>, flaw: Option<Flaw>) -> Result<Tally, (Box<History>, Violation)> {
     let (next, total, failure) = (AtomicU64::new(seeds.start), Mutex::new(Tally::default()), Mutex::new(Vec::new()));
     let work = || {
         while let Some(seed) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|seed| *seed < seeds.end) {
@@ -45,7 +45,7 @@ fn search(seeds: std::ops::Range<u64>, flaw: Option<Flaw>) -> Result<Tally, (His
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     std::thread::scope(|scope| (0..cores).for_each(|_| drop(scope.spawn(work))));
     match failure.into_inner().unwrap().into_iter().min_by_key(|(history, _)| history.seed) {
-        Some((history, violation)) => Err((shrink(history, &violation), violation)),
+        Some((history, violation)) => Err((Box::new(shrink(history, &violation)), violation)),
         None => Ok(total.into_inner().unwrap()),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufReader, Read};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -83,20 +83,30 @@ fn run(job: &Job, command: &str) -> Outcome {
         .spawn()?;
     tell_progress("running clone_command");
     let (mut said, mut told_at) = (VecDeque::new(), Instant::now());
-    for line in BufReader::new(output).split(b'\n') {
-        let line = String::from_utf8_lossy(&line?).trim().rsplit('\r').next().unwrap_or_default().to_owned();
-        let line: String = line.chars().take(LINE_LENGTH).collect();
-        if told_at.elapsed() >= Duration::from_secs(1) && !line.is_empty() {
+    for line in lines(output) {
+        if told_at.elapsed() >= Duration::from_secs(1) {
             tell_progress(&line);
             told_at = Instant::now();
         }
-        said.extend(Some(line).filter(|line| !line.is_empty()));
+        said.push_back(line);
         said.drain(..said.len().saturating_sub(LINES_KEPT));
     }
     let status = child.wait()?;
     let cause = said.iter().find(|line| line.to_lowercase().contains("error")).or(said.back());
     let cause = cause.map_or("it left no message", String::as_str);
     if status.success() { Ok(()) } else { Err(refusal(format!("failed ({status}): {cause}"))) }
+}
+
+/// The beginning of each line that has any text. A meter of progress ends its lines with a carriage return.
+fn lines(output: impl Read) -> impl Iterator<Item = String> {
+    let mut bytes = BufReader::new(output).bytes().map_while(io::Result::ok).peekable();
+    let next = move || {
+        bytes.peek()?;
+        let line = bytes.by_ref().take_while(|byte| !b"\r\n".contains(byte)).enumerate();
+        let start: Vec<u8> = line.filter(|(place, _)| *place < LINE_LENGTH).map(|(_, byte)| byte).collect();
+        Some(String::from_utf8_lossy(&start).trim().to_owned())
+    };
+    std::iter::from_fn(next).filter(|line| !line.is_empty())
 }
 
 /// Its history is judged once it runs, as that of any standby.

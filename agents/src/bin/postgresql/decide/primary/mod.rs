@@ -157,7 +157,7 @@ fn look_after_standbys(view: &View, term: u64, oldest: Option<u64>, decision: &m
     }));
     decision.actions.extend(view.lacks_slots().then(|| Action::ProvideSlots(view.peers.into())));
     // While commits wait for a standby, so do subscribers.
-    if view.server.has_failover_slots && !(followers.is_empty() && view.policy.is_sync && !view.policy.falls_back) {
+    if view.server.has_failover_slots && !(followers.is_empty() && view.policy.is_strict()) {
         let uses_slot = |node: &&String| view.slot(node).is_some_and(|slot| slot.is_active);
         decision.actions.push(Action::HoldSubscribers(followers.iter().filter(uses_slot).cloned().collect()));
     }
