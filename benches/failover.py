@@ -130,6 +130,7 @@ def one_round(repo: Path, system: str, mode: str) -> Figures:
         gap, lost, noticed, *numbers = numbers
         figures |= {(f"detection, {fault}", "s"): noticed, (f"downtime after detection, {fault}", "s"): gap - noticed}
         figures |= {(f"downtime in all, {fault}", "s"): gap, (f"most rows lost, {fault}", ""): lost}
+    del figures["detection, switchover", "s"]
     figures |= {("time to rejoin", "s"): number for number in numbers}
     print(f"  {system}: {' '.join(f'{figure:.2f}' for figure in figures.values())}", file=sys.stderr, flush=True)
     return figures

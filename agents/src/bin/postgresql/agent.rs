@@ -135,10 +135,12 @@ pub fn notified(postgres: &Postgres, cx: &Context, notification: Notification) -
     let mut call = call(cx);
     let notice = match notification {
         Notification::Before(Operation::Start) => Notice::Starting,
-        Notification::After(Operation::Start) => Notice::Started,
+        Notification::After(Operation::Start) => {
+            Notice::Started(transition.nodes(Operation::Start).into_iter().map(String::from).collect())
+        }
         Notification::After(Operation::Stop) => Notice::Stopped(others(cx, transition.nodes(Operation::Stop))),
-        _ if transition.includes_us(Operation::Promote) => return Ok(()),
         Notification::Before(Operation::Promote) => Notice::Promoting,
+        _ if transition.includes_us(Operation::Promote) => return Ok(()),
         Notification::After(Operation::Promote) => {
             // A floating address arrives only after these notifications.
             call.awaits_streaming = !gather::source::floats(site);

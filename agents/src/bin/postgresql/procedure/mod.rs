@@ -20,7 +20,7 @@ const MOMENT: u64 = 2000;
 /// A notification about the other nodes.
 pub enum Notice {
     Starting,
-    Started,
+    Started(Vec<String>),
     Stopped(Vec<String>),
     Promoting,
     Promoted,
@@ -41,7 +41,7 @@ pub fn notify(node: &impl Node, call: &Call, notice: Notice) -> Result {
         (Notice::Promoting, true) => standby::report(node, &call.electing()),
         (Notice::Promoted, true) => standby::follow(node, call),
         // The last of several nodes to start may complete what the others were waiting for.
-        (Notice::Started, true) if call.primary == Role::Vacant => {
+        (Notice::Started(nodes), true) if call.primary == Role::Vacant && may_be_waiting(node, &nodes) => {
             standby::report(node, call)?;
             node.act(&Action::Score(node.policy().node, observe(node, call, node.server()).score))
         }
@@ -53,9 +53,16 @@ pub fn notify(node: &impl Node, call: &Call, notice: Notice) -> Result {
         (Notice::Starting, false) => {
             primary::perform_if_up(node, call, &[Action::ProvideSlots(node.peers()), Action::AllowRewind])
         }
-        (Notice::Started, false) => primary::tend(node, call, None),
+        (Notice::Started(_), false) => primary::tend(node, call, None),
         _ => Ok(()),
     }
+}
+
+/// A node that started alone has just voted, and a follower with no complaint is a candidate. A failover need wait for neither.
+fn may_be_waiting(node: &impl Node, started: &[String]) -> bool {
+    let (memo, policy) = (node.memo(), node.policy());
+    let is_candidate = memo.is_following && memo.shown.is_none() && policy.may_promote(&policy.node);
+    !is_candidate && started != [policy.node]
 }
 
 fn warn(node: &impl Node, error: ocf_sdk::Error) -> Result {

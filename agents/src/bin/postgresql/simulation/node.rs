@@ -322,7 +322,12 @@ impl Node for Agent<'_> {
                 (machine.shutdown, machine.query_until, machine.required) = (Shutdown::Unclean, 0, 1);
                 world.pass(400);
             }
-            Action::AskToShutDown => drop(self.on_server(|machine| machine.halt(Process::Stopping))),
+            Action::AskToShutDown => {
+                if self.machine().copy_request.is_some() {
+                    self.world.borrow_mut().oracle.damage(node);
+                }
+                drop(self.on_server(|machine| machine.halt(Process::Stopping)));
+            }
             Action::ShutDown => self.run()?.shut_down(node),
             Action::BeginRepair { kind, source } => {
                 let mut world = self.with_free_data()?;

@@ -250,14 +250,14 @@ impl Pacemaker<'_> {
         let starting = self.nodes(|node, it| it.instance == Instance::Stopped && !it.is_fenced && !self.is_away(node));
         if !starting.is_empty() {
             self.notify(None, || Notice::Starting);
-            for node in starting {
+            for &node in &starting {
                 self.members[node].instance = Instance::Running;
                 let start = |agent: &Agent, call: &Call| {
                     procedure::start(agent, call).and_then(|()| self.confirm(agent, call, Instance::Running))
                 };
                 self.members[node].has_failed = !self.run(node, "start", Purpose::Change, start);
             }
-            self.notify(None, || Notice::Started);
+            self.notify(None, || Notice::Started(starting.iter().copied().map(name).collect()));
         }
         let candidate = self.best_candidate().filter(|_| self.promoted().is_none());
         self.promote(candidate.filter(|node| !self.members[*node].has_failed)?)
@@ -296,7 +296,7 @@ impl Pacemaker<'_> {
     }
 
     fn promote(&mut self, node: usize) -> Option<()> {
-        self.notify(Some(node), || Notice::Promoting);
+        self.notify(None, || Notice::Promoting);
         let promote = |agent: &Agent, call: &Call| {
             procedure::promote(agent, call).and_then(|()| self.confirm(agent, call, Instance::Promoted))
         };

@@ -294,7 +294,6 @@ impl World {
             }
             Kind::CopyRequest if machine.process == Process::Standby && self.oracle.last_primary != Some(node) => {
                 machine.copy_request = Some(self.now.to_string());
-                self.oracle.damage(node);
             }
             Kind::WeakRole => extend(&mut self.weak_until),
             Kind::WalRemoved if machine.process == Process::Primary => machine.oldest = machine.wal.len(),
