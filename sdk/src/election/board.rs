@@ -114,6 +114,11 @@ impl Board<'_> {
         self.set(Scope::Transient(self.0.node()), "status", line.map(portable).as_deref())
     }
 
+    /// A node's promotion score, if it is a candidate.
+    pub fn score(self, node: &str) -> Result<Option<u32>> {
+        Ok(self.0.attribute(Scope::Transient(node), &self.0.score_name())?.and_then(|score| score.parse().ok()))
+    }
+
     pub fn is_forced(self) -> Result<bool> {
         Ok(self.0.attribute(Scope::Transient(self.0.node()), &self.name("force"))?.is_some_and(|value| value == "true"))
     }

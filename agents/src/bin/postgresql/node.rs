@@ -79,6 +79,7 @@ pub trait Gather {
     fn record(&self) -> Result<Option<Record>>;
     fn lead(&self, record: &Record) -> Result<Option<Lead>>;
     fn reports(&self, nodes: &[String], term: u64) -> Result<Vec<(String, Report)>>;
+    fn has_primarys_score(&self, node: &str) -> bool;
     fn is_forced(&self) -> Result<bool>;
     fn copy_request(&self) -> Result<Option<String>>;
 }

@@ -14,7 +14,7 @@ pub mod wal;
 use std::collections::BTreeSet;
 
 use ocf_sdk::Result;
-use ocf_sdk::election::Board;
+use ocf_sdk::election::{Board, PRIMARY_SCORE};
 use rustix::time::{ClockId, clock_gettime};
 pub use server::{COPY_PREFIX, steady_server};
 
@@ -122,6 +122,10 @@ impl Gather for Site<'_> {
 
     fn reports(&self, nodes: &[String], term: u64) -> Result<Vec<(String, Report)>> {
         Board(self.cx).reports(nodes, |text| Report::parse(text, term))
+    }
+
+    fn has_primarys_score(&self, node: &str) -> bool {
+        Board(self.cx).score(node).is_ok_and(|score| score == Some(PRIMARY_SCORE))
     }
 
     fn is_forced(&self) -> Result<bool> {

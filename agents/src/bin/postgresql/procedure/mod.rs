@@ -41,7 +41,7 @@ pub fn notify(node: &impl Node, call: &Call, notice: Notice) -> Result {
         (Notice::Promoting, true) => standby::report(node, &call.electing()),
         (Notice::Promoted, true) => standby::follow(node, call),
         // The last of several nodes to start may complete what the others were waiting for.
-        (Notice::Started(nodes), true) if call.primary == Role::Vacant && may_be_waiting(node, &nodes) => {
+        (Notice::Started(nodes), true) if call.primary == Role::Vacant && must_vote(node, &nodes) => {
             standby::report(node, call)?;
             node.act(&Action::Score(node.policy().node, observe(node, call, node.server()).score))
         }
@@ -58,11 +58,10 @@ pub fn notify(node: &impl Node, call: &Call, notice: Notice) -> Result {
     }
 }
 
-/// A node that started alone has just voted, and a follower with no complaint is a candidate. A failover need wait for neither.
-fn may_be_waiting(node: &impl Node, started: &[String]) -> bool {
-    let (memo, policy) = (node.memo(), node.policy());
-    let is_candidate = memo.is_following && memo.shown.is_none() && policy.may_promote(&policy.node);
-    !is_candidate && started != [policy.node]
+/// A node that started alone has just voted, and a follower need not once the last primary is back and fit.
+fn must_vote(node: &impl Node, started: &[String]) -> bool {
+    let is_decided = || node.memo().is_following && started.iter().any(|peer| node.has_primarys_score(peer));
+    started != [node.policy().node] && !is_decided()
 }
 
 fn warn(node: &impl Node, error: ocf_sdk::Error) -> Result {

@@ -264,6 +264,11 @@ impl Gather for Agent<'_> {
         Ok(nodes.iter().filter_map(|node| Some((node.clone(), report(node)?))).collect())
     }
 
+    fn has_primarys_score(&self, node: &str) -> bool {
+        let score = Some(ocf_sdk::Score::Preference(ocf_sdk::election::PRIMARY_SCORE));
+        self.tool().is_ok_and(|world| world.machines[index(node)].score == score)
+    }
+
     fn is_forced(&self) -> Result<bool> {
         Ok(false)
     }
