@@ -214,6 +214,7 @@ impl World {
             // As from clone_command.
             if job.kind == RepairKind::Copy && self.random.u8(..3) == 0 {
                 wal.truncate(self.random.usize(source.oldest.clamp(1, wal.len())..=wal.len()));
+                self.oracle.damage(node);
             }
             let machine = &mut self.machines[node];
             machine.debt = debt;
