@@ -6,11 +6,18 @@ use super::files;
 use crate::decide::settings::{self, FIRST_WITH_FAILOVER_SLOTS, HELD_SUBSCRIBERS};
 use crate::decide::sync_names;
 use crate::gather::config;
+use crate::model::config::Config;
 use crate::site::Site;
 use crate::sql;
 
 fn version(site: Site) -> Option<u32> {
     site.version().filter(|version| *version >= FIRST_WITH_FAILOVER_SLOTS)
+}
+
+/// A wal_level that waits for a restart does not count. A server that is yet to open has just read its configuration.
+pub fn can_copy_slots(site: Site, config: &Config) -> bool {
+    version(site).is_some_and(|version| settings::has_failover_slots(config, version))
+        && sql::holds(site, "current_setting('wal_level') = 'logical'").unwrap_or(true)
 }
 
 pub fn yield_slots(site: Site) -> Result {

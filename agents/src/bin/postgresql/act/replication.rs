@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ocf_sdk::Result;
 
-use super::{files, launch};
+use super::{files, launch, logical};
 use crate::decide::{settings, sync_names};
 use crate::gather::{config, source, wal};
 use crate::model::{Quorum, Silence, conninfo};
@@ -31,7 +31,7 @@ pub fn follow(site: Site, node: &str, is_primary: bool, uses_archive: bool) -> R
     let config = config::read(site)?;
     let mut way = source::way(site, &config, node, is_primary)?;
     files::store_password(site, &way)?;
-    let copies_slots = is_primary && settings::has_failover_slots(&config, site.version().unwrap_or(0));
+    let copies_slots = is_primary && logical::can_copy_slots(site, &config);
     if copies_slots {
         way.options.entry("dbname".into()).or_insert("postgres".into());
     }

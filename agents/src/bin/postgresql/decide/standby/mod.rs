@@ -120,7 +120,7 @@ pub fn next(facts: &Facts) -> Decision {
         (Server::Stopping, ..) if facts.memo.is_joining && turn.stalled < SHUTDOWN => {
             Status::Busy("the server is shutting down".into())
         }
-        (Server::Recovering(_) | Server::Standby(_), ..) if turn.copy_request().is_some() => {
+        (Server::Recovering(_) | Server::Standby(_) | Server::Silent(_), ..) if turn.copy_request().is_some() => {
             turn.replace(RepairKind::Copy, REQUESTED.into())
         }
         (Server::Recovering(recovery), ..) if facts.memo.is_joining => turn.recovering(recovery),
