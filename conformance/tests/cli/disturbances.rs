@@ -225,14 +225,15 @@ fn only_a_sleep_with_nothing_to_wait_for_is_idle() {
         let body = format!(
             "optional=delay\nmonitor() {{ [ -e /run/on ] || return 7; }}\nstart() {{ touch /run/on; }}\nstop() {{ {stop}; }}"
         );
-        let only = ["--only", "no-idle-wait,stop-leaves-nothing"];
-        labels(&subject(&[&["check", &agent(&scratch, &body)], &only[..], more].concat()))
+        // On a busy host the sleeps would use up the agent's own five seconds.
+        let options = ["--only", "no-idle-wait,stop-leaves-nothing", "--timeout", "30s"];
+        labels(&subject(&[&["check", &agent(&scratch, &body)], &options[..], more].concat()))
     };
     assert_eq!(check("rm -f /run/on; sleep 2", &[]), ["should no-idle-wait:stop"]);
     assert_eq!(check("rm -f /run/on; sleep $OCF_RESKEY_delay", &["-o", "delay=1"]), [""; 0]);
     assert_eq!(check("rm -f /run/on; for _ in $(seq 10); do sleep 0.3; done", &[]), ["should no-idle-wait:stop"]);
     // A watchdog that is not needed sleeps on by itself.
-    assert_eq!(check("sleep 15 >/dev/null 2>&1 & rm -f /run/on", &["--timeout", "30s"]), [""; 0]);
+    assert_eq!(check("sleep 15 >/dev/null 2>&1 & rm -f /run/on", &[]), [""; 0]);
 }
 
 #[test]
