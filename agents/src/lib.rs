@@ -2,9 +2,12 @@
 
 #![doc(hidden)]
 
+mod policy;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+pub use policy::Policy;
 use serde::{Deserialize, Serialize};
 
 /// The agent's action that prints a [`Survey`].
@@ -18,28 +21,17 @@ pub const RETRYING: &str = "about to try again: ";
 pub struct Request {
     pub local_node: String,
     pub nodes: Vec<String>,
-    pub with_size: bool,
+    /// The node whose databases are measured, which can take a while.
+    pub size_of: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Survey {
     pub policy: Policy,
+    pub keep_dir: PathBuf,
     pub last: Option<LastPromotion>,
     /// By node: the answer, or why there was none.
     pub servers: BTreeMap<String, Result<Server, String>>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Policy {
-    pub is_sync: bool,
-    pub sync_standbys: usize,
-    pub falls_back: bool,
-    pub never_sync: Vec<String>,
-    pub never_promote: Vec<String>,
-    pub max_lag: u64,
-    pub has_clone_command: bool,
-    pub keep_dir: PathBuf,
-    pub mistake: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

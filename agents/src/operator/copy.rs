@@ -31,12 +31,10 @@ pub fn cancel(resource: &Resource, node: &str) -> Result<()> {
 }
 
 pub fn run(resource: &Resource, name: &str, waits: bool, consent: &Consent) -> Result<()> {
-    let costs = check(resource, name).context("no copy")?;
-    if !consent.ask(&format!("{name} would be copied anew."), &costs)? {
+    let check = || check(resource, name).context("no copy");
+    if !consent.ask(&format!("{name} would be copied anew."), &check()?, check)? {
         return Ok(());
     }
-    // The operator may have taken a while to answer.
-    check(resource, name).context("no copy")?;
     let serial = SystemTime::UNIX_EPOCH.elapsed()?.as_millis();
     request(resource, name, &format!("--update={serial}"))?;
     // The probe has the next monitor look for the request, and a start that failed for lack of data is tried again.
@@ -56,7 +54,7 @@ fn check(resource: &Resource, name: &str) -> Result<Vec<String>> {
         if survey.policy.has_clone_command { "clone_command".into() } else { format!("pg_basebackup from {source}") };
     let mut costs = vec![
         format!("Its sessions end, and it is away while {origin} fetches about {}.", bytes(primary.size.unwrap_or(0))),
-        format!("Its old data moves to {}, and stays there until you remove it.", survey.policy.keep_dir.display()),
+        format!("Its old data moves to {}, and stays there until you remove it.", survey.keep_dir.display()),
     ];
     let others = || status.nodes.iter().filter(|other| other.name != name && other.streaming);
     if others().filter(|other| other.synchronous).count() < primary.required {

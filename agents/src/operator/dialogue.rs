@@ -31,8 +31,8 @@ pub fn bytes(count: u64) -> String {
 }
 
 impl Consent {
-    /// Whether to go ahead.
-    pub fn ask(&self, plan: &str, costs: &[String]) -> Result<bool> {
+    /// Whether to go ahead. The operator may take a while to answer, so the plan is then checked again.
+    pub fn ask<T>(&self, plan: &str, costs: &[String], check: impl FnOnce() -> Result<T>) -> Result<bool> {
         say(plan);
         costs.iter().for_each(|cost| say(&format!("  - {cost}")));
         if self.yes || self.dry_run {
@@ -43,6 +43,6 @@ impl Consent {
         let mut answer = String::new();
         std::io::stdin().read_line(&mut answer)?;
         ensure!(matches!(&*answer.trim().to_lowercase(), "y" | "yes"), "nothing was changed");
-        Ok(true)
+        check().map(|_| true)
     }
 }

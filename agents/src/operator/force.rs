@@ -14,12 +14,10 @@ use crate::tools;
 const PATIENCE: Duration = Duration::from_secs(180);
 
 pub fn run(resource: &Resource, name: &str, consent: &Consent) -> Result<()> {
-    let costs = check(resource, name).context("no override")?;
-    if !consent.ask(&format!("{name} would be promoted against the election."), &costs)? {
+    let check = || check(resource, name).context("no override");
+    if !consent.ask(&format!("{name} would be promoted against the election."), &check()?, check)? {
         return Ok(());
     }
-    // The operator may have taken a while to answer.
-    check(resource, name).context("no override")?;
     let attribute = resource.attribute("force");
     tools::set_attribute(name, &attribute, Some("true"))?;
     let promoted = tools::poll(PATIENCE, || Ok(Cluster::read(&resource.id)?.primary().map(|node| node.name.clone())));
@@ -40,7 +38,7 @@ fn check(resource: &Resource, name: &str) -> Result<Vec<String>> {
     } else if let Some(ban) = &node.ban {
         bail!("the constraint {ban} forbids it");
     }
-    ensure!(!survey.policy.never_promote.contains(&node.name), "{name} is in never_promote");
+    ensure!(survey.policy.may_promote(&node.name), "{name} is in never_promote");
     let own = server(&survey, name).filter(|_| node.role == Role::Standby);
     let own = own.with_context(|| format!("no standby is open on {name}"))?;
 
@@ -69,7 +67,6 @@ fn check(resource: &Resource, name: &str) -> Result<Vec<String>> {
         let gap = shortfall((theirs.timeline, theirs.received)).filter(|_| theirs.system == own.system);
         costs.extend(gap.map(|gap| format!("{other} has {gap} that it lacks, and would be the better choice.")));
     }
-    costs
-        .push(format!("A node that has more is rewound, and its WAL is kept in {}.", survey.policy.keep_dir.display()));
+    costs.push(format!("A node that has more is rewound, and its WAL is kept in {}.", survey.keep_dir.display()));
     Ok(costs)
 }

@@ -62,7 +62,8 @@ impl Resource {
         let cluster = Cluster::read(&self.id)?;
         let active = cluster.nodes.iter().filter(|node| !matches!(node.role, Role::Stopped | Role::Offline));
         let nodes = active.map(|node| node.name.clone()).collect();
-        let request = serde_json::to_string(&Request { local_node: self.local_node.clone(), nodes, with_size })?;
+        let size_of = cluster.primary().filter(|_| with_size).map(|node| node.name.clone());
+        let request = serde_json::to_string(&Request { local_node: self.local_node.clone(), nodes, size_of })?;
         let agent = duct::cmd!(&self.agent, SURVEY_ACTION)
             .env("OCF_RESOURCE_INSTANCE", &self.id)
             .env("OCF_RESKEY_CRM_meta_clone_max", cluster.instances.to_string())

@@ -152,7 +152,7 @@ fn obstacle(node: &Node, member: &Member, has_primary: bool, survey: &Survey) ->
         (_, Some(ban)) => format!("the constraint {ban} forbids it"),
         (Role::Failed, _) => format!("it has failed{failure}"),
         (Role::Stopped, _) => format!("it is stopped{failure}"),
-        _ if survey.policy.never_promote.contains(&node.name) => "it is in never_promote".into(),
+        _ if !survey.policy.may_promote(&node.name) => "it is in never_promote".into(),
         _ if limit > 0 && member.replay_lag_bytes > Some(limit) => {
             format!("it lags by more than maxlag, {}", bytes(limit))
         }
@@ -175,9 +175,7 @@ fn warnings(status: &Status, cluster: &Cluster, primary: Option<&Server>, survey
         (status.primary.is_some() && !has_successor, "no standby could take over"),
     ];
     all.extend(facts.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned()));
-    let named = survey.policy.never_sync.iter().chain(&survey.policy.never_promote);
-    let strangers = named.filter(|name| cluster.node(name).is_err());
-    all.extend(strangers.map(|name| format!("{name} in never_sync or never_promote is no node of the cluster")));
+    all.extend(survey.policy.strangers(|name| cluster.node(name).is_ok()));
     for Slot { name, failover, ready_on } in &status.logical_slots {
         let lacking = standbys().filter(|node| node.streaming && !ready_on.contains(&node.name));
         let lacking = lacking.map(|node| &*node.name).collect::<Vec<_>>().join(", ");

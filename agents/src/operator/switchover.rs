@@ -19,14 +19,10 @@ use crate::tools;
 const PATIENCE: Duration = Duration::from_secs(300);
 
 pub fn run(resource: &Resource, wanted: Option<String>, max_lag: Duration, consent: &Consent) -> Result<()> {
-    let (old, new, costs) = check(resource, wanted.as_deref(), max_lag).context("no switchover")?;
-    let asked = Instant::now();
-    if !consent.ask(&format!("{new} would take over from {old}."), &costs)? {
+    let check = |wanted: Option<&str>| check(resource, wanted, max_lag).context("no switchover");
+    let (old, new, costs) = check(wanted.as_deref())?;
+    if !consent.ask(&format!("{new} would take over from {old}."), &costs, || check(Some(&new)))? {
         return Ok(());
-    }
-    // The operator may have taken a while to answer.
-    if asked.elapsed() > Duration::from_secs(1) {
-        check(resource, Some(&new), max_lag).context("no switchover")?;
     }
     let began = Instant::now();
     hand_over(resource, &new)?;

@@ -65,11 +65,9 @@ pub fn check(site: Site) -> Result {
 /// Validation is not told the size of the clone, so the cluster is asked, if there is one.
 fn review_policy(site: Site) -> Result {
     let policy = site.policy();
-    let named = [&policy.never_sync[..], &policy.never_promote].concat();
-    let is_plain = named.is_empty() && policy.sync_standbys == 1;
+    let is_plain = policy.never_sync.is_empty() && policy.never_promote.is_empty() && policy.sync_standbys == 1;
     let Some(Ok(nodes)) = (!is_plain).then(|| Board(site.cx).nodes()) else { return Ok(()) };
-    let strangers = named.iter().filter(|name| !nodes.contains(name));
-    let fixes = strangers.map(|name| format!("{name} in never_sync or never_promote is no node of the cluster"));
+    let fixes = policy.strangers(|name| nodes.contains(name)).into_iter();
     refuse(fixes.chain(policy.fitted(Some(nodes.len())).mistake).collect())
 }
 

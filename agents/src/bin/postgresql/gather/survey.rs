@@ -4,7 +4,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use ocf_sdk::{Error, Explain, Result};
-use ocfkit_agents::{LastPromotion, LogicalSlot, Policy, REQUEST_VARIABLE, Request, Server, Survey};
+use ocfkit_agents::{LastPromotion, LogicalSlot, REQUEST_VARIABLE, Request, Server, Survey};
 use serde::Deserialize;
 
 use super::server::{SCOPES, weak_scopes};
@@ -57,7 +57,8 @@ fn ask(site: Site, node: &str, request: &Request) -> Result<Server> {
         false => source::way(site, &config::read(site)?, node, false)?,
     };
     way.options.extend([("dbname".into(), "postgres".into()), ("options".into(), sql::OPTIONS.into())]);
-    let (size, patience) = if request.with_size { (SIZE, PATIENCE * 10) } else { ("NULL", PATIENCE) };
+    let is_sized = request.size_of.as_deref() == Some(node);
+    let (size, patience) = if is_sized { (SIZE, PATIENCE * 10) } else { ("NULL", PATIENCE) };
     let query = format!("SELECT to_json(facts) FROM (SELECT {FACTS}, {SCOPES} AS scopes, {size} AS size) facts");
     let psql = source::psql(Site { cx: &site.cx.within(patience), ..site }, way, "database");
     let output =
@@ -115,17 +116,6 @@ pub fn print(site: Site) -> Result {
             spare: record.spare,
         }
     });
-    let own = site.policy();
-    let policy = Policy {
-        is_sync: own.is_sync,
-        sync_standbys: own.sync_standbys,
-        falls_back: own.falls_back,
-        never_sync: own.never_sync,
-        never_promote: own.never_promote,
-        max_lag: own.max_lag,
-        has_clone_command: own.has_clone_command,
-        keep_dir: site.parameters.keep_dir(),
-        mistake: own.mistake,
-    };
-    Ok(std::io::stdout().write_all(&serde_json::to_vec(&Survey { policy, last, servers })?)?)
+    let survey = Survey { policy: site.policy(), keep_dir: site.parameters.keep_dir(), last, servers };
+    Ok(std::io::stdout().write_all(&serde_json::to_vec(&survey)?)?)
 }

@@ -3,7 +3,7 @@
 use ocf_sdk::Score;
 use serde::{Deserialize, Serialize};
 
-use super::{Lead, Quorum, Record, Report};
+use super::{Lead, Record, Report};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -115,4 +115,11 @@ impl Action {
                 | Self::AllowRewind
         )
     }
+}
+
+/// Commits wait for `count` of the nodes, which may be for none or for more than there are.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Quorum {
+    pub count: usize,
+    pub nodes: Vec<String>,
 }

@@ -6,12 +6,11 @@ pub mod config;
 pub mod conninfo;
 mod facts;
 mod memo;
-mod policy;
 mod wal;
 
-pub use action::{Action, RepairKind};
+pub use action::{Action, Quorum, RepairKind};
 pub use attributes::{Lead, Reach, Record, Report, Verdict, wal_dir_field, wal_dir_of};
 pub use facts::*;
 pub use memo::{Mark, Memo, Source};
-pub use policy::{Policy, Quorum};
+pub use ocfkit_agents::Policy;
 pub use wal::{History, Point, Segment, parse_lsn};

@@ -1,6 +1,8 @@
 //! The parameters that decisions depend on.
 
-#[derive(Clone, Debug, Default)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Policy {
     pub node: String,
     pub is_sync: bool,
@@ -14,13 +16,6 @@ pub struct Policy {
     pub max_lag: u64,
     /// What cannot be done as the parameters ask.
     pub mistake: Option<String>,
-}
-
-/// Commits wait for `count` of the nodes, which may be for none or for more than there are.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Quorum {
-    pub count: usize,
-    pub nodes: Vec<String>,
 }
 
 impl Policy {
@@ -40,6 +35,12 @@ impl Policy {
     /// How many standbys commits should wait for. A policy that is refused does not change the number `in_force`.
     pub fn standbys(&self, in_force: usize) -> usize {
         if self.mistake.is_some() { in_force.clamp(1, self.sync_standbys) } else { self.sync_standbys }
+    }
+
+    /// A complaint for each name that is not a node's.
+    pub fn strangers(&self, is_node: impl Fn(&String) -> bool) -> Vec<String> {
+        let strangers = self.never_sync.iter().chain(&self.never_promote).filter(|name| !is_node(name));
+        strangers.map(|name| format!("{name} in never_sync or never_promote is no node of the cluster")).collect()
     }
 
     /// The nearest policy that a clone of so many nodes can follow, if their number is known.
