@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
 
-use super::processes;
+use super::processes::{self, Naps};
 use super::protocol::Idle;
 
 pub const SAMPLE: Duration = Duration::from_millis(50);
@@ -80,8 +80,8 @@ impl Stillness {
         let all = processes::naps();
         let naps: Vec<Nap> = all.iter().map(|it| (it.pid, it.count)).collect();
         if naps != self.naps || all.iter().any(|it| it.is_busy) {
-            self.end_stretch(&naps, now);
-            let members = all.iter().filter(|it| it.group == self.group).map(|it| (it.pid, it.count));
+            self.end_stretch(&all, now);
+            let members = all.iter().filter(|it| it.group == self.group && !it.is_busy).map(|it| (it.pid, it.count));
             let known = |nap: Nap| self.alarms.iter().find(|alarm| alarm.nap == nap).copied();
             let new = |nap: Nap| {
                 timer(nap.0).and_then(|length| Some(Alarm { nap, length, due: self.last_sample.checked_add(length)? }))
@@ -93,22 +93,45 @@ impl Stillness {
     }
 
     /// If anything but its own alarm ended the stillness, the program had something to wait for up to now.
-    fn end_stretch(&mut self, naps: &[Nap], now: Instant) {
-        let rung = self.alarms.iter().filter(|alarm| alarm.due <= now && !naps.contains(&alarm.nap));
+    fn end_stretch(&mut self, all: &[Naps], now: Instant) {
+        // One that has woken may still be waiting for a processor.
+        let goes_on = |nap: Nap| all.iter().any(|it| (it.pid, it.count) == nap && !it.is_busy);
+        let rung = self.alarms.iter().filter(|alarm| alarm.due <= now && !goes_on(alarm.nap));
         if let Some(length) = rung.map(|alarm| alarm.length).max() {
             self.idle =
                 Idle { longest: self.idle.longest.max(self.last_sample - self.since), total: self.idle.total + length };
         } else if self.last_sample > self.since {
             self.idle = Idle::default();
         }
-        if self.elders.extract_if(.., |pid| naps.iter().all(|nap| nap.0 != *pid)).count() > 0 {
+        if self.elders.extract_if(.., |pid| all.iter().all(|it| it.pid != *pid)).count() > 0 {
             self.idle.total = Duration::ZERO;
         }
     }
 
     pub fn finish(mut self) -> Idle {
-        let left: Vec<Nap> = processes::naps().iter().map(|it| (it.pid, it.count)).collect();
-        self.end_stretch(&left, Instant::now());
+        self.end_stretch(&processes::naps(), Instant::now());
         self.idle
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sleep_counts_once_it_is_over_even_if_the_sleeper_has_yet_to_run() {
+        let total = |is_busy, after| {
+            let (began, length) = (Instant::now(), Duration::from_secs(1));
+            let mut stillness = Stillness::new(7, began);
+            stillness.elders.clear();
+            stillness.alarms = vec![Alarm { nap: (7, 1), length, due: began + length }];
+            (stillness.last_sample, stillness.idle.total) = (began + after - SAMPLE, length);
+            stillness.end_stretch(&[Naps { pid: 7, group: 7, count: 1, is_busy }], began + after);
+            stillness.idle.total.as_secs()
+        };
+        assert_eq!(total(true, Duration::from_secs(1)), 2);
+        // Something else has happened, so there was something to wait for.
+        assert_eq!(total(true, Duration::from_millis(500)), 0);
+        assert_eq!(total(false, Duration::from_secs(1)), 0);
     }
 }
