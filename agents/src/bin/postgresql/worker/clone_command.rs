@@ -29,15 +29,24 @@ const LIBPQ_VARIABLES: [(&str, &str); 8] = [
 const LINES_KEPT: usize = 20;
 const LINE_LENGTH: usize = 200;
 
-pub fn fill(job: &Job, command: &str, layout: &Layout) -> Outcome {
+pub fn fill(job: &Job, command: &str, layout: &Layout, aside: &Path) -> Outcome {
+    let number: u32 = job.ask_source("replication=true", "SHOW server_version_num")?.concat().trim().parse()?;
+    let in_tablespaces = || -> io::Result<Vec<PathBuf>> {
+        let parts = layout.tablespaces.iter().map(|dir| volumes::part_of(dir, &(number / 10_000).to_string()));
+        Ok(parts.collect::<io::Result<Vec<_>>>()?.into_iter().flatten().map(|(_, path)| path).collect())
+    };
+    // No link leads to these, as after a command that was interrupted.
+    for path in in_tablespaces()? {
+        let place = aside.join("unlinked").join(path.strip_prefix("/").unwrap_or(&path));
+        volumes::relocate(&path, &place).explain(format_args!("cannot move {} aside", path.display()))?;
+    }
     // Backup tools want nothing in the directory, not even a link.
     let wal = job.data.join("pg_wal");
     let wal_dir = fs::read_link(&wal).ok().map(|target| job.data.join(target));
     wal_dir.iter().try_for_each(|_| fs::remove_file(&wal))?;
     let contents = || -> io::Result<Vec<PathBuf>> {
-        let dirs = layout.tablespaces.iter().chain(&wal_dir).chain([&job.data]);
-        let listed = dirs.map(|dir| entries(dir)).collect::<io::Result<Vec<_>>>()?;
-        Ok(listed.into_iter().flatten().map(|(_, path)| path).collect())
+        let listed = wal_dir.iter().chain([&job.data]).map(|dir| entries(dir)).collect::<io::Result<Vec<_>>>()?;
+        Ok(in_tablespaces()?.into_iter().chain(listed.into_iter().flatten().map(|(_, path)| path)).collect())
     };
     let before = contents()?;
     let outcome = run(job, command).and_then(|()| check(job));

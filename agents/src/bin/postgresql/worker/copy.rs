@@ -2,7 +2,6 @@
 //!
 //! Each volume receives its part in a directory of its own, so a partial copy is never mistaken for data.
 
-use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -44,7 +43,7 @@ pub fn copy(job: &Job) -> Outcome {
 
     match &job.clone_command {
         Some(command) => {
-            clone_command::fill(job, command, &layout)?;
+            clone_command::fill(job, command, &layout, &aside)?;
             files::replace(&job.data.join(notes::DEBT), notes::encode(&Debt { reach })?.as_bytes())?;
         }
         None => base_backup(job, &mut layout, &aside)?,
@@ -103,13 +102,12 @@ fn check_room(job: &Job, layout: &Layout) -> Outcome {
 
 /// Leaves in `aside` a data directory without links, and in the data directory only the way to a separate pg_wal.
 fn set_aside(job: &Job, layout: &Layout, aside: &Path) -> std::io::Result<()> {
-    // Other versions of PostgreSQL can share a tablespace's directory.
     let version = fs::read_to_string(job.data.join("PG_VERSION")).unwrap_or_default();
-    let is_ours =
-        |(name, _): &(OsString, PathBuf)| name.to_string_lossy().starts_with(&format!("PG_{}_", version.trim()));
     for (link, dir) in volumes::tablespaces(&job.data) {
         let place = aside.join("pg_tblspc").join(link.file_name().unwrap_or_default());
-        entries(&dir)?.into_iter().filter(is_ours).try_for_each(|(name, path)| relocate(&path, &place.join(name)))?;
+        for (name, path) in volumes::part_of(&dir, version.trim())? {
+            relocate(&path, &place.join(name))?;
+        }
         fs::remove_file(link)?;
     }
     let wal = job.data.join("pg_wal");

@@ -27,6 +27,12 @@ pub fn tablespaces(data: &Path) -> Vec<(PathBuf, PathBuf)> {
         .collect()
 }
 
+/// What a major version has in a tablespace's directory, which other versions can share.
+pub fn part_of(tablespace: &Path, version: &str) -> io::Result<Vec<(OsString, PathBuf)>> {
+    let prefix = format!("PG_{version}_");
+    Ok(entries(tablespace)?.into_iter().filter(|(name, _)| name.to_string_lossy().starts_with(&prefix)).collect())
+}
+
 /// Root's lost+found stops pg_rewind and pg_basebackup, and fsck makes a new one when it needs it.
 pub fn remove_empty_lost_and_found(data: &Path) {
     for dir in tablespaces(data).into_iter().map(|(_, dir)| dir).chain([data.into(), data.join("pg_wal")]) {
