@@ -65,7 +65,13 @@ pub fn upkeep(node: &impl Node, call: &Call, seen: &mut Observation) -> Result {
         None => primary::tend(node, call, Some(seen.server.clone())).map(|()| false),
     };
     if !matches!(has_acted, Ok(false)) {
+        // This monitor still reports the old state. If it has never been anything but degraded, a new DC does not notice
+        // that it is cancelled, and a promotion waits until that times out. So the score rises with the next.
+        let is_barred = matches!((&seen.state, &seen.score), (State::Degraded(_), Score::Never));
         *seen = observe(node, call, node.server());
+        if is_barred {
+            seen.score = Score::Never;
+        }
     }
     let line = match &seen.state {
         State::Degraded(reason) | State::DegradedPromoted(reason) => Some(&**reason),
