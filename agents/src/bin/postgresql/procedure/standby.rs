@@ -12,7 +12,7 @@ const GRACE: u64 = 8000;
 /// For how long one answer of the cluster serves.
 const FRESH: u64 = 1000;
 
-fn survey_cluster(node: &impl Gather, call: &Call, is_down: bool) -> Result<Cluster> {
+fn survey_cluster(node: &impl Gather, call: &Call, is_down: bool, is_repaired: bool) -> Result<Cluster> {
     let record = node.record()?;
     let lead = match (record.as_ref().filter(|record| record.node != node.policy().node), &call.primary) {
         (Some(record), Role::Unknown) => node.lead(record)?,
@@ -22,17 +22,19 @@ fn survey_cluster(node: &impl Gather, call: &Call, is_down: bool) -> Result<Clus
     };
     // A failover does not wait for this question.
     let may_copy_now = lead.is_some() && (call.purpose == Purpose::Monitor || is_down);
-    Ok(Cluster { record, lead, copy_request: if may_copy_now { node.copy_request()? } else { None } })
+    // A copy can end after its source has gone, and meets the request all the same.
+    Ok(Cluster { record, lead, copy_request: if may_copy_now || is_repaired { node.copy_request()? } else { None } })
 }
 
 /// Gathers what a standby's next step depends on. `known` is a recent answer of the cluster.
 pub fn survey(node: &impl Gather, call: &Call, server: Server, known: Option<Cluster>) -> Result<Facts> {
     let (memo, now) = (node.memo(), node.now());
     let is_routine = standby::is_routine(&server, &memo, now) && call.purpose != Purpose::Change;
-    let ask = || survey_cluster(node, call, matches!(server, Server::Down(_))).ok();
-    let cluster = if is_routine { None } else { known.or_else(ask) };
-    let primary = cluster.as_ref().and_then(|cluster| cluster.record.as_ref().filter(|_| cluster.lead.is_some()));
     let repair = matches!(server, Server::Down(_)).then(|| node.repair()).flatten();
+    let is_repaired = repair == Some(Repair::Done);
+    let ask = || survey_cluster(node, call, matches!(server, Server::Down(_)), is_repaired).ok();
+    let cluster = if is_routine { None } else { known.filter(|_| !is_repaired).or_else(ask) };
+    let primary = cluster.as_ref().and_then(|cluster| cluster.record.as_ref().filter(|_| cluster.lead.is_some()));
     let is_down = matches!(server, Server::Down(_)) && repair.is_none();
     let place = match &server {
         Server::Recovering(_) => Some(node.place(&server, true)?),
