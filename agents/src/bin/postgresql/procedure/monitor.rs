@@ -69,7 +69,8 @@ pub fn upkeep(node: &impl Node, call: &Call, seen: &mut Observation) -> Result {
         // that it is cancelled, and a promotion waits until that times out. So the score rises with the next.
         let is_barred = matches!((&seen.state, &seen.score), (State::Degraded(_), Score::Never));
         *seen = observe(node, call, node.server());
-        if is_barred {
+        // The last primary cannot wait, or a standby would take its role.
+        if is_barred && seen.score != Score::Preference(PRIMARY_SCORE) {
             seen.score = Score::Never;
         }
     }
