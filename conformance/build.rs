@@ -1,4 +1,5 @@
-//! Lists the files under `embedded/`, which `ocfkit new` writes out: the templates and the SDK's source.
+//! Lists the files that are built in: the recipes, and under `embedded/` the templates and the SDK's source, which
+//! `ocfkit new` writes out.
 
 use std::path::{Path, PathBuf};
 
@@ -23,6 +24,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     let entry =
         |path: &PathBuf| format!("({path:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))),\n");
-    let entries: String = files("embedded".as_ref())?.iter().map(entry).collect();
-    Ok(std::fs::write(Path::new(&std::env::var("OUT_DIR")?).join("embedded.rs"), format!("&[\n{entries}]"))?)
+    for dir in ["embedded", "recipes"] {
+        let entries: String = files(dir.as_ref())?.iter().map(entry).collect();
+        std::fs::write(Path::new(&std::env::var("OUT_DIR")?).join(format!("{dir}.rs")), format!("&[\n{entries}]"))?;
+    }
+    Ok(())
 }

@@ -19,6 +19,7 @@ extern "C" fn play_part() {
     let Some(name) = words.next().and_then(|program| Path::new(program).file_name()?.to_str()) else { return };
     let part: fn(&str, &[String]) -> anyhow::Result<u8> = match name {
         sandbox::KEEPER => |_, _| sandbox::keeper_main().map(|()| 0),
+        sandbox::GUEST => |_, _| sandbox::guest_main().map(|()| 0),
         BYSTANDER => |_, args| bystander(args),
         sabotage::SABOTEUR => |_, args| sabotage::main(args),
         mocks::command::NAME => |_, args| mocks::command::main(args),

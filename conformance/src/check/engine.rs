@@ -58,7 +58,7 @@ pub fn check(
         finding.repeat.get_or_insert_with(|| format!("{command} --only {}", finding.rule));
     }
     let player = Player::new(&rig, &description, bench.as_ref(), &planner);
-    let own_crew = rig.crew(options.jobs());
+    let own_crew = options.crew(&rig);
     let crew = bench.as_ref().map_or(&own_crew, |bench| &bench.crew);
     subject.results.extend(crew.map(tests, |test| {
         progress(&test.name);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::Path;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use super::case::Case;
@@ -25,11 +25,22 @@ pub struct Options {
     pub seed: u64,
     pub jobs: Option<usize>,
     pub skips_coverage: bool,
+    /// One that other checks share, and in which this one has a turn already.
+    pub crew: Option<Arc<Crew>>,
 }
 
 impl Options {
     pub fn jobs(&self) -> usize {
         self.jobs.unwrap_or_else(|| (4 * std::thread::available_parallelism().map_or(1, usize::from)).min(32))
+    }
+
+    /// Beside other checks, one in a virtual machine keeps to one guest.
+    pub(super) fn crew(&self, rig: &Rig) -> Arc<Crew> {
+        match &self.crew {
+            Some(_) if rig.facts().equipment.vm || !rig.facts().confined => rig.crew(1).into(),
+            Some(shared) => shared.clone(),
+            None => rig.crew(self.jobs()).into(),
+        }
     }
 }
 
@@ -38,14 +49,14 @@ pub struct Bench<'a> {
     pub rig: &'a Rig,
     pub options: &'a Options,
     pub survey: &'a Survey,
-    pub crew: Crew,
+    pub crew: Arc<Crew>,
     nature: OnceLock<Judged<Nature>>,
     lasting: OnceLock<Judged<Vec<String>>>,
 }
 
 impl<'a> Bench<'a> {
     pub fn new(rig: &'a Rig, options: &'a Options, survey: &'a Survey) -> Self {
-        Self { rig, options, survey, crew: rig.crew(options.jobs()), nature: OnceLock::new(), lasting: OnceLock::new() }
+        Self { rig, options, survey, crew: options.crew(rig), nature: OnceLock::new(), lasting: OnceLock::new() }
     }
 
     /// Runs a rule, which may read the `earlier` transcripts, and returns its own with its result.
@@ -134,6 +145,11 @@ impl<'a> Lab<'a> {
 
     pub fn resource_name(&self) -> &str {
         self.bench.rig.settings.instance()
+    }
+
+    /// How many scratch disks a case has.
+    pub fn disks(&self) -> usize {
+        self.bench.rig.facts().equipment.disks.len()
     }
 
     pub fn has_setup(&self) -> bool {

@@ -58,6 +58,7 @@ fn spell(made: &Move, expect: &str) -> String {
     let text = |text: &str| Value::from(text).to_string();
     match made {
         Move::Fault(fault) => format!("{{ fault = {} }}", text(fault.name())),
+        Move::Disk(..) => format!("{{ fault = {} }}", text(made.to_string().trim_start_matches("fault:"))),
         Move::Set(name, value) => format!("{{ set = {{ {} = {} }} }}", key(name), text(value)),
         Move::Unset(name) => format!("{{ unset = {} }}", text(name)),
         Move::Shell(command) => format!("{{ run = {} }}", text(command)),

@@ -7,15 +7,18 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::checker::Checker;
-use super::output::Output;
+use super::output::{Output, Scope};
+use super::plan::Plan;
 use super::resource::Resource;
 use super::save::save;
 use super::watch::Watch;
 use crate::check::Options;
+use crate::driver::Agent;
 use crate::finding::selection::matches;
-use crate::finding::{Baseline, OWN_TEST};
+use crate::finding::{Baseline, OWN_TEST, Shard};
+use crate::report::Format;
 use crate::sandbox::Host;
-use crate::suite::{FILE_NAME, Run, Suite};
+use crate::suite::{FILE_NAME, Recipe, Run, Suite};
 use crate::text::suggestion;
 use crate::toml_file::time;
 
@@ -23,12 +26,23 @@ const DEMO: &str = include_str!("demo-agent.sh");
 
 /// Drive an agent through its life cycle and faults, and report how compliant it is
 #[derive(clap::Args)]
+#[command(mut_arg("recipe", |it| it.requires("agent")))]
 pub struct Check {
     /// A path or ocf:PROVIDER:TYPE [default: the agents in ocfkit.toml]
     agent: Option<String>,
     /// Check a small promotable agent that is built in
     #[arg(long, conflicts_with = "agent")]
     demo: bool,
+    /// Check every installed agent that has a recipe or needs none, and lint the rest
+    #[arg(long, conflicts_with_all = ["agent", "demo", "subject", "test", "save", "watch", "cluster", "no_sandbox"])]
+    #[arg(conflicts_with_all = ["parameters", "setup", "setup_each", "disk", "crash", "serves", "write", "read"])]
+    installed: bool,
+    /// Check only this share of the subjects; `ocfkit merge` joins the JSON reports
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["agent", "demo", "subject", "save", "watch"])]
+    shard: Option<Shard>,
+    /// Leave out the recipe, which an installed agent gets if it is given no parameters or set-up
+    #[arg(long, requires = "agent", conflicts_with = "recipe")]
+    no_recipe: bool,
     /// Check only this agent or set of the suite
     #[arg(long, value_name = "NAME", conflicts_with_all = ["agent", "demo"])]
     subject: Option<String>,
@@ -77,7 +91,9 @@ impl Check {
         let Self { quick, deep, explore, seed, .. } = self;
         let jobs = self.jobs.map(usize::from);
         // What a few rules reach says little, and learning it takes more calls.
-        let skips_coverage = !selection.only.is_empty() && !self.output.shows_source();
+        let shows_source =
+            self.output.asks_for(Format::Lcov) || (self.output.asks_for(Format::Html) && !self.installed);
+        let skips_coverage = (self.installed || !selection.only.is_empty()) && !shows_source;
         let checker = Checker {
             settings: self.resource.settings(),
             chosen: self.resource.place.chosen(),
@@ -86,15 +102,24 @@ impl Check {
             options: Options { quick, deep, explore, seed, jobs, skips_coverage, ..Options::default() },
             on_cluster: self.cluster,
             baseline: baseline.as_ref(),
+            is_quiet: false,
         };
         if let Some(id) = &self.save {
             let path = self.output.suite.as_deref().unwrap_or(FILE_NAME.as_ref());
-            return save(&checker, id, path, self.agent.as_deref(), self.subject.as_deref());
+            let named = self.agent.as_ref().map(|agent| self.named(agent, &[])).transpose()?;
+            return save(&checker, id, path, named.as_ref(), self.subject.as_deref());
         }
         let scratch = self.demo.then(tempfile::tempdir).transpose()?;
         let load = || self.suite(scratch.as_ref().map(|it| it.path()));
-        let check =
-            |suite: &Suite| self.output.report("check", checker.check_all(suite)?, &named, suite, checker.baseline);
+        let check = |suite: &Suite| {
+            let book =
+                self.installed.then(|| self.resource.recipes.open(&suite.recipes, checker.root(suite))).transpose()?;
+            let mut plan = Plan::new(&checker, suite, book.as_ref())?;
+            let scope =
+                Scope { named: &named, baseline: checker.baseline, shard: self.shard.map(|it| plan.keep_share(it)) };
+            let report = Output::conclude("check", plan.carry_out()?, suite, &scope);
+            self.output.write(&report).map(|()| report)
+        };
         if self.watch {
             let suite_file = if self.agent.is_some() { self.output.suite.as_deref() } else { self.output.suite_file() };
             return Watch { checker: &checker, output: &self.output, suite_file, load: &load, check: &check }.run();
@@ -104,20 +129,33 @@ impl Check {
         Ok(check(&suite)?.exit_code(self.output.deny))
     }
 
+    /// The agent on the command line, with its recipe if it gets one.
+    fn named(&self, given: &str, recipes_of_suite: &[PathBuf]) -> Result<Run> {
+        let (root, settings) = (self.resource.place.ocf_root.as_deref(), self.resource.settings());
+        let (agent, as_it_is) = (Agent::find(given, root)?, Run { agent: given.into(), ..Run::default() });
+        let may_have_one = agent.is_installed && settings.is_bare() && !settings.unconfined && !self.cluster;
+        if !self.resource.recipe && !may_have_one {
+            return Ok(as_it_is);
+        }
+        let book = self.resource.recipes.open(recipes_of_suite, root)?;
+        Ok(match book.get(&agent.name()) {
+            _ if self.resource.recipe => book.require(&agent)?,
+            Some(Recipe::Runs(_)) if self.no_recipe => book.without_recipe(&agent),
+            Some(Recipe::Runs(_)) => book.require(&agent)?,
+            _ => as_it_is,
+        })
+    }
+
     /// What is to be checked. The demo is written to `scratch`.
     fn suite(&self, scratch: Option<&Path>) -> Result<Suite> {
         let mut suite = match (&self.agent, scratch) {
             (_, Some(scratch)) => Suite { runs: vec![demo(scratch)?], ..Suite::default() },
             (Some(agent), _) => {
-                let Suite { waivers, chosen, .. } =
+                let Suite { waivers, chosen, recipes, .. } =
                     self.output.suite.as_deref().map(Suite::read).transpose()?.unwrap_or_default();
-                Suite {
-                    runs: vec![Run { agent: agent.clone(), ..Run::default() }],
-                    waivers,
-                    chosen,
-                    ..Suite::default()
-                }
+                Suite { runs: vec![self.named(agent, &recipes)?], waivers, chosen, ..Suite::default() }
             }
+            _ if self.installed => return Ok(self.output.suite()?.unwrap_or_default()),
             _ => self.output.suite()?.with_context(|| {
                 format!("name an agent, or write an {FILE_NAME} here; `ocfkit check --demo` shows an example")
             })?,

@@ -8,9 +8,8 @@ use super::terminal::Progress;
 use crate::check::{self, Options};
 use crate::driver::{Agent, Chosen, Settings};
 use crate::finding::{Baseline, Event, Selection, Subject};
-use crate::sandbox::Refused;
 use crate::scenario::{self, Audience};
-use crate::suite::{Run, Suite};
+use crate::suite::{Run, Suite, packages};
 
 #[derive(Clone)]
 pub struct Checker<'a> {
@@ -22,6 +21,8 @@ pub struct Checker<'a> {
     pub options: Options,
     pub on_cluster: bool,
     pub baseline: Option<&'a Baseline>,
+    /// Whether something else shows the progress.
+    pub is_quiet: bool,
 }
 
 impl Checker<'_> {
@@ -31,7 +32,7 @@ impl Checker<'_> {
         Self { selection: Selection { only: vec![rule.into()], skip: Vec::new() }, options, ..self.clone() }
     }
 
-    fn root<'s>(&'s self, suite: &'s Suite) -> Option<&'s Path> {
+    pub fn root<'s>(&'s self, suite: &'s Suite) -> Option<&'s Path> {
         self.root.as_deref().or(suite.ocf_root.as_deref())
     }
 
@@ -51,28 +52,14 @@ impl Checker<'_> {
         Ok(())
     }
 
-    pub fn check_all(&self, suite: &Suite) -> Result<Vec<Subject>> {
-        let mut subjects = Vec::new();
-        for run in &suite.runs {
-            match self.check(suite, run) {
-                Ok(checked) => subjects.push(checked),
-                // One agent's trouble should not hide the results of the others.
-                Err(error) if suite.runs.len() + suite.lint.len() > 1 && !error.is::<Refused>() => {
-                    subjects.push(Subject::obstructed(run.name(), format!("{error:#}")));
-                }
-                Err(error) => return Err(error),
-            }
-        }
+    pub fn lint(&self, suite: &Suite, paths: &[String]) -> Result<Vec<Subject>> {
         let chosen = self.chosen.or(&suite.chosen);
-        let mut linted =
-            check::lint(&suite.lint, self.root(suite), &self.settings, chosen, &self.selection, self.baseline)?;
-        linted.retain(|subject| !subjects.iter().any(|checked| checked.file.is_some() && checked.file == subject.file));
+        let mut linted = check::lint(paths, self.root(suite), &self.settings, chosen, &self.selection, self.baseline)?;
         let driven = check::rules().find(|rule| !rule.is_lint() && self.selection.runs(rule.name));
         for subject in linted.iter_mut().filter(|subject| !subject.results.iter().any(|it| it.is_judged())) {
             subject.results.extend(driven.map(|rule| rule.info().inapplicable("the suite only lints it")));
         }
-        subjects.extend(linted);
-        Ok(subjects)
+        Ok(linted)
     }
 
     pub fn check(&self, suite: &Suite, run: &Run) -> Result<Subject> {
@@ -80,9 +67,11 @@ impl Checker<'_> {
         let mut settings = run.settings.clone();
         settings.extend(self.settings.clone());
         settings.refuse_half_data()?;
+        let is_equipped = settings.equipment != Default::default();
+        ensure!(!self.on_cluster || !is_equipped, "--cluster takes no disks, virtual machine or systemd");
         let selection = Selection { skip: [&self.selection.skip[..], &run.skip].concat(), ..self.selection.clone() };
         let (quick, deep) = (self.options.quick || run.quick, self.options.deep || run.deep);
-        let (progress, secrets) = (Progress::new(), settings.secrets());
+        let (progress, secrets) = (Progress::unless(self.is_quiet), settings.secrets());
         let show = |what: &str| progress.show(&format!("{name}: {what}"));
         let on_event = |event: &Event| show(&secrets.mask(&event.to_string()));
         let mut subject = if self.on_cluster {
@@ -100,6 +89,12 @@ impl Checker<'_> {
             };
             self.chosen.or(&run.chosen).or(&suite.chosen).judge(&settings, &selection, check)?.remove(0)
         };
+        subject.recipe = settings.recipe;
+        if let Some(obstacle) = &mut subject.obstacle {
+            obstacle
+                .message
+                .extend(packages::missing(&run.packages).map(|missing| format!("\nThis host lacks {missing}.")));
+        }
         run.waivers.iter().for_each(|waiver| waiver.apply(std::slice::from_mut(&mut subject), true));
         Ok(subject)
     }

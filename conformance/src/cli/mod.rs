@@ -1,12 +1,16 @@
 //! The command line: arguments in, exit code out.
 
+mod batch;
 mod check;
 mod checker;
 mod explain;
 mod generate;
 mod lint;
+mod merge;
 mod new;
 mod output;
+mod plan;
+mod recipes;
 mod resource;
 mod run;
 mod save;
@@ -25,7 +29,7 @@ use crate::compat::{ocft, tester};
 
 const NO_SANDBOX_HINT: &str = "Containers often forbid them. Allow user namespaces or run the container with \
                                    --privileged. Every command but `scenario` also takes --no-sandbox, which lets the \
-                                   agent act on this system.";
+                                   agent act on this system; `check` and `run` also take --vm.";
 
 /// Checks OCF resource agents, and writes new ones
 #[derive(Parser)]
@@ -45,6 +49,8 @@ enum Command {
     Check(Box<check::Check>),
     Run(Box<run::Run>),
     Lint(lint::Lint),
+    Merge(merge::Merge),
+    Recipes(recipes::List),
     Explain(explain::Explain),
     New(new::New),
     Scenario(scenario::Scenario),
@@ -92,6 +98,8 @@ fn run() -> Result<u8> {
         Command::Check(command) => command.run(),
         Command::Run(command) => command.run(),
         Command::Lint(command) => command.run(),
+        Command::Merge(command) => command.run(),
+        Command::Recipes(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::New(command) => command.run(),
         Command::Scenario(command) => command.run(),

@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use super::terminal::print;
 use crate::catalogue;
 use crate::driver::installed;
-use crate::finding::{Baseline, Level, Report, Selection, Subject};
+use crate::finding::{Baseline, Level, Report, Selection, Shard, Subject};
 use crate::report::{Format, Rendering};
 use crate::suite::{FILE_NAME, Suite};
 
@@ -36,6 +36,15 @@ pub struct Output {
     /// Show every rule and every call
     #[arg(short, long)]
     pub verbose: bool,
+}
+
+/// What a run was asked to cover, and what it is compared with.
+#[derive(Clone, Copy, Default)]
+pub struct Scope<'a> {
+    /// The subjects on the command line.
+    pub named: &'a [&'a Path],
+    pub baseline: Option<&'a Baseline>,
+    pub shard: Option<Shard>,
 }
 
 fn level(text: &str) -> Result<Level, &'static str> {
@@ -74,9 +83,8 @@ impl Output {
         Ok(selection)
     }
 
-    /// Whether a report is asked for that has a script's every line.
-    pub fn shows_source(&self) -> bool {
-        self.reports.iter().map(|it| it.0).chain([self.format]).any(|it| matches!(it, Format::Lcov | Format::Html))
+    pub fn asks_for(&self, format: Format) -> bool {
+        self.format == format || self.reports.iter().any(|it| it.0 == format)
     }
 
     pub fn suite_file(&self) -> Option<&Path> {
@@ -104,35 +112,37 @@ impl Output {
         suite: &Suite,
         baseline: Option<&Baseline>,
     ) -> Result<u8> {
-        Ok(self.report(command, subjects, named, suite, baseline)?.exit_code(self.deny))
+        let report = Self::conclude(command, subjects, suite, &Scope { named, baseline, shard: None });
+        self.write(&report).map(|()| report.exit_code(self.deny))
     }
 
-    /// The same, but it returns the report.
-    pub fn report(
-        &self,
-        command: &str,
-        mut subjects: Vec<Subject>,
-        named: &[&Path],
-        suite: &Suite,
-        baseline: Option<&Baseline>,
-    ) -> Result<Report> {
+    /// Applies the waivers and the baseline. Whether one is stale, or a subject gone, only all shards together show.
+    pub fn conclude(command: &str, mut subjects: Vec<Subject>, suite: &Suite, scope: &Scope) -> Report {
+        let Scope { named, baseline, shard } = *scope;
         for waiver in &suite.waivers {
             // `lint` does not know the suite's agents by the suite's names.
             let is_known = suite.runs.iter().filter_map(|run| run.name.as_ref()).any(|name| waiver.is_for(name));
-            waiver.apply(&mut subjects, named.is_empty() && !is_known);
+            match shard {
+                Some(_) => drop(waiver.mark(&mut subjects)),
+                None => waiver.apply(&mut subjects, named.is_empty() && !is_known),
+            }
         }
         if let Some(baseline) = baseline {
             subjects.iter_mut().for_each(|subject| baseline.compare(subject));
-            subjects.extend(baseline.vanished(&subjects, named));
+            subjects.extend(shard.map_or_else(|| baseline.vanished(&subjects, named), |_| Vec::new()));
         }
-        let report = Report::new(command, subjects, installed::version());
-        self.print(&report)?;
+        Report { shard, has_baseline: baseline.is_some(), ..Report::new(command, subjects, installed::version()) }
+    }
+
+    /// Prints it, and writes every file that is asked for.
+    pub fn write(&self, report: &Report) -> Result<()> {
+        self.print(report)?;
         for (format, file) in &self.reports {
             if *format == Format::Lcov && report.subjects.iter().all(|subject| subject.coverage.is_none()) {
                 anstream::eprintln!("warning: {} is empty, since no script's lines were followed", file.display());
             }
-            crate::files::write(file, anstream::adapter::strip_str(&self.render(&report, *format)?).to_string())?;
+            crate::files::write(file, anstream::adapter::strip_str(&self.render(report, *format)?).to_string())?;
         }
-        Ok(report)
+        Ok(())
     }
 }

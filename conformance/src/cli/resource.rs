@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::recipes::Sources;
 use crate::driver::{Chosen, Settings};
 use crate::ocf::Action;
+use crate::sandbox::{DiskSize, Equipment};
 use crate::toml_file::time;
 
 #[derive(clap::Args)]
@@ -49,6 +51,20 @@ pub struct Resource {
     /// Like --setup, but run anew for every case
     #[arg(long, value_name = "COMMAND")]
     setup_each: Vec<String>,
+    /// Give every case a fresh block device, such as 64M; they are {disk1}, {disk2} and so on
+    #[arg(long, value_name = "SIZE")]
+    disk: Vec<DiskSize>,
+    /// Run the cases under a kernel of their own, in QEMU, with real root
+    #[arg(long)]
+    vm: bool,
+    /// Run systemd as the first process of every case
+    #[arg(long)]
+    systemd: bool,
+    /// Begin with the agent's recipe, and add the other options to it
+    #[arg(long)]
+    pub recipe: bool,
+    #[command(flatten)]
+    pub recipes: Sources,
     /// A shell command that makes the service die, in place of SIGKILL
     #[arg(long, value_name = "COMMAND")]
     crash: Option<String>,
@@ -97,6 +113,7 @@ impl Resource {
             timeouts: self.timeout.iter().cloned().collect(),
             max_wait: self.max_wait,
             no_lines: self.no_lines,
+            equipment: Equipment { disks: self.disk.clone(), vm: self.vm, systemd: self.systemd },
             ..self.place.settings()
         }
     }

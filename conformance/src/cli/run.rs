@@ -14,14 +14,17 @@ use crate::ocf::{Action, Fault, State};
 use crate::report::style::{BAD, BOLD, DIM, GOOD, PLAIN, paint};
 use crate::sandbox::{Sort, Tracing};
 use crate::suite::Suite;
-use crate::text::{list, printable, quote_all, shorten};
+use crate::text::{count, list, printable, quote_all, shorten};
 
+/// A daemon in trouble may log one line hundreds of times.
+const SHOWN_REPEATS: usize = 5;
 const WORDS: &str = "Besides the agent's own actions, a step can be:
   probe                 a monitor with no interval
   monitor:10            a monitor or validate-all with a check level
   demote+stop           demote, with a stop announced in the notify lists
   notify:post-start     a notification about the instance on the other node
   fault:crash           also freeze, stop, reboot, wipe-score, break-tools and mend-tools
+  fault:disk1-failing   a scratch disk fails; also disk1-absent and disk1-read-only
   set:NAME=VALUE        change a parameter; unset:NAME leaves one out
   sh:COMMAND            change the world around the agent, with a shell command
   'fail:ip route del'   in the next step, calls of ip with those words fail; also hang, hide and warn
@@ -46,7 +49,7 @@ pub struct Run {
     #[arg(long, value_name = "ACTION", value_delimiter = ',', conflicts_with = "no_lines")]
     lines: Vec<String>,
     /// Take the agent, its settings and its mocks from a suite
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "recipe")]
     suite: Option<PathBuf>,
     #[command(flatten)]
     resource: Resource,
@@ -58,7 +61,9 @@ impl Run {
         let entry = suite.as_ref().map(|suite| suite.subject(&self.agent)).transpose()?;
         let root = self.resource.place.ocf_root.as_deref().or(suite.as_ref().and_then(|it| it.ocf_root.as_deref()));
         let agent = Agent::find(entry.map_or(&self.agent, |it| &it.agent), root)?;
-        let mut settings = entry.map(|it| it.settings.clone()).unwrap_or_default();
+        let of_recipe = || self.resource.recipes.open(&[], root)?.require(&agent);
+        let of_recipe = self.resource.recipe.then(of_recipe).transpose()?;
+        let mut settings = entry.or(of_recipe.as_ref()).map(|it| it.settings.clone()).unwrap_or_default();
         settings.extend(self.resource.settings());
         let of_suite = entry.zip(suite.as_ref()).map(|(run, suite)| run.chosen.or(&suite.chosen).clone());
         let chosen = self.resource.place.chosen().or(&of_suite.unwrap_or_default()).clone();
@@ -151,8 +156,14 @@ impl Run {
             lines.extend(trail(rig, call, secrets));
         }
         let output = secrets.mask(&call.output());
-        let said = output.lines().filter(|line| !line.starts_with(crate::ocf::EXIT_REASON_PREFIX));
-        lines.extend(said.map(|line| format!("  {} {}", paint(DIM, "|"), printable(line))));
+        let said = Vec::from_iter(output.lines().filter(|line| !line.starts_with(crate::ocf::EXIT_REASON_PREFIX)));
+        for alike in said.chunk_by(|a, b| a == b) {
+            let (shown, rest) = alike.split_at(alike.len().min(SHOWN_REPEATS));
+            lines.extend(shown.iter().map(|line| format!("  {} {}", paint(DIM, "|"), printable(line))));
+            lines.extend(
+                (!rest.is_empty()).then(|| detail(format!("| ({} like that)", count(rest.len(), "more line")))),
+            );
+        }
         lines.extend(call.step(secrets).exit_reason.map(|reason| format!("  exit reason: {reason}")));
         for tool in call.tool_calls.iter().filter(|it| self.trace || it.unsupported.is_some() || it.lack.is_some()) {
             let ours = tool.unsupported.as_ref().map(|what| format!(", as the stand-in lacks {what}"));

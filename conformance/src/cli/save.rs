@@ -15,7 +15,7 @@ use crate::text::{list, printable, quote, suggestion};
 use crate::{files, toml_file};
 
 /// Adds a test to the suite at `path`, once it has been seen to fail. `named` is an agent from the command line.
-pub fn save(checker: &Checker, id: &str, path: &Path, named: Option<&str>, subject: Option<&str>) -> Result<u8> {
+pub fn save(checker: &Checker, id: &str, path: &Path, named: Option<&Run>, subject: Option<&str>) -> Result<u8> {
     suite::require_rule_of_check(id).map_err(|why| anyhow!(why))?;
     let dir = path.parent().unwrap_or(path).join(".");
     ensure!(dir.is_dir(), "cannot write {}: it is not a file in an existing directory", path.display());
@@ -59,9 +59,9 @@ pub fn save(checker: &Checker, id: &str, path: &Path, named: Option<&str>, subje
 }
 
 /// The name of the subject that gets the test, and its entry if the suite lacks one with these settings.
-fn choose(checker: &Checker, suite: &Suite, named: Option<&str>, subject: Option<&str>) -> Result<(String, String)> {
+fn choose(checker: &Checker, suite: &Suite, named: Option<&Run>, subject: Option<&str>) -> Result<(String, String)> {
     let spell = |settings: &Settings| spell_entry("", None, settings, &Chosen::default());
-    let Some(agent) = named else {
+    let Some(Run { agent, settings: Settings { recipe, .. }, .. }) = named else {
         let is_plain = spell(&checker.settings) == spell(&Settings::default()) && checker.chosen.is_empty();
         ensure!(is_plain, "the test would run without these options; put them into the suite first");
         let names = list(suite.runs.iter().map(|run| quote(run.name())));
@@ -76,17 +76,19 @@ fn choose(checker: &Checker, suite: &Suite, named: Option<&str>, subject: Option
         |run: &&Run| checker.agent(suite, run).is_ok_and(|it| it.source.canonicalize().is_ok_and(|it| it == source));
     let has_releases = |run: &&Run| checker.chosen.is_empty() || checker.chosen == *run.chosen.or(&suite.chosen);
     let mut alike = suite.runs.iter().filter(is_it).filter(has_releases);
-    if let Some(run) = alike.find(|run| spell(&run.settings) == spell(&checker.settings)) {
+    let mut wanted = named.map(|run| run.settings.clone()).unwrap_or_default();
+    wanted.extend(checker.settings.clone());
+    if let Some(run) = alike.find(|run| spell(&run.settings) == spell(&wanted)) {
         return Ok((run.name().into(), String::new()));
     }
     let located =
-        if agent.starts_with("ocf:") { agent.into() } else { relative(agent.as_ref(), &suite.dir.join("."))? };
+        if agent.starts_with("ocf:") { agent.clone() } else { relative(agent.as_ref(), &suite.dir.join("."))? };
     let is_taken = |name: &String| suite.runs.iter().any(|run| run.name() == name);
     let name = is_taken(&located)
         .then(|| (2..).map(|number| format!("{located} {number}")).find(|it| !is_taken(it)))
         .flatten();
     let entry = spell_entry(&located, name.as_deref(), &checker.settings, &checker.chosen);
-    Ok((name.unwrap_or(located), entry))
+    Ok((name.unwrap_or(located), entry + if recipe.is_some() { "recipe = true\n" } else { "" }))
 }
 
 /// The way from a directory to a path, so that a suite can move with its tree.

@@ -3,10 +3,10 @@
 use anyhow::{Result, bail, ensure};
 
 use super::tools::Attributes;
-use super::{Nature, Session};
+use super::{Nature, Session, disk};
 use crate::finding::Hindrance;
 use crate::ocf::{self, Action, Fault, State};
-use crate::sandbox::{Exec, Holding};
+use crate::sandbox::{DiskFault, Exec, Holding};
 use crate::text::{count, list};
 
 impl Session<'_> {
@@ -50,6 +50,19 @@ impl Session<'_> {
         }
         self.record(event);
         Ok(())
+    }
+
+    pub(super) fn spoil_disk(&mut self, number: usize, fault: DiskFault) -> Result<()> {
+        let disks = self.rig.facts().equipment.disks.len();
+        ensure!(
+            number <= disks,
+            Hindrance::Settings.because(format!("there is no disk {number}; --disk SIZE adds one"))
+        );
+        let before = self.machine.service()?;
+        self.machine.sandbox.disk_fault(number, fault)?;
+        self.instance.ordinary = false;
+        self.record(format!("{} {}", disk(number), fault.phrase()));
+        self.disown(&before)
     }
 
     fn crash(&mut self) -> Result<String> {

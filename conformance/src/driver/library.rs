@@ -12,7 +12,7 @@ use super::{Agent, Description, Settings, Variables, tools};
 use crate::finding::{Hindrance, Unjudged};
 use crate::metadata::{self, Metadata};
 use crate::ocf::{self, Action, duration};
-use crate::sandbox::{Ending, Exec, Facts, Host, Outcome, Sandbox, Spec, users};
+use crate::sandbox::{Ending, Equipment, Exec, Facts, Host, Outcome, Sandbox, Spec, users};
 
 /// Hands each agent's description to `digest`, and returns the results in the agents' order.
 pub fn describe_all<T: Send>(
@@ -26,7 +26,11 @@ pub fn describe_all<T: Send>(
     let mut needed: Vec<PathBuf> = agents.iter().flat_map(|agent| [agent.path.clone(), agent.root.clone()]).collect();
     needed.sort();
     needed.dedup();
-    let host = Host::start(!settings.unconfined, &needed)?;
+    let host = Host::equipped(
+        !settings.unconfined,
+        &needed,
+        &Equipment { vm: settings.equipment.vm, ..Equipment::default() },
+    )?;
     let mut template = host.boot(&Spec { hostname: "n1".into(), disk: Some("template".into()), ..Spec::default() })?;
     furnish(&mut template, &host.facts, &needed, settings.pacemaker())?;
     template.close();

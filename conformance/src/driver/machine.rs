@@ -10,7 +10,7 @@ use rustix::process::Signal;
 use super::mocks::Mocks;
 use super::tools;
 use crate::ocf::Pacemaker;
-use crate::sandbox::{Ending, Exec, Facts, Files, Kind, Process, Sandbox, Sort, Stamp};
+use crate::sandbox::{Ending, Exec, Facts, Files, Kind, Process, Sandbox, Sort, Stamp, systemd};
 
 /// The program name under which ocfkit idles, as an innocent process.
 pub const BYSTANDER: &str = "bystander";
@@ -28,7 +28,7 @@ pub enum Nature {
     Processes,
     /// No process, but files whose loss monitor notices.
     Files,
-    /// No process, but mounts, links, addresses, routes or firewall rules.
+    /// No process, but what the kernel holds: mounts, devices, exports or parts of the network.
     KernelState,
     Unknown,
 }
@@ -70,11 +70,12 @@ impl<'a> Machine<'a> {
         self.sandbox.outlive(processes, LASTING)
     }
 
-    /// Whether ocfkit itself keeps this path.
+    /// Whether ocfkit itself, or its systemd, keeps this path.
     pub fn is_ours(&self, path: &str) -> bool {
         ["log", "cluster", "bin", "dir.kept", "lines", "mocks"]
             .iter()
             .any(|name| Path::new(path).starts_with(self.facts.work_dir.join(name)))
+            || (self.facts.equipment.systemd && systemd::keeps(path.as_ref()))
     }
 
     /// The paths that changed since this was last asked, and what the log gained.

@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::{Mishap, Sabotage};
 use crate::ocf::{Action, Fault, Op};
+use crate::sandbox::DiskFault;
 use crate::text::suggestion;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +23,8 @@ pub enum Move {
     },
     Action(Action),
     Fault(Fault),
+    /// A fault of a scratch disk, counted from 1.
+    Disk(usize, DiskFault),
     Set(String, String),
     Unset(String),
     /// A shell command that changes the world around the agent. What it makes is not the agent's.
@@ -59,7 +62,9 @@ impl Move {
             Self::Validate(_) => Some(&Action::ValidateAll),
             Self::Notify { .. } => Some(&Action::Notify),
             Self::Action(action) => Some(action),
-            Self::Fault(_) | Self::Set(..) | Self::Unset(_) | Self::Shell(_) | Self::Sabotage(_) => None,
+            Self::Fault(_) | Self::Disk(..) | Self::Set(..) | Self::Unset(_) | Self::Shell(_) | Self::Sabotage(_) => {
+                None
+            }
         }
     }
 
@@ -104,6 +109,15 @@ impl std::str::FromStr for Move {
                     _ => bail!("say which notification, as in notify:pre-start or notify:post-promote"),
                 }
             }
+            ("fault", Some(name)) if let Some(rest) = name.strip_prefix("disk") => {
+                let (number, how) = rest.split_once('-').unwrap_or_default();
+                match (number.parse(), DiskFault::ALL.into_iter().find(|fault| fault.word() == how)) {
+                    (Ok(number @ 1..), Some(fault)) => Self::Disk(number, fault),
+                    _ => {
+                        bail!("there is no fault {name:?}; a disk has disk1-absent, disk1-read-only and disk1-failing")
+                    }
+                }
+            }
             ("fault", Some(name)) => match Fault::named(name) {
                 Some(fault) => Self::Fault(fault),
                 None => bail!("there is no fault {name:?}{}", suggestion(name, Fault::NAMES.map(|(name, _)| name))),
@@ -136,6 +150,7 @@ impl fmt::Display for Move {
             Self::Notify { post, op } => write!(f, "notify:{}-{op}", if *post { "post" } else { "pre" }),
             Self::Action(action) => action.fmt(f),
             Self::Fault(fault) => write!(f, "fault:{}", fault.name()),
+            Self::Disk(number, fault) => write!(f, "fault:disk{number}-{}", fault.word()),
             Self::Set(name, value) => write!(f, "set:{name}={value}"),
             Self::Unset(name) => write!(f, "unset:{name}"),
             Self::Shell(command) => write!(f, "sh:{command}"),
@@ -152,13 +167,13 @@ mod tests {
     fn every_word_reads_back() {
         let faults = Fault::NAMES.map(|(_, fault)| format!("fault:{}", fault.name())).join(" ");
         for word in
-            format!("demote+stop probe monitor:10 validate-all notify:post-stop reload set:a=b:c=d unset:a sh:a=b fail:ip {faults}")
+            format!("demote+stop probe monitor:10 validate-all notify:post-stop reload set:a=b:c=d unset:a sh:a=b fail:ip fault:disk2-read-only {faults}")
                 .split(' ')
         {
             assert_eq!(word.parse::<Move>().unwrap().to_string(), word);
         }
         assert!(
-            ["stop+demote", "notify", "monitor:x", "fault:x", "a=b", "hang:"]
+            ["stop+demote", "notify", "monitor:x", "fault:x", "fault:disk0-absent", "fault:disk1", "a=b", "hang:"]
                 .iter()
                 .all(|word| word.parse::<Move>().is_err())
         );

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -34,6 +35,8 @@ pub struct Rig {
     /// `None` for an agent that is no script, and an error for one whose lines cannot be followed.
     script: Result<Option<Script>, String>,
     pub(super) mocked: Ledger,
+    /// In microseconds, by the clock on the wall.
+    pub(super) time_in_calls: AtomicU64,
     host: Host,
     /// Whether a disk holds the result of the set-up.
     is_kept: OnceLock<Result<bool, Unjudged>>,
@@ -46,13 +49,16 @@ impl Rig {
         let mocked = settings.mocks.iter().map(|mock| PathBuf::from(mock.name())).filter(|path| path.is_absolute());
         let own = [agent.path.clone(), agent.root.clone()].into_iter().chain(agent.path.canonicalize()).chain(mocked);
         let needed: Vec<PathBuf> = own.chain(std::env::current_dir()).chain(given_paths).collect();
-        let host = Host::start(!settings.unconfined, &needed)?;
+        settings.refuse_absent_disks().and(settings.refuse_recipe_on_host())?;
+        let host = Host::equipped(!settings.unconfined, &needed, &settings.equipment)?;
         let real_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let node = if host.facts.confined { "n1".into() } else { real_name };
-        let (metadata, is_kept, mocked) = Default::default();
-        let rig = Self { agent, settings, metadata, node, script: Ok(None), mocked, host, is_kept };
+        let (metadata, is_kept, mocked, time_in_calls) = Default::default();
+        let rig = Self { agent, settings, metadata, node, script: Ok(None), mocked, time_in_calls, host, is_kept };
         rig.settings.mocks.iter().for_each(|mock| rig.mocked.note_mock(mock));
-        let (script, description) = rig.crew(2).join(|| rig.make_template(), || rig.describe())?;
+        // A second guest takes longer to boot than either job.
+        let crew = rig.crew(if rig.settings.equipment.vm { 1 } else { 2 });
+        let (script, description) = crew.join(|| rig.make_template(), || rig.describe())?;
         let (script, description) = (script?, description?);
         Ok((Self { metadata: description.usable().cloned().unwrap_or_default(), script, ..rig }, description))
     }
@@ -81,7 +87,8 @@ impl Rig {
     }
 
     fn furnished(&self, disk: Option<&str>) -> Result<Sandbox> {
-        let mut sandbox = self.host.boot(&Spec { disk: disk.map(String::from), ..self.spec() })?;
+        let spec = Spec { disk: disk.map(String::from), is_equipped: disk == Some(SET_UP), ..self.spec() };
+        let mut sandbox = self.host.boot(&spec)?;
         furnish(
             &mut sandbox,
             self.facts(),
@@ -119,6 +126,8 @@ impl Rig {
     /// Adds what the calls so far ran with.
     pub fn tell_circumstances(&self, subject: &mut Subject) {
         self.mocked.tell(subject, &self.settings.secrets());
+        subject.agent_seconds = Duration::from_micros(self.time_in_calls.load(Ordering::Relaxed)).as_secs_f64();
+        subject.equipment = self.settings.equipment.describe(self.facts().is_emulated);
         subject.library = self.agent.library(&self.settings.env);
         subject.notes.extend(self.script.as_ref().err().map(|why| format!("its lines are not followed: {why}")));
     }
@@ -198,14 +207,14 @@ impl Rig {
     }
 
     pub(super) fn boot(&self, tracing: Tracing, is_unprepared: bool) -> Result<Machine<'_>> {
+        let spec = Spec { tracing, is_equipped: true, ..self.spec() };
         if is_unprepared {
-            let (sandbox, mocks) =
-                self.with_mocks(self.host.boot(&Spec { base: Some(TEMPLATE.into()), tracing, ..self.spec() })?)?;
+            let (sandbox, mocks) = self.with_mocks(self.host.boot(&Spec { base: Some(TEMPLATE.into()), ..spec })?)?;
             return Machine::new(sandbox, self.facts(), mocks);
         }
         let is_kept = self.is_kept.get_or_init(|| Ok(self.set_up()?)).clone()?;
         let base = Some(if is_kept { SET_UP } else { TEMPLATE }.into());
-        let mut sandbox = self.host.boot(&Spec { base, tracing, ..self.spec() })?;
+        let mut sandbox = self.host.boot(&Spec { base, ..spec })?;
         if !self.facts().confined {
             furnish(&mut sandbox, self.facts(), &[], self.settings.pacemaker())?;
         }
@@ -238,7 +247,7 @@ impl Rig {
 
     /// How one of the user's shell commands is run.
     pub(super) fn shell(&self, sandbox: &mut Sandbox, command: &str, limit: Duration) -> Exec {
-        let command = command.replace(DIR, &quote(&self.expand(DIR)));
+        let command = self.expand(&command.replace(DIR, &quote(&self.expand(DIR))));
         let mut exec = Exec::new("/bin/sh", &["-ec", &command], limit);
         let chosen = self.settings.cwd.clone().or_else(|| std::env::current_dir().ok());
         let visible = chosen.filter(|dir| sandbox.kind(dir).is_ok_and(|kind| kind.is_some()));

@@ -1,5 +1,6 @@
 //! One resource on one machine: makes each move, and keeps the transcript.
 
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -164,6 +165,7 @@ impl<'a> Session<'a> {
             }
             Move::Ops(ops) => return self.operate(ops).map(Some),
             Move::Fault(fault) => return self.inject(*fault).map(|()| None),
+            Move::Disk(number, fault) => return self.spoil_disk(*number, *fault).map(|()| None),
             Move::Probe => self.instance.single(&Action::Probe, None),
             Move::Monitor(depth) => self.instance.single(&Action::Monitor, *depth),
             Move::Validate(level) => self.instance.single(&Action::ValidateAll, *level),
@@ -197,13 +199,14 @@ impl<'a> Session<'a> {
     }
 
     pub fn eventually(&mut self, holds: impl Fn(&mut Self) -> Result<bool>) -> Result<bool> {
-        let (deadline, mut pause) = (Instant::now() + LASTING, Duration::from_millis(50));
+        let (began, mut paused, mut pause) = (Instant::now(), Duration::ZERO, Duration::from_millis(50));
         while !holds(self)? {
-            if Instant::now() + pause > deadline {
+            // An emulated question takes much of the time that the service needs to get ready.
+            if pause + if self.rig.facts().is_emulated { paused } else { began.elapsed() } > LASTING {
                 return Ok(false);
             }
             std::thread::sleep(pause);
-            pause = (pause * 2).min(Duration::from_secs(1));
+            (paused, pause) = (paused + pause, (pause * 2).min(Duration::from_secs(1)));
         }
         Ok(true)
     }
@@ -290,7 +293,7 @@ impl<'a> Session<'a> {
         self.disown(&before).map(|()| outcome)
     }
 
-    fn disown(&mut self, before: &[Process]) -> Result<()> {
+    pub(super) fn disown(&mut self, before: &[Process]) -> Result<()> {
         let started = self.machine.news().and_then(|_| self.machine.estrange(before))?;
         self.witness.excuse(&mut self.machine, started)
     }
@@ -329,6 +332,7 @@ impl<'a> Session<'a> {
         self.stand_ins.publish(&mut self.machine.sandbox, self.instance.cluster())?;
 
         let keeps_all = action == Action::MetaData || self.terms.keeps_all_output;
+        let began = Instant::now();
         let mut outcome = self.machine.sandbox.exec(Exec {
             env: variables.0,
             cwd: self.machine.cwd.clone(),
@@ -338,6 +342,7 @@ impl<'a> Session<'a> {
             interrupt,
             ..Exec::new(&rig.agent.path, &[action.as_sent().name()], timeout)
         })?;
+        rig.time_in_calls.fetch_add(began.elapsed().as_micros() as u64, Ordering::Relaxed);
         outcome.stderr = rig.agent.unstage(&outcome.stderr);
         let is_help = action == Action::MetaData;
         let trail = rig.script().map(|script| script.collect(&mut self.machine.sandbox, &outcome, is_help));

@@ -7,11 +7,12 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::mocks::Mock;
-use super::{Agent, installed};
+use super::{Agent, Origin, disk, installed};
 use crate::finding::secrets::{MASK, Secrets};
 use crate::metadata::Metadata;
 use crate::ocf::{self, Action, Pacemaker, duration};
-use crate::text::{list, quote, suggestion};
+use crate::sandbox::Equipment;
+use crate::text::{count, list, quote, suggestion};
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -33,6 +34,9 @@ pub struct Settings {
     /// `None` for the usual one.
     pub pacemaker: Option<Pacemaker>,
     pub unconfined: bool,
+    pub equipment: Equipment,
+    /// Where the recipe that these begin with comes from.
+    pub recipe: Option<String>,
     /// Where the commands run, if not in the working directory.
     pub cwd: Option<PathBuf>,
     pub mocks: Vec<Mock>,
@@ -55,27 +59,6 @@ impl Data {
 
     pub fn hollow_write(place: &str) -> String {
         format!("on {place}, the --write command succeeds and stores nothing; it must fail when the service refuses")
-    }
-}
-
-/// The entry of a suite that settings come from.
-#[derive(Clone)]
-pub struct Origin {
-    pub suite: PathBuf,
-    pub subject: String,
-    /// What the command line has added, as arguments.
-    pub added: Vec<String>,
-}
-
-impl Origin {
-    pub const USUAL_SUITE: &str = "ocfkit.toml";
-
-    pub fn check_command(&self) -> String {
-        let suite = self.suite.to_string_lossy();
-        let named = (suite != Self::USUAL_SUITE).then(|| format!("--suite {}", quote(&suite)));
-        let words =
-            ["ocfkit check".into()].into_iter().chain(named).chain([format!("--subject {}", quote(&self.subject))]);
-        Vec::from_iter(words.chain(self.added.iter().cloned())).join(" ")
     }
 }
 
@@ -108,6 +91,7 @@ impl Settings {
         self.pacemaker = later.pacemaker.or(self.pacemaker);
         self.plain |= later.plain;
         self.unconfined |= later.unconfined;
+        self.equipment.extend(later.equipment);
     }
 
     pub fn data(&self) -> Option<Data> {
@@ -121,6 +105,12 @@ impl Settings {
             (None, None) if self.no_loss => bail!("--no-loss needs --write and --read"),
             _ => Ok(()),
         }
+    }
+
+    pub(super) fn refuse_recipe_on_host(&self) -> Result<()> {
+        let is_safe = self.recipe.is_none() || !self.unconfined || self.equipment.vm;
+        anyhow::ensure!(is_safe, "a recipe's set-up changes the system, so it needs the sandbox or --vm");
+        Ok(())
     }
 
     pub fn has_setup(&self) -> bool {
@@ -157,19 +147,39 @@ impl Settings {
         Ok(())
     }
 
-    /// Mocks have no options, so commands that need them name their suite.
+    /// Whether nothing says what the resource is, so that an agent's recipe may.
+    pub fn is_bare(&self) -> bool {
+        self.parameters.is_empty() && !self.has_setup() && self.equipment.disks.is_empty()
+    }
+
+    pub(super) fn refuse_absent_disks(&self) -> Result<()> {
+        let given = self.equipment.disks.len();
+        for absent in (given + 1..=Equipment::MAX_DISKS + 1).map(disk) {
+            if let Some((name, _)) = self.parameters.iter().find(|(_, value)| value.contains(&absent)) {
+                bail!(
+                    "the parameter {name} names {absent}, with {} given; each --disk SIZE adds one",
+                    count(given, "disk")
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Mocks have no options and a recipe has too many, so commands that need them name where they come from.
     fn needed_origin(&self) -> Option<&Origin> {
-        self.origin.as_ref().filter(|_| !self.mocks.is_empty())
+        self.origin.as_ref().filter(|_| !self.mocks.is_empty() || self.recipe.is_some())
     }
 
     /// The command that checks the agent with these settings.
     pub fn check_command(&self, agent: &Agent) -> String {
-        self.needed_origin().map_or_else(|| format!("ocfkit check {}", self.arguments(agent)), Origin::check_command)
+        // Its name alone would bring in its recipe.
+        let origin = if self.is_bare() && agent.is_installed { self.origin.as_ref() } else { self.needed_origin() };
+        origin.map_or_else(|| format!("ocfkit check {}", self.arguments(agent)), Origin::check_command)
     }
 
     /// The command that calls it, up to the steps. It can also make the resource `plain`, or leave the set-up out.
     pub fn run_command(&self, agent: &Agent, plain: bool, is_unprepared: bool) -> Option<String> {
-        let Some(Origin { suite, subject, added }) = self.needed_origin() else {
+        let Some(origin) = self.needed_origin() else {
             let mut settings =
                 Self { plain: plain || self.plain, write: None, read: None, no_loss: false, ..self.clone() };
             if is_unprepared {
@@ -177,9 +187,7 @@ impl Settings {
             }
             return Some(format!("ocfkit run {}", settings.arguments(agent)));
         };
-        let words = [format!("ocfkit run --suite {} {}", quote(&suite.to_string_lossy()), quote(subject))].into_iter();
-        let words = words.chain(added.iter().cloned()).chain((plain && !self.plain).then(|| "--plain".into()));
-        (!is_unprepared).then(|| Vec::from_iter(words).join(" "))
+        (!is_unprepared).then(|| origin.run_command() + if plain && !self.plain { " --plain" } else { "" })
     }
 
     fn arguments(&self, agent: &Agent) -> String {
@@ -215,6 +223,7 @@ impl Settings {
             (self.no_loss, "--no-loss"),
         ];
         words.extend(switches.iter().filter(|(on, _)| *on).map(|(_, flag)| (*flag).into()));
+        words.extend(self.equipment.options());
         words
     }
 }

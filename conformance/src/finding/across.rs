@@ -141,6 +141,7 @@ fn merge(index: usize, runs: &[Run], reruns: &mut Reruns) -> Result<Subject> {
         disturbances: by_release(runs, |it| it.disturbances.clone()).into_iter().map(|(id, _)| id).collect(),
         matrix: matrix(runs),
         calls: subjects().map(|it| it.calls).sum(),
+        agent_seconds: subjects().map(|it| it.agent_seconds).sum(),
         seconds: subjects().map(|it| it.seconds).sum(),
         ..subjects().find(|it| it.obstacle.is_none()).or(subjects().next()).cloned().unwrap_or_default()
     })

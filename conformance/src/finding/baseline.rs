@@ -5,29 +5,33 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Finding, Interface, Outcome, Report, SCHEMA, Subject};
+use super::{Finding, Interface, Obstacle, Outcome, Report, SCHEMA, Subject};
 use crate::document::Document;
 
 const MAX_BYTES: usize = 256 << 20;
+const NEW: &str = "the baseline does not have this subject, so every failure is new";
 const VANISHED: &str = "the baseline has this subject, but it is gone; if that is meant, write a new baseline";
 
 /// Its subjects, by name.
 pub struct Baseline(BTreeMap<String, Subject>);
 
+pub fn read_report(path: &Path) -> Result<Report> {
+    let text = Document::read(path, MAX_BYTES)?.text;
+    let parse = || -> Result<Report> {
+        #[derive(serde::Deserialize)]
+        struct Versioned {
+            schema: u32,
+        }
+        let Versioned { schema } = serde_json::from_str(&text)?;
+        ensure!(schema == SCHEMA, "it has schema {schema}, and this ocfkit reads schema {SCHEMA}");
+        Ok(serde_json::from_str(&text)?)
+    };
+    parse().with_context(|| format!("{} is not a JSON report of ocfkit", path.display()))
+}
+
 impl Baseline {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = Document::read(path, MAX_BYTES)?.text;
-        let parse = || -> Result<Report> {
-            #[derive(serde::Deserialize)]
-            struct Versioned {
-                schema: u32,
-            }
-            let Versioned { schema } = serde_json::from_str(&text)?;
-            ensure!(schema == SCHEMA, "it has schema {schema}, and this ocfkit reads schema {SCHEMA}");
-            Ok(serde_json::from_str(&text)?)
-        };
-        let report = parse().with_context(|| format!("{} is not a JSON report of ocfkit", path.display()))?;
-        Ok(Self::of(report.subjects))
+        Ok(Self::of(read_report(path)?.subjects))
     }
 
     pub fn of(subjects: Vec<Subject>) -> Self {
@@ -40,9 +44,15 @@ impl Baseline {
 
     /// Marks the failures that the baseline has too, and lists those that are gone.
     pub fn compare(&self, subject: &mut Subject) {
-        let Some(earlier) = self.0.get(&subject.name) else {
-            return subject.notes.push("the baseline does not have this subject, so every failure is new".into());
-        };
+        // A merged report may have been compared before.
+        subject.notes.retain(|note| note != NEW);
+        subject.results.iter_mut().for_each(|finding| finding.known = false);
+        subject.earlier_verdict = self.0.get(&subject.name).map(|earlier| earlier.verdict);
+        let Some(earlier) = self.0.get(&subject.name) else { return subject.notes.push(NEW.into()) };
+        if let Some(what) = subject.lacks.as_ref().filter(|_| !earlier.matrix.is_empty()) {
+            let message = format!("it ran in the baseline, and now lacks {what}");
+            subject.obstacle.get_or_insert(Obstacle { message, ..Obstacle::default() });
+        }
         let has_ids = earlier.results.iter().all(|finding| !finding.id.is_empty());
         let identity = |it: &Finding| if has_ids { it.id.clone() } else { format!("{}:{}", it.rule, it.key) };
         let mut unmatched: BTreeMap<String, Vec<&Finding>> = BTreeMap::new();
@@ -72,6 +82,10 @@ impl Baseline {
         let gone = self.0.values().filter(|old| !present.contains_key(&*old.name) && !is_elsewhere(old));
         // One that was already reported as gone does not haunt the baseline made from that report.
         let gone = gone.filter(|old| old.obstacle.as_ref().is_none_or(|obstacle| obstacle.message != VANISHED));
-        gone.map(|old| Subject::obstructed(&old.name, VANISHED.into())).collect()
+        let report = |old: &Subject| Subject {
+            earlier_verdict: Some(old.verdict),
+            ..Subject::obstructed(&old.name, VANISHED.into())
+        };
+        gone.map(report).collect()
     }
 }

@@ -8,11 +8,12 @@ mod model;
 mod rule;
 pub mod secrets;
 pub mod selection;
+mod shard;
 mod unjudged;
 pub mod waiver;
 
 pub use across::across;
-pub use baseline::Baseline;
+pub use baseline::{Baseline, read_report};
 pub use coverage::Coverage;
 pub use model::{
     Cell, Declared, Event, Finding, Interface, Level, Obstacle, Outcome, Releases, Report, SCHEMA, Step, Subject,
@@ -20,5 +21,6 @@ pub use model::{
 };
 pub use rule::{OWN_TEST, RuleInfo};
 pub use selection::Selection;
+pub use shard::Shard;
 pub use unjudged::{Hindrance, Unjudged};
 pub use waiver::Waiver;

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
-use super::{Coverage, Hindrance, Unjudged};
+use super::{Coverage, Hindrance, Shard, Unjudged};
 use crate::document::Place;
 use crate::ocf::State;
 use crate::ocf::pacemaker::spans;
@@ -63,11 +63,13 @@ pub enum Verdict {
     Nonconformant,
     /// No `must` rule failed, but not all could be judged.
     Incomplete,
+    /// No `must` or `should` rule about its metadata failed, and it lacks something to be run.
+    Linted,
 }
 
 impl Verdict {
     pub(crate) fn name(self) -> &'static str {
-        ["conformant", "warnings", "nonconformant", "incomplete"][self as usize]
+        ["conformant", "warnings", "nonconformant", "incomplete", "linted"][self as usize]
     }
 }
 
@@ -82,6 +84,12 @@ pub struct Report {
     /// The version of the Pacemaker on the host that made it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub installed_pacemaker: Option<String>,
+    /// Set if it has only a share of the subjects.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+    /// Whether its subjects were compared with a baseline.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_baseline: bool,
     pub subjects: Vec<Subject>,
 }
 
@@ -96,7 +104,19 @@ pub struct Subject {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pacemaker: Vec<String>,
     pub verdict: Verdict,
+    /// Its verdict in the baseline, if that has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier_verdict: Option<Verdict>,
     pub results: Vec<Finding>,
+    /// Why an installed agent was only linted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lacks: Option<String>,
+    /// Where the recipe that it ran with comes from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<String>,
+    /// The virtual machine, systemd and disks that it ran with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub equipment: Vec<String>,
     /// What could not be judged, and why.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub obstacle: Option<Obstacle>,
@@ -134,6 +154,9 @@ pub struct Subject {
     pub calls: usize,
     #[serde(default)]
     pub seconds: f64,
+    /// The time that its calls took, added up.
+    #[serde(default)]
+    pub agent_seconds: f64,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -281,6 +304,8 @@ impl Report {
             schema: SCHEMA,
             command: command.into(),
             installed_pacemaker: installed_pacemaker.map(String::from),
+            shard: None,
+            has_baseline: false,
             subjects,
         }
     }
@@ -339,12 +364,13 @@ impl Subject {
     }
 
     /// Sets the verdict from the results.
-    fn conclude(&mut self) {
+    pub fn conclude(&mut self) {
         self.obstacle = self.obstacle.take().or_else(|| Some(Obstacle { message: self.gap()?, ..Obstacle::default() }));
         self.verdict = match self.with(Outcome::Fail).map(|finding| finding.level).min() {
             Some(Level::Must) => Verdict::Nonconformant,
             _ if self.obstacle.is_some() => Verdict::Incomplete,
             Some(Level::Should) => Verdict::Warnings,
+            _ if self.lacks.is_some() => Verdict::Linted,
             _ => Verdict::Conformant,
         };
     }

@@ -33,16 +33,22 @@ impl Waiver {
             && self.containing.as_ref().is_none_or(|text| finding.message.contains(text))
     }
 
-    /// Marks what it covers, or else is reported on the first subject that its rule has judged.
-    ///
-    /// `is_whole` says whether these are all the subjects that it can be meant for.
-    pub fn apply(&self, subjects: &mut [Subject], is_whole: bool) {
+    /// Marks what it covers, and says whether there is any.
+    pub fn mark(&self, subjects: &mut [Subject]) -> bool {
         let mut is_used = false;
         for subject in subjects.iter_mut().filter(|subject| self.is_for(&subject.name)) {
             for finding in subject.results.iter_mut().filter(|it| matches(&self.rule, &it.rule) && self.covers(it)) {
                 (finding.outcome, finding.waiver, is_used) = (Outcome::Waived, Some(self.reason.clone()), true);
             }
         }
+        is_used
+    }
+
+    /// Marks what it covers, or else is reported on the first subject that its rule has judged.
+    ///
+    /// `is_whole` says whether these are all the subjects that it can be meant for.
+    pub fn apply(&self, subjects: &mut [Subject], is_whole: bool) {
+        let is_used = self.mark(subjects);
         let is_astray = !subjects.iter().any(|subject| self.is_for(&subject.name));
         let is_witness = |subject: &&mut Subject| {
             (is_astray || self.is_for(&subject.name))

@@ -1,15 +1,20 @@
 //! One self-contained page, without scripts.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::roster::Row;
 use super::wording::{
     Rendering, all_answered_for, chapters, circumstances, failures, legend, nearby, particulars, passed_tests, tally,
 };
-use crate::finding::{Coverage, Finding, Level, Outcome, Subject};
+use crate::finding::{Coverage, Finding, Level, Outcome, Report, Subject, Verdict};
 use crate::ocf::State;
+
+const BY_GRAVITY: [Verdict; 5] =
+    [Verdict::Nonconformant, Verdict::Incomplete, Verdict::Warnings, Verdict::Conformant, Verdict::Linted];
 
 pub fn render(rendering: &Rendering) -> Result<String> {
     let mut subjects: Vec<&Subject> = rendering.report.subjects.iter().collect();
@@ -26,6 +31,10 @@ pub fn render(rendering: &Rendering) -> Result<String> {
         "releases": all_answered_for(rendering.report),
         "tallies": Level::ALL.map(|level| json!({ "level": level, "counts": tally(results(), level) })),
         "rules": rules.iter().map(heading).collect::<Vec<_>>(),
+        "shard": rendering.report.shard.map(|shard| shard.to_string()),
+        "has_baseline": rendering.report.has_baseline,
+        "verdicts": verdicts(&subjects),
+        "roster": roster(&subjects, rendering.report),
         "subjects": subjects.iter().map(|subject| view(subject, &names)).collect::<Vec<_>>(),
     });
     let mut templates = minijinja::Environment::new();
@@ -33,6 +42,44 @@ pub fn render(rendering: &Rendering) -> Result<String> {
     // The name's extension turns escaping on.
     templates.add_template("page.html", include_str!("page.html"))?;
     Ok(crate::text::printable(&templates.get_template("page.html")?.render(minijinja::value::Serde(&context))?))
+}
+
+/// How many subjects have each verdict.
+fn verdicts(subjects: &[&Subject]) -> Vec<(Verdict, usize)> {
+    let count = |verdict: Verdict| (verdict, subjects.iter().filter(|it| it.verdict == verdict).count());
+    BY_GRAVITY.into_iter().map(count).filter(|(_, number)| *number > 0).collect()
+}
+
+/// The style sheet sorts the rows, by the place that each has in each column's order.
+fn roster(subjects: &[&Subject], report: &Report) -> Vec<Value> {
+    let rows = Vec::from_iter(subjects.iter().map(|subject| Row::of(subject, report)));
+    let gravity = |at: usize| BY_GRAVITY.iter().position(|verdict| *verdict == rows[at].verdict);
+    let all = 0..rows.len();
+    let columns = [
+        places(all.clone().map(|at| rows[at].name.to_lowercase())),
+        places(all.clone().map(|at| (gravity(at), Reverse(rows[at].failures)))),
+        places(all.clone().map(|at| Reverse(rows[at].failures[0]))),
+        places(all.clone().map(|at| Reverse(rows[at].failures[1]))),
+        places(all.clone().map(|at| Reverse(rows[at].failures[2]))),
+        places(all.clone().map(|at| Reverse(subjects[at].calls))),
+        places(all.clone().map(|at| Reverse((subjects[at].seconds * 1000.0) as u64))),
+        places(all.clone().map(|at| (rows[at].change.is_empty(), Reverse(rows[at].new), gravity(at)))),
+        places(all.clone().map(|at| (rows[at].how.is_empty(), &rows[at].how))),
+    ];
+    let view = |at: usize| {
+        let Subject { calls, seconds, .. } = subjects[at];
+        json!({ "it": rows[at], "calls": calls, "seconds": seconds, "places": columns.each_ref().map(|it| it[at]) })
+    };
+    all.map(view).collect()
+}
+
+/// Where each key stands once they are sorted, counted from 1.
+fn places<K: Ord>(keys: impl Iterator<Item = K>) -> Vec<usize> {
+    let mut sorted = Vec::from_iter(keys.zip(0..));
+    sorted.sort();
+    let mut places = vec![0; sorted.len()];
+    sorted.iter().zip(1..).for_each(|((_, at), place)| places[*at] = place);
+    places
 }
 
 fn status(finding: &Finding) -> &'static str {
@@ -75,12 +122,17 @@ fn view(subject: &Subject, rules: &[&str]) -> Value {
         subject.timeline.iter().map(|event| event.node.as_str()).filter(|node| !node.is_empty()).collect();
     json!({
         "name": subject.name,
+        "has_section": subject.obstacle.is_some()
+            || subject.history.is_some()
+            || [failed.len(), subject.matrix.len(), subject.timeline.len(), subject.fixed.len()] != [0; 4]
+            || passed_tests(subject).next().is_some()
+            || circumstances(subject).iter().any(|(label, _)| *label != "lacks"),
         "verdict": subject.verdict,
         "obstacle": subject.obstacle,
         "notes": subject.notes,
         "circumstances": circumstances(subject),
         "passed": passed_tests(subject).map(|it| &it.key).collect::<Vec<_>>(),
-        "source": subject.coverage.as_ref().map(source),
+        "source": subject.coverage.as_ref().filter(|it| !it.text.is_empty()).map(source),
         "overview": overview.collect::<Vec<_>>(),
         "states": states,
         "legend": legend(subject),

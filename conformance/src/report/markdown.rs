@@ -3,13 +3,16 @@
 use super::wording::{
     Rendering, all_answered_for, circumstances, details, failures, passed_tests, timeline, transcript,
 };
-use crate::finding::{Finding, Level, Outcome, Subject};
+use crate::finding::{Finding, Level, Outcome, Subject, Verdict};
 use crate::text::printable;
 
 pub fn render(rendering: &Rendering) -> String {
     let subjects = &rendering.report.subjects;
     let (noisy, quiet): (Vec<&Subject>, Vec<&Subject>) = subjects.iter().partition(|subject| {
-        subjects.len() <= 20 || subject.obstacle.is_some() || !subject.fixed.is_empty() || !failures(subject).is_empty()
+        subjects.len() <= 20
+            || subject.verdict != Verdict::Conformant
+            || !subject.fixed.is_empty()
+            || !failures(subject).is_empty()
     });
     let mut page = format!(
         "## ocfkit {}\n\n{}| Subject | Verdict | Must | Should | Advice | Skipped |\n|---|---|--:|--:|--:|--:|\n",

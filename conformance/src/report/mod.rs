@@ -5,6 +5,7 @@ mod html;
 mod junit;
 mod lcov;
 mod markdown;
+mod roster;
 mod sarif;
 pub mod style;
 pub mod text;

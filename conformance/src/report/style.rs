@@ -26,6 +26,7 @@ pub fn of_verdict(verdict: Verdict) -> Style {
         Verdict::Conformant => GOOD,
         Verdict::Warnings | Verdict::Incomplete => WARNING,
         Verdict::Nonconformant => BAD,
+        Verdict::Linted => DIM,
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use super::roster::{self, Row};
 use super::style::{self, BAD, BOLD, DIM, GOOD, PLAIN, paint, wrap};
 use super::wording::{
     Rendering, TALLIES, all_answered_for, circumstances, failures, legend, nearby, particulars, step_line, tally,
 };
 use crate::document::Place;
-use crate::finding::{Cell, Event, Finding, Level, OWN_TEST, Outcome, Step, Subject, Verdict};
+use crate::finding::{Cell, Event, Finding, Level, OWN_TEST, Obstacle, Outcome, Report, Step, Subject, Verdict};
 use crate::ocf::State;
 use crate::text::{count, printable};
 
@@ -19,7 +20,13 @@ pub fn render(rendering: &Rendering) -> String {
     let (subjects, verbose) = (&rendering.report.subjects, rendering.verbose);
     let alone = subjects.len() == 1;
     let mut blocks = Vec::new();
+    let is_survey = roster::is_survey(rendering.report);
     for subject in subjects {
+        if is_survey && !verbose {
+            let news = news(subject, rendering.deny);
+            blocks.extend((!news.is_empty()).then(|| paint(BOLD.underline(), &subject.name)).into_iter().chain(news));
+            continue;
+        }
         let was_driven = !subject.matrix.is_empty() || !subject.timeline.is_empty() || subject.calls > 1;
         let has_news = subject.obstacle.is_some()
             || !subject.fixed.is_empty()
@@ -31,6 +38,7 @@ pub fn render(rendering: &Rendering) -> String {
             blocks.extend((!alone && was_driven).then(|| verdict(subject)));
         }
     }
+    blocks.extend(is_survey.then(|| table(rendering.report)));
     let releases = all_answered_for(rendering.report).into_iter().map(|line| wrap(&line, 0) + "\n");
     blocks.push(String::from_iter(releases) + &tallies(subjects));
     blocks.push(match &subjects[..] {
@@ -44,25 +52,10 @@ pub fn render(rendering: &Rendering) -> String {
 fn body(subject: &Subject, verbose: bool, with_skips: bool) -> Vec<String> {
     let mut blocks = vec![matrix(subject), subject.timeline.iter().map(event).collect::<Vec<_>>().join("\n")];
     blocks.push(writes(subject));
-    if let Some(obstacle) = &subject.obstacle {
-        let calls = (!obstacle.calls.is_empty()).then(|| labelled("calls", &steps(&obstacle.calls, true)));
-        let calls = calls.map(|calls| format!("\n{calls}")).unwrap_or_default();
-        let place = obstacle.place.as_ref().map(|it| format!("\n{}", snippet(it, Level::Must))).unwrap_or_default();
-        blocks.push(format!("{} {}{place}{calls}", paint(BAD, "not judged:"), wrap(&obstacle.message, INDENT)));
-    }
+    blocks.extend(subject.obstacle.as_ref().map(obstacle));
     let (fresh, old): (Vec<&Finding>, Vec<&Finding>) =
         failures(subject).into_iter().partition(|it| verbose || (it.outcome == Outcome::Fail && !it.known));
-    let mut groups: Vec<Vec<&Finding>> = Vec::new();
-    for failure in fresh {
-        let cause = |it: &'_ Finding| it.like.clone().unwrap_or(it.id.clone());
-        let is_its = |group: &&mut Vec<&Finding>| cause(group[0]) == cause(failure);
-        let may_join = failure.like.is_some() && !verbose;
-        match may_join.then(|| groups.iter_mut().rev().find(is_its)).flatten() {
-            Some(group) => group.push(failure),
-            None => groups.push(vec![failure]),
-        }
-    }
-    blocks.extend(groups.iter().map(|group| finding(group[0], verbose) + &alike(&group[1..])));
+    blocks.extend(findings(fresh, verbose));
     let line =
         |label: &str, style, text: String| format!("{} {}", paint(style, &format!("{label:<7}")), wrap(&text, 8));
     let mut lines: Vec<String> =
@@ -89,6 +82,50 @@ fn body(subject: &Subject, verbose: bool, with_skips: bool) -> Vec<String> {
     }
     blocks.push(lines.join("\n"));
     blocks
+}
+
+/// Of one agent among many, only what fails the run.
+fn news(subject: &Subject, deny: Level) -> Vec<String> {
+    let counted = failures(subject).into_iter().filter(|it| it.counts_at(deny)).collect();
+    subject.obstacle.iter().map(obstacle).chain(findings(counted, false)).collect()
+}
+
+fn obstacle(obstacle: &Obstacle) -> String {
+    let calls = (!obstacle.calls.is_empty()).then(|| labelled("calls", &steps(&obstacle.calls, true)));
+    let calls = calls.map(|calls| format!("\n{calls}")).unwrap_or_default();
+    let place = obstacle.place.as_ref().map(|it| format!("\n{}", snippet(it, Level::Must))).unwrap_or_default();
+    format!("{} {}{place}{calls}", paint(BAD, "not judged:"), wrap(&obstacle.message, INDENT))
+}
+
+fn findings(failures: Vec<&Finding>, verbose: bool) -> Vec<String> {
+    let mut groups: Vec<Vec<&Finding>> = Vec::new();
+    for failure in failures {
+        let cause = |it: &'_ Finding| it.like.clone().unwrap_or(it.id.clone());
+        let is_its = |group: &&mut Vec<&Finding>| cause(group[0]) == cause(failure);
+        let may_join = failure.like.is_some() && !verbose;
+        match may_join.then(|| groups.iter_mut().rev().find(is_its)).flatten() {
+            Some(group) => group.push(failure),
+            None => groups.push(vec![failure]),
+        }
+    }
+    groups.iter().map(|group| finding(group[0], verbose) + &alike(&group[1..])).collect()
+}
+
+fn table(report: &Report) -> String {
+    let rows = Vec::from_iter(report.subjects.iter().map(|subject| Row::of(subject, report)));
+    let width = rows.iter().map(|row| row.name.chars().count()).max().unwrap_or(0);
+    let line = |row: &Row| {
+        let verdict = paint(style::of_verdict(row.verdict), &format!("{:<13}", row.verdict.name()));
+        let [must, should, _] = row.failures.map(|number| if number > 0 { number.to_string() } else { "-".into() });
+        let remark = Vec::from_iter([&*row.change, &*row.how].into_iter().filter(|it| !it.is_empty())).join("; ");
+        format!(
+            "{:<width$}  {verdict} {must:>4} {should:>6}  {}",
+            printable(row.name),
+            wrap(&remark, (width + 29).min(70))
+        )
+    };
+    let heading = paint(DIM, &format!("{:<width$}  {:<13} must should", "", ""));
+    Vec::from_iter([heading].into_iter().chain(rows.iter().map(|row| line(row).trim_end().into()))).join("\n")
 }
 
 fn matrix(subject: &Subject) -> String {
@@ -240,9 +277,10 @@ fn verdicts(subjects: &[Subject]) -> String {
         let with = if verdict == Verdict::Warnings { "with " } else { "" };
         (number > 0).then(|| paint(style::of_verdict(verdict), &format!("{number} {with}{}", verdict.name())))
     };
-    let parts: Vec<String> = [Verdict::Conformant, Verdict::Warnings, Verdict::Nonconformant, Verdict::Incomplete]
-        .into_iter()
-        .filter_map(part)
-        .collect();
+    let parts: Vec<String> =
+        [Verdict::Conformant, Verdict::Warnings, Verdict::Nonconformant, Verdict::Incomplete, Verdict::Linted]
+            .into_iter()
+            .filter_map(part)
+            .collect();
     format!("{} checked: {}{}", subjects.len(), parts.join(", "), known_remark(subjects))
 }

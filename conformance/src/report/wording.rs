@@ -23,6 +23,9 @@ pub fn failures(subject: &Subject) -> Vec<&Finding> {
 pub fn circumstances(subject: &Subject) -> Vec<(&'static str, String)> {
     let mocked = (!subject.mocked.is_empty()).then(|| subject.mocked.join(", "));
     let all = [
+        ("lacks", subject.lacks.clone()),
+        ("recipe", subject.recipe.as_ref().map(|source| format!("its parameters and set-up are {source}"))),
+        ("had", (!subject.equipment.is_empty()).then(|| list(&subject.equipment))),
         ("library", subject.library.clone()),
         ("mocked", mocked),
         ("lines", subject.coverage.as_ref().map(ToString::to_string)),

@@ -11,6 +11,7 @@ use super::users::mapped_ids;
 /// What ocfkit and the agent need in any case, and for each sandbox.
 const TASKS: (u64, u64) = (48, 16);
 const DESCRIPTORS: (u64, u64) = (60, 4);
+const MAX_GUESTS: usize = 4;
 
 /// How many sandboxes can be at work. Beyond that the agent's own forks would fail, and it would get the blame.
 pub fn room() -> Result<usize> {
@@ -24,6 +25,11 @@ pub fn room() -> Result<usize> {
         ensure!(free >= base + each, "this host allows only {free} {what}, and ocfkit needs {}", base + each);
         Ok(room.min(((free - base) / each) as usize))
     })
+}
+
+/// How many virtual machines can be at work. Each keeps a core busy, and its clock runs on while it waits for one.
+pub fn guests() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from).min(MAX_GUESTS)
 }
 
 fn tasks_of_user() -> Option<u64> {
@@ -58,6 +64,11 @@ impl Drop for Turn<'_> {
 }
 
 impl Crew {
+    /// For up to so many sandboxes at once, of whatever hosts.
+    pub fn of(wanted: usize) -> Result<Self> {
+        Ok(Self::new(wanted.min(room()?)))
+    }
+
     pub(super) fn new(size: usize) -> Self {
         Self { idle: Mutex::new(size.saturating_sub(1)), freed: Condvar::new() }
     }

@@ -1,22 +1,23 @@
-//! The one way in which ocfkit and its helpers talk: a socket with one JSON value on each line.
+//! The one way in which ocfkit and its helpers talk: a socket or port with one JSON value on each line.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::net::UnixStream;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use anyhow::Result;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::finding::Hindrance;
 
-pub struct Channel(BufReader<UnixStream>);
+pub struct Channel(BufReader<File>);
 
 impl Channel {
-    pub fn new(socket: UnixStream) -> Self {
-        Self(BufReader::new(socket))
+    pub fn new(socket: impl Into<OwnedFd>) -> Self {
+        Self(BufReader::new(socket.into().into()))
     }
 
-    pub fn socket(&self) -> &UnixStream {
-        self.0.get_ref()
+    pub fn socket(&self) -> BorrowedFd<'_> {
+        self.0.get_ref().as_fd()
     }
 
     pub fn send(&mut self, message: &impl Serialize) -> Result<()> {
@@ -33,9 +34,15 @@ impl Channel {
 
     /// What an agent does wrong comes back as an answer, so every error is the host's.
     pub fn ask<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<T> {
+        self.try_to_ask(request)?
+    }
+
+    /// The outer error means that no answer came.
+    pub fn try_to_ask<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<Result<T>> {
         let answer = self.send(request).and_then(|()| self.receive::<Result<T, String>>());
-        let answer = answer.unwrap_or_else(|error| Err(format!("the sandbox does not answer: {error}")));
-        Ok(answer.map_err(|reason| Hindrance::Host.because(reason))?)
+        let answer =
+            answer.map_err(|error| Hindrance::Host.because(format!("the sandbox does not answer: {error}")))?;
+        Ok(answer.map_err(|reason| Hindrance::Host.because(reason).into()))
     }
 
     pub fn reply<T: Serialize>(&mut self, result: Result<T>) -> Result<()> {
@@ -44,7 +51,7 @@ impl Channel {
 
     /// Hangs up, and waits until the other side has too.
     pub fn close(&mut self) {
-        let _ = self.socket().shutdown(std::net::Shutdown::Write);
+        let _ = rustix::net::shutdown(self.socket(), rustix::net::Shutdown::Write);
         let _ = std::io::copy(&mut self.0, &mut std::io::sink());
     }
 }

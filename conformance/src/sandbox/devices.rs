@@ -42,6 +42,30 @@ fn bind(source: &Path, target: &Path, restrictions: MountFlags) -> Result<()> {
     result.with_context(|| format!("making {} read-only", source.display()))
 }
 
+/// Adds what is no device.
+pub fn complete_dev(dev: &Path) -> Result<()> {
+    make_dir(&dev.join("shm"), 0o1777)?;
+    make_dir(&dev.join("pts"), 0o755)?;
+    let links = [("fd", "/proc/self/fd"), ("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2")];
+    Ok(links.iter().try_for_each(|(name, to)| symlink(to, dev.join(name)))?)
+}
+
+fn mount_terminals_and_proc(root: &Path) -> Result<()> {
+    mount::mount("devpts", root.join("dev/pts"), "devpts", MountFlags::NOSUID, c"ptmxmode=666").context("/dev/pts")?;
+    mount_proc(&root.join("proc"))?;
+    // Large pids cannot be mistaken for the other numbers that agents write to files.
+    let _ = fs::write(root.join("proc/sys/kernel/ns_last_pid"), "20000");
+    Ok(())
+}
+
+/// The kernel is the sandbox's own, so nothing is held back.
+pub fn furnish_for_guest(root: &Path) -> Result<()> {
+    mount::mount_bind("/dev", root.join("dev")).context("mounting /dev")?;
+    tmpfs(&root.join("dev/shm"), 0o1777)?;
+    mount_terminals_and_proc(root)?;
+    mount::mount("sysfs", root.join("sys"), "sysfs", INERT, None).context("mounting /sys")
+}
+
 pub fn furnish(root: &Path) -> Result<()> {
     let [dev, proc, sys] = ["dev", "proc", "sys"].map(|name| root.join(name));
     for dir in [&dev, &proc, &sys] {
@@ -58,18 +82,9 @@ pub fn furnish(root: &Path) -> Result<()> {
             bind(&Path::new("/dev").join(name), &node, MountFlags::RDONLY)?;
         }
     }
-    make_dir(&dev.join("shm"), 0o1777)?;
-    make_dir(&dev.join("pts"), 0o755)?;
-    mount::mount("devpts", dev.join("pts"), "devpts", MountFlags::NOSUID, c"ptmxmode=666").context("/dev/pts")?;
-    let links =
-        [("fd", "/proc/self/fd"), ("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2"), ("ptmx", "pts/ptmx")];
-    for (name, to) in links {
-        symlink(to, dev.join(name))?;
-    }
-
-    mount_proc(&proc)?;
-    // Large pids cannot be mistaken for the other numbers that agents write to files.
-    let _ = fs::write(proc.join("sys/kernel/ns_last_pid"), "20000");
+    complete_dev(&dev)?;
+    symlink("pts/ptmx", dev.join("ptmx"))?;
+    mount_terminals_and_proc(root)?;
     for path in ["sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "scsi"].map(|name| proc.join(name)) {
         if path.exists() {
             bind_read_only(&path, &path)?;
@@ -85,11 +100,10 @@ pub fn furnish(root: &Path) -> Result<()> {
     Ok(())
 }
 
-pub fn drop_dangerous_capabilities() -> Result<()> {
+pub fn drop_dangerous_capabilities(has_own_kernel: bool) -> Result<()> {
     use CapabilitySet as Can;
-    for capability in
-        [Can::SYS_BOOT, Can::SYS_TIME, Can::SYS_MODULE, Can::SYS_RAWIO, Can::MKNOD, Can::SYSLOG, Can::WAKE_ALARM]
-    {
+    let over_the_kernel = [Can::SYS_MODULE, Can::SYS_RAWIO, Can::MKNOD, Can::SYSLOG, Can::WAKE_ALARM];
+    for capability in over_the_kernel.into_iter().filter(|_| !has_own_kernel).chain([Can::SYS_BOOT, Can::SYS_TIME]) {
         remove_capability_from_bounding_set(capability).context("dropping capabilities")?;
     }
     Ok(())

@@ -11,6 +11,9 @@ use rustix::mount;
 
 use super::protocol::{Files, Kind, Stamp};
 
+/// Where the keeper holds its disks. It covers /sys, which always exists and which no sandbox
+/// takes from the host, so nothing has to be created on the host.
+pub const STAGE: &str = "/sys";
 /// Written paths past this many go unlisted.
 const MAX_LISTED: usize = 20_000;
 
@@ -48,6 +51,14 @@ impl Watched {
         });
         entries.take(MAX_LISTED).collect()
     }
+}
+
+pub fn stage(name: &str) -> PathBuf {
+    Path::new(STAGE).join(name)
+}
+
+pub fn beneath(root: &Path, path: &Path) -> PathBuf {
+    root.join(path.strip_prefix("/").unwrap_or(path))
 }
 
 pub fn kind_of(facts: &fs::Metadata) -> Kind {

@@ -4,13 +4,20 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+/// Each may rest on those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Sort {
+    /// A block device on top of others.
+    Device,
     Mount,
     Link,
     Address,
     Route,
     FirewallRule,
+    /// Threads of the kernel that serve a port.
+    KernelServer,
+    /// A directory or a block device that the kernel offers to other hosts.
+    Export,
     Socket,
     File,
     /// A node attribute, which the cluster holds for the host.
@@ -24,7 +31,19 @@ impl Sort {
     }
 
     pub fn noun(self) -> &'static str {
-        ["mount", "link", "address", "route", "firewall rule", "socket", "file", "attribute"][self as usize]
+        match self {
+            Self::Device => "device",
+            Self::Mount => "mount",
+            Self::Link => "link",
+            Self::Address => "address",
+            Self::Route => "route",
+            Self::FirewallRule => "firewall rule",
+            Self::KernelServer => "kernel server",
+            Self::Export => "export",
+            Self::Socket => "socket",
+            Self::File => "file",
+            Self::Attribute => "attribute",
+        }
     }
 }
 

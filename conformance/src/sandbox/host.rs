@@ -6,18 +6,23 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::{net::UnixStream, process::CommandExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use rustix::process::Signal;
 use serde::de::DeserializeOwned;
 
 use super::capacity::{self, Crew};
 use super::channel::Channel;
+use super::equipment::{DiskFault, Equipment};
+use super::files::stage;
 use super::holdings::Holdings;
-use super::layers;
 use super::protocol::{Booted, Ending, Exec, Facts, Files, KEEPER, Kind, Outcome, Process, Request, SELF, Setup, Spec};
+use super::sys::block;
+use super::vm::{Image, Lease, Pool};
+use super::{systemd, users};
 
 /// The kernel would not give us a sandbox.
 #[derive(Debug)]
@@ -33,28 +38,63 @@ impl std::error::Error for Refused {}
 
 /// The source of sandboxes. Dropping it ends them all.
 pub struct Host {
-    keeper: Child,
-    socket: UnixStream,
+    source: Source,
     pub facts: Facts,
     room: usize,
+}
+
+enum Source {
+    Keeper(Keeper),
+    Guests(Arc<Pool>),
+}
+
+struct Keeper {
+    process: Child,
+    socket: UnixStream,
 }
 
 impl Host {
     /// Starts the keeper. `needed` are paths that must stay reachable inside a confined sandbox.
     pub fn start(confined: bool, needed: &[PathBuf]) -> Result<Self> {
-        let room = capacity::room()?;
+        Self::equipped(confined, needed, &Equipment::default())
+    }
+
+    pub fn equipped(confined: bool, needed: &[PathBuf], equipment: &Equipment) -> Result<Self> {
+        ensure!(equipment.disks.len() <= Equipment::MAX_DISKS, "there can be at most {} disks", Equipment::MAX_DISKS);
+        if let Some((option, lack)) = Self::lack(confined, equipment) {
+            bail!("{option} needs {lack}");
+        }
+        let (room, needed, equipment) = (capacity::room()?, needed.to_vec(), equipment.clone());
+        let setup = Setup { confined, needed, temp_dir: std::env::temp_dir(), equipment, is_emulated: false };
+        if setup.equipment.vm {
+            let (pool, facts) = Pool::start(Setup { confined: true, ..setup })?;
+            return Ok(Self { source: Source::Guests(pool), facts, room: room.min(capacity::guests()) });
+        }
         let (socket, theirs) = UnixStream::pair()?;
-        let keeper =
+        let process =
             Command::new(SELF).arg0(KEEPER).env_clear().stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).spawn();
-        let keeper = keeper.context("cannot start the sandbox keeper")?;
-        let mut channel = Channel::new(socket.try_clone()?);
-        let mut host = Self { keeper, socket, facts: Facts::default(), room };
-        let setup = Setup { confined, needed: needed.to_vec(), temp_dir: std::env::temp_dir() };
-        host.facts = match channel.ask(&setup) {
+        let keeper = Keeper { process: process.context("cannot start the sandbox keeper")?, socket };
+        let facts = match Channel::new(keeper.socket.try_clone()?).ask(&setup) {
             Err(error) if confined => return Err(Refused(format!("{error:#}")).into()),
             facts => facts?,
         };
-        Ok(host)
+        Ok(Self { source: Source::Keeper(keeper), facts, room })
+    }
+
+    /// An option that this host cannot grant, with what it needs.
+    pub fn lack(confined: bool, equipment: &Equipment) -> Option<(&'static str, String)> {
+        let is_root = || rustix::process::geteuid().is_root() && users::mapped_ids() == u64::from(u32::MAX);
+        let has_loops = || std::fs::File::options().write(true).open(block::CONTROL).is_ok();
+        let option = if equipment.disks.is_empty() { "--systemd" } else { "--disk" };
+        Some(match equipment {
+            Equipment { systemd: true, .. } if !systemd::is_installed() => ("--systemd", "the package systemd".into()),
+            Equipment { vm: true, .. } => ("--vm", Image::lack()?),
+            _ if *equipment == Equipment::default() => return None,
+            _ if !confined => (option, "the sandbox, or --vm".into()),
+            _ if !is_root() => (option, "root, or --vm".into()),
+            Equipment { disks, .. } if !disks.is_empty() && !has_loops() => (option, "loop devices, or --vm".into()),
+            _ => return None,
+        })
     }
 
     /// Threads for up to so many sandboxes at once.
@@ -62,17 +102,35 @@ impl Host {
         Crew::new(wanted.min(self.room))
     }
 
-    /// The keeper's pid.
+    /// The keeper's pid, unless it is in a guest.
     pub fn pid(&self) -> u32 {
-        self.keeper.id()
+        match &self.source {
+            Source::Keeper(keeper) => keeper.process.id(),
+            Source::Guests(_) => 0,
+        }
     }
 
     /// Where ocfkit itself finds the shared directory.
     pub fn shared_dir(&self) -> PathBuf {
-        format!("/proc/{}/root{}", self.keeper.id(), layers::stage("shared").display()).into()
+        format!("/proc/{}/root{}", self.pid(), stage("shared").display()).into()
     }
 
     pub fn boot(&self, spec: &Spec) -> Result<Sandbox> {
+        let (link, booted) = match &self.source {
+            Source::Keeper(keeper) => {
+                let mut channel = keeper.connect()?;
+                let booted = channel.ask(spec).context("cannot set up a sandbox")?;
+                (Link::Own(channel), booted)
+            }
+            Source::Guests(pool) => pool.lend(spec).map(|(lease, booted)| (Link::Lent(Box::new(lease)), booted))?,
+        };
+        Ok(Sandbox { link, booted, confined: self.facts.confined })
+    }
+}
+
+impl Keeper {
+    /// Has it fork a supervisor.
+    fn connect(&self) -> Result<Channel> {
         let (ours, theirs) = UnixStream::pair()?;
         let descriptors = [theirs.as_fd()];
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
@@ -80,30 +138,35 @@ impl Host {
         control.push(SendAncillaryMessage::ScmRights(&descriptors));
         rustix::net::sendmsg(&self.socket, &[IoSlice::new(b"+")], &mut control, SendFlags::NOSIGNAL)
             .context("the sandbox keeper is gone")?;
-        drop(theirs);
-        let mut channel = Channel::new(ours);
-        let booted = channel.ask(spec).context("cannot set up a sandbox")?;
-        Ok(Sandbox { channel, booted, confined: self.facts.confined })
+        Ok(Channel::new(ours))
     }
 }
 
-impl Drop for Host {
+impl Drop for Keeper {
     fn drop(&mut self) {
         let _ = self.socket.shutdown(std::net::Shutdown::Both);
-        let _ = self.keeper.wait();
+        let _ = self.process.wait();
     }
 }
 
 /// One disposable machine. Dropping it kills everything inside.
 pub struct Sandbox {
-    channel: Channel,
+    link: Link,
     booted: Booted,
     confined: bool,
 }
 
+enum Link {
+    Own(Channel),
+    Lent(Box<Lease>),
+}
+
 impl Sandbox {
     fn ask<T: DeserializeOwned>(&mut self, request: Request) -> Result<T> {
-        self.channel.ask(&request)
+        match &mut self.link {
+            Link::Own(channel) => channel.ask(&request),
+            Link::Lent(lease) => lease.ask(request),
+        }
     }
 
     /// Whether every command line is recorded, not only those of lasting processes.
@@ -231,9 +294,21 @@ impl Sandbox {
         self.ask(Request::LiveState)
     }
 
+    /// Brings a fault on a scratch disk, counted from 1.
+    pub fn disk_fault(&mut self, number: usize, fault: DiskFault) -> Result<()> {
+        self.ask(Request::DiskFault(number, fault))
+    }
+
     /// Ends the sandbox and waits until nothing of it is left.
     pub fn close(mut self) {
-        self.channel.close();
+        self.hang_up();
+    }
+
+    /// A lease waits when it is dropped.
+    fn hang_up(&mut self) {
+        if let Link::Own(channel) = &mut self.link {
+            channel.close();
+        }
     }
 }
 
@@ -241,7 +316,7 @@ impl Drop for Sandbox {
     fn drop(&mut self) {
         // Unconfined sandboxes share the host, so the next must not overlap with this one.
         if !self.confined {
-            self.channel.close();
+            self.hang_up();
         }
     }
 }

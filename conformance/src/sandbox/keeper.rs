@@ -3,34 +3,36 @@
 use std::fs;
 use std::io::IoSliceMut;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::symlink;
-use std::os::unix::net::UnixStream;
 use std::process::exit;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
-use rustix::process::{WaitOptions, getegid, geteuid, getpid, set_child_subreaper, wait};
+use rustix::process::{Signal, WaitOptions, getegid, geteuid, getpid, kill_process, set_child_subreaper, wait};
 use rustix::thread::UnshareFlags;
 
 use super::channel::Channel;
+use super::equipment::Equipment;
 use super::layers::Layers;
 use super::protocol::{Facts, Setup, Spec, WORK_DIR};
-use super::server::Server;
+use super::server::{Grounds, Server};
+use super::supervisor::TICK;
 use super::users::mapped_ids;
-use super::{files, sys};
-
-const NAMESPACES: UnshareFlags = UnshareFlags::NEWPID.union(UnshareFlags::NEWNS).union(UnshareFlags::NEWNET);
+use super::vm::sweep::Pristine;
+use super::{files, loans, processes, sys, systemd};
 
 pub fn main() -> Result<()> {
     sys::reset_inheritance();
     // In a session of its own, Ctrl-C reaches only ocfkit, whose exit the keeper then notices.
     rustix::process::setsid()?;
     rustix::process::umask(rustix::fs::Mode::empty());
-    let mut channel = Channel::new(UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?));
+    let mut channel = Channel::new(std::io::stdin().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stdin(fs::File::open("/dev/null")?)?;
     let setup: Setup = channel.receive()?;
-    let prepared = if setup.confined { confine(&setup) } else { share_host(&setup) };
+    let prepared =
+        if setup.confined { confine(&setup).map(|(facts, layers)| (facts, Some(layers))) } else { share_host(&setup) };
     let (facts, layers) = match prepared {
         Ok(prepared) => prepared,
         Err(error) => return channel.reply::<()>(Err(error)),
@@ -40,10 +42,14 @@ pub fn main() -> Result<()> {
         while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
         if let Ok(None) = sys::fork() {
             drop(channel);
-            exit(i32::from(supervise(socket, &facts, layers.as_ref()).is_err()));
+            let mut own = Channel::new(socket);
+            let served = own.receive().and_then(|spec| supervise(own, &spec, &facts, layers.as_ref(), None));
+            exit(i32::from(served.is_err()));
         }
     }
-    if !facts.confined {
+    if facts.confined {
+        settle_loans();
+    } else {
         while wait(WaitOptions::empty()).is_ok() {}
         files::remove(&facts.work_dir)?;
     }
@@ -56,13 +62,16 @@ fn share_host(setup: &Setup) -> Result<(Facts, Option<Layers>)> {
     [work.path(), &work.path().join("bin")].iter().try_for_each(|dir| files::make_dir(dir, 0o755))?;
     symlink(std::env::current_exe()?, work.path().join("bin/ocfkit"))?;
     let many_users = geteuid().is_root() && mapped_ids() > 1;
-    Ok((Facts { confined: false, many_users, work_dir: work.keep() }, None))
+    Ok((Facts { confined: false, many_users, work_dir: work.keep(), ..Facts::default() }, None))
 }
 
-fn confine(setup: &Setup) -> Result<(Facts, Option<Layers>)> {
-    if sys::unshare(NAMESPACES).is_err() {
+/// For a guest too, which shares its one network with its sandboxes: DRBD and iSCSI work in no other.
+pub fn confine(setup: &Setup) -> Result<(Facts, Layers)> {
+    let equipment = setup.equipment.clone();
+    let namespaces = namespaces(&equipment);
+    if sys::unshare(namespaces).is_err() {
         let (user, group) = (geteuid().as_raw(), getegid().as_raw());
-        sys::unshare(NAMESPACES | UnshareFlags::NEWUSER).context("unshare")?;
+        sys::unshare(namespaces | UnshareFlags::NEWUSER).context("unshare")?;
         fs::write("/proc/self/setgroups", "deny").context("setgroups")?;
         fs::write("/proc/self/uid_map", format!("0 {user} 1")).context("uid_map")?;
         fs::write("/proc/self/gid_map", format!("0 {group} 1")).context("gid_map")?;
@@ -71,19 +80,44 @@ fn confine(setup: &Setup) -> Result<(Facts, Option<Layers>)> {
     let layers = Layers::plan(&setup.needed, ids < u64::from(u32::MAX))?;
     become_init()?;
     super::devices::mount_proc("/proc".as_ref())?;
-    Ok((Facts { confined: true, many_users: ids > 1, work_dir: WORK_DIR.into() }, Some(layers)))
+    if equipment.systemd {
+        systemd::show_cgroups()?;
+    }
+    let (many_users, is_emulated) = (ids > 1, setup.is_emulated);
+    Ok((Facts { confined: true, many_users, work_dir: WORK_DIR.into(), equipment, is_emulated }, layers))
+}
+
+fn namespaces(equipment: &Equipment) -> UnshareFlags {
+    let network = if equipment.vm { UnshareFlags::empty() } else { UnshareFlags::NEWNET };
+    UnshareFlags::NEWPID | UnshareFlags::NEWNS | network
 }
 
 /// Continues as pid 1 of the namespace just unshared. The parent stays until it is empty.
 fn become_init() -> Result<()> {
-    if sys::fork().context("fork")?.is_some() {
+    let (mut lifeline, held) = std::io::pipe()?;
+    if let Some(init) = sys::fork().context("fork")? {
+        drop(held);
+        // If pid 1 has become systemd, only a process outside can end it, once the supervisor has gone.
+        let _ = std::io::copy(&mut lifeline, &mut std::io::sink());
+        let _ = kill_process(init, Signal::KILL);
         while wait(WaitOptions::empty()).is_ok() {}
         exit(0);
     }
+    std::mem::forget(held);
     Ok(())
 }
 
-fn next_socket(from: &UnixStream) -> Option<OwnedFd> {
+/// Ends the sandboxes, as only their pid 1 may, so that nothing that they borrowed is in use.
+fn settle_loans() {
+    let deadline = Instant::now() + Duration::from_secs(10);
+    while !loans::give_back() && Instant::now() < deadline {
+        processes::signal(&processes::list(), Signal::KILL);
+        while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
+        std::thread::sleep(TICK);
+    }
+}
+
+fn next_socket(from: BorrowedFd) -> Option<OwnedFd> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     rustix::net::recvmsg(from, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC).ok()?;
@@ -93,25 +127,37 @@ fn next_socket(from: &UnixStream) -> Option<OwnedFd> {
     }
 }
 
-fn supervise(socket: OwnedFd, facts: &Facts, layers: Option<&Layers>) -> Result<()> {
-    let mut channel = Channel::new(socket.into());
-    let spec: Spec = channel.receive()?;
+/// Becomes a sandbox, and serves it to its end. `pristine` is for one in a guest.
+pub fn supervise(
+    mut channel: Channel,
+    spec: &Spec,
+    facts: &Facts,
+    layers: Option<&Layers>,
+    pristine: Option<Pristine>,
+) -> Result<()> {
     let anchor = std::process::id();
     let entered = || -> Result<Server> {
         let Some(layers) = layers else {
             set_child_subreaper(Some(getpid()))?;
-            return Server::new(&spec, files::Watched::plain(&facts.work_dir), false, &channel);
+            return Server::new(spec, Grounds::shared(&facts.work_dir), &channel);
         };
+        let bare = Equipment { vm: facts.equipment.vm, ..Equipment::default() };
+        let equipment = if spec.is_equipped { &facts.equipment } else { &bare };
+        loans::give_back();
         if spec.is_rack {
             sys::unshare(UnshareFlags::NEWNS | UnshareFlags::NEWUTS).context("unshare")?;
         } else {
-            sys::unshare(NAMESPACES | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS).context("unshare")?;
+            sys::unshare(namespaces(equipment) | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS).context("unshare")?;
             become_init()?;
         }
         rustix::process::setsid()?;
         rustix::system::sethostname(spec.hostname.as_bytes())?;
         sys::loopback_up().context("loopback")?;
-        Server::new(&spec, layers.enter(&spec)?, true, &channel)
+        equipment.systemd.then(systemd::enter_cgroup).transpose()?;
+        let (watched, disks) = layers.enter(spec, equipment)?;
+        equipment.systemd.then(systemd::boot).transpose()?;
+        let grounds = Grounds { watched, confined: true, disks, has_systemd: equipment.systemd, pristine };
+        Server::new(spec, grounds, &channel)
     };
     match entered() {
         Ok(server) => server.serve(channel, anchor),

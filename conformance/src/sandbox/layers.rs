@@ -10,13 +10,13 @@ use anyhow::{Context, Result};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
 
 use super::devices::{self, bind_read_only, tmpfs};
-use super::files::{Watched, make_dir};
+use super::disks::{self, Disk};
+use super::equipment::Equipment;
+use super::files::{STAGE, Watched, beneath, make_dir, stage};
 use super::protocol::{SELF, SHARED_DIR, Spec, WORK_DIR};
-use super::runtime_dir;
+use super::vm::modules;
+use super::{loans, runtime_dir, users};
 
-/// Where the keeper holds its disks. It covers /sys, which always exists and which no sandbox
-/// takes from the host, so nothing has to be created on the host.
-const STAGE: &str = "/sys";
 /// Trees that a sandbox makes anew.
 const REPLACED: [&str; 5] = ["/proc", "/sys", "/dev", "/run", WORK_DIR];
 /// Directories that agents and ocfkit write to. Without root they must exist in our own layer,
@@ -52,14 +52,6 @@ pub struct Layers {
     in_user_namespace: bool,
 }
 
-pub fn stage(name: &str) -> PathBuf {
-    Path::new(STAGE).join(name)
-}
-
-fn beneath(root: &Path, path: &Path) -> PathBuf {
-    root.join(path.strip_prefix("/").unwrap_or(path))
-}
-
 fn is_replaced(path: &Path) -> bool {
     REPLACED.iter().any(|tree| path.starts_with(tree))
 }
@@ -73,7 +65,7 @@ impl Layers {
         let points = listed.map(|mount| mount.mount_point.to_string_lossy().replace("\\040", " ").into());
         let mounts: BTreeSet<PathBuf> = points.chain(["/".into()]).collect();
         tmpfs(STAGE.as_ref(), 0o755)?;
-        for name in ["empty", "case", "disks", "shared"] {
+        for name in ["empty", "case", "disks", "shared", loans::LEDGER] {
             make_dir(&stage(name), 0o755)?;
         }
 
@@ -95,7 +87,7 @@ impl Layers {
     }
 
     /// Builds the root and moves into it.
-    pub fn enter(&self, spec: &Spec) -> Result<Watched> {
+    pub fn enter(&self, spec: &Spec, equipment: &Equipment) -> Result<(Watched, Vec<Disk>)> {
         let case = stage("case");
         tmpfs(&case, 0o755)?;
         let root = case.join("root");
@@ -125,7 +117,19 @@ impl Layers {
         if spec.base.is_none() {
             runtime_dir::populate(&root, &self.run_dirs);
         }
-        devices::furnish(&root)?;
+        if equipment.vm {
+            devices::furnish_for_guest(&root)?;
+            show(&modules::dir(), &beneath(&root, &modules::usual_dir()))?;
+            users::make_shadow_readable(&root)?;
+        } else {
+            devices::furnish(&root)?;
+        }
+        let base = spec.base.as_ref().map(|name| stage("disks").join(name));
+        let attach = |(size, number)| Disk::attach(&root, number, size, &disk, base.as_deref());
+        let disks = equipment.disks.iter().copied().zip(1..).map(attach).collect::<Result<Vec<_>>>()?;
+        if !disks.is_empty() && !equipment.vm {
+            disks::hide_others(&root, &disks, &case)?;
+        }
         for path in self.needed.iter().filter(|path| is_replaced(path) && path.components().count() > 3) {
             let _ = show(path, &beneath(&root, path));
         }
@@ -146,8 +150,8 @@ impl Layers {
         rustix::process::pivot_root(".", ".").context("pivot_root")?;
         mount::unmount(".", UnmountFlags::DETACH)?;
         std::env::set_current_dir("/")?;
-        devices::drop_dangerous_capabilities()?;
-        Ok(watched)
+        devices::drop_dangerous_capabilities(equipment.vm)?;
+        Ok((watched, disks))
     }
 
     fn overlay(&self, spec: &Spec, disk: &Path, index: usize, path: &Path, lower: &Path, target: &Path) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Namespaces and process supervision.
+//! Namespaces, virtual machines and process supervision.
 //!
 //! A [`Host`] is one helper process, the keeper, which forks a supervisor for each [`Sandbox`].
 //! Every helper ends when its socket to ocfkit closes, so nothing outlives even a SIGKILL.
@@ -6,12 +6,17 @@
 mod capacity;
 mod capture;
 mod channel;
+mod clock;
 mod devices;
+mod disks;
+mod equipment;
 mod files;
 mod holdings;
 mod host;
 mod keeper;
+mod kernel_state;
 mod layers;
+mod loans;
 mod network;
 mod processes;
 mod protocol;
@@ -21,19 +26,23 @@ mod stillness;
 mod supervisor;
 #[allow(unsafe_code)]
 mod sys;
+pub mod systemd;
 #[allow(unsafe_code)]
 mod trace;
 pub mod users;
+mod vm;
 mod witness;
 
-pub use capacity::Crew;
+pub use capacity::{Crew, guests};
 pub use channel::Channel;
+pub use equipment::{DiskFault, DiskSize, Equipment, disk_path};
 pub use holdings::{Holding, Holdings, Sort};
 pub use host::{Host, Refused, Sandbox};
 pub use keeper::main as keeper_main;
 pub use protocol::{
-    Ending, Exec, Facts, Files, Interrupt, KEEPER, Kind, Launch, Outcome, Point, Process, SHARED_DIR, Spec, Stamp,
-    Tracing, WORK_DIR,
+    Ending, Exec, Facts, Files, GUEST, Interrupt, KEEPER, Kind, Launch, Outcome, Point, Process, SHARED_DIR, Spec,
+    Stamp, Tracing, WORK_DIR,
 };
 pub use supervisor::{Collect, Supervisor, Terms};
 pub(crate) use sys::{before_main, ignore_broken_pipes};
+pub use vm::keeper_main as guest_main;

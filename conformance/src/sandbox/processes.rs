@@ -1,11 +1,25 @@
 //! The processes that descend from a supervisor.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use procfs::process::{self, Stat, StatFlags};
 use rustix::process::{Pid, Signal, getpid, kill_process};
 
 use super::protocol::Process;
+
+static IS_UNDER_INIT: AtomicBool = AtomicBool::new(false);
+
+/// For a supervisor whose parent is its sandbox's pid 1: what that starts counts as the supervisor's.
+pub fn count_from_init() {
+    IS_UNDER_INIT.store(true, Ordering::Relaxed);
+}
+
+/// Whether such a parent has work to do.
+pub fn init_is_busy() -> bool {
+    let state = || Some(process::Process::new(1).ok()?.stat().ok()?.state);
+    IS_UNDER_INIT.load(Ordering::Relaxed) && matches!(state(), Some('R' | 'D'))
+}
 
 fn descendants() -> Vec<(process::Process, Stat)> {
     let all = process::all_processes().into_iter().flatten().flatten();
@@ -13,7 +27,11 @@ fn descendants() -> Vec<(process::Process, Stat)> {
     for stat in all.filter_map(|process| process.stat().ok()) {
         children.entry(stat.ppid).or_default().push(stat);
     }
-    let mut found = children.remove(&getpid().as_raw_pid()).unwrap_or_default();
+    let us = getpid().as_raw_pid();
+    let mut found = children.remove(&us).unwrap_or_default();
+    if IS_UNDER_INIT.load(Ordering::Relaxed) {
+        found.extend(children.remove(&1).into_iter().flatten().filter(|stat| stat.pid != us));
+    }
     let mut next = 0;
     while let Some(parent) = found.get(next) {
         found.extend(children.remove(&parent.pid).unwrap_or_default());

@@ -7,19 +7,25 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::equipment::{DiskFault, Equipment};
+
 /// The program name under which ocfkit acts as the keeper.
 pub const KEEPER: &str = "ocfkit-keeper";
+/// The same for the keeper of a virtual machine.
+pub const GUEST: &str = "ocfkit-guest";
 /// The directory that ocfkit adds to a confined sandbox.
 pub const WORK_DIR: &str = "/ocfkit";
 /// The directory that sandboxes can share.
 pub const SHARED_DIR: &str = "/ocfkit/shared";
 pub const SELF: &str = "/proc/self/exe";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Setup {
     pub confined: bool,
     pub needed: Vec<PathBuf>,
     pub temp_dir: PathBuf,
+    pub equipment: Equipment,
+    pub is_emulated: bool,
 }
 
 /// What kind of sandboxes a host gives.
@@ -30,6 +36,9 @@ pub struct Facts {
     pub many_users: bool,
     /// ocfkit's own directory, as programs inside see it.
     pub work_dir: PathBuf,
+    pub equipment: Equipment,
+    /// Whether it is a virtual machine without KVM, whose times are reckoned as for a real processor.
+    pub is_emulated: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -46,6 +55,8 @@ pub struct Spec {
     pub shares: bool,
     /// Whether it stands beside the others, in the keeper's network and with their pids in view, to wire them up.
     pub is_rack: bool,
+    /// Whether it gets the host's scratch disks and systemd.
+    pub is_equipped: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -65,7 +76,7 @@ pub struct Booted {
     pub anchor: u32,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Request {
     Exec(Exec),
     Spawn(Exec, PathBuf),
@@ -76,20 +87,41 @@ pub enum Request {
     Signal(Vec<Process>, i32),
     Files,
     Kind(PathBuf),
-    Read { path: PathBuf, offset: Option<u64>, limit: u64 },
+    Read {
+        path: PathBuf,
+        offset: Option<u64>,
+        limit: u64,
+    },
     Drain(PathBuf, u64),
     LinkTarget(PathBuf),
-    Write { path: PathBuf, bytes: Vec<u8>, mode: u32 },
+    Write {
+        path: PathBuf,
+        bytes: Vec<u8>,
+        mode: u32,
+    },
     MakeDir(PathBuf, u32),
-    Symlink { target: PathBuf, link: PathBuf },
+    Symlink {
+        target: PathBuf,
+        link: PathBuf,
+    },
     Remove(PathBuf),
     Expose(PathBuf),
     Holdings(Vec<String>),
     Timer(i32),
-    Cover { program: PathBuf, stand_in: PathBuf, aside: PathBuf },
-    Uncover { program: PathBuf, aside: PathBuf },
+    Cover {
+        program: PathBuf,
+        stand_in: PathBuf,
+        aside: PathBuf,
+    },
+    Uncover {
+        program: PathBuf,
+        aside: PathBuf,
+    },
     EmptyRun,
     LiveState,
+    DiskFault(usize, DiskFault),
+    /// Ends a sandbox in a guest, whose port cannot be hung up.
+    Close,
 }
 
 /// A program to run, in a process group of its own.

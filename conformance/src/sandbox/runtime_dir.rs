@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{files, users};
+use super::{files, systemd, users};
 
 pub struct Dir {
     path: PathBuf,
@@ -22,8 +22,9 @@ pub fn survey() -> Vec<Dir> {
         let like = fs::metadata(entry.path()).ok()?;
         Some(Dir { path: entry.into_path(), mode: like.mode(), owner: Some(like.uid()), group: Some(like.gid()) })
     });
-    // Programs take this one as proof that systemd is running.
-    present.chain(made_at_boot()).filter(|dir| !dir.path.starts_with("/run/systemd")).collect()
+    // Programs take these as proof that systemd and udev are running.
+    let is_proof = |dir: &Dir| ["/run/systemd", "/run/udev"].iter().any(|tree| dir.path.starts_with(tree));
+    present.chain(made_at_boot()).filter(|dir| !is_proof(dir)).collect()
 }
 
 fn made_at_boot() -> Vec<Dir> {
@@ -60,11 +61,12 @@ pub fn populate(root: &Path, dirs: &[Dir]) {
     }
 }
 
-pub fn empty() -> Result<()> {
-    for dir in ["/run", "/dev/shm"] {
-        for entry in fs::read_dir(dir)? {
+/// A systemd that is running keeps its own state.
+pub fn empty(has_systemd: bool) -> Result<()> {
+    for dir in ["/run", "/dev/shm"].into_iter().chain(has_systemd.then_some(systemd::RUNTIME_UNITS)) {
+        for path in fs::read_dir(dir)?.flatten().map(|it| it.path()).filter(|it| !has_systemd || !systemd::keeps(it)) {
             // What cannot go is a host directory that the agent itself lives in.
-            let _ = files::remove(&entry?.path());
+            let _ = files::remove(&path);
         }
     }
     populate("/".as_ref(), &made_at_boot());

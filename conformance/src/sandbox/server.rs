@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::fd::AsFd;
 use std::os::unix::net::UnixDatagram;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -14,36 +13,76 @@ use rustix::process::Signal;
 
 use super::capture::Capture;
 use super::channel::Channel;
+use super::clock::Stopwatch;
+use super::disks::Disk;
 use super::files::{self, Watched};
 use super::holdings::Holdings;
 use super::network::Network;
 use super::protocol::{Booted, Ending, Exec, Outcome, Process, Request, Spec};
 use super::supervisor::{Collect, Supervisor, TICK, Terms};
 use super::trace::Tracer;
-use super::{processes, runtime_dir, stillness, sys, witness};
+use super::vm::sweep::Pristine;
+use super::{kernel_state, processes, runtime_dir, stillness, sys, systemd, witness};
 
 /// The longest wait for a busy service to go idle.
 const SETTLE_LIMIT: Duration = Duration::from_secs(2);
+const TOOL_LIMIT: Duration = Duration::from_secs(60);
 
 pub struct Server {
     supervisor: Supervisor,
-    watched: Watched,
-    confined: bool,
+    grounds: Grounds,
     /// Of a sandbox that has one of its own.
     network: Option<Network>,
+    /// Of one in a guest: what it held when it had just been made.
+    held_at_first: Holdings,
     first_pid: u32,
 }
 
+/// What a sandbox consists of.
+pub struct Grounds {
+    pub watched: Watched,
+    pub confined: bool,
+    pub disks: Vec<Disk>,
+    pub has_systemd: bool,
+    /// Of one in a guest.
+    pub pristine: Option<Pristine>,
+}
+
+impl Grounds {
+    pub fn shared(dir: &Path) -> Self {
+        Self { watched: Watched::plain(dir), confined: false, disks: Vec::new(), has_systemd: false, pristine: None }
+    }
+}
+
 impl Server {
-    pub fn new(spec: &Spec, watched: Watched, confined: bool, channel: &Channel) -> Result<Self> {
+    pub fn new(spec: &Spec, grounds: Grounds, channel: &Channel) -> Result<Self> {
+        let confined = grounds.confined;
         // It must live to clean up, so these stay blocked.
         sys::signal_events(&sys::ENDING_SIGNALS)?;
-        let mut supervisor = Supervisor::new(channel.socket().as_fd().try_clone_to_owned()?)?;
+        let mut supervisor = Supervisor::new(channel.socket().try_clone_to_owned()?)?;
         let syslog = confined.then(|| UnixDatagram::bind("/dev/log")).transpose()?;
         supervisor.syslog = Capture::new(syslog.map(Into::into), 16 << 10);
         (supervisor.syslog.separator, supervisor.tracer) = (b"\n", Tracer::install(spec.tracing)?);
         let network = (confined && !spec.is_rack).then(Network::new);
-        Ok(Self { supervisor, watched, confined, network, first_pid: processes::next_pid() })
+        let mut server = Self { supervisor, grounds, network, held_at_first: Holdings::new(), first_pid: 0 };
+        if server.grounds.has_systemd {
+            server.await_systemd()?;
+        }
+        if server.grounds.pristine.is_some() {
+            server.held_at_first = server.holdings(&[])?;
+        }
+        Ok(Self { first_pid: processes::next_pid(), ..server })
+    }
+
+    fn await_systemd(&mut self) -> Result<()> {
+        let began = Stopwatch::start();
+        while !Path::new(systemd::SOCKET).exists() && began.elapsed() < TOOL_LIMIT {
+            self.supervisor.pause(5 * TICK)?;
+        }
+        let state = self.print("systemctl is-system-running --wait")?;
+        let said = String::from_utf8_lossy(&self.supervisor.syslog.take()).into_owned();
+        ensure!(["running", "degraded"].contains(&state.trim()), "systemd does not start: {state}{said}");
+        Ok(())
     }
 
     /// Answers requests until ocfkit hangs up, then ends every descendant.
@@ -51,12 +90,15 @@ impl Server {
         let mut result = channel.reply(Ok(Booted { traced: self.supervisor.tracer.is_some(), anchor }));
         while result.is_ok() {
             if self.supervisor.pump(Duration::MAX) {
-                result = channel.receive().and_then(|request| self.answer(request, &mut channel));
+                match channel.receive() {
+                    Ok(Request::Close) => return self.take_down(),
+                    request => result = request.and_then(|request| self.answer(request, &mut channel)),
+                }
             }
         }
         // In a pid namespace the kernel does this when we exit.
         let deadline = Instant::now() + Duration::from_secs(10);
-        while !self.confined && Instant::now() < deadline {
+        while !self.grounds.confined && Instant::now() < deadline {
             let left = processes::list();
             if left.is_empty() && !processes::any_ending() {
                 break;
@@ -80,7 +122,7 @@ impl Server {
                 let signal = Signal::from_named_raw(number).context("unknown signal");
                 channel.reply(signal.map(|signal| processes::signal(&wanted, signal)))
             }
-            Request::Files => channel.reply(Ok(self.watched.list())),
+            Request::Files => channel.reply(Ok(self.grounds.watched.list())),
             Request::Kind(path) => channel.reply(Ok(fs::metadata(path).ok().as_ref().map(files::kind_of))),
             Request::Read { path, offset, limit } => channel.reply(files::read(&path, offset, limit)),
             Request::Drain(path, limit) => channel.reply(files::drain(&path, limit)),
@@ -98,13 +140,45 @@ impl Server {
             Request::Uncover { program, aside } => {
                 channel.reply(self.only_confined().and_then(|()| files::uncover(&program, &aside)))
             }
-            Request::EmptyRun => channel.reply(self.only_confined().and_then(|()| runtime_dir::empty())),
+            Request::EmptyRun => channel.reply(self.only_confined().and_then(|()| self.empty_run())),
             Request::LiveState => channel.reply(self.live_state()),
+            Request::DiskFault(number, fault) => {
+                let disk = self.grounds.disks.get(number.wrapping_sub(1));
+                channel.reply(disk.context("there is no such disk").and_then(|disk| disk.suffer(fault)))
+            }
+            Request::Close => Ok(()),
         }
     }
 
+    /// In a guest, takes away what would outlive the namespaces. The keeper then sees whether that was all.
+    fn take_down(&mut self) -> Result<()> {
+        processes::signal(&processes::list(), Signal::KILL);
+        self.settle()?;
+        // One device may rest on another.
+        for _ in 0..3 {
+            let mut left = self.holdings(&[])?;
+            left.retain(|it| it.sort.is_kernel_state() && !self.held_at_first.contains(it));
+            for holding in left.iter().rev() {
+                self.run_tool("/bin/sh", &["-c", &holding.removal], SETTLE_LIMIT)?;
+            }
+            if left.is_empty() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn empty_run(&mut self) -> Result<()> {
+        runtime_dir::empty(self.grounds.has_systemd)?;
+        if self.grounds.has_systemd {
+            self.print("systemctl daemon-reload")?;
+            self.print("systemctl reset-failed")?;
+        }
+        Ok(())
+    }
+
     fn only_confined(&self) -> Result<()> {
-        ensure!(self.confined, "refusing to change the host");
+        ensure!(self.grounds.confined, "refusing to change the host");
         Ok(())
     }
 
@@ -135,15 +209,16 @@ impl Server {
     }
 
     fn settle(&mut self) -> Result<Vec<Process>> {
-        let deadline = Instant::now() + SETTLE_LIMIT;
+        let began = Stopwatch::start();
         let mut idle: Option<Vec<Process>> = None;
         loop {
             let now = processes::list();
             // A process in a traced call sleeps while the tracer works.
             let quiet = !now.iter().any(|process| process.busy)
                 && !processes::any_ending()
+                && !processes::init_is_busy()
                 && (now.is_empty() || !self.supervisor.tracer.as_ref().is_some_and(Tracer::busy));
-            if (quiet && (now.is_empty() || idle.as_ref() == Some(&now))) || Instant::now() > deadline {
+            if (quiet && (now.is_empty() || idle.as_ref() == Some(&now))) || began.elapsed() > SETTLE_LIMIT {
                 return Ok(now);
             }
             idle = quiet.then_some(now);
@@ -152,11 +227,11 @@ impl Server {
     }
 
     fn outlive(&mut self, wanted: &[Process], limit: Duration) -> Result<Vec<Process>> {
-        let deadline = Instant::now() + limit;
+        let began = Stopwatch::start();
         loop {
             let alive: Vec<Process> =
                 processes::list().into_iter().filter(|process| wanted.contains(process)).collect();
-            if alive.is_empty() || Instant::now() >= deadline {
+            if alive.is_empty() || began.elapsed() >= limit {
                 return Ok(alive);
             }
             self.supervisor.pause(25 * TICK)?;
@@ -171,35 +246,43 @@ impl Server {
             self.network = Some(network);
             all.extend(read?.into_iter().chain(witness::mounts()));
         }
+        if self.grounds.pristine.is_some() {
+            all.extend(kernel_state::read(&self.grounds.disks));
+        }
         Ok(all)
     }
 
     /// What one of the system's tools prints; nothing if it is not installed.
     fn print(&mut self, line: &str) -> Result<String> {
         let words: Vec<&str> = line.split(' ').collect();
-        let mut exec = Exec::new(words[0], &words[1..], Duration::from_secs(60)).ours();
+        let outcome = self.run_tool(words[0], &words[1..], TOOL_LIMIT)?;
+        ensure!(matches!(outcome.ending, Ending::Exited(_) | Ending::NotStarted(_)), "`{line}` was killed");
+        Ok(outcome.printed().into())
+    }
+
+    fn run_tool(&mut self, program: &str, args: &[&str], limit: Duration) -> Result<Outcome> {
+        let mut exec = Exec::new(program, args, limit).ours();
         // Without /usr/local, where a set-up would put its mocks.
         exec.env.insert("PATH".into(), "/usr/sbin:/usr/bin:/sbin:/bin".into());
         let terms = Terms { collect: Collect::Both, timeout: exec.timeout, keep_bytes: 1 << 20, interrupt: None };
-        let outcome = self.supervisor.run(command(&exec), terms)?;
-        ensure!(matches!(outcome.ending, Ending::Exited(_) | Ending::NotStarted(_)), "`{line}` was killed");
-        Ok(outcome.printed().into())
+        self.supervisor.run(command(&exec), terms)
     }
 
     fn live_state(&mut self) -> Result<u64> {
         let mut digest = DefaultHasher::new();
         processes::list().len().hash(&mut digest);
         // Unconfined, all of these stay on the host from one case to the next.
-        if self.confined {
+        if self.grounds.confined {
             format!("{:?}", self.holdings(&[])?).hash(&mut digest);
             let tables = "net/route net/fib_trie net/if_inet6 sysvipc/shm sysvipc/sem sys/kernel/hostname";
             for table in tables.split(' ') {
                 fs::read(Path::new("/proc").join(table)).ok().hash(&mut digest);
             }
-            for dir in ["/proc/sys/net/ipv4/conf", "/dev", "/dev/shm"] {
+            for dir in ["/proc/sys/net/ipv4/conf", "/dev", "/dev/shm", systemd::ACTIVE_UNITS] {
                 fs::read_dir(dir).map(Iterator::count).ok().hash(&mut digest);
             }
         }
+        self.grounds.pristine.as_ref().map(Pristine::changes).hash(&mut digest);
         Ok(digest.finish())
     }
 }

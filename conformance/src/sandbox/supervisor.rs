@@ -12,6 +12,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 
 use super::capture::Capture;
+use super::clock::Stopwatch;
 use super::protocol::{Ending, Interrupt, Outcome, Tracing};
 use super::stillness::{SAMPLE, Stillness};
 use super::trace::Tracer;
@@ -105,13 +106,13 @@ impl Supervisor {
         self.streams.retain(|stream| stream.source.is_some());
         self.streams.splice(..0, pipes.map(|pipe| Capture::new(Some(pipe), terms.keep_bytes)));
         self.tracer.iter().for_each(|tracer| tracer.begin(terms.interrupt.map(|interrupt| interrupt.at)));
-        let began = Instant::now();
+        let began = Stopwatch::start();
         let (mut stillness, started) = (None, self.start(command));
         let pid = started.as_ref().map_or(0, |pid| pid.as_raw_pid());
         let (ending, starved) = match started {
             Ok(pid) => {
                 let is_watched = self.tracer.as_ref().is_some_and(|tracer| tracer.tracing == Tracing::Use);
-                stillness = is_watched.then(|| Stillness::new(pid.as_raw_pid(), began));
+                stillness = is_watched.then(|| Stillness::new(pid.as_raw_pid(), Instant::now()));
                 self.follow(pid, terms, began, stillness.as_mut())?
             }
             Err(error) if is_shortage(&error) => return Err(error).context(TROUBLE),
@@ -128,7 +129,7 @@ impl Supervisor {
         &mut self,
         pid: Pid,
         terms: Terms,
-        began: Instant,
+        began: Stopwatch,
         mut stillness: Option<&mut Stillness>,
     ) -> Result<(Ending, bool)> {
         let raw = pid.as_raw_pid();

@@ -20,6 +20,22 @@ pub fn group(name: &str) -> Option<u32> {
     entry("/etc/group", name)?.get(2)?.parse().ok()
 }
 
+/// A guest reads the host's files as the user who started it, and `su` needs this one.
+pub(super) fn make_shadow_readable(root: &std::path::Path) -> anyhow::Result<()> {
+    let shadow = root.join("etc/shadow");
+    if std::fs::File::open(&shadow).is_err() {
+        let accounts = std::fs::read_to_string(root.join("etc/passwd"))?;
+        let names = accounts.lines().filter_map(|line| line.split(':').next());
+        super::files::remove(&shadow)?;
+        super::files::write(
+            &shadow,
+            String::from_iter(names.map(|name| format!("{name}:*:::::::\n"))).as_bytes(),
+            0o600,
+        )?;
+    }
+    Ok(())
+}
+
 /// How many users exist in this user namespace.
 pub fn mapped_ids() -> u64 {
     let map = std::fs::read_to_string("/proc/self/uid_map").unwrap_or_else(|_| format!("0 0 {}", u32::MAX));

@@ -9,6 +9,9 @@ use procfs::net::{self, TcpState, UdpState};
 use super::holdings::{Holding, Sort};
 use crate::text::quote;
 
+/// Through these, programs talk to the kernel. Whoever first needs one mounts it, and it stays.
+const INTERFACES: [&str; 3] = ["nfsd", "rpc_pipefs", "configfs"];
+
 /// Of several mounts at one place, the one that shows.
 pub fn mounts() -> Vec<Holding> {
     let table = fs::read("/proc/self/mountinfo").unwrap_or_default();
@@ -26,7 +29,9 @@ fn mount(line: &str) -> Option<Holding> {
     let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
     let point = escapes.iter().fold(point.to_owned(), |text, (escape, plain)| text.replace(escape, plain));
     let (removal, kind) = (format!("umount --lazy {}", quote(&point)), source.split(' ').next()?);
-    Some(Holding { removal, ..Holding::new(Sort::Mount, point, format!("{root} of {kind} {device}")) })
+    let is_interface = INTERFACES.contains(&kind) || point.starts_with("/run/credentials/");
+    (!is_interface)
+        .then(|| Holding { removal, ..Holding::new(Sort::Mount, point, format!("{root} of {kind} {device}")) })
 }
 
 /// Those on which something listens.

@@ -5,6 +5,7 @@ mod address_spellings;
 mod bad_values;
 mod busy;
 mod commands;
+mod disks;
 mod impostors;
 mod innocents;
 mod link_down;
@@ -31,6 +32,7 @@ pub const SOURCES: &[(&str, Source)] = &[
     ("values", optional_values::all),
     ("values", bad_values::all),
     ("the world", absent::all),
+    ("the world", disks::all),
     ("the world", link_down::all),
     ("the world", lived_in::all),
     ("the world", impostors::all),

@@ -1,5 +1,7 @@
 //! The system calls that have no safe wrapper.
 
+pub mod block;
+
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
@@ -81,6 +83,18 @@ pub fn umask_in_child(command: &mut Command, umask: u32) {
         command.pre_exec(move || {
             libc::umask(umask);
             Ok(())
+        })
+    };
+}
+
+/// The kernel kills the program when the thread that started it ends, even if that is by SIGKILL.
+pub fn die_with_this_thread(command: &mut Command) {
+    let parent = rustix::process::getpid();
+    // SAFETY: the closure makes only async-signal-safe calls.
+    unsafe {
+        command.pre_exec(move || {
+            rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+            if rustix::process::getppid() == Some(parent) { Ok(()) } else { Err(io::ErrorKind::BrokenPipe.into()) }
         })
     };
 }

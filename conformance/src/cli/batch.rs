@@ -1,0 +1,91 @@
+//! `check --installed`: what is done with each agent, and many checks side by side.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+
+use super::checker::Checker;
+use super::terminal::Tally;
+use crate::check::Options;
+use crate::finding::{Hindrance, Subject};
+use crate::sandbox::{self, Crew, Host};
+use crate::suite::{Recipe, Run, Suite, packages};
+use crate::text::list;
+
+/// One agent that is run.
+pub struct Job {
+    pub run: Run,
+    /// What is reported if it does not start, where it was only worth a try.
+    pub fallback: Option<Subject>,
+}
+
+impl Job {
+    /// The error is the linted agent itself, with what it lacks.
+    pub fn plan(linted: Subject, recipe: Option<Recipe>, checker: &Checker) -> Result<Self, Box<Subject>> {
+        let lacking = |what: String| Subject { lacks: Some(what), ..linted.clone() };
+        let interface = match &linted.interface {
+            // A suite may lint other things too.
+            _ if !linted.name.starts_with("ocf:") => return Err(linted.into()),
+            None => return Err(lacking("usable metadata".into()).into()),
+            Some(interface) => interface,
+        };
+        let run = match recipe {
+            Some(Recipe::Runs(run)) => *run,
+            Some(Recipe::Lacks(what)) => return Err(lacking(what).into()),
+            None => {
+                let required = Vec::from_iter(interface.parameters.iter().filter(|it| it.1.required).map(|it| it.0));
+                if !required.is_empty() {
+                    return Err(lacking(format!("a recipe with {}", list(required))).into());
+                }
+                let run = Run { agent: linted.name.clone(), ..Run::default() };
+                return Ok(Self { run, fallback: Some(lacking("a recipe".into())) });
+            }
+        };
+        let mut equipment = run.settings.equipment.clone();
+        equipment.extend(checker.settings.equipment.clone());
+        match (packages::missing(&run.packages), Host::lack(true, &equipment)) {
+            (Some(missing), _) if packages::are_known() => Err(lacking(missing).into()),
+            (_, Some((_, lack))) => Err(lacking(lack).into()),
+            (missing, None) => Ok(Self { run, fallback: missing.map(lacking) }),
+        }
+    }
+
+    /// A fault of ocfkit's own must not cost the results of the other agents either.
+    fn perform(&self, checker: &Checker, suite: &Suite) -> Subject {
+        let checked = catch_unwind(AssertUnwindSafe(|| checker.check(suite, &self.run)));
+        let checked = checked.unwrap_or_else(|_| Err(anyhow::anyhow!("ocfkit crashed while checking it")));
+        let subject = checked.unwrap_or_else(|error| Subject::obstructed(self.run.name(), format!("{error:#}")));
+        let Some((obstacle, linted)) = subject.obstacle.as_ref().zip(self.fallback.clone()) else { return subject };
+        let last_word = obstacle.calls.last().and_then(|call| call.exit_reason.as_deref());
+        let why = last_word.or(obstacle.message.lines().next()).unwrap_or_default();
+        Subject { lacks: linted.lacks.as_ref().map(|what| format!("{what} ({why})")), ..linted }
+    }
+}
+
+/// The agents share one crew, so a slow one gets the room that the others have left.
+pub fn perform_all(checker: &Checker, suite: &Suite, jobs: &[Job]) -> Result<Vec<Subject>> {
+    let (crew, tally) = (Arc::new(Crew::of(checker.options.jobs())?), Tally::new(jobs.len()));
+    let options = Options { crew: Some(crew.clone()), ..checker.options.clone() };
+    let sharing = Checker { options, is_quiet: true, ..checker.clone() };
+    let is_in_guest = |job: &&Job| job.run.settings.equipment.vm || checker.settings.equipment.vm;
+    let queues: (VecDeque<&Job>, VecDeque<&Job>) = jobs.iter().partition(is_in_guest);
+    let queues = Mutex::new(queues);
+    // Guests take longest, so they go first; but only so many can be at work.
+    let next = |worker: usize| {
+        let (in_guests, others) = &mut *queues.lock().unwrap_or_else(PoisonError::into_inner);
+        (worker < sandbox::guests()).then(|| in_guests.pop_front()).flatten().or_else(|| others.pop_front())
+    };
+    let work = |worker: usize| {
+        let taken = std::iter::from_fn(|| next(worker));
+        Vec::from_iter(taken.map(|job| (job, tally.follow(job.run.name(), || job.perform(&sharing, suite)))))
+    };
+    let done = crew.map(0..checker.options.jobs().min(jobs.len()), work)?.into_iter().flatten();
+    // What the crowd of other agents kept from being judged is tried again alone.
+    let alone = |(job, subject): (&Job, Subject)| {
+        let was_crowded = subject.results.iter().any(|it| it.unjudged == Some(Hindrance::Host));
+        if was_crowded { tally.follow_again(|| job.perform(checker, suite)) } else { subject }
+    };
+    Ok(done.map(alone).collect())
+}

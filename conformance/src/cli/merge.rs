@@ -1,0 +1,46 @@
+//! `ocfkit merge`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::output::{Output, Scope};
+use crate::finding::{Baseline, Report, Shard, read_report};
+
+/// Make one report from the JSON reports of several shards or runs
+#[derive(clap::Args)]
+#[command(mut_arg("only", |it| it.hide(true)), mut_arg("skip", |it| it.hide(true)))]
+pub struct Merge {
+    /// JSON reports; of a run with --shard, those of all its shards
+    #[arg(required = true, value_name = "REPORT")]
+    parts: Vec<PathBuf>,
+    /// An earlier JSON report; only failures that it lacks count
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Merge {
+    pub fn run(self) -> Result<u8> {
+        let selection = self.output.selection("check", &Vec::from_iter(self.parts.iter().map(Path::new)))?;
+        ensure!(
+            selection.only.is_empty() && selection.skip.is_empty(),
+            "--only and --skip belong to the runs themselves"
+        );
+        let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
+        let parts = self.parts.iter().map(|path| read_report(path)).collect::<Result<Vec<Report>>>()?;
+        let names = Vec::from_iter(parts.iter().flat_map(|part| &part.subjects).map(|subject| &*subject.name));
+        Shard::require_whole(&Vec::from_iter(parts.iter().filter_map(|part| part.shard)), &names)?;
+        let (command, pacemaker) = (parts[0].command.clone(), parts[0].installed_pacemaker.clone());
+        let has_baseline = parts.iter().any(|part| part.has_baseline);
+        let mut subjects = Vec::from_iter(parts.into_iter().flat_map(|part| part.subjects));
+        subjects.sort_by(|a, b| a.name.cmp(&b.name));
+        let suite = self.output.suite()?.unwrap_or_default();
+        let scope = Scope { baseline: baseline.as_ref(), ..Scope::default() };
+        let report = Output::conclude(&command, subjects, &suite, &scope);
+        let report =
+            Report { installed_pacemaker: pacemaker, has_baseline: has_baseline || report.has_baseline, ..report };
+        self.output.write(&report).map(|()| report.exit_code(self.output.deny))
+    }
+}
