@@ -10,6 +10,7 @@ use super::checker::Checker;
 use super::terminal::Tally;
 use crate::check::Options;
 use crate::finding::{Hindrance, Subject};
+use crate::ocf::Action;
 use crate::sandbox::{self, Crew, Host};
 use crate::suite::{Recipe, Run, Suite, packages};
 use crate::text::list;
@@ -19,6 +20,8 @@ pub struct Job {
     pub run: Run,
     /// What is reported if it does not start, where it was only worth a try.
     pub fallback: Option<Subject>,
+    /// Whether it has about twice the usual work, with roles or with a systemd to boot for each case.
+    pub is_long: bool,
 }
 
 impl Job {
@@ -31,6 +34,7 @@ impl Job {
             None => return Err(lacking("usable metadata".into()).into()),
             Some(interface) => interface,
         };
+        let has_roles = interface.actions.iter().any(|name| name == Action::Promote.name());
         let run = match recipe {
             Some(Recipe::Runs(run)) => *run,
             Some(Recipe::Lacks(what)) => return Err(lacking(what).into()),
@@ -40,7 +44,7 @@ impl Job {
                     return Err(lacking(format!("a recipe with {}", list(required))).into());
                 }
                 let run = Run { agent: linted.name.clone(), ..Run::default() };
-                return Ok(Self { run, fallback: Some(lacking("a recipe".into())) });
+                return Ok(Self { run, fallback: Some(lacking("a recipe".into())), is_long: has_roles });
             }
         };
         let mut equipment = run.settings.equipment.clone();
@@ -48,7 +52,9 @@ impl Job {
         match (packages::missing(&run.packages), Host::lack(true, &equipment)) {
             (Some(missing), _) if packages::are_known() => Err(lacking(missing).into()),
             (_, Some((_, lack))) => Err(lacking(lack).into()),
-            (missing, None) => Ok(Self { run, fallback: missing.map(lacking) }),
+            (missing, None) => {
+                Ok(Self { run, fallback: missing.map(lacking), is_long: has_roles || equipment.systemd })
+            }
         }
     }
 
@@ -70,12 +76,16 @@ pub fn perform_all(checker: &Checker, suite: &Suite, jobs: &[Job]) -> Result<Vec
     let options = Options { crew: Some(crew.clone()), ..checker.options.clone() };
     let sharing = Checker { options, is_quiet: true, ..checker.clone() };
     let is_in_guest = |job: &&Job| job.run.settings.equipment.vm || checker.settings.equipment.vm;
-    let queues: (VecDeque<&Job>, VecDeque<&Job>) = jobs.iter().partition(is_in_guest);
+    let queues: (VecDeque<&Job>, VecDeque<&Job>) = {
+        let (long, short): (Vec<&Job>, Vec<&Job>) = jobs.iter().partition(|job| job.is_long);
+        long.into_iter().chain(short).partition(is_in_guest)
+    };
     let queues = Mutex::new(queues);
-    // Guests take longest, so they go first; but only so many can be at work.
+    // What takes longest goes first, so that all end together. Guests need more memory, so half the jobs at most have one.
+    let guests = sandbox::guests().max(checker.options.jobs() / 2);
     let next = |worker: usize| {
         let (in_guests, others) = &mut *queues.lock().unwrap_or_else(PoisonError::into_inner);
-        (worker < sandbox::guests()).then(|| in_guests.pop_front()).flatten().or_else(|| others.pop_front())
+        (worker < guests).then(|| in_guests.pop_front()).flatten().or_else(|| others.pop_front())
     };
     let work = |worker: usize| {
         let taken = std::iter::from_fn(|| next(worker));

@@ -52,7 +52,8 @@ impl<'a> Plan<'a> {
 
     pub fn carry_out(self) -> Result<Vec<Subject>> {
         let Some(book) = self.book else { return self.one_by_one() };
-        let mut jobs = Vec::from_iter(self.runs.iter().map(|&run| Job { run: run.clone(), fallback: None }));
+        let mut jobs =
+            Vec::from_iter(self.runs.iter().map(|&run| Job { run: run.clone(), fallback: None, is_long: false }));
         let mut subjects = Vec::new();
         for linted in self.linted {
             let recipe = book.get(&linted.name);

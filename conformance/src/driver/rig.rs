@@ -128,6 +128,7 @@ impl Rig {
         self.mocked.tell(subject, &self.settings.secrets());
         subject.agent_seconds = Duration::from_micros(self.time_in_calls.load(Ordering::Relaxed)).as_secs_f64();
         subject.equipment = self.settings.equipment.describe(self.facts().is_emulated);
+        subject.notes.extend(self.host.remark());
         subject.library = self.agent.library(&self.settings.env);
         subject.notes.extend(self.script.as_ref().err().map(|why| format!("its lines are not followed: {why}")));
     }

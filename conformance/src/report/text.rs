@@ -118,11 +118,7 @@ fn table(report: &Report) -> String {
         let verdict = paint(style::of_verdict(row.verdict), &format!("{:<13}", row.verdict.name()));
         let [must, should, _] = row.failures.map(|number| if number > 0 { number.to_string() } else { "-".into() });
         let remark = Vec::from_iter([&*row.change, &*row.how].into_iter().filter(|it| !it.is_empty())).join("; ");
-        format!(
-            "{:<width$}  {verdict} {must:>4} {should:>6}  {}",
-            printable(row.name),
-            wrap(&remark, (width + 29).min(70))
-        )
+        format!("{:<width$}  {verdict} {must:>4} {should:>6}  {}", printable(row.name), printable(&remark))
     };
     let heading = paint(DIM, &format!("{:<width$}  {:<13} must should", "", ""));
     Vec::from_iter([heading].into_iter().chain(rows.iter().map(|row| line(row).trim_end().into()))).join("\n")

@@ -102,6 +102,10 @@ impl Host {
         Crew::new(wanted.min(self.room))
     }
 
+    pub fn remark(&self) -> Option<String> {
+        if let Source::Guests(pool) = &self.source { pool.remark() } else { None }
+    }
+
     /// The keeper's pid, unless it is in a guest.
     pub fn pid(&self) -> u32 {
         match &self.source {

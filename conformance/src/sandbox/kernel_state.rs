@@ -9,7 +9,8 @@ use crate::files::names_in;
 use crate::text::quote;
 
 const CONFIGFS: &str = "/sys/kernel/config";
-/// The directories there that a user makes, unlike those that come with them or with a module.
+const SESSIONS: &str = "/sys/class/iscsi_session";
+/// The directories in configfs that a user makes, unlike those that come with them or with a module.
 const TARGETS: [&str; 6] = [
     r"target/core/\w+_\d+/[^/]+",
     r"target/\w+/(iqn|naa|eui)\.[^/]+",
@@ -19,12 +20,20 @@ const TARGETS: [&str; 6] = [
     r"nvmet/subsystems/[^/]+/namespaces/\d+",
 ];
 
+/// The tools of DRBD 8 take down one resource at a time.
+const DRBD_REMOVAL: &str = "drbdsetup show all | awk '/^resource/ { print $2 }' | xargs -n 1 drbdsetup down";
+
 /// The scratch disks themselves are left out.
 pub fn read(disks: &[Disk]) -> Vec<Holding> {
     let names = names_in("/sys/block".as_ref()).into_iter().filter(|name| disks.iter().all(|disk| !disk.has(name)));
     let table = fs::read_to_string("/var/lib/nfs/etab").unwrap_or_default();
     let devices = names.filter_map(|name| device(&name));
-    devices.chain(table.lines().filter_map(export)).chain(nfs_server()).chain(targets()).collect()
+    devices
+        .chain(iscsi_sessions())
+        .chain(table.lines().filter_map(export))
+        .chain(nfs_server())
+        .chain(targets())
+        .collect()
 }
 
 fn device(name: &str) -> Option<Holding> {
@@ -35,7 +44,7 @@ fn device(name: &str) -> Option<Holding> {
             let mapped = fact("dm/name")?;
             (format!("/dev/mapper/{mapped}"), format!("dmsetup remove --force {}", quote(&mapped)))
         }
-        "drbd" => (node, "drbdsetup down all".into()),
+        "drbd" => (node, DRBD_REMOVAL.into()),
         // Merely opening an array's node makes an empty one.
         "md" if fact("md/array_state")? != "clear" => (node.clone(), format!("mdadm --stop {node}")),
         _ if fact("size")? == "0" => return None,
@@ -43,6 +52,14 @@ fn device(name: &str) -> Option<Holding> {
         _ => (node, format!("echo 1 >/sys/block/{name}/device/delete")),
     };
     Some(Holding { removal, ..Holding::new(Sort::Device, shown, "") })
+}
+
+fn iscsi_sessions() -> impl Iterator<Item = Holding> {
+    names_in(SESSIONS.as_ref()).into_iter().filter_map(|session| {
+        let target = fs::read_to_string(format!("{SESSIONS}/{session}/targetname")).ok()?;
+        let removal = format!("iscsiadm --mode session --sid {} --logout", session.strip_prefix("session")?);
+        Some(Holding { removal, ..Holding::new(Sort::Device, target.trim(), "") })
+    })
 }
 
 /// The kernel learns an export only when a client asks, so this is a line of the table from which it is then told.

@@ -152,9 +152,7 @@ impl Server {
 
     /// In a guest, takes away what would outlive the namespaces. The keeper then sees whether that was all.
     fn take_down(&mut self) -> Result<()> {
-        processes::signal(&processes::list(), Signal::KILL);
-        self.settle()?;
-        // One device may rest on another.
+        // A removal may need a daemon, or fail because of one, and one device may rest on another.
         for _ in 0..3 {
             let mut left = self.holdings(&[])?;
             left.retain(|it| it.sort.is_kernel_state() && !self.held_at_first.contains(it));
@@ -164,6 +162,8 @@ impl Server {
             if left.is_empty() {
                 break;
             }
+            processes::signal(&processes::list(), Signal::KILL);
+            self.settle()?;
         }
         Ok(())
     }

@@ -6,7 +6,6 @@ use crate::support::*;
 
 fn check(agent: &str, more: &[&str]) -> Value {
     let example = std::fs::read_to_string(repo("examples/debian.toml")).unwrap();
-    let example = example.replace("/usr/lib/postgresql/15/bin", &debians_postgresql());
     let entry = example.split("[[agent]]").find(|entry| entry.contains(&format!("agent = \"ocf:{agent}\""))).unwrap();
     let entry = entry.split("[[agent.waiver]]").next().unwrap().split("[[waiver]]").next().unwrap();
     let scratch = Scratch::new();

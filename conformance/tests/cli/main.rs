@@ -11,6 +11,8 @@ mod differential;
 mod disturbances;
 mod driver;
 mod drop_ins;
+mod equipment;
+mod installed;
 mod lines;
 mod lint;
 mod mocks;

@@ -47,12 +47,12 @@ impl Tolerated {
         loaded().into_iter().filter(|name| !self.0.contains(name)).collect()
     }
 
-    /// Says whether all the others are gone.
-    pub fn unload_others(&self) -> bool {
+    /// Returns one that is left.
+    pub fn unload_others(&self) -> Option<String> {
         for name in self.others().into_iter().filter_map(|name| std::ffi::CString::new(name).ok()) {
             let _ = rustix::system::delete_module(&name, libc::O_NONBLOCK);
         }
-        self.others().is_empty()
+        self.others().into_iter().next()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The guests of one host, each lent to one sandbox at a time.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -13,6 +13,7 @@ use super::image::Image;
 use crate::sandbox::channel::Channel;
 use crate::sandbox::clock::SLOWDOWN;
 use crate::sandbox::protocol::{Booted, Facts, Request, Setup, Spec};
+use crate::text::{count, list};
 
 pub struct Pool {
     image: Image,
@@ -20,6 +21,8 @@ pub struct Pool {
     idle: Mutex<Vec<Member>>,
     /// How each disk was made, so that a guest that lacks it can make it too.
     makings: Mutex<HashMap<String, Making>>,
+    /// Why each guest that is no longer used was given up.
+    leavings: Mutex<Vec<String>>,
 }
 
 struct Member {
@@ -50,10 +53,18 @@ fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Pool {
     /// Boots the first guest.
     pub fn start(setup: Setup) -> Result<(Arc<Self>, Facts)> {
-        let pool = Self { image: Image::build()?, setup, idle: Mutex::default(), makings: Mutex::default() };
+        let (idle, makings, leavings) = Default::default();
+        let pool = Self { image: Image::build()?, setup, idle, makings, leavings };
         let (member, facts) = pool.recruit()?;
         lock(&pool.idle).push(member);
         Ok((Arc::new(pool), facts))
+    }
+
+    /// What explains a slow check.
+    pub fn remark(&self) -> Option<String> {
+        let leavings = lock(&self.leavings);
+        let (cases, kinds) = (count(leavings.len(), "case"), list(BTreeSet::from_iter(&*leavings)));
+        (!leavings.is_empty()).then(|| format!("a new guest was booted after {cases}, which left {kinds}"))
     }
 
     fn recruit(&self) -> Result<(Member, Facts)> {
@@ -92,8 +103,8 @@ impl Member {
         self.channel.try_to_ask(request).map_err(|error| self.guest.explain(error))
     }
 
-    /// Says whether the guest is again as it was.
-    fn close(&mut self) -> Result<bool> {
+    /// Returns what keeps the guest from being as it was.
+    fn close(&mut self) -> Result<Option<String>> {
         self.ask(&Request::Close)?
     }
 
@@ -124,11 +135,13 @@ impl Drop for Lease {
         let made = self.making.take().and_then(|making| Some((making.spec.disk.clone()?, making)));
         let disk = made.as_ref().map(|(name, _)| name.clone());
         lock(&self.pool.makings).extend(made);
-        if let Some(mut member) = self.member.take()
-            && member.close().unwrap_or(false)
-        {
-            member.disks.extend(disk);
-            lock(&self.pool.idle).push(member);
+        let Some(mut member) = self.member.take() else { return };
+        match member.close().unwrap_or_else(|_| Some("its guest hanging".into())) {
+            Some(left) => lock(&self.pool.leavings).push(left),
+            None => {
+                member.disks.extend(disk);
+                lock(&self.pool.idle).push(member);
+            }
         }
     }
 }

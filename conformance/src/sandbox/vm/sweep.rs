@@ -16,9 +16,18 @@ use crate::sandbox::{files, loans};
 const GRACE: Duration = Duration::from_millis(600);
 /// These change by themselves, or act when they are read.
 const RESTLESS: [&str; 3] = ["kernel/ns_last_pid", "kernel/random", "vm/stat_refresh"];
-/// Tables that show what a case can leave behind.
-const TABLES: [&str; 8] =
-    ["partitions", "swaps", "net/route", "net/fib_trie", "net/if_inet6", "net/ipv6_route", "net/arp", "net/dev_mcast"];
+/// Files in /proc that show what a case can leave behind, each with how many words of a line do not count traffic.
+const TABLES: [(&str, usize); 9] = [
+    ("partitions", 4),
+    ("swaps", 1),
+    ("net/dev", 1),
+    ("net/route", 3),
+    ("net/fib_trie", 2),
+    ("net/if_inet6", 1),
+    ("net/ipv6_route", 2),
+    ("net/sockstat", 3),
+    ("net/sockstat6", 3),
+];
 
 /// A guest between cases.
 #[derive(Clone)]
@@ -45,13 +54,13 @@ fn nodes() -> BTreeMap<PathBuf, (u32, u32, u32)> {
 }
 
 fn tables() -> Vec<String> {
-    let read = |name: &str| fs::read_to_string(format!("/proc/{name}")).unwrap_or_default();
-    let first_words = |name: &str, count: usize| {
-        String::from_iter(read(name).lines().flat_map(|line| line.split_whitespace().take(count)))
+    let read = |(name, words): (&str, usize)| {
+        let table = fs::read_to_string(format!("/proc/{name}")).unwrap_or_default();
+        // That line counts the sockets of modules too.
+        let lines = table.lines().filter(|line| !line.starts_with("sockets:"));
+        String::from_iter(lines.flat_map(|line| line.split_whitespace().take(words)))
     };
-    let counted = [first_words("net/dev", 1), first_words("net/sockstat", 3), first_words("net/sockstat6", 3)];
-    // Further columns count uses.
-    TABLES.iter().map(|name| first_words(name, 4)).chain(counted).collect()
+    TABLES.map(read).into()
 }
 
 impl Pristine {
@@ -69,16 +78,26 @@ impl Pristine {
         self.modules.others().into_iter().chain(sysctls).collect()
     }
 
-    /// The sandbox has ended by now, and has taken away what its witness knew of.
-    pub fn restore(&self) -> bool {
+    /// Returns what stays as the case left it. Its sandbox has ended, and has taken away what the witness knew of.
+    pub fn restore(&self) -> Option<String> {
         let began = Stopwatch::start();
-        while !(loans::give_back() & self.modules.unload_others() && tables() == self.tables) {
+        while let Some(left) = self.release() {
             if began.elapsed() > GRACE {
-                return false;
+                return Some(left);
             }
             std::thread::sleep(Duration::from_millis(20));
         }
         nodes().keys().filter(|path| !self.nodes.contains_key(*path)).for_each(|path| drop(files::remove(path)));
-        self.changed_sysctls().all(|(path, value)| fs::write(path, value).is_ok()) && nodes() == self.nodes
+        let sysctl = self.changed_sysctls().find(|(path, value)| fs::write(path, value).is_err());
+        let now = nodes();
+        let node = self.nodes.iter().find(|(path, facts)| now.get(*path) != Some(facts));
+        sysctl.map(|it| it.0).or(node.map(|it| it.0)).map(|path| format!("a change to {}", path.display()))
+    }
+
+    fn release(&self) -> Option<String> {
+        let disk = (!loans::give_back()).then(|| "a disk or a control group in use".into());
+        let module = self.modules.unload_others().map(|name| format!("the module {name} in use"));
+        let table = tables().iter().zip(&self.tables).position(|(now, before)| now != before);
+        disk.or(module).or(table.map(|at| format!("a change to /proc/{}", TABLES[at].0)))
     }
 }
