@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import configurations
+import distribution
 import failover
 import replication
 
@@ -113,6 +114,20 @@ def lint() -> None:
     show("lint of ten times as many", ten, "once", one, "s")
 
 
+def installed() -> None:
+    """The reports stay in target/, as installed-1.json and so on."""
+    runs = []
+    for number in range(1, int(os.environ.get("ROUNDS", "2")) + 1):
+        run = distribution.measure(OCFKIT, REPO / f"target/installed-{number}.json")
+        print(f"{len(run.subjects)} agents; {run.lived(False)} lived on the real thing, and {run.lived(True)} on mocks")
+        show("check --installed --quick", run.seconds, f"the agents' calls over {distribution.JOBS} jobs", run.share_of("agent_seconds"), "s")
+        show("  the same", run.seconds, "their checks over those jobs", run.share_of("seconds"), "s")
+        print(f"  {run.megabytes:.0f} MB in all of ocfkit's processes outside the guests")
+        runs.append(run.findings())
+    unsteady = sorted(set.union(*runs) - set.intersection(*runs))
+    print(f"{len(runs[0])} verdicts and findings; {len(unsteady)} are not in every run", *unsteady, sep="\n  ")
+
+
 def drop_ins() -> None:
     arguments = f"-n test {AGENTS}/heartbeat/Stateful"
     ours, theirs = seconds([f"{OCFKIT} tester {arguments}", f"ocf-tester {arguments}"], 9)
@@ -195,7 +210,7 @@ def redis() -> None:
         show(what, figure, "Debian's", theirs[what, unit], unit)
 
 
-ALL = {"check": check, "own-test": own_test, "sdk": sdk, "lint": lint, "drop-ins": drop_ins, "verify": verify, "release": release, "boot": boot, "postgresql": postgresql, "redis": redis}
+ALL = {"check": check, "own-test": own_test, "sdk": sdk, "lint": lint, "installed": installed, "drop-ins": drop_ins, "verify": verify, "release": release, "boot": boot, "postgresql": postgresql, "redis": redis}
 shell("mount -t tmpfs tmpfs /run; mkdir /run/resource-agents; ip link set lo up")
 with tempfile.TemporaryDirectory() as scratch:
     os.chmod(scratch, 0o755)
