@@ -18,6 +18,7 @@ REPO = Path(__file__).resolve().parent.parent
 BUILT = REPO / "target/release"
 OCFKIT = BUILT / "ocfkit"
 AGENTS = "/usr/lib/ocf/resource.d"
+EMPTY_RUN = "mount -t tmpfs tmpfs /run; mkdir /run/resource-agents"
 
 
 def shell(command: str) -> str:
@@ -116,6 +117,8 @@ def lint() -> None:
 
 def installed() -> None:
     """The reports stay in target/, as installed-1.json and so on."""
+    # The agents are in sandboxes, and need the directories that their packages have made in /run.
+    shell("umount /run")
     runs = []
     for number in range(1, int(os.environ.get("ROUNDS", "2")) + 1):
         run = distribution.measure(OCFKIT, REPO / f"target/installed-{number}.json")
@@ -126,6 +129,7 @@ def installed() -> None:
         runs.append(run.findings())
     unsteady = sorted(set.union(*runs) - set.intersection(*runs))
     print(f"{len(runs[0])} verdicts and findings; {len(unsteady)} are not in every run", *unsteady, sep="\n  ")
+    shell(EMPTY_RUN)
 
 
 def drop_ins() -> None:
@@ -211,7 +215,7 @@ def redis() -> None:
 
 
 ALL = {"check": check, "own-test": own_test, "sdk": sdk, "lint": lint, "installed": installed, "drop-ins": drop_ins, "verify": verify, "release": release, "boot": boot, "postgresql": postgresql, "redis": redis}
-shell("mount -t tmpfs tmpfs /run; mkdir /run/resource-agents; ip link set lo up")
+shell(f"{EMPTY_RUN}; ip link set lo up")
 with tempfile.TemporaryDirectory() as scratch:
     os.chmod(scratch, 0o755)
     os.chdir(scratch)
