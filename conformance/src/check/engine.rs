@@ -209,7 +209,8 @@ impl Engine<'_> {
         match &survey.obstacle {
             Some(obstacle) => {
                 let place = survey.calls().last().and_then(|call| self.bench.rig.place_of(call));
-                subject.obstacle = Some(Obstacle { message: obstacle.reason.clone(), calls, place });
+                let (message, hindrance) = (obstacle.reason.clone(), Some(obstacle.hindrance));
+                subject.obstacle = Some(Obstacle { message, calls, place, hindrance });
             }
             None => subject.matrix = matrix::build(&transcripts, &blamed),
         }

@@ -1,4 +1,4 @@
-//! `check --installed`: what is done with each agent, and many checks side by side.
+//! What is done with each agent that is run, and for `check --installed` many checks side by side.
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -18,8 +18,10 @@ use crate::text::list;
 /// One agent that is run.
 pub struct Job {
     pub run: Run,
-    /// What is reported if it does not start, where it was only worth a try.
-    pub fallback: Option<Subject>,
+    /// What it lacks if it does not start, where it was only worth a try.
+    pub doubt: Option<String>,
+    /// What is known of it, if it is also among what is linted.
+    pub linted: Option<Subject>,
     /// Whether it has about twice the usual work, with roles or with a systemd to boot for each case.
     pub is_long: bool,
 }
@@ -28,12 +30,7 @@ impl Job {
     /// The error is the linted agent itself, with what it lacks.
     pub fn plan(linted: Subject, recipe: Option<Recipe>, checker: &Checker) -> Result<Self, Box<Subject>> {
         let lacking = |what: String| Subject { lacks: Some(what), ..linted.clone() };
-        let interface = match &linted.interface {
-            // A suite may lint other things too.
-            _ if !linted.name.starts_with("ocf:") => return Err(linted.into()),
-            None => return Err(lacking("usable metadata".into()).into()),
-            Some(interface) => interface,
-        };
+        let Some(interface) = &linted.interface else { return Err(lacking("usable metadata".into()).into()) };
         let has_roles = interface.actions.iter().any(|name| name == Action::Promote.name());
         let run = match recipe {
             Some(Recipe::Runs(run)) => *run,
@@ -44,7 +41,7 @@ impl Job {
                     return Err(lacking(format!("a recipe with {}", list(required))).into());
                 }
                 let run = Run { agent: linted.name.clone(), ..Run::default() };
-                return Ok(Self { run, fallback: Some(lacking("a recipe".into())), is_long: has_roles });
+                return Ok(Self { run, doubt: Some("a recipe".into()), linted: Some(linted), is_long: has_roles });
             }
         };
         let mut equipment = run.settings.equipment.clone();
@@ -53,7 +50,7 @@ impl Job {
             (Some(missing), _) if packages::are_known() => Err(lacking(missing).into()),
             (_, Some((_, lack))) => Err(lacking(lack).into()),
             (missing, None) => {
-                Ok(Self { run, fallback: missing.map(lacking), is_long: has_roles || equipment.systemd })
+                Ok(Self { run, doubt: missing, linted: Some(linted), is_long: has_roles || equipment.systemd })
             }
         }
     }
@@ -62,11 +59,25 @@ impl Job {
     fn perform(&self, checker: &Checker, suite: &Suite) -> Subject {
         let checked = catch_unwind(AssertUnwindSafe(|| checker.check(suite, &self.run)));
         let checked = checked.unwrap_or_else(|_| Err(anyhow::anyhow!("ocfkit crashed while checking it")));
-        let subject = checked.unwrap_or_else(|error| Subject::obstructed(self.run.name(), format!("{error:#}")));
-        let Some((obstacle, linted)) = subject.obstacle.as_ref().zip(self.fallback.clone()) else { return subject };
-        let last_word = obstacle.calls.last().and_then(|call| call.exit_reason.as_deref());
-        let why = last_word.or(obstacle.message.lines().next()).unwrap_or_default();
-        Subject { lacks: linted.lacks.as_ref().map(|what| format!("{what} ({why})")), ..linted }
+        self.complete(checked.unwrap_or_else(|error| Subject::hindered(self.run.name(), error)))
+    }
+
+    /// An agent that could not be run still has what linting found.
+    pub fn complete(&self, mut subject: Subject) -> Subject {
+        let Some((obstacle, linted)) = subject.obstacle.as_ref().zip(self.linted.clone()) else { return subject };
+        let does_not_start = matches!(obstacle.hindrance, Some(Hindrance::Subject | Hindrance::Settings));
+        if let Some(what) = self.doubt.as_ref().filter(|_| does_not_start) {
+            let last_word = obstacle.calls.last().and_then(|call| call.exit_reason.as_deref());
+            let why = last_word.or(obstacle.message.lines().next()).unwrap_or_default();
+            return Subject { lacks: Some(format!("{what} ({why})")), ..linted };
+        } else if subject.results.is_empty() {
+            subject.results.extend(linted.results.into_iter().filter(|it| !self.run.skip.contains(&it.rule)));
+            (subject.file, subject.interface) = (linted.file, linted.interface);
+            for waiver in &self.run.waivers {
+                waiver.mark(std::slice::from_mut(&mut subject));
+            }
+        }
+        subject
     }
 }
 
@@ -94,7 +105,9 @@ pub fn perform_all(checker: &Checker, suite: &Suite, jobs: &[Job]) -> Result<Vec
     let done = crew.map(0..checker.options.jobs().min(jobs.len()), work)?.into_iter().flatten();
     // What the crowd of other agents kept from being judged is tried again alone.
     let alone = |(job, subject): (&Job, Subject)| {
-        let was_crowded = subject.results.iter().any(|it| it.unjudged == Some(Hindrance::Host));
+        let of_whole = subject.obstacle.iter().map(|it| it.hindrance);
+        let was_crowded =
+            subject.results.iter().map(|it| it.unjudged).chain(of_whole).any(|it| it == Some(Hindrance::Host));
         if was_crowded { tally.follow_again(|| job.perform(checker, suite)) } else { subject }
     };
     Ok(done.map(alone).collect())

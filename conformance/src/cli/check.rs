@@ -115,8 +115,8 @@ impl Check {
             let book =
                 self.installed.then(|| self.resource.recipes.open(&suite.recipes, checker.root(suite))).transpose()?;
             let mut plan = Plan::new(&checker, suite, book.as_ref())?;
-            let scope =
-                Scope { named: &named, baseline: checker.baseline, shard: self.shard.map(|it| plan.keep_share(it)) };
+            let shard = self.shard.map(|it| plan.keep_share(it));
+            let scope = Scope { named: &named, baseline: checker.baseline, shard, is_distribution: self.installed };
             let report = Output::conclude("check", plan.carry_out()?, suite, &scope);
             self.output.write(&report).map(|()| report)
         };

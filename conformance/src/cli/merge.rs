@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::output::{Output, Scope};
 use crate::finding::{Baseline, Report, Shard, read_report};
+use crate::report::Format;
 
 /// Make one report from the JSON reports of several shards or runs
 #[derive(clap::Args)]
@@ -14,7 +15,7 @@ pub struct Merge {
     /// JSON reports; of a run with --shard, those of all its shards
     #[arg(required = true, value_name = "REPORT")]
     parts: Vec<PathBuf>,
-    /// An earlier JSON report; only failures that it lacks count
+    /// The baseline that the runs had
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     #[command(flatten)]
@@ -28,19 +29,27 @@ impl Merge {
             selection.only.is_empty() && selection.skip.is_empty(),
             "--only and --skip belong to the runs themselves"
         );
+        ensure!(!self.output.asks_for(Format::Lcov), "JSON reports hold too little for LCOV; let each run write that");
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
         let parts = self.parts.iter().map(|path| read_report(path)).collect::<Result<Vec<Report>>>()?;
         let names = Vec::from_iter(parts.iter().flat_map(|part| &part.subjects).map(|subject| &*subject.name));
         Shard::require_whole(&Vec::from_iter(parts.iter().filter_map(|part| part.shard)), &names)?;
+        // Only a run compares the metadata with a baseline, and only the whole shows what is gone from it.
+        for (path, part) in self.parts.iter().map(|path| path.display()).zip(&parts) {
+            ensure!(
+                part.has_baseline || baseline.is_none(),
+                "{path} was made without --baseline; give it to each run too"
+            );
+            ensure!(!part.has_baseline || baseline.is_some(), "{path} was made with --baseline; give it to merge too");
+        }
         let (command, pacemaker) = (parts[0].command.clone(), parts[0].installed_pacemaker.clone());
-        let has_baseline = parts.iter().any(|part| part.has_baseline);
+        let is_distribution = parts.iter().any(|part| part.is_distribution);
         let mut subjects = Vec::from_iter(parts.into_iter().flat_map(|part| part.subjects));
         subjects.sort_by(|a, b| a.name.cmp(&b.name));
         let suite = self.output.suite()?.unwrap_or_default();
-        let scope = Scope { baseline: baseline.as_ref(), ..Scope::default() };
+        let scope = Scope { baseline: baseline.as_ref(), is_distribution, ..Scope::default() };
         let report = Output::conclude(&command, subjects, &suite, &scope);
-        let report =
-            Report { installed_pacemaker: pacemaker, has_baseline: has_baseline || report.has_baseline, ..report };
+        let report = Report { installed_pacemaker: pacemaker, ..report };
         self.output.write(&report).map(|()| report.exit_code(self.output.deny))
     }
 }

@@ -45,6 +45,7 @@ pub struct Scope<'a> {
     pub named: &'a [&'a Path],
     pub baseline: Option<&'a Baseline>,
     pub shard: Option<Shard>,
+    pub is_distribution: bool,
 }
 
 fn level(text: &str) -> Result<Level, &'static str> {
@@ -112,13 +113,13 @@ impl Output {
         suite: &Suite,
         baseline: Option<&Baseline>,
     ) -> Result<u8> {
-        let report = Self::conclude(command, subjects, suite, &Scope { named, baseline, shard: None });
+        let report = Self::conclude(command, subjects, suite, &Scope { named, baseline, ..Scope::default() });
         self.write(&report).map(|()| report.exit_code(self.deny))
     }
 
     /// Applies the waivers and the baseline. Whether one is stale, or a subject gone, only all shards together show.
     pub fn conclude(command: &str, mut subjects: Vec<Subject>, suite: &Suite, scope: &Scope) -> Report {
-        let Scope { named, baseline, shard } = *scope;
+        let Scope { named, baseline, shard, is_distribution } = *scope;
         for waiver in &suite.waivers {
             // `lint` does not know the suite's agents by the suite's names.
             let is_known = suite.runs.iter().filter_map(|run| run.name.as_ref()).any(|name| waiver.is_for(name));
@@ -131,7 +132,8 @@ impl Output {
             subjects.iter_mut().for_each(|subject| baseline.compare(subject));
             subjects.extend(shard.map_or_else(|| baseline.vanished(&subjects, named), |_| Vec::new()));
         }
-        Report { shard, has_baseline: baseline.is_some(), ..Report::new(command, subjects, installed::version()) }
+        let report = Report::new(command, subjects, installed::version());
+        Report { shard, is_distribution, has_baseline: baseline.is_some(), ..report }
     }
 
     /// Prints it, and writes every file that is asked for.

@@ -1,6 +1,6 @@
 //! The subjects of one `ocfkit check`: which are run, which are only linted, and which are this shard's.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
@@ -17,8 +17,9 @@ pub struct Plan<'a> {
     suite: &'a Suite,
     /// With `--installed`.
     book: Option<&'a Book>,
-    runs: Vec<&'a Run>,
-    /// What is not among the runs. With a book, these may yet be run.
+    /// The suite's agents.
+    jobs: Vec<Job>,
+    /// What is not among those. With a book, these may yet be run.
     linted: Vec<Subject>,
 }
 
@@ -26,12 +27,19 @@ impl<'a> Plan<'a> {
     /// Lints, since that is how the agents in a directory become known.
     pub fn new(checker: &'a Checker, suite: &'a Suite, book: Option<&'a Book>) -> Result<Self> {
         let providers = checker.root(suite).unwrap_or(DEFAULT_ROOT.as_ref()).join("resource.d");
-        let installed = book.map(|_| providers.to_string_lossy().into_owned());
-        let mut linted = checker.lint(suite, &Vec::from_iter(suite.lint.iter().cloned().chain(installed)))?;
-        let agents = suite.runs.iter().filter_map(|run| checker.agent(suite, run).ok());
-        let run_files = HashSet::<String>::from_iter(agents.map(|agent| agent.source.to_string_lossy().into()));
-        linted.retain(|subject| subject.file.as_ref().is_none_or(|file| !run_files.contains(file)));
-        Ok(Self { checker, suite, book, runs: suite.runs.iter().collect(), linted })
+        let paths = if book.is_some() { vec![providers.to_string_lossy().into()] } else { suite.lint.clone() };
+        let file_of = |run: &Run| Some(checker.agent(suite, run).ok()?.source.to_string_lossy().into_owned());
+        let files = Vec::from_iter(suite.runs.iter().map(file_of));
+        let (also_run, linted): (Vec<Subject>, Vec<Subject>) =
+            checker.lint(suite, &paths)?.into_iter().partition(|it| it.file.is_some() && files.contains(&it.file));
+        let by_file = HashMap::<_, _>::from_iter(also_run.iter().map(|subject| (&subject.file, subject)));
+        let job = |(run, file): (&Run, &Option<String>)| Job {
+            run: run.clone(),
+            doubt: None,
+            linted: by_file.get(file).copied().cloned(),
+            is_long: false,
+        };
+        Ok(Self { checker, suite, book, jobs: suite.runs.iter().zip(&files).map(job).collect(), linted })
     }
 
     /// The slowest kinds are dealt out first. Nothing that a host has or lacks bears on the order.
@@ -41,20 +49,18 @@ impl<'a> Plan<'a> {
             Some(Recipe::Runs(run)) => haste(&run),
             _ => 2,
         };
-        let mut all = Vec::from_iter(self.runs.iter().map(|run| (haste(run), run.name().to_owned())));
+        let mut all = Vec::from_iter(self.jobs.iter().map(|Job { run, .. }| (haste(run), run.name().to_owned())));
         all.extend(self.linted.iter().map(|subject| (haste_of(&subject.name), subject.name.clone())));
         all.sort();
         let own = HashSet::<&str>::from_iter(all.iter().enumerate().filter(|it| shard.takes(it.0)).map(|it| &*it.1.1));
-        self.runs.retain(|run| own.contains(run.name()));
+        self.jobs.retain(|job| own.contains(job.run.name()));
         self.linted.retain(|subject| own.contains(&*subject.name));
         Shard { subjects: all.len(), ..shard }
     }
 
     pub fn carry_out(self) -> Result<Vec<Subject>> {
         let Some(book) = self.book else { return self.one_by_one() };
-        let mut jobs =
-            Vec::from_iter(self.runs.iter().map(|&run| Job { run: run.clone(), fallback: None, is_long: false }));
-        let mut subjects = Vec::new();
+        let (mut jobs, mut subjects) = (self.jobs, Vec::new());
         for linted in self.linted {
             let recipe = book.get(&linted.name);
             match Job::plan(linted, recipe, self.checker) {
@@ -69,13 +75,13 @@ impl<'a> Plan<'a> {
 
     fn one_by_one(self) -> Result<Vec<Subject>> {
         let has_others = self.suite.runs.len() + self.suite.lint.len() > 1;
-        let check = |run: &&Run| match self.checker.check(self.suite, run) {
+        let check = |job: &Job| match self.checker.check(self.suite, &job.run) {
             // One agent's trouble should not hide the results of the others.
             Err(error) if has_others && !error.is::<Refused>() => {
-                Ok(Subject::obstructed(run.name(), format!("{error:#}")))
+                Ok(job.complete(Subject::hindered(job.run.name(), error)))
             }
-            checked => checked,
+            checked => checked.map(|subject| job.complete(subject)),
         };
-        self.runs.iter().map(check).chain(self.linted.into_iter().map(Ok)).collect()
+        self.jobs.iter().map(check).chain(self.linted.into_iter().map(Ok)).collect()
     }
 }

@@ -50,7 +50,7 @@ impl Book {
 
     /// An agent in a checkout gets the recipe of its installed namesake.
     pub fn require(&self, agent: &Agent) -> Result<Run> {
-        let run = self.recipes.require(&format!("ocf:{}:{}", agent.provider, agent.kind))?;
+        let run = self.recipes.require(&agent.namesake())?;
         Ok(self.named(run, &agent.given, "--recipe"))
     }
 

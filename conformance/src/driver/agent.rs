@@ -95,7 +95,12 @@ impl Agent {
 
     /// The name in reports, which is the same wherever the tree is installed.
     pub fn name(&self) -> String {
-        if !self.is_installed { self.given.clone() } else { format!("ocf:{}:{}", self.provider, self.kind) }
+        if !self.is_installed { self.given.clone() } else { self.namesake() }
+    }
+
+    /// The name that it has once it is installed.
+    pub fn namesake(&self) -> String {
+        format!("ocf:{}:{}", self.provider, self.kind)
     }
 
     /// Why the kernel would not run the file, if its first line shows that.

@@ -84,6 +84,9 @@ pub struct Report {
     /// The version of the Pacemaker on the host that made it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub installed_pacemaker: Option<String>,
+    /// Whether it is of all installed agents, or of a share of them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_distribution: bool,
     /// Set if it has only a share of the subjects.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
@@ -166,6 +169,8 @@ pub struct Obstacle {
     pub calls: Vec<Step>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub place: Option<Place>,
+    #[serde(skip)]
+    pub hindrance: Option<Hindrance>,
 }
 
 /// The result of one rule. A rule that fails in several places gives one for each.
@@ -304,6 +309,7 @@ impl Report {
             schema: SCHEMA,
             command: command.into(),
             installed_pacemaker: installed_pacemaker.map(String::from),
+            is_distribution: false,
             shard: None,
             has_baseline: false,
             subjects,
@@ -328,10 +334,16 @@ impl Subject {
         Self { obstacle: Some(Obstacle { message, ..Obstacle::default() }), ..Self::named(name) }
     }
 
+    pub fn hindered(name: impl Into<String>, error: anyhow::Error) -> Self {
+        let Unjudged { hindrance, reason } = error.into();
+        let obstacle = Obstacle { message: reason, hindrance: Some(hindrance), ..Obstacle::default() };
+        Self { obstacle: Some(obstacle), ..Self::named(name) }
+    }
+
     /// What could not be judged is still a subject of the report; other errors are passed on.
     pub fn unless_unjudged(name: String, checked: anyhow::Result<Self>) -> anyhow::Result<Self> {
         match checked {
-            Err(error) if error.is::<Unjudged>() => Ok(Self::obstructed(name, format!("{error:#}"))),
+            Err(error) if error.is::<Unjudged>() => Ok(Self::hindered(name, error)),
             checked => checked.map(|subject| Self { name, ..subject }),
         }
     }

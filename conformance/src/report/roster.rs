@@ -19,11 +19,6 @@ pub struct Row<'a> {
     pub new: usize,
 }
 
-/// Whether it is of all installed agents, or a share of them.
-pub fn is_survey(report: &Report) -> bool {
-    report.subjects.len() > 1 && report.subjects.iter().any(|it| it.lacks.is_some() || it.recipe.is_some())
-}
-
 impl<'a> Row<'a> {
     pub fn of(subject: &'a Subject, report: &Report) -> Self {
         let failed = || subject.with(Outcome::Fail);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::roster::{self, Row};
+use super::roster::Row;
 use super::style::{self, BAD, BOLD, DIM, GOOD, PLAIN, paint, wrap};
 use super::wording::{
     Rendering, TALLIES, all_answered_for, circumstances, failures, legend, nearby, particulars, step_line, tally,
@@ -20,9 +20,9 @@ pub fn render(rendering: &Rendering) -> String {
     let (subjects, verbose) = (&rendering.report.subjects, rendering.verbose);
     let alone = subjects.len() == 1;
     let mut blocks = Vec::new();
-    let is_survey = roster::is_survey(rendering.report);
+    let is_distribution = rendering.report.is_distribution;
     for subject in subjects {
-        if is_survey && !verbose {
+        if is_distribution && !verbose {
             let news = news(subject, rendering.deny);
             blocks.extend((!news.is_empty()).then(|| paint(BOLD.underline(), &subject.name)).into_iter().chain(news));
             continue;
@@ -38,7 +38,7 @@ pub fn render(rendering: &Rendering) -> String {
             blocks.extend((!alone && was_driven).then(|| verdict(subject)));
         }
     }
-    blocks.extend(is_survey.then(|| table(rendering.report)));
+    blocks.extend(is_distribution.then(|| table(rendering.report)));
     let releases = all_answered_for(rendering.report).into_iter().map(|line| wrap(&line, 0) + "\n");
     blocks.push(String::from_iter(releases) + &tallies(subjects));
     blocks.push(match &subjects[..] {

@@ -10,12 +10,11 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use rustix::fs::{CWD, FileType, Mode, makedev, mknodat};
-use rustix::io::Errno;
 
 use super::devices::{bind_read_only, tmpfs};
 use super::equipment::{DiskFault, DiskSize, disk_path};
 use super::files::{self, beneath, make_dir};
-use super::loans::Loan;
+use super::loans::{Ledger, Loan};
 use super::sys::block;
 
 /// Blank space at each end of the lower device, so that no scan finds the upper one's signatures on it.
@@ -39,20 +38,22 @@ pub struct Disk {
 impl Loop {
     /// A device of our own, not a free one of the host's, since one that was made read-only would stay so.
     fn on(backing: &File, dev: &Path, span: block::Span) -> Result<Self> {
+        let ledger = Ledger::open()?;
         let index = block::add_loop().context("adding a loop device")?;
         let name = format!("loop{index}");
         let numbers = fs::read_to_string(dev.with_file_name("sys/block").join(&name).join("dev"));
         let minor = numbers.ok().and_then(|it| it.trim().split_once(':')?.1.parse().ok()).unwrap_or(index);
-        let mode = Mode::from_raw_mode(0o660);
-        match mknodat(CWD, dev.join(&name), FileType::BlockDevice, mode, makedev(LOOP_MAJOR, minor)) {
-            Ok(()) | Err(Errno::EXIST) => {}
-            Err(error) => return Err(error).context("making a device node"),
+        let node = dev.join(&name);
+        // A guest's /dev has it already.
+        let made = mknodat(CWD, &node, FileType::BlockDevice, Mode::from_raw_mode(0o660), makedev(LOOP_MAJOR, minor));
+        let device = File::options().read(true).write(true).open(&node);
+        ledger.note(&Loan::Loop(index))?;
+        let attached = device.and_then(|device| Ok(block::attach(&device, backing, span).map(|()| device)?));
+        if attached.is_err() && made.is_ok() {
+            // It may be another's by now, which the agent must not see.
+            fs::remove_file(&node)?;
         }
-        let device = File::options().read(true).write(true).open(dev.join(&name));
-        Loan::Loop(index).note()?;
-        let device = device.with_context(|| format!("opening /dev/{name}"))?;
-        block::attach(&device, backing, span).with_context(|| format!("setting up /dev/{name}"))?;
-        Ok(Self { device, name, minor })
+        Ok(Self { device: attached.with_context(|| format!("setting up /dev/{name}"))?, name, minor })
     }
 
     /// Between the making of a device and its set-up, another program can take it for a free one.
@@ -84,6 +85,21 @@ impl Disk {
     /// Whether this block device, by the kernel's name, is part of it.
     pub fn has(&self, name: &str) -> bool {
         self.lower.name == name || self.upper.name == name
+    }
+
+    /// Whether a file system on it is set to halt the kernel at an error.
+    pub fn would_panic(&self) -> bool {
+        let partitions = format!("{}p", self.upper.name);
+        let is_on_it = |device: &str| device == self.upper.name || device.starts_with(&partitions);
+        let mounts = fs::read_to_string("/proc/self/mounts").unwrap_or_default();
+        mounts.lines().any(|line| {
+            let [source, _, _, options, ..] = line.split(' ').collect::<Vec<_>>()[..] else { return false };
+            let device = Path::new(source).canonicalize().unwrap_or_default();
+            let device = device.file_name().unwrap_or_default().to_string_lossy();
+            // What ext4 has from its superblock is not among the options of the mount.
+            let all = fs::read_to_string(format!("/proc/fs/ext4/{device}/options")).unwrap_or(options.into());
+            is_on_it(&device) && all.contains("=panic")
+        })
     }
 
     pub fn suffer(&self, fault: DiskFault) -> Result<()> {

@@ -109,6 +109,7 @@ fn become_init() -> Result<()> {
 
 /// Ends the sandboxes, as only their pid 1 may, so that nothing that they borrowed is in use.
 fn settle_loans() {
+    let _ledger = loans::Ledger::seize();
     let deadline = Instant::now() + Duration::from_secs(10);
     while !loans::give_back() && Instant::now() < deadline {
         processes::signal(&processes::list(), Signal::KILL);

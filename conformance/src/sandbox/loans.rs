@@ -1,6 +1,6 @@
 //! What a sandbox has from the kernel that no namespace takes back. The keeper outlives ocfkit to return it.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -18,13 +18,31 @@ pub enum Loan {
     Cgroup(PathBuf),
 }
 
-impl Loan {
-    /// It must be in use by now, or it might be returned at once.
-    pub fn note(&self) -> Result<()> {
-        let (file, _) = tempfile::NamedTempFile::new_in(stage(LEDGER))?.keep()?;
-        Ok(serde_json::to_writer(file, self)?)
+/// Is opened before something is borrowed, so that the keeper ends no sandbox until that is noted.
+pub struct Ledger {
+    _lock: File,
+}
+
+impl Ledger {
+    pub fn open() -> Result<Self> {
+        let dir = File::open(stage(LEDGER))?;
+        Ok(dir.lock_shared().map(|()| Self { _lock: dir })?)
     }
 
+    /// Waits for those who have it open, and keeps all others waiting.
+    pub fn seize() -> Result<Self> {
+        let dir = File::open(stage(LEDGER))?;
+        Ok(dir.lock().map(|()| Self { _lock: dir })?)
+    }
+
+    /// The loan must be in use by now, or it might be returned at once.
+    pub fn note(self, loan: &Loan) -> Result<()> {
+        let (file, _) = tempfile::NamedTempFile::new_in(stage(LEDGER))?.keep()?;
+        Ok(serde_json::to_writer(file, loan)?)
+    }
+}
+
+impl Loan {
     /// Says whether it is gone. What is in use stays.
     fn give_back(&self) -> bool {
         match self {

@@ -286,3 +286,10 @@ pub struct Stamp {
 }
 
 pub type Files = BTreeMap<String, Stamp>;
+
+/// What the keeper of a guest says after each sandbox, whether or not that was asked to end.
+#[derive(Serialize, Deserialize)]
+pub enum Farewell {
+    /// With what keeps the guest from being as it was.
+    SandboxEnded(Option<String>),
+}

@@ -15,6 +15,7 @@ use super::capture::Capture;
 use super::channel::Channel;
 use super::clock::Stopwatch;
 use super::disks::Disk;
+use super::equipment::DiskFault;
 use super::files::{self, Watched};
 use super::holdings::Holdings;
 use super::network::Network;
@@ -142,12 +143,16 @@ impl Server {
             }
             Request::EmptyRun => channel.reply(self.only_confined().and_then(|()| self.empty_run())),
             Request::LiveState => channel.reply(self.live_state()),
-            Request::DiskFault(number, fault) => {
-                let disk = self.grounds.disks.get(number.wrapping_sub(1));
-                channel.reply(disk.context("there is no such disk").and_then(|disk| disk.suffer(fault)))
-            }
+            Request::DiskFault(number, fault) => channel.reply(self.spoil_disk(number, fault)),
             Request::Close => Ok(()),
         }
+    }
+
+    fn spoil_disk(&self, number: usize, fault: DiskFault) -> Result<()> {
+        let disk = self.grounds.disks.get(number.wrapping_sub(1)).context("there is no such disk")?;
+        let is_safe = self.grounds.pristine.is_some() || !disk.would_panic();
+        ensure!(is_safe, "disk {number} is mounted to panic at an error, which would halt this host; use --vm");
+        disk.suffer(fault)
     }
 
     /// In a guest, takes away what would outlive the namespaces. The keeper then sees whether that was all.

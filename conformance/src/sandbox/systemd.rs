@@ -12,7 +12,7 @@ use rustix::process::{getpid, set_child_subreaper};
 use rustix::thread::UnshareFlags;
 
 use super::files::{self, make_dir, stage};
-use super::loans::Loan;
+use super::loans::{Ledger, Loan};
 use super::protocol::Exec;
 use super::{processes, sys};
 use crate::files::names_in;
@@ -52,11 +52,11 @@ fn mount_cgroups(target: &Path) -> Result<()> {
 
 /// Moves into a new control group, which becomes the root of all that this process sees.
 pub(super) fn enter_cgroup() -> Result<()> {
-    let mut builder = tempfile::Builder::new();
+    let (ledger, mut builder) = (Ledger::open()?, tempfile::Builder::new());
     let made = builder.prefix("ocfkit-").permissions(fs::Permissions::from_mode(0o755)).tempdir_in(stage(CGROUPS));
     let group = made.context("systemd needs a control group of its own, which takes root or --vm")?.keep();
     let entered = fs::write(group.join("cgroup.procs"), "0");
-    Loan::Cgroup(group).note()?;
+    ledger.note(&Loan::Cgroup(group))?;
     entered.and_then(|()| sys::unshare(UnshareFlags::NEWCGROUP)).context("entering a control group")
 }
 

@@ -20,7 +20,7 @@ pub use self::recipes::{Recipe, Recipes};
 pub use self::steps::rule as require_rule_of_check;
 use crate::check::own::Test;
 use crate::document::Document;
-use crate::driver::{Chosen, Origin, Settings};
+use crate::driver::{Agent, Chosen, Origin, Settings};
 use crate::finding::Waiver;
 use crate::text::{list, suggestion};
 use crate::toml_file::{self, Many, mistake};
@@ -99,6 +99,7 @@ impl Suite {
             if agent.starts_with("ocf:") { agent.into() } else { dir.join(agent).to_string_lossy().into_owned() }
         };
         let reader = Reader(&document);
+        let ocf_root = file.ocf_root.as_ref().map(|root| dir.join(root));
         let recipes = Vec::from_iter(file.recipes.0.iter().map(|path| dir.join(path)));
         let (mut runs, mut names, mut book) = (Vec::new(), HashSet::new(), None);
         let line_of = |entry: Option<&Spanned<Entry>>| entry.map(|it| document.place(&it.span()).line);
@@ -117,7 +118,9 @@ impl Suite {
                         Some(book) => book,
                         none => none.insert(Recipes::load(&recipes)?),
                     };
-                    book.require(given).map_err(|why| mistake(&document, wanted.span(), why.to_string()))?.clone()
+                    let name =
+                        Agent::find(&locate(given), ocf_root.as_deref()).map_or(given.clone(), |it| it.namesake());
+                    book.require(&name).map_err(|why| mistake(&document, wanted.span(), why.to_string()))?.clone()
                 }
                 None => Run::default(),
             };
@@ -153,8 +156,7 @@ impl Suite {
                 runs.push(run);
             }
         }
-        let (ocf_root, lint) =
-            (file.ocf_root.map(|root| dir.join(root)), file.lint.0.iter().map(|it| locate(it)).collect());
+        let lint = file.lint.0.iter().map(|it| locate(it)).collect();
         let (chosen, waivers) = (reader.chosen(file.pacemaker.as_ref())?, reader.waivers(&file.waiver)?);
         Ok(Self { dir: dir.into(), build: file.build, ocf_root, chosen, lint, recipes, waivers, runs })
     }

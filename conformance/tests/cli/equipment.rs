@@ -23,19 +23,6 @@ fn agent(scratch: &Scratch, start: &str, stop: &str, runs: &str) -> String {
     scratch.agent("agent", &body)
 }
 
-/// Kills ocfkit once its first step has printed a line, and returns that line.
-fn killed_after(options: &[&str], command: &str) -> String {
-    let steps = [&format!("sh:{command}"), "sh:sleep 500"];
-    let mut run = Command::new(OCFKIT);
-    run.args(["run", &fixture("sound/shell")]).args(options).args(steps).stdout(Stdio::piped());
-    let mut run = run.spawn().unwrap();
-    let mut lines = BufReader::new(run.stdout.take().unwrap()).lines();
-    let said = lines.find_map(|line| Some(line.unwrap().strip_prefix("  | ")?.to_owned())).unwrap();
-    run.kill().unwrap();
-    run.wait().unwrap();
-    said
-}
-
 #[test]
 fn every_case_finds_the_disk_as_the_set_up_left_it() {
     let scratch = Scratch::new();
@@ -87,15 +74,37 @@ fn a_check_disturbs_the_disk() {
 
 #[test]
 fn no_disk_or_control_group_survives_sigkill() {
-    let command = "mkfs.ext4 -q {disk1}; mount {disk1} /mnt; blockdev --setro {disk1}; systemd-run -qu outlasting-70004 sleep 70004; \
-                   echo $(stat -Lc %i /sys/block/$(basename $(realpath {disk1}))/)";
-    let inode = killed_after(&["--disk", "8M", "--systemd"], command);
-    // Its name may be another test's by now, but not its inode.
-    eventually("the disk is gone", || program("find", &["/sys/devices/virtual/block", "-inum", &inode]).out.is_empty());
+    let command = "mkfs.ext4 -q {disk1}; mount {disk1} /mnt; blockdev --setro {disk1}; systemd-run -qu outlasting sleep 70004; \
+                   upper=/sys/block/$(basename $(realpath {disk1})); lower=$(basename $(cat $upper/loop/backing_file)); \
+                   stat -Lc %i $upper /sys/devices/virtual/block/$lower /sys/fs/cgroup | xargs";
+    let mut run = Command::new(OCFKIT);
+    run.args(["run", &fixture("sound/shell"), "--disk", "8M", "--systemd", &format!("sh:{command}"), "sh:sleep 500"]);
+    let mut run = run.stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(run.stdout.take().unwrap()).lines();
+    let inodes = lines.find_map(|line| Some(line.unwrap().strip_prefix("  | ")?.to_owned())).unwrap();
+    // Their names may be another test's by then, but not their inodes.
+    let trees = ["/sys/devices/virtual/block", "/sys/devices/virtual/block", "/sys/fs/cgroup"];
+    let exists = |(tree, inode): &(&str, &str)| !program("find", &[tree, "-inum", inode]).out.is_empty();
+    let left = || trees.into_iter().zip(inodes.split(' ')).filter(exists).count();
+    eventually("the unit runs", || is_running("/usr/bin/sleep 70004"));
+    let before = left();
+    run.kill().unwrap();
+    run.wait().unwrap();
+    assert_eq!(before, 3, "{inodes}");
+    eventually("both loop devices and the group are gone", || left() == 0);
     eventually("the unit is gone", || !is_running("/usr/bin/sleep 70004"));
-    eventually("its group is gone", || {
-        program("find", &["/sys/fs/cgroup", "-name", "outlasting-70004*"]).out.is_empty()
-    });
+}
+
+#[test]
+fn no_fault_is_done_to_a_disk_that_would_halt_the_host() {
+    // Nothing is written, so this is harmless even where the guard fails.
+    let spoil = |format: &str, options: &str| {
+        let mount = format!("sh:mkfs.ext4 -q {format} {{disk1}}; mount -o {options} {{disk1}} /mnt");
+        ocfkit(&["run", &fixture("sound/shell"), "--disk", "8M", &mount, "fault:disk1-read-only"])
+    };
+    spoil("", "ro,errors=panic").exits(2).says("would halt this host; use --vm");
+    spoil("-e panic", "ro").exits(2).says("would halt this host");
+    spoil("-e panic", "ro,errors=continue").exits(0);
 }
 
 #[test]

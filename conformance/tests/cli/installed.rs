@@ -100,9 +100,52 @@ fn every_installed_agent_is_run_or_says_what_it_lacks_and_shards_merge_into_the_
     run(&scratch, "merge 3.json 1.json 2.json --report merged.json").exits(1).says("9 checked");
     assert_eq!(findings(&scratch, "merged.json"), findings(&scratch, "whole.json"));
     shell(scratch.dir(), "/usr/bin/python3 -m jsonschema -i 1.json $REPO/docs/report.schema.json").exits(0);
+    run(&scratch, "merge 1.json 2.json 3.json --baseline whole.json")
+        .exits(2)
+        .says("1.json was made without --baseline");
+    run(&scratch, "merge 1.json 2.json 3.json --format lcov").exits(2).says("too little for LCOV");
     run(&scratch, "merge 1.json 3.json").exits(2).says("no report is given for shard 2/3");
     run(&scratch, "merge 1.json 2.json 3.json 2.json").exits(2).says("is in more than one report");
     run(&scratch, "merge 1.json 2.json 3.json --report 1.json").exits(2).says("would overwrite the input");
+}
+
+#[test]
+fn shards_find_what_is_gone_from_the_baseline() {
+    let scratch = distribution();
+    shell(scratch.dir(), "cd resource.d/acme; rm hangs wrecks needy careless").exits(0);
+    check_all(&scratch, "--report before.json").exits(0);
+    shell(scratch.dir(), "cd resource.d/acme; rm unknown; cp simple vendor").exits(0);
+    for number in 1..=2 {
+        check_all(
+            &scratch,
+            &format!("--only metadata-compatible --baseline before.json --shard {number}/2 --report {number}.json"),
+        );
+    }
+    run(&scratch, "merge 1.json 2.json").exits(2).says("1.json was made with --baseline");
+    run(&scratch, "merge 1.json 2.json --baseline before.json")
+        .exits(1)
+        .says("the parameter pidfile was removed")
+        .says("the baseline has this subject, but it is gone");
+}
+
+#[test]
+fn what_keeps_an_agent_from_running_hides_nothing() {
+    let scratch = Scratch::new();
+    scratch.agent("resource.d/acme/odd", &format!("{} \"$@\" | sed 's/<actions>/<odd\\/>&/'", fixture("sound/shell")));
+    let entry = "version = 1\n[[agent]]\nagent = 'ocf:acme:odd'\nparameters.pidfile = '/run/pid'\nsetup = 'exit 9'";
+    scratch.file("recipes/acme.toml", entry);
+    check_all(&scratch, "").exits(1).says("exited with 9").says("metadata-schema");
+    scratch.file("ocfkit.toml", &entry.replacen('\n', "\nocf-root = '.'\nlint = 'resource.d'\n", 1));
+    run(&scratch, "check").exits(1).says("exited with 9").says("[metadata-schema]");
+}
+
+#[test]
+fn a_fault_of_the_host_is_not_taken_for_a_lack() {
+    let scratch = Scratch::new();
+    let dummy = "/usr/lib/ocf/resource.d/pacemaker/Dummy";
+    scratch.agent("resource.d/acme/wrecks", &format!("[ $1 != start ] || kill -KILL $PPID; exec {dummy} \"$@\""));
+    scratch.file("recipes/none.toml", "version = 1");
+    check_all(&scratch, "--systemd").exits(2).says("the sandbox does not answer").never_says("lacks");
 }
 
 #[test]
@@ -147,6 +190,9 @@ fn an_agent_with_no_parameters_gets_its_recipe() {
 
     run(&scratch, "check ocf:acme:careless --ocf-root . --save stop-when-stopped").exits(0).says("recipe = true");
     run(&scratch, "check --test '*'").exits(1).says("its parameters and set-up are from");
+    let by_path = |name: &str| format!("[[agent]]\nagent = 'resource.d/acme/{name}'\nrecipe = true\n");
+    scratch.file("ocfkit.toml", &format!("version = 1\n{}{}", by_path("web"), by_path("careless")));
+    run(&scratch, "check --only stop-when-stopped").exits(1).says("its parameters and set-up are from");
 }
 
 #[test]

@@ -14,7 +14,7 @@ use super::sweep::Pristine;
 use crate::files::names_in;
 use crate::sandbox::channel::Channel;
 use crate::sandbox::clock;
-use crate::sandbox::protocol::{Setup, Spec};
+use crate::sandbox::protocol::{Farewell, Setup, Spec};
 use crate::sandbox::{devices, keeper, sys};
 
 const PAUSE: Duration = Duration::from_millis(10);
@@ -63,6 +63,6 @@ pub fn main() -> Result<()> {
             exit(i32::from(keeper::supervise(channel, &spec, &facts, Some(&layers), Some(pristine)).is_err()));
         };
         while wait(WaitOptions::empty()).is_ok() {}
-        channel.reply(Ok(pristine.restore()))?;
+        channel.reply(Ok(Farewell::SandboxEnded(pristine.restore())))?;
     }
 }

@@ -5,14 +5,16 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::guest::{Guest, SILENCE};
 use super::image::Image;
+use crate::finding::Hindrance;
 use crate::sandbox::channel::Channel;
 use crate::sandbox::clock::SLOWDOWN;
-use crate::sandbox::protocol::{Booted, Facts, Request, Setup, Spec};
+use crate::sandbox::protocol::{Booted, Facts, Farewell, Request, Setup, Spec};
 use crate::text::{count, list};
 
 pub struct Pool {
@@ -105,7 +107,8 @@ impl Member {
 
     /// Returns what keeps the guest from being as it was.
     fn close(&mut self) -> Result<Option<String>> {
-        self.ask(&Request::Close)?
+        let Farewell::SandboxEnded(left) = self.ask(&Request::Close)??;
+        Ok(left)
     }
 
     fn make_again(&mut self, making: &Making) -> Result<()> {
@@ -123,7 +126,10 @@ impl Lease {
     pub fn ask<T: DeserializeOwned>(&mut self, request: Request) -> Result<T> {
         let answer = self.member.as_mut().context("the virtual machine has stopped")?.ask(&request);
         let answer: Value = answer.inspect_err(|_| self.member = None)??;
-        if let Some(making) = &mut self.making {
+        if Farewell::deserialize(&answer).is_ok() {
+            self.member = None;
+            return Err(Hindrance::Host.because("the sandbox does not answer: it ended unexpectedly").into());
+        } else if let Some(making) = &mut self.making {
             making.requests.push((request, answer["ending"].clone()));
         }
         Ok(serde_json::from_value(answer)?)
