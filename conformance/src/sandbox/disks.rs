@@ -122,10 +122,9 @@ impl Disk {
 
 /// Leaves only these disks in the lists that `lsblk` and `blkid` read. `scratch` takes the new lists.
 pub fn hide_others(root: &Path, disks: &[Disk], scratch: &Path) -> Result<()> {
-    let by_name = |it: &Loop| it.name.clone();
+    let by_name: fn(&Loop) -> String = |it| it.name.clone();
     let by_number = |it: &Loop| format!("{LOOP_MAJOR}:{}", it.minor);
-    let lists: [(&str, fn(&Loop) -> String); 3] =
-        [("sys/block", by_name), ("sys/class/block", by_name), ("sys/dev/block", by_number)];
+    let lists = [("sys/block", by_name), ("sys/class/block", by_name), ("sys/dev/block", by_number)];
     for (list, entry) in lists.map(|(list, entry)| (root.join(list), entry)).into_iter().filter(|it| it.0.exists()) {
         let links = Vec::from_iter(disks.iter().map(|disk| list.join(entry(&disk.upper))));
         let targets = links.iter().map(fs::read_link).collect::<Result<Vec<_>, _>>()?;
