@@ -8,7 +8,9 @@ pub fn sound_metadata() -> String {
 
 #[test]
 fn debians_agents_show_their_known_defects_and_no_must() {
-    let report = ocfkit(&["lint", "/usr/lib/ocf/resource.d", "--format", "json"]).exits(0).json();
+    // The packages of the recipes bring further providers.
+    let [heartbeat, pacemaker] = ["heartbeat", "pacemaker"].map(|name| format!("/usr/lib/ocf/resource.d/{name}"));
+    let report = ocfkit(&["lint", &heartbeat, &pacemaker, "--format", "json"]).exits(0).json();
     let mut by_rule: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for subject in report["subjects"].as_array().unwrap() {
         for rule in failed(subject, ANY) {

@@ -132,6 +132,7 @@ mod tests {
             "f() { echo in f; true & }; export -f f; bash -uc f",
             "echo a b && echo $_; false c; echo ${_:-x}; a=(1 # )\n 2); echo ${a[1]}; cat <(echo x) <<<y",
             "function f { [[ $1 =~ ^(o|p)ne$ && -n a ]] && ((1 < 2)); }; f $1; echo $?; echo $'it\\'s'",
+            "f() { echo $[1 << 4]; }\nf",
             "for ((i = 0; i < 2; i++)); do case $i in 0) echo a;& 1) echo b;;& *) echo c;; esac; done &>/dev/stdout",
         ];
         let cases = posix.iter().flat_map(|it| [("dash", it), ("bash", it)]).chain(bash.iter().map(|it| ("bash", it)));

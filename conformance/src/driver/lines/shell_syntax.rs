@@ -345,6 +345,9 @@ impl Reader<'_> {
             self.substitution()
         } else if self.takes("${") {
             self.pieces_until("}", is_quoted)
+        } else if !is_quoted && self.takes("$[") {
+            // Bash's old arithmetic, in which `<<` begins no here-document.
+            self.pieces_until("]", false)
         } else if self.takes("\"") {
             self.pieces_until("\"", true)
         } else if self.takes("`") {

@@ -50,6 +50,7 @@ crm_attribute -p other -D -N n2
 OCF_RESOURCE_INSTANCE=other crm_attribute --promotion -D
 OCF_RESOURCE_INSTANCE=other crm_master -Q -l reboot -v 10
 OCF_RESOURCE_INSTANCE=other crm_master -q -l reboot -v INFINITY
+OCF_RESOURCE_INSTANCE=other crm_master -q -l reboot -G
 OCF_RESOURCE_INSTANCE=other crm_master -N n2 -l reboot -D
 OCF_RESOURCE_INSTANCE=other crm_master --lifetime forever --node n1 --quiet --update -1000
 OCF_RESOURCE_INSTANCE=other crm_master --lifetime forever --quiet --get-value
@@ -59,6 +60,8 @@ attrd_updater -D -n '#health-cpu' -d 100ms
 attrd_updater -n t-ping -v 3 -d 0 -q
 attrd_updater -d 0 -S status -n t-ping -B 4
 attrd_updater -D -S state -n t-ping
+attrd_updater -n t-ping --update-both 5 --delay 0
+attrd_updater -n t-ping --update-delay --delay 0
 attrd_updater -n t-ping -Q
 attrd_updater --query -n t-ping -N n1
 attrd_updater -n t-ping -N n2 -D
@@ -105,6 +108,7 @@ crm_mon --output-as=xml";
 /// Calls of Debian's agents that the stand-ins refuse. docs/pacemaker.md says why.
 pub const UNSUPPORTED: &str = "crm_mon -p /run/pid -d -i 15 -h /run/page.html
 crm_mon -p /run/pid -d -i 15 --output-as=html --output-to=/run/page.html
+crm_resource --fail --resource test
 crm_simulate -Ls
 stonith_admin --reboot=n1 --tag controld";
 
