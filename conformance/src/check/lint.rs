@@ -39,7 +39,7 @@ fn lint_for_one(
                 match Agent::find(&name, root) {
                     Ok(agent) => agents.extend(seen.insert(agent.source.clone()).then_some(agent)),
                     // One bad file in a directory must not hide the findings of the rest.
-                    Err(error) if name != *path => unusable.push(Subject::obstructed(name, format!("{error:#}"))),
+                    Err(error) if name != *path => unusable.push(Subject::hindered(name, error)),
                     Err(error) => return Err(error),
                 }
             }
@@ -53,7 +53,7 @@ fn lint_for_one(
             selection.apply(&mut subject);
             subject
         }
-        Err(error) => Subject::obstructed(name, format!("{error:#}")),
+        Err(error) => Subject::hindered(name, error),
     };
     let mut subjects = describe_all(&agents, settings, |agent, description| judge(agent.name(), description))?;
     for name in documents {

@@ -29,17 +29,18 @@ impl<'a> Plan<'a> {
         let providers = checker.root(suite).unwrap_or(DEFAULT_ROOT.as_ref()).join("resource.d");
         let paths = if book.is_some() { vec![providers.to_string_lossy().into()] } else { suite.lint.clone() };
         let file_of = |run: &Run| Some(checker.agent(suite, run).ok()?.source.to_string_lossy().into_owned());
-        let files = Vec::from_iter(suite.runs.iter().map(file_of));
-        let (also_run, linted): (Vec<Subject>, Vec<Subject>) =
-            checker.lint(suite, &paths)?.into_iter().partition(|it| it.file.is_some() && files.contains(&it.file));
-        let by_file = HashMap::<_, _>::from_iter(also_run.iter().map(|subject| (&subject.file, subject)));
-        let job = |(run, file): (&Run, &Option<String>)| Job {
+        let mut linted = checker.lint(suite, &paths)?;
+        let by_file = HashMap::<_, _>::from_iter(linted.iter().filter_map(|it| Some((it.file.as_ref()?, it))));
+        let job = |run: &Run| Job {
             run: run.clone(),
             doubt: None,
-            linted: by_file.get(file).copied().cloned(),
+            linted: file_of(run).and_then(|file| by_file.get(&file).copied().cloned()),
             is_long: false,
         };
-        Ok(Self { checker, suite, book, jobs: suite.runs.iter().zip(&files).map(job).collect(), linted })
+        let jobs = Vec::from_iter(suite.runs.iter().map(job));
+        let also_run = HashSet::<_>::from_iter(jobs.iter().filter_map(|job| Some(&job.linted.as_ref()?.file)));
+        linted.retain(|subject| !also_run.contains(&subject.file));
+        Ok(Self { checker, suite, book, jobs, linted })
     }
 
     /// The slowest kinds are dealt out first. Nothing that a host has or lacks bears on the order.

@@ -53,7 +53,7 @@ impl Scenario {
             let on_event = |event: &Event| progress.show(&secrets.mask(&format!("{}: {event}", scenario.name)));
             let audience = Audience { on_event: &on_event, wants_notifications: self.output.verbose, hold };
             subjects.push(match scenario::run(scenario, &audience, &selection) {
-                Err(error) if scenarios.len() > 1 => Subject::obstructed(&scenario.name, format!("{error:#}")),
+                Err(error) if scenarios.len() > 1 => Subject::hindered(&scenario.name, error),
                 played => played?,
             });
         }

@@ -1,5 +1,6 @@
 //! The one way in which ocfkit and its helpers talk: a socket or port with one JSON value on each line.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -8,6 +9,12 @@ use anyhow::Result;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::finding::Hindrance;
+
+pub const ENDED: &str = "it ended unexpectedly";
+
+pub fn unanswered(why: impl Display) -> anyhow::Error {
+    Hindrance::Host.because(format!("the sandbox does not answer: {why}")).into()
+}
 
 pub struct Channel(BufReader<File>);
 
@@ -28,7 +35,7 @@ impl Channel {
 
     pub fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
         let mut line = String::new();
-        anyhow::ensure!(self.0.read_line(&mut line)? > 0, "it ended unexpectedly");
+        anyhow::ensure!(self.0.read_line(&mut line)? > 0, ENDED);
         Ok(serde_json::from_str(&line)?)
     }
 
@@ -39,9 +46,7 @@ impl Channel {
 
     /// The outer error means that no answer came.
     pub fn try_to_ask<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<Result<T>> {
-        let answer = self.send(request).and_then(|()| self.receive::<Result<T, String>>());
-        let answer =
-            answer.map_err(|error| Hindrance::Host.because(format!("the sandbox does not answer: {error}")))?;
+        let answer = self.send(request).and_then(|()| self.receive::<Result<T, String>>()).map_err(unanswered)?;
         Ok(answer.map_err(|reason| Hindrance::Host.because(reason).into()))
     }
 

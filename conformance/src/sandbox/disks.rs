@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use procfs::MountEntry;
 use rustix::fs::{CWD, FileType, Mode, makedev, mknodat};
 
 use super::devices::{bind_read_only, tmpfs};
@@ -88,18 +89,18 @@ impl Disk {
     }
 
     /// Whether a file system on it is set to halt the kernel at an error.
-    pub fn would_panic(&self) -> bool {
+    pub fn would_panic(&self) -> Result<bool> {
         let partitions = format!("{}p", self.upper.name);
         let is_on_it = |device: &str| device == self.upper.name || device.starts_with(&partitions);
-        let mounts = fs::read_to_string("/proc/self/mounts").unwrap_or_default();
-        mounts.lines().any(|line| {
-            let [source, _, _, options, ..] = line.split(' ').collect::<Vec<_>>()[..] else { return false };
-            let device = Path::new(source).canonicalize().unwrap_or_default();
+        let would_panic = |mount: &MountEntry| {
+            let device = Path::new(&mount.fs_spec).canonicalize().unwrap_or_default();
             let device = device.file_name().unwrap_or_default().to_string_lossy();
             // What ext4 has from its superblock is not among the options of the mount.
-            let all = fs::read_to_string(format!("/proc/fs/ext4/{device}/options")).unwrap_or(options.into());
-            is_on_it(&device) && all.contains("=panic")
-        })
+            let in_ext4 = || fs::read_to_string(format!("/proc/fs/ext4/{device}/options"));
+            let in_mount = || mount.fs_mntops.values().flatten().any(|value| value == "panic");
+            is_on_it(&device) && in_ext4().map_or_else(|_| in_mount(), |options| options.contains("=panic"))
+        };
+        Ok(procfs::mounts()?.iter().any(would_panic))
     }
 
     pub fn suffer(&self, fault: DiskFault) -> Result<()> {

@@ -150,7 +150,7 @@ impl Server {
 
     fn spoil_disk(&self, number: usize, fault: DiskFault) -> Result<()> {
         let disk = self.grounds.disks.get(number.wrapping_sub(1)).context("there is no such disk")?;
-        let is_safe = self.grounds.pristine.is_some() || !disk.would_panic();
+        let is_safe = self.grounds.pristine.is_some() || !disk.would_panic()?;
         ensure!(is_safe, "disk {number} is mounted to panic at an error, which would halt this host; use --vm");
         disk.suffer(fault)
     }

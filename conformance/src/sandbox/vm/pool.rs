@@ -11,8 +11,7 @@ use serde_json::Value;
 
 use super::guest::{Guest, SILENCE};
 use super::image::Image;
-use crate::finding::Hindrance;
-use crate::sandbox::channel::Channel;
+use crate::sandbox::channel::{Channel, ENDED, unanswered};
 use crate::sandbox::clock::SLOWDOWN;
 use crate::sandbox::protocol::{Booted, Facts, Farewell, Request, Setup, Spec};
 use crate::text::{count, list};
@@ -128,7 +127,7 @@ impl Lease {
         let answer: Value = answer.inspect_err(|_| self.member = None)??;
         if Farewell::deserialize(&answer).is_ok() {
             self.member = None;
-            return Err(Hindrance::Host.because("the sandbox does not answer: it ended unexpectedly").into());
+            return Err(unanswered(ENDED));
         } else if let Some(making) = &mut self.making {
             making.requests.push((request, answer["ending"].clone()));
         }
