@@ -147,6 +147,22 @@ impl Status<'_> {
         )
     }
 
+    /// The nodes, each with what runs on it.
+    pub fn by_node(&self) -> String {
+        let (cluster, role) = (self.cluster, self.cluster.role());
+        let of_node = |(index, node): (usize, &String)| {
+            let is_active = index == 0 && role != "Stopped";
+            let state = match self.is_in_standby(node) {
+                true if is_active => "standby (with active resources)",
+                true => "standby",
+                false => "online",
+            };
+            let resource = is_active.then(|| format!("{}\t({}):\t {role}", cluster.resource, cluster.agent()));
+            outline(&format!("Node {node}: {state}"), &outline("Resources", &resource.unwrap_or_default()))
+        };
+        outline("Node List", &String::from_iter(cluster.nodes.iter().enumerate().map(of_node)))
+    }
+
     pub fn resources(&self) -> String {
         let Self { cluster, shows_inactive, .. } = *self;
         let (ours, id, role) = (&cluster.nodes[0], &cluster.resource, cluster.role());

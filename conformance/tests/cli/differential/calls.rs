@@ -38,6 +38,7 @@ crm_attribute --node n2 --name '#health-azure' --update -1000000 --lifetime=fore
 crm_attribute --name '#health-azure' --delete --node n2
 crm_attribute -t nodes -N n2 -n standby -v on --lifetime=forever
 crm_mon -1
+crm_mon -n1
 crm_attribute -t nodes -N n2 -n standby -v off --lifetime=forever
 crm_attribute --quiet -t nodes --node n1 -z -n cpu
 crm_attribute -t nodes --node n1 -z -n cpu -v 4
@@ -103,6 +104,7 @@ crm_resource --list-operations -N n1
 crm_resource --list-operations -N n2
 crm_simulate -LS
 crm_mon -1 -r -A -f
+crm_mon -n1
 crm_mon --output-as=xml";
 
 /// Calls of Debian's agents that the stand-ins refuse. docs/pacemaker.md says why.
@@ -166,6 +168,7 @@ crm_resource -r test -g nothing
 crm_resource -r other --locate
 crm_resource --locate
 crm_mon -1 -r -A -f
+crm_mon -n1 -A -f
 cibadmin -Q --xpath //nothing
 cibadmin -Q --xpath '//nodes/node[@id=2]'
 cibadmin -Q --xpath '//node_state[@in_ccm="true"]/transient_attributes'
