@@ -7,11 +7,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use quick_xml::XmlVersion;
 use quick_xml::events::{BytesStart, Event};
 
+use crate::value::boolean;
 use crate::{Command, Context, Error, Output, Result, Score, score};
 
 const USAGE: i32 = 64;
 const NO_SUCH_OBJECT: i32 = 105;
 const UNKNOWN_TO_DAEMON: i32 = 78;
+/// The property has had both names.
+const FENCING_SWITCHES: [&str; 2] = ["stonith-enabled", "fencing-enabled"];
 
 /// Where an attribute is kept. The text is a node's name, such as [`Context::node`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +63,28 @@ fn attribute_of(tag: &BytesStart, name: &str) -> Option<String> {
 fn value_in(xml: &str) -> Result<String> {
     let value = tags(xml).find_map(|tag| attribute_of(&tag, "value"));
     value.ok_or_else(|| Error::attempt("the XML of attrd_updater holds no value"))
+}
+
+/// What the cluster knows of a node.
+#[derive(Debug, PartialEq)]
+pub(crate) struct NodeState {
+    pub name: String,
+    /// Whether it is a connected Pacemaker Remote node or guest. Corosync knows nothing of those.
+    pub is_online_remote: bool,
+    /// Whether it is a full node that should be up: it has neither left nor been fenced.
+    pub is_expected: bool,
+}
+
+fn node_states(xml: &str) -> Vec<NodeState> {
+    let state = |tag: BytesStart| {
+        let is_set = |name: &str| attribute_of(&tag, name).is_some_and(|value| !["0", "false"].contains(&&*value));
+        Some(NodeState {
+            name: attribute_of(&tag, "uname")?,
+            is_online_remote: is_set("remote_node") && is_set("in_ccm"),
+            is_expected: attribute_of(&tag, "expected").is_some_and(|it| it == "member"),
+        })
+    };
+    tags(xml).filter(|tag| tag.name().as_ref() == "node_state").filter_map(state).collect()
 }
 
 impl Context {
@@ -143,21 +168,43 @@ impl Context {
         if node == self.node() && score != Score::Unchanged {
             score::forget_published(self);
         }
-        score::text(score)
-            .map_or(Ok(()), |value| self.set_attribute(Scope::Transient(node), &self.score_name(), &value))
+        let Some(value) = score::text(score) else { return Ok(()) };
+        self.set_attribute(self.score_scope(node), &self.score_name(), &value)
+    }
+
+    /// Where Pacemaker reads a node's score. A bundle can have it read from the host of this container.
+    pub(crate) fn score_scope<'a>(&'a self, node: &'a str) -> Scope<'a> {
+        let is_on_host = node == self.node() && self.meta("container_attribute_target") == Some("host");
+        let host = self.meta("physical_host").filter(|_| is_on_host);
+        Scope::Transient(host.unwrap_or(node))
+    }
+
+    /// Sets a cluster property, and puts a new one into a set of its own. Tools take the usual set for Pacemaker's alone.
+    pub(crate) fn set_own_property(&self, name: &str, value: &str) -> Result {
+        if matches!(self.backend(), Backend::Memory(..)) || self.attribute(Scope::Cluster, name)?.is_some() {
+            return self.set_attribute(Scope::Cluster, name, value);
+        }
+        let tool = self.attribute_tool(Scope::Cluster, name).args(["--set-name", name]);
+        tool.arg(format!("--update={value}")).run().map(drop)
+    }
+
+    /// Whether a node that is lost gets fenced before its resources are recovered.
+    pub(crate) fn has_fencing(&self) -> Result<bool> {
+        let xml = self.tool("cibadmin").args(["--query", "--scope", "crm_config"]).run()?;
+        let turns_it_off = |pair: BytesStart| {
+            let is_switch = attribute_of(&pair, "name").is_some_and(|name| FENCING_SWITCHES.contains(&&*name));
+            is_switch && attribute_of(&pair, "value").is_some_and(|value| boolean(&value) == Some(false))
+        };
+        Ok(!tags(&xml).any(turns_it_off))
     }
 
     pub(crate) fn has_quorum(&self) -> Result<bool> {
         Ok(self.tool("crm_node").arg("--quorum").run()?.trim() == "1")
     }
 
-    /// Every node of the cluster, with whether it should be up: it has neither left nor been fenced.
-    pub(crate) fn roll(&self) -> Result<Vec<(String, bool)>> {
-        let xml = self.tool("cibadmin").args(["--query", "--scope", "status"]).run()?;
-        let entry = |tag: BytesStart| {
-            Some((attribute_of(&tag, "uname")?, attribute_of(&tag, "expected").is_some_and(|it| it == "member")))
-        };
-        Ok(tags(&xml).filter(|tag| tag.name().as_ref() == "node_state").filter_map(entry).collect())
+    /// Every node of the cluster, as the status section has it.
+    pub(crate) fn roll(&self) -> Result<Vec<NodeState>> {
+        Ok(node_states(&self.tool("cibadmin").args(["--query", "--scope", "status"]).run()?))
     }
 
     /// The nodes that this one can reach, itself included, sorted by name.
@@ -170,5 +217,21 @@ impl Context {
         };
         nodes.sort();
         Ok(nodes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn remote_nodes_are_online_while_they_are_connected() {
+        let xml = r#"<status>
+            <node_state uname="full" in_ccm="true" expected="member"/>
+            <node_state uname="near" remote_node="true" in_ccm="1700000000"/>
+            <node_state uname="gone" remote_node="true" in_ccm="false"/>
+        </status>"#;
+        let states = node_states(xml).into_iter().map(|node| (node.is_online_remote, node.is_expected));
+        assert_eq!(Vec::from_iter(states), [(false, true), (true, false), (false, false)]);
     }
 }

@@ -227,7 +227,7 @@ impl Context {
         let began = Instant::now();
         while !condition()? {
             if self.remaining().is_zero() {
-                return Err(Error::attempt(format!("timed out waiting for {what}")));
+                return Err(Error::timeout(format!("timed out waiting for {what}")));
             }
             let pause = (began.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(250));
             std::thread::sleep(pause.min(self.remaining()));

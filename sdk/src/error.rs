@@ -26,11 +26,17 @@ pub struct Error {
     message: String,
     /// Whether waiting for a better observation is pointless.
     pub(crate) is_final: bool,
+    /// Whether an answer failed to come in time, which says nothing of what it would have been.
+    pub(crate) is_timeout: bool,
 }
 
 impl Error {
     fn new(reach: Reach, message: impl Display) -> Self {
-        Self { reach, message: message.to_string(), is_final: false }
+        Self { reach, message: message.to_string(), is_final: false, is_timeout: false }
+    }
+
+    pub(crate) fn timeout(message: impl Display) -> Self {
+        Self { is_timeout: true, ..Self::attempt(message) }
     }
 
     /// This attempt failed; another may work.

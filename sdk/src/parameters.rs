@@ -1,6 +1,7 @@
 //! Reading an agent's parameters.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use crate::value::{boolean, is_among};
 use crate::{Error, Kind, Result, Value};
@@ -139,6 +140,12 @@ impl Spec {
         format!("a whole number from {} to {}", self.limits.0, self.limits.1)
     }
 
+    /// The value that the cluster gives, under either name.
+    fn given<'a>(&self, given: &'a Given) -> Option<&'a String> {
+        let mut names = [self.name].into_iter().chain(self.formerly);
+        names.find_map(|name| given.get(name).filter(|text| !text.is_empty()))
+    }
+
     pub(crate) fn default_varies(&self) -> bool {
         self.default.is_some_and(|default| default.contains(INSTANCE))
     }
@@ -160,6 +167,16 @@ pub(crate) fn read<P: Parameters>(given: &Given, instance: &str, lenient: bool) 
     P::read(&Source { specs: P::SPECS, given, instance, lenient })
 }
 
+/// The values of the `unique` parameters that are absolute paths, whether or not the others can be read.
+pub(crate) fn identifying_paths<P: Parameters>(given: &Given, instance: &str) -> Vec<PathBuf> {
+    let value = |spec: &Spec| {
+        let default = spec.default.map(|default| default.replace(INSTANCE, instance));
+        spec.given(given).cloned().or(default)
+    };
+    let unique = P::SPECS.iter().filter(|spec| spec.unique.is_some() && spec.kind != Kind::Secret);
+    unique.filter_map(value).map(PathBuf::from).filter(|path| path.is_absolute()).collect()
+}
+
 #[doc(hidden)]
 impl Source<'_> {
     pub fn get<T: Value>(&self, index: usize) -> Result<T> {
@@ -179,11 +196,7 @@ impl Source<'_> {
             Some(default) => parse(&default.replace(INSTANCE, self.instance)),
             None => Err(Error::everywhere(format!("the parameter {} is required", spec.name))),
         };
-        let given = [spec.name]
-            .into_iter()
-            .chain(spec.formerly)
-            .find_map(|name| self.given.get(name).filter(|text| !text.is_empty()));
-        match given.map(|text| parse(text)) {
+        match spec.given(self.given).map(|text| parse(text)) {
             Some(Err(_)) if self.lenient && spec.unique.is_none() => default(),
             Some(result) => result,
             None => default(),

@@ -7,9 +7,11 @@ use crate::definition::{Effect, Keeper};
 use crate::error::guarded;
 use crate::life_cycle::{self, Plan, Request, Seen, Step};
 use crate::parameters::{self, Given};
-use crate::{Agent, Context, Definition, Error, Reach, Result, State, metadata, record, score};
+use crate::{Agent, Context, Definition, Error, Explain, Reach, Result, State, metadata, record, score, traces};
 
 const NOTIFY_PATIENCE: Duration = Duration::from_secs(2);
+/// An observation with less time than this may fail for that reason alone.
+const FAIR_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Code {
@@ -78,10 +80,11 @@ fn dispatch<A: Agent>(definition: &Definition<A>, action: &str, cx: &Context) ->
             cx.warn(&error);
             match record::load(cx).map_or_else(|| read(&given, true), |recorded| read(&recorded, true)) {
                 Ok(agent) => (agent, None),
-                Err(error) if record::exists(cx) && action != "notify" => {
-                    return Err(Error::attempt(format!("the resource may be running, but {error}")));
+                Err(_) if action == "notify" => return Ok(Reply::success()),
+                Err(error) => {
+                    ensure_no_trace::<A>(cx, &error)?;
+                    return Ok(Reply::of(if cx.is_probe() { Code::NotRunning } else { Code::Success }, None));
                 }
-                Err(_) => return Ok(Reply::of(if cx.is_probe() { Code::NotRunning } else { Code::Success }, None)),
             }
         }
         Err(error) => return Err(error),
@@ -106,6 +109,17 @@ fn dispatch<A: Agent>(definition: &Definition<A>, action: &str, cx: &Context) ->
             Ok(Reply::success())
         }
         _ => run.extra(action).map(|()| Reply::success()),
+    }
+}
+
+/// Fails if anything suggests that the resource is active. `blindness` is why the agent cannot look for itself.
+fn ensure_no_trace<A: Agent>(cx: &Context, blindness: &Error) -> Result {
+    if record::exists(cx) {
+        return Err(Error::attempt(format!("the resource may be running, but {blindness}")));
+    }
+    match traces::find(&parameters::identifying_paths::<A>(&cx.parameters(), cx.instance())) {
+        Some(trace) => Err(Error::attempt(format!("the resource may be running, since {trace}, but {blindness}"))),
+        None => Ok(()),
     }
 }
 
@@ -144,12 +158,22 @@ impl<A: Agent> Run<'_, A> {
     /// The first observation of an action.
     fn look(&self) -> Result<State> {
         match self.observe(self.cx) {
-            Err(error) if !record::exists(self.cx) && self.check_host().is_err_and(|lack| !lack.is_final) => {
+            Err(error) if !record::exists(self.cx) && self.is_explained_by_host(&error) => {
+                ensure_no_trace::<A>(self.cx, &error)?;
                 self.cx.debug(format!("taken as stopped, since this host cannot run it: {error}"));
                 Ok(State::Stopped)
             }
             observed => observed,
         }
+    }
+
+    /// Whether an observation has failed because this host lacks what the resource needs.
+    fn is_explained_by_host(&self, failure: &Error) -> bool {
+        let is_answer = |error: &Error| !error.is_final && !error.is_timeout;
+        // Without the author's word for it, there must be a place where the service would have left a trace.
+        let paths = parameters::identifying_paths::<A>(&self.cx.parameters(), self.cx.instance());
+        let can_be_checked = failure.reach == Reach::Host || !paths.is_empty();
+        is_answer(failure) && can_be_checked && self.check_host().is_err_and(|lack| is_answer(&lack))
     }
 
     fn observe(&self, cx: &Context) -> Result<State> {
@@ -164,7 +188,7 @@ impl<A: Agent> Run<'_, A> {
         let patience = brief.remaining() + Duration::from_millis(100);
         let (send, receive) = mpsc::channel();
         std::thread::Builder::new().spawn(move || send.send(guarded(|| agent.observe(&brief))))?;
-        receive.recv_timeout(patience).unwrap_or_else(|_| Err(Error::attempt("observation hangs")))
+        receive.recv_timeout(patience).unwrap_or_else(|_| Err(Error::timeout("observation hangs")))
     }
 
     fn remember(&self) -> Result {
@@ -288,19 +312,23 @@ impl<A: Agent> Run<'_, A> {
     }
 
     fn confirm(&self, step: Step, cx: &Context) -> Result<State> {
-        let mut last = Ok(State::Stopped);
+        let fair_time = FAIR_TIME.min(cx.remaining() / 2);
+        let mut last: Option<Result<State>> = None;
         let mut was_active = step != Step::Start && step != Step::Demote;
         let waited = cx.wait_until("", || {
-            last = self.observe(cx);
-            let seen = Seen::of(&last);
-            let died = std::mem::replace(&mut was_active, seen == Seen::Failed && step == Step::Start)
-                && seen == Seen::Stopped;
+            let had_time = cx.remaining() >= fair_time;
+            let observed = self.observe(cx);
+            let seen = Seen::of(&observed);
+            let has_died = was_active && seen == Seen::Stopped;
+            was_active = seen == Seen::Failed && step == Step::Start;
             let is_done = step.is_done(seen, cx.stop_follows());
-            if !is_done && (died || last.as_ref().is_err_and(|error| error.is_final)) {
-                Err(Error::attempt(""))
-            } else {
-                Ok(is_done)
+            let is_hopeless = !is_done && (has_died || observed.as_ref().is_err_and(|error| error.is_final));
+            // One that the deadline has cut short must not hide the cause that an earlier one found.
+            let was_cut_short = !had_time || cx.remaining().is_zero();
+            if is_done || is_hopeless || !was_cut_short || last.is_none() {
+                last = Some(observed);
             }
+            if is_hopeless { Err(Error::attempt("")) } else { Ok(is_done) }
         });
         let goal = match step {
             Step::Start => "start",
@@ -308,10 +336,10 @@ impl<A: Agent> Run<'_, A> {
             Step::Promote => "promote",
             Step::Demote | Step::TryDemote => "demote",
         };
-        match (waited, last) {
+        match (waited, last.unwrap_or(Ok(State::Stopped))) {
             (Ok(()), state) => state,
             (Err(_), Err(error)) if error.is_final => Err(error),
-            (Err(_), last) => Err(Error::attempt(format!("{goal} did not take effect: {}", not_active(last)))),
+            (Err(_), last) => Err(not_active(last)).explain(format_args!("{goal} did not take effect")),
         }
     }
 

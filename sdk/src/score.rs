@@ -56,7 +56,7 @@ pub fn forget_published(cx: &Context) {
 
 pub fn clear(cx: &Context) -> Result {
     forget_published(cx);
-    brief(cx).delete_attribute(crate::Scope::Transient(cx.node()), &cx.score_name())
+    brief(cx).delete_attribute(cx.score_scope(cx.node()), &cx.score_name())
 }
 
 pub fn note_failed_promotion(cx: &Context) {

@@ -38,8 +38,15 @@ impl Subject {
 }
 
 impl Agent for Subject {
-    fn observe(&self, _: &Context) -> Result<State> {
+    fn observe(&self, cx: &Context) -> Result<State> {
+        assert!(!self.has("observe-panics"), "boom");
         match fs::read_to_string(&self.file).as_deref() {
+            _ if self.has("no-token") => Ok(fs::read("/no/such/token").map(|_| State::Running)?),
+            _ if self.has("observe-times-out") => cx.wait_until("an answer", || Ok(false)).map(|()| State::Running),
+            Ok("running") if self.has("refused") => {
+                let _ = cx.within(Duration::from_millis(50)).wait_until("", || Ok(false));
+                Err(if cx.remaining().is_zero() { Error::attempt("no answer") } else { Error::host("access denied") })
+            }
             _ if self.has("blind") => Err(Error::host("the tool is missing")),
             Ok("hung") => loop {
                 std::thread::park();
@@ -134,6 +141,120 @@ fn a_node_without_the_software_is_stopped_unless_something_was_started() {
     assert!(matches!(started.probe().unwrap(), State::Failed(_)));
     assert_eq!(started.run("stop").unwrap_err().reach(), Reach::Attempt);
     assert!(!started.dir().join("file").exists(), "stop must still have run");
+}
+
+#[test]
+fn a_trace_of_the_service_rules_out_stopped() {
+    for faults in ["no-token bare-host", "blind bare-host"] {
+        let subject = subject(faults);
+        assert_eq!(subject.probe().unwrap(), State::Stopped);
+        set(&subject, "running");
+        assert!(matches!(subject.probe().unwrap(), State::Failed(reason) if reason.contains("file exists")));
+        subject.run("stop").unwrap_err();
+        assert!(!subject.dir().join("file").exists(), "stop must still have run");
+    }
+}
+
+#[test]
+fn a_directory_is_a_trace_only_while_a_process_uses_it() {
+    let subject = subject("blind bare-host");
+    let data = subject.dir().join("file");
+    fs::create_dir(&data).unwrap();
+    assert_eq!(subject.probe().unwrap(), State::Stopped);
+
+    let mut user = std::process::Command::new("sleep").arg("60").current_dir(&data).spawn().unwrap();
+    let probed = subject.probe().unwrap();
+    user.kill().and_then(|()| user.wait()).unwrap();
+    assert!(matches!(probed, State::Failed(reason) if reason.contains(&format!("process {} uses", user.id()))));
+}
+
+#[test]
+fn an_observation_without_an_answer_is_no_evidence() {
+    for faults in ["observe-panics bare-host", "observe-times-out bare-host"] {
+        assert!(matches!(subject(faults).probe().unwrap(), State::Failed(_)), "{faults}");
+        subject(faults).run("stop").unwrap_err();
+    }
+}
+
+#[test]
+fn an_error_is_no_evidence_where_no_trace_could_be_seen() {
+    /// A service that no path identifies.
+    #[derive(Parameters)]
+    struct Pathless {}
+
+    impl Agent for Pathless {
+        fn observe(&self, _: &Context) -> Result<State> {
+            Ok(fs::read("/no/such/token").map(|_| State::Running)?)
+        }
+
+        fn start(&self, _: &Context) -> Result {
+            Ok(())
+        }
+
+        fn stop(&self, _: &Context) -> Result {
+            Ok(())
+        }
+
+        fn check_host(&self, _: &Context) -> Result {
+            Err(Error::host("the token is missing"))
+        }
+    }
+
+    let pathless = Harness::new(Definition::<Pathless>::new("pathless"));
+    assert!(matches!(pathless.probe().unwrap(), State::Failed(_)));
+}
+
+#[test]
+fn a_missing_parameter_does_not_hide_a_trace() {
+    /// A file that cannot be looked at without a token.
+    #[derive(Parameters)]
+    struct Guarded {
+        /// The file.
+        #[ocf(unique)]
+        file: PathBuf,
+        /// The token.
+        #[expect(dead_code)]
+        token: String,
+    }
+
+    impl Agent for Guarded {
+        fn observe(&self, _: &Context) -> Result<State> {
+            Ok(if self.file.exists() { State::Running } else { State::Stopped })
+        }
+
+        fn start(&self, _: &Context) -> Result {
+            Ok(())
+        }
+
+        fn stop(&self, _: &Context) -> Result {
+            Ok(())
+        }
+    }
+
+    let guarded = Harness::new(Definition::<Guarded>::new("guarded")).parameter("file", "{dir}/file");
+    assert_eq!(guarded.probe().unwrap(), State::Stopped);
+    fs::write(guarded.dir().join("file"), "").unwrap();
+    assert!(guarded.run("stop").unwrap_err().to_string().contains("may be running"));
+}
+
+#[test]
+fn a_failed_confirmation_keeps_the_cause_and_its_reach() {
+    let error = subject("refused").run("start").unwrap_err();
+    assert_eq!((error.to_string(), error.reach()), ("start did not take effect: access denied".into(), Reach::Host));
+
+    let both_fail = subject("stop-fails blind");
+    set(&both_fail, "running");
+    assert_eq!(both_fail.run("stop").unwrap_err().to_string(), "it went wrong");
+}
+
+#[test]
+fn a_container_keeps_its_score_where_its_bundle_says() {
+    let subject = subject("").meta("container_attribute_target", "host").meta("physical_host", "metal");
+    let on_host = || subject.context().attribute(Scope::Transient("metal"), "master-test").unwrap();
+    subject.run("start").unwrap();
+    assert_eq!(on_host().as_deref(), Some("5"));
+    subject.run("stop").unwrap();
+    assert_eq!(on_host(), None);
 }
 
 #[test]

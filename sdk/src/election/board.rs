@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::record::{Point, Record};
+use crate::cluster::Backend;
 use crate::value::boolean;
 use crate::{Context, Error, Result, Scope};
 
@@ -43,7 +44,17 @@ impl Board<'_> {
     }
 
     pub fn write_record<P: Point>(self, record: &Record<P>) -> Result {
-        self.0.set_attribute(Scope::Cluster, &self.name("primary"), &record.to_string())
+        let (name, text) = (self.name("primary"), record.to_string());
+        // After the first promotion it exists, and a failover is spared the question.
+        if record.term > 1 {
+            self.0.set_attribute(Scope::Cluster, &name, &text)
+        } else {
+            self.0.set_own_property(&name, &text)
+        }
+    }
+
+    pub fn has_fencing(self) -> Result<bool> {
+        self.0.has_fencing()
     }
 
     /// Fails unless any later election must find what this node writes. One that is cut off can still write to its own
@@ -51,19 +62,40 @@ impl Board<'_> {
     pub fn ensure_heard(self) -> Result {
         if !self.0.has_quorum()? {
             return Err(Error::attempt("this node has no quorum"));
-        } else if self.0.members()?.len() > 1 {
+        }
+        let members = self.0.members()?;
+        if members.len() > 1 {
             return Ok(());
         }
-        // Of two nodes, each has quorum alone.
-        match self.0.roll()?.into_iter().find(|(node, is_expected)| *is_expected && node != self.0.node()) {
-            Some((lost, _)) => Err(Error::attempt(format!("{lost} is lost, and yet to be fenced"))),
+        // Of two nodes, each has quorum alone. A Remote node has no CIB, and so can hold no election by itself.
+        match self.0.roll()?.into_iter().find(|node| node.is_expected && !members.contains(&node.name)) {
+            Some(lost) => Err(Error::attempt(format!("{} is lost, and yet to be fenced", lost.name))),
             None => Ok(()),
         }
     }
 
     /// Every node of the cluster, online or not.
     pub fn nodes(self) -> Result<Vec<String>> {
-        Ok(self.0.roll()?.into_iter().map(|(node, _)| node).collect())
+        Ok(self.0.roll()?.into_iter().map(|node| node.name).collect())
+    }
+
+    /// The nodes that this one can reach, Remote nodes included, sorted by name.
+    pub fn online(self) -> Result<Vec<String>> {
+        let mut nodes = self.0.members()?;
+        if matches!(self.0.backend(), Backend::Tools) {
+            nodes.extend(self.0.roll()?.into_iter().filter(|node| node.is_online_remote).map(|node| node.name));
+        }
+        nodes.sort();
+        Ok(nodes)
+    }
+
+    /// What the primary has told this node of its archive. Being this node's attribute, it outlasts the primary.
+    pub fn archive_news(self) -> Result<Option<String>> {
+        self.0.attribute(Scope::Private(self.0.node()), &self.name("archived"))
+    }
+
+    pub fn send_archive_news(self, node: &str, text: &str) -> Result {
+        self.set(Scope::Private(node), "archived", Some(text))
     }
 
     /// An administrator's request that this node's data be replaced. Each has a value of its own.
@@ -109,14 +141,23 @@ impl Board<'_> {
 
     /// Shows the operator a line in crm_mon, or takes it away.
     pub fn show(self, line: Option<&str>) -> Result {
+        self.set_line("status", line)
+    }
+
+    /// The same for something that needs attention, though the node does its work.
+    pub fn show_warning(self, line: Option<&str>) -> Result {
+        self.set_line("warning", line)
+    }
+
+    fn set_line(self, purpose: &str, line: Option<&str>) -> Result {
         // Pacemaker before and from 2.1.8 write other characters into the CIB differently, and then refuse each other's.
         let portable = |line: &str| line.replace('\'', "`").replace(|c: char| !(' '..='~').contains(&c), "?");
-        self.set(Scope::Transient(self.0.node()), "status", line.map(portable).as_deref())
+        self.set(Scope::Transient(self.0.node()), purpose, line.map(portable).as_deref())
     }
 
     /// A node's promotion score, if it is a candidate.
     pub fn score(self, node: &str) -> Result<Option<u32>> {
-        Ok(self.0.attribute(Scope::Transient(node), &self.0.score_name())?.and_then(|score| score.parse().ok()))
+        Ok(self.0.attribute(self.0.score_scope(node), &self.0.score_name())?.and_then(|score| score.parse().ok()))
     }
 
     pub fn is_forced(self) -> Result<bool> {
@@ -124,12 +165,12 @@ impl Board<'_> {
     }
 
     pub fn revoke_overrides(self) -> Result {
-        self.0.members()?.iter().try_for_each(|node| self.set(Scope::Transient(node), "force", None))
+        self.online()?.iter().try_for_each(|node| self.set(Scope::Transient(node), "force", None))
     }
 
     /// Of the peers, those that are `active`, and those that cannot be: any of them may hold the real data.
     pub fn expected(self, mut peers: Vec<String>, active: &[String]) -> Result<Vec<String>> {
-        let members = self.0.members()?;
+        let members = self.online()?;
         let is_on_standby = |node: &str| {
             let values = [Scope::Permanent(node), Scope::Transient(node)].map(|it| self.0.attribute(it, "standby"));
             values.into_iter().flatten().flatten().any(|value| boolean(&value) == Some(true))
