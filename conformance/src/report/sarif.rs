@@ -17,8 +17,11 @@ pub fn render(rendering: &Rendering) -> Value {
             "defaultConfiguration": { "level": level(rule.level) },
         })
     });
-    let results =
-        subjects.iter().flat_map(|subject| failures(subject).into_iter().map(move |finding| result(subject, finding)));
+    let results = subjects.iter().flat_map(|subject| {
+        // Code scanning ignores suppressions, so a waived finding would become an alert.
+        let unwaived = failures(subject).into_iter().filter(|finding| finding.waiver.is_none());
+        unwaived.map(move |finding| result(subject, finding))
+    });
     let obstacles = subjects.iter().filter_map(|subject| {
         let text = format!("{}: {}", subject.name, subject.obstacle.as_ref()?.message);
         Some(json!({ "level": "error", "message": { "text": text } }))
@@ -56,11 +59,12 @@ fn level(level: Level) -> &'static str {
 fn result(subject: &Subject, finding: &Finding) -> Value {
     let in_source = finding.place.as_ref().filter(|place| !place.generated);
     let file = in_source.map(|place| &place.file).or(subject.file.as_ref()).unwrap_or(&subject.name);
-    let mut location = json!({ "artifactLocation": { "uri": uri(file) } });
-    // A line of an agent's output is no line of its source.
-    if let Some(place) = in_source {
-        location["region"] = json!({ "startLine": place.line, "startColumn": place.column });
-    }
+    // A line of an agent's output is no line of its source. Code scanning wants a region all the same.
+    let region = match in_source {
+        Some(place) => json!({ "startLine": place.line, "startColumn": place.column }),
+        None => json!({ "startLine": 1 }),
+    };
+    let location = json!({ "artifactLocation": { "uri": uri(file) }, "region": region });
     // Square brackets would make links.
     let text = format!("{}\n{}", crate::text::printable(&finding.message), details(finding))
         .replace('[', "\\[")
@@ -77,9 +81,6 @@ fn result(subject: &Subject, finding: &Finding) -> Value {
     });
     if finding.known {
         result["baselineState"] = json!("unchanged");
-    }
-    if let Some(reason) = &finding.waiver {
-        result["suppressions"] = json!([{ "kind": "external", "justification": reason }]);
     }
     result
 }

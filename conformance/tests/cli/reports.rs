@@ -39,6 +39,21 @@ fn one_run_gives_every_format_and_agent_output_stays_text() {
 }
 
 #[test]
+fn sarif_gives_each_alert_a_line_and_makes_none_of_a_waived_finding() {
+    let scratch = Scratch::new();
+    scratch.agent("agent", "echo '<resource-agent'");
+    let alerts = || {
+        let sarif = shell(scratch.dir(), "$OCFKIT lint ./agent --format sarif").json();
+        sarif["runs"][0]["results"].as_array().unwrap().clone()
+    };
+    let found = alerts();
+    assert_eq!(found[0]["locations"][0]["physicalLocation"]["region"]["startLine"], 1);
+    let rule = &found[0]["ruleId"];
+    scratch.file("ocfkit.toml", &format!("version = 1\n[[waiver]]\nrule = {rule}\nreason = 'known'\n"));
+    assert_eq!(alerts().len(), found.len() - 1);
+}
+
+#[test]
 fn the_published_schema_is_current() {
     assert_eq!(
         ocfkit(&["generate", "schema"]).out,
