@@ -28,6 +28,7 @@ pub struct Request {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Survey {
     pub policy: Policy,
+    pub lacks_fencing: bool,
     pub keep_dir: PathBuf,
     pub last: Option<LastPromotion>,
     /// By node: the answer, or why there was none.
@@ -38,6 +39,7 @@ pub struct Survey {
 pub struct LastPromotion {
     pub node: String,
     pub system: u64,
+    pub is_async: bool,
     pub has_lapsed: bool,
     pub witnesses: Vec<String>,
     pub spare: usize,
@@ -61,9 +63,13 @@ pub struct Server {
     pub required: usize,
     pub acknowledgers: Vec<String>,
     pub has_weak_commits: bool,
+    /// The roles and databases that have weakened their own commits.
+    pub opted_out: Vec<String>,
     pub senders: Vec<String>,
     pub pending_restart: Vec<String>,
     pub slots: Vec<LogicalSlot>,
+    /// The physical slots of other tools that hold WAL, and that nothing reads.
+    pub idle_slots: Vec<String>,
     pub size: Option<u64>,
 }
 

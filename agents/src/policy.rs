@@ -24,6 +24,15 @@ impl Policy {
         self.is_sync && !self.falls_back
     }
 
+    /// What is left of the promises in a cluster without fencing.
+    pub fn without_fencing(&self) -> &'static str {
+        if self.is_sync {
+            "fencing is disabled, so commits never go on without a standby; nothing else is guaranteed, not even a single primary"
+        } else {
+            "fencing is disabled, so nothing is guaranteed: after a partition two servers can acknowledge commits"
+        }
+    }
+
     pub fn may_acknowledge(&self, node: &String) -> bool {
         !self.never_sync.contains(node)
     }

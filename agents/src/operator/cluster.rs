@@ -28,6 +28,8 @@ pub struct Node {
     pub score: Option<i64>,
     /// The agent's own line.
     pub status: Option<String>,
+    /// What needs attention there, though the node does its work.
+    pub warning: Option<String>,
     /// The exit reason of the last action that failed.
     pub failure: Option<String>,
     /// A constraint that keeps the primary's role away.
@@ -99,6 +101,7 @@ impl Cluster {
                 is_unclean: is_set(element, "unclean"),
                 score: attribute(format!("master-{id}")).and_then(score),
                 status: attribute(format!("{id}-status")).map(String::from),
+                warning: attribute(format!("{id}-warning")).map(String::from),
                 failure: failure
                     .and_then(|it| it.attribute("exitreason"))
                     .filter(|it| !it.is_empty())

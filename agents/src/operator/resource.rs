@@ -9,11 +9,25 @@ use roxmltree::{Document, Node as Element};
 use crate::cluster::{Cluster, Role, named};
 use crate::tools;
 
+/// What the CIB has in the place of a value that `cibsecret` keeps.
+const SECRET_MARK: &str = "lrm://";
+
 pub struct Resource {
     pub id: String,
     agent: PathBuf,
     parameters: Vec<(String, String)>,
     local_node: String,
+}
+
+/// A parameter's value, unless rules leave it unset on this node.
+fn parameter(resource: &str, name: &str) -> Result<Option<String>> {
+    let Ok(mut line) = tools::run("crm_resource", &["--resource", resource, "--get-parameter", name]) else {
+        return Ok(None);
+    };
+    if line.trim_end() == SECRET_MARK {
+        line = tools::run("cibsecret", &["get", resource, name]).with_context(|| format!("cannot read {name}"))?;
+    }
+    Ok(Some(line.strip_suffix('\n').unwrap_or(&line).into()))
 }
 
 impl Resource {
@@ -41,15 +55,15 @@ impl Resource {
         let holders = primitive.ancestors().flat_map(|it| it.children());
         let sets = holders.filter(|it| it.has_tag_name("instance_attributes"));
         let names = sets.flat_map(|set| named(set, "nvpair")).filter_map(|pair| pair.attribute("name"));
-        let value = |name: &str| {
-            let value = tools::run("crm_resource", &["--resource", id, "--get-parameter", name]).ok()?;
-            Some((format!("OCF_RESKEY_{name}"), value.strip_suffix('\n')?.into()))
-        };
+        let mut parameters = Vec::new();
+        for name in names {
+            parameters.extend(parameter(id, name)?.map(|value| (format!("OCF_RESKEY_{name}"), value)));
+        }
         let root = std::env::var_os("OCF_ROOT").unwrap_or("/usr/lib/ocf".into());
         Ok(Self {
             id: id.into(),
             agent: Path::new(&root).join("resource.d/ocfkit/postgresql"),
-            parameters: names.filter_map(value).collect(),
+            parameters,
             local_node: tools::run("crm_node", &["--name"])?.trim().into(),
         })
     }

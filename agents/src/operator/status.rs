@@ -92,6 +92,9 @@ fn guarantee(cluster: &Cluster, primary: Option<&Server>, survey: &Survey) -> Re
             ));
         }
         (None, _) => return Err("there has been no primary yet".into()),
+        (Some(last), _) if last.is_async => {
+            return Err(format!("the agent on {} has yet to make commits synchronous; is it upgraded?", last.node));
+        }
         (Some(last), _) => last,
     };
     let is_escaped = |server: &Server| {
@@ -170,12 +173,18 @@ fn warnings(status: &Status, cluster: &Cluster, primary: Option<&Server>, survey
     let has_successor = standbys().any(|node| node.not_promotable_because.is_none());
     let facts = [
         (!cluster.has_quorum, "the cluster has no quorum"),
+        (survey.lacks_fencing, survey.policy.without_fencing()),
         (!cluster.is_managed, "in maintenance mode or unmanaged, there is no failover"),
         (status.commits_wait, "commits wait, since too few synchronous standbys stream"),
         (status.primary.is_some() && !has_successor, "no standby could take over"),
     ];
     all.extend(facts.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned()));
     all.extend(survey.policy.strangers(|name| cluster.node(name).is_ok()));
+    for node in &cluster.nodes {
+        all.extend(node.warning.iter().map(|warning| format!("{}: {warning}", node.name)));
+    }
+    let opted_out = primary.filter(|_| survey.policy.is_sync).into_iter().flat_map(|it| &it.opted_out);
+    all.extend(opted_out.map(|who| format!("a failover can lose the commits of {who}, which sets synchronous_commit")));
     for Slot { name, failover, ready_on } in &status.logical_slots {
         let lacking = standbys().filter(|node| node.streaming && !ready_on.contains(&node.name));
         let lacking = lacking.map(|node| &*node.name).collect::<Vec<_>>().join(", ");
@@ -193,6 +202,9 @@ fn warnings(status: &Status, cluster: &Cluster, primary: Option<&Server>, survey
         all.extend(own.is_primary.then(|| format!("{} is writable behind Pacemaker's back", node.name)));
         let idle = own.slots.iter().filter(|slot| !slot.is_failover);
         all.extend(idle.map(|slot| format!("the standby {} holds WAL for its logical slot {}", node.name, slot.name)));
+        all.extend(
+            own.idle_slots.iter().map(|slot| format!("the standby {} holds WAL for its slot {slot}", node.name)),
+        );
     }
     all
 }

@@ -59,8 +59,8 @@ fn note_nodes(site: Site) -> Result {
 /// A streaming standby seldom asks the cluster anything, so a refresh is how an administrator gets its attention.
 fn heed_cluster_soon(site: Site) {
     let memo = site.memo();
-    if memo.verified_at > 0 {
-        site.remember(&Memo { verified_at: 0, ..memo }).unwrap_or_else(|error| site.cx.warn(error));
+    if memo.verified_at > 0 || memo.tidied_at.is_some() {
+        site.remember(&Memo { verified_at: 0, tidied_at: None, ..memo }).unwrap_or_else(|error| site.cx.warn(error));
     }
 }
 

@@ -58,10 +58,10 @@ struct Postgres {
     start_opts: Option<String>,
     /// What a failover may cost.
     ///
-    /// With async, the commits that had not reached any standby. With sync, nothing: each commit
-    /// waits for sync_standbys standbys, and only a node that provably has them all is promoted.
-    #[ocf(default = "async")]
-    replication: Replication,
+    /// With sync, nothing: each commit waits for sync_standbys standbys, and only a node that provably has them all is
+    /// promoted. With async, the commits that had not reached any standby. If it is not set, the mode is sync, and
+    /// sync_fallback is on.
+    replication: Option<Replication>,
     /// In sync mode, how many standbys must have a commit before it is acknowledged.
     ///
     /// A failover then needs all synchronous standbys but this many less one.
@@ -69,9 +69,10 @@ struct Postgres {
     sync_standbys: u8,
     /// In sync mode, whether commits wait for fewer standbys when fewer are left, and in the end for none.
     ///
-    /// While the primary is alone, no other node is promoted unless it has all that the primary wrote.
+    /// While the primary is alone, no other node is promoted unless it has all that the primary wrote. It is on
+    /// if replication is not set, and off otherwise. It has no effect in a cluster without fencing.
     #[ocf(reloadable)]
-    sync_fallback: bool,
+    sync_fallback: Option<bool>,
     /// The nodes that commits never wait for, with spaces between them.
     #[ocf(reloadable)]
     never_sync: Vec<String>,
@@ -96,12 +97,16 @@ struct Postgres {
     /// The role with which nodes connect to each other, if not system_user.
     replication_user: Option<String>,
     /// Its password, if pg_hba.conf asks for one and no .pgpass has it.
+    ///
+    /// The primary creates the role if it is missing, and gives it this password if it has none.
     #[ocf(reloadable)]
     replication_password: Option<Secret>,
     /// The host name of a node on the replication network, with {node} for its name in the cluster.
     #[ocf(default = "{node}")]
     node_host: String,
     /// The most WAL to keep for an absent standby, in megabytes, unless the configuration sets max_slot_wal_keep_size.
+    ///
+    /// It does not limit the slots of subscribers and backup tools.
     #[ocf(default = 4096, range = 64..=2_000_000_000)]
     wal_retention: u32,
     /// Where WAL and data are put aside before a rewind or a new copy, if not in the data directory's name with ".kept" added.

@@ -62,7 +62,6 @@ pub trait Gather {
     /// Until it is ended by an action, also if it is over.
     fn repair(&self) -> Option<Repair>;
     fn oldest_wal(&self) -> Option<u64>;
-    fn sessions(&self, scopes: &[String]) -> Result<Vec<u32>>;
     /// The first timeline above `taken` that neither this node nor the archive knows.
     fn free_timeline(&self, taken: u32) -> u32;
     /// That of the primary, from the primary.
@@ -74,6 +73,7 @@ pub trait Gather {
     fn expected_peers(&self) -> Result<Vec<String>>;
     /// How many nodes are online.
     fn member_count(&self) -> Result<usize>;
+    fn has_fencing(&self) -> Result<bool>;
     /// The peers that have been removed from the cluster.
     fn departed_peers(&self) -> Result<Vec<String>>;
     fn record(&self) -> Result<Option<Record>>;

@@ -2,6 +2,7 @@
 
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use ocf_sdk::{Error, Result};
 use postgres::error::SqlState;
@@ -36,6 +37,8 @@ impl From<postgres::Error> for Silence {
         match error.code() {
             Some(&SqlState::TOO_MANY_CONNECTIONS) => Self::NoConnectionsLeft,
             Some(code) if code.code().starts_with("28") => Self::Denied(text),
+            // The client gives up by itself when it is asked for a password, or for a method that it lacks.
+            None if text.contains("password missing") || text.starts_with("authentication error") => Self::Denied(text),
             _ => Self::Other(text),
         }
     }
@@ -102,4 +105,17 @@ pub fn row<const N: usize>(site: Site, sql: &str) -> std::result::Result<[String
 
 pub fn holds(site: Site, condition: &str) -> Result<bool> {
     Ok(row(site, &format!("SELECT {condition}"))? == ["t"])
+}
+
+pub fn run(site: Site, statements: &str) -> Result {
+    Ok(ask(site, statements).map(drop)?)
+}
+
+/// Runs statements that may take long. The server goes on with them when nobody waits any more.
+pub fn set_going(site: Site, statements: &str) -> Result {
+    let brief = site.cx.within(Duration::from_millis(200));
+    match ask(Site { cx: &brief, ..site }, statements) {
+        Ok(_) | Err(Silence::Hung) => Ok(()),
+        Err(silence) => Err(silence.into()),
+    }
 }

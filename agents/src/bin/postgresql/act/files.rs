@@ -88,6 +88,14 @@ pub fn reconfigure(site: Site, changes: &[Change]) -> Result {
     configure(site, changes).and_then(|()| super::reload(site))
 }
 
+/// The same, but a reload is spared if the file is so already.
+pub fn reconfigure_if_changed(site: Site, changes: &[Change]) -> Result {
+    let path = site.data().join(AUTO_CONF);
+    let old = site.as_owner(|| read_if_there(&path))??;
+    let is_unchanged = AutoConf::parse(&old).apply(changes) == AutoConf::parse(&old).apply(&[]);
+    if is_unchanged { Ok(()) } else { reconfigure(site, changes) }
+}
+
 pub fn store_password(site: Site, way: &Way) -> Result {
     let Some(password) = &way.password else { return Ok(()) };
     let text = format!("# ocfkit, version 1\n*:*:*:*:{}\n", password.replace('\\', r"\\").replace(':', r"\:"));

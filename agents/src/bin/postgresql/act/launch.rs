@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::time::Duration;
 
 use ocf_sdk::{Error, Explain, Result};
@@ -11,7 +11,7 @@ use super::files;
 use crate::decide::settings;
 use crate::gather::log::LAUNCH_LINE;
 use crate::gather::notes::{self, Layout};
-use crate::gather::{config, control, processes, source, wal};
+use crate::gather::{config, control, mounts, processes, source, wal};
 use crate::model::History;
 use crate::model::config::{Change, Config};
 use crate::node::Gather;
@@ -41,6 +41,22 @@ pub fn note_layout(site: Site, config: &Config) -> Result {
     files::ensure(site, &files::keep_dir(site)?.join(notes::LAYOUT), notes::encode(&layout)?.as_bytes())
 }
 
+pub fn note_volumes(site: Site) -> Result {
+    let (path, text) = (mounts::file(site), notes::encode(&mounts::current(site)?)?);
+    if fs::read_to_string(&path).is_ok_and(|old| old == text) {
+        return Ok(());
+    }
+    path.parent().map_or(Ok(()), fs::create_dir_all).explain(format_args!("cannot write {}", path.display()))?;
+    files::replace(&path, text.as_bytes())
+}
+
+/// Up to PostgreSQL 14, Debian keeps statistics under /run, in a directory that only its own wrapper makes after a reboot.
+pub fn make_statistics_dir(site: Site, config: &Config) -> Result {
+    let Some(dir) = config.value("stats_temp_directory").map(|dir| site.data().join(dir)) else { return Ok(()) };
+    let make = || fs::DirBuilder::new().recursive(true).mode(0o750).create(&dir);
+    site.as_owner(make)?.explain(format_args!("cannot create {}", dir.display()))
+}
+
 /// The server aims for the newest timeline that it has a file for, and will not start if its data is not on the way there.
 fn set_foreign_timelines_aside(site: Site) -> Result {
     let has_history = |name: std::ffi::OsString| name.as_encoded_bytes().ends_with(b".history");
@@ -65,6 +81,8 @@ pub fn launch(site: Site, raised: &[String], uses_archive: bool) -> Result {
     let basics = settings::basics(&config, site.policy().is_sync, parameters.wal_retention);
     guard_with(site, &config, [basics, settings::rest(&config, uses_archive)].concat())?;
     note_layout(site, &config).unwrap_or_else(|error| site.cx.warn(error));
+    note_volumes(site).unwrap_or_else(|error| site.cx.warn(error));
+    make_statistics_dir(site, &config)?;
     set_foreign_timelines_aside(site)?;
     volumes::remove_empty_lost_and_found(site.data());
     let announce =
@@ -95,6 +113,7 @@ pub fn lower_limits(site: Site) -> Result {
         return Ok(());
     }
     site.cx.info("recording the lowered limits");
+    make_statistics_dir(site, &config::read(site)?)?;
     let command = site.program("postgres").args(["--single", "-D"]).arg(&site.parameters.pgdata);
     command.args(site.start_options()?).arg("postgres").run().map(drop)
 }

@@ -5,7 +5,9 @@ mod launch;
 mod logical;
 mod repair;
 mod replication;
+mod role;
 mod signals;
+mod slots;
 
 use std::time::Duration;
 
@@ -47,8 +49,10 @@ impl Node for Site<'_> {
             Action::MakeRoom => signals::evict_idle_client(site),
             Action::BeginRepair { kind, source } => repair::begin(site, *kind, source)?,
             Action::EndRepair => repair::end(site)?,
+            Action::HandBackSettings => files::reconfigure_if_changed(site, &settings::unused(site.policy().is_sync))?,
+            Action::NoteVolumes => launch::note_volumes(site)?,
 
-            Action::DropSlots => replication::provide_slots(site, &[])?,
+            Action::DropSlots => slots::provide(site, &[])?,
             Action::Guard => launch::guard(site).and_then(|()| reload(site))?,
             Action::Rest { uses_archive } => replication::rest(site, *uses_archive)?,
             Action::StopReceiver => signals::stop_receiver(site),
@@ -61,10 +65,10 @@ impl Node for Site<'_> {
 
             Action::RequireStandbys(quorum) => replication::require_standbys(site, quorum)?,
             Action::HoldSubscribers(nodes) => logical::hold_subscribers(site, nodes)?,
-            Action::ProvideSlots(nodes) => {
-                replication::provide_slots(site, nodes).explain("cannot create replication slots")?
-            }
-            Action::AllowRewind => replication::allow_rewind(site).explain("cannot prepare for a rewind")?,
+            Action::ProvideSlots(nodes) => slots::provide(site, nodes).explain("cannot create replication slots")?,
+            Action::ReleaseWal(nodes) => slots::release_wal(site, nodes).explain("cannot give up old WAL")?,
+            Action::ProvideRole => role::provide(site).explain("cannot create the replication role")?,
+            Action::AllowRewind => role::allow_rewind(site).explain("cannot prepare for a rewind")?,
             Action::Promote { timeline } => replication::promote(site, *timeline)?,
             Action::Dismiss(nodes) => replication::dismiss(site, nodes)?,
         }

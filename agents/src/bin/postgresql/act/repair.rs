@@ -5,15 +5,17 @@ use std::path::PathBuf;
 use ocf_sdk::Result;
 
 use super::files;
-use crate::gather::{COPY_PREFIX, config, control, notes, source};
+use crate::decide::sync_names::{self, COPY_PREFIX};
+use crate::gather::{config, control, mounts, notes, source};
 use crate::model::{Record, Repair, RepairKind, conninfo, wal_dir_of};
 use crate::site::Site;
 use crate::worker::{Job, UNFINISHED};
 
 pub fn begin(site: Site, kind: RepairKind, source: &Record) -> Result {
+    mounts::check(site)?;
     let config = config::read(site)?;
     let mut way = source::way(site, &config, &source.node, true)?;
-    way.options.insert("application_name".into(), format!("{COPY_PREFIX}{}", site.cx.node()));
+    way.options.insert("application_name".into(), format!("{COPY_PREFIX}{}", sync_names::copy(site.cx.node())));
     way.options.insert("dbname".into(), "postgres".into());
     files::store_password(site, &way)?;
     if control::is_empty(site) {
@@ -37,6 +39,7 @@ pub fn begin(site: Site, kind: RepairKind, source: &Record) -> Result {
         sources_wal_dir: wal_dir_of(source).map(PathBuf::from),
         server_options: [vec!["-D".into(), site.parameters.pgdata.to_string_lossy().into()], site.start_options()?]
             .concat(),
+        log_dir: inside(site.data().join(config.value("log_directory").unwrap_or("log"))),
         own_files: config.files.iter().cloned().chain(named).filter_map(inside).collect(),
     };
     end(site)?;

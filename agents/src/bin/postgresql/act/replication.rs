@@ -4,27 +4,20 @@ use std::time::Duration;
 
 use ocf_sdk::Result;
 
-use super::{files, launch, logical};
+use super::{files, launch, logical, signals};
 use crate::decide::{settings, sync_names};
 use crate::gather::{config, source, wal};
-use crate::model::{Quorum, Silence, conninfo};
+use crate::model::{Quorum, conninfo};
 use crate::site::Site;
-use crate::sql::{self, array, literal};
-
-/// What pg_rewind calls on its source. They show only the data directory, which a replication role can copy anyway.
-const REWIND_FUNCTIONS: [&str; 4] = [
-    "pg_ls_dir(text, boolean, boolean)",
-    "pg_stat_file(text, boolean)",
-    "pg_read_binary_file(text)",
-    "pg_read_binary_file(text, bigint, bigint, boolean)",
-];
-
-fn run(site: Site, statements: &str) -> Result {
-    Ok(sql::ask(site, statements).map(drop)?)
-}
+use crate::sql::{self, array, literal, run};
 
 pub fn rest(site: Site, uses_archive: bool) -> Result {
-    files::reconfigure(site, &settings::rest(&config::read(site)?, uses_archive))
+    let config = config::read(site)?;
+    files::reconfigure(site, &settings::rest(&config, uses_archive))?;
+    if site.version().is_some_and(|version| settings::has_failover_slots(&config, version)) {
+        signals::stop_slot_copier(site);
+    }
+    Ok(())
 }
 
 pub fn follow(site: Site, node: &str, is_primary: bool, uses_archive: bool) -> Result {
@@ -63,48 +56,12 @@ pub fn unblock(site: Site) -> Result {
 }
 
 pub fn require_standbys(site: Site, quorum: &Quorum) -> Result {
-    files::reconfigure(site, &settings::synchronous(&config::read(site)?, quorum))?;
+    let changes = [settings::unused(true), settings::synchronous(&config::read(site)?, quorum)].concat();
+    files::reconfigure(site, &changes)?;
     let is_in_force =
         format!("current_setting('synchronous_standby_names') = {}", literal(&sync_names::setting(quorum)));
     let brief = site.cx.within(Duration::from_secs(10));
     brief.wait_until("the server to read its configuration, which may have an error", || sql::holds(site, &is_in_force))
-}
-
-/// Leaves a usable slot for each of the nodes, and no other slot of the agent's.
-pub fn provide_slots(site: Site, nodes: &[String]) -> Result {
-    let wanted = array(nodes.iter().map(|node| sync_names::slot(node)));
-    let statements = format!(
-        "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
-            WHERE starts_with(slot_name, 'ocfkit_') AND NOT active AND (wal_status = 'lost' OR slot_name <> ALL({wanted}));
-        SELECT pg_create_physical_replication_slot(name, true) FROM unnest({wanted}) name
-            WHERE name NOT IN (SELECT slot_name FROM pg_replication_slots)"
-    );
-    run(site, &statements)
-}
-
-pub fn allow_rewind(site: Site) -> Result {
-    let way = source::way(site, &config::read(site)?, "", true)?;
-    let grants = format!(
-        "SELECT string_agg(format('GRANT EXECUTE ON FUNCTION %s TO %I', name, rolname), ';')
-        FROM pg_roles, unnest({}) name
-        WHERE rolname = {} AND rolreplication AND NOT has_function_privilege(oid, name, 'EXECUTE')",
-        array(REWIND_FUNCTIONS),
-        literal(way.options.get("user").map_or("", String::as_str))
-    );
-    let [grants] = sql::row(site, &grants)?;
-    if !grants.is_empty() {
-        // The standby that it is for may be the only one.
-        run(site, &format!("BEGIN; SET LOCAL synchronous_commit = local; {grants}; COMMIT"))?;
-    }
-    // pg_rewind sees a new timeline only after a checkpoint, which goes on if nobody waits for it.
-    if sql::holds(site, "(pg_control_checkpoint()).redo_wal_file < left(pg_walfile_name(pg_current_wal_lsn()), 8)")? {
-        let brief = site.cx.within(Duration::from_millis(200));
-        return match sql::ask(Site { cx: &brief, ..site }, "CHECKPOINT") {
-            Ok(_) | Err(Silence::Hung) => Ok(()),
-            Err(silence) => Err(silence.into()),
-        };
-    }
-    Ok(())
 }
 
 /// PostgreSQL takes the first timeline for which it has no history file, so those below get one.
@@ -123,7 +80,7 @@ pub fn promote(site: Site, timeline: u32) -> Result {
 }
 
 pub fn dismiss(site: Site, nodes: &[String]) -> Result {
-    let names = array(nodes);
+    let names = array(nodes.iter().map(|node| sync_names::standby(node)));
     run(
         site,
         &format!(

@@ -28,6 +28,11 @@ pub fn stop_receiver(site: Site) {
     }
 }
 
+/// A promotion waits for this process, which reads no setting while it waits for a primary that has lost power.
+pub fn stop_slot_copier(site: Site) {
+    processes::auxiliary(site, "slotsync").inspect(|&pid| signal(pid, Signal::TERM));
+}
+
 pub fn evict_idle_client(site: Site) {
     let is_idle = |pid: &i32| {
         let title = processes::title(*pid);

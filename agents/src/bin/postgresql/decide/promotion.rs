@@ -46,9 +46,8 @@ pub fn verdict(
 /// record of what they did.
 pub fn needs_majority(facts: &Facts) -> bool {
     let was_alone = |record: &Record| record.node == facts.policy.node && record.has_lapsed();
-    facts.policy.falls_back
-        && !facts.memo.is_following
-        && facts.record().is_some_and(|it| it.term > 0 && !was_alone(it))
+    let may_have_fallen_back = |record: &Record| record.term > 0 && record.witnesses.is_some() && !was_alone(record);
+    facts.policy.falls_back && !facts.memo.is_following && facts.record().is_some_and(may_have_fallen_back)
 }
 
 /// The highest timeline that is known to be taken. pg_rewind cannot tell two uses of one number apart.

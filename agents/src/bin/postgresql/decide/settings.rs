@@ -8,6 +8,7 @@ use crate::model::config::{Change, Config, TARGETS, waits_for_standby};
 const FIRST_WITHOUT_TRIGGER: u32 = 16;
 pub const FIRST_WITH_FAILOVER_SLOTS: u32 = 17;
 pub const HELD_SUBSCRIBERS: &str = "synchronized_standby_slots";
+pub const SLOT_LIMIT: &str = "max_slot_wal_keep_size";
 
 /// A value that is kept only if the administrator has set another.
 fn neutral(config: &Config, name: &'static str, value: &str) -> Change {
@@ -56,20 +57,32 @@ pub fn relaxed() -> Vec<Change> {
     vec![("recovery_min_apply_delay", None), ("restore_command", None)]
 }
 
+/// The settings that the agent has no use for, though it may have written them under another policy or release.
+pub fn unused(is_sync: bool) -> Vec<Change> {
+    // It would limit the slots of subscribers and backup tools too.
+    let mut names = vec![SLOT_LIMIT];
+    if !is_sync {
+        names.extend(["synchronous_standby_names", "synchronous_commit"]);
+    }
+    names.into_iter().map(|name| (name, None)).collect()
+}
+
 /// All that a start needs but the guards and the source.
 pub fn basics(config: &Config, is_sync: bool, wal_retention: u32) -> Vec<Change> {
     // Hint bits in the WAL are what makes a rewind possible.
     let fixed = [("hot_standby", "on"), ("wal_log_hints", "on"), ("recovery_target_timeline", "latest")];
     let defaults = [
-        ("max_slot_wal_keep_size", format!("{wal_retention}MB")),
         ("wal_keep_size", format!("{}MB", wal_retention / 8)),
         ("wal_retrieve_retry_interval", "1s".into()),
         // A shutdown waits this long for a standby that has gone, and a minute is most of a stop's time.
         ("wal_sender_timeout", "15s".into()),
     ];
-    // Should it be promoted behind the cluster's back, it acknowledges nothing.
-    let mode = synchronous(config, &Quorum { count: 1, nodes: Vec::new() });
-    let mode = mode.into_iter().map(|(name, value)| (name, value.filter(|_| is_sync)));
-    let defaults = defaults.map(|(name, value)| (name, config.get(name).is_none().then_some(value)));
-    fixed.map(|(name, value)| (name, Some(value.into()))).into_iter().chain(defaults).chain(mode).collect()
+    let mut changes = unused(is_sync);
+    changes.extend(fixed.map(|(name, value)| (name, Some(value.into()))));
+    changes.extend(defaults.map(|(name, value)| (name, config.get(name).is_none().then_some(value))));
+    if is_sync {
+        // Should it be promoted behind the cluster's back, it acknowledges nothing.
+        changes.extend(synchronous(config, &Quorum { count: 1, nodes: Vec::new() }));
+    }
+    changes
 }

@@ -6,6 +6,40 @@ use crate::model::config::checksum;
 /// With no standby at all, commits must wait rather than go unprotected.
 const NOBODY: &str = "no standby";
 
+/// How a copy's connection begins its name, so that the primary cannot take it for a standby.
+pub const COPY_PREFIX: &str = "ocfkit copy to ";
+/// The server cuts a longer application_name.
+const LONGEST_NAME: usize = 63;
+
+/// The node's name if it fits, and otherwise its beginning with a checksum.
+fn shortened(node: &str, limit: usize) -> String {
+    if node.len() <= limit {
+        return node.into();
+    }
+    let ending = format!("_{:08x}", checksum(node));
+    let beginning: String = node.chars().filter(char::is_ascii).take(limit - ending.len()).collect();
+    beginning + &ending
+}
+
+/// The application_name with which a node streams.
+pub fn standby(node: &str) -> String {
+    shortened(node, LONGEST_NAME)
+}
+
+/// What follows [`COPY_PREFIX`] when a node is copied.
+pub fn copy(node: &str) -> String {
+    shortened(node, LONGEST_NAME - COPY_PREFIX.len())
+}
+
+pub fn stands_for(name: &str, node: &str) -> bool {
+    name == standby(node) || name == copy(node)
+}
+
+/// The node that a name in synchronous_standby_names means, or else the name itself.
+pub fn node_of(name: String, nodes: &[String]) -> String {
+    nodes.iter().find(|node| standby(node).eq_ignore_ascii_case(&name)).cloned().unwrap_or(name)
+}
+
 /// A legal slot name for any node. The checksum keeps `a-b` and `a.b` apart.
 pub fn slot(node: &str) -> String {
     let legal: String =
@@ -15,7 +49,8 @@ pub fn slot(node: &str) -> String {
 
 /// The value of synchronous_standby_names.
 pub fn setting(Quorum { count, nodes }: &Quorum) -> String {
-    let names: Vec<String> = nodes.iter().map(|node| format!("\"{}\"", node.replace('"', "\"\""))).collect();
+    let quoted = |node: &String| format!("\"{}\"", standby(node).replace('"', "\"\""));
+    let names: Vec<String> = nodes.iter().map(quoted).collect();
     let list = if names.is_empty() { format!("\"{NOBODY}\"") } else { names.join(", ") };
     if *count == 0 { String::new() } else { format!("ANY {count} ({list})") }
 }
@@ -45,6 +80,17 @@ mod tests {
         let is_legal = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
         assert!(names.iter().all(|name| name.len() < 64 && name.chars().all(is_legal)));
         assert_eq!(names.iter().collect::<std::collections::BTreeSet<_>>().len(), names.len());
+    }
+
+    #[test]
+    fn long_names_survive_the_servers_limit() {
+        let nodes = ["a", "b"].map(|last| "x".repeat(70) + last);
+        let names = named(&setting(&Quorum { count: 1, nodes: nodes.to_vec() }));
+        assert!(names.iter().all(|name| name.len() <= LONGEST_NAME));
+        assert_eq!(Vec::from_iter(names.into_iter().map(|name| node_of(name, &nodes))), nodes);
+        assert!(COPY_PREFIX.len() + copy(&nodes[0]).len() <= LONGEST_NAME);
+        assert!(stands_for(&copy(&nodes[0]), &nodes[0]) && !stands_for(&copy(&nodes[0]), &nodes[1]));
+        assert_eq!(standby(&"x".repeat(63)), "x".repeat(63));
     }
 
     #[test]

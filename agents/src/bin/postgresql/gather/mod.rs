@@ -3,6 +3,7 @@
 pub mod config;
 pub mod control;
 pub mod log;
+pub mod mounts;
 pub mod notes;
 pub mod processes;
 mod server;
@@ -16,7 +17,7 @@ use std::collections::BTreeSet;
 use ocf_sdk::Result;
 use ocf_sdk::election::{Board, PRIMARY_SCORE};
 use rustix::time::{ClockId, clock_gettime};
-pub use server::{COPY_PREFIX, steady_server};
+pub use server::steady_server;
 
 use crate::Replication;
 use crate::model::{Disk, History, Lead, Memo, Place, Policy, Record, Repair, Report, Server};
@@ -30,11 +31,19 @@ impl Gather for Site<'_> {
             let names = names.iter().flat_map(|name| name.split(',')).filter(|name| !name.is_empty());
             names.map(String::from).collect::<BTreeSet<_>>().into_iter().collect()
         };
+        let instances = self.cx.clone_facts().map(|clone| clone.max as usize);
+        // A monitor keeps the size that the clone had when it began, so the memo tells of nodes that were added.
+        let is_alone = || instances == Some(1) && self.memo().peers.is_none_or(|peers| peers.is_empty());
+        let (is_sync, falls_back) = match parameters.replication {
+            Some(mode) => (mode == Replication::Sync, parameters.sync_fallback.unwrap_or(false)),
+            None if is_alone() => (false, false),
+            None => (true, parameters.sync_fallback.unwrap_or(true)),
+        };
         let policy = Policy {
             node: self.cx.node().into(),
-            is_sync: parameters.replication == Replication::Sync,
+            is_sync,
             sync_standbys: parameters.sync_standbys.into(),
-            falls_back: parameters.sync_fallback,
+            falls_back,
             never_sync: nodes(&parameters.never_sync),
             never_promote: nodes(&parameters.never_promote),
             may_copy: parameters.auto_clone,
@@ -42,7 +51,7 @@ impl Gather for Site<'_> {
             max_lag: parameters.maxlag,
             mistake: None,
         };
-        policy.fitted(self.cx.clone_facts().map(|clone| clone.max as usize))
+        policy.fitted(instances)
     }
 
     fn now(&self) -> u64 {
@@ -82,10 +91,6 @@ impl Gather for Site<'_> {
         wal::oldest(*self)
     }
 
-    fn sessions(&self, scopes: &[String]) -> Result<Vec<u32>> {
-        server::sessions(*self, scopes)
-    }
-
     fn free_timeline(&self, taken: u32) -> u32 {
         wal::free_timeline(*self, taken)
     }
@@ -95,7 +100,7 @@ impl Gather for Site<'_> {
     }
 
     fn peers(&self) -> Vec<String> {
-        let all = self.memo().peers.or_else(|| self.cx.members().ok()).unwrap_or_default();
+        let all = self.memo().peers.or_else(|| Board(self.cx).online().ok()).unwrap_or_default();
         all.into_iter().filter(|node| node != self.cx.node()).collect()
     }
 
@@ -104,7 +109,11 @@ impl Gather for Site<'_> {
     }
 
     fn member_count(&self) -> Result<usize> {
-        Ok(self.cx.members()?.len())
+        Ok(Board(self.cx).online()?.len())
+    }
+
+    fn has_fencing(&self) -> Result<bool> {
+        Board(self.cx).has_fencing()
     }
 
     fn departed_peers(&self) -> Result<Vec<String>> {

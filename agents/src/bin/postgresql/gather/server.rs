@@ -1,9 +1,9 @@
 //! Telling the server's states apart.
 
-use ocf_sdk::Result;
-
-use super::{control, processes};
-use crate::model::config::{LIMITS, TARGETS, shortfalls, waits_for_standby};
+use super::{config, control, processes};
+use crate::decide::settings::SLOT_LIMIT;
+use crate::decide::sync_names::COPY_PREFIX;
+use crate::model::config::{LIMITS, TARGETS, shortfalls};
 use crate::model::{
     Point, Primary, Recovery, Remains, Replay, Replica, Segment, Sender, Server, Silence, Slot, parse_lsn,
 };
@@ -11,12 +11,11 @@ use crate::node::Gather;
 use crate::site::Site;
 use crate::sql;
 
-/// How a copy's connection begins its name, so that the primary cannot take it for a standby.
-pub const COPY_PREFIX: &str = "ocfkit copy to ";
-
-/// Each line has the role, the database and the value.
-pub const SCOPES: &str = "(SELECT string_agg(setrole || ':' || setdatabase || ' ' || substr(item, 20), E'\\n')
-    FROM pg_db_role_setting, unnest(setconfig) item WHERE starts_with(item, 'synchronous_commit='))";
+/// Whether any role or database has a synchronous_commit of its own.
+const HAS_SCOPES: &str =
+    "EXISTS (SELECT FROM pg_db_role_setting, unnest(setconfig) item WHERE starts_with(item, 'synchronous_commit='))";
+/// Whether a row of pg_settings has its value from the session's role or database.
+pub const IS_SCOPED: &str = "source IN ('global', 'database', 'user', 'database user')";
 
 const AS_PRIMARY: &str = "CASE WHEN NOT pg_is_in_recovery()
         THEN left(pg_walfile_name(pg_current_wal_flush_lsn()), 8) || ' ' || pg_current_wal_flush_lsn() END,
@@ -37,7 +36,7 @@ const PROGRESS: &str = "SELECT pid, wait_event_type, wait_event,
     EXISTS (SELECT FROM pg_stat_get_activity(NULL) WHERE backend_type = 'walreceiver'),
     pg_last_wal_replay_lsn(), pg_last_wal_receive_lsn() FROM pg_stat_get_activity(NULL) WHERE backend_type = 'startup'";
 
-type Asked<T> = std::result::Result<T, Silence>;
+type Asked<T> = Result<T, Silence>;
 
 pub fn server(site: Site) -> Server {
     let Some(postmaster) = processes::postmaster(site) else {
@@ -66,7 +65,12 @@ pub fn server(site: Site) -> Server {
 pub fn steady_server(site: Site) -> Server {
     let mut found = Server::Stopping;
     let _ = site.cx.wait_until("an answer", || {
-        found = server(site);
+        let answer = server(site);
+        // The last question may have had no time, which does not make the server hung.
+        let is_cut_short = matches!((&found, &answer), (Server::Silent(_), Server::Silent(Silence::Hung)));
+        if !is_cut_short {
+            found = answer;
+        }
         Ok(!matches!(found, Server::Silent(Silence::Other(_))) || !site.cx.is_recurring())
     });
     found
@@ -87,14 +91,6 @@ fn recovery(site: Site) -> Recovery {
     }
 }
 
-pub fn weak_scopes(lines: &str) -> Vec<String> {
-    let pairs = lines.lines().filter_map(|line| line.split_once(' '));
-    let mut scopes: Vec<String> =
-        pairs.filter(|(_, level)| !waits_for_standby(level)).map(|(scope, _)| scope.into()).collect();
-    scopes.sort();
-    scopes
-}
-
 fn sender(line: &str) -> Option<Sender> {
     let [state, priority, flushed, name] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else { return None };
     let copied_to = name.strip_prefix(COPY_PREFIX);
@@ -110,27 +106,53 @@ fn sender(line: &str) -> Option<Sender> {
 fn slot(line: &str) -> Option<Slot> {
     let [status, active, confirmed, name] = line.splitn(4, ' ').collect::<Vec<_>>()[..] else { return None };
     let confirmed = parse_lsn(confirmed).unwrap_or(0);
-    Some(Slot { name: name.into(), is_lost: status == "lost", is_active: active == "t", confirmed })
+    Some(Slot { name: name.into(), is_lost: status == "lost", is_active: active == "t", confirmed, is_overdue: false })
+}
+
+/// Marks the slots of the agent that alone keep WAL from before the last checkpoint, and more than is allowed.
+fn mark_overdue(site: Site, slots: &mut [Slot], end: u64) -> Asked<()> {
+    let allowed = u64::from(site.parameters.wal_retention) << 20;
+    let is_far_behind =
+        |slot: &Slot| slot.name.starts_with("ocfkit_") && !slot.is_lost && end.saturating_sub(slot.confirmed) > allowed;
+    let has_own_limit = || config::read(site).is_ok_and(|config| config.get(SLOT_LIMIT).is_some());
+    if !slots.iter().any(is_far_behind) || has_own_limit() {
+        return Ok(());
+    }
+    let [redo] = sql::row(site, "SELECT redo_lsn FROM pg_control_checkpoint()")?;
+    let others = slots.iter().filter(|slot| !slot.name.starts_with("ocfkit_") && slot.confirmed > 0);
+    let needed_anyway = others.map(|slot| slot.confirmed).chain(parse_lsn(&redo)).min().unwrap_or(0);
+    for slot in slots {
+        slot.is_overdue = is_far_behind(slot) && slot.confirmed < needed_anyway;
+    }
+    Ok(())
+}
+
+/// A setting of the agent's own role or database hides the server's, which is then read from the files.
+fn servers_synchronous_commit(site: Site) -> Asked<String> {
+    let in_files = "SELECT setting FROM pg_file_settings WHERE lower(name) = 'synchronous_commit'
+        ORDER BY seqno DESC LIMIT 1";
+    let query = format!(
+        "SELECT CASE WHEN {IS_SCOPED} THEN coalesce(({in_files}), 'on') ELSE setting END
+        FROM pg_settings WHERE name = 'synchronous_commit'"
+    );
+    let [level] = sql::row(site, &query)?;
+    Ok(level)
 }
 
 fn primary(site: Site) -> Asked<Option<Server>> {
-    let [point, senders, slots, is_logical, names, mut commit, delay, scopes] =
-        sql::row(site, &format!("SELECT {AS_PRIMARY}, {SCOPES}"))?;
+    let [point, senders, slots, is_logical, names, commit, delay, has_scopes] =
+        sql::row(site, &format!("SELECT {AS_PRIMARY}, {HAS_SCOPES}"))?;
     let Some((timeline, lsn)) = point.split_once(' ') else { return Ok(None) };
-    // A setting of the agent's own role or database would hide the server's.
-    if !scopes.is_empty() && waits_for_standby(&commit) {
-        let in_files = "SELECT coalesce((SELECT setting FROM pg_file_settings WHERE lower(name) = 'synchronous_commit'
-            ORDER BY seqno DESC LIMIT 1), 'on')";
-        [commit] = sql::row(site, in_files)?;
-    }
+    let point = Point { timeline: u32::from_str_radix(timeline, 16).unwrap_or(0), lsn: parse_lsn(lsn).unwrap_or(0) };
+    let mut slots: Vec<Slot> = slots.lines().filter_map(slot).collect();
+    mark_overdue(site, &mut slots, point.lsn)?;
     Ok(Some(Server::Primary(Primary {
-        point: Point { timeline: u32::from_str_radix(timeline, 16).unwrap_or(0), lsn: parse_lsn(lsn).unwrap_or(0) },
+        point,
         senders: senders.lines().filter_map(sender).collect(),
-        slots: slots.lines().filter_map(slot).collect(),
+        slots,
         has_failover_slots: is_logical == "t",
         synchronous_names: names,
-        synchronous_commit: commit,
-        weak_scopes: weak_scopes(&scopes),
+        synchronous_commit: if has_scopes == "t" { servers_synchronous_commit(site)? } else { commit },
         // PostgreSQL promises three times its wal_writer_delay.
         flush_delay_ms: (delay.parse().unwrap_or(10.0) * 3000.0) as u64,
     })))
@@ -138,8 +160,7 @@ fn primary(site: Site) -> Asked<Option<Server>> {
 
 fn replica(site: Site) -> Asked<Option<Server>> {
     let targets = TARGETS.map(|name| format!("current_setting('{name}')")).join(" || ");
-    let [paused, lag, has_source, has_trigger, target, scopes] =
-        sql::row(site, &format!("SELECT {AS_STANDBY}, {targets}, {SCOPES}"))?;
+    let [paused, lag, has_source, has_trigger, target] = sql::row(site, &format!("SELECT {AS_STANDBY}, {targets}"))?;
     if paused.is_empty() {
         return Ok(None);
     }
@@ -148,7 +169,6 @@ fn replica(site: Site) -> Asked<Option<Server>> {
         has_source: has_source == "t",
         has_target: !target.is_empty(),
         is_unguarded: has_trigger == "t" || site.may_write(),
-        weak_scopes: weak_scopes(&scopes),
         ..Replica::default()
     };
     let [pid, kind, event, has_receiver, replayed, received] = sql::row(site, PROGRESS)?;
@@ -170,31 +190,4 @@ fn replica(site: Site) -> Asked<Option<Server>> {
         replica.shortfalls = control::read(site).map(|control| shortfalls(values, control.limits)).unwrap_or_default();
     }
     Ok(Some(Server::Standby(replica)))
-}
-
-pub fn sessions(site: Site, scopes: &[String]) -> Result<Vec<u32>> {
-    if scopes.is_empty() {
-        return Ok(Vec::new());
-    }
-    let query = format!(
-        "SELECT string_agg(pid::text, ' ') FROM pg_stat_activity WHERE backend_type = 'client backend'
-            AND application_name <> 'ocfkit'
-            AND ARRAY[usesysid || ':' || datid, usesysid || ':0', '0:' || datid, '0:0'] && {}",
-        sql::array(scopes)
-    );
-    let [pids] = sql::row(site, &query)?;
-    Ok(pids.split(' ').filter_map(|pid| pid.parse().ok()).collect())
-}
-
-/// The statements that take back each weak synchronous_commit of a role or a database, if the server runs.
-pub fn weak_scope_fixes(site: Site) -> Vec<String> {
-    let query = "SELECT string_agg(concat(substr(item, 20), ' ALTER ',
-            CASE WHEN setrole = 0 AND setdatabase <> 0 THEN '' ELSE 'ROLE ' || coalesce(quote_ident(rolname), 'ALL') END,
-            CASE WHEN setdatabase <> 0 THEN CASE setrole WHEN 0 THEN '' ELSE ' IN ' END || 'DATABASE ' || quote_ident(datname) END,
-            ' RESET synchronous_commit'), E'\\n')
-        FROM pg_db_role_setting LEFT JOIN pg_roles r ON r.oid = setrole LEFT JOIN pg_database d ON d.oid = setdatabase,
-            unnest(setconfig) item WHERE starts_with(item, 'synchronous_commit=')";
-    let [lines] = processes::postmaster(site).and_then(|_| sql::row(site, query).ok()).unwrap_or_default();
-    let pairs = lines.lines().filter_map(|line| line.split_once(' '));
-    pairs.filter(|(level, _)| !waits_for_standby(level)).map(|(_, fix)| format!("sync mode needs {fix}")).collect()
 }

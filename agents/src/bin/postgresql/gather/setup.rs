@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use ocf_sdk::election::Board;
 use ocf_sdk::{Error, Explain, Result};
 
-use super::{config, control, server};
+use super::{config, control, mounts};
 use crate::decide::audit::{self, Setup};
 use crate::model::config::Config;
 use crate::node::Gather;
@@ -31,11 +31,12 @@ fn refuse(fixes: Vec<String>) -> Result {
 pub fn check(site: Site) -> Result {
     let (parameters, owner, data) = (site.parameters, site.owner()?, site.data().display());
     refuse(site.policy().mistake.into_iter().collect())?;
-    for name in ["pg_ctl", "pg_controldata", "psql", "pg_rewind"] {
+    for name in ["pg_ctl", "pg_controldata", "psql", "pg_rewind", "pg_waldump"] {
         site.program(name).check().explain("set bindir")?;
     }
     let (is_empty, is_unfinished) = (control::is_empty(site), control::is_unfinished(site));
     let is_copy_requested = || site.copy_request().is_ok_and(|request| request.is_some());
+    mounts::check(site)?;
     let problem = match (site.version(), site.data().metadata()) {
         _ if (is_empty || is_unfinished) && (parameters.auto_clone || is_copy_requested()) => return Ok(()),
         _ if is_unfinished => format!(
@@ -74,6 +75,9 @@ fn review_policy(site: Site) -> Result {
 /// Fails on what would break replication or durability for certain, and warns of what may.
 pub fn review(site: Site) -> Result {
     review_policy(site)?;
+    if site.has_fencing().is_ok_and(|has_fencing| !has_fencing) {
+        site.cx.warn(site.policy().without_fencing());
+    }
     let Some(version) = site.version().filter(|_| !control::is_unfinished(site)) else { return Ok(()) };
     let installed = site.program("pg_ctl").arg("--version").run()?;
     let is_version = |word: &str| word.split(|c: char| !c.is_ascii_digit()).next() == Some(&version.to_string());
@@ -101,9 +105,6 @@ pub fn review(site: Site) -> Result {
     let mut fixes = audit::mistakes(&setup(site, &config));
     if std::fs::canonicalize(&directory).ok() != site.data().canonicalize().ok() {
         fixes.push(format!("set datadir={directory}, as the configuration does"));
-    }
-    if site.policy().is_sync {
-        fixes.extend(server::weak_scope_fixes(site));
     }
     refuse(fixes)
 }

@@ -8,6 +8,7 @@ use ocf_sdk::{Command, Error, Result};
 
 use super::notes::{self, Layout};
 use super::{config, control};
+use crate::decide::sync_names;
 use crate::model::config::Config;
 use crate::model::conninfo::{self, Options};
 use crate::model::{History, Record};
@@ -17,8 +18,14 @@ use crate::sql;
 
 pub const PASSFILE: &str = "pgpass";
 /// A peer that loses power says no goodbye, and a copy from it would wait for hours.
-const DEFAULTS: [(&str, &str); 4] =
-    [("connect_timeout", "5"), ("keepalives_idle", "10"), ("keepalives_interval", "5"), ("keepalives_count", "3")];
+const DEFAULTS: [(&str, &str); 5] = [
+    ("connect_timeout", "5"),
+    ("keepalives_idle", "10"),
+    ("keepalives_interval", "5"),
+    ("keepalives_count", "3"),
+    // Keepalives do not cover what has been sent and not acknowledged.
+    ("tcp_user_timeout", "25000"),
+];
 
 pub struct Way {
     pub options: Options,
@@ -66,6 +73,8 @@ pub fn way(site: Site, config: &Config, node: &str, is_primary: bool) -> Result<
             .is_some_and(|host| !host.starts_with('/') && !is_among(host, nodes()));
     if !floats {
         options.remove("hostaddr");
+        // It chose among the administrator's hosts, and would refuse a standby.
+        options.remove("target_session_attrs");
         options.extend([("host".into(), host_of(node)), ("port".into(), sql::endpoint(site).1.to_string())]);
     }
     let theirs = options.remove("password");
@@ -77,7 +86,7 @@ pub fn way(site: Site, config: &Config, node: &str, is_primary: bool) -> Result<
     for (key, value) in DEFAULTS.into_iter().chain([("user", &*parameters.system_user)]) {
         options.entry(key.into()).or_insert(value.into());
     }
-    options.insert("application_name".into(), site.cx.node().into());
+    options.insert("application_name".into(), sync_names::standby(site.cx.node()));
     Ok(Way { options, password, floats })
 }
 

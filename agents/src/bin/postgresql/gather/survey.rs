@@ -3,11 +3,12 @@
 use std::io::Write;
 use std::time::Duration;
 
+use ocf_sdk::election::Board;
 use ocf_sdk::{Error, Explain, Result};
 use ocfkit_agents::{LastPromotion, LogicalSlot, REQUEST_VARIABLE, Request, Server, Survey};
 use serde::Deserialize;
 
-use super::server::{SCOPES, weak_scopes};
+use super::server::IS_SCOPED;
 use super::{config, source, wal};
 use crate::decide::sync_names;
 use crate::model::config::waits_for_standby;
@@ -25,7 +26,16 @@ const FACTS: &str = "current_setting('server_version_num')::int AS version, NOT 
     current_setting('synchronous_standby_names') AS names, current_setting('synchronous_commit') AS commit,
     ARRAY(SELECT application_name FROM pg_stat_replication WHERE coalesce(state, 'streaming') = 'streaming') AS senders,
     ARRAY(SELECT name FROM pg_settings WHERE pending_restart ORDER BY name) AS pending_restart,
-    ARRAY(SELECT to_json(s) FROM pg_replication_slots s WHERE slot_type = 'logical' AND NOT temporary ORDER BY slot_name) AS slots";
+    ARRAY(SELECT to_json(s) FROM pg_replication_slots s WHERE slot_type = 'logical' AND NOT temporary ORDER BY slot_name) AS slots,
+    ARRAY(SELECT slot_name FROM pg_replication_slots WHERE slot_type = 'physical' AND NOT active
+        AND restart_lsn IS NOT NULL AND NOT starts_with(slot_name, 'ocfkit_') ORDER BY slot_name) AS idle_slots";
+
+/// The roles and databases whose commits do not wait for a standby's disk.
+const OPTED_OUT: &str = "ARRAY(
+    SELECT coalesce(nullif(concat_ws(' in ', 'the role ' || rolname, 'the database ' || datname), ''), 'every role')
+    FROM pg_db_role_setting LEFT JOIN pg_roles r ON r.oid = setrole LEFT JOIN pg_database d ON d.oid = setdatabase,
+        unnest(setconfig) item
+    WHERE item ~* '^synchronous_commit=(?!(on|true|yes|1|remote_apply)$)' ORDER BY 1)";
 
 #[derive(Deserialize)]
 struct Answer {
@@ -37,7 +47,10 @@ struct Answer {
     senders: Vec<String>,
     pending_restart: Vec<String>,
     slots: Vec<Slot>,
-    scopes: Option<String>,
+    idle_slots: Vec<String>,
+    opted_out: Vec<String>,
+    /// Whether `commit` is that of this session's role or database, and so says nothing of the server's.
+    is_scoped: bool,
     size: Option<u64>,
 }
 
@@ -51,7 +64,8 @@ struct Slot {
     invalidation_reason: Option<String>,
 }
 
-fn ask(site: Site, node: &str, request: &Request) -> Result<Server> {
+/// `known` are the nodes that the server may name.
+fn ask(site: Site, node: &str, request: &Request, known: &[String]) -> Result<Server> {
     let mut way = match node == request.local_node {
         true => source::way_home(site),
         false => source::way(site, &config::read(site)?, node, false)?,
@@ -59,7 +73,9 @@ fn ask(site: Site, node: &str, request: &Request) -> Result<Server> {
     way.options.extend([("dbname".into(), "postgres".into()), ("options".into(), sql::OPTIONS.into())]);
     let is_sized = request.size_of.as_deref() == Some(node);
     let (size, patience) = if is_sized { (SIZE, PATIENCE * 10) } else { ("NULL", PATIENCE) };
-    let query = format!("SELECT to_json(facts) FROM (SELECT {FACTS}, {SCOPES} AS scopes, {size} AS size) facts");
+    let is_scoped = format!("(SELECT {IS_SCOPED} FROM pg_settings WHERE name = 'synchronous_commit')");
+    let columns = format!("{FACTS}, {OPTED_OUT} AS opted_out, {is_scoped} AS is_scoped, {size} AS size");
+    let query = format!("SELECT to_json(facts) FROM (SELECT {columns}) facts");
     let psql = source::psql(Site { cx: &site.cx.within(patience), ..site }, way, "database");
     let output =
         psql.args(["-c", &query, "-c", "IDENTIFY_SYSTEM"]).output().map_err(|_| Error::attempt("no answer"))?;
@@ -73,7 +89,7 @@ fn ask(site: Site, node: &str, request: &Request) -> Result<Server> {
         is_failover: slot.failover,
         is_copy: slot.synced && slot.invalidation_reason.is_none(),
     };
-    let is_weak = !waits_for_standby(&answer.commit) || !weak_scopes(&answer.scopes.unwrap_or_default()).is_empty();
+    let as_nodes = |names: Vec<String>| names.into_iter().map(|name| sync_names::node_of(name, known)).collect();
     Ok(Server {
         is_primary: answer.is_primary,
         version: answer.version,
@@ -82,9 +98,11 @@ fn ask(site: Site, node: &str, request: &Request) -> Result<Server> {
         received: end.lsn,
         replayed: parse_lsn(&answer.replayed).filter(|_| !answer.is_primary).unwrap_or(end.lsn),
         required: sync_names::count(&answer.names),
-        acknowledgers: sync_names::named(&answer.names),
-        has_weak_commits: is_weak,
-        senders: answer.senders,
+        acknowledgers: as_nodes(sync_names::named(&answer.names)),
+        has_weak_commits: !answer.is_scoped && !waits_for_standby(&answer.commit),
+        opted_out: answer.opted_out,
+        senders: as_nodes(answer.senders),
+        idle_slots: answer.idle_slots,
         pending_restart: answer.pending_restart,
         slots: answer.slots.into_iter().map(slot).collect(),
         size: answer.size,
@@ -95,9 +113,10 @@ pub fn print(site: Site) -> Result {
     let request =
         std::env::var(REQUEST_VARIABLE).map_err(|_| Error::attempt("this action is for ocfkit-pg to call"))?;
     let request: Request = serde_json::from_str(&request).explain("ocfkit-pg is of another release than the agent")?;
+    let known = Board(site.cx).nodes()?;
     let servers = std::thread::scope(|scope| {
         let asking: Vec<_> =
-            request.nodes.iter().map(|node| (node, scope.spawn(|| ask(site, node, &request)))).collect();
+            request.nodes.iter().map(|node| (node, scope.spawn(|| ask(site, node, &request, &known)))).collect();
         let answers = asking.into_iter().map(|(node, thread)| {
             let answer = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             (node.clone(), answer.map_err(|error| error.to_string()))
@@ -108,6 +127,7 @@ pub fn print(site: Site) -> Result {
         let Point { timeline, lsn } = record.end.unwrap_or(record.floor);
         LastPromotion {
             has_lapsed: record.has_lapsed(),
+            is_async: record.witnesses.is_none(),
             is_closed: record.end.is_some(),
             reached: (timeline, lsn),
             node: record.node,
@@ -116,6 +136,7 @@ pub fn print(site: Site) -> Result {
             spare: record.spare,
         }
     });
-    let survey = Survey { policy: site.policy(), keep_dir: site.parameters.keep_dir(), last, servers };
+    let keep_dir = site.parameters.keep_dir();
+    let survey = Survey { policy: site.policy(), lacks_fencing: !site.has_fencing()?, keep_dir, last, servers };
     Ok(std::io::stdout().write_all(&serde_json::to_vec(&survey)?)?)
 }

@@ -58,6 +58,10 @@ pub enum Action {
         source: Record,
     },
     EndRepair,
+    /// Gives up the settings that the agent has no use for under the present policy.
+    HandBackSettings,
+    /// Notes which volumes hold the data, so that one that fails to mount is not taken for an empty directory.
+    NoteVolumes,
 
     /// Drops the slots that it kept as a primary.
     DropSlots,
@@ -84,6 +88,10 @@ pub enum Action {
     /// Keeps logical subscribers from getting ahead of these standbys.
     HoldSubscribers(Vec<String>),
     ProvideSlots(Vec<String>),
+    /// Drops the slots of these nodes, and removes the WAL that only they held.
+    ReleaseWal(Vec<String>),
+    /// Makes sure that the peers can log in.
+    ProvideRole,
     /// Makes sure that a peer can be rewound from this server.
     AllowRewind,
     Promote {
@@ -112,7 +120,10 @@ impl Action {
                 | Self::HoldSubscribers(_)
                 | Self::WithdrawCopyRequest
                 | Self::ProvideSlots(_)
+                | Self::ReleaseWal(_)
+                | Self::ProvideRole
                 | Self::AllowRewind
+                | Self::NoteVolumes
         )
     }
 }

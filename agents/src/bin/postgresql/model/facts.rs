@@ -59,7 +59,6 @@ pub struct Replica {
     pub is_unguarded: bool,
     /// If replay is paused: the limits that are lower than the primary's, as `name=needed`.
     pub shortfalls: Vec<String>,
-    pub weak_scopes: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -84,9 +83,8 @@ pub struct Primary {
     /// Whether its logical slots can follow a failover.
     pub has_failover_slots: bool,
     pub synchronous_names: String,
+    /// The server's own value. That of a role or a database concerns only its commits.
     pub synchronous_commit: String,
-    /// The roles and databases with a weaker synchronous_commit of their own, as `ROLE_OID:DATABASE_OID`.
-    pub weak_scopes: Vec<String>,
     /// The longest that an asynchronous commit stays off the disk.
     pub flush_delay_ms: u64,
 }
@@ -98,6 +96,8 @@ pub struct Slot {
     pub is_active: bool,
     /// How far its standby has confirmed the WAL.
     pub confirmed: u64,
+    /// Whether it is the agent's, and holds more WAL than wal_retention allows.
+    pub is_overdue: bool,
 }
 
 /// A replication connection to the primary.

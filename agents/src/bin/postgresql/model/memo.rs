@@ -11,6 +11,8 @@ pub struct Memo {
     pub peers: Option<Vec<String>>,
     pub active_peers: Vec<String>,
     pub shown: Option<(String, u64)>,
+    /// When a monitor last did the chores that are seldom needed.
+    pub tidied_at: Option<u64>,
 
     /// Whether the resource counts as started, though its server is yet to open.
     pub is_joining: bool,
@@ -51,9 +53,10 @@ pub struct Memo {
     pub floor: u64,
     /// The peers that are connected, and where the WAL ended when they were first seen so. No other has more.
     pub connected: (Vec<String>, u64),
-    /// Where synchronous_commit has been weak, and the sessions that may still have that value.
-    pub weak_scopes: Vec<String>,
-    pub weak_sessions: Option<Vec<u32>>,
+    /// Whether the cluster had no fencing when the primary last asked.
+    pub lacks_fencing: bool,
+    /// When the primary last gave up the WAL of a standby that was too far behind.
+    pub released_at: Option<u64>,
 }
 
 /// A repair that the data needs.

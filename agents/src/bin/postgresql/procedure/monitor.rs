@@ -11,6 +11,9 @@ use crate::decide::standby::{Facts, Status, next};
 use crate::model::{Action, Memo, Server};
 use crate::node::{Call, Gather, Node, Purpose};
 
+/// How often a monitor does the chores that are seldom needed.
+const TIDY_EVERY: u64 = 120_000;
+
 pub struct Observation {
     pub state: State,
     pub score: Score,
@@ -78,7 +81,20 @@ pub fn upkeep(node: &impl Node, call: &Call, seen: &mut Observation) -> Result {
         State::Degraded(reason) | State::DegradedPromoted(reason) => Some(&**reason),
         _ => None,
     };
-    show(node, line).and(has_acted.map(drop))
+    let shown = show(node, line);
+    let is_open = matches!(seen.server, Server::Primary(_) | Server::Standby(_));
+    let tidied = if is_open { tidy(node) } else { Ok(()) };
+    shown.and(has_acted.map(drop)).and(tidied)
+}
+
+/// A start does these too, but the agent and its parameters can change under a running server.
+fn tidy(node: &impl Node) -> Result {
+    let (old, now) = (node.memo(), node.now());
+    if old.tidied_at.is_some_and(|at| now < at + TIDY_EVERY) {
+        return Ok(());
+    }
+    let new = Memo { tidied_at: Some(now), ..old.clone() };
+    carry_out(node, &old, &new, &[Action::HandBackSettings, Action::NoteVolumes])
 }
 
 /// Shows in crm_mon why a node is degraded. An exit reason stays as it first was, so it cannot show progress.

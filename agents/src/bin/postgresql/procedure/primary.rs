@@ -4,7 +4,7 @@ use ocf_sdk::Result;
 
 use super::{MOMENT, carry_out, perform, reach_server, start, wait, warn};
 use crate::decide::primary;
-use crate::model::{Action, Disk, Point, Record, Server};
+use crate::model::{Action, Disk, Memo, Point, Record, Server};
 use crate::node::{Call, Node, Role};
 
 pub fn perform_if_up(node: &impl Node, call: &Call, actions: &[Action]) -> Result {
@@ -18,21 +18,22 @@ pub fn tend(node: &impl Node, call: &Call, mut first: Option<Server>) -> Result 
     let round = || {
         let server = first.take().map_or_else(|| reach_server(node, call), Ok)?;
         let Server::Primary(facts) = &server else { return Ok(true) };
-        let (memo, peers) = (node.memo(), node.peers());
-        let view = primary::View { policy: &policy, server: facts, peers: &peers, memo: &memo, now: node.now() };
+        let (old, peers) = (node.memo(), node.peers());
+        let view = primary::View { policy: &policy, server: facts, peers: &peers, memo: &old, now: node.now() };
         if view.is_tended() {
             return Ok(true);
         }
+        let memo = Memo { lacks_fencing: policy.falls_back && !node.has_fencing()?, ..old.clone() };
+        let view = primary::View { memo: &memo, ..view };
         let details = primary::Details {
             record: node.record()?,
             place: node.place(&server, false)?,
             oldest: node.oldest_wal(),
-            sessions: node.sessions(&memo.weak_scopes)?,
             departed: if view.misses_peers() { node.departed_peers().unwrap_or_default() } else { Vec::new() },
             is_expected,
         };
         let decision = primary::next(&view, &details);
-        carry_out(node, &memo, &decision.memo, &decision.actions).map(|()| !decision.is_unfinished)
+        carry_out(node, &old, &decision.memo, &decision.actions).map(|()| !decision.is_unfinished)
     };
     wait(node, MOMENT, round).map(drop)
 }

@@ -142,18 +142,17 @@ fn take_in(node: &impl Node, source: Action, stall: u64, has_enough: impl Fn(&Re
 
 fn take_over(node: &impl Node, facts: &Facts, own: &Place, heard: &[(String, Report)], grounds: Grounds) -> Result {
     let timeline = node.free_timeline(promotion::highest_timeline(own, facts.record()));
-    let (mut record, followers) = promotion::record(&facts.policy, own, facts.record(), heard, timeline);
+    let (record, followers) = promotion::record(&facts.policy, own, facts.record(), heard, timeline);
     let (term, witnesses) = (record.term, record.witnesses.clone());
     let quorum = witnesses.clone().map(|nodes| Quorum { count: record.spare + 1, nodes });
-    if facts.policy.is_sync && matches!(&facts.server, Server::Standby(replica) if !replica.weak_scopes.is_empty()) {
-        record = record.lapsed();
-    }
     let mut actions = vec![Action::Inform(format!("promoting at {}, because {}", own.point, grounds.reason))];
     actions.push(Action::WriteRecord(record));
-    actions.extend(quorum.map(Action::RequireStandbys));
+    actions.push(quorum.map_or(Action::HandBackSettings, Action::RequireStandbys));
     let awaited = if followers.is_empty() && facts.policy.is_strict() { node.peers() } else { followers };
     actions.extend([Action::ProvideSlots(node.peers()), Action::HoldSubscribers(awaited)]);
     actions.extend([Action::Promote { timeline }, Action::Relax]);
+    // The other nodes of a new cluster cannot connect before there is a role for them.
+    actions.extend((term == 1).then_some(Action::ProvideRole));
     actions.push(Action::Announce { term, lead: Default::default() });
     actions.extend((grounds == election::FORCED).then_some(Action::RevokeOverrides));
     perform(node, &actions)?;

@@ -26,7 +26,6 @@ pub enum Kind {
     Standby,
     Switchover,
     LiftSync,
-    WeakRole,
     DiskLoss,
     /// The primary removes all its old WAL.
     WalRemoved,
@@ -40,7 +39,7 @@ pub enum Kind {
     CopyRequest,
 }
 
-const KINDS: [(Kind, usize); 20] = [
+const KINDS: [(Kind, usize); 19] = [
     (Kind::PowerLoss, 8),
     (Kind::RackLoss, 3),
     (Kind::Partition, 3),
@@ -54,7 +53,6 @@ const KINDS: [(Kind, usize); 20] = [
     (Kind::Standby, 3),
     (Kind::Switchover, 2),
     (Kind::LiftSync, 3),
-    (Kind::WeakRole, 1),
     (Kind::DiskLoss, 1),
     (Kind::WalRemoved, 1),
     (Kind::Stray, 1),

@@ -64,10 +64,6 @@ impl Agent<'_> {
         is_up.then(|| change(machine)).ok_or_else(|| Error::attempt("the server is not running"))
     }
 
-    fn weak_scopes(world: &World) -> Vec<String> {
-        (world.now < world.weak_until).then(|| "10:0".into()).into_iter().collect()
-    }
-
     fn primary(&self, world: &World) -> Primary {
         let machine = &world.machines[self.node];
         let sender = |(node, peer): (usize, &Machine)| {
@@ -97,7 +93,6 @@ impl Agent<'_> {
                 .map(|names| sync_names::setting(&quorum(names)))
                 .unwrap_or_default(),
             synchronous_commit: "on".into(),
-            weak_scopes: Self::weak_scopes(world),
             ..Primary::default()
         }
     }
@@ -141,7 +136,6 @@ impl Gather for Agent<'_> {
                     () if machine.replayed < machine.wal.len() || machine.stream.is_some() => Replay::Working,
                     () => Replay::Idle,
                 },
-                weak_scopes: Self::weak_scopes(&world),
                 ..Replica::default()
             }),
         }
@@ -212,10 +206,6 @@ impl Gather for Agent<'_> {
         Some(self.machine().oldest as u64)
     }
 
-    fn sessions(&self, _: &[String]) -> Result<Vec<u32>> {
-        Ok(Vec::new())
-    }
-
     fn free_timeline(&self, taken: u32) -> u32 {
         taken + 1
     }
@@ -238,6 +228,10 @@ impl Gather for Agent<'_> {
 
     fn member_count(&self) -> Result<usize> {
         Ok(self.tool()?.machines.iter().filter(|machine| machine.is_reachable()).count())
+    }
+
+    fn has_fencing(&self) -> Result<bool> {
+        Ok(true)
     }
 
     fn departed_peers(&self) -> Result<Vec<String>> {

@@ -135,7 +135,7 @@ impl Oracle {
         if kind == Kind::Requorum {
             (self.spare, self.has_policy_changed) = (0, true);
         }
-        if matches!(kind, Kind::LiftSync | Kind::WeakRole) {
+        if kind == Kind::LiftSync {
             self.holders.extend(self.last_primary);
         } else if kind == Kind::Lag && self.last_primary == Some(node) {
             self.steady.clear();

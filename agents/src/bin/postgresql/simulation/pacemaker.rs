@@ -192,7 +192,7 @@ impl Pacemaker<'_> {
         let look = || {
             let world = self.world.borrow();
             let machine = &world.machines[node];
-            let is_unguarded = machine.names.is_none() || world.now < world.weak_until;
+            let is_unguarded = machine.names.is_none();
             (
                 machine.process == Process::Primary && world.now >= machine.toolless_until,
                 is_unguarded,
@@ -213,7 +213,7 @@ impl Pacemaker<'_> {
         if has_succeeded && before.0 && after.0 {
             let world = &mut *self.world.borrow_mut();
             let followers = world.followers(node);
-            let is_healthy = followers.iter().all(|it| world.flows(node, *it)) && world.now >= world.weak_until;
+            let is_healthy = followers.iter().all(|it| world.flows(node, *it));
             let seen = Monitored { followers, is_healthy, is_still_unguarded: before.1, written: before.2 };
             world.oracle.see_monitor(seen, &world.policy);
         }

@@ -21,7 +21,6 @@ pub struct World {
     /// What the administrator does once Pacemaker has stopped a node.
     pub chores: Vec<(usize, Kind)>,
     pub wanted_primary: Option<usize>,
-    pub weak_until: u64,
     /// When the last fault that ends at all does so.
     pub calm_at: u64,
     pub random: Rng,
@@ -53,7 +52,6 @@ impl World {
             faults: history.faults.clone(),
             chores: Vec::new(),
             wanted_primary: None,
-            weak_until: 0,
             calm_at: history.faults.last().map_or(0, |fault| fault.second * 1000 + 20_000),
             random: Rng::with_seed(history.seed),
             oracle: Oracle::new(is_traced),
@@ -121,7 +119,7 @@ impl World {
             let lsn = self.append(node, None);
             self.machines[node].waiting.push(lsn);
         }
-        let names = self.machines[node].names.as_ref().filter(|_| self.now >= self.weak_until);
+        let names = self.machines[node].names.as_ref();
         let confirmed = names.map(|names| {
             let streams = names.iter().filter_map(|standby| self.machines[*standby].stream);
             let live = streams.filter(|stream| stream.source == node && stream.dead_since.is_none());
@@ -296,7 +294,6 @@ impl World {
             Kind::CopyRequest if machine.process == Process::Standby && self.oracle.last_primary != Some(node) => {
                 machine.copy_request = Some(self.now.to_string());
             }
-            Kind::WeakRole => extend(&mut self.weak_until),
             Kind::WalRemoved if machine.process == Process::Primary => machine.oldest = machine.wal.len(),
             Kind::DiskLoss | Kind::Stray | Kind::Restore => {
                 extend(&mut machine.away_until);

@@ -41,6 +41,8 @@ pub struct Job {
     pub timeline: u32,
     pub sources_wal_dir: Option<PathBuf>,
     pub server_options: Vec<String>,
+    /// Where the server collects its log, if in the data directory and relative to that.
+    pub log_dir: Option<PathBuf>,
     /// What the configuration reads from the data directory, relative to that.
     pub own_files: Vec<PathBuf>,
 }

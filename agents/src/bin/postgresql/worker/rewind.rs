@@ -1,7 +1,7 @@
 //! Bringing a diverged data directory back into the source's history.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Component, Path};
 
 use ocf_sdk::{Explain, Result};
 
@@ -37,6 +37,7 @@ pub fn rewind(job: &Job) -> Outcome {
     let keeping =
         keep_wal(job, fork.unwrap_or(0), &kept).explain(format_args!("cannot keep the WAL in {}", kept.display()));
     keeping.and_then(|()| job.mark_unfinished()).inspect_err(|_| drop(volumes::remove_tree(&kept)))?;
+    keep_log(job).explain("cannot keep the server's log")?;
     let ran = pg_rewind("--progress")?;
     if !ran.success && !ran.said.contains(POINT_OF_NO_RETURN) {
         job.unmark()?;
@@ -44,6 +45,18 @@ pub fn rewind(job: &Job) -> Outcome {
     }
     ran.checked()?;
     Ok(job.finish()?)
+}
+
+/// The log tells why this server failed, and pg_rewind would replace it with the source's.
+fn keep_log(job: &Job) -> Result {
+    let Some(name) = &job.log_dir else { return Ok(()) };
+    let is_of_its_own =
+        name.file_name().is_some() && name.components().all(|part| matches!(part, Component::Normal(_)));
+    let dir = job.data.join(name);
+    if is_of_its_own && !dir.is_symlink() {
+        volumes::relocate_contents(&dir, &job.new_place("log")?)?;
+    }
+    Ok(())
 }
 
 /// Copies the WAL that the rewind discards.

@@ -5,12 +5,17 @@
 use super::{Decision, View};
 use crate::decide::{SECOND, sync_names};
 use crate::model::config::waits_for_standby;
-use crate::model::{Action, Mark, Memo, Point, Primary, Quorum, Record};
+use crate::model::{Action, Mark, Point, Primary, Quorum, Record};
 
 /// For every session to read a changed configuration.
 const RELOAD: u64 = SECOND / 2;
 
 impl View<'_> {
+    /// Without fencing, a primary that went on alone could be one of two that acknowledge commits.
+    pub(super) fn falls_back(&self) -> bool {
+        self.policy.falls_back && !self.memo.lacks_fencing
+    }
+
     fn sync_followers(&self) -> Vec<String> {
         self.followers().into_iter().filter(|node| self.policy.may_acknowledge(node)).collect()
     }
@@ -18,8 +23,7 @@ impl View<'_> {
     /// Who can acknowledge a commit: by the setting, or by a connection that has yet to read it.
     fn acknowledgers(&self) -> Vec<String> {
         let connected = self.server.senders.iter().filter(|it| it.may_acknowledge).map(|it| it.name.clone());
-        let spelt =
-            |name: String| self.peers.iter().find(|peer| peer.eq_ignore_ascii_case(&name)).cloned().unwrap_or(name);
+        let spelt = |name: String| sync_names::node_of(name, self.peers);
         let mut all: Vec<String> =
             sync_names::named(&self.server.synchronous_names).into_iter().chain(connected).map(spelt).collect();
         all.sort();
@@ -36,7 +40,7 @@ impl View<'_> {
         };
         let at_hand = if self.now < *until { followers_and(awaited).len() } else { followers.len() };
         let count = self.policy.standbys(sync_names::count(&self.server.synchronous_names));
-        let count = count.min(if self.policy.falls_back { at_hand } else { usize::MAX });
+        let count = count.min(if self.falls_back() { at_hand } else { usize::MAX });
         // While commits wait, one that comes back should count at once.
         Quorum { count, nodes: if followers.len() < count { followers_and(&self.acknowledgers()) } else { followers } }
     }
@@ -56,26 +60,17 @@ impl View<'_> {
         }
     }
 
-    fn weak_scope(&self, memo: &Memo) -> Option<String> {
-        if !self.server.weak_scopes.is_empty() {
-            Some("a role or database sets synchronous_commit; validate-all says which".into())
-        } else {
-            (!memo.weak_scopes.is_empty()).then(|| "open sessions still have a weak synchronous_commit".into())
-        }
-    }
-
     /// Whether commits can be acknowledged that fewer witnesses have than the record says.
     pub fn breaks(&self, record: &Record) -> bool {
         let is_escaped = |witnesses: &Vec<String>| self.loophole(witnesses, record.spare).is_some();
-        !record.has_lapsed()
-            && (record.witnesses.as_ref().is_none_or(is_escaped) || !self.server.weak_scopes.is_empty())
+        !record.has_lapsed() && record.witnesses.as_ref().is_none_or(is_escaped)
     }
 
     /// Why commits are not protected as the policy promises.
     pub(super) fn shortcoming(&self) -> Option<String> {
         let count = sync_names::count(&self.server.synchronous_names);
         let wanted = self.policy.standbys(count);
-        match self.loophole(self.peers, 0).or(self.weak_scope(self.memo)).or(self.memo.lapse.clone()) {
+        match self.loophole(self.peers, 0).or(self.memo.lapse.clone()) {
             Some(cause) => Some(format!("the no-loss guarantee has lapsed: {cause}")),
             None => {
                 (count < wanted).then(|| format!("commits wait for {count} of the {wanted} standbys of the policy"))
@@ -84,24 +79,8 @@ impl View<'_> {
     }
 
     pub(super) fn settings(&self) -> String {
-        let Primary { synchronous_names, synchronous_commit, weak_scopes, .. } = self.server;
-        format!("{synchronous_names} {synchronous_commit} {weak_scopes:?} {:?}", self.acknowledgers())
-    }
-}
-
-/// A session keeps the setting of its role and database after that is reset.
-pub(super) fn track_weak_sessions(server: &Primary, sessions: &[u32], memo: &mut Memo) {
-    if server.weak_scopes.is_empty() {
-        let is_old = |pid: &u32| memo.weak_sessions.as_ref().is_none_or(|old| old.contains(pid));
-        memo.weak_sessions =
-            Some(sessions.iter().copied().filter(is_old).collect()).filter(|left| !Vec::is_empty(left));
-        if memo.weak_sessions.is_none() {
-            memo.weak_scopes.clear();
-        }
-    } else {
-        memo.weak_scopes.retain(|scope| !server.weak_scopes.contains(scope));
-        memo.weak_scopes.extend(server.weak_scopes.iter().cloned());
-        memo.weak_sessions = None;
+        let Primary { synchronous_names, synchronous_commit, .. } = self.server;
+        format!("{synchronous_names} {synchronous_commit} {:?}", self.acknowledgers())
     }
 }
 
@@ -110,14 +89,12 @@ pub(super) fn keep(view: &View, record: &mut Record, decision: &mut Decision) {
     let (wanted, acknowledgers) = (view.wanted_quorum(), view.acknowledgers());
     let witnesses = record.witnesses.clone().unwrap_or_default();
     let loophole = view.loophole(if record.has_lapsed() { view.peers } else { &witnesses }, record.spare);
-    let weak_scope = view.weak_scope(&decision.memo);
-    let cause = loophole.clone().or(weak_scope.clone());
     let mark = decision.memo.mark.take().filter(|mark| mark.settings == view.settings());
     if view.breaks(record) || (wanted.count == 0 && !record.has_lapsed()) {
         *record = record.clone().lapsed();
         return;
     }
-    let lapse = record.has_lapsed().then(|| cause.unwrap_or("no standby has caught up yet".into()));
+    let lapse = record.has_lapsed().then(|| loophole.clone().unwrap_or("no standby has caught up yet".into()));
     if decision.memo.lapse != lapse {
         let news = lapse.as_ref().map_or("holds again".into(), |cause| format!("has lapsed: {cause}"));
         decision.actions.push(Action::Warn(format!("the no-loss guarantee {news}")));
@@ -145,11 +122,7 @@ pub(super) fn keep(view: &View, record: &mut Record, decision: &mut Decision) {
             decision.actions.extend([Action::WriteRecord(record.clone()), Action::EnsureHeard]);
         }
         require(decision);
-    } else if wanted.count > 0
-        && (witnesses != acknowledgers || record.spare + 1 < wanted.count)
-        && has_enough
-        && weak_scope.is_none()
-    {
+    } else if wanted.count > 0 && (witnesses != acknowledgers || record.spare + 1 < wanted.count) && has_enough {
         // The floor covers what was acknowledged under the earlier settings.
         let delay = match () {
             () if record.has_lapsed() => RELOAD + view.server.flush_delay_ms,

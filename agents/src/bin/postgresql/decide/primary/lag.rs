@@ -9,7 +9,7 @@ use crate::model::Point;
 impl View<'_> {
     /// For [`Memo::connected`](crate::model::Memo). A copy counts, since it takes its node past the floor too.
     pub(super) fn connected(&self) -> (Vec<String>, u64) {
-        let is_connected = |peer: &&String| self.server.senders.iter().any(|it| it.name == **peer);
+        let is_connected = |peer: &&String| self.server.senders.iter().any(|it| it.is_of(peer));
         let nodes: Vec<String> = self.peers.iter().filter(is_connected).cloned().collect();
         let (known, since) = &self.memo.connected;
         let since = if nodes == *known && *since > 0 { *since } else { self.server.point.lsn };

@@ -9,6 +9,8 @@ use crate::model::{Action, Lead, Memo, Place, Point, Policy, Primary, Record, Se
 const REFRESH: u64 = 120 * SECOND;
 /// An absent standby depends on what the primary publishes.
 const REFRESH_FOR_ABSENT: u64 = 10 * SECOND;
+/// Giving WAL up takes a checkpoint, and frees nothing while something else holds that WAL.
+const RELEASE_EVERY: u64 = 60 * SECOND;
 
 /// What one query of the primary shows.
 pub struct View<'a> {
@@ -24,8 +26,6 @@ pub struct Details {
     pub record: Option<Record>,
     pub place: Place,
     pub oldest: Option<u64>,
-    /// The sessions in the scopes that the memo has as weak.
-    pub sessions: Vec<u32>,
     /// The peers that have been removed from the cluster.
     pub departed: Vec<String>,
     /// Whether Pacemaker takes this node for the primary.
@@ -40,15 +40,21 @@ pub struct Decision {
     pub is_unfinished: bool,
 }
 
+impl Sender {
+    fn is_of(&self, node: &str) -> bool {
+        sync_names::stands_for(&self.name, node)
+    }
+}
+
 impl View<'_> {
     fn copying(&self) -> Vec<String> {
-        let is_copying = |peer: &&String| self.server.senders.iter().any(|it| it.is_copy && it.name == **peer);
+        let is_copying = |peer: &&String| self.server.senders.iter().any(|it| it.is_copy && it.is_of(peer));
         self.peers.iter().filter(is_copying).cloned().collect()
     }
 
     fn followers(&self) -> Vec<String> {
         let copying = self.copying();
-        let streams = |peer: &&String| self.server.senders.iter().any(|it| it.is_streaming && it.name == **peer);
+        let streams = |peer: &&String| self.server.senders.iter().any(|it| it.is_streaming && it.is_of(peer));
         self.peers.iter().filter(streams).filter(|peer| !copying.contains(peer)).cloned().collect()
     }
 
@@ -57,7 +63,7 @@ impl View<'_> {
     }
 
     fn sender(&self, peer: &str) -> Option<&Sender> {
-        self.server.senders.iter().filter(|it| !it.is_copy && it.name == peer).max_by_key(|it| it.flushed)
+        self.server.senders.iter().filter(|it| !it.is_copy && it.is_of(peer)).max_by_key(|it| it.flushed)
     }
 
     fn slot(&self, peer: &str) -> Option<&Slot> {
@@ -75,10 +81,17 @@ impl View<'_> {
         self.peers.iter().any(|peer| self.slot(peer).is_none_or(|slot| slot.is_lost))
     }
 
+    /// The peers whose WAL should now be given up.
+    fn overdue(&self) -> Vec<String> {
+        let is_time = self.memo.released_at.is_none_or(|at| self.now >= at + RELEASE_EVERY);
+        let is_overdue = |peer: &&String| is_time && self.slot(peer).is_some_and(|slot| slot.is_overdue);
+        self.peers.iter().filter(is_overdue).cloned().collect()
+    }
+
     fn circumstances(&self) -> String {
         let (timeline, lacks_slots) = (self.server.point.timeline, self.lacks_slots());
         let nodes = (self.followers(), self.copying(), self.connected().0, self.wanted_quorum());
-        format!("{timeline} {} {nodes:?} {lacks_slots}", self.settings())
+        format!("{timeline} {} {} {nodes:?} {lacks_slots}", self.policy.is_sync, self.settings())
     }
 
     fn is_announced(&self) -> bool {
@@ -88,7 +101,8 @@ impl View<'_> {
 
     /// While this holds, a monitor runs no program.
     pub fn is_tended(&self) -> bool {
-        self.memo.is_tended && self.is_announced() && self.raised_floor(self.memo.floor).is_none()
+        let has_nothing_due = self.raised_floor(self.memo.floor).is_none() && self.overdue().is_empty();
+        self.memo.is_tended && self.is_announced() && has_nothing_due
     }
 }
 
@@ -111,7 +125,6 @@ pub fn next(view: &View, details: &Details) -> Decision {
     };
     let mut wanted = Record { copying: view.copying(), ..record.clone() };
     if view.policy.is_sync {
-        guarantee::track_weak_sessions(view.server, &details.sessions, &mut decision.memo);
         guarantee::keep(view, &mut wanted, &mut decision);
     } else {
         (wanted.witnesses, wanted.spare) = (None, 0);
@@ -126,7 +139,7 @@ pub fn next(view: &View, details: &Details) -> Decision {
         let check = is_doubtful.then_some(Action::EnsureHeard);
         decision.actions.splice(..0, check.into_iter().chain([Action::WriteRecord(wanted)]));
     }
-    let is_pending = decision.is_unfinished || decision.memo.mark.is_some() || decision.memo.weak_sessions.is_some();
+    let is_pending = decision.is_unfinished || decision.memo.mark.is_some();
     decision.memo.is_tended = !is_pending;
     if !details.departed.is_empty() {
         let peers: Vec<String> = view.peers.iter().filter(|peer| !details.departed.contains(peer)).cloned().collect();
@@ -135,7 +148,21 @@ pub fn next(view: &View, details: &Details) -> Decision {
     } else if !view.is_announced() {
         look_after_standbys(view, record.term, details.oldest, &mut decision);
     }
+    release_overdue_wal(view, &mut decision);
     decision
+}
+
+fn release_overdue_wal(view: &View, decision: &mut Decision) {
+    let overdue = view.overdue();
+    if !overdue.is_empty() {
+        decision.actions.extend(overdue.iter().map(|peer| too_far_behind(peer)));
+        decision.actions.push(Action::ReleaseWal(overdue));
+        decision.memo.released_at = Some(view.now);
+    }
+}
+
+fn too_far_behind(peer: &str) -> Action {
+    Action::Warn(format!("{peer} is further behind than WAL is kept, and needs the archive or a new copy"))
 }
 
 /// The record of a primary that something else promoted, such as PAF. Nothing is known of its past commits.
@@ -152,12 +179,11 @@ fn adoption(policy: &Policy, place: &Place, last: Option<&Record>) -> Record {
 fn look_after_standbys(view: &View, term: u64, oldest: Option<u64>, decision: &mut Decision) {
     let (followers, circumstances) = (view.followers(), view.circumstances());
     let is_lost = |peer: &&String| view.slot(peer).is_some_and(|slot| slot.is_lost);
-    decision.actions.extend(view.peers.iter().filter(is_lost).map(|peer| {
-        Action::Warn(format!("{peer} is further behind than WAL is kept, and needs the archive or a new copy"))
-    }));
+    decision.actions.extend(view.peers.iter().filter(is_lost).map(|peer| too_far_behind(peer)));
     decision.actions.extend(view.lacks_slots().then(|| Action::ProvideSlots(view.peers.into())));
     // While commits wait for a standby, so do subscribers.
-    if view.server.has_failover_slots && !(followers.is_empty() && view.policy.is_strict()) {
+    let do_commits_wait = followers.is_empty() && view.policy.is_sync && !view.falls_back();
+    if view.server.has_failover_slots && !do_commits_wait {
         let uses_slot = |node: &&String| view.slot(node).is_some_and(|slot| slot.is_active);
         decision.actions.push(Action::HoldSubscribers(followers.iter().filter(uses_slot).cloned().collect()));
     }
@@ -168,6 +194,8 @@ fn look_after_standbys(view: &View, term: u64, oldest: Option<u64>, decision: &m
         decision.actions.extend([Action::RevokeOverrides, Action::WithdrawCopyRequest]);
         decision.memo.revoked_at = view.now;
     }
-    decision.actions.extend(view.misses_peers().then_some(Action::AllowRewind));
+    if view.misses_peers() {
+        decision.actions.extend([Action::ProvideRole, Action::AllowRewind]);
+    }
     decision.memo.announced = Some((circumstances, view.now));
 }

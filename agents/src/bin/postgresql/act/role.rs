@@ -1,0 +1,68 @@
+//! The role with which the nodes connect to each other.
+
+use ocf_sdk::Result;
+use postgres_protocol::escape::escape_identifier;
+use postgres_protocol::password::scram_sha_256;
+
+use crate::gather::{config, source};
+use crate::site::Site;
+use crate::sql::{self, array, literal};
+
+/// What pg_rewind calls on its source. They show only the data directory, which a replication role can copy anyway.
+const REWIND_FUNCTIONS: [&str; 4] = [
+    "pg_ls_dir(text, boolean, boolean)",
+    "pg_stat_file(text, boolean)",
+    "pg_read_binary_file(text)",
+    "pg_read_binary_file(text, bigint, bigint, boolean)",
+];
+
+/// What keeps the text of a session's later statements out of logs and statistics.
+const DISCRETION: &str = "SET log_statement = none; SET log_min_error_statement = panic;
+    SET log_min_duration_statement = -1; SET log_min_duration_sample = -1; SET log_transaction_sample_rate = 0;
+    SET pg_stat_statements.track_utility = off";
+
+fn name(site: Site) -> Result<String> {
+    let mut way = source::way(site, &config::read(site)?, "", false)?;
+    Ok(way.options.remove("user").unwrap_or_default())
+}
+
+/// The standby that needs the change may be the only one, so the commit cannot wait for it.
+fn commit_locally(site: Site, statements: &str) -> Result {
+    sql::run(site, &format!("SET LOCAL synchronous_commit = local; SET LOCAL lock_timeout = '1s'; {statements}"))
+}
+
+/// Creates the role, or gives it replication_password. A password that it has is the administrator's to change.
+pub fn provide(site: Site) -> Result {
+    let Some(password) = &site.parameters.replication_password else { return Ok(()) };
+    let role = name(site)?;
+    let query = format!("SELECT (SELECT rolpassword IS NULL FROM pg_authid WHERE rolname = {})", literal(&role));
+    let [lacks_password] = sql::row(site, &query)?;
+    let statement = match &*lacks_password {
+        "" => format!("CREATE ROLE {} LOGIN REPLICATION", escape_identifier(&role)),
+        "t" => format!("ALTER ROLE {}", escape_identifier(&role)),
+        _ => return Ok(()),
+    };
+    site.cx.info(format_args!("giving the role {role} its replication_password"));
+    let verifier = scram_sha_256(password.expose().as_bytes());
+    sql::run(site, DISCRETION)?;
+    commit_locally(site, &format!("{statement} PASSWORD {}", literal(&verifier)))
+}
+
+pub fn allow_rewind(site: Site) -> Result {
+    let grants = format!(
+        "SELECT string_agg(format('GRANT EXECUTE ON FUNCTION %s TO %I', name, rolname), ';')
+        FROM pg_roles, unnest({}) name
+        WHERE rolname = {} AND rolreplication AND NOT has_function_privilege(oid, name, 'EXECUTE')",
+        array(REWIND_FUNCTIONS),
+        literal(&name(site)?)
+    );
+    let [grants] = sql::row(site, &grants)?;
+    if !grants.is_empty() {
+        commit_locally(site, &grants)?;
+    }
+    // pg_rewind sees a new timeline only after a checkpoint, which goes on if nobody waits for it.
+    if sql::holds(site, "(pg_control_checkpoint()).redo_wal_file < left(pg_walfile_name(pg_current_wal_lsn()), 8)")? {
+        sql::set_going(site, "CHECKPOINT")?;
+    }
+    Ok(())
+}

@@ -1,0 +1,127 @@
+//! The volumes that hold the data. One that has failed to mount leaves an empty directory, which must not be filled.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use ocf_sdk::{Error, Explain, Result};
+use serde::{Deserialize, Serialize};
+
+use super::config::read_if_there;
+use super::{control, notes, wal};
+use crate::node::Gather;
+use crate::site::Site;
+use crate::worker::volumes;
+
+/// For each directory of the database, the mount point under which it was last seen.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Mounts {
+    directories: BTreeMap<PathBuf, PathBuf>,
+}
+
+/// It lies with the system's files, since keep_dir may be on the volume that is missing.
+pub fn file(site: Site) -> PathBuf {
+    Path::new("/var/lib/ocfkit/postgresql").join(format!("{}.mounts.json", site.cx.instance()))
+}
+
+/// Both tables write a space or a backslash in a path as an octal escape.
+fn unescaped(field: &[u8]) -> PathBuf {
+    let mut parts = field.split(|&byte| byte == b'\\');
+    let mut path = parts.next().unwrap_or_default().to_vec();
+    for part in parts {
+        let (digits, rest) = part.split_at(part.len().min(3));
+        path.extend(u8::from_str_radix(&String::from_utf8_lossy(digits), 8).ok());
+        path.extend(rest);
+    }
+    OsString::from_vec(path).into()
+}
+
+/// The mount points in a table of the form of /etc/fstab.
+fn mount_points(table: &[u8]) -> Vec<PathBuf> {
+    let point = |line: &[u8]| {
+        let mut fields = line.split(u8::is_ascii_whitespace).filter(|field| !field.is_empty());
+        fields.next().filter(|device| !device.starts_with(b"#"))?;
+        Some(unescaped(fields.next()?)).filter(|path| path.is_absolute())
+    };
+    table.split(|&byte| byte == b'\n').filter_map(point).collect()
+}
+
+fn read_table(path: &str) -> Result<Vec<PathBuf>> {
+    Ok(mount_points(&read_if_there(Path::new(path))?))
+}
+
+/// The path without links, as far as it exists.
+fn resolved(path: &Path) -> PathBuf {
+    let real = |ancestor: &Path| Some(ancestor.canonicalize().ok()?.join(path.strip_prefix(ancestor).ok()?));
+    path.ancestors().find_map(real).unwrap_or_else(|| path.into())
+}
+
+/// The innermost of the mount points that lie on the way to a directory.
+fn innermost(points: &[PathBuf], dir: &Path) -> Option<PathBuf> {
+    let dir = resolved(dir);
+    points.iter().filter(|point| dir.starts_with(point)).max_by_key(|point| point.components().count()).cloned()
+}
+
+fn directories(site: Site) -> Vec<PathBuf> {
+    let wal = wal::separate_dir(site).unwrap_or_else(|| site.data().join("pg_wal"));
+    let tablespaces = volumes::tablespaces(site.data()).into_iter().map(|(_, dir)| dir);
+    [site.data().into(), wal].into_iter().chain(tablespaces).collect()
+}
+
+pub fn current(site: Site) -> Result<Mounts> {
+    let mounted = read_table("/proc/self/mounts")?;
+    let with_point = |dir: PathBuf| innermost(&mounted, &dir).map(|point| (dir, point));
+    Ok(Mounts { directories: directories(site).into_iter().filter_map(with_point).collect() })
+}
+
+fn noted(site: Site) -> Result<Mounts> {
+    let path = file(site);
+    match read_if_there(&path)? {
+        bytes if bytes.is_empty() => Ok(Mounts::default()),
+        bytes => notes::decode(&bytes).explain(format_args!("cannot read {}", path.display())),
+    }
+}
+
+/// Fails if a directory of the database is empty, and a volume that it was on, or that /etc/fstab has for it, is missing.
+pub fn check(site: Site) -> Result {
+    let mounted = read_table("/proc/self/mounts")?;
+    let declared: Vec<PathBuf> = read_table("/etc/fstab")?.iter().map(|point| resolved(point)).collect();
+    let own = directories(site);
+    let mut expected = Vec::from_iter(noted(site)?.directories);
+    // Without the data, only the note knows of its other directories. Under another pgdata it is void.
+    let is_data_gone = control::is_empty(site) && expected.iter().any(|(dir, _)| dir == site.data());
+    expected.retain(|(dir, _)| is_data_gone || own.contains(dir));
+    expected.extend(own.into_iter().filter_map(|dir| innermost(&declared, &dir).map(|point| (dir, point))));
+
+    let is_empty = |dir: &Path| match dir == site.data() {
+        true => control::is_empty(site),
+        false => fs::read_dir(dir).into_iter().flatten().next().is_none(),
+    };
+    let is_missing = |(dir, point): &&(PathBuf, PathBuf)| {
+        let is_covered = innermost(&mounted, dir).is_some_and(|present| present.starts_with(point));
+        !is_covered && is_empty(dir)
+    };
+    let Some((_, point)) = expected.iter().find(is_missing) else { return Ok(()) };
+    if site.copy_request().is_ok_and(|request| request.is_some()) {
+        return Ok(());
+    }
+    let (point, node) = (point.display(), site.cx.node());
+    Err(Error::host(format!("{point} is not mounted; mount it, or to do without it run `ocfkit-pg copy {node}`")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_is_read_as_mount_reads_it() {
+        let table =
+            b"# <device> /not/this\r\n\nUUID=1\t/srv/my\\040data  xfs nofail 0 2\r\n/swap none swap\n /dev/a / ext4";
+        let points = mount_points(table);
+        assert_eq!(points, ["/srv/my data", "/"].map(PathBuf::from));
+        assert_eq!(innermost(&points, Path::new("/srv/my data/15")), Some("/srv/my data".into()));
+        assert_eq!(innermost(&points, Path::new("/srv/my database")), Some("/".into()));
+    }
+}
