@@ -180,7 +180,12 @@ fn an_observation_without_an_answer_is_no_evidence() {
 fn an_error_is_no_evidence_where_no_trace_could_be_seen() {
     /// A service that no path identifies.
     #[derive(Parameters)]
-    struct Pathless {}
+    struct Pathless {
+        /// Its name.
+        #[ocf(unique, default = "service")]
+        #[expect(dead_code)]
+        name: String,
+    }
 
     impl Agent for Pathless {
         fn observe(&self, _: &Context) -> Result<State> {
