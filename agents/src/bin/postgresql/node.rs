@@ -2,7 +2,9 @@
 
 use ocf_sdk::Result;
 
-use crate::model::{Action, Disk, History, Lead, Memo, Place, Policy, Record, Repair, Report, Server};
+use crate::model::{
+    Action, Disk, History, Lead, Memo, Place, Point, Policy, Proofreading, Record, Repair, Report, Room, Server,
+};
 
 /// What Pacemaker says of the primary's role.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -58,6 +60,11 @@ pub trait Gather {
     fn disk(&self) -> Result<Disk>;
     /// With `reads_wal`, a reach that the server cannot tell is bounded by reading its WAL.
     fn place(&self, server: &Server, reads_wal: bool) -> Result<Place>;
+    /// A point that only those have reached who hold every commit in the WAL of this server, which is down.
+    fn last_commit(&self) -> Option<Point>;
+    fn room(&self) -> Room;
+    /// Asks the server only if a file has changed since the `last` time.
+    fn proofread(&self, last: &Proofreading) -> Result<Proofreading>;
     fn complaint(&self) -> Option<String>;
     /// Until it is ended by an action, also if it is over.
     fn repair(&self) -> Option<Repair>;
@@ -79,7 +86,8 @@ pub trait Gather {
     fn record(&self) -> Result<Option<Record>>;
     fn lead(&self, record: &Record) -> Result<Option<Lead>>;
     fn reports(&self, nodes: &[String], term: u64) -> Result<Vec<(String, Report)>>;
-    fn has_primarys_score(&self, node: &str) -> bool;
+    /// `None` if the node is no candidate.
+    fn score(&self, node: &str) -> Option<u32>;
     fn is_forced(&self) -> Result<bool>;
     fn copy_request(&self) -> Result<Option<String>>;
 }

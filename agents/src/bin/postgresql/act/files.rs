@@ -1,13 +1,13 @@
 //! Writing the files of the server's user.
 
 use std::fs;
-use std::io::Write;
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ocf_sdk::{Explain, Result};
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+use rustix::fs::{CWD, FallocateFlags, Mode, OFlags, ResolveFlags, fallocate, openat2};
 
 use crate::gather::config::{AUTO_CONF, read_if_there};
 use crate::gather::source::{PASSFILE, Way};
@@ -26,7 +26,29 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result {
         fs::rename(&draft, path)?;
         fs::File::open(path.parent().unwrap_or(path))?.sync_all()
     };
-    write().explain(format_args!("cannot write {}", path.display()))
+    let outcome = match write() {
+        Err(error) if is_out_of_room(&error) && path.exists() => {
+            let _ = fs::remove_file(&draft);
+            overwrite(path, bytes)
+        }
+        outcome => outcome,
+    };
+    outcome.explain(format_args!("cannot write {}", path.display()))
+}
+
+pub fn is_out_of_room(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+}
+
+/// On a full volume, the blocks that a file has are the only room. A standby there must still take part in an election.
+fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = fs::File::options().write(true).open(path)?;
+    let length = bytes.len() as u64;
+    // If it does not fit, this fails before anything is changed.
+    fallocate(&file, FallocateFlags::KEEP_SIZE, 0, length.max(1))?;
+    file.write_all(bytes)?;
+    file.set_len(length)?;
+    file.sync_all()
 }
 
 /// The same as the server's user, unless the file is so already.
@@ -81,11 +103,11 @@ pub fn configure(site: Site, changes: &[Change]) -> Result {
 pub fn reconfigure(site: Site, changes: &[Change]) -> Result {
     let path = site.data().join(AUTO_CONF);
     if let Some(masked) = masked_in_advance(&site.as_owner(|| read_if_there(&path))??) {
-        ensure(site, &path, &masked).and_then(|()| super::reload(site))?;
+        ensure(site, &path, &masked).and_then(|()| super::mistakes::reload(site))?;
         let is_read = || sql::holds(site, &format!("current_setting('{DISPLACED}primary_conninfo', true) IS NOT NULL"));
         let _ = site.cx.within(Duration::from_secs(1)).wait_until("", is_read);
     }
-    configure(site, changes).and_then(|()| super::reload(site))
+    configure(site, changes).and_then(|()| super::mistakes::reload(site))
 }
 
 /// The same, but a reload is spared if the file is so already.

@@ -1,8 +1,9 @@
 //! Starting the server, always as a standby.
 
 use std::fs;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use ocf_sdk::{Error, Explain, Result};
@@ -42,6 +43,7 @@ pub fn note_layout(site: Site, config: &Config) -> Result {
 }
 
 pub fn note_volumes(site: Site) -> Result {
+    fs::write(site.note(processes::HOME_NOTE)?, processes::identity(site.data()).unwrap_or_default())?;
     let (path, text) = (mounts::file(site), notes::encode(&mounts::current(site)?)?);
     if fs::read_to_string(&path).is_ok_and(|old| old == text) {
         return Ok(());
@@ -76,18 +78,32 @@ fn set_foreign_timelines_aside(site: Site) -> Result {
     Ok(())
 }
 
+/// The file for the server's output. PostgreSQL runs without a log, so a volume that takes none is no obstacle.
+fn prepare_log(site: Site) -> Result<PathBuf> {
+    let log = site.log_file();
+    let open = || fs::File::options().append(true).create(true).mode(0o600).open(&log);
+    match site.as_owner(|| open()?.write_all(LAUNCH_LINE.as_bytes()))? {
+        Err(error) if files::is_out_of_room(&error) || error.kind() == ErrorKind::ReadOnlyFilesystem => {
+            site.cx.warn(format_args!("the server's output is lost: cannot write {}: {error}", log.display()));
+            // If the file can be opened, the log goes on once there is room.
+            let can_be_opened = site.as_owner(|| open().is_ok())?;
+            Ok(if can_be_opened { log } else { "/dev/null".into() })
+        }
+        outcome => outcome.explain(format_args!("cannot write {}", log.display())).map(|()| log.clone()),
+    }
+}
+
 pub fn launch(site: Site, raised: &[String], uses_archive: bool) -> Result {
-    let (parameters, config, log) = (site.parameters, config::read(site)?, site.log_file());
+    let (parameters, config) = (site.parameters, config::read(site)?);
     let basics = settings::basics(&config, site.policy().is_sync, parameters.wal_retention);
     guard_with(site, &config, [basics, settings::rest(&config, uses_archive)].concat())?;
     note_layout(site, &config).unwrap_or_else(|error| site.cx.warn(error));
+    let _ = fs::remove_file(site.note(processes::STALE_PID_NOTE)?);
     note_volumes(site).unwrap_or_else(|error| site.cx.warn(error));
     make_statistics_dir(site, &config)?;
     set_foreign_timelines_aside(site)?;
     volumes::remove_empty_lost_and_found(site.data());
-    let announce =
-        || fs::File::options().append(true).create(true).mode(0o600).open(&log)?.write_all(LAUNCH_LINE.as_bytes());
-    site.as_owner(announce)?.explain(format_args!("cannot write {}", log.display()))?;
+    let log = prepare_log(site)?;
 
     // At the deadline pg_ctl would be killed, and the server with it.
     let wait = if site.cx.remaining() > Duration::from_secs(WAIT_SECONDS) * 3 / 2 { WAIT_SECONDS } else { 0 };

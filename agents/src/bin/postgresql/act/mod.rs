@@ -3,6 +3,7 @@
 pub mod files;
 mod launch;
 mod logical;
+mod mistakes;
 mod repair;
 mod replication;
 mod role;
@@ -30,6 +31,7 @@ impl Node for Site<'_> {
             Action::Inform(text) => cx.info(text),
             Action::Warn(text) => cx.warn(text),
             Action::Show(line) => board.show(line.as_deref())?,
+            Action::ShowWarning(line) => board.show_warning(line.as_deref())?,
             Action::WriteRecord(record) | Action::Claim(record) => board.write_record(record)?,
             Action::EnsureHeard => {
                 board.ensure_heard().explain("the record and the synchronous standbys stay as they are")?
@@ -53,7 +55,7 @@ impl Node for Site<'_> {
             Action::NoteVolumes => launch::note_volumes(site)?,
 
             Action::DropSlots => slots::provide(site, &[])?,
-            Action::Guard => launch::guard(site).and_then(|()| reload(site))?,
+            Action::Guard => launch::guard(site).and_then(|()| mistakes::reload(site))?,
             Action::Rest { uses_archive } => replication::rest(site, *uses_archive)?,
             Action::StopReceiver => signals::stop_receiver(site),
             Action::Unblock => replication::unblock(site)?,
@@ -84,7 +86,7 @@ impl Node for Site<'_> {
     }
 
     fn forget(&self) {
-        let memo = Memo { shown: None, ..self.memo().cleared() };
+        let memo = Memo { shown: None, warning: None, ..self.memo().cleared() };
         // On a full file system an old memo must still go.
         if self.remember(&memo).is_err() {
             let _ = self.note(notes::MEMO).map(std::fs::remove_file);

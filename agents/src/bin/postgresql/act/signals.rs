@@ -61,7 +61,10 @@ pub fn shut_down(site: Site) -> Result {
         Ok(processes::all(site).into_iter().map(|pid| signal(pid, Signal::KILL)).count() == 0)
     })?;
     // With no process left it is only in the way: a garbled one keeps the server from starting.
-    let _ = fs::remove_file(processes::pid_file(site));
+    if fs::remove_file(processes::pid_file(site)).is_err() && processes::pid_file(site).exists() {
+        fs::write(site.note(processes::STALE_PID_NOTE)?, "")?;
+    }
+    let _ = site.note(processes::HOME_NOTE).map(fs::remove_file);
     let name = format!(".s.PGSQL.{}.lock", site.parameters.pgport);
     for lock in [&*site.parameters.pghost, "/run/postgresql"].map(|dir| Path::new(dir).join(&name)) {
         if lock.is_file() && fs::read(&lock).is_ok_and(|text| !text.first().is_some_and(u8::is_ascii_digit)) {

@@ -4,12 +4,16 @@ use ocf_sdk::election::{BEHIND_SCORE, PRIMARY_SCORE, REPLICA_SCORE};
 use ocf_sdk::{Score, State};
 
 use super::standby::{Facts, Status};
-use crate::model::{Memo, Remains, Replay, Replica, Server, Silence, Verdict};
+use crate::model::{Memo, Remains, Replay, Replica, Room, Server, Silence, Verdict};
 
 /// A standby that turns clients away serves worse than one that has a little to catch up.
 const CROWDED_SCORE: u32 = 950;
 /// A node that commits never wait for is likely far away, and so the last choice.
 const NEVER_SYNC_PENALTY: u32 = 100;
+/// A node that is about to run out of room is worse than any that lags.
+const CRAMPED_SCORE: u32 = 300;
+/// A query's temporary files can fill a volume for a moment.
+const FULL_FOR: u64 = 10 * super::SECOND;
 /// Less lag than one WAL segment is normal, and changes no score.
 const NORMAL_LAG: u64 = 16 << 20;
 /// Each change of an attribute makes Pacemaker think again.
@@ -63,6 +67,7 @@ pub fn of_standby(facts: &Facts, standing: &Standing) -> Option<State> {
         (Status::Unseen, _) => return None,
         (Status::Failed(reason), _) => State::Failed(reason.clone()),
         (Status::Busy(reason) | Status::Unfit(reason) | Status::Beyond(reason), _) => State::Degraded(reason.clone()),
+        _ if !facts.room.is_writable() => State::Degraded(facts.room.complaint()?.into()),
         (_, Server::Standby(Replica { replay: Replay::Paused, .. })) => State::Degraded("replay is paused".into()),
         _ => refusal(&facts.memo, standing).map_or(State::Running, |reason| State::Degraded(reason.into())),
     })
@@ -81,7 +86,10 @@ pub fn score(facts: &Facts, standing: &Standing) -> Score {
     // Among nodes that have been apart, the one with the data must win.
     let has_equals = memo.is_following || matches!(standing.status, Status::Streaming(_));
     match fitness(facts, standing) {
-        _ if !policy.may_promote(&policy.node) => Score::Never,
+        _ if !policy.may_promote(&policy.node) || !facts.room.is_writable() => Score::Never,
+        Score::Preference(..=REPLICA_SCORE) if has_equals && facts.room == Room::Low => {
+            Score::Preference(CRAMPED_SCORE)
+        }
         Score::Preference(score @ ..=REPLICA_SCORE) if has_equals && !policy.may_acknowledge(&policy.node) => {
             Score::Preference(score - NEVER_SYNC_PENALTY)
         }
@@ -111,6 +119,20 @@ fn score_for_lag(lag: u64, limit: u64) -> Score {
     } else {
         Score::Preference(REPLICA_SCORE - 10 * (lag / NORMAL_LAG + 1).ilog2())
     }
+}
+
+/// A primary that cannot write gives way, but only to a follower that could. Otherwise it still serves reads.
+pub fn score_of_primary(room: Room, memo: &Memo, now: u64, followers_scores: impl FnOnce() -> Vec<u32>) -> Score {
+    let is_lasting = room == Room::ReadOnly || memo.full_since.is_some_and(|since| now >= since + FULL_FOR);
+    let has_successor = || followers_scores().into_iter().any(|score| score != CRAMPED_SCORE);
+    if !room.is_writable() && is_lasting && has_successor() { Score::Never } else { Score::Preference(PRIMARY_SCORE) }
+}
+
+/// What needs attention on a node that does its work.
+pub fn warning(memo: &Memo, room: Room) -> Option<String> {
+    let shortage = room.complaint().filter(|_| room.is_writable());
+    let all: Vec<&str> = [memo.proofreading.mistake.as_deref(), shortage].into_iter().flatten().collect();
+    (!all.is_empty()).then(|| all.join("; "))
 }
 
 /// Whether the line that crm_mon shows should change now.

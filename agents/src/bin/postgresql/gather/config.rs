@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use ocf_sdk::{Error, Explain, Result};
 
-use crate::model::config::{AutoConf, Config, Setting, parse_line, parse_options};
+use crate::model::config::{AutoConf, Config, DISABLED, Setting, parse_line, parse_options};
 use crate::site::Site;
 
 /// The server's own limit.
@@ -50,11 +50,16 @@ fn include(config: &mut Config, path: &Path, depth: usize) -> Result {
 
 fn take(config: &mut Config, path: &Path, lines: Vec<(usize, Vec<u8>)>, depth: usize) -> Result {
     config.files.push(path.into());
+    if let Some((number, _)) = lines.iter().find(|(_, line)| line.starts_with(DISABLED.as_bytes())) {
+        config.disabled.get_or_insert((path.into(), *number));
+    }
     for (number, (name, value)) in lines.into_iter().filter_map(|(number, line)| Some((number, parse_line(&line)?))) {
         match &*name {
             "include" | "include_if_exists" => include(config, &path.with_file_name("").join(value), depth + 1)?,
             "include_dir" => {
-                let entries = fs::read_dir(path.with_file_name("").join(value)).into_iter().flatten().flatten();
+                let dir = path.with_file_name("").join(value);
+                let entries = fs::read_dir(&dir).into_iter().flatten().flatten();
+                config.dirs.push(dir);
                 let is_read = |name: &[u8]| name.ends_with(b".conf") && !name.starts_with(b".");
                 let mut files: Vec<PathBuf> =
                     entries.filter(|entry| is_read(entry.file_name().as_encoded_bytes())).map(|it| it.path()).collect();

@@ -3,6 +3,7 @@
 pub mod config;
 pub mod control;
 pub mod log;
+pub mod mistakes;
 pub mod mounts;
 pub mod notes;
 pub mod processes;
@@ -15,12 +16,14 @@ pub mod wal;
 use std::collections::BTreeSet;
 
 use ocf_sdk::Result;
-use ocf_sdk::election::{Board, PRIMARY_SCORE};
+use ocf_sdk::election::Board;
 use rustix::time::{ClockId, clock_gettime};
 pub use server::steady_server;
 
 use crate::Replication;
-use crate::model::{Disk, History, Lead, Memo, Place, Policy, Record, Repair, Report, Server};
+use crate::model::{
+    Disk, History, Lead, Memo, Place, Point, Policy, Proofreading, Record, Repair, Report, Room, Server,
+};
 use crate::node::Gather;
 use crate::site::Site;
 
@@ -79,6 +82,18 @@ impl Gather for Site<'_> {
         wal::place(*self, server, reads_wal)
     }
 
+    fn last_commit(&self) -> Option<Point> {
+        wal::last_commit(*self)
+    }
+
+    fn room(&self) -> Room {
+        mounts::room(*self)
+    }
+
+    fn proofread(&self, last: &Proofreading) -> Result<Proofreading> {
+        mistakes::proofread(*self, last)
+    }
+
     fn complaint(&self) -> Option<String> {
         log::complaint(*self)
     }
@@ -133,8 +148,8 @@ impl Gather for Site<'_> {
         Board(self.cx).reports(nodes, |text| Report::parse(text, term))
     }
 
-    fn has_primarys_score(&self, node: &str) -> bool {
-        Board(self.cx).score(node).is_ok_and(|score| score == Some(PRIMARY_SCORE))
+    fn score(&self, node: &str) -> Option<u32> {
+        Board(self.cx).score(node).ok()?
     }
 
     fn is_forced(&self) -> Result<bool> {

@@ -1,4 +1,4 @@
-//! The volumes that hold the data. One that has failed to mount leaves an empty directory, which must not be filled.
+//! The volumes that hold the data: whether they are mounted, and whether they have room.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -7,13 +7,20 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use ocf_sdk::{Error, Explain, Result};
+use rustix::fs::{StatVfsMountFlags, statvfs};
 use serde::{Deserialize, Serialize};
 
 use super::config::read_if_there;
 use super::{control, notes, wal};
+use crate::model::Room;
 use crate::node::Gather;
 use crate::site::Site;
 use crate::worker::volumes;
+
+/// With less, a server cannot even open a connection for certain.
+const LEAST_BYTES: u64 = 1 << 20;
+/// Three files of WAL.
+const FEW_BYTES: u64 = 48 << 20;
 
 /// For each directory of the database, the mount point under which it was last seen.
 #[derive(Default, Serialize, Deserialize)]
@@ -84,7 +91,8 @@ fn noted(site: Site) -> Result<Mounts> {
     }
 }
 
-/// Fails if a directory of the database is empty, and a volume that it was on, or that /etc/fstab has for it, is missing.
+/// A volume that has failed to mount leaves an empty directory, which must not be filled. So this fails if a directory
+/// of the database is empty, and a volume that it was on, or that /etc/fstab has for it, is missing.
 pub fn check(site: Site) -> Result {
     let mounted = read_table("/proc/self/mounts")?;
     let declared: Vec<PathBuf> = read_table("/etc/fstab")?.iter().map(|point| resolved(point)).collect();
@@ -109,6 +117,24 @@ pub fn check(site: Site) -> Result {
     }
     let (point, node) = (point.display(), site.cx.node());
     Err(Error::host(format!("{point} is not mounted; mount it, or to do without it run `ocfkit-pg copy {node}`")))
+}
+
+fn room_in(dir: &Path) -> Room {
+    let Ok(volume) = statvfs(dir) else { return Room::Enough };
+    let free = volume.f_bavail.saturating_mul(volume.f_frsize);
+    // Some file systems count neither blocks nor files, and say 0 for all.
+    let has_blocks = volume.f_blocks > 0;
+    let is_out_of_files = volume.f_files > 0 && volume.f_favail == 0;
+    match () {
+        () if volume.f_flag.contains(StatVfsMountFlags::RDONLY) => Room::ReadOnly,
+        () if is_out_of_files || (has_blocks && free < LEAST_BYTES) => Room::Full,
+        () if has_blocks && free < FEW_BYTES => Room::Low,
+        () => Room::Enough,
+    }
+}
+
+pub fn room(site: Site) -> Room {
+    room_in(site.data()).max(room_in(&site.data().join("pg_wal")))
 }
 
 #[cfg(test)]

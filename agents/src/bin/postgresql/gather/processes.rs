@@ -6,6 +6,11 @@ use std::path::{Path, PathBuf};
 
 use crate::site::Site;
 
+/// The note with the [`identity`] of the directory that the server was started in.
+pub const HOME_NOTE: &str = "data-directory";
+/// The note that a stop leaves if it cannot remove the pid file, as on a read-only volume.
+pub const STALE_PID_NOTE: &str = "stale-pid-file";
+
 /// What postmaster.pid says of a server that is really there.
 pub struct Postmaster {
     pub pid: i32,
@@ -26,13 +31,32 @@ pub fn pid_file(site: Site) -> PathBuf {
     site.data().join("postmaster.pid")
 }
 
-/// The state letter of a process, if it belongs to this server. All of those work in the data directory.
+/// Whether the server has left a pid file that no stop has dealt with.
+pub fn has_left_pid_file(site: Site) -> bool {
+    pid_file(site).exists() && !site.note(STALE_PID_NOTE).is_ok_and(|note| note.exists())
+}
+
+/// The device and inode of a directory.
+pub fn identity(dir: &Path) -> Option<String> {
+    fs::metadata(dir).ok().map(|facts| format!("{} {}", facts.dev(), facts.ino()))
+}
+
+/// Whether a process works in the data directory, also if that has since been moved, removed or unmounted.
+fn works_in_data_dir(site: Site, pid: i32) -> bool {
+    let cwd = PathBuf::from(format!("/proc/{pid}/cwd"));
+    let Some(own) = identity(&cwd) else {
+        // A file system that has failed tells only its paths.
+        return fs::read_link(cwd).is_ok_and(|path| path == site.data());
+    };
+    let is_noted = || site.note(HOME_NOTE).is_ok_and(|note| fs::read_to_string(note).is_ok_and(|noted| noted == own));
+    identity(site.data()).is_some_and(|data| data == own) || is_noted()
+}
+
+/// The state letter of a process, if it belongs to this server.
 pub fn state(site: Site, pid: i32) -> Option<char> {
-    let identity = |path: &Path| fs::metadata(path).ok().map(|facts| (facts.dev(), facts.ino()));
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     let (_, rest) = stat.split_once(" (postgres) ").or_else(|| stat.split_once(" (postmaster) "))?;
-    let cwd = identity(format!("/proc/{pid}/cwd").as_ref())?;
-    rest.chars().next().filter(|_| Some(cwd) == identity(site.data()))
+    rest.chars().next().filter(|_| works_in_data_dir(site, pid))
 }
 
 fn pids() -> impl Iterator<Item = i32> {

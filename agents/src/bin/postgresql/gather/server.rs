@@ -42,7 +42,7 @@ pub fn server(site: Site) -> Server {
     let Some(postmaster) = processes::postmaster(site) else {
         return Server::Down(match () {
             () if !processes::all(site).is_empty() => Remains::Processes,
-            () if processes::pid_file(site).exists() => Remains::PidFile,
+            () if processes::has_left_pid_file(site) => Remains::PidFile,
             () => Remains::Nothing,
         });
     };

@@ -103,6 +103,8 @@ pub fn review(site: Site) -> Result {
         site.cx.info("the host in primary_conninfo is no node, so it is taken for an address that follows the primary");
     }
     let mut fixes = audit::mistakes(&setup(site, &config));
+    let room = site.room();
+    fixes.extend(room.complaint().filter(|_| !room.is_writable()).map(String::from));
     if std::fs::canonicalize(&directory).ok() != site.data().canonicalize().ok() {
         fixes.push(format!("set datadir={directory}, as the configuration does"));
     }

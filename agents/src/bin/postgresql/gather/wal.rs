@@ -15,6 +15,8 @@ use crate::sql;
 const ARCHIVE_PATIENCE: Duration = Duration::from_secs(3);
 /// In case a restore_command succeeds whatever it is asked.
 const MAX_ARCHIVED_TIMELINES: usize = 100;
+/// How much of the WAL's end is searched for a commit. With none in it, its beginning is as good a bound.
+const COMMIT_WINDOW: u64 = 256 << 10;
 
 pub fn history_file(site: Site, timeline: u32) -> PathBuf {
     site.data().join("pg_wal").join(History::file_name(timeline))
@@ -47,12 +49,43 @@ pub fn oldest(site: Site) -> Option<u64> {
     segments(&site.data().join("pg_wal")).map(|(segment, _)| segment.start.lsn).min()
 }
 
+fn last_segment(site: Site) -> Option<(Segment, PathBuf)> {
+    written_segments(&site.data().join("pg_wal")).max_by_key(|(segment, _)| segment.start)
+}
+
+/// Where the last record in a file begins, unless the WAL goes on to its end.
+fn last_record(site: Site, segment: Segment, path: &Path) -> Option<u64> {
+    let output = site.program("pg_waldump").arg("--quiet").arg(path).output().ok()?;
+    let (_, rest) = output.stderr().split_once("error in WAL record at ")?;
+    parse_lsn(rest.split(':').next()?).filter(|lsn| *lsn >= segment.start.lsn)
+}
+
 /// A point that only those have reached who hold the last record of this node's WAL.
 fn bound(site: Site) -> Option<Point> {
-    let (segment, path) = written_segments(&site.data().join("pg_wal")).max_by_key(|(segment, _)| segment.start)?;
-    let said = site.program("pg_waldump").arg("--quiet").arg(path).output().map(|output| output.stderr().to_owned());
-    let last = said.ok().and_then(|said| parse_lsn(said.split_once("error in WAL record at ")?.1.split(':').next()?));
-    let lsn = last.filter(|lsn| *lsn >= segment.start.lsn).map_or(segment.end(), |lsn| lsn + 1);
+    let (segment, path) = last_segment(site)?;
+    let lsn = last_record(site, segment, &path).map_or(segment.end(), |lsn| lsn + 1);
+    Some(Point { lsn, ..segment.start })
+}
+
+/// How far the record in a line of pg_waldump goes at least, if it is one that a client waits for.
+fn end_of_commit(line: &str) -> Option<u64> {
+    let after = |label: &str| line.split_once(label).map(|(_, rest)| rest.trim_start());
+    let kind = after("desc:")?.split(' ').next()?;
+    let length: u64 = after("(rec/tot):")?.split(['/', ',']).nth(1)?.trim().parse().ok()?;
+    let start = parse_lsn(after("lsn:")?.split(',').next()?)?;
+    (kind.contains("COMMIT") || kind.contains("PREPARE")).then_some(start + length)
+}
+
+/// After a crash the WAL ends in records that no standby has, and that no client was told of. They do not count.
+pub fn last_commit(site: Site) -> Option<Point> {
+    let (segment, path) = last_segment(site)?;
+    // The record must not speak of what a power loss could still take away.
+    let _ = site.as_owner(|| fs::File::open(&path)?.sync_data());
+    let end = last_record(site, segment, &path).unwrap_or(segment.end());
+    let from = end.saturating_sub(COMMIT_WINDOW).max(segment.start.lsn);
+    let start = format!("--start={:X}/{:X}", from >> 32, from as u32);
+    let dump = site.program("pg_waldump").args(["--rmgr=Transaction", &start]).arg(&path).output().ok()?;
+    let lsn = dump.stdout().lines().rev().find_map(end_of_commit).unwrap_or(from);
     Some(Point { lsn, ..segment.start })
 }
 
@@ -140,4 +173,20 @@ pub fn free_timeline(site: Site, taken: u32) -> u32 {
         timeline += 1;
     }
     timeline
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_record_that_a_client_waits_for_is_a_commit() {
+        let line = |desc: &str| {
+            format!(
+                "rmgr: Transaction len (rec/tot):     34/    40, tx:    7, lsn: 1/00000100, prev 1/000000C0, desc: {desc}"
+            )
+        };
+        let ends = ["COMMIT 2026-01-01", "ABORT_PREPARED 7: 2026", "ABORT 2026-01-01", "INVALIDATION ; COMMIT"];
+        assert_eq!(ends.map(|desc| end_of_commit(&line(desc))), [Some(0x1_0000_0128), Some(0x1_0000_0128), None, None]);
+    }
 }

@@ -20,6 +20,8 @@ pub enum Action {
     Warn(String),
     /// Shows the operator a line in crm_mon, or takes it away.
     Show(Option<String>),
+    /// The same for what needs attention on a node that does its work.
+    ShowWarning(Option<String>),
     WriteRecord(Record),
     /// Fails unless any later election must find what this node writes.
     EnsureHeard,
@@ -107,6 +109,7 @@ impl Action {
         matches!(
             self,
             Self::Show(_)
+                | Self::ShowWarning(_)
                 | Self::Claim(_)
                 | Self::Publish { .. }
                 | Self::Announce { .. }

@@ -13,6 +13,9 @@ pub const DISPLACED: &str = "ocfkit.was_";
 /// Any role can read such a setting, so a later line hides what may be a password.
 const HIDDEN: &str = "hidden";
 
+/// It stands before a line that kept the server from reading its configuration.
+pub const DISABLED: &str = "#ocfkit disabled this mistake: ";
+
 /// Each of these ends recovery when it is reached.
 pub const TARGETS: [&str; 5] =
     ["recovery_target", "recovery_target_lsn", "recovery_target_name", "recovery_target_time", "recovery_target_xid"];
@@ -42,6 +45,10 @@ pub struct Setting {
 pub struct Config {
     pub settings: Vec<Setting>,
     pub files: Vec<PathBuf>,
+    /// Those of `include_dir`.
+    pub dirs: Vec<PathBuf>,
+    /// The first line that the agent has disabled.
+    pub disabled: Option<(PathBuf, usize)>,
 }
 
 impl Setting {

@@ -1,5 +1,7 @@
 //! What can be found out about this node without changing it.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use super::{History, Point, Reach};
@@ -129,6 +131,41 @@ pub struct Stored {
     pub is_backup: bool,
     /// The limits that are configured lower than its WAL demands of a standby, as `name=needed`.
     pub shortfalls: Vec<String>,
+}
+
+/// What can still be written to the volumes of the data and the WAL, from the best to the worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Room {
+    #[default]
+    Enough,
+    /// For no more than a few files of WAL.
+    Low,
+    Full,
+    ReadOnly,
+}
+
+impl Room {
+    pub fn is_writable(self) -> bool {
+        self <= Self::Low
+    }
+
+    pub fn complaint(self) -> Option<&'static str> {
+        match self {
+            Self::Enough => None,
+            Self::Low => Some("the volume of the data or the WAL is nearly full"),
+            Self::Full => Some("the volume of the data or the WAL is full"),
+            Self::ReadOnly => Some("the volume of the data or the WAL is read-only"),
+        }
+    }
+}
+
+/// What the server makes of its configuration files.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Proofreading {
+    pub files: Vec<PathBuf>,
+    /// It changes when one of those does.
+    pub stamp: u32,
+    pub mistake: Option<String>,
 }
 
 /// Where a server's data stands.

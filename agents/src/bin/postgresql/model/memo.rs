@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Point, RepairKind};
+use super::{Point, Proofreading, RepairKind};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -11,6 +11,10 @@ pub struct Memo {
     pub peers: Option<Vec<String>>,
     pub active_peers: Vec<String>,
     pub shown: Option<(String, u64)>,
+    pub warning: Option<String>,
+    pub proofreading: Proofreading,
+    /// Since when nothing can be written.
+    pub full_since: Option<u64>,
     /// When a monitor last did the chores that are seldom needed.
     pub tidied_at: Option<u64>,
 
@@ -45,6 +49,8 @@ pub struct Memo {
     pub announced: Option<(String, u64)>,
     pub revoked_at: u64,
     pub is_tended: bool,
+    /// Whether it has been the primary with no witnesses, and the record is yet to say how far its commits go.
+    pub is_async_primary: bool,
     pub lapse: Option<String>,
     pub mark: Option<Mark>,
     /// The standbys that are about to follow a new primary, and until when it counts on them.
@@ -100,7 +106,7 @@ impl Memo {
 
     /// What is still true once the server has gone.
     pub fn cleared(&self) -> Self {
-        let Self { peers, active_peers, shown, .. } = self.clone();
-        Self { peers, active_peers, shown, ..Self::default() }
+        let Self { peers, active_peers, shown, warning, .. } = self.clone();
+        Self { peers, active_peers, shown, warning, ..Self::default() }
     }
 }

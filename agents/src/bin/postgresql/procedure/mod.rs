@@ -7,6 +7,7 @@ mod standby;
 
 pub use monitor::{Observation, observe, upkeep};
 use ocf_sdk::Result;
+use ocf_sdk::election::PRIMARY_SCORE;
 pub use primary::demote;
 pub use promotion::promote;
 pub use standby::start;
@@ -29,9 +30,13 @@ pub enum Notice {
 pub fn stop(node: &impl Node) -> Result {
     let (memo, may_write) = (node.memo(), node.may_write());
     perform(node, &[Action::EndRepair, Action::ShutDown])?;
+    if memo.is_async_primary || !node.policy().is_sync {
+        primary::record_last_commit(node).or_else(|error| warn(node, error))?;
+    }
     node.forget();
     let mut withdrawals = vec![if may_write { Action::WithdrawLead } else { Action::WithdrawReport }];
     withdrawals.extend(memo.shown.is_some().then_some(Action::Show(None)));
+    withdrawals.extend(memo.warning.is_some().then_some(Action::ShowWarning(None)));
     perform(node, &withdrawals).or_else(|error| warn(node, error))
 }
 
@@ -60,7 +65,8 @@ pub fn notify(node: &impl Node, call: &Call, notice: Notice) -> Result {
 
 /// A node that started alone has just voted, and a follower need not once the last primary is back and fit.
 fn must_vote(node: &impl Node, started: &[String]) -> bool {
-    let is_decided = || node.memo().is_following && started.iter().any(|peer| node.has_primarys_score(peer));
+    let is_fit_primary = |peer: &String| node.score(peer) == Some(PRIMARY_SCORE);
+    let is_decided = || node.memo().is_following && started.iter().any(is_fit_primary);
     started != [node.policy().node] && !is_decided()
 }
 

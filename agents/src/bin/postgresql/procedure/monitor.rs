@@ -27,12 +27,23 @@ pub fn observe(node: &impl Gather, call: &Call, server: Server) -> Observation {
     let (memo, is_recurring) = (node.memo(), call.purpose == Purpose::Monitor);
     let state = health::of_server(&server, node.may_write(), call.purpose == Purpose::Probe);
     let mut seen = Observation { state, score: Score::Unchanged, doubt: None, server, facts: None };
-    if let Server::Primary(server) = &seen.server {
+    if memo.is_async_primary && call.purpose == Purpose::Stop && seen.state == State::Stopped {
+        // Only a stop puts on record how far its commits go.
+        seen.state = State::FailedPromoted("the server has gone".into());
+    }
+    let mut primarys_score = Score::Preference(PRIMARY_SCORE);
+    if let Server::Primary(server) = &seen.server
+        && is_recurring
+    {
         let view = View { policy: &node.policy(), server, peers: &node.peers(), memo: &memo, now: node.now() };
-        seen.state = view.complaint().filter(|_| is_recurring).map_or(State::Promoted, State::DegradedPromoted);
+        let room = node.room();
+        let shortage = room.complaint().filter(|_| !room.is_writable()).map(String::from);
+        seen.state = shortage.or(view.complaint()).map_or(State::Promoted, State::DegradedPromoted);
+        let scores = || view.followers().iter().filter_map(|follower| node.score(follower)).collect();
+        primarys_score = health::score_of_primary(room, &memo, view.now, scores);
     }
     if seen.state.is_promoted() && !memo.is_joining {
-        return Observation { score: Score::Preference(PRIMARY_SCORE), ..seen };
+        return Observation { score: primarys_score, ..seen };
     } else if !memo.is_joining && !matches!(seen.state, State::Running | State::Degraded(_)) {
         return seen;
     }
@@ -83,8 +94,19 @@ pub fn upkeep(node: &impl Node, call: &Call, seen: &mut Observation) -> Result {
     };
     let shown = show(node, line);
     let is_open = matches!(seen.server, Server::Primary(_) | Server::Standby(_));
-    let tidied = if is_open { tidy(node) } else { Ok(()) };
+    let tidied = if is_open { tidy(node).and(look_ahead(node)) } else { Ok(()) };
     shown.and(has_acted.map(drop)).and(tidied)
+}
+
+/// Looks for what would spoil the next start or failover, and shows it.
+fn look_ahead(node: &impl Node) -> Result {
+    let (old, room) = (node.memo(), node.room());
+    let mut new = old.clone();
+    new.full_since = (!room.is_writable()).then(|| old.full_since.unwrap_or(node.now()));
+    new.proofreading = node.proofread(&old.proofreading).unwrap_or(new.proofreading);
+    new.warning = health::warning(&new, room);
+    let news = (new.warning != old.warning).then(|| Action::ShowWarning(new.warning.clone()));
+    carry_out(node, &old, &new, news.as_slice())
 }
 
 /// A start does these too, but the agent and its parameters can change under a running server.

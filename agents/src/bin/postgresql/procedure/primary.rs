@@ -2,7 +2,7 @@
 
 use ocf_sdk::Result;
 
-use super::{MOMENT, carry_out, perform, reach_server, start, wait, warn};
+use super::{MOMENT, amend_memo, carry_out, perform, reach_server, start, wait, warn};
 use crate::decide::primary;
 use crate::model::{Action, Disk, Memo, Point, Record, Server};
 use crate::node::{Call, Node, Role};
@@ -44,7 +44,8 @@ pub fn demote(node: &impl Node, call: &Call, stop_follows: bool) -> Result {
     or_warn(note_lapse(node))?;
     perform(node, &[Action::ShutDown, Action::WithdrawLead])?;
     if stop_follows {
-        or_warn(close_record(node))
+        or_warn(close_record(node))?;
+        amend_memo(node, |memo| memo.is_async_primary = false)
     } else {
         start(node, &Call { primary: Role::Vacant, ..call.clone() })
     }
@@ -65,10 +66,29 @@ fn note_lapse(node: &impl Node) -> Result {
 /// This node will be absent from the election, so the record has to speak for it.
 fn close_record(node: &impl Node) -> Result {
     let (Disk::Whole(stored), Some(record)) = (node.disk()?, node.record()?) else { return Ok(()) };
-    if !stored.was_primary || record.node != node.policy().node {
+    if record.node != node.policy().node {
         return Ok(());
+    } else if !stored.was_primary {
+        return raise_floor(node, record);
     }
     // Only the shutdown checkpoint lies beyond its own beginning.
     let end = Point { lsn: stored.checkpoint.lsn + 1, ..stored.checkpoint };
     node.act(&Action::WriteRecord(Record { end: Some(end), ..record }))
+}
+
+/// Without witnesses, a standby that was streaming would be promoted whatever it lacks. That is for a node that is lost,
+/// not for one whose disk still has every commit.
+pub fn record_last_commit(node: &impl Node) -> Result {
+    node.record()?.map_or(Ok(()), |record| raise_floor(node, record))
+}
+
+fn raise_floor(node: &impl Node, record: Record) -> Result {
+    let is_open = record.term > 0 && record.witnesses.is_none() && record.end.is_none() && !record.is_restored;
+    if record.node != node.policy().node || !is_open {
+        return Ok(());
+    }
+    match node.last_commit().filter(|point| point.timeline == record.timeline && *point > record.floor) {
+        Some(floor) => node.act(&Action::WriteRecord(Record { floor, ..record })),
+        None => Ok(()),
+    }
 }

@@ -156,6 +156,7 @@ fn take_over(node: &impl Node, facts: &Facts, own: &Place, heard: &[(String, Rep
     actions.push(Action::Announce { term, lead: Default::default() });
     actions.extend((grounds == election::FORCED).then_some(Action::RevokeOverrides));
     perform(node, &actions)?;
+    let is_async_primary = witnesses.is_none();
     let awaited = (witnesses.unwrap_or_default(), node.now() + RECONNECTING);
-    amend_memo(node, |memo| *memo = Memo { awaited, ..memo.cleared() })
+    amend_memo(node, |memo| *memo = Memo { awaited, is_async_primary, ..memo.cleared() })
 }

@@ -4,7 +4,7 @@ use ocf_sdk::{Error, Result};
 
 use super::{MOMENT, amend_memo, carry_out, reach_server, warn};
 use crate::decide::standby::{self, Cluster, Facts, Status};
-use crate::model::{Action, Place, Reach, Record, Repair, Replica, Server};
+use crate::model::{Action, Disk, Place, Reach, Record, Repair, Replica, Server};
 use crate::node::{Call, Gather, Node, Purpose, Role};
 
 /// How long a start or a notification waits for work in the background. A failover cannot begin meanwhile.
@@ -36,7 +36,12 @@ pub fn survey(node: &impl Gather, call: &Call, server: Server, known: Option<Clu
     let cluster = if is_routine { None } else { known.filter(|_| !is_repaired).or_else(ask) };
     let primary = cluster.as_ref().and_then(|cluster| cluster.record.as_ref().filter(|_| cluster.lead.is_some()));
     let is_down = matches!(server, Server::Down(_)) && repair.is_none();
+    let (disk, room) = (is_down.then(|| node.disk()).transpose()?, node.room());
     let place = match &server {
+        Server::Down(_) if matches!(disk, Some(Disk::Whole(_))) && !room.is_writable() => {
+            let reach = node.last_commit().map_or(Reach::Unknown, Reach::AtMost);
+            Some(Place { reach, ..node.place(&server, false)? })
+        }
         Server::Recovering(_) => Some(node.place(&server, true)?),
         Server::Standby(Replica { lag: None, .. }) => Some(node.place(&server, primary.is_none())?),
         _ => None,
@@ -44,7 +49,8 @@ pub fn survey(node: &impl Gather, call: &Call, server: Server, known: Option<Clu
     let asks_history = |record: &&Record| place.as_ref().is_some_and(|own| standby::needs_history(record, own, &memo));
     Ok(Facts {
         policy: node.policy(),
-        disk: is_down.then(|| node.disk()).transpose()?,
+        disk,
+        room,
         complaint: (is_down && memo.launched.is_some()).then(|| node.complaint()).flatten(),
         history: primary.filter(|_| call.awaits_streaming).filter(asks_history).and_then(|record| node.history(record)),
         is_electing: call.is_electing,

@@ -14,6 +14,10 @@ pub enum Kind {
     /// The node is cut off from its peers but not from clients, until it is fenced.
     Partition,
     ServerCrash,
+    /// The server crashes, and Pacemaker does not start it again for a while, as with migration-threshold.
+    CrashAndBan,
+    /// Nothing more can be written to its volume.
+    DiskFull,
     /// Its replication connections carry nothing, and stay open.
     Lag,
     SlowRecovery,
@@ -39,11 +43,13 @@ pub enum Kind {
     CopyRequest,
 }
 
-const KINDS: [(Kind, usize); 19] = [
+const KINDS: [(Kind, usize); 21] = [
     (Kind::PowerLoss, 8),
     (Kind::RackLoss, 3),
     (Kind::Partition, 3),
     (Kind::ServerCrash, 4),
+    (Kind::CrashAndBan, 2),
+    (Kind::DiskFull, 3),
     (Kind::Lag, 8),
     (Kind::SlowRecovery, 2),
     (Kind::LongQuery, 2),
@@ -76,7 +82,7 @@ pub struct Fault {
     pub second: u64,
     pub kind: Kind,
     pub target: Target,
-    /// In seconds. Only a node can stay away for good.
+    /// In seconds. Only a node can stay away, or full, for good.
     pub lasts: Option<u64>,
 }
 
@@ -133,8 +139,8 @@ impl History {
                 (kind, 4..8) => (kind, Target::Primary),
                 (kind, _) => (kind, Target::Before(MOMENTS[random.usize(..MOMENTS.len())])),
             };
-            let is_for_good = matches!(kind, Kind::PowerLoss | Kind::RackLoss | Kind::Partition | Kind::Standby)
-                && random.u8(..5) < 2;
+            let can_last = [Kind::PowerLoss, Kind::RackLoss, Kind::Partition, Kind::Standby, Kind::DiskFull];
+            let is_for_good = can_last.contains(&kind) && random.u8(..5) < 2;
             Fault { second, kind, target, lasts: (!is_for_good).then(|| random.u64(1..90)) }
         };
         Self { seed, nodes, policy, faults: (0..1 + seed % 9).map(fault).collect(), flaw: None }

@@ -90,6 +90,7 @@ pub struct Machine {
     pub is_cut_off: bool,
     pub away_until: u64,
     pub lags_until: u64,
+    pub full_until: u64,
     pub slow_until: u64,
     pub query_until: u64,
     pub toolless_until: u64,

@@ -165,6 +165,7 @@ impl Gather for Agent<'_> {
         let bounded = if reads_wal { Reach::AtMost(machine.end()) } else { Reach::Unknown };
         let (lsn, reach) = match server {
             Server::Recovering(_) => (1, bounded),
+            Server::Down(_) if !machine.wal.is_empty() => (1, bounded),
             _ if !machine.is_open() => return Err(Error::attempt("the server is not running")),
             Server::Standby(replica) if replica.has_source || replica.has_receiver => {
                 (replica.replayed, Reach::Unknown)
@@ -188,6 +189,20 @@ impl Gather for Agent<'_> {
             has_archive: false,
             wal_dir: None,
         })
+    }
+
+    fn last_commit(&self) -> Option<Point> {
+        let machine = &self.run().ok()?.machines[self.node];
+        (!machine.wal.is_empty()).then(|| machine.end())
+    }
+
+    fn room(&self) -> Room {
+        let now = self.now();
+        if now < self.machine().full_until { Room::Full } else { Room::Enough }
+    }
+
+    fn proofread(&self, last: &Proofreading) -> Result<Proofreading> {
+        Ok(last.clone())
     }
 
     fn complaint(&self) -> Option<String> {
@@ -258,9 +273,11 @@ impl Gather for Agent<'_> {
         Ok(nodes.iter().filter_map(|node| Some((node.clone(), report(node)?))).collect())
     }
 
-    fn has_primarys_score(&self, node: &str) -> bool {
-        let score = Some(ocf_sdk::Score::Preference(ocf_sdk::election::PRIMARY_SCORE));
-        self.tool().is_ok_and(|world| world.machines[index(node)].score == score)
+    fn score(&self, node: &str) -> Option<u32> {
+        match self.tool().ok()?.machines[index(node)].score? {
+            ocf_sdk::Score::Preference(score) => Some(score),
+            _ => None,
+        }
     }
 
     fn is_forced(&self) -> Result<bool> {
@@ -314,6 +331,9 @@ impl Node for Agent<'_> {
                 let mut world = self.with_free_data()?;
                 if world.machines[node].wal.is_empty() {
                     return Err(Error::attempt("there is no data"));
+                }
+                if world.is_full(node) {
+                    return Err(Error::attempt("there is no room"));
                 }
                 let (now, is_sync, machine) = (world.now, world.policy.is_sync, &mut world.machines[node]);
                 machine.process = Process::Recovering { until: machine.slow_until.max(now) };

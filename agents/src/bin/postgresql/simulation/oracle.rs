@@ -77,6 +77,10 @@ pub struct Oracle {
     promised: Option<(usize, Entry)>,
     /// One that was acknowledged without a standby. The promise covers it once a monitor could have noticed.
     unguarded: Option<(usize, Entry)>,
+    /// The last one that was acknowledged at all.
+    acknowledged: Option<(usize, Entry)>,
+    /// That one, once its server has crashed and been stopped. It must then survive in async mode too.
+    kept: Option<(usize, Entry)>,
     pub acknowledged_at: u64,
     /// The last commit of all.
     written: usize,
@@ -123,7 +127,7 @@ impl Oracle {
 
     pub fn acknowledge(&mut self, now: u64, lsn: usize, entry: Entry, has_waited: bool, is_promised: bool) {
         *if is_promised { &mut self.promised } else { &mut self.unguarded } = Some((lsn, entry));
-        (self.acknowledged_at, self.written) = (now, lsn);
+        (self.acknowledged, self.acknowledged_at, self.written) = (Some((lsn, entry)), now, lsn);
         if !has_waited {
             self.holders.extend(self.last_primary);
         }
@@ -146,11 +150,18 @@ impl Oracle {
         self.damaged.insert(node);
     }
 
-    pub fn see_stop(&mut self, node: usize, was_planned_primary: bool) {
+    pub fn see_stop(&mut self, node: usize, needs_all_wal: bool) {
         self.steady.remove(&node);
         // Then a successor must have all its WAL, which the model does not follow.
-        if was_planned_primary {
+        if needs_all_wal {
             self.steady.clear();
+        }
+    }
+
+    /// A stop of the last primary has run to its end, with working tools and its data whole.
+    pub fn see_last_primary_stopped(&mut self, policy: &Policy) {
+        if !policy.is_sync && self.last_primary.is_some_and(|last| !self.damaged.contains(&last)) {
+            self.kept = self.acknowledged.or(self.kept);
         }
     }
 
@@ -179,6 +190,7 @@ impl Oracle {
             self.holders = (0..machines.len()).filter(is_present).chain(record.has_lapsed().then_some(node)).collect();
             self.holders.extend((record.term == 0).then_some(node));
             self.damaged.remove(&node);
+            self.acknowledged = None;
             (self.steady, self.calm.1, self.spare, self.monitored) = (BTreeSet::new(), 0, 0, 0);
         }
     }
@@ -190,9 +202,8 @@ impl Oracle {
         self.tally.promotions += 1;
         self.unguarded = None;
         self.count_writers(machines);
-        if let Some((lsn, _)) =
-            self.promised.filter(|(lsn, entry)| policy.is_sync && !machines[node].holds(*lsn, *entry))
-        {
+        let owed = if policy.is_sync { self.promised } else { self.kept.take() };
+        if let Some((lsn, _)) = owed.filter(|(lsn, entry)| !machines[node].holds(*lsn, *entry)) {
             self.fail(NO_LOSS, format!("n{node} was promoted without the commit at {lsn:#X}"));
         }
     }

@@ -50,7 +50,9 @@ pub fn play(history: &History, is_traced: bool) -> Oracle {
     loop {
         cluster.turn();
         let world = &mut *world.borrow_mut();
-        let left: Vec<usize> = (0..history.nodes).filter(|node| world.machines[*node].away_until < u64::MAX).collect();
+        let comes_back =
+            |node: &usize| world.machines[*node].away_until.max(world.machines[*node].full_until) < u64::MAX;
+        let left: Vec<usize> = (0..history.nodes).filter(comes_back).collect();
         let is_owed = world.oracle.is_promotion_owed(&world.machines, &left, &world.policy);
         was_owed |= is_owed && world.oracle.last_primary.is_some_and(|last| !left.contains(&last));
         was_spared |= is_owed && world.primary().is_none() && was_owed && world.oracle.missing_holders(&left) > 0;
@@ -234,7 +236,9 @@ impl Pacemaker<'_> {
         let leaving = self.nodes(|node, it| it.instance > Instance::Stopped && (it.has_failed || self.is_away(node)));
         let wanted = self.world.borrow().wanted_primary;
         if let Some(primary) = self.promoted() {
-            let gives_way = wanted.is_some_and(|wanted| wanted != primary && self.best_candidate() == Some(wanted));
+            let is_unwilling = self.world.borrow().machines[primary].score == Some(Score::Never);
+            let is_moved = wanted.is_some_and(|wanted| wanted != primary && self.best_candidate() == Some(wanted));
+            let gives_way = is_unwilling || is_moved;
             if gives_way || leaving.contains(&primary) {
                 self.demote(primary, leaving.contains(&primary))?;
             }
@@ -265,7 +269,8 @@ impl Pacemaker<'_> {
 
     fn demote(&mut self, node: usize, stop_follows: bool) -> Option<()> {
         let was_primary = self.world.borrow().machines[node].process == Process::Primary;
-        self.world.borrow_mut().oracle.see_stop(node, was_primary);
+        let is_async = !self.world.borrow().policy.is_sync;
+        self.world.borrow_mut().oracle.see_stop(node, was_primary || is_async);
         let demote = |agent: &Agent, call: &Call| match (was_primary, stop_follows) {
             (true, true) => procedure::demote(agent, call, true),
             (true, false) => procedure::demote(agent, call, false)
@@ -283,9 +288,17 @@ impl Pacemaker<'_> {
     }
 
     fn stop(&mut self, node: usize) -> Option<()> {
-        self.world.borrow_mut().oracle.see_stop(node, false);
+        let has_tools = || self.now() >= self.world.borrow().machines[node].toolless_until;
+        let (had_tools, was_last_primary) = (has_tools(), self.world.borrow().oracle.last_primary == Some(node));
+        let is_async = !self.world.borrow().policy.is_sync;
+        self.world.borrow_mut().oracle.see_stop(node, was_last_primary && is_async);
         let has_succeeded = self.run(node, "stop", Purpose::Stop, |agent, _| procedure::stop(agent));
-        let machine = &mut self.world.borrow_mut().machines[node];
+        let is_on_record = has_succeeded && was_last_primary && had_tools && has_tools();
+        let world = &mut *self.world.borrow_mut();
+        if is_on_record {
+            world.oracle.see_last_primary_stopped(&world.policy);
+        }
+        let machine = &mut world.machines[node];
         if !has_succeeded {
             machine.is_cut_off = !machine.is_off;
             return None;

@@ -78,6 +78,10 @@ impl World {
         self.machines[a].is_reachable() && self.machines[b].is_reachable()
     }
 
+    pub fn is_full(&self, node: usize) -> bool {
+        self.now < self.machines[node].full_until
+    }
+
     pub fn flows(&self, a: usize, b: usize) -> bool {
         self.are_linked(a, b) && self.now >= self.machines[a].lags_until.max(self.machines[b].lags_until)
     }
@@ -115,7 +119,7 @@ impl World {
     }
 
     fn commit(&mut self, node: usize) {
-        if self.random.bool() {
+        if self.random.bool() && !self.is_full(node) {
             let lsn = self.append(node, None);
             self.machines[node].waiting.push(lsn);
         }
@@ -137,6 +141,10 @@ impl World {
     }
 
     pub fn replicate(&mut self, node: usize) {
+        if self.is_full(node) {
+            self.machines[node].stream = None;
+            return;
+        }
         let is_blocked = self.now < self.machines[node].query_until;
         let machine = &mut self.machines[node];
         // Only the process that replays WAL notices a new source, and only once it has replayed all.
@@ -279,6 +287,11 @@ impl World {
             Kind::ServerCrash if machine.process != Process::Down && !machine.is_off => {
                 self.halt(node, Process::Crashed)
             }
+            Kind::CrashAndBan => {
+                extend(&mut machine.away_until);
+                self.inflict(node, Kind::ServerCrash, until);
+            }
+            Kind::DiskFull => extend(&mut machine.full_until),
             Kind::Lag => extend(&mut machine.lags_until),
             Kind::SlowRecovery => extend(&mut machine.slow_until),
             Kind::LongQuery if machine.process == Process::Standby => machine.query_until = u64::MAX,

@@ -52,7 +52,7 @@ impl View<'_> {
         self.peers.iter().filter(is_copying).cloned().collect()
     }
 
-    fn followers(&self) -> Vec<String> {
+    pub fn followers(&self) -> Vec<String> {
         let copying = self.copying();
         let streams = |peer: &&String| self.server.senders.iter().any(|it| it.is_streaming && it.is_of(peer));
         self.peers.iter().filter(streams).filter(|peer| !copying.contains(peer)).cloned().collect()
@@ -130,6 +130,7 @@ pub fn next(view: &View, details: &Details) -> Decision {
         (wanted.witnesses, wanted.spare) = (None, 0);
     }
     decision.is_unfinished |= wanted != *record;
+    decision.memo.is_async_primary = wanted.witnesses.is_none();
     let raised_floor = view.raised_floor(wanted.floor.lsn);
     wanted.floor = raised_floor.unwrap_or(wanted.floor);
     (decision.memo.floor, decision.memo.connected) = (wanted.floor.lsn, view.connected());

@@ -67,6 +67,7 @@ impl<'a> Turn<'a> {
                 self.memo.require(RepairKind::Copy, "there is no whole data directory".into());
             }
             Disk::Unusable => {}
+            Disk::Whole(_) if !self.facts.room.is_writable() => return self.without_room(),
             Disk::Whole(stored) if need == Some(RepairKind::Recover) => return self.recover(stored),
             // The request was taken back in time.
             Disk::Whole(stored) if self.memo.need.as_ref().is_some_and(|need| need.why == REQUESTED) => {
@@ -79,6 +80,18 @@ impl<'a> Turn<'a> {
             Disk::Whole(_) => {}
         }
         self.begin_repair()
+    }
+
+    /// The server could not run, but its peers may need to know how far its commits go. It starts once there is room.
+    fn without_room(&mut self) -> Status {
+        if let Some(place) = &self.facts.place {
+            self.publish_place(place);
+        }
+        let is_last_primary = self.own_term().is_some();
+        if is_last_primary && !self.facts.memo.is_joining {
+            self.actions.push(Action::WithdrawLead);
+        }
+        Status::Unfit(self.facts.room.complaint().unwrap_or_default().into())
     }
 
     fn begin_repair(&mut self) -> Status {

@@ -8,14 +8,16 @@ mod open;
 
 use super::{SECOND, lineage};
 use crate::model::{
-    Action, Disk, History, Lead, Memo, Place, Point, Policy, Record, Repair, RepairKind, Replica, Report, Server,
-    Source,
+    Action, Disk, History, Lead, Memo, Place, Point, Policy, Record, Repair, RepairKind, Replica, Report, Room, Server,
+    Silence, Source,
 };
 
 /// After this long without progress, a standby is in trouble rather than about to stream.
 const CONNECTING: u64 = 3 * SECOND;
 /// For an archive to deliver what the primary no longer has, and for a recovery to show that it moves.
 const STUCK: u64 = 60 * SECOND;
+/// For a server that has opened to take a connection.
+const REFUSING: u64 = 5 * SECOND;
 const SHUTDOWN: u64 = 300 * SECOND;
 /// The attribute daemon may lose what was published.
 const REPUBLISH: u64 = 10 * SECOND;
@@ -42,9 +44,10 @@ pub struct Facts {
     pub repair: Option<Repair>,
     /// If the server is down.
     pub disk: Option<Disk>,
+    pub room: Room,
     /// What the server last complained of, if it should be up and is not.
     pub complaint: Option<String>,
-    /// If the server recovers, or does not stream.
+    /// If the server recovers, does not stream, or has no room to start.
     pub place: Option<Place>,
     /// `None` if it was not asked, or did not answer.
     pub cluster: Option<Cluster>,
@@ -124,6 +127,10 @@ pub fn next(facts: &Facts) -> Decision {
             turn.replace(RepairKind::Copy, REQUESTED.into())
         }
         (Server::Recovering(recovery), ..) if facts.memo.is_joining => turn.recovering(recovery),
+        (Server::Silent(Silence::Other(reason)), ..) if facts.memo.is_joining => match turn.stalled < REFUSING {
+            true => Status::Busy("the server is starting".into()),
+            false => Status::Failed(format!("the server has started, but takes no connections: {reason}")),
+        },
         (Server::Standby(replica), ..) => turn.open(replica),
         _ => Status::Unseen,
     };
@@ -159,6 +166,7 @@ impl<'a> Turn<'a> {
             Server::Standby(Replica { lag: None, replayed, .. }) => format!("at {replayed}"),
             Server::Recovering(recovery) => format!("recovering {:?}", recovery.file),
             Server::Stopping => "stopping".into(),
+            Server::Silent(Silence::Other(_)) => "refusing".into(),
             _ => String::new(),
         };
         if self.memo.progress.0 != marker {
