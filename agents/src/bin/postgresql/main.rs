@@ -124,10 +124,10 @@ struct Postgres {
 }
 
 fn main() -> ExitCode {
-    if let [_, flag, job] = &std::env::args_os().collect::<Vec<_>>()[..]
-        && flag == worker::FLAG
-    {
-        return worker::main(&job.to_string_lossy());
+    match &std::env::args_os().collect::<Vec<_>>()[..] {
+        [_, flag, job] if flag == worker::FLAG => return worker::main(&job.to_string_lossy()),
+        [_, flag, job] if flag == worker::push::FLAG => return worker::push::main(&job.to_string_lossy()),
+        _ => {}
     }
     let seconds = Duration::from_secs;
     Definition::<Postgres>::promotable("postgresql")

@@ -3,7 +3,8 @@
 use ocf_sdk::Result;
 
 use crate::model::{
-    Action, Disk, History, Lead, Memo, Place, Point, Policy, Proofreading, Record, Repair, Report, Room, Server,
+    Action, ArchiveNews, Backlog, Disk, History, Lead, Memo, Place, Point, Policy, Proofreading, Record, Repair,
+    Report, Room, Server, WalFile,
 };
 
 /// What Pacemaker says of the primary's role.
@@ -69,6 +70,9 @@ pub trait Gather {
     /// Until it is ended by an action, also if it is over.
     fn repair(&self) -> Option<Repair>;
     fn oldest_wal(&self) -> Option<u64>;
+    fn backlog(&self) -> Backlog;
+    /// The history files in pg_wal, and the segments that lie wholly on this way. Sorted.
+    fn finished_wal(&self, way: &History) -> Vec<WalFile>;
     /// The first timeline above `taken` that neither this node nor the archive knows.
     fn free_timeline(&self, taken: u32) -> u32;
     /// That of the primary, from the primary.
@@ -88,6 +92,7 @@ pub trait Gather {
     fn reports(&self, nodes: &[String], term: u64) -> Result<Vec<(String, Report)>>;
     /// `None` if the node is no candidate.
     fn score(&self, node: &str) -> Option<u32>;
+    fn archive_news(&self) -> Result<Option<ArchiveNews>>;
     fn is_forced(&self) -> Result<bool>;
     fn copy_request(&self) -> Result<Option<String>>;
 }

@@ -89,6 +89,13 @@ impl<'a> Site<'a> {
         Ok(self.cx.state_dir()?.join(name))
     }
 
+    /// The process that archives the spool. Only starting it needs the `job`.
+    pub fn pusher(self, job: &str) -> Result<Daemon<'a>> {
+        let command = self.cx.command(std::env::current_exe()?).args([crate::worker::push::FLAG, job]);
+        let log = self.note(crate::gather::archive::PUSH_LOG)?;
+        Ok(Daemon::new(command, self.note("push.pid")?).log(log).ready_when(|| Ok(())))
+    }
+
     /// The process that does a rewind or a copy. Only starting it needs the `job`.
     pub fn worker(self, job: &str) -> Result<Daemon<'a>> {
         let command = self.cx.command(std::env::current_exe()?).args([crate::worker::FLAG, job]);

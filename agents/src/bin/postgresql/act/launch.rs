@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use ocf_sdk::{Error, Explain, Result};
 
-use super::files;
+use super::{archive, files, unlogged};
 use crate::decide::settings;
 use crate::gather::log::LAUNCH_LINE;
 use crate::gather::notes::{self, Layout};
@@ -96,7 +96,13 @@ fn prepare_log(site: Site) -> Result<PathBuf> {
 pub fn launch(site: Site, raised: &[String], uses_archive: bool) -> Result {
     let (parameters, config) = (site.parameters, config::read(site)?);
     let basics = settings::basics(&config, site.policy().is_sync, parameters.wal_retention);
-    guard_with(site, &config, [basics, settings::rest(&config, uses_archive)].concat())?;
+    archive::spool_backlog(site, &config)?;
+    unlogged::preserve(site).explain("cannot keep the unlogged tables")?;
+    guard_with(
+        site,
+        &config,
+        [basics, settings::rest(&config, uses_archive), vec![archive::recycling(site)]].concat(),
+    )?;
     note_layout(site, &config).unwrap_or_else(|error| site.cx.warn(error));
     let _ = fs::remove_file(site.note(processes::STALE_PID_NOTE)?);
     note_volumes(site).unwrap_or_else(|error| site.cx.warn(error));

@@ -1,5 +1,6 @@
 //! The one place where the real server and the cluster are changed.
 
+mod archive;
 pub mod files;
 mod launch;
 mod logical;
@@ -9,6 +10,7 @@ mod replication;
 mod role;
 mod signals;
 mod slots;
+mod unlogged;
 
 use std::time::Duration;
 
@@ -47,11 +49,14 @@ impl Node for Site<'_> {
             Action::LowerLimits => launch::lower_limits(site).explain("cannot record the lowered limits")?,
             Action::Launch { raised, uses_archive } => launch::launch(site, raised, *uses_archive)?,
             Action::AskToShutDown => signals::ask_to_shut_down(site),
-            Action::ShutDown => signals::shut_down(site)?,
+            Action::ShutDown => signals::shut_down(site).and_then(|()| archive::stop_pushing(site))?,
             Action::MakeRoom => signals::evict_idle_client(site),
             Action::BeginRepair { kind, source } => repair::begin(site, *kind, source)?,
             Action::EndRepair => repair::end(site)?,
-            Action::HandBackSettings => files::reconfigure_if_changed(site, &settings::unused(site.policy().is_sync))?,
+            Action::HandBackSettings => {
+                let unused = settings::unused(site.policy().is_sync);
+                files::reconfigure_if_changed(site, &[unused, vec![archive::recycling(site)]].concat())?
+            }
             Action::NoteVolumes => launch::note_volumes(site)?,
 
             Action::DropSlots => slots::provide(site, &[])?,
@@ -71,8 +76,17 @@ impl Node for Site<'_> {
             Action::ReleaseWal(nodes) => slots::release_wal(site, nodes).explain("cannot give up old WAL")?,
             Action::ProvideRole => role::provide(site).explain("cannot create the replication role")?,
             Action::AllowRewind => role::allow_rewind(site).explain("cannot prepare for a rewind")?,
-            Action::Promote { timeline } => replication::promote(site, *timeline)?,
+            Action::Promote { timeline, from } => replication::promote(site, *timeline, *from)?,
             Action::Dismiss(nodes) => replication::dismiss(site, nodes)?,
+
+            Action::Spool(names) => archive::spool(site, names).explain("cannot keep WAL for the archive")?,
+            Action::Unspool(names) => archive::unspool(site, names)?,
+            Action::Push(names) => archive::push(site, names)?,
+            Action::StopPushing => archive::stop_pushing(site)?,
+            Action::GiveUpPushing(names) => archive::give_up(site, names)?,
+            Action::SendArchiveNews(nodes, news) => {
+                nodes.iter().try_for_each(|node| board.send_archive_news(node, &news.text()))?
+            }
         }
         Ok(())
     }

@@ -43,6 +43,7 @@ pub fn begin(site: Site, kind: RepairKind, source: &Record) -> Result {
         own_files: config.files.iter().cloned().chain(named).filter_map(inside).collect(),
     };
     end(site)?;
+    super::archive::stop_pushing(site)?;
     // A job that is over at once has its outcome in the log.
     let started = site.worker(&serde_json::to_string(&job)?)?.start();
     started.or_else(|error| {

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use ocf_sdk::Result;
 
-use super::{files, launch, logical, signals};
+use super::{archive, files, launch, logical, signals, unlogged};
 use crate::decide::{settings, sync_names};
 use crate::gather::{config, source, wal};
-use crate::model::{Quorum, conninfo};
+use crate::model::{Point, Quorum, WalFile, conninfo};
 use crate::site::Site;
 use crate::sql::{self, array, literal, run};
 
@@ -32,6 +32,9 @@ pub fn follow(site: Site, node: &str, is_primary: bool, uses_archive: bool) -> R
     let source = settings::source(&config, conninfo::text(&way.options), slot, uses_archive);
     files::reconfigure(site, &[source, settings::slot_copies(&config, copies_slots)].concat())?;
     launch::note_layout(site, &config).unwrap_or_else(|error| site.cx.warn(error));
+    if is_primary {
+        unlogged::discard(site).unwrap_or_else(|error| site.cx.warn(error));
+    }
     Ok(())
 }
 
@@ -65,18 +68,31 @@ pub fn require_standbys(site: Site, quorum: &Quorum) -> Result {
 }
 
 /// PostgreSQL takes the first timeline for which it has no history file, so those below get one.
-pub fn promote(site: Site, timeline: u32) -> Result {
-    let [own] = sql::row(
+fn skip_timelines(site: Site, timeline: u32) -> Result {
+    let [own, archives] = sql::row(
         site,
-        "SELECT greatest(timeline_id, min_recovery_end_timeline) FROM pg_control_checkpoint(), pg_control_recovery()",
+        "SELECT greatest(timeline_id, min_recovery_end_timeline), current_setting('archive_mode') <> 'off'
+        FROM pg_control_checkpoint(), pg_control_recovery()",
     )?;
-    for skipped in
-        (own.parse::<u32>()? + 1..timeline).map(|it| wal::history_file(site, it)).filter(|file| !file.exists())
-    {
-        files::ensure(site, &skipped, b"1\t0/1\ta timeline that this server never followed\n")?;
+    let is_unknown = |skipped: &u32| !wal::history_file(site, *skipped).exists();
+    let skipped: Vec<u32> = (own.parse::<u32>()? + 1..timeline).filter(is_unknown).collect();
+    for file in skipped.iter().map(|skipped| wal::history_file(site, *skipped)) {
+        files::ensure(site, &file, b"1\t0/1\ta timeline that this server never followed\n")?;
     }
-    run(site, "SELECT pg_promote(wait => false)")?;
-    site.cx.wait_until("the promotion", || sql::holds(site, "NOT pg_is_in_recovery()"))
+    // A restore looks for the latest timeline only as far as the first number that the archive lacks.
+    if archives == "t" {
+        let names: Vec<WalFile> = skipped.into_iter().map(WalFile::history).collect();
+        archive::spool(site, &names).unwrap_or_else(|error| site.cx.warn(error));
+    }
+    Ok(())
+}
+
+pub fn promote(site: Site, timeline: u32, from: Point) -> Result {
+    skip_timelines(site, timeline)?;
+    unlogged::keep_through(site, from, || {
+        run(site, "SELECT pg_promote(wait => false)")?;
+        site.cx.wait_until("the promotion", || sql::holds(site, "NOT pg_is_in_recovery()"))
+    })
 }
 
 pub fn dismiss(site: Site, nodes: &[String]) -> Result {

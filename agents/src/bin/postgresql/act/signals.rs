@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ocf_sdk::{Error, Result};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
+use super::archive;
 use crate::gather::processes::{self, postmaster};
 use crate::site::Site;
 
@@ -41,20 +42,54 @@ pub fn evict_idle_client(site: Site) {
     processes::all(site).into_iter().rfind(is_idle).inspect(|&pid| signal(pid, Signal::TERM));
 }
 
+/// Notices a shutdown that has only the archive left to wait for. What that lacks is archived after the next start.
+struct ArchiverWatch {
+    /// When the server was last seen at other work.
+    busy_at: Instant,
+    looked_at: Instant,
+}
+
+impl ArchiverWatch {
+    /// Most shutdowns are over before the first look.
+    const INTERVAL: Duration = Duration::from_millis(300);
+
+    fn new() -> Self {
+        Self { busy_at: Instant::now(), looked_at: Instant::now() }
+    }
+
+    fn is_stuck(&mut self, site: Site) -> bool {
+        if self.looked_at.elapsed() < Self::INTERVAL {
+            return false;
+        }
+        self.looked_at = Instant::now();
+        let has = |kind: &str| processes::auxiliary(site, kind).is_some();
+        if !has("archiver") || has("checkpointer") || has("walsender") {
+            self.busy_at = self.looked_at;
+        }
+        self.busy_at.elapsed() >= archive::GRACE
+    }
+}
+
 /// A fast shutdown, then an immediate one, then SIGKILL. Nothing that was committed is lost by any of them.
 pub fn shut_down(site: Site) -> Result {
     let cx = site.cx;
     if let Some(postmaster) = postmaster(site) {
-        let has_gone = || Ok(processes::state(site, postmaster.pid).is_none());
-        for (request, patience) in
-            [(Signal::INT, cx.remaining() / 2), (Signal::QUIT, Duration::from_secs(5).min(cx.remaining() / 4))]
-        {
+        let has_gone = || processes::state(site, postmaster.pid).is_none();
+        let request = |request: Signal| {
             signal(postmaster.pid, request);
             processes::all(site).into_iter().for_each(|pid| signal(pid, Signal::CONT));
-            if cx.within(patience).wait_until("the shutdown", has_gone).is_ok() {
-                break;
-            }
-            cx.warn("the server does not shut down, so more force is used");
+        };
+        request(Signal::INT);
+        let mut watch = ArchiverWatch::new();
+        let waited = cx.within(cx.remaining() / 2).wait_until("", || Ok(has_gone() || watch.is_stuck(site)));
+        if !has_gone() {
+            let cause = if waited.is_ok() { "waits for its archive" } else { "does not shut down" };
+            cx.warn(format_args!("the server {cause}, so more force is used"));
+            let archiver = processes::auxiliary(site, "archiver").and_then(Pid::from_raw);
+            request(Signal::QUIT);
+            // Its command is in its group, and is no process of the server.
+            let _ = archiver.map(|group| kill_process_group(group, Signal::KILL));
+            let _ = cx.within(Duration::from_secs(5).min(cx.remaining() / 2)).wait_until("", || Ok(has_gone()));
         }
     }
     cx.wait_until("the processes of the server to end", || {

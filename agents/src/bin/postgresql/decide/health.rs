@@ -131,7 +131,8 @@ pub fn score_of_primary(room: Room, memo: &Memo, now: u64, followers_scores: imp
 /// What needs attention on a node that does its work.
 pub fn warning(memo: &Memo, room: Room) -> Option<String> {
     let shortage = room.complaint().filter(|_| room.is_writable());
-    let all: Vec<&str> = [memo.proofreading.mistake.as_deref(), shortage].into_iter().flatten().collect();
+    let all = [memo.proofreading.mistake.as_deref(), shortage, memo.archive.warning.as_deref()];
+    let all: Vec<&str> = all.into_iter().flatten().collect();
     (!all.is_empty()).then(|| all.join("; "))
 }
 

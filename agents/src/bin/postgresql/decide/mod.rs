@@ -1,5 +1,6 @@
 //! Decisions. Each is a pure function of gathered facts, and gives its reason.
 
+pub mod archive;
 pub mod audit;
 pub mod health;
 pub mod lineage;

@@ -1,5 +1,6 @@
 //! Finding out about the real node. Nothing here changes the server or the cluster.
 
+pub mod archive;
 pub mod config;
 pub mod control;
 pub mod log;
@@ -22,7 +23,8 @@ pub use server::steady_server;
 
 use crate::Replication;
 use crate::model::{
-    Disk, History, Lead, Memo, Place, Point, Policy, Proofreading, Record, Repair, Report, Room, Server,
+    ArchiveNews, Backlog, Disk, History, Lead, Memo, Place, Point, Policy, Proofreading, Record, Repair, Report, Room,
+    Server, WalFile,
 };
 use crate::node::Gather;
 use crate::site::Site;
@@ -106,6 +108,14 @@ impl Gather for Site<'_> {
         wal::oldest(*self)
     }
 
+    fn backlog(&self) -> Backlog {
+        archive::backlog(*self)
+    }
+
+    fn finished_wal(&self, way: &History) -> Vec<WalFile> {
+        archive::finished_wal(*self, way)
+    }
+
     fn free_timeline(&self, taken: u32) -> u32 {
         wal::free_timeline(*self, taken)
     }
@@ -150,6 +160,10 @@ impl Gather for Site<'_> {
 
     fn score(&self, node: &str) -> Option<u32> {
         Board(self.cx).score(node).ok()?
+    }
+
+    fn archive_news(&self) -> Result<Option<ArchiveNews>> {
+        Ok(Board(self.cx).archive_news()?.and_then(|text| ArchiveNews::parse(&text)))
     }
 
     fn is_forced(&self) -> Result<bool> {

@@ -25,11 +25,12 @@ const AS_PRIMARY: &str = "CASE WHEN NOT pg_is_in_recovery()
         FROM pg_get_replication_slots()),
     current_setting('wal_level') = 'logical' AND current_setting('sync_replication_slots', true) IS NOT NULL,
     current_setting('synchronous_standby_names'), current_setting('synchronous_commit'),
-    extract(epoch FROM current_setting('wal_writer_delay')::interval)";
+    extract(epoch FROM current_setting('wal_writer_delay')::interval), current_setting('archive_mode') = 'on'";
 
 const AS_STANDBY: &str = "CASE WHEN pg_is_in_recovery() THEN pg_is_wal_replay_paused() END,
     (SELECT greatest(latest_end_lsn - pg_last_wal_replay_lsn(), 0) FROM pg_stat_get_wal_receiver() WHERE status = 'streaming'),
-    current_setting('primary_conninfo') <> '', current_setting('promote_trigger_file', true) <> ''";
+    current_setting('primary_conninfo') <> '', current_setting('promote_trigger_file', true) <> '',
+    current_setting('archive_mode') = 'on'";
 
 /// The positions are read last, so that they are final if the rest says that nothing moves.
 const PROGRESS: &str = "SELECT pid, wait_event_type, wait_event,
@@ -140,7 +141,7 @@ fn servers_synchronous_commit(site: Site) -> Asked<String> {
 }
 
 fn primary(site: Site) -> Asked<Option<Server>> {
-    let [point, senders, slots, is_logical, names, commit, delay, has_scopes] =
+    let [point, senders, slots, is_logical, names, commit, delay, archives, has_scopes] =
         sql::row(site, &format!("SELECT {AS_PRIMARY}, {HAS_SCOPES}"))?;
     let Some((timeline, lsn)) = point.split_once(' ') else { return Ok(None) };
     let point = Point { timeline: u32::from_str_radix(timeline, 16).unwrap_or(0), lsn: parse_lsn(lsn).unwrap_or(0) };
@@ -155,12 +156,14 @@ fn primary(site: Site) -> Asked<Option<Server>> {
         synchronous_commit: if has_scopes == "t" { servers_synchronous_commit(site)? } else { commit },
         // PostgreSQL promises three times its wal_writer_delay.
         flush_delay_ms: (delay.parse().unwrap_or(10.0) * 3000.0) as u64,
+        archives: archives == "t",
     })))
 }
 
 fn replica(site: Site) -> Asked<Option<Server>> {
     let targets = TARGETS.map(|name| format!("current_setting('{name}')")).join(" || ");
-    let [paused, lag, has_source, has_trigger, target] = sql::row(site, &format!("SELECT {AS_STANDBY}, {targets}"))?;
+    let [paused, lag, has_source, has_trigger, archives, target] =
+        sql::row(site, &format!("SELECT {AS_STANDBY}, {targets}"))?;
     if paused.is_empty() {
         return Ok(None);
     }
@@ -169,6 +172,7 @@ fn replica(site: Site) -> Asked<Option<Server>> {
         has_source: has_source == "t",
         has_target: !target.is_empty(),
         is_unguarded: has_trigger == "t" || site.may_write(),
+        archives: archives == "t",
         ..Replica::default()
     };
     let [pid, kind, event, has_receiver, replayed, received] = sql::row(site, PROGRESS)?;

@@ -1,12 +1,14 @@
 //! How far this node's WAL goes, and which timelines it knows.
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ocf_sdk::{Error, Result};
 
 use super::{config, control, notes, source};
+use crate::model::config::filled_in;
 use crate::model::{History, Place, Point, Reach, Replay, Segment, Server, parse_lsn};
 use crate::site::Site;
 use crate::sql;
@@ -35,22 +37,26 @@ fn segments(dir: &Path) -> impl Iterator<Item = (Segment, PathBuf)> + use<> {
     fs::read_dir(dir).into_iter().flatten().flatten().filter_map(segment)
 }
 
-/// The files that hold WAL. One that was only recycled still has an older address in its first page.
+/// A file that was only recycled still has an older address in its first page.
+pub fn is_written(segment: Segment, path: &Path) -> bool {
+    let mut header = [0; 16];
+    let is_read = fs::File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_ok();
+    is_read && header[8..] == segment.start.lsn.to_ne_bytes()
+}
+
+/// The files that hold WAL.
 pub fn written_segments(dir: &Path) -> impl Iterator<Item = (Segment, PathBuf)> + use<> {
-    let address = |path: &Path| {
-        let mut header = [0; 16];
-        std::io::Read::read_exact(&mut fs::File::open(path).ok()?, &mut header).ok()?;
-        Some(u64::from_ne_bytes(header[8..].try_into().ok()?))
-    };
-    segments(dir).filter(move |(segment, path)| address(path) == Some(segment.start.lsn))
+    segments(dir).filter(|(segment, path)| is_written(*segment, path))
 }
 
 pub fn oldest(site: Site) -> Option<u64> {
     segments(&site.data().join("pg_wal")).map(|(segment, _)| segment.start.lsn).min()
 }
 
-fn last_segment(site: Site) -> Option<(Segment, PathBuf)> {
-    written_segments(&site.data().join("pg_wal")).max_by_key(|(segment, _)| segment.start)
+pub fn last_segment(site: Site) -> Option<(Segment, PathBuf)> {
+    let mut all: Vec<(Segment, PathBuf)> = segments(&site.data().join("pg_wal")).collect();
+    all.sort_by_key(|(segment, _)| segment.start);
+    all.into_iter().rfind(|(segment, path)| is_written(*segment, path))
 }
 
 /// Where the last record in a file begins, unless the WAL goes on to its end.
@@ -151,10 +157,8 @@ pub fn separate_dir(site: Site) -> Option<PathBuf> {
 /// PostgreSQL would ask the archive itself, but without a limit on time, and after the record has been written.
 fn is_archived(site: Site, command: &str, name: &str) -> bool {
     // A plain relative path, as the server gives, since the command may or may not put quotes around it.
-    let (file, oldest) = ("pg_wal/RECOVERYHISTORY.ocfkit", "0".repeat(24));
-    let parts: Vec<String> =
-        command.split("%%").map(|part| part.replace("%f", name).replace("%p", file).replace("%r", &oldest)).collect();
-    let script = format!("rm -f {file}; ({}\n) && test -s {file} && rm {file}", parts.join("%"));
+    let file = "pg_wal/RECOVERYHISTORY.ocfkit";
+    let script = format!("rm -f {file}; ({}\n) && test -s {file} && rm {file}", filled_in(command, name, file));
     let shell = site.cx.within(ARCHIVE_PATIENCE).command("/bin/sh").args(["-c", &script]).dir(site.data());
     shell.user(&*site.parameters.system_user).output().is_ok_and(|output| output.success())
 }

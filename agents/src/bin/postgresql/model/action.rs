@@ -3,7 +3,7 @@
 use ocf_sdk::Score;
 use serde::{Deserialize, Serialize};
 
-use super::{Lead, Record, Report};
+use super::{ArchiveNews, Lead, Point, Record, Report, WalFile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -98,9 +98,22 @@ pub enum Action {
     AllowRewind,
     Promote {
         timeline: u32,
+        /// How far it has replayed.
+        from: Point,
     },
     /// Ends the replication connections of these nodes.
     Dismiss(Vec<String>),
+
+    /// Holds on to these files of pg_wal until they are archived.
+    Spool(Vec<WalFile>),
+    /// Removes files from the spool that another node has archived.
+    Unspool(Vec<WalFile>),
+    /// Begins to archive these files of the spool, in this order and in the background.
+    Push(Vec<WalFile>),
+    StopPushing,
+    /// Moves files from the spool to keep_dir.
+    GiveUpPushing(Vec<WalFile>),
+    SendArchiveNews(Vec<String>, ArchiveNews),
 }
 
 impl Action {
@@ -127,6 +140,7 @@ impl Action {
                 | Self::ProvideRole
                 | Self::AllowRewind
                 | Self::NoteVolumes
+                | Self::SendArchiveNews(..)
         )
     }
 }

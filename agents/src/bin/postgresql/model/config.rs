@@ -96,6 +96,14 @@ pub fn waits_for_standby(value: &str) -> bool {
     ["on", "true", "yes", "1", "remote_apply"].contains(&&*value.to_lowercase())
 }
 
+/// An archive_command or a restore_command for the file `name` at `path`.
+pub fn filled_in(command: &str, name: &str, path: &str) -> String {
+    // No file is older than this, so a command that cleans up removes none.
+    let oldest = "0".repeat(24);
+    let fill = |part: &str| part.replace("%f", name).replace("%p", path).replace("%r", &oldest);
+    command.split("%%").map(fill).collect::<Vec<_>>().join("%")
+}
+
 pub fn checksum(text: &str) -> u32 {
     text.bytes().fold(0x811c_9dc5, |sum, byte| (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }

@@ -61,6 +61,8 @@ pub struct Replica {
     pub is_unguarded: bool,
     /// If replay is paused: the limits that are lower than the primary's, as `name=needed`.
     pub shortfalls: Vec<String>,
+    /// Whether archive_mode is `on`. With `always` a standby archives by itself.
+    pub archives: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -89,6 +91,8 @@ pub struct Primary {
     pub synchronous_commit: String,
     /// The longest that an asynchronous commit stays off the disk.
     pub flush_delay_ms: u64,
+    /// Whether archive_mode is `on`.
+    pub archives: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -183,6 +187,13 @@ pub struct Place {
     pub is_incomplete: bool,
     pub has_archive: bool,
     pub wal_dir: Option<String>,
+}
+
+impl Place {
+    /// The history that a promotion at this place would have.
+    pub fn way(&self) -> History {
+        History([&self.history.0[..], &[self.point]].concat())
+    }
 }
 
 /// The state of a rewind or a copy, as its worker tells it.

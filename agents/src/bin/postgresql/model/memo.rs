@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Point, Proofreading, RepairKind};
+use super::{ArchiveMemo, Point, Proofreading, RepairKind};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -13,6 +13,7 @@ pub struct Memo {
     pub shown: Option<(String, u64)>,
     pub warning: Option<String>,
     pub proofreading: Proofreading,
+    pub archive: ArchiveMemo,
     /// Since when nothing can be written.
     pub full_since: Option<u64>,
     /// When a monitor last did the chores that are seldom needed.
@@ -47,6 +48,8 @@ pub struct Memo {
 
     /// The primary's circumstances when it last told the cluster of them, and when that was.
     pub announced: Option<(String, u64)>,
+    /// The term in which it is the primary.
+    pub term: u64,
     pub revoked_at: u64,
     pub is_tended: bool,
     /// Whether it has been the primary with no witnesses, and the record is yet to say how far its commits go.

@@ -1,5 +1,6 @@
 //! The course of each action: gather, decide, act, and look again. The simulation runs this same code.
 
+mod archive;
 mod monitor;
 mod primary;
 mod promotion;

@@ -4,7 +4,7 @@ use ocf_sdk::election::PRIMARY_SCORE;
 use ocf_sdk::{Result, Score, State};
 
 use super::promotion::{reports, vote};
-use super::{carry_out, primary, standby};
+use super::{archive, carry_out, primary, standby};
 use crate::decide::health::{self, Standing};
 use crate::decide::primary::View;
 use crate::decide::standby::{Facts, Status, next};
@@ -94,7 +94,8 @@ pub fn upkeep(node: &impl Node, call: &Call, seen: &mut Observation) -> Result {
     };
     let shown = show(node, line);
     let is_open = matches!(seen.server, Server::Primary(_) | Server::Standby(_));
-    let tidied = if is_open { tidy(node).and(look_ahead(node)) } else { Ok(()) };
+    let tidied =
+        if is_open { tidy(node).and(archive::upkeep(node, &seen.server)).and(look_ahead(node)) } else { Ok(()) };
     shown.and(has_acted.map(drop)).and(tidied)
 }
 

@@ -2,7 +2,7 @@
 
 use ocf_sdk::Result;
 
-use super::{MOMENT, amend_memo, carry_out, perform, reach_server, start, wait, warn};
+use super::{MOMENT, amend_memo, archive, carry_out, perform, reach_server, start, wait, warn};
 use crate::decide::primary;
 use crate::model::{Action, Disk, Memo, Point, Record, Server};
 use crate::node::{Call, Node, Role};
@@ -43,6 +43,7 @@ pub fn demote(node: &impl Node, call: &Call, stop_follows: bool) -> Result {
     let or_warn = |outcome: Result| outcome.or_else(|error| warn(node, error));
     or_warn(note_lapse(node))?;
     perform(node, &[Action::ShutDown, Action::WithdrawLead])?;
+    archive::hand_over(node, call.active_peers.clone().unwrap_or_default())?;
     if stop_follows {
         or_warn(close_record(node))?;
         amend_memo(node, |memo| memo.is_async_primary = false)

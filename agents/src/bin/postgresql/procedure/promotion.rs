@@ -6,7 +6,7 @@ use ocf_sdk::election::{self, Candidate, Grounds, PRIMARY_SCORE, Poll};
 use ocf_sdk::{Error, Result, Score};
 
 use super::standby::advance;
-use super::{MOMENT, amend_memo, perform, primary, wait, warn};
+use super::{MOMENT, amend_memo, archive, perform, primary, wait, warn};
 use crate::decide::promotion;
 use crate::decide::standby::{Facts, Status};
 use crate::model::{Action, Memo, Place, Point, Quorum, Replay, Replica, Report, Server, Source, Verdict};
@@ -145,18 +145,24 @@ fn take_over(node: &impl Node, facts: &Facts, own: &Place, heard: &[(String, Rep
     let (record, followers) = promotion::record(&facts.policy, own, facts.record(), heard, timeline);
     let (term, witnesses) = (record.term, record.witnesses.clone());
     let quorum = witnesses.clone().map(|nodes| Quorum { count: record.spare + 1, nodes });
+    let mut memo = Memo { term, is_async_primary: witnesses.is_none(), ..node.memo().cleared() };
+    if matches!(&facts.server, Server::Standby(replica) if replica.archives) {
+        match archive::inherit(node, own, facts.record(), timeline) {
+            Ok(inheritance) => memo.archive.inheritance = inheritance,
+            Err(error) => warn(node, error)?,
+        }
+    }
     let mut actions = vec![Action::Inform(format!("promoting at {}, because {}", own.point, grounds.reason))];
     actions.push(Action::WriteRecord(record));
     actions.push(quorum.map_or(Action::HandBackSettings, Action::RequireStandbys));
     let awaited = if followers.is_empty() && facts.policy.is_strict() { node.peers() } else { followers };
     actions.extend([Action::ProvideSlots(node.peers()), Action::HoldSubscribers(awaited)]);
-    actions.extend([Action::Promote { timeline }, Action::Relax]);
+    actions.extend([Action::Promote { timeline, from: own.point }, Action::Relax]);
     // The other nodes of a new cluster cannot connect before there is a role for them.
     actions.extend((term == 1).then_some(Action::ProvideRole));
     actions.push(Action::Announce { term, lead: Default::default() });
     actions.extend((grounds == election::FORCED).then_some(Action::RevokeOverrides));
     perform(node, &actions)?;
-    let is_async_primary = witnesses.is_none();
-    let awaited = (witnesses.unwrap_or_default(), node.now() + RECONNECTING);
-    amend_memo(node, |memo| *memo = Memo { awaited, is_async_primary, ..memo.cleared() })
+    memo.awaited = (witnesses.unwrap_or_default(), node.now() + RECONNECTING);
+    node.remember(&memo)
 }

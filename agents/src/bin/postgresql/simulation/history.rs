@@ -16,6 +16,8 @@ pub enum Kind {
     ServerCrash,
     /// The server crashes, and Pacemaker does not start it again for a while, as with migration-threshold.
     CrashAndBan,
+    /// The archive takes nothing.
+    ArchiveDown,
     /// Nothing more can be written to its volume.
     DiskFull,
     /// Its replication connections carry nothing, and stay open.
@@ -43,12 +45,13 @@ pub enum Kind {
     CopyRequest,
 }
 
-const KINDS: [(Kind, usize); 21] = [
+const KINDS: [(Kind, usize); 22] = [
     (Kind::PowerLoss, 8),
     (Kind::RackLoss, 3),
     (Kind::Partition, 3),
     (Kind::ServerCrash, 4),
     (Kind::CrashAndBan, 2),
+    (Kind::ArchiveDown, 4),
     (Kind::DiskFull, 3),
     (Kind::Lag, 8),
     (Kind::SlowRecovery, 2),

@@ -2,6 +2,7 @@
 
 use ocf_sdk::Score;
 
+use super::archive::Outbox;
 use crate::model::{History, Memo, Point, RepairKind};
 
 /// One WAL record. Its LSN is its place in the log, and no two anywhere have the same id.
@@ -66,6 +67,7 @@ pub struct Machine {
     pub names: Option<Vec<usize>>,
     /// For how many of those.
     pub required: usize,
+    pub outbox: Outbox,
 
     // In memory.
     pub process: Process,
@@ -82,6 +84,7 @@ pub struct Machine {
     pub lead: Option<String>,
     pub score: Option<Score>,
     pub copy_request: Option<String>,
+    pub archive_news: Option<String>,
     /// The record as it has written it while cut off. No other node will see that.
     pub own_record: Option<String>,
 
@@ -134,6 +137,7 @@ impl Machine {
 
     pub fn leave_cluster(&mut self) {
         (self.report, self.lead, self.score, self.copy_request, self.own_record) = (None, None, None, None, None);
+        self.archive_news = None;
     }
 
     pub fn lose_power(&mut self) {

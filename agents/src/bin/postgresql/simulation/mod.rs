@@ -1,11 +1,12 @@
 //! Seeded histories of faults, played against the agent's own procedures and decisions.
 //!
 //! PostgreSQL, the network and Pacemaker are models. Each history checks that there is never a second writer, that sync
-//! mode loses no acknowledged commit, and that in the end a node is promoted if that is safe. A history that fails
-//! is shrunk, and printed with its trace.
+//! mode loses no acknowledged commit, and that in the end a node is promoted if that is safe, and the archive has no
+//! hole. A history that fails is shrunk, and printed with its trace.
 //!
 //! SIMULATION_HISTORIES and SIMULATION_SEED choose how many are played, and the first.
 
+mod archive;
 mod history;
 mod machine;
 mod node;
@@ -60,8 +61,8 @@ fn no_history_breaks_a_promise() {
     });
     println!("{count} histories: {tally:?}");
     // Histories in which little happens would prove little.
-    let Tally { promotions, refusals, rewinds, copies, lapses, owed, fallbacks, spared, floors } = tally;
-    let common = [promotions, refusals, rewinds, copies, lapses, owed, fallbacks, floors];
+    let Tally { promotions, refusals, rewinds, copies, lapses, owed, fallbacks, spared, floors, pushes } = tally;
+    let common = [promotions, refusals, rewinds, copies, lapses, owed, fallbacks, floors, pushes];
     assert!(count < 1000 || (common.iter().all(|seen| *seen > count / 50) && spared > count / 500));
 }
 

@@ -93,6 +93,7 @@ impl Agent<'_> {
                 .map(|names| sync_names::setting(&quorum(names)))
                 .unwrap_or_default(),
             synchronous_commit: "on".into(),
+            archives: true,
             ..Primary::default()
         }
     }
@@ -136,6 +137,7 @@ impl Gather for Agent<'_> {
                     () if machine.replayed < machine.wal.len() || machine.stream.is_some() => Replay::Working,
                     () => Replay::Idle,
                 },
+                archives: true,
                 ..Replica::default()
             }),
         }
@@ -219,6 +221,18 @@ impl Gather for Agent<'_> {
 
     fn oldest_wal(&self) -> Option<u64> {
         Some(self.machine().oldest as u64)
+    }
+
+    fn backlog(&self) -> Backlog {
+        self.machine().backlog()
+    }
+
+    fn finished_wal(&self, way: &History) -> Vec<WalFile> {
+        self.machine().finished_wal(way)
+    }
+
+    fn archive_news(&self) -> Result<Option<ArchiveNews>> {
+        Ok(self.tool()?.machines[self.node].archive_news.as_deref().and_then(ArchiveNews::parse))
     }
 
     fn free_timeline(&self, taken: u32) -> u32 {
@@ -339,6 +353,7 @@ impl Node for Agent<'_> {
                 machine.process = Process::Recovering { until: machine.slow_until.max(now) };
                 (machine.has_standby_signal, machine.source, machine.names) = (true, None, is_sync.then(Vec::new));
                 (machine.shutdown, machine.query_until, machine.required) = (Shutdown::Unclean, 0, 1);
+                machine.outbox.spool.append(&mut machine.outbox.ready);
                 world.pass(400);
             }
             Action::AskToShutDown => {
@@ -367,7 +382,7 @@ impl Node for Agent<'_> {
                 let world = &mut *self.world.borrow_mut();
                 world.oracle.see_quorum(quorum, &world.policy);
             }
-            Action::Promote { timeline } => {
+            Action::Promote { timeline, .. } => {
                 let world = &mut *self.run()?;
                 if world.machines[node].process != Process::Standby {
                     return Err(Error::attempt("the server is not running"));
@@ -376,6 +391,15 @@ impl Node for Agent<'_> {
                 let machine = &mut world.machines[node];
                 (machine.process, machine.has_standby_signal, machine.stream) = (Process::Primary, false, None);
                 world.oracle.see_promotion(node, &world.machines, &world.policy);
+            }
+            Action::Spool(files) => self.run()?.machines[node].outbox.spool.extend(files.iter().cloned()),
+            Action::Unspool(files) | Action::GiveUpPushing(files) => {
+                self.run()?.machines[node].outbox.spool.retain(|file| !files.contains(file))
+            }
+            Action::Push(files) => self.run()?.push(node, files),
+            Action::SendArchiveNews(peers, news) => {
+                let mut world = self.tool()?;
+                peers.iter().for_each(|peer| world.machines[index(peer)].archive_news = Some(news.text()));
             }
             _ => {}
         }

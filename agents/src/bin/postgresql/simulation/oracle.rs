@@ -12,6 +12,7 @@ pub const ONE_WRITER: &str = "one writer";
 pub const NO_LOSS: &str = "no acknowledged commit is lost";
 pub const PROMOTION: &str = "a promotion whenever one is safe";
 pub const POLICY: &str = "the policy is followed";
+pub const ARCHIVE: &str = "the archive has no hole";
 pub const ONE_USER: &str = "a server and a repair never share a data directory";
 /// After so many undisturbed monitors of the primary, the agent has had its chance to catch up with the facts.
 const SETTLED: u32 = 4;
@@ -43,6 +44,8 @@ pub struct Tally {
     pub spared: u64,
     /// Records whose floor was raised for the lag limit.
     pub floors: u64,
+    /// Files that only the agent brought into the archive.
+    pub pushes: u64,
 }
 
 impl Tally {
@@ -56,6 +59,7 @@ impl Tally {
         self.fallbacks += other.fallbacks;
         self.spared += other.spared;
         self.floors += other.floors;
+        self.pushes += other.pushes;
     }
 }
 

@@ -7,7 +7,7 @@ use ocf_sdk::{Result, Score, State};
 use super::history::{Flaw, History};
 use super::machine::Process;
 use super::node::Agent;
-use super::oracle::{Monitored, Oracle, PROMOTION};
+use super::oracle::{ARCHIVE, Monitored, Oracle, PROMOTION};
 use super::world::{World, name};
 use crate::model::{Action, Policy};
 use crate::node::{Call, Gather, Node, Purpose, Role};
@@ -67,7 +67,12 @@ pub fn play(history: &History, is_traced: bool) -> Oracle {
         if is_over && !is_whole && is_owed {
             world.oracle.fail(PROMOTION, format!("nodes {left:?} are left, and the primary is {:?}", world.primary()));
         }
-        if is_over || (is_whole && world.now > world.calm_at) || world.oracle.violation.is_some() {
+        let is_settled = is_whole && world.now > world.calm_at;
+        let hole = world.primary().filter(|_| is_settled).and_then(|primary| world.hole_in_archive(primary));
+        if let Some(file) = hole.as_ref().filter(|_| is_over && is_owed) {
+            world.oracle.fail(ARCHIVE, format!("it lacks {}", file.0));
+        }
+        if is_over || (is_settled && hole.is_none()) || world.oracle.violation.is_some() {
             world.oracle.tally.owed += u64::from(was_owed);
             world.oracle.tally.spared += u64::from(was_spared && history.policy.is_sync);
             world.oracle.tally.refusals += u64::from(world.primary().is_none());

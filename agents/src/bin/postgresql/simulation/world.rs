@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 
+use super::archive::Archive;
 use super::history::{Fault, Flaw, History, Kind, Target};
 use super::machine::{Entry, Machine, Process, Shutdown, Stream};
 use super::oracle::Oracle;
@@ -15,6 +16,7 @@ pub struct World {
     next_step: u64,
     pub machines: Vec<Machine>,
     pub record: Option<String>,
+    pub archive: Archive,
     pub policy: Policy,
     pub flaw: Option<Flaw>,
     pub faults: Vec<Fault>,
@@ -47,6 +49,7 @@ impl World {
             next_step: 0,
             machines,
             record: None,
+            archive: Archive { is_strict: history.seed.is_multiple_of(2), ..Archive::default() },
             policy: history.policy.clone(),
             flaw: history.flaw,
             faults: history.faults.clone(),
@@ -91,6 +94,7 @@ impl World {
         let machine = &mut self.machines[node];
         machine.wal.push(Entry { timeline: timeline.unwrap_or_else(|| machine.end().timeline), id: self.last_id });
         machine.replayed = machine.wal.len();
+        machine.mark_ready();
         machine.wal.len()
     }
 
@@ -113,7 +117,10 @@ impl World {
             }
             Process::Stopping => self.shut_down(node),
             Process::Standby => self.replicate(node),
-            Process::Primary => self.commit(node),
+            Process::Primary => {
+                self.commit(node);
+                self.run_archiver(node);
+            }
             _ => {}
         }
     }
@@ -291,12 +298,15 @@ impl World {
                 extend(&mut machine.away_until);
                 self.inflict(node, Kind::ServerCrash, until);
             }
+            Kind::ArchiveDown => extend(&mut self.archive.down_until),
             Kind::DiskFull => extend(&mut machine.full_until),
             Kind::Lag => extend(&mut machine.lags_until),
             Kind::SlowRecovery => extend(&mut machine.slow_until),
             Kind::LongQuery if machine.process == Process::Standby => machine.query_until = u64::MAX,
             Kind::Timeout => machine.is_timed_out = true,
-            Kind::LostAttributes => self.machines.iter_mut().for_each(|it| (it.report, it.lead) = (None, None)),
+            Kind::LostAttributes => {
+                self.machines.iter_mut().for_each(|it| (it.report, it.lead, it.archive_news) = (None, None, None))
+            }
             Kind::ToolsFail => extend(&mut machine.toolless_until),
             Kind::Standby => extend(&mut machine.away_until),
             Kind::Switchover => self.wanted_primary = Some((node + 1) % self.machines.len()),

@@ -6,6 +6,7 @@
 mod clone_command;
 mod copy;
 mod own_files;
+pub mod push;
 mod rewind;
 pub mod volumes;
 
@@ -20,12 +21,15 @@ pub use volumes::LOST_AND_FOUND;
 
 use crate::act::files;
 use crate::decide::repair::trouble;
+use crate::gather::archive::SPOOL;
 use crate::gather::{log, notes};
 use crate::model::{Repair, RepairKind, Trouble};
 
 pub const FLAG: &str = "--repair";
 /// It exists while the data directory is being rewritten, and lies outside it, where pg_rewind cannot remove it.
 pub const UNFINISHED: &str = "unfinished";
+/// Where in keep_dir the spool waits meanwhile.
+const PARKED_SPOOL: &str = "spool";
 
 #[derive(Serialize, Deserialize)]
 pub struct Job {
@@ -157,6 +161,7 @@ impl Job {
 
     fn mark_unfinished(&self) -> Result {
         own_files::save(self)?;
+        volumes::merge(&self.data.join(SPOOL), &self.keep.join(PARKED_SPOOL)).explain("cannot keep unarchived WAL")?;
         files::replace(
             &self.keep.join(UNFINISHED),
             notes::encode(&serde_json::json!({ "repair": self.kind }))?.as_bytes(),
@@ -164,6 +169,8 @@ impl Job {
     }
 
     fn unmark(&self) -> Result {
+        volumes::merge(&self.keep.join(PARKED_SPOOL), &self.data.join(SPOOL))
+            .explain("cannot restore unarchived WAL")?;
         std::fs::remove_file(self.keep.join(UNFINISHED))?;
         std::fs::File::open(&self.keep)?.sync_all()?;
         own_files::discard(self)

@@ -72,6 +72,15 @@ pub fn relocate_contents(from: &Path, to: &Path) -> io::Result<()> {
     entries(from)?.iter().try_for_each(|(name, path)| relocate(path, &to.join(name)))
 }
 
+/// Moves the files of a directory into another, where they replace any of the same name, and removes the first.
+pub fn merge(from: &Path, to: &Path) -> io::Result<()> {
+    for (name, path) in entries(from)?.into_iter().filter(|(_, path)| path.is_file()) {
+        let _ = fs::remove_file(to.join(&name));
+        relocate(&path, &to.join(name))?;
+    }
+    remove_tree(from)
+}
+
 pub fn size(path: &Path) -> u64 {
     match path.symlink_metadata() {
         Ok(facts) if facts.is_dir() => entries(path).unwrap_or_default().iter().map(|(_, entry)| size(entry)).sum(),

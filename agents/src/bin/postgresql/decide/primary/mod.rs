@@ -130,6 +130,7 @@ pub fn next(view: &View, details: &Details) -> Decision {
         (wanted.witnesses, wanted.spare) = (None, 0);
     }
     decision.is_unfinished |= wanted != *record;
+    decision.memo.term = record.term;
     decision.memo.is_async_primary = wanted.witnesses.is_none();
     let raised_floor = view.raised_floor(wanted.floor.lsn);
     wanted.floor = raised_floor.unwrap_or(wanted.floor);
