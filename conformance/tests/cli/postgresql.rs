@@ -39,27 +39,50 @@ fn it_passes_the_standard_stories() {
     on_server("check", &["--cluster", "-o", "auto_clone=true"]).exits(0);
 }
 
-#[test]
-fn no_acknowledged_row_is_lost_and_paf_can_be_replaced() {
-    sdk_agent("postgresql");
-    for name in ["power-loss-with-lag", "from-paf", "override", "out-of-connections"] {
-        ocfkit(&["scenario", &repo(&format!("scenarios/postgresql/{name}.toml"))]).exits(0);
-    }
-}
+/// They name Debian's server, whatever POSTGRESQL_BINDIR says.
+mod scenarios {
+    use super::*;
 
-#[test]
-fn no_acknowledged_row_is_lost_to_a_leftover_target_or_to_lifted_sync() {
-    sdk_agent("postgresql");
-    for name in ["pitr-self-promotion", "sync-lifted-by-hand"] {
-        ocfkit(&["scenario", &repo(&format!("scenarios/postgresql/{name}.toml"))]).exits(0);
+    fn play(names: &[&str]) {
+        sdk_agent("postgresql");
+        for name in names {
+            ocfkit(&["scenario", &repo(&format!("scenarios/postgresql/{name}.toml"))]).exits(0);
+        }
     }
-}
 
-#[test]
-fn no_acknowledged_row_is_lost_to_the_operator_or_to_the_fallback() {
-    sdk_agent("postgresql");
-    for name in ["operator", "fallback"] {
-        ocfkit(&["scenario", &repo(&format!("scenarios/postgresql/{name}.toml"))]).exits(0);
+    #[test]
+    fn no_acknowledged_row_is_lost_and_paf_can_be_replaced() {
+        play(&["power-loss-with-lag", "from-paf", "override", "out-of-connections"]);
+    }
+
+    #[test]
+    fn no_acknowledged_row_is_lost_to_a_leftover_target_or_to_lifted_sync() {
+        play(&["pitr-self-promotion", "sync-lifted-by-hand"]);
+    }
+
+    #[test]
+    fn no_acknowledged_row_is_lost_to_the_operator_or_to_the_fallback() {
+        play(&["operator", "fallback"]);
+    }
+
+    #[test]
+    fn the_defaults_are_safe() {
+        play(&["default-mode", "without-fencing", "role-opts-out", "slots-of-other-tools", "volume-not-mounted"]);
+    }
+
+    #[test]
+    fn the_guide_works_as_written() {
+        play(&["from-empty-nodes"]);
+    }
+
+    #[test]
+    fn the_archive_unlogged_tables_and_a_crashed_servers_commits_are_kept() {
+        play(&["archive-outage", "unlogged-tables", "async-crash-and-ban"]);
+    }
+
+    #[test]
+    fn a_typo_or_a_volume_without_room_does_not_prevent_a_failover() {
+        play(&["typo-on-a-standby", "full-volume", "read-only-volume", "full-log-volume"]);
     }
 }
 
@@ -70,7 +93,9 @@ fn an_impossible_policy_is_refused() {
     sync("sync_standbys=0", "validate-all").says("sync_standbys");
     sync("never_promote=n1,n2", "start").says("never_promote leaves no node to promote");
     sync("never_sync=nowhere", "validate-all").says("nowhere in never_sync or never_promote is no node");
-    on_server("run", &["-o", "sync_fallback=true", "start"]).exits(1).says("sync_fallback needs replication=sync");
+    on_server("run", &["-o", "replication=async", "-o", "sync_fallback=true", "start"])
+        .exits(1)
+        .says("sync_fallback needs replication=sync");
     on_server("run", &["-o", "never_promote=n1", "start", "promote"])
         .says("promotion score: -INFINITY")
         .says("not promoted: this node is in never_promote");
