@@ -221,3 +221,10 @@ fn a_stale_node_refuses_until_it_is_forced() {
         .exits(0)
         .says("an administrator forced it");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL 14 in POSTGRESQL_BINDIR, which scripts/soak versions provides"]
+fn a_directory_for_statistics_that_a_reboot_removed_is_made_anew() {
+    let setting = "echo \"stats_temp_directory = '/run/postgresql/14-main.pg_stat_tmp'\" >>{dir}/data/postgresql.conf";
+    on_server("run", &["--setup", setting, "start", "promote"]).exits(0).says("promote -> 0");
+}

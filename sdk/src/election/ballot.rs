@@ -167,11 +167,13 @@ fn successor<P: Point>(ballot: &Ballot<P>, record: &Record<P>, tally: &Tally<P>)
     let is_whole = tally.covers(last) && tally.bound(last) >= Some(record.end.unwrap_or(record.floor));
     // Without witnesses, only the end of its writes shows that a planned stop loses nothing.
     let needed = record.end.filter(|_| record.witnesses.is_none()).unwrap_or(record.floor);
+    // A last primary that runs has spoken when it started, so asking again would not help.
+    let is_last_silent = last != ballot.node && ballot.reports.iter().all(|(name, _)| name != last);
     let unheard = |witness: &&String| *witness == last || !tally.covers(witness);
     let unheard: Option<Vec<&String>> = record.witnesses.as_ref().map(|all| all.iter().filter(unheard).collect());
     match unheard {
         _ if best < needed => Err(Refusal {
-            is_premature: ballot.reports.len() + 1 < ballot.nodes,
+            is_premature: ballot.reports.len() + 1 + usize::from(is_last_silent) < ballot.nodes,
             ..refusal(format!("the data is stale: it ends at {best}, and {last} had reached {needed}"))
         }),
         _ if record.end.is_some_and(|end| best >= end) => {

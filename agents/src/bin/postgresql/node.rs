@@ -75,6 +75,8 @@ pub trait Gather {
     fn finished_wal(&self, way: &History) -> Vec<WalFile>;
     /// The first timeline above `taken` that neither this node nor the archive knows.
     fn free_timeline(&self, taken: u32) -> u32;
+    /// Whether a peer's server answers, and as a primary.
+    fn is_writable(&self, node: &str) -> bool;
     /// That of the primary, from the primary.
     fn history(&self, record: &Record) -> Option<History>;
 

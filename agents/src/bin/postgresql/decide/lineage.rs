@@ -26,6 +26,14 @@ pub fn has_diverged(record: &Record, history: Option<&History>, node: &str, plac
     record.leaves_behind(point) || strayed_at(record, node, place).is_some() || history.is_some_and(is_off_its_way)
 }
 
+/// Why a writable server cannot be the primary, when the record names another node.
+///
+/// One that has taken over from that node by hand, on a later timeline, may have commits of its own, and is accepted.
+pub fn usurpation(record: &Record, place: &Place, is_recorded_writable: bool) -> Option<String> {
+    let is_successor = record.system == place.system && place.point.timeline > record.timeline && !is_recorded_writable;
+    (!is_successor).then(|| format!("the server is writable, but the cluster has promoted {}", record.node))
+}
+
 /// What to tell the peers. A stray's WAL counts only as far as it is the cluster's, and nobody may follow it.
 pub fn report(record: Option<&Record>, node: &str, place: &Place) -> Report {
     if place.is_incomplete {

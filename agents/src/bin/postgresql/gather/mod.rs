@@ -120,6 +120,10 @@ impl Gather for Site<'_> {
         wal::free_timeline(*self, taken)
     }
 
+    fn is_writable(&self, node: &str) -> bool {
+        source::is_writable(*self, node).unwrap_or(false)
+    }
+
     fn history(&self, record: &Record) -> Option<History> {
         source::history(*self, record)
     }

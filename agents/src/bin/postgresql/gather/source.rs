@@ -17,6 +17,8 @@ use crate::site::Site;
 use crate::sql;
 
 pub const PASSFILE: &str = "pgpass";
+/// For a peer to answer one question.
+const PATIENCE: Duration = Duration::from_secs(2);
 /// A peer that loses power says no goodbye, and a copy from it would wait for hours.
 const DEFAULTS: [(&str, &str); 5] = [
     ("connect_timeout", "5"),
@@ -108,9 +110,15 @@ pub fn psql(site: Site, mut way: Way, kind: &str) -> Command {
     way.password.into_iter().fold(psql, |psql, password| psql.env("PGPASSWORD", password))
 }
 
+pub fn is_writable(site: Site, node: &str) -> Result<bool> {
+    let way = way(site, &config::read(site)?, node, false)?;
+    let psql = psql(Site { cx: &site.cx.within(PATIENCE), ..site }, way, "true");
+    Ok(psql.args(["-c", "SHOW in_hot_standby"]).run()?.trim() == "off")
+}
+
 pub fn history(site: Site, record: &Record) -> Option<History> {
     let way = way(site, &config::read(site).ok()?, &record.node, true).ok()?;
-    let psql = psql(Site { cx: &site.cx.within(Duration::from_secs(2)), ..site }, way, "true");
+    let psql = psql(Site { cx: &site.cx.within(PATIENCE), ..site }, way, "true");
     let answer = psql.args(["-c", &format!("TIMELINE_HISTORY {}", record.timeline)]).run().ok()?;
     Some(History::parse(answer.split_once('|')?.1))
 }

@@ -51,6 +51,7 @@ pub fn notify(node: &impl Node, call: &Call, notice: Notice) -> Result {
             standby::report(node, call)?;
             node.act(&Action::Score(node.policy().node, observe(node, call, node.server()).score))
         }
+        (Notice::Stopped(nodes), true) if lacks_commits_of(node, &nodes) => step_back(node, call),
         // A standby whose node was fenced never closes its connection.
         (Notice::Stopped(nodes), false) => {
             primary::perform_if_up(node, call, &[Action::Dismiss(nodes)])?;
@@ -69,6 +70,25 @@ fn must_vote(node: &impl Node, started: &[String]) -> bool {
     let is_fit_primary = |peer: &String| node.score(peer) == Some(PRIMARY_SCORE);
     let is_decided = || node.memo().is_following && started.iter().any(is_fit_primary);
     started != [node.policy().node] && !is_decided()
+}
+
+/// Whether one of these is an asynchronous primary that stays stopped, with commits that this standby has not received.
+fn lacks_commits_of(node: &impl Node, stopped: &[String]) -> bool {
+    if node.policy().is_sync || stopped.iter().all(|peer| node.memo().active_peers.contains(peer)) {
+        return false;
+    }
+    let (Server::Standby(replica), Ok(Some(record))) = (node.server(), node.record()) else { return false };
+    stopped.contains(&record.node) && replica.received.unwrap_or(replica.replayed) < record.floor.lsn
+}
+
+/// Gives up its score unless a peer has what it lacks. A promotion that is refused would count as a failure of this node.
+fn step_back(node: &impl Node, call: &Call) -> Result {
+    let call = call.electing();
+    standby::report(node, &call)?;
+    let term = node.record()?.map_or(0, |record| record.term);
+    let peers = call.active_peers.clone().unwrap_or_default();
+    wait(node, MOMENT, || Ok(node.reports(&peers, term)?.len() == peers.len()))?;
+    node.act(&Action::Score(node.policy().node, observe(node, &call, node.server()).score))
 }
 
 fn warn(node: &impl Node, error: ocf_sdk::Error) -> Result {

@@ -6,6 +6,7 @@ use ocf_sdk::{Result, Score, State};
 use super::promotion::{reports, vote};
 use super::{archive, carry_out, primary, standby};
 use crate::decide::health::{self, Standing};
+use crate::decide::lineage;
 use crate::decide::primary::View;
 use crate::decide::standby::{Facts, Status, next};
 use crate::model::{Action, Memo, Server};
@@ -30,6 +31,11 @@ pub fn observe(node: &impl Gather, call: &Call, server: Server) -> Observation {
     if memo.is_async_primary && call.purpose == Purpose::Stop && seen.state == State::Stopped {
         // Only a stop puts on record how far its commits go.
         seen.state = State::FailedPromoted("the server has gone".into());
+    }
+    let is_unknown = call.purpose == Purpose::Probe || (is_recurring && memo.term == 0);
+    if let Some(reason) = is_unknown.then(|| usurpation(node, &seen.server)).flatten() {
+        // With the score of a primary, Pacemaker might demote the real one instead.
+        return Observation { state: State::FailedPromoted(reason), ..seen };
     }
     let mut primarys_score = Score::Preference(PRIMARY_SCORE);
     if let Server::Primary(server) = &seen.server
@@ -70,6 +76,14 @@ pub fn observe(node: &impl Gather, call: &Call, server: Server) -> Observation {
         state => seen.state = state.unwrap_or(seen.state),
     }
     Observation { score: health::score(&facts, &standing), facts: Some(facts), ..seen }
+}
+
+fn usurpation(node: &impl Gather, server: &Server) -> Option<String> {
+    let Server::Primary(_) = server else { return None };
+    let own_name = node.policy().node;
+    let record = node.record().ok()?.filter(|record| record.term > 0 && record.node != own_name)?;
+    let place = node.place(server, false).ok()?;
+    lineage::usurpation(&record, &place, node.is_writable(&record.node))
 }
 
 /// Acts on an observation, and brings it up to date.

@@ -239,6 +239,10 @@ impl Gather for Agent<'_> {
         taken + 1
     }
 
+    fn is_writable(&self, node: &str) -> bool {
+        self.world.borrow().machines[index(node)].process == Process::Primary
+    }
+
     fn history(&self, record: &Record) -> Option<History> {
         let (world, source) = (self.run().ok()?, index(&record.node));
         let machine = &world.machines[source];
