@@ -10,6 +10,8 @@ from pathlib import Path
 
 ROUNDS = int(os.environ.get("ROUNDS", 3))
 SYSTEMS = os.environ.get("SYSTEMS", "ocfkit PAF Patroni").split()
+# Among the SYSTEMS, this is the agent of the commit RELEASE.
+EARLIER = "release"
 FAULTS = ["switchover", "kill -9", "power loss"]
 Figures = dict[tuple[str, str], float]
 
@@ -60,6 +62,8 @@ def cluster(system: str, mode: str) -> str:
     if system == "PAF":
         return text.replace(', WRITE_TO = "10.77.0.200"', "") + (SYNC_FOR_PAF if mode == "sync" else "")
     usual = next(line for line in text.splitlines() if line.startswith("operations"))
+    if system == EARLIER:
+        text = text.replace(TOKEN, TOKEN + f'agents."ocf:ocfkit:postgresql" = "{os.environ["RELEASE_BUILT"]}/postgresql"\n')
     return text.replace(usual, MONITORS).replace('replication = "sync"', f'replication = "{mode}"')
 
 
@@ -70,6 +74,7 @@ def fault_steps(system: str, fault: str) -> str:
     act = {
         "switchover": {
             "ocfkit": 'run = "./ocfkit-pg switchover n2 --yes"',
+            EARLIER: 'run = "./ocfkit-pg switchover n2 --yes"',
             "PAF": 'move = { resource = "db", to = "n2" }',
             "Patroni": 'run = "./patroni-node switchover {dir} {shared}"',
         }[system],
@@ -137,7 +142,11 @@ def one_round(repo: Path, system: str, mode: str) -> Figures:
 
 
 def monitor(repo: Path, system: str, mode: str) -> Figures:
-    path = {"ocfkit": repo / "target/release/postgresql", "PAF": "/usr/lib/ocf/resource.d/.heartbeat/pgsqlms"}[system]
+    path = {
+        "ocfkit": repo / "target/release/postgresql",
+        EARLIER: f"{os.environ['RELEASE_BUILT']}/postgresql",
+        "PAF": "/usr/lib/ocf/resource.d/.heartbeat/pgsqlms",
+    }[system]
     Path("monitor.py").write_text(MONITOR)
     quiet = "[[step]]\nrun = \"pkill -f '^/usr/bin/python3.*client write'\"\non = 'client'\n"
     step = f"[[step]]\nexpect = {{ command = '/usr/bin/python3 {Path.cwd()}/monitor.py {path}', on = 'n1' }}"

@@ -114,7 +114,8 @@ fn no_setting_ends_recovery() {
         format!("cd {{dir}}/data; echo 'recovery_target_action = promote' >>postgresql.conf; {setting}")
     });
     for setting in &settings {
-        on_server("run", &["--setup", setting, "validate-all", "start", "monitor", "promote", "monitor"])
+        let actions = ["validate-all", "start", "monitor", "promote", "monitor"];
+        on_server("run", &[&["-o", "replication=async", "--setup", setting], &actions[..]].concat())
             .exits(0)
             .says("monitor -> 0")
             .says("monitor -> 8");

@@ -82,16 +82,17 @@ impl<'a> Turn<'a> {
         self.begin_repair()
     }
 
-    /// The server could not run, but its peers may need to know how far its commits go. It starts once there is room.
+    /// The server could not run, but an election may need to know how far its commits go. It starts once there is room.
     fn without_room(&mut self) -> Status {
+        let reason = self.facts.room.complaint().unwrap_or_default().into();
+        let Some(record) = self.facts.record() else { return Status::Beyond(reason) };
+        if record.node == self.facts.policy.node && !self.facts.memo.is_joining {
+            self.actions.push(Action::WithdrawLead);
+        }
         if let Some(place) = &self.facts.place {
             self.publish_place(place);
         }
-        let is_last_primary = self.own_term().is_some();
-        if is_last_primary && !self.facts.memo.is_joining {
-            self.actions.push(Action::WithdrawLead);
-        }
-        Status::Unfit(self.facts.room.complaint().unwrap_or_default().into())
+        Status::Unfit(reason)
     }
 
     fn begin_repair(&mut self) -> Status {
