@@ -92,7 +92,9 @@ impl Redis {
                 let _ = cx.wait_until("", || Ok(!matches!(server.command(&["PING"]), Err(Trouble::Blocked))));
                 Ok(())
             }
-            other => other,
+            // A server that cannot save, or that serves no stale data, refuses PING and still obeys REPLICAOF.
+            Ok(()) | Err(Trouble::Refused(_)) => Ok(()),
+            Err(trouble) => Err(trouble),
         }
     }
 }

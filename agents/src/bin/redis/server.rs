@@ -18,6 +18,8 @@ pub enum Trouble {
     Crowded,
     Denied(String),
     Hung,
+    /// It has answered with an error of another kind.
+    Refused(String),
     Other(String),
 }
 
@@ -28,6 +30,7 @@ impl fmt::Display for Trouble {
             Self::Crowded => f.write_str("the server has no connections left"),
             Self::Denied(reason) => write!(f, "the server refuses the agent; see username and password: {reason}"),
             Self::Hung => f.write_str("the server is hung: it does not answer"),
+            Self::Refused(reason) => write!(f, "the server answers: {reason}"),
             Self::Other(reason) => f.write_str(reason),
         }
     }
@@ -42,6 +45,7 @@ impl From<RedisError> for Trouble {
             Some("BUSY") => Self::Blocked,
             Some("NOAUTH" | "NOPERM" | "WRONGPASS") => Self::Denied(detail.into()),
             _ if detail.starts_with("max number of clients") => Self::Crowded,
+            Some(code) => Self::Refused(format!("{code} {detail}")),
             _ if error.is_timeout() => Self::Hung,
             _ => Self::Other(format!("cannot ask the server: {error}")),
         }

@@ -156,7 +156,7 @@ fn what_a_lone_primary_wrote_survives_its_restart() -> Result {
 #[test]
 fn passwords_and_acl_users_work_and_stay_hidden() -> Result {
     let required = crate::config::directive("RequirePass", &[PASSWORD]).replace('\n', "\r\n");
-    let rights = "+info +ping +replicaof +psync +replconf +script|kill +function|kill +shutdown";
+    let rights = "+info +ping +replicaof +psync +sync +replconf +script|kill +function|kill +shutdown";
     let users = format!("{required}user agent on >other-secret {rights}\n");
     let trios = [
         Trio::with(&required, |it| it)?,
@@ -305,4 +305,21 @@ fn a_configuration_that_does_not_fit_is_refused_with_its_cause() {
         let error = harness(A, 1, settings).run("validate-all").unwrap_err().to_string();
         assert!(error.contains(cause) && !error.contains("secret"), "{error}");
     }
+}
+
+#[test]
+fn servers_that_serve_no_stale_data_are_promoted() -> Result {
+    Trio::with("replica-serve-stale-data no\n", |it| it)?.switches_over()
+}
+
+#[test]
+fn the_manuals_acl_user_can_make_a_full_copy_in_every_way() -> Result {
+    let manual = include_str!("../../../../docs/redis.md");
+    let line = manual.lines().find(|line| line.contains("user cluster on")).unwrap();
+    let mut settings = format!("{line}\n");
+    let program = std::env::var("REDIS_SERVER").unwrap_or_default();
+    if program.ends_with("valkey-server") {
+        settings.push_str("dual-channel-replication-enabled yes\n");
+    }
+    Trio::with(&settings, |it| it.parameter("username", "cluster").parameter("password", "PASSWORD"))?.switches_over()
 }
