@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use ocf_sdk::{Agent, Context, Error, Position, Replicated, Result, Source, State};
 
 use crate::Redis;
-use crate::history::History;
 use crate::server::{Info, Server, Trouble};
 
 /// No server listens on this port, so a replica of it keeps its data, takes no writes and receives nothing.
@@ -51,29 +50,16 @@ impl Redis {
         Ok(since.is_ok_and(|since| since.elapsed().is_ok_and(|time| time >= self.max_blocked)))
     }
 
-    /// Brings the history up to date, and keeps it if that changed it.
-    fn locate(&self, server: &mut Server, expected: Option<u32>) -> Result<Position> {
-        let info = server.info()?;
-        if info.is_loading() {
-            return Err(Error::attempt("the server is loading its data"));
-        }
-        let old = History::load(&self.directory)?;
-        let mut new = old.clone();
-        expected.into_iter().for_each(|generation| new.expect(generation));
-        let position = new.locate(&info.sight(), || self.snapshot_time());
-        if new != old { new.save(&self.directory).map(|()| position) } else { Ok(position) }
-    }
-
     /// The old history is located first, since the server may drop it at any time after the command.
     fn replicate(&self, cx: &Context, words: [&str; 2], generation: Option<u32>) -> Result {
         let mut server = Server::connect(self, cx)?;
-        let located = self.locate(&mut server, None);
+        let located = self.locate(cx, &mut server, None);
         // A position that cannot be noted must not keep a primary in its role.
         if generation.is_some() {
             located?;
         }
         server.command(&["REPLICAOF", words[0], words[1]])?;
-        match self.locate(&mut server, generation) {
+        match self.locate(cx, &mut server, generation) {
             Err(error) if generation.is_some() => Err(error),
             _ => Ok(()),
         }
@@ -174,13 +160,13 @@ impl Agent for Redis {
         // Observation has reported any trouble.
         let Ok((info, mut server)) = answer else { return Ok(()) };
         mark(cx, "leads", info.is_primary())?;
-        if info.is_loading() { Ok(()) } else { self.locate(&mut server, None).map(drop) }
+        if info.is_loading() { Ok(()) } else { self.locate(cx, &mut server, None).map(drop) }
     }
 }
 
 impl Replicated for Redis {
     fn position(&self, cx: &Context) -> Result<Position> {
-        self.locate(&mut Server::connect(self, cx)?, None)
+        self.locate(cx, &mut Server::connect(self, cx)?, None)
     }
 
     fn follow(&self, cx: &Context, source: Option<Source>) -> Result {

@@ -65,13 +65,18 @@ impl Config {
         self.value(name).map(|value| OsStr::from_bytes(value).as_ref())
     }
 
+    /// The name of a file in the data directory. The server refuses a path there, and root must not follow one.
+    pub fn file_name<'a>(&'a self, name: &str, default: &'a str) -> &'a OsStr {
+        self.path(name).and_then(Path::file_name).unwrap_or(default.as_ref())
+    }
+
     pub fn is_on(&self, name: &str) -> bool {
         self.value(name).is_some_and(|value| value.eq_ignore_ascii_case(b"yes"))
     }
 }
 
 /// The words of a line, by the server's rules for quotes and escapes.
-fn split(line: &[u8]) -> Option<Vec<Word>> {
+pub fn split(line: &[u8]) -> Option<Vec<Word>> {
     let (mut words, mut word, mut quote, mut rest) = (Vec::new(), None::<Word>, None, line);
     while let [byte, after @ ..] = rest {
         let hex = |digits: [u8; 2]| u8::from_str_radix(std::str::from_utf8(&digits).ok()?, 16).ok();

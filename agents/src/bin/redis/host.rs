@@ -1,36 +1,23 @@
 //! The server's program, user and files on this host.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 use std::net::ToSocketAddrs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, fchown, lchown};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, lchown};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use ocf_sdk::{Command, Context, Daemon, Error, Explain, Reach, Result};
+use ocf_sdk::{Command, Context, Daemon, Error, Reach, Result};
 use uzers::User;
 
 use crate::Redis;
 use crate::agent::NOBODY;
 use crate::config::{Config, directive};
+use crate::files;
 
 const USUAL_PORT: u16 = 6379;
 const OUTPUT: &str = "server.log";
 const SETTINGS: &str = "ocfkit.conf";
-
-/// Writes a file all at once, without following a link that the directory's owner may have put there.
-pub fn replace_file(path: &Path, bytes: &[u8], mode: u32, owner: Option<&User>) -> Result {
-    let draft = path.with_added_extension("new");
-    let _ = fs::remove_file(&draft);
-    let write = || {
-        let mut file = File::options().write(true).create_new(true).mode(mode).open(&draft)?;
-        fchown(&file, owner.map(User::uid), owner.map(User::primary_group_id))?;
-        file.write_all(bytes).and_then(|()| file.sync_all()).and_then(|()| fs::rename(&draft, path))
-    };
-    write().explain(format_args!("cannot write {}", path.display()))
-}
 
 fn provide_dir(dir: &Path, mode: u32, owner: Option<&User>) -> Result {
     if dir.is_dir() {
@@ -58,11 +45,6 @@ impl Redis {
     pub fn secret(&self) -> Option<Vec<u8>> {
         let configured = || self.configuration().ok()?.value("requirepass").map(Vec::from);
         self.password.as_ref().map(|password| password.expose().into()).or_else(configured)
-    }
-
-    pub fn snapshot_time(&self) -> Option<SystemTime> {
-        let config = self.configuration().ok()?;
-        self.directory.join(config.path("dbfilename").unwrap_or("dump.rdb".as_ref())).metadata().ok()?.modified().ok()
     }
 
     fn port_directive(config: &Config) -> &'static str {
@@ -138,8 +120,9 @@ impl Redis {
         let (config, owner) = (self.configuration()?, self.account(cx)?);
         provide_dir(&self.directory, 0o750, owner.as_ref())?;
         provide_dir(&self.rundir, 0o755, owner.as_ref())?;
+        self.carry_snapshot_into_journal(cx, &config)?;
         let settings = self.rundir.join(SETTINGS);
-        replace_file(&settings, self.settings(cx, &config)?.as_bytes(), 0o600, owner.as_ref())?;
+        files::replace(&settings, self.settings(cx, &config)?.as_bytes(), 0o600, owner.as_ref())?;
         let user = owner.map(|user| user.uid().to_string());
         let command = cx.command(self.program(cx)).arg(settings).user(user.as_deref());
         // The server's user may own the configuration, so root must not open the logfile that is named there.

@@ -4,9 +4,13 @@
 
 mod agent;
 mod config;
+mod data;
+mod files;
 mod history;
 mod host;
+mod journal;
 mod server;
+mod snapshot;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

@@ -116,6 +116,11 @@ impl Info {
         self.number("loading") + self.number("async_loading") > 0
     }
 
+    /// The bytes that the offset includes, and that are not in the journal's file yet.
+    pub fn journal_backlog(&self) -> u64 {
+        self.number("aof_buffer_length")
+    }
+
     pub fn sight(&self) -> Sight<'_> {
         let offset = self.number("master_repl_offset");
         Sight {
@@ -127,6 +132,7 @@ impl Info {
             has_begun_anew: !self.is_primary() && offset > 1 && self.number("slave_repl_offset") <= 1,
             has_journal: self.number("aof_enabled") > 0,
             is_journal_whole: self.number("aof_rewrite_in_progress") + self.number("aof_rewrite_scheduled") == 0,
+            journal_end: None,
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Failovers of real servers, each on a loopback address of its own. `REDIS_SERVER` names another program.
 
+mod journal;
+
 use std::collections::BTreeSet;
 use std::net::TcpListener;
 use std::path::Path;
@@ -314,7 +316,7 @@ fn servers_that_serve_no_stale_data_are_promoted() -> Result {
 
 #[test]
 fn the_manuals_acl_user_can_make_a_full_copy_in_every_way() -> Result {
-    let manual = include_str!("../../../../docs/redis.md");
+    let manual = include_str!("../../../../../docs/redis.md");
     let line = manual.lines().find(|line| line.contains("user cluster on")).unwrap();
     let mut settings = format!("{line}\n");
     let program = std::env::var("REDIS_SERVER").unwrap_or_default();
