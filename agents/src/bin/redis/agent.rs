@@ -1,53 +1,54 @@
 //! The life cycle, and the three things that the election needs.
 
-use std::fs;
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ocf_sdk::{Agent, Context, Error, Position, Replicated, Result, Source, State};
 
-use crate::Redis;
+use crate::host::PROTECTED;
+use crate::marker::Marker;
 use crate::server::{Info, Server, Trouble};
+use crate::{Redis, handover};
 
 /// No server listens on this port, so a replica of it keeps its data, takes no writes and receives nothing.
 pub const NOBODY: (&str, u16) = ("127.0.0.1", 0);
-/// How long a start waits for the data to be loaded. A failover cannot begin meanwhile.
-const LOADING: Duration = Duration::from_secs(5);
-const LAST_WORDS: Duration = Duration::from_secs(1);
 const MAX_SOCKET_PATH: usize = 107;
+/// The server's default for how often an idle primary pings its replicas, in seconds.
+const PING_PERIOD: u64 = 10;
+/// How late a ping may be.
+const PING_SLACK: Duration = Duration::from_secs(5);
 
-/// What a server that gives no answer cannot be asked.
-fn marker(cx: &Context, name: &str) -> Result<PathBuf> {
-    Ok(cx.state_dir()?.join(name))
-}
-
-fn mark(cx: &Context, name: &str, is_set: bool) -> Result {
-    match (marker(cx, name)?, is_set) {
-        (path, true) if !path.exists() => Ok(fs::write(path, "")?),
-        (path, false) if path.exists() => Ok(fs::remove_file(path)?),
-        _ => Ok(()),
-    }
-}
-
-fn health(info: &Info) -> Option<String> {
-    let has_failed = |status: &str| info.text(status) == "err";
-    match () {
-        () if info.is_loading() => Some("the server is loading its data".into()),
-        () if has_failed("rdb_last_bgsave_status") || has_failed("aof_last_write_status") => {
-            Some("the server cannot save its data; see its log".into())
-        }
-        () => None,
-    }
+enum Health {
+    Sound,
+    Degraded(String),
+    Failed(String),
 }
 
 impl Redis {
-    fn info(&self, cx: &Context) -> std::result::Result<Info, Trouble> {
+    pub fn info(&self, cx: &Context) -> std::result::Result<Info, Trouble> {
         Server::connect(self, cx)?.info()
     }
 
+    fn health(&self, cx: &Context, info: &Info) -> Health {
+        if info.is_loading() {
+            return Health::Degraded("the server is loading its data".into());
+        }
+        if let Some(reason) = self.saving_trouble(info) {
+            let hands_over = info.is_primary() && self.should_hand_over(cx, info);
+            return if hands_over { Health::Failed(reason) } else { Health::Degraded(reason) };
+        }
+        let is_shut_out = info.is_trying_to_link() && self.configuration().is_ok_and(|it| self.is_protected(&it));
+        if is_shut_out { Health::Degraded(PROTECTED.into()) } else { Health::Sound }
+    }
+
     fn has_been_blocked_too_long(&self, cx: &Context) -> Result<bool> {
-        let since = marker(cx, "blocked")?.metadata().and_then(|facts| facts.modified());
-        Ok(since.is_ok_and(|since| since.elapsed().is_ok_and(|time| time >= self.max_blocked)))
+        Ok(Marker::Blocked.age(cx)?.is_some_and(|age| age >= self.max_blocked))
+    }
+
+    /// The longest that a replica hears nothing while its link works.
+    fn longest_silence(&self) -> Duration {
+        let config = self.configuration().unwrap_or_default();
+        let period = config.number("repl-ping-replica-period").or(config.number("repl-ping-slave-period"));
+        Duration::from_secs(period.unwrap_or(PING_PERIOD)).saturating_add(PING_SLACK)
     }
 
     /// The old history is located first, since the server may drop it at any time after the command.
@@ -66,7 +67,7 @@ impl Redis {
     }
 
     /// Ends a script that blocks the server, which works only while that has not written.
-    fn unblock(&self, cx: &Context) -> std::result::Result<(), Trouble> {
+    pub fn unblock(&self, cx: &Context) -> std::result::Result<(), Trouble> {
         let mut server = Server::connect(self, cx)?;
         match server.command(&["PING"]) {
             Err(Trouble::Blocked) => {
@@ -92,50 +93,38 @@ impl Agent for Redis {
             return Ok(process);
         }
         let answer = if let State::Failed(reason) = process { Err(Trouble::Other(reason)) } else { self.info(cx) };
-        let leads = answer.as_ref().map_or(marker(cx, "leads")?.exists(), Info::is_primary);
-        let (complaint, has_failed) = match answer {
-            Ok(info) => (health(&info), false),
-            Err(trouble @ Trouble::Blocked) => (Some(trouble.to_string()), self.has_been_blocked_too_long(cx)?),
-            Err(trouble @ (Trouble::Denied(_) | Trouble::Crowded)) => (Some(trouble.to_string()), false),
-            Err(trouble) => (Some(trouble.to_string()), true),
+        let leads = answer.as_ref().map_or(Marker::Leads.is_set(cx)?, Info::is_primary);
+        let health = match answer {
+            Ok(info) => self.health(cx, &info),
+            Err(trouble @ Trouble::Blocked) if !self.has_been_blocked_too_long(cx)? => {
+                Health::Degraded(trouble.to_string())
+            }
+            Err(trouble @ (Trouble::Denied(_) | Trouble::Crowded)) => Health::Degraded(trouble.to_string()),
+            Err(trouble) => Health::Failed(trouble.to_string()),
         };
-        Ok(match (complaint, has_failed, leads) {
-            (None, _, false) => State::Running,
-            (None, _, true) => State::Promoted,
-            (Some(reason), false, false) => State::Degraded(reason),
-            (Some(reason), false, true) => State::DegradedPromoted(reason),
-            (Some(reason), true, false) => State::Failed(reason),
-            (Some(reason), true, true) => State::FailedPromoted(reason),
+        Ok(match (health, leads) {
+            (Health::Sound, false) => State::Running,
+            (Health::Sound, true) => State::Promoted,
+            (Health::Degraded(reason), false) => State::Degraded(reason),
+            (Health::Degraded(reason), true) => State::DegradedPromoted(reason),
+            (Health::Failed(reason), false) => State::Failed(reason),
+            (Health::Failed(reason), true) => State::FailedPromoted(reason),
         })
     }
 
     fn start(&self, cx: &Context) -> Result {
-        ["leads", "blocked"].iter().try_for_each(|name| mark(cx, name, false))?;
-        let (daemon, began) = (self.prepare(cx)?, Instant::now());
-        let is_up = || match self.info(cx) {
-            Ok(info) if info.is_loading() && began.elapsed() < LOADING => Err(Error::attempt("it is loading its data")),
-            Ok(_) | Err(Trouble::Denied(_)) => Ok(()),
-            Err(trouble) => Err(trouble.into()),
-        };
-        daemon.ready_when(is_up).start().map_err(|error| self.explain_failed_start(error))?;
+        Marker::Leads.set(cx, false)?;
+        Marker::Blocked.set(cx, false)?;
+        self.launch(cx)?;
         // Later a refusal only degrades it, so that changing a password causes no failover.
-        self.info(cx).map(drop).map_err(Error::from)
+        let info = self.info(cx)?;
+        handover::announce(cx, self.saving_trouble(&info).is_some()).unwrap_or_else(|error| cx.warn(error));
+        Ok(())
     }
 
     fn stop(&self, cx: &Context) -> Result {
-        let brief = cx.within(LAST_WORDS);
-        if let Err(Trouble::Blocked) = self.unblock(&brief) {
-            // It would not get round to a signal, and what the script has half done must not be saved.
-            let _ = Server::connect(self, &brief).and_then(|mut server| server.command(&["SHUTDOWN", "NOSAVE"]));
-        }
-        let _ = self.follow(&brief, None);
-        // While it writes its first journal after a full copy, it refuses to end, and forgets that it was asked.
-        let _ = cx.within(cx.remaining() / 2).wait_until("", || {
-            let is_writing = self.info(&cx.within(LAST_WORDS)).is_ok_and(|info| !info.sight().is_journal_whole);
-            Ok(!is_writing || Server::connect(self, cx).and_then(|mut it| it.command(&["SHUTDOWN"])).is_ok())
-        });
-        self.daemon(cx).stop()?;
-        self.tidy();
+        self.shut_down(cx)?;
+        self.tidy(cx);
         Ok(())
     }
 
@@ -156,10 +145,12 @@ impl Agent for Redis {
 
     fn maintain(&self, cx: &Context) -> Result {
         let answer = Server::connect(self, cx).and_then(|mut server| Ok((server.info()?, server)));
-        mark(cx, "blocked", matches!(answer, Err(Trouble::Blocked)))?;
+        Marker::Blocked.set(cx, matches!(answer, Err(Trouble::Blocked)))?;
         // Observation has reported any trouble.
         let Ok((info, mut server)) = answer else { return Ok(()) };
-        mark(cx, "leads", info.is_primary())?;
+        Marker::Leads.set(cx, info.is_primary())?;
+        handover::announce(cx, self.saving_trouble(&info).is_some()).unwrap_or_else(|error| cx.warn(error));
+        self.trim_spare_log().unwrap_or_else(|error| cx.warn(error));
         if info.is_loading() { Ok(()) } else { self.locate(cx, &mut server, None).map(drop) }
     }
 }
@@ -175,15 +166,18 @@ impl Replicated for Redis {
             None => self.unblock(cx).map(|()| (NOBODY.0.into(), NOBODY.1))?,
         };
         self.replicate(cx, [&host, &port.to_string()], source.map(|source| source.generation))?;
-        mark(cx, "leads", false)
+        Marker::Leads.set(cx, false)
     }
 
     fn lead(&self, cx: &Context, generation: u32) -> Result {
-        mark(cx, "leads", true)?;
+        Marker::Leads.set(cx, true)?;
         self.replicate(cx, ["NO", "ONE"], Some(generation))
     }
 
     fn is_receiving(&self, cx: &Context) -> Result<bool> {
-        Ok(self.info(cx)?.is_linked())
+        let info = self.info(cx)?;
+        // The server takes a minute to give a dead link up. A copy that is so far behind must not pass for a follower.
+        let is_silent = info.silence() > PING_SLACK && info.silence() > self.longest_silence();
+        Ok(info.is_linked() && !is_silent)
     }
 }

@@ -61,6 +61,16 @@ impl Config {
         self.0.iter().rfind(|(known, _)| known == name)?.1.first().map(Vec::as_slice).filter(|value| !value.is_empty())
     }
 
+    /// The first argument of each directive of this name.
+    pub fn values(&self, name: &str) -> impl Iterator<Item = &[u8]> {
+        let directives = self.0.iter().filter(move |(known, _)| known == name);
+        directives.filter_map(|(_, arguments)| arguments.first()).map(Vec::as_slice)
+    }
+
+    pub fn number(&self, name: &str) -> Option<u64> {
+        String::from_utf8_lossy(self.value(name)?).parse().ok()
+    }
+
     pub fn path(&self, name: &str) -> Option<&Path> {
         self.value(name).map(|value| OsStr::from_bytes(value).as_ref())
     }

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use ocf_sdk::{Context, Error, Position, Result};
 
-use crate::Redis;
 use crate::config::Config;
 use crate::history::{History, Remains, Sight};
 use crate::journal::{Journal, Mark};
 use crate::server::{Info, Server};
 use crate::snapshot::Snapshot;
+use crate::{Redis, volume};
 
 const HISTORY: &str = "ocfkit-history.json";
 /// How often to try for an offset and an end of the journal between which the server has not written.
@@ -35,6 +35,12 @@ impl Redis {
         let stored = History::load(&self.history_path());
         let old = spare.clone().map_or_else(|| stored.clone(), Ok)?;
 
+        let is_new_run = !old.knows_run(&sight);
+        if is_new_run && let Some(fault) = volume::fault(&self.directory) {
+            // So a primary that has handed over for this reason is not elected again.
+            return Err(Error::attempt(fault));
+        }
+
         let mut new = old.clone();
         if let Some(generation) = expected {
             new.expect(generation);
@@ -42,7 +48,7 @@ impl Redis {
         let position = new.locate(&sight, || self.remains(&sight, old.mark()));
 
         let saved = if stored.is_ok_and(|stored| stored == new) { Ok(()) } else { new.save(&self.history_path()) };
-        if !old.knows_run(&sight) {
+        if is_new_run {
             saved.clone()?;
         }
         if spare.as_ref() != Some(&new) && new.save(&spare_path).is_err() {

@@ -6,11 +6,19 @@ mod agent;
 mod config;
 mod data;
 mod files;
+mod handover;
 mod history;
 mod host;
 mod journal;
+mod launch;
+mod marker;
+mod password;
+mod selinux;
 mod server;
+mod settings;
+mod shutdown;
 mod snapshot;
+mod volume;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -28,7 +36,7 @@ struct Redis {
     directory: PathBuf,
     /// The server's configuration file.
     ///
-    /// Without one the server has its defaults, and listens on loopback and on this node's address.
+    /// Without one the server has its defaults, and listens on every address.
     config: Option<PathBuf>,
     /// The server's program, if not redis-server or else valkey-server.
     bin: Option<PathBuf>,
@@ -47,7 +55,8 @@ struct Redis {
     username: Option<String>,
     /// Its password, if not the configuration's requirepass.
     ///
-    /// Where the configuration has no passwords or users, the server is made to require this one.
+    /// Unless the configuration defines the default user, the server is made to require this one. Without any
+    /// password, protected mode turns away replicas and clients on other machines.
     password: Option<Secret>,
     /// The host name of a node on the replication network, with {node} for its name in the cluster.
     #[ocf(default = "{node}")]

@@ -8,6 +8,7 @@ use ocf_sdk::Context;
 use redis::{Client, Connection, ConnectionAddr, IntoConnectionInfo, RedisConnectionInfo, RedisError};
 
 use crate::Redis;
+use crate::agent::NOBODY;
 use crate::history::Sight;
 
 /// Why the server gives no answer.
@@ -64,16 +65,20 @@ impl Server {
         let connection = Client::open(address)?.get_connection_with_timeout(patience)?;
         connection.set_read_timeout(Some(patience))?;
         let mut server = Self(connection);
-        // The library's own log-in would hide the reason for a refusal.
-        if let Some(password) = redis.secret() {
-            let user = redis.username.as_deref().unwrap_or("default");
-            redis::cmd("AUTH")
-                .arg(user)
-                .arg(password)
-                .exec(&mut server.0)
-                .or_else(|error| server.parting_word(error))?;
+        let user = redis.username.as_deref().unwrap_or("default");
+        let mut outcome = Ok(());
+        for password in redis.passwords(cx) {
+            outcome = server.log_in(user, &password);
+            if !matches!(outcome, Err(Trouble::Denied(_))) {
+                break;
+            }
         }
-        Ok(server)
+        outcome.map(|()| server)
+    }
+
+    /// The library's own log-in would hide the reason for a refusal.
+    fn log_in(&mut self, user: &str, password: &[u8]) -> Result<(), Trouble> {
+        redis::cmd("AUTH").arg(user).arg(password).exec(&mut self.0).or_else(|error| self.parting_word(error))
     }
 
     /// A server that has no room says so and hangs up, maybe before the command is sent.
@@ -96,7 +101,7 @@ impl Server {
 }
 
 impl Info {
-    pub fn text(&self, name: &str) -> &str {
+    fn text(&self, name: &str) -> &str {
         self.0.get(name).map_or("", String::as_str)
     }
 
@@ -110,6 +115,27 @@ impl Info {
 
     pub fn is_linked(&self) -> bool {
         self.text("master_link_status") == "up"
+    }
+
+    /// Whether it has been told to follow a node, and does not receive from it.
+    pub fn is_trying_to_link(&self) -> bool {
+        self.number("master_port") != u64::from(NOBODY.1) && !self.is_linked()
+    }
+
+    /// For how long a linked replica has heard nothing from its primary.
+    pub fn silence(&self) -> Duration {
+        Duration::from_secs(self.number("master_last_io_seconds_ago"))
+    }
+
+    /// The highest offset that a replica has acknowledged.
+    pub fn furthest_replica(&self) -> Option<u64> {
+        let replicas = (0..self.number("connected_slaves")).map(|number| self.text(&format!("slave{number}")));
+        let online = replicas.filter(|facts| facts.contains("state=online"));
+        online.filter_map(|facts| facts.split(',').find_map(|fact| fact.strip_prefix("offset=")?.parse().ok())).max()
+    }
+
+    pub fn has_failed_to_save(&self) -> bool {
+        self.text("rdb_last_bgsave_status") == "err" || self.text("aof_last_write_status") == "err"
     }
 
     pub fn is_loading(&self) -> bool {

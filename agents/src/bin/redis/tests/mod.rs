@@ -1,6 +1,7 @@
 //! Failovers of real servers, each on a loopback address of its own. `REDIS_SERVER` names another program.
 
 mod journal;
+mod saving;
 
 use std::collections::BTreeSet;
 use std::net::TcpListener;
@@ -9,7 +10,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use ocf_sdk::testing::{Cluster, Harness};
-use ocf_sdk::{Result, Scope, Score, State};
+use ocf_sdk::{Replicated, Result, Scope, Score, State};
 use redis::{Commands, Connection, RedisResult};
 
 use super::{Redis, definition};
@@ -324,4 +325,24 @@ fn the_manuals_acl_user_can_make_a_full_copy_in_every_way() -> Result {
         settings.push_str("dual-channel-replication-enabled yes\n");
     }
     Trio::with(&settings, |it| it.parameter("username", "cluster").parameter("password", "PASSWORD"))?.switches_over()
+}
+
+#[test]
+fn the_password_is_required_though_the_configuration_has_other_users() -> Result {
+    let redis = harness(A, free_port(), "user reader on >other ~* +get\n").parameter("password", PASSWORD);
+    redis.run("start")?;
+    let mut stranger = redis::Client::open(redis::ConnectionAddr::Unix(redis.dir().join("sock/redis.sock")))?;
+    assert!(stranger.scard::<_, u32>("numbers").is_err());
+    Ok(())
+}
+
+#[test]
+fn a_replica_that_hears_nothing_is_not_receiving_though_its_link_is_up() -> Result {
+    let trio = Trio::with("repl-ping-replica-period 1\n", |it| it)?;
+    let mut client = connect(trio.0.node(A))?;
+    client.send_packed_command(&redis::cmd("DEBUG").arg("SLEEP").arg(9).get_packed_command())?;
+    let replica = trio.0.node(B);
+    let (agent, cx) = (replica.agent()?, replica.context());
+    assert!(agent.is_receiving(&cx)?);
+    cx.within(Duration::from_secs(8)).wait_until("the silence", || Ok(!agent.is_receiving(&cx)?))
 }
