@@ -67,6 +67,12 @@ impl Config {
         directives.filter_map(|(_, arguments)| arguments.first()).map(Vec::as_slice)
     }
 
+    /// All directives but those of this name, as one file.
+    pub fn text_without(&self, name: &str) -> String {
+        let others = self.0.iter().filter(|(known, _)| known != name);
+        others.map(|(known, arguments)| directive(known, arguments)).collect()
+    }
+
     pub fn number(&self, name: &str) -> Option<u64> {
         String::from_utf8_lossy(self.value(name)?).parse().ok()
     }

@@ -13,6 +13,8 @@ pub enum Marker {
     Blocked,
     /// The peers have been told that the server cannot save.
     CannotSave,
+    /// The cluster has begun to restart the server for a new password.
+    RestartDue,
 }
 
 impl Marker {
@@ -21,6 +23,7 @@ impl Marker {
             Self::Leads => "leads",
             Self::Blocked => "blocked",
             Self::CannotSave => "cannot-save",
+            Self::RestartDue => "restart-due",
         };
         Ok(cx.state_dir()?.join(name))
     }

@@ -13,8 +13,12 @@ fn kept_path(cx: &Context) -> Result<PathBuf> {
 
 /// Keeps the password with which the server starts. It goes on requiring that after its configuration is edited.
 pub fn keep(cx: &Context, password: Option<&[u8]>) -> Result {
-    forget(cx);
-    password.map_or(Ok(()), |password| files::replace(&kept_path(cx)?, password, 0o600, None))
+    files::replace(&kept_path(cx)?, password.unwrap_or_default(), 0o600, None)
+}
+
+/// It is empty if the server started without one.
+fn kept(cx: &Context) -> Option<Vec<u8>> {
+    fs::read(kept_path(cx).ok()?).ok()
 }
 
 pub fn forget(cx: &Context) {
@@ -30,9 +34,15 @@ impl Redis {
         self.password.as_ref().map(|password| password.expose().into()).or_else(configured)
     }
 
+    /// Whether the parameter has changed since the server started.
+    pub fn has_new_password(&self, cx: &Context) -> bool {
+        let Some(password) = &self.password else { return false };
+        kept(cx).is_some_and(|kept| kept != password.expose().as_bytes())
+    }
+
     /// Those that the running server may require, in the order in which to try them.
     pub fn passwords(&self, cx: &Context) -> Vec<Vec<u8>> {
-        let kept = kept_path(cx).ok().and_then(|path| fs::read(path).ok());
+        let kept = kept(cx).filter(|password| !password.is_empty());
         let mut passwords = Vec::from_iter(self.secret().into_iter().chain(kept));
         passwords.dedup();
         passwords

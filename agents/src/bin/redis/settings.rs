@@ -12,7 +12,7 @@ use crate::config::{Config, directive};
 const USUAL_PORT: u16 = 6379;
 
 /// Where the server logs.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Log {
     AsConfigured,
     /// To its standard output, whatever `logfile` says.
@@ -57,8 +57,11 @@ impl Redis {
             directive("repl-diskless-sync-delay", &["0"]),
             directive("unixsocketperm", &["700"]),
         ];
-        if let Some(file) = &self.config {
-            lines.push(path_directive("include", file));
+        match (&self.config, log) {
+            (None, _) => {}
+            (Some(file), Log::AsConfigured) => lines.push(path_directive("include", file)),
+            // Redis 7.0 opens each logfile as it reads the line, so a later one cannot override it.
+            (Some(_), Log::ToOutput) => lines.push(config.text_without("logfile")),
         }
         if let Some(password) = self.secret() {
             if self.username.is_none() && !defines_default_user(config) {
@@ -68,9 +71,6 @@ impl Redis {
                 lines.push(directive("masterauth", &[&password]));
                 lines.extend(self.username.as_ref().map(|name| directive("masteruser", &[name])));
             }
-        }
-        if log == Log::ToOutput {
-            lines.push(directive("logfile", &[""]));
         }
         lines.extend([
             path_directive("dir", &self.directory),
