@@ -19,6 +19,7 @@ mod mocks;
 mod own_tests;
 mod packages;
 mod postgresql;
+mod redis;
 mod released;
 mod releases;
 mod reports;
