@@ -7,7 +7,7 @@ use ocf_sdk::{Result, Scope, Score};
 use redis::Commands;
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{A, B, C, NODES, Trio, connect, order, write_config};
+use super::{A, B, C, NODES, Trio, connect, order, save, write_config};
 
 const JOURNAL: &str = "appendonly yes\nsave \"\"\n";
 
@@ -195,7 +195,7 @@ fn journals_that_another_agent_left_elect_the_furthest() -> Result {
 #[test]
 fn a_snapshot_is_restored_though_the_server_keeps_a_journal() -> Result {
     let mut trio = Trio::journalled(JOURNAL)?;
-    order(trio.0.node(A), &["SAVE"])?;
+    save(trio.0.node(A), "SAVE")?;
     let backup = fs::read(trio.data(A).join("dump.rdb"))?;
     trio.add(2)?;
     trio.stop_all()?;

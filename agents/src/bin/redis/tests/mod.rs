@@ -54,6 +54,11 @@ fn order(harness: &Harness<Redis>, words: &[&str]) -> RedisResult<()> {
     redis::cmd(words[0]).arg(&words[1..]).exec(&mut connect(harness)?)
 }
 
+/// The server refuses to save while the process that made a full copy is still there.
+fn save(harness: &Harness<Redis>, command: &str) -> Result {
+    harness.context().wait_until(command, || Ok(order(harness, &[command]).is_ok()))
+}
+
 impl Trio {
     fn with(settings: &str, adapt: impl Fn(Harness<Redis>) -> Harness<Redis>) -> Result<Self> {
         let port = free_port();
@@ -285,7 +290,7 @@ fn servers_that_another_agent_ran_elect_the_furthest() -> Result {
 #[test]
 fn a_backup_is_restored_as_the_manual_says() -> Result {
     let mut trio = Trio::with("", |it| it)?;
-    order(trio.0.node(A), &["SAVE"])?;
+    save(trio.0.node(A), "SAVE")?;
     let backup = std::fs::read(trio.0.node(A).dir().join("data/dump.rdb"))?;
     trio.add(2)?;
     NODES.iter().try_for_each(|node| trio.0.standby(node, true)).and_then(|()| trio.0.settle())?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use ocf_sdk::testing::Harness;
 use ocf_sdk::{Result, State};
 
-use super::{A, B, C, NODES, Trio, connect, free_port, harness, order};
+use super::{A, B, C, NODES, Trio, connect, free_port, harness, order, save};
 use crate::Redis;
 
 /// No snapshot can take the place of a directory.
@@ -14,7 +14,7 @@ fn break_saving(redis: &Harness<Redis>) -> Result {
     let snapshot = redis.dir().join("data/dump.rdb");
     let _ = fs::remove_file(&snapshot);
     fs::create_dir(snapshot)?;
-    order(redis, &["BGSAVE"])?;
+    save(redis, "BGSAVE")?;
     redis.context().wait_until("the failure", || {
         let info: String = redis::cmd("INFO").query(&mut connect(redis)?)?;
         Ok(info.contains("rdb_last_bgsave_status:err"))
