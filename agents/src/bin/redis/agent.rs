@@ -25,7 +25,12 @@ enum Health {
 
 impl Redis {
     pub fn info(&self, cx: &Context) -> std::result::Result<Info, Trouble> {
-        Server::connect(self, cx)?.info()
+        loop {
+            match Server::connect(self, cx).and_then(|mut server| server.info()) {
+                Err(Trouble::Interrupted) if !cx.remaining().is_zero() => {}
+                answer => return answer,
+            }
+        }
     }
 
     fn health(&self, cx: &Context, info: &Info) -> Health {

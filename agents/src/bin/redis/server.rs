@@ -1,11 +1,12 @@
 //! Talking to the server, through its socket.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::time::Duration;
+use std::{fmt, io};
 
 use ocf_sdk::Context;
 use redis::{Client, Connection, ConnectionAddr, IntoConnectionInfo, RedisConnectionInfo, RedisError};
+use rustix::io::Errno;
 
 use crate::Redis;
 use crate::agent::NOBODY;
@@ -19,6 +20,8 @@ pub enum Trouble {
     Crowded,
     Denied(String),
     Hung,
+    /// A signal to the agent ended the wait for the answer, which says nothing of the server.
+    Interrupted,
     /// It has answered with an error of another kind.
     Refused(String),
     Other(String),
@@ -31,6 +34,7 @@ impl fmt::Display for Trouble {
             Self::Crowded => f.write_str("the server has no connections left"),
             Self::Denied(reason) => write!(f, "the server refuses the agent; see username and password: {reason}"),
             Self::Hung => f.write_str("the server is hung: it does not answer"),
+            Self::Interrupted => f.write_str("a signal interrupted the agent"),
             Self::Refused(reason) => write!(f, "the server answers: {reason}"),
             Self::Other(reason) => f.write_str(reason),
         }
@@ -48,9 +52,15 @@ impl From<RedisError> for Trouble {
             _ if detail.starts_with("max number of clients") => Self::Crowded,
             Some(code) => Self::Refused(format!("{code} {detail}")),
             _ if error.is_timeout() => Self::Hung,
+            _ if is_interruption(&error) => Self::Interrupted,
             _ => Self::Other(format!("cannot ask the server: {error}")),
         }
     }
+}
+
+/// The library does not give the cause away, other than in words.
+fn is_interruption(error: &RedisError) -> bool {
+    error.is_io_error() && error.to_string().contains(&io::Error::from(Errno::INTR).to_string())
 }
 
 pub struct Server(Connection);
@@ -160,5 +170,17 @@ impl Info {
             is_journal_whole: self.number("aof_rewrite_in_progress") + self.number("aof_rewrite_scheduled") == 0,
             journal_end: None,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signal_is_told_from_a_failure_of_the_server() {
+        let trouble = |errno: Errno| Trouble::from(RedisError::from(io::Error::from(errno)));
+        assert!(matches!(trouble(Errno::INTR), Trouble::Interrupted));
+        assert!(matches!(trouble(Errno::CONNREFUSED), Trouble::Other(_)));
     }
 }
