@@ -9,7 +9,8 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::{A, B, C, NODES, Trio, connect, order, save, write_config};
 
-const JOURNAL: &str = "appendonly yes\nsave \"\"\n";
+/// By default the server answers before it writes while a sync is slow, and a kill would then really lose the write.
+const JOURNAL: &str = "appendonly yes\nappendfsync always\nsave \"\"\n";
 
 impl Trio {
     fn data(&self, node: &str) -> PathBuf {

@@ -38,8 +38,10 @@ fn harness(node: &str, port: u16, settings: &str) -> Harness<Redis> {
         .parameter("config", "{dir}/redis.conf")
 }
 
+/// It is below those that the kernel hands out, so that nothing else gets it while the server is down.
 fn free_port() -> u16 {
-    TcpListener::bind("0.0.0.0:0").unwrap().local_addr().unwrap().port()
+    let mut candidates = std::iter::repeat_with(|| fastrand::u16(10_000..32_000));
+    candidates.find(|port| TcpListener::bind(("0.0.0.0", *port)).is_ok()).unwrap()
 }
 
 fn connect(harness: &Harness<Redis>) -> RedisResult<Connection> {
