@@ -65,7 +65,7 @@ impl Trio {
     fn with(settings: &str, adapt: impl Fn(Harness<Redis>) -> Harness<Redis>) -> Result<Self> {
         let port = free_port();
         let mut trio = Self(Cluster::new(&NODES, |node| adapt(harness(node, port, settings))));
-        trio.0.settle()?;
+        trio.0.wait_until("the first promotion", |cluster| Ok(cluster.promoted().is_some()))?;
         trio.add(1)?;
         trio.agree_on(&[1], &NODES).map(|()| trio)
     }
