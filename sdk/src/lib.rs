@@ -57,6 +57,9 @@
 //! | failed | stop, start | stop | fails | stop, start | stop |
 //! | an error | fails | stop | fails | stop, start | stop |
 //!
+//! Pacemaker can forget the restart for a changed parameter if it plans anew after the demote. The next monitor then fails,
+//! so that the restart takes place.
+//!
 //! # Bad parameters
 //!
 //! A failed stop fences the node, and a false success runs the service twice. To avoid both, the
@@ -103,6 +106,7 @@ mod pid_file;
 mod process;
 mod record;
 mod replication;
+mod restart;
 mod runner;
 mod score;
 #[allow(unsafe_code)]

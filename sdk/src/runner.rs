@@ -7,7 +7,9 @@ use crate::definition::{Effect, Keeper};
 use crate::error::guarded;
 use crate::life_cycle::{self, Plan, Request, Seen, Step};
 use crate::parameters::{self, Given};
-use crate::{Agent, Context, Definition, Error, Explain, Reach, Result, State, metadata, record, score, traces};
+use crate::{
+    Agent, Context, Definition, Error, Explain, Reach, Result, State, metadata, record, restart, score, traces,
+};
 
 const NOTIFY_PATIENCE: Duration = Duration::from_secs(2);
 /// An observation with less time than this may fail for that reason alone.
@@ -219,7 +221,7 @@ impl<A: Agent> Run<'_, A> {
     }
 
     fn monitor(&self) -> Result<Reply> {
-        let observed = self.look();
+        let observed = self.look().map(|state| self.unless_restart_is_overdue(state));
         let seen = Seen::of(&observed);
         // After a probe that says "not installed", Pacemaker takes the resource for stopped.
         let state = observed.map_err(|error| if self.cx.is_probe() { Error::attempt(error) } else { error })?;
@@ -248,6 +250,18 @@ impl<A: Agent> Run<'_, A> {
         Ok(Reply::of(code, state.reason()))
     }
 
+    fn unless_restart_is_overdue(&self, state: State) -> State {
+        let is_sound = matches!(Seen::of(&Ok(state.clone())), Seen::Running | Seen::Promoted);
+        if !is_sound || !self.cx.is_recurring() {
+            return state;
+        }
+        match restart::overdue::<A>(self.cx) {
+            Some(reason) if state.is_promoted() => State::FailedPromoted(reason),
+            Some(reason) => State::Failed(reason),
+            None => state,
+        }
+    }
+
     fn change(&self, request: Request) -> Result<Reply> {
         let observed = self.look();
         let steps = match life_cycle::plan(request, Seen::of(&observed)) {
@@ -267,6 +281,7 @@ impl<A: Agent> Run<'_, A> {
         }
         if request == Request::Stop {
             record::remove(self.cx);
+            restart::forget(self.cx);
             self.tell(|keeper| keeper.stopped).unwrap_or_else(|error| self.cx.warn(error));
             if self.definition.roles.is_some() {
                 score::clear(self.cx)
@@ -279,6 +294,8 @@ impl<A: Agent> Run<'_, A> {
             self.publish_score(&state);
         } else if state == State::Stopped {
             self.tell(|keeper| keeper.stopped).unwrap_or_else(|error| self.cx.warn(error));
+        } else {
+            restart::expect::<A>(self.cx).unwrap_or_else(|error| self.cx.warn(error));
         }
         Ok(Reply::success())
     }

@@ -42,6 +42,9 @@ fn in_world<T>(world: &Path, work: impl FnOnce(&mut Copies) -> T) -> T {
 struct Journal {
     /// Tells the tests apart.
     world: PathBuf,
+    /// It is read only at the start.
+    #[allow(dead_code)]
+    size: Option<u32>,
 }
 
 impl Journal {
@@ -215,6 +218,27 @@ fn a_replica_that_cannot_read_the_record_still_lets_go_of_a_lost_primary() -> Re
     test.cluster.power_off("a")?;
     assert!(test.cluster.settle().is_err() || test.cluster.promoted().is_none());
     assert_eq!(["b", "c"].map(|node| test.copy(node, |it| it.source.clone())), [None, None]);
+    Ok(())
+}
+
+#[test]
+fn a_restart_that_the_cluster_forgets_after_the_demote_is_finished() -> Result {
+    let node = Harness::new(Definition::<Journal>::new("journal")).parameter("world", "/restart").meta("clone_max", 1);
+    node.run("start")?;
+    node.run("promote")?;
+
+    // A stop that is called off needs no restart.
+    let node = node.announce(Operation::Stop, &["n1"]);
+    node.run("demote")?;
+    node.run("promote")?;
+    assert_eq!(node.monitor()?, State::Promoted);
+
+    let node = node.parameter("size", 2);
+    node.run("demote")?;
+    assert_eq!(node.monitor()?, State::Failed("it must restart for the change of size".into()));
+    node.run("stop")?;
+    node.run("start")?;
+    assert_eq!(node.monitor()?, State::Running);
     Ok(())
 }
 

@@ -100,9 +100,6 @@ impl Agent for Redis {
         let answer = if let State::Failed(reason) = process { Err(Trouble::Other(reason)) } else { self.info(cx) };
         let leads = answer.as_ref().map_or(Marker::Leads.is_set(cx)?, Info::is_primary);
         let health = match answer {
-            Ok(_) if cx.is_recurring() && Marker::RestartDue.is_set(cx)? => {
-                Health::Failed("the server must restart to take its new password".into())
-            }
             Ok(info) => self.health(cx, &info),
             Err(trouble @ Trouble::Blocked) if !self.has_been_blocked_too_long(cx)? => {
                 Health::Degraded(trouble.to_string())
@@ -123,7 +120,6 @@ impl Agent for Redis {
     fn start(&self, cx: &Context) -> Result {
         Marker::Leads.set(cx, false)?;
         Marker::Blocked.set(cx, false)?;
-        Marker::RestartDue.set(cx, false)?;
         self.launch(cx)?;
         // Later a refusal only degrades it, so that changing a password causes no failover.
         let info = self.info(cx)?;
@@ -170,10 +166,6 @@ impl Replicated for Redis {
     }
 
     fn follow(&self, cx: &Context, source: Option<Source>) -> Result {
-        // Pacemaker may plan anew after a demote, and then forget the restart that a changed parameter called for.
-        if cx.stop_follows() && self.has_new_password(cx) {
-            Marker::RestartDue.set(cx, true)?;
-        }
         let (host, port) = match source {
             Some(source) => (self.host_of(source.node), self.replication_port(&self.configuration()?)?),
             None => self.unblock(cx).map(|()| (NOBODY.0.into(), NOBODY.1))?,

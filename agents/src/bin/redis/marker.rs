@@ -13,8 +13,6 @@ pub enum Marker {
     Blocked,
     /// The peers have been told that the server cannot save.
     CannotSave,
-    /// The cluster has begun to restart the server for a new password.
-    RestartDue,
 }
 
 impl Marker {
@@ -23,7 +21,6 @@ impl Marker {
             Self::Leads => "leads",
             Self::Blocked => "blocked",
             Self::CannotSave => "cannot-save",
-            Self::RestartDue => "restart-due",
         };
         Ok(cx.state_dir()?.join(name))
     }

@@ -34,12 +34,6 @@ impl Redis {
         self.password.as_ref().map(|password| password.expose().into()).or_else(configured)
     }
 
-    /// Whether the parameter has changed since the server started.
-    pub fn has_new_password(&self, cx: &Context) -> bool {
-        let Some(password) = &self.password else { return false };
-        kept(cx).is_some_and(|kept| kept != password.expose().as_bytes())
-    }
-
     /// Those that the running server may require, in the order in which to try them.
     pub fn passwords(&self, cx: &Context) -> Vec<Vec<u8>> {
         let kept = kept(cx).filter(|password| !password.is_empty());
