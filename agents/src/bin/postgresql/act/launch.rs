@@ -12,9 +12,10 @@ use super::{archive, files, unlogged};
 use crate::decide::settings;
 use crate::gather::log::LAUNCH_LINE;
 use crate::gather::notes::{self, Layout};
+use crate::gather::rollback::{self, Flushed};
 use crate::gather::{config, control, mounts, processes, source, wal};
-use crate::model::History;
 use crate::model::config::{Change, Config};
+use crate::model::{History, Point};
 use crate::node::Gather;
 use crate::site::Site;
 use crate::worker::volumes;
@@ -50,6 +51,15 @@ pub fn note_volumes(site: Site) -> Result {
     }
     path.parent().map_or(Ok(()), fs::create_dir_all).explain(format_args!("cannot write {}", path.display()))?;
     files::replace(&path, text.as_bytes())
+}
+
+/// Each monitor of a primary does this, so it does not wait for the disk. An older note only recognises less.
+pub fn note_flushed(site: Site, term: u64, point: Point) -> Result {
+    let (path, text) = (rollback::file(site), notes::encode(&Flushed { term, point })?);
+    if fs::read_to_string(&path).is_ok_and(|old| old == text) {
+        return Ok(());
+    }
+    fs::write(&path, text).explain(format_args!("cannot write {}", path.display()))
 }
 
 /// Up to PostgreSQL 14, Debian keeps statistics under /run, in a directory that only its own wrapper makes after a reboot.

@@ -58,6 +58,7 @@ impl Node for Site<'_> {
                 files::reconfigure_if_changed(site, &[unused, vec![archive::recycling(site)]].concat())?
             }
             Action::NoteVolumes => launch::note_volumes(site)?,
+            Action::NoteFlushed { term, point } => launch::note_flushed(site, *term, *point)?,
 
             Action::DropSlots => slots::provide(site, &[])?,
             Action::Guard => launch::guard(site).and_then(|()| mistakes::reload(site))?,

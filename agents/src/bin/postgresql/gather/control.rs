@@ -5,7 +5,7 @@ use std::path::Path;
 
 use ocf_sdk::{Error, Result};
 
-use super::config;
+use super::{config, rollback};
 use crate::model::config::{LIMITS, shortfalls};
 use crate::model::{Disk, Point, Stored, parse_lsn};
 use crate::site::Site;
@@ -23,6 +23,7 @@ pub struct Control {
     pub minimum: Point,
     pub is_in_backup: bool,
     pub segment_size: u64,
+    pub page_size: u64,
     /// The values of [`LIMITS`] on the primary that wrote its WAL.
     pub limits: [u32; 5],
 }
@@ -40,6 +41,7 @@ pub fn read(site: Site) -> Result<Control> {
             minimum: point("Min recovery ending loc's timeline", "Minimum recovery ending location")?,
             is_in_backup: parse_lsn(get("Backup start location")?)? != 0,
             segment_size: get("Bytes per WAL segment")?.parse().ok()?,
+            page_size: get("WAL block size")?.parse().ok().filter(|size| *size > 0)?,
             limits: LIMITS
                 .map(|(_, label, _)| get(&format!("{label} setting")).and_then(|it| it.parse().ok()).unwrap_or(0)),
         })
@@ -85,6 +87,7 @@ pub fn disk(site: Site) -> Result<Disk> {
         is_shut_down: control.state.starts_with("shut down"),
         was_primary: control.state == "shut down",
         is_backup: control.is_in_backup || site.data().join("backup_label").exists(),
+        lost_term: rollback::lost_term(site, &control),
         shortfalls: shortfalls(config::read(site)?.limits(), control.limits),
     }))
 }

@@ -8,6 +8,7 @@ pub mod mistakes;
 pub mod mounts;
 pub mod notes;
 pub mod processes;
+pub mod rollback;
 mod server;
 pub mod setup;
 pub mod source;

@@ -28,9 +28,8 @@ pub struct Mounts {
     directories: BTreeMap<PathBuf, PathBuf>,
 }
 
-/// It lies with the system's files, since keep_dir may be on the volume that is missing.
 pub fn file(site: Site) -> PathBuf {
-    Path::new("/var/lib/ocfkit/postgresql").join(format!("{}.mounts.json", site.cx.instance()))
+    notes::outside_the_data(site, "mounts.json")
 }
 
 /// Both tables write a space or a backslash in a path as an octal escape.

@@ -43,6 +43,11 @@ pub struct Debt {
     pub reach: Point,
 }
 
+/// A note that lies with the system's files, since keep_dir may share the fate of the data's volume.
+pub fn outside_the_data(site: Site, name: &str) -> PathBuf {
+    Path::new("/var/lib/ocfkit/postgresql").join(format!("{}.{name}", site.cx.instance()))
+}
+
 pub fn encode(content: &impl Serialize) -> Result<String> {
     Ok(serde_json::to_string(&Versioned { version: VERSION, content })? + "\n")
 }

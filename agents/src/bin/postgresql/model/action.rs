@@ -64,6 +64,11 @@ pub enum Action {
     HandBackSettings,
     /// Notes which volumes hold the data, so that one that fails to mount is not taken for an empty directory.
     NoteVolumes,
+    /// Notes how far the primary's WAL is on disk, so that a snapshot which replaces the data can be told from it.
+    NoteFlushed {
+        term: u64,
+        point: Point,
+    },
 
     /// Drops the slots that it kept as a primary.
     DropSlots,
@@ -140,6 +145,7 @@ impl Action {
                 | Self::ProvideRole
                 | Self::AllowRewind
                 | Self::NoteVolumes
+                | Self::NoteFlushed { .. }
                 | Self::SendArchiveNews(..)
         )
     }

@@ -133,6 +133,8 @@ pub struct Stored {
     /// Whether it was last shut down as a primary.
     pub was_primary: bool,
     pub is_backup: bool,
+    /// The term in which this node, as the primary, wrote WAL that is no longer here.
+    pub lost_term: Option<u64>,
     /// The limits that are configured lower than its WAL demands of a standby, as `name=needed`.
     pub shortfalls: Vec<String>,
 }

@@ -4,7 +4,7 @@ use ocf_sdk::election::PRIMARY_SCORE;
 use ocf_sdk::{Result, Score, State};
 
 use super::promotion::{reports, vote};
-use super::{archive, carry_out, primary, standby};
+use super::{archive, carry_out, perform, primary, standby};
 use crate::decide::health::{self, Standing};
 use crate::decide::lineage;
 use crate::decide::primary::View;
@@ -110,7 +110,13 @@ pub fn upkeep(node: &impl Node, call: &Call, seen: &mut Observation) -> Result {
     let is_open = matches!(seen.server, Server::Primary(_) | Server::Standby(_));
     let tidied =
         if is_open { tidy(node).and(archive::upkeep(node, &seen.server)).and(look_ahead(node)) } else { Ok(()) };
-    shown.and(has_acted.map(drop)).and(tidied)
+    let noted = note_flushed(node, &seen.server);
+    shown.and(has_acted.map(drop)).and(tidied).and(noted)
+}
+
+fn note_flushed(node: &impl Node, server: &Server) -> Result {
+    let Server::Primary(primary) = server else { return Ok(()) };
+    perform(node, &[Action::NoteFlushed { term: node.memo().term, point: primary.point }])
 }
 
 /// Looks for what would spoil the next start or failover, and shows it.

@@ -131,7 +131,8 @@ impl<'a> Turn<'a> {
 
     fn launch(&mut self, stored: &Stored) -> Status {
         // Only now can a backup be told from the data that it replaced, so the record must be at hand.
-        if stored.is_backup && self.facts.cluster.is_none() {
+        let is_suspect = stored.is_backup || stored.lost_term.is_some();
+        if is_suspect && self.facts.cluster.is_none() {
             return Status::Busy("waiting for the cluster to answer".into());
         }
         let node = &self.facts.policy.node;
@@ -146,7 +147,8 @@ impl<'a> Turn<'a> {
             self.actions.push(Action::Claim(claim));
         } else if let Some(record) = own_record {
             self.actions.push(Action::WithdrawLead);
-            if stored.is_backup && !record.is_restored {
+            let has_gone_back = stored.is_backup || stored.lost_term == Some(record.term);
+            if has_gone_back && !record.is_restored {
                 self.actions.push(Action::WriteRecord(Record { is_restored: true, ..record.clone() }));
             }
         }

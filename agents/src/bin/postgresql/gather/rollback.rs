@@ -1,0 +1,47 @@
+//! Whether the data has gone back in time, as with a snapshot of its volume, which leaves no trace in the data itself.
+
+use std::fs;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::control::Control;
+use super::{notes, wal};
+use crate::model::Point;
+use crate::site::Site;
+
+/// How far this node's WAL was on disk at its last monitor as the primary.
+#[derive(Serialize, Deserialize)]
+pub struct Flushed {
+    pub term: u64,
+    pub point: Point,
+}
+
+pub fn file(site: Site) -> PathBuf {
+    notes::outside_the_data(site, "flushed.json")
+}
+
+/// Whether pg_wal has the page with the last byte before the point.
+fn has_wal_up_to(site: Site, control: &Control, point: Point) -> bool {
+    let last_byte = point.lsn.saturating_sub(1);
+    let page = last_byte - last_byte % control.page_size;
+    let mut segments = wal::written_segments(&site.data().join("pg_wal"));
+    let found = segments.find(|(segment, _)| {
+        segment.start.timeline == point.timeline && (segment.start.lsn..segment.end()).contains(&page)
+    });
+    let Some((segment, path)) = found else { return false };
+    // The header of each page has its address. One that is yet to be written has none, or an older one.
+    let mut header = [0; 16];
+    let read = fs::File::open(path).and_then(|file| file.read_exact_at(&mut header, page - segment.start.lsn));
+    read.is_ok() && header[8..] == page.to_ne_bytes()
+}
+
+/// The term in which this node, as the primary, wrote WAL that its data no longer has.
+pub fn lost_term(site: Site, control: &Control) -> Option<u64> {
+    // The note is not synchronised, so a power loss may leave it unreadable.
+    let flushed: Flushed = notes::decode(&fs::read(file(site)).ok()?).ok()?;
+    let is_replayed = control.checkpoint.max(control.minimum) >= flushed.point;
+    let is_whole = is_replayed || has_wal_up_to(site, control, flushed.point);
+    (!is_whole).then_some(flushed.term)
+}
