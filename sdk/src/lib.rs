@@ -57,9 +57,6 @@
 //! | failed | stop, start | stop | fails | stop, start | stop |
 //! | an error | fails | stop | fails | stop, start | stop |
 //!
-//! Pacemaker can forget the restart for a changed parameter if it plans anew after the demote. The next monitor then fails,
-//! so that the restart takes place.
-//!
 //! # Bad parameters
 //!
 //! A failed stop fences the node, and a false success runs the service twice. To avoid both, the

@@ -294,7 +294,7 @@ impl<A: Agent> Run<'_, A> {
             self.publish_score(&state);
         } else if state == State::Stopped {
             self.tell(|keeper| keeper.stopped).unwrap_or_else(|error| self.cx.warn(error));
-        } else {
+        } else if self.definition.keeper().is_some() {
             restart::expect::<A>(self.cx).unwrap_or_else(|error| self.cx.warn(error));
         }
         Ok(Reply::success())

@@ -40,6 +40,8 @@ pub struct Source<'a> {
 ///   `RESOURCE-status` says why.
 /// - `crm_attribute --node NODE --lifetime reboot --name RESOURCE-force --update true` overrides one refusal. What
 ///   the other copies have beyond that node's is then lost.
+/// - When a parameter changes, Pacemaker may demote the primary and forget to restart it. Its next monitor then fails,
+///   so that the restart takes place.
 ///
 /// The last promotion is on record in the cluster property `RESOURCE-primary`.
 /// [`testing::Cluster`](crate::testing::Cluster) plays failovers in `cargo test`, and
