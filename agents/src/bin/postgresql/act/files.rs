@@ -11,7 +11,7 @@ use rustix::fs::{CWD, FallocateFlags, Mode, OFlags, ResolveFlags, fallocate, ope
 
 use crate::gather::config::{AUTO_CONF, read_if_there};
 use crate::gather::source::{PASSFILE, Way};
-use crate::model::config::{AutoConf, Change, DISPLACED, masked_in_advance};
+use crate::model::config::{AutoConf, Change, DISPLACED, HIDDEN, masked_in_advance};
 use crate::site::Site;
 use crate::sql;
 
@@ -104,7 +104,9 @@ pub fn reconfigure(site: Site, changes: &[Change]) -> Result {
     let path = site.data().join(AUTO_CONF);
     if let Some(masked) = masked_in_advance(&site.as_owner(|| read_if_there(&path))??) {
         ensure(site, &path, &masked).and_then(|()| super::mistakes::reload(site))?;
-        let is_read = || sql::holds(site, &format!("current_setting('{DISPLACED}primary_conninfo', true) IS NOT NULL"));
+        // The name alone proves nothing: a session learns it by proofreading the file.
+        let has_mask = format!("current_setting('{DISPLACED}primary_conninfo', true) = '{HIDDEN}'");
+        let is_read = || sql::holds(site, &has_mask);
         let _ = site.cx.within(Duration::from_secs(1)).wait_until("", is_read);
     }
     configure(site, changes).and_then(|()| super::mistakes::reload(site))

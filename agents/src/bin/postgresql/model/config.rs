@@ -11,7 +11,7 @@ const MANAGED: &str = "ocfkit.managed";
 const WRITTEN: &str = "ocfkit.written";
 pub const DISPLACED: &str = "ocfkit.was_";
 /// Any role can read such a setting, so a later line hides what may be a password.
-const HIDDEN: &str = "hidden";
+pub const HIDDEN: &str = "hidden";
 
 /// It stands before a line that kept the server from reading its configuration.
 pub const DISABLED: &str = "#ocfkit disabled this mistake: ";
