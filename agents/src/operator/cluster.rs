@@ -57,6 +57,11 @@ fn score(text: &str) -> Option<i64> {
     text.replace("INFINITY", &INFINITY.to_string()).parse().ok()
 }
 
+/// A promotion that is under way hides the start that ended an old failure, which crm_mon then shows again.
+fn has_failed(instance: Element) -> bool {
+    is_set(instance, "failed") && instance.attribute("role") != Some("Promoting")
+}
+
 impl Cluster {
     pub fn read(resource: &str) -> Result<Self> {
         Self::parse(&tools::run("crm_mon", &["--output-as=xml", "--inactive"])?, resource)
@@ -90,7 +95,7 @@ impl Cluster {
             let failure = named(root, "failure").filter(is_about_it).filter(is_failure).last();
             Node {
                 name: name.into(),
-                role: match instance.map(|it| (is_set(*it, "failed"), it.attribute("role"))) {
+                role: match instance.map(|it| (has_failed(*it), it.attribute("role"))) {
                     _ if !is_set(element, "online") => Role::Offline,
                     Some((true, _)) => Role::Failed,
                     Some((_, Some("Promoted" | "Master"))) => Role::Primary,
