@@ -20,13 +20,23 @@ pub fn run(resource: &Resource, name: &str, consent: &Consent) -> Result<()> {
     }
     let attribute = resource.attribute("force");
     tools::set_attribute(name, &attribute, Some("true"))?;
-    let promoted = tools::poll(PATIENCE, || Ok(Cluster::read(&resource.id)?.primary().map(|node| node.name.clone())));
+    let promoted = tools::poll(PATIENCE, || open_primary(resource));
     tools::set_attribute(name, &attribute, None)?;
     let promoted =
         promoted?.with_context(|| format!("Pacemaker has not promoted {name}; the override is withdrawn"))?;
     ensure!(promoted == name, "{promoted} was elected meanwhile; the override is withdrawn");
     say(&format!("{name} is the primary."));
     Ok(())
+}
+
+/// Pacemaker can show a node as promoted while its promotion is under way, and still needs the override.
+fn open_primary(resource: &Resource) -> Result<Option<String>> {
+    let cluster = Cluster::read(&resource.id)?;
+    let Some(primary) = cluster.primary() else { return Ok(None) };
+    let (_, survey) = resource.look(false)?;
+    // A server that cannot be asked is taken at Pacemaker's word.
+    let is_open = server(&survey, &primary.name).is_none_or(|server| server.is_primary);
+    Ok(is_open.then(|| primary.name.clone()))
 }
 
 fn check(resource: &Resource, name: &str) -> Result<Vec<String>> {
