@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use crate::log::{self, Severity};
 use crate::parameters::Given;
 use crate::value::boolean;
-use crate::{Command, Error, Explain, Notification, Operation, Result, Transition, cluster, sys};
+use crate::{Command, Error, Notification, Operation, Result, Transition, cluster, sys};
 
 const PARAMETER: &str = "OCF_RESKEY_";
 const META: &str = "OCF_RESKEY_CRM_meta_";
@@ -211,7 +211,8 @@ impl Context {
     /// A directory of this resource's own, which is created if need be. A reboot empties it.
     pub fn state_dir(&self) -> Result<PathBuf> {
         let dir = self.state_path();
-        std::fs::create_dir_all(&dir).explain(format_args!("cannot create {}", dir.display()))?;
+        let lack = |error| Error::host(format!("cannot create {}: {error}", dir.display()));
+        std::fs::create_dir_all(&dir).map_err(lack)?;
         Ok(dir)
     }
 
