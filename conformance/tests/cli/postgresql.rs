@@ -67,7 +67,13 @@ mod scenarios {
 
     #[test]
     fn the_defaults_are_safe() {
-        play(&["default-mode", "without-fencing", "role-opts-out", "slots-of-other-tools", "volume-not-mounted"]);
+        play(&["default-mode", "without-fencing"]);
+    }
+
+    #[test]
+    #[ignore = "too long for CI; scripts/soak scenarios plays these"]
+    fn the_defaults_are_safe_beside_other_roles_slots_and_volumes() {
+        play(&["role-opts-out", "slots-of-other-tools", "volume-not-mounted"]);
     }
 
     #[test]
@@ -81,8 +87,14 @@ mod scenarios {
     }
 
     #[test]
-    fn a_typo_or_a_volume_without_room_does_not_prevent_a_failover() {
-        play(&["typo-on-a-standby", "full-volume", "read-only-volume", "full-log-volume"]);
+    fn a_typo_or_a_read_only_volume_does_not_prevent_a_failover() {
+        play(&["typo-on-a-standby", "read-only-volume"]);
+    }
+
+    #[test]
+    #[ignore = "too long for CI; scripts/soak scenarios plays these"]
+    fn a_full_volume_prevents_neither_a_failover_nor_a_start() {
+        play(&["full-volume", "full-log-volume"]);
     }
 }
 
@@ -207,6 +219,21 @@ fn an_interrupted_rewind_is_never_started() {
         .says("start -> 5")
         .says("was interrupted")
         .says("probe -> 7");
+}
+
+#[test]
+fn a_crash_is_told_from_a_snapshot_that_was_put_back() {
+    let psql = format!("{}/psql -h 127.0.0.1 -U postgres -c", bindir());
+    let snapshot = "sh:pkill -STOP postgres; cp -a {dir}/data {dir}/snapshot; pkill -CONT postgres";
+    let restart_after = |write: &str, fault: &str| {
+        let (write, fault) = (format!("sh:{psql} '{write}'"), format!("sh:pkill -KILL postgres; {fault}"));
+        let before = ["start", "promote", snapshot, &write, "monitor", &fault];
+        on_server("run", &[&before[..], &["stop", "start", "promote"]].concat())
+    };
+    let rows = "CREATE TABLE later AS SELECT generate_series(1, 1000)";
+    restart_after(rows, "true").never_says("not promoted").exits(0);
+    restart_after("SELECT pg_switch_wal()", "true").never_says("not promoted").exits(0);
+    restart_after(rows, "rm -r {dir}/data; mv {dir}/snapshot {dir}/data").says("not promoted");
 }
 
 #[test]

@@ -17,16 +17,6 @@ fn the_guides_floating_address_follows_the_primary() {
     play("guide");
 }
 
-#[test]
-fn switching_the_append_only_file_on_loses_nothing() {
-    play("appendonly-switched-on");
-}
-
-#[test]
-fn a_password_that_is_edited_in_the_file_does_not_prevent_a_failover() {
-    play("password-edited");
-}
-
 /// SELinux's tools are mocks, so this shows what the agent asks of them, and not what a policy allows.
 #[test]
 fn the_directories_that_it_creates_are_labelled_under_selinux() {

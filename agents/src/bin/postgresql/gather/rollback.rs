@@ -31,6 +31,10 @@ fn has_wal_up_to(site: Site, control: &Control, point: Point) -> bool {
         segment.start.timeline == point.timeline && (segment.start.lsn..segment.end()).contains(&page)
     });
     let Some((segment, path)) = found else { return false };
+    // A switch to the next file, as for a backup, leaves the rest of this one blank.
+    if point.lsn == segment.end() {
+        return true;
+    }
     // The header of each page has its address. One that is yet to be written has none, or an older one.
     let mut header = [0; 16];
     let read = fs::File::open(path).and_then(|file| file.read_exact_at(&mut header, page - segment.start.lsn));
