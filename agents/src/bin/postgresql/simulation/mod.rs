@@ -79,3 +79,10 @@ fn each_promise_can_fail_and_its_history_shrinks() {
         assert!(history.faults.len() <= 3, "{history}");
     }
 }
+
+#[test]
+fn a_restored_primary_on_a_full_volume_vouches_for_nothing() {
+    let history = History::generate(91167);
+    let oracle = pacemaker::play(&history, false);
+    assert!(oracle.violation.is_none(), "{history}");
+}

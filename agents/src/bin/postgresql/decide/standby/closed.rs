@@ -67,7 +67,7 @@ impl<'a> Turn<'a> {
                 self.memo.require(RepairKind::Copy, "there is no whole data directory".into());
             }
             Disk::Unusable => {}
-            Disk::Whole(_) if !self.facts.room.is_writable() => return self.without_room(),
+            Disk::Whole(stored) if !self.facts.room.is_writable() => return self.without_room(stored),
             Disk::Whole(stored) if need == Some(RepairKind::Recover) => return self.recover(stored),
             // The request was taken back in time.
             Disk::Whole(stored) if self.memo.need.as_ref().is_some_and(|need| need.why == REQUESTED) => {
@@ -83,16 +83,25 @@ impl<'a> Turn<'a> {
     }
 
     /// The server could not run, but an election may need to know how far its commits go. It starts once there is room.
-    fn without_room(&mut self) -> Status {
+    fn without_room(&mut self, stored: &Stored) -> Status {
         let reason = self.facts.room.complaint().unwrap_or_default().into();
         let Some(record) = self.facts.record() else { return Status::Beyond(reason) };
         if record.node == self.facts.policy.node && !self.facts.memo.is_joining {
             self.actions.push(Action::WithdrawLead);
         }
+        self.disown_if_restored(stored);
         if let Some(place) = &self.facts.place {
             self.publish_place(place);
         }
         Status::Unfit(reason)
+    }
+
+    /// The last primary vouches for every commit. If its data has gone back in time, the record must say so before it speaks.
+    fn disown_if_restored(&mut self, stored: &Stored) {
+        let Some(record) = self.own_term() else { return };
+        if stored.is_backup || stored.lost_term == Some(record.term) {
+            self.actions.push(Action::WriteRecord(Record { is_restored: true, ..record.clone() }));
+        }
     }
 
     fn begin_repair(&mut self) -> Status {
@@ -145,12 +154,9 @@ impl<'a> Turn<'a> {
             let timeline = point.timeline;
             let claim = Record { node, system, timeline, fork: point, floor: point, ..Record::default() };
             self.actions.push(Action::Claim(claim));
-        } else if let Some(record) = own_record {
+        } else if own_record.is_some() {
             self.actions.push(Action::WithdrawLead);
-            let has_gone_back = stored.is_backup || stored.lost_term == Some(record.term);
-            if has_gone_back && !record.is_restored {
-                self.actions.push(Action::WriteRecord(Record { is_restored: true, ..record.clone() }));
-            }
+            self.disown_if_restored(stored);
         }
         let mut raised = stored.shortfalls.clone();
         if stored.was_primary && (claims || own_record.is_some()) && !raised.is_empty() && self.memo.launched.is_none()
