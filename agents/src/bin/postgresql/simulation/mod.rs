@@ -81,8 +81,11 @@ fn each_promise_can_fail_and_its_history_shrinks() {
 }
 
 #[test]
-fn a_restored_primary_on_a_full_volume_vouches_for_nothing() {
-    let history = History::generate(91167);
-    let oracle = pacemaker::play(&history, false);
-    assert!(oracle.violation.is_none(), "{history}");
+fn rare_histories_keep_the_promises() {
+    let restored_onto_a_full_volume = 91167;
+    let emptied_while_the_tools_fail = 110436;
+    for seed in [restored_onto_a_full_volume, emptied_while_the_tools_fail] {
+        let history = History::generate(seed);
+        assert!(pacemaker::play(&history, false).violation.is_none(), "{history}");
+    }
 }

@@ -111,6 +111,9 @@ impl<'a> Turn<'a> {
             return Status::Beyond(bar);
         }
         let Some((record, _)) = self.primary() else {
+            // If its stop could not take its word back, the standbys would go on trying to follow it.
+            let was_last_primary = self.facts.record().is_some_and(|record| record.node == self.facts.policy.node);
+            self.actions.extend(was_last_primary.then_some(Action::WithdrawLead));
             return Status::Unfit("waiting for a primary to copy the data from".into());
         };
         if self.facts.now >= self.memo.retry_at {
