@@ -1,7 +1,6 @@
 //! Whether the data has gone back in time, as with a snapshot of its volume, which leaves no trace in the data itself.
 
 use std::fs;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -32,13 +31,7 @@ fn has_wal_up_to(site: Site, control: &Control, point: Point) -> bool {
     });
     let Some((segment, path)) = found else { return false };
     // A switch to the next file, as for a backup, leaves the rest of this one blank.
-    if point.lsn == segment.end() {
-        return true;
-    }
-    // The header of each page has its address. One that is yet to be written has none, or an older one.
-    let mut header = [0; 16];
-    let read = fs::File::open(path).and_then(|file| file.read_exact_at(&mut header, page - segment.start.lsn));
-    read.is_ok() && header[8..] == page.to_ne_bytes()
+    point.lsn == segment.end() || wal::has_page(segment, &path, page)
 }
 
 /// The term in which this node, as the primary, wrote WAL that its data no longer has.

@@ -1,7 +1,7 @@
 //! How far this node's WAL goes, and which timelines it knows.
 
 use std::fs;
-use std::io::Read;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -37,11 +37,15 @@ fn segments(dir: &Path) -> impl Iterator<Item = (Segment, PathBuf)> + use<> {
     fs::read_dir(dir).into_iter().flatten().flatten().filter_map(segment)
 }
 
-/// A file that was only recycled still has an older address in its first page.
-pub fn is_written(segment: Segment, path: &Path) -> bool {
+/// The header of each page has its address. One that is yet to be written has none, or in a recycled file an older one.
+pub fn has_page(segment: Segment, path: &Path, address: u64) -> bool {
     let mut header = [0; 16];
-    let is_read = fs::File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_ok();
-    is_read && header[8..] == segment.start.lsn.to_ne_bytes()
+    let read = fs::File::open(path).and_then(|file| file.read_exact_at(&mut header, address - segment.start.lsn));
+    read.is_ok() && header[8..] == address.to_ne_bytes()
+}
+
+pub fn is_written(segment: Segment, path: &Path) -> bool {
+    has_page(segment, path, segment.start.lsn)
 }
 
 /// The files that hold WAL.

@@ -45,6 +45,18 @@ impl Trio {
         Ok(trio)
     }
 
+    /// The primary alone holds the value 3, and no monitor has seen it get as far as B.
+    fn with_unseen_writes() -> Result<Self> {
+        let trio = Self::journalled(JOURNAL)?;
+        trio.add(2)?;
+        trio.await_value(B, 2)?;
+        trio.0.node(B).monitor()?;
+        trio.cut_off(B)?;
+        trio.cut_off(C)?;
+        trio.add(3)?;
+        Ok(trio)
+    }
+
     fn lose_power(&mut self, node: &str) -> Result {
         let pid = fs::read_to_string(self.0.node(node).dir().join("sock/server.pid"))?;
         let pid = Pid::from_raw(pid.trim().parse()?).unwrap();
@@ -101,26 +113,14 @@ fn a_restarted_primary_beats_a_stale_replica_that_kept_running() -> Result {
 
 #[test]
 fn writes_after_the_last_monitor_count() -> Result {
-    let mut trio = Trio::journalled(JOURNAL)?;
-    trio.add(2)?;
-    trio.await_value(B, 2)?;
-    trio.0.node(B).monitor()?;
-    trio.cut_off(B)?;
-    trio.cut_off(C)?;
-    trio.add(3)?;
+    let mut trio = Trio::with_unseen_writes()?;
     trio.power_cycle_all()?;
     trio.agree_on(&[1, 2, 3], &NODES)
 }
 
 #[test]
 fn writes_count_that_a_rewrite_has_moved_into_the_base_file() -> Result {
-    let mut trio = Trio::journalled(JOURNAL)?;
-    trio.add(2)?;
-    trio.await_value(B, 2)?;
-    trio.0.node(B).monitor()?;
-    trio.cut_off(B)?;
-    trio.cut_off(C)?;
-    trio.add(3)?;
+    let mut trio = Trio::with_unseen_writes()?;
     order(trio.0.node(A), &["BGREWRITEAOF"])?;
     trio.await_journal(A)?;
     trio.power_cycle_all()?;

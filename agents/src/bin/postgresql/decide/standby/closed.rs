@@ -112,8 +112,9 @@ impl<'a> Turn<'a> {
         }
         let Some((record, _)) = self.primary() else {
             // If its stop could not take its word back, the standbys would go on trying to follow it.
-            let was_last_primary = self.facts.record().is_some_and(|record| record.node == self.facts.policy.node);
-            self.actions.extend(was_last_primary.then_some(Action::WithdrawLead));
+            if self.own_record().is_some() {
+                self.actions.push(Action::WithdrawLead);
+            }
             return Status::Unfit("waiting for a primary to copy the data from".into());
         };
         if self.facts.now >= self.memo.retry_at {
@@ -126,9 +127,14 @@ impl<'a> Turn<'a> {
         Status::Busy(need.last_error.map_or(need.why, |error| format!("{}{error}", ocfkit_agents::RETRYING)))
     }
 
+    /// The record, if this node was the last primary.
+    fn own_record(&self) -> Option<&'a Record> {
+        self.facts.record().filter(|record| record.node == self.facts.policy.node)
+    }
+
     /// The record, if this node has written the end of the cluster's WAL, and so may add to that.
     fn own_term(&self) -> Option<&'a Record> {
-        self.facts.record().filter(|record| record.node == self.facts.policy.node && !record.is_restored)
+        self.own_record().filter(|record| !record.is_restored)
     }
 
     fn recover(&mut self, stored: &Stored) -> Status {
@@ -148,7 +154,7 @@ impl<'a> Turn<'a> {
             return Status::Busy("waiting for the cluster to answer".into());
         }
         let node = &self.facts.policy.node;
-        let own_record = self.facts.record().filter(|record| record.node == *node);
+        let own_record = self.own_record();
         // As with PAF, the first primary is the one that was last shut down as a primary. An empty one gives way.
         let gives_way = |record: &Record| record.term == 0 && record.system != stored.system && !stored.is_fresh;
         let claims = stored.was_primary && self.facts.cluster.is_some() && self.facts.record().is_none_or(gives_way);
