@@ -83,7 +83,9 @@ fn no_disk_or_control_group_survives_sigkill() {
     let mut lines = BufReader::new(run.stdout.take().unwrap()).lines();
     let inodes = lines.find_map(|line| Some(line.unwrap().strip_prefix("  | ")?.to_owned())).unwrap();
     // Their names may be another test's by then, but not their inodes.
-    let trees = ["/sys/devices/virtual/block", "/sys/devices/virtual/block", "/sys/fs/cgroup"];
+    // Version 1 hierarchies lie beside the one of version 2 on some hosts, and each has the same inodes anew.
+    let groups = shell("/".as_ref(), "findmnt -n -o TARGET -t cgroup2 --first-only").exits(0).out;
+    let trees = ["/sys/devices/virtual/block", "/sys/devices/virtual/block", groups.trim()];
     let exists = |(tree, inode): &(&str, &str)| !program("find", &[tree, "-inum", inode]).out.is_empty();
     let left = || trees.into_iter().zip(inodes.split(' ')).filter(exists).count();
     eventually("the unit runs", || is_running("/usr/bin/sleep 70004"));
