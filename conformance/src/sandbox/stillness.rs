@@ -36,11 +36,42 @@ pub fn timer(pid: i32) -> Option<Duration> {
 /// A process, and how often it has gone to sleep.
 type Nap = (i32, u64);
 
+/// One look at every process. On a busy host that takes a while, and the processes go on meanwhile.
+struct Sample {
+    began: Instant,
+    ended: Instant,
+    processes: Vec<Naps>,
+}
+
+impl Sample {
+    fn take() -> Self {
+        let began = Instant::now();
+        let processes = processes::naps();
+        Self { began, ended: Instant::now(), processes }
+    }
+
+    /// One that was at work may have gone to sleep before its naps were counted, so its count says nothing.
+    fn sleepers(&self) -> impl Iterator<Item = &Naps> {
+        self.processes.iter().filter(|process| !process.is_busy)
+    }
+
+    fn naps(&self) -> impl Iterator<Item = Nap> {
+        self.sleepers().map(|process| (process.pid, process.count))
+    }
+
+    fn is_quiet(&self) -> bool {
+        self.processes.iter().all(|process| !process.is_busy)
+    }
+
+    fn has(&self, pid: i32) -> bool {
+        self.processes.iter().any(|process| process.pid == pid)
+    }
+}
+
 /// Is given a sample now and then, for as long as the program runs.
 pub struct Stillness {
     group: i32,
-    last_sample: Instant,
-    naps: Vec<Nap>,
+    last: Sample,
     /// Since when no process has woken.
     since: Instant,
     alarms: Vec<Alarm>,
@@ -59,79 +90,115 @@ struct Alarm {
 }
 
 impl Stillness {
-    pub fn new(group: i32, now: Instant) -> Self {
+    /// For the process group of a program that was started no earlier than `began`.
+    pub fn new(group: i32, began: Instant) -> Self {
         let elders = processes::naps().iter().filter(|it| it.group != group).map(|it| it.pid).collect();
-        Self {
-            group,
-            last_sample: now,
-            naps: Vec::new(),
-            since: now,
-            alarms: Vec::new(),
-            elders,
-            idle: Idle::default(),
-        }
+        let last = Sample { began, ended: began, processes: Vec::new() };
+        Self { group, last, since: began, alarms: Vec::new(), elders, idle: Idle::default() }
     }
 
     pub fn sample(&mut self) {
-        let now = Instant::now();
-        if now < self.last_sample + SAMPLE {
-            return;
-        }
-        let all = processes::naps();
-        let naps: Vec<Nap> = all.iter().map(|it| (it.pid, it.count)).collect();
-        if naps != self.naps || all.iter().any(|it| it.is_busy) {
-            self.end_stretch(&all, now);
-            let members = all.iter().filter(|it| it.group == self.group && !it.is_busy).map(|it| (it.pid, it.count));
-            let known = |nap: Nap| self.alarms.iter().find(|alarm| alarm.nap == nap).copied();
-            let new = |nap: Nap| {
-                timer(nap.0).and_then(|length| Some(Alarm { nap, length, due: self.last_sample.checked_add(length)? }))
-            };
-            let alarms = members.filter_map(|nap| known(nap).or_else(|| new(nap))).collect();
-            (self.alarms, self.naps, self.since) = (alarms, naps, now);
-        }
-        self.last_sample = now;
-    }
-
-    /// If anything but its own alarm ended the stillness, the program had something to wait for up to now.
-    fn end_stretch(&mut self, all: &[Naps], now: Instant) {
-        // One that has woken may still be waiting for a processor.
-        let goes_on = |nap: Nap| all.iter().any(|it| (it.pid, it.count) == nap && !it.is_busy);
-        let rung = self.alarms.iter().filter(|alarm| alarm.due <= now && !goes_on(alarm.nap));
-        if let Some(length) = rung.map(|alarm| alarm.length).max() {
-            self.idle =
-                Idle { longest: self.idle.longest.max(self.last_sample - self.since), total: self.idle.total + length };
-        } else if self.last_sample > self.since {
-            self.idle = Idle::default();
-        }
-        if self.elders.extract_if(.., |pid| all.iter().all(|it| it.pid != *pid)).count() > 0 {
-            self.idle.total = Duration::ZERO;
+        if self.last.began.elapsed() >= SAMPLE {
+            self.note(Sample::take(), timer);
         }
     }
 
     pub fn finish(mut self) -> Idle {
-        self.end_stretch(&processes::naps(), Instant::now());
+        self.end_stretch(&Sample::take());
         self.idle
+    }
+
+    fn note(&mut self, sample: Sample, timer: impl Fn(i32) -> Option<Duration>) {
+        let is_still = sample.is_quiet() && self.last.is_quiet() && sample.naps().eq(self.last.naps());
+        if !is_still {
+            self.end_stretch(&sample);
+            let members = sample.sleepers().filter(|process| process.group == self.group);
+            self.alarms = members.filter_map(|member| self.alarm_of(member, &timer)).collect();
+            self.since = sample.ended;
+        }
+        self.last = sample;
+    }
+
+    fn alarm_of(&self, member: &Naps, timer: impl Fn(i32) -> Option<Duration>) -> Option<Alarm> {
+        let nap = (member.pid, member.count);
+        if let Some(known) = self.alarms.iter().find(|alarm| alarm.nap == nap) {
+            return Some(*known);
+        }
+        let length = timer(member.pid)?;
+        Some(Alarm { nap, length, due: self.last.began.checked_add(length)? })
+    }
+
+    /// If anything but its own alarm ended the stillness, the program had something to wait for up to now.
+    fn end_stretch(&mut self, sample: &Sample) {
+        let stretch = self.last.began.saturating_duration_since(self.since);
+        let goes_on = |alarm: &Alarm| sample.naps().any(|nap| nap == alarm.nap);
+        let rung = self.alarms.iter().filter(|alarm| alarm.due <= sample.ended && !goes_on(alarm));
+        if let Some(length) = rung.map(|alarm| alarm.length).max() {
+            self.idle.longest = self.idle.longest.max(stretch);
+            self.idle.total += length;
+        } else if !stretch.is_zero() {
+            self.idle = Idle::default();
+        }
+        if self.elders.extract_if(.., |pid| !sample.has(*pid)).count() > 0 {
+            self.idle.total = Duration::ZERO;
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::ops::Range;
+
     use super::*;
+
+    /// Whether the one process is at work, and how often it has gone to sleep.
+    type Seen = (bool, u64);
+    const ASLEEP: Seen = (false, 1);
+    const AT_WORK: Seen = (true, 1);
+    const ASLEEP_AGAIN: Seen = (false, 2);
+
+    /// The seconds of sleep in these samples, each with its milliseconds, of a process that sleeps for a second at a time.
+    fn slept(samples: &[(Range<u64>, Seen)]) -> u64 {
+        let began = Instant::now();
+        let at = |milliseconds| began + Duration::from_millis(milliseconds);
+        let mut stillness = Stillness::new(7, began);
+        stillness.elders.clear();
+        for (span, (is_busy, count)) in samples.iter().cloned() {
+            let processes = vec![Naps { pid: 7, group: 7, count, is_busy }];
+            let sample = Sample { began: at(span.start), ended: at(span.end), processes };
+            stillness.note(sample, |_| Some(Duration::from_secs(1)));
+        }
+        stillness.idle.total.as_secs()
+    }
 
     #[test]
     fn a_sleep_counts_once_it_is_over_even_if_the_sleeper_has_yet_to_run() {
-        let total = |is_busy, after| {
-            let (began, length) = (Instant::now(), Duration::from_secs(1));
-            let mut stillness = Stillness::new(7, began);
-            stillness.elders.clear();
-            stillness.alarms = vec![Alarm { nap: (7, 1), length, due: began + length }];
-            (stillness.last_sample, stillness.idle.total) = (began + after - SAMPLE, length);
-            stillness.end_stretch(&[Naps { pid: 7, group: 7, count: 1, is_busy }], began + after);
-            stillness.idle.total.as_secs()
+        assert_eq!(slept(&[(50..51, ASLEEP), (950..951, ASLEEP), (1000..1001, AT_WORK)]), 1);
+        assert_eq!(slept(&[(50..51, ASLEEP), (950..951, ASLEEP), (1000..1001, ASLEEP)]), 0);
+    }
+
+    #[test]
+    fn a_sleep_that_is_cut_short_shows_that_there_was_something_to_wait_for() {
+        let two_sleeps = |end| {
+            slept(&[
+                (50..51, ASLEEP),
+                (1000..1001, AT_WORK),
+                (1050..1051, ASLEEP_AGAIN),
+                (1400..1401, ASLEEP_AGAIN),
+                (end..end + 1, (true, 2)),
+            ])
         };
-        assert_eq!(total(true, Duration::from_secs(1)), 2);
-        // Something else has happened, so there was something to wait for.
-        assert_eq!(total(true, Duration::from_millis(500)), 0);
-        assert_eq!(total(false, Duration::from_secs(1)), 0);
+        assert_eq!(two_sleeps(2000), 2);
+        assert_eq!(two_sleeps(1500), 0);
+    }
+
+    #[test]
+    fn a_sleep_counts_if_it_begins_in_the_middle_of_a_sample() {
+        assert_eq!(slept(&[(50..200, AT_WORK), (250..251, ASLEEP), (950..951, ASLEEP), (1150..1151, AT_WORK)]), 1);
+    }
+
+    #[test]
+    fn a_sleep_counts_if_it_ends_in_the_middle_of_a_sample() {
+        assert_eq!(slept(&[(50..51, ASLEEP), (850..851, ASLEEP), (900..1100, AT_WORK)]), 1);
     }
 }

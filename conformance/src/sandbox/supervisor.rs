@@ -106,13 +106,13 @@ impl Supervisor {
         self.streams.retain(|stream| stream.source.is_some());
         self.streams.splice(..0, pipes.map(|pipe| Capture::new(Some(pipe), terms.keep_bytes)));
         self.tracer.iter().for_each(|tracer| tracer.begin(terms.interrupt.map(|interrupt| interrupt.at)));
-        let began = Stopwatch::start();
+        let (began, before_start) = (Stopwatch::start(), Instant::now());
         let (mut stillness, started) = (None, self.start(command));
         let pid = started.as_ref().map_or(0, |pid| pid.as_raw_pid());
         let (ending, starved) = match started {
             Ok(pid) => {
                 let is_watched = self.tracer.as_ref().is_some_and(|tracer| tracer.tracing == Tracing::Use);
-                stillness = is_watched.then(|| Stillness::new(pid.as_raw_pid(), Instant::now()));
+                stillness = is_watched.then(|| Stillness::new(pid.as_raw_pid(), before_start));
                 self.follow(pid, terms, began, stillness.as_mut())?
             }
             Err(error) if is_shortage(&error) => return Err(error).context(TROUBLE),
