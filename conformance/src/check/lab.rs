@@ -305,12 +305,16 @@ impl<'a> Lab<'a> {
 
     /// Ends the case, and fails if a stop that succeeded left part of the service running.
     pub fn require_gone(&self, mut case: Case, stop: &Call) -> Judged {
-        let mut left = case.machine.settled_service()?;
-        left.retain(|process| stop.left.contains(process));
+        let left = case.machine.left_by(stop)?;
+        self.require_none_lasting(case, stop, &left)
+    }
+
+    /// The same for processes that were seen after the stop, and may have ended since.
+    pub fn require_none_lasting(&self, case: Case, stop: &Call, left: &[Process]) -> Judged {
         let message = "stop reported success while processes of the resource were still running";
         let failure = case.failure(message, "no process is left", "").blaming(stop);
         drop(case);
-        match self.lasting(stop, &left)? {
+        match self.lasting(stop, left)? {
             left if left.is_empty() => Ok(()),
             left => Err(Failure { seen: name_processes(&left), ..failure }
                 .causing("Pacemaker takes the resource as stopped, and may start a second copy elsewhere")

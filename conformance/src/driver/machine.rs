@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use rustix::process::Signal;
 
 use super::mocks::Mocks;
-use super::tools;
+use super::{Call, tools};
 use crate::ocf::Pacemaker;
 use crate::sandbox::{Ending, Exec, Facts, Files, Kind, Process, Sandbox, Sort, Stamp, systemd};
 
@@ -103,6 +103,13 @@ impl<'a> Machine<'a> {
     pub fn settled_service(&mut self) -> Result<Vec<Process>> {
         let all = self.sandbox.settle()?;
         Ok(self.without_strangers(all))
+    }
+
+    /// Those that were there when the call returned, and were not just about to end.
+    pub fn left_by(&mut self, call: &Call) -> Result<Vec<Process>> {
+        let mut left = self.settled_service()?;
+        left.retain(|process| call.left.contains(process));
+        Ok(left)
     }
 
     fn without_strangers(&mut self, mut all: Vec<Process>) -> Vec<Process> {

@@ -23,20 +23,21 @@ fn check(lab: &Lab) -> Judged {
         if !stop.succeeded() {
             return Halt::blocked(&Action::Stop, "stop fails");
         }
+        let left = case.machine.left_by(&stop)?;
         // What demote or stop itself launched is unknown to the control run, so time has to tell.
         let mut launched = Vec::new();
-        for process in
-            case.machine.settled_service()?.into_iter().filter(|it| stop.left.contains(it) && !before.contains(it))
-        {
-            let timer = case.machine.sandbox.timer(&process)?;
+        for process in left.iter().filter(|process| !before.contains(process)) {
+            let timer = case.machine.sandbox.timer(process)?;
             let is_watchdog = timer.is_some_and(|time| time > LASTING && time <= stop.timeout);
-            launched.extend((!is_watchdog).then_some(process));
+            if !is_watchdog {
+                launched.push(process.clone());
+            }
         }
         let stays = case.machine.lasting(&launched)?;
         if !stays.is_empty() {
             let failure = case.failure("stop left a process running", "no process is left", name_processes(&stays));
             return Err(failure.blaming(&stop).causing(stop.consequence()).into());
         }
-        lab.require_gone(case, &stop)
+        lab.require_none_lasting(case, &stop, &left)
     })
 }
