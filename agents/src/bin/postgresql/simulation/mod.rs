@@ -84,7 +84,8 @@ fn each_promise_can_fail_and_its_history_shrinks() {
 fn rare_histories_keep_the_promises() {
     let restored_onto_a_full_volume = 91167;
     let emptied_while_the_tools_fail = 110436;
-    for seed in [restored_onto_a_full_volume, emptied_while_the_tools_fail] {
+    let restored_and_followed_by_no_candidate = 135754;
+    for seed in [restored_onto_a_full_volume, emptied_while_the_tools_fail, restored_and_followed_by_no_candidate] {
         let history = History::generate(seed);
         assert!(pacemaker::play(&history, false).violation.is_none(), "{history}");
     }

@@ -51,7 +51,8 @@ impl Turn<'_> {
             (Source::Unknown, Some((_, lead))) => {
                 lead.oldest.is_some() && !lead.followers.contains(&self.facts.policy.node)
             }
-            _ => false,
+            // A restored last primary can feed a standby, but is not elected before that has told its position.
+            (_, None) => self.facts.record().is_some_and(|record| record.is_restored),
         };
         if self.facts.is_electing || is_astray {
             return self.rest();
