@@ -305,7 +305,7 @@ impl<'a> Lab<'a> {
 
     /// Ends the case, and fails if a stop that succeeded left part of the service running.
     pub fn require_gone(&self, mut case: Case, stop: &Call) -> Judged {
-        let left = case.machine.left_by(stop)?;
+        let left = case.machine.remaining(&stop.left)?;
         self.require_none_lasting(case, stop, &left)
     }
 

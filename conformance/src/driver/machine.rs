@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use rustix::process::Signal;
 
 use super::mocks::Mocks;
-use super::{Call, tools};
+use super::tools;
 use crate::ocf::Pacemaker;
 use crate::sandbox::{Ending, Exec, Facts, Files, Kind, Process, Sandbox, Sort, Stamp, systemd};
 
@@ -105,11 +105,11 @@ impl<'a> Machine<'a> {
         Ok(self.without_strangers(all))
     }
 
-    /// Those that were there when the call returned, and were not just about to end.
-    pub fn left_by(&mut self, call: &Call) -> Result<Vec<Process>> {
-        let mut left = self.settled_service()?;
-        left.retain(|process| call.left.contains(process));
-        Ok(left)
+    /// Those of the processes that were not just about to end.
+    pub fn remaining(&mut self, processes: &[Process]) -> Result<Vec<Process>> {
+        let mut remaining = self.settled_service()?;
+        remaining.retain(|process| processes.contains(process));
+        Ok(remaining)
     }
 
     fn without_strangers(&mut self, mut all: Vec<Process>) -> Vec<Process> {

@@ -23,7 +23,7 @@ fn check(lab: &Lab) -> Judged {
         if !stop.succeeded() {
             return Halt::blocked(&Action::Stop, "stop fails");
         }
-        let left = case.machine.left_by(&stop)?;
+        let left = case.machine.remaining(&stop.left)?;
         // What demote or stop itself launched is unknown to the control run, so time has to tell.
         let mut launched = Vec::new();
         for process in left.iter().filter(|process| !before.contains(process)) {
