@@ -85,8 +85,10 @@ impl<'a> Turn<'a> {
     /// The server could not run, but an election may need to know how far its commits go. It starts once there is room.
     fn without_room(&mut self, stored: &Stored) -> Status {
         let reason = self.facts.room.complaint().unwrap_or_default().into();
-        let Some(record) = self.facts.record() else { return Status::Beyond(reason) };
-        if record.node == self.facts.policy.node && !self.facts.memo.is_joining {
+        if self.facts.record().is_none() {
+            return Status::Beyond(reason);
+        }
+        if self.own_record().is_some() && !self.facts.memo.is_joining {
             self.actions.push(Action::WithdrawLead);
         }
         self.disown_if_restored(stored);
