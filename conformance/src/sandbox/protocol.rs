@@ -201,7 +201,7 @@ pub enum Ending {
 pub struct Outcome {
     pub pid: i32,
     pub ending: Ending,
-    /// Whether it timed out after waiting for a processor for half its time.
+    /// Whether it timed out after waiting for a processor for half its time, and may have needed no more than that.
     pub starved: bool,
     pub elapsed: Duration,
     pub stdout: Vec<u8>,

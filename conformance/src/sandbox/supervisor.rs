@@ -21,6 +21,8 @@ use super::{processes, sys};
 /// A program that writes more than this is killed.
 const FLOOD_BYTES: usize = 64 << 20;
 const KILL_LIMIT: Duration = Duration::from_secs(2);
+/// The most time that a program gets back for having waited for a processor.
+const MAKE_UP_LIMIT: Duration = Duration::from_secs(2);
 pub const TICK: Duration = Duration::from_millis(2);
 
 /// Which of a program's streams are collected. It inherits the others.
@@ -143,7 +145,7 @@ impl Supervisor {
             } else if held.is_some_and(|(since, interrupt)| since.elapsed() >= interrupt.hold || left.is_zero()) {
                 break Ok((Ending::Interrupted, false));
             } else if left.is_zero() {
-                break Ok((Ending::TimedOut, processes::longest_starved(raw) > terms.timeout / 2));
+                break self.was_starved(raw, terms.timeout, began).map(|starved| (Ending::TimedOut, starved));
             } else if self.streams[0].total + self.streams[1].total > FLOOD_BYTES {
                 break Ok((Ending::Flooded, false));
             } else if let Err(error) = self.pause(left.min(pace)) {
@@ -157,6 +159,26 @@ impl Supervisor {
         while self.endings[&raw].is_none() && Instant::now() < deadline && !self.pump(TICK) {}
         self.endings.remove(&raw);
         cut_short
+    }
+
+    /// Whether a program whose time is up might have made it on a host that is less busy.
+    fn was_starved(&mut self, pid: i32, timeout: Duration, began: Stopwatch) -> Result<bool> {
+        let mut lost = processes::longest_starved(pid);
+        if lost <= timeout / 2 {
+            return Ok(false);
+        }
+        // One wait for a processor can eat a short limit. A program that sleeps through the lost time too is just late.
+        while self.endings[&pid].is_none() && lost < MAKE_UP_LIMIT && began.elapsed() < timeout + MAKE_UP_LIMIT {
+            let has_had_its_time = began.elapsed() >= timeout + lost;
+            let processes = processes::list();
+            let is_alive = processes.iter().any(|process| process.pid == pid);
+            if has_had_its_time && is_alive && !processes.iter().any(|process| process.busy) {
+                return Ok(false);
+            }
+            self.pause(10 * TICK)?;
+            lost = lost.max(processes::longest_starved(pid));
+        }
+        Ok(true)
     }
 }
 

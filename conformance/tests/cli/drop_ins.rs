@@ -56,7 +56,7 @@ fn the_tester_takes_ocf_1_1_any_value_and_a_daemon_that_keeps_its_pipes() {
     ))
     .exits(0);
     let scratch = Scratch::new();
-    let hanging = scratch.variant("edit='s/5s/200ms/'; start() { sleep 500; }");
+    let hanging = scratch.variant("edit='/\"start\"/s/5s/200ms/'; start() { sleep 500; }");
     confined(&format!("$OCFKIT tester -n t -o pidfile=/run/pid -o CRM_meta_timeout=500 {hanging}"))
         .says("start was killed")
         .says("Aborting tests");

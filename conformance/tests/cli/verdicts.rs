@@ -96,6 +96,15 @@ fn a_call_that_gets_no_processor_is_the_hosts_trouble() {
 }
 
 #[test]
+fn a_call_that_was_short_of_a_processor_gets_the_time_back() {
+    // Five processes share one processor for the whole limit, so each waits for four fifths of it.
+    let crowd = "taskset -cp 0 $$; rivals=; for n in 1 2 3 4; do while :; do :; done & rivals=\"$rivals $!\"; done
+        sleep 0.5 & timer=$!; while identity $timer >/dev/null; do :; done; kill $rivals";
+    let hanging = format!("start() {{ {crowd}; sleep 500; }}");
+    check(&hanging, &["--timeout", "start=500ms", "--only", "within-timeout"]).exits(1).says("within 500ms");
+}
+
+#[test]
 fn a_host_with_low_limits_is_named_or_goes_slower() {
     let scratch = Scratch::new();
     let limited = |limit: &str, user: u32| {
