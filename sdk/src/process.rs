@@ -11,6 +11,8 @@ use rustix::process::{Pid, Signal, getpid, kill_process, set_child_subreaper};
 
 /// The unit of the times in /proc.
 const TICK: Duration = Duration::from_millis(10);
+/// The kernel's flag for a process that has begun to exit.
+const PF_EXITING: u32 = 0x4;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Process {
@@ -20,6 +22,7 @@ pub struct Process {
     pub parent: i32,
     pub session: i32,
     pub is_suspended: bool,
+    is_exiting: bool,
 }
 
 impl PartialEq for Process {
@@ -39,6 +42,7 @@ impl Process {
         let rest = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
         let fields: Vec<&str> = rest.split_whitespace().collect();
         let (state, threads): (&str, u32) = (fields.first()?, fields.get(17)?.parse().ok()?);
+        let flags: u32 = fields.get(6)?.parse().ok()?;
         // A zombie with several threads still runs. One that is being reaped has none.
         (!matches!(state, "Z" | "X") || threads > 1).then_some(Self {
             pid,
@@ -46,11 +50,17 @@ impl Process {
             parent: fields[1].parse().ok()?,
             session: fields[3].parse().ok()?,
             is_suspended: state == "T",
+            is_exiting: flags & PF_EXITING != 0 && state != "Z",
         })
     }
 
     pub fn is_alive(&self) -> bool {
         Self::find(self.pid) == Some(*self)
+    }
+
+    /// Whether it has ended or begun to exit by now.
+    fn is_ending(&self) -> bool {
+        Self::find(self.pid).is_none_or(|now| now != *self || now.is_exiting)
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -123,8 +133,13 @@ impl Orphans {
                 && !process.any_variable(|one| one.starts_with(self.variable.as_bytes()) && one != self.mark)
         };
         // One that forks and ends during a search can hide its child from that search.
-        (0..3).find_map(|_| family(is_child).into_iter().filter(is_child).min_by_key(|process| process.started))
+        (0..3).find_map(|_| oldest_lasting(family(is_child).into_iter().filter(is_child)))
     }
+}
+
+/// A process that is ending comes last: it shows no variables, so it may be another daemon's.
+fn oldest_lasting(processes: impl Iterator<Item = Process>) -> Option<Process> {
+    processes.min_by_key(|process| (process.is_ending(), process.started))
 }
 
 impl Drop for Orphans {
@@ -153,7 +168,30 @@ pub fn family(is_root: impl Fn(&Process) -> bool) -> Vec<Process> {
 
 #[cfg(test)]
 mod tests {
-    use super::Process;
+    use super::{Process, oldest_lasting};
+
+    #[test]
+    fn a_process_that_ends_during_the_search_is_chosen_only_if_there_is_no_other() {
+        let mut children = [(); 2].map(|()| std::process::Command::new("sleep").arg("100").spawn().unwrap());
+        let [older, younger] = children.each_ref().map(|child| Process::find(child.id().cast_signed()).unwrap());
+        let chosen = children.each_mut().map(|child| {
+            let chosen = oldest_lasting([older, younger].into_iter());
+            child.kill().and_then(|()| child.wait()).unwrap();
+            chosen
+        });
+        assert_eq!(chosen, [Some(older), Some(younger)]);
+        assert_eq!(oldest_lasting([older].into_iter()), Some(older));
+    }
+
+    #[test]
+    fn a_process_is_exiting_by_its_flag_unless_only_its_main_thread_has_returned() {
+        let is_exiting = |(state, flags, threads)| {
+            let stat = format!("9 (a) {state} 1 9 9 0 -1 {flags} 0 0 0 0 0 0 0 0 20 0 {threads} 0 77 0");
+            Process::from_stat(9, stat.as_bytes()).unwrap().is_exiting
+        };
+        let seen = [("R", 0x40_0000, 1), ("R", 0x40_040c, 1), ("Z", 0x40_000c, 2)].map(is_exiting);
+        assert_eq!(seen, [false, true, false]);
+    }
 
     #[test]
     fn a_process_that_has_ended_stays_gone_while_it_is_reaped() {
