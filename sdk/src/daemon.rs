@@ -152,6 +152,8 @@ impl<'a> Daemon<'a> {
         let began = std::time::Instant::now();
         let mut lack = String::from("its pid file");
         let waited = cx.wait_until("", || {
+            // Asked first, so that the exit status of a child that is found dead is there to be had.
+            let has_died = main.is_some_and(|main| !main.is_alive());
             let status = child.try_wait()?;
             let has_vanished =
                 status.is_some() && main.is_none() && orphans.as_ref().is_some_and(|all| all.oldest(since).is_none());
@@ -160,7 +162,7 @@ impl<'a> Daemon<'a> {
                 main.map(|found| self.pid_file.record(Identity::of(found))).transpose()?;
             }
             let failure = status.filter(|status| !status.success() || !self.forks);
-            if failure.is_some() || main.map_or(has_vanished, |main| !main.is_alive()) {
+            if failure.is_some() || has_died || (main.is_none() && has_vanished) {
                 let how = failure.map(|status| format!(" ({status})")).unwrap_or_default();
                 return Err(Error::attempt(format!("{name} ended at once{how}{}", self.last_words(logged))));
             }
