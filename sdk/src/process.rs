@@ -172,14 +172,18 @@ mod tests {
 
     #[test]
     fn a_process_that_ends_during_the_search_is_chosen_only_if_there_is_no_other() {
-        let mut children = [(); 2].map(|()| std::process::Command::new("sleep").arg("100").spawn().unwrap());
-        let [older, younger] = children.each_ref().map(|child| Process::find(child.id().cast_signed()).unwrap());
-        let chosen = children.each_mut().map(|child| {
-            let chosen = oldest_lasting([older, younger].into_iter());
-            child.kill().and_then(|()| child.wait()).unwrap();
-            chosen
-        });
-        assert_eq!(chosen, [Some(older), Some(younger)]);
+        let sleeper = || std::process::Command::new("sleep").arg("100").spawn().unwrap();
+        let (mut first, mut second) = (sleeper(), sleeper());
+        let older = Process::find(first.id().cast_signed()).unwrap();
+        let younger = Process::find(second.id().cast_signed()).unwrap();
+
+        let while_both_live = oldest_lasting([older, younger].into_iter());
+        first.kill().and_then(|()| first.wait()).unwrap();
+        let once_the_older_has_ended = oldest_lasting([older, younger].into_iter());
+        second.kill().and_then(|()| second.wait()).unwrap();
+
+        assert_eq!(while_both_live, Some(older));
+        assert_eq!(once_the_older_has_ended, Some(younger));
         assert_eq!(oldest_lasting([older].into_iter()), Some(older));
     }
 
