@@ -108,6 +108,7 @@ pub trait Promotable: Agent {
     ///
     /// The SDK publishes it after each action that leaves the resource so, and deletes it in stop.
     /// For ten minutes after a failed promote it publishes at most 0, so that a peer gets its turn.
+    /// After a demote it has Pacemaker write all transient attributes again, since a healed partition can lose scores.
     /// An error here or in publishing is logged, and fails no action.
     fn score(&self, _cx: &Context, state: &State) -> Result<Score> {
         Ok(Score::Preference(if state.is_promoted() { 10 } else { 5 }))

@@ -159,6 +159,14 @@ impl Context {
         Ok(())
     }
 
+    /// Has the attribute daemon write all transient attributes to the CIB again.
+    pub(crate) fn rewrite_attributes(&self) -> Result {
+        match self.backend() {
+            Backend::Memory(..) => Ok(()),
+            Backend::Tools => self.tool("attrd_updater").arg("--refresh").run().map(drop),
+        }
+    }
+
     pub(crate) fn score_name(&self) -> String {
         format!("master-{}", self.instance())
     }

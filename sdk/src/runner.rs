@@ -292,6 +292,11 @@ impl<A: Agent> Run<'_, A> {
                 self.remember()?;
             }
             self.publish_score(&state);
+            // A lost score may be the cause of this demote. Only the DC's copy of the CIB would show that.
+            if matches!(request, Request::Demote { .. }) {
+                score::restore_lost(self.cx)
+                    .unwrap_or_else(|error| self.cx.warn(format!("lost promotion scores were not restored: {error}")));
+            }
         } else if state == State::Stopped {
             self.tell(|keeper| keeper.stopped).unwrap_or_else(|error| self.cx.warn(error));
         } else if self.definition.keeper().is_some() {

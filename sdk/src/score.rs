@@ -36,18 +36,29 @@ pub fn publish(cx: &Context, mut score: Score, refresh: Duration) -> Result {
         score = Score::Preference(0);
     }
     let (Some(value), published) = (text(score), cx.own_file("score")) else { return Ok(()) };
-    let is_routine = cx.is_recurring();
-    if is_routine
-        && is_newer_than(&published, refresh)
-        && std::fs::read_to_string(&published).is_ok_and(|old| old == value)
-    {
+    let is_routine = cx.is_recurring() && std::fs::read_to_string(&published).is_ok_and(|old| old == value);
+    if is_routine && is_newer_than(&published, refresh) {
         return Ok(());
     }
+    let is_lost = is_routine && is_missing_from_cib(cx);
     brief(cx).set_score(cx.node(), score)?;
+    if is_lost {
+        restore_lost(cx)?;
+    }
     if !refresh.is_zero() {
         sys::replace_file(&published, &value, 0o644)?;
     }
     Ok(())
+}
+
+fn is_missing_from_cib(cx: &Context) -> bool {
+    matches!(brief(cx).attribute(cx.score_scope(cx.node()), &cx.score_name()), Ok(None))
+}
+
+/// When a partition heals, the CIB can lose scores that the attribute daemon still holds. Setting them again changes
+/// nothing, because the daemon writes only what is new to it.
+pub fn restore_lost(cx: &Context) -> Result {
+    brief(cx).rewrite_attributes()
 }
 
 pub fn forget_published(cx: &Context) {
