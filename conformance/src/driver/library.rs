@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 
-use super::machine::furnish;
+use super::furnish::furnish;
 use super::{Agent, Description, Settings, Variables, tools};
 use crate::finding::{Hindrance, Unjudged};
 use crate::metadata::{self, Metadata};

@@ -4,12 +4,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use rustix::process::Signal;
 
 use super::mocks::Mocks;
-use super::tools;
-use crate::ocf::Pacemaker;
 use crate::sandbox::{Ending, Exec, Facts, Files, Kind, Process, Sandbox, Sort, Stamp, systemd};
 
 /// The program name under which ocfkit idles, as an innocent process.
@@ -17,7 +15,7 @@ pub const BYSTANDER: &str = "bystander";
 /// A process that outlives this is a service, not a passing helper.
 pub const LASTING: Duration = Duration::from_secs(6);
 /// The working directory of Pacemaker's daemons.
-const CORES: &str = "/var/lib/pacemaker/cores";
+pub(super) const CORES: &str = "/var/lib/pacemaker/cores";
 pub(super) const LOG: &str = "log/pacemaker.log";
 const MAX_PID_FILE_BYTES: u64 = 4096;
 const KEPT_LOG_BYTES: u64 = 8 << 10;
@@ -221,28 +219,4 @@ impl<'a> Machine<'a> {
     pub fn strangers(&self) -> &[Process] {
         &self.strangers
     }
-}
-
-/// Gives a sandbox the stand-ins and directories that a cluster node has, and opens the way to `paths`.
-pub(super) fn furnish(sandbox: &mut Sandbox, facts: &Facts, paths: &[PathBuf], pacemaker: Pacemaker) -> Result<()> {
-    let work = &facts.work_dir;
-    for (name, mode) in
-        [("dir", 0o777), ("log", 0o777), ("cluster", 0o777), ("run", 0o1755), (super::mocks::STATE, 0o777)]
-    {
-        sandbox.remove(&work.join(name))?;
-        sandbox.make_dir(&work.join(name), mode)?;
-    }
-    sandbox.write(&work.join(LOG), "", 0o666)?;
-    sandbox.symlink("ocfkit".as_ref(), &work.join("bin").join(BYSTANDER))?;
-    tools::install(sandbox, facts, pacemaker).context("cannot install the stand-ins for the cluster tools")?;
-    if facts.confined {
-        if sandbox.kind(CORES.as_ref())?.is_none() {
-            // Without root, /var/lib may not be ours to write; the agent then runs in `/`.
-            let _ = sandbox.make_dir(CORES.as_ref(), 0o755);
-        }
-        for path in paths.iter().filter(|path| path.exists()) {
-            sandbox.expose(path)?;
-        }
-    }
-    Ok(())
 }

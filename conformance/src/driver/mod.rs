@@ -7,6 +7,7 @@ mod chosen;
 mod description;
 mod environment;
 mod faults;
+mod furnish;
 pub mod installed;
 mod instance;
 mod library;

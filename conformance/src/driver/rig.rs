@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::environment::PEER;
+use super::furnish::furnish;
 use super::lines::Script;
-use super::machine::furnish;
 use super::mocks::{Ledger, Mocks, STATE};
 use super::tools::{self, Cluster, StandIns};
 use super::{Agent, Call, DIR, Description, Machine, Mode, Settings, Variables, library, scratch};

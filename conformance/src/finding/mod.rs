@@ -5,6 +5,7 @@ mod baseline;
 mod coverage;
 pub mod history;
 mod model;
+mod report;
 mod rule;
 pub mod secrets;
 pub mod selection;
@@ -16,9 +17,9 @@ pub use across::across;
 pub use baseline::{Baseline, read_report};
 pub use coverage::Coverage;
 pub use model::{
-    Cell, Declared, Event, Finding, Interface, Level, Obstacle, Outcome, Releases, Report, SCHEMA, Step, Subject,
-    Verdict,
+    Cell, Declared, Event, Finding, Interface, Level, Obstacle, Outcome, Releases, Step, Subject, Verdict,
 };
+pub use report::{Report, SCHEMA};
 pub use rule::{OWN_TEST, RuleInfo};
 pub use selection::Selection;
 pub use shard::Shard;

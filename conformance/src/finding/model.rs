@@ -1,4 +1,4 @@
-//! What a run found, as plain data. The JSON report is this, serialised.
+//! What a run found, as plain data.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -6,14 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
-use super::{Coverage, Hindrance, Shard, Unjudged};
+use super::{Coverage, Hindrance, Unjudged};
 use crate::document::Place;
 use crate::ocf::State;
 use crate::ocf::pacemaker::spans;
 use crate::text::list;
-
-/// The version of the JSON report.
-pub const SCHEMA: u32 = 1;
 
 /// How grave a failure is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -71,29 +68,6 @@ impl Verdict {
     pub(crate) fn name(self) -> &'static str {
         ["conformant", "warnings", "nonconformant", "incomplete", "linted"][self as usize]
     }
-}
-
-/// The report of `ocfkit check`, `lint`, `scenario` or `verify`. Later releases may add keys.
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Report {
-    /// The version of this format.
-    pub schema: u32,
-    /// The command that made the report.
-    #[serde(default)]
-    pub command: String,
-    /// The version of the Pacemaker on the host that made it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub installed_pacemaker: Option<String>,
-    /// Whether it is of all installed agents, or of a share of them.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_distribution: bool,
-    /// Set if it has only a share of the subjects.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub shard: Option<Shard>,
-    /// Whether its subjects were compared with a baseline.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub has_baseline: bool,
-    pub subjects: Vec<Subject>,
 }
 
 /// One agent, scenario or configuration.
@@ -300,29 +274,6 @@ pub struct Declared {
     pub default: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub options: Vec<String>,
-}
-
-impl Report {
-    pub fn new(command: &str, mut subjects: Vec<Subject>, installed_pacemaker: Option<&str>) -> Self {
-        subjects.iter_mut().for_each(Subject::conclude);
-        Self {
-            schema: SCHEMA,
-            command: command.into(),
-            installed_pacemaker: installed_pacemaker.map(String::from),
-            is_distribution: false,
-            shard: None,
-            has_baseline: false,
-            subjects,
-        }
-    }
-
-    /// 1 for a failure that counts, 2 if something could not be judged, and otherwise 0.
-    pub fn exit_code(&self, deny: Level) -> u8 {
-        if self.subjects.iter().flat_map(|subject| &subject.results).any(|finding| finding.counts_at(deny)) {
-            return 1;
-        }
-        2 * u8::from(self.subjects.iter().any(|subject| subject.obstacle.is_some()))
-    }
 }
 
 impl Subject {
