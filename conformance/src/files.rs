@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -45,6 +45,14 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
         replaced => replaced,
     };
     written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The same for a file that holds a secret, which at no time may others read.
+pub fn write_private(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let file = File::options().append(true).create(true).mode(0o600).open(path);
+    let closed = file.and_then(|file| file.set_permissions(fs::Permissions::from_mode(0o600)));
+    closed.with_context(|| format!("cannot keep {} private", path.display()))?;
+    write(path, bytes)
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {

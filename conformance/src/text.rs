@@ -37,6 +37,12 @@ pub fn suggestion<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> 
     best.map(|(_, name)| format!("; did you mean \"{name}\"?")).unwrap_or_default()
 }
 
+/// The name that `word` misses by one slip of the keyboard, unless it is one of them.
+pub fn misspelt<'a>(word: &str, names: &[&'a str]) -> Option<&'a str> {
+    let is_near = |name: &&str| strsim::damerau_levenshtein(&word.to_lowercase(), &name.to_lowercase()) <= 1;
+    names.iter().copied().find(is_near).filter(|_| !names.contains(&word))
+}
+
 /// At most `limit` characters, with an ellipsis if some were cut.
 pub fn shorten(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
@@ -67,6 +73,11 @@ pub fn numbers(text: &str) -> impl Iterator<Item = u32> {
 pub fn count(number: usize, noun: &str) -> String {
     let ending = if noun.ends_with('s') { "es" } else { "s" };
     format!("{number} {noun}{}", if number == 1 { "" } else { ending })
+}
+
+/// Whether the path is named like a log.
+pub fn is_log(path: &str) -> bool {
+    path.split(['/', '.', '_', '-']).any(|word| matches!(word, "log" | "logs" | "logfile"))
 }
 
 pub fn file_name(path: &str) -> &str {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use super::attempts::Fate;
 use super::disturbance::{Disturbance, Kind, Odds};
 use super::disturbances::SOURCES;
 use super::experiment::Experiment;
@@ -13,6 +14,7 @@ use super::lab::Lab;
 use super::rule::Invariant;
 use super::shrink;
 use super::usage::{Usage, whole_life};
+use crate::driver::Call;
 use crate::finding::{Finding, Hindrance, Level, Outcome, Unjudged};
 use crate::sandbox::Sort;
 use crate::text::{count, list, suggestion};
@@ -84,8 +86,12 @@ pub struct Campaign {
 impl Campaign {
     pub fn run(lab: &Lab, plan: Arc<Plan>, progress: &(dyn Fn(&str) + Sync)) -> Judged<Self> {
         let room = plan.all.iter().take(BUDGET).filter(|it| it.odds != Odds::Remote).count();
-        let beyond = plan.all[room..].iter().map(|it| (it.family, it.id.clone())).collect();
-        let chosen = plan.all.iter().take(if lab.options.deep { DEEP_BUDGET } else { room }).cloned().collect();
+        let (likeliest, rest) = plan.all.split_at(room);
+        let (named, beyond): (Vec<&Disturbance>, Vec<&Disturbance>) =
+            rest.iter().partition(|it| lab.options.named.has_disturbance(&it.id));
+        let deeper = beyond.iter().take(if lab.options.deep { DEEP_BUDGET - room } else { 0 });
+        let chosen = likeliest.iter().chain(named).chain(deeper.copied()).cloned().collect();
+        let beyond = beyond.iter().map(|it| (it.family, it.id.clone())).collect();
         Ok(Self { beyond, ..Self::of(lab, chosen, plan, progress)? })
     }
 
@@ -109,21 +115,31 @@ impl Campaign {
         Ok(campaign)
     }
 
-    /// What fails undisturbed would fail under every disturbance, and is reported once.
+    /// What fails undisturbed would fail in the same way under every disturbance, and is reported once.
     pub fn hold(&self, lab: &Lab, invariant: Invariant) -> Judged {
-        let undisturbed = self.judge(lab, invariant, &self.plan.control);
-        if let Err(Halt::Failed(_)) = undisturbed {
-            return undisturbed;
-        }
-        let disturbed = lab.map(&self.experiments, |experiment| self.judge(lab, invariant, experiment))?;
-        Halt::gravest(disturbed.into_iter().chain([undisturbed]).chain(self.trouble.clone().map(Err)))
+        let undisturbed = self.judge(lab, invariant, &self.plan.control, &[]);
+        let usual = Halt::failures(undisturbed.clone());
+        let disturbed = lab.map(&self.experiments, |experiment| self.judge(lab, invariant, experiment, &usual))?;
+        Halt::gravest([undisturbed].into_iter().chain(disturbed).chain(self.trouble.clone().map(Err)))
     }
 
-    fn judge(&self, lab: &Lab, invariant: Invariant, experiment: &Experiment) -> Judged {
-        let found = invariant(lab, &self.plan.footprint, experiment);
-        let Err(Halt::Failed(_)) = found else { return found };
+    /// Leaves out what is among the `usual` failures.
+    fn judge(&self, lab: &Lab, invariant: Invariant, experiment: &Experiment, usual: &[Failure]) -> Judged {
         let Disturbance { id, circumstances, gravest, family, .. } = &experiment.disturbance;
-        let shrunk = Halt::failures(found).into_iter().map(|failure| self.shrink(lab, invariant, experiment, &failure));
+        let found = invariant(lab, &self.plan.footprint, experiment);
+        for word in experiment.last_words() {
+            lab.note_attempt(word, if id.is_empty() { Fate::of(&found) } else { Fate::Passed });
+        }
+        if !id.is_empty() {
+            lab.note_attempt(id, Fate::of(&found));
+        }
+        let Err(Halt::Failed(_)) = found else { return found };
+
+        let result = |failure: &Failure| failure.last_call().map(Call::brief_result);
+        let is_usual =
+            |failure: &Failure| usual.iter().any(|it| it.has_place_of(failure) && result(it) == result(failure));
+        let unusual = Halt::failures(found).into_iter().filter(|failure| !is_usual(failure));
+        let shrunk = unusual.map(|failure| self.shrink(lab, invariant, experiment, &failure)).chain([Ok(())]);
         let confirmed = Halt::gravest(shrunk).amend(|failure| {
             let cause = failure.cause.as_ref().map(|cause| format!("{cause} under {id}"));
             Failure { level: failure.level.max(Some(*gravest)), cause, family, ..failure }
@@ -136,7 +152,7 @@ impl Campaign {
         for moves in shrink::scripts(failure) {
             let again = Experiment::run(lab, Disturbance { moves, ..experiment.disturbance.clone() })?;
             let found = Halt::failures(invariant(lab, &self.plan.footprint, &again));
-            if let Some(same) = found.into_iter().find(|it| it.varied == failure.varied && it.level == failure.level) {
+            if let Some(same) = found.into_iter().find(|it| it.has_place_of(failure) && it.level == failure.level) {
                 return Err(same.into());
             }
         }

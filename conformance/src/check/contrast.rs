@@ -7,7 +7,7 @@ use super::failure::Judged;
 use super::lab::Lab;
 use crate::driver::{Call, Move, Transcript};
 use crate::ocf::{Op, State};
-use crate::text::{file_name, shorten};
+use crate::text::{file_name, is_log, shorten};
 
 const MAX_COMPARED_BYTES: u64 = 2048;
 /// A difference counts only if it shows this many times in a row.
@@ -70,10 +70,6 @@ pub struct Contrast {
     pub only: [Marks; 2],
     /// Of the second configuration.
     pub transcript: Transcript,
-}
-
-pub fn is_log(path: &str) -> bool {
-    path.split(['/', '.', '_', '-']).any(|word| matches!(word, "log" | "logs" | "logfile"))
 }
 
 impl Lab<'_> {

@@ -6,15 +6,15 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 
 use super::campaign::{Campaign, Planner};
-use super::failure::{Halt, Judged};
-use super::findings::{self, Trial, follows_from, is_explained};
+use super::failure::{Failure, Halt, Judged};
+use super::findings::{self, Trial, basic_failures, blockers};
 use super::lab::{Bench, Lab, Options};
 use super::own::{Player, Test};
 use super::rule::{Check, Rule};
 use super::survey::Survey;
-use super::{description, matrix, rules};
-use crate::driver::{Agent, Description, Rig, Settings, Transcript};
-use crate::finding::{Hindrance, Interface, Level, OWN_TEST, Obstacle, Outcome, Subject, Unjudged};
+use super::{description, lines, matrix, rules, untried};
+use crate::driver::{Agent, Description, Rig, Settings, Terms, Transcript};
+use crate::finding::{Finding, Hindrance, Interface, OWN_TEST, Obstacle, Outcome, Subject, Unjudged};
 
 const QUICK: &str = "--quick leaves it out";
 
@@ -22,6 +22,26 @@ const QUICK: &str = "--quick leaves it out";
 pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
 
 pub fn check(
+    agent: Agent,
+    mut settings: Settings,
+    options: &Options,
+    tests: &[Test],
+    earlier: Option<Interface>,
+    progress: Progress,
+) -> Result<Subject> {
+    settings.expect_values_of(tests.iter().flat_map(Test::moves));
+    let mut options = options.clone();
+    options.named.add(tests.iter().flat_map(Test::ids));
+    let baseline = options.baseline.clone();
+    options.named.add(baseline.iter().flat_map(|it| it.with(Outcome::Fail)).map(Finding::unnumbered_id));
+
+    let secrets = settings.secrets();
+    let mut subject = judge(agent, settings, &options, tests, earlier, &|what| progress(&secrets.mask(what)))?;
+    secrets.scrub(&mut subject);
+    Ok(subject)
+}
+
+fn judge(
     agent: Agent,
     settings: Settings,
     options: &Options,
@@ -45,19 +65,19 @@ pub fn check(
     let tests = if selection.runs(OWN_TEST.name) { tests } else { &[] };
     let needs_survey = !driven.is_empty() || tests.iter().any(Test::needs_survey);
     progress("a first life cycle");
-    let (survey, planner) = (needs_survey.then(|| Survey::take(&rig)).transpose()?, Planner::default());
+    let (survey, planner) = (needs_survey.then(|| Survey::take(&rig, &options.named)).transpose()?, Planner::default());
     let bench = survey.as_ref().map(|survey| Bench::new(&rig, options, survey));
-    if let Some(bench) = bench.as_ref().filter(|_| !driven.is_empty()) {
-        let (trials, unreported, campaign, calls) = Default::default();
-        Engine { bench, planner: &planner, progress, trials, unreported, campaign, calls }
-            .drive(&driven, &mut subject)?;
+    let mut engine = bench.as_ref().filter(|_| !driven.is_empty()).map(|bench| Engine::new(bench, &planner, progress));
+    if let Some(engine) = &mut engine {
+        engine.drive(&driven)?;
+        engine.summarise(&mut subject)?;
     }
     subject.results.sort_by_cached_key(|finding| all.iter().position(|rule| rule.name == finding.rule));
     for finding in subject.results.iter_mut().filter(|finding| finding.outcome == Outcome::Fail) {
         let command = rig.settings.check_command(&rig.agent);
         finding.repeat.get_or_insert_with(|| format!("{command} --only {}", finding.rule));
     }
-    let player = Player::new(&rig, &description, bench.as_ref(), &planner);
+    let player = Player::new(&rig, &description, bench.as_ref(), &planner, !options.skips_coverage);
     let own_crew = options.crew(&rig);
     let crew = bench.as_ref().map_or(&own_crew, |bench| &bench.crew);
     subject.results.extend(crew.map(tests, |test| {
@@ -65,9 +85,20 @@ pub fn check(
         player.play(test)
     })?);
     subject.calls += player.calls.into_inner();
+    if let Some(baseline) = &options.baseline {
+        let trials = engine.as_ref().map_or(&[][..], |engine| &engine.trials);
+        subject.results.extend(untried::among(baseline, &subject, trials));
+    }
     if !driven.is_empty() || !tests.is_empty() {
         rig.tell_circumstances(&mut subject);
-        subject.coverage = (!options.skips_coverage).then(|| rig.coverage()).transpose()?.flatten();
+        if !options.skips_coverage && rig.script().is_some() {
+            progress("coverage");
+            let replayed = engine.iter().try_for_each(|it| lines::count_visits(it.bench, &it.transcripts()));
+            match replayed.and_then(|()| rig.coverage()) {
+                Ok(coverage) => subject.coverage = coverage,
+                Err(why) => subject.notes.push(format!("its lines are not followed: {why:#}")),
+            }
+        }
     }
     selection.apply(&mut subject);
     if !rig.facts().confined {
@@ -76,7 +107,7 @@ pub fn check(
         subject.notes.push("run without root: the sandbox has one user, so su, runuser and chown fail in it".into());
     }
     (subject.calls, subject.seconds) = (subject.calls + 1, began.elapsed().as_secs_f64());
-    rig.settings.secrets().scrub(&mut subject);
+    subject.lists_every_failure = true;
     Ok(subject)
 }
 
@@ -92,8 +123,13 @@ struct Engine<'a> {
     calls: AtomicUsize,
 }
 
-impl Engine<'_> {
-    fn drive(mut self, rules: &[&'static Rule], subject: &mut Subject) -> Result<()> {
+impl<'a> Engine<'a> {
+    fn new(bench: &'a Bench<'a>, planner: &'a Planner, progress: Progress<'a>) -> Self {
+        let (trials, unreported, campaign, calls) = Default::default();
+        Self { bench, planner, progress, trials, unreported, campaign, calls }
+    }
+
+    fn drive(&mut self, rules: &[&'static Rule]) -> Result<()> {
         let stage_of = |rule: &Rule| match rule.check {
             Check::Invariant(_) => 1,
             Check::Watch(_) => 2,
@@ -122,18 +158,20 @@ impl Engine<'_> {
             self.trials.extend(again);
             self.trials.sort_by_key(|trial| rules.iter().position(|rule| rule.name == trial.rule.name));
         }
-        self.summarise(subject);
         Ok(())
     }
 
     fn is_doubtful(&self, trial: &Trial) -> bool {
-        match (trial.failure(), &trial.judged) {
-            (Some((failure, level)), _) => {
-                failure.involves_timeout() && follows_from(trial.rule, level, &self.trials).is_none()
+        // Where a more basic rule has confirmed a timeout, the host is not to blame for one more.
+        let is_confirmed = basic_failures(trial.rule, &self.trials).any(Failure::involves_timeout);
+        match &trial.judged {
+            Err(Halt::Failed(failure)) => {
+                let was_crowded = failure.unjudged.as_ref().is_some_and(|why| why.hindrance == Hindrance::Host);
+                was_crowded || (failure.involves_timeout() && !is_confirmed)
             }
-            (_, Err(Halt::Unjudged(Unjudged { hindrance: Hindrance::Host, .. }))) => true,
-            (_, Err(Halt::Blocked(action, _))) => {
-                !self.bench.survey.hanging.contains(action) && !is_explained(trial.rule, action, &self.trials)
+            Err(Halt::Unjudged(Unjudged { hindrance: Hindrance::Host, .. })) => true,
+            Err(Halt::Blocked(action, _)) => {
+                !self.bench.survey.hanging.contains(action) && blockers(trial.rule, action, &self.trials).is_empty()
             }
             _ => false,
         }
@@ -160,9 +198,10 @@ impl Engine<'_> {
     fn run(&self, rules: Vec<&'static Rule>) -> Result<Vec<Trial>> {
         let (earlier, done, total) = (self.transcripts(), AtomicUsize::new(1), rules.len());
         self.bench.crew.map(rules, |rule| {
-            let (judged, transcripts) = self.in_lab(&earlier, rule.name, |lab| self.judge(rule, lab));
+            let ((judged, attempts), transcripts) =
+                self.in_lab(&earlier, rule.name, |lab| (self.judge(rule, lab), lab.attempts()));
             (self.progress)(&format!("{}/{total} {}", done.fetch_add(1, Ordering::Relaxed), rule.name));
-            Trial { rule, judged, transcripts }
+            Trial { rule, judged, transcripts, attempts }
         })
     }
 
@@ -183,16 +222,20 @@ impl Engine<'_> {
                 Some(campaign) => campaign.as_ref().map_err(Halt::clone)?.hold(lab, invariant),
                 None => Halt::left_out(QUICK),
             },
-            Check::Explore(_) if let Some(other) = follows_from(rule, Level::Should, &self.trials) => {
-                Halt::left_out(format!("{other} must pass first"))
+            Check::Explore(_) => {
+                let known = self.bench.known.get_or_init(|| basic_failures(rule, &self.trials).cloned().collect());
+                if known.iter().any(Failure::involves_timeout) {
+                    return Halt::left_out("each sequence would wait for the action that times out");
+                }
+                rule.judge(lab)
             }
             _ => rule.judge(lab),
         }
     }
 
-    fn summarise(&self, subject: &mut Subject) {
+    fn summarise(&self, subject: &mut Subject) -> Result<()> {
         let (survey, transcripts) = (self.bench.survey, self.transcripts());
-        let (findings, blamed) = findings::of(&self.trials, self.bench);
+        let (findings, blamed) = findings::of(&self.trials, self.bench)?;
         subject.results.extend(findings);
         subject.calls = self.calls.load(Ordering::Relaxed) + survey.calls().count();
         for trial in &self.trials {
@@ -205,14 +248,25 @@ impl Engine<'_> {
             subject.notes.extend(campaign.notes(self.bench.options.deep, &subject.results));
             subject.disturbances = campaign.tried();
         }
-        let calls = survey.transcript.steps(survey.transcript.entries.len(), &self.bench.rig.settings.secrets());
         match &survey.obstacle {
-            Some(obstacle) => {
-                let place = survey.calls().last().and_then(|call| self.bench.rig.place_of(call));
-                let (message, hindrance) = (obstacle.reason.clone(), Some(obstacle.hindrance));
-                subject.obstacle = Some(Obstacle { message, calls, place, hindrance });
-            }
+            Some(obstacle) => subject.obstacle = Some(self.obstacle(obstacle)),
             None => subject.matrix = matrix::build(&transcripts, &blamed),
+        }
+        Ok(())
+    }
+
+    fn obstacle(&self, why: &Unjudged) -> Obstacle {
+        let rig = self.bench.rig;
+        let mut transcript = self.bench.survey.transcript.clone();
+        // A host that is overloaded, or a wait that ran out, would only take as long again.
+        if why.hindrance == Hindrance::Subject {
+            transcript.find_lines(rig, Terms { hanging: &[], ..self.bench.terms() });
+        }
+        Obstacle {
+            message: why.reason.clone(),
+            calls: transcript.steps(transcript.entries.len(), &rig.settings.secrets()),
+            place: transcript.calls().next_back().and_then(|(_, call)| rig.place_of(call)),
+            hindrance: Some(why.hindrance),
         }
     }
 }

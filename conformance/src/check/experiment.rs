@@ -6,16 +6,25 @@ use super::disturbance::{Disturbance, Kind};
 use super::failure::{Failure, Halt, Judged};
 use super::lab::Lab;
 use super::paths::Leads;
-use crate::driver::{Call, Entry, Move, Sight, Transcript};
+use crate::driver::{BYSTANDER, Call, Entry, Move, Sight, Transcript};
 use crate::finding::{Hindrance, Unjudged};
 use crate::ocf::{Action, Op, State};
-use crate::sandbox::{Holdings, Tracing};
+use crate::sandbox::{Holdings, Sort, Tracing};
 
 /// A start that may fail, and has taken this long and thrice its usual time, waits for what will not come.
 const VAIN_START: Duration = Duration::from_secs(3);
 
-/// The cause that invariants share when an agent misreports its state, so that only the first of them reports it.
+/// The cause that invariants share when an agent misreports its state, so that one call is reported once.
 pub const FALSE_WORD: &str = "a false word";
+
+/// The victim of a harm, if it is a process without a label.
+pub const OTHER_PROCESS: &str = "process";
+
+/// The word that tells one innocent process from another, if the command line starts one.
+pub fn bystander_label(command: &str) -> Option<&str> {
+    let (_, arguments) = command.split_once(&format!("/{BYSTANDER} "))?;
+    arguments.split(' ').next()
+}
 
 pub struct Experiment {
     pub disturbance: Disturbance,
@@ -115,6 +124,15 @@ impl Experiment {
     pub fn started_before(&self, index: usize) -> Option<&Step> {
         let last = self.steps[..index].iter().rfind(|step| step.is(Op::Start) || step.is(Op::Stop));
         last.filter(|step| step.achieved(Op::Start))
+    }
+
+    /// What can end the id of a failure in it: an action, or the victim of a harm.
+    pub fn last_words(&self) -> Vec<String> {
+        let actions = self.disturbance.moves.iter().filter_map(Move::action).map(Action::to_string);
+        let commands = self.disturbance.moves.iter().map(Move::to_string);
+        let bystanders = commands.filter_map(|command| bystander_label(&command).map(String::from));
+        let victims = Sort::ALL.map(Sort::word).into_iter().chain([OTHER_PROCESS]).map(String::from);
+        actions.chain(bystanders).chain(victims).collect()
     }
 
     /// The call gave what it should not have, as `but` goes on to say.

@@ -51,9 +51,17 @@ impl Halt {
         let mut results = results.into_iter();
         let gravest = results.next().unwrap_or_else(|| Self::inapplicable("there is nothing to try"));
         let Err(Self::Failed(mut first)) = gravest else { return gravest };
-        for failure in results.flat_map(Self::failures) {
-            if first.all().all(|known| known.varied != failure.varied) {
-                first.others.push(failure);
+        for result in results {
+            let unjudged = match &result {
+                Err(Self::Failed(failure)) => failure.unjudged.clone(),
+                Err(Self::Unjudged(why)) => Some(why.clone()),
+                _ => None,
+            };
+            first.unjudged = first.unjudged.or(unjudged);
+            for failure in Self::failures(result) {
+                if first.all().all(|known| !known.has_place_of(&failure)) {
+                    first.others.push(failure);
+                }
             }
         }
         Err(Self::Failed(first))
@@ -83,7 +91,12 @@ pub trait Amend: Sized {
         self.amend(|failure| Failure { cause: None, ..failure.given(circumstances) })
     }
 
-    /// Adds what was varied to a failure's id.
+    /// Keeps a failure apart from those of the rule's other checks, which have the same id.
+    fn at(self, site: &str) -> Self {
+        self.amend(|failure| Failure { site: Some(site.into()), ..failure })
+    }
+
+    /// Adds what was varied to a failure's id. A rule does that through its lab, which notes the attempt.
     fn about(self, varied: impl ToString) -> Self {
         self.amend(|failure| Failure { varied: [vec![varied.to_string()], failure.varied].concat(), ..failure })
     }
@@ -131,12 +144,14 @@ pub struct Failure {
     pub consequence: Option<String>,
     /// Up to the call that showed it.
     pub transcript: Transcript,
-    /// Two failures with the same cause are one finding.
+    /// Of two failures with the same cause, one may follow from the other.
     pub cause: Option<String>,
     /// A milder level than the rule's.
     pub level: Option<Level>,
     /// What the rule varied to bring it about.
     pub varied: Vec<String>,
+    /// Tells it from the others that were brought about in the same way.
+    pub site: Option<String>,
     pub blamed: Option<Action>,
     /// The cell of the matrix that is to blame.
     pub cell: Option<(Row, State)>,
@@ -147,6 +162,8 @@ pub struct Failure {
     pub family: &'static str,
     /// The failures of the rule's other variations, which are no graver.
     pub others: Vec<Failure>,
+    /// Why yet another variation came to no result.
+    pub unjudged: Option<Unjudged>,
 }
 
 impl Failure {
@@ -174,6 +191,11 @@ impl Failure {
     /// This one and the others.
     pub fn all(&self) -> impl Iterator<Item = &Self> {
         [self].into_iter().chain(&self.others)
+    }
+
+    /// Whether a report would not tell the two apart.
+    pub fn has_place_of(&self, other: &Self) -> bool {
+        self.varied == other.varied && self.site == other.site
     }
 
     pub fn blaming(self, call: &Call) -> Self {

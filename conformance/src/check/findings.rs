@@ -1,41 +1,50 @@
-//! Makes findings of the rules' results: one for each cause, and no green for what was not judged.
+//! Makes findings of the rules' results: each failure that repeats no other, and no green for what was not judged.
 
 use std::collections::HashMap;
 
+use anyhow::Result;
+
+use super::attempts::Attempts;
 use super::failure::{Failure, Halt, Judged};
+use super::kinship::{Family, Member};
 use super::lab::Bench;
 use super::matrix::Blame;
-use super::rule::Rule;
-use super::saving;
+use super::rule::{Check, Rule};
+use super::{lines, saving};
 use crate::driver::{Call, Mode, Transcript};
-use crate::finding::{Finding, Hindrance, Level, RuleInfo};
+use crate::finding::{Finding, Hindrance, Outcome, RuleInfo};
 use crate::ocf::Action;
 use crate::text::quote_all;
+
+/// The rule that reports an agent without metadata.
+const METADATA_WORKS: &str = "metadata-well-formed";
 
 /// One rule's run.
 pub struct Trial {
     pub rule: &'static Rule,
     pub judged: Judged,
     pub transcripts: Vec<Transcript>,
+    pub attempts: Attempts,
 }
 
 impl Trial {
-    pub fn failure(&self) -> Option<(&Failure, Level)> {
-        let Err(Halt::Failed(failure)) = &self.judged else { return None };
-        Some((failure, failure.level_under(self.rule.level)))
+    pub fn failures(&self) -> impl Iterator<Item = &Failure> {
+        let first = if let Err(Halt::Failed(first)) = &self.judged { Some(first) } else { None };
+        first.into_iter().flat_map(|first| first.all())
     }
 }
 
-/// A needed rule that failed at this level, or a graver one.
-pub fn follows_from(rule: &Rule, level: Level, trials: &[Trial]) -> Option<&'static str> {
-    let needed = trials.iter().filter(|trial| rule.needs.split(' ').any(|name| name == trial.rule.name));
-    needed.filter(|it| it.failure().is_some_and(|(_, other)| other <= level)).map(|it| it.rule.name).next()
+/// The failures of the rules that are more basic than this one.
+pub fn basic_failures<'a>(rule: &'a Rule, trials: &'a [Trial]) -> impl Iterator<Item = &'a Failure> {
+    trials.iter().filter(|trial| rule.needs(trial.rule)).flat_map(Trial::failures)
 }
 
-/// Whether a failure accounts for a rule that this action has blocked.
-pub fn is_explained(rule: &Rule, action: &Action, trials: &[Trial]) -> bool {
-    follows_from(rule, Level::Advice, trials).is_some()
-        || trials.iter().filter_map(Trial::failure).any(|(failure, _)| failure.blamed.as_ref() == Some(action))
+/// The rules whose failures account for one that this action has blocked.
+pub fn blockers(rule: &Rule, action: &Action, trials: &[Trial]) -> Vec<String> {
+    let accounts = |trial: &&Trial| {
+        trial.failures().any(|failure| rule.needs(trial.rule) || failure.blamed.as_ref() == Some(action))
+    };
+    trials.iter().filter(accounts).map(|trial| trial.rule.name.into()).collect()
 }
 
 /// The result of a rule that has no failure of its own to show.
@@ -43,6 +52,9 @@ pub fn unfailed(rule: &RuleInfo, halt: &Halt) -> Finding {
     match halt {
         Halt::Failed(failure) => rule.skip(&failure.message),
         Halt::Unjudged(why) => rule.unjudged(why.clone()),
+        Halt::Blocked(Action::MetaData, reason) => {
+            Finding { blocked_by: vec![METADATA_WORKS.into()], ..rule.skip(reason) }
+        }
         Halt::Blocked(_, reason) | Halt::LeftOut(reason) => rule.skip(reason),
         Halt::Inapplicable(reason) => rule.inapplicable(reason),
         Halt::Remark(remark) => rule.pass_with(remark),
@@ -50,57 +62,82 @@ pub fn unfailed(rule: &RuleInfo, halt: &Halt) -> Finding {
 }
 
 /// Also returns the cells of the matrix that are to blame.
-pub fn of(trials: &[Trial], bench: &Bench) -> (Vec<Finding>, Vec<Blame>) {
-    let (mut causes, mut findings, mut blamed) = (HashMap::new(), Vec::new(), Vec::new());
-    let mut by_gravity: Vec<&Trial> = trials.iter().collect();
-    by_gravity.sort_by_key(|trial| trial.failure().map(|(_, level)| level));
-    for trial in by_gravity {
-        let (rule, info) = (trial.rule, &trial.rule.info());
-        let finding = match (trial.failure(), &trial.judged) {
-            (Some((first, _)), _) => {
-                let (mut own, mut leader) = (Vec::new(), None);
-                for failure in first.all() {
-                    let level = failure.level_under(rule.level);
-                    let first_of_cause = || Some(*causes.entry(failure.cause.as_ref()?).or_insert(info.name));
-                    match follows_from(rule, level, trials).or_else(first_of_cause).filter(|other| *other != info.name)
-                    {
-                        Some(other) => leader = leader.or(Some(other)),
-                        None => own.push((failure, report(rule, failure, bench))),
-                    }
-                }
-                blamed.extend(own.iter().filter_map(|(failure, it)| Some((failure.cell.clone()?, it.level))));
-                let Some(other) = leader.filter(|_| own.is_empty()) else {
-                    findings.extend(grouped(own));
-                    continue;
-                };
-                info.skip(format!("its failure follows from that of {other}"))
-            }
-            (_, Err(Halt::Blocked(action, reason))) if !is_explained(rule, action, trials) => {
-                info.unjudged(Hindrance::Subject.because(format!("{reason}, and no rule in this run says why")))
-            }
-            (_, Err(halt)) => unfailed(info, halt),
-            (_, Ok(())) => info.pass(),
-        };
-        findings.push(finding);
-    }
-    (findings, blamed)
+pub fn of(trials: &[Trial], bench: &Bench) -> Result<(Vec<Finding>, Vec<Blame>)> {
+    let family = Family::of(trials.iter().flat_map(|trial| trial.failures().map(|failure| (trial.rule, failure))));
+    let by_rule = bench.crew.map(trials, |trial| match &trial.judged {
+        Ok(()) => vec![trial.rule.info().pass()],
+        Err(Halt::Failed(first)) => {
+            let open = first.unjudged.clone().map(|why| trial.rule.info().unjudged(why));
+            failed(trial.rule, &family, bench).into_iter().chain(open).collect()
+        }
+        Err(Halt::Blocked(action, reason)) => vec![blocked(trial.rule, action, reason, trials)],
+        Err(halt) => vec![unfailed(&trial.rule.info(), halt)],
+    })?;
+    let mut findings: Vec<Finding> = by_rule.into_iter().flatten().collect();
+    point_at_heads(&mut findings);
+
+    let reported = trials.iter().flat_map(|trial| family.of_rule(trial.rule)).filter(|it| !it.is_repetition());
+    let blamed = reported.filter_map(|member| Some((member.failure.cell.clone()?, member.level)));
+    Ok((findings, blamed.collect()))
 }
 
-/// Failures of one rule are taken to have one cause if the same action goes wrong in the same way.
-fn grouped(failures: Vec<(&Failure, Finding)>) -> Vec<Finding> {
-    let mut leaders = HashMap::new();
-    let group = |(failure, finding): (&Failure, Finding)| {
+fn blocked(rule: &Rule, action: &Action, reason: &str, trials: &[Trial]) -> Finding {
+    let blocked_by = blockers(rule, action, trials);
+    if blocked_by.is_empty() {
+        return rule.info().unjudged(Hindrance::Subject.because(format!("{reason}, and no rule in this run says why")));
+    }
+    // An optional action that is missing leaves nothing to judge.
+    let bars_a_state = action.op().is_some() || action.observes();
+    Finding { blocked_by: if bars_a_state { blocked_by } else { Vec::new() }, ..rule.info().skip(reason) }
+}
+
+fn failed(rule: &Rule, family: &Family, bench: &Bench) -> Vec<Finding> {
+    let (repetitions, own): (Vec<&Member>, Vec<&Member>) = family.of_rule(rule).partition(|it| it.is_repetition());
+    if own.is_empty() {
+        let original = family.original_of(repetitions[0]).rule.name;
+        return vec![rule.info().skip(format!("its failure follows from that of {original}"))];
+    }
+    let mut failures: Vec<Failure> = own.iter().map(|member| member.failure.clone()).collect();
+    lines::locate(bench, rule, &mut failures);
+
+    // Failures of one rule are taken to have one cause if the same action goes wrong in the same way.
+    let mut first_of_way = HashMap::new();
+    let mut findings: Vec<Finding> = Vec::new();
+    for (member, failure) in own.into_iter().zip(&failures) {
         let last = failure.transcript.calls().next_back().map(|(_, call)| call);
         // The rest of a reason tends to quote the value.
         let reason = last.and_then(Call::exit_reason).and_then(|it| Some(it.split(' ').next()?.to_owned()));
-        let way =
-            (finding.level, failure.blamed.clone(), last.map(Call::brief_result), reason, failure.expected.clone());
-        let leader = leaders
-            .entry((way, failure.family, failure.place.as_ref().map(|it| it.line)))
-            .or_insert(finding.id.clone());
-        Finding { like: Some(leader.clone()).filter(|id| *id != finding.id), ..finding }
-    };
-    failures.into_iter().map(group).collect()
+        let answer = (&failure.blamed, last.map(Call::brief_result), reason);
+        let way = (member.level, answer, &failure.expected, failure.family, failure.place.as_ref().map(|it| it.line));
+        let first = *first_of_way.entry(way).or_insert(findings.len());
+
+        let suspect = family.suspect_of(member).map(|suspect| id_of(suspect.rule, suspect.failure));
+        let like = suspect.or(findings.get(first).map(|first| first.id.clone()));
+        findings.push(Finding { like, ..report(rule, failure, bench) });
+    }
+    findings
+}
+
+/// A failure that is like one that is like a third is shown with the third.
+fn point_at_heads(findings: &mut [Finding]) {
+    let mut heads: HashMap<String, String> = HashMap::new();
+    for failure in findings.iter().filter(|finding| finding.outcome == Outcome::Fail) {
+        heads.entry(failure.id.clone()).or_insert(failure.like.clone().unwrap_or(failure.id.clone()));
+    }
+    for like in findings.iter_mut().flat_map(|finding| &mut finding.like) {
+        *like = heads.get(like).unwrap_or(like).clone();
+    }
+}
+
+pub fn id_of(rule: &Rule, failure: &Failure) -> String {
+    rule.info().fail("").about(&failure.varied).id
+}
+
+/// A rule that goes through a sequence has one id for all its steps.
+fn site_of(rule: &Rule, failure: &Failure) -> Option<String> {
+    let is_sequence = matches!(rule.check, Check::Static(_) | Check::LifeCycle(_) | Check::Stress(_));
+    let call = failure.last_call().filter(|_| is_sequence && failure.blamed.is_some());
+    failure.site.clone().or(call.map(|call| format!("{} on a {} resource", call.action, call.state)))
 }
 
 pub fn report(rule: &Rule, failure: &Failure, Bench { rig, survey, .. }: &Bench) -> Finding {
@@ -121,6 +158,7 @@ pub fn report(rule: &Rule, failure: &Failure, Bench { rig, survey, .. }: &Bench)
     let finding = rule.info().fail(&failure.message).about(&failure.varied);
     Finding {
         level: failure.level_under(rule.level),
+        site: site_of(rule, failure),
         expected: Some(failure.expected.clone()),
         seen: Some(failure.seen.clone()),
         consequence: failure.consequence.clone(),

@@ -29,7 +29,11 @@ pub struct Parts {
 
 impl Footprint {
     pub fn of(control: &Experiment) -> Judged<Self> {
-        if let Some(step) = control.steps.iter().find(|step| !step.call.is_good()) {
+        // A wrong answer to any other call leaves in sight what the resource consists of.
+        let essential = [Action::Start, Action::Monitor, Action::Stop];
+        let mut steps = essential.iter().filter_map(|action| control.steps.iter().find(|it| it.call.action == *action));
+        let late = control.steps.iter().find(|step| step.call.timed_out());
+        if let Some(step) = late.or(steps.find(|step| !step.call.is_good())) {
             return Halt::blocked(
                 &step.call.action,
                 format!("{} fails in an undisturbed life", step.answered()?.action),

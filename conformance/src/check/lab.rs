@@ -6,12 +6,14 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
+use super::attempts::{Attempts, Fate};
 use super::case::Case;
 use super::failure::{Amend, Failure, Halt, Judged};
+use super::named::Named;
 use super::paths::PathInput;
 use super::survey::Survey;
 use crate::driver::{Call, Mode, Nature, Rig, Session, Terms, Transcript, discover_nature, name_processes};
-use crate::finding::{Selection, secrets::Secrets};
+use crate::finding::{Selection, Subject, secrets::Secrets};
 use crate::metadata::{Metadata, Parameter};
 use crate::ocf::{Action, State};
 use crate::sandbox::{Crew, Process, Tracing};
@@ -25,6 +27,9 @@ pub struct Options {
     pub seed: u64,
     pub jobs: Option<usize>,
     pub skips_coverage: bool,
+    pub named: Named,
+    /// The agent's results in the baseline.
+    pub baseline: Option<Arc<Subject>>,
     /// One that other checks share, and in which this one has a turn already.
     pub crew: Option<Arc<Crew>>,
 }
@@ -50,20 +55,52 @@ pub struct Bench<'a> {
     pub options: &'a Options,
     pub survey: &'a Survey,
     pub crew: Arc<Crew>,
+    /// The failures of basic rules, once the search for others begins.
+    pub known: OnceLock<Vec<Failure>>,
     nature: OnceLock<Judged<Nature>>,
     lasting: OnceLock<Judged<Vec<String>>>,
 }
 
 impl<'a> Bench<'a> {
     pub fn new(rig: &'a Rig, options: &'a Options, survey: &'a Survey) -> Self {
-        Self { rig, options, survey, crew: options.crew(rig), nature: OnceLock::new(), lasting: OnceLock::new() }
+        let (known, nature, lasting) = Default::default();
+        Self { rig, options, survey, crew: options.crew(rig), known, nature, lasting }
+    }
+
+    /// How a case is run.
+    pub fn terms(&self) -> Terms<'a> {
+        let nature = self.nature.get().and_then(|nature| nature.as_ref().ok().copied());
+        Terms { nature, ..self.survey.terms() }
     }
 
     /// Runs a rule, which may read the `earlier` transcripts, and returns its own with its result.
     pub fn run<T>(&self, earlier: &[&Transcript], rule: impl FnOnce(&Lab) -> T) -> (T, Vec<Transcript>) {
-        let (Self { rig, options, survey, .. }, journal) = (self, Mutex::default());
-        let (metadata, parameters) = (&rig.metadata, &rig.settings.parameters);
-        let result = rule(&Lab { metadata, parameters, survey, options, earlier, bench: self, journal: &journal });
+        self.run_in_lab(earlier, false, rule)
+    }
+
+    /// The same with line markers, on which no verdict may rest.
+    pub fn run_following_lines<T>(&self, rule: impl FnOnce(&Lab) -> T) -> T {
+        self.run_in_lab(&[], true, rule).0
+    }
+
+    fn run_in_lab<T>(
+        &self,
+        earlier: &[&Transcript],
+        follows_lines: bool,
+        rule: impl FnOnce(&Lab) -> T,
+    ) -> (T, Vec<Transcript>) {
+        let journal = Mutex::default();
+        let result = rule(&Lab {
+            metadata: &self.rig.metadata,
+            parameters: &self.rig.settings.parameters,
+            survey: self.survey,
+            options: self.options,
+            earlier,
+            follows_lines,
+            bench: self,
+            journal: &journal,
+            attempts: Mutex::default(),
+        });
         (result, journal.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 }
@@ -76,8 +113,10 @@ pub struct Lab<'a> {
     pub options: &'a Options,
     /// The transcripts of the survey and of the rules that are done.
     pub earlier: &'a [&'a Transcript],
+    follows_lines: bool,
     bench: &'a Bench<'a>,
     journal: &'a Mutex<Vec<Transcript>>,
+    attempts: Mutex<Attempts>,
 }
 
 impl<'a> Lab<'a> {
@@ -99,16 +138,19 @@ impl<'a> Lab<'a> {
         if state.is_failed() {
             self.need_crash()?;
         }
-        let nature = self.bench.nature.get().and_then(|nature| nature.as_ref().ok().copied());
-        let session = Session::open(self.bench.rig, Terms { tracing, nature, ..self.survey.terms() })?;
+        let session = Session::open(self.bench.rig, Terms { tracing, ..self.terms() })?;
         let mut case = Case::new(session, self.survey, self.journal);
         case.reach(state).map(|()| case)
     }
 
     /// A case on a node that has not had the user's set-up.
     pub fn unprepared_case(&self) -> Judged<Case<'_>> {
-        let session = Session::open(self.bench.rig, Terms { is_unprepared: true, ..self.survey.terms() })?;
+        let session = Session::open(self.bench.rig, Terms { is_unprepared: true, ..self.terms() })?;
         Ok(Case::new(session, self.survey, self.journal))
+    }
+
+    fn terms(&self) -> Terms<'a> {
+        Terms { follows_lines: self.follows_lines, ..self.bench.terms() }
     }
 
     pub fn given(&self, name: &str) -> Option<&str> {
@@ -170,6 +212,9 @@ impl<'a> Lab<'a> {
 
     /// The failures that `judge` finds in earlier calls: for each action, the one that is quickest to show.
     pub fn watch(&self, judge: impl Fn(&Transcript, &Call) -> Option<Failure>) -> Judged {
+        for (_, call) in self.earlier.iter().flat_map(|transcript| transcript.calls()) {
+            self.note_attempt(&call.action, Fate::Passed);
+        }
         self.watch_each(|transcript, call| {
             Vec::from_iter(judge(transcript, call).map(|it| Failure { varied: vec![call.action.to_string()], ..it }))
         })
@@ -180,12 +225,13 @@ impl<'a> Lab<'a> {
         let effort = |it: &Failure| {
             (it.level, it.transcript.wordless_from.is_some(), it.transcript.entries.len(), it.message.clone())
         };
-        let mut found: BTreeMap<Vec<String>, Failure> = BTreeMap::new();
+        let mut found: BTreeMap<(Vec<String>, Option<String>), Failure> = BTreeMap::new();
         let judgeable = |it: &&'a Transcript| it.calls().take_while(|(_, call)| call.beyond_stand_ins().is_none());
         for (transcript, (at, call)) in self.earlier.iter().flat_map(|it| judgeable(it).map(move |call| (it, call))) {
             for failure in judge(transcript, call).into_iter().map(|it| it.up_to(at)) {
-                if found.get(&failure.varied).is_none_or(|known| effort(&failure) < effort(known)) {
-                    found.insert(failure.varied.clone(), failure);
+                let place = (failure.varied.clone(), failure.site.clone());
+                if found.get(&place).is_none_or(|known| effort(&failure) < effort(known)) {
+                    found.insert(place, failure);
                 }
             }
         }
@@ -205,8 +251,27 @@ impl<'a> Lab<'a> {
     ) -> Judged {
         Halt::gravest(self.map(items, |item| {
             let name = item.to_string();
-            judge(item).about(name)
+            self.variation(name, judge(item))
         })?)
+    }
+
+    /// Takes the result of one variation. Its name becomes part of a failure's id.
+    pub fn variation(&self, name: impl Display, judged: Judged) -> Judged {
+        self.note_attempt(&name, Fate::of(&judged));
+        judged.about(name)
+    }
+
+    pub fn note_attempt(&self, name: impl Display, fate: Fate) {
+        self.attempts.lock().unwrap_or_else(PoisonError::into_inner).note(name.to_string(), fate);
+    }
+
+    pub(super) fn attempts(&self) -> Attempts {
+        self.attempts.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Whether a more basic rule has reported the very same.
+    pub fn is_known(&self, failure: &Failure) -> bool {
+        self.bench.known.get().is_some_and(|known| known.iter().any(|other| failure.repeats(other)))
     }
 
     pub fn map<T: Send, R: Send>(
@@ -217,14 +282,23 @@ impl<'a> Lab<'a> {
         Ok(self.bench.crew.map(items, work)?)
     }
 
-    /// Takes one case through every healthy state, and judges it in each.
+    /// Takes one case through every healthy state, and judges it in each. After a failure it takes a fresh one.
     pub fn in_every_state(&self, judge: impl Fn(&mut Case, State) -> Judged) -> Judged {
+        let mut results = Vec::new();
         let mut case = self.case(State::Stopped)?;
         for state in [State::Stopped].into_iter().chain(self.survey.active_states()) {
-            case.reach(state)?;
-            judge(&mut case, state).about(state)?;
+            if results.last().is_some_and(Judged::is_err) {
+                drop(case);
+                case = self.case(State::Stopped)?;
+            }
+            let judged = case.reach(state).and_then(|()| judge(&mut case, state));
+            let can_go_on = matches!(judged, Ok(()) | Err(Halt::Failed(_)));
+            results.push(self.variation(state, judged));
+            if !can_go_on {
+                break;
+            }
         }
-        Ok(())
+        Halt::gravest(results)
     }
 
     pub fn need_roles(&self) -> Judged {

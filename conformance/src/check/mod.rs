@@ -1,5 +1,6 @@
 //! The engine that applies the rules to an agent. The rules themselves are in `rules`, and see only a `Lab`.
 
+mod attempts;
 mod campaign;
 mod case;
 mod contrast;
@@ -13,10 +14,13 @@ mod experiment;
 mod failure;
 mod findings;
 mod footprint;
+mod kinship;
 mod lab;
+mod lines;
 mod lint;
 mod matrix;
 mod model;
+mod named;
 pub mod own;
 mod paths;
 mod prelude;
@@ -26,6 +30,9 @@ mod rules;
 mod saving;
 mod shrink;
 mod survey;
+mod symptom;
+mod territory;
+mod untried;
 mod usage;
 mod variation;
 

@@ -7,9 +7,6 @@ use anyhow::Result;
 use crate::driver::{DIR, Machine, Rig};
 use crate::sandbox::{Exec, Kind};
 
-/// No rule varies more parameters than this.
-pub const MAX_VARIED: usize = 24;
-
 /// What a path leads to before the resource starts.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Leads {
@@ -73,7 +70,6 @@ pub fn find(rig: &Rig, machine: &mut Machine) -> Result<Vec<PathInput>> {
         found.push(PathInput { name, path: path.into(), rest: rest.into(), leads, given });
     }
     found.sort_by_key(|input| !input.given);
-    found.truncate(MAX_VARIED);
     Ok(found)
 }
 

@@ -1,18 +1,20 @@
 //! All that a rule sees.
 
+pub use super::attempts::{ANYTHING, Fate};
 pub use super::case::Case;
-pub use super::contrast::{Aspect, Mark, Marks, is_log};
+pub use super::contrast::{Aspect, Mark, Marks};
 pub use super::diagnostics::{Diagnostic, Gravity, among as diagnostics_among};
 pub use super::disturbance::Kind;
-pub use super::experiment::{Experiment, FALSE_WORD, Step};
+pub use super::experiment::{Experiment, FALSE_WORD, OTHER_PROCESS, Step, bystander_label};
 pub use super::failure::{Amend, Failure, Halt, Judged};
 pub use super::footprint::{Footprint, Parts};
 pub use super::lab::Lab;
 pub use super::matrix::INVENTED;
 pub use super::model::Model;
-pub use super::paths::{Leads, MAX_VARIED, PathInput};
+pub use super::paths::{Leads, PathInput};
 pub use super::rule::{Check, Rule};
 pub use super::shrink::scripts as scripts_for;
+pub use super::territory::Territory;
 pub use super::variation::Mistake;
 pub use crate::document::Flaw;
 pub use crate::driver::{

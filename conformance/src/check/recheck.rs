@@ -2,16 +2,19 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::attempts::{Attempts, Fate};
 use super::campaign::{Campaign, Planner};
 use super::disturbance::Disturbance;
 use super::failure::{Failure, Halt, Judged};
+use super::findings::id_of;
 use super::lab::{Bench, Lab};
 use super::rule::{Check, Rule};
-use super::{description, findings, rules};
+use super::{description, findings, lines, rules};
 use crate::driver::{Description, Transcript};
 use crate::finding::selection::matches;
-use crate::finding::{Finding, Hindrance, Outcome, Selection};
-use crate::text::list;
+use crate::finding::{Finding, Hindrance, Outcome, Selection, without_twin_number};
+use crate::ocf::Action;
+use crate::text::{list, misspelt};
 
 pub struct Recheck<'a> {
     pub bench: &'a Bench<'a>,
@@ -25,8 +28,28 @@ pub fn rule_of(id: &str) -> Option<&'static Rule> {
 }
 
 fn begins_with(id: &str, wanted: &str) -> bool {
-    let wanted = wanted.rsplit_once('#').filter(|(_, twin)| twin.parse::<u32>().is_ok()).map_or(wanted, |it| it.0);
+    let wanted = without_twin_number(wanted);
     matches(wanted, id) || matches(&format!("{wanted}:*"), id) || matches(&format!("{wanted}#*"), id)
+}
+
+/// What an id names after its rule.
+fn varied_in(id: &str) -> Option<&str> {
+    without_twin_number(id).split_once(':').map(|(_, varied)| varied)
+}
+
+fn impossible(id: &str, hint: String) -> Halt {
+    Halt::Unjudged(Hindrance::Settings.because(format!("no failure of this agent can have the id {id:?}{hint}")))
+}
+
+/// A test of a variation that the rule did not come to would pass for ever.
+fn require_tried(id: &str, attempts: &Attempts) -> Judged {
+    let Some(varied) = varied_in(id) else { return Ok(()) };
+    match attempts.fate_of(varied) {
+        Some(Fate::Passed | Fate::Failed) => Ok(()),
+        Some(Fate::Inapplicable) => Halt::inapplicable(format!("it has nothing to try for {varied}")),
+        Some(Fate::Open) => Halt::left_out(format!("its rule came to no result for {varied}")),
+        None => Err(impossible(id, attempts.suggestion(varied))),
+    }
 }
 
 impl Recheck<'_> {
@@ -45,42 +68,61 @@ impl Recheck<'_> {
         let named = |id: &str| rule_of(id).ok_or_else(|| Halt::Unjudged(Hindrance::Settings.because("no such rule")));
         let rule = named(id)?;
         if rule.is_lint() {
-            let judged = description::judge(String::new(), self.description, &[rule], &Selection::default()).results;
-            return match judged.iter().find(|it| !it.is_judged()) {
-                Some(open) => Err(Halt::Unjudged(Hindrance::Subject.because(&open.message))),
-                None => Ok(judged.into_iter().find(|it| it.outcome == Outcome::Fail && begins_with(&it.id, id))),
-            };
+            return self.find_in_metadata(rule, id);
         }
         let run = |rule: &Rule, id: &str, earlier: &[&Transcript]| {
-            let (judged, transcripts) = self.bench.run(earlier, |lab| self.judge(rule, id, lab));
+            let (result, transcripts) = self.bench.run(earlier, |lab| (self.judge(rule, id, lab), lab.attempts()));
             calls.fetch_add(transcripts.iter().flat_map(Transcript::calls).count(), Ordering::Relaxed);
-            (judged, transcripts)
+            (result, transcripts)
         };
         let made = after.map(|after| named(after).map(|rule| run(rule, after, &[]).1)).transpose()?.unwrap_or_default();
         let earlier = Vec::from_iter([own.unwrap_or(&self.bench.survey.transcript)].into_iter().chain(&made));
+        let (judged, attempts) = run(rule, id, &earlier).0;
+        let first = match judged {
+            Err(Halt::Failed(first)) => first,
+            Ok(()) | Err(Halt::Remark(_)) => return require_tried(id, &attempts).map(|()| None),
+            Err(halt) => return Err(halt),
+        };
         // A rule that fails before it varies anything does not get as far as its variations.
         let hides_all = |it: &Failure| match rule.check {
             Check::Invariant(_) => it.family.is_empty() && id.matches(':').count() > 1,
             _ => it.varied.is_empty(),
         };
-        match run(rule, id, &earlier).0 {
-            judged @ Err(Halt::Failed(_)) => {
-                let report = |it: &Failure| (findings::report(rule, it, self.bench), hides_all(it));
-                let all = Vec::from_iter(Halt::failures(judged).iter().map(report));
-                let others = format!("its rule has other failures: {}", list(all.iter().map(|it| &it.0.id)));
-                let found = all.into_iter().find(|(it, hides_all)| begins_with(&it.id, id) || *hides_all);
-                found.map(|it| Some(it.0)).ok_or(Halt::Remark(others))
-            }
-            Ok(()) | Err(Halt::Remark(_)) => Ok(None),
-            Err(halt) => Err(halt),
+        let is_it = |it: &&Failure| begins_with(&id_of(rule, it), id) || hides_all(it);
+        let Some(failure) = first.all().find(is_it) else {
+            require_tried(id, &attempts)?;
+            let others = list(first.all().map(|other| id_of(rule, other)));
+            return Err(Halt::Remark(format!("its rule has other failures: {others}")));
+        };
+        let mut found = [failure.clone()];
+        lines::locate(self.bench, rule, &mut found);
+        Ok(Some(findings::report(rule, &found[0], self.bench)))
+    }
+
+    fn find_in_metadata(&self, rule: &Rule, id: &str) -> Judged<Option<Finding>> {
+        let judged = description::judge(String::new(), self.description, &[rule], &Selection::default()).results;
+        if let Some(open) = judged.iter().find(|it| !it.is_judged()) {
+            return Err(Halt::Unjudged(Hindrance::Subject.because(&open.message)));
+        } else if let Some(found) = judged.into_iter().find(|it| it.outcome == Outcome::Fail && begins_with(&it.id, id))
+        {
+            return Ok(Some(found));
+        }
+        // What a mended flaw was about may be gone from the metadata, so only a near miss is surely a mistake.
+        let metadata = &self.bench.rig.metadata;
+        let parameters = metadata.parameters.iter().map(|parameter| parameter.name.as_str());
+        let names: Vec<&str> = parameters.chain(Action::STANDARD.map(|(name, _)| name)).collect();
+        let mut words = varied_in(id).into_iter().flat_map(|varied| varied.split(':'));
+        match words.find_map(|word| misspelt(word, &names)) {
+            Some(meant) => Err(impossible(id, format!("; did you mean {meant:?}?"))),
+            None => Ok(None),
         }
     }
 
     fn judge(&self, rule: &Rule, id: &str, lab: &Lab) -> Judged {
         let Check::Invariant(invariant) = rule.check else { return rule.judge(lab) };
         let plan = self.planner.plan(lab)?;
-        match id.split_once(':') {
-            Some((_, varied)) => Campaign::of(lab, plan.behind(varied)?, plan, &|_| {})?.all_staged(),
+        match varied_in(id) {
+            Some(varied) => Campaign::of(lab, plan.behind(varied)?, plan, &|_| {})?.all_staged(),
             None => Campaign::run(lab, plan, &|_| {}),
         }?
         .hold(lab, invariant)

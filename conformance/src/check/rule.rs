@@ -16,7 +16,7 @@ pub struct Rule {
     pub summary: &'static str,
     pub source: &'static str,
     pub explanation: &'static str,
-    /// Rules, with spaces between. If one of them fails, a failure of this one is taken to follow from it.
+    /// Rules, with spaces between. If one of them fails, a failure of this one may follow from it.
     pub(super) needs: &'static str,
     pub(super) check: Check,
 }
@@ -41,7 +41,7 @@ pub enum Check {
     Invariant(Invariant),
     /// Reads the transcripts of all other rules.
     Watch(fn(&Lab) -> Judged),
-    /// Runs last, and only if what it needs has passed.
+    /// Runs last, and looks past the failures of the rules that it needs.
     Explore(fn(&Lab) -> Judged),
 }
 
@@ -60,6 +60,10 @@ impl Rule {
             }
             _ => unreachable!("a description or a campaign settles it"),
         }
+    }
+
+    pub(super) fn needs(&self, other: &Self) -> bool {
+        self.needs.split(' ').any(|name| name == other.name)
     }
 
     pub fn is_invariant(&self) -> bool {

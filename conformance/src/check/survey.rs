@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::failure::{Halt, Judged};
+use super::named::Named;
 use super::paths::{self, PathInput};
 use crate::driver::{Call, Mode, Move, Rig, Session, Terms, Transcript, confirmed};
 use crate::finding::{Hindrance, Unjudged};
@@ -39,13 +40,13 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn take(rig: &Rig) -> Result<Self> {
+    pub fn take(rig: &Rig, named: &Named) -> Result<Self> {
         let natural = Mode::natural(&rig.metadata, rig.settings.plain);
-        let first = Self::confirm(rig, natural)?;
+        let first = Self::confirm(rig, named, natural)?;
         let is_refusal =
             |call: &&Call| matches!(call.action, Action::Start | Action::Promote) && call.gave(Code::CONFIGURED);
         let Some(refusal) = first.calls().find(is_refusal).filter(|_| !rig.settings.plain) else { return Ok(first) };
-        let mut second = Self::confirm(rig, if natural == Mode::Plain { Mode::Clone } else { Mode::Plain })?;
+        let mut second = Self::confirm(rig, named, if natural == Mode::Plain { Mode::Clone } else { Mode::Plain })?;
         let [other, usual] =
             [second.mode, natural].map(|it| ["a plain resource", "a clone", "a promotable clone"][it as usize]);
         let (action, code) = (&refusal.action, Code::CONFIGURED);
@@ -53,9 +54,10 @@ impl Survey {
         Ok(if second.obstacle.is_none() { second } else { first })
     }
 
-    fn confirm(rig: &Rig, mode: Mode) -> Result<Self> {
+    fn confirm(rig: &Rig, named: &Named, mode: Mode) -> Result<Self> {
         let mut attempts = 0;
         let mut survey = confirmed(|| Self::attempt(rig, mode).inspect(|_| attempts += 1), |survey| survey.was_slow)?;
+        survey.paths = named.within_budget(survey.paths, |input| &input.name);
         let note = "a call was slow at first and not when it was tried again, so this host may be busy";
         survey.notes.extend((attempts > 1 && !survey.was_slow).then(|| note.into()));
         Ok(survey)

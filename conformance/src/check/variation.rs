@@ -3,7 +3,7 @@
 use super::case::Case;
 use super::failure::{Amend, Halt, Judged};
 use super::lab::Lab;
-use super::paths::{Leads, MAX_VARIED, PathInput};
+use super::paths::{Leads, PathInput};
 use crate::metadata::Parameter;
 use crate::ocf::State;
 
@@ -37,7 +37,8 @@ impl Lab<'_> {
     /// Each required parameter left out.
     pub fn omissions(&self) -> Vec<Mistake> {
         let is_needed = |it: &&Parameter| it.required && it.default.is_none() && self.given(&it.name).is_some();
-        self.metadata.parameters.iter().filter(is_needed).map(Mistake::omission).take(MAX_VARIED).collect()
+        let all = self.metadata.parameters.iter().filter(is_needed).map(Mistake::omission);
+        self.options.named.within_budget(all, |mistake| &mistake.name)
     }
 
     /// Text for each integer and each choice from a list.
@@ -47,7 +48,7 @@ impl Lab<'_> {
             let circumstances = format!("with {}={NONSENSE} where {} is due", it.name, it.misfit(NONSENSE)?);
             Some(Mistake { name: it.name.clone(), value: Some(NONSENSE.into()), circumstances, kind: "nonsense" })
         };
-        typed.filter_map(spoil).take(MAX_VARIED).collect()
+        self.options.named.within_budget(typed.filter_map(spoil), |mistake| &mistake.name)
     }
 
     /// Each path leading nowhere, as on a node that lacks the software or the storage.

@@ -1,6 +1,7 @@
 //! Checks the agents of a suite, with what the command line adds.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
@@ -62,6 +63,15 @@ impl Checker<'_> {
         Ok(linted)
     }
 
+    /// With what the baseline and the waivers say of this subject.
+    fn options_for(&self, name: &str, suite: &Suite, run: &Run) -> Options {
+        let mut options = self.options.clone();
+        options.baseline = self.baseline.and_then(|baseline| baseline.subject(name)).cloned().map(Arc::new);
+        let waivers = suite.waivers.iter().chain(&run.waivers).filter(|waiver| waiver.is_for(name));
+        options.named.add(waivers.filter_map(|waiver| waiver.id.as_deref()));
+        options
+    }
+
     pub fn check(&self, suite: &Suite, run: &Run) -> Result<Subject> {
         let (agent, name) = (self.agent(suite, run)?, self.name(suite, run)?);
         let mut settings = run.settings.clone();
@@ -80,7 +90,7 @@ impl Checker<'_> {
             Subject::unless_unjudged(name.clone(), scenario::check(&agent, &settings, &audience, &selection))?
         } else {
             let check = |settings: Settings, selection| {
-                let options = Options { selection, quick, deep, ..self.options.clone() };
+                let options = Options { selection, quick, deep, ..self.options_for(&name, suite, run) };
                 let release = settings.pacemaker.map(|it| format!("Pacemaker {it}: ")).unwrap_or_default();
                 let (earlier, show) =
                     (self.baseline.and_then(|it| it.interface(&name)), |it: &str| show(&format!("{release}{it}")));

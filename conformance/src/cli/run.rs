@@ -1,6 +1,7 @@
 //! `ocfkit run`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 
@@ -18,6 +19,7 @@ use crate::text::{count, list, printable, quote_all, shorten};
 
 /// A daemon in trouble may log one line hundreds of times.
 const SHOWN_REPEATS: usize = 5;
+const MAX_REPLAY: Duration = Duration::from_secs(5);
 const WORDS: &str = "Besides the agent's own actions, a step can be:
   probe                 a monitor with no interval
   monitor:10            a monitor or validate-all with a check level
@@ -65,6 +67,7 @@ impl Run {
         let of_recipe = self.resource.recipe.then(of_recipe).transpose()?;
         let mut settings = entry.or(of_recipe.as_ref()).map(|it| it.settings.clone()).unwrap_or_default();
         settings.extend(self.resource.settings());
+        settings.expect_values_of(&self.moves);
         let of_suite = entry.zip(suite.as_ref()).map(|(run, suite)| run.chosen.or(&suite.chosen).clone());
         let chosen = self.resource.place.chosen().or(&of_suite.unwrap_or_default()).clone();
         let (releases, mut code) = (chosen.releases(), 0);
@@ -95,10 +98,10 @@ impl Run {
         let terms = Terms { mode, ..Terms::default() };
         let crashes = self.moves.iter().any(|made| matches!(made, Move::Fault(Fault::Crash | Fault::Reboot)));
         let nature = (crashes && rig.settings.crash.is_none()).then(|| discover_nature(&rig, terms)).transpose()?;
-        let mut session = Session::open(
-            &rig,
-            Terms { nature, tracing: Tracing::Commands, by_hand: true, keeps_all_output: true, ..terms },
-        )?;
+        let follows_lines = !self.lines.is_empty();
+        let terms =
+            Terms { nature, tracing: Tracing::Commands, by_hand: true, keeps_all_output: true, follows_lines, ..terms };
+        let mut session = Session::open(&rig, terms)?;
         if self.trace {
             let tracing = [("OCF_TRACE_RA", "1"), ("OCF_TRACE_FILE", "/dev/stderr"), ("HA_debug", "1")];
             session.alter = Some(Box::new(move |variables| variables.set_all(tracing)));
@@ -114,17 +117,21 @@ impl Run {
     /// Makes a move and shows all that it led to. Returns the exit code that this calls for.
     fn step(&self, rig: &Rig, session: &mut Session, made: &Move, secrets: &Secrets) -> Result<u8> {
         let score_before = session.score()?;
+        let shown_before = session.transcript.entries.len();
         let outcome = session.make(made);
+        if matches!(&outcome, Ok(Some(call)) if !call.is_good()) && is_quick_to_follow(rig, session) {
+            session.transcript.find_lines(rig, session.terms);
+        }
         let mut lines = Vec::new();
         let mut code = 0;
-        for entry in std::mem::take(&mut session.transcript.entries) {
+        for entry in &session.transcript.entries[shown_before..] {
             match entry {
-                Entry::Event(event) => lines.push(paint(BOLD.italic(), &secrets.mask(&event))),
+                Entry::Event(event) => lines.push(paint(BOLD.italic(), &secrets.mask(event))),
                 Entry::Call(call) => {
                     let has_failed = !call.is_good() && call.action != Action::Notify;
                     code =
                         code.max(if has_failed && call.beyond_stand_ins().is_some() { 2 } else { has_failed.into() });
-                    lines.extend(self.show(rig, &call, secrets, matches!(made, Move::Notify { .. })));
+                    lines.extend(self.show(rig, call, secrets, matches!(made, Move::Notify { .. })));
                 }
             }
         }
@@ -141,7 +148,7 @@ impl Run {
         print(&(lines.join("\n") + "\n"))?;
         match outcome {
             Ok(_) => Ok(code),
-            Err(error) => bail!("{made}: {error:#}"),
+            Err(error) => bail!(secrets.mask(&format!("{made}: {error:#}"))),
         }
     }
 
@@ -170,10 +177,10 @@ impl Run {
             let remark = ours.or(tool.lack.as_ref().map(|lack| format!(", as {lack}"))).unwrap_or_default();
             lines.push(detail(format!("cluster: {} -> {}{remark}", quote_all(&tool.command), tool.code)));
         }
-        for made in call.mock_uses.iter().filter(|it| self.trace || !it.is_answered) {
+        for made in call.mock_uses.iter().filter(|it| self.trace || !it.is_answered()) {
             lines.push(detail(format!(
                 "{}: {}",
-                if made.is_answered { "mock" } else { "no mock answers" },
+                if made.is_answered() { "mock" } else { "no mock answers" },
                 made.asked
             )));
         }
@@ -188,6 +195,12 @@ impl Run {
         lines.extend((!is_routine).then(|| format!("  {}", call.consequence())));
         lines
     }
+}
+
+/// A failure's line comes from playing the steps so far again, with markers.
+fn is_quick_to_follow(rig: &Rig, session: &Session) -> bool {
+    let spent: Duration = session.transcript.calls().map(|(_, call)| call.outcome.elapsed).sum();
+    rig.facts().confined && !session.terms.follows_lines && spent < MAX_REPLAY
 }
 
 /// The script's own lines in the order that they ran. The one that the result came from is marked.

@@ -45,9 +45,14 @@ pub fn save(checker: &Checker, id: &str, path: &Path, named: Option<&Run>, subje
         ensure!(!trial.tests.is_empty(), by_hand());
         let checked = checker.only(OWN_TEST.name).check(&suite, &Run { waivers: Vec::new(), ..trial })?;
         if checked.with(Outcome::Fail).next().is_some() {
-            files::write(path, edited)?;
+            let secrets = run.settings.secrets();
+            let gains_secret = secrets.shows_in(&added);
+            if gains_secret { files::write_private(path, edited) } else { files::write(path, edited) }?;
             let command = run.settings.origin.as_ref().map(|it| it.check_command()).unwrap_or_default();
-            let shown = [added, block].join("\n");
+            let warning = "It holds a secret that the agent needs, so only you may read the file now.\n";
+            let mut parts = vec![secrets.mask(&added), block];
+            parts.extend(gains_secret.then(|| warning.into()));
+            let shown = parts.join("\n");
             let next = format!("It fails for now. To run it alone:\n\n  {command} --test {}\n", quote(id));
             return print(&printable(&format!("Added to {}:\n\n{}\n{next}", path.display(), shown.trim_start())))
                 .map(|()| 0);
@@ -115,6 +120,7 @@ fn spellings(checker: &Checker, suite: &Suite, run: &Run, id: &str) -> Result<Ve
         bail!("nothing was saved: {} has no failure {id}{hint}", run.name())
     };
     let mut all = vec![found.test.clone(), by_id];
+    all.retain(|steps| !steps.is_empty());
     all.dedup();
     Ok(all)
 }

@@ -11,12 +11,16 @@ mod status;
 mod switchboard;
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::driver::Agent;
+use crate::finding::secrets::Secrets;
 use crate::sandbox::{Exec, Host, Sandbox, Spec};
 use crate::text::list;
 pub use client::Client;
@@ -228,16 +232,25 @@ impl Cluster {
     }
 
     /// Copies every node's logs to a new directory.
-    pub fn save_logs(&mut self, to: &Path) -> Result<()> {
+    pub fn save_logs(&mut self, to: &Path, secrets: &Secrets) -> Result<()> {
         for name in self.members() {
             // A node that is too broken for this must not cost the cluster's logs too.
             let _ = self.collect_service_logs(&name);
             std::fs::create_dir_all(to.join(&name))?;
             let logs = self.host.shared_dir().join("logs").join(&name);
             for file in logs.read_dir()?.flatten().filter(|file| file.file_type().is_ok_and(|kind| kind.is_file())) {
-                std::fs::copy(file.path(), to.join(&name).join(file.file_name()))?;
+                copy_masked(&file.path(), &to.join(&name).join(file.file_name()), secrets)?;
             }
         }
         Ok(())
     }
+}
+
+/// Pacemaker logs the whole CIB, with its passwords. The copy is private too, for those that ocfkit does not know.
+fn copy_masked(from: &Path, to: &Path, secrets: &Secrets) -> Result<()> {
+    let mut copy = BufWriter::new(File::options().write(true).create_new(true).mode(0o600).open(to)?);
+    for line in BufReader::new(File::open(from)?).split(b'\n') {
+        writeln!(copy, "{}", secrets.mask(&String::from_utf8_lossy(&line?)))?;
+    }
+    Ok(copy.flush()?)
 }

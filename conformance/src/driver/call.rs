@@ -36,8 +36,19 @@ pub struct Call {
     pub left: Vec<Process>,
     /// The paths that it wrote or removed.
     pub touched: Vec<String>,
+    /// The secrets among its parameters that it let others see.
+    pub leaks: Vec<Leak>,
     /// The numbers in its parameters that might be taken for pids.
     pub(super) given: Vec<u32>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Leak {
+    pub parameter: String,
+    /// Where the value showed, as in "a command line".
+    pub place: &'static str,
+    /// The line that holds it, masked.
+    pub line: String,
 }
 
 pub fn name_processes(processes: &[Process]) -> String {

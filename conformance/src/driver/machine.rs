@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use rustix::process::Signal;
 
 use super::mocks::Mocks;
 use crate::sandbox::{Ending, Exec, Facts, Files, Kind, Process, Sandbox, Sort, Stamp, systemd};
+use crate::text::is_log;
 
 /// The program name under which ocfkit idles, as an innocent process.
 pub const BYSTANDER: &str = "bystander";
@@ -17,6 +18,7 @@ pub const LASTING: Duration = Duration::from_secs(6);
 /// The working directory of Pacemaker's daemons.
 pub(super) const CORES: &str = "/var/lib/pacemaker/cores";
 pub(super) const LOG: &str = "log/pacemaker.log";
+const WRITER_POLL: Duration = Duration::from_millis(250);
 const MAX_PID_FILE_BYTES: u64 = 4096;
 const KEPT_LOG_BYTES: u64 = 8 << 10;
 
@@ -56,6 +58,36 @@ impl<'a> Machine<'a> {
         let (files, strangers) = (sandbox.files()?, sandbox.settle()?);
         let cwd = if facts.confined && sandbox.kind(CORES.as_ref())?.is_some() { CORES } else { "/" }.into();
         Ok(Self { sandbox, facts, mocks, cwd, strangers, files_at_first: files.clone(), files, log_read: 0 })
+    }
+
+    /// Whatever has been written by now is not the agent's.
+    pub(super) fn disown_files(&mut self) -> Result<()> {
+        self.files = self.sandbox.files()?;
+        self.files_at_first = self.files.clone();
+        Ok(())
+    }
+
+    pub fn was_mock_asked(&self, number: usize) -> bool {
+        self.mocks.was_asked(number)
+    }
+
+    /// Watches the agent's processes until they have ended or are lasting, and names a file that they write meanwhile.
+    ///
+    /// A last line in a log does not count.
+    pub fn late_write(&mut self) -> Result<Option<String>> {
+        let mut logged = BTreeSet::new();
+        let began = Instant::now();
+        while began.elapsed() < LASTING {
+            let processes = self.service()?;
+            let mut written = self.news()?.0;
+            written.retain(|path| self.files.get(path).is_some_and(|stamp| stamp.kind == Kind::File));
+            let late = written.into_iter().find(|path| !is_log(path) || !logged.insert(path.clone()));
+            if late.is_some() || processes.is_empty() {
+                return Ok(late);
+            }
+            self.sandbox.outlive(&processes, WRITER_POLL)?;
+        }
+        Ok(None)
     }
 
     /// Runs a standard utility beside the agent, and says whether it succeeded.

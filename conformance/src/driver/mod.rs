@@ -10,6 +10,7 @@ mod faults;
 mod furnish;
 pub mod installed;
 mod instance;
+mod leaks;
 mod library;
 mod lines;
 mod machine;
@@ -26,7 +27,7 @@ pub mod tools;
 mod witness;
 
 pub use agent::Agent;
-pub use call::{Call, Entry, Transcript, name_processes};
+pub use call::{Call, Entry, Leak, Transcript, name_processes};
 pub use chosen::Chosen;
 pub use description::Description;
 pub use environment::{Mode, Variables};

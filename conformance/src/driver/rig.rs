@@ -15,7 +15,7 @@ use super::mocks::{Ledger, Mocks, STATE};
 use super::tools::{self, Cluster, StandIns};
 use super::{Agent, Call, DIR, Description, Machine, Mode, Settings, Variables, library, scratch};
 use crate::document::Place;
-use crate::finding::{Coverage, Hindrance, Subject, Unjudged};
+use crate::finding::{Hindrance, Subject, Unjudged};
 use crate::metadata::Metadata;
 use crate::ocf::{Action, State};
 use crate::sandbox::{Crew, Ending, Exec, Facts, Host, Outcome, Sandbox, Spec, Tracing};
@@ -23,7 +23,6 @@ use crate::text::{printable, quote};
 
 const TEMPLATE: &str = "template";
 const SET_UP: &str = "set-up";
-const HELP_LIMIT: Duration = Duration::from_secs(5);
 pub(super) const COMMAND_LIMIT: Duration = Duration::from_secs(600);
 
 pub struct Rig {
@@ -131,24 +130,6 @@ impl Rig {
         subject.notes.extend(self.host.remark());
         subject.library = self.agent.library(&self.settings.env);
         subject.notes.extend(self.script.as_ref().err().map(|why| format!("its lines are not followed: {why}")));
-    }
-
-    /// What the calls so far have reached. It first learns which lines only print help, to leave them out.
-    pub fn coverage(&self) -> Result<Option<Coverage>> {
-        let Some(script) = self.script() else { return Ok(None) };
-        let (mut sandbox, _) =
-            self.with_mocks(self.host.boot(&Spec { base: Some(TEMPLATE.into()), ..self.spec() })?)?;
-        // Outside a sandbox, an agent might take a word that it does not know for an action.
-        for word in
-            ["meta-data", "usage", "help", "methods"].into_iter().take(if self.facts().confined { 4 } else { 1 })
-        {
-            let mut env = self.shell(&mut sandbox, "", HELP_LIMIT).env;
-            script.attach(&mut env);
-            let outcome = sandbox.exec(Exec { env, ..Exec::new(&self.agent.path, &[word], HELP_LIMIT) })?;
-            // An agent that knows no such word has only shown how it refuses one.
-            script.collect(&mut sandbox, &outcome, outcome.ending == Ending::Exited(0))?;
-        }
-        Ok(Some(script.coverage()))
     }
 
     /// Runs the set-up, and keeps its result if files are all that it consists of.

@@ -7,14 +7,18 @@ use anyhow::{Context, Result, ensure};
 
 use super::environment::Plan;
 use super::instance::Request;
+use super::leaks;
 use super::library::excuse;
 use super::mocks::Mock;
 use super::rig::COMMAND_LIMIT;
 use super::tools::{self, StandIns};
 use super::witness::Witness;
 use super::{Call, Entry, Instance, LASTING, Machine, Mode, Move, Nature, Rig, Sabotage, Sight, Transcript, Variables};
+use crate::finding::secrets::Secrets;
+use crate::finding::{Hindrance, Unjudged};
 use crate::ocf::{self, Action, Op, State};
 use crate::sandbox::{Ending, Exec, Holding, Holdings, Interrupt, Outcome, Process, Sort, Tracing};
+use crate::text::printable;
 
 const KEPT_BYTES: usize = 4 << 10;
 
@@ -33,6 +37,8 @@ pub struct Terms<'a> {
     /// Whether a person is following, whose daemons lose their pipes as in a cluster.
     pub by_hand: bool,
     pub keeps_all_output: bool,
+    /// Whether a script runs with line markers, which may change what it does.
+    pub follows_lines: bool,
 }
 
 /// An action was not called, since it is among those that hang.
@@ -72,8 +78,15 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn open(rig: &'a Rig, terms: Terms<'a>) -> Result<Self> {
         let terms = Terms { patience: rig.settings.max_wait.or(terms.patience), ..terms };
-        let (machine, instance) =
-            (rig.boot(terms.tracing, terms.is_unprepared)?, Instance::new(rig, terms.mode, !terms.is_unprepared));
+        // It is the tracer that keeps a mocked command from running.
+        let needs_tracer = terms.tracing == Tracing::Off && !rig.settings.mocks.is_empty();
+        let mut machine =
+            rig.boot(if needs_tracer { Tracing::Commands } else { terms.tracing }, terms.is_unprepared)?;
+        if let Some(script) = rig.script().filter(|_| terms.follows_lines) {
+            script.put_in_place(&mut machine.sandbox, &rig.agent)?;
+            machine.disown_files()?;
+        }
+        let instance = Instance::new(rig, terms.mode, !terms.is_unprepared);
         let (alter, interrupt, has_acted) = Default::default();
         let transcript = Transcript { is_unprepared: terms.is_unprepared, ..Transcript::default() };
         let (stand_ins, (give_up_after, witness, sabotage)) = (StandIns::new(rig.facts()), Default::default());
@@ -129,14 +142,19 @@ impl<'a> Session<'a> {
         Ok(attributes.map(|(name, value)| Holding::new(Sort::Attribute, name, value)).collect())
     }
 
-    /// From now on it answers, before any other mock.
-    pub fn mock(&mut self, mock: &Mock) -> Result<()> {
+    pub fn secrets(&self) -> Secrets {
+        self.rig.settings.secrets()
+    }
+
+    /// From now on it answers, before any other mock. Returns its number.
+    pub fn mock(&mut self, mock: &Mock) -> Result<usize> {
         let (before, Machine { sandbox, mocks, .. }) = (self.machine.service()?, &mut self.machine);
         let like = self.rig.shell(sandbox, "", COMMAND_LIMIT);
+        let number = mocks.next_number();
         mocks.add(sandbox, std::slice::from_ref(mock), &like)?;
         self.rig.mocked.note_mock(mock);
         self.disturb(format!("a mock answers for {}", mock.name()));
-        self.disown(&before)
+        self.disown(&before).map(|()| number)
     }
 
     /// Makes a move, and returns the call at its centre if it has one.
@@ -270,7 +288,9 @@ impl<'a> Session<'a> {
         let exec = adapt(self.rig.shell(sandbox, command, COMMAND_LIMIT));
         let outcome = sandbox.exec(exec)?;
         // These would be taken for the next call's.
-        self.stand_ins.new_calls(sandbox).and(mocks.new_uses(sandbox)).map(|_| outcome)
+        self.stand_ins.new_calls(sandbox)?;
+        mocks.new_uses(sandbox)?;
+        past_mock(&outcome).map_or(Ok(outcome), |why| Err(why.into()))
     }
 
     /// Runs one whose effects are not the agent's.
@@ -328,7 +348,8 @@ impl<'a> Session<'a> {
         self.alter.iter().for_each(|alter| alter(&mut variables));
         rig.settings.env.iter().for_each(|(name, value)| variables.set(name, rig.expand(value)));
         tools::point_at_stand_ins(&mut variables.0, rig.facts());
-        rig.script().inspect(|script| script.attach(&mut variables.0));
+        let script = rig.script().filter(|_| self.terms.follows_lines);
+        script.inspect(|script| script.attach(&mut variables.0));
         self.stand_ins.publish(&mut self.machine.sandbox, self.instance.cluster())?;
 
         let keeps_all = action == Action::MetaData || self.terms.keeps_all_output;
@@ -342,15 +363,17 @@ impl<'a> Session<'a> {
             interrupt,
             ..Exec::new(&rig.agent.path, &[action.as_sent().name()], timeout)
         })?;
-        rig.time_in_calls.fetch_add(began.elapsed().as_micros() as u64, Ordering::Relaxed);
+        if script.is_none() {
+            rig.time_in_calls.fetch_add(began.elapsed().as_micros() as u64, Ordering::Relaxed);
+        }
         outcome.stderr = rig.agent.unstage(&outcome.stderr);
         let is_help = action == Action::MetaData;
-        let trail = rig.script().map(|script| script.collect(&mut self.machine.sandbox, &outcome, is_help));
+        let trail = script.map(|script| script.collect(&mut self.machine.sandbox, &outcome, is_help));
         let (trail, mock_uses) =
             (trail.transpose()?.unwrap_or_default(), self.machine.mocks.new_uses(&mut self.machine.sandbox)?);
         rig.mocked.note_uses(&mock_uses);
         self.has_acted |= action != Action::Probe;
-        let excuse = excuse(&action, &outcome, timeout, allowed);
+        let excuse = past_mock(&outcome).or(excuse(&action, &outcome, timeout, allowed));
         self.instance.ordinary &= self.instance.parameters == rig.settings.parameters && excuse.is_none();
         let Instance { state, believed, ordinary, .. } = self.instance;
         let left = self.machine.service()?;
@@ -359,7 +382,7 @@ impl<'a> Session<'a> {
             self.instance.parameters.values().chain(defaults).flat_map(|it| it.split(|c: char| !c.is_ascii_digit()));
         let given = words.filter_map(|word| word.parse().ok()).filter(|it| outcome.pids.contains(it)).collect();
         let ((touched, log), tool_calls) = (self.machine.news()?, self.stand_ins.new_calls(&mut self.machine.sandbox)?);
-        let call = Call {
+        let mut call = Call {
             action,
             label,
             state,
@@ -375,7 +398,9 @@ impl<'a> Session<'a> {
             left,
             touched,
             given,
+            leaks: Vec::new(),
         };
+        call.leaks = leaks::of(&call, &self.instance.parameters, &mut self.machine.sandbox)?;
         let excuse = excuse.or_else(|| call.beyond_stand_ins().filter(|_| !self.terms.by_hand));
         let mut kept = call.clone();
         if !self.terms.by_hand {
@@ -385,6 +410,13 @@ impl<'a> Session<'a> {
         self.transcript.entries.push(Entry::Call(Box::new(kept)));
         excuse.map_or(Ok(call), |excuse| Err(excuse.into()))
     }
+}
+
+/// Why an outcome says nothing, if a real command was about to run in the place of its mock.
+fn past_mock(outcome: &Outcome) -> Option<Unjudged> {
+    let program = printable(outcome.barred.first()?);
+    let reason = format!("{program} was called past its mock, and kept from running; mock that path, in the sandbox");
+    Some(Hindrance::Settings.because(reason))
 }
 
 impl Drop for Session<'_> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::mocks::Mock;
-use super::{Agent, Origin, disk, installed};
+use super::{Agent, Move, Origin, disk, installed};
 use crate::finding::secrets::{MASK, Secrets};
 use crate::metadata::Metadata;
 use crate::ocf::{self, Action, Pacemaker, duration};
@@ -45,6 +45,8 @@ pub struct Settings {
     /// Whether following a script also records its variables.
     pub shows_values: bool,
     pub origin: Option<Origin>,
+    /// The values that later steps give to parameters, of which some may be secret.
+    pub later_values: Vec<(String, String)>,
 }
 
 /// The commands that store and read values.
@@ -117,8 +119,17 @@ impl Settings {
         !self.setup.is_empty() || !self.setup_each.is_empty()
     }
 
+    pub fn expect_values_of<'a>(&mut self, moves: impl IntoIterator<Item = &'a Move>) {
+        for made in moves {
+            if let Move::Set(name, value) = made {
+                self.later_values.push((name.clone(), value.clone()));
+            }
+        }
+    }
+
     pub fn secrets(&self) -> Secrets {
-        Secrets::among(self.parameters.iter().chain(&self.env))
+        let later = self.later_values.iter().map(|(name, value)| (name, value));
+        Secrets::among(self.parameters.iter().chain(&self.env).chain(later))
     }
 
     pub fn timeout(&self, action: &Action) -> Option<Duration> {

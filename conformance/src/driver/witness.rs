@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::Machine;
-use crate::sandbox::{Holding, Holdings, Process, Sort};
+use super::mocks::is_remembered;
+use crate::sandbox::{Damage, Holding, Holdings, Process, Sort};
 
 /// Every program relies on their owners and modes.
 const SHARED: &str = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty /dev/shm / /dev /etc /run /tmp \
@@ -21,6 +22,8 @@ pub struct Sight {
     pub held: Holdings,
     /// What is not the agent's, and is no longer as it was.
     pub harmed: Vec<Harm>,
+    /// The files anywhere that are not as they were, though they may well be the resource's own.
+    pub damage: Vec<Damage>,
     /// The links that carry no traffic, whoever made them.
     pub dead_links: Vec<String>,
 }
@@ -49,6 +52,9 @@ pub struct Witness {
     foreign: Holdings,
     bystanders: Vec<Process>,
     last: Holdings,
+    last_damage: Vec<Damage>,
+    /// The files that the user's commands and disturbances have changed.
+    excused: BTreeSet<String>,
 }
 
 impl Witness {
@@ -57,6 +63,7 @@ impl Witness {
         let mut witness = Self::default();
         witness.watched.extend(SHARED.split(' ').map(String::from).chain(paths));
         witness.last = witness.read(machine)?;
+        machine.sandbox.mark_files()?;
         Ok(Self { foreign: witness.last.clone(), ..witness })
     }
 
@@ -88,6 +95,8 @@ impl Witness {
         self.bystanders.retain(|process| alive.contains(process));
         self.bystanders.extend(started);
         self.last = now;
+        let by_others = machine.sandbox.damage()?.into_iter().filter(|it| !self.last_damage.contains(it));
+        self.excused.extend(by_others.map(|damage| damage.path));
         Ok(())
     }
 
@@ -113,6 +122,9 @@ impl Witness {
             harmed.extend(self.bystanders.iter().filter(|it| !alive.contains(it)).cloned().map(Harm::Killed));
         }
         let dead = self.last.iter().filter(|it| it.sort == Sort::Link && it.detail != Holding::UP);
-        Ok(Sight { processes, held, harmed, dead_links: dead.map(|it| it.name.clone()).collect() })
+        self.last_damage = machine.sandbox.damage()?;
+        let mut damage = self.last_damage.clone();
+        damage.retain(|it| !self.excused.contains(&it.path) && !machine.is_ours(&it.path) && !is_remembered(&it.path));
+        Ok(Sight { processes, held, harmed, damage, dead_links: dead.map(|it| it.name.clone()).collect() })
     }
 }

@@ -3,10 +3,12 @@
 mod across;
 mod baseline;
 mod coverage;
+mod escapes;
 pub mod history;
 mod model;
 mod report;
 mod rule;
+mod scrub;
 pub mod secrets;
 pub mod selection;
 mod shard;
@@ -18,6 +20,7 @@ pub use baseline::{Baseline, read_report};
 pub use coverage::Coverage;
 pub use model::{
     Cell, Declared, Event, Finding, Interface, Level, Obstacle, Outcome, Releases, Step, Subject, Verdict,
+    without_twin_number,
 };
 pub use report::{Report, SCHEMA};
 pub use rule::{OWN_TEST, RuleInfo};

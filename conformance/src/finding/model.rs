@@ -1,11 +1,12 @@
 //! What a run found, as plain data.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::history::History;
+use super::secrets::Secrets;
 use super::{Coverage, Hindrance, Unjudged};
 use crate::document::Place;
 use crate::ocf::State;
@@ -85,6 +86,9 @@ pub struct Subject {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earlier_verdict: Option<Verdict>,
     pub results: Vec<Finding>,
+    /// Whether the results hold each failure that is not shown to repeat another. Older reports leave more out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lists_every_failure: bool,
     /// Why an installed agent was only linted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lacks: Option<String>,
@@ -134,6 +138,9 @@ pub struct Subject {
     /// The time that its calls took, added up.
     #[serde(default)]
     pub agent_seconds: f64,
+    /// What has been masked in it, and must be in whatever a waiver or a baseline adds.
+    #[serde(skip)]
+    pub secrets: Secrets,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -157,9 +164,12 @@ pub struct Finding {
     pub level: Level,
     pub outcome: Outcome,
     pub message: String,
-    /// The id of an earlier failure of the rule that seems to have the same cause.
+    /// The id of another failure, perhaps of a more basic rule, that may have the same cause.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub like: Option<String>,
+    /// Where it shows, if the id leaves that open: the action and the state, or the file that is harmed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub site: Option<String>,
     /// Tells a rule's failures apart in baselines that have no ids.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub key: String,
@@ -195,6 +205,9 @@ pub struct Finding {
     /// What is to blame if a skipped rule applies, and could not be judged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unjudged: Option<Hindrance>,
+    /// The rules whose failures keep the resource from the state that a skipped rule needs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocked_by: Vec<String>,
     /// The steps of an own test that fails for as long as this does, each in TOML.
     #[serde(skip)]
     pub test: Vec<String>,
@@ -326,8 +339,34 @@ impl Subject {
         }
     }
 
+    /// A waived failure no longer accounts for the rules that it keeps from running.
+    fn reopen_blocked_rules(&mut self) {
+        let failing: HashSet<String> = self.with(Outcome::Fail).map(|failure| failure.rule.clone()).collect();
+        let waived: HashSet<String> = self.with(Outcome::Waived).map(|failure| failure.rule.clone()).collect();
+        for finding in self.results.iter_mut().filter(|finding| finding.unjudged.is_none()) {
+            let is_accounted_for = finding.blocked_by.iter().any(|rule| failing.contains(rule));
+            let waived_blocker = finding.blocked_by.iter().find(|rule| waived.contains(*rule));
+            if let Some(blocker) = waived_blocker.filter(|_| !is_accounted_for) {
+                finding.message = format!("{}, and the waiver of {blocker} does not cover that", finding.message);
+                finding.unjudged = Some(Hindrance::Subject);
+            }
+        }
+    }
+
+    /// A failure that counts is not shown as an aside to another rule's that does not.
+    fn detach_from_accepted_failures(&mut self) {
+        let is_accepted = |finding: &&Finding| finding.outcome == Outcome::Waived || finding.known;
+        let accepted: HashMap<String, String> =
+            self.results.iter().filter(is_accepted).map(|finding| (finding.id.clone(), finding.rule.clone())).collect();
+        for finding in self.results.iter_mut().filter(|finding| finding.counts_at(Level::Advice)) {
+            finding.like.take_if(|id| accepted.get(id).is_some_and(|rule| *rule != finding.rule));
+        }
+    }
+
     /// Sets the verdict from the results.
     pub fn conclude(&mut self) {
+        self.reopen_blocked_rules();
+        self.detach_from_accepted_failures();
         self.obstacle = self.obstacle.take().or_else(|| Some(Obstacle { message: self.gap()?, ..Obstacle::default() }));
         self.verdict = match self.with(Outcome::Fail).map(|finding| finding.level).min() {
             Some(Level::Must) => Verdict::Nonconformant,
@@ -346,6 +385,11 @@ impl Finding {
         self
     }
 
+    /// Its id without the number that tells twins apart.
+    pub fn unnumbered_id(&self) -> &str {
+        without_twin_number(&self.id)
+    }
+
     pub fn is_judged(&self) -> bool {
         self.outcome != Outcome::Skip || self.inapplicable
     }
@@ -353,6 +397,13 @@ impl Finding {
     /// Whether it fails a run that denies this level.
     pub fn counts_at(&self, deny: Level) -> bool {
         self.outcome == Outcome::Fail && self.level <= deny && !self.known
+    }
+}
+
+pub fn without_twin_number(id: &str) -> &str {
+    match id.rsplit_once('#') {
+        Some((head, number)) if number.parse::<u32>().is_ok() => head,
+        _ => id,
     }
 }
 

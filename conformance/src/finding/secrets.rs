@@ -1,83 +1,233 @@
-//! Keeps the values of password-like parameters out of everything that is shown.
+//! Finds the values of password-like parameters in text, however they are quoted or encoded there.
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::LazyLock;
 
-use super::{Step, Subject};
+use aho_corasick::AhoCorasick;
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use regex_lite::Regex;
+
+use super::escapes::{Reading, readings};
 use crate::ocf;
-use crate::text::quote;
 
 pub const MASK: &str = "********";
 /// A value shorter than this is masked only where it stands alone, or it would garble other words.
 const DISTINCT: usize = 6;
+/// So much of a secret's beginning is masked before the mark of a shortened text.
+const TELLING_BEGINNING: usize = 3;
+const ELLIPSIS: &[u8] = "…".as_bytes();
 
-pub struct Secrets(AhoCorasick);
+#[derive(Clone, Default)]
+pub struct Secrets {
+    /// Each value, in every way that it may read.
+    forms: Vec<Vec<u8>>,
+    /// `None` without any.
+    finder: Option<AhoCorasick>,
+}
+
+/// The secrets in a named value: all of it, or the passwords in its URLs, connection strings and options.
+pub fn secrets_in<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
+    static IN_URL: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^/:@\s]*:([^/\s]+)@"));
+    static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([\w.-]+)=(?:'([^']*)'|"([^"]*)"|([^\s;&'"]+))"#));
+    if ocf::is_secret_name(name) {
+        return vec![value];
+    }
+    let in_urls = IN_URL.captures_iter(value).map(|found| found.extract::<1>().1[0]);
+    let assignments = ASSIGNED.captures_iter(value).map(|found| found.extract::<2>().1);
+    let assigned = assignments.filter(|[name, _]| ocf::is_secret_name(name)).map(|[_, value]| value);
+    // A number or a word such as `no` after such a name is a setting.
+    in_urls.chain(assigned.filter(|value| value.len() >= DISTINCT)).collect()
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the patterns are constants")
+}
+
+/// What of a value's Base64 does not depend on its neighbours, as after `user:` in an HTTP header.
+fn in_base64(value: &str) -> Vec<String> {
+    let mut forms = Vec::new();
+    for skipped in 0..3 {
+        let whole_groups = (value.len() - skipped) / 3;
+        let bytes = &value.as_bytes()[skipped..skipped + 3 * whole_groups];
+        forms.extend([STANDARD_NO_PAD.encode(bytes), URL_SAFE_NO_PAD.encode(bytes)]);
+    }
+    forms.extend([STANDARD_NO_PAD.encode(value), URL_SAFE_NO_PAD.encode(value)]);
+    forms.retain(|form| form.len() >= DISTINCT);
+    forms
+}
 
 impl Secrets {
     pub fn among<'a>(pairs: impl IntoIterator<Item = (&'a String, &'a String)>) -> Self {
-        let forms = |(_, value): (&String, &String)| {
-            let (quoted, escaped) = (quote(value).trim_matches('\'').to_owned(), quick_xml::escape::escape(value));
-            [value.clone(), quoted, value.escape_debug().to_string(), escaped.into()]
-        };
-        let values = pairs.into_iter().filter(|(name, _)| ocf::is_secret_name(name)).flat_map(forms);
-        let values: std::collections::BTreeSet<String> = values.filter(|form| !form.is_empty()).collect();
-        let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(values);
-        Self(finder.expect("inputs are far smaller than the 2 GiB that it can hold"))
+        let values: Vec<&str> = pairs.into_iter().flat_map(|(name, value)| secrets_in(name, value)).collect();
+        // An unquoted variable falls into words, which may then show one by one.
+        let words = values.iter().flat_map(|value| value.split_whitespace()).filter(|word| word.len() >= DISTINCT);
+        Self::of(values.iter().copied().chain(words))
     }
 
-    fn replace(&self, text: &str, cover: impl Fn(std::ops::Range<usize>) -> Option<String>) -> String {
-        let mut masked = String::new();
-        self.0.replace_all_with(text, &mut masked, |found, value, masked| {
-            masked.push_str(cover(found.range()).as_deref().unwrap_or(value));
-            true
-        });
-        masked
+    /// These values, each only as a whole.
+    pub fn of<'a>(values: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut forms: BTreeSet<Vec<u8>> = BTreeSet::new();
+        for value in values {
+            let encoded = if value.len() >= DISTINCT { in_base64(value) } else { Vec::new() };
+            for text in encoded.iter().map(String::as_str).chain([value]) {
+                forms.extend(readings(text).map(|reading| reading.bytes.trim_ascii().to_vec()));
+            }
+        }
+        let forms: Vec<Vec<u8>> = forms.into_iter().filter(|form| !form.is_empty()).collect();
+        let build = || AhoCorasick::new(&forms).expect("inputs are far smaller than the 2 GiB that it can hold");
+        Self { finder: (!forms.is_empty()).then(build), forms }
+    }
+
+    /// The parts of the text that show a secret, in order and apart from each other.
+    fn find(&self, text: &str, shortest: usize) -> Vec<Range<usize>> {
+        let Some(finder) = &self.finder else { return Vec::new() };
+        let mut found = Vec::new();
+        for reading in readings(text) {
+            let whole = finder.find_overlapping_iter(&reading.bytes).map(|it| it.range());
+            let telling = whole.filter(|it| it.len() >= DISTINCT || stands_alone(&reading.bytes, it));
+            let parts = telling.chain(self.beginnings_cut_short(&reading)).filter(|it| it.len() >= shortest);
+            found.extend(parts.map(|part| reading.origin(part)));
+        }
+        found.sort_by_key(|part| part.start);
+
+        let mut merged: Vec<Range<usize>> = Vec::new();
+        for part in found {
+            let part = text.floor_char_boundary(part.start)..text.ceil_char_boundary(part.end);
+            match merged.last_mut() {
+                Some(last) if part.start < last.end => last.end = last.end.max(part.end),
+                _ => merged.push(part),
+            }
+        }
+        merged
+    }
+
+    fn beginnings_cut_short(&self, reading: &Reading) -> Vec<Range<usize>> {
+        let bytes = &reading.bytes;
+        let mut found = Vec::new();
+        for cut in (0..bytes.len()).filter(|at| bytes[*at..].starts_with(ELLIPSIS)) {
+            for form in &self.forms {
+                let length = (TELLING_BEGINNING..form.len()).rfind(|length| bytes[..cut].ends_with(&form[..*length]));
+                found.extend(length.map(|length| cut - length..cut));
+            }
+        }
+        found
+    }
+
+    fn replace(&self, text: &str, shortest: usize, cover: impl Fn(&str) -> String) -> String {
+        let mut covered = String::new();
+        let mut copied = 0;
+        for part in self.find(text, shortest) {
+            covered += &text[copied..part.start];
+            covered += &cover(&text[part.clone()]);
+            copied = part.end;
+        }
+        covered + &text[copied..]
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.finder.is_none()
+    }
+
+    pub fn shows_in(&self, text: &str) -> bool {
+        !self.find(text, 0).is_empty()
     }
 
     pub fn mask(&self, text: &str) -> String {
-        self.replace(text, |found| {
-            let inside_word = text[..found.start].ends_with(char::is_alphanumeric)
-                || text[found.end..].starts_with(char::is_alphanumeric);
-            (found.len() >= DISTINCT || !inside_word).then(|| MASK.into())
-        })
+        self.replace(text, 0, |_| MASK.into())
+    }
+
+    /// Masks only the secrets that are too long to be some other word by chance.
+    pub(super) fn mask_distinct(&self, text: &str) -> String {
+        self.replace(text, DISTINCT, |_| MASK.into())
     }
 
     /// Masks without moving anything, so that an excerpt cannot cut a secret in two and show half.
     pub fn blank(&self, text: &str) -> String {
-        self.replace(text, |found| {
-            (found.len() >= DISTINCT && !text[found.clone()].contains('\n')).then(|| "*".repeat(found.len()))
+        self.replace(text, DISTINCT, |secret| {
+            secret.bytes().map(|byte| if byte == b'\n' { '\n' } else { '*' }).collect()
         })
     }
+}
 
-    pub fn scrub(&self, subject: &mut Subject) {
-        fn of_steps(steps: &mut [Step]) -> impl Iterator<Item = &mut String> {
-            steps
-                .iter_mut()
-                .flat_map(|step| [&mut step.action, &mut step.output].into_iter().chain(&mut step.exit_reason))
-        }
-        let mut texts: Vec<&mut String> = subject.notes.iter_mut().chain(&mut subject.mocked).collect();
-        texts.extend(subject.timeline.iter_mut().map(|event| &mut event.text));
-        if let Some(obstacle) = &mut subject.obstacle {
-            texts.extend(of_steps(&mut obstacle.calls).chain([&mut obstacle.message]));
-        }
-        for finding in &mut subject.results {
-            texts.extend([&mut finding.message, &mut finding.key]);
-            texts.extend([&mut finding.expected, &mut finding.seen, &mut finding.repeat].into_iter().flatten());
-            texts.extend(of_steps(&mut finding.calls).chain(finding.place.as_mut().map(|place| &mut place.excerpt)));
-        }
-        for text in texts {
-            *text = self.mask(text);
-        }
-    }
+fn stands_alone(bytes: &[u8], part: &Range<usize>) -> bool {
+    let neighbours = [bytes[..part.start].last(), bytes.get(part.end)];
+    !neighbours.into_iter().flatten().any(u8::is_ascii_alphanumeric)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::text::{printable, quote, shorten};
+
+    fn secrets(name: &str, value: &str) -> Secrets {
+        Secrets::among([(&name.to_owned(), &value.to_owned())])
+    }
 
     #[test]
     fn short_secrets_do_not_garble_words() {
-        let secrets = |value: &str| Secrets::among([(&"password".to_owned(), &value.to_owned())]);
-        assert_eq!(secrets("to").mask("stop -p to"), format!("stop -p {MASK}"));
-        assert_eq!(secrets("it's long").mask(r"-pit's long 'it'\''s long'"), format!("-p{MASK} '{MASK}'"));
+        assert_eq!(secrets("password", "to").mask("stop -p to"), format!("stop -p {MASK}"));
+        let masked = secrets("password", "it's long").mask(r"-pit's long 'it'\''s long'");
+        assert_eq!(masked, format!("-p{MASK} '{MASK}'"));
+    }
+
+    #[test]
+    fn a_password_inside_another_value_is_a_secret() {
+        for value in ["postgres://app:Gecko%235@db/app", "host=db password='Gecko#5' user=app", "--token=Gecko#5 -v"] {
+            assert_eq!(
+                secrets("target", value).mask("login Gecko#5 of app"),
+                format!("login {MASK} of app"),
+                "{value}"
+            );
+        }
+        assert!(!secrets("options", "--password-file=/etc/key --use-token=no").shows_in("/etc/key no"));
+    }
+
+    #[test]
+    fn what_is_left_of_a_shortened_secret_is_masked() {
+        assert_eq!(secrets("token", "Quokka#Numbat").mask(&shorten("use Quokka#Numbat", 12)), format!("use {MASK}…"));
+    }
+
+    #[test]
+    fn base64_is_masked_whatever_comes_before() {
+        for user in ["a:", "ab:", "abc:"] {
+            let header = STANDARD_NO_PAD.encode(format!("{user}Quokka#Numbat"));
+            assert!(secrets("password", "Quokka#Numbat").mask(&header).replace(MASK, "").len() <= 11, "{user}");
+        }
+    }
+
+    #[test]
+    fn no_stack_of_encodings_hides_a_secret() {
+        fn percent(text: &str) -> String {
+            let spell =
+                |byte: u8| if byte.is_ascii_alphanumeric() { char::from(byte).into() } else { format!("%{byte:02x}") };
+            text.bytes().map(spell).collect()
+        }
+        let encodings: [fn(&str) -> String; 7] = [
+            percent,
+            |text| percent(text).replace("%20", "+"),
+            |text| quote(text).into(),
+            |text| format!("{text:?}"),
+            |text| serde_json::to_string(text).unwrap(),
+            |text| quick_xml::escape::escape(text).into(),
+            printable,
+        ];
+        let signs: Vec<char> = " \t\n'\"\\%&<>#/:+=$;*é😀\u{1b}".chars().collect();
+        for seed in 0..3000 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut secret = String::new();
+            for part in ["Qz", "Jk", "Wy"] {
+                secret += part;
+                secret.extend((0..random.usize(0..3)).map(|_| signs[random.usize(..signs.len())]));
+            }
+            let mut shown = secret.clone();
+            for _ in 0..random.usize(0..4) {
+                shown = encodings[random.usize(..encodings.len())](&shown);
+            }
+            let masked = secrets("password", &secret).mask(&format!("before {shown} after"));
+            assert!(!masked.contains(['Q', 'J', 'W']), "{secret:?} as {shown}: {masked}");
+            assert!(masked.starts_with("before ") && masked.ends_with(" after"), "{masked}");
+        }
     }
 }

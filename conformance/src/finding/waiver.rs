@@ -27,8 +27,15 @@ impl Waiver {
         self.subject.as_ref().is_none_or(|pattern| matches(pattern, subject))
     }
 
+    /// The same without the subject's secrets, which an id that was copied from an older report may hold.
+    fn masked_for(&self, subject: &Subject) -> Self {
+        let id = self.id.as_ref().map(|id| subject.secrets.mask_id(id, subject.interface.as_ref()));
+        Self { id, reason: subject.secrets.mask(&self.reason), ..self.clone() }
+    }
+
     fn covers(&self, finding: &Finding) -> bool {
         matches!(finding.outcome, Outcome::Fail | Outcome::Waived)
+            && matches(&self.rule, &finding.rule)
             && self.id.as_ref().is_none_or(|pattern| matches(pattern, &finding.id))
             && self.containing.as_ref().is_none_or(|text| finding.message.contains(text))
     }
@@ -37,8 +44,11 @@ impl Waiver {
     pub fn mark(&self, subjects: &mut [Subject]) -> bool {
         let mut is_used = false;
         for subject in subjects.iter_mut().filter(|subject| self.is_for(&subject.name)) {
-            for finding in subject.results.iter_mut().filter(|it| matches(&self.rule, &it.rule) && self.covers(it)) {
-                (finding.outcome, finding.waiver, is_used) = (Outcome::Waived, Some(self.reason.clone()), true);
+            let waiver = self.masked_for(subject);
+            for finding in subject.results.iter_mut().filter(|finding| waiver.covers(finding)) {
+                finding.outcome = Outcome::Waived;
+                finding.waiver = Some(waiver.reason.clone());
+                is_used = true;
             }
         }
         is_used
@@ -51,14 +61,16 @@ impl Waiver {
         let is_used = self.mark(subjects);
         let is_astray = !subjects.iter().any(|subject| self.is_for(&subject.name));
         let is_witness = |subject: &&mut Subject| {
-            (is_astray || self.is_for(&subject.name))
-                && subject.results.iter().any(|it| matches(&self.rule, &it.rule) && it.is_judged())
+            let of_rule = || subject.results.iter().filter(|finding| matches(&self.rule, &finding.rule));
+            let is_judged = of_rule().any(Finding::is_judged) && of_rule().all(|finding| finding.unjudged.is_none());
+            is_judged && (is_astray || self.is_for(&subject.name))
         };
         let Some(witness) = subjects.iter_mut().find(is_witness).filter(|_| !is_used) else { return };
-        let name = self.id.as_ref().unwrap_or(&self.rule);
+        let Self { id, reason, .. } = self.masked_for(witness);
+        let name = id.as_ref().unwrap_or(&self.rule);
         let message = match self.subject.as_ref().filter(|_| is_astray) {
             Some(subject) => format!("the waiver of {name} is for {subject:?}, which matches no subject of this run"),
-            None => format!("the waiver of {name} no longer applies; its reason was: {}", self.reason),
+            None => format!("the waiver of {name} no longer applies; its reason was: {reason}"),
         };
         match is_astray && !is_whole {
             true => witness.notes.push(message),

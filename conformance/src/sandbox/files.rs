@@ -15,40 +15,70 @@ use super::protocol::{Files, Kind, Stamp};
 /// takes from the host, so nothing has to be created on the host.
 pub const STAGE: &str = "/sys";
 /// Written paths past this many go unlisted.
-const MAX_LISTED: usize = 20_000;
+pub const MAX_LISTED: usize = 20_000;
+
+/// A tree whose writes land in a directory of their own.
+pub struct Layer {
+    pub upper: PathBuf,
+    /// The tree as it was when the sandbox booted, if it held anything.
+    pub lower: Option<PathBuf>,
+    /// What programs inside call it.
+    pub seen_as: PathBuf,
+}
 
 /// The directories in which a sandbox's writes land.
 pub struct Watched {
-    /// Where to look, and what programs inside call that place.
-    trees: Vec<(PathBuf, PathBuf)>,
-    _disk: Option<File>,
+    layers: Vec<Layer>,
+    /// After the change of root, only these reach the layers.
+    handles: Vec<File>,
+}
+
+impl Layer {
+    /// The paths in the upper directory, counted from there.
+    pub fn written(&self) -> impl Iterator<Item = PathBuf> {
+        let entries = walkdir::WalkDir::new(&self.upper).min_depth(1).into_iter().flatten();
+        entries.filter_map(|entry| Some(entry.path().strip_prefix(&self.upper).ok()?.into())).take(MAX_LISTED)
+    }
 }
 
 impl Watched {
-    pub fn plain(dir: &Path) -> Self {
-        Self { trees: vec![(dir.into(), dir.into())], _disk: None }
+    pub fn nothing() -> Self {
+        Self { layers: Vec::new(), handles: Vec::new() }
     }
 
-    /// The upper layers on a disk, which after the change of root only its descriptor reaches.
-    pub fn layered(disk: File, layers: Vec<(String, PathBuf)>) -> Self {
-        let base = PathBuf::from(format!("/proc/self/fd/{}", disk.as_raw_fd()));
-        Self { trees: layers.into_iter().map(|(name, at)| (base.join(name), at)).collect(), _disk: Some(disk) }
+    pub fn plain(dir: &Path) -> Self {
+        Self { layers: vec![Layer { upper: dir.into(), lower: None, seen_as: dir.into() }], handles: Vec::new() }
+    }
+
+    pub fn add(&mut self, layer: Layer) -> Result<()> {
+        let upper = self.hold(&layer.upper)?;
+        let lower = layer.lower.map(|lower| self.hold(&lower)).transpose()?;
+        self.layers.push(Layer { upper, lower, seen_as: layer.seen_as });
+        Ok(())
+    }
+
+    /// Returns a path to the directory that outlasts its mount.
+    fn hold(&mut self, dir: &Path) -> Result<PathBuf> {
+        let handle = File::open(dir)?;
+        let path = format!("/proc/self/fd/{}/", handle.as_raw_fd());
+        self.handles.push(handle);
+        Ok(path.into())
+    }
+
+    pub fn layers(&self) -> &[Layer] {
+        &self.layers
     }
 
     pub fn list(&self) -> Files {
-        let entries = self.trees.iter().flat_map(|(tree, seen_as)| {
-            walkdir::WalkDir::new(tree).min_depth(1).into_iter().flatten().filter_map(move |entry| {
-                let path = seen_as.join(entry.path().strip_prefix(tree).ok()?);
-                let facts = fs::symlink_metadata(entry.path()).ok()?;
-                // An overlay marks a deleted file with a character device.
-                let kind = if facts.file_type().is_char_device() { Kind::Removed } else { kind_of(&facts) };
-                let stamp = match kind {
-                    Kind::Dir => Stamp { kind, size: 0, changed: (0, 0) },
-                    _ => Stamp { kind, size: facts.len(), changed: (facts.ctime(), facts.ctime_nsec()) },
-                };
-                Some((path.to_string_lossy().into_owned(), stamp))
-            })
-        });
+        let entry = |layer: &Layer, inner: PathBuf| {
+            let facts = fs::symlink_metadata(layer.upper.join(&inner)).ok()?;
+            let stamp = match kind_of(&facts) {
+                Kind::Dir => Stamp { kind: Kind::Dir, size: 0, changed: (0, 0) },
+                kind => Stamp { kind, size: facts.len(), changed: (facts.ctime(), facts.ctime_nsec()) },
+            };
+            Some((layer.seen_as.join(inner).to_string_lossy().into_owned(), stamp))
+        };
+        let entries = self.layers.iter().flat_map(|layer| layer.written().filter_map(move |inner| entry(layer, inner)));
         entries.take(MAX_LISTED).collect()
     }
 }
@@ -65,6 +95,8 @@ pub fn kind_of(facts: &fs::Metadata) -> Kind {
     match facts.file_type() {
         kind if kind.is_dir() => Kind::Dir,
         kind if kind.is_file() => Kind::File,
+        // That is how an overlay marks a deleted file.
+        kind if kind.is_char_device() && facts.rdev() == 0 => Kind::Removed,
         _ => Kind::Other,
     }
 }

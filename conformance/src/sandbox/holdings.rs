@@ -25,6 +25,25 @@ pub enum Sort {
 }
 
 impl Sort {
+    pub const ALL: [Self; 11] = [
+        Self::Device,
+        Self::Mount,
+        Self::Link,
+        Self::Address,
+        Self::Route,
+        Self::FirewallRule,
+        Self::KernelServer,
+        Self::Export,
+        Self::Socket,
+        Self::File,
+        Self::Attribute,
+    ];
+
+    /// What stands for it in an id.
+    pub fn word(self) -> &'static str {
+        self.noun().split(' ').next().unwrap_or_default()
+    }
+
     /// Whether the kernel keeps it after every process has ended.
     pub fn is_kernel_state(self) -> bool {
         self < Self::Socket

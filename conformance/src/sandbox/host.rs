@@ -19,7 +19,9 @@ use super::channel::Channel;
 use super::equipment::{DiskFault, Equipment};
 use super::files::stage;
 use super::holdings::Holdings;
-use super::protocol::{Booted, Ending, Exec, Facts, Files, KEEPER, Kind, Outcome, Process, Request, SELF, Setup, Spec};
+use super::protocol::{
+    Barred, Booted, Damage, Ending, Exec, Facts, Files, KEEPER, Kind, Outcome, Process, Request, SELF, Setup, Spec,
+};
 use super::sys::block;
 use super::vm::{Image, Lease, Pool};
 use super::{systemd, users};
@@ -220,6 +222,21 @@ impl Sandbox {
     /// Every path written since the sandbox booted.
     pub fn files(&mut self) -> Result<Files> {
         self.ask(Request::Files)
+    }
+
+    /// Notes how all files are by now.
+    pub fn mark_files(&mut self) -> Result<()> {
+        self.ask(Request::MarkFiles)
+    }
+
+    /// What has become of the files since they were marked. New files are left out.
+    pub fn damage(&mut self) -> Result<Vec<Damage>> {
+        self.ask(Request::Damage)
+    }
+
+    /// Takes the place of the calls that were barred before. It holds only in a sandbox that is traced.
+    pub fn bar(&mut self, barred: Barred) -> Result<()> {
+        self.ask(Request::Bar(barred))
     }
 
     /// What the path leads to, if anything.

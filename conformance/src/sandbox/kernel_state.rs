@@ -1,4 +1,4 @@
-//! What only a sandbox with a kernel of its own can hold: stacked block devices, exports and the kernel's servers.
+//! What only a sandbox with a kernel of its own can hold: stacked block devices, swap, exports and the kernel's servers.
 
 use std::fs;
 use std::path::Path;
@@ -27,8 +27,10 @@ const DRBD_REMOVAL: &str = "drbdsetup show all | awk '/^resource/ { print $2 }' 
 pub fn read(disks: &[Disk]) -> Vec<Holding> {
     let names = names_in("/sys/block".as_ref()).into_iter().filter(|name| disks.iter().all(|disk| !disk.has(name)));
     let table = fs::read_to_string("/var/lib/nfs/etab").unwrap_or_default();
+    let swaps = fs::read_to_string("/proc/swaps").unwrap_or_default();
     let devices = names.filter_map(|name| device(&name));
     devices
+        .chain(swaps.lines().skip(1).filter_map(swap))
         .chain(iscsi_sessions())
         .chain(table.lines().filter_map(export))
         .chain(nfs_server())
@@ -52,6 +54,12 @@ fn device(name: &str) -> Option<Holding> {
         _ => (node, format!("echo 1 >/sys/block/{name}/device/delete")),
     };
     Some(Holding { removal, ..Holding::new(Sort::Device, shown, "") })
+}
+
+fn swap(line: &str) -> Option<Holding> {
+    let path = line.split_whitespace().next()?.replace("\\040", " ");
+    let removal = format!("swapoff {}", quote(&path));
+    Some(Holding { removal, ..Holding::new(Sort::Device, format!("swap on {path}"), "") })
 }
 
 fn iscsi_sessions() -> impl Iterator<Item = Holding> {

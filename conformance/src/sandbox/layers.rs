@@ -12,8 +12,9 @@ use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
 use super::devices::{self, bind_read_only, tmpfs};
 use super::disks::{self, Disk};
 use super::equipment::Equipment;
-use super::files::{STAGE, Watched, beneath, make_dir, stage};
+use super::files::{Layer, STAGE, Watched, beneath, make_dir, stage};
 use super::protocol::{SELF, SHARED_DIR, Spec, WORK_DIR};
+use super::sys::seccomp;
 use super::vm::modules;
 use super::{loans, runtime_dir, users};
 
@@ -95,7 +96,7 @@ impl Layers {
         mount::mount_bind(&root, &root)?;
         let disk = spec.disk.as_ref().map_or(case.join("disk"), |name| stage("disks").join(name));
         make_dir(&disk, 0o755)?;
-        let mut layers = Vec::new();
+        let mut watched = Watched::nothing();
         for (index, (path, part)) in self.parts.iter().enumerate() {
             let target = beneath(&root, path);
             match part {
@@ -106,7 +107,7 @@ impl Layers {
                 Part::Overlay { from_host } => {
                     let lower = if *from_host { path.clone() } else { stage("empty") };
                     match self.overlay(spec, &disk, index, path, &lower, &target) {
-                        Ok(()) => layers.push((index.to_string(), path.clone())),
+                        Ok(layer) => watched.add(layer)?,
                         Err(error) if path.parent().is_none() || !from_host => return Err(error),
                         // Some file systems cannot be a layer.
                         Err(_) => drop(show(path, &target)),
@@ -145,16 +146,27 @@ impl Layers {
             mount::mount_bind(stage("shared"), shared)?;
         }
 
-        let watched = Watched::layered(fs::File::open(&disk)?, layers);
         std::env::set_current_dir(&root)?;
         rustix::process::pivot_root(".", ".").context("pivot_root")?;
         mount::unmount(".", UnmountFlags::DETACH)?;
         std::env::set_current_dir("/")?;
         devices::drop_dangerous_capabilities(equipment.vm)?;
+        if !equipment.vm {
+            // No namespace holds swap: the host's own pages would go to a scratch disk, and stay there.
+            seccomp::refuse(&[libc::SYS_swapon, libc::SYS_swapoff]).context("forbidding swap")?;
+        }
         Ok((watched, disks))
     }
 
-    fn overlay(&self, spec: &Spec, disk: &Path, index: usize, path: &Path, lower: &Path, target: &Path) -> Result<()> {
+    fn overlay(
+        &self,
+        spec: &Spec,
+        disk: &Path,
+        index: usize,
+        path: &Path,
+        lower: &Path,
+        target: &Path,
+    ) -> Result<Layer> {
         let (upper, work) = (disk.join(index.to_string()), disk.join(format!("{index}.work")));
         let like = fs::metadata(lower)?;
         make_dir(&upper, like.mode())?;
@@ -170,10 +182,19 @@ impl Layers {
             self.adopt_dirs(path, &upper)?;
         }
         let extra = if self.in_user_namespace { "userxattr" } else { "redirect_dir=on" };
-        let (upper, work) = (upper.display(), work.display());
-        let options = CString::new(format!("lowerdir={lowers},upperdir={upper},workdir={work},index=off,{extra}"))?;
-        mount::mount("overlay", target, "overlay", MountFlags::NODEV, options.as_c_str())
-            .with_context(|| format!("overlay on {}", path.display()))
+        let mount_at = |target: &Path, dirs: String| -> Result<()> {
+            let options = CString::new(format!("{dirs},index=off,{extra}"))?;
+            let mounted = mount::mount("overlay", target, "overlay", MountFlags::NODEV, options.as_c_str());
+            mounted.with_context(|| format!("overlay on {}", path.display()))
+        };
+        mount_at(target, format!("lowerdir={lowers},upperdir={},workdir={}", upper.display(), work.display()))?;
+        // Without an upper layer, the same files stay as they were. Only a case, which has a base, is compared with them.
+        let untouched = spec.base.is_some().then(|| stage("case").join(format!("{index}.untouched")));
+        if let Some(view) = &untouched {
+            make_dir(view, 0o755)?;
+            mount_at(view, format!("lowerdir={lowers}"))?;
+        }
+        Ok(Layer { upper, lower: untouched, seen_as: path.into() })
     }
 
     fn adopt_dirs(&self, mount_point: &Path, upper: &Path) -> Result<()> {

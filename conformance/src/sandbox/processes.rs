@@ -1,6 +1,7 @@
 //! The processes that descend from a supervisor.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use procfs::process::{self, Stat, StatFlags};
@@ -79,6 +80,18 @@ pub fn holding(pipe_inodes: &[u64]) -> Vec<Process> {
         )
     };
     list().into_iter().filter(holds).collect()
+}
+
+pub fn dirs_of_open_files() -> BTreeSet<PathBuf> {
+    let mut dirs = BTreeSet::new();
+    for (process, _) in descendants() {
+        for descriptor in process.fd().into_iter().flatten().flatten() {
+            if let process::FDTarget::Path(path) = descriptor.target {
+                dirs.extend(path.parent().map(PathBuf::from));
+            }
+        }
+    }
+    dirs
 }
 
 /// Signals those of `wanted` that still are what they were.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::equipment::{DiskFault, Equipment};
+use crate::finding::selection::matches;
 
 /// The program name under which ocfkit acts as the keeper.
 pub const KEEPER: &str = "ocfkit-keeper";
@@ -86,6 +87,9 @@ pub enum Request {
     Outlive(Vec<Process>, Duration),
     Signal(Vec<Process>, i32),
     Files,
+    MarkFiles,
+    Damage,
+    Bar(Barred),
     Kind(PathBuf),
     Read {
         path: PathBuf,
@@ -170,6 +174,28 @@ impl Exec {
     }
 }
 
+/// The calls of a command that have these among their arguments, in this order. `*` stands for any text.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CallPattern {
+    pub name: String,
+    pub args: Vec<String>,
+}
+
+impl CallPattern {
+    pub fn takes(&self, name: &str, args: &[String]) -> bool {
+        let mut rest = args.iter();
+        self.name == name && self.args.iter().all(|pattern| rest.any(|arg| matches(pattern, arg)))
+    }
+}
+
+/// The calls that no real program may get.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Barred {
+    pub calls: Vec<CallPattern>,
+    /// How the files begin that stand in for programs.
+    pub stub_heading: String,
+}
+
 /// Holds a program at one point for a while, then kills its group.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Interrupt {
@@ -217,6 +243,8 @@ pub struct Outcome {
     pub command_count: usize,
     /// The pids that have been given out since the sandbox booted.
     pub pids: Range<u32>,
+    /// The programs that it was kept from running.
+    pub barred: Vec<String>,
     /// What was run or tried, in order. This and the rest need `Tracing::Use`.
     pub launches: Vec<Launch>,
     /// The absolute paths that were opened for reading.
@@ -286,6 +314,40 @@ pub struct Stamp {
 }
 
 pub type Files = BTreeMap<String, Stamp>;
+
+/// A file that was there when the files were marked, and is not as it was.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Damage {
+    pub path: String,
+    pub change: Change,
+    /// Whether a process has it open, or another file in its directory.
+    pub is_by_open_file: bool,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Change {
+    Removed,
+    Rewritten,
+    /// It still begins with all that it held.
+    Extended,
+    /// Its owner or mode.
+    Access {
+        from: String,
+        to: String,
+    },
+}
+
+impl std::fmt::Display for Damage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "the file {} ", self.path)?;
+        match &self.change {
+            Change::Removed => write!(f, "is gone"),
+            Change::Rewritten => write!(f, "has other content"),
+            Change::Extended => write!(f, "has been added to"),
+            Change::Access { from, to } => write!(f, "went from {from} to {to}"),
+        }
+    }
+}
 
 /// What the keeper of a guest says after each sandbox, whether or not that was asked to end.
 #[derive(Serialize, Deserialize)]

@@ -14,6 +14,7 @@ use rustix::process::Signal;
 use super::capture::Capture;
 use super::channel::Channel;
 use super::clock::Stopwatch;
+use super::damage::Mark;
 use super::disks::Disk;
 use super::equipment::DiskFault;
 use super::files::{self, Watched};
@@ -36,6 +37,7 @@ pub struct Server {
     network: Option<Network>,
     /// Of one in a guest: what it held when it had just been made.
     held_at_first: Holdings,
+    mark: Option<Mark>,
     first_pid: u32,
 }
 
@@ -65,7 +67,8 @@ impl Server {
         supervisor.syslog = Capture::new(syslog.map(Into::into), 16 << 10);
         (supervisor.syslog.separator, supervisor.tracer) = (b"\n", Tracer::install(spec.tracing)?);
         let network = (confined && !spec.is_rack).then(Network::new);
-        let mut server = Self { supervisor, grounds, network, held_at_first: Holdings::new(), first_pid: 0 };
+        let mut server =
+            Self { supervisor, grounds, network, held_at_first: Holdings::new(), mark: None, first_pid: 0 };
         if server.grounds.has_systemd {
             server.await_systemd()?;
         }
@@ -124,6 +127,17 @@ impl Server {
                 channel.reply(signal.map(|signal| processes::signal(&wanted, signal)))
             }
             Request::Files => channel.reply(Ok(self.grounds.watched.list())),
+            Request::MarkFiles => {
+                self.mark = Some(Mark::now(&self.grounds.watched));
+                channel.reply(Ok(()))
+            }
+            Request::Damage => {
+                channel.reply(Ok(self.mark.as_ref().map(|mark| mark.damage(&self.grounds.watched)).unwrap_or_default()))
+            }
+            Request::Bar(barred) => {
+                self.supervisor.tracer.as_ref().inspect(|tracer| tracer.bar(barred));
+                channel.reply(Ok(()))
+            }
             Request::Kind(path) => channel.reply(Ok(fs::metadata(path).ok().as_ref().map(files::kind_of))),
             Request::Read { path, offset, limit } => channel.reply(files::read(&path, offset, limit)),
             Request::Drain(path, limit) => channel.reply(files::drain(&path, limit)),

@@ -1,28 +1,27 @@
-//! Sees every command that runs in a sandbox, however short, and can hold a program mid-action.
+//! Sees every command that runs in a sandbox, however short. It can refuse one, or hold a program mid-action.
 //!
 //! A seccomp filter hands the chosen system calls to a thread, which notes them and lets them go.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::env::consts::ARCH;
 use std::fs::File;
 use std::mem::offset_of;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Instant;
 
 use libc::{c_long, seccomp_notif, sock_filter};
 use rustix::process::{Pid, getpgid, getsid};
 
-use super::protocol::{Exec, Launch, Outcome, Point, Tracing};
+use super::protocol::{Barred, Exec, Launch, Outcome, Point, Tracing};
+use super::sys::seccomp::{self, decide, load, unless_equal_skip};
+use crate::text::{file_name, parent};
 
 const MAX_COMMANDS: usize = 2000;
 const MAX_PATHS: usize = 2000;
 const MAX_ARGUMENTS: u64 = 256;
 const MAX_ARGUMENT_BYTES: usize = 4096;
-/// The machine numbers of ELF.
-const ARCHITECTURES: [(&str, u32); 7] =
-    [("x86", 3), ("arm", 40), ("x86_64", 62), ("aarch64", 183), ("powerpc64", 21), ("s390x", 22), ("riscv64", 243)];
 const SLEEPS: [c_long; 2] = [libc::SYS_nanosleep, libc::SYS_clock_nanosleep];
 /// These are sleeps when they watch no descriptor.
 const SELECTS: &[c_long] = &[
@@ -57,6 +56,9 @@ struct Record {
     count: usize,
     hold_at: Option<Point>,
     held: Option<(u64, Instant)>,
+    barred: Barred,
+    /// The programs that were kept from running.
+    refused: BTreeSet<String>,
 }
 
 #[derive(Clone)]
@@ -69,14 +71,10 @@ pub struct Tracer {
 impl Tracer {
     /// Traces all that the calling thread starts from now on, if the kernel allows.
     pub fn install(tracing: Tracing) -> std::io::Result<Option<Self>> {
-        let Some((_, architecture)) = ARCHITECTURES.iter().find(|(name, _)| *name == ARCH && tracing != Tracing::Off)
-        else {
-            return Ok(None);
-        };
+        let Some(filter) = filter(tracing).filter(|_| tracing != Tracing::Off) else { return Ok(None) };
         // The thread must exist before the filter, or it would be subject to it.
         let (send, receive) = mpsc::channel::<Self>();
         std::thread::Builder::new().spawn(move || receive.recv().map(|tracer| tracer.run()))?;
-        let filter = filter(tracing, *architecture);
         let listener =
             listen(&filter).or_else(|| rustix::thread::set_no_new_privs(true).ok().and_then(|()| listen(&filter)));
         let tracer = listener.map(|listener| Self { tracing, listener: Arc::new(listener), record: Arc::default() });
@@ -85,6 +83,10 @@ impl Tracer {
 
     fn record(&self) -> MutexGuard<'_, Record> {
         self.record.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn bar(&self, barred: Barred) {
+        self.record().barred = barred;
     }
 
     /// Follows the next process group to be started.
@@ -117,6 +119,7 @@ impl Tracer {
             launches: std::mem::take(&mut record.launches),
             reads: std::mem::take(&mut record.reads).into_iter().collect(),
             sought: std::mem::take(&mut record.sought).into_iter().collect(),
+            barred: std::mem::take(&mut record.refused).into_iter().collect(),
             ..Outcome::default()
         }
     }
@@ -129,10 +132,36 @@ impl Tracer {
                 (libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call), call)
             };
             // A failure means that the caller was killed in the meantime.
-            if status == 0 && !self.note(&call) {
+            if status != 0 {
+                continue;
+            } else if let Some(program) = self.barred_program(&call) {
+                keep(&mut self.record().refused, Some(program));
+                self.respond(libc::seccomp_notif_resp { id: call.id, val: 0, error: -libc::EPERM, flags: 0 });
+            } else if !self.note(&call) {
                 self.release(call.id);
             }
         }
+    }
+
+    /// The real command that this call is about to run, if only its stub may.
+    fn barred_program(&self, call: &seccomp_notif) -> Option<String> {
+        let record = self.record();
+        // The first program is the one that the supervisor itself starts.
+        if record.barred.calls.is_empty() || record.group.is_none() || c_long::from(call.data.nr) != libc::SYS_execve {
+            return None;
+        }
+        let [path, argv, envp, ..] = call.data.args;
+        let program = read_text(&memory_of(call.pid)?, path)?;
+        let words = read_arguments(call.pid, argv)?;
+        let is_command = ["bin", "sbin"].contains(&file_name(parent(&program)));
+        let is_taken =
+            record.barred.calls.iter().any(|it| it.takes(file_name(&program), words.get(1..).unwrap_or_default()));
+        if !is_command || !is_taken || read_arguments(call.pid, envp)?.iter().any(|it| it.starts_with(Exec::OURS)) {
+            return None;
+        }
+        let file = Path::new(&format!("/proc/{}/cwd", call.pid)).join(&program);
+        let is_real = file.is_file() && !crate::files::head(&file).starts_with(record.barred.stub_heading.as_bytes());
+        is_real.then_some(program)
     }
 
     /// Records one system call, and says whether it is to be held.
@@ -187,7 +216,10 @@ impl Tracer {
 
     fn release(&self, id: u64) {
         let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
-        let response = libc::seccomp_notif_resp { id, val: 0, error: 0, flags };
+        self.respond(libc::seccomp_notif_resp { id, val: 0, error: 0, flags });
+    }
+
+    fn respond(&self, response: libc::seccomp_notif_resp) {
         // SAFETY: the ioctl reads only the structure passed.
         unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &response) };
     }
@@ -233,20 +265,10 @@ fn read_arguments(pid: u32, argv: u64) -> Option<Vec<String>> {
     Some(arguments)
 }
 
-fn filter(tracing: Tracing, machine: u32) -> Vec<sock_filter> {
-    let op = |code: u32, k: u32, jf: u8| sock_filter { code: code as u16, jt: 0, jf, k };
-    let load = |offset: u32| op(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset, 0);
-    let unless_equal_skip =
-        |value: c_long, skip: u8| op(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, value as u32, skip);
-    let notify = op(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_USER_NOTIF, 0);
-    let allow = op(libc::BPF_RET | libc::BPF_K, libc::SECCOMP_RET_ALLOW, 0);
-    let (is_wide, is_little) = (cfg!(target_pointer_width = "64"), cfg!(target_endian = "little"));
-    let first_argument = offset_of!(libc::seccomp_data, args) as u32 + if is_little { 0 } else { 4 };
-    let ours = machine | u32::from(is_wide) << 31 | u32::from(is_little) << 30;
-
-    // The same number is another call in a program for another architecture, which therefore goes unseen.
-    let is_ours = sock_filter { jt: 1, ..op(libc::BPF_JMP | libc::BPF_JEQ | libc::BPF_K, ours, 0) };
-    let mut program = vec![load(offset_of!(libc::seccomp_data, arch) as u32), is_ours, allow, load(0)];
+fn filter(tracing: Tracing) -> Option<Vec<sock_filter>> {
+    let (notify, allow) = (decide(libc::SECCOMP_RET_USER_NOTIF), decide(libc::SECCOMP_RET_ALLOW));
+    let first_argument = offset_of!(libc::seccomp_data, args) + if cfg!(target_endian = "little") { 0 } else { 4 };
+    let mut program = seccomp::opening()?;
     for call in [libc::SYS_execve, libc::SYS_execveat] {
         program.extend([unless_equal_skip(call, 1), notify]);
     }
@@ -262,18 +284,14 @@ fn filter(tracing: Tracing, machine: u32) -> Vec<sock_filter> {
         }
     }
     program.push(allow);
-    program
+    Some(program)
 }
 
 fn listen(filter: &[sock_filter]) -> Option<OwnedFd> {
-    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
-    let basic = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    let basic = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
     // Linux 5.19 added the flag that keeps signals from interrupting a call while we look at it.
-    [basic | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, basic].into_iter().find_map(|flags| {
-        // SAFETY: the program outlives the call, and the new descriptor has no other owner.
-        unsafe {
-            let descriptor = libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program);
-            (descriptor >= 0).then(|| OwnedFd::from_raw_fd(descriptor as i32))
-        }
-    })
+    let mut choices = [basic | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, basic].into_iter();
+    let descriptor = choices.find_map(|flags| seccomp::install(filter, flags).ok())?;
+    // SAFETY: the descriptor is new, and has no other owner.
+    Some(unsafe { OwnedFd::from_raw_fd(descriptor) })
 }

@@ -101,7 +101,7 @@ pub(super) fn play(scenario: &Scenario, audience: &Audience, audit: Option<Audit
     if stopped.is_some() || subject.with(Outcome::Fail).next().is_some() {
         let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
         let dir = tempfile::Builder::new().prefix("ocfkit-logs-").permissions(private).tempdir()?.keep();
-        player.seen.cluster.save_logs(&dir).context("cannot keep the logs")?;
+        player.seen.cluster.save_logs(&dir, &scenario.secrets()).context("cannot keep the logs")?;
         subject.notes.push(format!("the nodes' logs are in {}", dir.display()));
     }
     subject.seconds = began.elapsed().as_secs_f64();

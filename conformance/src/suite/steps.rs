@@ -12,6 +12,7 @@ use crate::check::{rule_of, rules};
 use crate::document::Document;
 use crate::driver::Move;
 use crate::driver::mocks::MockSpec;
+use crate::finding::secrets::Secrets;
 use crate::text::{list, suggestion};
 use crate::toml_file::{Many, Scalar, Table, Time, mistake, strings};
 
@@ -81,6 +82,13 @@ impl<'de> Deserialize<'de> for Expect {
 /// Adds them to the tests that a subject has already.
 pub fn read(document: &Document, entries: &[TestEntry], tests: &mut Vec<Test>) -> Result<()> {
     let mut names: HashSet<String> = tests.iter().map(|test| test.name.clone()).collect();
+    // An excerpt of a long line could cut a secret in two, past knowing.
+    let tables = entries.iter().flat_map(|test| &test.steps).filter_map(|step| step.get_ref().set.as_ref());
+    let values: Vec<(String, String)> = tables.flat_map(strings).collect();
+    let secrets = Secrets::among(values.iter().map(|(name, value)| (name, value)));
+    let blanked =
+        (!secrets.is_empty()).then(|| Document::new(document.file.clone(), secrets.blank(&document.text), false));
+    let document = blanked.as_ref().unwrap_or(document);
     for TestEntry { name, steps: entries } in entries {
         let step = |entry: &Spanned<StepEntry>| {
             let deed = entry.get_ref().deed().map_err(|why| mistake(document, entry.span(), why))?;

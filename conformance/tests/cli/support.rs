@@ -89,7 +89,7 @@ pub fn shell(dir: &Path, script: &str) -> Ran {
 pub fn confined(script: &str) -> Ran {
     let scratch = Scratch::new();
     let agent = scratch.agent("runner", &format!("[ \"$1\" = go ] || exit 3\nexport OCFKIT={OCFKIT} REPO={}\ncd /ocfkit/dir\nexec env -i PATH=\"$PATH\" OCFKIT=$OCFKIT REPO=$REPO bash -eu {}", repo(""), scratch.file("script", script)));
-    ocfkit(&["run", &agent, "go", "--timeout", "10min"])
+    ocfkit(&["run", &agent, "go", "--no-lines", "--timeout", "10min"])
 }
 
 /// The one subject of a JSON report.

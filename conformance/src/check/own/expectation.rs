@@ -46,6 +46,18 @@ fn or_none(value: &str) -> String {
 }
 
 impl Expectation {
+    /// The texts that it looks for.
+    pub(super) fn texts(&self) -> impl Iterator<Item = &str> {
+        let parts = [&self.reason, &self.output, &self.asks].into_iter().flatten();
+        parts.chain(self.attributes.values()).map(String::as_str)
+    }
+
+    pub(super) fn demands_something(&self) -> bool {
+        let wants_text = [&self.reason, &self.output, &self.asks].into_iter().flatten().any(|text| !text.is_empty());
+        let wants_attribute = !self.attributes.is_empty() || self.score.is_some();
+        !matches!(self.result, Wanted::Any) || wants_text || wants_attribute || self.within.is_some()
+    }
+
     pub(super) fn miss_of_call(&self, call: &Call, session: &mut Session) -> Result<Miss> {
         let usual = match call.action {
             Action::Monitor if call.believed != State::Stopped => call.believed.code().to_string(),
@@ -55,7 +67,9 @@ impl Expectation {
         let result = self.miss_of_result(&call.outcome, (call.is_good(), usual), |code| Code(code).to_string());
         let said = call.exit_reason().unwrap_or_default();
         let reason = self.reason.as_ref().map(|it| session.expand(it)).filter(|wanted| !said.contains(wanted));
-        let reason = reason.map(|wanted| [format!("an exit reason with {wanted:?}"), or_none(&said)]);
+        // Pacemaker cuts a long reason, perhaps in the middle of a secret.
+        let shown = || call.step(&session.secrets()).exit_reason.unwrap_or_default();
+        let reason = reason.map(|wanted| [format!("an exit reason with {wanted:?}"), or_none(&shown())]);
         let is_misspelt = matches!(self.result, Wanted::Failure) && call.gave(Code::UNIMPLEMENTED);
         let result = result.or(is_misspelt.then(|| "a failure of an action that it knows".into()));
         let asks = self.asks.as_ref().map(|it| session.expand(it));

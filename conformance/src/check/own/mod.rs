@@ -3,6 +3,7 @@
 mod expectation;
 mod model;
 mod player;
+mod slips;
 
 pub use expectation::{Expectation, Wanted};
 pub use model::{Deed, Test, TestStep};

@@ -34,11 +34,19 @@ pub enum Deed {
 }
 
 impl Test {
-    pub(super) fn moves(&self) -> impl Iterator<Item = &Move> {
+    pub fn moves(&self) -> impl Iterator<Item = &Move> {
         self.steps.iter().flat_map(|step| match &step.deed {
             Deed::Call(made, _) => std::slice::from_ref(made),
             Deed::Change(moves) => moves,
             _ => &[],
+        })
+    }
+
+    /// The ids of the failures that it looks for.
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().filter_map(|step| match &step.deed {
+            Deed::Rule { id, .. } => Some(id.as_str()),
+            _ => None,
         })
     }
 

@@ -15,7 +15,7 @@ mod metadata;
 
 use super::prelude::Rule;
 
-/// The rules by family. Of two failures with one cause, the earlier in this order is reported.
+/// The rules by family. Of two failures that show the same, the earlier in this order is reported.
 pub const FAMILIES: [(&str, &[&Rule]); 7] = [
     ("Metadata", metadata::RULES),
     ("Conduct of every call", conduct::RULES),

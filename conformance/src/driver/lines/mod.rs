@@ -2,6 +2,7 @@
 
 mod ending;
 mod python;
+mod replay;
 mod script;
 mod shell;
 mod shell_syntax;

@@ -1,6 +1,7 @@
 //! An agent whose statements are followed: what one call ran, and what all calls have reached.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -27,8 +28,15 @@ pub struct Script {
     /// How often each statement ran: in actions, and for help or metadata.
     visits: Vec<[AtomicU64; 2]>,
     trail: PathBuf,
-    /// What Python needs on its path.
-    hook: Option<PathBuf>,
+    means: Means,
+}
+
+/// How the statements come to be noted.
+enum Means {
+    /// The directory that Python needs on its path.
+    Hook(PathBuf),
+    /// The text that takes the place of a shell script.
+    Markers(Vec<u8>),
 }
 
 /// One statement as it was about to run.
@@ -48,7 +56,7 @@ pub struct Trail {
 }
 
 impl Script {
-    /// Prepares a sandbox's copy of the agent. `None` if it is no shell or Python script; an error says why else not.
+    /// Prepares a sandbox, and leaves the agent as it is. `None` if it is no shell or Python script; an error says why else not.
     pub fn install(sandbox: &mut Sandbox, facts: &Facts, agent: &Agent, settings: &Settings) -> Result<Option<Self>> {
         if settings.no_lines {
             return Ok(None);
@@ -60,16 +68,16 @@ impl Script {
         let (dir, with_values) = (facts.work_dir.join("lines"), settings.shows_values);
         let trail = dir.join("trail");
         sandbox.make_dir(&dir, 0o755)?;
-        let (statements, hook) = match name.unwrap_or_default() {
+        let (statements, means) = match name.unwrap_or_default() {
             name if name.starts_with("python") => {
-                (python::prepare(sandbox, &interpreter, &agent.path, [&dir, &trail], with_values)?, Some(dir))
+                (python::prepare(sandbox, &interpreter, &agent.path, [&dir, &trail], with_values)?, Means::Hook(dir))
             }
             "sh" | "dash" | "bash" => {
                 ensure!(facts.confined, "that takes the sandbox");
                 let text = files::read(&agent.path, MAX_SCRIPT_BYTES)?;
                 let marked = shell::mark(&text, &trail.to_string_lossy(), with_values).map_err(|why| anyhow!(why))?;
-                replace(sandbox, &interpreter, &agent.path, &marked.text, &dir)?;
-                (marked.statements, None)
+                require_readable(sandbox, &interpreter, &marked.text, &dir)?;
+                (marked.statements, Means::Markers(marked.text))
             }
             _ => return Ok(None),
         };
@@ -77,12 +85,21 @@ impl Script {
         let text = settings.secrets().blank(&String::from_utf8_lossy(&files::read(&agent.source, MAX_SCRIPT_BYTES)?));
         let source = Document::new(agent.source.to_string_lossy().into(), text, false);
         let visits = statements.iter().map(|_| Default::default()).collect();
-        Ok(Some(Self { source, statements, visits, trail, hook }))
+        Ok(Some(Self { source, statements, visits, trail, means }))
+    }
+
+    /// From now on, this sandbox runs a shell script with its markers.
+    pub fn put_in_place(&self, sandbox: &mut Sandbox, agent: &Agent) -> Result<()> {
+        let Means::Markers(text) = &self.means else { return Ok(()) };
+        let real = agent.path.canonicalize()?;
+        let mode = real.metadata()?.mode() & 0o777;
+        sandbox.remove(&real).context("the sandbox cannot put a copy in its place")?;
+        sandbox.write(&real, text, mode)
     }
 
     /// Adds what a call needs in order to be followed.
     pub fn attach(&self, env: &mut BTreeMap<String, String>) {
-        if let Some(hook) = &self.hook {
+        if let Means::Hook(hook) = &self.means {
             let others = env.get("PYTHONPATH").map(|others| format!(":{others}")).unwrap_or_default();
             env.insert("PYTHONPATH".into(), format!("{}{others}", hook.display()));
         }
@@ -129,9 +146,9 @@ fn parse_record(record: &str) -> Option<(&str, usize, &str)> {
     Some((fields.next()?, fields.next()?.parse().ok()?, fields.next().unwrap_or_default()))
 }
 
-/// Puts the marked script in the agent's place, if its own shell can read it.
-fn replace(sandbox: &mut Sandbox, interpreter: &[&str], agent: &Path, text: &[u8], dir: &Path) -> Result<()> {
-    let (draft, real) = (dir.join("marked"), agent.canonicalize()?);
+/// Refuses a marked script that its own shell cannot read.
+fn require_readable(sandbox: &mut Sandbox, interpreter: &[&str], text: &[u8], dir: &Path) -> Result<()> {
+    let draft = dir.join("marked");
     sandbox.write(&draft, text, 0o644)?;
     let file = draft.to_string_lossy();
     // A script can switch this on, but not while it is only read.
@@ -141,7 +158,5 @@ fn replace(sandbox: &mut Sandbox, interpreter: &[&str], agent: &Path, text: &[u8
     let parsed = sandbox.exec(parse)?;
     let said = parsed.stderr.lines().next().unwrap_or_default().replace(&*file, "it");
     ensure!(parsed.ending == Ending::Exited(0), "its shell says: {}", printable(&said));
-    let mode = std::os::unix::fs::MetadataExt::mode(&real.metadata()?) & 0o777;
-    sandbox.remove(&real).context("the sandbox cannot put a copy in its place")?;
-    sandbox.write(&real, text, mode)
+    Ok(())
 }

@@ -10,7 +10,10 @@ use super::statement::{Role, Statement};
 use crate::text::quote;
 
 /// What would notice the markers, or be changed by any command in between.
-const OBSERVERS: &str = r"PIPESTATUS|(declare|typeset) -[fF]|trap .*\b(DEBUG|RETURN)\b|ulimit -[SH]?f|set -[a-z]*v\b";
+const OBSERVERS: &str = concat!(
+    r"PIPESTATUS|(declare|typeset) -\w*[fF]|trap .*\b(DEBUG|RETURN)\b|ulimit -[SH]?f|set -[a-z]*v\b|",
+    r"\bcommand *\(\)|function command\b"
+);
 
 /// The first takes a statement's count, its record and `$_`. A hot loop must not wait for the disk each time round.
 const FUNCTIONS: &str = r#"_ocfkit() { _ocfkit_s=$?;
@@ -44,7 +47,7 @@ pub fn mark(text: &[u8], trail: &str, with_values: bool) -> Result<Marked, Strin
     let mut found = outline(text).map_err(|offset| format!("ocfkit cannot read its line {}", line_of(offset)))?;
     found.pipelines.sort_by_key(|it| it.at);
     let functions = FUNCTIONS.replace('\n', "").replace("TRAIL", &quote(trail));
-    let export = if whole.contains("export -f") {
+    let export = if ["export -f", "set -a", "allexport"].iter().any(|words| whole.contains(words)) {
         "[ -z \"${BASH_VERSION-}\" ] || export -f _ocfkit _ocfkit_fork; "
     } else {
         ""
@@ -126,10 +129,12 @@ mod tests {
             "x=$(case $1 in (one) echo 'a)';; *) echo b;; esac); echo \"$x ${x#'a'} ${y:-\"}\"} `echo \\`echo z\\``\"",
             "for i in do done; do echo $i; done; for i do echo $i; done\nwhile false; do :; done >/dev/null 2>&1",
             "sleep 0 & wait $!; echo $?; case a in a) { exit 5; } & ;; esac; wait $!; echo $? \\\n more",
+            "cat <<'E\\F'\nEF\necho body\nE\\F\ncat <<E\nfirst \\\nE\necho inside\nE\necho after",
             "IFS=0; false; echo \"$?\" $((1 << 2)) $# a#b; >/dev/null; echo $?\n\nmisspelt",
         ];
         let bash = [
             "f() { echo in f; true & }; export -f f; bash -uc f",
+            "set -a; f() { echo in f; }; set +a; bash -uc f",
             "echo a b && echo $_; false c; echo ${_:-x}; a=(1 # )\n 2); echo ${a[1]}; cat <(echo x) <<<y",
             "function f { [[ $1 =~ ^(o|p)ne$ && -n a ]] && ((1 < 2)); }; f $1; echo $?; echo $'it\\'s'",
             "f() { echo $[1 << 4]; }\nf",

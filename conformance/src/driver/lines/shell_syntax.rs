@@ -45,9 +45,16 @@ struct Reader<'a> {
     depth: usize,
     /// Commands inside a substitution belong to the statement around them.
     is_muted: bool,
-    /// The here-documents that begin on the next line: each one's last line, and whether tabs may precede that.
-    documents: Vec<(Vec<u8>, bool)>,
+    /// Those that begin on the next line.
+    documents: Vec<HereDocument>,
     found: Outline,
+}
+
+struct HereDocument {
+    last_line: Vec<u8>,
+    allows_tabs: bool,
+    /// Whether a backslash joins two lines, as it does unless the delimiter is quoted.
+    joins_lines: bool,
 }
 
 fn ends_word(byte: u8) -> bool {
@@ -92,18 +99,25 @@ impl Reader<'_> {
     fn skip_lines(&mut self) {
         self.skip_blanks();
         while self.takes("\n") {
-            for (last, allows_tabs) in std::mem::take(&mut self.documents) {
-                while !self.rest().is_empty() {
-                    let line = &self.rest()[..self.line_length()];
-                    let tabs = line.iter().take_while(|byte| allows_tabs && **byte == b'\t').count();
-                    let is_last = line[tabs..] == last;
-                    self.at += line.len() + 1;
-                    if is_last {
-                        break;
-                    }
-                }
+            for document in std::mem::take(&mut self.documents) {
+                self.skip_document(&document);
             }
             self.skip_blanks();
+        }
+    }
+
+    fn skip_document(&mut self, document: &HereDocument) {
+        let mut is_continued = false;
+        while !self.rest().is_empty() {
+            let line = &self.rest()[..self.line_length()];
+            let tabs = line.iter().take_while(|byte| document.allows_tabs && **byte == b'\t').count();
+            let is_last = !is_continued && line[tabs..] == document.last_line;
+            let backslashes = line.iter().rev().take_while(|byte| **byte == b'\\').count();
+            is_continued = document.joins_lines && backslashes % 2 == 1;
+            self.at += line.len() + 1;
+            if is_last {
+                break;
+            }
         }
     }
 
@@ -287,8 +301,10 @@ impl Reader<'_> {
         };
         let target = self.word()?;
         if let "<<" | "<<-" = operator {
-            let last = self.text[target].iter().copied().filter(|byte| !b"'\"\\".contains(byte));
-            self.documents.push((last.collect(), operator == "<<-"));
+            let delimiter = &self.text[target];
+            let last_line = shlex::bytes::split(delimiter)?.concat();
+            let joins_lines = last_line == delimiter;
+            self.documents.push(HereDocument { last_line, allows_tabs: operator == "<<-", joins_lines });
         }
         Some(true)
     }

@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::model::Use;
+use super::model::{Mock, Use};
 use super::table;
 use crate::sandbox::Exec;
 use crate::text::{file_name, quote_all};
@@ -30,12 +30,13 @@ pub fn main(line: &[String]) -> Result<u8> {
     let Stub { work_dir, real } = serde_json::from_str(std::fs::read_to_string(called)?.lines().nth(1).unwrap_or(""))?;
     let name = file_name(called);
     let is_meant = real.is_none() || std::env::var_os(Exec::OURS).is_none();
-    let answer = table::next_answer(&work_dir, |mock| is_meant && mock.takes_call(name, args))?;
+    let takes_it = |mock: &Mock| is_meant && mock.calls().is_some_and(|calls| calls.takes(name, args));
+    let (answered_by, answer) = table::next_answer(&work_dir, takes_it)?.unzip();
     if let (None, Some(real)) = (&answer, real) {
         return Err(Command::new(real).arg0(called).args(args).exec().into());
     }
     let asked = quote_all(&[&[name.into()], args].concat());
-    table::record(&work_dir, &Use { target: name.into(), asked: asked.clone(), is_answered: answer.is_some() })?;
+    table::record(&work_dir, &Use { target: name.into(), asked: asked.clone(), answered_by })?;
     let Some(answer) = answer else {
         eprintln!("ocfkit: no mock answers `{asked}`");
         return Ok(127);

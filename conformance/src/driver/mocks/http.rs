@@ -72,10 +72,11 @@ fn serve(mut client: TcpStream, tls: Option<Arc<ServerConfig>>, service: &Servic
 
 fn converse(client: &mut (impl Read + Write), service: &Service) -> Result<()> {
     let (request, work_dir) = (read_request(client)?, Path::new(WORK_DIR));
-    let answer = table::next_answer(work_dir, |mock| mock.takes_request(service, &request.method, &request.target))?;
+    let (answered_by, answer) =
+        table::next_answer(work_dir, |mock| mock.takes_request(service, &request.method, &request.target))?.unzip();
     let asked = format!("{} {service}{}", request.method, request.target);
     let missing = Answer { code: 404, output: format!("ocfkit: no mock answers {asked}\n"), ..Answer::default() };
-    table::record(work_dir, &Use { target: service.to_string(), asked, is_answered: answer.is_some() })?;
+    table::record(work_dir, &Use { target: service.to_string(), asked, answered_by })?;
     let answer = answer.unwrap_or(missing);
     std::thread::sleep(answer.delay);
     let (mut status, mut headers, mut body) = (answer.code, answer.headers, answer.output.into_bytes());

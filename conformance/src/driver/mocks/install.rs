@@ -1,10 +1,12 @@
 //! The driver's end of the mocks in one sandbox.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use rustix::fs::StatVfsMountFlags;
 
 use super::command::{self, Stub};
 use super::http;
@@ -12,7 +14,7 @@ use super::model::{Mock, Service, Target, Use};
 use super::table::{STATE, TABLE, TURNS, Table, USES};
 use crate::driver::scratch::expand;
 use crate::finding::Hindrance;
-use crate::sandbox::{Ending, Exec, Facts, Kind, Sandbox, WORK_DIR};
+use crate::sandbox::{Barred, Ending, Exec, Facts, Kind, Sandbox, WORK_DIR};
 use crate::text::file_name;
 
 const MAX_USES_BYTES: u64 = 1 << 20;
@@ -40,12 +42,14 @@ pub struct Mocks<'a> {
     facts: &'a Facts,
     table: Table,
     added: usize,
+    /// The numbers of those that have answered.
+    asked: BTreeSet<usize>,
     services: Vec<Service>,
 }
 
 impl<'a> Mocks<'a> {
     pub fn new(facts: &'a Facts) -> Self {
-        Self { facts, table: Table::default(), added: 0, services: Vec::new() }
+        Self { facts, table: Table::default(), added: 0, asked: BTreeSet::new(), services: Vec::new() }
     }
 
     /// Puts mocks before those that are in force. Scripts of services get `env`.
@@ -92,9 +96,21 @@ impl<'a> Mocks<'a> {
         self.added == 0
     }
 
-    pub fn new_uses(&self, sandbox: &mut Sandbox) -> Result<Vec<Use>> {
+    /// Mocks are numbered from 0, as they are added.
+    pub fn next_number(&self) -> usize {
+        self.added
+    }
+
+    pub fn was_asked(&self, number: usize) -> bool {
+        self.asked.contains(&number)
+    }
+
+    pub fn new_uses(&mut self, sandbox: &mut Sandbox) -> Result<Vec<Use>> {
         let text = if self.is_idle() { String::new() } else { sandbox.drain(&self.path(USES), MAX_USES_BYTES)? };
-        Ok(text.lines().filter_map(|line| serde_json::from_str(line).ok()).take(MAX_USES_KEPT).collect())
+        let mut uses: Vec<Use> = text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        self.asked.extend(uses.iter().filter_map(|it| it.answered_by));
+        uses.truncate(MAX_USES_KEPT);
+        Ok(uses)
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -102,6 +118,10 @@ impl<'a> Mocks<'a> {
     }
 
     fn publish(&self, sandbox: &mut Sandbox) -> Result<()> {
+        // A command that is mocked by its name may be installed where no stub can take its place.
+        let by_name = self.table.0.iter().filter(|(_, mock)| !mock.name().contains('/'));
+        let calls = by_name.filter_map(|(_, mock)| mock.calls()).collect();
+        sandbox.bar(Barred { calls, stub_heading: format!("#!{}/", self.path("bin").display()) })?;
         sandbox.write(&self.path(TABLE), serde_json::to_string(&self.table)?, 0o644)
     }
 
@@ -113,6 +133,9 @@ impl<'a> Mocks<'a> {
         }
         if !self.facts.confined && !Path::new(program).starts_with(&self.facts.work_dir) {
             ensure!(!program.contains('/'), "outside the sandbox, only a command's name can be mocked");
+            let mount = rustix::fs::statvfs(&self.facts.work_dir)?;
+            let can_run_stubs = !mount.f_flag.contains(StatVfsMountFlags::NOEXEC);
+            ensure!(can_run_stubs, "the directory for temporary files is mounted noexec; set TMPDIR to another");
             let place = self.path("bin").join(program);
             let real = sandbox.link_target(&place)?.or(places.into_iter().next());
             return self.replace(sandbox, &place, real);

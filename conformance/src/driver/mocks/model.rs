@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::finding::selection::matches;
+use crate::sandbox::CallPattern;
 use crate::text::file_name;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -56,7 +57,14 @@ pub struct Use {
     pub target: String,
     /// The command line, or the method and the whole URL.
     pub asked: String,
-    pub is_answered: bool,
+    /// The number of the mock that answered.
+    pub answered_by: Option<usize>,
+}
+
+impl Use {
+    pub fn is_answered(&self) -> bool {
+        self.answered_by.is_some()
+    }
 }
 
 pub fn is_url(text: &str) -> bool {
@@ -101,9 +109,17 @@ impl Mock {
         }
     }
 
-    pub(super) fn takes_call(&self, name: &str, given: &[String]) -> bool {
-        let (Target::Command { program, args }, mut rest) = (&self.target, given.iter()) else { return false };
-        file_name(program) == name && args.iter().all(|pattern| rest.any(|arg| matches(pattern, arg)))
+    /// The texts in which a placeholder names a path.
+    pub fn texts(&self) -> Vec<&str> {
+        let Target::Command { program, args } = &self.target else { return Vec::new() };
+        let scripts = self.answers.iter().flat_map(|answer| &answer.script);
+        [program].into_iter().chain(args).chain(scripts).map(String::as_str).collect()
+    }
+
+    /// The calls that it takes, if it is for a command.
+    pub(super) fn calls(&self) -> Option<CallPattern> {
+        let Target::Command { program, args } = &self.target else { return None };
+        Some(CallPattern { name: file_name(program).into(), args: args.clone() })
     }
 
     /// A pattern without a query takes any.

@@ -22,8 +22,8 @@ pub const TURNS: &str = "mocks/turns";
 #[derive(Default, Serialize, Deserialize)]
 pub struct Table(pub Vec<(usize, Mock)>);
 
-/// The next answer of the first mock that `takes` the call.
-pub fn next_answer(work_dir: &Path, takes: impl Fn(&Mock) -> bool) -> Result<Option<Answer>> {
+/// The next answer of the first mock that `takes` the call, after that mock's number.
+pub fn next_answer(work_dir: &Path, takes: impl Fn(&Mock) -> bool) -> Result<Option<(usize, Answer)>> {
     let table: Table = serde_json::from_str(&std::fs::read_to_string(work_dir.join(TABLE))?)?;
     let Some((number, mut mock)) = table.0.into_iter().find(|(_, mock)| takes(mock)) else { return Ok(None) };
     let (mut turn, last) = (0, mock.answers.len() - 1);
@@ -33,7 +33,7 @@ pub fn next_answer(work_dir: &Path, takes: impl Fn(&Mock) -> bool) -> Result<Opt
         turn = std::io::read_to_string(&turns)?.lines().filter(|it| it.parse() == Ok(number)).count().min(last);
         turns.write_all(if turn < last { format!("{number}\n") } else { String::new() }.as_bytes())?;
     }
-    Ok(Some(mock.answers.swap_remove(turn)))
+    Ok(Some((number, mock.answers.swap_remove(turn))))
 }
 
 pub fn record(work_dir: &Path, made: &Use) -> Result<()> {

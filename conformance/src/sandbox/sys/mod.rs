@@ -1,6 +1,7 @@
 //! The system calls that have no safe wrapper.
 
 pub mod block;
+pub mod seccomp;
 
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};

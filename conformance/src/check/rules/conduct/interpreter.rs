@@ -13,6 +13,7 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(lab: &Lab) -> Judged {
+    lab.note_attempt(ANYTHING, Fate::Passed);
     let found = Halt::failures(lab.watch_each(|transcript, call| errors(lab, transcript, call)));
     Halt::gravest(lab.map(found, |failure| confirm(lab, failure))?.into_iter().chain([Ok(())]))
 }
@@ -35,13 +36,19 @@ fn errors(lab: &Lab, transcript: &Transcript, call: &Call) -> Vec<Failure> {
         };
         let message = format!("{} runs into an error{}: {}", call.action, found.whereabouts(), found.text);
         let failure = Failure::new(transcript, message, "no complaint from the interpreter", &found.text);
-        let varied = [found.gist.clone(), found.line_digest()].into_iter().filter(|it| !it.is_empty()).collect();
+        let varied =
+            [without_secret(lab, &found.gist), found.line_digest()].into_iter().filter(|it| !it.is_empty()).collect();
         Some(Failure { varied, place: found.place(&lab.secrets()), replayable: true, ..failure.only(level) })
     };
     diagnostics_among(&format!("{}\n{}", call.outcome.stderr, call.outcome.printed()), lab.agent_source())
         .into_iter()
         .filter_map(failure)
         .collect()
+}
+
+/// A secret that is not quoted may end up as the name of a command.
+fn without_secret(lab: &Lab, gist: &str) -> String {
+    gist.split_once(':').map_or(gist.into(), |(kind, command)| format!("{kind}:{}", lab.secrets().mask(command)))
 }
 
 /// An error that `ocfkit run` has the words for counts only if they bring it back.

@@ -18,7 +18,7 @@ const MAX_PID_FILES: usize = 3;
 const UNNOTICED: &str = "Pacemaker does nothing, while the service is down";
 
 fn check(lab: &Lab) -> Judged {
-    lab.each(lab.survey.active_states(), |state| {
+    let whole = lab.each(lab.survey.active_states(), |state| {
         let mut case = lab.case(state.failed())?;
         for made in [Move::Monitor(None), Move::Probe] {
             let call = case.call(made)?;
@@ -27,7 +27,14 @@ fn check(lab: &Lab) -> Judged {
             }
         }
         Ok(())
-    })?;
+    });
+    if matches!(Fate::of(&whole), Fate::Open | Fate::Inapplicable) {
+        return whole;
+    }
+    Halt::gravest([whole, lab.variation("one-process", without_each_process(lab))])
+}
+
+fn without_each_process(lab: &Lab) -> Judged {
     // With a crash command, the user has said what a crash is.
     if lab.has_crash_command() || !lab.is_confined() || !lab.need_processes().worked()? {
         return Ok(());
@@ -36,7 +43,7 @@ fn check(lab: &Lab) -> Judged {
     let can_lose_a_part = case.machine.settled_service()?.len() > 1 && !case.machine.ports()?.is_empty();
     let files = if can_lose_a_part { case.machine.pid_files()?.len().min(MAX_PID_FILES) } else { 0 };
     drop(case);
-    (0..files).try_for_each(|file| without_one_process(lab, file)).about("one-process")
+    (0..files).try_for_each(|file| without_one_process(lab, file))
 }
 
 fn without_one_process(lab: &Lab, file: usize) -> Judged {

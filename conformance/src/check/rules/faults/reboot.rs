@@ -20,13 +20,21 @@ fn check(lab: &Lab) -> Judged {
         return Halt::left_out("a reboot would undo the set-up");
     }
     let pid_files = case.machine.pid_files()?;
-    recover(&mut case)?;
+    let in_place = recover(&mut case);
     drop(case);
 
     let is_pid_file = |path: &str| pid_files.iter().any(|file| file.path.as_os_str() == &*lab.expand(path));
     let Some(input) = lab.survey.paths.iter().find(|input| input.given && is_pid_file(&input.path)) else {
-        return Ok(());
+        return in_place;
     };
+    let moved = lab.variation(input, with_pid_file_under_run(lab, input));
+    match (&in_place, &moved) {
+        (Err(Halt::Failed(first)), Err(Halt::Failed(second))) if second.repeats(first) => in_place,
+        _ => Halt::gravest([in_place, moved]),
+    }
+}
+
+fn with_pid_file_under_run(lab: &Lab, input: &PathInput) -> Judged {
     let mut case = lab.case(State::Stopped)?;
     case.machine.sandbox.make_dir("/run/service".as_ref(), 0o777)?;
     case.set(&input.name, Some(&format!("/run/service/{}", input.file_name())))?;
@@ -34,7 +42,7 @@ fn check(lab: &Lab) -> Judged {
     if !case.arrange(Op::Start).worked()? {
         return Ok(());
     }
-    recover(&mut case).given(&format!("with {} in a directory under /run", input.name)).about(input)
+    recover(&mut case).given(&format!("with {} in a directory under /run", input.name))
 }
 
 fn recover(case: &mut Case) -> Judged {

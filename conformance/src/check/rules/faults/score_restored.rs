@@ -17,7 +17,7 @@ fn check(lab: &Lab) -> Judged {
     lab.each(lab.survey.active_states(), |state| {
         let mut case = lab.case(state)?;
         if !turns_up(&mut case)? {
-            return Halt::blocked(&Action::Start, "it sets no score");
+            return Halt::inapplicable("it sets no score");
         }
         case.fault(Fault::WipeScore)?;
         case.call(Move::Probe)?;

@@ -23,6 +23,7 @@ const SHRINK_BUDGET: Duration = Duration::from_secs(20);
 fn check(lab: &Lab) -> Judged {
     let model = Model::of(lab)?;
     let deadline = Instant::now() + lab.options.explore.unwrap_or_default();
+    let mut known = Ok(());
     for round in 0.. {
         // Later rounds go further, for faults that take long to build up.
         let length = LENGTH << round.min(3);
@@ -31,6 +32,7 @@ fn check(lab: &Lab) -> Judged {
             .collect();
         for (walk, judged) in walks.iter().zip(lab.map(&walks, |walk| model.judge(lab, walk))?) {
             match judged {
+                Err(Halt::Failed(ref failure)) if lab.is_known(failure) => known = judged,
                 // What does not come again was the machine's doing, or cannot be shown.
                 Err(Halt::Failed(_)) => shrink(lab, &model, walk.clone())?,
                 other => other?,
@@ -40,7 +42,7 @@ fn check(lab: &Lab) -> Judged {
             break;
         }
     }
-    Ok(())
+    known
 }
 
 fn shrink(lab: &Lab, model: &Model, mut walk: Vec<Move>) -> Judged {

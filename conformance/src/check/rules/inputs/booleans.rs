@@ -16,7 +16,7 @@ const SPELLINGS: [&str; 4] = ["yes", "on", "1", "True"];
 
 fn check(lab: &Lab) -> Judged {
     let current = lab.metadata.parameters.iter().filter(|it| it.kind == "boolean" && !it.is_deprecated());
-    let booleans: Vec<&str> = current.map(|it| &*it.name).take(MAX_VARIED).collect();
+    let booleans: Vec<&str> = lab.options.named.within_budget(current.map(|it| &*it.name), |name| name);
     if booleans.is_empty() {
         return Halt::inapplicable("it has no boolean parameter");
     }

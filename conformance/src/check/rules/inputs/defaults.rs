@@ -36,12 +36,13 @@ fn check(lab: &Lab) -> Judged {
     // Together first, since most agents pass. Without a value that the user gave, the resource may not start at all.
     let (given, unset): (Vec<_>, Vec<_>) = defaults.into_iter().partition(|(name, _)| lab.given(name).is_some());
     let together = if unset.is_empty() { Ok(()) } else { compare(lab, &unset) };
-    let suspects = if together.worked()? { &[][..] } else { &unset };
-    if given.is_empty() && suspects.is_empty() {
-        return Ok(());
+    let (suspects, cleared) = if together.worked()? { (&[][..], &unset[..]) } else { (&unset[..], &[][..]) };
+    for (name, _) in cleared {
+        lab.note_attempt(name, Fate::Passed);
     }
-    let singly = |default: &(&str, String)| compare(lab, std::slice::from_ref(default)).about(default.0);
-    Halt::gravest(lab.map(suspects.iter().chain(&given).take(MAX_VARIED), singly)?)
+    let singly = |default: &(&str, String)| lab.variation(default.0, compare(lab, std::slice::from_ref(default)));
+    let chosen = lab.options.named.within_budget(suspects.iter().chain(&given), |(name, _)| name);
+    Halt::gravest(lab.map(chosen, singly)?.into_iter().chain([Ok(())]))
 }
 
 fn compare(lab: &Lab, defaults: &[(&str, String)]) -> Judged {

@@ -27,26 +27,24 @@ fn given_files_appear(lab: &Lab) -> Judged {
     let written = case.machine.written_files()?;
     let pid_files = case.machine.pid_files()?;
     let claimed = |path: &str| outputs().any(|input| path.starts_with(&lab.expand(&input.path)));
-    for input in outputs() {
+    let mut judge = |input: &PathInput| -> Judged {
         let wanted = lab.expand(&input.path);
         if written.iter().any(|(path, _)| path.starts_with(&wanted))
             || case.machine.sandbox.kind(wanted.as_ref())?.is_some()
         {
-            continue;
+            return Ok(());
         }
         let default = lab.metadata.parameter(&input.name).and_then(|parameter| parameter.default.as_deref()).map(plain);
         let is_twin = |path: &str| {
             default.as_deref() == Some(path)
                 || (input.name.contains("pid") && pid_files.iter().any(|file| file.path.as_os_str() == path))
         };
-        if let Some((path, _)) = written.iter().find(|(path, _)| is_twin(path) && !claimed(path)) {
-            let message = format!("the parameter {} has no effect", input.name);
-            let failure = case.failure(message, format!("a file at {wanted}"), format!("one at {path}"));
-            return Err(failure.causing("the setting is silently lost, and two resources share one file").into())
-                .about(input);
-        }
-    }
-    Ok(())
+        let Some((path, _)) = written.iter().find(|(path, _)| is_twin(path) && !claimed(path)) else { return Ok(()) };
+        let message = format!("the parameter {} has no effect", input.name);
+        let failure = case.failure(message, format!("a file at {wanted}"), format!("one at {path}"));
+        Err(failure.causing("the setting is silently lost, and two resources share one file").into())
+    };
+    Halt::gravest(outputs().map(|input| lab.variation(input, judge(input))))
 }
 
 fn defaults_give_way(lab: &Lab) -> Judged {
@@ -75,7 +73,9 @@ fn defaults_give_way(lab: &Lab) -> Judged {
             Err(failure.causing("the setting is silently lost").only_if(default.len() == 2, Level::Advice).into())
         })
     };
-    Halt::gravest(lab.map(candidates, |(parameter, default)| judge(parameter, default).about(&parameter.name))?)
+    Halt::gravest(
+        lab.map(candidates, |(parameter, default)| lab.variation(&parameter.name, judge(parameter, default)))?,
+    )
 }
 
 fn plain(path: &str) -> String {

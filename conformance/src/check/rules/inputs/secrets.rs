@@ -1,5 +1,6 @@
 use crate::check::prelude::*;
-use crate::finding::secrets::MASK;
+use crate::driver::Leak;
+use crate::finding::secrets::secrets_in;
 
 pub const RULE: Rule = Rule {
     name: "secrets-kept",
@@ -7,55 +8,95 @@ pub const RULE: Rule = Rule {
     summary: "a password reaches no command line and no log",
     source: "Good practice",
     explanation: "Any local user can read command lines, and logs travel. Hand a secret over in the environment, on \
-                  standard input or in a protected file. ocfkit gives each password-like parameter a marked value and \
-                  follows every command that runs.",
+                  standard input or in a protected file. ocfkit looks for the value, also quoted or encoded, in every \
+                  call of every rule. It also gives each password-like parameter a marked value, in a whole life and \
+                  with wrong parameters.",
     needs: "",
-    check: Check::Stress(check),
+    check: Check::Watch(check),
 };
 
 const MARKED: &str = "Marked7Secret4Value";
+/// How many wrong configurations a marked value is tried with.
+const MAX_MISTAKES: usize = 4;
 
 fn check(lab: &Lab) -> Judged {
     let names: Vec<&str> = lab.metadata.parameters.iter().filter(|it| it.is_secret()).map(|it| &*it.name).collect();
-    if names.is_empty() {
+    let has_secret = lab.parameters.iter().any(|(name, value)| !secrets_in(name, value).is_empty());
+    if names.is_empty() && !has_secret {
         return Halt::inapplicable("it has no password-like parameter");
     }
-    lab.each(names, |name| {
-        // The real value gets further, if it is distinct enough to search for.
-        let elsewhere = |value: &str| lab.parameters.iter().any(|(other, text)| other != name && text.contains(value));
-        let real = lab.given(name).filter(|value| value.len() >= 8 && !elsewhere(value));
-        Halt::gravest([Some(MARKED), real].into_iter().flatten().map(|secret| follow(lab, name, secret)))
-    })
+    for name in names.iter().copied().chain(lab.parameters.keys().map(String::as_str)) {
+        lab.note_attempt(name, Fate::Passed);
+    }
+    let as_given = lab.watch_each(leaks);
+    if lab.options.quick || !lab.survey.runs {
+        return as_given;
+    }
+    let marked = lab.map(names, |name| Halt::gravest([in_a_life(lab, name), with_mistakes(lab, name)]))?;
+    Halt::gravest([as_given].into_iter().chain(marked))
 }
 
-fn follow(lab: &Lab, name: &str, secret: &str) -> Judged {
+fn leaks(transcript: &Transcript, call: &Call) -> Vec<Failure> {
+    let failure = |leak: &Leak| {
+        let message = format!("{} puts {} in {}", call.label, leak.parameter, leak.place);
+        let failure = Failure::new(transcript, message, "the value stays private", &leak.line);
+        let failure = failure.causing("any local user or reader of logs learns it");
+        Failure { varied: vec![leak.parameter.clone()], site: Some(call.action.to_string()), ..failure }
+    };
+    // What a service shows on its command line, or has logged, is still there in each later call.
+    let earlier = transcript.calls().map(|(_, call)| call).take_while(|other| !std::ptr::eq(*other, call));
+    let shown: Vec<&Leak> = earlier.flat_map(|call| &call.leaks).collect();
+    call.leaks.iter().filter(|leak| !shown.contains(leak)).map(failure).collect()
+}
+
+fn marked_case<'a>(lab: &'a Lab, name: &str) -> Judged<Case<'a>> {
     let mut case = lab.troubled_case(State::Stopped)?;
-    case.instance.parameters.insert(name.into(), secret.into());
+    case.terms.keeps_all_output = true;
+    case.instance.parameters.insert(name.into(), MARKED.into());
     case.disturb(format!("{name} gets a marked value"));
-    let roles =
-        if lab.survey.promotes { vec![Op::Promote.into(), Move::Monitor(None), Op::Demote.into()] } else { Vec::new() };
-    let depths =
-        lab.metadata.monitors().filter(|monitor| monitor.depth > 0).map(|monitor| Move::Monitor(Some(monitor.depth)));
-    let first = [Action::ValidateAll, Action::Probe, Action::Start, Action::Monitor].map(Move::from);
-    let moves = first.into_iter().chain(depths).chain(roles).chain([Op::Stop.into()]);
-    for made in moves {
-        let call = case.call(made)?;
-        let running = call.left.iter().map(|process| process.command.clone());
-        let commands = call.outcome.commands.iter().map(|(words, _)| words.join(" ")).chain(running);
-        let mut leaks: Vec<(&str, String)> = commands.map(|command| ("a command line", command)).collect();
-        leaks.extend([call.output(), call.outcome.syslog.clone()].map(|text| ("its output or log", text)));
-        for path in call.touched.iter().filter(|path| is_log(path)).take(20) {
-            leaks.push(("a log file", case.machine.sandbox.read(path.as_ref(), 0, 1 << 20)?));
-        }
-        let found =
-            leaks.iter().find_map(|(place, text)| Some((place, text.lines().find(|line| line.contains(secret))?)));
-        if let Some((place, line)) = found {
-            let seen = crate::text::shorten(&crate::text::printable(&line.replace(secret, MASK)), 200);
-            return Err(case
-                .failure(format!("{} puts {name} in {place}", call.label), "the value stays private", seen)
-                .causing("any local user or reader of logs learns it")
-                .into());
-        }
+    Ok(case)
+}
+
+fn play(mut case: Case, moves: Vec<Move>) -> Judged {
+    let played = moves.iter().try_for_each(|made| case.make(made).map(drop));
+    let mut results = vec![played.map_err(Halt::from)];
+    for (at, call) in case.transcript.calls() {
+        results.extend(leaks(&case.transcript, call).into_iter().map(|failure| Err(failure.up_to(at).into())));
     }
-    Ok(())
+    Halt::gravest(results)
+}
+
+fn in_a_life(lab: &Lab, name: &str) -> Judged {
+    let can_crash = lab.need_crash().worked()?;
+    let mut moves: Vec<Move> = vec![Action::ValidateAll.into(), Move::Probe, Op::Start.into(), Move::Monitor(None)];
+    let depths = lab.metadata.monitors().map(|monitor| monitor.depth).filter(|depth| *depth > 0);
+    moves.extend(depths.map(|depth| Move::Monitor(Some(depth))));
+    if lab.survey.promotes {
+        moves.extend([Op::Promote.into(), Move::Monitor(None), Op::Demote.into()]);
+    }
+    let reloads = [Action::Reload, Action::ReloadAgent].into_iter().filter(|action| lab.metadata.advertises(action));
+    moves.extend(reloads.map(Move::from));
+    moves.extend([Op::Stop.into(), Op::Stop.into(), Action::MetaData.into()]);
+    if can_crash && !lab.has_crash_command() {
+        moves.extend([Op::Start.into(), Fault::Crash.into(), Move::Monitor(None), Op::Stop.into()]);
+    }
+    play(marked_case(lab, name)?, moves)
+}
+
+/// An error message is where a value is most readily quoted.
+fn with_mistakes(lab: &Lab, name: &str) -> Judged {
+    if !lab.is_confined() {
+        return Ok(());
+    }
+    let mistakes = [lab.absences(), lab.omissions(), lab.nonsense()].into_iter().flatten();
+    let mistakes = mistakes.filter(|mistake| mistake.name != name).take(MAX_MISTAKES);
+    let refuse = |mistake: Mistake| {
+        let mut case = marked_case(lab, name)?;
+        case.set(&mistake.name, mistake.value.as_deref())?;
+        case.give_up_after = Some(LASTING);
+        // Other rules judge how long a start may wait in vain.
+        let played = play(case, vec![Action::ValidateAll.into(), Op::Start.into()]);
+        Halt::gravest(Halt::failures(played).into_iter().map(|failure| Err(failure.into())))
+    };
+    Halt::gravest(lab.map(mistakes, refuse)?)
 }

@@ -7,10 +7,14 @@ pub const RULE: Rule = Rule {
     source: "Good practice",
     explanation: "A node runs other things. Choose processes by what they use or by a recorded identity, not by name or \
                   by file system; remove exactly what start made; and leave the owners and modes of shared files \
-                  alone. What is back by the end of stop does not count.",
+                  alone. A file is the resource's if a parameter names it or its directory, or if it lies where the \
+                  resource makes or holds files. What is back by the end of stop does not count, nor do logs and caches.",
     needs: "",
     check: Check::Invariant(check),
 };
+
+/// Each is confirmed in a sandbox of its own.
+const MAX_VICTIMS: usize = 8;
 
 fn check(lab: &Lab, _: &Footprint, run: &Experiment) -> Judged {
     let Some(last) = run.steps.iter().rposition(|step| step.is(Op::Stop)) else { return Ok(()) };
@@ -31,21 +35,29 @@ fn check(lab: &Lab, _: &Footprint, run: &Experiment) -> Judged {
         };
         !is_the_agents_business && !run.disturbance.fair_game.contains(name)
     };
-    let judge = |harm: &Harm| {
-        let culprit = run.steps.iter().find(|step| step.sight.harmed.contains(harm)).unwrap_or(&run.steps[last]);
-        let failure = run.failure(&run.steps[last], "", "all else stays as it was", harm.to_string());
-        let failure = failure.saying(format!("{} does harm: {harm}", culprit.call.action));
+    let fail = |culprit: Option<&Step>, victim: &str, site: Option<&str>, harm: String| {
+        let action = &culprit.unwrap_or(&run.steps[last]).call.action;
+        let failure = run.failure(&run.steps[last], "", "all else stays as it was", &harm);
+        let failure = failure.saying(format!("{action} does harm: {harm}"));
         let failure = failure.causing("whatever relies on it fails, and Pacemaker does not know why");
-        Err(Failure { varied: vec![victim(harm).into()], cell: None, ..failure }.into())
+        Err(Failure { varied: vec![victim.into()], site: site.map(String::from), cell: None, ..failure }.into())
     };
-    Halt::gravest(run.steps[last].sight.harmed.iter().filter(counts).map(judge).chain([Ok(())]))
-}
-
-fn victim(harm: &Harm) -> &str {
-    match harm {
-        Harm::Killed(process) => {
-            process.command.split_once("/bystander ").and_then(|it| it.1.split(' ').next()).unwrap_or("process")
-        }
-        Harm::Removed(it) | Harm::Changed(it, _) => it.sort.noun().split(' ').next().unwrap_or_default(),
+    let sight = &run.steps[last].sight;
+    let mut results = vec![Ok(())];
+    for harm in sight.harmed.iter().filter(counts).take(MAX_VICTIMS) {
+        let culprit = run.steps.iter().find(|step| step.sight.harmed.contains(harm));
+        let (victim, site) = match harm {
+            Harm::Killed(process) => (bystander_label(&process.command).unwrap_or(OTHER_PROCESS), None),
+            Harm::Removed(it) | Harm::Changed(it, _) => (it.sort.word(), Some(it.name.as_str())),
+        };
+        results.push(fail(culprit, victim, site, harm.to_string()));
     }
+    let territory = Territory::of(lab, run);
+    let foreign =
+        sight.damage.iter().filter(|it| !territory.covers(it) && !run.disturbance.fair_game.contains(&it.path));
+    for damage in foreign.take(MAX_VICTIMS) {
+        let culprit = run.steps.iter().find(|step| step.sight.damage.iter().any(|it| it.path == damage.path));
+        results.push(fail(culprit, Sort::File.word(), Some(&damage.path), damage.to_string()));
+    }
+    Halt::gravest(results)
 }

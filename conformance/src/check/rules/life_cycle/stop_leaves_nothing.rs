@@ -7,7 +7,8 @@ pub const RULE: Rule = Rule {
     source: "OCF 1.1, Resource Agent Actions: stop",
     explanation: "Wait until the service has gone, and end its helpers too: they keep storage busy and overlap with \
                   the next node. Processes that end by themselves within seconds in any case, such as the sleep of a \
-                  shell loop, do not count. Nor does a watchdog's bare sleep that is no longer than the timeout.",
+                  shell loop, count only if they still write to a file. A watchdog's bare sleep does not count if \
+                  it is no longer than the timeout.",
     needs: "stop-when-running",
     check: Check::LifeCycle(check),
 };
@@ -23,6 +24,9 @@ fn check(lab: &Lab) -> Judged {
         if !stop.succeeded() {
             return Halt::blocked(&Action::Stop, "stop fails");
         }
+        if stop.left.is_empty() {
+            return Ok(());
+        }
         let left = case.machine.remaining(&stop.left)?;
         // What demote or stop itself launched is unknown to the control run, so time has to tell.
         let mut launched = Vec::new();
@@ -33,7 +37,12 @@ fn check(lab: &Lab) -> Judged {
                 launched.push(process.clone());
             }
         }
-        let stays = case.machine.lasting(&launched)?;
+        if let Some(path) = case.machine.late_write()? {
+            let message = format!("stop left a process that went on writing to {path}");
+            let failure = case.failure(message, "no process is left", name_processes(&stop.left));
+            return Err(failure.blaming(&stop).causing("the next node may open the same data meanwhile").into());
+        }
+        let stays = case.machine.remaining(&launched)?;
         if !stays.is_empty() {
             let failure = case.failure("stop left a process running", "no process is left", name_processes(&stays));
             return Err(failure.blaming(&stop).causing(stop.consequence()).into());

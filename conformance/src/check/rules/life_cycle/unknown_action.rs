@@ -26,7 +26,7 @@ fn check(lab: &Lab) -> Judged {
         return lab.in_every_state(judge);
     }
     let Some(start) = lab.survey.call(&Action::Start) else { return lab.survey.need_running() };
-    match judge(&mut lab.case(State::Stopped)?, State::Stopped).about(State::Stopped) {
+    match lab.variation(State::Stopped, judge(&mut lab.case(State::Stopped)?, State::Stopped)) {
         // What keeps the resource from starting may end every action alike.
         Err(Halt::Failed(failure)) if start.result() == failure.seen => lab.survey.need_running(),
         other => other,

@@ -17,7 +17,7 @@ fn check(lab: &Lab) -> Judged {
     // Other rules cannot miss the absence of these.
     let is_essential = |action: &Action| action.op().is_some() || matches!(action, Action::Monitor | Action::MetaData);
     let callable = advertised.into_iter().filter(|it| !is_essential(it) && (!is_custom(it) || lab.is_confined()));
-    lab.each(callable.take(MAX_VARIED), |action| {
+    lab.each(lab.options.named.within_budget(callable, |action| action.name()), |action| {
         let mut case = lab.troubled_case(State::Running)?;
         case.instance.ordinary &= !is_custom(action);
         // One that takes its time is implemented.
