@@ -40,7 +40,9 @@ fn behaviour(lab: &Lab, ops: Vec<Op>) -> Judged<String> {
     } else if !demote.succeeded() {
         return Err(case.wrong(&demote, "0, 1 or 7").into());
     }
-    let monitor = case.call(Move::Probe)?;
+    // A probe that fails on any stopped resource says nothing about demote.
+    let can_probe = lab.survey.call(&Action::Probe).is_some_and(Call::is_good);
+    let monitor = case.call(if can_probe { Move::Probe } else { Move::Monitor(None) })?;
     match monitor.reports() {
         Some(State::Running) if announced => {
             Ok("starts it unpromoted, which is wasted on the stop that follows".into())
@@ -48,8 +50,12 @@ fn behaviour(lab: &Lab, ops: Vec<Op>) -> Judged<String> {
         Some(State::Running) => Ok("starts it unpromoted, which costs a start but no second failure".into()),
         Some(State::Stopped) if announced => Ok("gives 0 and stays stopped, which costs nothing".into()),
         _ => {
-            let message =
-                format!("{} on a stopped resource gave 0, but a probe then gave {}", demote.label, monitor.result());
+            let message = format!(
+                "{} on a stopped resource gave 0, but a {} then gave {}",
+                demote.label,
+                monitor.action,
+                monitor.result()
+            );
             let expected = "0 and really running unpromoted, or 1 or 7 and stopped";
             let failure = case.failure(message, expected, format!("0, then {}", monitor.result()));
             Err(failure
