@@ -136,8 +136,10 @@ impl Campaign {
         let Err(Halt::Failed(_)) = found else { return found };
 
         let result = |failure: &Failure| failure.last_call().map(Call::brief_result);
-        let is_usual =
-            |failure: &Failure| usual.iter().any(|it| it.has_place_of(failure) && result(it) == result(failure));
+        let is_usual = |failure: &Failure| {
+            let mut same_place = usual.iter().filter(|it| it.has_place_of(failure));
+            same_place.any(|it| it.site.is_some() || result(it) == result(failure))
+        };
         let unusual = Halt::failures(found).into_iter().filter(|failure| !is_usual(failure));
         let shrunk = unusual.map(|failure| self.shrink(lab, invariant, experiment, &failure)).chain([Ok(())]);
         let confirmed = Halt::gravest(shrunk).amend(|failure| {

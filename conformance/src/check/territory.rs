@@ -39,7 +39,9 @@ impl Territory {
         let named: Vec<String> = words.filter(|word| word.starts_with('/')).map(tidy).collect();
 
         let sights = || run.steps.iter().map(|step| &step.sight);
-        let made = sights().flat_map(|sight| &sight.held).filter(|it| it.sort == Sort::File).map(|it| &it.name);
+        let damaged: BTreeSet<&String> = sights().flat_map(|sight| &sight.damage).map(|it| &it.path).collect();
+        let written = sights().flat_map(|sight| &sight.held).filter(|it| it.sort == Sort::File).map(|it| &it.name);
+        let made = written.filter(|path| !damaged.contains(path));
         let unnamed =
             made.filter(|path| !named.iter().any(|named| path.starts_with(named) && parent(path) == parent(named)));
         let homes = unnamed.map(|path| parent(path).to_owned()).collect();

@@ -10,6 +10,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::say;
+use crate::finding::secrets::Secrets;
 use crate::metadata::{Metadata, structure};
 use crate::ocf::{self, Action};
 use crate::sandbox::{Collect, Ending, Supervisor, Terms, users};
@@ -126,6 +127,13 @@ impl Tester {
         self.variables.insert(name.into(), value.into());
     }
 
+    fn secrets(&self) -> Secrets {
+        let text = |text: &OsString| text.to_string_lossy().into_owned();
+        let variables: BTreeMap<String, String> =
+            self.variables.iter().map(|(name, value)| (text(name), text(value))).collect();
+        Secrets::among(&variables)
+    }
+
     fn inform(&self, line: &str) {
         if !self.quiet {
             say(line);
@@ -186,7 +194,8 @@ impl Tester {
         if self.expect(&[code], message) {
             return Ok(());
         } else if !self.output.trim_ascii().is_empty() {
-            say(printable(String::from_utf8_lossy(&self.output).trim_end_matches('\n')));
+            let output = self.secrets().mask(&String::from_utf8_lossy(&self.output));
+            say(printable(output.trim_end_matches('\n')));
         }
         Err(Interruption::Aborted)
     }

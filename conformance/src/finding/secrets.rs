@@ -23,6 +23,8 @@ const ELLIPSIS: &[u8] = "…".as_bytes();
 pub struct Secrets {
     /// Each value, in every way that it may read.
     forms: Vec<Vec<u8>>,
+    /// Those of the forms that are Base64.
+    encoded: BTreeSet<Vec<u8>>,
     /// `None` without any.
     finder: Option<AhoCorasick>,
 }
@@ -68,16 +70,18 @@ impl Secrets {
 
     /// These values, each only as a whole.
     pub fn of<'a>(values: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut forms: BTreeSet<Vec<u8>> = BTreeSet::new();
+        let ways = |text: &str| Vec::from_iter(readings(text).map(|reading| reading.bytes.trim_ascii().to_vec()));
+        let (mut forms, mut encoded) = (BTreeSet::new(), BTreeSet::new());
         for value in values {
-            let encoded = if value.len() >= DISTINCT { in_base64(value) } else { Vec::new() };
-            for text in encoded.iter().map(String::as_str).chain([value]) {
-                forms.extend(readings(text).map(|reading| reading.bytes.trim_ascii().to_vec()));
+            forms.extend(ways(value));
+            if value.len() >= DISTINCT {
+                encoded.extend(in_base64(value).iter().flat_map(|text| ways(text)));
             }
         }
+        forms.extend(encoded.iter().cloned());
         let forms: Vec<Vec<u8>> = forms.into_iter().filter(|form| !form.is_empty()).collect();
         let build = || AhoCorasick::new(&forms).expect("inputs are far smaller than the 2 GiB that it can hold");
-        Self { finder: (!forms.is_empty()).then(build), forms }
+        Self { finder: (!forms.is_empty()).then(build), forms, encoded }
     }
 
     /// The parts of the text that show a secret, in order and apart from each other.
@@ -85,7 +89,8 @@ impl Secrets {
         let Some(finder) = &self.finder else { return Vec::new() };
         let mut found = Vec::new();
         for reading in readings(text) {
-            let whole = finder.find_overlapping_iter(&reading.bytes).map(|it| it.range());
+            let whole =
+                finder.find_overlapping_iter(&reading.bytes).map(|it| self.with_edges(&reading.bytes, it.range()));
             let telling = whole.filter(|it| it.len() >= DISTINCT || stands_alone(&reading.bytes, it));
             let parts = telling.chain(self.beginnings_cut_short(&reading)).filter(|it| it.len() >= shortest);
             found.extend(parts.map(|part| reading.origin(part)));
@@ -101,6 +106,17 @@ impl Secrets {
             }
         }
         merged
+    }
+
+    /// In Base64, the digits on either side hold the first and last bytes of the secret.
+    fn with_edges(&self, bytes: &[u8], part: Range<usize>) -> Range<usize> {
+        if !self.encoded.contains(&bytes[part.clone()]) {
+            return part;
+        }
+        let is_digit = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte);
+        let before = bytes[..part.start].iter().rev().take(3).take_while(is_digit).count();
+        let after = bytes[part.end..].iter().take(3).take_while(is_digit).count();
+        part.start - before..part.end + after
     }
 
     fn beginnings_cut_short(&self, reading: &Reading) -> Vec<Range<usize>> {
@@ -193,7 +209,8 @@ mod tests {
     fn base64_is_masked_whatever_comes_before() {
         for user in ["a:", "ab:", "abc:"] {
             let header = STANDARD_NO_PAD.encode(format!("{user}Quokka#Numbat"));
-            assert!(secrets("password", "Quokka#Numbat").mask(&header).replace(MASK, "").len() <= 11, "{user}");
+            let shown = secrets("password", "Quokka#Numbat").mask(&header).replace(MASK, "");
+            assert!(STANDARD_NO_PAD.encode(user).starts_with(&shown), "{user}: {shown}");
         }
     }
 

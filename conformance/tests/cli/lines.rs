@@ -159,3 +159,26 @@ fn coverage_leaves_out_help_and_metadata_and_genhtml_reads_it() {
         assert!(page.contains("&lt;resource-agent") && page.contains(&format!("unreached\"><td>{}<", unreached[0])));
     }
 }
+
+#[test]
+fn markers_have_no_say_in_a_verdict() {
+    let scratch = Scratch::new();
+    // In a library, the search for what would notice markers does not see it.
+    let library = scratch.file("library", "is_as_written() { ! grep -q '_ocf[k]it' \"$0\"; }");
+    let check = |stop: &str| {
+        let text = shell_agent("sh").replace("stop) stop ;;", &format!("stop) . {library}; rm -f $state; {stop} ;;"));
+        scratch.executable("agent", &text);
+        shell(scratch.dir(), "$OCFKIT check ./agent --only stop-when-stopped --report r.lcov")
+    };
+    check("is_as_written").exits(0).says("lines reached");
+    check("! is_as_written").exits(1).never_says("ended here");
+    shell(scratch.dir(), "$OCFKIT run ./agent stop").exits(1).never_says("at line");
+}
+
+#[test]
+fn a_failure_that_run_has_no_words_for_gets_its_line_too() {
+    let scratch = Scratch::new();
+    let text = shell_agent("sh").replace("    start) touch", "    start) [ -z \"$LOCPATH\" ] || exit 1\n        touch");
+    scratch.executable("agent", &text);
+    shell(scratch.dir(), "$OCFKIT check ./agent --only other-locale --deny should").exits(1).says("at agent:13:5");
+}

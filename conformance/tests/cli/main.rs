@@ -1,5 +1,6 @@
 //! Tests of the ocfkit binary. Most need root and the packages that scripts/test installs.
 
+mod accepted;
 mod bad_input;
 mod bytes;
 mod catalogs;
@@ -12,6 +13,7 @@ mod disturbances;
 mod driver;
 mod drop_ins;
 mod equipment;
+mod harm;
 mod installed;
 mod lines;
 mod lint;
@@ -27,6 +29,7 @@ mod rules;
 mod sandbox;
 mod scaffold;
 mod sdk_agents;
+mod secrets;
 mod snippet;
 mod suite;
 mod support;

@@ -140,3 +140,20 @@ fn debians_cloud_agents_live_on_mocks() {
     assert_eq!(result(&python_agent, "own-test")["outcome"], "pass", "{python_agent}");
     assert!(python_agent["notes"].is_null(), "{python_agent}");
 }
+
+#[test]
+fn the_real_command_never_runs_in_the_place_of_its_mock() {
+    let mock = "[[agent.mock]]\ncommand = 'uname'\nstdout = 'mocked'";
+    let run = |start: &str, options: &str, mount: &str| {
+        let scratch = project(&format!("start() {{ {start}; }}"), mock);
+        program("install", &["-D", "/usr/bin/uname", &scratch.path("vendor/bin/uname")]).exits(0);
+        let inside = format!(
+            "mount -t tmpfs -o {mount} none tmp; TMPDIR=$PWD/tmp $OCFKIT run --suite ocfkit.toml web start {options}"
+        );
+        shell(scratch.dir(), &format!("mkdir tmp; unshare -nmpf --mount-proc sh -ec '{inside}'")).never_says("Linux")
+    };
+    run("uname", "--no-sandbox", "exec").exits(0).says("| mocked");
+    run("uname", "--no-sandbox", "noexec").exits(2).says("is mounted noexec");
+    run("/usr/bin/uname", "--no-sandbox", "exec").exits(2).says("/usr/bin/uname was called past its mock");
+    run("PATH=${0%/*}/vendor/bin uname", "", "exec").exits(2).says("vendor/bin/uname was called past its mock");
+}

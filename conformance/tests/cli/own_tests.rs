@@ -247,3 +247,43 @@ fn watching_reruns_what_failed_and_then_everything() {
     );
     assert!(third.contains("now passes") && third.contains("[unknown-action]"), "{third}");
 }
+
+#[test]
+fn a_test_that_cannot_fail_is_not_judged() {
+    play(
+        "unknown() { [ $action = strat ] || [ $action = dump ] || return 3; }",
+        "",
+        &[
+            ("{ rule = 'stop-with-bad-parameters:pidfile:omited' }", r#"did you mean "pidfile:omitted""#),
+            ("{ rule = 'stop-with-bad-parameters:pidfile:nonsense' }", "no failure of this agent can have the id"),
+            ("{ rule = 'stop-with-bad-parameters:pidfile' }, { rule = 'default-fits-type:lifetime' }", "pass"),
+            ("{ rule = 'stop-when-stopped:twice' }", "can have the id"),
+            ("{ rule = 'stopped-means-gone:dir:read-only:stpo' }", "can have the id"),
+            ("{ rule = 'default-fits-type:lifetim' }", r#"did you mean "lifetime""#),
+            ("{ call = 'start' }, { rule = 'pipes-released:strat' }", "can have the id"),
+            ("{ mock = 'mkdri', exit = 1 }, { call = 'start' }", "nothing ever asked this mock"),
+            ("{ mock = 'mkdir', args = '-x' }, { call = 'start' }", "nothing ever asked this mock"),
+            ("{ mock = 'vendor' }, { run = 'vendor' }", "pass"),
+            ("{ call = 'strat' }", r#"no action "strat"; did you mean "start""#),
+            ("{ call = 'launch', expect = 'any' }, { call = 'probe' }", r#"no action "launch""#),
+            ("{ call = 'launch', expect = 3 }, { call = 'dump' }", "pass"),
+            ("{ call = 'start', expect = 'any' }", "it cannot fail"),
+            ("{ run = 'test ! -e {dri}/pid' }", "there is no placeholder {dri}"),
+            ("{ run = 'test ! -e {pidfile}' }", "there is no placeholder {pidfile}"),
+            ("{ set = { pidfile = '{tmp}/pid' } }, { call = 'probe' }", "there is no placeholder {tmp}"),
+            ("{ run = 'test ! -b {disk1}' }", "there is no placeholder {disk1}"),
+            (r#"{ run = 'dir=a; echo ${dir}/b {1}/c | awk "{print}"' }"#, "pass"),
+        ],
+    );
+}
+
+#[test]
+fn a_test_that_needs_the_sandbox_is_not_judged_without_it() {
+    let scratch = project("", &test("saved", "{ rule = 'stopped-means-gone:dir:read-only:stop' }"));
+    confined(&format!(
+        "$OCFKIT check --suite {} --test saved --no-sandbox || echo exit $?",
+        scratch.path("ocfkit.toml")
+    ))
+    .says("it is not safe outside")
+    .says("exit 2");
+}

@@ -47,8 +47,10 @@ fn one_fault_gives_one_finding() {
         };
         let subject = subject(&[&["check", &agent], &PIDFILE[..], rules, data].concat());
         assert!(failed(&subject, ANY).contains(&rule), "{agent}: {subject}");
-        let others = Vec::from_iter(failed(&subject, &["must", "should"]).into_iter().filter(|other| *other != rule));
-        assert_eq!(others, [""; 0], "{agent}: {subject}");
+        // What may follow from the fault is shown with it.
+        let mut results = subject["results"].as_array().unwrap().clone();
+        results.retain(|it| it["outcome"] == "fail" && it["level"] != "advice" && it["like"].is_null());
+        assert!(results.iter().all(|it| it["rule"] == rule), "{agent}: {subject}");
     });
 }
 

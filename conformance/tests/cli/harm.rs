@@ -1,0 +1,65 @@
+//! What an agent does to the rest of its node.
+
+use crate::support::*;
+
+const SET_UP: &str = "mkdir -p /srv/other/deep /srv/data {dir}/beside; for file in /srv/other/a /srv/other/deep/b \
+    /srv/data/table /srv/old.log {dir}/beside/c; do echo precious >$file; done";
+
+/// The files that are reported for an agent whose stop also does this.
+fn harmed(deed: &str, set_up: &str) -> Vec<String> {
+    let scratch = Scratch::new();
+    scratch.file("of-the-host", "precious");
+    let body = format!(
+        ". {}\nrequired='state data'\nstart() {{ : >$OCF_RESKEY_state; }}\nmonitor() {{ [ -e \"$OCF_RESKEY_state\" ] || return 7; }}
+        stop() {{ ! monitor || {{ {deed}; }}; rm -f \"$OCF_RESKEY_state\"; }}\nmain",
+        fixture("plain.sh")
+    );
+    let agent = scratch.agent("agent", &body);
+    let options = ["-o", "state={dir}/state", "-o", "data=/srv/data", set_up, SET_UP, "--no-lines"];
+    let subject = subject(&[&["check", &agent, "--only", "harms-nothing-else"], &options[..]].concat());
+    assert!(subject["obstacle"].is_null(), "{subject}");
+    let failures = subject["results"].as_array().unwrap().iter().filter(|it| it["outcome"] == "fail");
+    failures.map(|it| it["site"].as_str().unwrap().replace(&scratch.path(""), "")).collect()
+}
+
+#[test]
+fn a_change_to_any_file_of_others_is_seen() {
+    let deeds = "rm -r /srv/other/deep; echo PRECIOUS >/srv/other/a; rm -f ${0%/*}/of-the-host; echo >>/etc/passwd; \
+                 chmod 600 /ocfkit/dir/beside/c";
+    let all = ["/etc/passwd", "/ocfkit/dir/beside/c", "/srv/other/a", "/srv/other/deep", "of-the-host"];
+    for set_up in ["--setup", "--setup-each"] {
+        let mut found = harmed(deeds, set_up);
+        found.sort();
+        assert_eq!(found, all, "{set_up}");
+    }
+    assert_eq!(harmed("rm -rf /srv/other; mkdir -p /srv/other/deep", "--setup"), ["/srv/other/a", "/srv/other/deep/b"]);
+}
+
+#[test]
+fn its_own_files_logs_and_what_is_put_back_are_no_harm() {
+    let deeds = "rm -f /srv/data/table; echo stopped >>/srv/old.log; sed -i s/x/y/ /srv/other/a; \
+                 mv /srv/other/deep/b /srv/b; mv /srv/b /srv/other/deep/b";
+    assert_eq!(harmed(deeds, "--setup"), [""; 0]);
+}
+
+#[test]
+fn a_process_that_writes_for_a_while_after_stop_is_seen() {
+    let check = |after: &str| {
+        let scratch = Scratch::new();
+        // It is there before stop returns, and writes only afterwards.
+        let agent = scratch.variant(&format!(
+            "stop() {{ sound_stop; (while identity $$; do sleep 0.05; done; sleep 1; {after}) >/dev/null 2>&1 & }}"
+        ));
+        ocfkit(&[&["check", &agent, "--plain", "--no-lines", "--only", "stop-leaves-nothing"], &PIDFILE[..]].concat())
+    };
+    check("echo saved >>$pidfile.data").exits(1).says("went on writing to /ocfkit/dir/pid.data");
+    check("for n in 1 2 3; do echo $n >>$pidfile.log; sleep 1; done").exits(1).says("pid.log");
+    check("echo goodbye >$pidfile.log").exits(0);
+}
+
+#[test]
+fn swap_is_refused_outside_a_virtual_machine() {
+    // The disk is blank, so the kernel would turn it down as invalid (22) even if the call came through.
+    let call = "import ctypes; c = ctypes.CDLL(None, use_errno=True); c.swapon(b'{disk1}', 0); print('errno', ctypes.get_errno())";
+    ocfkit(&["run", &fixture("sound/shell"), "--disk", "4M", &format!("sh:python3 -c \"{call}\"")]).says("| errno 1");
+}
