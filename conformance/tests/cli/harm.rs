@@ -5,7 +5,7 @@ use crate::support::*;
 const SET_UP: &str = "mkdir -p /srv/other/deep /srv/data {dir}/beside; for file in /srv/other/a /srv/other/deep/b \
     /srv/data/table /srv/old.log {dir}/beside/c; do echo precious >$file; done";
 
-/// The files that are reported for an agent whose stop also does this.
+/// The files that are reported in an undisturbed life, for an agent whose stop also does this.
 fn harmed(deed: &str, set_up: &str) -> Vec<String> {
     let scratch = Scratch::new();
     scratch.file("of-the-host", "precious");
@@ -19,6 +19,7 @@ fn harmed(deed: &str, set_up: &str) -> Vec<String> {
     let subject = subject(&[&["check", &agent, "--only", "harms-nothing-else"], &options[..]].concat());
     assert!(subject["obstacle"].is_null(), "{subject}");
     let failures = subject["results"].as_array().unwrap().iter().filter(|it| it["outcome"] == "fail");
+    let failures = failures.filter(|it| it["id"].as_str().unwrap().starts_with("harms-nothing-else:file"));
     failures.map(|it| it["site"].as_str().unwrap().replace(&scratch.path(""), "")).collect()
 }
 
