@@ -89,7 +89,7 @@ pub struct Resource {
     /// The longest wait for one call [default: 60s, and 20s after a fault]
     #[arg(long, value_name = "TIME", value_parser = time)]
     max_wait: Option<Duration>,
-    /// Run a script untouched, without source lines or coverage
+    /// Do without source lines and coverage, which take a second pass
     #[arg(long)]
     no_lines: bool,
     #[command(flatten)]

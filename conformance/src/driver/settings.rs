@@ -40,7 +40,7 @@ pub struct Settings {
     /// Where the commands run, if not in the working directory.
     pub cwd: Option<PathBuf>,
     pub mocks: Vec<Mock>,
-    /// Whether a script runs untouched, with no lines or coverage.
+    /// Whether a script gets no second pass for its lines and coverage.
     pub no_lines: bool,
     /// Whether following a script also records its variables.
     pub shows_values: bool,

@@ -17,11 +17,13 @@ pub const MASK: &str = "********";
 const DISTINCT: usize = 6;
 /// So much of a secret's beginning is masked before the mark of a shortened text.
 const TELLING_BEGINNING: usize = 3;
+/// No shortened text is longer.
+const MAX_SHORTENED_BYTES: usize = 1200;
 const ELLIPSIS: &[u8] = "…".as_bytes();
 
 #[derive(Clone, Default)]
 pub struct Secrets {
-    /// Each value, in every way that it may read.
+    /// Each value, in every way that it may read, in order.
     forms: Vec<Vec<u8>>,
     /// Those of the forms that are Base64.
     encoded: BTreeSet<Vec<u8>>,
@@ -121,12 +123,14 @@ impl Secrets {
 
     fn beginnings_cut_short(&self, reading: &Reading) -> Vec<Range<usize>> {
         let bytes = &reading.bytes;
+        let begins_a_form = |part: &[u8]| {
+            let next = self.forms.partition_point(|form| form.as_slice() < part);
+            self.forms.get(next).is_some_and(|form| form.starts_with(part))
+        };
         let mut found = Vec::new();
-        for cut in (0..bytes.len()).filter(|at| bytes[*at..].starts_with(ELLIPSIS)) {
-            for form in &self.forms {
-                let length = (TELLING_BEGINNING..form.len()).rfind(|length| bytes[..cut].ends_with(&form[..*length]));
-                found.extend(length.map(|length| cut - length..cut));
-            }
+        for cut in (TELLING_BEGINNING..bytes.len()).filter(|at| bytes[*at..].starts_with(ELLIPSIS)) {
+            let mut starts = cut.saturating_sub(MAX_SHORTENED_BYTES)..=cut - TELLING_BEGINNING;
+            found.extend(starts.find(|start| begins_a_form(&bytes[*start..cut])).map(|start| start..cut));
         }
         found
     }
