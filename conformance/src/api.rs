@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::catalogue;
-use crate::check::{self, Options};
+use crate::check::{self, Options, Targets};
 use crate::driver::{Agent, Chosen, Settings, installed};
 use crate::finding::{self, Finding, Level, Outcome, Selection, Subject, Verdict};
 use crate::report::{Format, Rendering};
@@ -91,8 +91,10 @@ impl Check {
 /// Applies the rules about metadata to an agent, an XML file or a directory of them.
 pub fn lint(path: impl AsRef<Path>) -> Result<Report, Error> {
     let paths = [path.as_ref().to_string_lossy().into()];
-    let subjects = check::lint(&paths, None, &Settings::default(), &Chosen::default(), &Selection::default(), None);
-    Ok(Report(finding::Report::new("lint", subjects.map_err(Error)?, installed::version())))
+    let targets = Targets::find(&paths, None, None).map_err(Error)?;
+    let subjects = check::lint(&targets, &Settings::default(), &Chosen::default(), &Selection::default(), None);
+    let report = finding::Report::new("lint", subjects.map_err(Error)?, installed::version());
+    Ok(Report(finding::Report { left_out: targets.left_out, ..report }))
 }
 
 /// What was found. It is displayed as the command prints it.

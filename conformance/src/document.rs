@@ -16,13 +16,17 @@ pub struct Flaw {
     pub message: String,
     /// The names of what it concerns, which make a failure's id.
     pub names: Vec<String>,
+    /// Whether the programs that read such a document take it all the same.
+    pub is_tolerated: bool,
+    /// Flaws of one kind are shown as one.
+    pub kind: Option<String>,
 }
 
 impl Flaw {
     pub const NOWHERE: Span = usize::MAX..usize::MAX;
 
     pub fn at(span: &Span, message: impl Into<String>) -> Self {
-        Self { span: span.clone(), message: message.into(), names: Vec::new() }
+        Self { span: span.clone(), message: message.into(), names: Vec::new(), is_tolerated: false, kind: None }
     }
 
     /// A flaw of the whole, with no place to point at.
@@ -33,6 +37,14 @@ impl Flaw {
     pub fn about(mut self, name: impl ToString) -> Self {
         self.names.push(name.to_string());
         self
+    }
+
+    pub fn tolerated(self) -> Self {
+        Self { is_tolerated: true, ..self }
+    }
+
+    pub fn of_kind(self, kind: impl Into<String>) -> Self {
+        Self { kind: Some(kind.into()), ..self }
     }
 }
 

@@ -21,9 +21,17 @@ pub fn read_all(source: impl Read, limit: usize) -> Result<Vec<u8>> {
 
 /// The first bytes of a file; none if it cannot be read.
 pub fn head(path: &Path) -> Vec<u8> {
+    read_start(path, 256).unwrap_or_default()
+}
+
+pub fn read_start(path: &Path, length: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let _ = File::open(path).and_then(|file| file.take(256).read_to_end(&mut bytes));
-    bytes
+    File::open(path)?.take(length as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|facts| facts.is_file() && facts.permissions().mode() & 0o111 != 0)
 }
 
 /// The names in a directory, sorted; none if it cannot be read.

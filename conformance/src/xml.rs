@@ -142,7 +142,21 @@ pub fn parse(text: &str) -> Result<Element, Flaw> {
     }
 }
 
+/// The name of the first element, however broken the rest is.
+pub fn root_name(text: &str) -> Option<String> {
+    let mut reader = quick_xml::Reader::from_str(text);
+    reader.config_mut().allow_dangling_amp = true;
+    loop {
+        match reader.read_event().ok()? {
+            Event::Start(tag) | Event::Empty(tag) => return Some(tag.local_name().as_ref().into()),
+            Event::Eof => return None,
+            _ => {}
+        }
+    }
+}
+
 /// Refuses, in one flat pass, what would make the recursive parser slow or exhaust its stack.
+/// These limits are our own, so other programs may take the document.
 fn check_limits(text: &str) -> Result<(), Flaw> {
     let mut reader = quick_xml::Reader::from_str(text);
     reader.config_mut().check_end_names = false;
@@ -150,7 +164,7 @@ fn check_limits(text: &str) -> Result<(), Flaw> {
     let mut depth = 0_usize;
     loop {
         let start = reader.buffer_position() as usize;
-        let refuse = |message: String| Err(Flaw::at(&(start..start), message));
+        let refuse = |message: String| Err(Flaw::at(&(start..start), message).tolerated());
         match reader.read_event() {
             Ok(Event::Start(tag) | Event::Empty(tag))
                 if tag.attributes().with_checks(false).nth(MAX_ATTRIBUTES).is_some() =>
@@ -170,7 +184,7 @@ fn check_limits(text: &str) -> Result<(), Flaw> {
                 return refuse("the DOCTYPE declares entities, which ocfkit does not expand".into());
             }
             Ok(Event::Eof) => return Ok(()),
-            Err(error) => return refuse(error.to_string()),
+            Err(error) => return Err(Flaw::at(&(start..start), error.to_string())),
             Ok(_) => {}
         }
     }

@@ -1,5 +1,7 @@
 //! Applies the rules that need nothing but an agent's metadata.
 
+use std::collections::HashMap;
+
 use super::diagnostics;
 use super::failure::{Halt, Judged};
 use super::findings::unfailed;
@@ -7,9 +9,11 @@ use super::rule::{Check, Rule};
 use crate::document::Flaw;
 use crate::driver::Description;
 use crate::finding::secrets::Secrets;
-use crate::finding::{Finding, Hindrance, Selection, Step, Subject};
-use crate::ocf::{self, Action, State};
+use crate::finding::{Finding, Hindrance, Level, Outcome, RuleInfo, Selection, Step, Subject, Unjudged};
+use crate::ocf::{self, Action, Code, State};
 use crate::text::{printable, shorten};
+
+const SHOWN_LINES: usize = 4;
 
 /// `None` for a rule that must drive the agent, and can.
 fn flaws(description: &Description, rule: &Rule) -> Option<Judged<Vec<Flaw>>> {
@@ -26,17 +30,16 @@ fn flaws(description: &Description, rule: &Rule) -> Option<Judged<Vec<Flaw>>> {
 /// A subject with the results that the description settles.
 pub fn judge(name: String, description: &Description, rules: &[&Rule], selection: &Selection) -> Subject {
     let judged: Vec<_> = rules.iter().filter_map(|rule| Some((rule.info(), flaws(description, rule)?))).collect();
-    let is_reported =
-        judged.iter().any(|(rule, it)| selection.runs(rule.name) && it.as_ref().is_ok_and(|it| !it.is_empty()));
+    let is_refused = |flaws: &Vec<Flaw>| flaws.iter().any(|flaw| !flaw.is_tolerated);
+    // Only a fault of the agent's own stands for the rules that it blocks.
+    let is_blamed = !description.lacks_dependency
+        && judged.iter().any(|(rule, flaws)| selection.runs(rule.name) && flaws.as_ref().is_ok_and(is_refused));
     let mut results = Vec::new();
     for (rule, judged) in judged {
         match judged {
             Ok(flaws) if flaws.is_empty() => results.push(rule.pass()),
-            Ok(flaws) => results
-                .extend(flaws.into_iter().map(|it| with_call(rule.fail_at(it, &description.document), description))),
-            Err(Halt::Blocked(..)) if !is_reported => {
-                results.push(rule.unjudged(Hindrance::Subject.because(description.trouble().unwrap_or_default())))
-            }
+            Ok(flaws) => results.extend(failures(&rule, flaws, description)),
+            Err(Halt::Blocked(..)) if !is_blamed => results.push(rule.unjudged(obstacle(description))),
             Err(halt) => results.push(unfailed(&rule, &halt)),
         }
     }
@@ -44,13 +47,77 @@ pub fn judge(name: String, description: &Description, rules: &[&Rule], selection
     Subject { results, interface, file, ..Subject::named(name) }
 }
 
+/// Once a waiver or the baseline has accepted that there is no metadata, that failure stands for the rules it blocks.
+pub fn excuse_blocked_rules(subject: &mut Subject) {
+    let is_about_call = |finding: &Finding| {
+        super::rules::all().any(|rule| rule.name == finding.rule && matches!(rule.check, Check::Call(_)))
+    };
+    let is_accepted = |finding: &Finding| finding.known || finding.outcome == Outcome::Waived;
+    if subject.interface.is_some() || !subject.results.iter().any(|it| is_accepted(it) && is_about_call(it)) {
+        return;
+    }
+    for finding in &mut subject.results {
+        finding.unjudged.take_if(|hindrance| *hindrance == Hindrance::Subject);
+    }
+}
+
+fn obstacle(description: &Description) -> Unjudged {
+    let mut reason = description.trouble().unwrap_or_default();
+    if description.lacks_dependency {
+        reason += "; build the source tree or install what it needs, or give `ocfkit check` a --setup that does";
+    }
+    Hindrance::Subject.because(reason)
+}
+
+/// One failure for each flaw. Those of one kind point at the first, so that reports say it once.
+fn failures(rule: &RuleInfo, flaws: Vec<Flaw>, description: &Description) -> Vec<Finding> {
+    let mut subject = Subject::default();
+    let mut kinds = Vec::new();
+    for flaw in flaws {
+        let level = match () {
+            () if flaw.is_tolerated => Level::Advice,
+            () if description.lacks_dependency => Level::Should,
+            () => rule.level,
+        };
+        // A milder rule that names no kinds has only one.
+        let kind = flaw.kind.clone().or_else(|| (level != Level::Must).then(String::new));
+        kinds.push(kind.map(|kind| (level, kind)));
+        let finding = Finding { level, ..rule.fail_at(flaw, &description.document) };
+        subject.results.push(with_call(finding, description));
+    }
+    subject.number_twins();
+    let mut first_ids: HashMap<(Level, String), String> = HashMap::new();
+    for (finding, kind) in subject.results.iter_mut().zip(kinds) {
+        let Some(kind) = kind else { continue };
+        finding.like = first_ids.get(&kind).cloned();
+        first_ids.entry(kind).or_insert_with(|| finding.id.clone());
+    }
+    subject.results
+}
+
+/// Adds the call, with what it wrote, if it gave no metadata.
 fn with_call(finding: Finding, description: &Description) -> Finding {
-    let Some(failure) = &description.call_failure else { return finding };
-    let lines = description.document.text.lines().take(3).chain(description.stderr.lines().take(5));
-    let output = lines.map(|line| shorten(&printable(line), 200)).collect::<Vec<_>>().join("\n");
-    let (action, result) = (Action::MetaData.to_string(), failure.trim_start_matches("gave ").into());
+    let is_silent_success = description.call_failure.is_none() && description.stderr.trim().is_empty();
+    if description.usable().is_some() || is_silent_success {
+        return finding;
+    }
+    let result = match &description.call_failure {
+        Some(failure) => failure.trim_start_matches("gave ").into(),
+        None => Code(0).to_string(),
+    };
+    let call = Step { action: Action::MetaData.to_string(), result, output: output(description), ..Step::default() };
     let consequence = Some(format!("Pacemaker {}", ocf::reaction::to(&Action::MetaData, None, State::Stopped)));
     let complaints = diagnostics::among(&description.stderr, description.document.file.as_ref());
     let place = complaints.iter().find_map(|it| it.place(&Secrets::among([]))).or(finding.place);
-    Finding { place, calls: vec![Step { action, result, output, ..Step::default() }], consequence, ..finding }
+    Finding { place, calls: vec![call], consequence, ..finding }
+}
+
+/// A shell names the cause in its first complaint and Python in its last, so both ends of standard error are kept.
+fn output(description: &Description) -> String {
+    let mut complaints: Vec<&str> = description.stderr.lines().collect();
+    if complaints.len() > 2 * SHOWN_LINES {
+        complaints.splice(SHOWN_LINES..complaints.len() - SHOWN_LINES, ["…"]);
+    }
+    let lines = description.document.text.lines().take(SHOWN_LINES).chain(complaints);
+    lines.map(|line| shorten(&printable(line), 200)).collect::<Vec<_>>().join("\n")
 }

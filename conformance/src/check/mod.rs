@@ -31,14 +31,17 @@ mod saving;
 mod shrink;
 mod survey;
 mod symptom;
+mod targets;
 mod territory;
 mod untried;
 mod usage;
 mod variation;
 
+pub use description::excuse_blocked_rules;
 pub use engine::check;
 pub use lab::Options;
 pub use lint::lint;
 pub use recheck::rule_of;
 pub use rules::{FAMILIES, all as rules};
 pub use saving::by_id as step_by_id;
+pub use targets::Targets;

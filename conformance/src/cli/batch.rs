@@ -1,4 +1,4 @@
-//! What is done with each agent that is run, and for `check --installed` many checks side by side.
+//! What is done with each agent that is run, and for `check --installed` and `check DIR` many checks side by side.
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -9,8 +9,8 @@ use anyhow::Result;
 use super::checker::Checker;
 use super::terminal::Tally;
 use crate::check::Options;
-use crate::finding::{Hindrance, Subject};
-use crate::ocf::Action;
+use crate::finding::{Hindrance, Obstacle, Step, Subject};
+use crate::ocf::{Action, Code};
 use crate::sandbox::{self, Crew, Host};
 use crate::suite::{Recipe, Run, Suite, packages};
 use crate::text::list;
@@ -18,18 +18,55 @@ use crate::text::list;
 /// One agent that is run.
 pub struct Job {
     pub run: Run,
-    /// What it lacks if it does not start, where it was only worth a try.
-    pub doubt: Option<String>,
+    /// Set where it was only worth a try.
+    pub doubt: Option<Doubt>,
     /// What is known of it, if it is also among what is linted.
     pub linted: Option<Subject>,
     /// Whether it has about twice the usual work, with roles or with a systemd to boot for each case.
     pub is_long: bool,
 }
 
+/// Why an agent that does not start may be blameless.
+pub enum Doubt {
+    NoRecipe,
+    /// This host cannot tell whether it has these packages of the recipe.
+    Packages(String),
+}
+
+impl Doubt {
+    /// What the agent lacks, if that explains the obstacle.
+    fn lack(&self, obstacle: &Obstacle) -> Option<&str> {
+        let misses_software = |call: &Step| {
+            let said =
+                |words: &str| call.output.contains(words) || call.exit_reason.iter().any(|it| it.contains(words));
+            call.code == Some(Code::INSTALLED.0) || said(": not found") || said("command not found")
+        };
+        match (self, obstacle.hindrance?) {
+            (Self::NoRecipe, Hindrance::Subject | Hindrance::Settings) => Some("a recipe"),
+            (Self::Packages(missing), Hindrance::Settings) => Some(missing),
+            // The set-up has worked, so only the agent's own word shows that software is missing.
+            (Self::Packages(missing), Hindrance::Subject) if obstacle.calls.last().is_some_and(misses_software) => {
+                Some(missing)
+            }
+            _ => None,
+        }
+    }
+}
+
 impl Job {
     /// The error is the linted agent itself, with what it lacks.
-    pub fn plan(linted: Subject, recipe: Option<Recipe>, checker: &Checker) -> Result<Self, Box<Subject>> {
+    pub fn plan(
+        given: String,
+        linted: Subject,
+        recipe: Option<Recipe>,
+        checker: &Checker,
+    ) -> Result<Self, Box<Subject>> {
         let lacking = |what: String| Subject { lacks: Some(what), ..linted.clone() };
+        // The command line says what the resource is, and its set-up may be what the metadata needs.
+        if !checker.settings.is_bare() && !matches!(recipe, Some(Recipe::Runs(_))) {
+            let run = Run { agent: given, ..Run::default() };
+            return Ok(Self { run, doubt: None, linted: Some(linted), is_long: false });
+        }
         let Some(interface) = &linted.interface else { return Err(lacking("usable metadata".into()).into()) };
         let has_roles = interface.actions.iter().any(|name| name == Action::Promote.name());
         let run = match recipe {
@@ -40,8 +77,8 @@ impl Job {
                 if !required.is_empty() {
                     return Err(lacking(format!("a recipe with {}", list(required))).into());
                 }
-                let run = Run { agent: linted.name.clone(), ..Run::default() };
-                return Ok(Self { run, doubt: Some("a recipe".into()), linted: Some(linted), is_long: has_roles });
+                let run = Run { agent: given, ..Run::default() };
+                return Ok(Self { run, doubt: Some(Doubt::NoRecipe), linted: Some(linted), is_long: has_roles });
             }
         };
         let mut equipment = run.settings.equipment.clone();
@@ -50,7 +87,8 @@ impl Job {
             (Some(missing), _) if packages::are_known() => Err(lacking(missing).into()),
             (_, Some((_, lack))) => Err(lacking(lack).into()),
             (missing, None) => {
-                Ok(Self { run, doubt: missing, linted: Some(linted), is_long: has_roles || equipment.systemd })
+                let doubt = missing.map(Doubt::Packages);
+                Ok(Self { run, doubt, linted: Some(linted), is_long: has_roles || equipment.systemd })
             }
         }
     }
@@ -65,8 +103,7 @@ impl Job {
     /// An agent that could not be run still has what linting found.
     pub fn complete(&self, mut subject: Subject) -> Subject {
         let Some((obstacle, linted)) = subject.obstacle.as_ref().zip(self.linted.clone()) else { return subject };
-        let does_not_start = matches!(obstacle.hindrance, Some(Hindrance::Subject | Hindrance::Settings));
-        if let Some(what) = self.doubt.as_ref().filter(|_| does_not_start) {
+        if let Some(what) = self.doubt.as_ref().and_then(|doubt| doubt.lack(obstacle)) {
             let last_word = obstacle.calls.last().and_then(|call| call.exit_reason.as_deref());
             let why = last_word.or(obstacle.message.lines().next()).unwrap_or_default();
             return Subject { lacks: Some(format!("{what} ({why})")), ..linted };

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::checker::Checker;
 use super::output::{Output, Scope};
-use super::plan::Plan;
+use super::plan::{Extent, Plan, RecipeUse};
 use super::resource::Resource;
 use super::save::save;
 use super::watch::Watch;
@@ -28,7 +28,7 @@ const DEMO: &str = include_str!("demo-agent.sh");
 #[derive(clap::Args)]
 #[command(mut_arg("recipe", |it| it.requires("agent")))]
 pub struct Check {
-    /// A path or ocf:PROVIDER:TYPE [default: the agents in ocfkit.toml]
+    /// A path, ocf:PROVIDER:TYPE, or a directory with agents [default: the agents in ocfkit.toml]
     agent: Option<String>,
     /// Check a small promotable agent that is built in
     #[arg(long, conflicts_with = "agent")]
@@ -88,12 +88,16 @@ impl Check {
         let mut selection = self.output.selection(if self.cluster { "check --cluster" } else { "check" }, &named)?;
         selection.only.extend((!self.test.is_empty()).then(|| OWN_TEST.name.into()));
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
+        if self.directory().is_some() {
+            let needs_one = self.save.is_some() || self.watch || self.cluster || self.resource.place.no_sandbox;
+            ensure!(!needs_one, "--save, --watch, --cluster and --no-sandbox take one agent, and not a directory");
+        }
+        let is_batch = self.installed || self.directory().is_some();
         let Self { quick, deep, explore, seed, .. } = self;
         let jobs = self.jobs.map(usize::from);
         // What a few rules reach says little, and learning it takes more calls.
-        let shows_source =
-            self.output.asks_for(Format::Lcov) || (self.output.asks_for(Format::Html) && !self.installed);
-        let skips_coverage = (self.installed || !selection.only.is_empty()) && !shows_source;
+        let shows_source = self.output.asks_for(Format::Lcov) || (self.output.asks_for(Format::Html) && !is_batch);
+        let skips_coverage = (is_batch || !selection.only.is_empty()) && !shows_source;
         let checker = Checker {
             settings: self.resource.settings(),
             chosen: self.resource.place.chosen(),
@@ -112,11 +116,18 @@ impl Check {
         let scratch = self.demo.then(tempfile::tempdir).transpose()?;
         let load = || self.suite(scratch.as_ref().map(|it| it.path()));
         let check = |suite: &Suite| {
-            let book =
-                self.installed.then(|| self.resource.recipes.open(&suite.recipes, checker.root(suite))).transpose()?;
-            let mut plan = Plan::new(&checker, suite, book.as_ref())?;
+            let mut plan = Plan::new(&checker, suite, self.extent(&checker, suite)?)?;
+            let fingerprint = self.shard.map(|_| plan.fingerprint());
             let shard = self.shard.map(|it| plan.keep_share(it));
-            let scope = Scope { named: &named, baseline: checker.baseline, shard, is_distribution: self.installed };
+            let left_out = &std::mem::take(&mut plan.left_out);
+            let scope = Scope {
+                named: &named,
+                baseline: checker.baseline,
+                shard,
+                fingerprint,
+                is_distribution: is_batch,
+                left_out,
+            };
             let report = Output::conclude("check", plan.carry_out()?, suite, &scope);
             self.output.write(&report).map(|()| report)
         };
@@ -127,6 +138,24 @@ impl Check {
         let suite = load()?;
         checker.build(&suite)?;
         Ok(check(&suite)?.exit_code(self.output.deny))
+    }
+
+    fn directory(&self) -> Option<&Path> {
+        self.agent.as_deref().map(Path::new).filter(|path| path.is_dir())
+    }
+
+    fn extent(&self, checker: &Checker, suite: &Suite) -> Result<Extent<'_>> {
+        let book = || self.resource.recipes.open(&suite.recipes, checker.root(suite));
+        let recipes = match () {
+            () if self.resource.recipe => RecipeUse::All,
+            () if self.no_recipe || !checker.settings.is_bare() => RecipeUse::None,
+            () => RecipeUse::Installed,
+        };
+        Ok(match self.directory() {
+            Some(dir) => Extent::Directory { dir, book: book()?, recipes },
+            None if self.installed => Extent::Installed(book()?),
+            None => Extent::Suite,
+        })
     }
 
     /// The agent on the command line, with its recipe if it gets one.
@@ -153,6 +182,9 @@ impl Check {
             (Some(agent), _) => {
                 let Suite { waivers, chosen, recipes, .. } =
                     self.output.suite.as_deref().map(Suite::read).transpose()?.unwrap_or_default();
+                if self.directory().is_some() {
+                    return Ok(Suite { waivers, chosen, recipes, ..Suite::default() });
+                }
                 Suite { runs: vec![self.named(agent, &recipes)?], waivers, chosen, ..Suite::default() }
             }
             _ if self.installed => return Ok(self.output.suite()?.unwrap_or_default()),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::terminal::Progress;
-use crate::check::{self, Options};
+use crate::check::{self, Options, Targets};
 use crate::driver::{Agent, Chosen, Settings};
 use crate::finding::{Baseline, Event, Selection, Subject};
 use crate::scenario::{self, Audience};
@@ -53,9 +53,9 @@ impl Checker<'_> {
         Ok(())
     }
 
-    pub fn lint(&self, suite: &Suite, paths: &[String]) -> Result<Vec<Subject>> {
+    pub fn lint(&self, suite: &Suite, targets: &Targets) -> Result<Vec<Subject>> {
         let chosen = self.chosen.or(&suite.chosen);
-        let mut linted = check::lint(paths, self.root(suite), &self.settings, chosen, &self.selection, self.baseline)?;
+        let mut linted = check::lint(targets, &self.settings, chosen, &self.selection, self.baseline)?;
         let driven = check::rules().find(|rule| !rule.is_lint() && self.selection.runs(rule.name));
         for subject in linted.iter_mut().filter(|subject| !subject.results.iter().any(|it| it.is_judged())) {
             subject.results.extend(driven.map(|rule| rule.info().inapplicable("the suite only lints it")));

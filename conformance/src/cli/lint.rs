@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::output::Output;
+use super::output::{Output, Scope};
 use super::resource::Where;
+use crate::check::{self, Targets};
 use crate::driver::{Agent, Settings};
 use crate::finding::{Baseline, Waiver};
 
-/// Check metadata only: of agents, directories of agents, or XML files
+/// Check metadata only: of agents, XML files, or those in a directory or a checkout
 #[derive(clap::Args)]
 pub struct Lint {
     /// Agents, ocf:PROVIDER:TYPE, XML files or directories [default: those in ocfkit.toml]
@@ -39,8 +40,8 @@ impl Lint {
         let settings =
             Settings { timeouts: self.timeout.map(|time| (None, time)).into_iter().collect(), ..self.place.settings() };
         let chosen = self.place.chosen();
-        let subjects =
-            crate::check::lint(&paths, root, &settings, chosen.or(&suite.chosen), &selection, baseline.as_ref())?;
+        let targets = Targets::find(&paths, root, baseline.as_ref())?;
+        let subjects = check::lint(&targets, &settings, chosen.or(&suite.chosen), &selection, baseline.as_ref())?;
         for run in &suite.runs {
             let name = Agent::find(&run.agent, root).ok().map(|agent| agent.name());
             if subjects.iter().any(|subject| Some(&subject.name) == name.as_ref()) {
@@ -49,6 +50,10 @@ impl Lint {
                     .extend(run.waivers.iter().map(|waiver| Waiver { subject: name.clone(), ..waiver.clone() }));
             }
         }
-        self.output.finish("lint", subjects, &named, &suite, baseline.as_ref())
+        let scope =
+            Scope { named: &named, baseline: baseline.as_ref(), left_out: &targets.left_out, ..Scope::default() };
+        let report = Output::conclude("lint", subjects, &suite, &scope);
+        self.output.write(&report)?;
+        Ok(report.exit_code(self.output.deny))
     }
 }

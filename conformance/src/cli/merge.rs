@@ -1,8 +1,9 @@
 //! `ocfkit merge`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::output::{Output, Scope};
 use crate::finding::{Baseline, Report, Shard, read_report};
@@ -32,6 +33,7 @@ impl Merge {
         ensure!(!self.output.asks_for(Format::Lcov), "JSON reports hold too little for LCOV; let each run write that");
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
         let parts = self.parts.iter().map(|path| read_report(path)).collect::<Result<Vec<Report>>>()?;
+        self.require_one_run(&parts)?;
         let names = Vec::from_iter(parts.iter().flat_map(|part| &part.subjects).map(|subject| &*subject.name));
         Shard::require_whole(&Vec::from_iter(parts.iter().filter_map(|part| part.shard)), &names)?;
         // Only a run compares the metadata with a baseline, and only the whole shows what is gone from it.
@@ -44,12 +46,27 @@ impl Merge {
         }
         let (command, pacemaker) = (parts[0].command.clone(), parts[0].installed_pacemaker.clone());
         let is_distribution = parts.iter().any(|part| part.is_distribution);
+        // Each shard has searched the same directories.
+        let left_out = Vec::from_iter(BTreeSet::from_iter(parts.iter().flat_map(|part| part.left_out.clone())));
         let mut subjects = Vec::from_iter(parts.into_iter().flat_map(|part| part.subjects));
         subjects.sort_by(|a, b| a.name.cmp(&b.name));
         let suite = self.output.suite()?.unwrap_or_default();
-        let scope = Scope { baseline: baseline.as_ref(), is_distribution, ..Scope::default() };
+        let scope = Scope { baseline: baseline.as_ref(), is_distribution, left_out: &left_out, ..Scope::default() };
         let report = Output::conclude(&command, subjects, &suite, &scope);
         let report = Report { installed_pacemaker: pacemaker, ..report };
         self.output.write(&report).map(|()| report.exit_code(self.output.deny))
+    }
+
+    /// Compares the reports that have a fingerprint, which those of whole runs lack.
+    fn require_one_run(&self, reports: &[Report]) -> Result<()> {
+        let mut shards = self.parts.iter().zip(reports).filter_map(|(path, it)| Some((path, it.fingerprint?)));
+        let Some((first_path, first)) = shards.next() else { return Ok(()) };
+        for (path, fingerprint) in shards {
+            if let Some(difference) = first.difference(&fingerprint) {
+                let (path, first_path) = (path.display(), first_path.display());
+                bail!("the shards are not from one run: {path} was made with {difference} than {first_path}");
+            }
+        }
+        Ok(())
     }
 }

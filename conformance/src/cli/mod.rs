@@ -4,6 +4,7 @@ mod batch;
 mod check;
 mod checker;
 mod explain;
+mod fingerprint;
 mod generate;
 mod lint;
 mod merge;

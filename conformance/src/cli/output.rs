@@ -1,16 +1,17 @@
 //! The options that all reporting commands share, and the last steps of each.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
 use super::terminal::print;
-use crate::catalogue;
 use crate::driver::installed;
-use crate::finding::{Baseline, Level, Report, Selection, Shard, Subject};
+use crate::finding::{Baseline, Fingerprint, LeftOut, Level, Report, Selection, Shard, Subject};
 use crate::report::{Format, Rendering};
 use crate::suite::{FILE_NAME, Suite};
+use crate::{catalogue, check};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The report")]
@@ -45,7 +46,9 @@ pub struct Scope<'a> {
     pub named: &'a [&'a Path],
     pub baseline: Option<&'a Baseline>,
     pub shard: Option<Shard>,
+    pub fingerprint: Option<Fingerprint>,
     pub is_distribution: bool,
+    pub left_out: &'a [LeftOut],
 }
 
 fn level(text: &str) -> Result<Level, &'static str> {
@@ -119,7 +122,7 @@ impl Output {
 
     /// Applies the waivers and the baseline. Whether one is stale, or a subject gone, only all shards together show.
     pub fn conclude(command: &str, mut subjects: Vec<Subject>, suite: &Suite, scope: &Scope) -> Report {
-        let Scope { named, baseline, shard, is_distribution } = *scope;
+        let Scope { named, baseline, shard, fingerprint, is_distribution, left_out } = *scope;
         for waiver in &suite.waivers {
             // `lint` does not know the suite's agents by the suite's names.
             let is_known = suite.runs.iter().filter_map(|run| run.name.as_ref()).any(|name| waiver.is_for(name));
@@ -130,10 +133,16 @@ impl Output {
         }
         if let Some(baseline) = baseline {
             subjects.iter_mut().for_each(|subject| baseline.compare(subject));
-            subjects.extend(shard.map_or_else(|| baseline.vanished(&subjects, named), |_| Vec::new()));
+            let mut gone = shard.map_or_else(|| baseline.vanished(&subjects, named), |_| Vec::new());
+            // A file that never gave metadata, and is now known to be no agent, is not missed.
+            let no_agents: HashSet<&str> = left_out.iter().map(|it| it.file.as_str()).collect();
+            gone.retain(|subject| !no_agents.contains(subject.name.as_str()));
+            subjects.extend(gone);
         }
+        subjects.iter_mut().for_each(check::excuse_blocked_rules);
         let report = Report::new(command, subjects, installed::version());
-        Report { shard, is_distribution, has_baseline: baseline.is_some(), ..report }
+        let (has_baseline, left_out) = (baseline.is_some(), left_out.to_vec());
+        Report { shard, fingerprint, is_distribution, has_baseline, left_out, ..report }
     }
 
     /// Prints it, and writes every file that is asked for.

@@ -42,15 +42,24 @@ impl Book {
     }
 
     pub fn get(&self, name: &str) -> Option<Recipe> {
+        self.get_as(name, name)
+    }
+
+    /// The recipe of the agent's installed namesake, if there is just one.
+    pub fn get_for(&self, agent: &Agent) -> Option<Recipe> {
+        self.get_as(&self.recipes.name_for(agent).ok()?, &agent.given)
+    }
+
+    fn get_as(&self, name: &str, given: &str) -> Option<Recipe> {
         Some(match self.recipes.get(name)? {
-            Recipe::Runs(run) => Recipe::Runs(self.named(run, name, "--recipe").into()),
+            Recipe::Runs(run) => Recipe::Runs(self.named(run, given, "--recipe").into()),
             Recipe::Lacks(what) => Recipe::Lacks(what.clone()),
         })
     }
 
     /// An agent in a checkout gets the recipe of its installed namesake.
     pub fn require(&self, agent: &Agent) -> Result<Run> {
-        let run = self.recipes.require(&agent.namesake())?;
+        let run = self.recipes.require(&self.recipes.name_for(agent)?)?;
         Ok(self.named(run, &agent.given, "--recipe"))
     }
 

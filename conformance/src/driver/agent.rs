@@ -1,16 +1,15 @@
 //! Finding an agent's file.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::checkout::{self, Checkout};
+use super::tree::{self, Home, Layout, Stage};
 use crate::files;
 use crate::ocf::DEFAULT_ROOT;
-use crate::text::{quote, suggestion};
+use crate::text::{list, quote, suggestion};
 
 #[derive(Clone)]
 pub struct Agent {
@@ -27,55 +26,70 @@ pub struct Agent {
     /// The `OCF_ROOT` that it runs with.
     pub root: PathBuf,
     pub chosen_root: Option<PathBuf>,
-    checkout: Option<Arc<Checkout>>,
+    pub(super) home: Home,
+    pub(super) stage: Option<Arc<Stage>>,
 }
 
 impl Agent {
     /// `given` is a path, or `ocf:PROVIDER:TYPE` beneath `root`.
     pub fn find(given: &str, chosen_root: Option<&Path>) -> Result<Self> {
         let root = std::path::absolute(chosen_root.unwrap_or(DEFAULT_ROOT.as_ref()))?;
-        let path = match given.split(':').collect::<Vec<_>>()[..] {
-            _ if given.contains('/') || checkout::or_template(given.into()).is_file() => {
-                checkout::or_template(std::path::absolute(given)?)
+        let source = match given.split(':').collect::<Vec<_>>()[..] {
+            _ if given.contains('/') || tree::or_template(given.into()).is_file() => {
+                tree::or_template(std::path::absolute(given)?)
             }
             ["ocf", provider, kind] => installed(&root, provider, kind)?,
             [_, _, ..] => bail!("{given} is not an OCF agent; give a path or ocf:PROVIDER:TYPE"),
             _ => bail!("there is no file {given}; give a path or ocf:PROVIDER:TYPE"),
         };
-        let facts = path.metadata().with_context(|| format!("cannot find the agent {given}"))?;
+        let facts = source.metadata().with_context(|| format!("cannot find the agent {given}"))?;
         ensure!(facts.is_file(), "{given} is not a file");
+        let home = Home::of(&source);
+        // `make install` sets the mode, so only what has been through that must have it.
+        let has_final_mode = matches!(home, Home::Staging(_)) || source.starts_with(root.join("resource.d"));
+        let can_be_copied = tree::is_template(&source) || (!has_final_mode && files::head(&source).starts_with(b"#!"));
         ensure!(
-            facts.permissions().mode() & 0o111 != 0 || checkout::is_template(&path),
+            files::is_executable(&source) || can_be_copied,
             "{given} is not executable; run: chmod +x {}",
-            quote(&path.to_string_lossy())
+            quote(&source.to_string_lossy())
         );
-        let name =
-            |path: Option<&Path>| path.and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned();
-        let in_tree = name(path.ancestors().nth(2)) == "resource.d";
-        let is_installed = in_tree || given.starts_with("ocf:ocfkit:");
-        let provider = if in_tree { name(path.parent()) } else { if is_installed { "ocfkit" } else { "local" }.into() };
-        // A staged tree runs with its own shell library if it has one, and otherwise with the host's.
-        let tree = chosen_root.map(|_| root.as_path()).or(path.ancestors().nth(3).filter(|_| in_tree));
-        let root = tree.filter(|tree| tree.join("lib").is_dir()).unwrap_or(DEFAULT_ROOT.as_ref()).into();
-        let chosen_root = chosen_root.map(PathBuf::from);
-        let (given, kind, source) = (given.into(), checkout::installed_name(&path), path.clone());
-        let agent = Self { is_installed, chosen_root, given, kind, provider, path, source, root, checkout: None };
-        let has_library = !in_tree && agent.path.parent().is_some_and(checkout::has_library);
-        if has_library || checkout::is_template(&agent.path) { agent.staged(has_library) } else { Ok(agent) }
-    }
 
-    fn staged(mut self, has_library: bool) -> Result<Self> {
-        let checkout = Checkout::around(&self.source)?;
-        self.path = checkout.path_of(&self.kind);
-        if has_library && self.chosen_root.is_none() {
-            (self.root, self.provider) = (checkout.root().into(), "heartbeat".into());
-        }
-        Ok(Self { checkout: Some(checkout), ..self })
+        let providers = source.ancestors().nth(2).filter(|dir| dir.ends_with("resource.d"));
+        let own_root = providers.and_then(Path::parent);
+        let layout = Layout::plan(&source, &home, own_root, chosen_root.map(|_| root.as_path()));
+        let is_ours = given.starts_with("ocf:ocfkit:");
+        let provider = match source.parent().and_then(Path::file_name) {
+            Some(dir) if own_root.is_some() => dir.to_string_lossy().into_owned(),
+            _ if is_ours => "ocfkit".into(),
+            _ if layout.has_shell_library => "heartbeat".into(),
+            _ => "local".into(),
+        };
+        let kind = tree::installed_name(&source);
+        let stage = Stage::shared(&source, layout)?;
+        Ok(Self {
+            given: given.into(),
+            path: stage.as_ref().and_then(|stage| stage.copy_of(&kind)).unwrap_or(source.clone()),
+            provider,
+            kind,
+            is_installed: own_root.is_some() || is_ours,
+            root: stage.as_ref().map_or(DEFAULT_ROOT.as_ref(), |stage| stage.ocf_root()).into(),
+            chosen_root: chosen_root.map(PathBuf::from),
+            source,
+            home,
+            stage,
+        })
     }
 
     /// The text with the author's files in the place of the copies that are run.
     pub fn unstage(&self, text: &str) -> String {
-        self.checkout.as_ref().map_or_else(|| text.into(), |checkout| checkout.unstage(text))
+        self.stage.as_ref().map_or_else(|| text.into(), |stage| stage.unstage(text))
+    }
+
+    /// What a sandbox must let it reach.
+    pub(super) fn needed_paths(&self) -> Vec<PathBuf> {
+        let mut paths = vec![self.path.clone(), self.root.clone(), self.source.clone()];
+        paths.extend(self.stage.iter().flat_map(|stage| stage.needed_paths()));
+        paths
     }
 
     /// The directory of the shell and Python library that it runs with, if it is a script that looks for one.
@@ -87,10 +101,22 @@ impl Agent {
         ["OCF_FUNCTIONS", "ocf-shellfuncs"].iter().any(|name| script.contains(name)).then(|| dir.into())
     }
 
+    /// Says which files of a source tree stand in for those that it loads.
+    pub fn note_on_libraries(&self) -> Option<String> {
+        let libraries = self.stage.as_ref().filter(|_| self.home.is_source())?.found_libraries();
+        let sources = list(libraries.iter().map(|library| library.source.display()));
+        (!libraries.is_empty()).then(|| format!("it ran with {sources} as if installed"))
+    }
+
     /// The files whose change changes the agent.
     pub fn sources(&self) -> Vec<PathBuf> {
-        let siblings = self.checkout.iter().flat_map(|it| it.sources()).filter(|it| checkout::is_library(it));
-        siblings.chain([&self.source]).cloned().collect()
+        let libraries = self.stage.iter().flat_map(|stage| stage.libraries());
+        libraries.map(|library| library.source).chain([self.source.clone()]).collect()
+    }
+
+    /// Pacemaker too knows a fence agent by its name.
+    pub fn is_fence_agent(&self) -> bool {
+        self.kind.starts_with("fence_")
     }
 
     /// The name in reports, which is the same wherever the tree is installed.
@@ -101,6 +127,13 @@ impl Agent {
     /// The name that it has once it is installed.
     pub fn namesake(&self) -> String {
         format!("ocf:{}:{}", self.provider, self.kind)
+    }
+
+    /// Whether its first line is one that no system could run.
+    pub(super) fn has_garbled_first_line(&self) -> bool {
+        let head = files::head(&self.path);
+        let first_line = head.split(|&byte| byte == b'\n').next().unwrap_or_default();
+        !first_line.starts_with(b"#!") || first_line.ends_with(b"\r")
     }
 
     /// Why the kernel would not run the file, if its first line shows that.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Agent;
+use super::{Agent, tree};
 use crate::document::{Document, Flaw};
 use crate::finding::{Declared, Interface};
 use crate::metadata::{MAX_BYTES, Metadata};
@@ -22,6 +22,8 @@ pub struct Description {
     pub needs_root: Option<String>,
     /// Whether it was asked for by an ordinary user.
     pub tried_unprivileged: bool,
+    /// Whether the call failed for lack of something that building or installing a source tree would bring.
+    pub lacks_dependency: bool,
     /// What the baseline records.
     pub earlier: Option<Interface>,
 }
@@ -30,8 +32,16 @@ impl Description {
     fn of_bytes(file: &Path, bytes: &[u8]) -> Self {
         let (document, garbled) = xml::decode(file.to_string_lossy().into(), bytes);
         let metadata = garbled.map_or_else(|| Metadata::parse(&document.text), Err);
-        let (call_failure, stderr, needs_root, tried_unprivileged, earlier) = Default::default();
-        Self { document, metadata, call_failure, stderr, needs_root, tried_unprivileged, earlier }
+        Self {
+            document,
+            metadata,
+            call_failure: None,
+            stderr: String::new(),
+            needs_root: None,
+            tried_unprivileged: false,
+            lacks_dependency: false,
+            earlier: None,
+        }
     }
 
     pub fn of_file(path: &Path) -> anyhow::Result<Self> {
@@ -39,6 +49,7 @@ impl Description {
     }
 
     pub fn of_call(agent: &Agent, outcome: Outcome) -> Self {
+        let was_started = !matches!(outcome.ending, Ending::NotStarted(_));
         let call_failure = match outcome.ending {
             Ending::Exited(0) if outcome.truncated && outcome.stdout.len() >= MAX_BYTES => {
                 Some(format!("wrote more than the limit of {} MiB", MAX_BYTES >> 20))
@@ -52,7 +63,11 @@ impl Description {
         };
         let mut description = Self::of_bytes(&agent.source, &outcome.stdout);
         description.document.generated = true;
-        Self { call_failure, stderr: agent.unstage(&outcome.stderr), ..description }
+        let lacks_dependency = agent.home.is_source()
+            && !agent.has_garbled_first_line()
+            && !description.document.text.contains("<resource-agent")
+            && (!was_started || tree::is_unmet_dependency(&outcome.stderr));
+        Self { call_failure, lacks_dependency, stderr: agent.unstage(&outcome.stderr), ..description }
     }
 
     /// Why there is no metadata to be had from this.

@@ -2,17 +2,19 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 
-use super::furnish::furnish;
+use super::furnish::{furnish, install_own_files};
 use super::{Agent, Description, Settings, Variables, tools};
 use crate::finding::{Hindrance, Unjudged};
 use crate::metadata::{self, Metadata};
 use crate::ocf::{self, Action, duration};
 use crate::sandbox::{Ending, Equipment, Exec, Facts, Host, Outcome, Sandbox, Spec, users};
+
+const UNSHARE: &str = "/usr/bin/unshare";
 
 /// Hands each agent's description to `digest`, and returns the results in the agents' order.
 pub fn describe_all<T: Send>(
@@ -23,7 +25,7 @@ pub fn describe_all<T: Send>(
     if agents.is_empty() {
         return Ok(Vec::new());
     }
-    let mut needed: Vec<PathBuf> = agents.iter().flat_map(|agent| [agent.path.clone(), agent.root.clone()]).collect();
+    let mut needed: Vec<PathBuf> = agents.iter().flat_map(Agent::needed_paths).collect();
     needed.sort();
     needed.dedup();
     let host = Host::equipped(
@@ -39,10 +41,24 @@ pub fn describe_all<T: Send>(
     let work = |_| -> Result<Vec<(usize, T)>> {
         let boot = || host.boot(&Spec { hostname: "n1".into(), base: Some("template".into()), ..Spec::default() });
         let (mut sandbox, mut done) = (boot()?, Vec::new());
+        // The stage whose files the sandbox holds. An agent of another tree must not see those.
+        let mut installed = None;
         while let Some((index, agent)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
-            done.push((index, digest(agent, describe(&mut sandbox, &host.facts, agent, settings))));
-            if !sandbox.processes()?.is_empty() {
+            let stage = agent.stage.as_ref().map(Arc::as_ptr);
+            let mut prepared = Ok(());
+            if stage != installed {
+                if installed.is_some() {
+                    sandbox = boot()?;
+                }
+                prepared = install_own_files(&mut sandbox, &host.facts, agent);
+                installed = stage;
+            }
+            let is_spoiled = prepared.is_err();
+            let description = prepared.and_then(|()| describe(&mut sandbox, &host.facts, agent, settings));
+            done.push((index, digest(agent, description)));
+            if is_spoiled || !sandbox.processes()?.is_empty() {
                 sandbox = boot()?;
+                installed = None;
             }
         }
         Ok(done)
@@ -96,6 +112,53 @@ pub(super) fn excuse(action: &Action, outcome: &Outcome, waited: Duration, allow
     }
 }
 
+/// Who makes a call.
+#[derive(Clone, Copy, PartialEq)]
+enum Caller {
+    /// The sandbox's own user, who is root unless there is no sandbox.
+    Own,
+    /// A user and a group.
+    Other(u32, u32),
+    /// In a sandbox with one user: that user, but without the id and the powers of root.
+    Unmapped,
+}
+
+/// A way to call the agent as an ordinary user, if there is one.
+fn ordinary_caller(sandbox: &mut Sandbox, facts: &Facts, agent: &Agent) -> Result<Option<Caller>> {
+    if facts.many_users {
+        // Outside a sandbox, the way to the agent cannot be opened for another user.
+        let is_open = |dir: &Path| dir.metadata().is_ok_and(|facts| facts.mode() & 1 != 0);
+        let is_reachable = facts.confined || agent.path.ancestors().skip(1).all(is_open);
+        let (user, group) = users::user("hacluster").unwrap_or_else(users::nobody);
+        return Ok(is_reachable.then_some(Caller::Other(user, group)));
+    }
+    if !facts.confined && !rustix::process::geteuid().is_root() {
+        return Ok(Some(Caller::Own));
+    }
+    let trial = sandbox.exec(Exec::new(UNSHARE, &["--user", "true"], ocf::DEFAULT_TIMEOUT))?;
+    Ok((trial.ending == Ending::Exited(0)).then_some(Caller::Unmapped))
+}
+
+fn ask(sandbox: &mut Sandbox, facts: &Facts, agent: &Agent, settings: &Settings, caller: Caller) -> Result<Outcome> {
+    let allowed = settings.timeout(&Action::MetaData).unwrap_or(ocf::DEFAULT_TIMEOUT);
+    let wait = allowed.min(settings.max_wait.unwrap_or(allowed));
+    let args: &[&str] = if agent.is_fence_agent() { &["-o", "metadata"] } else { &["meta-data"] };
+    let mut exec = match caller {
+        Caller::Own => Exec::new(&agent.path, args, wait),
+        Caller::Other(user, group) => Exec { user: Some((user, group)), ..Exec::new(&agent.path, args, wait) },
+        Caller::Unmapped => Exec::new(UNSHARE, &[&["--user", &*agent.path.to_string_lossy()], args].concat(), wait),
+    };
+    exec.env = Variables::basic(agent, settings.instance()).0;
+    exec.env.extend(settings.env.clone());
+    tools::point_at_stand_ins(&mut exec.env, facts);
+    (exec.keep_bytes, exec.umask) = (metadata::MAX_BYTES / 2, 0o026);
+    let outcome = confirmed(|| sandbox.exec(exec.clone()), |outcome| outcome.ending == Ending::TimedOut)?;
+    match excuse(&Action::MetaData, &outcome, wait, allowed) {
+        Some(excuse) => Err(excuse.into()),
+        None => Ok(outcome),
+    }
+}
+
 /// Asks without root if that is possible, as Pacemaker does, and with root if that fails.
 pub(super) fn describe(
     sandbox: &mut Sandbox,
@@ -103,31 +166,19 @@ pub(super) fn describe(
     agent: &Agent,
     settings: &Settings,
 ) -> Result<Description> {
-    // Outside a sandbox, the way to the agent cannot be opened for another user.
-    let is_open = |dir: &Path| dir.metadata().is_ok_and(|facts| facts.mode() & 1 != 0);
-    let can_drop_root = facts.many_users && (facts.confined || agent.path.ancestors().skip(1).all(is_open));
-    let allowed = settings.timeout(&Action::MetaData).unwrap_or(ocf::DEFAULT_TIMEOUT);
-    // Pacemaker too knows a fence agent by its name, and asks it in its own way.
-    let args: &[&str] = if agent.kind.starts_with("fence_") { &["-o", "metadata"] } else { &["meta-data"] };
-    let mut exec = Exec::new(&agent.path, args, allowed.min(settings.max_wait.unwrap_or(allowed)));
-    exec.env = Variables::basic(agent, settings.instance()).0;
-    exec.env.extend(settings.env.clone());
-    tools::point_at_stand_ins(&mut exec.env, facts);
-    (exec.keep_bytes, exec.umask) = (metadata::MAX_BYTES / 2, 0o026);
-    let mut call = |user: Option<(u32, u32)>| -> Result<Outcome> {
-        let attempt = || sandbox.exec(Exec { user, ..exec.clone() });
-        let outcome = confirmed(attempt, |outcome| outcome.ending == Ending::TimedOut)?;
-        excuse(&Action::MetaData, &outcome, exec.timeout, allowed).map_or(Ok(outcome), |excuse| Err(excuse.into()))
-    };
-
-    let outcome = call(can_drop_root.then(|| users::user("hacluster").unwrap_or_else(users::nobody)))?;
+    let ordinary = ordinary_caller(sandbox, facts, agent)?;
+    let caller = ordinary.unwrap_or(Caller::Own);
+    let outcome = ask(sandbox, facts, agent, settings, caller)?;
     let ended_by_itself = !matches!(outcome.ending, Ending::TimedOut | Ending::Flooded);
     let mut description = Description::of_call(agent, outcome);
-    if let Some(trouble) = description.trouble().filter(|_| can_drop_root && ended_by_itself)
-        && let as_root = Description::of_call(agent, call(None)?)
-        && as_root.trouble().is_none()
-    {
-        description = Description { needs_root: Some(trouble), ..as_root };
+    if let Some(trouble) = description.trouble().filter(|_| caller != Caller::Own && ended_by_itself) {
+        let as_root = Description::of_call(agent, ask(sandbox, facts, agent, settings, Caller::Own)?);
+        if as_root.trouble().is_none() {
+            description = Description { needs_root: Some(trouble), ..as_root };
+        } else if caller == Caller::Unmapped {
+            // Through `unshare`, an agent that cannot be started would look like one that fails.
+            description = as_root;
+        }
     }
-    Ok(Description { tried_unprivileged: can_drop_root, ..description })
+    Ok(Description { tried_unprivileged: ordinary.is_some(), ..description })
 }

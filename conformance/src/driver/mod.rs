@@ -2,7 +2,6 @@
 
 mod agent;
 mod call;
-pub mod checkout;
 mod chosen;
 mod description;
 mod environment;
@@ -24,6 +23,7 @@ mod scratch;
 mod session;
 mod settings;
 pub mod tools;
+pub mod tree;
 mod witness;
 
 pub use agent::Agent;

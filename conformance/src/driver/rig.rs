@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::environment::PEER;
-use super::furnish::furnish;
+use super::furnish::{furnish, install_own_files};
 use super::lines::Script;
 use super::mocks::{Ledger, Mocks, STATE};
 use super::tools::{self, Cluster, StandIns};
@@ -42,11 +42,11 @@ pub struct Rig {
 }
 
 impl Rig {
-    /// Also returns what the agent says of itself, before any set-up.
+    /// Also returns what the agent says of itself once the set-up has run.
     pub fn new(agent: Agent, settings: Settings) -> Result<(Self, Description)> {
         let given_paths = settings.parameters.values().filter(|value| value.starts_with('/')).map(PathBuf::from);
         let mocked = settings.mocks.iter().map(|mock| PathBuf::from(mock.name())).filter(|path| path.is_absolute());
-        let own = [agent.path.clone(), agent.root.clone()].into_iter().chain(agent.path.canonicalize()).chain(mocked);
+        let own = agent.needed_paths().into_iter().chain(agent.path.canonicalize()).chain(mocked);
         let needed: Vec<PathBuf> = own.chain(std::env::current_dir()).chain(given_paths).collect();
         settings.refuse_absent_disks().and(settings.refuse_recipe_on_host())?;
         let host = Host::equipped(!settings.unconfined, &needed, &settings.equipment)?;
@@ -57,9 +57,31 @@ impl Rig {
         rig.settings.mocks.iter().for_each(|mock| rig.mocked.note_mock(mock));
         // A second guest takes longer to boot than either job.
         let crew = rig.crew(if rig.settings.equipment.vm { 1 } else { 2 });
-        let (script, description) = crew.join(|| rig.make_template(), || rig.describe())?;
-        let (script, description) = (script?, description?);
-        Ok((Self { metadata: description.usable().cloned().unwrap_or_default(), script, ..rig }, description))
+        let (script, unprepared) = crew.join(|| rig.make_template(), || rig.describe_unprepared())?;
+        let mut rig = Self { script: script?, ..rig };
+        let description = rig.describe(unprepared?)?;
+        rig.metadata = description.usable().cloned().unwrap_or_default();
+        Ok((rig, description))
+    }
+
+    /// The metadata that counts is what the agent gives after the set-up, which may install its library.
+    fn describe(&mut self, unprepared: Option<Description>) -> Result<Description> {
+        let unprepared = match unprepared {
+            Some(description) if !self.settings.has_setup() => return Ok(description),
+            other => other,
+        };
+        // The stand-ins tell the set-up's commands whether the resource has roles.
+        self.metadata = unprepared.as_ref().and_then(Description::usable).cloned().unwrap_or_default();
+        let failure = match self.prepared(Tracing::default()) {
+            Ok((mut sandbox, _)) => return library::describe(&mut sandbox, self.facts(), &self.agent, &self.settings),
+            Err(failure) => failure,
+        };
+        // The rules about metadata need no set-up, and the first case will report that it fails.
+        let description = match unprepared {
+            Some(description) => description,
+            None => library::describe(&mut self.furnished(None)?, self.facts(), &self.agent, &self.settings)?,
+        };
+        if description.usable().is_some() { Ok(description) } else { Err(failure) }
     }
 
     fn make_template(&self) -> Result<Result<Option<Script>, String>> {
@@ -69,10 +91,13 @@ impl Rig {
         Ok(script.map_err(|why| format!("{why:#}")))
     }
 
+    /// Asks without the set-up, unless that would leave traces on the host before the set-up has run.
     /// Also refuses commands of the user's that no shell can read.
-    fn describe(&self) -> Result<Description> {
+    fn describe_unprepared(&self) -> Result<Option<Description>> {
         let (mut sandbox, _) = self.with_mocks(self.furnished(None)?)?;
-        let description = library::describe(&mut sandbox, self.facts(), &self.agent, &self.settings)?;
+        let may_ask = self.facts().confined || !self.settings.has_setup();
+        let ask = || library::describe(&mut sandbox, self.facts(), &self.agent, &self.settings);
+        let description = may_ask.then(ask).transpose()?;
         let Settings { crash, serves, write, read, .. } = &self.settings;
         for (what, command) in [("--crash", crash), ("--serves", serves), ("--write", write), ("--read", read)] {
             let Some(command) = command else { continue };
@@ -88,13 +113,9 @@ impl Rig {
     fn furnished(&self, disk: Option<&str>) -> Result<Sandbox> {
         let spec = Spec { disk: disk.map(String::from), is_equipped: disk == Some(SET_UP), ..self.spec() };
         let mut sandbox = self.host.boot(&spec)?;
-        furnish(
-            &mut sandbox,
-            self.facts(),
-            &[self.agent.path.clone(), self.agent.root.clone()],
-            self.settings.pacemaker(),
-        )
-        .map(|()| sandbox)
+        furnish(&mut sandbox, self.facts(), &self.agent.needed_paths(), self.settings.pacemaker())?;
+        install_own_files(&mut sandbox, self.facts(), &self.agent)?;
+        Ok(sandbox)
     }
 
     fn with_mocks(&self, mut sandbox: Sandbox) -> Result<(Sandbox, Mocks<'_>)> {
@@ -128,6 +149,7 @@ impl Rig {
         subject.agent_seconds = Duration::from_micros(self.time_in_calls.load(Ordering::Relaxed)).as_secs_f64();
         subject.equipment = self.settings.equipment.describe(self.facts().is_emulated);
         subject.notes.extend(self.host.remark());
+        subject.notes.extend(self.agent.note_on_libraries());
         subject.library = self.agent.library(&self.settings.env);
         subject.notes.extend(self.script.as_ref().err().map(|why| format!("its lines are not followed: {why}")));
     }
@@ -189,11 +211,18 @@ impl Rig {
     }
 
     pub(super) fn boot(&self, tracing: Tracing, is_unprepared: bool) -> Result<Machine<'_>> {
+        let (sandbox, mocks) = if is_unprepared {
+            let spec = Spec { base: Some(TEMPLATE.into()), tracing, is_equipped: true, ..self.spec() };
+            self.with_mocks(self.host.boot(&spec)?)?
+        } else {
+            self.prepared(tracing)?
+        };
+        Machine::new(sandbox, self.facts(), mocks)
+    }
+
+    /// A fresh sandbox in which the set-up has run.
+    fn prepared(&self, tracing: Tracing) -> Result<(Sandbox, Mocks<'_>)> {
         let spec = Spec { tracing, is_equipped: true, ..self.spec() };
-        if is_unprepared {
-            let (sandbox, mocks) = self.with_mocks(self.host.boot(&Spec { base: Some(TEMPLATE.into()), ..spec })?)?;
-            return Machine::new(sandbox, self.facts(), mocks);
-        }
         let is_kept = self.is_kept.get_or_init(|| Ok(self.set_up()?)).clone()?;
         let base = Some(if is_kept { SET_UP } else { TEMPLATE }.into());
         let mut sandbox = self.host.boot(&Spec { base, ..spec })?;
@@ -210,7 +239,7 @@ impl Rig {
         if !mocks.is_idle() {
             mocks.forget(&mut sandbox)?;
         }
-        Machine::new(sandbox, self.facts(), mocks)
+        Ok((sandbox, mocks))
     }
 
     fn prepare(&self, sandbox: &mut Sandbox, commands: &[String]) -> Result<()> {

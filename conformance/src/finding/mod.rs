@@ -4,7 +4,9 @@ mod across;
 mod baseline;
 mod coverage;
 mod escapes;
+mod fingerprint;
 pub mod history;
+mod left_out;
 mod model;
 mod report;
 mod rule;
@@ -18,6 +20,8 @@ pub mod waiver;
 pub use across::across;
 pub use baseline::{Baseline, read_report};
 pub use coverage::Coverage;
+pub use fingerprint::Fingerprint;
+pub use left_out::{LeftOut, Omission};
 pub use model::{
     Cell, Declared, Event, Finding, Interface, Level, Obstacle, Outcome, Releases, Step, Subject, Verdict,
     without_twin_number,

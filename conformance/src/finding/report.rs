@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Level, Shard, Subject};
+use super::{Fingerprint, LeftOut, Level, Shard, Subject};
 
 /// The version of the JSON report.
 pub const SCHEMA: u32 = 1;
@@ -19,16 +19,22 @@ pub struct Report {
     /// The version of the Pacemaker on the host that made it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub installed_pacemaker: Option<String>,
-    /// Whether it is of all installed agents, or of a share of them.
+    /// Whether it is of all agents that are installed or in a directory, or of a share of them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_distribution: bool,
     /// Set if it has only a share of the subjects.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
+    /// Set in a shard's report, and the same in all shards of one run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<Fingerprint>,
     /// Whether its subjects were compared with a baseline.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_baseline: bool,
     pub subjects: Vec<Subject>,
+    /// The programs, libraries and XML files in the directories that were searched, which are no subjects.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<LeftOut>,
 }
 
 impl Report {
@@ -40,8 +46,10 @@ impl Report {
             installed_pacemaker: installed_pacemaker.map(String::from),
             is_distribution: false,
             shard: None,
+            fingerprint: None,
             has_baseline: false,
             subjects,
+            left_out: Vec::new(),
         }
     }
 

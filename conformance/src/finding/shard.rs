@@ -38,6 +38,7 @@ impl Shard {
             bail!("{twin} is in more than one report");
         }
         let given = BTreeSet::from_iter(shards.iter().map(|it| it.number));
+        ensure!(given.len() == shards.len(), "more than one report is given for the same shard");
         let missing =
             Vec::from_iter((1..=first.of).filter(|it| !given.contains(it)).map(|number| Self { number, ..first }));
         ensure!(missing.is_empty(), "no report is given for shard {}", list(missing));

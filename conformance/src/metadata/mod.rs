@@ -1,5 +1,6 @@
 //! What an agent says about itself.
 
+mod grammar;
 mod model;
 pub mod structure;
 

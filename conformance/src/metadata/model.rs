@@ -1,8 +1,9 @@
 //! Parameters and actions, as metadata declares them.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
-use crate::document::Flaw;
+use crate::document::{Flaw, Span};
 use crate::ocf::{self, Action, duration};
 use crate::xml::{self, Element};
 
@@ -43,7 +44,12 @@ impl Metadata {
         if text.trim().is_empty() {
             return Err(Flaw::at(&(0..0), "the document is empty"));
         }
-        let root = xml::parse(text)?;
+        // pcs and crmsh strip the white space that XML forbids before a declaration. Blanks keep the rest in place.
+        let mut text = Cow::from(text);
+        if let Some(span) = Self::late_declaration(&text) {
+            text.to_mut().replace_range(span.clone(), &" ".repeat(span.len()));
+        }
+        let root = xml::parse(&text)?;
         if root.name != "resource-agent" {
             return Err(root.flaw(format!("the root element is <{}>, not <resource-agent>", root.name)));
         }
@@ -53,6 +59,16 @@ impl Metadata {
         let parameters = named("parameters", "parameter").map(Parameter::read).collect();
         let actions = named("actions", "action").map(Advertised::read).collect();
         Ok(Self { root, parameters, actions })
+    }
+
+    /// An XML declaration that has white space, and nothing else, before it.
+    pub fn late_declaration(text: &str) -> Option<Span> {
+        let rest = text.trim_ascii_start();
+        let start = text.len() - rest.len();
+        if start == 0 || !rest.starts_with("<?xml") {
+            return None;
+        }
+        Some(start..start + rest.find("?>")? + "?>".len())
     }
 
     /// The OCF version that the agent claims.

@@ -10,7 +10,7 @@ use super::roster::Row;
 use super::wording::{
     Rendering, all_answered_for, chapters, circumstances, failures, legend, nearby, particulars, passed_tests, tally,
 };
-use crate::finding::{Coverage, Finding, Level, Outcome, Report, Subject, Verdict};
+use crate::finding::{Coverage, Finding, LeftOut, Level, Outcome, Report, Subject, Verdict};
 use crate::ocf::State;
 
 const BY_GRAVITY: [Verdict; 5] =
@@ -29,6 +29,7 @@ pub fn render(rendering: &Rendering) -> Result<String> {
     let context = json!({
         "command": rendering.report.command,
         "releases": all_answered_for(rendering.report),
+        "left_out": LeftOut::summarise(&rendering.report.left_out, false),
         "tallies": Level::ALL.map(|level| json!({ "level": level, "counts": tally(results(), level) })),
         "rules": rules.iter().map(heading).collect::<Vec<_>>(),
         "shard": rendering.report.shard.map(|shard| shard.to_string()),

@@ -1,10 +1,10 @@
 //! Markdown, for a CI job's summary.
 
 use super::wording::{
-    Rendering, all_answered_for, circumstances, details, failures, passed_tests, timeline, transcript,
+    Rendering, all_answered_for, by_cause, circumstances, details, failures, passed_tests, timeline, transcript,
 };
-use crate::finding::{Finding, Level, Outcome, Subject, Verdict};
-use crate::text::printable;
+use crate::finding::{Finding, LeftOut, Level, Outcome, Subject, Verdict};
+use crate::text::{list, printable};
 
 pub fn render(rendering: &Rendering) -> String {
     let subjects = &rendering.report.subjects;
@@ -29,10 +29,13 @@ pub fn render(rendering: &Rendering) -> String {
     if !quiet.is_empty() {
         page += &format!("| {} more | conformant | 0 | 0 | 0 | |\n", quiet.len());
     }
+    for sentence in LeftOut::summarise(&rendering.report.left_out, false) {
+        page += &format!("\n{}\n", inline(&sentence));
+    }
     for subject in noisy {
         let obstacle = subject.obstacle.iter().map(|it| (inline(&it.message), block(&transcript(&it.calls))));
         let mut items: Vec<String> = obstacle.map(|(why, calls)| format!("- **not judged**: {why}\n{calls}")).collect();
-        items.extend(failures(subject).into_iter().map(item));
+        items.extend(by_cause(failures(subject)).iter().map(|group| item(group[0], &group[1..])));
         let fixed =
             |finding: &Finding| format!("- **fixed** {}: {}\n", inline(&finding.rule), inline(&finding.message));
         items.extend(subject.fixed.iter().map(fixed));
@@ -45,13 +48,16 @@ pub fn render(rendering: &Rendering) -> String {
     page
 }
 
-fn item(finding: &Finding) -> String {
+fn item(finding: &Finding, alike: &[&Finding]) -> String {
     let status = match finding.outcome {
         Outcome::Waived => " (waived)",
         _ if finding.known => " (in the baseline)",
         _ => "",
     };
-    let more = if status.is_empty() && finding.like.is_none() { block(&details(finding)) } else { String::new() };
+    let mut more = if status.is_empty() { block(&details(finding)) } else { String::new() };
+    if !alike.is_empty() {
+        more += &format!("  - alike: {}\n", inline(&list(alike.iter().map(|it| &it.id))));
+    }
     format!("- **{}** `{}`{status}: {}\n{more}", finding.level.name(), finding.rule, inline(&finding.message))
 }
 

@@ -5,14 +5,18 @@ use std::collections::BTreeSet;
 use super::roster::Row;
 use super::style::{self, BAD, BOLD, DIM, GOOD, PLAIN, paint, wrap};
 use super::wording::{
-    Rendering, TALLIES, all_answered_for, circumstances, failures, legend, nearby, particulars, step_line, tally,
+    Rendering, TALLIES, all_answered_for, by_cause, circumstances, failures, legend, nearby, particulars, step_line,
+    tally,
 };
 use crate::document::Place;
-use crate::finding::{Cell, Event, Finding, Level, OWN_TEST, Obstacle, Outcome, Report, Step, Subject, Verdict};
+use crate::finding::{
+    Cell, Event, Finding, LeftOut, Level, OWN_TEST, Obstacle, Outcome, Report, Step, Subject, Verdict,
+};
 use crate::ocf::State;
 use crate::text::{count, printable};
 
 const SHOWN_STEPS: usize = 10;
+const SHOWN_ALIKE: usize = 10;
 /// The column at which a finding's particulars begin.
 const INDENT: usize = 12;
 
@@ -39,6 +43,8 @@ pub fn render(rendering: &Rendering) -> String {
         }
     }
     blocks.extend(is_distribution.then(|| table(rendering.report)));
+    let omissions = LeftOut::summarise(&rendering.report.left_out, verbose).into_iter().map(|line| wrap(&line, 2));
+    blocks.push(Vec::from_iter(omissions).join("\n"));
     let releases = all_answered_for(rendering.report).into_iter().map(|line| wrap(&line, 0) + "\n");
     blocks.push(String::from_iter(releases) + &tallies(subjects));
     blocks.push(match &subjects[..] {
@@ -98,17 +104,10 @@ fn obstacle(obstacle: &Obstacle) -> String {
 }
 
 fn findings(failures: Vec<&Finding>, verbose: bool) -> Vec<String> {
-    let mut groups: Vec<Vec<&Finding>> = Vec::new();
-    for failure in failures {
-        let cause = |it: &'_ Finding| it.like.clone().unwrap_or(it.id.clone());
-        let is_its = |group: &&mut Vec<&Finding>| cause(group[0]) == cause(failure);
-        let may_join = failure.like.is_some() && !verbose;
-        match may_join.then(|| groups.iter_mut().rev().find(is_its)).flatten() {
-            Some(group) => group.push(failure),
-            None => groups.push(vec![failure]),
-        }
+    if verbose {
+        return failures.iter().map(|failure| finding(failure, true)).collect();
     }
-    groups.iter().map(|group| finding(group[0], verbose) + &alike(&group[1..])).collect()
+    by_cause(failures).iter().map(|group| finding(group[0], false) + &alike(&group[1..])).collect()
 }
 
 fn table(report: &Report) -> String {
@@ -196,7 +195,10 @@ pub fn finding(finding: &Finding, verbose: bool) -> String {
 
 /// The failures that seem to have the cause of the one before them.
 fn alike(failures: &[&Finding]) -> String {
-    let ids: Vec<String> = failures.iter().map(|it| printable(&it.id)).collect();
+    let mut ids: Vec<String> = failures.iter().take(SHOWN_ALIKE).map(|it| printable(&it.id)).collect();
+    if failures.len() > SHOWN_ALIKE {
+        ids.push(format!("({} more; --verbose shows all)", failures.len() - SHOWN_ALIKE));
+    }
     if ids.is_empty() { String::new() } else { format!("\n{}", labelled("alike", &ids.join("\n"))) }
 }
 

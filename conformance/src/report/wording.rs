@@ -1,5 +1,7 @@
 //! What all forms of a report say alike.
 
+use std::collections::{BTreeMap, HashMap};
+
 use crate::finding::{Finding, Level, OWN_TEST, Outcome, Report, RuleInfo, Step, Subject};
 use crate::ocf::pacemaker::spans;
 use crate::text::list;
@@ -17,6 +19,23 @@ pub fn failures(subject: &Subject) -> Vec<&Finding> {
     let mut all: Vec<&Finding> = subject.with(Outcome::Fail).chain(subject.with(Outcome::Waived)).collect();
     all.sort_by_key(|finding| (finding.outcome == Outcome::Waived, finding.known, finding.level));
     all
+}
+
+/// Groups the failures that seem to have one cause, in the order in which each cause first comes.
+pub fn by_cause(failures: Vec<&Finding>) -> Vec<Vec<&Finding>> {
+    let mut groups: Vec<Vec<&Finding>> = Vec::new();
+    let mut group_of_cause: HashMap<_, usize> = HashMap::new();
+    for failure in failures {
+        let cause = (failure.like.as_ref().unwrap_or(&failure.id), failure.outcome == Outcome::Waived, failure.known);
+        match group_of_cause.get(&cause).filter(|_| failure.like.is_some()) {
+            Some(&group) => groups[group].push(failure),
+            None => {
+                group_of_cause.insert(cause, groups.len());
+                groups.push(vec![failure]);
+            }
+        }
+    }
+    groups
 }
 
 /// What the subject ran with and how much of it ran, each with its label.
@@ -55,7 +74,7 @@ pub fn answered_for(subject: &Subject, report: &Report) -> Option<String> {
 
 /// The same for a whole report: one sentence, or one for each group of its subjects.
 pub fn all_answered_for(report: &Report) -> Vec<String> {
-    let mut groups: std::collections::BTreeMap<String, Vec<&str>> = Default::default();
+    let mut groups: BTreeMap<String, Vec<&str>> = Default::default();
     for (words, subject) in report.subjects.iter().filter_map(|it| Some((answered_for(it, report)?, it))) {
         groups.entry(words).or_default().push(&subject.name);
     }

@@ -118,9 +118,10 @@ impl Suite {
                         Some(book) => book,
                         none => none.insert(Recipes::load(&recipes)?),
                     };
-                    let name =
-                        Agent::find(&locate(given), ocf_root.as_deref()).map_or(given.clone(), |it| it.namesake());
-                    book.require(&name).map_err(|why| mistake(&document, wanted.span(), why.to_string()))?.clone()
+                    let agent = Agent::find(&locate(given), ocf_root.as_deref());
+                    let name = agent.map_or(Ok(given.clone()), |agent| book.name_for(&agent));
+                    let recipe = name.and_then(|name| book.require(&name).cloned());
+                    recipe.map_err(|why| mistake(&document, wanted.span(), why.to_string()))?
                 }
                 None => Run::default(),
             };

@@ -1,6 +1,7 @@
 //! Recipes: for an installed agent, the packages, parameters and set-up with which it starts.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -9,8 +10,9 @@ use toml::Spanned;
 
 use super::entry::{Entry, Reader, Run};
 use crate::document::Document;
+use crate::driver::Agent;
 use crate::files::names_in;
-use crate::text::suggestion;
+use crate::text::{list, suggestion};
 use crate::toml_file::{self, mistake};
 
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/recipes.rs"));
@@ -90,6 +92,29 @@ impl Recipes {
 
     pub fn all(&self) -> impl Iterator<Item = (&String, &Recipe)> {
         self.0.iter()
+    }
+
+    /// The name of the agent's recipe. One that has no provider yet gets that of an installed agent of its type.
+    pub fn name_for(&self, agent: &Agent) -> Result<String> {
+        if agent.is_installed || self.0.contains_key(&agent.namesake()) {
+            return Ok(agent.namesake());
+        }
+        // Projects often drop a suffix such as `.ocf` or `.sh` when they install an agent.
+        let stem = agent.kind.rsplit_once('.').map_or(agent.kind.as_str(), |(stem, _)| stem);
+        let has_type =
+            |name: &&String| [agent.kind.as_str(), stem].iter().any(|kind| name.ends_with(&format!(":{kind}")));
+        let names: Vec<&String> = self.0.keys().filter(has_type).collect();
+        let provided_by = |dir: &OsStr| names.iter().find(|name| name.split(':').nth(1) == dir.to_str());
+        match (&names[..], agent.source.iter().rev().find_map(provided_by)) {
+            ([], _) => Ok(agent.namesake()),
+            ([name], _) | (_, Some(name)) => Ok(name.to_string()),
+            (_, None) => bail!(
+                "the recipes of {} all fit {}; give the one that you mean the name {} in a file for --recipes-from",
+                list(&names),
+                agent.given,
+                agent.namesake()
+            ),
+        }
     }
 
     pub fn require(&self, agent: &str) -> Result<&Run> {

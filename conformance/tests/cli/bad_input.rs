@@ -5,7 +5,7 @@ fn mistakes_on_the_command_line_are_named() {
     let scratch = Scratch::new();
     let sound = fixture("sound/shell");
     ocfkit(&["check", "/no/such/agent"]).exits(2).says("cannot find the agent /no/such/agent");
-    ocfkit(&["check", &scratch.file("plain", "#!/bin/sh")]).exits(2).says("chmod +x");
+    ocfkit(&["check", &scratch.file("plain", "exit 0")]).exits(2).says("chmod +x");
     ocfkit(&["check", "ocf:heartbeat:Dumy"]).exits(2).says("did you mean \"Dummy\"?");
     ocfkit(&["check", &sound, "-o", "pidfiel=x"]).exits(2).says("did you mean \"pidfile\"?");
     ocfkit(&["check", &sound, "--only", "stop-when-stoped"]).exits(2).says("did you mean \"stop-when-stopped\"?");

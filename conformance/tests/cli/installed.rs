@@ -140,6 +140,33 @@ fn what_keeps_an_agent_from_running_hides_nothing() {
 }
 
 #[test]
+fn a_start_that_fails_after_its_recipe_has_worked_is_no_lack() {
+    let scratch = Scratch::new();
+    let start_with = |body: &str| {
+        scratch.agent("resource.d/acme/web", &format!(". {}\n{body}\nmain", fixture("base.sh")));
+    };
+    let recipe = "version = 1\n[[agent]]\nagent = 'ocf:acme:web'\nparameters.pidfile = '{dir}/pid'\n";
+    scratch.file("recipes/acme.toml", &format!("{recipe}packages = 'coreutils'\nsetup = 'true'"));
+    scratch.agent("without-dpkg/dpkg-query", "exit 127");
+    let check = |path: &str, more: &str| {
+        let options = "--installed --ocf-root . --recipes-from recipes --only start-when-stopped";
+        shell(scratch.dir(), &format!("PATH={path}$PATH $OCFKIT check {options} {more}"))
+    };
+    start_with("");
+    check("", "--report before.json").exits(0);
+    start_with("start() { fail 1 'it is broken'; }");
+    for path in ["", "$PWD/without-dpkg:"] {
+        check(path, "").exits(2).says("it is broken");
+        check(path, "--baseline before.json").exits(2).says("it is broken");
+    }
+    // Only where the packages cannot be known may the agent's word excuse it, and not once it has run.
+    start_with("start() { fail 5 'no server is installed'; }");
+    check("", "").exits(2);
+    check("$PWD/without-dpkg:", "").exits(0).says("lacks perhaps what Debian has");
+    check("$PWD/without-dpkg:", "--baseline before.json").exits(2).says("it ran in the baseline");
+}
+
+#[test]
 fn a_fault_of_the_host_is_not_taken_for_a_lack() {
     let scratch = Scratch::new();
     let dummy = "/usr/lib/ocf/resource.d/pacemaker/Dummy";

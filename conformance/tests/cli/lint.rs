@@ -66,6 +66,17 @@ fn the_grammar_agrees_with_xmllint_on_the_schemas_of_pcs() {
         ("</actions>", "</actions><special tag=\"x\"><any/></special>"),
         ("A daemon", "<![CDATA[<é>]]> &amp;"),
         ("depth=", "deep="),
+        ("type=\"integer\"", "type=\"time\""),
+        (" lang=\"en\"", ""),
+        (" lang=\"en\"", " xml:lang=\"en\""),
+        (" timeout=\"5s\"", ""),
+        (" timeout=\"5s\"", " automatic=\"1\""),
+        ("<content type=\"string\"/>", ""),
+        ("<content type=\"string\"/>", "<content/>"),
+        ("<content type=\"string\"/>", "<content type=\"string\"/><getopt mixed=\"-p\"/>"),
+        ("<content type=\"string\"/>", "<content type=\"string\"/><longdesc lang=\"de\">Late</longdesc>"),
+        ("</actions>", "</actions><vendor-url>https://example.org</vendor-url>"),
+        ("A daemon", "<b>A</b> daemon"),
         ("<parameters>", "<actions/><parameters>"),
         (
             "<?xml version=\"1.0\"?>",
@@ -93,8 +104,78 @@ fn the_grammar_agrees_with_xmllint_on_the_schemas_of_pcs() {
             );
         }
     }
-    // pcs lets these pass in 1.0, though the DTD of resource-agents does not.
-    assert_eq!(disagreements, [r#"1.0 type="float""#]);
+    assert_eq!(disagreements, [""; 0]);
+}
+
+/// Prints, for each agent in the directory, whether `pcs resource create` and `crm configure primitive` both take it.
+const ASK_THE_TOOLS: &str = r#"
+    mount --bind resource.d /usr/lib/ocf/resource.d
+    mount -t tmpfs tmpfs /var/cache; mount -t tmpfs tmpfs /var/log; mkdir /var/log/crmsh; export HOME=$PWD
+    pcs -f empty.xml property set stonith-enabled=false
+    for name in $(ls resource.d/acme); do
+        cp empty.xml pcs.xml; cp empty.xml crm.xml
+        pcs -f pcs.xml resource create it "ocf:acme:$name" pidfile=/run/pid >/dev/null 2>&1 &
+        CIB_file=crm.xml crm configure primitive it "ocf:acme:$name" params pidfile=/run/pid >/dev/null 2>&1 || true
+        wait
+        if grep -q '<primitive' pcs.xml && grep -q '<primitive' crm.xml; then echo "$name taken"; else echo "$name refused"; fi
+    done"#;
+
+#[test]
+fn must_is_what_pcs_or_crmsh_refuses() {
+    let edits = [
+        ("blank-first-line", "1s/^/\\n/"),
+        ("comment-first", "1s/^/<!-- first -->/"),
+        ("lax", "s/ lang=\"en\"//g; /<version>/d; s/ unique-group=\"pidfile\"//; s/ reloadable=\"1\"//"),
+        ("odd-actions", "/name=\"stop\"/d; /name=\"start\"/s/5s/soon/; s/\"Unpromoted\"/\"Started\"/"),
+        ("own-version", "s/>1.1</>3.2</"),
+        ("role-in-lower-case", "s/\"Promoted\"/\"promoted\"/"),
+    ];
+    let scratch = Scratch::new();
+    let mut ours = String::new();
+    for (name, edit) in edits {
+        let body = format!(". {}\nedit='{edit}'\nmain", fixture("base.sh"));
+        let subject = subject(&["lint", &scratch.agent(&format!("resource.d/acme/{name}"), &body)]);
+        assert!(!failed(&subject, ANY).is_empty(), "{subject}");
+        ours += &format!("{name} {}\n", if failed(&subject, &["must"]).is_empty() { "taken" } else { "refused" });
+    }
+    scratch.file("ask", ASK_THE_TOOLS);
+    let theirs = shell(scratch.dir(), "unshare --net --mount --pid --fork --mount-proc bash -eu ask").exits(0).out;
+    assert_eq!(ours, theirs);
+}
+
+#[test]
+fn what_the_tools_take_is_said_once_for_each_kind_and_keeps_its_ids() {
+    let scratch = Scratch::new();
+    let text = sound_metadata().replace("<shortdesc lang=\"en\">", "<shortdesc>").replace(" timeout=\"5s\"", "");
+    scratch.file("agent.xml", &text);
+    let lint = |more: &str| shell(scratch.dir(), &format!("$OCFKIT lint agent.xml {more}"));
+    for format in ["text", "markdown"] {
+        let report = lint(&format!("--format {format}")).exits(0).says("metadata-schema:pidfile:lang").out;
+        assert_eq!(report.matches("lacks the attribute").count(), 2, "{report}");
+    }
+    let waiver = "version = 1\n[[waiver]]\nreason = 'known'\nid = 'metadata-schema:*:timeout'\n";
+    scratch.file("ocfkit.toml", &format!("{waiver}[[waiver]]\nreason = 'known'\nid = 'metadata-schema:lang'"));
+    // The first of a kind is waived, and the others still count.
+    lint("--deny advice").exits(1).says("id metadata-schema:pidfile:lang").never_says("stale-waiver");
+}
+
+#[test]
+fn an_agent_that_insists_on_root_fails_for_an_ordinary_user_too() {
+    let scratch = Scratch::new();
+    let copy = format!("install $OCFKIT .; cp -r {} {} .", fixture("base.sh"), fixture("{sound,broken}"));
+    shell(scratch.dir(), &copy).exits(0);
+    let as_nobody = |arguments: &str| {
+        shell(
+            scratch.dir(),
+            &format!("setpriv --reuid=nobody --regid=nogroup --clear-groups ./ocfkit lint {arguments}"),
+        )
+    };
+    as_nobody("broken/metadata-unprivileged").exits(1).says("[metadata-unprivileged]").says("run me as root");
+    as_nobody("sound/shell --verbose").exits(0).says("passed metadata-unprivileged");
+    // Without a sandbox, root cannot open the way for another user.
+    shell(scratch.dir(), "chmod 700 .; unshare --net $OCFKIT lint --no-sandbox broken/metadata-unprivileged")
+        .exits(2)
+        .says("no ordinary user can run the agent here");
 }
 
 #[test]
@@ -104,10 +185,10 @@ fn hostile_xml_is_refused() {
     let cases = [
         (
             format!("<!DOCTYPE a [<!ENTITY x SYSTEM \"file://{secret}\">]><resource-agent name=\"&x;\"/>"),
-            1,
+            2,
             "declares entities",
         ),
-        ("<resource-agent>".repeat(50_000), 1, "nest more than 100 deep"),
+        ("<resource-agent>".repeat(50_000), 2, "nest more than 100 deep"),
         (" ".repeat(2 << 20), 2, "larger than the limit of 1 MiB"),
     ];
     for (text, code, message) in cases {

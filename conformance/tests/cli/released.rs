@@ -12,7 +12,7 @@ const RULES: &str = "stop-when-stopped,stop-with-bad-parameters,stop-when-frozen
 #[test]
 fn its_suite_waives_and_its_baseline_forgives_what_they_did() {
     let check = |more: &str| in_version_1(&format!("$OCFKIT check --only '{RULES}' --deny advice {more}"));
-    check("").exits(1).says("validating [short]: nonconformant").says("waived: conformant").says("2 waived");
+    check("").exits(1).says("validating [short]: nonconformant").says("waived: conformant").says("(It never demotes)");
     // One of its 16 entries stands for two variations.
     check("--baseline baseline.json").exits(0).says("0 new failures, 17 in the baseline").never_says("fixed");
 }
@@ -22,7 +22,7 @@ fn its_baseline_forgives_nothing_else() {
     let scratch = Scratch::new();
     let script = format!(
         "sed 's/name=\"start\"/name=\"begin\"/' flawed.xml >{0}/flawed.xml; cd {0}
-        $OCFKIT lint flawed.xml --only mandatory-actions --baseline $OLDPWD/baseline.json",
+        $OCFKIT lint flawed.xml --only mandatory-actions --deny should --baseline $OLDPWD/baseline.json",
         scratch.path("")
     );
     in_version_1(&script)

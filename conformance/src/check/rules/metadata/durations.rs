@@ -2,11 +2,12 @@ use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "action-durations",
-    level: Level::Must,
+    level: Level::Should,
     summary: "timeouts and intervals are durations that Pacemaker reads",
     source: "OCF 1.1, Resource Agent Meta-Data",
-    explanation: "pcs copies advertised timeouts and intervals into the configuration. Write a whole number with one \
-                  of the units ms, s, m or h, or bare seconds. A timeout of zero gives an action no time.",
+    explanation: "pcs copies advertised timeouts and intervals into the configuration without checking them. Write a \
+                  whole number with one of the units ms, s, m or h, or bare seconds. A timeout of zero gives an action \
+                  no time.",
     needs: "",
     check: Check::AnyDocument(check),
 };
@@ -23,7 +24,8 @@ fn check(metadata: &Metadata) -> Vec<Flaw> {
                 Some(_) => continue,
             };
             let message = format!("the {} {:?} of {} {problem}", attribute.name, attribute.value, action.name);
-            flaws.push(action.element.flaw_at(&attribute.name, message).about(&attribute.name));
+            let kind = format!("{} {problem}", attribute.name);
+            flaws.push(action.element.flaw_at(&attribute.name, message).about(&attribute.name).of_kind(kind));
         }
     }
     flaws

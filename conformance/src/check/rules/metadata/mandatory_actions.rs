@@ -2,12 +2,12 @@ use crate::check::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "mandatory-actions",
-    level: Level::Must,
+    level: Level::Should,
     summary: "the mandatory actions are advertised",
     source: "OCF 1.1, Resource Agent Actions",
     explanation: "A resource agent has start, stop, monitor and meta-data, and one with roles has both promote and \
-                  demote. A fence agent has metadata, monitor and at least one of off and reboot. Tools configure only \
-                  what is advertised.",
+                  demote. A fence agent has metadata, monitor and at least one of off and reboot. pcs and crmsh take \
+                  an agent that advertises less, but they configure only what is advertised.",
     needs: "",
     check: Check::AnyDocument(check),
 };

@@ -25,7 +25,7 @@ fn check(metadata: &Metadata) -> Vec<Flaw> {
             () if parameter.kind == "select" && parameter.options.is_empty() => "is a choice without options",
             () => continue,
         };
-        flaws.push(parameter.element.flaw_at("name", format!("the parameter {name:?} {problem}")));
+        flaws.push(parameter.element.flaw_at("name", format!("the parameter {name:?} {problem}")).of_kind(problem));
     }
     let deprecations = metadata.parameters.iter().flat_map(|parameter| parameter.element.all("deprecated"));
     for replacement in deprecations.flat_map(|deprecated| deprecated.all("replaced-with")) {

@@ -1,4 +1,5 @@
 use crate::check::prelude::*;
+use crate::finding::Hindrance;
 
 pub const RULE: Rule = Rule {
     name: "metadata-unprivileged",
@@ -15,7 +16,8 @@ fn check(description: &Description) -> Judged<Vec<Flaw>> {
     if !description.document.generated {
         return Halt::inapplicable("it is a file, not a program");
     } else if !description.tried_unprivileged {
-        return Halt::left_out("no other user can run the agent here");
+        let reason = "no ordinary user can run the agent here; that takes the sandbox, or a directory open to all";
+        return Err(Halt::Unjudged(Hindrance::Host.because(reason)));
     }
     Ok(description.needs_root.iter().map(|trouble| Flaw::general(format!("for an ordinary user, {trouble}"))).collect())
 }

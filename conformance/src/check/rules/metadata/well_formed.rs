@@ -7,7 +7,9 @@ pub const RULE: Rule = Rule {
     source: "OCF 1.1, Resource Agent Actions: meta-data",
     explanation: "Every tool learns an agent's parameters and actions from this call, which gets no parameters and \
                   must not need the service. If it fails, pcs and crmsh refuse to create the resource. Escape < and & \
-                  in descriptions, and print nothing else to standard output.",
+                  in descriptions, and print nothing else to standard output. White space before the XML declaration \
+                  is advice, since pcs and crmsh strip it. If an agent in a source tree lacks a library or an \
+                  interpreter, this is a `should`, and the other rules are not judged.",
     needs: "",
     check: Check::Call(check),
 };
@@ -18,6 +20,9 @@ fn check(description: &Description) -> Vec<Flaw> {
         (None, Err(flaw)) => {
             vec![Flaw { message: format!("the metadata cannot be read: {}", flaw.message), ..flaw.clone() }]
         }
-        (None, Ok(_)) => Vec::new(),
+        (None, Ok(_)) => match Metadata::late_declaration(&description.document.text) {
+            Some(span) => vec![Flaw::at(&span, "unexpected XML declaration after white space").tolerated()],
+            None => Vec::new(),
+        },
     }
 }

@@ -1,0 +1,230 @@
+//! Directories as their owners keep them: which files are agents, and agents that bring libraries of their own.
+
+use serde_json::Value;
+
+use crate::support::*;
+
+const METADATA: &str = r#"metadata() {
+    cat <<XML
+<resource-agent name="web"><version>1.1</version><longdesc lang="en">It</longdesc><parameters>
+<parameter name="state" required="1"><longdesc lang="en">It</longdesc><shortdesc lang="en">It</shortdesc>
+<content type="string"/></parameter></parameters><actions><action name="start" timeout="20s"/>
+<action name="stop" timeout="20s"/><action name="monitor" timeout="20s" interval="10s"/>
+<action name="meta-data" timeout="5s"/></actions></resource-agent>
+XML
+}
+"#;
+const DISPATCH: &str = r#"case $1 in
+    meta-data) metadata; exit 0 ;;
+    start) touch "$OCF_RESKEY_state" ;;
+    stop) rm -f "$OCF_RESKEY_state" ;;
+    monitor) [ -f "$OCF_RESKEY_state" ] || exit 7 ;;
+    *) exit 3 ;;
+esac
+"#;
+const PYTHON_AGENT: &str = r#"#!@PYTHON@
+import os, sys
+sys.path.append(os.environ["OCF_ROOT"] + "/lib/heartbeat")
+import ocf
+agent = ocf.Agent("web", "It", "It")
+for action in ["start", "stop", "monitor"]:
+    agent.add_action(action, timeout=20, handler=lambda: 0)
+agent.run()
+"#;
+const STOPPING: &str = "-o 'state={dir}/state' --only 'metadata-well-formed,stop-when-*ed'";
+
+fn whole_agent() -> String {
+    format!("#!/bin/sh\n{METADATA}{DISPATCH}")
+}
+
+/// An agent whose metadata comes from what these lines load.
+fn agent_loading(lines: &str) -> String {
+    format!("#!/bin/bash\n{lines}\n{DISPATCH}")
+}
+
+fn checkout() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.file(".git/HEAD", "");
+    scratch
+}
+
+fn run(scratch: &Scratch, arguments: &str) -> Ran {
+    shell(scratch.dir(), &format!("$OCFKIT {arguments}"))
+}
+
+/// Two fields of each item in one of a report's lists.
+fn pairs(report: &Value, list: &str, fields: [&str; 2]) -> Vec<String> {
+    let pair = |item: &Value| fields.map(|field| item[field].as_str().unwrap().trim_start_matches("./")).join(" ");
+    report[list].as_array().unwrap().iter().map(pair).collect()
+}
+
+#[test]
+fn a_clone_gives_exactly_its_agents_and_names_the_rest() {
+    let scratch = checkout();
+    scratch.executable("agents/sound", &whole_agent());
+    scratch.file("agents/no-mode.ocf", &whole_agent());
+    scratch.file("agents/template.in", &whole_agent().replace("/bin/sh", "@BASH_SHELL@"));
+    scratch.executable("agents/template", "#!/bin/sh\necho stale");
+    scratch.file("agents/python.py", PYTHON_AGENT);
+    scratch.agent("agents/wrapper", "exec \"${0%/*}/sound\" \"$@\"");
+    scratch.agent("agents/framed", ". \"${0%/*}/frame.sh\"\nmain \"$@\"");
+    scratch.agent("agents/frame.sh", &format!("{METADATA}main() {{\n{DISPATCH}}}"));
+    scratch.file("broken/bad-xml", &whole_agent().replace("</parameters>", ""));
+    scratch.file("broken/crlf", &whole_agent().replace('\n', "\r\n"));
+    scratch.agent("broken/mute", &DISPATCH.replace("meta-data) metadata; exit 0 ;;", ""));
+    scratch.executable("broken/unclosed", &whole_agent().replace("XML\n}", "XML"));
+
+    scratch.executable("README.md", &format!("An example\n\n{}", whole_agent()));
+    scratch.executable("lib/functions", "function helper() {\n    :\n}\n");
+    scratch.agent("build.sh", "make install");
+    scratch.agent("init", "case $1 in start) ;; stop) ;; status) ;; esac");
+    scratch.agent("src/half", "case $1 in\n  meta-data) cat elsewhere ;;\nesac");
+    scratch.file("src/agent.c", "const char *xml = \"<resource-agent>\";");
+    scratch.agent("tests/calls", "export OCF_RESKEY_state=/tmp/s\n$(agents/sound meta-data)\nagents/sound start");
+    scratch.agent("tests/writes", &format!("cat >agent <<'END'\n{}END\nsh agent meta-data", whole_agent()));
+    scratch.file("tests/cib.xml", "<cib/>");
+    scratch.file("doc/book.xml", "<book><![CDATA[<resource-agent/>]]></book>");
+    scratch.file("doc/cut-off.xml", "<resource-agent name='web'><parameters>");
+    shell(scratch.dir(), "cp /bin/true src/tool; ln -s / root; ln -s built unbuilt").exits(0);
+
+    let report = run(&scratch, "lint . --format json").exits(1).json();
+    let subjects = [
+        "agents/framed conformant",
+        "agents/no-mode.ocf conformant",
+        "agents/python.py conformant",
+        "agents/sound conformant",
+        "agents/template.in conformant",
+        "agents/wrapper conformant",
+        "broken/bad-xml nonconformant",
+        "broken/crlf nonconformant",
+        "broken/mute nonconformant",
+        "broken/unclosed nonconformant",
+        "doc/cut-off.xml nonconformant",
+    ];
+    assert_eq!(pairs(&report, "subjects", ["name", "verdict"]), subjects);
+    let left_out = [
+        "README.md no-program",
+        "agents/frame.sh library",
+        "agents/template built",
+        "build.sh other-program",
+        "doc/book.xml other-xml",
+        "init other-program",
+        "lib/functions library",
+        "root link",
+        "src/agent.c source",
+        "src/half doubtful",
+        "src/tool compiled",
+        "tests/calls other-program",
+        "tests/cib.xml other-xml",
+        "tests/writes other-program",
+        "unbuilt link",
+    ];
+    assert_eq!(pairs(&report, "left_out", ["file", "reason"]), left_out);
+    run(&scratch, "lint agents").exits(0).says("Left out libraries: agents/frame.sh.");
+    run(&scratch, "lint tests").exits(2).says("tests holds no agent").says("tests/calls and tests/writes");
+}
+
+#[test]
+fn a_baseline_keeps_a_ruined_agent_in_view_and_forgets_what_was_never_one() {
+    let scratch = checkout();
+    scratch.executable("agents/web", &whole_agent());
+    scratch.agent("agents/install.sh", "exit 1");
+    run(&scratch, "lint agents agents/install.sh --report before.json").exits(1).never_says("Left out");
+    run(&scratch, "lint agents --baseline before.json").exits(0).says("Left out scripts that are no agents");
+    scratch.agent("agents/web", "");
+    run(&scratch, "lint agents --baseline before.json").exits(1).says("the document is empty");
+}
+
+#[test]
+fn a_directory_is_checked_with_the_given_parameters_or_with_recipes() {
+    let scratch = checkout();
+    scratch.file("agents/web.ocf", &whole_agent());
+    scratch.executable("agents/careless", &whole_agent().replace("rm -f", "rm"));
+    scratch.executable("agents/README", "Two agents");
+    let verdicts = |options: &str, code: i32| {
+        let report = run(&scratch, &format!("check agents {options} --format json")).exits(code).json();
+        assert_eq!(pairs(&report, "left_out", ["file", "reason"]), ["agents/README no-program"]);
+        pairs(&report, "subjects", ["name", "verdict"])
+    };
+    assert_eq!(verdicts(STOPPING, 1), ["agents/careless nonconformant", "agents/web.ocf conformant"]);
+    assert_eq!(verdicts("--quick", 0), ["agents/careless linted", "agents/web.ocf linted"]);
+
+    let recipe = |name: &str| format!("[[agent]]\nagent = '{name}'\nparameters.state = '{{dir}}/state'\n");
+    scratch.file("recipes.toml", &format!("version = 1\n{}", recipe("ocf:acme:web")));
+    let with_recipes = "--recipe --recipes-from recipes.toml --only stop-when-stopped";
+    assert_eq!(verdicts(with_recipes, 0), ["agents/careless linted", "agents/web.ocf conformant"]);
+    run(&scratch, &format!("check agents/web.ocf {with_recipes}")).exits(0).says("its parameters and set-up are from");
+    scratch.file("recipes.toml", &format!("version = 1\n{}{}", recipe("ocf:acme:web"), recipe("ocf:other:web")));
+    run(&scratch, &format!("check agents/web.ocf {with_recipes}")).exits(2).says("ocf:acme:web and ocf:other:web");
+    run(&scratch, "check agents --no-sandbox").exits(2).says("take one agent, and not a directory");
+}
+
+#[test]
+fn an_agent_in_a_checkout_finds_the_libraries_that_are_not_installed_yet() {
+    let scratch = checkout();
+    let loads = [
+        ("in-root", ". ${OCF_ROOT}/lib/acme/common.sh"),
+        ("literal", ". /usr/lib/ocf/lib/acme/common.sh"),
+        ("variable", ": ${LIB:=/usr/lib/acme}\nsource \"$LIB/outer\""),
+        ("hidden", ". $(dirname $0)/.common.sh"),
+        ("data", "FILE=/usr/share/acme/text\nmetadata() { cat $FILE; }"),
+    ];
+    for (name, lines) in loads {
+        scratch.executable(&format!("agents/{name}"), &agent_loading(lines));
+    }
+    scratch.file("lib/common.sh.in", METADATA);
+    scratch.file("lib/outer", ". /usr/lib/acme/common.sh");
+    scratch.file("doc/text", &crate::lint::sound_metadata());
+    run(&scratch, "lint .").exits(0).says("5 checked: 5 conformant").says("lib/common.sh.in as if installed");
+    run(&scratch, &format!("check agents/variable {STOPPING}")).exits(0);
+    assert!(!std::path::Path::new("/usr/lib/acme").exists());
+}
+
+#[test]
+fn a_dependency_that_a_checkout_lacks_is_neither_a_must_nor_green() {
+    let scratch = checkout();
+    scratch.executable("web", &agent_loading(". /usr/lib/elsewhere/functions"));
+    run(&scratch, "lint .").exits(2).says("/usr/lib/elsewhere/functions: No such file").says("web: incomplete");
+    scratch.file("ocfkit.toml", "version = 1\n[[waiver]]\nrule = 'metadata-well-formed'\nreason = 'needs its library'");
+    run(&scratch, "lint .").exits(0);
+}
+
+#[test]
+fn the_set_up_runs_before_meta_data() {
+    let scratch = Scratch::new();
+    scratch.file("functions", METADATA);
+    scratch.executable("web", &agent_loading(". /usr/lib/acme/functions"));
+    scratch.executable("careless", &agent_loading(". /usr/lib/acme/functions").replace("rm -f", "rm"));
+    let install = "'install -D -m 644 functions /usr/lib/acme/functions'";
+    run(&scratch, &format!("check ./web {STOPPING} --setup {install}")).exits(0);
+    run(&scratch, &format!("check ./careless {STOPPING} --setup-each {install}")).exits(1).says("[stop-when-stopped]");
+    run(&scratch, &format!("check ./web {STOPPING} --setup 'exit 9'")).exits(2).says("exited with 9");
+    run(&scratch, &format!("check ./web {STOPPING}")).exits(1).says("| ").says("/usr/lib/acme/functions: No such file");
+}
+
+#[test]
+fn a_staging_tree_lies_over_the_hosts_and_not_over_other_trees() {
+    let scratch = Scratch::new();
+    let hosts = ". $OCF_ROOT/lib/heartbeat/ocf-shellfuncs && ocf_is_true yes || exit 1";
+    let loads = [
+        ("in-root", ". $OCF_ROOT/lib/acme/common.sh"),
+        ("literal", "for file in /usr/lib/ocf/lib/acme/*; do . $file; done"),
+        ("outside", ". /usr/share/acme/common.sh"),
+    ];
+    for (name, line) in loads {
+        let agent = agent_loading(&format!("{hosts}\n{line}"));
+        scratch.executable(&format!("stage/usr/lib/ocf/resource.d/acme/{name}"), &agent);
+    }
+    scratch.file("stage/usr/lib/ocf/lib/acme/common.sh", METADATA);
+    scratch.file("stage/usr/share/acme/common.sh", METADATA);
+    run(&scratch, "lint stage").exits(0).says("3 checked: 3 conformant");
+    run(&scratch, &format!("check stage {STOPPING}")).exits(0).says("3 checked: 3 conformant");
+    let as_nobody = "install $OCFKIT .; setpriv --reuid=nobody --regid=nogroup --clear-groups ./ocfkit lint stage";
+    shell(scratch.dir(), as_nobody).exits(0);
+
+    // This package has forgotten the library.
+    for number in 1..=8 {
+        scratch.executable(&format!("other/usr/lib/ocf/resource.d/other/{number}"), &agent_loading(loads[1].1));
+    }
+    run(&scratch, "lint stage other").exits(1).says("3 conformant, 8 nonconformant");
+}
