@@ -77,7 +77,11 @@ fn judge(
         let command = rig.settings.check_command(&rig.agent);
         finding.repeat.get_or_insert_with(|| format!("{command} --only {}", finding.rule));
     }
-    let player = Player::new(&rig, &description, bench.as_ref(), &planner, !options.skips_coverage);
+    // A test's rule runs whole, even in a quick check.
+    let thorough = Options { quick: false, crew: bench.as_ref().map(|bench| bench.crew.clone()), ..options.clone() };
+    let thorough_bench = survey.as_ref().filter(|_| options.quick).map(|survey| Bench::new(&rig, &thorough, survey));
+    let player =
+        Player::new(&rig, &description, thorough_bench.as_ref().or(bench.as_ref()), &planner, !options.skips_coverage);
     let own_crew = options.crew(&rig);
     let crew = bench.as_ref().map_or(&own_crew, |bench| &bench.crew);
     subject.results.extend(crew.map(tests, |test| {

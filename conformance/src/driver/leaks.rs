@@ -34,11 +34,10 @@ pub fn of(call: &Call, parameters: &BTreeMap<String, String>, sandbox: &mut Sand
     Ok(sought.into_iter().filter_map(leak).collect())
 }
 
-/// A short value, a plain word or a part of another parameter may show for reasons of its own.
+/// A short value or a part of another parameter may show for reasons of its own.
 fn is_unmistakable(secret: &str, name: &str, parameters: &BTreeMap<String, String>) -> bool {
-    let is_plain_word = secret.len() < 2 * SHORTEST_SECRET && secret.chars().all(|c| c.is_ascii_lowercase());
     let is_elsewhere = parameters.iter().any(|(other, value)| other != name && value.contains(secret));
-    secret.len() >= SHORTEST_SECRET && !is_plain_word && !is_elsewhere
+    secret.len() >= SHORTEST_SECRET && !is_elsewhere
 }
 
 fn public_texts(call: &Call, sandbox: &mut Sandbox) -> Result<Vec<(&'static str, String)>> {

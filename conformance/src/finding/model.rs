@@ -205,7 +205,7 @@ pub struct Finding {
     /// What is to blame if a skipped rule applies, and could not be judged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unjudged: Option<Hindrance>,
-    /// The rules whose failures keep the resource from the state that a skipped rule needs.
+    /// The rules whose failures kept a skipped rule from running.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blocked_by: Vec<String>,
     /// The steps of an own test that fails for as long as this does, each in TOML.
@@ -336,6 +336,14 @@ impl Subject {
             true if self.results.iter().any(Finding::is_judged) => None,
             true => Some("every rule was left out".into()),
             false => Some(lines.join("\n")),
+        }
+    }
+
+    /// For a run that a failure has ended: what it skipped, it skipped because of that.
+    pub fn blame_skips_on_failures(&mut self) {
+        let failing: Vec<String> = self.with(Outcome::Fail).map(|failure| failure.rule.clone()).collect();
+        for skipped in self.results.iter_mut().filter(|finding| !finding.is_judged()) {
+            skipped.blocked_by = failing.clone();
         }
     }
 

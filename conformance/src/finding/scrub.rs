@@ -20,10 +20,6 @@ impl Secrets {
             self.mask_each([&mut obstacle.message]);
             self.scrub_evidence(&mut obstacle.calls, &mut obstacle.place);
         }
-        let parameters = subject.interface.iter_mut().flat_map(|interface| interface.parameters.values_mut());
-        for default in parameters.flat_map(|parameter| &mut parameter.default) {
-            *default = self.mask_distinct(default);
-        }
     }
 
     pub(super) fn scrub_findings(&self, findings: &mut [Finding], interface: Option<&Interface>) {

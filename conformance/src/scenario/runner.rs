@@ -98,6 +98,9 @@ pub(super) fn play(scenario: &Scenario, audience: &Audience, audit: Option<Audit
         _ => rule.pass(),
     }));
     auditor.into_iter().for_each(|auditor| auditor.conclude(&mut subject, stopped.as_ref()));
+    if stopped.is_some() {
+        subject.blame_skips_on_failures();
+    }
     if stopped.is_some() || subject.with(Outcome::Fail).next().is_some() {
         let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
         let dir = tempfile::Builder::new().prefix("ocfkit-logs-").permissions(private).tempdir()?.keep();

@@ -119,5 +119,9 @@ fn retell(mut subject: Subject, lack: &str) -> Subject {
         .map(|it| format!("with the promoted instance found stopped, {}", it.message));
     subject.notes.extend(remarks.collect::<Vec<_>>());
     subject.results.extend(untold.into_iter().chain(watches));
+    // The step that ended it now goes by its story's name.
+    if subject.results.iter().any(|finding| !finding.blocked_by.is_empty()) {
+        subject.blame_skips_on_failures();
+    }
     subject
 }

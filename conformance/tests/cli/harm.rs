@@ -33,7 +33,10 @@ fn a_change_to_any_file_of_others_is_seen() {
         found.sort();
         assert_eq!(found, all, "{set_up}");
     }
-    assert_eq!(harmed("rm -rf /srv/other; mkdir -p /srv/other/deep", "--setup"), ["/srv/other/a", "/srv/other/deep/b"]);
+    assert_eq!(
+        harmed("rm -rf /srv/other; umask 022; mkdir -p /srv/other/deep", "--setup"),
+        ["/srv/other/a", "/srv/other/deep/b"]
+    );
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use super::{Deed, Expectation, Test, TestStep, Wanted};
+use crate::check::matrix::INVENTED;
 use crate::driver::{Call, DIR, Move, Rig, disk};
 use crate::ocf::{Action, Code};
 use crate::text::{misspelt, suggestion};
@@ -49,9 +50,10 @@ pub fn in_call(call: &Call, expected: &Expectation, rig: &Rig) -> Option<String>
     let advertised = rig.metadata.actions.iter().map(|action| action.name.name());
     let known: Vec<&str> = advertised.chain(Action::STANDARD.map(|(name, _)| name)).collect();
     let name = call.action.name();
-    let expects_refusal = matches!(&expected.result, Wanted::Codes(codes) if !codes.contains(&0));
+    // A saved test repeats the checker's own call of an unknown action.
+    let is_meant = name == INVENTED || matches!(&expected.result, Wanted::Codes(codes) if !codes.contains(&0));
     let is_unknown = call.gave(Code::UNIMPLEMENTED) || misspelt(name, &known).is_some();
-    let is_slip = matches!(call.action, Action::Other(_)) && !known.contains(&name) && is_unknown && !expects_refusal;
+    let is_slip = matches!(call.action, Action::Other(_)) && !known.contains(&name) && is_unknown && !is_meant;
     is_slip.then(|| format!("the agent has no action {name:?}{}", suggestion(name, known)))
 }
 

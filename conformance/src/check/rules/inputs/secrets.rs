@@ -16,6 +16,7 @@ pub const RULE: Rule = Rule {
 };
 
 const MARKED: &str = "Marked7Secret4Value";
+const MAX_AGENT_BYTES: usize = 1 << 30;
 /// How many wrong configurations a marked value is tried with.
 const MAX_MISTAKES: usize = 4;
 
@@ -28,12 +29,23 @@ fn check(lab: &Lab) -> Judged {
     for name in names.iter().copied().chain(lab.parameters.keys().map(String::as_str)) {
         lab.note_attempt(name, Fate::Passed);
     }
-    let as_given = lab.watch_each(leaks);
+    let mistakable = if has_secret { with_words_of_the_agent(lab)? } else { Vec::new() };
+    let as_given = lab.watch_each(|transcript, call| {
+        leaks(transcript, call).into_iter().filter(|failure| !mistakable.contains(&failure.varied[0])).collect()
+    });
     if lab.options.quick || !lab.survey.runs {
         return as_given;
     }
     let marked = lab.map(names, |name| Halt::gravest([in_a_life(lab, name), with_mistakes(lab, name)]))?;
     Halt::gravest([as_given].into_iter().chain(marked))
+}
+
+/// The parameters whose secret, like "postgres", is also a word of the agent's own.
+fn with_words_of_the_agent(lab: &Lab) -> Judged<Vec<String>> {
+    let code = crate::files::read(lab.agent_path(), MAX_AGENT_BYTES)?;
+    let code = String::from_utf8_lossy(&code);
+    let is_in_code = |(name, value): &(&String, &String)| secrets_in(name, value).iter().any(|it| code.contains(it));
+    Ok(lab.parameters.iter().filter(is_in_code).map(|(name, _)| name.clone()).collect())
 }
 
 fn leaks(transcript: &Transcript, call: &Call) -> Vec<Failure> {
