@@ -102,7 +102,8 @@ impl<'a> Reader<'a> {
         };
         let sets: Vec<Set> = written.into_iter().map(read).collect();
         if sets.iter().map(|set| set.members.len()).sum::<usize>().pow(2) > 4 * MAX_PAIRS {
-            self.skip(element, format!("{} has more than 1000 members", element.get("id").unwrap_or_default()));
+            let id = element.get("id").unwrap_or_default();
+            self.cib.unread.push(element.flaw(format!("{id} has more than 1000 members")));
             return Vec::new();
         }
         sets
@@ -149,7 +150,12 @@ impl<'a> Reader<'a> {
                         nodes.into_iter().filter_map(|node| Some((node, score(node)?))).collect(),
                     ));
                 }
-                Err(reason) => self.skip(found, format!("{id} {reason}")),
+                Err(reason) => {
+                    self.skip(found, format!("{id} {reason}"));
+                    let members = sets.iter().flat_map(|set| &set.members);
+                    let tops: Vec<usize> = members.map(|&member| self.cib.top(member)).collect();
+                    self.cib.placed_at_run_time.extend(tops);
+                }
             }
         }
         for (set, (rule_role, scores)) in sets.iter().flat_map(|set| cases.iter().map(move |case| (set, case))) {

@@ -9,6 +9,7 @@ mod read;
 mod rule;
 pub mod source;
 pub mod syntax;
+mod unknown;
 
 pub use model::{
     Cib, Colocation, INFINITY, Kind, Level, Location, Node, Operation, Order, Resource, Role, Setting, Settings, score,

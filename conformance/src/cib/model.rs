@@ -1,6 +1,6 @@
 //! Nodes, resources and constraints.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::document::{Flaw, Span};
 use crate::finding::secrets::Secrets;
@@ -36,6 +36,12 @@ pub struct Cib {
     pub mistakes: Vec<Flaw>,
     /// What cannot be evaluated without a running cluster.
     pub unevaluated: Vec<Flaw>,
+    /// What bears on the cluster, and could not be read at all.
+    pub unread: Vec<Flaw>,
+    /// Settings that have another value too, with nothing to say which wins.
+    pub repeated: Vec<Flaw>,
+    /// The top-level resources with a location rule that only a running cluster can evaluate.
+    pub placed_at_run_time: HashSet<usize>,
     pub(super) index: HashMap<String, usize>,
 }
 
@@ -43,6 +49,7 @@ pub struct Node {
     pub name: String,
     /// With `#uname`, `#id` and `#kind`.
     pub attributes: BTreeMap<String, String>,
+    pub utilization: Settings,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,6 +70,7 @@ pub struct Resource {
     pub agent: String,
     pub parameters: Settings,
     pub meta: Settings,
+    pub utilization: Settings,
     pub operations: Vec<Operation>,
 }
 
@@ -123,6 +131,13 @@ pub fn score(text: &str) -> Option<i64> {
     }
 }
 
+impl Node {
+    /// Whether it is a full member, rather than a remote node or a guest.
+    pub fn is_cluster_node(&self) -> bool {
+        self.attributes.get("#kind").is_some_and(|kind| kind == "cluster")
+    }
+}
+
 impl Operation {
     pub fn get(&self, name: &str) -> Option<&str> {
         self.settings.get(name).map(|setting| setting.value.as_str())
@@ -137,11 +152,26 @@ impl Resource {
     pub fn is_fence_device(&self) -> bool {
         self.agent.starts_with("stonith:")
     }
+
+    /// Whether it is a unit or an init script, which can only start, stop and be monitored.
+    pub fn is_system_service(&self) -> bool {
+        matches!(self.agent.split(':').next(), Some("systemd" | "service" | "lsb" | "upstart"))
+    }
 }
 
 impl Cib {
     pub fn find(&self, id: &str) -> Option<usize> {
         self.index.get(id).copied()
+    }
+
+    /// Whether it has nothing that Pacemaker could run.
+    pub fn is_empty(&self) -> bool {
+        !self.resources.iter().any(|resource| matches!(resource.kind, Kind::Primitive | Kind::Bundle))
+    }
+
+    /// Whether nothing is left out that could change a score.
+    pub fn is_fully_evaluated(&self) -> bool {
+        self.unevaluated.is_empty() && self.unread.is_empty()
     }
 
     pub fn node(&self, name: &str) -> Option<usize> {
@@ -157,6 +187,10 @@ impl Cib {
 
     pub fn primitives(&self) -> impl Iterator<Item = (usize, &Resource)> {
         self.resources.iter().enumerate().filter(|(_, resource)| resource.kind == Kind::Primitive)
+    }
+
+    pub fn fence_devices(&self) -> impl Iterator<Item = (usize, &Resource)> {
+        self.primitives().filter(|(_, resource)| resource.is_fence_device())
     }
 
     /// The resource, its parent and so on.
@@ -180,6 +214,12 @@ impl Cib {
     pub fn meta(&self, resource: usize, name: &str) -> Option<&str> {
         let sets = self.lineage(resource).map(|owner| &self.resources[owner].meta).chain([&self.resource_defaults]);
         sets.filter_map(|set| set.get(name)).find(|setting| !setting.conditional).map(|setting| setting.value.as_str())
+    }
+
+    /// Whether a meta-attribute is set or inherited, even if only under a rule.
+    pub fn has_meta(&self, resource: usize, name: &str) -> bool {
+        self.lineage(resource).any(|owner| self.resources[owner].meta.contains_key(name))
+            || self.resource_defaults.contains_key(name)
     }
 
     pub fn flag(&self, resource: usize, name: &str) -> Option<bool> {

@@ -39,7 +39,9 @@ impl Cib {
             let id = node.get("id").unwrap_or_default();
             let settings = reader.settings(node, "instance_attributes");
             let stored = settings.into_iter().map(|(name, setting)| (name, setting.value)).collect();
-            reader.add_node(node.get("uname").unwrap_or(id), id, kind, stored);
+            let index = reader.add_node(node.get("uname").unwrap_or(id), id, kind, stored);
+            let utilization = reader.settings(node, "utilization");
+            reader.cib.nodes[index].utilization.extend(utilization);
         }
         section("resources").for_each(|element| reader.resource(element, None));
 
@@ -47,6 +49,11 @@ impl Cib {
         section("fencing-topology").for_each(|element| reader.level(element));
         reader.cib
     }
+}
+
+fn is_same_value(first: &str, second: &str) -> bool {
+    let truths = crate::ocf::boolean(first).zip(crate::ocf::boolean(second));
+    truths.map_or(first.eq_ignore_ascii_case(second), |(first, second)| first == second)
 }
 
 impl<'a> Reader<'a> {
@@ -57,21 +64,26 @@ impl<'a> Reader<'a> {
         element.children.iter().for_each(|child| self.collect_ids(child));
     }
 
+    /// Returns its index.
     fn add_node(
         &mut self,
         name: &str,
         id: &str,
         kind: &str,
         mut attributes: std::collections::BTreeMap<String, String>,
-    ) {
+    ) -> usize {
         match self.cib.node(name) {
             // The list of nodes calls a guest remote too.
-            Some(listed) => _ = self.cib.nodes[listed].attributes.insert("#kind".into(), kind.into()),
+            Some(listed) => {
+                self.cib.nodes[listed].attributes.insert("#kind".into(), kind.into());
+                listed
+            }
             None => {
                 attributes.extend(
                     [("#uname", name), ("#id", id), ("#kind", kind)].map(|(name, value)| (name.into(), value.into())),
                 );
-                self.cib.nodes.push(Node { name: name.into(), attributes });
+                self.cib.nodes.push(Node { name: name.into(), attributes, utilization: Settings::new() });
+                self.cib.nodes.len() - 1
             }
         }
     }
@@ -94,10 +106,10 @@ impl<'a> Reader<'a> {
     /// The values in an element's sets of one kind. The set with the highest score wins, and then the first.
     fn settings(&mut self, owner: &'a Element, tag: &str) -> Settings {
         let mut sets: Vec<&Element> = owner.all(tag).filter_map(|set| self.resolve(set)).collect();
-        sets.sort_by_key(|set| {
-            (set.child("rule").is_some(), std::cmp::Reverse(set.get("score").and_then(super::score).unwrap_or(0)))
-        });
+        let score = |set: &Element| set.get("score").and_then(super::score).unwrap_or(0);
+        sets.sort_by_key(|set| (set.child("rule").is_some(), std::cmp::Reverse(score(set))));
         let mut settings = Settings::new();
+        let mut winning_scores: HashMap<&str, i64> = HashMap::new();
         for set in sets {
             let conditional = set.child("rule").is_some();
             if conditional {
@@ -109,9 +121,15 @@ impl<'a> Reader<'a> {
             for written in set.all("nvpair") {
                 let Some(pair) = self.resolve(written) else { continue };
                 if let Some(name) = written.attribute("name").or(pair.attribute("name")) {
-                    let value = pair.get("value").unwrap_or_default().into();
-                    let setting = Setting { value, span: name.span.clone(), conditional };
-                    settings.entry(name.value.clone()).or_insert(setting);
+                    let value = pair.get("value").unwrap_or_default();
+                    let setting = Setting { value: value.into(), span: name.span.clone(), conditional };
+                    let winner = settings.entry(name.value.clone()).or_insert(setting);
+                    let is_tied = *winning_scores.entry(&name.value).or_insert(score(set)) == score(set);
+                    if is_tied && !conditional && !is_same_value(&winner.value, value) {
+                        let owner = owner.get("id").unwrap_or(&owner.name);
+                        let message = format!("{owner} sets {} twice, to different values", name.value);
+                        self.cib.repeated.push(Flaw::at(&name.span, message).about(owner).about(&name.value));
+                    }
                 }
             }
         }
@@ -152,11 +170,12 @@ impl<'a> Reader<'a> {
         });
         let agent: Vec<&str> =
             ["class", "provider", "type"].iter().filter_map(|part| template.unwrap_or(element).get(part)).collect();
-        let [mut parameters, mut meta] = [Settings::new(), Settings::new()];
+        let (mut parameters, mut meta, mut utilization) = (Settings::new(), Settings::new(), Settings::new());
         let mut operations: Vec<Operation> = Vec::new();
         for source in template.into_iter().chain([element]) {
             parameters.extend(self.settings(source, "instance_attributes"));
             meta.extend(self.settings(source, "meta_attributes"));
+            utilization.extend(self.settings(source, "utilization"));
             let own = self.operations(source);
             operations.retain(|inherited| {
                 !own.iter().any(|op| op.name == inherited.name && op.get("role") == inherited.get("role"))
@@ -195,7 +214,18 @@ impl<'a> Reader<'a> {
         parent.inspect(|&parent| self.cib.resources[parent].children.push(index));
         let span = element.attribute("id").map_or(&element.span, |id| &id.span).clone();
         let (id, children, agent) = (id.into(), Vec::new(), agent.join(":"));
-        self.cib.resources.push(Resource { id, kind, span, parent, children, agent, parameters, meta, operations });
+        self.cib.resources.push(Resource {
+            id,
+            kind,
+            span,
+            parent,
+            children,
+            agent,
+            parameters,
+            meta,
+            utilization,
+            operations,
+        });
         element.children.iter().for_each(|child| self.resource(child, Some(index)));
     }
 
@@ -236,7 +266,7 @@ impl<'a> Reader<'a> {
 
     pub fn pattern(&mut self, element: &Element, attribute: &str, pattern: &str) -> Option<regex_lite::Regex> {
         let compiled = regex_lite::Regex::new(pattern).ok();
-        self.cib.unevaluated.extend(
+        self.cib.unread.extend(
             compiled.is_none().then(|| element.flaw_at(attribute, format!("ocfkit cannot read the pattern {pattern}"))),
         );
         compiled

@@ -7,13 +7,12 @@ use anyhow::Result;
 
 use super::output::Output;
 use super::resource::Where;
-use crate::cib::source;
-use crate::verify::{TIME_LIMIT, verify};
+use crate::verify::{TIME_LIMIT, UNDERSTOOD, load, verify};
 
 /// Check a CIB or a compiled Puppet catalog against real metadata, and for conflicts
 #[derive(clap::Args)]
 pub struct Verify {
-    /// CIB XML, also compressed or only its resources, or catalog JSON; - is standard input
+    /// CIB XML, also compressed or only its resources, catalog JSON, `crm configure show` or pcs commands; - is standard input
     file: PathBuf,
     /// The configuration before the change; only problems that it lacks count
     #[arg(long, value_name = "FILE")]
@@ -33,8 +32,13 @@ pub struct Verify {
 impl Verify {
     pub fn run(self) -> Result<u8> {
         let named: Vec<&Path> = [&*self.file].into_iter().chain(self.baseline.as_deref()).collect();
-        let (selection, suite) = (self.output.selection("verify", &named)?, self.output.suite()?.unwrap_or_default());
-        let sources = named.iter().map(|path| source::load(path, &self.nodes)).collect::<Result<Vec<_>>>()?;
+        let mut selection = self.output.selection("verify", &named)?;
+        if !selection.only.is_empty() {
+            // What was not read is missing from the chosen rules too.
+            selection.only.push(UNDERSTOOD.name.into());
+        }
+        let suite = self.output.suite()?.unwrap_or_default();
+        let sources = named.iter().map(|path| load(path, &self.nodes)).collect::<Result<Vec<_>>>()?;
         let (root, limit) =
             (self.place.ocf_root.as_deref().or(suite.ocf_root.as_deref()), self.time_limit.unwrap_or(TIME_LIMIT));
         let (settings, releases) = (self.place.settings(), self.place.chosen().or(&suite.chosen).releases());

@@ -18,7 +18,8 @@ pub const STARTABLE: RuleInfo = RuleInfo {
     source: "Pacemaker Explained, Resource Constraints",
     explanation: "A resource stays stopped if it needs a disabled one, or the promoted instance of a clone that is \
                   kept unpromoted; if it avoids a clone that runs wherever it could; if it follows a clone that \
-                  cannot reach its clone-min; or if its score is below zero on every node.",
+                  cannot reach its clone-min; or if its score is below zero on every node. While fencing is on \
+                  and a whole CIB has no fence device, Pacemaker starts nothing at all.",
 };
 
 pub const ROLES: RuleInfo = RuleInfo {
@@ -41,9 +42,30 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
     };
     disabled(cib, &mut held);
     // A rule that could not be evaluated may change any score.
-    if !cib.nodes.is_empty() && cib.unevaluated.is_empty() {
+    if !cib.nodes.is_empty() && cib.is_fully_evaluated() {
         crowded_out(&Scores::of(cib), &mut held);
     }
+}
+
+/// Unlike the rest of the rule, this depends on the release, which decides the name of the property.
+pub fn check_fencing(input: &Input, results: &mut Vec<Finding>) {
+    let cib = input.cib;
+    // A running cluster sets have-watchdog by itself, so a file that was written for one may lack it.
+    let has_watchdog = input.flag("have-watchdog").unwrap_or(input.has_watchdog());
+    let may_have_device = !input.is_whole || !cib.unread.is_empty() || cib.fence_devices().next().is_some();
+    if !input.has_fencing() || has_watchdog || may_have_device {
+        return;
+    }
+    let Some(first) = cib.resources.first() else { return };
+    results.push(
+        input.mistake(
+            &STARTABLE,
+            Flaw::at(&first.span, "no resource can start: fencing is on, and there is no fence device")
+                .about("no-fence-device"),
+            "Pacemaker manages no resource until there is one",
+            "a fence device; or, in a cluster that is only for tests, stonith-enabled=false",
+        ),
+    );
 }
 
 fn roles(input: &Input, results: &mut Vec<Finding>) {

@@ -6,7 +6,7 @@ use super::input::{Input, REFERENCES};
 use super::scores::Scores;
 use crate::cib::{Cib, Resource};
 use crate::finding::{Finding, Level, RuleInfo};
-use crate::ocf::{Change, duration};
+use crate::ocf::Change;
 use crate::text::list;
 
 pub const COVERED: RuleInfo = RuleInfo {
@@ -58,7 +58,7 @@ fn dependencies(input: &Input, results: &mut Vec<Finding>) -> BTreeMap<usize, BT
     let managed: HashMap<String, usize> =
         holders.flat_map(|(index, it)| addresses(it).map(move |address| (address, index))).collect();
     let mut needs: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
-    for (index, device) in cib.primitives().filter(|(_, resource)| resource.is_fence_device()) {
+    for (index, device) in cib.fence_devices() {
         let entry = needs.entry(index).or_default();
         entry.extend(addresses(device).filter_map(|address| managed.get(&address)));
         for id in cib.meta(index, "depends-on").unwrap_or_default().split([' ', ',']).filter(|id| !id.is_empty()) {
@@ -80,7 +80,7 @@ fn dependencies(input: &Input, results: &mut Vec<Finding>) -> BTreeMap<usize, BT
 }
 
 /// The names in a device's host list and host map. In the map, commas separate the ports of one node.
-fn listed_hosts(device: &Resource) -> impl Iterator<Item = &str> {
+pub fn listed_hosts(device: &Resource) -> impl Iterator<Item = &str> {
     let entries = |name: &str, separators: &'static [char]| {
         device.parameters.get(name).into_iter().flat_map(move |setting| setting.value.split(separators))
     };
@@ -88,20 +88,16 @@ fn listed_hosts(device: &Resource) -> impl Iterator<Item = &str> {
     entries("pcmk_host_list", &[' ', ',', ';', '\t']).chain(mapped).filter(|name| !name.is_empty())
 }
 
-fn can_target(cib: &Cib, device: usize, node: usize) -> bool {
+pub fn can_target(cib: &Cib, device: usize, node: usize) -> bool {
     let mut names = listed_hosts(&cib.resources[device]).peekable();
     names.peek().is_none() || names.any(|name| name.eq_ignore_ascii_case(&cib.nodes[node].name))
 }
 
 fn coverage(input: &Input, devices: &[usize]) -> Option<Finding> {
     let cib = input.cib;
-    // A negative time lets Pacemaker choose one.
-    let watchdog =
-        input.property("fencing-watchdog-timeout").and_then(|it| duration::parse(it.trim_start_matches('-')));
-    let has_watchdog = watchdog.is_some_and(|time| !time.is_zero());
     if !input.has_fencing() {
         return Some(COVERED.skip("fencing is off"));
-    } else if has_watchdog {
+    } else if input.has_watchdog() {
         return Some(COVERED.skip("a watchdog fences"));
     } else if devices.is_empty() || cib.nodes.is_empty() {
         return Some(COVERED.skip("the configuration lists no fence devices, or no nodes"));

@@ -1,13 +1,13 @@
 //! What the rules for a configuration go by.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use crate::cib::{Cib, Resource};
 use crate::document::{Document, Flaw};
 use crate::finding::{Finding, Level, RuleInfo};
 use crate::metadata::Metadata;
-use crate::ocf::{Pacemaker, Place};
+use crate::ocf::{Pacemaker, Place, duration};
 use crate::xml::Element;
 
 /// Properties, each with its older name.
@@ -22,8 +22,13 @@ pub const RENAMED: [(&str, &str); 8] = [
     ("stop-removed-resources", "stop-orphan-resources"),
 ];
 
-/// Each agent's metadata or why it cannot be used, by the name that resources use.
-pub type Library = BTreeMap<String, Result<Metadata, String>>;
+/// What is known of the agents, by the name that resources use.
+pub struct Library {
+    /// Each agent's metadata, or why it cannot be used.
+    pub metadata: BTreeMap<String, Result<Metadata, String>>,
+    /// The agents that advertise notify, and read what a notification says.
+    pub notified: BTreeSet<String>,
+}
 
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
@@ -36,6 +41,8 @@ pub struct Input<'a> {
     pub configuration: Option<&'a Element>,
     pub schema: Option<&'a str>,
     pub status: Option<&'a Element>,
+    /// Whether it is all of a cluster's configuration, so that what it lacks does not exist.
+    pub is_whole: bool,
     pub library: &'a Library,
     /// The configuration before the change.
     pub earlier: Option<&'a Cib>,
@@ -58,8 +65,19 @@ impl Input<'_> {
         rule.fail_at(flaw, self.document)
     }
 
+    /// A failure, with what Pacemaker does about it and what would put it right.
+    pub fn mistake(
+        &self,
+        rule: &RuleInfo,
+        flaw: Flaw,
+        consequence: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Finding {
+        Finding { consequence: Some(consequence.into()), expected: Some(remedy.into()), ..self.fail(rule, flaw) }
+    }
+
     pub fn metadata(&self, resource: &Resource) -> Option<&Metadata> {
-        self.library.get(&resource.agent)?.as_ref().ok()
+        self.library.metadata.get(&resource.agent)?.as_ref().ok()
     }
 
     /// The value that the release goes by: that of this name if it knows it, or else that of the older name.
@@ -74,5 +92,12 @@ impl Input<'_> {
 
     pub fn has_fencing(&self) -> bool {
         self.flag("fencing-enabled") != Some(false)
+    }
+
+    /// Whether a lost node can be taken to have fenced itself.
+    pub fn has_watchdog(&self) -> bool {
+        // A negative time lets Pacemaker choose one.
+        let timeout = self.property("fencing-watchdog-timeout").map(|time| time.trim_start_matches('-'));
+        timeout.and_then(duration::parse).is_some_and(|time| !time.is_zero())
     }
 }

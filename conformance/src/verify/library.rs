@@ -1,8 +1,9 @@
 //! The agents that configurations name, asked for their metadata.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use aho_corasick::AhoCorasick;
 use anyhow::{Result, anyhow};
 
 use super::input::Library;
@@ -10,6 +11,11 @@ use crate::cib::Cib;
 use crate::cluster::fence_agent;
 use crate::driver::{Agent, Settings, metadata_of_each};
 use crate::metadata::Metadata;
+use crate::ocf::Action;
+
+/// A program gets at a notification through Pacemaker's variables, such as `OCF_RESKEY_CRM_meta_notify_operation`, or
+/// through the OCF library's function for them.
+const NOTIFICATION_NAMES: [&str; 3] = ["meta_notify", "notify_operation", "ocf_notify_env"];
 
 pub fn own() -> impl Iterator<Item = (String, Result<Metadata, String>)> {
     Metadata::parse(fence_agent::METADATA).into_iter().map(|it| (format!("stonith:{}", fence_agent::NAME), Ok(it)))
@@ -20,7 +26,7 @@ pub fn find<'a>(
     root: Option<&Path>,
     settings: &Settings,
 ) -> Result<Library> {
-    let (mut library, mut found) = (Library::from_iter(own()), Vec::new());
+    let (mut library, mut found) = (BTreeMap::from_iter(own()), Vec::new());
     let names = configurations.flat_map(Cib::primitives).map(|(_, resource)| &*resource.agent);
     for name in names.filter(|name| !library.contains_key(*name)).collect::<BTreeSet<&str>>() {
         // A name in a configuration is never a path.
@@ -39,8 +45,21 @@ pub fn find<'a>(
     }
     let (names, agents): (Vec<String>, Vec<Agent>) = found.into_iter().unzip();
     let described = metadata_of_each(&agents, settings)?.into_iter().map(|it| it.map_err(|error| error.to_string()));
-    library.extend(names.into_iter().zip(described));
-    Ok(library)
+    let mut notified = BTreeSet::new();
+    for ((name, agent), metadata) in names.into_iter().zip(&agents).zip(described) {
+        if metadata.as_ref().is_ok_and(|it| it.advertises(&Action::Notify)) && reads_notifications(agent)? {
+            notified.insert(name.clone());
+        }
+        library.insert(name, metadata);
+    }
+    Ok(Library { metadata: library, notified })
+}
+
+/// Metadata cannot tell an agent that needs notifications from one that merely accepts them.
+fn reads_notifications(agent: &Agent) -> Result<bool> {
+    let Ok(program) = std::fs::File::open(&agent.path) else { return Ok(false) };
+    let names = AhoCorasick::new(NOTIFICATION_NAMES)?;
+    Ok(names.stream_find_iter(program).next().transpose()?.is_some())
 }
 
 /// In the staged tree that holds the OCF root, or else on this host.

@@ -5,32 +5,38 @@ mod failback;
 mod fencing;
 mod input;
 mod library;
+mod mistakes;
 mod operations;
 mod options;
 mod ordering;
 mod parameters;
+mod pasted;
 mod placement;
 mod release;
 mod scores;
 mod solver;
+mod understood;
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use crate::cib::Cib;
-use crate::cib::source::Source;
+use crate::cib::source::{self, Format, Source};
 use crate::document::{Document, Flaw};
 use crate::driver::{Settings, installed};
 use crate::finding::{Baseline, Finding, Level, Outcome, RuleInfo, Subject, across};
 use crate::metadata::Metadata;
 use crate::ocf::pacemaker::{Pacemaker, spans};
 use input::{Input, Library, REFERENCES};
+pub use understood::UNDERSTOOD;
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(10);
 
-pub const RULES: [RuleInfo; 26] = [
+pub const RULES: [RuleInfo; 44] = [
+    UNDERSTOOD,
     REFERENCES,
     parameters::INSTALLED,
     parameters::KNOWN,
@@ -39,31 +45,57 @@ pub const RULES: [RuleInfo; 26] = [
     parameters::CURRENT,
     parameters::UNIQUE,
     options::VALID,
+    mistakes::misplaced::PLACED,
+    mistakes::misplaced::ONCE,
     release::SUPPORTED,
     operations::READABLE,
     operations::SUPPORTED,
     operations::TIMEOUT,
     operations::DISTINCT,
+    operations::RECURRING,
     operations::WATCHED,
     operations::PROMOTABLE,
+    mistakes::roles::PROMOTABLE,
+    mistakes::roles::NOTIFY,
+    mistakes::migration::SUPPORTED,
     operations::ON_FAIL,
     placement::FEASIBLE,
     placement::NODE_LOSS,
     blocked::STARTABLE,
     blocked::ROLES,
+    mistakes::promotion::COLOCATED,
+    mistakes::promotion::ORDERED,
+    mistakes::clone_constraints::INTERLEAVED,
+    mistakes::clone_constraints::DIRECTION,
+    mistakes::utilization::EFFECTIVE,
     ordering::ACYCLIC,
     ordering::ACTIONS,
     failback::FAILBACK,
+    mistakes::leftovers::MOVE_CLEARED,
+    mistakes::leftovers::ACTIVE,
+    mistakes::split_brain::QUORUM,
+    mistakes::split_brain::FENCING_ON,
+    mistakes::split_brain::RACE,
+    mistakes::fence_devices::USABLE,
     fencing::COVERED,
     fencing::SELF_DEPENDENT,
     fencing::DEADLOCK,
 ];
 
+/// Reads a configuration in any format. `-` is standard input, and `nodes` are added to those that it lists.
+pub fn load(path: &Path, nodes: &[String]) -> Result<Source> {
+    let document = source::read(path)?;
+    match Format::detect(&document.text) {
+        Format::Xml | Format::Catalog(_) => Source::parse(&document, nodes),
+        Format::Other => pasted::convert(&document, nodes),
+    }
+}
+
 /// Judges a configuration. What is wrong with the `earlier` one comes back as a baseline.
 pub fn verify(
     source: &Source,
     earlier: Option<&Source>,
-    root: Option<&std::path::Path>,
+    root: Option<&Path>,
     settings: &Settings,
     releases: &[Pacemaker],
     limit: Duration,
@@ -79,6 +111,7 @@ pub fn verify(
             configuration: Some(&source.configuration),
             schema: source.schema.as_deref(),
             status: source.status.as_ref(),
+            is_whole: source.is_whole,
             library: &library,
             earlier,
             deadline: Instant::now() + limit,
@@ -87,7 +120,11 @@ pub fn verify(
         Ok(across(releases, &|pacemaker, _| Ok(vec![judge(&Input { pacemaker, ..input }, shared.clone())]))?.remove(0))
     };
     let mut subject = of(source, earlier.map(|it| &it.cib))?;
-    subject.notes.extend(source.cib.resources.is_empty().then(|| "it defines no resources".into()));
+    subject.notes.extend(source.conversion.clone());
+    if source.cib.is_empty() {
+        // A rule that had nothing to look at has not passed.
+        subject.results.retain(|finding| finding.outcome != Outcome::Pass);
+    }
     if let Some(schema) = &source.schema {
         let too_old = spans(releases.iter().filter(|it| !it.reads(schema)));
         let note = format!("Pacemaker {too_old} cannot read the schema {schema}; the rest is judged as if it could");
@@ -100,8 +137,8 @@ pub fn verify(
 
 /// What is wrong with a scenario's configuration. That may be the very thing that it sets out to show.
 pub fn warnings(cib: &Cib, document: &Document, agents: &std::collections::BTreeMap<String, Metadata>) -> Vec<Finding> {
-    let library: Library =
-        library::own().chain(agents.iter().map(|(name, it)| (name.clone(), Ok(it.clone())))).collect();
+    let metadata = library::own().chain(agents.iter().map(|(name, it)| (name.clone(), Ok(it.clone())))).collect();
+    let library = Library { metadata, notified: Default::default() };
     let input = Input {
         pacemaker: installed::usual(),
         goal: installed::usual(),
@@ -110,6 +147,7 @@ pub fn warnings(cib: &Cib, document: &Document, agents: &std::collections::BTree
         configuration: None,
         schema: None,
         status: None,
+        is_whole: false,
         library: &library,
         earlier: None,
         deadline: Instant::now() + TIME_LIMIT,
@@ -128,7 +166,7 @@ fn in_any_release(input: &Input) -> Subject {
     let skips = input.cib.unevaluated.iter().map(skip);
     let mut results: Vec<Finding> =
         input.cib.mistakes.iter().map(|flaw| input.fail(&REFERENCES, flaw.clone())).chain(skips).collect();
-    for check in [parameters::check, placement::check, blocked::check, ordering::check] {
+    for check in [understood::check, parameters::check, placement::check, blocked::check, ordering::check] {
         check(input, &mut results);
     }
     subject.notes = failback::check(input, &mut results);
@@ -137,7 +175,9 @@ fn in_any_release(input: &Input) -> Subject {
 
 fn judge(input: &Input, mut subject: Subject) -> Subject {
     let mut results = std::mem::take(&mut subject.results);
-    for check in [options::check, release::check, operations::check, fencing::check] {
+    for check in
+        [options::check, release::check, operations::check, blocked::check_fencing, fencing::check, mistakes::check]
+    {
         check(input, &mut results);
     }
     // A template or a set can bring one mistake to many resources.

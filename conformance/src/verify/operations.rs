@@ -46,13 +46,23 @@ pub const DISTINCT: RuleInfo = RuleInfo {
                   each role its own interval. For operations that do not recur, this is reported as should.",
 };
 
+pub const RECURRING: RuleInfo = RuleInfo {
+    name: "operation-recurs",
+    level: Level::Should,
+    summary: "no operation that changes a resource's state has an interval",
+    source: "Pacemaker's scheduler",
+    explanation: "A start, stop, promote or demote cannot recur. Pacemaker ignores the whole operation if it has an \
+                  interval, and with it the timeout that it sets.",
+};
+
 pub const WATCHED: RuleInfo = RuleInfo {
     name: "roles-monitored",
     level: Level::Should,
     summary: "each role has a recurring monitor",
     source: "Pacemaker Explained, Monitoring Promotable Clone Resources",
     explanation: "A monitor without a role does not watch the promoted instance, whose failure then goes unnoticed. A \
-                  plain resource with no monitor at all is advice.",
+                  resource that is not promotable is not watched by a monitor for the promoted or unpromoted role. \
+                  A plain resource with no monitor at all is advice.",
 };
 
 pub const PROMOTABLE: RuleInfo = RuleInfo {
@@ -102,13 +112,18 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
         judge.values();
         judge.policies();
         // In a promotable group, it is enough that one member has roles.
-        let can_promote =
-            |member: usize| input.metadata(&input.cib.resources[member]).is_none_or(|metadata| metadata.has_roles());
+        let can_promote = |member: usize| {
+            let member = &input.cib.resources[member];
+            !member.is_system_service() && input.metadata(member).is_none_or(Metadata::has_roles)
+        };
         if promotable && !input.cib.members(input.cib.top(index)).into_iter().any(can_promote) {
             let text = format!("is in a promotable clone, but {} cannot promote", resource.agent);
             judge.report(&PROMOTABLE, Level::Must, At::Resource(None), text);
         }
         judge.watches(promotable && can_promote(index));
+        if input.cib.promoted_max(index).is_none() {
+            judge.watches_without_roles();
+        }
         metadata.inspect(|metadata| judge.against(metadata, promotable));
     }
 }
@@ -146,6 +161,11 @@ impl Judge<'_> {
                     self.report(&READABLE, Level::Must, At::Key(op, key), text);
                 }
             }
+            let changes_state = matches!(op.name, Action::Start | Action::Stop) || op.name.changes_role();
+            if changes_state && !interval(op).is_zero() {
+                let text = format!("gives {} an interval, so Pacemaker ignores that operation", op.name);
+                self.report(&RECURRING, Level::Should, At::Key(op, "interval"), text);
+            }
             if !seen.insert((&op.name, interval(op))) {
                 let level = if interval(op).is_zero() { Level::Should } else { Level::Must };
                 let text = format!("has two {} operations with the interval {}", op.name, duration::show(interval(op)));
@@ -165,6 +185,20 @@ impl Judge<'_> {
         }
         if !has_roles && !is_watched(false) && !self.resource.is_fence_device() {
             self.report(&WATCHED, Level::Advice, At::Resource(None), "has no recurring monitor".into());
+        }
+    }
+
+    /// With only a promoted monitor, `watches` says that there is none.
+    fn watches_without_roles(&mut self) {
+        let is_for_unpromoted = |op: &&Operation| {
+            let role = op.get("role").unwrap_or_default().to_ascii_lowercase();
+            matches!(role.as_str(), "unpromoted" | "slave")
+        };
+        let watches = self.resource.operations.iter().filter(|op| is_watch(op) && !is_for_promoted(op));
+        let (idle, working): (Vec<&Operation>, Vec<&Operation>) = watches.partition(is_for_unpromoted);
+        if let (Some(op), true) = (idle.first(), working.is_empty()) {
+            let text = "has monitors only for roles, and they never run, since it is not promotable".into();
+            self.report(&WATCHED, Level::Should, At::Key(op, "role"), text);
         }
     }
 

@@ -151,3 +151,8 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
 pub fn is_meta_attribute(name: &str) -> bool {
     META.iter().any(|(_, names)| names.split(' ').any(|known| known == name))
 }
+
+/// Whether Pacemaker reads this among the cluster's properties.
+pub fn is_property(name: &str) -> bool {
+    PROPERTIES.iter().any(|(_, names)| names.split(' ').any(|known| known == name))
+}

@@ -65,7 +65,7 @@ pub const UNIQUE: RuleInfo = RuleInfo {
 pub fn check(input: &Input, results: &mut Vec<Finding>) {
     let mut claims: HashMap<(&str, String, Vec<&str>), &Resource> = HashMap::new();
     for (_, resource) in input.cib.primitives() {
-        let metadata = match input.library.get(&resource.agent) {
+        let metadata = match input.library.metadata.get(&resource.agent) {
             Some(Ok(metadata)) => metadata,
             Some(Err(reason)) => {
                 results.push(input.fail(&INSTALLED, resource.flaw(format!("{}: {reason}", resource.id))));

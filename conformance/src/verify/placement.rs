@@ -85,7 +85,7 @@ fn rules(cib: &Cib) -> Vec<((&str, &Span), Rule)> {
     }
     // A rule that could not be evaluated may be the very invitation.
     let opt_in = cib.properties.get("symmetric-cluster").filter(|it| {
-        crate::ocf::boolean(&it.value) == Some(false) && cib.unevaluated.is_empty() && !cib.nodes.is_empty()
+        crate::ocf::boolean(&it.value) == Some(false) && cib.is_fully_evaluated() && !cib.nodes.is_empty()
     });
     let tops = (0..cib.resources.len()).filter(|&top| cib.resources[top].parent.is_none() && enabled[top]);
     for (top, setting) in tops.filter_map(|top| Some((top, opt_in?))) {

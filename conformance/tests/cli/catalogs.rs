@@ -80,5 +80,5 @@ fn a_catalog_is_read_with_the_shapes_and_defaults_of_its_module() {
     check(&[apart(), with(json!({ "primitives": ["a", "b"] }))]).exits(1).says("together and apart");
     check(&[apart(), with(json!(["a", "b", "sequential=false"]))]).exits(0);
 
-    check(&[("Pcmk_resource", "web", json!({}))]).exits(0).says("web is a pcmk_resource");
+    check(&[("Pcmk_resource", "web", json!({}))]).exits(2).says("web is a pcmk_resource");
 }

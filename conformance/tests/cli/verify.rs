@@ -1,3 +1,7 @@
+mod mistakes;
+mod pasted;
+mod understood;
+
 use serde_json::Value;
 
 use crate::support::*;
@@ -11,7 +15,7 @@ fn cib(nodes: usize, resources: &str, constraints: &str) -> String {
     let nodes: String = (1..=nodes).map(|n| format!("<node id='{n}' uname='n{n}'/>")).collect();
     format!(
         "<cib validate-with='pacemaker-3.9' epoch='1' num_updates='0' admin_epoch='0' have-quorum='1' dc-uuid='1'><configuration>\n<crm_config><cluster_property_set id='p'>\
-         <nvpair id='s' name='stonith-enabled' value='false'/></cluster_property_set></crm_config><nodes>{nodes}</nodes>\n<resources>\n{resources}</resources>\n\
+         <nvpair id='fencing' name='stonith-enabled' value='false'/></cluster_property_set></crm_config><nodes>{nodes}</nodes>\n<resources>\n{resources}</resources>\n\
          <constraints>\n{constraints}</constraints></configuration><status>{states}</status></cib>"
     )
 }
@@ -73,6 +77,10 @@ fn with_role(role: &str) -> String {
     with("a", "b", "").replace("/>", &format!(" with-rsc-role='{role}'/>"))
 }
 
+fn with_fencing(cib: &str) -> String {
+    cib.replace("name='stonith-enabled' value='false'", "name='stonith-enabled' value='true'")
+}
+
 /// The cluster's status once the real scheduler has done what it can.
 fn simulate(text: &str) -> String {
     let scratch = Scratch::new();
@@ -88,6 +96,7 @@ fn verify(text: &str) -> Value {
 fn every_rule_has_a_configuration_that_trips_it_alone() {
     let one =
         |agent: &str, parameters: &str, operations: &[&str]| cib(2, &primitive("a", agent, parameters, operations), "");
+    let device = |parameters: &str| with_fencing(&cib(3, &primitive("a", "fence_ipmilan", parameters, &[]), ""));
     let dummy = |operations: &[&str]| one("pacemaker:Dummy", "", &[&[MONITOR], operations].concat());
     let address = |id: &str| primitive(id, "heartbeat:IPaddr2", "ip=192.0.2.1", &[MONITOR]);
     let fenced = |nodes: usize, targets: &str, constraints: &str| {
@@ -106,7 +115,7 @@ fn every_rule_has_a_configuration_that_trips_it_alone() {
         ("parameter-known", one("pacemaker:Dummy", "stat=x", &[MONITOR]), "did you mean \"state\"?"),
         ("parameter-required", one("heartbeat:IPaddr2", "", &[MONITOR]), "lacks the required parameter ip"),
         ("parameter-type", one("heartbeat:IPaddr2", "ip=192.0.2.1 arp_count=many", &[MONITOR]), "must be an integer"),
-        ("parameter-current", one("fence_ipmilan", "ipaddr=192.0.2.9", &[]), "use ip"),
+        ("parameter-current", device("ipaddr=192.0.2.9"), "use ip"),
         ("parameter-unique", cib(2, &(address("a") + &address("b")), ""), "b has the same ip as a"),
         ("operation-values", dummy(&["name='stop' interval='0' timeout='1day'"]), "cannot read"),
         ("operation-supported", dummy(&["name='monitr' interval='5s'"]), "did you mean \"monitor\"?"),
@@ -185,11 +194,7 @@ fn every_rule_has_a_configuration_that_trips_it_alone() {
             cib(2, &with_meta(&dummies("a"), "resource-stickyness=9"), ""),
             "did you mean \"resource-stickiness\"?",
         ),
-        (
-            "options-valid",
-            one("fence_ipmilan", "ip=192.0.2.9 pcmk_hostlist=n1", &[]),
-            "did you mean \"pcmk_host_list\"?",
-        ),
+        ("options-valid", device("ip=192.0.2.9 pcmk_hostlist=n1"), "did you mean \"pcmk_host_list\"?"),
         ("references-resolve", cib(2, &dummies("a b"), &with_role("Promotd")), "has no role Promotd"),
         (
             "references-resolve",
@@ -228,10 +233,11 @@ fn every_rule_has_a_configuration_that_trips_it_alone() {
             "if n5 dies together with any of n1, n2, n3 and n4",
         ),
     ];
-    assert_eq!(
-        cases.iter().map(|case| case.0.to_owned()).collect::<std::collections::BTreeSet<_>>(),
-        crate::rules::rules_of(&["Configurations"])
-    );
+    let mut covered: std::collections::BTreeSet<String> = cases.iter().map(|case| case.0.to_owned()).collect();
+    covered.extend(mistakes::all().iter().map(|mistake| mistake.rule.to_owned()));
+    // It never fails, and has tests of its own.
+    covered.insert("input-understood".into());
+    assert_eq!(covered, crate::rules::rules_of(&["Configurations"]));
     for (rule, text, message) in cases {
         let subject = verify(&text);
         assert_eq!(failed(&subject, ANY), [rule], "{subject}");
@@ -345,7 +351,7 @@ fn the_nodes_of_a_bundle_can_be_named() {
     let level = "<fencing-topology><fencing-level id='l' index='1' target='box-0' devices='f'/></fencing-topology></configuration>";
     let resources = "<bundle id='box'><podman image='x'/></bundle>".to_owned()
         + &primitive("f", "fence_ipmilan", "ip=192.0.2.9", &[]);
-    let text = cib(2, &resources, "").replace("</configuration>", level);
+    let text = with_fencing(&cib(3, &resources, "")).replace("</configuration>", level);
     assert_eq!(failed(&verify(&text), ANY), [""; 0]);
     assert_eq!(failed(&verify(&text.replace("box-0", "bux-0")), ANY), ["references-resolve"]);
 }
@@ -380,7 +386,8 @@ fn the_configurations_of_the_postgresql_guide_pass_clean() {
         for tool in crm_resource cibadmin crm_mon crm_attribute; do ln -sf {tools}/$tool /usr/sbin/; done
         install -D {agent} /usr/lib/ocf/resource.d/ocfkit/postgresql
         block() {{ sed -n "/^\`\`\`$1\$/,/^\`\`\`\$/p" $REPO/docs/postgresql.md | sed '/^```/d'; }}
-        cibadmin --empty >pcs.xml; cibadmin --empty >crm.xml
+        # The guide is for a cluster that already has fencing.
+        cibadmin --empty >pcs.xml; pcs -f pcs.xml stonith create power fence_ipmilan ip=192.0.2.9; cp pcs.xml crm.xml
         block pcs | sed 's/^pcs/pcs -f pcs.xml/' | sh -e
         block crm >script; CIB_file=$PWD/crm.xml crm --force configure load update script
         for file in pcs.xml crm.xml; do grep -q postgresql $file; $OCFKIT verify $file --node a,b,c --deny advice --no-sandbox; done"#,
@@ -405,7 +412,7 @@ fn what_is_no_configuration_is_refused_with_its_place() {
     refused("<cib>\n<configuration></cib>").says("input:2:16");
     refused("<html/>").says("is not a <cib>");
     refused("{\n\"resources\": [}").says("input:2:15");
-    refused("primitive a Dummy").says("neither a CIB in XML nor a Puppet catalog");
+    refused("Dear list, my cluster is down").says("neither a CIB in XML nor a Puppet catalog");
 }
 
 #[test]

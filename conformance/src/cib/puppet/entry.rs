@@ -6,6 +6,9 @@ use crate::cib::build::{self, Definition, Pair};
 use crate::document::Span;
 use crate::xml::Element;
 
+/// The members of a colocation are spelt out as pairs, and so have a limit.
+pub const MAX_MEMBERS: usize = 1000;
+
 /// One of Puppet's resources, with the text that it came from.
 pub struct Entry<'a> {
     pub name: String,
@@ -164,7 +167,7 @@ impl Entry<'_> {
         }
         // Each is placed by those before it.
         let apart = self.get(&["score"]).is_some_and(|score| score.starts_with('-'));
-        let places = (1..members.len().min(1000))
+        let places = (1..members.len().min(MAX_MEMBERS))
             .flat_map(|later| (if apart { 0 } else { later - 1 }..later).map(move |earlier| (earlier, later)));
         places.map(|(earlier, later)| pair(text(&members[earlier]), text(&members[later]))).collect()
     }

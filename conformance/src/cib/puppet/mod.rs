@@ -1,6 +1,7 @@
 //! A compiled Puppet catalog as CIB elements: the types of puppet-pacemaker, and the `cs_` types of puppet-corosync.
 
 mod entry;
+mod unread;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -45,7 +46,7 @@ pub fn convert(text_of_file: &str, from: usize) -> Result<(Element, Vec<Flaw>), 
     let catalog: Catalog = serde_json::from_str(&text_of_file[from..]).map_err(|error| flaw(from, error))?;
     let listed = catalog.resources.or(catalog.data.and_then(|data| data.resources));
     let mut by_kind: HashMap<String, Vec<Entry>> = HashMap::new();
-    let mut unread = Vec::new();
+    let mut gaps = Vec::new();
     for raw in listed.ok_or_else(|| Flaw::at(&(from..from), "this is no Puppet catalog: it has no \"resources\""))? {
         let (raw, offset) = (raw.get(), raw.get().as_ptr() as usize - text_of_file.as_ptr() as usize);
         let Declared { kind, title, parameters, exported } =
@@ -55,11 +56,12 @@ pub fn convert(text_of_file: &str, from: usize) -> Result<(Element, Vec<Flaw>), 
         let is_wanted = !exported
             && parameters.get("ensure").and_then(text).is_none_or(|ensure| !ensure.eq_ignore_ascii_case("absent"));
         let entry = Entry { name, is_pacemaker: kind.starts_with("pacemaker_"), parameters, raw, offset };
-        match kind.split_once('_').filter(|_| is_wanted) {
-            Some(("pacemaker" | "cs", kind)) => by_kind.entry(kind.into()).or_default().push(entry),
-            Some(("pcmk", _)) => unread
-                .push(Flaw::at(&entry.span(), format!("{} is a {kind}, a type that ocfkit does not read", entry.name))),
-            _ => {}
+        if !is_wanted {
+            continue;
+        }
+        gaps.extend(unread::gap(&kind, &entry));
+        if let Some(("pacemaker" | "cs", kind)) = kind.split_once('_') {
+            by_kind.entry(kind.into()).or_default().push(entry);
         }
     }
     let all = |kinds: &'static [&'static str]| kinds.iter().filter_map(|kind| by_kind.get(*kind)).flatten();
@@ -110,5 +112,5 @@ pub fn convert(text_of_file: &str, from: usize) -> Result<(Element, Vec<Flaw>), 
             section("op_defaults", settings("meta_attributes", &["operation_default", "op_defaults"])),
         ],
     );
-    Ok((configuration, unread))
+    Ok((configuration, gaps))
 }
