@@ -1,7 +1,7 @@
 //! Configurations in the languages of crmsh and pcs, as people paste them. Those tools convert them to a CIB.
 //!
-//! The text is untrusted. It is split into words here, only statements that configure are accepted, and no shell ever
-//! sees it. The tool works on a scratch file in a sandbox, from which no cluster can be reached.
+//! The text is untrusted. It is split into words here and never run as a script, and only statements that configure
+//! are accepted. The tool works on a scratch file in a sandbox, from which no cluster can be reached.
 
 mod crm;
 mod origins;
@@ -41,15 +41,17 @@ pub fn convert(document: &Document, nodes: &[String]) -> Result<Source> {
              export the XML with {EXPORTS}"
         );
     };
-    let masked = Document::new(file.clone(), statements::blank_secrets(&document.text), false);
     let converted = converted.map_err(|error| {
-        let reason = statements::secrets(&statements).mask(&statements::blank_secrets(&format!("{error:#}")));
+        // The tools quote the statements that they refuse.
+        let reason = statements::blank_secrets(&format!("{error:#}"));
+        let reason = statements::secrets(&statements).mask(&reason);
         anyhow!("{reason}\nTo verify the configuration without converting it, export the XML with `{export}`.")
     })?;
 
     let mut root = xml::parse(&converted.cib)
         .map_err(|flaw| anyhow!(flaw.message))
         .with_context(|| format!("{tool} made no CIB of {file}"))?;
+    let masked = Document::new(file.clone(), statements::blank_secrets(&document.text), false);
     converted.origins.relocate(&mut root, &masked.text);
     let source = Source::from_xml(&masked, root, nodes)?;
     let conversion = Some(format!("{tool} converted it to a CIB; `{export}` gives the cluster's own"));

@@ -76,6 +76,10 @@ fn arguments(statement: &Statement) -> Result<Vec<String>, Flaw> {
     if let Some(option) = given.iter().filter(is_option).find(|word| !OPTIONS.contains(&word.as_str())) {
         return Err(statement.flaw(format!("ocfkit does not pass the option {option:?} on to pcs")));
     }
+    // pcs asks an agent for its metadata, and such a name would make any program an agent.
+    if given.iter().any(|word| word.contains("..") && !word.contains('=')) {
+        return Err(statement.flaw("a name in this command is a path that leads out of its directory"));
+    }
     let mut arguments = vec!["-f".to_owned(), CIB_FILE.to_owned()];
     if is_forced && !given.iter().any(|word| word == "--force") {
         arguments.push("--force".into());

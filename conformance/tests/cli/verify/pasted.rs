@@ -79,6 +79,7 @@ fn only_plain_configuration_reaches_a_tool() {
         ("crm node standby n1", "converts only `crm configure`"),
         ("primitive a Dummy\n  op monitor interval=5s", "lack its backslash?"),
         ("primitive a Dummy params a='b", "never closed"),
+        ("pcs resource create a ocf:..:../../bin/id", "leads out of its directory"),
         ("pcs resource debug-start a", "only the pcs commands that add to a configuration"),
         ("pcs resource enable a\nreboot", "pasted:2:1: this is no pcs command"),
         ("pcs resource enable a -f other.xml", "does not pass the option \"-f\""),
