@@ -116,7 +116,9 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
             let member = &input.cib.resources[member];
             !member.is_system_service() && input.metadata(member).is_none_or(Metadata::has_roles)
         };
-        if promotable && !input.cib.members(input.cib.top(index)).into_iter().any(can_promote) {
+        let has_roles = || input.cib.members(input.cib.top(index)).into_iter().any(can_promote);
+        // Pacemaker refuses a system service even beside a member that has roles.
+        if promotable && (resource.is_system_service() || !has_roles()) {
             let text = format!("is in a promotable clone, but {} cannot promote", resource.agent);
             judge.report(&PROMOTABLE, Level::Must, At::Resource(None), text);
         }

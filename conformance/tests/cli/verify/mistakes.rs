@@ -233,7 +233,7 @@ fn in_resources() -> Vec<Mistake> {
             rule: "promotable-supported",
             level: "must",
             message: "systemd:web cannot promote",
-            broken: alone(&promotable(&unit)),
+            broken: alone(&promotable(&format!("<group id='g'>{}{unit}</group>", stateful().replace("'s", "'db")))),
             repaired: alone(&clone("c", &unit)),
             consequence: Some(|cib| crm_verify(cib).contains("cannot be used as a promotable")),
         },
