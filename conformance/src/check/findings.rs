@@ -16,9 +16,6 @@ use crate::finding::{Finding, Hindrance, Outcome, RuleInfo};
 use crate::ocf::Action;
 use crate::text::quote_all;
 
-/// The rule that reports an agent without metadata.
-const METADATA_WORKS: &str = "metadata-well-formed";
-
 /// One rule's run.
 pub struct Trial {
     pub rule: &'static Rule,
@@ -52,9 +49,6 @@ pub fn unfailed(rule: &RuleInfo, halt: &Halt) -> Finding {
     match halt {
         Halt::Failed(failure) => rule.skip(&failure.message),
         Halt::Unjudged(why) => rule.unjudged(why.clone()),
-        Halt::Blocked(Action::MetaData, reason) => {
-            Finding { blocked_by: vec![METADATA_WORKS.into()], ..rule.skip(reason) }
-        }
         Halt::Blocked(_, reason) | Halt::LeftOut(reason) => rule.skip(reason),
         Halt::Inapplicable(reason) => rule.inapplicable(reason),
         Halt::Remark(remark) => rule.pass_with(remark),

@@ -291,11 +291,19 @@ fn check_gives_what_a_live_cluster_gives() {
 }
 
 #[test]
-fn a_failed_scenario_keeps_the_logs_of_services() {
-    let steps = "[[step]]\nrun = 'echo last words of $NODE >{dir}/server.log'\non = 'all'\n[[step]]\npower-off = 'n2'\n[[step]]\nrun = 'false'";
+fn a_failed_scenario_keeps_the_logs_of_services_without_secrets_and_a_waiver_covers_no_later_step() {
+    let steps = "[[step]]\nrun = 'echo last words of $NODE to Numbat7 >{dir}/server.log'\non = 'all'
+        [[step]]\npower-off = 'n2'
+        [[step]]\nexpect = { command = 'false', on = 'n1', within = '1s' }
+        [[step]]\nexpect = { command = 'true', on = 'n1' }";
     sdk_agent("dummy");
     let scratch = Scratch::new();
-    scratch.file("story.toml", &format!("{WEB}{steps}"));
-    shell(scratch.dir(), "! TMPDIR=$PWD $OCFKIT scenario story.toml; cat ocfkit-logs-*/n?/*server.log")
-        .says("last words of n1 last words of n2");
+    scratch.file("story.toml", &format!("env.password = 'Numbat7'\n{WEB}{steps}"));
+    scratch.file("ocfkit.toml", "version = 1\n[[waiver]]\nid = '*:step-3'\nreason = 'known'");
+    shell(scratch.dir(), "TMPDIR=$PWD $OCFKIT scenario story.toml")
+        .exits(2)
+        .says("an earlier step failed, and the waiver");
+    shell(scratch.dir(), "cat ocfkit-logs-*/n?/*server.log; find ocfkit-logs-* -type f -perm /077 -printf 'open %p'")
+        .says("last words of n1 to ******** last words of n2 to ********")
+        .never_says("open");
 }

@@ -212,8 +212,12 @@ fn the_new_names_of_fencing_count_from_their_release() {
     assert_eq!(failures(&verify("3.9", "fencing-enabled=false stonith-enabled=no", &dummy(""), "all")), [""; 0]);
     let subject = verify("4.0", "fencing-enabled=false stonith-enabled=true", &dummy(""), "3.0.2");
     assert_eq!(failures(&subject), ["should release-supports:cluster:fencing-enabled"]);
-    let subject =
-        verify("4.0", "fencing-action=off fencing-timeout=banana fencing-max-attempts=many", &dummy(""), "3.0.2");
+    let subject = verify(
+        "4.0",
+        "stonith-enabled=false fencing-action=off fencing-timeout=banana fencing-max-attempts=many",
+        &dummy(""),
+        "3.0.2",
+    );
     assert_eq!(
         failures(&subject),
         ["must options-valid:cluster:fencing-max-attempts", "must options-valid:cluster:fencing-timeout"]

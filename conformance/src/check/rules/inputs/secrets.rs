@@ -1,5 +1,4 @@
 use crate::check::prelude::*;
-use crate::driver::Leak;
 use crate::finding::secrets::secrets_in;
 
 pub const RULE: Rule = Rule {
