@@ -219,5 +219,9 @@ fn demo(dir: &Path) -> Result<Run> {
     run.settings.parameters.insert("rundir".into(), "{dir}/demo".into());
     // It touches nothing but its scratch directory, so it can do without a sandbox.
     run.settings.unconfined = Host::start(true, &[]).and_then(|host| host.boot(&Default::default()).map(drop)).is_err();
+    if run.settings.unconfined {
+        // Such a host may have no user but root, and the demo should still come to a verdict.
+        run.skip.push("metadata-unprivileged".into());
+    }
     Ok(run)
 }

@@ -1,7 +1,7 @@
 //! The options that all reporting commands share, and the last steps of each.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
@@ -135,8 +135,12 @@ impl Output {
             subjects.iter_mut().for_each(|subject| baseline.compare(subject));
             let mut gone = shard.map_or_else(|| baseline.vanished(&subjects, named), |_| Vec::new());
             // A file that never gave metadata, and is now known to be no agent, is not missed.
-            let no_agents: HashSet<&str> = left_out.iter().map(|it| it.file.as_str()).collect();
-            gone.retain(|subject| !no_agents.contains(subject.name.as_str()));
+            let no_agents: HashSet<PathBuf> = left_out.iter().flat_map(|it| absolute(&it.file)).collect();
+            let is_no_agent = |earlier: &Subject| {
+                let file = absolute(earlier.file.as_ref().unwrap_or(&earlier.name));
+                earlier.interface.is_none() && file.is_ok_and(|file| no_agents.contains(&file))
+            };
+            gone.retain(|subject| !baseline.subject(&subject.name).is_some_and(is_no_agent));
             subjects.extend(gone);
         }
         subjects.iter_mut().for_each(check::excuse_blocked_rules);

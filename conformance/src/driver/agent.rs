@@ -26,7 +26,7 @@ pub struct Agent {
     /// The `OCF_ROOT` that it runs with.
     pub root: PathBuf,
     pub chosen_root: Option<PathBuf>,
-    pub(super) home: Home,
+    home: Home,
     pub(super) stage: Option<Arc<Stage>>,
 }
 
@@ -44,7 +44,7 @@ impl Agent {
         };
         let facts = source.metadata().with_context(|| format!("cannot find the agent {given}"))?;
         ensure!(facts.is_file(), "{given} is not a file");
-        let home = Home::of(&source);
+        let home = source.parent().map_or(Home::Host, Home::of);
         // `make install` sets the mode, so only what has been through that must have it.
         let has_final_mode = matches!(home, Home::Staging(_)) || source.starts_with(root.join("resource.d"));
         let can_be_copied = tree::is_template(&source) || (!has_final_mode && files::head(&source).starts_with(b"#!"));
@@ -88,7 +88,7 @@ impl Agent {
     /// What a sandbox must let it reach.
     pub(super) fn needed_paths(&self) -> Vec<PathBuf> {
         let mut paths = vec![self.path.clone(), self.root.clone(), self.source.clone()];
-        paths.extend(self.stage.iter().flat_map(|stage| stage.needed_paths()));
+        paths.extend(self.stage.iter().flat_map(|stage| stage.needed_paths.clone()));
         paths
     }
 
@@ -127,6 +127,12 @@ impl Agent {
     /// The name that it has once it is installed.
     pub fn namesake(&self) -> String {
         format!("ocf:{}:{}", self.provider, self.kind)
+    }
+
+    /// Whether it runs here without files that an installation would give it.
+    pub(super) fn may_lack_files(&self, is_confined: bool) -> bool {
+        // Only a sandbox shows a staging tree's files under their installed paths.
+        self.home.is_source() || (self.stage.is_some() && !is_confined)
     }
 
     /// Whether its first line is one that no system could run.

@@ -48,7 +48,7 @@ impl Description {
         Ok(Self::of_bytes(path, &files::read(path, MAX_BYTES)?))
     }
 
-    pub fn of_call(agent: &Agent, outcome: Outcome) -> Self {
+    pub fn of_call(agent: &Agent, outcome: Outcome, is_confined: bool) -> Self {
         let was_started = !matches!(outcome.ending, Ending::NotStarted(_));
         let call_failure = match outcome.ending {
             Ending::Exited(0) if outcome.truncated && outcome.stdout.len() >= MAX_BYTES => {
@@ -63,7 +63,7 @@ impl Description {
         };
         let mut description = Self::of_bytes(&agent.source, &outcome.stdout);
         description.document.generated = true;
-        let lacks_dependency = agent.home.is_source()
+        let lacks_dependency = agent.may_lack_files(is_confined)
             && !agent.has_garbled_first_line()
             && !description.document.text.contains("<resource-agent")
             && (!was_started || tree::is_unmet_dependency(&outcome.stderr));

@@ -170,9 +170,10 @@ pub(super) fn describe(
     let caller = ordinary.unwrap_or(Caller::Own);
     let outcome = ask(sandbox, facts, agent, settings, caller)?;
     let ended_by_itself = !matches!(outcome.ending, Ending::TimedOut | Ending::Flooded);
-    let mut description = Description::of_call(agent, outcome);
+    let mut description = Description::of_call(agent, outcome, facts.confined);
     if let Some(trouble) = description.trouble().filter(|_| caller != Caller::Own && ended_by_itself) {
-        let as_root = Description::of_call(agent, ask(sandbox, facts, agent, settings, Caller::Own)?);
+        let outcome = ask(sandbox, facts, agent, settings, Caller::Own)?;
+        let as_root = Description::of_call(agent, outcome, facts.confined);
         if as_root.trouble().is_none() {
             description = Description { needs_root: Some(trouble), ..as_root };
         } else if caller == Caller::Unmapped {

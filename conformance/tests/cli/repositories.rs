@@ -26,10 +26,15 @@ const PYTHON_AGENT: &str = r#"#!@PYTHON@
 import os, sys
 sys.path.append(os.environ["OCF_ROOT"] + "/lib/heartbeat")
 import ocf
+try:
+    import shared
+except ImportError:
+    pass
 agent = ocf.Agent("web", "It", "It")
 for action in ["start", "stop", "monitor"]:
     agent.add_action(action, timeout=20, handler=lambda: 0)
-agent.run()
+if __name__ == "__main__":
+    agent.run()
 "#;
 const STOPPING: &str = "-o 'state={dir}/state' --only 'metadata-well-formed,stop-when-*ed'";
 
@@ -79,6 +84,8 @@ fn a_clone_gives_exactly_its_agents_and_names_the_rest() {
     scratch.agent("build.sh", "make install");
     scratch.agent("init", "case $1 in start) ;; stop) ;; status) ;; esac");
     scratch.agent("src/half", "case $1 in\n  meta-data) cat elsewhere ;;\nesac");
+    scratch.file("src/front.py", "#!/usr/bin/python3\nimport sys\nfrom agents import python\npython.main(sys.argv)");
+    scratch.file("src/shared.py", "#!/usr/bin/python3\nif action == 'meta-data': print('<resource-agent/>')");
     scratch.file("src/agent.c", "const char *xml = \"<resource-agent>\";");
     scratch.agent("tests/calls", "export OCF_RESKEY_state=/tmp/s\n$(agents/sound meta-data)\nagents/sound start");
     scratch.agent("tests/writes", &format!("cat >agent <<'END'\n{}END\nsh agent meta-data", whole_agent()));
@@ -112,7 +119,9 @@ fn a_clone_gives_exactly_its_agents_and_names_the_rest() {
         "lib/functions library",
         "root link",
         "src/agent.c source",
+        "src/front.py doubtful",
         "src/half doubtful",
+        "src/shared.py library",
         "src/tool compiled",
         "tests/calls other-program",
         "tests/cib.xml other-xml",
@@ -131,6 +140,10 @@ fn a_baseline_keeps_a_ruined_agent_in_view_and_forgets_what_was_never_one() {
     scratch.agent("agents/install.sh", "exit 1");
     run(&scratch, "lint agents agents/install.sh --report before.json").exits(1).never_says("Left out");
     run(&scratch, "lint agents --baseline before.json").exits(0).says("Left out scripts that are no agents");
+    scratch.executable("resource.d/acme/web", &whole_agent());
+    scratch.executable("resource.d/acme/README", "The agents of Acme");
+    run(&scratch, "lint resource.d resource.d/acme/README --report installed.json").exits(1);
+    run(&scratch, "lint resource.d --baseline installed.json").exits(0);
     scratch.agent("agents/web", "");
     run(&scratch, "lint agents --baseline before.json").exits(1).says("the document is empty");
 }
@@ -221,6 +234,8 @@ fn a_staging_tree_lies_over_the_hosts_and_not_over_other_trees() {
     run(&scratch, &format!("check stage {STOPPING}")).exits(0).says("3 checked: 3 conformant");
     let as_nobody = "install $OCFKIT .; setpriv --reuid=nobody --regid=nogroup --clear-groups ./ocfkit lint stage";
     shell(scratch.dir(), as_nobody).exits(0);
+
+    shell(scratch.dir(), "unshare --net $OCFKIT lint --no-sandbox stage").exits(2).says("1 conformant, 2 incomplete");
 
     // This package has forgotten the library.
     for number in 1..=8 {

@@ -1,6 +1,7 @@
 //! The kind of tree that an agent lies in.
 
 use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
@@ -14,10 +15,11 @@ use crate::ocf::DEFAULT_ROOT;
 const REPOSITORY_DIRS: [&str; 3] = [".git", ".hg", ".svn"];
 const BUILD_FILES: [&str; 8] =
     ["Makefile", "Makefile.am", "configure.ac", "meson.build", "CMakeLists.txt", "Build.PL", "setup.py", "debian"];
-/// How far above an agent the top of a release's tarball may be.
+/// The top of an unpacked release is looked for in this many directories, from the agent's own upwards.
 const MAX_DEPTH_IN_TARBALL: usize = 4;
 /// A library is looked for among this many files of a source tree.
 const MAX_FILES: usize = 200_000;
+const STICKY: u32 = 0o1000;
 
 #[derive(Clone, PartialEq)]
 pub enum Home {
@@ -30,16 +32,19 @@ pub enum Home {
 }
 
 impl Home {
-    /// `path` is absolute.
-    pub fn of(path: &Path) -> Self {
+    /// The tree that a directory belongs to.
+    pub fn of(dir: &Path) -> Self {
+        let Ok(path) = dir.canonicalize() else { return Self::Host };
         let ocf_root = path.ancestors().find(|dir| dir.ends_with(DEFAULT_ROOT.trim_start_matches('/')));
         if let Some(top) = ocf_root.and_then(|root| root.ancestors().nth(3)).filter(|top| !is_repository(top)) {
             return if top.parent().is_none() { Self::Host } else { Self::Staging(top.into()) };
         }
-        let above = || path.ancestors().filter(|dir| dir.parent().is_some());
+        // Anyone can put a Makefile into a directory such as /tmp.
+        let is_shared = |dir: &Path| dir.metadata().is_ok_and(|facts| facts.mode() & STICKY != 0);
+        let above = || path.ancestors().take_while(|dir| dir.parent().is_some() && !is_shared(dir));
         let has_build_file = |dir: &&Path| BUILD_FILES.iter().any(|name| dir.join(name).exists());
         let repository = above().find(|dir| is_repository(dir));
-        let top = repository.or_else(|| above().take(MAX_DEPTH_IN_TARBALL + 1).filter(has_build_file).last());
+        let top = repository.or_else(|| above().take(MAX_DEPTH_IN_TARBALL).filter(has_build_file).last());
         top.map_or(Self::Host, |top| Self::Source(top.into()))
     }
 

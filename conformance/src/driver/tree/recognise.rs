@@ -24,7 +24,9 @@ pub struct Signs {
     /// It is Python with no part that runs only when it is the main program.
     pub is_importable: bool,
     functions: Vec<String>,
-    /// The names of the files or modules that it loads.
+    /// The words on its lines that import Python modules.
+    pub imports: Vec<String>,
+    /// The names of the files that it loads, if it is a shell script.
     pub loads: Vec<String>,
     /// What it does last, if it is a shell script.
     pub last_command: String,
@@ -56,6 +58,7 @@ impl Signs {
             speaks_ocf: any_line("OCF_", &READS) || loads.iter().any(|name| name.ends_with("ocf-shellfuncs")),
             is_library: !outline.functions.is_empty() && !has_entry_point(&outline),
             is_importable: false,
+            imports: Vec::new(),
             functions: outline.functions.iter().map(|name| name.to_string()).collect(),
             loads,
             last_command: last_command(&outline).into(),
@@ -82,7 +85,7 @@ impl Signs {
             speaks_ocf: uses_ocf_py || is_fence_agent || mentions("OCF_RESKEY_") || mentions("OCF_NOT_RUNNING"),
             is_library: name.ends_with(".pm") || name == "ocf.py",
             is_importable: name.ends_with(".py") && !code.iter().any(|line| line.starts_with("if __name__")),
-            loads: code.iter().filter_map(|line| imported_module(line)).map(String::from).collect(),
+            imports: code.iter().flat_map(|line| imported_names(line)).map(String::from).collect(),
             ..Self::default()
         }
     }
@@ -117,9 +120,10 @@ impl Signs {
     }
 }
 
-fn imported_module(line: &str) -> Option<&str> {
-    let names = line.strip_prefix("import ").or(line.strip_prefix("from "))?;
-    names.split([' ', ',', '.']).next()
+fn imported_names(line: &str) -> impl Iterator<Item = &str> {
+    let line = line.trim_start();
+    let names = line.strip_prefix("import ").or(line.strip_prefix("from ")).unwrap_or_default();
+    names.split([' ', ',', '.']).filter(|name| !name.is_empty())
 }
 
 /// A file without a `#!` line is run by the shell.

@@ -41,7 +41,7 @@ impl Search {
     /// `is_known_agent` names files that count whatever they hold.
     pub fn run(dir: &Path, is_known_agent: &dyn Fn(&Path) -> bool) -> Result<Self> {
         let mut search = Self::default();
-        let is_source = Home::of(&std::path::absolute(dir)?).is_source();
+        let is_source = Home::of(dir).is_source();
         // A staging tree may hold a whole system, of which Pacemaker sees only this.
         let providers = dir.join("usr/lib/ocf/resource.d");
         let is_staging = providers.is_dir() && !project::is_repository(dir);
@@ -181,11 +181,13 @@ struct Scripts<'a> {
     by_name: HashMap<String, &'a Signs>,
     /// What the scripts with signs of an agent load.
     loaded: HashSet<&'a str>,
+    /// The Python modules that they import.
+    imported: HashSet<&'a str>,
 }
 
 impl<'a> Scripts<'a> {
     fn among(contents: &'a [(PathBuf, Content)]) -> Self {
-        let mut scripts = Self { by_name: HashMap::new(), loaded: HashSet::new() };
+        let mut scripts = Self { by_name: HashMap::new(), loaded: HashSet::new(), imported: HashSet::new() };
         for (path, content) in contents {
             let Content::Script(signs) = content else { continue };
             if signs.are_of_agent() {
@@ -193,6 +195,7 @@ impl<'a> Scripts<'a> {
             }
             if !signs.are_absent() {
                 scripts.loaded.extend(signs.loads.iter().map(String::as_str));
+                scripts.imported.extend(signs.imports.iter().map(String::as_str));
             }
         }
         scripts
@@ -203,7 +206,7 @@ impl<'a> Scripts<'a> {
         let name = template::installed_name(path);
         let is_loaded = self.loaded.contains(name.as_str());
         let module = name.split('.').next().unwrap_or_default();
-        if signs.is_importable && self.loaded.contains(module) && !is_in_provider_dir(path) {
+        if signs.is_importable && self.imported.contains(module) && !is_in_provider_dir(path) {
             return Some(Omission::Library);
         }
         // Agents may share one file that picks the action, and load it last.
@@ -216,7 +219,9 @@ impl<'a> Scripts<'a> {
         if is_in_provider_dir(path) && !has_suffix(&name, &SCRIPT_SUFFIXES) {
             return None;
         }
-        let is_doubtful = signs.dispatches() || is_in_provider_dir(path);
+        // It may be a thin front of that agent, or a tool that borrows from it.
+        let imports_agent = signs.imports.iter().any(|module| self.by_name.contains_key(&format!("{module}.py")));
+        let is_doubtful = signs.dispatches() || imports_agent || is_in_provider_dir(path);
         Some(if is_doubtful { Omission::Doubtful } else { Omission::OtherProgram })
     }
 

@@ -83,6 +83,8 @@ pub struct Stage {
     _lock: File,
     /// The author's file for each name among the copies.
     sources: BTreeMap<String, PathBuf>,
+    /// What the stage links to, and the directories that installing its files writes to.
+    pub needed_paths: Vec<PathBuf>,
 }
 
 impl Stage {
@@ -113,7 +115,7 @@ impl Stage {
         fs::set_permissions(&dir, fs::Permissions::from_mode(0o755))?;
         let lock = File::open(&dir)?;
         lock.lock()?;
-        let mut stage = Self { layout, dir, _lock: lock, sources: BTreeMap::new() };
+        let mut stage = Self { layout, dir, _lock: lock, sources: BTreeMap::new(), needed_paths: Vec::new() };
         links::fill(stage.dir.path(), DEFAULT_ROOT.as_ref())?;
         for dir in stage.ocf_dirs() {
             links::lay_over(stage.dir.path(), dir.file_name().unwrap_or_default().as_ref(), &dir.canonicalize()?)?;
@@ -126,6 +128,7 @@ impl Stage {
                 links::write(stage.dir.path(), inner, &library.contents()?)?;
             }
         }
+        stage.needed_paths = stage.list_needed_paths();
         Ok(stage)
     }
 
@@ -155,7 +158,7 @@ impl Stage {
             }
         }
         // Paths that begin with `..` then lead into the author's tree too.
-        for (ours, theirs) in copies.ancestors().zip(dir.ancestors()).skip(1).take(2) {
+        for (ours, theirs) in copies.ancestors().zip(dir.canonicalize()?.ancestors()).skip(1).take(2) {
             links::fill(ours, theirs)?;
         }
         Ok(())
@@ -212,8 +215,7 @@ impl Stage {
         dirs.filter(|dir| dir.is_dir()).collect()
     }
 
-    /// What the stage links to, and the directories that installing its files writes to.
-    pub fn needed_paths(&self) -> Vec<PathBuf> {
+    fn list_needed_paths(&self) -> Vec<PathBuf> {
         let mut paths = self.ocf_dirs();
         paths.extend(self.layout.copied_dir.clone());
         paths.extend(self.libraries().iter().filter_map(|library| library.installed.parent().map(PathBuf::from)));
