@@ -74,6 +74,8 @@ fn a_clone_gives_exactly_its_agents_and_names_the_rest() {
     scratch.agent("agents/wrapper", "exec \"${0%/*}/sound\" \"$@\"");
     scratch.agent("agents/framed", ". \"${0%/*}/frame.sh\"\nmain \"$@\"");
     scratch.agent("agents/frame.sh", &format!("{METADATA}main() {{\n{DISPATCH}}}"));
+    scratch.agent("agents/hooks", &format!("{METADATA}. \"${{0%/*}}/runner.sh\"\nstate=$OCF_RESKEY_state\nrun_action"));
+    scratch.agent("agents/runner.sh", "action=$1\nrun_action() { metadata; }");
     scratch.file("broken/bad-xml", &whole_agent().replace("</parameters>", ""));
     scratch.file("broken/crlf", &whole_agent().replace('\n', "\r\n"));
     scratch.agent("broken/mute", &DISPATCH.replace("meta-data) metadata; exit 0 ;;", ""));
@@ -97,6 +99,7 @@ fn a_clone_gives_exactly_its_agents_and_names_the_rest() {
     let report = run(&scratch, "lint . --format json").exits(1).json();
     let subjects = [
         "agents/framed conformant",
+        "agents/hooks conformant",
         "agents/no-mode.ocf conformant",
         "agents/python.py conformant",
         "agents/sound conformant",
@@ -112,6 +115,7 @@ fn a_clone_gives_exactly_its_agents_and_names_the_rest() {
     let left_out = [
         "README.md no-program",
         "agents/frame.sh library",
+        "agents/runner.sh library",
         "agents/template built",
         "build.sh other-program",
         "doc/book.xml other-xml",
@@ -129,7 +133,7 @@ fn a_clone_gives_exactly_its_agents_and_names_the_rest() {
         "unbuilt link",
     ];
     assert_eq!(pairs(&report, "left_out", ["file", "reason"]), left_out);
-    run(&scratch, "lint agents").exits(0).says("Left out libraries: agents/frame.sh.");
+    run(&scratch, "lint agents").exits(0).says("Left out libraries: agents/frame.sh and agents/runner.sh.");
     run(&scratch, "lint tests").exits(2).says("tests holds no agent").says("tests/calls and tests/writes");
 }
 

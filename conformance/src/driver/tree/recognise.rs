@@ -8,6 +8,9 @@ use regex_lite::Regex;
 use super::code::{self, Outline, pattern};
 use crate::text::file_name;
 
+/// Words that may stand alone at the end of a library.
+const BLOCK_ENDS: [&str; 5] = ["fi", "done", "esac", "true", "return"];
+
 /// What a script's text shows. No one sign makes an agent, since tests, libraries and init scripts have some.
 #[derive(Default)]
 pub struct Signs {
@@ -147,7 +150,7 @@ fn case_labels(line: &str) -> impl Iterator<Item = &str> {
     patterns.flat_map(|patterns| patterns.split('|')).map(|word| word.trim_matches([' ', '\t', '(', '"', '\'']))
 }
 
-/// Whether a script looks at its arguments, calls a function of its own, or ends by handing over to another file.
+/// Whether a script looks at its arguments, calls a function of its own, or ends by handing over to a library.
 fn has_entry_point(outline: &Outline) -> bool {
     static USES_ACTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{?([1@*]|__OCF_ACTION)"));
     static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(: |\w+=|(export|readonly|declare|local) )"));
@@ -158,8 +161,11 @@ fn has_entry_point(outline: &Outline) -> bool {
         let uses_action = command.contains('$') && USES_ACTION.is_match(command) && !ASSIGNMENT.is_match(command);
         is_branch || uses_action || functions.contains(name) || ["main", "ocf_rarun"].contains(&name)
     };
-    outline.commands.iter().any(acts)
-        || (outline.commands.len() > 1 && code::loaded_by(last_command(outline)).is_some())
+    let last = last_command(outline);
+    let loads_file = outline.commands.iter().any(|command| code::loaded_by(command).is_some());
+    let is_bare_call = last.chars().all(|c| c.is_alphanumeric() || c == '_') && !BLOCK_ENDS.contains(&last);
+    let hands_over = outline.commands.len() > 1 && loads_file && (is_bare_call || code::loaded_by(last).is_some());
+    hands_over || outline.commands.iter().any(acts)
 }
 
 fn last_command<'a>(outline: &Outline<'a>) -> &'a str {
