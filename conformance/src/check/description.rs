@@ -29,17 +29,22 @@ fn flaws(description: &Description, rule: &Rule) -> Option<Judged<Vec<Flaw>>> {
 
 /// A subject with the results that the description settles.
 pub fn judge(name: String, description: &Description, rules: &[&Rule], selection: &Selection) -> Subject {
-    let judged: Vec<_> = rules.iter().filter_map(|rule| Some((rule.info(), flaws(description, rule)?))).collect();
+    let judged: Vec<_> = rules.iter().filter_map(|rule| Some((*rule, flaws(description, rule)?))).collect();
     let is_refused = |flaws: &Vec<Flaw>| flaws.iter().any(|flaw| !flaw.is_tolerated);
     // Only a fault of the agent's own stands for the rules that it blocks.
     let is_blamed = !description.lacks_dependency
         && judged.iter().any(|(rule, flaws)| selection.runs(rule.name) && flaws.as_ref().is_ok_and(is_refused));
     let mut results = Vec::new();
     for (rule, judged) in judged {
+        let drives_agent = !rule.is_lint();
+        let rule = rule.info();
         match judged {
             Ok(flaws) if flaws.is_empty() => results.push(rule.pass()),
             Ok(flaws) => results.extend(failures(&rule, flaws, description)),
             Err(Halt::Blocked(..)) if !is_blamed => results.push(rule.unjudged(obstacle(description))),
+            Err(Halt::Blocked(_, reason)) if drives_agent => {
+                results.push(Finding { blocked_by: rules_about_the_call(), ..rule.skip(reason) })
+            }
             Err(halt) => results.push(unfailed(&rule, &halt)),
         }
     }
@@ -47,17 +52,25 @@ pub fn judge(name: String, description: &Description, rules: &[&Rule], selection
     Subject { results, interface, file, ..Subject::named(name) }
 }
 
-/// Once a waiver or the baseline has accepted that there is no metadata, that failure stands for the rules it blocks.
+fn rules_about_the_call() -> Vec<String> {
+    super::rules::all().filter(|rule| matches!(rule.check, Check::Call(_))).map(|rule| rule.name.into()).collect()
+}
+
+/// Once it is accepted that there is no metadata, that stands for the other rules about metadata.
+///
+/// The rules that drive the agent are then blocked by that failure, which a baseline covers and a waiver does not.
 pub fn excuse_blocked_rules(subject: &mut Subject) {
-    let is_about_call = |finding: &Finding| {
-        super::rules::all().any(|rule| rule.name == finding.rule && matches!(rule.check, Check::Call(_)))
-    };
+    let about_the_call = rules_about_the_call();
     let is_accepted = |finding: &Finding| finding.known || finding.outcome == Outcome::Waived;
-    if subject.interface.is_some() || !subject.results.iter().any(|it| is_accepted(it) && is_about_call(it)) {
+    let is_excused = subject.results.iter().any(|it| is_accepted(it) && about_the_call.contains(&it.rule));
+    if subject.interface.is_some() || !is_excused {
         return;
     }
-    for finding in &mut subject.results {
-        finding.unjudged.take_if(|hindrance| *hindrance == Hindrance::Subject);
+    for finding in subject.results.iter_mut().filter(|finding| finding.unjudged == Some(Hindrance::Subject)) {
+        finding.unjudged = None;
+        if !super::rules::all().any(|rule| rule.name == finding.rule && rule.is_lint()) {
+            finding.blocked_by = about_the_call.clone();
+        }
     }
 }
 

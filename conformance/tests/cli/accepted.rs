@@ -84,6 +84,10 @@ fn a_waiver_does_not_cover_the_rules_that_its_failure_keeps_from_running() {
         .exits(2)
         .says("the resource cannot be promoted, and the waiver of promote-when-running does not cover that");
     check(&scratch, "--only promote-when-running").exits(0);
+
+    let mute = project("meta_data() { exit 1; }", &waiver("metadata-well-formed"));
+    check(&mute, "").exits(2).says("the waiver of metadata-well-formed does not cover that");
+    shell(mute.dir(), "$OCFKIT lint").exits(0);
 }
 
 #[test]
