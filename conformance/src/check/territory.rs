@@ -23,6 +23,8 @@ pub struct Territory {
     homes: BTreeSet<String>,
     /// The files that have changed where a process had files open.
     in_use: BTreeSet<String>,
+    /// Whether a command was made to go wrong, perhaps one that a login script runs.
+    has_broken_command: bool,
 }
 
 impl Territory {
@@ -46,7 +48,14 @@ impl Territory {
             made.filter(|path| !named.iter().any(|named| path.starts_with(named) && parent(path) == parent(named)));
         let homes = unnamed.map(|path| parent(path).to_owned()).collect();
         let in_use = sights().flat_map(|sight| &sight.damage).filter(|it| it.is_by_open_file);
-        Self { scratch: lab.expand(DIR), homes, in_use: in_use.map(|it| it.path.clone()).collect(), named }
+        let has_broken_command = run.steps.iter().any(|step| step.is_sabotaged);
+        Self {
+            has_broken_command,
+            scratch: lab.expand(DIR),
+            homes,
+            in_use: in_use.map(|it| it.path.clone()).collect(),
+            named,
+        }
     }
 
     /// Whether the resource has any business with this file.
@@ -61,11 +70,19 @@ impl Territory {
                 BOOKKEEPING.iter().any(|tree| path.starts_with(tree)) || dir.ends_with("/__pycache__")
             }
         };
-        is_named || is_at_home || is_kept_up
+        is_named || is_at_home || is_kept_up || (self.has_broken_command && is_hidden_in_home(&damage.path))
     }
 
     fn is_shared(&self, dir: &str) -> bool {
         parent(dir) == "/" || dir == self.scratch || SHARED_DIRS.split(' ').any(|shared| shared == dir)
+    }
+}
+
+/// Under `su -`, a user's login scripts keep up such files, and botch them when their commands fail.
+fn is_hidden_in_home(path: &str) -> bool {
+    match path.split('/').collect::<Vec<_>>()[..] {
+        ["", "root", name, ..] | ["", "home", _, name, ..] => name.starts_with('.'),
+        _ => false,
     }
 }
 

@@ -119,18 +119,18 @@ enum Caller {
     Own,
     /// A user and a group.
     Other(u32, u32),
-    /// In a sandbox with one user: that user, but without the id and the powers of root.
+    /// Where no other user can run the agent: the same user, but without the id and the powers of root.
     Unmapped,
 }
 
 /// A way to call the agent as an ordinary user, if there is one.
 fn ordinary_caller(sandbox: &mut Sandbox, facts: &Facts, agent: &Agent) -> Result<Option<Caller>> {
-    if facts.many_users {
-        // Outside a sandbox, the way to the agent cannot be opened for another user.
-        let is_open = |dir: &Path| dir.metadata().is_ok_and(|facts| facts.mode() & 1 != 0);
-        let is_reachable = facts.confined || agent.path.ancestors().skip(1).all(is_open);
+    // Outside a sandbox, the way to the agent cannot be opened for another user.
+    let is_open = |dir: &Path| dir.metadata().is_ok_and(|facts| facts.mode() & 1 != 0);
+    let is_reachable = facts.confined || agent.path.ancestors().skip(1).all(is_open);
+    if facts.many_users && is_reachable {
         let (user, group) = users::user("hacluster").unwrap_or_else(users::nobody);
-        return Ok(is_reachable.then_some(Caller::Other(user, group)));
+        return Ok(Some(Caller::Other(user, group)));
     }
     if !facts.confined && !rustix::process::geteuid().is_root() {
         return Ok(Some(Caller::Own));

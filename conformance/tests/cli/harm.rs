@@ -67,3 +67,18 @@ fn swap_is_refused_outside_a_virtual_machine() {
     let call = "import ctypes; c = ctypes.CDLL(None, use_errno=True); c.swapon(b'{disk1}', 0); print('errno', ctypes.get_errno())";
     ocfkit(&["run", &fixture("sound/shell"), "--disk", "4M", &format!("sh:python3 -c \"{call}\"")]).says("| errno 1");
 }
+
+#[test]
+fn what_follows_from_a_failing_command_counts_but_for_the_files_of_login_scripts() {
+    let scratch = Scratch::new();
+    let agent = scratch.variant("stop() { nproc || rm -f /srv/other/a /root/.shims/a; sound_stop; }");
+    let set_up = "mkdir -p /srv/other /root/.shims; touch /srv/other/a /root/.shims/a";
+    let test = crate::own_tests::test("a", "{ rule = 'harms-nothing-else:nproc:fail-in-stop' }");
+    let suite = format!(
+        "version = 1\n[[agent]]\nagent = '{agent}'\nparameters.pidfile = '{{dir}}/pid'\nsetup = '{set_up}'\n{test}"
+    );
+    // Failures are found in the order of their paths, and a test shows the first.
+    ocfkit(&["check", "--suite", &scratch.file("suite.toml", &suite), "--test", "a"])
+        .exits(1)
+        .says("/srv/other/a is gone");
+}

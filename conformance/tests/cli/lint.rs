@@ -172,10 +172,14 @@ fn an_agent_that_insists_on_root_fails_for_an_ordinary_user_too() {
     };
     as_nobody("broken/metadata-unprivileged").exits(1).says("[metadata-unprivileged]").says("run me as root");
     as_nobody("sound/shell --verbose").exits(0).says("passed metadata-unprivileged");
-    // Without a sandbox, root cannot open the way for another user.
+    // Without a sandbox, root cannot open the way for another user, and so drops its own id.
     shell(scratch.dir(), "chmod 700 .; unshare --net $OCFKIT lint --no-sandbox broken/metadata-unprivileged")
-        .exits(2)
-        .says("no ordinary user can run the agent here");
+        .exits(1)
+        .says("run me as root");
+    // Nor can it drop its id where user namespaces are refused.
+    let refusing =
+        "unshare --net --mount sh -c 'mount --bind /bin/false /usr/bin/unshare; $OCFKIT lint --no-sandbox sound/shell'";
+    shell(scratch.dir(), refusing).exits(2).says("no ordinary user can run the agent here");
 }
 
 #[test]
