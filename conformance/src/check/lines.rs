@@ -1,11 +1,12 @@
 //! Finds the lines of failures, and the coverage. Markers can change what a script does, so that is a second pass.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use super::failure::{Failure, Halt};
 use super::lab::Bench;
 use super::rule::Rule;
-use crate::driver::{Terms, Transcript};
+use crate::driver::{Call, Move, Terms, Transcript};
 
 /// Gives each call of the failures its line, for as long as the marked script answers as the real one did.
 pub fn locate(bench: &Bench, rule: &Rule, failures: &mut [Failure]) {
@@ -30,22 +31,40 @@ pub fn locate(bench: &Bench, rule: &Rule, failures: &mut [Failure]) {
     }
 }
 
-/// Plays the transcripts again with markers, so that the script counts the lines that they reach.
+/// Plays again, with markers, as much of the transcripts as shows each distinct call once. The script counts the lines.
 pub fn count_visits(bench: &Bench, transcripts: &[&Transcript]) -> anyhow::Result<()> {
-    let mut by_steps: BTreeMap<(bool, Vec<String>), Transcript> = BTreeMap::new();
-    for transcript in transcripts {
-        let part = transcript.quick_to_repeat();
-        let steps = part.words(part.entries.len()).unwrap_or_default();
-        by_steps.entry((part.is_unprepared, steps)).or_insert(part);
-    }
-    // In this order, steps come right before the longer ones that begin with them.
-    let mut distinct = Vec::new();
-    let mut all = by_steps.iter().peekable();
-    while let Some(((is_unprepared, steps), transcript)) = all.next() {
-        let is_in_next =
-            all.peek().is_some_and(|((also, longer), _)| also == is_unprepared && longer.starts_with(steps));
-        distinct.extend((!is_in_next).then_some(transcript));
-    }
-    let replays = bench.crew.map(distinct, |transcript| transcript.replay(bench.rig, bench.terms()).map(drop))?;
+    let mut parts: Vec<Transcript> = transcripts.iter().map(|transcript| transcript.quick_to_repeat()).collect();
+    // A long one may spare several short ones.
+    parts.sort_by_cached_key(|part| (Reverse(part.entries.len()), part.words(part.entries.len())));
+    let mut seen = HashSet::new();
+    parts.retain_mut(|part| {
+        let new = part.calls().filter(|(at, call)| seen.insert(Conduct::of(part, *at, call)));
+        let length = new.fold(0, |_, (at, _)| at + 1);
+        part.entries.truncate(length);
+        length > 0
+    });
+    let replays = bench.crew.map(parts, |part| part.replay(bench.rig, bench.terms()).map(drop))?;
     replays.into_iter().collect()
+}
+
+/// What shows of a call from outside. Calls that are alike in all this are taken to run the same lines.
+#[derive(PartialEq, Eq, Hash)]
+struct Conduct {
+    /// The action, the state before it, and the result.
+    call: String,
+    changed_parameters: Vec<String>,
+    commands: usize,
+    output: String,
+}
+
+impl Conduct {
+    fn of(transcript: &Transcript, at: usize, call: &Call) -> Self {
+        let changes = transcript.moves_to(at + 1).filter(|made| matches!(made, Move::Set(..) | Move::Unset(_)));
+        Self {
+            call: format!("{} {} {}", call.label, call.state, call.brief_result()),
+            changed_parameters: changes.map(Move::to_string).collect(),
+            commands: call.outcome.command_count,
+            output: call.steady(&call.output()),
+        }
+    }
 }
