@@ -372,6 +372,7 @@ impl<'a> Session<'a> {
         let (trail, mock_uses) =
             (trail.transpose()?.unwrap_or_default(), self.machine.mocks.new_uses(&mut self.machine.sandbox)?);
         rig.mocked.note_uses(&mock_uses);
+        rig.mocked.note_commands(&outcome);
         self.has_acted |= action != Action::Probe;
         let excuse = past_mock(&outcome).or(excuse(&action, &outcome, timeout, allowed));
         self.instance.ordinary &= self.instance.parameters == rig.settings.parameters && excuse.is_none();

@@ -157,3 +157,13 @@ fn the_real_command_never_runs_in_the_place_of_its_mock() {
     run("/usr/bin/uname", "--no-sandbox", "exec").exits(2).says("/usr/bin/uname was called past its mock");
     run("PATH=${0%/*}/vendor/bin uname", "", "exec").exits(2).says("vendor/bin/uname was called past its mock");
 }
+
+#[test]
+fn a_mock_of_the_suite_that_nothing_asks_is_named_and_a_misspelt_one_is_not_green() {
+    let check = |command: &str| {
+        let rest = format!("[[agent.mock]]\ncommand = '{command}'\n{}", test("a", "{ call = 'start' }"));
+        shell(project("", &rest).dir(), "$OCFKIT check --test a")
+    };
+    check("vendor").exits(0).says("nothing asked the mock of vendor");
+    check("mkdri").exits(2).says("nothing asked the mock of mkdri, and the real mkdir ran");
+}
