@@ -226,14 +226,23 @@ impl<'a> Engine<'a> {
                 Some(campaign) => campaign.as_ref().map_err(Halt::clone)?.hold(lab, invariant),
                 None => Halt::left_out(QUICK),
             },
-            Check::Explore(_) => {
-                let known = self.bench.known.get_or_init(|| basic_failures(rule, &self.trials).cloned().collect());
-                if known.iter().any(Failure::involves_timeout) {
-                    return Halt::left_out("each sequence would wait for the action that times out");
-                }
-                rule.judge(lab)
-            }
+            Check::Explore(_) => self.explore(rule, lab),
             _ => rule.judge(lab),
+        }
+    }
+
+    /// Looks past the failures of more basic rules, as far as those let it.
+    fn explore(&self, rule: &Rule, lab: &Lab) -> Judged {
+        let known = self.bench.known.get_or_init(|| basic_failures(rule, &self.trials).cloned().collect());
+        if known.iter().any(Failure::involves_timeout) {
+            return Halt::left_out("each sequence would wait for the action that times out");
+        }
+        match rule.judge(lab) {
+            // Such a failure can lead to a state that ocfkit cannot take further.
+            Err(Halt::Unjudged(why)) if !known.is_empty() && why.hindrance != Hindrance::Host => {
+                Halt::left_out(format!("a more basic rule fails, and then {}", why.reason))
+            }
+            judged => judged,
         }
     }
 
