@@ -25,12 +25,7 @@ enum Health {
 
 impl Redis {
     pub fn info(&self, cx: &Context) -> std::result::Result<Info, Trouble> {
-        loop {
-            match Server::connect(self, cx).and_then(|mut server| server.info()) {
-                Err(Trouble::Interrupted) if !cx.remaining().is_zero() => {}
-                answer => return answer,
-            }
-        }
+        Server::connect(self, cx)?.info()
     }
 
     fn health(&self, cx: &Context, info: &Info) -> Health {

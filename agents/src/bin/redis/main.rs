@@ -18,6 +18,7 @@ mod server;
 mod settings;
 mod shutdown;
 mod snapshot;
+mod socket;
 mod volume;
 
 use std::path::PathBuf;

@@ -1,16 +1,16 @@
 //! Talking to the server, through its socket.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::time::Duration;
-use std::{fmt, io};
 
 use ocf_sdk::Context;
-use redis::{Client, Connection, ConnectionAddr, IntoConnectionInfo, RedisConnectionInfo, RedisError};
-use rustix::io::Errno;
+use redis::RedisError;
 
 use crate::Redis;
 use crate::agent::NOBODY;
 use crate::history::Sight;
+use crate::socket::Socket;
 
 /// Why the server gives no answer.
 #[derive(Debug)]
@@ -20,8 +20,6 @@ pub enum Trouble {
     Crowded,
     Denied(String),
     Hung,
-    /// A signal to the agent ended the wait for the answer, which says nothing of the server.
-    Interrupted,
     /// It has answered with an error of another kind.
     Refused(String),
     Other(String),
@@ -34,7 +32,6 @@ impl fmt::Display for Trouble {
             Self::Crowded => f.write_str("the server has no connections left"),
             Self::Denied(reason) => write!(f, "the server refuses the agent; see username and password: {reason}"),
             Self::Hung => f.write_str("the server is hung: it does not answer"),
-            Self::Interrupted => f.write_str("a signal interrupted the agent"),
             Self::Refused(reason) => write!(f, "the server answers: {reason}"),
             Self::Other(reason) => f.write_str(reason),
         }
@@ -52,29 +49,19 @@ impl From<RedisError> for Trouble {
             _ if detail.starts_with("max number of clients") => Self::Crowded,
             Some(code) => Self::Refused(format!("{code} {detail}")),
             _ if error.is_timeout() => Self::Hung,
-            _ if is_interruption(&error) => Self::Interrupted,
             _ => Self::Other(format!("cannot ask the server: {error}")),
         }
     }
 }
 
-/// The library does not give the cause away, other than in words.
-fn is_interruption(error: &RedisError) -> bool {
-    error.is_io_error() && error.to_string().contains(&io::Error::from(Errno::INTR).to_string())
-}
-
-pub struct Server(Connection);
+pub struct Server(Socket);
 
 pub struct Info(HashMap<String, String>);
 
 impl Server {
     pub fn connect(redis: &Redis, cx: &Context) -> Result<Self, Trouble> {
-        let patience = (cx.remaining() * 3 / 4).max(Duration::from_millis(1));
-        let address = ConnectionAddr::Unix(redis.socket()).into_connection_info()?;
-        let address = address.set_redis_settings(RedisConnectionInfo::default().set_skip_set_lib_name());
-        let connection = Client::open(address)?.get_connection_with_timeout(patience)?;
-        connection.set_read_timeout(Some(patience))?;
-        let mut server = Self(connection);
+        let patience = cx.remaining() * 3 / 4;
+        let mut server = Self(Socket::open(&redis.socket(), patience)?);
         let user = redis.username.as_deref().unwrap_or("default");
         let mut outcome = Ok(());
         for password in redis.passwords(cx) {
@@ -86,25 +73,20 @@ impl Server {
         outcome.map(|()| server)
     }
 
-    /// The library's own log-in would hide the reason for a refusal.
     fn log_in(&mut self, user: &str, password: &[u8]) -> Result<(), Trouble> {
-        redis::cmd("AUTH").arg(user).arg(password).exec(&mut self.0).or_else(|error| self.parting_word(error))
-    }
-
-    /// A server that has no room says so and hangs up, maybe before the command is sent.
-    fn parting_word<T>(&mut self, error: RedisError) -> Result<T, Trouble> {
-        let said = error.is_connection_dropped().then(|| self.0.recv_response().ok()?.extract_error().err());
-        Err(said.flatten().unwrap_or(error).into())
+        self.0.ask(redis::cmd("AUTH").arg(user).arg(password))?;
+        Ok(())
     }
 
     pub fn command(&mut self, words: &[&str]) -> Result<(), Trouble> {
-        redis::cmd(words[0]).arg(&words[1..]).exec(&mut self.0).or_else(|error| self.parting_word(error))
+        self.0.ask(redis::cmd(words[0]).arg(&words[1..]))?;
+        Ok(())
     }
 
     pub fn info(&mut self) -> Result<Info, Trouble> {
-        let mut command = redis::cmd("INFO");
-        let answer = command.arg(&["server", "persistence", "replication", "keyspace"]).query(&mut self.0);
-        let text: Vec<u8> = answer.or_else(|error| self.parting_word(error))?;
+        let sections = ["server", "persistence", "replication", "keyspace"];
+        let answer = self.0.ask(redis::cmd("INFO").arg(&sections))?;
+        let text: Vec<u8> = redis::from_redis_value(answer).map_err(RedisError::from)?;
         let pair = |line: &str| line.split_once(':').map(|(name, value)| (name.into(), value.into()));
         Ok(Info(String::from_utf8_lossy(&text).lines().filter_map(pair).collect()))
     }
@@ -170,17 +152,5 @@ impl Info {
             is_journal_whole: self.number("aof_rewrite_in_progress") + self.number("aof_rewrite_scheduled") == 0,
             journal_end: None,
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_signal_is_told_from_a_failure_of_the_server() {
-        let trouble = |errno: Errno| Trouble::from(RedisError::from(io::Error::from(errno)));
-        assert!(matches!(trouble(Errno::INTR), Trouble::Interrupted));
-        assert!(matches!(trouble(Errno::CONNREFUSED), Trouble::Other(_)));
     }
 }
