@@ -11,7 +11,7 @@ use super::checker::Checker;
 use super::output::Output;
 use super::terminal::{complain, print};
 use crate::check::step_by_id;
-use crate::driver::installed;
+use crate::driver::{installed, tree};
 use crate::finding::{Finding, OWN_TEST, Outcome, Report, Subject};
 use crate::report::style::{BOLD, DIM, paint};
 use crate::sandbox::Refused;
@@ -61,6 +61,7 @@ impl Watch<'_> {
     fn round(&self, failed: &mut BTreeMap<String, Vec<Finding>>, known: &mut Stamps) -> Result<()> {
         let suite = (self.load)()?;
         self.checker.build(&suite)?;
+        tree::forget_listings();
         for run in &suite.runs {
             known.extend(stamps(self.checker.agent(&suite, run)?.sources()));
         }

@@ -198,6 +198,34 @@ fn an_agent_in_a_checkout_finds_the_libraries_that_are_not_installed_yet() {
 }
 
 #[test]
+fn watching_finds_a_library_that_is_added_later() {
+    let scratch = checkout();
+    let agent = agent_loading(". /usr/lib/acme/common.sh");
+    scratch.executable("agents/web", &agent);
+    let mut watcher = std::process::Command::new(OCFKIT)
+        .args(["check", "agents/web", "--watch", "-o", "state={dir}/state", "--only", "stop-when-stopped"])
+        .current_dir(scratch.dir())
+        .stdout(std::fs::File::create(scratch.path("log")).unwrap())
+        .spawn()
+        .unwrap();
+    let round = |number: usize| {
+        eventually("the round has ended", || scratch.read("log").matches("Watching.").count() >= number);
+        scratch.read("log").split("Watching.").nth(number - 1).unwrap().to_owned()
+    };
+    let rounds = std::panic::catch_unwind(|| {
+        let without_library = round(1);
+        scratch.file("lib/common.sh", METADATA);
+        scratch.executable("agents/web", &agent);
+        (without_library, round(2))
+    });
+    watcher.kill().and_then(|()| watcher.wait()).unwrap();
+    let (without_library, with_library) = rounds.unwrap();
+    assert!(without_library.contains("incomplete"), "{without_library}");
+    assert!(with_library.contains("lib/common.sh as if installed"), "{with_library}");
+    assert!(!with_library.contains("incomplete"), "{with_library}");
+}
+
+#[test]
 fn a_dependency_that_a_checkout_lacks_is_neither_a_must_nor_green() {
     let scratch = checkout();
     scratch.executable("web", &agent_loading(". /usr/lib/elsewhere/functions"));

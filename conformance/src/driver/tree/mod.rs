@@ -9,7 +9,7 @@ mod search;
 mod stage;
 mod template;
 
-pub use project::{Home, is_unmet_dependency};
+pub use project::{Home, forget_listings, is_unmet_dependency};
 pub use search::Search;
 pub use stage::{Layout, Stage};
 pub use template::{installed_name, is_template, or_template};

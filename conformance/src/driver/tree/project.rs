@@ -63,10 +63,19 @@ pub fn is_ignored(entry: &DirEntry) -> bool {
     entry.depth() > 0 && (is_hidden || (entry.file_type().is_dir() && entry.path().join("CACHEDIR.TAG").exists()))
 }
 
-/// The files of a source tree that are installed under this name. Each tree is listed once.
+/// The files of a source tree, by the name that they are installed under.
+type Index = HashMap<String, Vec<PathBuf>>;
+
+/// Each tree is listed once, however many agents it has.
+static INDEXES: LazyLock<Mutex<HashMap<PathBuf, Arc<Index>>>> = LazyLock::new(Mutex::default);
+
+/// Has the trees listed anew, for when files may have been added.
+pub fn forget_listings() {
+    INDEXES.lock().unwrap_or_else(PoisonError::into_inner).clear();
+}
+
+/// The files of a source tree that are installed under this name.
 pub fn files_named(top: &Path, name: &str) -> Vec<PathBuf> {
-    type Index = HashMap<String, Vec<PathBuf>>;
-    static INDEXES: LazyLock<Mutex<HashMap<PathBuf, Arc<Index>>>> = LazyLock::new(Mutex::default);
     let list = || {
         let mut index = Index::new();
         let entries = WalkDir::new(top).sort_by_file_name().into_iter().filter_entry(|entry| !is_ignored(entry));
