@@ -2,6 +2,13 @@
 
 use std::borrow::Cow;
 
+use regex_lite::Regex;
+
+/// Compiles a regular expression that is written in the code.
+pub fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the patterns are constants")
+}
+
 /// Makes control characters visible, so that an agent's output cannot steer a terminal or break XML.
 pub fn printable(text: &str) -> String {
     let is_hidden = |c: char| {

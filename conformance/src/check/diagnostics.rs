@@ -7,7 +7,7 @@ use regex_lite::Regex;
 
 use crate::document::{Document, Place};
 use crate::finding::secrets::Secrets;
-use crate::text::{file_name, printable, shorten};
+use crate::text::{file_name, pattern, printable, shorten};
 
 const MAX_SCRIPT_BYTES: usize = 4 << 20;
 
@@ -48,10 +48,6 @@ pub struct Diagnostic {
     pub text: String,
     /// The script and the line.
     origin: Option<(String, usize)>,
-}
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the patterns are constants")
 }
 
 fn of_shell(line: &str) -> Option<Diagnostic> {

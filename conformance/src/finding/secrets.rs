@@ -11,6 +11,7 @@ use regex_lite::Regex;
 
 use super::escapes::{Reading, readings};
 use crate::ocf;
+use crate::text::pattern;
 
 pub const MASK: &str = "********";
 /// A value shorter than this is masked only where it stands alone, or it would garble other words.
@@ -43,10 +44,6 @@ pub fn secrets_in<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
     let assigned = assignments.filter(|[name, _]| ocf::is_secret_name(name)).map(|[_, value]| value);
     // A number or a word such as `no` after such a name is a setting.
     in_urls.chain(assigned.filter(|value| value.len() >= DISTINCT)).collect()
-}
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the patterns are constants")
 }
 
 /// What of a value's Base64 does not depend on its neighbours, as after `user:` in an HTTP header.

@@ -4,11 +4,9 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-pub const MAX_SCRIPT_BYTES: usize = 4 << 20;
+use crate::text::pattern;
 
-pub fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the patterns are constants")
-}
+pub const MAX_SCRIPT_BYTES: usize = 4 << 20;
 
 /// The `#!` line, even if a byte order mark or empty lines keep the kernel from seeing it.
 pub fn interpreter_line(text: &str) -> Option<&str> {

@@ -7,11 +7,12 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex_lite::{Captures, Regex};
 
-use super::code::{self, MAX_SCRIPT_BYTES, pattern};
+use super::code::{self, MAX_SCRIPT_BYTES};
 use super::project::{self, Home};
 use super::template;
 use crate::files;
 use crate::ocf::DEFAULT_ROOT;
+use crate::text::pattern;
 
 /// Stands for the agent's own directory while paths are worked out.
 pub const OWN_DIR: &str = "/usr/lib/ocf/resource.d/local";

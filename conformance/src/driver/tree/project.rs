@@ -8,9 +8,9 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use regex_lite::Regex;
 use walkdir::{DirEntry, WalkDir};
 
-use super::code::pattern;
 use super::template;
 use crate::ocf::DEFAULT_ROOT;
+use crate::text::pattern;
 
 const REPOSITORY_DIRS: [&str; 3] = [".git", ".hg", ".svn"];
 const BUILD_FILES: [&str; 8] =

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::code::{self, Outline, pattern};
-use crate::text::file_name;
+use super::code::{self, Outline};
+use crate::text::{file_name, pattern};
 
 /// Words that may stand alone at the end of a library.
 const BLOCK_ENDS: [&str; 5] = ["fi", "done", "esac", "true", "return"];

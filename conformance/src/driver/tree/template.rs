@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 
 use crate::files;
+use crate::text::pattern;
 
 const SUFFIX: &str = ".in";
 /// What `configure` finds on a usual system. The places of agents and their library are added to these.
@@ -28,7 +29,7 @@ pub fn is_template(path: &Path) -> bool {
 }
 
 pub fn has_placeholder(text: &str) -> bool {
-    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| super::code::pattern(r"@[A-Za-z_]\w+@"));
+    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"@[A-Za-z_]\w+@"));
     PLACEHOLDER.is_match(text)
 }
 

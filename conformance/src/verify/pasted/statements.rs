@@ -7,6 +7,7 @@ use regex_lite::{Captures, Regex};
 use crate::document::{Flaw, Span};
 use crate::finding::secrets::Secrets;
 use crate::ocf;
+use crate::text::pattern;
 
 /// `[root@n1 ~]#`, `root@n1:~#`, `n1:~ #`, `crm(live/n1)configure#` or `$`.
 static PROMPT: LazyLock<Regex> =
@@ -19,10 +20,6 @@ static DISPLAY: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// A name and its equals sign.
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"([\w.-]+)\s*="));
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is a constant")
-}
 
 /// One line, with those that continue it.
 pub struct Statement {
