@@ -8,8 +8,9 @@ use crate::support::*;
 
 /// An agent whose start, stop and monitor are these commands, and which has the parameter `device`.
 fn agent(scratch: &Scratch, start: &str, stop: &str, runs: &str) -> String {
+    // No test here is about time, and an emulated guest on a busy host needs much of it.
     let actions =
-        ["start", "stop", "monitor", "meta-data"].map(|it| format!("<action name=\"{it}\" timeout=\"20s\"/>"));
+        ["start", "stop", "monitor", "meta-data"].map(|it| format!("<action name=\"{it}\" timeout=\"60s\"/>"));
     let metadata = format!(
         r#"<resource-agent name="a"><version>1.1</version><parameters><parameter name="device">
         <longdesc lang="en">A</longdesc><shortdesc lang="en">A</shortdesc><content type="string"/></parameter></parameters>

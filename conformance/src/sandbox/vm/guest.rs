@@ -5,7 +5,7 @@ use std::io::{Read, Seek};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Child, Command};
 use std::sync::{Mutex, PoisonError, mpsc};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -31,6 +31,8 @@ const KERNEL_OPTIONS: &str = "console=ttyS0 loglevel=1 panic=-1 oops=panic noran
 
 /// Dropping it cuts its power.
 pub struct Guest {
+    /// QEMU's.
+    pub pid: i32,
     socket: UnixStream,
     /// What the kernel and QEMU have said.
     console: File,
@@ -68,13 +70,14 @@ impl Guest {
         let thread = std::thread::Builder::new().spawn(move || {
             let started = qemu.spawn();
             drop(qemu);
-            let _ = tell.send(started.as_ref().map(drop).map_err(ToString::to_string));
+            let _ = tell.send(started.as_ref().map(Child::id).map_err(ToString::to_string));
             if let Ok(mut qemu) = started {
                 let _ = (switched_off.recv(), qemu.kill(), qemu.wait());
             }
         })?;
-        let guest = Self { socket, console, switch: Some((switch, thread)) };
-        told.recv()?.map_err(anyhow::Error::msg).with_context(|| format!("cannot run {}", image.qemu.display()))?;
+        let started = told.recv()?.map_err(anyhow::Error::msg);
+        let pid = started.with_context(|| format!("cannot run {}", image.qemu.display()))?;
+        let guest = Self { pid: pid.cast_signed(), socket, console, switch: Some((switch, thread)) };
         // One that has ended already says why when it is greeted.
         let _ = guest.channel()?.send(&Setup { is_emulated, ..setup.clone() });
         Ok(guest)

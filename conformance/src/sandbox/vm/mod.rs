@@ -8,6 +8,7 @@ mod image;
 mod keeper;
 pub mod modules;
 mod pool;
+mod starvation;
 pub mod sweep;
 
 pub use image::Image;

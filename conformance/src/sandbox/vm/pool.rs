@@ -11,9 +11,10 @@ use serde_json::Value;
 
 use super::guest::{Guest, SILENCE};
 use super::image::Image;
+use super::starvation::Starvation;
 use crate::sandbox::channel::{Channel, ENDED, unanswered};
 use crate::sandbox::clock::SLOWDOWN;
-use crate::sandbox::protocol::{Booted, Facts, Farewell, Request, Setup, Spec};
+use crate::sandbox::protocol::{Booted, Ending, Facts, Farewell, Request, Setup, Spec};
 use crate::text::{count, list};
 
 pub struct Pool {
@@ -123,8 +124,13 @@ impl Member {
 
 impl Lease {
     pub fn ask<T: DeserializeOwned>(&mut self, request: Request) -> Result<T> {
-        let answer = self.member.as_mut().context("the virtual machine has stopped")?.ask(&request);
-        let answer: Value = answer.inspect_err(|_| self.member = None)??;
+        let member = self.member.as_mut().context("the virtual machine has stopped")?;
+        let starvation = Starvation::start(member.guest.pid);
+        let mut answer: Value = member.ask(&request).inspect_err(|_| self.member = None)??;
+        let has_timed_out = Ending::deserialize(&answer["ending"]).is_ok_and(|ending| ending == Ending::TimedOut);
+        if has_timed_out && starvation.is_severe() {
+            answer["starved"] = true.into();
+        }
         if Farewell::deserialize(&answer).is_ok() {
             self.member = None;
             return Err(unanswered(ENDED));
