@@ -15,19 +15,28 @@ pub struct Socket {
     parser: Parser,
     /// How long each answer may take.
     patience: Duration,
+    /// The commands whose answers have not been read. After a timeout there is more than one.
+    unanswered: usize,
 }
 
 impl Socket {
     pub fn open(path: &Path, patience: Duration) -> RedisResult<Self> {
         let stream = UnixStream::connect(path)?;
-        Ok(Self { stream, parser: Parser::new(), patience })
+        Ok(Self { stream, parser: Parser::new(), patience, unanswered: 0 })
     }
 
     pub fn ask(&mut self, command: &Cmd) -> RedisResult<Value> {
-        match self.stream.write_all(&command.get_packed_command()) {
-            Ok(()) => self.receive()?.extract_error(),
+        if let Err(error) = self.stream.write_all(&command.get_packed_command()) {
             // A server that has no room says so and hangs up, maybe before the command is sent.
-            Err(error) => Err(self.parting_word().unwrap_or(error.into())),
+            return Err(self.parting_word().unwrap_or(error.into()));
+        }
+        self.unanswered += 1;
+        loop {
+            let answer = self.receive()?;
+            self.unanswered -= 1;
+            if self.unanswered == 0 {
+                return answer.extract_error();
+            }
         }
     }
 
@@ -101,9 +110,12 @@ mod tests {
     }
 
     #[test]
-    fn silence_is_a_timeout() {
-        let (mut socket, _server) = pair(Duration::from_millis(20));
-        assert!(socket.ask(&redis::cmd("PING")).unwrap_err().is_timeout());
+    fn an_answer_that_comes_after_its_timeout_is_not_taken_for_the_next() {
+        let (mut socket, mut server) = pair(Duration::from_millis(20));
+        server.write_all(b"$4\r\nla").unwrap();
+        assert!(socket.ask(&redis::cmd("INFO")).unwrap_err().is_timeout());
+        server.write_all(b"te\r\n+OK\r\n").unwrap();
+        assert_eq!(socket.ask(&redis::cmd("REPLICAOF")), Ok(Value::Okay));
     }
 
     #[test]
