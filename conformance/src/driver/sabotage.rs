@@ -62,9 +62,19 @@ pub fn is_plumbing(program: &str) -> bool {
     PLUMBING.split(' ').any(|name| file_name(program) == name)
 }
 
+/// What the stand-in tells the saboteur.
+#[derive(Serialize, Deserialize)]
+struct Orders {
+    sabotage: Sabotage,
+    /// Where the program itself is meanwhile.
+    real: PathBuf,
+    /// The file to write at a strike.
+    struck: PathBuf,
+}
+
 /// A sabotage that is in force.
 pub(super) enum Cover {
-    Program { program: PathBuf, aside: PathBuf },
+    Program { program: PathBuf, shelf: PathBuf },
     Service,
 }
 
@@ -87,22 +97,17 @@ impl Sabotage {
         }
         let program =
             program.ok_or_else(|| Hindrance::Settings.because(format!("there is no program {}", self.program)))?;
-        let [saboteur, script, shelf] =
-            [SABOTEUR, "stand-in", "aside"].map(|it| machine.facts.work_dir.join("bin").join(it));
-        // A script learns its name from its path.
-        let aside = shelf.join(file_name(&self.program));
-        machine.sandbox.make_dir(&shelf, 0o755)?;
+        let [saboteur, script, shelf, struck] =
+            [SABOTEUR, "stand-in", "aside", STRUCK].map(|it| machine.facts.work_dir.join("bin").join(it));
+        let real = machine.sandbox.set_aside(&program, &shelf)?;
         machine.sandbox.symlink("ocfkit".as_ref(), &saboteur)?;
-        machine.sandbox.write(&shelf.with_file_name(STRUCK), "", 0o666)?;
-        let orders = serde_json::to_string(&(self, &aside))?;
+        machine.sandbox.write(&struck, "", 0o666)?;
+        let orders = serde_json::to_string(&Orders { sabotage: self.clone(), real, struck })?;
         machine.sandbox.write(&script, format!("#!{}\n{orders}", saboteur.display()), 0o755)?;
         // To a shell's search and to `test -x`, a device is no program.
-        machine.sandbox.cover(
-            &program,
-            if self.mishap == Mishap::Hide { "/dev/null".as_ref() } else { &script },
-            &aside,
-        )?;
-        Ok(Cover::Program { program, aside })
+        let stand_in = if self.mishap == Mishap::Hide { Path::new("/dev/null") } else { &script };
+        machine.sandbox.cover(&program, stand_in)?;
+        Ok(Cover::Program { program, shelf })
     }
 
     fn apply_to_service(&self, machine: &mut Machine) -> Result<Cover> {
@@ -131,7 +136,7 @@ impl Cover {
 
     pub(super) fn lift(self, machine: &mut Machine) -> Result<()> {
         match self {
-            Self::Program { program, aside } => machine.sandbox.uncover(&program, &aside),
+            Self::Program { program, shelf } => machine.sandbox.uncover(&program, &shelf),
             Self::Service => machine.mocks.remove_newest(&mut machine.sandbox),
         }
     }
@@ -141,11 +146,11 @@ impl Cover {
 pub fn main(args: &[String]) -> Result<u8> {
     let (called, args) = args.split_first().context("it only interprets a stand-in")?;
     let script = std::fs::read_to_string(called)?;
-    let (sabotage, real): (Sabotage, PathBuf) = serde_json::from_str(script.lines().nth(1).unwrap_or_default())?;
+    let Orders { sabotage, real, struck } = serde_json::from_str(script.lines().nth(1).unwrap_or_default())?;
     let (name, mut rest) = (file_name(called), args.iter());
     let is_meant = std::env::var_os(Exec::OURS).is_none() && sabotage.words.iter().all(|it| rest.any(|arg| arg == it));
-    if let Some(shelf) = real.parent().filter(|_| is_meant) {
-        let _ = std::fs::write(shelf.with_file_name(STRUCK), "1");
+    if is_meant {
+        let _ = std::fs::write(struck, "1");
     }
     match is_meant.then_some(sabotage.mishap) {
         Some(Mishap::Fail) => {

@@ -7,7 +7,6 @@ use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt,
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use rustix::mount;
 
 use super::protocol::{Files, Kind, Stamp};
 
@@ -155,16 +154,4 @@ pub fn expose(path: &Path) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Shows `stand_in` in the place of a program, under each of its names. The program shows at `aside` meanwhile.
-pub fn cover(program: &Path, stand_in: &Path, aside: &Path) -> Result<()> {
-    fs::write(aside, "")?;
-    let covered = mount::mount_bind(program, aside).and_then(|()| mount::mount_bind(stand_in, program));
-    covered.with_context(|| format!("covering {}", program.display()))
-}
-
-pub fn uncover(program: &Path, aside: &Path) -> Result<()> {
-    let uncovered = [program, aside].into_iter().try_for_each(|path| mount::unmount(path, mount::UnmountFlags::DETACH));
-    uncovered.with_context(|| format!("uncovering {}", program.display()))
 }

@@ -296,13 +296,18 @@ impl Sandbox {
         self.ask(Request::Timer(process.pid))
     }
 
-    /// Shows `stand_in` in the place of a program, which shows at `aside` meanwhile.
-    pub fn cover(&mut self, program: &Path, stand_in: &Path, aside: &Path) -> Result<()> {
-        self.ask(Request::Cover { program: program.into(), stand_in: stand_in.into(), aside: aside.into() })
+    /// Returns a path on `shelf` by which the program can be run while it is covered.
+    pub fn set_aside(&mut self, program: &Path, shelf: &Path) -> Result<PathBuf> {
+        self.ask(Request::SetAside { program: program.into(), shelf: shelf.into() })
     }
 
-    pub fn uncover(&mut self, program: &Path, aside: &Path) -> Result<()> {
-        self.ask(Request::Uncover { program: program.into(), aside: aside.into() })
+    /// Shows `stand_in` in the place of a program.
+    pub fn cover(&mut self, program: &Path, stand_in: &Path) -> Result<()> {
+        self.ask(Request::Cover { program: program.into(), stand_in: stand_in.into() })
+    }
+
+    pub fn uncover(&mut self, program: &Path, shelf: &Path) -> Result<()> {
+        self.ask(Request::Uncover { program: program.into(), shelf: shelf.into() })
     }
 
     /// Returns /run to what a freshly booted system has.

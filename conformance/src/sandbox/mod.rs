@@ -7,6 +7,7 @@ mod capacity;
 mod capture;
 mod channel;
 mod clock;
+mod cover;
 mod damage;
 mod devices;
 mod disks;

@@ -112,14 +112,17 @@ pub enum Request {
     Expose(PathBuf),
     Holdings(Vec<String>),
     Timer(i32),
+    SetAside {
+        program: PathBuf,
+        shelf: PathBuf,
+    },
     Cover {
         program: PathBuf,
         stand_in: PathBuf,
-        aside: PathBuf,
     },
     Uncover {
         program: PathBuf,
-        aside: PathBuf,
+        shelf: PathBuf,
     },
     EmptyRun,
     LiveState,

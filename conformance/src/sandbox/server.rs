@@ -24,7 +24,7 @@ use super::protocol::{Booted, Ending, Exec, Outcome, Process, Request, Spec};
 use super::supervisor::{Collect, Supervisor, TICK, Terms};
 use super::trace::Tracer;
 use super::vm::sweep::Pristine;
-use super::{kernel_state, processes, runtime_dir, stillness, sys, systemd, witness};
+use super::{cover, kernel_state, processes, runtime_dir, stillness, sys, systemd, witness};
 
 /// The longest wait for a busy service to go idle.
 const SETTLE_LIMIT: Duration = Duration::from_secs(2);
@@ -149,11 +149,14 @@ impl Server {
             Request::Expose(path) => channel.reply(self.only_confined().and_then(|()| files::expose(&path))),
             Request::Holdings(paths) => channel.reply(self.holdings(&paths)),
             Request::Timer(pid) => channel.reply(Ok(stillness::timer(pid))),
-            Request::Cover { program, stand_in, aside } => {
-                channel.reply(self.only_confined().and_then(|()| files::cover(&program, &stand_in, &aside)))
+            Request::SetAside { program, shelf } => {
+                channel.reply(self.only_confined().and_then(|()| cover::set_aside(&program, &shelf)))
             }
-            Request::Uncover { program, aside } => {
-                channel.reply(self.only_confined().and_then(|()| files::uncover(&program, &aside)))
+            Request::Cover { program, stand_in } => {
+                channel.reply(self.only_confined().and_then(|()| cover::cover(&program, &stand_in)))
+            }
+            Request::Uncover { program, shelf } => {
+                channel.reply(self.only_confined().and_then(|()| cover::uncover(&program, &shelf)))
             }
             Request::EmptyRun => channel.reply(self.only_confined().and_then(|()| self.empty_run())),
             Request::LiveState => channel.reply(self.live_state()),

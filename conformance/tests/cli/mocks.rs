@@ -52,6 +52,33 @@ fn a_command_answers_by_its_arguments_in_turn_or_by_a_script() {
 }
 
 #[test]
+fn a_command_that_is_let_through_finds_its_own_files() {
+    let install = r#"{ run = """
+        mkdir -p /opt/acme/bin /opt/acme/share
+        echo greetings >/opt/acme/share/text
+        echo '#!/bin/sh' >/opt/acme/bin/tool
+        echo 'cat "$(dirname "$(readlink -f "$0")")/../share/text" && echo "from ${0##*/}"' >>/opt/acme/bin/tool
+        chmod +x /opt/acme/bin/tool
+        ln -s /opt/acme/bin/tool /usr/bin/acme""" }"#;
+    let call = r#"{ call = 'reload-agent', output = "greetings\nfrom tool\ngreetings\nfrom acme" }"#;
+    let mocked = "{ mock = '/opt/acme/bin/tool', args = 'other' }, { run = '/opt/acme/bin/tool other' }";
+    let warned = r#"{ warn = 'acme' }, { call = 'reload-agent', output = "greetings\nfrom acme" }"#;
+    play(
+        "reload() { /opt/acme/bin/tool && acme; }",
+        "",
+        &[
+            (&format!("{install}, {call}"), "pass"),
+            (&format!("{install}, {warned}, {warned}, {call}"), "pass"),
+            (&format!("{install}, {mocked}, {{ run = '/opt/acme/bin/tool', output = 'greetings' }}"), "pass"),
+            (
+                &format!("{install}, {mocked}, {{ warn = 'acme' }}, {{ call = 'reload-agent', output = 'greetings' }}"),
+                "pass",
+            ),
+        ],
+    );
+}
+
+#[test]
 fn a_service_answers_in_the_sandboxs_own_network() {
     let mocks = r#"
         [[agent.mock]]

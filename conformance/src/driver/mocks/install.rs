@@ -15,7 +15,6 @@ use super::table::{STATE, TABLE, TURNS, Table, USES};
 use crate::driver::scratch::expand;
 use crate::finding::Hindrance;
 use crate::sandbox::{Barred, Ending, Exec, Facts, Kind, Sandbox, WORK_DIR};
-use crate::text::file_name;
 
 const MAX_USES_BYTES: u64 = 1 << 20;
 const MAX_USES_KEPT: usize = 200;
@@ -156,11 +155,11 @@ impl<'a> Mocks<'a> {
                 self.replace(sandbox, place, Some(real))?;
                 continue;
             }
-            let dir = self.path(&format!("mocks/{}-{index}", self.added));
-            let (stub, aside) = (dir.with_extension("stub"), dir.join(file_name(program)));
-            sandbox.make_dir(&dir, 0o755)?;
-            self.replace(sandbox, &stub, Some(aside.clone()))?;
-            sandbox.cover(place, &stub, &aside)?;
+            let shelf = self.path(&format!("mocks/{}-{index}", self.added));
+            let stub = shelf.with_extension("stub");
+            let real = sandbox.set_aside(place, &shelf)?;
+            self.replace(sandbox, &stub, Some(real))?;
+            sandbox.cover(place, &stub)?;
         }
         Ok(())
     }
