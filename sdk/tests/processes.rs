@@ -47,6 +47,11 @@ fn script(text: &str) -> Harness<Script> {
 /// Nothing tells whose an orphan with an empty environment is, so the tests that make one take turns.
 static HIDING: Mutex<()> = Mutex::new(());
 
+/// A long sleep that no other test runs, and that no interrupted run can have left behind.
+fn own_sleep(number: u32) -> String {
+    format!("sleep {}.{}", 600 + number, std::process::id())
+}
+
 fn is_running(command: &str) -> bool {
     std::process::Command::new("pgrep").args(["-xf", command]).output().unwrap().status.success()
 }
@@ -54,10 +59,11 @@ fn is_running(command: &str) -> bool {
 #[test]
 fn stop_ends_the_whole_tree_by_force() {
     let _turn = HIDING.lock();
-    let script = script("trap '' TERM; (setsid sleep 80001 &); (env -i sleep 80001 &); touch ready; exec sleep 80001");
+    let sleep = own_sleep(1);
+    let script = script(&format!("trap '' TERM; (setsid {sleep} &); (env -i {sleep} &); touch ready; exec {sleep}"));
     script.run("start").unwrap();
     script.run("stop").unwrap();
-    assert!(!is_running("sleep 80001"));
+    assert!(!is_running(&sleep));
 }
 
 #[test]
@@ -70,10 +76,11 @@ fn a_daemon_that_dies_at_once_is_quoted() {
 
 #[test]
 fn a_daemon_that_never_serves_fails_to_start_and_can_be_stopped() {
-    let script = script("exec sleep 80002").timeout(Duration::from_secs(1));
+    let sleep = own_sleep(2);
+    let script = script(&format!("exec {sleep}")).timeout(Duration::from_secs(1));
     assert!(script.run("start").unwrap_err().to_string().contains("timed out waiting for it to serve"));
     script.run("stop").unwrap();
-    assert!(!is_running("sleep 80002"));
+    assert!(!is_running(&sleep));
 }
 
 #[test]
@@ -97,15 +104,17 @@ fn a_process_with_the_recorded_pid_but_another_start_time_is_a_stranger() {
 #[test]
 fn a_forking_daemon_that_hides_is_found_in_a_test_as_in_a_cluster() {
     let _turn = HIDING.lock();
-    let neighbour = script("touch ready; exec sleep 70021");
-    let hiding = script("setsid env -i sleep 70022 &").parameter("forks", true).timeout(Duration::from_secs(1));
+    let (neighbours_sleep, hidden_sleep) = (own_sleep(3), own_sleep(4));
+    let neighbour = script(&format!("touch ready; exec {neighbours_sleep}"));
+    let hiding =
+        script(&format!("setsid env -i {hidden_sleep} &")).parameter("forks", true).timeout(Duration::from_secs(1));
     std::thread::scope(|scope| {
         scope.spawn(|| neighbour.run("start").unwrap());
         assert!(hiding.run("start").is_err());
     });
-    assert!(is_running("sleep 70022"));
+    assert!(is_running(&hidden_sleep));
     hiding.run("stop").unwrap();
-    assert!(!is_running("sleep 70022") && is_running("sleep 70021"));
+    assert!(!is_running(&hidden_sleep) && is_running(&neighbours_sleep));
     let vanishing = script("true").parameter("forks", true);
     assert!(vanishing.run("start").unwrap_err().to_string().contains("ended at once"));
 }
@@ -119,11 +128,12 @@ fn commands_are_bounded_and_say_what_went_wrong() {
     assert_eq!(sh(harness.context(), "cat; sleep 3 &"), Ok("given".into()));
     assert_eq!(sh(harness.context(), "echo first; echo last >&2; exit 1"), Err("sh failed: last".into()));
     assert_eq!(sh(harness.context(), "yes"), Err("sh wrote more than 16 MiB".into()));
+    let sleep = own_sleep(5);
     assert_eq!(
-        sh(harness.context().within(Duration::from_millis(300)), "sleep 80003; true"),
+        sh(harness.context().within(Duration::from_millis(300)), &format!("{sleep}; true")),
         Err("timed out waiting for sh".into())
     );
-    harness.context().wait_until("its child to die", || Ok(!is_running("sleep 80003"))).unwrap();
+    harness.context().wait_until("its child to die", || Ok(!is_running(&sleep))).unwrap();
     let sh = |program: &str| harness.context().command(program).args(["-c", "true"]);
     for command in [sh("./sh").dir("/bin"), sh("bin/sh"), sh("sh").env("PATH", "/bin")] {
         command.check().and_then(|()| command.run()).unwrap();
