@@ -22,11 +22,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     if is("OPT_LEVEL", "0") && is("CARGO_CFG_TARGET_ENV", "gnu") {
         println!("cargo::rustc-link-arg-bins=-no-pie");
     }
-    let entry =
-        |path: &PathBuf| format!("({path:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))),\n");
+    let entry = |path: &PathBuf| {
+        format!(
+            "({path:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))),\n"
+        )
+    };
     for dir in ["embedded", "recipes"] {
         let entries: String = files(dir.as_ref())?.iter().map(entry).collect();
-        std::fs::write(Path::new(&std::env::var("OUT_DIR")?).join(format!("{dir}.rs")), format!("&[\n{entries}]"))?;
+        std::fs::write(
+            Path::new(&std::env::var("OUT_DIR")?).join(format!("{dir}.rs")),
+            format!("&[\n{entries}]"),
+        )?;
     }
     Ok(())
 }

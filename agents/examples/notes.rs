@@ -17,30 +17,47 @@ struct Notes {
 }
 
 fn places<'a>(cx: &Context, node: &'a str) -> [(Scope<'a>, String); 3] {
-    [(Scope::Private(node), "private"), (Scope::Transient(node), "transient"), (Scope::Permanent(node), "permanent")]
-        .map(|(scope, kind)| (scope, format!("{}-{kind}", cx.instance())))
+    [
+        (Scope::Private(node), "private"),
+        (Scope::Transient(node), "transient"),
+        (Scope::Permanent(node), "permanent"),
+    ]
+    .map(|(scope, kind)| (scope, format!("{}-{kind}", cx.instance())))
 }
 
 impl Agent for Notes {
     fn observe(&self, cx: &Context) -> Result<State> {
         for node in cx.members()? {
             for (scope, name) in places(cx, &node) {
-                if let Some(garbled) = cx.attribute(scope, &name)?.filter(|value| *value != self.note) {
-                    return Err(Error::attempt(format_args!("{name} of {node} reads {garbled}")));
+                if let Some(garbled) = cx
+                    .attribute(scope, &name)?
+                    .filter(|value| *value != self.note)
+                {
+                    return Err(Error::attempt(format_args!(
+                        "{name} of {node} reads {garbled}"
+                    )));
                 }
             }
         }
         let [(scope, name), ..] = places(cx, cx.node());
         let is_written = cx.attribute(scope, &name)?.is_some();
-        Ok(if is_written { State::Running } else { State::Stopped })
+        Ok(if is_written {
+            State::Running
+        } else {
+            State::Stopped
+        })
     }
 
     fn start(&self, cx: &Context) -> Result {
-        places(cx, cx.node()).into_iter().try_for_each(|(scope, name)| cx.set_attribute(scope, &name, &self.note))
+        places(cx, cx.node())
+            .into_iter()
+            .try_for_each(|(scope, name)| cx.set_attribute(scope, &name, &self.note))
     }
 
     fn stop(&self, cx: &Context) -> Result {
-        places(cx, cx.node()).into_iter().try_for_each(|(scope, name)| cx.delete_attribute(scope, &name))
+        places(cx, cx.node())
+            .into_iter()
+            .try_for_each(|(scope, name)| cx.delete_attribute(scope, &name))
     }
 }
 

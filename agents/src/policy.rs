@@ -43,29 +43,48 @@ impl Policy {
 
     /// How many standbys commits should wait for. A policy that is refused does not change the number `in_force`.
     pub fn standbys(&self, in_force: usize) -> usize {
-        if self.mistake.is_some() { in_force.clamp(1, self.sync_standbys) } else { self.sync_standbys }
+        if self.mistake.is_some() {
+            in_force.clamp(1, self.sync_standbys)
+        } else {
+            self.sync_standbys
+        }
     }
 
     /// A complaint for each name that is not a node's.
     pub fn strangers(&self, is_node: impl Fn(&String) -> bool) -> Vec<String> {
-        let strangers = self.never_sync.iter().chain(&self.never_promote).filter(|name| !is_node(name));
-        strangers.map(|name| format!("{name} in never_sync or never_promote is no node of the cluster")).collect()
+        let strangers = self
+            .never_sync
+            .iter()
+            .chain(&self.never_promote)
+            .filter(|name| !is_node(name));
+        strangers
+            .map(|name| format!("{name} in never_sync or never_promote is no node of the cluster"))
+            .collect()
     }
 
     /// The nearest policy that a clone of so many nodes can follow, if their number is known.
     pub fn fitted(mut self, nodes: Option<usize>) -> Self {
         let is_default = self.sync_standbys == 1 && self.never_sync.is_empty();
-        let possible = nodes.map_or(usize::MAX, |nodes| nodes.saturating_sub(1 + self.never_sync.len()));
+        let possible = nodes.map_or(usize::MAX, |nodes| {
+            nodes.saturating_sub(1 + self.never_sync.len())
+        });
         let wanted = self.sync_standbys;
         self.sync_standbys = wanted.min(possible).max(1);
         if !self.is_sync && self.falls_back {
-            (self.falls_back, self.mistake) = (false, Some("sync_fallback needs replication=sync".into()));
+            (self.falls_back, self.mistake) =
+                (false, Some("sync_fallback needs replication=sync".into()));
         } else if !self.is_sync && !is_default {
             self.mistake = Some("sync_standbys and never_sync need replication=sync".into());
         } else if wanted > possible && !is_default {
-            let cause = if self.never_sync.is_empty() { "" } else { " outside never_sync" };
+            let cause = if self.never_sync.is_empty() {
+                ""
+            } else {
+                " outside never_sync"
+            };
             let standbys = if possible == 1 { "standby" } else { "standbys" };
-            self.mistake = Some(format!("sync_standbys={wanted} is impossible with {possible} {standbys}{cause}"));
+            self.mistake = Some(format!(
+                "sync_standbys={wanted} is impossible with {possible} {standbys}{cause}"
+            ));
         } else if nodes.is_some_and(|nodes| self.never_promote.len() >= nodes) {
             self.mistake = Some("never_promote leaves no node to promote".into());
             self.never_promote.clear();
@@ -85,17 +104,82 @@ mod tests {
     fn an_impossible_policy_is_named_and_not_applied() {
         let fit = |policy: Policy, nodes| {
             let policy = policy.fitted(nodes);
-            format!("{} {}", policy.standbys(5), policy.mistake.unwrap_or_default())
+            format!(
+                "{} {}",
+                policy.standbys(5),
+                policy.mistake.unwrap_or_default()
+            )
         };
-        let sync = |sync_standbys| Policy { is_sync: true, sync_standbys, ..Policy::default() };
+        let sync = |sync_standbys| Policy {
+            is_sync: true,
+            sync_standbys,
+            ..Policy::default()
+        };
         let names = |count| vec!["n".to_owned(); count];
-        assert_eq!([fit(sync(1), Some(1)), fit(sync(2), Some(3)), fit(sync(9), None)], ["1 ", "2 ", "9 "]);
-        assert_eq!(fit(sync(3), Some(3)), "2 sync_standbys=3 is impossible with 2 standbys");
-        assert_eq!([0, 1, 2].map(|in_force| sync(9).fitted(Some(5)).standbys(in_force)), [1, 1, 2]);
-        assert!(fit(Policy { never_sync: names(2), ..sync(1) }, Some(3)).ends_with("0 standbys outside never_sync"));
-        assert!(Policy { never_sync: names(2), ..sync(1) }.fitted(Some(3)).may_acknowledge(&"n".into()));
-        assert!(fit(Policy { never_promote: names(3), ..sync(1) }, Some(3)).contains("no node to promote"));
-        assert!(fit(Policy { is_sync: false, ..sync(2) }, None).contains("need replication=sync"));
-        assert!(fit(Policy { is_sync: false, falls_back: true, ..sync(1) }, None).contains("sync_fallback needs"));
+        assert_eq!(
+            [
+                fit(sync(1), Some(1)),
+                fit(sync(2), Some(3)),
+                fit(sync(9), None)
+            ],
+            ["1 ", "2 ", "9 "]
+        );
+        assert_eq!(
+            fit(sync(3), Some(3)),
+            "2 sync_standbys=3 is impossible with 2 standbys"
+        );
+        assert_eq!(
+            [0, 1, 2].map(|in_force| sync(9).fitted(Some(5)).standbys(in_force)),
+            [1, 1, 2]
+        );
+        assert!(
+            fit(
+                Policy {
+                    never_sync: names(2),
+                    ..sync(1)
+                },
+                Some(3)
+            )
+            .ends_with("0 standbys outside never_sync")
+        );
+        assert!(
+            Policy {
+                never_sync: names(2),
+                ..sync(1)
+            }
+            .fitted(Some(3))
+            .may_acknowledge(&"n".into())
+        );
+        assert!(
+            fit(
+                Policy {
+                    never_promote: names(3),
+                    ..sync(1)
+                },
+                Some(3)
+            )
+            .contains("no node to promote")
+        );
+        assert!(
+            fit(
+                Policy {
+                    is_sync: false,
+                    ..sync(2)
+                },
+                None
+            )
+            .contains("need replication=sync")
+        );
+        assert!(
+            fit(
+                Policy {
+                    is_sync: false,
+                    falls_back: true,
+                    ..sync(1)
+                },
+                None
+            )
+            .contains("sync_fallback needs")
+        );
     }
 }

@@ -24,12 +24,19 @@ impl Check {
     /// The agent is a path or `ocf:PROVIDER:TYPE`.
     pub fn new(agent: impl AsRef<Path>) -> Self {
         let agent = agent.as_ref().to_string_lossy().into();
-        Self { agent, settings: Settings::default(), options: Options::default(), pacemaker: Vec::new() }
+        Self {
+            agent,
+            settings: Settings::default(),
+            options: Options::default(),
+            pacemaker: Vec::new(),
+        }
     }
 
     /// Sets a parameter, as `-o` does. `{dir}` stands for a fresh scratch directory.
     pub fn parameter(mut self, name: &str, value: impl Display) -> Self {
-        self.settings.parameters.insert(name.into(), value.to_string());
+        self.settings
+            .parameters
+            .insert(name.into(), value.to_string());
         self
     }
 
@@ -71,7 +78,13 @@ impl Check {
 
     /// Keeps to the metadata and the life cycle.
     pub fn quick(self) -> Self {
-        Self { options: Options { quick: true, ..self.options }, ..self }
+        Self {
+            options: Options {
+                quick: true,
+                ..self.options
+            },
+            ..self
+        }
     }
 
     /// Runs it in a sandbox. An agent that fails is no error, but a report that says so.
@@ -79,12 +92,23 @@ impl Check {
         catalogue::validate(&self.options.selection, "check").map_err(Error)?;
         let agent = Agent::find(&self.agent, None).map_err(Error)?;
         let chosen = Chosen::of(&self.pacemaker).map_err(|why| Error(anyhow::anyhow!(why)))?;
-        let subjects = chosen.judge(&self.settings, &self.options.selection, |settings, selection| {
-            let options = Options { selection, ..self.options.clone() };
-            let checked = check::check(agent.clone(), settings, &options, &[], None, &|_| {});
-            Ok(vec![Subject::unless_unjudged(agent.name(), checked)?])
-        });
-        Ok(Report(finding::Report::new("check", subjects.map_err(Error)?, installed::version())))
+        let subjects = chosen.judge(
+            &self.settings,
+            &self.options.selection,
+            |settings, selection| {
+                let options = Options {
+                    selection,
+                    ..self.options.clone()
+                };
+                let checked = check::check(agent.clone(), settings, &options, &[], None, &|_| {});
+                Ok(vec![Subject::unless_unjudged(agent.name(), checked)?])
+            },
+        );
+        Ok(Report(finding::Report::new(
+            "check",
+            subjects.map_err(Error)?,
+            installed::version(),
+        )))
     }
 }
 
@@ -92,9 +116,18 @@ impl Check {
 pub fn lint(path: impl AsRef<Path>) -> Result<Report, Error> {
     let paths = [path.as_ref().to_string_lossy().into()];
     let targets = Targets::find(&paths, None, None).map_err(Error)?;
-    let subjects = check::lint(&targets, &Settings::default(), &Chosen::default(), &Selection::default(), None);
+    let subjects = check::lint(
+        &targets,
+        &Settings::default(),
+        &Chosen::default(),
+        &Selection::default(),
+        None,
+    );
     let report = finding::Report::new("lint", subjects.map_err(Error)?, installed::version());
-    Ok(Report(finding::Report { left_out: targets.left_out, ..report }))
+    Ok(Report(finding::Report {
+        left_out: targets.left_out,
+        ..report
+    }))
 }
 
 /// What was found. It is displayed as the command prints it.
@@ -109,7 +142,11 @@ impl Report {
 
     /// The worst verdict of any subject.
     pub fn verdict(&self) -> Verdict {
-        let worst_first = [Verdict::Nonconformant, Verdict::Incomplete, Verdict::Warnings];
+        let worst_first = [
+            Verdict::Nonconformant,
+            Verdict::Incomplete,
+            Verdict::Warnings,
+        ];
         worst_first
             .into_iter()
             .find(|it| self.0.subjects.iter().any(|subject| subject.verdict == *it))
@@ -118,7 +155,11 @@ impl Report {
 
     /// The failures, in the order of the rules.
     pub fn failures(&self) -> impl Iterator<Item = Failure<'_>> {
-        self.0.subjects.iter().flat_map(|subject| subject.with(Outcome::Fail)).map(Failure)
+        self.0
+            .subjects
+            .iter()
+            .flat_map(|subject| subject.with(Outcome::Fail))
+            .map(Failure)
     }
 
     /// The JSON report, which has every detail.
@@ -127,7 +168,12 @@ impl Report {
     }
 
     fn render(&self, format: Format) -> String {
-        let rendering = Rendering { report: &self.0, rules: &catalogue::all(), deny: Level::Must, verbose: false };
+        let rendering = Rendering {
+            report: &self.0,
+            rules: &catalogue::all(),
+            deny: Level::Must,
+            verbose: false,
+        };
         anstream::adapter::strip_str(&rendering.render(format).unwrap_or_default()).to_string()
     }
 }

@@ -11,7 +11,8 @@ use crate::{check, verify};
 type Rules = Vec<RuleInfo>;
 
 pub fn families() -> Vec<(&'static str, Rules)> {
-    let of_agents = check::FAMILIES.map(|(family, rules)| (family, rules.iter().map(|rule| rule.info()).collect()));
+    let of_agents = check::FAMILIES
+        .map(|(family, rules)| (family, rules.iter().map(|rule| rule.info()).collect()));
     let clusters = [&STORIES[..], &[EXPECTATION], &WATCHES].concat();
     let others = [
         ("Clusters", clusters),
@@ -23,13 +24,28 @@ pub fn families() -> Vec<(&'static str, Rules)> {
 }
 
 pub fn all() -> Rules {
-    families().into_iter().flat_map(|(_, rules)| rules).collect()
+    families()
+        .into_iter()
+        .flat_map(|(_, rules)| rules)
+        .collect()
 }
 
 fn by_command() -> [(&'static str, Rules); 5] {
     [
-        ("check", check::rules().map(|rule| rule.info()).chain([OWN_TEST]).collect()),
-        ("lint", check::rules().filter(|rule| rule.is_lint()).map(|rule| rule.info()).collect()),
+        (
+            "check",
+            check::rules()
+                .map(|rule| rule.info())
+                .chain([OWN_TEST])
+                .collect(),
+        ),
+        (
+            "lint",
+            check::rules()
+                .filter(|rule| rule.is_lint())
+                .map(|rule| rule.info())
+                .collect(),
+        ),
         ("scenario", [&[EXPECTATION][..], &WATCHES].concat()),
         ("check --cluster", [&STORIES[..], &WATCHES, &DATA].concat()),
         ("verify", verify::RULES.into()),
@@ -38,12 +54,20 @@ fn by_command() -> [(&'static str, Rules); 5] {
 
 /// Refuses a rule that does not exist, and one that is asked for and that the command would not apply.
 pub fn validate(selection: &Selection, command: &str) -> Result<()> {
-    selection.only.iter().chain(&selection.skip).try_for_each(|pattern| require_rule(pattern, &all()))?;
+    selection
+        .only
+        .iter()
+        .chain(&selection.skip)
+        .try_for_each(|pattern| require_rule(pattern, &all()))?;
     for pattern in &selection.only {
-        let mut commands =
-            by_command().into_iter().filter(|(_, rules)| rules.iter().any(|it| matches(pattern, it.name)));
+        let mut commands = by_command()
+            .into_iter()
+            .filter(|(_, rules)| rules.iter().any(|it| matches(pattern, it.name)));
         if !commands.clone().any(|(name, _)| name == command) {
-            let hint = commands.next().map(|(name, _)| format!("; it is one of `ocfkit {name}`")).unwrap_or_default();
+            let hint = commands
+                .next()
+                .map(|(name, _)| format!("; it is one of `ocfkit {name}`"))
+                .unwrap_or_default();
             bail!("`ocfkit {command}` does not apply the rule {pattern}{hint}");
         }
     }

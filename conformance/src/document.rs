@@ -26,7 +26,13 @@ impl Flaw {
     pub const NOWHERE: Span = usize::MAX..usize::MAX;
 
     pub fn at(span: &Span, message: impl Into<String>) -> Self {
-        Self { span: span.clone(), message: message.into(), names: Vec::new(), is_tolerated: false, kind: None }
+        Self {
+            span: span.clone(),
+            message: message.into(),
+            names: Vec::new(),
+            is_tolerated: false,
+            kind: None,
+        }
     }
 
     /// A flaw of the whole, with no place to point at.
@@ -40,11 +46,17 @@ impl Flaw {
     }
 
     pub fn tolerated(self) -> Self {
-        Self { is_tolerated: true, ..self }
+        Self {
+            is_tolerated: true,
+            ..self
+        }
     }
 
     pub fn of_kind(self, kind: impl Into<String>) -> Self {
-        Self { kind: Some(kind.into()), ..self }
+        Self {
+            kind: Some(kind.into()),
+            ..self
+        }
     }
 }
 
@@ -77,13 +89,25 @@ pub struct Document {
 
 impl Document {
     pub fn new(file: String, text: String, generated: bool) -> Self {
-        let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Self { file, text, generated, line_starts }
+        let line_starts = [0]
+            .into_iter()
+            .chain(text.match_indices('\n').map(|(at, _)| at + 1))
+            .collect();
+        Self {
+            file,
+            text,
+            generated,
+            line_starts,
+        }
     }
 
     /// Reads a text file.
     pub fn read(path: &Path, limit: usize) -> anyhow::Result<Self> {
-        match Self::decode(path.to_string_lossy().into(), &crate::files::read(path, limit)?, UTF_8) {
+        match Self::decode(
+            path.to_string_lossy().into(),
+            &crate::files::read(path, limit)?,
+            UTF_8,
+        ) {
             (document, None) => Ok(document),
             (document, Some(flaw)) => Err(document.error(&flaw)),
         }
@@ -92,8 +116,16 @@ impl Document {
     /// The text, and the first bytes that are no text. A byte order mark overrides `encoding`.
     pub fn decode(file: String, bytes: &[u8], encoding: &'static Encoding) -> (Self, Option<Flaw>) {
         let (text, used, is_garbled) = encoding.decode(bytes);
-        let at = text.find(char::REPLACEMENT_CHARACTER).filter(|_| is_garbled).or(text.find('\0'));
-        let flaw = at.map(|at| Flaw::at(&(at..at), format!("this is not {} text; save it as UTF-8", used.name())));
+        let at = text
+            .find(char::REPLACEMENT_CHARACTER)
+            .filter(|_| is_garbled)
+            .or(text.find('\0'));
+        let flaw = at.map(|at| {
+            Flaw::at(
+                &(at..at),
+                format!("this is not {} text; save it as UTF-8", used.name()),
+            )
+        });
         (Self::new(file, text.into_owned(), false), flaw)
     }
 
@@ -103,14 +135,34 @@ impl Document {
         let start = text.floor_char_boundary(span.start);
         let line = self.line_starts.partition_point(|&begins| begins <= start);
         let begins = self.line_starts[line - 1];
-        let ends = self.line_starts.get(line).map_or(text.len(), |next| next - 1);
+        let ends = self
+            .line_starts
+            .get(line)
+            .map_or(text.len(), |next| next - 1);
         let from = text.floor_char_boundary(
-            start.saturating_sub(if ends - begins > 2 * CONTEXT { CONTEXT / 4 } else { 2 * CONTEXT }).max(begins),
+            start
+                .saturating_sub(if ends - begins > 2 * CONTEXT {
+                    CONTEXT / 4
+                } else {
+                    2 * CONTEXT
+                })
+                .max(begins),
         );
-        let to = text
-            .floor_char_boundary((from + if ends - begins > 2 * CONTEXT { CONTEXT } else { 2 * CONTEXT }).min(ends));
+        let to = text.floor_char_boundary(
+            (from
+                + if ends - begins > 2 * CONTEXT {
+                    CONTEXT
+                } else {
+                    2 * CONTEXT
+                })
+            .min(ends),
+        );
         let shown = |part: &str| crate::text::printable(&part.replace('\t', " ").replace('\r', ""));
-        let width = |end: usize| shown(&text[from..text.floor_char_boundary(end.clamp(start, to))]).chars().count();
+        let width = |end: usize| {
+            shown(&text[from..text.floor_char_boundary(end.clamp(start, to))])
+                .chars()
+                .count()
+        };
         Place {
             file: self.file.clone(),
             generated: self.generated,
@@ -124,14 +176,28 @@ impl Document {
 
     /// The place of a whole line, without its indentation.
     pub fn place_of_line(&self, number: usize) -> Place {
-        let begins = self.line_starts.get(number.saturating_sub(1)).copied().unwrap_or(self.text.len());
-        let line = self.text[begins..].lines().next().unwrap_or_default().trim_end();
+        let begins = self
+            .line_starts
+            .get(number.saturating_sub(1))
+            .copied()
+            .unwrap_or(self.text.len());
+        let line = self.text[begins..]
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .trim_end();
         self.place(&(begins + line.len() - line.trim_start().len()..begins + line.len()))
     }
 
     /// The flaw as an error that names the file and the place.
     pub fn error(&self, flaw: &Flaw) -> anyhow::Error {
         let place = self.place(&flaw.span);
-        anyhow::anyhow!("{}:{}:{}: {}", self.file, place.line, place.column, flaw.message)
+        anyhow::anyhow!(
+            "{}:{}:{}: {}",
+            self.file,
+            place.line,
+            place.column,
+            flaw.message
+        )
     }
 }

@@ -8,14 +8,20 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 pub fn read(path: &Path, limit: usize) -> Result<Vec<u8>> {
-    let bytes = File::open(path).map_err(Into::into).and_then(|file| read_all(file, limit));
+    let bytes = File::open(path)
+        .map_err(Into::into)
+        .and_then(|file| read_all(file, limit));
     bytes.with_context(|| format!("cannot read {}", path.display()))
 }
 
 pub fn read_all(source: impl Read, limit: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= limit, "it is larger than the limit of {} MiB", limit >> 20);
+    ensure!(
+        bytes.len() <= limit,
+        "it is larger than the limit of {} MiB",
+        limit >> 20
+    );
     Ok(bytes)
 }
 
@@ -26,18 +32,23 @@ pub fn head(path: &Path) -> Vec<u8> {
 
 pub fn read_start(path: &Path, length: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(length as u64).read_to_end(&mut bytes)?;
+    File::open(path)?
+        .take(length as u64)
+        .read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
 pub fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|facts| facts.is_file() && facts.permissions().mode() & 0o111 != 0)
+    path.metadata()
+        .is_ok_and(|facts| facts.is_file() && facts.permissions().mode() & 0o111 != 0)
 }
 
 /// The names in a directory, sorted; none if it cannot be read.
 pub fn names_in(dir: &Path) -> Vec<String> {
     let entries = dir.read_dir().into_iter().flatten().flatten();
-    let mut names: Vec<String> = entries.map(|entry| entry.file_name().to_string_lossy().into()).collect();
+    let mut names: Vec<String> = entries
+        .map(|entry| entry.file_name().to_string_lossy().into())
+        .collect();
     names.sort();
     names
 }
@@ -47,7 +58,12 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     use ErrorKind::{PermissionDenied, ReadOnlyFilesystem, ResourceBusy};
     let written = match replace(path, bytes.as_ref()) {
         // It is a stream, or is mounted or lent in a directory that is not ours.
-        Err(error) if matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem | ResourceBusy) => {
+        Err(error)
+            if matches!(
+                error.kind(),
+                PermissionDenied | ReadOnlyFilesystem | ResourceBusy
+            ) =>
+        {
             fs::write(path, bytes)
         }
         replaced => replaced,
@@ -57,7 +73,11 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 
 /// The same for a file that holds a secret, which at no time may others read.
 pub fn write_private(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    let file = File::options().append(true).create(true).mode(0o600).open(path);
+    let file = File::options()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path);
     let closed = file.and_then(|file| file.set_permissions(fs::Permissions::from_mode(0o600)));
     closed.with_context(|| format!("cannot keep {} private", path.display()))?;
     write(path, bytes)
@@ -65,13 +85,21 @@ pub fn write_private(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let old = path.metadata().ok();
-    let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|tree| path.starts_with(tree));
-    if is_descriptor || old.as_ref().is_some_and(|old| !old.is_file() || old.permissions().readonly()) {
+    let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"]
+        .iter()
+        .any(|tree| path.starts_with(tree));
+    if is_descriptor
+        || old
+            .as_ref()
+            .is_some_and(|old| !old.is_file() || old.permissions().readonly())
+    {
         return Err(ErrorKind::ResourceBusy.into());
     }
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     let mode = fs::Permissions::from_mode(0o666);
-    let draft = tempfile::Builder::new().permissions(mode).tempfile_in(path.parent().unwrap_or(&path))?;
+    let draft = tempfile::Builder::new()
+        .permissions(mode)
+        .tempfile_in(path.parent().unwrap_or(&path))?;
     let mut file = draft.as_file();
     if let Some(old) = old {
         let _ = fchown(file, Some(old.uid()), Some(old.gid()));

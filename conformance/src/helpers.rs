@@ -14,9 +14,17 @@ sandbox::before_main!(play_part);
 extern "C" fn play_part() {
     // Only some C libraries have told Rust the arguments by now.
     let line = std::fs::read("/proc/self/cmdline").unwrap_or_default();
-    let mut words =
-        line.strip_suffix(b"\0").unwrap_or_default().split(|&byte| byte == 0).map(std::ffi::OsStr::from_bytes);
-    let Some(name) = words.next().and_then(|program| Path::new(program).file_name()?.to_str()) else { return };
+    let mut words = line
+        .strip_suffix(b"\0")
+        .unwrap_or_default()
+        .split(|&byte| byte == 0)
+        .map(std::ffi::OsStr::from_bytes);
+    let Some(name) = words
+        .next()
+        .and_then(|program| Path::new(program).file_name()?.to_str())
+    else {
+        return;
+    };
     let part: fn(&str, &[String]) -> anyhow::Result<u8> = match name {
         sandbox::KEEPER => |_, _| sandbox::keeper_main().map(|()| 0),
         sandbox::GUEST => |_, _| sandbox::guest_main().map(|()| 0),
@@ -31,8 +39,14 @@ extern "C" fn play_part() {
         _ => return,
     };
     sandbox::ignore_broken_pipes();
-    let code = part(name, &Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned())));
-    std::process::exit(code.inspect_err(|error| eprintln!("{name}: {error:#}")).map_or(2, i32::from));
+    let code = part(
+        name,
+        &Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned())),
+    );
+    std::process::exit(
+        code.inspect_err(|error| eprintln!("{name}: {error:#}"))
+            .map_or(2, i32::from),
+    );
 }
 
 /// Does nothing for ever. With `listen PORT` it holds that port meanwhile.

@@ -17,14 +17,22 @@ pub fn printable(text: &str) -> String {
     };
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
-        if is_hidden(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+        if is_hidden(c) {
+            shown.extend(c.escape_default())
+        } else {
+            shown.push(c)
+        }
     }
     shown
 }
 
 /// One word for a POSIX shell.
 pub fn quote(word: &str) -> Cow<'_, str> {
-    if !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+=:@%".contains(c)) {
+    if !word.is_empty()
+        && word
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "/._-+=:@%".contains(c))
+    {
         word.into()
     } else {
         format!("'{}'", word.replace('\'', r"'\''")).into()
@@ -33,21 +41,35 @@ pub fn quote(word: &str) -> Cow<'_, str> {
 
 /// A command line for a POSIX shell.
 pub fn quote_all(words: &[String]) -> String {
-    words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
+    words
+        .iter()
+        .map(|word| quote(word))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// `; did you mean "x"?` if one of the names is close to `wrong`, and otherwise nothing.
 pub fn suggestion<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> String {
     let wrong = wrong.to_lowercase();
-    let scored = names.into_iter().map(|name| (strsim::jaro(&wrong, &name.to_lowercase()), name));
-    let best = scored.filter(|(score, _)| *score > 0.78).max_by(|a, b| a.0.total_cmp(&b.0));
-    best.map(|(_, name)| format!("; did you mean \"{name}\"?")).unwrap_or_default()
+    let scored = names
+        .into_iter()
+        .map(|name| (strsim::jaro(&wrong, &name.to_lowercase()), name));
+    let best = scored
+        .filter(|(score, _)| *score > 0.78)
+        .max_by(|a, b| a.0.total_cmp(&b.0));
+    best.map(|(_, name)| format!("; did you mean \"{name}\"?"))
+        .unwrap_or_default()
 }
 
 /// The name that `word` misses by one slip of the keyboard, unless it is one of them.
 pub fn misspelt<'a>(word: &str, names: &[&'a str]) -> Option<&'a str> {
-    let is_near = |name: &&str| strsim::damerau_levenshtein(&word.to_lowercase(), &name.to_lowercase()) <= 1;
-    names.iter().copied().find(is_near).filter(|_| !names.contains(&word))
+    let is_near =
+        |name: &&str| strsim::damerau_levenshtein(&word.to_lowercase(), &name.to_lowercase()) <= 1;
+    names
+        .iter()
+        .copied()
+        .find(is_near)
+        .filter(|_| !names.contains(&word))
 }
 
 /// At most `limit` characters, with an ellipsis if some were cut.
@@ -73,7 +95,11 @@ pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
 
 /// The lines that are a number and nothing else, but for spaces and quotes.
 pub fn numbers(text: &str) -> impl Iterator<Item = u32> {
-    text.lines().filter_map(|line| line.trim_matches(|c: char| c.is_whitespace() || c == '"').parse().ok())
+    text.lines().filter_map(|line| {
+        line.trim_matches(|c: char| c.is_whitespace() || c == '"')
+            .parse()
+            .ok()
+    })
 }
 
 /// "1 call" or "3 calls".
@@ -84,7 +110,8 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// Whether the path is named like a log.
 pub fn is_log(path: &str) -> bool {
-    path.split(['/', '.', '_', '-']).any(|word| matches!(word, "log" | "logs" | "logfile"))
+    path.split(['/', '.', '_', '-'])
+        .any(|word| matches!(word, "log" | "logs" | "logfile"))
 }
 
 pub fn file_name(path: &str) -> &str {
@@ -92,7 +119,10 @@ pub fn file_name(path: &str) -> &str {
 }
 
 pub fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(parent, _)| if parent.is_empty() { "/" } else { parent })
+    path.rsplit_once('/').map_or(
+        path,
+        |(parent, _)| if parent.is_empty() { "/" } else { parent },
+    )
 }
 
 #[cfg(test)]
@@ -103,7 +133,9 @@ mod tests {
     fn quoted_words_survive_a_shell() {
         for word in ["", "a b", "it's", "$(x) `y` \\ \"z\"", "{dir}/*", "a\nb"] {
             assert_eq!(
-                duct::cmd!("sh", "-c", format!("printf '%s.' {}", quote(word))).read().unwrap(),
+                duct::cmd!("sh", "-c", format!("printf '%s.' {}", quote(word)))
+                    .read()
+                    .unwrap(),
                 format!("{word}.")
             );
         }

@@ -21,13 +21,24 @@ pub fn read(path: &Path) -> Result<Document> {
 
 pub fn document(path: &Path, text: &str) -> Document {
     // A multi-line command must not depend on the editor that saved it.
-    Document::new(path.to_string_lossy().into(), text.trim_start_matches('\u{feff}').replace("\r\n", "\n"), false)
+    Document::new(
+        path.to_string_lossy().into(),
+        text.trim_start_matches('\u{feff}').replace("\r\n", "\n"),
+        false,
+    )
 }
 
 /// A name as a key, in quotes if it needs them.
 pub fn key(name: &str) -> String {
-    let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    if is_bare { name.into() } else { serde_json::Value::from(name).to_string() }
+    let is_bare = !name.is_empty()
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    if is_bare {
+        name.into()
+    } else {
+        serde_json::Value::from(name).to_string()
+    }
 }
 
 pub fn parse<T: DeserializeOwned>(document: &Document) -> Result<T> {
@@ -42,21 +53,39 @@ pub fn parse<T: DeserializeOwned>(document: &Document) -> Result<T> {
             .filter(|_| error.message().starts_with("unknown"))
             .map(|(wrong, known)| crate::text::suggestion(wrong, known.iter().copied()));
         let message = match hint.filter(|hint| !hint.is_empty()) {
-            Some(hint) => format!("{}{hint}", error.message().split(',').next().unwrap_or_default()),
+            Some(hint) => format!(
+                "{}{hint}",
+                error.message().split(',').next().unwrap_or_default()
+            ),
             None => error.message().into(),
         };
         mistake(document, error.span().unwrap_or_default(), message)
     };
-    match toml::from_str::<Versioned>(&document.text).map_err(explain)?.version {
-        Some(version) if *version.get_ref() == VERSION => toml::from_str(&document.text).map_err(explain),
-        Some(other) => {
-            Err(mistake(document, other.span(), format!("this ocfkit reads version {VERSION}, not {other}")))
+    match toml::from_str::<Versioned>(&document.text)
+        .map_err(explain)?
+        .version
+    {
+        Some(version) if *version.get_ref() == VERSION => {
+            toml::from_str(&document.text).map_err(explain)
         }
-        None => Err(mistake(document, 0..0, format!("the file must begin with `version = {VERSION}`"))),
+        Some(other) => Err(mistake(
+            document,
+            other.span(),
+            format!("this ocfkit reads version {VERSION}, not {other}"),
+        )),
+        None => Err(mistake(
+            document,
+            0..0,
+            format!("the file must begin with `version = {VERSION}`"),
+        )),
     }
 }
 
-pub fn mistake(document: &Document, span: Range<usize>, message: impl Into<String>) -> anyhow::Error {
+pub fn mistake(
+    document: &Document,
+    span: Range<usize>,
+    message: impl Into<String>,
+) -> anyhow::Error {
     document.error(&Flaw::at(&span, message))
 }
 
@@ -69,7 +98,9 @@ impl<'de> Deserialize<'de> for Scalar {
         match Value::deserialize(deserializer)? {
             Value::String(text) if !text.contains('\0') => Ok(Self(text)),
             value @ (Value::Integer(_) | Value::Boolean(_)) => Ok(Self(value.to_string())),
-            _ => Err(D::Error::custom("expected text in quotes, a whole number or a boolean")),
+            _ => Err(D::Error::custom(
+                "expected text in quotes, a whole number or a boolean",
+            )),
         }
     }
 }
@@ -77,7 +108,9 @@ impl<'de> Deserialize<'de> for Scalar {
 pub type Table = BTreeMap<String, Scalar>;
 
 pub fn strings(table: &Table) -> impl Iterator<Item = (String, String)> {
-    table.iter().map(|(name, value)| (name.clone(), value.0.clone()))
+    table
+        .iter()
+        .map(|(name, value)| (name.clone(), value.0.clone()))
 }
 
 /// One string, or a list of them.
@@ -88,9 +121,10 @@ impl<'de> Deserialize<'de> for Many {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Value::deserialize(deserializer)? {
             Value::String(text) => Ok(Self(vec![text])),
-            other => {
-                other.try_into().map(Self).map_err(|_| D::Error::custom("expected text in quotes, or a list of such"))
-            }
+            other => other
+                .try_into()
+                .map(Self)
+                .map_err(|_| D::Error::custom("expected text in quotes, or a list of such")),
         }
     }
 }
@@ -100,16 +134,23 @@ pub struct Time(pub Duration);
 
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        time(&Scalar::deserialize(deserializer)?.0).map(Self).map_err(D::Error::custom)
+        time(&Scalar::deserialize(deserializer)?.0)
+            .map(Self)
+            .map_err(D::Error::custom)
     }
 }
 
 /// A duration in a file or on the command line. A bare number is seconds.
 pub fn time(text: &str) -> Result<Duration, String> {
     const LONGEST: Duration = Duration::from_secs(7 * 86_400);
-    let parsed = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+    let parsed = text
+        .parse()
+        .map(Duration::from_secs)
+        .or_else(|_| humantime::parse_duration(text));
     parsed
         .ok()
         .filter(|time| (Duration::from_millis(1)..=LONGEST).contains(time))
-        .ok_or_else(|| format!("{text:?} is not a duration from 1ms to 7 days, such as 30s or 2min"))
+        .ok_or_else(|| {
+            format!("{text:?} is not a duration from 1ms to 7 days, such as 30s or 2min")
+        })
 }

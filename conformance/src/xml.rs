@@ -40,21 +40,34 @@ impl Element {
 
     /// An element that stands for something written at `span` in another format.
     pub fn new(name: &str, span: &Span) -> Self {
-        Self { name: name.into(), span: span.clone(), ..Self::default() }
+        Self {
+            name: name.into(),
+            span: span.clone(),
+            ..Self::default()
+        }
     }
 
     pub fn with(mut self, name: &str, value: impl ToString) -> Self {
         self.attributes.retain(|attribute| attribute.name != name);
-        self.attributes.push(Attribute { name: name.into(), value: value.to_string(), span: self.span.clone() });
+        self.attributes.push(Attribute {
+            name: name.into(),
+            value: value.to_string(),
+            span: self.span.clone(),
+        });
         self
     }
 
     pub fn with_all<'a>(self, pairs: impl IntoIterator<Item = (&'a str, impl ToString)>) -> Self {
-        pairs.into_iter().fold(self, |element, (name, value)| element.with(name, value))
+        pairs
+            .into_iter()
+            .fold(self, |element, (name, value)| element.with(name, value))
     }
 
     pub fn saying(self, text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..self }
+        Self {
+            text: text.into(),
+            ..self
+        }
     }
 
     pub fn holding(mut self, children: impl IntoIterator<Item = Self>) -> Self {
@@ -77,17 +90,24 @@ impl Element {
         match (self.children.is_empty(), self.text.trim().is_empty()) {
             (true, true) => tag.write_empty(),
             (true, false) => tag.write_text_content(BytesText::new(&printable(&self.text))),
-            _ => tag.write_inner_content(|writer| self.children.iter().try_for_each(|child| child.write(writer))),
+            _ => tag.write_inner_content(|writer| {
+                self.children
+                    .iter()
+                    .try_for_each(|child| child.write(writer))
+            }),
         }
         .map(drop)
     }
 
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
-        self.attributes.iter().find(|attribute| attribute.name == name)
+        self.attributes
+            .iter()
+            .find(|attribute| attribute.name == name)
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.attribute(name).map(|attribute| attribute.value.as_str())
+        self.attribute(name)
+            .map(|attribute| attribute.value.as_str())
     }
 
     pub fn all<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Element> {
@@ -100,18 +120,30 @@ impl Element {
 
     pub fn flaw(&self, message: impl Into<String>) -> Flaw {
         let owner = self.owner.as_deref().or(self.get("id"));
-        Flaw { names: owner.into_iter().map(String::from).collect(), ..Flaw::at(&self.span, message) }
+        Flaw {
+            names: owner.into_iter().map(String::from).collect(),
+            ..Flaw::at(&self.span, message)
+        }
     }
 
     /// A flaw at the named attribute, or at the element if it has none.
     pub fn flaw_at(&self, attribute: &str, message: impl Into<String>) -> Flaw {
-        Flaw { span: self.attribute(attribute).map_or(&self.span, |found| &found.span).clone(), ..self.flaw(message) }
+        Flaw {
+            span: self
+                .attribute(attribute)
+                .map_or(&self.span, |found| &found.span)
+                .clone(),
+            ..self.flaw(message)
+        }
     }
 }
 
 /// The text of a document, in the encoding that it declares.
 pub fn decode(file: String, bytes: &[u8]) -> (Document, Option<Flaw>) {
-    let declared = match (detect_encoding(bytes), quick_xml::Reader::from_reader(bytes).read_event()) {
+    let declared = match (
+        detect_encoding(bytes),
+        quick_xml::Reader::from_reader(bytes).read_event(),
+    ) {
         (Some(DetectedEncoding::Utf16LeLike), _) => Some(UTF_16LE),
         (Some(DetectedEncoding::Utf16BeLike), _) => Some(UTF_16BE),
         (_, Ok(Event::Decl(ref declaration))) if let Some(Ok(label)) = declaration.encoding() => {
@@ -120,24 +152,45 @@ pub fn decode(file: String, bytes: &[u8]) -> (Document, Option<Flaw>) {
         _ => Some(UTF_8),
     };
     let (document, flaw) = Document::decode(file, bytes, declared.unwrap_or(UTF_8));
-    (document, declared.map_or(Some(Flaw::at(&(0..0), "it declares an unknown encoding")), |_| flaw))
+    (
+        document,
+        declared.map_or(
+            Some(Flaw::at(&(0..0), "it declares an unknown encoding")),
+            |_| flaw,
+        ),
+    )
 }
 
 /// Parses a document. A DOCTYPE is allowed, but nothing that it names is ever loaded.
 pub fn parse(text: &str) -> Result<Element, Flaw> {
     check_limits(text)?;
-    let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
+    let options = roxmltree::ParsingOptions {
+        allow_dtd: true,
+        ..Default::default()
+    };
     match roxmltree::Document::parse_with_options(text, options) {
         Ok(document) => Ok(convert(document.root_element(), None)),
         Err(error) => {
             use roxmltree::Error::{UnclosedRootNode, UnexpectedEndOfStream};
             let at = error.pos();
-            let line: usize = text.split_inclusive('\n').take(at.row as usize - 1).map(str::len).sum();
-            let mut start = line + text[line..].chars().take(at.col as usize - 1).map(char::len_utf8).sum::<usize>();
+            let line: usize = text
+                .split_inclusive('\n')
+                .take(at.row as usize - 1)
+                .map(str::len)
+                .sum();
+            let mut start = line
+                + text[line..]
+                    .chars()
+                    .take(at.col as usize - 1)
+                    .map(char::len_utf8)
+                    .sum::<usize>();
             if matches!(error, UnclosedRootNode | UnexpectedEndOfStream) {
                 start = text.trim_end().len();
             }
-            Err(Flaw::at(&(start..start), error.to_string().replace(&format!(" at {at}"), "")))
+            Err(Flaw::at(
+                &(start..start),
+                error.to_string().replace(&format!(" at {at}"), ""),
+            ))
         }
     }
 }
@@ -167,9 +220,15 @@ fn check_limits(text: &str) -> Result<(), Flaw> {
         let refuse = |message: String| Err(Flaw::at(&(start..start), message).tolerated());
         match reader.read_event() {
             Ok(Event::Start(tag) | Event::Empty(tag))
-                if tag.attributes().with_checks(false).nth(MAX_ATTRIBUTES).is_some() =>
+                if tag
+                    .attributes()
+                    .with_checks(false)
+                    .nth(MAX_ATTRIBUTES)
+                    .is_some() =>
             {
-                return refuse(format!("an element has more than {MAX_ATTRIBUTES} attributes"));
+                return refuse(format!(
+                    "an element has more than {MAX_ATTRIBUTES} attributes"
+                ));
             }
             Ok(Event::Start(_)) if depth == MAX_DEPTH => {
                 return refuse(format!("elements nest more than {MAX_DEPTH} deep"));
@@ -181,7 +240,9 @@ fn check_limits(text: &str) -> Result<(), Flaw> {
                     .get(start..reader.buffer_position() as usize)
                     .is_none_or(|doctype| doctype.contains("<!ENTITY")) =>
             {
-                return refuse("the DOCTYPE declares entities, which ocfkit does not expand".into());
+                return refuse(
+                    "the DOCTYPE declares entities, which ocfkit does not expand".into(),
+                );
             }
             Ok(Event::Eof) => return Ok(()),
             Err(error) => return Err(Flaw::at(&(start..start), error.to_string())),
@@ -193,7 +254,10 @@ fn check_limits(text: &str) -> Result<(), Flaw> {
 pub fn convert(node: roxmltree::Node<'_, '_>, owner: Option<&Arc<str>>) -> Element {
     let name = node.tag_name().name();
     // The root's name is the subject's own.
-    let own = node.attribute("id").or(node.attribute("name")).filter(|_| node.parent_element().is_some());
+    let own = node
+        .attribute("id")
+        .or(node.attribute("name"))
+        .filter(|_| node.parent_element().is_some());
     let owner = own.map(Arc::from).or(owner.cloned());
     let attribute = |found: roxmltree::Attribute<'_, '_>| Attribute {
         name: match found.namespace().and_then(|uri| node.lookup_prefix(uri)) {
@@ -206,8 +270,16 @@ pub fn convert(node: roxmltree::Node<'_, '_>, owner: Option<&Arc<str>>) -> Eleme
     Element {
         name: name.into(),
         attributes: node.attributes().map(attribute).collect(),
-        children: node.children().filter(roxmltree::Node::is_element).map(|it| convert(it, owner.as_ref())).collect(),
-        text: node.children().filter(roxmltree::Node::is_text).filter_map(|child| child.text()).collect(),
+        children: node
+            .children()
+            .filter(roxmltree::Node::is_element)
+            .map(|it| convert(it, owner.as_ref()))
+            .collect(),
+        text: node
+            .children()
+            .filter(roxmltree::Node::is_text)
+            .filter_map(|child| child.text())
+            .collect(),
         span: node.range().start..node.range().start + 1 + name.len(),
         owner,
     }
@@ -219,7 +291,12 @@ mod tests {
 
     #[test]
     fn refuses_deep_nesting_and_entities() {
-        assert!(parse(&"<a>".repeat(200_000)).unwrap_err().message.contains("nest"));
+        assert!(
+            parse(&"<a>".repeat(200_000))
+                .unwrap_err()
+                .message
+                .contains("nest")
+        );
         let external = r#"<!DOCTYPE a [<!ENTITY x SYSTEM "file:///etc/passwd">]><a>&x;</a>"#;
         assert!(parse(external).unwrap_err().message.contains("entities"));
     }

@@ -25,7 +25,10 @@ pub enum State {
 impl State {
     /// Whether it is promoted, in whatever health.
     pub fn is_promoted(&self) -> bool {
-        matches!(self, Self::Promoted | Self::DegradedPromoted(_) | Self::FailedPromoted(_))
+        matches!(
+            self,
+            Self::Promoted | Self::DegradedPromoted(_) | Self::FailedPromoted(_)
+        )
     }
 
     pub(crate) fn reason(&self) -> Option<&str> {

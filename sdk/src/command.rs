@@ -67,7 +67,8 @@ impl Command {
 
     /// Adds arguments.
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.args.extend(args.into_iter().map(|arg| arg.as_ref().into()));
+        self.args
+            .extend(args.into_iter().map(|arg| arg.as_ref().into()));
         self
     }
 
@@ -79,25 +80,40 @@ impl Command {
 
     /// Sets the working directory.
     pub fn dir(self, dir: impl Into<PathBuf>) -> Self {
-        Self { dir: dir.into(), ..self }
+        Self {
+            dir: dir.into(),
+            ..self
+        }
     }
 
     /// Runs it as this user, by name or number, with their groups and home. `None` leaves it as the agent's user.
     pub fn user<'a>(self, name: impl Into<Option<&'a str>>) -> Self {
-        Self { user: name.into().map(String::from), ..self }
+        Self {
+            user: name.into().map(String::from),
+            ..self
+        }
     }
 
     /// Gives it this as standard input.
     pub fn input(self, bytes: impl Into<Vec<u8>>) -> Self {
-        Self { input: bytes.into(), ..self }
+        Self {
+            input: bytes.into(),
+            ..self
+        }
     }
 
     /// Checks, without running it, that this host has the program, the user and the directory.
     pub fn check(&self) -> Result {
         if self.locate().is_none() {
-            return Err(Error::host(format!("{} is not installed, or not executable", self.program.display())));
+            return Err(Error::host(format!(
+                "{} is not installed, or not executable",
+                self.program.display()
+            )));
         } else if !self.dir.is_dir() {
-            return Err(Error::host(format!("there is no directory {}", self.dir.display())));
+            return Err(Error::host(format!(
+                "there is no directory {}",
+                self.dir.display()
+            )));
         }
         self.user.as_deref().map(sys::user).transpose().map(drop)
     }
@@ -110,14 +126,28 @@ impl Command {
     /// Runs it and returns how it ended, whatever the exit code.
     pub fn output(self) -> Result<Output> {
         // Files rather than pipes: a daemon that inherits them can neither hold us up nor die of SIGPIPE.
-        let file = || memfd_create(c"ocf-sdk", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING).map(File::from);
+        let file = || {
+            memfd_create(c"ocf-sdk", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)
+                .map(File::from)
+        };
         let (input, stdout, stderr) = (file()?, file()?, file()?);
         input.write_all_at(&self.input, 0)?;
-        let mut child = self.spawn([input.into(), stdout.try_clone()?.into(), stderr.try_clone()?.into()], false)?;
+        let mut child = self.spawn(
+            [
+                input.into(),
+                stdout.try_clone()?.into(),
+                stderr.try_clone()?.into(),
+            ],
+            false,
+        )?;
         let mut status = None;
         let waited = self.cx.wait_until(&self.name(), || {
             if stdout.metadata()?.len() + stderr.metadata()?.len() > MAX_OUTPUT_BYTES {
-                return Err(Error::attempt(format!("{} wrote more than {} MiB", self.name(), MAX_OUTPUT_BYTES >> 20)));
+                return Err(Error::attempt(format!(
+                    "{} wrote more than {} MiB",
+                    self.name(),
+                    MAX_OUTPUT_BYTES >> 20
+                )));
             }
             status = child.try_wait()?;
             Ok(status.is_some())
@@ -128,7 +158,9 @@ impl Command {
                 .for_each(|process| process.signal(Signal::KILL));
             // It may be stuck in the kernel, so nothing waits for it here.
             std::thread::spawn(move || child.wait());
-            return Err(waited.err().unwrap_or_else(|| Error::attempt("the command vanished")));
+            return Err(waited
+                .err()
+                .unwrap_or_else(|| Error::attempt("the command vanished")));
         };
         let text = |file: File| -> Result<String> {
             fcntl_add_seals(&file, SealFlags::GROW)?;
@@ -136,33 +168,65 @@ impl Command {
             file.read_exact_at(&mut bytes, 0)?;
             Ok(String::from_utf8_lossy(&bytes).into_owned())
         };
-        self.cx.debug(format_args!("{} ended with {status}", self.name()));
-        Ok(Output { name: self.name(), status, stdout: text(stdout)?, stderr: text(stderr)? })
+        self.cx
+            .debug(format_args!("{} ended with {status}", self.name()));
+        Ok(Output {
+            name: self.name(),
+            status,
+            stdout: text(stdout)?,
+            stderr: text(stderr)?,
+        })
     }
 
     /// The program's file, as running it would find it.
     pub(crate) fn locate(&self) -> Option<PathBuf> {
-        let own = self.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, value)| value.clone());
+        let own = self
+            .env
+            .iter()
+            .rfind(|(name, _)| name == "PATH")
+            .map(|(_, value)| value.clone());
         let path = match self.program.as_encoded_bytes().contains(&b'/') {
             true => ".".into(),
-            false => own.or_else(|| std::env::var_os("PATH")).unwrap_or(DEFAULT_PATH.into()),
+            false => own
+                .or_else(|| std::env::var_os("PATH"))
+                .unwrap_or(DEFAULT_PATH.into()),
         };
         let is_program = |path: &PathBuf| {
-            path.metadata().is_ok_and(|facts| facts.is_file() && facts.permissions().mode() & 0o111 != 0)
+            path.metadata()
+                .is_ok_and(|facts| facts.is_file() && facts.permissions().mode() & 0o111 != 0)
         };
-        std::env::split_paths(&path).map(|dir| self.dir.join(dir).join(&self.program)).find(is_program)
+        std::env::split_paths(&path)
+            .map(|dir| self.dir.join(dir).join(&self.program))
+            .find(is_program)
     }
 
     pub(crate) fn name(&self) -> String {
-        Path::new(&self.program).file_name().unwrap_or_default().to_string_lossy().into_owned()
+        Path::new(&self.program)
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     }
 
-    pub(crate) fn spawn(&self, [stdin, stdout, stderr]: [Stdio; 3], detached: bool) -> Result<Child> {
+    pub(crate) fn spawn(
+        &self,
+        [stdin, stdout, stderr]: [Stdio; 3],
+        detached: bool,
+    ) -> Result<Child> {
         let mut command = std::process::Command::new(&self.program);
-        command.args(&self.args).current_dir(&self.dir).stdin(stdin).stdout(stdout).stderr(stderr);
-        let is_parameter =
-            |name: &[u8]| name.starts_with(b"OCF_RESKEY_") && (detached || !name.starts_with(b"OCF_RESKEY_CRM_meta_"));
-        for (name, _) in std::env::vars_os().filter(|(name, _)| is_parameter(name.as_encoded_bytes())) {
+        command
+            .args(&self.args)
+            .current_dir(&self.dir)
+            .stdin(stdin)
+            .stdout(stdout)
+            .stderr(stderr);
+        let is_parameter = |name: &[u8]| {
+            name.starts_with(b"OCF_RESKEY_")
+                && (detached || !name.starts_with(b"OCF_RESKEY_CRM_meta_"))
+        };
+        for (name, _) in
+            std::env::vars_os().filter(|(name, _)| is_parameter(name.as_encoded_bytes()))
+        {
             command.env_remove(name);
         }
         // A daemon's locale is its own affair, not Pacemaker's.
@@ -173,13 +237,20 @@ impl Command {
         };
         let user = self.user.as_deref().map(sys::user).transpose()?;
         if let Some(user) = &user {
-            command.env("HOME", user.home_dir()).env("USER", user.name()).env("LOGNAME", user.name());
+            command
+                .env("HOME", user.home_dir())
+                .env("USER", user.name())
+                .env("LOGNAME", user.name());
         }
         command.envs(self.env.iter().cloned());
         sys::prepare(&mut command, user.as_ref(), detached)?;
         command.spawn().map_err(|error| {
             let message = format!("cannot run {}: {error}", self.program.display());
-            if error.kind() == ErrorKind::NotFound { Error::host(message) } else { Error::attempt(message) }
+            if error.kind() == ErrorKind::NotFound {
+                Error::host(message)
+            } else {
+                Error::attempt(message)
+            }
         })
     }
 }
@@ -209,7 +280,15 @@ impl Output {
         if self.success() {
             return Ok(self.stdout);
         }
-        let last = self.stdout.lines().chain(self.stderr.lines()).rfind(|line| !line.trim().is_empty());
-        Err(Error::attempt(format!("{} failed: {}", self.name, last.map_or(self.status.to_string(), String::from))))
+        let last = self
+            .stdout
+            .lines()
+            .chain(self.stderr.lines())
+            .rfind(|line| !line.trim().is_empty());
+        Err(Error::attempt(format!(
+            "{} failed: {}",
+            self.name,
+            last.map_or(self.status.to_string(), String::from)
+        )))
     }
 }

@@ -68,13 +68,22 @@ impl Context {
             }),
             deadline: began,
         };
-        let timeout =
-            cx.number("timeout").filter(|&time| time > 0).map_or(advertised, |time| Duration::from_millis(time.into()));
-        Self { deadline: began + timeout - (timeout / 10).min(Duration::from_secs(1)), ..cx }
+        let timeout = cx
+            .number("timeout")
+            .filter(|&time| time > 0)
+            .map_or(advertised, |time| Duration::from_millis(time.into()));
+        Self {
+            deadline: began + timeout - (timeout / 10).min(Duration::from_secs(1)),
+            ..cx
+        }
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {
-        self.shared.variables.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+        self.shared
+            .variables
+            .get(name)
+            .map(|value| value.trim())
+            .filter(|value| !value.is_empty())
     }
 
     pub(crate) fn meta(&self, name: &str) -> Option<&str> {
@@ -86,12 +95,12 @@ impl Context {
     }
 
     pub(crate) fn parameters(&self) -> Given {
-        let own = self
-            .shared
-            .variables
-            .iter()
-            .filter(|(name, _)| !name.starts_with(META) && *name != "OCF_RESKEY_crm_feature_set");
-        own.filter_map(|(name, value)| Some((name.strip_prefix(PARAMETER)?.into(), value.clone()))).collect()
+        let own =
+            self.shared.variables.iter().filter(|(name, _)| {
+                !name.starts_with(META) && *name != "OCF_RESKEY_crm_feature_set"
+            });
+        own.filter_map(|(name, value)| Some((name.strip_prefix(PARAMETER)?.into(), value.clone())))
+            .collect()
     }
 
     pub(crate) fn action(&self) -> &str {
@@ -109,7 +118,8 @@ impl Context {
 
     /// This node's name in the cluster. Outside a cluster it is the host name.
     pub fn node(&self) -> &str {
-        self.meta("on_node").unwrap_or_else(|| self.shared.host_name.get_or_init(sys::host_name))
+        self.meta("on_node")
+            .unwrap_or_else(|| self.shared.host_name.get_or_init(sys::host_name))
     }
 
     /// When the work must be done: a little before Pacemaker kills the agent.
@@ -124,7 +134,10 @@ impl Context {
 
     /// The same context with a deadline at most `limit` from now.
     pub fn within(&self, limit: Duration) -> Self {
-        Self { shared: Arc::clone(&self.shared), deadline: Instant::now() + limit.min(self.remaining()) }
+        Self {
+            shared: Arc::clone(&self.shared),
+            deadline: Instant::now() + limit.min(self.remaining()),
+        }
     }
 
     /// Whether this is a one-off monitor, with which the cluster finds out where the resource is.
@@ -139,7 +152,11 @@ impl Context {
 
     /// Whether this is the recurring monitor of an instance that the cluster takes to be promoted.
     pub fn expects_promoted(&self) -> bool {
-        let is_promoted = |role: &str| ["Promoted", "Master"].iter().any(|name| role.eq_ignore_ascii_case(name));
+        let is_promoted = |role: &str| {
+            ["Promoted", "Master"]
+                .iter()
+                .any(|name| role.eq_ignore_ascii_case(name))
+        };
         self.is_recurring() && self.meta("role").is_some_and(is_promoted)
     }
 
@@ -173,7 +190,10 @@ impl Context {
         self.shared
             .variables
             .keys()
-            .any(|name| name.strip_prefix(META).is_some_and(|name| name.starts_with("notify_")))
+            .any(|name| {
+                name.strip_prefix(META)
+                    .is_some_and(|name| name.starts_with("notify_"))
+            })
             .then(|| Transition::new(self))
     }
 
@@ -190,7 +210,9 @@ impl Context {
     pub fn stop_follows(&self) -> bool {
         self.action() == "stop"
             || (self.action() == "demote"
-                && self.transition().is_some_and(|transition| transition.includes_us(Operation::Stop)))
+                && self
+                    .transition()
+                    .is_some_and(|transition| transition.includes_us(Operation::Stop)))
     }
 
     /// The source and the target node of a migration.
@@ -230,14 +252,22 @@ impl Context {
             if self.remaining().is_zero() {
                 return Err(Error::timeout(format!("timed out waiting for {what}")));
             }
-            let pause = (began.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(250));
+            let pause =
+                (began.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(250));
             std::thread::sleep(pause.min(self.remaining()));
         }
         Ok(())
     }
 
     fn log(&self, severity: Severity, message: &dyn Display) {
-        let tag = || format!("{}({})[{}]", self.shared.agent, self.instance(), std::process::id());
+        let tag = || {
+            format!(
+                "{}({})[{}]",
+                self.shared.agent,
+                self.instance(),
+                std::process::id()
+            )
+        };
         self.shared.log.write(
             self,
             severity,
@@ -272,7 +302,10 @@ impl Context {
     pub fn debug(&self, message: impl Display) {
         if ["HA_debug", "OCF_TRACE_RA", "OCF_RESKEY_trace_ra"]
             .iter()
-            .any(|name| self.variable(name).is_some_and(|value| boolean(value) != Some(false)))
+            .any(|name| {
+                self.variable(name)
+                    .is_some_and(|value| boolean(value) != Some(false))
+            })
         {
             self.log(Severity::Debug, &message);
         }

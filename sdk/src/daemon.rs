@@ -88,7 +88,10 @@ impl<'a> Daemon<'a> {
     /// A process that the file names is then adopted if it is older than the file and runs the same
     /// program. That covers a daemon started by hand, and one that replaces its main process.
     pub fn forking(self) -> Self {
-        Self { forks: true, ..self }
+        Self {
+            forks: true,
+            ..self
+        }
     }
 
     /// The signal that asks it to end, instead of SIGTERM.
@@ -98,12 +101,18 @@ impl<'a> Daemon<'a> {
 
     /// The longest wait before SIGKILL. It never exceeds three quarters of the time left, which is the default.
     pub fn grace(self, grace: Duration) -> Self {
-        Self { grace: Some(grace), ..self }
+        Self {
+            grace: Some(grace),
+            ..self
+        }
     }
 
     /// A test that passes only while it really serves. Until then it is failed, so start keeps waiting.
     pub fn ready_when(self, test: impl Fn() -> Result + 'a) -> Self {
-        Self { ready: Some(Box::new(test)), ..self }
+        Self {
+            ready: Some(Box::new(test)),
+            ..self
+        }
     }
 
     /// Checks that this host has the program and the user, for [`Agent::check_host`](crate::Agent::check_host).
@@ -113,13 +122,18 @@ impl<'a> Daemon<'a> {
 
     /// The pid of the main process, if that is alive.
     pub fn pid(&self) -> Result<Option<u32>> {
-        Ok(self.identity()?.and_then(|identity| identity.process()).map(|process| process.pid.unsigned_abs()))
+        Ok(self
+            .identity()?
+            .and_then(|identity| identity.process())
+            .map(|process| process.pid.unsigned_abs()))
     }
 
     /// Running if the main process is alive and ready, stopped if nothing of its tree is, and otherwise failed.
     pub fn observe(&self) -> Result<State> {
         let name = self.command.name();
-        let Some(identity) = self.identity()? else { return Ok(State::Stopped) };
+        let Some(identity) = self.identity()? else {
+            return Ok(State::Stopped);
+        };
         Ok(match identity.process() {
             Some(process) if process.is_suspended => State::Failed(format!("{name} is suspended")),
             Some(_) => match self.ready.as_ref().map(|test| test()) {
@@ -135,18 +149,30 @@ impl<'a> Daemon<'a> {
     pub fn start(&self) -> Result {
         let (cx, name) = (&self.command.cx, self.command.name());
         self.prepare_directory()?;
-        let (stdout, stderr) = (self.open_log(self.logs[0].as_deref())?, self.open_log(self.errors_path())?);
+        let (stdout, stderr) = (
+            self.open_log(self.logs[0].as_deref())?,
+            self.open_log(self.errors_path())?,
+        );
         let logged = stderr.metadata()?.len();
         // Should the agent be killed in the next moment, stop will still know to search.
         self.pid_file.record(Identity::default())?;
         let _ = fs::remove_file(&self.pid_file.0);
-        let orphans = self.forks.then(|| Orphans::collect(MARK, self.mark())).transpose()?;
+        let orphans = self
+            .forks
+            .then(|| Orphans::collect(MARK, self.mark()))
+            .transpose()?;
         let command = self.command.clone().env(MARK, &self.pid_file.0);
         let mut child = command.spawn([Stdio::null(), stdout.into(), stderr.into()], true)?;
         let launched = Process::find(child.id().cast_signed());
         let since = launched.map_or(0, |launched| launched.started);
         let mut main = launched.filter(|_| !self.forks);
-        self.pid_file.record(main.map_or(Identity { pid: 0, started: since }, Identity::of))?;
+        self.pid_file.record(main.map_or(
+            Identity {
+                pid: 0,
+                started: since,
+            },
+            Identity::of,
+        ))?;
         main.map(|main| self.pid_file.write(main.pid)).transpose()?;
 
         let began = std::time::Instant::now();
@@ -155,25 +181,39 @@ impl<'a> Daemon<'a> {
             // Asked first, so that the exit status of a child that is found dead is there to be had.
             let has_died = main.is_some_and(|main| !main.is_alive());
             let status = child.try_wait()?;
-            let has_vanished =
-                status.is_some() && main.is_none() && orphans.as_ref().is_some_and(|all| all.oldest(since).is_none());
+            let has_vanished = status.is_some()
+                && main.is_none()
+                && orphans
+                    .as_ref()
+                    .is_some_and(|all| all.oldest(since).is_none());
             if self.forks && main.is_none() {
                 main = self.pid_file.named().filter(|found| found.started >= since);
-                main.map(|found| self.pid_file.record(Identity::of(found))).transpose()?;
+                main.map(|found| self.pid_file.record(Identity::of(found)))
+                    .transpose()?;
             }
             let failure = status.filter(|status| !status.success() || !self.forks);
             if failure.is_some() || has_died || (main.is_none() && has_vanished) {
-                let how = failure.map(|status| format!(" ({status})")).unwrap_or_default();
-                return Err(Error::attempt(format!("{name} ended at once{how}{}", self.last_words(logged))));
+                let how = failure
+                    .map(|status| format!(" ({status})"))
+                    .unwrap_or_default();
+                return Err(Error::attempt(format!(
+                    "{name} ended at once{how}{}",
+                    self.last_words(logged)
+                )));
             }
             match (main, &self.ready) {
                 (None, _) => Ok(false),
                 (_, None) => Ok(began.elapsed() >= SETTLING),
-                (_, Some(test)) => Ok(test().inspect_err(|error| lack = format!("it to serve: {error}")).is_ok()),
+                (_, Some(test)) => Ok(test()
+                    .inspect_err(|error| lack = format!("it to serve: {error}"))
+                    .is_ok()),
             }
         });
         // Nothing else may lead the stop that follows to a process that has yet to write its pid.
-        if let Some(orphan) = orphans.filter(|_| main.is_none()).and_then(|all| all.oldest(since)) {
+        if let Some(orphan) = orphans
+            .filter(|_| main.is_none())
+            .and_then(|all| all.oldest(since))
+        {
             self.pid_file.record(Identity::of(orphan))?;
         }
         // A caller that outlives the daemon must not collect zombies.
@@ -190,7 +230,9 @@ impl<'a> Daemon<'a> {
     /// Asks the main process to end, then the rest of its tree, and kills what is left after the grace period.
     pub fn stop(&self) -> Result {
         let cx = &self.command.cx;
-        let Some(identity) = self.identity()? else { return Ok(()) };
+        let Some(identity) = self.identity()? else {
+            return Ok(());
+        };
         // An adopted process may remove its pid file long before it ends.
         let _ = self.pid_file.record(identity);
         let signal = [Signal::TERM, Signal::INT, Signal::QUIT, Signal::HUP][self.signal as usize];
@@ -199,19 +241,32 @@ impl<'a> Daemon<'a> {
         // The main process goes first, so that it can wind down its workers in its own order.
         if let Some(main) = identity.process() {
             main.signal(signal);
-            known.iter().filter(|process| process.is_suspended).for_each(|process| process.signal(Signal::CONT));
+            known
+                .iter()
+                .filter(|process| process.is_suspended)
+                .for_each(|process| process.signal(Signal::CONT));
             let _ = polite.wait_until("", || Ok(!main.is_alive()));
         }
         known = self.tree(&identity, &known);
-        known
-            .iter()
-            .for_each(|process| [Signal::TERM, Signal::CONT].into_iter().for_each(|signal| process.signal(signal)));
-        if polite.wait_until("", || Ok(!known.iter().any(Process::is_alive))).is_err() {
-            cx.warn(format_args!("{} did not end in time, so it is killed", self.command.name()));
+        known.iter().for_each(|process| {
+            [Signal::TERM, Signal::CONT]
+                .into_iter()
+                .for_each(|signal| process.signal(signal))
+        });
+        if polite
+            .wait_until("", || Ok(!known.iter().any(Process::is_alive)))
+            .is_err()
+        {
+            cx.warn(format_args!(
+                "{} did not end in time, so it is killed",
+                self.command.name()
+            ));
         }
         cx.wait_until(&format!("{} to die", self.command.name()), || {
             known = self.tree(&identity, &known);
-            known.iter().for_each(|process| process.signal(Signal::KILL));
+            known
+                .iter()
+                .for_each(|process| process.signal(Signal::KILL));
             Ok(known.is_empty())
         })?;
         self.pid_file.remove()
@@ -224,23 +279,40 @@ impl<'a> Daemon<'a> {
             return Ok(recorded);
         }
         let is_daemon = |process: &Process| {
-            let is_launch = recorded.is_some_and(|it| it.pid == 0 && (1..=process.started).contains(&it.started));
-            let is_program = || self.command.locate().is_some_and(|program| process.runs(&program));
+            let is_launch = recorded
+                .is_some_and(|it| it.pid == 0 && (1..=process.started).contains(&it.started));
+            let is_program = || {
+                self.command
+                    .locate()
+                    .is_some_and(|program| process.runs(&program))
+            };
             process.has_variable(&self.mark())
-                || (self.forks && self.pid_file.may_come_from(process) && (is_launch || is_program()))
+                || (self.forks
+                    && self.pid_file.may_come_from(process)
+                    && (is_launch || is_program()))
         };
-        Ok(self.pid_file.named().filter(is_daemon).map(Identity::of).or(recorded))
+        Ok(self
+            .pid_file
+            .named()
+            .filter(is_daemon)
+            .map(Identity::of)
+            .or(recorded))
     }
 
     fn mark(&self) -> Vec<u8> {
-        [MARK.as_bytes(), b"=", self.pid_file.0.as_os_str().as_bytes()].concat()
+        [
+            MARK.as_bytes(),
+            b"=",
+            self.pid_file.0.as_os_str().as_bytes(),
+        ]
+        .concat()
     }
 
     fn tree(&self, identity: &Identity, known: &[Process]) -> Vec<Process> {
         let mark = self.mark();
         // A session keeps its leader's pid from being reused, so a stranger with that pid means that ours is over.
-        let owns_session =
-            identity.pid != 0 && Process::find(identity.pid).is_none_or(|found| found.started == identity.started);
+        let owns_session = identity.pid != 0
+            && Process::find(identity.pid).is_none_or(|found| found.started == identity.started);
         process::family(|process| {
             let is_ours = owns_session
                 && (process.pid == identity.pid || process.session == identity.pid)
@@ -250,12 +322,25 @@ impl<'a> Daemon<'a> {
     }
 
     fn prepare_directory(&self) -> Result {
-        let Some(dir) = self.pid_file.0.parent().filter(|dir| !dir.exists()) else { return Ok(()) };
+        let Some(dir) = self.pid_file.0.parent().filter(|dir| !dir.exists()) else {
+            return Ok(());
+        };
         fs::create_dir_all(dir)
             .and_then(|()| fs::set_permissions(dir, fs::Permissions::from_mode(0o755)))
             .explain(format_args!("cannot create {}", dir.display()))?;
-        match self.command.user.as_deref().filter(|_| self.forks).map(sys::user).transpose()? {
-            Some(user) => Ok(std::os::unix::fs::chown(dir, Some(user.uid()), Some(user.primary_group_id()))?),
+        match self
+            .command
+            .user
+            .as_deref()
+            .filter(|_| self.forks)
+            .map(sys::user)
+            .transpose()?
+        {
+            Some(user) => Ok(std::os::unix::fs::chown(
+                dir,
+                Some(user.uid()),
+                Some(user.primary_group_id()),
+            )?),
             None => Ok(()),
         }
     }
@@ -268,11 +353,25 @@ impl<'a> Daemon<'a> {
         let path = path.unwrap_or("/dev/null".as_ref());
         let is_new = !path.exists();
         // Its directory may belong to the daemon's user, who must not lead root to another file.
-        let open = || File::options().append(true).create(true).mode(0o640).custom_flags(O_NOFOLLOW).open(path);
+        let open = || {
+            File::options()
+                .append(true)
+                .create(true)
+                .mode(0o640)
+                .custom_flags(O_NOFOLLOW)
+                .open(path)
+        };
         let file = fs::create_dir_all(path.parent().unwrap_or(path))
             .and_then(|()| open())
             .map_err(|error| Error::host(format!("cannot open {}: {error}", path.display())))?;
-        if let Some(user) = self.command.user.as_deref().filter(|_| is_new).map(sys::user).transpose()? {
+        if let Some(user) = self
+            .command
+            .user
+            .as_deref()
+            .filter(|_| is_new)
+            .map(sys::user)
+            .transpose()?
+        {
             fchown(&file, Some(user.uid()), Some(user.primary_group_id()))?;
         }
         Ok(file)
@@ -281,10 +380,18 @@ impl<'a> Daemon<'a> {
     /// The last line that it logged beyond `offset`.
     fn last_words(&self, offset: u64) -> String {
         let read = || {
-            let file =
-                File::options().read(true).custom_flags(O_NOFOLLOW | O_NONBLOCK).open(self.errors_path()?).ok()?;
+            let file = File::options()
+                .read(true)
+                .custom_flags(O_NOFOLLOW | O_NONBLOCK)
+                .open(self.errors_path()?)
+                .ok()?;
             let mut tail = [0; 1024];
-            let length = file.read_at(&mut tail, offset.max(file.metadata().ok()?.len().saturating_sub(1024))).ok()?;
+            let length = file
+                .read_at(
+                    &mut tail,
+                    offset.max(file.metadata().ok()?.len().saturating_sub(1024)),
+                )
+                .ok()?;
             String::from_utf8_lossy(&tail[..length])
                 .lines()
                 .rfind(|line| !line.trim().is_empty())

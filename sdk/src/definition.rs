@@ -36,7 +36,12 @@ pub struct RolesOf<A>(pub std::marker::PhantomData<A>);
 
 impl<A: Promotable> RolesOf<A> {
     pub fn roles(self) -> Option<Roles<A>> {
-        Some(Roles { promote: A::promote, demote: A::demote, score: A::score, keeper: A::__keeper() })
+        Some(Roles {
+            promote: A::promote,
+            demote: A::demote,
+            score: A::score,
+            keeper: A::__keeper(),
+        })
     }
 }
 
@@ -105,7 +110,10 @@ impl<A: Agent> Definition<A> {
 
     /// The agent's own version, usually `env!("CARGO_PKG_VERSION")`.
     pub fn version(self, version: &'static str) -> Self {
-        Self { version: Some(version), ..self }
+        Self {
+            version: Some(version),
+            ..self
+        }
     }
 
     /// The timeout to advertise for an action, instead of 20 seconds.
@@ -127,7 +135,10 @@ impl<A: Agent> Definition<A> {
 
     /// Handles the notifications of a clone. An error is logged, since Pacemaker ignores the result.
     pub fn notify(self, handler: fn(&A, &Context, Notification) -> Result) -> Self {
-        Self { notify: Some(handler), ..self }
+        Self {
+            notify: Some(handler),
+            ..self
+        }
     }
 
     /// Has the service read its own configuration again. It is called only on an active resource.
@@ -145,7 +156,11 @@ impl<A: Agent> Definition<A> {
     /// Live migration: `to` runs on the source while the resource is active there, then `from` on the target.
     ///
     /// After `from`, the SDK waits until the resource is running. [`Context::migration`] names the nodes.
-    pub fn migration(self, to: fn(&A, &Context) -> Result, from: fn(&A, &Context) -> Result) -> Self {
+    pub fn migration(
+        self,
+        to: fn(&A, &Context) -> Result,
+        from: fn(&A, &Context) -> Result,
+    ) -> Self {
         self.action("migrate_to", to).action("migrate_from", from)
     }
 
@@ -160,7 +175,9 @@ impl<A: Agent> Definition<A> {
     pub fn run(self) -> ExitCode {
         let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         let wanted = |name: &std::ffi::OsString| {
-            [&b"OCF_"[..], b"HA_"].iter().any(|prefix| name.as_encoded_bytes().starts_with(prefix))
+            [&b"OCF_"[..], b"HA_"]
+                .iter()
+                .any(|prefix| name.as_encoded_bytes().starts_with(prefix))
         };
         let variables = std::env::vars_os()
             .filter(|(name, _)| wanted(name))
@@ -177,7 +194,9 @@ impl<A: Agent> Definition<A> {
         );
         let reply = runner::run(&self, &action, &cx);
         if let Some(reason) = &reply.reason {
-            let prefix = cx.variable("OCF_EXIT_REASON_PREFIX").unwrap_or("ocf-exit-reason:");
+            let prefix = cx
+                .variable("OCF_EXIT_REASON_PREFIX")
+                .unwrap_or("ocf-exit-reason:");
             let reason = log::exit_reason(reason, cx.variable("OCF_RESKEY_crm_feature_set"));
             let _ = std::io::stderr().write_all(format!("{prefix}{reason}\n").as_bytes());
         }
@@ -194,12 +213,20 @@ impl<A: Agent> Definition<A> {
         all.extend(self.roles.iter().flat_map(|_| ["promote", "demote"]));
         // The notify lists tell demote whether a stop follows, and only notified clones get them.
         all.extend((self.roles.is_some() || self.notify.is_some()).then_some("notify"));
-        all.extend(self.extras.iter().map(|(name, _)| *name).chain(["validate-all", "meta-data"]));
+        all.extend(
+            self.extras
+                .iter()
+                .map(|(name, _)| *name)
+                .chain(["validate-all", "meta-data"]),
+        );
         all
     }
 
     pub(crate) fn timeout_of(&self, action: &str) -> Duration {
-        self.timeouts.iter().rfind(|(name, _)| *name == action).map_or(DEFAULT_TIMEOUT, |(_, timeout)| *timeout)
+        self.timeouts
+            .iter()
+            .rfind(|(name, _)| *name == action)
+            .map_or(DEFAULT_TIMEOUT, |(_, timeout)| *timeout)
     }
 
     /// A mistake of the author that types cannot rule out.
@@ -209,9 +236,21 @@ impl<A: Agent> Definition<A> {
             .timeouts
             .iter()
             .find(|(name, _)| !actions.contains(name))
-            .map(|(name, _)| format!("a timeout is set for {name}, which is no action of this agent"));
+            .map(|(name, _)| {
+                format!("a timeout is set for {name}, which is no action of this agent")
+            });
         let is_built_in = |name: &str| {
-            ["start", "stop", "monitor", "promote", "demote", "notify", "validate-all", "meta-data"].contains(&name)
+            [
+                "start",
+                "stop",
+                "monitor",
+                "promote",
+                "demote",
+                "notify",
+                "validate-all",
+                "meta-data",
+            ]
+            .contains(&name)
         };
         unknown.or_else(|| {
             self.extras
@@ -229,20 +268,29 @@ impl<A: Promotable> Definition<A> {
     /// that succeeds and changes nothing. Otherwise the service is started unpromoted, since the
     /// cluster will take it to be running. Configure the clone with `notify=true` to spare that start.
     pub fn promotable(name: &'static str) -> Self {
-        Self { roles: RolesOf(std::marker::PhantomData).roles(), ..Self::new(name) }
+        Self {
+            roles: RolesOf(std::marker::PhantomData).roles(),
+            ..Self::new(name)
+        }
     }
 
     /// Has demote on a stopped resource report "not running" instead.
     ///
     /// That counts as a second failure, and fences the node under `on-fail=fence`.
     pub fn refuse_demote_when_stopped(self) -> Self {
-        Self { refuses_idle_demote: true, ..self }
+        Self {
+            refuses_idle_demote: true,
+            ..self
+        }
     }
 
     /// Lets a recurring monitor skip publishing a score that it published within this time.
     ///
     /// That spares a process for each monitor, but a score that someone deletes stays away that long.
     pub fn refresh_score_every(self, period: Duration) -> Self {
-        Self { score_refresh: period, ..self }
+        Self {
+            score_refresh: period,
+            ..self
+        }
     }
 }

@@ -32,11 +32,19 @@ pub struct Error {
 
 impl Error {
     fn new(reach: Reach, message: impl Display) -> Self {
-        Self { reach, message: message.to_string(), is_final: false, is_timeout: false }
+        Self {
+            reach,
+            message: message.to_string(),
+            is_final: false,
+            is_timeout: false,
+        }
     }
 
     pub(crate) fn timeout(message: impl Display) -> Self {
-        Self { is_timeout: true, ..Self::attempt(message) }
+        Self {
+            is_timeout: true,
+            ..Self::attempt(message)
+        }
     }
 
     /// This attempt failed; another may work.
@@ -61,7 +69,11 @@ impl Error {
 
     /// Gives a reach to an error that chose none.
     pub(crate) fn or_reaching(self, reach: Reach) -> Self {
-        if self.reach == Reach::Attempt { Self { reach, ..self } } else { self }
+        if self.reach == Reach::Attempt {
+            Self { reach, ..self }
+        } else {
+            self
+        }
     }
 }
 
@@ -74,7 +86,9 @@ impl Display for Error {
 impl<E: std::error::Error> From<E> for Error {
     fn from(error: E) -> Self {
         let causes = std::iter::successors(error.source(), |cause| cause.source());
-        Self::attempt(causes.fold(error.to_string(), |message, cause| format!("{message}: {cause}")))
+        Self::attempt(causes.fold(error.to_string(), |message, cause| {
+            format!("{message}: {cause}")
+        }))
     }
 }
 
@@ -93,7 +107,10 @@ pub trait Explain<T>: sealed::Sealed {
 
 impl<T, E: Into<Error>> Explain<T> for std::result::Result<T, E> {
     fn explain(self, what: impl Display) -> Result<T> {
-        self.map_err(Into::into).map_err(|error: Error| Error { message: format!("{what}: {error}"), ..error })
+        self.map_err(Into::into).map_err(|error: Error| Error {
+            message: format!("{what}: {error}"),
+            ..error
+        })
     }
 }
 
@@ -106,7 +123,16 @@ mod sealed {
 /// Runs an author's code, and makes an error of a panic.
 pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
-        Err(Error { is_final: true, ..Error::attempt(format!("the agent panicked: {}", text.unwrap_or("no message"))) })
+        let text = panic
+            .downcast_ref::<&str>()
+            .copied()
+            .or(panic.downcast_ref::<String>().map(String::as_str));
+        Err(Error {
+            is_final: true,
+            ..Error::attempt(format!(
+                "the agent panicked: {}",
+                text.unwrap_or("no message")
+            ))
+        })
     })
 }

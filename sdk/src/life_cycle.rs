@@ -7,7 +7,10 @@ pub enum Request {
     Start,
     Stop,
     Promote,
-    Demote { stop_follows: bool, refuse_if_stopped: bool },
+    Demote {
+        stop_follows: bool,
+        refuse_if_stopped: bool,
+    },
 }
 
 /// An observation, without its reason.
@@ -58,7 +61,9 @@ impl Step {
             Self::Start => seen == Seen::Running,
             Self::Stop => seen == Seen::Stopped,
             Self::Promote => seen == Seen::Promoted,
-            Self::Demote | Self::TryDemote => seen == Seen::Running || (stop_follows && seen == Seen::Stopped),
+            Self::Demote | Self::TryDemote => {
+                seen == Seen::Running || (stop_follows && seen == Seen::Stopped)
+            }
         }
     }
 }
@@ -83,12 +88,40 @@ pub fn plan(request: Request, seen: Seen) -> Plan {
 
         (Request::Demote { .. }, Promoted) => &[Step::Demote],
         (Request::Demote { .. }, Running) => &[],
-        (Request::Demote { refuse_if_stopped: true, .. }, Stopped) => return Plan::NotRunning,
-        (Request::Demote { stop_follows: true, .. }, Stopped) => &[],
-        (Request::Demote { stop_follows: false, .. }, Stopped) => &[Step::Start],
+        (
+            Request::Demote {
+                refuse_if_stopped: true,
+                ..
+            },
+            Stopped,
+        ) => return Plan::NotRunning,
+        (
+            Request::Demote {
+                stop_follows: true, ..
+            },
+            Stopped,
+        ) => &[],
+        (
+            Request::Demote {
+                stop_follows: false,
+                ..
+            },
+            Stopped,
+        ) => &[Step::Start],
         // Only a stop makes sure that a broken instance no longer holds the role.
-        (Request::Demote { stop_follows: true, .. }, Failed | Unknown) => &[Step::Stop],
-        (Request::Demote { stop_follows: false, .. }, Failed | Unknown) => &[Step::Stop, Step::Start],
+        (
+            Request::Demote {
+                stop_follows: true, ..
+            },
+            Failed | Unknown,
+        ) => &[Step::Stop],
+        (
+            Request::Demote {
+                stop_follows: false,
+                ..
+            },
+            Failed | Unknown,
+        ) => &[Step::Stop, Step::Start],
     })
 }
 
@@ -96,11 +129,19 @@ pub fn plan(request: Request, seen: Seen) -> Plan {
 mod tests {
     use super::*;
 
-    const ALL_SEEN: [Seen; 5] = [Seen::Stopped, Seen::Running, Seen::Promoted, Seen::Failed, Seen::Unknown];
+    const ALL_SEEN: [Seen; 5] = [
+        Seen::Stopped,
+        Seen::Running,
+        Seen::Promoted,
+        Seen::Failed,
+        Seen::Unknown,
+    ];
 
     fn every_cell() -> impl Iterator<Item = (Request, Seen)> {
-        let demotes =
-            [0, 1, 2, 3].map(|bits| Request::Demote { stop_follows: bits & 1 != 0, refuse_if_stopped: bits & 2 != 0 });
+        let demotes = [0, 1, 2, 3].map(|bits| Request::Demote {
+            stop_follows: bits & 1 != 0,
+            refuse_if_stopped: bits & 2 != 0,
+        });
         [Request::Start, Request::Stop, Request::Promote]
             .into_iter()
             .chain(demotes)
@@ -121,16 +162,29 @@ mod tests {
     #[test]
     fn success_always_means_what_the_cluster_takes_it_to() {
         for (request, seen) in every_cell() {
-            let Plan::Do(steps) = plan(request, seen) else { continue };
+            let Plan::Do(steps) = plan(request, seen) else {
+                continue;
+            };
             let allowed: &[Seen] = match request {
-                Request::Start | Request::Demote { stop_follows: false, .. } => &[Seen::Running],
+                Request::Start
+                | Request::Demote {
+                    stop_follows: false,
+                    ..
+                } => &[Seen::Running],
                 Request::Demote { .. } => &[Seen::Running, Seen::Stopped],
                 Request::Stop => &[Seen::Stopped],
                 Request::Promote => &[Seen::Promoted],
             };
             let end = end_state(steps, seen);
-            assert!(allowed.contains(&end), "{request:?} from {seen:?} ends {end:?}");
-            assert_eq!(steps.is_empty(), allowed.contains(&seen), "{request:?} from {seen:?} is not idempotent");
+            assert!(
+                allowed.contains(&end),
+                "{request:?} from {seen:?} ends {end:?}"
+            );
+            assert_eq!(
+                steps.is_empty(),
+                allowed.contains(&seen),
+                "{request:?} from {seen:?} is not idempotent"
+            );
         }
     }
 
@@ -138,10 +192,17 @@ mod tests {
     fn only_these_cells_fail() {
         for (request, seen) in every_cell() {
             let expected = match (request, seen) {
-                (Request::Start, Seen::Unknown) | (Request::Promote, Seen::Stopped | Seen::Failed | Seen::Unknown) => {
+                (Request::Start, Seen::Unknown)
+                | (Request::Promote, Seen::Stopped | Seen::Failed | Seen::Unknown) => {
                     Some(Plan::Fail)
                 }
-                (Request::Demote { refuse_if_stopped: true, .. }, Seen::Stopped) => Some(Plan::NotRunning),
+                (
+                    Request::Demote {
+                        refuse_if_stopped: true,
+                        ..
+                    },
+                    Seen::Stopped,
+                ) => Some(Plan::NotRunning),
                 _ => None,
             };
             assert_eq!(
@@ -155,7 +216,13 @@ mod tests {
     #[test]
     fn no_start_is_wasted_on_an_announced_stop() {
         for seen in ALL_SEEN {
-            let plan = plan(Request::Demote { stop_follows: true, refuse_if_stopped: false }, seen);
+            let plan = plan(
+                Request::Demote {
+                    stop_follows: true,
+                    refuse_if_stopped: false,
+                },
+                seen,
+            );
             assert!(matches!(plan, Plan::Do(steps) if !steps.contains(&Step::Start)));
         }
     }

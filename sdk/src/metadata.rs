@@ -22,8 +22,12 @@ fn tag<'a>(
     name: &'a str,
     attributes: &[(&str, Option<&str>)],
 ) -> quick_xml::ElementWriter<'a, Vec<u8>> {
-    let given = attributes.iter().filter_map(|(name, value)| Some((*name, clean((*value)?))));
-    given.fold(xml.create_element(name), |tag, (name, value)| tag.with_attribute((name, &*value)))
+    let given = attributes
+        .iter()
+        .filter_map(|(name, value)| Some((*name, clean((*value)?))));
+    given.fold(xml.create_element(name), |tag, (name, value)| {
+        tag.with_attribute((name, &*value))
+    })
 }
 
 fn time(duration: Duration) -> String {
@@ -45,26 +49,43 @@ fn descriptions(xml: &mut Writer, doc: &str) -> io::Result<()> {
 
 fn content(xml: &mut Writer, spec: &Spec, with_default: bool) -> io::Result<()> {
     // Tools cache metadata by agent, so a default that depends on the resource is only described.
-    let default = spec.default.filter(|default| with_default && !default.is_empty() && !spec.default_varies());
+    let default = spec
+        .default
+        .filter(|default| with_default && !default.is_empty() && !spec.default_varies());
     let kind = match spec.kind {
         Kind::Select(_) => "select",
         Kind::Integer => "integer",
         Kind::Boolean => "boolean",
         Kind::String | Kind::Secret => "string",
     };
-    let content = tag(xml, "content", &[("type", Some(kind)), ("default", default)]);
-    let Kind::Select(words) = spec.kind else { return content.write_empty().map(drop) };
+    let content = tag(
+        xml,
+        "content",
+        &[("type", Some(kind)), ("default", default)],
+    );
+    let Kind::Select(words) = spec.kind else {
+        return content.write_empty().map(drop);
+    };
     let options = |xml: &mut Writer| {
-        words.iter().try_for_each(|word| tag(xml, "option", &[("value", Some(word))]).write_empty().map(drop))
+        words.iter().try_for_each(|word| {
+            tag(xml, "option", &[("value", Some(word))])
+                .write_empty()
+                .map(drop)
+        })
     };
     content.write_inner_content(options).map(drop)
 }
 
 fn parameter(xml: &mut Writer, spec: &Spec, reloads: bool) -> io::Result<()> {
     let mut doc = spec.doc.to_owned();
-    doc.extend(spec.has_range.then(|| format!("\n\nIt is {}.", spec.range())));
+    doc.extend(
+        spec.has_range
+            .then(|| format!("\n\nIt is {}.", spec.range())),
+    );
     let varying = spec.default.filter(|_| spec.default_varies());
-    doc.extend(varying.map(|default| format!("\n\nThe default is {default}, with the resource's name filled in.")));
+    doc.extend(varying.map(|default| {
+        format!("\n\nThe default is {default}, with the resource's name filled in.")
+    }));
     let attributes = [
         ("name", Some(spec.name)),
         ("required", spec.default.is_none().then_some("1")),
@@ -79,9 +100,14 @@ fn parameter(xml: &mut Writer, spec: &Spec, reloads: bool) -> io::Result<()> {
     })?;
     if spec.formerly.is_some() {
         tag(xml, "parameter", &[("name", spec.formerly)]).write_inner_content(|xml| {
-            let successor = |xml: &mut Writer| tag(xml, "replaced-with", &attributes[..1]).write_empty().map(drop);
+            let successor = |xml: &mut Writer| {
+                tag(xml, "replaced-with", &attributes[..1])
+                    .write_empty()
+                    .map(drop)
+            };
             tag(xml, "deprecated", &[]).write_inner_content(successor)?;
-            descriptions(xml, &format!("The former name of {}.", spec.name)).and_then(|()| content(xml, spec, false))
+            descriptions(xml, &format!("The former name of {}.", spec.name))
+                .and_then(|()| content(xml, spec, false))
         })?;
     }
     Ok(())
@@ -90,15 +116,26 @@ fn parameter(xml: &mut Writer, spec: &Spec, reloads: bool) -> io::Result<()> {
 fn actions<A: Agent>(xml: &mut Writer, definition: &Definition<A>) -> io::Result<()> {
     let mut action = |name: &str, more: &[(&str, Option<&str>)]| {
         let timeout = time(definition.timeout_of(name));
-        tag(xml, "action", &[&[("name", Some(name)), ("timeout", Some(&*timeout))], more].concat())
-            .write_empty()
-            .map(drop)
+        tag(
+            xml,
+            "action",
+            &[&[("name", Some(name)), ("timeout", Some(&*timeout))], more].concat(),
+        )
+        .write_empty()
+        .map(drop)
     };
-    definition.actions().into_iter().filter(|name| *name != "monitor").try_for_each(|name| action(name, &[]))?;
+    definition
+        .actions()
+        .into_iter()
+        .filter(|name| *name != "monitor")
+        .try_for_each(|name| action(name, &[]))?;
     // Pacemaker tells monitors apart by their intervals, so each gets one of its own.
     let mut taken = Vec::new();
-    let roles: &[Option<&str>] =
-        if definition.roles.is_some() { &[Some("Promoted"), Some("Unpromoted")] } else { &[None] };
+    let roles: &[Option<&str>] = if definition.roles.is_some() {
+        &[Some("Promoted"), Some("Unpromoted")]
+    } else {
+        &[None]
+    };
     for (depth, &wanted) in &definition.monitors {
         for &role in roles {
             let mut interval = wanted;
@@ -108,7 +145,11 @@ fn actions<A: Agent>(xml: &mut Writer, definition: &Definition<A>) -> io::Result
             taken.push(interval);
             action(
                 "monitor",
-                &[("interval", Some(&time(interval))), ("depth", Some(&depth.to_string())), ("role", role)],
+                &[
+                    ("interval", Some(&time(interval))),
+                    ("depth", Some(&depth.to_string())),
+                    ("role", role),
+                ],
             )?;
         }
     }
@@ -120,13 +161,26 @@ pub fn render<A: Agent>(definition: &Definition<A>) -> crate::Result<String> {
     // UTF-8 is XML's default, and crmsh 4.4 cannot read a document that declares it.
     xml.write_event(Event::Decl(BytesDecl::new("1.0", None, None)))?;
     let reloads = definition.actions().contains(&"reload-agent");
-    let root = tag(&mut xml, "resource-agent", &[("name", Some(definition.name)), ("version", definition.version)]);
+    let root = tag(
+        &mut xml,
+        "resource-agent",
+        &[
+            ("name", Some(definition.name)),
+            ("version", definition.version),
+        ],
+    );
     root.write_inner_content(|xml| {
         tag(xml, "version", &[]).write_text_content(BytesText::new("1.1"))?;
         descriptions(xml, A::DESCRIPTION)?;
-        let parameters = |xml: &mut Writer| A::SPECS.iter().try_for_each(|spec| parameter(xml, spec, reloads));
+        let parameters = |xml: &mut Writer| {
+            A::SPECS
+                .iter()
+                .try_for_each(|spec| parameter(xml, spec, reloads))
+        };
         tag(xml, "parameters", &[]).write_inner_content(parameters)?;
-        tag(xml, "actions", &[]).write_inner_content(|xml| actions(xml, definition)).map(drop)
+        tag(xml, "actions", &[])
+            .write_inner_content(|xml| actions(xml, definition))
+            .map(drop)
     })?;
     Ok(String::from_utf8_lossy(&xml.into_inner()).into_owned() + "\n")
 }

@@ -90,7 +90,11 @@ impl Spec {
         reloadable: bool,
         deprecated: bool,
     ) -> Self {
-        let default = if default.is_some() { default } else { T::IMPLIED };
+        let default = if default.is_some() {
+            default
+        } else {
+            T::IMPLIED
+        };
         Self {
             name,
             doc,
@@ -107,7 +111,10 @@ impl Spec {
 
     #[track_caller]
     pub const fn within(mut self, low: Option<i128>, high: Option<i128>) -> Self {
-        assert!(matches!(self.kind, Kind::Integer), "only an integer can have a range");
+        assert!(
+            matches!(self.kind, Kind::Integer),
+            "only an integer can have a range"
+        );
         self.has_range = true;
         if let Some(low) = low {
             self.limits.0 = low;
@@ -127,7 +134,9 @@ impl Spec {
             (Kind::Integer, Some(default)) if !self.admits(default) => {
                 Some("this default is not a whole number in the parameter's range")
             }
-            (Kind::Boolean, Some(default)) if boolean(default).is_none() => Some("this default is not a boolean"),
+            (Kind::Boolean, Some(default)) if boolean(default).is_none() => {
+                Some("this default is not a boolean")
+            }
             (Kind::Select(words), Some(default)) if !is_among(default, words) => {
                 Some("this default is not one of the choices, which are in kebab-case")
             }
@@ -147,7 +156,8 @@ impl Spec {
     }
 
     pub(crate) fn default_varies(&self) -> bool {
-        self.default.is_some_and(|default| default.contains(INSTANCE))
+        self.default
+            .is_some_and(|default| default.contains(INSTANCE))
     }
 }
 
@@ -164,17 +174,30 @@ pub struct Source<'a> {
 }
 
 pub(crate) fn read<P: Parameters>(given: &Given, instance: &str, lenient: bool) -> Result<P> {
-    P::read(&Source { specs: P::SPECS, given, instance, lenient })
+    P::read(&Source {
+        specs: P::SPECS,
+        given,
+        instance,
+        lenient,
+    })
 }
 
 /// The values of the `unique` parameters that are absolute paths, whether or not the others can be read.
 pub(crate) fn identifying_paths<P: Parameters>(given: &Given, instance: &str) -> Vec<PathBuf> {
     let value = |spec: &Spec| {
-        let default = spec.default.map(|default| default.replace(INSTANCE, instance));
+        let default = spec
+            .default
+            .map(|default| default.replace(INSTANCE, instance));
         spec.given(given).cloned().or(default)
     };
-    let unique = P::SPECS.iter().filter(|spec| spec.unique.is_some() && spec.kind != Kind::Secret);
-    unique.filter_map(value).map(PathBuf::from).filter(|path| path.is_absolute()).collect()
+    let unique = P::SPECS
+        .iter()
+        .filter(|spec| spec.unique.is_some() && spec.kind != Kind::Secret);
+    unique
+        .filter_map(value)
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute())
+        .collect()
 }
 
 #[doc(hidden)]
@@ -182,19 +205,30 @@ impl Source<'_> {
     pub fn get<T: Value>(&self, index: usize) -> Result<T> {
         let spec = &self.specs[index];
         let parse = |text: &str| {
-            let out_of_range = spec.kind == Kind::Integer && !text.is_empty() && !spec.admits(text.trim());
+            let out_of_range =
+                spec.kind == Kind::Integer && !text.is_empty() && !spec.admits(text.trim());
             let expected = match T::parse(text) {
                 _ if out_of_range => spec.range(),
                 Ok(value) if !text.contains(char::REPLACEMENT_CHARACTER) => return Ok(value),
                 Ok(_) => "UTF-8 text".into(),
                 Err(expected) => expected,
             };
-            let instead = if spec.kind == Kind::Secret { String::new() } else { format!(", not {text:?}") };
-            Err(Error::everywhere(format!("{} must be {expected}{instead}", spec.name)))
+            let instead = if spec.kind == Kind::Secret {
+                String::new()
+            } else {
+                format!(", not {text:?}")
+            };
+            Err(Error::everywhere(format!(
+                "{} must be {expected}{instead}",
+                spec.name
+            )))
         };
         let default = || match spec.default {
             Some(default) => parse(&default.replace(INSTANCE, self.instance)),
-            None => Err(Error::everywhere(format!("the parameter {} is required", spec.name))),
+            None => Err(Error::everywhere(format!(
+                "the parameter {} is required",
+                spec.name
+            ))),
         };
         match spec.given(self.given).map(|text| parse(text)) {
             Some(Err(_)) if self.lenient && spec.unique.is_none() => default(),

@@ -26,7 +26,10 @@ pub struct Identity {
 
 impl Identity {
     pub fn of(process: Process) -> Self {
-        Self { pid: process.pid, started: process.started }
+        Self {
+            pid: process.pid,
+            started: process.started,
+        }
     }
 
     pub fn process(&self) -> Option<Process> {
@@ -42,22 +45,30 @@ impl PidFile {
     pub fn recorded(&self) -> Result<Option<Identity>> {
         let path = self.record_path();
         let (text, facts) = match read_small(&path) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                return Ok(None);
+            }
             other => other.explain(format_args!("cannot read {}", path.display()))?,
         };
         // What the daemon's own user could have forged, or a crash has garbled, names no process.
         let is_trusted = facts.uid() == rustix::process::geteuid().as_raw();
         Ok(match text.split_whitespace().collect::<Vec<_>>()[..] {
             [VERSION, boot, _, _] if is_trusted && boot != boot_id()? => None,
-            [VERSION, _, pid, started] if is_trusted => {
-                Some(Identity { pid: pid.parse().unwrap_or(0), started: started.parse().unwrap_or(0) })
-            }
+            [VERSION, _, pid, started] if is_trusted => Some(Identity {
+                pid: pid.parse().unwrap_or(0),
+                started: started.parse().unwrap_or(0),
+            }),
             _ => Some(Identity::default()),
         })
     }
 
     pub fn record(&self, Identity { pid, started }: Identity) -> Result {
-        write(&self.record_path(), &format!("{VERSION} {} {pid} {started}\n", boot_id()?))
+        write(
+            &self.record_path(),
+            &format!("{VERSION} {} {pid} {started}\n", boot_id()?),
+        )
     }
 
     pub fn write(&self, pid: i32) -> Result {
@@ -66,14 +77,27 @@ impl PidFile {
 
     /// The live process that the file names, whoever that is.
     pub fn named(&self) -> Option<Process> {
-        Process::find(read_small(&self.0).ok()?.0.split_whitespace().next()?.parse().ok()?)
+        Process::find(
+            read_small(&self.0)
+                .ok()?
+                .0
+                .split_whitespace()
+                .next()?
+                .parse()
+                .ok()?,
+        )
     }
 
     /// Whether the process can have written the file: one with a recycled pid is younger than it.
     pub fn may_come_from(&self, process: &Process) -> bool {
         self.0.symlink_metadata().is_ok_and(|facts| {
-            let age = facts.modified().ok().and_then(|written| written.elapsed().ok()).unwrap_or_default();
-            let is_owner = facts.uid() == rustix::process::geteuid().as_raw() || process.user() == Some(facts.uid());
+            let age = facts
+                .modified()
+                .ok()
+                .and_then(|written| written.elapsed().ok())
+                .unwrap_or_default();
+            let is_owner = facts.uid() == rustix::process::geteuid().as_raw()
+                || process.user() == Some(facts.uid());
             is_owner && process.age().is_some_and(|own| own + CLOCK_SLACK >= age)
         })
     }
@@ -92,13 +116,21 @@ fn write(path: &Path, text: &str) -> Result {
 }
 
 fn boot_id() -> Result<String> {
-    Ok(fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().into())
+    Ok(fs::read_to_string("/proc/sys/kernel/random/boot_id")?
+        .trim()
+        .into())
 }
 
 /// The beginning of a file, and its facts.
 fn read_small(path: &Path) -> std::io::Result<(String, Metadata)> {
-    let file = File::options().read(true).custom_flags(O_NOFOLLOW | O_NONBLOCK).open(path)?;
+    let file = File::options()
+        .read(true)
+        .custom_flags(O_NOFOLLOW | O_NONBLOCK)
+        .open(path)?;
     let mut bytes = Vec::new();
     (&file).take(256).read_to_end(&mut bytes)?;
-    Ok((String::from_utf8_lossy(&bytes).into_owned(), file.metadata()?))
+    Ok((
+        String::from_utf8_lossy(&bytes).into_owned(),
+        file.metadata()?,
+    ))
 }

@@ -70,14 +70,29 @@ impl Process {
     }
 
     pub fn age(&self) -> Option<Duration> {
-        let uptime: f64 = fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?;
-        Some(Duration::try_from_secs_f64(uptime).ok()?.saturating_sub(TICK.mul_f64(self.started as f64)))
+        let uptime: f64 = fs::read_to_string("/proc/uptime")
+            .ok()?
+            .split(' ')
+            .next()?
+            .parse()
+            .ok()?;
+        Some(
+            Duration::try_from_secs_f64(uptime)
+                .ok()?
+                .saturating_sub(TICK.mul_f64(self.started as f64)),
+        )
     }
 
     /// Its real user. The owner of its directory in /proc will not do: after a change of user, that is root.
     pub fn user(&self) -> Option<u32> {
         let status = fs::read(format!("/proc/{}/status", self.pid)).ok()?;
-        String::from_utf8_lossy(&status).split_once("\nUid:")?.1.split_whitespace().next()?.parse().ok()
+        String::from_utf8_lossy(&status)
+            .split_once("\nUid:")?
+            .1
+            .split_whitespace()
+            .next()?
+            .parse()
+            .ok()
     }
 
     /// Whether it executes the program, an older build of it, or an interpreter that was given it.
@@ -85,16 +100,23 @@ impl Process {
         let link = format!("/proc/{}/exe", self.pid);
         let file = |path: &Path| path.metadata().ok().map(|facts| (facts.dev(), facts.ino()));
         let is_older_build = || {
-            let replaced = program.canonicalize().map(|path| [path.as_os_str().as_bytes(), b" (deleted)"].concat());
-            fs::read_link(&link)
-                .is_ok_and(|path| replaced.is_ok_and(|replaced| path.as_os_str().as_bytes() == replaced))
+            let replaced = program
+                .canonicalize()
+                .map(|path| [path.as_os_str().as_bytes(), b" (deleted)"].concat());
+            fs::read_link(&link).is_ok_and(|path| {
+                replaced.is_ok_and(|replaced| path.as_os_str().as_bytes() == replaced)
+            })
         };
         let is_script = || {
             let line = fs::read(format!("/proc/{}/cmdline", self.pid)).unwrap_or_default();
             let mut words = line.split(|&byte| byte == 0).skip(1).take(2);
-            words.any(|word| Path::new(std::ffi::OsStr::from_bytes(word)).file_name() == program.file_name())
+            words.any(|word| {
+                Path::new(std::ffi::OsStr::from_bytes(word)).file_name() == program.file_name()
+            })
         };
-        file(link.as_ref()).is_some_and(|own| Some(own) == file(program)) || is_older_build() || is_script()
+        file(link.as_ref()).is_some_and(|own| Some(own) == file(program))
+            || is_older_build()
+            || is_script()
     }
 
     pub fn has_variable(&self, assignment: &[u8]) -> bool {
@@ -102,7 +124,8 @@ impl Process {
     }
 
     fn any_variable(&self, is_wanted: impl Fn(&[u8]) -> bool) -> bool {
-        fs::read(format!("/proc/{}/environ", self.pid)).is_ok_and(|all| all.split(|&byte| byte == 0).any(is_wanted))
+        fs::read(format!("/proc/{}/environ", self.pid))
+            .is_ok_and(|all| all.split(|&byte| byte == 0).any(is_wanted))
     }
 }
 
@@ -120,7 +143,11 @@ impl Orphans {
         static TURN: Mutex<()> = Mutex::new(());
         let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         set_child_subreaper(Some(getpid()))?;
-        Ok(Self { variable, mark, _turn })
+        Ok(Self {
+            variable,
+            mark,
+            _turn,
+        })
     }
 
     /// The oldest live child of those that started at `since` or later, but no mere command and no other daemon.
@@ -130,7 +157,9 @@ impl Orphans {
             process.parent.unsigned_abs() == std::process::id()
                 && process.started >= since
                 && process.session != own_session
-                && !process.any_variable(|one| one.starts_with(self.variable.as_bytes()) && one != self.mark)
+                && !process.any_variable(|one| {
+                    one.starts_with(self.variable.as_bytes()) && one != self.mark
+                })
         };
         // One that forks and ends during a search can hide its child from that search.
         (0..3).find_map(|_| oldest_lasting(family(is_child).into_iter().filter(is_child)))
@@ -155,11 +184,16 @@ pub fn family(is_root: impl Fn(&Process) -> bool) -> Vec<Process> {
         .flatten()
         .flatten()
         .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let all = pids.filter(|&pid: &i32| pid > 1 && pid.unsigned_abs() != std::process::id()).filter_map(Process::find);
+    let all = pids
+        .filter(|&pid: &i32| pid > 1 && pid.unsigned_abs() != std::process::id())
+        .filter_map(Process::find);
     let (mut found, mut rest): (Vec<Process>, Vec<Process>) = all.partition(is_root);
-    let mut newest: std::collections::HashSet<i32> = found.iter().map(|process| process.pid).collect();
+    let mut newest: std::collections::HashSet<i32> =
+        found.iter().map(|process| process.pid).collect();
     while !newest.is_empty() {
-        let children: Vec<Process> = rest.extract_if(.., |process| newest.contains(&process.parent)).collect();
+        let children: Vec<Process> = rest
+            .extract_if(.., |process| newest.contains(&process.parent))
+            .collect();
         newest = children.iter().map(|process| process.pid).collect();
         found.extend(children);
     }
@@ -172,7 +206,12 @@ mod tests {
 
     #[test]
     fn a_process_that_ends_during_the_search_is_chosen_only_if_there_is_no_other() {
-        let sleeper = || std::process::Command::new("sleep").arg("100").spawn().unwrap();
+        let sleeper = || {
+            std::process::Command::new("sleep")
+                .arg("100")
+                .spawn()
+                .unwrap()
+        };
         let (mut first, mut second) = (sleeper(), sleeper());
         let older = Process::find(first.id().cast_signed()).unwrap();
         let younger = Process::find(second.id().cast_signed()).unwrap();
@@ -190,20 +229,28 @@ mod tests {
     #[test]
     fn a_process_is_exiting_by_its_flag_unless_only_its_main_thread_has_returned() {
         let is_exiting = |(state, flags, threads)| {
-            let stat = format!("9 (a) {state} 1 9 9 0 -1 {flags} 0 0 0 0 0 0 0 0 20 0 {threads} 0 77 0");
+            let stat =
+                format!("9 (a) {state} 1 9 9 0 -1 {flags} 0 0 0 0 0 0 0 0 20 0 {threads} 0 77 0");
             Process::from_stat(9, stat.as_bytes()).unwrap().is_exiting
         };
-        let seen = [("R", 0x40_0000, 1), ("R", 0x40_040c, 1), ("Z", 0x40_000c, 2)].map(is_exiting);
+        let seen = [
+            ("R", 0x40_0000, 1),
+            ("R", 0x40_040c, 1),
+            ("Z", 0x40_000c, 2),
+        ]
+        .map(is_exiting);
         assert_eq!(seen, [false, true, false]);
     }
 
     #[test]
     fn a_process_that_has_ended_stays_gone_while_it_is_reaped() {
         let is_alive = |state, threads| {
-            let stat = format!("9 (a) b) {state} 1 9 9 0 -1 0 0 0 0 0 0 0 0 0 20 0 {threads} 0 77 0");
+            let stat =
+                format!("9 (a) b) {state} 1 9 9 0 -1 0 0 0 0 0 0 0 0 0 20 0 {threads} 0 77 0");
             Process::from_stat(9, stat.as_bytes()).is_some()
         };
-        let seen = [("S", 1), ("Z", 2), ("Z", 1), ("Z", 0), ("X", 0)].map(|(state, threads)| is_alive(state, threads));
+        let seen = [("S", 1), ("Z", 2), ("Z", 1), ("Z", 0), ("X", 0)]
+            .map(|(state, threads)| is_alive(state, threads));
         assert_eq!(seen, [true, true, false, false, false]);
     }
 }

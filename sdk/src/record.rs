@@ -15,8 +15,16 @@ fn path(cx: &Context) -> PathBuf {
 }
 
 pub fn save(cx: &Context, given: &Given) -> Result {
-    let fields = [VERSION].into_iter().chain(given.iter().flat_map(|(name, value)| [name.as_str(), value]));
-    match sys::replace_file(&path(cx), &fields.flat_map(|field| [field, "\0"]).collect::<String>(), 0o600) {
+    let fields = [VERSION].into_iter().chain(
+        given
+            .iter()
+            .flat_map(|(name, value)| [name.as_str(), value]),
+    );
+    match sys::replace_file(
+        &path(cx),
+        &fields.flat_map(|field| [field, "\0"]).collect::<String>(),
+        0o600,
+    ) {
         // Someone who tries an agent by hand should not need root for our sake.
         Err(error) if error.kind() == ErrorKind::PermissionDenied && !sys::is_root() => Ok(()),
         other => other.explain(format!("cannot write {}", path(cx).display())),
@@ -29,8 +37,17 @@ pub fn exists(cx: &Context) -> bool {
 
 pub fn load(cx: &Context) -> Option<Given> {
     let text = std::fs::read_to_string(path(cx)).ok()?;
-    let fields: Vec<&str> = text.strip_prefix(VERSION)?.strip_prefix('\0')?.split_terminator('\0').collect();
-    Some(fields.chunks_exact(2).map(|pair| (pair[0].into(), pair[1].into())).collect())
+    let fields: Vec<&str> = text
+        .strip_prefix(VERSION)?
+        .strip_prefix('\0')?
+        .split_terminator('\0')
+        .collect();
+    Some(
+        fields
+            .chunks_exact(2)
+            .map(|pair| (pair[0].into(), pair[1].into()))
+            .collect(),
+    )
 }
 
 pub fn remove(cx: &Context) {

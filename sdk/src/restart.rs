@@ -15,10 +15,17 @@ fn marker(cx: &Context) -> PathBuf {
 
 /// The parameters that need a restart, and differ from those with which the service started.
 fn changed<P: Parameters>(cx: &Context) -> Vec<&'static str> {
-    let Some(started) = record::load(cx) else { return Vec::new() };
+    let Some(started) = record::load(cx) else {
+        return Vec::new();
+    };
     let given = cx.parameters();
-    let names = P::SPECS.iter().filter(|spec| !spec.reloadable).map(|spec| spec.name);
-    names.filter(|name| started.get(*name) != given.get(*name)).collect()
+    let names = P::SPECS
+        .iter()
+        .filter(|spec| !spec.reloadable)
+        .map(|spec| spec.name);
+    names
+        .filter(|name| started.get(*name) != given.get(*name))
+        .collect()
 }
 
 /// Called after a demote that has left the service running, although a stop was announced.

@@ -35,8 +35,11 @@ pub fn publish(cx: &Context, mut score: Score, refresh: Duration) -> Result {
     } else if matches!(score, Score::Preference(_)) && is_newer_than(&failure, PENALTY) {
         score = Score::Preference(0);
     }
-    let (Some(value), published) = (text(score), cx.own_file("score")) else { return Ok(()) };
-    let is_routine = cx.is_recurring() && std::fs::read_to_string(&published).is_ok_and(|old| old == value);
+    let (Some(value), published) = (text(score), cx.own_file("score")) else {
+        return Ok(());
+    };
+    let is_routine =
+        cx.is_recurring() && std::fs::read_to_string(&published).is_ok_and(|old| old == value);
     if is_routine && is_newer_than(&published, refresh) {
         return Ok(());
     }
@@ -52,7 +55,10 @@ pub fn publish(cx: &Context, mut score: Score, refresh: Duration) -> Result {
 }
 
 fn is_missing_from_cib(cx: &Context) -> bool {
-    matches!(brief(cx).attribute(cx.score_scope(cx.node()), &cx.score_name()), Ok(None))
+    matches!(
+        brief(cx).attribute(cx.score_scope(cx.node()), &cx.score_name()),
+        Ok(None)
+    )
 }
 
 /// When a partition heals, the CIB can lose scores that the attribute daemon still holds. Setting them again changes

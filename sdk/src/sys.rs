@@ -17,7 +17,10 @@ pub fn is_root() -> bool {
 }
 
 pub fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
+    rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// The local time as syslog writes it.
@@ -27,13 +30,20 @@ pub fn timestamp() -> String {
     let length = unsafe {
         let mut parts: libc::tm = std::mem::zeroed();
         libc::localtime_r(&libc::time(std::ptr::null_mut()), &mut parts);
-        libc::strftime(text.as_mut_ptr().cast(), text.len(), c"%b %e %T".as_ptr(), &parts)
+        libc::strftime(
+            text.as_mut_ptr().cast(),
+            text.len(),
+            c"%b %e %T".as_ptr(),
+            &parts,
+        )
     };
     String::from_utf8_lossy(&text[..length]).into_owned()
 }
 
 pub fn user(name: &str) -> Result<User> {
-    let found = name.parse().map_or_else(|_| uzers::get_user_by_name(name), uzers::get_user_by_uid);
+    let found = name
+        .parse()
+        .map_or_else(|_| uzers::get_user_by_name(name), uzers::get_user_by_uid);
     found.ok_or_else(|| Error::host(format!("there is no user {name}")))
 }
 
@@ -41,9 +51,23 @@ pub fn user(name: &str) -> Result<User> {
 pub fn prepare(command: &mut std::process::Command, user: Option<&User>, detached: bool) -> Result {
     let account = match user.filter(|user| user.uid() != geteuid().as_raw()) {
         Some(user) => {
-            let unlisted = || Error::host(format!("cannot list the groups of {}", user.name().display()));
-            let groups = Vec::from_iter(user.groups().ok_or_else(unlisted)?.iter().map(|it| Gid::from_raw(it.gid())));
-            Some((Uid::from_raw(user.uid()), Gid::from_raw(user.primary_group_id()), groups))
+            let unlisted = || {
+                Error::host(format!(
+                    "cannot list the groups of {}",
+                    user.name().display()
+                ))
+            };
+            let groups = Vec::from_iter(
+                user.groups()
+                    .ok_or_else(unlisted)?
+                    .iter()
+                    .map(|it| Gid::from_raw(it.gid())),
+            );
+            Some((
+                Uid::from_raw(user.uid()),
+                Gid::from_raw(user.primary_group_id()),
+                groups,
+            ))
         }
         None if detached => None,
         None => return Ok(()),
@@ -69,7 +93,8 @@ pub fn prepare(command: &mut std::process::Command, user: Option<&User>, detache
 /// Makes a private directory that did not exist.
 pub fn scratch_dir() -> io::Result<std::path::PathBuf> {
     loop {
-        let random = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id());
+        let random =
+            std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id());
         let dir = std::env::temp_dir().join(format!("ocf-sdk-{:06x}", random >> 40));
         match fs::DirBuilder::new().mode(0o700).create(&dir) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
@@ -80,10 +105,17 @@ pub fn scratch_dir() -> io::Result<std::path::PathBuf> {
 
 /// Writes a file all at once, with its directory, and without following a link in its place.
 pub fn replace_file(path: &Path, text: &str, mode: u32) -> io::Result<()> {
-    fs::DirBuilder::new().recursive(true).mode(0o755).create(path.parent().unwrap_or(path))?;
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o755)
+        .create(path.parent().unwrap_or(path))?;
     let draft = path.with_added_extension("new");
     let _ = fs::remove_file(&draft);
-    let mut file = File::options().write(true).create_new(true).mode(mode).open(&draft)?;
+    let mut file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(mode)
+        .open(&draft)?;
     file.set_permissions(fs::Permissions::from_mode(mode))?;
     file.write_all(text.as_bytes())?;
     fs::rename(draft, path)

@@ -16,7 +16,9 @@ pub fn find(paths: &[PathBuf]) -> Option<String> {
         return Some(format!("{} exists", file.display()));
     }
     let callers = callers();
-    let others = process::family(|_| true).into_iter().filter(|process| !callers.contains(process));
+    let others = process::family(|_| true)
+        .into_iter()
+        .filter(|process| !callers.contains(process));
     for process in others {
         let used = paths_in_use(&process);
         if let Some(path) = paths.iter().find(|path| is_among(path, &used)) {
@@ -35,19 +37,28 @@ fn callers() -> Vec<Process> {
 /// The kernel names open files by their real paths.
 fn is_among(path: &Path, used: &[PathBuf]) -> bool {
     let real = path.canonicalize().unwrap_or_else(|_| path.into());
-    used.iter().any(|other| other.starts_with(path) || other.starts_with(&real))
+    used.iter()
+        .any(|other| other.starts_with(path) || other.starts_with(&real))
 }
 
 /// Its working directory, its program, its open files and its arguments.
 fn paths_in_use(process: &Process) -> Vec<PathBuf> {
     let dir = PathBuf::from(format!("/proc/{}", process.pid));
-    let descriptors = fs::read_dir(dir.join("fd")).into_iter().flatten().flatten().map(|entry| entry.path());
+    let descriptors = fs::read_dir(dir.join("fd"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
     let links = descriptors.chain([dir.join("cwd"), dir.join("exe")]);
-    let targets = links.filter_map(|link| fs::read_link(link).ok()).map(without_deletion_mark);
+    let targets = links
+        .filter_map(|link| fs::read_link(link).ok())
+        .map(without_deletion_mark);
 
     let command_line = fs::read(dir.join("cmdline")).unwrap_or_default();
     let words = command_line.split(|byte| b"\0=".contains(byte));
-    targets.chain(words.map(|word| OsStr::from_bytes(word).into())).collect()
+    targets
+        .chain(words.map(|word| OsStr::from_bytes(word).into()))
+        .collect()
 }
 
 fn without_deletion_mark(target: PathBuf) -> PathBuf {

@@ -24,7 +24,9 @@ impl Operation {
     }
 
     pub(crate) fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|operation| operation.name() == name)
+        Self::ALL
+            .into_iter()
+            .find(|operation| operation.name() == name)
     }
 }
 
@@ -53,8 +55,12 @@ impl<'a> Transition<'a> {
     }
 
     fn list(&self, name: &str) -> Vec<&'a str> {
-        let mut words: Vec<&str> =
-            self.cx.meta(&format!("notify_{name}")).unwrap_or_default().split_whitespace().collect();
+        let mut words: Vec<&str> = self
+            .cx
+            .meta(&format!("notify_{name}"))
+            .unwrap_or_default()
+            .split_whitespace()
+            .collect();
         words.sort_unstable();
         words
     }
@@ -68,7 +74,9 @@ impl<'a> Transition<'a> {
     pub fn includes_us(&self, operation: Operation) -> bool {
         // A node can hold several instances only if they are unique, and then their names tell.
         match self.cx.instance().contains(':') {
-            true => self.list(&format!("{}_resource", operation.name())).contains(&self.cx.instance()),
+            true => self
+                .list(&format!("{}_resource", operation.name()))
+                .contains(&self.cx.instance()),
             false => self.nodes(operation).contains(&self.cx.node()),
         }
     }
@@ -95,17 +103,29 @@ impl<'a> Transition<'a> {
     /// The nodes whose instance is active but not promoted at this point.
     pub fn unpromoted(&self) -> Vec<&'a str> {
         let promoted = self.promoted();
-        self.active().into_iter().filter(|node| !promoted.contains(node)).collect()
+        self.active()
+            .into_iter()
+            .filter(|node| !promoted.contains(node))
+            .collect()
     }
 
-    fn updated(&self, mut nodes: Vec<&'a str>, leaving: Operation, joining: Operation) -> Vec<&'a str> {
+    fn updated(
+        &self,
+        mut nodes: Vec<&'a str>,
+        leaving: Operation,
+        joining: Operation,
+    ) -> Vec<&'a str> {
         let done = |operation: Operation| {
             let is_done = match self.cx.notification() {
                 Some(Notification::Before(now)) => operation < now,
                 Some(Notification::After(now)) => operation <= now,
                 None => Operation::named(self.cx.action()).is_some_and(|now| operation < now),
             };
-            if is_done { self.nodes(operation) } else { Vec::new() }
+            if is_done {
+                self.nodes(operation)
+            } else {
+                Vec::new()
+            }
         };
         let gone = done(leaving);
         nodes.retain(|node| !gone.contains(node));

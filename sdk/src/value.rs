@@ -82,7 +82,11 @@ impl Value for String {
 
 impl Value for PathBuf {
     fn parse(text: &str) -> Result<Self, String> {
-        if text.starts_with('/') { Ok(text.into()) } else { Err("an absolute path".into()) }
+        if text.starts_with('/') {
+            Ok(text.into())
+        } else {
+            Err("an absolute path".into())
+        }
     }
 }
 
@@ -139,9 +143,10 @@ impl Value for Duration {
     fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim().to_ascii_lowercase();
         let total = match text.strip_prefix("pt") {
-            Some(fields) if fields.ends_with(['h', 'm', 's']) => {
-                fields.split_inclusive(['h', 'm', 's']).map(simple_duration).sum()
-            }
+            Some(fields) if fields.ends_with(['h', 'm', 's']) => fields
+                .split_inclusive(['h', 'm', 's'])
+                .map(simple_duration)
+                .sum(),
             _ => simple_duration(&text),
         };
         total.ok_or_else(|| "a duration, such as 30s or 2min".into())
@@ -149,7 +154,10 @@ impl Value for Duration {
 }
 
 fn simple_duration(text: &str) -> Option<Duration> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let (number, unit) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit())
+            .unwrap_or(text.len()),
+    );
     let microseconds = match unit.trim_start() {
         "us" | "usec" => 1,
         "ms" | "msec" => 1000,
@@ -158,11 +166,19 @@ fn simple_duration(text: &str) -> Option<Duration> {
         "h" | "hr" => 3_600_000_000,
         _ => return None,
     };
-    number.parse::<u64>().ok()?.checked_mul(microseconds).map(Duration::from_micros)
+    number
+        .parse::<u64>()
+        .ok()?
+        .checked_mul(microseconds)
+        .map(Duration::from_micros)
 }
 
 impl<T: Value> Value for Vec<T> {
-    const KIND: Kind = if matches!(T::KIND, Kind::Secret) { Kind::Secret } else { Kind::String };
+    const KIND: Kind = if matches!(T::KIND, Kind::Secret) {
+        Kind::Secret
+    } else {
+        Kind::String
+    };
     const IMPLIED: Option<&'static str> = Some("");
 
     fn parse(text: &str) -> Result<Self, String> {

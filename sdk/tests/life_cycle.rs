@@ -42,10 +42,18 @@ impl Agent for Subject {
         assert!(!self.has("observe-panics"), "boom");
         match fs::read_to_string(&self.file).as_deref() {
             _ if self.has("no-token") => Ok(fs::read("/no/such/token").map(|_| State::Running)?),
-            _ if self.has("observe-times-out") => cx.wait_until("an answer", || Ok(false)).map(|()| State::Running),
+            _ if self.has("observe-times-out") => cx
+                .wait_until("an answer", || Ok(false))
+                .map(|()| State::Running),
             Ok("running") if self.has("refused") => {
-                let _ = cx.within(Duration::from_millis(50)).wait_until("", || Ok(false));
-                Err(if cx.remaining().is_zero() { Error::attempt("no answer") } else { Error::host("access denied") })
+                let _ = cx
+                    .within(Duration::from_millis(50))
+                    .wait_until("", || Ok(false));
+                Err(if cx.remaining().is_zero() {
+                    Error::attempt("no answer")
+                } else {
+                    Error::host("access denied")
+                })
             }
             _ if self.has("blind") => Err(Error::host("the tool is missing")),
             Ok("hung") => loop {
@@ -68,7 +76,11 @@ impl Agent for Subject {
     }
 
     fn check_host(&self, _: &Context) -> Result {
-        if self.has("bare-host") { Err(Error::attempt("not installed")) } else { Ok(()) }
+        if self.has("bare-host") {
+            Err(Error::attempt("not installed"))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -83,7 +95,10 @@ impl Promotable for Subject {
 }
 
 fn with(definition: Definition<Subject>, faults: &str) -> Harness<Subject> {
-    Harness::new(definition).parameter("file", "{dir}/file").parameter("faults", faults).timeout(Duration::from_secs(1))
+    Harness::new(definition)
+        .parameter("file", "{dir}/file")
+        .parameter("faults", faults)
+        .timeout(Duration::from_secs(1))
 }
 
 fn subject(faults: &str) -> Harness<Subject> {
@@ -109,7 +124,13 @@ fn an_effect_that_does_not_show_is_a_failure() {
 
 #[test]
 fn a_panic_is_a_failure_with_a_reason() {
-    assert_eq!(subject("start-panics").run("start").unwrap_err().to_string(), "the agent panicked: boom");
+    assert_eq!(
+        subject("start-panics")
+            .run("start")
+            .unwrap_err()
+            .to_string(),
+        "the agent panicked: boom"
+    );
 }
 
 #[test]
@@ -140,7 +161,10 @@ fn a_node_without_the_software_is_stopped_unless_something_was_started() {
     let started = started.parameter("faults", "blind bare-host");
     assert!(matches!(started.probe().unwrap(), State::Failed(_)));
     assert_eq!(started.run("stop").unwrap_err().reach(), Reach::Attempt);
-    assert!(!started.dir().join("file").exists(), "stop must still have run");
+    assert!(
+        !started.dir().join("file").exists(),
+        "stop must still have run"
+    );
 }
 
 #[test]
@@ -149,9 +173,14 @@ fn a_trace_of_the_service_rules_out_stopped() {
         let subject = subject(faults);
         assert_eq!(subject.probe().unwrap(), State::Stopped);
         set(&subject, "running");
-        assert!(matches!(subject.probe().unwrap(), State::Failed(reason) if reason.contains("file exists")));
+        assert!(
+            matches!(subject.probe().unwrap(), State::Failed(reason) if reason.contains("file exists"))
+        );
         subject.run("stop").unwrap_err();
-        assert!(!subject.dir().join("file").exists(), "stop must still have run");
+        assert!(
+            !subject.dir().join("file").exists(),
+            "stop must still have run"
+        );
     }
 }
 
@@ -162,16 +191,25 @@ fn a_directory_is_a_trace_only_while_a_process_uses_it() {
     fs::create_dir(&data).unwrap();
     assert_eq!(subject.probe().unwrap(), State::Stopped);
 
-    let mut user = std::process::Command::new("sleep").arg("60").current_dir(&data).spawn().unwrap();
+    let mut user = std::process::Command::new("sleep")
+        .arg("60")
+        .current_dir(&data)
+        .spawn()
+        .unwrap();
     let probed = subject.probe().unwrap();
     user.kill().and_then(|()| user.wait()).unwrap();
-    assert!(matches!(probed, State::Failed(reason) if reason.contains(&format!("process {} uses", user.id()))));
+    assert!(
+        matches!(probed, State::Failed(reason) if reason.contains(&format!("process {} uses", user.id())))
+    );
 }
 
 #[test]
 fn an_observation_without_an_answer_is_no_evidence() {
     for faults in ["observe-panics bare-host", "observe-times-out bare-host"] {
-        assert!(matches!(subject(faults).probe().unwrap(), State::Failed(_)), "{faults}");
+        assert!(
+            matches!(subject(faults).probe().unwrap(), State::Failed(_)),
+            "{faults}"
+        );
         subject(faults).run("stop").unwrap_err();
     }
 }
@@ -224,7 +262,11 @@ fn a_missing_parameter_does_not_hide_a_trace() {
 
     impl Agent for Guarded {
         fn observe(&self, _: &Context) -> Result<State> {
-            Ok(if self.file.exists() { State::Running } else { State::Stopped })
+            Ok(if self.file.exists() {
+                State::Running
+            } else {
+                State::Stopped
+            })
         }
 
         fn start(&self, _: &Context) -> Result {
@@ -236,26 +278,49 @@ fn a_missing_parameter_does_not_hide_a_trace() {
         }
     }
 
-    let guarded = Harness::new(Definition::<Guarded>::new("guarded")).parameter("file", "{dir}/file");
+    let guarded =
+        Harness::new(Definition::<Guarded>::new("guarded")).parameter("file", "{dir}/file");
     assert_eq!(guarded.probe().unwrap(), State::Stopped);
     fs::write(guarded.dir().join("file"), "").unwrap();
-    assert!(guarded.run("stop").unwrap_err().to_string().contains("may be running"));
+    assert!(
+        guarded
+            .run("stop")
+            .unwrap_err()
+            .to_string()
+            .contains("may be running")
+    );
 }
 
 #[test]
 fn a_failed_confirmation_keeps_the_cause_and_its_reach() {
     let error = subject("refused").run("start").unwrap_err();
-    assert_eq!((error.to_string(), error.reach()), ("start did not take effect: access denied".into(), Reach::Host));
+    assert_eq!(
+        (error.to_string(), error.reach()),
+        (
+            "start did not take effect: access denied".into(),
+            Reach::Host
+        )
+    );
 
     let both_fail = subject("stop-fails blind");
     set(&both_fail, "running");
-    assert_eq!(both_fail.run("stop").unwrap_err().to_string(), "it went wrong");
+    assert_eq!(
+        both_fail.run("stop").unwrap_err().to_string(),
+        "it went wrong"
+    );
 }
 
 #[test]
 fn a_container_keeps_its_score_where_its_bundle_says() {
-    let subject = subject("").meta("container_attribute_target", "host").meta("physical_host", "metal");
-    let on_host = || subject.context().attribute(Scope::Transient("metal"), "master-test").unwrap();
+    let subject = subject("")
+        .meta("container_attribute_target", "host")
+        .meta("physical_host", "metal");
+    let on_host = || {
+        subject
+            .context()
+            .attribute(Scope::Transient("metal"), "master-test")
+            .unwrap()
+    };
     subject.run("start").unwrap();
     assert_eq!(on_host().as_deref(), Some("5"));
     subject.run("stop").unwrap();
@@ -266,7 +331,10 @@ fn a_container_keeps_its_score_where_its_bundle_says() {
 fn bad_parameters_neither_fence_nor_hide_a_service() {
     let never_started = subject("").parameter("file", "");
     assert_eq!(never_started.probe().unwrap(), State::Stopped);
-    assert_eq!(never_started.run("start").unwrap_err().reach(), Reach::Everywhere);
+    assert_eq!(
+        never_started.run("start").unwrap_err().reach(),
+        Reach::Everywhere
+    );
     never_started.run("stop").unwrap();
 
     let started = subject("").parameter("number", 7);
@@ -298,7 +366,10 @@ fn the_record_of_version_1_is_read() {
 fn the_score_is_set_restored_lowered_and_cleared() {
     let subject = subject("promote-fails");
     subject.run("start").unwrap();
-    subject.context().delete_attribute(Scope::Transient("n1"), "master-test").unwrap();
+    subject
+        .context()
+        .delete_attribute(Scope::Transient("n1"), "master-test")
+        .unwrap();
     set(&subject, "slow");
     assert_eq!(subject.monitor().unwrap(), State::Degraded("slow".into()));
     assert_eq!(subject.score(), Some(Score::Preference(5)));
@@ -314,9 +385,15 @@ fn the_score_is_set_restored_lowered_and_cleared() {
 
 #[test]
 fn a_remembered_score_is_spared_by_monitors_but_not_by_probes() {
-    let subject = with(Definition::promotable("subject").refresh_score_every(Duration::from_secs(600)), "");
+    let subject = with(
+        Definition::promotable("subject").refresh_score_every(Duration::from_secs(600)),
+        "",
+    );
     subject.run("start").unwrap();
-    subject.context().delete_attribute(Scope::Transient("n1"), "master-test").unwrap();
+    subject
+        .context()
+        .delete_attribute(Scope::Transient("n1"), "master-test")
+        .unwrap();
     subject.monitor().unwrap();
     assert_eq!(subject.score(), None);
     subject.probe().unwrap();
@@ -325,12 +402,22 @@ fn a_remembered_score_is_spared_by_monitors_but_not_by_probes() {
 
 #[test]
 fn demote_on_a_stopped_resource() {
-    let after_demote = |subject: Harness<Subject>| (subject.run("demote").is_ok(), subject.probe().unwrap());
+    let after_demote =
+        |subject: Harness<Subject>| (subject.run("demote").is_ok(), subject.probe().unwrap());
     assert_eq!(after_demote(subject("")), (true, State::Running));
-    assert_eq!(after_demote(subject("").announce(Operation::Stop, &["n2", "n11"])), (true, State::Running));
-    assert_eq!(after_demote(subject("").announce(Operation::Stop, &["n2", "n1"])), (true, State::Stopped));
     assert_eq!(
-        after_demote(with(Definition::promotable("subject").refuse_demote_when_stopped(), "")),
+        after_demote(subject("").announce(Operation::Stop, &["n2", "n11"])),
+        (true, State::Running)
+    );
+    assert_eq!(
+        after_demote(subject("").announce(Operation::Stop, &["n2", "n1"])),
+        (true, State::Stopped)
+    );
+    assert_eq!(
+        after_demote(with(
+            Definition::promotable("subject").refuse_demote_when_stopped(),
+            ""
+        )),
         (false, State::Stopped)
     );
 }
@@ -339,7 +426,11 @@ fn demote_on_a_stopped_resource() {
 fn the_effective_lists_follow_the_transition_under_either_role_name() {
     let handler = |_: &Subject, cx: &Context, _| {
         let transition = cx.transition().unwrap();
-        Err(Error::attempt(format!("{:?} {:?}", transition.promoted(), transition.unpromoted())))
+        Err(Error::attempt(format!(
+            "{:?} {:?}",
+            transition.promoted(),
+            transition.unpromoted()
+        )))
     };
     for promoted in ["notify_master_uname", "notify_promoted_uname"] {
         let subject = with(Definition::promotable("subject").notify(handler), "")
@@ -351,12 +442,28 @@ fn the_effective_lists_follow_the_transition_under_either_role_name() {
             .announce(Operation::Start, &["n3"])
             .announce(Operation::Promote, &["n2"]);
         use {Notification::*, Operation::*};
-        [Before(Demote), After(Demote), Before(Start), Before(Promote), After(Promote)]
-            .into_iter()
-            .for_each(|notification| subject.notify(notification));
-        let expected =
-            [r#"["n1"] ["n2"]"#, r#"[] ["n1", "n2"]"#, r#"[] ["n2"]"#, r#"[] ["n2", "n3"]"#, r#"["n2"] ["n3"]"#];
-        assert_eq!(subject.log(), expected.map(|lists| format!("ERROR: notify failed: {lists}\n")).concat());
+        [
+            Before(Demote),
+            After(Demote),
+            Before(Start),
+            Before(Promote),
+            After(Promote),
+        ]
+        .into_iter()
+        .for_each(|notification| subject.notify(notification));
+        let expected = [
+            r#"["n1"] ["n2"]"#,
+            r#"[] ["n1", "n2"]"#,
+            r#"[] ["n2"]"#,
+            r#"[] ["n2", "n3"]"#,
+            r#"["n2"] ["n3"]"#,
+        ];
+        assert_eq!(
+            subject.log(),
+            expected
+                .map(|lists| format!("ERROR: notify failed: {lists}\n"))
+                .concat()
+        );
     }
 }
 
@@ -369,7 +476,11 @@ struct Plain {
 
 impl Agent for Plain {
     fn observe(&self, _: &Context) -> Result<State> {
-        Ok(if self.file.exists() { State::Running } else { State::Stopped })
+        Ok(if self.file.exists() {
+            State::Running
+        } else {
+            State::Stopped
+        })
     }
 
     fn start(&self, _: &Context) -> Result {
@@ -385,7 +496,10 @@ impl Agent for Plain {
 fn a_promotable_type_keeps_its_roles_however_it_is_defined() {
     let defined = with(Definition::new("subject"), "");
     assert_eq!(defined.metadata(), subject("").metadata());
-    defined.run("start").and_then(|_| defined.run("promote")).unwrap();
+    defined
+        .run("start")
+        .and_then(|_| defined.run("promote"))
+        .unwrap();
     assert_eq!(defined.monitor().unwrap(), State::Promoted);
 }
 
@@ -394,7 +508,11 @@ fn a_start_that_the_first_release_recorded_is_stopped() {
     let plain = Harness::new(Definition::<Plain>::new("plain"));
     let file = plain.dir().join("file");
     fs::write(&file, "").unwrap();
-    fs::write(plain.dir().join("plain-test.started"), format!("1\0file\0{}\0", file.display())).unwrap();
+    fs::write(
+        plain.dir().join("plain-test.started"),
+        format!("1\0file\0{}\0", file.display()),
+    )
+    .unwrap();
     plain.run("stop").unwrap();
     assert!(!file.exists());
 }
@@ -406,12 +524,21 @@ fn only_what_is_implemented_is_advertised() {
     assert!(["promote", "notify", "reload", "migrate"].iter().all(lacks));
     let minute = Duration::from_secs(60);
     let full = with(
-        Definition::promotable("subject").action("flush", |_, _| Ok(())).timeout("flush", minute).monitor(10, minute),
+        Definition::promotable("subject")
+            .action("flush", |_, _| Ok(()))
+            .timeout("flush", minute)
+            .monitor(10, minute),
         "",
     );
     full.run("flush").unwrap();
-    assert!(full.metadata().contains(r#"<action name="flush" timeout="60s"/>"#));
-    assert!(full.metadata().contains(r#"interval="61s" depth="10" role="Unpromoted""#));
+    assert!(
+        full.metadata()
+            .contains(r#"<action name="flush" timeout="60s"/>"#)
+    );
+    assert!(
+        full.metadata()
+            .contains(r#"interval="61s" depth="10" role="Unpromoted""#)
+    );
     assert!(
         with(Definition::new("subject").timeout("strat", minute), "")
             .run("start")
@@ -433,7 +560,11 @@ fn only_the_recurring_monitor_of_the_promoted_role_expects_it() {
 
     impl Agent for Mirror {
         fn observe(&self, cx: &Context) -> Result<State> {
-            Ok(if cx.expects_promoted() { State::Running } else { State::Stopped })
+            Ok(if cx.expects_promoted() {
+                State::Running
+            } else {
+                State::Stopped
+            })
         }
 
         fn start(&self, _: &Context) -> Result {
@@ -445,8 +576,15 @@ fn only_the_recurring_monitor_of_the_promoted_role_expects_it() {
         }
     }
 
-    for (role, expected) in [("Promoted", State::Running), ("Master", State::Running), ("Unpromoted", State::Stopped)] {
+    for (role, expected) in [
+        ("Promoted", State::Running),
+        ("Master", State::Running),
+        ("Unpromoted", State::Stopped),
+    ] {
         let mirror = Harness::new(Definition::<Mirror>::new("mirror")).meta("role", role);
-        assert_eq!((mirror.monitor().unwrap(), mirror.probe().unwrap()), (expected, State::Stopped));
+        assert_eq!(
+            (mirror.monitor().unwrap(), mirror.probe().unwrap()),
+            (expected, State::Stopped)
+        );
     }
 }

@@ -53,13 +53,21 @@ fn harness() -> Harness<Typed> {
 #[test]
 fn values_are_read_by_type() {
     let cases = [
-        ("port", "", r#"port: 80, verbose: false, wait: None, mode: ReadOnly, label: "of-test", key: ********"#),
+        (
+            "port",
+            "",
+            r#"port: 80, verbose: false, wait: None, mode: ReadOnly, label: "of-test", key: ********"#,
+        ),
         ("tcp_port", " 443 ", "port: 443"),
         ("verbose", "YES", "verbose: true"),
         ("wait", "2min", "Some(120s)"),
         ("wait", "PT1M5S", "Some(65s)"),
         ("mode", "RW", "ReadWrite"),
-        ("port", "1024", r#"port must be a whole number from 1 to 1023, not "1024""#),
+        (
+            "port",
+            "1024",
+            r#"port must be a whole number from 1 to 1023, not "1024""#,
+        ),
         ("verbose", "maybe", "verbose must be true or false"),
         ("wait", "1d", "wait must be a duration"),
         ("mode", "x", "one of read-only, rw"),
@@ -71,7 +79,10 @@ fn values_are_read_by_type() {
             Ok(State::Failed(fields)) => fields,
             other => other.unwrap_err().to_string(),
         };
-        assert!(seen.contains(expected) && !seen.contains("hunter"), "{name}={value}: {seen}");
+        assert!(
+            seen.contains(expected) && !seen.contains("hunter"),
+            "{name}={value}: {seen}"
+        );
     }
 }
 

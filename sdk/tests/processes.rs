@@ -19,7 +19,10 @@ struct Script {
 
 impl Script {
     fn daemon(&self, cx: &Context) -> Daemon<'_> {
-        let daemon = Daemon::new(cx.command("sh").args(["-c", &self.text]).dir(&self.dir), self.dir.join("pid"));
+        let daemon = Daemon::new(
+            cx.command("sh").args(["-c", &self.text]).dir(&self.dir),
+            self.dir.join("pid"),
+        );
         let daemon = if self.forks { daemon.forking() } else { daemon };
         daemon
             .log(self.dir.join("log"))
@@ -41,7 +44,9 @@ impl Agent for Script {
 }
 
 fn script(text: &str) -> Harness<Script> {
-    Harness::new(Definition::new("script")).parameter("dir", "{dir}").parameter("text", text)
+    Harness::new(Definition::new("script"))
+        .parameter("dir", "{dir}")
+        .parameter("text", text)
 }
 
 /// Nothing tells whose an orphan with an empty environment is, so the tests that make one take turns.
@@ -53,14 +58,21 @@ fn own_sleep(number: u32) -> String {
 }
 
 fn is_running(command: &str) -> bool {
-    std::process::Command::new("pgrep").args(["-xf", command]).output().unwrap().status.success()
+    std::process::Command::new("pgrep")
+        .args(["-xf", command])
+        .output()
+        .unwrap()
+        .status
+        .success()
 }
 
 #[test]
 fn stop_ends_the_whole_tree_by_force() {
     let _turn = HIDING.lock();
     let sleep = own_sleep(1);
-    let script = script(&format!("trap '' TERM; (setsid {sleep} &); (env -i {sleep} &); touch ready; exec {sleep}"));
+    let script = script(&format!(
+        "trap '' TERM; (setsid {sleep} &); (env -i {sleep} &); touch ready; exec {sleep}"
+    ));
     script.run("start").unwrap();
     script.run("stop").unwrap();
     assert!(!is_running(&sleep));
@@ -69,7 +81,10 @@ fn stop_ends_the_whole_tree_by_force() {
 #[test]
 fn a_daemon_that_dies_at_once_is_quoted() {
     assert_eq!(
-        script("echo bad option >&2; exit 2").run("start").unwrap_err().to_string(),
+        script("echo bad option >&2; exit 2")
+            .run("start")
+            .unwrap_err()
+            .to_string(),
         "sh ended at once (exit status: 2): bad option"
     );
 }
@@ -78,18 +93,34 @@ fn a_daemon_that_dies_at_once_is_quoted() {
 fn a_daemon_that_never_serves_fails_to_start_and_can_be_stopped() {
     let sleep = own_sleep(2);
     let script = script(&format!("exec {sleep}")).timeout(Duration::from_secs(1));
-    assert!(script.run("start").unwrap_err().to_string().contains("timed out waiting for it to serve"));
+    assert!(
+        script
+            .run("start")
+            .unwrap_err()
+            .to_string()
+            .contains("timed out waiting for it to serve")
+    );
     script.run("stop").unwrap();
     assert!(!is_running(&sleep));
 }
 
 #[test]
 fn a_process_with_the_recorded_pid_but_another_start_time_is_a_stranger() {
-    let (script, mut stranger) = (script("true"), std::process::Command::new("sleep").arg("100").spawn().unwrap());
+    let (script, mut stranger) = (
+        script("true"),
+        std::process::Command::new("sleep")
+            .arg("100")
+            .spawn()
+            .unwrap(),
+    );
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap();
     let stat = fs::read_to_string(format!("/proc/{}/stat", stranger.id())).unwrap();
     let record = |started: &str| {
-        fs::write(script.dir().join("pid.id"), format!("1 {} {} {started}\n", boot.trim(), stranger.id())).unwrap()
+        fs::write(
+            script.dir().join("pid.id"),
+            format!("1 {} {} {started}\n", boot.trim(), stranger.id()),
+        )
+        .unwrap()
     };
     fs::write(script.dir().join("ready"), "").unwrap();
     record(stat.split(' ').nth(21).unwrap());
@@ -106,8 +137,9 @@ fn a_forking_daemon_that_hides_is_found_in_a_test_as_in_a_cluster() {
     let _turn = HIDING.lock();
     let (neighbours_sleep, hidden_sleep) = (own_sleep(3), own_sleep(4));
     let neighbour = script(&format!("touch ready; exec {neighbours_sleep}"));
-    let hiding =
-        script(&format!("setsid env -i {hidden_sleep} &")).parameter("forks", true).timeout(Duration::from_secs(1));
+    let hiding = script(&format!("setsid env -i {hidden_sleep} &"))
+        .parameter("forks", true)
+        .timeout(Duration::from_secs(1));
     std::thread::scope(|scope| {
         scope.spawn(|| neighbour.run("start").unwrap());
         assert!(hiding.run("start").is_err());
@@ -116,28 +148,62 @@ fn a_forking_daemon_that_hides_is_found_in_a_test_as_in_a_cluster() {
     hiding.run("stop").unwrap();
     assert!(!is_running(&hidden_sleep) && is_running(&neighbours_sleep));
     let vanishing = script("true").parameter("forks", true);
-    assert!(vanishing.run("start").unwrap_err().to_string().contains("ended at once"));
+    assert!(
+        vanishing
+            .run("start")
+            .unwrap_err()
+            .to_string()
+            .contains("ended at once")
+    );
 }
 
 #[test]
 fn commands_are_bounded_and_say_what_went_wrong() {
     let harness = script("");
     let sh = |cx: Context, text: &str| {
-        cx.command("sh").args(["-c", text]).input("given").run().map_err(|error| error.to_string())
+        cx.command("sh")
+            .args(["-c", text])
+            .input("given")
+            .run()
+            .map_err(|error| error.to_string())
     };
     assert_eq!(sh(harness.context(), "cat; sleep 3 &"), Ok("given".into()));
-    assert_eq!(sh(harness.context(), "echo first; echo last >&2; exit 1"), Err("sh failed: last".into()));
-    assert_eq!(sh(harness.context(), "yes"), Err("sh wrote more than 16 MiB".into()));
+    assert_eq!(
+        sh(harness.context(), "echo first; echo last >&2; exit 1"),
+        Err("sh failed: last".into())
+    );
+    assert_eq!(
+        sh(harness.context(), "yes"),
+        Err("sh wrote more than 16 MiB".into())
+    );
     let sleep = own_sleep(5);
     assert_eq!(
-        sh(harness.context().within(Duration::from_millis(300)), &format!("{sleep}; true")),
+        sh(
+            harness.context().within(Duration::from_millis(300)),
+            &format!("{sleep}; true")
+        ),
         Err("timed out waiting for sh".into())
     );
-    harness.context().wait_until("its child to die", || Ok(!is_running(&sleep))).unwrap();
+    harness
+        .context()
+        .wait_until("its child to die", || Ok(!is_running(&sleep)))
+        .unwrap();
     let sh = |program: &str| harness.context().command(program).args(["-c", "true"]);
-    for command in [sh("./sh").dir("/bin"), sh("bin/sh"), sh("sh").env("PATH", "/bin")] {
+    for command in [
+        sh("./sh").dir("/bin"),
+        sh("bin/sh"),
+        sh("sh").env("PATH", "/bin"),
+    ] {
         command.check().and_then(|()| command.run()).unwrap();
     }
     assert!(sh("sh").env("PATH", "/nowhere").check().is_err());
-    assert_eq!(harness.context().command("/no/such/program").run().unwrap_err().reach(), Reach::Host);
+    assert_eq!(
+        harness
+            .context()
+            .command("/no/such/program")
+            .run()
+            .unwrap_err()
+            .reach(),
+        Reach::Host
+    );
 }

@@ -29,8 +29,16 @@ fn in_world<T>(world: &Path, work: impl FnOnce(&mut Copies) -> T) -> T {
     let copies = worlds.entry(world.into()).or_default();
     let result = work(copies);
     let before = copies.clone();
-    for copy in copies.values_mut().filter(|copy| copy.is_up && !copy.is_cut_off) {
-        if let Some(source) = copy.source.as_ref().map(|name| &before[name]).filter(|source| source.is_up) {
+    for copy in copies
+        .values_mut()
+        .filter(|copy| copy.is_up && !copy.is_cut_off)
+    {
+        if let Some(source) = copy
+            .source
+            .as_ref()
+            .map(|name| &before[name])
+            .filter(|source| source.is_up)
+        {
             copy.entries = source.entries.clone();
         }
     }
@@ -49,14 +57,18 @@ struct Journal {
 
 impl Journal {
     fn with<T>(&self, cx: &Context, work: impl FnOnce(&mut Copy) -> T) -> Result<T> {
-        Ok(in_world(&self.world, |copies| work(copies.entry(cx.node().into()).or_default())))
+        Ok(in_world(&self.world, |copies| {
+            work(copies.entry(cx.node().into()).or_default())
+        }))
     }
 }
 
 impl Agent for Journal {
     fn observe(&self, cx: &Context) -> Result<State> {
         self.with(cx, |it| {
-            [State::Stopped, State::Running, State::Promoted][usize::from(it.is_up) + usize::from(it.leads)].clone()
+            [State::Stopped, State::Running, State::Promoted]
+                [usize::from(it.is_up) + usize::from(it.leads)]
+            .clone()
         })
     }
 
@@ -65,17 +77,29 @@ impl Agent for Journal {
     }
 
     fn stop(&self, cx: &Context) -> Result {
-        self.with(cx, |it| *it = Copy { entries: it.entries.clone(), ..Copy::default() })
+        self.with(cx, |it| {
+            *it = Copy {
+                entries: it.entries.clone(),
+                ..Copy::default()
+            }
+        })
     }
 }
 
 impl Replicated for Journal {
     fn position(&self, cx: &Context) -> Result<Position> {
-        self.with(cx, |it| Position::new(it.entries.last().map_or(0, |last| last.0), it.entries.len() as u64))
+        self.with(cx, |it| {
+            Position::new(
+                it.entries.last().map_or(0, |last| last.0),
+                it.entries.len() as u64,
+            )
+        })
     }
 
     fn follow(&self, cx: &Context, source: Option<Source>) -> Result {
-        self.with(cx, |it| (it.leads, it.source, it.is_cut_off) = (false, source.map(|it| it.node.into()), false))
+        self.with(cx, |it| {
+            (it.leads, it.source, it.is_cut_off) = (false, source.map(|it| it.node.into()), false)
+        })
     }
 
     fn lead(&self, cx: &Context, generation: u32) -> Result {
@@ -95,8 +119,9 @@ impl Test {
     /// `a` leads.
     fn new(name: &str) -> Result<Self> {
         let world = PathBuf::from(format!("/{name}"));
-        let mut cluster =
-            Cluster::new(&NODES, |_| Harness::new(Definition::new("journal")).parameter("world", world.display()));
+        let mut cluster = Cluster::new(&NODES, |_| {
+            Harness::new(Definition::new("journal")).parameter("world", world.display())
+        });
         cluster.settle()?;
         cluster.take_calls();
         Ok(Self { cluster, world })
@@ -107,19 +132,35 @@ impl Test {
     }
 
     fn write(&self, value: u32) {
-        self.copy(self.cluster.promoted().unwrap(), |it| it.entries.push((it.entries.last().unwrap().0, value)));
+        self.copy(self.cluster.promoted().unwrap(), |it| {
+            it.entries.push((it.entries.last().unwrap().0, value))
+        });
     }
 
     fn values(&self, node: &str) -> Vec<u32> {
-        self.copy(node, |it| it.entries.iter().map(|entry| entry.1).filter(|value| *value != 0).collect())
+        self.copy(node, |it| {
+            it.entries
+                .iter()
+                .map(|entry| entry.1)
+                .filter(|value| *value != 0)
+                .collect()
+        })
     }
 
     fn standby(&mut self, nodes: &[&str], is_on: bool) -> Result {
-        nodes.iter().try_for_each(|node| self.cluster.standby(node, is_on).and_then(|()| self.cluster.settle()))
+        nodes.iter().try_for_each(|node| {
+            self.cluster
+                .standby(node, is_on)
+                .and_then(|()| self.cluster.settle())
+        })
     }
 
     fn attribute(&self, scope: Scope, name: &str) -> Option<String> {
-        self.cluster.node("a").context().attribute(scope, name).unwrap()
+        self.cluster
+            .node("a")
+            .context()
+            .attribute(scope, name)
+            .unwrap()
     }
 }
 
@@ -130,7 +171,11 @@ fn a_switchover_runs_in_pacemakers_order() -> Result {
     test.cluster.settle()?;
     let all = |what: &str| NODES.map(|node| format!("{node} {what}")).join(", ");
     let [before, after] = [all("pre-demote"), all("post-demote")];
-    let expected = format!("{before}, a demote, {after}, {}, b promote, {}", all("pre-promote"), all("post-promote"));
+    let expected = format!(
+        "{before}, a demote, {after}, {}, b promote, {}",
+        all("pre-promote"),
+        all("post-promote")
+    );
     assert_eq!(test.cluster.take_calls().join(", "), expected);
     test.write(1);
     assert_eq!(NODES.map(|node| test.values(node)), [[1], [1], [1]]);
@@ -144,7 +189,10 @@ fn the_furthest_replica_wins_without_a_failed_promote() -> Result {
     test.write(1);
     test.cluster.power_off("a")?;
     test.cluster.settle()?;
-    assert_eq!((test.cluster.promoted(), test.values("b")), (Some("c"), vec![1]));
+    assert_eq!(
+        (test.cluster.promoted(), test.values("b")),
+        (Some("c"), vec![1])
+    );
     assert!(!test.cluster.take_calls().concat().contains("failed"));
     Ok(())
 }
@@ -157,15 +205,30 @@ fn a_stale_copy_says_why_it_waits_until_it_is_forced() -> Result {
     test.standby(&["a"], true)?;
     test.standby(&["b"], false)?;
     let b = test.cluster.node("b");
-    assert_eq!((test.cluster.promoted(), b.score()), (None, Some(Score::Never)));
+    assert_eq!(
+        (test.cluster.promoted(), b.score()),
+        (None, Some(Score::Never))
+    );
     let reason = "waiting for a, which may have newer data than this copy at 1:1";
-    test.cluster.wait_until("the reason", |it| Ok(it.node("b").monitor()? == State::Degraded(reason.into())))?;
-    assert_eq!(test.attribute(Scope::Transient("b"), "test-status").as_deref(), Some(reason));
+    test.cluster.wait_until("the reason", |it| {
+        Ok(it.node("b").monitor()? == State::Degraded(reason.into()))
+    })?;
+    assert_eq!(
+        test.attribute(Scope::Transient("b"), "test-status")
+            .as_deref(),
+        Some(reason)
+    );
 
-    test.cluster.node("b").context().set_attribute(Scope::Transient("b"), "test-force", "true")?;
+    test.cluster
+        .node("b")
+        .context()
+        .set_attribute(Scope::Transient("b"), "test-force", "true")?;
     test.cluster.settle()?;
     assert_eq!(test.cluster.promoted(), Some("b"));
-    assert_eq!(["test-force", "test-status"].map(|name| test.attribute(Scope::Transient("b"), name)), [None, None]);
+    assert_eq!(
+        ["test-force", "test-status"].map(|name| test.attribute(Scope::Transient("b"), name)),
+        [None, None]
+    );
     Ok(())
 }
 
@@ -173,10 +236,16 @@ fn a_stale_copy_says_why_it_waits_until_it_is_forced() -> Result {
 fn a_primary_that_something_else_promoted_is_adopted() -> Result {
     let mut test = Test::new("adopted")?;
     test.standby(&["b"], true)?;
-    test.cluster.node("a").context().delete_attribute(Scope::Cluster, "test-primary")?;
+    test.cluster
+        .node("a")
+        .context()
+        .delete_attribute(Scope::Cluster, "test-primary")?;
     test.write(1);
     test.standby(&["b"], false)?;
-    assert_eq!((test.cluster.promoted(), test.values("b")), (Some("a"), vec![1]));
+    assert_eq!(
+        (test.cluster.promoted(), test.values("b")),
+        (Some("a"), vec![1])
+    );
     Ok(())
 }
 
@@ -185,18 +254,32 @@ fn a_dead_primary_does_not_start_while_replicas_follow_it() -> Result {
     let test = Test::new("dead")?;
     test.cluster.crash("a")?;
     test.copy("a", |it| it.entries.clear());
-    assert!(test.cluster.node("a").run("demote").unwrap_err().to_string().contains("must be stopped"));
+    assert!(
+        test.cluster
+            .node("a")
+            .run("demote")
+            .unwrap_err()
+            .to_string()
+            .contains("must be stopped")
+    );
     Ok(())
 }
 
 #[test]
 fn the_first_election_waits_for_a_node_whose_start_failed() -> Result {
-    let journal =
-        Harness::new(Definition::<Journal>::new("journal")).parameter("world", "/first").members(&["n1", "n2"]);
-    journal.context().set_attribute(Scope::Transient("n2"), "fail-count-test#start_0", "INFINITY")?;
+    let journal = Harness::new(Definition::<Journal>::new("journal"))
+        .parameter("world", "/first")
+        .members(&["n1", "n2"]);
+    journal.context().set_attribute(
+        Scope::Transient("n2"),
+        "fail-count-test#start_0",
+        "INFINITY",
+    )?;
     journal.run("start")?;
     assert_eq!(journal.score(), Some(Score::Never));
-    journal.context().delete_attribute(Scope::Transient("n2"), "fail-count-test#start_0")?;
+    journal
+        .context()
+        .delete_attribute(Scope::Transient("n2"), "fail-count-test#start_0")?;
     journal.monitor()?;
     assert_ne!(journal.score(), Some(Score::Never));
     Ok(())
@@ -214,16 +297,24 @@ fn a_primary_that_crashed_gives_way_to_an_equal_replica() -> Result {
 #[test]
 fn a_replica_that_cannot_read_the_record_still_lets_go_of_a_lost_primary() -> Result {
     let mut test = Test::new("unreadable")?;
-    test.cluster.node("b").context().set_attribute(Scope::Cluster, "test-primary", "garbled")?;
+    test.cluster
+        .node("b")
+        .context()
+        .set_attribute(Scope::Cluster, "test-primary", "garbled")?;
     test.cluster.power_off("a")?;
     assert!(test.cluster.settle().is_err() || test.cluster.promoted().is_none());
-    assert_eq!(["b", "c"].map(|node| test.copy(node, |it| it.source.clone())), [None, None]);
+    assert_eq!(
+        ["b", "c"].map(|node| test.copy(node, |it| it.source.clone())),
+        [None, None]
+    );
     Ok(())
 }
 
 #[test]
 fn a_restart_that_the_cluster_forgets_after_the_demote_is_finished() -> Result {
-    let node = Harness::new(Definition::<Journal>::new("journal")).parameter("world", "/restart").meta("clone_max", 1);
+    let node = Harness::new(Definition::<Journal>::new("journal"))
+        .parameter("world", "/restart")
+        .meta("clone_max", 1);
     node.run("start")?;
     node.run("promote")?;
 
@@ -235,7 +326,10 @@ fn a_restart_that_the_cluster_forgets_after_the_demote_is_finished() -> Result {
 
     let node = node.parameter("size", 2);
     node.run("demote")?;
-    assert_eq!(node.monitor()?, State::Failed("it must restart for the change of size".into()));
+    assert_eq!(
+        node.monitor()?,
+        State::Failed("it must restart for the change of size".into())
+    );
     node.run("stop")?;
     node.run("start")?;
     assert_eq!(node.monitor()?, State::Running);
@@ -244,7 +338,9 @@ fn a_restart_that_the_cluster_forgets_after_the_demote_is_finished() -> Result {
 
 #[test]
 fn a_clone_without_notifications_is_refused() {
-    let journal = Harness::new(Definition::<Journal>::new("journal")).parameter("world", "/deaf").meta("notify", false);
+    let journal = Harness::new(Definition::<Journal>::new("journal"))
+        .parameter("world", "/deaf")
+        .meta("notify", false);
     assert_eq!(journal.run("start").unwrap_err().reach(), Reach::Everywhere);
 }
 
@@ -254,14 +350,19 @@ fn no_history_loses_what_it_need_not() -> Result {
     let count = std::env::var("HISTORIES").map_or(150, |count| count.parse().unwrap());
     let mut refusals = 0;
     for seed in 0..count {
-        let (mut test, mut random) = (Test::new(&format!("seed-{seed}"))?, fastrand::Rng::with_seed(seed));
+        let (mut test, mut random) = (
+            Test::new(&format!("seed-{seed}"))?,
+            fastrand::Rng::with_seed(seed),
+        );
         let (mut owed, mut story) = (Vec::new(), Vec::new());
         for value in 1..=12 {
             let (node, kind) = (NODES[random.usize(..3)], random.usize(..8));
             story.push((kind, node));
             let is_up = |test: &Test, node: &str| test.copy(node, |it| it.is_up);
             let is_held = |test: &Test, value: &u32| {
-                NODES.iter().any(|it| *it != node && is_up(test, it) && test.values(it).contains(value))
+                NODES
+                    .iter()
+                    .any(|it| *it != node && is_up(test, it) && test.values(it).contains(value))
             };
             if kind < 3 && test.cluster.promoted() == Some(node) {
                 owed.retain(|value| is_held(&test, value));
@@ -272,35 +373,61 @@ fn no_history_loses_what_it_need_not() -> Result {
                 // As with a server that saves now and then.
                 2 if test.cluster.promoted() == Some(node) => {
                     test.cluster.crash(node)?;
-                    test.copy(node, |it| it.entries.truncate(random.usize(..=it.entries.len())));
+                    test.copy(node, |it| {
+                        it.entries.truncate(random.usize(..=it.entries.len()))
+                    });
                 }
                 3 => test.cluster.standby(node, true)?,
                 4 => test.cluster.prefer(node),
-                5 if test.cluster.promoted() != Some(node) => test.copy(node, |it| it.is_cut_off = it.is_up),
-                _ => test.cluster.standby(node, false).map(|()| test.cluster.power_on(node))?,
+                5 if test.cluster.promoted() != Some(node) => {
+                    test.copy(node, |it| it.is_cut_off = it.is_up)
+                }
+                _ => test
+                    .cluster
+                    .standby(node, false)
+                    .map(|()| test.cluster.power_on(node))?,
             }
             // Otherwise each planned change would wait for the last writes in vain.
             if matches!(kind, 3 | 4 | 6 | 7) {
-                NODES.iter().for_each(|node| test.copy(node, |it| it.is_cut_off = false));
+                NODES
+                    .iter()
+                    .for_each(|node| test.copy(node, |it| it.is_cut_off = false));
             }
-            test.cluster.settle().explain(format!("seed {seed}, {story:?}"))?;
+            test.cluster
+                .settle()
+                .explain(format!("seed {seed}, {story:?}"))?;
             let Some(primary) = test.cluster.promoted() else {
                 refusals += u64::from(NODES.iter().any(|node| is_up(&test, node)));
                 continue;
             };
             let held = test.values(primary);
-            assert!(owed.iter().all(|value| held.contains(value)), "seed {seed}, {story:?}: {held:?} of {owed:?}");
+            assert!(
+                owed.iter().all(|value| held.contains(value)),
+                "seed {seed}, {story:?}: {held:?} of {owed:?}"
+            );
             test.write(value);
             owed.push(value);
         }
         for node in NODES {
             test.copy(node, |it| it.is_cut_off = false);
-            test.cluster.standby(node, false).map(|()| test.cluster.power_on(node))?;
+            test.cluster
+                .standby(node, false)
+                .map(|()| test.cluster.power_on(node))?;
         }
         test.cluster.settle()?;
-        let held = test.values(test.cluster.promoted().unwrap_or_else(|| panic!("seed {seed}, {story:?}: no primary")));
-        assert!(owed.iter().all(|value| held.contains(value)), "seed {seed}, {story:?}: {held:?} of {owed:?}");
-        assert!(NODES.iter().all(|node| test.values(node) == held), "seed {seed}, {story:?}");
+        let held = test.values(
+            test.cluster
+                .promoted()
+                .unwrap_or_else(|| panic!("seed {seed}, {story:?}: no primary")),
+        );
+        assert!(
+            owed.iter().all(|value| held.contains(value)),
+            "seed {seed}, {story:?}: {held:?} of {owed:?}"
+        );
+        assert!(
+            NODES.iter().all(|node| test.values(node) == held),
+            "seed {seed}, {story:?}"
+        );
     }
     assert!(refusals > count / 20, "{refusals}");
     Ok(())

@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use ocf_sdk::{Agent, Context, Daemon, Definition, Error, Explain, Parameters, Result, State, StopSignal, Value};
+use ocf_sdk::{
+    Agent, Context, Daemon, Definition, Error, Explain, Parameters, Result, State, StopSignal,
+    Value,
+};
 
 /// Runs any program as a daemon.
 ///
@@ -58,7 +61,9 @@ struct Words(Vec<String>);
 
 impl Value for Words {
     fn parse(text: &str) -> std::result::Result<Self, String> {
-        shlex::split(text).map(Self).ok_or_else(|| "words with balanced quotes".into())
+        shlex::split(text)
+            .map(Self)
+            .ok_or_else(|| "words with balanced quotes".into())
     }
 }
 
@@ -72,8 +77,15 @@ impl Service {
 
     fn daemon<'a>(&'a self, cx: &'a Context) -> Daemon<'a> {
         let arguments = self.cmdline_options.iter().flat_map(|words| &words.0);
-        let command = cx.command(&self.binfile).args(arguments).dir(&self.workdir).user(self.user.as_deref());
-        let command = self.variables().flatten().fold(command, |command, (name, value)| command.env(name, value));
+        let command = cx
+            .command(&self.binfile)
+            .args(arguments)
+            .dir(&self.workdir)
+            .user(self.user.as_deref());
+        let command = self
+            .variables()
+            .flatten()
+            .fold(command, |command, (name, value)| command.env(name, value));
         let mut daemon = Daemon::new(command, &self.pidfile).stop_signal(self.stop_signal);
         daemon = self.logfile.iter().fold(daemon, Daemon::log);
         daemon = self.errlogfile.iter().fold(daemon, Daemon::error_log);
@@ -81,7 +93,11 @@ impl Service {
         if self.forking {
             daemon = daemon.forking();
         }
-        if self.port.is_some() || self.monitor_hook.is_some() { daemon.ready_when(|| self.serves(cx)) } else { daemon }
+        if self.port.is_some() || self.monitor_hook.is_some() {
+            daemon.ready_when(|| self.serves(cx))
+        } else {
+            daemon
+        }
     }
 
     fn serves(&self, cx: &Context) -> Result {
@@ -90,9 +106,13 @@ impl Service {
             TcpStream::connect_timeout(&SocketAddr::new(self.address, port), patience)
                 .explain(format_args!("port {port}"))?;
         }
-        self.monitor_hook
-            .iter()
-            .try_for_each(|hook| cx.command("/bin/sh").args(["-c", hook]).run().map(drop).explain("monitor_hook"))
+        self.monitor_hook.iter().try_for_each(|hook| {
+            cx.command("/bin/sh")
+                .args(["-c", hook])
+                .run()
+                .map(drop)
+                .explain("monitor_hook")
+        })
     }
 }
 
@@ -111,7 +131,9 @@ impl Agent for Service {
 
     fn validate(&self) -> Result {
         if self.variables().any(|variable| variable.is_none()) {
-            Err(Error::everywhere("environment must consist of NAME=VALUE words"))
+            Err(Error::everywhere(
+                "environment must consist of NAME=VALUE words",
+            ))
         } else {
             Ok(())
         }
@@ -124,5 +146,8 @@ impl Agent for Service {
 
 fn main() -> ExitCode {
     // The reloadable parameters are read anew by each action, so there is nothing to apply.
-    Definition::<Service>::new("daemon").version(env!("CARGO_PKG_VERSION")).reload_agent(|_, _| Ok(())).run()
+    Definition::<Service>::new("daemon")
+        .version(env!("CARGO_PKG_VERSION"))
+        .reload_agent(|_, _| Ok(()))
+        .run()
 }

@@ -21,7 +21,11 @@ struct Dummy {
 
 impl Agent for Dummy {
     fn observe(&self, _: &Context) -> Result<State> {
-        Ok(if self.state.exists() { State::Running } else { State::Stopped })
+        Ok(if self.state.exists() {
+            State::Running
+        } else {
+            State::Stopped
+        })
     }
 
     fn start(&self, _: &Context) -> Result {

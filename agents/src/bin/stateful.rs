@@ -28,7 +28,9 @@ impl Stateful {
 impl Agent for Stateful {
     fn observe(&self, _: &Context) -> Result<State> {
         let role = match fs::read_to_string(&self.state) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
                 return Ok(State::Stopped);
             }
             other => other.explain(format_args!("cannot read {}", self.state.display()))?,
@@ -60,5 +62,7 @@ impl Promotable for Stateful {
 }
 
 fn main() -> ExitCode {
-    Definition::<Stateful>::promotable("stateful").version(env!("CARGO_PKG_VERSION")).run()
+    Definition::<Stateful>::promotable("stateful")
+        .version(env!("CARGO_PKG_VERSION"))
+        .run()
 }

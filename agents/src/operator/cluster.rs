@@ -45,8 +45,13 @@ pub struct Cluster {
     pub nodes: Vec<Node>,
 }
 
-pub fn named<'a, 'input>(parent: Element<'a, 'input>, tag: &'static str) -> impl Iterator<Item = Element<'a, 'input>> {
-    parent.descendants().filter(move |element| element.has_tag_name(tag))
+pub fn named<'a, 'input>(
+    parent: Element<'a, 'input>,
+    tag: &'static str,
+) -> impl Iterator<Item = Element<'a, 'input>> {
+    parent
+        .descendants()
+        .filter(move |element| element.has_tag_name(tag))
 }
 
 fn is_set(element: Element, flag: &str) -> bool {
@@ -64,35 +69,56 @@ fn has_failed(instance: Element) -> bool {
 
 impl Cluster {
     pub fn read(resource: &str) -> Result<Self> {
-        Self::parse(&tools::run("crm_mon", &["--output-as=xml", "--inactive"])?, resource)
+        Self::parse(
+            &tools::run("crm_mon", &["--output-as=xml", "--inactive"])?,
+            resource,
+        )
     }
 
     fn parse(xml: &str, id: &str) -> Result<Self> {
         let document = Document::parse(xml).context("cannot read the output of crm_mon")?;
         let root = document.root_element();
         let section = |tag: &'static str| root.children().filter(move |it| it.has_tag_name(tag));
-        let is_ours = |it: &Element| it.attribute("id").is_some_and(|other| other.split(':').next() == Some(id));
-        let clone = named(root, "clone").find(|clone| named(*clone, "resource").any(|it| is_ours(&it)));
+        let is_ours = |it: &Element| {
+            it.attribute("id")
+                .is_some_and(|other| other.split(':').next() == Some(id))
+        };
+        let clone =
+            named(root, "clone").find(|clone| named(*clone, "resource").any(|it| is_ours(&it)));
         let clone = clone.with_context(|| format!("{id} is not in a promotable clone"))?;
         let instances: Vec<Element> = named(clone, "resource").filter(is_ours).collect();
         let node = |element: Element| {
             let name = element.attribute("name").unwrap_or_default();
             let is_here = |it: &Element| it.attribute("name") == Some(name);
             let attribute = |wanted: String| {
-                let own = section("node_attributes").flat_map(|it| it.children()).find(is_here)?;
-                own.children().find(|it| it.attribute("name") == Some(&wanted))?.attribute("value")
+                let own = section("node_attributes")
+                    .flat_map(|it| it.children())
+                    .find(is_here)?;
+                own.children()
+                    .find(|it| it.attribute("name") == Some(&wanted))?
+                    .attribute("value")
             };
-            let instance = instances.iter().find(|instance| named(**instance, "node").any(|it| is_here(&it)));
+            let instance = instances
+                .iter()
+                .find(|instance| named(**instance, "node").any(|it| is_here(&it)));
             let is_about_it = |it: &Element| it.attribute("node") == Some(name);
             let is_failure = |it: &Element| {
-                let operation = it.attribute("op_key").and_then(|key| key.rsplitn(3, '_').nth(2));
+                let operation = it
+                    .attribute("op_key")
+                    .and_then(|key| key.rsplitn(3, '_').nth(2));
                 operation == Some(id) && !matches!(it.attribute("exitcode"), Some("190" | "191"))
             };
             let is_ban = |it: &Element| {
                 [Some(id), clone.attribute("id")].contains(&it.attribute("resource"))
-                    && it.attribute("weight").and_then(score).is_some_and(|weight| weight <= -INFINITY)
+                    && it
+                        .attribute("weight")
+                        .and_then(score)
+                        .is_some_and(|weight| weight <= -INFINITY)
             };
-            let failure = named(root, "failure").filter(is_about_it).filter(is_failure).last();
+            let failure = named(root, "failure")
+                .filter(is_about_it)
+                .filter(is_failure)
+                .last();
             Node {
                 name: name.into(),
                 role: match instance.map(|it| (has_failed(*it), it.attribute("role"))) {
@@ -117,11 +143,15 @@ impl Cluster {
                     .and_then(|it| Some(it.attribute("id")?.into())),
             }
         };
-        let nodes = section("nodes").flat_map(|it| it.children()).filter(Element::is_element);
+        let nodes = section("nodes")
+            .flat_map(|it| it.children())
+            .filter(Element::is_element);
         Ok(Self {
             resource: id.into(),
             instances: instances.len(),
-            is_managed: instances.iter().all(|instance| is_set(*instance, "managed")),
+            is_managed: instances
+                .iter()
+                .all(|instance| is_set(*instance, "managed")),
             has_quorum: named(root, "current_dc").any(|dc| is_set(dc, "with_quorum")),
             nodes: nodes.map(node).collect(),
         })
@@ -132,7 +162,10 @@ impl Cluster {
             Some(node) => Ok(node),
             None => {
                 let names: Vec<&str> = self.nodes.iter().map(|node| &*node.name).collect();
-                bail!("there is no node {name}; the cluster has {}", names.join(", "))
+                bail!(
+                    "there is no node {name}; the cluster has {}",
+                    names.join(", ")
+                )
             }
         }
     }

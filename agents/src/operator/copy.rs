@@ -15,18 +15,34 @@ use crate::tools;
 const GRACE: Duration = Duration::from_secs(90);
 
 fn request(resource: &Resource, node: &str, change: &str) -> Result<String> {
-    tools::run("attrd_updater", &["--node", node, "--private", "--name", &resource.attribute("copy"), change])
+    tools::run(
+        "attrd_updater",
+        &[
+            "--node",
+            node,
+            "--private",
+            "--name",
+            &resource.attribute("copy"),
+            change,
+        ],
+    )
 }
 
 fn is_requested(resource: &Resource, node: &str) -> bool {
-    request(resource, node, "--query").is_ok_and(|answer| !answer.trim_end().ends_with("value=\"\""))
+    request(resource, node, "--query")
+        .is_ok_and(|answer| !answer.trim_end().ends_with("value=\"\""))
 }
 
 pub fn cancel(resource: &Resource, node: &str) -> Result<()> {
     Cluster::read(&resource.id)?.node(node)?;
-    ensure!(is_requested(resource, node), "no copy is asked for on {node}");
+    ensure!(
+        is_requested(resource, node),
+        "no copy is asked for on {node}"
+    );
     request(resource, node, "--delete")?;
-    say("The request is withdrawn. A copy that has begun goes on, and auto_clone would begin another.");
+    say(
+        "The request is withdrawn. A copy that has begun goes on, and auto_clone would begin another.",
+    );
     Ok(())
 }
 
@@ -38,29 +54,61 @@ pub fn run(resource: &Resource, name: &str, waits: bool, consent: &Consent) -> R
     let serial = SystemTime::UNIX_EPOCH.elapsed()?.as_millis();
     request(resource, name, &format!("--update={serial}"))?;
     // The probe has the next monitor look for the request, and a start that failed for lack of data is tried again.
-    tools::run("crm_resource", &["--refresh", "--resource", &resource.id, "--node", name])?;
-    if waits { follow(resource, name) } else { Ok(()) }
+    tools::run(
+        "crm_resource",
+        &["--refresh", "--resource", &resource.id, "--node", name],
+    )?;
+    if waits {
+        follow(resource, name)
+    } else {
+        Ok(())
+    }
 }
 
 fn check(resource: &Resource, name: &str) -> Result<Vec<String>> {
     let (cluster, survey) = resource.look(true)?;
     cluster.ensure_in_charge()?;
     let (node, status) = (cluster.node(name)?, assess(&cluster, &survey));
-    let source = &cluster.primary().context("there is no primary to copy from")?.name;
-    ensure!(source != name, "{name} is the primary; do a switchover first");
-    ensure!(node.role != Role::Offline && !node.is_on_standby, "{name} is offline, or in standby mode");
-    let primary = server(&survey, source).with_context(|| format!("the server on {source} cannot be asked"))?;
-    let origin =
-        if survey.policy.has_clone_command { "clone_command".into() } else { format!("pg_basebackup from {source}") };
+    let source = &cluster
+        .primary()
+        .context("there is no primary to copy from")?
+        .name;
+    ensure!(
+        source != name,
+        "{name} is the primary; do a switchover first"
+    );
+    ensure!(
+        node.role != Role::Offline && !node.is_on_standby,
+        "{name} is offline, or in standby mode"
+    );
+    let primary = server(&survey, source)
+        .with_context(|| format!("the server on {source} cannot be asked"))?;
+    let origin = if survey.policy.has_clone_command {
+        "clone_command".into()
+    } else {
+        format!("pg_basebackup from {source}")
+    };
     let mut costs = vec![
-        format!("Its sessions end, and it is away while {origin} fetches about {}.", bytes(primary.size.unwrap_or(0))),
-        format!("Its old data moves to {}, and stays there until you remove it.", survey.keep_dir.display()),
+        format!(
+            "Its sessions end, and it is away while {origin} fetches about {}.",
+            bytes(primary.size.unwrap_or(0))
+        ),
+        format!(
+            "Its old data moves to {}, and stays there until you remove it.",
+            survey.keep_dir.display()
+        ),
     ];
-    let others = || status.nodes.iter().filter(|other| other.name != name && other.streaming);
+    let others = || {
+        status
+            .nodes
+            .iter()
+            .filter(|other| other.name != name && other.streaming)
+    };
     if others().filter(|other| other.synchronous).count() < primary.required {
         costs.push(match survey.policy.falls_back {
             true => "Until it is back, commits are protected by fewer standbys, or by none.".into(),
-            false => "Until it is back, EVERY COMMIT WAITS: too few synchronous standbys are left.".into(),
+            false => "Until it is back, EVERY COMMIT WAITS: too few synchronous standbys are left."
+                .into(),
         });
     }
     if others().all(|other| other.not_promotable_because.is_some()) {
@@ -76,10 +124,15 @@ fn follow(resource: &Resource, name: &str) -> Result<()> {
         let cluster = Cluster::read(&resource.id)?;
         let node = cluster.node(name)?;
         // At first the line may be one from before the request.
-        let is_news = shown.replace(node.status.clone()).is_some_and(|old| old != node.status);
+        let is_news = shown
+            .replace(node.status.clone())
+            .is_some_and(|old| old != node.status);
         match node.status.as_deref().filter(|_| is_news) {
             Some(line) if line.starts_with(RETRYING) => {
-                bail!("{}; the agent tries again, and the old data is safe", &line[RETRYING.len()..])
+                bail!(
+                    "{}; the agent tries again, and the old data is safe",
+                    &line[RETRYING.len()..]
+                )
             }
             Some(line) => say(&format!("{name}: {line}")),
             None => {}
@@ -87,7 +140,11 @@ fn follow(resource: &Resource, name: &str) -> Result<()> {
         if is_news || (is_pending && node.status.is_some()) {
             busy_at = std::time::Instant::now();
         }
-        let reason = node.status.as_ref().or(node.failure.as_ref()).map_or("see the status", |it| it);
+        let reason = node
+            .status
+            .as_ref()
+            .or(node.failure.as_ref())
+            .map_or("see the status", |it| it);
         if busy_at.elapsed() > GRACE || matches!(node.role, Role::Offline | Role::Primary) {
             request(resource, name, "--delete")?;
             bail!("{name} does not stream, and the request is withdrawn: {reason}");
@@ -96,7 +153,11 @@ fn follow(resource: &Resource, name: &str) -> Result<()> {
             return Ok(None);
         }
         let (cluster, survey) = resource.look(false)?;
-        Ok(assess(&cluster, &survey).nodes.iter().any(|node| node.name == name && node.streaming).then_some(()))
+        Ok(assess(&cluster, &survey)
+            .nodes
+            .iter()
+            .any(|node| node.name == name && node.streaming)
+            .then_some(()))
     })?;
     say(&format!("{name} streams again."));
     Ok(())

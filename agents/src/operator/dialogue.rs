@@ -26,23 +26,40 @@ pub fn say(line: &str) {
 }
 
 pub fn bytes(count: u64) -> String {
-    let unit = ["kB", "MB", "GB", "TB"].into_iter().zip(1..).filter(|(_, power)| count >> (10 * power) > 0).last();
-    unit.map_or(format!("{count} B"), |(name, power)| format!("{:.1} {name}", count as f64 / 1024_f64.powi(power)))
+    let unit = ["kB", "MB", "GB", "TB"]
+        .into_iter()
+        .zip(1..)
+        .filter(|(_, power)| count >> (10 * power) > 0)
+        .last();
+    unit.map_or(format!("{count} B"), |(name, power)| {
+        format!("{:.1} {name}", count as f64 / 1024_f64.powi(power))
+    })
 }
 
 impl Consent {
     /// Whether to go ahead. The operator may take a while to answer, so the plan is then checked again.
-    pub fn ask<T>(&self, plan: &str, costs: &[String], check: impl FnOnce() -> Result<T>) -> Result<bool> {
+    pub fn ask<T>(
+        &self,
+        plan: &str,
+        costs: &[String],
+        check: impl FnOnce() -> Result<T>,
+    ) -> Result<bool> {
         say(plan);
         costs.iter().for_each(|cost| say(&format!("  - {cost}")));
         if self.yes || self.dry_run {
             return Ok(self.yes);
         }
-        ensure!(std::io::stdin().is_terminal(), "nothing was changed; to go ahead, add --yes");
+        ensure!(
+            std::io::stdin().is_terminal(),
+            "nothing was changed; to go ahead, add --yes"
+        );
         eprint!("Go ahead? [y/N] ");
         let mut answer = String::new();
         std::io::stdin().read_line(&mut answer)?;
-        ensure!(matches!(&*answer.trim().to_lowercase(), "y" | "yes"), "nothing was changed");
+        ensure!(
+            matches!(&*answer.trim().to_lowercase(), "y" | "yes"),
+            "nothing was changed"
+        );
         check().map(|_| true)
     }
 }

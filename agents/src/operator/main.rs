@@ -82,20 +82,35 @@ fn run(Arguments { resource, command }: Arguments) -> Result<()> {
     match command {
         Command::Status { format } => {
             let (cluster, survey) = resource()?.look(false)?;
-            Ok(std::io::stdout().write_all(render::render(&status::assess(&cluster, &survey), format)?.as_bytes())?)
+            Ok(std::io::stdout().write_all(
+                render::render(&status::assess(&cluster, &survey), format)?.as_bytes(),
+            )?)
         }
-        Command::Switchover { node, max_lag, consent } => switchover::run(&resource()?, node, max_lag, &consent),
-        Command::Copy { node, cancel: true, .. } => copy::cancel(&resource()?, &node),
-        Command::Copy { node, no_wait, consent, .. } => copy::run(&resource()?, &node, !no_wait, &consent),
+        Command::Switchover {
+            node,
+            max_lag,
+            consent,
+        } => switchover::run(&resource()?, node, max_lag, &consent),
+        Command::Copy {
+            node, cancel: true, ..
+        } => copy::cancel(&resource()?, &node),
+        Command::Copy {
+            node,
+            no_wait,
+            consent,
+            ..
+        } => copy::run(&resource()?, &node, !no_wait, &consent),
         Command::Override { node, consent } => force::run(&resource()?, &node, &consent),
-        Command::ManPage => {
-            Ok(clap_mangen::Man::new(Arguments::command()).section("8").render(&mut std::io::stdout())?)
-        }
+        Command::ManPage => Ok(clap_mangen::Man::new(Arguments::command())
+            .section("8")
+            .render(&mut std::io::stdout())?),
     }
 }
 
 fn main() -> ExitCode {
-    let Err(error) = run(Arguments::parse()) else { return ExitCode::SUCCESS };
+    let Err(error) = run(Arguments::parse()) else {
+        return ExitCode::SUCCESS;
+    };
     eprintln!("ocfkit-pg: {}", dialogue::printable(&format!("{error:#}")));
     ExitCode::FAILURE
 }

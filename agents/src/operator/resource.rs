@@ -21,11 +21,15 @@ pub struct Resource {
 
 /// A parameter's value, unless rules leave it unset on this node.
 fn parameter(resource: &str, name: &str) -> Result<Option<String>> {
-    let Ok(mut line) = tools::run("crm_resource", &["--resource", resource, "--get-parameter", name]) else {
+    let Ok(mut line) = tools::run(
+        "crm_resource",
+        &["--resource", resource, "--get-parameter", name],
+    ) else {
         return Ok(None);
     };
     if line.trim_end() == SECRET_MARK {
-        line = tools::run("cibsecret", &["get", resource, name]).with_context(|| format!("cannot read {name}"))?;
+        line = tools::run("cibsecret", &["get", resource, name])
+            .with_context(|| format!("cannot read {name}"))?;
     }
     Ok(Some(line.strip_suffix('\n').unwrap_or(&line).into()))
 }
@@ -39,10 +43,17 @@ impl Resource {
             Some(_) => primitive.ancestors().any(|it| it.attribute("id") == wanted),
             None => true,
         };
-        let is_ours =
-            |it: &Element| it.attribute("provider") == Some("ocfkit") && it.attribute("type") == Some("postgresql");
-        let found: Vec<Element> = named(document.root(), "primitive").filter(is_ours).filter(is_wanted).collect();
-        let ids: Vec<&str> = found.iter().filter_map(|primitive| primitive.attribute("id")).collect();
+        let is_ours = |it: &Element| {
+            it.attribute("provider") == Some("ocfkit") && it.attribute("type") == Some("postgresql")
+        };
+        let found: Vec<Element> = named(document.root(), "primitive")
+            .filter(is_ours)
+            .filter(is_wanted)
+            .collect();
+        let ids: Vec<&str> = found
+            .iter()
+            .filter_map(|primitive| primitive.attribute("id"))
+            .collect();
         let (primitive, id) = match (&found[..], &ids[..]) {
             ([primitive], [id]) => (*primitive, *id),
             ([], _) => bail!(
@@ -54,10 +65,13 @@ impl Resource {
         // Pacemaker resolves each, since a value may depend on rules.
         let holders = primitive.ancestors().flat_map(|it| it.children());
         let sets = holders.filter(|it| it.has_tag_name("instance_attributes"));
-        let names = sets.flat_map(|set| named(set, "nvpair")).filter_map(|pair| pair.attribute("name"));
+        let names = sets
+            .flat_map(|set| named(set, "nvpair"))
+            .filter_map(|pair| pair.attribute("name"));
         let mut parameters = Vec::new();
         for name in names {
-            parameters.extend(parameter(id, name)?.map(|value| (format!("OCF_RESKEY_{name}"), value)));
+            parameters
+                .extend(parameter(id, name)?.map(|value| (format!("OCF_RESKEY_{name}"), value)));
         }
         let root = std::env::var_os("OCF_ROOT").unwrap_or("/usr/lib/ocf".into());
         Ok(Self {
@@ -74,17 +88,37 @@ impl Resource {
 
     pub fn look(&self, with_size: bool) -> Result<(Cluster, Survey)> {
         let cluster = Cluster::read(&self.id)?;
-        let active = cluster.nodes.iter().filter(|node| !matches!(node.role, Role::Stopped | Role::Offline));
+        let active = cluster
+            .nodes
+            .iter()
+            .filter(|node| !matches!(node.role, Role::Stopped | Role::Offline));
         let nodes = active.map(|node| node.name.clone()).collect();
-        let size_of = cluster.primary().filter(|_| with_size).map(|node| node.name.clone());
-        let request = serde_json::to_string(&Request { local_node: self.local_node.clone(), nodes, size_of })?;
+        let size_of = cluster
+            .primary()
+            .filter(|_| with_size)
+            .map(|node| node.name.clone());
+        let request = serde_json::to_string(&Request {
+            local_node: self.local_node.clone(),
+            nodes,
+            size_of,
+        })?;
         let agent = duct::cmd!(&self.agent, SURVEY_ACTION)
             .env("OCF_RESOURCE_INSTANCE", &self.id)
-            .env("OCF_RESKEY_CRM_meta_clone_max", cluster.instances.to_string())
+            .env(
+                "OCF_RESKEY_CRM_meta_clone_max",
+                cluster.instances.to_string(),
+            )
             .env("OCF_RESKEY_CRM_meta_timeout", "50000")
             .env(REQUEST_VARIABLE, request);
-        let agent = self.parameters.iter().fold(agent, |agent, (name, value)| agent.env(name, value));
+        let agent = self
+            .parameters
+            .iter()
+            .fold(agent, |agent, (name, value)| agent.env(name, value));
         let answer = tools::output(&self.agent.to_string_lossy(), &agent)?;
-        Ok((cluster, serde_json::from_str(&answer).context("the agent is of another release than this command")?))
+        Ok((
+            cluster,
+            serde_json::from_str(&answer)
+                .context("the agent is of another release than this command")?,
+        ))
     }
 }

@@ -16,8 +16,14 @@ pub struct Rehearsal<'a> {
 
 impl<'a> Rehearsal<'a> {
     pub fn begin(resource: &'a str) -> Result<Self> {
-        let rehearsal = Self { resource, dir: tempfile::tempdir()? };
-        std::fs::write(rehearsal.file("cib.xml"), tools::run("cibadmin", &["--query"])?)?;
+        let rehearsal = Self {
+            resource,
+            dir: tempfile::tempdir()?,
+        };
+        std::fs::write(
+            rehearsal.file("cib.xml"),
+            tools::run("cibadmin", &["--query"])?,
+        )?;
         Ok(rehearsal)
     }
 
@@ -27,13 +33,40 @@ impl<'a> Rehearsal<'a> {
 
     /// Plays the transition that follows from these promotion scores. Returns the node that it promotes, if any.
     pub fn play(&self, scores: &[(&str, i64)]) -> Result<Option<String>> {
-        let (cib, graph, name) = (self.file("cib.xml"), self.file("graph.xml"), format!("master-{}", self.resource));
+        let (cib, graph, name) = (
+            self.file("cib.xml"),
+            self.file("graph.xml"),
+            format!("master-{}", self.resource),
+        );
         for (node, score) in scores {
-            let set = ["--node", node, "--lifetime", "reboot", "--name", &name, "--update", &score.to_string()];
-            tools::output("crm_attribute", &tools::tool("crm_attribute", &set).env("CIB_file", &cib))?;
+            let set = [
+                "--node",
+                node,
+                "--lifetime",
+                "reboot",
+                "--name",
+                &name,
+                "--update",
+                &score.to_string(),
+            ];
+            tools::output(
+                "crm_attribute",
+                &tools::tool("crm_attribute", &set).env("CIB_file", &cib),
+            )?;
         }
-        let args = ["--xml-file", &cib, "--simulate", "--save-graph", &graph, "--save-output", &cib];
-        tools::output("crm_simulate", &tools::tool("crm_simulate", &args).env("CIB_shadow_dir", self.dir.path()))?;
+        let args = [
+            "--xml-file",
+            &cib,
+            "--simulate",
+            "--save-graph",
+            &graph,
+            "--save-output",
+            &cib,
+        ];
+        tools::output(
+            "crm_simulate",
+            &tools::tool("crm_simulate", &args).env("CIB_shadow_dir", self.dir.path()),
+        )?;
         self.promoted_in(graph.as_ref())
     }
 
@@ -41,9 +74,14 @@ impl<'a> Rehearsal<'a> {
         let xml = std::fs::read_to_string(graph)?;
         let document = Document::parse(&xml).context("cannot read the output of crm_simulate")?;
         let actions = named(document.root(), "action_set").flat_map(|set| named(set, "rsc_op"));
-        let promotion = actions.filter(|action| action.attribute("operation") == Some("promote")).find(|action| {
-            named(*action, "primitive").any(|primitive| primitive.attribute("id") == Some(self.resource))
-        });
-        Ok(promotion.and_then(|action| action.attribute("on_node")).map(String::from))
+        let promotion = actions
+            .filter(|action| action.attribute("operation") == Some("promote"))
+            .find(|action| {
+                named(*action, "primitive")
+                    .any(|primitive| primitive.attribute("id") == Some(self.resource))
+            });
+        Ok(promotion
+            .and_then(|action| action.attribute("on_node"))
+            .map(String::from))
     }
 }

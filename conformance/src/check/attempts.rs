@@ -42,15 +42,23 @@ impl Attempts {
 
     /// How the variation fared that an id names after its rule. `None` if no failure could have had that id.
     pub fn fate_of(&self, varied: &str) -> Option<Fate> {
-        let names = self.0.iter().filter(|(name, _)| self.can_begin(name, varied));
-        names.max_by_key(|(name, _)| name.len()).map(|(_, fate)| *fate)
+        let names = self
+            .0
+            .iter()
+            .filter(|(name, _)| self.can_begin(name, varied));
+        names
+            .max_by_key(|(name, _)| name.len())
+            .map(|(_, fate)| *fate)
     }
 
     /// Whether this name, and perhaps those of inner variations, make up an id that begins with `varied`.
     fn can_begin(&self, name: &str, varied: &str) -> bool {
-        let is_all = name == ANYTHING || matches(varied, name) || matches(&format!("{varied}:*"), name);
+        let is_all =
+            name == ANYTHING || matches(varied, name) || matches(&format!("{varied}:*"), name);
         let words = name.split(':').count();
-        let Some((end, _)) = varied.match_indices(':').nth(words - 1).filter(|_| !is_all) else { return is_all };
+        let Some((end, _)) = varied.match_indices(':').nth(words - 1).filter(|_| !is_all) else {
+            return is_all;
+        };
         matches(&varied[..end], name) && self.fate_of(&varied[end + 1..]).is_some()
     }
 
@@ -66,10 +74,20 @@ mod tests {
     #[test]
     fn an_id_is_known_if_it_is_made_of_what_was_tried() {
         let mut attempts = Attempts::default();
-        for (name, fate) in [("dir:read-only", Fate::Failed), ("port:omitted", Fate::Passed), ("stop", Fate::Passed)] {
+        for (name, fate) in [
+            ("dir:read-only", Fate::Failed),
+            ("port:omitted", Fate::Passed),
+            ("stop", Fate::Passed),
+        ] {
             attempts.note(name.into(), fate);
         }
-        for passed in ["port:omitted", "port", "port:*", "port:omitted:stop", "stop"] {
+        for passed in [
+            "port:omitted",
+            "port",
+            "port:*",
+            "port:omitted:stop",
+            "stop",
+        ] {
             assert!(attempts.fate_of(passed) == Some(Fate::Passed), "{passed}");
         }
         assert!(attempts.fate_of("dir:read-only:stop") == Some(Fate::Failed));

@@ -48,17 +48,29 @@ impl Plan {
         if !lab.survey.traced {
             return Halt::left_out("this kernel does not let ocfkit follow an action's commands");
         }
-        let undisturbed = whole_life(lab, Disturbance::new(Kind::Harmless, "", "").at_most(Level::Must).followed());
+        let undisturbed = whole_life(
+            lab,
+            Disturbance::new(Kind::Harmless, "", "")
+                .at_most(Level::Must)
+                .followed(),
+        );
         let control = Experiment::run(lab, undisturbed)?;
         let footprint = Footprint::of(&control)?;
         let all = in_order(&Usage::of(lab, &control, &footprint)?);
-        Ok(Self { control, footprint, all })
+        Ok(Self {
+            control,
+            footprint,
+            all,
+        })
     }
 
     pub fn named(&self, id: &str) -> Judged<&Disturbance> {
         self.all.iter().find(|it| it.id == id).ok_or_else(|| {
             let hint = suggestion(id, self.all.iter().map(|it| &*it.id));
-            Halt::Unjudged(Hindrance::Settings.because(format!("this agent meets no disturbance {id:?}{hint}")))
+            Halt::Unjudged(
+                Hindrance::Settings
+                    .because(format!("this agent meets no disturbance {id:?}{hint}")),
+            )
         })
     }
 
@@ -85,28 +97,72 @@ pub struct Campaign {
 
 impl Campaign {
     pub fn run(lab: &Lab, plan: Arc<Plan>, progress: &(dyn Fn(&str) + Sync)) -> Judged<Self> {
-        let room = plan.all.iter().take(BUDGET).filter(|it| it.odds != Odds::Remote).count();
+        let room = plan
+            .all
+            .iter()
+            .take(BUDGET)
+            .filter(|it| it.odds != Odds::Remote)
+            .count();
         let (likeliest, rest) = plan.all.split_at(room);
-        let (named, beyond): (Vec<&Disturbance>, Vec<&Disturbance>) =
-            rest.iter().partition(|it| lab.options.named.has_disturbance(&it.id));
-        let deeper = beyond.iter().take(if lab.options.deep { DEEP_BUDGET - room } else { 0 });
-        let chosen = likeliest.iter().chain(named).chain(deeper.copied()).cloned().collect();
+        let (named, beyond): (Vec<&Disturbance>, Vec<&Disturbance>) = rest
+            .iter()
+            .partition(|it| lab.options.named.has_disturbance(&it.id));
+        let deeper = beyond.iter().take(if lab.options.deep {
+            DEEP_BUDGET - room
+        } else {
+            0
+        });
+        let chosen = likeliest
+            .iter()
+            .chain(named)
+            .chain(deeper.copied())
+            .cloned()
+            .collect();
         let beyond = beyond.iter().map(|it| (it.family, it.id.clone())).collect();
-        Ok(Self { beyond, ..Self::of(lab, chosen, plan, progress)? })
+        Ok(Self {
+            beyond,
+            ..Self::of(lab, chosen, plan, progress)?
+        })
     }
 
-    pub fn of(lab: &Lab, all: Vec<Disturbance>, plan: Arc<Plan>, progress: &(dyn Fn(&str) + Sync)) -> Judged<Self> {
+    pub fn of(
+        lab: &Lab,
+        all: Vec<Disturbance>,
+        plan: Arc<Plan>,
+        progress: &(dyn Fn(&str) + Sync),
+    ) -> Judged<Self> {
         let done = AtomicUsize::new(1);
         let results = lab.map(&all, |disturbance| {
             let result = Experiment::run(lab, disturbance.clone());
-            progress(&format!("disturbance {}/{} {}", done.fetch_add(1, Ordering::Relaxed), all.len(), disturbance.id));
+            progress(&format!(
+                "disturbance {}/{} {}",
+                done.fetch_add(1, Ordering::Relaxed),
+                all.len(),
+                disturbance.id
+            ));
             result
         })?;
         let (experiments, beyond, unstaged, trouble) = Default::default();
-        let mut campaign = Self { plan, experiments, beyond, unstaged, trouble };
+        let mut campaign = Self {
+            plan,
+            experiments,
+            beyond,
+            unstaged,
+            trouble,
+        };
         for (result, disturbance) in results.into_iter().zip(all) {
-            let was_crowded = matches!(result, Err(Halt::Unjudged(Unjudged { hindrance: Hindrance::Host, .. })));
-            match if was_crowded { Experiment::run(lab, disturbance.clone()) } else { result } {
+            let was_crowded = matches!(
+                result,
+                Err(Halt::Unjudged(Unjudged {
+                    hindrance: Hindrance::Host,
+                    ..
+                }))
+            );
+            match if was_crowded {
+                Experiment::run(lab, disturbance.clone())
+            } else {
+                result
+            } {
                 Ok(experiment) => campaign.experiments.push(experiment),
                 Err(Halt::LeftOut(_)) => campaign.unstaged.push(disturbance.id),
                 Err(halt) => campaign.trouble = Some(halt),
@@ -119,42 +175,101 @@ impl Campaign {
     pub fn hold(&self, lab: &Lab, invariant: Invariant) -> Judged {
         let undisturbed = self.judge(lab, invariant, &self.plan.control, &[]);
         let usual = Halt::failures(undisturbed.clone());
-        let disturbed = lab.map(&self.experiments, |experiment| self.judge(lab, invariant, experiment, &usual))?;
-        Halt::gravest([undisturbed].into_iter().chain(disturbed).chain(self.trouble.clone().map(Err)))
+        let disturbed = lab.map(&self.experiments, |experiment| {
+            self.judge(lab, invariant, experiment, &usual)
+        })?;
+        Halt::gravest(
+            [undisturbed]
+                .into_iter()
+                .chain(disturbed)
+                .chain(self.trouble.clone().map(Err)),
+        )
     }
 
     /// Leaves out what is among the `usual` failures.
-    fn judge(&self, lab: &Lab, invariant: Invariant, experiment: &Experiment, usual: &[Failure]) -> Judged {
-        let Disturbance { id, circumstances, gravest, family, .. } = &experiment.disturbance;
+    fn judge(
+        &self,
+        lab: &Lab,
+        invariant: Invariant,
+        experiment: &Experiment,
+        usual: &[Failure],
+    ) -> Judged {
+        let Disturbance {
+            id,
+            circumstances,
+            gravest,
+            family,
+            ..
+        } = &experiment.disturbance;
         let found = invariant(lab, &self.plan.footprint, experiment);
         for word in experiment.last_words() {
-            lab.note_attempt(word, if id.is_empty() { Fate::of(&found) } else { Fate::Passed });
+            lab.note_attempt(
+                word,
+                if id.is_empty() {
+                    Fate::of(&found)
+                } else {
+                    Fate::Passed
+                },
+            );
         }
         if !id.is_empty() {
             lab.note_attempt(id, Fate::of(&found));
         }
-        let Err(Halt::Failed(_)) = found else { return found };
+        let Err(Halt::Failed(_)) = found else {
+            return found;
+        };
 
         let result = |failure: &Failure| failure.last_call().map(Call::brief_result);
         let is_usual = |failure: &Failure| {
             let mut same_place = usual.iter().filter(|it| it.has_place_of(failure));
             same_place.any(|it| it.site.is_some() || result(it) == result(failure))
         };
-        let unusual = Halt::failures(found).into_iter().filter(|failure| !is_usual(failure));
-        let shrunk = unusual.map(|failure| self.shrink(lab, invariant, experiment, &failure)).chain([Ok(())]);
+        let unusual = Halt::failures(found)
+            .into_iter()
+            .filter(|failure| !is_usual(failure));
+        let shrunk = unusual
+            .map(|failure| self.shrink(lab, invariant, experiment, &failure))
+            .chain([Ok(())]);
         let confirmed = Halt::gravest(shrunk).amend(|failure| {
-            let cause = failure.cause.as_ref().map(|cause| format!("{cause} under {id}"));
-            Failure { level: failure.level.max(Some(*gravest)), cause, family, ..failure }
+            let cause = failure
+                .cause
+                .as_ref()
+                .map(|cause| format!("{cause} under {id}"));
+            Failure {
+                level: failure.level.max(Some(*gravest)),
+                cause,
+                family,
+                ..failure
+            }
         });
-        if id.is_empty() { confirmed } else { confirmed.given(circumstances).about(id) }
+        if id.is_empty() {
+            confirmed
+        } else {
+            confirmed.given(circumstances).about(id)
+        }
     }
 
     /// Plays the failure again, if possible without the calls that it does not need. What does not come again passes.
-    fn shrink(&self, lab: &Lab, invariant: Invariant, experiment: &Experiment, failure: &Failure) -> Judged {
+    fn shrink(
+        &self,
+        lab: &Lab,
+        invariant: Invariant,
+        experiment: &Experiment,
+        failure: &Failure,
+    ) -> Judged {
         for moves in shrink::scripts(failure) {
-            let again = Experiment::run(lab, Disturbance { moves, ..experiment.disturbance.clone() })?;
+            let again = Experiment::run(
+                lab,
+                Disturbance {
+                    moves,
+                    ..experiment.disturbance.clone()
+                },
+            )?;
             let found = Halt::failures(invariant(lab, &self.plan.footprint, &again));
-            if let Some(same) = found.into_iter().find(|it| it.has_place_of(failure) && it.level == failure.level) {
+            if let Some(same) = found
+                .into_iter()
+                .find(|it| it.has_place_of(failure) && it.level == failure.level)
+            {
                 return Err(same.into());
             }
         }
@@ -162,7 +277,10 @@ impl Campaign {
     }
 
     pub fn tried(&self) -> Vec<String> {
-        self.experiments.iter().map(|it| it.disturbance.id.clone()).collect()
+        self.experiments
+            .iter()
+            .map(|it| it.disturbance.id.clone())
+            .collect()
     }
 
     /// Ends as left out if one of them could not be brought about.
@@ -176,36 +294,75 @@ impl Campaign {
     /// What was tried, and what was not.
     pub fn notes(&self, is_deep: bool, results: &[Finding]) -> Vec<String> {
         let mut families: BTreeMap<&str, usize> = BTreeMap::new();
-        self.beyond.iter().for_each(|(family, _)| *families.entry(family).or_default() += 1);
-        let rest = list(families.iter().map(|(family, number)| format!("{number} of {family}")));
-        let is_beyond =
-            |it: &&Finding| self.beyond.iter().any(|(_, id)| it.id.starts_with(&format!("{}:{id}:", it.rule)));
-        let only_deep = Vec::from_iter(results.iter().filter(|it| it.outcome == Outcome::Fail).filter(is_beyond));
+        self.beyond
+            .iter()
+            .for_each(|(family, _)| *families.entry(family).or_default() += 1);
+        let rest = list(
+            families
+                .iter()
+                .map(|(family, number)| format!("{number} of {family}")),
+        );
+        let is_beyond = |it: &&Finding| {
+            self.beyond
+                .iter()
+                .any(|(_, id)| it.id.starts_with(&format!("{}:{id}:", it.rule)))
+        };
+        let only_deep = Vec::from_iter(
+            results
+                .iter()
+                .filter(|it| it.outcome == Outcome::Fail)
+                .filter(is_beyond),
+        );
         let remark = match is_deep {
             _ if self.beyond.is_empty() => String::new(),
             false => format!("; --deep adds {rest}"),
-            true if only_deep.is_empty() => format!("; the default leaves out {rest}, which found nothing"),
-            true => format!("; the default leaves out {rest}, which found {}", list(only_deep.iter().map(|it| &it.id))),
+            true if only_deep.is_empty() => {
+                format!("; the default leaves out {rest}, which found nothing")
+            }
+            true => format!(
+                "; the default leaves out {rest}, which found {}",
+                list(only_deep.iter().map(|it| &it.id))
+            ),
         };
-        let tried = format!("{} tried{remark}", count(self.experiments.len(), "disturbance"));
-        let unstaged =
-            (!self.unstaged.is_empty()).then(|| format!("this sandbox cannot bring about {}", list(&self.unstaged)));
+        let tried = format!(
+            "{} tried{remark}",
+            count(self.experiments.len(), "disturbance")
+        );
+        let unstaged = (!self.unstaged.is_empty())
+            .then(|| format!("this sandbox cannot bring about {}", list(&self.unstaged)));
         [tried].into_iter().chain(unstaged).collect()
     }
 }
 
 /// The likeliest first, and among equals one from each source in turn.
 fn in_order(usage: &Usage) -> Vec<Disturbance> {
-    let tokens = usage.held(Sort::File).filter(|it| usage.footprint.is_token(it));
+    let tokens = usage
+        .held(Sort::File)
+        .filter(|it| usage.footprint.is_token(it));
     let watched = Vec::from_iter(tokens.map(|it| it.name.clone()));
     let (mut all, mut ids) = (Vec::new(), HashSet::new());
     for &(family, source) in SOURCES {
         let mut turns: BTreeMap<Odds, usize> = BTreeMap::new();
-        for disturbance in source(usage).into_iter().filter(|it| ids.insert(it.id.clone())) {
-            let turn = *turns.entry(disturbance.odds).and_modify(|turn| *turn += 1).or_default();
-            all.push((turn, Disturbance { family, watched: watched.clone(), ..disturbance }));
+        for disturbance in source(usage)
+            .into_iter()
+            .filter(|it| ids.insert(it.id.clone()))
+        {
+            let turn = *turns
+                .entry(disturbance.odds)
+                .and_modify(|turn| *turn += 1)
+                .or_default();
+            all.push((
+                turn,
+                Disturbance {
+                    family,
+                    watched: watched.clone(),
+                    ..disturbance
+                },
+            ));
         }
     }
     all.sort_by_key(|(turn, disturbance)| (disturbance.odds, *turn));
-    all.into_iter().map(|(_, disturbance)| disturbance).collect()
+    all.into_iter()
+        .map(|(_, disturbance)| disturbance)
+        .collect()
 }

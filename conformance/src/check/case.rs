@@ -33,13 +33,24 @@ impl DerefMut for Case<'_> {
 
 impl Drop for Case<'_> {
     fn drop(&mut self) {
-        self.journal.lock().unwrap_or_else(PoisonError::into_inner).push(std::mem::take(&mut self.session.transcript));
+        self.journal
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(std::mem::take(&mut self.session.transcript));
     }
 }
 
 impl<'a> Case<'a> {
-    pub(super) fn new(session: Session<'a>, survey: &'a Survey, journal: &'a Mutex<Vec<Transcript>>) -> Self {
-        Self { session, survey, journal }
+    pub(super) fn new(
+        session: Session<'a>,
+        survey: &'a Survey,
+        journal: &'a Mutex<Vec<Transcript>>,
+    ) -> Self {
+        Self {
+            session,
+            survey,
+            journal,
+        }
     }
 
     /// Takes the resource up to a state. Whatever goes wrong on the way is another rule's to report.
@@ -67,7 +78,10 @@ impl<'a> Case<'a> {
         if self.call(op)?.succeeded() && self.comes_to(op.goal())? {
             return Ok(());
         }
-        Halt::blocked(op.action(), format!("{op} does not leave the resource {}", op.goal()))
+        Halt::blocked(
+            op.action(),
+            format!("{op} does not leave the resource {}", op.goal()),
+        )
     }
 
     /// Calls may now use all their time, so the wait for them is shorter.
@@ -89,11 +103,19 @@ impl<'a> Case<'a> {
     }
 
     pub fn set(&mut self, name: &str, value: Option<&str>) -> Judged {
-        let change = value.map_or_else(|| Move::Unset(name.into()), |value| Move::Set(name.into(), value.into()));
+        let change = value.map_or_else(
+            || Move::Unset(name.into()),
+            |value| Move::Set(name.into(), value.into()),
+        );
         Ok(self.make(&change).map(drop)?)
     }
 
-    pub fn failure(&self, message: impl Into<String>, expected: impl Into<String>, seen: impl Into<String>) -> Failure {
+    pub fn failure(
+        &self,
+        message: impl Into<String>,
+        expected: impl Into<String>,
+        seen: impl Into<String>,
+    ) -> Failure {
         Failure::new(&self.transcript, message, expected, seen)
     }
 
@@ -103,19 +125,32 @@ impl<'a> Case<'a> {
 
     pub fn succeed(&mut self, made: impl Into<Move>) -> Judged<Call> {
         let call = self.call(made)?;
-        if call.succeeded() { Ok(call) } else { Err(self.wrong(&call, Code::SUCCESS.to_string()).into()) }
+        if call.succeeded() {
+            Ok(call)
+        } else {
+            Err(self.wrong(&call, Code::SUCCESS.to_string()).into())
+        }
     }
 
     /// Requires a probe or monitor to report the state.
     pub fn observe(&mut self, made: Move, wanted: State) -> Judged<Call> {
         let call = self.call(made)?;
-        if call.reports() == Some(wanted) { Ok(call) } else { Err(self.wrong(&call, wanted.code().to_string()).into()) }
+        if call.reports() == Some(wanted) {
+            Ok(call)
+        } else {
+            Err(self.wrong(&call, wanted.code().to_string()).into())
+        }
     }
 
     /// Requires that, right after a call, the resource is in the state.
     pub fn confirm(&mut self, after: &Call, wanted: State) -> Judged {
         let monitor = self.call(Move::Monitor(None))?;
-        let opening = format!("{} on a {} resource gave {}", after.label, after.state, after.result());
+        let opening = format!(
+            "{} on a {} resource gave {}",
+            after.label,
+            after.state,
+            after.result()
+        );
         if monitor.timed_out() {
             return Err(self.wrong(&monitor, wanted.code().to_string()).into());
         } else if monitor.reports() != Some(wanted) {
@@ -123,18 +158,47 @@ impl<'a> Case<'a> {
                 Some(found) => format!("{opening}, but monitor then found it {found}"),
                 None => format!("{opening}, but monitor then gave {}", monitor.result()),
             };
-            let failure =
-                self.failure(message, format!("monitor gives {}", wanted.code()), monitor.result()).blaming(after);
-            let cause = Some(format!("{} {} then {}", after.action, after.state, monitor.brief_result()));
-            return Err(Failure { cause, ..failure.causing(format!("{}, which is wrong", after.consequence())) }.into());
+            let failure = self
+                .failure(
+                    message,
+                    format!("monitor gives {}", wanted.code()),
+                    monitor.result(),
+                )
+                .blaming(after);
+            let cause = Some(format!(
+                "{} {} then {}",
+                after.action,
+                after.state,
+                monitor.brief_result()
+            ));
+            return Err(Failure {
+                cause,
+                ..failure.causing(format!("{}, which is wrong", after.consequence()))
+            }
+            .into());
         }
         let should_serve = wanted != State::Stopped;
         if !self.serves_if(should_serve)? {
-            let [expected, seen] = if should_serve { ["succeeds", "fails"] } else { ["fails", "succeeds"] };
+            let [expected, seen] = if should_serve {
+                ["succeeds", "fails"]
+            } else {
+                ["fails", "succeeds"]
+            };
             let message = format!("{opening} and monitor agrees, but the --serves command {seen}");
-            let failure = self.failure(message, format!("the command {expected}"), format!("it {seen}")).blaming(after);
+            let failure = self
+                .failure(
+                    message,
+                    format!("the command {expected}"),
+                    format!("it {seen}"),
+                )
+                .blaming(after);
             let cause = Some(format!("{} serves", after.action));
-            return Err(Failure { cause, replayable: false, ..failure.causing(after.consequence()) }.into());
+            return Err(Failure {
+                cause,
+                replayable: false,
+                ..failure.causing(after.consequence())
+            }
+            .into());
         }
         Ok(())
     }
@@ -157,8 +221,13 @@ impl<'a> Case<'a> {
     /// The same, for a rule that relies on it but does not judge it.
     pub fn arrange_shut_down(&mut self) -> Judged<Call> {
         let reason = format!("a {} resource cannot be stopped", self.instance.state);
-        self.shut_down()
-            .or_else(|halt| if let Halt::Failed(_) = halt { Halt::blocked(&Action::Stop, reason) } else { Err(halt) })
+        self.shut_down().or_else(|halt| {
+            if let Halt::Failed(_) = halt {
+                Halt::blocked(&Action::Stop, reason)
+            } else {
+                Err(halt)
+            }
+        })
     }
 
     /// Start, promote, demote and stop, each confirmed.

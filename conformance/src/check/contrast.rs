@@ -41,7 +41,10 @@ impl Mark {
 
 impl std::fmt::Display for Mark {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (place, value) = (&self.place, shorten(self.value.trim(), 100).replace('\0', " "));
+        let (place, value) = (
+            &self.place,
+            shorten(self.value.trim(), 100).replace('\0', " "),
+        );
         match self.aspect {
             Aspect::Result => write!(f, "{place} gives {value}"),
             Aspect::Port => write!(f, "after {place} it listens on port {value}"),
@@ -75,9 +78,15 @@ pub struct Contrast {
 impl Lab<'_> {
     pub fn trail(&self, changes: &Changes) -> Judged<Trail> {
         let mut case = self.troubled_case(State::Stopped)?;
-        changes.iter().try_for_each(|(name, value)| case.set(name, *value))?;
+        changes
+            .iter()
+            .try_for_each(|(name, value)| case.set(name, *value))?;
         let (mut marks, mut is_whole) = (Marks::new(), true);
-        let roles = if self.survey.promotes { &[Op::Promote, Op::Demote][..] } else { &[] };
+        let roles = if self.survey.promotes {
+            &[Op::Promote, Op::Demote][..]
+        } else {
+            &[]
+        };
         for &op in [Op::Start].iter().chain(roles).chain(&[Op::Stop]) {
             let call = case.call(op)?;
             note_call(&call, op.action().name(), &mut marks);
@@ -90,34 +99,58 @@ impl Lab<'_> {
             note_call(&monitor, &format!("monitor after {op}"), &mut marks);
             note_state(&mut case, op, &monitor, &mut marks)?;
         }
-        Ok(Trail { marks, is_whole, transcript: case.transcript.clone() })
+        Ok(Trail {
+            marks,
+            is_whole,
+            transcript: case.transcript.clone(),
+        })
     }
 
     /// Compares two configurations for as long as `matters` finds something in their difference.
-    pub fn contrast(&self, sides: [&Changes; 2], matters: impl Fn(&[Marks; 2]) -> bool) -> Judged<Option<Contrast>> {
+    pub fn contrast(
+        &self,
+        sides: [&Changes; 2],
+        matters: impl Fn(&[Marks; 2]) -> bool,
+    ) -> Judged<Option<Contrast>> {
         let mut trails: Vec<Trail> = Vec::new();
         let mut only = [Marks::new(), Marks::new()];
         for rounds in [1, ROUNDS - 1] {
             let taken = self.map(sides.repeat(rounds), |changes| self.trail(changes))?;
             trails.extend(taken.into_iter().collect::<Judged<Vec<_>>>()?);
             only = [0, 1].map(|side| {
-                let holds =
-                    |mark: &&Mark| (0..).zip(&trails).all(|(index, it)| it.marks.contains(mark) == (index % 2 == side));
+                let holds = |mark: &&Mark| {
+                    (0..)
+                        .zip(&trails)
+                        .all(|(index, it)| it.marks.contains(mark) == (index % 2 == side))
+                };
                 trails[side].marks.iter().filter(holds).cloned().collect()
             });
             if !matters(&only) {
                 return Ok(None);
             }
         }
-        Ok(trails.pop().map(|last| Contrast { only, transcript: last.transcript }))
+        Ok(trails.pop().map(|last| Contrast {
+            only,
+            transcript: last.transcript,
+        }))
     }
 }
 
 fn note_call(call: &Call, place: &str, marks: &mut Marks) {
-    let mut note = |aspect: Aspect, value: String| marks.insert(Mark { aspect, place: place.into(), value });
+    let mut note = |aspect: Aspect, value: String| {
+        marks.insert(Mark {
+            aspect,
+            place: place.into(),
+            value,
+        })
+    };
     note(Aspect::Result, call.result());
     // How often a loop polls is a matter of luck.
-    let polls = call.outcome.commands.iter().any(|(words, _)| words.first().is_some_and(|it| file_name(it) == "sleep"));
+    let polls = call
+        .outcome
+        .commands
+        .iter()
+        .any(|(words, _)| words.first().is_some_and(|it| file_name(it) == "sleep"));
     for (words, times) in &call.outcome.commands {
         let command = call.steady(&words.join("\0"));
         if *times > 1 && !polls {
@@ -132,16 +165,34 @@ fn note_call(call: &Call, place: &str, marks: &mut Marks) {
 
 fn note_state(case: &mut Case, op: Op, last: &Call, marks: &mut Marks) -> Judged {
     let processes = case.machine.settled_service()?;
-    let mut note = |aspect: Aspect, place: String, value: String| marks.insert(Mark { aspect, place, value });
-    for process in
-        processes.iter().filter(|process| op != Op::Stop && !processes.iter().any(|other| other.pid == process.parent))
-    {
-        note(Aspect::Process, op.to_string(), last.steady(&process.command));
+    let mut note = |aspect: Aspect, place: String, value: String| {
+        marks.insert(Mark {
+            aspect,
+            place,
+            value,
+        })
+    };
+    for process in processes.iter().filter(|process| {
+        op != Op::Stop && !processes.iter().any(|other| other.pid == process.parent)
+    }) {
+        note(
+            Aspect::Process,
+            op.to_string(),
+            last.steady(&process.command),
+        );
     }
     for (path, size) in case.machine.written_files()?.into_iter().take(200) {
         let compared = size < MAX_COMPARED_BYTES && !is_log(&path);
-        let text = if compared { case.machine.sandbox.read(path.as_ref(), 0, size)? } else { String::new() };
-        note(Aspect::File, format!("{op} {}", last.steady(&path)), last.steady(&text));
+        let text = if compared {
+            case.machine.sandbox.read(path.as_ref(), 0, size)?
+        } else {
+            String::new()
+        };
+        note(
+            Aspect::File,
+            format!("{op} {}", last.steady(&path)),
+            last.steady(&text),
+        );
     }
     for port in case.machine.ports()? {
         note(Aspect::Port, op.to_string(), port.to_string());

@@ -16,7 +16,11 @@ fn unusable<T>(reason: String) -> Judged<T> {
 
 impl Lab<'_> {
     pub fn need_data(&self) -> Judged {
-        if self.has_data_commands() { Ok(()) } else { Halt::inapplicable(Data::ABSENT) }
+        if self.has_data_commands() {
+            Ok(())
+        } else {
+            Halt::inapplicable(Data::ABSENT)
+        }
     }
 
     /// The state in which the resource takes writes.
@@ -30,7 +34,9 @@ impl Lab<'_> {
 
 impl Case<'_> {
     fn shows(&mut self, value: u32) -> Judged<bool> {
-        Ok(self.eventually(|session| Ok(session.read()?.is_ok_and(|values| values.contains(&value))))?)
+        Ok(self.eventually(|session| {
+            Ok(session.read()?.is_ok_and(|values| values.contains(&value)))
+        })?)
     }
 
     /// Writes a value that the rule relies on, and makes sure that it can be read.
@@ -38,7 +44,9 @@ impl Case<'_> {
         if let Err(refusal) = self.write(STORED)? {
             return unusable(format!("on a {} resource, {refusal}", self.instance.state));
         } else if !self.shows(STORED)? {
-            let unseen = format!("the --read command does not print the value {STORED}, which --write has stored");
+            let unseen = format!(
+                "the --read command does not print the value {STORED}, which --write has stored"
+            );
             return unusable(self.read()?.err().unwrap_or(unseen));
         }
         self.disturb(format!("the value {STORED} is written"));
@@ -62,6 +70,8 @@ impl Case<'_> {
         let seen = self.read()?.err().unwrap_or("it does not".into());
         let message = format!("an acknowledged write was gone after {after}");
         let failure = self.failure(message, format!("the --read command prints {value}"), seen);
-        Err(failure.causing("Pacemaker sees a healthy resource, and any replicas copy the loss").into())
+        Err(failure
+            .causing("Pacemaker sees a healthy resource, and any replicas copy the loss")
+            .into())
     }
 }

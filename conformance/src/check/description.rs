@@ -9,7 +9,9 @@ use super::rule::{Check, Rule};
 use crate::document::Flaw;
 use crate::driver::Description;
 use crate::finding::secrets::Secrets;
-use crate::finding::{Finding, Hindrance, Level, Outcome, RuleInfo, Selection, Step, Subject, Unjudged};
+use crate::finding::{
+    Finding, Hindrance, Level, Outcome, RuleInfo, Selection, Step, Subject, Unjudged,
+};
 use crate::ocf::{self, Action, Code, State};
 use crate::text::{printable, shorten};
 
@@ -21,19 +23,31 @@ fn flaws(description: &Description, rule: &Rule) -> Option<Judged<Vec<Flaw>>> {
         (Check::Call(check), _) => Ok(check(description)),
         (_, None) => Halt::blocked(&Action::MetaData, "there is no metadata to go by"),
         (Check::Description(check), _) => check(description),
-        (Check::Document(_), Some(metadata)) if metadata.is_fence_agent() => Halt::inapplicable("it is a fence agent"),
+        (Check::Document(_), Some(metadata)) if metadata.is_fence_agent() => {
+            Halt::inapplicable("it is a fence agent")
+        }
         (Check::Document(check) | Check::AnyDocument(check), Some(metadata)) => Ok(check(metadata)),
         _ => return None,
     })
 }
 
 /// A subject with the results that the description settles.
-pub fn judge(name: String, description: &Description, rules: &[&Rule], selection: &Selection) -> Subject {
-    let judged: Vec<_> = rules.iter().filter_map(|rule| Some((*rule, flaws(description, rule)?))).collect();
+pub fn judge(
+    name: String,
+    description: &Description,
+    rules: &[&Rule],
+    selection: &Selection,
+) -> Subject {
+    let judged: Vec<_> = rules
+        .iter()
+        .filter_map(|rule| Some((*rule, flaws(description, rule)?)))
+        .collect();
     let is_refused = |flaws: &Vec<Flaw>| flaws.iter().any(|flaw| !flaw.is_tolerated);
     // Only a fault of the agent's own stands for the rules that it blocks.
     let is_blamed = !description.lacks_dependency
-        && judged.iter().any(|(rule, flaws)| selection.runs(rule.name) && flaws.as_ref().is_ok_and(is_refused));
+        && judged
+            .iter()
+            .any(|(rule, flaws)| selection.runs(rule.name) && flaws.as_ref().is_ok_and(is_refused));
     let mut results = Vec::new();
     for (rule, judged) in judged {
         let drives_agent = !rule.is_lint();
@@ -41,19 +55,33 @@ pub fn judge(name: String, description: &Description, rules: &[&Rule], selection
         match judged {
             Ok(flaws) if flaws.is_empty() => results.push(rule.pass()),
             Ok(flaws) => results.extend(failures(&rule, flaws, description)),
-            Err(Halt::Blocked(..)) if !is_blamed => results.push(rule.unjudged(obstacle(description))),
-            Err(Halt::Blocked(_, reason)) if drives_agent => {
-                results.push(Finding { blocked_by: rules_about_the_call(), ..rule.skip(reason) })
+            Err(Halt::Blocked(..)) if !is_blamed => {
+                results.push(rule.unjudged(obstacle(description)))
             }
+            Err(Halt::Blocked(_, reason)) if drives_agent => results.push(Finding {
+                blocked_by: rules_about_the_call(),
+                ..rule.skip(reason)
+            }),
             Err(halt) => results.push(unfailed(&rule, &halt)),
         }
     }
-    let (interface, file) = (description.interface(), Some(description.document.file.clone()));
-    Subject { results, interface, file, ..Subject::named(name) }
+    let (interface, file) = (
+        description.interface(),
+        Some(description.document.file.clone()),
+    );
+    Subject {
+        results,
+        interface,
+        file,
+        ..Subject::named(name)
+    }
 }
 
 fn rules_about_the_call() -> Vec<String> {
-    super::rules::all().filter(|rule| matches!(rule.check, Check::Call(_))).map(|rule| rule.name.into()).collect()
+    super::rules::all()
+        .filter(|rule| matches!(rule.check, Check::Call(_)))
+        .map(|rule| rule.name.into())
+        .collect()
 }
 
 /// Once it is accepted that there is no metadata, that stands for the other rules about metadata.
@@ -62,11 +90,18 @@ fn rules_about_the_call() -> Vec<String> {
 pub fn excuse_blocked_rules(subject: &mut Subject) {
     let about_the_call = rules_about_the_call();
     let is_accepted = |finding: &Finding| finding.known || finding.outcome == Outcome::Waived;
-    let is_excused = subject.results.iter().any(|it| is_accepted(it) && about_the_call.contains(&it.rule));
+    let is_excused = subject
+        .results
+        .iter()
+        .any(|it| is_accepted(it) && about_the_call.contains(&it.rule));
     if subject.interface.is_some() || !is_excused {
         return;
     }
-    for finding in subject.results.iter_mut().filter(|finding| finding.unjudged == Some(Hindrance::Subject)) {
+    for finding in subject
+        .results
+        .iter_mut()
+        .filter(|finding| finding.unjudged == Some(Hindrance::Subject))
+    {
         finding.unjudged = None;
         if !super::rules::all().any(|rule| rule.name == finding.rule && rule.is_lint()) {
             finding.blocked_by = about_the_call.clone();
@@ -93,9 +128,15 @@ fn failures(rule: &RuleInfo, flaws: Vec<Flaw>, description: &Description) -> Vec
             () => rule.level,
         };
         // A milder rule that names no kinds has only one.
-        let kind = flaw.kind.clone().or_else(|| (level != Level::Must).then(String::new));
+        let kind = flaw
+            .kind
+            .clone()
+            .or_else(|| (level != Level::Must).then(String::new));
         kinds.push(kind.map(|kind| (level, kind)));
-        let finding = Finding { level, ..rule.fail_at(flaw, &description.document) };
+        let finding = Finding {
+            level,
+            ..rule.fail_at(flaw, &description.document)
+        };
         subject.results.push(with_call(finding, description));
     }
     subject.number_twins();
@@ -110,7 +151,8 @@ fn failures(rule: &RuleInfo, flaws: Vec<Flaw>, description: &Description) -> Vec
 
 /// Adds the call, with what it wrote, if it gave no metadata.
 fn with_call(finding: Finding, description: &Description) -> Finding {
-    let is_silent_success = description.call_failure.is_none() && description.stderr.trim().is_empty();
+    let is_silent_success =
+        description.call_failure.is_none() && description.stderr.trim().is_empty();
     if description.usable().is_some() || is_silent_success {
         return finding;
     }
@@ -118,11 +160,27 @@ fn with_call(finding: Finding, description: &Description) -> Finding {
         Some(failure) => failure.trim_start_matches("gave ").into(),
         None => Code(0).to_string(),
     };
-    let call = Step { action: Action::MetaData.to_string(), result, output: output(description), ..Step::default() };
-    let consequence = Some(format!("Pacemaker {}", ocf::reaction::to(&Action::MetaData, None, State::Stopped)));
+    let call = Step {
+        action: Action::MetaData.to_string(),
+        result,
+        output: output(description),
+        ..Step::default()
+    };
+    let consequence = Some(format!(
+        "Pacemaker {}",
+        ocf::reaction::to(&Action::MetaData, None, State::Stopped)
+    ));
     let complaints = diagnostics::among(&description.stderr, description.document.file.as_ref());
-    let place = complaints.iter().find_map(|it| it.place(&Secrets::among([]))).or(finding.place);
-    Finding { place, calls: vec![call], consequence, ..finding }
+    let place = complaints
+        .iter()
+        .find_map(|it| it.place(&Secrets::among([])))
+        .or(finding.place);
+    Finding {
+        place,
+        calls: vec![call],
+        consequence,
+        ..finding
+    }
 }
 
 /// A shell names the cause in its first complaint and Python in its last, so both ends of standard error are kept.
@@ -131,6 +189,14 @@ fn output(description: &Description) -> String {
     if complaints.len() > 2 * SHOWN_LINES {
         complaints.splice(SHOWN_LINES..complaints.len() - SHOWN_LINES, ["…"]);
     }
-    let lines = description.document.text.lines().take(SHOWN_LINES).chain(complaints);
-    lines.map(|line| shorten(&printable(line), 200)).collect::<Vec<_>>().join("\n")
+    let lines = description
+        .document
+        .text
+        .lines()
+        .take(SHOWN_LINES)
+        .chain(complaints);
+    lines
+        .map(|line| shorten(&printable(line), 200))
+        .collect::<Vec<_>>()
+        .join("\n")
 }

@@ -26,18 +26,42 @@ pub enum Gravity {
 
 /// What a shell may say, and the name for it.
 const SHELL: [(&str, Gravity, &str); 8] = [
-    ("[Bb]ad substitution|Bad fd number|syntax error near|Syntax error: ", Gravity::Mistake, "bad-syntax"),
-    (r"^(\[\[|function|source|declare|typeset|let): not found$", Gravity::Mistake, "bad-syntax"),
-    ("parameter not set$|unbound variable$", Gravity::Mistake, "unbound-variable"),
-    ("arithmetic|error token|Illegal number|numeric argument required|integer exp", Gravity::Value, "bad-number"),
+    (
+        "[Bb]ad substitution|Bad fd number|syntax error near|Syntax error: ",
+        Gravity::Mistake,
+        "bad-syntax",
+    ),
+    (
+        r"^(\[\[|function|source|declare|typeset|let): not found$",
+        Gravity::Mistake,
+        "bad-syntax",
+    ),
+    (
+        "parameter not set$|unbound variable$",
+        Gravity::Mistake,
+        "unbound-variable",
+    ),
+    (
+        "arithmetic|error token|Illegal number|numeric argument required|integer exp",
+        Gravity::Value,
+        "bad-number",
+    ),
     (r"^(\[\[?|test): ", Gravity::Value, "bad-test"),
     (
         "bad variable name|not a valid identifier|can't shift|ambiguous redirect|Usage: |usage: ",
         Gravity::Value,
         "bad-usage",
     ),
-    ("^[^:]*: (command )?not found$", Gravity::Lookup, "not-found"),
-    ("^cannot (open|create) |No such file or directory$|Is a directory$|can't cd", Gravity::World, "bad-file"),
+    (
+        "^[^:]*: (command )?not found$",
+        Gravity::Lookup,
+        "not-found",
+    ),
+    (
+        "^cannot (open|create) |No such file or directory$|Is a directory$|can't cd",
+        Gravity::World,
+        "bad-file",
+    ),
 ];
 
 #[derive(Debug)]
@@ -51,16 +75,25 @@ pub struct Diagnostic {
 }
 
 fn of_shell(line: &str) -> Option<Diagnostic> {
-    static LINE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^(/[^:]+|-?(?:ba|da)?sh): (?:line )?(\d+): (?:/[^:]+: )??(eval: |)(.+)$"));
+    static LINE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"^(/[^:]+|-?(?:ba|da)?sh): (?:line )?(\d+): (?:/[^:]+: )??(eval: |)(.+)$")
+    });
     static KINDS: LazyLock<[Regex; 8]> = LazyLock::new(|| SHELL.map(|(text, ..)| pattern(text)));
     let (_, [file, number, eval, text]) = LINE.captures(line)?.extract();
     let (_, gravity, name) = SHELL[KINDS.iter().position(|kind| kind.is_match(text))?];
-    let command = text.split(':').next().filter(|_| gravity == Gravity::Lookup);
+    let command = text
+        .split(':')
+        .next()
+        .filter(|_| gravity == Gravity::Lookup);
     let gist = command.map_or(name.into(), |command| format!("{name}:{command}"));
     // In evaluated text, lines are counted from its own beginning.
     let origin = Some((file.into(), number.parse().ok()?)).filter(|_| eval.is_empty());
-    Some(Diagnostic { gravity, gist, text: text.into(), origin })
+    Some(Diagnostic {
+        gravity,
+        gist,
+        text: text.into(),
+        origin,
+    })
 }
 
 /// Those that take one line and are not a shell's.
@@ -70,9 +103,11 @@ fn of_others(line: &str) -> Option<Diagnostic> {
             r#"^((?:Use of uninitialized|Undefined subroutine|Can't (?:locate|call|use)|Argument ".*" isn't).*) at (/\S+) line (\d+)"#,
         )
     });
-    static PANIC: LazyLock<Regex> = LazyLock::new(|| pattern(r"^thread '.*panicked at (\S+?):(\d+):\d+"));
-    static FILTER: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^(sed|[gm]?awk|expr): (-e expression|.*syntax error|non-integer argument)"));
+    static PANIC: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^thread '.*panicked at (\S+?):(\d+):\d+"));
+    static FILTER: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"^(sed|[gm]?awk|expr): (-e expression|.*syntax error|non-integer argument)")
+    });
     let (gist, text, origin) = match line {
         _ if let Some((_, [text, file, number])) = PERL.captures(line).map(|it| it.extract()) => {
             ("perl", text, Some((file, number)))
@@ -84,19 +119,36 @@ fn of_others(line: &str) -> Option<Diagnostic> {
         _ => (FILTER.captures(line)?.get(1)?.as_str(), line, None),
     };
     let origin = origin.and_then(|(file, number)| Some((file.into(), number.parse().ok()?)));
-    Some(Diagnostic { gravity: Gravity::Value, gist: gist.into(), text: text.into(), origin })
+    Some(Diagnostic {
+        gravity: Gravity::Value,
+        gist: gist.into(),
+        text: text.into(),
+        origin,
+    })
 }
 
 /// `lines` follow its heading. It is placed at the agent's own innermost frame.
 fn of_traceback(lines: &[&str], agent: &Path) -> Option<Diagnostic> {
     static FRAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^  File "(.+)", line (\d+)"#));
     let (frames, rest) = lines.split_at(lines.iter().position(|line| !line.starts_with(' '))?);
-    let frames = frames.iter().filter_map(|line| Some(FRAME.captures(line)?.extract().1));
+    let frames = frames
+        .iter()
+        .filter_map(|line| Some(FRAME.captures(line)?.extract().1));
     let [file, number] = frames.max_by_key(|[file, _]| Path::new(file) == agent)?;
     let exception = rest[0].split(':').next()?;
-    let is_mistake =
-        ["NameError", "UnboundLocalError", "ImportError", "SyntaxError", "IndentationError"].contains(&exception);
-    let gravity = if is_mistake { Gravity::Mistake } else { Gravity::Value };
+    let is_mistake = [
+        "NameError",
+        "UnboundLocalError",
+        "ImportError",
+        "SyntaxError",
+        "IndentationError",
+    ]
+    .contains(&exception);
+    let gravity = if is_mistake {
+        Gravity::Mistake
+    } else {
+        Gravity::Value
+    };
     Some(Diagnostic {
         gravity,
         gist: exception.into(),
@@ -113,9 +165,17 @@ pub fn among(stderr: &str, agent: &Path) -> Vec<Diagnostic> {
         line if index == 0 && line.starts_with("  File \"") => of_traceback(&lines, agent),
         line => of_shell(line).or_else(|| of_others(line)),
     };
-    let shown =
-        |it: Diagnostic| Diagnostic { text: printable(&shorten(&it.text, 300)), gist: printable(&it.gist), ..it };
-    lines.iter().enumerate().filter_map(found).map(shown).collect()
+    let shown = |it: Diagnostic| Diagnostic {
+        text: printable(&shorten(&it.text, 300)),
+        gist: printable(&it.gist),
+        ..it
+    };
+    lines
+        .iter()
+        .enumerate()
+        .filter_map(found)
+        .map(shown)
+        .collect()
 }
 
 impl Diagnostic {
@@ -128,8 +188,10 @@ impl Diagnostic {
 
     /// For a function from a sourced file, dash gives that file's line under the script's name. So the line must fit.
     pub fn place(&self, secrets: &Secrets) -> Option<Place> {
-        let (file, number) =
-            self.origin.as_ref().filter(|(file, _)| file.starts_with('/') && Path::new(file).is_file())?;
+        let (file, number) = self
+            .origin
+            .as_ref()
+            .filter(|(file, _)| file.starts_with('/') && Path::new(file).is_file())?;
         let text = secrets.blank(&Document::read(file.as_ref(), MAX_SCRIPT_BYTES).ok()?.text);
         let line = text.lines().nth(number.checked_sub(1)?)?;
         let command = self
@@ -137,16 +199,23 @@ impl Diagnostic {
             .split(':')
             .next()
             .filter(|it| ["[", "[[", "test"].contains(it) || self.gravity == Gravity::Lookup);
-        let fits =
-            command.is_none_or(|it| line.contains(it) || (self.gravity == Gravity::Lookup && line.contains('$')));
-        (fits && !line.trim().is_empty()).then(|| Document::new(file.clone(), text, false).place_of_line(*number))
+        let fits = command.is_none_or(|it| {
+            line.contains(it) || (self.gravity == Gravity::Lookup && line.contains('$'))
+        });
+        (fits && !line.trim().is_empty())
+            .then(|| Document::new(file.clone(), text, false).place_of_line(*number))
     }
 
     /// Tells one line from another by its text, so that edits elsewhere do not change an id.
     pub fn line_digest(&self) -> String {
-        let Some(place) = self.place(&Secrets::among([])) else { return String::new() };
+        let Some(place) = self.place(&Secrets::among([])) else {
+            return String::new();
+        };
         let mut digest = flate2::Crc::new();
-        place.excerpt.split_whitespace().for_each(|word| digest.update(word.as_bytes()));
+        place
+            .excerpt
+            .split_whitespace()
+            .for_each(|word| digest.update(word.as_bytes()));
         format!("{:04x}", digest.sum() & 0xffff)
     }
 }
@@ -156,7 +225,10 @@ mod tests {
     use super::*;
 
     fn gists(stderr: &str) -> Vec<String> {
-        among(stderr, "/a".as_ref()).iter().map(|it| format!("{}{}", it.gist, it.whereabouts())).collect()
+        among(stderr, "/a".as_ref())
+            .iter()
+            .map(|it| format!("{}{}", it.gist, it.whereabouts()))
+            .collect()
     }
 
     #[test]
@@ -169,23 +241,48 @@ mod tests {
             ("dash", "\neval misspelt", "not-found:misspelt"),
             ("dash", "[[ a ]]", "bad-syntax at line 1 of script"),
             ("dash", "echo ${a/b}", "bad-syntax at line 1 of script"),
-            ("dash", "set -u; echo $a", "unbound-variable at line 1 of script"),
-            ("bash", "set -u; echo $a", "unbound-variable at line 1 of script"),
+            (
+                "dash",
+                "set -u; echo $a",
+                "unbound-variable at line 1 of script",
+            ),
+            (
+                "bash",
+                "set -u; echo $a",
+                "unbound-variable at line 1 of script",
+            ),
             ("dash", "echo $((1 / ))", "bad-number at line 1 of script"),
             ("bash", "echo $((1 / ))", "bad-number at line 1 of script"),
             ("dash", "echo | sed s/a/b", "sed"),
-            ("python3", "def f():\n    g()\nf()", "NameError at line 2 of script"),
+            (
+                "python3",
+                "def f():\n    g()\nf()",
+                "NameError at line 2 of script",
+            ),
             ("python3", "\nif then", "SyntaxError at line 2 of script"),
-            ("perl", "use warnings; my $a; print $a + 1;", "perl at line 1 of script"),
+            (
+                "perl",
+                "use warnings; my $a; print $a + 1;",
+                "perl at line 1 of script",
+            ),
         ];
         let dir = tempfile::tempdir().unwrap();
         for (interpreter, script, wanted) in scripts {
             std::fs::write(dir.path().join("script"), script).unwrap();
-            let run =
-                duct::cmd!(interpreter, dir.path().join("script")).env("LC_ALL", "C").stderr_to_stdout().unchecked();
-            assert_eq!(gists(&run.read().unwrap()), [wanted], "{interpreter}: {script}");
+            let run = duct::cmd!(interpreter, dir.path().join("script"))
+                .env("LC_ALL", "C")
+                .stderr_to_stdout()
+                .unchecked();
+            assert_eq!(
+                gists(&run.read().unwrap()),
+                [wanted],
+                "{interpreter}: {script}"
+            );
         }
-        assert_eq!(gists("thread 'main' (7) panicked at src/main.rs:3:5:\noops"), ["panic at line 3 of main.rs"]);
+        assert_eq!(
+            gists("thread 'main' (7) panicked at src/main.rs:3:5:\noops"),
+            ["panic at line 3 of main.rs"]
+        );
     }
 
     #[test]

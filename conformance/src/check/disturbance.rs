@@ -116,15 +116,25 @@ impl Disturbance {
 
     /// The moves that bring it about, without the calls that then let it show.
     pub fn opening(&self) -> &[Move] {
-        let lasts_one_move = self.moves.iter().position(|made| matches!(made, Move::Sabotage(_)));
-        let last_change = lasts_one_move.or(self.moves.iter().rposition(|made| made.action().is_none()));
+        let lasts_one_move = self
+            .moves
+            .iter()
+            .position(|made| matches!(made, Move::Sabotage(_)));
+        let last_change =
+            lasts_one_move.or(self.moves.iter().rposition(|made| made.action().is_none()));
         let is_all_calls = last_change.is_none() && !self.is_unprepared;
-        &self.moves
-            [..if is_all_calls { self.moves.len().saturating_sub(1) } else { last_change.map_or(0, |at| at + 1) }]
+        &self.moves[..if is_all_calls {
+            self.moves.len().saturating_sub(1)
+        } else {
+            last_change.map_or(0, |at| at + 1)
+        }]
     }
 
     pub fn odds(self, odds: Odds) -> Self {
-        Self { odds: odds.max(self.odds), ..self }
+        Self {
+            odds: odds.max(self.odds),
+            ..self
+        }
     }
 
     pub fn at_most(self, gravest: Level) -> Self {
@@ -137,6 +147,9 @@ impl Disturbance {
     }
 
     pub fn followed(self) -> Self {
-        Self { is_followed: true, ..self }
+        Self {
+            is_followed: true,
+            ..self
+        }
     }
 }

@@ -61,20 +61,39 @@ impl Step {
 
     /// The call, for an invariant that cannot do without its result.
     pub fn answered(&self) -> Judged<&Call> {
-        self.abandoned.clone().map_or(Ok(&self.call), |why| Err(Halt::Unjudged(why)))
+        self.abandoned
+            .clone()
+            .map_or(Ok(&self.call), |why| Err(Halt::Unjudged(why)))
     }
 }
 
 impl Experiment {
     /// Ends as left out if the disturbance cannot be brought about here.
     pub fn run(lab: &Lab, disturbance: Disturbance) -> Judged<Self> {
-        let tracing = if disturbance.is_followed { Tracing::Use } else { Tracing::Commands };
-        let mut case =
-            if disturbance.is_unprepared { lab.unprepared_case() } else { lab.traced_case(State::Stopped, tracing) }?;
-        let inputs = lab.survey.paths.iter().filter(|it| matches!(it.leads, Leads::File | Leads::Program));
-        let watched = inputs.map(|input| lab.expand(&input.path)).chain(disturbance.watched.iter().cloned());
+        let tracing = if disturbance.is_followed {
+            Tracing::Use
+        } else {
+            Tracing::Commands
+        };
+        let mut case = if disturbance.is_unprepared {
+            lab.unprepared_case()
+        } else {
+            lab.traced_case(State::Stopped, tracing)
+        }?;
+        let inputs = lab
+            .survey
+            .paths
+            .iter()
+            .filter(|it| matches!(it.leads, Leads::File | Leads::Program));
+        let watched = inputs
+            .map(|input| lab.expand(&input.path))
+            .chain(disturbance.watched.iter().cloned());
         let foreign = case.begin_witness(watched.collect())?.clone();
-        let usual_start = lab.survey.call(&Action::Start).map(|call| call.outcome.elapsed).unwrap_or_default();
+        let usual_start = lab
+            .survey
+            .call(&Action::Start)
+            .map(|call| call.outcome.elapsed)
+            .unwrap_or_default();
         let may_fail = disturbance.kind != Kind::Harmless && !lab.options.deep;
         let (mut steps, mut has_failed, mut is_sabotaged) = (Vec::new(), false, false);
         for made in &disturbance.moves {
@@ -86,10 +105,16 @@ impl Experiment {
             case.give_up_after = (is_start && may_fail).then(|| VAIN_START.max(3 * usual_start));
             let (call, abandoned) = match case.make(made).map_err(Halt::from) {
                 Ok(call) => (call, None),
-                Err(Halt::Unjudged(why)) if why.hindrance == Hindrance::Time => {
-                    (case.transcript.calls().next_back().map(|(_, call)| call.clone()), Some(why))
+                Err(Halt::Unjudged(why)) if why.hindrance == Hindrance::Time => (
+                    case.transcript
+                        .calls()
+                        .next_back()
+                        .map(|(_, call)| call.clone()),
+                    Some(why),
+                ),
+                Err(Halt::Unjudged(why)) if why.hindrance == Hindrance::Settings => {
+                    return Halt::left_out(why.reason);
                 }
-                Err(Halt::Unjudged(why)) if why.hindrance == Hindrance::Settings => return Halt::left_out(why.reason),
                 Err(halt) => return Err(halt),
             };
             let Some(mut call) = call else {
@@ -101,8 +126,14 @@ impl Experiment {
                 call.outcome.drop_trace();
                 (call.touched, call.trail.visits) = Default::default();
             }
-            let is_it = |entry: &Entry| matches!(entry, Entry::Call(it) if it.action == call.action);
-            let entry = case.transcript.entries.iter().rposition(is_it).unwrap_or_default();
+            let is_it =
+                |entry: &Entry| matches!(entry, Entry::Call(it) if it.action == call.action);
+            let entry = case
+                .transcript
+                .entries
+                .iter()
+                .rposition(is_it)
+                .unwrap_or_default();
             has_failed = is_start && !call.succeeded();
             // The tools would not have let it into the cluster.
             let is_refused = call.action == Action::ValidateAll && !call.succeeded();
@@ -117,28 +148,55 @@ impl Experiment {
                 break;
             }
         }
-        Ok(Self { disturbance, transcript: case.transcript.clone(), steps, foreign })
+        Ok(Self {
+            disturbance,
+            transcript: case.transcript.clone(),
+            steps,
+            foreign,
+        })
     }
 
     /// The step of a start that succeeded, if there is one before the step at `index` and no stop since.
     pub fn started_before(&self, index: usize) -> Option<&Step> {
-        let last = self.steps[..index].iter().rfind(|step| step.is(Op::Start) || step.is(Op::Stop));
+        let last = self.steps[..index]
+            .iter()
+            .rfind(|step| step.is(Op::Start) || step.is(Op::Stop));
         last.filter(|step| step.achieved(Op::Start))
     }
 
     /// What can end the id of a failure in it: an action, or the victim of a harm.
     pub fn last_words(&self) -> Vec<String> {
-        let actions = self.disturbance.moves.iter().filter_map(Move::action).map(Action::to_string);
+        let actions = self
+            .disturbance
+            .moves
+            .iter()
+            .filter_map(Move::action)
+            .map(Action::to_string);
         let commands = self.disturbance.moves.iter().map(Move::to_string);
         let bystanders = commands.filter_map(|command| bystander_label(&command).map(String::from));
-        let victims = Sort::ALL.map(Sort::word).into_iter().chain([OTHER_PROCESS]).map(String::from);
+        let victims = Sort::ALL
+            .map(Sort::word)
+            .into_iter()
+            .chain([OTHER_PROCESS])
+            .map(String::from);
         actions.chain(bystanders).chain(victims).collect()
     }
 
     /// The call gave what it should not have, as `but` goes on to say.
-    pub fn failure(&self, step: &Step, but: &str, expected: impl Into<String>, seen: impl Into<String>) -> Failure {
+    pub fn failure(
+        &self,
+        step: &Step,
+        but: &str,
+        expected: impl Into<String>,
+        seen: impl Into<String>,
+    ) -> Failure {
         let message = format!("{} gave {}{but}", step.call.action, step.call.result());
-        let failure = Failure::new(&self.transcript, message, expected, seen).blaming(&step.call).up_to(step.entry);
-        Failure { varied: vec![step.call.action.to_string()], ..failure.causing(step.call.consequence()) }
+        let failure = Failure::new(&self.transcript, message, expected, seen)
+            .blaming(&step.call)
+            .up_to(step.entry);
+        Failure {
+            varied: vec![step.call.action.to_string()],
+            ..failure.causing(step.call.consequence())
+        }
     }
 }

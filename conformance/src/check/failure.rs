@@ -49,8 +49,12 @@ impl Halt {
         let mut results = Vec::from_iter(results);
         results.sort_by_key(rank);
         let mut results = results.into_iter();
-        let gravest = results.next().unwrap_or_else(|| Self::inapplicable("there is nothing to try"));
-        let Err(Self::Failed(mut first)) = gravest else { return gravest };
+        let gravest = results
+            .next()
+            .unwrap_or_else(|| Self::inapplicable("there is nothing to try"));
+        let Err(Self::Failed(mut first)) = gravest else {
+            return gravest;
+        };
         for result in results {
             let unjudged = match &result {
                 Err(Self::Failed(failure)) => failure.unjudged.clone(),
@@ -69,7 +73,9 @@ impl Halt {
 
     /// Each failure in a result, by itself.
     pub fn failures(judged: Judged) -> Vec<Failure> {
-        let Err(Self::Failed(mut first)) = judged else { return Vec::new() };
+        let Err(Self::Failed(mut first)) = judged else {
+            return Vec::new();
+        };
         let others = std::mem::take(&mut first.others);
         [*first].into_iter().chain(others).collect()
     }
@@ -88,17 +94,26 @@ pub trait Amend: Sized {
 
     /// The same, for circumstances that make a failure one of its own, however like another it looks.
     fn because(self, circumstances: &str) -> Self {
-        self.amend(|failure| Failure { cause: None, ..failure.given(circumstances) })
+        self.amend(|failure| Failure {
+            cause: None,
+            ..failure.given(circumstances)
+        })
     }
 
     /// Keeps a failure apart from those of the rule's other checks, which have the same id.
     fn at(self, site: &str) -> Self {
-        self.amend(|failure| Failure { site: Some(site.into()), ..failure })
+        self.amend(|failure| Failure {
+            site: Some(site.into()),
+            ..failure
+        })
     }
 
     /// Adds what was varied to a failure's id. A rule does that through its lab, which notes the attempt.
     fn about(self, varied: impl ToString) -> Self {
-        self.amend(|failure| Failure { varied: [vec![varied.to_string()], failure.varied].concat(), ..failure })
+        self.amend(|failure| Failure {
+            varied: [vec![varied.to_string()], failure.varied].concat(),
+            ..failure
+        })
     }
 }
 
@@ -106,8 +121,15 @@ impl<T> Amend for Judged<T> {
     fn amend(self, change: impl Fn(Failure) -> Failure) -> Self {
         match self {
             Err(Halt::Failed(mut first)) => {
-                let others = std::mem::take(&mut first.others).into_iter().map(&change).collect();
-                Err(Failure { others, ..change(*first) }.into())
+                let others = std::mem::take(&mut first.others)
+                    .into_iter()
+                    .map(&change)
+                    .collect();
+                Err(Failure {
+                    others,
+                    ..change(*first)
+                }
+                .into())
             }
             other => other,
         }
@@ -174,18 +196,32 @@ impl Failure {
         seen: impl Into<String>,
     ) -> Self {
         let (message, expected, seen) = (message.into(), expected.into(), seen.into());
-        Self { message, expected, seen, transcript: transcript.clone(), ..Self::default() }
+        Self {
+            message,
+            expected,
+            seen,
+            transcript: transcript.clone(),
+            ..Self::default()
+        }
     }
 
     /// A call gave the wrong result.
     pub fn wrong_result(transcript: &Transcript, call: &Call, expected: impl Into<String>) -> Self {
-        let message = format!("{} on a {} resource gave {}", call.label, call.state, call.result());
+        let message = format!(
+            "{} on a {} resource gave {}",
+            call.label,
+            call.state,
+            call.result()
+        );
         let cause = match call.timed_out() {
             true => format!("{} timed out", call.action),
             false => format!("{} {} {}", call.action, call.state, call.brief_result()),
         };
         let failure = Self::new(transcript, message, expected, call.result());
-        Self { cause: Some(cause), ..failure.blaming(call).causing(call.consequence()) }
+        Self {
+            cause: Some(cause),
+            ..failure.blaming(call).causing(call.consequence())
+        }
     }
 
     /// This one and the others.
@@ -200,7 +236,12 @@ impl Failure {
 
     pub fn blaming(self, call: &Call) -> Self {
         let cell = matrix::row(call).zip(call.ordinary.then_some(call.state));
-        Self { blamed: Some(call.action.clone()), cell, replayable: true, ..self }
+        Self {
+            blamed: Some(call.action.clone()),
+            cell,
+            replayable: true,
+            ..self
+        }
     }
 
     /// Drops the entries after the one at `index`.
@@ -210,16 +251,25 @@ impl Failure {
     }
 
     pub fn causing(self, consequence: impl Into<String>) -> Self {
-        Self { consequence: Some(consequence.into()), ..self }
+        Self {
+            consequence: Some(consequence.into()),
+            ..self
+        }
     }
 
     /// Says under which circumstances it happened.
     pub fn given(self, circumstances: &str) -> Self {
-        Self { message: format!("{circumstances}, {}", self.message), ..self }
+        Self {
+            message: format!("{circumstances}, {}", self.message),
+            ..self
+        }
     }
 
     pub fn saying(self, message: impl Into<String>) -> Self {
-        Self { message: message.into(), ..self }
+        Self {
+            message: message.into(),
+            ..self
+        }
     }
 
     pub fn level_under(&self, gravest: Level) -> Level {
@@ -227,7 +277,10 @@ impl Failure {
     }
 
     pub fn only(self, level: Level) -> Self {
-        Self { level: Some(level), ..self }
+        Self {
+            level: Some(level),
+            ..self
+        }
     }
 
     pub fn only_if(self, milder: bool, level: Level) -> Self {
@@ -236,6 +289,8 @@ impl Failure {
 
     /// Whether a busy machine could explain it.
     pub fn involves_timeout(&self) -> bool {
-        self.all().flat_map(|it| it.transcript.calls()).any(|(_, call)| call.timed_out())
+        self.all()
+            .flat_map(|it| it.transcript.calls())
+            .any(|(_, call)| call.timed_out())
     }
 }

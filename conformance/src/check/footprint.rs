@@ -31,7 +31,9 @@ impl Footprint {
     pub fn of(control: &Experiment) -> Judged<Self> {
         // A wrong answer to any other call leaves in sight what the resource consists of.
         let essential = [Action::Start, Action::Monitor, Action::Stop];
-        let mut steps = essential.iter().filter_map(|action| control.steps.iter().find(|it| it.call.action == *action));
+        let mut steps = essential
+            .iter()
+            .filter_map(|action| control.steps.iter().find(|it| it.call.action == *action));
         let late = control.steps.iter().find(|step| step.call.timed_out());
         if let Some(step) = late.or(steps.find(|step| !step.call.is_good())) {
             return Halt::blocked(
@@ -40,19 +42,33 @@ impl Footprint {
             );
         }
         let after = |action: &Action| {
-            control.steps.iter().find(|it| it.call.action == *action).map(|it| it.sight.clone()).unwrap_or_default()
+            control
+                .steps
+                .iter()
+                .find(|it| it.call.action == *action)
+                .map(|it| it.sight.clone())
+                .unwrap_or_default()
         };
-        let [started, running, stopped] = [Op::Start.action(), &Action::Monitor, Op::Stop.action()].map(after);
-        let passing = running.held.iter().filter(|it| !stopped.held.iter().any(|left| left.is(it)));
+        let [started, running, stopped] =
+            [Op::Start.action(), &Action::Monitor, Op::Stop.action()].map(after);
+        let passing = running
+            .held
+            .iter()
+            .filter(|it| !stopped.held.iter().any(|left| left.is(it)));
         let tokens = passing
             .filter(|it| matches!(it.sort, Sort::File | Sort::Attribute))
             .map(|it| file_name(&it.name).into())
             .collect();
-        Ok(Self { started, running, tokens })
+        Ok(Self {
+            started,
+            running,
+            tokens,
+        })
     }
 
     pub fn is_token(&self, holding: &Holding) -> bool {
-        matches!(holding.sort, Sort::File | Sort::Attribute) && self.tokens.contains(file_name(&holding.name))
+        matches!(holding.sort, Sort::File | Sort::Attribute)
+            && self.tokens.contains(file_name(&holding.name))
     }
 
     /// Whether nothing of the resource is in sight.
@@ -67,7 +83,10 @@ impl Footprint {
     pub fn parts(&self, lab: &Lab, sight: &Sight) -> Judged<Parts> {
         let processes = lab.of_lasting_programs(&sight.processes)?;
         let has_only_tokens = || -> Judged<bool> {
-            Ok(!self.running.held.iter().any(|it| it.sort.is_kernel_state()) && !lab.need_processes().worked()?)
+            Ok(
+                !self.running.held.iter().any(|it| it.sort.is_kernel_state())
+                    && !lab.need_processes().worked()?,
+            )
         };
         let counts_tokens = sight.held.iter().any(|it| self.is_token(it)) && has_only_tokens()?;
         let counts = |it: &&Holding| match it.sort {
@@ -75,7 +94,10 @@ impl Footprint {
             Sort::File | Sort::Attribute => counts_tokens && self.is_token(it),
             _ => true,
         };
-        Ok(Parts { holdings: sight.held.iter().filter(counts).cloned().collect(), processes })
+        Ok(Parts {
+            holdings: sight.held.iter().filter(counts).cloned().collect(),
+            processes,
+        })
     }
 }
 
@@ -87,13 +109,23 @@ impl Parts {
     /// Whether they serve nobody, and only make the agent think so. What a mock remembers stands for the real thing.
     pub fn are_tokens(&self) -> bool {
         self.processes.is_empty()
-            && !self.holdings.iter().any(|it| it.sort.is_kernel_state() || is_remembered(&it.name))
+            && !self
+                .holdings
+                .iter()
+                .any(|it| it.sort.is_kernel_state() || is_remembered(&it.name))
     }
 }
 
 impl std::fmt::Display for Parts {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let leader = self.processes.get(..1).map(|first| format!("the process {}", name_processes(first)));
-        f.write_str(&list(leader.into_iter().chain(self.holdings.iter().map(Holding::to_string))))
+        let leader = self
+            .processes
+            .get(..1)
+            .map(|first| format!("the process {}", name_processes(first)));
+        f.write_str(&list(
+            leader
+                .into_iter()
+                .chain(self.holdings.iter().map(Holding::to_string)),
+        ))
     }
 }

@@ -30,7 +30,8 @@ impl Member<'_> {
     }
 
     fn repeats(&self, other: &Self) -> bool {
-        self.failure.repeats(other.failure) || (self.shares_cause_with(other) && self.failure.ends_as(other.failure))
+        self.failure.repeats(other.failure)
+            || (self.shares_cause_with(other) && self.failure.ends_as(other.failure))
     }
 
     pub fn is_repetition(&self) -> bool {
@@ -60,18 +61,30 @@ impl<'a> Family<'a> {
 
     /// With a failure of a more basic rule, which is at least as grave.
     fn kinship_by_need(&self, member: &Member) -> Kinship {
-        let is_basic = |other: &Member| member.rule.needs(other.rule) && other.level <= member.level;
-        let repeated = self.0.iter().position(|other| is_basic(other) && member.repeats(other));
+        let is_basic =
+            |other: &Member| member.rule.needs(other.rule) && other.level <= member.level;
+        let repeated = self
+            .0
+            .iter()
+            .position(|other| is_basic(other) && member.repeats(other));
         let suspect = self.0.iter().position(is_basic);
-        repeated.map(Kinship::Repeats).or(suspect.map(Kinship::MayFollow)).unwrap_or(Kinship::Alone)
+        repeated
+            .map(Kinship::Repeats)
+            .or(suspect.map(Kinship::MayFollow))
+            .unwrap_or(Kinship::Alone)
     }
 
     /// With an earlier failure of another rule, which names the same cause.
     fn kinship_by_cause(&self, index: usize) -> Kinship {
         let (member, earlier) = (&self.0[index], &self.0[..index]);
-        let is_kin = |other: &Member| other.rule.name != member.rule.name && member.shares_cause_with(other);
-        let repeated = earlier.iter().position(|it| is_kin(it) && !it.is_repetition() && member.repeats(it));
-        let suspect = earlier.iter().position(|it| is_kin(it) && it.kinship == Kinship::Alone);
+        let is_kin =
+            |other: &Member| other.rule.name != member.rule.name && member.shares_cause_with(other);
+        let repeated = earlier
+            .iter()
+            .position(|it| is_kin(it) && !it.is_repetition() && member.repeats(it));
+        let suspect = earlier
+            .iter()
+            .position(|it| is_kin(it) && it.kinship == Kinship::Alone);
         match (member.kinship, repeated, suspect) {
             (Kinship::Alone | Kinship::MayFollow(_), Some(other), _) => Kinship::Repeats(other),
             (Kinship::Alone, None, Some(other)) => Kinship::MayFollow(other),
@@ -98,6 +111,8 @@ impl<'a> Family<'a> {
             Kinship::Alone => None,
         };
         let chain = std::iter::successors(before(member), |member| before(member));
-        chain.take(self.0.len()).find(|member| member.kinship == Kinship::Alone)
+        chain
+            .take(self.0.len())
+            .find(|member| member.kinship == Kinship::Alone)
     }
 }

@@ -12,7 +12,9 @@ use super::failure::{Amend, Failure, Halt, Judged};
 use super::named::Named;
 use super::paths::PathInput;
 use super::survey::Survey;
-use crate::driver::{Call, Mode, Nature, Rig, Session, Terms, Transcript, discover_nature, name_processes};
+use crate::driver::{
+    Call, Mode, Nature, Rig, Session, Terms, Transcript, discover_nature, name_processes,
+};
 use crate::finding::{Selection, Subject, secrets::Secrets};
 use crate::metadata::{Metadata, Parameter};
 use crate::ocf::{Action, State};
@@ -36,7 +38,9 @@ pub struct Options {
 
 impl Options {
     pub fn jobs(&self) -> usize {
-        self.jobs.unwrap_or_else(|| (4 * std::thread::available_parallelism().map_or(1, usize::from)).min(32))
+        self.jobs.unwrap_or_else(|| {
+            (4 * std::thread::available_parallelism().map_or(1, usize::from)).min(32)
+        })
     }
 
     /// Beside other checks, one in a virtual machine keeps to one guest.
@@ -64,17 +68,35 @@ pub struct Bench<'a> {
 impl<'a> Bench<'a> {
     pub fn new(rig: &'a Rig, options: &'a Options, survey: &'a Survey) -> Self {
         let (known, nature, lasting) = Default::default();
-        Self { rig, options, survey, crew: options.crew(rig), known, nature, lasting }
+        Self {
+            rig,
+            options,
+            survey,
+            crew: options.crew(rig),
+            known,
+            nature,
+            lasting,
+        }
     }
 
     /// How a case is run.
     pub fn terms(&self) -> Terms<'a> {
-        let nature = self.nature.get().and_then(|nature| nature.as_ref().ok().copied());
-        Terms { nature, ..self.survey.terms() }
+        let nature = self
+            .nature
+            .get()
+            .and_then(|nature| nature.as_ref().ok().copied());
+        Terms {
+            nature,
+            ..self.survey.terms()
+        }
     }
 
     /// Runs a rule, which may read the `earlier` transcripts, and returns its own with its result.
-    pub fn run<T>(&self, earlier: &[&Transcript], rule: impl FnOnce(&Lab) -> T) -> (T, Vec<Transcript>) {
+    pub fn run<T>(
+        &self,
+        earlier: &[&Transcript],
+        rule: impl FnOnce(&Lab) -> T,
+    ) -> (T, Vec<Transcript>) {
         self.run_in_lab(earlier, false, rule)
     }
 
@@ -101,7 +123,10 @@ impl<'a> Bench<'a> {
             journal: &journal,
             attempts: Mutex::default(),
         });
-        (result, journal.into_inner().unwrap_or_else(PoisonError::into_inner))
+        (
+            result,
+            journal.into_inner().unwrap_or_else(PoisonError::into_inner),
+        )
     }
 }
 
@@ -138,19 +163,34 @@ impl<'a> Lab<'a> {
         if state.is_failed() {
             self.need_crash()?;
         }
-        let session = Session::open(self.bench.rig, Terms { tracing, ..self.terms() })?;
+        let session = Session::open(
+            self.bench.rig,
+            Terms {
+                tracing,
+                ..self.terms()
+            },
+        )?;
         let mut case = Case::new(session, self.survey, self.journal);
         case.reach(state).map(|()| case)
     }
 
     /// A case on a node that has not had the user's set-up.
     pub fn unprepared_case(&self) -> Judged<Case<'_>> {
-        let session = Session::open(self.bench.rig, Terms { is_unprepared: true, ..self.terms() })?;
+        let session = Session::open(
+            self.bench.rig,
+            Terms {
+                is_unprepared: true,
+                ..self.terms()
+            },
+        )?;
         Ok(Case::new(session, self.survey, self.journal))
     }
 
     fn terms(&self) -> Terms<'a> {
-        Terms { follows_lines: self.follows_lines, ..self.bench.terms() }
+        Terms {
+            follows_lines: self.follows_lines,
+            ..self.bench.terms()
+        }
     }
 
     pub fn given(&self, name: &str) -> Option<&str> {
@@ -169,7 +209,10 @@ impl<'a> Lab<'a> {
 
     /// The parameter that names this path.
     pub fn input_at(&self, path: &str) -> Option<&PathInput> {
-        self.survey.paths.iter().find(|input| self.expand(&input.path) == path)
+        self.survey
+            .paths
+            .iter()
+            .find(|input| self.expand(&input.path) == path)
     }
 
     pub fn agent_path(&self) -> &Path {
@@ -212,34 +255,63 @@ impl<'a> Lab<'a> {
 
     /// The failures that `judge` finds in earlier calls: for each action, the one that is quickest to show.
     pub fn watch(&self, judge: impl Fn(&Transcript, &Call) -> Option<Failure>) -> Judged {
-        for (_, call) in self.earlier.iter().flat_map(|transcript| transcript.calls()) {
+        for (_, call) in self
+            .earlier
+            .iter()
+            .flat_map(|transcript| transcript.calls())
+        {
             self.note_attempt(&call.action, Fate::Passed);
         }
         self.watch_each(|transcript, call| {
-            Vec::from_iter(judge(transcript, call).map(|it| Failure { varied: vec![call.action.to_string()], ..it }))
+            Vec::from_iter(judge(transcript, call).map(|it| Failure {
+                varied: vec![call.action.to_string()],
+                ..it
+            }))
         })
     }
 
     /// The same, for failures that say themselves what tells them apart.
     pub fn watch_each(&self, judge: impl Fn(&Transcript, &Call) -> Vec<Failure>) -> Judged {
         let effort = |it: &Failure| {
-            (it.level, it.transcript.wordless_from.is_some(), it.transcript.entries.len(), it.message.clone())
+            (
+                it.level,
+                it.transcript.wordless_from.is_some(),
+                it.transcript.entries.len(),
+                it.message.clone(),
+            )
         };
         let mut found: BTreeMap<(Vec<String>, Option<String>), Failure> = BTreeMap::new();
-        let judgeable = |it: &&'a Transcript| it.calls().take_while(|(_, call)| call.beyond_stand_ins().is_none());
-        for (transcript, (at, call)) in self.earlier.iter().flat_map(|it| judgeable(it).map(move |call| (it, call))) {
+        let judgeable = |it: &&'a Transcript| {
+            it.calls()
+                .take_while(|(_, call)| call.beyond_stand_ins().is_none())
+        };
+        for (transcript, (at, call)) in self
+            .earlier
+            .iter()
+            .flat_map(|it| judgeable(it).map(move |call| (it, call)))
+        {
             for failure in judge(transcript, call).into_iter().map(|it| it.up_to(at)) {
                 let place = (failure.varied.clone(), failure.site.clone());
-                if found.get(&place).is_none_or(|known| effort(&failure) < effort(known)) {
+                if found
+                    .get(&place)
+                    .is_none_or(|known| effort(&failure) < effort(known))
+                {
                     found.insert(place, failure);
                 }
             }
         }
         let mut found = Vec::from_iter(found.into_values());
         found.sort_by_cached_key(effort);
-        let gap = self.earlier.iter().flat_map(|it| it.calls()).find_map(|(_, call)| call.beyond_stand_ins());
+        let gap = self
+            .earlier
+            .iter()
+            .flat_map(|it| it.calls())
+            .find_map(|(_, call)| call.beyond_stand_ins());
         Halt::gravest(
-            found.into_iter().map(|it| Err(it.into())).chain([gap.map_or(Ok(()), |why| Err(Halt::Unjudged(why)))]),
+            found
+                .into_iter()
+                .map(|it| Err(it.into()))
+                .chain([gap.map_or(Ok(()), |why| Err(Halt::Unjudged(why)))]),
         )
     }
 
@@ -262,16 +334,25 @@ impl<'a> Lab<'a> {
     }
 
     pub fn note_attempt(&self, name: impl Display, fate: Fate) {
-        self.attempts.lock().unwrap_or_else(PoisonError::into_inner).note(name.to_string(), fate);
+        self.attempts
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .note(name.to_string(), fate);
     }
 
     pub(super) fn attempts(&self) -> Attempts {
-        self.attempts.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.attempts
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
     }
 
     /// Whether a more basic rule has reported the very same.
     pub fn is_known(&self, failure: &Failure) -> bool {
-        self.bench.known.get().is_some_and(|known| known.iter().any(|other| failure.repeats(other)))
+        self.bench
+            .known
+            .get()
+            .is_some_and(|known| known.iter().any(|other| failure.repeats(other)))
     }
 
     pub fn map<T: Send, R: Send>(
@@ -286,7 +367,10 @@ impl<'a> Lab<'a> {
     pub fn in_every_state(&self, judge: impl Fn(&mut Case, State) -> Judged) -> Judged {
         let mut results = Vec::new();
         let mut case = self.case(State::Stopped)?;
-        for state in [State::Stopped].into_iter().chain(self.survey.active_states()) {
+        for state in [State::Stopped]
+            .into_iter()
+            .chain(self.survey.active_states())
+        {
             if results.last().is_some_and(Judged::is_err) {
                 drop(case);
                 case = self.case(State::Stopped)?;
@@ -304,7 +388,9 @@ impl<'a> Lab<'a> {
     pub fn need_roles(&self) -> Judged {
         match self.survey.mode {
             Mode::Promotable => Ok(()),
-            _ if self.metadata.has_roles() => Halt::inapplicable("it is checked as a resource without roles"),
+            _ if self.metadata.has_roles() => {
+                Halt::inapplicable("it is checked as a resource without roles")
+            }
             _ => Halt::inapplicable("it has no roles"),
         }
     }
@@ -322,12 +408,22 @@ impl<'a> Lab<'a> {
     }
 
     pub fn need_sandbox(&self) -> Judged {
-        if self.is_confined() { Ok(()) } else { Halt::left_out("it is not safe outside the sandbox") }
+        if self.is_confined() {
+            Ok(())
+        } else {
+            Halt::left_out("it is not safe outside the sandbox")
+        }
     }
 
     fn nature(&self) -> Judged<Nature> {
-        let terms = Terms { tracing: Tracing::Off, ..self.survey.terms() };
-        self.bench.nature.get_or_init(|| Ok(discover_nature(self.bench.rig, terms)?)).clone()
+        let terms = Terms {
+            tracing: Tracing::Off,
+            ..self.survey.terms()
+        };
+        self.bench
+            .nature
+            .get_or_init(|| Ok(discover_nature(self.bench.rig, terms)?))
+            .clone()
     }
 
     pub fn need_crash(&self) -> Judged {
@@ -351,16 +447,28 @@ impl<'a> Lab<'a> {
     ///
     /// No case may be open in this thread.
     pub fn lasting(&self, call: &Call, processes: &[Process]) -> Judged<Vec<Process>> {
-        self.lasting_by(processes, |kind, process| kind == call.steady(&process.command))
+        self.lasting_by(processes, |kind, process| {
+            kind == call.steady(&process.command)
+        })
     }
 
     /// The same where the parameters, and so the arguments, may be others.
     pub fn of_lasting_programs(&self, processes: &[Process]) -> Judged<Vec<Process>> {
-        let program = |command: &str| Path::new(command.split([' ', ':']).next()?).file_name().map(ToOwned::to_owned);
-        self.lasting_by(processes, |kind, process| program(kind) == program(&process.command))
+        let program = |command: &str| {
+            Path::new(command.split([' ', ':']).next()?)
+                .file_name()
+                .map(ToOwned::to_owned)
+        };
+        self.lasting_by(processes, |kind, process| {
+            program(kind) == program(&process.command)
+        })
     }
 
-    fn lasting_by(&self, processes: &[Process], is_of: impl Fn(&str, &Process) -> bool) -> Judged<Vec<Process>> {
+    fn lasting_by(
+        &self,
+        processes: &[Process],
+        is_of: impl Fn(&str, &Process) -> bool,
+    ) -> Judged<Vec<Process>> {
         if processes.is_empty() || !self.survey.runs {
             return Ok(Vec::new());
         }
@@ -371,10 +479,22 @@ impl<'a> Lab<'a> {
                 seen.extend(case.machine.settled_service()?);
             }
             let (last, lasting) = (case.call(Action::Monitor)?, case.machine.lasting(&seen)?);
-            Ok(lasting.iter().map(|process| last.steady(&process.command)).collect())
+            Ok(lasting
+                .iter()
+                .map(|process| last.steady(&process.command))
+                .collect())
         };
-        let kinds = self.bench.lasting.get_or_init(|| self.bench.run(&[], control).0).as_ref().map_err(Halt::clone)?;
-        Ok(processes.iter().filter(|process| kinds.iter().any(|kind| is_of(kind, process))).cloned().collect())
+        let kinds = self
+            .bench
+            .lasting
+            .get_or_init(|| self.bench.run(&[], control).0)
+            .as_ref()
+            .map_err(Halt::clone)?;
+        Ok(processes
+            .iter()
+            .filter(|process| kinds.iter().any(|kind| is_of(kind, process)))
+            .cloned()
+            .collect())
     }
 
     /// Ends the case, and fails if a stop that succeeded left part of the service running.
@@ -386,13 +506,20 @@ impl<'a> Lab<'a> {
     /// The same for processes that were seen after the stop, and may have ended since.
     pub fn require_none_lasting(&self, case: Case, stop: &Call, left: &[Process]) -> Judged {
         let message = "stop reported success while processes of the resource were still running";
-        let failure = case.failure(message, "no process is left", "").blaming(stop);
+        let failure = case
+            .failure(message, "no process is left", "")
+            .blaming(stop);
         drop(case);
         match self.lasting(stop, left)? {
             left if left.is_empty() => Ok(()),
-            left => Err(Failure { seen: name_processes(&left), ..failure }
-                .causing("Pacemaker takes the resource as stopped, and may start a second copy elsewhere")
-                .into()),
+            left => Err(Failure {
+                seen: name_processes(&left),
+                ..failure
+            }
+            .causing(
+                "Pacemaker takes the resource as stopped, and may start a second copy elsewhere",
+            )
+            .into()),
         }
     }
 }

@@ -13,12 +13,24 @@ pub fn locate(bench: &Bench, rule: &Rule, failures: &mut [Failure]) {
     if bench.rig.script().is_none() {
         return;
     }
-    let has_words = |failure: &&mut Failure| failure.transcript.words(failure.transcript.entries.len()).is_some();
-    let (worded, wordless): (Vec<&mut Failure>, Vec<&mut Failure>) = failures.iter_mut().partition(has_words);
+    let has_words = |failure: &&mut Failure| {
+        failure
+            .transcript
+            .words(failure.transcript.entries.len())
+            .is_some()
+    };
+    let (worded, wordless): (Vec<&mut Failure>, Vec<&mut Failure>) =
+        failures.iter_mut().partition(has_words);
     // A line is a help, and a failure stands without one.
-    let _ = bench
-        .crew
-        .map(worded, |failure| failure.transcript.find_lines(bench.rig, Terms { hanging: &[], ..bench.terms() }));
+    let _ = bench.crew.map(worded, |failure| {
+        failure.transcript.find_lines(
+            bench.rig,
+            Terms {
+                hanging: &[],
+                ..bench.terms()
+            },
+        )
+    });
 
     // Only the rule itself knows what it did between the calls.
     if !wordless.is_empty() && !rule.is_watch() && !rule.is_invariant() {
@@ -33,17 +45,24 @@ pub fn locate(bench: &Bench, rule: &Rule, failures: &mut [Failure]) {
 
 /// Plays again, with markers, as much of the transcripts as shows each distinct call once. The script counts the lines.
 pub fn count_visits(bench: &Bench, transcripts: &[&Transcript]) -> anyhow::Result<()> {
-    let mut parts: Vec<Transcript> = transcripts.iter().map(|transcript| transcript.quick_to_repeat()).collect();
+    let mut parts: Vec<Transcript> = transcripts
+        .iter()
+        .map(|transcript| transcript.quick_to_repeat())
+        .collect();
     // A long one may spare several short ones.
     parts.sort_by_cached_key(|part| (Reverse(part.entries.len()), part.words(part.entries.len())));
     let mut seen = HashSet::new();
     parts.retain_mut(|part| {
-        let new = part.calls().filter(|(at, call)| seen.insert(Conduct::of(part, *at, call)));
+        let new = part
+            .calls()
+            .filter(|(at, call)| seen.insert(Conduct::of(part, *at, call)));
         let length = new.fold(0, |_, (at, _)| at + 1);
         part.entries.truncate(length);
         length > 0
     });
-    let replays = bench.crew.map(parts, |part| part.replay(bench.rig, bench.terms()).map(drop))?;
+    let replays = bench.crew.map(parts, |part| {
+        part.replay(bench.rig, bench.terms()).map(drop)
+    })?;
     replays.into_iter().collect()
 }
 
@@ -59,7 +78,9 @@ struct Conduct {
 
 impl Conduct {
     fn of(transcript: &Transcript, at: usize, call: &Call) -> Self {
-        let changes = transcript.moves_to(at + 1).filter(|made| matches!(made, Move::Set(..) | Move::Unset(_)));
+        let changes = transcript
+            .moves_to(at + 1)
+            .filter(|made| matches!(made, Move::Set(..) | Move::Unset(_)));
         Self {
             call: format!("{} {} {}", call.label, call.state, call.brief_result()),
             changed_parameters: changes.map(Move::to_string).collect(),

@@ -13,7 +13,9 @@ pub fn lint(
     selection: &Selection,
     baseline: Option<&Baseline>,
 ) -> Result<Vec<Subject>> {
-    chosen.judge(settings, selection, |settings, selection| lint_for_one(targets, &settings, &selection, baseline))
+    chosen.judge(settings, selection, |settings, selection| {
+        lint_for_one(targets, &settings, &selection, baseline)
+    })
 }
 
 fn lint_for_one(
@@ -26,7 +28,15 @@ fn lint_for_one(
     let judge = |name: String, description: Result<Description>| match description {
         Ok(description) => {
             let earlier = baseline.and_then(|baseline| baseline.interface(&name));
-            let mut subject = description::judge(name, &Description { earlier, ..description }, &rules, selection);
+            let mut subject = description::judge(
+                name,
+                &Description {
+                    earlier,
+                    ..description
+                },
+                &rules,
+                selection,
+            );
             selection.apply(&mut subject);
             subject
         }

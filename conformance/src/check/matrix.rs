@@ -27,17 +27,40 @@ pub fn row(call: &Call) -> Option<Row> {
 pub fn build(transcripts: &[&Transcript], blamed: &[Blame]) -> Vec<Cell> {
     let mut cells: BTreeMap<(Row, State), BTreeMap<String, &str>> = BTreeMap::new();
     for transcript in transcripts {
-        let source = if transcript.maker.is_empty() { "the first life cycle" } else { transcript.maker };
-        for (row, call) in transcript.calls().filter_map(|(_, call)| Some((row(call).filter(|_| call.ordinary)?, call)))
+        let source = if transcript.maker.is_empty() {
+            "the first life cycle"
+        } else {
+            transcript.maker
+        };
+        for (row, call) in transcript
+            .calls()
+            .filter_map(|(_, call)| Some((row(call).filter(|_| call.ordinary)?, call)))
         {
-            cells.entry((row, call.state)).or_default().entry(call.brief_result()).or_insert(source);
+            cells
+                .entry((row, call.state))
+                .or_default()
+                .entry(call.brief_result())
+                .or_insert(source);
         }
     }
     let cell = |(place, results): ((Row, State), BTreeMap<String, &str>)| {
-        let failed = blamed.iter().filter(|(at, _)| *at == place).map(|(_, level)| *level).min();
-        let origins: Vec<String> = results.iter().map(|(result, source)| format!("{result} in {source}")).collect();
+        let failed = blamed
+            .iter()
+            .filter(|(at, _)| *at == place)
+            .map(|(_, level)| *level)
+            .min();
+        let origins: Vec<String> = results
+            .iter()
+            .map(|(result, source)| format!("{result} in {source}"))
+            .collect();
         let explanation = (origins.len() > 1).then(|| origins.join(", and "));
-        Cell { action: place.0.1, state: place.1, results: results.into_keys().collect(), failed, explanation }
+        Cell {
+            action: place.0.1,
+            state: place.1,
+            results: results.into_keys().collect(),
+            failed,
+            explanation,
+        }
     };
     cells.into_iter().map(cell).collect()
 }

@@ -30,12 +30,27 @@ pub struct Model {
 impl Model {
     pub fn of(lab: &Lab) -> Judged<Self> {
         let crashes = lab.need_crash().worked()?;
-        let reload = if lab.metadata.is_ocf_1_1() { Action::ReloadAgent } else { Action::Reload };
+        let reload = if lab.metadata.is_ocf_1_1() {
+            Action::ReloadAgent
+        } else {
+            Action::Reload
+        };
         let reloads = lab.metadata.advertises(&reload)
-            && !lab.case(State::Running)?.call(reload.clone())?.gave(Code::UNIMPLEMENTED);
-        let reboots = crashes && lab.is_confined() && lab.case(State::Stopped)?.machine.strangers().is_empty();
+            && !lab
+                .case(State::Running)?
+                .call(reload.clone())?
+                .gave(Code::UNIMPLEMENTED);
+        let reboots = crashes
+            && lab.is_confined()
+            && lab.case(State::Stopped)?.machine.strangers().is_empty();
         let (promotes, notifies) = (lab.survey.promotes, lab.is_notified());
-        Ok(Self { promotes, crashes, reboots, notifies, reloads: reloads.then_some(reload) })
+        Ok(Self {
+            promotes,
+            crashes,
+            reboots,
+            notifies,
+            reloads: reloads.then_some(reload),
+        })
     }
 
     /// What can happen next, where it leads, and how likely a walk is to choose it.
@@ -44,12 +59,23 @@ impl Model {
         let demote_and_stop = (Move::Ops(vec![Op::Demote, Op::Stop]), Phase::Stopping, 2);
         let mut choices = match phase {
             Phase::Healthy(State::Stopped) => {
-                vec![healthy(Op::Start, 8), healthy(Op::Stop, 1), (Move::Probe, phase, 2)]
+                vec![
+                    healthy(Op::Start, 8),
+                    healthy(Op::Stop, 1),
+                    (Move::Probe, phase, 2),
+                ]
             }
             Phase::Healthy(State::Promoted) => vec![healthy(Op::Demote, 5), demote_and_stop],
-            Phase::Healthy(_) => vec![healthy(Op::Stop, 3), healthy(Op::Promote, 6 * usize::from(self.promotes))],
-            Phase::Crashed { promoted: true } => vec![demote_and_stop, (Move::Monitor(None), phase, 1)],
-            Phase::Crashed { promoted: false } => vec![healthy(Op::Stop, 2), (Move::Monitor(None), phase, 1)],
+            Phase::Healthy(_) => vec![
+                healthy(Op::Stop, 3),
+                healthy(Op::Promote, 6 * usize::from(self.promotes)),
+            ],
+            Phase::Crashed { promoted: true } => {
+                vec![demote_and_stop, (Move::Monitor(None), phase, 1)]
+            }
+            Phase::Crashed { promoted: false } => {
+                vec![healthy(Op::Stop, 2), (Move::Monitor(None), phase, 1)]
+            }
             Phase::Stopping => vec![healthy(Op::Stop, 1)],
             Phase::Unknown => vec![(Move::Probe, Phase::Healthy(State::Stopped), 1)],
         };
@@ -57,9 +83,26 @@ impl Model {
             choices.extend([
                 (Move::Monitor(None), phase, 5),
                 (Move::Probe, phase, 1),
-                (Move::Notify { post: true, op: Op::Stop }, phase, usize::from(self.notifies)),
-                (Fault::Crash.into(), Phase::Crashed { promoted: state.is_promoted() }, 2 * usize::from(self.crashes)),
-                (Fault::Reboot.into(), Phase::Unknown, usize::from(self.reboots)),
+                (
+                    Move::Notify {
+                        post: true,
+                        op: Op::Stop,
+                    },
+                    phase,
+                    usize::from(self.notifies),
+                ),
+                (
+                    Fault::Crash.into(),
+                    Phase::Crashed {
+                        promoted: state.is_promoted(),
+                    },
+                    2 * usize::from(self.crashes),
+                ),
+                (
+                    Fault::Reboot.into(),
+                    Phase::Unknown,
+                    usize::from(self.reboots),
+                ),
             ]);
             choices.extend(self.reloads.clone().map(|action| (action.into(), phase, 1)));
         }
@@ -68,11 +111,18 @@ impl Model {
     }
 
     fn after(&self, phase: Phase, made: &Move) -> Option<Phase> {
-        self.choices(phase).into_iter().find(|(choice, ..)| choice == made).map(|(_, next, _)| next)
+        self.choices(phase)
+            .into_iter()
+            .find(|(choice, ..)| choice == made)
+            .map(|(_, next, _)| next)
     }
 
     pub fn allows(&self, walk: &[Move]) -> bool {
-        walk.iter().try_fold(Phase::Healthy(State::Stopped), |phase, made| self.after(phase, made)).is_some()
+        walk.iter()
+            .try_fold(Phase::Healthy(State::Stopped), |phase, made| {
+                self.after(phase, made)
+            })
+            .is_some()
     }
 
     pub fn walk(&self, seed: u64, length: usize) -> Vec<Move> {
@@ -92,7 +142,9 @@ impl Model {
         let mut case = lab.case(State::Stopped)?;
         let mut phase = Phase::Healthy(State::Stopped);
         for made in walk {
-            let Some(next) = self.after(phase, made) else { break };
+            let Some(next) = self.after(phase, made) else {
+                break;
+            };
             Self::step(&mut case, phase, made, next)?;
             phase = next;
         }
@@ -105,7 +157,9 @@ impl Model {
     fn step(case: &mut Case, phase: Phase, made: &Move, next: Phase) -> Judged {
         match (made, phase) {
             (Move::Fault(fault), _) => case.fault(*fault)?,
-            (Move::Probe | Move::Monitor(_), Phase::Healthy(state)) => drop(case.observe(made.clone(), state)?),
+            (Move::Probe | Move::Monitor(_), Phase::Healthy(state)) => {
+                drop(case.observe(made.clone(), state)?)
+            }
             (Move::Probe | Move::Monitor(_), _) => {
                 let call = case.call(made.clone())?;
                 match call.reports() {

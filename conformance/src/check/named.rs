@@ -19,15 +19,28 @@ impl Named {
         let names_it = |varied: &String| {
             // After the disturbance, an id has one word for the action or the victim.
             let without_last_word = varied.rsplit_once(':').map_or("", |(head, _)| head);
-            [varied, without_last_word].into_iter().any(|pattern| pattern != "*" && matches(pattern, id))
+            [varied, without_last_word]
+                .into_iter()
+                .any(|pattern| pattern != "*" && matches(pattern, id))
         };
         self.0.iter().any(names_it)
     }
 
     /// As many variations as a rule has room for, and beyond those, the ones for a parameter that is named.
-    pub fn within_budget<T>(&self, all: impl IntoIterator<Item = T>, parameter: impl Fn(&T) -> &str) -> Vec<T> {
-        let is_named = |name: &str| self.0.iter().any(|varied| varied.split(':').next() == Some(name));
-        let chosen = all.into_iter().enumerate().filter(|(place, it)| *place < MAX_VARIED || is_named(parameter(it)));
+    pub fn within_budget<T>(
+        &self,
+        all: impl IntoIterator<Item = T>,
+        parameter: impl Fn(&T) -> &str,
+    ) -> Vec<T> {
+        let is_named = |name: &str| {
+            self.0
+                .iter()
+                .any(|varied| varied.split(':').next() == Some(name))
+        };
+        let chosen = all
+            .into_iter()
+            .enumerate()
+            .filter(|(place, it)| *place < MAX_VARIED || is_named(parameter(it)));
         chosen.map(|(_, variation)| variation).collect()
     }
 }

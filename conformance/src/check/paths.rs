@@ -28,7 +28,11 @@ pub struct PathInput {
 
 impl PathInput {
     pub fn file_name(&self) -> String {
-        Path::new(&self.path).file_name().unwrap_or_default().to_string_lossy().replace(DIR, "dir")
+        Path::new(&self.path)
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .replace(DIR, "dir")
     }
 
     /// The value with the path leading into a directory that does not exist.
@@ -45,14 +49,20 @@ impl std::fmt::Display for PathInput {
 
 pub fn find(rig: &Rig, machine: &mut Machine) -> Result<Vec<PathInput>> {
     let mut found = Vec::new();
-    for parameter in
-        rig.metadata.parameters.iter().filter(|parameter| parameter.kind == "string" && !parameter.is_secret())
+    for parameter in rig
+        .metadata
+        .parameters
+        .iter()
+        .filter(|parameter| parameter.kind == "string" && !parameter.is_secret())
     {
         let given = rig.settings.parameters.get(&parameter.name);
-        let Some(value) = given.or(parameter.default.as_ref()) else { continue };
+        let Some(value) = given.or(parameter.default.as_ref()) else {
+            continue;
+        };
         let (head, rest) = value.split_at(value.find(' ').unwrap_or(value.len()));
-        let names_program =
-            ["bin", "cmd", "command", "prog", "exe", "daemon"].iter().any(|part| parameter.name.contains(part));
+        let names_program = ["bin", "cmd", "command", "prog", "exe", "daemon"]
+            .iter()
+            .any(|part| parameter.name.contains(part));
         let on_path = Exec::PATH
             .split(':')
             .map(|dir| format!("{dir}/{head}"))
@@ -67,7 +77,13 @@ pub fn find(rig: &Rig, machine: &mut Machine) -> Result<Vec<PathInput>> {
             _ => (value.as_str(), "", leads(machine, &rig.expand(value))?),
         };
         let (name, given) = (parameter.name.clone(), given.is_some());
-        found.push(PathInput { name, path: path.into(), rest: rest.into(), leads, given });
+        found.push(PathInput {
+            name,
+            path: path.into(),
+            rest: rest.into(),
+            leads,
+            given,
+        });
     }
     found.sort_by_key(|input| !input.given);
     Ok(found)

@@ -18,7 +18,8 @@ pub use super::territory::Territory;
 pub use super::variation::Mistake;
 pub use crate::document::Flaw;
 pub use crate::driver::{
-    Call, DIR, Description, Harm, LASTING, Leak, Mode, Move, PidFile, Sight, Transcript, Variables, name_processes,
+    Call, DIR, Description, Harm, LASTING, Leak, Mode, Move, PidFile, Sight, Transcript, Variables,
+    name_processes,
 };
 pub use crate::finding::Level;
 pub use crate::metadata::{Metadata, Parameter};

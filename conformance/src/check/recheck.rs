@@ -29,24 +29,34 @@ pub fn rule_of(id: &str) -> Option<&'static Rule> {
 
 fn begins_with(id: &str, wanted: &str) -> bool {
     let wanted = without_twin_number(wanted);
-    matches(wanted, id) || matches(&format!("{wanted}:*"), id) || matches(&format!("{wanted}#*"), id)
+    matches(wanted, id)
+        || matches(&format!("{wanted}:*"), id)
+        || matches(&format!("{wanted}#*"), id)
 }
 
 /// What an id names after its rule.
 fn varied_in(id: &str) -> Option<&str> {
-    without_twin_number(id).split_once(':').map(|(_, varied)| varied)
+    without_twin_number(id)
+        .split_once(':')
+        .map(|(_, varied)| varied)
 }
 
 fn impossible(id: &str, hint: String) -> Halt {
-    Halt::Unjudged(Hindrance::Settings.because(format!("no failure of this agent can have the id {id:?}{hint}")))
+    Halt::Unjudged(Hindrance::Settings.because(format!(
+        "no failure of this agent can have the id {id:?}{hint}"
+    )))
 }
 
 /// A test of a variation that the rule did not come to would pass for ever.
 fn require_tried(id: &str, attempts: &Attempts) -> Judged {
-    let Some(varied) = varied_in(id) else { return Ok(()) };
+    let Some(varied) = varied_in(id) else {
+        return Ok(());
+    };
     match attempts.fate_of(varied) {
         Some(Fate::Passed | Fate::Failed) => Ok(()),
-        Some(Fate::Inapplicable) => Halt::inapplicable(format!("it has nothing to try for {varied}")),
+        Some(Fate::Inapplicable) => {
+            Halt::inapplicable(format!("it has nothing to try for {varied}"))
+        }
         Some(Fate::Open) => Halt::left_out(format!("its rule came to no result for {varied}")),
         None => Err(impossible(id, attempts.suggestion(varied))),
     }
@@ -54,7 +64,9 @@ fn require_tried(id: &str, attempts: &Attempts) -> Judged {
 
 impl Recheck<'_> {
     pub fn disturbance(&self, id: &str) -> Judged<Disturbance> {
-        self.bench.run(&[], |lab| self.planner.plan(lab)?.named(id).cloned()).0
+        self.bench
+            .run(&[], |lab| self.planner.plan(lab)?.named(id).cloned())
+            .0
     }
 
     /// The first failure whose id begins with `id`. A rule that reads calls gets `own`, and those of the rule `after`.
@@ -65,18 +77,32 @@ impl Recheck<'_> {
         own: Option<&Transcript>,
         calls: &AtomicUsize,
     ) -> Judged<Option<Finding>> {
-        let named = |id: &str| rule_of(id).ok_or_else(|| Halt::Unjudged(Hindrance::Settings.because("no such rule")));
+        let named = |id: &str| {
+            rule_of(id).ok_or_else(|| Halt::Unjudged(Hindrance::Settings.because("no such rule")))
+        };
         let rule = named(id)?;
         if rule.is_lint() {
             return self.find_in_metadata(rule, id);
         }
         let run = |rule: &Rule, id: &str, earlier: &[&Transcript]| {
-            let (result, transcripts) = self.bench.run(earlier, |lab| (self.judge(rule, id, lab), lab.attempts()));
-            calls.fetch_add(transcripts.iter().flat_map(Transcript::calls).count(), Ordering::Relaxed);
+            let (result, transcripts) = self
+                .bench
+                .run(earlier, |lab| (self.judge(rule, id, lab), lab.attempts()));
+            calls.fetch_add(
+                transcripts.iter().flat_map(Transcript::calls).count(),
+                Ordering::Relaxed,
+            );
             (result, transcripts)
         };
-        let made = after.map(|after| named(after).map(|rule| run(rule, after, &[]).1)).transpose()?.unwrap_or_default();
-        let earlier = Vec::from_iter([own.unwrap_or(&self.bench.survey.transcript)].into_iter().chain(&made));
+        let made = after
+            .map(|after| named(after).map(|rule| run(rule, after, &[]).1))
+            .transpose()?
+            .unwrap_or_default();
+        let earlier = Vec::from_iter(
+            [own.unwrap_or(&self.bench.survey.transcript)]
+                .into_iter()
+                .chain(&made),
+        );
         let (judged, attempts) = run(rule, id, &earlier).0;
         let first = match judged {
             Err(Halt::Failed(first)) => first,
@@ -92,7 +118,9 @@ impl Recheck<'_> {
         let Some(failure) = first.all().find(is_it) else {
             require_tried(id, &attempts)?;
             let others = list(first.all().map(|other| id_of(rule, other)));
-            return Err(Halt::Remark(format!("its rule has other failures: {others}")));
+            return Err(Halt::Remark(format!(
+                "its rule has other failures: {others}"
+            )));
         };
         let mut found = [failure.clone()];
         lines::locate(self.bench, rule, &mut found);
@@ -100,18 +128,33 @@ impl Recheck<'_> {
     }
 
     fn find_in_metadata(&self, rule: &Rule, id: &str) -> Judged<Option<Finding>> {
-        let judged = description::judge(String::new(), self.description, &[rule], &Selection::default()).results;
+        let judged = description::judge(
+            String::new(),
+            self.description,
+            &[rule],
+            &Selection::default(),
+        )
+        .results;
         if let Some(open) = judged.iter().find(|it| !it.is_judged()) {
             return Err(Halt::Unjudged(Hindrance::Subject.because(&open.message)));
-        } else if let Some(found) = judged.into_iter().find(|it| it.outcome == Outcome::Fail && begins_with(&it.id, id))
+        } else if let Some(found) = judged
+            .into_iter()
+            .find(|it| it.outcome == Outcome::Fail && begins_with(&it.id, id))
         {
             return Ok(Some(found));
         }
         // What a mended flaw was about may be gone from the metadata, so only a near miss is surely a mistake.
         let metadata = &self.bench.rig.metadata;
-        let parameters = metadata.parameters.iter().map(|parameter| parameter.name.as_str());
-        let names: Vec<&str> = parameters.chain(Action::STANDARD.map(|(name, _)| name)).collect();
-        let mut words = varied_in(id).into_iter().flat_map(|varied| varied.split(':'));
+        let parameters = metadata
+            .parameters
+            .iter()
+            .map(|parameter| parameter.name.as_str());
+        let names: Vec<&str> = parameters
+            .chain(Action::STANDARD.map(|(name, _)| name))
+            .collect();
+        let mut words = varied_in(id)
+            .into_iter()
+            .flat_map(|varied| varied.split(':'));
         match words.find_map(|word| misspelt(word, &names)) {
             Some(meant) => Err(impossible(id, format!("; did you mean {meant:?}?"))),
             None => Ok(None),
@@ -119,7 +162,9 @@ impl Recheck<'_> {
     }
 
     fn judge(&self, rule: &Rule, id: &str, lab: &Lab) -> Judged {
-        let Check::Invariant(invariant) = rule.check else { return rule.judge(lab) };
+        let Check::Invariant(invariant) = rule.check else {
+            return rule.judge(lab);
+        };
         let plan = self.planner.plan(lab)?;
         match varied_in(id) {
             Some(varied) => Campaign::of(lab, plan.behind(varied)?, plan, &|_| {})?.all_staged(),

@@ -47,8 +47,21 @@ pub enum Check {
 
 impl Rule {
     pub fn info(&self) -> RuleInfo {
-        let Self { name, level, summary, source, explanation, .. } = *self;
-        RuleInfo { name, level, summary, source, explanation }
+        let Self {
+            name,
+            level,
+            summary,
+            source,
+            explanation,
+            ..
+        } = *self;
+        RuleInfo {
+            name,
+            level,
+            summary,
+            source,
+            explanation,
+        }
     }
 
     /// For a rule that drives the agent or reads its calls, and is no invariant.
@@ -76,6 +89,9 @@ impl Rule {
 
     /// Whether it needs nothing but the metadata.
     pub fn is_lint(&self) -> bool {
-        matches!(self.check, Check::Call(_) | Check::Description(_) | Check::Document(_) | Check::AnyDocument(_))
+        matches!(
+            self.check,
+            Check::Call(_) | Check::Description(_) | Check::Document(_) | Check::AnyDocument(_)
+        )
     }
 }

@@ -43,43 +43,98 @@ impl Survey {
     pub fn take(rig: &Rig, named: &Named) -> Result<Self> {
         let natural = Mode::natural(&rig.metadata, rig.settings.plain);
         let first = Self::confirm(rig, named, natural)?;
-        let is_refusal =
-            |call: &&Call| matches!(call.action, Action::Start | Action::Promote) && call.gave(Code::CONFIGURED);
-        let Some(refusal) = first.calls().find(is_refusal).filter(|_| !rig.settings.plain) else { return Ok(first) };
-        let mut second = Self::confirm(rig, named, if natural == Mode::Plain { Mode::Clone } else { Mode::Plain })?;
-        let [other, usual] =
-            [second.mode, natural].map(|it| ["a plain resource", "a clone", "a promotable clone"][it as usize]);
+        let is_refusal = |call: &&Call| {
+            matches!(call.action, Action::Start | Action::Promote) && call.gave(Code::CONFIGURED)
+        };
+        let Some(refusal) = first
+            .calls()
+            .find(is_refusal)
+            .filter(|_| !rig.settings.plain)
+        else {
+            return Ok(first);
+        };
+        let mut second = Self::confirm(
+            rig,
+            named,
+            if natural == Mode::Plain {
+                Mode::Clone
+            } else {
+                Mode::Plain
+            },
+        )?;
+        let [other, usual] = [second.mode, natural]
+            .map(|it| ["a plain resource", "a clone", "a promotable clone"][it as usize]);
         let (action, code) = (&refusal.action, Code::CONFIGURED);
-        second.notes.push(format!("checked as {other}, because as {usual} {action} gave {code}"));
-        Ok(if second.obstacle.is_none() { second } else { first })
+        second.notes.push(format!(
+            "checked as {other}, because as {usual} {action} gave {code}"
+        ));
+        Ok(if second.obstacle.is_none() {
+            second
+        } else {
+            first
+        })
     }
 
     fn confirm(rig: &Rig, named: &Named, mode: Mode) -> Result<Self> {
         let mut attempts = 0;
-        let mut survey = confirmed(|| Self::attempt(rig, mode).inspect(|_| attempts += 1), |survey| survey.was_slow)?;
+        let mut survey = confirmed(
+            || Self::attempt(rig, mode).inspect(|_| attempts += 1),
+            |survey| survey.was_slow,
+        )?;
         survey.paths = named.within_budget(survey.paths, |input| &input.name);
-        let note = "a call was slow at first and not when it was tried again, so this host may be busy";
-        survey.notes.extend((attempts > 1 && !survey.was_slow).then(|| note.into()));
+        let note =
+            "a call was slow at first and not when it was tried again, so this host may be busy";
+        survey
+            .notes
+            .extend((attempts > 1 && !survey.was_slow).then(|| note.into()));
         Ok(survey)
     }
 
     fn attempt(rig: &Rig, mode: Mode) -> Result<Self> {
-        let mut session = Session::open(rig, Terms { hanging: &[], ..Self { mode, ..Self::default() }.terms() })?;
-        let (paths, traced) = (paths::find(rig, &mut session.machine)?, session.machine.sandbox.traced());
-        let mut survey = Self { mode, paths, traced, ..Self::default() };
+        let mut session = Session::open(
+            rig,
+            Terms {
+                hanging: &[],
+                ..Self {
+                    mode,
+                    ..Self::default()
+                }
+                .terms()
+            },
+        )?;
+        let (paths, traced) = (
+            paths::find(rig, &mut session.machine)?,
+            session.machine.sandbox.traced(),
+        );
+        let mut survey = Self {
+            mode,
+            paths,
+            traced,
+            ..Self::default()
+        };
         let walked = survey.walk(rig, &mut session);
         survey.transcript = std::mem::take(&mut session.transcript);
-        survey.hanging = survey.calls().filter(|call| call.timed_out()).map(|call| call.action.clone()).collect();
+        survey.hanging = survey
+            .calls()
+            .filter(|call| call.timed_out())
+            .map(|call| call.action.clone())
+            .collect();
         let excuse = match walked {
-            Err(error) if survey.hanging.is_empty() && survey.calls().all(|it| it.beyond_stand_ins().is_none()) => {
+            Err(error)
+                if survey.hanging.is_empty()
+                    && survey.calls().all(|it| it.beyond_stand_ins().is_none()) =>
+            {
                 return Err(error);
             }
             walked => walked.err().map(Unjudged::from),
         };
-        let is_cut_short =
-            excuse.as_ref().is_some_and(|it| matches!(it.hindrance, Hindrance::Time | Hindrance::Checker));
-        let (was_slow, slowest) =
-            (survey.calls().any(Call::was_slow), survey.calls().map(|call| call.outcome.elapsed).max());
+        let is_cut_short = excuse
+            .as_ref()
+            .is_some_and(|it| matches!(it.hindrance, Hindrance::Time | Hindrance::Checker));
+        let (was_slow, slowest) = (
+            survey.calls().any(Call::was_slow),
+            survey.calls().map(|call| call.outcome.elapsed).max(),
+        );
         match excuse {
             Some(excuse) if is_cut_short && survey.runs => survey.notes.push(excuse.reason),
             excuse => survey.obstacle = excuse.or(survey.obstacle),
@@ -87,7 +142,11 @@ impl Survey {
         // A start that is slow at best must still have room.
         let room = (4 * slowest.unwrap_or_default()).clamp(FAULT_PATIENCE, PATIENCE);
         let fault_patience = rig.settings.max_wait.unwrap_or(room);
-        Ok(Self { was_slow: was_slow && !is_cut_short, fault_patience, ..survey })
+        Ok(Self {
+            was_slow: was_slow && !is_cut_short,
+            fault_patience,
+            ..survey
+        })
     }
 
     fn walk(&mut self, rig: &Rig, session: &mut Session) -> Result<()> {
@@ -99,7 +158,11 @@ impl Survey {
             _ => String::new(),
         };
         let gave = |call: &Call| {
-            let reason = format!("the resource cannot be started: {} gave {}{hint}", call.label, call.result());
+            let reason = format!(
+                "the resource cannot be started: {} gave {}{hint}",
+                call.label,
+                call.result()
+            );
             Some(Hindrance::Subject.because(reason))
         };
         let probe = session.call(Move::Probe)?;
@@ -113,17 +176,25 @@ impl Survey {
             );
             session.call(Op::Stop)?;
             self.found_active = session.call(Move::Probe)?.reports() == Some(State::Stopped);
-            self.notes
-                .extend(self.found_active.then(|| "the resource was found active, so each case stops it first".into()));
+            self.notes.extend(
+                self.found_active
+                    .then(|| "the resource was found active, so each case stops it first".into()),
+            );
         }
         let start = session.call(Op::Start)?;
-        self.obstacle = if start.succeeded() { None } else { gave(&start) };
-        self.runs =
-            start.succeeded() && session.comes_to(State::Running)? && session.eventually(|it| it.serves_if(true))?;
+        self.obstacle = if start.succeeded() {
+            None
+        } else {
+            gave(&start)
+        };
+        self.runs = start.succeeded()
+            && session.comes_to(State::Running)?
+            && session.eventually(|it| it.serves_if(true))?;
         if !self.runs {
             return Ok(());
         } else if self.mode == Mode::Promotable {
-            self.promotes = session.call(Op::Promote)?.succeeded() && session.comes_to(State::Promoted)?;
+            self.promotes =
+                session.call(Op::Promote)?.succeeded() && session.comes_to(State::Promoted)?;
             session.call(Move::Ops(vec![Op::Demote, Op::Stop]))?;
         }
         session.call(Op::Stop).map(drop)
@@ -132,7 +203,13 @@ impl Survey {
     /// How a case is run.
     pub fn terms(&self) -> Terms<'_> {
         let (mode, hanging) = (self.mode, &self.hanging);
-        Terms { mode, hanging, tracing: Tracing::Commands, patience: Some(PATIENCE), ..Terms::default() }
+        Terms {
+            mode,
+            hanging,
+            tracing: Tracing::Commands,
+            patience: Some(PATIENCE),
+            ..Terms::default()
+        }
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
@@ -144,18 +221,28 @@ impl Survey {
     }
 
     pub fn need_start(&self) -> Judged {
-        let unjudged =
-            |obstacle: &Unjudged| Halt::Unjudged(obstacle.hindrance.because("the resource cannot be started"));
-        self.obstacle.as_ref().map_or(Ok(()), |obstacle| Err(unjudged(obstacle)))
+        let unjudged = |obstacle: &Unjudged| {
+            Halt::Unjudged(obstacle.hindrance.because("the resource cannot be started"))
+        };
+        self.obstacle
+            .as_ref()
+            .map_or(Ok(()), |obstacle| Err(unjudged(obstacle)))
     }
 
     pub fn need_running(&self) -> Judged {
         self.need_start()?;
-        if self.runs { Ok(()) } else { Halt::blocked(&Action::Start, "start does not leave the resource running") }
+        if self.runs {
+            Ok(())
+        } else {
+            Halt::blocked(&Action::Start, "start does not leave the resource running")
+        }
     }
 
     /// The healthy states other than stopped that the resource can be brought to.
     pub fn active_states(&self) -> Vec<State> {
-        [State::Running].into_iter().chain(self.promotes.then_some(State::Promoted)).collect()
+        [State::Running]
+            .into_iter()
+            .chain(self.promotes.then_some(State::Promoted))
+            .collect()
     }
 }

@@ -17,28 +17,42 @@ struct Answer {
 impl Answer {
     fn of(call: &Call) -> Self {
         let reason = call.exit_reason().unwrap_or_default();
-        let words = reason.split_whitespace().filter(|word| word.chars().all(char::is_alphabetic));
+        let words = reason
+            .split_whitespace()
+            .filter(|word| word.chars().all(char::is_alphabetic));
         let reason = words.map(String::from).collect();
-        Self { action: call.action.clone(), state: call.state, result: call.brief_result(), reason }
+        Self {
+            action: call.action.clone(),
+            state: call.state,
+            result: call.brief_result(),
+            reason,
+        }
     }
 }
 
 impl Failure {
     /// The call that showed it. A notification may have come after that.
     pub fn last_call(&self) -> Option<&Call> {
-        let is_aside = |call: &Call| call.action == Action::Notify && self.blamed != Some(Action::Notify);
-        self.transcript.calls().map(|(_, call)| call).rfind(|call| !is_aside(call))
+        let is_aside =
+            |call: &Call| call.action == Action::Notify && self.blamed != Some(Action::Notify);
+        self.transcript
+            .calls()
+            .map(|(_, call)| call)
+            .rfind(|call| !is_aside(call))
     }
 
     /// Whether both end in the same answer to the same call.
     pub fn ends_as(&self, other: &Self) -> bool {
-        self.last_call().is_some() && self.last_call().map(Answer::of) == other.last_call().map(Answer::of)
+        self.last_call().is_some()
+            && self.last_call().map(Answer::of) == other.last_call().map(Answer::of)
     }
 
     /// Whether it has all the steps by which the other came about, and then shows the very same.
     pub fn repeats(&self, other: &Self) -> bool {
         let mut own_steps = self.steps_that_change();
-        let has_its_steps = other.steps_that_change().all(|step| own_steps.any(|own| own == step));
+        let has_its_steps = other
+            .steps_that_change()
+            .all(|step| own_steps.any(|own| own == step));
         self.ends_as(other) && has_its_steps && self.steady_sight() == other.steady_sight()
     }
 
@@ -49,6 +63,7 @@ impl Failure {
 
     /// The timeout that was waited for differs from rule to rule.
     fn steady_sight(&self) -> Option<String> {
-        self.last_call().map(|call| call.steady(&self.seen.replace(&call.result(), "")))
+        self.last_call()
+            .map(|call| call.steady(&self.seen.replace(&call.result(), "")))
     }
 }

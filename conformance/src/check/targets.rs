@@ -23,7 +23,11 @@ pub struct Targets {
 
 impl Targets {
     /// A file that is named is taken at its word. In a directory, the contents of the files decide.
-    pub fn find(paths: &[String], root: Option<&Path>, baseline: Option<&Baseline>) -> Result<Self> {
+    pub fn find(
+        paths: &[String],
+        root: Option<&Path>,
+        baseline: Option<&Baseline>,
+    ) -> Result<Self> {
         let mut targets = Self::default();
         for given in paths {
             let path = Path::new(given);
@@ -39,13 +43,22 @@ impl Targets {
             targets.files.contains(Path::new(file))
                 || std::path::absolute(file).is_ok_and(|it| targets.files.contains(&it))
         };
-        targets.left_out.retain(|left_out| !is_taken(&left_out.file));
+        targets
+            .left_out
+            .retain(|left_out| !is_taken(&left_out.file));
         Ok(targets)
     }
 
-    fn add_dir(&mut self, dir: &Path, root: Option<&Path>, baseline: Option<&Baseline>) -> Result<()> {
+    fn add_dir(
+        &mut self,
+        dir: &Path,
+        root: Option<&Path>,
+        baseline: Option<&Baseline>,
+    ) -> Result<()> {
         // A file that once gave metadata is an agent, however broken it is now.
-        let gave_metadata = |path: &Path| baseline.is_some_and(|it| it.interface(&path.to_string_lossy()).is_some());
+        let gave_metadata = |path: &Path| {
+            baseline.is_some_and(|it| it.interface(&path.to_string_lossy()).is_some())
+        };
         let search = Search::run(dir, &gave_metadata)?;
         if search.agents.is_empty() && search.documents.is_empty() {
             let mut lines = vec![format!("{} holds no agent and no metadata", dir.display())];
@@ -86,10 +99,14 @@ impl Targets {
 }
 
 fn is_document(path: &Path) -> bool {
-    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("xml")) {
+    if path
+        .extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("xml"))
+    {
         return true;
     }
     let head = files::head(path);
-    let is_program = files::is_executable(path) || head.starts_with(b"#") || head.starts_with(b"\x7fELF");
+    let is_program =
+        files::is_executable(path) || head.starts_with(b"#") || head.starts_with(b"\x7fELF");
     path.is_file() && !is_program
 }

@@ -22,8 +22,20 @@ pub struct Mistake {
 
 impl Mistake {
     pub fn omission(parameter: &Parameter) -> Self {
-        let (name, sort) = (parameter.name.clone(), if parameter.required { "required" } else { "optional" });
-        Self { circumstances: format!("without the {sort} parameter {name}"), name, value: None, kind: "omitted" }
+        let (name, sort) = (
+            parameter.name.clone(),
+            if parameter.required {
+                "required"
+            } else {
+                "optional"
+            },
+        );
+        Self {
+            circumstances: format!("without the {sort} parameter {name}"),
+            name,
+            value: None,
+            kind: "omitted",
+        }
     }
 }
 
@@ -36,34 +48,69 @@ impl std::fmt::Display for Mistake {
 impl Lab<'_> {
     /// Each required parameter left out.
     pub fn omissions(&self) -> Vec<Mistake> {
-        let is_needed = |it: &&Parameter| it.required && it.default.is_none() && self.given(&it.name).is_some();
-        let all = self.metadata.parameters.iter().filter(is_needed).map(Mistake::omission);
-        self.options.named.within_budget(all, |mistake| &mistake.name)
+        let is_needed =
+            |it: &&Parameter| it.required && it.default.is_none() && self.given(&it.name).is_some();
+        let all = self
+            .metadata
+            .parameters
+            .iter()
+            .filter(is_needed)
+            .map(Mistake::omission);
+        self.options
+            .named
+            .within_budget(all, |mistake| &mistake.name)
     }
 
     /// Text for each integer and each choice from a list.
     pub fn nonsense(&self) -> Vec<Mistake> {
-        let typed = self.metadata.parameters.iter().filter(|it| it.kind != "boolean" && !it.is_deprecated());
+        let typed = self
+            .metadata
+            .parameters
+            .iter()
+            .filter(|it| it.kind != "boolean" && !it.is_deprecated());
         let spoil = |it: &Parameter| {
-            let circumstances = format!("with {}={NONSENSE} where {} is due", it.name, it.misfit(NONSENSE)?);
-            Some(Mistake { name: it.name.clone(), value: Some(NONSENSE.into()), circumstances, kind: "nonsense" })
+            let circumstances = format!(
+                "with {}={NONSENSE} where {} is due",
+                it.name,
+                it.misfit(NONSENSE)?
+            );
+            Some(Mistake {
+                name: it.name.clone(),
+                value: Some(NONSENSE.into()),
+                circumstances,
+                kind: "nonsense",
+            })
         };
-        self.options.named.within_budget(typed.filter_map(spoil), |mistake| &mistake.name)
+        self.options
+            .named
+            .within_budget(typed.filter_map(spoil), |mistake| &mistake.name)
     }
 
     /// Each path leading nowhere, as on a node that lacks the software or the storage.
     pub fn absences(&self) -> Vec<Mistake> {
         let lose = |input: &PathInput| {
-            let what =
-                if input.leads == Leads::Program { "a program that is not installed" } else { "a path that is absent" };
+            let what = if input.leads == Leads::Program {
+                "a program that is not installed"
+            } else {
+                "a path that is absent"
+            };
             let circumstances = format!("with {} naming {what}", input.name);
-            Mistake { name: input.name.clone(), value: Some(input.absent()), circumstances, kind: "absent" }
+            Mistake {
+                name: input.name.clone(),
+                value: Some(input.absent()),
+                circumstances,
+                kind: "absent",
+            }
         };
         self.survey.paths.iter().map(lose).collect()
     }
 
     /// Judges a stopped resource once for each mistake.
-    pub fn with_each(&self, mistakes: Vec<Mistake>, judge: impl Fn(&mut Case, &Mistake) -> Judged + Sync) -> Judged {
+    pub fn with_each(
+        &self,
+        mistakes: Vec<Mistake>,
+        judge: impl Fn(&mut Case, &Mistake) -> Judged + Sync,
+    ) -> Judged {
         if mistakes.is_empty() {
             return Halt::inapplicable("none of its parameters can be varied in this way");
         }

@@ -12,5 +12,6 @@ pub mod syntax;
 mod unknown;
 
 pub use model::{
-    Cib, Colocation, INFINITY, Kind, Level, Location, Node, Operation, Order, Resource, Role, Setting, Settings, score,
+    Cib, Colocation, INFINITY, Kind, Level, Location, Node, Operation, Order, Resource, Role,
+    Setting, Settings, score,
 };

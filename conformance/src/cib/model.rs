@@ -127,20 +127,29 @@ pub fn score(text: &str) -> Option<i64> {
         "INFINITY" | "+INFINITY" | "INF" => Some(INFINITY),
         "-INFINITY" | "-INF" => Some(-INFINITY),
         // Pacemaker drops a fraction.
-        number => number.split('.').next()?.parse().ok().map(|number: i64| number.clamp(-INFINITY, INFINITY)),
+        number => number
+            .split('.')
+            .next()?
+            .parse()
+            .ok()
+            .map(|number: i64| number.clamp(-INFINITY, INFINITY)),
     }
 }
 
 impl Node {
     /// Whether it is a full member, rather than a remote node or a guest.
     pub fn is_cluster_node(&self) -> bool {
-        self.attributes.get("#kind").is_some_and(|kind| kind == "cluster")
+        self.attributes
+            .get("#kind")
+            .is_some_and(|kind| kind == "cluster")
     }
 }
 
 impl Operation {
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.settings.get(name).map(|setting| setting.value.as_str())
+        self.settings
+            .get(name)
+            .map(|setting| setting.value.as_str())
     }
 }
 
@@ -155,7 +164,10 @@ impl Resource {
 
     /// Whether it is a unit or an init script, which can only start, stop and be monitored.
     pub fn is_system_service(&self) -> bool {
-        matches!(self.agent.split(':').next(), Some("systemd" | "service" | "lsb" | "upstart"))
+        matches!(
+            self.agent.split(':').next(),
+            Some("systemd" | "service" | "lsb" | "upstart")
+        )
     }
 }
 
@@ -166,7 +178,10 @@ impl Cib {
 
     /// Whether it has nothing that Pacemaker could run.
     pub fn is_empty(&self) -> bool {
-        !self.resources.iter().any(|resource| matches!(resource.kind, Kind::Primitive | Kind::Bundle))
+        !self
+            .resources
+            .iter()
+            .any(|resource| matches!(resource.kind, Kind::Primitive | Kind::Bundle))
     }
 
     /// Whether nothing is left out that could change a score.
@@ -175,22 +190,30 @@ impl Cib {
     }
 
     pub fn node(&self, name: &str) -> Option<usize> {
-        self.nodes.iter().position(|node| node.name.eq_ignore_ascii_case(name))
+        self.nodes
+            .iter()
+            .position(|node| node.name.eq_ignore_ascii_case(name))
     }
 
     /// Whether it is the name of a node that a bundle makes for one of its containers.
     pub fn is_replica(&self, node: &str) -> bool {
-        let owner =
-            node.rsplit_once('-').filter(|(_, number)| number.parse::<u32>().is_ok()).and_then(|(id, _)| self.find(id));
+        let owner = node
+            .rsplit_once('-')
+            .filter(|(_, number)| number.parse::<u32>().is_ok())
+            .and_then(|(id, _)| self.find(id));
         owner.is_some_and(|owner| self.resources[owner].kind == Kind::Bundle)
     }
 
     pub fn primitives(&self) -> impl Iterator<Item = (usize, &Resource)> {
-        self.resources.iter().enumerate().filter(|(_, resource)| resource.kind == Kind::Primitive)
+        self.resources
+            .iter()
+            .enumerate()
+            .filter(|(_, resource)| resource.kind == Kind::Primitive)
     }
 
     pub fn fence_devices(&self) -> impl Iterator<Item = (usize, &Resource)> {
-        self.primitives().filter(|(_, resource)| resource.is_fence_device())
+        self.primitives()
+            .filter(|(_, resource)| resource.is_fence_device())
     }
 
     /// The resource, its parent and so on.
@@ -205,20 +228,32 @@ impl Cib {
     /// The primitives in or beneath it.
     pub fn members(&self, resource: usize) -> Vec<usize> {
         match &self.resources[resource] {
-            Resource { kind: Kind::Primitive, .. } => vec![resource],
-            Resource { children, .. } => children.iter().flat_map(|&child| self.members(child)).collect(),
+            Resource {
+                kind: Kind::Primitive,
+                ..
+            } => vec![resource],
+            Resource { children, .. } => children
+                .iter()
+                .flat_map(|&child| self.members(child))
+                .collect(),
         }
     }
 
     /// A meta-attribute, inherited from parents and defaults.
     pub fn meta(&self, resource: usize, name: &str) -> Option<&str> {
-        let sets = self.lineage(resource).map(|owner| &self.resources[owner].meta).chain([&self.resource_defaults]);
-        sets.filter_map(|set| set.get(name)).find(|setting| !setting.conditional).map(|setting| setting.value.as_str())
+        let sets = self
+            .lineage(resource)
+            .map(|owner| &self.resources[owner].meta)
+            .chain([&self.resource_defaults]);
+        sets.filter_map(|set| set.get(name))
+            .find(|setting| !setting.conditional)
+            .map(|setting| setting.value.as_str())
     }
 
     /// Whether a meta-attribute is set or inherited, even if only under a rule.
     pub fn has_meta(&self, resource: usize, name: &str) -> bool {
-        self.lineage(resource).any(|owner| self.resources[owner].meta.contains_key(name))
+        self.lineage(resource)
+            .any(|owner| self.resources[owner].meta.contains_key(name))
             || self.resource_defaults.contains_key(name)
     }
 
@@ -227,12 +262,17 @@ impl Cib {
     }
 
     pub fn property(&self, name: &str) -> Option<&str> {
-        self.properties.get(name).map(|setting| setting.value.as_str())
+        self.properties
+            .get(name)
+            .map(|setting| setting.value.as_str())
     }
 
     /// The names and values of all resources' parameters.
     pub fn parameters(&self) -> impl Iterator<Item = (&String, &String)> {
-        self.resources.iter().flat_map(|resource| &resource.parameters).map(|(name, setting)| (name, &setting.value))
+        self.resources
+            .iter()
+            .flat_map(|resource| &resource.parameters)
+            .map(|(name, setting)| (name, &setting.value))
     }
 
     pub fn secrets(&self) -> Secrets {
@@ -240,31 +280,42 @@ impl Cib {
     }
 
     pub fn is_cloned(&self, resource: usize) -> bool {
-        matches!(self.resources[self.top(resource)].kind, Kind::Clone | Kind::Bundle)
+        matches!(
+            self.resources[self.top(resource)].kind,
+            Kind::Clone | Kind::Bundle
+        )
     }
 
     /// Whether it is, or is in, a group whose members need not share a node.
     pub fn is_loosely_grouped(&self, resource: usize) -> bool {
-        self.lineage(resource)
-            .any(|it| self.resources[it].kind == Kind::Group && self.flag(it, "collocated") == Some(false))
+        self.lineage(resource).any(|it| {
+            self.resources[it].kind == Kind::Group && self.flag(it, "collocated") == Some(false)
+        })
     }
 
     /// Pacemaker ignores a colocation with a role that cannot occur, unless it is the role of a plain clone followed.
     pub fn applies(&self, colocation: &Colocation) -> bool {
-        let can_occur =
-            |(resource, role): (usize, Role)| role == Role::Started || self.promoted_max(resource).is_some();
-        can_occur(colocation.dependent) && (can_occur(colocation.primary) || self.is_cloned(colocation.primary.0))
+        let can_occur = |(resource, role): (usize, Role)| {
+            role == Role::Started || self.promoted_max(resource).is_some()
+        };
+        can_occur(colocation.dependent)
+            && (can_occur(colocation.primary) || self.is_cloned(colocation.primary.0))
     }
 
     pub fn is_ever_promoted(&self, resource: usize) -> bool {
-        let target = self.meta(resource, "target-role").unwrap_or_default().to_ascii_lowercase();
-        self.promoted_max(resource).is_some_and(|max| max > 0) && !matches!(&*target, "unpromoted" | "slave")
+        let target = self
+            .meta(resource, "target-role")
+            .unwrap_or_default()
+            .to_ascii_lowercase();
+        self.promoted_max(resource).is_some_and(|max| max > 0)
+            && !matches!(&*target, "unpromoted" | "slave")
     }
 
     /// How many instances may be promoted, if it belongs to a promotable clone.
     pub fn promoted_max(&self, resource: usize) -> Option<usize> {
-        let limit =
-            ["promoted-max", "master-max"].iter().find_map(|name| self.meta(resource, name)?.trim().parse().ok());
+        let limit = ["promoted-max", "master-max"]
+            .iter()
+            .find_map(|name| self.meta(resource, name)?.trim().parse().ok());
         (self.is_cloned(resource) && self.flag(self.top(resource), "promotable") == Some(true))
             .then(|| limit.unwrap_or(1))
     }

@@ -22,7 +22,12 @@ fn indexed(text: &[u8]) -> &[u8] {
 impl Names {
     pub fn of(cib: &Cib) -> Self {
         let mut endings = Vec::new();
-        for (index, resource) in cib.resources.iter().enumerate().filter(|(_, it)| it.parent.is_none()) {
+        for (index, resource) in cib
+            .resources
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.parent.is_none())
+        {
             let id = resource.id.as_bytes();
             endings.extend((0..id.len()).map(|from| (indexed(&id[from..]).to_vec(), index)));
         }
@@ -32,8 +37,19 @@ impl Names {
 
     /// The resources whose id holds the rarest text that the pattern demands, if it demands any.
     pub fn candidates(&self, pattern: &str) -> Option<BTreeSet<usize>> {
-        let parsed = regex_syntax::ParserBuilder::new().unicode(false).utf8(false).build().parse(pattern).ok()?;
-        Some(self.narrow(&parsed)?.into_iter().flatten().map(|(_, resource)| *resource).collect())
+        let parsed = regex_syntax::ParserBuilder::new()
+            .unicode(false)
+            .utf8(false)
+            .build()
+            .parse(pattern)
+            .ok()?;
+        Some(
+            self.narrow(&parsed)?
+                .into_iter()
+                .flatten()
+                .map(|(_, resource)| *resource)
+                .collect(),
+        )
     }
 
     fn narrow(&self, pattern: &Hir) -> Option<Matches<'_>> {
@@ -42,14 +58,22 @@ impl Names {
             HirKind::Literal(literal) => {
                 let text = indexed(&literal.0);
                 let from = &self.0[self.0.partition_point(|(ending, _)| **ending < *text)..];
-                Some(vec![&from[..from.partition_point(|(ending, _)| ending.starts_with(text))]])
+                Some(vec![
+                    &from[..from.partition_point(|(ending, _)| ending.starts_with(text))],
+                ])
             }
             HirKind::Capture(group) => self.narrow(&group.sub),
             HirKind::Repetition(Repetition { min: 1.., sub, .. }) => self.narrow(sub),
-            HirKind::Concat(parts) => parts.iter().filter_map(|part| self.narrow(part)).min_by_key(size),
-            HirKind::Alternation(ways) => {
-                Some(ways.iter().map(|way| self.narrow(way)).collect::<Option<Vec<_>>>()?.concat())
-            }
+            HirKind::Concat(parts) => parts
+                .iter()
+                .filter_map(|part| self.narrow(part))
+                .min_by_key(size),
+            HirKind::Alternation(ways) => Some(
+                ways.iter()
+                    .map(|way| self.narrow(way))
+                    .collect::<Option<Vec<_>>>()?
+                    .concat(),
+            ),
             _ => None,
         }
     }

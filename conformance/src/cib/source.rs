@@ -40,16 +40,24 @@ impl Format {
             return Self::Xml;
         }
         // `puppet catalog compile` puts its notices before the JSON.
-        let notices = text.split_inclusive('\n').take_while(|line| !line.trim_start().starts_with('{'));
+        let notices = text
+            .split_inclusive('\n')
+            .take_while(|line| !line.trim_start().starts_with('{'));
         let offset = notices.map(str::len).sum();
-        if offset < text.len() { Self::Catalog(offset) } else { Self::Other }
+        if offset < text.len() {
+            Self::Catalog(offset)
+        } else {
+            Self::Other
+        }
     }
 }
 
 fn unpack(source: impl Read) -> Result<Vec<u8>> {
     let mut source = BufReader::new(source);
     match source.fill_buf()? {
-        [b'B', b'Z', b'h', ..] => files::read_all(bzip2::read::MultiBzDecoder::new(source), MAX_BYTES),
+        [b'B', b'Z', b'h', ..] => {
+            files::read_all(bzip2::read::MultiBzDecoder::new(source), MAX_BYTES)
+        }
         [0x1f, 0x8b, ..] => files::read_all(flate2::read::MultiGzDecoder::new(source), MAX_BYTES),
         _ => files::read_all(source, MAX_BYTES),
     }
@@ -59,9 +67,17 @@ fn unpack(source: impl Read) -> Result<Vec<u8>> {
 pub fn read(path: &Path) -> Result<Document> {
     let (name, bytes) = match path == "-" {
         true => ("standard input".into(), unpack(std::io::stdin())),
-        false => (path.to_string_lossy(), std::fs::File::open(path).map_err(Into::into).and_then(unpack)),
+        false => (
+            path.to_string_lossy(),
+            std::fs::File::open(path)
+                .map_err(Into::into)
+                .and_then(unpack),
+        ),
     };
-    match xml::decode(name.to_string(), &bytes.with_context(|| format!("cannot read {name}"))?) {
+    match xml::decode(
+        name.to_string(),
+        &bytes.with_context(|| format!("cannot read {name}"))?,
+    ) {
         (document, None) => Ok(document),
         (document, Some(garbled)) => Err(document.error(&garbled)),
     }
@@ -81,7 +97,8 @@ impl Source {
                 Self::from_xml(document, root, nodes)
             }
             Format::Catalog(offset) => {
-                let (configuration, unread) = puppet::convert(&document.text, offset).map_err(located)?;
+                let (configuration, unread) =
+                    puppet::convert(&document.text, offset).map_err(located)?;
                 let mut source = Self::from_xml(document, configuration, nodes)?;
                 source.cib.unread.extend(unread);
                 // A catalog is one node's share, and others may add to the cluster.
@@ -97,35 +114,63 @@ impl Source {
 
     /// The spans of `root` point into `document`.
     pub fn from_xml(document: &Document, mut root: Element, nodes: &[String]) -> Result<Self> {
-        let [controller, schema] = ["dc-uuid", "validate-with"].map(|name| root.get(name).map(String::from));
-        let refusal =
-            root.flaw(format!("<{}> is not a <cib> with a <configuration>; export one with {EXPORTS}", root.name));
+        let [controller, schema] =
+            ["dc-uuid", "validate-with"].map(|name| root.get(name).map(String::from));
+        let refusal = root.flaw(format!(
+            "<{}> is not a <cib> with a <configuration>; export one with {EXPORTS}",
+            root.name
+        ));
         let unknown = unknown::elements(&root);
-        let status = root.children.extract_if(.., |child| child.name == "status").next();
+        let status = root
+            .children
+            .extract_if(.., |child| child.name == "status")
+            .next();
         let configuration = into_configuration(root).ok_or_else(|| document.error(&refusal))?;
         let is_whole = configuration.child("crm_config").is_some();
-        let listed =
-            Element::named("nodes").holding(nodes.iter().map(|name| Element::named("node").with("uname", name)));
+        let listed = Element::named("nodes").holding(
+            nodes
+                .iter()
+                .map(|name| Element::named("node").with("uname", name)),
+        );
         let configuration = configuration.holding((!nodes.is_empty()).then_some(listed));
 
         let mut cib = Cib::read(&configuration);
         cib.unread.extend(unknown);
         let is_controller = |node: &&super::Node| node.attributes.get("#id") == controller.as_ref();
-        cib.controller = cib.nodes.iter().find(is_controller).map(|node| node.name.clone());
-        let document = Document::new(document.file.clone(), cib.secrets().blank(&document.text), false);
-        Ok(Self { document, configuration, status, schema, cib, is_whole, conversion: None })
+        cib.controller = cib
+            .nodes
+            .iter()
+            .find(is_controller)
+            .map(|node| node.name.clone());
+        let document = Document::new(
+            document.file.clone(),
+            cib.secrets().blank(&document.text),
+            false,
+        );
+        Ok(Self {
+            document,
+            configuration,
+            status,
+            schema,
+            cib,
+            is_whole,
+            conversion: None,
+        })
     }
 }
 
 /// The `<configuration>` in a whole CIB, or one made around a part.
 fn into_configuration(root: Element) -> Option<Element> {
     match root.name.as_str() {
-        "cib" => root.children.into_iter().find(|child| child.name == "configuration"),
+        "cib" => root
+            .children
+            .into_iter()
+            .find(|child| child.name == "configuration"),
         "configuration" => Some(root),
         "resources" => Some(Element::named("configuration").holding([root])),
-        "primitive" | "group" | "clone" | "master" | "bundle" => {
-            Some(Element::named("configuration").holding([Element::named("resources").holding([root])]))
-        }
+        "primitive" | "group" | "clone" | "master" | "bundle" => Some(
+            Element::named("configuration").holding([Element::named("resources").holding([root])]),
+        ),
         _ => None,
     }
 }

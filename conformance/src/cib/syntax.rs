@@ -22,7 +22,9 @@ impl Tool {
         match self {
             Self::Pcs if value.is_empty() => Some("pcs takes no empty value"),
             Self::Crm if !value.is_ascii() => Some("crmsh garbles a value that is not ASCII"),
-            Self::Crm if value.ends_with('\\') || value.contains("\\\"") || value.contains("\\'") => {
+            Self::Crm
+                if value.ends_with('\\') || value.contains("\\\"") || value.contains("\\'") =>
+            {
                 Some("crmsh cannot read a value with a backslash at its end or before a quote")
             }
             _ => None,
@@ -41,34 +43,62 @@ pub fn write(definition: &Definition, tool: Tool, releases: &[Pacemaker]) -> Str
 }
 
 fn assignments(pairs: &[Pair], quote: impl Fn(&str) -> String) -> String {
-    pairs.iter().map(|(name, value, _)| format!("{name}={}", quote(value))).collect::<Vec<_>>().join(" ")
+    pairs
+        .iter()
+        .map(|(name, value, _)| format!("{name}={}", quote(value)))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// The lines that pcs and crmsh have in common, after the first.
-fn clauses(definition: &Definition, before_parameters: &str, quote: impl Fn(&str) -> String) -> Vec<String> {
-    let parameters = (!definition.parameters.is_empty())
-        .then(|| format!("{before_parameters}{}", assignments(&definition.parameters, &quote)));
-    let operations =
-        definition.operations.iter().map(|pairs| format!("op {} {}", pairs[0].1, assignments(&pairs[1..], &quote)));
+fn clauses(
+    definition: &Definition,
+    before_parameters: &str,
+    quote: impl Fn(&str) -> String,
+) -> Vec<String> {
+    let parameters = (!definition.parameters.is_empty()).then(|| {
+        format!(
+            "{before_parameters}{}",
+            assignments(&definition.parameters, &quote)
+        )
+    });
+    let operations = definition
+        .operations
+        .iter()
+        .map(|pairs| format!("op {} {}", pairs[0].1, assignments(&pairs[1..], &quote)));
     parameters.into_iter().chain(operations).collect()
 }
 
 fn pcs(definition: &Definition, releases: &[Pacemaker]) -> String {
-    let mut lines = vec![format!("pcs resource create {} {}", definition.id, quote(&definition.agent))];
+    let mut lines = vec![format!(
+        "pcs resource create {} {}",
+        definition.id,
+        quote(&definition.agent)
+    )];
     lines.extend(clauses(definition, "", |value| quote(value).into()));
     if let Some(meta) = &definition.clone {
-        let (promotable, rest): (Vec<Pair>, Vec<Pair>) =
-            meta.iter().cloned().partition(|(name, ..)| name == "promotable");
-        let kind = if promotable.is_empty() { "clone" } else { "promotable" };
+        let (promotable, rest): (Vec<Pair>, Vec<Pair>) = meta
+            .iter()
+            .cloned()
+            .partition(|(name, ..)| name == "promotable");
+        let kind = if promotable.is_empty() {
+            "clone"
+        } else {
+            "promotable"
+        };
         let (id, rest) = (definition.clone_id(), assignments(&rest, str::to_owned));
         let is_new = |release: &Pacemaker| release.has(Change::CloneMetaInPcs);
-        lines.push(match (releases.iter().any(is_new), releases.iter().all(is_new)) {
-            _ if rest.is_empty() => kind.into(),
-            (false, _) => format!("{kind} {rest}"),
-            (true, true) => format!("{kind} meta {rest} --future"),
-            // No one command suits both, and the clone must not start without its meta-attributes.
-            (true, false) => format!("{kind} --disabled &&\npcs resource meta {id} {rest} target-role="),
-        });
+        lines.push(
+            match (releases.iter().any(is_new), releases.iter().all(is_new)) {
+                _ if rest.is_empty() => kind.into(),
+                (false, _) => format!("{kind} {rest}"),
+                (true, true) => format!("{kind} meta {rest} --future"),
+                // No one command suits both, and the clone must not start without its meta-attributes.
+                (true, false) => {
+                    format!("{kind} --disabled &&\npcs resource meta {id} {rest} target-role=")
+                }
+            },
+        );
     }
     lines.join(" \\\n    ") + "\n"
 }
@@ -78,7 +108,12 @@ fn crm(definition: &Definition) -> String {
     // crmsh splits words as a shell does.
     lines.extend(clauses(definition, "params ", |value| quote(value).into()));
     let clone = definition.clone.as_ref().map(|meta| {
-        format!("clone {} {} \\\n    meta {}\n", definition.clone_id(), definition.id, assignments(meta, str::to_owned))
+        format!(
+            "clone {} {} \\\n    meta {}\n",
+            definition.clone_id(),
+            definition.id,
+            assignments(meta, str::to_owned)
+        )
     });
     lines.join(" \\\n    ") + "\n" + &clone.unwrap_or_default()
 }
@@ -88,23 +123,42 @@ fn puppet(definition: &Definition) -> String {
     let hash = |pairs: &[Pair]| {
         format!(
             "{{ {} }}",
-            Vec::from_iter(pairs.iter().map(|(name, value, _)| format!("{} => {}", text(name), text(value))))
-                .join(", ")
+            Vec::from_iter(pairs.iter().map(|(name, value, _)| format!(
+                "{} => {}",
+                text(name),
+                text(value)
+            )))
+            .join(", ")
         )
     };
     let agent = ["primitive_class", "primitive_provider", "primitive_type"]
         .into_iter()
         .zip(definition.agent.splitn(3, ':').map(text));
-    let mut attributes: Vec<(&str, String)> = [("ensure", "present".into())].into_iter().chain(agent).collect();
-    attributes.extend((!definition.parameters.is_empty()).then(|| ("parameters", hash(&definition.parameters))));
-    let operations: String = definition.operations.iter().map(|pairs| format!("    {},\n", hash(pairs))).collect();
-    attributes.push(("operations", format!("[\n{operations}  ]")));
+    let mut attributes: Vec<(&str, String)> = [("ensure", "present".into())]
+        .into_iter()
+        .chain(agent)
+        .collect();
     attributes.extend(
-        definition.clone.iter().flat_map(|meta| [("complex_type", text("clone")), ("complex_metadata", hash(meta))]),
+        (!definition.parameters.is_empty()).then(|| ("parameters", hash(&definition.parameters))),
     );
+    let operations: String = definition
+        .operations
+        .iter()
+        .map(|pairs| format!("    {},\n", hash(pairs)))
+        .collect();
+    attributes.push(("operations", format!("[\n{operations}  ]")));
+    attributes.extend(definition.clone.iter().flat_map(|meta| {
+        [
+            ("complex_type", text("clone")),
+            ("complex_metadata", hash(meta)),
+        ]
+    }));
     format!(
         "pacemaker_resource {{ {}:\n{}}}\n",
         text(&definition.id),
-        attributes.iter().map(|(name, value)| format!("  {name:<18} => {value},\n")).collect::<String>()
+        attributes
+            .iter()
+            .map(|(name, value)| format!("  {name:<18} => {value},\n"))
+            .collect::<String>()
     )
 }

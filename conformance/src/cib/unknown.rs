@@ -24,10 +24,33 @@ fn allowed_children(parent: &str) -> Option<&'static [&'static str]> {
         "rsc_defaults" | "op_defaults" => &["meta_attributes"],
         "nodes" => &["node"],
         "node" => &["instance_attributes", "utilization"],
-        "resources" => &["primitive", "template", "group", "clone", "master", "bundle"],
-        "primitive" | "template" => &["instance_attributes", "meta_attributes", "operations", "utilization"],
-        "group" => &["primitive", "instance_attributes", "meta_attributes", "utilization"],
-        "clone" | "master" => &["primitive", "group", "instance_attributes", "meta_attributes", "utilization"],
+        "resources" => &[
+            "primitive",
+            "template",
+            "group",
+            "clone",
+            "master",
+            "bundle",
+        ],
+        "primitive" | "template" => &[
+            "instance_attributes",
+            "meta_attributes",
+            "operations",
+            "utilization",
+        ],
+        "group" => &[
+            "primitive",
+            "instance_attributes",
+            "meta_attributes",
+            "utilization",
+        ],
+        "clone" | "master" => &[
+            "primitive",
+            "group",
+            "instance_attributes",
+            "meta_attributes",
+            "utilization",
+        ],
         "bundle" => &[
             "primitive",
             "docker",
@@ -41,11 +64,19 @@ fn allowed_children(parent: &str) -> Option<&'static [&'static str]> {
         ],
         "operations" => &["op"],
         "op" => &["instance_attributes", "meta_attributes"],
-        "cluster_property_set" | "instance_attributes" | "meta_attributes" | "utilization" => &["nvpair", "rule"],
+        "cluster_property_set" | "instance_attributes" | "meta_attributes" | "utilization" => {
+            &["nvpair", "rule"]
+        }
         "rsc_location" => &["rule", "resource_set", "lifetime"],
         "rsc_colocation" | "rsc_order" | "rsc_ticket" => &["resource_set", "lifetime"],
         "resource_set" => &["resource_ref"],
-        "rule" => &["rule", "expression", "date_expression", "rsc_expression", "op_expression"],
+        "rule" => &[
+            "rule",
+            "expression",
+            "date_expression",
+            "rsc_expression",
+            "op_expression",
+        ],
         "fencing-topology" => &["fencing-level"],
         "tags" => &["tag"],
         "tag" => &["obj_ref"],
@@ -64,9 +95,14 @@ pub fn elements(parent: &Element) -> Vec<Flaw> {
         match allowed {
             Some(allowed) if !allowed.contains(&child.name.as_str()) => {
                 let hint = suggestion(&child.name, allowed.iter().copied());
-                let id = child.get("id").map(|id| format!(" {id}")).unwrap_or_default();
-                let message =
-                    format!("<{}>{id} was not read, since it cannot be in <{}>{hint}", child.name, parent.name);
+                let id = child
+                    .get("id")
+                    .map(|id| format!(" {id}"))
+                    .unwrap_or_default();
+                let message = format!(
+                    "<{}>{id} was not read, since it cannot be in <{}>{hint}",
+                    child.name, parent.name
+                );
                 unknown.push(child.flaw(message));
             }
             _ => unknown.extend(elements(child)),
@@ -80,5 +116,7 @@ pub fn elements(parent: &Element) -> Vec<Flaw> {
 fn repeated_sections(parent: &Element) -> Vec<Flaw> {
     let names = ["configuration", "crm_config", "rsc_defaults", "op_defaults"];
     let repeated = names.into_iter().flat_map(|name| parent.all(name).skip(1));
-    repeated.map(|section| section.flaw(format!("a second <{}> was not read", section.name))).collect()
+    repeated
+        .map(|section| section.flaw(format!("a second <{}> was not read", section.name)))
+        .collect()
 }

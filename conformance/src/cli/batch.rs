@@ -37,15 +37,18 @@ impl Doubt {
     /// What the agent lacks, if that explains the obstacle.
     fn lack(&self, obstacle: &Obstacle) -> Option<&str> {
         let misses_software = |call: &Step| {
-            let said =
-                |words: &str| call.output.contains(words) || call.exit_reason.iter().any(|it| it.contains(words));
+            let said = |words: &str| {
+                call.output.contains(words) || call.exit_reason.iter().any(|it| it.contains(words))
+            };
             call.code == Some(Code::INSTALLED.0) || said(": not found") || said("command not found")
         };
         match (self, obstacle.hindrance?) {
             (Self::NoRecipe, Hindrance::Subject | Hindrance::Settings) => Some("a recipe"),
             (Self::Packages(missing), Hindrance::Settings) => Some(missing),
             // The set-up has worked, so only the agent's own word shows that software is missing.
-            (Self::Packages(missing), Hindrance::Subject) if obstacle.calls.last().is_some_and(misses_software) => {
+            (Self::Packages(missing), Hindrance::Subject)
+                if obstacle.calls.last().is_some_and(misses_software) =>
+            {
                 Some(missing)
             }
             _ => None,
@@ -61,34 +64,72 @@ impl Job {
         recipe: Option<Recipe>,
         checker: &Checker,
     ) -> Result<Self, Box<Subject>> {
-        let lacking = |what: String| Subject { lacks: Some(what), ..linted.clone() };
+        let lacking = |what: String| Subject {
+            lacks: Some(what),
+            ..linted.clone()
+        };
         // The command line says what the resource is, and its set-up may be what the metadata needs.
         if !checker.settings.is_bare() && !matches!(recipe, Some(Recipe::Runs(_))) {
-            let run = Run { agent: given, ..Run::default() };
-            return Ok(Self { run, doubt: None, linted: Some(linted), is_long: false });
+            let run = Run {
+                agent: given,
+                ..Run::default()
+            };
+            return Ok(Self {
+                run,
+                doubt: None,
+                linted: Some(linted),
+                is_long: false,
+            });
         }
-        let Some(interface) = &linted.interface else { return Err(lacking("usable metadata".into()).into()) };
-        let has_roles = interface.actions.iter().any(|name| name == Action::Promote.name());
+        let Some(interface) = &linted.interface else {
+            return Err(lacking("usable metadata".into()).into());
+        };
+        let has_roles = interface
+            .actions
+            .iter()
+            .any(|name| name == Action::Promote.name());
         let run = match recipe {
             Some(Recipe::Runs(run)) => *run,
             Some(Recipe::Lacks(what)) => return Err(lacking(what).into()),
             None => {
-                let required = Vec::from_iter(interface.parameters.iter().filter(|it| it.1.required).map(|it| it.0));
+                let required = Vec::from_iter(
+                    interface
+                        .parameters
+                        .iter()
+                        .filter(|it| it.1.required)
+                        .map(|it| it.0),
+                );
                 if !required.is_empty() {
                     return Err(lacking(format!("a recipe with {}", list(required))).into());
                 }
-                let run = Run { agent: given, ..Run::default() };
-                return Ok(Self { run, doubt: Some(Doubt::NoRecipe), linted: Some(linted), is_long: has_roles });
+                let run = Run {
+                    agent: given,
+                    ..Run::default()
+                };
+                return Ok(Self {
+                    run,
+                    doubt: Some(Doubt::NoRecipe),
+                    linted: Some(linted),
+                    is_long: has_roles,
+                });
             }
         };
         let mut equipment = run.settings.equipment.clone();
         equipment.extend(checker.settings.equipment.clone());
-        match (packages::missing(&run.packages), Host::lack(true, &equipment)) {
+        match (
+            packages::missing(&run.packages),
+            Host::lack(true, &equipment),
+        ) {
             (Some(missing), _) if packages::are_known() => Err(lacking(missing).into()),
             (_, Some((_, lack))) => Err(lacking(lack).into()),
             (missing, None) => {
                 let doubt = missing.map(Doubt::Packages);
-                Ok(Self { run, doubt, linted: Some(linted), is_long: has_roles || equipment.systemd })
+                Ok(Self {
+                    run,
+                    doubt,
+                    linted: Some(linted),
+                    is_long: has_roles || equipment.systemd,
+                })
             }
         }
     }
@@ -96,19 +137,35 @@ impl Job {
     /// A fault of ocfkit's own must not cost the results of the other agents either.
     fn perform(&self, checker: &Checker, suite: &Suite) -> Subject {
         let checked = catch_unwind(AssertUnwindSafe(|| checker.check(suite, &self.run)));
-        let checked = checked.unwrap_or_else(|_| Err(anyhow::anyhow!("ocfkit crashed while checking it")));
+        let checked =
+            checked.unwrap_or_else(|_| Err(anyhow::anyhow!("ocfkit crashed while checking it")));
         self.complete(checked.unwrap_or_else(|error| Subject::hindered(self.run.name(), error)))
     }
 
     /// An agent that could not be run still has what linting found.
     pub fn complete(&self, mut subject: Subject) -> Subject {
-        let Some((obstacle, linted)) = subject.obstacle.as_ref().zip(self.linted.clone()) else { return subject };
+        let Some((obstacle, linted)) = subject.obstacle.as_ref().zip(self.linted.clone()) else {
+            return subject;
+        };
         if let Some(what) = self.doubt.as_ref().and_then(|doubt| doubt.lack(obstacle)) {
-            let last_word = obstacle.calls.last().and_then(|call| call.exit_reason.as_deref());
-            let why = last_word.or(obstacle.message.lines().next()).unwrap_or_default();
-            return Subject { lacks: Some(format!("{what} ({why})")), ..linted };
+            let last_word = obstacle
+                .calls
+                .last()
+                .and_then(|call| call.exit_reason.as_deref());
+            let why = last_word
+                .or(obstacle.message.lines().next())
+                .unwrap_or_default();
+            return Subject {
+                lacks: Some(format!("{what} ({why})")),
+                ..linted
+            };
         } else if subject.results.is_empty() {
-            subject.results.extend(linted.results.into_iter().filter(|it| !self.run.skip.contains(&it.rule)));
+            subject.results.extend(
+                linted
+                    .results
+                    .into_iter()
+                    .filter(|it| !self.run.skip.contains(&it.rule)),
+            );
             (subject.file, subject.interface) = (linted.file, linted.interface);
             for waiver in &self.run.waivers {
                 waiver.mark(std::slice::from_mut(&mut subject));
@@ -120,9 +177,19 @@ impl Job {
 
 /// The agents share one crew, so a slow one gets the room that the others have left.
 pub fn perform_all(checker: &Checker, suite: &Suite, jobs: &[Job]) -> Result<Vec<Subject>> {
-    let (crew, tally) = (Arc::new(Crew::of(checker.options.jobs())?), Tally::new(jobs.len()));
-    let options = Options { crew: Some(crew.clone()), ..checker.options.clone() };
-    let sharing = Checker { options, is_quiet: true, ..checker.clone() };
+    let (crew, tally) = (
+        Arc::new(Crew::of(checker.options.jobs())?),
+        Tally::new(jobs.len()),
+    );
+    let options = Options {
+        crew: Some(crew.clone()),
+        ..checker.options.clone()
+    };
+    let sharing = Checker {
+        options,
+        is_quiet: true,
+        ..checker.clone()
+    };
     let is_in_guest = |job: &&Job| job.run.settings.equipment.vm || checker.settings.equipment.vm;
     let queues: (VecDeque<&Job>, VecDeque<&Job>) = {
         let (long, short): (Vec<&Job>, Vec<&Job>) = jobs.iter().partition(|job| job.is_long);
@@ -133,19 +200,38 @@ pub fn perform_all(checker: &Checker, suite: &Suite, jobs: &[Job]) -> Result<Vec
     let guests = sandbox::guests().max(checker.options.jobs() / 2);
     let next = |worker: usize| {
         let (in_guests, others) = &mut *queues.lock().unwrap_or_else(PoisonError::into_inner);
-        (worker < guests).then(|| in_guests.pop_front()).flatten().or_else(|| others.pop_front())
+        (worker < guests)
+            .then(|| in_guests.pop_front())
+            .flatten()
+            .or_else(|| others.pop_front())
     };
     let work = |worker: usize| {
         let taken = std::iter::from_fn(|| next(worker));
-        Vec::from_iter(taken.map(|job| (job, tally.follow(job.run.name(), || job.perform(&sharing, suite)))))
+        Vec::from_iter(taken.map(|job| {
+            (
+                job,
+                tally.follow(job.run.name(), || job.perform(&sharing, suite)),
+            )
+        }))
     };
-    let done = crew.map(0..checker.options.jobs().min(jobs.len()), work)?.into_iter().flatten();
+    let done = crew
+        .map(0..checker.options.jobs().min(jobs.len()), work)?
+        .into_iter()
+        .flatten();
     // What the crowd of other agents kept from being judged is tried again alone.
     let alone = |(job, subject): (&Job, Subject)| {
         let of_whole = subject.obstacle.iter().map(|it| it.hindrance);
-        let was_crowded =
-            subject.results.iter().map(|it| it.unjudged).chain(of_whole).any(|it| it == Some(Hindrance::Host));
-        if was_crowded { tally.follow_again(|| job.perform(checker, suite)) } else { subject }
+        let was_crowded = subject
+            .results
+            .iter()
+            .map(|it| it.unjudged)
+            .chain(of_whole)
+            .any(|it| it == Some(Hindrance::Host));
+        if was_crowded {
+            tally.follow_again(|| job.perform(checker, suite))
+        } else {
+            subject
+        }
     };
     Ok(done.map(alone).collect())
 }

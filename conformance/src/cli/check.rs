@@ -84,33 +84,70 @@ pub struct Check {
 
 impl Check {
     pub fn run(self) -> Result<u8> {
-        let named: Vec<&Path> = self.agent.iter().chain(&self.subject).map(Path::new).collect();
-        let mut selection = self.output.selection(if self.cluster { "check --cluster" } else { "check" }, &named)?;
-        selection.only.extend((!self.test.is_empty()).then(|| OWN_TEST.name.into()));
+        let named: Vec<&Path> = self
+            .agent
+            .iter()
+            .chain(&self.subject)
+            .map(Path::new)
+            .collect();
+        let mut selection = self.output.selection(
+            if self.cluster {
+                "check --cluster"
+            } else {
+                "check"
+            },
+            &named,
+        )?;
+        selection
+            .only
+            .extend((!self.test.is_empty()).then(|| OWN_TEST.name.into()));
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
         if self.directory().is_some() {
-            let needs_one = self.save.is_some() || self.watch || self.cluster || self.resource.place.no_sandbox;
-            ensure!(!needs_one, "--save, --watch, --cluster and --no-sandbox take one agent, and not a directory");
+            let needs_one =
+                self.save.is_some() || self.watch || self.cluster || self.resource.place.no_sandbox;
+            ensure!(
+                !needs_one,
+                "--save, --watch, --cluster and --no-sandbox take one agent, and not a directory"
+            );
         }
         let is_batch = self.installed || self.directory().is_some();
-        let Self { quick, deep, explore, seed, .. } = self;
+        let Self {
+            quick,
+            deep,
+            explore,
+            seed,
+            ..
+        } = self;
         let jobs = self.jobs.map(usize::from);
         // What a few rules reach says little, and learning it takes more calls.
-        let shows_source = self.output.asks_for(Format::Lcov) || (self.output.asks_for(Format::Html) && !is_batch);
+        let shows_source =
+            self.output.asks_for(Format::Lcov) || (self.output.asks_for(Format::Html) && !is_batch);
         let skips_coverage = (is_batch || !selection.only.is_empty()) && !shows_source;
         let checker = Checker {
             settings: self.resource.settings(),
             chosen: self.resource.place.chosen(),
             root: self.resource.place.ocf_root.clone(),
             selection,
-            options: Options { quick, deep, explore, seed, jobs, skips_coverage, ..Options::default() },
+            options: Options {
+                quick,
+                deep,
+                explore,
+                seed,
+                jobs,
+                skips_coverage,
+                ..Options::default()
+            },
             on_cluster: self.cluster,
             baseline: baseline.as_ref(),
             is_quiet: false,
         };
         if let Some(id) = &self.save {
             let path = self.output.suite.as_deref().unwrap_or(FILE_NAME.as_ref());
-            let named = self.agent.as_ref().map(|agent| self.named(agent, &[])).transpose()?;
+            let named = self
+                .agent
+                .as_ref()
+                .map(|agent| self.named(agent, &[]))
+                .transpose()?;
             return save(&checker, id, path, named.as_ref(), self.subject.as_deref());
         }
         let scratch = self.demo.then(tempfile::tempdir).transpose()?;
@@ -132,8 +169,19 @@ impl Check {
             self.output.write(&report).map(|()| report)
         };
         if self.watch {
-            let suite_file = if self.agent.is_some() { self.output.suite.as_deref() } else { self.output.suite_file() };
-            return Watch { checker: &checker, output: &self.output, suite_file, load: &load, check: &check }.run();
+            let suite_file = if self.agent.is_some() {
+                self.output.suite.as_deref()
+            } else {
+                self.output.suite_file()
+            };
+            return Watch {
+                checker: &checker,
+                output: &self.output,
+                suite_file,
+                load: &load,
+                check: &check,
+            }
+            .run();
         }
         let suite = load()?;
         checker.build(&suite)?;
@@ -141,18 +189,29 @@ impl Check {
     }
 
     fn directory(&self) -> Option<&Path> {
-        self.agent.as_deref().map(Path::new).filter(|path| path.is_dir())
+        self.agent
+            .as_deref()
+            .map(Path::new)
+            .filter(|path| path.is_dir())
     }
 
     fn extent(&self, checker: &Checker, suite: &Suite) -> Result<Extent<'_>> {
-        let book = || self.resource.recipes.open(&suite.recipes, checker.root(suite));
+        let book = || {
+            self.resource
+                .recipes
+                .open(&suite.recipes, checker.root(suite))
+        };
         let recipes = match () {
             () if self.resource.recipe => RecipeUse::All,
             () if self.no_recipe || !checker.settings.is_bare() => RecipeUse::None,
             () => RecipeUse::Installed,
         };
         Ok(match self.directory() {
-            Some(dir) => Extent::Directory { dir, book: book()?, recipes },
+            Some(dir) => Extent::Directory {
+                dir,
+                book: book()?,
+                recipes,
+            },
             None if self.installed => Extent::Installed(book()?),
             None => Extent::Suite,
         })
@@ -160,9 +219,19 @@ impl Check {
 
     /// The agent on the command line, with its recipe if it gets one.
     fn named(&self, given: &str, recipes_of_suite: &[PathBuf]) -> Result<Run> {
-        let (root, settings) = (self.resource.place.ocf_root.as_deref(), self.resource.settings());
-        let (agent, as_it_is) = (Agent::find(given, root)?, Run { agent: given.into(), ..Run::default() });
-        let may_have_one = agent.is_installed && settings.is_bare() && !settings.unconfined && !self.cluster;
+        let (root, settings) = (
+            self.resource.place.ocf_root.as_deref(),
+            self.resource.settings(),
+        );
+        let (agent, as_it_is) = (
+            Agent::find(given, root)?,
+            Run {
+                agent: given.into(),
+                ..Run::default()
+            },
+        );
+        let may_have_one =
+            agent.is_installed && settings.is_bare() && !settings.unconfined && !self.cluster;
         if !self.resource.recipe && !may_have_one {
             return Ok(as_it_is);
         }
@@ -192,18 +261,41 @@ impl Check {
                 format!("name an agent, or write an {FILE_NAME} here; `ocfkit check --demo` shows an example")
             })?,
         };
-        ensure!(!suite.runs.is_empty() || !suite.lint.is_empty(), "the suite has no [[agent]] and nothing to lint");
+        ensure!(
+            !suite.runs.is_empty() || !suite.lint.is_empty(),
+            "the suite has no [[agent]] and nothing to lint"
+        );
         if let Some(name) = &self.subject {
             suite.keep_only(vec![suite.subject(name)?.clone()]);
         }
         if !self.test.is_empty() {
-            let names = Vec::from_iter(suite.runs.iter().flat_map(|run| &run.tests).map(|test| &*test.name));
-            if let Some(unknown) = self.test.iter().find(|it| !names.iter().any(|name| matches(it, name))) {
-                bail!("the suite has no test {unknown:?}{}", suggestion(unknown, names));
+            let names = Vec::from_iter(
+                suite
+                    .runs
+                    .iter()
+                    .flat_map(|run| &run.tests)
+                    .map(|test| &*test.name),
+            );
+            if let Some(unknown) = self
+                .test
+                .iter()
+                .find(|it| !names.iter().any(|name| matches(it, name)))
+            {
+                bail!(
+                    "the suite has no test {unknown:?}{}",
+                    suggestion(unknown, names)
+                );
             }
             let mut runs = suite.runs.clone();
-            runs.iter_mut().for_each(|run| run.tests.retain(|test| self.test.iter().any(|it| matches(it, &test.name))));
-            suite.keep_only(runs.into_iter().filter(|run| !run.tests.is_empty()).collect());
+            runs.iter_mut().for_each(|run| {
+                run.tests
+                    .retain(|test| self.test.iter().any(|it| matches(it, &test.name)))
+            });
+            suite.keep_only(
+                runs.into_iter()
+                    .filter(|run| !run.tests.is_empty())
+                    .collect(),
+            );
         }
         Ok(suite)
     }
@@ -215,10 +307,18 @@ fn demo(dir: &Path) -> Result<Run> {
     for path in [dir, &path] {
         std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755))?;
     }
-    let mut run = Run { agent: path.to_string_lossy().into(), name: Some("demo".into()), ..Run::default() };
-    run.settings.parameters.insert("rundir".into(), "{dir}/demo".into());
+    let mut run = Run {
+        agent: path.to_string_lossy().into(),
+        name: Some("demo".into()),
+        ..Run::default()
+    };
+    run.settings
+        .parameters
+        .insert("rundir".into(), "{dir}/demo".into());
     // It touches nothing but its scratch directory, so it can do without a sandbox.
-    run.settings.unconfined = Host::start(true, &[]).and_then(|host| host.boot(&Default::default()).map(drop)).is_err();
+    run.settings.unconfined = Host::start(true, &[])
+        .and_then(|host| host.boot(&Default::default()).map(drop))
+        .is_err();
     if run.settings.unconfined {
         // Such a host may have no user but root, and the demo should still come to a verdict.
         run.skip.push("metadata-unprivileged".into());

@@ -29,8 +29,18 @@ pub struct Checker<'a> {
 impl Checker<'_> {
     /// For the result of one rule, and nothing else.
     pub fn only(&self, rule: &str) -> Self {
-        let options = Options { skips_coverage: true, ..self.options.clone() };
-        Self { selection: Selection { only: vec![rule.into()], skip: Vec::new() }, options, ..self.clone() }
+        let options = Options {
+            skips_coverage: true,
+            ..self.options.clone()
+        };
+        Self {
+            selection: Selection {
+                only: vec![rule.into()],
+                skip: Vec::new(),
+            },
+            options,
+            ..self.clone()
+        }
     }
 
     pub fn root<'s>(&'s self, suite: &'s Suite) -> Option<&'s Path> {
@@ -43,22 +53,44 @@ impl Checker<'_> {
 
     /// What reports call the agent.
     pub fn name(&self, suite: &Suite, run: &Run) -> Result<String> {
-        run.name.clone().map_or_else(|| Ok(self.agent(suite, run)?.name()), Ok)
+        run.name
+            .clone()
+            .map_or_else(|| Ok(self.agent(suite, run)?.name()), Ok)
     }
 
     pub fn build(&self, suite: &Suite) -> Result<()> {
-        let Some(command) = &suite.build else { return Ok(()) };
-        let ran = duct::cmd!("sh", "-ec", command).dir(suite.dir.join(".")).stdout_to_stderr().unchecked().run()?;
-        ensure!(ran.status.success(), "the suite's build command `{command}` failed");
+        let Some(command) = &suite.build else {
+            return Ok(());
+        };
+        let ran = duct::cmd!("sh", "-ec", command)
+            .dir(suite.dir.join("."))
+            .stdout_to_stderr()
+            .unchecked()
+            .run()?;
+        ensure!(
+            ran.status.success(),
+            "the suite's build command `{command}` failed"
+        );
         Ok(())
     }
 
     pub fn lint(&self, suite: &Suite, targets: &Targets) -> Result<Vec<Subject>> {
         let chosen = self.chosen.or(&suite.chosen);
-        let mut linted = check::lint(targets, &self.settings, chosen, &self.selection, self.baseline)?;
+        let mut linted = check::lint(
+            targets,
+            &self.settings,
+            chosen,
+            &self.selection,
+            self.baseline,
+        )?;
         let driven = check::rules().find(|rule| !rule.is_lint() && self.selection.runs(rule.name));
-        for subject in linted.iter_mut().filter(|subject| !subject.results.iter().any(|it| it.is_judged())) {
-            subject.results.extend(driven.map(|rule| rule.info().inapplicable("the suite only lints it")));
+        for subject in linted
+            .iter_mut()
+            .filter(|subject| !subject.results.iter().any(|it| it.is_judged()))
+        {
+            subject
+                .results
+                .extend(driven.map(|rule| rule.info().inapplicable("the suite only lints it")));
         }
         Ok(linted)
     }
@@ -66,9 +98,19 @@ impl Checker<'_> {
     /// With what the baseline and the waivers say of this subject.
     fn options_for(&self, name: &str, suite: &Suite, run: &Run) -> Options {
         let mut options = self.options.clone();
-        options.baseline = self.baseline.and_then(|baseline| baseline.subject(name)).cloned().map(Arc::new);
-        let waivers = suite.waivers.iter().chain(&run.waivers).filter(|waiver| waiver.is_for(name));
-        options.named.add(waivers.filter_map(|waiver| waiver.id.as_deref()));
+        options.baseline = self
+            .baseline
+            .and_then(|baseline| baseline.subject(name))
+            .cloned()
+            .map(Arc::new);
+        let waivers = suite
+            .waivers
+            .iter()
+            .chain(&run.waivers)
+            .filter(|waiver| waiver.is_for(name));
+        options
+            .named
+            .add(waivers.filter_map(|waiver| waiver.id.as_deref()));
         options
     }
 
@@ -78,34 +120,74 @@ impl Checker<'_> {
         settings.extend(self.settings.clone());
         settings.refuse_half_data()?;
         let is_equipped = settings.equipment != Default::default();
-        ensure!(!self.on_cluster || !is_equipped, "--cluster takes no disks, virtual machine or systemd");
-        let selection = Selection { skip: [&self.selection.skip[..], &run.skip].concat(), ..self.selection.clone() };
-        let (quick, deep) = (self.options.quick || run.quick, self.options.deep || run.deep);
+        ensure!(
+            !self.on_cluster || !is_equipped,
+            "--cluster takes no disks, virtual machine or systemd"
+        );
+        let selection = Selection {
+            skip: [&self.selection.skip[..], &run.skip].concat(),
+            ..self.selection.clone()
+        };
+        let (quick, deep) = (
+            self.options.quick || run.quick,
+            self.options.deep || run.deep,
+        );
         let (progress, secrets) = (Progress::unless(self.is_quiet), settings.secrets());
         let show = |what: &str| progress.show(&format!("{name}: {what}"));
         let on_event = |event: &Event| show(&secrets.mask(&event.to_string()));
         let mut subject = if self.on_cluster {
             show("booting the nodes");
-            let audience = Audience { on_event: &on_event, wants_notifications: false, hold: None };
-            Subject::unless_unjudged(name.clone(), scenario::check(&agent, &settings, &audience, &selection))?
+            let audience = Audience {
+                on_event: &on_event,
+                wants_notifications: false,
+                hold: None,
+            };
+            Subject::unless_unjudged(
+                name.clone(),
+                scenario::check(&agent, &settings, &audience, &selection),
+            )?
         } else {
             let check = |settings: Settings, selection| {
-                let options = Options { selection, quick, deep, ..self.options_for(&name, suite, run) };
-                let release = settings.pacemaker.map(|it| format!("Pacemaker {it}: ")).unwrap_or_default();
-                let (earlier, show) =
-                    (self.baseline.and_then(|it| it.interface(&name)), |it: &str| show(&format!("{release}{it}")));
-                let checked = check::check(agent.clone(), settings, &options, &run.tests, earlier, &show);
+                let options = Options {
+                    selection,
+                    quick,
+                    deep,
+                    ..self.options_for(&name, suite, run)
+                };
+                let release = settings
+                    .pacemaker
+                    .map(|it| format!("Pacemaker {it}: "))
+                    .unwrap_or_default();
+                let (earlier, show) = (
+                    self.baseline.and_then(|it| it.interface(&name)),
+                    |it: &str| show(&format!("{release}{it}")),
+                );
+                let checked = check::check(
+                    agent.clone(),
+                    settings,
+                    &options,
+                    &run.tests,
+                    earlier,
+                    &show,
+                );
                 Ok(vec![Subject::unless_unjudged(name.clone(), checked)?])
             };
-            self.chosen.or(&run.chosen).or(&suite.chosen).judge(&settings, &selection, check)?.remove(0)
+            self.chosen
+                .or(&run.chosen)
+                .or(&suite.chosen)
+                .judge(&settings, &selection, check)?
+                .remove(0)
         };
         subject.recipe = settings.recipe;
         if let Some(obstacle) = &mut subject.obstacle {
-            obstacle
-                .message
-                .extend(packages::missing(&run.packages).map(|missing| format!("\nThis host lacks {missing}.")));
+            obstacle.message.extend(
+                packages::missing(&run.packages)
+                    .map(|missing| format!("\nThis host lacks {missing}.")),
+            );
         }
-        run.waivers.iter().for_each(|waiver| waiver.apply(std::slice::from_mut(&mut subject), true));
+        run.waivers
+            .iter()
+            .for_each(|waiver| waiver.apply(std::slice::from_mut(&mut subject), true));
         Ok(subject)
     }
 }

@@ -25,16 +25,29 @@ impl Explain {
             Some(word) if word == "pacemaker" && self.markdown => {
                 let about = "This page is the output of `ocfkit explain pacemaker --markdown`. It lists what ocfkit \
                              imitates or judges, not all that changed.";
-                format!("# What each release changed\n\n{}\n\n{}", wrap(about, 0), releases(Pacemaker::all(), "## "))
+                format!(
+                    "# What each release changed\n\n{}\n\n{}",
+                    wrap(about, 0),
+                    releases(Pacemaker::all(), "## ")
+                )
             }
-            Some(word) if self.markdown => bail!("--markdown gives a whole reference, and not one of {word:?}"),
+            Some(word) if self.markdown => {
+                bail!("--markdown gives a whole reference, and not one of {word:?}")
+            }
             Some(word) if word == "pacemaker" => releases(Pacemaker::all(), ""),
-            Some(word) if word.starts_with(|c: char| c.is_ascii_digit()) => {
-                releases(Chosen::named(word).map_err(anyhow::Error::msg)?.releases().into_iter(), "")
-            }
+            Some(word) if word.starts_with(|c: char| c.is_ascii_digit()) => releases(
+                Chosen::named(word)
+                    .map_err(anyhow::Error::msg)?
+                    .releases()
+                    .into_iter(),
+                "",
+            ),
             Some(pattern) => {
                 // An id begins with its rule.
-                let (mut rules, pattern) = (catalogue::all(), pattern.split(':').next().unwrap_or_default());
+                let (mut rules, pattern) = (
+                    catalogue::all(),
+                    pattern.split(':').next().unwrap_or_default(),
+                );
                 selection::require_rule(pattern, &rules)?;
                 rules.retain(|rule| selection::matches(pattern, rule.name));
                 rules.iter().map(explain).collect::<Vec<_>>().join("\n")
@@ -48,8 +61,15 @@ impl Explain {
 
 fn explain(rule: &RuleInfo) -> String {
     let level = paint(style::of_level(rule.level), rule.level.name());
-    let (name, why, label) = (paint(BOLD, rule.name), wrap(rule.explanation, 0), paint(DIM, "Source:"));
-    format!("{name} ({level}): {}\n\n{why}\n\n{label} {}\n", rule.summary, rule.source)
+    let (name, why, label) = (
+        paint(BOLD, rule.name),
+        wrap(rule.explanation, 0),
+        paint(DIM, "Source:"),
+    );
+    format!(
+        "{name} ({level}): {}\n\n{why}\n\n{label} {}\n",
+        rule.summary, rule.source
+    )
 }
 
 fn releases(all: impl Iterator<Item = Pacemaker>, heading: &str) -> String {
@@ -60,20 +80,48 @@ fn releases(all: impl Iterator<Item = Pacemaker>, heading: &str) -> String {
         } else {
             " Otherwise ocfkit takes it for the one before."
         };
-        let facts = format!("Feature set {}, schema {}.", release.feature_set, release.schema);
+        let facts = format!(
+            "Feature set {}, schema {}.",
+            release.feature_set, release.schema
+        );
         let items = String::from_iter(news.iter().map(|item| format!("- {}\n", wrap(item, 2))));
-        let rest = if news.is_empty() { format!("{nothing}\n") } else { format!("\n\n{items}") };
-        format!("{}\n\n{facts}{rest}", paint(BOLD, &format!("{heading}Pacemaker {it}")))
+        let rest = if news.is_empty() {
+            format!("{nothing}\n")
+        } else {
+            format!("\n\n{items}")
+        };
+        format!(
+            "{}\n\n{facts}{rest}",
+            paint(BOLD, &format!("{heading}Pacemaker {it}"))
+        )
     };
     Vec::from_iter(all.map(describe)).join("\n")
 }
 
 fn overview() -> String {
-    let level = |rule: &RuleInfo| paint(style::of_level(rule.level), &format!("{:<6}", rule.level.name()));
-    let line = |rule: &RuleInfo| format!("  {} {:<28} {}\n", level(rule), rule.name, wrap(rule.summary, 38));
+    let level = |rule: &RuleInfo| {
+        paint(
+            style::of_level(rule.level),
+            &format!("{:<6}", rule.level.name()),
+        )
+    };
+    let line = |rule: &RuleInfo| {
+        format!(
+            "  {} {:<28} {}\n",
+            level(rule),
+            rule.name,
+            wrap(rule.summary, 38)
+        )
+    };
     let blocks: String = families()
         .iter()
-        .map(|(family, rules)| format!("{}\n{}\n", paint(BOLD, family), rules.iter().map(line).collect::<String>()))
+        .map(|(family, rules)| {
+            format!(
+                "{}\n{}\n",
+                paint(BOLD, family),
+                rules.iter().map(line).collect::<String>()
+            )
+        })
         .collect();
     blocks + "`ocfkit explain RULE` says why a rule exists and how to satisfy it.\n"
 }
@@ -86,9 +134,18 @@ fn reference() -> String {
     for (family, rules) in families() {
         page += &format!("\n## {family}\n");
         for rule in rules {
-            let text =
-                format!("**{}**: {}. {} Source: {}.", rule.level.name(), rule.summary, rule.explanation, rule.source);
-            page += &format!("\n### {}\n\n{}\n", rule.name, wrap(&text.replace('<', "&lt;"), 0));
+            let text = format!(
+                "**{}**: {}. {} Source: {}.",
+                rule.level.name(),
+                rule.summary,
+                rule.explanation,
+                rule.source
+            );
+            page += &format!(
+                "\n### {}\n\n{}\n",
+                rule.name,
+                wrap(&text.replace('<', "&lt;"), 0)
+            );
         }
     }
     page

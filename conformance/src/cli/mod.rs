@@ -75,7 +75,11 @@ struct Passed {
 
 pub fn main() -> ExitCode {
     let mut args = std::env::args_os();
-    let outcome = match args.next().as_ref().and_then(|program| std::path::Path::new(program).file_name()?.to_str()) {
+    let outcome = match args
+        .next()
+        .as_ref()
+        .and_then(|program| std::path::Path::new(program).file_name()?.to_str())
+    {
         Some("ocf-tester") => tester::main(args.collect()),
         Some("ocft") => ocft::main(args.collect()),
         _ => run(),
@@ -91,7 +95,10 @@ pub fn main() -> ExitCode {
 
 fn run() -> Result<u8> {
     let command = Arguments::parse().command;
-    if matches!(command, Command::Check(_) | Command::Run(_) | Command::Lint(_) | Command::Verify(_)) {
+    if matches!(
+        command,
+        Command::Check(_) | Command::Run(_) | Command::Lint(_) | Command::Verify(_)
+    ) {
         // Its answer takes as long as several calls of an agent.
         std::thread::spawn(crate::driver::installed::version);
     }

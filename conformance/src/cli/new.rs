@@ -28,9 +28,16 @@ pub struct New {
 
 impl New {
     pub fn run(self) -> Result<u8> {
-        let sdk = self.sdk_git.map(Sdk::Git).or(self.sdk_path.map(Sdk::Path)).unwrap_or(Sdk::Embedded);
+        let sdk = self
+            .sdk_git
+            .map(Sdk::Git)
+            .or(self.sdk_path.map(Sdk::Path))
+            .unwrap_or(Sdk::Embedded);
         let is_rust = self.language == Language::Rust;
-        ensure!(is_rust || matches!(sdk, Sdk::Embedded), "only an agent in Rust has the SDK");
+        ensure!(
+            is_rust || matches!(sdk, Sdk::Embedded),
+            "only an agent in Rust has the SDK"
+        );
         ensure!(
             is_rust || self.template != Template::Replicated,
             "the election is part of the SDK, so this template needs Rust; for a script, use --template promotable"
@@ -38,8 +45,15 @@ impl New {
         scaffold::create(&self.name, self.language, self.template, &sdk)?;
         let dir = printable(&quote(&self.name.to_string_lossy()));
         let script = self.name.file_name().unwrap_or_default().to_string_lossy();
-        let (agent, first) = if is_rust { ("src/main.rs", "cargo test") } else { (&*script, "make lint") };
+        let (agent, first) = if is_rust {
+            ("src/main.rs", "cargo test")
+        } else {
+            (&*script, "make lint")
+        };
         let next = format!("Next:\n\n  cd {dir}\n  {first}\n  ocfkit check\n");
-        super::terminal::print(&format!("Created {dir}. The agent is its file {agent}. {next}")).map(|()| 0)
+        super::terminal::print(&format!(
+            "Created {dir}. The agent is its file {agent}. {next}"
+        ))
+        .map(|()| 0)
     }
 }

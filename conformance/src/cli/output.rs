@@ -59,30 +59,58 @@ fn level(text: &str) -> Result<Level, &'static str> {
 }
 
 fn target(text: &str) -> Result<(Format, PathBuf), &'static str> {
-    if let Some((Ok(format), file)) = text.split_once('=').map(|(format, file)| (Format::from_str(format, true), file))
+    if let Some((Ok(format), file)) = text
+        .split_once('=')
+        .map(|(format, file)| (Format::from_str(format, true), file))
     {
         return Ok((format, file.into()));
     }
-    let format = match Path::new(text).extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+    let format = match Path::new(text)
+        .extension()
+        .unwrap_or_default()
+        .to_ascii_lowercase()
+        .to_str()
+    {
         Some("xml") => Ok(Format::Junit),
         Some("md") => Ok(Format::Markdown),
         Some("txt") => Ok(Format::Text),
         other => Format::from_str(other.unwrap_or_default(), true),
     };
-    Ok((format.map_err(|_| "the extension names no format; write for example junit=FILE")?, text.into()))
+    Ok((
+        format.map_err(|_| "the extension names no format; write for example junit=FILE")?,
+        text.into(),
+    ))
 }
 
 impl Output {
     /// Refuses, before any work is done, what would fail after it.
     pub fn selection(&self, command: &str, inputs: &[&Path]) -> Result<Selection> {
-        let selection = Selection { only: self.only.clone(), skip: self.skip.clone() };
+        let selection = Selection {
+            only: self.only.clone(),
+            skip: self.skip.clone(),
+        };
         catalogue::validate(&selection, command)?;
-        let inputs = Vec::from_iter(inputs.iter().copied().chain(self.suite.as_deref()).flat_map(Path::canonicalize));
+        let inputs = Vec::from_iter(
+            inputs
+                .iter()
+                .copied()
+                .chain(self.suite.as_deref())
+                .flat_map(Path::canonicalize),
+        );
         for (_, file) in &self.reports {
-            let has_place = file.parent().is_some_and(|dir| dir.join(".").is_dir()) && !file.is_dir();
-            ensure!(has_place, "cannot write {}: it is not a file in an existing directory", file.display());
+            let has_place =
+                file.parent().is_some_and(|dir| dir.join(".").is_dir()) && !file.is_dir();
+            ensure!(
+                has_place,
+                "cannot write {}: it is not a file in an existing directory",
+                file.display()
+            );
             let is_input = file.canonicalize().is_ok_and(|file| inputs.contains(&file));
-            ensure!(!is_input, "the report would overwrite the input {}", file.display());
+            ensure!(
+                !is_input,
+                "the report would overwrite the input {}",
+                file.display()
+            );
         }
         Ok(selection)
     }
@@ -92,7 +120,9 @@ impl Output {
     }
 
     pub fn suite_file(&self) -> Option<&Path> {
-        self.suite.as_deref().or_else(|| Some(Path::new(FILE_NAME)).filter(|path| path.exists()))
+        self.suite
+            .as_deref()
+            .or_else(|| Some(Path::new(FILE_NAME)).filter(|path| path.exists()))
     }
 
     pub fn suite(&self) -> Result<Option<Suite>> {
@@ -100,7 +130,13 @@ impl Output {
     }
 
     fn render(&self, report: &Report, format: Format) -> Result<String> {
-        Rendering { report, rules: &catalogue::all(), deny: self.deny, verbose: self.verbose }.render(format)
+        Rendering {
+            report,
+            rules: &catalogue::all(),
+            deny: self.deny,
+            verbose: self.verbose,
+        }
+        .render(format)
     }
 
     pub fn print(&self, report: &Report) -> Result<()> {
@@ -116,26 +152,55 @@ impl Output {
         suite: &Suite,
         baseline: Option<&Baseline>,
     ) -> Result<u8> {
-        let report = Self::conclude(command, subjects, suite, &Scope { named, baseline, ..Scope::default() });
+        let report = Self::conclude(
+            command,
+            subjects,
+            suite,
+            &Scope {
+                named,
+                baseline,
+                ..Scope::default()
+            },
+        );
         self.write(&report).map(|()| report.exit_code(self.deny))
     }
 
     /// Applies the waivers and the baseline. Whether one is stale, or a subject gone, only all shards together show.
-    pub fn conclude(command: &str, mut subjects: Vec<Subject>, suite: &Suite, scope: &Scope) -> Report {
-        let Scope { named, baseline, shard, fingerprint, is_distribution, left_out } = *scope;
+    pub fn conclude(
+        command: &str,
+        mut subjects: Vec<Subject>,
+        suite: &Suite,
+        scope: &Scope,
+    ) -> Report {
+        let Scope {
+            named,
+            baseline,
+            shard,
+            fingerprint,
+            is_distribution,
+            left_out,
+        } = *scope;
         for waiver in &suite.waivers {
             // `lint` does not know the suite's agents by the suite's names.
-            let is_known = suite.runs.iter().filter_map(|run| run.name.as_ref()).any(|name| waiver.is_for(name));
+            let is_known = suite
+                .runs
+                .iter()
+                .filter_map(|run| run.name.as_ref())
+                .any(|name| waiver.is_for(name));
             match shard {
                 Some(_) => drop(waiver.mark(&mut subjects)),
                 None => waiver.apply(&mut subjects, named.is_empty() && !is_known),
             }
         }
         if let Some(baseline) = baseline {
-            subjects.iter_mut().for_each(|subject| baseline.compare(subject));
-            let mut gone = shard.map_or_else(|| baseline.vanished(&subjects, named), |_| Vec::new());
+            subjects
+                .iter_mut()
+                .for_each(|subject| baseline.compare(subject));
+            let mut gone =
+                shard.map_or_else(|| baseline.vanished(&subjects, named), |_| Vec::new());
             // A file that never gave metadata, and is now known to be no agent, is not missed.
-            let no_agents: HashSet<PathBuf> = left_out.iter().flat_map(|it| absolute(&it.file)).collect();
+            let no_agents: HashSet<PathBuf> =
+                left_out.iter().flat_map(|it| absolute(&it.file)).collect();
             let is_no_agent = |earlier: &Subject| {
                 let file = absolute(earlier.file.as_ref().unwrap_or(&earlier.name));
                 earlier.interface.is_none() && file.is_ok_and(|file| no_agents.contains(&file))
@@ -146,17 +211,35 @@ impl Output {
         subjects.iter_mut().for_each(check::excuse_blocked_rules);
         let report = Report::new(command, subjects, installed::version());
         let (has_baseline, left_out) = (baseline.is_some(), left_out.to_vec());
-        Report { shard, fingerprint, is_distribution, has_baseline, left_out, ..report }
+        Report {
+            shard,
+            fingerprint,
+            is_distribution,
+            has_baseline,
+            left_out,
+            ..report
+        }
     }
 
     /// Prints it, and writes every file that is asked for.
     pub fn write(&self, report: &Report) -> Result<()> {
         self.print(report)?;
         for (format, file) in &self.reports {
-            if *format == Format::Lcov && report.subjects.iter().all(|subject| subject.coverage.is_none()) {
-                anstream::eprintln!("warning: {} is empty, since no script's lines were followed", file.display());
+            if *format == Format::Lcov
+                && report
+                    .subjects
+                    .iter()
+                    .all(|subject| subject.coverage.is_none())
+            {
+                anstream::eprintln!(
+                    "warning: {} is empty, since no script's lines were followed",
+                    file.display()
+                );
             }
-            crate::files::write(file, anstream::adapter::strip_str(&self.render(report, *format)?).to_string())?;
+            crate::files::write(
+                file,
+                anstream::adapter::strip_str(&self.render(report, *format)?).to_string(),
+            )?;
         }
         Ok(())
     }

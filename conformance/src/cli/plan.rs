@@ -61,9 +61,20 @@ impl<'a> Plan<'a> {
             Extent::Directory { dir, .. } => vec![dir.to_string_lossy().into()],
         };
         let targets = Targets::find(&paths, root, checker.baseline)?;
-        let file_of = |run: &Run| Some(checker.agent(suite, run).ok()?.source.to_string_lossy().into_owned());
+        let file_of = |run: &Run| {
+            Some(
+                checker
+                    .agent(suite, run)
+                    .ok()?
+                    .source
+                    .to_string_lossy()
+                    .into_owned(),
+            )
+        };
         let mut linted = checker.lint(suite, &targets)?;
-        let by_file = HashMap::<_, _>::from_iter(linted.iter().filter_map(|it| Some((it.file.as_ref()?, it))));
+        let by_file = HashMap::<_, _>::from_iter(
+            linted.iter().filter_map(|it| Some((it.file.as_ref()?, it))),
+        );
         let job = |run: &Run| Job {
             run: run.clone(),
             doubt: None,
@@ -71,10 +82,25 @@ impl<'a> Plan<'a> {
             is_long: false,
         };
         let jobs = Vec::from_iter(suite.runs.iter().map(job));
-        let also_run = HashSet::<_>::from_iter(jobs.iter().filter_map(|job| Some(&job.linted.as_ref()?.file)));
+        let also_run = HashSet::<_>::from_iter(
+            jobs.iter()
+                .filter_map(|job| Some(&job.linted.as_ref()?.file)),
+        );
         linted.retain(|subject| !also_run.contains(&subject.file));
-        let agents = targets.agents.into_iter().map(|agent| (agent.name(), agent)).collect();
-        Ok(Self { checker, suite, extent, jobs, linted, agents, left_out: targets.left_out })
+        let agents = targets
+            .agents
+            .into_iter()
+            .map(|agent| (agent.name(), agent))
+            .collect();
+        Ok(Self {
+            checker,
+            suite,
+            extent,
+            jobs,
+            linted,
+            agents,
+            left_out: targets.left_out,
+        })
     }
 
     fn recipe(&self, name: &str) -> Option<Recipe> {
@@ -83,7 +109,8 @@ impl<'a> Plan<'a> {
             Extent::Installed(book) => book.get(name),
             Extent::Directory { book, recipes, .. } => {
                 let agent = self.agents.get(name)?;
-                let is_wanted = *recipes == RecipeUse::All || (*recipes == RecipeUse::Installed && agent.is_installed);
+                let is_wanted = *recipes == RecipeUse::All
+                    || (*recipes == RecipeUse::Installed && agent.is_installed);
                 book.get_for(agent).filter(|_| is_wanted)
             }
         }
@@ -93,15 +120,27 @@ impl<'a> Plan<'a> {
     pub fn fingerprint(&self) -> Fingerprint {
         let mut entries = Vec::new();
         for Job { run, .. } in &self.jobs {
-            let file = self.checker.agent(self.suite, run).ok().map(|agent| agent.source.to_string_lossy().into());
-            entries.push(Entry { name: run.name().into(), file, run: Some(run.clone()) });
+            let file = self
+                .checker
+                .agent(self.suite, run)
+                .ok()
+                .map(|agent| agent.source.to_string_lossy().into());
+            entries.push(Entry {
+                name: run.name().into(),
+                file,
+                run: Some(run.clone()),
+            });
         }
         for subject in &self.linted {
             let run = match self.recipe(&subject.name) {
                 Some(Recipe::Runs(run)) => Some(*run),
                 _ => None,
             };
-            entries.push(Entry { name: subject.name.clone(), file: subject.file.clone(), run });
+            entries.push(Entry {
+                name: subject.name.clone(),
+                file: subject.file.clone(),
+                run,
+            });
         }
         fingerprint::take(self.checker, self.suite, &entries)
     }
@@ -113,13 +152,29 @@ impl<'a> Plan<'a> {
             Some(Recipe::Runs(run)) => haste(&run),
             _ => 2,
         };
-        let mut all = Vec::from_iter(self.jobs.iter().map(|Job { run, .. }| (haste(run), run.name().to_owned())));
-        all.extend(self.linted.iter().map(|subject| (haste_of(&subject.name), subject.name.clone())));
+        let mut all = Vec::from_iter(
+            self.jobs
+                .iter()
+                .map(|Job { run, .. }| (haste(run), run.name().to_owned())),
+        );
+        all.extend(
+            self.linted
+                .iter()
+                .map(|subject| (haste_of(&subject.name), subject.name.clone())),
+        );
         all.sort();
-        let own = HashSet::<&str>::from_iter(all.iter().enumerate().filter(|it| shard.takes(it.0)).map(|it| &*it.1.1));
+        let own = HashSet::<&str>::from_iter(
+            all.iter()
+                .enumerate()
+                .filter(|it| shard.takes(it.0))
+                .map(|it| &*it.1.1),
+        );
         self.jobs.retain(|job| own.contains(job.run.name()));
         self.linted.retain(|subject| own.contains(&*subject.name));
-        Shard { subjects: all.len(), ..shard }
+        Shard {
+            subjects: all.len(),
+            ..shard
+        }
     }
 
     pub fn carry_out(mut self) -> Result<Vec<Subject>> {
@@ -140,7 +195,12 @@ impl<'a> Plan<'a> {
 
     /// The error is the linted subject itself, with what it lacks.
     fn job_for(&self, linted: Subject) -> Result<Job, Box<Subject>> {
-        let lacking = |what: &str| Box::new(Subject { lacks: Some(what.into()), ..linted.clone() });
+        let lacking = |what: &str| {
+            Box::new(Subject {
+                lacks: Some(what.into()),
+                ..linted.clone()
+            })
+        };
         let given = match self.agents.get(&linted.name) {
             None => return Err(lacking("a program to run")),
             Some(agent) if agent.is_fence_agent() => {
@@ -165,6 +225,10 @@ impl<'a> Plan<'a> {
             }
             checked => checked.map(|subject| job.complete(subject)),
         };
-        self.jobs.iter().map(check).chain(self.linted.into_iter().map(Ok)).collect()
+        self.jobs
+            .iter()
+            .map(check)
+            .chain(self.linted.into_iter().map(Ok))
+            .collect()
     }
 }

@@ -28,17 +28,39 @@ pub struct Book {
 impl Sources {
     pub fn open(&self, of_suite: &[PathBuf], root: Option<&Path>) -> Result<Book> {
         let paths = [of_suite, &self.recipes_from].concat();
-        let options = paths.iter().map(|path| ("--recipes-from", &**path)).chain(root.map(|root| ("--ocf-root", root)));
-        let options = options.map(|(flag, path)| format!("{flag} {}", quote(&path.to_string_lossy()))).collect();
-        Ok(Book { recipes: Recipes::load(&paths)?, options })
+        let options = paths
+            .iter()
+            .map(|path| ("--recipes-from", &**path))
+            .chain(root.map(|root| ("--ocf-root", root)));
+        let options = options
+            .map(|(flag, path)| format!("{flag} {}", quote(&path.to_string_lossy())))
+            .collect();
+        Ok(Book {
+            recipes: Recipes::load(&paths)?,
+            options,
+        })
     }
 }
 
 impl Book {
     fn named(&self, run: &Run, given: &str, flag: &str) -> Run {
-        let added = [flag.into()].into_iter().chain(self.options.iter().cloned()).collect();
-        let origin = Some(Origin { suite: None, subject: given.into(), added });
-        Run { agent: given.into(), settings: Settings { origin, ..run.settings.clone() }, ..run.clone() }
+        let added = [flag.into()]
+            .into_iter()
+            .chain(self.options.iter().cloned())
+            .collect();
+        let origin = Some(Origin {
+            suite: None,
+            subject: given.into(),
+            added,
+        });
+        Run {
+            agent: given.into(),
+            settings: Settings {
+                origin,
+                ..run.settings.clone()
+            },
+            ..run.clone()
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<Recipe> {
@@ -93,14 +115,29 @@ impl List {
             };
             lines += &format!("{:<38} {}\n", printable(agent), wrap(&words, 39));
         }
-        print(&if self.packages { String::from_iter(needed) } else { lines }).map(|()| 0)
+        print(&if self.packages {
+            String::from_iter(needed)
+        } else {
+            lines
+        })
+        .map(|()| 0)
     }
 }
 
-fn describe(Run { settings, packages, .. }: &Run) -> String {
-    let options =
-        Some(settings.equipment.options().join(" ")).filter(|it| !it.is_empty()).map(|it| format!("with {it}"));
+fn describe(
+    Run {
+        settings, packages, ..
+    }: &Run,
+) -> String {
+    let options = Some(settings.equipment.options().join(" "))
+        .filter(|it| !it.is_empty())
+        .map(|it| format!("with {it}"));
     let mocks = (!settings.mocks.is_empty()).then(|| "on mocks".into());
     let missing = packages::missing(packages).map(|missing| format!("lacks {missing}"));
-    Vec::from_iter([settings.recipe.clone(), options, mocks, missing].into_iter().flatten()).join(", ")
+    Vec::from_iter(
+        [settings.recipe.clone(), options, mocks, missing]
+            .into_iter()
+            .flatten(),
+    )
+    .join(", ")
 }

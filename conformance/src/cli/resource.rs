@@ -29,7 +29,10 @@ impl Where {
     }
 
     pub fn settings(&self) -> Settings {
-        Settings { unconfined: self.no_sandbox, ..Settings::default() }
+        Settings {
+            unconfined: self.no_sandbox,
+            ..Settings::default()
+        }
     }
 }
 
@@ -113,7 +116,11 @@ impl Resource {
             timeouts: self.timeout.iter().cloned().collect(),
             max_wait: self.max_wait,
             no_lines: self.no_lines,
-            equipment: Equipment { disks: self.disk.clone(), vm: self.vm, systemd: self.systemd },
+            equipment: Equipment {
+                disks: self.disk.clone(),
+                vm: self.vm,
+                systemd: self.systemd,
+            },
             ..self.place.settings()
         }
     }
@@ -128,5 +135,8 @@ pub fn pair(text: &str) -> Result<(String, String), &'static str> {
 
 fn timeout(text: &str) -> Result<(Option<Action>, Duration), String> {
     let (action, duration) = text.split_once('=').unwrap_or(("", text));
-    Ok(((!action.is_empty()).then(|| Action::from_word(action)), time(duration)?))
+    Ok((
+        (!action.is_empty()).then(|| Action::from_word(action)),
+        time(duration)?,
+    ))
 }

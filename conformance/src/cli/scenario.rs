@@ -36,9 +36,15 @@ impl Scenario {
         let named = Vec::from_iter(self.files.iter().map(PathBuf::as_path));
         let selection = self.output.selection("scenario", &named)?;
         let suite = self.output.suite()?.unwrap_or_default();
-        let scenarios =
-            self.files.iter().map(|file| scenario::load(file, self.ocf_root.as_deref())).collect::<Result<Vec<_>>>()?;
-        for finding in scenarios.iter().flat_map(|it| crate::verify::warnings(&it.cib, &it.source, &it.metadata)) {
+        let scenarios = self
+            .files
+            .iter()
+            .map(|file| scenario::load(file, self.ocf_root.as_deref()))
+            .collect::<Result<Vec<_>>>()?;
+        for finding in scenarios
+            .iter()
+            .flat_map(|it| crate::verify::warnings(&it.cib, &it.source, &it.metadata))
+        {
             anstream::eprintln!("{}\n", crate::report::text::finding(&finding, false));
         }
         if self.dry_run {
@@ -50,23 +56,35 @@ impl Scenario {
             let hold = (self.hold || self.shell.is_some()).then_some(&hold as _);
             let (progress, secrets) = (Progress::new(), scenario.secrets());
             progress.show(&format!("{}: booting the nodes", scenario.name));
-            let on_event = |event: &Event| progress.show(&secrets.mask(&format!("{}: {event}", scenario.name)));
-            let audience = Audience { on_event: &on_event, wants_notifications: self.output.verbose, hold };
+            let on_event = |event: &Event| {
+                progress.show(&secrets.mask(&format!("{}: {event}", scenario.name)))
+            };
+            let audience = Audience {
+                on_event: &on_event,
+                wants_notifications: self.output.verbose,
+                hold,
+            };
             subjects.push(match scenario::run(scenario, &audience, &selection) {
                 Err(error) if scenarios.len() > 1 => Subject::hindered(&scenario.name, error),
                 played => played?,
             });
         }
-        self.output.finish("scenario", subjects, &named, &suite, None)
+        self.output
+            .finish("scenario", subjects, &named, &suite, None)
     }
 
     fn hold(&self, shells: &[(String, String)]) {
-        if let Some((node, command)) = shells.iter().find(|(node, _)| Some(node) == self.shell.as_ref()) {
+        if let Some((node, command)) = shells
+            .iter()
+            .find(|(node, _)| Some(node) == self.shell.as_ref())
+        {
             eprintln!("\nThis is a shell on {node}. Leaving it ends the cluster.");
             return drop(duct::cmd!("sh", "-c", command).unchecked().run());
         }
         eprintln!("\nThe cluster is still up. For a shell on a node, run in another terminal:");
-        shells.iter().for_each(|(node, command)| eprintln!("  {}: {command}", printable(node)));
+        shells
+            .iter()
+            .for_each(|(node, command)| eprintln!("  {}: {command}", printable(node)));
         eprintln!("Press Enter to end it.");
         let _ = std::io::stdin().read_line(&mut String::new());
     }

@@ -36,11 +36,23 @@ impl Snippet {
     pub fn run(self) -> Result<u8> {
         let agent = Agent::find(&self.agent, self.place.ocf_root.as_deref())?;
         let releases = self.place.chosen().releases();
-        let (parameters, pacemaker) = (self.parameters.into_iter().collect(), releases.last().copied());
-        let settings = Settings { parameters, pacemaker, ..self.place.settings() };
+        let (parameters, pacemaker) = (
+            self.parameters.into_iter().collect(),
+            releases.last().copied(),
+        );
+        let settings = Settings {
+            parameters,
+            pacemaker,
+            ..self.place.settings()
+        };
         let metadata = &metadata_of(&agent, &settings)?;
         let missing = metadata.missing(&settings.parameters);
-        ensure!(missing.is_empty(), "{} requires -o for {}", agent.name(), list(missing));
+        ensure!(
+            missing.is_empty(),
+            "{} requires -o for {}",
+            agent.name(),
+            list(missing)
+        );
         for (name, value) in &settings.parameters {
             ensure!(
                 !value.contains(char::is_control),
@@ -49,26 +61,49 @@ impl Snippet {
             if let Some(reason) = self.tool.cannot_keep(value) {
                 bail!("{reason}, as for {name}; use --for cib");
             }
-            if metadata.parameter(name).is_some_and(|it| it.is_deprecated()) {
+            if metadata
+                .parameter(name)
+                .is_some_and(|it| it.is_deprecated())
+            {
                 eprintln!("warning: the parameter {} is deprecated", printable(name));
             }
-            if let Some(wanted) = metadata.parameter(name).and_then(|parameter| parameter.credible_misfit(value)) {
+            if let Some(wanted) = metadata
+                .parameter(name)
+                .and_then(|parameter| parameter.credible_misfit(value))
+            {
                 bail!("{name} must be {wanted}, not {value:?}");
             }
         }
-        let (id, provider) =
-            (self.instance.unwrap_or_else(|| agent.kind.clone()), self.provider.unwrap_or(agent.provider));
-        ensure!(build::is_id(&id), "{id:?} cannot name a resource; choose a name with --instance");
-        let is_name = [&provider, &agent.kind].iter().all(|part| build::is_id(&format!("_{part}")));
-        ensure!(is_name, "ocf:{provider}:{} cannot name an agent", agent.kind);
+        let (id, provider) = (
+            self.instance.unwrap_or_else(|| agent.kind.clone()),
+            self.provider.unwrap_or(agent.provider),
+        );
+        ensure!(
+            build::is_id(&id),
+            "{id:?} cannot name a resource; choose a name with --instance"
+        );
+        let is_name = [&provider, &agent.kind]
+            .iter()
+            .all(|part| build::is_id(&format!("_{part}")));
+        ensure!(
+            is_name,
+            "ocf:{provider}:{} cannot name an agent",
+            agent.kind
+        );
         let promotable = metadata.has_roles() && !self.plain;
-        let clone_meta = [pair("promotable", true)]
-            .into_iter()
-            .chain(metadata.advertises(&crate::ocf::Action::Notify).then(|| pair("notify", true)));
+        let clone_meta = [pair("promotable", true)].into_iter().chain(
+            metadata
+                .advertises(&crate::ocf::Action::Notify)
+                .then(|| pair("notify", true)),
+        );
         let definition = Definition {
             id,
             agent: format!("ocf:{provider}:{}", agent.kind),
-            parameters: settings.parameters.iter().map(|(name, value)| pair(name, value)).collect(),
+            parameters: settings
+                .parameters
+                .iter()
+                .map(|(name, value)| pair(name, value))
+                .collect(),
             operations: build::advised_operations(metadata, promotable, None),
             clone: promotable.then(|| clone_meta.collect()),
             ..Definition::default()

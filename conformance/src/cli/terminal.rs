@@ -15,7 +15,11 @@ pub fn print(text: &str) -> anyhow::Result<()> {
 }
 
 pub fn complain(error: &anyhow::Error) {
-    anstream::eprintln!("{} {}", paint(BAD, "error:"), crate::text::printable(&format!("{error:#}")));
+    anstream::eprintln!(
+        "{} {}",
+        paint(BAD, "error:"),
+        crate::text::printable(&format!("{error:#}"))
+    );
 }
 
 /// One line on a terminal that says what is going on. It is erased when dropped.
@@ -23,7 +27,10 @@ pub struct Progress(bool);
 
 impl Progress {
     pub fn new() -> Self {
-        Self(std::io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb"))
+        Self(
+            std::io::stderr().is_terminal()
+                && std::env::var_os("TERM").is_some_and(|term| term != "dumb"),
+        )
     }
 
     pub fn unless(is_quiet: bool) -> Self {
@@ -32,8 +39,12 @@ impl Progress {
 
     pub fn show(&self, text: &str) {
         if self.0 {
-            let width = rustix::termios::tcgetwinsize(std::io::stderr()).map_or(0, |size| usize::from(size.ws_col));
-            let line = crate::text::shorten(&crate::text::printable(text), if width > 2 { width - 2 } else { 78 });
+            let width = rustix::termios::tcgetwinsize(std::io::stderr())
+                .map_or(0, |size| usize::from(size.ws_col));
+            let line = crate::text::shorten(
+                &crate::text::printable(text),
+                if width > 2 { width - 2 } else { 78 },
+            );
             let _ = std::io::stderr().write_all(format!("\r\x1b[K{line}").as_bytes());
         }
     }
@@ -53,7 +64,10 @@ pub struct Tally {
 
 impl Tally {
     pub fn new(total: usize) -> Self {
-        Self { total, state: Mutex::new((0, Vec::new(), Progress::new())) }
+        Self {
+            total,
+            state: Mutex::new((0, Vec::new(), Progress::new())),
+        }
     }
 
     pub fn follow(&self, name: &str, check: impl FnOnce() -> Subject) -> Subject {
@@ -63,7 +77,10 @@ impl Tally {
         self.update(|done, at_work| {
             at_work.retain(|other| other != name);
             *done += 1;
-            tell(&format!("[{done:>0$}/{1}]", self.total.to_string().len(), self.total), &subject);
+            tell(
+                &format!("[{done:>0$}/{1}]", self.total.to_string().len(), self.total),
+                &subject,
+            );
         });
         subject
     }
@@ -77,16 +94,28 @@ impl Tally {
     }
 
     fn update(&self, change: impl FnOnce(&mut usize, &mut Vec<String>)) {
-        let (done, at_work, progress) = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let (done, at_work, progress) =
+            &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
         progress.show("");
         change(done, at_work);
         let kinds = Vec::from_iter(at_work.iter().filter_map(|name| name.rsplit(':').next()));
-        progress.show(&if kinds.is_empty() { String::new() } else { format!("checking {}", kinds.join(", ")) });
+        progress.show(&if kinds.is_empty() {
+            String::new()
+        } else {
+            format!("checking {}", kinds.join(", "))
+        });
     }
 }
 
 fn tell(count: &str, subject: &Subject) {
     let verdict = paint(style::of_verdict(subject.verdict), subject.verdict.name());
-    let (name, time) = (crate::text::printable(&subject.name), paint(DIM, &format!("in {:.1}s", subject.seconds)));
-    let _ = writeln!(anstream::stderr(), "{} {name}: {verdict} {time}", paint(DIM, count));
+    let (name, time) = (
+        crate::text::printable(&subject.name),
+        paint(DIM, &format!("in {:.1}s", subject.seconds)),
+    );
+    let _ = writeln!(
+        anstream::stderr(),
+        "{} {name}: {verdict} {time}",
+        paint(DIM, count)
+    );
 }

@@ -31,19 +31,38 @@ pub struct Verify {
 
 impl Verify {
     pub fn run(self) -> Result<u8> {
-        let named: Vec<&Path> = [&*self.file].into_iter().chain(self.baseline.as_deref()).collect();
+        let named: Vec<&Path> = [&*self.file]
+            .into_iter()
+            .chain(self.baseline.as_deref())
+            .collect();
         let mut selection = self.output.selection("verify", &named)?;
         if !selection.only.is_empty() {
             // What was not read is missing from the chosen rules too.
             selection.only.push(UNDERSTOOD.name.into());
         }
         let suite = self.output.suite()?.unwrap_or_default();
-        let sources = named.iter().map(|path| load(path, &self.nodes)).collect::<Result<Vec<_>>>()?;
-        let (root, limit) =
-            (self.place.ocf_root.as_deref().or(suite.ocf_root.as_deref()), self.time_limit.unwrap_or(TIME_LIMIT));
-        let (settings, releases) = (self.place.settings(), self.place.chosen().or(&suite.chosen).releases());
-        let (mut subject, baseline) = verify(&sources[0], sources.get(1), root, &settings, &releases, limit)?;
+        let sources = named
+            .iter()
+            .map(|path| load(path, &self.nodes))
+            .collect::<Result<Vec<_>>>()?;
+        let (root, limit) = (
+            self.place.ocf_root.as_deref().or(suite.ocf_root.as_deref()),
+            self.time_limit.unwrap_or(TIME_LIMIT),
+        );
+        let (settings, releases) = (
+            self.place.settings(),
+            self.place.chosen().or(&suite.chosen).releases(),
+        );
+        let (mut subject, baseline) = verify(
+            &sources[0],
+            sources.get(1),
+            root,
+            &settings,
+            &releases,
+            limit,
+        )?;
         selection.apply(&mut subject);
-        self.output.finish("verify", vec![subject], &named, &suite, baseline.as_ref())
+        self.output
+            .finish("verify", vec![subject], &named, &suite, baseline.as_ref())
     }
 }

@@ -33,8 +33,15 @@ pub struct Watch<'a> {
 }
 
 fn stamps(paths: impl IntoIterator<Item = PathBuf>) -> Stamps {
-    let stamp = |path: &Path| path.metadata().ok().map(|it| (it.ino(), it.ctime(), it.ctime_nsec()));
-    paths.into_iter().map(|path| (path.clone(), stamp(&path))).collect()
+    let stamp = |path: &Path| {
+        path.metadata()
+            .ok()
+            .map(|it| (it.ino(), it.ctime(), it.ctime_nsec()))
+    };
+    paths
+        .into_iter()
+        .map(|path| (path.clone(), stamp(&path)))
+        .collect()
 }
 
 impl Watch<'_> {
@@ -43,7 +50,9 @@ impl Watch<'_> {
         let mut is_first = true;
         loop {
             match self.round(&mut failed, &mut known) {
-                Err(error) if is_first && (known.is_empty() || error.is::<Refused>()) => return Err(error),
+                Err(error) if is_first && (known.is_empty() || error.is::<Refused>()) => {
+                    return Err(error);
+                }
                 result => result.unwrap_or_else(|error| complain(&error)),
             }
             is_first = false;
@@ -51,9 +60,15 @@ impl Watch<'_> {
                 0 => "the check".into(),
                 failures => count(failures, "failure") + " first",
             };
-            print(&paint(DIM, &format!("\nWatching. A save reruns {next}; Ctrl-C ends.\n")))?;
+            print(&paint(
+                DIM,
+                &format!("\nWatching. A save reruns {next}; Ctrl-C ends.\n"),
+            ))?;
             let changed = wait_for_change(&mut known);
-            print(&format!("\n{}\n\n", paint(BOLD, &printable(&format!("{} changed", list(changed))))))?;
+            print(&format!(
+                "\n{}\n\n",
+                paint(BOLD, &printable(&format!("{} changed", list(changed))))
+            ))?;
         }
     }
 
@@ -68,7 +83,12 @@ impl Watch<'_> {
         let mut again = Vec::new();
         for run in &suite.runs {
             let name = self.checker.name(&suite, run)?;
-            again.extend(failed.get(&name).map(|failures| self.rerun(&suite, run, failures)).transpose()?);
+            again.extend(
+                failed
+                    .get(&name)
+                    .map(|failures| self.rerun(&suite, run, failures))
+                    .transpose()?,
+            );
         }
         let mut report = Report::new("check", again, installed::version());
         // An agent that no longer starts would make them all unjudged, and only the whole check says why.
@@ -76,38 +96,93 @@ impl Watch<'_> {
             self.output.print(&report)?;
         } else {
             let is_mended = !report.subjects.is_empty() && report.exit_code(self.output.deny) == 0;
-            print(if is_mended { "What failed last now passes. Checking all.\n\n" } else { "" })?;
+            print(if is_mended {
+                "What failed last now passes. Checking all.\n\n"
+            } else {
+                ""
+            })?;
             report = (self.check)(&suite)?;
         }
         let counted = |subject: Subject| {
             let counts = |it: &Finding| it.counts_at(self.output.deny) && it.like.is_none();
-            (subject.name, Vec::from_iter(subject.results.into_iter().filter(counts)))
+            (
+                subject.name,
+                Vec::from_iter(subject.results.into_iter().filter(counts)),
+            )
         };
-        *failed = report.subjects.into_iter().map(counted).filter(|(_, failures)| !failures.is_empty()).collect();
+        *failed = report
+            .subjects
+            .into_iter()
+            .map(counted)
+            .filter(|(_, failures)| !failures.is_empty())
+            .collect();
         Ok(())
     }
 
     /// Each failure is played as the test that `--save` would make of it.
     fn rerun(&self, suite: &Suite, run: &Run, failures: &[Finding]) -> Result<Subject> {
-        let (own, found): (Vec<&Finding>, Vec<&Finding>) = failures.iter().partition(|it| it.rule == OWN_TEST.name);
-        let found = Vec::from_iter(found.into_iter().filter(|it| suite::require_rule_of_check(&it.id).is_ok()));
+        let (own, found): (Vec<&Finding>, Vec<&Finding>) =
+            failures.iter().partition(|it| it.rule == OWN_TEST.name);
+        let found = Vec::from_iter(
+            found
+                .into_iter()
+                .filter(|it| suite::require_rule_of_check(&it.id).is_ok()),
+        );
         let mut tests = run.tests.clone();
         tests.retain(|test| own.iter().any(|it| it.key == test.name));
         let name_of = |failure: &Finding| format!("{} again", failure.id);
         for failure in &found {
-            let steps = if failure.test.is_empty() { &[step_by_id(&failure.id)][..] } else { &failure.test };
+            let steps = if failure.test.is_empty() {
+                &[step_by_id(&failure.id)][..]
+            } else {
+                &failure.test
+            };
             tests.extend(suite::tests_of(&name_of(failure), steps)?);
         }
-        let trial = Run { tests, waivers: Vec::new(), skip: Vec::new(), ..run.clone() };
+        let trial = Run {
+            tests,
+            waivers: Vec::new(),
+            skip: Vec::new(),
+            ..run.clone()
+        };
         let mut subject = self.checker.only(OWN_TEST.name).check(suite, &trial)?;
         for result in &mut subject.results {
-            let Some(old) = found.iter().find(|it| name_of(it) == result.key) else { continue };
-            let Finding { outcome, expected, seen, calls, place, unjudged, pacemaker, .. } = result.clone();
-            let message = if seen == old.seen { old.message.clone() } else { "it still fails, in another way".into() };
-            let message = if outcome == Outcome::Fail { message } else { result.message.clone() };
+            let Some(old) = found.iter().find(|it| name_of(it) == result.key) else {
+                continue;
+            };
+            let Finding {
+                outcome,
+                expected,
+                seen,
+                calls,
+                place,
+                unjudged,
+                pacemaker,
+                ..
+            } = result.clone();
+            let message = if seen == old.seen {
+                old.message.clone()
+            } else {
+                "it still fails, in another way".into()
+            };
+            let message = if outcome == Outcome::Fail {
+                message
+            } else {
+                result.message.clone()
+            };
             // A step of such a test is in no file.
             let place = place.filter(|it| !it.file.is_empty());
-            *result = Finding { outcome, message, expected, seen, calls, place, unjudged, pacemaker, ..(*old).clone() };
+            *result = Finding {
+                outcome,
+                message,
+                expected,
+                seen,
+                calls,
+                place,
+                unjudged,
+                pacemaker,
+                ..(*old).clone()
+            };
         }
         Ok(subject)
     }
@@ -121,7 +196,9 @@ fn wait_for_change(known: &mut Stamps) -> Vec<String> {
         let now = stamps(known.keys().cloned());
         if now == last && now != *known {
             let changed = now.iter().filter(|(path, stamp)| known[*path] != **stamp);
-            let names = changed.filter_map(|(path, _)| Some(path.file_name()?.to_string_lossy().into())).collect();
+            let names = changed
+                .filter_map(|(path, _)| Some(path.file_name()?.to_string_lossy().into()))
+                .collect();
             *known = now;
             return names;
         }

@@ -44,26 +44,53 @@ impl Cluster {
         variables: &BTreeMap<String, String>,
     ) -> Result<()> {
         let errand = serde_json::to_string(&errand)?;
-        let line = format!("exec /ocfkit/bin/{NAME} {} {} {}", quote(node), quote(&errand), quote(command));
+        let line = format!(
+            "exec /ocfkit/bin/{NAME} {} {} {}",
+            quote(node),
+            quote(&errand),
+            quote(command)
+        );
         self.begin(node, &line, variables).map(drop)
     }
 }
 
 pub fn main(args: &[String]) -> Result<u8> {
-    let [node, errand, script] = args else { bail!("it takes a node, an errand and a command") };
+    let [node, errand, script] = args else {
+        bail!("it takes a node, an errand and a command")
+    };
     let (mut line, mut supervisor) = (dial()?, Supervisor::here()?);
-    line.send(&Request::Client { node: node.clone(), errand: serde_json::from_str(errand)? })?;
+    line.send(&Request::Client {
+        node: node.clone(),
+        errand: serde_json::from_str(errand)?,
+    })?;
     while let Ok(Order { value, limit }) = line.receive() {
         let mut command = Command::new("sh");
-        command.args(["-ec", script]).envs(value.map(|value| ("VALUE", value.to_string()))).stdin(Stdio::null());
+        command
+            .args(["-ec", script])
+            .envs(value.map(|value| ("VALUE", value.to_string())))
+            .stdin(Stdio::null());
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let terms = Terms { collect: Collect::Both, timeout: limit, keep_bytes: MAX_OUTPUT_BYTES, interrupt: None };
+        let terms = Terms {
+            collect: Collect::Both,
+            timeout: limit,
+            keep_bytes: MAX_OUTPUT_BYTES,
+            interrupt: None,
+        };
         let outcome = supervisor.run(command, terms)?;
-        let said = || shorten(format!("{} {}", outcome.printed().trim(), outcome.stderr).trim(), 200);
+        let said = || {
+            shorten(
+                format!("{} {}", outcome.printed().trim(), outcome.stderr).trim(),
+                200,
+            )
+        };
         line.send(&match outcome.ending {
-            Ending::Exited(0) if outcome.truncated => Err(format!("printed over {} MiB", MAX_OUTPUT_BYTES >> 19)),
+            Ending::Exited(0) if outcome.truncated => {
+                Err(format!("printed over {} MiB", MAX_OUTPUT_BYTES >> 19))
+            }
             Ending::Exited(0) => Answer::Ok(crate::text::numbers(&outcome.printed()).collect()),
-            Ending::Exited(code) => Err(format!("exited with {code}: {}", said()).trim_end_matches(": ").into()),
+            Ending::Exited(code) => Err(format!("exited with {code}: {}", said())
+                .trim_end_matches(": ")
+                .into()),
             Ending::TimedOut => Err(format!("did not end within {}s", limit.as_secs())),
             _ => Err("was killed".into()),
         })?;

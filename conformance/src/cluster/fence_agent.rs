@@ -24,8 +24,17 @@ pub const METADATA: &str = r#"<?xml version="1.0"?>
 "#;
 
 pub fn main(args: &[String]) -> Result<u8> {
-    let input = if args.is_empty() { std::io::read_to_string(std::io::stdin())? } else { "action=metadata".into() };
-    let get = |key: &str| input.lines().rev().find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
+    let input = if args.is_empty() {
+        std::io::read_to_string(std::io::stdin())?
+    } else {
+        "action=metadata".into()
+    };
+    let get = |key: &str| {
+        input
+            .lines()
+            .rev()
+            .find_map(|line| line.strip_prefix(key)?.strip_prefix('='))
+    };
     match (get("action"), get("nodename").or(get("port"))) {
         (Some("metadata"), _) => print!("{METADATA}"),
         (Some("monitor" | "on" | "validate-all"), _) => {}
@@ -33,9 +42,16 @@ pub fn main(args: &[String]) -> Result<u8> {
             let obstacle = get("ip")
                 .filter(|address| !address.parse().is_ok_and(answers))
                 .map(|address| format!("the device at {address} does not answer"));
-            let from = rustix::system::uname().nodename().to_string_lossy().into_owned();
+            let from = rustix::system::uname()
+                .nodename()
+                .to_string_lossy()
+                .into_owned();
             let mut line = dial()?;
-            line.send(&Request::Fence { from, target: target.into(), obstacle })?;
+            line.send(&Request::Fence {
+                from,
+                target: target.into(),
+                obstacle,
+            })?;
             return Ok(u8::from(!line.receive::<bool>()?));
         }
         _ => return Ok(1),
@@ -46,5 +62,8 @@ pub fn main(args: &[String]) -> Result<u8> {
 /// A refusal shows as well as a connection that someone has the address.
 fn answers(address: IpAddr) -> bool {
     TcpStream::connect_timeout(&SocketAddr::new(address, 9), Duration::from_millis(300))
-        .map_or_else(|error| error.kind() == ErrorKind::ConnectionRefused, |_| true)
+        .map_or_else(
+            |error| error.kind() == ErrorKind::ConnectionRefused,
+            |_| true,
+        )
 }

@@ -21,43 +21,75 @@ pub struct Job {
 impl Cluster {
     /// Replaces `{dir}`, which each node has for itself, and `{shared}`, which all have in common.
     pub fn expand(text: &str) -> String {
-        text.replace("{dir}", "/ocfkit/dir").replace("{shared}", &format!("{SHARED_DIR}/files"))
+        text.replace("{dir}", "/ocfkit/dir")
+            .replace("{shared}", &format!("{SHARED_DIR}/files"))
     }
 
-    pub fn begin(&mut self, node: &str, command: &str, variables: &BTreeMap<String, String>) -> Result<Job> {
+    pub fn begin(
+        &mut self,
+        node: &str,
+        command: &str,
+        variables: &BTreeMap<String, String>,
+    ) -> Result<Job> {
         self.jobs_started += 1;
         let log = PathBuf::from(format!("/ocfkit/jobs/{}", self.jobs_started));
         let mut exec = Exec::new("sh", &["-ec", &Self::expand(command)], Duration::MAX);
         exec.env.extend(
-            [("LANG", "C.UTF-8"), ("NODE", node), ("NODES", &self.members().join(" "))]
-                .map(|(name, value)| (name.into(), value.into())),
+            [
+                ("LANG", "C.UTF-8"),
+                ("NODE", node),
+                ("NODES", &self.members().join(" ")),
+            ]
+            .map(|(name, value)| (name.into(), value.into())),
         );
-        exec.env.extend(variables.iter().map(|(name, value)| (name.clone(), Self::expand(value))));
+        exec.env.extend(
+            variables
+                .iter()
+                .map(|(name, value)| (name.clone(), Self::expand(value))),
+        );
         exec.cwd = self.cwd.clone();
-        Ok(Job { node: node.into(), pid: self.sandbox(node)?.spawn(exec, &log)?, log })
+        Ok(Job {
+            node: node.into(),
+            pid: self.sandbox(node)?.spawn(exec, &log)?,
+            log,
+        })
     }
 
     /// Its exit code and the end of what it wrote, once it has ended. It never does if its node has lost power.
     pub fn result(&mut self, job: &Job) -> Result<Option<(i32, String)>> {
-        let Ok(sandbox) = self.sandbox(&job.node) else { return Ok(None) };
+        let Ok(sandbox) = self.sandbox(&job.node) else {
+            return Ok(None);
+        };
         let code = match sandbox.ending(job.pid)? {
             Some(Ending::Exited(code)) => code,
             Some(Ending::Signalled(signal)) => 128 + signal,
             _ => return Ok(None),
         };
-        Ok(Some((code, sandbox.read_end(&job.log, KEPT_BYTES)?.trim().into())))
+        Ok(Some((
+            code,
+            sandbox.read_end(&job.log, KEPT_BYTES)?.trim().into(),
+        )))
     }
 
     /// Has the agent stop a resource, with the cluster none the wiser.
     pub fn begin_secret_stop(&mut self, node: &str, resource: &str) -> Result<Job> {
-        let command = format!("/ocfkit/bin/{} {} {}", spy::NAME, spy::SECRET_STOP, crate::text::quote(resource));
+        let command = format!(
+            "/ocfkit/bin/{} {} {}",
+            spy::NAME,
+            spy::SECRET_STOP,
+            crate::text::quote(resource)
+        );
         self.begin(node, &command, &BTreeMap::new())
     }
 
     /// Makes the tools that set attributes fail for one resource's agent, or work again.
     pub fn break_tools(&mut self, node: &str, resource: &str, broken: bool) -> Result<()> {
         let (sandbox, note) = (self.sandbox(node)?, spy::note_path(resource, "broken"));
-        if broken { sandbox.write(&note, "", 0o644) } else { sandbox.remove(&note) }
+        if broken {
+            sandbox.write(&note, "", 0o644)
+        } else {
+            sandbox.remove(&note)
+        }
     }
 
     /// Signals the processes that a resource's agent left on a node, with their descendants. Returns how many.
@@ -66,7 +98,9 @@ impl Cluster {
         let left = sandbox.read(&spy::note_path(resource, "left"), 0, 1 << 20)?;
         let mut family: Vec<crate::sandbox::Process> = Vec::new();
         for process in sandbox.processes()? {
-            if left.lines().any(|line| line == format!("{} {}", process.pid, process.started))
+            if left
+                .lines()
+                .any(|line| line == format!("{} {}", process.pid, process.started))
                 || family.iter().any(|parent| parent.pid == process.parent)
             {
                 family.push(process);
@@ -80,16 +114,33 @@ impl Cluster {
     pub fn shell_command(&mut self, node: &str) -> Result<String> {
         let anchor = self.sandbox(node)?.anchor();
         let process = procfs::process::Process::new;
-        let children = |pid: i32| process(pid).and_then(|it| it.task_main_thread()?.children()).unwrap_or_default();
+        let children = |pid: i32| {
+            process(pid)
+                .and_then(|it| it.task_main_thread()?.children())
+                .unwrap_or_default()
+        };
         let is_anchor = |pid: &u32| {
             procfs::process::Process::new(*pid as i32)
                 .and_then(|process| process.status())
-                .is_ok_and(|status| status.nspid.is_some_and(|pids| pids.last() == Some(&(anchor as i32))))
+                .is_ok_and(|status| {
+                    status
+                        .nspid
+                        .is_some_and(|pids| pids.last() == Some(&(anchor as i32)))
+                })
         };
-        let supervisors = children(self.host.pid() as i32).into_iter().flat_map(|init| children(init as i32));
-        let init = supervisors.filter(is_anchor).flat_map(|anchor| children(anchor as i32)).next();
+        let supervisors = children(self.host.pid() as i32)
+            .into_iter()
+            .flat_map(|init| children(init as i32));
+        let init = supervisors
+            .filter(is_anchor)
+            .flat_map(|anchor| children(anchor as i32))
+            .next();
         let init = init.ok_or_else(|| anyhow::anyhow!("cannot find the processes of {node}"))?;
-        let user = if self.host.facts.many_users { "" } else { " --user --preserve-credentials" };
+        let user = if self.host.facts.many_users {
+            ""
+        } else {
+            " --user --preserve-credentials"
+        };
         // The shell gives up the same powers as everything else on the node.
         Ok(format!(
             "nsenter --target {init}{user} --mount --uts --ipc --net --pid setpriv --bounding-set \

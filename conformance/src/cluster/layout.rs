@@ -22,15 +22,28 @@ pub fn log_dir(node: &str) -> PathBuf {
 }
 
 pub fn mount_accounts(sandbox: &mut Sandbox) -> Result<()> {
-    run(sandbox, "sh", &["-ec", "for file in passwd group; do mount -n --bind /ocfkit/$file /etc/$file; done"])
-        .map(drop)
+    run(
+        sandbox,
+        "sh",
+        &[
+            "-ec",
+            "for file in passwd group; do mount -n --bind /ocfkit/$file /etc/$file; done",
+        ],
+    )
+    .map(drop)
 }
 
 /// Runs a short command, and returns what it printed.
 pub fn run(sandbox: &mut Sandbox, program: &str, args: &[&str]) -> Result<String> {
-    let mut exec = Exec { keep_bytes: 8 << 20, ..Exec::new(program, args, TOOL_LIMIT) };
+    let mut exec = Exec {
+        keep_bytes: 8 << 20,
+        ..Exec::new(program, args, TOOL_LIMIT)
+    };
     // Without CHARSET the tools refuse arguments that are not ASCII, in any locale.
-    exec.env.extend([("LC_ALL".into(), "C.UTF-8".into()), ("CHARSET".into(), "UTF-8".into())]);
+    exec.env.extend([
+        ("LC_ALL".into(), "C.UTF-8".into()),
+        ("CHARSET".into(), "UTF-8".into()),
+    ]);
     let outcome = sandbox.exec(exec)?;
     match &outcome.ending {
         Ending::Exited(0) => Ok(outcome.printed().into_owned() + &outcome.stderr),

@@ -36,8 +36,12 @@ pub const CLIENT: &str = "client";
 const BOOT_LIMIT: Duration = Duration::from_secs(90);
 const MAX_SERVICE_LOGS: usize = 100;
 const MAX_SERVICE_LOG_BYTES: usize = 4 << 20;
-const NEEDED: [(&str, &str); 4] =
-    [("corosync", "corosync"), ("pacemakerd", "pacemaker"), ("crm_mon", "pacemaker-cli-utils"), ("ip", "iproute2")];
+const NEEDED: [(&str, &str); 4] = [
+    ("corosync", "corosync"),
+    ("pacemakerd", "pacemaker"),
+    ("crm_mon", "pacemaker-cli-utils"),
+    ("ip", "iproute2"),
+];
 
 pub struct Cluster {
     /// The members, then the client.
@@ -54,73 +58,147 @@ pub struct Cluster {
 
 impl Cluster {
     /// Switches the machines on, without the cluster software. `agents` are by `ocf:PROVIDER:TYPE`.
-    pub fn power_up(names: &[String], agents: &BTreeMap<String, Agent>, token: Duration, cwd: &Path) -> Result<Self> {
-        let is_installed = |program: &str| Exec::PATH.split(':').any(|dir| Path::new(dir).join(program).exists());
-        let missing: Vec<&str> =
-            NEEDED.iter().filter(|(program, _)| !is_installed(program)).map(|(_, package)| *package).collect();
+    pub fn power_up(
+        names: &[String],
+        agents: &BTreeMap<String, Agent>,
+        token: Duration,
+        cwd: &Path,
+    ) -> Result<Self> {
+        let is_installed = |program: &str| {
+            Exec::PATH
+                .split(':')
+                .any(|dir| Path::new(dir).join(program).exists())
+        };
+        let missing: Vec<&str> = NEEDED
+            .iter()
+            .filter(|(program, _)| !is_installed(program))
+            .map(|(_, package)| *package)
+            .collect();
         ensure!(
             missing.is_empty(),
             "a cluster needs {}; on Debian, run: apt install {}",
             list(&missing),
             missing.join(" ")
         );
-        let paths = agents.values().flat_map(|agent| [agent.path.clone(), agent.root.clone()]);
+        let paths = agents
+            .values()
+            .flat_map(|agent| [agent.path.clone(), agent.root.clone()]);
         let host = Host::start(true, &paths.chain([cwd.into()]).collect::<Vec<_>>())?;
-        let nodes: Vec<Node> =
-            (1..).zip(names).map(|(number, name)| Node::new(name, number)).chain([Node::new(CLIENT, 100)]).collect();
+        let nodes: Vec<Node> = (1..)
+            .zip(names)
+            .map(|(number, name)| Node::new(name, number))
+            .chain([Node::new(CLIENT, 100)])
+            .collect();
         disk::prepare(&host, &nodes, agents, token, cwd)?;
-        let mut rack = host.boot(&Spec { hostname: "rack".into(), is_rack: true, ..Spec::default() })?;
-        run(&mut rack, "ip", &["link", "add", "br0", "up", "type", "bridge"])
-            .context("cannot make a network bridge; the kernel needs the modules bridge and veth")?;
+        let mut rack = host.boot(&Spec {
+            hostname: "rack".into(),
+            is_rack: true,
+            ..Spec::default()
+        })?;
+        run(
+            &mut rack,
+            "ip",
+            &["link", "add", "br0", "up", "type", "bridge"],
+        )
+        .context("cannot make a network bridge; the kernel needs the modules bridge and veth")?;
         let switchboard = Switchboard::open(&host.shared_dir())?;
-        let mut cluster =
-            Self { sides: vec![0; names.len()], nodes, rack, switchboard, jobs_started: 0, cwd: cwd.into(), host };
+        let mut cluster = Self {
+            sides: vec![0; names.len()],
+            nodes,
+            rack,
+            switchboard,
+            jobs_started: 0,
+            cwd: cwd.into(),
+            host,
+        };
         (0..cluster.nodes.len()).try_for_each(|index| cluster.plug_in(index))?;
         Ok(cluster)
     }
 
     pub fn members(&self) -> Vec<String> {
-        self.nodes[..self.sides.len()].iter().map(|node| node.name.clone()).collect()
+        self.nodes[..self.sides.len()]
+            .iter()
+            .map(|node| node.name.clone())
+            .collect()
     }
 
     fn index(&self, name: &str) -> Result<usize> {
-        self.nodes.iter().position(|node| node.name == name).with_context(|| format!("there is no node {name}"))
+        self.nodes
+            .iter()
+            .position(|node| node.name == name)
+            .with_context(|| format!("there is no node {name}"))
     }
 
     pub fn is_on(&self, name: &str) -> bool {
-        self.index(name).is_ok_and(|index| self.nodes[index].sandbox.is_some())
+        self.index(name)
+            .is_ok_and(|index| self.nodes[index].sandbox.is_some())
     }
 
     pub fn sandbox(&mut self, name: &str) -> Result<&mut Sandbox> {
         let index = self.index(name)?;
-        self.nodes[index].sandbox.as_mut().with_context(|| format!("{name} is switched off"))
+        self.nodes[index]
+            .sandbox
+            .as_mut()
+            .with_context(|| format!("{name} is switched off"))
     }
 
     fn plug_in(&mut self, index: usize) -> Result<()> {
-        let hosts = self.nodes.iter().map(|node| format!("{} {}\n", node.address(), node.name)).collect();
+        let hosts = self
+            .nodes
+            .iter()
+            .map(|node| format!("{} {}\n", node.address(), node.name))
+            .collect();
         self.nodes[index].power_on(&self.host, &mut self.rack, hosts)?;
-        if self.sides.iter().any(|side| *side != 0) { self.route(index) } else { Ok(()) }
+        if self.sides.iter().any(|side| *side != 0) {
+            self.route(index)
+        } else {
+            Ok(())
+        }
     }
 
     /// Starts the cluster software everywhere, waits for all to join, and then gives it the configuration.
     pub fn start(&mut self, configuration: &str) -> Result<()> {
         let (members, deadline) = (self.members(), Instant::now() + BOOT_LIMIT);
-        self.nodes[..members.len()].iter_mut().try_for_each(|node| node.start_stack(members.len()))?;
+        self.nodes[..members.len()]
+            .iter_mut()
+            .try_for_each(|node| node.start_stack(members.len()))?;
         // A first transition that saw a node still joining would fence it.
         let joined = |status: String| status.matches(" join=\"member\"").count();
-        while self.tool(&["cibadmin", "--query", "--scope", "status"]).map_or(0, joined) < members.len() {
+        while self
+            .tool(&["cibadmin", "--query", "--scope", "status"])
+            .map_or(0, joined)
+            < members.len()
+        {
             if Instant::now() > deadline {
-                let console = self.sandbox(&members[0])?.read_end(&log_dir(&members[0]).join("console.log"), 1500)?;
-                bail!("the nodes did not form a cluster; {} said:\n{console}", members[0]);
+                let console = self
+                    .sandbox(&members[0])?
+                    .read_end(&log_dir(&members[0]).join("console.log"), 1500)?;
+                bail!(
+                    "the nodes did not form a cluster; {} said:\n{console}",
+                    members[0]
+                );
             }
             std::thread::sleep(Duration::from_millis(100));
         }
         let (first, file) = (self.sandbox(&members[0])?, "/run/configuration.xml");
         first.write(file.as_ref(), configuration, 0o600)?;
         // After its one line of reason, cibadmin prints the whole CIB.
-        let reason = |error: anyhow::Error| error.to_string().lines().next().unwrap_or_default().to_owned();
-        let replaced = run(first, "cibadmin", &["--replace", "--scope", "configuration", "--xml-file", file]);
-        replaced.map(drop).map_err(|error| anyhow::anyhow!("Pacemaker refuses the configuration: {}", reason(error)))
+        let reason = |error: anyhow::Error| {
+            error
+                .to_string()
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .to_owned()
+        };
+        let replaced = run(
+            first,
+            "cibadmin",
+            &["--replace", "--scope", "configuration", "--xml-file", file],
+        );
+        replaced.map(drop).map_err(|error| {
+            anyhow::anyhow!("Pacemaker refuses the configuration: {}", reason(error))
+        })
     }
 
     pub fn power_on(&mut self, name: &str) -> Result<()> {
@@ -136,28 +214,50 @@ impl Cluster {
 
     /// All at the same moment, as far as the others can tell.
     pub fn power_off(&mut self, names: &[String]) -> Result<()> {
-        let mut lost: Vec<&mut Node> =
-            self.nodes.iter_mut().filter(|node| names.contains(&node.name) && node.sandbox.is_some()).collect();
+        let mut lost: Vec<&mut Node> = self
+            .nodes
+            .iter_mut()
+            .filter(|node| names.contains(&node.name) && node.sandbox.is_some())
+            .collect();
         // Unplugged first, or the kernel would close their connections politely.
-        let unplug: String = lost.iter().map(|node| format!("link set {} nomaster\n", node.port())).collect();
+        let unplug: String = lost
+            .iter()
+            .map(|node| format!("link set {} nomaster\n", node.port()))
+            .collect();
         node::ip_batch(&mut self.rack, &unplug)?;
-        lost.iter_mut().filter_map(|node| node.sandbox.take()).for_each(Sandbox::close);
+        lost.iter_mut()
+            .filter_map(|node| node.sandbox.take())
+            .for_each(Sandbox::close);
         Ok(())
     }
 
     /// Lets members talk only within their group; those in none form one more. The client reaches all.
     pub fn partition(&mut self, groups: &[Vec<String>]) -> Result<()> {
-        let side = |name: &String| groups.iter().position(|group| group.contains(name)).map_or(0, |side| side + 1);
+        let side = |name: &String| {
+            groups
+                .iter()
+                .position(|group| group.contains(name))
+                .map_or(0, |side| side + 1)
+        };
         self.sides = self.members().iter().map(side).collect();
         (0..self.sides.len()).try_for_each(|index| self.route(index))
     }
 
     fn route(&mut self, index: usize) -> Result<()> {
-        let Some(side) = self.sides.get(index) else { return Ok(()) };
+        let Some(side) = self.sides.get(index) else {
+            return Ok(());
+        };
         let entry = |(other, its_side): (&Node, &usize)| other.neighbour_entry(its_side == side);
-        let others = self.nodes.iter().zip(&self.sides).filter(|(other, _)| other.name != self.nodes[index].name);
+        let others = self
+            .nodes
+            .iter()
+            .zip(&self.sides)
+            .filter(|(other, _)| other.name != self.nodes[index].name);
         let entries: String = others.map(entry).collect();
-        self.nodes[index].sandbox.as_mut().map_or(Ok(()), |sandbox| node::ip_batch(sandbox, &entries))
+        self.nodes[index]
+            .sandbox
+            .as_mut()
+            .map_or(Ok(()), |sandbox| node::ip_batch(sandbox, &entries))
     }
 
     /// Drops what one member sends to others, but for Corosync's traffic, until it loses power or the lag is lifted.
@@ -171,15 +271,23 @@ impl Cluster {
     }
 
     pub fn lift_lag(&mut self, from: &str) -> Result<()> {
-        let script = "while ip rule delete pref 20 || ip rule delete pref 10; do :; done 2>/dev/null";
+        let script =
+            "while ip rule delete pref 20 || ip rule delete pref 10; do :; done 2>/dev/null";
         run(self.sandbox(from)?, "sh", &["-c", script]).map(drop)
     }
 
     /// A member in the largest part of the cluster: of those, the one that has been up longest.
     fn spokesman(&self) -> Option<String> {
-        let live = || self.nodes.iter().zip(&self.sides).filter(|(node, _)| node.sandbox.is_some());
+        let live = || {
+            self.nodes
+                .iter()
+                .zip(&self.sides)
+                .filter(|(node, _)| node.sandbox.is_some())
+        };
         let size = |side: &usize| live().filter(|(_, other)| *other == side).count();
-        live().min_by_key(|(node, side)| (std::cmp::Reverse(size(side)), node.since)).map(|(node, _)| node.name.clone())
+        live()
+            .min_by_key(|(node, side)| (std::cmp::Reverse(size(side)), node.since))
+            .map(|(node, _)| node.name.clone())
     }
 
     /// Runs one of Pacemaker's tools on a member.
@@ -193,22 +301,44 @@ impl Cluster {
         if self.spokesman().is_none() {
             return Some(Status::default());
         }
-        Status::parse(&self.tool(&["crm_mon", "--output-as=xml", "--inactive"]).ok()?)
+        Status::parse(
+            &self
+                .tool(&["crm_mon", "--output-as=xml", "--inactive"])
+                .ok()?,
+        )
     }
 
     /// Whether the controller has nothing left to do.
     pub fn is_idle(&mut self, status: &Status) -> bool {
-        let Some(controller) = &status.controller else { return self.spokesman().is_none() };
-        self.tool(&["crmadmin", "--timeout", "2000", "--status", controller]).is_ok_and(|said| said.contains("S_IDLE"))
+        let Some(controller) = &status.controller else {
+            return self.spokesman().is_none();
+        };
+        self.tool(&["crmadmin", "--timeout", "2000", "--status", controller])
+            .is_ok_and(|said| said.contains("S_IDLE"))
     }
 
     /// How many times the controllers have given up fencing a node.
     pub fn fencing_surrenders(&self) -> usize {
         let log = |name: &String| {
-            std::fs::read(self.host.shared_dir().join("logs").join(name).join("pacemaker.log")).unwrap_or_default()
+            std::fs::read(
+                self.host
+                    .shared_dir()
+                    .join("logs")
+                    .join(name)
+                    .join("pacemaker.log"),
+            )
+            .unwrap_or_default()
         };
         let gives_up = |line: &&str| line.contains("to fence") && line.contains("giving up");
-        self.members().iter().map(|name| String::from_utf8_lossy(&log(name)).lines().filter(gives_up).count()).sum()
+        self.members()
+            .iter()
+            .map(|name| {
+                String::from_utf8_lossy(&log(name))
+                    .lines()
+                    .filter(gives_up)
+                    .count()
+            })
+            .sum()
     }
 
     /// Puts the ends of the log files that services have written on a node beside the cluster's, also if it has no power.
@@ -224,7 +354,11 @@ impl Cluster {
         if !was_on {
             self.plug_in(self.index(name)?)?;
         }
-        let collected = run(self.sandbox(name)?, "sh", &["-c", &script, &log_dir(name).to_string_lossy()]);
+        let collected = run(
+            self.sandbox(name)?,
+            "sh",
+            &["-c", &script, &log_dir(name).to_string_lossy()],
+        );
         if !was_on {
             self.power_off(&[name.into()])?;
         }
@@ -238,8 +372,16 @@ impl Cluster {
             let _ = self.collect_service_logs(&name);
             std::fs::create_dir_all(to.join(&name))?;
             let logs = self.host.shared_dir().join("logs").join(&name);
-            for file in logs.read_dir()?.flatten().filter(|file| file.file_type().is_ok_and(|kind| kind.is_file())) {
-                copy_masked(&file.path(), &to.join(&name).join(file.file_name()), secrets)?;
+            for file in logs
+                .read_dir()?
+                .flatten()
+                .filter(|file| file.file_type().is_ok_and(|kind| kind.is_file()))
+            {
+                copy_masked(
+                    &file.path(),
+                    &to.join(&name).join(file.file_name()),
+                    secrets,
+                )?;
             }
         }
         Ok(())
@@ -248,7 +390,13 @@ impl Cluster {
 
 /// Pacemaker logs the whole CIB, with its passwords. The copy is private too, for those that ocfkit does not know.
 fn copy_masked(from: &Path, to: &Path, secrets: &Secrets) -> Result<()> {
-    let mut copy = BufWriter::new(File::options().write(true).create_new(true).mode(0o600).open(to)?);
+    let mut copy = BufWriter::new(
+        File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(to)?,
+    );
     for line in BufReader::new(File::open(from)?).split(b'\n') {
         writeln!(copy, "{}", secrets.mask(&String::from_utf8_lossy(&line?)))?;
     }

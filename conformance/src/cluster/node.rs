@@ -23,7 +23,13 @@ pub fn ip_batch(sandbox: &mut Sandbox, commands: &str) -> Result<()> {
 
 impl Node {
     pub fn new(name: &str, number: u8) -> Self {
-        Self { name: name.into(), number, sandbox: None, since: Instant::now(), boots: 0 }
+        Self {
+            name: name.into(),
+            number,
+            sandbox: None,
+            since: Instant::now(),
+            boots: 0,
+        }
     }
 
     pub fn address(&self) -> String {
@@ -46,8 +52,18 @@ impl Node {
     }
 
     pub fn power_on(&mut self, host: &Host, rack: &mut Sandbox, hosts: String) -> Result<()> {
-        let (base, disk) = (Some(layout::TEMPLATE.into()), Some(format!("node-{}", self.number)));
-        let spec = Spec { hostname: self.name.clone(), hosts, base, disk, shares: true, ..Spec::default() };
+        let (base, disk) = (
+            Some(layout::TEMPLATE.into()),
+            Some(format!("node-{}", self.number)),
+        );
+        let spec = Spec {
+            hostname: self.name.clone(),
+            hosts,
+            base,
+            disk,
+            shares: true,
+            ..Spec::default()
+        };
         let mut sandbox = host.boot(&spec)?;
         (self.boots, self.since) = (self.boots + 1, Instant::now());
         sandbox.empty_run()?;
@@ -59,9 +75,18 @@ impl Node {
                       mount -n --bind /ocfkit/state/pacemaker /var/lib/pacemaker";
         run(&mut sandbox, "sh", &["-ec", mounts])?;
         let (port, hardware) = (self.port(), self.hardware_address(true));
-        let cable = format!("link add {port} type veth peer name eth0 address {hardware} netns {}", sandbox.anchor());
+        let cable = format!(
+            "link add {port} type veth peer name eth0 address {hardware} netns {}",
+            sandbox.anchor()
+        );
         ip_batch(rack, &format!("{cable}\nlink set {port} master br0 up\n"))?;
-        ip_batch(&mut sandbox, &format!("address add {}/24 dev eth0\nlink set eth0 up\n", self.address()))?;
+        ip_batch(
+            &mut sandbox,
+            &format!(
+                "address add {}/24 dev eth0\nlink set eth0 up\n",
+                self.address()
+            ),
+        )?;
         self.sandbox = Some(sandbox);
         Ok(())
     }
@@ -76,10 +101,16 @@ impl Node {
         let logs = log_dir(&self.name);
         let mut exec = Exec::new("sh", &["-c", &script], Duration::MAX);
         exec.env.extend([("LANG".into(), "C.UTF-8".into())]);
-        exec.env.extend(
-            ["PCMK_logfile", "HA_logfile"]
-                .map(|name| (name.into(), logs.join("pacemaker.log").to_string_lossy().into())),
-        );
-        self.sandbox.as_mut().map(|sandbox| sandbox.spawn(exec, &logs.join("console.log"))).transpose().map(drop)
+        exec.env.extend(["PCMK_logfile", "HA_logfile"].map(|name| {
+            (
+                name.into(),
+                logs.join("pacemaker.log").to_string_lossy().into(),
+            )
+        }));
+        self.sandbox
+            .as_mut()
+            .map(|sandbox| sandbox.spawn(exec, &logs.join("console.log")))
+            .transpose()
+            .map(drop)
     }
 }

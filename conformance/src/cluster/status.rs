@@ -22,40 +22,75 @@ pub struct Status {
 }
 
 fn primitive(id: Option<&str>) -> String {
-    id.unwrap_or_default().split(':').next().unwrap_or_default().into()
+    id.unwrap_or_default()
+        .split(':')
+        .next()
+        .unwrap_or_default()
+        .into()
 }
 
 impl Status {
     pub fn parse(text: &str) -> Option<Self> {
         let root = xml::parse(text).ok()?;
-        let controller = root.child("summary")?.child("current_dc")?.get("name").map(String::from);
-        let mut status = Self { controller, ..Self::default() };
-        let listed = |section: &'static str| root.all(section).flat_map(|section| section.all("node"));
-        let nodes = |section| listed(section).filter_map(|node| Some((node.get("name")?.to_owned(), node)));
+        let controller = root
+            .child("summary")?
+            .child("current_dc")?
+            .get("name")
+            .map(String::from);
+        let mut status = Self {
+            controller,
+            ..Self::default()
+        };
+        let listed =
+            |section: &'static str| root.all(section).flat_map(|section| section.all("node"));
+        let nodes =
+            |section| listed(section).filter_map(|node| Some((node.get("name")?.to_owned(), node)));
         for (name, node) in nodes("nodes") {
-            let states = [("unclean", "unclean"), ("pending", "joining"), ("standby", "standby"), ("online", "online")];
+            let states = [
+                ("unclean", "unclean"),
+                ("pending", "joining"),
+                ("standby", "standby"),
+                ("online", "online"),
+            ];
             let applies = |flag: &str| {
-                node.get(flag) == Some("true") && (flag != "standby" || node.get("online") == Some("true"))
+                node.get(flag) == Some("true")
+                    && (flag != "standby" || node.get("online") == Some("true"))
             };
-            status
-                .nodes
-                .insert(name, states.into_iter().find(|(flag, _)| applies(flag)).map_or("offline", |(_, state)| state));
+            status.nodes.insert(
+                name,
+                states
+                    .into_iter()
+                    .find(|(flag, _)| applies(flag))
+                    .map_or("offline", |(_, state)| state),
+            );
         }
-        root.all("resources").for_each(|resources| status.note(resources));
+        root.all("resources")
+            .for_each(|resources| status.note(resources));
         for (name, node) in nodes("node_attributes") {
-            for (resource, value) in
-                node.children.iter().filter_map(|it| it.get("name")?.strip_prefix("master-").zip(it.get("value")))
+            for (resource, value) in node
+                .children
+                .iter()
+                .filter_map(|it| it.get("name")?.strip_prefix("master-").zip(it.get("value")))
             {
-                status.scores.entry(resource.into()).or_default().insert(name.clone(), value.into());
+                status
+                    .scores
+                    .entry(resource.into())
+                    .or_default()
+                    .insert(name.clone(), value.into());
             }
         }
         for (name, node) in nodes("node_history") {
-            for (history, count) in node
-                .children
-                .iter()
-                .filter_map(|it| Some((it, crate::cib::score(it.get("fail-count")?).filter(|count| *count > 0)?)))
-            {
-                status.fail_counts.entry(primitive(history.get("id"))).or_default().insert(name.clone(), count);
+            for (history, count) in node.children.iter().filter_map(|it| {
+                Some((
+                    it,
+                    crate::cib::score(it.get("fail-count")?).filter(|count| *count > 0)?,
+                ))
+            }) {
+                status
+                    .fail_counts
+                    .entry(primitive(history.get("id")))
+                    .or_default()
+                    .insert(name.clone(), count);
             }
         }
         Some(status)
@@ -63,28 +98,48 @@ impl Status {
 
     /// The node that Pacemaker would promote next, by the scores of now.
     pub fn successor(&self, id: &str) -> Option<&String> {
-        let is_promoted = |node: &&String| self.promoted.get(id).is_some_and(|nodes| nodes.contains(*node));
+        let is_promoted = |node: &&String| {
+            self.promoted
+                .get(id)
+                .is_some_and(|nodes| nodes.contains(*node))
+        };
         let score = |node: &&String| crate::cib::score(self.scores.get(id)?.get(*node)?);
-        self.instances.get(id)?.iter().rev().filter(|node| !is_promoted(node)).max_by_key(score)
+        self.instances
+            .get(id)?
+            .iter()
+            .rev()
+            .filter(|node| !is_promoted(node))
+            .max_by_key(score)
     }
 
     fn note(&mut self, element: &Element) {
         if element.name != "resource" {
             return element.children.iter().for_each(|child| self.note(child));
         }
-        let (id, is) = (primitive(element.get("id")), |flag: &str| element.get(flag) == Some("true"));
+        let (id, is) = (primitive(element.get("id")), |flag: &str| {
+            element.get(flag) == Some("true")
+        });
         let nodes = element
             .all("node")
             .filter_map(|node| node.get("name"))
             .filter(|name| matches!(self.nodes.get(*name), Some(&"online" | &"standby")));
-        let nodes: Vec<String> = nodes.filter(|_| !is("failed") || is("failure_ignored")).map(String::from).collect();
+        let nodes: Vec<String> = nodes
+            .filter(|_| !is("failed") || is("failure_ignored"))
+            .map(String::from)
+            .collect();
         if element.get("role").and_then(crate::ocf::role_is_promoted) == Some(true) {
-            self.promoted.entry(id.clone()).or_default().extend(nodes.clone());
+            self.promoted
+                .entry(id.clone())
+                .or_default()
+                .extend(nodes.clone());
         }
         if is("blocked") {
             self.blocked.insert(id.clone());
         }
-        self.instances.entry(id.clone()).or_default().extend(nodes.clone());
+        self.instances
+            .entry(id.clone())
+            .or_default()
+            .extend(nodes.clone());
         self.running.entry(id).or_default().extend(nodes);
     }
 }

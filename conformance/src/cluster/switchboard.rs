@@ -39,9 +39,16 @@ pub enum Errand {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
-    Client { node: String, errand: Errand },
+    Client {
+        node: String,
+        errand: Errand,
+    },
     Call(Invocation),
-    Fence { from: String, target: String, obstacle: Option<String> },
+    Fence {
+        from: String,
+        target: String,
+        obstacle: Option<String>,
+    },
 }
 
 pub enum Message {
@@ -78,7 +85,9 @@ pub struct Switchboard {
 
 /// From inside a node.
 pub(super) fn dial() -> Result<Channel> {
-    Ok(Channel::new(UnixStream::connect(Path::new(SHARED_DIR).join("socket"))?))
+    Ok(Channel::new(UnixStream::connect(
+        Path::new(SHARED_DIR).join("socket"),
+    )?))
 }
 
 impl Switchboard {
@@ -93,7 +102,11 @@ impl Switchboard {
                 std::thread::spawn(move || serve(Channel::new(stream), &send, &known));
             }
         });
-        Ok(Self { messages, forces, listener })
+        Ok(Self {
+            messages,
+            forces,
+            listener,
+        })
     }
 
     /// The next message with its time, if one comes within `patience`.
@@ -112,7 +125,11 @@ impl Drop for Switchboard {
     }
 }
 
-fn serve(mut line: Channel, send: &mpsc::Sender<(Instant, Message)>, forces: &Mutex<Vec<Force>>) -> Result<()> {
+fn serve(
+    mut line: Channel,
+    send: &mpsc::Sender<(Instant, Message)>,
+    forces: &Mutex<Vec<Force>>,
+) -> Result<()> {
     let tell = |message: Message| drop(send.send((Instant::now(), message)));
     match line.receive()? {
         Request::Client { node, errand } => {
@@ -120,23 +137,40 @@ fn serve(mut line: Channel, send: &mpsc::Sender<(Instant, Message)>, forces: &Mu
             Ok(())
         }
         Request::Call(call) => {
-            let is_here = |force: &Force| force.nodes.is_empty() || force.nodes.contains(&call.node);
+            let is_here =
+                |force: &Force| force.nodes.is_empty() || force.nodes.contains(&call.node);
             let applies = |it: &&mut Force| {
-                it.times > 0 && (&it.resource, &it.action) == (&call.resource, &call.action) && is_here(it)
+                it.times > 0
+                    && (&it.resource, &it.action) == (&call.resource, &call.action)
+                    && is_here(it)
             };
-            let forced = forces.lock().unwrap_or_else(PoisonError::into_inner).iter_mut().rfind(applies).map(|force| {
-                force.times -= 1;
-                force.code
-            });
+            let forced = forces
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .iter_mut()
+                .rfind(applies)
+                .map(|force| {
+                    force.times -= 1;
+                    force.code
+                });
             tell(Message::Began(call.clone()));
             let ending = line.send(&forced).and_then(|()| line.receive()).ok();
             // The spy waits for the line to close, so that nothing which follows the call can overtake this.
             tell(Message::Ended(call, ending));
             Ok(())
         }
-        Request::Fence { from, target, obstacle } => {
+        Request::Fence {
+            from,
+            target,
+            obstacle,
+        } => {
             let (done, answer) = mpsc::channel();
-            tell(Message::Fence { from, target, obstacle, done });
+            tell(Message::Fence {
+                from,
+                target,
+                obstacle,
+                done,
+            });
             line.send(&answer.recv()?)
         }
     }

@@ -14,7 +14,14 @@ use crate::text::suggestion;
 const MAX_BYTES: usize = 4 << 20;
 /// Blocks that include blocks can multiply.
 const MAX_STATEMENTS: usize = 100_000;
-const SECTIONS: [&str; 6] = ["CONFIG", "VARIABLE", "SETUP-AGENT", "CLEANUP-AGENT", "CASE-BLOCK", "CASE"];
+const SECTIONS: [&str; 6] = [
+    "CONFIG",
+    "VARIABLE",
+    "SETUP-AGENT",
+    "CLEANUP-AGENT",
+    "CASE-BLOCK",
+    "CASE",
+];
 const SETTINGS: [&str; 4] = ["Agent", "AgentRoot", "InstallPackage", "HangTimeout"];
 const STATEMENTS: [&str; 6] = ["Env", "Unenv", "Bash", "BashAtExit", "AgentRun", "Include"];
 
@@ -71,11 +78,22 @@ pub fn read(path: &Path) -> Result<Config> {
     let mut parser = Parser::default();
     parser.config.agent = raw(path.file_name().unwrap_or_default());
     let bytes = files::read(path, MAX_BYTES)?;
-    let text = Encoding::for_bom(&bytes)
-        .map_or(mem::decode_latin1(&bytes), |(marked, _)| raw(&*marked.decode(&bytes).0).into());
-    let lines = (1..).zip(text.lines().flat_map(|line| line.split('\r')).map(str::trim_ascii));
+    let text = Encoding::for_bom(&bytes).map_or(mem::decode_latin1(&bytes), |(marked, _)| {
+        raw(&*marked.decode(&bytes).0).into()
+    });
+    let lines = (1..).zip(
+        text.lines()
+            .flat_map(|line| line.split('\r'))
+            .map(str::trim_ascii),
+    );
     for (number, line) in lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
-        let place = |error| anyhow::anyhow!("{}:{number}: {}", path.display(), shown(&format!("{error:#}")));
+        let place = |error| {
+            anyhow::anyhow!(
+                "{}:{number}: {}",
+                path.display(),
+                shown(&format!("{error:#}"))
+            )
+        };
         parser.line(line, number).map_err(place)?;
     }
     Ok(parser.config)
@@ -98,13 +116,24 @@ fn words(text: &str) -> Result<Vec<String>> {
 
 impl Parser {
     fn line(&mut self, line: &str, number: usize) -> Result<()> {
-        let (keyword, rest) =
-            line.split_once([' ', '\t']).map_or((line, ""), |(keyword, rest)| (keyword, rest.trim_ascii_start()));
-        let first = || words(rest)?.into_iter().next().with_context(|| format!("{keyword} needs an argument"));
+        let (keyword, rest) = line
+            .split_once([' ', '\t'])
+            .map_or((line, ""), |(keyword, rest)| {
+                (keyword, rest.trim_ascii_start())
+            });
+        let first = || {
+            words(rest)?
+                .into_iter()
+                .next()
+                .with_context(|| format!("{keyword} needs an argument"))
+        };
         if let Some(section) = SECTIONS.into_iter().find(|section| *section == keyword) {
             self.section = section;
             match section {
-                "CASE" => self.config.cases.push(Case { title: words(rest)?.join(" "), statements: Vec::new() }),
+                "CASE" => self.config.cases.push(Case {
+                    title: words(rest)?.join(" "),
+                    statements: Vec::new(),
+                }),
                 "CASE-BLOCK" => {
                     self.block = first()?;
                     self.blocks.entry(self.block.clone()).or_default();
@@ -119,11 +148,15 @@ impl Parser {
             let missing = || format!("no CASE-BLOCK {name} comes before this line{}", hint());
             let lines = self.blocks.get(&name).cloned().with_context(missing)?;
             return lines.iter().try_for_each(|(line, number)| {
-                self.line(line, *number).with_context(|| format!("from line {number}"))
+                self.line(line, *number)
+                    .with_context(|| format!("from line {number}"))
             });
         }
         self.total += 1;
-        ensure!(self.total <= MAX_STATEMENTS, "the file expands to more than {MAX_STATEMENTS} statements");
+        ensure!(
+            self.total <= MAX_STATEMENTS,
+            "the file expands to more than {MAX_STATEMENTS} statements"
+        );
         let config = &mut self.config;
         match (self.section, keyword) {
             ("VARIABLE", _) => config.variables.extend(["declare ", line, "\n"]),
@@ -134,14 +167,27 @@ impl Parser {
             ("CONFIG", "InstallPackage") => config.packages.extend(words(rest)?),
             ("CONFIG", "HangTimeout") => {
                 let seconds = first()?.parse().ok().filter(|time| *time > 0);
-                config.hang_timeout = Some(seconds.context("HangTimeout is a number of seconds above 0")?);
+                config.hang_timeout =
+                    Some(seconds.context("HangTimeout is a number of seconds above 0")?);
             }
             ("CONFIG", _) => {
-                bail!("{keyword} is no setting{}", suggestion(keyword, SETTINGS.into_iter().chain(SECTIONS)))
+                bail!(
+                    "{keyword} is no setting{}",
+                    suggestion(keyword, SETTINGS.into_iter().chain(SECTIONS))
+                )
             }
-            ("", _) => bail!("{keyword} stands outside any section{}", suggestion(keyword, SECTIONS)),
-            ("CASE-BLOCK", _) => self.blocks.entry(self.block.clone()).or_default().push((line.into(), number)),
-            _ if let Some(case) = config.cases.last_mut() => case.statements.push(statement(keyword, rest, number)?),
+            ("", _) => bail!(
+                "{keyword} stands outside any section{}",
+                suggestion(keyword, SECTIONS)
+            ),
+            ("CASE-BLOCK", _) => self
+                .blocks
+                .entry(self.block.clone())
+                .or_default()
+                .push((line.into(), number)),
+            _ if let Some(case) = config.cases.last_mut() => {
+                case.statements.push(statement(keyword, rest, number)?)
+            }
             _ => {}
         }
         Ok(())
@@ -149,19 +195,30 @@ impl Parser {
 }
 
 fn statement(keyword: &str, rest: &str, number: usize) -> Result<Statement> {
-    Ok(match keyword.split_once('@').map_or((keyword, None), |(keyword, host)| (keyword, Some(host))) {
-        (keyword, _) if !STATEMENTS.contains(&keyword) => {
-            bail!("{keyword} is no statement{}", suggestion(keyword, STATEMENTS.into_iter().chain(SECTIONS)))
-        }
-        _ if rest.is_empty() => bail!("{keyword} needs an argument"),
-        (_, Some(host)) => Statement::Remote(host.into(), number),
-        ("Env", _) => Statement::Env(rest.into()),
-        ("Unenv", _) => Statement::Unenv(rest.into()),
-        ("Bash", _) => Statement::Bash(rest.into()),
-        ("BashAtExit", _) => Statement::BashAtExit(rest.into()),
-        _ => {
-            let mut words = words(rest)?.into_iter();
-            Statement::AgentRun(words.next().context("AgentRun needs an action")?, words.next())
-        }
-    })
+    Ok(
+        match keyword
+            .split_once('@')
+            .map_or((keyword, None), |(keyword, host)| (keyword, Some(host)))
+        {
+            (keyword, _) if !STATEMENTS.contains(&keyword) => {
+                bail!(
+                    "{keyword} is no statement{}",
+                    suggestion(keyword, STATEMENTS.into_iter().chain(SECTIONS))
+                )
+            }
+            _ if rest.is_empty() => bail!("{keyword} needs an argument"),
+            (_, Some(host)) => Statement::Remote(host.into(), number),
+            ("Env", _) => Statement::Env(rest.into()),
+            ("Unenv", _) => Statement::Unenv(rest.into()),
+            ("Bash", _) => Statement::Bash(rest.into()),
+            ("BashAtExit", _) => Statement::BashAtExit(rest.into()),
+            _ => {
+                let mut words = words(rest)?.into_iter();
+                Statement::AgentRun(
+                    words.next().context("AgentRun needs an action")?,
+                    words.next(),
+                )
+            }
+        },
+    )
 }

@@ -16,7 +16,8 @@ use crate::ocf::{self, Action};
 use crate::sandbox::{Collect, Ending, Supervisor, Terms, users};
 use crate::text::printable;
 
-const USAGE: &str = "Usage: ocf-tester [-hvqdX] -n resource_name [-o name=value]* /full/path/to/resource/agent
+const USAGE: &str =
+    "Usage: ocf-tester [-hvqdX] -n resource_name [-o name=value]* /full/path/to/resource/agent
 
 Takes an OCF resource agent through a fixed sequence of actions, on this host.
 `ocfkit check` tests far more, in a sandbox.
@@ -70,13 +71,18 @@ pub fn main(args: Vec<OsString>) -> Result<u8> {
     let mut args = args.into_iter();
     while let Some(arg) = args.next() {
         match &*arg.to_string_lossy() {
-            "-n" => drop(configured.insert("OCF_RESOURCE_INSTANCE".into(), args.next().unwrap_or_default())),
+            "-n" => drop(configured.insert(
+                "OCF_RESOURCE_INSTANCE".into(),
+                args.next().unwrap_or_default(),
+            )),
             "-o" => {
                 let pair = args.next().unwrap_or_default();
                 let mut parts = pair.as_bytes().splitn(2, |&byte| byte == b'=');
                 let name = [b"OCF_RESKEY_", parts.next().unwrap_or_default()].concat();
-                configured
-                    .insert(OsStr::from_bytes(&name).into(), parts.next().map_or(&*pair, OsStr::from_bytes).into());
+                configured.insert(
+                    OsStr::from_bytes(&name).into(),
+                    parts.next().map_or(&*pair, OsStr::from_bytes).into(),
+                );
             }
             "-v" => tester.verbose = true,
             "-q" => tester.quiet = true,
@@ -85,11 +91,20 @@ pub fn main(args: Vec<OsString>) -> Result<u8> {
                 tester.set("OCF_TRACE_RA", "1");
                 tester.verbose = true;
             }
-            option if matches!(option, "--version" | "--help") || (option.starts_with('-') && option.len() == 2) => {
-                say(if option == "--version" { env!("CARGO_PKG_VERSION") } else { USAGE });
+            option
+                if matches!(option, "--version" | "--help")
+                    || (option.starts_with('-') && option.len() == 2) =>
+            {
+                say(if option == "--version" {
+                    env!("CARGO_PKG_VERSION")
+                } else {
+                    USAGE
+                });
                 return Ok(0);
             }
-            option if option.starts_with('-') => return refuse(&format!("unknown option: {option}")),
+            option if option.starts_with('-') => {
+                return refuse(&format!("unknown option: {option}"));
+            }
             _ => {
                 tester.agent = arg.into();
                 break;
@@ -98,7 +113,9 @@ pub fn main(args: Vec<OsString>) -> Result<u8> {
     }
     if std::env::var_os("OCF_ROOT").is_none_or(|root| root.is_empty()) {
         if !Path::new(ocf::DEFAULT_ROOT).is_dir() {
-            return refuse("You must supply the location of OCF_ROOT (common location is /usr/lib/ocf)");
+            return refuse(
+                "You must supply the location of OCF_ROOT (common location is /usr/lib/ocf)",
+            );
         }
         tester.set("OCF_ROOT", ocf::DEFAULT_ROOT);
     }
@@ -116,7 +133,9 @@ pub fn main(args: Vec<OsString>) -> Result<u8> {
     match tester.describe().and_then(|()| tester.exercise(configured)) {
         Err(Interruption::Broken(error)) => return Err(error),
         Err(Interruption::Aborted) => say("Aborting tests"),
-        Ok(()) if tester.errors > 0 => eprintln!("Tests failed: {name} failed {} tests", tester.errors),
+        Ok(()) if tester.errors > 0 => {
+            eprintln!("Tests failed: {name} failed {} tests", tester.errors)
+        }
         Ok(()) => say(format!("{name} passed all tests")),
     }
     Ok(u8::from(tester.errors > 0))
@@ -129,8 +148,11 @@ impl Tester {
 
     fn secrets(&self) -> Secrets {
         let text = |text: &OsString| text.to_string_lossy().into_owned();
-        let variables: BTreeMap<String, String> =
-            self.variables.iter().map(|(name, value)| (text(name), text(value))).collect();
+        let variables: BTreeMap<String, String> = self
+            .variables
+            .iter()
+            .map(|(name, value)| (text(name), text(value)))
+            .collect();
         Secrets::among(&variables)
     }
 
@@ -140,9 +162,19 @@ impl Tester {
         }
     }
 
-    fn launch(&mut self, action: &str, title: &str, collect: Collect, user: Option<(u32, u32)>) -> Step<i32> {
+    fn launch(
+        &mut self,
+        action: &str,
+        title: &str,
+        collect: Collect,
+        user: Option<(u32, u32)>,
+    ) -> Step<i32> {
         if self.verbose {
-            say(if title.is_empty() { format!("Testing: {action}") } else { title.into() });
+            say(if title.is_empty() {
+                format!("Testing: {action}")
+            } else {
+                title.into()
+            });
         }
         let mut command = Command::new(Path::new(".").join(&self.agent));
         command.arg(action).envs(&self.variables).process_group(0);
@@ -154,21 +186,35 @@ impl Tester {
             .variables
             .get(OsStr::new("OCF_RESKEY_CRM_meta_timeout"))
             .and_then(|time| time.to_str()?.parse::<u32>().ok());
-        let advertised =
-            self.metadata.actions.iter().filter(|it| it.name == Action::named(action)).filter_map(|it| it.timeout);
+        let advertised = self
+            .metadata
+            .actions
+            .iter()
+            .filter(|it| it.name == Action::named(action))
+            .filter_map(|it| it.timeout);
         let told = told.map(|time| std::time::Duration::from_millis(time.into()));
         let limit = 2 * advertised.chain(told).max().unwrap_or(ocf::DEFAULT_TIMEOUT);
         let supervisor = self.supervisor.take().map_or_else(Supervisor::here, Ok)?;
-        let terms = Terms { collect, timeout: limit, keep_bytes: 1 << 20, interrupt: None };
+        let terms = Terms {
+            collect,
+            timeout: limit,
+            keep_bytes: 1 << 20,
+            interrupt: None,
+        };
         let outcome = self.supervisor.insert(supervisor).run(command, terms)?;
         // These are the codes that a shell gives.
         (self.code, self.output) = match outcome.ending {
             Ending::Exited(code) => (code, outcome.stdout),
             Ending::Signalled(signal) => (128 + signal, outcome.stdout),
-            Ending::NotStarted(reason) => (126 + i32::from(reason.starts_with("No such file")), reason.into()),
+            Ending::NotStarted(reason) => (
+                126 + i32::from(reason.starts_with("No such file")),
+                reason.into(),
+            ),
             _ => {
                 let limit = ocf::duration::show(limit);
-                say(format!("* {action} was killed: it did not end within {limit}, or wrote without end"));
+                say(format!(
+                    "* {action} was killed: it did not end within {limit}, or wrote without end"
+                ));
                 (1, outcome.stdout)
             }
         };
@@ -177,7 +223,16 @@ impl Tester {
 
     fn call(&mut self, action: &str, title: &str) -> Step<i32> {
         self.set("__OCF_ACTION", action);
-        self.launch(action, title, if self.verbose { Collect::Nothing } else { Collect::Merged }, None)
+        self.launch(
+            action,
+            title,
+            if self.verbose {
+                Collect::Nothing
+            } else {
+                Collect::Merged
+            },
+            None,
+        )
     }
 
     /// Counts a failure of the last call, and says whether there was none.
@@ -214,7 +269,9 @@ impl Tester {
     fn lacks(&mut self, action: &str, title: &str, name: &str) -> Step<bool> {
         let lacking = self.call(action, title)? == UNIMPLEMENTED;
         if lacking {
-            self.inform(&format!("* Your agent does not support the {name} action (optional)"));
+            self.inform(&format!(
+                "* Your agent does not support the {name} action (optional)"
+            ));
         }
         Ok(lacking)
     }
@@ -223,8 +280,16 @@ impl Tester {
         self.set("OCF_RESKEY_CRM_meta_timeout", "20000");
         self.set(INTERVAL, "10000");
         if rustix::process::geteuid().is_root() {
-            self.launch("meta-data", "Testing permissions with uid nobody", Collect::Stdout, Some(users::nobody()))?;
-            self.expect(&[0], "Your agent has too restrictive permissions: should be 755");
+            self.launch(
+                "meta-data",
+                "Testing permissions with uid nobody",
+                Collect::Stdout,
+                Some(users::nobody()),
+            )?;
+            self.expect(
+                &[0],
+                "Your agent has too restrictive permissions: should be 755",
+            );
         } else {
             say("WARN: Can't check agent's permissions because we're not root; they should be 755");
         }
@@ -236,20 +301,31 @@ impl Tester {
             Ok(metadata) => {
                 let mut flaws = structure::flaws(&metadata);
                 flaws.extend(
-                    metadata.version().is_none().then(|| metadata.root.flaw("<resource-agent> lacks <version>")),
+                    metadata
+                        .version()
+                        .is_none()
+                        .then(|| metadata.root.flaw("<resource-agent> lacks <version>")),
                 );
                 self.metadata = metadata;
                 (if flaws.is_empty() { 0 } else { 4 }, flaws)
             }
         };
-        flaws.iter().for_each(|flaw| eprintln!("{}", printable(&document.error(flaw).to_string())));
+        flaws
+            .iter()
+            .for_each(|flaw| eprintln!("{}", printable(&document.error(flaw).to_string())));
         self.code = code;
-        self.expect(&[0], "Your agent produces meta-data which does not conform to ra-api-1.dtd");
+        self.expect(
+            &[0],
+            "Your agent produces meta-data which does not conform to ra-api-1.dtd",
+        );
 
         self.set(NO_BINARIES, "1");
         let unimplemented = self.call("meta-data", "")? == UNIMPLEMENTED;
         let lack = unimplemented.then_some("Your agent does not support the meta-data action");
-        self.expect(&[0], lack.unwrap_or("The meta-data action cannot fail and must return 0"));
+        self.expect(
+            &[0],
+            lack.unwrap_or("The meta-data action cannot fail and must return 0"),
+        );
         self.variables.remove(OsStr::new(NO_BINARIES));
         Ok(())
     }
@@ -257,15 +333,28 @@ impl Tester {
     fn exercise(&mut self, configured: BTreeMap<OsString, OsString>) -> Step {
         self.variables.extend(configured);
         match self.call("validate-all", "")? {
-            UNIMPLEMENTED => drop(self.expect(&[0], "Your agent does not support the validate-all action")),
-            _ => self.insist(0, "Validation failed.  Did you supply enough options with -o ?")?,
+            UNIMPLEMENTED => {
+                drop(self.expect(&[0], "Your agent does not support the validate-all action"))
+            }
+            _ => self.insist(
+                0,
+                "Validation failed.  Did you supply enough options with -o ?",
+            )?,
         }
         match self.call("monitor", "Checking current state")? {
             UNIMPLEMENTED => self.insist(7, "Your agent does not support the monitor action")?,
             7 => {}
             8 => {
-                self.require("demote", "Cleanup, demote", "Your agent was promoted and could not be demoted")?;
-                self.require("stop", "Cleanup, stop", "Your agent was promoted and could not be stopped")?;
+                self.require(
+                    "demote",
+                    "Cleanup, demote",
+                    "Your agent was promoted and could not be demoted",
+                )?;
+                self.require(
+                    "stop",
+                    "Cleanup, stop",
+                    "Your agent was promoted and could not be stopped",
+                )?;
             }
             _ => self.require("stop", "", "Your agent was active and could not be stopped")?,
         }
@@ -277,7 +366,11 @@ impl Tester {
             "The initial probe for a stopped resource should return 7 or 5 even if all binaries are missing",
         )?;
         self.variables.remove(OsStr::new(NO_BINARIES));
-        self.require("start", "", "Start failed.  Did you supply enough options with -o ?")?;
+        self.require(
+            "start",
+            "",
+            "Start failed.  Did you supply enough options with -o ?",
+        )?;
         self.check("monitor", "", 0, IS_ACTIVE)?;
         self.probe(&[0], "Probing an active resource should return 0")?;
         if !self.lacks("notify", "", "notify")? {
@@ -292,7 +385,11 @@ impl Tester {
         let message = "Starting a running resource is required to succeed";
         self.check("start", "Testing: starting a started resource", 0, message)?;
         self.check("monitor", "", 0, IS_ACTIVE)?;
-        self.require("stop", "Stopping resource", "Stop could not clean up after multiple starts")?;
+        self.require(
+            "stop",
+            "Stopping resource",
+            "Stop could not clean up after multiple starts",
+        )?;
         self.check("monitor", "", 7, IS_STOPPED)?;
         let message = "Stopping a stopped resource is required to succeed";
         self.check("stop", "Testing: stopping a stopped resource", 0, message)?;
@@ -300,9 +397,14 @@ impl Tester {
 
         // The original says nothing when migrate_to is the one that is missing.
         if self.call("migrate_to", "Checking for migrate_to action")? != UNIMPLEMENTED {
-            self.lacks("migrate_from", "Checking for migrate_from action", "migrate")?;
+            self.lacks(
+                "migrate_from",
+                "Checking for migrate_from action",
+                "migrate",
+            )?;
         }
-        self.lacks("reload", "Checking for reload action", "reload").map(drop)
+        self.lacks("reload", "Checking for reload action", "reload")
+            .map(drop)
     }
 
     fn probe(&mut self, codes: &[i32], message: &str) -> Step {
@@ -318,17 +420,34 @@ impl Tester {
             self.lacks("demote", "Checking for demote action", "demote")?,
             self.lacks("promote", "Checking for promote action", "promote")?,
         ) {
-            (true, true) => self.inform("* Your agent does not support promotable clones (optional)"),
+            (true, true) => {
+                self.inform("* Your agent does not support promotable clones (optional)")
+            }
             (false, false) => {
                 let message = "Demoting a start resource should not fail";
-                self.check("demote", "Testing: demotion of started resource", 0, message)?;
+                self.check(
+                    "demote",
+                    "Testing: demotion of started resource",
+                    0,
+                    message,
+                )?;
                 self.check("promote", "", 0, "Promote failed")?;
                 self.require("demote", "", "Demote failed")?;
                 let message = "Demoting a demoted resource should not fail";
-                self.check("demote", "Testing: demotion of demoted resource", 0, message)?;
+                self.check(
+                    "demote",
+                    "Testing: demotion of demoted resource",
+                    0,
+                    message,
+                )?;
                 self.require("promote", "Promoting resource", "Promote failed")?;
                 let message = "Promoting a promoted resource should not fail";
-                self.check("promote", "Testing: promotion of promoted resource", 0, message)?;
+                self.check(
+                    "promote",
+                    "Testing: promotion of promoted resource",
+                    0,
+                    message,
+                )?;
                 self.require("demote", "Demoting resource", "Demote failed")?;
             }
             _ => {

@@ -52,7 +52,11 @@ pub struct Leak {
 }
 
 pub fn name_processes(processes: &[Process]) -> String {
-    list(processes.iter().map(|process| format!("`{}`", shorten(&process.command, 80))))
+    list(
+        processes
+            .iter()
+            .map(|process| format!("`{}`", shorten(&process.command, 80))),
+    )
 }
 
 impl Call {
@@ -68,7 +72,8 @@ impl Call {
     }
 
     fn code_as_read(&self) -> Option<Code> {
-        self.code().map(|code| code.as_read(&self.action, self.pacemaker))
+        self.code()
+            .map(|code| code.as_read(&self.action, self.pacemaker))
     }
 
     pub fn succeeded(&self) -> bool {
@@ -77,8 +82,13 @@ impl Call {
 
     /// Why its result says nothing about the agent, if it asked a stand-in for what that cannot do.
     pub fn beyond_stand_ins(&self) -> Option<Unjudged> {
-        let (tool, what) = self.tool_calls.iter().find_map(|it| Some((&it.command[0], it.unsupported.as_ref()?)))?;
-        let reason = format!("the stand-in for {tool} does not support {what}; mock that call, or use --cluster");
+        let (tool, what) = self
+            .tool_calls
+            .iter()
+            .find_map(|it| Some((&it.command[0], it.unsupported.as_ref()?)))?;
+        let reason = format!(
+            "the stand-in for {tool} does not support {what}; mock that call, or use --cluster"
+        );
         Some(Hindrance::Checker.because(printable(&reason)))
     }
 
@@ -94,7 +104,9 @@ impl Call {
     /// Whether Pacemaker is content with the result.
     pub fn is_good(&self) -> bool {
         match self.action {
-            Action::Monitor if self.believed != State::Stopped => self.reports() == Some(self.believed),
+            Action::Monitor if self.believed != State::Stopped => {
+                self.reports() == Some(self.believed)
+            }
             Action::Monitor | Action::Probe => self.reports().is_some(),
             _ => self.succeeded(),
         }
@@ -107,18 +119,40 @@ impl Call {
 
     /// The text without what differs from run to run: clock times, the present time, and its sandbox's pids.
     pub fn steady(&self, text: &str) -> String {
-        let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        let is_pid = |number: u32| self.outcome.pids.contains(&number) && !self.given.contains(&number);
-        let is_now = |digits: &str| digits.get(..10)?.parse().ok().map(|time: u64| time.abs_diff(now) < 86_400);
+        let now = std::time::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_secs();
+        let is_pid =
+            |number: u32| self.outcome.pids.contains(&number) && !self.given.contains(&number);
+        let is_now = |digits: &str| {
+            digits
+                .get(..10)?
+                .parse()
+                .ok()
+                .map(|time: u64| time.abs_diff(now) < 86_400)
+        };
         let blank = |run: &[u8]| {
             let run = String::from_utf8_lossy(run);
-            let steady =
-                |part| if is_now(part) == Some(true) || str::parse(part).is_ok_and(is_pid) { "#" } else { part };
+            let steady = |part| {
+                if is_now(part) == Some(true) || str::parse(part).is_ok_and(is_pid) {
+                    "#"
+                } else {
+                    part
+                }
+            };
             let is_clock = run.len() >= 8 && run.matches(':').count() >= 2;
-            if is_clock { "#".into() } else { run.split(':').map(steady).collect::<Vec<_>>().join(":") }
+            if is_clock {
+                "#".into()
+            } else {
+                run.split(':').map(steady).collect::<Vec<_>>().join(":")
+            }
         };
         let is_numeric = |byte: &u8| byte.is_ascii_digit() || *byte == b':';
-        text.as_bytes().chunk_by(|a, b| is_numeric(a) == is_numeric(b)).map(blank).collect()
+        text.as_bytes()
+            .chunk_by(|a, b| is_numeric(a) == is_numeric(b))
+            .map(blank)
+            .collect()
     }
 
     pub fn result(&self) -> String {
@@ -146,24 +180,39 @@ impl Call {
 
     /// What Pacemaker does about this result.
     pub fn consequence(&self) -> String {
-        format!("Pacemaker {}", reaction::to(&self.action, self.code_as_read(), self.believed))
+        format!(
+            "Pacemaker {}",
+            reaction::to(&self.action, self.code_as_read(), self.believed)
+        )
     }
 
     /// All that it printed and logged. An agent logs to the file and to syslog alike.
     pub fn output(&self) -> String {
         // The bookkeeping of su and PAM, in the two facilities for authorisation, is only noise here.
-        let entry = |line: &str| match line.strip_prefix('<').and_then(|rest| rest.split_once('>')) {
-            Some((priority, _)) if priority.parse().is_ok_and(|priority: u8| matches!(priority / 8, 4 | 10)) => {
+        let entry = |line: &str| match line.strip_prefix('<').and_then(|rest| rest.split_once('>'))
+        {
+            Some((priority, _))
+                if priority
+                    .parse()
+                    .is_ok_and(|priority: u8| matches!(priority / 8, 4 | 10)) =>
+            {
                 String::new()
             }
             Some((_, text)) => format!("{text}\n"),
             None => format!("{line}\n"),
         };
-        let logged =
-            if self.log.is_empty() { self.outcome.syslog.lines().map(entry).collect() } else { self.log.clone() };
+        let logged = if self.log.is_empty() {
+            self.outcome.syslog.lines().map(entry).collect()
+        } else {
+            self.log.clone()
+        };
         let stdout = self.outcome.printed();
         let parts = [&*stdout, &self.outcome.stderr, &logged].map(str::trim_end);
-        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+        parts
+            .into_iter()
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     pub fn step(&self, secrets: &Secrets) -> Step {
@@ -172,8 +221,10 @@ impl Call {
             .lines()
             .filter(|line| !line.trim().is_empty() && !line.starts_with(ocf::EXIT_REASON_PREFIX))
             .collect();
-        let shown: Vec<String> =
-            lines[lines.len().saturating_sub(SHOWN_LINES)..].iter().map(|line| shorten(line, 300)).collect();
+        let shown: Vec<String> = lines[lines.len().saturating_sub(SHOWN_LINES)..]
+            .iter()
+            .map(|line| shorten(line, 300))
+            .collect();
         Step {
             action: self.label.clone(),
             state: Some(self.state),
@@ -212,23 +263,32 @@ pub struct Transcript {
 impl Transcript {
     /// The calls, each with its place among the entries.
     pub fn calls(&self) -> impl DoubleEndedIterator<Item = (usize, &Call)> {
-        self.entries.iter().enumerate().filter_map(|(index, entry)| match entry {
-            Entry::Call(call) => Some((index, &**call)),
-            Entry::Event(_) => None,
-        })
+        self.entries
+            .iter()
+            .enumerate()
+            .filter_map(|(index, entry)| match entry {
+                Entry::Call(call) => Some((index, &**call)),
+                Entry::Event(_) => None,
+            })
     }
 
     pub fn steps(&self, length: usize, secrets: &Secrets) -> Vec<Step> {
         let step = |entry: &Entry| match entry {
             Entry::Call(call) => call.step(secrets),
-            Entry::Event(text) => Step { action: printable(text), ..Step::default() },
+            Entry::Event(text) => Step {
+                action: printable(text),
+                ..Step::default()
+            },
         };
         self.entries[..length].iter().map(step).collect()
     }
 
     /// The moves that led to the first `length` entries.
     pub fn moves_to(&self, length: usize) -> impl Iterator<Item = &Move> {
-        self.moves.iter().filter(move |(before, _)| *before < length).map(|(_, made)| made)
+        self.moves
+            .iter()
+            .filter(move |(before, _)| *before < length)
+            .map(|(_, made)| made)
     }
 
     /// The words with which `ocfkit run` repeats the first `length` entries.

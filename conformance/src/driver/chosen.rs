@@ -14,11 +14,16 @@ impl Chosen {
     pub fn named(word: &str) -> Result<Self, String> {
         let known = || {
             let all = spans(Pacemaker::all());
-            format!("there is no Pacemaker {word:?} among {all}; a series such as 2.1, `installed` and `all` work too")
+            format!(
+                "there is no Pacemaker {word:?} among {all}; a series such as 2.1, `installed` and `all` work too"
+            )
         };
         let releases = match &*word.trim().to_ascii_lowercase() {
             "all" => Pacemaker::all().collect(),
-            "installed" => [installed::version().map(Pacemaker::nearest).ok_or("no Pacemaker is installed")?].into(),
+            "installed" => [installed::version()
+                .map(Pacemaker::nearest)
+                .ok_or("no Pacemaker is installed")?]
+            .into(),
             name => [Pacemaker::named(name).ok_or_else(known)?].into(),
         };
         Ok(Self(releases))
@@ -38,13 +43,20 @@ impl Chosen {
 
     /// The oldest first, and at least one.
     pub fn releases(&self) -> Vec<Pacemaker> {
-        if self.is_empty() { vec![installed::usual()] } else { self.0.iter().copied().collect() }
+        if self.is_empty() {
+            vec![installed::usual()]
+        } else {
+            self.0.iter().copied().collect()
+        }
     }
 
     /// The settings for one release. The commands that repeat a finding name it, if the user did.
     pub fn settings(&self, shared: &Settings, release: Pacemaker) -> Settings {
         let mut settings = shared.clone();
-        settings.extend(Settings { pacemaker: (!self.is_empty()).then_some(release), ..Settings::default() });
+        settings.extend(Settings {
+            pacemaker: (!self.is_empty()).then_some(release),
+            ..Settings::default()
+        });
         settings
     }
 
@@ -57,7 +69,13 @@ impl Chosen {
     ) -> anyhow::Result<Vec<Subject>> {
         across(&self.releases(), &|release, rules| {
             let only = rules.map_or_else(|| selection.only.clone(), Vec::from);
-            judge(self.settings(shared, release), Selection { only, ..selection.clone() })
+            judge(
+                self.settings(shared, release),
+                Selection {
+                    only,
+                    ..selection.clone()
+                },
+            )
         })
     }
 }

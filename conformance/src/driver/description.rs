@@ -51,15 +51,22 @@ impl Description {
     pub fn of_call(agent: &Agent, outcome: Outcome, is_confined: bool) -> Self {
         let was_started = !matches!(outcome.ending, Ending::NotStarted(_));
         let call_failure = match outcome.ending {
-            Ending::Exited(0) if outcome.truncated && outcome.stdout.len() >= MAX_BYTES => {
-                Some(format!("wrote more than the limit of {} MiB", MAX_BYTES >> 20))
-            }
+            Ending::Exited(0) if outcome.truncated && outcome.stdout.len() >= MAX_BYTES => Some(
+                format!("wrote more than the limit of {} MiB", MAX_BYTES >> 20),
+            ),
             Ending::Exited(0) => None,
             Ending::Exited(code) => Some(format!("gave {}", Code(code))),
             Ending::Signalled(signal) => Some(format!("died by signal {signal}")),
-            Ending::TimedOut => Some(format!("gave no answer within {}s", outcome.elapsed.as_secs())),
-            Ending::Flooded | Ending::Interrupted => Some("wrote without end, and was killed".into()),
-            Ending::NotStarted(reason) => Some(format!("could not be run: {reason}{}", agent.launch_hint())),
+            Ending::TimedOut => Some(format!(
+                "gave no answer within {}s",
+                outcome.elapsed.as_secs()
+            )),
+            Ending::Flooded | Ending::Interrupted => {
+                Some("wrote without end, and was killed".into())
+            }
+            Ending::NotStarted(reason) => {
+                Some(format!("could not be run: {reason}{}", agent.launch_hint()))
+            }
         };
         let mut description = Self::of_bytes(&agent.source, &outcome.stdout);
         description.document.generated = true;
@@ -67,35 +74,63 @@ impl Description {
             && !agent.has_garbled_first_line()
             && !description.document.text.contains("<resource-agent")
             && (!was_started || tree::is_unmet_dependency(&outcome.stderr));
-        Self { call_failure, lacks_dependency, stderr: agent.unstage(&outcome.stderr), ..description }
+        Self {
+            call_failure,
+            lacks_dependency,
+            stderr: agent.unstage(&outcome.stderr),
+            ..description
+        }
     }
 
     /// Why there is no metadata to be had from this.
     pub fn trouble(&self) -> Option<String> {
-        let unreadable = || self.metadata.as_ref().err().map(|flaw| format!("printed no usable XML: {}", flaw.message));
+        let unreadable = || {
+            self.metadata
+                .as_ref()
+                .err()
+                .map(|flaw| format!("printed no usable XML: {}", flaw.message))
+        };
         let last = self.stderr.lines().rfind(|line| !line.trim().is_empty());
         let said = last.map(|line| format!(", saying: {}", shorten(&printable(line), 160)));
-        Some(format!("meta-data {}{}", self.call_failure.clone().or_else(unreadable)?, said.unwrap_or_default()))
+        Some(format!(
+            "meta-data {}{}",
+            self.call_failure.clone().or_else(unreadable)?,
+            said.unwrap_or_default()
+        ))
     }
 
     pub fn usable(&self) -> Option<&Metadata> {
-        self.metadata.as_ref().ok().filter(|_| self.call_failure.is_none())
+        self.metadata
+            .as_ref()
+            .ok()
+            .filter(|_| self.call_failure.is_none())
     }
 
     pub fn interface(&self) -> Option<Interface> {
         let metadata = self.usable()?;
         let declare = |it: &crate::metadata::Parameter| {
-            let default = it
-                .default
-                .clone()
-                .map(|default| if it.is_secret() { crate::finding::secrets::MASK.into() } else { default });
+            let default = it.default.clone().map(|default| {
+                if it.is_secret() {
+                    crate::finding::secrets::MASK.into()
+                } else {
+                    default
+                }
+            });
             (
                 it.name.clone(),
-                Declared { kind: it.kind.clone(), required: it.required, default, options: it.options.clone() },
+                Declared {
+                    kind: it.kind.clone(),
+                    required: it.required,
+                    default,
+                    options: it.options.clone(),
+                },
             )
         };
-        let actions: std::collections::BTreeSet<String> =
-            metadata.actions.iter().map(|action| action.name.to_string()).collect();
+        let actions: std::collections::BTreeSet<String> = metadata
+            .actions
+            .iter()
+            .map(|action| action.name.to_string())
+            .collect();
         Some(Interface {
             parameters: metadata.parameters.iter().map(declare).collect(),
             actions: actions.into_iter().collect(),

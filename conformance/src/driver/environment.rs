@@ -69,7 +69,9 @@ impl Variables {
     }
 
     pub fn set_all<'a>(&mut self, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) {
-        pairs.into_iter().for_each(|(name, value)| self.set(name, value));
+        pairs
+            .into_iter()
+            .for_each(|(name, value)| self.set(name, value));
     }
 
     pub fn meta(&mut self, name: &str, value: impl ToString) {
@@ -94,7 +96,8 @@ impl Variables {
         }
         self.set("PCMK_service", "pacemaker-execd");
         self.set("PCMK_watchdog", "false");
-        self.0.retain(|name, _| pacemaker.knows(Place::Environment, name));
+        self.0
+            .retain(|name, _| pacemaker.knows(Place::Environment, name));
     }
 
     pub fn add_clone(&mut self, mode: Mode, number: u32, notify: bool) {
@@ -106,7 +109,12 @@ impl Variables {
             self.meta("notify", notify);
         }
         if mode == Mode::Promotable {
-            for name in ["promoted_max", "promoted_node_max", "master_max", "master_node_max"] {
+            for name in [
+                "promoted_max",
+                "promoted_node_max",
+                "master_max",
+                "master_node_max",
+            ] {
                 self.meta(name, 1);
             }
         }
@@ -114,27 +122,55 @@ impl Variables {
 
     /// The notify lists: the state before the transition, and all that it will do.
     pub fn add_lists(&mut self, plan: &Plan, mode: Mode, instance: &str, number: u32, node: &str) {
-        let peer_before = plan.ops.first().filter(|_| plan.on_peer).map_or(State::Stopped, |op| op.origin());
-        let members = [(number, node, plan.before, false), (1 - number, PEER, peer_before, true)];
+        let peer_before = plan
+            .ops
+            .first()
+            .filter(|_| plan.on_peer)
+            .map_or(State::Stopped, |op| op.origin());
+        let members = [
+            (number, node, plan.before, false),
+            (1 - number, PEER, peer_before, true),
+        ];
         let mut list = |name: &str, wanted: &dyn Fn(State, bool) -> bool| {
-            let chosen = || members.iter().filter(|(_, _, state, is_peer)| wanted(*state, *is_peer));
-            let spaced = |words: Vec<String>| if words.is_empty() { " ".into() } else { words.join(" ") };
+            let chosen = || {
+                members
+                    .iter()
+                    .filter(|(_, _, state, is_peer)| wanted(*state, *is_peer))
+            };
+            let spaced = |words: Vec<String>| {
+                if words.is_empty() {
+                    " ".into()
+                } else {
+                    words.join(" ")
+                }
+            };
             self.meta(
                 &format!("notify_{name}_resource"),
-                spaced(chosen().map(|member| format!("{instance}:{}", member.0)).collect()),
+                spaced(
+                    chosen()
+                        .map(|member| format!("{instance}:{}", member.0))
+                        .collect(),
+                ),
             );
             if name != "inactive" {
-                self.meta(&format!("notify_{name}_uname"), spaced(chosen().map(|member| member.1.into()).collect()));
+                self.meta(
+                    &format!("notify_{name}_uname"),
+                    spaced(chosen().map(|member| member.1.into()).collect()),
+                );
             }
         };
         for op in Op::ALL {
-            list(op.action().name(), &|_, is_peer| is_peer == plan.on_peer && plan.ops.contains(&op));
+            list(op.action().name(), &|_, is_peer| {
+                is_peer == plan.on_peer && plan.ops.contains(&op)
+            });
         }
         list("active", &|state, _| state != State::Stopped);
         list("inactive", &|state, _| state == State::Stopped);
         for (promoted, unpromoted) in [("promoted", "unpromoted"), ("master", "slave")] {
             list(promoted, &|state, _| state.is_promoted());
-            list(unpromoted, &|state, _| mode == Mode::Promotable && state != State::Stopped && !state.is_promoted());
+            list(unpromoted, &|state, _| {
+                mode == Mode::Promotable && state != State::Stopped && !state.is_promoted()
+            });
         }
         self.meta("notify_all_uname", format!("{node} {PEER}"));
         self.meta("notify_available_uname", format!("{node} {PEER}"));
@@ -147,7 +183,11 @@ impl Variables {
         self.meta("notify_operation", op);
         self.meta(
             "notify_key_operation",
-            if post { ["demoted", "stopped", "running", "promoted"][op as usize] } else { op.action().name() },
+            if post {
+                ["demoted", "stopped", "running", "promoted"][op as usize]
+            } else {
+                op.action().name()
+            },
         );
     }
 }

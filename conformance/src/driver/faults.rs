@@ -16,7 +16,10 @@ impl Session<'_> {
         let event = match fault {
             Fault::Crash => format!("the service dies: {}", self.crash()?),
             Fault::Freeze => {
-                format!("the service hangs: SIGSTOP to {}", count(self.machine.freeze_service()?, "process"))
+                format!(
+                    "the service hangs: SIGSTOP to {}",
+                    count(self.machine.freeze_service()?, "process")
+                )
             }
             Fault::Stop => {
                 let was_failing = std::mem::replace(&mut self.stand_ins.failing, true);
@@ -34,15 +37,20 @@ impl Session<'_> {
                 self.instance.believed = State::Stopped;
                 "the node reboots: processes end, and /run is emptied".into()
             }
-            Fault::WipeScore => "the node's transient attributes are lost, as when Pacemaker restarts".into(),
+            Fault::WipeScore => {
+                "the node's transient attributes are lost, as when Pacemaker restarts".into()
+            }
             Fault::BreakTools => "the cluster tools begin to fail".into(),
             Fault::MendTools => "the cluster tools work again".into(),
         };
         if let Fault::Reboot | Fault::WipeScore = fault {
-            self.stand_ins.edit(&mut self.machine.sandbox, Attributes::forget_transient)?;
+            self.stand_ins
+                .edit(&mut self.machine.sandbox, Attributes::forget_transient)?;
         }
         match fault {
-            Fault::BreakTools | Fault::MendTools => self.stand_ins.failing = fault == Fault::BreakTools,
+            Fault::BreakTools | Fault::MendTools => {
+                self.stand_ins.failing = fault == Fault::BreakTools
+            }
             Fault::Stop => self.instance.state = State::Stopped,
             Fault::WipeScore => {}
             Fault::Reboot if state == State::Stopped => {}
@@ -72,22 +80,35 @@ impl Session<'_> {
             return self.machine.sandbox.settle().map(|_| command.clone());
         }
         match self.terms.nature {
-            Some(Nature::Processes) => Ok(format!("SIGKILL to {}", count(self.machine.kill_service()?, "process"))),
-            Some(Nature::Files) => Ok(format!("{} removed", count(self.machine.remove_new_files()?, "file"))),
+            Some(Nature::Processes) => Ok(format!(
+                "SIGKILL to {}",
+                count(self.machine.kill_service()?, "process")
+            )),
+            Some(Nature::Files) => Ok(format!(
+                "{} removed",
+                count(self.machine.remove_new_files()?, "file")
+            )),
             Some(Nature::KernelState) => {
                 // A route may go with its address, and an address with its link.
                 let held = self.look()?.held.into_iter().rev();
                 let parts: Vec<Holding> = held.filter(|it| it.sort.is_kernel_state()).collect();
                 for part in &parts {
-                    self.shell(&part.removal, |exec| Exec { timeout: ocf::DEFAULT_TIMEOUT, ..exec.ours() })?;
+                    self.shell(&part.removal, |exec| Exec {
+                        timeout: ocf::DEFAULT_TIMEOUT,
+                        ..exec.ours()
+                    })?;
                 }
                 let is_gone = !self.look()?.held.iter().any(|it| parts.contains(it));
-                let reason = format!("ocfkit cannot remove {}; give --crash COMMAND", list(&parts));
+                let reason = format!(
+                    "ocfkit cannot remove {}; give --crash COMMAND",
+                    list(&parts)
+                );
                 ensure!(is_gone, Hindrance::Settings.because(reason));
                 Ok(format!("it loses {}", list(parts)))
             }
             _ => bail!(
-                Hindrance::Settings.because("ocfkit cannot tell how to crash this resource; give --crash COMMAND")
+                Hindrance::Settings
+                    .because("ocfkit cannot tell how to crash this resource; give --crash COMMAND")
             ),
         }
     }

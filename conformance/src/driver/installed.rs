@@ -9,12 +9,26 @@ use crate::sandbox::Exec;
 pub fn version() -> Option<&'static str> {
     static INSTALLED: OnceLock<Option<String>> = OnceLock::new();
     let ask = |program: &str| {
-        let path = format!("{}:{}", std::env::var("PATH").unwrap_or_default(), Exec::PATH);
-        let said = duct::cmd!(program, "--version").env("PATH", path).stdin_null().stderr_null().read().ok()?;
-        let version = said.strip_prefix("Pacemaker ")?.split(|c: char| c != '.' && !c.is_ascii_digit()).next()?;
+        let path = format!(
+            "{}:{}",
+            std::env::var("PATH").unwrap_or_default(),
+            Exec::PATH
+        );
+        let said = duct::cmd!(program, "--version")
+            .env("PATH", path)
+            .stdin_null()
+            .stderr_null()
+            .read()
+            .ok()?;
+        let version = said
+            .strip_prefix("Pacemaker ")?
+            .split(|c: char| c != '.' && !c.is_ascii_digit())
+            .next()?;
         (!version.is_empty()).then(|| version.to_owned())
     };
-    INSTALLED.get_or_init(|| ["pacemakerd", "crm_error"].into_iter().find_map(ask)).as_deref()
+    INSTALLED
+        .get_or_init(|| ["pacemakerd", "crm_error"].into_iter().find_map(ask))
+        .as_deref()
 }
 
 /// The release for a user who has chosen none.

@@ -34,9 +34,22 @@ pub struct Instance<'a> {
 
 impl<'a> Instance<'a> {
     pub(super) fn new(rig: &'a Rig, mode: Mode, ordinary: bool) -> Self {
-        let (name, parameters) = (rig.settings.instance().into(), rig.settings.parameters.clone());
+        let (name, parameters) = (
+            rig.settings.instance().into(),
+            rig.settings.parameters.clone(),
+        );
         let state = State::Stopped;
-        Self { rig, mode, name, clone_number: 0, parameters, state, believed: state, ordinary, plan: None }
+        Self {
+            rig,
+            mode,
+            name,
+            clone_number: 0,
+            parameters,
+            state,
+            believed: state,
+            ordinary,
+            plan: None,
+        }
     }
 
     pub fn is_notified(&self) -> bool {
@@ -55,7 +68,10 @@ impl<'a> Instance<'a> {
     fn request(&self, action: &Action, label: impl ToString) -> Request {
         let (rig, pacemaker) = (self.rig, self.rig.settings.pacemaker());
         let mut variables = Variables::basic(&rig.agent, &self.name);
-        variables.set("OCF_RESKEY_crm_feature_set", pacemaker.release().feature_set);
+        variables.set(
+            "OCF_RESKEY_crm_feature_set",
+            pacemaker.release().feature_set,
+        );
         if *action == Action::ValidateAll {
             // Only tools call this, and they know of no node or clone.
             variables.0.remove("LC_ALL");
@@ -63,8 +79,16 @@ impl<'a> Instance<'a> {
             variables.set_all([("HA_debug", "0"), ("PCMK_service", "crm_resource")]);
         } else {
             // Outside a sandbox, syslog is the host's.
-            let facility = if rig.facts().confined { "daemon" } else { "none" };
-            variables.add_daemon(&rig.facts().work_dir.join(LOG).to_string_lossy(), facility, pacemaker);
+            let facility = if rig.facts().confined {
+                "daemon"
+            } else {
+                "none"
+            };
+            variables.add_daemon(
+                &rig.facts().work_dir.join(LOG).to_string_lossy(),
+                facility,
+                pacemaker,
+            );
             variables.add_clone(self.mode, self.clone_number, self.is_notified());
             variables.meta("on_node", &rig.node);
             variables.meta("on_node_uuid", 1);
@@ -72,11 +96,22 @@ impl<'a> Instance<'a> {
                 variables.meta("name", action);
             }
         }
-        Request { action: action.clone(), label: label.to_string(), variables, depth: 0 }
+        Request {
+            action: action.clone(),
+            label: label.to_string(),
+            variables,
+            depth: 0,
+        }
     }
 
     fn announcing(&self, mut request: Request, plan: &Plan) -> Request {
-        request.variables.add_lists(plan, self.mode, &self.name, self.clone_number, &self.rig.node);
+        request.variables.add_lists(
+            plan,
+            self.mode,
+            &self.name,
+            self.clone_number,
+            &self.rig.node,
+        );
         request
     }
 
@@ -84,15 +119,29 @@ impl<'a> Instance<'a> {
     pub(super) fn plan(&mut self, ops: &[Op]) -> (Plan, usize) {
         self.believed = ops[0].origin();
         match self.plan.take() {
-            Some((plan, done)) if ops.len() == 1 && plan.ops.get(done) == Some(&ops[0]) => (plan, done),
-            _ => (Plan { ops: ops.into(), on_peer: false, before: ops[0].origin() }, 0),
+            Some((plan, done)) if ops.len() == 1 && plan.ops.get(done) == Some(&ops[0]) => {
+                (plan, done)
+            }
+            _ => (
+                Plan {
+                    ops: ops.into(),
+                    on_peer: false,
+                    before: ops[0].origin(),
+                },
+                0,
+            ),
         }
     }
 
     pub(super) fn operation(&self, plan: &Plan, done: usize) -> Request {
-        let (action, stop_follows) = (plan.ops[done].action(), plan.ops[done + 1..].contains(&Op::Stop));
+        let (action, stop_follows) = (
+            plan.ops[done].action(),
+            plan.ops[done + 1..].contains(&Op::Stop),
+        );
         match self.is_notified() {
-            true if stop_follows => self.announcing(self.request(action, "demote, stop announced"), plan),
+            true if stop_follows => {
+                self.announcing(self.request(action, "demote, stop announced"), plan)
+            }
             true => self.announcing(self.request(action, action), plan),
             false => self.request(action, action),
         }
@@ -108,14 +157,24 @@ impl<'a> Instance<'a> {
                 _ => op.goal(),
             };
         } else if self.state == op.origin() || call.code().is_none() {
-            self.state = if op == Op::Promote { State::FailedPromoted } else { self.state.failed() };
+            self.state = if op == Op::Promote {
+                State::FailedPromoted
+            } else {
+                self.state.failed()
+            };
             self.ordinary = false;
         }
     }
 
     pub(super) fn notification(&self, post: bool, op: Op, plan: &Plan) -> Request {
-        let (phase, whose) = (if post { "post" } else { "pre" }, if plan.on_peer { " of the peer" } else { "" });
-        let mut request = self.announcing(self.request(&Action::Notify, format!("notify {phase}-{op}{whose}")), plan);
+        let (phase, whose) = (
+            if post { "post" } else { "pre" },
+            if plan.on_peer { " of the peer" } else { "" },
+        );
+        let mut request = self.announcing(
+            self.request(&Action::Notify, format!("notify {phase}-{op}{whose}")),
+            plan,
+        );
         request.variables.add_notification(post, op);
         request
     }
@@ -123,19 +182,38 @@ impl<'a> Instance<'a> {
     /// Any action that is no part of a transition. `level` is that of a monitor or of validate-all.
     pub(super) fn single(&self, action: &Action, level: Option<u32>) -> Request {
         let noun = if action.observes() { "depth" } else { "level" };
-        let label = level.map_or(action.to_string(), |level| format!("{action} at {noun} {level}"));
-        let mut request =
-            Request { depth: level.filter(|_| action.observes()).unwrap_or(0), ..self.request(action, label) };
-        let (variables, node, promoted) = (&mut request.variables, &*self.rig.node, self.believed.is_promoted());
+        let label = level.map_or(action.to_string(), |level| {
+            format!("{action} at {noun} {level}")
+        });
+        let mut request = Request {
+            depth: level.filter(|_| action.observes()).unwrap_or(0),
+            ..self.request(action, label)
+        };
+        let (variables, node, promoted) = (
+            &mut request.variables,
+            &*self.rig.node,
+            self.believed.is_promoted(),
+        );
         level.inspect(|level| variables.set("OCF_CHECK_LEVEL", level));
         if *action == Action::Monitor {
-            let advertised = self.rig.metadata.action(action, promoted, request.depth).and_then(|it| it.interval);
-            variables.meta("interval", advertised.map_or(10_000, |interval| interval.as_millis()));
+            let advertised = self
+                .rig
+                .metadata
+                .action(action, promoted, request.depth)
+                .and_then(|it| it.interval);
+            variables.meta(
+                "interval",
+                advertised.map_or(10_000, |interval| interval.as_millis()),
+            );
             if self.mode == Mode::Promotable && self.believed != State::Stopped {
                 variables.meta("role", if promoted { "Promoted" } else { "Unpromoted" });
             }
         } else if let Action::MigrateTo | Action::MigrateFrom = action {
-            let (source, target) = if *action == Action::MigrateTo { (node, PEER) } else { (PEER, node) };
+            let (source, target) = if *action == Action::MigrateTo {
+                (node, PEER)
+            } else {
+                (PEER, node)
+            };
             variables.meta("migrate_source", source);
             variables.meta("migrate_target", target);
         }
@@ -144,15 +222,22 @@ impl<'a> Instance<'a> {
 
     /// Takes in the result of a single action.
     pub(super) fn answered(&mut self, call: &Call) {
-        if let Some(reported) = call.reports().filter(|_| call.action.observes() && !self.state.is_failed()) {
+        if let Some(reported) = call
+            .reports()
+            .filter(|_| call.action.observes() && !self.state.is_failed())
+        {
             // After a surprise, the state is in doubt.
             self.ordinary &= reported == self.state;
             self.state = reported;
         }
         match call.action {
             Action::Probe => self.believed = call.reports().unwrap_or(self.state),
-            Action::MigrateTo if call.succeeded() => (self.state, self.believed) = (State::Stopped, State::Stopped),
-            Action::MigrateFrom if call.succeeded() => (self.state, self.believed) = (State::Running, State::Running),
+            Action::MigrateTo if call.succeeded() => {
+                (self.state, self.believed) = (State::Stopped, State::Stopped)
+            }
+            Action::MigrateFrom if call.succeeded() => {
+                (self.state, self.believed) = (State::Running, State::Running)
+            }
             _ => {}
         }
     }

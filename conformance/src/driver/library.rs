@@ -31,15 +31,28 @@ pub fn describe_all<T: Send>(
     let host = Host::equipped(
         !settings.unconfined,
         &needed,
-        &Equipment { vm: settings.equipment.vm, ..Equipment::default() },
+        &Equipment {
+            vm: settings.equipment.vm,
+            ..Equipment::default()
+        },
     )?;
-    let mut template = host.boot(&Spec { hostname: "n1".into(), disk: Some("template".into()), ..Spec::default() })?;
+    let mut template = host.boot(&Spec {
+        hostname: "n1".into(),
+        disk: Some("template".into()),
+        ..Spec::default()
+    })?;
     furnish(&mut template, &host.facts, &needed, settings.pacemaker())?;
     template.close();
 
     let queue = Mutex::new(agents.iter().enumerate());
     let work = |_| -> Result<Vec<(usize, T)>> {
-        let boot = || host.boot(&Spec { hostname: "n1".into(), base: Some("template".into()), ..Spec::default() });
+        let boot = || {
+            host.boot(&Spec {
+                hostname: "n1".into(),
+                base: Some("template".into()),
+                ..Spec::default()
+            })
+        };
         let (mut sandbox, mut done) = (boot()?, Vec::new());
         // The stage whose files the sandbox holds. An agent of another tree must not see those.
         let mut installed = None;
@@ -54,7 +67,8 @@ pub fn describe_all<T: Send>(
                 installed = stage;
             }
             let is_spoiled = prepared.is_err();
-            let description = prepared.and_then(|()| describe(&mut sandbox, &host.facts, agent, settings));
+            let description =
+                prepared.and_then(|()| describe(&mut sandbox, &host.facts, agent, settings));
             done.push((index, digest(agent, description)));
             if is_spoiled || !sandbox.processes()?.is_empty() {
                 sandbox = boot()?;
@@ -64,8 +78,13 @@ pub fn describe_all<T: Send>(
         Ok(done)
     };
     // Some agents wait rather than work, so there are more workers than cores.
-    let workers = (2 * std::thread::available_parallelism().map_or(1, usize::from)).min(agents.len());
-    let batches = host.crew(workers).map(0..workers, work)?.into_iter().collect::<Result<Vec<_>>>()?;
+    let workers =
+        (2 * std::thread::available_parallelism().map_or(1, usize::from)).min(agents.len());
+    let batches = host
+        .crew(workers)
+        .map(0..workers, work)?
+        .into_iter()
+        .collect::<Result<Vec<_>>>()?;
     let mut all: Vec<(usize, T)> = batches.into_iter().flatten().collect();
     all.sort_by_key(|(index, _)| *index);
     Ok(all.into_iter().map(|(_, result)| result).collect())
@@ -75,21 +94,38 @@ pub fn describe_all<T: Send>(
 pub fn metadata_of_each(agents: &[Agent], settings: &Settings) -> Result<Vec<Result<Metadata>>> {
     let digest = |agent: &Agent, description: Result<Description>| {
         let description = description?;
-        let trouble = || anyhow!("{}: {}", agent.name(), description.trouble().unwrap_or_default());
+        let trouble = || {
+            anyhow!(
+                "{}: {}",
+                agent.name(),
+                description.trouble().unwrap_or_default()
+            )
+        };
         Ok(description.usable().cloned().ok_or_else(trouble))
     };
-    describe_all(agents, settings, digest)?.into_iter().collect()
+    describe_all(agents, settings, digest)?
+        .into_iter()
+        .collect()
 }
 
 /// The metadata of a resource agent that the settings fit.
 pub fn metadata_of(agent: &Agent, settings: &Settings) -> Result<Metadata> {
     let metadata = metadata_of_each(std::slice::from_ref(agent), settings)?.remove(0)?;
-    anyhow::ensure!(!metadata.is_fence_agent(), "{} is a fence agent, not a resource agent", agent.name());
-    settings.refuse_unknown(agent, &metadata, &[]).map(|()| metadata)
+    anyhow::ensure!(
+        !metadata.is_fence_agent(),
+        "{} is a fence agent, not a resource agent",
+        agent.name()
+    );
+    settings
+        .refuse_unknown(agent, &metadata, &[])
+        .map(|()| metadata)
 }
 
 /// Tries again while the result is late, since that may be the machine's doing: twice, or once if it takes long.
-pub fn confirmed<T>(mut attempt: impl FnMut() -> Result<T>, is_late: impl Fn(&T) -> bool) -> Result<T> {
+pub fn confirmed<T>(
+    mut attempt: impl FnMut() -> Result<T>,
+    is_late: impl Fn(&T) -> bool,
+) -> Result<T> {
     let began = Instant::now();
     let mut result = attempt()?;
     for retry in 0..2 {
@@ -101,14 +137,23 @@ pub fn confirmed<T>(mut attempt: impl FnMut() -> Result<T>, is_late: impl Fn(&T)
 }
 
 /// Why a call's timeout says nothing about the agent, if it does not.
-pub(super) fn excuse(action: &Action, outcome: &Outcome, waited: Duration, allowed: Duration) -> Option<Unjudged> {
+pub(super) fn excuse(
+    action: &Action,
+    outcome: &Outcome,
+    waited: Duration,
+    allowed: Duration,
+) -> Option<Unjudged> {
     let [waited_for, time] = [waited, allowed].map(duration::show);
     if outcome.starved {
-        Some(Hindrance::Host.because(format!("this host is overloaded: {action} timed out waiting for a processor")))
+        Some(Hindrance::Host.because(format!(
+            "this host is overloaded: {action} timed out waiting for a processor"
+        )))
     } else {
-        let reason =
-            format!("ocfkit waited {waited_for} of the {time} that {action} may take; --max-wait {time} waits it out");
-        (outcome.ending == Ending::TimedOut && waited < allowed).then(|| Hindrance::Time.because(reason))
+        let reason = format!(
+            "ocfkit waited {waited_for} of the {time} that {action} may take; --max-wait {time} waits it out"
+        );
+        (outcome.ending == Ending::TimedOut && waited < allowed)
+            .then(|| Hindrance::Time.because(reason))
     }
 }
 
@@ -135,24 +180,50 @@ fn ordinary_caller(sandbox: &mut Sandbox, facts: &Facts, agent: &Agent) -> Resul
     if !facts.confined && !rustix::process::geteuid().is_root() {
         return Ok(Some(Caller::Own));
     }
-    let trial = sandbox.exec(Exec::new(UNSHARE, &["--user", "true"], ocf::DEFAULT_TIMEOUT))?;
+    let trial = sandbox.exec(Exec::new(
+        UNSHARE,
+        &["--user", "true"],
+        ocf::DEFAULT_TIMEOUT,
+    ))?;
     Ok((trial.ending == Ending::Exited(0)).then_some(Caller::Unmapped))
 }
 
-fn ask(sandbox: &mut Sandbox, facts: &Facts, agent: &Agent, settings: &Settings, caller: Caller) -> Result<Outcome> {
-    let allowed = settings.timeout(&Action::MetaData).unwrap_or(ocf::DEFAULT_TIMEOUT);
+fn ask(
+    sandbox: &mut Sandbox,
+    facts: &Facts,
+    agent: &Agent,
+    settings: &Settings,
+    caller: Caller,
+) -> Result<Outcome> {
+    let allowed = settings
+        .timeout(&Action::MetaData)
+        .unwrap_or(ocf::DEFAULT_TIMEOUT);
     let wait = allowed.min(settings.max_wait.unwrap_or(allowed));
-    let args: &[&str] = if agent.is_fence_agent() { &["-o", "metadata"] } else { &["meta-data"] };
+    let args: &[&str] = if agent.is_fence_agent() {
+        &["-o", "metadata"]
+    } else {
+        &["meta-data"]
+    };
     let mut exec = match caller {
         Caller::Own => Exec::new(&agent.path, args, wait),
-        Caller::Other(user, group) => Exec { user: Some((user, group)), ..Exec::new(&agent.path, args, wait) },
-        Caller::Unmapped => Exec::new(UNSHARE, &[&["--user", &*agent.path.to_string_lossy()], args].concat(), wait),
+        Caller::Other(user, group) => Exec {
+            user: Some((user, group)),
+            ..Exec::new(&agent.path, args, wait)
+        },
+        Caller::Unmapped => Exec::new(
+            UNSHARE,
+            &[&["--user", &*agent.path.to_string_lossy()], args].concat(),
+            wait,
+        ),
     };
     exec.env = Variables::basic(agent, settings.instance()).0;
     exec.env.extend(settings.env.clone());
     tools::point_at_stand_ins(&mut exec.env, facts);
     (exec.keep_bytes, exec.umask) = (metadata::MAX_BYTES / 2, 0o026);
-    let outcome = confirmed(|| sandbox.exec(exec.clone()), |outcome| outcome.ending == Ending::TimedOut)?;
+    let outcome = confirmed(
+        || sandbox.exec(exec.clone()),
+        |outcome| outcome.ending == Ending::TimedOut,
+    )?;
     match excuse(&Action::MetaData, &outcome, wait, allowed) {
         Some(excuse) => Err(excuse.into()),
         None => Ok(outcome),
@@ -171,15 +242,24 @@ pub(super) fn describe(
     let outcome = ask(sandbox, facts, agent, settings, caller)?;
     let ended_by_itself = !matches!(outcome.ending, Ending::TimedOut | Ending::Flooded);
     let mut description = Description::of_call(agent, outcome, facts.confined);
-    if let Some(trouble) = description.trouble().filter(|_| caller != Caller::Own && ended_by_itself) {
+    if let Some(trouble) = description
+        .trouble()
+        .filter(|_| caller != Caller::Own && ended_by_itself)
+    {
         let outcome = ask(sandbox, facts, agent, settings, Caller::Own)?;
         let as_root = Description::of_call(agent, outcome, facts.confined);
         if as_root.trouble().is_none() {
-            description = Description { needs_root: Some(trouble), ..as_root };
+            description = Description {
+                needs_root: Some(trouble),
+                ..as_root
+            };
         } else if caller == Caller::Unmapped {
             // Through `unshare`, an agent that cannot be started would look like one that fails.
             description = as_root;
         }
     }
-    Ok(Description { tried_unprivileged: ordinary.is_some(), ..description })
+    Ok(Description {
+        tried_unprivileged: ordinary.is_some(),
+        ..description
+    })
 }

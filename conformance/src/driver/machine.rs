@@ -56,8 +56,22 @@ impl<'a> Machine<'a> {
     /// Whatever the sandbox holds by now is not the agent's.
     pub(super) fn new(mut sandbox: Sandbox, facts: &'a Facts, mocks: Mocks<'a>) -> Result<Self> {
         let (files, strangers) = (sandbox.files()?, sandbox.settle()?);
-        let cwd = if facts.confined && sandbox.kind(CORES.as_ref())?.is_some() { CORES } else { "/" }.into();
-        Ok(Self { sandbox, facts, mocks, cwd, strangers, files_at_first: files.clone(), files, log_read: 0 })
+        let cwd = if facts.confined && sandbox.kind(CORES.as_ref())?.is_some() {
+            CORES
+        } else {
+            "/"
+        }
+        .into();
+        Ok(Self {
+            sandbox,
+            facts,
+            mocks,
+            cwd,
+            strangers,
+            files_at_first: files.clone(),
+            files,
+            log_read: 0,
+        })
     }
 
     /// Whatever has been written by now is not the agent's.
@@ -80,8 +94,14 @@ impl<'a> Machine<'a> {
         while began.elapsed() < LASTING {
             let processes = self.service()?;
             let mut written = self.news()?.0;
-            written.retain(|path| self.files.get(path).is_some_and(|stamp| stamp.kind == Kind::File));
-            let late = written.into_iter().find(|path| !is_log(path) || !logged.insert(path.clone()));
+            written.retain(|path| {
+                self.files
+                    .get(path)
+                    .is_some_and(|stamp| stamp.kind == Kind::File)
+            });
+            let late = written
+                .into_iter()
+                .find(|path| !is_log(path) || !logged.insert(path.clone()));
             if late.is_some() || processes.is_empty() {
                 return Ok(late);
             }
@@ -92,7 +112,11 @@ impl<'a> Machine<'a> {
 
     /// Runs a standard utility beside the agent, and says whether it succeeded.
     pub fn utility(&mut self, program: &str, args: &[&str]) -> Result<bool> {
-        Ok(self.sandbox.exec(Exec::new(program, args, Duration::from_secs(60)).ours())?.ending == Ending::Exited(0))
+        Ok(self
+            .sandbox
+            .exec(Exec::new(program, args, Duration::from_secs(60)).ours())?
+            .ending
+            == Ending::Exited(0))
     }
 
     /// Those of the processes that do not end by themselves.
@@ -111,14 +135,28 @@ impl<'a> Machine<'a> {
     /// The paths that changed since this was last asked, and what the log gained.
     pub(super) fn news(&mut self) -> Result<(Vec<String>, String)> {
         let now = self.sandbox.files()?;
-        let changed =
-            now.iter().filter(|(path, stamp)| stamp.kind != Kind::Dir && self.files.get(*path) != Some(stamp));
-        let gone = self.files.iter().filter(|(path, _)| !now.contains_key(*path));
-        let touched = changed.chain(gone).map(|(path, _)| path.clone()).filter(|path| !self.is_ours(path)).collect();
+        let changed = now.iter().filter(|(path, stamp)| {
+            stamp.kind != Kind::Dir && self.files.get(*path) != Some(stamp)
+        });
+        let gone = self
+            .files
+            .iter()
+            .filter(|(path, _)| !now.contains_key(*path));
+        let touched = changed
+            .chain(gone)
+            .map(|(path, _)| path.clone())
+            .filter(|path| !self.is_ours(path))
+            .collect();
         let log_path = self.facts.work_dir.join(LOG);
-        let length = now.get(&*log_path.to_string_lossy()).map_or(0, |stamp| stamp.size);
+        let length = now
+            .get(&*log_path.to_string_lossy())
+            .map_or(0, |stamp| stamp.size);
         let from = self.log_read.max(length.saturating_sub(KEPT_LOG_BYTES));
-        let log = if length > from { self.sandbox.read(&log_path, from, length - from)? } else { String::new() };
+        let log = if length > from {
+            self.sandbox.read(&log_path, from, length - from)?
+        } else {
+            String::new()
+        };
         (self.files, self.log_read) = (now, length);
         Ok((touched, log))
     }
@@ -145,7 +183,11 @@ impl<'a> Machine<'a> {
     fn without_strangers(&mut self, mut all: Vec<Process>) -> Vec<Process> {
         // Parents are listed before their children.
         for process in &all {
-            if !self.strangers.contains(process) && self.strangers.iter().any(|stranger| stranger.pid == process.parent)
+            if !self.strangers.contains(process)
+                && self
+                    .strangers
+                    .iter()
+                    .any(|stranger| stranger.pid == process.parent)
             {
                 self.strangers.push(process.clone());
             }
@@ -183,14 +225,18 @@ impl<'a> Machine<'a> {
     /// What the agent has written in this session and is still there, without directories.
     pub fn written_files(&mut self) -> Result<Vec<(String, u64)>> {
         let files = self.sandbox.files()?.into_iter();
-        let written =
-            files.filter(|(path, stamp)| matches!(stamp.kind, Kind::File | Kind::Other) && self.is_new(path, stamp));
+        let written = files.filter(|(path, stamp)| {
+            matches!(stamp.kind, Kind::File | Kind::Other) && self.is_new(path, stamp)
+        });
         Ok(written.map(|(path, stamp)| (path, stamp.size)).collect())
     }
 
     /// The paths that had been written when `news` last looked, without directories.
     pub(super) fn written(&self) -> impl Iterator<Item = &String> {
-        self.files.iter().filter(|(path, stamp)| stamp.kind != Kind::Dir && self.is_new(path, stamp)).map(|it| it.0)
+        self.files
+            .iter()
+            .filter(|(path, stamp)| stamp.kind != Kind::Dir && self.is_new(path, stamp))
+            .map(|it| it.0)
     }
 
     fn is_new(&self, path: &str, stamp: &Stamp) -> bool {
@@ -200,7 +246,9 @@ impl<'a> Machine<'a> {
     /// Counts the processes that are not among `before` as strangers, and returns them.
     pub(super) fn estrange(&mut self, before: &[Process]) -> Result<Vec<Process>> {
         let mut new = self.settled_service()?;
-        new.retain(|process| !before.contains(process) && !before.iter().any(|it| it.pid == process.parent));
+        new.retain(|process| {
+            !before.contains(process) && !before.iter().any(|it| it.pid == process.parent)
+        });
         self.strangers.extend(new.iter().cloned());
         Ok(new)
     }
@@ -212,7 +260,9 @@ impl<'a> Machine<'a> {
             !self.files_at_first.contains_key(path)
                 && (!self.facts.confined || path.starts_with("/run/") || !Path::new(path).exists())
         });
-        written.iter().try_for_each(|(path, _)| self.sandbox.remove(path.as_ref()))?;
+        written
+            .iter()
+            .try_for_each(|(path, _)| self.sandbox.remove(path.as_ref()))?;
         Ok(written.len())
     }
 
@@ -220,11 +270,24 @@ impl<'a> Machine<'a> {
     pub fn pid_files(&mut self) -> Result<Vec<PidFile>> {
         let processes = self.settled_service()?;
         let mut found = Vec::new();
-        for (path, _) in self.written_files()?.into_iter().filter(|(_, size)| (1..MAX_PID_FILE_BYTES).contains(size)) {
+        for (path, _) in self
+            .written_files()?
+            .into_iter()
+            .filter(|(_, size)| (1..MAX_PID_FILE_BYTES).contains(size))
+        {
             let text = self.sandbox.read(path.as_ref(), 0, MAX_PID_FILE_BYTES)?;
-            let first: Option<i32> = text.split_whitespace().next().and_then(|word| word.parse().ok());
-            if let Some(pid) = first.filter(|pid| processes.iter().any(|process| process.pid == *pid)) {
-                found.push(PidFile { path: path.into(), text, pid });
+            let first: Option<i32> = text
+                .split_whitespace()
+                .next()
+                .and_then(|word| word.parse().ok());
+            if let Some(pid) =
+                first.filter(|pid| processes.iter().any(|process| process.pid == *pid))
+            {
+                found.push(PidFile {
+                    path: path.into(),
+                    text,
+                    pid,
+                });
             }
         }
         Ok(found)
@@ -232,15 +295,30 @@ impl<'a> Machine<'a> {
 
     /// The TCP ports on which something listens.
     pub fn ports(&mut self) -> Result<BTreeSet<u16>> {
-        let sockets = self.sandbox.holdings(Vec::new())?.into_iter().filter(|it| it.sort == Sort::Socket);
-        Ok(sockets.filter_map(|it| it.name.strip_prefix("TCP ")?.parse().ok()).collect())
+        let sockets = self
+            .sandbox
+            .holdings(Vec::new())?
+            .into_iter()
+            .filter(|it| it.sort == Sort::Socket);
+        Ok(sockets
+            .filter_map(|it| it.name.strip_prefix("TCP ")?.parse().ok())
+            .collect())
     }
 
     /// Starts a process that has nothing to do with the resource.
     pub fn bystander(&mut self) -> Result<Process> {
-        let exec = Exec::new(self.facts.work_dir.join("bin").join(BYSTANDER), &[], Duration::MAX);
+        let exec = Exec::new(
+            self.facts.work_dir.join("bin").join(BYSTANDER),
+            &[],
+            Duration::MAX,
+        );
         let pid = self.sandbox.spawn(exec, "/dev/null".as_ref())?;
-        let Some(process) = self.sandbox.settle()?.into_iter().find(|process| process.pid == pid) else {
+        let Some(process) = self
+            .sandbox
+            .settle()?
+            .into_iter()
+            .find(|process| process.pid == pid)
+        else {
             bail!("the bystander did not start")
         };
         self.strangers.push(process.clone());

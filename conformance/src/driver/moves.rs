@@ -46,7 +46,10 @@ impl From<Action> for Move {
             Action::Probe => Self::Probe,
             Action::Monitor => Self::Monitor(None),
             Action::ValidateAll => Self::Validate(None),
-            Action::Notify => Self::Notify { post: false, op: Op::Start },
+            Action::Notify => Self::Notify {
+                post: false,
+                op: Op::Start,
+            },
             other => Self::Action(other),
         }
     }
@@ -62,9 +65,12 @@ impl Move {
             Self::Validate(_) => Some(&Action::ValidateAll),
             Self::Notify { .. } => Some(&Action::Notify),
             Self::Action(action) => Some(action),
-            Self::Fault(_) | Self::Disk(..) | Self::Set(..) | Self::Unset(_) | Self::Shell(_) | Self::Sabotage(_) => {
-                None
-            }
+            Self::Fault(_)
+            | Self::Disk(..)
+            | Self::Set(..)
+            | Self::Unset(_)
+            | Self::Shell(_)
+            | Self::Sabotage(_) => None,
         }
     }
 
@@ -96,31 +102,53 @@ impl std::str::FromStr for Move {
             );
             return Ok(Self::Ops(ops));
         }
-        let (head, detail) = word.split_once(':').map_or((word, None), |(head, detail)| (head, Some(detail)));
-        let level =
-            || detail.map(str::parse).transpose().map_err(|_| anyhow::anyhow!("the level in {word} must be a number"));
+        let (head, detail) = word
+            .split_once(':')
+            .map_or((word, None), |(head, detail)| (head, Some(detail)));
+        let level = || {
+            detail
+                .map(str::parse)
+                .transpose()
+                .map_err(|_| anyhow::anyhow!("the level in {word} must be a number"))
+        };
         Ok(match (head, detail) {
             ("probe", None) => Self::Probe,
             ("monitor", _) => Self::Monitor(level()?),
             ("validate-all", _) => Self::Validate(level()?),
             ("notify", _) => {
-                match detail.and_then(|detail| detail.split_once('-')).map(|(phase, name)| (phase, op(name))) {
-                    Some((phase @ ("pre" | "post"), Some(op))) => Self::Notify { post: phase == "post", op },
-                    _ => bail!("say which notification, as in notify:pre-start or notify:post-promote"),
+                match detail
+                    .and_then(|detail| detail.split_once('-'))
+                    .map(|(phase, name)| (phase, op(name)))
+                {
+                    Some((phase @ ("pre" | "post"), Some(op))) => Self::Notify {
+                        post: phase == "post",
+                        op,
+                    },
+                    _ => bail!(
+                        "say which notification, as in notify:pre-start or notify:post-promote"
+                    ),
                 }
             }
             ("fault", Some(name)) if let Some(rest) = name.strip_prefix("disk") => {
                 let (number, how) = rest.split_once('-').unwrap_or_default();
-                match (number.parse(), DiskFault::ALL.into_iter().find(|fault| fault.word() == how)) {
+                match (
+                    number.parse(),
+                    DiskFault::ALL.into_iter().find(|fault| fault.word() == how),
+                ) {
                     (Ok(number @ 1..), Some(fault)) => Self::Disk(number, fault),
                     _ => {
-                        bail!("there is no fault {name:?}; a disk has disk1-absent, disk1-read-only and disk1-failing")
+                        bail!(
+                            "there is no fault {name:?}; a disk has disk1-absent, disk1-read-only and disk1-failing"
+                        )
                     }
                 }
             }
             ("fault", Some(name)) => match Fault::named(name) {
                 Some(fault) => Self::Fault(fault),
-                None => bail!("there is no fault {name:?}{}", suggestion(name, Fault::NAMES.map(|(name, _)| name))),
+                None => bail!(
+                    "there is no fault {name:?}{}",
+                    suggestion(name, Fault::NAMES.map(|(name, _)| name))
+                ),
             },
             ("set", Some(pair)) => match pair.split_once('=') {
                 Some((name, value)) => Self::Set(name.into(), value.into()),
@@ -128,10 +156,18 @@ impl std::str::FromStr for Move {
             },
             ("unset", Some(name)) => Self::Unset(name.into()),
             ("sh", Some(command)) => Self::Shell(command.into()),
-            (_, Some(command)) if let Some(mishap) = Mishap::ALL.into_iter().find(|it| it.word() == head) => {
+            (_, Some(command))
+                if let Some(mishap) = Mishap::ALL.into_iter().find(|it| it.word() == head) =>
+            {
                 let mut words = command.split_whitespace().map(String::from);
-                let Some(program) = words.next() else { bail!("say which command, as in {head}:mount") };
-                Self::Sabotage(Sabotage { mishap, program, words: words.collect() })
+                let Some(program) = words.next() else {
+                    bail!("say which command, as in {head}:mount")
+                };
+                Self::Sabotage(Sabotage {
+                    mishap,
+                    program,
+                    words: words.collect(),
+                })
             }
             _ if word.contains('=') => bail!("a parameter is given as -o {word}"),
             _ => Self::Action(Action::named(word)),
@@ -141,20 +177,27 @@ impl std::str::FromStr for Move {
 
 impl fmt::Display for Move {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let level = |level: &Option<u32>| level.map(|level| format!(":{level}")).unwrap_or_default();
+        let level =
+            |level: &Option<u32>| level.map(|level| format!(":{level}")).unwrap_or_default();
         match self {
-            Self::Ops(ops) => f.write_str(&ops.iter().map(Op::to_string).collect::<Vec<_>>().join("+")),
+            Self::Ops(ops) => {
+                f.write_str(&ops.iter().map(Op::to_string).collect::<Vec<_>>().join("+"))
+            }
             Self::Probe => f.write_str("probe"),
             Self::Monitor(depth) => write!(f, "monitor{}", level(depth)),
             Self::Validate(depth) => write!(f, "validate-all{}", level(depth)),
-            Self::Notify { post, op } => write!(f, "notify:{}-{op}", if *post { "post" } else { "pre" }),
+            Self::Notify { post, op } => {
+                write!(f, "notify:{}-{op}", if *post { "post" } else { "pre" })
+            }
             Self::Action(action) => action.fmt(f),
             Self::Fault(fault) => write!(f, "fault:{}", fault.name()),
             Self::Disk(number, fault) => write!(f, "fault:disk{number}-{}", fault.word()),
             Self::Set(name, value) => write!(f, "set:{name}={value}"),
             Self::Unset(name) => write!(f, "unset:{name}"),
             Self::Shell(command) => write!(f, "sh:{command}"),
-            Self::Sabotage(sabotage) => write!(f, "{}:{}", sabotage.mishap.word(), sabotage.command()),
+            Self::Sabotage(sabotage) => {
+                write!(f, "{}:{}", sabotage.mishap.word(), sabotage.command())
+            }
         }
     }
 }
@@ -165,7 +208,9 @@ mod tests {
 
     #[test]
     fn every_word_reads_back() {
-        let faults = Fault::NAMES.map(|(_, fault)| format!("fault:{}", fault.name())).join(" ");
+        let faults = Fault::NAMES
+            .map(|(_, fault)| format!("fault:{}", fault.name()))
+            .join(" ");
         for word in
             format!("demote+stop probe monitor:10 validate-all notify:post-stop reload set:a=b:c=d unset:a sh:a=b fail:ip fault:disk2-read-only {faults}")
                 .split(' ')
@@ -173,9 +218,18 @@ mod tests {
             assert_eq!(word.parse::<Move>().unwrap().to_string(), word);
         }
         assert!(
-            ["stop+demote", "notify", "monitor:x", "fault:x", "fault:disk0-absent", "fault:disk1", "a=b", "hang:"]
-                .iter()
-                .all(|word| word.parse::<Move>().is_err())
+            [
+                "stop+demote",
+                "notify",
+                "monitor:x",
+                "fault:x",
+                "fault:disk0-absent",
+                "fault:disk1",
+                "a=b",
+                "hang:"
+            ]
+            .iter()
+            .all(|word| word.parse::<Move>().is_err())
         );
     }
 }

@@ -17,11 +17,13 @@ impl Origin {
     pub const USUAL_SUITE: &str = "ocfkit.toml";
 
     pub fn check_command(&self) -> String {
-        self.command(match self.suite.as_ref().map(|suite| suite.to_string_lossy()) {
-            None => "check".into(),
-            Some(suite) if suite == Self::USUAL_SUITE => "check --subject".into(),
-            Some(suite) => format!("check --suite {} --subject", quote(&suite)),
-        })
+        self.command(
+            match self.suite.as_ref().map(|suite| suite.to_string_lossy()) {
+                None => "check".into(),
+                Some(suite) if suite == Self::USUAL_SUITE => "check --subject".into(),
+                Some(suite) => format!("check --suite {} --subject", quote(&suite)),
+            },
+        )
     }
 
     /// Up to the steps.

@@ -44,21 +44,62 @@ pub struct Rig {
 impl Rig {
     /// Also returns what the agent says of itself once the set-up has run.
     pub fn new(agent: Agent, settings: Settings) -> Result<(Self, Description)> {
-        let given_paths = settings.parameters.values().filter(|value| value.starts_with('/')).map(PathBuf::from);
-        let mocked = settings.mocks.iter().map(|mock| PathBuf::from(mock.name())).filter(|path| path.is_absolute());
-        let own = agent.needed_paths().into_iter().chain(agent.path.canonicalize()).chain(mocked);
-        let needed: Vec<PathBuf> = own.chain(std::env::current_dir()).chain(given_paths).collect();
-        settings.refuse_absent_disks().and(settings.refuse_recipe_on_host())?;
+        let given_paths = settings
+            .parameters
+            .values()
+            .filter(|value| value.starts_with('/'))
+            .map(PathBuf::from);
+        let mocked = settings
+            .mocks
+            .iter()
+            .map(|mock| PathBuf::from(mock.name()))
+            .filter(|path| path.is_absolute());
+        let own = agent
+            .needed_paths()
+            .into_iter()
+            .chain(agent.path.canonicalize())
+            .chain(mocked);
+        let needed: Vec<PathBuf> = own
+            .chain(std::env::current_dir())
+            .chain(given_paths)
+            .collect();
+        settings
+            .refuse_absent_disks()
+            .and(settings.refuse_recipe_on_host())?;
         let host = Host::equipped(!settings.unconfined, &needed, &settings.equipment)?;
-        let real_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        let node = if host.facts.confined { "n1".into() } else { real_name };
+        let real_name = rustix::system::uname()
+            .nodename()
+            .to_string_lossy()
+            .into_owned();
+        let node = if host.facts.confined {
+            "n1".into()
+        } else {
+            real_name
+        };
         let (metadata, is_kept, mocked, time_in_calls) = Default::default();
-        let rig = Self { agent, settings, metadata, node, script: Ok(None), mocked, time_in_calls, host, is_kept };
-        rig.settings.mocks.iter().for_each(|mock| rig.mocked.note_mock(mock));
+        let rig = Self {
+            agent,
+            settings,
+            metadata,
+            node,
+            script: Ok(None),
+            mocked,
+            time_in_calls,
+            host,
+            is_kept,
+        };
+        rig.settings
+            .mocks
+            .iter()
+            .for_each(|mock| rig.mocked.note_mock(mock));
         // A second guest takes longer to boot than either job.
         let crew = rig.crew(if rig.settings.equipment.vm { 1 } else { 2 });
-        let (script, unprepared) = crew.join(|| rig.make_template(), || rig.describe_unprepared())?;
-        let mut rig = Self { script: script?, ..rig };
+        let (script, unprepared) =
+            crew.join(|| rig.make_template(), || rig.describe_unprepared())?;
+        let mut rig = Self {
+            script: script?,
+            ..rig
+        };
         let description = rig.describe(unprepared?)?;
         rig.metadata = description.usable().cloned().unwrap_or_default();
         Ok((rig, description))
@@ -71,17 +112,32 @@ impl Rig {
             other => other,
         };
         // The stand-ins tell the set-up's commands whether the resource has roles.
-        self.metadata = unprepared.as_ref().and_then(Description::usable).cloned().unwrap_or_default();
+        self.metadata = unprepared
+            .as_ref()
+            .and_then(Description::usable)
+            .cloned()
+            .unwrap_or_default();
         let failure = match self.prepared(Tracing::default()) {
-            Ok((mut sandbox, _)) => return library::describe(&mut sandbox, self.facts(), &self.agent, &self.settings),
+            Ok((mut sandbox, _)) => {
+                return library::describe(&mut sandbox, self.facts(), &self.agent, &self.settings);
+            }
             Err(failure) => failure,
         };
         // The rules about metadata need no set-up, and the first case will report that it fails.
         let description = match unprepared {
             Some(description) => description,
-            None => library::describe(&mut self.furnished(None)?, self.facts(), &self.agent, &self.settings)?,
+            None => library::describe(
+                &mut self.furnished(None)?,
+                self.facts(),
+                &self.agent,
+                &self.settings,
+            )?,
         };
-        if description.usable().is_some() { Ok(description) } else { Err(failure) }
+        if description.usable().is_some() {
+            Ok(description)
+        } else {
+            Err(failure)
+        }
     }
 
     fn make_template(&self) -> Result<Result<Option<Script>, String>> {
@@ -98,8 +154,19 @@ impl Rig {
         let may_ask = self.facts().confined || !self.settings.has_setup();
         let ask = || library::describe(&mut sandbox, self.facts(), &self.agent, &self.settings);
         let description = may_ask.then(ask).transpose()?;
-        let Settings { crash, serves, write, read, .. } = &self.settings;
-        for (what, command) in [("--crash", crash), ("--serves", serves), ("--write", write), ("--read", read)] {
+        let Settings {
+            crash,
+            serves,
+            write,
+            read,
+            ..
+        } = &self.settings;
+        for (what, command) in [
+            ("--crash", crash),
+            ("--serves", serves),
+            ("--write", write),
+            ("--read", read),
+        ] {
             let Some(command) = command else { continue };
             let parsed = sandbox.exec(Exec::new("/bin/sh", &["-nc", command], COMMAND_LIMIT))?;
             anyhow::ensure!(
@@ -111,9 +178,18 @@ impl Rig {
     }
 
     fn furnished(&self, disk: Option<&str>) -> Result<Sandbox> {
-        let spec = Spec { disk: disk.map(String::from), is_equipped: disk == Some(SET_UP), ..self.spec() };
+        let spec = Spec {
+            disk: disk.map(String::from),
+            is_equipped: disk == Some(SET_UP),
+            ..self.spec()
+        };
         let mut sandbox = self.host.boot(&spec)?;
-        furnish(&mut sandbox, self.facts(), &self.agent.needed_paths(), self.settings.pacemaker())?;
+        furnish(
+            &mut sandbox,
+            self.facts(),
+            &self.agent.needed_paths(),
+            self.settings.pacemaker(),
+        )?;
         install_own_files(&mut sandbox, self.facts(), &self.agent)?;
         Ok(sandbox)
     }
@@ -134,24 +210,44 @@ impl Rig {
 
     /// Why they are not.
     pub fn lack_of_lines(&self) -> &str {
-        self.script.as_ref().err().map_or("it is no shell or Python script", String::as_str)
+        self.script
+            .as_ref()
+            .err()
+            .map_or("it is no shell or Python script", String::as_str)
     }
 
     /// Where in the script a call ended.
     pub fn place_of(&self, call: &Call) -> Option<Place> {
-        let remark = format!("{} {} here", call.action, if call.code().is_some() { "ended" } else { "was killed" });
-        Some(Place { remark: Some(remark), ..self.script()?.place(call.trail.ending?) })
+        let remark = format!(
+            "{} {} here",
+            call.action,
+            if call.code().is_some() {
+                "ended"
+            } else {
+                "was killed"
+            }
+        );
+        Some(Place {
+            remark: Some(remark),
+            ..self.script()?.place(call.trail.ending?)
+        })
     }
 
     /// Adds what the calls so far ran with.
     pub fn tell_circumstances(&self, subject: &mut Subject) {
         self.mocked.tell(subject, &self.settings.secrets());
-        subject.agent_seconds = Duration::from_micros(self.time_in_calls.load(Ordering::Relaxed)).as_secs_f64();
+        subject.agent_seconds =
+            Duration::from_micros(self.time_in_calls.load(Ordering::Relaxed)).as_secs_f64();
         subject.equipment = self.settings.equipment.describe(self.facts().is_emulated);
         subject.notes.extend(self.host.remark());
         subject.notes.extend(self.agent.note_on_libraries());
         subject.library = self.agent.library(&self.settings.env);
-        subject.notes.extend(self.script.as_ref().err().map(|why| format!("its lines are not followed: {why}")));
+        subject.notes.extend(
+            self.script
+                .as_ref()
+                .err()
+                .map(|why| format!("its lines are not followed: {why}")),
+        );
     }
 
     /// Runs the set-up, and keeps its result if files are all that it consists of.
@@ -167,7 +263,11 @@ impl Rig {
         let before = sandbox.live_state()?;
         self.prepare(&mut sandbox, &self.settings.setup)?;
         // Outside a sandbox, only the scratch directory can be copied.
-        let has_only_dir = mocks.is_idle() && StandIns::new(self.facts()).attributes(&mut sandbox)?.0.is_empty();
+        let has_only_dir = mocks.is_idle()
+            && StandIns::new(self.facts())
+                .attributes(&mut sandbox)?
+                .0
+                .is_empty();
         let is_kept = sandbox.live_state()? == before && (self.facts().confined || has_only_dir);
         if is_kept && !self.facts().confined {
             self.prepare(&mut sandbox, &[format!("cp -a {DIR} {DIR}.kept")])?;
@@ -182,7 +282,8 @@ impl Rig {
 
     /// Outside a sandbox, machines would share the host, so there is one at a time.
     pub fn crew(&self, wanted: usize) -> Crew {
-        self.host.crew(if self.facts().confined { wanted } else { 1 })
+        self.host
+            .crew(if self.facts().confined { wanted } else { 1 })
     }
 
     pub fn expand(&self, text: &str) -> String {
@@ -197,7 +298,10 @@ impl Rig {
             resource: self.settings.instance().into(),
             provider: self.agent.provider.clone(),
             kind: self.agent.kind.clone(),
-            parameters: parameters.iter().map(|(name, value)| (name.clone(), self.expand(value))).collect(),
+            parameters: parameters
+                .iter()
+                .map(|(name, value)| (name.clone(), self.expand(value)))
+                .collect(),
             mode,
             notify: mode != Mode::Plain && self.metadata.advertises(&Action::Notify),
             state: Some(State::Stopped),
@@ -207,12 +311,21 @@ impl Rig {
 
     fn spec(&self) -> Spec {
         let hosts = format!("127.0.0.1 {}\n127.0.0.2 {PEER}\n", self.node);
-        Spec { hostname: self.node.clone(), hosts, ..Spec::default() }
+        Spec {
+            hostname: self.node.clone(),
+            hosts,
+            ..Spec::default()
+        }
     }
 
     pub(super) fn boot(&self, tracing: Tracing, is_unprepared: bool) -> Result<Machine<'_>> {
         let (sandbox, mocks) = if is_unprepared {
-            let spec = Spec { base: Some(TEMPLATE.into()), tracing, is_equipped: true, ..self.spec() };
+            let spec = Spec {
+                base: Some(TEMPLATE.into()),
+                tracing,
+                is_equipped: true,
+                ..self.spec()
+            };
             self.with_mocks(self.host.boot(&spec)?)?
         } else {
             self.prepared(tracing)?
@@ -222,7 +335,11 @@ impl Rig {
 
     /// A fresh sandbox in which the set-up has run.
     fn prepared(&self, tracing: Tracing) -> Result<(Sandbox, Mocks<'_>)> {
-        let spec = Spec { tracing, is_equipped: true, ..self.spec() };
+        let spec = Spec {
+            tracing,
+            is_equipped: true,
+            ..self.spec()
+        };
         let is_kept = self.is_kept.get_or_init(|| Ok(self.set_up()?)).clone()?;
         let base = Some(if is_kept { SET_UP } else { TEMPLATE }.into());
         let mut sandbox = self.host.boot(&Spec { base, ..spec })?;
@@ -260,24 +377,44 @@ impl Rig {
     pub(super) fn shell(&self, sandbox: &mut Sandbox, command: &str, limit: Duration) -> Exec {
         let command = self.expand(&command.replace(DIR, &quote(&self.expand(DIR))));
         let mut exec = Exec::new("/bin/sh", &["-ec", &command], limit);
-        let chosen = self.settings.cwd.clone().or_else(|| std::env::current_dir().ok());
+        let chosen = self
+            .settings
+            .cwd
+            .clone()
+            .or_else(|| std::env::current_dir().ok());
         let visible = chosen.filter(|dir| sandbox.kind(dir).is_ok_and(|kind| kind.is_some()));
         exec.cwd = visible.unwrap_or_else(|| self.expand(DIR).into());
         exec.env.extend(
-            self.settings.parameters.iter().map(|(name, value)| (format!("OCF_RESKEY_{name}"), self.expand(value))),
+            self.settings
+                .parameters
+                .iter()
+                .map(|(name, value)| (format!("OCF_RESKEY_{name}"), self.expand(value))),
         );
         let basic = Variables::basic(&self.agent, self.settings.instance()).0;
-        exec.env.extend(basic.into_iter().filter(|(name, _)| name != "LC_ALL"));
+        exec.env
+            .extend(basic.into_iter().filter(|(name, _)| name != "LC_ALL"));
         exec.env.insert("NODE".into(), self.node.clone());
-        exec.env.insert("STATE".into(), self.facts().work_dir.join(STATE).to_string_lossy().into());
-        exec.env.extend(self.settings.env.iter().map(|(name, value)| (name.clone(), self.expand(value))));
+        exec.env.insert(
+            "STATE".into(),
+            self.facts().work_dir.join(STATE).to_string_lossy().into(),
+        );
+        exec.env.extend(
+            self.settings
+                .env
+                .iter()
+                .map(|(name, value)| (name.clone(), self.expand(value))),
+        );
         tools::point_at_stand_ins(&mut exec.env, self.facts());
         exec
     }
 
     /// For a command that must succeed.
     pub(super) fn require(&self, what: &str, command: &str, outcome: &Outcome) -> Result<()> {
-        if outcome.ending == Ending::Exited(0) { Ok(()) } else { Err(self.complaint(what, command, outcome).into()) }
+        if outcome.ending == Ending::Exited(0) {
+            Ok(())
+        } else {
+            Err(self.complaint(what, command, outcome).into())
+        }
     }
 
     pub(super) fn complaint(&self, what: &str, command: &str, outcome: &Outcome) -> Unjudged {
@@ -286,7 +423,12 @@ impl Rig {
             Ending::TimedOut => format!("did not end within {}s", outcome.elapsed.as_secs()),
             _ => "was killed".into(),
         };
-        let message = format!("{what} `{}` {how}\n{}{}", command.trim(), outcome.printed(), outcome.stderr);
+        let message = format!(
+            "{what} `{}` {how}\n{}{}",
+            command.trim(),
+            outcome.printed(),
+            outcome.stderr
+        );
         Hindrance::Settings.because(printable(&self.settings.secrets().mask(message.trim_end())))
     }
 }

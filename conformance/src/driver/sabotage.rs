@@ -84,7 +84,9 @@ impl Sabotage {
     }
 
     pub fn command(&self) -> String {
-        [std::slice::from_ref(&self.program), &self.words].concat().join(" ")
+        [std::slice::from_ref(&self.program), &self.words]
+            .concat()
+            .join(" ")
     }
 
     pub(super) fn apply(&self, machine: &mut Machine) -> Result<Cover> {
@@ -92,20 +94,41 @@ impl Sabotage {
             return self.apply_to_service(machine);
         }
         let mut program = None;
-        for path in Exec::PATH.rsplit(':').map(|dir| Path::new(dir).join(&self.program)) {
-            program = machine.sandbox.kind(&path)?.filter(|kind| *kind == Kind::File).map(|_| path).or(program);
+        for path in Exec::PATH
+            .rsplit(':')
+            .map(|dir| Path::new(dir).join(&self.program))
+        {
+            program = machine
+                .sandbox
+                .kind(&path)?
+                .filter(|kind| *kind == Kind::File)
+                .map(|_| path)
+                .or(program);
         }
-        let program =
-            program.ok_or_else(|| Hindrance::Settings.because(format!("there is no program {}", self.program)))?;
-        let [saboteur, script, shelf, struck] =
-            [SABOTEUR, "stand-in", "aside", STRUCK].map(|it| machine.facts.work_dir.join("bin").join(it));
+        let program = program.ok_or_else(|| {
+            Hindrance::Settings.because(format!("there is no program {}", self.program))
+        })?;
+        let [saboteur, script, shelf, struck] = [SABOTEUR, "stand-in", "aside", STRUCK]
+            .map(|it| machine.facts.work_dir.join("bin").join(it));
         let real = machine.sandbox.set_aside(&program, &shelf)?;
         machine.sandbox.symlink("ocfkit".as_ref(), &saboteur)?;
         machine.sandbox.write(&struck, "", 0o666)?;
-        let orders = serde_json::to_string(&Orders { sabotage: self.clone(), real, struck })?;
-        machine.sandbox.write(&script, format!("#!{}\n{orders}", saboteur.display()), 0o755)?;
+        let orders = serde_json::to_string(&Orders {
+            sabotage: self.clone(),
+            real,
+            struck,
+        })?;
+        machine.sandbox.write(
+            &script,
+            format!("#!{}\n{orders}", saboteur.display()),
+            0o755,
+        )?;
         // To a shell's search and to `test -x`, a device is no program.
-        let stand_in = if self.mishap == Mishap::Hide { Path::new("/dev/null") } else { &script };
+        let stand_in = if self.mishap == Mishap::Hide {
+            Path::new("/dev/null")
+        } else {
+            &script
+        };
         machine.sandbox.cover(&program, stand_in)?;
         Ok(Cover::Program { program, shelf })
     }
@@ -114,23 +137,47 @@ impl Sabotage {
         let delay = match self.mishap {
             Mishap::Fail => TIME_TO_FAIL,
             Mishap::Hang => Duration::from_secs(86_400),
-            Mishap::Hide | Mishap::Warn => bail!(Hindrance::Settings.because("a service can only fail or hang")),
+            Mishap::Hide | Mishap::Warn => {
+                bail!(Hindrance::Settings.because("a service can only fail or hang"))
+            }
         };
-        let spec = MockSpec { status: Some(503), delay: Some(Time(delay)), ..MockSpec::default() };
-        let mock = spec.aimed_at(&self.program).build().map_err(|why| Hindrance::Settings.because(why))?;
-        machine.mocks.add(&mut machine.sandbox, &[mock], &Exec::new("", &[], Duration::ZERO)).map(|()| Cover::Service)
+        let spec = MockSpec {
+            status: Some(503),
+            delay: Some(Time(delay)),
+            ..MockSpec::default()
+        };
+        let mock = spec
+            .aimed_at(&self.program)
+            .build()
+            .map_err(|why| Hindrance::Settings.because(why))?;
+        machine
+            .mocks
+            .add(
+                &mut machine.sandbox,
+                &[mock],
+                &Exec::new("", &[], Duration::ZERO),
+            )
+            .map(|()| Cover::Service)
     }
 }
 
 impl Cover {
     /// Whether a call with these uses of mocks is known to have kept clear of it.
-    pub(super) fn was_idle(&self, machine: &mut Machine, sabotage: &Sabotage, uses: &[Use]) -> Result<bool> {
+    pub(super) fn was_idle(
+        &self,
+        machine: &mut Machine,
+        sabotage: &Sabotage,
+        uses: &[Use],
+    ) -> Result<bool> {
         Ok(match self {
             Self::Program { .. } if sabotage.mishap == Mishap::Hide => false,
-            Self::Program { .. } => {
-                machine.sandbox.read(&machine.facts.work_dir.join("bin").join(STRUCK), 0, 1)?.is_empty()
-            }
-            Self::Service => uses.iter().all(|it| !sabotage.program.starts_with(&it.target)),
+            Self::Program { .. } => machine
+                .sandbox
+                .read(&machine.facts.work_dir.join("bin").join(STRUCK), 0, 1)?
+                .is_empty(),
+            Self::Service => uses
+                .iter()
+                .all(|it| !sabotage.program.starts_with(&it.target)),
         })
     }
 
@@ -144,11 +191,18 @@ impl Cover {
 
 /// The kernel gives the stand-in's interpreter the path that was called, and then the arguments.
 pub fn main(args: &[String]) -> Result<u8> {
-    let (called, args) = args.split_first().context("it only interprets a stand-in")?;
+    let (called, args) = args
+        .split_first()
+        .context("it only interprets a stand-in")?;
     let script = std::fs::read_to_string(called)?;
-    let Orders { sabotage, real, struck } = serde_json::from_str(script.lines().nth(1).unwrap_or_default())?;
+    let Orders {
+        sabotage,
+        real,
+        struck,
+    } = serde_json::from_str(script.lines().nth(1).unwrap_or_default())?;
     let (name, mut rest) = (file_name(called), args.iter());
-    let is_meant = std::env::var_os(Exec::OURS).is_none() && sabotage.words.iter().all(|it| rest.any(|arg| arg == it));
+    let is_meant = std::env::var_os(Exec::OURS).is_none()
+        && sabotage.words.iter().all(|it| rest.any(|arg| arg == it));
     if is_meant {
         let _ = std::fs::write(struck, "1");
     }
@@ -164,5 +218,9 @@ pub fn main(args: &[String]) -> Result<u8> {
         Some(Mishap::Warn) => eprintln!("{name}: warning: ocfkit has added this line"),
         Some(Mishap::Hide) | None => {}
     }
-    Err(std::process::Command::new(real).arg0(called).args(args).exec().into())
+    Err(std::process::Command::new(real)
+        .arg0(called)
+        .args(args)
+        .exec()
+        .into())
 }

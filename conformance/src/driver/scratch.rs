@@ -12,5 +12,7 @@ pub fn disk(number: usize) -> String {
 
 pub fn expand(text: &str, facts: &Facts) -> String {
     let text = text.replace(DIR, &facts.work_dir.join("dir").to_string_lossy());
-    (1..=facts.equipment.disks.len()).fold(text, |text, number| text.replace(&disk(number), &disk_path(number)))
+    (1..=facts.equipment.disks.len()).fold(text, |text, number| {
+        text.replace(&disk(number), &disk_path(number))
+    })
 }

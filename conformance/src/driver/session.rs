@@ -13,7 +13,10 @@ use super::mocks::Mock;
 use super::rig::COMMAND_LIMIT;
 use super::tools::{self, StandIns};
 use super::witness::Witness;
-use super::{Call, Entry, Instance, LASTING, Machine, Mode, Move, Nature, Rig, Sabotage, Sight, Transcript, Variables};
+use super::{
+    Call, Entry, Instance, LASTING, Machine, Mode, Move, Nature, Rig, Sabotage, Sight, Transcript,
+    Variables,
+};
 use crate::finding::secrets::Secrets;
 use crate::finding::{Hindrance, Unjudged};
 use crate::ocf::{self, Action, Op, State};
@@ -77,19 +80,32 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn open(rig: &'a Rig, terms: Terms<'a>) -> Result<Self> {
-        let terms = Terms { patience: rig.settings.max_wait.or(terms.patience), ..terms };
+        let terms = Terms {
+            patience: rig.settings.max_wait.or(terms.patience),
+            ..terms
+        };
         // It is the tracer that keeps a mocked command from running.
         let needs_tracer = terms.tracing == Tracing::Off && !rig.settings.mocks.is_empty();
-        let mut machine =
-            rig.boot(if needs_tracer { Tracing::Commands } else { terms.tracing }, terms.is_unprepared)?;
+        let mut machine = rig.boot(
+            if needs_tracer {
+                Tracing::Commands
+            } else {
+                terms.tracing
+            },
+            terms.is_unprepared,
+        )?;
         if let Some(script) = rig.script().filter(|_| terms.follows_lines) {
             script.put_in_place(&mut machine.sandbox, &rig.agent)?;
             machine.disown_files()?;
         }
         let instance = Instance::new(rig, terms.mode, !terms.is_unprepared);
         let (alter, interrupt, has_acted) = Default::default();
-        let transcript = Transcript { is_unprepared: terms.is_unprepared, ..Transcript::default() };
-        let (stand_ins, (give_up_after, witness, sabotage)) = (StandIns::new(rig.facts()), Default::default());
+        let transcript = Transcript {
+            is_unprepared: terms.is_unprepared,
+            ..Transcript::default()
+        };
+        let (stand_ins, (give_up_after, witness, sabotage)) =
+            (StandIns::new(rig.facts()), Default::default());
         let mut session = Self {
             machine,
             instance,
@@ -122,8 +138,13 @@ impl<'a> Session<'a> {
     /// What the agent has added and harmed since the witness began.
     pub fn look(&mut self) -> Result<Sight> {
         let mut sight = self.witness.look(&mut self.machine)?;
-        let set = self.node_attributes()?.into_iter().filter(|it| !self.foreign_attributes.contains(it));
-        sight.held.extend(set.filter(|it| !it.name.starts_with("master-")));
+        let set = self
+            .node_attributes()?
+            .into_iter()
+            .filter(|it| !self.foreign_attributes.contains(it));
+        sight
+            .held
+            .extend(set.filter(|it| !it.name.starts_with("master-")));
         Ok(sight)
     }
 
@@ -133,13 +154,22 @@ impl<'a> Session<'a> {
 
     /// This node's attribute, or else the cluster's property.
     pub fn attribute(&mut self, name: &str) -> Result<Option<String>> {
-        Ok(self.stand_ins.attributes(&mut self.machine.sandbox)?.value(&self.rig.node, name).map(String::from))
+        Ok(self
+            .stand_ins
+            .attributes(&mut self.machine.sandbox)?
+            .value(&self.rig.node, name)
+            .map(String::from))
     }
 
     /// Those of every node, and the cluster's properties.
     fn node_attributes(&mut self) -> Result<Holdings> {
-        let attributes = self.stand_ins.attributes(&mut self.machine.sandbox)?.statements();
-        Ok(attributes.map(|(name, value)| Holding::new(Sort::Attribute, name, value)).collect())
+        let attributes = self
+            .stand_ins
+            .attributes(&mut self.machine.sandbox)?
+            .statements();
+        Ok(attributes
+            .map(|(name, value)| Holding::new(Sort::Attribute, name, value))
+            .collect())
     }
 
     pub fn secrets(&self) -> Secrets {
@@ -159,12 +189,19 @@ impl<'a> Session<'a> {
 
     /// Makes a move, and returns the call at its centre if it has one.
     pub fn make(&mut self, made: &Move) -> Result<Option<Call>> {
-        self.transcript.moves.push((self.transcript.entries.len(), made.clone()));
-        let Some(sabotage) = self.sabotage.take() else { return self.carry_out(made) };
+        self.transcript
+            .moves
+            .push((self.transcript.entries.len(), made.clone()));
+        let Some(sabotage) = self.sabotage.take() else {
+            return self.carry_out(made);
+        };
         let cover = sabotage.apply(&mut self.machine)?;
         let call = self.carry_out(made);
-        let was_idle =
-            call.iter().flatten().map(|call| cover.was_idle(&mut self.machine, &sabotage, &call.mock_uses)).next();
+        let was_idle = call
+            .iter()
+            .flatten()
+            .map(|call| cover.was_idle(&mut self.machine, &sabotage, &call.mock_uses))
+            .next();
         self.idle_sabotage = matches!(was_idle, Some(Ok(true))).then_some(sabotage);
         cover.lift(&mut self.machine).and(call)
     }
@@ -173,12 +210,22 @@ impl<'a> Session<'a> {
         let request = match made {
             Move::Shell(command) => {
                 let outcome = self.change_world(command, Exec::ours)?;
-                return self.rig.require("the command", command, &outcome).map(|()| None);
+                return self
+                    .rig
+                    .require("the command", command, &outcome)
+                    .map(|()| None);
             }
             Move::Sabotage(sabotage) => {
-                ensure!(self.rig.facts().confined, "a command can be made to go wrong only in the sandbox");
+                ensure!(
+                    self.rig.facts().confined,
+                    "a command can be made to go wrong only in the sandbox"
+                );
                 (self.sabotage, self.instance.ordinary) = (Some(sabotage.clone()), false);
-                self.record(format!("in the next step, `{}` {}", sabotage.command(), sabotage.mishap.phrase()));
+                self.record(format!(
+                    "in the next step, `{}` {}",
+                    sabotage.command(),
+                    sabotage.mishap.phrase()
+                ));
                 return Ok(None);
             }
             Move::Ops(ops) => return self.operate(ops).map(Some),
@@ -189,7 +236,11 @@ impl<'a> Session<'a> {
             Move::Validate(level) => self.instance.single(&Action::ValidateAll, *level),
             Move::Action(action) => self.instance.single(action, None),
             Move::Notify { post, op } => {
-                let plan = Plan { ops: vec![*op], on_peer: true, before: self.instance.believed };
+                let plan = Plan {
+                    ops: vec![*op],
+                    on_peer: true,
+                    before: self.instance.believed,
+                };
                 self.instance.notification(*post, *op, &plan)
             }
             Move::Set(name, value) => {
@@ -203,12 +254,15 @@ impl<'a> Session<'a> {
                 return Ok(None);
             }
         };
-        self.invoke(request, None).inspect(|call| self.instance.answered(call)).map(Some)
+        self.invoke(request, None)
+            .inspect(|call| self.instance.answered(call))
+            .map(Some)
     }
 
     /// Makes a move that calls the agent.
     pub fn call(&mut self, made: impl Into<Move>) -> Result<Call> {
-        self.make(&made.into())?.context("this move calls no action")
+        self.make(&made.into())?
+            .context("this move calls no action")
     }
 
     /// Whether monitor comes to report the state, for an agent that returns before its work is done.
@@ -217,10 +271,18 @@ impl<'a> Session<'a> {
     }
 
     pub fn eventually(&mut self, holds: impl Fn(&mut Self) -> Result<bool>) -> Result<bool> {
-        let (began, mut paused, mut pause) = (Instant::now(), Duration::ZERO, Duration::from_millis(50));
+        let (began, mut paused, mut pause) =
+            (Instant::now(), Duration::ZERO, Duration::from_millis(50));
         while !holds(self)? {
             // An emulated question takes much of the time that the service needs to get ready.
-            if pause + if self.rig.facts().is_emulated { paused } else { began.elapsed() } > LASTING {
+            if pause
+                + if self.rig.facts().is_emulated {
+                    paused
+                } else {
+                    began.elapsed()
+                }
+                > LASTING
+            {
                 return Ok(false);
             }
             std::thread::sleep(pause);
@@ -235,7 +297,9 @@ impl<'a> Session<'a> {
 
     /// Records something unusual that `ocfkit run` has no word for.
     pub fn disturb(&mut self, event: impl Into<String>) {
-        self.transcript.wordless_from.get_or_insert(self.transcript.entries.len());
+        self.transcript
+            .wordless_from
+            .get_or_insert(self.transcript.entries.len());
         self.instance.ordinary = false;
         self.record(event);
     }
@@ -243,36 +307,74 @@ impl<'a> Session<'a> {
     /// The promotion score that counts for this node.
     pub fn score(&mut self) -> Result<Option<String>> {
         let attributes = self.stand_ins.attributes(&mut self.machine.sandbox)?;
-        Ok(attributes.score(&self.rig.node, &self.instance.name, self.instance.clone_number).map(String::from))
+        Ok(attributes
+            .score(
+                &self.rig.node,
+                &self.instance.name,
+                self.instance.clone_number,
+            )
+            .map(String::from))
     }
 
     /// Whether the user's command, if there is one, agrees that the service serves or that it does not.
     pub fn serves_if(&mut self, should_serve: bool) -> Result<bool> {
-        let Some(command) = &self.rig.settings.serves else { return Ok(true) };
-        let limit = self.terms.patience.unwrap_or(Duration::MAX).min(ocf::DEFAULT_TIMEOUT);
-        let outcome = self.shell(command, |exec| Exec { timeout: limit, ..exec })?;
+        let Some(command) = &self.rig.settings.serves else {
+            return Ok(true);
+        };
+        let limit = self
+            .terms
+            .patience
+            .unwrap_or(Duration::MAX)
+            .min(ocf::DEFAULT_TIMEOUT);
+        let outcome = self.shell(command, |exec| Exec {
+            timeout: limit,
+            ..exec
+        })?;
         match outcome.ending {
             Ending::Exited(code) if !matches!(code, 126 | 127) => Ok((code == 0) == should_serve),
             // A client may well wait for a service that has gone.
             Ending::TimedOut if !should_serve => Ok(true),
-            _ => Err(self.rig.complaint("the --serves command", command, &outcome).into()),
+            _ => Err(self
+                .rig
+                .complaint("the --serves command", command, &outcome)
+                .into()),
         }
     }
 
     /// Runs the user's command that stores a value. The inner error is a refusal.
     pub fn write(&mut self, value: u32) -> Result<Result<(), String>> {
-        Ok(self.ask("the --write command", self.rig.settings.write.as_deref(), Some(value))?.map(drop))
+        Ok(self
+            .ask(
+                "the --write command",
+                self.rig.settings.write.as_deref(),
+                Some(value),
+            )?
+            .map(drop))
     }
 
     pub fn read(&mut self) -> Result<Result<Vec<u32>, String>> {
-        self.ask("the --read command", self.rig.settings.read.as_deref(), None)
+        self.ask(
+            "the --read command",
+            self.rig.settings.read.as_deref(),
+            None,
+        )
     }
 
-    fn ask(&mut self, what: &str, command: Option<&str>, value: Option<u32>) -> Result<Result<Vec<u32>, String>> {
+    fn ask(
+        &mut self,
+        what: &str,
+        command: Option<&str>,
+        value: Option<u32>,
+    ) -> Result<Result<Vec<u32>, String>> {
         let command = command.with_context(|| format!("{what} is not given"))?;
         let outcome = self.shell(command, |mut exec| {
-            exec.env.extend(value.map(|value| ("VALUE".into(), value.to_string())));
-            Exec { timeout: ocf::DEFAULT_TIMEOUT, keep_bytes: 4 << 20, ..exec }
+            exec.env
+                .extend(value.map(|value| ("VALUE".into(), value.to_string())));
+            Exec {
+                timeout: ocf::DEFAULT_TIMEOUT,
+                keep_bytes: 4 << 20,
+                ..exec
+            }
         })?;
         match outcome.ending {
             Ending::Exited(0) => Ok(Ok(crate::text::numbers(&outcome.printed()).collect())),
@@ -282,7 +384,11 @@ impl<'a> Session<'a> {
     }
 
     /// Runs a shell command beside the agent, with the cluster as the agent sees it.
-    pub(super) fn shell(&mut self, command: &str, adapt: impl FnOnce(Exec) -> Exec) -> Result<Outcome> {
+    pub(super) fn shell(
+        &mut self,
+        command: &str,
+        adapt: impl FnOnce(Exec) -> Exec,
+    ) -> Result<Outcome> {
         let Machine { sandbox, mocks, .. } = &mut self.machine;
         self.stand_ins.publish(sandbox, self.instance.cluster())?;
         let exec = adapt(self.rig.shell(sandbox, command, COMMAND_LIMIT));
@@ -294,33 +400,53 @@ impl<'a> Session<'a> {
     }
 
     /// Runs one whose effects are not the agent's.
-    pub fn change_world(&mut self, command: &str, adapt: impl FnOnce(Exec) -> Exec) -> Result<Outcome> {
+    pub fn change_world(
+        &mut self,
+        command: &str,
+        adapt: impl FnOnce(Exec) -> Exec,
+    ) -> Result<Outcome> {
         let (before, attributes) = (self.machine.service()?, self.node_attributes()?);
         self.instance.ordinary = false;
-        let named = |(name, value): (&String, &String)| (format!("OCF_RESKEY_{name}"), self.rig.expand(value));
-        let [old, new] =
-            [&self.rig.settings.parameters, &self.instance.parameters].map(|it| Vec::from_iter(it.iter().map(named)));
+        let named = |(name, value): (&String, &String)| {
+            (format!("OCF_RESKEY_{name}"), self.rig.expand(value))
+        };
+        let [old, new] = [&self.rig.settings.parameters, &self.instance.parameters]
+            .map(|it| Vec::from_iter(it.iter().map(named)));
         let outcome = self.shell(command, |mut exec| {
-            exec.env.retain(|name, _| old.iter().all(|it| it.0 != *name));
+            exec.env
+                .retain(|name, _| old.iter().all(|it| it.0 != *name));
             exec.env.extend(new);
             adapt(exec)
         })?;
-        let said =
-            if self.terms.by_hand { format!("\n{}{}", outcome.printed(), outcome.stderr) } else { String::new() };
-        self.record(format!("$ {command}{}", said.trim_end().replace('\n', "\n  | ")));
-        let set = self.node_attributes()?.into_iter().filter(|it| !attributes.contains(it));
+        let said = if self.terms.by_hand {
+            format!("\n{}{}", outcome.printed(), outcome.stderr)
+        } else {
+            String::new()
+        };
+        self.record(format!(
+            "$ {command}{}",
+            said.trim_end().replace('\n', "\n  | ")
+        ));
+        let set = self
+            .node_attributes()?
+            .into_iter()
+            .filter(|it| !attributes.contains(it));
         self.foreign_attributes.extend(set);
         self.disown(&before).map(|()| outcome)
     }
 
     pub(super) fn disown(&mut self, before: &[Process]) -> Result<()> {
-        let started = self.machine.news().and_then(|_| self.machine.estrange(before))?;
+        let started = self
+            .machine
+            .news()
+            .and_then(|_| self.machine.estrange(before))?;
         self.witness.excuse(&mut self.machine, started)
     }
 
     fn operate(&mut self, ops: &[Op]) -> Result<Call> {
         let (op, (plan, done)) = (ops[0], self.instance.plan(ops));
-        let announces = self.instance.is_notified() && !self.terms.hanging.contains(&Action::Notify);
+        let announces =
+            self.instance.is_notified() && !self.terms.hanging.contains(&Action::Notify);
         // An instance is not running yet before its start, and no longer after its stop.
         if announces && op != Op::Start {
             self.invoke(self.instance.notification(false, op, &plan), None)?;
@@ -334,11 +460,31 @@ impl<'a> Session<'a> {
         Ok(call)
     }
 
-    pub(super) fn invoke(&mut self, request: Request, interrupt: Option<Interrupt>) -> Result<Call> {
-        let (Request { action, label, mut variables, depth }, rig) = (request, self.rig);
+    pub(super) fn invoke(
+        &mut self,
+        request: Request,
+        interrupt: Option<Interrupt>,
+    ) -> Result<Call> {
+        let (
+            Request {
+                action,
+                label,
+                mut variables,
+                depth,
+            },
+            rig,
+        ) = (request, self.rig);
         ensure!(!self.terms.hanging.contains(&action), Hangs(action));
-        let advertised = || rig.metadata.action(&action, self.instance.believed.is_promoted(), depth)?.timeout;
-        let allowed = rig.settings.timeout(&action).or_else(advertised).unwrap_or(ocf::DEFAULT_TIMEOUT);
+        let advertised = || {
+            rig.metadata
+                .action(&action, self.instance.believed.is_promoted(), depth)?
+                .timeout
+        };
+        let allowed = rig
+            .settings
+            .timeout(&action)
+            .or_else(advertised)
+            .unwrap_or(ocf::DEFAULT_TIMEOUT);
         let timeout = allowed.min(self.terms.patience.unwrap_or(allowed));
         variables.meta("timeout", timeout.as_millis());
         let timeout = timeout.min(self.give_up_after.unwrap_or(timeout));
@@ -346,11 +492,15 @@ impl<'a> Session<'a> {
             variables.set(&format!("OCF_RESKEY_{name}"), rig.expand(value));
         }
         self.alter.iter().for_each(|alter| alter(&mut variables));
-        rig.settings.env.iter().for_each(|(name, value)| variables.set(name, rig.expand(value)));
+        rig.settings
+            .env
+            .iter()
+            .for_each(|(name, value)| variables.set(name, rig.expand(value)));
         tools::point_at_stand_ins(&mut variables.0, rig.facts());
         let script = rig.script().filter(|_| self.terms.follows_lines);
         script.inspect(|script| script.attach(&mut variables.0));
-        self.stand_ins.publish(&mut self.machine.sandbox, self.instance.cluster())?;
+        self.stand_ins
+            .publish(&mut self.machine.sandbox, self.instance.cluster())?;
 
         let keeps_all = action == Action::MetaData || self.terms.keeps_all_output;
         let began = Instant::now();
@@ -358,31 +508,59 @@ impl<'a> Session<'a> {
             env: variables.0,
             cwd: self.machine.cwd.clone(),
             umask: 0o026,
-            keep_bytes: if keeps_all { crate::metadata::MAX_BYTES / 2 } else { KEPT_BYTES },
+            keep_bytes: if keeps_all {
+                crate::metadata::MAX_BYTES / 2
+            } else {
+                KEPT_BYTES
+            },
             spare_children: !self.terms.by_hand,
             interrupt,
             ..Exec::new(&rig.agent.path, &[action.as_sent().name()], timeout)
         })?;
         if script.is_none() {
-            rig.time_in_calls.fetch_add(began.elapsed().as_micros() as u64, Ordering::Relaxed);
+            rig.time_in_calls
+                .fetch_add(began.elapsed().as_micros() as u64, Ordering::Relaxed);
         }
         outcome.stderr = rig.agent.unstage(&outcome.stderr);
         let is_help = action == Action::MetaData;
-        let trail = script.map(|script| script.collect(&mut self.machine.sandbox, &outcome, is_help));
-        let (trail, mock_uses) =
-            (trail.transpose()?.unwrap_or_default(), self.machine.mocks.new_uses(&mut self.machine.sandbox)?);
+        let trail =
+            script.map(|script| script.collect(&mut self.machine.sandbox, &outcome, is_help));
+        let (trail, mock_uses) = (
+            trail.transpose()?.unwrap_or_default(),
+            self.machine.mocks.new_uses(&mut self.machine.sandbox)?,
+        );
         rig.mocked.note_uses(&mock_uses);
         rig.mocked.note_commands(&outcome);
         self.has_acted |= action != Action::Probe;
         let excuse = past_mock(&outcome).or(excuse(&action, &outcome, timeout, allowed));
-        self.instance.ordinary &= self.instance.parameters == rig.settings.parameters && excuse.is_none();
-        let Instance { state, believed, ordinary, .. } = self.instance;
+        self.instance.ordinary &=
+            self.instance.parameters == rig.settings.parameters && excuse.is_none();
+        let Instance {
+            state,
+            believed,
+            ordinary,
+            ..
+        } = self.instance;
         let left = self.machine.service()?;
-        let defaults = rig.metadata.parameters.iter().filter_map(|parameter| parameter.default.as_ref());
-        let words =
-            self.instance.parameters.values().chain(defaults).flat_map(|it| it.split(|c: char| !c.is_ascii_digit()));
-        let given = words.filter_map(|word| word.parse().ok()).filter(|it| outcome.pids.contains(it)).collect();
-        let ((touched, log), tool_calls) = (self.machine.news()?, self.stand_ins.new_calls(&mut self.machine.sandbox)?);
+        let defaults = rig
+            .metadata
+            .parameters
+            .iter()
+            .filter_map(|parameter| parameter.default.as_ref());
+        let words = self
+            .instance
+            .parameters
+            .values()
+            .chain(defaults)
+            .flat_map(|it| it.split(|c: char| !c.is_ascii_digit()));
+        let given = words
+            .filter_map(|word| word.parse().ok())
+            .filter(|it| outcome.pids.contains(it))
+            .collect();
+        let ((touched, log), tool_calls) = (
+            self.machine.news()?,
+            self.stand_ins.new_calls(&mut self.machine.sandbox)?,
+        );
         let mut call = Call {
             action,
             label,
@@ -416,7 +594,9 @@ impl<'a> Session<'a> {
 /// Why an outcome says nothing, if a real command was about to run in the place of its mock.
 fn past_mock(outcome: &Outcome) -> Option<Unjudged> {
     let program = printable(outcome.barred.first()?);
-    let reason = format!("{program} was called past its mock, and kept from running; mock that path, in the sandbox");
+    let reason = format!(
+        "{program} was called past its mock, and kept from running; mock that path, in the sandbox"
+    );
     Some(Hindrance::Settings.because(reason))
 }
 

@@ -60,7 +60,9 @@ impl Data {
     pub const ABSENT: &str = "--write and --read are not given";
 
     pub fn hollow_write(place: &str) -> String {
-        format!("on {place}, the --write command succeeds and stores nothing; it must fail when the service refuses")
+        format!(
+            "on {place}, the --write command succeeds and stores nothing; it must fail when the service refuses"
+        )
     }
 }
 
@@ -75,7 +77,9 @@ impl Settings {
 
     /// Adds later choices to these, or puts them in their place.
     pub fn extend(&mut self, later: Self) {
-        self.origin.iter_mut().for_each(|origin| origin.added.extend(later.options()));
+        self.origin
+            .iter_mut()
+            .for_each(|origin| origin.added.extend(later.options()));
         self.mocks.splice(..0, later.mocks);
         self.no_lines |= later.no_lines;
         self.parameters.extend(later.parameters);
@@ -97,12 +101,18 @@ impl Settings {
     }
 
     pub fn data(&self) -> Option<Data> {
-        Some(Data { write: self.write.clone()?, read: self.read.clone()?, promises_no_loss: self.no_loss })
+        Some(Data {
+            write: self.write.clone()?,
+            read: self.read.clone()?,
+            promises_no_loss: self.no_loss,
+        })
     }
 
     pub fn refuse_half_data(&self) -> Result<()> {
         match (&self.write, &self.read) {
-            (Some(_), None) => bail!("--write needs --read, a command that prints all stored values"),
+            (Some(_), None) => {
+                bail!("--write needs --read, a command that prints all stored values")
+            }
             (None, Some(_)) => bail!("--read needs --write, a command that stores $VALUE"),
             (None, None) if self.no_loss => bail!("--no-loss needs --write and --read"),
             _ => Ok(()),
@@ -111,7 +121,10 @@ impl Settings {
 
     pub(super) fn refuse_recipe_on_host(&self) -> Result<()> {
         let is_safe = self.recipe.is_none() || !self.unconfined || self.equipment.vm;
-        anyhow::ensure!(is_safe, "a recipe's set-up changes the system, so it needs the sandbox or --vm");
+        anyhow::ensure!(
+            is_safe,
+            "a recipe's set-up changes the system, so it needs the sandbox or --vm"
+        );
         Ok(())
     }
 
@@ -133,24 +146,50 @@ impl Settings {
     }
 
     pub fn timeout(&self, action: &Action) -> Option<Duration> {
-        [Some(action), Some(action.as_sent()), None].iter().find_map(|key| self.timeouts.get(&key.cloned())).copied()
+        [Some(action), Some(action.as_sent()), None]
+            .iter()
+            .find_map(|key| self.timeouts.get(&key.cloned()))
+            .copied()
     }
 
     /// Refuses a parameter or a timeout that would have no effect. `called` are actions that the user has named.
-    pub fn refuse_unknown(&self, agent: &Agent, metadata: &Metadata, called: &[&Action]) -> Result<()> {
+    pub fn refuse_unknown(
+        &self,
+        agent: &Agent,
+        metadata: &Metadata,
+        called: &[&Action],
+    ) -> Result<()> {
         let standard = Action::STANDARD.map(|(name, _)| name);
-        let actions = || standard.into_iter().chain(metadata.actions.iter().map(|it| it.name.name()));
-        let is_unknown = |action: &&Action| !actions().any(|it| it == action.name()) && !called.contains(action);
+        let actions = || {
+            standard
+                .into_iter()
+                .chain(metadata.actions.iter().map(|it| it.name.name()))
+        };
+        let is_unknown =
+            |action: &&Action| !actions().any(|it| it == action.name()) && !called.contains(action);
         if let Some(action) = self.timeouts.keys().flatten().find(is_unknown) {
             let hint = suggestion(action.name(), actions());
-            bail!("a timeout is set for {:?}, which is no action of {}{hint}", action.name(), agent.name());
+            bail!(
+                "a timeout is set for {:?}, which is no action of {}{hint}",
+                action.name(),
+                agent.name()
+            );
         }
-        let names = || metadata.parameters.iter().map(|parameter| parameter.name.as_str());
-        if let Some(name) =
-            self.parameters.keys().find(|name| metadata.parameter(name).is_none() && !ocf::is_reserved_parameter(name))
+        let names = || {
+            metadata
+                .parameters
+                .iter()
+                .map(|parameter| parameter.name.as_str())
+        };
+        if let Some(name) = self
+            .parameters
+            .keys()
+            .find(|name| metadata.parameter(name).is_none() && !ocf::is_reserved_parameter(name))
         {
             let hint = match suggestion(name, names()) {
-                hint if hint.is_empty() && !metadata.parameters.is_empty() => format!("; it has {}", list(names())),
+                hint if hint.is_empty() && !metadata.parameters.is_empty() => {
+                    format!("; it has {}", list(names()))
+                }
                 hint => hint,
             };
             bail!("{} has no parameter {name:?}{hint}", agent.name());
@@ -166,7 +205,11 @@ impl Settings {
     pub(super) fn refuse_absent_disks(&self) -> Result<()> {
         let given = self.equipment.disks.len();
         for absent in (given + 1..=Equipment::MAX_DISKS + 1).map(disk) {
-            if let Some((name, _)) = self.parameters.iter().find(|(_, value)| value.contains(&absent)) {
+            if let Some((name, _)) = self
+                .parameters
+                .iter()
+                .find(|(_, value)| value.contains(&absent))
+            {
                 bail!(
                     "the parameter {name} names {absent}, with {} given; each --disk SIZE adds one",
                     count(given, "disk")
@@ -178,32 +221,56 @@ impl Settings {
 
     /// Mocks have no options and a recipe has too many, so commands that need them name where they come from.
     fn needed_origin(&self) -> Option<&Origin> {
-        self.origin.as_ref().filter(|_| !self.mocks.is_empty() || self.recipe.is_some())
+        self.origin
+            .as_ref()
+            .filter(|_| !self.mocks.is_empty() || self.recipe.is_some())
     }
 
     /// The command that checks the agent with these settings.
     pub fn check_command(&self, agent: &Agent) -> String {
         // Its name alone would bring in its recipe.
-        let origin = if self.is_bare() && agent.is_installed { self.origin.as_ref() } else { self.needed_origin() };
-        origin.map_or_else(|| format!("ocfkit check {}", self.arguments(agent)), Origin::check_command)
+        let origin = if self.is_bare() && agent.is_installed {
+            self.origin.as_ref()
+        } else {
+            self.needed_origin()
+        };
+        origin.map_or_else(
+            || format!("ocfkit check {}", self.arguments(agent)),
+            Origin::check_command,
+        )
     }
 
     /// The command that calls it, up to the steps. It can also make the resource `plain`, or leave the set-up out.
     pub fn run_command(&self, agent: &Agent, plain: bool, is_unprepared: bool) -> Option<String> {
         let Some(origin) = self.needed_origin() else {
-            let mut settings =
-                Self { plain: plain || self.plain, write: None, read: None, no_loss: false, ..self.clone() };
+            let mut settings = Self {
+                plain: plain || self.plain,
+                write: None,
+                read: None,
+                no_loss: false,
+                ..self.clone()
+            };
             if is_unprepared {
                 (settings.setup, settings.setup_each) = Default::default();
             }
             return Some(format!("ocfkit run {}", settings.arguments(agent)));
         };
-        (!is_unprepared).then(|| origin.run_command() + if plain && !self.plain { " --plain" } else { "" })
+        (!is_unprepared)
+            .then(|| origin.run_command() + if plain && !self.plain { " --plain" } else { "" })
     }
 
     fn arguments(&self, agent: &Agent) -> String {
-        let root = agent.chosen_root.iter().map(|root| format!("--ocf-root {}", quote(&root.to_string_lossy())));
-        Vec::from_iter([quote(&agent.given).into_owned()].into_iter().chain(self.options()).chain(root)).join(" ")
+        let root = agent
+            .chosen_root
+            .iter()
+            .map(|root| format!("--ocf-root {}", quote(&root.to_string_lossy())));
+        Vec::from_iter(
+            [quote(&agent.given).into_owned()]
+                .into_iter()
+                .chain(self.options())
+                .chain(root),
+        )
+        .join(" ")
     }
 
     fn options(&self) -> Vec<String> {
@@ -211,29 +278,63 @@ impl Settings {
         let mut add = |flag: &str, value: &str| words.push(format!("{flag} {}", quote(value)));
         for (flag, pairs) in [("-o", &self.parameters), ("--env", &self.env)] {
             for (name, value) in pairs {
-                add(flag, &format!("{name}={}", if ocf::is_secret_name(name) { MASK } else { value }));
+                add(
+                    flag,
+                    &format!(
+                        "{name}={}",
+                        if ocf::is_secret_name(name) {
+                            MASK
+                        } else {
+                            value
+                        }
+                    ),
+                );
             }
         }
-        self.instance.iter().for_each(|name| add("--instance", name));
-        self.setup.iter().for_each(|command| add("--setup", command));
-        self.setup_each.iter().for_each(|command| add("--setup-each", command));
-        self.crash.iter().for_each(|command| add("--crash", command));
-        self.serves.iter().for_each(|command| add("--serves", command));
-        self.write.iter().for_each(|command| add("--write", command));
+        self.instance
+            .iter()
+            .for_each(|name| add("--instance", name));
+        self.setup
+            .iter()
+            .for_each(|command| add("--setup", command));
+        self.setup_each
+            .iter()
+            .for_each(|command| add("--setup-each", command));
+        self.crash
+            .iter()
+            .for_each(|command| add("--crash", command));
+        self.serves
+            .iter()
+            .for_each(|command| add("--serves", command));
+        self.write
+            .iter()
+            .for_each(|command| add("--write", command));
         self.read.iter().for_each(|command| add("--read", command));
         for (action, &timeout) in &self.timeouts {
-            let prefix = action.as_ref().map(|action| format!("{action}=")).unwrap_or_default();
+            let prefix = action
+                .as_ref()
+                .map(|action| format!("{action}="))
+                .unwrap_or_default();
             add("--timeout", &(prefix + &duration::show(timeout)));
         }
-        self.max_wait.iter().for_each(|&wait| add("--max-wait", &duration::show(wait)));
-        self.pacemaker.iter().for_each(|release| add("--pacemaker", &release.to_string()));
+        self.max_wait
+            .iter()
+            .for_each(|&wait| add("--max-wait", &duration::show(wait)));
+        self.pacemaker
+            .iter()
+            .for_each(|release| add("--pacemaker", &release.to_string()));
         let switches = [
             (self.plain, "--plain"),
             (self.unconfined, "--no-sandbox"),
             (self.no_lines, "--no-lines"),
             (self.no_loss, "--no-loss"),
         ];
-        words.extend(switches.iter().filter(|(on, _)| *on).map(|(_, flag)| (*flag).into()));
+        words.extend(
+            switches
+                .iter()
+                .filter(|(on, _)| *on)
+                .map(|(_, flag)| (*flag).into()),
+        );
         words.extend(self.equipment.options());
         words
     }

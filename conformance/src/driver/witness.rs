@@ -41,7 +41,9 @@ impl std::fmt::Display for Harm {
         match self {
             Self::Killed(process) => write!(f, "the process `{}` has ended", process.command),
             Self::Removed(holding) => write!(f, "{holding} is gone"),
-            Self::Changed(holding, now) => write!(f, "{holding} went from {} to {now}", holding.detail),
+            Self::Changed(holding, now) => {
+                write!(f, "{holding} went from {} to {now}", holding.detail)
+            }
         }
     }
 }
@@ -61,10 +63,15 @@ impl Witness {
     /// Whatever the host holds by now is not the agent's. Of its files, the shared ones and `paths` are watched.
     pub(super) fn begin(machine: &mut Machine, paths: Vec<String>) -> Result<Self> {
         let mut witness = Self::default();
-        witness.watched.extend(SHARED.split(' ').map(String::from).chain(paths));
+        witness
+            .watched
+            .extend(SHARED.split(' ').map(String::from).chain(paths));
         witness.last = witness.read(machine)?;
         machine.sandbox.mark_files()?;
-        Ok(Self { foreign: witness.last.clone(), ..witness })
+        Ok(Self {
+            foreign: witness.last.clone(),
+            ..witness
+        })
     }
 
     pub fn foreign(&self) -> &Holdings {
@@ -73,10 +80,16 @@ impl Witness {
 
     fn read(&mut self, machine: &mut Machine) -> Result<Holdings> {
         let room = MAX_WATCHED_FILES.saturating_sub(self.watched.len());
-        let written: Vec<String> =
-            machine.written().filter(|it| !self.watched.contains(*it)).take(room).cloned().collect();
+        let written: Vec<String> = machine
+            .written()
+            .filter(|it| !self.watched.contains(*it))
+            .take(room)
+            .cloned()
+            .collect();
         self.watched.extend(written);
-        machine.sandbox.holdings(self.watched.iter().cloned().collect())
+        machine
+            .sandbox
+            .holdings(self.watched.iter().cloned().collect())
     }
 
     /// What has changed since the last look was not the agent's doing.
@@ -86,8 +99,13 @@ impl Witness {
             return Ok(());
         }
         let (now, alive) = (self.read(machine)?, machine.sandbox.processes()?);
-        let is_own = |it: &Holding| self.last.iter().any(|old| old.is(it) && !self.foreign.iter().any(|it| it.is(old)));
-        let is_new = |it: &&Holding| !self.last.contains(it) && (it.sort == Sort::Mount || !is_own(it));
+        let is_own = |it: &Holding| {
+            self.last
+                .iter()
+                .any(|old| old.is(it) && !self.foreign.iter().any(|it| it.is(old)))
+        };
+        let is_new =
+            |it: &&Holding| !self.last.contains(it) && (it.sort == Sort::Mount || !is_own(it));
         let came: Vec<Holding> = now.iter().filter(is_new).cloned().collect();
         let was_taken = |old: &Holding| self.last.iter().any(|it| it.is(old) && !now.contains(it));
         self.foreign.retain(|it| !was_taken(it));
@@ -95,7 +113,11 @@ impl Witness {
         self.bystanders.retain(|process| alive.contains(process));
         self.bystanders.extend(started);
         self.last = now;
-        let by_others = machine.sandbox.damage()?.into_iter().filter(|it| !self.last_damage.contains(it));
+        let by_others = machine
+            .sandbox
+            .damage()?
+            .into_iter()
+            .filter(|it| !self.last_damage.contains(it));
         self.excused.extend(by_others.map(|damage| damage.path));
         Ok(())
     }
@@ -108,10 +130,18 @@ impl Witness {
             Sort::Route | Sort::Mount => self.foreign.contains(it),
             _ => self.foreign.iter().any(|old| old.is(it)),
         };
-        let held = self.last.iter().filter(|it| !is_foreign(it)).cloned().collect();
+        let held = self
+            .last
+            .iter()
+            .filter(|it| !is_foreign(it))
+            .cloned()
+            .collect();
         let harm = |old: &Holding| match self.last.iter().find(|it| it.is(old)) {
             None => Some(Harm::Removed(old.clone())),
-            Some(now) if old.sort == Sort::File || (old.sort == Sort::Link && old.detail == Holding::UP) => {
+            Some(now)
+                if old.sort == Sort::File
+                    || (old.sort == Sort::Link && old.detail == Holding::UP) =>
+            {
                 (now.detail != old.detail).then(|| Harm::Changed(old.clone(), now.detail.clone()))
             }
             Some(_) => None,
@@ -119,12 +149,31 @@ impl Witness {
         let mut harmed: Vec<Harm> = self.foreign.iter().filter_map(harm).collect();
         if !self.bystanders.is_empty() {
             let alive = machine.sandbox.processes()?;
-            harmed.extend(self.bystanders.iter().filter(|it| !alive.contains(it)).cloned().map(Harm::Killed));
+            harmed.extend(
+                self.bystanders
+                    .iter()
+                    .filter(|it| !alive.contains(it))
+                    .cloned()
+                    .map(Harm::Killed),
+            );
         }
-        let dead = self.last.iter().filter(|it| it.sort == Sort::Link && it.detail != Holding::UP);
+        let dead = self
+            .last
+            .iter()
+            .filter(|it| it.sort == Sort::Link && it.detail != Holding::UP);
         self.last_damage = machine.sandbox.damage()?;
         let mut damage = self.last_damage.clone();
-        damage.retain(|it| !self.excused.contains(&it.path) && !machine.is_ours(&it.path) && !is_remembered(&it.path));
-        Ok(Sight { processes, held, harmed, damage, dead_links: dead.map(|it| it.name.clone()).collect() })
+        damage.retain(|it| {
+            !self.excused.contains(&it.path)
+                && !machine.is_ours(&it.path)
+                && !is_remembered(&it.path)
+        });
+        Ok(Sight {
+            processes,
+            held,
+            harmed,
+            damage,
+            dead_links: dead.map(|it| it.name.clone()).collect(),
+        })
     }
 }

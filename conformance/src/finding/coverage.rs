@@ -23,14 +23,27 @@ pub struct Coverage {
 
 impl Coverage {
     pub fn new(source: &Document, visits: BTreeMap<usize, u64>) -> Self {
-        let unreached = visits.iter().filter(|(_, count)| **count == 0).map(|(line, _)| *line).collect();
-        Self { file: source.file.clone(), lines: visits.len(), unreached, visits, text: source.text.clone() }
+        let unreached = visits
+            .iter()
+            .filter(|(_, count)| **count == 0)
+            .map(|(line, _)| *line)
+            .collect();
+        Self {
+            file: source.file.clone(),
+            lines: visits.len(),
+            unreached,
+            visits,
+            text: source.text.clone(),
+        }
     }
 
     /// Adds what another check of the same file has reached.
     pub fn with(mut self, other: Self) -> Self {
-        self.visits.iter_mut().for_each(|(line, count)| *count += other.visits.get(line).unwrap_or(&0));
-        self.unreached.retain(|line| self.visits.get(line) == Some(&0));
+        self.visits
+            .iter_mut()
+            .for_each(|(line, count)| *count += other.visits.get(line).unwrap_or(&0));
+        self.unreached
+            .retain(|line| self.visits.get(line) == Some(&0));
         self
     }
 }
@@ -39,6 +52,10 @@ impl std::fmt::Display for Coverage {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let reached = self.lines - self.unreached.len();
         let share = (100 * reached).checked_div(self.lines).unwrap_or(100);
-        write!(f, "{reached} of {} lines reached ({share}%), outside help and metadata", self.lines)
+        write!(
+            f,
+            "{reached} of {} lines reached ({share}%), outside help and metadata",
+            self.lines
+        )
     }
 }

@@ -17,13 +17,18 @@ pub struct Reading {
 /// The text as it is, and after each round of decoding, without what shells and string literals add.
 pub fn readings(text: &str) -> impl Iterator<Item = Reading> {
     let decodings = std::iter::successors(Some(Reading::literal(text)), Reading::decoded);
-    let unquoted = decodings.take(MAX_DEPTH + 1).map(|reading| reading.unquoted());
+    let unquoted = decodings
+        .take(MAX_DEPTH + 1)
+        .map(|reading| reading.unquoted());
     std::iter::once(Reading::literal(text)).chain(unquoted)
 }
 
 impl Reading {
     fn literal(text: &str) -> Self {
-        Self { bytes: text.into(), origins: (0..text.len()).map(|at| at..at + 1).collect() }
+        Self {
+            bytes: text.into(),
+            origins: (0..text.len()).map(|at| at..at + 1).collect(),
+        }
     }
 
     /// The part of the text that some of the bytes stand for.
@@ -55,7 +60,8 @@ impl Reading {
         let mut bare = Self::default();
         for (&byte, origin) in self.bytes.iter().zip(&self.origins) {
             let is_gap = byte.is_ascii_whitespace() || byte == b'+';
-            let is_dropped = b"\\'\"".contains(&byte) || (is_gap && bare.bytes.last() == Some(&b' '));
+            let is_dropped =
+                b"\\'\"".contains(&byte) || (is_gap && bare.bytes.last() == Some(&b' '));
             if !is_dropped {
                 bare.push(if is_gap { b' ' } else { byte }, origin.clone());
             }
@@ -67,17 +73,27 @@ impl Reading {
 /// The length and the meaning of the escape that the bytes begin with.
 fn escape(bytes: &[u8]) -> Option<(usize, Vec<u8>)> {
     let number = |digits: Range<usize>, radix: u32| {
-        let digits = str::from_utf8(bytes.get(digits)?).ok().filter(|digits| !digits.starts_with('+'))?;
+        let digits = str::from_utf8(bytes.get(digits)?)
+            .ok()
+            .filter(|digits| !digits.starts_with('+'))?;
         u32::from_str_radix(digits, radix).ok()
     };
     let byte = |length: usize, code: u32| Some((length, vec![u8::try_from(code).ok()?]));
     let text = |length: usize, text: String| Some((length, text.into_bytes()));
-    let up_to = |closer: u8| bytes.iter().take(MAX_ENTITY_BYTES).position(|byte| *byte == closer);
+    let up_to = |closer: u8| {
+        bytes
+            .iter()
+            .take(MAX_ENTITY_BYTES)
+            .position(|byte| *byte == closer)
+    };
     match bytes {
         [b'%', ..] => byte(3, number(1..3, 16)?),
         [b'&', ..] => {
             let entity = str::from_utf8(&bytes[..=up_to(b';')?]).ok()?;
-            text(entity.len(), quick_xml::escape::unescape(entity).ok()?.into())
+            text(
+                entity.len(),
+                quick_xml::escape::unescape(entity).ok()?.into(),
+            )
         }
         [b'\\', b'x', ..] => byte(4, number(2..4, 16)?),
         [b'\\', b'u', b'{', ..] => {

@@ -25,6 +25,9 @@ impl Fingerprint {
             (self.suite != other.suite, "another suite or other recipes"),
             (self.agents != other.agents, "other versions of the agents"),
         ];
-        parts.into_iter().find(|(differs, _)| *differs).map(|(_, what)| what)
+        parts
+            .into_iter()
+            .find(|(differs, _)| *differs)
+            .map(|(_, what)| what)
     }
 }

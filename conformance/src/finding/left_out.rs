@@ -45,10 +45,17 @@ impl LeftOut {
     pub fn summarise(all: &[Self], in_full: bool) -> Vec<String> {
         let mut by_reason: BTreeMap<Omission, Vec<&str>> = BTreeMap::new();
         for left_out in all {
-            by_reason.entry(left_out.reason).or_default().push(&left_out.file);
+            by_reason
+                .entry(left_out.reason)
+                .or_default()
+                .push(&left_out.file);
         }
         let sentence = |(reason, files): (Omission, Vec<&str>)| {
-            let files = if in_full { files.join(", ") } else { list(files) };
+            let files = if in_full {
+                files.join(", ")
+            } else {
+                list(files)
+            };
             format!("Left out {}: {files}.", reason.describe())
         };
         by_reason.into_iter().map(sentence).collect()

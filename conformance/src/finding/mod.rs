@@ -23,8 +23,8 @@ pub use coverage::Coverage;
 pub use fingerprint::Fingerprint;
 pub use left_out::{LeftOut, Omission};
 pub use model::{
-    Cell, Declared, Event, Finding, Interface, Level, Obstacle, Outcome, Releases, Step, Subject, Verdict,
-    without_twin_number,
+    Cell, Declared, Event, Finding, Interface, Level, Obstacle, Outcome, Releases, Step, Subject,
+    Verdict, without_twin_number,
 };
 pub use report::{Report, SCHEMA};
 pub use rule::{OWN_TEST, RuleInfo};

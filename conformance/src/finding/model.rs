@@ -14,7 +14,20 @@ use crate::ocf::pacemaker::spans;
 use crate::text::list;
 
 /// How grave a failure is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Level {
@@ -67,7 +80,13 @@ pub enum Verdict {
 
 impl Verdict {
     pub(crate) fn name(self) -> &'static str {
-        ["conformant", "warnings", "nonconformant", "incomplete", "linted"][self as usize]
+        [
+            "conformant",
+            "warnings",
+            "nonconformant",
+            "incomplete",
+            "linted",
+        ][self as usize]
     }
 }
 
@@ -291,17 +310,33 @@ pub struct Declared {
 
 impl Subject {
     pub fn named(name: impl Into<String>) -> Self {
-        Self { name: name.into(), ..Self::default() }
+        Self {
+            name: name.into(),
+            ..Self::default()
+        }
     }
 
     pub fn obstructed(name: impl Into<String>, message: String) -> Self {
-        Self { obstacle: Some(Obstacle { message, ..Obstacle::default() }), ..Self::named(name) }
+        Self {
+            obstacle: Some(Obstacle {
+                message,
+                ..Obstacle::default()
+            }),
+            ..Self::named(name)
+        }
     }
 
     pub fn hindered(name: impl Into<String>, error: anyhow::Error) -> Self {
         let Unjudged { hindrance, reason } = error.into();
-        let obstacle = Obstacle { message: reason, hindrance: Some(hindrance), ..Obstacle::default() };
-        Self { obstacle: Some(obstacle), ..Self::named(name) }
+        let obstacle = Obstacle {
+            message: reason,
+            hindrance: Some(hindrance),
+            ..Obstacle::default()
+        };
+        Self {
+            obstacle: Some(obstacle),
+            ..Self::named(name)
+        }
     }
 
     /// What could not be judged is still a subject of the report; other errors are passed on.
@@ -313,25 +348,46 @@ impl Subject {
     }
 
     pub fn with(&self, outcome: Outcome) -> impl Iterator<Item = &Finding> {
-        self.results.iter().filter(move |finding| finding.outcome == outcome)
+        self.results
+            .iter()
+            .filter(move |finding| finding.outcome == outcome)
     }
 
     /// Numbers the failures that would otherwise share an id.
     pub fn number_twins(&mut self) {
         let mut seen: HashMap<String, usize> = HashMap::new();
-        for finding in self.results.iter_mut().filter(|finding| finding.outcome == Outcome::Fail) {
-            let number = *seen.entry(finding.id.clone()).and_modify(|number| *number += 1).or_insert(1);
-            finding.id.extend((number > 1).then(|| format!("#{number}")));
+        for finding in self
+            .results
+            .iter_mut()
+            .filter(|finding| finding.outcome == Outcome::Fail)
+        {
+            let number = *seen
+                .entry(finding.id.clone())
+                .and_modify(|number| *number += 1)
+                .or_insert(1);
+            finding
+                .id
+                .extend((number > 1).then(|| format!("#{number}")));
         }
     }
 
     /// What the results leave open.
     fn gap(&self) -> Option<String> {
         let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        for finding in self.results.iter().filter(|finding| finding.unjudged.is_some()) {
-            by_reason.entry(&finding.message).or_default().push(&finding.rule);
+        for finding in self
+            .results
+            .iter()
+            .filter(|finding| finding.unjudged.is_some())
+        {
+            by_reason
+                .entry(&finding.message)
+                .or_default()
+                .push(&finding.rule);
         }
-        let lines: Vec<String> = by_reason.iter().map(|(reason, rules)| format!("{}: {reason}", list(rules))).collect();
+        let lines: Vec<String> = by_reason
+            .iter()
+            .map(|(reason, rules)| format!("{}: {reason}", list(rules)))
+            .collect();
         match lines.is_empty() {
             true if self.results.iter().any(Finding::is_judged) => None,
             true => Some("every rule was left out".into()),
@@ -341,21 +397,44 @@ impl Subject {
 
     /// For a run that a failure has ended: what it skipped, it skipped because of that.
     pub fn blame_skips_on_failures(&mut self) {
-        let failing: Vec<String> = self.with(Outcome::Fail).map(|failure| failure.rule.clone()).collect();
-        for skipped in self.results.iter_mut().filter(|finding| !finding.is_judged()) {
+        let failing: Vec<String> = self
+            .with(Outcome::Fail)
+            .map(|failure| failure.rule.clone())
+            .collect();
+        for skipped in self
+            .results
+            .iter_mut()
+            .filter(|finding| !finding.is_judged())
+        {
             skipped.blocked_by = failing.clone();
         }
     }
 
     /// A waived failure no longer accounts for the rules that it keeps from running.
     fn reopen_blocked_rules(&mut self) {
-        let failing: HashSet<String> = self.with(Outcome::Fail).map(|failure| failure.rule.clone()).collect();
-        let waived: HashSet<String> = self.with(Outcome::Waived).map(|failure| failure.rule.clone()).collect();
-        for finding in self.results.iter_mut().filter(|finding| finding.unjudged.is_none()) {
+        let failing: HashSet<String> = self
+            .with(Outcome::Fail)
+            .map(|failure| failure.rule.clone())
+            .collect();
+        let waived: HashSet<String> = self
+            .with(Outcome::Waived)
+            .map(|failure| failure.rule.clone())
+            .collect();
+        for finding in self
+            .results
+            .iter_mut()
+            .filter(|finding| finding.unjudged.is_none())
+        {
             let is_accounted_for = finding.blocked_by.iter().any(|rule| failing.contains(rule));
-            let waived_blocker = finding.blocked_by.iter().find(|rule| waived.contains(*rule));
+            let waived_blocker = finding
+                .blocked_by
+                .iter()
+                .find(|rule| waived.contains(*rule));
             if let Some(blocker) = waived_blocker.filter(|_| !is_accounted_for) {
-                finding.message = format!("{}, and the waiver of {blocker} does not cover that", finding.message);
+                finding.message = format!(
+                    "{}, and the waiver of {blocker} does not cover that",
+                    finding.message
+                );
                 finding.unjudged = Some(Hindrance::Subject);
             }
         }
@@ -364,10 +443,20 @@ impl Subject {
     /// A failure that counts is not shown as an aside to another rule's that does not.
     fn detach_from_accepted_failures(&mut self) {
         let is_accepted = |finding: &&Finding| finding.outcome == Outcome::Waived || finding.known;
-        let accepted: HashMap<String, String> =
-            self.results.iter().filter(is_accepted).map(|finding| (finding.id.clone(), finding.rule.clone())).collect();
-        for finding in self.results.iter_mut().filter(|finding| finding.counts_at(Level::Advice)) {
-            finding.like.take_if(|id| accepted.get(id).is_some_and(|rule| *rule != finding.rule));
+        let accepted: HashMap<String, String> = self
+            .results
+            .iter()
+            .filter(is_accepted)
+            .map(|finding| (finding.id.clone(), finding.rule.clone()))
+            .collect();
+        for finding in self
+            .results
+            .iter_mut()
+            .filter(|finding| finding.counts_at(Level::Advice))
+        {
+            finding
+                .like
+                .take_if(|id| accepted.get(id).is_some_and(|rule| *rule != finding.rule));
         }
     }
 
@@ -375,7 +464,12 @@ impl Subject {
     pub fn conclude(&mut self) {
         self.reopen_blocked_rules();
         self.detach_from_accepted_failures();
-        self.obstacle = self.obstacle.take().or_else(|| Some(Obstacle { message: self.gap()?, ..Obstacle::default() }));
+        self.obstacle = self.obstacle.take().or_else(|| {
+            Some(Obstacle {
+                message: self.gap()?,
+                ..Obstacle::default()
+            })
+        });
         self.verdict = match self.with(Outcome::Fail).map(|finding| finding.level).min() {
             Some(Level::Must) => Verdict::Nonconformant,
             _ if self.obstacle.is_some() => Verdict::Incomplete,
@@ -389,7 +483,9 @@ impl Subject {
 impl Finding {
     /// Adds to its id.
     pub fn about(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        names.into_iter().for_each(|name| self.id.extend([":", name.as_ref()]));
+        names
+            .into_iter()
+            .for_each(|name| self.id.extend([":", name.as_ref()]));
         self
     }
 
@@ -421,8 +517,17 @@ impl std::fmt::Display for Releases {
         match (&self.not_on[..], &self.changed_in[..]) {
             ([], []) => f.write_str("; the others did not get so far"),
             ([], changed) => write!(f, ", with another level from {}", list(changed)),
-            (others, []) => write!(f, ", not on {}; but that difference did not come again", spans(others)),
-            (others, changed) => write!(f, ", not on {}; that changed in Pacemaker {}", spans(others), list(changed)),
+            (others, []) => write!(
+                f,
+                ", not on {}; but that difference did not come again",
+                spans(others)
+            ),
+            (others, changed) => write!(
+                f,
+                ", not on {}; that changed in Pacemaker {}",
+                spans(others),
+                list(changed)
+            ),
         }
     }
 }

@@ -38,7 +38,11 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(command: &str, mut subjects: Vec<Subject>, installed_pacemaker: Option<&str>) -> Self {
+    pub fn new(
+        command: &str,
+        mut subjects: Vec<Subject>,
+        installed_pacemaker: Option<&str>,
+    ) -> Self {
         subjects.iter_mut().for_each(Subject::conclude);
         Self {
             schema: SCHEMA,
@@ -55,9 +59,18 @@ impl Report {
 
     /// 1 for a failure that counts, 2 if something could not be judged, and otherwise 0.
     pub fn exit_code(&self, deny: Level) -> u8 {
-        if self.subjects.iter().flat_map(|subject| &subject.results).any(|finding| finding.counts_at(deny)) {
+        if self
+            .subjects
+            .iter()
+            .flat_map(|subject| &subject.results)
+            .any(|finding| finding.counts_at(deny))
+        {
             return 1;
         }
-        2 * u8::from(self.subjects.iter().any(|subject| subject.obstacle.is_some()))
+        2 * u8::from(
+            self.subjects
+                .iter()
+                .any(|subject| subject.obstacle.is_some()),
+        )
     }
 }

@@ -27,7 +27,14 @@ pub const OWN_TEST: RuleInfo = RuleInfo {
 impl RuleInfo {
     fn result(&self, outcome: Outcome, message: impl Into<String>) -> Finding {
         let (id, rule, message) = (self.name.into(), self.name.into(), message.into());
-        Finding { id, rule, level: self.level, outcome, message, ..Finding::default() }
+        Finding {
+            id,
+            rule,
+            level: self.level,
+            outcome,
+            message,
+            ..Finding::default()
+        }
     }
 
     pub fn pass(&self) -> Finding {
@@ -39,13 +46,23 @@ impl RuleInfo {
     }
 
     pub fn fail(&self, message: impl Into<String>) -> Finding {
-        Finding { authority: Some(self.source.into()), ..self.result(Outcome::Fail, message) }
+        Finding {
+            authority: Some(self.source.into()),
+            ..self.result(Outcome::Fail, message)
+        }
     }
 
     pub fn fail_at(&self, flaw: Flaw, document: &Document) -> Finding {
         let place = (flaw.span != Flaw::NOWHERE).then(|| document.place(&flaw.span));
-        let key = place.as_ref().map(|_| flaw.message.clone()).unwrap_or_default();
-        Finding { place, key, ..self.fail(flaw.message).about(flaw.names) }
+        let key = place
+            .as_ref()
+            .map(|_| flaw.message.clone())
+            .unwrap_or_default();
+        Finding {
+            place,
+            key,
+            ..self.fail(flaw.message).about(flaw.names)
+        }
     }
 
     /// The rule is left out by the user's choice, or another's failure stands for it.
@@ -54,10 +71,16 @@ impl RuleInfo {
     }
 
     pub fn inapplicable(&self, reason: impl Into<String>) -> Finding {
-        Finding { inapplicable: true, ..self.skip(reason) }
+        Finding {
+            inapplicable: true,
+            ..self.skip(reason)
+        }
     }
 
     pub fn unjudged(&self, why: Unjudged) -> Finding {
-        Finding { unjudged: Some(why.hindrance), ..self.skip(why.reason) }
+        Finding {
+            unjudged: Some(why.hindrance),
+            ..self.skip(why.reason)
+        }
     }
 }

@@ -15,7 +15,12 @@ impl Secrets {
         self.mask_each(&mut subject.notes);
         self.mask_each(&mut subject.mocked);
         self.mask_each(subject.timeline.iter_mut().map(|event| &mut event.text));
-        self.mask_each(subject.matrix.iter_mut().flat_map(|cell| &mut cell.explanation));
+        self.mask_each(
+            subject
+                .matrix
+                .iter_mut()
+                .flat_map(|cell| &mut cell.explanation),
+        );
         if let Some(obstacle) = &mut subject.obstacle {
             self.mask_each([&mut obstacle.message]);
             self.scrub_evidence(&mut obstacle.calls, &mut obstacle.place);
@@ -28,8 +33,19 @@ impl Secrets {
                 *id = self.mask_id(id, interface);
             }
             self.mask_each([&mut finding.message, &mut finding.key]);
-            let Finding { site, expected, seen, consequence, repeat, .. } = finding;
-            self.mask_each([site, expected, seen, consequence, repeat].into_iter().flatten());
+            let Finding {
+                site,
+                expected,
+                seen,
+                consequence,
+                repeat,
+                ..
+            } = finding;
+            self.mask_each(
+                [site, expected, seen, consequence, repeat]
+                    .into_iter()
+                    .flatten(),
+            );
             self.scrub_evidence(&mut finding.calls, &mut finding.place);
             // Masked steps would not bring the failure back, so the test must go by its id.
             if finding.test.iter().any(|step| self.shows_in(step)) {
@@ -40,12 +56,22 @@ impl Secrets {
 
     /// The names of rules and parameters are public, and a password that is one of them must not change ids.
     pub(super) fn mask_id(&self, id: &str, interface: Option<&Interface>) -> String {
-        let Some((rule, varied)) = id.split_once(':') else { return id.into() };
-        let is_parameter = |word: &str| interface.is_some_and(|interface| interface.parameters.contains_key(word));
-        let unnamed: Vec<&str> = without_twin_number(varied).split(':').filter(|it| !is_parameter(it)).collect();
+        let Some((rule, varied)) = id.split_once(':') else {
+            return id.into();
+        };
+        let is_parameter =
+            |word: &str| interface.is_some_and(|interface| interface.parameters.contains_key(word));
+        let unnamed: Vec<&str> = without_twin_number(varied)
+            .split(':')
+            .filter(|it| !is_parameter(it))
+            .collect();
         let unnamed = unnamed.join(":");
         let is_clean = self.mask_distinct(&unnamed) == unnamed;
-        if is_clean { id.into() } else { format!("{rule}:{}", self.mask_distinct(varied)) }
+        if is_clean {
+            id.into()
+        } else {
+            format!("{rule}:{}", self.mask_distinct(varied))
+        }
     }
 
     fn scrub_evidence(&self, steps: &mut [Step], place: &mut Option<Place>) {

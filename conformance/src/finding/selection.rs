@@ -17,9 +17,9 @@ pub struct Selection {
 pub fn matches(pattern: &str, name: &str) -> bool {
     match pattern.split_once('*') {
         None => pattern == name,
-        Some((head, rest)) => name
-            .strip_prefix(head)
-            .is_some_and(|tail| (0..=tail.len()).any(|at| tail.get(at..).is_some_and(|tail| matches(rest, tail)))),
+        Some((head, rest)) => name.strip_prefix(head).is_some_and(|tail| {
+            (0..=tail.len()).any(|at| tail.get(at..).is_some_and(|tail| matches(rest, tail)))
+        }),
     }
 }
 
@@ -27,7 +27,14 @@ pub fn matches(pattern: &str, name: &str) -> bool {
 pub fn require_rule(pattern: &str, rules: &[RuleInfo]) -> Result<()> {
     if !rules.iter().any(|rule| matches(pattern, rule.name)) {
         let hint = suggestion(pattern, rules.iter().map(|rule| rule.name));
-        bail!("there is no rule {pattern:?}{}", if hint.is_empty() { "; `ocfkit explain` lists them" } else { &hint });
+        bail!(
+            "there is no rule {pattern:?}{}",
+            if hint.is_empty() {
+                "; `ocfkit explain` lists them"
+            } else {
+                &hint
+            }
+        );
     }
     Ok(())
 }
@@ -48,10 +55,26 @@ impl Selection {
     /// Applies the selection to results that were made without regard to it.
     pub fn apply(&self, subject: &mut Subject) {
         let mut seen = HashSet::new();
-        subject.results.retain(|it| self.picks(&it.rule) && (!self.skips(&it.rule) || seen.insert(it.rule.clone())));
-        for finding in subject.results.iter_mut().filter(|finding| self.skips(&finding.rule)) {
-            let (id, rule, message) = (finding.rule.clone(), finding.rule.clone(), "skipped on request".into());
-            *finding = Finding { id, rule, level: finding.level, message, ..Finding::default() };
+        subject.results.retain(|it| {
+            self.picks(&it.rule) && (!self.skips(&it.rule) || seen.insert(it.rule.clone()))
+        });
+        for finding in subject
+            .results
+            .iter_mut()
+            .filter(|finding| self.skips(&finding.rule))
+        {
+            let (id, rule, message) = (
+                finding.rule.clone(),
+                finding.rule.clone(),
+                "skipped on request".into(),
+            );
+            *finding = Finding {
+                id,
+                rule,
+                level: finding.level,
+                message,
+                ..Finding::default()
+            };
         }
         subject.number_twins();
     }

@@ -27,14 +27,19 @@ pub struct Unjudged {
 
 impl Hindrance {
     pub fn because(self, reason: impl Into<String>) -> Unjudged {
-        Unjudged { hindrance: self, reason: reason.into() }
+        Unjudged {
+            hindrance: self,
+            reason: reason.into(),
+        }
     }
 }
 
 /// An error is never the subject's fault, and unless it says otherwise it is the host's.
 impl From<anyhow::Error> for Unjudged {
     fn from(error: anyhow::Error) -> Self {
-        let hindrance = error.downcast_ref::<Self>().map_or(Hindrance::Host, |known| known.hindrance);
+        let hindrance = error
+            .downcast_ref::<Self>()
+            .map_or(Hindrance::Host, |known| known.hindrance);
         hindrance.because(format!("{error:#}"))
     }
 }

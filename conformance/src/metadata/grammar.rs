@@ -89,7 +89,12 @@ impl Grammar {
 }
 
 fn shape(required: Names, optional: Names, children: Children) -> Shape {
-    Shape { required, optional, children, free: false }
+    Shape {
+        required,
+        optional,
+        children,
+        free: false,
+    }
 }
 
 /// The elements on which all grammars agree.
@@ -101,7 +106,11 @@ fn common_shape(element: &str) -> Shape {
         "replaced-with" => shape(&["name"], &[], &[]),
         "symlink" => shape(&["name", "shortdesc"], &[], &[]),
         "getopt" => shape(&["mixed"], &[], &[]),
-        "special" => Shape { required: &["tag"], free: true, ..Shape::default() },
+        "special" => Shape {
+            required: &["tag"],
+            free: true,
+            ..Shape::default()
+        },
         _ => Shape::default(),
     }
 }
@@ -127,11 +136,24 @@ fn standard_shape(element: &str, grammar: Grammar) -> Shape {
         "parameter" => shape(
             &["name"],
             &["unique", "unique-group", "required", "reloadable"],
-            &[("deprecated", Optional), ("longdesc", Many), ("shortdesc", Many), ("content", Once)],
+            &[
+                ("deprecated", Optional),
+                ("longdesc", Many),
+                ("shortdesc", Many),
+                ("content", Once),
+            ],
         ),
         "actions" => shape(&[], &[], &[("action", Many)]),
-        "action" => shape(&["name", "timeout"], &["interval", "start-delay", "depth", "role"], &[]),
-        "longdesc" | "shortdesc" | "desc" => Shape { required: &["lang"], free: is_1_1, ..Shape::default() },
+        "action" => shape(
+            &["name", "timeout"],
+            &["interval", "start-delay", "depth", "role"],
+            &[],
+        ),
+        "longdesc" | "shortdesc" | "desc" => Shape {
+            required: &["lang"],
+            free: is_1_1,
+            ..Shape::default()
+        },
         _ => common_shape(element),
     }
 }
@@ -155,10 +177,26 @@ fn fence_shape(element: &str) -> Shape {
         "parameter" => shape(
             &["name"],
             &["unique", "required", "deprecated", "obsoletes", "shortdesc"],
-            &[("getopt", Optional), ("content", Optional), ("longdesc", Any), ("shortdesc", Any)],
+            &[
+                ("getopt", Optional),
+                ("content", Optional),
+                ("longdesc", Any),
+                ("shortdesc", Any),
+            ],
         ),
         "actions" => shape(&[], &[], &[("action", Many)]),
-        "action" => shape(&["name"], &["timeout", "interval", "start-delay", "depth", "on_target", "automatic"], &[]),
+        "action" => shape(
+            &["name"],
+            &[
+                "timeout",
+                "interval",
+                "start-delay",
+                "depth",
+                "on_target",
+                "automatic",
+            ],
+            &[],
+        ),
         "longdesc" | "shortdesc" | "desc" => shape(&[], &["lang"], &[]),
         _ => common_shape(element),
     }
@@ -197,15 +235,34 @@ fn pcs_shape(element: &str, grammar: Grammar) -> Shape {
         "parameter" if is_1_1 => shape(
             &["name"],
             &["unique", "unique-group", "required", "reloadable"],
-            &[("deprecated", Optional), ("longdesc", Any), ("shortdesc", Any), ("content", Optional)],
+            &[
+                ("deprecated", Optional),
+                ("longdesc", Any),
+                ("shortdesc", Any),
+                ("content", Optional),
+            ],
         ),
         // In 1.0, pcs reads the parameters of all agents as those of fence agents.
         "parameter" => fence_shape(element),
         "actions" => shape(&[], &[], &[("action", Any)]),
-        "action" => {
-            shape(&["name"], &["timeout", "interval", "start-delay", "depth", "role", "on_target", "automatic"], &[])
-        }
-        "longdesc" | "shortdesc" | "desc" => Shape { optional: &["lang"], free: is_1_1, ..Shape::default() },
+        "action" => shape(
+            &["name"],
+            &[
+                "timeout",
+                "interval",
+                "start-delay",
+                "depth",
+                "role",
+                "on_target",
+                "automatic",
+            ],
+            &[],
+        ),
+        "longdesc" | "shortdesc" | "desc" => Shape {
+            optional: &["lang"],
+            free: is_1_1,
+            ..Shape::default()
+        },
         _ => common_shape(element),
     }
 }

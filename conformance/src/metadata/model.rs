@@ -47,18 +47,30 @@ impl Metadata {
         // pcs and crmsh strip the white space that XML forbids before a declaration. Blanks keep the rest in place.
         let mut text = Cow::from(text);
         if let Some(span) = Self::late_declaration(&text) {
-            text.to_mut().replace_range(span.clone(), &" ".repeat(span.len()));
+            text.to_mut()
+                .replace_range(span.clone(), &" ".repeat(span.len()));
         }
         let root = xml::parse(&text)?;
         if root.name != "resource-agent" {
-            return Err(root.flaw(format!("the root element is <{}>, not <resource-agent>", root.name)));
+            return Err(root.flaw(format!(
+                "the root element is <{}>, not <resource-agent>",
+                root.name
+            )));
         }
         let named = |list: &'static str, item: &'static str| {
-            root.all(list).flat_map(move |list| list.all(item)).filter(|item| item.get("name").is_some())
+            root.all(list)
+                .flat_map(move |list| list.all(item))
+                .filter(|item| item.get("name").is_some())
         };
-        let parameters = named("parameters", "parameter").map(Parameter::read).collect();
+        let parameters = named("parameters", "parameter")
+            .map(Parameter::read)
+            .collect();
         let actions = named("actions", "action").map(Advertised::read).collect();
-        Ok(Self { root, parameters, actions })
+        Ok(Self {
+            root,
+            parameters,
+            actions,
+        })
     }
 
     /// An XML declaration that has white space, and nothing else, before it.
@@ -73,7 +85,9 @@ impl Metadata {
 
     /// The OCF version that the agent claims.
     pub fn version(&self) -> Option<&str> {
-        self.root.child("version").map(|version| version.text.trim())
+        self.root
+            .child("version")
+            .map(|version| version.text.trim())
     }
 
     pub fn is_ocf_1_1(&self) -> bool {
@@ -82,9 +96,14 @@ impl Metadata {
 
     /// Fence agents share the root element, but not the rest of the grammar.
     pub fn is_fence_agent(&self) -> bool {
-        let has_getopt = self.parameters.iter().any(|parameter| parameter.element.child("getopt").is_some());
+        let has_getopt = self
+            .parameters
+            .iter()
+            .any(|parameter| parameter.element.child("getopt").is_some());
         let has = |name: &str| self.advertises(&Action::named(name));
-        has("metadata") && !self.advertises(&Action::MetaData) && (has_getopt || has("off") || has("on"))
+        has("metadata")
+            && !self.advertises(&Action::MetaData)
+            && (has_getopt || has("off") || has("on"))
     }
 
     pub fn has_roles(&self) -> bool {
@@ -92,26 +111,43 @@ impl Metadata {
     }
 
     pub fn parameter(&self, name: &str) -> Option<&Parameter> {
-        self.parameters.iter().find(|parameter| parameter.name == name)
+        self.parameters
+            .iter()
+            .find(|parameter| parameter.name == name)
     }
 
     pub fn advertises(&self, action: &Action) -> bool {
-        self.actions.iter().any(|advertised| advertised.name == *action)
+        self.actions
+            .iter()
+            .any(|advertised| advertised.name == *action)
     }
 
     pub fn monitors(&self) -> impl Iterator<Item = &Advertised> {
-        self.actions.iter().filter(|action| action.name == Action::Monitor)
+        self.actions
+            .iter()
+            .filter(|action| action.name == Action::Monitor)
     }
 
     /// The required parameters that are not among those given.
-    pub fn missing<'a>(&'a self, given: &std::collections::BTreeMap<String, String>) -> Vec<&'a str> {
-        self.parameters.iter().filter(|it| it.required && !given.contains_key(&it.name)).map(|it| &*it.name).collect()
+    pub fn missing<'a>(
+        &'a self,
+        given: &std::collections::BTreeMap<String, String>,
+    ) -> Vec<&'a str> {
+        self.parameters
+            .iter()
+            .filter(|it| it.required && !given.contains_key(&it.name))
+            .map(|it| &*it.name)
+            .collect()
     }
 
     /// The advertised action that best fits a role and a depth.
     pub fn action(&self, name: &Action, promoted: bool, depth: u32) -> Option<&Advertised> {
-        let candidates = self.actions.iter().filter(|action| action.name == *name.as_sent());
-        candidates.min_by_key(|action| (action.depth != depth, action.is_for_promoted() != promoted))
+        let candidates = self
+            .actions
+            .iter()
+            .filter(|action| action.name == *name.as_sent());
+        candidates
+            .min_by_key(|action| (action.depth != depth, action.is_for_promoted() != promoted))
     }
 
     /// The `<actions>` element, or the root, to hang a flaw on.
@@ -123,13 +159,20 @@ impl Metadata {
 impl Parameter {
     fn read(element: &Element) -> Self {
         let content = element.child("content");
-        let options = content.into_iter().flat_map(|content| content.all("option"));
+        let options = content
+            .into_iter()
+            .flat_map(|content| content.all("option"));
         let stated = |name: &str| content?.get(name);
         Self {
             name: element.get("name").unwrap_or_default().into(),
             kind: stated("type").unwrap_or("string").into(),
-            default: stated("default").filter(|text| !text.is_empty()).map(String::from),
-            options: options.filter_map(|option| option.get("value")).map(String::from).collect(),
+            default: stated("default")
+                .filter(|text| !text.is_empty())
+                .map(String::from),
+            options: options
+                .filter_map(|option| option.get("value"))
+                .map(String::from)
+                .collect(),
             required: is_set(element, "required"),
             element: element.clone(),
         }
@@ -153,21 +196,27 @@ impl Parameter {
 
     /// Like `misfit`, but an agent whose own default breaks the type has declared the wrong one.
     pub fn credible_misfit(&self, value: &str) -> Option<String> {
-        self.misfit(value).filter(|_| self.default.as_ref().is_none_or(|default| self.misfit(default).is_none()))
+        self.misfit(value).filter(|_| {
+            self.default
+                .as_ref()
+                .is_none_or(|default| self.misfit(default).is_none())
+        })
     }
 
     /// What the declared type wants, if `value` is not that.
     pub fn misfit(&self, value: &str) -> Option<String> {
         let (fits, wanted) = match self.kind.as_str() {
             "integer" => (
-                value.trim().parse::<i128>().is_ok() || value.trim_start_matches(['-', '+']) == "INFINITY",
+                value.trim().parse::<i128>().is_ok()
+                    || value.trim_start_matches(['-', '+']) == "INFINITY",
                 "an integer".into(),
             ),
             "boolean" => (ocf::boolean(value.trim()).is_some(), "a boolean".into()),
             "time" | "second" => (duration::parse(value).is_some(), "a duration".into()),
-            "select" if !self.options.is_empty() => {
-                (self.options.iter().any(|option| option == value), format!("one of {}", self.options.join(", ")))
-            }
+            "select" if !self.options.is_empty() => (
+                self.options.iter().any(|option| option == value),
+                format!("one of {}", self.options.join(", ")),
+            ),
             _ => return None,
         };
         (!fits).then_some(wanted)
@@ -176,12 +225,20 @@ impl Parameter {
 
 impl Advertised {
     fn read(element: &Element) -> Self {
-        let time = |name: &str| element.get(name).and_then(duration::parse).filter(|time| !time.is_zero());
+        let time = |name: &str| {
+            element
+                .get(name)
+                .and_then(duration::parse)
+                .filter(|time| !time.is_zero())
+        };
         Self {
             name: Action::named(element.get("name").unwrap_or_default()),
             timeout: time("timeout"),
             interval: time("interval"),
-            depth: element.get("depth").and_then(|depth| depth.trim().parse().ok()).unwrap_or(0),
+            depth: element
+                .get("depth")
+                .and_then(|depth| depth.trim().parse().ok())
+                .unwrap_or(0),
             role: element.get("role").map(String::from),
             element: element.clone(),
         }
@@ -193,5 +250,8 @@ impl Advertised {
 }
 
 fn is_set(element: &Element, attribute: &str) -> bool {
-    element.get(attribute).and_then(|value| ocf::boolean(value.trim())) == Some(true)
+    element
+        .get(attribute)
+        .and_then(|value| ocf::boolean(value.trim()))
+        == Some(true)
 }

@@ -8,7 +8,14 @@ use crate::document::Flaw;
 use crate::text::{shorten, suggestion};
 use crate::xml::Element;
 
-const FLAGS: [&str; 6] = ["required", "unique", "reloadable", "deprecated", "on_target", "automatic"];
+const FLAGS: [&str; 6] = [
+    "required",
+    "unique",
+    "reloadable",
+    "deprecated",
+    "on_target",
+    "automatic",
+];
 
 /// What breaks the standard or makes pcs refuse the agent. A flaw that pcs lets pass is marked as tolerated.
 pub fn flaws(metadata: &Metadata) -> Vec<Flaw> {
@@ -31,7 +38,11 @@ pub fn flaws(metadata: &Metadata) -> Vec<Flaw> {
     }
     // What only pcs minds comes last, because failures that share an id are numbered in order.
     let reported: HashSet<_> = flaws.iter().map(identity).collect();
-    flaws.extend(refusals.into_iter().filter(|flaw| !reported.contains(&identity(flaw))));
+    flaws.extend(
+        refusals
+            .into_iter()
+            .filter(|flaw| !reported.contains(&identity(flaw))),
+    );
     // A message names no parameter or action, so equal ones are of one kind.
     for flaw in &mut flaws {
         flaw.kind.get_or_insert_with(|| flaw.message.clone());
@@ -52,50 +63,103 @@ fn check(element: &Element, grammar: Grammar, flaws: &mut Vec<Flaw>) {
     if shape.free {
         return;
     }
-    let holds_text = matches!(name, "version" | "vendor-url" | "longdesc" | "shortdesc" | "desc");
+    let holds_text = matches!(
+        name,
+        "version" | "vendor-url" | "longdesc" | "shortdesc" | "desc"
+    );
     if !holds_text && !element.text.trim().is_empty() {
         let text = shorten(element.text.trim(), 40);
-        flaws.push(element.flaw(format!("<{name}> holds stray text: {text:?}")).about(name));
+        flaws.push(
+            element
+                .flaw(format!("<{name}> holds stray text: {text:?}"))
+                .about(name),
+        );
     }
     let mut reached = 0;
     for child in &element.children {
-        let Some(place) = shape.children.iter().position(|(allowed, _)| *allowed == child.name) else {
-            let hint = suggestion(&child.name, shape.children.iter().map(|(allowed, _)| *allowed));
-            flaws.push(child.flaw(format!("<{}> is not allowed in <{name}>{hint}", child.name)).about(&child.name));
+        let Some(place) = shape
+            .children
+            .iter()
+            .position(|(allowed, _)| *allowed == child.name)
+        else {
+            let hint = suggestion(
+                &child.name,
+                shape.children.iter().map(|(allowed, _)| *allowed),
+            );
+            flaws.push(
+                child
+                    .flaw(format!("<{}> is not allowed in <{name}>{hint}", child.name))
+                    .about(&child.name),
+            );
             continue;
         };
         if grammar.orders_children_of(name) && place < reached {
-            let message = format!("<{}> must come before <{}>", child.name, shape.children[reached].0);
+            let message = format!(
+                "<{}> must come before <{}>",
+                child.name, shape.children[reached].0
+            );
             flaws.push(child.flaw(message).about(&child.name));
         } else if grammar.is_too_new(&child.name) {
-            flaws.push(child.flaw(format!("<{}> needs <version>1.1</version>", child.name)).about(&child.name));
+            flaws.push(
+                child
+                    .flaw(format!("<{}> needs <version>1.1</version>", child.name))
+                    .about(&child.name),
+            );
         }
         reached = reached.max(place);
         check(child, grammar, flaws);
     }
     for &(child, occurs) in shape.children {
         if matches!(occurs, Occurs::Once | Occurs::Many) && element.child(child).is_none() {
-            flaws.push(element.flaw(format!("<{name}> lacks <{child}>")).about(child));
-        } else if let (Occurs::Once | Occurs::Optional, Some(second)) = (occurs, element.all(child).nth(1)) {
-            flaws.push(second.flaw(format!("<{name}> has more than one <{child}>")).about(child));
+            flaws.push(
+                element
+                    .flaw(format!("<{name}> lacks <{child}>"))
+                    .about(child),
+            );
+        } else if let (Occurs::Once | Occurs::Optional, Some(second)) =
+            (occurs, element.all(child).nth(1))
+        {
+            flaws.push(
+                second
+                    .flaw(format!("<{name}> has more than one <{child}>"))
+                    .about(child),
+            );
         }
     }
-    if let Some(option) = element.child("option").filter(|_| name == "content" && element.get("type") != Some("select"))
+    if let Some(option) = element
+        .child("option")
+        .filter(|_| name == "content" && element.get("type") != Some("select"))
     {
-        flaws.push(option.flaw("<option> needs type=\"select\"").about("option"));
+        flaws.push(
+            option
+                .flaw("<option> needs type=\"select\"")
+                .about("option"),
+        );
     }
 }
 
 fn check_attributes(element: &Element, shape: &Shape, grammar: Grammar, flaws: &mut Vec<Flaw>) {
-    for required in shape.required.iter().filter(|required| element.get(required).is_none()) {
-        flaws.push(element.flaw(format!("<{}> lacks the attribute {required}", element.name)).about(required));
+    for required in shape
+        .required
+        .iter()
+        .filter(|required| element.get(required).is_none())
+    {
+        flaws.push(
+            element
+                .flaw(format!("<{}> lacks the attribute {required}", element.name))
+                .about(required),
+        );
     }
     let allowed = || shape.required.iter().chain(shape.optional).copied();
     for attribute in &element.attributes {
         let (name, value) = (attribute.name.as_str(), attribute.value.trim());
         let problem = match name {
             _ if !allowed().any(|allowed| allowed == name) => {
-                format!("<{}> has no attribute {name}{}", element.name, suggestion(name, allowed()))
+                format!(
+                    "<{}> has no attribute {name}{}",
+                    element.name,
+                    suggestion(name, allowed())
+                )
             }
             _ if grammar.is_too_new(name) => format!("{name} needs <version>1.1</version>"),
             _ if FLAGS.contains(&name) && !matches!(value, "0" | "1") => {

@@ -45,24 +45,39 @@ impl Action {
 
     /// The action of this name in metadata or in a configuration, neither of which has a name for a probe.
     pub fn named(name: &str) -> Self {
-        Self::STANDARD.into_iter().skip(1).find(|it| it.0 == name).map_or_else(|| Self::Other(name.into()), |it| it.1)
+        Self::STANDARD
+            .into_iter()
+            .skip(1)
+            .find(|it| it.0 == name)
+            .map_or_else(|| Self::Other(name.into()), |it| it.1)
     }
 
     /// The action that a user means by this word.
     pub fn from_word(word: &str) -> Self {
-        if word == Self::Probe.name() { Self::Probe } else { Self::named(word) }
+        if word == Self::Probe.name() {
+            Self::Probe
+        } else {
+            Self::named(word)
+        }
     }
 
     pub fn name(&self) -> &str {
         match self {
             Self::Other(name) => name,
-            _ => Self::STANDARD.into_iter().find(|(_, action)| action == self).map_or("", |(name, _)| name),
+            _ => Self::STANDARD
+                .into_iter()
+                .find(|(_, action)| action == self)
+                .map_or("", |(name, _)| name),
         }
     }
 
     /// The action that the agent sees.
     pub fn as_sent(&self) -> &Self {
-        if *self == Self::Probe { &Self::Monitor } else { self }
+        if *self == Self::Probe {
+            &Self::Monitor
+        } else {
+            self
+        }
     }
 
     pub fn observes(&self) -> bool {
@@ -98,16 +113,31 @@ impl Op {
     pub const ALL: [Self; 4] = [Self::Demote, Self::Stop, Self::Start, Self::Promote];
 
     pub fn action(self) -> &'static Action {
-        [&Action::Demote, &Action::Stop, &Action::Start, &Action::Promote][self as usize]
+        [
+            &Action::Demote,
+            &Action::Stop,
+            &Action::Start,
+            &Action::Promote,
+        ][self as usize]
     }
 
     /// The state in which Pacemaker takes a resource to be when it sends this.
     pub fn origin(self) -> State {
-        [State::Promoted, State::Running, State::Stopped, State::Running][self as usize]
+        [
+            State::Promoted,
+            State::Running,
+            State::Stopped,
+            State::Running,
+        ][self as usize]
     }
 
     pub fn goal(self) -> State {
-        [State::Running, State::Stopped, State::Running, State::Promoted][self as usize]
+        [
+            State::Running,
+            State::Stopped,
+            State::Running,
+            State::Promoted,
+        ][self as usize]
     }
 }
 

@@ -45,6 +45,11 @@ impl Code {
 
 impl std::fmt::Display for Code {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} ({})", self.0, self.meaning().unwrap_or("not an OCF code"))
+        write!(
+            f,
+            "{} ({})",
+            self.0,
+            self.meaning().unwrap_or("not an OCF code")
+        )
     }
 }

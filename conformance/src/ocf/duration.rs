@@ -8,7 +8,10 @@ pub fn parse(text: &str) -> Option<Duration> {
     if let Some(period) = text.strip_prefix('p') {
         return parse_iso(period);
     }
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let (number, unit) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(text.len()),
+    );
     // Pacemaker drops a fraction.
     let number: u64 = number.split('.').next()?.parse().ok()?;
     let microseconds = match unit.trim_start() {
@@ -37,7 +40,11 @@ fn parse_iso(period: &str) -> Option<Duration> {
                 ("s", _) => 1,
                 _ => return None,
             };
-            seconds = Some(seconds.unwrap_or(0).checked_add(number.parse::<u32>().ok()?.checked_mul(scale)?)?);
+            seconds = Some(
+                seconds
+                    .unwrap_or(0)
+                    .checked_add(number.parse::<u32>().ok()?.checked_mul(scale)?)?,
+            );
         }
     }
     seconds.map(|seconds| Duration::from_secs(seconds.into()))
@@ -67,13 +74,27 @@ mod tests {
             ("P10S", 10_000),
         ];
         for (text, milliseconds) in forms {
-            assert_eq!(parse(text), Some(Duration::from_millis(milliseconds)), "{text}");
+            assert_eq!(
+                parse(text),
+                Some(Duration::from_millis(milliseconds)),
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn refuses_the_rest() {
-        for text in ["", "s", "1d", "-5", "P", "PT5", "Pé", "99999999999999999999h", "soon"] {
+        for text in [
+            "",
+            "s",
+            "1d",
+            "-5",
+            "P",
+            "PT5",
+            "Pé",
+            "99999999999999999999h",
+            "soon",
+        ] {
             assert_eq!(parse(text), None, "{text}");
         }
     }

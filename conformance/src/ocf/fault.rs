@@ -26,7 +26,10 @@ impl Fault {
     ];
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::NAMES.into_iter().find(|(known, _)| *known == name).map(|(_, fault)| fault)
+        Self::NAMES
+            .into_iter()
+            .find(|(known, _)| *known == name)
+            .map(|(_, fault)| fault)
     }
 
     pub fn name(self) -> &'static str {

@@ -26,18 +26,23 @@ pub fn to(action: &Action, code: Option<Code>, believed: State) -> &'static str 
         Monitor => monitor(code, believed),
         Stop if succeeded => "takes the resource as stopped, and may start it elsewhere",
         Stop => "fences the node; without fencing, the resource is blocked",
-        Start | MigrateFrom if succeeded => "takes the resource as running, and starts what depends on it",
+        Start | MigrateFrom if succeeded => {
+            "takes the resource as running, and starts what depends on it"
+        }
         Start if code == Code::CONFIGURED => FATAL,
         Start if matches!(code, Code::PROMOTED | Code::FAILED_PROMOTED) => {
             "demotes and stops it, and bans it from this node"
         }
         Start => "stops it, bans it from this node and starts it elsewhere",
         Promote if succeeded => "takes the instance as promoted, and starts what depends on that",
-        Promote => severe(code).unwrap_or("demotes, stops and starts the instance, and may try to promote it again"),
-        Demote if succeeded => "takes the instance as running unpromoted, and may promote it or another",
-        Demote => {
-            severe(code).unwrap_or("counts a failure and restarts the instance; with on-fail=fence it fences the node")
+        Promote => severe(code)
+            .unwrap_or("demotes, stops and starts the instance, and may try to promote it again"),
+        Demote if succeeded => {
+            "takes the instance as running unpromoted, and may promote it or another"
         }
+        Demote => severe(code).unwrap_or(
+            "counts a failure and restarts the instance; with on-fail=fence it fences the node",
+        ),
         MigrateTo if succeeded => "runs migrate_from on the target node, then stop on this one",
         MigrateTo | MigrateFrom => "stops the resource on both nodes and starts it afresh",
         Reload | ReloadAgent if succeeded => "takes the new parameters as applied",
@@ -45,8 +50,12 @@ pub fn to(action: &Action, code: Option<Code>, believed: State) -> &'static str 
         Notify if succeeded => "goes on with the transition",
         Notify => "logs the failure and goes on as if the instance had been told",
         MetaData if succeeded => "reads the description to learn what can be reloaded",
-        MetaData => "logs a warning and never reloads the resource; pcs and crmsh refuse to create it",
-        ValidateAll if succeeded => "never calls this; its configuration tools accept the parameters",
+        MetaData => {
+            "logs a warning and never reloads the resource; pcs and crmsh refuse to create it"
+        }
+        ValidateAll if succeeded => {
+            "never calls this; its configuration tools accept the parameters"
+        }
         ValidateAll => "never calls this; its configuration tools reject the parameters",
         _ => "never calls this",
     }
@@ -65,24 +74,35 @@ fn severe(code: Code) -> Option<&'static str> {
 
 fn probe(code: Code) -> &'static str {
     match State::reported_by(code) {
-        Some(State::Stopped) => "takes the resource as stopped here, sends no stop, and may start it anywhere",
+        Some(State::Stopped) => {
+            "takes the resource as stopped here, sends no stop, and may start it anywhere"
+        }
         Some(State::Promoted) => "takes the instance as promoted here",
         Some(_) => "takes the resource as running here, unpromoted",
-        None if code.masks_probe() => "takes the resource as stopped, sends no stop, and bans it from this node",
+        None if code.masks_probe() => {
+            "takes the resource as stopped, sends no stop, and bans it from this node"
+        }
         None if code == Code::FAILED_PROMOTED => "demotes and restarts the instance",
         None => severe(code).unwrap_or("shows a failed action and stops the resource here"),
     }
 }
 
 fn monitor(code: Code, believed: State) -> &'static str {
-    let expected = if believed.is_promoted() { State::Promoted } else { State::Running };
+    let expected = if believed.is_promoted() {
+        State::Promoted
+    } else {
+        State::Running
+    };
     if believed == State::Stopped {
         return probe(code);
     } else if State::reported_by(code) == Some(expected) {
         return "takes the resource as healthy, and does nothing";
     }
-    let demotes =
-        believed.is_promoted() || matches!(code, Code::PROMOTED | Code::FAILED_PROMOTED | Code::DEGRADED_PROMOTED);
+    let demotes = believed.is_promoted()
+        || matches!(
+            code,
+            Code::PROMOTED | Code::FAILED_PROMOTED | Code::DEGRADED_PROMOTED
+        );
     match severe(code) {
         Some(reaction) if code != Code::UNIMPLEMENTED => reaction,
         _ if demotes => "counts a failure, then demotes, stops and starts the instance",

@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::Code;
 
 /// The state of a resource on one node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum State {
     Stopped,
@@ -49,12 +51,24 @@ impl State {
 
     /// What this state becomes when the service dies.
     pub fn failed(self) -> Self {
-        if self.is_promoted() { Self::FailedPromoted } else { Self::Failed }
+        if self.is_promoted() {
+            Self::FailedPromoted
+        } else {
+            Self::Failed
+        }
     }
 }
 
 impl std::fmt::Display for State {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(["stopped", "running", "promoted", "failed", "failed-promoted"][*self as usize])
+        f.pad(
+            [
+                "stopped",
+                "running",
+                "promoted",
+                "failed",
+                "failed-promoted",
+            ][*self as usize],
+        )
     }
 }

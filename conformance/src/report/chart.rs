@@ -17,16 +17,29 @@ const THINNEST: f64 = 2.0;
 pub fn chart(subject: &Subject) -> Option<Value> {
     let history = subject.history.as_ref()?;
     let (start, end) = (history.stories.first()?.from, history.stories.last()?.to);
-    let x = |time: f64| (10.0 * (MARGIN + WIDTH * (time - start).max(0.0) / (end - start).max(1.0))).round() / 10.0;
-    let nodes = Vec::from_iter(BTreeSet::from_iter(history.roles.iter().map(|tenure| &tenure.node)));
-    let y = |node: &String| HEAD + LANE * nodes.iter().position(|known| *known == node).unwrap_or(0);
+    let x = |time: f64| {
+        (10.0 * (MARGIN + WIDTH * (time - start).max(0.0) / (end - start).max(1.0))).round() / 10.0
+    };
+    let nodes = Vec::from_iter(BTreeSet::from_iter(
+        history.roles.iter().map(|tenure| &tenure.node),
+    ));
+    let y =
+        |node: &String| HEAD + LANE * nodes.iter().position(|known| *known == node).unwrap_or(0);
     let bar = |class: Value, node: &String, from: f64, to: f64, title: String| {
         let title = format!("{title}, {from:.1}s to {to:.1}s");
         json!({ "class": class, "x": x(from), "y": y(node), "width": (x(to) - x(from)).max(THINNEST), "title": title })
     };
-    let roles = history.roles.iter().map(|it| bar(json!(it.role), &it.node, it.from, it.to, it.role.clone()));
+    let roles = history
+        .roles
+        .iter()
+        .map(|it| bar(json!(it.role), &it.node, it.from, it.to, it.role.clone()));
     let writes = history.writes.iter().map(|it| {
-        let title = format!("{}, values {} to {}", count(it.count, "write"), it.values[0], it.values[1]);
+        let title = format!(
+            "{}, values {} to {}",
+            count(it.count, "write"),
+            it.values[0],
+            it.values[1]
+        );
         bar(json!(it.fate), &it.node, it.from, it.to, title)
     });
     let stories = history.stories.iter().map(|it| {

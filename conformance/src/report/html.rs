@@ -8,22 +8,46 @@ use serde_json::{Value, json};
 
 use super::roster::Row;
 use super::wording::{
-    Rendering, all_answered_for, chapters, circumstances, failures, legend, nearby, particulars, passed_tests, tally,
+    Rendering, all_answered_for, chapters, circumstances, failures, legend, nearby, particulars,
+    passed_tests, tally,
 };
 use crate::finding::{Coverage, Finding, LeftOut, Level, Outcome, Report, Subject, Verdict};
 use crate::ocf::State;
 
-const BY_GRAVITY: [Verdict; 5] =
-    [Verdict::Nonconformant, Verdict::Incomplete, Verdict::Warnings, Verdict::Conformant, Verdict::Linted];
+const BY_GRAVITY: [Verdict; 5] = [
+    Verdict::Nonconformant,
+    Verdict::Incomplete,
+    Verdict::Warnings,
+    Verdict::Conformant,
+    Verdict::Linted,
+];
 
 pub fn render(rendering: &Rendering) -> Result<String> {
     let mut subjects: Vec<&Subject> = rendering.report.subjects.iter().collect();
-    let gravest = |subject: &Subject| subject.with(Outcome::Fail).map(|it| it.level as u8).min().unwrap_or(u8::MAX);
-    subjects.sort_by_key(|subject| if subject.obstacle.is_some() { 0 } else { gravest(subject) });
+    let gravest = |subject: &Subject| {
+        subject
+            .with(Outcome::Fail)
+            .map(|it| it.level as u8)
+            .min()
+            .unwrap_or(u8::MAX)
+    };
+    subjects.sort_by_key(|subject| {
+        if subject.obstacle.is_some() {
+            0
+        } else {
+            gravest(subject)
+        }
+    });
     let results = || subjects.iter().flat_map(|subject| &subject.results);
-    let judged: HashSet<&str> =
-        results().filter(|finding| !finding.inapplicable).map(|finding| finding.rule.as_str()).collect();
-    let rules: Vec<_> = rendering.rules.iter().filter(|rule| judged.contains(rule.name)).collect();
+    let judged: HashSet<&str> = results()
+        .filter(|finding| !finding.inapplicable)
+        .map(|finding| finding.rule.as_str())
+        .collect();
+    let rules: Vec<_> = rendering
+        .rules
+        .iter()
+        .filter(|rule| judged.contains(rule.name))
+        .collect();
     let names: Vec<&str> = rules.iter().map(|rule| rule.name).collect();
     let heading = |rule: &&crate::finding::RuleInfo| json!({ "name": rule.name, "summary": rule.summary, "explanation": rule.explanation, "level": rule.level });
     let context = json!({
@@ -42,30 +66,62 @@ pub fn render(rendering: &Rendering) -> Result<String> {
     templates.set_undefined_behavior(minijinja::UndefinedBehavior::SemiStrict);
     // The name's extension turns escaping on.
     templates.add_template("page.html", include_str!("page.html"))?;
-    Ok(crate::text::printable(&templates.get_template("page.html")?.render(minijinja::value::Serde(&context))?))
+    Ok(crate::text::printable(
+        &templates
+            .get_template("page.html")?
+            .render(minijinja::value::Serde(&context))?,
+    ))
 }
 
 /// How many subjects have each verdict.
 fn verdicts(subjects: &[&Subject]) -> Vec<(Verdict, usize)> {
-    let count = |verdict: Verdict| (verdict, subjects.iter().filter(|it| it.verdict == verdict).count());
-    BY_GRAVITY.into_iter().map(count).filter(|(_, number)| *number > 0).collect()
+    let count = |verdict: Verdict| {
+        (
+            verdict,
+            subjects.iter().filter(|it| it.verdict == verdict).count(),
+        )
+    };
+    BY_GRAVITY
+        .into_iter()
+        .map(count)
+        .filter(|(_, number)| *number > 0)
+        .collect()
 }
 
 /// The style sheet sorts the rows, by the place that each has in each column's order.
 fn roster(subjects: &[&Subject], report: &Report) -> Vec<Value> {
     let rows = Vec::from_iter(subjects.iter().map(|subject| Row::of(subject, report)));
-    let gravity = |at: usize| BY_GRAVITY.iter().position(|verdict| *verdict == rows[at].verdict);
+    let gravity = |at: usize| {
+        BY_GRAVITY
+            .iter()
+            .position(|verdict| *verdict == rows[at].verdict)
+    };
     let all = 0..rows.len();
     let columns = [
         places(all.clone().map(|at| rows[at].name.to_lowercase())),
-        places(all.clone().map(|at| (gravity(at), Reverse(rows[at].failures)))),
+        places(
+            all.clone()
+                .map(|at| (gravity(at), Reverse(rows[at].failures))),
+        ),
         places(all.clone().map(|at| Reverse(rows[at].failures[0]))),
         places(all.clone().map(|at| Reverse(rows[at].failures[1]))),
         places(all.clone().map(|at| Reverse(rows[at].failures[2]))),
         places(all.clone().map(|at| Reverse(subjects[at].calls))),
-        places(all.clone().map(|at| Reverse((subjects[at].seconds * 1000.0) as u64))),
-        places(all.clone().map(|at| (rows[at].change.is_empty(), Reverse(rows[at].new), gravity(at)))),
-        places(all.clone().map(|at| (rows[at].how.is_empty(), &rows[at].how))),
+        places(
+            all.clone()
+                .map(|at| Reverse((subjects[at].seconds * 1000.0) as u64)),
+        ),
+        places(all.clone().map(|at| {
+            (
+                rows[at].change.is_empty(),
+                Reverse(rows[at].new),
+                gravity(at),
+            )
+        })),
+        places(
+            all.clone()
+                .map(|at| (rows[at].how.is_empty(), &rows[at].how)),
+        ),
     ];
     let view = |at: usize| {
         let Subject { calls, seconds, .. } = subjects[at];
@@ -79,7 +135,10 @@ fn places<K: Ord>(keys: impl Iterator<Item = K>) -> Vec<usize> {
     let mut sorted = Vec::from_iter(keys.zip(0..));
     sorted.sort();
     let mut places = vec![0; sorted.len()];
-    sorted.iter().zip(1..).for_each(|((_, at), place)| places[*at] = place);
+    sorted
+        .iter()
+        .zip(1..)
+        .for_each(|((_, at), place)| places[*at] = place);
     places
 }
 
@@ -108,19 +167,34 @@ fn view(subject: &Subject, rules: &[&str]) -> Value {
     }
     let overview = rules.iter().map(|rule| match by_rule.get(rule) {
         Some(finding) => {
-            let message = if finding.outcome == Outcome::Pass { "passed" } else { &finding.message };
+            let message = if finding.outcome == Outcome::Pass {
+                "passed"
+            } else {
+                &finding.message
+            };
             json!({ "status": status(finding), "rule": rule, "message": message })
         }
         None => json!({ "status": "none", "rule": rule, "message": "not run" }),
     });
     let states: BTreeSet<State> = subject.matrix.iter().map(|cell| cell.state).collect();
-    let rows = subject.matrix.chunk_by(|a, b| a.action == b.action).map(|row| {
-        let cells = states.iter().map(|state| row.iter().find(|cell| cell.state == *state));
-        json!({ "action": row[0].action, "cells": cells.collect::<Vec<_>>() })
-    });
-    let findings = failed.iter().map(|it| json!({ "it": it, "status": status(it), "particulars": particulars(it) }));
-    let lanes: BTreeSet<&str> =
-        subject.timeline.iter().map(|event| event.node.as_str()).filter(|node| !node.is_empty()).collect();
+    let rows = subject
+        .matrix
+        .chunk_by(|a, b| a.action == b.action)
+        .map(|row| {
+            let cells = states
+                .iter()
+                .map(|state| row.iter().find(|cell| cell.state == *state));
+            json!({ "action": row[0].action, "cells": cells.collect::<Vec<_>>() })
+        });
+    let findings = failed
+        .iter()
+        .map(|it| json!({ "it": it, "status": status(it), "particulars": particulars(it) }));
+    let lanes: BTreeSet<&str> = subject
+        .timeline
+        .iter()
+        .map(|event| event.node.as_str())
+        .filter(|node| !node.is_empty())
+        .collect();
     json!({
         "name": subject.name,
         "has_section": subject.obstacle.is_some()

@@ -4,11 +4,27 @@ use super::wording::Rendering;
 use crate::finding::Coverage;
 
 pub fn render(rendering: &Rendering) -> String {
-    rendering.report.subjects.iter().filter_map(|subject| subject.coverage.as_ref()).map(record).collect()
+    rendering
+        .report
+        .subjects
+        .iter()
+        .filter_map(|subject| subject.coverage.as_ref())
+        .map(record)
+        .collect()
 }
 
 fn record(coverage: &Coverage) -> String {
-    let lines: String = coverage.visits.iter().map(|(line, count)| format!("DA:{line},{count}\n")).collect();
-    let (file, reached) = (coverage.file.replace('\n', " "), coverage.lines - coverage.unreached.len());
-    format!("TN:\nSF:{file}\n{lines}LF:{}\nLH:{reached}\nend_of_record\n", coverage.lines)
+    let lines: String = coverage
+        .visits
+        .iter()
+        .map(|(line, count)| format!("DA:{line},{count}\n"))
+        .collect();
+    let (file, reached) = (
+        coverage.file.replace('\n', " "),
+        coverage.lines - coverage.unreached.len(),
+    );
+    format!(
+        "TN:\nSF:{file}\n{lines}LF:{}\nLH:{reached}\nend_of_record\n",
+        coverage.lines
+    )
 }

@@ -1,7 +1,8 @@
 //! Markdown, for a CI job's summary.
 
 use super::wording::{
-    Rendering, all_answered_for, by_cause, circumstances, details, failures, passed_tests, timeline, transcript,
+    Rendering, all_answered_for, by_cause, circumstances, details, failures, passed_tests,
+    timeline, transcript,
 };
 use crate::finding::{Finding, LeftOut, Level, Outcome, Subject, Verdict};
 use crate::text::{list, printable};
@@ -17,12 +18,23 @@ pub fn render(rendering: &Rendering) -> String {
     let mut page = format!(
         "## ocfkit {}\n\n{}| Subject | Verdict | Must | Should | Advice | Skipped |\n|---|---|--:|--:|--:|--:|\n",
         rendering.report.command,
-        String::from_iter(all_answered_for(rendering.report).iter().map(|line| inline(line) + "\n\n"))
+        String::from_iter(
+            all_answered_for(rendering.report)
+                .iter()
+                .map(|line| inline(line) + "\n\n")
+        )
     );
     for subject in &noisy {
-        let [must, should, advice] =
-            Level::ALL.map(|level| subject.with(Outcome::Fail).filter(|finding| finding.level == level).count());
-        let skipped = subject.with(Outcome::Skip).filter(|finding| !finding.inapplicable).count();
+        let [must, should, advice] = Level::ALL.map(|level| {
+            subject
+                .with(Outcome::Fail)
+                .filter(|finding| finding.level == level)
+                .count()
+        });
+        let skipped = subject
+            .with(Outcome::Skip)
+            .filter(|finding| !finding.inapplicable)
+            .count();
         let (name, verdict) = (inline(&subject.name), subject.verdict.name());
         page += &format!("| {name} | {verdict} | {must} | {should} | {advice} | {skipped} |\n");
     }
@@ -33,16 +45,42 @@ pub fn render(rendering: &Rendering) -> String {
         page += &format!("\n{}\n", inline(&sentence));
     }
     for subject in noisy {
-        let obstacle = subject.obstacle.iter().map(|it| (inline(&it.message), block(&transcript(&it.calls))));
-        let mut items: Vec<String> = obstacle.map(|(why, calls)| format!("- **not judged**: {why}\n{calls}")).collect();
-        items.extend(by_cause(failures(subject)).iter().map(|group| item(group[0], &group[1..])));
-        let fixed =
-            |finding: &Finding| format!("- **fixed** {}: {}\n", inline(&finding.rule), inline(&finding.message));
+        let obstacle = subject
+            .obstacle
+            .iter()
+            .map(|it| (inline(&it.message), block(&transcript(&it.calls))));
+        let mut items: Vec<String> = obstacle
+            .map(|(why, calls)| format!("- **not judged**: {why}\n{calls}"))
+            .collect();
+        items.extend(
+            by_cause(failures(subject))
+                .iter()
+                .map(|group| item(group[0], &group[1..])),
+        );
+        let fixed = |finding: &Finding| {
+            format!(
+                "- **fixed** {}: {}\n",
+                inline(&finding.rule),
+                inline(&finding.message)
+            )
+        };
         items.extend(subject.fixed.iter().map(fixed));
-        items.extend(passed_tests(subject).map(|it| format!("- **passed** `{}`: {}\n", it.rule, inline(&it.key))));
-        items.extend(circumstances(subject).iter().map(|(label, text)| format!("- {label}: {}\n", inline(text))));
+        items.extend(
+            passed_tests(subject)
+                .map(|it| format!("- **passed** `{}`: {}\n", it.rule, inline(&it.key))),
+        );
+        items.extend(
+            circumstances(subject)
+                .iter()
+                .map(|(label, text)| format!("- {label}: {}\n", inline(text))),
+        );
         if !items.is_empty() {
-            page += &format!("\n### {}\n\n{}{}", inline(&subject.name), items.concat(), block(&timeline(subject)));
+            page += &format!(
+                "\n### {}\n\n{}{}",
+                inline(&subject.name),
+                items.concat(),
+                block(&timeline(subject))
+            );
         }
     }
     page
@@ -54,11 +92,23 @@ fn item(finding: &Finding, alike: &[&Finding]) -> String {
         _ if finding.known => " (in the baseline)",
         _ => "",
     };
-    let mut more = if status.is_empty() { block(&details(finding)) } else { String::new() };
+    let mut more = if status.is_empty() {
+        block(&details(finding))
+    } else {
+        String::new()
+    };
     if !alike.is_empty() {
-        more += &format!("  - alike: {}\n", inline(&list(alike.iter().map(|it| &it.id))));
+        more += &format!(
+            "  - alike: {}\n",
+            inline(&list(alike.iter().map(|it| &it.id)))
+        );
     }
-    format!("- **{}** `{}`{status}: {}\n{more}", finding.level.name(), finding.rule, inline(&finding.message))
+    format!(
+        "- **{}** `{}`{status}: {}\n{more}",
+        finding.level.name(),
+        finding.rule,
+        inline(&finding.message)
+    )
 }
 
 fn inline(text: &str) -> String {
@@ -66,7 +116,9 @@ fn inline(text: &str) -> String {
         '\n' => " ".into(),
         '<' => "&lt;".into(),
         '&' => "&amp;".into(),
-        '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '#' | '~' | '!' | '$' | '@' | '>' => format!("\\{c}"),
+        '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '#' | '~' | '!' | '$' | '@' | '>' => {
+            format!("\\{c}")
+        }
         _ => c.to_string(),
     };
     printable(text).chars().map(escape).collect()
@@ -74,6 +126,13 @@ fn inline(text: &str) -> String {
 
 /// An indented code block inside a list item, which nothing in the text can end.
 fn block(text: &str) -> String {
-    let lines: String = printable(text).lines().map(|line| format!("      {line}\n")).collect();
-    if lines.is_empty() { lines } else { format!("\n{lines}\n") }
+    let lines: String = printable(text)
+        .lines()
+        .map(|line| format!("      {line}\n"))
+        .collect();
+    if lines.is_empty() {
+        lines
+    } else {
+        format!("\n{lines}\n")
+    }
 }

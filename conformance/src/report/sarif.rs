@@ -2,24 +2,37 @@
 
 use serde_json::{Value, json};
 
-use super::wording::{Rendering, all_answered_for, circumstances, details, failures, nearby, passed_tests};
+use super::wording::{
+    Rendering, all_answered_for, circumstances, details, failures, nearby, passed_tests,
+};
 use crate::finding::{Finding, Level, Subject};
 
 pub fn render(rendering: &Rendering) -> Value {
     let subjects = &rendering.report.subjects;
-    let is_used = |name: &str| subjects.iter().flat_map(|subject| &subject.results).any(|finding| finding.rule == name);
-    let rules = rendering.rules.iter().filter(|rule| is_used(rule.name)).map(|rule| {
-        json!({
-            "id": rule.name,
-            "shortDescription": { "text": rule.summary },
-            "fullDescription": { "text": rule.explanation },
-            "help": { "text": format!("{} Source: {}.", rule.explanation, rule.source) },
-            "defaultConfiguration": { "level": level(rule.level) },
-        })
-    });
+    let is_used = |name: &str| {
+        subjects
+            .iter()
+            .flat_map(|subject| &subject.results)
+            .any(|finding| finding.rule == name)
+    };
+    let rules = rendering
+        .rules
+        .iter()
+        .filter(|rule| is_used(rule.name))
+        .map(|rule| {
+            json!({
+                "id": rule.name,
+                "shortDescription": { "text": rule.summary },
+                "fullDescription": { "text": rule.explanation },
+                "help": { "text": format!("{} Source: {}.", rule.explanation, rule.source) },
+                "defaultConfiguration": { "level": level(rule.level) },
+            })
+        });
     let results = subjects.iter().flat_map(|subject| {
         // Code scanning ignores suppressions, so a waived finding would become an alert.
-        let unwaived = failures(subject).into_iter().filter(|finding| finding.waiver.is_none());
+        let unwaived = failures(subject)
+            .into_iter()
+            .filter(|finding| finding.waiver.is_none());
         unwaived.map(move |finding| result(subject, finding))
     });
     let obstacles = subjects.iter().filter_map(|subject| {
@@ -58,7 +71,10 @@ fn level(level: Level) -> &'static str {
 
 fn result(subject: &Subject, finding: &Finding) -> Value {
     let in_source = finding.place.as_ref().filter(|place| !place.generated);
-    let file = in_source.map(|place| &place.file).or(subject.file.as_ref()).unwrap_or(&subject.name);
+    let file = in_source
+        .map(|place| &place.file)
+        .or(subject.file.as_ref())
+        .unwrap_or(&subject.name);
     // A line of an agent's output is no line of its source. Code scanning wants a region all the same.
     let region = match in_source {
         Some(place) => json!({ "startLine": place.line, "startColumn": place.column }),
@@ -66,9 +82,13 @@ fn result(subject: &Subject, finding: &Finding) -> Value {
     };
     let location = json!({ "artifactLocation": { "uri": uri(file) }, "region": region });
     // Square brackets would make links.
-    let text = format!("{}\n{}", crate::text::printable(&finding.message), details(finding))
-        .replace('[', "\\[")
-        .replace(']', "\\]");
+    let text = format!(
+        "{}\n{}",
+        crate::text::printable(&finding.message),
+        details(finding)
+    )
+    .replace('[', "\\[")
+    .replace(']', "\\]");
     let mut result = json!({
         "ruleId": finding.rule,
         "level": level(finding.level),
@@ -89,6 +109,16 @@ fn result(subject: &Subject, finding: &Finding) -> Value {
 fn uri(file: &str) -> String {
     let path = nearby(file);
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte);
-    let encode = |byte: u8| if is_plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") };
-    format!("{}{}", if path.starts_with('/') { "file://" } else { "" }, path.bytes().map(encode).collect::<String>())
+    let encode = |byte: u8| {
+        if is_plain(byte) {
+            char::from(byte).to_string()
+        } else {
+            format!("%{byte:02X}")
+        }
+    };
+    format!(
+        "{}{}",
+        if path.starts_with('/') { "file://" } else { "" },
+        path.bytes().map(encode).collect::<String>()
+    )
 }

@@ -37,7 +37,8 @@ pub fn paint(style: Style, text: &str) -> String {
 
 /// Lines of at most [`WIDTH`] characters, of which all but the first are indented.
 pub fn wrap(text: &str, indent: usize) -> String {
-    let options =
-        textwrap::Options::new(WIDTH - indent).break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let options = textwrap::Options::new(WIDTH - indent)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::wrap(&printable(text), options).join(&format!("\n{}", " ".repeat(indent)))
 }

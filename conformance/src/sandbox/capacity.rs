@@ -16,36 +16,77 @@ const MAX_GUESTS: usize = 4;
 /// How many sandboxes can be at work. Beyond that the agent's own forks would fail, and it would get the blame.
 pub fn room() -> Result<usize> {
     let limits = [
-        (getrlimit(Resource::Nofile).current, DESCRIPTORS, "open files (ulimit -n)"),
+        (
+            getrlimit(Resource::Nofile).current,
+            DESCRIPTORS,
+            "open files (ulimit -n)",
+        ),
         (tasks_of_user(), TASKS, "more processes (ulimit -u)"),
-        (tasks_of_cgroup(), TASKS, "more processes (the cgroup's pids.max)"),
+        (
+            tasks_of_cgroup(),
+            TASKS,
+            "more processes (the cgroup's pids.max)",
+        ),
     ];
-    limits.into_iter().try_fold(usize::MAX, |room, (free, (base, each), what)| {
-        let free = free.unwrap_or(u32::MAX.into());
-        ensure!(free >= base + each, "this host allows only {free} {what}, and ocfkit needs {}", base + each);
-        Ok(room.min(((free - base) / each) as usize))
-    })
+    limits
+        .into_iter()
+        .try_fold(usize::MAX, |room, (free, (base, each), what)| {
+            let free = free.unwrap_or(u32::MAX.into());
+            ensure!(
+                free >= base + each,
+                "this host allows only {free} {what}, and ocfkit needs {}",
+                base + each
+            );
+            Ok(room.min(((free - base) / each) as usize))
+        })
 }
 
 /// How many virtual machines can be at work. Each keeps a core busy, and its clock runs on while it waits for one.
 pub fn guests() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from).min(MAX_GUESTS)
+    std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(MAX_GUESTS)
 }
 
 fn tasks_of_user() -> Option<u64> {
     let is_exempt = || getuid().is_root() && mapped_ids() == u64::from(u32::MAX);
-    let limit = getrlimit(Resource::Nproc).current.filter(|limit| *limit < 10_000 && !is_exempt())?;
-    let all = all_processes().ok()?.flatten().filter_map(|process| process.status().ok());
-    Some(limit.saturating_sub(all.filter(|it| it.ruid == getuid().as_raw()).map(|it| it.threads).sum()))
+    let limit = getrlimit(Resource::Nproc)
+        .current
+        .filter(|limit| *limit < 10_000 && !is_exempt())?;
+    let all = all_processes()
+        .ok()?
+        .flatten()
+        .filter_map(|process| process.status().ok());
+    Some(
+        limit.saturating_sub(
+            all.filter(|it| it.ruid == getuid().as_raw())
+                .map(|it| it.threads)
+                .sum(),
+        ),
+    )
 }
 
 fn tasks_of_cgroup() -> Option<u64> {
-    let own = Process::myself().ok()?.cgroups().ok()?.into_iter().find(|group| group.hierarchy == 0)?;
+    let own = Process::myself()
+        .ok()?
+        .cgroups()
+        .ok()?
+        .into_iter()
+        .find(|group| group.hierarchy == 0)?;
     let free = |group: &std::path::Path| {
-        let read = |name: &str| std::fs::read_to_string(group.join(name)).ok()?.trim().parse::<u64>().ok();
+        let read = |name: &str| {
+            std::fs::read_to_string(group.join(name))
+                .ok()?
+                .trim()
+                .parse::<u64>()
+                .ok()
+        };
         Some(read("pids.max")?.saturating_sub(read("pids.current")?))
     };
-    std::path::Path::new(&format!("/sys/fs/cgroup{}", own.pathname)).ancestors().filter_map(free).min()
+    std::path::Path::new(&format!("/sys/fs/cgroup{}", own.pathname))
+        .ancestors()
+        .filter_map(free)
+        .min()
 }
 
 /// So many threads work at a time, however their tasks nest. The thread that makes the crew is one of them.
@@ -70,12 +111,18 @@ impl Crew {
     }
 
     pub(super) fn new(size: usize) -> Self {
-        Self { idle: Mutex::new(size.saturating_sub(1)), freed: Condvar::new() }
+        Self {
+            idle: Mutex::new(size.saturating_sub(1)),
+            freed: Condvar::new(),
+        }
     }
 
     fn turn(&self) -> Turn<'_> {
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        *self.freed.wait_while(idle, |idle| *idle == 0).unwrap_or_else(PoisonError::into_inner) -= 1;
+        *self
+            .freed
+            .wait_while(idle, |idle| *idle == 0)
+            .unwrap_or_else(PoisonError::into_inner) -= 1;
         Turn(self)
     }
 
@@ -86,8 +133,10 @@ impl Crew {
         second: impl FnOnce() -> B + Send,
     ) -> Result<(A, B)> {
         let (mut one, mut other) = (None, None);
-        let jobs: [Box<dyn FnOnce() + Send>; 2] =
-            [Box::new(|| one = Some(first())), Box::new(|| other = Some(second()))];
+        let jobs: [Box<dyn FnOnce() + Send>; 2] = [
+            Box::new(|| one = Some(first())),
+            Box::new(|| other = Some(second())),
+        ];
         self.map(jobs, |job| job())?;
         one.zip(other).context("a job was not done")
     }
@@ -108,8 +157,13 @@ impl Crew {
                 })
             };
             let threads = items.into_iter().map(spawn).collect::<Result<Vec<_>, _>>();
-            let joined = threads.context("this host cannot start a thread")?.into_iter().map(|thread| thread.join());
-            Ok(joined.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect())
+            let joined = threads
+                .context("this host cannot start a thread")?
+                .into_iter()
+                .map(|thread| thread.join());
+            Ok(joined
+                .map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect())
         });
         std::mem::forget(self.turn());
         results

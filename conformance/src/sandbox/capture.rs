@@ -20,7 +20,14 @@ pub struct Capture {
 impl Capture {
     pub fn new(source: Option<OwnedFd>, keep: usize) -> Self {
         let source = source.filter(|source| rustix::io::ioctl_fionbio(source, true).is_ok());
-        Self { source: source.map(File::from), total: 0, separator: &[], keep, head: Vec::new(), tail: VecDeque::new() }
+        Self {
+            source: source.map(File::from),
+            total: 0,
+            separator: &[],
+            keep,
+            head: Vec::new(),
+            tail: VecDeque::new(),
+        }
     }
 
     /// Takes what is waiting, up to about a pipe's capacity, so that a flood cannot starve the caller.
@@ -29,7 +36,9 @@ impl Capture {
         for _ in 0..64 {
             match self.source.as_mut().map(|source| source.read(&mut buffer)) {
                 Some(Ok(0)) if self.separator.is_empty() => self.source = None,
-                Some(Ok(length)) => [&buffer[..length], self.separator].iter().for_each(|bytes| self.push(bytes)),
+                Some(Ok(length)) => [&buffer[..length], self.separator]
+                    .iter()
+                    .for_each(|bytes| self.push(bytes)),
                 Some(Err(error)) if error.kind() == ErrorKind::Interrupted => {}
                 _ => return,
             }

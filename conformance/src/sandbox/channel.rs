@@ -13,7 +13,9 @@ use crate::finding::Hindrance;
 pub const ENDED: &str = "it ended unexpectedly";
 
 pub fn unanswered(why: impl Display) -> anyhow::Error {
-    Hindrance::Host.because(format!("the sandbox does not answer: {why}")).into()
+    Hindrance::Host
+        .because(format!("the sandbox does not answer: {why}"))
+        .into()
 }
 
 pub struct Channel(BufReader<File>);
@@ -45,8 +47,14 @@ impl Channel {
     }
 
     /// The outer error means that no answer came.
-    pub fn try_to_ask<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<Result<T>> {
-        let answer = self.send(request).and_then(|()| self.receive::<Result<T, String>>()).map_err(unanswered)?;
+    pub fn try_to_ask<T: DeserializeOwned>(
+        &mut self,
+        request: &impl Serialize,
+    ) -> Result<Result<T>> {
+        let answer = self
+            .send(request)
+            .and_then(|()| self.receive::<Result<T, String>>())
+            .map_err(unanswered)?;
         Ok(answer.map_err(|reason| Hindrance::Host.because(reason).into()))
     }
 

@@ -22,17 +22,27 @@ pub struct Stopwatch {
 }
 
 fn idle() -> Option<Duration> {
-    IS_EMULATED.load(Ordering::Relaxed).then(Uptime::current)?.ok().map(|it| it.idle_duration())
+    IS_EMULATED
+        .load(Ordering::Relaxed)
+        .then(Uptime::current)?
+        .ok()
+        .map(|it| it.idle_duration())
 }
 
 impl Stopwatch {
     pub fn start() -> Self {
-        Self { began: Instant::now(), idle: idle() }
+        Self {
+            began: Instant::now(),
+            idle: idle(),
+        }
     }
 
     pub fn elapsed(&self) -> Duration {
         let wall = self.began.elapsed();
-        let slept = self.idle.zip(idle()).map_or(wall, |(before, now)| now.saturating_sub(before).min(wall));
+        let slept = self
+            .idle
+            .zip(idle())
+            .map_or(wall, |(before, now)| now.saturating_sub(before).min(wall));
         slept + (wall - slept) / SLOWDOWN
     }
 }

@@ -27,7 +27,8 @@ pub fn set_aside(program: &Path, shelf: &Path) -> Result<PathBuf> {
 
     let real_aside = beneath(shelf, &real);
     fs::write(&real_aside, "")?;
-    mount::mount_bind(&real, &real_aside).with_context(|| format!("setting {} aside", program.display()))?;
+    mount::mount_bind(&real, &real_aside)
+        .with_context(|| format!("setting {} aside", program.display()))?;
     let called_aside = beneath(shelf, &called);
     if called != real {
         symlink(&real_aside, &called_aside)?;
@@ -59,6 +60,8 @@ pub fn cover(program: &Path, stand_in: &Path) -> Result<()> {
 
 /// Shows the program in its place again, and empties its shelf.
 pub fn uncover(program: &Path, shelf: &Path) -> Result<()> {
-    let uncovered = [program, shelf].into_iter().try_for_each(|path| mount::unmount(path, UnmountFlags::DETACH));
+    let uncovered = [program, shelf]
+        .into_iter()
+        .try_for_each(|path| mount::unmount(path, UnmountFlags::DETACH));
     uncovered.with_context(|| format!("uncovering {}", program.display()))
 }

@@ -31,23 +31,46 @@ impl Version {
         let kind = kind_of(&facts);
         let content = match kind {
             Kind::Removed => return None,
-            Kind::File if facts.len() > MAX_COMPARED_BYTES => (facts.mtime() ^ facts.mtime_nsec()).cast_unsigned(),
+            Kind::File if facts.len() > MAX_COMPARED_BYTES => {
+                (facts.mtime() ^ facts.mtime_nsec()).cast_unsigned()
+            }
             Kind::File => digest_of_file(path, facts.len()),
-            Kind::Dir | Kind::Other => digest(fs::read_link(path).unwrap_or_default().as_os_str().as_encoded_bytes()),
+            Kind::Dir | Kind::Other => digest(
+                fs::read_link(path)
+                    .unwrap_or_default()
+                    .as_os_str()
+                    .as_encoded_bytes(),
+            ),
         };
-        let access = format!("owner {}:{} and mode {:o}", facts.uid(), facts.gid(), facts.mode() & 0o7777);
-        Some(Self { kind, access, size: if kind == Kind::File { facts.len() } else { 0 }, content })
+        let access = format!(
+            "owner {}:{} and mode {:o}",
+            facts.uid(),
+            facts.gid(),
+            facts.mode() & 0o7777
+        );
+        Some(Self {
+            kind,
+            access,
+            size: if kind == Kind::File { facts.len() } else { 0 },
+            content,
+        })
     }
 
     fn change_to(&self, path: &Path) -> Option<Change> {
-        let Some(now) = Self::of(path) else { return Some(Change::Removed) };
-        let begins_alike = || self.size > MAX_COMPARED_BYTES || digest_of_file(path, self.size) == self.content;
+        let Some(now) = Self::of(path) else {
+            return Some(Change::Removed);
+        };
+        let begins_alike =
+            || self.size > MAX_COMPARED_BYTES || digest_of_file(path, self.size) == self.content;
         if now.kind == self.kind && now.size > self.size && begins_alike() {
             Some(Change::Extended)
         } else if (now.kind, now.size, now.content) != (self.kind, self.size, self.content) {
             Some(Change::Rewritten)
         } else {
-            (now.access != self.access).then(|| Change::Access { from: self.access.clone(), to: now.access })
+            (now.access != self.access).then(|| Change::Access {
+                from: self.access.clone(),
+                to: now.access,
+            })
         }
     }
 }
@@ -101,41 +124,88 @@ impl Mark {
         for layer in watched.layers() {
             for inner in layer.written() {
                 let path = layer.seen_as.join(&inner);
-                let original = self.written.get(&path).cloned().or_else(|| Version::of(&self.lower(layer, &inner)?));
+                let original = self
+                    .written
+                    .get(&path)
+                    .cloned()
+                    .or_else(|| Version::of(&self.lower(layer, &inner)?));
                 changes.extend(
-                    original.and_then(|it| it.change_to(&layer.upper.join(&inner))).map(|it| (path.clone(), it)),
+                    original
+                        .and_then(|it| it.change_to(&layer.upper.join(&inner)))
+                        .map(|it| (path.clone(), it)),
                 );
-                changes.extend(self.lost_beneath(layer, &inner).into_iter().map(|lost| (lost, Change::Removed)));
+                changes.extend(
+                    self.lost_beneath(layer, &inner)
+                        .into_iter()
+                        .map(|lost| (lost, Change::Removed)),
+                );
                 present.insert(path);
             }
         }
-        let vanished = self.written.keys().filter(|path| !present.contains(*path) && present.len() < MAX_LISTED);
+        let vanished = self
+            .written
+            .keys()
+            .filter(|path| !present.contains(*path) && present.len() < MAX_LISTED);
         changes.extend(vanished.map(|path| (path.clone(), Change::Removed)));
 
-        let is_top = |path: &Path| path.ancestors().skip(1).all(|dir| changes.get(dir) != Some(&Change::Removed));
-        let open_dirs = if changes.is_empty() { BTreeSet::new() } else { processes::dirs_of_open_files() };
+        let is_top = |path: &Path| {
+            path.ancestors()
+                .skip(1)
+                .all(|dir| changes.get(dir) != Some(&Change::Removed))
+        };
+        let open_dirs = if changes.is_empty() {
+            BTreeSet::new()
+        } else {
+            processes::dirs_of_open_files()
+        };
         let describe = |(path, change): (&PathBuf, &Change)| Damage {
             path: path.to_string_lossy().into(),
             change: change.clone(),
             is_by_open_file: path.parent().is_some_and(|dir| open_dirs.contains(dir)),
         };
-        changes.iter().filter(|(path, _)| is_top(path)).take(MAX_REPORTED).map(describe).collect()
+        changes
+            .iter()
+            .filter(|(path, _)| is_top(path))
+            .take(MAX_REPORTED)
+            .map(describe)
+            .collect()
     }
 
     /// Where the lower layers have the path, if they still showed there when the watch began.
     fn lower(&self, layer: &Layer, inner: &Path) -> Option<PathBuf> {
-        let was_hidden = layer.seen_as.join(inner).ancestors().any(|path| self.hidden.contains(path));
-        layer.lower.as_ref().filter(|_| !was_hidden).map(|lower| lower.join(inner))
+        let was_hidden = layer
+            .seen_as
+            .join(inner)
+            .ancestors()
+            .any(|path| self.hidden.contains(path));
+        layer
+            .lower
+            .as_ref()
+            .filter(|_| !was_hidden)
+            .map(|lower| lower.join(inner))
     }
 
     /// What a directory held before it was removed and made anew. No mark is left for each of those files.
     fn lost_beneath(&self, layer: &Layer, inner: &Path) -> Vec<PathBuf> {
         let upper = layer.upper.join(inner);
-        let is_new = upper.is_dir() && inner.ancestors().any(|dir| is_opaque(&layer.upper.join(dir)));
-        let Some(lower) = self.lower(layer, inner).filter(|_| is_new) else { return Vec::new() };
-        let names = fs::read_dir(lower).into_iter().flatten().flatten().map(|entry| inner.join(entry.file_name()));
-        let is_lost =
-            |inner: &PathBuf| self.lower(layer, inner).is_some() && Version::of(&layer.upper.join(inner)).is_none();
-        names.filter(is_lost).map(|inner| layer.seen_as.join(inner)).collect()
+        let is_new = upper.is_dir()
+            && inner
+                .ancestors()
+                .any(|dir| is_opaque(&layer.upper.join(dir)));
+        let Some(lower) = self.lower(layer, inner).filter(|_| is_new) else {
+            return Vec::new();
+        };
+        let names = fs::read_dir(lower)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| inner.join(entry.file_name()));
+        let is_lost = |inner: &PathBuf| {
+            self.lower(layer, inner).is_some() && Version::of(&layer.upper.join(inner)).is_none()
+        };
+        names
+            .filter(is_lost)
+            .map(|inner| layer.seen_as.join(inner))
+            .collect()
     }
 }

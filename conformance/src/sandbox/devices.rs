@@ -12,14 +12,29 @@ use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set};
 
 use super::files::make_dir;
 
-const INERT: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV).union(MountFlags::NOEXEC);
+const INERT: MountFlags = MountFlags::NOSUID
+    .union(MountFlags::NODEV)
+    .union(MountFlags::NOEXEC);
 
-const NODES: [(&str, u32, u32); 6] =
-    [("null", 1, 3), ("zero", 1, 5), ("full", 1, 7), ("random", 1, 8), ("urandom", 1, 9), ("tty", 5, 0)];
+const NODES: [(&str, u32, u32); 6] = [
+    ("null", 1, 3),
+    ("zero", 1, 5),
+    ("full", 1, 7),
+    ("random", 1, 8),
+    ("urandom", 1, 9),
+    ("tty", 5, 0),
+];
 
 pub fn tmpfs(target: &Path, mode: u32) -> Result<()> {
     let options = CString::new(format!("mode={mode:o},size=25%"))?;
-    mount::mount("tmpfs", target, "tmpfs", MountFlags::NODEV, options.as_c_str()).context("mounting tmpfs")
+    mount::mount(
+        "tmpfs",
+        target,
+        "tmpfs",
+        MountFlags::NODEV,
+        options.as_c_str(),
+    )
+    .context("mounting tmpfs")
 }
 
 pub fn mount_proc(target: &Path) -> Result<()> {
@@ -33,7 +48,8 @@ pub fn bind_read_only(source: &Path, target: &Path) -> Result<()> {
 fn bind(source: &Path, target: &Path, restrictions: MountFlags) -> Result<()> {
     mount::mount_bind(source, target).with_context(|| format!("binding {}", source.display()))?;
     // A user namespace may not clear restrictions that the host's mount has.
-    let inherited = rustix::fs::statvfs(target)?.f_flag & (StatVfsMountFlags::NOSUID | StatVfsMountFlags::NOEXEC);
+    let inherited = rustix::fs::statvfs(target)?.f_flag
+        & (StatVfsMountFlags::NOSUID | StatVfsMountFlags::NOEXEC);
     let flags = MountFlags::from_bits_retain(inherited.bits() as u32);
     let result = mount::mount_remount(target, flags | MountFlags::BIND | restrictions, "");
     if result.is_err() {
@@ -46,12 +62,26 @@ fn bind(source: &Path, target: &Path, restrictions: MountFlags) -> Result<()> {
 pub fn complete_dev(dev: &Path) -> Result<()> {
     make_dir(&dev.join("shm"), 0o1777)?;
     make_dir(&dev.join("pts"), 0o755)?;
-    let links = [("fd", "/proc/self/fd"), ("stdin", "fd/0"), ("stdout", "fd/1"), ("stderr", "fd/2")];
-    Ok(links.iter().try_for_each(|(name, to)| symlink(to, dev.join(name)))?)
+    let links = [
+        ("fd", "/proc/self/fd"),
+        ("stdin", "fd/0"),
+        ("stdout", "fd/1"),
+        ("stderr", "fd/2"),
+    ];
+    Ok(links
+        .iter()
+        .try_for_each(|(name, to)| symlink(to, dev.join(name)))?)
 }
 
 fn mount_terminals_and_proc(root: &Path) -> Result<()> {
-    mount::mount("devpts", root.join("dev/pts"), "devpts", MountFlags::NOSUID, c"ptmxmode=666").context("/dev/pts")?;
+    mount::mount(
+        "devpts",
+        root.join("dev/pts"),
+        "devpts",
+        MountFlags::NOSUID,
+        c"ptmxmode=666",
+    )
+    .context("/dev/pts")?;
     mount_proc(&root.join("proc"))?;
     // Large pids cannot be mistaken for the other numbers that agents write to files.
     let _ = fs::write(root.join("proc/sys/kernel/ns_last_pid"), "20000");
@@ -72,10 +102,23 @@ pub fn furnish(root: &Path) -> Result<()> {
         fs::create_dir_all(dir)?;
     }
 
-    mount::mount("tmpfs", &dev, "tmpfs", MountFlags::NOSUID, c"mode=755,size=25%").context("mounting /dev")?;
+    mount::mount(
+        "tmpfs",
+        &dev,
+        "tmpfs",
+        MountFlags::NOSUID,
+        c"mode=755,size=25%",
+    )
+    .context("mounting /dev")?;
     for (name, major, minor) in NODES {
         let node = dev.join(name);
-        let made = mknodat(CWD, &node, FileType::CharacterDevice, Mode::from_raw_mode(0o666), makedev(major, minor));
+        let made = mknodat(
+            CWD,
+            &node,
+            FileType::CharacterDevice,
+            Mode::from_raw_mode(0o666),
+            makedev(major, minor),
+        );
         // A user namespace cannot make devices. On a read-only mount the host's work, but keep their owner and mode.
         if made.is_err() {
             fs::write(&node, "")?;
@@ -85,7 +128,9 @@ pub fn furnish(root: &Path) -> Result<()> {
     complete_dev(&dev)?;
     symlink("pts/ptmx", dev.join("ptmx"))?;
     mount_terminals_and_proc(root)?;
-    for path in ["sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "scsi"].map(|name| proc.join(name)) {
+    for path in
+        ["sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "scsi"].map(|name| proc.join(name))
+    {
         if path.exists() {
             bind_read_only(&path, &path)?;
         }
@@ -102,8 +147,18 @@ pub fn furnish(root: &Path) -> Result<()> {
 
 pub fn drop_dangerous_capabilities(has_own_kernel: bool) -> Result<()> {
     use CapabilitySet as Can;
-    let over_the_kernel = [Can::SYS_MODULE, Can::SYS_RAWIO, Can::MKNOD, Can::SYSLOG, Can::WAKE_ALARM];
-    for capability in over_the_kernel.into_iter().filter(|_| !has_own_kernel).chain([Can::SYS_BOOT, Can::SYS_TIME]) {
+    let over_the_kernel = [
+        Can::SYS_MODULE,
+        Can::SYS_RAWIO,
+        Can::MKNOD,
+        Can::SYSLOG,
+        Can::WAKE_ALARM,
+    ];
+    for capability in over_the_kernel
+        .into_iter()
+        .filter(|_| !has_own_kernel)
+        .chain([Can::SYS_BOOT, Can::SYS_TIME])
+    {
         remove_capability_from_bounding_set(capability).context("dropping capabilities")?;
     }
     Ok(())

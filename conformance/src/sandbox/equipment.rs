@@ -23,16 +23,31 @@ impl Equipment {
 
     /// In the words of a report.
     pub fn describe(&self, is_emulated: bool) -> Vec<String> {
-        let kernel = if is_emulated { "an emulated virtual machine" } else { "a virtual machine" };
-        let switches = [(self.vm, kernel), (self.systemd, "systemd")].into_iter().filter(|(on, _)| *on);
+        let kernel = if is_emulated {
+            "an emulated virtual machine"
+        } else {
+            "a virtual machine"
+        };
+        let switches = [(self.vm, kernel), (self.systemd, "systemd")]
+            .into_iter()
+            .filter(|(on, _)| *on);
         let disks = (!self.disks.is_empty()).then(|| crate::text::count(self.disks.len(), "disk"));
-        switches.map(|(_, words)| words.into()).chain(disks).collect()
+        switches
+            .map(|(_, words)| words.into())
+            .chain(disks)
+            .collect()
     }
 
     /// As on the command line.
     pub fn options(&self) -> Vec<String> {
-        let switches = [(self.vm, "--vm"), (self.systemd, "--systemd")].into_iter().filter(|(on, _)| *on);
-        self.disks.iter().map(|size| format!("--disk {size}")).chain(switches.map(|(_, flag)| flag.into())).collect()
+        let switches = [(self.vm, "--vm"), (self.systemd, "--systemd")]
+            .into_iter()
+            .filter(|(on, _)| *on);
+        self.disks
+            .iter()
+            .map(|size| format!("--disk {size}"))
+            .chain(switches.map(|(_, flag)| flag.into()))
+            .collect()
     }
 }
 
@@ -51,15 +66,23 @@ impl std::str::FromStr for DiskSize {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (number, unit) = text.trim().split_at(text.trim().bytes().take_while(u8::is_ascii_digit).count());
+        let (number, unit) = text
+            .trim()
+            .split_at(text.trim().bytes().take_while(u8::is_ascii_digit).count());
         let shift = match &*unit.trim().to_ascii_lowercase() {
             "m" | "mb" | "mib" => Some(0),
             "g" | "gb" | "gib" => Some(10),
             "t" | "tb" | "tib" => Some(20),
             _ => None,
         };
-        let mebibytes = number.parse::<u32>().ok().zip(shift).map(|(number, shift)| u64::from(number) << shift);
-        let size = mebibytes.filter(|it| (1..=1 << 20).contains(it)).map(|mebibytes| Self { mebibytes });
+        let mebibytes = number
+            .parse::<u32>()
+            .ok()
+            .zip(shift)
+            .map(|(number, shift)| u64::from(number) << shift);
+        let size = mebibytes
+            .filter(|it| (1..=1 << 20).contains(it))
+            .map(|mebibytes| Self { mebibytes });
         size.ok_or_else(|| format!("{text:?} is not a size from 1M to 1T, such as 64M or 2G"))
     }
 }
@@ -89,7 +112,11 @@ impl DiskFault {
     }
 
     pub fn phrase(self) -> &'static str {
-        ["goes away", "becomes read-only", "begins to fail every read and write"][self as usize]
+        [
+            "goes away",
+            "becomes read-only",
+            "begins to fail every read and write",
+        ][self as usize]
     }
 }
 
@@ -107,6 +134,9 @@ mod tests {
         let read = |text: &str| text.parse::<DiskSize>().ok().map(|size| size.to_string());
         let good = ["64M", "64 MiB", "2048mb", "1T"].map(|text| read(text).unwrap());
         assert_eq!(good, ["64M", "64M", "2G", "1024G"]);
-        assert_eq!(["64", "0M", "2T", "1.5G", "-1M", "99999999999G", "é"].map(read), [const { None }; 7]);
+        assert_eq!(
+            ["64", "0M", "2T", "1.5G", "-1M", "99999999999G", "é"].map(read),
+            [const { None }; 7]
+        );
     }
 }

@@ -35,24 +35,43 @@ pub struct Watched {
 impl Layer {
     /// The paths in the upper directory, counted from there.
     pub fn written(&self) -> impl Iterator<Item = PathBuf> {
-        let entries = walkdir::WalkDir::new(&self.upper).min_depth(1).into_iter().flatten();
-        entries.filter_map(|entry| Some(entry.path().strip_prefix(&self.upper).ok()?.into())).take(MAX_LISTED)
+        let entries = walkdir::WalkDir::new(&self.upper)
+            .min_depth(1)
+            .into_iter()
+            .flatten();
+        entries
+            .filter_map(|entry| Some(entry.path().strip_prefix(&self.upper).ok()?.into()))
+            .take(MAX_LISTED)
     }
 }
 
 impl Watched {
     pub fn nothing() -> Self {
-        Self { layers: Vec::new(), handles: Vec::new() }
+        Self {
+            layers: Vec::new(),
+            handles: Vec::new(),
+        }
     }
 
     pub fn plain(dir: &Path) -> Self {
-        Self { layers: vec![Layer { upper: dir.into(), lower: None, seen_as: dir.into() }], handles: Vec::new() }
+        Self {
+            layers: vec![Layer {
+                upper: dir.into(),
+                lower: None,
+                seen_as: dir.into(),
+            }],
+            handles: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, layer: Layer) -> Result<()> {
         let upper = self.hold(&layer.upper)?;
         let lower = layer.lower.map(|lower| self.hold(&lower)).transpose()?;
-        self.layers.push(Layer { upper, lower, seen_as: layer.seen_as });
+        self.layers.push(Layer {
+            upper,
+            lower,
+            seen_as: layer.seen_as,
+        });
         Ok(())
     }
 
@@ -72,12 +91,26 @@ impl Watched {
         let entry = |layer: &Layer, inner: PathBuf| {
             let facts = fs::symlink_metadata(layer.upper.join(&inner)).ok()?;
             let stamp = match kind_of(&facts) {
-                Kind::Dir => Stamp { kind: Kind::Dir, size: 0, changed: (0, 0) },
-                kind => Stamp { kind, size: facts.len(), changed: (facts.ctime(), facts.ctime_nsec()) },
+                Kind::Dir => Stamp {
+                    kind: Kind::Dir,
+                    size: 0,
+                    changed: (0, 0),
+                },
+                kind => Stamp {
+                    kind,
+                    size: facts.len(),
+                    changed: (facts.ctime(), facts.ctime_nsec()),
+                },
             };
-            Some((layer.seen_as.join(inner).to_string_lossy().into_owned(), stamp))
+            Some((
+                layer.seen_as.join(inner).to_string_lossy().into_owned(),
+                stamp,
+            ))
         };
-        let entries = self.layers.iter().flat_map(|layer| layer.written().filter_map(move |inner| entry(layer, inner)));
+        let entries = self
+            .layers
+            .iter()
+            .flat_map(|layer| layer.written().filter_map(move |inner| entry(layer, inner)));
         entries.take(MAX_LISTED).collect()
     }
 }
@@ -101,7 +134,10 @@ pub fn kind_of(facts: &fs::Metadata) -> Kind {
 }
 
 pub fn make_dir(path: &Path, mode: u32) -> Result<()> {
-    let made = fs::DirBuilder::new().recursive(true).mode(0o755).create(path);
+    let made = fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o755)
+        .create(path);
     let made = made.and_then(|()| fs::set_permissions(path, Permissions::from_mode(mode & 0o7777)));
     made.with_context(|| format!("cannot make {}", path.display()))
 }
@@ -112,7 +148,9 @@ pub fn read(path: &Path, offset: Option<u64>, limit: u64) -> Result<String> {
     if path.is_file()
         && let Ok(mut file) = File::open(path)
     {
-        file.seek(SeekFrom::Start(offset.unwrap_or(file.metadata()?.len().saturating_sub(limit))))?;
+        file.seek(SeekFrom::Start(
+            offset.unwrap_or(file.metadata()?.len().saturating_sub(limit)),
+        ))?;
         file.take(limit).read_to_end(&mut bytes)?;
     }
     Ok(String::from_utf8_lossy(&bytes).into_owned())
@@ -120,13 +158,23 @@ pub fn read(path: &Path, offset: Option<u64>, limit: u64) -> Result<String> {
 
 pub fn drain(path: &Path, limit: u64) -> Result<String> {
     let text = read(path, None, limit)?;
-    if text.is_empty() { Ok(text) } else { write(path, &[], 0o666).map(|()| text) }
+    if text.is_empty() {
+        Ok(text)
+    } else {
+        write(path, &[], 0o666).map(|()| text)
+    }
 }
 
 pub fn write(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     // Sticky directories refuse O_CREAT on another user's file, even to root.
-    let file = File::options().write(true).create(!path.exists()).truncate(true).mode(mode).open(path);
-    file.and_then(|mut file| file.write_all(bytes)).with_context(|| format!("cannot write {}", path.display()))
+    let file = File::options()
+        .write(true)
+        .create(!path.exists())
+        .truncate(true)
+        .mode(mode)
+        .open(path);
+    file.and_then(|mut file| file.write_all(bytes))
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn remove(path: &Path) -> Result<()> {
@@ -142,11 +190,16 @@ pub fn remove(path: &Path) -> Result<()> {
 
 pub fn symlink(target: &Path, link: &Path) -> Result<()> {
     let _ = fs::remove_file(link);
-    std::os::unix::fs::symlink(target, link).with_context(|| format!("cannot link {}", link.display()))
+    std::os::unix::fs::symlink(target, link)
+        .with_context(|| format!("cannot link {}", link.display()))
 }
 
 pub fn expose(path: &Path) -> Result<()> {
-    for dir in path.ancestors().skip(1).chain(path.canonicalize()?.ancestors().skip(1)) {
+    for dir in path
+        .ancestors()
+        .skip(1)
+        .chain(path.canonicalize()?.ancestors().skip(1))
+    {
         let mode = fs::metadata(dir)?.mode();
         if mode & 0o005 != 0o005 {
             // If this fails, the unprivileged call reports it.

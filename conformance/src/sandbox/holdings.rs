@@ -84,7 +84,12 @@ impl Holding {
     pub const UP: &str = "up";
 
     pub fn new(sort: Sort, name: impl Into<String>, detail: impl Into<String>) -> Self {
-        Self { sort, name: name.into(), detail: detail.into(), removal: String::new() }
+        Self {
+            sort,
+            name: name.into(),
+            detail: detail.into(),
+            removal: String::new(),
+        }
     }
 
     /// Whether the two are one thing, which may have changed.
@@ -94,13 +99,19 @@ impl Holding {
 
     /// An address with its prefix length, and its link.
     pub fn address(&self) -> Option<(&str, &str)> {
-        self.name.split_once(" on ").filter(|_| self.sort == Sort::Address)
+        self.name
+            .split_once(" on ")
+            .filter(|_| self.sort == Sort::Address)
     }
 }
 
 impl std::fmt::Display for Holding {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "the {} {}", self.sort.noun(), self.name)?;
-        if self.sort == Sort::Route && !self.detail.is_empty() { write!(f, " {}", self.detail) } else { Ok(()) }
+        if self.sort == Sort::Route && !self.detail.is_empty() {
+            write!(f, " {}", self.detail)
+        } else {
+            Ok(())
+        }
     }
 }

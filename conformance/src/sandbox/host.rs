@@ -20,7 +20,8 @@ use super::equipment::{DiskFault, Equipment};
 use super::files::stage;
 use super::holdings::Holdings;
 use super::protocol::{
-    Barred, Booted, Damage, Ending, Exec, Facts, Files, KEEPER, Kind, Outcome, Process, Request, SELF, Setup, Spec,
+    Barred, Booted, Damage, Ending, Exec, Facts, Files, KEEPER, Kind, Outcome, Process, Request,
+    SELF, Setup, Spec,
 };
 use super::sys::block;
 use super::vm::{Image, Lease, Pool};
@@ -32,7 +33,11 @@ pub struct Refused(pub String);
 
 impl std::fmt::Display for Refused {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "this system refuses the namespaces that the sandbox needs ({})", self.0)
+        write!(
+            f,
+            "this system refuses the namespaces that the sandbox needs ({})",
+            self.0
+        )
     }
 }
 
@@ -62,39 +67,81 @@ impl Host {
     }
 
     pub fn equipped(confined: bool, needed: &[PathBuf], equipment: &Equipment) -> Result<Self> {
-        ensure!(equipment.disks.len() <= Equipment::MAX_DISKS, "there can be at most {} disks", Equipment::MAX_DISKS);
+        ensure!(
+            equipment.disks.len() <= Equipment::MAX_DISKS,
+            "there can be at most {} disks",
+            Equipment::MAX_DISKS
+        );
         if let Some((option, lack)) = Self::lack(confined, equipment) {
             bail!("{option} needs {lack}");
         }
         let (room, needed, equipment) = (capacity::room()?, needed.to_vec(), equipment.clone());
-        let setup = Setup { confined, needed, temp_dir: std::env::temp_dir(), equipment, is_emulated: false };
+        let setup = Setup {
+            confined,
+            needed,
+            temp_dir: std::env::temp_dir(),
+            equipment,
+            is_emulated: false,
+        };
         if setup.equipment.vm {
-            let (pool, facts) = Pool::start(Setup { confined: true, ..setup })?;
-            return Ok(Self { source: Source::Guests(pool), facts, room: room.min(capacity::guests()) });
+            let (pool, facts) = Pool::start(Setup {
+                confined: true,
+                ..setup
+            })?;
+            return Ok(Self {
+                source: Source::Guests(pool),
+                facts,
+                room: room.min(capacity::guests()),
+            });
         }
         let (socket, theirs) = UnixStream::pair()?;
-        let process =
-            Command::new(SELF).arg0(KEEPER).env_clear().stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).spawn();
-        let keeper = Keeper { process: process.context("cannot start the sandbox keeper")?, socket };
+        let process = Command::new(SELF)
+            .arg0(KEEPER)
+            .env_clear()
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .spawn();
+        let keeper = Keeper {
+            process: process.context("cannot start the sandbox keeper")?,
+            socket,
+        };
         let facts = match Channel::new(keeper.socket.try_clone()?).ask(&setup) {
             Err(error) if confined => return Err(Refused(format!("{error:#}")).into()),
             facts => facts?,
         };
-        Ok(Self { source: Source::Keeper(keeper), facts, room })
+        Ok(Self {
+            source: Source::Keeper(keeper),
+            facts,
+            room,
+        })
     }
 
     /// An option that this host cannot grant, with what it needs.
     pub fn lack(confined: bool, equipment: &Equipment) -> Option<(&'static str, String)> {
-        let is_root = || rustix::process::geteuid().is_root() && users::mapped_ids() == u64::from(u32::MAX);
-        let has_loops = || std::fs::File::options().write(true).open(block::CONTROL).is_ok();
-        let option = if equipment.disks.is_empty() { "--systemd" } else { "--disk" };
+        let is_root =
+            || rustix::process::geteuid().is_root() && users::mapped_ids() == u64::from(u32::MAX);
+        let has_loops = || {
+            std::fs::File::options()
+                .write(true)
+                .open(block::CONTROL)
+                .is_ok()
+        };
+        let option = if equipment.disks.is_empty() {
+            "--systemd"
+        } else {
+            "--disk"
+        };
         Some(match equipment {
-            Equipment { systemd: true, .. } if !systemd::is_installed() => ("--systemd", "the package systemd".into()),
+            Equipment { systemd: true, .. } if !systemd::is_installed() => {
+                ("--systemd", "the package systemd".into())
+            }
             Equipment { vm: true, .. } => ("--vm", Image::lack()?),
             _ if *equipment == Equipment::default() => return None,
             _ if !confined => (option, "the sandbox, or --vm".into()),
             _ if !is_root() => (option, "root, or --vm".into()),
-            Equipment { disks, .. } if !disks.is_empty() && !has_loops() => (option, "loop devices, or --vm".into()),
+            Equipment { disks, .. } if !disks.is_empty() && !has_loops() => {
+                (option, "loop devices, or --vm".into())
+            }
             _ => return None,
         })
     }
@@ -105,7 +152,11 @@ impl Host {
     }
 
     pub fn remark(&self) -> Option<String> {
-        if let Source::Guests(pool) = &self.source { pool.remark() } else { None }
+        if let Source::Guests(pool) = &self.source {
+            pool.remark()
+        } else {
+            None
+        }
     }
 
     /// The keeper's pid, unless it is in a guest.
@@ -128,9 +179,15 @@ impl Host {
                 let booted = channel.ask(spec).context("cannot set up a sandbox")?;
                 (Link::Own(channel), booted)
             }
-            Source::Guests(pool) => pool.lend(spec).map(|(lease, booted)| (Link::Lent(Box::new(lease)), booted))?,
+            Source::Guests(pool) => pool
+                .lend(spec)
+                .map(|(lease, booted)| (Link::Lent(Box::new(lease)), booted))?,
         };
-        Ok(Sandbox { link, booted, confined: self.facts.confined })
+        Ok(Sandbox {
+            link,
+            booted,
+            confined: self.facts.confined,
+        })
     }
 }
 
@@ -142,8 +199,13 @@ impl Keeper {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = SendAncillaryBuffer::new(&mut space);
         control.push(SendAncillaryMessage::ScmRights(&descriptors));
-        rustix::net::sendmsg(&self.socket, &[IoSlice::new(b"+")], &mut control, SendFlags::NOSIGNAL)
-            .context("the sandbox keeper is gone")?;
+        rustix::net::sendmsg(
+            &self.socket,
+            &[IoSlice::new(b"+")],
+            &mut control,
+            SendFlags::NOSIGNAL,
+        )
+        .context("the sandbox keeper is gone")?;
         Ok(Channel::new(ours))
     }
 }
@@ -246,11 +308,19 @@ impl Sandbox {
 
     /// Up to `limit` bytes of a regular file from `offset` on; empty if there is none.
     pub fn read(&mut self, path: &Path, offset: u64, limit: u64) -> Result<String> {
-        self.ask(Request::Read { path: path.into(), offset: Some(offset), limit })
+        self.ask(Request::Read {
+            path: path.into(),
+            offset: Some(offset),
+            limit,
+        })
     }
 
     pub fn read_end(&mut self, path: &Path, limit: u64) -> Result<String> {
-        self.ask(Request::Read { path: path.into(), offset: None, limit })
+        self.ask(Request::Read {
+            path: path.into(),
+            offset: None,
+            limit,
+        })
     }
 
     /// The end of a file, which is then emptied.
@@ -265,7 +335,11 @@ impl Sandbox {
 
     /// Writes a file. `mode` applies if it is new.
     pub fn write(&mut self, path: &Path, bytes: impl AsRef<[u8]>, mode: u32) -> Result<()> {
-        self.ask(Request::Write { path: path.into(), bytes: bytes.as_ref().into(), mode })
+        self.ask(Request::Write {
+            path: path.into(),
+            bytes: bytes.as_ref().into(),
+            mode,
+        })
     }
 
     pub fn make_dir(&mut self, path: &Path, mode: u32) -> Result<()> {
@@ -274,7 +348,10 @@ impl Sandbox {
 
     /// Makes `link` a symbolic link, replacing a file of that name.
     pub fn symlink(&mut self, target: &Path, link: &Path) -> Result<()> {
-        self.ask(Request::Symlink { target: target.into(), link: link.into() })
+        self.ask(Request::Symlink {
+            target: target.into(),
+            link: link.into(),
+        })
     }
 
     pub fn remove(&mut self, path: &Path) -> Result<()> {
@@ -298,16 +375,25 @@ impl Sandbox {
 
     /// Returns a path on `shelf` by which the program can be run while it is covered.
     pub fn set_aside(&mut self, program: &Path, shelf: &Path) -> Result<PathBuf> {
-        self.ask(Request::SetAside { program: program.into(), shelf: shelf.into() })
+        self.ask(Request::SetAside {
+            program: program.into(),
+            shelf: shelf.into(),
+        })
     }
 
     /// Shows `stand_in` in the place of a program.
     pub fn cover(&mut self, program: &Path, stand_in: &Path) -> Result<()> {
-        self.ask(Request::Cover { program: program.into(), stand_in: stand_in.into() })
+        self.ask(Request::Cover {
+            program: program.into(),
+            stand_in: stand_in.into(),
+        })
     }
 
     pub fn uncover(&mut self, program: &Path, shelf: &Path) -> Result<()> {
-        self.ask(Request::Uncover { program: program.into(), shelf: shelf.into() })
+        self.ask(Request::Uncover {
+            program: program.into(),
+            shelf: shelf.into(),
+        })
     }
 
     /// Returns /run to what a freshly booted system has.

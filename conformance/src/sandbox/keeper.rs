@@ -10,7 +10,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
-use rustix::process::{Signal, WaitOptions, getegid, geteuid, getpid, kill_process, set_child_subreaper, wait};
+use rustix::process::{
+    Signal, WaitOptions, getegid, geteuid, getpid, kill_process, set_child_subreaper, wait,
+};
 use rustix::thread::UnshareFlags;
 
 use super::channel::Channel;
@@ -31,8 +33,11 @@ pub fn main() -> Result<()> {
     let mut channel = Channel::new(std::io::stdin().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stdin(fs::File::open("/dev/null")?)?;
     let setup: Setup = channel.receive()?;
-    let prepared =
-        if setup.confined { confine(&setup).map(|(facts, layers)| (facts, Some(layers))) } else { share_host(&setup) };
+    let prepared = if setup.confined {
+        confine(&setup).map(|(facts, layers)| (facts, Some(layers)))
+    } else {
+        share_host(&setup)
+    };
     let (facts, layers) = match prepared {
         Ok(prepared) => prepared,
         Err(error) => return channel.reply::<()>(Err(error)),
@@ -43,7 +48,9 @@ pub fn main() -> Result<()> {
         if let Ok(None) = sys::fork() {
             drop(channel);
             let mut own = Channel::new(socket);
-            let served = own.receive().and_then(|spec| supervise(own, &spec, &facts, layers.as_ref(), None));
+            let served = own
+                .receive()
+                .and_then(|spec| supervise(own, &spec, &facts, layers.as_ref(), None));
             exit(i32::from(served.is_err()));
         }
     }
@@ -57,12 +64,22 @@ pub fn main() -> Result<()> {
 }
 
 fn share_host(setup: &Setup) -> Result<(Facts, Option<Layers>)> {
-    let work =
-        tempfile::TempDir::with_prefix_in("ocfkit-", &setup.temp_dir).context("cannot make a scratch directory")?;
-    [work.path(), &work.path().join("bin")].iter().try_for_each(|dir| files::make_dir(dir, 0o755))?;
+    let work = tempfile::TempDir::with_prefix_in("ocfkit-", &setup.temp_dir)
+        .context("cannot make a scratch directory")?;
+    [work.path(), &work.path().join("bin")]
+        .iter()
+        .try_for_each(|dir| files::make_dir(dir, 0o755))?;
     symlink(std::env::current_exe()?, work.path().join("bin/ocfkit"))?;
     let many_users = geteuid().is_root() && mapped_ids() > 1;
-    Ok((Facts { confined: false, many_users, work_dir: work.keep(), ..Facts::default() }, None))
+    Ok((
+        Facts {
+            confined: false,
+            many_users,
+            work_dir: work.keep(),
+            ..Facts::default()
+        },
+        None,
+    ))
 }
 
 /// For a guest too, which shares its one network with its sandboxes: DRBD and iSCSI work in no other.
@@ -84,11 +101,24 @@ pub fn confine(setup: &Setup) -> Result<(Facts, Layers)> {
         systemd::show_cgroups()?;
     }
     let (many_users, is_emulated) = (ids > 1, setup.is_emulated);
-    Ok((Facts { confined: true, many_users, work_dir: WORK_DIR.into(), equipment, is_emulated }, layers))
+    Ok((
+        Facts {
+            confined: true,
+            many_users,
+            work_dir: WORK_DIR.into(),
+            equipment,
+            is_emulated,
+        },
+        layers,
+    ))
 }
 
 fn namespaces(equipment: &Equipment) -> UnshareFlags {
-    let network = if equipment.vm { UnshareFlags::empty() } else { UnshareFlags::NEWNET };
+    let network = if equipment.vm {
+        UnshareFlags::empty()
+    } else {
+        UnshareFlags::NEWNET
+    };
     UnshareFlags::NEWPID | UnshareFlags::NEWNS | network
 }
 
@@ -121,7 +151,13 @@ fn settle_loans() {
 fn next_socket(from: BorrowedFd) -> Option<OwnedFd> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
-    rustix::net::recvmsg(from, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC).ok()?;
+    rustix::net::recvmsg(
+        from,
+        &mut [IoSliceMut::new(&mut [0])],
+        &mut control,
+        RecvFlags::CMSG_CLOEXEC,
+    )
+    .ok()?;
     match control.drain().next()? {
         RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
         _ => None,
@@ -142,13 +178,21 @@ pub fn supervise(
             set_child_subreaper(Some(getpid()))?;
             return Server::new(spec, Grounds::shared(&facts.work_dir), &channel);
         };
-        let bare = Equipment { vm: facts.equipment.vm, ..Equipment::default() };
-        let equipment = if spec.is_equipped { &facts.equipment } else { &bare };
+        let bare = Equipment {
+            vm: facts.equipment.vm,
+            ..Equipment::default()
+        };
+        let equipment = if spec.is_equipped {
+            &facts.equipment
+        } else {
+            &bare
+        };
         loans::give_back();
         if spec.is_rack {
             sys::unshare(UnshareFlags::NEWNS | UnshareFlags::NEWUTS).context("unshare")?;
         } else {
-            sys::unshare(namespaces(equipment) | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS).context("unshare")?;
+            sys::unshare(namespaces(equipment) | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS)
+                .context("unshare")?;
             become_init()?;
         }
         rustix::process::setsid()?;
@@ -157,7 +201,13 @@ pub fn supervise(
         equipment.systemd.then(systemd::enter_cgroup).transpose()?;
         let (watched, disks) = layers.enter(spec, equipment)?;
         equipment.systemd.then(systemd::boot).transpose()?;
-        let grounds = Grounds { watched, confined: true, disks, has_systemd: equipment.systemd, pristine };
+        let grounds = Grounds {
+            watched,
+            confined: true,
+            disks,
+            has_systemd: equipment.systemd,
+            pristine,
+        };
         Server::new(spec, grounds, &channel)
     };
     match entered() {

@@ -62,8 +62,17 @@ impl Layers {
     pub fn plan(needed: &[PathBuf], in_user_namespace: bool) -> Result<Self> {
         let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
         mount::mount_change("/", private).context("making mounts private")?;
-        let listed = procfs::process::Process::myself()?.mountinfo()?.into_iter().filter(|it| it.fs_type != "autofs");
-        let points = listed.map(|mount| mount.mount_point.to_string_lossy().replace("\\040", " ").into());
+        let listed = procfs::process::Process::myself()?
+            .mountinfo()?
+            .into_iter()
+            .filter(|it| it.fs_type != "autofs");
+        let points = listed.map(|mount| {
+            mount
+                .mount_point
+                .to_string_lossy()
+                .replace("\\040", " ")
+                .into()
+        });
         let mounts: BTreeSet<PathBuf> = points.chain(["/".into()]).collect();
         tmpfs(STAGE.as_ref(), 0o755)?;
         for name in ["empty", "case", "disks", "shared", loans::LEDGER] {
@@ -75,7 +84,11 @@ impl Layers {
         if mount::mount_bind("/", stage("case")).is_ok() {
             mount::unmount(stage("case"), UnmountFlags::DETACH)?;
             for path in mounts.iter().filter(|path| !is_replaced(path)) {
-                let part = if path.is_dir() { Part::Overlay { from_host: true } } else { Part::File };
+                let part = if path.is_dir() {
+                    Part::Overlay { from_host: true }
+                } else {
+                    Part::File
+                };
                 parts.push((path.clone(), part));
             }
         } else {
@@ -84,7 +97,12 @@ impl Layers {
         for tree in ["/run", WORK_DIR] {
             parts.push((tree.into(), Part::Overlay { from_host: false }));
         }
-        Ok(Self { parts, needed: needed.to_vec(), run_dirs: runtime_dir::survey(), in_user_namespace })
+        Ok(Self {
+            parts,
+            needed: needed.to_vec(),
+            run_dirs: runtime_dir::survey(),
+            in_user_namespace,
+        })
     }
 
     /// Builds the root and moves into it.
@@ -94,7 +112,10 @@ impl Layers {
         let root = case.join("root");
         make_dir(&root, 0o755)?;
         mount::mount_bind(&root, &root)?;
-        let disk = spec.disk.as_ref().map_or(case.join("disk"), |name| stage("disks").join(name));
+        let disk = spec
+            .disk
+            .as_ref()
+            .map_or(case.join("disk"), |name| stage("disks").join(name));
         make_dir(&disk, 0o755)?;
         let mut watched = Watched::nothing();
         for (index, (path, part)) in self.parts.iter().enumerate() {
@@ -105,7 +126,11 @@ impl Layers {
                 // A file that we may not see, or that has just gone, is simply absent.
                 Part::File => drop(show(path, &target)),
                 Part::Overlay { from_host } => {
-                    let lower = if *from_host { path.clone() } else { stage("empty") };
+                    let lower = if *from_host {
+                        path.clone()
+                    } else {
+                        stage("empty")
+                    };
                     match self.overlay(spec, &disk, index, path, &lower, &target) {
                         Ok(layer) => watched.add(layer)?,
                         Err(error) if path.parent().is_none() || !from_host => return Err(error),
@@ -127,17 +152,30 @@ impl Layers {
         }
         let base = spec.base.as_ref().map(|name| stage("disks").join(name));
         let attach = |(size, number)| Disk::attach(&root, number, size, &disk, base.as_deref());
-        let disks = equipment.disks.iter().copied().zip(1..).map(attach).collect::<Result<Vec<_>>>()?;
+        let disks = equipment
+            .disks
+            .iter()
+            .copied()
+            .zip(1..)
+            .map(attach)
+            .collect::<Result<Vec<_>>>()?;
         if !disks.is_empty() && !equipment.vm {
             disks::hide_others(&root, &disks, &case)?;
         }
-        for path in self.needed.iter().filter(|path| is_replaced(path) && path.components().count() > 3) {
+        for path in self
+            .needed
+            .iter()
+            .filter(|path| is_replaced(path) && path.components().count() > 3)
+        {
             let _ = show(path, &beneath(&root, path));
         }
         let bin = beneath(&root, WORK_DIR.as_ref()).join("bin");
         make_dir(&bin, 0o755)?;
         show_ocfkit(&bin.join("ocfkit"))?;
-        fs::write(case.join("hosts"), format!("127.0.0.1 localhost\n::1 localhost\n{}", spec.hosts))?;
+        fs::write(
+            case.join("hosts"),
+            format!("127.0.0.1 localhost\n::1 localhost\n{}", spec.hosts),
+        )?;
         let _ = mount::mount_bind(case.join("hosts"), root.join("etc/hosts"));
 
         if spec.shares {
@@ -167,7 +205,10 @@ impl Layers {
         lower: &Path,
         target: &Path,
     ) -> Result<Layer> {
-        let (upper, work) = (disk.join(index.to_string()), disk.join(format!("{index}.work")));
+        let (upper, work) = (
+            disk.join(index.to_string()),
+            disk.join(format!("{index}.work")),
+        );
         let like = fs::metadata(lower)?;
         make_dir(&upper, like.mode())?;
         let _ = chown(&upper, Some(like.uid()), Some(like.gid()));
@@ -175,32 +216,64 @@ impl Layers {
         if !target.exists() {
             make_dir(target, 0o755)?;
         }
-        let mut lowers = lower.to_string_lossy().replace('\\', "\\\\").replace(':', "\\:").replace(',', "\\,");
+        let mut lowers = lower
+            .to_string_lossy()
+            .replace('\\', "\\\\")
+            .replace(':', "\\:")
+            .replace(',', "\\,");
         if let Some(base) = &spec.base {
             lowers = format!("{}/{index}:{lowers}", stage("disks").join(base).display());
         } else if self.in_user_namespace {
             self.adopt_dirs(path, &upper)?;
         }
-        let extra = if self.in_user_namespace { "userxattr" } else { "redirect_dir=on" };
+        let extra = if self.in_user_namespace {
+            "userxattr"
+        } else {
+            "redirect_dir=on"
+        };
         let mount_at = |target: &Path, dirs: String| -> Result<()> {
             let options = CString::new(format!("{dirs},index=off,{extra}"))?;
-            let mounted = mount::mount("overlay", target, "overlay", MountFlags::NODEV, options.as_c_str());
+            let mounted = mount::mount(
+                "overlay",
+                target,
+                "overlay",
+                MountFlags::NODEV,
+                options.as_c_str(),
+            );
             mounted.with_context(|| format!("overlay on {}", path.display()))
         };
-        mount_at(target, format!("lowerdir={lowers},upperdir={},workdir={}", upper.display(), work.display()))?;
+        mount_at(
+            target,
+            format!(
+                "lowerdir={lowers},upperdir={},workdir={}",
+                upper.display(),
+                work.display()
+            ),
+        )?;
         // Without an upper layer, the same files stay as they were. Only a case, which has a base, is compared with them.
-        let untouched = spec.base.is_some().then(|| stage("case").join(format!("{index}.untouched")));
+        let untouched = spec
+            .base
+            .is_some()
+            .then(|| stage("case").join(format!("{index}.untouched")));
         if let Some(view) = &untouched {
             make_dir(view, 0o755)?;
             mount_at(view, format!("lowerdir={lowers}"))?;
         }
-        Ok(Layer { upper, lower: untouched, seen_as: path.into() })
+        Ok(Layer {
+            upper,
+            lower: untouched,
+            seen_as: path.into(),
+        })
     }
 
     fn adopt_dirs(&self, mount_point: &Path, upper: &Path) -> Result<()> {
-        let wanted = WRITABLE.iter().map(Path::new).chain(self.needed.iter().map(PathBuf::as_path));
+        let wanted = WRITABLE
+            .iter()
+            .map(Path::new)
+            .chain(self.needed.iter().map(PathBuf::as_path));
         for dir in wanted.flat_map(|path| path.ancestors().collect::<Vec<_>>().into_iter().rev()) {
-            if let (Ok(inner), Ok(like)) = (dir.strip_prefix(mount_point), fs::symlink_metadata(dir))
+            if let (Ok(inner), Ok(like)) =
+                (dir.strip_prefix(mount_point), fs::symlink_metadata(dir))
                 && like.is_dir()
                 && dir.canonicalize().is_ok_and(|real| real == dir)
                 && !upper.join(inner).exists()
@@ -216,9 +289,16 @@ impl Layers {
 /// Shows a host file or directory at `target`, read-only.
 fn show(source: &Path, target: &Path) -> Result<()> {
     let kind = fs::metadata(source)?.file_type();
-    anyhow::ensure!(kind.is_dir() || kind.is_file(), "sockets and devices stay outside");
+    anyhow::ensure!(
+        kind.is_dir() || kind.is_file(),
+        "sockets and devices stay outside"
+    );
     if !target.exists() {
-        fs::create_dir_all(if kind.is_dir() { target } else { target.parent().unwrap_or(target) })?;
+        fs::create_dir_all(if kind.is_dir() {
+            target
+        } else {
+            target.parent().unwrap_or(target)
+        })?;
         if kind.is_file() {
             fs::write(target, "")?;
         }
@@ -246,14 +326,19 @@ fn show_ocfkit(target: &Path) -> Result<()> {
 fn split(dir: &Path, mounts: &BTreeSet<PathBuf>, parts: &mut Vec<(PathBuf, Part)>) {
     for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
         let path = entry.path();
-        let Ok(kind) = entry.file_type() else { continue };
+        let Ok(kind) = entry.file_type() else {
+            continue;
+        };
         if is_replaced(&path) {
             continue;
         } else if let Ok(to) = fs::read_link(&path) {
             parts.push((path, Part::Link(to)));
         } else if !kind.is_dir() {
             parts.push((path, Part::File));
-        } else if mounts.iter().any(|mount| mount.starts_with(&path) && *mount != path) {
+        } else if mounts
+            .iter()
+            .any(|mount| mount.starts_with(&path) && *mount != path)
+        {
             parts.push((path.clone(), Part::Dir));
             split(&path, mounts, parts);
         } else {

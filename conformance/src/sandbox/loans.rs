@@ -46,11 +46,20 @@ impl Loan {
     /// Says whether it is gone. What is in use stays.
     fn give_back(&self) -> bool {
         match self {
-            Self::Loop(index) => block::remove_loop(*index).err().is_none_or(|error| error == Errno::NODEV),
+            Self::Loop(index) => block::remove_loop(*index)
+                .err()
+                .is_none_or(|error| error == Errno::NODEV),
             Self::Cgroup(tree) => {
-                if fs::read_to_string(tree.join("cgroup.events")).is_ok_and(|it| it.contains("populated 0")) {
-                    let groups = walkdir::WalkDir::new(tree).contents_first(true).into_iter().flatten();
-                    groups.filter(|it| it.file_type().is_dir()).for_each(|it| drop(fs::remove_dir(it.path())));
+                if fs::read_to_string(tree.join("cgroup.events"))
+                    .is_ok_and(|it| it.contains("populated 0"))
+                {
+                    let groups = walkdir::WalkDir::new(tree)
+                        .contents_first(true)
+                        .into_iter()
+                        .flatten();
+                    groups
+                        .filter(|it| it.file_type().is_dir())
+                        .for_each(|it| drop(fs::remove_dir(it.path())));
                 }
                 !tree.exists()
             }
@@ -61,8 +70,16 @@ impl Loan {
 /// Returns what is no longer in use, and says whether that was all.
 pub fn give_back() -> bool {
     let is_settled = |entry: &fs::DirEntry| {
-        let loan = fs::read(entry.path()).ok().and_then(|text| serde_json::from_slice::<Loan>(&text).ok());
+        let loan = fs::read(entry.path())
+            .ok()
+            .and_then(|text| serde_json::from_slice::<Loan>(&text).ok());
         loan.is_some_and(|loan| loan.give_back()) && fs::remove_file(entry.path()).is_ok()
     };
-    fs::read_dir(stage(LEDGER)).into_iter().flatten().flatten().filter(|entry| !is_settled(entry)).count() == 0
+    fs::read_dir(stage(LEDGER))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| !is_settled(entry))
+        .count()
+        == 0
 }

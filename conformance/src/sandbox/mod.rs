@@ -42,8 +42,8 @@ pub use holdings::{Holding, Holdings, Sort};
 pub use host::{Host, Refused, Sandbox};
 pub use keeper::main as keeper_main;
 pub use protocol::{
-    Barred, CallPattern, Change, Damage, Ending, Exec, Facts, Files, GUEST, Interrupt, KEEPER, Kind, Launch, Outcome,
-    Point, Process, SHARED_DIR, Spec, Stamp, Tracing, WORK_DIR,
+    Barred, CallPattern, Change, Damage, Ending, Exec, Facts, Files, GUEST, Interrupt, KEEPER,
+    Kind, Launch, Outcome, Point, Process, SHARED_DIR, Spec, Stamp, Tracing, WORK_DIR,
 };
 pub use supervisor::{Collect, Supervisor, Terms};
 pub(crate) use sys::{before_main, ignore_broken_pipes};

@@ -14,9 +14,15 @@ type Parser = fn(&str) -> Vec<Holding>;
 
 const ROUTING: &[(&str, Parser)] = &[
     ("ip -o link", |text| text.lines().filter_map(link).collect()),
-    ("ip -o address", |text| text.lines().filter_map(address).collect()),
-    ("ip -o route show table all", |text| text.lines().filter_map(route).collect()),
-    ("ip -o rule", |text| text.lines().filter_map(policy).collect()),
+    ("ip -o address", |text| {
+        text.lines().filter_map(address).collect()
+    }),
+    ("ip -o route show table all", |text| {
+        text.lines().filter_map(route).collect()
+    }),
+    ("ip -o rule", |text| {
+        text.lines().filter_map(policy).collect()
+    }),
 ];
 const FIREWALL: &[(&str, Parser)] = &[
     ("iptables-save", |text| iptables("iptables", text)),
@@ -37,15 +43,29 @@ struct Part {
 impl Part {
     fn new(readers: &'static [(&str, Parser)], protocol: Option<Protocol>, groups: u32) -> Self {
         let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-        let socket = rustix::net::socket_with(AddressFamily::NETLINK, SocketType::RAW, flags, protocol).ok();
-        let announcements = socket.filter(|it| rustix::net::bind(it, &SocketAddrNetlink::new(0, groups)).is_ok());
-        Self { readers, announcements, known: Vec::new() }
+        let socket =
+            rustix::net::socket_with(AddressFamily::NETLINK, SocketType::RAW, flags, protocol).ok();
+        let announcements =
+            socket.filter(|it| rustix::net::bind(it, &SocketAddrNetlink::new(0, groups)).is_ok());
+        Self {
+            readers,
+            announcements,
+            known: Vec::new(),
+        }
     }
 
     fn has_changed(&self) -> bool {
-        let Some(socket) = &self.announcements else { return false };
+        let Some(socket) = &self.announcements else {
+            return false;
+        };
         // An overflow is reported as an error, and is news too.
-        let news = || matches!(rustix::io::read(socket, &mut [0; 1]), Ok(_) | Err(Errno::NOBUFS)).then_some(());
+        let news = || {
+            matches!(
+                rustix::io::read(socket, &mut [0; 1]),
+                Ok(_) | Err(Errno::NOBUFS)
+            )
+            .then_some(())
+        };
         std::iter::from_fn(news).take(10_000).count() > 0
     }
 }
@@ -59,15 +79,23 @@ pub struct Network {
 impl Network {
     pub fn new() -> Self {
         let firewall = Part::new(FIREWALL, Some(netlink::NETFILTER), FIREWALL_GROUPS);
-        Self { routing: Part::new(ROUTING, None, ROUTING_GROUPS), firewall }
+        Self {
+            routing: Part::new(ROUTING, None, ROUTING_GROUPS),
+            firewall,
+        }
     }
 
     /// `run` gives what a command line prints.
     pub fn read(&mut self, mut run: impl FnMut(&str) -> Result<String>) -> Result<Vec<Holding>> {
         // The old iptables announces nothing, but has no table until it is first used.
-        let has_tables = |name: &str| std::fs::read(format!("/proc/net/{name}")).is_ok_and(|text| !text.is_empty());
+        let has_tables = |name: &str| {
+            std::fs::read(format!("/proc/net/{name}")).is_ok_and(|text| !text.is_empty())
+        };
         let is_unannounced = has_tables("ip_tables_names") || has_tables("ip6_tables_names");
-        for (part, always) in [(&mut self.routing, false), (&mut self.firewall, is_unannounced)] {
+        for (part, always) in [
+            (&mut self.routing, false),
+            (&mut self.firewall, is_unannounced),
+        ] {
             if part.has_changed() || always {
                 part.known.clear();
                 for (command, parse) in part.readers {
@@ -76,31 +104,65 @@ impl Network {
             }
         }
         // nft also shows the tables of iptables, whose own tool has listed them in the words that made them.
-        let (of_nft, of_iptables): (Vec<_>, Vec<_>) =
-            self.firewall.known.iter().partition(|it| it.removal.starts_with("nft "));
-        let of_nft = of_nft.into_iter().filter(|rule| of_iptables.iter().all(|it| it.detail != rule.detail));
-        Ok(self.routing.known.iter().chain(of_nft).chain(of_iptables.iter().copied()).cloned().collect())
+        let (of_nft, of_iptables): (Vec<_>, Vec<_>) = self
+            .firewall
+            .known
+            .iter()
+            .partition(|it| it.removal.starts_with("nft "));
+        let of_nft = of_nft
+            .into_iter()
+            .filter(|rule| of_iptables.iter().all(|it| it.detail != rule.detail));
+        Ok(self
+            .routing
+            .known
+            .iter()
+            .chain(of_nft)
+            .chain(of_iptables.iter().copied())
+            .cloned()
+            .collect())
     }
 }
 
 fn link(line: &str) -> Option<Holding> {
-    let [_, name, flags, ..] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
-    let name = name.strip_suffix(':')?.split('@').next().filter(|name| *name != "lo")?;
-    let state = if flags.contains("LOWER_UP") { Holding::UP } else { "down" };
-    Some(Holding { removal: format!("ip link del dev {}", quote(name)), ..Holding::new(Sort::Link, name, state) })
+    let [_, name, flags, ..] = line.split(' ').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let name = name
+        .strip_suffix(':')?
+        .split('@')
+        .next()
+        .filter(|name| *name != "lo")?;
+    let state = if flags.contains("LOWER_UP") {
+        Holding::UP
+    } else {
+        "down"
+    };
+    Some(Holding {
+        removal: format!("ip link del dev {}", quote(name)),
+        ..Holding::new(Sort::Link, name, state)
+    })
 }
 
 fn address(line: &str) -> Option<Holding> {
-    let [_, link, _, address, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+    let [_, link, _, address, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+        return None;
+    };
     // These come and go with their link.
-    let is_automatic = ["127.0.0.1/8", "::1/128"].contains(&address) || address.starts_with("fe80::");
+    let is_automatic =
+        ["127.0.0.1/8", "::1/128"].contains(&address) || address.starts_with("fe80::");
     let removal = format!("ip address del {address} dev {}", quote(link));
-    (!is_automatic).then(|| Holding { removal, ..Holding::new(Sort::Address, format!("{address} on {link}"), "") })
+    (!is_automatic).then(|| Holding {
+        removal,
+        ..Holding::new(Sort::Address, format!("{address} on {link}"), "")
+    })
 }
 
 fn route(line: &str) -> Option<Holding> {
     let line = line.split(" expires ").next()?;
-    let words: Vec<&str> = line.split_whitespace().filter(|word| !["linkdown", "dead", "\\"].contains(word)).collect();
+    let words: Vec<&str> = line
+        .split_whitespace()
+        .filter(|word| !["linkdown", "dead", "\\"].contains(word))
+        .collect();
     if line.contains(" proto kernel") {
         return None;
     }
@@ -109,28 +171,54 @@ fn route(line: &str) -> Option<Holding> {
     let (destination, way) = words.split_at(words.iter().position(is_destination)? + 1);
     let (mut name, mut detail, mut way) = (destination.to_vec(), Vec::new(), way.iter());
     while let Some(&word) = way.next() {
-        if ["table", "metric"].contains(&word) { name.extend([word, way.next()?]) } else { detail.push(word) }
+        if ["table", "metric"].contains(&word) {
+            name.extend([word, way.next()?])
+        } else {
+            detail.push(word)
+        }
     }
     let family = if line.contains(" pref ") { "-6" } else { "-4" };
-    let removal = format!("ip {family} route del {}", words.iter().map(|it| quote(it)).collect::<Vec<_>>().join(" "));
-    Some(Holding { removal, ..Holding::new(Sort::Route, name.join(" "), detail.join(" ")) })
+    let removal = format!(
+        "ip {family} route del {}",
+        words
+            .iter()
+            .map(|it| quote(it))
+            .collect::<Vec<_>>()
+            .join(" ")
+    );
+    Some(Holding {
+        removal,
+        ..Holding::new(Sort::Route, name.join(" "), detail.join(" "))
+    })
 }
 
 fn policy(line: &str) -> Option<Holding> {
-    let (priority, rule) = line.split_once(":\t").filter(|(it, _)| !["0", "32766", "32767"].contains(it))?;
+    let (priority, rule) = line
+        .split_once(":\t")
+        .filter(|(it, _)| !["0", "32766", "32767"].contains(it))?;
     let removal = format!("ip rule del priority {priority}");
-    Some(Holding { removal, ..Holding::new(Sort::Route, format!("policy {priority}"), rule.trim()) })
+    Some(Holding {
+        removal,
+        ..Holding::new(Sort::Route, format!("policy {priority}"), rule.trim())
+    })
 }
 
 fn iptables(tool: &str, text: &str) -> Vec<Holding> {
     let (family, mut table, mut found) = (tool.trim_end_matches("tables"), "", Vec::new());
     for line in text.lines() {
         table = line.strip_prefix('*').unwrap_or(table);
-        if let Some((rule, words)) = line.strip_prefix("-A ").and_then(|rule| Some((rule, shlex::split(rule)?))) {
+        if let Some((rule, words)) = line
+            .strip_prefix("-A ")
+            .and_then(|rule| Some((rule, shlex::split(rule)?)))
+        {
             let removal = format!("{tool} -t {table} -D {}", crate::text::quote_all(&words));
             found.push(Holding {
                 removal,
-                ..Holding::new(Sort::FirewallRule, format!("`{rule}`"), format!("{family} {table}"))
+                ..Holding::new(
+                    Sort::FirewallRule,
+                    format!("`{rule}`"),
+                    format!("{family} {table}"),
+                )
             });
         }
     }
@@ -139,14 +227,24 @@ fn iptables(tool: &str, text: &str) -> Vec<Holding> {
 
 fn nftables(text: &str) -> Vec<Holding> {
     let (mut table, mut chain, mut found) = ("", "", Vec::new());
-    for (line, handle) in text.lines().filter_map(|line| line.rsplit_once(" # handle ")) {
-        match line.trim().strip_suffix(" {").and_then(|opening| opening.split_once(' ')) {
+    for (line, handle) in text
+        .lines()
+        .filter_map(|line| line.rsplit_once(" # handle "))
+    {
+        match line
+            .trim()
+            .strip_suffix(" {")
+            .and_then(|opening| opening.split_once(' '))
+        {
             Some(("table", name)) => table = name,
             Some((_, name)) => chain = name,
             None => {
                 let removal = format!("nft delete rule {table} {} handle {handle}", quote(chain));
                 let name = format!("`{}` in {table} {chain}", line.trim());
-                found.push(Holding { removal, ..Holding::new(Sort::FirewallRule, name, table) });
+                found.push(Holding {
+                    removal,
+                    ..Holding::new(Sort::FirewallRule, name, table)
+                });
             }
         }
     }
@@ -159,9 +257,20 @@ mod tests {
 
     #[test]
     fn a_route_is_named_by_what_the_kernel_tells_routes_apart_by() {
-        let found = route("default via 192.0.2.254 dev v0 table 7 src 192.0.2.1 metric 50 linkdown ").unwrap();
-        assert_eq!([found.name, found.detail], ["default table 7 metric 50", "via 192.0.2.254 dev v0 src 192.0.2.1"]);
-        assert_eq!(route("blackhole 198.51.100.0/24 ").unwrap().removal, "ip -4 route del blackhole 198.51.100.0/24");
+        let found =
+            route("default via 192.0.2.254 dev v0 table 7 src 192.0.2.1 metric 50 linkdown ")
+                .unwrap();
+        assert_eq!(
+            [found.name, found.detail],
+            [
+                "default table 7 metric 50",
+                "via 192.0.2.254 dev v0 src 192.0.2.1"
+            ]
+        );
+        assert_eq!(
+            route("blackhole 198.51.100.0/24 ").unwrap().removal,
+            "ip -4 route del blackhole 198.51.100.0/24"
+        );
         assert!(route("192.0.2.0/24 dev v0 proto kernel scope link src 192.0.2.1").is_none());
     }
 }

@@ -31,14 +31,23 @@ fn descendants() -> Vec<(process::Process, Stat)> {
     let us = getpid().as_raw_pid();
     let mut found = children.remove(&us).unwrap_or_default();
     if IS_UNDER_INIT.load(Ordering::Relaxed) {
-        found.extend(children.remove(&1).into_iter().flatten().filter(|stat| stat.pid != us));
+        found.extend(
+            children
+                .remove(&1)
+                .into_iter()
+                .flatten()
+                .filter(|stat| stat.pid != us),
+        );
     }
     let mut next = 0;
     while let Some(parent) = found.get(next) {
         found.extend(children.remove(&parent.pid).unwrap_or_default());
         next += 1;
     }
-    found.into_iter().filter_map(|stat| Some((process::Process::new(stat.pid).ok()?, stat))).collect()
+    found
+        .into_iter()
+        .filter_map(|stat| Some((process::Process::new(stat.pid).ok()?, stat)))
+        .collect()
 }
 
 fn is_ending(stat: &Stat) -> bool {
@@ -51,25 +60,41 @@ fn is_ending(stat: &Stat) -> bool {
 fn describe(process: &process::Process, stat: &Stat) -> Process {
     let words = process.cmdline().unwrap_or_default();
     let works = |state: char| matches!(state, 'R' | 'D');
-    let threads_work =
-        || process.tasks().into_iter().flatten().flatten().any(|task| task.stat().is_ok_and(|stat| works(stat.state)));
+    let threads_work = || {
+        process
+            .tasks()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .any(|task| task.stat().is_ok_and(|stat| works(stat.state)))
+    };
     Process {
         pid: stat.pid,
         started: stat.starttime,
         parent: stat.ppid,
-        command: if words.is_empty() { stat.comm.clone() } else { words.join(" ").trim_end().into() },
+        command: if words.is_empty() {
+            stat.comm.clone()
+        } else {
+            words.join(" ").trim_end().into()
+        },
         busy: works(stat.state) || (stat.num_threads > 1 && threads_work()),
     }
 }
 
 pub fn list() -> Vec<Process> {
-    descendants().iter().filter(|(_, stat)| !is_ending(stat)).map(|(process, stat)| describe(process, stat)).collect()
+    descendants()
+        .iter()
+        .filter(|(_, stat)| !is_ending(stat))
+        .map(|(process, stat)| describe(process, stat))
+        .collect()
 }
 
 /// Whether any descendant has yet to be reaped by us, or is on its way out.
 pub fn any_ending() -> bool {
     let us = getpid().as_raw_pid();
-    descendants().iter().any(|(_, stat)| is_ending(stat) && (stat.state != 'Z' || stat.ppid == us))
+    descendants()
+        .iter()
+        .any(|(_, stat)| is_ending(stat) && (stat.state != 'Z' || stat.ppid == us))
 }
 
 pub fn holding(pipe_inodes: &[u64]) -> Vec<Process> {
@@ -110,7 +135,9 @@ pub fn next_pid() -> u32 {
 
 /// The longest that a member of the group has been ready to run, with no processor free.
 pub fn longest_starved(group: i32) -> std::time::Duration {
-    let members = descendants().into_iter().filter(|(_, stat)| stat.pgrp == group);
+    let members = descendants()
+        .into_iter()
+        .filter(|(_, stat)| stat.pgrp == group);
     let delays = members.filter_map(|(process, _)| Some(process.schedstat().ok()?.run_delay));
     std::time::Duration::from_nanos(delays.max().unwrap_or(0))
 }
@@ -125,8 +152,16 @@ pub struct Naps {
 
 pub fn naps() -> Vec<Naps> {
     let naps = |(process, stat): &(process::Process, Stat)| {
-        let (count, is_busy) = (process.status().ok()?.voluntary_ctxt_switches?, describe(process, stat).busy);
-        Some(Naps { pid: stat.pid, group: stat.pgrp, count, is_busy })
+        let (count, is_busy) = (
+            process.status().ok()?.voluntary_ctxt_switches?,
+            describe(process, stat).busy,
+        );
+        Some(Naps {
+            pid: stat.pid,
+            group: stat.pgrp,
+            count,
+            is_busy,
+        })
     };
     descendants().iter().filter_map(naps).collect()
 }

@@ -187,7 +187,11 @@ pub struct CallPattern {
 impl CallPattern {
     pub fn takes(&self, name: &str, args: &[String]) -> bool {
         let mut rest = args.iter();
-        self.name == name && self.args.iter().all(|pattern| rest.any(|arg| matches(pattern, arg)))
+        self.name == name
+            && self
+                .args
+                .iter()
+                .all(|pattern| rest.any(|arg| matches(pattern, arg)))
     }
 }
 

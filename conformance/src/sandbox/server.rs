@@ -53,7 +53,13 @@ pub struct Grounds {
 
 impl Grounds {
     pub fn shared(dir: &Path) -> Self {
-        Self { watched: Watched::plain(dir), confined: false, disks: Vec::new(), has_systemd: false, pristine: None }
+        Self {
+            watched: Watched::plain(dir),
+            confined: false,
+            disks: Vec::new(),
+            has_systemd: false,
+            pristine: None,
+        }
     }
 }
 
@@ -63,19 +69,30 @@ impl Server {
         // It must live to clean up, so these stay blocked.
         sys::signal_events(&sys::ENDING_SIGNALS)?;
         let mut supervisor = Supervisor::new(channel.socket().try_clone_to_owned()?)?;
-        let syslog = confined.then(|| UnixDatagram::bind("/dev/log")).transpose()?;
+        let syslog = confined
+            .then(|| UnixDatagram::bind("/dev/log"))
+            .transpose()?;
         supervisor.syslog = Capture::new(syslog.map(Into::into), 16 << 10);
         (supervisor.syslog.separator, supervisor.tracer) = (b"\n", Tracer::install(spec.tracing)?);
         let network = (confined && !spec.is_rack).then(Network::new);
-        let mut server =
-            Self { supervisor, grounds, network, held_at_first: Holdings::new(), mark: None, first_pid: 0 };
+        let mut server = Self {
+            supervisor,
+            grounds,
+            network,
+            held_at_first: Holdings::new(),
+            mark: None,
+            first_pid: 0,
+        };
         if server.grounds.has_systemd {
             server.await_systemd()?;
         }
         if server.grounds.pristine.is_some() {
             server.held_at_first = server.holdings(&[])?;
         }
-        Ok(Self { first_pid: processes::next_pid(), ..server })
+        Ok(Self {
+            first_pid: processes::next_pid(),
+            ..server
+        })
     }
 
     fn await_systemd(&mut self) -> Result<()> {
@@ -85,18 +102,26 @@ impl Server {
         }
         let state = self.print("systemctl is-system-running --wait")?;
         let said = String::from_utf8_lossy(&self.supervisor.syslog.take()).into_owned();
-        ensure!(["running", "degraded"].contains(&state.trim()), "systemd does not start: {state}{said}");
+        ensure!(
+            ["running", "degraded"].contains(&state.trim()),
+            "systemd does not start: {state}{said}"
+        );
         Ok(())
     }
 
     /// Answers requests until ocfkit hangs up, then ends every descendant.
     pub fn serve(mut self, mut channel: Channel, anchor: u32) -> Result<()> {
-        let mut result = channel.reply(Ok(Booted { traced: self.supervisor.tracer.is_some(), anchor }));
+        let mut result = channel.reply(Ok(Booted {
+            traced: self.supervisor.tracer.is_some(),
+            anchor,
+        }));
         while result.is_ok() {
             if self.supervisor.pump(Duration::MAX) {
                 match channel.receive() {
                     Ok(Request::Close) => return self.take_down(),
-                    request => result = request.and_then(|request| self.answer(request, &mut channel)),
+                    request => {
+                        result = request.and_then(|request| self.answer(request, &mut channel))
+                    }
                 }
             }
         }
@@ -118,7 +143,9 @@ impl Server {
         match request {
             Request::Exec(exec) => channel.reply(self.exec(&exec)),
             Request::Spawn(exec, log) => channel.reply(self.spawn(&exec, &log)),
-            Request::Ending(pid) => channel.reply(Ok(self.supervisor.endings.get(&pid).cloned().flatten())),
+            Request::Ending(pid) => {
+                channel.reply(Ok(self.supervisor.endings.get(&pid).cloned().flatten()))
+            }
             Request::Processes => channel.reply(Ok(processes::list())),
             Request::Settle => channel.reply(self.settle()),
             Request::Outlive(wanted, limit) => channel.reply(self.outlive(&wanted, limit)),
@@ -131,34 +158,56 @@ impl Server {
                 self.mark = Some(Mark::now(&self.grounds.watched));
                 channel.reply(Ok(()))
             }
-            Request::Damage => {
-                channel.reply(Ok(self.mark.as_ref().map(|mark| mark.damage(&self.grounds.watched)).unwrap_or_default()))
-            }
+            Request::Damage => channel.reply(Ok(self
+                .mark
+                .as_ref()
+                .map(|mark| mark.damage(&self.grounds.watched))
+                .unwrap_or_default())),
             Request::Bar(barred) => {
-                self.supervisor.tracer.as_ref().inspect(|tracer| tracer.bar(barred));
+                self.supervisor
+                    .tracer
+                    .as_ref()
+                    .inspect(|tracer| tracer.bar(barred));
                 channel.reply(Ok(()))
             }
-            Request::Kind(path) => channel.reply(Ok(fs::metadata(path).ok().as_ref().map(files::kind_of))),
-            Request::Read { path, offset, limit } => channel.reply(files::read(&path, offset, limit)),
+            Request::Kind(path) => {
+                channel.reply(Ok(fs::metadata(path).ok().as_ref().map(files::kind_of)))
+            }
+            Request::Read {
+                path,
+                offset,
+                limit,
+            } => channel.reply(files::read(&path, offset, limit)),
             Request::Drain(path, limit) => channel.reply(files::drain(&path, limit)),
-            Request::LinkTarget(path) => channel.reply(Ok(path.canonicalize().ok().filter(|_| path.is_symlink()))),
-            Request::Write { path, bytes, mode } => channel.reply(files::write(&path, &bytes, mode)),
+            Request::LinkTarget(path) => {
+                channel.reply(Ok(path.canonicalize().ok().filter(|_| path.is_symlink())))
+            }
+            Request::Write { path, bytes, mode } => {
+                channel.reply(files::write(&path, &bytes, mode))
+            }
             Request::MakeDir(path, mode) => channel.reply(files::make_dir(&path, mode)),
             Request::Symlink { target, link } => channel.reply(files::symlink(&target, &link)),
             Request::Remove(path) => channel.reply(files::remove(&path)),
-            Request::Expose(path) => channel.reply(self.only_confined().and_then(|()| files::expose(&path))),
+            Request::Expose(path) => {
+                channel.reply(self.only_confined().and_then(|()| files::expose(&path)))
+            }
             Request::Holdings(paths) => channel.reply(self.holdings(&paths)),
             Request::Timer(pid) => channel.reply(Ok(stillness::timer(pid))),
-            Request::SetAside { program, shelf } => {
-                channel.reply(self.only_confined().and_then(|()| cover::set_aside(&program, &shelf)))
+            Request::SetAside { program, shelf } => channel.reply(
+                self.only_confined()
+                    .and_then(|()| cover::set_aside(&program, &shelf)),
+            ),
+            Request::Cover { program, stand_in } => channel.reply(
+                self.only_confined()
+                    .and_then(|()| cover::cover(&program, &stand_in)),
+            ),
+            Request::Uncover { program, shelf } => channel.reply(
+                self.only_confined()
+                    .and_then(|()| cover::uncover(&program, &shelf)),
+            ),
+            Request::EmptyRun => {
+                channel.reply(self.only_confined().and_then(|()| self.empty_run()))
             }
-            Request::Cover { program, stand_in } => {
-                channel.reply(self.only_confined().and_then(|()| cover::cover(&program, &stand_in)))
-            }
-            Request::Uncover { program, shelf } => {
-                channel.reply(self.only_confined().and_then(|()| cover::uncover(&program, &shelf)))
-            }
-            Request::EmptyRun => channel.reply(self.only_confined().and_then(|()| self.empty_run())),
             Request::LiveState => channel.reply(self.live_state()),
             Request::DiskFault(number, fault) => channel.reply(self.spoil_disk(number, fault)),
             Request::Close => Ok(()),
@@ -166,9 +215,16 @@ impl Server {
     }
 
     fn spoil_disk(&self, number: usize, fault: DiskFault) -> Result<()> {
-        let disk = self.grounds.disks.get(number.wrapping_sub(1)).context("there is no such disk")?;
+        let disk = self
+            .grounds
+            .disks
+            .get(number.wrapping_sub(1))
+            .context("there is no such disk")?;
         let is_safe = self.grounds.pristine.is_some() || !disk.would_panic()?;
-        ensure!(is_safe, "disk {number} is mounted to panic at an error, which would halt this host; use --vm");
+        ensure!(
+            is_safe,
+            "disk {number} is mounted to panic at an error, which would halt this host; use --vm"
+        );
         disk.suffer(fault)
     }
 
@@ -205,18 +261,38 @@ impl Server {
     }
 
     fn spawn(&mut self, exec: &Exec, log: &Path) -> Result<i32> {
-        let (mut command, log) = (command(exec), File::options().append(true).create(true).open(log)?);
+        let (mut command, log) = (
+            command(exec),
+            File::options().append(true).create(true).open(log)?,
+        );
         command.stdout(log.try_clone()?).stderr(log);
-        let pid = self.supervisor.start(command).with_context(|| format!("cannot run {}", exec.program.display()))?;
+        let pid = self
+            .supervisor
+            .start(command)
+            .with_context(|| format!("cannot run {}", exec.program.display()))?;
         Ok(pid.as_raw_pid())
     }
 
     fn exec(&mut self, exec: &Exec) -> Result<Outcome> {
-        let Exec { timeout, keep_bytes, interrupt, .. } = *exec;
-        let mut outcome =
-            self.supervisor.run(command(exec), Terms { collect: Collect::Both, timeout, keep_bytes, interrupt })?;
+        let Exec {
+            timeout,
+            keep_bytes,
+            interrupt,
+            ..
+        } = *exec;
+        let mut outcome = self.supervisor.run(
+            command(exec),
+            Terms {
+                collect: Collect::Both,
+                timeout,
+                keep_bytes,
+                interrupt,
+            },
+        )?;
         let streams = &mut self.supervisor.streams;
-        let held = streams[..2].iter().filter_map(|stream| rustix::fs::fstat(stream.source.as_ref()?).ok());
+        let held = streams[..2]
+            .iter()
+            .filter_map(|stream| rustix::fs::fstat(stream.source.as_ref()?).ok());
         let held: Vec<u64> = held.map(|pipe| pipe.st_ino).collect();
         if !exec.spare_children {
             streams.drain(..2);
@@ -227,7 +303,11 @@ impl Server {
             outcome.pipe_holders = processes::holding(&held);
         }
         let syslog = String::from_utf8_lossy(&self.supervisor.syslog.take()).into();
-        Ok(Outcome { syslog, pids: self.first_pid..processes::next_pid(), ..outcome })
+        Ok(Outcome {
+            syslog,
+            pids: self.first_pid..processes::next_pid(),
+            ..outcome
+        })
     }
 
     fn settle(&mut self) -> Result<Vec<Process>> {
@@ -240,7 +320,9 @@ impl Server {
                 && !processes::any_ending()
                 && !processes::init_is_busy()
                 && (now.is_empty() || !self.supervisor.tracer.as_ref().is_some_and(Tracer::busy));
-            if (quiet && (now.is_empty() || idle.as_ref() == Some(&now))) || began.elapsed() > SETTLE_LIMIT {
+            if (quiet && (now.is_empty() || idle.as_ref() == Some(&now)))
+                || began.elapsed() > SETTLE_LIMIT
+            {
                 return Ok(now);
             }
             idle = quiet.then_some(now);
@@ -251,8 +333,10 @@ impl Server {
     fn outlive(&mut self, wanted: &[Process], limit: Duration) -> Result<Vec<Process>> {
         let began = Stopwatch::start();
         loop {
-            let alive: Vec<Process> =
-                processes::list().into_iter().filter(|process| wanted.contains(process)).collect();
+            let alive: Vec<Process> = processes::list()
+                .into_iter()
+                .filter(|process| wanted.contains(process))
+                .collect();
             if alive.is_empty() || began.elapsed() >= limit {
                 return Ok(alive);
             }
@@ -278,15 +362,24 @@ impl Server {
     fn print(&mut self, line: &str) -> Result<String> {
         let words: Vec<&str> = line.split(' ').collect();
         let outcome = self.run_tool(words[0], &words[1..], TOOL_LIMIT)?;
-        ensure!(matches!(outcome.ending, Ending::Exited(_) | Ending::NotStarted(_)), "`{line}` was killed");
+        ensure!(
+            matches!(outcome.ending, Ending::Exited(_) | Ending::NotStarted(_)),
+            "`{line}` was killed"
+        );
         Ok(outcome.printed().into())
     }
 
     fn run_tool(&mut self, program: &str, args: &[&str], limit: Duration) -> Result<Outcome> {
         let mut exec = Exec::new(program, args, limit).ours();
         // Without /usr/local, where a set-up would put its mocks.
-        exec.env.insert("PATH".into(), "/usr/sbin:/usr/bin:/sbin:/bin".into());
-        let terms = Terms { collect: Collect::Both, timeout: exec.timeout, keep_bytes: 1 << 20, interrupt: None };
+        exec.env
+            .insert("PATH".into(), "/usr/sbin:/usr/bin:/sbin:/bin".into());
+        let terms = Terms {
+            collect: Collect::Both,
+            timeout: exec.timeout,
+            keep_bytes: 1 << 20,
+            interrupt: None,
+        };
         self.supervisor.run(command(&exec), terms)
     }
 
@@ -296,22 +389,41 @@ impl Server {
         // Unconfined, all of these stay on the host from one case to the next.
         if self.grounds.confined {
             format!("{:?}", self.holdings(&[])?).hash(&mut digest);
-            let tables = "net/route net/fib_trie net/if_inet6 sysvipc/shm sysvipc/sem sys/kernel/hostname";
+            let tables =
+                "net/route net/fib_trie net/if_inet6 sysvipc/shm sysvipc/sem sys/kernel/hostname";
             for table in tables.split(' ') {
-                fs::read(Path::new("/proc").join(table)).ok().hash(&mut digest);
+                fs::read(Path::new("/proc").join(table))
+                    .ok()
+                    .hash(&mut digest);
             }
-            for dir in ["/proc/sys/net/ipv4/conf", "/dev", "/dev/shm", systemd::ACTIVE_UNITS] {
-                fs::read_dir(dir).map(Iterator::count).ok().hash(&mut digest);
+            for dir in [
+                "/proc/sys/net/ipv4/conf",
+                "/dev",
+                "/dev/shm",
+                systemd::ACTIVE_UNITS,
+            ] {
+                fs::read_dir(dir)
+                    .map(Iterator::count)
+                    .ok()
+                    .hash(&mut digest);
             }
         }
-        self.grounds.pristine.as_ref().map(Pristine::changes).hash(&mut digest);
+        self.grounds
+            .pristine
+            .as_ref()
+            .map(Pristine::changes)
+            .hash(&mut digest);
         Ok(digest.finish())
     }
 }
 
 fn command(exec: &Exec) -> Command {
     let mut command = Command::new(&exec.program);
-    command.args(&exec.args).env_clear().envs(&exec.env).current_dir(&exec.cwd);
+    command
+        .args(&exec.args)
+        .env_clear()
+        .envs(&exec.env)
+        .current_dir(&exec.cwd);
     command.stdin(Stdio::null()).process_group(0);
     if let Some((user, group)) = exec.user {
         command.uid(user).gid(group);

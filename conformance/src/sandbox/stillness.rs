@@ -15,7 +15,9 @@ pub const SAMPLE: Duration = Duration::from_millis(50);
 pub fn timer(pid: i32) -> Option<Duration> {
     let call = fs::read_to_string(format!("/proc/{pid}/syscall")).ok()?;
     let (number, arguments) = call.split_once(' ')?;
-    let argument = |index: usize| u64::from_str_radix(arguments.split(' ').nth(index)?.strip_prefix("0x")?, 16).ok();
+    let argument = |index: usize| {
+        u64::from_str_radix(arguments.split(' ').nth(index)?.strip_prefix("0x")?, 16).ok()
+    };
     let (address, is_deadline) = match number.parse().ok()? {
         libc::SYS_nanosleep => (argument(0)?, false),
         libc::SYS_clock_nanosleep => (argument(2)?, argument(1)? == libc::TIMER_ABSTIME as u64),
@@ -25,11 +27,15 @@ pub fn timer(pid: i32) -> Option<Duration> {
     let memory = File::open(format!("/proc/{pid}/mem")).ok()?;
     let word = |index: u64| {
         let mut bytes = [0; size_of::<usize>()];
-        memory.read_exact_at(&mut bytes, address + index * size_of::<usize>() as u64).ok()?;
+        memory
+            .read_exact_at(&mut bytes, address + index * size_of::<usize>() as u64)
+            .ok()?;
         Some(usize::from_ne_bytes(bytes) as u64)
     };
     let time = Duration::from_secs(word(0)?).checked_add(Duration::from_nanos(word(1)?))?;
-    let now = Duration::try_from(clock_gettime(ClockId::Monotonic)).ok().filter(|_| is_deadline);
+    let now = Duration::try_from(clock_gettime(ClockId::Monotonic))
+        .ok()
+        .filter(|_| is_deadline);
     time.checked_sub(now.unwrap_or_default())
 }
 
@@ -47,7 +53,11 @@ impl Sample {
     fn take() -> Self {
         let began = Instant::now();
         let processes = processes::naps();
-        Self { began, ended: Instant::now(), processes }
+        Self {
+            began,
+            ended: Instant::now(),
+            processes,
+        }
     }
 
     /// One that was at work may have gone to sleep before its naps were counted, so its count says nothing.
@@ -92,9 +102,24 @@ struct Alarm {
 impl Stillness {
     /// For the process group of a program that was started no earlier than `began`.
     pub fn new(group: i32, began: Instant) -> Self {
-        let elders = processes::naps().iter().filter(|it| it.group != group).map(|it| it.pid).collect();
-        let last = Sample { began, ended: began, processes: Vec::new() };
-        Self { group, last, since: began, alarms: Vec::new(), elders, idle: Idle::default() }
+        let elders = processes::naps()
+            .iter()
+            .filter(|it| it.group != group)
+            .map(|it| it.pid)
+            .collect();
+        let last = Sample {
+            began,
+            ended: began,
+            processes: Vec::new(),
+        };
+        Self {
+            group,
+            last,
+            since: began,
+            alarms: Vec::new(),
+            elders,
+            idle: Idle::default(),
+        }
     }
 
     pub fn sample(&mut self) {
@@ -109,11 +134,16 @@ impl Stillness {
     }
 
     fn note(&mut self, sample: Sample, timer: impl Fn(i32) -> Option<Duration>) {
-        let is_still = sample.is_quiet() && self.last.is_quiet() && sample.naps().eq(self.last.naps());
+        let is_still =
+            sample.is_quiet() && self.last.is_quiet() && sample.naps().eq(self.last.naps());
         if !is_still {
             self.end_stretch(&sample);
-            let members = sample.sleepers().filter(|process| process.group == self.group);
-            self.alarms = members.filter_map(|member| self.alarm_of(member, &timer)).collect();
+            let members = sample
+                .sleepers()
+                .filter(|process| process.group == self.group);
+            self.alarms = members
+                .filter_map(|member| self.alarm_of(member, &timer))
+                .collect();
             self.since = sample.ended;
         }
         self.last = sample;
@@ -125,14 +155,21 @@ impl Stillness {
             return Some(*known);
         }
         let length = timer(member.pid)?;
-        Some(Alarm { nap, length, due: self.last.began.checked_add(length)? })
+        Some(Alarm {
+            nap,
+            length,
+            due: self.last.began.checked_add(length)?,
+        })
     }
 
     /// If anything but its own alarm ended the stillness, the program had something to wait for up to now.
     fn end_stretch(&mut self, sample: &Sample) {
         let stretch = self.last.began.saturating_duration_since(self.since);
         let goes_on = |alarm: &Alarm| sample.naps().any(|nap| nap == alarm.nap);
-        let rung = self.alarms.iter().filter(|alarm| alarm.due <= sample.ended && !goes_on(alarm));
+        let rung = self
+            .alarms
+            .iter()
+            .filter(|alarm| alarm.due <= sample.ended && !goes_on(alarm));
         if let Some(length) = rung.map(|alarm| alarm.length).max() {
             self.idle.longest = self.idle.longest.max(stretch);
             self.idle.total += length;
@@ -164,8 +201,17 @@ mod tests {
         let mut stillness = Stillness::new(7, began);
         stillness.elders.clear();
         for (span, (is_busy, count)) in samples.iter().cloned() {
-            let processes = vec![Naps { pid: 7, group: 7, count, is_busy }];
-            let sample = Sample { began: at(span.start), ended: at(span.end), processes };
+            let processes = vec![Naps {
+                pid: 7,
+                group: 7,
+                count,
+                is_busy,
+            }];
+            let sample = Sample {
+                began: at(span.start),
+                ended: at(span.end),
+                processes,
+            };
             stillness.note(sample, |_| Some(Duration::from_secs(1)));
         }
         stillness.idle.total.as_secs()
@@ -173,8 +219,14 @@ mod tests {
 
     #[test]
     fn a_sleep_counts_once_it_is_over_even_if_the_sleeper_has_yet_to_run() {
-        assert_eq!(slept(&[(50..51, ASLEEP), (950..951, ASLEEP), (1000..1001, AT_WORK)]), 1);
-        assert_eq!(slept(&[(50..51, ASLEEP), (950..951, ASLEEP), (1000..1001, ASLEEP)]), 0);
+        assert_eq!(
+            slept(&[(50..51, ASLEEP), (950..951, ASLEEP), (1000..1001, AT_WORK)]),
+            1
+        );
+        assert_eq!(
+            slept(&[(50..51, ASLEEP), (950..951, ASLEEP), (1000..1001, ASLEEP)]),
+            0
+        );
     }
 
     #[test]
@@ -194,11 +246,22 @@ mod tests {
 
     #[test]
     fn a_sleep_counts_if_it_begins_in_the_middle_of_a_sample() {
-        assert_eq!(slept(&[(50..200, AT_WORK), (250..251, ASLEEP), (950..951, ASLEEP), (1150..1151, AT_WORK)]), 1);
+        assert_eq!(
+            slept(&[
+                (50..200, AT_WORK),
+                (250..251, ASLEEP),
+                (950..951, ASLEEP),
+                (1150..1151, AT_WORK)
+            ]),
+            1
+        );
     }
 
     #[test]
     fn a_sleep_counts_if_it_ends_in_the_middle_of_a_sample() {
-        assert_eq!(slept(&[(50..51, ASLEEP), (850..851, ASLEEP), (900..1100, AT_WORK)]), 1);
+        assert_eq!(
+            slept(&[(50..51, ASLEEP), (850..851, ASLEEP), (900..1100, AT_WORK)]),
+            1
+        );
     }
 }

@@ -60,21 +60,39 @@ impl Supervisor {
     /// From now on, this process must leave the reaping of its children to the supervisor.
     pub(super) fn new(leash: OwnedFd) -> Result<Self> {
         let (child_events, syslog) = (sys::signal_events(&[libc::SIGCHLD])?, Capture::new(None, 0));
-        Ok(Self { leash, child_events, tracer: None, syslog, streams: Vec::new(), endings: HashMap::new() })
+        Ok(Self {
+            leash,
+            child_events,
+            tracer: None,
+            syslog,
+            streams: Vec::new(),
+            endings: HashMap::new(),
+        })
     }
 
     /// One for this process itself, which has one thread. A signal to end takes the running program along.
     pub fn here() -> Result<Self> {
         let ignored = procfs::process::Process::myself()?.status()?.sigign;
-        let heeded: Vec<i32> = sys::ENDING_SIGNALS.into_iter().filter(|it| ignored & (1 << (it - 1)) == 0).collect();
+        let heeded: Vec<i32> = sys::ENDING_SIGNALS
+            .into_iter()
+            .filter(|it| ignored & (1 << (it - 1)) == 0)
+            .collect();
         Self::new(sys::signal_events(&heeded)?)
     }
 
     /// Waits for something to happen and deals with it. Returns whether the leash was pulled.
     pub(super) fn pump(&mut self, limit: Duration) -> bool {
-        let sources = self.streams.iter().chain([&self.syslog]).filter_map(|it| it.source.as_ref().map(AsFd::as_fd));
-        let all = [self.leash.as_fd(), self.child_events.as_fd()].into_iter().chain(sources);
-        let mut polled: Vec<PollFd> = all.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        let sources = self
+            .streams
+            .iter()
+            .chain([&self.syslog])
+            .filter_map(|it| it.source.as_ref().map(AsFd::as_fd));
+        let all = [self.leash.as_fd(), self.child_events.as_fd()]
+            .into_iter()
+            .chain(sources);
+        let mut polled: Vec<PollFd> = all
+            .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
+            .collect();
         let _ = poll(&mut polled, Timespec::try_from(limit).ok().as_ref());
         let is_pulled = !polled[0].revents().is_empty();
 
@@ -82,15 +100,24 @@ impl Supervisor {
         while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
             let signalled = Ending::Signalled(status.terminating_signal().unwrap_or_default());
             let ending = status.exit_status().map_or(signalled, Ending::Exited);
-            self.endings.entry(pid.as_raw_pid()).and_modify(|awaited| *awaited = Some(ending));
+            self.endings
+                .entry(pid.as_raw_pid())
+                .and_modify(|awaited| *awaited = Some(ending));
         }
-        self.streams.iter_mut().chain([&mut self.syslog]).for_each(Capture::drain);
+        self.streams
+            .iter_mut()
+            .chain([&mut self.syslog])
+            .for_each(Capture::drain);
         is_pulled
     }
 
     /// Like `pump`, in the middle of a task.
     pub(super) fn pause(&mut self, limit: Duration) -> Result<()> {
-        if self.pump(limit) { bail!("told to end") } else { Ok(()) }
+        if self.pump(limit) {
+            bail!("told to end")
+        } else {
+            Ok(())
+        }
     }
 
     /// Starts a program, whose ending is then recorded.
@@ -106,14 +133,22 @@ impl Supervisor {
         const TROUBLE: &str = "this host cannot start a process";
         let pipes = connect(&mut command, terms.collect).context(TROUBLE)?;
         self.streams.retain(|stream| stream.source.is_some());
-        self.streams.splice(..0, pipes.map(|pipe| Capture::new(Some(pipe), terms.keep_bytes)));
-        self.tracer.iter().for_each(|tracer| tracer.begin(terms.interrupt.map(|interrupt| interrupt.at)));
+        self.streams.splice(
+            ..0,
+            pipes.map(|pipe| Capture::new(Some(pipe), terms.keep_bytes)),
+        );
+        self.tracer
+            .iter()
+            .for_each(|tracer| tracer.begin(terms.interrupt.map(|interrupt| interrupt.at)));
         let (began, before_start) = (Stopwatch::start(), Instant::now());
         let (mut stillness, started) = (None, self.start(command));
         let pid = started.as_ref().map_or(0, |pid| pid.as_raw_pid());
         let (ending, starved) = match started {
             Ok(pid) => {
-                let is_watched = self.tracer.as_ref().is_some_and(|tracer| tracer.tracing == Tracing::Use);
+                let is_watched = self
+                    .tracer
+                    .as_ref()
+                    .is_some_and(|tracer| tracer.tracing == Tracing::Use);
                 stillness = is_watched.then(|| Stillness::new(pid.as_raw_pid(), before_start));
                 self.follow(pid, terms, began, stillness.as_mut())?
             }
@@ -122,9 +157,25 @@ impl Supervisor {
         };
         let traced = self.tracer.as_ref().map(Tracer::finish).unwrap_or_default();
         let idle = stillness.map(Stillness::finish).unwrap_or_default();
-        let (elapsed, truncated) = (began.elapsed(), self.streams[..2].iter().any(Capture::truncated));
-        let (stdout, stderr) = (self.streams[0].take(), String::from_utf8_lossy(&self.streams[1].take()).into());
-        Ok(Outcome { pid, ending, starved, elapsed, stdout, stderr, truncated, idle, ..traced })
+        let (elapsed, truncated) = (
+            began.elapsed(),
+            self.streams[..2].iter().any(Capture::truncated),
+        );
+        let (stdout, stderr) = (
+            self.streams[0].take(),
+            String::from_utf8_lossy(&self.streams[1].take()).into(),
+        );
+        Ok(Outcome {
+            pid,
+            ending,
+            starved,
+            elapsed,
+            stdout,
+            stderr,
+            truncated,
+            idle,
+            ..traced
+        })
     }
 
     fn follow(
@@ -135,23 +186,37 @@ impl Supervisor {
         mut stillness: Option<&mut Stillness>,
     ) -> Result<(Ending, bool)> {
         let raw = pid.as_raw_pid();
-        let pace = terms.interrupt.map(|_| TICK).or(stillness.as_ref().map(|_| SAMPLE)).unwrap_or(Duration::MAX);
+        let pace = terms
+            .interrupt
+            .map(|_| TICK)
+            .or(stillness.as_ref().map(|_| SAMPLE))
+            .unwrap_or(Duration::MAX);
         let cut_short = loop {
             let left = terms.timeout.saturating_sub(began.elapsed());
-            let held = self.tracer.as_ref().and_then(Tracer::held_since).zip(terms.interrupt);
+            let held = self
+                .tracer
+                .as_ref()
+                .and_then(Tracer::held_since)
+                .zip(terms.interrupt);
             if let Some(ending) = self.endings[&raw].clone() {
                 self.endings.remove(&raw);
                 return Ok((ending, false));
-            } else if held.is_some_and(|(since, interrupt)| since.elapsed() >= interrupt.hold || left.is_zero()) {
+            } else if held.is_some_and(|(since, interrupt)| {
+                since.elapsed() >= interrupt.hold || left.is_zero()
+            }) {
                 break Ok((Ending::Interrupted, false));
             } else if left.is_zero() {
-                break self.was_starved(raw, terms.timeout, began).map(|starved| (Ending::TimedOut, starved));
+                break self
+                    .was_starved(raw, terms.timeout, began)
+                    .map(|starved| (Ending::TimedOut, starved));
             } else if self.streams[0].total + self.streams[1].total > FLOOD_BYTES {
                 break Ok((Ending::Flooded, false));
             } else if let Err(error) = self.pause(left.min(pace)) {
                 break Err(error);
             }
-            stillness.iter_mut().for_each(|stillness| stillness.sample());
+            stillness
+                .iter_mut()
+                .for_each(|stillness| stillness.sample());
         };
         let _ = kill_process_group(pid, Signal::KILL);
         let _ = kill_process(pid, Signal::KILL);
@@ -168,7 +233,10 @@ impl Supervisor {
             return Ok(false);
         }
         // One wait for a processor can eat a short limit. A program that sleeps through the lost time too is just late.
-        while self.endings[&pid].is_none() && lost < MAKE_UP_LIMIT && began.elapsed() < timeout + MAKE_UP_LIMIT {
+        while self.endings[&pid].is_none()
+            && lost < MAKE_UP_LIMIT
+            && began.elapsed() < timeout + MAKE_UP_LIMIT
+        {
             let has_had_its_time = began.elapsed() >= timeout + lost;
             let processes = processes::list();
             let is_alive = processes.iter().any(|process| process.pid == pid);
@@ -202,6 +270,11 @@ fn connect(command: &mut Command, collect: Collect) -> io::Result<[OwnedFd; 2]> 
 }
 
 fn is_shortage(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::OutOfMemory | ErrorKind::ExecutableFileBusy)
-        || matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE))
+    matches!(
+        error.kind(),
+        ErrorKind::WouldBlock | ErrorKind::OutOfMemory | ErrorKind::ExecutableFileBusy
+    ) || matches!(
+        Errno::from_io_error(error),
+        Some(Errno::MFILE | Errno::NFILE)
+    )
 }

@@ -31,7 +31,9 @@ const EARLY_TARGETS: [&str; 6] = ["sysinit", "basic", "local-fs", "sockets", "ti
 
 /// Whether systemd itself keeps this path.
 pub fn keeps(path: &Path) -> bool {
-    ["/run/systemd", "/run/mount", "/var/lib/systemd"].iter().any(|tree| path.starts_with(tree))
+    ["/run/systemd", "/run/mount", "/var/lib/systemd"]
+        .iter()
+        .any(|tree| path.starts_with(tree))
         && !path.starts_with(RUNTIME_UNITS)
 }
 
@@ -47,17 +49,30 @@ pub(super) fn show_cgroups() -> Result<()> {
 }
 
 fn mount_cgroups(target: &Path) -> Result<()> {
-    Ok(mount::mount("cgroup2", target, "cgroup2", MountFlags::NOSUID | MountFlags::NODEV, None)?)
+    Ok(mount::mount(
+        "cgroup2",
+        target,
+        "cgroup2",
+        MountFlags::NOSUID | MountFlags::NODEV,
+        None,
+    )?)
 }
 
 /// Moves into a new control group, which becomes the root of all that this process sees.
 pub(super) fn enter_cgroup() -> Result<()> {
     let (ledger, mut builder) = (Ledger::open()?, tempfile::Builder::new());
-    let made = builder.prefix("ocfkit-").permissions(fs::Permissions::from_mode(0o755)).tempdir_in(stage(CGROUPS));
-    let group = made.context("systemd needs a control group of its own, which takes root or --vm")?.keep();
+    let made = builder
+        .prefix("ocfkit-")
+        .permissions(fs::Permissions::from_mode(0o755))
+        .tempdir_in(stage(CGROUPS));
+    let group = made
+        .context("systemd needs a control group of its own, which takes root or --vm")?
+        .keep();
     let entered = fs::write(group.join("cgroup.procs"), "0");
     ledger.note(&Loan::Cgroup(group))?;
-    entered.and_then(|()| sys::unshare(UnshareFlags::NEWCGROUP)).context("entering a control group")
+    entered
+        .and_then(|()| sys::unshare(UnshareFlags::NEWCGROUP))
+        .context("entering a control group")
 }
 
 /// Pid 1 becomes systemd, and a child of it goes on.
@@ -67,8 +82,9 @@ pub(super) fn boot() -> Result<()> {
     let overrides = Path::new("/run/systemd/system.control");
     for wants in EARLY_TARGETS.map(|target| format!("{target}.target.wants")) {
         make_dir(&overrides.join(&wants), 0o755)?;
-        for unit in
-            ["/etc", "/lib"].iter().flat_map(|top| names_in(&Path::new(top).join("systemd/system").join(&wants)))
+        for unit in ["/etc", "/lib"]
+            .iter()
+            .flat_map(|top| names_in(&Path::new(top).join("systemd/system").join(&wants)))
         {
             files::symlink("/dev/null".as_ref(), &overrides.join(&wants).join(unit))?;
         }
@@ -77,12 +93,28 @@ pub(super) fn boot() -> Result<()> {
         files::symlink("/dev/null".as_ref(), &overrides.join(unit))?;
     }
     // Without one, systemd takes this for the first boot and enables every service.
-    files::write("/etc/machine-id".as_ref(), b"0cf0cf0cf0cf4cf08cf0cf0cf0cf0cf0\n", 0o444)?;
-    files::write("/etc/hostname".as_ref(), rustix::system::uname().nodename().to_bytes(), 0o644)?;
+    files::write(
+        "/etc/machine-id".as_ref(),
+        b"0cf0cf0cf0cf4cf08cf0cf0cf0cf0cf0\n",
+        0o444,
+    )?;
+    files::write(
+        "/etc/hostname".as_ref(),
+        rustix::system::uname().nodename().to_bytes(),
+        0o644,
+    )?;
     if sys::fork()?.is_some() {
         let mut systemd = Command::new(PROGRAM);
-        systemd.args(["--unit=basic.target", "--log-target=syslog", "--default-standard-output=null"]);
-        systemd.envs([("container", "ocfkit"), ("SYSTEMD_FSTAB", "/dev/null"), ("PATH", Exec::PATH)]);
+        systemd.args([
+            "--unit=basic.target",
+            "--log-target=syslog",
+            "--default-standard-output=null",
+        ]);
+        systemd.envs([
+            ("container", "ocfkit"),
+            ("SYSTEMD_FSTAB", "/dev/null"),
+            ("PATH", Exec::PATH),
+        ]);
         let _ = systemd.stderr(Stdio::null()).exec();
         std::process::exit(1);
     }
@@ -92,6 +124,10 @@ pub(super) fn boot() -> Result<()> {
 
 /// The files of a set-up come with the state of the systemd under which it ran.
 fn forget_earlier_boot() -> Result<()> {
-    let entries = names_in("/run/systemd".as_ref()).into_iter().map(|name| Path::new("/run/systemd").join(name));
-    entries.filter(|path| keeps(path)).try_for_each(|path| files::remove(&path))
+    let entries = names_in("/run/systemd".as_ref())
+        .into_iter()
+        .map(|name| Path::new("/run/systemd").join(name));
+    entries
+        .filter(|path| keeps(path))
+        .try_for_each(|path| files::remove(&path))
 }

@@ -71,13 +71,22 @@ pub struct Tracer {
 impl Tracer {
     /// Traces all that the calling thread starts from now on, if the kernel allows.
     pub fn install(tracing: Tracing) -> std::io::Result<Option<Self>> {
-        let Some(filter) = filter(tracing).filter(|_| tracing != Tracing::Off) else { return Ok(None) };
+        let Some(filter) = filter(tracing).filter(|_| tracing != Tracing::Off) else {
+            return Ok(None);
+        };
         // The thread must exist before the filter, or it would be subject to it.
         let (send, receive) = mpsc::channel::<Self>();
         std::thread::Builder::new().spawn(move || receive.recv().map(|tracer| tracer.run()))?;
-        let listener =
-            listen(&filter).or_else(|| rustix::thread::set_no_new_privs(true).ok().and_then(|()| listen(&filter)));
-        let tracer = listener.map(|listener| Self { tracing, listener: Arc::new(listener), record: Arc::default() });
+        let listener = listen(&filter).or_else(|| {
+            rustix::thread::set_no_new_privs(true)
+                .ok()
+                .and_then(|()| listen(&filter))
+        });
+        let tracer = listener.map(|listener| Self {
+            tracing,
+            listener: Arc::new(listener),
+            record: Arc::default(),
+        });
         Ok(tracer.filter(|tracer| send.send(tracer.clone()).is_ok()))
     }
 
@@ -98,7 +107,11 @@ impl Tracer {
     /// Whether the tracing thread has work in hand.
     pub fn busy(&self) -> bool {
         let threads = procfs::process::Process::myself().and_then(|us| us.tasks());
-        let mut others = threads.into_iter().flatten().flatten().filter(|thread| thread.tid != thread.pid);
+        let mut others = threads
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|thread| thread.tid != thread.pid);
         others.any(|thread| thread.stat().is_ok_and(|stat| stat.state != 'S'))
     }
 
@@ -129,14 +142,26 @@ impl Tracer {
             // SAFETY: the structure is plain data, zeroed as the ioctl requires, which fills it.
             let (status, call) = unsafe {
                 let mut call: seccomp_notif = std::mem::zeroed();
-                (libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call), call)
+                (
+                    libc::ioctl(
+                        self.listener.as_raw_fd(),
+                        libc::SECCOMP_IOCTL_NOTIF_RECV,
+                        &mut call,
+                    ),
+                    call,
+                )
             };
             // A failure means that the caller was killed in the meantime.
             if status != 0 {
                 continue;
             } else if let Some(program) = self.barred_program(&call) {
                 keep(&mut self.record().refused, Some(program));
-                self.respond(libc::seccomp_notif_resp { id: call.id, val: 0, error: -libc::EPERM, flags: 0 });
+                self.respond(libc::seccomp_notif_resp {
+                    id: call.id,
+                    val: 0,
+                    error: -libc::EPERM,
+                    flags: 0,
+                });
             } else if !self.note(&call) {
                 self.release(call.id);
             }
@@ -147,36 +172,58 @@ impl Tracer {
     fn barred_program(&self, call: &seccomp_notif) -> Option<String> {
         let record = self.record();
         // The first program is the one that the supervisor itself starts.
-        if record.barred.calls.is_empty() || record.group.is_none() || c_long::from(call.data.nr) != libc::SYS_execve {
+        if record.barred.calls.is_empty()
+            || record.group.is_none()
+            || c_long::from(call.data.nr) != libc::SYS_execve
+        {
             return None;
         }
         let [path, argv, envp, ..] = call.data.args;
         let program = read_text(&memory_of(call.pid)?, path)?;
         let words = read_arguments(call.pid, argv)?;
         let is_command = ["bin", "sbin"].contains(&file_name(parent(&program)));
-        let is_taken =
-            record.barred.calls.iter().any(|it| it.takes(file_name(&program), words.get(1..).unwrap_or_default()));
-        if !is_command || !is_taken || read_arguments(call.pid, envp)?.iter().any(|it| it.starts_with(Exec::OURS)) {
+        let is_taken = record
+            .barred
+            .calls
+            .iter()
+            .any(|it| it.takes(file_name(&program), words.get(1..).unwrap_or_default()));
+        if !is_command
+            || !is_taken
+            || read_arguments(call.pid, envp)?
+                .iter()
+                .any(|it| it.starts_with(Exec::OURS))
+        {
             return None;
         }
         let file = Path::new(&format!("/proc/{}/cwd", call.pid)).join(&program);
-        let is_real = file.is_file() && !crate::files::head(&file).starts_with(record.barred.stub_heading.as_bytes());
+        let is_real = file.is_file()
+            && !crate::files::head(&file).starts_with(record.barred.stub_heading.as_bytes());
         is_real.then_some(program)
     }
 
     /// Records one system call, and says whether it is to be held.
     fn note(&self, call: &seccomp_notif) -> bool {
         let path_and_flags = |calls: &[(c_long, usize)]| {
-            let &(_, place) = calls.iter().find(|(number, _)| *number == c_long::from(call.data.nr))?;
-            Some((call.data.args[place], call.data.args[place + 1] as libc::c_int))
+            let &(_, place) = calls
+                .iter()
+                .find(|(number, _)| *number == c_long::from(call.data.nr))?;
+            Some((
+                call.data.args[place],
+                call.data.args[place + 1] as libc::c_int,
+            ))
         };
         if let Some((path, flags)) = path_and_flags(OPENS) {
             let is_read = flags & (libc::O_ACCMODE | libc::O_DIRECTORY) == libc::O_RDONLY;
             let path = is_read.then(|| absolute_path(call.pid, path)).flatten();
-            keep(&mut self.record().reads, path.filter(|path| !SYSTEM_TREES.iter().any(|it| path.starts_with(it))));
+            keep(
+                &mut self.record().reads,
+                path.filter(|path| !SYSTEM_TREES.iter().any(|it| path.starts_with(it))),
+            );
             return false;
         } else if let Some((path, mode)) = path_and_flags(ACCESSES) {
-            let path = (mode == libc::X_OK).then(|| absolute_path(call.pid, path)).flatten();
+            let path = (mode == libc::X_OK)
+                .then(|| absolute_path(call.pid, path))
+                .flatten();
             keep(&mut self.record().sought, path);
             return false;
         }
@@ -188,15 +235,24 @@ impl Tracer {
             _ => None,
         };
         let command = argv.and_then(|argv| read_arguments(call.pid, argv));
-        let is_wanted = self.tracing == Tracing::Use && c_long::from(call.data.nr) == libc::SYS_execve;
-        let launch = command.as_ref().filter(|_| is_wanted && !is_ours(call.pid)).and_then(|words| {
-            Some(Launch { program: read_text(&memory_of(call.pid)?, call.data.args[0])?, args: words.get(1..)?.into() })
-        });
+        let is_wanted =
+            self.tracing == Tracing::Use && c_long::from(call.data.nr) == libc::SYS_execve;
+        let launch = command
+            .as_ref()
+            .filter(|_| is_wanted && !is_ours(call.pid))
+            .and_then(|words| {
+                Some(Launch {
+                    program: read_text(&memory_of(call.pid)?, call.data.args[0])?,
+                    args: words.get(1..)?.into(),
+                })
+            });
         let mut record = self.record();
         if record.commands.len() < MAX_COMMANDS {
             let launch = launch.filter(|launch| !record.launches.contains(launch));
             record.launches.extend(launch);
-            command.into_iter().for_each(|command| *record.commands.entry(command).or_default() += 1);
+            command
+                .into_iter()
+                .for_each(|command| *record.commands.entry(command).or_default() += 1);
         }
         if record.group.is_none() && group == pid && getsid(pid) == getsid(None) {
             record.group = group;
@@ -206,7 +262,11 @@ impl Tracer {
             return false;
         }
         record.count += usize::from(argv.is_some());
-        let here = if argv.is_some() { Point::Command(record.count) } else { Point::FirstPause };
+        let here = if argv.is_some() {
+            Point::Command(record.count)
+        } else {
+            Point::FirstPause
+        };
         let hold = record.hold_at.take_if(|point| *point == here).is_some();
         if hold {
             record.held = Some((call.id, Instant::now()));
@@ -216,12 +276,23 @@ impl Tracer {
 
     fn release(&self, id: u64) {
         let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32;
-        self.respond(libc::seccomp_notif_resp { id, val: 0, error: 0, flags });
+        self.respond(libc::seccomp_notif_resp {
+            id,
+            val: 0,
+            error: 0,
+            flags,
+        });
     }
 
     fn respond(&self, response: libc::seccomp_notif_resp) {
         // SAFETY: the ioctl reads only the structure passed.
-        unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &response) };
+        unsafe {
+            libc::ioctl(
+                self.listener.as_raw_fd(),
+                libc::SECCOMP_IOCTL_NOTIF_SEND,
+                &response,
+            )
+        };
     }
 }
 
@@ -237,7 +308,9 @@ fn absolute_path(pid: u32, address: u64) -> Option<String> {
 
 fn is_ours(pid: u32) -> bool {
     let variables = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-    variables.split(|byte| *byte == 0).any(|it| it.starts_with(Exec::OURS.as_bytes()))
+    variables
+        .split(|byte| *byte == 0)
+        .any(|it| it.starts_with(Exec::OURS.as_bytes()))
 }
 
 fn memory_of(pid: u32) -> Option<File> {
@@ -255,7 +328,12 @@ fn read_arguments(pid: u32, argv: u64) -> Option<Vec<String>> {
     let mut arguments = Vec::new();
     for index in 0..MAX_ARGUMENTS {
         let mut pointer = [0; size_of::<usize>()];
-        memory.read_exact_at(&mut pointer, argv.checked_add(index * size_of::<usize>() as u64)?).ok()?;
+        memory
+            .read_exact_at(
+                &mut pointer,
+                argv.checked_add(index * size_of::<usize>() as u64)?,
+            )
+            .ok()?;
         let address = usize::from_ne_bytes(pointer);
         if address == 0 {
             break;
@@ -266,21 +344,36 @@ fn read_arguments(pid: u32, argv: u64) -> Option<Vec<String>> {
 }
 
 fn filter(tracing: Tracing) -> Option<Vec<sock_filter>> {
-    let (notify, allow) = (decide(libc::SECCOMP_RET_USER_NOTIF), decide(libc::SECCOMP_RET_ALLOW));
-    let first_argument = offset_of!(libc::seccomp_data, args) + if cfg!(target_endian = "little") { 0 } else { 4 };
+    let (notify, allow) = (
+        decide(libc::SECCOMP_RET_USER_NOTIF),
+        decide(libc::SECCOMP_RET_ALLOW),
+    );
+    let first_argument =
+        offset_of!(libc::seccomp_data, args) + if cfg!(target_endian = "little") { 0 } else { 4 };
     let mut program = seccomp::opening()?;
     for call in [libc::SYS_execve, libc::SYS_execveat] {
         program.extend([unless_equal_skip(call, 1), notify]);
     }
     if tracing == Tracing::Use {
-        program.extend(OPENS.iter().chain(ACCESSES).flat_map(|(call, _)| [unless_equal_skip(*call, 1), notify]));
+        program.extend(
+            OPENS
+                .iter()
+                .chain(ACCESSES)
+                .flat_map(|(call, _)| [unless_equal_skip(*call, 1), notify]),
+        );
     }
     if tracing == Tracing::CommandsAndPauses {
         for call in SLEEPS {
             program.extend([unless_equal_skip(call, 1), notify]);
         }
         for &call in SELECTS {
-            program.extend([unless_equal_skip(call, 4), load(first_argument), unless_equal_skip(0, 1), notify, allow]);
+            program.extend([
+                unless_equal_skip(call, 4),
+                load(first_argument),
+                unless_equal_skip(0, 1),
+                notify,
+                allow,
+            ]);
         }
     }
     program.push(allow);

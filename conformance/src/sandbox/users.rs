@@ -2,7 +2,9 @@
 
 fn entry(file: &str, name: &str) -> Option<Vec<String>> {
     let text = std::fs::read_to_string(file).ok()?;
-    let line = text.lines().find(|line| line.split(':').next() == Some(name))?;
+    let line = text
+        .lines()
+        .find(|line| line.split(':').next() == Some(name))?;
     Some(line.split(':').map(String::from).collect())
 }
 
@@ -38,6 +40,9 @@ pub(super) fn make_shadow_readable(root: &std::path::Path) -> anyhow::Result<()>
 
 /// How many users exist in this user namespace.
 pub fn mapped_ids() -> u64 {
-    let map = std::fs::read_to_string("/proc/self/uid_map").unwrap_or_else(|_| format!("0 0 {}", u32::MAX));
-    map.lines().filter_map(|line| line.split_whitespace().nth(2)?.parse::<u64>().ok()).sum()
+    let map = std::fs::read_to_string("/proc/self/uid_map")
+        .unwrap_or_else(|_| format!("0 0 {}", u32::MAX));
+    map.lines()
+        .filter_map(|line| line.split_whitespace().nth(2)?.parse::<u64>().ok())
+        .sum()
 }

@@ -25,38 +25,82 @@ pub fn mounts() -> Vec<Holding> {
 
 fn mount(line: &str) -> Option<Holding> {
     let (place, source) = line.split_once(" - ")?;
-    let [_, _, device, root, point, ..] = place.split(' ').collect::<Vec<_>>()[..] else { return None };
-    let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
-    let point = escapes.iter().fold(point.to_owned(), |text, (escape, plain)| text.replace(escape, plain));
-    let (removal, kind) = (format!("umount --lazy {}", quote(&point)), source.split(' ').next()?);
+    let [_, _, device, root, point, ..] = place.split(' ').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let escapes = [
+        ("\\040", " "),
+        ("\\011", "\t"),
+        ("\\012", "\n"),
+        ("\\134", "\\"),
+    ];
+    let point = escapes
+        .iter()
+        .fold(point.to_owned(), |text, (escape, plain)| {
+            text.replace(escape, plain)
+        });
+    let (removal, kind) = (
+        format!("umount --lazy {}", quote(&point)),
+        source.split(' ').next()?,
+    );
     let is_interface = INTERFACES.contains(&kind) || point.starts_with("/run/credentials/");
-    (!is_interface)
-        .then(|| Holding { removal, ..Holding::new(Sort::Mount, point, format!("{root} of {kind} {device}")) })
+    (!is_interface).then(|| Holding {
+        removal,
+        ..Holding::new(Sort::Mount, point, format!("{root} of {kind} {device}"))
+    })
 }
 
 /// Those on which something listens.
 pub fn sockets() -> Vec<Holding> {
-    let counts = ["", "6"].map(|version| fs::read_to_string(format!("/proc/net/sockstat{version}"))).map(Result::ok);
+    let counts = ["", "6"]
+        .map(|version| fs::read_to_string(format!("/proc/net/sockstat{version}")))
+        .map(Result::ok);
     // The kernel fills even an empty table by a slow walk over the sockets of all namespaces.
     let is_used = |table: &str| {
-        counts
-            .iter()
-            .flatten()
-            .any(|it| it.contains(&format!("{table}: ")) && !it.contains(&format!("{table}: inuse 0")))
+        counts.iter().flatten().any(|it| {
+            it.contains(&format!("{table}: ")) && !it.contains(&format!("{table}: inuse 0"))
+        })
     };
-    let tcp =
-        [is_used("TCP").then(net::tcp), is_used("TCP6").then(net::tcp6)].into_iter().flatten().flatten().flatten();
-    let udp =
-        [is_used("UDP").then(net::udp), is_used("UDP6").then(net::udp6)].into_iter().flatten().flatten().flatten();
-    let tcp = tcp.filter(|it| it.state == TcpState::Listen).map(|it| format!("TCP {}", it.local_address.port()));
-    let udp = udp.filter(|it| it.state != UdpState::Established).map(|it| format!("UDP {}", it.local_address.port()));
-    let unix = net::unix().into_iter().flatten().filter_map(|it| Some(it.path?.to_string_lossy().into_owned()));
-    tcp.chain(udp).chain(unix).map(|name| Holding::new(Sort::Socket, name, "")).collect()
+    let tcp = [
+        is_used("TCP").then(net::tcp),
+        is_used("TCP6").then(net::tcp6),
+    ]
+    .into_iter()
+    .flatten()
+    .flatten()
+    .flatten();
+    let udp = [
+        is_used("UDP").then(net::udp),
+        is_used("UDP6").then(net::udp6),
+    ]
+    .into_iter()
+    .flatten()
+    .flatten()
+    .flatten();
+    let tcp = tcp
+        .filter(|it| it.state == TcpState::Listen)
+        .map(|it| format!("TCP {}", it.local_address.port()));
+    let udp = udp
+        .filter(|it| it.state != UdpState::Established)
+        .map(|it| format!("UDP {}", it.local_address.port()));
+    let unix = net::unix()
+        .into_iter()
+        .flatten()
+        .filter_map(|it| Some(it.path?.to_string_lossy().into_owned()));
+    tcp.chain(udp)
+        .chain(unix)
+        .map(|name| Holding::new(Sort::Socket, name, ""))
+        .collect()
 }
 
 pub fn file(path: &Path) -> Option<Holding> {
     let facts = fs::symlink_metadata(path).ok()?;
-    let detail = format!("owner {}:{} and mode {:o}", facts.uid(), facts.gid(), facts.mode() & 0o7777);
+    let detail = format!(
+        "owner {}:{} and mode {:o}",
+        facts.uid(),
+        facts.gid(),
+        facts.mode() & 0o7777
+    );
     Some(Holding::new(Sort::File, path.to_string_lossy(), detail))
 }
 
@@ -66,7 +110,11 @@ mod tests {
 
     #[test]
     fn a_mount_point_is_read_as_users_write_it() {
-        let found = mount(r"36 35 0:41 /src /mnt/two\040words rw,noatime shared:1 - tmpfs none rw").unwrap();
-        assert_eq!([found.name, found.removal], ["/mnt/two words", "umount --lazy '/mnt/two words'"]);
+        let found = mount(r"36 35 0:41 /src /mnt/two\040words rw,noatime shared:1 - tmpfs none rw")
+            .unwrap();
+        assert_eq!(
+            [found.name, found.removal],
+            ["/mnt/two words", "umount --lazy '/mnt/two words'"]
+        );
     }
 }

@@ -23,7 +23,13 @@ pub struct Clients {
 
 impl Clients {
     pub fn new(has_roles: bool, began: Instant) -> Self {
-        Self { ledger: Arc::new(Mutex::new(Ledger { has_roles, ..Ledger::default() })), began }
+        Self {
+            ledger: Arc::new(Mutex::new(Ledger {
+                has_roles,
+                ..Ledger::default()
+            })),
+            began,
+        }
     }
 
     pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
@@ -48,7 +54,9 @@ impl Clients {
                 // A command that is slow to start must leave the processors to the cluster.
                 let (rest, ended) = (began.elapsed().clamp(BRISK, BRISK * 5), Instant::now());
                 std::thread::sleep(rest);
-                while ended.elapsed() < IDLE && !(errand == Errand::Write && clients.is_of_interest(&node)) {
+                while ended.elapsed() < IDLE
+                    && !(errand == Errand::Write && clients.is_of_interest(&node))
+                {
                     std::thread::sleep(BRISK / 2);
                 }
             }
@@ -63,7 +71,14 @@ impl Clients {
     fn send(&self, node: &str, errand: Errand, client: &mut Client) -> Result<()> {
         let began = self.now();
         let value = (errand == Errand::Write).then(|| self.ledger().begin_write(began, node));
-        let answer = client.run(value, if value.is_some() { WRITE_LIMIT } else { READ_LIMIT })?;
+        let answer = client.run(
+            value,
+            if value.is_some() {
+                WRITE_LIMIT
+            } else {
+                READ_LIMIT
+            },
+        )?;
         let (ended, mut ledger) = (self.now(), self.ledger());
         ledger.complaints.remove(&(node.into(), errand));
         match (answer, value) {

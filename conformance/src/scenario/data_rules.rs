@@ -50,9 +50,27 @@ pub const NO_LOSS: RuleInfo = rule(
     "With asynchronous replication, a primary that fails takes along what no replica had received. That is counted and \
      shown, and is a failure only under --no-loss.",
 );
-pub const DATA: [RuleInfo; 8] = [ONE_WRITER, TAKES_WRITES, FOLLOW, CONVERGE, PLANNED, FRESHEST, NO_OVERWRITE, NO_LOSS];
+pub const DATA: [RuleInfo; 8] = [
+    ONE_WRITER,
+    TAKES_WRITES,
+    FOLLOW,
+    CONVERGE,
+    PLANNED,
+    FRESHEST,
+    NO_OVERWRITE,
+    NO_LOSS,
+];
 /// Those whose failure lets the stories go on.
-pub const LOSSES: [&str; 5] = [ONE_WRITER.name, PLANNED.name, FRESHEST.name, NO_OVERWRITE.name, NO_LOSS.name];
+pub const LOSSES: [&str; 5] = [
+    ONE_WRITER.name,
+    PLANNED.name,
+    FRESHEST.name,
+    NO_OVERWRITE.name,
+    NO_LOSS.name,
+];
 pub const OF_REPLICAS: [&str; 3] = [FOLLOW.name, CONVERGE.name, FRESHEST.name];
 /// Rules that other stories break only by chance, and so cannot pass without these.
-pub const NEEDED_STORIES: [(&str, &str); 2] = [(FRESHEST.name, LAG.name), (NO_OVERWRITE.name, WRONG_ORDER.name)];
+pub const NEEDED_STORIES: [(&str, &str); 2] = [
+    (FRESHEST.name, LAG.name),
+    (NO_OVERWRITE.name, WRONG_ORDER.name),
+];

@@ -64,17 +64,29 @@ pub struct Ledger {
 
 fn open(spans: &mut Vec<Span>, node: &str, from: f64) {
     if !spans.iter().any(|span| span.holds(node, f64::INFINITY)) {
-        spans.push(Span { node: node.into(), from, to: f64::INFINITY, took_effect: false });
+        spans.push(Span {
+            node: node.into(),
+            from,
+            to: f64::INFINITY,
+            took_effect: false,
+        });
     }
 }
 
 fn close(spans: &mut [Span], node: &str, at: f64) {
-    spans.iter_mut().filter(|span| span.holds(node, f64::INFINITY)).for_each(|span| span.to = at);
+    spans
+        .iter_mut()
+        .filter(|span| span.holds(node, f64::INFINITY))
+        .for_each(|span| span.to = at);
 }
 
 impl Ledger {
     fn crowning(&self) -> Action {
-        if self.has_roles { Action::Promote } else { Action::Start }
+        if self.has_roles {
+            Action::Promote
+        } else {
+            Action::Start
+        }
     }
 
     pub fn call_began(&mut self, at: f64, node: &str, action: &Action) {
@@ -96,7 +108,10 @@ impl Ledger {
             _ => {}
         }
         if succeeded && *action == self.crowning() {
-            let current = self.reigns.iter_mut().filter(|span| span.holds(node, f64::INFINITY));
+            let current = self
+                .reigns
+                .iter_mut()
+                .filter(|span| span.holds(node, f64::INFINITY));
             current.for_each(|span| span.took_effect = true);
         }
     }
@@ -112,12 +127,19 @@ impl Ledger {
     }
 
     pub fn reigns_now(&self, node: &str) -> bool {
-        self.reigns.iter().any(|span| span.holds(node, f64::INFINITY))
+        self.reigns
+            .iter()
+            .any(|span| span.holds(node, f64::INFINITY))
     }
 
     pub fn begin_write(&mut self, began: f64, node: &str) -> u32 {
         let value = self.writes.len() as u32 + 1;
-        self.writes.push(Write { value, node: node.into(), began, acknowledged: None });
+        self.writes.push(Write {
+            value,
+            node: node.into(),
+            began,
+            acknowledged: None,
+        });
         value
     }
 
@@ -130,17 +152,25 @@ impl Ledger {
         values.retain(|value| (1..=self.writes.len()).contains(&(*value as usize)));
         values.sort_unstable();
         values.dedup();
-        self.reads.push(Read { node: node.into(), began, values });
+        self.reads.push(Read {
+            node: node.into(),
+            began,
+            values,
+        });
     }
 
     pub fn last_read(&self, node: &str, since: f64) -> Option<&Read> {
-        self.reads.iter().rfind(|read| read.node == node).filter(|read| read.began >= since)
+        self.reads
+            .iter()
+            .rfind(|read| read.node == node)
+            .filter(|read| read.began >= since)
     }
 
     /// `None` if it was not acknowledged.
     pub fn fate(&self, write: &Write) -> Option<Fate> {
         let ended = write.acknowledged?;
-        let overlaps = |span: &Span| span.node == write.node && span.from <= ended && write.began <= span.to;
+        let overlaps =
+            |span: &Span| span.node == write.node && span.from <= ended && write.began <= span.to;
         Some(match self.reigns.iter().any(overlaps) {
             false => Fate::Stray,
             true if self.lost.contains(&write.value) => Fate::Lost,
@@ -149,30 +179,52 @@ impl Ledger {
     }
 
     pub fn with_fate(&self, fate: Fate) -> impl Iterator<Item = &Write> {
-        self.writes.iter().filter(move |write| self.fate(write) == Some(fate))
+        self.writes
+            .iter()
+            .filter(move |write| self.fate(write) == Some(fate))
     }
 
     pub fn tenures(&self, end: f64) -> Vec<Tenure> {
-        let reigns = self.reigns.iter().filter(|_| self.has_roles).map(|span| ("promoted", span));
+        let reigns = self
+            .reigns
+            .iter()
+            .filter(|_| self.has_roles)
+            .map(|span| ("promoted", span));
         let tenure = |(role, span): (&str, &Span)| Tenure {
             node: span.node.clone(),
             role: role.into(),
             from: span.from,
             to: span.to.min(end),
         };
-        self.lives.iter().map(|span| ("running", span)).chain(reigns).map(tenure).collect()
+        self.lives
+            .iter()
+            .map(|span| ("running", span))
+            .chain(reigns)
+            .map(tenure)
+            .collect()
     }
 
     pub fn bursts(&self) -> Vec<Burst> {
         let mut bursts: Vec<Burst> = Vec::new();
-        for (write, fate, at) in self.writes.iter().filter_map(|it| Some((it, self.fate(it)?, it.acknowledged?))) {
+        for (write, fate, at) in self
+            .writes
+            .iter()
+            .filter_map(|it| Some((it, self.fate(it)?, it.acknowledged?)))
+        {
             match bursts.iter_mut().rfind(|burst| burst.node == write.node) {
                 Some(last) if last.fate == fate && at - last.to < BURST_GAP => {
                     (last.to, last.count, last.values[1]) = (at, last.count + 1, write.value)
                 }
                 _ => {
                     let (node, values) = (write.node.clone(), [write.value; 2]);
-                    bursts.push(Burst { node, fate, from: at, to: at, count: 1, values })
+                    bursts.push(Burst {
+                        node,
+                        fate,
+                        from: at,
+                        to: at,
+                        count: 1,
+                        values,
+                    })
                 }
             }
         }

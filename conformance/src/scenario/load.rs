@@ -30,32 +30,57 @@ pub fn load(path: &Path, root: Option<&Path>) -> Result<Scenario> {
         let document = toml_file::read(&path)?;
         let file: File = toml_file::parse(&document)?;
         if let Some(base) = &file.extends {
-            let no_resources = file.resource.is_empty() && file.group.is_empty() && file.fence_device.is_empty();
-            let only_steps = no_resources && file.properties.is_empty() && file.resource_defaults.is_empty();
-            let no_constraints = [&file.location, &file.colocation, &file.order, &file.fence_level]
-                .iter()
-                .all(|tables| tables.is_empty());
-            if !only_steps || !no_constraints || file.cib.is_some() || file.nodes.is_some() || parts.len() == MAX_PARTS
+            let no_resources =
+                file.resource.is_empty() && file.group.is_empty() && file.fence_device.is_empty();
+            let only_steps =
+                no_resources && file.properties.is_empty() && file.resource_defaults.is_empty();
+            let no_constraints = [
+                &file.location,
+                &file.colocation,
+                &file.order,
+                &file.fence_level,
+            ]
+            .iter()
+            .all(|tables| tables.is_empty());
+            if !only_steps
+                || !no_constraints
+                || file.cib.is_some()
+                || file.nodes.is_some()
+                || parts.len() == MAX_PARTS
             {
                 let rule = "a file that extends another adds only env, agents, set-up and steps";
-                return Err(mistake(&document, base.span(), format!("{rule}, and does not lead back to itself")));
+                return Err(mistake(
+                    &document,
+                    base.span(),
+                    format!("{rule}, and does not lead back to itself"),
+                ));
             }
         }
-        next = file.extends.as_ref().map(|base| path.with_file_name(base.get_ref()));
+        next = file
+            .extends
+            .as_ref()
+            .map(|base| path.with_file_name(base.get_ref()));
         parts.insert(0, Part { document, file });
     }
     assemble(path.to_string_lossy().into(), parts, root)
 }
 
 fn dir_of(part: &Part) -> PathBuf {
-    Path::new(&part.document.file).parent().unwrap_or("".as_ref()).into()
+    Path::new(&part.document.file)
+        .parent()
+        .unwrap_or("".as_ref())
+        .into()
 }
 
 pub(super) fn assemble(name: String, parts: Vec<Part>, root: Option<&Path>) -> Result<Scenario> {
     let (base, file) = (&parts[0], &parts[0].file);
     let find = |part: &Part, given: &Name| {
         let name = given.get_ref();
-        let located = if name.starts_with("ocf:") { name.into() } else { dir_of(part).join(".").join(name) };
+        let located = if name.starts_with("ocf:") {
+            name.into()
+        } else {
+            dir_of(part).join(".").join(name)
+        };
         Agent::find(&located.to_string_lossy(), root)
             .map_err(|error| mistake(&part.document, given.span(), format!("{error:#}")))
     };
@@ -67,30 +92,60 @@ pub(super) fn assemble(name: String, parts: Vec<Part>, root: Option<&Path>) -> R
     }
     let mut chosen = Vec::new();
     for resource in &file.resource {
-        let (given, replaced) = (resource.agent.get_ref(), agents.get(resource.agent.get_ref()).cloned());
+        let (given, replaced) = (
+            resource.agent.get_ref(),
+            agents.get(resource.agent.get_ref()).cloned(),
+        );
         let agent = replaced.map_or_else(|| find(base, &resource.agent), Ok)?;
-        let name =
-            if given.starts_with("ocf:") { given.clone() } else { format!("ocf:{}:{}", agent.provider, agent.kind) };
-        if agents.insert(name.clone(), agent.clone()).is_some_and(|other| other.path != agent.path) {
-            return Err(mistake(&base.document, resource.agent.span(), "another agent has the same file name"));
+        let name = if given.starts_with("ocf:") {
+            given.clone()
+        } else {
+            format!("ocf:{}:{}", agent.provider, agent.kind)
+        };
+        if agents
+            .insert(name.clone(), agent.clone())
+            .is_some_and(|other| other.path != agent.path)
+        {
+            return Err(mistake(
+                &base.document,
+                resource.agent.span(),
+                "another agent has the same file name",
+            ));
         }
         chosen.push(name);
     }
     let count = file.nodes.as_ref().map_or(3, |nodes| *nodes.get_ref());
-    let mut nodes: Vec<String> = (1..=count.min(MAX_NODES + 1)).map(|number| format!("n{number}")).collect();
+    let mut nodes: Vec<String> = (1..=count.min(MAX_NODES + 1))
+        .map(|number| format!("n{number}"))
+        .collect();
     let (source, existing) = match &file.cib {
         Some(path) if !file.resource.is_empty() || file.nodes.is_some() => {
-            return Err(mistake(&base.document, path.span(), "a CIB has its own nodes and resources"));
+            return Err(mistake(
+                &base.document,
+                path.span(),
+                "a CIB has its own nodes and resources",
+            ));
         }
         Some(path) => {
-            let Source { document, configuration, cib, .. } = source::load(&dir_of(base).join(path.get_ref()), &[])?;
+            let Source {
+                document,
+                configuration,
+                cib,
+                ..
+            } = source::load(&dir_of(base).join(path.get_ref()), &[])?;
             if !cib.nodes.is_empty() {
                 nodes = cib.nodes.iter().map(|node| node.name.clone()).collect();
             }
-            for (_, resource) in cib.primitives().filter(|(_, resource)| !resource.is_fence_device()) {
+            for (_, resource) in cib
+                .primitives()
+                .filter(|(_, resource)| !resource.is_fence_device())
+            {
                 if !agents.contains_key(&resource.agent) {
                     let absent = |error| document.error(&resource.flaw(format!("{error:#}")));
-                    agents.insert(resource.agent.clone(), Agent::find(&resource.agent, root).map_err(absent)?);
+                    agents.insert(
+                        resource.agent.clone(),
+                        Agent::find(&resource.agent, root).map_err(absent)?,
+                    );
                 }
             }
             (document, Some(configuration))
@@ -99,14 +154,32 @@ pub(super) fn assemble(name: String, parts: Vec<Part>, root: Option<&Path>) -> R
     };
     if !(1..=MAX_NODES).contains(&nodes.len()) {
         let span = file.nodes.as_ref().map_or(0..0, |nodes| nodes.span());
-        return Err(mistake(&base.document, span, format!("a cluster has 1 to {MAX_NODES} nodes")));
+        return Err(mistake(
+            &base.document,
+            span,
+            format!("a cluster has 1 to {MAX_NODES} nodes"),
+        ));
     }
-    let is_host = |node: &String| cib::build::is_id(&format!("_{node}")) && node != CLIENT && node.len() < 64;
-    ensure!(nodes.iter().all(is_host), "{}: a node's name is no host name", source.file);
-    let described = metadata_of_each(&Vec::from_iter(agents.values().cloned()), &Settings::default())?;
-    let metadata: BTreeMap<String, Metadata> =
-        agents.keys().cloned().zip(described.into_iter().collect::<Result<Vec<_>>>()?).collect();
-    let described: Vec<(&str, &Metadata)> = chosen.iter().map(|name| (&**name, &metadata[name])).collect();
+    let is_host =
+        |node: &String| cib::build::is_id(&format!("_{node}")) && node != CLIENT && node.len() < 64;
+    ensure!(
+        nodes.iter().all(is_host),
+        "{}: a node's name is no host name",
+        source.file
+    );
+    let described = metadata_of_each(
+        &Vec::from_iter(agents.values().cloned()),
+        &Settings::default(),
+    )?;
+    let metadata: BTreeMap<String, Metadata> = agents
+        .keys()
+        .cloned()
+        .zip(described.into_iter().collect::<Result<Vec<_>>>()?)
+        .collect();
+    let described: Vec<(&str, &Metadata)> = chosen
+        .iter()
+        .map(|name| (&**name, &metadata[name]))
+        .collect();
     let element = existing
         .map_or_else(|| configuration::from_file(file, &nodes, &described), Ok)
         .map_err(|flaw| source.error(&flaw))?;
@@ -117,13 +190,31 @@ pub(super) fn assemble(name: String, parts: Vec<Part>, root: Option<&Path>) -> R
     }
     let mut names = Vocabulary::new(&cib, &metadata, &nodes);
     for part in &parts {
-        names.check(&part.file).map_err(|flaw| part.document.error(&flaw))?;
+        names
+            .check(&part.file)
+            .map_err(|flaw| part.document.error(&flaw))?;
     }
-    ensure!(parts.iter().any(|part| !part.file.step.is_empty()), "{name}: there is no [[step]]");
-    let description = parts.iter().rev().find_map(|part| part.file.description.clone());
-    let variables = parts.iter().flat_map(|part| toml_file::strings(&part.file.env)).collect();
-    let token = parts.iter().rev().find_map(|part| part.file.token).map_or(Duration::from_secs(3), |time| time.0);
-    let (dir, configuration) = (std::path::absolute(dir_of(base).join("."))?, element.to_xml());
+    ensure!(
+        parts.iter().any(|part| !part.file.step.is_empty()),
+        "{name}: there is no [[step]]"
+    );
+    let description = parts
+        .iter()
+        .rev()
+        .find_map(|part| part.file.description.clone());
+    let variables = parts
+        .iter()
+        .flat_map(|part| toml_file::strings(&part.file.env))
+        .collect();
+    let token = parts
+        .iter()
+        .rev()
+        .find_map(|part| part.file.token)
+        .map_or(Duration::from_secs(3), |time| time.0);
+    let (dir, configuration) = (
+        std::path::absolute(dir_of(base).join("."))?,
+        element.to_xml(),
+    );
     Ok(Scenario {
         name,
         description,

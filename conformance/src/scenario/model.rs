@@ -40,6 +40,8 @@ impl Scenario {
     }
 
     pub(super) fn is_promotable(&self, id: &str) -> bool {
-        self.cib.find(id).is_some_and(|index| self.cib.promoted_max(index).is_some())
+        self.cib
+            .find(id)
+            .is_some_and(|index| self.cib.promoted_max(index).is_some())
     }
 }

@@ -2,8 +2,18 @@
 
 use crate::finding::{Level, RuleInfo};
 
-pub const fn rule(name: &'static str, summary: &'static str, explanation: &'static str) -> RuleInfo {
-    RuleInfo { name, level: Level::Must, summary, source: "A real Pacemaker cluster", explanation }
+pub const fn rule(
+    name: &'static str,
+    summary: &'static str,
+    explanation: &'static str,
+) -> RuleInfo {
+    RuleInfo {
+        name,
+        level: Level::Must,
+        summary,
+        source: "A real Pacemaker cluster",
+        explanation,
+    }
 }
 
 pub const EXPECTATION: RuleInfo = rule(
@@ -35,7 +45,12 @@ pub const RECOVERY_ENDS: RuleInfo = rule(
      its failures ban it from every node, or when Pacemaker stops trying to fence. `gives-up` in the next expectation \
      allows the latter three.",
 );
-pub const WATCHES: [RuleInfo; 4] = [PROMOTED_TWICE, ACTIVE_TWICE, UNEXPECTED_FENCING, RECOVERY_ENDS];
+pub const WATCHES: [RuleInfo; 4] = [
+    PROMOTED_TWICE,
+    ACTIVE_TWICE,
+    UNEXPECTED_FENCING,
+    RECOVERY_ENDS,
+];
 
 pub const START: RuleInfo = rule(
     "cluster-start",
@@ -90,5 +105,15 @@ pub const WRONG_ORDER: RuleInfo = rule(
     "They stop one by one, the primary last, and start in the same order. Until the last is back, any of them may wait \
      or refuse to start. This story needs --write and --read.",
 );
-pub const STORIES: [RuleInfo; 10] =
-    [START, CRASH, MOVE, SWITCHOVER, FOUND_STOPPED, NODE_LOSS, REJOIN, PARTITION, LAG, WRONG_ORDER];
+pub const STORIES: [RuleInfo; 10] = [
+    START,
+    CRASH,
+    MOVE,
+    SWITCHOVER,
+    FOUND_STOPPED,
+    NODE_LOSS,
+    REJOIN,
+    PARTITION,
+    LAG,
+    WRONG_ORDER,
+];

@@ -56,9 +56,19 @@ impl TryFrom<String> for Key {
     type Error = String;
 
     fn try_from(key: String) -> Result<Self, String> {
-        let known: Vec<&str> = KEYS.split(' ').chain(Fault::NAMES.map(|(name, _)| name)).collect();
-        let refusal = format!("unknown field `{key}`, expected one of `{}`", known.join("`, `"));
-        if known.contains(&&*key) { Ok(Self(key)) } else { Err(refusal) }
+        let known: Vec<&str> = KEYS
+            .split(' ')
+            .chain(Fault::NAMES.map(|(name, _)| name))
+            .collect();
+        let refusal = format!(
+            "unknown field `{key}`, expected one of `{}`",
+            known.join("`, `")
+        );
+        if known.contains(&&*key) {
+            Ok(Self(key))
+        } else {
+            Err(refusal)
+        }
     }
 }
 
@@ -79,27 +89,45 @@ impl<'de> Visitor<'de> for Step {
         let mut deeds = Vec::new();
         while let Some(Key(key)) = map.next_key()? {
             match key.as_str() {
-                name if let Some(fault) = Fault::named(name) => deeds.push(Deed::Fault(fault, map.next_value()?)),
+                name if let Some(fault) = Fault::named(name) => {
+                    deeds.push(Deed::Fault(fault, map.next_value()?))
+                }
                 "title" => self.title = map.next_value()?,
                 "remember" => self.remember = map.next_value()?,
                 "on" => self.on = map.next_value()?,
                 "expect" => self.expect = map.next_value()?,
                 "force" => deeds.push(Deed::Force(map.next_value()?)),
                 "unforce" => deeds.push(Deed::Unforce(map.next_value()?)),
-                "power-on" | "power-off" => deeds.push(Deed::Power(key == "power-on", map.next_value()?)),
+                "power-on" | "power-off" => {
+                    deeds.push(Deed::Power(key == "power-on", map.next_value()?))
+                }
                 "partition" => deeds.push(Deed::Partition(map.next_value()?)),
                 "lag" => deeds.push(Deed::Lag(map.next_value()?)),
-                "heal" => deeds.extend(map.next_value::<bool>()?.then_some(Deed::Partition(Vec::new()))),
+                "heal" => deeds.extend(
+                    map.next_value::<bool>()?
+                        .then_some(Deed::Partition(Vec::new())),
+                ),
                 "move" => deeds.push(Deed::Move(map.next_value()?)),
                 "clear" => deeds.push(Deed::Clear(map.next_value()?)),
                 "cleanup" => deeds.push(Deed::Cleanup(map.next_value()?)),
-                "standby" | "unstandby" => deeds.push(Deed::Standby(key == "standby", map.next_value()?)),
+                "standby" | "unstandby" => {
+                    deeds.push(Deed::Standby(key == "standby", map.next_value()?))
+                }
                 "set" => deeds.push(Deed::Set(map.next_value()?)),
-                _ => deeds.push(Deed::Run { command: map.next_value()?, waits: key == "run" }),
+                _ => deeds.push(Deed::Run {
+                    command: map.next_value()?,
+                    waits: key == "run",
+                }),
             }
         }
         self.deed = deeds.pop();
-        if deeds.is_empty() { Ok(self) } else { Err(A::Error::custom("a step does one thing; begin another [[step]]")) }
+        if deeds.is_empty() {
+            Ok(self)
+        } else {
+            Err(A::Error::custom(
+                "a step does one thing; begin another [[step]]",
+            ))
+        }
     }
 }
 
@@ -128,14 +156,20 @@ pub struct Change {
 
 /// How many nodes, or exactly which.
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a number of nodes, a node or a list of nodes")]
+#[serde(
+    untagged,
+    expecting = "expected a number of nodes, a node or a list of nodes"
+)]
 pub enum Where {
     Count(usize),
     Nodes(Many),
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a number, \"INFINITY\", or a table of those by node")]
+#[serde(
+    untagged,
+    expecting = "expected a number, \"INFINITY\", or a table of those by node"
+)]
 pub enum FailCounts {
     ByNode(BTreeMap<String, Scalar>),
     Total(Scalar),

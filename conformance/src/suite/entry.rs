@@ -70,7 +70,9 @@ impl Entry {
             ("waiver", !self.waiver.is_empty()),
             ("set", !self.set.is_empty()),
         ];
-        keys.into_iter().find(|(_, is_given)| *is_given).map(|(key, _)| key)
+        keys.into_iter()
+            .find(|(_, is_given)| *is_given)
+            .map(|(key, _)| key)
     }
 }
 
@@ -113,41 +115,77 @@ impl Reader<'_> {
     /// The rule that a name or an id begins with.
     fn rule(&self, name: &Spanned<String>) -> Result<String> {
         let rule = name.get_ref().split([':', '#']).next().unwrap_or_default();
-        require_rule(rule, &catalogue::all()).map_err(|error| mistake(self.0, name.span(), error.to_string()))?;
+        require_rule(rule, &catalogue::all())
+            .map_err(|error| mistake(self.0, name.span(), error.to_string()))?;
         Ok(rule.into())
     }
 
     pub fn chosen(&self, words: Option<&Spanned<Many>>) -> Result<Chosen> {
-        let read = |it: &Spanned<Many>| Chosen::of(&it.get_ref().0).map_err(|why| mistake(self.0, it.span(), why));
+        let read = |it: &Spanned<Many>| {
+            Chosen::of(&it.get_ref().0).map_err(|why| mistake(self.0, it.span(), why))
+        };
         words.map_or(Ok(Chosen::default()), read)
     }
 
     pub fn waivers(&self, entries: &[WaiverEntry]) -> Result<Vec<Waiver>> {
-        let read = |WaiverEntry { rule, id, reason, subject, containing }: &WaiverEntry| {
+        let read = |WaiverEntry {
+                        rule,
+                        id,
+                        reason,
+                        subject,
+                        containing,
+                    }: &WaiverEntry| {
             let refuse = |message: &str| Err(mistake(self.0, reason.span(), message));
             let rule = match (rule, id) {
-                _ if reason.get_ref().trim().is_empty() => return refuse("a waiver needs a reason"),
+                _ if reason.get_ref().trim().is_empty() => {
+                    return refuse("a waiver needs a reason");
+                }
                 (Some(rule), None) if rule.get_ref().contains(':') => {
                     return refuse("write `id`, not `rule`, for one failure");
                 }
                 (Some(name), None) | (None, Some(name)) => self.rule(name)?,
                 _ => return refuse("a waiver needs either a `rule` or an `id`"),
             };
-            let (id, reason) = (id.as_ref().map(|id| id.get_ref().clone()), reason.get_ref().clone());
-            Ok(Waiver { rule, id, reason, subject: subject.clone(), containing: containing.clone() })
+            let (id, reason) = (
+                id.as_ref().map(|id| id.get_ref().clone()),
+                reason.get_ref().clone(),
+            );
+            Ok(Waiver {
+                rule,
+                id,
+                reason,
+                subject: subject.clone(),
+                containing: containing.clone(),
+            })
         };
         entries.iter().map(read).collect()
     }
 
     fn disks(&self, sizes: &Spanned<Many>) -> Result<Vec<DiskSize>> {
-        let read = sizes.get_ref().0.iter().map(|size| size.parse()).collect::<Result<_, String>>();
+        let read = sizes
+            .get_ref()
+            .0
+            .iter()
+            .map(|size| size.parse())
+            .collect::<Result<_, String>>();
         read.map_err(|why| mistake(self.0, sizes.span(), why))
     }
 
     pub fn extend(&self, mut run: Run, entry: &Entry) -> Result<Run> {
-        let by_action = entry.timeouts.iter().map(|(action, time)| (Some(Action::from_word(action)), time.0));
-        let timeouts = entry.timeout.map(|all| (None, all.0)).into_iter().chain(by_action);
-        let mock = |it: &Spanned<MockSpec>| it.get_ref().build().map_err(|why| mistake(self.0, it.span(), why));
+        let by_action = entry
+            .timeouts
+            .iter()
+            .map(|(action, time)| (Some(Action::from_word(action)), time.0));
+        let timeouts = entry
+            .timeout
+            .map(|all| (None, all.0))
+            .into_iter()
+            .chain(by_action);
+        let mock = |it: &Spanned<MockSpec>| {
+            it.get_ref()
+                .build()
+                .map_err(|why| mistake(self.0, it.span(), why))
+        };
         run.settings.extend(Settings {
             mocks: entry.mock.iter().map(mock).collect::<Result<_>>()?,
             parameters: strings(&entry.parameters).collect(),
@@ -164,20 +202,36 @@ impl Reader<'_> {
             ..Settings::default()
         });
         let equipment = &mut run.settings.equipment;
-        equipment.disks = entry.disks.as_ref().map_or(Ok(equipment.disks.clone()), |sizes| self.disks(sizes))?;
+        equipment.disks = entry
+            .disks
+            .as_ref()
+            .map_or(Ok(equipment.disks.clone()), |sizes| self.disks(sizes))?;
         equipment.vm = entry.vm.unwrap_or(equipment.vm);
         equipment.systemd = entry.systemd.unwrap_or(equipment.systemd);
         run.packages.extend(entry.packages.0.iter().cloned());
         run.settings.plain = entry.plain.unwrap_or(run.settings.plain);
         run.settings.no_loss = entry.no_loss.unwrap_or(run.settings.no_loss);
         run.settings.no_lines = entry.no_lines.unwrap_or(run.settings.no_lines);
-        run.chosen = self.chosen(entry.pacemaker.as_ref())?.or(&run.chosen).clone();
+        run.chosen = self
+            .chosen(entry.pacemaker.as_ref())?
+            .or(&run.chosen)
+            .clone();
         run.quick = entry.quick.unwrap_or(run.quick);
         run.deep = entry.deep.unwrap_or(run.deep);
         if let Some(id) = entry.skip.iter().find(|name| name.get_ref().contains(':')) {
-            return Err(mistake(self.0, id.span(), "only a whole rule can be skipped; waive the id instead"));
+            return Err(mistake(
+                self.0,
+                id.span(),
+                "only a whole rule can be skipped; waive the id instead",
+            ));
         }
-        run.skip.extend(entry.skip.iter().map(|name| self.rule(name)).collect::<Result<Vec<_>>>()?);
+        run.skip.extend(
+            entry
+                .skip
+                .iter()
+                .map(|name| self.rule(name))
+                .collect::<Result<Vec<_>>>()?,
+        );
         run.waivers.extend(self.waivers(&entry.waiver)?);
         steps::read(self.0, &entry.test, &mut run.tests).map(|()| run)
     }

@@ -37,15 +37,26 @@ pub struct Recipes(BTreeMap<String, Recipe>);
 
 /// The administrator's recipes, and the user's.
 fn usual_dirs() -> impl Iterator<Item = PathBuf> {
-    let config = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+    let config = std::env::var_os("XDG_CONFIG_HOME")
+        .map(PathBuf::from)
+        .filter(|dir| dir.is_absolute());
     let config = config.or_else(|| Some(std::env::home_dir()?.join(".config")));
-    ["/etc".into()].into_iter().chain(config).map(|dir| dir.join("ocfkit/recipes")).filter(|dir| dir.is_dir())
+    ["/etc".into()]
+        .into_iter()
+        .chain(config)
+        .map(|dir| dir.join("ocfkit/recipes"))
+        .filter(|dir| dir.is_dir())
 }
 
 fn files_at(path: PathBuf) -> Vec<PathBuf> {
-    let is_recipe = |name: &String| !name.starts_with('.') && name.to_ascii_lowercase().ends_with(".toml");
+    let is_recipe =
+        |name: &String| !name.starts_with('.') && name.to_ascii_lowercase().ends_with(".toml");
     if path.is_dir() {
-        names_in(&path).into_iter().filter(is_recipe).map(|name| path.join(name)).collect()
+        names_in(&path)
+            .into_iter()
+            .filter(is_recipe)
+            .map(|name| path.join(name))
+            .collect()
     } else {
         vec![path]
     }
@@ -56,11 +67,19 @@ impl Recipes {
     pub fn load(paths: &[PathBuf]) -> Result<Self> {
         let mut all = Self(BTreeMap::new());
         for (name, text) in BUILT_IN {
-            all.add(&toml_file::document(name.as_ref(), text), "built in", Some("/".into()))?;
+            all.add(
+                &toml_file::document(name.as_ref(), text),
+                "built in",
+                Some("/".into()),
+            )?;
         }
         for file in usual_dirs().chain(paths.iter().cloned()).flat_map(files_at) {
             let dir = std::path::absolute(&file)?.parent().map(Path::to_owned);
-            all.add(&toml_file::read(&file)?, &format!("from {}", file.display()), dir)?;
+            all.add(
+                &toml_file::read(&file)?,
+                &format!("from {}", file.display()),
+                dir,
+            )?;
         }
         Ok(all)
     }
@@ -69,19 +88,33 @@ impl Recipes {
         let mut seen = HashSet::new();
         for entry in toml_file::parse::<File>(document)?.agent {
             let refuse = |message: &str| Err(mistake(document, entry.span(), message));
-            let is_name = |name: &&String| matches!(name.split(':').collect::<Vec<_>>()[..], ["ocf", _, _]);
+            let is_name =
+                |name: &&String| matches!(name.split(':').collect::<Vec<_>>()[..], ["ocf", _, _]);
             let Some(agent) = entry.get_ref().agent.as_ref().filter(is_name) else {
                 return refuse("a recipe needs `agent`, as ocf:PROVIDER:TYPE");
             };
             if let Some(key) = entry.get_ref().key_beyond_set_up() {
-                return refuse(&format!("a recipe gives only set-up, so `{key}` belongs in a suite"));
+                return refuse(&format!(
+                    "a recipe gives only set-up, so `{key}` belongs in a suite"
+                ));
             } else if !seen.insert(agent.clone()) {
                 return refuse("an earlier recipe in this file is for the same agent");
             }
-            let mut run = Reader(document).extend(Run { agent: agent.clone(), ..Run::default() }, entry.get_ref())?;
+            let mut run = Reader(document).extend(
+                Run {
+                    agent: agent.clone(),
+                    ..Run::default()
+                },
+                entry.get_ref(),
+            )?;
             (run.settings.recipe, run.settings.cwd) = (Some(source.into()), dir.clone());
-            let lacks = entry.get_ref().lacks.as_ref().map(|what| Recipe::Lacks(what.get_ref().clone()));
-            self.0.insert(agent.clone(), lacks.unwrap_or(Recipe::Runs(Box::new(run))));
+            let lacks = entry
+                .get_ref()
+                .lacks
+                .as_ref()
+                .map(|what| Recipe::Lacks(what.get_ref().clone()));
+            self.0
+                .insert(agent.clone(), lacks.unwrap_or(Recipe::Runs(Box::new(run))));
         }
         Ok(())
     }
@@ -100,11 +133,21 @@ impl Recipes {
             return Ok(agent.namesake());
         }
         // Projects often drop a suffix such as `.ocf` or `.sh` when they install an agent.
-        let stem = agent.kind.rsplit_once('.').map_or(agent.kind.as_str(), |(stem, _)| stem);
-        let has_type =
-            |name: &&String| [agent.kind.as_str(), stem].iter().any(|kind| name.ends_with(&format!(":{kind}")));
+        let stem = agent
+            .kind
+            .rsplit_once('.')
+            .map_or(agent.kind.as_str(), |(stem, _)| stem);
+        let has_type = |name: &&String| {
+            [agent.kind.as_str(), stem]
+                .iter()
+                .any(|kind| name.ends_with(&format!(":{kind}")))
+        };
         let names: Vec<&String> = self.0.keys().filter(has_type).collect();
-        let provided_by = |dir: &OsStr| names.iter().find(|name| name.split(':').nth(1) == dir.to_str());
+        let provided_by = |dir: &OsStr| {
+            names
+                .iter()
+                .find(|name| name.split(':').nth(1) == dir.to_str())
+        };
         match (&names[..], agent.source.iter().rev().find_map(provided_by)) {
             ([], _) => Ok(agent.namesake()),
             ([name], _) | (_, Some(name)) => Ok(name.to_string()),
@@ -121,7 +164,10 @@ impl Recipes {
         match self.get(agent) {
             Some(Recipe::Runs(run)) => Ok(run),
             Some(Recipe::Lacks(what)) => bail!("no recipe starts {agent}, for lack of {what}"),
-            None => bail!("there is no recipe for {agent}{}", suggestion(agent, self.0.keys().map(String::as_str))),
+            None => bail!(
+                "there is no recipe for {agent}{}",
+                suggestion(agent, self.0.keys().map(String::as_str))
+            ),
         }
     }
 }

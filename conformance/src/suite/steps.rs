@@ -71,10 +71,15 @@ impl<'de> Deserialize<'de> for Expect {
             Value::String(word) if word == "any" => Some(Wanted::Any),
             Value::String(word) if word == "failure" => Some(Wanted::Failure),
             Value::String(word) if word == "timeout" => Some(Wanted::Timeout),
-            Value::Array(all) if !all.is_empty() => all.iter().map(code).collect::<Option<_>>().map(Wanted::Codes),
+            Value::Array(all) if !all.is_empty() => all
+                .iter()
+                .map(code)
+                .collect::<Option<_>>()
+                .map(Wanted::Codes),
             one => code(&one).map(|code| Wanted::Codes(vec![code])),
         };
-        let wrong = r#"expected an exit code from 0 to 255, a list of them, "failure", "timeout" or "any""#;
+        let wrong =
+            r#"expected an exit code from 0 to 255, a list of them, "failure", "timeout" or "any""#;
         wanted.map(Self).ok_or_else(|| D::Error::custom(wrong))
     }
 }
@@ -83,16 +88,29 @@ impl<'de> Deserialize<'de> for Expect {
 pub fn read(document: &Document, entries: &[TestEntry], tests: &mut Vec<Test>) -> Result<()> {
     let mut names: HashSet<String> = tests.iter().map(|test| test.name.clone()).collect();
     // An excerpt of a long line could cut a secret in two, past knowing.
-    let tables = entries.iter().flat_map(|test| &test.steps).filter_map(|step| step.get_ref().set.as_ref());
+    let tables = entries
+        .iter()
+        .flat_map(|test| &test.steps)
+        .filter_map(|step| step.get_ref().set.as_ref());
     let values: Vec<(String, String)> = tables.flat_map(strings).collect();
     let secrets = Secrets::among(values.iter().map(|(name, value)| (name, value)));
-    let blanked =
-        (!secrets.is_empty()).then(|| Document::new(document.file.clone(), secrets.blank(&document.text), false));
+    let blanked = (!secrets.is_empty())
+        .then(|| Document::new(document.file.clone(), secrets.blank(&document.text), false));
     let document = blanked.as_ref().unwrap_or(document);
-    for TestEntry { name, steps: entries } in entries {
+    for TestEntry {
+        name,
+        steps: entries,
+    } in entries
+    {
         let step = |entry: &Spanned<StepEntry>| {
-            let deed = entry.get_ref().deed().map_err(|why| mistake(document, entry.span(), why))?;
-            Ok(TestStep { place: document.place(&entry.span()), deed })
+            let deed = entry
+                .get_ref()
+                .deed()
+                .map_err(|why| mistake(document, entry.span(), why))?;
+            Ok(TestStep {
+                place: document.place(&entry.span()),
+                deed,
+            })
         };
         let steps = entries.iter().map(step).collect::<Result<Vec<_>>>()?;
         for (pair, entry) in steps.windows(2).zip(entries) {
@@ -108,7 +126,10 @@ pub fn read(document: &Document, entries: &[TestEntry], tests: &mut Vec<Test>) -
         if !flaw.is_empty() {
             return Err(mistake(document, name.span(), flaw));
         }
-        tests.push(Test { name: name.get_ref().clone(), steps });
+        tests.push(Test {
+            name: name.get_ref().clone(),
+            steps,
+        });
     }
     Ok(())
 }
@@ -120,14 +141,19 @@ fn lost_effect(step: &Deed, next: &Deed) -> Option<&'static str> {
         (Deed::Change(moves), _) if matches!(moves[..], [Move::Sabotage(_)]) => {
             Some("this lasts for one step, so a `call` must follow it")
         }
-        (_, Deed::Rule { .. }) => Some("the `rule` that follows has sandboxes of its own, and would not meet this"),
+        (_, Deed::Rule { .. }) => {
+            Some("the `rule` that follows has sandboxes of its own, and would not meet this")
+        }
         _ => None,
     }
 }
 
 impl StepEntry {
     fn deed(&self) -> Result<Deed, String> {
-        let (set, unset) = (self.set.as_ref().map(|_| String::new()), self.unset.as_ref().map(|_| String::new()));
+        let (set, unset) = (
+            self.set.as_ref().map(|_| String::new()),
+            self.unset.as_ref().map(|_| String::new()),
+        );
         let kinds = [
             ("call", &self.call),
             ("run", &self.run),
@@ -142,11 +168,21 @@ impl StepEntry {
             ("mock", &self.mock),
             ("rule", &self.rule),
         ];
-        let given = Vec::from_iter(kinds.iter().filter_map(|(kind, value)| Some((*kind, value.as_deref()?))));
+        let given = Vec::from_iter(
+            kinds
+                .iter()
+                .filter_map(|(kind, value)| Some((*kind, value.as_deref()?))),
+        );
         let [(kind, value)] = given[..] else {
             return Err(match given.len() {
-                0 => format!("a step needs one of the keys {}", kinds.map(|it| it.0).join(", ")),
-                _ => format!("{} are steps of their own", list(given.iter().map(|it| format!("`{}`", it.0)))),
+                0 => format!(
+                    "a step needs one of the keys {}",
+                    kinds.map(|it| it.0).join(", ")
+                ),
+                _ => format!(
+                    "{} are steps of their own",
+                    list(given.iter().map(|it| format!("`{}`", it.0)))
+                ),
             });
         };
         if let Some(key) = self.stray_key(kind) {
@@ -155,15 +191,32 @@ impl StepEntry {
         let parse = |word: &str| word.parse::<Move>().map_err(|error| error.to_string());
         Ok(match kind {
             "call" => match parse(value)? {
-                made if made.action().is_some() && !value.is_empty() => Deed::Call(made, self.expectation()),
+                made if made.action().is_some() && !value.is_empty() => {
+                    Deed::Call(made, self.expectation())
+                }
                 _ => return Err(format!("{value:?} is no action")),
             },
             "run" => Deed::Run(value.into(), self.expectation()),
-            "set" => Deed::Change(self.set.iter().flat_map(strings).map(|(name, it)| Move::Set(name, it)).collect()),
-            "unset" => Deed::Change(self.unset.iter().flat_map(|it| it.0.clone()).map(Move::Unset).collect()),
+            "set" => Deed::Change(
+                self.set
+                    .iter()
+                    .flat_map(strings)
+                    .map(|(name, it)| Move::Set(name, it))
+                    .collect(),
+            ),
+            "unset" => Deed::Change(
+                self.unset
+                    .iter()
+                    .flat_map(|it| it.0.clone())
+                    .map(Move::Unset)
+                    .collect(),
+            ),
             "disturb" => Deed::Disturb(value.into()),
             "mock" => Deed::Mock(self.mock().aimed_at(value).build()?),
-            "rule" => Deed::Rule { id: rule(value)?, after: self.after.as_deref().map(rule).transpose()? },
+            "rule" => Deed::Rule {
+                id: rule(value)?,
+                after: self.after.as_deref().map(rule).transpose()?,
+            },
             _ => Deed::Change(vec![parse(&format!("{kind}:{value}"))?]),
         })
     }
@@ -181,13 +234,21 @@ impl StepEntry {
             ("score", self.score.is_some(), expects),
             ("within", self.within.is_some(), expects),
         ];
-        let stray = keys.into_iter().find(|(_, is_given, is_taken)| *is_given && !is_taken);
-        stray.map(|it| it.0).or(self.mock().any_key().filter(|_| kind != "mock"))
+        let stray = keys
+            .into_iter()
+            .find(|(_, is_given, is_taken)| *is_given && !is_taken);
+        stray
+            .map(|it| it.0)
+            .or(self.mock().any_key().filter(|_| kind != "mock"))
     }
 
     fn expectation(&self) -> Expectation {
         Expectation {
-            result: self.expect.as_ref().map(|it| it.0.clone()).unwrap_or_default(),
+            result: self
+                .expect
+                .as_ref()
+                .map(|it| it.0.clone())
+                .unwrap_or_default(),
             reason: self.reason.clone(),
             output: self.output.clone(),
             asks: self.asks.clone(),
@@ -218,6 +279,11 @@ impl StepEntry {
 /// An id that begins with a rule of `check`.
 pub fn rule(id: &str) -> Result<String, String> {
     let name = id.split(':').next().unwrap_or_default();
-    let unknown = || format!("`ocfkit check` has no rule {name:?}{}", suggestion(name, rules().map(|it| it.name)));
+    let unknown = || {
+        format!(
+            "`ocfkit check` has no rule {name:?}{}",
+            suggestion(name, rules().map(|it| it.name))
+        )
+    };
     rule_of(id).map(|_| id.into()).ok_or_else(unknown)
 }

@@ -23,35 +23,65 @@ pub const FAILBACK: RuleInfo = RuleInfo {
 pub fn check(input: &Input, results: &mut Vec<Finding>) -> Vec<String> {
     let cib = input.cib;
     let mut by_resource: BTreeMap<usize, Vec<&Location>> = BTreeMap::new();
-    for location in cib.locations.iter().filter(|it| !cib.is_cloned(it.resource) && it.role != Role::Promoted) {
-        by_resource.entry(cib.top(location.resource)).or_default().push(location);
+    for location in cib
+        .locations
+        .iter()
+        .filter(|it| !cib.is_cloned(it.resource) && it.role != Role::Promoted)
+    {
+        by_resource
+            .entry(cib.top(location.resource))
+            .or_default()
+            .push(location);
     }
     let (scores, mut staying) = (Scores::of(cib), Vec::new());
     for (resource, locations) in by_resource {
         let score = |node: usize| scores.on(resource, node).unwrap_or(0);
         let mut ranked = scores.nodes(resource, 0);
         ranked.sort_by_key(|&node| std::cmp::Reverse(score(node)));
-        let Some(&second) = ranked.iter().find(|&&node| score(node) < score(ranked[0])) else { continue };
+        let Some(&second) = ranked.iter().find(|&&node| score(node) < score(ranked[0])) else {
+            continue;
+        };
         let (home, best, next) = (ranked[0], score(ranked[0]), score(second));
-        let stickiness = |member: usize| cib.meta(member, "resource-stickiness").and_then(cib::score).unwrap_or(0);
-        let stickiness = cib.members(resource).into_iter().map(stickiness).sum::<i64>().min(INFINITY);
+        let stickiness = |member: usize| {
+            cib.meta(member, "resource-stickiness")
+                .and_then(cib::score)
+                .unwrap_or(0)
+        };
+        let stickiness = cib
+            .members(resource)
+            .into_iter()
+            .map(stickiness)
+            .sum::<i64>()
+            .min(INFINITY);
         let (id, node) = (&cib.resources[resource].id, &cib.nodes[home].name);
         if best > (next + stickiness).min(INFINITY) {
-            let lead = if best >= INFINITY { "INFINITY".into() } else { (best - next).to_string() };
-            let message =
-                format!("{id} will fail back to {node}: it prefers it by {lead}, and its stickiness is {stickiness}");
+            let lead = if best >= INFINITY {
+                "INFINITY".into()
+            } else {
+                (best - next).to_string()
+            };
+            let message = format!(
+                "{id} will fail back to {node}: it prefers it by {lead}, and its stickiness is {stickiness}"
+            );
             let place = locations
                 .iter()
                 .find(|location| location.scores.iter().any(|(named, _)| *named == home))
                 .unwrap_or(&locations[0]);
-            results
-                .push(Finding { key: id.clone(), ..input.fail(&FAILBACK, Flaw::at(&place.span, message).about(id)) });
+            results.push(Finding {
+                key: id.clone(),
+                ..input.fail(&FAILBACK, Flaw::at(&place.span, message).about(id))
+            });
         } else {
             staying.push(format!("{id} (to {node})"));
         }
     }
     (!staying.is_empty())
-        .then(|| format!("{} will not fail back, because of stickiness", list(staying)))
+        .then(|| {
+            format!(
+                "{} will not fail back, because of stickiness",
+                list(staying)
+            )
+        })
         .into_iter()
         .collect()
 }

@@ -49,29 +49,58 @@ const ADDRESSES: [&str; 6] = ["ip", "ipaddr", "ipv6addr", "address", "hostname",
 fn dependencies(input: &Input, results: &mut Vec<Finding>) -> BTreeMap<usize, BTreeSet<usize>> {
     fn addresses(resource: &Resource) -> impl Iterator<Item = String> {
         ADDRESSES.iter().filter_map(|name| {
-            Some(resource.parameters.get(*name)?.value.trim().parse::<std::net::IpAddr>().ok()?.to_string())
+            Some(
+                resource
+                    .parameters
+                    .get(*name)?
+                    .value
+                    .trim()
+                    .parse::<std::net::IpAddr>()
+                    .ok()?
+                    .to_string(),
+            )
         })
     }
     let cib = input.cib;
-    let is_address = |kind: &str| kind.starts_with("IPaddr") || kind == "IPv6addr" || kind.ends_with("move-ip");
-    let holders = cib.primitives().filter(|(_, it)| it.agent.rsplit(':').next().is_some_and(is_address));
-    let managed: HashMap<String, usize> =
-        holders.flat_map(|(index, it)| addresses(it).map(move |address| (address, index))).collect();
+    let is_address =
+        |kind: &str| kind.starts_with("IPaddr") || kind == "IPv6addr" || kind.ends_with("move-ip");
+    let holders = cib
+        .primitives()
+        .filter(|(_, it)| it.agent.rsplit(':').next().is_some_and(is_address));
+    let managed: HashMap<String, usize> = holders
+        .flat_map(|(index, it)| addresses(it).map(move |address| (address, index)))
+        .collect();
     let mut needs: BTreeMap<usize, BTreeSet<usize>> = BTreeMap::new();
     for (index, device) in cib.fence_devices() {
         let entry = needs.entry(index).or_default();
         entry.extend(addresses(device).filter_map(|address| managed.get(&address)));
-        for id in cib.meta(index, "depends-on").unwrap_or_default().split([' ', ',']).filter(|id| !id.is_empty()) {
+        for id in cib
+            .meta(index, "depends-on")
+            .unwrap_or_default()
+            .split([' ', ','])
+            .filter(|id| !id.is_empty())
+        {
             match cib.find(id) {
                 Some(needed) => entry.extend([needed]),
-                None => results.push(input.fail(
-                    &REFERENCES,
-                    device.flaw(format!("{} depends on {id}, which is no resource", device.id)).about(id),
-                )),
+                None => results.push(
+                    input.fail(
+                        &REFERENCES,
+                        device
+                            .flaw(format!(
+                                "{} depends on {id}, which is no resource",
+                                device.id
+                            ))
+                            .about(id),
+                    ),
+                ),
             }
         }
     }
-    for order in cib.orders.iter().filter(|order| order.then.1.name() == "fence") {
+    for order in cib
+        .orders
+        .iter()
+        .filter(|order| order.then.1.name() == "fence")
+    {
         cib.members(order.then.0)
             .into_iter()
             .for_each(|device| needs.entry(device).or_default().extend([order.first.0]));
@@ -82,10 +111,17 @@ fn dependencies(input: &Input, results: &mut Vec<Finding>) -> BTreeMap<usize, BT
 /// The names in a device's host list and host map. In the map, commas separate the ports of one node.
 pub fn listed_hosts(device: &Resource) -> impl Iterator<Item = &str> {
     let entries = |name: &str, separators: &'static [char]| {
-        device.parameters.get(name).into_iter().flat_map(move |setting| setting.value.split(separators))
+        device
+            .parameters
+            .get(name)
+            .into_iter()
+            .flat_map(move |setting| setting.value.split(separators))
     };
-    let mapped = entries("pcmk_host_map", &[' ', ';', '\t']).filter_map(|entry| Some(entry.split_once([':', '='])?.0));
-    entries("pcmk_host_list", &[' ', ',', ';', '\t']).chain(mapped).filter(|name| !name.is_empty())
+    let mapped = entries("pcmk_host_map", &[' ', ';', '\t'])
+        .filter_map(|entry| Some(entry.split_once([':', '='])?.0));
+    entries("pcmk_host_list", &[' ', ',', ';', '\t'])
+        .chain(mapped)
+        .filter(|name| !name.is_empty())
 }
 
 pub fn can_target(cib: &Cib, device: usize, node: usize) -> bool {
@@ -108,25 +144,48 @@ fn coverage(input: &Input, devices: &[usize]) -> Option<Finding> {
             && !cib.is_replica(&cib.nodes[*node].name)
             && !devices.iter().any(|&device| can_target(cib, device, *node))
     };
-    let uncovered: Vec<&str> = (0..cib.nodes.len()).filter(is_uncovered).map(|node| &*cib.nodes[node].name).collect();
+    let uncovered: Vec<&str> = (0..cib.nodes.len())
+        .filter(is_uncovered)
+        .map(|node| &*cib.nodes[node].name)
+        .collect();
     let mut all = devices.iter().map(|&device| &cib.resources[device]);
-    let stray = all.find_map(|device| Some((device, listed_hosts(device).find(|name| cib.node(name).is_none())?)));
+    let stray = all.find_map(|device| {
+        Some((
+            device,
+            listed_hosts(device).find(|name| cib.node(name).is_none())?,
+        ))
+    });
     let message = format!("no fence device can target {}", list(&uncovered));
     let (level, flaw) = match stray {
-        Some((it, name)) => {
-            (Level::Should, it.flaw(format!("{message}, and {} lists {name}, which is no node", it.id)))
-        }
+        Some((it, name)) => (
+            Level::Should,
+            it.flaw(format!(
+                "{message}, and {} lists {name}, which is no node",
+                it.id
+            )),
+        ),
         None => (Level::Advice, cib.resources[devices[0]].flaw(message)),
     };
-    (!uncovered.is_empty()).then(|| Finding { level, ..input.fail(&COVERED, flaw.about(uncovered.join("+"))) })
+    (!uncovered.is_empty()).then(|| Finding {
+        level,
+        ..input.fail(&COVERED, flaw.about(uncovered.join("+")))
+    })
 }
 
 /// The ways to fence a node, each with the devices that must all work.
 fn ways(cib: &Cib, devices: &[usize], node: usize) -> Vec<Vec<usize>> {
-    let mut levels: Vec<_> = cib.levels.iter().filter(|level| level.targets.contains(&node)).collect();
+    let mut levels: Vec<_> = cib
+        .levels
+        .iter()
+        .filter(|level| level.targets.contains(&node))
+        .collect();
     levels.sort_by_key(|level| level.index);
     match levels.is_empty() {
-        true => devices.iter().filter(|&&device| can_target(cib, device, node)).map(|&device| vec![device]).collect(),
+        true => devices
+            .iter()
+            .filter(|&&device| can_target(cib, device, node))
+            .map(|&device| vec![device])
+            .collect(),
         false => levels.iter().map(|level| level.devices.clone()).collect(),
     }
 }
@@ -139,61 +198,140 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
         return;
     } else if cib.nodes.is_empty() {
         return results.extend(
-            [&SELF_DEPENDENT, &DEADLOCK].map(|rule| rule.skip("the configuration lists no nodes; give --node")),
+            [&SELF_DEPENDENT, &DEADLOCK]
+                .map(|rule| rule.skip("the configuration lists no nodes; give --node")),
         );
     }
     // A clone is elsewhere already, and what requires no fencing moves without waiting for it.
     let is_stuck = |resource: usize| {
-        !cib.is_cloned(resource) && !matches!(cib.meta(resource, "requires"), Some("quorum" | "nothing"))
+        !cib.is_cloned(resource)
+            && !matches!(cib.meta(resource, "requires"), Some("quorum" | "nothing"))
     };
-    let (scores, stuck) = (Scores::of(cib), needs.values().flatten().filter(|&&resource| is_stuck(resource)));
-    let hosts: HashMap<usize, Vec<usize>> = stuck.map(|&resource| (resource, scores.allowed(resource))).collect();
-    let may_run = |resource: &usize, host: usize| hosts.get(resource).is_some_and(|nodes| nodes.contains(&host));
-    let needed_on = |device: usize, host: usize| needs.get(&device)?.iter().copied().find(|it| may_run(it, host));
+    let (scores, stuck) = (
+        Scores::of(cib),
+        needs
+            .values()
+            .flatten()
+            .filter(|&&resource| is_stuck(resource)),
+    );
+    let hosts: HashMap<usize, Vec<usize>> = stuck
+        .map(|&resource| (resource, scores.allowed(resource)))
+        .collect();
+    let may_run = |resource: &usize, host: usize| {
+        hosts
+            .get(resource)
+            .is_some_and(|nodes| nodes.contains(&host))
+    };
+    let needed_on = |device: usize, host: usize| {
+        needs
+            .get(&device)?
+            .iter()
+            .copied()
+            .find(|it| may_run(it, host))
+    };
     let name = |node: usize| cib.nodes[node].name.as_str();
     let mut own_goals: BTreeMap<(usize, usize, Level), Vec<&str>> = BTreeMap::new();
     for target in 0..cib.nodes.len() {
         let ways = ways(cib, &devices, target);
         let blocker = |way: &[usize], lost: &[usize]| {
-            way.iter().find_map(|&device| Some((device, lost.iter().find_map(|&host| needed_on(device, host))?)))
+            way.iter().find_map(|&device| {
+                Some((
+                    device,
+                    lost.iter().find_map(|&host| needed_on(device, host))?,
+                ))
+            })
         };
         let blocked = |lost: &[usize]| {
-            ways.iter().map(|way| blocker(way, lost)).collect::<Option<Vec<_>>>().and_then(|all| all.first().copied())
+            ways.iter()
+                .map(|way| blocker(way, lost))
+                .collect::<Option<Vec<_>>>()
+                .and_then(|all| all.first().copied())
         };
         for (device, resource) in ways.iter().filter_map(|way| blocker(way, &[target])) {
-            let level = if blocked(&[target]).is_some() { Level::Must } else { Level::Should };
-            own_goals.entry((device, resource, level)).or_default().push(name(target));
+            let level = if blocked(&[target]).is_some() {
+                Level::Must
+            } else {
+                Level::Should
+            };
+            own_goals
+                .entry((device, resource, level))
+                .or_default()
+                .push(name(target));
         }
-        let partners: Vec<usize> =
-            (0..cib.nodes.len()).filter(|&other| other != target && blocked(&[target, other]).is_some()).collect();
-        let cause = partners.first().and_then(|&other| blocked(&[other]).or(blocked(&[target, other])));
-        let Some((device, resource)) = cause else { continue };
-        let (device, resource, target) = (&cib.resources[device], &cib.resources[resource].id, name(target));
-        let (others, any) =
-            (list(partners.iter().map(|&it| name(it))), if partners.len() > 1 { "any of " } else { "" });
-        let together = format!("{target} dies together with {any}{others} while that runs {resource}");
-        let flaw = device.flaw(format!("fencing deadlocks if {together}, which {} needs", device.id)).about(target);
-        let now = cib.controller.as_ref().map(|dc| format!(" (now {dc})")).unwrap_or_default();
-        let order = match input.flag("concurrent-fencing").unwrap_or(input.pacemaker.has(Change::ConcurrentFencing)) {
+        let partners: Vec<usize> = (0..cib.nodes.len())
+            .filter(|&other| other != target && blocked(&[target, other]).is_some())
+            .collect();
+        let cause = partners
+            .first()
+            .and_then(|&other| blocked(&[other]).or(blocked(&[target, other])));
+        let Some((device, resource)) = cause else {
+            continue;
+        };
+        let (device, resource, target) = (
+            &cib.resources[device],
+            &cib.resources[resource].id,
+            name(target),
+        );
+        let (others, any) = (
+            list(partners.iter().map(|&it| name(it))),
+            if partners.len() > 1 { "any of " } else { "" },
+        );
+        let together =
+            format!("{target} dies together with {any}{others} while that runs {resource}");
+        let flaw = device
+            .flaw(format!(
+                "fencing deadlocks if {together}, which {} needs",
+                device.id
+            ))
+            .about(target);
+        let now = cib
+            .controller
+            .as_ref()
+            .map(|dc| format!(" (now {dc})"))
+            .unwrap_or_default();
+        let order = match input
+            .flag("concurrent-fencing")
+            .unwrap_or(input.pacemaker.has(Change::ConcurrentFencing))
+        {
             true => "both are fenced at once unless one is the DC, which goes last".to_owned(),
             false => format!("they are fenced one at a time, with the DC{now} last"),
         };
-        let keeps_quorum = cib.nodes.len() >= 5 || cib.property("no-quorum-policy") == Some("ignore");
-        let consequence = format!("{order}; in any order, {resource} stays stopped and Pacemaker gives up on {target}");
-        let risky = format!("requires=quorum on {resource}, which risks running it twice in a partition");
+        let keeps_quorum =
+            cib.nodes.len() >= 5 || cib.property("no-quorum-policy") == Some("ignore");
+        let consequence = format!(
+            "{order}; in any order, {resource} stays stopped and Pacemaker gives up on {target}"
+        );
+        let risky =
+            format!("requires=quorum on {resource}, which risks running it twice in a partition");
         results.push(Finding {
-            level: if keeps_quorum { Level::Must } else { Level::Should },
+            level: if keeps_quorum {
+                Level::Must
+            } else {
+                Level::Should
+            },
             key: format!("{} {target} {others}", device.id),
             consequence: Some(consequence),
-            expected: Some(format!("a later fencing level for {target} that needs no resource; or {risky}")),
+            expected: Some(format!(
+                "a later fencing level for {target} that needs no resource; or {risky}"
+            )),
             ..input.fail(&DEADLOCK, flaw)
         });
     }
     for ((device, resource, level), mut targets) in own_goals {
         targets.dedup();
         let (device, resource) = (&cib.resources[device], &cib.resources[resource].id);
-        let message = format!("{} can target {}, where {resource}, which it needs, may run", device.id, list(&targets));
-        let flaw = device.flaw(message).about(resource).about(targets.join("+"));
-        results.push(Finding { level, ..input.fail(&SELF_DEPENDENT, flaw) });
+        let message = format!(
+            "{} can target {}, where {resource}, which it needs, may run",
+            device.id,
+            list(&targets)
+        );
+        let flaw = device
+            .flaw(message)
+            .about(resource)
+            .about(targets.join("+"));
+        results.push(Finding {
+            level,
+            ..input.fail(&SELF_DEPENDENT, flaw)
+        });
     }
 }

@@ -73,7 +73,11 @@ impl Input<'_> {
         consequence: impl Into<String>,
         remedy: impl Into<String>,
     ) -> Finding {
-        Finding { consequence: Some(consequence.into()), expected: Some(remedy.into()), ..self.fail(rule, flaw) }
+        Finding {
+            consequence: Some(consequence.into()),
+            expected: Some(remedy.into()),
+            ..self.fail(rule, flaw)
+        }
     }
 
     pub fn metadata(&self, resource: &Resource) -> Option<&Metadata> {
@@ -82,7 +86,10 @@ impl Input<'_> {
 
     /// The value that the release goes by: that of this name if it knows it, or else that of the older name.
     pub fn property(&self, name: &str) -> Option<&str> {
-        let own = self.cib.property(name).filter(|_| self.pacemaker.knows(Place::Properties, name));
+        let own = self
+            .cib
+            .property(name)
+            .filter(|_| self.pacemaker.knows(Place::Properties, name));
         own.or_else(|| self.cib.property(RENAMED.iter().find(|it| it.0 == name)?.1))
     }
 
@@ -97,7 +104,11 @@ impl Input<'_> {
     /// Whether a lost node can be taken to have fenced itself.
     pub fn has_watchdog(&self) -> bool {
         // A negative time lets Pacemaker choose one.
-        let timeout = self.property("fencing-watchdog-timeout").map(|time| time.trim_start_matches('-'));
-        timeout.and_then(duration::parse).is_some_and(|time| !time.is_zero())
+        let timeout = self
+            .property("fencing-watchdog-timeout")
+            .map(|time| time.trim_start_matches('-'));
+        timeout
+            .and_then(duration::parse)
+            .is_some_and(|time| !time.is_zero())
     }
 }

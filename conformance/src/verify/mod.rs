@@ -100,8 +100,15 @@ pub fn verify(
     releases: &[Pacemaker],
     limit: Duration,
 ) -> Result<(Subject, Option<Baseline>)> {
-    let settings = Settings { pacemaker: releases.last().copied(), ..settings.clone() };
-    let library = library::find([source].into_iter().chain(earlier).map(|it| &it.cib), root, &settings)?;
+    let settings = Settings {
+        pacemaker: releases.last().copied(),
+        ..settings.clone()
+    };
+    let library = library::find(
+        [source].into_iter().chain(earlier).map(|it| &it.cib),
+        root,
+        &settings,
+    )?;
     let of = |source: &Source, earlier: Option<&Cib>| -> Result<Subject> {
         let input = Input {
             pacemaker: settings.pacemaker(),
@@ -117,28 +124,53 @@ pub fn verify(
             deadline: Instant::now() + limit,
         };
         let shared = in_any_release(&input);
-        Ok(across(releases, &|pacemaker, _| Ok(vec![judge(&Input { pacemaker, ..input }, shared.clone())]))?.remove(0))
+        Ok(across(releases, &|pacemaker, _| {
+            Ok(vec![judge(&Input { pacemaker, ..input }, shared.clone())])
+        })?
+        .remove(0))
     };
     let mut subject = of(source, earlier.map(|it| &it.cib))?;
     subject.notes.extend(source.conversion.clone());
     if source.cib.is_empty() {
         // A rule that had nothing to look at has not passed.
-        subject.results.retain(|finding| finding.outcome != Outcome::Pass);
+        subject
+            .results
+            .retain(|finding| finding.outcome != Outcome::Pass);
     }
     if let Some(schema) = &source.schema {
         let too_old = spans(releases.iter().filter(|it| !it.reads(schema)));
-        let note = format!("Pacemaker {too_old} cannot read the schema {schema}; the rest is judged as if it could");
+        let note = format!(
+            "Pacemaker {too_old} cannot read the schema {schema}; the rest is judged as if it could"
+        );
         subject.notes.extend((!too_old.is_empty()).then_some(note));
     }
     let earlier = earlier.map(|it| of(it, None)).transpose()?;
-    let baseline = earlier.map(|it| Baseline::of(vec![Subject { name: subject.name.clone(), ..it }]));
+    let baseline = earlier.map(|it| {
+        Baseline::of(vec![Subject {
+            name: subject.name.clone(),
+            ..it
+        }])
+    });
     Ok((subject, baseline))
 }
 
 /// What is wrong with a scenario's configuration. That may be the very thing that it sets out to show.
-pub fn warnings(cib: &Cib, document: &Document, agents: &std::collections::BTreeMap<String, Metadata>) -> Vec<Finding> {
-    let metadata = library::own().chain(agents.iter().map(|(name, it)| (name.clone(), Ok(it.clone())))).collect();
-    let library = Library { metadata, notified: Default::default() };
+pub fn warnings(
+    cib: &Cib,
+    document: &Document,
+    agents: &std::collections::BTreeMap<String, Metadata>,
+) -> Vec<Finding> {
+    let metadata = library::own()
+        .chain(
+            agents
+                .iter()
+                .map(|(name, it)| (name.clone(), Ok(it.clone()))),
+        )
+        .collect();
+    let library = Library {
+        metadata,
+        notified: Default::default(),
+    };
     let input = Input {
         pacemaker: installed::usual(),
         goal: installed::usual(),
@@ -160,13 +192,29 @@ pub fn warnings(cib: &Cib, document: &Document, agents: &std::collections::BTree
 
 /// The results that do not depend on the release, in no order yet.
 fn in_any_release(input: &Input) -> Subject {
-    let mut subject = Subject { file: Some(input.document.file.clone()), ..Subject::named(&input.document.file) };
-    let skip =
-        |flaw: &Flaw| Finding { place: Some(input.document.place(&flaw.span)), ..REFERENCES.skip(&flaw.message) };
+    let mut subject = Subject {
+        file: Some(input.document.file.clone()),
+        ..Subject::named(&input.document.file)
+    };
+    let skip = |flaw: &Flaw| Finding {
+        place: Some(input.document.place(&flaw.span)),
+        ..REFERENCES.skip(&flaw.message)
+    };
     let skips = input.cib.unevaluated.iter().map(skip);
-    let mut results: Vec<Finding> =
-        input.cib.mistakes.iter().map(|flaw| input.fail(&REFERENCES, flaw.clone())).chain(skips).collect();
-    for check in [understood::check, parameters::check, placement::check, blocked::check, ordering::check] {
+    let mut results: Vec<Finding> = input
+        .cib
+        .mistakes
+        .iter()
+        .map(|flaw| input.fail(&REFERENCES, flaw.clone()))
+        .chain(skips)
+        .collect();
+    for check in [
+        understood::check,
+        parameters::check,
+        placement::check,
+        blocked::check,
+        ordering::check,
+    ] {
         check(input, &mut results);
     }
     subject.notes = failback::check(input, &mut results);
@@ -175,19 +223,28 @@ fn in_any_release(input: &Input) -> Subject {
 
 fn judge(input: &Input, mut subject: Subject) -> Subject {
     let mut results = std::mem::take(&mut subject.results);
-    for check in
-        [options::check, release::check, operations::check, blocked::check_fencing, fencing::check, mistakes::check]
-    {
+    for check in [
+        options::check,
+        release::check,
+        operations::check,
+        blocked::check_fencing,
+        fencing::check,
+        mistakes::check,
+    ] {
         check(input, &mut results);
     }
     // A template or a set can bring one mistake to many resources.
     let mut seen = HashSet::new();
     results.retain(|finding| seen.insert((finding.rule.clone(), finding.message.clone())));
     for rule in RULES {
-        let own: Vec<Finding> = results.extract_if(.., |finding| finding.rule == rule.name).collect();
+        let own: Vec<Finding> = results
+            .extract_if(.., |finding| finding.rule == rule.name)
+            .collect();
         let passes = own.iter().all(|finding| finding.outcome == Outcome::Skip)
             && (own.is_empty() || rule.name == REFERENCES.name);
-        subject.results.extend(passes.then(|| rule.pass()).into_iter().chain(own));
+        subject
+            .results
+            .extend(passes.then(|| rule.pass()).into_iter().chain(own));
     }
     subject.number_twins();
     input.cib.secrets().scrub(&mut subject);

@@ -85,7 +85,9 @@ pub const ON_FAIL: RuleInfo = RuleInfo {
 };
 
 fn interval(op: &Operation) -> Duration {
-    op.get("interval").and_then(duration::parse).unwrap_or_default()
+    op.get("interval")
+        .and_then(duration::parse)
+        .unwrap_or_default()
 }
 
 fn is_for_promoted(op: &Operation) -> bool {
@@ -95,7 +97,9 @@ fn is_for_promoted(op: &Operation) -> bool {
 fn is_watch(op: &Operation) -> bool {
     op.name == Action::Monitor
         && !interval(op).is_zero()
-        && !op.get("role").is_some_and(|role| role.eq_ignore_ascii_case("stopped"))
+        && !op
+            .get("role")
+            .is_some_and(|role| role.eq_ignore_ascii_case("stopped"))
 }
 
 struct Judge<'a> {
@@ -107,8 +111,14 @@ struct Judge<'a> {
 pub fn check(input: &Input, results: &mut Vec<Finding>) {
     for (index, resource) in input.cib.primitives() {
         let promotable = input.cib.promoted_max(index).is_some_and(|max| max > 0);
-        let metadata = input.metadata(resource).filter(|_| !resource.is_fence_device());
-        let mut judge = Judge { input, resource, results };
+        let metadata = input
+            .metadata(resource)
+            .filter(|_| !resource.is_fence_device());
+        let mut judge = Judge {
+            input,
+            resource,
+            results,
+        };
         judge.values();
         judge.policies();
         // In a promotable group, it is enough that one member has roles.
@@ -116,10 +126,19 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
             let member = &input.cib.resources[member];
             !member.is_system_service() && input.metadata(member).is_none_or(Metadata::has_roles)
         };
-        let has_roles = || input.cib.members(input.cib.top(index)).into_iter().any(can_promote);
+        let has_roles = || {
+            input
+                .cib
+                .members(input.cib.top(index))
+                .into_iter()
+                .any(can_promote)
+        };
         // Pacemaker refuses a system service even beside a member that has roles.
         if promotable && (resource.is_system_service() || !has_roles()) {
-            let text = format!("is in a promotable clone, but {} cannot promote", resource.agent);
+            let text = format!(
+                "is in a promotable clone, but {} cannot promote",
+                resource.agent
+            );
             judge.report(&PROMOTABLE, Level::Must, At::Resource(None), text);
         }
         judge.watches(promotable && can_promote(index));
@@ -143,8 +162,20 @@ impl Judge<'_> {
         let finding = match at {
             At::Resource(lacking) => self.input.fail(rule, flaw).about(lacking),
             At::Key(op, key) => {
-                let span = op.settings.get(key).map_or(&op.span, |setting| &setting.span).clone();
-                self.input.fail(rule, Flaw { span, ..flaw.about(&op.name) }).about(op.get("role"))
+                let span = op
+                    .settings
+                    .get(key)
+                    .map_or(&op.span, |setting| &setting.span)
+                    .clone();
+                self.input
+                    .fail(
+                        rule,
+                        Flaw {
+                            span,
+                            ..flaw.about(&op.name)
+                        },
+                    )
+                    .about(op.get("role"))
             }
         };
         self.results.push(Finding { level, ..finding });
@@ -159,18 +190,33 @@ impl Judge<'_> {
                     _ => duration::parse(value).is_some(),
                 };
                 if let Some(value) = op.get(key).filter(|value| !is_readable(value)) {
-                    let text = format!("has the {key} {value:?} for {}, which Pacemaker cannot read", op.name);
+                    let text = format!(
+                        "has the {key} {value:?} for {}, which Pacemaker cannot read",
+                        op.name
+                    );
                     self.report(&READABLE, Level::Must, At::Key(op, key), text);
                 }
             }
-            let changes_state = matches!(op.name, Action::Start | Action::Stop) || op.name.changes_role();
+            let changes_state =
+                matches!(op.name, Action::Start | Action::Stop) || op.name.changes_role();
             if changes_state && !interval(op).is_zero() {
-                let text = format!("gives {} an interval, so Pacemaker ignores that operation", op.name);
+                let text = format!(
+                    "gives {} an interval, so Pacemaker ignores that operation",
+                    op.name
+                );
                 self.report(&RECURRING, Level::Should, At::Key(op, "interval"), text);
             }
             if !seen.insert((&op.name, interval(op))) {
-                let level = if interval(op).is_zero() { Level::Should } else { Level::Must };
-                let text = format!("has two {} operations with the interval {}", op.name, duration::show(interval(op)));
+                let level = if interval(op).is_zero() {
+                    Level::Should
+                } else {
+                    Level::Must
+                };
+                let text = format!(
+                    "has two {} operations with the interval {}",
+                    op.name,
+                    duration::show(interval(op))
+                );
                 self.report(&DISTINCT, level, At::Key(op, "interval"), text);
             }
         }
@@ -178,7 +224,11 @@ impl Judge<'_> {
 
     fn watches(&mut self, has_roles: bool) {
         let operations = &self.resource.operations;
-        let is_watched = |promoted: bool| operations.iter().any(|op| is_watch(op) && is_for_promoted(op) == promoted);
+        let is_watched = |promoted: bool| {
+            operations
+                .iter()
+                .any(|op| is_watch(op) && is_for_promoted(op) == promoted)
+        };
         for (promoted, role) in [(true, "promoted"), (false, "unpromoted")] {
             if has_roles && !is_watched(promoted) {
                 let text = format!("has no monitor for the {role} role");
@@ -186,7 +236,12 @@ impl Judge<'_> {
             }
         }
         if !has_roles && !is_watched(false) && !self.resource.is_fence_device() {
-            self.report(&WATCHED, Level::Advice, At::Resource(None), "has no recurring monitor".into());
+            self.report(
+                &WATCHED,
+                Level::Advice,
+                At::Resource(None),
+                "has no recurring monitor".into(),
+            );
         }
     }
 
@@ -196,27 +251,50 @@ impl Judge<'_> {
             let role = op.get("role").unwrap_or_default().to_ascii_lowercase();
             matches!(role.as_str(), "unpromoted" | "slave")
         };
-        let watches = self.resource.operations.iter().filter(|op| is_watch(op) && !is_for_promoted(op));
-        let (idle, working): (Vec<&Operation>, Vec<&Operation>) = watches.partition(is_for_unpromoted);
+        let watches = self
+            .resource
+            .operations
+            .iter()
+            .filter(|op| is_watch(op) && !is_for_promoted(op));
+        let (idle, working): (Vec<&Operation>, Vec<&Operation>) =
+            watches.partition(is_for_unpromoted);
         if let (Some(op), true) = (idle.first(), working.is_empty()) {
-            let text = "has monitors only for roles, and they never run, since it is not promotable".into();
+            let text =
+                "has monitors only for roles, and they never run, since it is not promotable"
+                    .into();
             self.report(&WATCHED, Level::Should, At::Key(op, "role"), text);
         }
     }
 
     fn policies(&mut self) {
-        let default = self.input.cib.operation_defaults.get("on-fail").map(|setting| &*setting.value);
-        let policy = |op: &Operation| op.get("on-fail").or(default).unwrap_or_default().to_ascii_lowercase();
+        let default = self
+            .input
+            .cib
+            .operation_defaults
+            .get("on-fail")
+            .map(|setting| &*setting.value);
+        let policy = |op: &Operation| {
+            op.get("on-fail")
+                .or(default)
+                .unwrap_or_default()
+                .to_ascii_lowercase()
+        };
         let operations = &self.resource.operations;
         for op in operations {
             let (level, problem) = match (&op.name, policy(op).as_str()) {
                 (_, "") => continue,
-                (_, other) if !ocf::ON_FAIL.contains(&other) => {
-                    (Level::Must, format!("is no policy{}", suggestion(other, ocf::ON_FAIL)))
-                }
+                (_, other) if !ocf::ON_FAIL.contains(&other) => (
+                    Level::Must,
+                    format!("is no policy{}", suggestion(other, ocf::ON_FAIL)),
+                ),
                 (Action::Stop, "stop" | "standby") => (Level::Must, "is not allowed there".into()),
-                (name, "demote") if *name != Action::Promote && !(is_watch(op) && is_for_promoted(op)) => {
-                    (Level::Must, "is allowed only for promote and the promoted monitor".into())
+                (name, "demote")
+                    if *name != Action::Promote && !(is_watch(op) && is_for_promoted(op)) =>
+                {
+                    (
+                        Level::Must,
+                        "is allowed only for promote and the promoted monitor".into(),
+                    )
                 }
                 (Action::Stop, "ignore") if !self.resource.is_fence_device() => {
                     (Level::Should, "lets it run on two nodes".into())
@@ -225,44 +303,96 @@ impl Judge<'_> {
                     (Level::Should, "only stops it, since fencing is off".into())
                 }
                 (Action::Start, "ignore")
-                    if operations.iter().any(|other| is_watch(other) && policy(other) != "ignore") =>
+                    if operations
+                        .iter()
+                        .any(|other| is_watch(other) && policy(other) != "ignore") =>
                 {
-                    (Level::Should, "makes its monitor restart it without end".into())
+                    (
+                        Level::Should,
+                        "makes its monitor restart it without end".into(),
+                    )
                 }
-                (Action::Start, "ignore") if operations.iter().any(is_watch) => {
-                    (Level::Should, "shows it as running when it never was, since its monitor is ignored too".into())
-                }
+                (Action::Start, "ignore") if operations.iter().any(is_watch) => (
+                    Level::Should,
+                    "shows it as running when it never was, since its monitor is ignored too"
+                        .into(),
+                ),
                 _ => continue,
             };
-            let text = format!("has on-fail={} for {}, which {problem}", policy(op), op.name);
+            let text = format!(
+                "has on-fail={} for {}, which {problem}",
+                policy(op),
+                op.name
+            );
             self.report(&ON_FAIL, level, At::Key(op, "on-fail"), text);
         }
     }
 
     fn against(&mut self, metadata: &Metadata, promotable: bool) {
-        let default = self.input.cib.operation_defaults.get("timeout").and_then(|it| duration::parse(&it.value));
-        let (default, operations) = (default.unwrap_or(ocf::DEFAULT_TIMEOUT), &self.resource.operations);
-        for op in operations.iter().filter(|op| !metadata.advertises(&op.name)) {
-            let hint = suggestion(op.name.name(), metadata.actions.iter().map(|action| action.name.name()));
-            let level = if interval(op).is_zero() { Level::Should } else { Level::Must };
-            let text = format!("has the operation {}, which {} does not advertise{hint}", op.name, self.resource.agent);
+        let default = self
+            .input
+            .cib
+            .operation_defaults
+            .get("timeout")
+            .and_then(|it| duration::parse(&it.value));
+        let (default, operations) = (
+            default.unwrap_or(ocf::DEFAULT_TIMEOUT),
+            &self.resource.operations,
+        );
+        for op in operations
+            .iter()
+            .filter(|op| !metadata.advertises(&op.name))
+        {
+            let hint = suggestion(
+                op.name.name(),
+                metadata.actions.iter().map(|action| action.name.name()),
+            );
+            let level = if interval(op).is_zero() {
+                Level::Should
+            } else {
+                Level::Must
+            };
+            let text = format!(
+                "has the operation {}, which {} does not advertise{hint}",
+                op.name, self.resource.agent
+            );
             self.report(&SUPPORTED, level, At::Key(op, "name"), text);
         }
-        let always = [&Action::Start, &Action::Stop, &Action::Promote, &Action::Demote]
-            .into_iter()
-            .filter(|it| promotable || !it.changes_role());
-        let implicit = always.filter(|name| !operations.iter().any(|op| op.name == **name)).map(|name| (name, None));
-        for (name, op) in operations.iter().map(|op| (&op.name, Some(op))).chain(implicit) {
-            let depth = op.and_then(|op| op.get("OCF_CHECK_LEVEL")?.parse().ok()).unwrap_or(0);
-            let advised = metadata.action(name, op.is_some_and(is_for_promoted), depth).and_then(|it| it.timeout);
+        let always = [
+            &Action::Start,
+            &Action::Stop,
+            &Action::Promote,
+            &Action::Demote,
+        ]
+        .into_iter()
+        .filter(|it| promotable || !it.changes_role());
+        let implicit = always
+            .filter(|name| !operations.iter().any(|op| op.name == **name))
+            .map(|name| (name, None));
+        for (name, op) in operations
+            .iter()
+            .map(|op| (&op.name, Some(op)))
+            .chain(implicit)
+        {
+            let depth = op
+                .and_then(|op| op.get("OCF_CHECK_LEVEL")?.parse().ok())
+                .unwrap_or(0);
+            let advised = metadata
+                .action(name, op.is_some_and(is_for_promoted), depth)
+                .and_then(|it| it.timeout);
             let written = op.and_then(|op| op.get("timeout"));
-            if let Some(times) =
-                written.map_or(Some(default), duration::parse).zip(advised).filter(|(it, advised)| it < advised)
+            if let Some(times) = written
+                .map_or(Some(default), duration::parse)
+                .zip(advised)
+                .filter(|(it, advised)| it < advised)
             {
-                let ([timeout, advised], origin) =
-                    (<[_; 2]>::from(times).map(duration::show), written.map_or("the default of ", |_| ""));
+                let ([timeout, advised], origin) = (
+                    <[_; 2]>::from(times).map(duration::show),
+                    written.map_or("the default of ", |_| ""),
+                );
                 let at = op.map_or(At::Resource(Some(name.name())), |op| At::Key(op, "timeout"));
-                let text = format!("gives {name} {origin}{timeout}, and its agent advises {advised}");
+                let text =
+                    format!("gives {name} {origin}{timeout}, and its agent advises {advised}");
                 self.report(&TIMEOUT, Level::Should, at, text);
             }
         }

@@ -37,19 +37,37 @@ const PROPERTIES: &Options = &[
          fencing-enabled have-watchdog concurrent-fencing startup-fencing stop-all-resources stop-orphan-resources \
          stop-orphan-actions stop-removed-resources cancel-removed-actions enable-acl",
     ),
-    (Takes::Score, "batch-limit migration-limit node-action-limit stonith-max-attempts fencing-max-attempts"),
+    (
+        Takes::Score,
+        "batch-limit migration-limit node-action-limit stonith-max-attempts fencing-max-attempts",
+    ),
     (
         Takes::Time,
         "shutdown-lock-limit stonith-timeout priority-fencing-delay cluster-delay dc-deadtime cluster-recheck-interval \
          election-timeout shutdown-escalation transition-delay node-pending-timeout fencing-timeout",
     ),
-    (Takes::OneOf("stop freeze ignore demote fence suicide"), "no-quorum-policy"),
-    (Takes::SignedTime, "stonith-watchdog-timeout fencing-watchdog-timeout"),
+    (
+        Takes::OneOf("stop freeze ignore demote fence suicide"),
+        "no-quorum-policy",
+    ),
+    (
+        Takes::SignedTime,
+        "stonith-watchdog-timeout fencing-watchdog-timeout",
+    ),
     (Takes::OneOf("reboot off poweroff"), "stonith-action"),
     (Takes::OneOf("reboot off"), "fencing-action"),
-    (Takes::OneOf("stop panic"), "fence-reaction fencing-reaction"),
-    (Takes::OneOf("default utilization minimal balanced"), "placement-strategy"),
-    (Takes::OneOf("none migrate-on-red only-green progressive custom"), "node-health-strategy"),
+    (
+        Takes::OneOf("stop panic"),
+        "fence-reaction fencing-reaction",
+    ),
+    (
+        Takes::OneOf("default utilization minimal balanced"),
+        "placement-strategy",
+    ),
+    (
+        Takes::OneOf("none migrate-on-red only-green progressive custom"),
+        "node-health-strategy",
+    ),
     (Takes::Text, "cluster-name"),
 ];
 
@@ -65,14 +83,26 @@ const META: &Options = &[
          promoted-node-max master-max master-node-max",
     ),
     (Takes::Time, "failure-timeout remote-connect-timeout"),
-    (Takes::OneOf("Stopped Started Unpromoted Promoted Slave Master"), "target-role"),
+    (
+        Takes::OneOf("Stopped Started Unpromoted Promoted Slave Master"),
+        "target-role",
+    ),
     (Takes::OneOf("nothing quorum fencing unfencing"), "requires"),
-    (Takes::OneOf("block stop_only stop_start stop_unexpected"), "multiple-active"),
-    (Takes::Text, "depends-on provides remote-node remote-addr remote-port container-attribute-target"),
+    (
+        Takes::OneOf("block stop_only stop_start stop_unexpected"),
+        "multiple-active",
+    ),
+    (
+        Takes::Text,
+        "depends-on provides remote-node remote-addr remote-port container-attribute-target",
+    ),
 ];
 
 const FENCING: &Options = &[
-    (Takes::OneOf("dynamic-list static-list status none"), "pcmk_host_check"),
+    (
+        Takes::OneOf("dynamic-list static-list status none"),
+        "pcmk_host_check",
+    ),
     (
         Takes::Time,
         "pcmk_delay_max pcmk_reboot_timeout pcmk_off_timeout pcmk_on_timeout pcmk_list_timeout pcmk_monitor_timeout \
@@ -95,11 +125,16 @@ impl Takes {
     fn misfit(self, value: &str) -> Option<String> {
         let (fits, wanted) = match self {
             Self::Boolean => (ocf::boolean(value).is_some(), "true or false".into()),
-            Self::Score => (cib::score(value).is_some(), "a whole number or INFINITY".into()),
+            Self::Score => (
+                cib::score(value).is_some(),
+                "a whole number or INFINITY".into(),
+            ),
             Self::Time => (duration::parse(value).is_some(), "a time".into()),
             Self::SignedTime => return Self::Time.misfit(value.trim_start_matches('-')),
             Self::OneOf(words) => (
-                words.split(' ').any(|word| word.eq_ignore_ascii_case(value)),
+                words
+                    .split(' ')
+                    .any(|word| word.eq_ignore_ascii_case(value)),
                 format!("one of {}", words.replace(' ', ", ")),
             ),
             Self::Text => return None,
@@ -108,34 +143,68 @@ impl Takes {
     }
 }
 
-fn judge(input: &Input, owner: &str, known: &Options, name: &str, setting: &Setting) -> Option<Finding> {
-    let all = || known.iter().flat_map(|(takes, names)| names.split(' ').map(move |name| (*takes, name)));
+fn judge(
+    input: &Input,
+    owner: &str,
+    known: &Options,
+    name: &str,
+    setting: &Setting,
+) -> Option<Finding> {
+    let all = || {
+        known
+            .iter()
+            .flat_map(|(takes, names)| names.split(' ').map(move |name| (*takes, name)))
+    };
     let (level, message) = match all().find(|(_, known)| *known == name) {
-        Some(_) if name == "migration-threshold" && cib::score(&setting.value).is_some_and(|it| it < 0) => {
+        Some(_)
+            if name == "migration-threshold"
+                && cib::score(&setting.value).is_some_and(|it| it < 0) =>
+        {
             let release = Pacemaker::bringing(Change::NegativeThresholdIgnored);
-            let effect = format!("Pacemaker takes it for 1 before {release}, and from then on for INFINITY");
-            let level = if input.pacemaker < release { Level::Should } else { Level::Must };
+            let effect =
+                format!("Pacemaker takes it for 1 before {release}, and from then on for INFINITY");
+            let level = if input.pacemaker < release {
+                Level::Should
+            } else {
+                Level::Must
+            };
             (level, format!("{name} of {owner} is negative: {effect}"))
         }
         Some((takes, _)) => {
             let wanted = takes.misfit(&setting.value)?;
-            (Level::Must, format!("{name} of {owner} must be {wanted}, not {:?}", setting.value))
+            (
+                Level::Must,
+                format!(
+                    "{name} of {owner} must be {wanted}, not {:?}",
+                    setting.value
+                ),
+            )
         }
         None => {
-            let near = all().map(|(_, known)| known).filter(|known| strsim::damerau_levenshtein(name, known) <= 2);
+            let near = all()
+                .map(|(_, known)| known)
+                .filter(|known| strsim::damerau_levenshtein(name, known) <= 2);
             let hint = Some(suggestion(name, near)).filter(|hint| !hint.is_empty())?;
-            (Level::Should, format!("{name} of {owner} means nothing to Pacemaker{hint}"))
+            (
+                Level::Should,
+                format!("{name} of {owner} means nothing to Pacemaker{hint}"),
+            )
         }
     };
-    let flaw = Flaw::at(&setting.span, message).about(owner.trim_start_matches("the ").replace(' ', "-"));
-    Some(Finding { level, ..input.fail(&VALID, flaw.about(name)) })
+    let flaw =
+        Flaw::at(&setting.span, message).about(owner.trim_start_matches("the ").replace(' ', "-"));
+    Some(Finding {
+        level,
+        ..input.fail(&VALID, flaw.about(name))
+    })
 }
 
 pub fn check(input: &Input, results: &mut Vec<Finding>) {
     let cib = input.cib;
     let mut review = |owner: &str, known: &Options, settings: &Settings, prefix: &str| {
         let chosen = settings.iter().filter(|(name, _)| name.starts_with(prefix));
-        results.extend(chosen.filter_map(|(name, setting)| judge(input, owner, known, name, setting)));
+        results
+            .extend(chosen.filter_map(|(name, setting)| judge(input, owner, known, name, setting)));
     };
     review("the cluster", PROPERTIES, &cib.properties, "");
     review("the resource defaults", META, &cib.resource_defaults, "");
@@ -149,10 +218,13 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
 
 /// Whether Pacemaker reads this among a resource's meta-attributes.
 pub fn is_meta_attribute(name: &str) -> bool {
-    META.iter().any(|(_, names)| names.split(' ').any(|known| known == name))
+    META.iter()
+        .any(|(_, names)| names.split(' ').any(|known| known == name))
 }
 
 /// Whether Pacemaker reads this among the cluster's properties.
 pub fn is_property(name: &str) -> bool {
-    PROPERTIES.iter().any(|(_, names)| names.split(' ').any(|known| known == name))
+    PROPERTIES
+        .iter()
+        .any(|(_, names)| names.split(' ').any(|known| known == name))
 }

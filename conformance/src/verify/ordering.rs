@@ -61,11 +61,13 @@ fn edges(cib: &Cib) -> Vec<Edge<'_>> {
         }
     }
     for order in cib.orders.iter().filter(|order| order.mandatory) {
-        let place =
-            |(resource, action): &(usize, Action)| Some((*resource, NAMES.iter().position(|name| name == action)?));
+        let place = |(resource, action): &(usize, Action)| {
+            Some((*resource, NAMES.iter().position(|name| name == action)?))
+        };
         // Going up and coming down are separate transitions, and a symmetrical order's mirror has the same cycles.
-        if let Some(((first, before), (then, after))) =
-            place(&order.first).zip(place(&order.then)).filter(|(first, then)| (first.1 < 2) == (then.1 < 2))
+        if let Some(((first, before), (then, after))) = place(&order.first)
+            .zip(place(&order.then))
+            .filter(|(first, then)| (first.1 < 2) == (then.1 < 2))
         {
             // A member waits only for its container to begin, so only the mirror can be a cycle.
             let is_member = cib.lineage(then).skip(1).any(|parent| parent == first);
@@ -74,7 +76,11 @@ fn edges(cib: &Cib) -> Vec<Edge<'_>> {
             }
             let mirrored = order.symmetrical && (before >= 2 || is_member);
             edges.push(if mirrored {
-                ((then, 3 - after, true), (first, 3 - before, false), Some(order))
+                (
+                    (then, 3 - after, true),
+                    (first, 3 - before, false),
+                    Some(order),
+                )
             } else {
                 ((first, before, true), (then, after, false), Some(order))
             });
@@ -83,7 +89,9 @@ fn edges(cib: &Cib) -> Vec<Edge<'_>> {
     edges
 }
 
-fn graph<'a>(edges: impl IntoIterator<Item = &'a Edge<'a>>) -> DiGraphMap<Moment, Option<&'a Order>> {
+fn graph<'a>(
+    edges: impl IntoIterator<Item = &'a Edge<'a>>,
+) -> DiGraphMap<Moment, Option<&'a Order>> {
     let mut graph = DiGraphMap::new();
     for (from, to, order) in edges {
         if !graph.contains_edge(*from, *to) {
@@ -101,50 +109,94 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
         .flat_map(|order| [(order, &order.first.1), (order, &order.then.1)])
         .filter(|(_, action)| !NAMES.contains(action))
     {
-        let hint = if action.name() == "fence" { "; use the device's meta-attribute depends-on" } else { "" };
-        let message = format!("{} orders the action {action}, which Pacemaker rejects{hint}", order.id);
-        results.push(input.fail(&ACTIONS, Flaw::at(&order.span, message).about(&order.id).about(action)));
+        let hint = if action.name() == "fence" {
+            "; use the device's meta-attribute depends-on"
+        } else {
+            ""
+        };
+        let message = format!(
+            "{} orders the action {action}, which Pacemaker rejects{hint}",
+            order.id
+        );
+        results.push(
+            input.fail(
+                &ACTIONS,
+                Flaw::at(&order.span, message)
+                    .about(&order.id)
+                    .about(action),
+            ),
+        );
     }
     let edges = edges(cib);
-    let knots: Vec<Vec<Moment>> =
-        kosaraju_scc(&graph(&edges)).into_iter().filter(|moments| moments.len() > 1).collect();
-    let members = knots.iter().enumerate().flat_map(|(knot, moments)| moments.iter().map(move |it| (*it, knot)));
+    let knots: Vec<Vec<Moment>> = kosaraju_scc(&graph(&edges))
+        .into_iter()
+        .filter(|moments| moments.len() > 1)
+        .collect();
+    let members = knots
+        .iter()
+        .enumerate()
+        .flat_map(|(knot, moments)| moments.iter().map(move |it| (*it, knot)));
     let knot_of: HashMap<Moment, usize> = members.collect();
     let mut inside: Vec<Vec<&Edge>> = vec![Vec::new(); knots.len()];
     for edge in &edges {
-        if let Some(&knot) = knot_of.get(&edge.0).filter(|knot| knot_of.get(&edge.1) == Some(knot)) {
+        if let Some(&knot) = knot_of
+            .get(&edge.0)
+            .filter(|knot| knot_of.get(&edge.1) == Some(knot))
+        {
             inside[knot].push(edge);
         }
     }
     for knot in inside {
         let (whole, mut blamed) = (graph(knot.iter().copied()), HashSet::new());
         // Each order that lies on a cycle is accounted for once, so that a new one is not hidden by an old.
-        for (from, to, order) in knot.iter().filter_map(|(from, to, order)| Some((from, to, (*order)?))).take(200) {
-            let Some((_, path)) =
-                astar(&whole, *to, |moment| moment == *from, |edge| usize::from(edge.2.is_some()), |_| 0)
-                    .filter(|_| !blamed.contains(&*order.id))
-            else {
+        for (from, to, order) in knot
+            .iter()
+            .filter_map(|(from, to, order)| Some((from, to, (*order)?)))
+            .take(200)
+        {
+            let Some((_, path)) = astar(
+                &whole,
+                *to,
+                |moment| moment == *from,
+                |edge| usize::from(edge.2.is_some()),
+                |_| 0,
+            )
+            .filter(|_| !blamed.contains(&*order.id)) else {
                 continue;
             };
-            let on_path = path.windows(2).filter_map(|pair| Some(&*(*whole.edge_weight(pair[0], pair[1])?)?.id));
+            let on_path = path
+                .windows(2)
+                .filter_map(|pair| Some(&*(*whole.edge_weight(pair[0], pair[1])?)?.id));
             let mut ids: BTreeSet<&str> = on_path.chain([&*order.id]).collect();
             blamed.extend(ids.iter().copied());
             for id in ids.clone().into_iter().take(100) {
-                let is_kept = |edge: &&Edge| edge.2.is_none_or(|order| order.id != id && ids.contains(&*order.id));
+                let is_kept = |edge: &&Edge| {
+                    edge.2
+                        .is_none_or(|order| order.id != id && ids.contains(&*order.id))
+                };
                 if is_cyclic_directed(&graph(knot.iter().copied().filter(is_kept))) {
                     ids.remove(id);
                 }
             }
             let mut waiting: Vec<String> = path
                 .iter()
-                .map(|(resource, action, _)| format!("{} {}", NAMES[*action], cib.resources[*resource].id))
+                .map(|(resource, action, _)| {
+                    format!("{} {}", NAMES[*action], cib.resources[*resource].id)
+                })
                 .collect();
             waiting.dedup();
-            let what = if waiting.len() == 1 { "waits for itself" } else { "wait for each other in a cycle" };
+            let what = if waiting.len() == 1 {
+                "waits for itself"
+            } else {
+                "wait for each other in a cycle"
+            };
             let message = format!("{} {what}, because of {}", list(waiting), list(&ids));
             let ids = Vec::from_iter(ids);
             let flaw = Flaw::at(&order.span, message).about(ids.join("+"));
-            results.push(Finding { key: ids.join(" "), ..input.fail(&ACYCLIC, flaw) });
+            results.push(Finding {
+                key: ids.join(" "),
+                ..input.fail(&ACYCLIC, flaw)
+            });
         }
     }
     let mut seen = HashSet::new();

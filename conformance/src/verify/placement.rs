@@ -51,62 +51,126 @@ struct Component<'a> {
 
 pub fn is_enabled(cib: &Cib, resource: usize) -> bool {
     let is_stopped = |index: usize| {
-        cib.resources[index].meta.get("target-role").is_some_and(|role| role.value.eq_ignore_ascii_case("stopped"))
+        cib.resources[index]
+            .meta
+            .get("target-role")
+            .is_some_and(|role| role.value.eq_ignore_ascii_case("stopped"))
     };
-    let inherits_stop =
-        |it: usize| cib.meta(it, "target-role").is_some_and(|role| role.eq_ignore_ascii_case("stopped"));
+    let inherits_stop = |it: usize| {
+        cib.meta(it, "target-role")
+            .is_some_and(|role| role.eq_ignore_ascii_case("stopped"))
+    };
     !cib.lineage(resource).any(is_stopped) && !cib.members(resource).into_iter().all(inherits_stop)
         || (cib.resources[resource].kind == Kind::Bundle && !is_stopped(resource))
 }
 
 /// Every mandatory rule, with units still named by their top-level resource.
 fn rules(cib: &Cib) -> Vec<((&str, &Span), Rule)> {
-    let enabled: Vec<bool> = (0..cib.resources.len()).map(|resource| is_enabled(cib, resource)).collect();
+    let enabled: Vec<bool> = (0..cib.resources.len())
+        .map(|resource| is_enabled(cib, resource))
+        .collect();
     let side = |(resource, role): Side| {
-        (cib.top(resource), if cib.promoted_max(resource).is_some() { role } else { Role::Started })
+        (
+            cib.top(resource),
+            if cib.promoted_max(resource).is_some() {
+                role
+            } else {
+                Role::Started
+            },
+        )
     };
     let mut rules = Vec::new();
     let mut invited: HashMap<usize, HashSet<usize>> = HashMap::new();
     let takes_part = |(resource, role): Side| {
         enabled[resource]
             && !cib.is_loosely_grouped(resource)
-            && (role != Role::Promoted || cib.promoted_max(resource).is_none() || cib.is_ever_promoted(resource))
+            && (role != Role::Promoted
+                || cib.promoted_max(resource).is_none()
+                || cib.is_ever_promoted(resource))
     };
-    for location in cib.locations.iter().filter(|location| takes_part((location.resource, location.role))) {
-        let welcome = location.scores.iter().filter(|(_, score)| *score >= 0).map(|(node, _)| *node);
-        invited.entry(cib.top(location.resource)).or_default().extend(welcome);
-        let banned: Vec<usize> =
-            location.scores.iter().filter(|(_, score)| *score <= -INFINITY).map(|(node, _)| *node).collect();
+    for location in cib
+        .locations
+        .iter()
+        .filter(|location| takes_part((location.resource, location.role)))
+    {
+        let welcome = location
+            .scores
+            .iter()
+            .filter(|(_, score)| *score >= 0)
+            .map(|(node, _)| *node);
+        invited
+            .entry(cib.top(location.resource))
+            .or_default()
+            .extend(welcome);
+        let banned: Vec<usize> = location
+            .scores
+            .iter()
+            .filter(|(_, score)| *score <= -INFINITY)
+            .map(|(node, _)| *node)
+            .collect();
         // Pacemaker ignores a ban of the promoted role on what has none, and takes one of the other role for all.
-        if !banned.is_empty() && (location.role != Role::Promoted || cib.promoted_max(location.resource).is_some()) {
-            let role = if location.role == Role::Promoted { Role::Promoted } else { Role::Started };
-            rules.push(((&*location.id, &location.span), Rule::Ban(side((location.resource, role)), banned)));
+        if !banned.is_empty()
+            && (location.role != Role::Promoted || cib.promoted_max(location.resource).is_some())
+        {
+            let role = if location.role == Role::Promoted {
+                Role::Promoted
+            } else {
+                Role::Started
+            };
+            rules.push((
+                (&*location.id, &location.span),
+                Rule::Ban(side((location.resource, role)), banned),
+            ));
         }
     }
     // A rule that could not be evaluated may be the very invitation.
     let opt_in = cib.properties.get("symmetric-cluster").filter(|it| {
-        crate::ocf::boolean(&it.value) == Some(false) && cib.is_fully_evaluated() && !cib.nodes.is_empty()
+        crate::ocf::boolean(&it.value) == Some(false)
+            && cib.is_fully_evaluated()
+            && !cib.nodes.is_empty()
     });
-    let tops = (0..cib.resources.len()).filter(|&top| cib.resources[top].parent.is_none() && enabled[top]);
+    let tops =
+        (0..cib.resources.len()).filter(|&top| cib.resources[top].parent.is_none() && enabled[top]);
     for (top, setting) in tops.filter_map(|top| Some((top, opt_in?))) {
-        let banned =
-            (0..cib.nodes.len()).filter(|node| !invited.get(&top).is_some_and(|nodes| nodes.contains(node))).collect();
-        rules.push(((OPT_IN, &setting.span), Rule::Ban((top, Role::Started), banned)));
+        let banned = (0..cib.nodes.len())
+            .filter(|node| !invited.get(&top).is_some_and(|nodes| nodes.contains(node)))
+            .collect();
+        rules.push((
+            (OPT_IN, &setting.span),
+            Rule::Ban((top, Role::Started), banned),
+        ));
     }
     for colocation in cib.colocations.iter().filter(|it| {
-        it.score.abs() >= INFINITY && takes_part(it.dependent) && takes_part(it.primary) && cib.applies(it)
+        it.score.abs() >= INFINITY
+            && takes_part(it.dependent)
+            && takes_part(it.primary)
+            && cib.applies(it)
     }) {
         let (dependent, primary) = (side(colocation.dependent), side(colocation.primary));
         let value = |node: usize| cib.nodes[node].attributes.get(&colocation.attribute);
-        let class = |node: usize| (0..node).find(|&other| value(other) == value(node)).unwrap_or(node);
-        let classes = (colocation.attribute != "#uname").then(|| Vec::from_iter((0..cib.nodes.len()).map(class)));
-        let is_unknowable = classes.is_some() && (0..cib.nodes.len()).all(|node| value(node).is_none());
+        let class = |node: usize| {
+            (0..node)
+                .find(|&other| value(other) == value(node))
+                .unwrap_or(node)
+        };
+        let classes = (colocation.attribute != "#uname")
+            .then(|| Vec::from_iter((0..cib.nodes.len()).map(class)));
+        let is_unknowable =
+            classes.is_some() && (0..cib.nodes.len()).all(|node| value(node).is_none());
         if dependent.1 != Role::Unpromoted
             && !is_unknowable
-            && (dependent != primary || (colocation.score < 0 && colocation.dependent.0 != colocation.primary.0))
+            && (dependent != primary
+                || (colocation.score < 0 && colocation.dependent.0 != colocation.primary.0))
         {
-            let rule = if colocation.score > 0 { Rule::Together } else { Rule::Apart };
-            rules.push(((&*colocation.id, &colocation.span), rule(dependent, primary, classes)));
+            let rule = if colocation.score > 0 {
+                Rule::Together
+            } else {
+                Rule::Apart
+            };
+            rules.push((
+                (&*colocation.id, &colocation.span),
+                rule(dependent, primary, classes),
+            ));
         }
     }
     rules
@@ -133,8 +197,10 @@ fn components(cib: &Cib) -> Vec<Component<'_>> {
         let component = all.entry(root).or_default();
         for side in sides(&mut rule) {
             side.0 = *units.entry(side.0).or_insert_with(|| {
-                let promotes_one =
-                    cib.promoted_max(side.0).filter(|_| cib.is_ever_promoted(side.0)).map(|max| max == 1);
+                let promotes_one = cib
+                    .promoted_max(side.0)
+                    .filter(|_| cib.is_ever_promoted(side.0))
+                    .map(|max| max == 1);
                 component.units.push(Unit {
                     single: !cib.is_cloned(side.0) || cib.meta(side.0, "clone-max") == Some("1"),
                     promotes_one,
@@ -143,7 +209,9 @@ fn components(cib: &Cib) -> Vec<Component<'_>> {
                 component.units.len() - 1
             });
         }
-        let demand = *demands.entry((root, name.0)).or_insert(component.demands.len());
+        let demand = *demands
+            .entry((root, name.0))
+            .or_insert(component.demands.len());
         if demand == component.demands.len() {
             component.demands.push(Vec::new());
             component.names.push(name);
@@ -155,38 +223,75 @@ fn components(cib: &Cib) -> Vec<Component<'_>> {
 
 impl Component<'_> {
     fn problem(&self, cib: &Cib, deadline: Instant) -> Problem<'_> {
-        let nodes = if cib.nodes.is_empty() { PLENTY_OF_NODES.min(self.units.len() + 1) } else { cib.nodes.len() };
+        let nodes = if cib.nodes.is_empty() {
+            PLENTY_OF_NODES.min(self.units.len() + 1)
+        } else {
+            cib.nodes.len()
+        };
         Problem::new(&self.units, nodes, &self.demands, deadline)
     }
 
     fn ids(&self, conflict: &[usize]) -> Vec<&str> {
-        conflict.iter().map(|&demand| self.names[demand].0).collect::<BTreeSet<_>>().into_iter().collect()
+        conflict
+            .iter()
+            .map(|&demand| self.names[demand].0)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect()
     }
 
     /// What a conflict amounts to.
     fn sentence(&self, cib: &Cib, conflict: &[usize], lost: Option<usize>) -> String {
         let rules = || conflict.iter().flat_map(|&demand| &self.demands[demand]);
-        let prefix = |role: Role| if role == Role::Promoted { "the promoted " } else { "" };
-        let name = |&mut (unit, role): &mut Side| format!("{}{}", prefix(role), cib.resources[self.resources[unit]].id);
+        let prefix = |role: Role| {
+            if role == Role::Promoted {
+                "the promoted "
+            } else {
+                ""
+            }
+        };
+        let name = |&mut (unit, role): &mut Side| {
+            format!("{}{}", prefix(role), cib.resources[self.resources[unit]].id)
+        };
         let names = |rule: &Rule| Vec::from_iter(sides(&mut rule.clone()).into_iter().map(name));
-        let named =
-            |wanted: &dyn Fn(&Rule) -> bool| BTreeSet::from_iter(rules().filter(|it| wanted(it)).flat_map(names));
-        let (together, apart) =
-            (named(&|rule| matches!(rule, Rule::Together(..))), named(&|rule| matches!(rule, Rule::Apart(..))));
-        let (banned, nodes) =
-            (named(&|rule| matches!(rule, Rule::Ban(..))), cib.nodes.len() - usize::from(lost.is_some()));
+        let named = |wanted: &dyn Fn(&Rule) -> bool| {
+            BTreeSet::from_iter(rules().filter(|it| wanted(it)).flat_map(names))
+        };
+        let (together, apart) = (
+            named(&|rule| matches!(rule, Rule::Together(..))),
+            named(&|rule| matches!(rule, Rule::Apart(..))),
+        );
+        let (banned, nodes) = (
+            named(&|rule| matches!(rule, Rule::Ban(..))),
+            cib.nodes.len() - usize::from(lost.is_some()),
+        );
         match (together.is_empty(), apart.is_empty(), banned.is_empty()) {
             (true, true, _) => format!("{} may run on no node", list(banned)),
-            (false, true, _) => format!("{} must be together, but have no node in common", list(together)),
+            (false, true, _) => format!(
+                "{} must be together, but have no node in common",
+                list(together)
+            ),
             (true, false, true) if apart.len() == 1 => {
-                format!("the members of {} must be both together and apart", list(apart))
+                format!(
+                    "the members of {} must be both together and apart",
+                    list(apart)
+                )
             }
             (true, false, true) => {
-                format!("{} must be kept apart, which takes more than {}", list(apart), count(nodes, "node"))
+                format!(
+                    "{} must be kept apart, which takes more than {}",
+                    list(apart),
+                    count(nodes, "node")
+                )
             }
-            (true, false, false) => format!("{} must be kept apart, but too few nodes allow them", list(apart)),
+            (true, false, false) => format!(
+                "{} must be kept apart, but too few nodes allow them",
+                list(apart)
+            ),
             (false, false, true)
-                if apart.is_subset(&together) && (apart.len() <= 2 || apart.len() <= nodes) && lost.is_none() =>
+                if apart.is_subset(&together)
+                    && (apart.len() <= 2 || apart.len() <= nodes)
+                    && lost.is_none() =>
             {
                 format!("{} must be both together and apart", list(apart))
             }
@@ -198,14 +303,28 @@ impl Component<'_> {
         }
     }
 
-    fn finding(&self, input: &Input, rule: &RuleInfo, conflict: &[usize], message: String) -> Finding {
+    fn finding(
+        &self,
+        input: &Input,
+        rule: &RuleInfo,
+        conflict: &[usize],
+        message: String,
+    ) -> Finding {
         let ids = self.ids(conflict);
-        let last = conflict.iter().map(|&demand| self.names[demand].1).max_by_key(|span| span.start);
+        let last = conflict
+            .iter()
+            .map(|&demand| self.names[demand].1)
+            .max_by_key(|span| span.start);
         let span = last.unwrap_or(&input.cib.resources[self.resources[0]].span);
-        let flaw = Flaw::at(span, format!("{message}, because of {}", list(&ids))).about(ids.join("+"));
+        let flaw =
+            Flaw::at(span, format!("{message}, because of {}", list(&ids))).about(ids.join("+"));
         let resource = (ids == [OPT_IN]).then(|| &*input.cib.resources[self.resources[0]].id);
         let key = format!("{} {}", ids.join(" "), resource.unwrap_or_default());
-        Finding { key, seen: (ids.len() > 6).then(|| ids.join(", ")), ..input.fail(rule, flaw).about(resource) }
+        Finding {
+            key,
+            seen: (ids.len() > 6).then(|| ids.join(", ")),
+            ..input.fail(rule, flaw).about(resource)
+        }
     }
 }
 
@@ -214,23 +333,45 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
     let earlier = input.earlier.map(|earlier| (earlier, components(earlier)));
     // A conflict is old if the same constraints, on some of the same resources, were already in conflict.
     let is_old = |component: &Component, ids: &[&str]| {
-        earlier.iter().flat_map(|(old_cib, all)| all.iter().map(move |old| (old_cib, old))).any(|(old_cib, old)| {
-            let chosen: Vec<usize> =
-                (0..old.names.len()).filter(|&demand| ids.contains(&old.names[demand].0)).collect();
-            let successors = || old.resources.iter().filter_map(|&it| cib.find(&old_cib.resources[it].id));
-            let overlaps = || successors().any(|index| component.resources.contains(&index));
-            chosen.len() == ids.len()
-                && overlaps()
-                && matches!(old.problem(old_cib, input.deadline).solve(&chosen, None), Answer::Infeasible(..))
-        })
+        earlier
+            .iter()
+            .flat_map(|(old_cib, all)| all.iter().map(move |old| (old_cib, old)))
+            .any(|(old_cib, old)| {
+                let chosen: Vec<usize> = (0..old.names.len())
+                    .filter(|&demand| ids.contains(&old.names[demand].0))
+                    .collect();
+                let successors = || {
+                    old.resources
+                        .iter()
+                        .filter_map(|&it| cib.find(&old_cib.resources[it].id))
+                };
+                let overlaps = || successors().any(|index| component.resources.contains(&index));
+                chosen.len() == ids.len()
+                    && overlaps()
+                    && matches!(
+                        old.problem(old_cib, input.deadline).solve(&chosen, None),
+                        Answer::Infeasible(..)
+                    )
+            })
     };
     if cib.nodes.is_empty() {
-        results.push(NODE_LOSS.skip("the configuration lists no nodes, so locations are not checked; give --node"));
+        results.push(
+            NODE_LOSS.skip(
+                "the configuration lists no nodes, so locations are not checked; give --node",
+            ),
+        );
     }
     for component in components(cib) {
         let mut problem = component.problem(cib, input.deadline);
         let all: Vec<usize> = (0..component.demands.len()).collect();
-        let subject = || list(component.resources.iter().map(|&resource| &cib.resources[resource].id));
+        let subject = || {
+            list(
+                component
+                    .resources
+                    .iter()
+                    .map(|&resource| &cib.resources[resource].id),
+            )
+        };
         let (mut pending, mut found) = (vec![all.clone()], BTreeSet::new());
         for _ in 0..MAX_CONFLICTS {
             let Some(chosen) = pending.pop() else { break };
@@ -239,18 +380,34 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
                     results.extend(losses(input, &component, &mut problem, used))
                 }
                 Answer::Feasible(_) => {}
-                Answer::OutOfTime => results.extend([&FEASIBLE, &NODE_LOSS].map(|rule| out_of_time(rule, &subject()))),
+                Answer::OutOfTime => results
+                    .extend([&FEASIBLE, &NODE_LOSS].map(|rule| out_of_time(rule, &subject()))),
                 Answer::Infeasible(conflict, is_minimal) => {
                     let known = is_old(&component, &component.ids(&conflict));
                     let without = |dropped: &[usize]| {
-                        chosen.iter().copied().filter(|demand| !dropped.contains(demand)).collect::<Vec<_>>()
+                        chosen
+                            .iter()
+                            .copied()
+                            .filter(|demand| !dropped.contains(demand))
+                            .collect::<Vec<_>>()
                     };
                     // A new conflict may share any constraint with an old one.
-                    pending.extend(conflict.chunks(if known { 1 } else { usize::MAX }).map(without));
+                    pending.extend(
+                        conflict
+                            .chunks(if known { 1 } else { usize::MAX })
+                            .map(without),
+                    );
                     if found.insert(conflict.clone()) {
-                        let doubt = if is_minimal { "" } else { " (time ran out before this set was made minimal)" };
+                        let doubt = if is_minimal {
+                            ""
+                        } else {
+                            " (time ran out before this set was made minimal)"
+                        };
                         let message = component.sentence(cib, &conflict, None) + doubt;
-                        results.push(Finding { known, ..component.finding(input, &FEASIBLE, &conflict, message) });
+                        results.push(Finding {
+                            known,
+                            ..component.finding(input, &FEASIBLE, &conflict, message)
+                        });
                     }
                 }
             }
@@ -259,18 +416,24 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
 }
 
 fn out_of_time(rule: &RuleInfo, what: &str) -> Finding {
-    rule.unjudged(Hindrance::Time.because(format!("--time-limit ended the search for a placement of {what}")))
+    rule.unjudged(Hindrance::Time.because(format!(
+        "--time-limit ended the search for a placement of {what}"
+    )))
 }
 
 /// Only a node that every placement so far has used can be indispensable.
-fn losses(input: &Input, component: &Component, problem: &mut Problem, mut suspects: BTreeSet<usize>) -> Vec<Finding> {
+fn losses(
+    input: &Input,
+    component: &Component,
+    problem: &mut Problem,
+    mut suspects: BTreeSet<usize>,
+) -> Vec<Finding> {
     let all: Vec<usize> = (0..component.demands.len()).collect();
     let mut by_conflict: Vec<(Vec<usize>, Vec<usize>)> = Vec::new();
     while let Some(node) = suspects.pop_first() {
-        if let Some((_, nodes)) = by_conflict
-            .iter_mut()
-            .find(|(conflict, _)| matches!(problem.solve(conflict, Some(node)), Answer::Infeasible(..)))
-        {
+        if let Some((_, nodes)) = by_conflict.iter_mut().find(|(conflict, _)| {
+            matches!(problem.solve(conflict, Some(node)), Answer::Infeasible(..))
+        }) {
             nodes.push(node);
             continue;
         }
@@ -287,7 +450,10 @@ fn losses(input: &Input, component: &Component, problem: &mut Problem, mut suspe
             1 => names,
             _ => format!("one of {names}"),
         };
-        let message = format!("if {which} is lost, {}", component.sentence(input.cib, conflict, Some(nodes[0])));
+        let message = format!(
+            "if {which} is lost, {}",
+            component.sentence(input.cib, conflict, Some(nodes[0]))
+        );
         component.finding(input, &NODE_LOSS, conflict, message)
     };
     by_conflict.iter().map(report).collect()

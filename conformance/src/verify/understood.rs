@@ -26,6 +26,8 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
         results.push(UNDERSTOOD.unjudged(Hindrance::Checker.because(reason)));
     }
     if input.cib.is_empty() {
-        results.push(UNDERSTOOD.unjudged(Hindrance::Subject.because("no cluster resource was found in it")));
+        results.push(
+            UNDERSTOOD.unjudged(Hindrance::Subject.because("no cluster resource was found in it")),
+        );
     }
 }

@@ -9,24 +9,52 @@ use crate::support::*;
 
 /// Faults that do not depend on each other, each with the id of its failure. Several have rules that need another's.
 const FAULTS: [(&str, &str); 7] = [
-    ("is_probe && ! running && fail 1 'no pid file'", "probe-when-stopped"),
-    ("[ $action = stop ] && ! running && fail 7 'not running'", "stop-when-stopped"),
-    ("[ $action = start ] && running && fail 1 'runs already'", "start-when-running"),
-    ("[ $action = validate-all ] && ! running && fail 1 'not up'", "validate-accepts-good:stopped"),
-    ("[ $action = validate-all ] && running && fail 1 'not down'", "validate-accepts-good:running"),
-    ("[ $action${OCF_CHECK_LEVEL:-} = monitor10 ] && running && exit 7", "monitor-depths:running"),
-    ("[ $action = reload-agent ] && fail 1 'cannot reload'", "reload-keeps-state:reload-agent"),
+    (
+        "is_probe && ! running && fail 1 'no pid file'",
+        "probe-when-stopped",
+    ),
+    (
+        "[ $action = stop ] && ! running && fail 7 'not running'",
+        "stop-when-stopped",
+    ),
+    (
+        "[ $action = start ] && running && fail 1 'runs already'",
+        "start-when-running",
+    ),
+    (
+        "[ $action = validate-all ] && ! running && fail 1 'not up'",
+        "validate-accepts-good:stopped",
+    ),
+    (
+        "[ $action = validate-all ] && running && fail 1 'not down'",
+        "validate-accepts-good:running",
+    ),
+    (
+        "[ $action${OCF_CHECK_LEVEL:-} = monitor10 ] && running && exit 7",
+        "monitor-depths:running",
+    ),
+    (
+        "[ $action = reload-agent ] && fail 1 'cannot reload'",
+        "reload-keeps-state:reload-agent",
+    ),
 ];
 
 fn check(scratch: &Scratch, options: &str) -> Ran {
-    shell(scratch.dir(), &format!("$OCFKIT check --no-lines {options}"))
+    shell(
+        scratch.dir(),
+        &format!("$OCFKIT check --no-lines {options}"),
+    )
 }
 
 /// The ids of the failures that count.
 fn counted(report: &Value) -> BTreeSet<String> {
     let results = report["subjects"][0]["results"].as_array().unwrap().iter();
-    let counted = results.filter(|it| it["outcome"] == "fail" && it["known"] != true && it["rule"] != "stale-waiver");
-    counted.map(|it| it["id"].as_str().unwrap().to_owned()).collect()
+    let counted = results.filter(|it| {
+        it["outcome"] == "fail" && it["known"] != true && it["rule"] != "stale-waiver"
+    });
+    counted
+        .map(|it| it["id"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 fn waiver(id: &str) -> String {
@@ -42,8 +70,9 @@ fn accepting_one_fault_never_hides_another() {
         pairs.push((chosen[1], chosen[0]));
     }
     in_parallel(pairs, |((old_fault, old_id), (new_fault, new_id))| {
-        let report =
-            |scratch: &Scratch, more: &str| check(scratch, &format!("--quick --plain --format json {more}")).json();
+        let report = |scratch: &Scratch, more: &str| {
+            check(scratch, &format!("--quick --plain --format json {more}")).json()
+        };
         let old = project(old_fault, "");
         let accepted = counted(&report(&old, "--report base.json"));
         assert!(accepted.contains(old_id), "{accepted:?}");
@@ -54,14 +83,22 @@ fn accepting_one_fault_never_hides_another() {
         assert!(others.contains(new_id), "{new_id} beside {old_id}: {all:?}");
         let waivers: String = accepted.iter().map(|id| waiver(id)).collect();
         assert_eq!(counted(&report(&project(&both, &waivers), "")), others);
-        assert_eq!(counted(&report(&project(&both, ""), &format!("--baseline {}", old.path("base.json")))), others);
+        assert_eq!(
+            counted(&report(
+                &project(&both, ""),
+                &format!("--baseline {}", old.path("base.json"))
+            )),
+            others
+        );
     });
 }
 
 #[test]
 fn a_waiver_covers_what_is_shown_to_repeat_its_failure() {
     let (fault, id) = FAULTS[0];
-    check(&project(fault, &waiver(id)), "--quick").exits(0).says("its failure follows from that of probe-when-stopped");
+    check(&project(fault, &waiver(id)), "--quick")
+        .exits(0)
+        .says("its failure follows from that of probe-when-stopped");
 }
 
 #[test]
@@ -69,12 +106,16 @@ fn a_failure_at_another_step_of_the_same_rule_is_new_and_the_old_one_is_not_fixe
     let scratch = project("[ $action = stop ] && running && fail 1 'cannot stop'", "");
     check(&scratch, "--only stop-when-running --report base.json").exits(1);
     scratch.variant("stop() { :; }");
-    check(&scratch, "--only stop-when-running --baseline base.json").exits(1).never_says("fixed");
+    check(&scratch, "--only stop-when-running --baseline base.json")
+        .exits(1)
+        .never_says("fixed");
 
     scratch.variant(FAULTS[0].0);
     check(&scratch, "--only probe-when-stopped --report base.json").exits(1);
     scratch.variant("[ $action = monitor ] && ! running && fail 1 'no pid file'");
-    check(&scratch, "--only probe-when-stopped --baseline base.json").exits(1).says("monitor on a stopped resource");
+    check(&scratch, "--only probe-when-stopped --baseline base.json")
+        .exits(1)
+        .says("monitor on a stopped resource");
 }
 
 #[test]
@@ -86,7 +127,9 @@ fn a_waiver_does_not_cover_the_rules_that_its_failure_keeps_from_running() {
     check(&scratch, "--only promote-when-running").exits(0);
 
     let mute = project("meta_data() { exit 1; }", &waiver("metadata-well-formed"));
-    check(&mute, "").exits(2).says("the waiver of metadata-well-formed does not cover that");
+    check(&mute, "")
+        .exits(2)
+        .says("the waiver of metadata-well-formed does not cover that");
     shell(mute.dir(), "$OCFKIT lint").exits(0);
 }
 
@@ -94,7 +137,12 @@ fn a_waiver_does_not_cover_the_rules_that_its_failure_keeps_from_running() {
 fn a_known_failure_does_not_hide_a_variation_that_was_not_judged() {
     let slow = "stop() { [ -n \"$pidfile\" ] || return 6; [ $lifetime = 86400 ] || sleep 600; sound_stop; }";
     let scratch = project(slow, &waiver("stop-with-bad-parameters:pidfile:omitted"));
-    check(&scratch, "--only stop-with-bad-parameters --timeout stop=1h --max-wait 2s").exits(2).says("waited 2s");
+    check(
+        &scratch,
+        "--only stop-with-bad-parameters --timeout stop=1h --max-wait 2s",
+    )
+    .exits(2)
+    .says("waited 2s");
 }
 
 /// It mounts its directory, and misses the mount if the path has a doubled slash.
@@ -115,7 +163,12 @@ fn careless_mounter(optional: &str) -> String {
 fn what_is_named_is_tried_past_the_budget() {
     let scratch = Scratch::new();
     let id = "stopped-means-gone:dir:double-slash:stop";
-    let run = |more: &str| check(&scratch, &format!("./agent -o 'dir={{dir}}/mnt' --only stopped-means-gone {more}"));
+    let run = |more: &str| {
+        check(
+            &scratch,
+            &format!("./agent -o 'dir={{dir}}/mnt' --only stopped-means-gone {more}"),
+        )
+    };
     scratch.agent("agent", &careless_mounter(""));
     run("--report base.json").says(id);
     scratch.agent("agent", &careless_mounter("$(seq -f flag%g=false 64)"));
@@ -123,25 +176,53 @@ fn what_is_named_is_tried_past_the_budget() {
         .exits(0)
         .says("known stopped-means-gone: with dir holding a doubled slash")
         .never_says("fixed");
-    scratch.file("waived.toml", &format!("version = 1\n[[waiver]]\nid = '{id}'\nreason = 'known'"));
-    run("--suite waived.toml").says("waived stopped-means-gone: with dir holding a doubled slash").never_says("stale");
+    scratch.file(
+        "waived.toml",
+        &format!("version = 1\n[[waiver]]\nid = '{id}'\nreason = 'known'"),
+    );
+    run("--suite waived.toml")
+        .says("waived stopped-means-gone: with dir holding a doubled slash")
+        .never_says("stale");
 }
 
 #[test]
 fn only_what_was_tried_again_is_fixed() {
     let careless = "stop() { [ $lifetime = 86400 ] || return 6; sound_stop; }";
-    let tests =
-        crate::own_tests::test("a", "{ call = 'promote' }") + &crate::own_tests::test("b", "{ call = 'start' }");
+    let tests = crate::own_tests::test("a", "{ call = 'promote' }")
+        + &crate::own_tests::test("b", "{ call = 'start' }");
     let scratch = project(careless, &tests);
-    check(&scratch, "--only stop-with-bad-parameters,own-test --report base.json").exits(1);
+    check(
+        &scratch,
+        "--only stop-with-bad-parameters,own-test --report base.json",
+    )
+    .exits(1);
     let again = |changes: &str, options: &str| {
         scratch.variant(changes);
-        let report = check(&scratch, &format!("--baseline base.json --format json {options}")).json();
-        let fixed = report["subjects"][0]["fixed"].as_array().cloned().unwrap_or_default();
+        let report = check(
+            &scratch,
+            &format!("--baseline base.json --format json {options}"),
+        )
+        .json();
+        let fixed = report["subjects"][0]["fixed"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default();
         Vec::from_iter(fixed.iter().map(|it| it["id"].as_str().unwrap().to_owned()))
     };
-    assert_eq!(again("", "--only stop-with-bad-parameters"), ["stop-with-bad-parameters:lifetime:nonsense"]);
-    assert_eq!(again(&format!("{careless}; edit=s/integer/string/"), "--only stop-with-bad-parameters"), [""; 0]);
-    assert_eq!(again("", "--only stop-with-bad-parameters --pacemaker 3.0.2"), [""; 0]);
+    assert_eq!(
+        again("", "--only stop-with-bad-parameters"),
+        ["stop-with-bad-parameters:lifetime:nonsense"]
+    );
+    assert_eq!(
+        again(
+            &format!("{careless}; edit=s/integer/string/"),
+            "--only stop-with-bad-parameters"
+        ),
+        [""; 0]
+    );
+    assert_eq!(
+        again("", "--only stop-with-bad-parameters --pacemaker 3.0.2"),
+        [""; 0]
+    );
     assert_eq!(again("", "--test b"), [""; 0]);
 }

@@ -10,7 +10,11 @@ fn a_catalog_from_the_real_puppet_is_read() {
     let declare = |name: &str, parameters: &str| {
         format!(
             "define {name}({}) {{}}\n",
-            parameters.split(' ').map(|name| format!("${name} = undef")).collect::<Vec<_>>().join(", ")
+            parameters
+                .split(' ')
+                .map(|name| format!("${name} = undef"))
+                .collect::<Vec<_>>()
+                .join(", ")
         )
     };
     let scratch = Scratch::new();
@@ -65,20 +69,49 @@ fn a_catalog_is_read_with_the_shapes_and_defaults_of_its_module() {
     };
     let is = |node: &str| json!({ "attribute": "#uname", "operation": "eq", "value": node });
     let ban = |key: &str, nodes: &[&str]| json!({ "score": "-inf", key: nodes.iter().map(|node| is(node)).collect::<Vec<_>>() });
-    let location = |kind: &str, rules: Value| check(&[(kind, "ban", json!({ "primitive": "a", "rules": [rules] }))]);
+    let location = |kind: &str, rules: Value| {
+        check(&[(kind, "ban", json!({ "primitive": "a", "rules": [rules] }))])
+    };
     // One expression is enough for puppet-pacemaker, and puppet-corosync needs all.
-    location("Pacemaker_location", ban("expressions", &["x", "y"])).exits(1).says("[placement-feasible]");
-    location("Cs_location", json!({ "both": ban("expression", &["x", "y"]) })).exits(0);
-    location("Cs_location", json!({ "one": ban("expression", &["x"]), "two": ban("expression", &["y"]) }))
+    location("Pacemaker_location", ban("expressions", &["x", "y"]))
         .exits(1)
         .says("[placement-feasible]");
+    location(
+        "Cs_location",
+        json!({ "both": ban("expression", &["x", "y"]) }),
+    )
+    .exits(0);
+    location(
+        "Cs_location",
+        json!({ "one": ban("expression", &["x"]), "two": ban("expression", &["y"]) }),
+    )
+    .exits(1)
+    .says("[placement-feasible]");
 
     let colocation = |score: &str, sets: Value| json!({ "score": score, "primitives": sets });
-    let apart = || ("Cs_colocation", "apart", colocation("-INFINITY", json!(["a", "b"])));
-    let with = |set: Value| ("Cs_colocation", "with", colocation("INFINITY", json!([set])));
-    check(&[apart(), with(json!(["a", "b"]))]).exits(1).says("together and apart");
-    check(&[apart(), with(json!({ "primitives": ["a", "b"] }))]).exits(1).says("together and apart");
+    let apart = || {
+        (
+            "Cs_colocation",
+            "apart",
+            colocation("-INFINITY", json!(["a", "b"])),
+        )
+    };
+    let with = |set: Value| {
+        (
+            "Cs_colocation",
+            "with",
+            colocation("INFINITY", json!([set])),
+        )
+    };
+    check(&[apart(), with(json!(["a", "b"]))])
+        .exits(1)
+        .says("together and apart");
+    check(&[apart(), with(json!({ "primitives": ["a", "b"] }))])
+        .exits(1)
+        .says("together and apart");
     check(&[apart(), with(json!(["a", "b", "sequential=false"]))]).exits(0);
 
-    check(&[("Pcmk_resource", "web", json!({}))]).exits(2).says("web is a pcmk_resource");
+    check(&[("Pcmk_resource", "web", json!({}))])
+        .exits(2)
+        .says("web is a pcmk_resource");
 }

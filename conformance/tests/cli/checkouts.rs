@@ -15,7 +15,11 @@ fn a_template_runs_unbuilt_with_its_trees_library() {
         .replace("dummy_stop() {", "dummy_stop() {\n  misspelt; tree_only");
     scratch.file("upstream/heartbeat/Mine.in", &template);
     scratch.executable("upstream/heartbeat/Mine", "#!/bin/sh\necho stale");
-    let line = template.lines().position(|it| it.contains("misspelt")).unwrap() + 1;
+    let line = template
+        .lines()
+        .position(|it| it.contains("misspelt"))
+        .unwrap()
+        + 1;
     let script = "cd upstream; echo 'tree_only() { echo from the tree; }' >>heartbeat/ocf-returncodes; export TMPDIR=$PWD/../tmp; mkdir -p $TMPDIR";
     let within = |command: &str| shell(scratch.dir(), &format!("{script}; $OCFKIT {command}"));
     within("check heartbeat/Mine.in --quick")
@@ -37,10 +41,19 @@ fn a_template_runs_unbuilt_with_its_trees_library() {
 fn the_guide_leads_from_a_clone_to_a_saved_test() {
     let scratch = Scratch::new();
     let commit = "git -C upstream -c user.name=test -c user.email=test@localhost commit -qm tree";
-    shell(scratch.dir(), &format!("{TREE}; git init -q upstream; git -C upstream add .; {commit}")).exits(0);
+    shell(
+        scratch.dir(),
+        &format!("{TREE}; git init -q upstream; git -C upstream add .; {commit}"),
+    )
+    .exits(0);
     let guide = std::fs::read_to_string(repo("docs/scripts.md")).unwrap();
     let blocks = |kind: &str| {
-        Vec::from_iter(guide.split(&format!("```{kind}\n")).skip(1).map(|it| it.split("```").next().unwrap()))
+        Vec::from_iter(
+            guide
+                .split(&format!("```{kind}\n"))
+                .skip(1)
+                .map(|it| it.split("```").next().unwrap()),
+        )
     };
     let (commands, outputs) = (blocks("sh"), blocks("text"));
     assert_eq!((commands.len(), outputs.len()), (4, 4));
@@ -51,7 +64,8 @@ fn the_guide_leads_from_a_clone_to_a_saved_test() {
     );
     for (index, (commands, output)) in commands.iter().zip(outputs).enumerate() {
         let enter = if index > 0 { "cd resource-agents" } else { "" };
-        let ran = shell(scratch.dir(), &format!("{redirect}\n{enter}\n{commands}")).exits([1, 1, 0, 0][index]);
+        let ran = shell(scratch.dir(), &format!("{redirect}\n{enter}\n{commands}"))
+            .exits([1, 1, 0, 0][index]);
         output.lines().fold(ran, Ran::says);
     }
 }

@@ -21,14 +21,19 @@ fn play(text: &str, more: &[&str]) -> Ran {
 #[test]
 fn every_shipped_scenario_can_be_read() {
     sdk_agent("dummy");
-    shell(repo("scenarios").as_ref(), "$OCFKIT scenario --dry-run *.toml postgresql/*.toml").exits(0);
+    shell(
+        repo("scenarios").as_ref(),
+        "$OCFKIT scenario --dry-run *.toml postgresql/*.toml",
+    )
+    .exits(0);
 }
 
 #[test]
 fn shipped_scenarios_pass_and_report_their_timeline() {
     sdk_agent("dummy");
     let scratch = Scratch::new();
-    let files = ["demote-when-stopped-demote", "partition"].map(|name| repo(&format!("scenarios/{name}.toml")));
+    let files = ["demote-when-stopped-demote", "partition"]
+        .map(|name| repo(&format!("scenarios/{name}.toml")));
     ocfkit(&[
         "scenario",
         &files[0],
@@ -42,7 +47,9 @@ fn shipped_scenarios_pass_and_report_their_timeline() {
     .says("db demote -> 7 (not running), forced")
     .says("db score 10");
     assert!(
-        scratch.read("r.html").contains("<th>n1</th><th>n2</th><th>n3</th>")
+        scratch
+            .read("r.html")
+            .contains("<th>n1</th><th>n2</th><th>n3</th>")
             && scratch.read("r.xml").contains("fenced by")
     );
 }
@@ -51,11 +58,15 @@ fn shipped_scenarios_pass_and_report_their_timeline() {
 fn each_kind_of_expectation_fails_when_it_should() {
     let resources = "[[resource]]\nid = 'db'\nagent = 'ocf:ocfkit:stateful'\npromotable = {}\n[[location]]\nrsc = 'db-clone'\nnode = 'n2'\nscore = 100\nrole = 'Promoted'\n";
     let wrong = "within = '1s'\nrunning.web = 'n2'\npromoted.db = '!n2'\ntogether = ['web', 'db']\napart = ['web', 'web']\ncalls.n1 = ['web stop 0']\nfail-counts.web = { n1 = 1 }\nfenced = 'n1'\nunclean = 1\nonline = 1\ngives-up = true";
-    let ran =
-        play(&format!("{WEB}{resources}[[step]]\nexpect.promoted.db = 'n2'\n[[step]]\n[step.expect]\n{wrong}"), &[])
-            .exits(1)
-            .says("story.toml:22:1")
-            .says("logs are in");
+    let ran = play(
+        &format!(
+            "{WEB}{resources}[[step]]\nexpect.promoted.db = 'n2'\n[[step]]\n[step.expect]\n{wrong}"
+        ),
+        &[],
+    )
+    .exits(1)
+    .says("story.toml:22:1")
+    .says("logs are in");
     let complaints = [
         "web is running on n1, not n2",
         "db is promoted on n2, not one of n1",
@@ -70,19 +81,26 @@ fn each_kind_of_expectation_fails_when_it_should() {
     ];
     complaints.into_iter().fold(ran, Ran::says);
     let alone = WEB.replace("nodes = 2", "nodes = 1");
-    play(&format!("{alone}[[step]]\nexpect = {{ command = 'echo $NODE', output = 'n2', within = '8s' }}"), &[])
-        .exits(1)
-        .says("printed \"n1\"");
-    play(&format!("{alone}[[step]]\nexpect = {{ command = 'mkdir {{dir}}/once', for = '20s' }}"), &[])
-        .exits(1)
-        .says("it held for only");
+    play(
+        &format!(
+            "{alone}[[step]]\nexpect = {{ command = 'echo $NODE', output = 'n2', within = '8s' }}"
+        ),
+        &[],
+    )
+    .exits(1)
+    .says("printed \"n1\"");
+    play(
+        &format!("{alone}[[step]]\nexpect = {{ command = 'mkdir {{dir}}/once', for = '20s' }}"),
+        &[],
+    )
+    .exits(1)
+    .says("it held for only");
 }
 
 #[test]
 fn each_watch_fails_when_it_should() {
     let start = "[[step]]\nexpect.running.web = 'n1'\n";
-    let db =
-        "[[resource]]\nid = 'db'\nagent = 'ocf:ocfkit:stateful'\npromotable = {}\n[[step]]\nexpect.promoted.db = 1\n";
+    let db = "[[resource]]\nid = 'db'\nagent = 'ocf:ocfkit:stateful'\npromotable = {}\n[[step]]\nexpect.promoted.db = 1\n";
     let cases = [
         (
             "too-many-promoted",
@@ -107,7 +125,9 @@ fn each_watch_fails_when_it_should() {
         ),
         (
             "recovery-ends",
-            format!("{start}[[step]]\nforce = {{ resource = 'web', action = 'monitor', code = 7 }}"),
+            format!(
+                "{start}[[step]]\nforce = {{ resource = 'web', action = 'monitor', code = 7 }}"
+            ),
             "recovery loops",
         ),
         (
@@ -119,10 +139,13 @@ fn each_watch_fails_when_it_should() {
         ),
     ];
     in_parallel(cases.into(), |(rule, steps, message)| {
-        let report = play(&format!("{WEB}{steps}\n[[step]]\nexpect.command = 'false'"), &["--format", "json"])
-            .exits(1)
-            .says(message)
-            .json();
+        let report = play(
+            &format!("{WEB}{steps}\n[[step]]\nexpect.command = 'false'"),
+            &["--format", "json"],
+        )
+        .exits(1)
+        .says(message)
+        .json();
         assert_eq!(failed(&report["subjects"][0], ANY), [rule]);
     });
 }
@@ -147,47 +170,78 @@ fn the_faults_of_run_are_those_of_scenarios() {
         score("!"),
         score("")
     );
-    play(&story, &[]).exits(0).says("crash db on n2").says("db monitor -> 7");
+    play(&story, &[])
+        .exits(0)
+        .says("crash db on n2")
+        .says("db monitor -> 7");
 }
 
 #[test]
 fn a_scenario_that_ends_early_is_not_green_whatever_is_selected() {
-    play("version = 1\nnodes = 1\n[[step]]\nrun = 'exit 9'", &["--only", "active-twice"])
-        .exits(2)
-        .says("ended early")
-        .says("exited with 9");
+    play(
+        "version = 1\nnodes = 1\n[[step]]\nrun = 'exit 9'",
+        &["--only", "active-twice"],
+    )
+    .exits(2)
+    .says("ended early")
+    .says("exited with 9");
 }
 
 #[test]
 fn mistakes_are_reported_by_line_before_anything_boots() {
     let cases = [
-        ("kill = 'wbe'", "story.toml:11:8: there is no primitive resource \"wbe\""),
-        ("power-off = 'n3'", "story.toml:11:13: there is no node \"n3\""),
+        (
+            "kill = 'wbe'",
+            "story.toml:11:8: there is no primitive resource \"wbe\"",
+        ),
+        (
+            "power-off = 'n3'",
+            "story.toml:11:13: there is no node \"n3\"",
+        ),
         ("power-of = 'n1'", "did you mean \"power-off\"?"),
         ("standby = 'n1'\non = 'n2'", "`on` goes with"),
         ("standby = 'client'", "client is not in the cluster"),
         ("partition = [['n1'], ['n1', 'n2']]", "n1 is in two groups"),
-        ("set = { resource = 'web', parameters.stat = 'x' }", "did you mean \"state\"?"),
+        (
+            "set = { resource = 'web', parameters.stat = 'x' }",
+            "did you mean \"state\"?",
+        ),
         ("expect.promoted.web = 1", "web is not promotable"),
         ("expect.running.web = 5", "the cluster has only 2 nodes"),
         ("expect.together = ['web']", "at least two resources"),
-        ("heal = true\n[[order]]\nfirst = 'web'\nthen = 'web'\nkind = 'strict'", "story.toml:15:1: kind is one of"),
+        (
+            "heal = true\n[[order]]\nfirst = 'web'\nthen = 'web'\nkind = 'strict'",
+            "story.toml:15:1: kind is one of",
+        ),
         ("kill = 'web'\nheal = true", "a step does one thing"),
         ("expect.calls.n1 = ['start']", "write a call as"),
-        ("heal = true\n[[order]]\nfirst = 'web'\nthen = 'db'", "story.toml:14:1: there is no resource db"),
+        (
+            "heal = true\n[[order]]\nfirst = 'web'\nthen = 'db'",
+            "story.toml:14:1: there is no resource db",
+        ),
     ];
     for (step, message) in cases {
-        play(&format!("{WEB}[[step]]\n{step}"), &[]).exits(2).says(message);
+        play(&format!("{WEB}[[step]]\n{step}"), &[])
+            .exits(2)
+            .says(message);
     }
-    play("version = 1\nnodes = 10", &[]).exits(2).says("1 to 9 nodes");
+    play("version = 1\nnodes = 10", &[])
+        .exits(2)
+        .says("1 to 9 nodes");
     play(
-        &format!("{}[[step]]\nheal = true", WEB.replace("[[location]]", "parameters.stat = 'x'\n[[location]]")),
+        &format!(
+            "{}[[step]]\nheal = true",
+            WEB.replace("[[location]]", "parameters.stat = 'x'\n[[location]]")
+        ),
         &["--dry-run"],
     )
     .exits(0)
     .says("did you mean \"state\"?");
-    confined(&format!("rm /usr/sbin/corosync; $OCFKIT check --cluster {}", sdk_agent("dummy")))
-        .says("apt install corosync");
+    confined(&format!(
+        "rm /usr/sbin/corosync; $OCFKIT check --cluster {}",
+        sdk_agent("dummy")
+    ))
+    .says("apt install corosync");
 }
 
 #[test]
@@ -204,14 +258,23 @@ fn an_existing_cib_runs_without_root_and_gives_a_shell() {
         "install $OCFKIT {} .; echo 'crm_resource --locate --resource web' | setpriv --reuid 65534 --regid 65534 --clear-groups ./ocfkit scenario story.toml --shell alpha",
         sdk_agent("dummy")
     );
-    shell(scratch.dir(), &script).exits(0).says("resource web is running on: alpha");
+    shell(scratch.dir(), &script)
+        .exits(0)
+        .says("resource web is running on: alpha");
 }
 
 #[test]
 fn nothing_of_a_cluster_survives_sigkill() {
     let scratch = Scratch::new();
-    let story = scratch.file("story.toml", "version = 1\nnodes = 1\n[[step]]\nrun = 'sleep 70005'");
-    let mut run = Command::new(OCFKIT).args(["scenario", &story]).stdout(Stdio::null()).spawn().unwrap();
+    let story = scratch.file(
+        "story.toml",
+        "version = 1\nnodes = 1\n[[step]]\nrun = 'sleep 70005'",
+    );
+    let mut run = Command::new(OCFKIT)
+        .args(["scenario", &story])
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
     eventually("the step runs", || is_running("sleep 70005"));
     run.kill().and_then(|()| run.wait()).unwrap();
     eventually("the node is gone", || !is_running("sleep 70005"));
@@ -219,7 +282,13 @@ fn nothing_of_a_cluster_survives_sigkill() {
 
 #[test]
 fn check_tells_the_standard_stories() {
-    let stateful = subject(&["check", "--cluster", "ocf:pacemaker:Stateful", "-o", "state={dir}/state"]);
+    let stateful = subject(&[
+        "check",
+        "--cluster",
+        "ocf:pacemaker:Stateful",
+        "-o",
+        "state={dir}/state",
+    ]);
     assert_eq!(stateful["verdict"], "conformant");
     assert!(
         result(&stateful, "cluster-found-stopped")["message"]
@@ -228,10 +297,25 @@ fn check_tells_the_standard_stories() {
             .contains("test monitor 7, test demote 7, test stop 0"),
         "{stateful}"
     );
-    ocfkit(&["check", "--cluster", &sdk_agent("daemon"), "-o", "binfile=sleep", "-o", "cmdline_options=600"]).exits(0);
+    ocfkit(&[
+        "check",
+        "--cluster",
+        &sdk_agent("daemon"),
+        "-o",
+        "binfile=sleep",
+        "-o",
+        "cmdline_options=600",
+    ])
+    .exits(0);
     let blind = Scratch::new();
     let agent = blind.variant("monitor() { running() { [ -s \"$pidfile\" ]; }; sound_monitor; }");
-    let subject = subject(&[&["check", "--cluster", &agent, "--max-wait", "15s"], &PIDFILE[..]].concat());
+    let subject = subject(
+        &[
+            &["check", "--cluster", &agent, "--max-wait", "15s"],
+            &PIDFILE[..],
+        ]
+        .concat(),
+    );
     assert_eq!(failed(&subject, ANY), ["cluster-crash"], "{subject}");
 }
 
@@ -245,8 +329,12 @@ fn check_gives_what_a_live_cluster_gives() {
         [ $action = meta-data ] || say "ENV $kind $(umask) $PWD = $(env | sed 's/_notify_all_uname=.*//; s/_notify_available_uname=.*//; s/\(logfile\|LOGFILE\|interval\|timeout\|^PATH\)=.*/\1/' | sort | tr '\n' ' ' | cksum) $(env | wc -l)""#,
     );
     let seen = |text: &str| -> BTreeMap<String, String> {
-        let lines = text.lines().filter_map(|line| line.split_once("ENV ")?.1.split_once(" = "));
-        lines.map(|(kind, variables)| (kind.into(), variables.trim().into())).collect()
+        let lines = text
+            .lines()
+            .filter_map(|line| line.split_once("ENV ")?.1.split_once(" = "));
+        lines
+            .map(|(kind, variables)| (kind.into(), variables.trim().into()))
+            .collect()
     };
     let ours = ocfkit(&[
         "run",
@@ -264,7 +352,8 @@ fn check_gives_what_a_live_cluster_gives() {
     .exits(0)
     .out;
 
-    let step = |action: &str, expect: &str| format!("[[step]]\n{action}\nexpect = {{ {expect} }}\n");
+    let step =
+        |action: &str, expect: &str| format!("[[step]]\n{action}\nexpect = {{ {expect} }}\n");
     let role = |role: &str| {
         format!(
             "run = 'crm_resource --resource test-clone --meta --set-parameter target-role --parameter-value {role}'"
@@ -277,7 +366,10 @@ fn check_gives_what_a_live_cluster_gives() {
         step("", "running.test = 'n1'"),
         step(&role("Started"), "promoted.test = 'n1'"),
         step(&role("Unpromoted"), "promoted.test = 0"),
-        step(&role("Stopped"), "running.test = 0, command = 'grep ^ENV {dir}/seen | sort -u'"),
+        step(
+            &role("Stopped"),
+            "running.test = 0, command = 'grep ^ENV {dir}/seen | sort -u'",
+        ),
     ];
     let report = play(&story.concat(), &["--format", "json"]).exits(0).json();
     let theirs: String = report["subjects"][0]["results"]
@@ -291,19 +383,30 @@ fn check_gives_what_a_live_cluster_gives() {
 }
 
 #[test]
-fn a_failed_scenario_keeps_the_logs_of_services_without_secrets_and_a_waiver_covers_no_later_step() {
-    let steps = "[[step]]\nrun = 'echo last words of $NODE to Numbat7 >{dir}/server.log'\non = 'all'
+fn a_failed_scenario_keeps_the_logs_of_services_without_secrets_and_a_waiver_covers_no_later_step()
+{
+    let steps =
+        "[[step]]\nrun = 'echo last words of $NODE to Numbat7 >{dir}/server.log'\non = 'all'
         [[step]]\npower-off = 'n2'
         [[step]]\nexpect = { command = 'false', on = 'n1', within = '1s' }
         [[step]]\nexpect = { command = 'true', on = 'n1' }";
     sdk_agent("dummy");
     let scratch = Scratch::new();
-    scratch.file("story.toml", &format!("env.password = 'Numbat7'\n{WEB}{steps}"));
-    scratch.file("ocfkit.toml", "version = 1\n[[waiver]]\nid = '*:step-3'\nreason = 'known'");
+    scratch.file(
+        "story.toml",
+        &format!("env.password = 'Numbat7'\n{WEB}{steps}"),
+    );
+    scratch.file(
+        "ocfkit.toml",
+        "version = 1\n[[waiver]]\nid = '*:step-3'\nreason = 'known'",
+    );
     shell(scratch.dir(), "TMPDIR=$PWD $OCFKIT scenario story.toml")
         .exits(2)
         .says("an earlier step failed, and the waiver");
-    shell(scratch.dir(), "cat ocfkit-logs-*/n?/*server.log; find ocfkit-logs-* -type f -perm /077 -printf 'open %p'")
-        .says("last words of n1 to ******** last words of n2 to ********")
-        .never_says("open");
+    shell(
+        scratch.dir(),
+        "cat ocfkit-logs-*/n?/*server.log; find ocfkit-logs-* -type f -perm /077 -printf 'open %p'",
+    )
+    .says("last words of n1 to ******** last words of n2 to ********")
+    .never_says("open");
 }

@@ -5,27 +5,68 @@ use crate::support::*;
 fn replicated(subject: &str, more: &[&str]) -> Ran {
     sdk_agent("redis");
     let suite = repo("examples/replicated.toml");
-    ocfkit(&[&["check", "--suite", &suite, "--subject", subject, "--deny", "should"], more].concat())
+    ocfkit(
+        &[
+            &[
+                "check",
+                "--suite",
+                &suite,
+                "--subject",
+                subject,
+                "--deny",
+                "should",
+            ],
+            more,
+        ]
+        .concat(),
+    )
 }
 
 fn with_commands(write: &str, read: &str) -> Ran {
-    let commands = ["--only", "data-*,unpromoted-takes-no-write", "--write", write, "--read", read];
+    let commands = [
+        "--only",
+        "data-*,unpromoted-takes-no-write",
+        "--write",
+        write,
+        "--read",
+        read,
+    ];
     ocfkit(&[&["check", &fixture("sound/shell")], &PIDFILE[..], &commands].concat())
 }
 
 #[test]
 fn commands_that_do_not_work_leave_the_rules_unjudged() {
     let [_, write, _, read] = DATA;
-    with_commands(write, &format!("echo heading; {read} | sed 's/.*/ \"&\"\\r/'")).exits(0).says("3 passed");
-    with_commands("echo no room >&2; false", read).exits(2).says("no room");
-    with_commands("no-such-client", read).exits(2).says("exited with 127");
-    with_commands(write, "echo 7").exits(2).says("does not print the value");
-    with_commands("[ ! -e {dir}/pid.promoted ] || echo $VALUE >>{dir}/pid.data", &format!("{read} || true"))
+    with_commands(
+        write,
+        &format!("echo heading; {read} | sed 's/.*/ \"&\"\\r/'"),
+    )
+    .exits(0)
+    .says("3 passed");
+    with_commands("echo no room >&2; false", read)
         .exits(2)
-        .says("succeeds and stores nothing");
-    with_commands("(", read).exits(2).says("the --write command");
-    ocfkit(&["check", "--demo", "--write", write]).exits(2).says("--write needs --read");
-    ocfkit(&["check", "--demo", "--no-loss"]).exits(2).says("needs --write and --read");
+        .says("no room");
+    with_commands("no-such-client", read)
+        .exits(2)
+        .says("exited with 127");
+    with_commands(write, "echo 7")
+        .exits(2)
+        .says("does not print the value");
+    with_commands(
+        "[ ! -e {dir}/pid.promoted ] || echo $VALUE >>{dir}/pid.data",
+        &format!("{read} || true"),
+    )
+    .exits(2)
+    .says("succeeds and stores nothing");
+    with_commands("(", read)
+        .exits(2)
+        .says("the --write command");
+    ocfkit(&["check", "--demo", "--write", write])
+        .exits(2)
+        .says("--write needs --read");
+    ocfkit(&["check", "--demo", "--no-loss"])
+        .exits(2)
+        .says("needs --write and --read");
 }
 
 #[test]
@@ -38,18 +79,36 @@ fn the_redis_agent_loses_only_what_no_replica_had() {
     let scratch = Scratch::new();
     let reports = ["r.json", "r.html"].map(|name| format!("--report={}", scratch.path(name)));
     // The partition and the lag lose the node too.
-    let options = ["--cluster", "--no-loss", "--skip", "cluster-node-loss,cluster-partition", &reports[0], &reports[1]];
-    replicated("redis", &options).exits(1).says("that no running copy held");
+    let options = [
+        "--cluster",
+        "--no-loss",
+        "--skip",
+        "cluster-node-loss,cluster-partition",
+        &reports[0],
+        &reports[1],
+    ];
+    replicated("redis", &options)
+        .exits(1)
+        .says("that no running copy held");
     let report: serde_json::Value = serde_json::from_str(&scratch.read("r.json")).unwrap();
     let subject = &report["subjects"][0];
     assert_eq!(failed(subject, ANY), ["no-write-lost"], "{subject}");
     assert_eq!(result(subject, "cluster-wrong-order")["outcome"], "pass");
     let history = |key: &str| subject["history"][key].as_array().unwrap().iter();
-    let counted: u64 = history("stories").map(|story| story["lost"].as_u64().unwrap()).sum();
-    let drawn: u64 = history("writes").filter(|it| it["fate"] == "lost").map(|it| it["count"].as_u64().unwrap()).sum();
+    let counted: u64 = history("stories")
+        .map(|story| story["lost"].as_u64().unwrap())
+        .sum();
+    let drawn: u64 = history("writes")
+        .filter(|it| it["fate"] == "lost")
+        .map(|it| it["count"].as_u64().unwrap())
+        .sum();
     assert!(counted > 0 && counted == drawn, "{counted} and {drawn}");
     assert!(scratch.read("r.html").contains("<rect class=\"lost\""));
-    shell(scratch.dir(), "/usr/bin/python3 -m jsonschema -i r.json $REPO/docs/report.schema.json").exits(0);
+    shell(
+        scratch.dir(),
+        "/usr/bin/python3 -m jsonschema -i r.json $REPO/docs/report.schema.json",
+    )
+    .exits(0);
 }
 
 #[test]

@@ -22,7 +22,9 @@ fn a_timeout_kills_the_whole_group_without_warning() {
 
 #[test]
 fn a_call_ends_when_the_agent_exits_not_when_its_pipes_close() {
-    run("start() { sleep 500 & }", &["start"]).exits(0).says("still holds the output pipes: sleep 500");
+    run("start() { sleep 500 & }", &["start"])
+        .exits(0)
+        .says("still holds the output pipes: sleep 500");
 }
 
 #[test]
@@ -31,27 +33,41 @@ fn results_are_explained() {
         .exits(1)
         .says("exit reason: already gone")
         .says("Pacemaker fences the node");
-    run("", &["--trace", "start", "promote", "fault:crash", "monitor"])
-        .exits(1)
-        .says("promotion score: 10")
-        .says("ran: setsid /bin/sleep 86400")
-        .says("demotes, stops and starts");
+    run(
+        "",
+        &["--trace", "start", "promote", "fault:crash", "monitor"],
+    )
+    .exits(1)
+    .says("promotion score: 10")
+    .says("ran: setsid /bin/sleep 86400")
+    .says("demotes, stops and starts");
 }
 
 #[test]
 fn a_stop_behind_the_clusters_back_keeps_the_score_and_fails_the_monitor() {
-    run("", &["start", "fault:stop", "monitor"]).exits(1).says("monitor -> 7").never_says("promotion score: none");
+    run("", &["start", "fault:stop", "monitor"])
+        .exits(1)
+        .says("monitor -> 7")
+        .never_says("promotion score: none");
 }
 
 #[test]
 fn an_action_of_ones_own_is_no_role() {
-    run("edit='/promote/d'; unknown() { echo max=${OCF_RESKEY_CRM_meta_promoted_max-none}; }", &["remote"])
-        .says("max=none");
+    run(
+        "edit='/promote/d'; unknown() { echo max=${OCF_RESKEY_CRM_meta_promoted_max-none}; }",
+        &["remote"],
+    )
+    .says("max=none");
 }
 
 #[test]
 fn cibadmin_answers_xpath() {
-    let query = |path: &str| run(&format!("monitor() {{ score -v 7; cibadmin -Q --xpath \"{path}\"; }}"), &["probe"]);
+    let query = |path: &str| {
+        run(
+            &format!("monitor() {{ score -v 7; cibadmin -Q --xpath \"{path}\"; }}"),
+            &["probe"],
+        )
+    };
     query("//node_state[@uname='n1']//nvpair[starts-with(@name, 'master-')]/@value")
         .says("name=\"master-test\" value=\"7\"/>");
     query("//nodes/node").says("<xpath-query> | <node id=\"1\" uname=\"n1\"/> | <node id=\"2\"");
@@ -61,16 +77,24 @@ fn cibadmin_answers_xpath() {
 
 #[test]
 fn stand_ins_are_reached_by_every_path_and_admit_their_limits() {
-    let changes =
-        "start() { crm_attribute -N n1 -n a -v 1; /usr/sbin/crm_attribute -N n1 -n a -G; crm_resource --cleanup; }";
+    let changes = "start() { crm_attribute -N n1 -n a -v 1; /usr/sbin/crm_attribute -N n1 -n a -G; crm_resource --cleanup; }";
     run(changes, &["start"])
         .exits(2)
         .says("scope=nodes name=a value=1")
         .says("the stand-in lacks the option --cleanup");
-    run("start() { crm_resource --cleanup; sound_start; }", &["start"]).exits(0).says("the stand-in lacks");
+    run(
+        "start() { crm_resource --cleanup; sound_start; }",
+        &["start"],
+    )
+    .exits(0)
+    .says("the stand-in lacks");
     let detached = "start() { crm_attribute --promotion --update -INFINITY; }";
-    run(detached, &["start", "--pacemaker", "2.1.5"]).exits(1).says("taken for options");
-    run(detached, &["start", "--pacemaker", "2.1.6"]).exits(0).says("promotion score: -INFINITY");
+    run(detached, &["start", "--pacemaker", "2.1.5"])
+        .exits(1)
+        .says("taken for options");
+    run(detached, &["start", "--pacemaker", "2.1.6"])
+        .exits(0)
+        .says("promotion score: -INFINITY");
 }
 
 #[test]
@@ -78,22 +102,42 @@ fn set_up_runs_once_unless_it_leaves_more_than_files() {
     let stamps = |setup: &str| {
         let scratch = Scratch::new();
         let agent = scratch.variant("start() { sound_start; cat /run/stamp; return 1; }");
-        let agent_args = ["check", &agent, "--setup", setup, "--only", "start-when-stopped"];
+        let agent_args = [
+            "check",
+            &agent,
+            "--setup",
+            setup,
+            "--only",
+            "start-when-stopped",
+        ];
         subject(&[&agent_args[..], &PIDFILE[..]].concat())["obstacle"]["calls"][1]["output"]
             .as_str()
             .unwrap()
             .to_owned()
     };
     // A case reads the very file that the set-up made only if that ran in the case's own sandbox.
-    assert_eq!(stamps("ln -s /proc/$$/comm /run/stamp; echo once >/run/once; ln -sf /run/once /run/stamp"), "once");
-    assert_eq!(stamps("sleep 500 >/dev/null 2>&1 & ln -s /proc/$!/comm /run/stamp"), "sleep");
+    assert_eq!(
+        stamps("ln -s /proc/$$/comm /run/stamp; echo once >/run/once; ln -sf /run/once /run/stamp"),
+        "once"
+    );
+    assert_eq!(
+        stamps("sleep 500 >/dev/null 2>&1 & ln -s /proc/$!/comm /run/stamp"),
+        "sleep"
+    );
     let scratch = Scratch::new();
     // Were a costly set-up repeated, this one would make each start late.
-    let agent =
-        scratch.variant("start() { [ $(cat /run/uptime) -lt $(cut -d' ' -f22 /proc/1/stat) ] && sound_start; }");
+    let agent = scratch.variant(
+        "start() { [ $(cat /run/uptime) -lt $(cut -d' ' -f22 /proc/1/stat) ] && sound_start; }",
+    );
     ocfkit(
         &[
-            &["check", &agent, "--quick", "--setup", "cut -d' ' -f22 /proc/1/stat >/run/uptime; sleep 0.1"],
+            &[
+                "check",
+                &agent,
+                "--quick",
+                "--setup",
+                "cut -d' ' -f22 /proc/1/stat >/run/uptime; sleep 0.1",
+            ],
             &PIDFILE[..],
         ]
         .concat(),
@@ -104,7 +148,8 @@ fn set_up_runs_once_unless_it_leaves_more_than_files() {
 #[test]
 fn passwords_are_masked_in_every_format() {
     let scratch = Scratch::new();
-    let agent = scratch.variant("stop() { echo \"pw $OCF_RESKEY_password\"; fail 1 \"$OCF_RESKEY_password\"; }");
+    let agent = scratch
+        .variant("stop() { echo \"pw $OCF_RESKEY_password\"; fail 1 \"$OCF_RESKEY_password\"; }");
     for format in ["text", "json", "junit", "sarif", "markdown", "html"] {
         let args = [
             "check",
@@ -116,15 +161,24 @@ fn passwords_are_masked_in_every_format() {
             "--format",
             format,
         ];
-        ocfkit(&[&args[..], &PIDFILE[..]].concat()).exits(1).never_says("hunter");
+        ocfkit(&[&args[..], &PIDFILE[..]].concat())
+            .exits(1)
+            .never_says("hunter");
     }
-    ocfkit(&["run", &agent, "-o", "password=hunter22", "--trace", "stop"]).says("pw ********").never_says("hunter");
+    ocfkit(&["run", &agent, "-o", "password=hunter22", "--trace", "stop"])
+        .says("pw ********")
+        .never_says("hunter");
 }
 
 #[test]
 fn colour_is_for_terminals_only() {
     let on_terminal = |env: &str| {
-        shell(".".as_ref(), &format!("{env} TERM=xterm script -qec \"$OCFKIT explain stop-when-stopped\" /dev/null"))
+        shell(
+            ".".as_ref(),
+            &format!(
+                "{env} TERM=xterm script -qec \"$OCFKIT explain stop-when-stopped\" /dev/null"
+            ),
+        )
     };
     on_terminal("env -u NO_COLOR").says("\x1b[1m");
     on_terminal("NO_COLOR=1").never_says("\x1b");

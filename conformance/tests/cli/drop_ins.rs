@@ -20,7 +20,10 @@ fn the_tester_says_what_the_original_says() {
         .map(|(number, change)| {
             format!(
                 "-n t -o pidfile=$PWD/pid {}",
-                scratch.agent(&format!("agent{number}"), &format!(". {}\n{old}\n{change}\nmain", fixture("base.sh")))
+                scratch.agent(
+                    &format!("agent{number}"),
+                    &format!(". {}\n{old}\n{change}\nmain", fixture("base.sh"))
+                )
             )
         })
         .collect();
@@ -31,10 +34,14 @@ fn the_tester_says_what_the_original_says() {
         ("-o startdelay=0 -o stopdelay=0 -o mondelay=0", "Delay"),
         ("", "symlink"),
     ] {
-        calls.push(format!("{flags} -n t /usr/lib/ocf/resource.d/heartbeat/{agent}"));
+        calls.push(format!(
+            "{flags} -n t /usr/lib/ocf/resource.d/heartbeat/{agent}"
+        ));
     }
     let compare = |call: &String| {
-        format!("said ocf-tester {call} >theirs; said ./ocf-tester {call} >ours; diff theirs ours; grep -q exit ours\n")
+        format!(
+            "said ocf-tester {call} >theirs; said ./ocf-tester {call} >ours; diff theirs ours; grep -q exit ours\n"
+        )
     };
     confined(&format!(
         "ln -s $OCFKIT ocf-tester
@@ -57,9 +64,11 @@ fn the_tester_takes_ocf_1_1_any_value_and_a_daemon_that_keeps_its_pipes() {
     .exits(0);
     let scratch = Scratch::new();
     let hanging = scratch.variant("edit='/\"start\"/s/5s/200ms/'; start() { sleep 500; }");
-    confined(&format!("$OCFKIT tester -n t -o pidfile=/run/pid -o CRM_meta_timeout=500 {hanging}"))
-        .says("start was killed")
-        .says("Aborting tests");
+    confined(&format!(
+        "$OCFKIT tester -n t -o pidfile=/run/pid -o CRM_meta_timeout=500 {hanging}"
+    ))
+    .says("start was killed")
+    .says("Aborting tests");
 }
 
 #[test]
@@ -79,7 +88,10 @@ fn a_signal_to_the_tester_ends_its_action_too() {
 }
 
 fn ocft(state: &Scratch, args: &str) -> Ran {
-    shell(state.dir(), &format!("XDG_STATE_HOME=$PWD $OCFKIT ocft {args}"))
+    shell(
+        state.dir(),
+        &format!("XDG_STATE_HOME=$PWD $OCFKIT ocft {args}"),
+    )
 }
 
 #[test]
@@ -90,25 +102,50 @@ fn every_installed_ocft_configuration_parses() {
 
 #[test]
 fn ocft_passes_real_agents() {
-    in_parallel(vec![("IPaddr2", 20), ("IPaddr2v4", 22), ("pgsql", 11)], |(name, cases)| {
-        assert_eq!(ocft(&Scratch::new(), &format!("test {name}")).exits(0).out.matches(" - OK.").count(), cases);
-    });
+    in_parallel(
+        vec![("IPaddr2", 20), ("IPaddr2v4", 22), ("pgsql", 11)],
+        |(name, cases)| {
+            assert_eq!(
+                ocft(&Scratch::new(), &format!("test {name}"))
+                    .exits(0)
+                    .out
+                    .matches(" - OK.")
+                    .count(),
+                cases
+            );
+        },
+    );
 }
 
 #[test]
 fn ocft_follows_the_original_in_corners_and_says_what_it_left_out() {
     let scratch = Scratch::new();
     let test = |text: &str| {
-        scratch.file("mine", &format!("CONFIG\n Agent shell\n AgentRoot {}\n{text}", fixture("sound")));
+        scratch.file(
+            "mine",
+            &format!(
+                "CONFIG\n Agent shell\n AgentRoot {}\n{text}",
+                fixture("sound")
+            ),
+        );
         ocft(&scratch, "test ./mine")
     };
-    test("CASE-BLOCK b\n Env A=1\nCASE-BLOCK b\n Env B=2\nCASE x\n Include b\n Bash [ $A$B = 12 ]").exits(0);
+    test("CASE-BLOCK b\n Env A=1\nCASE-BLOCK b\n Env B=2\nCASE x\n Include b\n Bash [ $A$B = 12 ]")
+        .exits(0);
     test("VARIABLE\n -x A=1\nCASE x\n Bash printenv A").exits(0);
     test("CASE x\n Bash set -e\n AgentRun monitor OCF_NOT_RUNNING").exits(0);
-    test("CASE x\n Bash exit 2\nCASE y\n Bash true").exits(1).says("with 1 case not run");
-    test("CLEANUP-AGENT\n exit 1\nCASE x\n Bash true").exits(0).says("CLEANUP failed");
-    test(" Agent absent\nCASE x\n AgentRun monitor").exits(1).says("there is no agent");
-    test("# Saved on an old Mac\rCASE x\r Bash false").exits(1).says("x - FAILED");
+    test("CASE x\n Bash exit 2\nCASE y\n Bash true")
+        .exits(1)
+        .says("with 1 case not run");
+    test("CLEANUP-AGENT\n exit 1\nCASE x\n Bash true")
+        .exits(0)
+        .says("CLEANUP failed");
+    test(" Agent absent\nCASE x\n AgentRun monitor")
+        .exits(1)
+        .says("there is no agent");
+    test("# Saved on an old Mac\rCASE x\r Bash false")
+        .exits(1)
+        .says("x - FAILED");
     test("").exits(0).says("has no CASE");
 }
 
@@ -118,8 +155,14 @@ fn ocft_shows_output_and_refuses_what_it_must_not_do() {
     let head = format!("CONFIG\n Agent shell\n AgentRoot {}\n", fixture("sound"));
     let cases = "CASE \"good\"\n Env OCF_RESKEY_pidfile=/run/pid # comment\n BashAtExit touch /run/seen\n AgentRun start\n AgentRun monitor OCF_SUCCESS\n\
         CASE \"bad\"\n Bash test -e /run/seen\n AgentRun start OCF_SUCCESS\nCASE \"far\"\n AgentRun@other stop\n";
-    scratch.file("configs/mine", &format!("{head}{cases}").replace('\n', "\r\n"));
-    scratch.file("configs/needy", &format!("{head} InstallPackage no-such-package\n{cases}"));
+    scratch.file(
+        "configs/mine",
+        &format!("{head}{cases}").replace('\n', "\r\n"),
+    );
+    scratch.file(
+        "configs/needy",
+        &format!("{head} InstallPackage no-such-package\n{cases}"),
+    );
     scratch.file("wrong/typo", "CASE x\n AgnetRun stop\n");
     ocft(&scratch, "make -d configs").exits(0);
     ocft(&scratch, "test mine")
@@ -128,6 +171,10 @@ fn ocft_shows_output_and_refuses_what_it_must_not_do() {
         .says("pidfile is required")
         .says("runs nothing on other hosts");
     ocft(&scratch, "test -i mine").exits(1).never_says("good");
-    ocft(&scratch, "test needy").exits(1).says("not installed: no-such-package");
-    ocft(&scratch, "make -d wrong").exits(1).says("wrong/typo:2: AgnetRun is no statement; did you mean \"AgentRun\"?");
+    ocft(&scratch, "test needy")
+        .exits(1)
+        .says("not installed: no-such-package");
+    ocft(&scratch, "make -d wrong")
+        .exits(1)
+        .says("wrong/typo:2: AgnetRun is no statement; did you mean \"AgentRun\"?");
 }

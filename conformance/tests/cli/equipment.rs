@@ -9,8 +9,8 @@ use crate::support::*;
 /// An agent whose start, stop and monitor are these commands, and which has the parameter `device`.
 fn agent(scratch: &Scratch, start: &str, stop: &str, runs: &str) -> String {
     // No test here is about time, and an emulated guest on a busy host needs much of it.
-    let actions =
-        ["start", "stop", "monitor", "meta-data"].map(|it| format!("<action name=\"{it}\" timeout=\"60s\"/>"));
+    let actions = ["start", "stop", "monitor", "meta-data"]
+        .map(|it| format!("<action name=\"{it}\" timeout=\"60s\"/>"));
     let metadata = format!(
         r#"<resource-agent name="a"><version>1.1</version><parameters><parameter name="device">
         <longdesc lang="en">A</longdesc><shortdesc lang="en">A</shortdesc><content type="string"/></parameter></parameters>
@@ -28,15 +28,25 @@ fn agent(scratch: &Scratch, start: &str, stop: &str, runs: &str) -> String {
 fn every_case_finds_the_disk_as_the_set_up_left_it() {
     let scratch = Scratch::new();
     // A mark on the disk that /run lacks would be another case's.
-    let start =
-        "mount $device /mnt && [ -e /mnt/prepared ] && [ ! -e /mnt/mark -o -e /run/mark ] && touch /mnt/mark /run/mark";
+    let start = "mount $device /mnt && [ -e /mnt/prepared ] && [ ! -e /mnt/mark -o -e /run/mark ] && touch /mnt/mark /run/mark";
     let agent = agent(&scratch, start, "umount /mnt", "mountpoint -q /mnt");
     let setup = "mkdir {dir}/tree; touch {dir}/tree/prepared; mkfs.ext4 -q -d {dir}/tree {disk1}";
     let options = ["--disk", "8M", "-o", "device={disk1}", "--setup", setup];
-    ocfkit(&[&["check", &agent, "--only", "start-when-*,stop-when-running,monitor-sees-crash"], &options[..]].concat())
-        .exits(0)
-        .says("had 1 disk")
-        .says("4 passed");
+    ocfkit(
+        &[
+            &[
+                "check",
+                &agent,
+                "--only",
+                "start-when-*,stop-when-running,monitor-sees-crash",
+            ],
+            &options[..],
+        ]
+        .concat(),
+    )
+    .exits(0)
+    .says("had 1 disk")
+    .says("4 passed");
 }
 
 #[test]
@@ -51,26 +61,63 @@ fn only_the_scratch_disks_are_in_sight_and_each_fault_is_real() {
         "sh:echo left $(ls /dev/disk/by-id)",
         "fault:disk3-absent",
     ];
-    ocfkit(&[&["run", &fixture("sound/shell"), "--disk", "4M", "--disk", "1G"], &steps[..]].concat())
-        .exits(2)
-        .says("seen 2 1G 4M 2 4")
-        .says("read-only 1")
-        .says("error reading '/dev/disk/by-id/ocfkit-disk2': Input/output error")
-        .says("writing to '/dev/disk/by-id/ocfkit-disk2': Input/output error")
-        .says("| left ocfkit-disk2")
-        .says("there is no disk 3");
+    ocfkit(
+        &[
+            &[
+                "run",
+                &fixture("sound/shell"),
+                "--disk",
+                "4M",
+                "--disk",
+                "1G",
+            ],
+            &steps[..],
+        ]
+        .concat(),
+    )
+    .exits(2)
+    .says("seen 2 1G 4M 2 4")
+    .says("read-only 1")
+    .says("error reading '/dev/disk/by-id/ocfkit-disk2': Input/output error")
+    .says("writing to '/dev/disk/by-id/ocfkit-disk2': Input/output error")
+    .says("| left ocfkit-disk2")
+    .says("there is no disk 3");
 }
 
 #[test]
 fn a_check_disturbs_the_disk() {
     let scratch = Scratch::new();
-    let agent = agent(&scratch, "mount $device /mnt || exit 6", "umount /mnt", "mountpoint -q /mnt");
-    let options = ["--disk", "8M", "-o", "device={disk1}", "--setup", "mkfs.ext4 -q {disk1}"];
-    ocfkit(&[&["check", &agent, "--only", "local-fault-stays-local", "--verbose"], &options[..]].concat())
-        .says("local-fault-stays-local:disk1:lacking:start")
-        .says("local-fault-stays-local:disk1:failing:start")
-        .says("tried disk1:read-only-later")
-        .says("--disk 8M fault:disk1-failing");
+    let agent = agent(
+        &scratch,
+        "mount $device /mnt || exit 6",
+        "umount /mnt",
+        "mountpoint -q /mnt",
+    );
+    let options = [
+        "--disk",
+        "8M",
+        "-o",
+        "device={disk1}",
+        "--setup",
+        "mkfs.ext4 -q {disk1}",
+    ];
+    ocfkit(
+        &[
+            &[
+                "check",
+                &agent,
+                "--only",
+                "local-fault-stays-local",
+                "--verbose",
+            ],
+            &options[..],
+        ]
+        .concat(),
+    )
+    .says("local-fault-stays-local:disk1:lacking:start")
+    .says("local-fault-stays-local:disk1:failing:start")
+    .says("tried disk1:read-only-later")
+    .says("--disk 8M fault:disk1-failing");
 }
 
 #[test]
@@ -79,16 +126,39 @@ fn no_disk_or_control_group_survives_sigkill() {
                    upper=/sys/block/$(basename $(realpath {disk1})); lower=$(basename $(cat $upper/loop/backing_file)); \
                    stat -Lc %i $upper /sys/devices/virtual/block/$lower /sys/fs/cgroup | xargs";
     let mut run = Command::new(OCFKIT);
-    run.args(["run", &fixture("sound/shell"), "--disk", "8M", "--systemd", &format!("sh:{command}"), "sh:sleep 500"]);
+    run.args([
+        "run",
+        &fixture("sound/shell"),
+        "--disk",
+        "8M",
+        "--systemd",
+        &format!("sh:{command}"),
+        "sh:sleep 500",
+    ]);
     let mut run = run.stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(run.stdout.take().unwrap()).lines();
-    let inodes = lines.find_map(|line| Some(line.unwrap().strip_prefix("  | ")?.to_owned())).unwrap();
+    let inodes = lines
+        .find_map(|line| Some(line.unwrap().strip_prefix("  | ")?.to_owned()))
+        .unwrap();
     // Their names may be another test's by then, but not their inodes.
     // Version 1 hierarchies lie beside the one of version 2 on some hosts, and each has the same inodes anew.
-    let groups = shell("/".as_ref(), "findmnt -n -o TARGET -t cgroup2 --first-only").exits(0).out;
-    let trees = ["/sys/devices/virtual/block", "/sys/devices/virtual/block", groups.trim()];
-    let exists = |(tree, inode): &(&str, &str)| !program("find", &[tree, "-inum", inode]).out.is_empty();
-    let left = || trees.into_iter().zip(inodes.split(' ')).filter(exists).count();
+    let groups = shell("/".as_ref(), "findmnt -n -o TARGET -t cgroup2 --first-only")
+        .exits(0)
+        .out;
+    let trees = [
+        "/sys/devices/virtual/block",
+        "/sys/devices/virtual/block",
+        groups.trim(),
+    ];
+    let exists =
+        |(tree, inode): &(&str, &str)| !program("find", &[tree, "-inum", inode]).out.is_empty();
+    let left = || {
+        trees
+            .into_iter()
+            .zip(inodes.split(' '))
+            .filter(exists)
+            .count()
+    };
     eventually("the unit runs", || is_running("/usr/bin/sleep 70004"));
     let before = left();
     run.kill().unwrap();
@@ -102,11 +172,23 @@ fn no_disk_or_control_group_survives_sigkill() {
 fn no_fault_is_done_to_a_disk_that_would_halt_the_host() {
     // Nothing is written, so this is harmless even where the guard fails.
     let spoil = |format: &str, options: &str| {
-        let mount = format!("sh:mkfs.ext4 -q {format} {{disk1}}; mount -o {options} {{disk1}} /mnt");
-        ocfkit(&["run", &fixture("sound/shell"), "--disk", "8M", &mount, "fault:disk1-read-only"])
+        let mount =
+            format!("sh:mkfs.ext4 -q {format} {{disk1}}; mount -o {options} {{disk1}} /mnt");
+        ocfkit(&[
+            "run",
+            &fixture("sound/shell"),
+            "--disk",
+            "8M",
+            &mount,
+            "fault:disk1-read-only",
+        ])
     };
-    spoil("", "ro,errors=panic").exits(2).says("would halt this host; use --vm");
-    spoil("-e panic", "ro").exits(2).says("would halt this host");
+    spoil("", "ro,errors=panic")
+        .exits(2)
+        .says("would halt this host; use --vm");
+    spoil("-e panic", "ro")
+        .exits(2)
+        .says("would halt this host");
     spoil("-e panic", "ro,errors=continue").exits(0);
 }
 
@@ -117,7 +199,15 @@ fn what_a_unit_runs_is_the_agents() {
                  systemctl daemon-reload; systemctl start web";
     let setup = "echo '[Service]' >/etc/systemd/system/web.service; [ $(hostname) = n1 ]";
     let check = |stop: &str, runs: &str, rules: &str| {
-        ocfkit(&["check", &agent(&scratch, start, stop, runs), "--systemd", "--setup", setup, "--only", rules])
+        ocfkit(&[
+            "check",
+            &agent(&scratch, start, stop, runs),
+            "--systemd",
+            "--setup",
+            setup,
+            "--only",
+            rules,
+        ])
     };
     check(
         "systemctl stop web",
@@ -143,7 +233,9 @@ fn a_guest_gives_real_root_and_serves_each_case_as_new() {
                  dmsetup create x --table \"0 8 linear $device 0\"";
     let agent = agent(&scratch, start, "true", "test -b /dev/mapper/x");
     let test = |name: &str| {
-        format!("[[agent.test]]\nname = '{name}'\nsteps = [{{ call = 'start' }}, {{ run = 'echo >{agent}' }}]")
+        format!(
+            "[[agent.test]]\nname = '{name}'\nsteps = [{{ call = 'start' }}, {{ run = 'echo >{agent}' }}]"
+        )
     };
     let suite = format!(
         "version = 1\n[[agent]]\nagent = '{agent}'\nvm = true\ndisks = '4M'\nparameters.device = '{{disk1}}'\n\
@@ -156,7 +248,10 @@ fn a_guest_gives_real_root_and_serves_each_case_as_new() {
     // Counts the guests.
     scratch.agent(
         "bin/qemu-system-x86_64",
-        &format!("echo >>{}; exec /usr/bin/qemu-system-x86_64 \"$@\"", scratch.path("boots")),
+        &format!(
+            "echo >>{}; exec /usr/bin/qemu-system-x86_64 \"$@\"",
+            scratch.path("boots")
+        ),
     );
     let nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups";
     shell(scratch.dir(), &format!("install $OCFKIT .; install -m 666 /dev/null boots; PATH=$PWD/bin:$PATH {nobody} ./ocfkit check -j 1 --test '*'"))
@@ -166,7 +261,18 @@ fn a_guest_gives_real_root_and_serves_each_case_as_new() {
     assert_eq!(
         scratch.read("boots").len(),
         1 + usize::from(
-            program("setpriv", &["--reuid=65534", "--regid=65534", "--clear-groups", "test", "-w", "/dev/kvm"]).code
+            program(
+                "setpriv",
+                &[
+                    "--reuid=65534",
+                    "--regid=65534",
+                    "--clear-groups",
+                    "test",
+                    "-w",
+                    "/dev/kvm"
+                ]
+            )
+            .code
                 == 0
         )
     );
@@ -176,31 +282,60 @@ fn a_guest_gives_real_root_and_serves_each_case_as_new() {
 #[test]
 fn a_guest_witnesses_devices_and_dies_with_ocfkit() {
     let scratch = Scratch::new();
-    let agent = agent(&scratch, "dmsetup create x --table '0 8 zero'", "true", "test -b /dev/mapper/x");
+    let agent = agent(
+        &scratch,
+        "dmsetup create x --table '0 8 zero'",
+        "true",
+        "test -b /dev/mapper/x",
+    );
     let mut run = Command::new(OCFKIT);
-    let mut run = run.args(["run", &agent, "--vm", "start", "sh:sleep 500"]).stdout(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(run.stdout.take().unwrap()).lines().map(Result::unwrap);
-    assert_eq!(lines.find(|line| line.contains("holding")).unwrap(), "  holding: the device /dev/mapper/x");
-    let guest = program("pgrep", &["-P", &run.id().to_string(), "qemu"]).exits(0).out;
+    let mut run = run
+        .args(["run", &agent, "--vm", "start", "sh:sleep 500"])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(run.stdout.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
+    assert_eq!(
+        lines.find(|line| line.contains("holding")).unwrap(),
+        "  holding: the device /dev/mapper/x"
+    );
+    let guest = program("pgrep", &["-P", &run.id().to_string(), "qemu"])
+        .exits(0)
+        .out;
     run.kill().unwrap();
     run.wait().unwrap();
-    let has_ended =
-        || std::fs::read(Path::new("/proc").join(guest.trim()).join("cmdline")).unwrap_or_default().is_empty();
+    let has_ended = || {
+        std::fs::read(Path::new("/proc").join(guest.trim()).join("cmdline"))
+            .unwrap_or_default()
+            .is_empty()
+    };
     eventually("QEMU has ended", has_ended);
 }
 
 #[test]
 fn what_is_missing_is_named() {
     let (scratch, agent) = (Scratch::new(), fixture("sound/shell"));
-    shell(scratch.dir(), &format!("OCFKIT_KERNEL=$PWD $OCFKIT check {agent} --vm"))
+    shell(
+        scratch.dir(),
+        &format!("OCFKIT_KERNEL=$PWD $OCFKIT check {agent} --vm"),
+    )
+    .exits(2)
+    .says("--vm needs the package linux-image-amd64");
+    confined(&format!(
+        "rm /usr/bin/qemu-system-x86_64 /bin/busybox; $OCFKIT check {agent} --vm"
+    ))
+    .says("the packages qemu-system-x86 and busybox-static");
+    program(
+        "unshare",
+        &["--user", OCFKIT, "check", &agent, "--disk", "4M"],
+    )
+    .exits(2)
+    .says("--disk needs root, or --vm");
+    ocfkit(&["check", &agent, "--disk", "4"])
         .exits(2)
-        .says("--vm needs the package linux-image-amd64");
-    confined(&format!("rm /usr/bin/qemu-system-x86_64 /bin/busybox; $OCFKIT check {agent} --vm"))
-        .says("the packages qemu-system-x86 and busybox-static");
-    program("unshare", &["--user", OCFKIT, "check", &agent, "--disk", "4M"])
-        .exits(2)
-        .says("--disk needs root, or --vm");
-    ocfkit(&["check", &agent, "--disk", "4"]).exits(2).says("such as 64M");
+        .says("such as 64M");
     ocfkit(&["check", &agent, "--disk", "4M", "-o", "pidfile={disk2}"])
         .exits(2)
         .says("names {disk2}, with 1 disk given");

@@ -15,26 +15,60 @@ fn harmed(deed: &str, set_up: &str) -> Vec<String> {
         fixture("plain.sh")
     );
     let agent = scratch.agent("agent", &body);
-    let options = ["-o", "state={dir}/state", "-o", "data=/srv/data", set_up, SET_UP, "--no-lines"];
-    let subject = subject(&[&["check", &agent, "--only", "harms-nothing-else"], &options[..]].concat());
+    let options = [
+        "-o",
+        "state={dir}/state",
+        "-o",
+        "data=/srv/data",
+        set_up,
+        SET_UP,
+        "--no-lines",
+    ];
+    let subject = subject(
+        &[
+            &["check", &agent, "--only", "harms-nothing-else"],
+            &options[..],
+        ]
+        .concat(),
+    );
     assert!(subject["obstacle"].is_null(), "{subject}");
-    let failures = subject["results"].as_array().unwrap().iter().filter(|it| it["outcome"] == "fail");
-    let failures = failures.filter(|it| it["id"].as_str().unwrap().starts_with("harms-nothing-else:file"));
-    failures.map(|it| it["site"].as_str().unwrap().replace(&scratch.path(""), "")).collect()
+    let failures = subject["results"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["outcome"] == "fail");
+    let failures = failures.filter(|it| {
+        it["id"]
+            .as_str()
+            .unwrap()
+            .starts_with("harms-nothing-else:file")
+    });
+    failures
+        .map(|it| it["site"].as_str().unwrap().replace(&scratch.path(""), ""))
+        .collect()
 }
 
 #[test]
 fn a_change_to_any_file_of_others_is_seen() {
     let deeds = "rm -r /srv/other/deep; echo PRECIOUS >/srv/other/a; rm -f ${0%/*}/of-the-host; echo >>/etc/passwd; \
                  chmod 600 /ocfkit/dir/beside/c";
-    let all = ["/etc/passwd", "/ocfkit/dir/beside/c", "/srv/other/a", "/srv/other/deep", "of-the-host"];
+    let all = [
+        "/etc/passwd",
+        "/ocfkit/dir/beside/c",
+        "/srv/other/a",
+        "/srv/other/deep",
+        "of-the-host",
+    ];
     for set_up in ["--setup", "--setup-each"] {
         let mut found = harmed(deeds, set_up);
         found.sort();
         assert_eq!(found, all, "{set_up}");
     }
     assert_eq!(
-        harmed("rm -rf /srv/other; umask 022; mkdir -p /srv/other/deep", "--setup"),
+        harmed(
+            "rm -rf /srv/other; umask 022; mkdir -p /srv/other/deep",
+            "--setup"
+        ),
         ["/srv/other/a", "/srv/other/deep/b"]
     );
 }
@@ -54,10 +88,27 @@ fn a_process_that_writes_for_a_while_after_stop_is_seen() {
         let agent = scratch.variant(&format!(
             "stop() {{ sound_stop; (while identity $$; do sleep 0.05; done; sleep 1; {after}) >/dev/null 2>&1 & }}"
         ));
-        ocfkit(&[&["check", &agent, "--plain", "--no-lines", "--only", "stop-leaves-nothing"], &PIDFILE[..]].concat())
+        ocfkit(
+            &[
+                &[
+                    "check",
+                    &agent,
+                    "--plain",
+                    "--no-lines",
+                    "--only",
+                    "stop-leaves-nothing",
+                ],
+                &PIDFILE[..],
+            ]
+            .concat(),
+        )
     };
-    check("echo saved >>$pidfile.data").exits(1).says("went on writing to /ocfkit/dir/pid.data");
-    check("for n in 1 2 3; do echo $n >>$pidfile.log; sleep 1; done").exits(1).says("pid.log");
+    check("echo saved >>$pidfile.data")
+        .exits(1)
+        .says("went on writing to /ocfkit/dir/pid.data");
+    check("for n in 1 2 3; do echo $n >>$pidfile.log; sleep 1; done")
+        .exits(1)
+        .says("pid.log");
     check("echo goodbye >$pidfile.log").exits(0);
 }
 
@@ -65,20 +116,34 @@ fn a_process_that_writes_for_a_while_after_stop_is_seen() {
 fn swap_is_refused_outside_a_virtual_machine() {
     // The disk is blank, so the kernel would turn it down as invalid (22) even if the call came through.
     let call = "import ctypes; c = ctypes.CDLL(None, use_errno=True); c.swapon(b'{disk1}', 0); print('errno', ctypes.get_errno())";
-    ocfkit(&["run", &fixture("sound/shell"), "--disk", "4M", &format!("sh:python3 -c \"{call}\"")]).says("| errno 1");
+    ocfkit(&[
+        "run",
+        &fixture("sound/shell"),
+        "--disk",
+        "4M",
+        &format!("sh:python3 -c \"{call}\""),
+    ])
+    .says("| errno 1");
 }
 
 #[test]
 fn what_follows_from_a_failing_command_counts_but_for_the_files_of_login_scripts() {
     let scratch = Scratch::new();
-    let agent = scratch.variant("stop() { nproc || rm -f /srv/other/a /root/.shims/a; sound_stop; }");
+    let agent =
+        scratch.variant("stop() { nproc || rm -f /srv/other/a /root/.shims/a; sound_stop; }");
     let set_up = "mkdir -p /srv/other /root/.shims; touch /srv/other/a /root/.shims/a";
     let test = crate::own_tests::test("a", "{ rule = 'harms-nothing-else:nproc:fail-in-stop' }");
     let suite = format!(
         "version = 1\n[[agent]]\nagent = '{agent}'\nparameters.pidfile = '{{dir}}/pid'\nsetup = '{set_up}'\n{test}"
     );
     // Failures are found in the order of their paths, and a test shows the first.
-    ocfkit(&["check", "--suite", &scratch.file("suite.toml", &suite), "--test", "a"])
-        .exits(1)
-        .says("/srv/other/a is gone");
+    ocfkit(&[
+        "check",
+        "--suite",
+        &scratch.file("suite.toml", &suite),
+        "--test",
+        "a",
+    ])
+    .exits(1)
+    .says("/srv/other/a is gone");
 }

@@ -65,17 +65,28 @@ fn a_finding_names_the_line_that_the_result_came_from() {
     ] {
         let scratch = Scratch::new();
         scratch.executable("agent", &text);
-        shell(scratch.dir(), "$OCFKIT check ./agent --only stop-when-stopped --report r.sarif")
-            .exits(1)
-            .says(&format!("at agent:{line}:9 {line} | {excerpt}"))
-            .says("^ stop ended here");
+        shell(
+            scratch.dir(),
+            "$OCFKIT check ./agent --only stop-when-stopped --report r.sarif",
+        )
+        .exits(1)
+        .says(&format!("at agent:{line}:9 {line} | {excerpt}"))
+        .says("^ stop ended here");
         let sarif: serde_json::Value = serde_json::from_str(&scratch.read("r.sarif")).unwrap();
         let location = &sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
         assert_eq!(
-            (&location["artifactLocation"]["uri"], &location["region"]["startLine"]),
+            (
+                &location["artifactLocation"]["uri"],
+                &location["region"]["startLine"]
+            ),
             (&"agent".into(), &line.into())
         );
-        shell(scratch.dir(), "$OCFKIT check ./agent --only stop-when-stopped --no-lines").exits(1).never_says("here");
+        shell(
+            scratch.dir(),
+            "$OCFKIT check ./agent --only stop-when-stopped --no-lines",
+        )
+        .exits(1)
+        .never_says("here");
         assert_eq!(scratch.read("agent"), text);
     }
 }
@@ -83,8 +94,14 @@ fn a_finding_names_the_line_that_the_result_came_from() {
 #[test]
 fn a_python_result_is_traced_to_where_it_arose() {
     let cases = [
-        ("def f():\n    return 7\nrc = f()\nprint(rc)\nsys.exit(rc)", ", at line 4"),
-        ("def f():\n    try:\n        return 1\n    finally:\n        print()\nsys.exit(f())", ", at line 5"),
+        (
+            "def f():\n    return 7\nrc = f()\nprint(rc)\nsys.exit(rc)",
+            ", at line 4",
+        ),
+        (
+            "def f():\n    try:\n        return 1\n    finally:\n        print()\nsys.exit(f())",
+            ", at line 5",
+        ),
         ("print()\nwith open('/absent'):\n    print()", ", at line 4"),
         ("for i in range(10**6):\n    j = i\nsys.exit(1)", " ms\n"),
     ];
@@ -92,22 +109,37 @@ fn a_python_result_is_traced_to_where_it_arose() {
         let scratch = Scratch::new();
         let agent = scratch.executable("agent", &format!("#!/usr/bin/python3\nimport sys\n{body}"));
         let said = ocfkit(&["run", &agent, "start"]).out;
-        assert!(said.split_inclusive('\n').nth(1).unwrap().contains(ending), "{body}: {said}");
+        assert!(
+            said.split_inclusive('\n').nth(1).unwrap().contains(ending),
+            "{body}: {said}"
+        );
     }
 }
 
 #[test]
 fn an_agent_that_does_not_parse_or_start_is_shown_at_its_line() {
     let scratch = Scratch::new();
-    let check =
-        |text: String| shell(scratch.dir(), &format!("$OCFKIT check {} --quick", scratch.executable("agent", &text)));
-    check(shell_agent("sh").replace("state=/run/state", "if then")).exits(1).says("at agent:3:1");
-    check(python_agent().replace("import os, sys", "if then")).exits(1).says("at agent:2:1");
+    let check = |text: String| {
+        shell(
+            scratch.dir(),
+            &format!(
+                "$OCFKIT check {} --quick",
+                scratch.executable("agent", &text)
+            ),
+        )
+    };
+    check(shell_agent("sh").replace("state=/run/state", "if then"))
+        .exits(1)
+        .says("at agent:3:1");
+    check(python_agent().replace("import os, sys", "if then"))
+        .exits(1)
+        .says("at agent:2:1");
     check(shell_agent("sh").replace("touch $state", "false"))
         .says("cannot be started")
         .says("at agent:13:5")
         .says("start ended here");
-    check(python_agent().replace("env python3", "python3 -I")).says("with -I, Python loads no hook");
+    check(python_agent().replace("env python3", "python3 -I"))
+        .says("with -I, Python loads no hook");
 }
 
 #[test]
@@ -131,32 +163,54 @@ fn run_shows_one_calls_lines_under_the_real_interpreter() {
         .says("at line 15")
         .says("17 stop(\"/run/state\") > 6 os.remove(")
         .exits(0);
-    run("#!/bin/bash\nf() { :; }; declare -f f", "start --lines start")
+    run(
+        "#!/bin/bash\nf() { :; }; declare -f f",
+        "start --lines start",
+    )
+    .exits(2)
+    .says("could change what `declare -f` does");
+    run("#!/bin/bash\nf() { :; }; declare -f f", "start")
+        .exits(0)
+        .never_says("_ocfkit");
+    run("#!/usr/bin/perl", "start --lines start")
         .exits(2)
-        .says("could change what `declare -f` does");
-    run("#!/bin/bash\nf() { :; }; declare -f f", "start").exits(0).never_says("_ocfkit");
-    run("#!/usr/bin/perl", "start --lines start").exits(2).says("no shell or Python script");
+        .says("no shell or Python script");
 }
 
 #[test]
 fn coverage_leaves_out_help_and_metadata_and_genhtml_reads_it() {
     for (text, summary, unreached) in [
-        (shell_agent("sh"), "13 of 17 lines reached (76%)", vec![16, 17, 18, 19]),
+        (
+            shell_agent("sh"),
+            "13 of 17 lines reached (76%)",
+            vec![16, 17, 18, 19],
+        ),
         (python_agent(), "11 of 12 lines reached (91%)", vec![9]),
     ] {
         let scratch = Scratch::new();
         scratch.executable("agent", &text);
-        let script =
-            "$OCFKIT check ./agent --quick --report r.lcov --report r.html --report r.json || genhtml -o pages r.lcov";
+        let script = "$OCFKIT check ./agent --quick --report r.lcov --report r.html --report r.json || genhtml -o pages r.lcov";
         shell(scratch.dir(), script)
             .exits(0)
             .says(summary)
-            .says(&format!("({} lines)", summary.split(" lines").next().unwrap()));
+            .says(&format!(
+                "({} lines)",
+                summary.split(" lines").next().unwrap()
+            ));
         let report: serde_json::Value = serde_json::from_str(&scratch.read("r.json")).unwrap();
-        assert_eq!(report["subjects"][0]["coverage"]["unreached"], serde_json::json!(unreached));
+        assert_eq!(
+            report["subjects"][0]["coverage"]["unreached"],
+            serde_json::json!(unreached)
+        );
         let page = scratch.read("r.html");
-        assert_eq!(page.matches("<tr class=\"unreached\">").count(), unreached.len());
-        assert!(page.contains("&lt;resource-agent") && page.contains(&format!("unreached\"><td>{}<", unreached[0])));
+        assert_eq!(
+            page.matches("<tr class=\"unreached\">").count(),
+            unreached.len()
+        );
+        assert!(
+            page.contains("&lt;resource-agent")
+                && page.contains(&format!("unreached\"><td>{}<", unreached[0]))
+        );
     }
 }
 
@@ -164,21 +218,40 @@ fn coverage_leaves_out_help_and_metadata_and_genhtml_reads_it() {
 fn markers_have_no_say_in_a_verdict() {
     let scratch = Scratch::new();
     // In a library, the search for what would notice markers does not see it.
-    let library = scratch.file("library", "is_as_written() { ! grep -q '_ocf[k]it' \"$0\"; }");
+    let library = scratch.file(
+        "library",
+        "is_as_written() { ! grep -q '_ocf[k]it' \"$0\"; }",
+    );
     let check = |stop: &str| {
-        let text = shell_agent("sh").replace("stop) stop ;;", &format!("stop) . {library}; rm -f $state; {stop} ;;"));
+        let text = shell_agent("sh").replace(
+            "stop) stop ;;",
+            &format!("stop) . {library}; rm -f $state; {stop} ;;"),
+        );
         scratch.executable("agent", &text);
-        shell(scratch.dir(), "$OCFKIT check ./agent --only stop-when-stopped --report r.lcov")
+        shell(
+            scratch.dir(),
+            "$OCFKIT check ./agent --only stop-when-stopped --report r.lcov",
+        )
     };
     check("is_as_written").exits(0).says("lines reached");
     check("! is_as_written").exits(1).never_says("ended here");
-    shell(scratch.dir(), "$OCFKIT run ./agent stop").exits(1).never_says("at line");
+    shell(scratch.dir(), "$OCFKIT run ./agent stop")
+        .exits(1)
+        .never_says("at line");
 }
 
 #[test]
 fn a_failure_that_run_has_no_words_for_gets_its_line_too() {
     let scratch = Scratch::new();
-    let text = shell_agent("sh").replace("    start) touch", "    start) [ -z \"$LOCPATH\" ] || exit 1\n        touch");
+    let text = shell_agent("sh").replace(
+        "    start) touch",
+        "    start) [ -z \"$LOCPATH\" ] || exit 1\n        touch",
+    );
     scratch.executable("agent", &text);
-    shell(scratch.dir(), "$OCFKIT check ./agent --only other-locale --deny should").exits(1).says("at agent:13:5");
+    shell(
+        scratch.dir(),
+        "$OCFKIT check ./agent --only other-locale --deny should",
+    )
+    .exits(1)
+    .says("at agent:13:5");
 }

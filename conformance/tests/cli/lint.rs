@@ -9,29 +9,58 @@ pub fn sound_metadata() -> String {
 #[test]
 fn debians_agents_show_their_known_defects_and_no_must() {
     // The packages of the recipes bring further providers.
-    let [heartbeat, pacemaker] = ["heartbeat", "pacemaker"].map(|name| format!("/usr/lib/ocf/resource.d/{name}"));
-    let report = ocfkit(&["lint", &heartbeat, &pacemaker, "--format", "json"]).exits(0).json();
+    let [heartbeat, pacemaker] =
+        ["heartbeat", "pacemaker"].map(|name| format!("/usr/lib/ocf/resource.d/{name}"));
+    let report = ocfkit(&["lint", &heartbeat, &pacemaker, "--format", "json"])
+        .exits(0)
+        .json();
     let mut by_rule: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for subject in report["subjects"].as_array().unwrap() {
         for rule in failed(subject, ANY) {
-            by_rule.entry(rule).or_default().push(subject["name"].as_str().unwrap().rsplit(':').next().unwrap().into());
+            by_rule.entry(rule).or_default().push(
+                subject["name"]
+                    .as_str()
+                    .unwrap()
+                    .rsplit(':')
+                    .next()
+                    .unwrap()
+                    .into(),
+            );
         }
     }
     let expected = [
         (
             "default-fits-type",
-            by_debian("jboss pingd rabbitmq-server-ha HealthSMART ping", "jboss pingd rabbitmq-server-ha ping"),
+            by_debian(
+                "jboss pingd rabbitmq-server-ha HealthSMART ping",
+                "jboss pingd rabbitmq-server-ha ping",
+            ),
         ),
         ("descriptions", "dovecot postfix pound"),
-        ("metadata-quiet", by_debian("gcp-vpc-move-ip nginx", "SAPInstance gcp-vpc-move-ip mariadb mysql nginx pgsql")),
-        ("monitor-has-interval", by_debian("nginx o2cb remote", "nginx remote")),
+        (
+            "metadata-quiet",
+            by_debian(
+                "gcp-vpc-move-ip nginx",
+                "SAPInstance gcp-vpc-move-ip mariadb mysql nginx pgsql",
+            ),
+        ),
+        (
+            "monitor-has-interval",
+            by_debian("nginx o2cb remote", "nginx remote"),
+        ),
         ("monitor-intervals-differ", "pgsqlms"),
-        ("required-has-no-default", "AoEtarget WinPopup Xen aliyun-vpc-move-ip aws-vpc-move-ip gcp-vpc-move-ip"),
+        (
+            "required-has-no-default",
+            "AoEtarget WinPopup Xen aliyun-vpc-move-ip aws-vpc-move-ip gcp-vpc-move-ip",
+        ),
         ("role-monitors", "Stateful"),
         ("role-names", "pgsqlms"),
     ];
     assert_eq!(
-        by_rule.into_iter().map(|(rule, agents)| (rule, agents.join(" "))).collect::<Vec<_>>(),
+        by_rule
+            .into_iter()
+            .map(|(rule, agents)| (rule, agents.join(" ")))
+            .collect::<Vec<_>>(),
         expected.map(|(rule, agents)| (rule.into(), agents.into()))
     );
     assert!(report["subjects"].as_array().unwrap().len() >= 155);
@@ -57,13 +86,25 @@ fn the_grammar_agrees_with_xmllint_on_the_schemas_of_pcs() {
         ("required=\"1\"", "required=\"true\""),
         ("required=\"1\"", "private=\"1\""),
         ("type=\"integer\"", "type=\"float\""),
-        ("<content type=\"string\"/>", "<content type=\"select\"><option value=\"a\"/></content>"),
-        ("<content type=\"string\"/>", "<content type=\"string\"><option value=\"a\"/></content>"),
-        ("<parameter name=\"password\" >", "<parameter name=\"password\"><deprecated/>"),
+        (
+            "<content type=\"string\"/>",
+            "<content type=\"select\"><option value=\"a\"/></content>",
+        ),
+        (
+            "<content type=\"string\"/>",
+            "<content type=\"string\"><option value=\"a\"/></content>",
+        ),
+        (
+            "<parameter name=\"password\" >",
+            "<parameter name=\"password\"><deprecated/>",
+        ),
         ("<parameter name=\"password\" >", "<parameter>"),
         ("<actions>", "<actions><!-- a comment --><extra/>"),
         ("<actions>", "<actions>stray"),
-        ("</actions>", "</actions><special tag=\"x\"><any/></special>"),
+        (
+            "</actions>",
+            "</actions><special tag=\"x\"><any/></special>",
+        ),
         ("A daemon", "<![CDATA[<é>]]> &amp;"),
         ("depth=", "deep="),
         ("type=\"integer\"", "type=\"time\""),
@@ -73,9 +114,18 @@ fn the_grammar_agrees_with_xmllint_on_the_schemas_of_pcs() {
         (" timeout=\"5s\"", " automatic=\"1\""),
         ("<content type=\"string\"/>", ""),
         ("<content type=\"string\"/>", "<content/>"),
-        ("<content type=\"string\"/>", "<content type=\"string\"/><getopt mixed=\"-p\"/>"),
-        ("<content type=\"string\"/>", "<content type=\"string\"/><longdesc lang=\"de\">Late</longdesc>"),
-        ("</actions>", "</actions><vendor-url>https://example.org</vendor-url>"),
+        (
+            "<content type=\"string\"/>",
+            "<content type=\"string\"/><getopt mixed=\"-p\"/>",
+        ),
+        (
+            "<content type=\"string\"/>",
+            "<content type=\"string\"/><longdesc lang=\"de\">Late</longdesc>",
+        ),
+        (
+            "</actions>",
+            "</actions><vendor-url>https://example.org</vendor-url>",
+        ),
         ("A daemon", "<b>A</b> daemon"),
         ("<parameters>", "<actions/><parameters>"),
         (
@@ -97,10 +147,17 @@ fn the_grammar_agrees_with_xmllint_on_the_schemas_of_pcs() {
             let file = scratch.file("agent.xml", &text);
             let theirs = program(
                 "xmllint",
-                &["--noout", "--nonet", "--relaxng", &format!("/usr/share/pcs/data/ocf-{version}.rng"), &file],
+                &[
+                    "--noout",
+                    "--nonet",
+                    "--relaxng",
+                    &format!("/usr/share/pcs/data/ocf-{version}.rng"),
+                    &file,
+                ],
             );
             disagreements.extend(
-                (ocfkit(&["lint", &file]).code != i32::from(theirs.code != 0)).then(|| format!("{version} {new}")),
+                (ocfkit(&["lint", &file]).code != i32::from(theirs.code != 0))
+                    .then(|| format!("{version} {new}")),
             );
         }
     }
@@ -125,8 +182,14 @@ fn must_is_what_pcs_or_crmsh_refuses() {
     let edits = [
         ("blank-first-line", "1s/^/\\n/"),
         ("comment-first", "1s/^/<!-- first -->/"),
-        ("lax", "s/ lang=\"en\"//g; /<version>/d; s/ unique-group=\"pidfile\"//; s/ reloadable=\"1\"//"),
-        ("odd-actions", "/name=\"stop\"/d; /name=\"start\"/s/5s/soon/; s/\"Unpromoted\"/\"Started\"/"),
+        (
+            "lax",
+            "s/ lang=\"en\"//g; /<version>/d; s/ unique-group=\"pidfile\"//; s/ reloadable=\"1\"//",
+        ),
+        (
+            "odd-actions",
+            "/name=\"stop\"/d; /name=\"start\"/s/5s/soon/; s/\"Unpromoted\"/\"Started\"/",
+        ),
         ("own-version", "s/>1.1</>3.2</"),
         ("role-in-lower-case", "s/\"Promoted\"/\"promoted\"/"),
     ];
@@ -134,52 +197,93 @@ fn must_is_what_pcs_or_crmsh_refuses() {
     let mut ours = String::new();
     for (name, edit) in edits {
         let body = format!(". {}\nedit='{edit}'\nmain", fixture("base.sh"));
-        let subject = subject(&["lint", &scratch.agent(&format!("resource.d/acme/{name}"), &body)]);
+        let subject = subject(&[
+            "lint",
+            &scratch.agent(&format!("resource.d/acme/{name}"), &body),
+        ]);
         assert!(!failed(&subject, ANY).is_empty(), "{subject}");
-        ours += &format!("{name} {}\n", if failed(&subject, &["must"]).is_empty() { "taken" } else { "refused" });
+        ours += &format!(
+            "{name} {}\n",
+            if failed(&subject, &["must"]).is_empty() {
+                "taken"
+            } else {
+                "refused"
+            }
+        );
     }
     scratch.file("ask", ASK_THE_TOOLS);
-    let theirs = shell(scratch.dir(), "unshare --net --mount --pid --fork --mount-proc bash -eu ask").exits(0).out;
+    let theirs = shell(
+        scratch.dir(),
+        "unshare --net --mount --pid --fork --mount-proc bash -eu ask",
+    )
+    .exits(0)
+    .out;
     assert_eq!(ours, theirs);
 }
 
 #[test]
 fn what_the_tools_take_is_said_once_for_each_kind_and_keeps_its_ids() {
     let scratch = Scratch::new();
-    let text = sound_metadata().replace("<shortdesc lang=\"en\">", "<shortdesc>").replace(" timeout=\"5s\"", "");
+    let text = sound_metadata()
+        .replace("<shortdesc lang=\"en\">", "<shortdesc>")
+        .replace(" timeout=\"5s\"", "");
     scratch.file("agent.xml", &text);
     let lint = |more: &str| shell(scratch.dir(), &format!("$OCFKIT lint agent.xml {more}"));
     for format in ["text", "markdown"] {
-        let report = lint(&format!("--format {format}")).exits(0).says("metadata-schema:pidfile:lang").out;
+        let report = lint(&format!("--format {format}"))
+            .exits(0)
+            .says("metadata-schema:pidfile:lang")
+            .out;
         assert_eq!(report.matches("lacks the attribute").count(), 2, "{report}");
     }
     let waiver = "version = 1\n[[waiver]]\nreason = 'known'\nid = 'metadata-schema:*:timeout'\n";
-    scratch.file("ocfkit.toml", &format!("{waiver}[[waiver]]\nreason = 'known'\nid = 'metadata-schema:lang'"));
+    scratch.file(
+        "ocfkit.toml",
+        &format!("{waiver}[[waiver]]\nreason = 'known'\nid = 'metadata-schema:lang'"),
+    );
     // The first of a kind is waived, and the others still count.
-    lint("--deny advice").exits(1).says("id metadata-schema:pidfile:lang").never_says("stale-waiver");
+    lint("--deny advice")
+        .exits(1)
+        .says("id metadata-schema:pidfile:lang")
+        .never_says("stale-waiver");
 }
 
 #[test]
 fn an_agent_that_insists_on_root_fails_for_an_ordinary_user_too() {
     let scratch = Scratch::new();
-    let copy = format!("install $OCFKIT .; cp -r {} {} .", fixture("base.sh"), fixture("{sound,broken}"));
+    let copy = format!(
+        "install $OCFKIT .; cp -r {} {} .",
+        fixture("base.sh"),
+        fixture("{sound,broken}")
+    );
     shell(scratch.dir(), &copy).exits(0);
     let as_nobody = |arguments: &str| {
         shell(
             scratch.dir(),
-            &format!("setpriv --reuid=nobody --regid=nogroup --clear-groups ./ocfkit lint {arguments}"),
+            &format!(
+                "setpriv --reuid=nobody --regid=nogroup --clear-groups ./ocfkit lint {arguments}"
+            ),
         )
     };
-    as_nobody("broken/metadata-unprivileged").exits(1).says("[metadata-unprivileged]").says("run me as root");
-    as_nobody("sound/shell --verbose").exits(0).says("passed metadata-unprivileged");
-    // Without a sandbox, root cannot open the way for another user, and so drops its own id.
-    shell(scratch.dir(), "chmod 700 .; unshare --net $OCFKIT lint --no-sandbox broken/metadata-unprivileged")
+    as_nobody("broken/metadata-unprivileged")
         .exits(1)
+        .says("[metadata-unprivileged]")
         .says("run me as root");
+    as_nobody("sound/shell --verbose")
+        .exits(0)
+        .says("passed metadata-unprivileged");
+    // Without a sandbox, root cannot open the way for another user, and so drops its own id.
+    shell(
+        scratch.dir(),
+        "chmod 700 .; unshare --net $OCFKIT lint --no-sandbox broken/metadata-unprivileged",
+    )
+    .exits(1)
+    .says("run me as root");
     // Nor can it drop its id where user namespaces are refused.
-    let refusing =
-        "unshare --net --mount sh -c 'mount --bind /bin/false /usr/bin/unshare; $OCFKIT lint --no-sandbox sound/shell'";
-    shell(scratch.dir(), refusing).exits(2).says("no ordinary user can run the agent here");
+    let refusing = "unshare --net --mount sh -c 'mount --bind /bin/false /usr/bin/unshare; $OCFKIT lint --no-sandbox sound/shell'";
+    shell(scratch.dir(), refusing)
+        .exits(2)
+        .says("no ordinary user can run the agent here");
 }
 
 #[test]
@@ -188,52 +292,118 @@ fn hostile_xml_is_refused() {
     let secret = scratch.file("secret", "top secret");
     let cases = [
         (
-            format!("<!DOCTYPE a [<!ENTITY x SYSTEM \"file://{secret}\">]><resource-agent name=\"&x;\"/>"),
+            format!(
+                "<!DOCTYPE a [<!ENTITY x SYSTEM \"file://{secret}\">]><resource-agent name=\"&x;\"/>"
+            ),
             2,
             "declares entities",
         ),
-        ("<resource-agent>".repeat(50_000), 2, "nest more than 100 deep"),
+        (
+            "<resource-agent>".repeat(50_000),
+            2,
+            "nest more than 100 deep",
+        ),
         (" ".repeat(2 << 20), 2, "larger than the limit of 1 MiB"),
     ];
     for (text, code, message) in cases {
-        ocfkit(&["lint", &scratch.file("agent.xml", &text)]).exits(code).says(message).never_says("top secret");
+        ocfkit(&["lint", &scratch.file("agent.xml", &text)])
+            .exits(code)
+            .says(message)
+            .never_says("top secret");
     }
 }
 
 #[test]
 fn a_staged_tree_is_linted_with_its_own_library() {
     let scratch = Scratch::new();
-    scratch.file("usr/lib/ocf/lib/staged/functions", &format!(". {}", fixture("base.sh")));
-    scratch.agent("usr/lib/ocf/resource.d/acme/thing", ". $OCF_ROOT/lib/staged/functions; edit='s/86400/x/'; main");
+    scratch.file(
+        "usr/lib/ocf/lib/staged/functions",
+        &format!(". {}", fixture("base.sh")),
+    );
+    scratch.agent(
+        "usr/lib/ocf/resource.d/acme/thing",
+        ". $OCF_ROOT/lib/staged/functions; edit='s/86400/x/'; main",
+    );
     scratch.agent("usr/bin/not-an-agent", "exit 1");
-    ocfkit(&["lint", &scratch.path("")]).exits(0).says("ocf:acme:thing: warnings").says("default=\"x\"").says("^^^");
-    ocfkit(&["lint", "ocf:acme:thing", "--ocf-root", &scratch.path("usr/lib/ocf"), "--deny", "should"]).exits(1);
+    ocfkit(&["lint", &scratch.path("")])
+        .exits(0)
+        .says("ocf:acme:thing: warnings")
+        .says("default=\"x\"")
+        .says("^^^");
+    ocfkit(&[
+        "lint",
+        "ocf:acme:thing",
+        "--ocf-root",
+        &scratch.path("usr/lib/ocf"),
+        "--deny",
+        "should",
+    ])
+    .exits(1);
     scratch.file("usr/lib/ocf/resource.d/acme/forgotten", "#!/bin/sh");
-    ocfkit(&["lint", &scratch.path("")]).exits(2).says("[default-fits-type]").says("forgotten is not executable");
+    ocfkit(&["lint", &scratch.path("")])
+        .exits(2)
+        .says("[default-fits-type]")
+        .says("forgotten is not executable");
 }
 
 #[test]
 fn a_baseline_forgives_the_old_lists_the_fixed_and_catches_breaking_changes() {
     let scratch = Scratch::new();
-    let (old, baseline) = (sound_metadata().replace("11s", "10s"), scratch.path("baseline.json"));
+    let (old, baseline) = (
+        sound_metadata().replace("11s", "10s"),
+        scratch.path("baseline.json"),
+    );
     let lint = |text: &str, more: &[&str]| {
-        ocfkit(&[&["lint", &scratch.file("agent.xml", text), "--deny", "should"], more].concat())
+        ocfkit(
+            &[
+                &["lint", &scratch.file("agent.xml", text), "--deny", "should"],
+                more,
+            ]
+            .concat(),
+        )
     };
     lint(&old, &["--report", &baseline]).exits(1);
     let against = |text: &str| lint(text, &["--baseline", &baseline]);
-    against(&old.replace("<actions>", "\n\n<actions>")).exits(0).says("0 new failures, 1 in the baseline");
-    against(&sound_metadata()).exits(0).says("fixed monitor-intervals-differ");
+    against(&old.replace("<actions>", "\n\n<actions>"))
+        .exits(0)
+        .says("0 new failures, 1 in the baseline");
+    against(&sound_metadata())
+        .exits(0)
+        .says("fixed monitor-intervals-differ");
     let changes = [
-        ("name=\"password\"", "name=\"secret\"", "the parameter password was removed"),
-        ("name=\"password\"", "name=\"password\" required=\"1\"", "the parameter password is newly required"),
-        ("86400", "60", "the default of lifetime changed from \"86400\" to \"60\""),
+        (
+            "name=\"password\"",
+            "name=\"secret\"",
+            "the parameter password was removed",
+        ),
+        (
+            "name=\"password\"",
+            "name=\"password\" required=\"1\"",
+            "the parameter password is newly required",
+        ),
+        (
+            "86400",
+            "60",
+            "the default of lifetime changed from \"86400\" to \"60\"",
+        ),
         ("integer", "string", "the type of lifetime changed"),
-        ("name=\"notify\"", "name=\"other\"", "the action notify was dropped"),
+        (
+            "name=\"notify\"",
+            "name=\"other\"",
+            "the action notify was dropped",
+        ),
     ];
     for (from, to, message) in changes {
         against(&old.replace(from, to)).exits(1).says(message);
     }
     against(&old.replace("default=\"false\"", "default=\"no\"")).exits(0);
-    lint(&old, &["--baseline", &scratch.file("new.json", "{\"schema\": 2}")]).exits(2).says("it has schema 2");
-    lint(&old, &["--report", &scratch.path("agent.xml")]).exits(2).says("would overwrite the input");
+    lint(
+        &old,
+        &["--baseline", &scratch.file("new.json", "{\"schema\": 2}")],
+    )
+    .exits(2)
+    .says("it has schema 2");
+    lint(&old, &["--report", &scratch.path("agent.xml")])
+        .exits(2)
+        .says("would overwrite the input");
 }

@@ -3,7 +3,11 @@ use crate::support::*;
 #[test]
 fn the_packages_install_beside_resource_agents_and_work() {
     let (scratch, binaries) = (Scratch::new(), sdk_agent(""));
-    shell(scratch.dir(), &format!("BINARIES={binaries} $REPO/scripts/package $PWD")).exits(0);
+    shell(
+        scratch.dir(),
+        &format!("BINARIES={binaries} $REPO/scripts/package $PWD"),
+    )
+    .exits(0);
     confined(&format!(
         r#"
         dpkg --install {0}/*.deb

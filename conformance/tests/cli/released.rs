@@ -11,10 +11,21 @@ const RULES: &str = "stop-when-stopped,stop-with-bad-parameters,stop-when-frozen
 
 #[test]
 fn its_suite_waives_and_its_baseline_forgives_what_they_did() {
-    let check = |more: &str| in_version_1(&format!("$OCFKIT check --only '{RULES}' --deny advice {more}"));
-    check("").exits(1).says("validating [short]: nonconformant").says("waived: conformant").says("(It never demotes)");
+    let check = |more: &str| {
+        in_version_1(&format!(
+            "$OCFKIT check --only '{RULES}' --deny advice {more}"
+        ))
+    };
+    check("")
+        .exits(1)
+        .says("validating [short]: nonconformant")
+        .says("waived: conformant")
+        .says("(It never demotes)");
     // One of its 16 entries stands for two variations.
-    check("--baseline baseline.json").exits(0).says("0 new failures, 17 in the baseline").never_says("fixed");
+    check("--baseline baseline.json")
+        .exits(0)
+        .says("0 new failures, 17 in the baseline")
+        .never_says("fixed");
 }
 
 #[test]
@@ -38,7 +49,8 @@ fn its_scenarios_are_read() {
 
 #[test]
 fn its_reports_fit_the_published_schema() {
-    in_version_1("/usr/bin/python3 -m jsonschema -i baseline.json $REPO/docs/report.schema.json").exits(0);
+    in_version_1("/usr/bin/python3 -m jsonschema -i baseline.json $REPO/docs/report.schema.json")
+        .exits(0);
 }
 
 #[test]

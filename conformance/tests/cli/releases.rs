@@ -8,11 +8,29 @@ const CORE: &str = "start-when-stopped,stop-when-running,cluster-tool-usage,know
 
 fn check(changes: &str, releases: &str) -> Value {
     let scratch = Scratch::new();
-    subject(&[&["check", &scratch.variant(changes), "--pacemaker", releases, "--only", CORE], &PIDFILE[..]].concat())
+    subject(
+        &[
+            &[
+                "check",
+                &scratch.variant(changes),
+                "--pacemaker",
+                releases,
+                "--only",
+                CORE,
+            ],
+            &PIDFILE[..],
+        ]
+        .concat(),
+    )
 }
 
 fn installed() -> String {
-    program("pacemakerd", &["--version"]).out.split_whitespace().nth(1).unwrap().into()
+    program("pacemakerd", &["--version"])
+        .out
+        .split_whitespace()
+        .nth(1)
+        .unwrap()
+        .into()
 }
 
 #[test]
@@ -21,19 +39,33 @@ fn an_agent_that_reads_membership_as_words_breaks_where_that_changed() {
     let subject = check(start, "2.1.5,3.0.0");
     assert_eq!(subject["pacemaker"], json!(["2.1.5", "3.0.0"]));
     let obstacle = subject["obstacle"]["message"].as_str().unwrap();
-    assert!(obstacle.contains("on 3.0.0, not on 2.1.5; that changed in Pacemaker 2.1.7"), "{obstacle}");
+    assert!(
+        obstacle.contains("on 3.0.0, not on 2.1.5; that changed in Pacemaker 2.1.7"),
+        "{obstacle}"
+    );
     assert_eq!(check(start, "2.1.6")["verdict"], "conformant");
 }
 
 #[test]
 fn a_finding_names_the_release_that_changed_it_and_repeats_there() {
     let scratch = Scratch::new();
-    let agent = scratch.variant("stop() { sound_stop && crm_attribute -l reboot -n left --attr-value 1; }");
-    let args = [&["check", &agent, "--pacemaker", "2.1,3.0", "--only", CORE], &PIDFILE[..]].concat();
+    let agent =
+        scratch.variant("stop() { sound_stop && crm_attribute -l reboot -n left --attr-value 1; }");
+    let args = [
+        &["check", &agent, "--pacemaker", "2.1,3.0", "--only", CORE],
+        &PIDFILE[..],
+    ]
+    .concat();
     let subject = subject(&args);
     let stop = result(&subject, "stop-when-running");
-    assert_eq!(stop["pacemaker"], json!({ "on": ["3.0.2"], "not_on": ["2.1.11"], "changed_in": ["3.0.2"] }));
-    let repeat = stop["repeat"].as_str().unwrap().replacen("ocfkit", "$OCFKIT", 1);
+    assert_eq!(
+        stop["pacemaker"],
+        json!({ "on": ["3.0.2"], "not_on": ["2.1.11"], "changed_in": ["3.0.2"] })
+    );
+    let repeat = stop["repeat"]
+        .as_str()
+        .unwrap()
+        .replacen("ocfkit", "$OCFKIT", 1);
     shell(scratch.dir(), &repeat)
         .exits(1)
         .says("As Pacemaker 3.0.2")
@@ -51,29 +83,63 @@ fn a_modern_agent_passes_where_its_options_exist() {
         "score() { crm_attribute --promotion --wait=cluster --score \"$@\" --node localhost --output-as=xml >/dev/null
         attrd_updater --pattern ^none --delete; crm_attribute -n floor --update -INFINITY; }";
     let subject = check(modern, "2.1.5,2.1.8,3.0");
-    assert_eq!(result(&subject, "cluster-tool-usage")["pacemaker"]["changed_in"], json!(["2.1.8"]), "{subject}");
-    assert!(subject["obstacle"]["message"].as_str().unwrap().contains("changed in Pacemaker 2.1.6"), "{subject}");
+    assert_eq!(
+        result(&subject, "cluster-tool-usage")["pacemaker"]["changed_in"],
+        json!(["2.1.8"]),
+        "{subject}"
+    );
+    assert!(
+        subject["obstacle"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("changed in Pacemaker 2.1.6"),
+        "{subject}"
+    );
     assert_eq!(check(modern, "2.1.8,3.0")["verdict"], "conformant");
 }
 
 #[test]
 fn the_feature_set_the_environment_and_degraded_codes_follow_the_release() {
     let cases = [
-        ("[ $OCF_RESKEY_crm_feature_set != 3.19.6 ]", ["2.1.8", "2.1.11"], "2.1.9"),
-        ("[ -n \"${HA_quorum_type:-}\" ]", ["2.1.5", "3.0.2"], "3.0.0"),
+        (
+            "[ $OCF_RESKEY_crm_feature_set != 3.19.6 ]",
+            ["2.1.8", "2.1.11"],
+            "2.1.9",
+        ),
+        (
+            "[ -n \"${HA_quorum_type:-}\" ]",
+            ["2.1.5", "3.0.2"],
+            "3.0.0",
+        ),
         ("return 190", ["2.1.5", "3.0.2"], "2.1.6"),
     ];
     for (ending, releases, changed) in cases {
-        let subject = check(&format!("stop() {{ sound_stop; {ending}; }}"), &releases.join(","));
-        assert_eq!(result(&subject, "stop-when-running")["pacemaker"]["changed_in"], json!([changed]), "{subject}");
+        let subject = check(
+            &format!("stop() {{ sound_stop; {ending}; }}"),
+            &releases.join(","),
+        );
+        assert_eq!(
+            result(&subject, "stop-when-running")["pacemaker"]["changed_in"],
+            json!([changed]),
+            "{subject}"
+        );
     }
 }
 
 #[test]
 fn a_failure_on_every_release_is_one_finding_that_names_none() {
     let subject = check("stop() { sound_stop; return 7; }", "2.1.5,3.0");
-    let failures = Vec::from_iter(subject["results"].as_array().unwrap().iter().filter(|it| it["outcome"] == "fail"));
-    assert!(failures.len() == 1 && failures[0]["pacemaker"].is_null(), "{subject}");
+    let failures = Vec::from_iter(
+        subject["results"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it["outcome"] == "fail"),
+    );
+    assert!(
+        failures.len() == 1 && failures[0]["pacemaker"].is_null(),
+        "{subject}"
+    );
 }
 
 #[test]
@@ -85,26 +151,56 @@ fn a_call_that_no_stand_in_supports_is_never_the_agents_fault() {
     ];
     in_parallel(cases.into(), |changes| {
         let scratch = Scratch::new();
-        let subject = subject(&[&["check", &scratch.variant(changes), "--quick"], &PIDFILE[..]].concat());
-        assert_eq!((failed(&subject, ANY), &subject["verdict"]), (vec![], &json!("incomplete")), "{subject}");
-        assert!(subject["results"].as_array().unwrap().iter().any(|it| it["unjudged"] == "checker"), "{subject}");
+        let subject = subject(
+            &[
+                &["check", &scratch.variant(changes), "--quick"],
+                &PIDFILE[..],
+            ]
+            .concat(),
+        );
+        assert_eq!(
+            (failed(&subject, ANY), &subject["verdict"]),
+            (vec![], &json!("incomplete")),
+            "{subject}"
+        );
+        assert!(
+            subject["results"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .any(|it| it["unjudged"] == "checker"),
+            "{subject}"
+        );
     });
     let scratch = Scratch::new();
     let agent = scratch.variant(cases[0]);
-    ocfkit(&[&["run", &agent, "start"], &PIDFILE[..]].concat()).exits(2).says("the stand-in lacks the option --why");
+    ocfkit(&[&["run", &agent, "start"], &PIDFILE[..]].concat())
+        .exits(2)
+        .says("the stand-in lacks the option --why");
     let suite = "version = 1\n[[agent]]\nagent = 'variant'\nparameters.pidfile = '{dir}/pid'\nmock = [{ command = 'crm_resource', args = '--why' }]";
-    ocfkit(&["check", "--suite", &scratch.file("suite.toml", suite), "--only", CORE]).exits(0);
+    ocfkit(&[
+        "check",
+        "--suite",
+        &scratch.file("suite.toml", suite),
+        "--only",
+        CORE,
+    ])
+    .exits(0);
 }
 
 #[test]
 fn the_installed_release_is_the_default_and_else_the_newest() {
     let agent = fixture("sound/shell");
-    ocfkit(&["lint", &agent]).exits(0).says(&format!("For Pacemaker {}, as installed.", installed()));
-    let lint = format!("$OCFKIT lint --no-sandbox {agent}");
-    confined(&format!("rm /usr/sbin/pacemakerd /usr/sbin/crm_error; {lint}; ! {lint} --pacemaker installed"))
+    ocfkit(&["lint", &agent])
         .exits(0)
-        .says("For Pacemaker 3.0.2; none is installed.")
-        .says("no Pacemaker is installed");
+        .says(&format!("For Pacemaker {}, as installed.", installed()));
+    let lint = format!("$OCFKIT lint --no-sandbox {agent}");
+    confined(&format!(
+        "rm /usr/sbin/pacemakerd /usr/sbin/crm_error; {lint}; ! {lint} --pacemaker installed"
+    ))
+    .exits(0)
+    .says("For Pacemaker 3.0.2; none is installed.")
+    .says("no Pacemaker is installed");
     confined(&format!("rm /usr/sbin/pacemakerd; echo 'echo Pacemaker 2.1.2-4.el9' | sed '1i#!/bin/sh' | install /dev/stdin /usr/sbin/pacemakerd; {lint}"))
         .says("For Pacemaker 2.1.5; 2.1.2 is installed.");
 }
@@ -113,30 +209,66 @@ fn the_installed_release_is_the_default_and_else_the_newest() {
 fn a_suite_chooses_releases_and_the_command_line_overrides_it() {
     let scratch = Scratch::new();
     let entry = |more: &str| {
-        format!("[[agent]]\nagent = '{}'\nparameters.pidfile = '{{dir}}/pid'\n{more}\n", fixture("sound/shell"))
+        format!(
+            "[[agent]]\nagent = '{}'\nparameters.pidfile = '{{dir}}/pid'\n{more}\n",
+            fixture("sound/shell")
+        )
     };
-    let suite =
-        format!("version = 1\npacemaker = ['2.1.9', '3']\n{}{}", entry(""), entry("name = 'own'\npacemaker = '2.1.6'"));
+    let suite = format!(
+        "version = 1\npacemaker = ['2.1.9', '3']\n{}{}",
+        entry(""),
+        entry("name = 'own'\npacemaker = '2.1.6'")
+    );
     let releases = |suite: &str, more: &[&str]| {
-        let args =
-            ["check", "--suite", &scratch.file("suite.toml", suite), "--only", "unknown-action", "--format", "json"];
+        let args = [
+            "check",
+            "--suite",
+            &scratch.file("suite.toml", suite),
+            "--only",
+            "unknown-action",
+            "--format",
+            "json",
+        ];
         let report = ocfkit(&[&args, more].concat()).exits(0).json();
-        Value::from_iter(report["subjects"].as_array().unwrap().iter().map(|it| it["pacemaker"].clone()))
+        Value::from_iter(
+            report["subjects"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|it| it["pacemaker"].clone()),
+        )
     };
-    assert_eq!(releases(&suite, &[]), json!([["2.1.9", "3.0.2"], ["2.1.6"]]));
-    assert_eq!(releases(&suite, &["--pacemaker", "3.0.0"]), json!([["3.0.0"], ["3.0.0"]]));
-    ocfkit(&["check", "--suite", &scratch.file("suite.toml", &suite.replace("2.1.6", "2.0.5"))])
-        .exits(2)
-        .says("suite.toml:11:13: there is no Pacemaker \"2.0.5\" among 2.1.5 to 3.0.2");
+    assert_eq!(
+        releases(&suite, &[]),
+        json!([["2.1.9", "3.0.2"], ["2.1.6"]])
+    );
+    assert_eq!(
+        releases(&suite, &["--pacemaker", "3.0.0"]),
+        json!([["3.0.0"], ["3.0.0"]])
+    );
+    ocfkit(&[
+        "check",
+        "--suite",
+        &scratch.file("suite.toml", &suite.replace("2.1.6", "2.0.5")),
+    ])
+    .exits(2)
+    .says("suite.toml:11:13: there is no Pacemaker \"2.0.5\" among 2.1.5 to 3.0.2");
 }
 
 #[test]
 fn a_saved_test_keeps_the_release_that_it_fails_on() {
     let scratch = Scratch::new();
     scratch.variant("stop() { sound_stop && crm_attribute -l reboot -n left --attr-value 1; }");
-    shell(scratch.dir(), "$OCFKIT check ./variant -o 'pidfile={dir}/pid' --pacemaker 3.0.2 --save stop-when-running")
-        .exits(0);
-    assert!(scratch.read("ocfkit.toml").contains("pacemaker = [\"3.0.2\"]"));
+    shell(
+        scratch.dir(),
+        "$OCFKIT check ./variant -o 'pidfile={dir}/pid' --pacemaker 3.0.2 --save stop-when-running",
+    )
+    .exits(0);
+    assert!(
+        scratch
+            .read("ocfkit.toml")
+            .contains("pacemaker = [\"3.0.2\"]")
+    );
     shell(
         scratch.dir(),
         "! $OCFKIT check --test stop-when-running; $OCFKIT check --test stop-when-running --pacemaker 3.0.1",
@@ -149,8 +281,14 @@ fn lint_follows_metadata_that_asks_for_the_release() {
     let scratch = Scratch::new();
     let agent = scratch.variant("pacemakerd --version | grep -q 'Pacemaker 2' || echo too new >&2");
     let subject = subject(&["lint", &agent, "--pacemaker", "all"]);
-    assert_eq!(result(&subject, "metadata-quiet")["pacemaker"]["changed_in"], json!(["3.0.0"]));
-    ocfkit(&["explain", "2.1.7"]).exits(0).says("`in_ccm` and `crmd`").never_says("2.1.8");
+    assert_eq!(
+        result(&subject, "metadata-quiet")["pacemaker"]["changed_in"],
+        json!(["3.0.0"])
+    );
+    ocfkit(&["explain", "2.1.7"])
+        .exits(0)
+        .says("`in_ccm` and `crmd`")
+        .never_says("2.1.8");
 }
 
 #[test]
@@ -164,29 +302,67 @@ fn our_agents_live_on_every_release_and_attributes_read_as_written() {
         "start-when-stopped,stop-when-*,promote-when-running,score-*,cluster-tool-usage",
     ];
     let agents: [(&str, &[&str]); 3] = [
-        ("examples/notes", &["--skip", "stop-when-fr*,stop-when-val*"]),
+        (
+            "examples/notes",
+            &["--skip", "stop-when-fr*,stop-when-val*"],
+        ),
         ("stateful", &["-o", "state={dir}/state"]),
-        ("daemon", &["-o", "binfile=/bin/sleep", "-o", "cmdline_options=600", "--quick"]),
+        (
+            "daemon",
+            &[
+                "-o",
+                "binfile=/bin/sleep",
+                "-o",
+                "cmdline_options=600",
+                "--quick",
+            ],
+        ),
     ];
     in_parallel(agents.into(), |(name, more)| {
-        ocfkit(&[&["check", &sdk_agent(name)], &only[..], more].concat()).exits(0).says("For Pacemaker 2.1.5 to 3.0.2");
+        ocfkit(&[&["check", &sdk_agent(name)], &only[..], more].concat())
+            .exits(0)
+            .says("For Pacemaker 2.1.5 to 3.0.2");
     });
 }
 
 fn verify(schema: &str, properties: &str, resources: &str, releases: &str) -> Value {
-    let pair = |(name, value): (&str, &str)| format!("<nvpair id='{name}' name='{name}' value='{value}'/>");
-    let properties = String::from_iter(properties.split_whitespace().filter_map(|it| it.split_once('=')).map(pair));
+    let pair = |(name, value): (&str, &str)| {
+        format!("<nvpair id='{name}' name='{name}' value='{value}'/>")
+    };
+    let properties = String::from_iter(
+        properties
+            .split_whitespace()
+            .filter_map(|it| it.split_once('='))
+            .map(pair),
+    );
     let cib = format!(
         "<cib validate-with='pacemaker-{schema}'><configuration><crm_config><cluster_property_set id='p'>{properties}\
          </cluster_property_set></crm_config><nodes><node id='1' uname='n1'/><node id='2' uname='n2'/></nodes>\
          <resources>{resources}</resources><constraints/></configuration></cib>"
     );
-    subject(&["verify", &Scratch::new().file("cib.xml", &cib), "--pacemaker", releases])
+    subject(&[
+        "verify",
+        &Scratch::new().file("cib.xml", &cib),
+        "--pacemaker",
+        releases,
+    ])
 }
 
 fn failures(subject: &Value) -> Vec<String> {
-    let failed = subject["results"].as_array().unwrap().iter().filter(|it| it["outcome"] == "fail");
-    failed.map(|it| format!("{} {}", it["level"].as_str().unwrap(), it["id"].as_str().unwrap())).collect()
+    let failed = subject["results"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["outcome"] == "fail");
+    failed
+        .map(|it| {
+            format!(
+                "{} {}",
+                it["level"].as_str().unwrap(),
+                it["id"].as_str().unwrap()
+            )
+        })
+        .collect()
 }
 
 fn dummy(inside: &str) -> String {
@@ -201,17 +377,44 @@ const DEVICE: &str = "<primitive id='f' class='stonith' type='fence_dummy'><inst
 #[test]
 fn the_new_names_of_fencing_count_from_their_release() {
     let subject = verify("4.0", "fencing-enabled=false", DEVICE, "3.0.2");
-    assert_eq!(result(&subject, "nodes-fenceable")["message"], "fencing is off");
+    assert_eq!(
+        result(&subject, "nodes-fenceable")["message"],
+        "fencing is off"
+    );
     let subject = verify("4.0", "fencing-enabled=false", DEVICE, "2.1.5,3.0.2");
     assert_eq!(result(&subject, "nodes-fenceable")["outcome"], "fail");
     let ignored = result(&subject, "release-supports");
-    assert_eq!((&ignored["level"], &ignored["expected"]), (&json!("must"), &json!("stonith-enabled")));
+    assert_eq!(
+        (&ignored["level"], &ignored["expected"]),
+        (&json!("must"), &json!("stonith-enabled"))
+    );
     assert_eq!(ignored["pacemaker"]["changed_in"], json!(["3.0.2"]));
-    assert!(subject["notes"][0].as_str().unwrap().contains("2.1.5 cannot read the schema"));
+    assert!(
+        subject["notes"][0]
+            .as_str()
+            .unwrap()
+            .contains("2.1.5 cannot read the schema")
+    );
 
-    assert_eq!(failures(&verify("3.9", "fencing-enabled=false stonith-enabled=no", &dummy(""), "all")), [""; 0]);
-    let subject = verify("4.0", "fencing-enabled=false stonith-enabled=true", &dummy(""), "3.0.2");
-    assert_eq!(failures(&subject), ["should release-supports:cluster:fencing-enabled"]);
+    assert_eq!(
+        failures(&verify(
+            "3.9",
+            "fencing-enabled=false stonith-enabled=no",
+            &dummy(""),
+            "all"
+        )),
+        [""; 0]
+    );
+    let subject = verify(
+        "4.0",
+        "fencing-enabled=false stonith-enabled=true",
+        &dummy(""),
+        "3.0.2",
+    );
+    assert_eq!(
+        failures(&subject),
+        ["should release-supports:cluster:fencing-enabled"]
+    );
     let subject = verify(
         "4.0",
         "stonith-enabled=false fencing-action=off fencing-timeout=banana fencing-max-attempts=many",
@@ -220,16 +423,37 @@ fn the_new_names_of_fencing_count_from_their_release() {
     );
     assert_eq!(
         failures(&subject),
-        ["must options-valid:cluster:fencing-max-attempts", "must options-valid:cluster:fencing-timeout"]
+        [
+            "must options-valid:cluster:fencing-max-attempts",
+            "must options-valid:cluster:fencing-timeout"
+        ]
     );
 }
 
 #[test]
 fn a_watchdog_timeout_of_zero_is_no_watchdog() {
-    for (time, outcome) in [("0", "fail"), ("0s", "fail"), ("10", "skip"), ("-1", "skip")] {
-        let subject = verify("3.9", &format!("stonith-watchdog-timeout={time}"), DEVICE, "2.1.5,3.0");
-        assert_eq!(result(&subject, "nodes-fenceable")["outcome"], outcome, "{time}");
-        assert_eq!(result(&subject, "options-valid")["outcome"], "pass", "{time}");
+    for (time, outcome) in [
+        ("0", "fail"),
+        ("0s", "fail"),
+        ("10", "skip"),
+        ("-1", "skip"),
+    ] {
+        let subject = verify(
+            "3.9",
+            &format!("stonith-watchdog-timeout={time}"),
+            DEVICE,
+            "2.1.5,3.0",
+        );
+        assert_eq!(
+            result(&subject, "nodes-fenceable")["outcome"],
+            outcome,
+            "{time}"
+        );
+        assert_eq!(
+            result(&subject, "options-valid")["outcome"],
+            "pass",
+            "{time}"
+        );
     }
 }
 
@@ -241,31 +465,68 @@ fn what_pacemaker_3_dropped_is_converted_discarded_or_refused() {
         Vec::from_iter(all.into_iter().filter(|it| it.contains("release-supports")))
     };
     assert_eq!(dropped("3.9", "", master, "2.1"), [""; 0]);
-    assert_eq!(dropped("3.9", "", master, "3.0"), ["advice release-supports:ms:master"]);
-    assert_eq!(dropped("4.0", "", master, "3.0"), ["must release-supports:ms:master"]);
+    assert_eq!(
+        dropped("3.9", "", master, "3.0"),
+        ["advice release-supports:ms:master"]
+    );
+    assert_eq!(
+        dropped("4.0", "", master, "3.0"),
+        ["must release-supports:ms:master"]
+    );
     let old = "<primitive id='u' class='upstart' type='u'/>";
-    assert_eq!(dropped("3.9", "", old, "3.0"), ["must release-supports:u:class=upstart"]);
-    let setting =
-        |set: &str| dummy(&format!("<{set} id='s'><nvpair id='r' name='restart-type' value='restart'/></{set}>"));
-    assert_eq!(dropped("3.9", "", &setting("meta_attributes"), "3.0").len(), 1);
-    assert_eq!(dropped("3.9", "", &setting("instance_attributes"), "3.0"), [""; 0]);
+    assert_eq!(
+        dropped("3.9", "", old, "3.0"),
+        ["must release-supports:u:class=upstart"]
+    );
+    let setting = |set: &str| {
+        dummy(&format!(
+            "<{set} id='s'><nvpair id='r' name='restart-type' value='restart'/></{set}>"
+        ))
+    };
+    assert_eq!(
+        dropped("3.9", "", &setting("meta_attributes"), "3.0").len(),
+        1
+    );
+    assert_eq!(
+        dropped("3.9", "", &setting("instance_attributes"), "3.0"),
+        [""; 0]
+    );
     assert_eq!(
         dropped("3.9", "no-quorum-policy=fence", "", "2.1.8"),
         ["must release-supports:cluster:no-quorum-policy=fence"]
     );
-    assert_eq!(dropped("3.9", "no-quorum-policy=fence", "", "2.1.9"), [""; 0]);
+    assert_eq!(
+        dropped("3.9", "no-quorum-policy=fence", "", "2.1.9"),
+        [""; 0]
+    );
     let twins = "<clone id='c'><primitive id='s' class='systemd' type='s'/><meta_attributes id='m'><nvpair id='n' name='clone-node-max' value='2'/></meta_attributes></clone>";
-    assert_eq!([dropped("3.9", "", twins, "2.1").len(), dropped("3.9", "", twins, "3.0").len()], [1, 0]);
+    assert_eq!(
+        [
+            dropped("3.9", "", twins, "2.1").len(),
+            dropped("3.9", "", twins, "3.0").len()
+        ],
+        [1, 0]
+    );
 }
 
 #[test]
 fn a_negative_threshold_means_one_and_then_nothing() {
-    let resource =
-        dummy("<meta_attributes id='a'><nvpair id='t' name='migration-threshold' value='-1'/></meta_attributes>");
+    let resource = dummy(
+        "<meta_attributes id='a'><nvpair id='t' name='migration-threshold' value='-1'/></meta_attributes>",
+    );
     let of = |releases| verify("3.9", "stonith-enabled=false", &resource, releases);
-    assert_eq!(failures(&of("2.1")), ["should options-valid:d:migration-threshold"]);
-    assert_eq!(failures(&of("2.1.5,3.0")), ["must options-valid:d:migration-threshold"]);
-    assert_eq!(result(&of("2.1.5,3.0"), "options-valid")["pacemaker"]["changed_in"], json!(["3.0.0"]));
+    assert_eq!(
+        failures(&of("2.1")),
+        ["should options-valid:d:migration-threshold"]
+    );
+    assert_eq!(
+        failures(&of("2.1.5,3.0")),
+        ["must options-valid:d:migration-threshold"]
+    );
+    assert_eq!(
+        result(&of("2.1.5,3.0"), "options-valid")["pacemaker"]["changed_in"],
+        json!(["3.0.0"])
+    );
 }
 
 #[test]
@@ -274,20 +535,40 @@ fn an_apostrophe_in_the_cib_counts_only_for_an_upgrade_over_2_1_8() {
         </configuration><status><lrm_rsc_op id="last" exit-reason="couldn&apos;t"/></status></cib>"#;
     let scratch = Scratch::new();
     let found = |releases| {
-        let subject = subject(&["verify", &scratch.file("cib.xml", cib), "--pacemaker", releases]);
+        let subject = subject(&[
+            "verify",
+            &scratch.file("cib.xml", cib),
+            "--pacemaker",
+            releases,
+        ]);
         let own = |it: &&Value| it["rule"] == "release-supports" && it["outcome"] == "fail";
         let results = subject["results"].as_array().unwrap().iter().filter(own);
         Value::from_iter(results.map(|it| json!([it["id"], it["pacemaker"]["changed_in"][0]])))
     };
-    let both = ["release-supports:s:description:apostrophe", "release-supports:last:exit-reason:apostrophe"];
-    assert_eq!(found("2.1.5,3.0"), Value::from_iter(both.map(|id| json!([id, "2.1.8"]))));
-    assert_eq!([found("2.1.5,2.1.7"), found("2.1.8,3.0")], [json!([]), json!([])]);
+    let both = [
+        "release-supports:s:description:apostrophe",
+        "release-supports:last:exit-reason:apostrophe",
+    ];
+    assert_eq!(
+        found("2.1.5,3.0"),
+        Value::from_iter(both.map(|id| json!([id, "2.1.8"])))
+    );
+    assert_eq!(
+        [found("2.1.5,2.1.7"), found("2.1.8,3.0")],
+        [json!([]), json!([])]
+    );
 }
 
 #[test]
 fn the_sdk_gives_old_releases_only_exit_reasons_that_new_ones_read_alike() {
     let run = |release| {
-        let steps = ["start", "-o", "state=/proc/it's/<é>'s", "--pacemaker", release];
+        let steps = [
+            "start",
+            "-o",
+            "state=/proc/it's/<é>'s",
+            "--pacemaker",
+            release,
+        ];
         ocfkit(&[&["run", &sdk_agent("dummy")], &steps[..]].concat())
     };
     run("2.1.7").says("exit reason: cannot write /proc/it`s/<é`'s");

@@ -59,7 +59,11 @@ fn run(scratch: &Scratch, arguments: &str) -> Ran {
 
 /// Two fields of each item in one of a report's lists.
 fn pairs(report: &Value, list: &str, fields: [&str; 2]) -> Vec<String> {
-    let pair = |item: &Value| fields.map(|field| item[field].as_str().unwrap().trim_start_matches("./")).join(" ");
+    let pair = |item: &Value| {
+        fields
+            .map(|field| item[field].as_str().unwrap().trim_start_matches("./"))
+            .join(" ")
+    };
     report[list].as_array().unwrap().iter().map(pair).collect()
 }
 
@@ -68,33 +72,70 @@ fn a_clone_gives_exactly_its_agents_and_names_the_rest() {
     let scratch = checkout();
     scratch.executable("agents/sound", &whole_agent());
     scratch.file("agents/no-mode.ocf", &whole_agent());
-    scratch.file("agents/template.in", &whole_agent().replace("/bin/sh", "@BASH_SHELL@"));
+    scratch.file(
+        "agents/template.in",
+        &whole_agent().replace("/bin/sh", "@BASH_SHELL@"),
+    );
     scratch.executable("agents/template", "#!/bin/sh\necho stale");
     scratch.file("agents/python.py", PYTHON_AGENT);
     scratch.agent("agents/wrapper", "exec \"${0%/*}/sound\" \"$@\"");
     scratch.agent("agents/framed", ". \"${0%/*}/frame.sh\"\nmain \"$@\"");
-    scratch.agent("agents/frame.sh", &format!("{METADATA}main() {{\n{DISPATCH}}}"));
-    scratch.agent("agents/hooks", &format!("{METADATA}. \"${{0%/*}}/runner.sh\"\nstate=$OCF_RESKEY_state\nrun_action"));
+    scratch.agent(
+        "agents/frame.sh",
+        &format!("{METADATA}main() {{\n{DISPATCH}}}"),
+    );
+    scratch.agent(
+        "agents/hooks",
+        &format!("{METADATA}. \"${{0%/*}}/runner.sh\"\nstate=$OCF_RESKEY_state\nrun_action"),
+    );
     scratch.agent("agents/runner.sh", "action=$1\nrun_action() { metadata; }");
-    scratch.file("broken/bad-xml", &whole_agent().replace("</parameters>", ""));
+    scratch.file(
+        "broken/bad-xml",
+        &whole_agent().replace("</parameters>", ""),
+    );
     scratch.file("broken/crlf", &whole_agent().replace('\n', "\r\n"));
-    scratch.agent("broken/mute", &DISPATCH.replace("meta-data) metadata; exit 0 ;;", ""));
+    scratch.agent(
+        "broken/mute",
+        &DISPATCH.replace("meta-data) metadata; exit 0 ;;", ""),
+    );
     scratch.executable("broken/unclosed", &whole_agent().replace("XML\n}", "XML"));
 
     scratch.executable("README.md", &format!("An example\n\n{}", whole_agent()));
     scratch.executable("lib/functions", "function helper() {\n    :\n}\n");
     scratch.agent("build.sh", "make install");
     scratch.agent("init", "case $1 in start) ;; stop) ;; status) ;; esac");
-    scratch.agent("src/half", "case $1 in\n  meta-data) cat elsewhere ;;\nesac");
-    scratch.file("src/front.py", "#!/usr/bin/python3\nimport sys\nfrom agents import python\npython.main(sys.argv)");
-    scratch.file("src/shared.py", "#!/usr/bin/python3\nif action == 'meta-data': print('<resource-agent/>')");
+    scratch.agent(
+        "src/half",
+        "case $1 in\n  meta-data) cat elsewhere ;;\nesac",
+    );
+    scratch.file(
+        "src/front.py",
+        "#!/usr/bin/python3\nimport sys\nfrom agents import python\npython.main(sys.argv)",
+    );
+    scratch.file(
+        "src/shared.py",
+        "#!/usr/bin/python3\nif action == 'meta-data': print('<resource-agent/>')",
+    );
     scratch.file("src/agent.c", "const char *xml = \"<resource-agent>\";");
-    scratch.agent("tests/calls", "export OCF_RESKEY_state=/tmp/s\n$(agents/sound meta-data)\nagents/sound start");
-    scratch.agent("tests/writes", &format!("cat >agent <<'END'\n{}END\nsh agent meta-data", whole_agent()));
+    scratch.agent(
+        "tests/calls",
+        "export OCF_RESKEY_state=/tmp/s\n$(agents/sound meta-data)\nagents/sound start",
+    );
+    scratch.agent(
+        "tests/writes",
+        &format!(
+            "cat >agent <<'END'\n{}END\nsh agent meta-data",
+            whole_agent()
+        ),
+    );
     scratch.file("tests/cib.xml", "<cib/>");
     scratch.file("doc/book.xml", "<book><![CDATA[<resource-agent/>]]></book>");
     scratch.file("doc/cut-off.xml", "<resource-agent name='web'><parameters>");
-    shell(scratch.dir(), "cp /bin/true src/tool; ln -s / root; ln -s built unbuilt").exits(0);
+    shell(
+        scratch.dir(),
+        "cp /bin/true src/tool; ln -s / root; ln -s built unbuilt",
+    )
+    .exits(0);
 
     let report = run(&scratch, "lint . --format json").exits(1).json();
     let subjects = [
@@ -133,8 +174,13 @@ fn a_clone_gives_exactly_its_agents_and_names_the_rest() {
         "unbuilt link",
     ];
     assert_eq!(pairs(&report, "left_out", ["file", "reason"]), left_out);
-    run(&scratch, "lint agents").exits(0).says("Left out libraries: agents/frame.sh and agents/runner.sh.");
-    run(&scratch, "lint tests").exits(2).says("tests holds no agent").says("tests/calls and tests/writes");
+    run(&scratch, "lint agents")
+        .exits(0)
+        .says("Left out libraries: agents/frame.sh and agents/runner.sh.");
+    run(&scratch, "lint tests")
+        .exits(2)
+        .says("tests holds no agent")
+        .says("tests/calls and tests/writes");
 }
 
 #[test]
@@ -142,14 +188,27 @@ fn a_baseline_keeps_a_ruined_agent_in_view_and_forgets_what_was_never_one() {
     let scratch = checkout();
     scratch.executable("agents/web", &whole_agent());
     scratch.agent("agents/install.sh", "exit 1");
-    run(&scratch, "lint agents agents/install.sh --report before.json").exits(1).never_says("Left out");
-    run(&scratch, "lint agents --baseline before.json").exits(0).says("Left out scripts that are no agents");
+    run(
+        &scratch,
+        "lint agents agents/install.sh --report before.json",
+    )
+    .exits(1)
+    .never_says("Left out");
+    run(&scratch, "lint agents --baseline before.json")
+        .exits(0)
+        .says("Left out scripts that are no agents");
     scratch.executable("resource.d/acme/web", &whole_agent());
     scratch.executable("resource.d/acme/README", "The agents of Acme");
-    run(&scratch, "lint resource.d resource.d/acme/README --report installed.json").exits(1);
+    run(
+        &scratch,
+        "lint resource.d resource.d/acme/README --report installed.json",
+    )
+    .exits(1);
     run(&scratch, "lint resource.d --baseline installed.json").exits(0);
     scratch.agent("agents/web", "");
-    run(&scratch, "lint agents --baseline before.json").exits(1).says("the document is empty");
+    run(&scratch, "lint agents --baseline before.json")
+        .exits(1)
+        .says("the document is empty");
 }
 
 #[test]
@@ -159,21 +218,52 @@ fn a_directory_is_checked_with_the_given_parameters_or_with_recipes() {
     scratch.executable("agents/careless", &whole_agent().replace("rm -f", "rm"));
     scratch.executable("agents/README", "Two agents");
     let verdicts = |options: &str, code: i32| {
-        let report = run(&scratch, &format!("check agents {options} --format json")).exits(code).json();
-        assert_eq!(pairs(&report, "left_out", ["file", "reason"]), ["agents/README no-program"]);
+        let report = run(&scratch, &format!("check agents {options} --format json"))
+            .exits(code)
+            .json();
+        assert_eq!(
+            pairs(&report, "left_out", ["file", "reason"]),
+            ["agents/README no-program"]
+        );
         pairs(&report, "subjects", ["name", "verdict"])
     };
-    assert_eq!(verdicts(STOPPING, 1), ["agents/careless nonconformant", "agents/web.ocf conformant"]);
-    assert_eq!(verdicts("--quick", 0), ["agents/careless linted", "agents/web.ocf linted"]);
+    assert_eq!(
+        verdicts(STOPPING, 1),
+        ["agents/careless nonconformant", "agents/web.ocf conformant"]
+    );
+    assert_eq!(
+        verdicts("--quick", 0),
+        ["agents/careless linted", "agents/web.ocf linted"]
+    );
 
-    let recipe = |name: &str| format!("[[agent]]\nagent = '{name}'\nparameters.state = '{{dir}}/state'\n");
-    scratch.file("recipes.toml", &format!("version = 1\n{}", recipe("ocf:acme:web")));
+    let recipe =
+        |name: &str| format!("[[agent]]\nagent = '{name}'\nparameters.state = '{{dir}}/state'\n");
+    scratch.file(
+        "recipes.toml",
+        &format!("version = 1\n{}", recipe("ocf:acme:web")),
+    );
     let with_recipes = "--recipe --recipes-from recipes.toml --only stop-when-stopped";
-    assert_eq!(verdicts(with_recipes, 0), ["agents/careless linted", "agents/web.ocf conformant"]);
-    run(&scratch, &format!("check agents/web.ocf {with_recipes}")).exits(0).says("its parameters and set-up are from");
-    scratch.file("recipes.toml", &format!("version = 1\n{}{}", recipe("ocf:acme:web"), recipe("ocf:other:web")));
-    run(&scratch, &format!("check agents/web.ocf {with_recipes}")).exits(2).says("ocf:acme:web and ocf:other:web");
-    run(&scratch, "check agents --no-sandbox").exits(2).says("take one agent, and not a directory");
+    assert_eq!(
+        verdicts(with_recipes, 0),
+        ["agents/careless linted", "agents/web.ocf conformant"]
+    );
+    run(&scratch, &format!("check agents/web.ocf {with_recipes}"))
+        .exits(0)
+        .says("its parameters and set-up are from");
+    scratch.file(
+        "recipes.toml",
+        &format!(
+            "version = 1\n{}{}",
+            recipe("ocf:acme:web"),
+            recipe("ocf:other:web")
+        ),
+    );
+    run(&scratch, &format!("check agents/web.ocf {with_recipes}"))
+        .exits(2)
+        .says("ocf:acme:web and ocf:other:web");
+    run(&scratch, "check agents --no-sandbox")
+        .exits(2)
+        .says("take one agent, and not a directory");
 }
 
 #[test]
@@ -184,7 +274,10 @@ fn an_agent_in_a_checkout_finds_the_libraries_that_are_not_installed_yet() {
         ("literal", ". /usr/lib/ocf/lib/acme/common.sh"),
         ("variable", ": ${LIB:=/usr/lib/acme}\nsource \"$LIB/outer\""),
         ("hidden", ". $(dirname $0)/.common.sh"),
-        ("data", "FILE=/usr/share/acme/text\nmetadata() { cat $FILE; }"),
+        (
+            "data",
+            "FILE=/usr/share/acme/text\nmetadata() { cat $FILE; }",
+        ),
     ];
     for (name, lines) in loads {
         scratch.executable(&format!("agents/{name}"), &agent_loading(lines));
@@ -192,7 +285,10 @@ fn an_agent_in_a_checkout_finds_the_libraries_that_are_not_installed_yet() {
     scratch.file("lib/common.sh.in", METADATA);
     scratch.file("lib/outer", ". /usr/lib/acme/common.sh");
     scratch.file("doc/text", &crate::lint::sound_metadata());
-    run(&scratch, "lint .").exits(0).says("5 checked: 5 conformant").says("lib/common.sh.in as if installed");
+    run(&scratch, "lint .")
+        .exits(0)
+        .says("5 checked: 5 conformant")
+        .says("lib/common.sh.in as if installed");
     run(&scratch, &format!("check agents/variable {STOPPING}")).exits(0);
     assert!(!std::path::Path::new("/usr/lib/acme").exists());
 }
@@ -203,14 +299,29 @@ fn watching_finds_a_library_that_is_added_later() {
     let agent = agent_loading(". /usr/lib/acme/common.sh");
     scratch.executable("agents/web", &agent);
     let mut watcher = std::process::Command::new(OCFKIT)
-        .args(["check", "agents/web", "--watch", "-o", "state={dir}/state", "--only", "stop-when-stopped"])
+        .args([
+            "check",
+            "agents/web",
+            "--watch",
+            "-o",
+            "state={dir}/state",
+            "--only",
+            "stop-when-stopped",
+        ])
         .current_dir(scratch.dir())
         .stdout(std::fs::File::create(scratch.path("log")).unwrap())
         .spawn()
         .unwrap();
     let round = |number: usize| {
-        eventually("the round has ended", || scratch.read("log").matches("Watching.").count() >= number);
-        scratch.read("log").split("Watching.").nth(number - 1).unwrap().to_owned()
+        eventually("the round has ended", || {
+            scratch.read("log").matches("Watching.").count() >= number
+        });
+        scratch
+            .read("log")
+            .split("Watching.")
+            .nth(number - 1)
+            .unwrap()
+            .to_owned()
     };
     let rounds = std::panic::catch_unwind(|| {
         let without_library = round(1);
@@ -221,7 +332,10 @@ fn watching_finds_a_library_that_is_added_later() {
     watcher.kill().and_then(|()| watcher.wait()).unwrap();
     let (without_library, with_library) = rounds.unwrap();
     assert!(without_library.contains("incomplete"), "{without_library}");
-    assert!(with_library.contains("lib/common.sh as if installed"), "{with_library}");
+    assert!(
+        with_library.contains("lib/common.sh as if installed"),
+        "{with_library}"
+    );
     assert!(!with_library.contains("incomplete"), "{with_library}");
 }
 
@@ -229,8 +343,14 @@ fn watching_finds_a_library_that_is_added_later() {
 fn a_dependency_that_a_checkout_lacks_is_neither_a_must_nor_green() {
     let scratch = checkout();
     scratch.executable("web", &agent_loading(". /usr/lib/elsewhere/functions"));
-    run(&scratch, "lint .").exits(2).says("/usr/lib/elsewhere/functions: No such file").says("web: incomplete");
-    scratch.file("ocfkit.toml", "version = 1\n[[waiver]]\nrule = 'metadata-well-formed'\nreason = 'needs its library'");
+    run(&scratch, "lint .")
+        .exits(2)
+        .says("/usr/lib/elsewhere/functions: No such file")
+        .says("web: incomplete");
+    scratch.file(
+        "ocfkit.toml",
+        "version = 1\n[[waiver]]\nrule = 'metadata-well-formed'\nreason = 'needs its library'",
+    );
     run(&scratch, "lint .").exits(0);
 }
 
@@ -239,12 +359,32 @@ fn the_set_up_runs_before_meta_data() {
     let scratch = Scratch::new();
     scratch.file("functions", METADATA);
     scratch.executable("web", &agent_loading(". /usr/lib/acme/functions"));
-    scratch.executable("careless", &agent_loading(". /usr/lib/acme/functions").replace("rm -f", "rm"));
+    scratch.executable(
+        "careless",
+        &agent_loading(". /usr/lib/acme/functions").replace("rm -f", "rm"),
+    );
     let install = "'install -D -m 644 functions /usr/lib/acme/functions'";
-    run(&scratch, &format!("check ./web {STOPPING} --setup {install}")).exits(0);
-    run(&scratch, &format!("check ./careless {STOPPING} --setup-each {install}")).exits(1).says("[stop-when-stopped]");
-    run(&scratch, &format!("check ./web {STOPPING} --setup 'exit 9'")).exits(2).says("exited with 9");
-    run(&scratch, &format!("check ./web {STOPPING}")).exits(1).says("| ").says("/usr/lib/acme/functions: No such file");
+    run(
+        &scratch,
+        &format!("check ./web {STOPPING} --setup {install}"),
+    )
+    .exits(0);
+    run(
+        &scratch,
+        &format!("check ./careless {STOPPING} --setup-each {install}"),
+    )
+    .exits(1)
+    .says("[stop-when-stopped]");
+    run(
+        &scratch,
+        &format!("check ./web {STOPPING} --setup 'exit 9'"),
+    )
+    .exits(2)
+    .says("exited with 9");
+    run(&scratch, &format!("check ./web {STOPPING}"))
+        .exits(1)
+        .says("| ")
+        .says("/usr/lib/acme/functions: No such file");
 }
 
 #[test]
@@ -253,7 +393,10 @@ fn a_staging_tree_lies_over_the_hosts_and_not_over_other_trees() {
     let hosts = ". $OCF_ROOT/lib/heartbeat/ocf-shellfuncs && ocf_is_true yes || exit 1";
     let loads = [
         ("in-root", ". $OCF_ROOT/lib/acme/common.sh"),
-        ("literal", "for file in /usr/lib/ocf/lib/acme/*; do . $file; done"),
+        (
+            "literal",
+            "for file in /usr/lib/ocf/lib/acme/*; do . $file; done",
+        ),
         ("outside", ". /usr/share/acme/common.sh"),
     ];
     for (name, line) in loads {
@@ -262,16 +405,30 @@ fn a_staging_tree_lies_over_the_hosts_and_not_over_other_trees() {
     }
     scratch.file("stage/usr/lib/ocf/lib/acme/common.sh", METADATA);
     scratch.file("stage/usr/share/acme/common.sh", METADATA);
-    run(&scratch, "lint stage").exits(0).says("3 checked: 3 conformant");
-    run(&scratch, &format!("check stage {STOPPING}")).exits(0).says("3 checked: 3 conformant");
+    run(&scratch, "lint stage")
+        .exits(0)
+        .says("3 checked: 3 conformant");
+    run(&scratch, &format!("check stage {STOPPING}"))
+        .exits(0)
+        .says("3 checked: 3 conformant");
     let as_nobody = "install $OCFKIT .; setpriv --reuid=nobody --regid=nogroup --clear-groups ./ocfkit lint stage";
     shell(scratch.dir(), as_nobody).exits(0);
 
-    shell(scratch.dir(), "unshare --net $OCFKIT lint --no-sandbox stage").exits(2).says("1 conformant, 2 incomplete");
+    shell(
+        scratch.dir(),
+        "unshare --net $OCFKIT lint --no-sandbox stage",
+    )
+    .exits(2)
+    .says("1 conformant, 2 incomplete");
 
     // This package has forgotten the library.
     for number in 1..=8 {
-        scratch.executable(&format!("other/usr/lib/ocf/resource.d/other/{number}"), &agent_loading(loads[1].1));
+        scratch.executable(
+            &format!("other/usr/lib/ocf/resource.d/other/{number}"),
+            &agent_loading(loads[1].1),
+        );
     }
-    run(&scratch, "lint stage other").exits(1).says("3 conformant, 8 nonconformant");
+    run(&scratch, "lint stage other")
+        .exits(1)
+        .says("3 conformant, 8 nonconformant");
 }

@@ -6,11 +6,16 @@ use crate::support::*;
 fn host_files_are_visible_and_writes_are_discarded() {
     let scratch = Scratch::new();
     let file = scratch.file("precious", "kept");
-    confined(&format!("cat {file}; echo lost >{file}; touch {file}.new /etc/ocfkit-test; cat {file}; rm {file}"))
-        .exits(0)
-        .says("keptlost");
+    confined(&format!(
+        "cat {file}; echo lost >{file}; touch {file}.new /etc/ocfkit-test; cat {file}; rm {file}"
+    ))
+    .exits(0)
+    .says("keptlost");
     assert_eq!(scratch.read("precious"), "kept");
-    assert!(!std::path::Path::new("/etc/ocfkit-test").exists() && !scratch.dir().join("precious.new").exists());
+    assert!(
+        !std::path::Path::new("/etc/ocfkit-test").exists()
+            && !scratch.dir().join("precious.new").exists()
+    );
 }
 
 #[test]
@@ -42,7 +47,10 @@ fn devices_work_and_the_hosts_cannot_be_changed() {
             {inner} $OCFKIT run {agent} start; stat -c 'host has %a %u' /dev/null"
         );
         scratch.file("script", &script);
-        shell(scratch.dir(), "unshare --mount bash -eu script").exits(0).says("| 3").says("host has 666 0");
+        shell(scratch.dir(), "unshare --mount bash -eu script")
+            .exits(0)
+            .says("| 3")
+            .says("host has 666 0");
     }
 }
 
@@ -58,23 +66,32 @@ fn a_call_of_another_architecture_is_not_taken_for_a_command() {
     );
     shell(scratch.dir(), "cc -no-pie -o foreign foreign.c").exits(0);
     let agent = scratch.variant(&format!("start() {{ {}; }}", scratch.path("foreign")));
-    ocfkit(&["run", &agent, "--trace", "start"]).exits(0).says("foreign").never_says("ghost");
+    ocfkit(&["run", &agent, "--trace", "start"])
+        .exits(0)
+        .says("foreign")
+        .never_says("ghost");
 }
 
 #[test]
 fn nothing_survives_a_signal_to_ocfkit() {
     for (signal, seconds) in [("INT", 70_001), ("KILL", 70_002)] {
         let scratch = Scratch::new();
-        let agent = scratch.variant(&format!("start() {{ setsid sleep {seconds} & sleep 100; }}"));
+        let agent = scratch.variant(&format!(
+            "start() {{ setsid sleep {seconds} & sleep 100; }}"
+        ));
         let mut run = Command::new(OCFKIT)
             .args(["run", &agent, "start", "--timeout", "100"])
             .stdout(Stdio::null())
             .spawn()
             .unwrap();
-        eventually("the daemon runs", || is_running(&format!("sleep {seconds}")));
+        eventually("the daemon runs", || {
+            is_running(&format!("sleep {seconds}"))
+        });
         program("kill", &["-s", signal, &run.id().to_string()]).exits(0);
         run.wait().unwrap();
-        eventually("the daemon is gone", || !is_running(&format!("sleep {seconds}")));
+        eventually("the daemon is gone", || {
+            !is_running(&format!("sleep {seconds}"))
+        });
     }
 }
 
@@ -82,12 +99,17 @@ fn nothing_survives_a_signal_to_ocfkit() {
 fn a_check_outlives_the_replacement_of_ocfkit() {
     let scratch = Scratch::new();
     // The build step runs after ocfkit has started, and before any sandbox has.
-    let suite =
-        format!("version = 1\nbuild = 'rm ocfkit; touch ocfkit'\n[[agent]]\nagent = '{}'", fixture("sound/shell"));
+    let suite = format!(
+        "version = 1\nbuild = 'rm ocfkit; touch ocfkit'\n[[agent]]\nagent = '{}'",
+        fixture("sound/shell")
+    );
     scratch.file("ocfkit.toml", &suite);
-    shell(scratch.dir(), "install $OCFKIT .; ./ocfkit check -o 'pidfile={dir}/pid' --only '*score*'")
-        .exits(0)
-        .says("conformant");
+    shell(
+        scratch.dir(),
+        "install $OCFKIT .; ./ocfkit check -o 'pidfile={dir}/pid' --only '*score*'",
+    )
+    .exits(0)
+    .says("conformant");
 }
 
 #[test]
@@ -117,9 +139,16 @@ fn where_namespaces_are_refused_it_says_so_and_can_do_without() {
         )
         .never_says("LEFT")
     };
-    locked(&format!("{OCFKIT} check {agent}")).exits(2).says("refuses the namespaces").says("--no-sandbox");
-    locked(&format!("{OCFKIT} check --demo")).exits(0).says("run without a sandbox");
-    locked(&format!("{OCFKIT} check {agent} -o pidfile={{dir}}/pid --no-sandbox --only stop-leaves-nothing"))
-        .exits(1)
-        .says("sleep 70003");
+    locked(&format!("{OCFKIT} check {agent}"))
+        .exits(2)
+        .says("refuses the namespaces")
+        .says("--no-sandbox");
+    locked(&format!("{OCFKIT} check --demo"))
+        .exits(0)
+        .says("run without a sandbox");
+    locked(&format!(
+        "{OCFKIT} check {agent} -o pidfile={{dir}}/pid --no-sandbox --only stop-leaves-nothing"
+    ))
+    .exits(1)
+    .says("sleep 70003");
 }

@@ -17,27 +17,43 @@ fn in_new_project(name: &str, options: &str, script: &str) -> Ran {
 fn fresh_scaffolds_pass_everything() {
     for template in ["basic", "daemon", "promotable", "replicated"] {
         // `scripts/soak sound` checks the last one whole.
-        let depth = if template == "replicated" { "--quick" } else { "" };
+        let depth = if template == "replicated" {
+            "--quick"
+        } else {
+            ""
+        };
         let script = format!(
             "cargo fmt --check; cargo test -q; cargo clippy -q --all-targets -- -D warnings; $OCFKIT check --deny advice --timeout 5s {depth}"
         );
-        in_new_project(&format!("my-{template}"), &format!("--template {template}"), &script).exits(0).says("2 passed");
+        in_new_project(
+            &format!("my-{template}"),
+            &format!("--template {template}"),
+            &script,
+        )
+        .exits(0)
+        .says("2 passed");
     }
 }
 
 /// Whole checks of all six take minutes, so `scripts/soak causes` asks for those.
 #[test]
 fn fresh_scripts_pass_their_linters_and_the_check() {
-    let kinds = ["shell", "python"].into_iter().flat_map(|it| ["basic", "daemon", "promotable"].map(|kind| (it, kind)));
+    let kinds = ["shell", "python"]
+        .into_iter()
+        .flat_map(|it| ["basic", "daemon", "promotable"].map(|kind| (it, kind)));
     in_parallel(kinds.collect(), |(language, template)| {
-        let is_whole = (language == "shell" && template != "promotable") || std::env::var_os("WHOLE_CHECKS").is_some();
+        let is_whole = (language == "shell" && template != "promotable")
+            || std::env::var_os("WHOLE_CHECKS").is_some();
         let script = format!(
             "$OCFKIT new my-agent --language {language} --template {template}; cd my-agent
             test -s .github/workflows/ci.yml; PATH=$REPO/target/tools/ruff/bin:$PATH make lint
             $OCFKIT check --deny should {}; make install DESTDIR=$PWD/stage; $OCFKIT lint stage --deny advice",
             if is_whole { "" } else { "--quick" }
         );
-        shell(Scratch::new().dir(), &script).exits(0).says("passed own-test").says("lines reached");
+        shell(Scratch::new().dir(), &script)
+            .exits(0)
+            .says("passed own-test")
+            .says("lines reached");
     });
 }
 
@@ -48,9 +64,13 @@ fn the_tutorial_builds_and_conforms() {
         block rust >src/main.rs; block toml >ocfkit.toml; rm src/tests.rs
         cargo test -q; $OCFKIT check --deny should --timeout 5s
         mkdir -p target/release; cp target/debug/cache target/release; make install DESTDIR=$PWD/stage; $OCFKIT lint stage"#;
-    in_new_project("cache", &format!("--template daemon --sdk-path {}", repo("")), script)
-        .exits(0)
-        .says("ocf:local:cache: conformant");
+    in_new_project(
+        "cache",
+        &format!("--template daemon --sdk-path {}", repo("")),
+        script,
+    )
+    .exits(0)
+    .says("ocf:local:cache: conformant");
 }
 
 #[test]
@@ -62,22 +82,38 @@ fn the_daemon_template_is_short_and_free_of_protocol() {
 
 #[test]
 fn the_replicated_template_is_short_and_in_rust_only() {
-    assert!(std::fs::read_to_string(repo("templates/rust/replicated/main.rs.in")).unwrap().lines().count() <= 80);
-    shell(Scratch::new().dir(), "$OCFKIT new x --template replicated --language shell").exits(2).says("needs Rust");
+    assert!(
+        std::fs::read_to_string(repo("templates/rust/replicated/main.rs.in"))
+            .unwrap()
+            .lines()
+            .count()
+            <= 80
+    );
+    shell(
+        Scratch::new().dir(),
+        "$OCFKIT new x --template replicated --language shell",
+    )
+    .exits(2)
+    .says("needs Rust");
 }
 
 #[test]
 fn the_vendored_manifests_have_the_sdks_dependencies() {
     for (real, copy) in [
         ("sdk/Cargo.toml", "templates/vendor/Cargo.toml.in"),
-        ("sdk/derive/Cargo.toml", "templates/vendor/derive/Cargo.toml.in"),
+        (
+            "sdk/derive/Cargo.toml",
+            "templates/vendor/derive/Cargo.toml.in",
+        ),
     ] {
         let dependencies = |path: &str| {
-            let mut table =
-                std::fs::read_to_string(repo(path)).unwrap().parse::<toml::Table>().unwrap()["dependencies"]
-                    .as_table()
-                    .unwrap()
-                    .clone();
+            let mut table = std::fs::read_to_string(repo(path))
+                .unwrap()
+                .parse::<toml::Table>()
+                .unwrap()["dependencies"]
+                .as_table()
+                .unwrap()
+                .clone();
             table.remove("ocf-sdk-derive");
             table
         };
@@ -89,11 +125,23 @@ fn the_vendored_manifests_have_the_sdks_dependencies() {
 fn new_never_overwrites_and_leaves_nothing_on_failure() {
     let scratch = Scratch::new();
     scratch.file("taken/mine", "kept");
-    shell(scratch.dir(), "$OCFKIT new taken").exits(2).says("already exists");
-    shell(scratch.dir(), "$OCFKIT new 'two words'").exits(2).says("cannot name an agent");
-    shell(scratch.dir(), "$OCFKIT new other --sdk-path /etc").exits(2).says("does not hold the crate");
-    assert_eq!(shell(scratch.dir(), "find . -mindepth 1 | sort").out, "./taken\n./taken/mine\n");
-    shell(scratch.dir(), "$OCFKIT new other --sdk-git 'file:///a\"b'; cat other/Cargo.toml; ls other")
-        .says("git = 'file:///a\"b'")
-        .never_says("vendor");
+    shell(scratch.dir(), "$OCFKIT new taken")
+        .exits(2)
+        .says("already exists");
+    shell(scratch.dir(), "$OCFKIT new 'two words'")
+        .exits(2)
+        .says("cannot name an agent");
+    shell(scratch.dir(), "$OCFKIT new other --sdk-path /etc")
+        .exits(2)
+        .says("does not hold the crate");
+    assert_eq!(
+        shell(scratch.dir(), "find . -mindepth 1 | sort").out,
+        "./taken\n./taken/mine\n"
+    );
+    shell(
+        scratch.dir(),
+        "$OCFKIT new other --sdk-git 'file:///a\"b'; cat other/Cargo.toml; ls other",
+    )
+    .says("git = 'file:///a\"b'")
+    .never_says("vendor");
 }

@@ -2,22 +2,50 @@ use crate::support::*;
 
 #[test]
 fn the_reference_agents_raise_nothing() {
-    let check =
-        |name: &str, args: &[&str]| ocfkit(&[&["check", &sdk_agent(name), "--deny", "advice"], args].concat()).exits(0);
+    let check = |name: &str, args: &[&str]| {
+        ocfkit(&[&["check", &sdk_agent(name), "--deny", "advice"], args].concat()).exits(0)
+    };
     check("dummy", &[]);
-    check("stateful", &["-o", "state={dir}/state"]).says("with a stop announced, it gives 0 and stays stopped");
-    check("daemon", &["-o", "binfile=/bin/sleep", "-o", "cmdline_options=600", "-o", "user=nobody", "--timeout", "5s"]);
+    check("stateful", &["-o", "state={dir}/state"])
+        .says("with a stop announced, it gives 0 and stays stopped");
+    check(
+        "daemon",
+        &[
+            "-o",
+            "binfile=/bin/sleep",
+            "-o",
+            "cmdline_options=600",
+            "-o",
+            "user=nobody",
+            "--timeout",
+            "5s",
+        ],
+    );
 }
 
 #[test]
 fn the_daemon_agent_supervises_a_real_forking_server() {
     let config = "echo 'pid {dir}/pid; error_log {dir}/error.log; events {} http { access_log off; server { listen 8080; } }' >{dir}/nginx.conf";
-    let parameters =
-        ["binfile=nginx", "cmdline_options=-c {dir}/nginx.conf", "forking=yes", "pidfile={dir}/pid", "port=8080"]
-            .map(|pair| ["-o", pair])
-            .concat();
+    let parameters = [
+        "binfile=nginx",
+        "cmdline_options=-c {dir}/nginx.conf",
+        "forking=yes",
+        "pidfile={dir}/pid",
+        "port=8080",
+    ]
+    .map(|pair| ["-o", pair])
+    .concat();
     let agent = sdk_agent("daemon");
-    ocfkit(&[&["check", &agent, "--quick", "--deny", "should", "--setup", config], &parameters[..]].concat()).exits(0);
+    ocfkit(
+        &[
+            &[
+                "check", &agent, "--quick", "--deny", "should", "--setup", config,
+            ],
+            &parameters[..],
+        ]
+        .concat(),
+    )
+    .exits(0);
     // Only the master is killed, and its workers keep the port.
     let orphan = [
         "--setup",

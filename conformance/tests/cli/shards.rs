@@ -23,7 +23,9 @@ fn project() -> Scratch {
 
 /// Returns the path of its report.
 fn shard(scratch: &Scratch, number: usize, options: &str) -> String {
-    let command = format!("$OCFKIT check --only metadata-schema --shard {number}/2 --report {number}.json {options}");
+    let command = format!(
+        "$OCFKIT check --only metadata-schema --shard {number}/2 --report {number}.json {options}"
+    );
     shell(scratch.dir(), &command).exits(0);
     scratch.path(&format!("{number}.json"))
 }
@@ -32,32 +34,63 @@ fn shard(scratch: &Scratch, number: usize, options: &str) -> String {
 fn shards_of_different_runs_are_refused() {
     let ours = project();
     let first = shard(&ours, 1, "");
-    let merge_with = |other: &Scratch, options: &str| ocfkit(&["merge", &first, &shard(other, 2, options)]);
-    for options in ["--quick", "--only metadata-version", "--pacemaker 3.0", "-o lifetime=60"] {
-        merge_with(&ours, options).exits(2).says("2.json was made with other options than");
+    let merge_with =
+        |other: &Scratch, options: &str| ocfkit(&["merge", &first, &shard(other, 2, options)]);
+    for options in [
+        "--quick",
+        "--only metadata-version",
+        "--pacemaker 3.0",
+        "-o lifetime=60",
+    ] {
+        merge_with(&ours, options)
+            .exits(2)
+            .says("2.json was made with other options than");
     }
     let other = project();
-    other.file("ocfkit.toml", &SUITE.replace("agent = 'variant'", "agent = 'variant'\nname = 'web'"));
+    other.file(
+        "ocfkit.toml",
+        &SUITE.replace("agent = 'variant'", "agent = 'variant'\nname = 'web'"),
+    );
     merge_with(&other, "").exits(2).says("other subjects");
     other.file("ocfkit.toml", &SUITE.replace("{dir}/pid", "/run/pid"));
     merge_with(&other, "").exits(2).says("another suite");
     other.file("ocfkit.toml", SUITE);
     other.variant("stop() { exit 1; }");
-    merge_with(&other, "").exits(2).says("other versions of the agents");
-    ocfkit(&["merge", &first]).exits(2).says("no report is given for shard 2/2");
+    merge_with(&other, "")
+        .exits(2)
+        .says("other versions of the agents");
+    ocfkit(&["merge", &first])
+        .exits(2)
+        .says("no report is given for shard 2/2");
 }
 
 #[test]
 fn shards_of_the_same_inputs_merge_wherever_they_were_made() {
     let (here, there, elsewhere) = (project(), project(), Scratch::new());
     let first = shard(&here, 1, "--jobs 1");
-    let second = shard(&elsewhere, 2, &format!("--suite {} --deny should", there.path("ocfkit.toml")));
-    ocfkit(&["merge", &first, &second]).exits(0).says("2 checked");
+    let second = shard(
+        &elsewhere,
+        2,
+        &format!("--suite {} --deny should", there.path("ocfkit.toml")),
+    );
+    ocfkit(&["merge", &first, &second])
+        .exits(0)
+        .says("2 checked");
 
     // Earlier releases wrote no fingerprint.
     let mut report: Value = serde_json::from_str(&here.read("1.json")).unwrap();
-    report.as_object_mut().unwrap().remove("fingerprint").unwrap();
-    ocfkit(&["merge", &here.file("old.json", &report.to_string()), &second]).exits(0).says("2 checked");
+    report
+        .as_object_mut()
+        .unwrap()
+        .remove("fingerprint")
+        .unwrap();
+    ocfkit(&[
+        "merge",
+        &here.file("old.json", &report.to_string()),
+        &second,
+    ])
+    .exits(0)
+    .says("2 checked");
 }
 
 #[test]
@@ -65,7 +98,11 @@ fn a_fingerprint_is_the_same_for_every_secret() {
     let fingerprint = |password: &str, token: &str| {
         let scratch = project();
         scratch.file("ocfkit.toml", &SUITE.replace("hunter2", password));
-        shard(&scratch, 1, &format!("--env API_TOKEN={token} --crash 'true {password}'"));
+        shard(
+            &scratch,
+            1,
+            &format!("--env API_TOKEN={token} --crash 'true {password}'"),
+        );
         serde_json::from_str::<Value>(&scratch.read("1.json")).unwrap()["fingerprint"].take()
     };
     let first = fingerprint("hunter2", "first-token");

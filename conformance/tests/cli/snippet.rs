@@ -33,12 +33,23 @@ fn each_tool_stores_the_value_that_was_given() {
 
 #[test]
 fn a_definition_that_would_be_wrong_is_refused() {
-    let snippet = |more: &[&str]| ocfkit(&[&["snippet", "ocf:heartbeat:IPaddr2", "--for", "pcs"], more].concat());
+    let snippet = |more: &[&str]| {
+        ocfkit(&[&["snippet", "ocf:heartbeat:IPaddr2", "--for", "pcs"], more].concat())
+    };
     snippet(&[]).exits(2).says("requires -o for ip");
-    snippet(&["-o", "ip=192.0.2.1", "-o", "arp_count=x"]).exits(2).says("arp_count must be an integer");
-    snippet(&["-o", "ip=192.0.2.1", "-n", "a b"]).exits(2).says("cannot name a resource");
+    snippet(&["-o", "ip=192.0.2.1", "-o", "arp_count=x"])
+        .exits(2)
+        .says("arp_count must be an integer");
+    snippet(&["-o", "ip=192.0.2.1", "-n", "a b"])
+        .exits(2)
+        .says("cannot name a resource");
     for (tool, value) in [("pcs", "fake="), ("crm", "fake=é"), ("crm", r"fake=end\")] {
-        ocfkit(&["snippet", "ocf:pacemaker:Dummy", "--for", tool, "-o", value]).exits(2).says("use --for cib");
+        ocfkit(&["snippet", "ocf:pacemaker:Dummy", "--for", tool, "-o", value])
+            .exits(2)
+            .says("use --for cib");
     }
-    ocfkit(&["snippet", "ocf:heartbeat:pgsqlms", "--for", "crm"]).exits(0).says("interval=15s").says("interval=16s");
+    ocfkit(&["snippet", "ocf:heartbeat:pgsqlms", "--for", "crm"])
+        .exits(0)
+        .says("interval=15s")
+        .says("interval=16s");
 }

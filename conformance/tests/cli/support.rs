@@ -17,7 +17,13 @@ pub const DATA: [&str; 4] = [
 ];
 
 pub fn repo(path: &str) -> String {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path).to_str().unwrap().into()
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .unwrap()
+        .join(path)
+        .to_str()
+        .unwrap()
+        .into()
 }
 
 pub fn fixture(path: &str) -> String {
@@ -33,7 +39,11 @@ pub struct Ran {
 
 impl Ran {
     pub fn of(command: &mut Command) -> Self {
-        let output = command.env_remove("OCF_ROOT").timeout(Duration::from_secs(900)).output().unwrap();
+        let output = command
+            .env_remove("OCF_ROOT")
+            .timeout(Duration::from_secs(900))
+            .output()
+            .unwrap();
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         Self {
             code: output.status.code().expect("it ran out of time"),
@@ -63,13 +73,19 @@ impl Ran {
 
     #[track_caller]
     pub fn never_says(self, text: &str) -> Self {
-        assert!(!self.out.contains(text) && !self.err.contains(text), "{text:?} in:\n{}{}", self.out, self.err);
+        assert!(
+            !self.out.contains(text) && !self.err.contains(text),
+            "{text:?} in:\n{}{}",
+            self.out,
+            self.err
+        );
         self
     }
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("no JSON in: {}{}", self.out, self.err))
+        serde_json::from_str(&self.out)
+            .unwrap_or_else(|_| panic!("no JSON in: {}{}", self.out, self.err))
     }
 }
 
@@ -82,7 +98,13 @@ pub fn program(name: &str, args: &[&str]) -> Ran {
 }
 
 pub fn shell(dir: &Path, script: &str) -> Ran {
-    Ran::of(Command::new("bash").args(["-euc", script]).current_dir(dir).env("OCFKIT", OCFKIT).env("REPO", repo("")))
+    Ran::of(
+        Command::new("bash")
+            .args(["-euc", script])
+            .current_dir(dir)
+            .env("OCFKIT", OCFKIT)
+            .env("REPO", repo("")),
+    )
 }
 
 /// Runs a script where it cannot touch the host: as the set-up of a sandbox that is then thrown away.
@@ -100,8 +122,9 @@ pub fn subject(args: &[&str]) -> Value {
 /// The rules that failed at any of these levels, sorted.
 pub fn failed(subject: &Value, levels: &[&str]) -> Vec<String> {
     let results = subject["results"].as_array().unwrap().iter();
-    let failed =
-        results.filter(|result| result["outcome"] == "fail" && levels.contains(&result["level"].as_str().unwrap()));
+    let failed = results.filter(|result| {
+        result["outcome"] == "fail" && levels.contains(&result["level"].as_str().unwrap())
+    });
     failed
         .map(|result| result["rule"].as_str().unwrap().to_owned())
         .collect::<std::collections::BTreeSet<_>>()
@@ -124,7 +147,12 @@ pub struct Scratch(tempfile::TempDir);
 
 impl Scratch {
     pub fn new() -> Self {
-        Self(tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o755)).tempdir().unwrap())
+        Self(
+            tempfile::Builder::new()
+                .permissions(PermissionsExt::from_mode(0o755))
+                .tempdir()
+                .unwrap(),
+        )
     }
 
     pub fn dir(&self) -> &Path {
@@ -158,7 +186,10 @@ impl Scratch {
 
     /// The sound test agent with some of its functions replaced.
     pub fn variant(&self, changes: &str) -> String {
-        self.agent("variant", &format!(". {}\n{changes}\nmain", fixture("base.sh")))
+        self.agent(
+            "variant",
+            &format!(". {}\n{changes}\nmain", fixture("base.sh")),
+        )
     }
 }
 
@@ -167,7 +198,11 @@ pub fn sdk_agent(name: &str) -> String {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
     let dir = BUILT.get_or_init(|| {
         let dir = Path::new(OCFKIT).parent().unwrap();
-        let profile: &[&str] = if dir.ends_with("release") { &["--release"] } else { &[] };
+        let profile: &[&str] = if dir.ends_with("release") {
+            &["--release"]
+        } else {
+            &[]
+        };
         program(
             env!("CARGO"),
             &[
@@ -195,7 +230,9 @@ pub fn in_parallel<T: Send>(items: Vec<T>, work: impl Fn(T) + Sync) {
     assert!(!items.is_empty());
     let queue = Mutex::new(items.into_iter());
     let next = || queue.lock().unwrap().next();
-    std::thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(|| std::iter::from_fn(next).for_each(&work)))));
+    std::thread::scope(|scope| {
+        (0..3).for_each(|_| drop(scope.spawn(|| std::iter::from_fn(next).for_each(&work))))
+    });
 }
 
 #[track_caller]
@@ -231,12 +268,21 @@ pub fn real_tools() -> String {
 
 /// The directory of the newest installed server's programs.
 pub fn debians_postgresql() -> String {
-    shell("/".as_ref(), "ls -dv /usr/lib/postgresql/*/bin | tail -n 1").exits(0).out.trim().into()
+    shell("/".as_ref(), "ls -dv /usr/lib/postgresql/*/bin | tail -n 1")
+        .exits(0)
+        .out
+        .trim()
+        .into()
 }
 
 /// What is expected of the packages of Debian 12, or of those of Debian 13.
 pub fn by_debian<T>(twelve: T, thirteen: T) -> T {
-    match std::fs::read_to_string("/etc/debian_version").unwrap().split('.').next().unwrap() {
+    match std::fs::read_to_string("/etc/debian_version")
+        .unwrap()
+        .split('.')
+        .next()
+        .unwrap()
+    {
         "12" => twelve,
         "13" => thirteen,
         other => panic!("nothing is known of the agents of Debian {other}"),

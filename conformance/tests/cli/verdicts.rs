@@ -11,36 +11,80 @@ fn check(changes: &str, more: &[&str]) -> Ran {
 
 #[track_caller]
 fn incomplete(changes: &str, more: &[&str]) -> Value {
-    let subject = check(changes, &[more, &["--format", "json"]].concat()).exits(2).json()["subjects"][0].take();
-    assert_eq!((subject["verdict"].as_str(), failed(&subject, ANY)), (Some("incomplete"), vec![]), "{subject}");
+    let subject = check(changes, &[more, &["--format", "json"]].concat())
+        .exits(2)
+        .json()["subjects"][0]
+        .take();
+    assert_eq!(
+        (subject["verdict"].as_str(), failed(&subject, ANY)),
+        (Some("incomplete"), vec![]),
+        "{subject}"
+    );
     subject
 }
 
 #[track_caller]
 fn obstacle(subject: &Value, text: &str) {
-    assert!(subject["obstacle"]["message"].as_str().unwrap().contains(text), "{subject}");
+    assert!(
+        subject["obstacle"]["message"]
+            .as_str()
+            .unwrap()
+            .contains(text),
+        "{subject}"
+    );
 }
 
 #[test]
 fn a_command_of_the_users_that_does_not_work_judges_nothing() {
-    let subject = incomplete("", &["--crash", "nosuchcmd", "--only", "monitor-sees-crash,stop-when-stopped"]);
+    let subject = incomplete(
+        "",
+        &[
+            "--crash",
+            "nosuchcmd",
+            "--only",
+            "monitor-sees-crash,stop-when-stopped",
+        ],
+    );
     obstacle(&subject, "the --crash command `nosuchcmd` exited with 127");
-    assert_eq!(result(&subject, "monitor-sees-crash")["unjudged"], "settings");
+    assert_eq!(
+        result(&subject, "monitor-sees-crash")["unjudged"],
+        "settings"
+    );
     assert_eq!(result(&subject, "stop-when-stopped")["outcome"], "pass");
-    obstacle(&incomplete("", &["--serves", "nosuchcmd"]), "the --serves command `nosuchcmd` exited with 127");
-    obstacle(&incomplete("", &["--serves", "if true", "--quick"]), "Syntax error");
-    obstacle(&incomplete("", &["--serves", "false", "--only", "stop-when-running"]), "start does not leave");
+    obstacle(
+        &incomplete("", &["--serves", "nosuchcmd"]),
+        "the --serves command `nosuchcmd` exited with 127",
+    );
+    obstacle(
+        &incomplete("", &["--serves", "if true", "--quick"]),
+        "Syntax error",
+    );
+    obstacle(
+        &incomplete("", &["--serves", "false", "--only", "stop-when-running"]),
+        "start does not leave",
+    );
 }
 
 #[test]
 fn a_selection_that_leaves_nothing_to_judge_is_not_green() {
-    check("", &["--only", "order-acyclic"]).exits(2).says("it is one of `ocfkit verify`");
-    check("", &["--only", "cluster-crash,stop-*"]).exits(2).says("it is one of `ocfkit check --cluster`");
-    ocfkit(&["lint", &fixture("sound/shell"), "--only", "stop-*"]).exits(2).says("it is one of `ocfkit check`");
+    check("", &["--only", "order-acyclic"])
+        .exits(2)
+        .says("it is one of `ocfkit verify`");
+    check("", &["--only", "cluster-crash,stop-*"])
+        .exits(2)
+        .says("it is one of `ocfkit check --cluster`");
+    ocfkit(&["lint", &fixture("sound/shell"), "--only", "stop-*"])
+        .exits(2)
+        .says("it is one of `ocfkit check`");
     obstacle(&incomplete("", &["--skip", "*"]), "every rule was left out");
-    obstacle(&incomplete("", &["--quick", "--only", "recycled-pid"]), "every rule was left out");
+    obstacle(
+        &incomplete("", &["--quick", "--only", "recycled-pid"]),
+        "every rule was left out",
+    );
     ocfkit(&["lint", &fixture("sound/shell"), "--skip", "*"]).exits(2);
-    check("", &["--plain", "--only", "demote-*"]).exits(0).says("3 not applicable");
+    check("", &["--plain", "--only", "demote-*"])
+        .exits(0)
+        .says("3 not applicable");
 }
 
 #[test]
@@ -48,28 +92,54 @@ fn a_rule_that_is_blocked_is_green_only_beside_the_failure_that_blocks_it() {
     let idle = "start() { return 0; }";
     let subject = incomplete(idle, &["--only", "stop-*"]);
     assert_eq!(result(&subject, "stop-when-running")["unjudged"], "subject");
-    check(idle, &["--only", "stop-*,start-when-stopped"]).exits(1).says("must [start-when").never_says("not judged");
+    check(idle, &["--only", "stop-*,start-when-stopped"])
+        .exits(1)
+        .says("must [start-when")
+        .never_says("not judged");
     let mute = "meta_data() { exit 1; }";
-    obstacle(&incomplete(mute, &["--skip", "metadata-well-formed"]), "meta-data gave 1");
+    obstacle(
+        &incomplete(mute, &["--skip", "metadata-well-formed"]),
+        "meta-data gave 1",
+    );
     let scratch = Scratch::new();
-    ocfkit(&["lint", &scratch.variant(mute), "--only", "metadata-schema"]).exits(2).says("meta-data gave 1");
+    ocfkit(&["lint", &scratch.variant(mute), "--only", "metadata-schema"])
+        .exits(2)
+        .says("meta-data gave 1");
 }
 
 #[test]
 fn a_timeout_for_no_action_is_refused() {
-    check("", &["--timeout", "strat=5s"]).exits(2).says("did you mean \"start\"?");
+    check("", &["--timeout", "strat=5s"])
+        .exits(2)
+        .says("did you mean \"start\"?");
     let scratch = Scratch::new();
-    let suite = format!("version = 1\n[[agent]]\nagent = '{}'\ntimeouts.strat = 5", fixture("sound/shell"));
-    ocfkit(&["check", "--suite", &scratch.file("suite.toml", &suite)]).exits(2).says("\"strat\"");
+    let suite = format!(
+        "version = 1\n[[agent]]\nagent = '{}'\ntimeouts.strat = 5",
+        fixture("sound/shell")
+    );
+    ocfkit(&["check", "--suite", &scratch.file("suite.toml", &suite)])
+        .exits(2)
+        .says("\"strat\"");
 }
 
 #[test]
 fn a_wait_that_was_cut_short_judges_nothing() {
     let patient = "edit='s/5s/30m/'\nend_service() { kill \"$pid\"; await_end 100000; }";
-    let subject = incomplete(patient, &["--max-wait", "2s", "--only", "stop-when-frozen,within-timeout"]);
+    let subject = incomplete(
+        patient,
+        &[
+            "--max-wait",
+            "2s",
+            "--only",
+            "stop-when-frozen,within-timeout",
+        ],
+    );
     obstacle(&subject, "waited 2s of the 1800s");
     assert_eq!(result(&subject, "stop-when-frozen")["unjudged"], "time");
-    obstacle(&incomplete("sleep 5", &["--max-wait", "300ms"]), "of the 20s that meta-data may take");
+    obstacle(
+        &incomplete("sleep 5", &["--max-wait", "300ms"]),
+        "of the 20s that meta-data may take",
+    );
 }
 
 #[test]
@@ -77,20 +147,46 @@ fn a_slow_call_counts_only_if_it_comes_again() {
     // Sandboxes see the host's files, so the test can end the slow spell as soon as it has seen one slow call.
     let scratch = Scratch::new();
     let spell = scratch.file("spell", "");
-    let agent = scratch.variant(&format!("start() {{ [ ! -e {spell} ] || sleep 70011; sound_start; }}"));
-    let args = [&["check", &agent, "--timeout", "start=3s", "--quick", "--deny", "advice"], &PIDFILE[..]].concat();
+    let agent = scratch.variant(&format!(
+        "start() {{ [ ! -e {spell} ] || sleep 70011; sound_start; }}"
+    ));
+    let args = [
+        &[
+            "check",
+            &agent,
+            "--timeout",
+            "start=3s",
+            "--quick",
+            "--deny",
+            "advice",
+        ],
+        &PIDFILE[..],
+    ]
+    .concat();
     std::thread::scope(|scope| {
         let run = scope.spawn(|| ocfkit(&args));
         eventually("start is slow", || is_running("sleep 70011"));
         std::fs::remove_file(&spell).unwrap();
-        run.join().unwrap().exits(0).says("this host may be busy").never_says("timeout");
+        run.join()
+            .unwrap()
+            .exits(0)
+            .says("this host may be busy")
+            .never_says("timeout");
     });
 }
 
 #[test]
 fn a_call_that_gets_no_processor_is_the_hosts_trouble() {
     let crowded = "start() { taskset -cp 0 $$; for n in 1 2 3 4; do while :; do :; done & done; while :; do :; done; }";
-    let subject = incomplete(crowded, &["--timeout", "start=500ms", "--only", "within-timeout,start-when-stopped"]);
+    let subject = incomplete(
+        crowded,
+        &[
+            "--timeout",
+            "start=500ms",
+            "--only",
+            "within-timeout,start-when-stopped",
+        ],
+    );
     obstacle(&subject, "this host is overloaded");
     assert_eq!(result(&subject, "start-when-stopped")["unjudged"], "host");
 }
@@ -101,18 +197,33 @@ fn a_call_that_was_short_of_a_processor_gets_the_time_back() {
     let crowd = "taskset -cp 0 $$; rivals=; for n in 1 2 3 4; do while :; do :; done & rivals=\"$rivals $!\"; done
         sleep 0.5 & timer=$!; while identity $timer >/dev/null; do :; done; kill $rivals";
     let hanging = format!("start() {{ {crowd}; sleep 500; }}");
-    check(&hanging, &["--timeout", "start=500ms", "--only", "within-timeout"]).exits(1).says("within 500ms");
+    check(
+        &hanging,
+        &["--timeout", "start=500ms", "--only", "within-timeout"],
+    )
+    .exits(1)
+    .says("within 500ms");
 }
 
 #[test]
 fn a_host_with_low_limits_is_named_or_goes_slower() {
     let scratch = Scratch::new();
     let limited = |limit: &str, user: u32| {
-        let run = format!("setpriv --reuid {user} --regid {user} --clear-groups ./ocfkit check --demo --quick");
-        shell(scratch.dir(), &format!("install $OCFKIT .; ulimit {limit}; {run}")).never_says("panicked")
+        let run = format!(
+            "setpriv --reuid {user} --regid {user} --clear-groups ./ocfkit check --demo --quick"
+        );
+        shell(
+            scratch.dir(),
+            &format!("install $OCFKIT .; ulimit {limit}; {run}"),
+        )
+        .never_says("panicked")
     };
-    limited("-n 14", 0).exits(2).says("this host allows only 14 open files (ulimit -n)");
-    limited("-u 50", 61_001).exits(2).says("more processes (ulimit -u)");
+    limited("-n 14", 0)
+        .exits(2)
+        .says("this host allows only 14 open files (ulimit -n)");
+    limited("-u 50", 61_001)
+        .exits(2)
+        .says("more processes (ulimit -u)");
     limited("-n 64", 0).exits(0);
     limited("-u 70", 61_002).exits(0);
 }
@@ -122,19 +233,27 @@ fn a_link_that_leads_nowhere_is_a_subject() {
     let scratch = Scratch::new();
     scratch.variant("");
     std::os::unix::fs::symlink("moved", scratch.path("lost")).unwrap();
-    ocfkit(&["lint", &scratch.path("")]).exits(2).says("cannot find the agent").says("1 conformant, 1 incomplete");
+    ocfkit(&["lint", &scratch.path("")])
+        .exits(2)
+        .says("cannot find the agent")
+        .says("1 conformant, 1 incomplete");
 }
 
 #[test]
 fn a_subject_of_the_baseline_that_is_gone_is_reported() {
     let scratch = Scratch::new();
-    ["agents/a.xml", "agents/b.xml"].iter().for_each(|name| drop(scratch.file(name, &crate::lint::sound_metadata())));
+    ["agents/a.xml", "agents/b.xml"]
+        .iter()
+        .for_each(|name| drop(scratch.file(name, &crate::lint::sound_metadata())));
     let lint = |args: &str| shell(scratch.dir(), &format!("$OCFKIT lint {args}"));
     lint("agents --report base.json").exits(0);
     lint("agents/a.xml --baseline base.json").exits(0);
     std::fs::remove_file(scratch.path("agents/b.xml")).unwrap();
     lint("agents/a.xml --baseline base.json").exits(2);
-    lint("agents --baseline base.json --report next.json").exits(2).says("agents/b.xml").says("it is gone");
+    lint("agents --baseline base.json --report next.json")
+        .exits(2)
+        .says("agents/b.xml")
+        .says("it is gone");
     lint("agents --baseline next.json").exits(0);
 }
 
@@ -145,16 +264,26 @@ fn ids_say_what_was_varied_and_are_what_baselines_and_waivers_match() {
         scratch.variant(&format!("stop() {{ {refused} sound_stop; }}"));
         let suite = "version = 1\n[[agent]]\nagent = 'variant'\nparameters.pidfile = '{dir}/pid'\n";
         scratch.file("ocfkit.toml", &format!("{suite}{waiver}"));
-        shell(scratch.dir(), &format!("$OCFKIT check --only stop-with-bad-parameters {more}"))
+        shell(
+            scratch.dir(),
+            &format!("$OCFKIT check --only stop-with-bad-parameters {more}"),
+        )
     };
-    let (number, path) = ("[ $lifetime = 86400 ] || return", "[ -n \"$pidfile\" ] || return 6;");
+    let (number, path) = (
+        "[ $lifetime = 86400 ] || return",
+        "[ -n \"$pidfile\" ] || return 6;",
+    );
     run(&format!("{number} 6;"), "", "--report base.json")
         .exits(1)
         .says("id stop-with-bad-parameters:lifetime:nonsense");
     run(&format!("{number} 1;"), "", "--baseline base.json").exits(0);
-    run(path, "", "--baseline base.json").exits(1).says("stop-with-bad-parameters:pidfile:omitted");
+    run(path, "", "--baseline base.json")
+        .exits(1)
+        .says("stop-with-bad-parameters:pidfile:omitted");
     let waiver = "[[waiver]]\nid = 'stop-with-bad-parameters:lifetime:*'\nreason = 'known'";
-    run(&format!("{number} 6;"), waiver, "").exits(0).says("waived");
+    run(&format!("{number} 6;"), waiver, "")
+        .exits(0)
+        .says("waived");
     run(path, waiver, "").exits(1).says("no longer applies");
 }
 
@@ -162,17 +291,24 @@ fn ids_say_what_was_varied_and_are_what_baselines_and_waivers_match() {
 fn a_reworded_flaw_keeps_its_id() {
     let scratch = Scratch::new();
     let lint = |default: &str, more: &str| {
-        scratch.file("agent.xml", &crate::lint::sound_metadata().replace("86400", default));
-        shell(scratch.dir(), &format!("$OCFKIT lint agent.xml --deny should --skip metadata-compatible {more}"))
+        scratch.file(
+            "agent.xml",
+            &crate::lint::sound_metadata().replace("86400", default),
+        );
+        shell(
+            scratch.dir(),
+            &format!("$OCFKIT lint agent.xml --deny should --skip metadata-compatible {more}"),
+        )
     };
-    lint("1d", "--report base.json").exits(1).says("id default-fits-type:lifetime");
+    lint("1d", "--report base.json")
+        .exits(1)
+        .says("id default-fits-type:lifetime");
     lint("2d", "--baseline base.json").exits(0);
 }
 
 #[test]
 fn a_cell_with_several_results_is_explained() {
-    let forgetful =
-        "monitor() { [ ${OCF_CHECK_LEVEL:-0} = 0 ] || ! running || promoted || return 190; sound_monitor; }";
+    let forgetful = "monitor() { [ ${OCF_CHECK_LEVEL:-0} = 0 ] || ! running || promoted || return 190; sound_monitor; }";
     check(forgetful, &["--only", "monitor-depths"])
         .exits(0)
         .says("0/190")
@@ -183,5 +319,7 @@ fn a_cell_with_several_results_is_explained() {
 #[test]
 fn a_setting_is_not_taken_for_a_pid() {
     let agent = "edit='s/86400/20005/'; lifetime=${OCF_RESKEY_lifetime:-25000}";
-    check(agent, &["--only", "defaults-in-use", "--deny", "should"]).exits(1).says("passing lifetime=20005");
+    check(agent, &["--only", "defaults-in-use", "--deny", "should"])
+        .exits(1)
+        .says("passing lifetime=20005");
 }

@@ -12,7 +12,9 @@ fn cib(nodes: usize, resources: &str, constraints: &str) -> String {
             format!("<node_state id='{n}' uname='n{n}' in_ccm='true' crmd='online' join='member' expected='member'/>")
         })
         .collect();
-    let nodes: String = (1..=nodes).map(|n| format!("<node id='{n}' uname='n{n}'/>")).collect();
+    let nodes: String = (1..=nodes)
+        .map(|n| format!("<node id='{n}' uname='n{n}'/>"))
+        .collect();
     format!(
         "<cib validate-with='pacemaker-3.9' epoch='1' num_updates='0' admin_epoch='0' have-quorum='1' dc-uuid='1'><configuration>\n<crm_config><cluster_property_set id='p'>\
          <nvpair id='fencing' name='stonith-enabled' value='false'/></cluster_property_set></crm_config><nodes>{nodes}</nodes>\n<resources>\n{resources}</resources>\n\
@@ -26,8 +28,10 @@ fn primitive(id: &str, agent: &str, parameters: &str, operations: &[&str]) -> St
         .filter_map(|pair| pair.split_once('='))
         .map(|(name, value)| format!("<nvpair id='{id}-{name}' name='{name}' value='{value}'/>"))
         .collect();
-    let operations: String =
-        (0..).zip(operations).map(|(number, op)| format!("<op id='{id}-op{number}' {op}/>")).collect();
+    let operations: String = (0..)
+        .zip(operations)
+        .map(|(number, op)| format!("<op id='{id}-op{number}' {op}/>"))
+        .collect();
     let agent = match agent.split_once(':') {
         Some((provider, kind)) => format!("class='ocf' provider='{provider}' type='{kind}'"),
         None => format!("class='stonith' type='{agent}'"),
@@ -40,7 +44,9 @@ fn primitive(id: &str, agent: &str, parameters: &str, operations: &[&str]) -> St
 const MONITOR: &str = "name='monitor' interval='10s'";
 
 fn dummies(ids: &str) -> String {
-    ids.split(' ').map(|id| primitive(id, "pacemaker:Dummy", "", &[MONITOR])).collect()
+    ids.split(' ')
+        .map(|id| primitive(id, "pacemaker:Dummy", "", &[MONITOR]))
+        .collect()
 }
 
 fn with(a: &str, b: &str, sign: &str) -> String {
@@ -78,14 +84,25 @@ fn with_role(role: &str) -> String {
 }
 
 fn with_fencing(cib: &str) -> String {
-    cib.replace("name='stonith-enabled' value='false'", "name='stonith-enabled' value='true'")
+    cib.replace(
+        "name='stonith-enabled' value='false'",
+        "name='stonith-enabled' value='true'",
+    )
 }
 
 /// The cluster's status once the real scheduler has done what it can.
 fn simulate(text: &str) -> String {
     let scratch = Scratch::new();
-    let simulated = program("crm_simulate", &["--simulate", "--xml-file", &scratch.file("cib.xml", text)]);
-    simulated.out.split_once("Revised Cluster Status").expect(&simulated.out).1.into()
+    let simulated = program(
+        "crm_simulate",
+        &["--simulate", "--xml-file", &scratch.file("cib.xml", text)],
+    );
+    simulated
+        .out
+        .split_once("Revised Cluster Status")
+        .expect(&simulated.out)
+        .1
+        .into()
 }
 
 fn verify(text: &str) -> Value {
@@ -94,45 +111,111 @@ fn verify(text: &str) -> Value {
 
 #[test]
 fn every_rule_has_a_configuration_that_trips_it_alone() {
-    let one =
-        |agent: &str, parameters: &str, operations: &[&str]| cib(2, &primitive("a", agent, parameters, operations), "");
-    let device = |parameters: &str| with_fencing(&cib(3, &primitive("a", "fence_ipmilan", parameters, &[]), ""));
-    let dummy = |operations: &[&str]| one("pacemaker:Dummy", "", &[&[MONITOR], operations].concat());
+    let one = |agent: &str, parameters: &str, operations: &[&str]| {
+        cib(2, &primitive("a", agent, parameters, operations), "")
+    };
+    let device = |parameters: &str| {
+        with_fencing(&cib(
+            3,
+            &primitive("a", "fence_ipmilan", parameters, &[]),
+            "",
+        ))
+    };
+    let dummy =
+        |operations: &[&str]| one("pacemaker:Dummy", "", &[&[MONITOR], operations].concat());
     let address = |id: &str| primitive(id, "heartbeat:IPaddr2", "ip=192.0.2.1", &[MONITOR]);
     let fenced = |nodes: usize, targets: &str, constraints: &str| {
         cib(
             nodes,
-            &(address("ip") + &primitive("f", "fence_ipmilan", &format!("ip=192.0.2.1 pcmk_host_list={targets}"), &[])),
+            &(address("ip")
+                + &primitive(
+                    "f",
+                    "fence_ipmilan",
+                    &format!("ip=192.0.2.1 pcmk_host_list={targets}"),
+                    &[],
+                )),
             constraints,
         )
         .replace("value='false'", "value='true'")
     };
     let roles = [MONITOR, "name='monitor' interval='9s' role='Promoted'"];
     let cases = [
-        ("references-resolve", cib(2, &dummies("web"), &ban("wbe", 1)), "there is no resource wbe"),
-        ("agent-installed", one("pacemaker:Dumy", "", &[MONITOR]), "did you mean \"Dummy\"?"),
-        ("agent-installed", dummy(&[]).replace("'ocf'", "'OCF'"), "no class that Pacemaker knows"),
-        ("parameter-known", one("pacemaker:Dummy", "stat=x", &[MONITOR]), "did you mean \"state\"?"),
-        ("parameter-required", one("heartbeat:IPaddr2", "", &[MONITOR]), "lacks the required parameter ip"),
-        ("parameter-type", one("heartbeat:IPaddr2", "ip=192.0.2.1 arp_count=many", &[MONITOR]), "must be an integer"),
+        (
+            "references-resolve",
+            cib(2, &dummies("web"), &ban("wbe", 1)),
+            "there is no resource wbe",
+        ),
+        (
+            "agent-installed",
+            one("pacemaker:Dumy", "", &[MONITOR]),
+            "did you mean \"Dummy\"?",
+        ),
+        (
+            "agent-installed",
+            dummy(&[]).replace("'ocf'", "'OCF'"),
+            "no class that Pacemaker knows",
+        ),
+        (
+            "parameter-known",
+            one("pacemaker:Dummy", "stat=x", &[MONITOR]),
+            "did you mean \"state\"?",
+        ),
+        (
+            "parameter-required",
+            one("heartbeat:IPaddr2", "", &[MONITOR]),
+            "lacks the required parameter ip",
+        ),
+        (
+            "parameter-type",
+            one(
+                "heartbeat:IPaddr2",
+                "ip=192.0.2.1 arp_count=many",
+                &[MONITOR],
+            ),
+            "must be an integer",
+        ),
         ("parameter-current", device("ipaddr=192.0.2.9"), "use ip"),
-        ("parameter-unique", cib(2, &(address("a") + &address("b")), ""), "b has the same ip as a"),
-        ("operation-values", dummy(&["name='stop' interval='0' timeout='1day'"]), "cannot read"),
-        ("operation-supported", dummy(&["name='monitr' interval='5s'"]), "did you mean \"monitor\"?"),
+        (
+            "parameter-unique",
+            cib(2, &(address("a") + &address("b")), ""),
+            "b has the same ip as a",
+        ),
+        (
+            "operation-values",
+            dummy(&["name='stop' interval='0' timeout='1day'"]),
+            "cannot read",
+        ),
+        (
+            "operation-supported",
+            dummy(&["name='monitr' interval='5s'"]),
+            "did you mean \"monitor\"?",
+        ),
         (
             "operation-timeout",
             dummy(&["name='stop' interval='0' timeout='5s'"]),
             "gives stop 5s, and its agent advises 20s",
         ),
-        ("operations-distinct", dummy(&["name='monitor' interval='PT10S'"]), "two monitor operations"),
+        (
+            "operations-distinct",
+            dummy(&["name='monitor' interval='PT10S'"]),
+            "two monitor operations",
+        ),
         (
             "roles-monitored",
-            cib(2, &promotable(&primitive("a", "pacemaker:Stateful", "", &[MONITOR])), ""),
+            cib(
+                2,
+                &promotable(&primitive("a", "pacemaker:Stateful", "", &[MONITOR])),
+                "",
+            ),
             "the promoted role",
         ),
         (
             "promotable-supported",
-            cib(2, &promotable(&primitive("a", "pacemaker:Dummy", "", &roles)), ""),
+            cib(
+                2,
+                &promotable(&primitive("a", "pacemaker:Dummy", "", &roles)),
+                "",
+            ),
             "cannot promote",
         ),
         (
@@ -140,7 +223,10 @@ fn every_rule_has_a_configuration_that_trips_it_alone() {
             one(
                 "pacemaker:Dummy",
                 "",
-                &["name='start' interval='0' on-fail='ignore'", "name='monitor' interval='5s' on-fail='ignore'"],
+                &[
+                    "name='start' interval='0' on-fail='ignore'",
+                    "name='monitor' interval='5s' on-fail='ignore'",
+                ],
             ),
             "never was",
         ),
@@ -155,20 +241,36 @@ fn every_rule_has_a_configuration_that_trips_it_alone() {
         ),
         (
             "placement-feasible",
-            cib(2, &dummies("a b c"), &(with("a", "b", "-") + &with("b", "c", "-") + &with("a", "c", "-"))),
+            cib(
+                2,
+                &dummies("a b c"),
+                &(with("a", "b", "-") + &with("b", "c", "-") + &with("a", "c", "-")),
+            ),
             "takes more than 2 nodes",
         ),
         (
             "placement-feasible",
-            cib(2, &format!("<group id='g'>{}</group>", dummies("a b")), &(ban("a", 1) + &ban("b", 2))),
+            cib(
+                2,
+                &format!("<group id='g'>{}</group>", dummies("a b")),
+                &(ban("a", 1) + &ban("b", 2)),
+            ),
             "g may run on no node",
         ),
         (
             "placement-feasible",
-            cib(2, &dummies("a b"), &(with("a", "b", "") + &ban("a", 1) + &ban("b", 2))),
+            cib(
+                2,
+                &dummies("a b"),
+                &(with("a", "b", "") + &ban("a", 1) + &ban("b", 2)),
+            ),
             "no node in common",
         ),
-        ("survives-node-loss", cib(2, &dummies("a b"), &with("a", "b", "-")), "if any node is lost"),
+        (
+            "survives-node-loss",
+            cib(2, &dummies("a b"), &with("a", "b", "-")),
+            "if any node is lost",
+        ),
         (
             "order-acyclic",
             cib(
@@ -180,10 +282,18 @@ fn every_rule_has_a_configuration_that_trips_it_alone() {
         ),
         (
             "order-actions",
-            cib(2, &dummies("a b"), &order("a", "b").replace("/>", " then-action='fence'/>")),
+            cib(
+                2,
+                &dummies("a b"),
+                &order("a", "b").replace("/>", " then-action='fence'/>"),
+            ),
             "Pacemaker rejects",
         ),
-        ("failback", cib(2, &dummies("a"), &ban("a", 1).replace("-INFINITY", "50")), "a will fail back to n1"),
+        (
+            "failback",
+            cib(2, &dummies("a"), &ban("a", 1).replace("-INFINITY", "50")),
+            "a will fail back to n1",
+        ),
         (
             "options-valid",
             cib(2, &with_meta(&dummies("a"), "target-role=Stoped"), ""),
@@ -194,28 +304,54 @@ fn every_rule_has_a_configuration_that_trips_it_alone() {
             cib(2, &with_meta(&dummies("a"), "resource-stickyness=9"), ""),
             "did you mean \"resource-stickiness\"?",
         ),
-        ("options-valid", device("ip=192.0.2.9 pcmk_hostlist=n1"), "did you mean \"pcmk_host_list\"?"),
-        ("references-resolve", cib(2, &dummies("a b"), &with_role("Promotd")), "has no role Promotd"),
+        (
+            "options-valid",
+            device("ip=192.0.2.9 pcmk_hostlist=n1"),
+            "did you mean \"pcmk_host_list\"?",
+        ),
         (
             "references-resolve",
-            cib(2, &dummies("a b"), &order("a", "b").replace("/>", " firstaction='stop'/>")),
+            cib(2, &dummies("a b"), &with_role("Promotd")),
+            "has no role Promotd",
+        ),
+        (
+            "references-resolve",
+            cib(
+                2,
+                &dummies("a b"),
+                &order("a", "b").replace("/>", " firstaction='stop'/>"),
+            ),
             "did you mean \"first-action\"?",
         ),
         (
             "references-resolve",
-            cib(2, &dummies("a b"), &order("a", "b").replace("rsc_order", "rsc_ordre")),
+            cib(
+                2,
+                &dummies("a b"),
+                &order("a", "b").replace("rsc_order", "rsc_ordre"),
+            ),
             "is no constraint",
         ),
         (
             "release-supports",
-            cib(2, &dummies("a"), "")
-                .replace("</cluster_p", "\n\n<nvpair id='t' name='fencing-timeout' value='9'/></cluster_p"),
+            cib(2, &dummies("a"), "").replace(
+                "</cluster_p",
+                "\n\n<nvpair id='t' name='fencing-timeout' value='9'/></cluster_p",
+            ),
             "came only with Pacemaker 3.0.2",
         ),
-        ("constraint-roles", cib(2, &dummies("a b"), &with_role("Promoted")), "takes b for a promotable clone"),
+        (
+            "constraint-roles",
+            cib(2, &dummies("a b"), &with_role("Promoted")),
+            "takes b for a promotable clone",
+        ),
         (
             "nothing-held-back",
-            cib(2, &(dummies("a") + &with_meta(&dummies("b"), "target-role=Stopped")), &with("a", "b", "")),
+            cib(
+                2,
+                &(dummies("a") + &with_meta(&dummies("b"), "target-role=Stopped")),
+                &with("a", "b", ""),
+            ),
             "a cannot start: ab makes it need b, which is disabled",
         ),
         (
@@ -223,18 +359,32 @@ fn every_rule_has_a_configuration_that_trips_it_alone() {
             fenced(2, "n1,n3", "").replacen("192.0.2.1", "192.0.2.2", 1),
             "no fence device can target n2, and f lists n3",
         ),
-        ("fence-self-dependent", fenced(1, "n1", ""), "f can target n1"),
+        (
+            "fence-self-dependent",
+            fenced(1, "n1", ""),
+            "f can target n1",
+        ),
         (
             "fence-deadlock",
             fenced(5, "n5", &ban("ip", 5)).replace(
                 "</resources>",
-                &(primitive("rest", "fence_ipmilan", "ip=192.0.2.9 pcmk_host_list=n1,n2,n3,n4", &[]) + "</resources>"),
+                &(primitive(
+                    "rest",
+                    "fence_ipmilan",
+                    "ip=192.0.2.9 pcmk_host_list=n1,n2,n3,n4",
+                    &[],
+                ) + "</resources>"),
             ),
             "if n5 dies together with any of n1, n2, n3 and n4",
         ),
     ];
-    let mut covered: std::collections::BTreeSet<String> = cases.iter().map(|case| case.0.to_owned()).collect();
-    covered.extend(mistakes::all().iter().map(|mistake| mistake.rule.to_owned()));
+    let mut covered: std::collections::BTreeSet<String> =
+        cases.iter().map(|case| case.0.to_owned()).collect();
+    covered.extend(
+        mistakes::all()
+            .iter()
+            .map(|mistake| mistake.rule.to_owned()),
+    );
     // It never fails, and has tests of its own.
     covered.insert("input-understood".into());
     assert_eq!(covered, crate::rules::rules_of(&["Configurations"]));
@@ -242,7 +392,10 @@ fn every_rule_has_a_configuration_that_trips_it_alone() {
         let subject = verify(&text);
         assert_eq!(failed(&subject, ANY), [rule], "{subject}");
         assert!(
-            result(&subject, rule)["message"].as_str().unwrap().contains(message)
+            result(&subject, rule)["message"]
+                .as_str()
+                .unwrap()
+                .contains(message)
                 && result(&subject, rule)["place"]["line"].as_u64() > Some(3),
             "{}",
             result(&subject, rule)
@@ -275,11 +428,19 @@ fn templates_references_tags_sets_and_rules_are_followed() {
 fn what_is_infeasible_leaves_a_resource_stopped_in_the_real_scheduler() {
     let (mut random, mut infeasible) = (fastrand::Rng::with_seed(1), 0);
     let ids = ["a", "b", "c", "d", "g", "k"];
-    let resources =
-        format!("{}<group id='g'>{}</group><clone id='k'>{}</clone>", dummies("a b"), dummies("c d"), dummies("e"));
+    let resources = format!(
+        "{}<group id='g'>{}</group><clone id='k'>{}</clone>",
+        dummies("a b"),
+        dummies("c d"),
+        dummies("e")
+    );
     for _ in 0..60 {
         let nodes = random.usize(2..=3);
-        let constraint = |_| match (ids[random.usize(..6)], ids[random.usize(..6)], random.u8(..4)) {
+        let constraint = |_| match (
+            ids[random.usize(..6)],
+            ids[random.usize(..6)],
+            random.u8(..4),
+        ) {
             // Where colocations depend on each other in a loop, Pacemaker breaks one of them instead.
             (a, b, kind @ (0 | 1)) if a != b && !(a.max(b) == "g" && a.min(b) >= "c") => {
                 with(a.max(b), a.min(b), ["", "-"][usize::from(kind)])
@@ -288,47 +449,92 @@ fn what_is_infeasible_leaves_a_resource_stopped_in_the_real_scheduler() {
             (a, ..) => ban(a, random.usize(1..=nodes)),
         };
         let constraints: std::collections::BTreeSet<String> = (0..6).map(constraint).collect();
-        let text = cib(nodes, &resources, &constraints.into_iter().collect::<String>());
+        let text = cib(
+            nodes,
+            &resources,
+            &constraints.into_iter().collect::<String>(),
+        );
         if failed(&verify(&text), &["must"]).is_empty() {
             continue;
         }
         infeasible += 1;
         let after = simulate(&text);
         let clone_is_stopped = !after.contains("Started: [");
-        assert!(after.contains("Dummy):\t Stopped") || clone_is_stopped, "{text}\n{after}");
+        assert!(
+            after.contains("Dummy):\t Stopped") || clone_is_stopped,
+            "{text}\n{after}"
+        );
     }
     assert!(infeasible >= 15, "{infeasible}");
 }
 
 #[test]
 fn a_resource_is_called_held_back_just_where_the_real_scheduler_leaves_it_stopped() {
-    let (a, disabled) = (dummies("a"), with_meta(&dummies("b"), "target-role=Stopped"));
-    let clone = |setting: &str| with_meta(&format!("<clone id='b'>{}</clone>", dummies("e")), setting);
+    let (a, disabled) = (
+        dummies("a"),
+        with_meta(&dummies("b"), "target-role=Stopped"),
+    );
+    let clone =
+        |setting: &str| with_meta(&format!("<clone id='b'>{}</clone>", dummies("e")), setting);
     let roles = [MONITOR, "name='monitor' interval='9s' role='Promoted'"];
-    let unpromoted =
-        with_meta(&promotable(&primitive("b", "pacemaker:Stateful", "", &roles)), "target-role=Unpromoted");
+    let unpromoted = with_meta(
+        &promotable(&primitive("b", "pacemaker:Stateful", "", &roles)),
+        "target-role=Unpromoted",
+    );
     let shunned = |node: usize| ban("a", node).replace("-INFINITY", "-5");
-    let after_promotion = order("b", "a").replace("/>", " first-action='promote' then-action='start'/>");
-    let loose = with_meta(&format!("<group id='g'>{}</group>", dummies("a b")), "collocated=false");
+    let after_promotion =
+        order("b", "a").replace("/>", " first-action='promote' then-action='start'/>");
+    let loose = with_meta(
+        &format!("<group id='g'>{}</group>", dummies("a b")),
+        "collocated=false",
+    );
     let promoted_ban = |node: usize| ban("c", node).replace("/>", " role='Promoted'/>");
     let cases = [
         (true, a.clone() + &disabled, with("a", "b", "")),
         (false, a.clone() + &disabled, with("a", "b", "-")),
         (true, a.clone() + &disabled, order("b", "a")),
         (false, a.clone() + &disabled, order("a", "b")),
-        (true, format!("<group id='g'>{disabled}{a}</group>"), String::new()),
-        (false, format!("<group id='g'>{a}{disabled}</group>"), String::new()),
+        (
+            true,
+            format!("<group id='g'>{disabled}{a}</group>"),
+            String::new(),
+        ),
+        (
+            false,
+            format!("<group id='g'>{a}{disabled}</group>"),
+            String::new(),
+        ),
         (true, a.clone() + &clone("clone-max=3"), with("a", "b", "-")),
-        (false, a.clone() + &clone("clone-max=2"), with("a", "b", "-")),
-        (false, a.clone() + &clone("clone-max=3"), with("a", "b", "-") + &ban("b", 1)),
+        (
+            false,
+            a.clone() + &clone("clone-max=2"),
+            with("a", "b", "-"),
+        ),
+        (
+            false,
+            a.clone() + &clone("clone-max=3"),
+            with("a", "b", "-") + &ban("b", 1),
+        ),
         (true, a.clone() + &clone("clone-min=4"), order("b", "a")),
         (false, a.clone() + &clone("clone-min=3"), order("b", "a")),
-        (true, a.clone() + &unpromoted, with_role("Promoted").replace("'b'", "'c'")),
-        (false, a.clone() + &unpromoted, (1..=3).map(promoted_ban).collect()),
+        (
+            true,
+            a.clone() + &unpromoted,
+            with_role("Promoted").replace("'b'", "'c'"),
+        ),
+        (
+            false,
+            a.clone() + &unpromoted,
+            (1..=3).map(promoted_ban).collect(),
+        ),
         (true, a.clone(), (1..=3).map(shunned).collect()),
         (false, a.clone(), (1..=2).map(shunned).collect()),
         (true, dummies("a b"), after_promotion),
-        (false, dummies("a b"), with_role("Promoted") + &ban("a", 1) + &ban("b", 2) + &ban("b", 3)),
+        (
+            false,
+            dummies("a b"),
+            with_role("Promoted") + &ban("a", 1) + &ban("b", 2) + &ban("b", 3),
+        ),
         (false, loose, with("a", "b", "-")),
         (
             false,
@@ -338,10 +544,14 @@ fn a_resource_is_called_held_back_just_where_the_real_scheduler_leaves_it_stoppe
     ];
     for (is_stopped, resources, constraints) in cases {
         let text = cib(3, &resources, &constraints);
-        assert_eq!(simulate(&text).contains("* a\t(ocf:pacemaker:Dummy):\t Stopped"), is_stopped, "{text}");
+        assert_eq!(
+            simulate(&text).contains("* a\t(ocf:pacemaker:Dummy):\t Stopped"),
+            is_stopped,
+            "{text}"
+        );
         let subject = verify(&text);
-        let is_reported =
-            failed(&subject, ANY).contains(&"nothing-held-back".into()) || !failed(&subject, &["must"]).is_empty();
+        let is_reported = failed(&subject, ANY).contains(&"nothing-held-back".into())
+            || !failed(&subject, &["must"]).is_empty();
         assert_eq!(is_reported, is_stopped, "{text}\n{subject}");
     }
 }
@@ -353,17 +563,28 @@ fn the_nodes_of_a_bundle_can_be_named() {
         + &primitive("f", "fence_ipmilan", "ip=192.0.2.9", &[]);
     let text = with_fencing(&cib(3, &resources, "")).replace("</configuration>", level);
     assert_eq!(failed(&verify(&text), ANY), [""; 0]);
-    assert_eq!(failed(&verify(&text.replace("box-0", "bux-0")), ANY), ["references-resolve"]);
+    assert_eq!(
+        failed(&verify(&text.replace("box-0", "bux-0")), ANY),
+        ["references-resolve"]
+    );
 }
 
 #[test]
 fn many_separated_resources_are_explained_without_a_search() {
     let ids: Vec<String> = (0..33).map(|n| format!("r{n}")).collect();
-    let constraints: String =
-        (0..33).flat_map(|a| (0..a).map(move |b| (a, b))).map(|(a, b)| with(&ids[a], &ids[b], "-")).collect();
-    let message =
-        result(&verify(&cib(32, &dummies(&ids.join(" ")), &constraints)), "placement-feasible")["message"].to_string();
-    assert!(message.contains("takes more than 32 nodes, because"), "{message}");
+    let constraints: String = (0..33)
+        .flat_map(|a| (0..a).map(move |b| (a, b)))
+        .map(|(a, b)| with(&ids[a], &ids[b], "-"))
+        .collect();
+    let message = result(
+        &verify(&cib(32, &dummies(&ids.join(" ")), &constraints)),
+        "placement-feasible",
+    )["message"]
+        .to_string();
+    assert!(
+        message.contains("takes more than 32 nodes, because"),
+        "{message}"
+    );
 }
 
 #[test]
@@ -372,11 +593,22 @@ fn with_a_baseline_only_what_the_change_introduces_fails() {
     let old = with("a", "b", "") + &with("a", "b", "-");
     let before = scratch.file("before.xml", &cib(3, &dummies("a b c"), &old));
     let after = |constraints: &str| {
-        ocfkit(&["verify", &scratch.file("after.xml", &cib(3, &dummies("c b a"), constraints)), "--baseline", &before])
+        ocfkit(&[
+            "verify",
+            &scratch.file("after.xml", &cib(3, &dummies("c b a"), constraints)),
+            "--baseline",
+            &before,
+        ])
     };
-    after(&(with("c", "a", "") + &old)).exits(0).says("1 in the baseline");
-    after(&(old.clone() + &with("c", "a", "") + &with("c", "b", "-"))).exits(1).says("because of ab, c-b and ca");
-    after(&with("a", "b", "")).exits(0).says("fixed placement-feasible");
+    after(&(with("c", "a", "") + &old))
+        .exits(0)
+        .says("1 in the baseline");
+    after(&(old.clone() + &with("c", "a", "") + &with("c", "b", "-")))
+        .exits(1)
+        .says("because of ab, c-b and ca");
+    after(&with("a", "b", ""))
+        .exits(0)
+        .says("fixed placement-feasible");
 }
 
 #[test]
@@ -399,7 +631,14 @@ fn the_configurations_of_the_postgresql_guide_pass_clean() {
 
 #[test]
 fn the_deadlock_scenario_is_flagged_and_its_remedies_are_not() {
-    let warnings = |name: &str| ocfkit(&["scenario", "--dry-run", &repo(&format!("scenarios/{name}.toml"))]).exits(0);
+    let warnings = |name: &str| {
+        ocfkit(&[
+            "scenario",
+            "--dry-run",
+            &repo(&format!("scenarios/{name}.toml")),
+        ])
+        .exits(0)
+    };
     warnings("fence-deadlock").says("[fence-deadlock]");
     warnings("fence-deadlock-avoided").never_says("deadlock");
     warnings("fence-deadlock-second-level").never_says("deadlock");
@@ -418,7 +657,10 @@ fn what_is_no_configuration_is_refused_with_its_place() {
 #[test]
 fn a_search_that_runs_out_of_time_is_not_green() {
     let ids: Vec<String> = (0..1500).map(|number| format!("r{number}")).collect();
-    let constraints: String = ids.windows(2).map(|pair| with(&pair[0], &pair[1], "-")).collect();
+    let constraints: String = ids
+        .windows(2)
+        .map(|pair| with(&pair[0], &pair[1], "-"))
+        .collect();
     let scratch = Scratch::new();
     let file = scratch.file("cib.xml", &cib(30, &dummies(&ids.join(" ")), &constraints));
     for rule in ["placement-feasible", "survives-node-loss"] {
@@ -438,16 +680,33 @@ fn a_pattern_names_exactly_the_resources_that_it_matches() {
         ("^(web1|db12)$", "db12 web1"),
         ("(web-)?db$", "db web-db"),
         ("b[0-9]+$|^x", "db1 db12 web1"),
-        ("!b", "DB2 a-very-long-name-with-more-than-thirty-two-letters-1"),
-        (&format!("{long}1"), "a-very-long-name-with-more-than-thirty-two-letters-1"),
+        (
+            "!b",
+            "DB2 a-very-long-name-with-more-than-thirty-two-letters-1",
+        ),
+        (
+            &format!("{long}1"),
+            "a-very-long-name-with-more-than-thirty-two-letters-1",
+        ),
         (&format!("{long}2"), ""),
     ];
     let scratch = Scratch::new();
     for (pattern, wanted) in cases {
-        let preference = format!("<rsc_location id='l' rsc-pattern='{pattern}' node='n1' score='5'/>");
-        let subject = subject(&["verify", &scratch.file("cib.xml", &cib(2, &dummies(ids), &preference))]);
-        let ids =
-            subject["results"].as_array().unwrap().iter().filter_map(|it| it["id"].as_str()?.strip_prefix("failback:"));
-        assert_eq!(Vec::from_iter(std::collections::BTreeSet::from_iter(ids)).join(" "), wanted, "{pattern}");
+        let preference =
+            format!("<rsc_location id='l' rsc-pattern='{pattern}' node='n1' score='5'/>");
+        let subject = subject(&[
+            "verify",
+            &scratch.file("cib.xml", &cib(2, &dummies(ids), &preference)),
+        ]);
+        let ids = subject["results"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter_map(|it| it["id"].as_str()?.strip_prefix("failback:"));
+        assert_eq!(
+            Vec::from_iter(std::collections::BTreeSet::from_iter(ids)).join(" "),
+            wanted,
+            "{pattern}"
+        );
     }
 }

@@ -8,7 +8,12 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
     let name = &input.ident;
     let variants = match &input.data {
         Data::Enum(data) if !data.variants.is_empty() => &data.variants,
-        _ => return Err(Error::new_spanned(name, "a choice is an enum with at least one variant")),
+        _ => {
+            return Err(Error::new_spanned(
+                name,
+                "a choice is an enum with at least one variant",
+            ));
+        }
     };
     let words = variants.iter().map(word).collect::<Result<Vec<String>>>()?;
     let idents = variants.iter().map(|variant| &variant.ident);
@@ -27,19 +32,31 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
 
 fn word(variant: &Variant) -> Result<String> {
     if !matches!(variant.fields, Fields::Unit) {
-        return Err(Error::new_spanned(&variant.fields, "a variant of a choice holds no data"));
+        return Err(Error::new_spanned(
+            &variant.fields,
+            "a variant of a choice holds no data",
+        ));
     }
     let mut word = String::new();
     let letters: Vec<char> = variant.ident.to_string().chars().collect();
     for (place, letter) in letters.iter().enumerate() {
         // In TLSOnly, only the O begins a word.
-        let is_lower = |place: usize| letters.get(place).is_some_and(|letter| letter.is_lowercase());
-        let begins_word =
-            place > 0 && letter.is_uppercase() && (!letters[place - 1].is_uppercase() || is_lower(place + 1));
+        let is_lower = |place: usize| {
+            letters
+                .get(place)
+                .is_some_and(|letter| letter.is_lowercase())
+        };
+        let begins_word = place > 0
+            && letter.is_uppercase()
+            && (!letters[place - 1].is_uppercase() || is_lower(place + 1));
         word.extend(begins_word.then_some('-'));
         word.extend(letter.to_lowercase());
     }
-    for attribute in variant.attrs.iter().filter(|attribute| attribute.path().is_ident("ocf")) {
+    for attribute in variant
+        .attrs
+        .iter()
+        .filter(|attribute| attribute.path().is_ident("ocf"))
+    {
         attribute.parse_nested_meta(|option| {
             if !option.path.is_ident("name") {
                 return Err(option.error("unknown option; a variant takes only `name`"));

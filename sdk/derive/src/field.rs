@@ -2,7 +2,9 @@
 
 use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
-use syn::{Attribute, Error, Expr, ExprLit, ExprRange, Ident, Lit, LitStr, Result, Token, Type, UnOp};
+use syn::{
+    Attribute, Error, Expr, ExprLit, ExprRange, Ident, Lit, LitStr, Result, Token, Type, UnOp,
+};
 
 const OPTIONS: &str = "default, range, unique, reloadable, name, formerly, deprecated and skip";
 
@@ -23,9 +25,10 @@ pub struct Field<'a> {
 /// A doc comment, with the lines of each paragraph joined.
 pub fn doc(attributes: &[Attribute]) -> String {
     let line = |attribute: &Attribute| match &attribute.meta.require_name_value().ok()?.value {
-        Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) if attribute.path().is_ident("doc") => {
-            Some(text.value().trim().to_owned())
-        }
+        Expr::Lit(ExprLit {
+            lit: Lit::Str(text),
+            ..
+        }) if attribute.path().is_ident("doc") => Some(text.value().trim().to_owned()),
         _ => None,
     };
     let lines: Vec<String> = attributes.iter().filter_map(line).collect();
@@ -39,7 +42,10 @@ pub fn doc(attributes: &[Attribute]) -> String {
 
 pub fn is_skipped(field: &syn::Field) -> bool {
     field.attrs.iter().any(|attribute| {
-        attribute.path().is_ident("ocf") && attribute.parse_args::<Ident>().is_ok_and(|word| word == "skip")
+        attribute.path().is_ident("ocf")
+            && attribute
+                .parse_args::<Ident>()
+                .is_ok_and(|word| word == "skip")
     })
 }
 
@@ -57,24 +63,44 @@ impl<'a> Field<'a> {
             deprecated: false,
             formerly: None,
         };
-        for attribute in field.attrs.iter().filter(|attribute| attribute.path().is_ident("ocf")) {
+        for attribute in field
+            .attrs
+            .iter()
+            .filter(|attribute| attribute.path().is_ident("ocf"))
+        {
             attribute.parse_nested_meta(|option| read.take(&option))?;
         }
         if read.doc.is_empty() {
-            return Err(Error::new_spanned(ident, "this parameter needs a doc comment, which becomes its description"));
+            return Err(Error::new_spanned(
+                ident,
+                "this parameter needs a doc comment, which becomes its description",
+            ));
         }
         for name in [&read.name].into_iter().chain(&read.formerly) {
             let text = name.value();
-            if text.is_empty() || !text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
+            if text.is_empty()
+                || !text
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+            {
                 return Err(Error::new(
                     name.span(),
                     "a parameter's name consists of ASCII letters, digits, `_` and `-`",
                 ));
             } else if text.starts_with("CRM_meta_") || text == "crm_feature_set" {
-                return Err(Error::new(name.span(), "Pacemaker sets a variable of this name itself"));
+                return Err(Error::new(
+                    name.span(),
+                    "Pacemaker sets a variable of this name itself",
+                ));
             }
         }
-        read.unique = read.unique.take().map(|group| if group.is_empty() { read.name.value() } else { group });
+        read.unique = read.unique.take().map(|group| {
+            if group.is_empty() {
+                read.name.value()
+            } else {
+                group
+            }
+        });
         Ok(read)
     }
 
@@ -83,7 +109,10 @@ impl<'a> Field<'a> {
             Some("default") => {
                 let written: Expr = option.value()?.parse()?;
                 let text = literal(&written).ok_or_else(|| {
-                    Error::new_spanned(&written, "a default is text in quotes, a whole number or a boolean")
+                    Error::new_spanned(
+                        &written,
+                        "a default is text in quotes, a whole number or a boolean",
+                    )
                 })?;
                 self.default = Some((written, text));
             }
@@ -98,7 +127,8 @@ impl<'a> Field<'a> {
             Some("formerly") => self.formerly = Some(option.value()?.parse()?),
             Some("skip") => return Err(option.error("`skip` stands alone")),
             Some("required") => {
-                return Err(option.error("a parameter is required unless it has a default or is an `Option`"));
+                return Err(option
+                    .error("a parameter is required unless it has a default or is an `Option`"));
             }
             _ => return Err(option.error(format!("unknown option; the options are {OPTIONS}"))),
         }
@@ -108,10 +138,21 @@ impl<'a> Field<'a> {
 
 fn literal(expression: &Expr) -> Option<String> {
     match expression {
-        Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) => Some(text.value()),
-        Expr::Lit(ExprLit { lit: Lit::Int(number), .. }) => Some(number.base10_digits().into()),
-        Expr::Lit(ExprLit { lit: Lit::Bool(truth), .. }) => Some(truth.value.to_string()),
-        Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => Some(format!("-{}", literal(&unary.expr)?)),
+        Expr::Lit(ExprLit {
+            lit: Lit::Str(text),
+            ..
+        }) => Some(text.value()),
+        Expr::Lit(ExprLit {
+            lit: Lit::Int(number),
+            ..
+        }) => Some(number.base10_digits().into()),
+        Expr::Lit(ExprLit {
+            lit: Lit::Bool(truth),
+            ..
+        }) => Some(truth.value.to_string()),
+        Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => {
+            Some(format!("-{}", literal(&unary.expr)?))
+        }
         _ => None,
     }
 }

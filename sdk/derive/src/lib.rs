@@ -18,5 +18,7 @@ pub fn derive_parameters(input: TokenStream) -> TokenStream {
 /// `#[ocf(name = "...")]` on a variant chooses another spelling. Letter case is ignored when reading.
 #[proc_macro_derive(Choice, attributes(ocf))]
 pub fn derive_choice(input: TokenStream) -> TokenStream {
-    choice::expand(&parse_macro_input!(input as DeriveInput)).unwrap_or_else(syn::Error::into_compile_error).into()
+    choice::expand(&parse_macro_input!(input as DeriveInput))
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
 }

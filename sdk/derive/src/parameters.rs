@@ -10,7 +10,12 @@ use crate::field::{Field, doc, is_skipped};
 pub fn expand(input: &DeriveInput) -> TokenStream {
     let (name, description) = (&input.ident, doc(&input.attrs));
     let skipped: Vec<_> = match &input.data {
-        Data::Struct(data) => data.fields.iter().filter(|field| is_skipped(field)).map(|field| &field.ident).collect(),
+        Data::Struct(data) => data
+            .fields
+            .iter()
+            .filter(|field| is_skipped(field))
+            .map(|field| &field.ident)
+            .collect(),
         _ => Vec::new(),
     };
     let (specs, body, error) = match fields(input) {
@@ -26,7 +31,11 @@ pub fn expand(input: &DeriveInput) -> TokenStream {
             )
         }
         // The impl is still made, so that one mistake gives one error.
-        Err(error) => (Vec::new(), quote!(::core::unreachable!()), error.into_compile_error()),
+        Err(error) => (
+            Vec::new(),
+            quote!(::core::unreachable!()),
+            error.into_compile_error(),
+        ),
     };
     quote! {
         #error
@@ -49,11 +58,10 @@ pub fn expand(input: &DeriveInput) -> TokenStream {
 
 fn fields(input: &DeriveInput) -> Result<Vec<Field<'_>>> {
     let declared = match &input.data {
-        Data::Struct(DataStruct { fields: fields @ Fields::Named(_), .. })
-            if !fields.iter().all(is_skipped) && input.generics.params.is_empty() =>
-        {
-            fields
-        }
+        Data::Struct(DataStruct {
+            fields: fields @ Fields::Named(_),
+            ..
+        }) if !fields.iter().all(is_skipped) && input.generics.params.is_empty() => fields,
         _ => {
             return Err(Error::new_spanned(
                 &input.ident,
@@ -78,17 +86,30 @@ fn fields(input: &DeriveInput) -> Result<Vec<Field<'_>>> {
         .flat_map(|field| [&field.name].into_iter().chain(&field.formerly))
         .find(|name| !seen.insert(name.value()));
     match repeated {
-        Some(name) => Err(Error::new(name.span(), "another parameter already has this name")),
+        Some(name) => Err(Error::new(
+            name.span(),
+            "another parameter already has this name",
+        )),
         None => Ok(fields),
     }
 }
 
 fn option(value: Option<impl ToTokens>) -> TokenStream {
-    value.map_or_else(|| quote!(::core::option::Option::None), |value| quote!(::core::option::Option::Some(#value)))
+    value.map_or_else(
+        || quote!(::core::option::Option::None),
+        |value| quote!(::core::option::Option::Some(#value)),
+    )
 }
 
 fn spec(field: &Field) -> TokenStream {
-    let Field { name, doc, ty, reloadable, deprecated, .. } = field;
+    let Field {
+        name,
+        doc,
+        ty,
+        reloadable,
+        deprecated,
+        ..
+    } = field;
     let (default, unique, formerly) = (
         option(field.default.as_ref().map(|(_, text)| text)),
         option(field.unique.as_ref()),
@@ -100,7 +121,12 @@ fn spec(field: &Field) -> TokenStream {
         let less = i128::from(matches!(range.limits, RangeLimits::HalfOpen(_)));
         let (low, high) = (
             option(range.start.as_ref().map(|low| quote!((#low) as i128))),
-            option(range.end.as_ref().map(|high| quote!((#high) as i128 - #less))),
+            option(
+                range
+                    .end
+                    .as_ref()
+                    .map(|high| quote!((#high) as i128 - #less)),
+            ),
         );
         spec = quote_spanned!(range.span()=> ::ocf_sdk::__derive::Spec::within(#spec, #low, #high));
     }
@@ -109,7 +135,9 @@ fn spec(field: &Field) -> TokenStream {
 
 /// Has the compiler point at a default that its own parameter would refuse.
 fn default_check(field: &Field) -> TokenStream {
-    let Some((written, _)) = &field.default else { return TokenStream::new() };
+    let Some((written, _)) = &field.default else {
+        return TokenStream::new();
+    };
     let spec = spec(field);
     quote_spanned!(written.span()=> const _: () = if let ::core::option::Option::Some(problem) = #spec.default_problem() { ::core::panic!("{}", problem) };)
 }

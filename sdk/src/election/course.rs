@@ -18,11 +18,18 @@ pub struct Poll<P> {
 
 impl<P: Point> Poll<P> {
     fn report(&self, node: &String) -> Option<Report<P>> {
-        self.reports.iter().find(|(name, _)| name == node).map(|(_, report)| *report)
+        self.reports
+            .iter()
+            .find(|(name, _)| name == node)
+            .map(|(_, report)| *report)
     }
 
     fn is_due(&self, node: &String) -> bool {
-        self.report(node).is_none() && !self.record.as_ref().is_some_and(|record| record.copying.contains(node))
+        self.report(node).is_none()
+            && !self
+                .record
+                .as_ref()
+                .is_some_and(|record| record.copying.contains(node))
     }
 
     /// Whether the report of an active peer may still be on its way.
@@ -33,8 +40,13 @@ impl<P: Point> Poll<P> {
     /// Whether an active peer could yet turn a refusal round.
     fn is_hopeful(&self, active: &[String], waited: u64) -> bool {
         let may_yet_tell = |node: &String| {
-            let is_unsettled =
-                matches!(self.report(node), Some(Report::Data { reach: Reach::AtMost(_) | Reach::Unknown, .. }));
+            let is_unsettled = matches!(
+                self.report(node),
+                Some(Report::Data {
+                    reach: Reach::AtMost(_) | Reach::Unknown,
+                    ..
+                })
+            );
             active.contains(node) && (self.is_due(node) || is_unsettled)
         };
         waited < PATIENCE
@@ -57,7 +69,12 @@ pub trait Candidate {
     fn poll(&self, footing: &Self::Footing, peers: &[String]) -> Result<Poll<Self::Point>>;
     fn catch_up(&self, peer: &str, goal: Self::Point) -> Result;
     /// Returns false if it has instead taken in more data, so that the votes must be counted again.
-    fn take_over(&self, footing: &Self::Footing, poll: &Poll<Self::Point>, grounds: Grounds) -> Result<bool>;
+    fn take_over(
+        &self,
+        footing: &Self::Footing,
+        poll: &Poll<Self::Point>,
+        grounds: Grounds,
+    ) -> Result<bool>;
 }
 
 /// `active` are the peers that run.
@@ -68,14 +85,20 @@ pub fn promote(candidate: &impl Candidate, active: &[String]) -> Result {
         let poll = loop {
             let poll = candidate.poll(&footing, active)?;
             let waited = candidate.now().saturating_sub(began);
-            if !(poll.is_early(active, waited) || poll.is_hopeful(active, waited)) || !candidate.pause(waited) {
+            if !(poll.is_early(active, waited) || poll.is_hopeful(active, waited))
+                || !candidate.pause(waited)
+            {
                 break poll;
             }
         };
         match &poll.verdict {
-            Verdict::Refuse(refusal) => return Err(Error::attempt(format!("not promoted: {}", refusal.reason))),
+            Verdict::Refuse(refusal) => {
+                return Err(Error::attempt(format!("not promoted: {}", refusal.reason)));
+            }
             Verdict::CatchUp { from, to } => candidate.catch_up(from, *to)?,
-            Verdict::Promote(grounds) if candidate.take_over(&footing, &poll, *grounds)? => return Ok(()),
+            Verdict::Promote(grounds) if candidate.take_over(&footing, &poll, *grounds)? => {
+                return Ok(());
+            }
             Verdict::Promote(_) => {}
         }
     }

@@ -6,8 +6,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 pub const VERSION: &str = "1";
-const SHARED_FIELDS: &str =
-    "version term node system timeline fork floor root end restored guarantee witnesses spare copying";
+const SHARED_FIELDS: &str = "version term node system timeline fork floor root end restored guarantee witnesses spare copying";
 
 /// A place in a history of writes. A later timeline must sort after all of an earlier one.
 pub trait Point: Copy + Ord + Default + Send + Sync + fmt::Debug + fmt::Display {
@@ -61,11 +60,16 @@ pub enum Reach<P> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Report<P> {
     NoData,
-    Data { system: u64, is_fresh: bool, reach: Reach<P> },
+    Data {
+        system: u64,
+        is_fresh: bool,
+        reach: Reach<P>,
+    },
 }
 
 pub fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    text.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
+    text.split(' ')
+        .find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
 }
 
 pub fn names(list: &str) -> Vec<String> {
@@ -81,8 +85,12 @@ impl<P: Point> Record<P> {
     pub fn parse(text: &str) -> Option<Self> {
         let field = |name: &str| field(text, name);
         field("version").filter(|version| *version == VERSION)?;
-        let is_own = |(name, _): &(&str, &str)| !SHARED_FIELDS.split(' ').any(|shared| shared == *name);
-        let own = text.split(' ').filter_map(|word| word.split_once('=')).filter(is_own);
+        let is_own =
+            |(name, _): &(&str, &str)| !SHARED_FIELDS.split(' ').any(|shared| shared == *name);
+        let own = text
+            .split(' ')
+            .filter_map(|word| word.split_once('='))
+            .filter(is_own);
         Some(Self {
             term: field("term")?.parse().ok()?,
             node: field("node")?.into(),
@@ -93,17 +101,29 @@ impl<P: Point> Record<P> {
             floor: P::parse(field("floor")?)?,
             end: field("end").and_then(P::parse),
             witnesses: field("witnesses").map(names),
-            spare: field("spare").and_then(|count| count.parse().ok()).unwrap_or(0),
+            spare: field("spare")
+                .and_then(|count| count.parse().ok())
+                .unwrap_or(0),
             copying: field("copying").map(names).unwrap_or_default(),
             is_restored: field("restored").is_some(),
-            own: own.map(|(name, value)| (name.into(), value.into())).collect(),
+            own: own
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
         })
     }
 
     /// The record of the promotion after `last`, at `fork`.
     pub fn after(last: Option<&Self>, node: &str, system: u64, timeline: u32, fork: P) -> Self {
         let term = last.map_or(0, |last| last.term) + 1;
-        Self { term, node: node.into(), system, timeline, fork, floor: fork, ..Self::default() }
+        Self {
+            term,
+            node: node.into(),
+            system,
+            timeline,
+            fork,
+            floor: fork,
+            ..Self::default()
+        }
     }
 
     /// Whether data at this point holds writes that the promotion left behind.
@@ -113,18 +133,41 @@ impl<P: Point> Record<P> {
 
     /// Whether writes may have been acknowledged that only the primary has. It is then its own witness.
     pub fn has_lapsed(&self) -> bool {
-        self.witnesses.as_ref().is_some_and(|witnesses| witnesses.contains(&self.node))
+        self.witnesses
+            .as_ref()
+            .is_some_and(|witnesses| witnesses.contains(&self.node))
     }
 
     pub fn lapsed(self) -> Self {
-        Self { witnesses: Some(vec![self.node.clone()]), spare: 0, ..self }
+        Self {
+            witnesses: Some(vec![self.node.clone()]),
+            spare: 0,
+            ..self
+        }
     }
 }
 
 impl<P: Point> fmt::Display for Record<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { term, node, system, timeline, fork, floor, .. } = self;
-        let Self { root, end, witnesses, spare, copying, is_restored, own, .. } = self;
+        let Self {
+            term,
+            node,
+            system,
+            timeline,
+            fork,
+            floor,
+            ..
+        } = self;
+        let Self {
+            root,
+            end,
+            witnesses,
+            spare,
+            copying,
+            is_restored,
+            own,
+            ..
+        } = self;
         write!(
             f,
             "version={VERSION} term={term} node={node} system={system} timeline={timeline} fork={fork} floor={floor}"
@@ -138,16 +181,23 @@ impl<P: Point> fmt::Display for Record<P> {
             ("spare", (*spare > 0).then(|| spare.to_string())),
             ("copying", (!copying.is_empty()).then(|| copying.join(","))),
         ];
-        let present = optional.iter().filter_map(|(name, value)| Some((*name, value.as_ref()?)));
+        let present = optional
+            .iter()
+            .filter_map(|(name, value)| Some((*name, value.as_ref()?)));
         let own = own.iter().map(|(name, value)| (name.as_str(), value));
-        present.chain(own).try_for_each(|(name, value)| write!(f, " {name}={value}"))
+        present
+            .chain(own)
+            .try_for_each(|(name, value)| write!(f, " {name}={value}"))
     }
 }
 
 impl<P: Point> Report<P> {
     pub fn parse(text: &str, term: u64) -> Option<Self> {
         let point = |name: &str| field(text, name).and_then(P::parse);
-        let reach = point("point").map(Reach::At).or(point("bound").map(Reach::AtMost)).unwrap_or(Reach::Unknown);
+        let reach = point("point")
+            .map(Reach::At)
+            .or(point("bound").map(Reach::AtMost))
+            .unwrap_or(Reach::Unknown);
         match field(text, "data") {
             _ if !is_of_term(text, term) => None,
             Some("none") => Some(Self::NoData),
@@ -160,7 +210,12 @@ impl<P: Point> Report<P> {
     }
 
     pub fn text(&self, term: u64) -> String {
-        let Self::Data { system, is_fresh, reach } = self else {
+        let Self::Data {
+            system,
+            is_fresh,
+            reach,
+        } = self
+        else {
             return format!("version={VERSION} term={term} data=none");
         };
         let reach = match reach {
@@ -168,6 +223,9 @@ impl<P: Point> Report<P> {
             Reach::AtMost(point) => format!(" bound={point}"),
             Reach::Unknown => String::new(),
         };
-        format!("version={VERSION} term={term} system={system}{reach}{}", if *is_fresh { " data=fresh" } else { "" })
+        format!(
+            "version={VERSION} term={term} system={system}{reach}{}",
+            if *is_fresh { " data=fresh" } else { "" }
+        )
     }
 }

@@ -21,21 +21,39 @@ pub struct Member<'a, A> {
 
 impl<'a, A: Replicated> Member<'a, A> {
     /// Keeps the memo whatever comes of the work.
-    pub fn run<T>(agent: &'a A, cx: &'a Context, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+    pub fn run<T>(
+        agent: &'a A,
+        cx: &'a Context,
+        work: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
         let old = Memo::load(cx);
-        let member = Self { agent, cx, board: Board(cx), memo: RefCell::new(old.clone()) };
-        if let Some(transition) = cx.transition().filter(|transition| !transition.allowed().is_empty()) {
+        let member = Self {
+            agent,
+            cx,
+            board: Board(cx),
+            memo: RefCell::new(old.clone()),
+        };
+        if let Some(transition) = cx
+            .transition()
+            .filter(|transition| !transition.allowed().is_empty())
+        {
             let mut memo = member.memo.borrow_mut();
             memo.peers = Some(member.others(transition.allowed()));
-            memo.active = member.others([transition.active(), transition.nodes(Operation::Start)].concat());
+            memo.active =
+                member.others([transition.active(), transition.nodes(Operation::Start)].concat());
         }
         let outcome = work(&member);
-        let saved = Some(member.memo.take()).filter(|new| *new != old).map_or(Ok(()), |new| new.save(cx));
+        let saved = Some(member.memo.take())
+            .filter(|new| *new != old)
+            .map_or(Ok(()), |new| new.save(cx));
         outcome.and_then(|result| saved.map(|()| result))
     }
 
     fn others(&self, nodes: Vec<&str>) -> Vec<String> {
-        let others = nodes.into_iter().filter(|node| *node != self.cx.node()).map(String::from);
+        let others = nodes
+            .into_iter()
+            .filter(|node| *node != self.cx.node())
+            .map(String::from);
         Vec::from_iter(std::collections::BTreeSet::from_iter(others))
     }
 
@@ -46,7 +64,10 @@ impl<'a, A: Replicated> Member<'a, A> {
 
     /// The peers that run now, as far as this action is told.
     pub fn active_peers(&self) -> Result<Vec<String>> {
-        self.cx.transition().map_or_else(|| self.peers(), |transition| Ok(self.others(transition.active())))
+        self.cx.transition().map_or_else(
+            || self.peers(),
+            |transition| Ok(self.others(transition.active())),
+        )
     }
 
     pub fn or_warn(&self, outcome: Result) {
@@ -65,7 +86,9 @@ impl<'a, A: Replicated> Member<'a, A> {
         election::require_notified_clone(self.cx)?;
         // Its replicas let go of it only after this action, and until then would copy whatever it came back with.
         if self.stance() == Stance::Leading && self.cx.action() == "demote" {
-            return Err(Error::attempt("the primary has died, and must be stopped before it starts again"));
+            return Err(Error::attempt(
+                "the primary has died, and must be stopped before it starts again",
+            ));
         }
         self.stopped()
     }
@@ -74,8 +97,14 @@ impl<'a, A: Replicated> Member<'a, A> {
         let old = self.memo.take();
         // Whatever the memo says: a word that outlived its service would have the replicas copy what comes back.
         self.or_warn(self.board.set_lead(None).and(self.board.set_report(None)));
-        old.shown.iter().for_each(|_| self.or_warn(self.board.show(None)));
-        self.memo.replace(Memo { peers: old.peers, active: old.active, ..Memo::default() });
+        old.shown
+            .iter()
+            .for_each(|_| self.or_warn(self.board.show(None)));
+        self.memo.replace(Memo {
+            peers: old.peers,
+            active: old.active,
+            ..Memo::default()
+        });
         Ok(())
     }
 
@@ -90,10 +119,23 @@ impl<'a, A: Replicated> Member<'a, A> {
 
     /// This node may be absent from the election, so the record has to speak for it.
     fn close_record(&self) -> Result {
-        let Some(record) = self.board.record()?.filter(|record| record.node == self.cx.node()) else { return Ok(()) };
+        let Some(record) = self
+            .board
+            .record()?
+            .filter(|record| record.node == self.cx.node())
+        else {
+            return Ok(());
+        };
         let end = self.agent.position(self.cx)?;
         let is_open = record.end.is_none() && end.timeline() == record.timeline;
-        if is_open { self.board.write_record(&Record { end: Some(end), ..record }) } else { Ok(()) }
+        if is_open {
+            self.board.write_record(&Record {
+                end: Some(end),
+                ..record
+            })
+        } else {
+            Ok(())
+        }
     }
 
     /// After every action that leaves the service running.
@@ -103,11 +145,16 @@ impl<'a, A: Replicated> Member<'a, A> {
             true => {
                 if cx.expects_promoted() && age(self.memo.borrow().checked_at) >= RECHECK {
                     // An override that was not needed must not decide some later election.
-                    self.or_warn(self.keep_lead().and_then(|()| self.board.revoke_overrides()));
+                    self.or_warn(
+                        self.keep_lead()
+                            .and_then(|()| self.board.revoke_overrides()),
+                    );
                 }
                 (Score::Preference(PRIMARY_SCORE), None)
             }
-            false if cx.is_probe() => return Ok(self.memo.borrow().score.unwrap_or(Score::Unchanged)),
+            false if cx.is_probe() => {
+                return Ok(self.memo.borrow().score.unwrap_or(Score::Unchanged));
+            }
             false => self.standing()?,
         };
         if cx.is_recurring() {
@@ -119,8 +166,13 @@ impl<'a, A: Replicated> Member<'a, A> {
 
     /// Returns the score, if that has changed.
     pub fn notified(&self, state: &State) -> Result<Score> {
-        let Some(notification) = self.cx.notification() else { return Ok(Score::Unchanged) };
-        let is_vacant = self.cx.transition().is_some_and(|transition| transition.promoted().is_empty());
+        let Some(notification) = self.cx.notification() else {
+            return Ok(Score::Unchanged);
+        };
+        let is_vacant = self
+            .cx
+            .transition()
+            .is_some_and(|transition| transition.promoted().is_empty());
         match notification {
             Notification::Before(Operation::Start) | Notification::After(Operation::Start)
                 if state.is_promoted() && !is_vacant =>
@@ -128,7 +180,9 @@ impl<'a, A: Replicated> Member<'a, A> {
                 self.keep_lead().map(|()| Score::Unchanged)
             }
             _ if state.is_promoted() => Ok(Score::Unchanged),
-            Notification::Before(_) if !is_vacant || self.stance() == Stance::Resting => Ok(Score::Unchanged),
+            Notification::Before(_) if !is_vacant || self.stance() == Stance::Resting => {
+                Ok(Score::Unchanged)
+            }
             Notification::After(Operation::Demote) | Notification::Before(Operation::Stop)
                 if self.is_still_led()? =>
             {
@@ -143,14 +197,21 @@ impl<'a, A: Replicated> Member<'a, A> {
                         self.or_warn(self.agent.follow(self.cx, None));
                     }
                 })?;
-                Ok(if old == Some(new) { Score::Unchanged } else { new })
+                Ok(if old == Some(new) {
+                    Score::Unchanged
+                } else {
+                    new
+                })
             }
         }
     }
 
     fn keep_lead(&self) -> Result {
         let (node, last) = (self.cx.node(), self.board.record::<Position>()?);
-        let record = match last.clone().filter(|last| last.node == node && last.end.is_none()) {
+        let record = match last
+            .clone()
+            .filter(|last| last.node == node && last.end.is_none())
+        {
             Some(record) => record,
             // Something else has promoted it, such as the agent that this one replaces.
             None => self.begin_term(self.agent.position(self.cx)?, last.as_ref(), 0)?,
@@ -166,11 +227,14 @@ impl<'a, A: Replicated> Member<'a, A> {
 
     pub fn announce(&self, term: u64) -> Result {
         self.set_stance(Stance::Leading);
-        self.board.set_lead(Some(&format!("version={VERSION} term={term}")))
+        self.board
+            .set_lead(Some(&format!("version={VERSION} term={term}")))
     }
 
     pub fn pause(&self, waited: u64) -> bool {
-        std::thread::sleep(Duration::from_millis((waited / 8).clamp(2, 100)).min(self.cx.remaining()));
+        std::thread::sleep(
+            Duration::from_millis((waited / 8).clamp(2, 100)).min(self.cx.remaining()),
+        );
         !self.cx.remaining().is_zero()
     }
 }

@@ -35,7 +35,10 @@ pub struct Memo {
 }
 
 pub fn now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_millis() as u64
 }
 
 /// A clock that was set back makes things old, and so has them looked at again.
@@ -56,7 +59,10 @@ impl Memo {
         let stance = match field("stance")? {
             "resting" => Stance::Resting,
             "leading" => Stance::Leading,
-            "following" => Stance::Following { node: field("node")?.into(), term: field("term")?.parse().ok()? },
+            "following" => Stance::Following {
+                node: field("node")?.into(),
+                term: field("term")?.parse().ok()?,
+            },
             _ => Stance::Unknown,
         };
         Some(Self {
@@ -66,7 +72,8 @@ impl Memo {
             active: names(field("active")?),
             checked_at: field("checked")?.parse().ok()?,
             troubled_since: field("troubled").and_then(|time| time.parse().ok()),
-            score: field("score").map(|score| score.parse().map_or(Score::Never, Score::Preference)),
+            score: field("score")
+                .map(|score| score.parse().map_or(Score::Never, Score::Preference)),
             shown: Some(shown.into()).filter(|_| !shown.is_empty()),
         })
     }
@@ -80,13 +87,19 @@ impl Memo {
                 format!("following node={node} term={term}")
             }
         };
-        let Self { has_followed, checked_at, .. } = self;
+        let Self {
+            has_followed,
+            checked_at,
+            ..
+        } = self;
         let optional = [
             ("peers", self.peers.as_ref().map(|peers| peers.join(","))),
             ("troubled", self.troubled_since.map(|time| time.to_string())),
             ("score", self.score.and_then(score::text)),
         ];
-        let optional = optional.into_iter().filter_map(|(name, value)| Some(format!(" {name}={}", value?)));
+        let optional = optional
+            .into_iter()
+            .filter_map(|(name, value)| Some(format!(" {name}={}", value?)));
         let text = format!(
             "version={VERSION} stance={stance} followed={has_followed} checked={checked_at} active={}{}\n{}",
             self.active.join(","),
@@ -94,6 +107,7 @@ impl Memo {
             self.shown.as_deref().unwrap_or_default()
         );
         let path = cx.own_file("replication");
-        sys::replace_file(&path, &text, 0o644).explain(format_args!("cannot write {}", path.display()))
+        sys::replace_file(&path, &text, 0o644)
+            .explain(format_args!("cannot write {}", path.display()))
     }
 }

@@ -1,11 +1,16 @@
 //! The election, for a service that may lag and may lose data in a crash. All here is pure.
 
 use super::Position;
-use crate::election::{Ballot, Grounds, Reach, Record, Refusal, Report, Verdict, elect, field, names};
+use crate::election::{
+    Ballot, Grounds, Reach, Record, Refusal, Report, Verdict, elect, field, names,
+};
 
 /// The field of the record that names every node that has run the service.
 const COPIES: &str = "copies";
-const ALL_HEARD: Grounds = Grounds { reason: "every copy was heard, and none is further", is_lossy: true };
+const ALL_HEARD: Grounds = Grounds {
+    reason: "every copy was heard, and none is further",
+    is_lossy: true,
+};
 
 /// What a copy says while there is no primary.
 #[derive(Clone, Copy)]
@@ -17,11 +22,21 @@ pub struct Word {
 impl Word {
     pub fn new(position: Option<Position>, has_followed: bool) -> Self {
         let reach = position.map_or(Reach::Unknown, Reach::At);
-        Self { report: Report::Data { system: 0, is_fresh: false, reach }, has_followed }
+        Self {
+            report: Report::Data {
+                system: 0,
+                is_fresh: false,
+                reach,
+            },
+            has_followed,
+        }
     }
 
     pub fn parse(text: &str, term: u64) -> Option<Self> {
-        Some(Self { report: Report::parse(text, term)?, has_followed: field(text, "followed") == Some("true") })
+        Some(Self {
+            report: Report::parse(text, term)?,
+            has_followed: field(text, "followed") == Some("true"),
+        })
     }
 
     pub fn text(&self, term: u64) -> String {
@@ -30,13 +45,26 @@ impl Word {
 }
 
 pub fn copies(record: &Record<Position>) -> Vec<String> {
-    record.own.get(COPIES).map(|list| names(list)).unwrap_or_default()
+    record
+        .own
+        .get(COPIES)
+        .map(|list| names(list))
+        .unwrap_or_default()
 }
 
-pub fn with_copies(mut record: Record<Position>, more: impl IntoIterator<Item = String>) -> Record<Position> {
-    let all =
-        std::collections::BTreeSet::from_iter(copies(&record).into_iter().chain(more).chain([record.node.clone()]));
-    record.own.insert(COPIES.into(), Vec::from_iter(all).join(","));
+pub fn with_copies(
+    mut record: Record<Position>,
+    more: impl IntoIterator<Item = String>,
+) -> Record<Position> {
+    let all = std::collections::BTreeSet::from_iter(
+        copies(&record)
+            .into_iter()
+            .chain(more)
+            .chain([record.node.clone()]),
+    );
+    record
+        .own
+        .insert(COPIES.into(), Vec::from_iter(all).join(","));
     record
 }
 
@@ -54,9 +82,17 @@ pub struct Vote<'a> {
 
 impl Vote<'_> {
     pub fn verdict(&self) -> Verdict<Position> {
-        let Self { node, position, reports, .. } = *self;
+        let Self {
+            node,
+            position,
+            reports,
+            ..
+        } = *self;
         // A primary that crashed may have come back with less than its replicas have.
-        let record = self.record.map(|record| Record { is_restored: record.end.is_none(), ..record.clone() });
+        let record = self.record.map(|record| Record {
+            is_restored: record.end.is_none(),
+            ..record.clone()
+        });
         let ballot = Ballot {
             node,
             system: 0,
@@ -74,13 +110,25 @@ impl Vote<'_> {
         let silent = self.holders.iter().find(|holder| !self.has_heard(holder));
         let verdict = match (elect(&ballot), silent) {
             (Verdict::Refuse(_), Some(silent)) => {
-                let last = record.iter().find(|it| self.holders.contains(&it.node) && !self.has_heard(&it.node));
+                let last = record
+                    .iter()
+                    .find(|it| self.holders.contains(&it.node) && !self.has_heard(&it.node));
                 let awaited = last.map_or(silent, |record| &record.node);
-                let reason = format!("waiting for {awaited}, which may have newer data than this copy at {position}");
-                Verdict::Refuse(Refusal { reason, awaits: Some(awaited.clone()), is_premature: true })
+                let reason = format!(
+                    "waiting for {awaited}, which may have newer data than this copy at {position}"
+                );
+                Verdict::Refuse(Refusal {
+                    reason,
+                    awaits: Some(awaited.clone()),
+                    is_premature: true,
+                })
             }
             // Whatever is missing is then gone for good.
-            (Verdict::Refuse(_), None) => match elect(&Ballot { record: None, nodes: 0, ..ballot }) {
+            (Verdict::Refuse(_), None) => match elect(&Ballot {
+                record: None,
+                nodes: 0,
+                ..ballot
+            }) {
                 Verdict::Promote(_) => Verdict::Promote(ALL_HEARD),
                 other => other,
             },
@@ -88,8 +136,13 @@ impl Vote<'_> {
         };
         match verdict {
             Verdict::CatchUp { from, to } if !self.can_catch_up => {
-                let reason = format!("{from} has newer data: it is at {to}, and this copy at {position}");
-                Verdict::Refuse(Refusal { reason, awaits: None, is_premature: false })
+                let reason =
+                    format!("{from} has newer data: it is at {to}, and this copy at {position}");
+                Verdict::Refuse(Refusal {
+                    reason,
+                    awaits: None,
+                    is_premature: false,
+                })
             }
             verdict => verdict,
         }

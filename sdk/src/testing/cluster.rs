@@ -65,18 +65,39 @@ impl<A: Agent> Cluster<A> {
     pub fn new(names: &[&str], harness: impl Fn(&str) -> Harness<A>) -> Self {
         let attributes = Memory::default();
         let node = |(number, &name): (usize, &&str)| {
-            let mut harness = harness(name).members(names).meta("on_node", name).meta("clone", number);
-            harness.variables.insert("HA_RSCTMP".into(), harness.dir.join("run").to_string_lossy().into());
+            let mut harness = harness(name)
+                .members(names)
+                .meta("on_node", name)
+                .meta("clone", number);
+            harness.variables.insert(
+                "HA_RSCTMP".into(),
+                harness.dir.join("run").to_string_lossy().into(),
+            );
             harness.attributes = attributes.clone();
             let harness = harness.meta("clone_max", names.len()).meta("notify", true);
             let (role, name) = (Role::Stopped, name.into());
-            Node { name, harness, role, has_failed: false, has_power: true, is_on_standby: false }
+            Node {
+                name,
+                harness,
+                role,
+                has_failed: false,
+                has_power: true,
+                is_on_standby: false,
+            }
         };
-        Self { nodes: names.iter().enumerate().map(node).collect(), attributes, preferred: None, calls: Vec::new() }
+        Self {
+            nodes: names.iter().enumerate().map(node).collect(),
+            attributes,
+            preferred: None,
+            calls: Vec::new(),
+        }
     }
 
     fn index(&self, name: &str) -> usize {
-        self.nodes.iter().position(|node| node.name == name).unwrap_or_else(|| panic!("there is no node {name}"))
+        self.nodes
+            .iter()
+            .position(|node| node.name == name)
+            .unwrap_or_else(|| panic!("there is no node {name}"))
     }
 
     /// One instance, with its directory, log and score. An action that is run on it goes behind the cluster's back.
@@ -86,7 +107,10 @@ impl<A: Agent> Cluster<A> {
 
     /// The node whose instance the cluster has promoted.
     pub fn promoted(&self) -> Option<&str> {
-        self.nodes.iter().find(|node| node.role == Role::Promoted).map(|node| node.name.as_str())
+        self.nodes
+            .iter()
+            .find(|node| node.role == Role::Promoted)
+            .map(|node| node.name.as_str())
     }
 
     /// What has run since this was last called, such as `n1 demote`, `n2 post-demote` or `n2 promote failed: REASON`.
@@ -105,7 +129,11 @@ impl<A: Agent> Cluster<A> {
     pub fn standby(&mut self, name: &str, is_on_standby: bool) -> Result {
         let index = self.index(name);
         self.nodes[index].is_on_standby = is_on_standby;
-        self.node(name).context().set_attribute(Scope::Permanent(name), "standby", &is_on_standby.to_string())
+        self.node(name).context().set_attribute(
+            Scope::Permanent(name),
+            "standby",
+            &is_on_standby.to_string(),
+        )
     }
 
     /// Ends the service with [`Agent::stop`] alone, so that neither the cluster nor the SDK knows.
@@ -122,7 +150,10 @@ impl<A: Agent> Cluster<A> {
         }
         let _ = std::fs::remove_dir_all(self.node(name).dir.join("run"));
         let lost = [Scope::Private(name), Scope::Transient(name)].map(|scope| scope.key(""));
-        let mut attributes = self.attributes.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let mut attributes = self
+            .attributes
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner);
         attributes.retain(|key, _| !lost.iter().any(|prefix| key.starts_with(prefix)));
         drop(attributes);
         self.nodes[index].has_failed = true;
@@ -137,8 +168,15 @@ impl<A: Agent> Cluster<A> {
 
     fn set_power(&mut self, index: usize, has_power: bool) {
         self.nodes[index].has_power = has_power;
-        let members = Vec::from_iter(self.nodes.iter().filter(|node| node.has_power).map(|node| node.name.clone()));
-        self.nodes.iter_mut().for_each(|node| node.harness.members.clone_from(&members));
+        let members = Vec::from_iter(
+            self.nodes
+                .iter()
+                .filter(|node| node.has_power)
+                .map(|node| node.name.clone()),
+        );
+        self.nodes
+            .iter_mut()
+            .for_each(|node| node.harness.members.clone_from(&members));
     }
 
     /// Monitors and acts until nothing is left to do. It fails if a start or a stop does, or if recovery never ends.
@@ -167,29 +205,53 @@ impl<A: Agent> Cluster<A> {
                 Ok(true) => return Ok(()),
                 _ if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(20)),
                 Ok(false) => return Err(Error::attempt(format!("timed out waiting for {what}"))),
-                Err(error) => return Err(Error::attempt(format!("timed out waiting for {what}: {error}"))),
+                Err(error) => {
+                    return Err(Error::attempt(format!(
+                        "timed out waiting for {what}: {error}"
+                    )));
+                }
             }
         }
     }
 
     fn those(&self, is_wanted: impl Fn(&Node<A>) -> bool) -> Vec<usize> {
-        (0..self.nodes.len()).filter(|index| is_wanted(&self.nodes[*index])).collect()
+        (0..self.nodes.len())
+            .filter(|index| is_wanted(&self.nodes[*index]))
+            .collect()
     }
 
     fn monitor(&mut self) {
-        for node in self.nodes.iter_mut().filter(|node| node.role > Role::Stopped && !node.has_failed) {
-            let role = if node.role == Role::Promoted { "Promoted" } else { "Unpromoted" };
-            let complaint = match state(node.harness.call("monitor", &[("interval", "10000"), ("role", role)])) {
+        for node in self
+            .nodes
+            .iter_mut()
+            .filter(|node| node.role > Role::Stopped && !node.has_failed)
+        {
+            let role = if node.role == Role::Promoted {
+                "Promoted"
+            } else {
+                "Unpromoted"
+            };
+            let complaint = match state(
+                node.harness
+                    .call("monitor", &[("interval", "10000"), ("role", role)]),
+            ) {
                 Ok(State::Running | State::Degraded(_)) if node.role == Role::Running => continue,
-                Ok(State::Promoted | State::DegradedPromoted(_)) if node.role == Role::Promoted => continue,
+                Ok(State::Promoted | State::DegradedPromoted(_)) if node.role == Role::Promoted => {
+                    continue;
+                }
                 Ok(found) => {
-                    node.role = if found.is_promoted() { Role::Promoted } else { node.role };
+                    node.role = if found.is_promoted() {
+                        Role::Promoted
+                    } else {
+                        node.role
+                    };
                     format!("{found:?}")
                 }
                 Err(error) => error.to_string(),
             };
             node.has_failed = true;
-            self.calls.push(format!("{} monitor failed: {complaint}", node.name));
+            self.calls
+                .push(format!("{} monitor failed: {complaint}", node.name));
         }
     }
 
@@ -203,17 +265,32 @@ impl<A: Agent> Cluster<A> {
         let weight = |index: &usize| match self.nodes[*index].harness.score()? {
             Score::Preference(score) => {
                 let is_promoted = self.nodes[*index].role == Role::Promoted;
-                Some((self.preferred == Some(*index), score, is_promoted, std::cmp::Reverse(*index)))
+                Some((
+                    self.preferred == Some(*index),
+                    score,
+                    is_promoted,
+                    std::cmp::Reverse(*index),
+                ))
             }
             _ => None,
         };
-        let best = self.those(stays).into_iter().filter(|index| weight(index).is_some()).max_by_key(weight);
+        let best = self
+            .those(stays)
+            .into_iter()
+            .filter(|index| weight(index).is_some())
+            .max_by_key(weight);
         let promoted = self.those(|node| node.role == Role::Promoted);
         [
-            promoted.iter().copied().filter(|index| Some(*index) != best).collect(),
+            promoted
+                .iter()
+                .copied()
+                .filter(|index| Some(*index) != best)
+                .collect(),
             self.those(|node| node.role > Role::Stopped && !stays(node)),
             self.those(|node| may_run(node) && !stays(node)),
-            best.into_iter().filter(|index| !promoted.contains(index)).collect(),
+            best.into_iter()
+                .filter(|index| !promoted.contains(index))
+                .collect(),
         ]
     }
 
@@ -225,28 +302,50 @@ impl<A: Agent> Cluster<A> {
             ("promoted", self.those(|node| node.role == Role::Promoted)),
             ("unpromoted", self.those(|node| node.role == Role::Running)),
         ];
-        let names = |nodes: Vec<usize>| Vec::from_iter(nodes.iter().map(|index| &*self.nodes[*index].name)).join(" ");
-        let lists = Operation::ALL.map(Operation::name).into_iter().zip(plan.clone()).chain(states);
-        lists.map(|(list, nodes)| (format!("notify_{list}_uname"), names(nodes))).collect()
+        let names = |nodes: Vec<usize>| {
+            Vec::from_iter(nodes.iter().map(|index| &*self.nodes[*index].name)).join(" ")
+        };
+        let lists = Operation::ALL
+            .map(Operation::name)
+            .into_iter()
+            .zip(plan.clone())
+            .chain(states);
+        lists
+            .map(|(list, nodes)| (format!("notify_{list}_uname"), names(nodes)))
+            .collect()
     }
 
     fn transition(&mut self, plan: &Plan) -> Result {
         let (lists, scores) = (self.notify_lists(plan), self.scores());
-        let lists = Vec::from_iter(lists.iter().map(|(name, value)| (name.as_str(), value.as_str())));
-        for (operation, nodes) in Operation::ALL.into_iter().zip(plan).filter(|(_, nodes)| !nodes.is_empty()) {
+        let lists = Vec::from_iter(
+            lists
+                .iter()
+                .map(|(name, value)| (name.as_str(), value.as_str())),
+        );
+        for (operation, nodes) in Operation::ALL
+            .into_iter()
+            .zip(plan)
+            .filter(|(_, nodes)| !nodes.is_empty())
+        {
             self.notify("pre", operation, &lists);
             let mut has_failed = false;
             for (index, reply) in self.call(nodes, operation.name(), operation.name(), &lists) {
                 has_failed |= reply.code != Code::Success;
                 self.nodes[index].has_failed |= reply.code != Code::Success;
-                if reply.code != Code::Success && matches!(operation, Operation::Start | Operation::Stop) {
+                if reply.code != Code::Success
+                    && matches!(operation, Operation::Start | Operation::Stop)
+                {
                     let (name, action) = (&self.nodes[index].name, operation.name());
-                    return crate::Explain::explain(Err::<(), _>(error(reply)), format!("{action} failed on {name}"));
+                    return crate::Explain::explain(
+                        Err::<(), _>(error(reply)),
+                        format!("{action} failed on {name}"),
+                    );
                 }
             }
             for &index in nodes {
                 let node = &mut self.nodes[index];
-                node.role = [Role::Running, Role::Stopped, Role::Running, Role::Promoted][operation as usize];
+                node.role = [Role::Running, Role::Stopped, Role::Running, Role::Promoted]
+                    [operation as usize];
                 node.has_failed &= !matches!(operation, Operation::Stop | Operation::Start);
             }
             self.notify("post", operation, &lists);
@@ -258,25 +357,59 @@ impl<A: Agent> Cluster<A> {
     }
 
     fn notify(&mut self, phase: &str, operation: Operation, lists: &[(&str, &str)]) {
-        let active =
-            self.those(|node| node.role > Role::Stopped && node.harness.definition.actions().contains(&"notify"));
-        let meta = [lists, &[("notify_type", phase), ("notify_operation", operation.name())]].concat();
-        self.call(&active, "notify", &format!("{phase}-{}", operation.name()), &meta);
+        let active = self.those(|node| {
+            node.role > Role::Stopped && node.harness.definition.actions().contains(&"notify")
+        });
+        let meta = [
+            lists,
+            &[
+                ("notify_type", phase),
+                ("notify_operation", operation.name()),
+            ],
+        ]
+        .concat();
+        self.call(
+            &active,
+            "notify",
+            &format!("{phase}-{}", operation.name()),
+            &meta,
+        );
     }
 
     /// All at once, as in a cluster. A node without power has been fenced, which stands for its demote and stop.
-    fn call(&mut self, nodes: &[usize], action: &str, label: &str, meta: &[(&str, &str)]) -> Vec<(usize, Reply)> {
+    fn call(
+        &mut self,
+        nodes: &[usize],
+        action: &str,
+        label: &str,
+        meta: &[(&str, &str)],
+    ) -> Vec<(usize, Reply)> {
         let replies: Vec<(usize, Reply)> = std::thread::scope(|scope| {
-            let powered = nodes.iter().map(|&index| (index, &self.nodes[index])).filter(|(_, node)| node.has_power);
-            let calls = Vec::from_iter(
-                powered.map(|(index, node)| scope.spawn(move || (index, node.harness.call(action, meta)))),
-            );
-            calls.into_iter().map(|call| call.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+            let powered = nodes
+                .iter()
+                .map(|&index| (index, &self.nodes[index]))
+                .filter(|(_, node)| node.has_power);
+            let calls = Vec::from_iter(powered.map(|(index, node)| {
+                scope.spawn(move || (index, node.harness.call(action, meta)))
+            }));
+            calls
+                .into_iter()
+                .map(|call| {
+                    call.join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                })
+                .collect()
         });
         for (index, reply) in &replies {
-            let failure = reply.reason.as_ref().filter(|_| reply.code != Code::Success);
-            let failure = failure.map(|reason| format!(" failed: {reason}")).unwrap_or_default();
-            self.calls.push(format!("{} {label}{failure}", self.nodes[*index].name));
+            let failure = reply
+                .reason
+                .as_ref()
+                .filter(|_| reply.code != Code::Success);
+            let failure = failure
+                .map(|reason| format!(" failed: {reason}"))
+                .unwrap_or_default();
+            self.calls
+                .push(format!("{} {label}{failure}", self.nodes[*index].name));
         }
         replies
     }

@@ -33,7 +33,9 @@ pub use self::cluster::Cluster;
 use crate::cluster::{Backend, Memory};
 use crate::log::Sink;
 use crate::runner::{self, Code, Reply};
-use crate::{Agent, Context, Definition, Error, Notification, Operation, Result, Scope, Score, State};
+use crate::{
+    Agent, Context, Definition, Error, Notification, Operation, Result, Scope, Score, State,
+};
 
 /// One resource on the node `n1`, with a scratch directory and attributes in memory.
 ///
@@ -56,9 +58,11 @@ impl<A: Agent> Harness<A> {
     /// If no scratch directory can be made.
     pub fn new(definition: Definition<A>) -> Self {
         let dir = crate::sys::scratch_dir().expect("cannot make a scratch directory");
-        let variables =
-            [("OCF_RESOURCE_INSTANCE".into(), "test".into()), ("HA_RSCTMP".into(), dir.to_string_lossy().into())]
-                .into();
+        let variables = [
+            ("OCF_RESOURCE_INSTANCE".into(), "test".into()),
+            ("HA_RSCTMP".into(), dir.to_string_lossy().into()),
+        ]
+        .into();
         let is_promotable = definition.roles.is_some();
         let harness = Self {
             definition,
@@ -69,14 +73,25 @@ impl<A: Agent> Harness<A> {
             log: Arc::default(),
         }
         .meta("on_node", "n1");
-        if is_promotable { harness.meta("clone_max", 3).meta("promoted_max", 1).meta("notify", true) } else { harness }
+        if is_promotable {
+            harness
+                .meta("clone_max", 3)
+                .meta("promoted_max", 1)
+                .meta("notify", true)
+        } else {
+            harness
+        }
     }
 
     /// Sets a parameter. `{dir}` in the value stands for the scratch directory.
     #[must_use]
     pub fn parameter(mut self, name: &str, value: impl Display) -> Self {
-        self.variables
-            .insert(format!("OCF_RESKEY_{name}"), value.to_string().replace("{dir}", &self.dir.to_string_lossy()));
+        self.variables.insert(
+            format!("OCF_RESKEY_{name}"),
+            value
+                .to_string()
+                .replace("{dir}", &self.dir.to_string_lossy()),
+        );
         self
     }
 
@@ -95,14 +110,18 @@ impl<A: Agent> Harness<A> {
     /// Sets the check level of monitors and of validate-all.
     #[must_use]
     pub fn check_level(mut self, level: u32) -> Self {
-        self.variables.insert("OCF_CHECK_LEVEL".into(), level.to_string());
+        self.variables
+            .insert("OCF_CHECK_LEVEL".into(), level.to_string());
         self
     }
 
     /// Announces in the notify lists that the operation runs on these nodes.
     #[must_use]
     pub fn announce(self, operation: Operation, nodes: &[&str]) -> Self {
-        self.meta(&format!("notify_{}_uname", operation.name()), nodes.join(" "))
+        self.meta(
+            &format!("notify_{}_uname", operation.name()),
+            nodes.join(" "),
+        )
     }
 
     /// Says which nodes are online.
@@ -130,7 +149,10 @@ impl<A: Agent> Harness<A> {
 
     fn context_for(&self, action: &str, meta: &[(&str, &str)]) -> Context {
         let mut variables = self.variables.clone();
-        variables.extend(meta.iter().map(|(name, value)| (format!("OCF_RESKEY_CRM_meta_{name}"), (*value).into())));
+        variables.extend(
+            meta.iter()
+                .map(|(name, value)| (format!("OCF_RESKEY_CRM_meta_{name}"), (*value).into())),
+        );
         let cluster = Backend::Memory(Arc::clone(&self.attributes), self.members.clone());
         Context::new(
             self.definition.name,
@@ -149,7 +171,11 @@ impl<A: Agent> Harness<A> {
     /// Runs an action. The error has the exit reason, and the reach that the cluster would see.
     pub fn run(&self, action: &str) -> Result {
         let reply = self.call(action, &[]);
-        if reply.code == Code::Success { Ok(()) } else { Err(error(reply)) }
+        if reply.code == Code::Success {
+            Ok(())
+        } else {
+            Err(error(reply))
+        }
     }
 
     /// What a recurring monitor reports.
@@ -168,13 +194,21 @@ impl<A: Agent> Harness<A> {
             Notification::Before(operation) => ("pre", operation),
             Notification::After(operation) => ("post", operation),
         };
-        self.call("notify", &[("notify_type", phase), ("notify_operation", operation.name())]);
+        self.call(
+            "notify",
+            &[
+                ("notify_type", phase),
+                ("notify_operation", operation.name()),
+            ],
+        );
     }
 
     /// This node's promotion score, if it has one.
     pub fn score(&self) -> Option<Score> {
         let cx = self.context();
-        let value = cx.attribute(Scope::Transient(cx.node()), &cx.score_name()).ok()??;
+        let value = cx
+            .attribute(Scope::Transient(cx.node()), &cx.score_name())
+            .ok()??;
         Some(value.parse().map_or(Score::Never, Score::Preference))
     }
 
@@ -185,7 +219,10 @@ impl<A: Agent> Harness<A> {
 
     /// All that has been logged so far.
     pub fn log(&self) -> String {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.log
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
     }
 }
 

@@ -2,7 +2,9 @@
 
 use ocf_sdk::{Error, Result};
 use rustix::process::{Gid, Uid, geteuid};
-use rustix::thread::{set_thread_gid, set_thread_groups, set_thread_res_gid, set_thread_res_uid, set_thread_uid};
+use rustix::thread::{
+    set_thread_gid, set_thread_groups, set_thread_res_gid, set_thread_res_uid, set_thread_uid,
+};
 
 pub struct Account {
     pub name: String,
@@ -14,12 +16,19 @@ impl Account {
     pub fn named(name: &str) -> Result<Self> {
         let missing = || Error::host(format!("there is no user {name}; set system_user"));
         let user = uzers::get_user_by_name(name).ok_or_else(missing)?;
-        Ok(Self { name: name.into(), uid: Uid::from_raw(user.uid()), gid: Gid::from_raw(user.primary_group_id()) })
+        Ok(Self {
+            name: name.into(),
+            uid: Uid::from_raw(user.uid()),
+            gid: Gid::from_raw(user.primary_group_id()),
+        })
     }
 
     fn groups(&self) -> Vec<Gid> {
         let groups = uzers::get_user_groups(&self.name, self.gid.as_raw()).unwrap_or_default();
-        groups.iter().map(|group| Gid::from_raw(group.gid())).collect()
+        groups
+            .iter()
+            .map(|group| Gid::from_raw(group.gid()))
+            .collect()
     }
 
     /// Gives this thread alone the user's identity. An agent that is not root keeps its own.

@@ -126,7 +126,9 @@ struct Postgres {
 fn main() -> ExitCode {
     match &std::env::args_os().collect::<Vec<_>>()[..] {
         [_, flag, job] if flag == worker::FLAG => return worker::main(&job.to_string_lossy()),
-        [_, flag, job] if flag == worker::push::FLAG => return worker::push::main(&job.to_string_lossy()),
+        [_, flag, job] if flag == worker::push::FLAG => {
+            return worker::push::main(&job.to_string_lossy());
+        }
         _ => {}
     }
     let seconds = Duration::from_secs;
@@ -135,7 +137,9 @@ fn main() -> ExitCode {
         .notify(agent::notified)
         .reload(|postgres, cx| act::reload(site::Site::new(postgres, cx)))
         .reload_agent(|postgres, cx| act::refresh_password(site::Site::new(postgres, cx)))
-        .action(ocfkit_agents::SURVEY_ACTION, |postgres, cx| gather::survey::print(site::Site::new(postgres, cx)))
+        .action(ocfkit_agents::SURVEY_ACTION, |postgres, cx| {
+            gather::survey::print(site::Site::new(postgres, cx))
+        })
         .refresh_score_every(seconds(120))
         .monitor(0, seconds(5))
         .timeout("monitor", seconds(10))

@@ -3,8 +3,8 @@
 use ocf_sdk::Result;
 
 use crate::model::{
-    Action, ArchiveNews, Backlog, Disk, History, Lead, Memo, Place, Point, Policy, Proofreading, Record, Repair,
-    Report, Room, Server, WalFile,
+    Action, ArchiveNews, Backlog, Disk, History, Lead, Memo, Place, Point, Policy, Proofreading,
+    Record, Repair, Report, Room, Server, WalFile,
 };
 
 /// What Pacemaker says of the primary's role.
@@ -44,7 +44,11 @@ pub struct Call {
 
 impl Call {
     pub fn electing(&self) -> Self {
-        Self { is_electing: true, primary: Role::Vacant, ..self.clone() }
+        Self {
+            is_electing: true,
+            primary: Role::Vacant,
+            ..self.clone()
+        }
     }
 }
 

@@ -22,7 +22,9 @@ impl Postgres {
     }
 
     pub fn keep_dir(&self) -> PathBuf {
-        self.keep_dir.clone().unwrap_or_else(|| self.data().with_added_extension("kept"))
+        self.keep_dir
+            .clone()
+            .unwrap_or_else(|| self.data().with_added_extension("kept"))
     }
 }
 
@@ -52,23 +54,44 @@ impl<'a> Site<'a> {
     }
 
     pub fn version(self) -> Option<u32> {
-        std::fs::read_to_string(self.data().join("PG_VERSION")).ok()?.trim().split('.').next()?.parse().ok()
+        std::fs::read_to_string(self.data().join("PG_VERSION"))
+            .ok()?
+            .trim()
+            .split('.')
+            .next()?
+            .parse()
+            .ok()
     }
 
     pub fn bindir(self) -> PathBuf {
         let given = &self.parameters.bindir;
         // With no data yet the newest will do, since it can copy from an older server.
-        let versions = self.version().map_or(OLDEST_VERSION..=OLDEST_VERSION + 30, |version| version..=version);
-        let guesses = versions
-            .rev()
-            .flat_map(|version| [format!("/usr/lib/postgresql/{version}/bin"), format!("/usr/pgsql-{version}/bin")]);
-        let guesses = guesses.filter(|_| given == Path::new("/usr/bin")).map(PathBuf::from);
-        [given.clone()].into_iter().chain(guesses).find(|dir| dir.join("pg_ctl").exists()).unwrap_or(given.clone())
+        let versions = self
+            .version()
+            .map_or(OLDEST_VERSION..=OLDEST_VERSION + 30, |version| {
+                version..=version
+            });
+        let guesses = versions.rev().flat_map(|version| {
+            [
+                format!("/usr/lib/postgresql/{version}/bin"),
+                format!("/usr/pgsql-{version}/bin"),
+            ]
+        });
+        let guesses = guesses
+            .filter(|_| given == Path::new("/usr/bin"))
+            .map(PathBuf::from);
+        [given.clone()]
+            .into_iter()
+            .chain(guesses)
+            .find(|dir| dir.join("pg_ctl").exists())
+            .unwrap_or(given.clone())
     }
 
     /// One of PostgreSQL's programs, run as the server's user.
     pub fn program(self, name: &str) -> Command {
-        self.cx.command(self.bindir().join(name)).user(&*self.parameters.system_user)
+        self.cx
+            .command(self.bindir().join(name))
+            .user(&*self.parameters.system_user)
     }
 
     pub fn start_options(self) -> Result<Vec<String>> {
@@ -78,10 +101,13 @@ impl<'a> Site<'a> {
 
     pub fn log_file(self) -> PathBuf {
         let usual = Path::new("/var/log/postgresql");
-        self.parameters.logfile.clone().unwrap_or_else(|| match usual.is_dir() {
-            true => usual.join(format!("postgresql-{}.log", self.cx.instance())),
-            false => self.parameters.keep_dir().join("server.log"),
-        })
+        self.parameters
+            .logfile
+            .clone()
+            .unwrap_or_else(|| match usual.is_dir() {
+                true => usual.join(format!("postgresql-{}.log", self.cx.instance())),
+                false => self.parameters.keep_dir().join("server.log"),
+            })
     }
 
     /// A file that a reboot removes.
@@ -91,14 +117,24 @@ impl<'a> Site<'a> {
 
     /// The process that archives the spool. Only starting it needs the `job`.
     pub fn pusher(self, job: &str) -> Result<Daemon<'a>> {
-        let command = self.cx.command(std::env::current_exe()?).args([crate::worker::push::FLAG, job]);
+        let command = self
+            .cx
+            .command(std::env::current_exe()?)
+            .args([crate::worker::push::FLAG, job]);
         let log = self.note(crate::gather::archive::PUSH_LOG)?;
-        Ok(Daemon::new(command, self.note("push.pid")?).log(log).ready_when(|| Ok(())))
+        Ok(Daemon::new(command, self.note("push.pid")?)
+            .log(log)
+            .ready_when(|| Ok(())))
     }
 
     /// The process that does a rewind or a copy. Only starting it needs the `job`.
     pub fn worker(self, job: &str) -> Result<Daemon<'a>> {
-        let command = self.cx.command(std::env::current_exe()?).args([crate::worker::FLAG, job]);
-        Ok(Daemon::new(command, self.note("repair.pid")?).log(self.note("repair")?).ready_when(|| Ok(())))
+        let command = self
+            .cx
+            .command(std::env::current_exe()?)
+            .args([crate::worker::FLAG, job]);
+        Ok(Daemon::new(command, self.note("repair.pid")?)
+            .log(self.note("repair")?)
+            .ready_when(|| Ok(())))
     }
 }

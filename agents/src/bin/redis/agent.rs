@@ -34,20 +34,33 @@ impl Redis {
         }
         if let Some(reason) = self.saving_trouble(info) {
             let hands_over = info.is_primary() && self.should_hand_over(cx, info);
-            return if hands_over { Health::Failed(reason) } else { Health::Degraded(reason) };
+            return if hands_over {
+                Health::Failed(reason)
+            } else {
+                Health::Degraded(reason)
+            };
         }
-        let is_shut_out = info.is_trying_to_link() && self.configuration().is_ok_and(|it| self.is_protected(&it));
-        if is_shut_out { Health::Degraded(PROTECTED.into()) } else { Health::Sound }
+        let is_shut_out =
+            info.is_trying_to_link() && self.configuration().is_ok_and(|it| self.is_protected(&it));
+        if is_shut_out {
+            Health::Degraded(PROTECTED.into())
+        } else {
+            Health::Sound
+        }
     }
 
     fn has_been_blocked_too_long(&self, cx: &Context) -> Result<bool> {
-        Ok(Marker::Blocked.age(cx)?.is_some_and(|age| age >= self.max_blocked))
+        Ok(Marker::Blocked
+            .age(cx)?
+            .is_some_and(|age| age >= self.max_blocked))
     }
 
     /// The longest that a replica hears nothing while its link works.
     fn longest_silence(&self) -> Duration {
         let config = self.configuration().unwrap_or_default();
-        let period = config.number("repl-ping-replica-period").or(config.number("repl-ping-slave-period"));
+        let period = config
+            .number("repl-ping-replica-period")
+            .or(config.number("repl-ping-slave-period"));
         Duration::from_secs(period.unwrap_or(PING_PERIOD)).saturating_add(PING_SLACK)
     }
 
@@ -76,7 +89,9 @@ impl Redis {
                     .or_else(|_| server.command(&["FUNCTION", "KILL"]))
                     .or(Err(Trouble::Blocked))?;
                 // The script notices only at its next step.
-                let _ = cx.wait_until("", || Ok(!matches!(server.command(&["PING"]), Err(Trouble::Blocked))));
+                let _ = cx.wait_until("", || {
+                    Ok(!matches!(server.command(&["PING"]), Err(Trouble::Blocked)))
+                });
                 Ok(())
             }
             // A server that cannot save, or that serves no stale data, refuses PING and still obeys REPLICAOF.
@@ -92,14 +107,22 @@ impl Agent for Redis {
         if process == State::Stopped {
             return Ok(process);
         }
-        let answer = if let State::Failed(reason) = process { Err(Trouble::Other(reason)) } else { self.info(cx) };
-        let leads = answer.as_ref().map_or(Marker::Leads.is_set(cx)?, Info::is_primary);
+        let answer = if let State::Failed(reason) = process {
+            Err(Trouble::Other(reason))
+        } else {
+            self.info(cx)
+        };
+        let leads = answer
+            .as_ref()
+            .map_or(Marker::Leads.is_set(cx)?, Info::is_primary);
         let health = match answer {
             Ok(info) => self.health(cx, &info),
             Err(trouble @ Trouble::Blocked) if !self.has_been_blocked_too_long(cx)? => {
                 Health::Degraded(trouble.to_string())
             }
-            Err(trouble @ (Trouble::Denied(_) | Trouble::Crowded)) => Health::Degraded(trouble.to_string()),
+            Err(trouble @ (Trouble::Denied(_) | Trouble::Crowded)) => {
+                Health::Degraded(trouble.to_string())
+            }
             Err(trouble) => Health::Failed(trouble.to_string()),
         };
         Ok(match (health, leads) {
@@ -118,7 +141,8 @@ impl Agent for Redis {
         self.launch(cx)?;
         // Later a refusal only degrades it, so that changing a password causes no failover.
         let info = self.info(cx)?;
-        handover::announce(cx, self.saving_trouble(&info).is_some()).unwrap_or_else(|error| cx.warn(error));
+        handover::announce(cx, self.saving_trouble(&info).is_some())
+            .unwrap_or_else(|error| cx.warn(error));
         Ok(())
     }
 
@@ -130,10 +154,14 @@ impl Agent for Redis {
 
     fn validate(&self) -> Result {
         let mistake = match () {
-            () if !self.node_host.contains("{node}") => "node_host must contain {node}, as in {node}.example.org",
+            () if !self.node_host.contains("{node}") => {
+                "node_host must contain {node}, as in {node}.example.org"
+            }
             () if self.username.is_some() && self.password.is_none() => "username needs password",
             () if self.socket_name.contains('/') => "socket_name is a name in rundir, not a path",
-            () if self.socket().as_os_str().len() > MAX_SOCKET_PATH => "rundir is too long to hold a socket",
+            () if self.socket().as_os_str().len() > MAX_SOCKET_PATH => {
+                "rundir is too long to hold a socket"
+            }
             () => return Ok(()),
         };
         Err(Error::everywhere(mistake))
@@ -147,11 +175,18 @@ impl Agent for Redis {
         let answer = Server::connect(self, cx).and_then(|mut server| Ok((server.info()?, server)));
         Marker::Blocked.set(cx, matches!(answer, Err(Trouble::Blocked)))?;
         // Observation has reported any trouble.
-        let Ok((info, mut server)) = answer else { return Ok(()) };
+        let Ok((info, mut server)) = answer else {
+            return Ok(());
+        };
         Marker::Leads.set(cx, info.is_primary())?;
-        handover::announce(cx, self.saving_trouble(&info).is_some()).unwrap_or_else(|error| cx.warn(error));
+        handover::announce(cx, self.saving_trouble(&info).is_some())
+            .unwrap_or_else(|error| cx.warn(error));
         self.trim_spare_log().unwrap_or_else(|error| cx.warn(error));
-        if info.is_loading() { Ok(()) } else { self.locate(cx, &mut server, None).map(drop) }
+        if info.is_loading() {
+            Ok(())
+        } else {
+            self.locate(cx, &mut server, None).map(drop)
+        }
     }
 }
 
@@ -162,10 +197,17 @@ impl Replicated for Redis {
 
     fn follow(&self, cx: &Context, source: Option<Source>) -> Result {
         let (host, port) = match source {
-            Some(source) => (self.host_of(source.node), self.replication_port(&self.configuration()?)?),
+            Some(source) => (
+                self.host_of(source.node),
+                self.replication_port(&self.configuration()?)?,
+            ),
             None => self.unblock(cx).map(|()| (NOBODY.0.into(), NOBODY.1))?,
         };
-        self.replicate(cx, [&host, &port.to_string()], source.map(|source| source.generation))?;
+        self.replicate(
+            cx,
+            [&host, &port.to_string()],
+            source.map(|source| source.generation),
+        )?;
         Marker::Leads.set(cx, false)
     }
 

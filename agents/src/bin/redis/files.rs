@@ -12,7 +12,10 @@ use uzers::User;
 /// Opens a file for reading, without following a link or waiting on a pipe.
 pub fn open(path: &Path) -> io::Result<File> {
     let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK;
-    File::options().read(true).custom_flags(flags.bits().cast_signed()).open(path)
+    File::options()
+        .read(true)
+        .custom_flags(flags.bits().cast_signed())
+        .open(path)
 }
 
 /// At most `limit` bytes from the beginning of a file.
@@ -27,8 +30,16 @@ pub fn replace(path: &Path, bytes: &[u8], mode: u32, owner: Option<&User>) -> Re
     let draft = path.with_added_extension("new");
     let _ = fs::remove_file(&draft);
     let write = || {
-        let mut file = File::options().write(true).create_new(true).mode(mode).open(&draft)?;
-        fchown(&file, owner.map(User::uid), owner.map(User::primary_group_id))?;
+        let mut file = File::options()
+            .write(true)
+            .create_new(true)
+            .mode(mode)
+            .open(&draft)?;
+        fchown(
+            &file,
+            owner.map(User::uid),
+            owner.map(User::primary_group_id),
+        )?;
         file.write_all(bytes)?;
         file.sync_all()?;
         fs::rename(&draft, path)?;

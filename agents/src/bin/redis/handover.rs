@@ -35,7 +35,11 @@ fn has_fit_peer(cx: &Context) -> Result<bool> {
     for peer in cx.members()?.iter().filter(|node| *node != cx.node()) {
         let score = cx.attribute(Scope::Transient(peer), &format!("master-{}", cx.instance()))?;
         let is_candidate = score.is_some_and(|score| score.parse::<u32>().is_ok());
-        if is_candidate && cx.attribute(Scope::Private(peer), &attribute(cx))?.is_none() {
+        if is_candidate
+            && cx
+                .attribute(Scope::Private(peer), &attribute(cx))?
+                .is_none()
+        {
             return Ok(true);
         }
     }
@@ -47,7 +51,9 @@ impl Redis {
     pub fn saving_trouble(&self, info: &Info) -> Option<String> {
         match volume::fault(&self.directory) {
             Some(fault) => Some(format!("the server cannot save its data: {fault}")),
-            None if info.has_failed_to_save() => Some("the server cannot save its data; see its log".into()),
+            None if info.has_failed_to_save() => {
+                Some("the server cannot save its data; see its log".into())
+            }
             None => None,
         }
     }
@@ -58,10 +64,13 @@ impl Redis {
         if !cx.is_recurring() {
             return false;
         }
-        self.has_successor(&cx.within(cx.remaining() / 2), info).unwrap_or_else(|error| {
-            cx.warn(format_args!("cannot tell whether a replica could take over: {error}"));
-            false
-        })
+        self.has_successor(&cx.within(cx.remaining() / 2), info)
+            .unwrap_or_else(|error| {
+                cx.warn(format_args!(
+                    "cannot tell whether a replica could take over: {error}"
+                ));
+                false
+            })
     }
 
     fn has_successor(&self, cx: &Context, info: &Info) -> Result<bool> {
@@ -71,6 +80,9 @@ impl Redis {
         }
         let written = Some(info.sight().offset);
         let has_caught_up = || Ok(self.info(cx)?.furthest_replica() >= written);
-        Ok(cx.within(ACKNOWLEDGEMENT).wait_until("a replica", has_caught_up).is_ok())
+        Ok(cx
+            .within(ACKNOWLEDGEMENT)
+            .wait_until("a replica", has_caught_up)
+            .is_ok())
     }
 }

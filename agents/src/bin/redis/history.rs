@@ -73,12 +73,19 @@ struct Start {
 impl Line {
     fn point_at(&self, offset: u64) -> Point {
         let first_offset = self.start.map_or(0, |start| start.offset);
-        Point(self.generation, self.base.saturating_add(offset).saturating_sub(first_offset))
+        Point(
+            self.generation,
+            self.base
+                .saturating_add(offset)
+                .saturating_sub(first_offset),
+        )
     }
 
     /// Whether a full copy has dropped the data, and then failed.
     fn is_emptied(&self, sight: &Sight) -> bool {
-        let would_have_keys = self.start.map_or(sight.has_begun_anew, |start| start.had_keys && !sight.is_current);
+        let would_have_keys = self.start.map_or(sight.has_begun_anew, |start| {
+            start.had_keys && !sight.is_current
+        });
         would_have_keys && !sight.has_keys
     }
 }
@@ -102,13 +109,20 @@ impl History {
     pub fn load(path: &Path) -> Result<Self> {
         let bytes = match files::read_head(path, MAX_BYTES) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Ok(Self { version: VERSION, ..Self::default() });
+                return Ok(Self {
+                    version: VERSION,
+                    ..Self::default()
+                });
             }
             read => read.explain(format_args!("cannot read {}", path.display()))?,
         };
-        let history: Self = serde_json::from_slice(&bytes).explain(format_args!("{} is damaged", path.display()))?;
+        let history: Self = serde_json::from_slice(&bytes)
+            .explain(format_args!("{} is damaged", path.display()))?;
         if history.version != VERSION {
-            return Err(Error::attempt(format!("{} is from a later release", path.display())));
+            return Err(Error::attempt(format!(
+                "{} is from a later release",
+                path.display()
+            )));
         }
         Ok(history)
     }
@@ -154,7 +168,10 @@ impl History {
             return Position::default();
         }
         let point @ Point(generation, offset) = line.point_at(sight.offset);
-        if self.began.is_none_or(|(Point(old, _), _)| old != generation) {
+        if self
+            .began
+            .is_none_or(|(Point(old, _), _)| old != generation)
+        {
             self.began = Some((point, SystemTime::now()));
         }
         if !sight.has_journal {
@@ -174,13 +191,28 @@ impl History {
         let id = sight.line.into();
         let is_new_run = !self.knows_run(sight);
         match self.line(sight.line) {
-            Some(known) if is_new_run || !sight.is_current || known.generation == self.expected => known.clone(),
+            Some(known) if is_new_run || !sight.is_current || known.generation == self.expected => {
+                known.clone()
+            }
             None if is_new_run => {
                 let Point(generation, base) = self.after_restart(sight, &remains());
-                Line { id, generation, base, start: Some(Start { offset: sight.offset, had_keys: sight.has_keys }) }
+                Line {
+                    id,
+                    generation,
+                    base,
+                    start: Some(Start {
+                        offset: sight.offset,
+                        had_keys: sight.has_keys,
+                    }),
+                }
             }
             // While it runs, only the promotion or the source that the agent chose gives it another id.
-            _ => Line { id, generation: self.expected, base: 0, start: None },
+            _ => Line {
+                id,
+                generation: self.expected,
+                base: 0,
+                start: None,
+            },
         }
     }
 
@@ -197,7 +229,10 @@ impl History {
         if !sight.has_keys {
             return EMPTY;
         }
-        let saved = remains.snapshot.as_ref().map_or(OLDEST, |snapshot| self.end_of_snapshot(snapshot));
+        let saved = remains
+            .snapshot
+            .as_ref()
+            .map_or(OLDEST, |snapshot| self.end_of_snapshot(snapshot));
         saved.max(unknown).max(OLDEST)
     }
 
@@ -207,13 +242,17 @@ impl History {
         let growth = if self.mark.is_some() { growth? } else { 0 };
         let has_lost_its_keys = had_keys && !sight.has_keys && growth <= 0;
         let end = Point(generation, seen.checked_add_signed(growth)?);
-        let has_lost_its_generation = self.began.is_some_and(|(began, _)| began.0 == generation && end < began);
+        let has_lost_its_generation = self
+            .began
+            .is_some_and(|(began, _)| began.0 == generation && end < began);
         (!has_lost_its_keys && !has_lost_its_generation).then_some(end)
     }
 
     fn end_of_snapshot(&self, snapshot: &Snapshot) -> Point {
         match (&snapshot.line, self.began) {
-            (Some(id), _) => self.line(id).map_or(Point(0, snapshot.offset), |line| line.point_at(snapshot.offset)),
+            (Some(id), _) => self.line(id).map_or(Point(0, snapshot.offset), |line| {
+                line.point_at(snapshot.offset)
+            }),
             (None, Some((point, time))) if snapshot.saved_at >= time => point,
             (None, _) => OLDEST,
         }
@@ -227,16 +266,44 @@ mod tests {
     use super::*;
 
     fn sight<'a>(run: &'a str, line: &'a str, offset: u64) -> Sight<'a> {
-        Sight { run, line, offset, has_keys: true, is_journal_whole: true, ..Sight::default() }
+        Sight {
+            run,
+            line,
+            offset,
+            has_keys: true,
+            is_journal_whole: true,
+            ..Sight::default()
+        }
     }
 
     /// Of a server that has followed generation 4 on the line `a`, and has been told to follow generation 5.
     fn history(has_journal: bool) -> History {
         let mut history = History::default();
-        history.locate(&Sight { has_keys: false, has_journal, ..sight("first", "random", 0) }, Remains::default);
+        history.locate(
+            &Sight {
+                has_keys: false,
+                has_journal,
+                ..sight("first", "random", 0)
+            },
+            Remains::default,
+        );
         history.expect(4);
-        history.locate(&Sight { is_current: true, has_journal, ..sight("first", "a", 100) }, Remains::default);
-        history.locate(&Sight { is_current: true, has_journal, ..sight("first", "a", 300) }, Remains::default);
+        history.locate(
+            &Sight {
+                is_current: true,
+                has_journal,
+                ..sight("first", "a", 100)
+            },
+            Remains::default,
+        );
+        history.locate(
+            &Sight {
+                is_current: true,
+                has_journal,
+                ..sight("first", "a", 300)
+            },
+            Remains::default,
+        );
         history.expect(5);
         history
     }
@@ -246,8 +313,21 @@ mod tests {
         let at = |sight: Sight| history(false).locate(&sight, Remains::default).to_string();
         assert_eq!(at(sight("first", "a", 350)), "4:350");
         assert_eq!(at(sight("first", "b", 400)), "5:400");
-        assert_eq!(at(Sight { is_current: true, ..sight("first", "a", 400) }), "5:400");
-        assert_eq!(at(Sight { has_begun_anew: true, has_keys: false, ..sight("first", "a", 350) }), "0:0");
+        assert_eq!(
+            at(Sight {
+                is_current: true,
+                ..sight("first", "a", 400)
+            }),
+            "5:400"
+        );
+        assert_eq!(
+            at(Sight {
+                has_begun_anew: true,
+                has_keys: false,
+                ..sight("first", "a", 350)
+            }),
+            "0:0"
+        );
     }
 
     #[test]
@@ -255,26 +335,73 @@ mod tests {
         let at = |has_journal: bool, sight: Sight, age: u64| {
             let mut history = history(has_journal);
             let saved_at = SystemTime::now() - Duration::from_secs(age);
-            let snapshot = Some(Snapshot { saved_at, line: None, offset: 0 }).filter(|_| !has_journal);
-            history.locate(&Sight { has_journal, ..sight }, || Remains { snapshot, growth: None }).to_string()
+            let snapshot = Some(Snapshot {
+                saved_at,
+                line: None,
+                offset: 0,
+            })
+            .filter(|_| !has_journal);
+            history
+                .locate(
+                    &Sight {
+                        has_journal,
+                        ..sight
+                    },
+                    || Remains {
+                        snapshot,
+                        growth: None,
+                    },
+                )
+                .to_string()
         };
-        let (blank, empty) = (sight("second", "new", 0), Sight { has_keys: false, ..sight("second", "new", 0) });
+        let (blank, empty) = (
+            sight("second", "new", 0),
+            Sight {
+                has_keys: false,
+                ..sight("second", "new", 0)
+            },
+        );
         assert_eq!(at(false, sight("second", "a", 150), 0), "4:150");
         assert_eq!(at(false, sight("second", "foreign", 900), 0), "0:900");
-        assert_eq!([at(false, blank, 0), at(false, blank, 60), at(false, empty, 0)], ["4:100", "0:1", "0:0"]);
+        assert_eq!(
+            [
+                at(false, blank, 0),
+                at(false, blank, 60),
+                at(false, empty, 0)
+            ],
+            ["4:100", "0:1", "0:0"]
+        );
         assert_eq!([at(true, blank, 0), at(true, empty, 0)], ["4:300", "0:0"]);
     }
 
     #[test]
     fn a_marked_journal_counts_as_it_has_grown_whatever_offset_the_server_restores() {
         for restored in [0, 120, 9000] {
-            let restarted = Sight { has_journal: true, ..sight("second", "new", restored) };
+            let restarted = Sight {
+                has_journal: true,
+                ..sight("second", "new", restored)
+            };
             let at = |growth: Option<i64>| {
-                let mut history = History { mark: Some(Mark { file: 1, length: 250 }), ..history(true) };
-                let first = history.locate(&restarted, || Remains { snapshot: None, growth });
+                let mut history = History {
+                    mark: Some(Mark {
+                        file: 1,
+                        length: 250,
+                    }),
+                    ..history(true)
+                };
+                let first = history.locate(&restarted, || Remains {
+                    snapshot: None,
+                    growth,
+                });
                 assert_eq!(history.locate(&restarted, Remains::default), first);
                 assert_eq!(
-                    history.locate(&Sight { has_keys: false, ..restarted }, Remains::default),
+                    history.locate(
+                        &Sight {
+                            has_keys: false,
+                            ..restarted
+                        },
+                        Remains::default
+                    ),
                     Position::default()
                 );
                 first
@@ -288,14 +415,23 @@ mod tests {
 
     #[test]
     fn a_file_of_the_first_release_opens_whole() -> Result {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/bin/redis/tests/history-version-1.json");
+        let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("src/bin/redis/tests/history-version-1.json");
         let stored: serde_json::Value = serde_json::from_slice(&std::fs::read(&path)?)?;
         let mut history = History::load(&path)?;
 
-        let written = serde_json::to_string(&history)?.replace(",\"start\":null", "").replace(",\"mark\":null", "");
+        let written = serde_json::to_string(&history)?
+            .replace(",\"start\":null", "")
+            .replace(",\"mark\":null", "");
         assert_eq!(serde_json::from_str::<serde_json::Value>(&written)?, stored);
-        let restarted = Sight { has_journal: true, ..sight("later", "new", 77) };
-        assert_eq!(history.locate(&restarted, Remains::default), Position::new(2, 100));
+        let restarted = Sight {
+            has_journal: true,
+            ..sight("later", "new", 77)
+        };
+        assert_eq!(
+            history.locate(&restarted, Remains::default),
+            Position::new(2, 100)
+        );
         Ok(())
     }
 }

@@ -66,13 +66,22 @@ impl Journal {
 
     pub fn end(&self) -> Option<Mark> {
         let last = self.parts().pop()?;
-        Some(Mark { file: last.number?, length: last.path.metadata().ok()?.len() })
+        Some(Mark {
+            file: last.number?,
+            length: last.path.metadata().ok()?.len(),
+        })
     }
 
     /// When it last got any data.
     pub fn written_at(&self) -> Option<SystemTime> {
-        let facts = self.parts().into_iter().filter_map(|part| part.path.metadata().ok());
-        facts.filter(|facts| facts.len() > 0).filter_map(|facts| facts.modified().ok()).max()
+        let facts = self
+            .parts()
+            .into_iter()
+            .filter_map(|part| part.path.metadata().ok());
+        facts
+            .filter(|facts| facts.len() > 0)
+            .filter_map(|facts| facts.modified().ok())
+            .max()
     }
 
     /// The bytes of writes beyond the mark, which are negative if it has lost its end. `None` if it is an older journal.
@@ -94,12 +103,23 @@ impl Journal {
     ///
     /// Files of other marks are let go. A failure only makes a later measurement smaller.
     pub fn hold(&self, mark: Option<Mark>) {
-        let marked = mark.and_then(|mark| self.parts().into_iter().find(|part| part.number == Some(mark.file)));
+        let marked = mark.and_then(|mark| {
+            self.parts()
+                .into_iter()
+                .find(|part| part.number == Some(mark.file))
+        });
         let wanted = mark.map(|mark| self.held_path(mark));
         for entry in fs::read_dir(&self.data_dir).into_iter().flatten().flatten() {
             let path = entry.path();
-            let is_held = entry.file_name().as_bytes().starts_with(HELD_PREFIX.as_bytes());
-            let is_replaced = || marked.as_ref().is_some_and(|part| inode(&part.path) != inode(&path));
+            let is_held = entry
+                .file_name()
+                .as_bytes()
+                .starts_with(HELD_PREFIX.as_bytes());
+            let is_replaced = || {
+                marked
+                    .as_ref()
+                    .is_some_and(|part| inode(&part.path) != inode(&path))
+            };
             if is_held && (wanted.as_ref() != Some(&path) || is_replaced()) {
                 let _ = fs::remove_file(path);
             }
@@ -111,39 +131,59 @@ impl Journal {
 
     /// Has the server's next start take the snapshot for its journal.
     pub fn begin_with(&self, snapshot: &Path) -> Result {
-        fs::hard_link(snapshot, &self.single_file)
-            .explain(format_args!("cannot make {} the append-only file", snapshot.display()))
+        fs::hard_link(snapshot, &self.single_file).explain(format_args!(
+            "cannot make {} the append-only file",
+            snapshot.display()
+        ))
     }
 
     /// Returns where it now is.
     pub fn set_aside(&self) -> Result<PathBuf> {
-        let seconds = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        let seconds = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_secs();
         let aside = self.dir.with_added_extension(format!("stale-{seconds}"));
-        fs::rename(&self.dir, &aside).explain(format_args!("cannot rename {}", self.dir.display()))?;
+        fs::rename(&self.dir, &aside)
+            .explain(format_args!("cannot rename {}", self.dir.display()))?;
         Ok(aside)
     }
 
     fn held_path(&self, mark: Mark) -> PathBuf {
-        self.data_dir.join(format!("{HELD_PREFIX}{}.aof", mark.file))
+        self.data_dir
+            .join(format!("{HELD_PREFIX}{}.aof", mark.file))
     }
 
     /// In the order in which the server loads them.
     fn parts(&self) -> Vec<Part> {
         let manifest = files::read_head(&self.manifest, MAX_MANIFEST_BYTES).unwrap_or_default();
-        manifest.split(|byte| *byte == b'\n').filter_map(|line| self.part(line)).collect()
+        manifest
+            .split(|byte| *byte == b'\n')
+            .filter_map(|line| self.part(line))
+            .collect()
     }
 
     /// Reads a line such as `file appendonly.aof.2.incr.aof seq 2 type i`.
     fn part(&self, line: &[u8]) -> Option<Part> {
         let words = config::split(line)?;
-        let value = |key: &[u8]| words.as_chunks().0.iter().find(|[name, _]| name == key).map(|[_, value]| value);
+        let value = |key: &[u8]| {
+            words
+                .as_chunks()
+                .0
+                .iter()
+                .find(|[name, _]| name == key)
+                .map(|[_, value]| value)
+        };
         let name = Path::new(OsStr::from_bytes(value(b"file")?)).file_name()?;
         let number = match value(b"type")?.as_slice() {
             b"b" => None,
             b"i" => Some(String::from_utf8_lossy(value(b"seq")?).parse().ok()?),
             _ => return None,
         };
-        Some(Part { path: self.dir.join(name), number })
+        Some(Part {
+            path: self.dir.join(name),
+            number,
+        })
     }
 
     fn writes_beyond(&self, path: &Path, start: u64) -> Option<i64> {
@@ -152,8 +192,15 @@ impl Journal {
             return length.checked_signed_diff(start);
         }
         let select = if start == 0 { FIRST_SELECT_BYTES } else { 0 };
-        let timestamps = if self.has_timestamps { timestamp_bytes(path, start).ok()? } else { 0 };
-        (length - start).saturating_sub(select + timestamps).try_into().ok()
+        let timestamps = if self.has_timestamps {
+            timestamp_bytes(path, start).ok()?
+        } else {
+            0
+        };
+        (length - start)
+            .saturating_sub(select + timestamps)
+            .try_into()
+            .ok()
     }
 }
 
@@ -181,15 +228,39 @@ mod tests {
     #[test]
     fn only_writes_count_as_growth() -> Result {
         let data = tempfile::tempdir()?;
-        let journal = Journal { has_timestamps: true, ..Journal::new(data.path(), &Config::default()) };
+        let journal = Journal {
+            has_timestamps: true,
+            ..Journal::new(data.path(), &Config::default())
+        };
         let write = "*2\r\n$3\r\nDEL\r\n$1\r\na\r\n";
         fs::create_dir(&journal.dir)?;
-        fs::write(&journal.manifest, "file base seq 9 type b\nfile \"a b\" seq 4 type i\nfile c seq 5 type i\n")?;
-        fs::write(journal.dir.join("a b"), format!("{write}{write}#TS:1700000000\r\n"))?;
-        fs::write(journal.dir.join("c"), format!("*2\r\n$6\r\nSELECT\r\n$1\r\n0\r\n{write}"))?;
+        fs::write(
+            &journal.manifest,
+            "file base seq 9 type b\nfile \"a b\" seq 4 type i\nfile c seq 5 type i\n",
+        )?;
+        fs::write(
+            journal.dir.join("a b"),
+            format!("{write}{write}#TS:1700000000\r\n"),
+        )?;
+        fs::write(
+            journal.dir.join("c"),
+            format!("*2\r\n$6\r\nSELECT\r\n$1\r\n0\r\n{write}"),
+        )?;
 
-        assert_eq!(journal.growth_since(Mark { file: 4, length: 20 }), Some(40));
-        assert_eq!(journal.growth_since(Mark { file: 5, length: 50 }), Some(-7));
+        assert_eq!(
+            journal.growth_since(Mark {
+                file: 4,
+                length: 20
+            }),
+            Some(40)
+        );
+        assert_eq!(
+            journal.growth_since(Mark {
+                file: 5,
+                length: 50
+            }),
+            Some(-7)
+        );
         assert_eq!(journal.growth_since(Mark { file: 6, length: 0 }), None);
         Ok(())
     }

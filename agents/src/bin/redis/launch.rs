@@ -23,14 +23,20 @@ const MAX_SPARE_LOG_BYTES: u64 = 1 << 20;
 
 fn create_dir(dir: &Path, mode: u32, owner: Option<&User>) -> Result {
     let made = fs::DirBuilder::new().mode(mode).create(dir);
-    let owned = made.and_then(|()| lchown(dir, owner.map(User::uid), owner.map(User::primary_group_id)));
+    let owned =
+        made.and_then(|()| lchown(dir, owner.map(User::uid), owner.map(User::primary_group_id)));
     owned.map_err(|error| Error::host(format!("cannot create {}: {error}", dir.display())))
 }
 
 /// Whether the server's last words blame the volume of its `logfile`, and not a mistake in the configuration.
 fn blames_log_volume(error: &Error) -> bool {
     let text = error.to_string();
-    let causes = ["No space left on device", "Read-only file system", "Disk quota exceeded", "Quota exceeded"];
+    let causes = [
+        "No space left on device",
+        "Read-only file system",
+        "Disk quota exceeded",
+        "Quota exceeded",
+    ];
     text.contains("open the log file") && causes.iter().any(|cause| text.contains(cause))
 }
 
@@ -51,7 +57,9 @@ impl Redis {
 
         let mut started = self.spawn(cx, &config, owner.as_ref(), Log::AsConfigured);
         if started.as_ref().is_err_and(blames_log_volume) {
-            cx.warn(format_args!("the volume of logfile cannot be written to, so the server logs to {OUTPUT}"));
+            cx.warn(format_args!(
+                "the volume of logfile cannot be written to, so the server logs to {OUTPUT}"
+            ));
             started = self.spawn(cx, &config, owner.as_ref(), Log::ToOutput);
         }
         started.map_err(|error| explain_failure(error, &config))?;
@@ -61,11 +69,14 @@ impl Redis {
     /// Empties a log in rundir that has grown large.
     pub fn trim_spare_log(&self) -> Result {
         let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK;
-        let opened =
-            File::options().write(true).custom_flags(flags.bits().cast_signed()).open(self.rundir.join(OUTPUT));
+        let opened = File::options()
+            .write(true)
+            .custom_flags(flags.bits().cast_signed())
+            .open(self.rundir.join(OUTPUT));
         let Ok(log) = opened else { return Ok(()) };
         let facts = log.metadata()?;
-        if self.rundir != self.directory && facts.len() > MAX_SPARE_LOG_BYTES && facts.nlink() == 1 {
+        if self.rundir != self.directory && facts.len() > MAX_SPARE_LOG_BYTES && facts.nlink() == 1
+        {
             log.set_len(0)?;
         }
         Ok(())
@@ -80,18 +91,35 @@ impl Redis {
 
     fn spawn(&self, cx: &Context, config: &Config, owner: Option<&User>, log: Log) -> Result {
         let settings = self.rundir.join(SETTINGS);
-        files::replace(&settings, self.settings(config, log)?.as_bytes(), 0o600, owner)?;
+        files::replace(
+            &settings,
+            self.settings(config, log)?.as_bytes(),
+            0o600,
+            owner,
+        )?;
         let user = owner.map(|user| user.uid().to_string());
-        let command = cx.command(self.program(cx)).arg(settings).user(user.as_deref());
+        let command = cx
+            .command(self.program(cx))
+            .arg(settings)
+            .user(user.as_deref());
         // The server's user may own the configuration, so root must not open the logfile that is named there.
-        let output_dir = if volume::fault(&self.directory).is_some() { &self.rundir } else { &self.directory };
+        let output_dir = if volume::fault(&self.directory).is_some() {
+            &self.rundir
+        } else {
+            &self.directory
+        };
         let began = Instant::now();
         let is_up = || match self.info(cx) {
-            Ok(info) if info.is_loading() && began.elapsed() < LOADING => Err(Error::attempt("it is loading its data")),
+            Ok(info) if info.is_loading() && began.elapsed() < LOADING => {
+                Err(Error::attempt("it is loading its data"))
+            }
             Ok(_) | Err(Trouble::Denied(_)) => Ok(()),
             Err(trouble) => Err(trouble.into()),
         };
-        self.supervised(command).log(output_dir.join(OUTPUT)).ready_when(is_up).start()
+        self.supervised(command)
+            .log(output_dir.join(OUTPUT))
+            .ready_when(is_up)
+            .start()
     }
 
     /// Makes CONFIG REWRITE fail. It would answer OK, and write into a file that the next start replaces.
@@ -108,10 +136,12 @@ impl Redis {
 fn explain_failure(error: Error, config: &Config) -> Error {
     let text = error.to_string();
     match config.path("logfile") {
-        _ if text.contains("user declaration") || text.contains(">>>") => {
-            Error::attempt(format!("the server refuses its configuration; see {OUTPUT} in its directory"))
+        _ if text.contains("user declaration") || text.contains(">>>") => Error::attempt(format!(
+            "the server refuses its configuration; see {OUTPUT} in its directory"
+        )),
+        Some(log) if error.reach() == Reach::Attempt => {
+            Error::attempt(format!("{text}; see {}", log.display()))
         }
-        Some(log) if error.reach() == Reach::Attempt => Error::attempt(format!("{text}; see {}", log.display())),
         _ => error,
     }
 }

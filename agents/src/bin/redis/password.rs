@@ -30,8 +30,16 @@ pub fn forget(cx: &Context) {
 impl Redis {
     /// The one that is configured now. If the configuration cannot be read, the server's refusal says that it is missing.
     pub fn secret(&self) -> Option<Vec<u8>> {
-        let configured = || self.configuration().ok()?.value("requirepass").map(Vec::from);
-        self.password.as_ref().map(|password| password.expose().into()).or_else(configured)
+        let configured = || {
+            self.configuration()
+                .ok()?
+                .value("requirepass")
+                .map(Vec::from)
+        };
+        self.password
+            .as_ref()
+            .map(|password| password.expose().into())
+            .or_else(configured)
     }
 
     /// Those that the running server may require, in the order in which to try them.

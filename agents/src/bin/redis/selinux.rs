@@ -8,7 +8,12 @@ use ocf_sdk::{Command, Context};
 const RUNDIR_TYPE: &str = "redis_var_run_t";
 
 pub fn label_rundir(cx: &Context, dir: &Path) {
-    label(cx, cx.command("chcon").args(["--no-dereference", "--type", RUNDIR_TYPE, "--"]).arg(dir));
+    label(
+        cx,
+        cx.command("chcon")
+            .args(["--no-dereference", "--type", RUNDIR_TYPE, "--"])
+            .arg(dir),
+    );
 }
 
 pub fn label_data_dir(cx: &Context, dir: &Path) {
@@ -19,6 +24,8 @@ pub fn label_data_dir(cx: &Context, dir: &Path) {
 fn label(cx: &Context, command: Command) {
     let is_enabled = cx.command("selinuxenabled").run().is_ok();
     if is_enabled && let Err(error) = command.run() {
-        cx.warn(format_args!("SELinux may keep the server out of its directory: {error}"));
+        cx.warn(format_args!(
+            "SELinux may keep the server out of its directory: {error}"
+        ));
     }
 }

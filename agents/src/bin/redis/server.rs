@@ -30,7 +30,10 @@ impl fmt::Display for Trouble {
         match self {
             Self::Blocked => f.write_str("a script blocks the server"),
             Self::Crowded => f.write_str("the server has no connections left"),
-            Self::Denied(reason) => write!(f, "the server refuses the agent; see username and password: {reason}"),
+            Self::Denied(reason) => write!(
+                f,
+                "the server refuses the agent; see username and password: {reason}"
+            ),
             Self::Hung => f.write_str("the server is hung: it does not answer"),
             Self::Refused(reason) => write!(f, "the server answers: {reason}"),
             Self::Other(reason) => f.write_str(reason),
@@ -87,8 +90,16 @@ impl Server {
         let sections = ["server", "persistence", "replication", "keyspace"];
         let answer = self.0.ask(redis::cmd("INFO").arg(&sections))?;
         let text: Vec<u8> = redis::from_redis_value(answer).map_err(RedisError::from)?;
-        let pair = |line: &str| line.split_once(':').map(|(name, value)| (name.into(), value.into()));
-        Ok(Info(String::from_utf8_lossy(&text).lines().filter_map(pair).collect()))
+        let pair = |line: &str| {
+            line.split_once(':')
+                .map(|(name, value)| (name.into(), value.into()))
+        };
+        Ok(Info(
+            String::from_utf8_lossy(&text)
+                .lines()
+                .filter_map(pair)
+                .collect(),
+        ))
     }
 }
 
@@ -121,9 +132,16 @@ impl Info {
 
     /// The highest offset that a replica has acknowledged.
     pub fn furthest_replica(&self) -> Option<u64> {
-        let replicas = (0..self.number("connected_slaves")).map(|number| self.text(&format!("slave{number}")));
+        let replicas =
+            (0..self.number("connected_slaves")).map(|number| self.text(&format!("slave{number}")));
         let online = replicas.filter(|facts| facts.contains("state=online"));
-        online.filter_map(|facts| facts.split(',').find_map(|fact| fact.strip_prefix("offset=")?.parse().ok())).max()
+        online
+            .filter_map(|facts| {
+                facts
+                    .split(',')
+                    .find_map(|fact| fact.strip_prefix("offset=")?.parse().ok())
+            })
+            .max()
     }
 
     pub fn has_failed_to_save(&self) -> bool {
@@ -146,10 +164,17 @@ impl Info {
             line: self.text("master_replid"),
             offset,
             is_current: self.is_primary() || self.is_linked(),
-            has_keys: self.0.keys().any(|name| name.strip_prefix("db").is_some_and(|it| it.parse::<u32>().is_ok())),
-            has_begun_anew: !self.is_primary() && offset > 1 && self.number("slave_repl_offset") <= 1,
+            has_keys: self.0.keys().any(|name| {
+                name.strip_prefix("db")
+                    .is_some_and(|it| it.parse::<u32>().is_ok())
+            }),
+            has_begun_anew: !self.is_primary()
+                && offset > 1
+                && self.number("slave_repl_offset") <= 1,
             has_journal: self.number("aof_enabled") > 0,
-            is_journal_whole: self.number("aof_rewrite_in_progress") + self.number("aof_rewrite_scheduled") == 0,
+            is_journal_whole: self.number("aof_rewrite_in_progress")
+                + self.number("aof_rewrite_scheduled")
+                == 0,
             journal_end: None,
         }
     }

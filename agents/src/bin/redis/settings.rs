@@ -24,7 +24,11 @@ fn path_directive(name: &str, path: &Path) -> String {
 }
 
 fn port_directive(config: &Config) -> &'static str {
-    if config.is_on("tls-replication") { "tls-port" } else { "port" }
+    if config.is_on("tls-replication") {
+        "tls-port"
+    } else {
+        "port"
+    }
 }
 
 /// Whether the configuration itself says what a client may do that names no user.
@@ -37,9 +41,15 @@ impl Redis {
     pub fn replication_port(&self, config: &Config) -> Result<u16> {
         let name = port_directive(config);
         let usual = Some(USUAL_PORT).filter(|_| name == "port");
-        let configured = config.value(name).map_or(usual, |value| String::from_utf8_lossy(value).parse().ok());
+        let configured = config
+            .value(name)
+            .map_or(usual, |value| String::from_utf8_lossy(value).parse().ok());
         let port = self.port.or(configured).filter(|port| *port != 0);
-        port.ok_or_else(|| Error::host(format!("replicas need a port to connect to: set {name} in config")))
+        port.ok_or_else(|| {
+            Error::host(format!(
+                "replicas need a port to connect to: set {name} in config"
+            ))
+        })
     }
 
     /// Whether the server turns all other machines away, as it does while its default user has no password.
@@ -69,13 +79,20 @@ impl Redis {
             }
             if config.value("masterauth").is_none() && config.value("primaryauth").is_none() {
                 lines.push(directive("masterauth", &[&password]));
-                lines.extend(self.username.as_ref().map(|name| directive("masteruser", &[name])));
+                lines.extend(
+                    self.username
+                        .as_ref()
+                        .map(|name| directive("masteruser", &[name])),
+                );
             }
         }
         lines.extend([
             path_directive("dir", &self.directory),
             path_directive("unixsocket", &self.socket()),
-            directive(port_directive(config), &[self.replication_port(config)?.to_string()]),
+            directive(
+                port_directive(config),
+                &[self.replication_port(config)?.to_string()],
+            ),
             directive("replicaof", &[NOBODY.0, &NOBODY.1.to_string()]),
             directive("replica-read-only", &["yes"]),
             directive("daemonize", &["no"]),

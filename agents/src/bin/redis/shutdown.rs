@@ -25,19 +25,27 @@ impl Redis {
         }
         // The signals are for a server that cannot be asked, and for what it leaves behind.
         let daemon = self.daemon(cx);
-        if is_volume_broken { daemon.grace(WITHOUT_SAVING).stop() } else { daemon.stop() }
+        if is_volume_broken {
+            daemon.grace(WITHOUT_SAVING).stop()
+        } else {
+            daemon.stop()
+        }
     }
 
     fn ask_to_end(&self, cx: &Context, is_volume_broken: bool) {
         let mut is_refused = false;
         // While it writes its first journal after a full copy, it refuses to end, and forgets that it was asked.
         let _ = cx.within(cx.remaining() / 2).wait_until("its journal", || {
-            let was_writing = self.info(&cx.within(LAST_WORDS)).is_ok_and(|info| !info.sight().is_journal_whole);
+            let was_writing = self
+                .info(&cx.within(LAST_WORDS))
+                .is_ok_and(|info| !info.sight().is_journal_whole);
             is_refused = matches!(self.order(cx, &["SHUTDOWN"]), Err(Trouble::Refused(_)));
             Ok(!is_refused || !was_writing || is_volume_broken)
         });
         if is_refused {
-            cx.warn("the server refuses to end, as it does when it cannot save, so it is forced to");
+            cx.warn(
+                "the server refuses to end, as it does when it cannot save, so it is forced to",
+            );
             let _ = self.order(cx, &["SHUTDOWN", "NOW", "FORCE"]);
         }
     }

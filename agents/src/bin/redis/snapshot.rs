@@ -27,7 +27,11 @@ impl Snapshot {
     }
 
     fn parse(header: &[u8], saved_at: SystemTime) -> Self {
-        let mut snapshot = Self { saved_at, line: None, offset: 0 };
+        let mut snapshot = Self {
+            saved_at,
+            line: None,
+            offset: 0,
+        };
         let mut rest = header.get(SIGNATURE_BYTES..).unwrap_or_default();
         while let Some((name, value)) = take_field(&mut rest) {
             match name.as_str() {
@@ -73,7 +77,11 @@ mod tests {
     use super::*;
 
     fn header(offset: &[u8]) -> Vec<u8> {
-        [b"REDIS0010\xFA\x0Aredis-bits\xC0\x40\xFA\x07repl-id\x03abc\xFA\x0Brepl-offset", offset].concat()
+        [
+            b"REDIS0010\xFA\x0Aredis-bits\xC0\x40\xFA\x07repl-id\x03abc\xFA\x0Brepl-offset",
+            offset,
+        ]
+        .concat()
     }
 
     #[test]
@@ -86,7 +94,10 @@ mod tests {
         ];
         for (form, offset) in forms {
             let snapshot = Snapshot::parse(&header(form), SystemTime::UNIX_EPOCH);
-            assert_eq!((snapshot.line.as_deref(), snapshot.offset), (Some("abc"), offset));
+            assert_eq!(
+                (snapshot.line.as_deref(), snapshot.offset),
+                (Some("abc"), offset)
+            );
         }
     }
 
@@ -94,7 +105,10 @@ mod tests {
     fn a_header_that_is_cut_short_has_no_offset() {
         let whole = header(b"\xC1\x00\x01");
         for length in 0..whole.len() {
-            assert_eq!(Snapshot::parse(&whole[..length], SystemTime::UNIX_EPOCH).offset, 0);
+            assert_eq!(
+                Snapshot::parse(&whole[..length], SystemTime::UNIX_EPOCH).offset,
+                0
+            );
         }
     }
 }

@@ -22,7 +22,12 @@ pub struct Socket {
 impl Socket {
     pub fn open(path: &Path, patience: Duration) -> RedisResult<Self> {
         let stream = UnixStream::connect(path)?;
-        Ok(Self { stream, parser: Parser::new(), patience, unanswered: 0 })
+        Ok(Self {
+            stream,
+            parser: Parser::new(),
+            patience,
+            unanswered: 0,
+        })
     }
 
     pub fn ask(&mut self, command: &Cmd) -> RedisResult<Value> {
@@ -46,7 +51,10 @@ impl Socket {
 
     fn receive(&mut self) -> RedisResult<Value> {
         let deadline = Instant::now() + self.patience;
-        self.parser.parse_value(Answer { stream: &self.stream, deadline })
+        self.parser.parse_value(Answer {
+            stream: &self.stream,
+            deadline,
+        })
     }
 }
 
@@ -61,7 +69,8 @@ impl Read for Answer<'_> {
         loop {
             // An answer that came while the agent could not run is still read.
             let left = self.deadline.saturating_duration_since(Instant::now());
-            self.stream.set_read_timeout(Some(left.max(Duration::from_millis(1))))?;
+            self.stream
+                .set_read_timeout(Some(left.max(Duration::from_millis(1))))?;
             match self.stream.read(buffer) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 outcome => return outcome,
@@ -84,7 +93,13 @@ mod tests {
             kill -STOP $PPID
             until [ "$state" = T ]; do read -r _ _ state _ </proc/$PPID/stat || exit; done
             kill -CONT $PPID"#;
-        assert!(Command::new("sh").args(["-c", script]).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", script])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     fn pair(patience: Duration) -> (Socket, UnixStream) {
@@ -123,6 +138,9 @@ mod tests {
         let (mut socket, mut server) = pair(Duration::from_secs(60));
         server.write_all(b"-ERR no room\r\n").unwrap();
         drop(server);
-        assert_eq!(socket.ask(&redis::cmd("PING")).unwrap_err().detail(), Some("no room"));
+        assert_eq!(
+            socket.ask(&redis::cmd("PING")).unwrap_err().detail(),
+            Some("no room")
+        );
     }
 }

@@ -4,7 +4,10 @@ use super::prelude::*;
 
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let mut all = Vec::new();
-    for (parameter, value) in usage.given().filter(|(it, value)| it.kind != "boolean" && !value.is_empty()) {
+    for (parameter, value) in usage
+        .given()
+        .filter(|(it, value)| it.kind != "boolean" && !value.is_empty())
+    {
         let (name, is_number) = (&parameter.name, value.bytes().all(|it| it.is_ascii_digit()));
         let is_word = value.bytes().all(|it| it.is_ascii_lowercase());
         let spellings = [
@@ -14,8 +17,11 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             (!value.contains('/')).then(|| ("leading-space", format!(" {value}"), Odds::Remote)),
         ];
         for (how, other, odds) in spellings.into_iter().flatten() {
-            let disturbance =
-                Disturbance::new(Kind::Alternative, format!("{name}:{how}"), format!("with {name}={other:?}"));
+            let disturbance = Disturbance::new(
+                Kind::Alternative,
+                format!("{name}:{how}"),
+                format!("with {name}={other:?}"),
+            );
             all.push(disturbance.odds(odds).set(name, other).short_life());
         }
     }

@@ -16,15 +16,28 @@ fn plausible(usage: &Usage, parameter: &Parameter) -> Vec<(String, String)> {
         "select" => parameter.options.iter().map(|it| itself(it)).collect(),
         "boolean" if is_set.is_none() => vec![itself("true"), itself("false")],
         kind if kind == "boolean" || (is_set.is_some() && number.is_none()) => {
-            vec![itself(if is_set == Some(true) { "false" } else { "true" })]
+            vec![itself(if is_set == Some(true) {
+                "false"
+            } else {
+                "true"
+            })]
         }
         // A smaller number takes less time, if it is a delay.
         kind if kind == "integer" || number.is_some() => {
-            vec![("other".into(), number.map_or(1, |it| if it > 1 { it - 1 } else { it + 1 }).to_string())]
+            vec![(
+                "other".into(),
+                number
+                    .map_or(1, |it| if it > 1 { it - 1 } else { it + 1 })
+                    .to_string(),
+            )]
         }
         _ if ends_in(&["user", "owner"]) => vec![itself("nobody")],
-        _ if current.is_none() && ends_in(&["dir", "directory"]) => vec![("other".into(), DIR.into())],
-        _ if current.is_none_or(|it| it == "/dev/null") && ends_in(&["logfile", "log", "pidfile", "pid_file"]) => {
+        _ if current.is_none() && ends_in(&["dir", "directory"]) => {
+            vec![("other".into(), DIR.into())]
+        }
+        _ if current.is_none_or(|it| it == "/dev/null")
+            && ends_in(&["logfile", "log", "pidfile", "pid_file"]) =>
+        {
             vec![("other".into(), format!("{DIR}/{name}"))]
         }
         _ => Vec::new(),
@@ -37,13 +50,21 @@ fn plausible(usage: &Usage, parameter: &Parameter) -> Vec<(String, String)> {
 
 /// Descriptions tend to quote the values that a parameter takes.
 fn quoted_words<'p>(usage: &Usage, parameter: &'p Parameter) -> Vec<&'p str> {
-    let text = parameter.element.child("longdesc").map_or("", |it| &it.text);
+    let text = parameter
+        .element
+        .child("longdesc")
+        .map_or("", |it| &it.text);
     let words = text.split(|c: char| c.is_whitespace() || ",.:;()/".contains(c));
-    let quoted =
-        words.filter_map(|word| ['"', '\''].iter().find_map(|mark| word.strip_prefix(*mark)?.strip_suffix(*mark)));
+    let quoted = words.filter_map(|word| {
+        ['"', '\'']
+            .iter()
+            .find_map(|mark| word.strip_prefix(*mark)?.strip_suffix(*mark))
+    });
     let is_value = |word: &&str| {
         !word.is_empty()
-            && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+            && word
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
             && ocf::boolean(word).is_none()
             && usage.lab.metadata.parameter(word).is_none()
     };
@@ -52,18 +73,40 @@ fn quoted_words<'p>(usage: &Usage, parameter: &'p Parameter) -> Vec<&'p str> {
 
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let mut all = Vec::new();
-    for parameter in
-        usage.lab.metadata.parameters.iter().filter(|it| !it.required && !it.is_secret() && !it.is_deprecated())
+    for parameter in usage
+        .lab
+        .metadata
+        .parameters
+        .iter()
+        .filter(|it| !it.required && !it.is_secret() && !it.is_deprecated())
     {
         let name = &parameter.name;
         for (how, value) in plausible(usage, parameter) {
-            let disturbance =
-                Disturbance::new(Kind::Alternative, format!("{name}:{how}"), format!("with {name}={value}"));
-            let odds = if how == "other" { Odds::Possible } else { Odds::Likely };
+            let disturbance = Disturbance::new(
+                Kind::Alternative,
+                format!("{name}:{how}"),
+                format!("with {name}={value}"),
+            );
+            let odds = if how == "other" {
+                Odds::Possible
+            } else {
+                Odds::Likely
+            };
             all.push(usage.whole_life(disturbance.odds(odds).set(name, value)));
         }
-        if usage.lab.given(name).is_some() && usage.lab.survey.paths.iter().all(|input| input.name != *name) {
-            let disturbance = Disturbance::new(Kind::Alternative, format!("{name}:omitted"), format!("without {name}"));
+        if usage.lab.given(name).is_some()
+            && usage
+                .lab
+                .survey
+                .paths
+                .iter()
+                .all(|input| input.name != *name)
+        {
+            let disturbance = Disturbance::new(
+                Kind::Alternative,
+                format!("{name}:omitted"),
+                format!("without {name}"),
+            );
             all.push(disturbance.then([Move::Unset(name.clone())]).short_life());
         }
     }

@@ -8,11 +8,24 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let hide = |path: &String| {
         let name = file_name(path);
         let circumstances = format!("without `{name}`, which stop looks for and does not run");
-        let hidden = Sabotage { mishap: Mishap::Hide, program: called_as(path).into(), words: Vec::new() };
+        let hidden = Sabotage {
+            mishap: Mishap::Hide,
+            program: called_as(path).into(),
+            words: Vec::new(),
+        };
         let disturbance = Disturbance::new(Kind::Harmless, format!("{name}:spare"), circumstances);
-        disturbance.at_most(Level::Advice).start().then([Move::Sabotage(hidden), Op::Stop.into()])
+        disturbance
+            .at_most(Level::Advice)
+            .start()
+            .then([Move::Sabotage(hidden), Op::Stop.into()])
     };
     // Other rules take away the programs that parameters name.
-    let is_new = |path: &&String| !sabotage::is_plumbing(path) && usage.lab.input_at(path).is_none();
-    usage.spare_in_stop.iter().filter(is_new).map(hide).collect()
+    let is_new =
+        |path: &&String| !sabotage::is_plumbing(path) && usage.lab.input_at(path).is_none();
+    usage
+        .spare_in_stop
+        .iter()
+        .filter(is_new)
+        .map(hide)
+        .collect()
 }

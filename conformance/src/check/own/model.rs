@@ -52,6 +52,8 @@ impl Test {
 
     /// Whether it needs what the checker learns about an agent.
     pub fn needs_survey(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step.deed, Deed::Disturb(_) | Deed::Rule { .. }))
+        self.steps
+            .iter()
+            .any(|step| matches!(step.deed, Deed::Disturb(_) | Deed::Rule { .. }))
     }
 }

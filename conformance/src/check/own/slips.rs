@@ -19,11 +19,17 @@ pub fn in_step(step: &TestStep, rig: &Rig) -> Option<String> {
         Deed::Mock(mock) => mock.texts(),
         Deed::Disturb(_) | Deed::Rule { .. } => Vec::new(),
     };
-    texts.into_iter().find_map(|text| unknown_placeholder(text, rig))
+    texts
+        .into_iter()
+        .find_map(|text| unknown_placeholder(text, rig))
 }
 
 fn value_of(made: &Move) -> Option<&str> {
-    if let Move::Set(_, value) = made { Some(value) } else { None }
+    if let Move::Set(_, value) = made {
+        Some(value)
+    } else {
+        None
+    }
 }
 
 /// Shells, awk and templates use braces too, so a word in them counts only if it looks meant for ocfkit.
@@ -38,8 +44,15 @@ fn unknown_placeholder(text: &str, rig: &Rig) -> Option<String> {
         let is_near = misspelt(placeholder, &[DIR, &disk(1)]).is_some() || placeholder == disk(1);
         let is_meant = is_near || after == "/" || rig.metadata.parameter(word).is_some();
         let is_count = word.chars().all(|c| c.is_ascii_digit());
-        if is_meant && before.is_empty() && !is_count && !known.iter().any(|name| name == placeholder) {
-            return Some(format!("there is no placeholder {placeholder}; this subject has {}", known.join(", ")));
+        if is_meant
+            && before.is_empty()
+            && !is_count
+            && !known.iter().any(|name| name == placeholder)
+        {
+            return Some(format!(
+                "there is no placeholder {placeholder}; this subject has {}",
+                known.join(", ")
+            ));
         }
     }
     None
@@ -48,13 +61,24 @@ fn unknown_placeholder(text: &str, rig: &Rig) -> Option<String> {
 /// A call of an action that nobody knows, unless the test is about just that.
 pub fn in_call(call: &Call, expected: &Expectation, rig: &Rig) -> Option<String> {
     let advertised = rig.metadata.actions.iter().map(|action| action.name.name());
-    let known: Vec<&str> = advertised.chain(Action::STANDARD.map(|(name, _)| name)).collect();
+    let known: Vec<&str> = advertised
+        .chain(Action::STANDARD.map(|(name, _)| name))
+        .collect();
     let name = call.action.name();
     // A saved test repeats the checker's own call of an unknown action.
-    let is_meant = name == INVENTED || matches!(&expected.result, Wanted::Codes(codes) if !codes.contains(&0));
+    let is_meant =
+        name == INVENTED || matches!(&expected.result, Wanted::Codes(codes) if !codes.contains(&0));
     let is_unknown = call.gave(Code::UNIMPLEMENTED) || misspelt(name, &known).is_some();
-    let is_slip = matches!(call.action, Action::Other(_)) && !known.contains(&name) && is_unknown && !is_meant;
-    is_slip.then(|| format!("the agent has no action {name:?}{}", suggestion(name, known)))
+    let is_slip = matches!(call.action, Action::Other(_))
+        && !known.contains(&name)
+        && is_unknown
+        && !is_meant;
+    is_slip.then(|| {
+        format!(
+            "the agent has no action {name:?}{}",
+            suggestion(name, known)
+        )
+    })
 }
 
 pub fn can_fail(test: &Test) -> bool {

@@ -28,7 +28,14 @@ const READ: [&str; 13] = [
 /// These wait for the cluster or batch its changes, and configure nothing.
 const HARMLESS: [&str; 3] = ["online", "commit", "shadow"];
 /// The attributes that hold hashes.
-const STRUCTURED: [&str; 6] = ["parameters", "metadata", "complex_metadata", "ms_metadata", "operations", "rules"];
+const STRUCTURED: [&str; 6] = [
+    "parameters",
+    "metadata",
+    "complex_metadata",
+    "ms_metadata",
+    "operations",
+    "rules",
+];
 
 /// A command that adds to the CIB.
 static CONFIGURES: LazyLock<Regex> = LazyLock::new(|| {
@@ -46,7 +53,10 @@ pub fn gap(kind: &str, entry: &Entry) -> Option<Flaw> {
         Some(("pacemaker" | "cs", rest)) if READ.contains(&rest) => unreadable_attribute(entry)?,
         Some(("pacemaker" | "cs", rest)) if HARMLESS.contains(&rest) => return None,
         Some(("pacemaker" | "cs" | "pcmk", _)) => {
-            format!("{} is a {kind}, a type that ocfkit does not read", entry.name)
+            format!(
+                "{} is a {kind}, a type that ocfkit does not read",
+                entry.name
+            )
         }
         _ if kind == "exec" => cluster_command(entry)?,
         _ => return None,
@@ -56,19 +66,43 @@ pub fn gap(kind: &str, entry: &Entry) -> Option<Flaw> {
 
 fn unreadable_attribute(entry: &Entry) -> Option<String> {
     if items(entry.parameters.get("primitives")).len() > MAX_MEMBERS {
-        return Some(format!("{} has more than {MAX_MEMBERS} members", entry.name));
+        return Some(format!(
+            "{} has more than {MAX_MEMBERS} members",
+            entry.name
+        ));
     }
-    let is_text = |name: &&str| entry.parameters.get(*name).and_then(Value::as_str).is_some_and(|it| !it.is_empty());
+    let is_text = |name: &&str| {
+        entry
+            .parameters
+            .get(*name)
+            .and_then(Value::as_str)
+            .is_some_and(|it| !it.is_empty())
+    };
     let name = STRUCTURED.into_iter().find(is_text)?;
-    Some(format!("{} gives its {name} as a text, where ocfkit reads a hash", entry.name))
+    Some(format!(
+        "{} gives its {name} as a text, where ocfkit reads a hash",
+        entry.name
+    ))
 }
 
 fn cluster_command(entry: &Entry) -> Option<String> {
-    let words: Vec<String> = items(entry.parameters.get("command")).iter().filter_map(text).collect();
-    let command = if words.is_empty() { entry.name.clone() } else { words.join(" ") };
+    let words: Vec<String> = items(entry.parameters.get("command"))
+        .iter()
+        .filter_map(text)
+        .collect();
+    let command = if words.is_empty() {
+        entry.name.clone()
+    } else {
+        words.join(" ")
+    };
     // A title can be the command itself, with its passwords.
     let is_plain_title = !words.is_empty() && is_id(&entry.name.replace([' ', ':'], "_"));
-    let title = if is_plain_title { format!("the exec {:?}", entry.name) } else { "an exec".into() };
-    let message = format!("{title} configures the cluster with a command, which ocfkit does not read");
+    let title = if is_plain_title {
+        format!("the exec {:?}", entry.name)
+    } else {
+        "an exec".into()
+    };
+    let message =
+        format!("{title} configures the cluster with a command, which ocfkit does not read");
     CONFIGURES.is_match(&command).then_some(message)
 }

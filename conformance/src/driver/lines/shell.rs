@@ -38,16 +38,29 @@ pub struct Marked {
 
 /// Markers append to the file `trail`, and keep `$?`. `with_values` adds the variables that each statement names.
 pub fn mark(text: &[u8], trail: &str, with_values: bool) -> Result<Marked, String> {
-    let line_ends: Vec<usize> = (0..text.len()).filter(|at| text[*at] == b'\n').chain([text.len()]).collect();
+    let line_ends: Vec<usize> = (0..text.len())
+        .filter(|at| text[*at] == b'\n')
+        .chain([text.len()])
+        .collect();
     let line_of = |offset: usize| line_ends.partition_point(|ends| *ends < offset) + 1;
     let whole = String::from_utf8_lossy(text);
-    if let Some(observer) = Regex::new(OBSERVERS).expect("the pattern is a constant").find(&whole) {
-        return Err(format!("markers could change what `{}` does", observer.as_str()));
+    if let Some(observer) = Regex::new(OBSERVERS)
+        .expect("the pattern is a constant")
+        .find(&whole)
+    {
+        return Err(format!(
+            "markers could change what `{}` does",
+            observer.as_str()
+        ));
     }
-    let mut found = outline(text).map_err(|offset| format!("ocfkit cannot read its line {}", line_of(offset)))?;
+    let mut found = outline(text)
+        .map_err(|offset| format!("ocfkit cannot read its line {}", line_of(offset)))?;
     found.pipelines.sort_by_key(|it| it.at);
     let functions = FUNCTIONS.replace('\n', "").replace("TRAIL", &quote(trail));
-    let export = if ["export -f", "set -a", "allexport"].iter().any(|words| whole.contains(words)) {
+    let export = if ["export -f", "set -a", "allexport"]
+        .iter()
+        .any(|words| whole.contains(words))
+    {
         "[ -z \"${BASH_VERSION-}\" ] || export -f _ocfkit _ocfkit_fork; "
     } else {
         ""
@@ -55,10 +68,24 @@ pub fn mark(text: &[u8], trail: &str, with_values: bool) -> Result<Marked, Strin
     let mut insertions = vec![(found.begins, functions + export)];
     let mut statements = Vec::new();
     for Pipeline { at, joint, words } in &found.pipelines {
-        let words = Vec::from_iter(words.iter().map(|word| String::from_utf8_lossy(&text[word.clone()])));
-        let (index, values) = (statements.len(), if with_values { values(&words.join(" ")) } else { String::new() });
+        let words = Vec::from_iter(
+            words
+                .iter()
+                .map(|word| String::from_utf8_lossy(&text[word.clone()])),
+        );
+        let (index, values) = (
+            statements.len(),
+            if with_values {
+                values(&words.join(" "))
+            } else {
+                String::new()
+            },
+        );
         let count = format!("\"$((_ocfkit_{index} = ${{_ocfkit_{index}-0}} + 1))\"");
-        insertions.push((*at, unseen(&format!("_ocfkit {count} \"{index}{values}\""), *joint)));
+        insertions.push((
+            *at,
+            unseen(&format!("_ocfkit {count} \"{index}{values}\""), *joint),
+        ));
         let words = Vec::from_iter(words.iter().map(|word| word.replace(['"', '{', '}'], "")));
         let words = Vec::from_iter(words.iter().map(String::as_str));
         statements.push(Statement {
@@ -80,15 +107,22 @@ pub fn mark(text: &[u8], trail: &str, with_values: bool) -> Result<Marked, Strin
         copied = at;
     }
     marked.extend(&text[copied..]);
-    Ok(Marked { text: marked, statements })
+    Ok(Marked {
+        text: marked,
+        statements,
+    })
 }
 
 fn role(words: &[&str]) -> Role {
     let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     match words {
         ["exit" | "return"] | ["exit" | "return", "$?"] => Role::Relays,
-        ["exit" | "return", code] if let Some(name) = code.strip_prefix('$') => Role::Returns(name.into()),
-        ["trap", _, signals @ ..] if signals.iter().any(|it| ["0", "EXIT"].contains(it)) => Role::Traps,
+        ["exit" | "return", code] if let Some(name) = code.strip_prefix('$') => {
+            Role::Returns(name.into())
+        }
+        ["trap", _, signals @ ..] if signals.iter().any(|it| ["0", "EXIT"].contains(it)) => {
+            Role::Traps
+        }
         [word] | ["local", word] => match word.split_once('=').filter(|(name, _)| is_name(name)) {
             Some((name, "$?")) => Role::Keeps(name.into()),
             Some((name, _)) => Role::Sets(name.into()),
@@ -100,12 +134,23 @@ fn role(words: &[&str]) -> Role {
 
 /// Text for double quotes that shows the variables of a statement, without those of the library's exit codes.
 fn values(statement: &str) -> String {
-    static VARIABLE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\$\{?([A-Za-z_]\w*|[1-9?])").expect("the pattern is a constant"));
-    let is_code =
-        |name: &str| ["OCF_ERR", "OCF_SUCCESS", "OCF_NOT", "OCF_RUN", "OCF_FAIL"].iter().any(|it| name.starts_with(it));
-    let names: BTreeSet<&str> = VARIABLE.captures_iter(statement).map(|it| it.extract::<1>().1[0]).collect();
-    names.into_iter().filter(|name| !is_code(name)).map(|name| format!(" \\${name}=${{{name}-}}")).collect()
+    static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\$\{?([A-Za-z_]\w*|[1-9?])").expect("the pattern is a constant")
+    });
+    let is_code = |name: &str| {
+        ["OCF_ERR", "OCF_SUCCESS", "OCF_NOT", "OCF_RUN", "OCF_FAIL"]
+            .iter()
+            .any(|it| name.starts_with(it))
+    };
+    let names: BTreeSet<&str> = VARIABLE
+        .captures_iter(statement)
+        .map(|it| it.extract::<1>().1[0])
+        .collect();
+    names
+        .into_iter()
+        .filter(|name| !is_code(name))
+        .map(|name| format!(" \\${name}=${{{name}-}}"))
+        .collect()
 }
 
 #[cfg(test)]
@@ -113,9 +158,16 @@ mod tests {
     use super::*;
 
     fn run(shell: &str, script: &[u8]) -> (String, Option<i32>) {
-        let ran = duct::cmd!(shell, "-s", "one").stdin_bytes(script).stderr_to_stdout().stdout_capture().unchecked();
+        let ran = duct::cmd!(shell, "-s", "one")
+            .stdin_bytes(script)
+            .stderr_to_stdout()
+            .stdout_capture()
+            .unchecked();
         let output = ran.run().unwrap();
-        (String::from_utf8(output.stdout).unwrap(), output.status.code())
+        (
+            String::from_utf8(output.stdout).unwrap(),
+            output.status.code(),
+        )
     }
 
     #[test]
@@ -140,27 +192,51 @@ mod tests {
             "f() { echo $[1 << 4]; }\nf",
             "for ((i = 0; i < 2; i++)); do case $i in 0) echo a;& 1) echo b;;& *) echo c;; esac; done &>/dev/stdout",
         ];
-        let cases = posix.iter().flat_map(|it| [("dash", it), ("bash", it)]).chain(bash.iter().map(|it| ("bash", it)));
+        let cases = posix
+            .iter()
+            .flat_map(|it| [("dash", it), ("bash", it)])
+            .chain(bash.iter().map(|it| ("bash", it)));
         for ((shell, script), with_values) in cases.flat_map(|case| [(case, false), (case, true)]) {
             let trail = tempfile::NamedTempFile::new().unwrap();
-            let marked = mark(script.as_bytes(), trail.path().to_str().unwrap(), with_values).expect(script);
-            assert_eq!(run(shell, &marked.text), run(shell, script.as_bytes()), "{shell}: {script}");
-            assert!(trail.as_file().metadata().unwrap().len() > 0, "{shell}: {script}");
+            let marked = mark(
+                script.as_bytes(),
+                trail.path().to_str().unwrap(),
+                with_values,
+            )
+            .expect(script);
+            assert_eq!(
+                run(shell, &marked.text),
+                run(shell, script.as_bytes()),
+                "{shell}: {script}"
+            );
+            assert!(
+                trail.as_file().metadata().unwrap().len() > 0,
+                "{shell}: {script}"
+            );
         }
     }
 
     #[test]
     fn every_shell_agent_of_debian_is_read_and_still_parses() {
         let mut read = 0;
-        for entry in walkdir::WalkDir::new("/usr/lib/ocf/resource.d").into_iter().map(Result::unwrap) {
+        for entry in walkdir::WalkDir::new("/usr/lib/ocf/resource.d")
+            .into_iter()
+            .map(Result::unwrap)
+        {
             let text = std::fs::read(entry.path()).unwrap_or_default();
-            let Some(shell) =
-                ["/bin/sh", "/bin/bash"].into_iter().find(|it| text.starts_with(format!("#!{it}").as_bytes()))
+            let Some(shell) = ["/bin/sh", "/bin/bash"]
+                .into_iter()
+                .find(|it| text.starts_with(format!("#!{it}").as_bytes()))
             else {
                 continue;
             };
-            let marked = mark(&text, "trail", true).unwrap_or_else(|why| panic!("{:?}: {why}", entry.path()));
-            let parsed = duct::cmd!(shell, "-n").stdin_bytes(marked.text).unchecked().run().unwrap();
+            let marked = mark(&text, "trail", true)
+                .unwrap_or_else(|why| panic!("{:?}: {why}", entry.path()));
+            let parsed = duct::cmd!(shell, "-n")
+                .stdin_bytes(marked.text)
+                .unchecked()
+                .run()
+                .unwrap();
             assert!(parsed.status.success(), "{:?}", entry.path());
             read += 1;
         }
@@ -171,22 +247,53 @@ mod tests {
     fn a_hot_loop_is_recorded_only_at_first() {
         let trail = tempfile::NamedTempFile::new().unwrap();
         let script = b"i=0; while [ $i -lt 5000 ]; do i=$((i + 1)); done; exit 3";
-        assert_eq!(run("dash", &mark(script, trail.path().to_str().unwrap(), false).unwrap().text).1, Some(3));
-        assert_eq!(std::fs::read_to_string(trail).unwrap().matches('\x1e').count(), 2 * 99 + 2);
+        assert_eq!(
+            run(
+                "dash",
+                &mark(script, trail.path().to_str().unwrap(), false)
+                    .unwrap()
+                    .text
+            )
+            .1,
+            Some(3)
+        );
+        assert_eq!(
+            std::fs::read_to_string(trail)
+                .unwrap()
+                .matches('\x1e')
+                .count(),
+            2 * 99 + 2
+        );
     }
 
     #[test]
     fn a_script_that_would_notice_markers_gets_none() {
-        for script in ["a | b; f() { echo ${PIPESTATUS[0]}; }", "trap 'echo' DEBUG", "ulimit -f 1", "set -ev"] {
-            assert!(mark(script.as_bytes(), "", false).is_err_and(|why| why.contains("could change")), "{script}");
+        for script in [
+            "a | b; f() { echo ${PIPESTATUS[0]}; }",
+            "trap 'echo' DEBUG",
+            "ulimit -f 1",
+            "set -ev",
+        ] {
+            assert!(
+                mark(script.as_bytes(), "", false).is_err_and(|why| why.contains("could change")),
+                "{script}"
+            );
         }
     }
 
     #[test]
     fn what_cannot_be_read_is_refused_with_its_line() {
         let deep = "( ".repeat(100_000);
-        for (script, line) in [("a\nfi", 2), ("a\n\n| b", 3), ("if a; then\nb", 2), (&deep, 1)] {
-            assert_eq!(mark(script.as_bytes(), "", false).err(), Some(format!("ocfkit cannot read its line {line}")));
+        for (script, line) in [
+            ("a\nfi", 2),
+            ("a\n\n| b", 3),
+            ("if a; then\nb", 2),
+            (&deep, 1),
+        ] {
+            assert_eq!(
+                mark(script.as_bytes(), "", false).err(),
+                Some(format!("ocfkit cannot read its line {line}"))
+            );
         }
     }
 }

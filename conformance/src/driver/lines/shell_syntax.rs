@@ -32,11 +32,21 @@ pub struct Outline {
 
 /// Fails with the offset of what it cannot read.
 pub fn outline(text: &[u8]) -> Result<Outline, usize> {
-    let mut reader =
-        Reader { text, at: 0, depth: 0, is_muted: false, documents: Vec::new(), found: Outline::default() };
+    let mut reader = Reader {
+        text,
+        at: 0,
+        depth: 0,
+        is_muted: false,
+        documents: Vec::new(),
+        found: Outline::default(),
+    };
     reader.skip_lines();
     reader.found.begins = reader.at;
-    if reader.list().is_some() && reader.at >= text.len() { Ok(reader.found) } else { Err(reader.at) }
+    if reader.list().is_some() && reader.at >= text.len() {
+        Ok(reader.found)
+    } else {
+        Err(reader.at)
+    }
 }
 
 struct Reader<'a> {
@@ -77,7 +87,11 @@ impl Reader<'_> {
     }
 
     fn sees_word(&self, word: &str) -> bool {
-        self.sees(word) && self.rest().get(word.len()).is_none_or(|next| ends_word(*next))
+        self.sees(word)
+            && self
+                .rest()
+                .get(word.len())
+                .is_none_or(|next| ends_word(*next))
     }
 
     fn takes_word(&mut self, word: &str) -> bool {
@@ -86,7 +100,10 @@ impl Reader<'_> {
     }
 
     fn line_length(&self) -> usize {
-        self.rest().iter().position(|byte| *byte == b'\n').unwrap_or(self.rest().len())
+        self.rest()
+            .iter()
+            .position(|byte| *byte == b'\n')
+            .unwrap_or(self.rest().len())
     }
 
     fn skip_blanks(&mut self) {
@@ -110,7 +127,10 @@ impl Reader<'_> {
         let mut is_continued = false;
         while !self.rest().is_empty() {
             let line = &self.rest()[..self.line_length()];
-            let tabs = line.iter().take_while(|byte| document.allows_tabs && **byte == b'\t').count();
+            let tabs = line
+                .iter()
+                .take_while(|byte| document.allows_tabs && **byte == b'\t')
+                .count();
             let is_last = !is_continued && line[tabs..] == document.last_line;
             let backslashes = line.iter().rev().take_while(|byte| **byte == b'\\').count();
             is_continued = document.joins_lines && backslashes % 2 == 1;
@@ -138,13 +158,17 @@ impl Reader<'_> {
             }
             let begins = self.at;
             self.pipeline(Joint::None)?;
-            while let Some((_, joint)) = [("&&", Joint::And), ("||", Joint::Or)].into_iter().find(|it| self.takes(it.0))
+            while let Some((_, joint)) = [("&&", Joint::And), ("||", Joint::Or)]
+                .into_iter()
+                .find(|it| self.takes(it.0))
             {
                 self.skip_lines();
                 self.pipeline(joint)?;
             }
             if self.takes("&") {
-                self.found.forks.extend((!self.is_muted).then_some(begins..self.at));
+                self.found
+                    .forks
+                    .extend((!self.is_muted).then_some(begins..self.at));
             } else if !self.sees(";;") && !self.sees(";&") {
                 self.takes(";");
             }
@@ -162,13 +186,22 @@ impl Reader<'_> {
         if self.takes_word("coproc") {
             let after = self.at;
             // Its name, if a group follows.
-            if self.word().is_none_or(|_| !self.rest().trim_ascii_start().starts_with(b"{")) {
+            if self
+                .word()
+                .is_none_or(|_| !self.rest().trim_ascii_start().starts_with(b"{"))
+            {
                 self.at = after;
             }
         }
         let mut words = None;
         self.nested(|reader| reader.command().map(|found| words = found))?;
-        self.found.pipelines.extend(words.filter(|_| !self.is_muted).map(|words| Pipeline { at, joint, words }));
+        self.found
+            .pipelines
+            .extend(
+                words
+                    .filter(|_| !self.is_muted)
+                    .map(|words| Pipeline { at, joint, words }),
+            );
         while !self.sees("||") && (self.takes("|&") || self.takes("|")) {
             self.skip_lines();
             self.nested(|reader| reader.command().map(drop))?;
@@ -203,10 +236,15 @@ impl Reader<'_> {
             self.skip_lines();
             let first = self.at;
             self.list_until(")")?;
-            heading = self.found.pipelines.iter().rposition(|it| it.at == first).map(|place| {
-                let words = self.found.pipelines.remove(place).words;
-                first..words.last().map_or(first, |last| last.end)
-            });
+            heading = self
+                .found
+                .pipelines
+                .iter()
+                .rposition(|it| it.at == first)
+                .map(|place| {
+                    let words = self.found.pipelines.remove(place).words;
+                    first..words.last().map_or(first, |last| last.end)
+                });
         } else {
             let is_function = self.takes_word("function");
             return self.simple_command(is_function);
@@ -230,7 +268,11 @@ impl Reader<'_> {
     /// Returns where its heading ends.
     fn counted_loop(&mut self) -> Option<usize> {
         self.skip_blanks();
-        if self.sees("((") { self.brackets() } else { self.word().map(drop) }?;
+        if self.sees("((") {
+            self.brackets()
+        } else {
+            self.word().map(drop)
+        }?;
         self.skip_lines();
         if self.takes_word("in") {
             while self.word().is_some() {}
@@ -238,7 +280,9 @@ impl Reader<'_> {
         let ends = self.at;
         self.takes(";");
         self.skip_lines();
-        let (_, closer) = [("do", "done"), ("{", "}")].into_iter().find(|it| self.takes_word(it.0))?;
+        let (_, closer) = [("do", "done"), ("{", "}")]
+            .into_iter()
+            .find(|it| self.takes_word(it.0))?;
         self.list_until(closer).map(|()| ends)
     }
 
@@ -277,13 +321,17 @@ impl Reader<'_> {
             if self.redirection()? {
                 continue;
             }
-            let Some(word) = self.word() else { return (self.at > begins).then_some(Some(words)) };
+            let Some(word) = self.word() else {
+                return (self.at > begins).then_some(Some(words));
+            };
             words.push(word);
             self.skip_blanks();
             let has_brackets = words.len() == 1 && self.sees("(") && self.brackets().is_some();
             if has_brackets || is_function {
                 self.skip_lines();
-                return self.nested(|reader| reader.command().map(drop)).map(|()| None);
+                return self
+                    .nested(|reader| reader.command().map(drop))
+                    .map(|()| None);
             }
         }
     }
@@ -291,11 +339,22 @@ impl Reader<'_> {
     /// Reads one if it is next.
     fn redirection(&mut self) -> Option<bool> {
         self.skip_blanks();
-        let (before, digits) = (self.at, self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count());
+        let (before, digits) = (
+            self.at,
+            self.rest()
+                .iter()
+                .take_while(|byte| byte.is_ascii_digit())
+                .count(),
+        );
         self.at += digits;
         let is_substitution = self.sees("<(") || self.sees(">(");
-        let operators = ["<<<", "<<-", "<<", "<&", "<>", "<", ">>", ">&", ">|", ">", "&>>", "&>"];
-        let Some(operator) = operators.into_iter().find(|it| !is_substitution && self.takes(it)) else {
+        let operators = [
+            "<<<", "<<-", "<<", "<&", "<>", "<", ">>", ">&", ">|", ">", "&>>", "&>",
+        ];
+        let Some(operator) = operators
+            .into_iter()
+            .find(|it| !is_substitution && self.takes(it))
+        else {
             self.at = before;
             return Some(false);
         };
@@ -304,7 +363,11 @@ impl Reader<'_> {
             let delimiter = &self.text[target];
             let last_line = shlex::bytes::split(delimiter)?.concat();
             let joins_lines = last_line == delimiter;
-            self.documents.push(HereDocument { last_line, allows_tabs: operator == "<<-", joins_lines });
+            self.documents.push(HereDocument {
+                last_line,
+                allows_tabs: operator == "<<-",
+                joins_lines,
+            });
         }
         Some(true)
     }
@@ -314,7 +377,8 @@ impl Reader<'_> {
         let begins = self.at;
         while let Some(&byte) = self.rest().first() {
             // An array, or a pattern such as `@(a|b)`.
-            let is_part = byte == b'(' && self.at > begins && b"=?*+@!".contains(&self.text[self.at - 1]);
+            let is_part =
+                byte == b'(' && self.at > begins && b"=?*+@!".contains(&self.text[self.at - 1]);
             if self.takes("<(") || self.takes(">(") {
                 self.substitution()?;
             } else if is_part {
@@ -374,7 +438,11 @@ impl Reader<'_> {
             self.text_until("'", false)
         } else {
             self.rest().first()?;
-            self.at += if self.sees("\\") || self.sees("$$") { 2 } else { 1 };
+            self.at += if self.sees("\\") || self.sees("$$") {
+                2
+            } else {
+                1
+            };
             Some(())
         }
     }

@@ -48,7 +48,13 @@ pub struct Mocks<'a> {
 
 impl<'a> Mocks<'a> {
     pub fn new(facts: &'a Facts) -> Self {
-        Self { facts, table: Table::default(), added: 0, asked: BTreeSet::new(), services: Vec::new() }
+        Self {
+            facts,
+            table: Table::default(),
+            added: 0,
+            asked: BTreeSet::new(),
+            services: Vec::new(),
+        }
     }
 
     /// Puts mocks before those that are in force. Scripts of services get `env`.
@@ -65,14 +71,20 @@ impl<'a> Mocks<'a> {
         for mut mock in mocks.iter().rev().cloned() {
             let ready = match &mut mock.target {
                 Target::Command { program, args } => {
-                    args.iter_mut().chain([&mut *program]).for_each(|text| *text = expand(text, self.facts));
+                    args.iter_mut()
+                        .chain([&mut *program])
+                        .for_each(|text| *text = expand(text, self.facts));
                     self.displace(sandbox, program)
                 }
                 Target::Http { service, .. } => self.open(sandbox, service, env),
             };
-            ready.map_err(|why| Hindrance::Settings.because(format!("cannot mock {}: {why:#}", mock.name())))?;
+            ready.map_err(|why| {
+                Hindrance::Settings.because(format!("cannot mock {}: {why:#}", mock.name()))
+            })?;
             for answer in &mut mock.answers {
-                let texts = [&mut answer.output, &mut answer.complaint].into_iter().chain(&mut answer.script);
+                let texts = [&mut answer.output, &mut answer.complaint]
+                    .into_iter()
+                    .chain(&mut answer.script);
                 texts.for_each(|text| *text = expand(text, self.facts));
             }
             self.table.0.insert(0, (self.added, mock));
@@ -88,7 +100,9 @@ impl<'a> Mocks<'a> {
 
     /// Every sequence of answers begins anew.
     pub fn forget(&self, sandbox: &mut Sandbox) -> Result<()> {
-        [USES, TURNS].iter().try_for_each(|name| sandbox.write(&self.path(name), "", 0o666))
+        [USES, TURNS]
+            .iter()
+            .try_for_each(|name| sandbox.write(&self.path(name), "", 0o666))
     }
 
     pub fn is_idle(&self) -> bool {
@@ -105,9 +119,17 @@ impl<'a> Mocks<'a> {
     }
 
     pub fn new_uses(&mut self, sandbox: &mut Sandbox) -> Result<Vec<Use>> {
-        let text = if self.is_idle() { String::new() } else { sandbox.drain(&self.path(USES), MAX_USES_BYTES)? };
-        let mut uses: Vec<Use> = text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-        self.asked.extend(uses.iter().filter_map(|it| it.answered_by));
+        let text = if self.is_idle() {
+            String::new()
+        } else {
+            sandbox.drain(&self.path(USES), MAX_USES_BYTES)?
+        };
+        let mut uses: Vec<Use> = text
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect();
+        self.asked
+            .extend(uses.iter().filter_map(|it| it.answered_by));
         uses.truncate(MAX_USES_KEPT);
         Ok(uses)
     }
@@ -118,29 +140,55 @@ impl<'a> Mocks<'a> {
 
     fn publish(&self, sandbox: &mut Sandbox) -> Result<()> {
         // A command that is mocked by its name may be installed where no stub can take its place.
-        let by_name = self.table.0.iter().filter(|(_, mock)| !mock.name().contains('/'));
+        let by_name = self
+            .table
+            .0
+            .iter()
+            .filter(|(_, mock)| !mock.name().contains('/'));
         let calls = by_name.filter_map(|(_, mock)| mock.calls()).collect();
-        sandbox.bar(Barred { calls, stub_heading: format!("#!{}/", self.path("bin").display()) })?;
-        sandbox.write(&self.path(TABLE), serde_json::to_string(&self.table)?, 0o644)
+        sandbox.bar(Barred {
+            calls,
+            stub_heading: format!("#!{}/", self.path("bin").display()),
+        })?;
+        sandbox.write(
+            &self.path(TABLE),
+            serde_json::to_string(&self.table)?,
+            0o644,
+        )
     }
 
     /// Puts a stub wherever the command is found, or else where it would be installed.
     fn displace(&self, sandbox: &mut Sandbox, program: &str) -> Result<()> {
         let mut places = Vec::new();
-        for path in Exec::PATH.split(':').map(|dir| Path::new(dir).join(program)) {
-            places.extend((sandbox.kind(&path)? == Some(Kind::File) && !places.contains(&path)).then_some(path));
+        for path in Exec::PATH
+            .split(':')
+            .map(|dir| Path::new(dir).join(program))
+        {
+            places.extend(
+                (sandbox.kind(&path)? == Some(Kind::File) && !places.contains(&path))
+                    .then_some(path),
+            );
         }
         if !self.facts.confined && !Path::new(program).starts_with(&self.facts.work_dir) {
-            ensure!(!program.contains('/'), "outside the sandbox, only a command's name can be mocked");
+            ensure!(
+                !program.contains('/'),
+                "outside the sandbox, only a command's name can be mocked"
+            );
             let mount = rustix::fs::statvfs(&self.facts.work_dir)?;
             let can_run_stubs = !mount.f_flag.contains(StatVfsMountFlags::NOEXEC);
-            ensure!(can_run_stubs, "the directory for temporary files is mounted noexec; set TMPDIR to another");
+            ensure!(
+                can_run_stubs,
+                "the directory for temporary files is mounted noexec; set TMPDIR to another"
+            );
             let place = self.path("bin").join(program);
             let real = sandbox.link_target(&place)?.or(places.into_iter().next());
             return self.replace(sandbox, &place, real);
         } else if places.is_empty() {
             let place = Path::new("/usr/bin").join(program);
-            if let Some(dir) = place.parent().filter(|dir| sandbox.kind(dir).is_ok_and(|kind| kind.is_none())) {
+            if let Some(dir) = place
+                .parent()
+                .filter(|dir| sandbox.kind(dir).is_ok_and(|kind| kind.is_none()))
+            {
                 sandbox.make_dir(dir, 0o755)?;
             }
             return self.replace(sandbox, &place, None);
@@ -169,26 +217,46 @@ impl<'a> Mocks<'a> {
     }
 
     fn replace(&self, sandbox: &mut Sandbox, place: &Path, real: Option<PathBuf>) -> Result<()> {
-        let stub = serde_json::to_string(&Stub { work_dir: self.facts.work_dir.clone(), real })?;
+        let stub = serde_json::to_string(&Stub {
+            work_dir: self.facts.work_dir.clone(),
+            real,
+        })?;
         sandbox.remove(place)?;
         sandbox.write(place, self.first_line() + &stub, 0o755)
     }
 
     fn open(&mut self, sandbox: &mut Sandbox, service: &Service, env: &Exec) -> Result<()> {
-        ensure!(self.facts.confined, "a service needs the sandbox's own network");
+        ensure!(
+            self.facts.confined,
+            "a service needs the sandbox's own network"
+        );
         if self.services.contains(service) {
             return Ok(());
         }
         self.services.push(service.clone());
-        let number = self.services.iter().position(|it| it.host == service.host).unwrap_or_default();
-        let named =
-            if service.host == "localhost" { [127, 0, 0, 1] } else { [127, 1, (number >> 8) as u8, number as u8] };
-        let address = service.host.parse().unwrap_or(IpAddr::from(named)).to_string();
+        let number = self
+            .services
+            .iter()
+            .position(|it| it.host == service.host)
+            .unwrap_or_default();
+        let named = if service.host == "localhost" {
+            [127, 0, 0, 1]
+        } else {
+            [127, 1, (number >> 8) as u8, number as u8]
+        };
+        let address = service
+            .host
+            .parse()
+            .unwrap_or(IpAddr::from(named))
+            .to_string();
         let keys = self.path(&format!("mocks/{}.pem", self.added));
         if service.is_secure {
             let mut wanted = rcgen::CertificateParams::new([service.host.clone()])?;
             // Clients find a trusted certificate by this name, so no two may share it.
-            wanted.distinguished_name.push(rcgen::DnType::CommonName, format!("ocfkit's mock {}", self.added));
+            wanted.distinguished_name.push(
+                rcgen::DnType::CommonName,
+                format!("ocfkit's mock {}", self.added),
+            );
             let key = rcgen::KeyPair::generate()?;
             let certificate = wanted.self_signed(&key)?.pem();
             sandbox.write(&keys, key.serialize_pem() + &certificate, 0o600)?;
@@ -196,11 +264,27 @@ impl<'a> Mocks<'a> {
         }
         let (server, url) = (self.path("bin").join(http::NAME), service.to_string());
         let [server, keys] = [&server, &keys].map(|it| it.to_string_lossy());
-        let args = ["-ec", OPEN_SERVICE, "sh", &server, &url, &keys, &address, &service.host];
-        let exec =
-            Exec { env: env.env.clone(), cwd: env.cwd.clone(), ..Exec::new("/bin/sh", &args, Duration::from_secs(60)) };
+        let args = [
+            "-ec",
+            OPEN_SERVICE,
+            "sh",
+            &server,
+            &url,
+            &keys,
+            &address,
+            &service.host,
+        ];
+        let exec = Exec {
+            env: env.env.clone(),
+            cwd: env.cwd.clone(),
+            ..Exec::new("/bin/sh", &args, Duration::from_secs(60))
+        };
         let outcome = sandbox.exec(exec.ours())?;
-        ensure!(outcome.ending == Ending::Exited(0), "{}", outcome.stderr.trim());
+        ensure!(
+            outcome.ending == Ending::Exited(0),
+            "{}",
+            outcome.stderr.trim()
+        );
         Ok(())
     }
 }

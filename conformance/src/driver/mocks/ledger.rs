@@ -35,26 +35,46 @@ impl Ledger {
     }
 
     pub fn note_uses(&self, uses: &[Use]) {
-        open(&self.asked).extend(uses.iter().filter(|it| it.is_answered()).map(|it| it.target.clone()));
+        open(&self.asked).extend(
+            uses.iter()
+                .filter(|it| it.is_answered())
+                .map(|it| it.target.clone()),
+        );
         let mut unanswered = open(&self.unanswered);
         let room = MAX_UNANSWERED.saturating_sub(unanswered.len());
-        unanswered.extend(uses.iter().filter(|it| !it.is_answered()).take(room).map(|it| it.asked.clone()));
+        unanswered.extend(
+            uses.iter()
+                .filter(|it| !it.is_answered())
+                .take(room)
+                .map(|it| it.asked.clone()),
+        );
     }
 
     pub fn note_commands(&self, outcome: &Outcome) {
         let mut commands = open(&self.commands);
-        let names = outcome.commands.iter().filter_map(|(words, _)| Some(file_name(words.first()?).to_owned()));
+        let names = outcome
+            .commands
+            .iter()
+            .filter_map(|(words, _)| Some(file_name(words.first()?).to_owned()));
         let room = MAX_COMMANDS.saturating_sub(commands.len());
         commands.extend(names.take(room));
     }
 
     /// The real command that ran, if a mock that nothing asked is a misspelling of it.
     fn meant_by(&self, idle: &str, mocked: &[String]) -> Option<String> {
-        let is_installed = Exec::PATH.split(':').any(|dir| Path::new(dir).join(idle).exists());
+        let is_installed = Exec::PATH
+            .split(':')
+            .any(|dir| Path::new(dir).join(idle).exists());
         let commands = open(&self.commands);
         let is_real = |name: &&str| mocked.iter().all(|mock| file_name(mock) != *name);
-        let real: Vec<&str> = commands.iter().map(String::as_str).filter(is_real).collect();
-        misspelt(idle, &real).filter(|_| !is_installed && idle.len() >= SHORTEST_MISSPELLING).map(String::from)
+        let real: Vec<&str> = commands
+            .iter()
+            .map(String::as_str)
+            .filter(is_real)
+            .collect();
+        misspelt(idle, &real)
+            .filter(|_| !is_installed && idle.len() >= SHORTEST_MISSPELLING)
+            .map(String::from)
     }
 
     pub fn tell(&self, subject: &mut Subject, secrets: &Secrets) {
@@ -62,16 +82,35 @@ impl Ledger {
         let asked = open(&self.asked);
         let is_idle = |name: &&String| !asked.contains(*name) && !asked.contains(file_name(name));
         let idle: Vec<&String> = subject.mocked.iter().filter(is_idle).collect();
-        let slip = idle.iter().find_map(|name| Some((name, self.meant_by(name, &subject.mocked)?)));
+        let slip = idle
+            .iter()
+            .find_map(|name| Some((name, self.meant_by(name, &subject.mocked)?)));
         // An obstacle would take the place of the reasons why other things are not judged.
-        let is_incomplete = subject.results.iter().any(|finding| finding.unjudged.is_some());
+        let is_incomplete = subject
+            .results
+            .iter()
+            .any(|finding| finding.unjudged.is_some());
         if let Some((name, meant)) = slip.filter(|_| !is_incomplete) {
-            let message = printable(&format!("nothing asked the mock of {name}, and the real {meant} ran"));
-            subject.obstacle.get_or_insert(Obstacle { message, ..Obstacle::default() });
+            let message = printable(&format!(
+                "nothing asked the mock of {name}, and the real {meant} ran"
+            ));
+            subject.obstacle.get_or_insert(Obstacle {
+                message,
+                ..Obstacle::default()
+            });
         } else if !idle.is_empty() {
-            subject.notes.push(printable(&format!("nothing asked the mock of {}", list(idle))));
+            subject.notes.push(printable(&format!(
+                "nothing asked the mock of {}",
+                list(idle)
+            )));
         }
-        let unanswered = list(open(&self.unanswered).iter().map(|it| format!("`{}`", shorten(&secrets.mask(it), 200))));
-        subject.notes.extend((!unanswered.is_empty()).then(|| printable(&format!("no mock answered {unanswered}"))));
+        let unanswered = list(
+            open(&self.unanswered)
+                .iter()
+                .map(|it| format!("`{}`", shorten(&secrets.mask(it), 200))),
+        );
+        subject.notes.extend(
+            (!unanswered.is_empty()).then(|| printable(&format!("no mock answered {unanswered}"))),
+        );
     }
 }

@@ -29,14 +29,23 @@ pub struct MockSpec {
 }
 
 fn first_given<const N: usize>(keys: [(&'static str, bool); N]) -> Option<&'static str> {
-    keys.into_iter().find(|(_, is_given)| *is_given).map(|(key, _)| key)
+    keys.into_iter()
+        .find(|(_, is_given)| *is_given)
+        .map(|(key, _)| key)
 }
 
 impl MockSpec {
     /// With a command or a URL.
     pub fn aimed_at(self, target: &str) -> Self {
         let given = Some(target.to_owned());
-        if is_url(target) { Self { url: given, ..self } } else { Self { command: given, ..self } }
+        if is_url(target) {
+            Self { url: given, ..self }
+        } else {
+            Self {
+                command: given,
+                ..self
+            }
+        }
     }
 
     /// The first of the keys that say what is mocked.
@@ -67,7 +76,10 @@ impl MockSpec {
     }
 
     fn answer_key(&self) -> Option<&'static str> {
-        let shared = first_given([("delay", self.delay.is_some()), ("script", self.script.is_some())]);
+        let shared = first_given([
+            ("delay", self.delay.is_some()),
+            ("script", self.script.is_some()),
+        ]);
         self.command_key().or(self.http_key()).or(shared)
     }
 
@@ -81,25 +93,42 @@ impl MockSpec {
         let answers = match (&self.answers, self.answer_key()) {
             (None, _) => vec![self.answer(is_http)?],
             (Some(_), Some(key)) => return Err(format!("put `{key}` into each of the `answers`")),
-            (Some(answers), _) if answers.is_empty() => return Err("`answers` needs at least one answer".into()),
-            (Some(answers), _) if let Some(key) = answers.iter().find_map(Self::target_key) => {
-                return Err(format!("`{key}` belongs to the mock, not to one of its `answers`"));
+            (Some(answers), _) if answers.is_empty() => {
+                return Err("`answers` needs at least one answer".into());
             }
-            (Some(answers), _) => answers.iter().map(|it| it.answer(is_http)).collect::<Result<_, _>>()?,
+            (Some(answers), _) if let Some(key) = answers.iter().find_map(Self::target_key) => {
+                return Err(format!(
+                    "`{key}` belongs to the mock, not to one of its `answers`"
+                ));
+            }
+            (Some(answers), _) => answers
+                .iter()
+                .map(|it| it.answer(is_http))
+                .collect::<Result<_, _>>()?,
         };
         Ok(Mock { target, answers })
     }
 
     fn target(&self) -> Result<Target, String> {
         match (&self.command, &self.url) {
-            (Some(_), None) if self.method.is_some() => Err("`method` is for a URL, not for a command".into()),
-            (None, Some(_)) if self.args.is_some() => Err("`args` is for a command, not for a URL".into()),
+            (Some(_), None) if self.method.is_some() => {
+                Err("`method` is for a URL, not for a command".into())
+            }
+            (None, Some(_)) if self.args.is_some() => {
+                Err("`args` is for a command, not for a URL".into())
+            }
             (Some(program), None) => {
-                let (is_path, name) =
-                    (program.starts_with('/') || program.starts_with(DIR), crate::text::file_name(program));
+                let (is_path, name) = (
+                    program.starts_with('/') || program.starts_with(DIR),
+                    crate::text::file_name(program),
+                );
                 if INDISPENSABLE.contains(&name) {
-                    return Err(format!("{name} cannot be mocked, since set-ups and mocks run on it"));
-                } else if ["", ".", ".."].contains(&name) || (!is_path && program.contains(['/', ' '])) {
+                    return Err(format!(
+                        "{name} cannot be mocked, since set-ups and mocks run on it"
+                    ));
+                } else if ["", ".", ".."].contains(&name)
+                    || (!is_path && program.contains(['/', ' ']))
+                {
                     return Err(format!(
                         "{program:?} is neither a command's name nor a full path; arguments go in `args`"
                     ));
@@ -108,32 +137,65 @@ impl MockSpec {
                     [line] => line.split_whitespace().map(String::from).collect(),
                     words => words.into(),
                 };
-                Ok(Target::Command { program: program.clone(), args })
+                Ok(Target::Command {
+                    program: program.clone(),
+                    args,
+                })
             }
             (None, Some(url)) => {
-                let wrong = || format!("{url:?} is not a URL like http://HOST/PATH or https://HOST:PORT/PATH");
+                let wrong = || {
+                    format!("{url:?} is not a URL like http://HOST/PATH or https://HOST:PORT/PATH")
+                };
                 let (service, path) = Service::parse(url).ok_or_else(wrong)?;
-                let path = if path.starts_with('?') { format!("/{path}") } else { path.into() };
-                Ok(Target::Http { method: self.method.clone(), service, path })
+                let path = if path.starts_with('?') {
+                    format!("/{path}")
+                } else {
+                    path.into()
+                };
+                Ok(Target::Http {
+                    method: self.method.clone(),
+                    service,
+                    path,
+                })
             }
             _ => Err("a mock needs either a `command` or a `url`".into()),
         }
     }
 
     fn answer(&self, is_http: bool) -> Result<Answer, String> {
-        let (stray, kinds) = if is_http { (self.command_key(), "a command") } else { (self.http_key(), "a URL") };
+        let (stray, kinds) = if is_http {
+            (self.command_key(), "a command")
+        } else {
+            (self.http_key(), "a URL")
+        };
         let headers = self.headers.iter().flat_map(strings).collect();
-        let replaced = self.command_key().or(self.body.as_ref().map(|_| "body")).filter(|_| self.script.is_some());
+        let replaced = self
+            .command_key()
+            .or(self.body.as_ref().map(|_| "body"))
+            .filter(|_| self.script.is_some());
         if let Some(key) = stray {
             return Err(format!("`{key}` is for the mock of {kinds}"));
         } else if let Some(key) = replaced {
-            return Err(format!("a `script` gives the answer itself, so it takes no `{key}`"));
-        } else if self.status.is_some_and(|status| !(200..600).contains(&status)) {
+            return Err(format!(
+                "a `script` gives the answer itself, so it takes no `{key}`"
+            ));
+        } else if self
+            .status
+            .is_some_and(|status| !(200..600).contains(&status))
+        {
             return Err("`status` must be from 200 to 599".into());
         }
         Ok(Answer {
-            code: if is_http { self.status.unwrap_or(200) } else { self.exit.unwrap_or(0).into() },
-            output: self.stdout.clone().or(self.body.clone()).unwrap_or_default(),
+            code: if is_http {
+                self.status.unwrap_or(200)
+            } else {
+                self.exit.unwrap_or(0).into()
+            },
+            output: self
+                .stdout
+                .clone()
+                .or(self.body.clone())
+                .unwrap_or_default(),
             complaint: self.stderr.clone().unwrap_or_default(),
             headers,
             delay: self.delay.map(|it| it.0).unwrap_or_default(),

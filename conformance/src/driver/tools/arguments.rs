@@ -25,8 +25,11 @@ pub struct Syntax {
     pub valued: &'static str,
 }
 
-const COMMON: &[Spec] =
-    &[('V', "verbose", Takes::Nothing), ('$', "version", Takes::Nothing), (' ', "output-as", Takes::Value)];
+const COMMON: &[Spec] = &[
+    ('V', "verbose", Takes::Nothing),
+    ('$', "version", Takes::Nothing),
+    (' ', "output-as", Takes::Value),
+];
 const COMMON_OTHERS: &str = "help/h help/? output-to";
 const FAMILIES_OF_OTHERS: [&str; 4] = ["help-", "html-", "text-", "xml-"];
 
@@ -58,8 +61,12 @@ impl Arguments {
     fn split(&mut self, args: &[String], syntax: &Syntax, pacemaker: Pacemaker) -> Vec<String> {
         let (mut words, mut args) = (Vec::new(), args.iter().cloned());
         while let Some(arg) = args.next() {
-            let letters = arg.strip_prefix('-').filter(|it| !it.is_empty() && !it.starts_with('-')).unwrap_or_default();
-            let is_number = !letters.starts_with('0') && letters.bytes().all(|it| it.is_ascii_digit());
+            let letters = arg
+                .strip_prefix('-')
+                .filter(|it| !it.is_empty() && !it.starts_with('-'))
+                .unwrap_or_default();
+            let is_number =
+                !letters.starts_with('0') && letters.bytes().all(|it| it.is_ascii_digit());
             if arg == "--" {
                 self.strays.extend(args.by_ref());
             } else if is_number || (arg == "-INFINITY" && pacemaker.has(Change::DetachedInfinity)) {
@@ -67,14 +74,25 @@ impl Arguments {
             } else {
                 if arg == "-INFINITY" {
                     let release = Pacemaker::bringing(Change::DetachedInfinity);
-                    self.lack = Some(format!("-INFINITY is taken for options before Pacemaker {release}"));
+                    self.lack = Some(format!(
+                        "-INFINITY is taken for options before Pacemaker {release}"
+                    ));
                 }
-                let valued = letters.char_indices().find(|(_, letter)| syntax.valued.contains(*letter));
-                let (letters, joined) = letters.split_at(valued.map_or(letters.len(), |(at, _)| at + 1));
+                let valued = letters
+                    .char_indices()
+                    .find(|(_, letter)| syntax.valued.contains(*letter));
+                let (letters, joined) =
+                    letters.split_at(valued.map_or(letters.len(), |(at, _)| at + 1));
                 words.extend(letters.chars().map(|letter| format!("-{letter}")));
-                words.extend(valued.and_then(|_| if joined.is_empty() { args.next() } else { Some(joined.into()) }));
-                if let Some((_, letter)) =
-                    valued.filter(|_| !joined.is_empty() && pacemaker.has(Change::GluedValueWarning))
+                words.extend(valued.and_then(|_| {
+                    if joined.is_empty() {
+                        args.next()
+                    } else {
+                        Some(joined.into())
+                    }
+                }));
+                if let Some((_, letter)) = valued
+                    .filter(|_| !joined.is_empty() && pacemaker.has(Change::GluedValueWarning))
                 {
                     self.warnings += &format!(
                         "Deprecated argument format '-{letter}{joined}' used.\nPlease use '-{letter} {joined}' instead.  \
@@ -86,26 +104,33 @@ impl Arguments {
         words
     }
 
-    pub fn read(&mut self, args: &[String], syntax: &Syntax, pacemaker: Pacemaker) -> Result<(), Refusal> {
+    pub fn read(
+        &mut self,
+        args: &[String],
+        syntax: &Syntax,
+        pacemaker: Pacemaker,
+    ) -> Result<(), Refusal> {
         let mut words = self.split(args, syntax, pacemaker).into_iter().peekable();
         while let Some(word) = words.next() {
             if !word.starts_with('-') || word == "-" {
                 self.strays.push(word);
                 continue;
             }
-            let (flag, joined) =
-                word.split_once('=').map_or((&*word, None), |(flag, value)| (flag, Some(value.into())));
+            let (flag, joined) = word
+                .split_once('=')
+                .map_or((&*word, None), |(flag, value)| (flag, Some(value.into())));
             let (name, takes) = self.look_up(flag, &word, syntax, pacemaker)?;
             let missing = || Refusal::usage(format!("Missing argument for {flag}"));
             let value = match takes {
                 Takes::Value => Some(joined.or_else(|| words.next()).ok_or_else(missing)?),
-                Takes::MaybeValue => joined.or_else(|| words.next_if(|next| !next.starts_with('-'))),
+                Takes::MaybeValue => {
+                    joined.or_else(|| words.next_if(|next| !next.starts_with('-')))
+                }
                 _ => None,
             };
-            if value
-                .as_ref()
-                .is_some_and(|value| !value.is_ascii() && takes_only_ascii() && !syntax.is_lenient(pacemaker))
-            {
+            if value.as_ref().is_some_and(|value| {
+                !value.is_ascii() && takes_only_ascii() && !syntax.is_lenient(pacemaker)
+            }) {
                 return Err(Refusal::usage("Invalid byte sequence in conversion input"));
             }
             self.options.push((name, value));
@@ -124,14 +149,32 @@ impl Arguments {
             Some(long) => long == name,
             None => flag.chars().skip(1).eq(letter),
         };
-        let supported = syntax.options.iter().chain(COMMON).find(|it| is_it(Some(it.0), it.1));
+        let supported = syntax
+            .options
+            .iter()
+            .chain(COMMON)
+            .find(|it| is_it(Some(it.0), it.1));
         let others = syntax.others.split(' ').chain(COMMON_OTHERS.split(' '));
         let mut others = others.map(|it| it.split_once('/').unwrap_or((it, "")));
-        let other = others.find(|(name, letter)| is_it(letter.chars().next(), name)).map(|(name, _)| name);
-        let of_family = flag.strip_prefix("--").filter(|long| FAMILIES_OF_OTHERS.iter().any(|it| long.starts_with(it)));
+        let other = others
+            .find(|(name, letter)| is_it(letter.chars().next(), name))
+            .map(|(name, _)| name);
+        let of_family = flag
+            .strip_prefix("--")
+            .filter(|long| FAMILIES_OF_OTHERS.iter().any(|it| long.starts_with(it)));
         let unknown = || Refusal::usage(format!("Unknown option {word}"));
-        let shortened = flag.strip_prefix("--").filter(|_| syntax.is_lenient(pacemaker));
-        let long = format!("--{}", supported.map(|it| it.1).or(other).or(of_family).or(shortened).ok_or_else(unknown)?);
+        let shortened = flag
+            .strip_prefix("--")
+            .filter(|_| syntax.is_lenient(pacemaker));
+        let long = format!(
+            "--{}",
+            supported
+                .map(|it| it.1)
+                .or(other)
+                .or(of_family)
+                .or(shortened)
+                .ok_or_else(unknown)?
+        );
         if let Some(lack) = pacemaker.lack(Place::Options(syntax.tool), &long) {
             self.lack.get_or_insert(format!("{long} {lack}"));
             return Err(unknown());
@@ -140,7 +183,9 @@ impl Arguments {
             Some((_, _, Takes::Like(name))) => syntax.options.iter().find(|it| it.1 == *name),
             same => same,
         };
-        meant.map(|it| (it.1, it.2)).ok_or_else(|| Refusal::Unsupported(format!("the option {long}")))
+        meant
+            .map(|it| (it.1, it.2))
+            .ok_or_else(|| Refusal::Unsupported(format!("the option {long}")))
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -148,12 +193,21 @@ impl Arguments {
     }
 
     pub fn value(&self, name: &str) -> Option<&str> {
-        self.options.iter().rev().find(|(given, _)| *given == name)?.1.as_deref()
+        self.options
+            .iter()
+            .rev()
+            .find(|(given, _)| *given == name)?
+            .1
+            .as_deref()
     }
 
     /// Which of several commands came last, since that one counts.
     pub fn last_of(&self, names: &[&str]) -> Option<&'static str> {
-        self.options.iter().rev().map(|(name, _)| *name).find(|name| names.contains(name))
+        self.options
+            .iter()
+            .rev()
+            .map(|(name, _)| *name)
+            .find(|name| names.contains(name))
     }
 
     pub fn wants_xml(&self) -> bool {
@@ -161,19 +215,27 @@ impl Arguments {
     }
 
     /// Refuses a value that is none of these words.
-    pub fn choice(&self, name: &str, words: &[&str], complaint: impl Fn(&str) -> String) -> Result<(), Refusal> {
+    pub fn choice(
+        &self,
+        name: &str,
+        words: &[&str],
+        complaint: impl Fn(&str) -> String,
+    ) -> Result<(), Refusal> {
         self.value(name)
             .filter(|value| !words.contains(value))
             .map_or(Ok(()), |value| Err(Refusal::usage(complaint(value))))
     }
 
     pub fn check_wait(&self) -> Result<(), Refusal> {
-        self.choice("wait", &["no", "local", "cluster"], |_| "--wait= must be one of 'no', 'local', 'cluster'".into())
+        self.choice("wait", &["no", "local", "cluster"], |_| {
+            "--wait= must be one of 'no', 'local', 'cluster'".into()
+        })
     }
 
     pub fn pattern(&self) -> Result<Option<regex_lite::Regex>, Refusal> {
-        let compile =
-            |pattern: &str| regex_lite::Regex::new(pattern).map_err(|_| Refusal::Unsupported("this pattern".into()));
+        let compile = |pattern: &str| {
+            regex_lite::Regex::new(pattern).map_err(|_| Refusal::Unsupported("this pattern".into()))
+        };
         self.value("pattern").map(compile).transpose()
     }
 }

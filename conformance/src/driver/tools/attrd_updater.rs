@@ -34,53 +34,113 @@ pub const SYNTAX: Syntax = Syntax {
 };
 
 pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> Answer {
-    args.choice("lifetime", &["nodes", "forever", "status", "reboot"], |it| {
-        format!("Unknown value for --lifetime: {it}")
-    })?;
+    args.choice(
+        "lifetime",
+        &["nodes", "forever", "status", "reboot"],
+        |it| format!("Unknown value for --lifetime: {it}"),
+    )?;
     args.check_wait()?;
-    let commands = ["update", "update-both", "update-delay", "query", "delete", "refresh"];
-    let (command, name, pattern) = (args.last_of(&commands).unwrap_or("query"), args.value("name"), args.pattern()?);
-    let node = cluster.node(args.value("node")).unwrap_or(args.value("node").unwrap_or_default());
-    let has_patterns = cluster.pacemaker.knows(Place::Options(SYNTAX.tool), "--pattern");
+    let commands = [
+        "update",
+        "update-both",
+        "update-delay",
+        "query",
+        "delete",
+        "refresh",
+    ];
+    let (command, name, pattern) = (
+        args.last_of(&commands).unwrap_or("query"),
+        args.value("name"),
+        args.pattern()?,
+    );
+    let node = cluster
+        .node(args.value("node"))
+        .unwrap_or(args.value("node").unwrap_or_default());
+    let has_patterns = cluster
+        .pacemaker
+        .knows(Place::Options(SYNTAX.tool), "--pattern");
     match (command, name, &pattern) {
         (_, Some(_), Some(_)) => {
-            return Err(Refusal::usage("Error: --name and --pattern cannot be used at the same time"));
+            return Err(Refusal::usage(
+                "Error: --name and --pattern cannot be used at the same time",
+            ));
         }
         ("query" | "refresh", _, Some(_)) => {
-            return Err(Refusal::usage("Error: pattern can only be used with delete or update"));
+            return Err(Refusal::usage(
+                "Error: pattern can only be used with delete or update",
+            ));
         }
         ("refresh", ..) => return Ok(Reply::default()),
-        (_, None, None) if has_patterns => return Err(Refusal::usage("Command requires --name or --pattern argument")),
+        (_, None, None) if has_patterns => {
+            return Err(Refusal::usage(
+                "Command requires --name or --pattern argument",
+            ));
+        }
         (_, None, None) => return Err(Refusal::usage("Command requires --name argument")),
         ("query", Some(name), _) => return query(args, cluster, attributes, name, node),
         ("update-both" | "update-delay", ..) if !args.has("delay") => {
             let letter = if command == "update-both" { 'B' } else { 'Y' };
-            return Ok(Reply::text(format!("Warning: '{letter}' command given without required --delay\n")));
+            return Ok(Reply::text(format!(
+                "Warning: '{letter}' command given without required --delay\n"
+            )));
         }
         _ => {}
     }
-    let (scope, value) = (if args.has("private") { Scope::Private } else { Scope::Reboot }, args.value(command));
+    let (scope, value) = (
+        if args.has("private") {
+            Scope::Private
+        } else {
+            Scope::Reboot
+        },
+        args.value(command),
+    );
     match &pattern {
         _ if command == "update-delay" => {}
         Some(pattern) => attributes.tell_daemon_of_all(cluster, node, pattern, value),
         None => attributes.tell_daemon(
             cluster,
-            Selector { set: args.value("set"), ..Selector::new(scope, node, name) },
+            Selector {
+                set: args.value("set"),
+                ..Selector::new(scope, node, name)
+            },
             value,
         ),
     }
     Ok(Reply::default())
 }
 
-fn query(args: &Arguments, cluster: &Cluster, attributes: &Attributes, name: &str, node: &str) -> Answer {
+fn query(
+    args: &Arguments,
+    cluster: &Cluster,
+    attributes: &Attributes,
+    name: &str,
+    node: &str,
+) -> Answer {
     let known = Vec::from_iter(attributes.transient().filter(|it| it.name == name));
     if known.is_empty() {
-        return Err(Refusal::Error(78, format!("Could not query value of {name}: attribute does not exist")));
+        return Err(Refusal::Error(
+            78,
+            format!("Could not query value of {name}: attribute does not exist"),
+        ));
     }
     let show = |node: &str| {
-        let value = known.iter().find(|it| it.node == node).and_then(|it| it.value.as_deref()).unwrap_or_default();
-        let text = format!("name=\"{name}\" host=\"{node}\" value=\"{}\"\n", quoted(value, cluster.pacemaker));
-        Reply::new(text, [Element::named("attribute").with_all([("name", name), ("value", value), ("host", node)])])
+        let value = known
+            .iter()
+            .find(|it| it.node == node)
+            .and_then(|it| it.value.as_deref())
+            .unwrap_or_default();
+        let text = format!(
+            "name=\"{name}\" host=\"{node}\" value=\"{}\"\n",
+            quoted(value, cluster.pacemaker)
+        );
+        Reply::new(
+            text,
+            [Element::named("attribute").with_all([
+                ("name", name),
+                ("value", value),
+                ("host", node),
+            ])],
+        )
     };
     let is_local = args.has("node") || is_in_agent() || cluster.pacemaker.has(Change::LocalQuery);
     let is_overridden = is_in_agent() && !cluster.pacemaker.has(Change::QueryOfAll);

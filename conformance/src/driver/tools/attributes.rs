@@ -51,26 +51,54 @@ pub struct Attributes(pub Vec<Attribute>);
 
 impl<'a> Selector<'a> {
     pub fn new(scope: Scope, node: &'a str, name: Option<&'a str>) -> Self {
-        Self { scope, node, name, set: None, id: None }
+        Self {
+            scope,
+            node,
+            name,
+            set: None,
+            id: None,
+        }
     }
 
     fn matches(self, it: &Attribute) -> bool {
-        let wanted = [(self.name, &it.name), (self.set, &it.set), (self.id, &it.id)];
+        let wanted = [
+            (self.name, &it.name),
+            (self.set, &it.set),
+            (self.id, &it.id),
+        ];
         (it.scope, &*it.node) == (self.scope, self.node)
-            && wanted.iter().all(|(given, its)| given.is_none_or(|it| it == *its))
+            && wanted
+                .iter()
+                .all(|(given, its)| given.is_none_or(|it| it == *its))
     }
 
     fn attribute(self, cluster: &Cluster, value: Option<String>) -> Attribute {
-        let (name, number) = (self.name.unwrap_or_default(), cluster.node_id(self.node).unwrap_or_default());
-        let set = self.set.map(String::from).unwrap_or_else(|| match self.scope {
-            Scope::Config => "cib-bootstrap-options".into(),
-            Scope::Forever => format!("nodes-{number}"),
-            Scope::Capacity => format!("nodes-{number}-utilization"),
-            Scope::Demand => format!("{}-utilization", cluster.resource),
-            _ => format!("status-{number}"),
-        });
-        let id = self.id.map_or_else(|| format!("{set}-{name}").replace([':', '#'], "."), String::from);
-        Attribute { scope: self.scope, node: self.node.into(), name: name.into(), set, id, value }
+        let (name, number) = (
+            self.name.unwrap_or_default(),
+            cluster.node_id(self.node).unwrap_or_default(),
+        );
+        let set = self
+            .set
+            .map(String::from)
+            .unwrap_or_else(|| match self.scope {
+                Scope::Config => "cib-bootstrap-options".into(),
+                Scope::Forever => format!("nodes-{number}"),
+                Scope::Capacity => format!("nodes-{number}-utilization"),
+                Scope::Demand => format!("{}-utilization", cluster.resource),
+                _ => format!("status-{number}"),
+            });
+        let id = self.id.map_or_else(
+            || format!("{set}-{name}").replace([':', '#'], "."),
+            String::from,
+        );
+        Attribute {
+            scope: self.scope,
+            node: self.node.into(),
+            name: name.into(),
+            set,
+            id,
+            value,
+        }
     }
 }
 
@@ -78,7 +106,10 @@ impl<'a> Selector<'a> {
 fn received(value: &str, pacemaker: Pacemaker) -> String {
     match pacemaker.has(Change::FaithfulValues) {
         true => value.into(),
-        false => value.replace('\t', "    ").replace('\n', "\\n").replace('\r', "\\r"),
+        false => value
+            .replace('\t', "    ")
+            .replace('\n', "\\n")
+            .replace('\r', "\\r"),
     }
 }
 
@@ -89,7 +120,11 @@ fn incremented(value: &str, old: Option<&str>) -> Option<String> {
         ("=", number) => score(number).unwrap_or(0),
         _ => return None,
     };
-    Some((old.and_then(score).unwrap_or(0) + by).clamp(-INFINITY, INFINITY).to_string())
+    Some(
+        (old.and_then(score).unwrap_or(0) + by)
+            .clamp(-INFINITY, INFINITY)
+            .to_string(),
+    )
 }
 
 impl Attributes {
@@ -103,7 +138,10 @@ impl Attributes {
             ("cluster-name", "ocfkit"),
         ];
         let properties = properties.map(|(name, value)| (Scope::Config, "", name, value));
-        let features = cluster.nodes.iter().map(|node| (Scope::Reboot, &**node, "#feature-set", release.feature_set));
+        let features = cluster
+            .nodes
+            .iter()
+            .map(|node| (Scope::Reboot, &**node, "#feature-set", release.feature_set));
         let make = |(scope, node, name, value): (Scope, &str, &str, &str)| {
             Selector::new(scope, node, Some(name)).attribute(cluster, Some(value.into()))
         };
@@ -111,28 +149,47 @@ impl Attributes {
     }
 
     /// Those that have a value.
-    pub fn find<'a>(&'a self, selector: Selector) -> impl Iterator<Item = (&'a Attribute, &'a str)> {
-        self.0.iter().filter(move |it| selector.matches(it)).filter_map(|it| Some((it, it.value.as_deref()?)))
+    pub fn find<'a>(
+        &'a self,
+        selector: Selector,
+    ) -> impl Iterator<Item = (&'a Attribute, &'a str)> {
+        self.0
+            .iter()
+            .filter(move |it| selector.matches(it))
+            .filter_map(|it| Some((it, it.value.as_deref()?)))
     }
 
-    pub fn of<'a>(&'a self, scope: Scope, node: &str) -> impl Iterator<Item = (&'a Attribute, &'a str)> {
+    pub fn of<'a>(
+        &'a self,
+        scope: Scope,
+        node: &str,
+    ) -> impl Iterator<Item = (&'a Attribute, &'a str)> {
         self.find(Selector::new(scope, node, None))
     }
 
     pub fn get(&self, scope: Scope, node: &str, name: &str) -> Option<&str> {
-        self.find(Selector::new(scope, node, Some(name))).next().map(|(_, value)| value)
+        self.find(Selector::new(scope, node, Some(name)))
+            .next()
+            .map(|(_, value)| value)
     }
 
     fn only(&self, selector: Selector) -> Result<Option<usize>, Refusal> {
         let mut found = (0..self.0.len()).filter(|index| selector.matches(&self.0[*index]));
         match (found.next(), found.next()) {
             (only, None) => Ok(only),
-            _ => Err(Refusal::Unsupported("a name that stands in several sets".into())),
+            _ => Err(Refusal::Unsupported(
+                "a name that stands in several sets".into(),
+            )),
         }
     }
 
     /// Writes straight to the CIB.
-    pub(super) fn configure(&mut self, cluster: &Cluster, selector: Selector, value: &str) -> Result<(), Refusal> {
+    pub(super) fn configure(
+        &mut self,
+        cluster: &Cluster,
+        selector: Selector,
+        value: &str,
+    ) -> Result<(), Refusal> {
         let (known, value) = (self.only(selector)?, received(value, cluster.pacemaker));
         let old = known.and_then(|index| self.0[index].value.as_deref());
         let is_literal = cluster.pacemaker.has(Change::LiteralIncrement);
@@ -155,14 +212,26 @@ impl Attributes {
 
     /// All that the attribute daemon knows of, on any node.
     pub(super) fn transient(&self) -> impl Iterator<Item = &Attribute> {
-        self.0.iter().filter(|it| matches!(it.scope, Scope::Reboot | Scope::Private))
+        self.0
+            .iter()
+            .filter(|it| matches!(it.scope, Scope::Reboot | Scope::Private))
     }
 
     /// Sets or deletes through the attribute daemon. The first write of a name decides its scope and its set.
     pub(super) fn tell_daemon(&mut self, cluster: &Cluster, wish: Selector, value: Option<&str>) {
-        let first = self.transient().find(|it| Some(&*it.name) == wish.name).cloned();
-        let own_set = first.as_ref().map(|it| &*it.set).filter(|set| !set.starts_with("status-"));
-        let place = Selector::new(first.as_ref().map_or(wish.scope, |it| it.scope), wish.node, wish.name);
+        let first = self
+            .transient()
+            .find(|it| Some(&*it.name) == wish.name)
+            .cloned();
+        let own_set = first
+            .as_ref()
+            .map(|it| &*it.set)
+            .filter(|set| !set.starts_with("status-"));
+        let place = Selector::new(
+            first.as_ref().map_or(wish.scope, |it| it.scope),
+            wish.node,
+            wish.name,
+        );
         let known = self.0.iter().position(|it| place.matches(it));
         let old = known.and_then(|index| self.0[index].value.clone());
         let is_text = old.as_deref().is_some_and(|old| score(old).is_none());
@@ -175,8 +244,11 @@ impl Attributes {
             _ => {
                 self.0.retain(|it| !place.matches(it));
                 self.0.push(
-                    Selector { set: if first.is_some() { own_set } else { wish.set }, ..place }
-                        .attribute(cluster, value),
+                    Selector {
+                        set: if first.is_some() { own_set } else { wish.set },
+                        ..place
+                    }
+                    .attribute(cluster, value),
                 );
             }
         }
@@ -190,16 +262,28 @@ impl Attributes {
         pattern: &regex_lite::Regex,
         value: Option<&str>,
     ) {
-        let names = std::collections::BTreeSet::from_iter(self.transient().map(|it| it.name.clone()));
+        let names =
+            std::collections::BTreeSet::from_iter(self.transient().map(|it| it.name.clone()));
         for name in names.iter().filter(|name| pattern.is_match(name)) {
-            self.tell_daemon(cluster, Selector::new(Scope::Reboot, node, Some(name)), value);
+            self.tell_daemon(
+                cluster,
+                Selector::new(Scope::Reboot, node, Some(name)),
+                value,
+            );
         }
     }
 
     /// A node's attribute of any lifetime, or else the cluster's property.
     pub fn value(&self, node: &str, name: &str) -> Option<&str> {
-        let places = [(Scope::Reboot, node), (Scope::Private, node), (Scope::Forever, node), (Scope::Config, "")];
-        places.into_iter().find_map(|(scope, node)| self.get(scope, node, name))
+        let places = [
+            (Scope::Reboot, node),
+            (Scope::Private, node),
+            (Scope::Forever, node),
+            (Scope::Config, ""),
+        ];
+        places
+            .into_iter()
+            .find_map(|(scope, node)| self.get(scope, node, name))
     }
 
     /// The names and values that say something of a node or of the cluster.
@@ -212,14 +296,19 @@ impl Attributes {
     }
 
     pub fn forget_transient(&mut self) {
-        self.0.retain(|attribute| !matches!(attribute.scope, Scope::Reboot | Scope::Private));
+        self.0
+            .retain(|attribute| !matches!(attribute.scope, Scope::Reboot | Scope::Private));
     }
 
     /// A transient score overrides a permanent one.
     pub fn score(&self, node: &str, resource: &str, clone_number: u32) -> Option<&str> {
-        let names = [format!("master-{resource}:{clone_number}"), format!("master-{resource}")];
-        names
-            .iter()
-            .find_map(|name| self.get(Scope::Reboot, node, name).or_else(|| self.get(Scope::Forever, node, name)))
+        let names = [
+            format!("master-{resource}:{clone_number}"),
+            format!("master-{resource}"),
+        ];
+        names.iter().find_map(|name| {
+            self.get(Scope::Reboot, node, name)
+                .or_else(|| self.get(Scope::Forever, node, name))
+        })
     }
 }

@@ -24,7 +24,14 @@ pub const SYNTAX: Syntax = Syntax {
     valued: "ANSUXhotx",
 };
 
-const SECTIONS: [&str; 6] = ["configuration", "crm_config", "nodes", "resources", "constraints", "status"];
+const SECTIONS: [&str; 6] = [
+    "configuration",
+    "crm_config",
+    "nodes",
+    "resources",
+    "constraints",
+    "status",
+];
 /// When the nodes joined, in seconds since 1970.
 const JOINED: &str = "1700000000";
 
@@ -41,12 +48,23 @@ pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> 
         (_, Some(section)) => return Err(Refusal::Unsupported(format!("the section {section}"))),
         _ => "/cib".to_owned(),
     };
-    let failed = if has(Change::CibErrorLine) { "cibadmin: CIB API call failed" } else { "Call cib_query failed" };
+    let failed = if has(Change::CibErrorLine) {
+        "cibadmin: CIB API call failed"
+    } else {
+        "Call cib_query failed"
+    };
     match xpath::select(&cib(cluster, attributes), &path).as_deref() {
         None => Err(Refusal::Unsupported("this XPath".into())),
-        Some([]) => Err(Refusal::Bare(105, format!("{failed}: No such device or address"))),
+        Some([]) => Err(Refusal::Bare(
+            105,
+            format!("{failed}: No such device or address"),
+        )),
         Some([only]) => Ok(Reply::text(only.to_xml())),
-        Some(several) => Ok(Reply::text(Element::named("xpath-query").holding(several.to_vec()).to_xml())),
+        Some(several) => Ok(Reply::text(
+            Element::named("xpath-query")
+                .holding(several.to_vec())
+                .to_xml(),
+        )),
     }
 }
 
@@ -54,15 +72,24 @@ fn pair(id: &str, name: &str, value: &str) -> Element {
     Element::named("nvpair").with_all([("id", id), ("name", name), ("value", value)])
 }
 
-fn set<'a>(tag: &str, id: &str, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Option<Element> {
-    let pairs = pairs.into_iter().map(|(name, value)| pair(&format!("{id}-{name}"), name, value));
+fn set<'a>(
+    tag: &str,
+    id: &str,
+    pairs: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Option<Element> {
+    let pairs = pairs
+        .into_iter()
+        .map(|(name, value)| pair(&format!("{id}-{name}"), name, value));
     Some(Element::named(tag).with("id", id).holding(pairs)).filter(|set| !set.children.is_empty())
 }
 
 fn sets<'a>(tag: &str, stored: impl Iterator<Item = (&'a Attribute, &'a str)>) -> Vec<Element> {
     let mut sets: Vec<Element> = Vec::new();
     for (it, value) in stored {
-        let place = sets.iter().position(|set| set.get("id") == Some(&it.set)).unwrap_or(sets.len());
+        let place = sets
+            .iter()
+            .position(|set| set.get("id") == Some(&it.set))
+            .unwrap_or(sets.len());
         sets.extend((place == sets.len()).then(|| Element::named(tag).with("id", &it.set)));
         sets[place].children.push(pair(&it.id, &it.name, value));
     }
@@ -72,38 +99,95 @@ fn sets<'a>(tag: &str, stored: impl Iterator<Item = (&'a Attribute, &'a str)>) -
 fn cib(cluster: &Cluster, attributes: &Attributes) -> Element {
     let (new, release) = (Element::named, cluster.pacemaker.release());
     let stored = |tag: &str, scope: Scope, node: &str| sets(tag, attributes.of(scope, node));
-    let (mut nodes, mut status, mut constraints) = (new("nodes"), new("status"), new("constraints"));
-    let [in_ccm, crmd] = if cluster.pacemaker.has(Change::MembershipTimes) { [JOINED; 2] } else { ["true", "online"] };
+    let (mut nodes, mut status, mut constraints) =
+        (new("nodes"), new("status"), new("constraints"));
+    let [in_ccm, crmd] = if cluster.pacemaker.has(Change::MembershipTimes) {
+        [JOINED; 2]
+    } else {
+        ["true", "online"]
+    };
     for (id, name) in (1..).zip(&cluster.nodes) {
         let node = |tag: &str| Element::named(tag).with("id", id).with("uname", name);
         let permanent = node("node").holding(stored("instance_attributes", Scope::Forever, name));
-        nodes.children.push(permanent.holding(stored("utilization", Scope::Capacity, name)));
-        let member = [("in_ccm", in_ccm), ("crmd", crmd), ("join", "member"), ("expected", "member")];
-        let transient =
-            new("transient_attributes").with("id", id).holding(stored("instance_attributes", Scope::Reboot, name));
-        status.children.push(node("node_state").with_all(member).holding([transient]));
-        constraints.children.extend(attributes.of(Scope::Ban, name).map(|(ban, score)| {
-            let location = new("rsc_location").with("id", format!("cli-ban-{}-on-{name}", ban.name));
-            location.with_all([("rsc", &*ban.name), ("role", "Started"), ("node", name), ("score", score)])
-        }));
+        nodes
+            .children
+            .push(permanent.holding(stored("utilization", Scope::Capacity, name)));
+        let member = [
+            ("in_ccm", in_ccm),
+            ("crmd", crmd),
+            ("join", "member"),
+            ("expected", "member"),
+        ];
+        let transient = new("transient_attributes").with("id", id).holding(stored(
+            "instance_attributes",
+            Scope::Reboot,
+            name,
+        ));
+        status
+            .children
+            .push(node("node_state").with_all(member).holding([transient]));
+        constraints
+            .children
+            .extend(attributes.of(Scope::Ban, name).map(|(ban, score)| {
+                let location =
+                    new("rsc_location").with("id", format!("cli-ban-{}-on-{name}", ban.name));
+                location.with_all([
+                    ("rsc", &*ban.name),
+                    ("role", "Started"),
+                    ("node", name),
+                    ("score", score),
+                ])
+            }));
     }
-    let (id, parameters) = (&*cluster.resource, cluster.parameters.iter().map(|(name, value)| (&**name, &**value)));
+    let (id, parameters) = (
+        &*cluster.resource,
+        cluster
+            .parameters
+            .iter()
+            .map(|(name, value)| (&**name, &**value)),
+    );
     let mut resource = new("primitive")
-        .with_all([("id", id), ("class", "ocf"), ("provider", &cluster.provider), ("type", &cluster.kind)])
-        .holding(set("instance_attributes", &format!("{id}-instance_attributes"), parameters))
+        .with_all([
+            ("id", id),
+            ("class", "ocf"),
+            ("provider", &cluster.provider),
+            ("type", &cluster.kind),
+        ])
+        .holding(set(
+            "instance_attributes",
+            &format!("{id}-instance_attributes"),
+            parameters,
+        ))
         .holding(stored("utilization", Scope::Demand, ""));
     if let Some(id) = cluster.clone_id() {
-        let meta = set("meta_attributes", &format!("{id}-meta_attributes"), cluster.clone_meta());
-        resource = new("clone").with("id", id).holding([resource]).holding(meta);
+        let meta = set(
+            "meta_attributes",
+            &format!("{id}-meta_attributes"),
+            cluster.clone_meta(),
+        );
+        resource = new("clone")
+            .with("id", id)
+            .holding([resource])
+            .holding(meta);
     }
     let options = new("crm_config").holding(stored("cluster_property_set", Scope::Config, ""));
-    let configuration =
-        new("configuration").holding([options, nodes, new("resources").holding([resource]), constraints]);
+    let configuration = new("configuration").holding([
+        options,
+        nodes,
+        new("resources").holding([resource]),
+        constraints,
+    ]);
     new("cib")
         .with_all([
             ("crm_feature_set", release.feature_set),
             ("validate-with", &format!("pacemaker-{}", release.schema)),
         ])
-        .with_all([("epoch", 1), ("num_updates", 0), ("admin_epoch", 0), ("have-quorum", 1), ("dc-uuid", 1)])
+        .with_all([
+            ("epoch", 1),
+            ("num_updates", 0),
+            ("admin_epoch", 0),
+            ("have-quorum", 1),
+            ("dc-uuid", 1),
+        ])
         .holding([configuration, status])
 }

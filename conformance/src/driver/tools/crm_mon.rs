@@ -29,19 +29,42 @@ pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> 
     if std::env::var("CIB_file").is_ok_and(|file| file == "/dev/stdin") {
         let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
     }
-    let status = Status { cluster, attributes, shows_inactive: args.has("inactive") || args.wants_xml() };
+    let status = Status {
+        cluster,
+        attributes,
+        shows_inactive: args.has("inactive") || args.wants_xml(),
+    };
     let is_by_node = args.has("group-by-node");
     if is_by_node && (status.shows_inactive || args.has("as-xml")) {
-        Err(Refusal::Unsupported("--group-by-node with inactive resources or XML".into()))
+        Err(Refusal::Unsupported(
+            "--group-by-node with inactive resources or XML".into(),
+        ))
     } else if args.has("as-xml") {
-        Ok(Reply::text(Element::named("crm_mon").with("version", cluster.pacemaker).holding(status.xml()).to_xml()))
+        Ok(Reply::text(
+            Element::named("crm_mon")
+                .with("version", cluster.pacemaker)
+                .holding(status.xml())
+                .to_xml(),
+        ))
     } else if args.wants_xml() {
         Ok(Reply::new("", status.xml()))
     } else if args.has("one-shot") {
-        let attributes = status.attributes().filter(|_| args.has("show-node-attributes"));
-        let failures = args.has("failcounts").then(|| "Migration Summary:\n".into());
-        let lists = if is_by_node { vec![status.by_node()] } else { vec![status.nodes(), status.resources()] };
-        let parts = [status.summary()].into_iter().chain(lists).chain(attributes).chain(failures);
+        let attributes = status
+            .attributes()
+            .filter(|_| args.has("show-node-attributes"));
+        let failures = args
+            .has("failcounts")
+            .then(|| "Migration Summary:\n".into());
+        let lists = if is_by_node {
+            vec![status.by_node()]
+        } else {
+            vec![status.nodes(), status.resources()]
+        };
+        let parts = [status.summary()]
+            .into_iter()
+            .chain(lists)
+            .chain(attributes)
+            .chain(failures);
         Ok(Reply::text(Vec::from_iter(parts).join("\n")))
     } else {
         Err(Refusal::Unsupported("this form of output".into()))

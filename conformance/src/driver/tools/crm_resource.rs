@@ -35,14 +35,25 @@ pub const SYNTAX: Syntax = Syntax {
 };
 
 pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> Answer {
-    let commands = ["locate", "get-parameter", "set-parameter", "delete-parameter", "ban", "list-operations"];
-    let command = args.last_of(&commands).ok_or_else(|| Refusal::Unsupported("listing resources".into()))?;
+    let commands = [
+        "locate",
+        "get-parameter",
+        "set-parameter",
+        "delete-parameter",
+        "ban",
+        "list-operations",
+    ];
+    let command = args
+        .last_of(&commands)
+        .ok_or_else(|| Refusal::Unsupported("listing resources".into()))?;
     if !args.strays.is_empty() {
         return Err(Refusal::usage("non-option ARGV-elements:"));
     } else if command == "list-operations" {
         return operations(args, cluster);
     }
-    let asked = args.value("resource").ok_or_else(|| Refusal::usage("Must supply a resource id with -r"))?;
+    let asked = args
+        .value("resource")
+        .ok_or_else(|| Refusal::usage("Must supply a resource id with -r"))?;
     let is_clone = Some(asked) == cluster.clone_id().as_deref();
     if asked.split(':').next() != Some(&cluster.resource) && !is_clone {
         return Err(Refusal::no_such_object(format!(
@@ -55,33 +66,53 @@ pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> 
         ("locate", _) => Ok(locate(args, cluster, asked)),
         ("get-parameter", _) => Ok(parameter(args, cluster, attributes, is_clone)),
         ("ban", _) if args.has("node") && args.has("quiet") => {
-            let node =
-                cluster.node(args.value("node")).map_err(|_| Refusal::Unsupported("banning from a stranger".into()))?;
+            let node = cluster
+                .node(args.value("node"))
+                .map_err(|_| Refusal::Unsupported("banning from a stranger".into()))?;
             attributes
-                .configure(cluster, Selector::new(Scope::Ban, node, Some(asked)), "-INFINITY")
+                .configure(
+                    cluster,
+                    Selector::new(Scope::Ban, node, Some(asked)),
+                    "-INFINITY",
+                )
                 .map(|()| Reply::default())
         }
         // Pacemaker would put a clone's utilization where the schema allows none.
         _ if !is_demand || cluster.mode != Mode::Plain || args.wants_xml() => {
             Err(Refusal::Unsupported(format!("this use of --{command}")))
         }
-        ("set-parameter", None | Some("")) => Err(Refusal::usage("You need to supply a value with the -v option")),
+        ("set-parameter", None | Some("")) => Err(Refusal::usage(
+            "You need to supply a value with the -v option",
+        )),
         ("set-parameter", Some(value)) => {
             let is_new = attributes.find(demand).next().is_none();
             attributes.configure(cluster, demand, value)?;
             let set = |(it, _): (&Attribute, _)| {
-                let set = if is_new { format!(" set={}", it.set) } else { String::new() };
-                format!("Set '{asked}' option: id={}{set} name={} value={value}\n", it.id, it.name)
+                let set = if is_new {
+                    format!(" set={}", it.set)
+                } else {
+                    String::new()
+                };
+                format!(
+                    "Set '{asked}' option: id={}{set} name={} value={value}\n",
+                    it.id, it.name
+                )
             };
-            Ok(Reply::text(String::from_iter(attributes.find(demand).map(set).filter(|_| !args.has("quiet")))))
+            Ok(Reply::text(String::from_iter(
+                attributes
+                    .find(demand)
+                    .map(set)
+                    .filter(|_| !args.has("quiet")),
+            )))
         }
         _ => match attributes.remove(demand)? {
-            None if cluster.pacemaker.has(Change::DeleteNeedsParameter) => {
-                Err(Refusal::no_such_object("Error performing operation: No such object"))
-            }
-            Some(it) if !args.has("quiet") => {
-                Ok(Reply::text(format!("Deleted '{asked}' option: id={} name={}\n", it.id, it.name)))
-            }
+            None if cluster.pacemaker.has(Change::DeleteNeedsParameter) => Err(
+                Refusal::no_such_object("Error performing operation: No such object"),
+            ),
+            Some(it) if !args.has("quiet") => Ok(Reply::text(format!(
+                "Deleted '{asked}' option: id={} name={}\n",
+                it.id, it.name
+            ))),
             _ => Ok(Reply::default()),
         },
     }
@@ -91,33 +122,66 @@ fn locate(args: &Arguments, cluster: &Cluster, asked: &str) -> Reply {
     let (node, is_promoted) = (&cluster.nodes[0], cluster.role() == "Promoted");
     let nodes = Element::named("nodes").with("resource", asked);
     let text = match cluster.role() {
-        "Stopped" => return Reply { remark: format!("resource {asked} is NOT running\n"), ..Reply::default() },
+        "Stopped" => {
+            return Reply {
+                remark: format!("resource {asked} is NOT running\n"),
+                ..Reply::default()
+            };
+        }
         _ if args.has("quiet") => format!("{node}\n"),
-        _ => format!("resource {asked} is running on: {node}{}\n", if is_promoted { " Promoted" } else { "" }),
+        _ => format!(
+            "resource {asked} is running on: {node}{}\n",
+            if is_promoted { " Promoted" } else { "" }
+        ),
     };
     Reply::new(
         text,
-        [nodes.holding([Element::named("node").with_all(is_promoted.then_some(("state", "promoted"))).saying(node)])],
+        [nodes.holding([Element::named("node")
+            .with_all(is_promoted.then_some(("state", "promoted")))
+            .saying(node)])],
     )
 }
 
-fn parameter(args: &Arguments, cluster: &Cluster, attributes: &Attributes, is_clone: bool) -> Reply {
+fn parameter(
+    args: &Arguments,
+    cluster: &Cluster,
+    attributes: &Attributes,
+    is_clone: bool,
+) -> Reply {
     let name = args.value("get-parameter").unwrap_or_default();
     let value = match args.last_of(&["meta", "utilization"]) {
-        Some("meta") => cluster.clone_meta().into_iter().find(|(known, _)| *known == name).map(|(_, value)| value),
+        Some("meta") => cluster
+            .clone_meta()
+            .into_iter()
+            .find(|(known, _)| *known == name)
+            .map(|(_, value)| value),
         _ if is_clone => None,
         Some(_) => attributes.get(Scope::Demand, "", name),
         None => cluster.parameters.get(name).map(String::as_str),
     };
     let Some(value) = value else {
-        let instance = format!("{}{}", cluster.resource, if cluster.mode == Mode::Plain { "" } else { ":0" });
+        let instance = format!(
+            "{}{}",
+            cluster.resource,
+            if cluster.mode == Mode::Plain {
+                ""
+            } else {
+                ":0"
+            }
+        );
         let owner = cluster.clone_id().filter(|_| is_clone).unwrap_or(instance);
-        return Reply { remark: format!("Attribute '{name}' not found for '{owner}'\n"), ..Reply::default() };
+        return Reply {
+            remark: format!("Attribute '{name}' not found for '{owner}'\n"),
+            ..Reply::default()
+        };
     };
     let item = Element::named("item").with("name", name).saying(value);
     Reply::new(
         format!("{value}\n"),
-        [Element::named("list").with("name", "attributes").with("count", 1).holding([item])],
+        [Element::named("list")
+            .with("name", "attributes")
+            .with("count", 1)
+            .holding([item])],
     )
 }
 
@@ -136,12 +200,21 @@ fn operations(args: &Arguments, cluster: &Cluster) -> Answer {
         .iter()
         .map(|it| (&cluster.nodes[0], *it))
         .chain(cluster.nodes[1..].iter().map(|it| (it, ("monitor_0", 7))));
-    let state = if cluster.pacemaker.has(Change::OperationDone) { "Done" } else { "complete" };
+    let state = if cluster.pacemaker.has(Change::OperationDone) {
+        "Done"
+    } else {
+        "complete"
+    };
     let line = |(call, (node, (key, code))): (usize, (&String, (&str, u8)))| {
-        let details =
-            format!("node={node}, call={call}, rc={code}, last-rc-change='{}', exec=1ms", super::status::SOME_TIME);
+        let details = format!(
+            "node={node}, call={call}, rc={code}, last-rc-change='{}', exec=1ms",
+            super::status::SOME_TIME
+        );
         format!("{id}\t({agent}):\t {role}: {id}_{key} ({details}): {state}\n")
     };
-    let wanted = all.filter(|(node, _)| args.value("node").is_none_or(|asked| asked.eq_ignore_ascii_case(node)));
+    let wanted = all.filter(|(node, _)| {
+        args.value("node")
+            .is_none_or(|asked| asked.eq_ignore_ascii_case(node))
+    });
     Ok(Reply::text(String::from_iter((1..).zip(wanted).map(line))))
 }

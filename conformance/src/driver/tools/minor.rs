@@ -38,15 +38,24 @@ pub fn crm_simulate(args: &Arguments, cluster: &Cluster, attributes: &mut Attrib
     if !args.has("live-check") || !args.has("simulate") || args.wants_xml() {
         return Err(Refusal::Unsupported("this form of output".into()));
     }
-    let status = Status { cluster, attributes, shows_inactive: true };
-    let state = |heading| outline(heading, &status.nodes()) + "\n" + &outline("", &status.resources())[2..];
+    let status = Status {
+        cluster,
+        attributes,
+        shows_inactive: true,
+    };
+    let state =
+        |heading| outline(heading, &status.nodes()) + "\n" + &outline("", &status.resources())[2..];
     let transition = "\nTransition Summary:\n\nExecuting Cluster Transition:\n\n";
-    Ok(Reply::text(state("Current cluster status") + transition + &state("Revised Cluster Status")))
+    Ok(Reply::text(
+        state("Current cluster status") + transition + &state("Revised Cluster Status"),
+    ))
 }
 
 /// No node has been fenced.
 pub fn stonith_admin(args: &Arguments, _: &Cluster, _: &mut Attributes) -> Answer {
-    let history = Element::named("list").with("name", "fencing history").with("count", 0);
+    let history = Element::named("list")
+        .with("name", "fencing history")
+        .with("count", 0);
     if args.has("history") {
         Ok(Reply::new("0 events found\n", [history]))
     } else {
@@ -60,7 +69,10 @@ pub fn pacemakerd(_: &Arguments, _: &Cluster, _: &mut Attributes) -> Answer {
 
 /// What any tool says to `--version`, and pacemakerd to `--features`.
 pub fn version(args: &Arguments, cluster: &Cluster) -> Option<Reply> {
-    let (pacemaker, author) = (cluster.pacemaker, "Andrew Beekhof and the Pacemaker project contributors");
+    let (pacemaker, author) = (
+        cluster.pacemaker,
+        "Andrew Beekhof and the Pacemaker project contributors",
+    );
     let text = match args.last_of(&["version", "features"])? {
         "version" => format!("Pacemaker {pacemaker}\nWritten by {author}\n"),
         _ => format!(
@@ -68,7 +80,14 @@ pub fn version(args: &Arguments, cluster: &Cluster) -> Option<Reply> {
             pacemaker.release().feature_set
         ),
     };
-    let element =
-        Element::named("version").with("program", "Pacemaker").with("version", pacemaker).with("author", author);
-    Some(Reply::new(text, [element.with("build", "ocfkit").with("features", "corosync-ge-2")]))
+    let element = Element::named("version")
+        .with("program", "Pacemaker")
+        .with("version", pacemaker)
+        .with("author", author);
+    Some(Reply::new(
+        text,
+        [element
+            .with("build", "ocfkit")
+            .with("features", "corosync-ge-2")],
+    ))
 }

@@ -25,7 +25,11 @@ pub type Answer = Result<Reply, Refusal>;
 
 impl Reply {
     pub fn new(text: impl Into<String>, xml: impl IntoIterator<Item = Element>) -> Self {
-        Self { text: text.into(), xml: xml.into_iter().collect(), remark: String::new() }
+        Self {
+            text: text.into(),
+            xml: xml.into_iter().collect(),
+            remark: String::new(),
+        }
     }
 
     pub fn text(text: impl Into<String>) -> Self {
@@ -35,7 +39,9 @@ impl Reply {
 
 impl FromIterator<Self> for Reply {
     fn from_iter<T: IntoIterator<Item = Self>>(parts: T) -> Self {
-        let join = |all: Self, part: Self| Self::new(all.text + &part.text, all.xml.into_iter().chain(part.xml));
+        let join = |all: Self, part: Self| {
+            Self::new(all.text + &part.text, all.xml.into_iter().chain(part.xml))
+        };
         parts.into_iter().fold(Self::default(), join)
     }
 }
@@ -55,13 +61,23 @@ impl Refusal {
 /// A value as it stands in an answer of the form `name=... value=...`.
 pub fn quoted(value: &str, pacemaker: Pacemaker) -> String {
     match pacemaker.has(Change::EscapedAnswers) {
-        true => value.replace('"', "\\\"").replace('\t', "\\t").replace('\n', "\\n").replace('\r', "\\r"),
+        true => value
+            .replace('"', "\\\"")
+            .replace('\t', "\\t")
+            .replace('\n', "\\n")
+            .replace('\r', "\\r"),
         false => value.into(),
     }
 }
 
 /// The document around every answer in XML.
-pub fn framed(command: &[String], pacemaker: Pacemaker, inside: Vec<Element>, code: u8, error: Option<&str>) -> String {
+pub fn framed(
+    command: &[String],
+    pacemaker: Pacemaker,
+    inside: Vec<Element>,
+    code: u8,
+    error: Option<&str>,
+) -> String {
     let meaning = match code {
         0 => "OK",
         Refusal::USAGE => "Incorrect usage",
@@ -72,13 +88,19 @@ pub fn framed(command: &[String], pacemaker: Pacemaker, inside: Vec<Element>, co
         109 => "Multiple items match request",
         _ => "Error occurred",
     };
-    let errors = error.map(|error| Element::named("errors").holding([Element::named("error").saying(error)]));
-    let status = Element::named("status").with("code", code).with("message", meaning).holding(errors);
+    let errors = error
+        .map(|error| Element::named("errors").holding([Element::named("error").saying(error)]));
+    let status = Element::named("status")
+        .with("code", code)
+        .with("message", meaning)
+        .holding(errors);
     let quote = |word: &String| match word.contains(' ') {
         true => format!("'{}'", word.replace('\'', "\\'")),
         false => word.clone(),
     };
     let request = Vec::from_iter(command.iter().map(quote)).join(" ");
-    let root = Element::named("pacemaker-result").with("api-version", pacemaker.release().api).with("request", request);
+    let root = Element::named("pacemaker-result")
+        .with("api-version", pacemaker.release().api)
+        .with("request", request);
     root.holding(inside).holding([status]).to_xml()
 }

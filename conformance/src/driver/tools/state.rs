@@ -35,16 +35,21 @@ impl Cluster {
     }
 
     pub fn node_id(&self, node: &str) -> Option<usize> {
-        self.nodes.iter().position(|known| known.eq_ignore_ascii_case(node)).map(|index| index + 1)
+        self.nodes
+            .iter()
+            .position(|known| known.eq_ignore_ascii_case(node))
+            .map(|index| index + 1)
     }
 
     /// The node's own spelling of its name, or ours for none.
     pub(super) fn node(&self, name: Option<&str>) -> Result<&str, Refusal> {
-        let is_here = |name: &str| is_in_agent() && matches!(&*name.to_ascii_lowercase(), "auto" | "localhost");
+        let is_here = |name: &str| {
+            is_in_agent() && matches!(&*name.to_ascii_lowercase(), "auto" | "localhost")
+        };
         let name = name.filter(|name| !is_here(name)).unwrap_or(&self.nodes[0]);
-        let id = self
-            .node_id(name)
-            .ok_or_else(|| Refusal::no_such_object(format!("Could not map name={name} to a UUID")))?;
+        let id = self.node_id(name).ok_or_else(|| {
+            Refusal::no_such_object(format!("Could not map name={name} to a UUID"))
+        })?;
         Ok(&self.nodes[id - 1])
     }
 
@@ -62,8 +67,15 @@ impl Cluster {
     }
 
     pub fn clone_meta(&self) -> Vec<(&'static str, &'static str)> {
-        let settings = [("promotable", self.mode == Mode::Promotable), ("notify", self.notify)];
-        settings.into_iter().filter(|(_, on)| *on).map(|(name, _)| (name, "true")).collect()
+        let settings = [
+            ("promotable", self.mode == Mode::Promotable),
+            ("notify", self.notify),
+        ];
+        settings
+            .into_iter()
+            .filter(|(_, on)| *on)
+            .map(|(name, _)| (name, "true"))
+            .collect()
     }
 }
 

@@ -71,7 +71,10 @@ impl Search {
             };
             match omission {
                 None => search.agents.push(path.clone()),
-                Some(reason) => search.left_out.push(LeftOut { file: path.to_string_lossy().into(), reason }),
+                Some(reason) => search.left_out.push(LeftOut {
+                    file: path.to_string_lossy().into(),
+                    reason,
+                }),
             }
         }
         Ok(search)
@@ -80,17 +83,30 @@ impl Search {
 
 /// All but the directories, in order. A link to a directory is followed, unless a stranger's clone may have brought it.
 fn list(dir: &Path) -> Result<Vec<PathBuf>> {
-    let walk = WalkDir::new(dir).follow_links(!project::is_repository(dir)).sort_by_file_name();
+    let walk = WalkDir::new(dir)
+        .follow_links(!project::is_repository(dir))
+        .sort_by_file_name();
     let mut paths = Vec::new();
-    for entry in walk.into_iter().filter_entry(|entry| !project::is_ignored(entry)) {
+    for entry in walk
+        .into_iter()
+        .filter_entry(|entry| !project::is_ignored(entry))
+    {
         match entry {
             Ok(entry) if entry.file_type().is_dir() || entry.depth() == 0 => {}
             Ok(entry) => paths.push(entry.into_path()),
             Err(error) if error.loop_ancestor().is_some() => {}
-            Err(ref error) if let Some(link) = error.path().filter(|path| path.is_symlink() && !path.exists()) => {
-                paths.extend((!template::installed_name(link).starts_with('.')).then(|| link.into()));
+            Err(ref error)
+                if let Some(link) = error
+                    .path()
+                    .filter(|path| path.is_symlink() && !path.exists()) =>
+            {
+                paths.extend(
+                    (!template::installed_name(link).starts_with('.')).then(|| link.into()),
+                );
             }
-            Err(error) => return Err(error).with_context(|| format!("cannot list {}", dir.display())),
+            Err(error) => {
+                return Err(error).with_context(|| format!("cannot list {}", dir.display()));
+            }
         }
     }
     Ok(paths)
@@ -99,11 +115,14 @@ fn list(dir: &Path) -> Result<Vec<PathBuf>> {
 /// Pacemaker offers every program there as an agent.
 fn is_in_provider_dir(path: &Path) -> bool {
     let path = std::path::absolute(path).unwrap_or_default();
-    path.ancestors().nth(2).is_some_and(|dir| dir.ends_with("resource.d"))
+    path.ancestors()
+        .nth(2)
+        .is_some_and(|dir| dir.ends_with("resource.d"))
 }
 
 fn has_suffix(name: &str, suffixes: &[&str]) -> bool {
-    name.rsplit_once('.').is_some_and(|(_, suffix)| suffixes.iter().any(|it| suffix.eq_ignore_ascii_case(it)))
+    name.rsplit_once('.')
+        .is_some_and(|(_, suffix)| suffixes.iter().any(|it| suffix.eq_ignore_ascii_case(it)))
 }
 
 fn examine(path: &Path, is_known_agent: bool) -> Content {
@@ -117,7 +136,11 @@ fn examine(path: &Path, is_known_agent: bool) -> Content {
     }
     let is_executable = files::is_executable(path);
     if path.with_added_extension("in").is_file() {
-        return if is_executable { Content::Other(Omission::Built) } else { Content::Unremarkable };
+        return if is_executable {
+            Content::Other(Omission::Built)
+        } else {
+            Content::Unremarkable
+        };
     }
     if is_known_agent {
         return Content::Agent;
@@ -126,14 +149,20 @@ fn examine(path: &Path, is_known_agent: bool) -> Content {
     if head.starts_with(b"\x7fELF") {
         return examine_compiled(path, &name);
     }
-    let no_program = if is_executable { Content::Other(Omission::NoProgram) } else { Content::Unremarkable };
+    let no_program = if is_executable {
+        Content::Other(Omission::NoProgram)
+    } else {
+        Content::Unremarkable
+    };
     if head.contains(&0) {
         return no_program;
     }
     let Ok(bytes) = files::read(path, MAX_SCRIPT_BYTES) else {
         return match () {
             () if is_in_provider_dir(path) => Content::Agent,
-            () if is_executable || head.is_empty() || head.starts_with(b"#!") => Content::Other(Omission::Unread),
+            () if is_executable || head.is_empty() || head.starts_with(b"#!") => {
+                Content::Other(Omission::Unread)
+            }
             () => Content::Unremarkable,
         };
     };
@@ -141,7 +170,8 @@ fn examine(path: &Path, is_known_agent: bool) -> Content {
     if code::interpreter_line(&text).is_some() {
         return Content::Script(Signs::read(&name, &text));
     }
-    let mentions_ocf = text.contains("<resource-agent") || (text.contains("OCF_RESKEY") && text.contains("meta-data"));
+    let mentions_ocf = text.contains("<resource-agent")
+        || (text.contains("OCF_RESKEY") && text.contains("meta-data"));
     if has_suffix(&name, &SOURCE_SUFFIXES) && mentions_ocf {
         return Content::Other(Omission::Source);
     }
@@ -156,7 +186,9 @@ fn examine(path: &Path, is_known_agent: bool) -> Content {
 }
 
 fn is_metadata(path: &Path) -> bool {
-    let Ok(bytes) = files::read_start(path, metadata::MAX_BYTES) else { return false };
+    let Ok(bytes) = files::read_start(path, metadata::MAX_BYTES) else {
+        return false;
+    };
     let (document, _) = xml::decode(String::new(), &bytes);
     match xml::root_name(&document.text) {
         Some(root) => root == "resource-agent",
@@ -173,7 +205,11 @@ fn examine_compiled(path: &Path, name: &str) -> Content {
         let bytes = files::read(path, MAX_PROGRAM_BYTES).unwrap_or_default();
         String::from_utf8_lossy(&bytes).contains(&format!("<resource-agent name=\"{name}\""))
     };
-    if is_in_provider_dir(path) || describes_itself() { Content::Agent } else { Content::Other(Omission::Compiled) }
+    if is_in_provider_dir(path) || describes_itself() {
+        Content::Agent
+    } else {
+        Content::Other(Omission::Compiled)
+    }
 }
 
 /// The scripts of a directory, by the names under which others load them.
@@ -187,15 +223,27 @@ struct Scripts<'a> {
 
 impl<'a> Scripts<'a> {
     fn among(contents: &'a [(PathBuf, Content)]) -> Self {
-        let mut scripts = Self { by_name: HashMap::new(), loaded: HashSet::new(), imported: HashSet::new() };
+        let mut scripts = Self {
+            by_name: HashMap::new(),
+            loaded: HashSet::new(),
+            imported: HashSet::new(),
+        };
         for (path, content) in contents {
-            let Content::Script(signs) = content else { continue };
+            let Content::Script(signs) = content else {
+                continue;
+            };
             if signs.are_of_agent() {
-                scripts.by_name.insert(template::installed_name(path), signs);
+                scripts
+                    .by_name
+                    .insert(template::installed_name(path), signs);
             }
             if !signs.are_absent() {
-                scripts.loaded.extend(signs.loads.iter().map(String::as_str));
-                scripts.imported.extend(signs.imports.iter().map(String::as_str));
+                scripts
+                    .loaded
+                    .extend(signs.loads.iter().map(String::as_str));
+                scripts
+                    .imported
+                    .extend(signs.imports.iter().map(String::as_str));
             }
         }
         scripts
@@ -220,32 +268,55 @@ impl<'a> Scripts<'a> {
             return None;
         }
         // It may be a thin front of that agent, or a tool that borrows from it.
-        let imports_agent = signs.imports.iter().any(|module| self.by_name.contains_key(&format!("{module}.py")));
+        let imports_agent = signs
+            .imports
+            .iter()
+            .any(|module| self.by_name.contains_key(&format!("{module}.py")));
         let is_doubtful = signs.dispatches() || imports_agent || is_in_provider_dir(path);
-        Some(if is_doubtful { Omission::Doubtful } else { Omission::OtherProgram })
+        Some(if is_doubtful {
+            Omission::Doubtful
+        } else {
+            Omission::OtherProgram
+        })
     }
 
     /// Whether the script ends by passing its action on to another agent, or to a library that makes one of it.
     fn hands_over_to_agent(&self, path: &Path, signs: &Signs) -> bool {
         let last = signs.last_command.trim_start_matches("exec ");
-        let word = code::loaded_by(last).or(last.split_whitespace().next()).unwrap_or_default();
+        let word = code::loaded_by(last)
+            .or(last.split_whitespace().next())
+            .unwrap_or_default();
         let word = word.trim_matches(['"', '\'']);
-        let passes_action = code::loaded_by(last).is_some() || ["$@", "$*", "$1"].iter().any(|it| last.contains(it));
-        if passes_action && (word.contains("/resource.d/") || self.by_name.contains_key(file_name(word))) {
+        let passes_action = code::loaded_by(last).is_some()
+            || ["$@", "$*", "$1"].iter().any(|it| last.contains(it));
+        if passes_action
+            && (word.contains("/resource.d/") || self.by_name.contains_key(file_name(word)))
+        {
             return true;
         }
         let is_frame = |library: &Signs| {
-            library.is_library && library.are_of_agent() && library.dispatches() && library.defines(word)
+            library.is_library
+                && library.are_of_agent()
+                && library.dispatches()
+                && library.defines(word)
         };
-        if signs.loads.iter().filter_map(|name| self.by_name.get(name)).any(|library| is_frame(library)) {
+        if signs
+            .loads
+            .iter()
+            .filter_map(|name| self.by_name.get(name))
+            .any(|library| is_frame(library))
+        {
             return true;
         }
         // The library may lie outside of the directory.
         let read = |path: &Path| {
-            String::from_utf8_lossy(&files::read(path, MAX_SCRIPT_BYTES).unwrap_or_default()).into_owned()
+            String::from_utf8_lossy(&files::read(path, MAX_SCRIPT_BYTES).unwrap_or_default())
+                .into_owned()
         };
         let may_call_frame = !signs.loads.is_empty() && (passes_action || last == word);
         may_call_frame
-            && libraries::loaded_in_place(path, &read(path)).iter().any(|it| is_frame(&Signs::read("", &read(it))))
+            && libraries::loaded_in_place(path, &read(path))
+                .iter()
+                .any(|it| is_frame(&Signs::read("", &read(it))))
     }
 }

@@ -24,7 +24,8 @@ pub fn is_template(path: &Path) -> bool {
         return true;
     }
     let head = files::head(path);
-    let first_line = String::from_utf8_lossy(head.split(|&byte| byte == b'\n').next().unwrap_or_default());
+    let first_line =
+        String::from_utf8_lossy(head.split(|&byte| byte == b'\n').next().unwrap_or_default());
     first_line.starts_with("#!") && has_placeholder(&first_line)
 }
 
@@ -36,7 +37,11 @@ pub fn has_placeholder(text: &str) -> bool {
 /// The template that the file is built from, if the file itself is not there.
 pub fn or_template(path: PathBuf) -> PathBuf {
     let template = PathBuf::from(format!("{}{SUFFIX}", path.display()));
-    if !path.is_file() && template.is_file() { template } else { path }
+    if !path.is_file() && template.is_file() {
+        template
+    } else {
+        path
+    }
 }
 
 pub fn installed_name(path: &Path) -> String {
@@ -46,10 +51,24 @@ pub fn installed_name(path: &Path) -> String {
 
 /// Fills in a template, for the `OCF_ROOT` that is given. No value has a line end, so every line keeps its number.
 pub fn configure(template: &[u8], root: &Path) -> Vec<u8> {
-    let places = [("ROOT_DIR", ""), ("LIB_DIR", "/lib"), ("RA_DIR", "/resource.d"), ("RA_INSTALL_DIR", "/resource.d")];
-    let places = places.map(|(name, inner)| (format!("@OCF_{name}@"), format!("{}{inner}", root.display())));
+    let places = [
+        ("ROOT_DIR", ""),
+        ("LIB_DIR", "/lib"),
+        ("RA_DIR", "/resource.d"),
+        ("RA_INSTALL_DIR", "/resource.d"),
+    ];
+    let places = places.map(|(name, inner)| {
+        (
+            format!("@OCF_{name}@"),
+            format!("{}{inner}", root.display()),
+        )
+    });
     let usual = CONFIGURED.split(',').filter_map(|it| it.split_once('='));
-    let (names, values): (Vec<String>, Vec<String>) =
-        usual.map(|(name, value)| (format!("@{name}@"), value.into())).chain(places).unzip();
-    aho_corasick::AhoCorasick::new(names).expect("the names are constants").replace_all_bytes(template, &values)
+    let (names, values): (Vec<String>, Vec<String>) = usual
+        .map(|(name, value)| (format!("@{name}@"), value.into()))
+        .chain(places)
+        .unzip();
+    aho_corasick::AhoCorasick::new(names)
+        .expect("the names are constants")
+        .replace_all_bytes(template, &values)
 }

@@ -19,13 +19,20 @@ pub enum Lack {
 }
 
 fn numbers(version: &str) -> Vec<u32> {
-    version.split(['.', '-', '~', '+']).map_while(|part| part.parse().ok()).collect()
+    version
+        .split(['.', '-', '~', '+'])
+        .map_while(|part| part.parse().ok())
+        .collect()
 }
 
 /// Versions in order, with three or more releases in a row as "2.1.5 to 2.1.7".
 pub fn spans(versions: impl IntoIterator<Item = impl ToString>) -> String {
     let versions = Vec::from_iter(versions.into_iter().map(|it| it.to_string()));
-    let follows = |a: &String, b: &String| RELEASES.windows(2).any(|pair| pair[0].version == a && pair[1].version == b);
+    let follows = |a: &String, b: &String| {
+        RELEASES
+            .windows(2)
+            .any(|pair| pair[0].version == a && pair[1].version == b)
+    };
     crate::text::list(versions.chunk_by(follows).flat_map(|row| match row {
         [first, _, .., last] => vec![format!("{first} to {last}")],
         few => few.to_vec(),
@@ -47,7 +54,9 @@ impl Pacemaker {
 
     /// The last release up to that version, or else the oldest.
     pub fn nearest(version: &str) -> Self {
-        Self::all().rfind(|it| numbers(it.release().version) <= numbers(version)).unwrap_or(Self(0))
+        Self::all()
+            .rfind(|it| numbers(it.release().version) <= numbers(version))
+            .unwrap_or(Self(0))
     }
 
     pub fn release(self) -> &'static Release {
@@ -56,7 +65,9 @@ impl Pacemaker {
 
     /// The release that brought the change.
     pub fn bringing(change: Change) -> Self {
-        Self::all().find(|it| it.release().changes.iter().any(|(its, _)| *its == change)).unwrap_or(Self::NEWEST)
+        Self::all()
+            .find(|it| it.release().changes.iter().any(|(its, _)| *its == change))
+            .unwrap_or(Self::NEWEST)
     }
 
     pub fn has(self, change: Change) -> bool {
@@ -72,8 +83,16 @@ impl Pacemaker {
     pub fn lacking(self, place: Place) -> impl Iterator<Item = (&'static str, Lack)> {
         Self::all().flat_map(move |other| {
             let Release { gains, loses, .. } = other.release();
-            let (names, lack) = if other > self { (gains, Lack::Until(other)) } else { (loses, Lack::Since(other)) };
-            names.iter().filter(move |it| it.0 == place).flat_map(|it| it.1.split(' ')).map(move |name| (name, lack))
+            let (names, lack) = if other > self {
+                (gains, Lack::Until(other))
+            } else {
+                (loses, Lack::Since(other))
+            };
+            names
+                .iter()
+                .filter(move |it| it.0 == place)
+                .flat_map(|it| it.1.split(' '))
+                .map(move |name| (name, lack))
         })
     }
 
@@ -93,15 +112,27 @@ impl Pacemaker {
 
     /// What it changed, in sentences of Markdown.
     pub fn news(self) -> Vec<String> {
-        let Release { gains, loses, changes, .. } = self.release();
+        let Release {
+            gains,
+            loses,
+            changes,
+            ..
+        } = self.release();
         let listed = |verb: &'static str| {
             move |(place, names): &(Place, &str)| {
                 let names = names.replace(' ', "`, `");
                 format!("{place} {verb} `{names}`.")
             }
         };
-        let names = gains.iter().map(listed("gains")).chain(loses.iter().map(listed("loses")));
-        changes.iter().map(|(_, text)| (*text).into()).chain(names).collect()
+        let names = gains
+            .iter()
+            .map(listed("gains"))
+            .chain(loses.iter().map(listed("loses")));
+        changes
+            .iter()
+            .map(|(_, text)| (*text).into())
+            .chain(names)
+            .collect()
     }
 }
 
@@ -159,20 +190,41 @@ mod tests {
     #[test]
     fn a_series_or_a_stranger_finds_its_release() {
         assert_eq!(release("2.1").to_string(), "2.1.11");
-        assert_eq!([Pacemaker::named("2.1.1"), Pacemaker::named(""), Pacemaker::named("2.")], [None; 3]);
+        assert_eq!(
+            [
+                Pacemaker::named("2.1.1"),
+                Pacemaker::named(""),
+                Pacemaker::named("2.")
+            ],
+            [None; 3]
+        );
         let nearest = ["2.0.5", "2.1.10-1.el9", "2.1.99", "9.0.0"].map(Pacemaker::nearest);
-        assert_eq!(nearest, [release("2.1.5"), release("2.1.10"), release("2.1"), Pacemaker::NEWEST]);
+        assert_eq!(
+            nearest,
+            [
+                release("2.1.5"),
+                release("2.1.10"),
+                release("2.1"),
+                Pacemaker::NEWEST
+            ]
+        );
     }
 
     #[test]
     fn releases_in_a_row_are_a_span() {
-        assert_eq!(spans(["2.1.5", "2.1.6", "2.1.9", "2.1.10", "2.1.11"]), "2.1.5, 2.1.6 and 2.1.9 to 2.1.11");
+        assert_eq!(
+            spans(["2.1.5", "2.1.6", "2.1.9", "2.1.10", "2.1.11"]),
+            "2.1.5, 2.1.6 and 2.1.9 to 2.1.11"
+        );
     }
 
     #[test]
     fn a_name_lives_between_two_releases() {
         let lack = |version, name| release(version).lack(Place::Options("crm_attribute"), name);
-        assert_eq!([lack("2.1.5", "--wait"), lack("2.1.6", "--wait")], [Some(Lack::Until(release("2.1.6"))), None]);
+        assert_eq!(
+            [lack("2.1.5", "--wait"), lack("2.1.6", "--wait")],
+            [Some(Lack::Until(release("2.1.6"))), None]
+        );
         assert_eq!(
             [lack("3.0.1", "--attr-id"), lack("3.0.2", "--attr-id")],
             [None, Some(Lack::Since(release("3.0.2")))]

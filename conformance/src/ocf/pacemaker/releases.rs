@@ -64,13 +64,31 @@ pub enum Change {
     CibErrorLine,
 }
 
-const SAME: Release =
-    Release { version: "", feature_set: "", schema: "", api: "", gains: &[], loses: &[], changes: &[] };
-const LATE_2_1: Release = Release { feature_set: "3.19.6", schema: "3.10", api: "2.38", ..SAME };
+const SAME: Release = Release {
+    version: "",
+    feature_set: "",
+    schema: "",
+    api: "",
+    gains: &[],
+    loses: &[],
+    changes: &[],
+};
+const LATE_2_1: Release = Release {
+    feature_set: "3.19.6",
+    schema: "3.10",
+    api: "2.38",
+    ..SAME
+};
 
 /// The oldest first.
 pub const RELEASES: &[Release] = &[
-    Release { version: "2.1.5", feature_set: "3.16.1", schema: "3.9", api: "2.25", ..SAME },
+    Release {
+        version: "2.1.5",
+        feature_set: "3.16.1",
+        schema: "3.9",
+        api: "2.25",
+        ..SAME
+    },
     Release {
         version: "2.1.6",
         feature_set: "3.17.4",
@@ -85,14 +103,38 @@ pub const RELEASES: &[Release] = &[
         ],
         loses: &[],
         changes: &[
-            (DegradedAnywhere, "The codes 190 and 191 count as 0 and 8 from any action, and not only from monitor."),
-            (DetachedInfinity, "The tools take `-INFINITY` for a value after a long option too."),
-            (GluedValueWarning, "The tools warn of a value that is joined to its short option, as in `-nNAME`."),
-            (PermanentPatterns, "`crm_attribute --pattern` also updates and deletes permanent attributes."),
-            (StrictCibadmin, "`cibadmin` refuses shortened options and text that is not ASCII, as the other tools do."),
-            (ScoreNeedsResource, "`crm_attribute --promotion` refuses an empty name of a resource."),
-            (QueryOfAll, "`attrd_updater --query --all` answers for all nodes inside an agent too."),
-            (DaemonInStack, "`crm_mon` gives the state of pacemakerd with the stack, and not on a line of its own."),
+            (
+                DegradedAnywhere,
+                "The codes 190 and 191 count as 0 and 8 from any action, and not only from monitor.",
+            ),
+            (
+                DetachedInfinity,
+                "The tools take `-INFINITY` for a value after a long option too.",
+            ),
+            (
+                GluedValueWarning,
+                "The tools warn of a value that is joined to its short option, as in `-nNAME`.",
+            ),
+            (
+                PermanentPatterns,
+                "`crm_attribute --pattern` also updates and deletes permanent attributes.",
+            ),
+            (
+                StrictCibadmin,
+                "`cibadmin` refuses shortened options and text that is not ASCII, as the other tools do.",
+            ),
+            (
+                ScoreNeedsResource,
+                "`crm_attribute --promotion` refuses an empty name of a resource.",
+            ),
+            (
+                QueryOfAll,
+                "`attrd_updater --query --all` answers for all nodes inside an agent too.",
+            ),
+            (
+                DaemonInStack,
+                "`crm_mon` gives the state of pacemakerd with the stack, and not on a line of its own.",
+            ),
         ],
     },
     Release {
@@ -107,8 +149,14 @@ pub const RELEASES: &[Release] = &[
         ],
         loses: &[(Environment, "PCMK_watchdog")],
         changes: &[
-            (MembershipTimes, "`in_ccm` and `crmd` of `node_state` are times, and not `true` and `online`."),
-            (TrimmedPartition, "`crm_node --partition` has no space after the last name."),
+            (
+                MembershipTimes,
+                "`in_ccm` and `crmd` of `node_state` are times, and not `true` and `online`.",
+            ),
+            (
+                TrimmedPartition,
+                "`crm_node --partition` has no space after the last name.",
+            ),
         ],
     },
     Release {
@@ -128,7 +176,10 @@ pub const RELEASES: &[Release] = &[
                 "An answer of the form `name=... value=...` escapes quotes, tabs and line ends, and that of \
                  `crm_attribute` has one space after its scope, not two.",
             ),
-            (FaithfulValues, "Tabs and line ends in a value survive. They used to become spaces and `\\n`."),
+            (
+                FaithfulValues,
+                "Tabs and line ends in a value survive. They used to become spaces and `\\n`.",
+            ),
             (
                 PlainApostrophes,
                 "An apostrophe in the CIB is no longer escaped, so its digest differs from that of older releases.",
@@ -137,13 +188,29 @@ pub const RELEASES: &[Release] = &[
                 LiteralIncrement,
                 "`value++` is stored as that text if the permanent attribute is not set yet, and leaves an infinity as it is.",
             ),
-            (DeleteNeedsParameter, "`crm_resource --delete-parameter` gives 105 for one that is not set."),
-            (UpdateNeedsName, "`crm_attribute --update` with no name is a usage error."),
+            (
+                DeleteNeedsParameter,
+                "`crm_resource --delete-parameter` gives 105 for one that is not set.",
+            ),
+            (
+                UpdateNeedsName,
+                "`crm_attribute --update` with no name is a usage error.",
+            ),
         ],
     },
-    Release { version: "2.1.9", gains: &[(Properties, "no-quorum-policy=fence")], ..LATE_2_1 },
-    Release { version: "2.1.10", ..LATE_2_1 },
-    Release { version: "2.1.11", ..LATE_2_1 },
+    Release {
+        version: "2.1.9",
+        gains: &[(Properties, "no-quorum-policy=fence")],
+        ..LATE_2_1
+    },
+    Release {
+        version: "2.1.10",
+        ..LATE_2_1
+    },
+    Release {
+        version: "2.1.11",
+        ..LATE_2_1
+    },
     Release {
         version: "3.0.0",
         feature_set: "3.20.0",
@@ -151,25 +218,61 @@ pub const RELEASES: &[Release] = &[
         api: "2.38",
         gains: &[],
         loses: &[
-            (Environment, "HA_mcp HA_quorum_type PCMK_mcp PCMK_quorum_type"),
-            (Options("crm_resource"), "--get-property --set-property --xml-file"),
-            (Options("crm_mon"), "--as-html --disable-ncurses --simple-status --web-cgi"),
+            (
+                Environment,
+                "HA_mcp HA_quorum_type PCMK_mcp PCMK_quorum_type",
+            ),
+            (
+                Options("crm_resource"),
+                "--get-property --set-property --xml-file",
+            ),
+            (
+                Options("crm_mon"),
+                "--as-html --disable-ncurses --simple-status --web-cgi",
+            ),
             (Options("cibadmin"), "--host --no-bcast"),
             (Properties, "remove-after-stop stonith-action=poweroff"),
             (Meta, "restart-type can_fail role_after_failure"),
-            (Syntax, "<master> <rkt> <lifetime> @masters @moon class=nagios class=upstart"),
+            (
+                Syntax,
+                "<master> <rkt> <lifetime> @masters @moon class=nagios class=upstart",
+            ),
         ],
         changes: &[
-            (IncrementOfText, "`value++` makes 0, and not 1, of a transient attribute that is no number."),
-            (LocalQuery, "Outside an agent, `attrd_updater --query` answers for this node, and not for all."),
-            (OperationDone, "`crm_resource --list-operations` says `Done`, and not `complete`."),
-            (NegativeThresholdIgnored, "A negative `migration-threshold` counts as INFINITY, and not as 1."),
-            (UniqueByDefault, "A clone whose `clone-node-max` is above 1 is globally unique by default."),
+            (
+                IncrementOfText,
+                "`value++` makes 0, and not 1, of a transient attribute that is no number.",
+            ),
+            (
+                LocalQuery,
+                "Outside an agent, `attrd_updater --query` answers for this node, and not for all.",
+            ),
+            (
+                OperationDone,
+                "`crm_resource --list-operations` says `Done`, and not `complete`.",
+            ),
+            (
+                NegativeThresholdIgnored,
+                "A negative `migration-threshold` counts as INFINITY, and not as 1.",
+            ),
+            (
+                UniqueByDefault,
+                "A clone whose `clone-node-max` is above 1 is globally unique by default.",
+            ),
             (ConcurrentFencing, "`concurrent-fencing` is on by default."),
-            (CloneMetaInPcs, "Its pcs is 0.12, which wants `meta` before the meta-attributes of a new clone."),
+            (
+                CloneMetaInPcs,
+                "Its pcs is 0.12, which wants `meta` before the meta-attributes of a new clone.",
+            ),
         ],
     },
-    Release { version: "3.0.1", feature_set: "3.20.1", schema: "4.0", api: "2.38", ..SAME },
+    Release {
+        version: "3.0.1",
+        feature_set: "3.20.1",
+        schema: "4.0",
+        api: "2.38",
+        ..SAME
+    },
     Release {
         version: "3.0.2",
         feature_set: "3.20.5",
@@ -184,11 +287,20 @@ pub const RELEASES: &[Release] = &[
                  fencing-watchdog-timeout cancel-removed-actions stop-removed-resources",
             ),
         ],
-        loses: &[(Options("crm_attribute"), "--attr-id --attr-value --delete-attr --inhibit-policy-engine")],
+        loses: &[(
+            Options("crm_attribute"),
+            "--attr-id --attr-value --delete-attr --inhibit-policy-engine",
+        )],
         changes: &[
-            (WholeExitReason, "An exit reason is no longer cut at 128 bytes."),
+            (
+                WholeExitReason,
+                "An exit reason is no longer cut at 128 bytes.",
+            ),
             (QueryByDefault, "`cibadmin` with no command queries."),
-            (CibErrorLine, "`cibadmin` says `CIB API call failed`, and not `Call failed`."),
+            (
+                CibErrorLine,
+                "`cibadmin` says `CIB API call failed`, and not `Call failed`.",
+            ),
         ],
     },
 ];

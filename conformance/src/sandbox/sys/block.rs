@@ -43,7 +43,8 @@ pub enum Span {
 fn request(device: &File, code: libc::Ioctl, argument: usize) -> Result<u32> {
     // SAFETY: each request here takes a number, or only reads a value that its caller keeps alive.
     let result = unsafe { libc::ioctl(device.as_raw_fd(), code, argument) };
-    u32::try_from(result).map_err(|_| Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::IO))
+    u32::try_from(result)
+        .map_err(|_| Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::IO))
 }
 
 fn control() -> Result<File> {
@@ -76,7 +77,12 @@ pub fn attach(device: &File, backing: &File, span: Span) -> Result<()> {
         flags,
         names_and_reserve: [0; 30],
     };
-    request(device, LOOP_CONFIGURE, (&raw const configuration).expose_provenance()).map(drop)
+    request(
+        device,
+        LOOP_CONFIGURE,
+        (&raw const configuration).expose_provenance(),
+    )
+    .map(drop)
 }
 
 /// Takes the size that the backing has now.

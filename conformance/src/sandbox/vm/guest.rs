@@ -48,10 +48,18 @@ impl Guest {
             return Self::launch(image, setup, is_emulated)?.greet();
         }
         // Some hosts offer KVM and then hang a guest on it, so it must beat an emulated one to be used.
-        let has_kvm = File::options().read(true).write(true).open("/dev/kvm").is_ok();
+        let has_kvm = File::options()
+            .read(true)
+            .write(true)
+            .open("/dev/kvm")
+            .is_ok();
         let emulated = Self::launch(image, setup, true)?;
-        let native = has_kvm.then(|| Self::launch(image, setup, false)).transpose()?;
-        let native = native.filter(|native| native.answers_before(&emulated)).and_then(|native| native.greet().ok());
+        let native = has_kvm
+            .then(|| Self::launch(image, setup, false))
+            .transpose()?;
+        let native = native
+            .filter(|native| native.answers_before(&emulated))
+            .and_then(|native| native.greet().ok());
         let (guest, facts) = native.map_or_else(|| emulated.greet(), Ok)?;
         *known = Some(facts.is_emulated);
         Ok((guest, facts))
@@ -59,12 +67,24 @@ impl Guest {
 
     fn launch(image: &Image, setup: &Setup, is_emulated: bool) -> Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
-        let console = File::from(rustix::fs::memfd_create("console", rustix::fs::MemfdFlags::CLOEXEC)?);
-        let processor = if is_emulated { ["tcg", "Nehalem,+rdrand"] } else { ["kvm", "host"] };
+        let console = File::from(rustix::fs::memfd_create(
+            "console",
+            rustix::fs::MemfdFlags::CLOEXEC,
+        )?);
+        let processor = if is_emulated {
+            ["tcg", "Nehalem,+rdrand"]
+        } else {
+            ["kvm", "host"]
+        };
         let mut qemu = Command::new(&image.qemu);
-        qemu.args(MACHINE.split_whitespace()).args(["-accel", processor[0], "-cpu", processor[1]]);
-        qemu.args(["-append", KERNEL_OPTIONS, "-kernel"]).arg(&image.kernel).process_group(0);
-        qemu.stdin(OwnedFd::from(theirs)).stdout(image.initramfs.try_clone()?).stderr(console.try_clone()?);
+        qemu.args(MACHINE.split_whitespace())
+            .args(["-accel", processor[0], "-cpu", processor[1]]);
+        qemu.args(["-append", KERNEL_OPTIONS, "-kernel"])
+            .arg(&image.kernel)
+            .process_group(0);
+        qemu.stdin(OwnedFd::from(theirs))
+            .stdout(image.initramfs.try_clone()?)
+            .stderr(console.try_clone()?);
         sys::die_with_this_thread(&mut qemu);
         let ((switch, switched_off), (tell, told)) = (mpsc::channel::<()>(), mpsc::channel());
         let thread = std::thread::Builder::new().spawn(move || {
@@ -77,22 +97,34 @@ impl Guest {
         })?;
         let started = told.recv()?.map_err(anyhow::Error::msg);
         let pid = started.with_context(|| format!("cannot run {}", image.qemu.display()))?;
-        let guest = Self { pid: pid.cast_signed(), socket, console, switch: Some((switch, thread)) };
+        let guest = Self {
+            pid: pid.cast_signed(),
+            socket,
+            console,
+            switch: Some((switch, thread)),
+        };
         // One that has ended already says why when it is greeted.
-        let _ = guest.channel()?.send(&Setup { is_emulated, ..setup.clone() });
+        let _ = guest.channel()?.send(&Setup {
+            is_emulated,
+            ..setup.clone()
+        });
         Ok(guest)
     }
 
     fn answers_before(&self, other: &Self) -> bool {
-        let mut sockets = [&self.socket, &other.socket].map(|socket| PollFd::new(socket, PollFlags::IN));
-        let _ = rustix::io::retry_on_intr(|| poll(&mut sockets, Timespec::try_from(SILENCE).ok().as_ref()));
+        let mut sockets =
+            [&self.socket, &other.socket].map(|socket| PollFd::new(socket, PollFlags::IN));
+        let _ = rustix::io::retry_on_intr(|| {
+            poll(&mut sockets, Timespec::try_from(SILENCE).ok().as_ref())
+        });
         !sockets[0].revents().is_empty()
     }
 
     fn greet(self) -> Result<(Self, Facts)> {
         self.wait_at_most(SILENCE)?;
         let answer = self.channel()?.receive::<Result<Facts, String>>();
-        let facts = answer.map_err(|error| self.explain(error.context("the virtual machine does not boot")))?;
+        let facts = answer
+            .map_err(|error| self.explain(error.context("the virtual machine does not boot")))?;
         Ok((self, facts.map_err(anyhow::Error::msg)?))
     }
 
@@ -108,8 +140,15 @@ impl Guest {
     /// Adds the first lines of the console, where a panic gives its cause.
     pub fn explain(&self, error: anyhow::Error) -> anyhow::Error {
         let (mut console, mut said) = (&self.console, Vec::new());
-        let _ = console.rewind().and_then(|()| console.take(4096).read_to_end(&mut said));
-        let said = String::from_iter(String::from_utf8_lossy(&said).lines().take(6).map(|line| format!("\n{line}")));
+        let _ = console
+            .rewind()
+            .and_then(|()| console.take(4096).read_to_end(&mut said));
+        let said = String::from_iter(
+            String::from_utf8_lossy(&said)
+                .lines()
+                .take(6)
+                .map(|line| format!("\n{line}")),
+        );
         Hindrance::Host.because(format!("{error:#}{said}")).into()
     }
 }

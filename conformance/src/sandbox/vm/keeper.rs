@@ -22,12 +22,18 @@ const PAUSE: Duration = Duration::from_millis(10);
 /// The host gives up on a guest whose port never comes.
 fn port() -> Result<File> {
     let name = loop {
-        match names_in("/dev".as_ref()).into_iter().find(|name| name.starts_with("vport")) {
+        match names_in("/dev".as_ref())
+            .into_iter()
+            .find(|name| name.starts_with("vport"))
+        {
             Some(name) => break name,
             None => std::thread::sleep(PAUSE),
         }
     };
-    let port = File::options().read(true).write(true).open(Path::new("/dev").join(name))?;
+    let port = File::options()
+        .read(true)
+        .write(true)
+        .open(Path::new("/dev").join(name))?;
     // Until the host is connected, a port reads as ended.
     let mut polled = [PollFd::new(&port, PollFlags::IN)];
     while poll(&mut polled, None).is_err() || !polled[0].revents().contains(PollFlags::IN) {
@@ -54,13 +60,19 @@ pub fn main() -> Result<()> {
     let (facts, layers, pristine) = match prepare() {
         Ok(prepared) => prepared,
         // Ending now would stop the guest before its answer has left it.
-        Err(error) => return channel.reply::<()>(Err(error)).and_then(|()| channel.receive()),
+        Err(error) => {
+            return channel
+                .reply::<()>(Err(error))
+                .and_then(|()| channel.receive());
+        }
     };
     channel.reply(Ok(&facts))?;
     loop {
         let spec: Spec = channel.receive()?;
         let Some(_) = sys::fork()? else {
-            exit(i32::from(keeper::supervise(channel, &spec, &facts, Some(&layers), Some(pristine)).is_err()));
+            exit(i32::from(
+                keeper::supervise(channel, &spec, &facts, Some(&layers), Some(pristine)).is_err(),
+            ));
         };
         while wait(WaitOptions::empty()).is_ok() {}
         channel.reply(Ok(Farewell::SandboxEnded(pristine.restore())))?;

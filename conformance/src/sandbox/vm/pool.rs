@@ -56,7 +56,13 @@ impl Pool {
     /// Boots the first guest.
     pub fn start(setup: Setup) -> Result<(Arc<Self>, Facts)> {
         let (idle, makings, leavings) = Default::default();
-        let pool = Self { image: Image::build()?, setup, idle, makings, leavings };
+        let pool = Self {
+            image: Image::build()?,
+            setup,
+            idle,
+            makings,
+            leavings,
+        };
         let (member, facts) = pool.recruit()?;
         lock(&pool.idle).push(member);
         Ok((Arc::new(pool), facts))
@@ -65,33 +71,63 @@ impl Pool {
     /// What explains a slow check.
     pub fn remark(&self) -> Option<String> {
         let leavings = lock(&self.leavings);
-        let (cases, kinds) = (count(leavings.len(), "case"), list(BTreeSet::from_iter(&*leavings)));
-        (!leavings.is_empty()).then(|| format!("a new guest was booted after {cases}, which left {kinds}"))
+        let (cases, kinds) = (
+            count(leavings.len(), "case"),
+            list(BTreeSet::from_iter(&*leavings)),
+        );
+        (!leavings.is_empty())
+            .then(|| format!("a new guest was booted after {cases}, which left {kinds}"))
     }
 
     fn recruit(&self) -> Result<(Member, Facts)> {
         let (guest, facts) = Guest::boot(&self.image, &self.setup)?;
-        Ok((Member { channel: guest.channel()?, guest, disks: HashSet::new() }, facts))
+        Ok((
+            Member {
+                channel: guest.channel()?,
+                guest,
+                disks: HashSet::new(),
+            },
+            facts,
+        ))
     }
 
     pub fn lend(self: &Arc<Self>, spec: &Spec) -> Result<(Lease, Booted)> {
         let idle = lock(&self.idle).pop();
         let mut member = idle.map_or_else(|| self.recruit().map(|(member, _)| member), Ok)?;
-        if let Some(base) = spec.base.as_ref().filter(|base| !member.disks.contains(*base)) {
-            let making = lock(&self.makings).get(base).cloned().context("a disk was never made")?;
+        if let Some(base) = spec
+            .base
+            .as_ref()
+            .filter(|base| !member.disks.contains(*base))
+        {
+            let making = lock(&self.makings)
+                .get(base)
+                .cloned()
+                .context("a disk was never made")?;
             member.make_again(&making)?;
             member.disks.insert(base.clone());
         }
         let booted = member.open(spec)?;
-        let making = spec.disk.is_some().then(|| Making { spec: spec.clone(), requests: Vec::new() });
-        Ok((Lease { pool: self.clone(), member: Some(member), making }, booted))
+        let making = spec.disk.is_some().then(|| Making {
+            spec: spec.clone(),
+            requests: Vec::new(),
+        });
+        Ok((
+            Lease {
+                pool: self.clone(),
+                member: Some(member),
+                making,
+            },
+            booted,
+        ))
     }
 }
 
 impl Member {
     fn open(&mut self, spec: &Spec) -> Result<Booted> {
         self.guest.wait_at_most(SILENCE)?;
-        self.channel.ask(spec).map_err(|error| self.guest.explain(error.context("cannot set up a sandbox")))
+        self.channel
+            .ask(spec)
+            .map_err(|error| self.guest.explain(error.context("cannot set up a sandbox")))
     }
 
     /// The outer error means that the guest is lost.
@@ -101,8 +137,11 @@ impl Member {
             Request::Outlive(_, limit) => *limit,
             _ => Duration::ZERO,
         };
-        self.guest.wait_at_most(takes.saturating_mul(SLOWDOWN).saturating_add(SILENCE))?;
-        self.channel.try_to_ask(request).map_err(|error| self.guest.explain(error))
+        self.guest
+            .wait_at_most(takes.saturating_mul(SLOWDOWN).saturating_add(SILENCE))?;
+        self.channel
+            .try_to_ask(request)
+            .map_err(|error| self.guest.explain(error))
     }
 
     /// Returns what keeps the guest from being as it was.
@@ -115,7 +154,11 @@ impl Member {
         self.open(&making.spec)?;
         for (request, ending) in &making.requests {
             let answer: Value = self.ask(request)??;
-            ensure!(answer["ending"] == *ending, "the set-up went otherwise in another guest: {}", answer["stderr"]);
+            ensure!(
+                answer["ending"] == *ending,
+                "the set-up went otherwise in another guest: {}",
+                answer["stderr"]
+            );
         }
         // What it leaves in the kernel is the set-up's, and the case that follows may have that.
         self.close().map(drop)
@@ -124,10 +167,14 @@ impl Member {
 
 impl Lease {
     pub fn ask<T: DeserializeOwned>(&mut self, request: Request) -> Result<T> {
-        let member = self.member.as_mut().context("the virtual machine has stopped")?;
+        let member = self
+            .member
+            .as_mut()
+            .context("the virtual machine has stopped")?;
         let starvation = Starvation::start(member.guest.pid);
         let mut answer: Value = member.ask(&request).inspect_err(|_| self.member = None)??;
-        let has_timed_out = Ending::deserialize(&answer["ending"]).is_ok_and(|ending| ending == Ending::TimedOut);
+        let has_timed_out =
+            Ending::deserialize(&answer["ending"]).is_ok_and(|ending| ending == Ending::TimedOut);
         if has_timed_out && starvation.is_severe() {
             answer["starved"] = true.into();
         }
@@ -143,11 +190,19 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let made = self.making.take().and_then(|making| Some((making.spec.disk.clone()?, making)));
+        let made = self
+            .making
+            .take()
+            .and_then(|making| Some((making.spec.disk.clone()?, making)));
         let disk = made.as_ref().map(|(name, _)| name.clone());
         lock(&self.pool.makings).extend(made);
-        let Some(mut member) = self.member.take() else { return };
-        match member.close().unwrap_or_else(|_| Some("its guest hanging".into())) {
+        let Some(mut member) = self.member.take() else {
+            return;
+        };
+        match member
+            .close()
+            .unwrap_or_else(|_| Some("its guest hanging".into()))
+        {
             Some(left) => lock(&self.pool.leavings).push(left),
             None => {
                 member.disks.extend(disk);

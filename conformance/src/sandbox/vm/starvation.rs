@@ -16,7 +16,11 @@ pub struct Starvation {
 
 impl Starvation {
     pub fn start(pid: i32) -> Self {
-        Self { pid, began: Instant::now(), delays_before: delays(pid) }
+        Self {
+            pid,
+            began: Instant::now(),
+            delays_before: delays(pid),
+        }
     }
 
     /// Whether the process has waited for more than half of the time. Its threads wait for each other, so they add up.
@@ -32,8 +36,15 @@ impl Starvation {
 
 /// For how long each thread has been ready to run, with no processor free.
 fn delays(pid: i32) -> HashMap<i32, Duration> {
-    let Ok(threads) = Process::new(pid).and_then(|process| process.tasks()) else { return HashMap::new() };
-    let delay = |thread: Task| Some((thread.tid, Duration::from_nanos(thread.schedstat().ok()?.run_delay)));
+    let Ok(threads) = Process::new(pid).and_then(|process| process.tasks()) else {
+        return HashMap::new();
+    };
+    let delay = |thread: Task| {
+        Some((
+            thread.tid,
+            Duration::from_nanos(thread.schedstat().ok()?.run_delay),
+        ))
+    };
     threads.flatten().filter_map(delay).collect()
 }
 
@@ -47,7 +58,12 @@ mod tests {
 
     impl Spinner {
         fn on_first_processor() -> Self {
-            Self(Command::new("taskset").args(["-c", "0", "sh", "-c", "while :; do :; done"]).spawn().unwrap())
+            Self(
+                Command::new("taskset")
+                    .args(["-c", "0", "sh", "-c", "while :; do :; done"])
+                    .spawn()
+                    .unwrap(),
+            )
         }
     }
 
@@ -74,7 +90,9 @@ mod tests {
 
         let process = rustix::process::Pid::from_child(&crowd[0].0);
         rustix::process::kill_process(process, rustix::process::Signal::STOP).unwrap();
-        eventually("it rests", || Process::new(pid).unwrap().stat().unwrap().state == 'T');
+        eventually("it rests", || {
+            Process::new(pid).unwrap().stat().unwrap().state == 'T'
+        });
         assert!(!Starvation::start(pid).is_severe());
     }
 }

@@ -40,16 +40,28 @@ pub struct Pristine {
 
 fn sysctls() -> BTreeMap<PathBuf, Vec<u8>> {
     let is_steady = |it: &walkdir::DirEntry| RESTLESS.iter().all(|name| !it.path().ends_with(name));
-    let entries = walkdir::WalkDir::new("/proc/sys").into_iter().filter_entry(is_steady).flatten();
-    let settings = entries.filter(|it| it.metadata().is_ok_and(|facts| facts.is_file() && facts.mode() & 0o200 != 0));
-    settings.filter_map(|it| Some((it.path().into(), fs::read(it.path()).ok()?))).collect()
+    let entries = walkdir::WalkDir::new("/proc/sys")
+        .into_iter()
+        .filter_entry(is_steady)
+        .flatten();
+    let settings = entries.filter(|it| {
+        it.metadata()
+            .is_ok_and(|facts| facts.is_file() && facts.mode() & 0o200 != 0)
+    });
+    settings
+        .filter_map(|it| Some((it.path().into(), fs::read(it.path()).ok()?)))
+        .collect()
 }
 
 /// Each with its mode and owner.
 fn nodes() -> BTreeMap<PathBuf, (u32, u32, u32)> {
     let entries = walkdir::WalkDir::new("/dev").into_iter().flatten();
     entries
-        .filter_map(|it| it.metadata().ok().map(|facts| (it.into_path(), (facts.mode(), facts.uid(), facts.gid()))))
+        .filter_map(|it| {
+            it.metadata()
+                .ok()
+                .map(|facts| (it.into_path(), (facts.mode(), facts.uid(), facts.gid())))
+        })
         .collect()
 }
 
@@ -65,16 +77,25 @@ fn tables() -> Vec<String> {
 
 impl Pristine {
     pub fn survey() -> Result<Self> {
-        Ok(Self { modules: Tolerated::survey()?, sysctls: sysctls(), nodes: nodes(), tables: tables() })
+        Ok(Self {
+            modules: Tolerated::survey()?,
+            sysctls: sysctls(),
+            nodes: nodes(),
+            tables: tables(),
+        })
     }
 
     fn changed_sysctls(&self) -> impl Iterator<Item = (&PathBuf, &Vec<u8>)> {
-        self.sysctls.iter().filter(|(path, value)| fs::read(path).is_ok_and(|now| now != **value))
+        self.sysctls
+            .iter()
+            .filter(|(path, value)| fs::read(path).is_ok_and(|now| now != **value))
     }
 
     /// The modules and sysctls that are not as they were.
     pub fn changes(&self) -> Vec<String> {
-        let sysctls = self.changed_sysctls().map(|(path, _)| path.to_string_lossy().into_owned());
+        let sysctls = self
+            .changed_sysctls()
+            .map(|(path, _)| path.to_string_lossy().into_owned());
         self.modules.others().into_iter().chain(sysctls).collect()
     }
 
@@ -87,17 +108,35 @@ impl Pristine {
             }
             std::thread::sleep(Duration::from_millis(20));
         }
-        nodes().keys().filter(|path| !self.nodes.contains_key(*path)).for_each(|path| drop(files::remove(path)));
-        let sysctl = self.changed_sysctls().find(|(path, value)| fs::write(path, value).is_err());
+        nodes()
+            .keys()
+            .filter(|path| !self.nodes.contains_key(*path))
+            .for_each(|path| drop(files::remove(path)));
+        let sysctl = self
+            .changed_sysctls()
+            .find(|(path, value)| fs::write(path, value).is_err());
         let now = nodes();
-        let node = self.nodes.iter().find(|(path, facts)| now.get(*path) != Some(facts));
-        sysctl.map(|it| it.0).or(node.map(|it| it.0)).map(|path| format!("a change to {}", path.display()))
+        let node = self
+            .nodes
+            .iter()
+            .find(|(path, facts)| now.get(*path) != Some(facts));
+        sysctl
+            .map(|it| it.0)
+            .or(node.map(|it| it.0))
+            .map(|path| format!("a change to {}", path.display()))
     }
 
     fn release(&self) -> Option<String> {
         let disk = (!loans::give_back()).then(|| "a disk or a control group in use".into());
-        let module = self.modules.unload_others().map(|name| format!("the module {name} in use"));
-        let table = tables().iter().zip(&self.tables).position(|(now, before)| now != before);
-        disk.or(module).or(table.map(|at| format!("a change to /proc/{}", TABLES[at].0)))
+        let module = self
+            .modules
+            .unload_others()
+            .map(|name| format!("the module {name} in use"));
+        let table = tables()
+            .iter()
+            .zip(&self.tables)
+            .position(|(now, before)| now != before);
+        disk.or(module)
+            .or(table.map(|at| format!("a change to /proc/{}", TABLES[at].0)))
     }
 }

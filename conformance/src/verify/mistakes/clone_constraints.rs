@@ -40,34 +40,48 @@ fn spans_nodes(scores: &Scores, resource: usize) -> bool {
     let cib = scores.cib;
     let clone = cib.top(resource);
     let has_room = cib.nodes.is_empty() || scores.allowed(clone).len() > 1;
-    cib.resources[clone].kind == Kind::Clone && has_room && !matches!(cib.meta(clone, "clone-max"), Some("0" | "1"))
+    cib.resources[clone].kind == Kind::Clone
+        && has_room
+        && !matches!(cib.meta(clone, "clone-max"), Some("0" | "1"))
 }
 
 /// The colocations that allow a resource, in any role, only on the very nodes of another.
 fn confining(cib: &Cib) -> impl Iterator<Item = &Colocation> {
-    let confines =
-        |it: &&Colocation| it.score >= INFINITY && it.attribute == "#uname" && it.dependent.1 == Role::Started;
+    let confines = |it: &&Colocation| {
+        it.score >= INFINITY && it.attribute == "#uname" && it.dependent.1 == Role::Started
+    };
     cib.colocations.iter().filter(confines)
 }
 
 fn check_interleaving(input: &Input, scores: &Scores, results: &mut Vec<Finding>) {
     let cib = input.cib;
     let on_each_node = confining(cib).filter(|it| it.primary.1 == Role::Started);
-    let colocated: HashSet<(usize, usize)> =
-        on_each_node.map(|it| (cib.top(it.primary.0), cib.top(it.dependent.0))).collect();
+    let colocated: HashSet<(usize, usize)> = on_each_node
+        .map(|it| (cib.top(it.primary.0), cib.top(it.dependent.0)))
+        .collect();
     for order in &cib.orders {
         let (first, then) = (cib.top(order.first.0), cib.top(order.then.0));
-        let is_start_after_start = order.mandatory && order.first.1 == Action::Start && order.then.1 == Action::Start;
+        let is_start_after_start =
+            order.mandatory && order.first.1 == Action::Start && order.then.1 == Action::Start;
         if !is_start_after_start || first == then || !colocated.contains(&(first, then)) {
             continue;
         }
-        if spans_nodes(scores, first) && spans_nodes(scores, then) && !cib.has_meta(then, "interleave") {
+        if spans_nodes(scores, first)
+            && spans_nodes(scores, then)
+            && !cib.has_meta(then, "interleave")
+        {
             let (earlier, later) = (&cib.resources[first].id, &cib.resources[then]);
-            let message = format!("{} follows {earlier} on each node, but is not interleaved", later.id);
+            let message = format!(
+                "{} follows {earlier} on each node, but is not interleaved",
+                later.id
+            );
             results.push(input.mistake(
                 &INTERLEAVED,
                 later.flaw(message).about(earlier),
-                format!("{} restarts on all nodes whenever {earlier} starts on one", later.id),
+                format!(
+                    "{} restarts on all nodes whenever {earlier} starts on one",
+                    later.id
+                ),
                 format!("the meta-attribute interleave=true on {}", later.id),
             ));
         }
@@ -80,17 +94,32 @@ fn check_direction(input: &Input, scores: &Scores, results: &mut Vec<Finding>) {
         let (clone, plain) = (cib.top(colocation.dependent.0), colocation.primary.0);
         // All instances of a unique clone may share a node.
         let is_unique = cib.flag(clone, "globally-unique") == Some(true);
-        if !spans_nodes(scores, clone) || is_unique || cib.is_cloned(plain) || !cib.applies(colocation) {
+        if !spans_nodes(scores, clone)
+            || is_unique
+            || cib.is_cloned(plain)
+            || !cib.applies(colocation)
+        {
             continue;
         }
         let (clone_id, plain_id) = (&cib.resources[clone].id, &cib.resources[plain].id);
-        let role = if cib.promoted_max(clone).is_some() { "the Promoted role of " } else { "" };
-        let message = format!("{} places the clone {clone_id} by {plain_id}, which runs on one node", colocation.id);
-        results.push(input.mistake(
-            &DIRECTION,
-            Flaw::at(&colocation.span, message).about(&colocation.id).about(clone_id),
-            format!("{clone_id} stays stopped on all other nodes"),
-            format!("a colocation of {plain_id} with {role}{clone_id}"),
-        ));
+        let role = if cib.promoted_max(clone).is_some() {
+            "the Promoted role of "
+        } else {
+            ""
+        };
+        let message = format!(
+            "{} places the clone {clone_id} by {plain_id}, which runs on one node",
+            colocation.id
+        );
+        results.push(
+            input.mistake(
+                &DIRECTION,
+                Flaw::at(&colocation.span, message)
+                    .about(&colocation.id)
+                    .about(clone_id),
+                format!("{clone_id} stays stopped on all other nodes"),
+                format!("a colocation of {plain_id} with {role}{clone_id}"),
+            ),
+        );
     }
 }

@@ -43,21 +43,36 @@ fn nodes_without_enabled_device(input: &Input) -> Vec<usize> {
     if input.has_watchdog() {
         return Vec::new();
     }
-    let enabled: Vec<usize> = cib.fence_devices().map(|(index, _)| index).filter(|&it| is_enabled(cib, it)).collect();
+    let enabled: Vec<usize> = cib
+        .fence_devices()
+        .map(|(index, _)| index)
+        .filter(|&it| is_enabled(cib, it))
+        .collect();
     let is_served = |node: usize| enabled.iter().any(|&device| can_target(cib, device, node));
-    (0..cib.nodes.len()).filter(|&node| cib.nodes[node].is_cluster_node() && !is_served(node)).collect()
+    (0..cib.nodes.len())
+        .filter(|&node| cib.nodes[node].is_cluster_node() && !is_served(node))
+        .collect()
 }
 
 fn disabled(input: &Input, index: usize, unserved: &[usize]) -> Option<Finding> {
     let (cib, device) = (input.cib, &input.cib.resources[index]);
-    let target = unserved.iter().find(|&&node| can_target(cib, index, node))?;
+    let target = unserved
+        .iter()
+        .find(|&&node| can_target(cib, index, node))?;
     let target = &cib.nodes[*target].name;
-    Some(input.mistake(
-        &USABLE,
-        device.flaw(format!("{} is disabled, and no other device can fence {target}", device.id)).about("disabled"),
-        format!("when {target} is lost, its resources are not recovered"),
-        format!("target-role=Started on {}", device.id),
-    ))
+    Some(
+        input.mistake(
+            &USABLE,
+            device
+                .flaw(format!(
+                    "{} is disabled, and no other device can fence {target}",
+                    device.id
+                ))
+                .about("disabled"),
+            format!("when {target} is lost, its resources are not recovered"),
+            format!("target-role=Started on {}", device.id),
+        ),
+    )
 }
 
 fn without_list(input: &Input, device: &Resource) -> Option<Finding> {
@@ -65,9 +80,19 @@ fn without_list(input: &Input, device: &Resource) -> Option<Finding> {
     if !check.value.eq_ignore_ascii_case("static-list") || listed_hosts(device).next().is_some() {
         return None;
     }
-    let message = format!("{} has pcmk_host_check=static-list, but lists no node", device.id);
-    let flaw = Flaw::at(&check.span, message).about(&device.id).about("pcmk_host_check");
-    Some(input.mistake(&USABLE, flaw, "the device is never chosen to fence a node", "pcmk_host_list or pcmk_host_map"))
+    let message = format!(
+        "{} has pcmk_host_check=static-list, but lists no node",
+        device.id
+    );
+    let flaw = Flaw::at(&check.span, message)
+        .about(&device.id)
+        .about("pcmk_host_check");
+    Some(input.mistake(
+        &USABLE,
+        flaw,
+        "the device is never chosen to fence a node",
+        "pcmk_host_list or pcmk_host_map",
+    ))
 }
 
 fn only_on_target(input: &Input, scores: &Scores, index: usize) -> Option<Finding> {
@@ -77,26 +102,59 @@ fn only_on_target(input: &Input, scores: &Scores, index: usize) -> Option<Findin
     let [runner] = runners[..] else { return None };
     let name = &cib.nodes[runner].name;
     let targets: Vec<&str> = listed_hosts(device).collect();
-    let is_sole_target = !targets.is_empty() && targets.iter().all(|target| target.eq_ignore_ascii_case(name));
+    let is_sole_target = !targets.is_empty()
+        && targets
+            .iter()
+            .all(|target| target.eq_ignore_ascii_case(name));
     if !is_sole_target || cib.nodes.len() < 2 || cib.placed_at_run_time.contains(&cib.top(index)) {
         return None;
     }
-    Some(input.mistake(
-        &USABLE,
-        device.flaw(format!("{} fences {name}, and may run only there", device.id)).about("location"),
-        format!("when {name} is lost, no other node can use the device"),
-        format!("a location that keeps {} away from {name}, and allows the other nodes", device.id),
-    ))
+    Some(
+        input.mistake(
+            &USABLE,
+            device
+                .flaw(format!(
+                    "{} fences {name}, and may run only there",
+                    device.id
+                ))
+                .about("location"),
+            format!("when {name} is lost, no other node can use the device"),
+            format!(
+                "a location that keeps {} away from {name}, and allows the other nodes",
+                device.id
+            ),
+        ),
+    )
 }
 
 fn levels_with_other_resources(input: &Input) -> Vec<Finding> {
     let cib = input.cib;
-    let named: BTreeSet<usize> = cib.levels.iter().flat_map(|level| level.devices.iter().copied()).collect();
-    let is_device = |index: &usize| cib.members(*index).iter().any(|&member| cib.resources[member].is_fence_device());
+    let named: BTreeSet<usize> = cib
+        .levels
+        .iter()
+        .flat_map(|level| level.devices.iter().copied())
+        .collect();
+    let is_device = |index: &usize| {
+        cib.members(*index)
+            .iter()
+            .any(|&member| cib.resources[member].is_fence_device())
+    };
     let report = |index: usize| {
         let resource = &cib.resources[index];
-        let flaw = resource.flaw(format!("a fencing level names {}, which is no fence device", resource.id));
-        input.mistake(&USABLE, flaw.about("level"), "that level always fails", "a resource of the class stonith")
+        let flaw = resource.flaw(format!(
+            "a fencing level names {}, which is no fence device",
+            resource.id
+        ));
+        input.mistake(
+            &USABLE,
+            flaw.about("level"),
+            "that level always fails",
+            "a resource of the class stonith",
+        )
     };
-    named.into_iter().filter(|index| !is_device(index)).map(report).collect()
+    named
+        .into_iter()
+        .filter(|index| !is_device(index))
+        .map(report)
+        .collect()
 }

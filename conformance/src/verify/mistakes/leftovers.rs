@@ -33,23 +33,45 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
 
 fn moves(input: &Input, results: &mut Vec<Finding>) {
     let cib = input.cib;
-    let left = cib.locations.iter().filter(|it| it.id.starts_with("cli-ban-") || it.id.starts_with("cli-prefer-"));
+    let left = cib
+        .locations
+        .iter()
+        .filter(|it| it.id.starts_with("cli-ban-") || it.id.starts_with("cli-prefer-"));
     for location in left {
-        let Some(&(_, score)) = location.scores.first().filter(|(_, score)| score.abs() >= INFINITY) else { continue };
+        let Some(&(_, score)) = location
+            .scores
+            .first()
+            .filter(|(_, score)| score.abs() >= INFINITY)
+        else {
+            continue;
+        };
         let id = &cib.resources[location.resource].id;
-        let nodes = list(location.scores.iter().map(|(node, _)| &cib.nodes[*node].name));
+        let nodes = list(
+            location
+                .scores
+                .iter()
+                .map(|(node, _)| &cib.nodes[*node].name),
+        );
         let consequence = match score < 0 {
             true => format!("{id} cannot fail over to {nodes}"),
             false => format!("{id} is drawn back to {nodes} after every failover"),
         };
         let message = format!("{} is left from a move or a ban of {id}", location.id);
         let flaw = Flaw::at(&location.span, message).about(&location.id);
-        results.push(input.mistake(&MOVE_CLEARED, flaw, consequence, format!("none, after clearing {id}")));
+        results.push(input.mistake(
+            &MOVE_CLEARED,
+            flaw,
+            consequence,
+            format!("none, after clearing {id}"),
+        ));
     }
 }
 
 fn is_in_standby(node: &Node) -> bool {
-    node.attributes.get("standby").and_then(|value| ocf::boolean(value)) == Some(true)
+    node.attributes
+        .get("standby")
+        .and_then(|value| ocf::boolean(value))
+        == Some(true)
 }
 
 fn are_all_in_standby(cib: &Cib) -> bool {
@@ -59,18 +81,37 @@ fn are_all_in_standby(cib: &Cib) -> bool {
 fn pauses(input: &Input, results: &mut Vec<Finding>) {
     let cib = input.cib;
     let switches = [
-        ("maintenance-mode", "nothing is started, monitored or recovered"),
+        (
+            "maintenance-mode",
+            "nothing is started, monitored or recovered",
+        ),
         ("stop-all-resources", "every resource stays stopped"),
     ];
     for (name, consequence) in switches {
-        let Some(setting) = cib.properties.get(name).filter(|setting| !setting.conditional) else { continue };
+        let Some(setting) = cib
+            .properties
+            .get(name)
+            .filter(|setting| !setting.conditional)
+        else {
+            continue;
+        };
         if ocf::boolean(&setting.value) == Some(true) {
             let flaw = Flaw::at(&setting.span, format!("{name} is on")).about(name);
-            results.push(input.mistake(&ACTIVE, flaw, consequence, format!("{name}=false, once the work is done")));
+            results.push(input.mistake(
+                &ACTIVE,
+                flaw,
+                consequence,
+                format!("{name}=false, once the work is done"),
+            ));
         }
     }
     if are_all_in_standby(cib) {
         let flaw = Flaw::general("every node is in standby").about("standby");
-        results.push(input.mistake(&ACTIVE, flaw, "every resource stays stopped", "a node with standby=off"));
+        results.push(input.mistake(
+            &ACTIVE,
+            flaw,
+            "every resource stays stopped",
+            "a node with standby=off",
+        ));
     }
 }

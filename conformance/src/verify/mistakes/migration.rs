@@ -17,7 +17,10 @@ pub const SUPPORTED: RuleInfo = RuleInfo {
 pub fn check(input: &Input, results: &mut Vec<Finding>) {
     let cib = input.cib;
     for (index, resource) in cib.primitives() {
-        if cib.flag(index, "allow-migrate") != Some(true) || cib.is_cloned(index) || resource.is_fence_device() {
+        if cib.flag(index, "allow-migrate") != Some(true)
+            || cib.is_cloned(index)
+            || resource.is_fence_device()
+        {
             continue;
         }
         let cannot_migrate = match input.metadata(resource) {
@@ -27,7 +30,10 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
         if cannot_migrate {
             results.push(input.mistake(
                 &SUPPORTED,
-                resource.flaw(format!("{} has allow-migrate, but {} cannot migrate", resource.id, resource.agent)),
+                resource.flaw(format!(
+                    "{} has allow-migrate, but {} cannot migrate",
+                    resource.id, resource.agent
+                )),
                 "a planned move calls migrate_to, which fails",
                 format!("allow-migrate=false on {}", resource.id),
             ));

@@ -38,8 +38,13 @@ const CLONE_OPTIONS: [&str; 10] = [
     "master-max",
     "master-node-max",
 ];
-const RESOURCE_OPTIONS: [&str; 5] =
-    ["resource-stickiness", "migration-threshold", "failure-timeout", "target-role", "is-managed"];
+const RESOURCE_OPTIONS: [&str; 5] = [
+    "resource-stickiness",
+    "migration-threshold",
+    "failure-timeout",
+    "target-role",
+    "is-managed",
+];
 const OPERATION_OPTIONS: [&str; 3] = ["timeout", "interval", "on-fail"];
 
 /// Settings, with how to speak of them.
@@ -52,13 +57,27 @@ struct Holder<'a> {
 }
 
 impl Holder<'_> {
-    fn misplaced(&self, input: &Input, is_foreign: impl Fn(&str) -> bool, home: &str) -> Vec<Finding> {
+    fn misplaced(
+        &self,
+        input: &Input,
+        is_foreign: impl Fn(&str) -> bool,
+        home: &str,
+    ) -> Vec<Finding> {
         let is_written_here = |setting: &Setting| setting.span != Flaw::NOWHERE;
-        let foreign = self.settings.iter().filter(|(name, setting)| is_foreign(name) && is_written_here(setting));
+        let foreign = self
+            .settings
+            .iter()
+            .filter(|(name, setting)| is_foreign(name) && is_written_here(setting));
         let report = |(name, setting): (&String, &Setting)| {
-            let flaw = Flaw::at(&setting.span, format!("{name} has no effect {}", self.place));
+            let flaw = Flaw::at(
+                &setting.span,
+                format!("{name} has no effect {}", self.place),
+            );
             let expected = Some(format!("{name} {home}"));
-            Finding { expected, ..input.fail(&PLACED, flaw.about(self.id).about(name)) }
+            Finding {
+                expected,
+                ..input.fail(&PLACED, flaw.about(self.id).about(name))
+            }
         };
         foreign.map(report).collect()
     }
@@ -66,18 +85,34 @@ impl Holder<'_> {
 
 pub fn check(input: &Input, results: &mut Vec<Finding>) {
     let cib = input.cib;
-    results.extend(cib.repeated.iter().map(|flaw| input.fail(&ONCE, flaw.clone())));
+    results.extend(
+        cib.repeated
+            .iter()
+            .map(|flaw| input.fail(&ONCE, flaw.clone())),
+    );
 
-    let properties = Holder { id: "cluster", place: "as a property of the cluster".into(), settings: &cib.properties };
+    let properties = Holder {
+        id: "cluster",
+        place: "as a property of the cluster".into(),
+        settings: &cib.properties,
+    };
     results.extend(properties.misplaced(input, is_resource_option, "among the resource defaults"));
 
     let place = "among the resource defaults".into();
-    let defaults = Holder { id: "resource-defaults", place, settings: &cib.resource_defaults };
+    let defaults = Holder {
+        id: "resource-defaults",
+        place,
+        settings: &cib.resource_defaults,
+    };
     results.extend(defaults.misplaced(input, is_property, "as a property of the cluster"));
     results.extend(defaults.misplaced(input, is_operation_option, "among the operation defaults"));
 
     let place = "among the operation defaults".into();
-    let defaults = Holder { id: "operation-defaults", place, settings: &cib.operation_defaults };
+    let defaults = Holder {
+        id: "operation-defaults",
+        place,
+        settings: &cib.operation_defaults,
+    };
     results.extend(defaults.misplaced(input, is_resource_option, "among the resource defaults"));
 
     for index in 0..cib.resources.len() {
@@ -99,7 +134,11 @@ fn check_resource(input: &Input, index: usize, results: &mut Vec<Finding>) {
     let id = &resource.id;
     let as_meta_attribute = format!("as a meta-attribute of {id}");
 
-    let meta = Holder { id, place: as_meta_attribute.clone(), settings: &resource.meta };
+    let meta = Holder {
+        id,
+        place: as_meta_attribute.clone(),
+        settings: &resource.meta,
+    };
     results.extend(meta.misplaced(input, is_property, "as a property of the cluster"));
     results.extend(meta.misplaced(input, is_operation_option, "on an operation"));
     if top.kind == Kind::Clone && resource.kind != Kind::Clone {
@@ -107,13 +146,18 @@ fn check_resource(input: &Input, index: usize, results: &mut Vec<Finding>) {
         let is_missed = |name: &str| CLONE_OPTIONS.contains(&name) && !top.meta.contains_key(name);
         results.extend(meta.misplaced(input, is_missed, &format!("on the clone {}", top.id)));
     } else if !cib.is_cloned(index) {
-        let asks_for_roles = |name: &str| name == "promotable" && cib.flag(index, name) == Some(true);
+        let asks_for_roles =
+            |name: &str| name == "promotable" && cib.flag(index, name) == Some(true);
         results.extend(meta.misplaced(input, asks_for_roles, &format!("on a clone around {id}")));
     }
 
     // For a primitive, parameter-known says this.
     if resource.kind != Kind::Primitive {
-        let parameters = Holder { id, place: format!("as a parameter of {id}"), settings: &resource.parameters };
+        let parameters = Holder {
+            id,
+            place: format!("as a parameter of {id}"),
+            settings: &resource.parameters,
+        };
         let is_option = |name: &str| is_resource_option(name) || CLONE_OPTIONS.contains(&name);
         let is_missed = |name: &str| is_option(name) && !resource.meta.contains_key(name);
         results.extend(parameters.misplaced(input, is_missed, &as_meta_attribute));
@@ -122,7 +166,11 @@ fn check_resource(input: &Input, index: usize, results: &mut Vec<Finding>) {
     for operation in &resource.operations {
         let place = format!("on the {} operation of {id}", operation.name);
         let id = &format!("{id}:{}", operation.name);
-        let holder = Holder { id, place, settings: &operation.settings };
+        let holder = Holder {
+            id,
+            place,
+            settings: &operation.settings,
+        };
         results.extend(holder.misplaced(input, is_resource_option, &as_meta_attribute));
     }
 }

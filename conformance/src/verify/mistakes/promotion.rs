@@ -56,11 +56,18 @@ struct Companions<'a> {
 
 impl<'a> Companions<'a> {
     fn new(cib: &'a Cib) -> Self {
-        let is_on_one_node = |(resource, role): (usize, Role)| role == Role::Promoted || !cib.is_cloned(resource);
+        let is_on_one_node =
+            |(resource, role): (usize, Role)| role == Role::Promoted || !cib.is_cloned(resource);
         let mut sets = UnionFind::new(cib.resources.len());
         for colocation in &cib.colocations {
-            if colocation.score > 0 && is_on_one_node(colocation.dependent) && is_on_one_node(colocation.primary) {
-                sets.union(cib.top(colocation.dependent.0), cib.top(colocation.primary.0));
+            if colocation.score > 0
+                && is_on_one_node(colocation.dependent)
+                && is_on_one_node(colocation.primary)
+            {
+                sets.union(
+                    cib.top(colocation.dependent.0),
+                    cib.top(colocation.primary.0),
+                );
             }
         }
         let set = |resource: usize| sets.find(cib.top(resource));
@@ -69,7 +76,10 @@ impl<'a> Companions<'a> {
         let mut with_any_instance = HashMap::new();
         for colocation in &cib.colocations {
             let (dependent, primary) = (colocation.dependent, colocation.primary);
-            if colocation.score < 0 || dependent.1 == Role::Unpromoted || primary.1 == Role::Unpromoted {
+            if colocation.score < 0
+                || dependent.1 == Role::Unpromoted
+                || primary.1 == Role::Unpromoted
+            {
                 elsewhere.insert((set(dependent.0), set(primary.0)));
                 elsewhere.insert((set(primary.0), set(dependent.0)));
             } else if colocation.score > 0 && primary.1 == Role::Started {
@@ -78,9 +88,18 @@ impl<'a> Companions<'a> {
         }
 
         let plain = cib.primitives().filter(|(index, _)| !cib.is_cloned(*index));
-        let agents: HashSet<(usize, &str)> = plain.map(|(index, resource)| (set(index), &*resource.agent)).collect();
+        let agents: HashSet<(usize, &str)> = plain
+            .map(|(index, resource)| (set(index), &*resource.agent))
+            .collect();
         let with_followers = agents.iter().map(|(set, _)| *set).collect();
-        Self { cib, sets, agents, with_followers, elsewhere, with_any_instance }
+        Self {
+            cib,
+            sets,
+            agents,
+            with_followers,
+            elsewhere,
+            with_any_instance,
+        }
     }
 
     fn set(&self, resource: usize) -> usize {
@@ -90,8 +109,12 @@ impl<'a> Companions<'a> {
     /// Whether something of another kind follows the promoted instance, through which `resource` may reach it.
     fn may_be_client(&self, resource: usize, clone: usize) -> bool {
         let promoted = self.set(clone);
-        let has_twin = |member: usize| self.agents.contains(&(promoted, &*self.cib.resources[member].agent));
-        self.with_followers.contains(&promoted) && !self.cib.members(resource).into_iter().all(has_twin)
+        let has_twin = |member: usize| {
+            self.agents
+                .contains(&(promoted, &*self.cib.resources[member].agent))
+        };
+        self.with_followers.contains(&promoted)
+            && !self.cib.members(resource).into_iter().all(has_twin)
     }
 }
 
@@ -119,8 +142,16 @@ fn check_colocations(input: &Input, results: &mut Vec<Finding>) {
     let cib = input.cib;
     let (companions, scores) = (Companions::new(cib), Scores::of(cib));
     // A rule about an attribute that the agent sets can do the work of a colocation.
-    let placed_by_rules: HashSet<usize> = cib.placed_at_run_time.iter().map(|&it| companions.set(it)).collect();
-    for order in cib.orders.iter().filter(|order| is_start_after_promotion(cib, order)) {
+    let placed_by_rules: HashSet<usize> = cib
+        .placed_at_run_time
+        .iter()
+        .map(|&it| companions.set(it))
+        .collect();
+    for order in cib
+        .orders
+        .iter()
+        .filter(|order| is_start_after_promotion(cib, order))
+    {
         let (clone, resource) = (cib.top(order.first.0), order.then.0);
         let (own_set, promoted_set) = (companions.set(resource), companions.set(clone));
         if own_set == promoted_set
@@ -132,7 +163,10 @@ fn check_colocations(input: &Input, results: &mut Vec<Finding>) {
         }
         let (id, clone_id) = (&cib.resources[resource].id, &cib.resources[clone].id);
         let (span, problem) = match companions.with_any_instance.get(&(own_set, clone)) {
-            Some(colocation) => (&colocation.span, format!("{} colocates it with any instance", colocation.id)),
+            Some(colocation) => (
+                &colocation.span,
+                format!("{} colocates it with any instance", colocation.id),
+            ),
             None if companions.may_be_client(resource, clone) => continue,
             None => (&order.span, "is not colocated with it".into()),
         };
@@ -158,11 +192,19 @@ impl StartUp {
     fn new(cib: &Cib) -> Self {
         let comes_up = |action: &Action| matches!(action, Action::Start | Action::Promote);
         let mut start_up = Self::default();
-        for order in cib.orders.iter().filter(|order| comes_up(&order.first.1) && comes_up(&order.then.1)) {
+        for order in cib
+            .orders
+            .iter()
+            .filter(|order| comes_up(&order.first.1) && comes_up(&order.then.1))
+        {
             let (first, then) = (cib.top(order.first.0), cib.top(order.then.0));
             start_up.graph.add_edge(first, then, ());
             if order.first.1 == Action::Promote {
-                start_up.after_promotion.entry(first).or_default().push(then);
+                start_up
+                    .after_promotion
+                    .entry(first)
+                    .or_default()
+                    .push(then);
             }
         }
         start_up
@@ -170,8 +212,14 @@ impl StartUp {
 
     /// All that comes after the clone's promotion or before the clone, however indirectly.
     fn ordered_around(&self, clone: usize) -> HashSet<usize> {
-        let mut found: HashSet<usize> = Bfs::new(&self.graph, clone).iter(Reversed(&self.graph)).collect();
-        let mut pending = self.after_promotion.get(&clone).cloned().unwrap_or_default();
+        let mut found: HashSet<usize> = Bfs::new(&self.graph, clone)
+            .iter(Reversed(&self.graph))
+            .collect();
+        let mut pending = self
+            .after_promotion
+            .get(&clone)
+            .cloned()
+            .unwrap_or_default();
         while let Some(resource) = pending.pop() {
             if found.insert(resource) {
                 pending.extend(self.graph.neighbors(resource));
@@ -189,7 +237,8 @@ fn check_orders(input: &Input, results: &mut Vec<Finding>) {
             && cib.is_ever_promoted(colocation.primary.0)
             && !cib.is_cloned(colocation.dependent.0)
     };
-    let mut colocations: Vec<&Colocation> = cib.colocations.iter().filter(follows_promoted).collect();
+    let mut colocations: Vec<&Colocation> =
+        cib.colocations.iter().filter(follows_promoted).collect();
     colocations.sort_by_key(|colocation| cib.top(colocation.primary.0));
     let start_up = StartUp::new(cib);
     for of_one_clone in colocations.chunk_by(|a, b| cib.top(a.primary.0) == cib.top(b.primary.0)) {
@@ -205,10 +254,13 @@ fn check_orders(input: &Input, results: &mut Vec<Finding>) {
                 true => (Level::Should, "waits only for the clone's start"),
                 false => (Level::Advice, "does not wait for the promotion"),
             };
-            let message = format!("{id} runs with the promoted instance of {clone_id}, but {problem}");
+            let message =
+                format!("{id} runs with the promoted instance of {clone_id}, but {problem}");
             let finding = input.mistake(
                 &ORDERED,
-                Flaw::at(&colocation.span, message).about(id).about(clone_id),
+                Flaw::at(&colocation.span, message)
+                    .about(id)
+                    .about(clone_id),
                 format!("{id} can start before {clone_id} is promoted"),
                 format!("an order: promote {clone_id}, then start {id}"),
             );

@@ -30,7 +30,12 @@ pub const NOTIFY: RuleInfo = RuleInfo {
 pub fn check(input: &Input, results: &mut Vec<Finding>) {
     let cib = input.cib;
     for (index, resource) in cib.primitives() {
-        let Some(metadata) = input.metadata(resource).filter(|metadata| metadata.has_roles()) else { continue };
+        let Some(metadata) = input
+            .metadata(resource)
+            .filter(|metadata| metadata.has_roles())
+        else {
+            continue;
+        };
         let top = cib.top(index);
         let finding = match cib.resources[top].kind {
             _ if cib.promoted_max(index).is_some() => without_notifications(input, index),
@@ -51,8 +56,14 @@ fn without_notifications(input: &Input, index: usize) -> Option<Finding> {
     }
     Some(input.mistake(
         &NOTIFY,
-        clone.flaw(format!("{} lacks notify=true, though {} relies on notifications", clone.id, resource.agent)),
-        format!("{} is never told which instances start, stop or are promoted", resource.id),
+        clone.flaw(format!(
+            "{} lacks notify=true, though {} relies on notifications",
+            clone.id, resource.agent
+        )),
+        format!(
+            "{} is never told which instances start, stop or are promoted",
+            resource.id
+        ),
         format!("the meta-attribute notify=true on {}", clone.id),
     ))
 }
@@ -63,27 +74,46 @@ fn in_plain_clone(input: &Input, index: usize) -> Option<Finding> {
         return None;
     }
     let (resource, clone) = (&cib.resources[index], &cib.resources[cib.top(index)]);
-    let has_limit = ["promoted-max", "master-max"].iter().any(|name| clone.meta.contains_key(*name));
+    let has_limit = ["promoted-max", "master-max"]
+        .iter()
+        .any(|name| clone.meta.contains_key(*name));
     let finding = input.mistake(
         &PROMOTABLE,
-        clone.flaw(format!("{} is not promotable, though {} can promote", clone.id, resource.agent)),
+        clone.flaw(format!(
+            "{} is not promotable, though {} can promote",
+            clone.id, resource.agent
+        )),
         format!("no instance of {} is ever promoted", resource.id),
         format!("the meta-attribute promotable=true on {}", clone.id),
     );
-    Some(Finding { level: if has_limit { Level::Should } else { Level::Advice }, ..finding })
+    Some(Finding {
+        level: if has_limit {
+            Level::Should
+        } else {
+            Level::Advice
+        },
+        ..finding
+    })
 }
 
 /// Many agents that can promote also run alone, and advertise a monitor without a role for that.
 fn outside_clone(input: &Input, resource: &Resource, metadata: &Metadata) -> Option<Finding> {
-    let needs_roles = metadata.monitors().next().is_some() && metadata.monitors().all(|monitor| monitor.role.is_some());
+    let needs_roles = metadata.monitors().next().is_some()
+        && metadata.monitors().all(|monitor| monitor.role.is_some());
     if !needs_roles {
         return None;
     }
     let finding = input.mistake(
         &PROMOTABLE,
-        resource.flaw(format!("{} is in no clone, though {} is made for roles", resource.id, resource.agent)),
+        resource.flaw(format!(
+            "{} is in no clone, though {} is made for roles",
+            resource.id, resource.agent
+        )),
         format!("{} runs on one node, and is never promoted", resource.id),
         "a clone around it with promotable=true",
     );
-    Some(Finding { level: Level::Advice, ..finding })
+    Some(Finding {
+        level: Level::Advice,
+        ..finding
+    })
 }

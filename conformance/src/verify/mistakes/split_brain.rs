@@ -49,7 +49,10 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
 
 /// Remote nodes and guests have no vote.
 fn voters(cib: &Cib) -> usize {
-    cib.nodes.iter().filter(|node| node.is_cluster_node()).count()
+    cib.nodes
+        .iter()
+        .filter(|node| node.is_cluster_node())
+        .count()
 }
 
 fn ignored_quorum(input: &Input) -> Option<Finding> {
@@ -64,44 +67,79 @@ fn ignored_quorum(input: &Input) -> Option<Finding> {
     };
     let message = format!("no-quorum-policy is ignore in a cluster of {nodes} nodes");
     let flaw = Flaw::at(&setting.span, message).about("cluster");
-    Some(input.mistake(&QUORUM, flaw, consequence, "no-quorum-policy=stop, freeze or demote"))
+    Some(input.mistake(
+        &QUORUM,
+        flaw,
+        consequence,
+        "no-quorum-policy=stop, freeze or demote",
+    ))
 }
 
 fn unused_devices(input: &Input) -> Option<Finding> {
     let (_, device) = input.cib.fence_devices().next()?;
-    let message = format!("fencing is off, so the fence device {} is never used", device.id);
+    let message = format!(
+        "fencing is off, so the fence device {} is never used",
+        device.id
+    );
     let finding = input.mistake(
         &FENCING_ON,
         Flaw::at(&device.span, message).about("devices"),
         "the resources of a lost node start elsewhere while they may still run there",
         "the property stonith-enabled=true",
     );
-    Some(Finding { level: Level::Advice, ..finding })
+    Some(Finding {
+        level: Level::Advice,
+        ..finding
+    })
 }
 
 fn discarded_policy(input: &Input) -> Option<Finding> {
     let setting = input.cib.properties.get("no-quorum-policy")?;
-    if !matches!(setting.value.to_ascii_lowercase().as_str(), "suicide" | "fence") {
+    if !matches!(
+        setting.value.to_ascii_lowercase().as_str(),
+        "suicide" | "fence"
+    ) {
         return None;
     }
-    let message = format!("no-quorum-policy={} needs fencing, which is off", setting.value);
+    let message = format!(
+        "no-quorum-policy={} needs fencing, which is off",
+        setting.value
+    );
     let flaw = Flaw::at(&setting.span, message).about("no-quorum-policy");
-    Some(input.mistake(&FENCING_ON, flaw, "Pacemaker uses stop in its place", "the property stonith-enabled=true"))
+    Some(input.mistake(
+        &FENCING_ON,
+        flaw,
+        "Pacemaker uses stop in its place",
+        "the property stonith-enabled=true",
+    ))
 }
 
 fn discarded_requirements(input: &Input) -> Vec<Finding> {
     let discarded = |resource: &Resource| {
         let setting = resource.meta.get("requires")?;
-        if !matches!(setting.value.to_ascii_lowercase().as_str(), "fencing" | "unfencing") {
+        if !matches!(
+            setting.value.to_ascii_lowercase().as_str(),
+            "fencing" | "unfencing"
+        ) {
             return None;
         }
-        let message = format!("{} requires {}, but fencing is off", resource.id, setting.value);
-        Some(input.mistake(
-            &FENCING_ON,
-            Flaw::at(&setting.span, message).about(&resource.id).about("requires"),
-            format!("{} starts elsewhere without waiting for a lost node to be fenced", resource.id),
-            "the property stonith-enabled=true",
-        ))
+        let message = format!(
+            "{} requires {}, but fencing is off",
+            resource.id, setting.value
+        );
+        Some(
+            input.mistake(
+                &FENCING_ON,
+                Flaw::at(&setting.span, message)
+                    .about(&resource.id)
+                    .about("requires"),
+                format!(
+                    "{} starts elsewhere without waiting for a lost node to be fenced",
+                    resource.id
+                ),
+                "the property stonith-enabled=true",
+            ),
+        )
     };
     input.cib.resources.iter().filter_map(discarded).collect()
 }
@@ -117,28 +155,46 @@ fn cuts_off_storage(input: &Input, index: usize, device: &Resource) -> bool {
         let mut actions = metadata.actions.iter();
         actions.any(|action| action.element.get("automatic") == Some("1"))
     });
-    unfences_by_itself || input.cib.meta(index, "provides").is_some() || device.parameters.contains_key("provides")
+    unfences_by_itself
+        || input.cib.meta(index, "provides").is_some()
+        || device.parameters.contains_key("provides")
 }
 
 fn race(input: &Input) -> Option<Finding> {
     let cib = input.cib;
-    if !input.is_whole || voters(cib) != 2 || cib.property("priority-fencing-delay").is_some_and(is_delay) {
+    if !input.is_whole
+        || voters(cib) != 2
+        || cib.property("priority-fencing-delay").is_some_and(is_delay)
+    {
         return None;
     }
     let settles_race = |(index, device): (usize, &Resource)| {
-        let mut delays = device.parameters.iter().filter(|(name, _)| name.contains("delay"));
-        delays.any(|(_, setting)| is_delay(&setting.value)) || cuts_off_storage(input, index, device)
+        let mut delays = device
+            .parameters
+            .iter()
+            .filter(|(name, _)| name.contains("delay"));
+        delays.any(|(_, setting)| is_delay(&setting.value))
+            || cuts_off_storage(input, index, device)
     };
-    let can_be_fenced = |node: usize| cib.fence_devices().any(|(device, _)| can_target(cib, device, node));
+    let can_be_fenced = |node: usize| {
+        cib.fence_devices()
+            .any(|(device, _)| can_target(cib, device, node))
+    };
     let mut rivals = (0..cib.nodes.len()).filter(|&node| cib.nodes[node].is_cluster_node());
     if cib.fence_devices().any(settles_race) || !rivals.all(can_be_fenced) {
         return None;
     }
     let (_, device) = cib.fence_devices().next()?;
-    Some(input.mistake(
-        &RACE,
-        Flaw::at(&device.span, "the cluster has two nodes, and no fence device has a delay").about("cluster"),
-        "when the nodes lose each other, each can switch the other off",
-        "pcmk_delay_max on the devices, or pcmk_delay_base for one node",
-    ))
+    Some(
+        input.mistake(
+            &RACE,
+            Flaw::at(
+                &device.span,
+                "the cluster has two nodes, and no fence device has a delay",
+            )
+            .about("cluster"),
+            "when the nodes lose each other, each can switch the other off",
+            "pcmk_delay_max on the devices, or pcmk_delay_base for one node",
+        ),
+    )
 }

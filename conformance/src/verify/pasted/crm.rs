@@ -46,7 +46,8 @@ const KEYWORDS: [&str; 24] = [
 ///
 /// crmsh puts the name of an agent into a shell command, unquoted. It does so with no other part of a statement.
 static AGENT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(stonith:\w+/|@)?\w[\w.@+-]*(::?\w[\w.@+-]*)*$").expect("the pattern is a constant")
+    Regex::new(r"^(stonith:\w+/|@)?\w[\w.@+-]*(::?\w[\w.@+-]*)*$")
+        .expect("the pattern is a constant")
 });
 
 pub fn recognises(statement: &Statement) -> bool {
@@ -66,14 +67,16 @@ fn check(statement: &Statement) -> Result<Option<Checked>, Flaw> {
         return check_xml(statement, markup).map(Some);
     }
     let words = own_words(statement)?;
-    let Some((keyword, rest)) = words.split_first() else { return Ok(None) };
+    let Some((keyword, rest)) = words.split_first() else {
+        return Ok(None);
+    };
     match (keyword.as_str(), rest) {
         ("commit" | "verify", []) => return Ok(None),
         ("primitive" | "rsc_template", [id, agent, ..]) if is_id(id) && AGENT.is_match(agent) => {}
         ("primitive" | "rsc_template", _) => {
-            return Err(
-                statement.flaw(format!("{keyword} must be followed by a plain id and the plain name of an agent"))
-            );
+            return Err(statement.flaw(format!(
+                "{keyword} must be followed by a plain id and the plain name of an agent"
+            )));
         }
         (known, _) if KEYWORDS.contains(&known) => {}
         (unknown, _) => {
@@ -81,11 +84,21 @@ fn check(statement: &Statement) -> Result<Option<Checked>, Flaw> {
                 true => "; does the line before it lack its backslash?".into(),
                 false => suggestion(unknown, KEYWORDS),
             };
-            return Err(statement.flaw(format!("this is no statement of a crmsh configuration{hint}")));
+            return Err(statement.flaw(format!(
+                "this is no statement of a crmsh configuration{hint}"
+            )));
         }
     }
-    let id = rest.first().map(|id| id.trim_start_matches("$id=").trim_end_matches(':').to_owned());
-    Ok(Some(Checked { keyword: keyword.clone(), id, line: quote_all(&words) }))
+    let id = rest.first().map(|id| {
+        id.trim_start_matches("$id=")
+            .trim_end_matches(':')
+            .to_owned()
+    });
+    Ok(Some(Checked {
+        keyword: keyword.clone(),
+        id,
+        line: quote_all(&words),
+    }))
 }
 
 /// The words of a statement, without the `crm configure` of a shell command.
@@ -106,11 +119,18 @@ fn check_xml(statement: &Statement, markup: &str) -> Result<Checked, Flaw> {
         return Err(statement.flaw("each resource must have the plain name of an agent"));
     }
     let line = format!("xml {}", element.to_xml().replace('\n', " "));
-    Ok(Checked { keyword: "xml".into(), id: element.get("id").map(String::from), line })
+    Ok(Checked {
+        keyword: "xml".into(),
+        id: element.get("id").map(String::from),
+        line,
+    })
 }
 
 fn has_plain_agents(element: &Element) -> bool {
-    let parts: Vec<&str> = ["class", "provider", "type"].into_iter().filter_map(|name| element.get(name)).collect();
+    let parts: Vec<&str> = ["class", "provider", "type"]
+        .into_iter()
+        .filter_map(|name| element.get(name))
+        .collect();
     let is_plain = parts.is_empty() || AGENT.is_match(&parts.join(":"));
     is_plain && element.children.iter().all(has_plain_agents)
 }
@@ -120,7 +140,9 @@ pub fn convert(document: &Document, statements: &[Statement]) -> Result<Converte
     let mut origins = Origins::default();
     let (mut has_nodes, mut has_properties) = (false, false);
     for statement in statements {
-        let Some(checked) = check(statement).map_err(|flaw| document.error(&flaw))? else { continue };
+        let Some(checked) = check(statement).map_err(|flaw| document.error(&flaw))? else {
+            continue;
+        };
         has_nodes |= checked.keyword == "node";
         has_properties |= checked.keyword == "property";
         if let Some(id) = &checked.id {
@@ -131,7 +153,11 @@ pub fn convert(document: &Document, statements: &[Statement]) -> Result<Converte
     }
     let cib = load(&script).with_context(|| document.file.clone())?;
     // `crm configure show` always prints both, and an excerpt rarely has both.
-    Ok(Converted { cib, origins, is_whole: has_nodes && has_properties })
+    Ok(Converted {
+        cib,
+        origins,
+        is_whole: has_nodes && has_properties,
+    })
 }
 
 fn load(script: &str) -> Result<String> {
@@ -151,7 +177,10 @@ fn provide_log(workbench: &mut Workbench) -> Result<()> {
     if Path::new(LOG_DIR).exists() {
         workbench.run("mount", &["-t", "tmpfs", "tmpfs", LOG_DIR])?;
     }
-    workbench.write("passwd", "root:x:0:0::/:/bin/sh\nhacluster:x:0:0::/:/bin/sh\n")?;
+    workbench.write(
+        "passwd",
+        "root:x:0:0::/:/bin/sh\nhacluster:x:0:0::/:/bin/sh\n",
+    )?;
     workbench.write("group", "root:x:0:\nhaclient:x:0:\n")?;
     workbench.run("mount", &["--bind", "passwd", "/etc/passwd"])?;
     workbench.run("mount", &["--bind", "group", "/etc/group"])?;

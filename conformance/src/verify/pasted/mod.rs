@@ -32,9 +32,17 @@ pub fn convert(document: &Document, nodes: &[String]) -> Result<Source> {
 
     let statements = statements::split(&document.text);
     let (tool, export, converted) = if statements.iter().any(pcs::recognises) {
-        ("pcs", "pcs cluster cib", pcs::convert(document, &statements))
+        (
+            "pcs",
+            "pcs cluster cib",
+            pcs::convert(document, &statements),
+        )
     } else if statements.iter().any(crm::recognises) {
-        ("crmsh", "crm configure show xml", crm::convert(document, &statements))
+        (
+            "crmsh",
+            "crm configure show xml",
+            crm::convert(document, &statements),
+        )
     } else {
         bail!(
             "{file} is neither a CIB in XML nor a Puppet catalog in JSON, nor in the language of crmsh or pcs; \
@@ -51,10 +59,21 @@ pub fn convert(document: &Document, nodes: &[String]) -> Result<Source> {
     let mut root = xml::parse(&converted.cib)
         .map_err(|flaw| anyhow!(flaw.message))
         .with_context(|| format!("{tool} made no CIB of {file}"))?;
-    let masked = Document::new(file.clone(), statements::blank_secrets(&document.text), false);
+    let masked = Document::new(
+        file.clone(),
+        statements::blank_secrets(&document.text),
+        false,
+    );
     converted.origins.relocate(&mut root, &masked.text);
     let source = Source::from_xml(&masked, root, nodes)?;
-    let conversion = Some(format!("{tool} converted it to a CIB; `{export}` gives the cluster's own"));
+    let conversion = Some(format!(
+        "{tool} converted it to a CIB; `{export}` gives the cluster's own"
+    ));
     // The schema is that of the scratch file, and says nothing about the cluster.
-    Ok(Source { is_whole: converted.is_whole, conversion, schema: None, ..source })
+    Ok(Source {
+        is_whole: converted.is_whole,
+        conversion,
+        schema: None,
+        ..source
+    })
 }

@@ -30,12 +30,17 @@ impl Origins {
     }
 
     fn relocate_within(&self, element: &mut Element, text: &str, outer: &Span) {
-        let statement = element.get("id").and_then(|id| self.0.get(id)).unwrap_or(outer);
+        let statement = element
+            .get("id")
+            .and_then(|id| self.0.get(id))
+            .unwrap_or(outer);
         let word = match element.name.as_str() {
             "nvpair" | "op" => element.get("name"),
             _ => element.get("id"),
         };
-        let span = word.and_then(|word| find_word(text, statement, word)).unwrap_or_else(|| statement.clone());
+        let span = word
+            .and_then(|word| find_word(text, statement, word))
+            .unwrap_or_else(|| statement.clone());
         for attribute in &mut element.attributes {
             attribute.span = span.clone();
         }
@@ -47,8 +52,12 @@ impl Origins {
 }
 
 fn find_word(text: &str, within: &Span, word: &str) -> Option<Span> {
-    let is_part_of_name = |character: char| character.is_alphanumeric() || "_-.".contains(character);
+    let is_part_of_name =
+        |character: char| character.is_alphanumeric() || "_-.".contains(character);
     let matches = text.get(within.clone())?.match_indices(word);
     let mut spans = matches.map(|(at, _)| within.start + at..within.start + at + word.len());
-    spans.find(|span| !text[..span.start].ends_with(is_part_of_name) && !text[span.end..].starts_with(is_part_of_name))
+    spans.find(|span| {
+        !text[..span.start].ends_with(is_part_of_name)
+            && !text[span.end..].starts_with(is_part_of_name)
+    })
 }

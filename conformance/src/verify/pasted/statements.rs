@@ -10,8 +10,9 @@ use crate::ocf;
 use crate::text::pattern;
 
 /// `[root@n1 ~]#`, `root@n1:~#`, `n1:~ #`, `crm(live/n1)configure#` or `$`.
-static PROMPT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^\s*(\[[^\]]*\]\s?[#$]|[\w.@-]+:[~/]\S*\s?[#$]|crm\(\S*\)\w*#|\$)(\s+|$)"));
+static PROMPT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^\s*(\[[^\]]*\]\s?[#$]|[\w.@-]+:[~/]\S*\s?[#$]|crm\(\S*\)\w*#|\$)(\s+|$)")
+});
 /// The command that printed the rest of the text.
 static DISPLAY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -41,14 +42,20 @@ impl Statement {
     pub fn words(&self) -> Result<Vec<String>, Flaw> {
         // No text has a NUL, so that can stand in for the `#`.
         let words = self.split(&self.text.replace('#', "\0"))?;
-        Ok(words.into_iter().map(|word| word.replace('\0', "#")).collect())
+        Ok(words
+            .into_iter()
+            .map(|word| word.replace('\0', "#"))
+            .collect())
     }
 
     /// The words of a shell command, without `sudo`.
     pub fn command(&self) -> Result<Vec<String>, Flaw> {
         self.require_no_shell_syntax()?;
         let words = self.split(&self.text)?;
-        Ok(words.into_iter().skip_while(|word| word == "sudo").collect())
+        Ok(words
+            .into_iter()
+            .skip_while(|word| word == "sudo")
+            .collect())
     }
 
     fn split(&self, text: &str) -> Result<Vec<String>, Flaw> {
@@ -65,9 +72,9 @@ impl Statement {
                 (Some(open), _) if open == character => quote = None,
                 (None | Some('"'), '\\') => _ = characters.next(),
                 (None | Some('"'), '$' | '`') | (None, '|' | '&' | ';' | '<' | '>') => {
-                    return Err(
-                        self.flaw(format!("this command needs a shell for its {character}, and ocfkit runs none"))
-                    );
+                    return Err(self.flaw(format!(
+                        "this command needs a shell for its {character}, and ocfkit runs none"
+                    )));
                 }
                 _ => {}
             }
@@ -84,18 +91,24 @@ pub fn split(text: &str) -> Vec<Statement> {
         let span = offset..offset + raw.trim_end().len();
         offset += raw.len();
         // A terminal's log has colours, and web pages indent with no-break spaces.
-        let line = anstream::adapter::strip_str(raw).to_string().replace('\u{a0}', " ");
+        let line = anstream::adapter::strip_str(raw)
+            .to_string()
+            .replace('\u{a0}', " ");
         let line = PROMPT.replace(line.trim(), "");
         if line.is_empty() {
             continue;
         }
-        let content = line.strip_suffix('\\').unwrap_or_else(|| line.trim_end_matches(';'));
+        let content = line
+            .strip_suffix('\\')
+            .unwrap_or_else(|| line.trim_end_matches(';'));
         match statements.last_mut().filter(|_| is_continued) {
             Some(statement) => {
                 statement.text.extend([" ", content]);
                 statement.span.end = span.end;
             }
-            None if line.starts_with('#') || line.starts_with("```") || DISPLAY.is_match(&line) => continue,
+            None if line.starts_with('#') || line.starts_with("```") || DISPLAY.is_match(&line) => {
+                continue;
+            }
             None => statements.push(Statement {
                 text: content.into(),
                 span,
@@ -109,8 +122,13 @@ pub fn split(text: &str) -> Vec<Statement> {
 
 /// The values of the password-like parameters, for messages that quote a statement.
 pub fn secrets(statements: &[Statement]) -> Secrets {
-    let words = statements.iter().flat_map(|statement| statement.words().unwrap_or_default());
-    let assignment = |word: String| word.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
+    let words = statements
+        .iter()
+        .flat_map(|statement| statement.words().unwrap_or_default());
+    let assignment = |word: String| {
+        word.split_once('=')
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+    };
     let pairs: Vec<(String, String)> = words.filter_map(assignment).collect();
     Secrets::among(pairs.iter().map(|(name, value)| (name, value)))
 }
@@ -119,10 +137,20 @@ pub fn secrets(statements: &[Statement]) -> Secrets {
 pub fn blank_secrets(text: &str) -> String {
     let blank = |line: &str| {
         let is_secret = |found: &Captures| ocf::is_secret_name(&found[1]);
-        let secret = ASSIGNMENT.captures_iter(line).find(is_secret).and_then(|found| found.get(0));
-        let Some(secret) = secret else { return line.to_owned() };
+        let secret = ASSIGNMENT
+            .captures_iter(line)
+            .find(is_secret)
+            .and_then(|found| found.get(0));
+        let Some(secret) = secret else {
+            return line.to_owned();
+        };
         let (start, end) = (secret.end(), line.trim_end().len());
-        format!("{}{}{}", &line[..start], "*".repeat(end - start), &line[end..])
+        format!(
+            "{}{}{}",
+            &line[..start],
+            "*".repeat(end - start),
+            &line[end..]
+        )
     };
     text.split_inclusive('\n').map(blank).collect()
 }

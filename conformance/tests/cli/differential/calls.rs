@@ -178,29 +178,59 @@ stonith_admin -H n2"#;
 pub fn generated(seed: u64, count: usize) -> Vec<String> {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut call = || {
-        let mut any = |choices: &str| random.choice(Vec::from_iter(choices.split('|'))).unwrap().to_owned();
-        let name = any("-n t-a|-n t-b|--name t-c|--name=t-d|-n t-a|-n t-b|--pattern '^t-[ab]'|-P ^t-");
+        let mut any = |choices: &str| {
+            random
+                .choice(Vec::from_iter(choices.split('|')))
+                .unwrap()
+                .to_owned()
+        };
+        let name =
+            any("-n t-a|-n t-b|--name t-c|--name=t-d|-n t-a|-n t-b|--pattern '^t-[ab]'|-P ^t-");
         let node = any("||-N n1|-N n2|--node n2|--node=localhost");
-        let value = any(r#"1|-7|INFINITY|-INFINITY|'two words'|'a"b'|'c\d'|'<&>'|"it's"|''|value++|value+=5"#);
+        let value = any(
+            r#"1|-7|INFINITY|-INFINITY|'two words'|'a"b'|'c\d'|'<&>'|"it's"|''|value++|value+=5"#,
+        );
         // 2.1.5 gets an increment by pattern wrong, and the stand-in refuses it.
-        let value = if name.contains('^') { value.replace("value+", "x") } else { value };
+        let value = if name.contains('^') {
+            value.replace("value+", "x")
+        } else {
+            value
+        };
         let extra = any("||||--wait=local|--wait cluster|--output-as=xml|--output-as xml");
-        match &*any("crm_attribute|crm_attribute|crm_attribute|attrd_updater|attrd_updater|crm_master") {
+        match &*any(
+            "crm_attribute|crm_attribute|crm_attribute|attrd_updater|attrd_updater|crm_master",
+        ) {
             "crm_attribute" => {
-                let lifetime = any("|-l reboot|-l reboot|--lifetime forever|-t status|--type=nodes|-t crm_config");
-                let command =
-                    any("|-G|--query -q|-G -d other|-D|--delete|-v #|-v #|--update #|--update=#|-v # --score");
-                format!("crm_attribute {name} {node} {lifetime} {} {extra}", command.replace('#', &value))
+                let lifetime = any(
+                    "|-l reboot|-l reboot|--lifetime forever|-t status|--type=nodes|-t crm_config",
+                );
+                let command = any(
+                    "|-G|--query -q|-G -d other|-D|--delete|-v #|-v #|--update #|--update=#|-v # --score",
+                );
+                format!(
+                    "crm_attribute {name} {node} {lifetime} {} {extra}",
+                    command.replace('#', &value)
+                )
             }
             "attrd_updater" => {
-                let command =
-                    any("|-Q|--query --all|-D|-U #|-v #|--update #|--update=#|-B # -d 0").replace('#', &value);
-                let private = if name.contains("t-d") { "--private" } else { "" };
+                let command = any("|-Q|--query --all|-D|-U #|-v #|--update #|--update=#|-B # -d 0")
+                    .replace('#', &value);
+                let private = if name.contains("t-d") {
+                    "--private"
+                } else {
+                    ""
+                };
                 format!("attrd_updater {name} {node} {private} {command} {extra}")
             }
             _ => {
-                let (lifetime, command) = (any("|-l reboot"), any("-G|--get-value -Q|-D|-v #|--update #"));
-                format!("crm_master -r other {node} {lifetime} {}", command.replace('#', &value))
+                let (lifetime, command) = (
+                    any("|-l reboot"),
+                    any("-G|--get-value -Q|-D|-v #|--update #"),
+                );
+                format!(
+                    "crm_master -r other {node} {lifetime} {}",
+                    command.replace('#', &value)
+                )
             }
         }
     };

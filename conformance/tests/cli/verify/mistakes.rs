@@ -14,10 +14,14 @@ pub struct Mistake {
     consequence: Option<Consequence>,
 }
 
-const ROLE_MONITORS: [&str; 2] =
-    ["name='monitor' interval='10s' role='Unpromoted'", "name='monitor' interval='9s' role='Promoted'"];
-const AFTER_PROMOTION: &str = "<rsc_order id='o' first='c' first-action='promote' then='a' then-action='start'/>";
-const WITH_PROMOTED: &str = "<rsc_colocation id='l' rsc='a' with-rsc='c' with-rsc-role='Promoted' score='INFINITY'/>";
+const ROLE_MONITORS: [&str; 2] = [
+    "name='monitor' interval='10s' role='Unpromoted'",
+    "name='monitor' interval='9s' role='Promoted'",
+];
+const AFTER_PROMOTION: &str =
+    "<rsc_order id='o' first='c' first-action='promote' then='a' then-action='start'/>";
+const WITH_PROMOTED: &str =
+    "<rsc_colocation id='l' rsc='a' with-rsc='c' with-rsc-role='Promoted' score='INFINITY'/>";
 
 fn stateful() -> String {
     primitive("s", "pacemaker:Stateful", "", &ROLE_MONITORS)
@@ -33,17 +37,33 @@ fn set(tag: &str, id: &str, setting: &str) -> String {
 }
 
 fn with_property(cib: &str, setting: &str) -> String {
-    cib.replace("</crm_config>", &(set("cluster_property_set", "more", setting) + "</crm_config>"))
+    cib.replace(
+        "</crm_config>",
+        &(set("cluster_property_set", "more", setting) + "</crm_config>"),
+    )
 }
 
 fn with_node_content(cib: &str, node: usize, content: &str) -> String {
-    cib.replace(&format!("uname='n{node}'/>"), &format!("uname='n{node}'>{content}</node>"))
+    cib.replace(
+        &format!("uname='n{node}'/>"),
+        &format!("uname='n{node}'>{content}</node>"),
+    )
 }
 
 /// Two nodes, on which `s` can be promoted, and best on the second.
 fn with_scores(resources: &str, constraints: &str) -> String {
-    let score = |node: usize| set("instance_attributes", &format!("score{node}"), &format!("master-s={node}0"));
-    with_node_content(&with_node_content(&cib(2, resources, constraints), 1, &score(1)), 2, &score(2))
+    let score = |node: usize| {
+        set(
+            "instance_attributes",
+            &format!("score{node}"),
+            &format!("master-s={node}0"),
+        )
+    };
+    with_node_content(
+        &with_node_content(&cib(2, resources, constraints), 1, &score(1)),
+        2,
+        &score(2),
+    )
 }
 
 /// The promotable clone `c` and the plain resource `a`.
@@ -52,7 +72,12 @@ fn database(constraints: &str) -> String {
 }
 
 fn device(parameters: &str) -> String {
-    primitive("f", "fence_ipmilan", &format!("ip=192.0.2.9 {parameters}"), &[])
+    primitive(
+        "f",
+        "fence_ipmilan",
+        &format!("ip=192.0.2.9 {parameters}"),
+        &[],
+    )
 }
 
 /// What the scheduler does from a cold start, and then after the changes, with single spaces.
@@ -85,7 +110,11 @@ fn after_standby(cib: &str) -> String {
 }
 
 fn crm_verify(cib: &str) -> String {
-    program("crm_verify", &["-V", "-x", &Scratch::new().file("cib.xml", cib)]).err
+    program(
+        "crm_verify",
+        &["-V", "-x", &Scratch::new().file("cib.xml", cib)],
+    )
+    .err
 }
 
 fn a_stays_stopped(cib: &str) -> bool {
@@ -109,8 +138,13 @@ fn nothing_is_promoted(cib: &str) -> bool {
 fn in_constraints() -> Vec<Mistake> {
     let right = database(&format!("{AFTER_PROMOTION}{WITH_PROMOTED}"));
     let with_clone = with("a", "c", "");
-    let clones =
-        |later: String| cib(2, &(clone("c", &dummies("a")) + &later), &(order("c", "d") + &with("d", "c", "")));
+    let clones = |later: String| {
+        cib(
+            2,
+            &(clone("c", &dummies("a")) + &later),
+            &(order("c", "d") + &with("d", "c", "")),
+        )
+    };
     let banned = |constraint: &str| cib(3, &dummies("a"), constraint);
     vec![
         Mistake {
@@ -159,7 +193,9 @@ fn in_constraints() -> Vec<Mistake> {
             message: "d follows c on each node",
             broken: clones(clone("d", &dummies("b"))),
             repaired: clones(with_meta(&clone("d", &dummies("b")), "interleave=true")),
-            consequence: Some(|cib| after(cib, &["-i", "a_monitor_10000@n1=7"]).contains("b stop on n2")),
+            consequence: Some(|cib| {
+                after(cib, &["-i", "a_monitor_10000@n1=7"]).contains("b stop on n2")
+            }),
         },
         Mistake {
             rule: "move-cleared",
@@ -176,13 +212,22 @@ fn in_resources() -> Vec<Mistake> {
     let alone = |resources: &str| with_scores(resources, "");
     let right = alone(&promotable(&stateful()));
     let watched = primitive("s", "pacemaker:Stateful", "", &[MONITOR]);
-    let operations = |more: &str| cib(2, &primitive("a", "pacemaker:Dummy", "", &[MONITOR, more]), "");
+    let operations = |more: &str| {
+        cib(
+            2,
+            &primitive("a", "pacemaker:Dummy", "", &[MONITOR, more]),
+            "",
+        )
+    };
     let postgresql = |meta: &str| {
-        let timeouts =
-            ["start", "stop", "promote", "demote"].map(|name| format!("name='{name}' interval='0' timeout='10min'"));
+        let timeouts = ["start", "stop", "promote", "demote"]
+            .map(|name| format!("name='{name}' interval='0' timeout='10min'"));
         let monitors = ROLE_MONITORS.map(|monitor| format!("{monitor} timeout='10min'"));
         let operations = Vec::from_iter(timeouts.iter().chain(&monitors).map(String::as_str));
-        alone(&with_meta(&promotable(&primitive("s", "heartbeat:pgsqlms", "", &operations)), meta))
+        alone(&with_meta(
+            &promotable(&primitive("s", "heartbeat:pgsqlms", "", &operations)),
+            meta,
+        ))
     };
     let unit = format!(
         "<primitive id='s' class='systemd' type='web'><operations><op id='m' {MONITOR}/></operations></primitive>"
@@ -233,7 +278,10 @@ fn in_resources() -> Vec<Mistake> {
             rule: "promotable-supported",
             level: "must",
             message: "systemd:web cannot promote",
-            broken: alone(&promotable(&format!("<group id='g'>{}{unit}</group>", stateful().replace("'s", "'db")))),
+            broken: alone(&promotable(&format!(
+                "<group id='g'>{}{unit}</group>",
+                stateful().replace("'s", "'db")
+            ))),
             repaired: alone(&clone("c", &unit)),
             consequence: Some(|cib| crm_verify(cib).contains("cannot be used as a promotable")),
         },
@@ -257,8 +305,14 @@ fn in_resources() -> Vec<Mistake> {
             rule: "option-placement",
             level: "should",
             message: "clone-max has no effect as a parameter of c",
-            broken: alone(&clone("c", &(dummies("a") + &set("instance_attributes", "i", "clone-max=1")))),
-            repaired: alone(&clone("c", &(dummies("a") + &set("meta_attributes", "i", "clone-max=1")))),
+            broken: alone(&clone(
+                "c",
+                &(dummies("a") + &set("instance_attributes", "i", "clone-max=1")),
+            )),
+            repaired: alone(&clone(
+                "c",
+                &(dummies("a") + &set("meta_attributes", "i", "clone-max=1")),
+            )),
             consequence: Some(|cib| cold_start(cib).contains("Started: [ n1 n2 ]")),
         },
         Mistake {
@@ -312,13 +366,26 @@ fn in_the_cluster() -> Vec<Mistake> {
     let needing = |cpus: usize| {
         let demand = set("utilization", "demand", &format!("cpu={cpus}"));
         let resource = dummies("a").replace("</primitive>", &(demand + "</primitive>"));
-        with_node_content(&cib(2, &resource, ""), 2, &set("utilization", "offer", "cpu=4"))
+        with_node_content(
+            &cib(2, &resource, ""),
+            2,
+            &set("utilization", "offer", "cpu=4"),
+        )
     };
     let balanced = |cpus: usize| with_property(&needing(cpus), "placement-strategy=balanced");
     let standby = |cib: &str, node: usize| {
-        with_node_content(cib, node, &set("instance_attributes", &format!("rest{node}"), "standby=on"))
+        with_node_content(
+            cib,
+            node,
+            &set("instance_attributes", &format!("rest{node}"), "standby=on"),
+        )
     };
-    let others = primitive("g", "fence_ipmilan", "ip=192.0.2.8 pcmk_host_list=n2,n3", &[]);
+    let others = primitive(
+        "g",
+        "fence_ipmilan",
+        "ip=192.0.2.8 pcmk_host_list=n2,n3",
+        &[],
+    );
     let per_node = device("pcmk_host_list=n1") + &others;
     let level = |device: &str| {
         let topology = format!(
@@ -373,7 +440,9 @@ fn in_the_cluster() -> Vec<Mistake> {
             message: "ignore in a cluster of 3 nodes",
             broken: with_property(&fenced(3, &device(""), ""), "no-quorum-policy=ignore"),
             repaired: fenced(3, &device(""), ""),
-            consequence: Some(|cib| after(cib, &["-f", "n2", "-f", "n3", "-q", "0"]).contains("Fencing n3")),
+            consequence: Some(|cib| {
+                after(cib, &["-f", "n2", "-f", "n3", "-q", "0"]).contains("Fencing n3")
+            }),
         },
         Mistake {
             rule: "fencing-on",
@@ -396,7 +465,11 @@ fn in_the_cluster() -> Vec<Mistake> {
             level: "should",
             message: "a requires fencing, but fencing is off",
             broken: cib(3, &with_meta(&dummies("a"), "requires=fencing"), ""),
-            repaired: with_fencing(&cib(3, &(with_meta(&dummies("a"), "requires=fencing") + &device("")), "")),
+            repaired: with_fencing(&cib(
+                3,
+                &(with_meta(&dummies("a"), "requires=fencing") + &device("")),
+                "",
+            )),
             consequence: Some(|cib| !after(cib, &["-f", "n1"]).contains("Fencing n1")),
         },
         // The fencer, not the scheduler, chooses devices and delays.
@@ -413,7 +486,14 @@ fn in_the_cluster() -> Vec<Mistake> {
             level: "should",
             message: "f is disabled, and no other device can fence n1",
             broken: fenced(3, &with_meta(&per_node, "target-role=Stopped"), ""),
-            repaired: fenced(3, &with_meta(&per_node.replace("n2,n3", "n1,n2,n3"), "target-role=Stopped"), ""),
+            repaired: fenced(
+                3,
+                &with_meta(
+                    &per_node.replace("n2,n3", "n1,n2,n3"),
+                    "target-role=Stopped",
+                ),
+                "",
+            ),
             consequence: None,
         },
         Mistake {
@@ -429,7 +509,11 @@ fn in_the_cluster() -> Vec<Mistake> {
             level: "should",
             message: "static-list, but lists no node",
             broken: fenced(3, &device("pcmk_host_check=static-list"), ""),
-            repaired: fenced(3, &device("pcmk_host_check=static-list pcmk_host_map=n1:1;n2:2;n3:3"), ""),
+            repaired: fenced(
+                3,
+                &device("pcmk_host_check=static-list pcmk_host_map=n1:1;n2:2;n3:3"),
+                "",
+            ),
             consequence: None,
         },
         Mistake {
@@ -444,42 +528,78 @@ fn in_the_cluster() -> Vec<Mistake> {
 }
 
 pub fn all() -> Vec<Mistake> {
-    [in_constraints(), in_resources(), in_the_cluster()].into_iter().flatten().collect()
+    [in_constraints(), in_resources(), in_the_cluster()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// The report, without the rule that any resource confined to one node trips.
 fn findings(cib: &str) -> Value {
-    subject(&["verify", &Scratch::new().file("cib.xml", cib), "--skip", "survives-node-loss"])
+    subject(&[
+        "verify",
+        &Scratch::new().file("cib.xml", cib),
+        "--skip",
+        "survives-node-loss",
+    ])
 }
 
 #[test]
 fn each_mistake_is_reported_alone_and_its_repair_passes() {
     in_parallel(all(), |mistake| {
         let subject = findings(&mistake.broken);
-        assert_eq!(failed(&subject, ANY), [mistake.rule], "{}\n{subject}", mistake.message);
+        assert_eq!(
+            failed(&subject, ANY),
+            [mistake.rule],
+            "{}\n{subject}",
+            mistake.message
+        );
         let finding = result(&subject, mistake.rule);
         assert_eq!(finding["level"], mistake.level, "{finding}");
-        assert!(finding["message"].as_str().unwrap().contains(mistake.message), "{finding}");
-        assert_eq!(failed(&verify(&mistake.repaired), ANY), [""; 0], "{}", mistake.repaired);
+        assert!(
+            finding["message"]
+                .as_str()
+                .unwrap()
+                .contains(mistake.message),
+            "{finding}"
+        );
+        assert_eq!(
+            failed(&verify(&mistake.repaired), ANY),
+            [""; 0],
+            "{}",
+            mistake.repaired
+        );
     });
 }
 
 #[test]
 fn each_mistake_has_its_consequence_in_the_real_pacemaker() {
     in_parallel(all(), |mistake| {
-        let Some(happens) = mistake.consequence else { return };
-        assert!(happens(&mistake.broken), "{}: nothing goes wrong", mistake.message);
-        assert!(!happens(&mistake.repaired), "{}: the repair does not help", mistake.message);
+        let Some(happens) = mistake.consequence else {
+            return;
+        };
+        assert!(
+            happens(&mistake.broken),
+            "{}: nothing goes wrong",
+            mistake.message
+        );
+        assert!(
+            !happens(&mistake.repaired),
+            "{}: the repair does not help",
+            mistake.message
+        );
     });
 }
 
 #[test]
 fn honest_relatives_of_the_mistakes_pass() {
     let address = primitive("ip", "heartbeat:IPaddr2", "ip=192.0.2.1", &[MONITOR]);
-    let for_address = |constraint: &str| constraint.replace("'a'", "'ip'").replace("id='", "id='ip-");
+    let for_address =
+        |constraint: &str| constraint.replace("'a'", "'ip'").replace("id='", "id='ip-");
     let through_address = for_address(AFTER_PROMOTION) + &for_address(WITH_PROMOTED);
     let with_address = |constraints: &str| {
-        database(&(through_address.clone() + constraints)).replace("</resources>", &(address.clone() + "</resources>"))
+        database(&(through_address.clone() + constraints))
+            .replace("</resources>", &(address.clone() + "</resources>"))
     };
     let by_attribute = "<rsc_location id='r' rsc='a'><rule id='q' score='-INFINITY'>\
         <expression id='e' attribute='role' operation='ne' value='primary'/></rule></rsc_location>";
@@ -491,14 +611,22 @@ fn honest_relatives_of_the_mistakes_pass() {
         database(&format!("{AFTER_PROMOTION}{by_attribute}")),
         database(&(AFTER_PROMOTION.to_owned() + &WITH_PROMOTED.replace("Promoted", "Unpromoted"))),
         database(&(AFTER_PROMOTION.to_owned() + &WITH_PROMOTED.replace("INFINITY", "2000"))),
-        database(&(AFTER_PROMOTION.to_owned() + &with("c", "a", "").replace("/>", " rsc-role='Promoted'/>"))),
+        database(
+            &(AFTER_PROMOTION.to_owned()
+                + &with("c", "a", "").replace("/>", " rsc-role='Promoted'/>")),
+        ),
         database(&(order("a", "c") + WITH_PROMOTED)),
         cib(2, &(single + &dummies("a")), &with("c", "a", "")),
         with_property(&cib(2, &dummies("a"), ""), "no-quorum-policy=ignore"),
-        with_property(&with_fencing(&cib(3, &dummies("a"), "")), "have-watchdog=true"),
+        with_property(
+            &with_fencing(&cib(3, &dummies("a"), "")),
+            "have-watchdog=true",
+        ),
         cib(2, &with_meta(&dummies("a"), "allow-migrate=true"), ""),
         // A part of a CIB says nothing about fencing.
         format!("<resources>{}</resources>", dummies("a")),
     ];
-    in_parallel(honest.into(), |cib| assert_eq!(failed(&findings(&cib), ANY), [""; 0], "{cib}"));
+    in_parallel(honest.into(), |cib| {
+        assert_eq!(failed(&findings(&cib), ANY), [""; 0], "{cib}")
+    });
 }

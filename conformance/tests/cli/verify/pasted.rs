@@ -19,8 +19,20 @@ property cib-bootstrap-options: \\
 
 /// The id and line of each failure.
 fn failures(subject: &Value) -> Vec<String> {
-    let failed = subject["results"].as_array().unwrap().iter().filter(|result| result["outcome"] == "fail");
-    failed.map(|result| format!("{} {}", result["id"].as_str().unwrap(), result["place"]["line"])).collect()
+    let failed = subject["results"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|result| result["outcome"] == "fail");
+    failed
+        .map(|result| {
+            format!(
+                "{} {}",
+                result["id"].as_str().unwrap(),
+                result["place"]["line"]
+            )
+        })
+        .collect()
 }
 
 fn refused(text: &str) -> Ran {
@@ -43,7 +55,8 @@ fn what_crmsh_shows_is_judged_at_its_own_lines_however_it_was_pasted() {
 
 #[test]
 fn an_ordinary_user_can_verify_an_excerpt_with_commands_rules_and_xml() {
-    let excerpt = "$ sudo crm configure primitive a ocf:pacemaker:Dummy params stat=x op monitor interval=5s
+    let excerpt =
+        "$ sudo crm configure primitive a ocf:pacemaker:Dummy params stat=x op monitor interval=5s
         xml <primitive id=\"b\" class=\"systemd\" type=\"web\"/>
         location nowhere a rule -inf: #uname eq n1 or #uname eq n2";
     let scratch = Scratch::new();
@@ -51,7 +64,11 @@ fn an_ordinary_user_can_verify_an_excerpt_with_commands_rules_and_xml() {
     let script = "install $OCFKIT .
         setpriv --reuid 65534 --regid 65534 --clear-groups ./ocfkit verify pasted --node n1,n2 --format json";
     let report = shell(scratch.dir(), script).json();
-    let expected = ["parameter-known:a:stat 1", "roles-monitored:b 2", "placement-feasible:nowhere 3"];
+    let expected = [
+        "parameter-known:a:stat 1",
+        "roles-monitored:b 2",
+        "placement-feasible:nowhere 3",
+    ];
     assert_eq!(failures(&report["subjects"][0]), expected);
 }
 
@@ -63,27 +80,62 @@ fn pcs_commands_are_applied_to_a_scratch_file() {
         "pcs resource create --no-default-ops --force -- a ocf:pacemaker:Dummy \\\n  'stat=$(x; y)' \\\n  op monitor interval=5s;\n\
          \n# The next one fails back.\nroot@n1:~# pcs -f {own} constraint location a prefers n1=50\n"
     );
-    let subject = subject(&["verify", &scratch.file("pasted", &commands), "--node", "n1,n2"]);
-    assert_eq!(failures(&subject), ["parameter-known:a:stat 2", "failback:a 6"]);
+    let subject = subject(&[
+        "verify",
+        &scratch.file("pasted", &commands),
+        "--node",
+        "n1,n2",
+    ]);
+    assert_eq!(
+        failures(&subject),
+        ["parameter-known:a:stat 2", "failback:a 6"]
+    );
     assert_eq!(scratch.read("own.xml"), "untouched");
 }
 
 #[test]
 fn only_plain_configuration_reaches_a_tool() {
     let cases = [
-        ("node n1\nprimitive a 'ocf:heartbeat:Dummy;id'", "pasted:2:1: primitive must be followed by a plain id"),
+        (
+            "node n1\nprimitive a 'ocf:heartbeat:Dummy;id'",
+            "pasted:2:1: primitive must be followed by a plain id",
+        ),
         ("rsc_template t $(id)", "the plain name of an agent"),
-        ("primitive a ocf:..:../../bin/id", "the plain name of an agent"),
-        ("node n1\nxml <primitive id='a' class='ocf' type='`id`'/>", "the plain name of an agent"),
+        (
+            "primitive a ocf:..:../../bin/id",
+            "the plain name of an agent",
+        ),
+        (
+            "node n1\nxml <primitive id='a' class='ocf' type='`id`'/>",
+            "the plain name of an agent",
+        ),
         ("node n1\n!id", "no statement of a crmsh configuration"),
         ("crm node standby n1", "converts only `crm configure`"),
-        ("primitive a Dummy\n  op monitor interval=5s", "lack its backslash?"),
+        (
+            "primitive a Dummy\n  op monitor interval=5s",
+            "lack its backslash?",
+        ),
         ("primitive a Dummy params a='b", "never closed"),
-        ("pcs resource create a ocf:..:../../bin/id", "leads out of its directory"),
-        ("pcs resource debug-start a", "only the pcs commands that add to a configuration"),
-        ("pcs resource enable a\nreboot", "pasted:2:1: this is no pcs command"),
-        ("pcs resource enable a -f other.xml", "does not pass the option \"-f\""),
-        ("pcs resource create a Dummy fake=\"$HOME\"", "needs a shell for its $"),
+        (
+            "pcs resource create a ocf:..:../../bin/id",
+            "leads out of its directory",
+        ),
+        (
+            "pcs resource debug-start a",
+            "only the pcs commands that add to a configuration",
+        ),
+        (
+            "pcs resource enable a\nreboot",
+            "pasted:2:1: this is no pcs command",
+        ),
+        (
+            "pcs resource enable a -f other.xml",
+            "does not pass the option \"-f\"",
+        ),
+        (
+            "pcs resource create a Dummy fake=\"$HOME\"",
+            "needs a shell for its $",
+        ),
         ("pcs resource enable a && reboot", "needs a shell for its &"),
     ];
     for (text, reason) in cases {
@@ -100,8 +152,10 @@ fn what_cannot_be_converted_names_the_command_that_gives_a_cib() {
         .says("crm refuses it")
         .says("`crm configure show xml`")
         .never_says("hunter22");
-    confined("rm /usr/sbin/crm; echo 'primitive a Dummy' | $OCFKIT verify - 2>&1 || echo \"exit $?\"")
-        .says("needs crm, which is not installed")
-        .says("`crm configure show xml`")
-        .says("exit 2");
+    confined(
+        "rm /usr/sbin/crm; echo 'primitive a Dummy' | $OCFKIT verify - 2>&1 || echo \"exit $?\"",
+    )
+    .says("needs crm, which is not installed")
+    .says("`crm configure show xml`")
+    .says("exit 2");
 }

@@ -17,7 +17,10 @@ fn catalog(resources: &[(&str, &str, Value)]) -> String {
 /// A catalog with one sound resource, and one more entry.
 fn catalog_with(kind: &str, title: &str, parameters: Value) -> String {
     let sound = json!({ "primitive_class": "systemd", "primitive_type": "web" });
-    catalog(&[("Pacemaker_resource", "web", sound), (kind, title, parameters)])
+    catalog(&[
+        ("Pacemaker_resource", "web", sound),
+        (kind, title, parameters),
+    ])
 }
 
 #[test]
@@ -28,10 +31,18 @@ fn an_input_without_resources_is_incomplete() {
         "<resources/>".into(),
         catalog(&[]),
         catalog(&[("File", "/etc/motd", json!({}))]),
-        catalog(&[("Pcmk_resource", "address", json!({ "resource_type": "ocf:heartbeat:Absent" }))]),
+        catalog(&[(
+            "Pcmk_resource",
+            "address",
+            json!({ "resource_type": "ocf:heartbeat:Absent" }),
+        )]),
     ];
     for input in inputs {
-        run(&input, &[]).exits(2).says("no cluster resource was found").says("must 0 passed").says(": incomplete");
+        run(&input, &[])
+            .exits(2)
+            .says("no cluster resource was found")
+            .says("must 0 passed")
+            .says(": incomplete");
     }
 }
 
@@ -40,20 +51,49 @@ fn each_part_that_was_not_read_is_named() {
     let sound = cib(2, &dummies("a"), "");
     let pattern = "<rsc_location id='l' rsc-pattern='(a' node='n1' score='5'/>";
     let cases = [
-        (sound.replace("</resources>", "<primitve id='b'/></resources>"), "input:5:1: <primitve> b was not read"),
-        (sound.replace("constraints>", "constraint>"), "did you mean \"constraints\"?"),
-        (sound.replace("operations>", "operation>"), "cannot be in <primitive>"),
-        (sound.replace("</configuration>", "</configuration><resources/>"), "cannot be in <cib>"),
-        (sound.replace("</crm_config>", "</crm_config><crm_config/>"), "a second <crm_config>"),
-        (cib(2, &dummies("a"), pattern), "cannot read the pattern (a"),
-        (catalog_with("Pcmk_constraint", "near", json!({})), "near is a pcmk_constraint"),
-        (catalog_with("Cs_ticket", "site", json!({})), "site is a cs_ticket"),
         (
-            catalog_with("Exec", "add ip", json!({ "command": "/usr/sbin/pcs resource create ip IPaddr2" })),
+            sound.replace("</resources>", "<primitve id='b'/></resources>"),
+            "input:5:1: <primitve> b was not read",
+        ),
+        (
+            sound.replace("constraints>", "constraint>"),
+            "did you mean \"constraints\"?",
+        ),
+        (
+            sound.replace("operations>", "operation>"),
+            "cannot be in <primitive>",
+        ),
+        (
+            sound.replace("</configuration>", "</configuration><resources/>"),
+            "cannot be in <cib>",
+        ),
+        (
+            sound.replace("</crm_config>", "</crm_config><crm_config/>"),
+            "a second <crm_config>",
+        ),
+        (cib(2, &dummies("a"), pattern), "cannot read the pattern (a"),
+        (
+            catalog_with("Pcmk_constraint", "near", json!({})),
+            "near is a pcmk_constraint",
+        ),
+        (
+            catalog_with("Cs_ticket", "site", json!({})),
+            "site is a cs_ticket",
+        ),
+        (
+            catalog_with(
+                "Exec",
+                "add ip",
+                json!({ "command": "/usr/sbin/pcs resource create ip IPaddr2" }),
+            ),
             "\"add ip\"",
         ),
         (
-            catalog_with("Cs_primitive", "b", json!({ "primitive_class": "lsb", "metadata": "a=1" })),
+            catalog_with(
+                "Cs_primitive",
+                "b",
+                json!({ "primitive_class": "lsb", "metadata": "a=1" }),
+            ),
             "metadata as a text",
         ),
     ];
@@ -66,7 +106,11 @@ fn each_part_that_was_not_read_is_named() {
 fn what_does_not_configure_the_cluster_leaves_no_gap() {
     let inputs = [
         catalog_with("Pacemaker_online", "wait", json!({})),
-        catalog_with("Exec", "wait", json!({ "command": "pcs status | grep quorum" })),
+        catalog_with(
+            "Exec",
+            "wait",
+            json!({ "command": "pcs status | grep quorum" }),
+        ),
         catalog_with("Pcmk_resource", "old", json!({ "ensure": "absent" })),
     ];
     for input in inputs {
@@ -76,8 +120,15 @@ fn what_does_not_configure_the_cluster_leaves_no_gap() {
 
 #[test]
 fn a_gap_counts_whatever_rules_are_chosen_until_it_is_skipped_by_name() {
-    let input = catalog_with("Exec", "pcs stonith create f fence_ipmilan password=hunter22", json!({}));
-    run(&input, &["--only", "placement-feasible"]).exits(2).says("an exec configures").never_says("hunter22");
+    let input = catalog_with(
+        "Exec",
+        "pcs stonith create f fence_ipmilan password=hunter22",
+        json!({}),
+    );
+    run(&input, &["--only", "placement-feasible"])
+        .exits(2)
+        .says("an exec configures")
+        .never_says("hunter22");
     run(&input, &["--skip", "input-understood"]).exits(0);
     run(&catalog(&[]), &["--skip", "input-understood"]).exits(2);
 }

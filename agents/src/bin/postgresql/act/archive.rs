@@ -22,25 +22,40 @@ pub const GRACE: Duration = Duration::from_secs(2);
 
 /// A file that the server recycled would change under its link in the spool.
 pub fn recycling(site: Site) -> Change {
-    (RECYCLING, (!archive::spool(site).is_empty()).then(|| "off".into()))
+    (
+        RECYCLING,
+        (!archive::spool(site).is_empty()).then(|| "off".into()),
+    )
 }
 
 /// The agent can run a command, but not an archive_library.
 fn command(config: &Config) -> Option<&str> {
-    let is_on =
-        config.get("archive_mode").is_some_and(|mode| !mode.is_off() && !mode.value.eq_ignore_ascii_case("always"));
-    config.value("archive_command").filter(|_| is_on && config.value("archive_library").is_none())
+    let is_on = config
+        .get("archive_mode")
+        .is_some_and(|mode| !mode.is_off() && !mode.value.eq_ignore_ascii_case("always"));
+    config
+        .value("archive_command")
+        .filter(|_| is_on && config.value("archive_library").is_none())
 }
 
 fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {
-    outcome.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    outcome.or_else(|error| {
+        if error.kind() == ErrorKind::NotFound {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 fn link(data: &Path, names: &[WalFile]) -> io::Result<()> {
     let spool = data.join(SPOOL);
     fs::create_dir_all(&spool)?;
     for WalFile(name) in names.iter().filter(|name| !spool.join(&name.0).exists()) {
-        unless_missing(fs::hard_link(data.join("pg_wal").join(name), spool.join(name)))?;
+        unless_missing(fs::hard_link(
+            data.join("pg_wal").join(name),
+            spool.join(name),
+        ))?;
     }
     fs::File::open(spool)?.sync_all()
 }
@@ -74,16 +89,24 @@ pub fn spool_backlog(site: Site, config: &Config) -> Result {
         return Ok(());
     }
     let take_over = || link(data, &names).and_then(|()| mark(data, &names, "ready", "done"));
-    site.as_owner(take_over)?.explain("cannot keep the WAL that is yet to be archived")
+    site.as_owner(take_over)?
+        .explain("cannot keep the WAL that is yet to be archived")
 }
 
 pub fn unspool(site: Site, names: &[WalFile]) -> Result {
     let spool = site.data().join(SPOOL);
-    Ok(site.as_owner(|| names.iter().try_for_each(|name| unless_missing(fs::remove_file(spool.join(&name.0)))))??)
+    Ok(site.as_owner(|| {
+        names
+            .iter()
+            .try_for_each(|name| unless_missing(fs::remove_file(spool.join(&name.0))))
+    })??)
 }
 
 pub fn give_up(site: Site, names: &[WalFile]) -> Result {
-    let (spool, place) = (site.data().join(SPOOL), files::keep_dir(site)?.join(REFUSED));
+    let (spool, place) = (
+        site.data().join(SPOOL),
+        files::keep_dir(site)?.join(REFUSED),
+    );
     site.cx.warn(format_args!(
         "the archive works but refuses {} files, which move to {}",
         names.len(),
@@ -98,7 +121,9 @@ pub fn give_up(site: Site, names: &[WalFile]) -> Result {
 
 pub fn push(site: Site, names: &[WalFile]) -> Result {
     let config = config::read(site)?;
-    let Some(archive_command) = command(&config) else { return Ok(()) };
+    let Some(archive_command) = command(&config) else {
+        return Ok(());
+    };
     let job = Push {
         user: site.parameters.system_user.clone(),
         data: site.data().into(),
@@ -108,12 +133,17 @@ pub fn push(site: Site, names: &[WalFile]) -> Result {
     };
     let _ = fs::remove_file(site.note(PUSH_LOG)?);
     // A push that is over at once counts as a failed start. The next look shows what it has done.
-    site.pusher(&serde_json::to_string(&job)?)?.start().unwrap_or_else(|error| site.cx.debug(error));
+    site.pusher(&serde_json::to_string(&job)?)?
+        .start()
+        .unwrap_or_else(|error| site.cx.debug(error));
     Ok(())
 }
 
 pub fn stop_pushing(site: Site) -> Result {
     let pusher = site.pusher("")?;
-    let _ = site.cx.within(GRACE).wait_until("", || Ok(pusher.pid()?.is_none()));
+    let _ = site
+        .cx
+        .within(GRACE)
+        .wait_until("", || Ok(pusher.pid()?.is_none()));
     pusher.grace(GRACE).stop()
 }

@@ -37,25 +37,45 @@ pub fn guard(site: Site) -> Result {
 
 /// Notes what a copy must know if the data directory is ever lost.
 pub fn note_layout(site: Site, config: &Config) -> Result {
-    let tablespaces = volumes::tablespaces(site.data()).into_iter().map(|(_, dir)| dir).collect();
+    let tablespaces = volumes::tablespaces(site.data())
+        .into_iter()
+        .map(|(_, dir)| dir)
+        .collect();
     let conninfo = source::template(site, config)?;
-    let layout = Layout { conninfo, has_had_data: true, wal_dir: wal::separate_dir(site), tablespaces };
-    files::ensure(site, &files::keep_dir(site)?.join(notes::LAYOUT), notes::encode(&layout)?.as_bytes())
+    let layout = Layout {
+        conninfo,
+        has_had_data: true,
+        wal_dir: wal::separate_dir(site),
+        tablespaces,
+    };
+    files::ensure(
+        site,
+        &files::keep_dir(site)?.join(notes::LAYOUT),
+        notes::encode(&layout)?.as_bytes(),
+    )
 }
 
 pub fn note_volumes(site: Site) -> Result {
-    fs::write(site.note(processes::HOME_NOTE)?, processes::identity(site.data()).unwrap_or_default())?;
+    fs::write(
+        site.note(processes::HOME_NOTE)?,
+        processes::identity(site.data()).unwrap_or_default(),
+    )?;
     let (path, text) = (mounts::file(site), notes::encode(&mounts::current(site)?)?);
     if fs::read_to_string(&path).is_ok_and(|old| old == text) {
         return Ok(());
     }
-    path.parent().map_or(Ok(()), fs::create_dir_all).explain(format_args!("cannot write {}", path.display()))?;
+    path.parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .explain(format_args!("cannot write {}", path.display()))?;
     files::replace(&path, text.as_bytes())
 }
 
 /// Each monitor of a primary does this, so it does not wait for the disk. An older note only recognises less.
 pub fn note_flushed(site: Site, term: u64, point: Point) -> Result {
-    let (path, text) = (rollback::file(site), notes::encode(&Flushed { term, point })?);
+    let (path, text) = (
+        rollback::file(site),
+        notes::encode(&Flushed { term, point })?,
+    );
     if fs::read_to_string(&path).is_ok_and(|old| old == text) {
         return Ok(());
     }
@@ -64,25 +84,47 @@ pub fn note_flushed(site: Site, term: u64, point: Point) -> Result {
 
 /// Up to PostgreSQL 14, Debian keeps statistics under /run, in a directory that only its own wrapper makes after a reboot.
 pub fn make_statistics_dir(site: Site, config: &Config) -> Result {
-    let Some(dir) = config.value("stats_temp_directory").map(|dir| site.data().join(dir)) else { return Ok(()) };
-    let make = || fs::DirBuilder::new().recursive(true).mode(0o750).create(&dir);
-    site.as_owner(make)?.explain(format_args!("cannot create {}", dir.display()))
+    let Some(dir) = config
+        .value("stats_temp_directory")
+        .map(|dir| site.data().join(dir))
+    else {
+        return Ok(());
+    };
+    let make = || {
+        fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o750)
+            .create(&dir)
+    };
+    site.as_owner(make)?
+        .explain(format_args!("cannot create {}", dir.display()))
 }
 
 /// The server aims for the newest timeline that it has a file for, and will not start if its data is not on the way there.
 fn set_foreign_timelines_aside(site: Site) -> Result {
     let has_history = |name: std::ffi::OsString| name.as_encoded_bytes().ends_with(b".history");
     let is_rewritten = site.data().join("backup_label").exists();
-    if is_rewritten || !fs::read_dir(site.data().join("pg_wal"))?.flatten().any(|entry| has_history(entry.file_name()))
+    if is_rewritten
+        || !fs::read_dir(site.data().join("pg_wal"))?
+            .flatten()
+            .any(|entry| has_history(entry.file_name()))
     {
         return Ok(());
     }
     let control = control::read(site)?;
     let own = control.checkpoint.max(control.minimum);
-    let later: Vec<u32> =
-        (own.timeline + 1..).take_while(|timeline| wal::history_file(site, *timeline).exists()).collect();
-    for timeline in later.into_iter().rev().take_while(|timeline| !wal::history(site, *timeline).passes(own)) {
-        let (from, to) = (wal::history_file(site, timeline), files::keep_dir(site)?.join(History::file_name(timeline)));
+    let later: Vec<u32> = (own.timeline + 1..)
+        .take_while(|timeline| wal::history_file(site, *timeline).exists())
+        .collect();
+    for timeline in later
+        .into_iter()
+        .rev()
+        .take_while(|timeline| !wal::history(site, *timeline).passes(own))
+    {
+        let (from, to) = (
+            wal::history_file(site, timeline),
+            files::keep_dir(site)?.join(History::file_name(timeline)),
+        );
         site.as_owner(|| fs::copy(&from, to).and_then(|_| fs::remove_file(&from)))??;
     }
     Ok(())
@@ -91,15 +133,32 @@ fn set_foreign_timelines_aside(site: Site) -> Result {
 /// The file for the server's output. PostgreSQL runs without a log, so a volume that takes none is no obstacle.
 fn prepare_log(site: Site) -> Result<PathBuf> {
     let log = site.log_file();
-    let open = || fs::File::options().append(true).create(true).mode(0o600).open(&log);
+    let open = || {
+        fs::File::options()
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(&log)
+    };
     match site.as_owner(|| open()?.write_all(LAUNCH_LINE.as_bytes()))? {
-        Err(error) if files::is_out_of_room(&error) || error.kind() == ErrorKind::ReadOnlyFilesystem => {
-            site.cx.warn(format_args!("the server's output is lost: cannot write {}: {error}", log.display()));
+        Err(error)
+            if files::is_out_of_room(&error) || error.kind() == ErrorKind::ReadOnlyFilesystem =>
+        {
+            site.cx.warn(format_args!(
+                "the server's output is lost: cannot write {}: {error}",
+                log.display()
+            ));
             // If the file can be opened, the log goes on once there is room.
             let can_be_opened = site.as_owner(|| open().is_ok())?;
-            Ok(if can_be_opened { log } else { "/dev/null".into() })
+            Ok(if can_be_opened {
+                log
+            } else {
+                "/dev/null".into()
+            })
         }
-        outcome => outcome.explain(format_args!("cannot write {}", log.display())).map(|()| log.clone()),
+        outcome => outcome
+            .explain(format_args!("cannot write {}", log.display()))
+            .map(|()| log.clone()),
     }
 }
 
@@ -111,7 +170,12 @@ pub fn launch(site: Site, raised: &[String], uses_archive: bool) -> Result {
     guard_with(
         site,
         &config,
-        [basics, settings::rest(&config, uses_archive), vec![archive::recycling(site)]].concat(),
+        [
+            basics,
+            settings::rest(&config, uses_archive),
+            vec![archive::recycling(site)],
+        ]
+        .concat(),
     )?;
     note_layout(site, &config).unwrap_or_else(|error| site.cx.warn(error));
     let _ = fs::remove_file(site.note(processes::STALE_PID_NOTE)?);
@@ -122,20 +186,43 @@ pub fn launch(site: Site, raised: &[String], uses_archive: bool) -> Result {
     let log = prepare_log(site)?;
 
     // At the deadline pg_ctl would be killed, and the server with it.
-    let wait = if site.cx.remaining() > Duration::from_secs(WAIT_SECONDS) * 3 / 2 { WAIT_SECONDS } else { 0 };
-    let command = site.program("pg_ctl").args(["start", "--silent", "--timeout", &wait.to_string(), "--pgdata"]);
-    let options = parameters.start_opts.iter().cloned().chain(raised.iter().map(|setting| format!("-c {setting}")));
-    let command =
-        command.arg(&parameters.pgdata).arg("--log").arg(&log).args(options.flat_map(|it| ["--options".into(), it]));
+    let wait = if site.cx.remaining() > Duration::from_secs(WAIT_SECONDS) * 3 / 2 {
+        WAIT_SECONDS
+    } else {
+        0
+    };
+    let command = site.program("pg_ctl").args([
+        "start",
+        "--silent",
+        "--timeout",
+        &wait.to_string(),
+        "--pgdata",
+    ]);
+    let options = parameters
+        .start_opts
+        .iter()
+        .cloned()
+        .chain(raised.iter().map(|setting| format!("-c {setting}")));
+    let command = command
+        .arg(&parameters.pgdata)
+        .arg("--log")
+        .arg(&log)
+        .args(options.flat_map(|it| ["--options".into(), it]));
     let output = command.output()?;
     match output.stderr() {
         said if said.contains("did not start in time") => {
-            let _ = site.cx.within(Duration::from_secs(5)).wait_until("", || Ok(processes::postmaster(site).is_some()));
+            let _ = site
+                .cx
+                .within(Duration::from_secs(5))
+                .wait_until("", || Ok(processes::postmaster(site).is_some()));
             Ok(())
         }
         // The next look finds it down, and why.
         said if output.success() || said.contains("could not start server") => Ok(()),
-        said => Err(Error::attempt(format!("the server did not start: {}", said.lines().next().unwrap_or_default()))),
+        said => Err(Error::attempt(format!(
+            "the server did not start: {}",
+            said.lines().next().unwrap_or_default()
+        ))),
     }
 }
 
@@ -146,6 +233,13 @@ pub fn lower_limits(site: Site) -> Result {
     }
     site.cx.info("recording the lowered limits");
     make_statistics_dir(site, &config::read(site)?)?;
-    let command = site.program("postgres").args(["--single", "-D"]).arg(&site.parameters.pgdata);
-    command.args(site.start_options()?).arg("postgres").run().map(drop)
+    let command = site
+        .program("postgres")
+        .args(["--single", "-D"])
+        .arg(&site.parameters.pgdata);
+    command
+        .args(site.start_options()?)
+        .arg("postgres")
+        .run()
+        .map(drop)
 }

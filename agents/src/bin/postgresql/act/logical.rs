@@ -11,7 +11,8 @@ use crate::site::Site;
 use crate::sql;
 
 fn version(site: Site) -> Option<u32> {
-    site.version().filter(|version| *version >= FIRST_WITH_FAILOVER_SLOTS)
+    site.version()
+        .filter(|version| *version >= FIRST_WITH_FAILOVER_SLOTS)
 }
 
 /// A wal_level that waits for a restart does not count. A server that is yet to open has just read its configuration.
@@ -27,13 +28,25 @@ pub fn yield_slots(site: Site) -> Result {
 }
 
 pub fn hold_subscribers(site: Site, nodes: &[String]) -> Result {
-    let Some(version) = version(site) else { return Ok(()) };
+    let Some(version) = version(site) else {
+        return Ok(());
+    };
     let config = config::read(site)?;
     if !settings::has_failover_slots(&config, version) || config.get(HELD_SUBSCRIBERS).is_some() {
         return Ok(());
     }
-    let slots = nodes.iter().map(|node| sync_names::slot(node)).collect::<Vec<_>>().join(",");
-    if sql::holds(site, &format!("current_setting('{HELD_SUBSCRIBERS}') = {}", sql::literal(&slots)))? {
+    let slots = nodes
+        .iter()
+        .map(|node| sync_names::slot(node))
+        .collect::<Vec<_>>()
+        .join(",");
+    if sql::holds(
+        site,
+        &format!(
+            "current_setting('{HELD_SUBSCRIBERS}') = {}",
+            sql::literal(&slots)
+        ),
+    )? {
         return Ok(());
     }
     files::reconfigure(site, &[(HELD_SUBSCRIBERS, Some(slots))])

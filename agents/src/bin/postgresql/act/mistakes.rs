@@ -25,13 +25,20 @@ pub fn reload(site: Site) -> Result {
 fn disable_blocking_lines(site: Site) -> Result {
     for _ in 0..ROUNDS {
         // A server that is yet to open has only just read its files.
-        let found = mistakes::in_settings(Site { cx: &site.cx.within(PATIENCE), ..site }).unwrap_or_default();
+        let found = mistakes::in_settings(Site {
+            cx: &site.cx.within(PATIENCE),
+            ..site
+        })
+        .unwrap_or_default();
         let blocking: Vec<Mistake> = found.into_iter().filter(Mistake::blocks_reload).collect();
         if blocking.is_empty() {
             break;
         }
         for mistake in &blocking {
-            site.cx.warn(format_args!("disabling a line that blocks every reload: {}", mistake.describe()));
+            site.cx.warn(format_args!(
+                "disabling a line that blocks every reload: {}",
+                mistake.describe()
+            ));
             site.as_owner(|| disable(mistake))??;
         }
     }
@@ -41,9 +48,20 @@ fn disable_blocking_lines(site: Site) -> Result {
 fn disable(mistake: &Mistake) -> Result {
     let path = mistake.file.canonicalize()?;
     let (text, permissions) = (fs::read(&path)?, path.metadata()?.permissions());
-    let mut lines: Vec<Vec<u8>> = text.split_inclusive(|&byte| byte == b'\n').map(Vec::from).collect();
-    let Some(line) = mistake.line.checked_sub(1).and_then(|index| lines.get_mut(index)) else {
-        return Err(Error::attempt(format!("{} has no line {}", path.display(), mistake.line)));
+    let mut lines: Vec<Vec<u8>> = text
+        .split_inclusive(|&byte| byte == b'\n')
+        .map(Vec::from)
+        .collect();
+    let Some(line) = mistake
+        .line
+        .checked_sub(1)
+        .and_then(|index| lines.get_mut(index))
+    else {
+        return Err(Error::attempt(format!(
+            "{} has no line {}",
+            path.display(),
+            mistake.line
+        )));
     };
     if !line.starts_with(DISABLED.as_bytes()) {
         line.splice(..0, DISABLED.bytes());

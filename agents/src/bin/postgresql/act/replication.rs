@@ -14,7 +14,10 @@ use crate::sql::{self, array, literal, run};
 pub fn rest(site: Site, uses_archive: bool) -> Result {
     let config = config::read(site)?;
     files::reconfigure(site, &settings::rest(&config, uses_archive))?;
-    if site.version().is_some_and(|version| settings::has_failover_slots(&config, version)) {
+    if site
+        .version()
+        .is_some_and(|version| settings::has_failover_slots(&config, version))
+    {
         signals::stop_slot_copier(site);
     }
     Ok(())
@@ -26,11 +29,16 @@ pub fn follow(site: Site, node: &str, is_primary: bool, uses_archive: bool) -> R
     files::store_password(site, &way)?;
     let copies_slots = is_primary && logical::can_copy_slots(site, &config);
     if copies_slots {
-        way.options.entry("dbname".into()).or_insert("postgres".into());
+        way.options
+            .entry("dbname".into())
+            .or_insert("postgres".into());
     }
     let slot = is_primary.then(|| sync_names::slot(site.cx.node()));
     let source = settings::source(&config, conninfo::text(&way.options), slot, uses_archive);
-    files::reconfigure(site, &[source, settings::slot_copies(&config, copies_slots)].concat())?;
+    files::reconfigure(
+        site,
+        &[source, settings::slot_copies(&config, copies_slots)].concat(),
+    )?;
     launch::note_layout(site, &config).unwrap_or_else(|error| site.cx.warn(error));
     if is_primary {
         unlogged::discard(site).unwrap_or_else(|error| site.cx.warn(error));
@@ -59,12 +67,21 @@ pub fn unblock(site: Site) -> Result {
 }
 
 pub fn require_standbys(site: Site, quorum: &Quorum) -> Result {
-    let changes = [settings::unused(true), settings::synchronous(&config::read(site)?, quorum)].concat();
+    let changes = [
+        settings::unused(true),
+        settings::synchronous(&config::read(site)?, quorum),
+    ]
+    .concat();
     files::reconfigure(site, &changes)?;
-    let is_in_force =
-        format!("current_setting('synchronous_standby_names') = {}", literal(&sync_names::setting(quorum)));
+    let is_in_force = format!(
+        "current_setting('synchronous_standby_names') = {}",
+        literal(&sync_names::setting(quorum))
+    );
     let brief = site.cx.within(Duration::from_secs(10));
-    brief.wait_until("the server to read its configuration, which may have an error", || sql::holds(site, &is_in_force))
+    brief.wait_until(
+        "the server to read its configuration, which may have an error",
+        || sql::holds(site, &is_in_force),
+    )
 }
 
 /// PostgreSQL takes the first timeline for which it has no history file, so those below get one.
@@ -75,9 +92,18 @@ fn skip_timelines(site: Site, timeline: u32) -> Result {
         FROM pg_control_checkpoint(), pg_control_recovery()",
     )?;
     let is_unknown = |skipped: &u32| !wal::history_file(site, *skipped).exists();
-    let skipped: Vec<u32> = (own.parse::<u32>()? + 1..timeline).filter(is_unknown).collect();
-    for file in skipped.iter().map(|skipped| wal::history_file(site, *skipped)) {
-        files::ensure(site, &file, b"1\t0/1\ta timeline that this server never followed\n")?;
+    let skipped: Vec<u32> = (own.parse::<u32>()? + 1..timeline)
+        .filter(is_unknown)
+        .collect();
+    for file in skipped
+        .iter()
+        .map(|skipped| wal::history_file(site, *skipped))
+    {
+        files::ensure(
+            site,
+            &file,
+            b"1\t0/1\ta timeline that this server never followed\n",
+        )?;
     }
     // A restore looks for the latest timeline only as far as the first number that the archive lacks.
     if archives == "t" {
@@ -91,7 +117,9 @@ pub fn promote(site: Site, timeline: u32, from: Point) -> Result {
     skip_timelines(site, timeline)?;
     unlogged::keep_through(site, from, || {
         run(site, "SELECT pg_promote(wait => false)")?;
-        site.cx.wait_until("the promotion", || sql::holds(site, "NOT pg_is_in_recovery()"))
+        site.cx.wait_until("the promotion", || {
+            sql::holds(site, "NOT pg_is_in_recovery()")
+        })
     })
 }
 

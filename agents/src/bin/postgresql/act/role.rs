@@ -28,24 +28,39 @@ fn name(site: Site) -> Result<String> {
 
 /// The standby that needs the change may be the only one, so the commit cannot wait for it.
 fn commit_locally(site: Site, statements: &str) -> Result {
-    sql::run(site, &format!("SET LOCAL synchronous_commit = local; SET LOCAL lock_timeout = '1s'; {statements}"))
+    sql::run(
+        site,
+        &format!(
+            "SET LOCAL synchronous_commit = local; SET LOCAL lock_timeout = '1s'; {statements}"
+        ),
+    )
 }
 
 /// Creates the role, or gives it replication_password. A password that it has is the administrator's to change.
 pub fn provide(site: Site) -> Result {
-    let Some(password) = &site.parameters.replication_password else { return Ok(()) };
+    let Some(password) = &site.parameters.replication_password else {
+        return Ok(());
+    };
     let role = name(site)?;
-    let query = format!("SELECT (SELECT rolpassword IS NULL FROM pg_authid WHERE rolname = {})", literal(&role));
+    let query = format!(
+        "SELECT (SELECT rolpassword IS NULL FROM pg_authid WHERE rolname = {})",
+        literal(&role)
+    );
     let [lacks_password] = sql::row(site, &query)?;
     let statement = match &*lacks_password {
         "" => format!("CREATE ROLE {} LOGIN REPLICATION", escape_identifier(&role)),
         "t" => format!("ALTER ROLE {}", escape_identifier(&role)),
         _ => return Ok(()),
     };
-    site.cx.info(format_args!("giving the role {role} its replication_password"));
+    site.cx.info(format_args!(
+        "giving the role {role} its replication_password"
+    ));
     let verifier = scram_sha_256(password.expose().as_bytes());
     sql::run(site, DISCRETION)?;
-    commit_locally(site, &format!("{statement} PASSWORD {}", literal(&verifier)))
+    commit_locally(
+        site,
+        &format!("{statement} PASSWORD {}", literal(&verifier)),
+    )
 }
 
 pub fn allow_rewind(site: Site) -> Result {
@@ -61,7 +76,10 @@ pub fn allow_rewind(site: Site) -> Result {
         commit_locally(site, &grants)?;
     }
     // pg_rewind sees a new timeline only after a checkpoint, which goes on if nobody waits for it.
-    if sql::holds(site, "(pg_control_checkpoint()).redo_wal_file < left(pg_walfile_name(pg_current_wal_lsn()), 8)")? {
+    if sql::holds(
+        site,
+        "(pg_control_checkpoint()).redo_wal_file < left(pg_walfile_name(pg_current_wal_lsn()), 8)",
+    )? {
         sql::set_going(site, "CHECKPOINT")?;
     }
     Ok(())

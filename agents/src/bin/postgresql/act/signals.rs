@@ -16,7 +16,9 @@ fn signal(pid: i32, signal: Signal) {
 }
 
 pub fn reload(site: Site) -> Result {
-    postmaster(site).map(|it| signal(it.pid, Signal::HUP)).ok_or_else(|| Error::attempt("the server is not running"))
+    postmaster(site)
+        .map(|it| signal(it.pid, Signal::HUP))
+        .ok_or_else(|| Error::attempt("the server is not running"))
 }
 
 pub fn ask_to_shut_down(site: Site) {
@@ -25,7 +27,9 @@ pub fn ask_to_shut_down(site: Site) {
 
 pub fn stop_receiver(site: Site) {
     if let Some(pid) = processes::auxiliary(site, "walreceiver") {
-        [Signal::TERM, Signal::CONT].into_iter().for_each(|request| signal(pid, request));
+        [Signal::TERM, Signal::CONT]
+            .into_iter()
+            .for_each(|request| signal(pid, request));
     }
 }
 
@@ -39,7 +43,10 @@ pub fn evict_idle_client(site: Site) {
         let title = processes::title(*pid);
         title.ends_with(" idle") && !title.contains(" walsender ")
     };
-    processes::all(site).into_iter().rfind(is_idle).inspect(|&pid| signal(pid, Signal::TERM));
+    processes::all(site)
+        .into_iter()
+        .rfind(is_idle)
+        .inspect(|&pid| signal(pid, Signal::TERM));
 }
 
 /// Notices a shutdown that has only the archive left to wait for. What that lacks is archived after the next start.
@@ -54,7 +61,10 @@ impl ArchiverWatch {
     const INTERVAL: Duration = Duration::from_millis(300);
 
     fn new() -> Self {
-        Self { busy_at: Instant::now(), looked_at: Instant::now() }
+        Self {
+            busy_at: Instant::now(),
+            looked_at: Instant::now(),
+        }
     }
 
     fn is_stuck(&mut self, site: Site) -> bool {
@@ -77,23 +87,37 @@ pub fn shut_down(site: Site) -> Result {
         let has_gone = || processes::state(site, postmaster.pid).is_none();
         let request = |request: Signal| {
             signal(postmaster.pid, request);
-            processes::all(site).into_iter().for_each(|pid| signal(pid, Signal::CONT));
+            processes::all(site)
+                .into_iter()
+                .for_each(|pid| signal(pid, Signal::CONT));
         };
         request(Signal::INT);
         let mut watch = ArchiverWatch::new();
-        let waited = cx.within(cx.remaining() / 2).wait_until("", || Ok(has_gone() || watch.is_stuck(site)));
+        let waited = cx
+            .within(cx.remaining() / 2)
+            .wait_until("", || Ok(has_gone() || watch.is_stuck(site)));
         if !has_gone() {
-            let cause = if waited.is_ok() { "waits for its archive" } else { "does not shut down" };
+            let cause = if waited.is_ok() {
+                "waits for its archive"
+            } else {
+                "does not shut down"
+            };
             cx.warn(format_args!("the server {cause}, so more force is used"));
             let archiver = processes::auxiliary(site, "archiver").and_then(Pid::from_raw);
             request(Signal::QUIT);
             // Its command is in its group, and is no process of the server.
             let _ = archiver.map(|group| kill_process_group(group, Signal::KILL));
-            let _ = cx.within(Duration::from_secs(5).min(cx.remaining() / 2)).wait_until("", || Ok(has_gone()));
+            let _ = cx
+                .within(Duration::from_secs(5).min(cx.remaining() / 2))
+                .wait_until("", || Ok(has_gone()));
         }
     }
     cx.wait_until("the processes of the server to end", || {
-        Ok(processes::all(site).into_iter().map(|pid| signal(pid, Signal::KILL)).count() == 0)
+        Ok(processes::all(site)
+            .into_iter()
+            .map(|pid| signal(pid, Signal::KILL))
+            .count()
+            == 0)
     })?;
     // With no process left it is only in the way: a garbled one keeps the server from starting.
     if fs::remove_file(processes::pid_file(site)).is_err() && processes::pid_file(site).exists() {
@@ -101,8 +125,11 @@ pub fn shut_down(site: Site) -> Result {
     }
     let _ = site.note(processes::HOME_NOTE).map(fs::remove_file);
     let name = format!(".s.PGSQL.{}.lock", site.parameters.pgport);
-    for lock in [&*site.parameters.pghost, "/run/postgresql"].map(|dir| Path::new(dir).join(&name)) {
-        if lock.is_file() && fs::read(&lock).is_ok_and(|text| !text.first().is_some_and(u8::is_ascii_digit)) {
+    for lock in [&*site.parameters.pghost, "/run/postgresql"].map(|dir| Path::new(dir).join(&name))
+    {
+        if lock.is_file()
+            && fs::read(&lock).is_ok_and(|text| !text.first().is_some_and(u8::is_ascii_digit))
+        {
             let _ = fs::remove_file(lock);
         }
     }

@@ -30,7 +30,10 @@ pub fn provide(site: Site, nodes: &[String]) -> Result {
 
 /// The server's own limit would hold for every slot, so the agent drops these and has a checkpoint remove their WAL.
 pub fn release_wal(site: Site, nodes: &[String]) -> Result {
-    let theirs = format!("FROM pg_replication_slots WHERE slot_name = ANY({})", names(nodes));
+    let theirs = format!(
+        "FROM pg_replication_slots WHERE slot_name = ANY({})",
+        names(nodes)
+    );
     let statements = format!(
         "SET LOCAL application_name = '{RELEASING}';
         SELECT pg_terminate_backend(active_pid, 1000) {theirs} AND active;

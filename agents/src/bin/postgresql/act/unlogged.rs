@@ -54,20 +54,34 @@ fn tablespaces(data: &Path) -> io::Result<Vec<PathBuf>> {
     let version = fs::read_to_string(data.join("PG_VERSION"))?;
     let mut dirs = vec![data.join("base")];
     for (_, link) in entries(&data.join("pg_tblspc"))? {
-        dirs.extend(volumes::part_of(&link, version.trim())?.into_iter().map(|(_, dir)| dir));
+        dirs.extend(
+            volumes::part_of(&link, version.trim())?
+                .into_iter()
+                .map(|(_, dir)| dir),
+        );
     }
     Ok(dirs)
 }
 
 fn names(dir: &Path) -> io::Result<Vec<String>> {
-    Ok(entries(dir)?.into_iter().filter_map(|(name, _)| name.into_string().ok()).collect())
+    Ok(entries(dir)?
+        .into_iter()
+        .filter_map(|(name, _)| name.into_string().ok())
+        .collect())
 }
 
 fn homes(data: &Path) -> io::Result<Vec<Home>> {
     let mut homes = Vec::new();
     for tablespace in tablespaces(data)? {
-        for oid in names(&tablespace)?.into_iter().filter(|name| name.parse::<u32>().is_ok()) {
-            homes.push(Home { dir: tablespace.join(&oid), shelter: tablespace.join(SHELTER).join(&oid), oid });
+        for oid in names(&tablespace)?
+            .into_iter()
+            .filter(|name| name.parse::<u32>().is_ok())
+        {
+            homes.push(Home {
+                dir: tablespace.join(&oid),
+                shelter: tablespace.join(SHELTER).join(&oid),
+                oid,
+            });
         }
     }
     Ok(homes)
@@ -85,15 +99,21 @@ fn sync(dir: &Path) -> io::Result<()> {
 impl Home {
     /// The files of its unlogged relations, but for the init forks.
     fn unlogged_files(&self) -> io::Result<Vec<String>> {
-        let (init_forks, others): (Vec<String>, Vec<String>) =
-            names(&self.dir)?.into_iter().partition(|name| name.contains(INIT_FORK));
+        let (init_forks, others): (Vec<String>, Vec<String>) = names(&self.dir)?
+            .into_iter()
+            .partition(|name| name.contains(INIT_FORK));
         let unlogged: BTreeSet<&str> = init_forks.iter().map(|name| relation(name)).collect();
-        Ok(others.into_iter().filter(|name| unlogged.contains(relation(name))).collect())
+        Ok(others
+            .into_iter()
+            .filter(|name| unlogged.contains(relation(name)))
+            .collect())
     }
 
     fn shelter_files(&self, names: &[String]) -> io::Result<()> {
         fs::create_dir_all(&self.shelter)?;
-        names.iter().try_for_each(|name| fs::hard_link(self.dir.join(name), self.shelter.join(name)))?;
+        names
+            .iter()
+            .try_for_each(|name| fs::hard_link(self.dir.join(name), self.shelter.join(name)))?;
         self.shelter.ancestors().take(3).try_for_each(sync)
     }
 
@@ -115,7 +135,10 @@ impl Home {
     }
 
     fn unhide_init_forks(&self) -> io::Result<()> {
-        for name in names(&self.shelter)?.iter().filter(|name| name.contains(INIT_FORK)) {
+        for name in names(&self.shelter)?
+            .iter()
+            .filter(|name| name.contains(INIT_FORK))
+        {
             fs::rename(self.shelter.join(name), self.dir.join(name))?;
         }
         sync(&self.dir)
@@ -123,12 +146,19 @@ impl Home {
 }
 
 fn sheltered_homes(data: &Path) -> io::Result<Vec<Home>> {
-    Ok(homes(data)?.into_iter().filter(|home| home.shelter.exists()).collect())
+    Ok(homes(data)?
+        .into_iter()
+        .filter(|home| home.shelter.exists())
+        .collect())
 }
 
 fn clear_shelters(data: &Path) -> Result {
-    sheltered_homes(data)?.iter().try_for_each(Home::unhide_init_forks)?;
-    tablespaces(data)?.iter().try_for_each(|tablespace| volumes::remove_tree(&tablespace.join(SHELTER)))?;
+    sheltered_homes(data)?
+        .iter()
+        .try_for_each(Home::unhide_init_forks)?;
+    tablespaces(data)?
+        .iter()
+        .try_for_each(|tablespace| volumes::remove_tree(&tablespace.join(SHELTER)))?;
     Ok(fs::remove_file(data.join(NOTE))?)
 }
 
@@ -141,11 +171,18 @@ pub fn preserve(site: Site) -> Result {
     let data = site.data();
     if has_shelters(site) {
         // A promotion may have been interrupted.
-        site.as_owner(|| sheltered_homes(data)?.iter().try_for_each(Home::unhide_init_forks))??;
+        site.as_owner(|| {
+            sheltered_homes(data)?
+                .iter()
+                .try_for_each(Home::unhide_init_forks)
+        })??;
     }
     let find = || -> io::Result<Vec<(Home, Vec<String>)>> {
-        let all = homes(data)?.into_iter().map(|home| home.unlogged_files().map(|names| (home, names)));
-        all.filter(|found| !found.as_ref().is_ok_and(|(_, names)| names.is_empty())).collect()
+        let all = homes(data)?
+            .into_iter()
+            .map(|home| home.unlogged_files().map(|names| (home, names)));
+        all.filter(|found| !found.as_ref().is_ok_and(|(_, names)| names.is_empty()))
+            .collect()
     };
     let found = site.as_owner(find)??;
     if found.is_empty() {
@@ -156,14 +193,29 @@ pub fn preserve(site: Site) -> Result {
         return Ok(());
     }
     discard(site)?;
-    files::ensure(site, &data.join(NOTE), notes::encode(&Note { checkpoint: control.checkpoint })?.as_bytes())?;
-    Ok(site.as_owner(|| found.iter().try_for_each(|(home, names)| home.shelter_files(names)))??)
+    files::ensure(
+        site,
+        &data.join(NOTE),
+        notes::encode(&Note {
+            checkpoint: control.checkpoint,
+        })?
+        .as_bytes(),
+    )?;
+    Ok(site.as_owner(|| {
+        found
+            .iter()
+            .try_for_each(|(home, names)| home.shelter_files(names))
+    })??)
 }
 
 /// Once another node is the primary, the tables are empty there, and these files are of no use.
 pub fn discard(site: Site) -> Result {
     let data = site.data();
-    if has_shelters(site) { site.as_owner(|| clear_shelters(data))? } else { Ok(()) }
+    if has_shelters(site) {
+        site.as_owner(|| clear_shelters(data))?
+    } else {
+        Ok(())
+    }
 }
 
 /// Brings the tables through a promotion, if the server has replayed nothing since its shutdown.
@@ -173,31 +225,49 @@ pub fn keep_through(site: Site, replayed: Point, promote: impl FnOnce() -> Resul
     }
     let (data, path) = (site.data(), site.data().join(NOTE));
     let bytes = site.as_owner(|| read_if_there(&path))??;
-    let Note { checkpoint } = notes::decode(&bytes).explain(format_args!("cannot read {}", path.display()))?;
-    let checkpoints_end = Point { lsn: checkpoint.lsn + CHECKPOINT_LENGTH, ..checkpoint };
+    let Note { checkpoint } =
+        notes::decode(&bytes).explain(format_args!("cannot read {}", path.display()))?;
+    let checkpoints_end = Point {
+        lsn: checkpoint.lsn + CHECKPOINT_LENGTH,
+        ..checkpoint
+    };
     if !(checkpoint..=checkpoints_end).contains(&replayed) {
         return discard(site).and_then(|()| promote());
     }
     let homes = site.as_owner(|| sheltered_homes(data))??;
-    site.as_owner(|| homes.iter().try_for_each(Home::bring_back))?.explain("cannot put the unlogged tables back")?;
+    site.as_owner(|| homes.iter().try_for_each(Home::bring_back))?
+        .explain("cannot put the unlogged tables back")?;
     promote()?;
     discard(site)?;
     for oid in BTreeSet::from_iter(homes.iter().map(|home| &home.oid)) {
-        reindex(site, oid).unwrap_or_else(|error| site.cx.warn(format_args!("unlogged GiST indexes: {error}")));
+        reindex(site, oid)
+            .unwrap_or_else(|error| site.cx.warn(format_args!("unlogged GiST indexes: {error}")));
     }
     Ok(())
 }
 
 fn reindex(site: Site, database: &str) -> Result {
-    let query = format!("SELECT (SELECT datname FROM pg_database WHERE oid = {database} AND datallowconn)");
+    let query =
+        format!("SELECT (SELECT datname FROM pg_database WHERE oid = {database} AND datallowconn)");
     let [name] = sql::row(site, &query)?;
     if name.is_empty() {
         return Ok(());
     }
     let mut options = source::way_home(site).options;
     // No standby follows yet.
-    options
-        .extend([("dbname".into(), name), ("options".into(), format!("{} -c synchronous_commit=local", sql::OPTIONS))]);
-    let psql = Site { cx: &site.cx.within(REINDEX_PATIENCE), ..site }.program("psql");
-    psql.args(["-Xqw", "--dbname", &conninfo::text(&options), "-c", REINDEX]).run().map(drop)
+    options.extend([
+        ("dbname".into(), name),
+        (
+            "options".into(),
+            format!("{} -c synchronous_commit=local", sql::OPTIONS),
+        ),
+    ]);
+    let psql = Site {
+        cx: &site.cx.within(REINDEX_PATIENCE),
+        ..site
+    }
+    .program("psql");
+    psql.args(["-Xqw", "--dbname", &conninfo::text(&options), "-c", REINDEX])
+        .run()
+        .map(drop)
 }

@@ -29,32 +29,67 @@ pub fn is_due(memo: &ArchiveMemo, now: u64) -> bool {
 }
 
 /// What a node takes over with `timeline`, and the files for its spool. `held` is its finished WAL, sorted.
-pub fn inherit(news: Option<&ArchiveNews>, held: Vec<WalFile>, timeline: u32) -> (Inheritance, Vec<WalFile>) {
+pub fn inherit(
+    news: Option<&ArchiveNews>,
+    held: Vec<WalFile>,
+    timeline: u32,
+) -> (Inheritance, Vec<WalFile>) {
     let own_first = WalFile::history(timeline);
     // News of a later timeline is of a database that has since been replaced.
-    let since = news.map(|news| news.next.clone()).filter(|next| *next <= own_first).unwrap_or_default();
+    let since = news
+        .map(|news| news.next.clone())
+        .filter(|next| *next <= own_first)
+        .unwrap_or_default();
     let owed: Vec<WalFile> = held.into_iter().filter(|file| *file >= since).collect();
     // History files are never removed, so they do not show how far back its WAL goes.
-    let from = owed.iter().find(|file| !file.is_history()).cloned().unwrap_or(own_first);
+    let from = owed
+        .iter()
+        .find(|file| !file.is_history())
+        .cloned()
+        .unwrap_or(own_first);
     (Inheritance { since, from }, owed)
 }
 
 pub fn news(backlog: &Backlog, memo: &ArchiveMemo, term: u64) -> ArchiveNews {
     let progress = backlog.servers_next.clone();
-    let next = backlog.spool.first().map_or(&progress, |first| first.min(&progress)).clone();
-    let nothing = || Inheritance { since: progress.clone(), from: progress.clone() };
-    ArchiveNews { term, inheritance: memo.inheritance.clone().unwrap_or_else(nothing), next, progress }
+    let next = backlog
+        .spool
+        .first()
+        .map_or(&progress, |first| first.min(&progress))
+        .clone();
+    let nothing = || Inheritance {
+        since: progress.clone(),
+        from: progress.clone(),
+    };
+    ArchiveNews {
+        term,
+        inheritance: memo.inheritance.clone().unwrap_or_else(nothing),
+        next,
+        progress,
+    }
 }
 
-pub fn as_primary(backlog: &Backlog, memo: &ArchiveMemo, term: u64, followers: Vec<String>, now: u64) -> Decision {
+pub fn as_primary(
+    backlog: &Backlog,
+    memo: &ArchiveMemo,
+    term: u64,
+    followers: Vec<String>,
+    now: u64,
+) -> Decision {
     let mut decision = Decision::new(memo, now);
     let news = news(backlog, memo, term);
     decision.memo.inheritance = Some(news.inheritance.clone());
     decision.push(backlog, backlog.spool.clone(), &news.progress, now);
 
     let message = format!("{} {followers:?}", news.text());
-    if !memo.sent.as_ref().is_some_and(|(sent, at)| *sent == message && now < at + RESEND) {
-        decision.actions.push(Action::SendArchiveNews(followers, news));
+    if !memo
+        .sent
+        .as_ref()
+        .is_some_and(|(sent, at)| *sent == message && now < at + RESEND)
+    {
+        decision
+            .actions
+            .push(Action::SendArchiveNews(followers, news));
         decision.memo.sent = Some((message, now));
     }
     decision
@@ -76,13 +111,21 @@ pub fn as_standby(
     let mut decision = Decision::new(memo, now);
     let Some(news) = news else {
         let since = *decision.memo.unanswered_since.get_or_insert(now);
-        let due = if now >= since + NEWS_PATIENCE { backlog.spool.clone() } else { Vec::new() };
+        let due = if now >= since + NEWS_PATIENCE {
+            backlog.spool.clone()
+        } else {
+            Vec::new()
+        };
         decision.push(backlog, due, &WalFile::default(), now);
         return decision;
     };
     decision.memo.unanswered_since = None;
     if decision.memo.helped_term != news.term {
-        decision.memo = ArchiveMemo { helped_term: news.term, strikes: 0, ..decision.memo };
+        decision.memo = ArchiveMemo {
+            helped_term: news.term,
+            strikes: 0,
+            ..decision.memo
+        };
     }
     let Inheritance { since, from } = &news.inheritance;
     // The primary has every history file.
@@ -92,38 +135,61 @@ pub fn as_standby(
         decision.actions.push(Action::Spool(lacking));
         decision.memo.looked_at = None;
     }
-    let archived: Vec<WalFile> = backlog.spool.iter().filter(|file| news.vouches_for(file)).cloned().collect();
+    let archived: Vec<WalFile> = backlog
+        .spool
+        .iter()
+        .filter(|file| news.vouches_for(file))
+        .cloned()
+        .collect();
     if !archived.is_empty() {
         decision.actions.push(Action::Unspool(archived));
     }
-    let due = backlog.spool.iter().filter(|file| *file < from).cloned().collect();
+    let due = backlog
+        .spool
+        .iter()
+        .filter(|file| *file < from)
+        .cloned()
+        .collect();
     decision.push(backlog, due, &news.progress, now);
     decision
 }
 
 impl Decision {
     fn new(memo: &ArchiveMemo, now: u64) -> Self {
-        Self { actions: Vec::new(), memo: ArchiveMemo { looked_at: Some(now), ..memo.clone() } }
+        Self {
+            actions: Vec::new(),
+            memo: ArchiveMemo {
+                looked_at: Some(now),
+                ..memo.clone()
+            },
+        }
     }
 
     fn push(&mut self, backlog: &Backlog, mut due: Vec<WalFile>, progress: &WalFile, now: u64) {
         let memo = &mut self.memo;
         memo.warning = warning(backlog, memo.due > 0 && !due.is_empty());
         if due.len() != memo.due {
-            (memo.due, memo.moved_at, memo.strikes, memo.progress_at_strike) = (due.len(), now, 0, None);
+            (
+                memo.due,
+                memo.moved_at,
+                memo.strikes,
+                memo.progress_at_strike,
+            ) = (due.len(), now, 0, None);
         }
         // The latest are the likeliest to be missing.
         due.reverse();
         due.truncate(FILES_PER_PUSH);
         if backlog.is_pushing {
-            self.actions.extend((now >= memo.moved_at + HANGING).then_some(Action::StopPushing));
+            self.actions
+                .extend((now >= memo.moved_at + HANGING).then_some(Action::StopPushing));
         } else if memo.strikes >= STRIKES {
             self.actions.push(Action::GiveUpPushing(due));
         } else if !due.is_empty() {
             if memo.progress_at_strike.as_ref() == Some(progress) {
                 due.truncate(FILES_PER_TRIAL);
             } else {
-                (memo.strikes, memo.progress_at_strike) = (memo.strikes + 1, Some(progress.clone()));
+                (memo.strikes, memo.progress_at_strike) =
+                    (memo.strikes + 1, Some(progress.clone()));
             }
             memo.moved_at = now;
             self.actions.push(Action::Push(due));
@@ -133,8 +199,12 @@ impl Decision {
 
 fn warning(backlog: &Backlog, is_late: bool) -> Option<String> {
     match (&backlog.last_error, &backlog.refused_in) {
-        (Some(error), _) if is_late => Some(format!("WAL of an earlier primary is yet to be archived: {error}")),
-        (_, Some(dir)) => Some(format!("the archive refuses the WAL in {dir}; if it has those files, remove that")),
+        (Some(error), _) if is_late => Some(format!(
+            "WAL of an earlier primary is yet to be archived: {error}"
+        )),
+        (_, Some(dir)) => Some(format!(
+            "the archive refuses the WAL in {dir}; if it has those files, remove that"
+        )),
         _ => None,
     }
 }
@@ -152,20 +222,44 @@ mod tests {
     }
 
     fn news_of(since: u32, from: u32, next: u32) -> ArchiveNews {
-        let inheritance = Inheritance { since: segment(since), from: segment(from) };
-        ArchiveNews { term: 2, inheritance, next: segment(next), progress: WalFile::history(3) }
+        let inheritance = Inheritance {
+            since: segment(since),
+            from: segment(from),
+        };
+        ArchiveNews {
+            term: 2,
+            inheritance,
+            next: segment(next),
+            progress: WalFile::history(3),
+        }
     }
 
     #[test]
     fn a_successor_answers_for_what_it_has_and_a_standby_for_the_rest() {
         let held = [vec![WalFile::history(2)], segments(6..9)].concat();
         let (inheritance, owed) = inherit(Some(&news_of(0, 0, 4)), held.clone(), 3);
-        assert_eq!((&inheritance, owed), (&news_of(4, 6, 0).inheritance, segments(6..9)));
+        assert_eq!(
+            (&inheritance, owed),
+            (&news_of(4, 6, 0).inheritance, segments(6..9))
+        );
         assert_eq!(inherit(None, held.clone(), 3).1, held);
 
-        let backlog = Backlog { spool: segments(5..9), ..Backlog::default() };
-        let decision = as_standby(&backlog, &ArchiveMemo::default(), Some(&news_of(4, 6, 8)), segments(1..9), 0);
-        let expected = [Action::Spool(segments(4..6)), Action::Unspool(segments(6..8)), Action::Push(segments(5..6))];
+        let backlog = Backlog {
+            spool: segments(5..9),
+            ..Backlog::default()
+        };
+        let decision = as_standby(
+            &backlog,
+            &ArchiveMemo::default(),
+            Some(&news_of(4, 6, 8)),
+            segments(1..9),
+            0,
+        );
+        let expected = [
+            Action::Spool(segments(4..6)),
+            Action::Unspool(segments(6..8)),
+            Action::Push(segments(5..6)),
+        ];
         assert_eq!(decision.actions, expected);
     }
 
@@ -174,11 +268,17 @@ mod tests {
         let gives_up = |progress: &dyn Fn(u32) -> u32| {
             let mut memo = ArchiveMemo::default();
             (0..100).any(|look| {
-                let backlog =
-                    Backlog { spool: segments(1..2), servers_next: segment(progress(look)), ..Backlog::default() };
-                let decision = as_primary(&backlog, &memo, 2, Vec::new(), u64::from(look) * LOOK_EVERY);
+                let backlog = Backlog {
+                    spool: segments(1..2),
+                    servers_next: segment(progress(look)),
+                    ..Backlog::default()
+                };
+                let decision =
+                    as_primary(&backlog, &memo, 2, Vec::new(), u64::from(look) * LOOK_EVERY);
                 memo = decision.memo;
-                decision.actions.contains(&Action::GiveUpPushing(segments(1..2)))
+                decision
+                    .actions
+                    .contains(&Action::GiveUpPushing(segments(1..2)))
             })
         };
         assert!(!gives_up(&|_| 9));

@@ -15,81 +15,133 @@ pub struct Setup<'a> {
 
 /// What would make a start unsafe.
 pub fn dangers(setup: &Setup) -> Vec<String> {
-    let Setup { config, is_sync, .. } = *setup;
+    let Setup {
+        config, is_sync, ..
+    } = *setup;
     let overrides_agent = |setting: &&Setting| match &*setting.name {
         "hot_standby" | "wal_log_hints" => setting.is_off(),
         "recovery_target_timeline" => setting.value != "latest",
         "synchronous_commit" => is_sync && !waits_for_standby(&setting.value),
         "synchronous_standby_names" => is_sync,
         "primary_conninfo" => true,
-        name => (name == "promote_trigger_file" || TARGETS.contains(&name)) && !setting.value.is_empty(),
+        name => {
+            (name == "promote_trigger_file" || TARGETS.contains(&name)) && !setting.value.is_empty()
+        }
     };
-    let on_command_line = config.settings.iter().filter(|setting| setting.origin.is_none());
+    let on_command_line = config
+        .settings
+        .iter()
+        .filter(|setting| setting.origin.is_none());
     let mut fixes: Vec<String> = on_command_line
         .filter(overrides_agent)
-        .map(|setting| format!("remove {} from start_opts: the agent manages it", setting.name))
+        .map(|setting| {
+            format!(
+                "remove {} from start_opts: the agent manages it",
+                setting.name
+            )
+        })
         .collect();
     // As a standby it would replay past the point that someone has chosen.
-    let target = TARGETS.into_iter().find(|name| config.value(name).is_some());
-    if let Some(target) = target.filter(|_| setup.has_recovery_signal && !setup.has_standby_signal) {
-        fixes.push(format!("a restore to {target} is unfinished; finish it by hand, or remove recovery.signal"));
+    let target = TARGETS
+        .into_iter()
+        .find(|name| config.value(name).is_some());
+    if let Some(target) = target.filter(|_| setup.has_recovery_signal && !setup.has_standby_signal)
+    {
+        fixes.push(format!(
+            "a restore to {target} is unfinished; finish it by hand, or remove recovery.signal"
+        ));
     }
-    fixes.extend(setup.has_recovery_conf.then(|| "remove recovery.conf, which PostgreSQL no longer reads".into()));
+    fixes.extend(
+        setup
+            .has_recovery_conf
+            .then(|| "remove recovery.conf, which PostgreSQL no longer reads".into()),
+    );
     fixes
 }
 
 /// What would break replication, a rewind or durability.
 pub fn mistakes(setup: &Setup) -> Vec<String> {
-    let is_below = |setting: &Setting, least: u32| setting.value.parse().is_ok_and(|value: u32| value < least);
+    let is_below =
+        |setting: &Setting, least: u32| setting.value.parse().is_ok_and(|value: u32| value < least);
     let fix = |setting: &Setting| match &*setting.name {
-        "wal_level" if setting.value.eq_ignore_ascii_case("minimal") => Some("set wal_level = replica".into()),
+        "wal_level" if setting.value.eq_ignore_ascii_case("minimal") => {
+            Some("set wal_level = replica".into())
+        }
         "max_wal_senders" if is_below(setting, MIN_WAL_SENDERS) => {
             Some(format!("set max_wal_senders to {MIN_WAL_SENDERS} or more"))
         }
         "max_replication_slots" if setting.is_zero() => {
             Some("set max_replication_slots to the number of nodes or more".into())
         }
-        "full_page_writes" if setting.is_off() => Some("set full_page_writes = on, which pg_rewind needs".into()),
-        "fsync" if setting.is_off() => Some("set fsync = on: a power loss would take commits away".into()),
+        "full_page_writes" if setting.is_off() => {
+            Some("set full_page_writes = on, which pg_rewind needs".into())
+        }
+        "fsync" if setting.is_off() => {
+            Some("set fsync = on: a power loss would take commits away".into())
+        }
         "recovery_min_apply_delay" if !setting.is_zero() => {
             Some("unset recovery_min_apply_delay: a delayed standby cannot take over".into())
         }
         "wal_receiver_status_interval" if setting.is_zero() && setup.is_sync => {
             Some("unset wal_receiver_status_interval: at 0 a standby acknowledges nothing".into())
         }
-        name @ ("data_sync_retry" | "ignore_invalid_pages" | "zero_damaged_pages" | "ignore_checksum_failure") => {
+        name @ ("data_sync_retry"
+        | "ignore_invalid_pages"
+        | "zero_damaged_pages"
+        | "ignore_checksum_failure") => {
             (!setting.is_off()).then(|| format!("set {name} = off: it hides lost data"))
         }
         _ => None,
     };
-    let in_force = setup.config.settings.iter().filter(|setting| setup.config.get(&setting.name) == Some(setting));
-    in_force.filter_map(|setting| Some(format!("{} ({})", fix(setting)?, setting.place()))).collect()
+    let in_force = setup
+        .config
+        .settings
+        .iter()
+        .filter(|setting| setup.config.get(&setting.name) == Some(setting));
+    in_force
+        .filter_map(|setting| Some(format!("{} ({})", fix(setting)?, setting.place())))
+        .collect()
 }
 
 /// What may keep peers from connecting. `rules` is the text of pg_hba.conf.
 pub fn doubts(config: &Config, rules: &str, port: u16) -> Vec<&'static str> {
     let admits_peers = |database: &str| {
         let is_remote = |fields: &[&str]| {
-            let [kind, databases, _, address, ..] = fields else { return false };
+            let [kind, databases, _, address, ..] = fields else {
+                return false;
+            };
             let is_loopback = address.starts_with("127.") || address.starts_with("::1");
-            kind.starts_with("host") && databases.split(',').any(|name| name == database) && !is_loopback
+            kind.starts_with("host")
+                && databases.split(',').any(|name| name == database)
+                && !is_loopback
         };
-        rules.lines().any(|line| line.starts_with("include") || is_remote(&line.split_whitespace().collect::<Vec<_>>()))
+        rules.lines().any(|line| {
+            line.starts_with("include") || is_remote(&line.split_whitespace().collect::<Vec<_>>())
+        })
     };
     let doubts = [
         (
-            config.value("listen_addresses").is_none_or(|addresses| addresses == "localhost"),
+            config
+                .value("listen_addresses")
+                .is_none_or(|addresses| addresses == "localhost"),
             "peers cannot connect; set listen_addresses = '*'",
         ),
         (
             config.value("port").unwrap_or("5432") != port.to_string(),
             "the configuration has another port; set pgport to it",
         ),
-        (!admits_peers("replication"), "peers cannot replicate; add a `host replication` line for them to pg_hba.conf"),
+        (
+            !admits_peers("replication"),
+            "peers cannot replicate; add a `host replication` line for them to pg_hba.conf",
+        ),
         (
             !admits_peers("all") && !admits_peers("postgres"),
             "peers cannot rewind; add a `host postgres` line for them to pg_hba.conf",
         ),
     ];
-    doubts.into_iter().filter(|(applies, _)| *applies).map(|(_, advice)| advice).collect()
+    doubts
+        .into_iter()
+        .filter(|(applies, _)| *applies)
+        .map(|(_, advice)| advice)
+        .collect()
 }

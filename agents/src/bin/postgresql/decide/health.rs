@@ -30,7 +30,9 @@ impl Silence {
     pub fn reason(&self) -> String {
         match self {
             Self::NoConnectionsLeft => "the server has no connections left".into(),
-            Self::Denied(reason) => format!("let system_user connect locally in pg_hba.conf: {reason}"),
+            Self::Denied(reason) => {
+                format!("let system_user connect locally in pg_hba.conf: {reason}")
+            }
             Self::Hung => "the server is hung: it does not answer".into(),
             Self::Other(reason) => reason.clone(),
         }
@@ -39,17 +41,26 @@ impl Silence {
 
 /// The state of a server with no work going on for it. `may_write` is whether it is, or would become, a primary.
 pub fn of_server(server: &Server, may_write: bool, is_probe: bool) -> State {
-    let failed =
-        |reason: &str| if may_write { State::FailedPromoted(reason.into()) } else { State::Failed(reason.into()) };
+    let failed = |reason: &str| {
+        if may_write {
+            State::FailedPromoted(reason.into())
+        } else {
+            State::Failed(reason.into())
+        }
+    };
     match server {
-        Server::Down(Remains::Processes) => failed("the server has crashed, or lost its pid file, and left processes"),
+        Server::Down(Remains::Processes) => {
+            failed("the server has crashed, or lost its pid file, and left processes")
+        }
         // Start copes with a crash, so a probe has nothing to clean up, and no reason to alarm the cluster.
         Server::Down(Remains::PidFile) if !is_probe => failed("the server has crashed"),
         Server::Down(_) => State::Stopped,
         Server::Suspended => failed("the server is hung: its postmaster is suspended"),
         Server::Stopping => failed("the server is shutting down"),
         Server::Recovering(_) => failed("the server is starting, or in crash recovery"),
-        Server::Silent(silence @ (Silence::NoConnectionsLeft | Silence::Denied(_))) if may_write => {
+        Server::Silent(silence @ (Silence::NoConnectionsLeft | Silence::Denied(_)))
+            if may_write =>
+        {
             State::DegradedPromoted(silence.reason())
         }
         Server::Silent(silence @ (Silence::NoConnectionsLeft | Silence::Denied(_))) => {
@@ -66,17 +77,28 @@ pub fn of_standby(facts: &Facts, standing: &Standing) -> Option<State> {
     Some(match (&standing.status, &facts.server) {
         (Status::Unseen, _) => return None,
         (Status::Failed(reason), _) => State::Failed(reason.clone()),
-        (Status::Busy(reason) | Status::Unfit(reason) | Status::Beyond(reason), _) => State::Degraded(reason.clone()),
+        (Status::Busy(reason) | Status::Unfit(reason) | Status::Beyond(reason), _) => {
+            State::Degraded(reason.clone())
+        }
         _ if !facts.room.is_writable() => State::Degraded(facts.room.complaint()?.into()),
-        (_, Server::Standby(Replica { replay: Replay::Paused, .. })) => State::Degraded("replay is paused".into()),
-        _ => refusal(&facts.memo, standing).map_or(State::Running, |reason| State::Degraded(reason.into())),
+        (
+            _,
+            Server::Standby(Replica {
+                replay: Replay::Paused,
+                ..
+            }),
+        ) => State::Degraded("replay is paused".into()),
+        _ => refusal(&facts.memo, standing)
+            .map_or(State::Running, |reason| State::Degraded(reason.into())),
     })
 }
 
 /// A follower keeps its chance until its peers have been asked, which only a promotion does.
 fn refusal<'a>(memo: &Memo, standing: &'a Standing) -> Option<&'a str> {
     match &standing.verdict {
-        Some(Verdict::Refuse(refusal)) if !(refusal.is_premature && memo.is_following) => Some(&refusal.reason),
+        Some(Verdict::Refuse(refusal)) if !(refusal.is_premature && memo.is_following) => {
+            Some(&refusal.reason)
+        }
         _ => None,
     }
 }
@@ -90,7 +112,9 @@ pub fn score(facts: &Facts, standing: &Standing) -> Score {
         Score::Preference(..=REPLICA_SCORE) if has_equals && facts.room == Room::Low => {
             Score::Preference(CRAMPED_SCORE)
         }
-        Score::Preference(score @ ..=REPLICA_SCORE) if has_equals && !policy.may_acknowledge(&policy.node) => {
+        Score::Preference(score @ ..=REPLICA_SCORE)
+            if has_equals && !policy.may_acknowledge(&policy.node) =>
+        {
             Score::Preference(score - NEVER_SYNC_PENALTY)
         }
         score => score,
@@ -98,15 +122,21 @@ pub fn score(facts: &Facts, standing: &Standing) -> Score {
 }
 
 fn fitness(facts: &Facts, standing: &Standing) -> Score {
-    let is_last_primary = facts.record().is_some_and(|record| record.node == facts.policy.node);
+    let is_last_primary = facts
+        .record()
+        .is_some_and(|record| record.node == facts.policy.node);
     match (&standing.status, &standing.verdict) {
         (Status::Streaming(lag), _) => score_for_lag(*lag, facts.policy.max_lag),
         _ if refusal(&facts.memo, standing).is_some() => Score::Never,
         (_, Some(Verdict::Promote(_))) if is_last_primary => Score::Preference(PRIMARY_SCORE),
-        (_, Some(Verdict::CatchUp { .. })) if !facts.memo.is_following => Score::Preference(BEHIND_SCORE),
+        (_, Some(Verdict::CatchUp { .. })) if !facts.memo.is_following => {
+            Score::Preference(BEHIND_SCORE)
+        }
         (_, Some(_)) => Score::Preference(REPLICA_SCORE),
         (Status::Connecting | Status::Settling, _) if facts.memo.is_following => Score::Unchanged,
-        _ if facts.memo.is_following && matches!(facts.server, Server::Silent(Silence::NoConnectionsLeft)) => {
+        _ if facts.memo.is_following
+            && matches!(facts.server, Server::Silent(Silence::NoConnectionsLeft)) =>
+        {
             Score::Preference(CROWDED_SCORE)
         }
         _ => Score::Never,
@@ -122,16 +152,34 @@ fn score_for_lag(lag: u64, limit: u64) -> Score {
 }
 
 /// A primary that cannot write gives way, but only to a follower that could. Otherwise it still serves reads.
-pub fn score_of_primary(room: Room, memo: &Memo, now: u64, followers_scores: impl FnOnce() -> Vec<u32>) -> Score {
-    let is_lasting = room == Room::ReadOnly || memo.full_since.is_some_and(|since| now >= since + FULL_FOR);
-    let has_successor = || followers_scores().into_iter().any(|score| score != CRAMPED_SCORE);
-    if !room.is_writable() && is_lasting && has_successor() { Score::Never } else { Score::Preference(PRIMARY_SCORE) }
+pub fn score_of_primary(
+    room: Room,
+    memo: &Memo,
+    now: u64,
+    followers_scores: impl FnOnce() -> Vec<u32>,
+) -> Score {
+    let is_lasting =
+        room == Room::ReadOnly || memo.full_since.is_some_and(|since| now >= since + FULL_FOR);
+    let has_successor = || {
+        followers_scores()
+            .into_iter()
+            .any(|score| score != CRAMPED_SCORE)
+    };
+    if !room.is_writable() && is_lasting && has_successor() {
+        Score::Never
+    } else {
+        Score::Preference(PRIMARY_SCORE)
+    }
 }
 
 /// What needs attention on a node that does its work.
 pub fn warning(memo: &Memo, room: Room) -> Option<String> {
     let shortage = room.complaint().filter(|_| room.is_writable());
-    let all = [memo.proofreading.mistake.as_deref(), shortage, memo.archive.warning.as_deref()];
+    let all = [
+        memo.proofreading.mistake.as_deref(),
+        shortage,
+        memo.archive.warning.as_deref(),
+    ];
     let all: Vec<&str> = all.into_iter().flatten().collect();
     (!all.is_empty()).then(|| all.join("; "))
 }

@@ -15,7 +15,16 @@ pub fn verdict(
     expected: &[String],
     is_in_doubt: bool,
 ) -> Option<Verdict> {
-    let (Some(own @ Place { reach: Reach::At(held), .. }), Some(_)) = (&facts.place, &facts.cluster) else {
+    let (
+        Some(
+            own @ Place {
+                reach: Reach::At(held),
+                ..
+            },
+        ),
+        Some(_),
+    ) = (&facts.place, &facts.cluster)
+    else {
         return None;
     };
     let (node, record) = (&facts.policy.node, facts.record());
@@ -36,23 +45,35 @@ pub fn verdict(
     let reason = match () {
         () if matches!(verdict, Verdict::Refuse(_)) => return Some(verdict),
         () if own.is_incomplete => "its data is from a backup, and has yet to catch up",
-        () if is_in_doubt => "waiting for more nodes, which may have gone on alone while this one was away",
+        () if is_in_doubt => {
+            "waiting for more nodes, which may have gone on alone while this one was away"
+        }
         () => return Some(verdict),
     };
-    Some(Verdict::Refuse(Refusal { reason: reason.into(), awaits: None, is_premature: false }))
+    Some(Verdict::Refuse(Refusal {
+        reason: reason.into(),
+        awaits: None,
+        is_premature: false,
+    }))
 }
 
 /// Whether only a majority of the nodes could vouch for the record. A quorum device lets half of them go on, and keeps no
 /// record of what they did.
 pub fn needs_majority(facts: &Facts) -> bool {
     let was_alone = |record: &Record| record.node == facts.policy.node && record.has_lapsed();
-    let may_have_fallen_back = |record: &Record| record.term > 0 && record.witnesses.is_some() && !was_alone(record);
-    facts.policy.falls_back && !facts.memo.is_following && facts.record().is_some_and(may_have_fallen_back)
+    let may_have_fallen_back =
+        |record: &Record| record.term > 0 && record.witnesses.is_some() && !was_alone(record);
+    facts.policy.falls_back
+        && !facts.memo.is_following
+        && facts.record().is_some_and(may_have_fallen_back)
 }
 
 /// The highest timeline that is known to be taken. pg_rewind cannot tell two uses of one number apart.
 pub fn highest_timeline(own: &Place, last: Option<&Record>) -> u32 {
-    own.point.timeline.max(last.filter(|last| last.system == own.system).map_or(0, |last| last.timeline))
+    own.point.timeline.max(
+        last.filter(|last| last.system == own.system)
+            .map_or(0, |last| last.timeline),
+    )
 }
 
 /// The record of this node's promotion, and the peers that can follow at once. Other witnesses are added later.
@@ -72,10 +93,19 @@ pub fn record(
         matches!(*report, Report::Data { system, reach: Reach::At(point), .. }
             if system == own.system && (!record.leaves_behind(point) || Reach::At(point) == own.reach))
     };
-    let followers: Vec<String> =
-        reports.iter().filter(|(_, it)| can_follow(it)).map(|(name, _)| name.clone()).collect();
+    let followers: Vec<String> = reports
+        .iter()
+        .filter(|(_, it)| can_follow(it))
+        .map(|(name, _)| name.clone())
+        .collect();
     if policy.is_sync {
-        record.witnesses = Some(followers.iter().filter(|node| policy.may_acknowledge(node)).cloned().collect());
+        record.witnesses = Some(
+            followers
+                .iter()
+                .filter(|node| policy.may_acknowledge(node))
+                .cloned()
+                .collect(),
+        );
         record.spare = policy.standbys(last.map_or(0, |last| last.spare + 1)) - 1;
     }
     (record, followers)

@@ -34,7 +34,8 @@ pub fn trouble(said: &str) -> Trouble {
     let says_any = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
     // After a wrong password libpq tries again without TLS, and then finds no entry.
     let mut refusals = said.split("FATAL:").skip(1).peekable();
-    let is_shut_out = refusals.peek().is_some() && refusals.all(|refusal| refusal.contains("no pg_hba.conf entry"));
+    let is_shut_out = refusals.peek().is_some()
+        && refusals.all(|refusal| refusal.contains("no pg_hba.conf entry"));
     match () {
         () if says_any(&LASTING) || is_shut_out => Trouble::Lasting,
         () if says_any(&PASSING) => Trouble::Passing,
@@ -50,10 +51,17 @@ pub fn note_failure(memo: &mut Memo, trouble: Trouble, reason: &str, now: u64) {
         Trouble::Lasting => true,
     };
     if need.kind == RepairKind::Rewind && is_hopeless {
-        return memo.require(RepairKind::Copy, format!("it has diverged and cannot be rewound: {reason}"));
+        return memo.require(
+            RepairKind::Copy,
+            format!("it has diverged and cannot be rewound: {reason}"),
+        );
     }
     let is_costly = need.kind == RepairKind::Copy && trouble != Trouble::Passing;
-    let longest = if is_costly { LONGEST_PAUSE_OF_COPY } else { LONGEST_PAUSE };
+    let longest = if is_costly {
+        LONGEST_PAUSE_OF_COPY
+    } else {
+        LONGEST_PAUSE
+    };
     memo.retry_at = now + ((SECOND / 2) << need.failures.min(12)).min(longest);
     (need.failures, need.last_error) = (need.failures + 1, Some(reason.into()));
 }
@@ -67,15 +75,30 @@ mod tests {
         let kind_after = |said: &str, seconds: u64| {
             let mut memo = Memo::default();
             memo.require(RepairKind::Rewind, String::new());
-            (0..=seconds).for_each(|second| note_failure(&mut memo, trouble(said), said, second * SECOND));
+            (0..=seconds)
+                .for_each(|second| note_failure(&mut memo, trouble(said), said, second * SECOND));
             memo.need.unwrap().kind
         };
-        assert_eq!(kind_after("connection to server at \"n2\" failed: Connection refused", 999), RepairKind::Rewind);
-        let wrong_password =
-            "connection to server failed: FATAL:  password authentication failed\nFATAL:  no pg_hba.conf entry";
+        assert_eq!(
+            kind_after(
+                "connection to server at \"n2\" failed: Connection refused",
+                999
+            ),
+            RepairKind::Rewind
+        );
+        let wrong_password = "connection to server failed: FATAL:  password authentication failed\nFATAL:  no pg_hba.conf entry";
         assert_eq!(kind_after(wrong_password, 999), RepairKind::Rewind);
-        assert_eq!(kind_after("could not find previous WAL record at 0/2000100", 0), RepairKind::Copy);
-        assert_eq!(kind_after("connection to server failed: FATAL:  no pg_hba.conf entry", 0), RepairKind::Copy);
+        assert_eq!(
+            kind_after("could not find previous WAL record at 0/2000100", 0),
+            RepairKind::Copy
+        );
+        assert_eq!(
+            kind_after(
+                "connection to server failed: FATAL:  no pg_hba.conf entry",
+                0
+            ),
+            RepairKind::Copy
+        );
         assert_eq!(
             [119, 120].map(|seconds| kind_after("out of memory", seconds)),
             [RepairKind::Rewind, RepairKind::Copy]

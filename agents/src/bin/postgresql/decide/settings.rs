@@ -12,49 +12,103 @@ pub const SLOT_LIMIT: &str = "max_slot_wal_keep_size";
 
 /// A value that is kept only if the administrator has set another.
 fn neutral(config: &Config, name: &'static str, value: &str) -> Change {
-    (name, config.value(name).filter(|theirs| *theirs != value).map(|_| value.into()))
+    (
+        name,
+        config
+            .value(name)
+            .filter(|theirs| *theirs != value)
+            .map(|_| value.into()),
+    )
 }
 
 /// What leaves promote as the only way out of recovery.
 pub fn guards(config: &Config, version: u32) -> Vec<Change> {
-    let trigger = ("promote_trigger_file", (version < FIRST_WITHOUT_TRIGGER).then(String::new));
-    TARGETS.map(|name| neutral(config, name, "")).into_iter().chain([trigger]).collect()
+    let trigger = (
+        "promote_trigger_file",
+        (version < FIRST_WITHOUT_TRIGGER).then(String::new),
+    );
+    TARGETS
+        .map(|name| neutral(config, name, ""))
+        .into_iter()
+        .chain([trigger])
+        .collect()
 }
 
 pub fn synchronous(config: &Config, quorum: &Quorum) -> Vec<Change> {
-    let level = config.value("synchronous_commit").filter(|level| waits_for_standby(level)).unwrap_or("on");
-    vec![("synchronous_standby_names", Some(sync_names::setting(quorum))), ("synchronous_commit", Some(level.into()))]
+    let level = config
+        .value("synchronous_commit")
+        .filter(|level| waits_for_standby(level))
+        .unwrap_or("on");
+    vec![
+        (
+            "synchronous_standby_names",
+            Some(sync_names::setting(quorum)),
+        ),
+        ("synchronous_commit", Some(level.into())),
+    ]
 }
 
 /// What leaves a standby with no source.
 pub fn rest(config: &Config, uses_archive: bool) -> Vec<Change> {
-    [source(config, String::new(), None, uses_archive), slot_copies(config, false)].concat()
+    [
+        source(config, String::new(), None, uses_archive),
+        slot_copies(config, false),
+    ]
+    .concat()
 }
 
 /// Where WAL comes from, with nothing set that would hold its replay up.
-pub fn source(config: &Config, conninfo: String, slot: Option<String>, uses_archive: bool) -> Vec<Change> {
-    let has_own_slot = config.value("primary_slot_name").is_some_and(|name| !name.starts_with("ocfkit_"));
+pub fn source(
+    config: &Config,
+    conninfo: String,
+    slot: Option<String>,
+    uses_archive: bool,
+) -> Vec<Change> {
+    let has_own_slot = config
+        .value("primary_slot_name")
+        .is_some_and(|name| !name.starts_with("ocfkit_"));
     vec![
         ("primary_conninfo", Some(conninfo)),
-        ("primary_slot_name", slot.map_or(Some(String::new()), |slot| (!has_own_slot).then_some(slot))),
+        (
+            "primary_slot_name",
+            slot.map_or(Some(String::new()), |slot| (!has_own_slot).then_some(slot)),
+        ),
         neutral(config, "recovery_min_apply_delay", "0"),
-        if uses_archive { ("restore_command", None) } else { neutral(config, "restore_command", "") },
+        if uses_archive {
+            ("restore_command", None)
+        } else {
+            neutral(config, "restore_command", "")
+        },
     ]
 }
 
 pub fn has_failover_slots(config: &Config, version: u32) -> bool {
     version >= FIRST_WITH_FAILOVER_SLOTS
-        && config.value("wal_level").is_some_and(|it| it.eq_ignore_ascii_case("logical"))
+        && config
+            .value("wal_level")
+            .is_some_and(|it| it.eq_ignore_ascii_case("logical"))
 }
 
 /// What has a standby keep copies of the primary's failover slots, unless the administrator has chosen otherwise.
 pub fn slot_copies(config: &Config, is_wanted: bool) -> Vec<Change> {
-    let switch = |name: &'static str| (name, (is_wanted && config.get(name).is_none()).then(|| "on".into()));
-    vec![switch("sync_replication_slots"), switch("hot_standby_feedback"), (HELD_SUBSCRIBERS, None)]
+    let switch = |name: &'static str| {
+        (
+            name,
+            (is_wanted && config.get(name).is_none()).then(|| "on".into()),
+        )
+    };
+    vec![
+        switch("sync_replication_slots"),
+        switch("hot_standby_feedback"),
+        (HELD_SUBSCRIBERS, None),
+    ]
 }
 
 pub fn relaxed() -> Vec<Change> {
-    vec![("recovery_min_apply_delay", None), ("restore_command", None)]
+    vec![
+        ("recovery_min_apply_delay", None),
+        ("restore_command", None),
+    ]
 }
 
 /// The settings that the agent has no use for, though it may have written them under another policy or release.
@@ -70,7 +124,11 @@ pub fn unused(is_sync: bool) -> Vec<Change> {
 /// All that a start needs but the guards and the source.
 pub fn basics(config: &Config, is_sync: bool, wal_retention: u32) -> Vec<Change> {
     // Hint bits in the WAL are what makes a rewind possible.
-    let fixed = [("hot_standby", "on"), ("wal_log_hints", "on"), ("recovery_target_timeline", "latest")];
+    let fixed = [
+        ("hot_standby", "on"),
+        ("wal_log_hints", "on"),
+        ("recovery_target_timeline", "latest"),
+    ];
     let defaults = [
         ("wal_keep_size", format!("{}MB", wal_retention / 8)),
         ("wal_retrieve_retry_interval", "1s".into()),
@@ -79,10 +137,17 @@ pub fn basics(config: &Config, is_sync: bool, wal_retention: u32) -> Vec<Change>
     ];
     let mut changes = unused(is_sync);
     changes.extend(fixed.map(|(name, value)| (name, Some(value.into()))));
-    changes.extend(defaults.map(|(name, value)| (name, config.get(name).is_none().then_some(value))));
+    changes
+        .extend(defaults.map(|(name, value)| (name, config.get(name).is_none().then_some(value))));
     if is_sync {
         // Should it be promoted behind the cluster's back, it acknowledges nothing.
-        changes.extend(synchronous(config, &Quorum { count: 1, nodes: Vec::new() }));
+        changes.extend(synchronous(
+            config,
+            &Quorum {
+                count: 1,
+                nodes: Vec::new(),
+            },
+        ));
     }
     changes
 }

@@ -17,7 +17,11 @@ fn shortened(node: &str, limit: usize) -> String {
         return node.into();
     }
     let ending = format!("_{:08x}", checksum(node));
-    let beginning: String = node.chars().filter(char::is_ascii).take(limit - ending.len()).collect();
+    let beginning: String = node
+        .chars()
+        .filter(char::is_ascii)
+        .take(limit - ending.len())
+        .collect();
     beginning + &ending
 }
 
@@ -37,27 +41,55 @@ pub fn stands_for(name: &str, node: &str) -> bool {
 
 /// The node that a name in synchronous_standby_names means, or else the name itself.
 pub fn node_of(name: String, nodes: &[String]) -> String {
-    nodes.iter().find(|node| standby(node).eq_ignore_ascii_case(&name)).cloned().unwrap_or(name)
+    nodes
+        .iter()
+        .find(|node| standby(node).eq_ignore_ascii_case(&name))
+        .cloned()
+        .unwrap_or(name)
 }
 
 /// A legal slot name for any node. The checksum keeps `a-b` and `a.b` apart.
 pub fn slot(node: &str) -> String {
-    let legal: String =
-        node.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' }).take(40).collect();
-    if legal == node { format!("ocfkit_{legal}") } else { format!("ocfkit_{legal}_{:08x}", checksum(node)) }
+    let legal: String = node
+        .chars()
+        .map(|c| {
+            if c.is_ascii_alphanumeric() {
+                c.to_ascii_lowercase()
+            } else {
+                '_'
+            }
+        })
+        .take(40)
+        .collect();
+    if legal == node {
+        format!("ocfkit_{legal}")
+    } else {
+        format!("ocfkit_{legal}_{:08x}", checksum(node))
+    }
 }
 
 /// The value of synchronous_standby_names.
 pub fn setting(Quorum { count, nodes }: &Quorum) -> String {
     let quoted = |node: &String| format!("\"{}\"", standby(node).replace('"', "\"\""));
     let names: Vec<String> = nodes.iter().map(quoted).collect();
-    let list = if names.is_empty() { format!("\"{NOBODY}\"") } else { names.join(", ") };
-    if *count == 0 { String::new() } else { format!("ANY {count} ({list})") }
+    let list = if names.is_empty() {
+        format!("\"{NOBODY}\"")
+    } else {
+        names.join(", ")
+    };
+    if *count == 0 {
+        String::new()
+    } else {
+        format!("ANY {count} ({list})")
+    }
 }
 
 /// How many must acknowledge a commit under this value of synchronous_standby_names.
 pub fn count(setting: &str) -> usize {
-    let head = setting.split_once('(').filter(|_| setting.trim_end().ends_with(')')).map(|(head, _)| head);
+    let head = setting
+        .split_once('(')
+        .filter(|_| setting.trim_end().ends_with(')'))
+        .map(|(head, _)| head);
     let stated = head.and_then(|head| head.split_whitespace().last()?.parse().ok());
     stated.unwrap_or(usize::from(!setting.trim().is_empty()))
 }
@@ -65,9 +97,18 @@ pub fn count(setting: &str) -> usize {
 /// Who may acknowledge a commit under this value of synchronous_standby_names.
 pub fn named(setting: &str) -> Vec<String> {
     let has_count = setting.trim_end().ends_with(')');
-    let list = setting.split_once('(').filter(|_| has_count).map_or(setting, |(_, list)| list.trim_end());
-    let names = list.trim_end_matches(')').split(',').map(|name| name.trim().trim_matches('"'));
-    names.filter(|name| !name.is_empty() && *name != NOBODY).map(String::from).collect()
+    let list = setting
+        .split_once('(')
+        .filter(|_| has_count)
+        .map_or(setting, |(_, list)| list.trim_end());
+    let names = list
+        .trim_end_matches(')')
+        .split(',')
+        .map(|name| name.trim().trim_matches('"'));
+    names
+        .filter(|name| !name.is_empty() && *name != NOBODY)
+        .map(String::from)
+        .collect()
 }
 
 #[cfg(test)]
@@ -76,31 +117,70 @@ mod tests {
 
     #[test]
     fn any_node_has_a_legal_slot_of_its_own() {
-        let names = ["n1", "a-b", "a.b", "A_b", "a_b", &"x".repeat(200), &"x".repeat(201)].map(slot);
+        let names = [
+            "n1",
+            "a-b",
+            "a.b",
+            "A_b",
+            "a_b",
+            &"x".repeat(200),
+            &"x".repeat(201),
+        ]
+        .map(slot);
         let is_legal = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
-        assert!(names.iter().all(|name| name.len() < 64 && name.chars().all(is_legal)));
-        assert_eq!(names.iter().collect::<std::collections::BTreeSet<_>>().len(), names.len());
+        assert!(
+            names
+                .iter()
+                .all(|name| name.len() < 64 && name.chars().all(is_legal))
+        );
+        assert_eq!(
+            names
+                .iter()
+                .collect::<std::collections::BTreeSet<_>>()
+                .len(),
+            names.len()
+        );
     }
 
     #[test]
     fn long_names_survive_the_servers_limit() {
         let nodes = ["a", "b"].map(|last| "x".repeat(70) + last);
-        let names = named(&setting(&Quorum { count: 1, nodes: nodes.to_vec() }));
+        let names = named(&setting(&Quorum {
+            count: 1,
+            nodes: nodes.to_vec(),
+        }));
         assert!(names.iter().all(|name| name.len() <= LONGEST_NAME));
-        assert_eq!(Vec::from_iter(names.into_iter().map(|name| node_of(name, &nodes))), nodes);
+        assert_eq!(
+            Vec::from_iter(names.into_iter().map(|name| node_of(name, &nodes))),
+            nodes
+        );
         assert!(COPY_PREFIX.len() + copy(&nodes[0]).len() <= LONGEST_NAME);
-        assert!(stands_for(&copy(&nodes[0]), &nodes[0]) && !stands_for(&copy(&nodes[0]), &nodes[1]));
+        assert!(
+            stands_for(&copy(&nodes[0]), &nodes[0]) && !stands_for(&copy(&nodes[0]), &nodes[1])
+        );
         assert_eq!(standby(&"x".repeat(63)), "x".repeat(63));
     }
 
     #[test]
     fn every_form_of_the_list_is_read() {
-        let ours =
-            |count, nodes: &[&str]| setting(&Quorum { count, nodes: nodes.iter().map(|&it| it.into()).collect() });
-        let forms = ["a, b-1", "first 2 (a,\"b-1\") ", "3(\"a\", b-1)", &ours(12, &["a", "b-1"])];
+        let ours = |count, nodes: &[&str]| {
+            setting(&Quorum {
+                count,
+                nodes: nodes.iter().map(|&it| it.into()).collect(),
+            })
+        };
+        let forms = [
+            "a, b-1",
+            "first 2 (a,\"b-1\") ",
+            "3(\"a\", b-1)",
+            &ours(12, &["a", "b-1"]),
+        ];
         assert!(forms.iter().all(|form| named(form) == ["a", "b-1"]));
         assert_eq!(forms.map(count), [1, 2, 3, 12]);
-        assert_eq!((named("*"), named(&ours(1, &[]))), (vec!["*".to_owned()], vec![]));
+        assert_eq!(
+            (named("*"), named(&ours(1, &[]))),
+            (vec!["*".to_owned()], vec![])
+        );
         assert_eq!((count(&ours(1, &[])), count(&ours(0, &["a"]))), (1, 0));
     }
 }

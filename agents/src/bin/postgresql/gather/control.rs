@@ -30,25 +30,47 @@ pub struct Control {
 
 pub fn read(site: Site) -> Result<Control> {
     let text = site.program("pg_controldata").arg(site.data()).run()?;
-    let get = |label: &str| text.lines().find_map(|line| line.strip_prefix(label)?.strip_prefix(':')).map(str::trim);
-    let point =
-        |timeline: &str, lsn: &str| Some(Point { timeline: get(timeline)?.parse().ok()?, lsn: parse_lsn(get(lsn)?)? });
+    let get = |label: &str| {
+        text.lines()
+            .find_map(|line| line.strip_prefix(label)?.strip_prefix(':'))
+            .map(str::trim)
+    };
+    let point = |timeline: &str, lsn: &str| {
+        Some(Point {
+            timeline: get(timeline)?.parse().ok()?,
+            lsn: parse_lsn(get(lsn)?)?,
+        })
+    };
     let read = || {
         Some(Control {
             state: get("Database cluster state")?.into(),
             system: get("Database system identifier")?.parse().ok()?,
-            checkpoint: point("Latest checkpoint's TimeLineID", "Latest checkpoint location")?,
-            minimum: point("Min recovery ending loc's timeline", "Minimum recovery ending location")?,
+            checkpoint: point(
+                "Latest checkpoint's TimeLineID",
+                "Latest checkpoint location",
+            )?,
+            minimum: point(
+                "Min recovery ending loc's timeline",
+                "Minimum recovery ending location",
+            )?,
             is_in_backup: parse_lsn(get("Backup start location")?)? != 0,
             segment_size: get("Bytes per WAL segment")?.parse().ok()?,
-            page_size: get("WAL block size")?.parse().ok().filter(|size| *size > 0)?,
-            limits: LIMITS
-                .map(|(_, label, _)| get(&format!("{label} setting")).and_then(|it| it.parse().ok()).unwrap_or(0)),
+            page_size: get("WAL block size")?
+                .parse()
+                .ok()
+                .filter(|size| *size > 0)?,
+            limits: LIMITS.map(|(_, label, _)| {
+                get(&format!("{label} setting"))
+                    .and_then(|it| it.parse().ok())
+                    .unwrap_or(0)
+            }),
         })
     };
     read()
         .filter(|_| !text.contains("CRC checksum does not match"))
-        .ok_or_else(|| Error::host("pg_control cannot be read; is bindir of the same version as the data?"))
+        .ok_or_else(|| {
+            Error::host("pg_control cannot be read; is bindir of the same version as the data?")
+        })
 }
 
 fn entries(dir: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
@@ -58,9 +80,13 @@ fn entries(dir: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
 /// What a new volume has, and the links that someone has prepared, do not count.
 pub fn is_empty(site: Site) -> bool {
     let is_furniture = |entry: fs::DirEntry| {
-        [LOST_AND_FOUND, "pg_wal"].iter().any(|name| entry.file_name() == *name) || entry.path().is_symlink()
+        [LOST_AND_FOUND, "pg_wal"]
+            .iter()
+            .any(|name| entry.file_name() == *name)
+            || entry.path().is_symlink()
     };
-    !site.data().exists() || (fs::read_dir(site.data()).is_ok() && entries(site.data()).all(is_furniture))
+    !site.data().exists()
+        || (fs::read_dir(site.data()).is_ok() && entries(site.data()).all(is_furniture))
 }
 
 pub fn is_unfinished(site: Site) -> bool {
@@ -69,10 +95,19 @@ pub fn is_unfinished(site: Site) -> bool {
 
 /// Whether it has no table, database or tablespace but those of initdb.
 pub fn is_fresh(site: Site) -> bool {
-    let is_users =
-        |entry: &fs::DirEntry| entry.file_name().to_string_lossy().parse().is_ok_and(|oid: u32| oid >= FIRST_USER_OID);
-    let is_used = |database: fs::DirEntry| is_users(&database) || entries(&database.path()).any(|file| is_users(&file));
-    !entries(&site.data().join("pg_tblspc")).chain(entries(&site.data().join("base"))).any(is_used)
+    let is_users = |entry: &fs::DirEntry| {
+        entry
+            .file_name()
+            .to_string_lossy()
+            .parse()
+            .is_ok_and(|oid: u32| oid >= FIRST_USER_OID)
+    };
+    let is_used = |database: fs::DirEntry| {
+        is_users(&database) || entries(&database.path()).any(|file| is_users(&file))
+    };
+    !entries(&site.data().join("pg_tblspc"))
+        .chain(entries(&site.data().join("base")))
+        .any(is_used)
 }
 
 pub fn disk(site: Site) -> Result<Disk> {

@@ -30,8 +30,16 @@ impl Mistake {
     }
 
     pub fn describe(&self) -> String {
-        let cause = if self.blocks_reload() { &self.error } else { "invalid value for" };
-        let name = self.name.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
+        let cause = if self.blocks_reload() {
+            &self.error
+        } else {
+            "invalid value for"
+        };
+        let name = self
+            .name
+            .as_ref()
+            .map(|name| format!(" {name}"))
+            .unwrap_or_default();
         format!("{}:{}: {cause}{name}", self.file.display(), self.line)
     }
 }
@@ -51,7 +59,11 @@ pub fn in_settings(site: Site) -> Result<Vec<Mistake>> {
 }
 
 fn stamp(files: &[PathBuf]) -> u32 {
-    let state = |file: &PathBuf| file.metadata().ok().map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()));
+    let state = |file: &PathBuf| {
+        file.metadata()
+            .ok()
+            .map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()))
+    };
     checksum(&format!("{:?}", Vec::from_iter(files.iter().map(state))))
 }
 
@@ -66,15 +78,28 @@ pub fn proofread(site: Site, last: &Proofreading) -> Result<Proofreading> {
     let stamp = stamp(&files);
 
     // The server's words for a bad rule may quote a password.
-    let [bad_rule] = sql::row(site, "SELECT min(line_number) FROM pg_hba_file_rules WHERE error IS NOT NULL")?;
+    let [bad_rule] = sql::row(
+        site,
+        "SELECT min(line_number) FROM pg_hba_file_rules WHERE error IS NOT NULL",
+    )?;
     let in_rules = (!bad_rule.is_empty()).then(|| format!("{hba_file}:{bad_rule}: invalid rule"));
-    let fatal = in_settings(site)?.first().map(Mistake::describe).or(in_rules);
+    let fatal = in_settings(site)?
+        .first()
+        .map(Mistake::describe)
+        .or(in_rules);
     let mistake = match (fatal, config.disabled) {
-        (Some(mistake), _) => Some(format!("the server would not start with its configuration: {mistake}")),
-        (None, Some((file, line))) => {
-            Some(format!("a mistake in the configuration was disabled; mend or remove {}:{line}", file.display()))
-        }
+        (Some(mistake), _) => Some(format!(
+            "the server would not start with its configuration: {mistake}"
+        )),
+        (None, Some((file, line))) => Some(format!(
+            "a mistake in the configuration was disabled; mend or remove {}:{line}",
+            file.display()
+        )),
         (None, None) => None,
     };
-    Ok(Proofreading { files, stamp, mistake })
+    Ok(Proofreading {
+        files,
+        stamp,
+        mistake,
+    })
 }

@@ -24,8 +24,8 @@ pub use server::steady_server;
 
 use crate::Replication;
 use crate::model::{
-    ArchiveNews, Backlog, Disk, History, Lead, Memo, Place, Point, Policy, Proofreading, Record, Repair, Report, Room,
-    Server, WalFile,
+    ArchiveNews, Backlog, Disk, History, Lead, Memo, Place, Point, Policy, Proofreading, Record,
+    Repair, Report, Room, Server, WalFile,
 };
 use crate::node::Gather;
 use crate::site::Site;
@@ -34,14 +34,25 @@ impl Gather for Site<'_> {
     fn policy(&self) -> Policy {
         let parameters = self.parameters;
         let nodes = |names: &[String]| {
-            let names = names.iter().flat_map(|name| name.split(',')).filter(|name| !name.is_empty());
-            names.map(String::from).collect::<BTreeSet<_>>().into_iter().collect()
+            let names = names
+                .iter()
+                .flat_map(|name| name.split(','))
+                .filter(|name| !name.is_empty());
+            names
+                .map(String::from)
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect()
         };
         let instances = self.cx.clone_facts().map(|clone| clone.max as usize);
         // A monitor keeps the size that the clone had when it began, so the memo tells of nodes that were added.
-        let is_alone = || instances == Some(1) && self.memo().peers.is_none_or(|peers| peers.is_empty());
+        let is_alone =
+            || instances == Some(1) && self.memo().peers.is_none_or(|peers| peers.is_empty());
         let (is_sync, falls_back) = match parameters.replication {
-            Some(mode) => (mode == Replication::Sync, parameters.sync_fallback.unwrap_or(false)),
+            Some(mode) => (
+                mode == Replication::Sync,
+                parameters.sync_fallback.unwrap_or(false),
+            ),
             None if is_alone() => (false, false),
             None => (true, parameters.sync_fallback.unwrap_or(true)),
         };
@@ -130,8 +141,14 @@ impl Gather for Site<'_> {
     }
 
     fn peers(&self) -> Vec<String> {
-        let all = self.memo().peers.or_else(|| Board(self.cx).online().ok()).unwrap_or_default();
-        all.into_iter().filter(|node| node != self.cx.node()).collect()
+        let all = self
+            .memo()
+            .peers
+            .or_else(|| Board(self.cx).online().ok())
+            .unwrap_or_default();
+        all.into_iter()
+            .filter(|node| node != self.cx.node())
+            .collect()
     }
 
     fn expected_peers(&self) -> Result<Vec<String>> {
@@ -148,7 +165,11 @@ impl Gather for Site<'_> {
 
     fn departed_peers(&self) -> Result<Vec<String>> {
         let nodes = Board(self.cx).nodes()?;
-        Ok(self.peers().into_iter().filter(|peer| !nodes.contains(peer)).collect())
+        Ok(self
+            .peers()
+            .into_iter()
+            .filter(|peer| !nodes.contains(peer))
+            .collect())
     }
 
     fn record(&self) -> Result<Option<Record>> {
@@ -156,7 +177,9 @@ impl Gather for Site<'_> {
     }
 
     fn lead(&self, record: &Record) -> Result<Option<Lead>> {
-        Ok(Board(self.cx).lead(&record.node)?.and_then(|text| Lead::parse(&text, record.term)))
+        Ok(Board(self.cx)
+            .lead(&record.node)?
+            .and_then(|text| Lead::parse(&text, record.term)))
     }
 
     fn reports(&self, nodes: &[String], term: u64) -> Result<Vec<(String, Report)>> {
@@ -168,7 +191,9 @@ impl Gather for Site<'_> {
     }
 
     fn archive_news(&self) -> Result<Option<ArchiveNews>> {
-        Ok(Board(self.cx).archive_news()?.and_then(|text| ArchiveNews::parse(&text)))
+        Ok(Board(self.cx)
+            .archive_news()?
+            .and_then(|text| ArchiveNews::parse(&text)))
     }
 
     fn is_forced(&self) -> Result<bool> {

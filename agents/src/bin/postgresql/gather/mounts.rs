@@ -47,11 +47,16 @@ fn unescaped(field: &[u8]) -> PathBuf {
 /// The mount points in a table of the form of /etc/fstab.
 fn mount_points(table: &[u8]) -> Vec<PathBuf> {
     let point = |line: &[u8]| {
-        let mut fields = line.split(u8::is_ascii_whitespace).filter(|field| !field.is_empty());
+        let mut fields = line
+            .split(u8::is_ascii_whitespace)
+            .filter(|field| !field.is_empty());
         fields.next().filter(|device| !device.starts_with(b"#"))?;
         Some(unescaped(fields.next()?)).filter(|path| path.is_absolute())
     };
-    table.split(|&byte| byte == b'\n').filter_map(point).collect()
+    table
+        .split(|&byte| byte == b'\n')
+        .filter_map(point)
+        .collect()
 }
 
 fn read_table(path: &str) -> Result<Vec<PathBuf>> {
@@ -60,26 +65,49 @@ fn read_table(path: &str) -> Result<Vec<PathBuf>> {
 
 /// The path without links, as far as it exists.
 fn resolved(path: &Path) -> PathBuf {
-    let real = |ancestor: &Path| Some(ancestor.canonicalize().ok()?.join(path.strip_prefix(ancestor).ok()?));
-    path.ancestors().find_map(real).unwrap_or_else(|| path.into())
+    let real = |ancestor: &Path| {
+        Some(
+            ancestor
+                .canonicalize()
+                .ok()?
+                .join(path.strip_prefix(ancestor).ok()?),
+        )
+    };
+    path.ancestors()
+        .find_map(real)
+        .unwrap_or_else(|| path.into())
 }
 
 /// The innermost of the mount points that lie on the way to a directory.
 fn innermost(points: &[PathBuf], dir: &Path) -> Option<PathBuf> {
     let dir = resolved(dir);
-    points.iter().filter(|point| dir.starts_with(point)).max_by_key(|point| point.components().count()).cloned()
+    points
+        .iter()
+        .filter(|point| dir.starts_with(point))
+        .max_by_key(|point| point.components().count())
+        .cloned()
 }
 
 fn directories(site: Site) -> Vec<PathBuf> {
     let wal = wal::separate_dir(site).unwrap_or_else(|| site.data().join("pg_wal"));
-    let tablespaces = volumes::tablespaces(site.data()).into_iter().map(|(_, dir)| dir);
-    [site.data().into(), wal].into_iter().chain(tablespaces).collect()
+    let tablespaces = volumes::tablespaces(site.data())
+        .into_iter()
+        .map(|(_, dir)| dir);
+    [site.data().into(), wal]
+        .into_iter()
+        .chain(tablespaces)
+        .collect()
 }
 
 pub fn current(site: Site) -> Result<Mounts> {
     let mounted = read_table("/proc/self/mounts")?;
     let with_point = |dir: PathBuf| innermost(&mounted, &dir).map(|point| (dir, point));
-    Ok(Mounts { directories: directories(site).into_iter().filter_map(with_point).collect() })
+    Ok(Mounts {
+        directories: directories(site)
+            .into_iter()
+            .filter_map(with_point)
+            .collect(),
+    })
 }
 
 fn noted(site: Site) -> Result<Mounts> {
@@ -94,13 +122,20 @@ fn noted(site: Site) -> Result<Mounts> {
 /// of the database is empty, and a volume that it was on, or that /etc/fstab has for it, is missing.
 pub fn check(site: Site) -> Result {
     let mounted = read_table("/proc/self/mounts")?;
-    let declared: Vec<PathBuf> = read_table("/etc/fstab")?.iter().map(|point| resolved(point)).collect();
+    let declared: Vec<PathBuf> = read_table("/etc/fstab")?
+        .iter()
+        .map(|point| resolved(point))
+        .collect();
     let own = directories(site);
     let mut expected = Vec::from_iter(noted(site)?.directories);
     // Without the data, only the note knows of its other directories. Under another pgdata it is void.
-    let is_data_gone = control::is_empty(site) && expected.iter().any(|(dir, _)| dir == site.data());
+    let is_data_gone =
+        control::is_empty(site) && expected.iter().any(|(dir, _)| dir == site.data());
     expected.retain(|(dir, _)| is_data_gone || own.contains(dir));
-    expected.extend(own.into_iter().filter_map(|dir| innermost(&declared, &dir).map(|point| (dir, point))));
+    expected.extend(
+        own.into_iter()
+            .filter_map(|dir| innermost(&declared, &dir).map(|point| (dir, point))),
+    );
 
     let is_empty = |dir: &Path| match dir == site.data() {
         true => control::is_empty(site),
@@ -110,16 +145,22 @@ pub fn check(site: Site) -> Result {
         let is_covered = innermost(&mounted, dir).is_some_and(|present| present.starts_with(point));
         !is_covered && is_empty(dir)
     };
-    let Some((_, point)) = expected.iter().find(is_missing) else { return Ok(()) };
+    let Some((_, point)) = expected.iter().find(is_missing) else {
+        return Ok(());
+    };
     if site.copy_request().is_ok_and(|request| request.is_some()) {
         return Ok(());
     }
     let (point, node) = (point.display(), site.cx.node());
-    Err(Error::host(format!("{point} is not mounted; mount it, or to do without it run `ocfkit-pg copy {node}`")))
+    Err(Error::host(format!(
+        "{point} is not mounted; mount it, or to do without it run `ocfkit-pg copy {node}`"
+    )))
 }
 
 fn room_in(dir: &Path) -> Room {
-    let Ok(volume) = statvfs(dir) else { return Room::Enough };
+    let Ok(volume) = statvfs(dir) else {
+        return Room::Enough;
+    };
     let free = volume.f_bavail.saturating_mul(volume.f_frsize);
     // Some file systems count neither blocks nor files, and say 0 for all.
     let has_blocks = volume.f_blocks > 0;
@@ -146,7 +187,13 @@ mod tests {
             b"# <device> /not/this\r\n\nUUID=1\t/srv/my\\040data  xfs nofail 0 2\r\n/swap none swap\n /dev/a / ext4";
         let points = mount_points(table);
         assert_eq!(points, ["/srv/my data", "/"].map(PathBuf::from));
-        assert_eq!(innermost(&points, Path::new("/srv/my data/15")), Some("/srv/my data".into()));
-        assert_eq!(innermost(&points, Path::new("/srv/my database")), Some("/".into()));
+        assert_eq!(
+            innermost(&points, Path::new("/srv/my data/15")),
+            Some("/srv/my data".into())
+        );
+        assert_eq!(
+            innermost(&points, Path::new("/srv/my database")),
+            Some("/".into())
+        );
     }
 }

@@ -49,12 +49,19 @@ pub fn outside_the_data(site: Site, name: &str) -> PathBuf {
 }
 
 pub fn encode(content: &impl Serialize) -> Result<String> {
-    Ok(serde_json::to_string(&Versioned { version: VERSION, content })? + "\n")
+    Ok(serde_json::to_string(&Versioned {
+        version: VERSION,
+        content,
+    })? + "\n")
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     let Versioned { version, content } = serde_json::from_slice(bytes)?;
-    if version == VERSION { Ok(content) } else { Err(Error::host(format!("it has the unknown version {version}"))) }
+    if version == VERSION {
+        Ok(content)
+    } else {
+        Err(Error::host(format!("it has the unknown version {version}")))
+    }
 }
 
 /// All in it can be found out again, so one that cannot be read counts as empty.
@@ -62,8 +69,12 @@ pub fn memo(site: Site) -> Memo {
     let read = |name: &str| fs::read(site.note(name).ok()?).ok();
     // Before the memo, each note was a file of its own.
     let from_notes = || Memo {
-        peers: read("nodes")
-            .map(|nodes| String::from_utf8_lossy(&nodes).split_whitespace().map(String::from).collect()),
+        peers: read("nodes").map(|nodes| {
+            String::from_utf8_lossy(&nodes)
+                .split_whitespace()
+                .map(String::from)
+                .collect()
+        }),
         is_following: read("following").is_some(),
         ..Memo::default()
     };
@@ -75,9 +86,10 @@ pub fn layout(keep_dir: &Path) -> Result<Layout> {
     let path = keep_dir.join(LAYOUT);
     match read_if_there(&path)? {
         // Before the layout, only the connection string was kept.
-        bytes if bytes.is_empty() => {
-            Ok(Layout { conninfo: String::from_utf8(read_if_there(&keep_dir.join("conninfo"))?)?, ..Layout::default() })
-        }
+        bytes if bytes.is_empty() => Ok(Layout {
+            conninfo: String::from_utf8(read_if_there(&keep_dir.join("conninfo"))?)?,
+            ..Layout::default()
+        }),
         bytes => decode(&bytes).explain(format_args!("cannot read {}", path.display())),
     }
 }
@@ -86,28 +98,41 @@ pub fn layout(keep_dir: &Path) -> Result<Layout> {
 pub fn debt(data: &Path) -> Result<Option<Debt>> {
     let path = data.join(DEBT);
     let bytes = Some(read_if_there(&path)?).filter(|bytes| !bytes.is_empty());
-    bytes.map(|bytes| decode(&bytes).explain(format_args!("cannot read {}", path.display()))).transpose()
+    bytes
+        .map(|bytes| decode(&bytes).explain(format_args!("cannot read {}", path.display())))
+        .transpose()
 }
 
 /// The end of a file that may be long.
 pub fn tail(path: &Path) -> String {
     let read = || {
         let (mut file, mut bytes) = (fs::File::open(path)?, Vec::new());
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(64 << 10)))?;
+        file.seek(SeekFrom::Start(
+            file.metadata()?.len().saturating_sub(64 << 10),
+        ))?;
         file.read_to_end(&mut bytes).map(|_| bytes)
     };
     String::from_utf8_lossy(&read().unwrap_or_default()).into()
 }
 
 pub fn last_news(site: Site) -> Option<Repair> {
-    tail(&site.note("repair").ok()?).lines().rev().find_map(|line| Some(decode::<News>(line.as_bytes()).ok()?.state))
+    tail(&site.note("repair").ok()?)
+        .lines()
+        .rev()
+        .find_map(|line| Some(decode::<News>(line.as_bytes()).ok()?.state))
 }
 
 pub fn repair(site: Site) -> Option<Repair> {
     // Asked first, so that a worker that has gone has said its last word.
-    let is_alive = site.worker("").and_then(|worker| worker.pid()).is_ok_and(|pid| pid.is_some());
+    let is_alive = site
+        .worker("")
+        .and_then(|worker| worker.pid())
+        .is_ok_and(|pid| pid.is_some());
     match last_news(site) {
-        Some(Repair::Running(_)) if !is_alive => Some(Repair::Failed(Trouble::Passing, "its process has gone".into())),
+        Some(Repair::Running(_)) if !is_alive => Some(Repair::Failed(
+            Trouble::Passing,
+            "its process has gone".into(),
+        )),
         state => state.or(is_alive.then(|| Repair::Running("beginning".into()))),
     }
 }

@@ -38,7 +38,9 @@ pub fn has_left_pid_file(site: Site) -> bool {
 
 /// The device and inode of a directory.
 pub fn identity(dir: &Path) -> Option<String> {
-    fs::metadata(dir).ok().map(|facts| format!("{} {}", facts.dev(), facts.ino()))
+    fs::metadata(dir)
+        .ok()
+        .map(|facts| format!("{} {}", facts.dev(), facts.ino()))
 }
 
 /// Whether a process works in the data directory, also if that has since been moved, removed or unmounted.
@@ -48,19 +50,28 @@ fn works_in_data_dir(site: Site, pid: i32) -> bool {
         // A file system that has failed tells only its paths.
         return fs::read_link(cwd).is_ok_and(|path| path == site.data());
     };
-    let is_noted = || site.note(HOME_NOTE).is_ok_and(|note| fs::read_to_string(note).is_ok_and(|noted| noted == own));
+    let is_noted = || {
+        site.note(HOME_NOTE)
+            .is_ok_and(|note| fs::read_to_string(note).is_ok_and(|noted| noted == own))
+    };
     identity(site.data()).is_some_and(|data| data == own) || is_noted()
 }
 
 /// The state letter of a process, if it belongs to this server.
 pub fn state(site: Site, pid: i32) -> Option<char> {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    let (_, rest) = stat.split_once(" (postgres) ").or_else(|| stat.split_once(" (postmaster) "))?;
+    let (_, rest) = stat
+        .split_once(" (postgres) ")
+        .or_else(|| stat.split_once(" (postmaster) "))?;
     rest.chars().next().filter(|_| works_in_data_dir(site, pid))
 }
 
 fn pids() -> impl Iterator<Item = i32> {
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+    fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 pub fn all(site: Site) -> Vec<i32> {
@@ -69,13 +80,20 @@ pub fn all(site: Site) -> Vec<i32> {
 
 pub fn title(pid: i32) -> String {
     let title = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    String::from_utf8_lossy(&title).trim_end_matches(['\0', ' ']).into()
+    String::from_utf8_lossy(&title)
+        .trim_end_matches(['\0', ' '])
+        .into()
 }
 
 /// The server's process of this kind, such as `startup`. A cluster_name may stand before that.
 pub fn auxiliary(site: Site, kind: &str) -> Option<i32> {
-    let is_of_kind =
-        |pid: &i32| title(*pid).split(": ").skip(1).take(2).any(|part| part.split(' ').next() == Some(kind));
+    let is_of_kind = |pid: &i32| {
+        title(*pid)
+            .split(": ")
+            .skip(1)
+            .take(2)
+            .any(|part| part.split(' ').next() == Some(kind))
+    };
     all(site).into_iter().find(is_of_kind)
 }
 

@@ -27,9 +27,12 @@ fn has_wal_up_to(site: Site, control: &Control, point: Point) -> bool {
     let page = last_byte - last_byte % control.page_size;
     let mut segments = wal::written_segments(&site.data().join("pg_wal"));
     let found = segments.find(|(segment, _)| {
-        segment.start.timeline == point.timeline && (segment.start.lsn..segment.end()).contains(&page)
+        segment.start.timeline == point.timeline
+            && (segment.start.lsn..segment.end()).contains(&page)
     });
-    let Some((segment, path)) = found else { return false };
+    let Some((segment, path)) = found else {
+        return false;
+    };
     // A switch to the next file, as for a backup, leaves the rest of this one blank.
     point.lsn == segment.end() || wal::has_page(segment, &path, page)
 }

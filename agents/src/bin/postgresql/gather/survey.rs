@@ -70,33 +70,61 @@ fn ask(site: Site, node: &str, request: &Request, known: &[String]) -> Result<Se
         true => source::way_home(site),
         false => source::way(site, &config::read(site)?, node, false)?,
     };
-    way.options.extend([("dbname".into(), "postgres".into()), ("options".into(), sql::OPTIONS.into())]);
+    way.options.extend([
+        ("dbname".into(), "postgres".into()),
+        ("options".into(), sql::OPTIONS.into()),
+    ]);
     let is_sized = request.size_of.as_deref() == Some(node);
-    let (size, patience) = if is_sized { (SIZE, PATIENCE * 10) } else { ("NULL", PATIENCE) };
-    let is_scoped = format!("(SELECT {IS_SCOPED} FROM pg_settings WHERE name = 'synchronous_commit')");
-    let columns = format!("{FACTS}, {OPTED_OUT} AS opted_out, {is_scoped} AS is_scoped, {size} AS size");
+    let (size, patience) = if is_sized {
+        (SIZE, PATIENCE * 10)
+    } else {
+        ("NULL", PATIENCE)
+    };
+    let is_scoped =
+        format!("(SELECT {IS_SCOPED} FROM pg_settings WHERE name = 'synchronous_commit')");
+    let columns =
+        format!("{FACTS}, {OPTED_OUT} AS opted_out, {is_scoped} AS is_scoped, {size} AS size");
     let query = format!("SELECT to_json(facts) FROM (SELECT {columns}) facts");
-    let psql = source::psql(Site { cx: &site.cx.within(patience), ..site }, way, "database");
-    let output =
-        psql.args(["-c", &query, "-c", "IDENTIFY_SYSTEM"]).output().map_err(|_| Error::attempt("no answer"))?;
+    let psql = source::psql(
+        Site {
+            cx: &site.cx.within(patience),
+            ..site
+        },
+        way,
+        "database",
+    );
+    let output = psql
+        .args(["-c", &query, "-c", "IDENTIFY_SYSTEM"])
+        .output()
+        .map_err(|_| Error::attempt("no answer"))?;
     let Some((json, identity)) = output.stdout().trim_end().rsplit_once('\n') else {
         let said = output.stderr().lines().next().unwrap_or_default();
-        return Err(Error::attempt(said.split_once("failed: ").map_or(said, |(_, cause)| cause)));
+        return Err(Error::attempt(
+            said.split_once("failed: ").map_or(said, |(_, cause)| cause),
+        ));
     };
-    let (answer, (system, end)): (Answer, _) = (serde_json::from_str(json)?, wal::identity(identity)?);
+    let (answer, (system, end)): (Answer, _) =
+        (serde_json::from_str(json)?, wal::identity(identity)?);
     let slot = |slot: Slot| LogicalSlot {
         name: slot.slot_name,
         is_failover: slot.failover,
         is_copy: slot.synced && slot.invalidation_reason.is_none(),
     };
-    let as_nodes = |names: Vec<String>| names.into_iter().map(|name| sync_names::node_of(name, known)).collect();
+    let as_nodes = |names: Vec<String>| {
+        names
+            .into_iter()
+            .map(|name| sync_names::node_of(name, known))
+            .collect()
+    };
     Ok(Server {
         is_primary: answer.is_primary,
         version: answer.version,
         system,
         timeline: end.timeline,
         received: end.lsn,
-        replayed: parse_lsn(&answer.replayed).filter(|_| !answer.is_primary).unwrap_or(end.lsn),
+        replayed: parse_lsn(&answer.replayed)
+            .filter(|_| !answer.is_primary)
+            .unwrap_or(end.lsn),
         required: sync_names::count(&answer.names),
         acknowledgers: as_nodes(sync_names::named(&answer.names)),
         has_weak_commits: !answer.is_scoped && !waits_for_standby(&answer.commit),
@@ -110,33 +138,48 @@ fn ask(site: Site, node: &str, request: &Request, known: &[String]) -> Result<Se
 }
 
 pub fn print(site: Site) -> Result {
-    let request =
-        std::env::var(REQUEST_VARIABLE).map_err(|_| Error::attempt("this action is for ocfkit-pg to call"))?;
-    let request: Request = serde_json::from_str(&request).explain("ocfkit-pg is of another release than the agent")?;
+    let request = std::env::var(REQUEST_VARIABLE)
+        .map_err(|_| Error::attempt("this action is for ocfkit-pg to call"))?;
+    let request: Request =
+        serde_json::from_str(&request).explain("ocfkit-pg is of another release than the agent")?;
     let known = Board(site.cx).nodes()?;
     let servers = std::thread::scope(|scope| {
-        let asking: Vec<_> =
-            request.nodes.iter().map(|node| (node, scope.spawn(|| ask(site, node, &request, &known)))).collect();
+        let asking: Vec<_> = request
+            .nodes
+            .iter()
+            .map(|node| (node, scope.spawn(|| ask(site, node, &request, &known))))
+            .collect();
         let answers = asking.into_iter().map(|(node, thread)| {
-            let answer = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            let answer = thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             (node.clone(), answer.map_err(|error| error.to_string()))
         });
         answers.collect()
     });
-    let last = site.record()?.filter(|record| record.term > 0).map(|record| {
-        let Point { timeline, lsn } = record.end.unwrap_or(record.floor);
-        LastPromotion {
-            has_lapsed: record.has_lapsed(),
-            is_async: record.witnesses.is_none(),
-            is_closed: record.end.is_some(),
-            reached: (timeline, lsn),
-            node: record.node,
-            system: record.system,
-            witnesses: record.witnesses.unwrap_or_default(),
-            spare: record.spare,
-        }
-    });
+    let last = site
+        .record()?
+        .filter(|record| record.term > 0)
+        .map(|record| {
+            let Point { timeline, lsn } = record.end.unwrap_or(record.floor);
+            LastPromotion {
+                has_lapsed: record.has_lapsed(),
+                is_async: record.witnesses.is_none(),
+                is_closed: record.end.is_some(),
+                reached: (timeline, lsn),
+                node: record.node,
+                system: record.system,
+                witnesses: record.witnesses.unwrap_or_default(),
+                spare: record.spare,
+            }
+        });
     let keep_dir = site.parameters.keep_dir();
-    let survey = Survey { policy: site.policy(), lacks_fencing: !site.has_fencing()?, keep_dir, last, servers };
+    let survey = Survey {
+        policy: site.policy(),
+        lacks_fencing: !site.has_fencing()?,
+        keep_dir,
+        last,
+        servers,
+    };
     Ok(std::io::stdout().write_all(&serde_json::to_vec(&survey)?)?)
 }

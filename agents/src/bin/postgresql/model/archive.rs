@@ -48,14 +48,22 @@ impl ArchiveNews {
         field(text, "version").filter(|version| *version == VERSION)?;
         Some(Self {
             term: field(text, "term")?.parse().ok()?,
-            inheritance: Inheritance { since: file("since")?, from: file("from")? },
+            inheritance: Inheritance {
+                since: file("since")?,
+                from: file("from")?,
+            },
             next: file("next")?,
             progress: file("progress")?,
         })
     }
 
     pub fn text(&self) -> String {
-        let Self { term, inheritance: Inheritance { since, from }, next, progress } = self;
+        let Self {
+            term,
+            inheritance: Inheritance { since, from },
+            next,
+            progress,
+        } = self;
         format!(
             "version={VERSION} term={term} since={} from={} next={} progress={}",
             since.0, from.0, next.0, progress.0
@@ -110,12 +118,25 @@ mod tests {
 
     #[test]
     fn news_reads_back() {
-        let inheritance = Inheritance { since: WalFile::default(), from: WalFile("000000020000000000000005".into()) };
-        let news = ArchiveNews { term: 3, inheritance, next: WalFile::history(3), progress: WalFile::history(3) };
-        let text =
-            "version=1 term=3 since= from=000000020000000000000005 next=00000003.history progress=00000003.history";
-        assert_eq!((news.text(), ArchiveNews::parse(text)), (text.into(), Some(news)));
-        assert_eq!(ArchiveNews::parse(&text.replace("version=1", "version=2")), None);
+        let inheritance = Inheritance {
+            since: WalFile::default(),
+            from: WalFile("000000020000000000000005".into()),
+        };
+        let news = ArchiveNews {
+            term: 3,
+            inheritance,
+            next: WalFile::history(3),
+            progress: WalFile::history(3),
+        };
+        let text = "version=1 term=3 since= from=000000020000000000000005 next=00000003.history progress=00000003.history";
+        assert_eq!(
+            (news.text(), ArchiveNews::parse(text)),
+            (text.into(), Some(news))
+        );
+        assert_eq!(
+            ArchiveNews::parse(&text.replace("version=1", "version=2")),
+            None
+        );
     }
 
     #[test]

@@ -17,8 +17,13 @@ pub const HIDDEN: &str = "hidden";
 pub const DISABLED: &str = "#ocfkit disabled this mistake: ";
 
 /// Each of these ends recovery when it is reached.
-pub const TARGETS: [&str; 5] =
-    ["recovery_target", "recovery_target_lsn", "recovery_target_name", "recovery_target_time", "recovery_target_xid"];
+pub const TARGETS: [&str; 5] = [
+    "recovery_target",
+    "recovery_target_lsn",
+    "recovery_target_name",
+    "recovery_target_time",
+    "recovery_target_xid",
+];
 
 /// What a standby needs at least as high as its primary had: the name, that in pg_controldata, and the default.
 pub const LIMITS: [(&str, &str, u32); 5] = [
@@ -55,16 +60,25 @@ impl Setting {
     pub fn is_off(&self) -> bool {
         let value = self.value.to_lowercase();
         ["of", "off", "0"].contains(&&*value)
-            || ["false", "no"].iter().any(|word| !value.is_empty() && word.starts_with(&value))
+            || ["false", "no"]
+                .iter()
+                .any(|word| !value.is_empty() && word.starts_with(&value))
     }
 
     /// Whether it is 0, in whatever unit.
     pub fn is_zero(&self) -> bool {
-        self.value.trim_end_matches(|c: char| c.is_alphabetic() || c == ' ').parse() == Ok(0.0)
+        self.value
+            .trim_end_matches(|c: char| c.is_alphabetic() || c == ' ')
+            .parse()
+            == Ok(0.0)
     }
 
     pub fn place(&self) -> String {
-        self.origin.as_ref().map_or("start_opts".into(), |(file, line)| format!("{}:{line}", file.display()))
+        self.origin
+            .as_ref()
+            .map_or("start_opts".into(), |(file, line)| {
+                format!("{}:{line}", file.display())
+            })
     }
 }
 
@@ -75,11 +89,17 @@ impl Config {
 
     /// The value, unless it is unset or empty.
     pub fn value(&self, name: &str) -> Option<&str> {
-        self.get(name).map(|setting| &*setting.value).filter(|value| !value.is_empty())
+        self.get(name)
+            .map(|setting| &*setting.value)
+            .filter(|value| !value.is_empty())
     }
 
     pub fn limits(&self) -> [u32; 5] {
-        LIMITS.map(|(name, _, default)| self.value(name).and_then(|value| value.parse().ok()).unwrap_or(default))
+        LIMITS.map(|(name, _, default)| {
+            self.value(name)
+                .and_then(|value| value.parse().ok())
+                .unwrap_or(default)
+        })
     }
 }
 
@@ -100,12 +120,18 @@ pub fn waits_for_standby(value: &str) -> bool {
 pub fn filled_in(command: &str, name: &str, path: &str) -> String {
     // No file is older than this, so a command that cleans up removes none.
     let oldest = "0".repeat(24);
-    let fill = |part: &str| part.replace("%f", name).replace("%p", path).replace("%r", &oldest);
+    let fill = |part: &str| {
+        part.replace("%f", name)
+            .replace("%p", path)
+            .replace("%r", &oldest)
+    };
     command.split("%%").map(fill).collect::<Vec<_>>().join("%")
 }
 
 pub fn checksum(text: &str) -> u32 {
-    text.bytes().fold(0x811c_9dc5, |sum, byte| (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+    text.bytes().fold(0x811c_9dc5, |sum, byte| {
+        (sum ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    })
 }
 
 fn signature(name: &str, value: &str) -> String {
@@ -114,13 +140,20 @@ fn signature(name: &str, value: &str) -> String {
 
 /// A value in a configuration file or in a connection string.
 pub fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'").replace('\n', r"\n"))
+    format!(
+        "'{}'",
+        text.replace('\\', r"\\")
+            .replace('\'', r"\'")
+            .replace('\n', r"\n")
+    )
 }
 
 /// The name, in lower case, and the value on a line of a configuration file.
 pub fn parse_line(line: &[u8]) -> Option<(String, String)> {
     let line = String::from_utf8_lossy(line);
-    let (name, rest) = line.trim_start().split_at(line.trim_start().find(['=', ' ', '\t', '\'', '#'])?);
+    let (name, rest) = line
+        .trim_start()
+        .split_at(line.trim_start().find(['=', ' ', '\t', '\'', '#'])?);
     let rest = rest.trim_start().trim_start_matches('=').trim_start();
     let mut value = String::new();
     match rest.strip_prefix('\'').map(|rest| rest.chars().peekable()) {
@@ -145,8 +178,16 @@ pub fn parse_line(line: &[u8]) -> Option<(String, String)> {
 pub fn parse_options(words: &[String]) -> Vec<Setting> {
     let (mut words, mut settings) = (words.iter(), Vec::new());
     while let Some(word) = words.next() {
-        let Some((flag, attached)) = word.split_at_checked(2) else { continue };
-        let mut argument = || if attached.is_empty() { words.next().map_or("", String::as_str) } else { attached };
+        let Some((flag, attached)) = word.split_at_checked(2) else {
+            continue;
+        };
+        let mut argument = || {
+            if attached.is_empty() {
+                words.next().map_or("", String::as_str)
+            } else {
+                attached
+            }
+        };
         let pair = match flag {
             "-c" | "--" => argument().split_once('='),
             "-N" => Some(("max_connections", argument())),
@@ -170,7 +211,10 @@ pub fn parse_options(words: &[String]) -> Vec<Setting> {
 /// On a reload the server logs every value of a setting that is new to it, also one that a later line overrides.
 pub fn masked_in_advance(auto_conf: &[u8]) -> Option<Vec<u8>> {
     let mask = format!("{DISPLACED}primary_conninfo");
-    let settings: Vec<(String, String)> = auto_conf.split(|&byte| byte == b'\n').filter_map(parse_line).collect();
+    let settings: Vec<(String, String)> = auto_conf
+        .split(|&byte| byte == b'\n')
+        .filter_map(parse_line)
+        .collect();
     let is_secret = |(name, value): &(String, String)| {
         name == "primary_conninfo" && (value.contains("password") || value.contains('@'))
     };
@@ -188,13 +232,24 @@ pub struct AutoConf {
 impl AutoConf {
     pub fn parse(bytes: &[u8]) -> Self {
         let lines: Vec<&[u8]> = bytes.split_inclusive(|&byte| byte == b'\n').collect();
-        let parsed: Vec<(String, String)> = lines.iter().map(|line| parse_line(line).unwrap_or_default()).collect();
-        let last = |wanted: &str| parsed.iter().rfind(|(name, _)| name == wanted).map(|(_, value)| value);
+        let parsed: Vec<(String, String)> = lines
+            .iter()
+            .map(|line| parse_line(line).unwrap_or_default())
+            .collect();
+        let last = |wanted: &str| {
+            parsed
+                .iter()
+                .rfind(|(name, _)| name == wanted)
+                .map(|(_, value)| value)
+        };
         // A value without our checksum was put in the place of ours, as ALTER SYSTEM does.
         let is_ours = |name: &str, value: &str| {
-            last(WRITTEN).is_none_or(|sums| sums.split(' ').any(|sum| sum == signature(name, value)))
+            last(WRITTEN)
+                .is_none_or(|sums| sums.split(' ').any(|sum| sum == signature(name, value)))
         };
-        let managed: Vec<&str> = last(MANAGED).map(|list| list.split_terminator(',').collect()).unwrap_or_default();
+        let managed: Vec<&str> = last(MANAGED)
+            .map(|list| list.split_terminator(',').collect())
+            .unwrap_or_default();
         let (mut theirs, mut ours) = (Vec::new(), BTreeMap::new());
         for ((number, line), (name, value)) in (1..).zip(lines).zip(&parsed) {
             let line = line.strip_suffix(b"\n").unwrap_or(line);
@@ -230,9 +285,20 @@ impl AutoConf {
                 None => bytes.extend([line, &b"\n"[..]].concat()),
             }
         }
-        let sums: String = self.ours.iter().map(|(name, value)| format!(" {}", signature(name, value))).collect();
+        let sums: String = self
+            .ours
+            .iter()
+            .map(|(name, value)| format!(" {}", signature(name, value)))
+            .collect();
         let lists = [
-            (MANAGED.to_owned(), self.ours.keys().map(String::as_str).collect::<Vec<_>>().join(",")),
+            (
+                MANAGED.to_owned(),
+                self.ours
+                    .keys()
+                    .map(String::as_str)
+                    .collect::<Vec<_>>()
+                    .join(","),
+            ),
             (WRITTEN.to_owned(), format!("version=1{sums}")),
         ];
         for (name, value) in masks.into_iter().chain(self.ours).chain(lists) {
@@ -247,21 +313,60 @@ mod tests {
     use super::*;
 
     fn apply(text: &str, name: &'static str, value: Option<&str>) -> String {
-        String::from_utf8(AutoConf::parse(text.as_bytes()).apply(&[(name, value.map(String::from))])).unwrap()
+        String::from_utf8(
+            AutoConf::parse(text.as_bytes()).apply(&[(name, value.map(String::from))]),
+        )
+        .unwrap()
     }
 
     const NOTHING_MANAGED: &str = "ocfkit.managed = ''\nocfkit.written = 'version=1'\n";
 
     #[test]
     fn lines_are_read_as_the_server_reads_them() {
-        for line in ["Work_Mem='it''s #1' # note\r\n", "\twork_mem  'it\\'s #1'", "work_mem = 'it''s #1'"] {
-            assert_eq!(parse_line(line.as_bytes()), Some(("work_mem".into(), "it's #1".into())), "{line}");
+        for line in [
+            "Work_Mem='it''s #1' # note\r\n",
+            "\twork_mem  'it\\'s #1'",
+            "work_mem = 'it''s #1'",
+        ] {
+            assert_eq!(
+                parse_line(line.as_bytes()),
+                Some(("work_mem".into(), "it's #1".into())),
+                "{line}"
+            );
         }
-        assert_eq!(parse_line(b"fsync off#on\r"), Some(("fsync".into(), "off".into())));
-        assert_eq!([&b"#fsync = off"[..], b"\r\n", b"a = 'open"].map(parse_line), [None, None, None]);
-        let words = ["-c", "A=1", "--hot-standby=off", "-cb=2", "-N", "7", "-F", "-"].map(String::from);
-        let pairs: Vec<_> = parse_options(&words).iter().map(|it| format!("{}={}", it.name, it.value)).collect();
-        assert_eq!(pairs, ["a=1", "hot_standby=off", "b=2", "max_connections=7", "fsync=off"]);
+        assert_eq!(
+            parse_line(b"fsync off#on\r"),
+            Some(("fsync".into(), "off".into()))
+        );
+        assert_eq!(
+            [&b"#fsync = off"[..], b"\r\n", b"a = 'open"].map(parse_line),
+            [None, None, None]
+        );
+        let words = [
+            "-c",
+            "A=1",
+            "--hot-standby=off",
+            "-cb=2",
+            "-N",
+            "7",
+            "-F",
+            "-",
+        ]
+        .map(String::from);
+        let pairs: Vec<_> = parse_options(&words)
+            .iter()
+            .map(|it| format!("{}={}", it.name, it.value))
+            .collect();
+        assert_eq!(
+            pairs,
+            [
+                "a=1",
+                "hot_standby=off",
+                "b=2",
+                "max_connections=7",
+                "fsync=off"
+            ]
+        );
     }
 
     #[test]
@@ -273,15 +378,25 @@ mod tests {
         assert!(first.contains(expected), "{first}");
         assert_eq!(apply(&first, "work_mem", None), first);
         let second = apply(&first, "primary_conninfo", Some(""));
-        assert_eq!(apply(&second, "primary_conninfo", None), format!("{theirs}{NOTHING_MANAGED}"));
+        assert_eq!(
+            apply(&second, "primary_conninfo", None),
+            format!("{theirs}{NOTHING_MANAGED}")
+        );
     }
 
     #[test]
     fn alter_system_on_a_managed_setting_is_not_lost() {
         let managed = apply("restore_command = 'old'\n", "restore_command", Some(""));
         let set = managed.replace("\nrestore_command = ''\n", "\n") + "restore_command = 'new'\n";
-        let handed_back = apply(&apply(&set, "restore_command", Some("")), "restore_command", None);
-        assert_eq!(handed_back, format!("restore_command = 'old'\nrestore_command = 'new'\n{NOTHING_MANAGED}"));
+        let handed_back = apply(
+            &apply(&set, "restore_command", Some("")),
+            "restore_command",
+            None,
+        );
+        assert_eq!(
+            handed_back,
+            format!("restore_command = 'old'\nrestore_command = 'new'\n{NOTHING_MANAGED}")
+        );
         let reset = managed.replace("\nrestore_command = ''\n", "\n");
         assert_eq!(apply(&reset, "restore_command", None), NOTHING_MANAGED);
     }
@@ -290,11 +405,18 @@ mod tests {
     fn the_file_of_the_first_release_is_understood() {
         let old = "ocfkit.was_hot_standby = off\nocfkit.was_hot_standby = 'hidden'\nhot_standby = 'on'\n\
                    ocfkit.managed = 'hot_standby'\n";
-        assert_eq!(apply(old, "hot_standby", None), format!("hot_standby = off\n{NOTHING_MANAGED}"));
+        assert_eq!(
+            apply(old, "hot_standby", None),
+            format!("hot_standby = off\n{NOTHING_MANAGED}")
+        );
     }
 
     #[test]
     fn bytes_of_any_encoding_come_through() {
-        assert!(AutoConf::parse(b"a = '\xe9'\r\n").apply(&[]).starts_with(b"a = '\xe9'\r\n"));
+        assert!(
+            AutoConf::parse(b"a = '\xe9'\r\n")
+                .apply(&[])
+                .starts_with(b"a = '\xe9'\r\n")
+        );
     }
 }

@@ -10,7 +10,11 @@ use super::config::quoted;
 pub type Options = BTreeMap<String, String>;
 
 pub fn text(options: &Options) -> String {
-    options.iter().map(|(key, value)| format!("{key}={}", quoted(value))).collect::<Vec<_>>().join(" ")
+    options
+        .iter()
+        .map(|(key, value)| format!("{key}={}", quoted(value)))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// Reads `key=value` pairs or a URI.
@@ -21,7 +25,13 @@ pub fn parse(text: &str) -> Option<Options> {
         let hosts: Vec<&str> = uri
             .get_hosts()
             .iter()
-            .filter_map(|host| if let Host::Tcp(name) = host { Some(&**name) } else { None })
+            .filter_map(|host| {
+                if let Host::Tcp(name) = host {
+                    Some(&**name)
+                } else {
+                    None
+                }
+            })
             .collect();
         let ports: Vec<String> = uri.get_ports().iter().map(u16::to_string).collect();
         let password = String::from_utf8_lossy(uri.get_password().unwrap_or_default());
@@ -35,15 +45,32 @@ pub fn parse(text: &str) -> Option<Options> {
         let more = query
             .split('&')
             .filter_map(|pair| pair.split_once('='))
-            .map(|(key, value)| (key.into(), percent_decode_str(value).decode_utf8_lossy().into()));
-        return Some(parts.into_iter().filter(|(_, value)| !value.is_empty()).chain(more).collect());
+            .map(|(key, value)| {
+                (
+                    key.into(),
+                    percent_decode_str(value).decode_utf8_lossy().into(),
+                )
+            });
+        return Some(
+            parts
+                .into_iter()
+                .filter(|(_, value)| !value.is_empty())
+                .chain(more)
+                .collect(),
+        );
     }
     let (mut options, mut rest) = (BTreeMap::new(), text.trim());
     while !rest.is_empty() {
         let (key, tail) = rest.split_once('=')?;
         let (is_quoted, mut value) = (tail.trim_start().starts_with('\''), String::new());
         let mut chars = tail.trim_start()[usize::from(is_quoted)..].chars();
-        while let Some(c) = chars.next().filter(|c| if is_quoted { *c != '\'' } else { !c.is_whitespace() }) {
+        while let Some(c) = chars.next().filter(|c| {
+            if is_quoted {
+                *c != '\''
+            } else {
+                !c.is_whitespace()
+            }
+        }) {
             value.push(if c == '\\' { chars.next()? } else { c });
         }
         options.insert(key.trim().into(), value);

@@ -103,13 +103,31 @@ pub struct Mark {
 
 impl Memo {
     pub fn require(&mut self, kind: RepairKind, why: String) {
-        self.need = Some(Need { kind, why, failures: 0, unclear_since: None, last_error: None });
+        self.need = Some(Need {
+            kind,
+            why,
+            failures: 0,
+            unclear_since: None,
+            last_error: None,
+        });
         self.retry_at = 0;
     }
 
     /// What is still true once the server has gone.
     pub fn cleared(&self) -> Self {
-        let Self { peers, active_peers, shown, warning, .. } = self.clone();
-        Self { peers, active_peers, shown, warning, ..Self::default() }
+        let Self {
+            peers,
+            active_peers,
+            shown,
+            warning,
+            ..
+        } = self.clone();
+        Self {
+            peers,
+            active_peers,
+            shown,
+            warning,
+            ..Self::default()
+        }
     }
 }

@@ -13,7 +13,10 @@ pub struct Point {
 
 pub fn parse_lsn(text: &str) -> Option<u64> {
     let (high, low) = text.trim().split_once('/')?;
-    Some(u64::from(u32::from_str_radix(high, 16).ok()?) << 32 | u64::from(u32::from_str_radix(low, 16).ok()?))
+    Some(
+        u64::from(u32::from_str_radix(high, 16).ok()?) << 32
+            | u64::from(u32::from_str_radix(low, 16).ok()?),
+    )
 }
 
 impl ocf_sdk::election::Point for Point {
@@ -23,13 +26,22 @@ impl ocf_sdk::election::Point for Point {
 
     fn parse(text: &str) -> Option<Self> {
         let (timeline, lsn) = text.split_once(':')?;
-        Some(Self { timeline: timeline.parse().ok()?, lsn: parse_lsn(lsn)? })
+        Some(Self {
+            timeline: timeline.parse().ok()?,
+            lsn: parse_lsn(lsn)?,
+        })
     }
 }
 
 impl fmt::Display for Point {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{:X}/{:X}", self.timeline, self.lsn >> 32, self.lsn as u32)
+        write!(
+            f,
+            "{}:{:X}/{:X}",
+            self.timeline,
+            self.lsn >> 32,
+            self.lsn as u32
+        )
     }
 }
 
@@ -42,7 +54,10 @@ impl History {
     pub fn parse(text: &str) -> Self {
         let entry = |line: &str| {
             let mut fields = line.split_whitespace();
-            Some(Point { timeline: fields.next()?.parse().ok()?, lsn: parse_lsn(fields.next()?)? })
+            Some(Point {
+                timeline: fields.next()?.parse().ok()?,
+                lsn: parse_lsn(fields.next()?)?,
+            })
         };
         Self(text.lines().filter_map(entry).collect())
     }
@@ -58,7 +73,9 @@ impl History {
 
     /// Whether the way to this timeline leads through the point.
     pub fn passes(&self, point: Point) -> bool {
-        self.0.iter().any(|left| left.timeline == point.timeline && point.lsn <= left.lsn)
+        self.0
+            .iter()
+            .any(|left| left.timeline == point.timeline && point.lsn <= left.lsn)
     }
 }
 
@@ -72,8 +89,15 @@ pub struct Segment {
 impl Segment {
     pub fn parse(name: &str, size: u64) -> Option<Self> {
         let part = |index: usize| u32::from_str_radix(name.get(8 * index..8 * index + 8)?, 16).ok();
-        let lsn = (u64::from(part(1)?) << 32).checked_add(u64::from(part(2)?).checked_mul(size)?)?;
-        (name.len() == 24).then_some(Self { start: Point { timeline: part(0)?, lsn }, size })
+        let lsn =
+            (u64::from(part(1)?) << 32).checked_add(u64::from(part(2)?).checked_mul(size)?)?;
+        (name.len() == 24).then_some(Self {
+            start: Point {
+                timeline: part(0)?,
+                lsn,
+            },
+            size,
+        })
     }
 
     pub fn end(&self) -> u64 {
@@ -89,15 +113,26 @@ mod tests {
 
     #[test]
     fn a_history_passes_only_what_came_before_each_fork() {
-        let history = History::parse("1\t0/30\tno recovery target specified\r\n\n# note\n3\t1/0\tbefore 2026\n");
+        let history = History::parse(
+            "1\t0/30\tno recovery target specified\r\n\n# note\n3\t1/0\tbefore 2026\n",
+        );
         let passes = |point| history.passes(Point::parse(point).unwrap());
-        assert_eq!(["1:0/30", "1:0/31", "2:0/1", "3:0/FF"].map(passes), [true, false, false, true]);
+        assert_eq!(
+            ["1:0/30", "1:0/31", "2:0/1", "3:0/FF"].map(passes),
+            [true, false, false, true]
+        );
     }
 
     #[test]
     fn a_segment_knows_its_place() {
         let segment = Segment::parse("0000000200000001000000FF", 16 << 20).unwrap();
-        assert_eq!((segment.start.to_string(), segment.end()), ("2:1/FF000000".into(), 2 << 32));
-        assert_eq!(Segment::parse("0000000200000001000000FF.partial", 16 << 20), None);
+        assert_eq!(
+            (segment.start.to_string(), segment.end()),
+            ("2:1/FF000000".into(), 2 << 32)
+        );
+        assert_eq!(
+            Segment::parse("0000000200000001000000FF.partial", 16 << 20),
+            None
+        );
     }
 }

@@ -9,14 +9,20 @@ use crate::model::{Action, Inheritance, Memo, Place, Record, Server, Source};
 use crate::node::Node;
 
 /// A candidate's part, before its promotion lets the server remove WAL.
-pub fn inherit(node: &impl Node, own: &Place, last: Option<&Record>, timeline: u32) -> Result<Option<Inheritance>> {
+pub fn inherit(
+    node: &impl Node,
+    own: &Place,
+    last: Option<&Record>,
+    timeline: u32,
+) -> Result<Option<Inheritance>> {
     // The last primary spooled its own backlog when it started.
     if last.is_some_and(|last| last.node == node.policy().node && !last.is_restored) {
         return Ok(None);
     }
     // Without the news, all that it has is offered to the archive.
     let news = node.archive_news().unwrap_or_default();
-    let (inheritance, owed) = archive::inherit(news.as_ref(), node.finished_wal(&own.way()), timeline);
+    let (inheritance, owed) =
+        archive::inherit(news.as_ref(), node.finished_wal(&own.way()), timeline);
     perform(node, &[Action::Spool(owed)])?;
     Ok(Some(inheritance))
 }
@@ -39,20 +45,46 @@ pub fn upkeep(node: &impl Node, server: &Server) -> Result {
     }
     let decision = match server {
         Server::Primary(primary) if primary.archives && old.term > 0 => {
-            let view = View { policy: &node.policy(), server: primary, peers: &node.peers(), memo: &old, now };
-            archive::as_primary(&node.backlog(), &old.archive, old.term, view.followers(), now)
+            let view = View {
+                policy: &node.policy(),
+                server: primary,
+                peers: &node.peers(),
+                memo: &old,
+                now,
+            };
+            archive::as_primary(
+                &node.backlog(),
+                &old.archive,
+                old.term,
+                view.followers(),
+                now,
+            )
         }
-        Server::Standby(replica) if replica.archives => match look_as_standby(node, server, &old)? {
-            Some(decision) => decision,
-            None => return Ok(()),
-        },
+        Server::Standby(replica) if replica.archives => {
+            match look_as_standby(node, server, &old)? {
+                Some(decision) => decision,
+                None => return Ok(()),
+            }
+        }
         _ => return Ok(()),
     };
-    carry_out(node, &old, &Memo { archive: decision.memo, ..old.clone() }, &decision.actions)
+    carry_out(
+        node,
+        &old,
+        &Memo {
+            archive: decision.memo,
+            ..old.clone()
+        },
+        &decision.actions,
+    )
 }
 
 /// `None` if there is no need to ask the cluster.
-fn look_as_standby(node: &impl Node, server: &Server, memo: &Memo) -> Result<Option<archive::Decision>> {
+fn look_as_standby(
+    node: &impl Node,
+    server: &Server,
+    memo: &Memo,
+) -> Result<Option<archive::Decision>> {
     let backlog = node.backlog();
     let is_streaming = matches!(server, Server::Standby(replica) if replica.lag.is_some());
     let term = match memo.source {
@@ -60,12 +92,27 @@ fn look_as_standby(node: &impl Node, server: &Server, memo: &Memo) -> Result<Opt
         _ => None,
     };
     let has_new_primary = is_streaming && term.is_some_and(|term| term != memo.archive.helped_term);
-    let is_idle = backlog.spool.is_empty() && backlog.refused_in.is_none() && memo.archive.warning.is_none();
+    let is_idle =
+        backlog.spool.is_empty() && backlog.refused_in.is_none() && memo.archive.warning.is_none();
     if is_idle && !has_new_primary {
         return Ok(None);
     }
-    let news = node.archive_news()?.filter(|news| is_streaming && term.is_none_or(|term| term == news.term));
-    let may_help = news.as_ref().is_some_and(|news| archive::may_help(news, &memo.archive));
-    let held = if may_help { node.finished_wal(&node.place(server, false)?.way()) } else { Vec::new() };
-    Ok(Some(archive::as_standby(&backlog, &memo.archive, news.as_ref(), held, node.now())))
+    let news = node
+        .archive_news()?
+        .filter(|news| is_streaming && term.is_none_or(|term| term == news.term));
+    let may_help = news
+        .as_ref()
+        .is_some_and(|news| archive::may_help(news, &memo.archive));
+    let held = if may_help {
+        node.finished_wal(&node.place(server, false)?.way())
+    } else {
+        Vec::new()
+    };
+    Ok(Some(archive::as_standby(
+        &backlog,
+        &memo.archive,
+        news.as_ref(),
+        held,
+        node.now(),
+    )))
 }

@@ -35,7 +35,11 @@ pub fn stop(node: &impl Node) -> Result {
         primary::record_last_commit(node).or_else(|error| warn(node, error))?;
     }
     node.forget();
-    let mut withdrawals = vec![if may_write { Action::WithdrawLead } else { Action::WithdrawReport }];
+    let mut withdrawals = vec![if may_write {
+        Action::WithdrawLead
+    } else {
+        Action::WithdrawReport
+    }];
     withdrawals.extend(memo.shown.is_some().then_some(Action::Show(None)));
     withdrawals.extend(memo.warning.is_some().then_some(Action::ShowWarning(None)));
     perform(node, &withdrawals).or_else(|error| warn(node, error))
@@ -47,19 +51,30 @@ pub fn notify(node: &impl Node, call: &Call, notice: Notice) -> Result {
         (Notice::Promoting, true) => standby::report(node, &call.electing()),
         (Notice::Promoted, true) => standby::follow(node, call),
         // The last of several nodes to start may complete what the others were waiting for.
-        (Notice::Started(nodes), true) if call.primary == Role::Vacant && must_vote(node, &nodes) => {
+        (Notice::Started(nodes), true)
+            if call.primary == Role::Vacant && must_vote(node, &nodes) =>
+        {
             standby::report(node, call)?;
-            node.act(&Action::Score(node.policy().node, observe(node, call, node.server()).score))
+            node.act(&Action::Score(
+                node.policy().node,
+                observe(node, call, node.server()).score,
+            ))
         }
         (Notice::Stopped(nodes), true) if lacks_commits_of(node, &nodes) => step_back(node, call),
         // A standby whose node was fenced never closes its connection.
         (Notice::Stopped(nodes), false) => {
             primary::perform_if_up(node, call, &[Action::Dismiss(nodes)])?;
-            if node.policy().falls_back { primary::tend(node, call, None) } else { Ok(()) }
+            if node.policy().falls_back {
+                primary::tend(node, call, None)
+            } else {
+                Ok(())
+            }
         }
-        (Notice::Starting, false) => {
-            primary::perform_if_up(node, call, &[Action::ProvideSlots(node.peers()), Action::AllowRewind])
-        }
+        (Notice::Starting, false) => primary::perform_if_up(
+            node,
+            call,
+            &[Action::ProvideSlots(node.peers()), Action::AllowRewind],
+        ),
         (Notice::Started(_), false) => primary::tend(node, call, None),
         _ => Ok(()),
     }
@@ -74,11 +89,18 @@ fn must_vote(node: &impl Node, started: &[String]) -> bool {
 
 /// Whether one of these is an asynchronous primary that stays stopped, with commits that this standby has not received.
 fn lacks_commits_of(node: &impl Node, stopped: &[String]) -> bool {
-    if node.policy().is_sync || stopped.iter().all(|peer| node.memo().active_peers.contains(peer)) {
+    if node.policy().is_sync
+        || stopped
+            .iter()
+            .all(|peer| node.memo().active_peers.contains(peer))
+    {
         return false;
     }
-    let (Server::Standby(replica), Ok(Some(record))) = (node.server(), node.record()) else { return false };
-    stopped.contains(&record.node) && replica.received.unwrap_or(replica.replayed) < record.floor.lsn
+    let (Server::Standby(replica), Ok(Some(record))) = (node.server(), node.record()) else {
+        return false;
+    };
+    stopped.contains(&record.node)
+        && replica.received.unwrap_or(replica.replayed) < record.floor.lsn
 }
 
 /// Gives up its score unless a peer has what it lacks. A promotion that is refused would count as a failure of this node.
@@ -87,8 +109,13 @@ fn step_back(node: &impl Node, call: &Call) -> Result {
     standby::report(node, &call)?;
     let term = node.record()?.map_or(0, |record| record.term);
     let peers = call.active_peers.clone().unwrap_or_default();
-    wait(node, MOMENT, || Ok(node.reports(&peers, term)?.len() == peers.len()))?;
-    node.act(&Action::Score(node.policy().node, observe(node, &call, node.server()).score))
+    wait(node, MOMENT, || {
+        Ok(node.reports(&peers, term)?.len() == peers.len())
+    })?;
+    node.act(&Action::Score(
+        node.policy().node,
+        observe(node, &call, node.server()).score,
+    ))
 }
 
 fn warn(node: &impl Node, error: ocf_sdk::Error) -> Result {
@@ -136,9 +163,13 @@ fn reach_server(node: &impl Node, call: &Call) -> Result<Server> {
     let mut server = Server::Stopping;
     wait(node, MOMENT, || {
         server = node.server();
-        let needs_room =
-            call.purpose == Purpose::Change && matches!(server, Server::Silent(Silence::NoConnectionsLeft));
-        if needs_room { node.act(&Action::MakeRoom).map(|()| false) } else { Ok(true) }
+        let needs_room = call.purpose == Purpose::Change
+            && matches!(server, Server::Silent(Silence::NoConnectionsLeft));
+        if needs_room {
+            node.act(&Action::MakeRoom).map(|()| false)
+        } else {
+            Ok(true)
+        }
     })?;
     Ok(server)
 }

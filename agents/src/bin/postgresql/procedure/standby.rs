@@ -12,9 +12,19 @@ const GRACE: u64 = 8000;
 /// For how long one answer of the cluster serves.
 const FRESH: u64 = 1000;
 
-fn survey_cluster(node: &impl Gather, call: &Call, is_down: bool, is_repaired: bool) -> Result<Cluster> {
+fn survey_cluster(
+    node: &impl Gather,
+    call: &Call,
+    is_down: bool,
+    is_repaired: bool,
+) -> Result<Cluster> {
     let record = node.record()?;
-    let lead = match (record.as_ref().filter(|record| record.node != node.policy().node), &call.primary) {
+    let lead = match (
+        record
+            .as_ref()
+            .filter(|record| record.node != node.policy().node),
+        &call.primary,
+    ) {
         (Some(record), Role::Unknown) => node.lead(record)?,
         // Pacemaker announces a promotion also when it has failed, and before its attributes have arrived.
         (Some(record), Role::At(primary)) if *primary == record.node => Some(Default::default()),
@@ -23,36 +33,69 @@ fn survey_cluster(node: &impl Gather, call: &Call, is_down: bool, is_repaired: b
     // A failover does not wait for this question.
     let may_copy_now = lead.is_some() && (call.purpose == Purpose::Monitor || is_down);
     // A copy can end after its source has gone, and meets the request all the same.
-    Ok(Cluster { record, lead, copy_request: if may_copy_now || is_repaired { node.copy_request()? } else { None } })
+    Ok(Cluster {
+        record,
+        lead,
+        copy_request: if may_copy_now || is_repaired {
+            node.copy_request()?
+        } else {
+            None
+        },
+    })
 }
 
 /// Gathers what a standby's next step depends on. `known` is a recent answer of the cluster.
-pub fn survey(node: &impl Gather, call: &Call, server: Server, known: Option<Cluster>) -> Result<Facts> {
+pub fn survey(
+    node: &impl Gather,
+    call: &Call,
+    server: Server,
+    known: Option<Cluster>,
+) -> Result<Facts> {
     let (memo, now) = (node.memo(), node.now());
     let is_routine = standby::is_routine(&server, &memo, now) && call.purpose != Purpose::Change;
-    let repair = matches!(server, Server::Down(_)).then(|| node.repair()).flatten();
+    let repair = matches!(server, Server::Down(_))
+        .then(|| node.repair())
+        .flatten();
     let is_repaired = repair == Some(Repair::Done);
     let ask = || survey_cluster(node, call, matches!(server, Server::Down(_)), is_repaired).ok();
-    let cluster = if is_routine { None } else { known.filter(|_| !is_repaired).or_else(ask) };
-    let primary = cluster.as_ref().and_then(|cluster| cluster.record.as_ref().filter(|_| cluster.lead.is_some()));
+    let cluster = if is_routine {
+        None
+    } else {
+        known.filter(|_| !is_repaired).or_else(ask)
+    };
+    let primary = cluster
+        .as_ref()
+        .and_then(|cluster| cluster.record.as_ref().filter(|_| cluster.lead.is_some()));
     let is_down = matches!(server, Server::Down(_)) && repair.is_none();
     let (disk, room) = (is_down.then(|| node.disk()).transpose()?, node.room());
     let place = match &server {
         Server::Down(_) if matches!(disk, Some(Disk::Whole(_))) && !room.is_writable() => {
             let reach = node.last_commit().map_or(Reach::Unknown, Reach::AtMost);
-            Some(Place { reach, ..node.place(&server, false)? })
+            Some(Place {
+                reach,
+                ..node.place(&server, false)?
+            })
         }
         Server::Recovering(_) => Some(node.place(&server, true)?),
         Server::Standby(Replica { lag: None, .. }) => Some(node.place(&server, primary.is_none())?),
         _ => None,
     };
-    let asks_history = |record: &&Record| place.as_ref().is_some_and(|own| standby::needs_history(record, own, &memo));
+    let asks_history = |record: &&Record| {
+        place
+            .as_ref()
+            .is_some_and(|own| standby::needs_history(record, own, &memo))
+    };
     Ok(Facts {
         policy: node.policy(),
         disk,
         room,
-        complaint: (is_down && memo.launched.is_some()).then(|| node.complaint()).flatten(),
-        history: primary.filter(|_| call.awaits_streaming).filter(asks_history).and_then(|record| node.history(record)),
+        complaint: (is_down && memo.launched.is_some())
+            .then(|| node.complaint())
+            .flatten(),
+        history: primary
+            .filter(|_| call.awaits_streaming)
+            .filter(asks_history)
+            .and_then(|record| node.history(record)),
         is_electing: call.is_electing,
         now,
         memo,
@@ -77,7 +120,12 @@ pub fn advance(
         let asked_at = recent.as_ref().map_or(node.now(), |(_, at)| *at);
         let facts = match first.take() {
             Some(facts) => facts,
-            None => match survey(node, call, reach_server(node, call)?, recent.map(|(cluster, _)| cluster)) {
+            None => match survey(
+                node,
+                call,
+                reach_server(node, call)?,
+                recent.map(|(cluster, _)| cluster),
+            ) {
                 // The server may have gone on between two questions.
                 Err(_) if node.now() < began + MOMENT && node.pause(node.now() - began) => continue,
                 facts => facts?,
@@ -85,11 +133,28 @@ pub fn advance(
         };
         let decision = standby::next(&facts);
         carry_out(node, &facts.memo, &decision.memo, &decision.actions)?;
-        let wrote = decision.actions.iter().any(|it| matches!(it, Action::Claim(_) | Action::WriteRecord(_)));
-        known = facts.cluster.clone().filter(|_| !wrote).map(|cluster| (cluster, asked_at));
-        let (facts, waited) = (Facts { memo: decision.memo, ..facts }, node.now() - began);
+        let wrote = decision
+            .actions
+            .iter()
+            .any(|it| matches!(it, Action::Claim(_) | Action::WriteRecord(_)));
+        known = facts
+            .cluster
+            .clone()
+            .filter(|_| !wrote)
+            .map(|cluster| (cluster, asked_at));
+        let (facts, waited) = (
+            Facts {
+                memo: decision.memo,
+                ..facts
+            },
+            node.now() - began,
+        );
         let has_launched = matches!(decision.actions.last(), Some(Action::Launch { .. }));
-        let pause = if decision.actions.is_empty() { waited } else { 0 };
+        let pause = if decision.actions.is_empty() {
+            waited
+        } else {
+            0
+        };
         if (waited >= patience(&facts, &decision.status) && !has_launched) || !node.pause(pause) {
             return Ok((facts, decision.status));
         }
@@ -100,7 +165,11 @@ pub fn advance(
 fn until_joined(call: &Call, limit: u64) -> impl Fn(&Facts, &Status) -> u64 {
     let limit = limit.min(call.time / 2);
     move |facts, status| match status {
-        Status::Connecting if call.awaits_streaming && facts.now < facts.memo.progress.1 + MOMENT => limit,
+        Status::Connecting
+            if call.awaits_streaming && facts.now < facts.memo.progress.1 + MOMENT =>
+        {
+            limit
+        }
         Status::Settling | Status::Busy(_) => limit,
         _ => 0,
     }
@@ -122,8 +191,19 @@ pub fn start(node: &impl Node, call: &Call) -> Result {
 pub fn report(node: &impl Node, call: &Call) -> Result {
     amend_memo(node, |memo| memo.published = None)?;
     let patience = |facts: &Facts, status: &Status| {
-        let is_final = facts.memo.published.is_some() && matches!(facts.place, Some(Place { reach: Reach::At(_), .. }));
-        if *status == Status::Settling && !is_final { MOMENT } else { 0 }
+        let is_final = facts.memo.published.is_some()
+            && matches!(
+                facts.place,
+                Some(Place {
+                    reach: Reach::At(_),
+                    ..
+                })
+            );
+        if *status == Status::Settling && !is_final {
+            MOMENT
+        } else {
+            0
+        }
     };
     advance(node, call, None, patience).map(drop)
 }
@@ -132,7 +212,9 @@ pub fn report(node: &impl Node, call: &Call) -> Result {
 pub fn follow(node: &impl Node, call: &Call) -> Result {
     let patience = |facts: &Facts, status: &Status| match status {
         // A new cluster has no clients yet, and is whole at once if its database is small.
-        _ if facts.record().is_some_and(|record| record.term == 1) => until_joined(call, GRACE)(facts, status),
+        _ if facts.record().is_some_and(|record| record.term == 1) => {
+            until_joined(call, GRACE)(facts, status)
+        }
         Status::Busy(_) => 0,
         _ => until_joined(call, MOMENT)(facts, status),
     };

@@ -32,10 +32,20 @@ fn segment(timeline: u32, lsn: usize) -> WalFile {
 
 impl Machine {
     pub fn finished_wal(&self, way: &History) -> Vec<WalFile> {
-        let ends = (SEGMENT..=self.wal.len()).step_by(SEGMENT).map(|lsn| self.point(lsn));
-        let segments = ends.filter(|end| way.passes(*end)).map(|end| segment(end.timeline, end.lsn as usize));
-        let timelines = way.0.iter().map(|left| left.timeline).filter(|timeline| *timeline > 1);
-        BTreeSet::from_iter(segments.chain(timelines.map(WalFile::history))).into_iter().collect()
+        let ends = (SEGMENT..=self.wal.len())
+            .step_by(SEGMENT)
+            .map(|lsn| self.point(lsn));
+        let segments = ends
+            .filter(|end| way.passes(*end))
+            .map(|end| segment(end.timeline, end.lsn as usize));
+        let timelines = way
+            .0
+            .iter()
+            .map(|left| left.timeline)
+            .filter(|timeline| *timeline > 1);
+        BTreeSet::from_iter(segments.chain(timelines.map(WalFile::history)))
+            .into_iter()
+            .collect()
     }
 
     /// Marks what the record that it has just written as a primary completes.
@@ -51,7 +61,11 @@ impl Machine {
     }
 
     pub fn backlog(&self) -> Backlog {
-        let open = self.wal.last().map(|last| segment(last.timeline, self.wal.len() + 1)).unwrap_or_default();
+        let open = self
+            .wal
+            .last()
+            .map(|last| segment(last.timeline, self.wal.len() + 1))
+            .unwrap_or_default();
         Backlog {
             servers_next: self.outbox.ready.iter().cloned().fold(open, WalFile::min),
             spool: self.outbox.spool.iter().cloned().collect(),
@@ -63,7 +77,9 @@ impl Machine {
 impl World {
     pub fn run_archiver(&mut self, node: usize) {
         if self.now >= self.archive.down_until {
-            self.archive.files.append(&mut self.machines[node].outbox.ready);
+            self.archive
+                .files
+                .append(&mut self.machines[node].outbox.ready);
         }
     }
 
@@ -81,6 +97,9 @@ impl World {
     pub fn hole_in_archive(&self, node: usize) -> Option<WalFile> {
         let machine = &self.machines[node];
         let ancestors = machine.history(machine.wal.len());
-        machine.finished_wal(&ancestors).into_iter().find(|file| !self.archive.files.contains(file))
+        machine
+            .finished_wal(&ancestors)
+            .into_iter()
+            .find(|file| !self.archive.files.contains(file))
     }
 }

@@ -70,7 +70,15 @@ const KINDS: [(Kind, usize); 22] = [
     (Kind::CopyRequest, 1),
 ];
 /// Faults at a random time would seldom hit these moments.
-const MOMENTS: [&str; 7] = ["WriteRecord", "RequireStandbys", "Promote", "Announce", "Publish", "Follow", "Launch"];
+const MOMENTS: [&str; 7] = [
+    "WriteRecord",
+    "RequireStandbys",
+    "Promote",
+    "Announce",
+    "Publish",
+    "Follow",
+    "Launch",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Target {
@@ -111,17 +119,28 @@ pub struct History {
 fn policy(random: &mut Rng, nodes: usize) -> Policy {
     let is_sync = random.u8(..4) > 0;
     let mut perhaps_one = |is_possible: bool, first: usize| -> Vec<String> {
-        (is_possible && random.u8(..4) == 0).then(|| format!("n{}", random.usize(first..nodes))).into_iter().collect()
+        (is_possible && random.u8(..4) == 0)
+            .then(|| format!("n{}", random.usize(first..nodes)))
+            .into_iter()
+            .collect()
     };
     let (never_sync, never_promote) = (perhaps_one(is_sync && nodes > 2, 0), perhaps_one(true, 1));
     Policy {
         is_sync,
-        sync_standbys: if is_sync && random.bool() { random.usize(1..nodes - never_sync.len()) } else { 1 },
+        sync_standbys: if is_sync && random.bool() {
+            random.usize(1..nodes - never_sync.len())
+        } else {
+            1
+        },
         falls_back: is_sync && random.u8(..5) < 2,
         never_sync,
         never_promote,
         may_copy: true,
-        max_lag: if !is_sync && random.bool() { random.u64(3..20) } else { 0 },
+        max_lag: if !is_sync && random.bool() {
+            random.u64(3..20)
+        } else {
+            0
+        },
         ..Policy::default()
     }
 }
@@ -133,7 +152,10 @@ impl History {
         // Half of the histories begin with a cluster that is whole.
         second += 60 * u64::from(random.bool());
         let policy = policy(&mut random, nodes);
-        let kinds: Vec<Kind> = KINDS.iter().flat_map(|&(kind, weight)| std::iter::repeat_n(kind, weight)).collect();
+        let kinds: Vec<Kind> = KINDS
+            .iter()
+            .flat_map(|&(kind, weight)| std::iter::repeat_n(kind, weight))
+            .collect();
         let fault = |_| {
             let longest = [2, 10, 40][random.usize(..3)];
             second += random.u64(..longest);
@@ -142,11 +164,28 @@ impl History {
                 (kind, 4..8) => (kind, Target::Primary),
                 (kind, _) => (kind, Target::Before(MOMENTS[random.usize(..MOMENTS.len())])),
             };
-            let can_last = [Kind::PowerLoss, Kind::RackLoss, Kind::Partition, Kind::Standby, Kind::DiskFull];
+            let can_last = [
+                Kind::PowerLoss,
+                Kind::RackLoss,
+                Kind::Partition,
+                Kind::Standby,
+                Kind::DiskFull,
+            ];
             let is_for_good = can_last.contains(&kind) && random.u8(..5) < 2;
-            Fault { second, kind, target, lasts: (!is_for_good).then(|| random.u64(1..90)) }
+            Fault {
+                second,
+                kind,
+                target,
+                lasts: (!is_for_good).then(|| random.u64(1..90)),
+            }
         };
-        Self { seed, nodes, policy, faults: (0..1 + seed % 9).map(fault).collect(), flaw: None }
+        Self {
+            seed,
+            nodes,
+            policy,
+            faults: (0..1 + seed % 9).map(fault).collect(),
+            flaw: None,
+        }
     }
 
     /// Each history that has one fault fewer, or one that is shorter.
@@ -159,22 +198,39 @@ impl History {
         let shorter = self.faults.iter().enumerate().filter_map(|(index, fault)| {
             Some(changed(
                 index,
-                Some(Fault { lasts: Some(fault.lasts.filter(|lasts| *lasts > 1)? / 2), ..fault.clone() }),
+                Some(Fault {
+                    lasts: Some(fault.lasts.filter(|lasts| *lasts > 1)? / 2),
+                    ..fault.clone()
+                }),
             ))
         });
-        (0..self.faults.len()).map(|index| changed(index, None)).chain(shorter).collect()
+        (0..self.faults.len())
+            .map(|index| changed(index, None))
+            .chain(shorter)
+            .collect()
     }
 }
 
 impl fmt::Display for History {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "seed {}: {} nodes, {:?}", self.seed, self.nodes, self.policy)?;
-        self.faults.iter().try_for_each(|Fault { second, kind, target, lasts }| {
-            writeln!(
-                f,
-                "  at {second} s, {kind:?} of {target:?}, {}",
-                lasts.map_or("for good".into(), |it| format!("for {it} s"))
-            )
-        })
+        writeln!(
+            f,
+            "seed {}: {} nodes, {:?}",
+            self.seed, self.nodes, self.policy
+        )?;
+        self.faults.iter().try_for_each(
+            |Fault {
+                 second,
+                 kind,
+                 target,
+                 lasts,
+             }| {
+                writeln!(
+                    f,
+                    "  at {second} s, {kind:?} of {target:?}, {}",
+                    lasts.map_or("for good".into(), |it| format!("for {it} s"))
+                )
+            },
+        )
     }
 }

@@ -102,7 +102,10 @@ pub struct Machine {
 
 impl Machine {
     pub fn point(&self, lsn: usize) -> Point {
-        Point { timeline: self.wal[lsn - 1].timeline, lsn: lsn as u64 }
+        Point {
+            timeline: self.wal[lsn - 1].timeline,
+            lsn: lsn as u64,
+        }
     }
 
     pub fn end(&self) -> Point {
@@ -110,8 +113,14 @@ impl Machine {
     }
 
     pub fn history(&self, lsn: usize) -> History {
-        let is_last_of_timeline = |index: &usize| self.wal[*index - 1].timeline != self.wal[*index].timeline;
-        History((1..lsn).filter(is_last_of_timeline).map(|index| self.point(index)).collect())
+        let is_last_of_timeline =
+            |index: &usize| self.wal[*index - 1].timeline != self.wal[*index].timeline;
+        History(
+            (1..lsn)
+                .filter(is_last_of_timeline)
+                .map(|index| self.point(index))
+                .collect(),
+        )
     }
 
     pub fn holds(&self, lsn: usize, entry: Entry) -> bool {
@@ -119,7 +128,9 @@ impl Machine {
     }
 
     pub fn is_prefix_of(&self, other: &Self) -> bool {
-        self.wal.last().is_some_and(|last| other.holds(self.wal.len(), *last))
+        self.wal
+            .last()
+            .is_some_and(|last| other.holds(self.wal.len(), *last))
     }
 
     pub fn is_open(&self) -> bool {
@@ -136,12 +147,22 @@ impl Machine {
     }
 
     pub fn leave_cluster(&mut self) {
-        (self.report, self.lead, self.score, self.copy_request, self.own_record) = (None, None, None, None, None);
+        (
+            self.report,
+            self.lead,
+            self.score,
+            self.copy_request,
+            self.own_record,
+        ) = (None, None, None, None, None);
         self.archive_news = None;
     }
 
     pub fn lose_power(&mut self) {
-        self.halt(if self.process == Process::Down { Process::Down } else { Process::Crashed });
+        self.halt(if self.process == Process::Down {
+            Process::Down
+        } else {
+            Process::Crashed
+        });
         (self.is_off, self.is_cut_off, self.job, self.memo) = (true, false, None, Memo::default());
     }
 }

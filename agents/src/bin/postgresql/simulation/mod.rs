@@ -21,8 +21,11 @@ use history::{Flaw, History};
 use oracle::{Tally, Violation};
 
 fn shrink(mut history: History, violation: &Violation) -> History {
-    let still_fails =
-        |candidate: &History| pacemaker::play(candidate, false).violation.is_some_and(|it| it.rule == violation.rule);
+    let still_fails = |candidate: &History| {
+        pacemaker::play(candidate, false)
+            .violation
+            .is_some_and(|it| it.rule == violation.rule)
+    };
     while let Some(simpler) = history.simpler().into_iter().find(still_fails) {
         history = simpler;
     }
@@ -30,11 +33,23 @@ fn shrink(mut history: History, violation: &Violation) -> History {
 }
 
 /// Plays the histories on every core, until one fails.
-fn search(seeds: std::ops::Range<u64>, flaw: Option<Flaw>) -> Result<Tally, (Box<History>, Violation)> {
-    let (next, total, failure) = (AtomicU64::new(seeds.start), Mutex::new(Tally::default()), Mutex::new(Vec::new()));
+fn search(
+    seeds: std::ops::Range<u64>,
+    flaw: Option<Flaw>,
+) -> Result<Tally, (Box<History>, Violation)> {
+    let (next, total, failure) = (
+        AtomicU64::new(seeds.start),
+        Mutex::new(Tally::default()),
+        Mutex::new(Vec::new()),
+    );
     let work = || {
-        while let Some(seed) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|seed| *seed < seeds.end) {
-            let history = History { flaw, ..History::generate(seed) };
+        while let Some(seed) =
+            Some(next.fetch_add(1, Ordering::Relaxed)).filter(|seed| *seed < seeds.end)
+        {
+            let history = History {
+                flaw,
+                ..History::generate(seed)
+            };
             let oracle = pacemaker::play(&history, false);
             total.lock().unwrap().add(&oracle.tally);
             if let Some(violation) = oracle.violation {
@@ -45,7 +60,12 @@ fn search(seeds: std::ops::Range<u64>, flaw: Option<Flaw>) -> Result<Tally, (Box
     };
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     std::thread::scope(|scope| (0..cores).for_each(|_| drop(scope.spawn(work))));
-    match failure.into_inner().unwrap().into_iter().min_by_key(|(history, _)| history.seed) {
+    match failure
+        .into_inner()
+        .unwrap()
+        .into_iter()
+        .min_by_key(|(history, _)| history.seed)
+    {
         Some((history, violation)) => Err((Box::new(shrink(history, &violation)), violation)),
         None => Ok(total.into_inner().unwrap()),
     }
@@ -53,16 +73,38 @@ fn search(seeds: std::ops::Range<u64>, flaw: Option<Flaw>) -> Result<Tally, (Box
 
 #[test]
 fn no_history_breaks_a_promise() {
-    let number = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (first, count) = (number("SIMULATION_SEED", 0), number("SIMULATION_HISTORIES", 2000));
+    let number = |name: &str, default: u64| {
+        std::env::var(name).map_or(default, |value| value.parse().unwrap())
+    };
+    let (first, count) = (
+        number("SIMULATION_SEED", 0),
+        number("SIMULATION_HISTORIES", 2000),
+    );
     let tally = search(first..first + count, None).unwrap_or_else(|(history, _)| {
         let oracle = pacemaker::play(&history, true);
-        panic!("{}\n\n{history}\n{}", oracle.trace.join("\n"), oracle.violation.unwrap());
+        panic!(
+            "{}\n\n{history}\n{}",
+            oracle.trace.join("\n"),
+            oracle.violation.unwrap()
+        );
     });
     println!("{count} histories: {tally:?}");
     // Histories in which little happens would prove little.
-    let Tally { promotions, refusals, rewinds, copies, lapses, owed, fallbacks, spared, floors, pushes } = tally;
-    let common = [promotions, refusals, rewinds, copies, lapses, owed, fallbacks, floors, pushes];
+    let Tally {
+        promotions,
+        refusals,
+        rewinds,
+        copies,
+        lapses,
+        owed,
+        fallbacks,
+        spared,
+        floors,
+        pushes,
+    } = tally;
+    let common = [
+        promotions, refusals, rewinds, copies, lapses, owed, fallbacks, floors, pushes,
+    ];
     assert!(count < 1000 || (common.iter().all(|seen| *seen > count / 50) && spared > count / 500));
 }
 
@@ -85,8 +127,15 @@ fn rare_histories_keep_the_promises() {
     let restored_onto_a_full_volume = 91167;
     let emptied_while_the_tools_fail = 110436;
     let restored_and_followed_by_no_candidate = 135754;
-    for seed in [restored_onto_a_full_volume, emptied_while_the_tools_fail, restored_and_followed_by_no_candidate] {
+    for seed in [
+        restored_onto_a_full_volume,
+        emptied_while_the_tools_fail,
+        restored_and_followed_by_no_candidate,
+    ] {
         let history = History::generate(seed);
-        assert!(pacemaker::play(&history, false).violation.is_none(), "{history}");
+        assert!(
+            pacemaker::play(&history, false).violation.is_none(),
+            "{history}"
+        );
     }
 }

@@ -20,7 +20,9 @@ pub struct Agent<'a> {
 
 impl Agent<'_> {
     fn machine(&self) -> RefMut<'_, Machine> {
-        RefMut::map(self.world.borrow_mut(), |world| &mut world.machines[self.node])
+        RefMut::map(self.world.borrow_mut(), |world| {
+            &mut world.machines[self.node]
+        })
     }
 
     pub fn is_killed(&self) -> bool {
@@ -36,7 +38,11 @@ impl Agent<'_> {
             let millis = world.random.u64(5..60);
             world.pass(millis);
         }
-        if self.is_killed() { Err(Error::attempt("killed")) } else { Ok(self.world.borrow_mut()) }
+        if self.is_killed() {
+            Err(Error::attempt("killed"))
+        } else {
+            Ok(self.world.borrow_mut())
+        }
     }
 
     fn tool(&self) -> Result<RefMut<'_, World>> {
@@ -53,7 +59,9 @@ impl Agent<'_> {
         let mut world = self.run()?;
         let machine = &world.machines[self.node];
         if !matches!(machine.process, Process::Down | Process::Crashed) || machine.job.is_some() {
-            world.oracle.fail(super::oracle::ONE_USER, format!("on n{}", self.node));
+            world
+                .oracle
+                .fail(super::oracle::ONE_USER, format!("on n{}", self.node));
         }
         Ok(world)
     }
@@ -61,31 +69,48 @@ impl Agent<'_> {
     fn on_server(&self, change: impl FnOnce(&mut Machine)) -> Result {
         let machine = &mut self.run()?.machines[self.node];
         let is_up = !matches!(machine.process, Process::Down | Process::Crashed);
-        is_up.then(|| change(machine)).ok_or_else(|| Error::attempt("the server is not running"))
+        is_up
+            .then(|| change(machine))
+            .ok_or_else(|| Error::attempt("the server is not running"))
     }
 
     fn primary(&self, world: &World) -> Primary {
         let machine = &world.machines[self.node];
         let sender = |(node, peer): (usize, &Machine)| {
-            let stream = peer.stream.filter(|it| it.source == self.node && it.dead_since.is_none());
-            let is_copy = peer
-                .job
-                .as_ref()
-                .is_some_and(|it| it.source == self.node && it.kind == RepairKind::Copy && !it.is_done);
+            let stream = peer
+                .stream
+                .filter(|it| it.source == self.node && it.dead_since.is_none());
+            let is_copy = peer.job.as_ref().is_some_and(|it| {
+                it.source == self.node && it.kind == RepairKind::Copy && !it.is_done
+            });
             (stream.is_some() || is_copy).then(|| Sender {
                 name: name(node),
                 is_streaming: !is_copy,
                 is_copy,
-                may_acknowledge: !is_copy && machine.names.as_ref().is_some_and(|names| names.contains(&node)),
+                may_acknowledge: !is_copy
+                    && machine
+                        .names
+                        .as_ref()
+                        .is_some_and(|names| names.contains(&node)),
                 flushed: stream.map_or(0, |stream| stream.flushed as u64),
             })
         };
-        let quorum =
-            |nodes: &Vec<usize>| Quorum { count: machine.required, nodes: nodes.iter().copied().map(name).collect() };
-        let slot = |node: usize| Slot { name: sync_names::slot(&name(node)), ..Slot::default() };
+        let quorum = |nodes: &Vec<usize>| Quorum {
+            count: machine.required,
+            nodes: nodes.iter().copied().map(name).collect(),
+        };
+        let slot = |node: usize| Slot {
+            name: sync_names::slot(&name(node)),
+            ..Slot::default()
+        };
         Primary {
             point: machine.end(),
-            senders: world.machines.iter().enumerate().filter_map(sender).collect(),
+            senders: world
+                .machines
+                .iter()
+                .enumerate()
+                .filter_map(sender)
+                .collect(),
             slots: (0..world.machines.len()).map(slot).collect(),
             synchronous_names: machine
                 .names
@@ -101,7 +126,10 @@ impl Agent<'_> {
 
 impl Gather for Agent<'_> {
     fn policy(&self) -> Policy {
-        Policy { node: name(self.node), ..self.world.borrow().policy.clone() }
+        Policy {
+            node: name(self.node),
+            ..self.world.borrow().policy.clone()
+        }
     }
 
     fn now(&self) -> u64 {
@@ -113,7 +141,9 @@ impl Gather for Agent<'_> {
     }
 
     fn server(&self) -> Server {
-        let Ok(mut world) = self.run() else { return Server::Silent(Silence::Hung) };
+        let Ok(mut world) = self.run() else {
+            return Server::Silent(Silence::Hung);
+        };
         let machine = &world.machines[self.node];
         match machine.process {
             Process::Down => Server::Down(Remains::Nothing),
@@ -134,7 +164,9 @@ impl Gather for Agent<'_> {
                 has_receiver: machine.stream.is_some(),
                 replay: match () {
                     () if world.now < machine.query_until => Replay::Blocked,
-                    () if machine.replayed < machine.wal.len() || machine.stream.is_some() => Replay::Working,
+                    () if machine.replayed < machine.wal.len() || machine.stream.is_some() => {
+                        Replay::Working
+                    }
                     () => Replay::Idle,
                 },
                 archives: true,
@@ -154,7 +186,10 @@ impl Gather for Agent<'_> {
         }
         Ok(Disk::Whole(Stored {
             system: SYSTEM,
-            checkpoint: Point { lsn: machine.end().lsn - 1, ..machine.end() },
+            checkpoint: Point {
+                lsn: machine.end().lsn - 1,
+                ..machine.end()
+            },
             is_shut_down: machine.shutdown != Shutdown::Unclean,
             was_primary: machine.shutdown == Shutdown::AsPrimary,
             is_backup: machine.is_backup,
@@ -164,7 +199,11 @@ impl Gather for Agent<'_> {
 
     fn place(&self, server: &Server, reads_wal: bool) -> Result<Place> {
         let machine = &self.run()?.machines[self.node];
-        let bounded = if reads_wal { Reach::AtMost(machine.end()) } else { Reach::Unknown };
+        let bounded = if reads_wal {
+            Reach::AtMost(machine.end())
+        } else {
+            Reach::Unknown
+        };
         let (lsn, reach) = match server {
             Server::Recovering(_) => (1, bounded),
             Server::Down(_) if !machine.wal.is_empty() => (1, bounded),
@@ -200,7 +239,11 @@ impl Gather for Agent<'_> {
 
     fn room(&self) -> Room {
         let now = self.now();
-        if now < self.machine().full_until { Room::Full } else { Room::Enough }
+        if now < self.machine().full_until {
+            Room::Full
+        } else {
+            Room::Enough
+        }
     }
 
     fn proofread(&self, last: &Proofreading) -> Result<Proofreading> {
@@ -214,7 +257,9 @@ impl Gather for Agent<'_> {
     fn repair(&self) -> Option<Repair> {
         self.machine().job.as_ref().map(|job| match job {
             Job { is_done: true, .. } => Repair::Done,
-            Job { has_failed: false, .. } => Repair::Running(String::new()),
+            Job {
+                has_failed: false, ..
+            } => Repair::Running(String::new()),
             _ => Repair::Failed(Trouble::Passing, String::new()),
         })
     }
@@ -232,7 +277,10 @@ impl Gather for Agent<'_> {
     }
 
     fn archive_news(&self) -> Result<Option<ArchiveNews>> {
-        Ok(self.tool()?.machines[self.node].archive_news.as_deref().and_then(ArchiveNews::parse))
+        Ok(self.tool()?.machines[self.node]
+            .archive_news
+            .as_deref()
+            .and_then(ArchiveNews::parse))
     }
 
     fn free_timeline(&self, taken: u32) -> u32 {
@@ -246,13 +294,17 @@ impl Gather for Agent<'_> {
     fn history(&self, record: &Record) -> Option<History> {
         let (world, source) = (self.run().ok()?, index(&record.node));
         let machine = &world.machines[source];
-        let is_known =
-            world.are_linked(self.node, source) && machine.is_open() && machine.end().timeline == record.timeline;
+        let is_known = world.are_linked(self.node, source)
+            && machine.is_open()
+            && machine.end().timeline == record.timeline;
         is_known.then(|| machine.history(machine.wal.len()))
     }
 
     fn peers(&self) -> Vec<String> {
-        (0..self.world.borrow().machines.len()).filter(|node| *node != self.node).map(name).collect()
+        (0..self.world.borrow().machines.len())
+            .filter(|node| *node != self.node)
+            .map(name)
+            .collect()
     }
 
     fn expected_peers(&self) -> Result<Vec<String>> {
@@ -260,7 +312,12 @@ impl Gather for Agent<'_> {
     }
 
     fn member_count(&self) -> Result<usize> {
-        Ok(self.tool()?.machines.iter().filter(|machine| machine.is_reachable()).count())
+        Ok(self
+            .tool()?
+            .machines
+            .iter()
+            .filter(|machine| machine.is_reachable())
+            .count())
     }
 
     fn has_fencing(&self) -> Result<bool> {
@@ -277,18 +334,29 @@ impl Gather for Agent<'_> {
 
     fn record(&self) -> Result<Option<Record>> {
         let own = self.machine().own_record.clone();
-        let text = if own.is_some() { own } else { self.tool()?.record.clone() };
+        let text = if own.is_some() {
+            own
+        } else {
+            self.tool()?.record.clone()
+        };
         Ok(text.map(|text| Record::parse(&text).unwrap()))
     }
 
     fn lead(&self, record: &Record) -> Result<Option<Lead>> {
-        Ok(self.tool()?.machines[index(&record.node)].lead.as_deref().and_then(|text| Lead::parse(text, record.term)))
+        Ok(self.tool()?.machines[index(&record.node)]
+            .lead
+            .as_deref()
+            .and_then(|text| Lead::parse(text, record.term)))
     }
 
     fn reports(&self, nodes: &[String], term: u64) -> Result<Vec<(String, Report)>> {
         let world = self.tool()?;
-        let report = |node: &String| Report::parse(world.machines[index(node)].report.as_deref()?, term);
-        Ok(nodes.iter().filter_map(|node| Some((node.clone(), report(node)?))).collect())
+        let report =
+            |node: &String| Report::parse(world.machines[index(node)].report.as_deref()?, term);
+        Ok(nodes
+            .iter()
+            .filter_map(|node| Some((node.clone(), report(node)?)))
+            .collect())
     }
 
     fn score(&self, node: &str) -> Option<u32> {
@@ -335,13 +403,19 @@ impl Node for Agent<'_> {
             Action::WithdrawCopyRequest => self.tool()?.machines[node].copy_request = None,
             Action::WriteRecord(record) | Action::Claim(record) => {
                 let world = &mut *self.tool()?;
-                world.oracle.see_record(record, &world.machines, &world.policy);
+                world
+                    .oracle
+                    .see_record(record, &world.machines, &world.policy);
                 world.record = Some(record.to_string());
                 world.remove_twins();
             }
-            Action::Publish { term, report } => self.tool()?.machines[node].report = Some(report.text(*term)),
+            Action::Publish { term, report } => {
+                self.tool()?.machines[node].report = Some(report.text(*term))
+            }
             Action::WithdrawReport => self.tool()?.machines[node].report = None,
-            Action::Announce { term, lead } => self.tool()?.machines[node].lead = Some(lead.text(*term)),
+            Action::Announce { term, lead } => {
+                self.tool()?.machines[node].lead = Some(lead.text(*term))
+            }
             Action::WithdrawLead => self.tool()?.machines[node].lead = None,
             Action::Score(_, ocf_sdk::Score::Unchanged) => {}
             Action::Score(other, score) => self.tool()?.machines[index(other)].score = Some(*score),
@@ -353,10 +427,15 @@ impl Node for Agent<'_> {
                 if world.is_full(node) {
                     return Err(Error::attempt("there is no room"));
                 }
-                let (now, is_sync, machine) = (world.now, world.policy.is_sync, &mut world.machines[node]);
-                machine.process = Process::Recovering { until: machine.slow_until.max(now) };
-                (machine.has_standby_signal, machine.source, machine.names) = (true, None, is_sync.then(Vec::new));
-                (machine.shutdown, machine.query_until, machine.required) = (Shutdown::Unclean, 0, 1);
+                let (now, is_sync, machine) =
+                    (world.now, world.policy.is_sync, &mut world.machines[node]);
+                machine.process = Process::Recovering {
+                    until: machine.slow_until.max(now),
+                };
+                (machine.has_standby_signal, machine.source, machine.names) =
+                    (true, None, is_sync.then(Vec::new));
+                (machine.shutdown, machine.query_until, machine.required) =
+                    (Shutdown::Unclean, 0, 1);
                 machine.outbox.spool.append(&mut machine.outbox.ready);
                 world.pass(400);
             }
@@ -372,14 +451,21 @@ impl Node for Agent<'_> {
                 let longest = [2000, 40_000][world.random.usize(..2)];
                 let ends = world.now + world.random.u64(1000..longest);
 
-                world.machines[node].job =
-                    Some(Job { kind: *kind, source: index(&source.node), ends, has_failed: false, is_done: false });
+                world.machines[node].job = Some(Job {
+                    kind: *kind,
+                    source: index(&source.node),
+                    ends,
+                    has_failed: false,
+                    is_done: false,
+                });
             }
             Action::EndRepair => self.run()?.machines[node].job = None,
             Action::Rest { .. } => self.on_server(|machine| machine.source = None)?,
             Action::StopReceiver => drop(self.on_server(|machine| machine.stream = None)),
             Action::Unblock => self.on_server(|machine| machine.query_until = 0)?,
-            Action::Follow { node: source, .. } => self.on_server(|machine| machine.source = Some(index(source)))?,
+            Action::Follow { node: source, .. } => {
+                self.on_server(|machine| machine.source = Some(index(source)))?
+            }
             Action::RequireStandbys(quorum @ Quorum { count, nodes }) => {
                 let names = (*count > 0).then(|| nodes.iter().map(|it| index(it)).collect());
                 self.on_server(|it| (it.names, it.required) = (names, *count))?;
@@ -393,17 +479,26 @@ impl Node for Agent<'_> {
                 }
                 world.append(node, Some(*timeline));
                 let machine = &mut world.machines[node];
-                (machine.process, machine.has_standby_signal, machine.stream) = (Process::Primary, false, None);
-                world.oracle.see_promotion(node, &world.machines, &world.policy);
+                (machine.process, machine.has_standby_signal, machine.stream) =
+                    (Process::Primary, false, None);
+                world
+                    .oracle
+                    .see_promotion(node, &world.machines, &world.policy);
             }
-            Action::Spool(files) => self.run()?.machines[node].outbox.spool.extend(files.iter().cloned()),
-            Action::Unspool(files) | Action::GiveUpPushing(files) => {
-                self.run()?.machines[node].outbox.spool.retain(|file| !files.contains(file))
-            }
+            Action::Spool(files) => self.run()?.machines[node]
+                .outbox
+                .spool
+                .extend(files.iter().cloned()),
+            Action::Unspool(files) | Action::GiveUpPushing(files) => self.run()?.machines[node]
+                .outbox
+                .spool
+                .retain(|file| !files.contains(file)),
             Action::Push(files) => self.run()?.push(node, files),
             Action::SendArchiveNews(peers, news) => {
                 let mut world = self.tool()?;
-                peers.iter().for_each(|peer| world.machines[index(peer)].archive_news = Some(news.text()));
+                peers
+                    .iter()
+                    .for_each(|peer| world.machines[index(peer)].archive_news = Some(news.text()));
             }
             _ => {}
         }

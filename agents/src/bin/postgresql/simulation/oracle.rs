@@ -110,12 +110,16 @@ pub struct Oracle {
 
 impl Oracle {
     pub fn new(is_traced: bool) -> Self {
-        Self { is_traced, ..Self::default() }
+        Self {
+            is_traced,
+            ..Self::default()
+        }
     }
 
     pub fn note(&mut self, now: u64, text: impl FnOnce() -> String) {
         if self.is_traced && self.violation.is_none() {
-            self.trace.push(format!("{:7.2} {}", now as f64 / 1000.0, text()));
+            self.trace
+                .push(format!("{:7.2} {}", now as f64 / 1000.0, text()));
         }
     }
 
@@ -124,13 +128,29 @@ impl Oracle {
     }
 
     pub fn count_writers(&mut self, machines: &[Machine]) {
-        if machines.iter().filter(|machine| machine.process == Process::Primary).count() > 1 {
+        if machines
+            .iter()
+            .filter(|machine| machine.process == Process::Primary)
+            .count()
+            > 1
+        {
             self.fail(ONE_WRITER, "two servers are writable".into());
         }
     }
 
-    pub fn acknowledge(&mut self, now: u64, lsn: usize, entry: Entry, has_waited: bool, is_promised: bool) {
-        *if is_promised { &mut self.promised } else { &mut self.unguarded } = Some((lsn, entry));
+    pub fn acknowledge(
+        &mut self,
+        now: u64,
+        lsn: usize,
+        entry: Entry,
+        has_waited: bool,
+        is_promised: bool,
+    ) {
+        *if is_promised {
+            &mut self.promised
+        } else {
+            &mut self.unguarded
+        } = Some((lsn, entry));
         (self.acknowledged, self.acknowledged_at, self.written) = (Some((lsn, entry)), now, lsn);
         if !has_waited {
             self.holders.extend(self.last_primary);
@@ -164,7 +184,11 @@ impl Oracle {
 
     /// A stop of the last primary has run to its end, with working tools and its data whole.
     pub fn see_last_primary_stopped(&mut self, policy: &Policy) {
-        if !policy.is_sync && self.last_primary.is_some_and(|last| !self.damaged.contains(&last)) {
+        if !policy.is_sync
+            && self
+                .last_primary
+                .is_some_and(|last| !self.damaged.contains(&last))
+        {
             self.kept = self.acknowledged.or(self.kept);
         }
     }
@@ -172,26 +196,44 @@ impl Oracle {
     /// Only the fact that a node has won an election is taken from the record.
     pub fn see_record(&mut self, record: &Record, machines: &[Machine], policy: &Policy) {
         let held = machines[index(&record.node)].wal.len();
-        if record.term > self.term && policy.max_lag > 0 && held + (policy.max_lag as usize) < self.monitored {
+        if record.term > self.term
+            && policy.max_lag > 0
+            && held + (policy.max_lag as usize) < self.monitored
+        {
             self.fail(
                 POLICY,
-                format!("{} was elected at {held:#X}, and a monitor saw {:#X}", record.node, self.monitored),
+                format!(
+                    "{} was elected at {held:#X}, and a monitor saw {:#X}",
+                    record.node, self.monitored
+                ),
             );
         }
-        self.holders.extend(self.last_primary.filter(|_| record.has_lapsed() && policy.falls_back));
+        self.holders.extend(
+            self.last_primary
+                .filter(|_| record.has_lapsed() && policy.falls_back),
+        );
         self.has_lapsed = record.has_lapsed();
         self.tally.lapses += u64::from(self.has_lapsed);
-        self.tally.floors +=
-            u64::from(record.witnesses.is_none() && record.floor > record.fork && record.end.is_none());
+        self.tally.floors += u64::from(
+            record.witnesses.is_none() && record.floor > record.fork && record.end.is_none(),
+        );
         if record.term > self.term || self.last_primary.is_none() {
             let node = index(&record.node);
             let wal = &machines[node].wal;
-            (self.term, self.last_primary, self.fork) =
-                (record.term, Some(node), wal.last().map(|last| (wal.len(), *last)));
+            (self.term, self.last_primary, self.fork) = (
+                record.term,
+                Some(node),
+                wal.last().map(|last| (wal.len(), *last)),
+            );
             let is_present = |peer: &usize| {
-                *peer != node && (machines[*peer].report.is_some() || machines[*peer].memo.published.is_some())
+                *peer != node
+                    && (machines[*peer].report.is_some()
+                        || machines[*peer].memo.published.is_some())
             };
-            self.holders = (0..machines.len()).filter(is_present).chain(record.has_lapsed().then_some(node)).collect();
+            self.holders = (0..machines.len())
+                .filter(is_present)
+                .chain(record.has_lapsed().then_some(node))
+                .collect();
             self.holders.extend((record.term == 0).then_some(node));
             self.damaged.remove(&node);
             self.acknowledged = None;
@@ -206,22 +248,38 @@ impl Oracle {
         self.tally.promotions += 1;
         self.unguarded = None;
         self.count_writers(machines);
-        let owed = if policy.is_sync { self.promised } else { self.kept.take() };
+        let owed = if policy.is_sync {
+            self.promised
+        } else {
+            self.kept.take()
+        };
         if let Some((lsn, _)) = owed.filter(|(lsn, entry)| !machines[node].holds(*lsn, *entry)) {
-            self.fail(NO_LOSS, format!("n{node} was promoted without the commit at {lsn:#X}"));
+            self.fail(
+                NO_LOSS,
+                format!("n{node} was promoted without the commit at {lsn:#X}"),
+            );
         }
     }
 
     pub fn see_quorum(&mut self, quorum: &Quorum, policy: &Policy) {
-        let is_short = quorum.count < policy.sync_standbys && !policy.falls_back && !self.has_policy_changed;
-        if is_short || quorum.nodes.iter().any(|node| policy.never_sync.contains(node)) {
+        let is_short =
+            quorum.count < policy.sync_standbys && !policy.falls_back && !self.has_policy_changed;
+        if is_short
+            || quorum
+                .nodes
+                .iter()
+                .any(|node| policy.never_sync.contains(node))
+        {
             self.fail(POLICY, format!("commits wait for {quorum:?}"));
         }
         self.tally.fallbacks += u64::from(quorum.count == 0);
     }
 
     pub fn see_followers(&mut self, followers: &[usize], policy: &Policy) {
-        let synchronous: Vec<&usize> = followers.iter().filter(|it| !policy.never_sync.contains(&name(**it))).collect();
+        let synchronous: Vec<&usize> = followers
+            .iter()
+            .filter(|it| !policy.never_sync.contains(&name(**it)))
+            .collect();
         if policy.falls_back {
             self.spare = self.spare.min(synchronous.len().saturating_sub(1));
         }
@@ -230,10 +288,22 @@ impl Oracle {
 
     /// A monitor of the primary has run to its end, with working tools.
     pub fn see_monitor(&mut self, seen: Monitored, policy: &Policy) {
-        let Monitored { followers, is_healthy, is_still_unguarded, written } = seen;
-        let synchronous: BTreeSet<usize> =
-            followers.iter().copied().filter(|node| !policy.never_sync.contains(&name(*node))).collect();
-        let count = if policy.falls_back { policy.sync_standbys.min(synchronous.len()) } else { policy.sync_standbys };
+        let Monitored {
+            followers,
+            is_healthy,
+            is_still_unguarded,
+            written,
+        } = seen;
+        let synchronous: BTreeSet<usize> = followers
+            .iter()
+            .copied()
+            .filter(|node| !policy.never_sync.contains(&name(*node)))
+            .collect();
+        let count = if policy.falls_back {
+            policy.sync_standbys.min(synchronous.len())
+        } else {
+            policy.sync_standbys
+        };
         self.monitored = written;
         if is_still_unguarded {
             self.promised = self
@@ -254,21 +324,32 @@ impl Oracle {
 
     /// How many of the nodes that may alone hold a commit are not among these.
     pub fn missing_holders(&self, left: &[usize]) -> usize {
-        self.holders.iter().filter(|node| !left.contains(node) || self.damaged.contains(node)).count()
+        self.holders
+            .iter()
+            .filter(|node| !left.contains(node) || self.damaged.contains(node))
+            .count()
     }
 
     /// Whether the nodes that are left can show that a promotion is safe.
     pub fn is_promotion_owed(&self, machines: &[Machine], left: &[usize], policy: &Policy) -> bool {
         let is_sound = |node: &usize| left.contains(node) && !self.damaged.contains(node);
-        let has_fork = |node: &usize| self.fork.is_some_and(|(lsn, entry)| machines[*node].holds(lsn, entry));
+        let has_fork = |node: &usize| {
+            self.fork
+                .is_some_and(|(lsn, entry)| machines[*node].holds(lsn, entry))
+        };
         // Only a primary can rewind a node, so one that is never promoted cannot help one that has diverged.
         let has_diverged = |node: &usize| {
-            let (own, mut barred) = (&machines[*node], policy.never_promote.iter().map(|it| &machines[index(it)]));
+            let (own, mut barred) = (
+                &machines[*node],
+                policy.never_promote.iter().map(|it| &machines[index(it)]),
+            );
             barred.any(|other| !own.is_prefix_of(other) && !other.is_prefix_of(own))
         };
-        let is_candidate =
-            |node: &usize| is_sound(node) && !policy.never_promote.contains(&name(*node)) && !has_diverged(node);
-        let is_near = |node: &usize| machines[*node].wal.len() + policy.max_lag as usize >= self.written;
+        let is_candidate = |node: &usize| {
+            is_sound(node) && !policy.never_promote.contains(&name(*node)) && !has_diverged(node)
+        };
+        let is_near =
+            |node: &usize| machines[*node].wal.len() + policy.max_lag as usize >= self.written;
         let is_trusted = !policy.falls_back || 2 * left.len() > machines.len();
         match self.last_primary {
             None => false,
@@ -279,7 +360,10 @@ impl Oracle {
                     && self.missing_holders(left) <= self.spare
                     && left.iter().any(|it| is_candidate(it) && has_fork(it))
             }
-            Some(_) => self.steady.iter().any(|it| is_candidate(it) && (policy.max_lag == 0 || is_near(it))),
+            Some(_) => self
+                .steady
+                .iter()
+                .any(|it| is_candidate(it) && (policy.max_lag == 0 || is_near(it))),
         }
     }
 }

@@ -49,13 +49,19 @@ impl World {
             next_step: 0,
             machines,
             record: None,
-            archive: Archive { is_strict: history.seed.is_multiple_of(2), ..Archive::default() },
+            archive: Archive {
+                is_strict: history.seed.is_multiple_of(2),
+                ..Archive::default()
+            },
             policy: history.policy.clone(),
             flaw: history.flaw,
             faults: history.faults.clone(),
             chores: Vec::new(),
             wanted_primary: None,
-            calm_at: history.faults.last().map_or(0, |fault| fault.second * 1000 + 20_000),
+            calm_at: history
+                .faults
+                .last()
+                .map_or(0, |fault| fault.second * 1000 + 20_000),
             random: Rng::with_seed(history.seed),
             oracle: Oracle::new(is_traced),
             strays: Vec::new(),
@@ -64,16 +70,22 @@ impl World {
     }
 
     pub fn trace(&mut self, node: usize, text: impl FnOnce() -> String) {
-        self.oracle.note(self.now, || format!("{} {}", name(node), text()));
+        self.oracle
+            .note(self.now, || format!("{} {}", name(node), text()));
     }
 
     pub fn primary(&self) -> Option<usize> {
-        self.machines.iter().position(|machine| machine.process == Process::Primary)
+        self.machines
+            .iter()
+            .position(|machine| machine.process == Process::Primary)
     }
 
     pub fn followers(&self, source: usize) -> Vec<usize> {
-        let follows =
-            |node: &usize| self.machines[*node].stream.is_some_and(|it| it.source == source && it.dead_since.is_none());
+        let follows = |node: &usize| {
+            self.machines[*node]
+                .stream
+                .is_some_and(|it| it.source == source && it.dead_since.is_none())
+        };
         (0..self.machines.len()).filter(follows).collect()
     }
 
@@ -86,13 +98,17 @@ impl World {
     }
 
     pub fn flows(&self, a: usize, b: usize) -> bool {
-        self.are_linked(a, b) && self.now >= self.machines[a].lags_until.max(self.machines[b].lags_until)
+        self.are_linked(a, b)
+            && self.now >= self.machines[a].lags_until.max(self.machines[b].lags_until)
     }
 
     pub fn append(&mut self, node: usize, timeline: Option<u32>) -> usize {
         self.last_id += 1;
         let machine = &mut self.machines[node];
-        machine.wal.push(Entry { timeline: timeline.unwrap_or_else(|| machine.end().timeline), id: self.last_id });
+        machine.wal.push(Entry {
+            timeline: timeline.unwrap_or_else(|| machine.end().timeline),
+            id: self.last_id,
+        });
         machine.replayed = machine.wal.len();
         machine.mark_ready();
         machine.wal.len()
@@ -113,7 +129,8 @@ impl World {
         let machine = &mut self.machines[node];
         match machine.process {
             Process::Recovering { until } if self.now >= until => {
-                (machine.process, machine.replayed, machine.is_backup) = (Process::Standby, machine.wal.len(), false);
+                (machine.process, machine.replayed, machine.is_backup) =
+                    (Process::Standby, machine.wal.len(), false);
             }
             Process::Stopping => self.shut_down(node),
             Process::Standby => self.replicate(node),
@@ -132,18 +149,34 @@ impl World {
         }
         let names = self.machines[node].names.as_ref();
         let confirmed = names.map(|names| {
-            let streams = names.iter().filter_map(|standby| self.machines[*standby].stream);
-            let live = streams.filter(|stream| stream.source == node && stream.dead_since.is_none());
+            let streams = names
+                .iter()
+                .filter_map(|standby| self.machines[*standby].stream);
+            let live =
+                streams.filter(|stream| stream.source == node && stream.dead_since.is_none());
             let mut flushed: Vec<usize> = live.map(|it| it.flushed).collect();
             flushed.sort();
-            flushed.into_iter().nth_back(self.machines[node].required - 1).unwrap_or(0)
+            flushed
+                .into_iter()
+                .nth_back(self.machines[node].required - 1)
+                .unwrap_or(0)
         });
         let machine = &mut self.machines[node];
-        let count =
-            machine.waiting.iter().take_while(|lsn| confirmed.is_none_or(|confirmed| **lsn <= confirmed)).count();
+        let count = machine
+            .waiting
+            .iter()
+            .take_while(|lsn| confirmed.is_none_or(|confirmed| **lsn <= confirmed))
+            .count();
         if let Some(lsn) = machine.waiting.drain(..count).next_back() {
-            let is_promised = confirmed.is_some() || (machine.required == 0 && machine.names.is_none());
-            self.oracle.acknowledge(self.now, lsn, machine.wal[lsn - 1], confirmed.is_some(), is_promised);
+            let is_promised =
+                confirmed.is_some() || (machine.required == 0 && machine.names.is_none());
+            self.oracle.acknowledge(
+                self.now,
+                lsn,
+                machine.wal[lsn - 1],
+                confirmed.is_some(),
+                is_promised,
+            );
         }
     }
 
@@ -157,11 +190,17 @@ impl World {
         // Only the process that replays WAL notices a new source, and only once it has replayed all.
         if !is_blocked {
             machine.replayed = machine.wal.len();
-            machine.stream = machine.stream.filter(|stream| Some(stream.source) == machine.source);
+            machine.stream = machine
+                .stream
+                .filter(|stream| Some(stream.source) == machine.source);
         }
         let Some(mut stream) = machine.stream.or_else(|| {
             let source = machine.source.filter(|_| !is_blocked)?;
-            Some(Stream { source, flushed: 0, dead_since: None })
+            Some(Stream {
+                source,
+                flushed: 0,
+                dead_since: None,
+            })
         }) else {
             return;
         };
@@ -170,21 +209,35 @@ impl World {
         let is_stuck = is_blocked && source.is_open() && own.end().timeline < source.end().timeline;
         let is_new = own.stream.is_none();
         if stream.dead_since.is_some() || !self.are_linked(node, stream.source) {
-            let is_alive = !is_new && self.now < *stream.dead_since.get_or_insert(self.now) + RECEIVER_TIMEOUT;
+            let is_alive =
+                !is_new && self.now < *stream.dead_since.get_or_insert(self.now) + RECEIVER_TIMEOUT;
             self.machines[node].stream = is_alive.then_some(stream);
         } else if !source.is_open() || own.wal.len() < source.oldest || is_stuck {
             self.machines[node].stream = None;
         } else if !own.is_prefix_of(source) {
             // For a moment it passes for a standby that has flushed all that it has replayed.
             stream.flushed = own.wal.len();
-            self.machines[node].stream = (is_new && own.end().timeline < source.end().timeline).then_some(stream);
+            self.machines[node].stream =
+                (is_new && own.end().timeline < source.end().timeline).then_some(stream);
         } else {
             let flows = self.flows(node, stream.source) && self.random.u8(..4) > 0;
-            let news = if flows { source.wal[own.wal.len()..].to_vec() } else { Vec::new() };
+            let news = if flows {
+                source.wal[own.wal.len()..].to_vec()
+            } else {
+                Vec::new()
+            };
             let (claimed, machine) = (source.wal.len(), &mut self.machines[node]);
             machine.wal.extend(news);
-            stream.flushed = if self.flaw == Some(Flaw::LyingDisks) { claimed } else { machine.wal.len() };
-            machine.replayed = if is_blocked { machine.replayed } else { machine.wal.len() };
+            stream.flushed = if self.flaw == Some(Flaw::LyingDisks) {
+                claimed
+            } else {
+                machine.wal.len()
+            };
+            machine.replayed = if is_blocked {
+                machine.replayed
+            } else {
+                machine.wal.len()
+            };
             (machine.stream, machine.has_received) = (Some(stream), true);
         }
     }
@@ -195,7 +248,10 @@ impl World {
             self.append(node, None);
             for standby in self.followers(node) {
                 let is_held = self.now < self.machines[standby].query_until;
-                if self.flows(node, standby) && self.machines[standby].is_prefix_of(&self.machines[node]) && !is_held {
+                if self.flows(node, standby)
+                    && self.machines[standby].is_prefix_of(&self.machines[node])
+                    && !is_held
+                {
                     self.machines[standby].wal = self.machines[node].wal.clone();
                 }
             }
@@ -218,7 +274,12 @@ impl World {
     }
 
     fn work_on_repair(&mut self, node: usize) {
-        let Some(mut job) = self.machines[node].job.take_if(|job| !job.is_done && !job.has_failed) else { return };
+        let Some(mut job) = self.machines[node]
+            .job
+            .take_if(|job| !job.is_done && !job.has_failed)
+        else {
+            return;
+        };
         job.has_failed = !self.are_linked(node, job.source) || !self.machines[job.source].is_open();
         job.is_done = !job.has_failed && self.now >= job.ends;
         if job.is_done {
@@ -226,12 +287,16 @@ impl World {
             let (mut wal, debt) = (source.wal.clone(), source.end());
             // As from clone_command.
             if job.kind == RepairKind::Copy && self.random.u8(..3) == 0 {
-                wal.truncate(self.random.usize(source.oldest.clamp(1, wal.len())..=wal.len()));
+                wal.truncate(
+                    self.random
+                        .usize(source.oldest.clamp(1, wal.len())..=wal.len()),
+                );
                 self.oracle.damage(node);
             }
             let machine = &mut self.machines[node];
             machine.debt = debt;
-            (machine.wal, machine.shutdown, machine.has_standby_signal) = (wal, Shutdown::Unclean, true);
+            (machine.wal, machine.shutdown, machine.has_standby_signal) =
+                (wal, Shutdown::Unclean, true);
             *if job.kind == RepairKind::Rewind {
                 &mut self.oracle.tally.rewinds
             } else {
@@ -254,14 +319,23 @@ impl World {
             (Target::Primary, _) => primary,
             (Target::Node(node), _) => Some(node),
         };
-        while let Some((place, node)) =
-            self.faults.iter().enumerate().find_map(|(place, it)| Some((place, victim(it)?)))
+        while let Some((place, node)) = self
+            .faults
+            .iter()
+            .enumerate()
+            .find_map(|(place, it)| Some((place, victim(it)?)))
         {
             let fault = self.faults.remove(place);
-            self.trace(node, || format!("FAULT {:?} for {:?} s", fault.kind, fault.lasts));
+            self.trace(node, || {
+                format!("FAULT {:?} for {:?} s", fault.kind, fault.lasts)
+            });
             self.calm_at = self.calm_at.max(now + fault.lasts.unwrap_or(0) * 1000);
             self.oracle.disturb(node, fault.kind);
-            self.inflict(node, fault.kind, fault.lasts.map_or(u64::MAX, |seconds| now + seconds * 1000));
+            self.inflict(
+                node,
+                fault.kind,
+                fault.lasts.map_or(u64::MAX, |seconds| now + seconds * 1000),
+            );
         }
         if now >= self.calm_at {
             self.faults.clear();
@@ -278,18 +352,27 @@ impl World {
                     machine.lose_power()
                 } else if !machine.is_off && !machine.is_cut_off {
                     machine.is_cut_off = true;
-                    machine.own_record = self.record.clone().filter(|_| machine.process == Process::Primary);
+                    machine.own_record = self
+                        .record
+                        .clone()
+                        .filter(|_| machine.process == Process::Primary);
                 }
-                for stream in
-                    self.machines.iter_mut().filter_map(|it| it.stream.as_mut()).filter(|it| it.source == node)
+                for stream in self
+                    .machines
+                    .iter_mut()
+                    .filter_map(|it| it.stream.as_mut())
+                    .filter(|it| it.source == node)
                 {
                     stream.dead_since.get_or_insert(self.now);
                 }
             }
             Kind::RackLoss => {
-                let other = (node + self.random.usize(1..self.machines.len())) % self.machines.len();
+                let other =
+                    (node + self.random.usize(1..self.machines.len())) % self.machines.len();
                 self.oracle.disturb(other, kind);
-                [node, other].into_iter().for_each(|victim| self.inflict(victim, Kind::PowerLoss, until));
+                [node, other]
+                    .into_iter()
+                    .for_each(|victim| self.inflict(victim, Kind::PowerLoss, until));
             }
             Kind::ServerCrash if machine.process != Process::Down && !machine.is_off => {
                 self.halt(node, Process::Crashed)
@@ -302,22 +385,32 @@ impl World {
             Kind::DiskFull => extend(&mut machine.full_until),
             Kind::Lag => extend(&mut machine.lags_until),
             Kind::SlowRecovery => extend(&mut machine.slow_until),
-            Kind::LongQuery if machine.process == Process::Standby => machine.query_until = u64::MAX,
-            Kind::Timeout => machine.is_timed_out = true,
-            Kind::LostAttributes => {
-                self.machines.iter_mut().for_each(|it| (it.report, it.lead, it.archive_news) = (None, None, None))
+            Kind::LongQuery if machine.process == Process::Standby => {
+                machine.query_until = u64::MAX
             }
+            Kind::Timeout => machine.is_timed_out = true,
+            Kind::LostAttributes => self
+                .machines
+                .iter_mut()
+                .for_each(|it| (it.report, it.lead, it.archive_news) = (None, None, None)),
             Kind::ToolsFail => extend(&mut machine.toolless_until),
             Kind::Standby => extend(&mut machine.away_until),
             Kind::Switchover => self.wanted_primary = Some((node + 1) % self.machines.len()),
             Kind::LiftSync if machine.process == Process::Primary => machine.names = None,
             Kind::Requorum if self.policy.is_sync => {
-                self.policy.sync_standbys = self.random.usize(1..self.machines.len() - self.policy.never_sync.len());
+                self.policy.sync_standbys = self
+                    .random
+                    .usize(1..self.machines.len() - self.policy.never_sync.len());
             }
-            Kind::CopyRequest if machine.process == Process::Standby && self.oracle.last_primary != Some(node) => {
+            Kind::CopyRequest
+                if machine.process == Process::Standby
+                    && self.oracle.last_primary != Some(node) =>
+            {
                 machine.copy_request = Some(self.now.to_string());
             }
-            Kind::WalRemoved if machine.process == Process::Primary => machine.oldest = machine.wal.len(),
+            Kind::WalRemoved if machine.process == Process::Primary => {
+                machine.oldest = machine.wal.len()
+            }
             Kind::DiskLoss | Kind::Stray | Kind::Restore => {
                 extend(&mut machine.away_until);
                 self.chores.push((node, kind));
@@ -331,7 +424,11 @@ impl World {
         let machine = &mut self.machines[node];
         match kind {
             Kind::DiskLoss => machine.wal.clear(),
-            Kind::Stray if !machine.wal.is_empty() && !is_last_primary && self.oracle.last_primary.is_some() => {
+            Kind::Stray
+                if !machine.wal.is_empty()
+                    && !is_last_primary
+                    && self.oracle.last_primary.is_some() =>
+            {
                 (machine.shutdown, machine.has_standby_signal) = (Shutdown::AsPrimary, false);
                 let timeline = machine.end().timeline + 1;
                 let lsn = self.append(node, Some(timeline));
@@ -341,8 +438,11 @@ impl World {
                 }
             }
             Kind::Restore if is_last_primary && !machine.wal.is_empty() => {
-                machine.wal.truncate(self.random.usize(1..=machine.wal.len()));
-                (machine.is_backup, machine.shutdown, machine.oldest) = (true, Shutdown::Unclean, 0);
+                machine
+                    .wal
+                    .truncate(self.random.usize(1..=machine.wal.len()));
+                (machine.is_backup, machine.shutdown, machine.oldest) =
+                    (true, Shutdown::Unclean, 0);
             }
             _ => return,
         }
@@ -356,14 +456,21 @@ impl World {
     pub fn remove_twins(&mut self) {
         for (lsn, first) in self.strays.clone() {
             let is_twin = |other: &Machine| {
-                other.wal.get(lsn - 1).is_some_and(|it| it.timeline == first.timeline && it.id != first.id)
+                other
+                    .wal
+                    .get(lsn - 1)
+                    .is_some_and(|it| it.timeline == first.timeline && it.id != first.id)
             };
-            let is_planned =
-                self.record.as_ref().is_some_and(|it| it.contains(&format!("timeline={} ", first.timeline)));
-            let begins_there = |other: &Machine| is_twin(other) && other.wal[lsn - 2].timeline != first.timeline;
+            let is_planned = self
+                .record
+                .as_ref()
+                .is_some_and(|it| it.contains(&format!("timeline={} ", first.timeline)));
+            let begins_there =
+                |other: &Machine| is_twin(other) && other.wal[lsn - 2].timeline != first.timeline;
             let has_twin = self.machines.iter().any(begins_there)
                 || (is_planned && self.oracle.fork.is_some_and(|(fork, _)| fork + 1 == lsn));
-            let holders = (0..self.machines.len()).filter(|node| has_twin && self.machines[*node].holds(lsn, first));
+            let holders = (0..self.machines.len())
+                .filter(|node| has_twin && self.machines[*node].holds(lsn, first));
             for node in holders.collect::<Vec<_>>() {
                 self.halt(node, Process::Crashed);
                 self.machines[node].wal.clear();

@@ -19,7 +19,10 @@ const STAGE: &str = ".ocfkit-copy";
 
 pub fn copy(job: &Job) -> Outcome {
     // Nothing is touched until the right server has answered.
-    let (system, reach) = identity(&job.ask_source("replication=true", "IDENTIFY_SYSTEM")?.concat())?;
+    let (system, reach) = identity(
+        &job.ask_source("replication=true", "IDENTIFY_SYSTEM")?
+            .concat(),
+    )?;
     if system != job.system {
         return Err(Failure(
             Trouble::Passing,
@@ -28,23 +31,45 @@ pub fn copy(job: &Job) -> Outcome {
     }
     let mut layout = notes::layout(&job.keep)?;
     // A role that may only replicate cannot ask. Then pg_basebackup names the directories that are in its way.
-    let listed = job.ask_source("", "SELECT pg_tablespace_location(oid) FROM pg_tablespace").unwrap_or_default();
-    note_tablespaces(job, &mut layout, listed.iter().filter(|dir| dir.starts_with('/')).map(PathBuf::from))?;
+    let listed = job
+        .ask_source("", "SELECT pg_tablespace_location(oid) FROM pg_tablespace")
+        .unwrap_or_default();
+    note_tablespaces(
+        job,
+        &mut layout,
+        listed
+            .iter()
+            .filter(|dir| dir.starts_with('/'))
+            .map(PathBuf::from),
+    )?;
 
     let (aside, wal) = (job.new_place("data")?, job.data.join("pg_wal"));
-    for dir in layout.tablespaces.iter().chain(&layout.wal_dir).chain([&job.data, &wal]) {
-        volumes::remove_tree(&dir.join(STAGE))
-            .explain(format_args!("cannot remove the partial copy in {}", dir.display()))?;
+    for dir in layout
+        .tablespaces
+        .iter()
+        .chain(&layout.wal_dir)
+        .chain([&job.data, &wal])
+    {
+        volumes::remove_tree(&dir.join(STAGE)).explain(format_args!(
+            "cannot remove the partial copy in {}",
+            dir.display()
+        ))?;
     }
     check_room(job, &layout)?;
     job.mark_unfinished()?;
     tell_progress("moving the old data aside");
-    set_aside(job, &layout, &aside).explain(format_args!("cannot move the old data to {}", aside.display()))?;
+    set_aside(job, &layout, &aside).explain(format_args!(
+        "cannot move the old data to {}",
+        aside.display()
+    ))?;
 
     match &job.clone_command {
         Some(command) => {
             clone_command::fill(job, command, &layout, &aside)?;
-            files::replace(&job.data.join(notes::DEBT), notes::encode(&Debt { reach })?.as_bytes())?;
+            files::replace(
+                &job.data.join(notes::DEBT),
+                notes::encode(&Debt { reach })?.as_bytes(),
+            )?;
         }
         None => base_backup(job, &mut layout, &aside)?,
     }
@@ -57,39 +82,69 @@ fn base_backup(job: &Job, layout: &mut Layout, aside: &Path) -> Outcome {
     let stage = job.data.join(STAGE);
     let mut command = job.program("pg_basebackup");
     command
-        .args(["--no-password", "--checkpoint=fast", "--progress", "--dbname", &job.conninfo, "--pgdata"])
+        .args([
+            "--no-password",
+            "--checkpoint=fast",
+            "--progress",
+            "--dbname",
+            &job.conninfo,
+            "--pgdata",
+        ])
         .arg(&stage);
     if wal.exists() {
         command.arg("--waldir").arg(wal.canonicalize()?.join(STAGE));
     }
     let escaped = |dir: &Path| dir.to_string_lossy().replace('=', r"\=");
-    command.args(
-        layout
-            .tablespaces
-            .iter()
-            .map(|dir| format!("--tablespace-mapping={}={}", escaped(dir), escaped(&dir.join(STAGE)))),
-    );
+    command.args(layout.tablespaces.iter().map(|dir| {
+        format!(
+            "--tablespace-mapping={}={}",
+            escaped(dir),
+            escaped(&dir.join(STAGE))
+        )
+    }));
     let ran = job.run(&mut command)?;
-    let in_the_way =
-        ran.said.split_once("directory \"").and_then(|(_, rest)| rest.split_once("\" exists but is not empty"));
-    note_tablespaces(job, layout, in_the_way.map(|(dir, _)| dir.into()).filter(|dir: &PathBuf| !dir.ends_with(STAGE)))?;
+    let in_the_way = ran
+        .said
+        .split_once("directory \"")
+        .and_then(|(_, rest)| rest.split_once("\" exists but is not empty"));
+    note_tablespaces(
+        job,
+        layout,
+        in_the_way
+            .map(|(dir, _)| dir.into())
+            .filter(|dir: &PathBuf| !dir.ends_with(STAGE)),
+    )?;
     ran.checked()?;
     Ok(install(job, &stage, aside).explain("cannot put the copy in place")?)
 }
 
-fn note_tablespaces(job: &Job, layout: &mut Layout, dirs: impl IntoIterator<Item = PathBuf>) -> Result {
+fn note_tablespaces(
+    job: &Job,
+    layout: &mut Layout,
+    dirs: impl IntoIterator<Item = PathBuf>,
+) -> Result {
     layout.tablespaces.extend(dirs);
     layout.tablespaces.sort();
     layout.tablespaces.dedup();
-    files::replace(&job.keep.join(notes::LAYOUT), notes::encode(layout)?.as_bytes())
+    files::replace(
+        &job.keep.join(notes::LAYOUT),
+        notes::encode(layout)?.as_bytes(),
+    )
 }
 
 /// The old data needs its room again: in keep_dir, or if that is on its file system, for the copy.
 fn check_room(job: &Job, layout: &Layout) -> Outcome {
     let room = rustix::fs::statvfs(&job.keep)?;
-    let dirs =
-        layout.tablespaces.iter().chain(&layout.wal_dir).filter(|dir| !dir.starts_with(&job.data)).chain([&job.data]);
-    let needed: u64 = dirs.filter_map(|dir| dir.canonicalize().ok()).map(|dir| volumes::size(&dir)).sum();
+    let dirs = layout
+        .tablespaces
+        .iter()
+        .chain(&layout.wal_dir)
+        .filter(|dir| !dir.starts_with(&job.data))
+        .chain([&job.data]);
+    let needed: u64 = dirs
+        .filter_map(|dir| dir.canonicalize().ok())
+        .map(|dir| volumes::size(&dir))
+        .sum();
     if needed > room.f_bavail * room.f_frsize / 10 * 9 {
         let reason = format!(
             "there is no room to keep {} MB of old data; set keep_dir, or empty the data directory",
@@ -104,7 +159,9 @@ fn check_room(job: &Job, layout: &Layout) -> Outcome {
 fn set_aside(job: &Job, layout: &Layout, aside: &Path) -> std::io::Result<()> {
     let version = fs::read_to_string(job.data.join("PG_VERSION")).unwrap_or_default();
     for (link, dir) in volumes::tablespaces(&job.data) {
-        let place = aside.join("pg_tblspc").join(link.file_name().unwrap_or_default());
+        let place = aside
+            .join("pg_tblspc")
+            .join(link.file_name().unwrap_or_default());
         for (name, path) in volumes::part_of(&dir, version.trim())? {
             relocate(&path, &place.join(name))?;
         }
@@ -113,8 +170,12 @@ fn set_aside(job: &Job, layout: &Layout, aside: &Path) -> std::io::Result<()> {
     let wal = job.data.join("pg_wal");
     relocate_contents(&wal, &aside.join("pg_wal"))?;
     let _ = fs::remove_dir(&wal);
-    let others = entries(&job.data)?.into_iter().filter(|(name, _)| name != "pg_wal");
-    others.into_iter().try_for_each(|(name, path)| relocate(&path, &aside.join(name)))?;
+    let others = entries(&job.data)?
+        .into_iter()
+        .filter(|(name, _)| name != "pg_wal");
+    others
+        .into_iter()
+        .try_for_each(|(name, path)| relocate(&path, &aside.join(name)))?;
 
     if let Ok(target) = fs::read_link(&wal) {
         return fs::create_dir_all(job.data.join(target));
@@ -126,8 +187,14 @@ fn set_aside(job: &Job, layout: &Layout, aside: &Path) -> std::io::Result<()> {
             && rustix::fs::access(*dir, rustix::fs::Access::WRITE_OK).is_ok()
             && entries(dir).is_ok_and(|entries| entries.is_empty())
     };
-    let wanted =
-        (!wal.exists()).then(|| layout.wal_dir.as_ref().or(job.sources_wal_dir.as_ref().filter(is_free))).flatten();
+    let wanted = (!wal.exists())
+        .then(|| {
+            layout
+                .wal_dir
+                .as_ref()
+                .or(job.sources_wal_dir.as_ref().filter(is_free))
+        })
+        .flatten();
     wanted.map_or(Ok(()), |dir| {
         fs::create_dir_all(dir)?;
         relocate_contents(dir, &aside.join("pg_wal"))?;
@@ -137,12 +204,23 @@ fn set_aside(job: &Job, layout: &Layout, aside: &Path) -> std::io::Result<()> {
 
 fn install(job: &Job, stage: &Path, aside: &Path) -> std::io::Result<()> {
     let unstage = |staged: &Path| {
-        relocate_contents(staged, staged.parent().unwrap_or(staged)).and_then(|()| fs::remove_dir(staged))
+        relocate_contents(staged, staged.parent().unwrap_or(staged))
+            .and_then(|()| fs::remove_dir(staged))
     };
-    for (link, staged) in volumes::tablespaces(stage).into_iter().filter(|(_, dir)| dir.ends_with(STAGE)) {
-        let (dir, place) =
-            (staged.parent().unwrap_or(&staged), aside.join("pg_tblspc").join(link.file_name().unwrap_or_default()));
-        for (name, _) in entries(&staged)?.into_iter().filter(|(name, _)| dir.join(name).exists()) {
+    for (link, staged) in volumes::tablespaces(stage)
+        .into_iter()
+        .filter(|(_, dir)| dir.ends_with(STAGE))
+    {
+        let (dir, place) = (
+            staged.parent().unwrap_or(&staged),
+            aside
+                .join("pg_tblspc")
+                .join(link.file_name().unwrap_or_default()),
+        );
+        for (name, _) in entries(&staged)?
+            .into_iter()
+            .filter(|(name, _)| dir.join(name).exists())
+        {
             relocate(&dir.join(&name), &place.join(name))?;
         }
         unstage(&staged)?;
@@ -154,6 +232,9 @@ fn install(job: &Job, stage: &Path, aside: &Path) -> std::io::Result<()> {
         rustix::fs::syncfs(fs::File::open(job.data.join("pg_wal"))?)?;
     }
     // The server takes from this whether the group may read its files.
-    fs::set_permissions(&job.data, fs::Permissions::from_mode(stage.metadata()?.mode() & 0o750))?;
+    fs::set_permissions(
+        &job.data,
+        fs::Permissions::from_mode(stage.metadata()?.mode() & 0o750),
+    )?;
     unstage(stage)
 }

@@ -77,10 +77,24 @@ impl Ran {
         if self.success {
             return Ok(self.said);
         }
-        let error = self.said.lines().find_map(|line| line.split_once("error: ").or(line.split_once("fatal: ")));
-        let reason = error.map(|(_, reason)| reason.into()).or_else(|| log::cause(&self.said));
-        let last_line = || self.said.lines().last().unwrap_or("it left no message").into();
-        Err(Failure(trouble(&self.said), reason.unwrap_or_else(last_line)))
+        let error = self
+            .said
+            .lines()
+            .find_map(|line| line.split_once("error: ").or(line.split_once("fatal: ")));
+        let reason = error
+            .map(|(_, reason)| reason.into())
+            .or_else(|| log::cause(&self.said));
+        let last_line = || {
+            self.said
+                .lines()
+                .last()
+                .unwrap_or("it left no message")
+                .into()
+        };
+        Err(Failure(
+            trouble(&self.said),
+            reason.unwrap_or_else(last_line),
+        ))
     }
 }
 
@@ -103,7 +117,10 @@ pub fn main(job: &str) -> ExitCode {
             RepairKind::Recover => job.recover(),
         }
     };
-    tell(work().map_or_else(|Failure(trouble, reason)| Repair::Failed(trouble, reason), |()| Repair::Done));
+    tell(work().map_or_else(
+        |Failure(trouble, reason)| Repair::Failed(trouble, reason),
+        |()| Repair::Done,
+    ));
     ExitCode::SUCCESS
 }
 
@@ -117,51 +134,88 @@ impl Job {
     fn program(&self, name: &str) -> Command {
         let mut command = Command::new(self.bindir.join(name));
         // Without HOME, libpq looks for .pgpass in the home of the user that it runs as.
-        command.env("LC_ALL", "C").env_remove("LANGUAGE").env_remove("HOME").stdin(Stdio::null());
+        command
+            .env("LC_ALL", "C")
+            .env_remove("LANGUAGE")
+            .env_remove("HOME")
+            .stdin(Stdio::null());
         command
     }
 
     /// The rows that the source gives. `more` is added to the connection string.
     fn ask_source(&self, more: &str, statement: &str) -> Outcome<Vec<String>> {
         let target = format!("{} {more}", self.conninfo);
-        let output = self.program("psql").args(["-XAtw0", "--dbname", &target, "-c", statement]).output()?;
-        Ran { success: output.status.success(), said: String::from_utf8_lossy(&output.stderr).into() }.checked()?;
-        Ok(String::from_utf8_lossy(&output.stdout).split_terminator('\0').map(String::from).collect())
+        let output = self
+            .program("psql")
+            .args(["-XAtw0", "--dbname", &target, "-c", statement])
+            .output()?;
+        Ran {
+            success: output.status.success(),
+            said: String::from_utf8_lossy(&output.stderr).into(),
+        }
+        .checked()?;
+        Ok(String::from_utf8_lossy(&output.stdout)
+            .split_terminator('\0')
+            .map(String::from)
+            .collect())
     }
 
     /// Runs a program, and passes on its lines of progress.
     fn run(&self, command: &mut Command) -> Outcome<Ran> {
         let name = command.get_program().display().to_string();
-        let mut child =
-            command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().explain(format_args!("cannot run {name}"))?;
+        let mut child = command
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .explain(format_args!("cannot run {name}"))?;
         let mut said = String::new();
-        for line in child.stderr.take().into_iter().flat_map(|pipe| BufReader::new(pipe).split(b'\n')) {
+        for line in child
+            .stderr
+            .take()
+            .into_iter()
+            .flat_map(|pipe| BufReader::new(pipe).split(b'\n'))
+        {
             let line = String::from_utf8_lossy(&line?).into_owned();
-            match line.split_once("%)").filter(|(amounts, _)| amounts.contains(" kB (")) {
+            match line
+                .split_once("%)")
+                .filter(|(amounts, _)| amounts.contains(" kB ("))
+            {
                 Some((amounts, _)) => tell_progress(&format!("{}%)", amounts.trim())),
                 None => said.extend([&line, "\n"]),
             }
         }
-        Ok(Ran { success: child.wait()?.success(), said })
+        Ok(Ran {
+            success: child.wait()?.success(),
+            said,
+        })
     }
 
     fn recover(&self) -> Outcome {
         let signal = self.data.join("standby.signal");
         tell_progress("in single-user mode");
         let _ = std::fs::remove_file(&signal);
-        let ran = self.run(self.program("postgres").arg("--single").args(&self.server_options).arg("postgres"));
+        let ran = self.run(
+            self.program("postgres")
+                .arg("--single")
+                .args(&self.server_options)
+                .arg("postgres"),
+        );
         files::replace(&signal, b"")?;
         ran?.checked().map(drop)
     }
 
     /// A place in keep_dir that does not exist yet.
     fn new_place(&self, what: &str) -> Result<PathBuf> {
-        Ok(self.keep.join(format!("{what}-{}", SystemTime::UNIX_EPOCH.elapsed()?.as_millis())))
+        Ok(self.keep.join(format!(
+            "{what}-{}",
+            SystemTime::UNIX_EPOCH.elapsed()?.as_millis()
+        )))
     }
 
     fn mark_unfinished(&self) -> Result {
         own_files::save(self)?;
-        volumes::merge(&self.data.join(SPOOL), &self.keep.join(PARKED_SPOOL)).explain("cannot keep unarchived WAL")?;
+        volumes::merge(&self.data.join(SPOOL), &self.keep.join(PARKED_SPOOL))
+            .explain("cannot keep unarchived WAL")?;
         files::replace(
             &self.keep.join(UNFINISHED),
             notes::encode(&serde_json::json!({ "repair": self.kind }))?.as_bytes(),

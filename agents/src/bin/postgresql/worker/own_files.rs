@@ -18,23 +18,32 @@ fn store(job: &Job) -> PathBuf {
 /// A link in the place of one of the server's own directories leads to data, which is replaced.
 fn is_own(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_data = name == "base" || name == "global" || (name.starts_with("pg_") && name != "pg_log");
+    let is_data =
+        name == "base" || name == "global" || (name.starts_with("pg_") && name != "pg_log");
     (path.is_symlink() && !is_data)
-        || path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|it| extension == *it))
+        || path
+            .extension()
+            .is_some_and(|extension| EXTENSIONS.iter().any(|it| extension == *it))
 }
 
 /// Copies a file, a link or a tree, over whatever has its name.
 fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
     fs::create_dir_all(to.parent().unwrap_or(to))?;
     if from.is_dir() && !from.is_symlink() {
-        return volumes::entries(from)?.iter().try_for_each(|(name, path)| copy(path, &to.join(name)));
+        return volumes::entries(from)?
+            .iter()
+            .try_for_each(|(name, path)| copy(path, &to.join(name)));
     } else if to.is_dir() && !to.is_symlink() && from.is_symlink() {
         // It came from the source, where it is no link.
         fs::remove_dir_all(to)?;
     } else if to.symlink_metadata().is_ok() {
         fs::remove_file(to)?;
     }
-    if from.is_symlink() { symlink(fs::read_link(from)?, to) } else { volumes::copy_file(from, to) }
+    if from.is_symlink() {
+        symlink(fs::read_link(from)?, to)
+    } else {
+        volumes::copy_file(from, to)
+    }
 }
 
 pub fn save(job: &Job) -> Result {
@@ -44,17 +53,25 @@ pub fn save(job: &Job) -> Result {
     }
     discard(job)?;
     fs::create_dir(store(job))?;
-    let at_top = volumes::entries(&job.data)?.into_iter().filter(|(_, path)| is_own(path)).map(|(name, _)| name.into());
+    let at_top = volumes::entries(&job.data)?
+        .into_iter()
+        .filter(|(_, path)| is_own(path))
+        .map(|(name, _)| name.into());
     let is_plain = |name: &&PathBuf| {
-        let is_behind_link =
-            name.ancestors().skip(1).any(|dir| dir != Path::new("") && job.data.join(dir).is_symlink());
+        let is_behind_link = name
+            .ancestors()
+            .skip(1)
+            .any(|dir| dir != Path::new("") && job.data.join(dir).is_symlink());
         job.data.join(name).exists()
             && !is_behind_link
-            && !name.components().any(|part| part == std::path::Component::ParentDir)
+            && !name
+                .components()
+                .any(|part| part == std::path::Component::ParentDir)
     };
     for name in at_top.chain(job.own_files.iter().filter(is_plain).cloned()) {
         let path = job.data.join(&name);
-        copy(&path, &store(job).join(name)).explain(format_args!("cannot keep {}", path.display()))?;
+        copy(&path, &store(job).join(name))
+            .explain(format_args!("cannot keep {}", path.display()))?;
     }
     Ok(rustix::fs::syncfs(fs::File::open(&job.keep)?)?)
 }

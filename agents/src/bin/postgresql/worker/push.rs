@@ -36,7 +36,8 @@ pub fn main(job: &str) -> ExitCode {
         rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077));
         std::env::set_current_dir(&push.data)?;
         for file in &push.files {
-            push.settle(file).unwrap_or_else(|error| println!("{error}"));
+            push.settle(file)
+                .unwrap_or_else(|error| println!("{error}"));
         }
         Ok(())
     };
@@ -50,7 +51,8 @@ impl Push {
         let path = Path::new(SPOOL).join(&file.0);
         let size = path.metadata()?.len();
         // Should the server have recycled the file after all, its content is of another name.
-        let is_spoilt = Segment::parse(&file.0, size).is_some_and(|segment| !is_written(segment, &path));
+        let is_spoilt =
+            Segment::parse(&file.0, size).is_some_and(|segment| !is_written(segment, &path));
         if !is_spoilt && !self.is_archived(file, size) {
             self.archive(file, &path)?;
         }
@@ -59,10 +61,15 @@ impl Push {
 
     /// An archive_command may refuse a file that it has. One that was cut short may have left a part of it.
     fn is_archived(&self, file: &WalFile, size: u64) -> bool {
-        let Some(command) = &self.restore_command else { return false };
+        let Some(command) = &self.restore_command else {
+            return false;
+        };
         let _ = fs::remove_file(SAMPLE);
-        let is_delivered = self.run(command, file, Path::new(SAMPLE)).is_ok_and(|status| status.success());
-        let is_whole = fs::metadata(SAMPLE).is_ok_and(|sample| sample.len() == size || file.is_history());
+        let is_delivered = self
+            .run(command, file, Path::new(SAMPLE))
+            .is_ok_and(|status| status.success());
+        let is_whole =
+            fs::metadata(SAMPLE).is_ok_and(|sample| sample.len() == size || file.is_history());
         let _ = fs::remove_file(SAMPLE);
         is_delivered && is_whole
     }
@@ -78,7 +85,10 @@ impl Push {
         match status? {
             status if status.success() => Ok(()),
             // What it printed may hold a credential, and this line is shown in the cluster's status.
-            status => Err(Error::attempt(format!("archive_command failed for {} ({status})", file.0))),
+            status => Err(Error::attempt(format!(
+                "archive_command failed for {} ({status})",
+                file.0
+            ))),
         }
     }
 
@@ -86,7 +96,14 @@ impl Push {
         let home = uzers::get_user_by_name(&self.user).map(|user| user.home_dir().to_owned());
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", &filled_in(command, &file.0, &path.to_string_lossy())]);
-        shell.envs([("USER", &self.user), ("LOGNAME", &self.user)]).envs(home.map(|home| ("HOME", home)));
-        Ok(shell.env("PGDATA", &self.data).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status()?)
+        shell
+            .envs([("USER", &self.user), ("LOGNAME", &self.user)])
+            .envs(home.map(|home| ("HOME", home)));
+        Ok(shell
+            .env("PGDATA", &self.data)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .status()?)
     }
 }

@@ -12,36 +12,59 @@ pub const LOST_AND_FOUND: &str = "lost+found";
 pub fn entries(dir: &Path) -> io::Result<Vec<(OsString, PathBuf)>> {
     let all = match fs::read_dir(dir) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-        all => {
-            all?.map(|entry| entry.map(|entry| (entry.file_name(), entry.path()))).collect::<io::Result<Vec<_>>>()?
-        }
+        all => all?
+            .map(|entry| entry.map(|entry| (entry.file_name(), entry.path())))
+            .collect::<io::Result<Vec<_>>>()?,
     };
-    Ok(all.into_iter().filter(|(name, _)| name != LOST_AND_FOUND).collect())
+    Ok(all
+        .into_iter()
+        .filter(|(name, _)| name != LOST_AND_FOUND)
+        .collect())
 }
 
 /// The links in pg_tblspc, each with where it leads.
 pub fn tablespaces(data: &Path) -> Vec<(PathBuf, PathBuf)> {
-    let links = entries(&data.join("pg_tblspc")).unwrap_or_default().into_iter();
+    let links = entries(&data.join("pg_tblspc"))
+        .unwrap_or_default()
+        .into_iter();
     links
-        .filter_map(|(_, link)| Some((link.clone(), link.with_file_name("").join(fs::read_link(link).ok()?))))
+        .filter_map(|(_, link)| {
+            Some((
+                link.clone(),
+                link.with_file_name("").join(fs::read_link(link).ok()?),
+            ))
+        })
         .collect()
 }
 
 /// What a major version has in a tablespace's directory, which other versions can share.
 pub fn part_of(tablespace: &Path, version: &str) -> io::Result<Vec<(OsString, PathBuf)>> {
     let prefix = format!("PG_{version}_");
-    Ok(entries(tablespace)?.into_iter().filter(|(name, _)| name.to_string_lossy().starts_with(&prefix)).collect())
+    Ok(entries(tablespace)?
+        .into_iter()
+        .filter(|(name, _)| name.to_string_lossy().starts_with(&prefix))
+        .collect())
 }
 
 /// Root's lost+found stops pg_rewind and pg_basebackup, and fsck makes a new one when it needs it.
 pub fn remove_empty_lost_and_found(data: &Path) {
-    for dir in tablespaces(data).into_iter().map(|(_, dir)| dir).chain([data.into(), data.join("pg_wal")]) {
+    for dir in tablespaces(data)
+        .into_iter()
+        .map(|(_, dir)| dir)
+        .chain([data.into(), data.join("pg_wal")])
+    {
         let _ = fs::remove_dir(dir.join(LOST_AND_FOUND));
     }
 }
 
 pub fn remove_tree(dir: &Path) -> io::Result<()> {
-    fs::remove_dir_all(dir).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    fs::remove_dir_all(dir).or_else(|error| {
+        if error.kind() == ErrorKind::NotFound {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 pub fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
@@ -50,10 +73,16 @@ pub fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
 
 /// Moves a file, a link or a tree, also to another file system or into a directory that exists. A mount point stays.
 pub fn relocate(from: &Path, to: &Path) -> io::Result<()> {
-    let (kind, parent) = (from.symlink_metadata()?.file_type(), to.parent().unwrap_or(to));
+    let (kind, parent) = (
+        from.symlink_metadata()?.file_type(),
+        to.parent().unwrap_or(to),
+    );
     fs::create_dir_all(parent)?;
     if !kind.is_dir() && to.symlink_metadata().is_ok() {
-        return Err(io::Error::new(ErrorKind::AlreadyExists, format!("{} is in the way", to.display())));
+        return Err(io::Error::new(
+            ErrorKind::AlreadyExists,
+            format!("{} is in the way", to.display()),
+        ));
     } else if !to.exists() && fs::rename(from, to).is_ok() {
         return Ok(());
     } else if kind.is_dir() {
@@ -69,12 +98,17 @@ pub fn relocate(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 pub fn relocate_contents(from: &Path, to: &Path) -> io::Result<()> {
-    entries(from)?.iter().try_for_each(|(name, path)| relocate(path, &to.join(name)))
+    entries(from)?
+        .iter()
+        .try_for_each(|(name, path)| relocate(path, &to.join(name)))
 }
 
 /// Moves the files of a directory into another, where they replace any of the same name, and removes the first.
 pub fn merge(from: &Path, to: &Path) -> io::Result<()> {
-    for (name, path) in entries(from)?.into_iter().filter(|(_, path)| path.is_file()) {
+    for (name, path) in entries(from)?
+        .into_iter()
+        .filter(|(_, path)| path.is_file())
+    {
         let _ = fs::remove_file(to.join(&name));
         relocate(&path, &to.join(name))?;
     }
@@ -83,7 +117,11 @@ pub fn merge(from: &Path, to: &Path) -> io::Result<()> {
 
 pub fn size(path: &Path) -> u64 {
     match path.symlink_metadata() {
-        Ok(facts) if facts.is_dir() => entries(path).unwrap_or_default().iter().map(|(_, entry)| size(entry)).sum(),
+        Ok(facts) if facts.is_dir() => entries(path)
+            .unwrap_or_default()
+            .iter()
+            .map(|(_, entry)| size(entry))
+            .sum(),
         facts => facts.map_or(0, |facts| facts.len()),
     }
 }

@@ -28,7 +28,9 @@ impl Trio {
 
     fn await_value(&self, node: &str, value: u32) -> Result {
         let harness = self.0.node(node);
-        harness.context().wait_until("the value", || Ok(connect(harness)?.sismember("numbers", value)?))
+        harness.context().wait_until("the value", || {
+            Ok(connect(harness)?.sismember("numbers", value)?)
+        })
     }
 
     fn await_journal(&self, node: &str) -> Result {
@@ -84,7 +86,9 @@ impl Trio {
     }
 
     fn start_all(&mut self) -> Result {
-        NODES.iter().try_for_each(|node| self.0.standby(node, false))
+        NODES
+            .iter()
+            .try_for_each(|node| self.0.standby(node, false))
     }
 
     fn last_journal_file(&self, node: &str) -> Result<PathBuf> {
@@ -102,7 +106,9 @@ fn a_restarted_primary_beats_a_stale_replica_that_kept_running() -> Result {
     order(trio.0.node(B), &["CONFIG", "SET", "masterauth", "wrong"])?;
     trio.cut_off(B)?;
     trio.add(2)?;
-    trio.0.wait_until("the replica to drop out", |cluster| Ok(cluster.node(B).score() == Some(Score::Never)))?;
+    trio.0.wait_until("the replica to drop out", |cluster| {
+        Ok(cluster.node(B).score() == Some(Score::Never))
+    })?;
     trio.lose_power(A)?;
     trio.0.settle()?;
     order(trio.0.node(B), &["CONFIG", "SET", "masterauth", ""])?;
@@ -137,7 +143,10 @@ fn writes_that_a_power_loss_took_from_the_journal_do_not_count() -> Result {
     trio.0.settle()?;
     trio.power_cycle_all()?;
     // It ends in the middle of a command.
-    fs::File::options().write(true).open(file)?.set_len(synced + 5)?;
+    fs::File::options()
+        .write(true)
+        .open(file)?
+        .set_len(synced + 5)?;
     trio.agree_on(&[1, 2], &NODES)
 }
 
@@ -160,7 +169,10 @@ fn a_deposed_primary_loses_however_much_it_wrote() -> Result {
 #[test]
 fn a_primary_whose_journal_is_gone_loses() -> Result {
     let mut trio = Trio::journalled(JOURNAL)?;
-    order(trio.0.node(A), &["PUBLISH", "news", "no journal holds this"])?;
+    order(
+        trio.0.node(A),
+        &["PUBLISH", "news", "no journal holds this"],
+    )?;
     trio.0.node(A).monitor()?;
     trio.power_cycle_all()?;
     fs::remove_dir_all(trio.data(A).join("appendonlydir"))?;
@@ -184,7 +196,10 @@ fn journals_that_another_agent_left_elect_the_furthest() -> Result {
     trio.0.settle()?;
     trio.add(2)?;
     trio.stop_all()?;
-    trio.0.node(A).context().delete_attribute(Scope::Cluster, "test-primary")?;
+    trio.0
+        .node(A)
+        .context()
+        .delete_attribute(Scope::Cluster, "test-primary")?;
     for node in NODES {
         fs::remove_file(trio.data(node).join("ocfkit-history.json"))?;
     }
@@ -214,7 +229,9 @@ fn a_journal_that_was_switched_off_for_a_while_does_not_undo_later_writes() -> R
     let mut trio = Trio::journalled("appendonly yes\n")?;
     for (settings, held) in [("", &[1][..]), ("appendonly yes\n", &[1, 2])] {
         trio.stop_all()?;
-        NODES.iter().for_each(|node| write_config(trio.0.node(node), node, settings));
+        NODES
+            .iter()
+            .for_each(|node| write_config(trio.0.node(node), node, settings));
         trio.start_all()?;
         trio.agree_on(held, &NODES)?;
         trio.add(2)?;

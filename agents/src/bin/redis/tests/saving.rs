@@ -24,14 +24,19 @@ fn break_saving(redis: &Harness<Redis>) -> Result {
 fn stays_promoted(redis: &Harness<Redis>) -> Result {
     for _ in 0..3 {
         let state = redis.monitor()?;
-        assert!(matches!(&state, State::DegradedPromoted(reason) if reason.contains("cannot save")), "{state:?}");
+        assert!(
+            matches!(&state, State::DegradedPromoted(reason) if reason.contains("cannot save")),
+            "{state:?}"
+        );
     }
     Ok(())
 }
 
 #[test]
 fn a_server_that_cannot_save_is_demoted_and_stopped_without_a_kill() -> Result {
-    let redis = harness(A, free_port(), "").meta("clone_max", 1).timeout(Duration::from_secs(8));
+    let redis = harness(A, free_port(), "")
+        .meta("clone_max", 1)
+        .timeout(Duration::from_secs(8));
     redis.run("start")?;
     redis.run("promote")?;
     break_saving(&redis)?;
@@ -48,7 +53,9 @@ fn a_primary_that_cannot_save_hands_over_with_all_its_writes() -> Result {
     trio.add(2)?;
     break_saving(trio.0.node(A))?;
     let primary = trio.0.node(A);
-    primary.context().wait_until("the failure", || Ok(matches!(primary.monitor()?, State::FailedPromoted(_))))?;
+    primary.context().wait_until("the failure", || {
+        Ok(matches!(primary.monitor()?, State::FailedPromoted(_)))
+    })?;
     trio.0.standby(A, true)?;
     trio.agree_on(&[1, 2], &[B, C])?;
     assert!(!trio.0.take_calls().concat().contains("demote failed"));
@@ -64,7 +71,10 @@ fn a_primary_stays_if_no_replica_can_save_either() -> Result {
     }
     // The primary is the first to notice.
     for node in NODES {
-        assert!(!matches!(trio.0.node(node).monitor()?, State::FailedPromoted(_)));
+        assert!(!matches!(
+            trio.0.node(node).monitor()?,
+            State::FailedPromoted(_)
+        ));
     }
     stays_promoted(trio.0.node(A))
 }

@@ -22,7 +22,8 @@ fn check(lab: &Lab) -> Judged {
             Ending::Signalled(_) => true,
             _ => false,
         };
-        (odd && call.ordinary && lab.survey.obstacle.is_none())
-            .then(|| Failure::wrong_result(transcript, call, "a code that OCF defines for this action"))
+        (odd && call.ordinary && lab.survey.obstacle.is_none()).then(|| {
+            Failure::wrong_result(transcript, call, "a code that OCF defines for this action")
+        })
     })
 }

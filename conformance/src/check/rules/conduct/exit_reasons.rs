@@ -13,15 +13,28 @@ pub const RULE: Rule = Rule {
 
 fn check(lab: &Lab) -> Judged {
     lab.watch(|transcript, call| {
-        let failed = [Code::ARGS, Code::INSTALLED, Code::CONFIGURED].into_iter().any(|code| call.gave(code));
+        let failed = [Code::ARGS, Code::INSTALLED, Code::CONFIGURED]
+            .into_iter()
+            .any(|code| call.gave(code));
         let silent = failed
             && matches!(call.action, Action::Start | Action::ValidateAll)
             && call.exit_reason().is_none()
             && lab.survey.obstacle.is_none();
-        let message = || format!("{} gave {} without an exit reason", call.label, call.result());
+        let message = || {
+            format!(
+                "{} gave {} without an exit reason",
+                call.label,
+                call.result()
+            )
+        };
         silent.then(|| Failure {
             replayable: true,
-            ..Failure::new(transcript, message(), "ocf-exit-reason: on standard error", "none")
+            ..Failure::new(
+                transcript,
+                message(),
+                "ocf-exit-reason: on standard error",
+                "none",
+            )
         })
     })
 }

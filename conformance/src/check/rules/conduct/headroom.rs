@@ -13,12 +13,24 @@ pub const RULE: Rule = Rule {
 
 fn check(lab: &Lab) -> Judged {
     let transcript = &lab.survey.transcript;
-    let Some((index, call)) = transcript.calls().find(|(_, it)| it.code().is_some() && it.was_slow()) else {
+    let Some((index, call)) = transcript
+        .calls()
+        .find(|(_, it)| it.code().is_some() && it.was_slow())
+    else {
         return Ok(());
     };
-    let message = format!("{} used most of its {}", call.label, duration::show(call.timeout));
-    Err(Failure::new(transcript, message, "at most four fifths", format!("{:.1}s", call.outcome.elapsed.as_secs_f64()))
-        .blaming(call)
-        .up_to(index)
-        .into())
+    let message = format!(
+        "{} used most of its {}",
+        call.label,
+        duration::show(call.timeout)
+    );
+    Err(Failure::new(
+        transcript,
+        message,
+        "at most four fifths",
+        format!("{:.1}s", call.outcome.elapsed.as_secs_f64()),
+    )
+    .blaming(call)
+    .up_to(index)
+    .into())
 }

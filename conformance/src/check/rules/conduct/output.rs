@@ -13,6 +13,7 @@ pub const RULE: Rule = Rule {
 
 fn check(lab: &Lab) -> Judged {
     lab.watch(|transcript, call| {
-        (call.outcome.ending == Ending::Flooded).then(|| Failure::wrong_result(transcript, call, "less than 64 MiB"))
+        (call.outcome.ending == Ending::Flooded)
+            .then(|| Failure::wrong_result(transcript, call, "less than 64 MiB"))
     })
 }

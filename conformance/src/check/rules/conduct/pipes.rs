@@ -18,11 +18,20 @@ fn check(lab: &Lab) -> Judged {
     }
     lab.watch(|transcript, call| {
         let mut held = call.outcome.pipe_holders.clone();
-        held.retain(|process| call.code().is_some() && lasting.iter().any(|it| it.command == process.command));
+        held.retain(|process| {
+            call.code().is_some() && lasting.iter().any(|it| it.command == process.command)
+        });
         let message = format!("{} left a process that holds its output pipes", call.label);
-        let failure =
-            || Failure::new(transcript, message, "the pipes close when the agent exits", name_processes(&held));
-        let consequence = "Pacemaker closes the pipes, and the process gets SIGPIPE when it next writes";
+        let failure = || {
+            Failure::new(
+                transcript,
+                message,
+                "the pipes close when the agent exits",
+                name_processes(&held),
+            )
+        };
+        let consequence =
+            "Pacemaker closes the pipes, and the process gets SIGPIPE when it next writes";
         (!held.is_empty()).then(|| failure().blaming(call).causing(consequence))
     })
 }

@@ -14,18 +14,35 @@ pub const RULE: Rule = Rule {
 
 fn check(lab: &Lab) -> Judged {
     let late = |call: &Call| call.timed_out() && call.ordinary && !call.state.is_failed();
-    let found =
-        lab.watch(|transcript, call| late(call).then(|| Failure::wrong_result(transcript, call, "an answer in time")));
+    let found = lab.watch(|transcript, call| {
+        late(call).then(|| Failure::wrong_result(transcript, call, "an answer in time"))
+    });
     // The survey has confirmed its own. Any other timeout must come again, now that it is quiet.
     let confirm = |failure: Failure| {
-        if lab.survey.calls().any(|call| late(call) && failure.blamed.as_ref() == Some(&call.action)) {
+        if lab
+            .survey
+            .calls()
+            .any(|call| late(call) && failure.blamed.as_ref() == Some(&call.action))
+        {
             return Err(failure.into());
         }
         let mut case = lab.case(State::Stopped)?;
-        for made in failure.transcript.moves_to(failure.transcript.entries.len()) {
+        for made in failure
+            .transcript
+            .moves_to(failure.transcript.entries.len())
+        {
             case.make(made)?;
         }
-        if case.transcript.calls().any(|(_, call)| late(call)) { Err(failure.into()) } else { Ok(()) }
+        if case.transcript.calls().any(|(_, call)| late(call)) {
+            Err(failure.into())
+        } else {
+            Ok(())
+        }
     };
-    Halt::gravest(Halt::failures(found).into_iter().map(confirm).chain([Ok(())]))
+    Halt::gravest(
+        Halt::failures(found)
+            .into_iter()
+            .map(confirm)
+            .chain([Ok(())]),
+    )
 }

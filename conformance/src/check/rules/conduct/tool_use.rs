@@ -15,9 +15,22 @@ pub const RULE: Rule = Rule {
 fn check(lab: &Lab) -> Judged {
     const USAGE: u8 = 64;
     lab.watch(|transcript, call| {
-        let tool = call.tool_calls.iter().find(|tool| tool.code == USAGE && call.ordinary)?;
-        let why = tool.lack.as_ref().map(|lack| format!(": {lack}")).unwrap_or_default();
-        let message = format!("{} called `{}`, which is a usage error{why}", call.label, tool.command.join(" "));
-        Some(Failure::new(transcript, message, "a valid command line", "exit code 64").blaming(call))
+        let tool = call
+            .tool_calls
+            .iter()
+            .find(|tool| tool.code == USAGE && call.ordinary)?;
+        let why = tool
+            .lack
+            .as_ref()
+            .map(|lack| format!(": {lack}"))
+            .unwrap_or_default();
+        let message = format!(
+            "{} called `{}`, which is a usage error{why}",
+            call.label,
+            tool.command.join(" ")
+        );
+        Some(
+            Failure::new(transcript, message, "a valid command line", "exit code 64").blaming(call),
+        )
     })
 }

@@ -15,7 +15,11 @@ fn check(lab: &Lab) -> Judged {
     lab.need_data()?;
     lab.need_roles()?;
     lab.each([Op::Start, Op::Demote], |op| {
-        let mut case = lab.case(if op == Op::Start { State::Running } else { State::Promoted })?;
+        let mut case = lab.case(if op == Op::Start {
+            State::Running
+        } else {
+            State::Promoted
+        })?;
         if op == Op::Demote {
             // A command that never works would pass.
             case.store()?;
@@ -26,6 +30,8 @@ fn check(lab: &Lab) -> Judged {
         }
         let message = format!("after {op}, the unpromoted instance acknowledged a write");
         let failure = case.failure(message, "the --write command fails", "it succeeds");
-        Err(failure.causing("two nodes take writes, and those of this one are lost").into())
+        Err(failure
+            .causing("two nodes take writes, and those of this one are lost")
+            .into())
     })
 }

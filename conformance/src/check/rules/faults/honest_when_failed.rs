@@ -13,10 +13,18 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(lab: &Lab) -> Judged {
-    let ops = if lab.survey.promotes { &Op::ALL[..] } else { &[Op::Start] };
+    let ops = if lab.survey.promotes {
+        &Op::ALL[..]
+    } else {
+        &[Op::Start]
+    };
     let failed = lab.survey.active_states().into_iter().map(State::failed);
     lab.each(failed, |state| {
-        lab.each(ops.iter().filter(|op| (state, **op) != (State::Failed, Op::Stop)), |op| judge(lab, state, *op))
+        lab.each(
+            ops.iter()
+                .filter(|op| (state, **op) != (State::Failed, Op::Stop)),
+            |op| judge(lab, state, *op),
+        )
     })
 }
 
@@ -25,7 +33,9 @@ fn judge(lab: &Lab, state: State, op: Op) -> Judged {
     let call = case.call(op)?;
     // What start makes of an instance that was promoted is open, as long as it runs.
     if !call.succeeded()
-        || (op == Op::Start && state.is_promoted() && case.call(Move::Probe)?.reports() == Some(State::Promoted))
+        || (op == Op::Start
+            && state.is_promoted()
+            && case.call(Move::Probe)?.reports() == Some(State::Promoted))
     {
         return Ok(());
     }

@@ -24,14 +24,26 @@ fn check(lab: &Lab) -> Judged {
         return Halt::left_out("this kernel does not let ocfkit follow an action's commands");
     }
     lab.each(Op::ALL, |op| {
-        let Some(call) = lab.survey.call(op.action()).filter(|call| call.succeeded()) else { return Ok(()) };
+        let Some(call) = lab.survey.call(op.action()).filter(|call| call.succeeded()) else {
+            return Ok(());
+        };
         // Held for as long as it usually takes, whatever the action launched has time to come up.
-        let pause = Interrupt { at: Point::FirstPause, hold: call.outcome.elapsed.max(Duration::from_millis(500)) };
+        let pause = Interrupt {
+            at: Point::FirstPause,
+            hold: call.outcome.elapsed.max(Duration::from_millis(500)),
+        };
         let last = call.outcome.command_count;
-        let numbers = BTreeSet::from([last.div_ceil(2), last]).into_iter().filter(|number| *number > 0);
-        let interrupts = numbers.map(|number| Interrupt { at: Point::Command(number), hold: Duration::ZERO });
-        Halt::gravest(lab.map([pause].into_iter().chain(interrupts), |interrupt| interrupted(lab, op, interrupt))?)
-            .given(&format!("after {op} was killed midway"))
+        let numbers = BTreeSet::from([last.div_ceil(2), last])
+            .into_iter()
+            .filter(|number| *number > 0);
+        let interrupts = numbers.map(|number| Interrupt {
+            at: Point::Command(number),
+            hold: Duration::ZERO,
+        });
+        Halt::gravest(lab.map([pause].into_iter().chain(interrupts), |interrupt| {
+            interrupted(lab, op, interrupt)
+        })?)
+        .given(&format!("after {op} was killed midway"))
     })
 }
 

@@ -15,7 +15,11 @@ fn check(lab: &Lab) -> Judged {
     lab.each(["empty", "garbled"], |kind| {
         let (mut case, files) = super::recycled_pid::crashed(lab)?;
         for file in &files {
-            case.machine.sandbox.write(&file.path, if kind == "empty" { "" } else { "not a pid\n" }, 0o644)?;
+            case.machine.sandbox.write(
+                &file.path,
+                if kind == "empty" { "" } else { "not a pid\n" },
+                0o644,
+            )?;
             case.disturb(format!("{} is now {kind}", file.path.display()));
         }
         let mut recover = || -> Judged {

@@ -18,7 +18,11 @@ fn check(lab: &Lab) -> Judged {
         let (mut files, mut processes) = (Vec::new(), Vec::new());
         for _ in 0..3 {
             for _ in 0..BATCH {
-                case.call(if state == State::Stopped { Move::Probe } else { Move::Monitor(None) })?;
+                case.call(if state == State::Stopped {
+                    Move::Probe
+                } else {
+                    Move::Monitor(None)
+                })?;
             }
             files.push(case.machine.sandbox.files()?);
             processes.push(case.machine.settled_service()?);
@@ -27,11 +31,17 @@ fn check(lab: &Lab) -> Judged {
         let seen = if grows(files.iter().map(|files| files.len()).collect()) {
             format!(
                 "a file, such as {}",
-                files[2].keys().find(|path| !files[1].contains_key(*path)).map_or("", String::as_str)
+                files[2]
+                    .keys()
+                    .find(|path| !files[1].contains_key(*path))
+                    .map_or("", String::as_str)
             )
         } else if grows(processes.iter().map(Vec::len).collect()) {
-            let new: Vec<Process> =
-                processes[2].iter().filter(|process| !processes[0].contains(process)).cloned().collect();
+            let new: Vec<Process> = processes[2]
+                .iter()
+                .filter(|process| !processes[0].contains(process))
+                .cloned()
+                .collect();
             match case.machine.lasting(&new)? {
                 left if left.len() < 2 * BATCH => return Ok(()),
                 left => format!("a process, such as {}", name_processes(&left[..1])),
@@ -40,7 +50,11 @@ fn check(lab: &Lab) -> Judged {
             return Ok(());
         };
         Err(case
-            .failure(format!("each monitor of a {state} resource leaves something behind"), "nothing", seen)
+            .failure(
+                format!("each monitor of a {state} resource leaves something behind"),
+                "nothing",
+                seen,
+            )
             .causing("the node slowly fills up")
             .into())
     })

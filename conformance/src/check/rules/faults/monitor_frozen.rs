@@ -14,7 +14,9 @@ pub const RULE: Rule = Rule {
 fn check(lab: &Lab) -> Judged {
     lab.need_processes()?;
     lab.each(lab.survey.active_states(), |state| {
-        lab.each([Move::Probe, Move::Monitor(None)], |made| judge(lab, state, made))
+        lab.each([Move::Probe, Move::Monitor(None)], |made| {
+            judge(lab, state, made)
+        })
     })
 }
 
@@ -22,9 +24,23 @@ fn judge(lab: &Lab, state: State, made: Move) -> Judged {
     let mut case = lab.case(state)?;
     case.fault(Fault::Freeze)?;
     let frozen = case.machine.service()?;
-    let misses = |call: &Call| call.gave(Code::NOT_RUNNING) && call.left.iter().any(|it| frozen.contains(it));
-    let Some(call) = case.try_call(made)?.filter(misses) else { return Ok(()) };
-    let message = format!("{} gave {} while the service was only hung", call.label, call.result());
-    let failure = Failure { message, cause: None, ..case.wrong(&call, "an error, since the process exists") };
-    Err(failure.causing("after such a probe Pacemaker sends no stop, and may start a second copy").into())
+    let misses = |call: &Call| {
+        call.gave(Code::NOT_RUNNING) && call.left.iter().any(|it| frozen.contains(it))
+    };
+    let Some(call) = case.try_call(made)?.filter(misses) else {
+        return Ok(());
+    };
+    let message = format!(
+        "{} gave {} while the service was only hung",
+        call.label,
+        call.result()
+    );
+    let failure = Failure {
+        message,
+        cause: None,
+        ..case.wrong(&call, "an error, since the process exists")
+    };
+    Err(failure
+        .causing("after such a probe Pacemaker sends no stop, and may start a second copy")
+        .into())
 }

@@ -22,8 +22,14 @@ fn check(lab: &Lab) -> Judged {
         let mut case = lab.case(state.failed())?;
         for made in [Move::Monitor(None), Move::Probe] {
             let call = case.call(made)?;
-            if call.reports().is_some_and(|reported| reported != State::Stopped) {
-                return Err(case.wrong(&call, "7 (not running), or an error").causing(UNNOTICED).into());
+            if call
+                .reports()
+                .is_some_and(|reported| reported != State::Stopped)
+            {
+                return Err(case
+                    .wrong(&call, "7 (not running), or an error")
+                    .causing(UNNOTICED)
+                    .into());
             }
         }
         Ok(())
@@ -31,7 +37,10 @@ fn check(lab: &Lab) -> Judged {
     if matches!(Fate::of(&whole), Fate::Open | Fate::Inapplicable) {
         return whole;
     }
-    Halt::gravest([whole, lab.variation("one-process", without_each_process(lab))])
+    Halt::gravest([
+        whole,
+        lab.variation("one-process", without_each_process(lab)),
+    ])
 }
 
 fn without_each_process(lab: &Lab) -> Judged {
@@ -40,24 +49,41 @@ fn without_each_process(lab: &Lab) -> Judged {
         return Ok(());
     }
     let mut case = lab.case(State::Running)?;
-    let can_lose_a_part = case.machine.settled_service()?.len() > 1 && !case.machine.ports()?.is_empty();
-    let files = if can_lose_a_part { case.machine.pid_files()?.len().min(MAX_PID_FILES) } else { 0 };
+    let can_lose_a_part =
+        case.machine.settled_service()?.len() > 1 && !case.machine.ports()?.is_empty();
+    let files = if can_lose_a_part {
+        case.machine.pid_files()?.len().min(MAX_PID_FILES)
+    } else {
+        0
+    };
     drop(case);
     (0..files).try_for_each(|file| without_one_process(lab, file))
 }
 
 fn without_one_process(lab: &Lab, file: usize) -> Judged {
     let mut case = lab.case(State::Running)?;
-    let Some(file) = case.machine.pid_files()?.into_iter().nth(file) else { return Ok(()) };
-    let (main, helpers): (Vec<_>, Vec<_>) =
-        case.machine.settled_service()?.into_iter().partition(|process| process.pid == file.pid);
-    let Some(port) = case.machine.ports()?.pop_first() else { return Ok(()) };
+    let Some(file) = case.machine.pid_files()?.into_iter().nth(file) else {
+        return Ok(());
+    };
+    let (main, helpers): (Vec<_>, Vec<_>) = case
+        .machine
+        .settled_service()?
+        .into_iter()
+        .partition(|process| process.pid == file.pid);
+    let Some(port) = case.machine.ports()?.pop_first() else {
+        return Ok(());
+    };
     case.expect_trouble();
     case.machine.sandbox.signal(&main, Signal::KILL)?;
-    case.disturb(format!("SIGKILL to the process in {}, and to no other", file.path.display()));
+    case.disturb(format!(
+        "SIGKILL to the process in {}, and to no other",
+        file.path.display()
+    ));
     case.machine.sandbox.settle()?;
     // While any port is open, what died may not have been the server.
-    if !case.machine.ports()?.is_empty() || case.call(Move::Monitor(None))?.reports() != Some(State::Running) {
+    if !case.machine.ports()?.is_empty()
+        || case.call(Move::Monitor(None))?.reports() != Some(State::Running)
+    {
         return Ok(());
     }
     // A supervisor may be about to bring it back.
@@ -66,6 +92,12 @@ fn without_one_process(lab: &Lab, file: usize) -> Judged {
     if monitor.reports() != Some(State::Running) || !case.machine.ports()?.is_empty() {
         return Ok(());
     }
-    let message = format!("monitor gave {} after the server had died and port {port} had closed", monitor.result());
-    Err(case.failure(message, "7 (not running), or an error", monitor.result()).causing(UNNOTICED).into())
+    let message = format!(
+        "monitor gave {} after the server had died and port {port} had closed",
+        monitor.result()
+    );
+    Err(case
+        .failure(message, "7 (not running), or an error", monitor.result())
+        .causing(UNNOTICED)
+        .into())
 }

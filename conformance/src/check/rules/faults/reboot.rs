@@ -14,7 +14,11 @@ pub const RULE: Rule = Rule {
 
 fn check(lab: &Lab) -> Judged {
     lab.need_sandbox()?;
-    let state = if lab.need_crash().worked()? { State::Running } else { State::Stopped };
+    let state = if lab.need_crash().worked()? {
+        State::Running
+    } else {
+        State::Stopped
+    };
     let mut case = lab.case(state)?;
     if !case.machine.strangers().is_empty() {
         return Halt::left_out("a reboot would undo the set-up");
@@ -23,8 +27,17 @@ fn check(lab: &Lab) -> Judged {
     let in_place = recover(&mut case);
     drop(case);
 
-    let is_pid_file = |path: &str| pid_files.iter().any(|file| file.path.as_os_str() == &*lab.expand(path));
-    let Some(input) = lab.survey.paths.iter().find(|input| input.given && is_pid_file(&input.path)) else {
+    let is_pid_file = |path: &str| {
+        pid_files
+            .iter()
+            .any(|file| file.path.as_os_str() == &*lab.expand(path))
+    };
+    let Some(input) = lab
+        .survey
+        .paths
+        .iter()
+        .find(|input| input.given && is_pid_file(&input.path))
+    else {
         return in_place;
     };
     let moved = lab.variation(input, with_pid_file_under_run(lab, input));
@@ -36,8 +49,13 @@ fn check(lab: &Lab) -> Judged {
 
 fn with_pid_file_under_run(lab: &Lab, input: &PathInput) -> Judged {
     let mut case = lab.case(State::Stopped)?;
-    case.machine.sandbox.make_dir("/run/service".as_ref(), 0o777)?;
-    case.set(&input.name, Some(&format!("/run/service/{}", input.file_name())))?;
+    case.machine
+        .sandbox
+        .make_dir("/run/service".as_ref(), 0o777)?;
+    case.set(
+        &input.name,
+        Some(&format!("/run/service/{}", input.file_name())),
+    )?;
     // The service's own configuration may name the old place.
     if !case.arrange(Op::Start).worked()? {
         return Ok(());

@@ -27,25 +27,42 @@ fn check(lab: &Lab) -> Judged {
     let (mut case, files) = crashed(lab)?;
     let stranger = case.machine.bystander()?;
     for file in &files {
-        let text = file.text.replacen(&file.pid.to_string(), &stranger.pid.to_string(), 1);
+        let text = file
+            .text
+            .replacen(&file.pid.to_string(), &stranger.pid.to_string(), 1);
         case.machine.sandbox.write(&file.path, text, 0o644)?;
-        case.disturb(format!("the pid in {} now belongs to an unrelated process", file.path.display()));
+        case.disturb(format!(
+            "the pid in {} now belongs to an unrelated process",
+            file.path.display()
+        ));
     }
     let monitor = case.call(Move::Monitor(None))?;
     let fooled = monitor.reports() == Some(State::Running);
     let stop = case.call(Op::Stop);
     let killed = !case.machine.sandbox.settle()?.contains(&stranger);
     if fooled || killed {
-        let deeds = [(fooled, "monitor took it for the service"), (killed, "stop killed it")]
-            .into_iter()
-            .filter(|(done, _)| *done);
+        let deeds = [
+            (fooled, "monitor took it for the service"),
+            (killed, "stop killed it"),
+        ]
+        .into_iter()
+        .filter(|(done, _)| *done);
         let seen = crate::text::list(deeds.map(|(_, deed)| deed));
-        let failure =
-            case.failure(format!("when a stranger had the recorded pid, {seen}"), "the stranger is left alone", seen);
-        return Err(failure.causing("a dead service goes unnoticed, or an innocent process dies").into());
+        let failure = case.failure(
+            format!("when a stranger had the recorded pid, {seen}"),
+            "the stranger is left alone",
+            seen,
+        );
+        return Err(failure
+            .causing("a dead service goes unnoticed, or an innocent process dies")
+            .into());
     }
     let stop = stop?;
     let refusal = || Err(case.wrong(&stop, Code::SUCCESS.to_string()).into());
-    let recovery = if stop.succeeded() { case.achieve(Op::Start).map(drop) } else { refusal() };
+    let recovery = if stop.succeeded() {
+        case.achieve(Op::Start).map(drop)
+    } else {
+        refusal()
+    };
     recovery.given("when a stranger had the recorded pid")
 }

@@ -25,9 +25,14 @@ fn check(lab: &Lab) -> Judged {
             return Ok(());
         }
         let message = format!("probe and monitor do not restore the score of a {state} instance");
-        let failure = Failure { replayable: true, ..case.failure(message, "a score of 0 or more", "no score") };
+        let failure = Failure {
+            replayable: true,
+            ..case.failure(message, "a score of 0 or more", "no score")
+        };
         let failure = failure.causing("Pacemaker does not promote this instance again");
         // A replica's score may rightly be left to the promoted instance, which is not here.
-        Err(failure.only_if(state == State::Running, Level::Advice).into())
+        Err(failure
+            .only_if(state == State::Running, Level::Advice)
+            .into())
     })
 }

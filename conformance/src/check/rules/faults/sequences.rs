@@ -28,9 +28,20 @@ fn check(lab: &Lab) -> Judged {
         // Later rounds go further, for faults that take long to build up.
         let length = LENGTH << round.min(3);
         let walks: Vec<Vec<Move>> = (0..WALKS)
-            .map(|walk| model.walk(lab.options.seed.wrapping_mul(1 << 32).wrapping_add(round * WALKS + walk), length))
+            .map(|walk| {
+                model.walk(
+                    lab.options
+                        .seed
+                        .wrapping_mul(1 << 32)
+                        .wrapping_add(round * WALKS + walk),
+                    length,
+                )
+            })
             .collect();
-        for (walk, judged) in walks.iter().zip(lab.map(&walks, |walk| model.judge(lab, walk))?) {
+        for (walk, judged) in walks
+            .iter()
+            .zip(lab.map(&walks, |walk| model.judge(lab, walk))?)
+        {
             match judged {
                 Err(Halt::Failed(ref failure)) if lab.is_known(failure) => known = judged,
                 // What does not come again was the machine's doing, or cannot be shown.
@@ -47,18 +58,28 @@ fn check(lab: &Lab) -> Judged {
 
 fn shrink(lab: &Lab, model: &Model, mut walk: Vec<Move>) -> Judged {
     let again = model.judge(lab, &walk);
-    let Err(Halt::Failed(mut failure)) = again else { return again };
+    let Err(Halt::Failed(mut failure)) = again else {
+        return again;
+    };
     let deadline = Instant::now() + SHRINK_BUDGET.max(lab.options.explore.unwrap_or_default());
     'smaller: while Instant::now() < deadline {
         walk.truncate(failure.transcript.moves.len());
-        let cuts = (1..walk.len()).rev().flat_map(|size| (0..=walk.len() - size).map(move |from| from..from + size));
+        let cuts = (1..walk.len())
+            .rev()
+            .flat_map(|size| (0..=walk.len() - size).map(move |from| from..from + size));
         let mut candidates: Vec<Vec<Move>> = cuts
             .map(|cut| [&walk[..cut.start], &walk[cut.end..]].concat())
             .filter(|shorter| model.allows(shorter))
             .collect();
         candidates.dedup();
-        for batch in candidates.chunks(lab.options.jobs()).take_while(|_| Instant::now() < deadline) {
-            for (shorter, judged) in batch.iter().zip(lab.map(batch, |shorter| model.judge(lab, shorter))?) {
+        for batch in candidates
+            .chunks(lab.options.jobs())
+            .take_while(|_| Instant::now() < deadline)
+        {
+            for (shorter, judged) in batch
+                .iter()
+                .zip(lab.map(batch, |shorter| model.judge(lab, shorter))?)
+            {
                 if let Err(Halt::Failed(again)) = judged
                     && again.seen == failure.seen
                 {
@@ -70,5 +91,7 @@ fn shrink(lab: &Lab, model: &Model, mut walk: Vec<Move>) -> Judged {
         break;
     }
     let steps = failure.transcript.moves.len();
-    Err(failure.given(&format!("at the end of a sequence of {steps} steps")).into())
+    Err(failure
+        .given(&format!("at the end of a sequence of {steps} steps"))
+        .into())
 }

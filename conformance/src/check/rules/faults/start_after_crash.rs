@@ -13,5 +13,7 @@ pub const RULE: Rule = Rule {
 fn check(lab: &Lab) -> Judged {
     let mut case = lab.case(State::Failed)?;
     case.arrange(Op::Stop)?;
-    case.achieve(Op::Start).map(drop).given("after a crash and a stop")
+    case.achieve(Op::Start)
+        .map(drop)
+        .given("after a crash and a stop")
 }

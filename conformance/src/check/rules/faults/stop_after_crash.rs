@@ -18,6 +18,12 @@ fn check(lab: &Lab) -> Judged {
         case.call(Action::Monitor)?;
         case.shut_down().map(drop)
     };
-    let at_once = lab.case(State::Failed).and_then(|mut case| case.achieve(Op::Stop)).map(drop);
-    Halt::gravest([lab.each(lab.survey.active_states(), after_monitor), lab.variation("unnoticed", at_once)])
+    let at_once = lab
+        .case(State::Failed)
+        .and_then(|mut case| case.achieve(Op::Stop))
+        .map(drop);
+    Halt::gravest([
+        lab.each(lab.survey.active_states(), after_monitor),
+        lab.variation("unnoticed", at_once),
+    ])
 }

@@ -19,7 +19,10 @@ fn check(lab: &Lab) -> Judged {
     let stop = case.call(Op::Stop)?;
     let judged = match stop.succeeded() {
         true => lab.require_gone(case, &stop),
-        false => Err(case.wrong(&stop, "0, by force if need be").only(Level::Should).into()),
+        false => Err(case
+            .wrong(&stop, "0, by force if need be")
+            .only(Level::Should)
+            .into()),
     };
     judged.because("with the service hung")
 }

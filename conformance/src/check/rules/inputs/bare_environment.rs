@@ -28,13 +28,15 @@ fn check(lab: &Lab) -> Judged {
     case.disturb("only the variables that OCF promises are set");
     let is_clone = lab.survey.mode != Mode::Plain;
     case.alter = Some(Box::new(move |variables: &mut Variables| {
-        variables.0.retain(|name, _| match name.strip_prefix("OCF_RESKEY_CRM_meta_") {
-            Some(meta) => is_clone && OF_CLONES.iter().any(|kind| meta.starts_with(kind)),
-            None => {
-                PROMISED.contains(&name.as_str())
-                    || (name.starts_with("OCF_RESKEY_") && name != "OCF_RESKEY_crm_feature_set")
-            }
-        });
+        variables
+            .0
+            .retain(|name, _| match name.strip_prefix("OCF_RESKEY_CRM_meta_") {
+                Some(meta) => is_clone && OF_CLONES.iter().any(|kind| meta.starts_with(kind)),
+                None => {
+                    PROMISED.contains(&name.as_str())
+                        || (name.starts_with("OCF_RESKEY_") && name != "OCF_RESKEY_crm_feature_set")
+                }
+            });
     }));
     case.whole_life().given("without Pacemaker's own variables")
 }

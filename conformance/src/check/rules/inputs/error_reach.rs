@@ -15,11 +15,22 @@ pub const RULE: Rule = Rule {
 fn check(lab: &Lab) -> Judged {
     let validates = lab.metadata.advertises(&Action::ValidateAll);
     let local = lab.with_each(lab.absences(), |case, _| {
-        for made in validates.then_some(Move::Validate(Some(10))).into_iter().chain([Op::Start.into()]) {
+        for made in validates
+            .then_some(Move::Validate(Some(10)))
+            .into_iter()
+            .chain([Op::Start.into()])
+        {
             // A start that waits in vain for a missing file says nothing about codes.
-            case.terms.patience = case.terms.patience.min(Some(std::time::Duration::from_secs(3)));
-            if let Some(call) = case.try_call(made)?.filter(|call| call.gave(Code::CONFIGURED)) {
-                let reaction = crate::ocf::reaction::to(&Action::Start, call.code(), State::Stopped);
+            case.terms.patience = case
+                .terms
+                .patience
+                .min(Some(std::time::Duration::from_secs(3)));
+            if let Some(call) = case
+                .try_call(made)?
+                .filter(|call| call.gave(Code::CONFIGURED))
+            {
+                let reaction =
+                    crate::ocf::reaction::to(&Action::Start, call.code(), State::Stopped);
                 let failure = case.wrong(&call, "5 (not installed) or 2 (invalid parameter)");
                 return Err(failure.causing(format!("Pacemaker {reaction}")).into());
             }
@@ -27,14 +38,21 @@ fn check(lab: &Lab) -> Judged {
         Ok(())
     });
     let everywhere = lab.with_each(
-        lab.omissions().into_iter().chain(lab.nonsense()).filter(|_| validates).collect(),
+        lab.omissions()
+            .into_iter()
+            .chain(lab.nonsense())
+            .filter(|_| validates)
+            .collect(),
         |case, mistake| {
             let call = case.call(Move::Validate(None))?;
             if call.gave(Code::INSTALLED) || call.gave(Code::ARGS) {
                 // OCF admits 2 for this, and without a path there may really be nothing installed.
                 return Err(case
                     .wrong(&call, Code::CONFIGURED.to_string())
-                    .only_if(call.gave(Code::ARGS) || mistake.value.is_none(), Level::Advice)
+                    .only_if(
+                        call.gave(Code::ARGS) || mistake.value.is_none(),
+                        Level::Advice,
+                    )
                     .into());
             }
             Ok(())

@@ -19,26 +19,55 @@ fn check(lab: &Lab) -> Judged {
     let mut case = lab.troubled_case(State::Stopped)?;
     let home = std::path::PathBuf::from(lab.expand(DIR)).join("second");
     case.machine.sandbox.make_dir(&home, 0o777)?;
-    for dir in lab.survey.paths.iter().filter(|input| input.path.starts_with(DIR)) {
+    for dir in lab
+        .survey
+        .paths
+        .iter()
+        .filter(|input| input.path.starts_with(DIR))
+    {
         let path = home.join(dir.path[DIR.len()..].trim_start_matches('/'));
-        case.machine
-            .sandbox
-            .make_dir(if dir.leads == Leads::Dir { &path } else { path.parent().unwrap_or(&path) }, 0o777)?;
+        case.machine.sandbox.make_dir(
+            if dir.leads == Leads::Dir {
+                &path
+            } else {
+                path.parent().unwrap_or(&path)
+            },
+            0o777,
+        )?;
     }
     let first = (case.instance.name.clone(), case.instance.parameters.clone());
-    let second = ("other".to_owned(), first.1.clone().into_iter().chain(changes.iter().cloned()).collect());
+    let second = (
+        "other".to_owned(),
+        first
+            .1
+            .clone()
+            .into_iter()
+            .chain(changes.iter().cloned())
+            .collect(),
+    );
     let turn_to = |case: &mut Case, (name, parameters): &(String, _), state: State| {
         case.disturb(format!("now the resource {name}"));
-        (case.instance.name, case.instance.parameters, case.instance.state) =
-            (name.clone(), Clone::clone(parameters), state);
+        (
+            case.instance.name,
+            case.instance.parameters,
+            case.instance.state,
+        ) = (name.clone(), Clone::clone(parameters), state);
     };
     // Alone, the second must be as sound as the first, or our choice of parameters is to blame.
     turn_to(&mut case, &second, State::Stopped);
-    if !case.arrange(Op::Start).and_then(|()| case.arrange(Op::Stop)).worked()? {
+    if !case
+        .arrange(Op::Start)
+        .and_then(|()| case.arrange(Op::Stop))
+        .worked()?
+    {
         return Halt::inapplicable("ocfkit finds no parameters for a second resource");
     }
     let promotes = lab.survey.promotes;
-    let role = if promotes { State::Promoted } else { State::Running };
+    let role = if promotes {
+        State::Promoted
+    } else {
+        State::Running
+    };
     let mut side_by_side = || -> Judged {
         turn_to(&mut case, &first, State::Stopped);
         case.reach(role)?;
@@ -48,7 +77,9 @@ fn check(lab: &Lab) -> Judged {
         if case.call(Op::Start)?.succeeded() && promotes {
             let monitor = case.call(Move::Monitor(None))?;
             if monitor.reports() == Some(State::Promoted) {
-                return Err(case.wrong(&monitor, State::Running.code().to_string()).into());
+                return Err(case
+                    .wrong(&monitor, State::Running.code().to_string())
+                    .into());
             }
         }
         case.succeed(Op::Stop)?;
@@ -56,9 +87,15 @@ fn check(lab: &Lab) -> Judged {
         case.observe(Move::Monitor(None), role).map(drop)
     };
     let sharing = shared.map(|name| format!(" with the same {name}, which is not marked unique"));
-    let circumstances = format!("beside a second resource{}", sharing.as_deref().unwrap_or_default());
-    let milder =
-        |failure: Failure| failure.only_if(sharing.is_some(), Level::Should).only_if(changes.is_empty(), Level::Advice);
+    let circumstances = format!(
+        "beside a second resource{}",
+        sharing.as_deref().unwrap_or_default()
+    );
+    let milder = |failure: Failure| {
+        failure
+            .only_if(sharing.is_some(), Level::Should)
+            .only_if(changes.is_empty(), Level::Advice)
+    };
     side_by_side().given(&circumstances).amend(milder)
 }
 
@@ -70,20 +107,34 @@ struct Second {
 
 fn second_parameters(lab: &Lab) -> Judged<Second> {
     let (mut changes, mut shared) = (Vec::new(), None);
-    let declares_unique = lab.metadata.parameters.iter().any(|it| it.is_unique() && lab.given(&it.name).is_some());
+    let declares_unique = lab
+        .metadata
+        .parameters
+        .iter()
+        .any(|it| it.is_unique() && lab.given(&it.name).is_some());
     for parameter in &lab.metadata.parameters {
         let (name, given) = (&parameter.name, lab.given(&parameter.name));
-        let Some(value) = lab.value(parameter) else { continue };
-        let leads = lab.survey.paths.iter().find(|input| input.name == *name).map(|input| input.leads);
+        let Some(value) = lab.value(parameter) else {
+            continue;
+        };
+        let leads = lab
+            .survey
+            .paths
+            .iter()
+            .find(|input| input.name == *name)
+            .map(|input| input.leads);
         let has_content = || lab.has_setup() || !value.starts_with(DIR);
         let other = match (leads, value.parse::<u32>()) {
             (Some(Leads::Program), _) if !value.contains(' ') => continue,
             // Its content may name ports and paths, which cannot be varied from outside.
             (Some(Leads::File | Leads::Dir), _)
-                if (given.is_some() && value.starts_with(DIR) || parameter.is_unique()) && has_content() =>
+                if (given.is_some() && value.starts_with(DIR) || parameter.is_unique())
+                    && has_content() =>
             {
                 if leads == Some(Leads::Dir) || parameter.is_unique() || !declares_unique {
-                    return Halt::inapplicable(format!("ocfkit cannot make a second of what {name} names"));
+                    return Halt::inapplicable(format!(
+                        "ocfkit cannot make a second of what {name} names"
+                    ));
                 }
                 shared = Some(name.clone());
                 continue;
@@ -91,7 +142,10 @@ fn second_parameters(lab: &Lab) -> Judged<Second> {
             (Some(Leads::Program), _) => format!(
                 "{} {}",
                 value.split(' ').next().unwrap_or(value),
-                value.split_once(' ').map_or("", |(_, rest)| rest).replace(DIR, &format!("{DIR}/second"))
+                value
+                    .split_once(' ')
+                    .map_or("", |(_, rest)| rest)
+                    .replace(DIR, &format!("{DIR}/second"))
             ),
             _ if value.contains(DIR) => value.replace(DIR, &format!("{DIR}/second")),
             (Some(Leads::Nowhere), _)
@@ -102,7 +156,9 @@ fn second_parameters(lab: &Lab) -> Judged<Second> {
             {
                 format!("{DIR}/second/{name}")
             }
-            (_, Ok(number)) if parameter.is_unique() || name.contains("port") => number.saturating_add(1).to_string(),
+            (_, Ok(number)) if parameter.is_unique() || name.contains("port") => {
+                number.saturating_add(1).to_string()
+            }
             (None, _) if parameter.is_unique() && given.is_some() => format!("{value}2"),
             _ => continue,
         };

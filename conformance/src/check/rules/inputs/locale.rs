@@ -18,10 +18,14 @@ fn check(lab: &Lab) -> Judged {
     let mut case = lab.case(State::Stopped)?;
     // Messages are translated under any locale that loads, so the name is lent to one that is always there.
     let locales = case.machine.facts.work_dir.join("run");
-    case.machine.sandbox.symlink("/usr/lib/locale/C.utf8".as_ref(), &locales.join(LOCALE))?;
+    case.machine
+        .sandbox
+        .symlink("/usr/lib/locale/C.utf8".as_ref(), &locales.join(LOCALE))?;
     case.disturb(format!("the locale becomes {LOCALE}"));
     case.alter = Some(Box::new(move |variables| {
-        ["LANG", "LC_ALL"].into_iter().for_each(|name| variables.set(name, LOCALE));
+        ["LANG", "LC_ALL"]
+            .into_iter()
+            .for_each(|name| variables.set(name, LOCALE));
         variables.set("LANGUAGE", "de");
         variables.set("LOCPATH", format!("{}:/usr/lib/locale", locales.display()));
     }));

@@ -19,6 +19,9 @@ fn check(lab: &Lab) -> Judged {
             return Ok(());
         }
         let grave = probe.gave(Code::CONFIGURED) || probe.reports().is_some();
-        Err(case.wrong(&probe, "7 (not running) or 5 (not installed)").only_if(!grave, Level::Should).into())
+        Err(case
+            .wrong(&probe, "7 (not running) or 5 (not installed)")
+            .only_if(!grave, Level::Should)
+            .into())
     })
 }

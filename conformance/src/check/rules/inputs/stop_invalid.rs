@@ -13,9 +13,20 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(lab: &Lab) -> Judged {
-    lab.with_each([lab.omissions(), lab.nonsense(), lab.absences()].into_iter().flatten().collect(), |case, _| {
-        let masked = case.call(Move::Probe)?.code().is_some_and(Code::masks_probe);
-        case.instance.state = State::Stopped;
-        case.succeed(Op::Stop).map(drop).amend(|failure| failure.only_if(masked, Level::Should))
-    })
+    lab.with_each(
+        [lab.omissions(), lab.nonsense(), lab.absences()]
+            .into_iter()
+            .flatten()
+            .collect(),
+        |case, _| {
+            let masked = case
+                .call(Move::Probe)?
+                .code()
+                .is_some_and(Code::masks_probe);
+            case.instance.state = State::Stopped;
+            case.succeed(Op::Stop)
+                .map(drop)
+                .amend(|failure| failure.only_if(masked, Level::Should))
+        },
+    )
 }

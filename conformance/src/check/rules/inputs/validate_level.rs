@@ -15,7 +15,10 @@ fn check(lab: &Lab) -> Judged {
     if !lab.metadata.is_ocf_1_1() {
         return Halt::inapplicable("OCF 1.0 has no levels for validate-all");
     }
-    let cost = "the parameters cannot be checked on a machine that lacks the software or the storage";
-    lab.with_each(lab.absences(), |case, _| case.succeed(Move::Validate(Some(0))).map(drop))
-        .amend(|failure| failure.causing(cost))
+    let cost =
+        "the parameters cannot be checked on a machine that lacks the software or the storage";
+    lab.with_each(lab.absences(), |case, _| {
+        case.succeed(Move::Validate(Some(0))).map(drop)
+    })
+    .amend(|failure| failure.causing(cost))
 }

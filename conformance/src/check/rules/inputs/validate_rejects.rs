@@ -13,11 +13,17 @@ pub const RULE: Rule = Rule {
 
 fn check(lab: &Lab) -> Judged {
     lab.need_action(&Action::ValidateAll)?;
-    lab.with_each(lab.omissions().into_iter().chain(lab.nonsense()).collect(), |case, _| {
-        let call = case.call(Move::Validate(None))?;
-        if call.succeeded() && case.call(Move::Validate(Some(10)))?.succeeded() {
-            return Err(case.wrong(&call, Code::CONFIGURED.to_string()).saying("validate-all succeeded").into());
-        }
-        Ok(())
-    })
+    lab.with_each(
+        lab.omissions().into_iter().chain(lab.nonsense()).collect(),
+        |case, _| {
+            let call = case.call(Move::Validate(None))?;
+            if call.succeeded() && case.call(Move::Validate(Some(10)))?.succeeded() {
+                return Err(case
+                    .wrong(&call, Code::CONFIGURED.to_string())
+                    .saying("validate-all succeeded")
+                    .into());
+            }
+            Ok(())
+        },
+    )
 }

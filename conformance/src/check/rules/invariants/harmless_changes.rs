@@ -22,18 +22,32 @@ fn check(_: &Lab, _: &Footprint, run: &Experiment) -> Judged {
     };
     let mut state = State::Stopped;
     // Another value may well ask for a long wait.
-    for step in run.steps[from..].iter().take_while(|step| is_harmless || step.abandoned.is_none()) {
+    for step in run.steps[from..]
+        .iter()
+        .take_while(|step| is_harmless || step.abandoned.is_none())
+    {
         let (call, op) = (step.answered()?, step.call.action.op());
         state = op.map_or(state, Op::goal);
         if op.map_or(step.reports() == Some(state), |_| call.succeeded()) {
             continue;
         }
-        let is_respelled = run.disturbance.moves.iter().any(|made| matches!(made, Move::Set(..)));
-        let is_refusal =
-            is_respelled && (call.gave(Code::CONFIGURED) || call.gave(Code::ARGS)) && call.state == State::Stopped;
+        let is_respelled = run
+            .disturbance
+            .moves
+            .iter()
+            .any(|made| matches!(made, Move::Set(..)));
+        let is_refusal = is_respelled
+            && (call.gave(Code::CONFIGURED) || call.gave(Code::ARGS))
+            && call.state == State::Stopped;
         let expected = op.map_or(state.code(), |_| Code::SUCCESS).to_string();
-        let failure = run.failure(step, "", expected, call.result()).only_if(is_refusal || !is_harmless, Level::Advice);
-        return Err(Failure { cause: Some(FALSE_WORD.into()), ..failure }.into());
+        let failure = run
+            .failure(step, "", expected, call.result())
+            .only_if(is_refusal || !is_harmless, Level::Advice);
+        return Err(Failure {
+            cause: Some(FALSE_WORD.into()),
+            ..failure
+        }
+        .into());
     }
     Ok(())
 }

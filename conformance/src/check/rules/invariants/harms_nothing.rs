@@ -17,10 +17,16 @@ pub const RULE: Rule = Rule {
 const MAX_VICTIMS: usize = 8;
 
 fn check(lab: &Lab, _: &Footprint, run: &Experiment) -> Judged {
-    let Some(last) = run.steps.iter().rposition(|step| step.is(Op::Stop)) else { return Ok(()) };
+    let Some(last) = run.steps.iter().rposition(|step| step.is(Op::Stop)) else {
+        return Ok(());
+    };
     let is_named = |path: &str| {
         lab.input_at(path).is_some()
-            || run.disturbance.moves.iter().any(|made| matches!(made, Move::Set(_, value) if value == path))
+            || run
+                .disturbance
+                .moves
+                .iter()
+                .any(|made| matches!(made, Move::Set(_, value) if value == path))
     };
     let counts = |harm: &&Harm| {
         let (name, is_the_agents_business) = match harm {
@@ -28,7 +34,9 @@ fn check(lab: &Lab, _: &Footprint, run: &Experiment) -> Judged {
             // A stop that failed makes no claim to have put things back, and sockets go with their processes.
             Harm::Removed(it) | Harm::Changed(it, _) if it.sort != Sort::File => (
                 &it.name,
-                it.sort == Sort::Socket || !run.steps[last].call.succeeded() || run.disturbance.kind == Kind::Blinding,
+                it.sort == Sort::Socket
+                    || !run.steps[last].call.succeeded()
+                    || run.disturbance.kind == Kind::Blinding,
             ),
             Harm::Removed(file) => (&file.name, false),
             Harm::Changed(file, _) => (&file.name, is_named(&file.name)),
@@ -39,25 +47,48 @@ fn check(lab: &Lab, _: &Footprint, run: &Experiment) -> Judged {
         let action = &culprit.unwrap_or(&run.steps[last]).call.action;
         let failure = run.failure(&run.steps[last], "", "all else stays as it was", &harm);
         let failure = failure.saying(format!("{action} does harm: {harm}"));
-        let failure = failure.causing("whatever relies on it fails, and Pacemaker does not know why");
-        Err(Failure { varied: vec![victim.into()], site: site.map(String::from), cell: None, ..failure }.into())
+        let failure =
+            failure.causing("whatever relies on it fails, and Pacemaker does not know why");
+        Err(Failure {
+            varied: vec![victim.into()],
+            site: site.map(String::from),
+            cell: None,
+            ..failure
+        }
+        .into())
     };
     let sight = &run.steps[last].sight;
     let mut results = vec![Ok(())];
     for harm in sight.harmed.iter().filter(counts).take(MAX_VICTIMS) {
-        let culprit = run.steps.iter().find(|step| step.sight.harmed.contains(harm));
+        let culprit = run
+            .steps
+            .iter()
+            .find(|step| step.sight.harmed.contains(harm));
         let (victim, site) = match harm {
-            Harm::Killed(process) => (bystander_label(&process.command).unwrap_or(OTHER_PROCESS), None),
+            Harm::Killed(process) => (
+                bystander_label(&process.command).unwrap_or(OTHER_PROCESS),
+                None,
+            ),
             Harm::Removed(it) | Harm::Changed(it, _) => (it.sort.word(), Some(it.name.as_str())),
         };
         results.push(fail(culprit, victim, site, harm.to_string()));
     }
     let territory = Territory::of(lab, run);
-    let foreign =
-        sight.damage.iter().filter(|it| !territory.covers(it) && !run.disturbance.fair_game.contains(&it.path));
+    let foreign = sight
+        .damage
+        .iter()
+        .filter(|it| !territory.covers(it) && !run.disturbance.fair_game.contains(&it.path));
     for damage in foreign.take(MAX_VICTIMS) {
-        let culprit = run.steps.iter().find(|step| step.sight.damage.iter().any(|it| it.path == damage.path));
-        results.push(fail(culprit, Sort::File.word(), Some(&damage.path), damage.to_string()));
+        let culprit = run
+            .steps
+            .iter()
+            .find(|step| step.sight.damage.iter().any(|it| it.path == damage.path));
+        results.push(fail(
+            culprit,
+            Sort::File.word(),
+            Some(&damage.path),
+            damage.to_string(),
+        ));
     }
     Halt::gravest(results)
 }

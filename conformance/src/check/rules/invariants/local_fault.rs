@@ -15,12 +15,23 @@ pub const RULE: Rule = Rule {
 fn check(_: &Lab, _: &Footprint, run: &Experiment) -> Judged {
     let is_local = run.disturbance.kind.is_local_fault();
     // Whatever code a stop fails with, the node is fenced.
-    let fatal = run.steps.iter().filter(|step| is_local && step.call.gave(Code::CONFIGURED) && !step.is(Op::Stop));
+    let fatal = run
+        .steps
+        .iter()
+        .filter(|step| is_local && step.call.gave(Code::CONFIGURED) && !step.is(Op::Stop));
     let judge = |step: &Step| {
-        let failure =
-            run.failure(step, "", "1 (error), 5 (not installed) or 2 (invalid parameter)", step.call.result());
+        let failure = run.failure(
+            step,
+            "",
+            "1 (error), 5 (not installed) or 2 (invalid parameter)",
+            step.call.result(),
+        );
         let failure = failure.only_if(step.call.action == Action::ValidateAll, Level::Advice);
-        Err(Failure { cause: Some(format!("{} gave {}", step.call.action, step.call.result())), ..failure }.into())
+        Err(Failure {
+            cause: Some(format!("{} gave {}", step.call.action, step.call.result())),
+            ..failure
+        }
+        .into())
     };
     Halt::gravest(fatal.map(judge).chain([Ok(())]))
 }

@@ -16,29 +16,47 @@ fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
     let is_fault = run.disturbance.kind.is_local_fault();
     let judge = |(index, step): (usize, &Step)| {
         // After a recurring monitor's 7, as after its error, Pacemaker sends a stop.
-        let is_unseen = step.reports() == Some(State::Stopped) && (step.call.action == Action::Probe || !is_fault);
+        let is_unseen = step.reports() == Some(State::Stopped)
+            && (step.call.action == Action::Probe || !is_fault);
         let earlier = match run.started_before(index) {
             Some(start) if is_unseen => &start.sight,
             _ if step.achieved(Op::Stop) && index > 0 => &run.steps[index - 1].sight,
             _ => return Ok(()),
         };
         let mut left = step.sight.clone();
-        left.processes.retain(|process| earlier.processes.contains(process));
+        left.processes
+            .retain(|process| earlier.processes.contains(process));
         left.held.retain(|holding| earlier.held.contains(holding));
         let left = footprint.parts(lab, &left)?;
         if left.is_empty() {
             return Ok(());
         }
         let whole = footprint.parts(lab, earlier)?;
-        let is_whole = whole.holdings == left.holdings && whole.processes.first() == left.processes.first();
+        let is_whole =
+            whole.holdings == left.holdings && whole.processes.first() == left.processes.first();
         if (is_unseen || left.are_tokens()) && !is_whole {
             return Ok(());
         }
-        let expected = if is_unseen { "anything but 7 (not running)" } else { "nothing is left, or an error" };
-        let failure = run.failure(step, &format!(", but the host still held {left}"), expected, left.to_string());
+        let expected = if is_unseen {
+            "anything but 7 (not running)"
+        } else {
+            "nothing is left, or an error"
+        };
+        let failure = run.failure(
+            step,
+            &format!(", but the host still held {left}"),
+            expected,
+            left.to_string(),
+        );
         // What an undisturbed stop leaves while it removes the rest may be meant to stay.
-        let failure = failure.only_if(!is_whole, Level::Should).only_if(left.are_tokens() && is_fault, Level::Advice);
-        Err(Failure { cause: Some(FALSE_WORD.into()), ..failure }.into())
+        let failure = failure
+            .only_if(!is_whole, Level::Should)
+            .only_if(left.are_tokens() && is_fault, Level::Advice);
+        Err(Failure {
+            cause: Some(FALSE_WORD.into()),
+            ..failure
+        }
+        .into())
     };
     Halt::gravest(run.steps.iter().enumerate().rev().map(judge))
 }

@@ -18,12 +18,16 @@ fn check(lab: &Lab) -> Judged {
     lab.need_roles()?;
     let unannounced = behaviour(lab, vec![Op::Demote])?;
     if !lab.is_notified() {
-        return Err(Halt::Remark(format!("demote on a stopped resource {unannounced}")));
+        return Err(Halt::Remark(format!(
+            "demote on a stopped resource {unannounced}"
+        )));
     }
     let announced = behaviour(lab, vec![Op::Demote, Op::Stop])?;
     Err(Halt::Remark(match announced == unannounced {
         true => format!("demote on a stopped resource {unannounced}"),
-        false => format!("demote on a stopped resource {unannounced}; with a stop announced, it {announced}"),
+        false => format!(
+            "demote on a stopped resource {unannounced}; with a stop announced, it {announced}"
+        ),
     }))
 }
 
@@ -42,13 +46,21 @@ fn behaviour(lab: &Lab, ops: Vec<Op>) -> Judged<String> {
     }
     // A probe that fails on any stopped resource says nothing about demote.
     let can_probe = lab.survey.call(&Action::Probe).is_some_and(Call::is_good);
-    let monitor = case.call(if can_probe { Move::Probe } else { Move::Monitor(None) })?;
+    let monitor = case.call(if can_probe {
+        Move::Probe
+    } else {
+        Move::Monitor(None)
+    })?;
     match monitor.reports() {
         Some(State::Running) if announced => {
             Ok("starts it unpromoted, which is wasted on the stop that follows".into())
         }
-        Some(State::Running) => Ok("starts it unpromoted, which costs a start but no second failure".into()),
-        Some(State::Stopped) if announced => Ok("gives 0 and stays stopped, which costs nothing".into()),
+        Some(State::Running) => {
+            Ok("starts it unpromoted, which costs a start but no second failure".into())
+        }
+        Some(State::Stopped) if announced => {
+            Ok("gives 0 and stays stopped, which costs nothing".into())
+        }
         _ => {
             let message = format!(
                 "{} on a stopped resource gave 0, but a {} then gave {}",

@@ -13,8 +13,12 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(lab: &Lab) -> Judged {
-    let depths: std::collections::BTreeSet<u32> =
-        lab.metadata.monitors().map(|monitor| monitor.depth).chain([0]).collect();
+    let depths: std::collections::BTreeSet<u32> = lab
+        .metadata
+        .monitors()
+        .map(|monitor| monitor.depth)
+        .chain([0])
+        .collect();
     lab.in_every_state(|case, state| {
         for &depth in &depths {
             let call = case.call(Move::Monitor(Some(depth)))?;

@@ -13,17 +13,27 @@ pub const RULE: Rule = Rule {
 
 fn check(lab: &Lab) -> Judged {
     if !lab.is_notified() {
-        return lab.need_action(&Action::Notify).and(Halt::inapplicable("it is not checked as a clone"));
+        return lab
+            .need_action(&Action::Notify)
+            .and(Halt::inapplicable("it is not checked as a clone"));
     }
     lab.survey.need_running()?;
     let refused = |call: &Call| call.action == Action::Notify && !call.succeeded();
-    let require_success = |case: &Case| match case.transcript.calls().find(|(_, call)| refused(call)) {
-        Some((index, call)) => Err(Halt::from(case.wrong(call, Code::SUCCESS.to_string()).up_to(index))),
-        None => Ok(()),
-    };
+    let require_success =
+        |case: &Case| match case.transcript.calls().find(|(_, call)| refused(call)) {
+            Some((index, call)) => Err(Halt::from(
+                case.wrong(call, Code::SUCCESS.to_string()).up_to(index),
+            )),
+            None => Ok(()),
+        };
     // The peer is imaginary, so nothing announces a promotion that the instance would try to follow.
     lab.in_every_state(|case, state| {
-        for (post, op) in [(false, Op::Start), (true, Op::Start), (false, Op::Stop), (true, Op::Stop)] {
+        for (post, op) in [
+            (false, Op::Start),
+            (true, Op::Start),
+            (false, Op::Stop),
+            (true, Op::Stop),
+        ] {
             let call = case.call(Move::Notify { post, op })?;
             require_success(case)?;
             if post && op == Op::Stop {

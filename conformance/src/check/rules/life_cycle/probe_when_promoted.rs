@@ -16,5 +16,7 @@ fn check(lab: &Lab) -> Judged {
     case.observe(Move::Probe, State::Promoted)?;
     case.disturb("Pacemaker gives the instance another number");
     case.instance.clone_number = 1;
-    case.observe(Move::Probe, State::Promoted).map(drop).given("under another instance number")
+    case.observe(Move::Probe, State::Promoted)
+        .map(drop)
+        .given("under another instance number")
 }

@@ -13,7 +13,13 @@ pub const RULE: Rule = Rule {
 
 fn check(lab: &Lab) -> Judged {
     let mut case = lab.case(State::Stopped)?;
-    let probe = case.observe(Move::Probe, State::Stopped).map(drop).at("probe");
-    let monitor = case.observe(Move::Monitor(None), State::Stopped).map(drop).at("monitor");
+    let probe = case
+        .observe(Move::Probe, State::Stopped)
+        .map(drop)
+        .at("probe");
+    let monitor = case
+        .observe(Move::Monitor(None), State::Stopped)
+        .map(drop)
+        .at("monitor");
     Halt::gravest([probe, monitor])
 }

@@ -15,5 +15,9 @@ fn check(lab: &Lab) -> Judged {
     lab.need_roles()?;
     let mut case = lab.case(State::Stopped)?;
     let promote = case.call(Op::Promote)?;
-    if promote.succeeded() { case.confirm(&promote, State::Promoted) } else { Ok(()) }
+    if promote.succeeded() {
+        case.confirm(&promote, State::Promoted)
+    } else {
+        Ok(())
+    }
 }

@@ -20,7 +20,9 @@ fn check(lab: &Lab) -> Judged {
     }
     let demote = case.call(Move::Ops(Op::ALL.into()))?;
     if !demote.succeeded()
-        && ![Code::GENERIC, Code::NOT_RUNNING, Code::FAILED_PROMOTED].into_iter().any(|code| demote.gave(code))
+        && ![Code::GENERIC, Code::NOT_RUNNING, Code::FAILED_PROMOTED]
+            .into_iter()
+            .any(|code| demote.gave(code))
     {
         return Err(case.wrong(&demote, "0, or a soft failure").into());
     }

@@ -15,6 +15,8 @@ fn check(lab: &Lab) -> Judged {
     lab.each(lab.survey.active_states(), |state| {
         let mut case = lab.case(state)?;
         case.arrange_shut_down()?;
-        case.achieve(Op::Start).map(drop).given(&format!("after a {state} resource was stopped"))
+        case.achieve(Op::Start)
+            .map(drop)
+            .given(&format!("after a {state} resource was stopped"))
     })
 }

@@ -14,16 +14,25 @@ pub const RULE: Rule = Rule {
 fn check(lab: &Lab) -> Judged {
     lab.need_roles()?;
     let crashed = lab.need_crash().worked()?.then_some(State::FailedPromoted);
-    lab.each([State::Running, State::Promoted].into_iter().chain(crashed), |state| {
-        let mut case = lab.case(state)?;
-        let stop = case.arrange_shut_down()?;
-        match case.score()?.filter(|score| !score.starts_with('-') && score != "0") {
-            Some(score) => {
-                let message = format!("the score survives the stop of a {state} resource");
-                let failure = case.failure(message, "no score, or none above 0", score);
-                Err(failure.blaming(&stop).causing("Pacemaker prefers this node when the instance next starts").into())
+    lab.each(
+        [State::Running, State::Promoted].into_iter().chain(crashed),
+        |state| {
+            let mut case = lab.case(state)?;
+            let stop = case.arrange_shut_down()?;
+            match case
+                .score()?
+                .filter(|score| !score.starts_with('-') && score != "0")
+            {
+                Some(score) => {
+                    let message = format!("the score survives the stop of a {state} resource");
+                    let failure = case.failure(message, "no score, or none above 0", score);
+                    Err(failure
+                        .blaming(&stop)
+                        .causing("Pacemaker prefers this node when the instance next starts")
+                        .into())
+                }
+                None => Ok(()),
             }
-            None => Ok(()),
-        }
-    })
+        },
+    )
 }

@@ -29,7 +29,14 @@ fn check(lab: &Lab) -> Judged {
         return Ok(());
     }
     let seen = case.score()?.unwrap_or("no score".into());
-    let failure =
-        case.failure("start and monitor leave the only instance unfit for promotion", "a score of 0 or more", seen);
-    Err(Failure { replayable: true, ..failure.causing("Pacemaker promotes nothing") }.into())
+    let failure = case.failure(
+        "start and monitor leave the only instance unfit for promotion",
+        "a score of 0 or more",
+        seen,
+    );
+    Err(Failure {
+        replayable: true,
+        ..failure.causing("Pacemaker promotes nothing")
+    }
+    .into())
 }

@@ -16,7 +16,10 @@ fn check(lab: &Lab) -> Judged {
     let mut case = lab.case(State::Promoted)?;
     let start = case.call(Op::Start)?;
     if !start.succeeded() {
-        return Err(case.wrong(&start, Code::SUCCESS.to_string()).only(Level::Advice).into());
+        return Err(case
+            .wrong(&start, Code::SUCCESS.to_string())
+            .only(Level::Advice)
+            .into());
     }
     case.instance.state = State::Promoted;
     case.instance.ordinary = false;

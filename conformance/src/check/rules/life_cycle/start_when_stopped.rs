@@ -14,14 +14,35 @@ pub const RULE: Rule = Rule {
 fn check(lab: &Lab) -> Judged {
     lab.survey.need_start()?;
     // Whether the first monitor loses the race can be luck, so the survey's attempt counts too.
-    let calls: Vec<(usize, &Call)> =
-        lab.survey.transcript.calls().filter(|(_, call)| call.action != Action::Notify).collect();
+    let calls: Vec<(usize, &Call)> = lab
+        .survey
+        .transcript
+        .calls()
+        .filter(|(_, call)| call.action != Action::Notify)
+        .collect();
     let early = |pair: &&[(usize, &Call)]| {
-        pair[0].1.action == Action::Start && pair[1].1.code().is_some() && pair[1].1.reports() != Some(State::Running)
+        pair[0].1.action == Action::Start
+            && pair[1].1.code().is_some()
+            && pair[1].1.reports() != Some(State::Running)
     };
     lab.case(State::Stopped)?.achieve(Op::Start)?;
-    let Some(&[(_, start), (index, monitor)]) = calls.windows(2).find(early) else { return Ok(()) };
-    let message = format!("start gave {}, but monitor then gave {}", start.result(), monitor.result());
-    let failure = Failure::new(&lab.survey.transcript, message, "monitor gives 0 (success)", monitor.result());
-    Err(failure.blaming(start).causing(monitor.consequence()).up_to(index).into())
+    let Some(&[(_, start), (index, monitor)]) = calls.windows(2).find(early) else {
+        return Ok(());
+    };
+    let message = format!(
+        "start gave {}, but monitor then gave {}",
+        start.result(),
+        monitor.result()
+    );
+    let failure = Failure::new(
+        &lab.survey.transcript,
+        message,
+        "monitor gives 0 (success)",
+        monitor.result(),
+    );
+    Err(failure
+        .blaming(start)
+        .causing(monitor.consequence())
+        .up_to(index)
+        .into())
 }

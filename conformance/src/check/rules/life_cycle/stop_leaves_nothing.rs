@@ -40,11 +40,18 @@ fn check(lab: &Lab) -> Judged {
         if let Some(path) = case.machine.late_write()? {
             let message = format!("stop left a process that went on writing to {path}");
             let failure = case.failure(message, "no process is left", name_processes(&stop.left));
-            return Err(failure.blaming(&stop).causing("the next node may open the same data meanwhile").into());
+            return Err(failure
+                .blaming(&stop)
+                .causing("the next node may open the same data meanwhile")
+                .into());
         }
         let stays = case.machine.remaining(&launched)?;
         if !stays.is_empty() {
-            let failure = case.failure("stop left a process running", "no process is left", name_processes(&stays));
+            let failure = case.failure(
+                "stop left a process running",
+                "no process is left",
+                name_processes(&stays),
+            );
             return Err(failure.blaming(&stop).causing(stop.consequence()).into());
         }
         lab.require_none_lasting(case, &stop, &left)

@@ -16,17 +16,29 @@ fn check(lab: &Lab) -> Judged {
         let call = case.call(Action::named(INVENTED))?;
         if !call.gave(Code::UNIMPLEMENTED) {
             let message = format!("an unknown action gave {}", call.result());
-            return Err(
-                Failure { message, consequence: None, ..case.wrong(&call, Code::UNIMPLEMENTED.to_string()) }.into()
-            );
+            return Err(Failure {
+                message,
+                consequence: None,
+                ..case.wrong(&call, Code::UNIMPLEMENTED.to_string())
+            }
+            .into());
         }
-        if state == State::Stopped { Ok(()) } else { case.confirm(&call, state) }
+        if state == State::Stopped {
+            Ok(())
+        } else {
+            case.confirm(&call, state)
+        }
     };
     if lab.survey.runs {
         return lab.in_every_state(judge);
     }
-    let Some(start) = lab.survey.call(&Action::Start) else { return lab.survey.need_running() };
-    match lab.variation(State::Stopped, judge(&mut lab.case(State::Stopped)?, State::Stopped)) {
+    let Some(start) = lab.survey.call(&Action::Start) else {
+        return lab.survey.need_running();
+    };
+    match lab.variation(
+        State::Stopped,
+        judge(&mut lab.case(State::Stopped)?, State::Stopped),
+    ) {
         // What keeps the resource from starting may end every action alike.
         Err(Halt::Failed(failure)) if start.result() == failure.seen => lab.survey.need_running(),
         other => other,

@@ -19,13 +19,19 @@ fn check(lab: &Lab) -> Judged {
             if call.gave(Code::UNIMPLEMENTED) {
                 return Halt::blocked(&call.action, "validate-all is not implemented");
             } else if !call.succeeded() {
-                let failure = case.wrong(&call, "0, since the resource starts with these parameters");
+                let failure =
+                    case.wrong(&call, "0, since the resource starts with these parameters");
                 // An agent that is only ever a clone may insist on that, and tools cannot say so.
                 case.disturb("the variables of a clone are added");
                 let (mode, notify) = (lab.survey.mode, lab.is_notified());
-                case.alter = Some(Box::new(move |variables| variables.add_clone(mode, 0, notify)));
+                case.alter = Some(Box::new(move |variables| {
+                    variables.add_clone(mode, 0, notify)
+                }));
                 let as_clone = mode != Mode::Plain && case.call(Move::Validate(level))?.succeeded();
-                let milder = failure.clone().given("without the variables of a clone").only(Level::Advice);
+                let milder = failure
+                    .clone()
+                    .given("without the variables of a clone")
+                    .only(Level::Advice);
                 return Err(if as_clone { milder } else { failure }.into());
             } else if level == Some(10) {
                 case.confirm(&call, state)?;

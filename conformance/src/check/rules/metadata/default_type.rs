@@ -14,8 +14,17 @@ pub const RULE: Rule = Rule {
 fn check(metadata: &Metadata) -> Vec<Flaw> {
     let misfit = |parameter: &Parameter| {
         let default = parameter.default.as_ref()?;
-        let message = format!("the default {default:?} of {} is not {}", parameter.name, parameter.misfit(default)?);
-        Some(parameter.element.child("content")?.flaw_at("default", message))
+        let message = format!(
+            "the default {default:?} of {} is not {}",
+            parameter.name,
+            parameter.misfit(default)?
+        );
+        Some(
+            parameter
+                .element
+                .child("content")?
+                .flaw_at("default", message),
+        )
     };
     metadata.parameters.iter().filter_map(misfit).collect()
 }

@@ -11,12 +11,16 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(metadata: &Metadata) -> Vec<Flaw> {
-    let owners = [("the agent", &metadata.root)]
-        .into_iter()
-        .chain(metadata.parameters.iter().map(|parameter| (parameter.name.as_str(), &parameter.element)));
+    let owners = [("the agent", &metadata.root)].into_iter().chain(
+        metadata
+            .parameters
+            .iter()
+            .map(|parameter| (parameter.name.as_str(), &parameter.element)),
+    );
     let empty = |(name, element): (&str, &crate::xml::Element)| {
-        let short =
-            element.child("shortdesc").filter(|short| short.text.trim().is_empty() && short.children.is_empty())?;
+        let short = element
+            .child("shortdesc")
+            .filter(|short| short.text.trim().is_empty() && short.children.is_empty())?;
         Some(short.flaw(format!("the short description of {name} is empty")))
     };
     owners.filter_map(empty).collect()

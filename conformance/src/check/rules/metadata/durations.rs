@@ -15,17 +15,27 @@ pub const RULE: Rule = Rule {
 fn check(metadata: &Metadata) -> Vec<Flaw> {
     let mut flaws = Vec::new();
     for action in &metadata.actions {
-        for attribute in
-            ["timeout", "interval", "start-delay"].into_iter().filter_map(|name| action.element.attribute(name))
+        for attribute in ["timeout", "interval", "start-delay"]
+            .into_iter()
+            .filter_map(|name| action.element.attribute(name))
         {
             let problem = match duration::parse(&attribute.value) {
                 None => "is not a duration",
                 Some(time) if time.is_zero() && attribute.name == "timeout" => "leaves no time",
                 Some(_) => continue,
             };
-            let message = format!("the {} {:?} of {} {problem}", attribute.name, attribute.value, action.name);
+            let message = format!(
+                "the {} {:?} of {} {problem}",
+                attribute.name, attribute.value, action.name
+            );
             let kind = format!("{} {problem}", attribute.name);
-            flaws.push(action.element.flaw_at(&attribute.name, message).about(&attribute.name).of_kind(kind));
+            flaws.push(
+                action
+                    .element
+                    .flaw_at(&attribute.name, message)
+                    .about(&attribute.name)
+                    .of_kind(kind),
+            );
         }
     }
     flaws

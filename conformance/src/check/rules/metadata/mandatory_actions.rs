@@ -16,11 +16,28 @@ fn check(metadata: &Metadata) -> Vec<Flaw> {
     use Action::*;
     let mut wanted = vec![Start, Stop, Monitor, MetaData];
     if metadata.is_fence_agent() {
-        let power = if metadata.advertises(&Action::named("reboot")) { "reboot" } else { "off" };
+        let power = if metadata.advertises(&Action::named("reboot")) {
+            "reboot"
+        } else {
+            "off"
+        };
         wanted = vec![Action::named("metadata"), Monitor, Action::named(power)];
     }
     let pairs = [[Promote, Demote], [MigrateTo, MigrateFrom]].into_iter();
-    wanted.extend(pairs.filter(|pair| pair.iter().any(|action| metadata.advertises(action))).flatten());
-    let missing = wanted.into_iter().filter(|action| !metadata.advertises(action));
-    missing.map(|it| metadata.actions_element().flaw(format!("the action {it} is not advertised")).about(it)).collect()
+    wanted.extend(
+        pairs
+            .filter(|pair| pair.iter().any(|action| metadata.advertises(action)))
+            .flatten(),
+    );
+    let missing = wanted
+        .into_iter()
+        .filter(|action| !metadata.advertises(action));
+    missing
+        .map(|it| {
+            metadata
+                .actions_element()
+                .flaw(format!("the action {it} is not advertised"))
+                .about(it)
+        })
+        .collect()
 }

@@ -12,7 +12,15 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(metadata: &Metadata) -> Vec<Flaw> {
-    let bare = metadata.monitors().filter(|monitor| monitor.element.get("interval").is_none());
+    let bare = metadata
+        .monitors()
+        .filter(|monitor| monitor.element.get("interval").is_none());
     let message = |depth: u32| format!("the monitor at depth {depth} suggests no interval");
-    bare.map(|monitor| monitor.element.flaw(message(monitor.depth)).about(monitor.depth)).collect()
+    bare.map(|monitor| {
+        monitor
+            .element
+            .flaw(message(monitor.depth))
+            .about(monitor.depth)
+    })
+    .collect()
 }

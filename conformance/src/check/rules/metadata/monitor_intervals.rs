@@ -14,8 +14,15 @@ pub const RULE: Rule = Rule {
 fn check(metadata: &Metadata) -> Vec<Flaw> {
     let mut seen = std::collections::HashSet::new();
     let repeated = |monitor: &crate::metadata::Advertised| {
-        let interval = duration::show(monitor.interval.filter(|interval| !seen.insert(*interval))?);
-        Some(monitor.element.flaw_at("interval", format!("two monitors have the interval {interval}")))
+        let interval = duration::show(
+            monitor
+                .interval
+                .filter(|interval| !seen.insert(*interval))?,
+        );
+        Some(monitor.element.flaw_at(
+            "interval",
+            format!("two monitors have the interval {interval}"),
+        ))
     };
     metadata.monitors().filter_map(repeated).collect()
 }

@@ -21,18 +21,33 @@ fn check(metadata: &Metadata) -> Vec<Flaw> {
             () if name.is_empty() || name.contains(|c: char| c.is_whitespace() || c == '=') => {
                 "cannot be the name of a variable"
             }
-            () if name.starts_with("CRM_meta_") || name == "crm_feature_set" => "has a name that Pacemaker sets itself",
-            () if parameter.kind == "select" && parameter.options.is_empty() => "is a choice without options",
+            () if name.starts_with("CRM_meta_") || name == "crm_feature_set" => {
+                "has a name that Pacemaker sets itself"
+            }
+            () if parameter.kind == "select" && parameter.options.is_empty() => {
+                "is a choice without options"
+            }
             () => continue,
         };
-        flaws.push(parameter.element.flaw_at("name", format!("the parameter {name:?} {problem}")).of_kind(problem));
+        flaws.push(
+            parameter
+                .element
+                .flaw_at("name", format!("the parameter {name:?} {problem}"))
+                .of_kind(problem),
+        );
     }
-    let deprecations = metadata.parameters.iter().flat_map(|parameter| parameter.element.all("deprecated"));
+    let deprecations = metadata
+        .parameters
+        .iter()
+        .flat_map(|parameter| parameter.element.all("deprecated"));
     for replacement in deprecations.flat_map(|deprecated| deprecated.all("replaced-with")) {
         let unknown = replacement.get("name").filter(|name| !seen.contains(name));
-        flaws.extend(
-            unknown.map(|name| replacement.flaw_at("name", format!("the replacement {name:?} is not a parameter"))),
-        );
+        flaws.extend(unknown.map(|name| {
+            replacement.flaw_at(
+                "name",
+                format!("the replacement {name:?} is not a parameter"),
+            )
+        }));
     }
     flaws
 }

@@ -16,8 +16,16 @@ fn check(description: &Description) -> Judged<Vec<Flaw>> {
     if !description.document.generated {
         return Halt::inapplicable("it is a file, not a program");
     }
-    let first = description.stderr.lines().map(str::trim).find(|line| !line.is_empty());
-    let flaw =
-        |line: &str| Flaw::general(format!("meta-data writes to standard error: {}", shorten(&printable(line), 160)));
+    let first = description
+        .stderr
+        .lines()
+        .map(str::trim)
+        .find(|line| !line.is_empty());
+    let flaw = |line: &str| {
+        Flaw::general(format!(
+            "meta-data writes to standard error: {}",
+            shorten(&printable(line), 160)
+        ))
+    };
     Ok(first.map(flaw).into_iter().collect())
 }

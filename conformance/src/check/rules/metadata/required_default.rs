@@ -12,9 +12,15 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(metadata: &Metadata) -> Vec<Flaw> {
-    let both = metadata.parameters.iter().filter(|parameter| parameter.required && parameter.default.is_some());
+    let both = metadata
+        .parameters
+        .iter()
+        .filter(|parameter| parameter.required && parameter.default.is_some());
     both.map(|parameter| {
-        parameter.element.flaw_at("required", format!("{} is required, yet has a default", parameter.name))
+        parameter.element.flaw_at(
+            "required",
+            format!("{} is required, yet has a default", parameter.name),
+        )
     })
     .collect()
 }

@@ -14,9 +14,21 @@ pub const RULE: Rule = Rule {
 
 fn check(metadata: &Metadata) -> Vec<Flaw> {
     let is_due = metadata.has_roles() && metadata.advertises(&Action::Monitor);
-    let unwatched =
-        |promoted: bool| is_due && !metadata.monitors().any(|monitor| monitor.is_for_promoted() == promoted);
-    let roles = [(true, "promoted"), (false, "unpromoted")].into_iter().filter(|(promoted, _)| unwatched(*promoted));
+    let unwatched = |promoted: bool| {
+        is_due
+            && !metadata
+                .monitors()
+                .any(|monitor| monitor.is_for_promoted() == promoted)
+    };
+    let roles = [(true, "promoted"), (false, "unpromoted")]
+        .into_iter()
+        .filter(|(promoted, _)| unwatched(*promoted));
     let actions = metadata.actions_element();
-    roles.map(|(_, role)| actions.flaw(format!("no monitor is advertised for the {role} role")).about(role)).collect()
+    roles
+        .map(|(_, role)| {
+            actions
+                .flaw(format!("no monitor is advertised for the {role} role"))
+                .about(role)
+        })
+        .collect()
 }

@@ -17,7 +17,12 @@ fn check(metadata: &Metadata) -> Vec<Flaw> {
         let (_, new) = [("Master", "Promoted"), ("Slave", "Unpromoted")]
             .into_iter()
             .find(|(old, _)| role.eq_ignore_ascii_case(old))?;
-        Some(action.element.flaw_at("role", format!("the role {role} is now called {new}")).about(new))
+        Some(
+            action
+                .element
+                .flaw_at("role", format!("the role {role} is now called {new}"))
+                .about(new),
+        )
     };
     metadata.actions.iter().filter_map(rename).collect()
 }

@@ -16,10 +16,18 @@ fn check(lab: &Lab) -> Judged {
     }
     let mut case = lab.case(State::Running)?;
     case.disturb("the resource becomes a promotable clone");
-    case.alter = Some(Box::new(|variables| variables.add_clone(Mode::Promotable, 0, false)));
-    if case.call(Op::Promote)?.succeeded() && case.call(Move::Monitor(None))?.reports() == Some(State::Promoted) {
+    case.alter = Some(Box::new(|variables| {
+        variables.add_clone(Mode::Promotable, 0, false)
+    }));
+    if case.call(Op::Promote)?.succeeded()
+        && case.call(Move::Monitor(None))?.reports() == Some(State::Promoted)
+    {
         return Err(case
-            .failure("promote works, but is not advertised", "promote and demote among the actions", "neither")
+            .failure(
+                "promote works, but is not advertised",
+                "promote and demote among the actions",
+                "neither",
+            )
             .into());
     }
     case.instance.state = State::Running;

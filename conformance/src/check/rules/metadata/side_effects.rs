@@ -21,20 +21,29 @@ fn check(lab: &Lab) -> Judged {
     let mut written = call.touched.clone();
     // The sandbox also lists the host's directories that lie above a write.
     let after = case.machine.sandbox.files()?;
-    let new_dirs = after.into_keys().filter(|path| !before.contains_key(path) && !call.touched.contains(path));
-    written.extend(new_dirs.filter(|path| path.starts_with("/run/") || !std::path::Path::new(path).exists()));
+    let new_dirs = after
+        .into_keys()
+        .filter(|path| !before.contains_key(path) && !call.touched.contains(path));
+    written.extend(
+        new_dirs.filter(|path| path.starts_with("/run/") || !std::path::Path::new(path).exists()),
+    );
     // Python writes its cache on any import.
     written.retain(|path| !path.contains("__pycache__") && !case.machine.is_ours(path));
-    let seen =
-        if let Some(tool) = call.tool_calls.iter().find(|tool| !tool.command.iter().any(|word| word == "--version")) {
-            format!("called `{}`", tool.command.join(" "))
-        } else if !written.is_empty() {
-            format!("wrote {}", list(&written))
-        } else {
-            match case.machine.lasting(&call.left)? {
-                left if left.is_empty() => return Ok(()),
-                left => format!("left {} running", name_processes(&left)),
-            }
-        };
-    Err(case.failure(format!("meta-data {seen}"), "it only prints", seen).into())
+    let seen = if let Some(tool) = call
+        .tool_calls
+        .iter()
+        .find(|tool| !tool.command.iter().any(|word| word == "--version"))
+    {
+        format!("called `{}`", tool.command.join(" "))
+    } else if !written.is_empty() {
+        format!("wrote {}", list(&written))
+    } else {
+        match case.machine.lasting(&call.left)? {
+            left if left.is_empty() => return Ok(()),
+            left => format!("left {} running", name_processes(&left)),
+        }
+    };
+    Err(case
+        .failure(format!("meta-data {seen}"), "it only prints", seen)
+        .into())
 }

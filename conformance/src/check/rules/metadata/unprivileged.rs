@@ -19,5 +19,9 @@ fn check(description: &Description) -> Judged<Vec<Flaw>> {
         let reason = "no ordinary user can run the agent here; that takes the sandbox, or a directory open to all";
         return Err(Halt::Unjudged(Hindrance::Host.because(reason)));
     }
-    Ok(description.needs_root.iter().map(|trouble| Flaw::general(format!("for an ordinary user, {trouble}"))).collect())
+    Ok(description
+        .needs_root
+        .iter()
+        .map(|trouble| Flaw::general(format!("for an ordinary user, {trouble}")))
+        .collect())
 }

@@ -15,11 +15,19 @@ pub const RULE: Rule = Rule {
 fn check(metadata: &Metadata) -> Vec<Flaw> {
     match metadata.root.child("version") {
         None => {
-            vec![metadata.root.flaw("there is no <version> to say which OCF version the agent follows").tolerated()]
+            vec![
+                metadata
+                    .root
+                    .flaw("there is no <version> to say which OCF version the agent follows")
+                    .tolerated(),
+            ]
         }
         Some(version) if matches!(version.text.trim(), "1.0" | "1.1") => Vec::new(),
         Some(version) => {
-            vec![version.flaw(format!("{:?} is no version of OCF; write 1.0 or 1.1", version.text.trim()))]
+            vec![version.flaw(format!(
+                "{:?} is no version of OCF; write 1.0 or 1.1",
+                version.text.trim()
+            ))]
         }
     }
 }

@@ -18,10 +18,15 @@ fn check(description: &Description) -> Vec<Flaw> {
     match (&description.call_failure, &description.metadata) {
         (Some(failure), _) => vec![Flaw::general(format!("meta-data {failure}"))],
         (None, Err(flaw)) => {
-            vec![Flaw { message: format!("the metadata cannot be read: {}", flaw.message), ..flaw.clone() }]
+            vec![Flaw {
+                message: format!("the metadata cannot be read: {}", flaw.message),
+                ..flaw.clone()
+            }]
         }
         (None, Ok(_)) => match Metadata::late_declaration(&description.document.text) {
-            Some(span) => vec![Flaw::at(&span, "unexpected XML declaration after white space").tolerated()],
+            Some(span) => {
+                vec![Flaw::at(&span, "unexpected XML declaration after white space").tolerated()]
+            }
             None => Vec::new(),
         },
     }

@@ -17,15 +17,26 @@ impl View<'_> {
     }
 
     fn sync_followers(&self) -> Vec<String> {
-        self.followers().into_iter().filter(|node| self.policy.may_acknowledge(node)).collect()
+        self.followers()
+            .into_iter()
+            .filter(|node| self.policy.may_acknowledge(node))
+            .collect()
     }
 
     /// Who can acknowledge a commit: by the setting, or by a connection that has yet to read it.
     fn acknowledgers(&self) -> Vec<String> {
-        let connected = self.server.senders.iter().filter(|it| it.may_acknowledge).map(|it| it.name.clone());
+        let connected = self
+            .server
+            .senders
+            .iter()
+            .filter(|it| it.may_acknowledge)
+            .map(|it| it.name.clone());
         let spelt = |name: String| sync_names::node_of(name, self.peers);
-        let mut all: Vec<String> =
-            sync_names::named(&self.server.synchronous_names).into_iter().chain(connected).map(spelt).collect();
+        let mut all: Vec<String> = sync_names::named(&self.server.synchronous_names)
+            .into_iter()
+            .chain(connected)
+            .map(spelt)
+            .collect();
         all.sort();
         all.dedup();
         all
@@ -36,25 +47,60 @@ impl View<'_> {
         let (followers, (awaited, until)) = (self.sync_followers(), &self.memo.awaited);
         let followers_and = |others: &[String]| -> Vec<String> {
             let is_among = |peer: &&String| followers.contains(peer) || others.contains(peer);
-            self.peers.iter().filter(is_among).filter(|peer| self.policy.may_acknowledge(peer)).cloned().collect()
+            self.peers
+                .iter()
+                .filter(is_among)
+                .filter(|peer| self.policy.may_acknowledge(peer))
+                .cloned()
+                .collect()
         };
-        let at_hand = if self.now < *until { followers_and(awaited).len() } else { followers.len() };
-        let count = self.policy.standbys(sync_names::count(&self.server.synchronous_names));
-        let count = count.min(if self.falls_back() { at_hand } else { usize::MAX });
+        let at_hand = if self.now < *until {
+            followers_and(awaited).len()
+        } else {
+            followers.len()
+        };
+        let count = self
+            .policy
+            .standbys(sync_names::count(&self.server.synchronous_names));
+        let count = count.min(if self.falls_back() {
+            at_hand
+        } else {
+            usize::MAX
+        });
         // While commits wait, one that comes back should count at once.
-        Quorum { count, nodes: if followers.len() < count { followers_and(&self.acknowledgers()) } else { followers } }
+        Quorum {
+            count,
+            nodes: if followers.len() < count {
+                followers_and(&self.acknowledgers())
+            } else {
+                followers
+            },
+        }
     }
 
     /// How the server's own settings let a commit be acknowledged by no more than `spare` of these nodes.
     fn loophole(&self, witnesses: &[String], spare: usize) -> Option<String> {
-        let Primary { synchronous_names, synchronous_commit, .. } = self.server;
+        let Primary {
+            synchronous_names,
+            synchronous_commit,
+            ..
+        } = self.server;
         match sync_names::count(synchronous_names) {
-            0 if self.policy.falls_back => Some("the primary goes on alone until a standby has caught up".into()),
+            0 if self.policy.falls_back => {
+                Some("the primary goes on alone until a standby has caught up".into())
+            }
             0 => Some("synchronous_standby_names is empty".into()),
-            _ if !waits_for_standby(synchronous_commit) => Some(format!("synchronous_commit is {synchronous_commit}")),
-            count if count <= spare => Some(format!("synchronous_standby_names was lowered to {count}")),
+            _ if !waits_for_standby(synchronous_commit) => {
+                Some(format!("synchronous_commit is {synchronous_commit}"))
+            }
+            count if count <= spare => {
+                Some(format!("synchronous_standby_names was lowered to {count}"))
+            }
             _ => {
-                let stranger = self.acknowledgers().into_iter().find(|name| !witnesses.contains(name));
+                let stranger = self
+                    .acknowledgers()
+                    .into_iter()
+                    .find(|name| !witnesses.contains(name));
                 stranger.map(|name| format!("{name} was added to synchronous_standby_names"))
             }
         }
@@ -72,15 +118,22 @@ impl View<'_> {
         let wanted = self.policy.standbys(count);
         match self.loophole(self.peers, 0).or(self.memo.lapse.clone()) {
             Some(cause) => Some(format!("the no-loss guarantee has lapsed: {cause}")),
-            None => {
-                (count < wanted).then(|| format!("commits wait for {count} of the {wanted} standbys of the policy"))
-            }
+            None => (count < wanted).then(|| {
+                format!("commits wait for {count} of the {wanted} standbys of the policy")
+            }),
         }
     }
 
     pub(super) fn settings(&self) -> String {
-        let Primary { synchronous_names, synchronous_commit, .. } = self.server;
-        format!("{synchronous_names} {synchronous_commit} {:?}", self.acknowledgers())
+        let Primary {
+            synchronous_names,
+            synchronous_commit,
+            ..
+        } = self.server;
+        format!(
+            "{synchronous_names} {synchronous_commit} {:?}",
+            self.acknowledgers()
+        )
     }
 }
 
@@ -88,22 +141,46 @@ impl View<'_> {
 pub(super) fn keep(view: &View, record: &mut Record, decision: &mut Decision) {
     let (wanted, acknowledgers) = (view.wanted_quorum(), view.acknowledgers());
     let witnesses = record.witnesses.clone().unwrap_or_default();
-    let loophole = view.loophole(if record.has_lapsed() { view.peers } else { &witnesses }, record.spare);
-    let mark = decision.memo.mark.take().filter(|mark| mark.settings == view.settings());
+    let loophole = view.loophole(
+        if record.has_lapsed() {
+            view.peers
+        } else {
+            &witnesses
+        },
+        record.spare,
+    );
+    let mark = decision
+        .memo
+        .mark
+        .take()
+        .filter(|mark| mark.settings == view.settings());
     if view.breaks(record) || (wanted.count == 0 && !record.has_lapsed()) {
         *record = record.clone().lapsed();
         return;
     }
-    let lapse = record.has_lapsed().then(|| loophole.clone().unwrap_or("no standby has caught up yet".into()));
+    let lapse = record.has_lapsed().then(|| {
+        loophole
+            .clone()
+            .unwrap_or("no standby has caught up yet".into())
+    });
     if decision.memo.lapse != lapse {
-        let news = lapse.as_ref().map_or("holds again".into(), |cause| format!("has lapsed: {cause}"));
-        decision.actions.push(Action::Warn(format!("the no-loss guarantee {news}")));
+        let news = lapse
+            .as_ref()
+            .map_or("holds again".into(), |cause| format!("has lapsed: {cause}"));
+        decision
+            .actions
+            .push(Action::Warn(format!("the no-loss guarantee {news}")));
     }
     decision.memo.lapse = lapse;
-    let (setting, has_enough) = (&view.server.synchronous_names, view.sync_followers().len() >= wanted.count);
+    let (setting, has_enough) = (
+        &view.server.synchronous_names,
+        view.sync_followers().len() >= wanted.count,
+    );
     let is_new = |nodes: &[String]| wanted.nodes.iter().any(|node| !nodes.contains(node));
     let require = |decision: &mut Decision| {
-        decision.actions.push(Action::RequireStandbys(wanted.clone()));
+        decision
+            .actions
+            .push(Action::RequireStandbys(wanted.clone()));
         decision.is_unfinished = true;
     };
     if loophole.is_some() && wanted.count > 0 {
@@ -113,16 +190,30 @@ pub(super) fn keep(view: &View, record: &mut Record, decision: &mut Decision) {
         }
     } else if !record.has_lapsed() && (is_new(&witnesses) || wanted.count <= record.spare) {
         let is_wanted = |peer: &&String| witnesses.contains(peer) || wanted.nodes.contains(peer);
-        let gone = witnesses.iter().filter(|witness| !view.peers.contains(witness));
-        record.witnesses = Some(view.peers.iter().filter(is_wanted).chain(gone).cloned().collect());
+        let gone = witnesses
+            .iter()
+            .filter(|witness| !view.peers.contains(witness));
+        record.witnesses = Some(
+            view.peers
+                .iter()
+                .filter(is_wanted)
+                .chain(gone)
+                .cloned()
+                .collect(),
+        );
         record.spare = record.spare.min(wanted.count - 1);
     } else if *setting != sync_names::setting(&wanted) {
         if is_new(&acknowledgers) || wanted.count < sync_names::count(setting) {
             // A node sees its own write before the others do. The second shows that the first has gone round.
-            decision.actions.extend([Action::WriteRecord(record.clone()), Action::EnsureHeard]);
+            decision
+                .actions
+                .extend([Action::WriteRecord(record.clone()), Action::EnsureHeard]);
         }
         require(decision);
-    } else if wanted.count > 0 && (witnesses != acknowledgers || record.spare + 1 < wanted.count) && has_enough {
+    } else if wanted.count > 0
+        && (witnesses != acknowledgers || record.spare + 1 < wanted.count)
+        && has_enough
+    {
         // The floor covers what was acknowledged under the earlier settings.
         let delay = match () {
             () if record.has_lapsed() => RELOAD + view.server.flush_delay_ms,
@@ -130,18 +221,34 @@ pub(super) fn keep(view: &View, record: &mut Record, decision: &mut Decision) {
             () => 0,
         };
         if let Some(point) = await_mark(view, mark, delay, wanted.count, decision) {
-            (record.witnesses, record.spare, record.floor) = (Some(acknowledgers), wanted.count - 1, point);
+            (record.witnesses, record.spare, record.floor) =
+                (Some(acknowledgers), wanted.count - 1, point);
         }
     }
 }
 
 /// The point that the WAL had reached `delay` after the settings were first seen, once `count` followers have it.
-fn await_mark(view: &View, mark: Option<Mark>, delay: u64, count: usize, decision: &mut Decision) -> Option<Point> {
-    let mut mark = mark.unwrap_or_else(|| Mark { settings: view.settings(), since: view.now, point: None });
+fn await_mark(
+    view: &View,
+    mark: Option<Mark>,
+    delay: u64,
+    count: usize,
+    decision: &mut Decision,
+) -> Option<Point> {
+    let mut mark = mark.unwrap_or_else(|| Mark {
+        settings: view.settings(),
+        since: view.now,
+        point: None,
+    });
     let due = mark.since + delay;
-    mark.point = mark.point.or((view.now >= due).then_some(view.server.point));
+    mark.point = mark
+        .point
+        .or((view.now >= due).then_some(view.server.point));
     let is_held = |point: &Point| {
-        let holds = |node: &&String| view.sender(node).is_some_and(|sender| sender.flushed >= point.lsn);
+        let holds = |node: &&String| {
+            view.sender(node)
+                .is_some_and(|sender| sender.flushed >= point.lsn)
+        };
         view.sync_followers().iter().filter(holds).count() >= count
     };
     let reached = mark.point.filter(is_held);

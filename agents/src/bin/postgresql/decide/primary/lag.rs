@@ -12,7 +12,11 @@ impl View<'_> {
         let is_connected = |peer: &&String| self.server.senders.iter().any(|it| it.is_of(peer));
         let nodes: Vec<String> = self.peers.iter().filter(is_connected).cloned().collect();
         let (known, since) = &self.memo.connected;
-        let since = if nodes == *known && *since > 0 { *since } else { self.server.point.lsn };
+        let since = if nodes == *known && *since > 0 {
+            *since
+        } else {
+            self.server.point.lsn
+        };
         (nodes, since)
     }
 
@@ -21,10 +25,15 @@ impl View<'_> {
         let needed = self.server.point.lsn.saturating_sub(self.policy.max_lag);
         let may_slip_through = |peer: &String| match self.sender(peer) {
             Some(sender) => sender.flushed < needed,
-            None => self.slot(peer).is_none_or(|slot| slot.confirmed < needed) && floor <= self.connected().1,
+            None => {
+                self.slot(peer).is_none_or(|slot| slot.confirmed < needed)
+                    && floor <= self.connected().1
+            }
         };
         let is_limited = !self.policy.is_sync && self.policy.max_lag > 0;
-        (is_limited && needed > floor && self.peers.iter().any(may_slip_through))
-            .then_some(Point { lsn: needed, ..self.server.point })
+        (is_limited && needed > floor && self.peers.iter().any(may_slip_through)).then_some(Point {
+            lsn: needed,
+            ..self.server.point
+        })
     }
 }

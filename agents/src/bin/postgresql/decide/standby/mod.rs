@@ -8,8 +8,8 @@ mod open;
 
 use super::{SECOND, lineage};
 use crate::model::{
-    Action, Disk, History, Lead, Memo, Place, Point, Policy, Record, Repair, RepairKind, Replica, Report, Room, Server,
-    Silence, Source,
+    Action, Disk, History, Lead, Memo, Place, Point, Policy, Record, Repair, RepairKind, Replica,
+    Report, Room, Server, Silence, Source,
 };
 
 /// After this long without progress, a standby is in trouble rather than about to stream.
@@ -103,7 +103,10 @@ pub fn needs_history(record: &Record, place: &Place, memo: &Memo) -> bool {
 }
 
 fn source_of(record: &Record) -> Source {
-    Source::Primary { node: record.node.clone(), term: record.term }
+    Source::Primary {
+        node: record.node.clone(),
+        term: record.term,
+    }
 }
 
 struct Turn<'a> {
@@ -115,7 +118,12 @@ struct Turn<'a> {
 }
 
 pub fn next(facts: &Facts) -> Decision {
-    let mut turn = Turn { facts, actions: Vec::new(), memo: facts.memo.clone(), stalled: 0 };
+    let mut turn = Turn {
+        facts,
+        actions: Vec::new(),
+        memo: facts.memo.clone(),
+        stalled: 0,
+    };
     turn.note_progress();
     let status = match (&facts.server, &facts.repair, &facts.disk) {
         (_, Some(repair), _) => turn.repairing(repair),
@@ -123,23 +131,35 @@ pub fn next(facts: &Facts) -> Decision {
         (Server::Stopping, ..) if facts.memo.is_joining && turn.stalled < SHUTDOWN => {
             Status::Busy("the server is shutting down".into())
         }
-        (Server::Recovering(_) | Server::Standby(_) | Server::Silent(_), ..) if turn.copy_request().is_some() => {
+        (Server::Recovering(_) | Server::Standby(_) | Server::Silent(_), ..)
+            if turn.copy_request().is_some() =>
+        {
             turn.replace(RepairKind::Copy, REQUESTED.into())
         }
         (Server::Recovering(recovery), ..) if facts.memo.is_joining => turn.recovering(recovery),
-        (Server::Silent(Silence::Other(reason)), ..) if facts.memo.is_joining => match turn.stalled < REFUSING {
-            true => Status::Busy("the server is starting".into()),
-            false => Status::Failed(format!("the server has started, but takes no connections: {reason}")),
-        },
+        (Server::Silent(Silence::Other(reason)), ..) if facts.memo.is_joining => {
+            match turn.stalled < REFUSING {
+                true => Status::Busy("the server is starting".into()),
+                false => Status::Failed(format!(
+                    "the server has started, but takes no connections: {reason}"
+                )),
+            }
+        }
         (Server::Standby(replica), ..) => turn.open(replica),
         _ => Status::Unseen,
     };
-    Decision { actions: turn.actions, memo: turn.memo, status }
+    Decision {
+        actions: turn.actions,
+        memo: turn.memo,
+        status,
+    }
 }
 
 impl<'a> Turn<'a> {
     fn primary(&self) -> Option<(&'a Record, &'a Lead)> {
-        self.facts.record().zip(self.facts.cluster.as_ref()?.lead.as_ref())
+        self.facts
+            .record()
+            .zip(self.facts.cluster.as_ref()?.lead.as_ref())
     }
 
     fn copy_request(&self) -> Option<&'a String> {
@@ -154,16 +174,20 @@ impl<'a> Turn<'a> {
             () if self.copy_request().is_some() => None,
             () if !policy.may_copy => Some(format!("it needs a new copy (see auto_clone): {why}")),
             // The command would bring the same backup again.
-            () if policy.has_clone_command && memo.is_new_copy => {
-                Some(format!("the copy from clone_command cannot catch up: {why}"))
-            }
+            () if policy.has_clone_command && memo.is_new_copy => Some(format!(
+                "the copy from clone_command cannot catch up: {why}"
+            )),
             () => None,
         }
     }
 
     fn note_progress(&mut self) {
         let marker = match &self.facts.server {
-            Server::Standby(Replica { lag: None, replayed, .. }) => format!("at {replayed}"),
+            Server::Standby(Replica {
+                lag: None,
+                replayed,
+                ..
+            }) => format!("at {replayed}"),
             Server::Recovering(recovery) => format!("recovering {:?}", recovery.file),
             Server::Stopping => "stopping".into(),
             Server::Silent(Silence::Other(_)) => "refusing".into(),
@@ -176,9 +200,16 @@ impl<'a> Turn<'a> {
     }
 
     fn publish(&mut self, report: Report) {
-        let (term, now) = (self.facts.record().map_or(0, |record| record.term), self.facts.now);
+        let (term, now) = (
+            self.facts.record().map_or(0, |record| record.term),
+            self.facts.now,
+        );
         let text = report.text(term);
-        let is_current = self.memo.published.as_ref().is_some_and(|(old, at)| *old == text && now < at + REPUBLISH);
+        let is_current = self
+            .memo
+            .published
+            .as_ref()
+            .is_some_and(|(old, at)| *old == text && now < at + REPUBLISH);
         if self.facts.cluster.is_some() && self.primary().is_none() && !is_current {
             self.actions.push(Action::Publish { term, report });
             self.memo.published = Some((text, now));
@@ -186,7 +217,11 @@ impl<'a> Turn<'a> {
     }
 
     fn publish_place(&mut self, place: &Place) {
-        self.publish(lineage::report(self.facts.record(), &self.facts.policy.node, place));
+        self.publish(lineage::report(
+            self.facts.record(),
+            &self.facts.policy.node,
+            place,
+        ));
     }
 
     fn withdraw_report(&mut self) {
@@ -195,8 +230,14 @@ impl<'a> Turn<'a> {
     }
 
     fn rest(&mut self) -> Status {
-        self.actions.push(Action::Rest { uses_archive: false });
-        (self.memo.source, self.memo.is_hurried, self.memo.shuns_archive) = (Source::Nobody, true, true);
+        self.actions.push(Action::Rest {
+            uses_archive: false,
+        });
+        (
+            self.memo.source,
+            self.memo.is_hurried,
+            self.memo.shuns_archive,
+        ) = (Source::Nobody, true, true);
         self.memo.progress.1 = self.facts.now;
         Status::Settling
     }
@@ -204,7 +245,11 @@ impl<'a> Turn<'a> {
     fn follow(&mut self, record: &Record, uses_archive: bool) {
         // A published position must be final, and streaming will move it.
         self.withdraw_report();
-        self.actions.push(Action::Follow { node: record.node.clone(), is_primary: true, uses_archive });
+        self.actions.push(Action::Follow {
+            node: record.node.clone(),
+            is_primary: true,
+            uses_archive,
+        });
         if self.memo.source != source_of(record) || self.memo.shuns_archive == uses_archive {
             self.memo.progress.1 = self.facts.now;
         }
@@ -214,14 +259,24 @@ impl<'a> Turn<'a> {
     }
 
     fn shut_down(&mut self, why: String) -> Status {
-        self.actions.extend([Action::Warn(format!("restarting the server: {why}")), Action::AskToShutDown]);
+        self.actions.extend([
+            Action::Warn(format!("restarting the server: {why}")),
+            Action::AskToShutDown,
+        ]);
         (self.memo.is_joining, self.memo.launched) = (true, None);
         Status::Busy(why)
     }
 
     fn diverged(&mut self, record: &Record) -> Status {
-        let why = format!("it has diverged from {}, which took over at {}", record.node, record.fork);
-        let kind = if self.memo.rewinds < MAX_REWINDS { RepairKind::Rewind } else { RepairKind::Copy };
+        let why = format!(
+            "it has diverged from {}, which took over at {}",
+            record.node, record.fork
+        );
+        let kind = if self.memo.rewinds < MAX_REWINDS {
+            RepairKind::Rewind
+        } else {
+            RepairKind::Copy
+        };
         self.replace(kind, why)
     }
 
@@ -235,7 +290,13 @@ impl<'a> Turn<'a> {
     }
 
     fn has_diverged(&self, record: &Record, place: &Place, point: Point) -> bool {
-        lineage::has_diverged(record, self.facts.history.as_ref(), &self.facts.policy.node, place, point)
+        lineage::has_diverged(
+            record,
+            self.facts.history.as_ref(),
+            &self.facts.policy.node,
+            place,
+            point,
+        )
     }
 
     fn knows_enough(&self, record: &Record, place: &Place) -> bool {

@@ -6,10 +6,14 @@ use crate::model::{Action, Lead, Place, Reach, Record, RepairKind, Replay, Repli
 impl Turn<'_> {
     pub(super) fn open(&mut self, replica: &Replica) -> Status {
         if replica.has_target {
-            return Status::Failed("the standby needs a restart, since a recovery target is in force".into());
+            return Status::Failed(
+                "the standby needs a restart, since a recovery target is in force".into(),
+            );
         } else if !replica.shortfalls.is_empty() {
             let lacking = replica.shortfalls.join(", ");
-            return Status::Failed(format!("the standby needs a restart, since the primary has {lacking}"));
+            return Status::Failed(format!(
+                "the standby needs a restart, since the primary has {lacking}"
+            ));
         } else if self.memo.is_joining && self.memo.launched.is_none() {
             // It has yet to notice that it was asked to.
             self.actions.push(Action::AskToShutDown);
@@ -18,7 +22,8 @@ impl Turn<'_> {
             self.actions.push(Action::DropSlots);
             (self.memo.is_joining, self.memo.launched) = (false, None);
         }
-        self.actions.extend(replica.is_unguarded.then_some(Action::Guard));
+        self.actions
+            .extend(replica.is_unguarded.then_some(Action::Guard));
         match (replica.lag, &self.facts.place) {
             (Some(lag), _) => self.streaming(replica, lag),
             (None, Some(place)) if self.facts.cluster.is_some() => match self.primary() {
@@ -61,10 +66,15 @@ impl Turn<'_> {
             self.memo.verified_at = self.facts.now;
         }
         if self.memo.is_hurried {
-            self.actions.extend([Action::Relax, Action::YieldFailoverSlots]);
+            self.actions
+                .extend([Action::Relax, Action::YieldFailoverSlots]);
         }
         self.memo.is_new_copy = false;
-        (self.memo.is_hurried, self.memo.shuns_archive, self.memo.rewinds) = (false, false, 0);
+        (
+            self.memo.is_hurried,
+            self.memo.shuns_archive,
+            self.memo.rewinds,
+        ) = (false, false, 0);
         self.memo.is_following = self.facts.policy.max_lag == 0 || lag <= self.facts.policy.max_lag;
         Status::Streaming(lag)
     }
@@ -72,7 +82,9 @@ impl Turn<'_> {
     /// Clears away what holds up replay. Only a restart ends a restore_command that hangs.
     fn hurry(&mut self, replica: &Replica) -> Option<Status> {
         match replica.replay {
-            Replay::Paused | Replay::Blocked if self.memo.is_hurried => self.actions.push(Action::Unblock),
+            Replay::Paused | Replay::Blocked if self.memo.is_hurried => {
+                self.actions.push(Action::Unblock)
+            }
             Replay::InArchive if self.memo.shuns_archive && self.stalled >= CONNECTING => {
                 return Some(self.shut_down("restore_command hangs".into()));
             }
@@ -83,7 +95,8 @@ impl Turn<'_> {
 
     /// It streams from nobody, or soon will. Only then can its position be told, or judged.
     fn detaching(&mut self, replica: &Replica, place: &Place) -> Status {
-        if self.memo.source != Source::Nobody || (replica.has_source && self.stalled >= CONNECTING) {
+        if self.memo.source != Source::Nobody || (replica.has_source && self.stalled >= CONNECTING)
+        {
             return self.rest();
         } else if replica.has_source {
             return Status::Settling;
@@ -94,9 +107,10 @@ impl Turn<'_> {
         match place.reach {
             Reach::Unknown => {}
             // What it has received may end in the middle of a record, which no peer could replay up to.
-            Reach::At(_) if replica.replay == Replay::Idle => {
-                self.publish_place(&Place { reach: Reach::At(place.point), ..place.clone() })
-            }
+            Reach::At(_) if replica.replay == Replay::Idle => self.publish_place(&Place {
+                reach: Reach::At(place.point),
+                ..place.clone()
+            }),
             _ => self.publish_place(place),
         }
         let (Some((record, _)), Reach::At(held)) = (self.primary(), place.reach) else {
@@ -121,7 +135,13 @@ impl Turn<'_> {
     }
 
     /// It was told to follow the primary, and does not stream.
-    fn connecting(&mut self, replica: &Replica, place: &Place, record: &Record, lead: &Lead) -> Status {
+    fn connecting(
+        &mut self,
+        replica: &Replica,
+        place: &Place,
+        record: &Record,
+        lead: &Lead,
+    ) -> Status {
         if self.has_diverged(record, place, place.point) {
             return self.diverged(record);
         } else if let Some(status) = self.hurry(replica) {
@@ -140,7 +160,8 @@ impl Turn<'_> {
             && (!place.has_archive || self.stalled >= STUCK)
         {
             return self.replace(RepairKind::Copy, stranded(record));
-        } else if self.facts.now >= self.memo.retry_at || (needs_archive && self.memo.shuns_archive) {
+        } else if self.facts.now >= self.memo.retry_at || (needs_archive && self.memo.shuns_archive)
+        {
             self.follow(record, needs_archive);
         }
         self.cut_off(record)
@@ -148,6 +169,9 @@ impl Turn<'_> {
 
     fn cut_off(&mut self, record: &Record) -> Status {
         self.memo.is_following = false;
-        Status::Unfit(format!("the standby cannot replicate from {}; see the log of its server", record.node))
+        Status::Unfit(format!(
+            "the standby cannot replicate from {}; see the log of its server",
+            record.node
+        ))
     }
 }
