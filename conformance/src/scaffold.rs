@@ -80,7 +80,8 @@ pub fn create(dir: &Path, language: Language, template: Template, sdk: &Sdk) -> 
         .with_context(|| format!("cannot create {}", dir.display()))?;
     let project = draft.path().join(name);
     for (path, text) in files(name, language, template, sdk)? {
-        let (mode, path) = (if path == name { 0o777 } else { 0o666 }, project.join(path));
+        let mode = if path == name { 0o777 } else { 0o666 };
+        let path = project.join(path);
         fs::create_dir_all(path.parent().unwrap_or(&project))
             .and_then(|()| {
                 fs::File::options()
@@ -124,15 +125,11 @@ fn files(
         }
     };
     let kind = ["basic", "daemon", "promotable", "replicated"][template as usize];
-    let (is_rust, language) = (
-        language == Language::Rust,
-        ["rust", "shell", "python"][language as usize],
-    );
+    let is_rust = language == Language::Rust;
+    let language = ["rust", "shell", "python"][language as usize];
     let identifier = name.replace('-', "_");
-    let (vendored, version) = (
-        is_rust && matches!(sdk, Sdk::Embedded),
-        env!("CARGO_PKG_VERSION"),
-    );
+    let vendored = is_rust && matches!(sdk, Sdk::Embedded);
+    let version = env!("CARGO_PKG_VERSION");
     let context =
         minijinja::context! { name, identifier, language, kind, dependency, vendored, version };
     let mut engine = minijinja::Environment::new();

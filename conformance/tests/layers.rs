@@ -55,7 +55,9 @@ fn flatten(tree: &UseTree, mut path: Vec<String>, found: &mut Vec<(String, Vec<S
 
 /// Paths in code, macros included.
 fn scan(tokens: TokenStream, file: &mut File) {
-    let (mut tokens, mut path, mut colons) = (tokens.into_iter(), Vec::new(), 0);
+    let mut tokens = tokens.into_iter();
+    let mut path = Vec::new();
+    let mut colons = 0;
     while let Some(token) = tokens.next() {
         match token {
             TokenTree::Punct(punct) if punct.as_char() == ':' => colons += 1,

@@ -130,7 +130,9 @@ impl Command {
             memfd_create(c"ocf-sdk", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)
                 .map(File::from)
         };
-        let (input, stdout, stderr) = (file()?, file()?, file()?);
+        let input = file()?;
+        let stdout = file()?;
+        let stderr = file()?;
         input.write_all_at(&self.input, 0)?;
         let mut child = self.spawn(
             [

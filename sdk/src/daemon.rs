@@ -147,12 +147,11 @@ impl<'a> Daemon<'a> {
 
     /// Launches it, and waits until it is ready. If it ends meanwhile, the error quotes its log.
     pub fn start(&self) -> Result {
-        let (cx, name) = (&self.command.cx, self.command.name());
+        let cx = &self.command.cx;
+        let name = self.command.name();
         self.prepare_directory()?;
-        let (stdout, stderr) = (
-            self.open_log(self.logs[0].as_deref())?,
-            self.open_log(self.errors_path())?,
-        );
+        let stdout = self.open_log(self.logs[0].as_deref())?;
+        let stderr = self.open_log(self.errors_path())?;
         let logged = stderr.metadata()?.len();
         // Should the agent be killed in the next moment, stop will still know to search.
         self.pid_file.record(Identity::default())?;

@@ -212,7 +212,8 @@ mod tests {
                 .spawn()
                 .unwrap()
         };
-        let (mut first, mut second) = (sleeper(), sleeper());
+        let mut first = sleeper();
+        let mut second = sleeper();
         let older = Process::find(first.id().cast_signed()).unwrap();
         let younger = Process::find(second.id().cast_signed()).unwrap();
 

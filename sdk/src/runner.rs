@@ -250,12 +250,9 @@ impl<A: Agent> Run<'_, A> {
             return guarded(|| self.agent.observe(cx));
         }
         // A hung service may hang the observer, and must be stopped all the same.
-        let (agent, brief) = (
-            Arc::clone(&self.agent),
-            cx.within(
-                (cx.remaining() / 4).clamp(Duration::from_millis(100), Duration::from_secs(5)),
-            ),
-        );
+        let agent = Arc::clone(&self.agent);
+        let brief = cx
+            .within((cx.remaining() / 4).clamp(Duration::from_millis(100), Duration::from_secs(5)));
         let patience = brief.remaining() + Duration::from_millis(100);
         let (send, receive) = mpsc::channel();
         std::thread::Builder::new().spawn(move || send.send(guarded(|| agent.observe(&brief))))?;

@@ -106,13 +106,11 @@ fn a_daemon_that_never_serves_fails_to_start_and_can_be_stopped() {
 
 #[test]
 fn a_process_with_the_recorded_pid_but_another_start_time_is_a_stranger() {
-    let (script, mut stranger) = (
-        script("true"),
-        std::process::Command::new("sleep")
-            .arg("100")
-            .spawn()
-            .unwrap(),
-    );
+    let script = script("true");
+    let mut stranger = std::process::Command::new("sleep")
+        .arg("100")
+        .spawn()
+        .unwrap();
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap();
     let stat = fs::read_to_string(format!("/proc/{}/stat", stranger.id())).unwrap();
     let record = |started: &str| {
@@ -135,7 +133,8 @@ fn a_process_with_the_recorded_pid_but_another_start_time_is_a_stranger() {
 #[test]
 fn a_forking_daemon_that_hides_is_found_in_a_test_as_in_a_cluster() {
     let _turn = HIDING.lock();
-    let (neighbours_sleep, hidden_sleep) = (own_sleep(3), own_sleep(4));
+    let neighbours_sleep = own_sleep(3);
+    let hidden_sleep = own_sleep(4);
     let neighbour = script(&format!("touch ready; exec {neighbours_sleep}"));
     let hiding = script(&format!("setsid env -i {hidden_sleep} &"))
         .parameter("forks", true)

@@ -350,13 +350,13 @@ fn no_history_loses_what_it_need_not() -> Result {
     let count = std::env::var("HISTORIES").map_or(150, |count| count.parse().unwrap());
     let mut refusals = 0;
     for seed in 0..count {
-        let (mut test, mut random) = (
-            Test::new(&format!("seed-{seed}"))?,
-            fastrand::Rng::with_seed(seed),
-        );
-        let (mut owed, mut story) = (Vec::new(), Vec::new());
+        let mut test = Test::new(&format!("seed-{seed}"))?;
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut owed = Vec::new();
+        let mut story = Vec::new();
         for value in 1..=12 {
-            let (node, kind) = (NODES[random.usize(..3)], random.usize(..8));
+            let node = NODES[random.usize(..3)];
+            let kind = random.usize(..8);
             story.push((kind, node));
             let is_up = |test: &Test, node: &str| test.copy(node, |it| it.is_up);
             let is_held = |test: &Test, value: &u32| {

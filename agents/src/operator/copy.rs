@@ -68,7 +68,8 @@ pub fn run(resource: &Resource, name: &str, waits: bool, consent: &Consent) -> R
 fn check(resource: &Resource, name: &str) -> Result<Vec<String>> {
     let (cluster, survey) = resource.look(true)?;
     cluster.ensure_in_charge()?;
-    let (node, status) = (cluster.node(name)?, assess(&cluster, &survey));
+    let node = cluster.node(name)?;
+    let status = assess(&cluster, &survey);
     let source = &cluster
         .primary()
         .context("there is no primary to copy from")?
@@ -118,7 +119,8 @@ fn check(resource: &Resource, name: &str) -> Result<Vec<String>> {
 }
 
 fn follow(resource: &Resource, name: &str) -> Result<()> {
-    let (mut shown, mut busy_at) = (None, std::time::Instant::now());
+    let mut shown = None;
+    let mut busy_at = std::time::Instant::now();
     tools::poll(Duration::MAX, || {
         let is_pending = is_requested(resource, name);
         let cluster = Cluster::read(&resource.id)?;

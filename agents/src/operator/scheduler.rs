@@ -33,11 +33,9 @@ impl<'a> Rehearsal<'a> {
 
     /// Plays the transition that follows from these promotion scores. Returns the node that it promotes, if any.
     pub fn play(&self, scores: &[(&str, i64)]) -> Result<Option<String>> {
-        let (cib, graph, name) = (
-            self.file("cib.xml"),
-            self.file("graph.xml"),
-            format!("master-{}", self.resource),
-        );
+        let cib = self.file("cib.xml");
+        let graph = self.file("graph.xml");
+        let name = format!("master-{}", self.resource);
         for (node, score) in scores {
             let set = [
                 "--node",

@@ -62,7 +62,8 @@ fn check(
         .received;
 
     // A standby that has stalled may lag by only a few bytes, so it has to show that it moves.
-    let (mut status, mut behind) = (assess(&cluster, &survey), Vec::new());
+    let mut status = assess(&cluster, &survey);
+    let mut behind = Vec::new();
     tools::poll(max_lag, || {
         let (cluster, survey) = resource.look(false)?;
         status = assess(&cluster, &survey);

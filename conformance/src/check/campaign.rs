@@ -142,7 +142,10 @@ impl Campaign {
             ));
             result
         })?;
-        let (experiments, beyond, unstaged, trouble) = Default::default();
+        let experiments = Default::default();
+        let beyond = Default::default();
+        let unstaged = Default::default();
+        let trouble = Default::default();
         let mut campaign = Self {
             plan,
             experiments,
@@ -340,7 +343,8 @@ fn in_order(usage: &Usage) -> Vec<Disturbance> {
         .held(Sort::File)
         .filter(|it| usage.footprint.is_token(it));
     let watched = Vec::from_iter(tokens.map(|it| it.name.clone()));
-    let (mut all, mut ids) = (Vec::new(), HashSet::new());
+    let mut all = Vec::new();
+    let mut ids = HashSet::new();
     for &(family, source) in SOURCES {
         let mut turns: BTreeMap<Odds, usize> = BTreeMap::new();
         for disturbance in source(usage)

@@ -41,10 +41,8 @@ impl Mark {
 
 impl std::fmt::Display for Mark {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (place, value) = (
-            &self.place,
-            shorten(self.value.trim(), 100).replace('\0', " "),
-        );
+        let place = &self.place;
+        let value = shorten(self.value.trim(), 100).replace('\0', " ");
         match self.aspect {
             Aspect::Result => write!(f, "{place} gives {value}"),
             Aspect::Port => write!(f, "after {place} it listens on port {value}"),
@@ -81,7 +79,8 @@ impl Lab<'_> {
         changes
             .iter()
             .try_for_each(|(name, value)| case.set(name, *value))?;
-        let (mut marks, mut is_whole) = (Marks::new(), true);
+        let mut marks = Marks::new();
+        let mut is_whole = true;
         let roles = if self.survey.promotes {
             &[Op::Promote, Op::Demote][..]
         } else {

@@ -65,10 +65,8 @@ pub fn judge(
             Err(halt) => results.push(unfailed(&rule, &halt)),
         }
     }
-    let (interface, file) = (
-        description.interface(),
-        Some(description.document.file.clone()),
-    );
+    let interface = description.interface();
+    let file = Some(description.document.file.clone());
     Subject {
         results,
         interface,

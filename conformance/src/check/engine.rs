@@ -58,16 +58,16 @@ fn judge(
     earlier: Option<Interface>,
     progress: Progress,
 ) -> Result<Subject> {
-    let (began, selection, name) = (Instant::now(), &options.selection, agent.name());
+    let began = Instant::now();
+    let selection = &options.selection;
+    let name = agent.name();
     progress("meta-data");
     let (rig, description) = Rig::new(agent, settings)?;
-    let (all, description) = (
-        Vec::from_iter(rules::all()),
-        Description {
-            earlier,
-            ..description
-        },
-    );
+    let all = Vec::from_iter(rules::all());
+    let description = Description {
+        earlier,
+        ..description
+    };
     let mut subject = description::judge(name.clone(), &description, &all, selection);
     let (driven, skipped): (Vec<&Rule>, Vec<&Rule>) = rules::all()
         .filter(|rule| {
@@ -95,12 +95,10 @@ fn judge(
     };
     let needs_survey = !driven.is_empty() || tests.iter().any(Test::needs_survey);
     progress("a first life cycle");
-    let (survey, planner) = (
-        needs_survey
-            .then(|| Survey::take(&rig, &options.named))
-            .transpose()?,
-        Planner::default(),
-    );
+    let survey = needs_survey
+        .then(|| Survey::take(&rig, &options.named))
+        .transpose()?;
+    let planner = Planner::default();
     let bench = survey
         .as_ref()
         .map(|survey| Bench::new(&rig, options, survey));
@@ -200,7 +198,10 @@ struct Engine<'a> {
 
 impl<'a> Engine<'a> {
     fn new(bench: &'a Bench<'a>, planner: &'a Planner, progress: Progress<'a>) -> Self {
-        let (trials, unreported, campaign, calls) = Default::default();
+        let trials = Default::default();
+        let unreported = Default::default();
+        let campaign = Default::default();
+        let calls = Default::default();
         Self {
             bench,
             planner,
@@ -306,7 +307,9 @@ impl<'a> Engine<'a> {
     }
 
     fn run(&self, rules: Vec<&'static Rule>) -> Result<Vec<Trial>> {
-        let (earlier, done, total) = (self.transcripts(), AtomicUsize::new(1), rules.len());
+        let earlier = self.transcripts();
+        let done = AtomicUsize::new(1);
+        let total = rules.len();
         self.bench.crew.map(rules, |rule| {
             let ((judged, attempts), transcripts) = self.in_lab(&earlier, rule.name, |lab| {
                 (self.judge(rule, lab), lab.attempts())
@@ -368,7 +371,8 @@ impl<'a> Engine<'a> {
     }
 
     fn summarise(&self, subject: &mut Subject) -> Result<()> {
-        let (survey, transcripts) = (self.bench.survey, self.transcripts());
+        let survey = self.bench.survey;
+        let transcripts = self.transcripts();
         let (findings, blamed) = findings::of(&self.trials, self.bench)?;
         subject.results.extend(findings);
         subject.calls = self.calls.load(Ordering::Relaxed) + survey.calls().count();

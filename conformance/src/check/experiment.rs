@@ -95,7 +95,9 @@ impl Experiment {
             .map(|call| call.outcome.elapsed)
             .unwrap_or_default();
         let may_fail = disturbance.kind != Kind::Harmless && !lab.options.deep;
-        let (mut steps, mut has_failed, mut is_sabotaged) = (Vec::new(), false, false);
+        let mut steps = Vec::new();
+        let mut has_failed = false;
+        let mut is_sabotaged = false;
         for made in &disturbance.moves {
             // Pacemaker follows a failed start with a stop.
             if has_failed && made.action() != Some(&Action::Stop) {

@@ -195,7 +195,9 @@ impl Failure {
         expected: impl Into<String>,
         seen: impl Into<String>,
     ) -> Self {
-        let (message, expected, seen) = (message.into(), expected.into(), seen.into());
+        let message = message.into();
+        let expected = expected.into();
+        let seen = seen.into();
         Self {
             message,
             expected,

@@ -199,7 +199,8 @@ fn site_of(rule: &Rule, failure: &Failure) -> Option<String> {
 }
 
 pub fn report(rule: &Rule, failure: &Failure, Bench { rig, survey, .. }: &Bench) -> Finding {
-    let (transcript, length) = (&failure.transcript, failure.transcript.entries.len());
+    let transcript = &failure.transcript;
+    let length = failure.transcript.entries.len();
     let is_usual_mode = survey.mode == Mode::natural(&rig.metadata, rig.settings.plain);
     let replay = transcript
         .words(length)

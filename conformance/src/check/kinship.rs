@@ -76,7 +76,8 @@ impl<'a> Family<'a> {
 
     /// With an earlier failure of another rule, which names the same cause.
     fn kinship_by_cause(&self, index: usize) -> Kinship {
-        let (member, earlier) = (&self.0[index], &self.0[..index]);
+        let member = &self.0[index];
+        let earlier = &self.0[..index];
         let is_kin =
             |other: &Member| other.rule.name != member.rule.name && member.shares_cause_with(other);
         let repeated = earlier

@@ -67,7 +67,9 @@ pub struct Bench<'a> {
 
 impl<'a> Bench<'a> {
     pub fn new(rig: &'a Rig, options: &'a Options, survey: &'a Survey) -> Self {
-        let (known, nature, lasting) = Default::default();
+        let known = Default::default();
+        let nature = Default::default();
+        let lasting = Default::default();
         Self {
             rig,
             options,
@@ -473,12 +475,14 @@ impl<'a> Lab<'a> {
             return Ok(Vec::new());
         }
         let control = |lab: &Lab| -> Judged<Vec<String>> {
-            let (mut case, mut seen) = (lab.case(State::Running)?, Vec::new());
+            let mut case = lab.case(State::Running)?;
+            let mut seen = Vec::new();
             for state in lab.survey.active_states() {
                 case.reach(state)?;
                 seen.extend(case.machine.settled_service()?);
             }
-            let (last, lasting) = (case.call(Action::Monitor)?, case.machine.lasting(&seen)?);
+            let last = case.call(Action::Monitor)?;
+            let lasting = case.machine.lasting(&seen)?;
             Ok(lasting
                 .iter()
                 .map(|process| last.steady(&process.command))

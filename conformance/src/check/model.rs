@@ -43,7 +43,8 @@ impl Model {
         let reboots = crashes
             && lab.is_confined()
             && lab.case(State::Stopped)?.machine.strangers().is_empty();
-        let (promotes, notifies) = (lab.survey.promotes, lab.is_notified());
+        let promotes = lab.survey.promotes;
+        let notifies = lab.is_notified();
         Ok(Self {
             promotes,
             crashes,

@@ -76,7 +76,8 @@ pub fn find(rig: &Rig, machine: &mut Machine) -> Result<Vec<PathInput>> {
             other if rest.is_empty() => (head, "", other),
             _ => (value.as_str(), "", leads(machine, &rig.expand(value))?),
         };
-        let (name, given) = (parameter.name.clone(), given.is_some());
+        let name = parameter.name.clone();
+        let given = given.is_some();
         found.push(PathInput {
             name,
             path: path.into(),

@@ -64,7 +64,8 @@ impl Survey {
         )?;
         let [other, usual] = [second.mode, natural]
             .map(|it| ["a plain resource", "a clone", "a promotable clone"][it as usize]);
-        let (action, code) = (&refusal.action, Code::CONFIGURED);
+        let action = &refusal.action;
+        let code = Code::CONFIGURED;
         second.notes.push(format!(
             "checked as {other}, because as {usual} {action} gave {code}"
         ));
@@ -102,10 +103,8 @@ impl Survey {
                 .terms()
             },
         )?;
-        let (paths, traced) = (
-            paths::find(rig, &mut session.machine)?,
-            session.machine.sandbox.traced(),
-        );
+        let paths = paths::find(rig, &mut session.machine)?;
+        let traced = session.machine.sandbox.traced();
         let mut survey = Self {
             mode,
             paths,
@@ -131,10 +130,8 @@ impl Survey {
         let is_cut_short = excuse
             .as_ref()
             .is_some_and(|it| matches!(it.hindrance, Hindrance::Time | Hindrance::Checker));
-        let (was_slow, slowest) = (
-            survey.calls().any(Call::was_slow),
-            survey.calls().map(|call| call.outcome.elapsed).max(),
-        );
+        let was_slow = survey.calls().any(Call::was_slow);
+        let slowest = survey.calls().map(|call| call.outcome.elapsed).max();
         match excuse {
             Some(excuse) if is_cut_short && survey.runs => survey.notes.push(excuse.reason),
             excuse => survey.obstacle = excuse.or(survey.obstacle),
@@ -202,7 +199,8 @@ impl Survey {
 
     /// How a case is run.
     pub fn terms(&self) -> Terms<'_> {
-        let (mode, hanging) = (self.mode, &self.hanging);
+        let mode = self.mode;
+        let hanging = &self.hanging;
         Terms {
             mode,
             hanging,

@@ -82,7 +82,8 @@ impl Territory {
 
     /// Whether the resource has any business with this file.
     pub fn covers(&self, damage: &Damage) -> bool {
-        let (path, dir) = (Path::new(&damage.path), parent(&damage.path));
+        let path = Path::new(&damage.path);
+        let dir = parent(&damage.path);
         let is_named = self
             .named
             .iter()

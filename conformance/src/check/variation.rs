@@ -22,14 +22,12 @@ pub struct Mistake {
 
 impl Mistake {
     pub fn omission(parameter: &Parameter) -> Self {
-        let (name, sort) = (
-            parameter.name.clone(),
-            if parameter.required {
-                "required"
-            } else {
-                "optional"
-            },
-        );
+        let name = parameter.name.clone();
+        let sort = if parameter.required {
+            "required"
+        } else {
+            "optional"
+        };
         Self {
             circumstances: format!("without the {sort} parameter {name}"),
             name,

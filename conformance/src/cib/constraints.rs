@@ -237,7 +237,8 @@ impl<'a> Reader<'a> {
             .iter()
             .flat_map(|set| cases.iter().map(move |case| (set, case)))
         {
-            let (role, span) = (role(rule_role.or(set.detail)), &element.span);
+            let role = role(rule_role.or(set.detail));
+            let span = &element.span;
             let location = |&resource| Location {
                 id: id.into(),
                 span: span.clone(),
@@ -263,7 +264,9 @@ impl<'a> Reader<'a> {
         let mut add = |dependent: (usize, &Set), primary: (usize, &Set)| {
             let [dependent, primary] =
                 [dependent, primary].map(|(resource, set)| (resource, role(set.detail)));
-            let (id, span, attribute) = (id.into(), element.span.clone(), attribute.into());
+            let id = id.into();
+            let span = element.span.clone();
+            let attribute = attribute.into();
             self.cib.colocations.push(Colocation {
                 id,
                 span,
@@ -339,7 +342,8 @@ impl<'a> Reader<'a> {
                     ocf::Action::named(&set.detail.unwrap_or("start").to_ascii_lowercase()),
                 )
             });
-            let (id, span) = (id.into(), element.span.clone());
+            let id = id.into();
+            let span = element.span.clone();
             self.cib.orders.push(Order {
                 id,
                 span,

@@ -229,10 +229,8 @@ impl<'a> Reader<'a> {
             "bundle" => Kind::Bundle,
             _ => return,
         };
-        let (index, id) = (
-            self.cib.resources.len(),
-            element.get("id").unwrap_or_default(),
-        );
+        let index = self.cib.resources.len();
+        let id = element.get("id").unwrap_or_default();
         let template = element.get("template").and_then(|name| {
             self.derived.entry(name).or_default().push(index);
             let found = self.by_id.get(&("template", name)).copied();
@@ -247,8 +245,9 @@ impl<'a> Reader<'a> {
             .iter()
             .filter_map(|part| template.unwrap_or(element).get(part))
             .collect();
-        let (mut parameters, mut meta, mut utilization) =
-            (Settings::new(), Settings::new(), Settings::new());
+        let mut parameters = Settings::new();
+        let mut meta = Settings::new();
+        let mut utilization = Settings::new();
         let mut operations: Vec<Operation> = Vec::new();
         for source in template.into_iter().chain([element]) {
             parameters.extend(self.settings(source, "instance_attributes"));
@@ -320,7 +319,9 @@ impl<'a> Reader<'a> {
             .attribute("id")
             .map_or(&element.span, |id| &id.span)
             .clone();
-        let (id, children, agent) = (id.into(), Vec::new(), agent.join(":"));
+        let id = id.into();
+        let children = Vec::new();
+        let agent = agent.join(":");
         self.cib.resources.push(Resource {
             id,
             kind,

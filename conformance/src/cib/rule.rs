@@ -53,10 +53,8 @@ fn truths(part: &Element, nodes: &[Node]) -> Result<Vec<bool>, String> {
 }
 
 fn holds(expression: &Element, actual: Option<&str>) -> bool {
-    let (operation, wanted) = (
-        expression.get("operation").unwrap_or_default(),
-        expression.get("value").unwrap_or_default(),
-    );
+    let operation = expression.get("operation").unwrap_or_default();
+    let wanted = expression.get("value").unwrap_or_default();
     let Some(actual) = actual else {
         return matches!(operation, "not_defined" | "ne");
     };

@@ -86,7 +86,8 @@ fn pcs(definition: &Definition, releases: &[Pacemaker]) -> String {
         } else {
             "promotable"
         };
-        let (id, rest) = (definition.clone_id(), assignments(&rest, str::to_owned));
+        let id = definition.clone_id();
+        let rest = assignments(&rest, str::to_owned);
         let is_new = |release: &Pacemaker| release.has(Change::CloneMetaInPcs);
         lines.push(
             match (releases.iter().any(is_new), releases.iter().all(is_new)) {

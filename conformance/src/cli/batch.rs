@@ -177,10 +177,8 @@ impl Job {
 
 /// The agents share one crew, so a slow one gets the room that the others have left.
 pub fn perform_all(checker: &Checker, suite: &Suite, jobs: &[Job]) -> Result<Vec<Subject>> {
-    let (crew, tally) = (
-        Arc::new(Crew::of(checker.options.jobs())?),
-        Tally::new(jobs.len()),
-    );
+    let crew = Arc::new(Crew::of(checker.options.jobs())?);
+    let tally = Tally::new(jobs.len());
     let options = Options {
         crew: Some(crew.clone()),
         ..checker.options.clone()

@@ -219,10 +219,8 @@ impl Check {
 
     /// The agent on the command line, with its recipe if it gets one.
     fn named(&self, given: &str, recipes_of_suite: &[PathBuf]) -> Result<Run> {
-        let (root, settings) = (
-            self.resource.place.ocf_root.as_deref(),
-            self.resource.settings(),
-        );
+        let root = self.resource.place.ocf_root.as_deref();
+        let settings = self.resource.settings();
         let (agent, as_it_is) = (
             Agent::find(given, root)?,
             Run {

@@ -115,7 +115,8 @@ impl Checker<'_> {
     }
 
     pub fn check(&self, suite: &Suite, run: &Run) -> Result<Subject> {
-        let (agent, name) = (self.agent(suite, run)?, self.name(suite, run)?);
+        let agent = self.agent(suite, run)?;
+        let name = self.name(suite, run)?;
         let mut settings = run.settings.clone();
         settings.extend(self.settings.clone());
         settings.refuse_half_data()?;
@@ -128,11 +129,10 @@ impl Checker<'_> {
             skip: [&self.selection.skip[..], &run.skip].concat(),
             ..self.selection.clone()
         };
-        let (quick, deep) = (
-            self.options.quick || run.quick,
-            self.options.deep || run.deep,
-        );
-        let (progress, secrets) = (Progress::unless(self.is_quiet), settings.secrets());
+        let quick = self.options.quick || run.quick;
+        let deep = self.options.deep || run.deep;
+        let progress = Progress::unless(self.is_quiet);
+        let secrets = settings.secrets();
         let show = |what: &str| progress.show(&format!("{name}: {what}"));
         let on_event = |event: &Event| show(&secrets.mask(&event.to_string()));
         let mut subject = if self.on_cluster {
@@ -158,10 +158,8 @@ impl Checker<'_> {
                     .pacemaker
                     .map(|it| format!("Pacemaker {it}: "))
                     .unwrap_or_default();
-                let (earlier, show) = (
-                    self.baseline.and_then(|it| it.interface(&name)),
-                    |it: &str| show(&format!("{release}{it}")),
-                );
+                let earlier = self.baseline.and_then(|it| it.interface(&name));
+                let show = |it: &str| show(&format!("{release}{it}"));
                 let checked = check::check(
                     agent.clone(),
                     settings,

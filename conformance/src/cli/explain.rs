@@ -44,10 +44,8 @@ impl Explain {
             ),
             Some(pattern) => {
                 // An id begins with its rule.
-                let (mut rules, pattern) = (
-                    catalogue::all(),
-                    pattern.split(':').next().unwrap_or_default(),
-                );
+                let mut rules = catalogue::all();
+                let pattern = pattern.split(':').next().unwrap_or_default();
                 selection::require_rule(pattern, &rules)?;
                 rules.retain(|rule| selection::matches(pattern, rule.name));
                 rules.iter().map(explain).collect::<Vec<_>>().join("\n")
@@ -61,11 +59,9 @@ impl Explain {
 
 fn explain(rule: &RuleInfo) -> String {
     let level = paint(style::of_level(rule.level), rule.level.name());
-    let (name, why, label) = (
-        paint(BOLD, rule.name),
-        wrap(rule.explanation, 0),
-        paint(DIM, "Source:"),
-    );
+    let name = paint(BOLD, rule.name);
+    let why = wrap(rule.explanation, 0);
+    let label = paint(DIM, "Source:");
     format!(
         "{name} ({level}): {}\n\n{why}\n\n{label} {}\n",
         rule.summary, rule.source
@@ -74,7 +70,8 @@ fn explain(rule: &RuleInfo) -> String {
 
 fn releases(all: impl Iterator<Item = Pacemaker>, heading: &str) -> String {
     let describe = |it: Pacemaker| {
-        let (release, news) = (it.release(), it.news());
+        let release = it.release();
+        let news = it.news();
         let nothing = if it.previous() == it {
             " It is the oldest that ocfkit knows."
         } else {

@@ -91,7 +91,8 @@ fn without_secrets(value: &str, all: &[&Settings]) -> String {
 }
 
 fn describe_options(checker: &Checker, entries: &[Entry]) -> Vec<String> {
-    let (options, mut selection) = (&checker.options, checker.selection.clone());
+    let options = &checker.options;
+    let mut selection = checker.selection.clone();
     selection.only.sort();
     selection.skip.sort();
     let of_runs = entries

@@ -64,10 +64,8 @@ impl Merge {
                 "{path} was made with --baseline; give it to merge too"
             );
         }
-        let (command, pacemaker) = (
-            parts[0].command.clone(),
-            parts[0].installed_pacemaker.clone(),
-        );
+        let command = parts[0].command.clone();
+        let pacemaker = parts[0].installed_pacemaker.clone();
         let is_distribution = parts.iter().any(|part| part.is_distribution);
         // Each shard has searched the same directories.
         let left_out = Vec::from_iter(BTreeSet::from_iter(
@@ -104,7 +102,8 @@ impl Merge {
         };
         for (path, fingerprint) in shards {
             if let Some(difference) = first.difference(&fingerprint) {
-                let (path, first_path) = (path.display(), first_path.display());
+                let path = path.display();
+                let first_path = first_path.display();
                 bail!(
                     "the shards are not from one run: {path} was made with {difference} than {first_path}"
                 );

@@ -210,7 +210,8 @@ impl Output {
         }
         subjects.iter_mut().for_each(check::excuse_blocked_rules);
         let report = Report::new(command, subjects, installed::version());
-        let (has_baseline, left_out) = (baseline.is_some(), left_out.to_vec());
+        let has_baseline = baseline.is_some();
+        let left_out = left_out.to_vec();
         Report {
             shard,
             fingerprint,

@@ -104,7 +104,8 @@ pub struct List {
 impl List {
     pub fn run(self) -> Result<u8> {
         let recipes = Recipes::load(&self.sources.recipes_from)?;
-        let (mut needed, mut lines) = (BTreeSet::new(), String::new());
+        let mut needed = BTreeSet::new();
+        let mut lines = String::new();
         for (agent, recipe) in recipes.all() {
             let words = match recipe {
                 Recipe::Lacks(what) => format!("only linted, for lack of {what}"),

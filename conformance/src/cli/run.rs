@@ -94,7 +94,8 @@ impl Run {
             .chosen()
             .or(&of_suite.unwrap_or_default())
             .clone();
-        let (releases, mut code) = (chosen.releases(), 0);
+        let releases = chosen.releases();
+        let mut code = 0;
         for (index, release) in releases.iter().enumerate() {
             let heading = paint(
                 if releases.len() > 1 {
@@ -178,7 +179,8 @@ impl Run {
             session.alter = Some(Box::new(move |variables| variables.set_all(tracing)));
         }
         print(heading)?;
-        let (mut code, secrets) = (0, rig.settings.secrets());
+        let mut code = 0;
+        let secrets = rig.settings.secrets();
         for made in &self.moves {
             code = code.max(self.step(&rig, &mut session, made, &secrets)?);
         }

@@ -213,10 +213,8 @@ fn choose(
 /// The way from a directory to a path, so that a suite can move with its tree.
 fn relative(path: &Path, dir: &Path) -> Result<String> {
     let place = std::path::absolute(path)?;
-    let (parent, dir) = (
-        place.parent().unwrap_or(&place).canonicalize()?,
-        dir.canonicalize()?,
-    );
+    let parent = place.parent().unwrap_or(&place).canonicalize()?;
+    let dir = dir.canonicalize()?;
     let shared = parent.iter().zip(&dir).take_while(|(a, b)| a == b).count();
     let way: PathBuf = dir
         .iter()

@@ -54,7 +54,8 @@ impl Scenario {
         for scenario in &scenarios {
             let hold = |shells: &[(String, String)]| self.hold(shells);
             let hold = (self.hold || self.shell.is_some()).then_some(&hold as _);
-            let (progress, secrets) = (Progress::new(), scenario.secrets());
+            let progress = Progress::new();
+            let secrets = scenario.secrets();
             progress.show(&format!("{}: booting the nodes", scenario.name));
             let on_event = |event: &Event| {
                 progress.show(&secrets.mask(&format!("{}: {event}", scenario.name)))

@@ -36,10 +36,8 @@ impl Snippet {
     pub fn run(self) -> Result<u8> {
         let agent = Agent::find(&self.agent, self.place.ocf_root.as_deref())?;
         let releases = self.place.chosen().releases();
-        let (parameters, pacemaker) = (
-            self.parameters.into_iter().collect(),
-            releases.last().copied(),
-        );
+        let parameters = self.parameters.into_iter().collect();
+        let pacemaker = releases.last().copied();
         let settings = Settings {
             parameters,
             pacemaker,
@@ -74,10 +72,8 @@ impl Snippet {
                 bail!("{name} must be {wanted}, not {value:?}");
             }
         }
-        let (id, provider) = (
-            self.instance.unwrap_or_else(|| agent.kind.clone()),
-            self.provider.unwrap_or(agent.provider),
-        );
+        let id = self.instance.unwrap_or_else(|| agent.kind.clone());
+        let provider = self.provider.unwrap_or(agent.provider);
         ensure!(
             build::is_id(&id),
             "{id:?} cannot name a resource; choose a name with --instance"

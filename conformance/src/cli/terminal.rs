@@ -109,10 +109,8 @@ impl Tally {
 
 fn tell(count: &str, subject: &Subject) {
     let verdict = paint(style::of_verdict(subject.verdict), subject.verdict.name());
-    let (name, time) = (
-        crate::text::printable(&subject.name),
-        paint(DIM, &format!("in {:.1}s", subject.seconds)),
-    );
+    let name = crate::text::printable(&subject.name);
+    let time = paint(DIM, &format!("in {:.1}s", subject.seconds));
     let _ = writeln!(
         anstream::stderr(),
         "{} {name}: {verdict} {time}",

@@ -45,14 +45,10 @@ impl Verify {
             .iter()
             .map(|path| load(path, &self.nodes))
             .collect::<Result<Vec<_>>>()?;
-        let (root, limit) = (
-            self.place.ocf_root.as_deref().or(suite.ocf_root.as_deref()),
-            self.time_limit.unwrap_or(TIME_LIMIT),
-        );
-        let (settings, releases) = (
-            self.place.settings(),
-            self.place.chosen().or(&suite.chosen).releases(),
-        );
+        let root = self.place.ocf_root.as_deref().or(suite.ocf_root.as_deref());
+        let limit = self.time_limit.unwrap_or(TIME_LIMIT);
+        let settings = self.place.settings();
+        let releases = self.place.chosen().or(&suite.chosen).releases();
         let (mut subject, baseline) = verify(
             &sources[0],
             sources.get(1),

@@ -46,7 +46,8 @@ fn stamps(paths: impl IntoIterator<Item = PathBuf>) -> Stamps {
 
 impl Watch<'_> {
     pub fn run(&self) -> Result<u8> {
-        let (mut failed, mut known) = (BTreeMap::new(), stamps(self.suite_file.map(PathBuf::from)));
+        let mut failed = BTreeMap::new();
+        let mut known = stamps(self.suite_file.map(PathBuf::from));
         let mut is_first = true;
         loop {
             match self.round(&mut failed, &mut known) {

@@ -58,7 +58,8 @@ pub fn main(args: &[String]) -> Result<u8> {
     let [node, errand, script] = args else {
         bail!("it takes a node, an errand and a command")
     };
-    let (mut line, mut supervisor) = (dial()?, Supervisor::here()?);
+    let mut line = dial()?;
+    let mut supervisor = Supervisor::here()?;
     line.send(&Request::Client {
         node: node.clone(),
         errand: serde_json::from_str(errand)?,

@@ -84,7 +84,8 @@ impl Cluster {
 
     /// Makes the tools that set attributes fail for one resource's agent, or work again.
     pub fn break_tools(&mut self, node: &str, resource: &str, broken: bool) -> Result<()> {
-        let (sandbox, note) = (self.sandbox(node)?, spy::note_path(resource, "broken"));
+        let sandbox = self.sandbox(node)?;
+        let note = spy::note_path(resource, "broken");
         if broken {
             sandbox.write(&note, "", 0o644)
         } else {

@@ -158,7 +158,8 @@ impl Cluster {
 
     /// Starts the cluster software everywhere, waits for all to join, and then gives it the configuration.
     pub fn start(&mut self, configuration: &str) -> Result<()> {
-        let (members, deadline) = (self.members(), Instant::now() + BOOT_LIMIT);
+        let members = self.members();
+        let deadline = Instant::now() + BOOT_LIMIT;
         self.nodes[..members.len()]
             .iter_mut()
             .try_for_each(|node| node.start_stack(members.len()))?;
@@ -180,7 +181,8 @@ impl Cluster {
             }
             std::thread::sleep(Duration::from_millis(100));
         }
-        let (first, file) = (self.sandbox(&members[0])?, "/run/configuration.xml");
+        let first = self.sandbox(&members[0])?;
+        let file = "/run/configuration.xml";
         first.write(file.as_ref(), configuration, 0o600)?;
         // After its one line of reason, cibadmin prints the whole CIB.
         let reason = |error: anyhow::Error| {

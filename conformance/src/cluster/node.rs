@@ -47,15 +47,14 @@ impl Node {
 
     /// Tells another node where this one is. Frames to a false address vanish without an error.
     pub fn neighbour_entry(&self, reachable: bool) -> String {
-        let (address, hardware) = (self.address(), self.hardware_address(reachable));
+        let address = self.address();
+        let hardware = self.hardware_address(reachable);
         format!("neighbour replace {address} lladdr {hardware} nud permanent dev eth0\n")
     }
 
     pub fn power_on(&mut self, host: &Host, rack: &mut Sandbox, hosts: String) -> Result<()> {
-        let (base, disk) = (
-            Some(layout::TEMPLATE.into()),
-            Some(format!("node-{}", self.number)),
-        );
+        let base = Some(layout::TEMPLATE.into());
+        let disk = Some(format!("node-{}", self.number));
         let spec = Spec {
             hostname: self.name.clone(),
             hosts,
@@ -74,7 +73,8 @@ impl Node {
         let mounts = "mkdir -p /usr/lib/ocf/resource.d; mount -n --bind /ocfkit/providers /usr/lib/ocf/resource.d; \
                       mount -n --bind /ocfkit/state/pacemaker /var/lib/pacemaker";
         run(&mut sandbox, "sh", &["-ec", mounts])?;
-        let (port, hardware) = (self.port(), self.hardware_address(true));
+        let port = self.port();
+        let hardware = self.hardware_address(true);
         let cable = format!(
             "link add {port} type veth peer name eth0 address {hardware} netns {}",
             sandbox.anchor()

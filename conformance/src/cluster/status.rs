@@ -116,9 +116,8 @@ impl Status {
         if element.name != "resource" {
             return element.children.iter().for_each(|child| self.note(child));
         }
-        let (id, is) = (primitive(element.get("id")), |flag: &str| {
-            element.get(flag) == Some("true")
-        });
+        let id = primitive(element.get("id"));
+        let is = |flag: &str| element.get(flag) == Some("true");
         let nodes = element
             .all("node")
             .filter_map(|node| node.get("name"))

@@ -95,10 +95,12 @@ impl Switchboard {
         let listener = UnixListener::bind(shared.join("socket"))?;
         let (send, messages) = mpsc::channel();
         let forces = Arc::new(Mutex::new(Vec::new()));
-        let (accepting, known) = (listener.try_clone()?, Arc::clone(&forces));
+        let accepting = listener.try_clone()?;
+        let known = Arc::clone(&forces);
         std::thread::spawn(move || {
             for stream in accepting.incoming().map_while(Result::ok) {
-                let (send, known) = (send.clone(), Arc::clone(&known));
+                let send = send.clone();
+                let known = Arc::clone(&known);
                 std::thread::spawn(move || serve(Channel::new(stream), &send, &known));
             }
         });

@@ -101,7 +101,9 @@ pub fn read(path: &Path) -> Result<Config> {
 
 /// Splits at blanks. Double quotes group, and `#` starts a comment.
 fn words(text: &str) -> Result<Vec<String>> {
-    let (mut words, mut word, mut quoted) = (Vec::new(), None::<String>, false);
+    let mut words = Vec::new();
+    let mut word = None::<String>;
+    let mut quoted = false;
     for c in text.chars() {
         match c {
             '"' => (quoted, word) = (!quoted, word.or(Some(String::new()))),

@@ -34,10 +34,8 @@ pub struct Instance<'a> {
 
 impl<'a> Instance<'a> {
     pub(super) fn new(rig: &'a Rig, mode: Mode, ordinary: bool) -> Self {
-        let (name, parameters) = (
-            rig.settings.instance().into(),
-            rig.settings.parameters.clone(),
-        );
+        let name = rig.settings.instance().into();
+        let parameters = rig.settings.parameters.clone();
         let state = State::Stopped;
         Self {
             rig,
@@ -66,7 +64,8 @@ impl<'a> Instance<'a> {
     }
 
     fn request(&self, action: &Action, label: impl ToString) -> Request {
-        let (rig, pacemaker) = (self.rig, self.rig.settings.pacemaker());
+        let rig = self.rig;
+        let pacemaker = self.rig.settings.pacemaker();
         let mut variables = Variables::basic(&rig.agent, &self.name);
         variables.set(
             "OCF_RESKEY_crm_feature_set",
@@ -134,10 +133,8 @@ impl<'a> Instance<'a> {
     }
 
     pub(super) fn operation(&self, plan: &Plan, done: usize) -> Request {
-        let (action, stop_follows) = (
-            plan.ops[done].action(),
-            plan.ops[done + 1..].contains(&Op::Stop),
-        );
+        let action = plan.ops[done].action();
+        let stop_follows = plan.ops[done + 1..].contains(&Op::Stop);
         match self.is_notified() {
             true if stop_follows => {
                 self.announcing(self.request(action, "demote, stop announced"), plan)
@@ -148,7 +145,8 @@ impl<'a> Instance<'a> {
     }
 
     pub(super) fn operated(&mut self, plan: &Plan, done: usize, call: &Call) {
-        let (op, stop_follows) = (plan.ops[done], plan.ops[done + 1..].contains(&Op::Stop));
+        let op = plan.ops[done];
+        let stop_follows = plan.ops[done + 1..].contains(&Op::Stop);
         if call.succeeded() {
             (self.believed, self.plan) = (op.goal(), Some((plan.clone(), done + 1)));
             self.state = match self.state {
@@ -167,10 +165,8 @@ impl<'a> Instance<'a> {
     }
 
     pub(super) fn notification(&self, post: bool, op: Op, plan: &Plan) -> Request {
-        let (phase, whose) = (
-            if post { "post" } else { "pre" },
-            if plan.on_peer { " of the peer" } else { "" },
-        );
+        let phase = if post { "post" } else { "pre" };
+        let whose = if plan.on_peer { " of the peer" } else { "" };
         let mut request = self.announcing(
             self.request(&Action::Notify, format!("notify {phase}-{op}{whose}")),
             plan,
@@ -189,11 +185,9 @@ impl<'a> Instance<'a> {
             depth: level.filter(|_| action.observes()).unwrap_or(0),
             ..self.request(action, label)
         };
-        let (variables, node, promoted) = (
-            &mut request.variables,
-            &*self.rig.node,
-            self.believed.is_promoted(),
-        );
+        let variables = &mut request.variables;
+        let node = &*self.rig.node;
+        let promoted = self.believed.is_promoted();
         level.inspect(|level| variables.set("OCF_CHECK_LEVEL", level));
         if *action == Action::Monitor {
             let advertised = self

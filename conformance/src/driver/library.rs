@@ -53,7 +53,8 @@ pub fn describe_all<T: Send>(
                 ..Spec::default()
             })
         };
-        let (mut sandbox, mut done) = (boot()?, Vec::new());
+        let mut sandbox = boot()?;
+        let mut done = Vec::new();
         // The stage whose files the sandbox holds. An agent of another tree must not see those.
         let mut installed = None;
         while let Some((index, agent)) = queue.lock().ok().and_then(|mut queue| queue.next()) {

@@ -55,7 +55,8 @@ pub struct Machine<'a> {
 impl<'a> Machine<'a> {
     /// Whatever the sandbox holds by now is not the agent's.
     pub(super) fn new(mut sandbox: Sandbox, facts: &'a Facts, mocks: Mocks<'a>) -> Result<Self> {
-        let (files, strangers) = (sandbox.files()?, sandbox.settle()?);
+        let files = sandbox.files()?;
+        let strangers = sandbox.settle()?;
         let cwd = if facts.confined && sandbox.kind(CORES.as_ref())?.is_some() {
             CORES
         } else {

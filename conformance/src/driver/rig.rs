@@ -76,7 +76,10 @@ impl Rig {
         } else {
             real_name
         };
-        let (metadata, is_kept, mocked, time_in_calls) = Default::default();
+        let metadata = Default::default();
+        let is_kept = Default::default();
+        let mocked = Default::default();
+        let time_in_calls = Default::default();
         let rig = Self {
             agent,
             settings,

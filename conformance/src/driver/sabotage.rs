@@ -200,7 +200,8 @@ pub fn main(args: &[String]) -> Result<u8> {
         real,
         struck,
     } = serde_json::from_str(script.lines().nth(1).unwrap_or_default())?;
-    let (name, mut rest) = (file_name(called), args.iter());
+    let name = file_name(called);
+    let mut rest = args.iter();
     let is_meant = std::env::var_os(Exec::OURS).is_none()
         && sabotage.words.iter().all(|it| rest.any(|arg| arg == it));
     if is_meant {

@@ -99,13 +99,15 @@ impl<'a> Session<'a> {
             machine.disown_files()?;
         }
         let instance = Instance::new(rig, terms.mode, !terms.is_unprepared);
-        let (alter, interrupt, has_acted) = Default::default();
+        let alter = Default::default();
+        let interrupt = Default::default();
+        let has_acted = Default::default();
         let transcript = Transcript {
             is_unprepared: terms.is_unprepared,
             ..Transcript::default()
         };
-        let (stand_ins, (give_up_after, witness, sabotage)) =
-            (StandIns::new(rig.facts()), Default::default());
+        let stand_ins = StandIns::new(rig.facts());
+        let (give_up_after, witness, sabotage) = Default::default();
         let mut session = Self {
             machine,
             instance,
@@ -178,7 +180,8 @@ impl<'a> Session<'a> {
 
     /// From now on it answers, before any other mock. Returns its number.
     pub fn mock(&mut self, mock: &Mock) -> Result<usize> {
-        let (before, Machine { sandbox, mocks, .. }) = (self.machine.service()?, &mut self.machine);
+        let before = self.machine.service()?;
+        let Machine { sandbox, mocks, .. } = &mut self.machine;
         let like = self.rig.shell(sandbox, "", COMMAND_LIMIT);
         let number = mocks.next_number();
         mocks.add(sandbox, std::slice::from_ref(mock), &like)?;
@@ -271,8 +274,9 @@ impl<'a> Session<'a> {
     }
 
     pub fn eventually(&mut self, holds: impl Fn(&mut Self) -> Result<bool>) -> Result<bool> {
-        let (began, mut paused, mut pause) =
-            (Instant::now(), Duration::ZERO, Duration::from_millis(50));
+        let began = Instant::now();
+        let mut paused = Duration::ZERO;
+        let mut pause = Duration::from_millis(50);
         while !holds(self)? {
             // An emulated question takes much of the time that the service needs to get ready.
             if pause
@@ -405,7 +409,8 @@ impl<'a> Session<'a> {
         command: &str,
         adapt: impl FnOnce(Exec) -> Exec,
     ) -> Result<Outcome> {
-        let (before, attributes) = (self.machine.service()?, self.node_attributes()?);
+        let before = self.machine.service()?;
+        let attributes = self.node_attributes()?;
         self.instance.ordinary = false;
         let named = |(name, value): (&String, &String)| {
             (format!("OCF_RESKEY_{name}"), self.rig.expand(value))
@@ -444,7 +449,8 @@ impl<'a> Session<'a> {
     }
 
     fn operate(&mut self, ops: &[Op]) -> Result<Call> {
-        let (op, (plan, done)) = (ops[0], self.instance.plan(ops));
+        let op = ops[0];
+        let (plan, done) = self.instance.plan(ops);
         let announces =
             self.instance.is_notified() && !self.terms.hanging.contains(&Action::Notify);
         // An instance is not running yet before its start, and no longer after its stop.
@@ -465,15 +471,13 @@ impl<'a> Session<'a> {
         request: Request,
         interrupt: Option<Interrupt>,
     ) -> Result<Call> {
-        let (
-            Request {
-                action,
-                label,
-                mut variables,
-                depth,
-            },
-            rig,
-        ) = (request, self.rig);
+        let Request {
+            action,
+            label,
+            mut variables,
+            depth,
+        } = request;
+        let rig = self.rig;
         ensure!(!self.terms.hanging.contains(&action), Hangs(action));
         let advertised = || {
             rig.metadata
@@ -525,10 +529,8 @@ impl<'a> Session<'a> {
         let is_help = action == Action::MetaData;
         let trail =
             script.map(|script| script.collect(&mut self.machine.sandbox, &outcome, is_help));
-        let (trail, mock_uses) = (
-            trail.transpose()?.unwrap_or_default(),
-            self.machine.mocks.new_uses(&mut self.machine.sandbox)?,
-        );
+        let trail = trail.transpose()?.unwrap_or_default();
+        let mock_uses = self.machine.mocks.new_uses(&mut self.machine.sandbox)?;
         rig.mocked.note_uses(&mock_uses);
         rig.mocked.note_commands(&outcome);
         self.has_acted |= action != Action::Probe;
@@ -557,10 +559,8 @@ impl<'a> Session<'a> {
             .filter_map(|word| word.parse().ok())
             .filter(|it| outcome.pids.contains(it))
             .collect();
-        let ((touched, log), tool_calls) = (
-            self.machine.news()?,
-            self.stand_ins.new_calls(&mut self.machine.sandbox)?,
-        );
+        let (touched, log) = self.machine.news()?;
+        let tool_calls = self.stand_ins.new_calls(&mut self.machine.sandbox)?;
         let mut call = Call {
             action,
             label,

@@ -98,7 +98,8 @@ impl Witness {
         if self.watched.is_empty() {
             return Ok(());
         }
-        let (now, alive) = (self.read(machine)?, machine.sandbox.processes()?);
+        let now = self.read(machine)?;
+        let alive = machine.sandbox.processes()?;
         let is_own = |it: &Holding| {
             self.last
                 .iter()

@@ -72,7 +72,8 @@ impl Reruns<'_> {
         // A rule that watches others' calls may find nothing by itself.
         for is_whole in [false, true] {
             let mut standing = |at: usize| self.standing(between[at], is_whole, index, of);
-            let (mut before, mut after) = (0, between.len() - 1);
+            let mut before = 0;
+            let mut after = between.len() - 1;
             while after - before > 1 {
                 let middle = before.midpoint(after);
                 if standing(middle)? == Some(old.1) {
@@ -184,10 +185,8 @@ fn disputed<'a>(runs: &[Run<'a>]) -> Vec<&'a Finding> {
 
 fn merge(index: usize, runs: &[Run], reruns: &mut Reruns) -> Result<Subject> {
     let subjects = || runs.iter().rev().map(|(_, subject)| *subject);
-    let (mut results, disputed) = (
-        results(runs),
-        HashSet::<&str>::from_iter(disputed(runs).iter().map(|it| &*it.id)),
-    );
+    let mut results = results(runs);
+    let disputed = HashSet::<&str>::from_iter(disputed(runs).iter().map(|it| &*it.id));
     for failure in results
         .iter_mut()
         .filter(|it| it.outcome == Outcome::Fail && disputed.contains(&*it.id))
@@ -244,7 +243,8 @@ fn by_release(
     runs: &[Run],
     texts: impl Fn(&Subject) -> Vec<String>,
 ) -> Vec<(String, Vec<Pacemaker>)> {
-    let (mut found, mut places) = (Vec::new(), HashMap::new());
+    let mut found = Vec::new();
+    let mut places = HashMap::new();
     for (release, text) in runs
         .iter()
         .flat_map(|(release, it)| texts(it).into_iter().map(move |text| (release, text)))
@@ -286,7 +286,9 @@ fn results(runs: &[Run]) -> Vec<Finding> {
         Outcome::Skip => 3,
     };
     all.sort_by_key(|(_, it)| (rank(it), it.level));
-    let (mut settled, mut said, mut kept) = (HashSet::new(), HashSet::new(), Vec::new());
+    let mut settled = HashSet::new();
+    let mut said = HashSet::new();
+    let mut kept = Vec::new();
     for (_, finding) in all {
         let on = &releases[&words(finding)];
         let is_remark = rank(finding) == 1 || (rank(finding) == 3 && on.len() >= runs.len());

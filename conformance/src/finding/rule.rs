@@ -26,7 +26,9 @@ pub const OWN_TEST: RuleInfo = RuleInfo {
 
 impl RuleInfo {
     fn result(&self, outcome: Outcome, message: impl Into<String>) -> Finding {
-        let (id, rule, message) = (self.name.into(), self.name.into(), message.into());
+        let id = self.name.into();
+        let rule = self.name.into();
+        let message = message.into();
         Finding {
             id,
             rule,

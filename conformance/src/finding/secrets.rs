@@ -87,7 +87,8 @@ impl Secrets {
         let ways = |text: &str| {
             Vec::from_iter(readings(text).map(|reading| reading.bytes.trim_ascii().to_vec()))
         };
-        let (mut forms, mut encoded) = (BTreeSet::new(), BTreeSet::new());
+        let mut forms = BTreeSet::new();
+        let mut encoded = BTreeSet::new();
         for value in values {
             forms.extend(ways(value));
             if value.len() >= DISTINCT {

@@ -63,11 +63,9 @@ impl Selection {
             .iter_mut()
             .filter(|finding| self.skips(&finding.rule))
         {
-            let (id, rule, message) = (
-                finding.rule.clone(),
-                finding.rule.clone(),
-                "skipped on request".into(),
-            );
+            let id = finding.rule.clone();
+            let rule = finding.rule.clone();
+            let message = "skipped on request".into();
             *finding = Finding {
                 id,
                 rule,

@@ -152,7 +152,8 @@ fn check_attributes(element: &Element, shape: &Shape, grammar: Grammar, flaws: &
     }
     let allowed = || shape.required.iter().chain(shape.optional).copied();
     for attribute in &element.attributes {
-        let (name, value) = (attribute.name.as_str(), attribute.value.trim());
+        let name = attribute.name.as_str();
+        let value = attribute.value.trim();
         let problem = match name {
             _ if !allowed().any(|allowed| allowed == name) => {
                 format!(

@@ -16,7 +16,8 @@ const THINNEST: f64 = 2.0;
 
 pub fn chart(subject: &Subject) -> Option<Value> {
     let history = subject.history.as_ref()?;
-    let (start, end) = (history.stories.first()?.from, history.stories.last()?.to);
+    let start = history.stories.first()?.from;
+    let end = history.stories.last()?.to;
     let x = |time: f64| {
         (10.0 * (MARGIN + WIDTH * (time - start).max(0.0) / (end - start).max(1.0))).round() / 10.0
     };

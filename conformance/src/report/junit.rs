@@ -23,7 +23,8 @@ fn suite(rendering: &Rendering, subject: &Subject) -> Element {
     };
     let mut rules = std::collections::HashSet::new();
     let result = |finding: &Finding| {
-        let (message, level) = (&finding.message, finding.level.name());
+        let message = &finding.message;
+        let level = finding.level.name();
         let inside = match finding.outcome {
             _ if finding.counts_at(rendering.deny) => Some(
                 Element::named("failure")

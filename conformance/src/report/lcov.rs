@@ -19,10 +19,8 @@ fn record(coverage: &Coverage) -> String {
         .iter()
         .map(|(line, count)| format!("DA:{line},{count}\n"))
         .collect();
-    let (file, reached) = (
-        coverage.file.replace('\n', " "),
-        coverage.lines - coverage.unreached.len(),
-    );
+    let file = coverage.file.replace('\n', " ");
+    let reached = coverage.lines - coverage.unreached.len();
     format!(
         "TN:\nSF:{file}\n{lines}LF:{}\nLH:{reached}\nend_of_record\n",
         coverage.lines

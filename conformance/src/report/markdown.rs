@@ -35,7 +35,8 @@ pub fn render(rendering: &Rendering) -> String {
             .with(Outcome::Skip)
             .filter(|finding| !finding.inapplicable)
             .count();
-        let (name, verdict) = (inline(&subject.name), subject.verdict.name());
+        let name = inline(&subject.name);
+        let verdict = subject.verdict.name();
         page += &format!("| {name} | {verdict} | {must} | {should} | {advice} | {skipped} |\n");
     }
     if !quiet.is_empty() {

@@ -22,7 +22,8 @@ const SHOWN_ALIKE: usize = 10;
 const INDENT: usize = 12;
 
 pub fn render(rendering: &Rendering) -> String {
-    let (subjects, verbose) = (&rendering.report.subjects, rendering.verbose);
+    let subjects = &rendering.report.subjects;
+    let verbose = rendering.verbose;
     let alone = subjects.len() == 1;
     let mut blocks = Vec::new();
     let is_distribution = rendering.report.is_distribution;
@@ -421,10 +422,8 @@ fn snippet(place: &Place, level: Level) -> String {
         .fold(marks, |marks, remark| format!("{marks} {remark}"));
     let gutter = |label: &str| paint(DIM, &format!("  {label:>0$} | ", number.len()));
     let excerpt = printable(place.excerpt[indent..].trim_end());
-    let (origin, marks) = (
-        paint(DIM, &format!("  at {origin}")),
-        paint(style::of_level(level), &marks),
-    );
+    let origin = paint(DIM, &format!("  at {origin}"));
+    let marks = paint(style::of_level(level), &marks);
     format!(
         "{origin}\n{}{excerpt}\n{}{marks}",
         gutter(&number),

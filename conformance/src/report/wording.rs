@@ -141,10 +141,8 @@ pub fn passed_tests(subject: &Subject) -> impl Iterator<Item = &Finding> {
 
 /// A file from the working directory, if it lies there.
 pub fn nearby(file: &str) -> String {
-    let (here, path) = (
-        std::env::current_dir().unwrap_or_default(),
-        std::path::Path::new(file),
-    );
+    let here = std::env::current_dir().unwrap_or_default();
+    let path = std::path::Path::new(file);
     path.strip_prefix(&here)
         .ok()
         .filter(|_| here.parent().is_some())

@@ -132,7 +132,8 @@ impl Crew {
         first: impl FnOnce() -> A + Send,
         second: impl FnOnce() -> B + Send,
     ) -> Result<(A, B)> {
-        let (mut one, mut other) = (None, None);
+        let mut one = None;
+        let mut other = None;
         let jobs: [Box<dyn FnOnce() + Send>; 2] = [
             Box::new(|| one = Some(first())),
             Box::new(|| other = Some(second())),
@@ -150,7 +151,8 @@ impl Crew {
         drop(Turn(self));
         let results = std::thread::scope(|scope| {
             let spawn = |item: T| {
-                let (turn, work) = (self.turn(), &work);
+                let turn = self.turn();
+                let work = &work;
                 std::thread::Builder::new().spawn_scoped(scope, move || {
                     let _turn = turn;
                     work(item)

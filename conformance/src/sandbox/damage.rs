@@ -106,7 +106,8 @@ impl Mark {
         let mut mark = Self::default();
         for layer in watched.layers() {
             for inner in layer.written() {
-                let (path, upper) = (layer.seen_as.join(&inner), layer.upper.join(&inner));
+                let path = layer.seen_as.join(&inner);
+                let upper = layer.upper.join(&inner);
                 let version = Version::of(&upper);
                 if version.is_none() || is_opaque(&upper) {
                     mark.hidden.insert(path.clone());

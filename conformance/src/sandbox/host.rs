@@ -75,7 +75,9 @@ impl Host {
         if let Some((option, lack)) = Self::lack(confined, equipment) {
             bail!("{option} needs {lack}");
         }
-        let (room, needed, equipment) = (capacity::room()?, needed.to_vec(), equipment.clone());
+        let room = capacity::room()?;
+        let needed = needed.to_vec();
+        let equipment = equipment.clone();
         let setup = Setup {
             confined,
             needed,

@@ -87,7 +87,8 @@ pub fn confine(setup: &Setup) -> Result<(Facts, Layers)> {
     let equipment = setup.equipment.clone();
     let namespaces = namespaces(&equipment);
     if sys::unshare(namespaces).is_err() {
-        let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+        let user = geteuid().as_raw();
+        let group = getegid().as_raw();
         sys::unshare(namespaces | UnshareFlags::NEWUSER).context("unshare")?;
         fs::write("/proc/self/setgroups", "deny").context("setgroups")?;
         fs::write("/proc/self/uid_map", format!("0 {user} 1")).context("uid_map")?;
@@ -100,7 +101,8 @@ pub fn confine(setup: &Setup) -> Result<(Facts, Layers)> {
     if equipment.systemd {
         systemd::show_cgroups()?;
     }
-    let (many_users, is_emulated) = (ids > 1, setup.is_emulated);
+    let many_users = ids > 1;
+    let is_emulated = setup.is_emulated;
     Ok((
         Facts {
             confined: true,

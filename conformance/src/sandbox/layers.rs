@@ -205,10 +205,8 @@ impl Layers {
         lower: &Path,
         target: &Path,
     ) -> Result<Layer> {
-        let (upper, work) = (
-            disk.join(index.to_string()),
-            disk.join(format!("{index}.work")),
-        );
+        let upper = disk.join(index.to_string());
+        let work = disk.join(format!("{index}.work"));
         let like = fs::metadata(lower)?;
         make_dir(&upper, like.mode())?;
         let _ = chown(&upper, Some(like.uid()), Some(like.gid()));

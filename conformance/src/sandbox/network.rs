@@ -169,7 +169,9 @@ fn route(line: &str) -> Option<Holding> {
     // A type, such as blackhole, may come before the destination.
     let is_destination = |word: &&str| *word == "default" || word.contains(['.', ':']);
     let (destination, way) = words.split_at(words.iter().position(is_destination)? + 1);
-    let (mut name, mut detail, mut way) = (destination.to_vec(), Vec::new(), way.iter());
+    let mut name = destination.to_vec();
+    let mut detail = Vec::new();
+    let mut way = way.iter();
     while let Some(&word) = way.next() {
         if ["table", "metric"].contains(&word) {
             name.extend([word, way.next()?])
@@ -204,7 +206,9 @@ fn policy(line: &str) -> Option<Holding> {
 }
 
 fn iptables(tool: &str, text: &str) -> Vec<Holding> {
-    let (family, mut table, mut found) = (tool.trim_end_matches("tables"), "", Vec::new());
+    let family = tool.trim_end_matches("tables");
+    let mut table = "";
+    let mut found = Vec::new();
     for line in text.lines() {
         table = line.strip_prefix('*').unwrap_or(table);
         if let Some((rule, words)) = line
@@ -226,7 +230,9 @@ fn iptables(tool: &str, text: &str) -> Vec<Holding> {
 }
 
 fn nftables(text: &str) -> Vec<Holding> {
-    let (mut table, mut chain, mut found) = ("", "", Vec::new());
+    let mut table = "";
+    let mut chain = "";
+    let mut found = Vec::new();
     for (line, handle) in text
         .lines()
         .filter_map(|line| line.rsplit_once(" # handle "))

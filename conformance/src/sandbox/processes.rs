@@ -152,10 +152,8 @@ pub struct Naps {
 
 pub fn naps() -> Vec<Naps> {
     let naps = |(process, stat): &(process::Process, Stat)| {
-        let (count, is_busy) = (
-            process.status().ok()?.voluntary_ctxt_switches?,
-            describe(process, stat).busy,
-        );
+        let count = process.status().ok()?.voluntary_ctxt_switches?;
+        let is_busy = describe(process, stat).busy;
         Some(Naps {
             pid: stat.pid,
             group: stat.pgrp,

@@ -261,10 +261,8 @@ impl Server {
     }
 
     fn spawn(&mut self, exec: &Exec, log: &Path) -> Result<i32> {
-        let (mut command, log) = (
-            command(exec),
-            File::options().append(true).create(true).open(log)?,
-        );
+        let mut command = command(exec);
+        let log = File::options().append(true).create(true).open(log)?;
         command.stdout(log.try_clone()?).stderr(log);
         let pid = self
             .supervisor

@@ -59,7 +59,8 @@ pub struct Supervisor {
 impl Supervisor {
     /// From now on, this process must leave the reaping of its children to the supervisor.
     pub(super) fn new(leash: OwnedFd) -> Result<Self> {
-        let (child_events, syslog) = (sys::signal_events(&[libc::SIGCHLD])?, Capture::new(None, 0));
+        let child_events = sys::signal_events(&[libc::SIGCHLD])?;
+        let syslog = Capture::new(None, 0);
         Ok(Self {
             leash,
             child_events,
@@ -140,8 +141,10 @@ impl Supervisor {
         self.tracer
             .iter()
             .for_each(|tracer| tracer.begin(terms.interrupt.map(|interrupt| interrupt.at)));
-        let (began, before_start) = (Stopwatch::start(), Instant::now());
-        let (mut stillness, started) = (None, self.start(command));
+        let began = Stopwatch::start();
+        let before_start = Instant::now();
+        let mut stillness = None;
+        let started = self.start(command);
         let pid = started.as_ref().map_or(0, |pid| pid.as_raw_pid());
         let (ending, starved) = match started {
             Ok(pid) => {
@@ -157,14 +160,10 @@ impl Supervisor {
         };
         let traced = self.tracer.as_ref().map(Tracer::finish).unwrap_or_default();
         let idle = stillness.map(Stillness::finish).unwrap_or_default();
-        let (elapsed, truncated) = (
-            began.elapsed(),
-            self.streams[..2].iter().any(Capture::truncated),
-        );
-        let (stdout, stderr) = (
-            self.streams[0].take(),
-            String::from_utf8_lossy(&self.streams[1].take()).into(),
-        );
+        let elapsed = began.elapsed();
+        let truncated = self.streams[..2].iter().any(Capture::truncated);
+        let stdout = self.streams[0].take();
+        let stderr = String::from_utf8_lossy(&self.streams[1].take()).into();
         Ok(Outcome {
             pid,
             ending,
@@ -258,7 +257,8 @@ impl Drop for Supervisor {
 }
 
 fn connect(command: &mut Command, collect: Collect) -> io::Result<[OwnedFd; 2]> {
-    let ((stdout, out), (stderr, err)) = (io::pipe()?, io::pipe()?);
+    let (stdout, out) = io::pipe()?;
+    let (stderr, err) = io::pipe()?;
     match collect {
         Collect::Both => command.stdout(out).stderr(err),
         Collect::Merged => command.stdout(out.try_clone()?).stderr(out),

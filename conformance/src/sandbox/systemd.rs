@@ -60,7 +60,8 @@ fn mount_cgroups(target: &Path) -> Result<()> {
 
 /// Moves into a new control group, which becomes the root of all that this process sees.
 pub(super) fn enter_cgroup() -> Result<()> {
-    let (ledger, mut builder) = (Ledger::open()?, tempfile::Builder::new());
+    let ledger = Ledger::open()?;
+    let mut builder = tempfile::Builder::new();
     let made = builder
         .prefix("ocfkit-")
         .permissions(fs::Permissions::from_mode(0o755))

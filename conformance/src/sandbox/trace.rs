@@ -344,10 +344,8 @@ fn read_arguments(pid: u32, argv: u64) -> Option<Vec<String>> {
 }
 
 fn filter(tracing: Tracing) -> Option<Vec<sock_filter>> {
-    let (notify, allow) = (
-        decide(libc::SECCOMP_RET_USER_NOTIF),
-        decide(libc::SECCOMP_RET_ALLOW),
-    );
+    let notify = decide(libc::SECCOMP_RET_USER_NOTIF);
+    let allow = decide(libc::SECCOMP_RET_ALLOW);
     let first_argument =
         offset_of!(libc::seccomp_data, args) + if cfg!(target_endian = "little") { 0 } else { 4 };
     let mut program = seccomp::opening()?;

@@ -39,10 +39,8 @@ fn mount(line: &str) -> Option<Holding> {
         .fold(point.to_owned(), |text, (escape, plain)| {
             text.replace(escape, plain)
         });
-    let (removal, kind) = (
-        format!("umount --lazy {}", quote(&point)),
-        source.split(' ').next()?,
-    );
+    let removal = format!("umount --lazy {}", quote(&point));
+    let kind = source.split(' ').next()?;
     let is_interface = INTERFACES.contains(&kind) || point.starts_with("/run/credentials/");
     (!is_interface).then(|| Holding {
         removal,

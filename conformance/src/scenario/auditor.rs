@@ -46,7 +46,9 @@ pub struct Auditor<'a> {
 
 impl<'a> Auditor<'a> {
     pub fn new(data: &'a Data, resource: &'a str, within: Duration, clients: Clients) -> Self {
-        let (staffed, chapters, breaches) = Default::default();
+        let staffed = Default::default();
+        let chapters = Default::default();
+        let breaches = Default::default();
         Self {
             data,
             resource,
@@ -81,7 +83,8 @@ impl<'a> Auditor<'a> {
 
     /// Starts the clients on each node that has got power.
     pub fn staff(&mut self, player: &mut Player) -> Result<(), Stop> {
-        let (scenario, cluster) = (player.scenario, &mut player.seen.cluster);
+        let scenario = player.scenario;
+        let cluster = &mut player.seen.cluster;
         self.staffed.retain(|node| cluster.is_on(node));
         for node in &scenario.nodes {
             if cluster.is_on(node) && self.staffed.insert(node.clone()) {
@@ -123,7 +126,8 @@ impl<'a> Auditor<'a> {
     }
 
     fn agreement(&self, since: f64, player: &Player) -> Result<Vec<u32>, Breach> {
-        let (status, ledger) = (&player.seen.status, self.clients.ledger());
+        let status = &player.seen.status;
+        let ledger = self.clients.ledger();
         let leading = if ledger.has_roles {
             &status.promoted
         } else {
@@ -144,7 +148,8 @@ impl<'a> Auditor<'a> {
     }
 
     fn audit(&mut self, is_planned: bool, player: &mut Player) -> Result<(), Stop> {
-        let (began, since) = (Instant::now(), self.clients.now());
+        let began = Instant::now();
+        let since = self.clients.now();
         let story = self
             .chapters
             .last()
@@ -200,7 +205,8 @@ impl<'a> Auditor<'a> {
 
     /// Adds the history, and a result for each rule.
     pub fn conclude(mut self, subject: &mut Subject, stopped: Option<&Stop>) {
-        let (end, ledger) = (self.clients.now(), self.clients.ledger());
+        let end = self.clients.now();
+        let ledger = self.clients.ledger();
         self.chapters
             .iter_mut()
             .last()

@@ -52,7 +52,8 @@ impl Clients {
                 let began = Instant::now();
                 clients.send(&node, errand, &mut client)?;
                 // A command that is slow to start must leave the processors to the cluster.
-                let (rest, ended) = (began.elapsed().clamp(BRISK, BRISK * 5), Instant::now());
+                let rest = began.elapsed().clamp(BRISK, BRISK * 5);
+                let ended = Instant::now();
                 std::thread::sleep(rest);
                 while ended.elapsed() < IDLE
                     && !(errand == Errand::Write && clients.is_of_interest(&node))
@@ -79,7 +80,8 @@ impl Clients {
                 READ_LIMIT
             },
         )?;
-        let (ended, mut ledger) = (self.now(), self.ledger());
+        let ended = self.now();
+        let mut ledger = self.ledger();
         ledger.complaints.remove(&(node.into(), errand));
         match (answer, value) {
             (Ok(_), Some(value)) => ledger.acknowledge(ended, value),

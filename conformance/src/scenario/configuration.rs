@@ -213,7 +213,9 @@ pub fn from_file(
             .map_or(nodes.join(" "), |targets| targets.get_ref().0.join(" "));
         let parameters = with_defaults(pairs(&device.parameters), &[("pcmk_host_list", &targets)]);
         let agent = format!("stonith:{}", fence_agent::NAME);
-        let (id, meta, span) = (id(&device.id)?, pairs(&device.meta), device.id.span());
+        let id = id(&device.id)?;
+        let meta = pairs(&device.meta);
+        let span = device.id.span();
         resources.push(
             Definition {
                 id,

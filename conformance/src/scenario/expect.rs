@@ -26,10 +26,8 @@ fn show(nodes: &Nodes) -> String {
 
 impl Player<'_> {
     pub fn await_expectation(&mut self, expect: &Expectation) -> Result<(), Stop> {
-        let (began, within) = (
-            Instant::now(),
-            expect.within.map_or(DEFAULT_DEADLINE, |time| time.0),
-        );
+        let began = Instant::now();
+        let within = expect.within.map_or(DEFAULT_DEADLINE, |time| time.0);
         let (mut holds_since, mut jobs): (Option<Instant>, Vec<Job>) = (None, Vec::new());
         let mut command_result = expect
             .command
@@ -121,7 +119,8 @@ impl Player<'_> {
     }
 
     fn unmet(&self, expect: &Expectation) -> anyhow::Result<Vec<String>> {
-        let (status, window) = (&self.seen.status, &self.seen.window);
+        let status = &self.seen.status;
+        let window = &self.seen.window;
         let of = |roles: &BTreeMap<String, Nodes>, id: &Name| {
             roles.get(id.get_ref()).cloned().unwrap_or_default()
         };

@@ -83,7 +83,8 @@ pub fn agreement(
             )
         };
         let copy = showing(replica).ok_or_else(|| breach(&FOLLOW, deaf()))?;
-        let (extra, missing) = (only_in(copy, truth), only_in(truth, copy));
+        let extra = only_in(copy, truth);
+        let missing = only_in(truth, copy);
         let extra = (!extra.is_empty()).then(|| {
             format!(
                 "keeps {} that {primary} lacks",
@@ -309,7 +310,8 @@ mod tests {
             .split(' ')
             .enumerate()
         {
-            let (time, (verb, rest)) = (time as f64, word.split_once(':').unwrap());
+            let time = time as f64;
+            let (verb, rest) = word.split_once(':').unwrap();
             let (node, values) = rest.split_once('=').unwrap_or((rest, ""));
             match verb {
                 "write" => {
@@ -332,10 +334,8 @@ mod tests {
     /// As at the end of a story, whose last write is the primary's.
     fn verdict(words: &str, replicas: &[&str], is_planned: bool) -> String {
         let ledger = ledger(words);
-        let (last, replicas) = (
-            ledger.writes.last().unwrap(),
-            Vec::from_iter(replicas.iter().map(|it| it.to_string())),
-        );
+        let last = ledger.writes.last().unwrap();
+        let replicas = Vec::from_iter(replicas.iter().map(|it| it.to_string()));
         let breaches = match agreement(&ledger, last.began, &last.node, &replicas) {
             Ok(lost) => losses(&ledger, &lost, is_planned),
             Err(breach) => vec![breach],

@@ -216,7 +216,8 @@ impl Ledger {
                     (last.to, last.count, last.values[1]) = (at, last.count + 1, write.value)
                 }
                 _ => {
-                    let (node, values) = (write.node.clone(), [write.value; 2]);
+                    let node = write.node.clone();
+                    let values = [write.value; 2];
                     bursts.push(Burst {
                         node,
                         fate,

@@ -73,7 +73,8 @@ fn dir_of(part: &Part) -> PathBuf {
 }
 
 pub(super) fn assemble(name: String, parts: Vec<Part>, root: Option<&Path>) -> Result<Scenario> {
-    let (base, file) = (&parts[0], &parts[0].file);
+    let base = &parts[0];
+    let file = &parts[0].file;
     let find = |part: &Part, given: &Name| {
         let name = given.get_ref();
         let located = if name.starts_with("ocf:") {
@@ -92,10 +93,8 @@ pub(super) fn assemble(name: String, parts: Vec<Part>, root: Option<&Path>) -> R
     }
     let mut chosen = Vec::new();
     for resource in &file.resource {
-        let (given, replaced) = (
-            resource.agent.get_ref(),
-            agents.get(resource.agent.get_ref()).cloned(),
-        );
+        let given = resource.agent.get_ref();
+        let replaced = agents.get(resource.agent.get_ref()).cloned();
         let agent = replaced.map_or_else(|| find(base, &resource.agent), Ok)?;
         let name = if given.starts_with("ocf:") {
             given.clone()
@@ -211,10 +210,8 @@ pub(super) fn assemble(name: String, parts: Vec<Part>, root: Option<&Path>) -> R
         .rev()
         .find_map(|part| part.file.token)
         .map_or(Duration::from_secs(3), |time| time.0);
-    let (dir, configuration) = (
-        std::path::absolute(dir_of(base).join("."))?,
-        element.to_xml(),
-    );
+    let dir = std::path::absolute(dir_of(base).join("."))?;
+    let configuration = element.to_xml();
     Ok(Scenario {
         name,
         description,

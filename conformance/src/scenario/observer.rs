@@ -66,7 +66,12 @@ pub struct Observer<'a> {
 
 impl<'a> Observer<'a> {
     pub fn new(cluster: Cluster, began: Instant, cib: &'a Cib, audience: &'a Audience<'a>) -> Self {
-        let (status, window, timeline, in_flight, states, last_monitor) = Default::default();
+        let status = Default::default();
+        let window = Default::default();
+        let timeline = Default::default();
+        let in_flight = Default::default();
+        let states = Default::default();
+        let last_monitor = Default::default();
         let last_activity = began;
         Self {
             cluster,
@@ -133,10 +138,8 @@ impl<'a> Observer<'a> {
             return Ok(false);
         };
         self.listen(Duration::ZERO)?;
-        let (now, old) = (
-            Instant::now(),
-            std::mem::replace(&mut self.status, status.clone()),
-        );
+        let now = Instant::now();
+        let old = std::mem::replace(&mut self.status, status.clone());
         for (node, state) in status.nodes.iter().filter(|(node, state)| {
             old.nodes.get(*node) != Some(state)
                 && **state != "joining"
@@ -312,10 +315,8 @@ impl<'a> Observer<'a> {
         {
             return;
         }
-        let (key, code) = (
-            (resource.clone(), node.clone()),
-            ending.as_ref().map(|ending| ending.code),
-        );
+        let key = (resource.clone(), node.clone());
+        let code = ending.as_ref().map(|ending| ending.code);
         let reported = code.map(Code).and_then(State::reported_by);
         let is_fine = reported.is_some()
             && (*action == Action::Probe || reported == State::reported_by(Code(call.expected)));
@@ -428,7 +429,8 @@ impl<'a> Observer<'a> {
         let at_least = |least: State| {
             Vec::from_iter(own().filter(|it| *it.1 >= least).map(|((_, node), _)| node))
         };
-        let (active, promoted) = (at_least(State::Running), at_least(State::Promoted));
+        let active = at_least(State::Running);
+        let promoted = at_least(State::Promoted);
         if promoted.len() > self.cib.promoted_max(index).unwrap_or(usize::MAX) {
             self.alarm.get_or_insert((
                 &PROMOTED_TWICE,

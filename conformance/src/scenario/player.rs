@@ -43,7 +43,8 @@ pub struct Player<'a> {
 impl Player<'_> {
     /// The nodes that names, roles such as `promoted:db`, and `!name` for all others stand for.
     pub fn nodes(&self, names: &[String]) -> Result<Vec<String>> {
-        let (status, all) = (&self.seen.status, &self.scenario.nodes);
+        let status = &self.seen.status;
+        let all = &self.scenario.nodes;
         let holds =
             |roles: &BTreeMap<String, std::collections::BTreeSet<String>>,
              id: &str,

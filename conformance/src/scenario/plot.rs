@@ -48,10 +48,8 @@ pub fn beats(
     within: Duration,
     selection: &Selection,
 ) -> Vec<Beat> {
-    let (id, role) = (
-        settings.instance(),
-        if promotable { "promoted" } else { "running" },
-    );
+    let id = settings.instance();
+    let role = if promotable { "promoted" } else { "running" };
     let mut plot = Plot {
         settings,
         id,
@@ -140,7 +138,8 @@ impl Plot<'_> {
     }
 
     fn of_any_resource(&mut self, promotable: bool) {
-        let (id, lead) = (self.id, self.lead.clone());
+        let id = self.id;
+        let lead = self.lead.clone();
         let crash = self
             .settings
             .crash
@@ -227,7 +226,8 @@ impl Plot<'_> {
     }
 
     fn wrong_order(&mut self) {
-        let (id, replica) = (self.id, format!("unpromoted:{}", self.id));
+        let id = self.id;
+        let replica = format!("unpromoted:{}", self.id);
         let first =
             json!({ "remember": { "last": self.lead, "first": replica }, "standby": "first" });
         self.tell(&WRONG_ORDER, first, self.expect("last", 2), PLANNED);

@@ -48,10 +48,8 @@ impl Player<'_> {
             None => Ok(()),
             Some(Deed::Fault(fault, resource)) => self.inject(step, *fault, resource.get_ref()),
             Some(Deed::Run { command, waits }) => {
-                let (nodes, line) = (
-                    self.places(step.on.as_ref())?,
-                    command.trim().lines().next().unwrap_or_default(),
-                );
+                let nodes = self.places(step.on.as_ref())?;
+                let line = command.trim().lines().next().unwrap_or_default();
                 self.announce(
                     step,
                     format!("on {}, run {}", list(&nodes), shorten(line, 70)),
@@ -211,10 +209,8 @@ impl Player<'_> {
                     .map(|names| self.some_nodes(names))
                     .transpose()?
                     .unwrap_or_default();
-                let (resource, action) = (
-                    force.resource.get_ref().clone(),
-                    Action::from_word(force.action.get_ref()),
-                );
+                let resource = force.resource.get_ref().clone();
+                let action = Action::from_word(force.action.get_ref());
                 let place = if nodes.is_empty() {
                     String::new()
                 } else {
@@ -224,7 +220,8 @@ impl Player<'_> {
                     step,
                     format!("force {resource} {action} to give {}{place}", force.code),
                 );
-                let (code, times) = (force.code.into(), force.times.unwrap_or(usize::MAX));
+                let code = force.code.into();
+                let times = force.times.unwrap_or(usize::MAX);
                 self.seen.cluster.switchboard.edit_forces(|all| {
                     all.push(Force {
                         resource,
@@ -245,10 +242,8 @@ impl Player<'_> {
                 Ok(())
             }
             Deed::Move(relocation) => {
-                let (id, node) = (
-                    &relocation.resource,
-                    self.some_nodes(&relocation.to)?.remove(0),
-                );
+                let id = &relocation.resource;
+                let node = self.some_nodes(&relocation.to)?.remove(0);
                 self.announce(step, format!("move {id} to {node}"));
                 let words = ["--move", "--node", &node, "--master"];
                 self.crm_resource(
@@ -265,7 +260,8 @@ impl Player<'_> {
                 self.crm_resource(id.get_ref(), &["--cleanup"])
             }
             Deed::Standby(on, names) => {
-                let (nodes, value) = (self.some_nodes(names)?, if *on { "on" } else { "off" });
+                let nodes = self.some_nodes(names)?;
+                let value = if *on { "on" } else { "off" };
                 self.announce(step, format!("standby {value} for {}", list(&nodes)));
                 let set = |node: &String| {
                     self.seen.cluster.tool(&[

@@ -34,7 +34,8 @@ pub fn check(
     let volatile = with_volatile_state(agent, settings)?;
     let played = volatile.as_ref().unwrap_or(settings);
     let promotable = metadata.has_roles() && !settings.plain;
-    let (within, data) = (patience(settings, &metadata), played.data());
+    let within = patience(settings, &metadata);
+    let data = played.data();
     let beats = plot::beats(played, promotable, within, selection);
     let audit = data.as_ref().map(|data| Audit {
         data,
@@ -144,7 +145,8 @@ fn scenario(
     });
     let operations: Vec<Value> = timed.collect();
     let name = format!("ocf:{}:{}", agent.provider, agent.kind);
-    let (id, parameters) = (settings.instance(), &settings.parameters);
+    let id = settings.instance();
+    let parameters = &settings.parameters;
     let resource =
         json!({ "id": id, "agent": name, "parameters": parameters, "operations": operations });
     let setup = settings

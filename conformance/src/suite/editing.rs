@@ -143,7 +143,8 @@ pub fn insert(text: &str, before: Option<usize>, block: &str) -> String {
     while before.is_some() && at > 0 && lines[at - 1].trim_start().starts_with('#') {
         at -= 1;
     }
-    let (head, rest) = (lines[..at].concat(), lines[at..].concat());
+    let head = lines[..at].concat();
+    let rest = lines[at..].concat();
     let breaks = head
         .chars()
         .rev()

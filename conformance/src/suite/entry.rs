@@ -146,10 +146,8 @@ impl Reader<'_> {
                 (Some(name), None) | (None, Some(name)) => self.rule(name)?,
                 _ => return refuse("a waiver needs either a `rule` or an `id`"),
             };
-            let (id, reason) = (
-                id.as_ref().map(|id| id.get_ref().clone()),
-                reason.get_ref().clone(),
-            );
+            let id = id.as_ref().map(|id| id.get_ref().clone());
+            let reason = reason.get_ref().clone();
             Ok(Waiver {
                 rule,
                 id,

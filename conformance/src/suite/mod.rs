@@ -114,7 +114,9 @@ impl Suite {
         let reader = Reader(&document);
         let ocf_root = file.ocf_root.as_ref().map(|root| dir.join(root));
         let recipes = Vec::from_iter(file.recipes.0.iter().map(|path| dir.join(path)));
-        let (mut runs, mut names, mut book) = (Vec::new(), HashSet::new(), None);
+        let mut runs = Vec::new();
+        let mut names = HashSet::new();
+        let mut book = None;
         let line_of =
             |entry: Option<&Spanned<Entry>>| entry.map(|it| document.place(&it.span()).line);
         for (index, entry) in file.agent.iter().enumerate() {
@@ -221,10 +223,8 @@ impl Suite {
             }
         }
         let lint = file.lint.0.iter().map(|it| locate(it)).collect();
-        let (chosen, waivers) = (
-            reader.chosen(file.pacemaker.as_ref())?,
-            reader.waivers(&file.waiver)?,
-        );
+        let chosen = reader.chosen(file.pacemaker.as_ref())?;
+        let waivers = reader.waivers(&file.waiver)?;
         Ok(Self {
             dir: dir.into(),
             build: file.build,

@@ -150,10 +150,8 @@ fn lost_effect(step: &Deed, next: &Deed) -> Option<&'static str> {
 
 impl StepEntry {
     fn deed(&self) -> Result<Deed, String> {
-        let (set, unset) = (
-            self.set.as_ref().map(|_| String::new()),
-            self.unset.as_ref().map(|_| String::new()),
-        );
+        let set = self.set.as_ref().map(|_| String::new());
+        let unset = self.unset.as_ref().map(|_| String::new());
         let kinds = [
             ("call", &self.call),
             ("run", &self.run),

@@ -197,10 +197,8 @@ fn crowded_out(scores: &Scores, held: &mut impl FnMut(usize, &Span, String)) {
         {
             continue;
         }
-        let (filled, wanted) = (
-            scores.nodes(clone, 0),
-            scores.nodes(it.dependent.0, 1 - INFINITY),
-        );
+        let filled = scores.nodes(clone, 0);
+        let wanted = scores.nodes(it.dependent.0, 1 - INFINITY);
         let fills = number(clone, "clone-max").is_none_or(|max| max >= filled.len());
         if fills && !wanted.is_empty() && wanted.iter().all(|node| filled.contains(node)) {
             let id = &cib.resources[clone].id;

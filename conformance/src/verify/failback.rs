@@ -33,7 +33,8 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) -> Vec<String> {
             .or_default()
             .push(location);
     }
-    let (scores, mut staying) = (Scores::of(cib), Vec::new());
+    let scores = Scores::of(cib);
+    let mut staying = Vec::new();
     for (resource, locations) in by_resource {
         let score = |node: usize| scores.on(resource, node).unwrap_or(0);
         let mut ranked = scores.nodes(resource, 0);
@@ -41,7 +42,9 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) -> Vec<String> {
         let Some(&second) = ranked.iter().find(|&&node| score(node) < score(ranked[0])) else {
             continue;
         };
-        let (home, best, next) = (ranked[0], score(ranked[0]), score(second));
+        let home = ranked[0];
+        let best = score(ranked[0]);
+        let next = score(second);
         let stickiness = |member: usize| {
             cib.meta(member, "resource-stickiness")
                 .and_then(cib::score)
@@ -53,7 +56,8 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) -> Vec<String> {
             .map(stickiness)
             .sum::<i64>()
             .min(INFINITY);
-        let (id, node) = (&cib.resources[resource].id, &cib.nodes[home].name);
+        let id = &cib.resources[resource].id;
+        let node = &cib.nodes[home].name;
         if best > (next + stickiness).min(INFINITY) {
             let lead = if best >= INFINITY {
                 "INFINITY".into()

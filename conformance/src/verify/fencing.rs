@@ -191,7 +191,8 @@ fn ways(cib: &Cib, devices: &[usize], node: usize) -> Vec<Vec<usize>> {
 }
 
 pub fn check(input: &Input, results: &mut Vec<Finding>) {
-    let (cib, needs) = (input.cib, dependencies(input, results));
+    let cib = input.cib;
+    let needs = dependencies(input, results);
     let devices: Vec<usize> = needs.keys().copied().collect();
     results.extend(coverage(input, &devices));
     if !input.has_fencing() || needs.values().all(BTreeSet::is_empty) {
@@ -207,13 +208,11 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
         !cib.is_cloned(resource)
             && !matches!(cib.meta(resource, "requires"), Some("quorum" | "nothing"))
     };
-    let (scores, stuck) = (
-        Scores::of(cib),
-        needs
-            .values()
-            .flatten()
-            .filter(|&&resource| is_stuck(resource)),
-    );
+    let scores = Scores::of(cib);
+    let stuck = needs
+        .values()
+        .flatten()
+        .filter(|&&resource| is_stuck(resource));
     let hosts: HashMap<usize, Vec<usize>> = stuck
         .map(|&resource| (resource, scores.allowed(resource)))
         .collect();
@@ -267,15 +266,11 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
         let Some((device, resource)) = cause else {
             continue;
         };
-        let (device, resource, target) = (
-            &cib.resources[device],
-            &cib.resources[resource].id,
-            name(target),
-        );
-        let (others, any) = (
-            list(partners.iter().map(|&it| name(it))),
-            if partners.len() > 1 { "any of " } else { "" },
-        );
+        let device = &cib.resources[device];
+        let resource = &cib.resources[resource].id;
+        let target = name(target);
+        let others = list(partners.iter().map(|&it| name(it)));
+        let any = if partners.len() > 1 { "any of " } else { "" };
         let together =
             format!("{target} dies together with {any}{others} while that runs {resource}");
         let flaw = device
@@ -319,7 +314,8 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
     }
     for ((device, resource, level), mut targets) in own_goals {
         targets.dedup();
-        let (device, resource) = (&cib.resources[device], &cib.resources[resource].id);
+        let device = &cib.resources[device];
+        let resource = &cib.resources[resource].id;
         let message = format!(
             "{} can target {}, where {resource}, which it needs, may run",
             device.id,

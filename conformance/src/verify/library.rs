@@ -28,7 +28,8 @@ pub fn find<'a>(
     root: Option<&Path>,
     settings: &Settings,
 ) -> Result<Library> {
-    let (mut library, mut found) = (BTreeMap::from_iter(own()), Vec::new());
+    let mut library = BTreeMap::from_iter(own());
+    let mut found = Vec::new();
     let names = configurations
         .flat_map(Cib::primitives)
         .map(|(_, resource)| &*resource.agent);

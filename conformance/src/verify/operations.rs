@@ -335,10 +335,8 @@ impl Judge<'_> {
             .operation_defaults
             .get("timeout")
             .and_then(|it| duration::parse(&it.value));
-        let (default, operations) = (
-            default.unwrap_or(ocf::DEFAULT_TIMEOUT),
-            &self.resource.operations,
-        );
+        let default = default.unwrap_or(ocf::DEFAULT_TIMEOUT);
+        let operations = &self.resource.operations;
         for op in operations
             .iter()
             .filter(|op| !metadata.advertises(&op.name))
@@ -386,10 +384,8 @@ impl Judge<'_> {
                 .zip(advised)
                 .filter(|(it, advised)| it < advised)
             {
-                let ([timeout, advised], origin) = (
-                    <[_; 2]>::from(times).map(duration::show),
-                    written.map_or("the default of ", |_| ""),
-                );
+                let [timeout, advised] = <[_; 2]>::from(times).map(duration::show);
+                let origin = written.map_or("the default of ", |_| "");
                 let at = op.map_or(At::Resource(Some(name.name())), |op| At::Key(op, "timeout"));
                 let text =
                     format!("gives {name} {origin}{timeout}, and its agent advises {advised}");

@@ -147,7 +147,8 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
         }
     }
     for knot in inside {
-        let (whole, mut blamed) = (graph(knot.iter().copied()), HashSet::new());
+        let whole = graph(knot.iter().copied());
+        let mut blamed = HashSet::new();
         // Each order that lies on a cycle is accounted for once, so that a new one is not hidden by an old.
         for (from, to, order) in knot
             .iter()

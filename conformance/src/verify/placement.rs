@@ -146,7 +146,8 @@ fn rules(cib: &Cib) -> Vec<((&str, &Span), Rule)> {
             && takes_part(it.primary)
             && cib.applies(it)
     }) {
-        let (dependent, primary) = (side(colocation.dependent), side(colocation.primary));
+        let dependent = side(colocation.dependent);
+        let primary = side(colocation.primary);
         let value = |node: usize| cib.nodes[node].attributes.get(&colocation.attribute);
         let class = |node: usize| {
             (0..node)
@@ -184,14 +185,16 @@ fn sides(rule: &mut Rule) -> Vec<&mut Side> {
 }
 
 fn components(cib: &Cib) -> Vec<Component<'_>> {
-    let (mut rules, mut ties) = (rules(cib), UnionFind::new(cib.resources.len()));
+    let mut rules = rules(cib);
+    let mut ties = UnionFind::new(cib.resources.len());
     for (_, rule) in &mut rules {
         if let [first, second] = &sides(rule)[..] {
             ties.union(first.0, second.0);
         }
     }
     let mut all: BTreeMap<usize, Component> = BTreeMap::new();
-    let (mut units, mut demands) = (HashMap::new(), HashMap::new());
+    let mut units = HashMap::new();
+    let mut demands = HashMap::new();
     for (name, mut rule) in rules {
         let root = ties.find_mut(sides(&mut rule)[0].0);
         let component = all.entry(root).or_default();
@@ -257,14 +260,10 @@ impl Component<'_> {
         let named = |wanted: &dyn Fn(&Rule) -> bool| {
             BTreeSet::from_iter(rules().filter(|it| wanted(it)).flat_map(names))
         };
-        let (together, apart) = (
-            named(&|rule| matches!(rule, Rule::Together(..))),
-            named(&|rule| matches!(rule, Rule::Apart(..))),
-        );
-        let (banned, nodes) = (
-            named(&|rule| matches!(rule, Rule::Ban(..))),
-            cib.nodes.len() - usize::from(lost.is_some()),
-        );
+        let together = named(&|rule| matches!(rule, Rule::Together(..)));
+        let apart = named(&|rule| matches!(rule, Rule::Apart(..)));
+        let banned = named(&|rule| matches!(rule, Rule::Ban(..)));
+        let nodes = cib.nodes.len() - usize::from(lost.is_some());
         match (together.is_empty(), apart.is_empty(), banned.is_empty()) {
             (true, true, _) => format!("{} may run on no node", list(banned)),
             (false, true, _) => format!(
@@ -372,7 +371,8 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
                     .map(|&resource| &cib.resources[resource].id),
             )
         };
-        let (mut pending, mut found) = (vec![all.clone()], BTreeSet::new());
+        let mut pending = vec![all.clone()];
+        let mut found = BTreeSet::new();
         for _ in 0..MAX_CONFLICTS {
             let Some(chosen) = pending.pop() else { break };
             match problem.explain(&chosen, None) {

@@ -46,10 +46,8 @@ fn lacking(input: &Input, name: &str, lack: Lack, flaw: impl Fn(String) -> Flaw)
     };
     let name = name.trim_start_matches('@');
     let flaw = flaw(format!("{name} {lack}")).about(name.trim_matches(['<', '>']));
-    let (consequence, expected) = (
-        format!("Pacemaker {} {effect}", input.pacemaker),
-        successor.or(predecessor),
-    );
+    let consequence = format!("Pacemaker {} {effect}", input.pacemaker);
+    let expected = successor.or(predecessor);
     Finding {
         level,
         consequence: Some(consequence),
@@ -120,7 +118,8 @@ fn walk(input: &Input, element: &Element, gone: &HashMap<&str, Lack>, results: &
 }
 
 fn anonymous_twins(input: &Input, clone: usize) -> Option<Finding> {
-    let (cib, resource) = (input.cib, &input.cib.resources[clone]);
+    let cib = input.cib;
+    let resource = &input.cib.resources[clone];
     let setting = resource
         .meta
         .get("clone-node-max")
@@ -164,7 +163,8 @@ fn apostrophes(input: &Input, element: &Element, results: &mut Vec<Finding>) {
         } else {
             "none"
         };
-        let (consequence, expected) = (Some(effect.into()), Some(remedy.into()));
+        let consequence = Some(effect.into());
+        let expected = Some(remedy.into());
         results.push(Finding {
             consequence,
             expected,

@@ -46,7 +46,10 @@ pub struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     pub fn new(units: &[Unit], nodes: usize, demands: &'a [Vec<Rule>], deadline: Instant) -> Self {
-        let (solver, places, selectors, alive) = Default::default();
+        let solver = Default::default();
+        let places = Default::default();
+        let selectors = Default::default();
+        let alive = Default::default();
         let mut problem = Self {
             demands,
             solver,
@@ -101,7 +104,8 @@ impl<'a> Problem<'a> {
         let Some(only_one) = unit.promotes_one else {
             return self.places.push([runs.clone(), runs.clone(), runs]);
         };
-        let (promoted, unpromoted) = (self.fresh(runs.len()), self.fresh(runs.len()));
+        let promoted = self.fresh(runs.len());
+        let unpromoted = self.fresh(runs.len());
         self.at_least_one(&promoted, only_one);
         for ((&runs, &promoted), &unpromoted) in runs.iter().zip(&promoted).zip(&unpromoted) {
             self.clause([!promoted, runs]);
@@ -218,7 +222,8 @@ impl<'a> Problem<'a> {
             .filter(|(_, rivals)| rivals.len() >= EASY)
             .take_while(|_| Instant::now() < self.deadline)
         {
-            let (mut crowd, mut room) = (Vec::new(), BTreeSet::new());
+            let mut crowd = Vec::new();
+            let mut room = BTreeSet::new();
             for unit in [seed].into_iter().chain(rivals.keys().copied()) {
                 if !crowd
                     .iter()
@@ -314,9 +319,11 @@ mod tests {
 
     #[test]
     fn feasibility_and_minimality_agree_with_brute_force() {
-        let (mut random, mut conflicts) = (fastrand::Rng::with_seed(1), 0);
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut conflicts = 0;
         for _ in 0..600 {
-            let (count, nodes) = (random.usize(2..=4), random.usize(2..=3));
+            let count = random.usize(2..=4);
+            let nodes = random.usize(2..=3);
             let kinds = [
                 (true, None),
                 (true, None),

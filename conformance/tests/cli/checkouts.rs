@@ -55,7 +55,8 @@ fn the_guide_leads_from_a_clone_to_a_saved_test() {
                 .map(|it| it.split("```").next().unwrap()),
         )
     };
-    let (commands, outputs) = (blocks("sh"), blocks("text"));
+    let commands = blocks("sh");
+    let outputs = blocks("text");
     assert_eq!((commands.len(), outputs.len()), (4, 4));
     let redirect = format!(
         "export GIT_ALLOW_PROTOCOL=file GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=url.{}.insteadOf \

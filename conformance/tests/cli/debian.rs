@@ -43,10 +43,8 @@ fn expect_musts(agent: &str, more: &[&str], rules: &[&str]) -> Value {
 
 #[track_caller]
 fn expect_most_lines(subject: Value) {
-    let (lines, unreached) = (
-        &subject["coverage"]["lines"],
-        &subject["coverage"]["unreached"],
-    );
+    let lines = &subject["coverage"]["lines"];
+    let unreached = &subject["coverage"]["unreached"];
     assert!(
         5 * unreached.as_array().unwrap().len() < lines.as_u64().unwrap() as usize,
         "{unreached} of {lines}"

@@ -432,7 +432,8 @@ fn an_interpreter_error_names_its_line_and_keeps_its_id_when_lines_move() {
         repeat(&subject, failures(&subject)[0]["id"].as_str().unwrap()).says("unexpected operator");
         (labels(&subject), failures(&subject)[0]["place"].clone())
     };
-    let ((ids, place), (later_ids, later_place)) = (found(""), found("\n\n"));
+    let (ids, place) = found("");
+    let (later_ids, later_place) = found("\n\n");
     assert_eq!(
         (&place["line"], &later_place["line"]),
         (&4.into(), &6.into())

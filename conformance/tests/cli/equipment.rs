@@ -316,7 +316,8 @@ fn a_guest_witnesses_devices_and_dies_with_ocfkit() {
 
 #[test]
 fn what_is_missing_is_named() {
-    let (scratch, agent) = (Scratch::new(), fixture("sound/shell"));
+    let scratch = Scratch::new();
+    let agent = fixture("sound/shell");
     shell(
         scratch.dir(),
         &format!("OCFKIT_KERNEL=$PWD $OCFKIT check {agent} --vm"),

@@ -349,10 +349,8 @@ fn a_staged_tree_is_linted_with_its_own_library() {
 #[test]
 fn a_baseline_forgives_the_old_lists_the_fixed_and_catches_breaking_changes() {
     let scratch = Scratch::new();
-    let (old, baseline) = (
-        sound_metadata().replace("11s", "10s"),
-        scratch.path("baseline.json"),
-    );
+    let old = sound_metadata().replace("11s", "10s");
+    let baseline = scratch.path("baseline.json");
     let lint = |text: &str, more: &[&str]| {
         ocfkit(
             &[

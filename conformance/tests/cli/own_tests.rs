@@ -332,7 +332,8 @@ fn a_finding_of_any_kind_becomes_a_test_that_fails_until_it_is_mended() {
         ("stopped-means-gone", "{ rule = "),
     ];
     in_parallel(rules.to_vec(), |(rule, spelling)| {
-        let (scratch, broken) = (Scratch::new(), fixture(&format!("broken/{rule}")));
+        let scratch = Scratch::new();
+        let broken = fixture(&format!("broken/{rule}"));
         let found = subject(&[&["check", &broken, "--only", rule], &PIDFILE[..]].concat());
         let id = result(&found, rule)["id"].as_str().unwrap();
         let narrowed = if rule == "pipes-released" {
@@ -394,10 +395,8 @@ fn saving_keeps_the_rest_of_the_suite_and_refuses_what_does_not_fail() {
     )["id"]
         .clone();
     save(&format!("--subject 'web [a]' --save {id}")).exits(0);
-    let (after, (head, tail)) = (
-        scratch.read("ocfkit.toml"),
-        before.split_at(before.find("# The other").unwrap()),
-    );
+    let after = scratch.read("ocfkit.toml");
+    let (head, tail) = before.split_at(before.find("# The other").unwrap());
     assert!(
         after.starts_with(head)
             && after.ends_with(tail)

@@ -2,7 +2,8 @@ use crate::support::*;
 
 #[test]
 fn the_packages_install_beside_resource_agents_and_work() {
-    let (scratch, binaries) = (Scratch::new(), sdk_agent(""));
+    let scratch = Scratch::new();
+    let binaries = sdk_agent("");
     shell(
         scratch.dir(),
         &format!("BINARIES={binaries} $REPO/scripts/package $PWD"),

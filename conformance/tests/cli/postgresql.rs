@@ -332,10 +332,8 @@ fn a_crash_is_told_from_a_snapshot_that_was_put_back() {
     let psql = format!("{}/psql -h 127.0.0.1 -U postgres -c", bindir());
     let snapshot = "sh:pkill -STOP postgres; cp -a {dir}/data {dir}/snapshot; pkill -CONT postgres";
     let restart_after = |write: &str, fault: &str| {
-        let (write, fault) = (
-            format!("sh:{psql} '{write}'"),
-            format!("sh:pkill -KILL postgres; {fault}"),
-        );
+        let write = format!("sh:{psql} '{write}'");
+        let fault = format!("sh:pkill -KILL postgres; {fault}");
         let before = ["start", "promote", snapshot, &write, "monitor", &fault];
         on_server(
             "run",

@@ -57,7 +57,8 @@ const CORE: &str = "metadata-*,probe-when-stopped,start-when-stopped,promote-whe
 /// rule and the core of the life cycle.
 #[test]
 fn one_fault_gives_one_finding() {
-    let (watches, of_data) = (rules_of(&["Conduct of every call"]), rules_of(&["Data"]));
+    let watches = rules_of(&["Conduct of every call"]);
+    let of_data = rules_of(&["Data"]);
     in_parallel(broken_agents(), |(agent, rule)| {
         let only = format!("{rule},{CORE}");
         let data: &[&str] = if of_data.contains(&rule) { &DATA } else { &[] };

@@ -36,8 +36,8 @@ fn invent(random: &mut fastrand::Rng) -> (String, Vec<String>) {
 fn no_secret_reaches_any_output() {
     in_parallel((0..6).collect(), |seed| {
         let mut random = fastrand::Rng::with_seed(seed);
-        let ((first, first_words), (later, later_words)) =
-            (invent(&mut random), invent(&mut random));
+        let (first, first_words) = invent(&mut random);
+        let (later, later_words) = invent(&mut random);
         let literal = |text: &str| serde_json::to_string(text).unwrap();
         let rotation = test(
             "rotated",

@@ -66,7 +66,9 @@ fn shards_of_different_runs_are_refused() {
 
 #[test]
 fn shards_of_the_same_inputs_merge_wherever_they_were_made() {
-    let (here, there, elsewhere) = (project(), project(), Scratch::new());
+    let here = project();
+    let there = project();
+    let elsewhere = Scratch::new();
     let first = shard(&here, 1, "--jobs 1");
     let second = shard(
         &elsewhere,

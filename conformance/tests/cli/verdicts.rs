@@ -269,10 +269,8 @@ fn ids_say_what_was_varied_and_are_what_baselines_and_waivers_match() {
             &format!("$OCFKIT check --only stop-with-bad-parameters {more}"),
         )
     };
-    let (number, path) = (
-        "[ $lifetime = 86400 ] || return",
-        "[ -n \"$pidfile\" ] || return 6;",
-    );
+    let number = "[ $lifetime = 86400 ] || return";
+    let path = "[ -n \"$pidfile\" ] || return 6;";
     run(&format!("{number} 6;"), "", "--report base.json")
         .exits(1)
         .says("id stop-with-bad-parameters:lifetime:nonsense");

@@ -426,7 +426,8 @@ fn templates_references_tags_sets_and_rules_are_followed() {
 
 #[test]
 fn what_is_infeasible_leaves_a_resource_stopped_in_the_real_scheduler() {
-    let (mut random, mut infeasible) = (fastrand::Rng::with_seed(1), 0);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut infeasible = 0;
     let ids = ["a", "b", "c", "d", "g", "k"];
     let resources = format!(
         "{}<group id='g'>{}</group><clone id='k'>{}</clone>",
@@ -470,10 +471,8 @@ fn what_is_infeasible_leaves_a_resource_stopped_in_the_real_scheduler() {
 
 #[test]
 fn a_resource_is_called_held_back_just_where_the_real_scheduler_leaves_it_stopped() {
-    let (a, disabled) = (
-        dummies("a"),
-        with_meta(&dummies("b"), "target-role=Stopped"),
-    );
+    let a = dummies("a");
+    let disabled = with_meta(&dummies("b"), "target-role=Stopped");
     let clone =
         |setting: &str| with_meta(&format!("<clone id='b'>{}</clone>", dummies("e")), setting);
     let roles = [MONITOR, "name='monitor' interval='9s' role='Promoted'"];

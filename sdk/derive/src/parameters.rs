@@ -8,7 +8,8 @@ use syn::{Data, DataStruct, DeriveInput, Error, Fields, RangeLimits, Result};
 use crate::field::{Field, doc, is_skipped};
 
 pub fn expand(input: &DeriveInput) -> TokenStream {
-    let (name, description) = (&input.ident, doc(&input.attrs));
+    let name = &input.ident;
+    let description = doc(&input.attrs);
     let skipped: Vec<_> = match &input.data {
         Data::Struct(data) => data
             .fields
@@ -110,23 +111,19 @@ fn spec(field: &Field) -> TokenStream {
         deprecated,
         ..
     } = field;
-    let (default, unique, formerly) = (
-        option(field.default.as_ref().map(|(_, text)| text)),
-        option(field.unique.as_ref()),
-        option(field.formerly.as_ref()),
-    );
+    let default = option(field.default.as_ref().map(|(_, text)| text));
+    let unique = option(field.unique.as_ref());
+    let formerly = option(field.formerly.as_ref());
     let mut spec = quote_spanned!(ty.span()=> ::ocf_sdk::__derive::Spec::of::<#ty>);
     spec.extend(quote!((#name, #doc, #default, #unique, #formerly, #reloadable, #deprecated)));
     if let Some(range) = &field.range {
         let less = i128::from(matches!(range.limits, RangeLimits::HalfOpen(_)));
-        let (low, high) = (
-            option(range.start.as_ref().map(|low| quote!((#low) as i128))),
-            option(
-                range
-                    .end
-                    .as_ref()
-                    .map(|high| quote!((#high) as i128 - #less)),
-            ),
+        let low = option(range.start.as_ref().map(|low| quote!((#low) as i128)));
+        let high = option(
+            range
+                .end
+                .as_ref()
+                .map(|high| quote!((#high) as i128 - #less)),
         );
         spec = quote_spanned!(range.span()=> ::ocf_sdk::__derive::Spec::within(#spec, #low, #high));
     }

@@ -226,7 +226,8 @@ fn successor<P: Point>(
     record: &Record<P>,
     tally: &Tally<P>,
 ) -> Result<Grounds, Refusal> {
-    let (last, best) = (&record.node, tally.best);
+    let last = &record.node;
+    let best = tally.best;
     // The last primary speaks for every commit, unless its data has gone back in time.
     let is_whole =
         tally.covers(last) && tally.bound(last) >= Some(record.end.unwrap_or(record.floor));
@@ -390,10 +391,8 @@ mod tests {
     }
 
     fn record(witnesses: Option<&[&str]>) -> Record {
-        let (fork, witnesses) = (
-            Position::new(1, 100),
-            witnesses.map(|names| names.iter().map(|&name| name.into()).collect()),
-        );
+        let fork = Position::new(1, 100);
+        let witnesses = witnesses.map(|names| names.iter().map(|&name| name.into()).collect());
         Record {
             term: 1,
             node: "old".into(),
@@ -425,7 +424,8 @@ mod tests {
             .iter()
             .map(|(name, report)| (name.to_string(), *report))
             .collect();
-        let (reports, expected) = (&reports, &["a".into()]);
+        let reports = &reports;
+        let expected = &["a".into()];
         let ballot = Ballot {
             node: "us",
             system,
@@ -445,18 +445,17 @@ mod tests {
 
     #[test]
     fn each_verdict_has_its_reason() {
-        let (lossy, safe) = (record(None), record(Some(&["us", "peer"])));
+        let lossy = record(None);
+        let safe = record(Some(&["us", "peer"]));
         let closed = Record {
             end: Some(Position::new(2, 500)),
             ..record(None)
         };
-        let (closed_safe, lapsed) = (
-            Record {
-                end: closed.end,
-                ..safe.clone()
-            },
-            safe.clone().lapsed(),
-        );
+        let closed_safe = Record {
+            end: closed.end,
+            ..safe.clone()
+        };
+        let lapsed = safe.clone().lapsed();
         let restored = Record {
             is_restored: true,
             ..lapsed.clone()

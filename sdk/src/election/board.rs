@@ -30,7 +30,8 @@ impl Board<'_> {
     }
 
     fn set(self, scope: Scope, purpose: &str, value: Option<&str>) -> Result {
-        let (brief, name) = (self.0.within(PATIENCE), self.name(purpose));
+        let brief = self.0.within(PATIENCE);
+        let name = self.name(purpose);
         value.map_or_else(
             || brief.delete_attribute(scope, &name),
             |value| brief.set_attribute(scope, &name, value),
@@ -53,7 +54,8 @@ impl Board<'_> {
     }
 
     pub fn write_record<P: Point>(self, record: &Record<P>) -> Result {
-        let (name, text) = (self.name("primary"), record.to_string());
+        let name = self.name("primary");
+        let text = record.to_string();
         // After the first promotion it exists, and a failover is spared the question.
         if record.term > 1 {
             self.0.set_attribute(Scope::Cluster, &name, &text)

@@ -207,7 +207,8 @@ impl<'a, A: Replicated> Member<'a, A> {
     }
 
     fn keep_lead(&self) -> Result {
-        let (node, last) = (self.cx.node(), self.board.record::<Position>()?);
+        let node = self.cx.node();
+        let last = self.board.record::<Position>()?;
         let record = match last
             .clone()
             .filter(|last| last.node == node && last.end.is_none())

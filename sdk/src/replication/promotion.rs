@@ -47,7 +47,8 @@ impl<A: Replicated> Member<'_, A> {
 
     /// The peers that may hold a copy.
     fn holders(&self, record: Option<&Record<Position>>, heard: usize) -> Result<Vec<String>> {
-        let (mut peers, memo) = (self.peers()?, self.memo.borrow());
+        let mut peers = self.peers()?;
+        let memo = self.memo.borrow();
         match record.map(copies) {
             // Without the notify lists, a node that is away cannot be told from one that was removed.
             Some(known) if memo.peers.is_none() => {

@@ -87,7 +87,8 @@ impl<A: Replicated> Member<'_, A> {
 
     /// Has the copy follow the primary, or rest if there is none.
     fn settle(&self) -> Result<Standing> {
-        let (cx, stance) = (self.cx, self.stance());
+        let cx = self.cx;
+        let stance = self.stance();
         let is_receiving = || matches!(stance, Stance::Following { .. }) && self.is_receiving();
         let is_steady = cx.is_recurring() && self.memo.borrow().has_followed && is_receiving();
         if is_steady && age(self.memo.borrow().checked_at) < RECHECK {
@@ -193,7 +194,8 @@ impl<A: Replicated> Member<'_, A> {
 
     /// Waits for the copy to get to `goal`. It may take long, as long as it keeps moving.
     pub fn take_in(&self, goal: Position, stall: Duration) -> bool {
-        let (cx, mut reached) = (self.cx.within(self.cx.remaining() / 2), None);
+        let cx = self.cx.within(self.cx.remaining() / 2);
+        let mut reached = None;
         while reached < Some(goal) {
             let has_moved = || {
                 let now = self.agent.position(&cx).ok();
@@ -241,7 +243,8 @@ impl<A: Replicated> Member<'_, A> {
             Vec::new()
         };
         due.retain(|peer| record.as_ref().is_none_or(|record| record.node != *peer));
-        let (peers, began) = (self.peers()?, now());
+        let peers = self.peers()?;
+        let began = now();
         let mut poll = self.count(position, record.clone(), &peers)?;
         while age(began) < TOGETHER && poll.is_early(&due, age(began)) && self.pause(age(began)) {
             poll = self.count(position, record.clone(), &peers)?;

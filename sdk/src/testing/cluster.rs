@@ -75,7 +75,8 @@ impl<A: Agent> Cluster<A> {
             );
             harness.attributes = attributes.clone();
             let harness = harness.meta("clone_max", names.len()).meta("notify", true);
-            let (role, name) = (Role::Stopped, name.into());
+            let role = Role::Stopped;
+            let name = name.into();
             Node {
                 name,
                 harness,
@@ -316,7 +317,8 @@ impl<A: Agent> Cluster<A> {
     }
 
     fn transition(&mut self, plan: &Plan) -> Result {
-        let (lists, scores) = (self.notify_lists(plan), self.scores());
+        let lists = self.notify_lists(plan);
+        let scores = self.scores();
         let lists = Vec::from_iter(
             lists
                 .iter()
@@ -335,7 +337,8 @@ impl<A: Agent> Cluster<A> {
                 if reply.code != Code::Success
                     && matches!(operation, Operation::Start | Operation::Stop)
                 {
-                    let (name, action) = (&self.nodes[index].name, operation.name());
+                    let name = &self.nodes[index].name;
+                    let action = operation.name();
                     return crate::Explain::explain(
                         Err::<(), _>(error(reply)),
                         format!("{action} failed on {name}"),

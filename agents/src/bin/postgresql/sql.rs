@@ -94,7 +94,8 @@ fn connect(site: Site) -> std::result::Result<(Sender<String>, Receiver<Answer>)
         .dbname("postgres")
         .application_name("ocfkit")
         .options(OPTIONS);
-    let ((ask, questions), (answer, answers)) = (mpsc::channel::<String>(), mpsc::channel());
+    let (ask, questions) = mpsc::channel::<String>();
+    let (answer, answers) = mpsc::channel();
     std::thread::spawn(move || {
         owner.assume_uid();
         match config.connect(NoTls) {

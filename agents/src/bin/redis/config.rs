@@ -134,7 +134,10 @@ impl Config {
 
 /// The words of a line, by the server's rules for quotes and escapes.
 pub fn split(line: &[u8]) -> Option<Vec<Word>> {
-    let (mut words, mut word, mut quote, mut rest) = (Vec::new(), None::<Word>, None, line);
+    let mut words = Vec::new();
+    let mut word = None::<Word>;
+    let mut quote = None;
+    let mut rest = line;
     while let [byte, after @ ..] = rest {
         let hex = |digits: [u8; 2]| u8::from_str_radix(std::str::from_utf8(&digits).ok()?, 16).ok();
         let (taken, left) = match (quote, *byte, after) {

@@ -354,13 +354,11 @@ mod tests {
                 )
                 .to_string()
         };
-        let (blank, empty) = (
-            sight("second", "new", 0),
-            Sight {
-                has_keys: false,
-                ..sight("second", "new", 0)
-            },
-        );
+        let blank = sight("second", "new", 0);
+        let empty = Sight {
+            has_keys: false,
+            ..sight("second", "new", 0)
+        };
         assert_eq!(at(false, sight("second", "a", 150), 0), "4:150");
         assert_eq!(at(false, sight("second", "foreign", 900), 0), "0:900");
         assert_eq!(

@@ -72,7 +72,8 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         .iter()
         .flat_map(|action| usage.launches.iter().filter(move |it| it.0 == *action))
     {
-        let (name, path) = (file_name(&launch.program), &launch.program);
+        let name = file_name(&launch.program);
+        let path = &launch.program;
         if CARRIERS.split(' ').any(|it| it == name) {
             continue;
         }

@@ -8,7 +8,8 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
     for (number, fault) in
         (1..=usage.lab.disks()).flat_map(|number| DiskFault::ALL.map(|fault| (number, fault)))
     {
-        let (word, made) = (fault.word(), [Move::Disk(number, fault)]);
+        let word = fault.word();
+        let made = [Move::Disk(number, fault)];
         let unfit = |id: &str, circumstances: String| {
             // What one disk of several shows, the next mostly shows again.
             let odds = if number == 1 {

@@ -35,7 +35,8 @@ pub fn neighbours(usage: &Usage) -> Vec<Move> {
     let apart =
         (!paths.is_empty()).then(|| (format!("{scratch}/elsewhere"), "elsewhere".to_owned()));
     let plant = |(dir, label): (String, String)| {
-        let (dir, label) = (quote(&dir), quote(&label));
+        let dir = quote(&dir);
+        let label = quote(&label);
         Move::Shell(format!(
             "mkdir {dir}; cd {dir}; touch innocent; {BYSTANDER} {label} >/dev/null 2>&1 &"
         ))

@@ -23,7 +23,8 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         |id: &str, circumstances: &str| Disturbance::new(Kind::Harmless, id, circumstances);
     let mut all = Vec::new();
     for link in links.take(1) {
-        let (name, dev) = (&link.name, quote(&link.name));
+        let name = &link.name;
+        let dev = quote(&link.name);
         let known_as = harmless(
             &format!("link:{name}:has-altname"),
             &format!("when {link} has an alternative name"),

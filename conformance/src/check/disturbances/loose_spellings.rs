@@ -8,7 +8,8 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         .given()
         .filter(|(it, value)| it.kind != "boolean" && !value.is_empty())
     {
-        let (name, is_number) = (&parameter.name, value.bytes().all(|it| it.is_ascii_digit()));
+        let name = &parameter.name;
+        let is_number = value.bytes().all(|it| it.is_ascii_digit());
         let is_word = value.bytes().all(|it| it.is_ascii_lowercase());
         let spellings = [
             is_word.then(|| ("upper-case", value.to_uppercase(), Odds::Possible)),

@@ -7,7 +7,8 @@ const MAX_VALUES: usize = 3;
 
 /// Each with its part of the id.
 fn plausible(usage: &Usage, parameter: &Parameter) -> Vec<(String, String)> {
-    let (name, current) = (&*parameter.name, usage.lab.value(parameter));
+    let name = &*parameter.name;
+    let current = usage.lab.value(parameter);
     let ends_in = |words: &[&str]| words.iter().any(|word| name.ends_with(word));
     let itself = |value: &str| (value.to_owned(), value.to_owned());
     let is_set = current.and_then(ocf::boolean);

@@ -8,8 +8,10 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         .given_paths()
         .filter(|input| input.path != "/" && !input.path.ends_with('/'))
     {
-        let (name, path) = (&input.name, usage.lab.expand(&input.path));
-        let (above, last) = (parent(&path), file_name(&path));
+        let name = &input.name;
+        let path = usage.lab.expand(&input.path);
+        let above = parent(&path);
+        let last = file_name(&path);
         let mut respell =
             |how: &str, phrase: &str, value: String, link: Option<(&str, &str)>, odds: Odds| {
                 let disturbance = Disturbance::new(

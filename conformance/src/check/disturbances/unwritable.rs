@@ -24,7 +24,8 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let directories: BTreeSet<&str> = written.chain(temporary.then_some("/tmp")).collect();
     let mut all = Vec::new();
     for directory in directories.into_iter().take(MAX_DIRECTORIES) {
-        let (name, dir) = (usage.name_of(directory), quote(directory));
+        let name = usage.name_of(directory);
+        let dir = quote(directory);
         let unfit = |how: &str, circumstances: String| Disturbance {
             hinders_only_agent: true,
             ..Disturbance::new(Kind::Unfit, format!("{name}:{how}"), circumstances)

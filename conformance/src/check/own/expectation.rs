@@ -116,10 +116,8 @@ impl Expectation {
     }
 
     pub(super) fn miss_of_command(&self, outcome: &Outcome, session: &mut Session) -> Result<Miss> {
-        let (name, output) = (
-            |code| format!("exit code {code}"),
-            format!("{}{}", outcome.printed(), outcome.stderr),
-        );
+        let name = |code| format!("exit code {code}");
+        let output = format!("{}{}", outcome.printed(), outcome.stderr);
         let is_misspelt = matches!(
             (&self.result, &outcome.ending),
             (Wanted::Failure, Ending::Exited(126 | 127))

@@ -135,11 +135,11 @@ impl Entry<'_> {
             Some(self.get(&["primitive_type"]).unwrap_or_default()),
         ];
         let agent = Vec::from_iter(parts.into_iter().flatten()).join(":");
-        let (parameters, meta) = (
-            self.pairs(self.parameters.get("parameters")),
-            self.pairs(self.parameters.get("metadata")),
-        );
-        let (id, operations, span) = (self.name.clone(), self.operations(), self.span());
+        let parameters = self.pairs(self.parameters.get("parameters"));
+        let meta = self.pairs(self.parameters.get("metadata"));
+        let id = self.name.clone();
+        let operations = self.operations();
+        let span = self.span();
         let primitive = Definition {
             id,
             agent,

@@ -75,7 +75,8 @@ impl Script {
             .iter()
             .map(|it| file_name(it))
             .find(|it| *it != "env" && !it.starts_with('-'));
-        let (dir, with_values) = (facts.work_dir.join("lines"), settings.shows_values);
+        let dir = facts.work_dir.join("lines");
+        let with_values = settings.shows_values;
         let trail = dir.join("trail");
         sandbox.make_dir(&dir, 0o755)?;
         let (statements, means) = match name.unwrap_or_default() {
@@ -148,11 +149,10 @@ impl Script {
         outcome: &Outcome,
         is_help: bool,
     ) -> Result<Trail> {
-        let (text, own_pid) = (
-            sandbox.drain(&self.trail, MAX_TRAIL_BYTES)?,
-            outcome.pid.to_string(),
-        );
-        let (mut path, mut visits) = (Vec::new(), Vec::new());
+        let text = sandbox.drain(&self.trail, MAX_TRAIL_BYTES)?;
+        let own_pid = outcome.pid.to_string();
+        let mut path = Vec::new();
+        let mut visits = Vec::new();
         for (pid, index, values) in text.split('\x1e').filter_map(parse_record) {
             let Some(statement) = self.statements.get(index) else {
                 continue;

@@ -73,14 +73,12 @@ pub fn mark(text: &[u8], trail: &str, with_values: bool) -> Result<Marked, Strin
                 .iter()
                 .map(|word| String::from_utf8_lossy(&text[word.clone()])),
         );
-        let (index, values) = (
-            statements.len(),
-            if with_values {
-                values(&words.join(" "))
-            } else {
-                String::new()
-            },
-        );
+        let index = statements.len();
+        let values = if with_values {
+            values(&words.join(" "))
+        } else {
+            String::new()
+        };
         let count = format!("\"$((_ocfkit_{index} = ${{_ocfkit_{index}-0}} + 1))\"");
         insertions.push((
             *at,
@@ -101,7 +99,8 @@ pub fn mark(text: &[u8], trail: &str, with_values: bool) -> Result<Marked, Strin
         insertions.push((fork.end, " { _ocfkit_b=${_ocfkit_b%-}; } 2>&-; ".into()));
     }
     insertions.sort_by_key(|(at, _)| *at);
-    let (mut marked, mut copied) = (Vec::new(), 0);
+    let mut marked = Vec::new();
+    let mut copied = 0;
     for (at, insertion) in insertions {
         marked.extend([&text[copied..at], insertion.as_bytes()].concat());
         copied = at;

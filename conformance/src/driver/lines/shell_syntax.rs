@@ -316,7 +316,8 @@ impl Reader<'_> {
     }
 
     fn simple_command(&mut self, is_function: bool) -> Option<Option<Vec<Range<usize>>>> {
-        let (begins, mut words) = (self.at, Vec::new());
+        let begins = self.at;
+        let mut words = Vec::new();
         loop {
             if self.redirection()? {
                 continue;
@@ -339,13 +340,12 @@ impl Reader<'_> {
     /// Reads one if it is next.
     fn redirection(&mut self) -> Option<bool> {
         self.skip_blanks();
-        let (before, digits) = (
-            self.at,
-            self.rest()
-                .iter()
-                .take_while(|byte| byte.is_ascii_digit())
-                .count(),
-        );
+        let before = self.at;
+        let digits = self
+            .rest()
+            .iter()
+            .take_while(|byte| byte.is_ascii_digit())
+            .count();
         self.at += digits;
         let is_substitution = self.sees("<(") || self.sees(">(");
         let operators = [

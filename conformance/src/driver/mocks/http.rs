@@ -60,10 +60,8 @@ pub fn main(args: &[String]) -> Result<u8> {
 
 #[allow(deprecated, reason = "a mock on loopback needs no post-quantum keys")]
 fn tls(keys: &Path) -> Result<Arc<ServerConfig>> {
-    let (certificate, key) = (
-        CertificateDer::from_pem_file(keys)?,
-        PrivateKeyDer::from_pem_file(keys)?,
-    );
+    let certificate = CertificateDer::from_pem_file(keys)?;
+    let key = PrivateKeyDer::from_pem_file(keys)?;
     let builder =
         ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
     Ok(Arc::new(
@@ -85,7 +83,8 @@ fn serve(mut client: TcpStream, tls: Option<Arc<ServerConfig>>, service: &Servic
 }
 
 fn converse(client: &mut (impl Read + Write), service: &Service) -> Result<()> {
-    let (request, work_dir) = (read_request(client)?, Path::new(WORK_DIR));
+    let request = read_request(client)?;
+    let work_dir = Path::new(WORK_DIR);
     let (answered_by, answer) = table::next_answer(work_dir, |mock| {
         mock.takes_request(service, &request.method, &request.target)
     })?
@@ -106,8 +105,9 @@ fn converse(client: &mut (impl Read + Write), service: &Service) -> Result<()> {
     )?;
     let answer = answer.unwrap_or(missing);
     std::thread::sleep(answer.delay);
-    let (mut status, mut headers, mut body) =
-        (answer.code, answer.headers, answer.output.into_bytes());
+    let mut status = answer.code;
+    let mut headers = answer.headers;
+    let mut body = answer.output.into_bytes();
     if let Some(script) = &answer.script {
         let ran = run(table::script(work_dir, script), &request)?;
         (status, body) = if ran.status.success() {
@@ -150,7 +150,8 @@ fn converse(client: &mut (impl Read + Write), service: &Service) -> Result<()> {
 }
 
 fn read_request(client: &mut (impl Read + Write)) -> Result<Request> {
-    let (mut reader, mut head) = (BufReader::new(client.take(MAX_REQUEST_BYTES)), Vec::new());
+    let mut reader = BufReader::new(client.take(MAX_REQUEST_BYTES));
+    let mut head = Vec::new();
     // An empty line ends the head.
     while reader.read_until(b'\n', &mut head)? > 2 {}
     let mut room = [httparse::EMPTY_HEADER; MAX_HEADERS];

@@ -262,7 +262,8 @@ impl<'a> Mocks<'a> {
             sandbox.write(&keys, key.serialize_pem() + &certificate, 0o600)?;
             sandbox.write(&keys.with_added_extension("crt"), certificate, 0o644)?;
         }
-        let (server, url) = (self.path("bin").join(http::NAME), service.to_string());
+        let server = self.path("bin").join(http::NAME);
+        let url = service.to_string();
         let [server, keys] = [&server, &keys].map(|it| it.to_string_lossy());
         let args = [
             "-ec",

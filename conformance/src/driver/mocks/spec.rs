@@ -118,10 +118,8 @@ impl MockSpec {
                 Err("`args` is for a command, not for a URL".into())
             }
             (Some(program), None) => {
-                let (is_path, name) = (
-                    program.starts_with('/') || program.starts_with(DIR),
-                    crate::text::file_name(program),
-                );
+                let is_path = program.starts_with('/') || program.starts_with(DIR);
+                let name = crate::text::file_name(program);
                 if INDISPENSABLE.contains(&name) {
                     return Err(format!(
                         "{name} cannot be mocked, since set-ups and mocks run on it"

@@ -31,7 +31,8 @@ pub fn next_answer(
     let Some((number, mut mock)) = table.0.into_iter().find(|(_, mock)| takes(mock)) else {
         return Ok(None);
     };
-    let (mut turn, last) = (0, mock.answers.len() - 1);
+    let mut turn = 0;
+    let last = mock.answers.len() - 1;
     if last > 0 {
         let mut turns = File::options()
             .read(true)

@@ -59,7 +59,8 @@ impl Syntax {
 impl Arguments {
     /// Gives each short option a word of its own. That also tears some values apart.
     fn split(&mut self, args: &[String], syntax: &Syntax, pacemaker: Pacemaker) -> Vec<String> {
-        let (mut words, mut args) = (Vec::new(), args.iter().cloned());
+        let mut words = Vec::new();
+        let mut args = args.iter().cloned();
         while let Some(arg) = args.next() {
             let letters = arg
                 .strip_prefix('-')

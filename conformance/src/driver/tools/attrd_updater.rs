@@ -48,11 +48,9 @@ pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> 
         "delete",
         "refresh",
     ];
-    let (command, name, pattern) = (
-        args.last_of(&commands).unwrap_or("query"),
-        args.value("name"),
-        args.pattern()?,
-    );
+    let command = args.last_of(&commands).unwrap_or("query");
+    let name = args.value("name");
+    let pattern = args.pattern()?;
     let node = cluster
         .node(args.value("node"))
         .unwrap_or(args.value("node").unwrap_or_default());
@@ -86,14 +84,12 @@ pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> 
         }
         _ => {}
     }
-    let (scope, value) = (
-        if args.has("private") {
-            Scope::Private
-        } else {
-            Scope::Reboot
-        },
-        args.value(command),
-    );
+    let scope = if args.has("private") {
+        Scope::Private
+    } else {
+        Scope::Reboot
+    };
+    let value = args.value(command);
     match &pattern {
         _ if command == "update-delay" => {}
         Some(pattern) => attributes.tell_daemon_of_all(cluster, node, pattern, value),

@@ -73,10 +73,8 @@ impl<'a> Selector<'a> {
     }
 
     fn attribute(self, cluster: &Cluster, value: Option<String>) -> Attribute {
-        let (name, number) = (
-            self.name.unwrap_or_default(),
-            cluster.node_id(self.node).unwrap_or_default(),
-        );
+        let name = self.name.unwrap_or_default();
+        let number = cluster.node_id(self.node).unwrap_or_default();
         let set = self
             .set
             .map(String::from)
@@ -190,7 +188,8 @@ impl Attributes {
         selector: Selector,
         value: &str,
     ) -> Result<(), Refusal> {
-        let (known, value) = (self.only(selector)?, received(value, cluster.pacemaker));
+        let known = self.only(selector)?;
+        let value = received(value, cluster.pacemaker);
         let old = known.and_then(|index| self.0[index].value.as_deref());
         let is_literal = cluster.pacemaker.has(Change::LiteralIncrement);
         let value = Some(match (incremented(&value, old), old.map(score)) {

@@ -97,10 +97,12 @@ fn sets<'a>(tag: &str, stored: impl Iterator<Item = (&'a Attribute, &'a str)>) -
 }
 
 fn cib(cluster: &Cluster, attributes: &Attributes) -> Element {
-    let (new, release) = (Element::named, cluster.pacemaker.release());
+    let new = Element::named;
+    let release = cluster.pacemaker.release();
     let stored = |tag: &str, scope: Scope, node: &str| sets(tag, attributes.of(scope, node));
-    let (mut nodes, mut status, mut constraints) =
-        (new("nodes"), new("status"), new("constraints"));
+    let mut nodes = new("nodes");
+    let mut status = new("status");
+    let mut constraints = new("constraints");
     let [in_ccm, crmd] = if cluster.pacemaker.has(Change::MembershipTimes) {
         [JOINED; 2]
     } else {
@@ -139,13 +141,11 @@ fn cib(cluster: &Cluster, attributes: &Attributes) -> Element {
                 ])
             }));
     }
-    let (id, parameters) = (
-        &*cluster.resource,
-        cluster
-            .parameters
-            .iter()
-            .map(|(name, value)| (&**name, &**value)),
-    );
+    let id = &*cluster.resource;
+    let parameters = cluster
+        .parameters
+        .iter()
+        .map(|(name, value)| (&**name, &**value));
     let mut resource = new("primitive")
         .with_all([
             ("id", id),

@@ -88,7 +88,8 @@ pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> 
             return Err(Refusal::usage(message));
         }
     };
-    let (scope, pattern) = (scope(args, is_score)?, args.pattern()?);
+    let scope = scope(args, is_score)?;
+    let pattern = args.pattern()?;
     let node = if scope == Scope::Config {
         ""
     } else {
@@ -105,10 +106,8 @@ pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> 
         .last_of(&["query", "update", "delete", "delete-attr"])
         .unwrap_or("query")
         .trim_end_matches("-attr");
-    let (value, has) = (
-        args.value("update").filter(|_| command == "update"),
-        |change| cluster.pacemaker.has(change),
-    );
+    let value = args.value("update").filter(|_| command == "update");
+    let has = |change| cluster.pacemaker.has(change);
     match (command, &name, &pattern) {
         ("update", None, None) if !has(Change::UpdateNeedsName) => {
             Err(Refusal::Unsupported("an update with no name".into()))
@@ -214,7 +213,8 @@ fn query(
     selector: Selector,
     pattern: Option<&regex_lite::Regex>,
 ) -> Answer {
-    let (section, pacemaker) = (section(selector.scope), cluster.pacemaker);
+    let section = section(selector.scope);
+    let pacemaker = cluster.pacemaker;
     let show = |name: &str, value: &str| {
         let gap = if pacemaker.has(Change::EscapedAnswers) {
             ""

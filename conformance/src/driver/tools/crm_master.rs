@@ -7,10 +7,8 @@ use super::reply::Refusal;
 /// The arguments for crm_attribute. The script lets the shell split values, and so loses an empty one.
 pub fn translate(args: &[String]) -> Result<Vec<String>, Refusal> {
     let usage = |error: lexopt::Error| Refusal::Error(1, error.to_string());
-    let (mut parser, mut options) = (
-        lexopt::Parser::from_args(args),
-        String::from("--lifetime forever"),
-    );
+    let mut parser = lexopt::Parser::from_args(args);
+    let mut options = String::from("--lifetime forever");
     let mut resource = std::env::var("OCF_RESOURCE_INSTANCE").unwrap_or_default();
     while let Some(arg) = parser.next().map_err(usage)? {
         let flag = match arg {

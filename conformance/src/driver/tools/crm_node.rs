@@ -25,7 +25,8 @@ pub const SYNTAX: Syntax = Syntax {
 };
 
 pub fn run(args: &Arguments, cluster: &Cluster, _: &mut Attributes) -> Answer {
-    let (new, numbered) = (Element::named, || (1..).zip(&cluster.nodes));
+    let new = Element::named;
+    let numbered = || (1..).zip(&cluster.nodes);
     let member = |(id, name): (u32, &String)| {
         new("node")
             .with("id", id)

@@ -119,7 +119,8 @@ pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> 
 }
 
 fn locate(args: &Arguments, cluster: &Cluster, asked: &str) -> Reply {
-    let (node, is_promoted) = (&cluster.nodes[0], cluster.role() == "Promoted");
+    let node = &cluster.nodes[0];
+    let is_promoted = cluster.role() == "Promoted";
     let nodes = Element::named("nodes").with("resource", asked);
     let text = match cluster.role() {
         "Stopped" => {
@@ -190,7 +191,9 @@ fn operations(args: &Arguments, cluster: &Cluster) -> Answer {
     if args.wants_xml() || args.has("resource") {
         return Err(Refusal::Unsupported("this use of --list-operations".into()));
     }
-    let (id, role, agent) = (&cluster.resource, cluster.role(), cluster.agent());
+    let id = &cluster.resource;
+    let role = cluster.role();
+    let agent = cluster.agent();
     let ours: &[(&str, u8)] = match role {
         "Stopped" => &[("monitor_0", 7)],
         "Promoted" => &[("promote_0", 0), ("monitor_10000", 8)],

@@ -69,10 +69,8 @@ pub fn pacemakerd(_: &Arguments, _: &Cluster, _: &mut Attributes) -> Answer {
 
 /// What any tool says to `--version`, and pacemakerd to `--features`.
 pub fn version(args: &Arguments, cluster: &Cluster) -> Option<Reply> {
-    let (pacemaker, author) = (
-        cluster.pacemaker,
-        "Andrew Beekhof and the Pacemaker project contributors",
-    );
+    let pacemaker = cluster.pacemaker;
+    let author = "Andrew Beekhof and the Pacemaker project contributors";
     let text = match args.last_of(&["version", "features"])? {
         "version" => format!("Pacemaker {pacemaker}\nWritten by {author}\n"),
         _ => format!(

@@ -133,7 +133,8 @@ pub fn main(name: &str, args: &[String]) -> Result<u8> {
             (after.clone() + &" ".repeat(before.len().saturating_sub(after.len()))).as_bytes(),
         )?;
     }
-    let (speaker, mut unsupported) = (&request.command[0], None);
+    let speaker = &request.command[0];
+    let mut unsupported = None;
     let (code, reply, error) = match answer {
         Ok(reply) => (0, reply, None),
         Err(Refusal::Error(code, message)) => (

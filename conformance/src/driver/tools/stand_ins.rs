@@ -15,7 +15,8 @@ const MAX_STATE_BYTES: u64 = 16 << 20;
 const MAX_CALLS_KEPT: usize = 200;
 
 pub fn install(sandbox: &mut Sandbox, facts: &Facts, pacemaker: Pacemaker) -> Result<()> {
-    let (bin, state) = (facts.work_dir.join("bin"), facts.work_dir.join("cluster"));
+    let bin = facts.work_dir.join("bin");
+    let state = facts.work_dir.join("cluster");
     sandbox.write(
         &state.join("attributes"),
         &serde_json::to_string(&Attributes::default())?,

@@ -75,7 +75,8 @@ impl Status<'_> {
     }
 
     fn summary_xml(&self) -> Element {
-        let (new, pacemaker) = (Element::named, self.cluster.pacemaker);
+        let new = Element::named;
+        let pacemaker = self.cluster.pacemaker;
         let property = |name: &str, default: &'static str| {
             self.attributes
                 .get(Scope::Config, "", name)
@@ -130,7 +131,9 @@ impl Status<'_> {
             shows_inactive,
             ..
         } = *self;
-        let (new, ours, role) = (Element::named, &*cluster.nodes[0], cluster.role());
+        let new = Element::named;
+        let ours = &*cluster.nodes[0];
+        let role = cluster.role();
         let nodes = (1..).zip(&cluster.nodes).map(|(number, name)| {
             let node = new("node")
                 .with("name", name)
@@ -253,7 +256,8 @@ impl Status<'_> {
 
     /// The nodes, each with what runs on it.
     pub fn by_node(&self) -> String {
-        let (cluster, role) = (self.cluster, self.cluster.role());
+        let cluster = self.cluster;
+        let role = self.cluster.role();
         let of_node = |(index, node): (usize, &String)| {
             let is_active = index == 0 && role != "Stopped";
             let state = match self.is_in_standby(node) {
@@ -280,7 +284,9 @@ impl Status<'_> {
             shows_inactive,
             ..
         } = *self;
-        let (ours, id, role) = (&cluster.nodes[0], &cluster.resource, cluster.role());
+        let ours = &cluster.nodes[0];
+        let id = &cluster.resource;
+        let role = cluster.role();
         let listed = match cluster.clone_id() {
             _ if role == "Stopped" && !shows_inactive => "No active resources".into(),
             None if role == "Stopped" => format!("{id}\t({}):\t Stopped", cluster.agent()),

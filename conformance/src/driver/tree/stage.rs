@@ -162,7 +162,8 @@ impl Stage {
     }
 
     fn copy_agents(&mut self, dir: &Path, agent: &Path) -> Result<()> {
-        let (root, provider_dir) = (self.dir.path(), self.layout.provider_dir());
+        let root = self.dir.path();
+        let provider_dir = self.layout.provider_dir();
         symlink(dir, links::make_room(root, provider_dir)?)?;
         let copies = links::open_dir(root, provider_dir)?;
         // In sorted order a template follows what an earlier build made of it, and so takes its place.

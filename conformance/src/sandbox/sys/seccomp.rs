@@ -45,10 +45,8 @@ pub fn decide(action: u32) -> sock_filter {
 /// The beginning of a filter, which ends with the call's number loaded. `None` on an unknown architecture.
 pub fn opening() -> Option<Vec<sock_filter>> {
     let (_, machine) = ARCHITECTURES.iter().find(|(name, _)| *name == ARCH)?;
-    let (is_wide, is_little) = (
-        cfg!(target_pointer_width = "64"),
-        cfg!(target_endian = "little"),
-    );
+    let is_wide = cfg!(target_pointer_width = "64");
+    let is_little = cfg!(target_endian = "little");
     let ours = machine | u32::from(is_wide) << 31 | u32::from(is_little) << 30;
     // The same number is another call in a program for another architecture, which therefore goes unseen.
     Some(vec![

@@ -86,7 +86,8 @@ impl Guest {
             .stdout(image.initramfs.try_clone()?)
             .stderr(console.try_clone()?);
         sys::die_with_this_thread(&mut qemu);
-        let ((switch, switched_off), (tell, told)) = (mpsc::channel::<()>(), mpsc::channel());
+        let (switch, switched_off) = mpsc::channel::<()>();
+        let (tell, told) = mpsc::channel();
         let thread = std::thread::Builder::new().spawn(move || {
             let started = qemu.spawn();
             drop(qemu);
@@ -139,7 +140,8 @@ impl Guest {
 
     /// Adds the first lines of the console, where a panic gives its cause.
     pub fn explain(&self, error: anyhow::Error) -> anyhow::Error {
-        let (mut console, mut said) = (&self.console, Vec::new());
+        let mut console = &self.console;
+        let mut said = Vec::new();
         let _ = console
             .rewind()
             .and_then(|()| console.take(4096).read_to_end(&mut said));

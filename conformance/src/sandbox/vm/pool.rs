@@ -55,7 +55,9 @@ fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Pool {
     /// Boots the first guest.
     pub fn start(setup: Setup) -> Result<(Arc<Self>, Facts)> {
-        let (idle, makings, leavings) = Default::default();
+        let idle = Default::default();
+        let makings = Default::default();
+        let leavings = Default::default();
         let pool = Self {
             image: Image::build()?,
             setup,
@@ -71,10 +73,8 @@ impl Pool {
     /// What explains a slow check.
     pub fn remark(&self) -> Option<String> {
         let leavings = lock(&self.leavings);
-        let (cases, kinds) = (
-            count(leavings.len(), "case"),
-            list(BTreeSet::from_iter(&*leavings)),
-        );
+        let cases = count(leavings.len(), "case");
+        let kinds = list(BTreeSet::from_iter(&*leavings));
         (!leavings.is_empty())
             .then(|| format!("a new guest was booted after {cases}, which left {kinds}"))
     }

@@ -60,7 +60,8 @@ fn check_interleaving(input: &Input, scores: &Scores, results: &mut Vec<Finding>
         .map(|it| (cib.top(it.primary.0), cib.top(it.dependent.0)))
         .collect();
     for order in &cib.orders {
-        let (first, then) = (cib.top(order.first.0), cib.top(order.then.0));
+        let first = cib.top(order.first.0);
+        let then = cib.top(order.then.0);
         let is_start_after_start =
             order.mandatory && order.first.1 == Action::Start && order.then.1 == Action::Start;
         if !is_start_after_start || first == then || !colocated.contains(&(first, then)) {
@@ -70,7 +71,8 @@ fn check_interleaving(input: &Input, scores: &Scores, results: &mut Vec<Finding>
             && spans_nodes(scores, then)
             && !cib.has_meta(then, "interleave")
         {
-            let (earlier, later) = (&cib.resources[first].id, &cib.resources[then]);
+            let earlier = &cib.resources[first].id;
+            let later = &cib.resources[then];
             let message = format!(
                 "{} follows {earlier} on each node, but is not interleaved",
                 later.id
@@ -91,7 +93,8 @@ fn check_interleaving(input: &Input, scores: &Scores, results: &mut Vec<Finding>
 fn check_direction(input: &Input, scores: &Scores, results: &mut Vec<Finding>) {
     let cib = input.cib;
     for colocation in confining(cib) {
-        let (clone, plain) = (cib.top(colocation.dependent.0), colocation.primary.0);
+        let clone = cib.top(colocation.dependent.0);
+        let plain = colocation.primary.0;
         // All instances of a unique clone may share a node.
         let is_unique = cib.flag(clone, "globally-unique") == Some(true);
         if !spans_nodes(scores, clone)
@@ -101,7 +104,8 @@ fn check_direction(input: &Input, scores: &Scores, results: &mut Vec<Finding>) {
         {
             continue;
         }
-        let (clone_id, plain_id) = (&cib.resources[clone].id, &cib.resources[plain].id);
+        let clone_id = &cib.resources[clone].id;
+        let plain_id = &cib.resources[plain].id;
         let role = if cib.promoted_max(clone).is_some() {
             "the Promoted role of "
         } else {

@@ -55,7 +55,8 @@ fn nodes_without_enabled_device(input: &Input) -> Vec<usize> {
 }
 
 fn disabled(input: &Input, index: usize, unserved: &[usize]) -> Option<Finding> {
-    let (cib, device) = (input.cib, &input.cib.resources[index]);
+    let cib = input.cib;
+    let device = &input.cib.resources[index];
     let target = unserved
         .iter()
         .find(|&&node| can_target(cib, index, node))?;
@@ -96,7 +97,8 @@ fn without_list(input: &Input, device: &Resource) -> Option<Finding> {
 }
 
 fn only_on_target(input: &Input, scores: &Scores, index: usize) -> Option<Finding> {
-    let (cib, device) = (input.cib, &input.cib.resources[index]);
+    let cib = input.cib;
+    let device = &input.cib.resources[index];
     let mut runners = scores.allowed(index);
     runners.retain(|&node| cib.nodes[node].is_cluster_node());
     let [runner] = runners[..] else { return None };

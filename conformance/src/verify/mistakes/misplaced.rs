@@ -130,7 +130,8 @@ fn is_operation_option(name: &str) -> bool {
 
 fn check_resource(input: &Input, index: usize, results: &mut Vec<Finding>) {
     let cib = input.cib;
-    let (resource, top) = (&cib.resources[index], &cib.resources[cib.top(index)]);
+    let resource = &cib.resources[index];
+    let top = &cib.resources[cib.top(index)];
     let id = &resource.id;
     let as_meta_attribute = format!("as a meta-attribute of {id}");
 

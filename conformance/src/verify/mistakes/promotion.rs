@@ -75,7 +75,8 @@ impl<'a> Companions<'a> {
         let mut elsewhere = HashSet::new();
         let mut with_any_instance = HashMap::new();
         for colocation in &cib.colocations {
-            let (dependent, primary) = (colocation.dependent, colocation.primary);
+            let dependent = colocation.dependent;
+            let primary = colocation.primary;
             if colocation.score < 0
                 || dependent.1 == Role::Unpromoted
                 || primary.1 == Role::Unpromoted
@@ -132,7 +133,8 @@ fn can_part(scores: &Scores, resource: usize, clone: usize) -> bool {
     if cib.nodes.is_empty() {
         return true;
     }
-    let (own, clones) = (scores.allowed(resource), scores.allowed(clone));
+    let own = scores.allowed(resource);
+    let clones = scores.allowed(clone);
     let shared = own.iter().filter(|node| clones.contains(node)).count();
     let is_promoted_everywhere = cib.promoted_max(clone) >= Some(clones.len());
     shared > 0 && !(is_promoted_everywhere && shared == own.len())
@@ -140,7 +142,8 @@ fn can_part(scores: &Scores, resource: usize, clone: usize) -> bool {
 
 fn check_colocations(input: &Input, results: &mut Vec<Finding>) {
     let cib = input.cib;
-    let (companions, scores) = (Companions::new(cib), Scores::of(cib));
+    let companions = Companions::new(cib);
+    let scores = Scores::of(cib);
     // A rule about an attribute that the agent sets can do the work of a colocation.
     let placed_by_rules: HashSet<usize> = cib
         .placed_at_run_time
@@ -152,8 +155,10 @@ fn check_colocations(input: &Input, results: &mut Vec<Finding>) {
         .iter()
         .filter(|order| is_start_after_promotion(cib, order))
     {
-        let (clone, resource) = (cib.top(order.first.0), order.then.0);
-        let (own_set, promoted_set) = (companions.set(resource), companions.set(clone));
+        let clone = cib.top(order.first.0);
+        let resource = order.then.0;
+        let own_set = companions.set(resource);
+        let promoted_set = companions.set(clone);
         if own_set == promoted_set
             || placed_by_rules.contains(&own_set)
             || companions.elsewhere.contains(&(own_set, promoted_set))
@@ -161,7 +166,8 @@ fn check_colocations(input: &Input, results: &mut Vec<Finding>) {
         {
             continue;
         }
-        let (id, clone_id) = (&cib.resources[resource].id, &cib.resources[clone].id);
+        let id = &cib.resources[resource].id;
+        let clone_id = &cib.resources[clone].id;
         let (span, problem) = match companions.with_any_instance.get(&(own_set, clone)) {
             Some(colocation) => (
                 &colocation.span,
@@ -197,7 +203,8 @@ impl StartUp {
             .iter()
             .filter(|order| comes_up(&order.first.1) && comes_up(&order.then.1))
         {
-            let (first, then) = (cib.top(order.first.0), cib.top(order.then.0));
+            let first = cib.top(order.first.0);
+            let then = cib.top(order.then.0);
             start_up.graph.add_edge(first, then, ());
             if order.first.1 == Action::Promote {
                 start_up
@@ -249,7 +256,8 @@ fn check_orders(input: &Input, results: &mut Vec<Finding>) {
             if ordered.contains(&resource) {
                 continue;
             }
-            let (id, clone_id) = (&cib.resources[resource].id, &cib.resources[clone].id);
+            let id = &cib.resources[resource].id;
+            let clone_id = &cib.resources[clone].id;
             let (level, problem) = match start_up.graph.contains_edge(clone, resource) {
                 true => (Level::Should, "waits only for the clone's start"),
                 false => (Level::Advice, "does not wait for the promotion"),

@@ -49,7 +49,8 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
 
 fn without_notifications(input: &Input, index: usize) -> Option<Finding> {
     let cib = input.cib;
-    let (resource, clone) = (&cib.resources[index], &cib.resources[cib.top(index)]);
+    let resource = &cib.resources[index];
+    let clone = &cib.resources[cib.top(index)];
     // On the primitive itself, the option works in a bundle, and option-placement reports it in a clone.
     if !input.library.notified.contains(&resource.agent) || cib.has_meta(index, "notify") {
         return None;
@@ -73,7 +74,8 @@ fn in_plain_clone(input: &Input, index: usize) -> Option<Finding> {
     if cib.has_meta(index, "promotable") {
         return None;
     }
-    let (resource, clone) = (&cib.resources[index], &cib.resources[cib.top(index)]);
+    let resource = &cib.resources[index];
+    let clone = &cib.resources[cib.top(index)];
     let has_limit = ["promoted-max", "master-max"]
         .iter()
         .any(|name| clone.meta.contains_key(*name));

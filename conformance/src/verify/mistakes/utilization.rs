@@ -75,7 +75,8 @@ fn largest_capacity(cib: &Cib, name: &str) -> i64 {
 
 fn too_large(input: &Input, resource: &Resource) -> Option<Finding> {
     resource.utilization.iter().find_map(|(name, setting)| {
-        let (needed, offered) = (amount(setting)?, largest_capacity(input.cib, name));
+        let needed = amount(setting)?;
+        let offered = largest_capacity(input.cib, name);
         if needed <= offered || setting.conditional {
             return None;
         }

@@ -138,7 +138,8 @@ fn has_plain_agents(element: &Element) -> bool {
 pub fn convert(document: &Document, statements: &[Statement]) -> Result<Converted> {
     let mut script = String::new();
     let mut origins = Origins::default();
-    let (mut has_nodes, mut has_properties) = (false, false);
+    let mut has_nodes = false;
+    let mut has_properties = false;
     for statement in statements {
         let Some(checked) = check(statement).map_err(|flaw| document.error(&flaw))? else {
             continue;

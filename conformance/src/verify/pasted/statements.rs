@@ -144,7 +144,8 @@ pub fn blank_secrets(text: &str) -> String {
         let Some(secret) = secret else {
             return line.to_owned();
         };
-        let (start, end) = (secret.end(), line.trim_end().len());
+        let start = secret.end();
+        let end = line.trim_end().len();
         format!(
             "{}{}{}",
             &line[..start],

@@ -223,10 +223,8 @@ pub fn generated(seed: u64, count: usize) -> Vec<String> {
                 format!("attrd_updater {name} {node} {private} {command} {extra}")
             }
             _ => {
-                let (lifetime, command) = (
-                    any("|-l reboot"),
-                    any("-G|--get-value -Q|-D|-v #|--update #"),
-                );
+                let lifetime = any("|-l reboot");
+                let command = any("-G|--get-value -Q|-D|-v #|--update #");
                 format!(
                     "crm_master -r other {node} {lifetime} {}",
                     command.replace('#', &value)

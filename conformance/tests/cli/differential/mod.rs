@@ -184,7 +184,8 @@ fn reader() -> Reader {
 }
 
 fn compare(is_clone: bool, calls: impl IntoIterator<Item = String>) {
-    let (scratch, reader) = (Scratch::new(), reader());
+    let scratch = Scratch::new();
+    let reader = reader();
     let agent = asking_agent(&scratch);
     let calls = with_effects(
         ["crm_attribute -n stonith-enabled -v false".into()]
@@ -227,10 +228,8 @@ fn compare(is_clone: bool, calls: impl IntoIterator<Item = String>) {
         .stderr(std::fs::File::create(scratch.path("said")).unwrap())
         .spawn()
         .unwrap();
-    let (mut input, mut output) = (
-        node.stdin.take().unwrap(),
-        BufReader::new(node.stdout.take().unwrap()).lines(),
-    );
+    let mut input = node.stdin.take().unwrap();
+    let mut output = BufReader::new(node.stdout.take().unwrap()).lines();
     writeln!(
         input,
         "export LC_ALL=C OCF_RESOURCE_INSTANCE=test OCF_RESKEY_CRM_meta_on_node=n1\n{ASK}"
@@ -306,7 +305,8 @@ fn a_plain_resource_gets_the_answers_of_the_real_tools() {
 
 #[test]
 fn the_documented_gaps_are_refused_as_unsupported() {
-    let (scratch, calls) = (Scratch::new(), Vec::from_iter(lines(calls::UNSUPPORTED)));
+    let scratch = Scratch::new();
+    let calls = Vec::from_iter(lines(calls::UNSUPPORTED));
     let options = ["--pacemaker", "2.1.5"];
     for answer in of_stand_ins(
         &scratch,
@@ -347,10 +347,8 @@ fn options_used(text: &str) -> BTreeSet<(String, String)> {
             .replace_all(&text, &*tool)
             .into_owned();
     }
-    let (call, option) = (
-        Regex::new(&format!(r#"\b({tools})"?( [^|;&()`\n]*)"#)).unwrap(),
-        Regex::new(r" (--?[a-zA-Z1$][-a-zA-Z]*)").unwrap(),
-    );
+    let call = Regex::new(&format!(r#"\b({tools})"?( [^|;&()`\n]*)"#)).unwrap();
+    let option = Regex::new(r" (--?[a-zA-Z1$][-a-zA-Z]*)").unwrap();
     let code = text
         .lines()
         .filter(|line| !line.trim_start().starts_with('#') && !line.contains("ocf_log"));

@@ -83,7 +83,8 @@ fn device(parameters: &str) -> String {
 /// What the scheduler does from a cold start, and then after the changes, with single spaces.
 fn transitions(cib: &str, changes: &[&str]) -> [String; 2] {
     let scratch = Scratch::new();
-    let (cold, warm) = (scratch.file("cold.xml", cib), scratch.path("warm.xml"));
+    let cold = scratch.file("cold.xml", cib);
+    let warm = scratch.path("warm.xml");
     let first = program("crm_simulate", &["-S", "-x", &cold, "-O", &warm]).exits(0);
     let second = program("crm_simulate", &[&["-S", "-x", &warm], changes].concat()).exits(0);
     [first, second].map(|ran| ran.out.split_whitespace().collect::<Vec<_>>().join(" "))

@@ -84,7 +84,8 @@ pub fn spool(site: Site, names: &[WalFile]) -> Result {
 
 /// Before a start. As a standby the server would remove what it had yet to archive as a primary.
 pub fn spool_backlog(site: Site, config: &Config) -> Result {
-    let (data, names) = (site.data(), archive::ready(site));
+    let data = site.data();
+    let names = archive::ready(site);
     if names.is_empty() || command(config).is_none() {
         return Ok(());
     }
@@ -103,10 +104,8 @@ pub fn unspool(site: Site, names: &[WalFile]) -> Result {
 }
 
 pub fn give_up(site: Site, names: &[WalFile]) -> Result {
-    let (spool, place) = (
-        site.data().join(SPOOL),
-        files::keep_dir(site)?.join(REFUSED),
-    );
+    let spool = site.data().join(SPOOL);
+    let place = files::keep_dir(site)?.join(REFUSED);
     site.cx.warn(format_args!(
         "the archive works but refuses {} files, which move to {}",
         names.len(),

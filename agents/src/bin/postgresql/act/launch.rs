@@ -60,7 +60,8 @@ pub fn note_volumes(site: Site) -> Result {
         site.note(processes::HOME_NOTE)?,
         processes::identity(site.data()).unwrap_or_default(),
     )?;
-    let (path, text) = (mounts::file(site), notes::encode(&mounts::current(site)?)?);
+    let path = mounts::file(site);
+    let text = notes::encode(&mounts::current(site)?)?;
     if fs::read_to_string(&path).is_ok_and(|old| old == text) {
         return Ok(());
     }
@@ -72,10 +73,8 @@ pub fn note_volumes(site: Site) -> Result {
 
 /// Each monitor of a primary does this, so it does not wait for the disk. An older note only recognises less.
 pub fn note_flushed(site: Site, term: u64, point: Point) -> Result {
-    let (path, text) = (
-        rollback::file(site),
-        notes::encode(&Flushed { term, point })?,
-    );
+    let path = rollback::file(site);
+    let text = notes::encode(&Flushed { term, point })?;
     if fs::read_to_string(&path).is_ok_and(|old| old == text) {
         return Ok(());
     }
@@ -121,10 +120,8 @@ fn set_foreign_timelines_aside(site: Site) -> Result {
         .rev()
         .take_while(|timeline| !wal::history(site, *timeline).passes(own))
     {
-        let (from, to) = (
-            wal::history_file(site, timeline),
-            files::keep_dir(site)?.join(History::file_name(timeline)),
-        );
+        let from = wal::history_file(site, timeline);
+        let to = files::keep_dir(site)?.join(History::file_name(timeline));
         site.as_owner(|| fs::copy(&from, to).and_then(|_| fs::remove_file(&from)))??;
     }
     Ok(())
@@ -163,7 +160,8 @@ fn prepare_log(site: Site) -> Result<PathBuf> {
 }
 
 pub fn launch(site: Site, raised: &[String], uses_archive: bool) -> Result {
-    let (parameters, config) = (site.parameters, config::read(site)?);
+    let parameters = site.parameters;
+    let config = config::read(site)?;
     let basics = settings::basics(&config, site.policy().is_sync, parameters.wal_retention);
     archive::spool_backlog(site, &config)?;
     unlogged::preserve(site).explain("cannot keep the unlogged tables")?;

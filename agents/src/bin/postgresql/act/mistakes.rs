@@ -47,7 +47,8 @@ fn disable_blocking_lines(site: Site) -> Result {
 
 fn disable(mistake: &Mistake) -> Result {
     let path = mistake.file.canonicalize()?;
-    let (text, permissions) = (fs::read(&path)?, path.metadata()?.permissions());
+    let text = fs::read(&path)?;
+    let permissions = path.metadata()?.permissions();
     let mut lines: Vec<Vec<u8>> = text
         .split_inclusive(|&byte| byte == b'\n')
         .map(Vec::from)

@@ -27,7 +27,9 @@ use crate::site::Site;
 
 impl Node for Site<'_> {
     fn act(&self, action: &Action) -> Result {
-        let (site, cx, board) = (*self, self.cx, Board(self.cx));
+        let site = *self;
+        let cx = self.cx;
+        let board = Board(self.cx);
         cx.debug(format_args!("{action:?}"));
         match action {
             Action::Inform(text) => cx.info(text),

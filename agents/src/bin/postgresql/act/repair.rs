@@ -81,10 +81,8 @@ pub fn begin(site: Site, kind: RepairKind, source: &Record) -> Result {
 }
 
 pub fn end(site: Site) -> Result {
-    let (worker, marker) = (
-        site.worker("")?,
-        site.parameters.keep_dir().join(UNFINISHED),
-    );
+    let worker = site.worker("")?;
+    let marker = site.parameters.keep_dir().join(UNFINISHED);
     // A rewind that is cut short leaves nothing to start from.
     let is_rewinding = || {
         site.as_owner(|| std::fs::read_to_string(&marker).is_ok_and(|text| text.contains("rewind")))

@@ -223,7 +223,8 @@ pub fn keep_through(site: Site, replayed: Point, promote: impl FnOnce() -> Resul
     if !has_shelters(site) {
         return promote();
     }
-    let (data, path) = (site.data(), site.data().join(NOTE));
+    let data = site.data();
+    let path = site.data().join(NOTE);
     let bytes = site.as_owner(|| read_if_there(&path))??;
     let Note { checkpoint } =
         notes::decode(&bytes).explain(format_args!("cannot read {}", path.display()))?;

@@ -27,7 +27,8 @@ pub fn verdict(
     else {
         return None;
     };
-    let (node, record) = (&facts.policy.node, facts.record());
+    let node = &facts.policy.node;
+    let record = facts.record();
     let verdict = elect(&Ballot {
         node,
         system: own.system,

@@ -34,7 +34,8 @@ pub fn read_if_there(path: &Path) -> Result<Vec<u8>> {
 
 /// Mistakes in the files are left for the server to name.
 pub fn read(site: Site) -> Result<Config> {
-    let (main, auto) = (main_file(site)?, site.data().join(AUTO_CONF));
+    let main = main_file(site)?;
+    let auto = site.data().join(AUTO_CONF);
     let mut config = Config::default();
     site.as_owner(|| {
         include(&mut config, &main, 0)?;

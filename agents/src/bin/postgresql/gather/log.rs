@@ -72,7 +72,8 @@ pub fn cause(log: &str) -> Option<String> {
 }
 
 pub fn complaint(site: Site) -> Option<String> {
-    let (own, config) = (site.log_file(), config::read(site).unwrap_or_default());
+    let own = site.log_file();
+    let config = config::read(site).unwrap_or_default();
     let collected_in = site
         .data()
         .join(config.value("log_directory").unwrap_or("log"));

@@ -151,7 +151,8 @@ pub fn check(site: Site) -> Result {
     if site.copy_request().is_ok_and(|request| request.is_some()) {
         return Ok(());
     }
-    let (point, node) = (point.display(), site.cx.node());
+    let point = point.display();
+    let node = site.cx.node();
     Err(Error::host(format!(
         "{point} is not mounted; mount it, or to do without it run `ocfkit-pg copy {node}`"
     )))

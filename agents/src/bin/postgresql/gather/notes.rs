@@ -106,7 +106,8 @@ pub fn debt(data: &Path) -> Result<Option<Debt>> {
 /// The end of a file that may be long.
 pub fn tail(path: &Path) -> String {
     let read = || {
-        let (mut file, mut bytes) = (fs::File::open(path)?, Vec::new());
+        let mut file = fs::File::open(path)?;
+        let mut bytes = Vec::new();
         file.seek(SeekFrom::Start(
             file.metadata()?.len().saturating_sub(64 << 10),
         ))?;

@@ -33,7 +33,9 @@ fn refuse(fixes: Vec<String>) -> Result {
 
 /// What rules out a start.
 pub fn check(site: Site) -> Result {
-    let (parameters, owner, data) = (site.parameters, site.owner()?, site.data().display());
+    let parameters = site.parameters;
+    let owner = site.owner()?;
+    let data = site.data().display();
     refuse(site.policy().mistake.into_iter().collect())?;
     for name in [
         "pg_ctl",
@@ -44,7 +46,8 @@ pub fn check(site: Site) -> Result {
     ] {
         site.program(name).check().explain("set bindir")?;
     }
-    let (is_empty, is_unfinished) = (control::is_empty(site), control::is_unfinished(site));
+    let is_empty = control::is_empty(site);
+    let is_unfinished = control::is_unfinished(site);
     let is_copy_requested = || site.copy_request().is_ok_and(|request| request.is_some());
     mounts::check(site)?;
     let problem = match (site.version(), site.data().metadata()) {
@@ -132,11 +135,9 @@ pub fn review(site: Site) -> Result {
             .then(|| output.stdout().trim_end_matches('\n').into())
             .ok_or_else(complaint)
     };
-    let (config, directory, hba_file) = (
-        config::read(site)?,
-        resolved("data_directory")?,
-        resolved("hba_file")?,
-    );
+    let config = config::read(site)?;
+    let directory = resolved("data_directory")?;
+    let hba_file = resolved("hba_file")?;
     let rules = site.as_owner(|| std::fs::read(hba_file).unwrap_or_default())?;
     for advice in audit::doubts(
         &config,

@@ -55,7 +55,8 @@ pub fn template(site: Site, config: &Config) -> Result<String> {
 /// Whether a host is one of these under any name, as `pg_basebackup -R` leaves it. A slow resolver gets a second.
 fn is_among(host: &str, others: Vec<String>) -> bool {
     let addresses = |name: &str| (name, 0).to_socket_addrs().into_iter().flatten();
-    let (host, (send, receive)) = (host.to_owned(), mpsc::channel());
+    let host = host.to_owned();
+    let (send, receive) = mpsc::channel();
     std::thread::spawn(move || {
         let is_same = |other: &String| {
             addresses(other).any(|address| addresses(&host).any(|own| own == address))

@@ -176,7 +176,8 @@ pub fn parse_line(line: &[u8]) -> Option<(String, String)> {
 
 /// The settings among the server's arguments.
 pub fn parse_options(words: &[String]) -> Vec<Setting> {
-    let (mut words, mut settings) = (words.iter(), Vec::new());
+    let mut words = words.iter();
+    let mut settings = Vec::new();
     while let Some(word) = words.next() {
         let Some((flag, attached)) = word.split_at_checked(2) else {
             continue;
@@ -250,7 +251,8 @@ impl AutoConf {
         let managed: Vec<&str> = last(MANAGED)
             .map(|list| list.split_terminator(',').collect())
             .unwrap_or_default();
-        let (mut theirs, mut ours) = (Vec::new(), BTreeMap::new());
+        let mut theirs = Vec::new();
+        let mut ours = BTreeMap::new();
         for ((number, line), (name, value)) in (1..).zip(lines).zip(&parsed) {
             let line = line.strip_suffix(b"\n").unwrap_or(line);
             match name.strip_prefix(DISPLACED) {
@@ -275,7 +277,8 @@ impl AutoConf {
                 None => self.ours.remove(*name),
             };
         }
-        let (mut bytes, mut masks) = (Vec::new(), BTreeMap::new());
+        let mut bytes = Vec::new();
+        let mut masks = BTreeMap::new();
         for (_, line) in &self.theirs {
             match parse_line(line).filter(|(name, _)| self.ours.contains_key(name)) {
                 Some((name, _)) => {

@@ -59,10 +59,12 @@ pub fn parse(text: &str) -> Option<Options> {
                 .collect(),
         );
     }
-    let (mut options, mut rest) = (BTreeMap::new(), text.trim());
+    let mut options = BTreeMap::new();
+    let mut rest = text.trim();
     while !rest.is_empty() {
         let (key, tail) = rest.split_once('=')?;
-        let (is_quoted, mut value) = (tail.trim_start().starts_with('\''), String::new());
+        let is_quoted = tail.trim_start().starts_with('\'');
+        let mut value = String::new();
         let mut chars = tail.trim_start()[usize::from(is_quoted)..].chars();
         while let Some(c) = chars.next().filter(|c| {
             if is_quoted {

@@ -39,7 +39,8 @@ pub fn hand_over(node: &impl Node, peers: Vec<String>) -> Result {
 
 /// A monitor's part.
 pub fn upkeep(node: &impl Node, server: &Server) -> Result {
-    let (old, now) = (node.memo(), node.now());
+    let old = node.memo();
+    let now = node.now();
     if !archive::is_due(&old.archive, now) {
         return Ok(());
     }

@@ -29,7 +29,8 @@ pub enum Notice {
 }
 
 pub fn stop(node: &impl Node) -> Result {
-    let (memo, may_write) = (node.memo(), node.may_write());
+    let memo = node.memo();
+    let may_write = node.may_write();
     perform(node, &[Action::EndRepair, Action::ShutDown])?;
     if memo.is_async_primary || !node.policy().is_sync {
         primary::record_last_commit(node).or_else(|error| warn(node, error))?;

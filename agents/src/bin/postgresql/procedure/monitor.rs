@@ -25,7 +25,8 @@ pub struct Observation {
 }
 
 pub fn observe(node: &impl Gather, call: &Call, server: Server) -> Observation {
-    let (memo, is_recurring) = (node.memo(), call.purpose == Purpose::Monitor);
+    let memo = node.memo();
+    let is_recurring = call.purpose == Purpose::Monitor;
     let state = health::of_server(&server, node.may_write(), call.purpose == Purpose::Probe);
     let mut seen = Observation {
         state,
@@ -190,7 +191,8 @@ fn note_flushed(node: &impl Node, server: &Server) -> Result {
 
 /// Looks for what would spoil the next start or failover, and shows it.
 fn look_ahead(node: &impl Node) -> Result {
-    let (old, room) = (node.memo(), node.room());
+    let old = node.memo();
+    let room = node.room();
     let mut new = old.clone();
     new.full_since = (!room.is_writable()).then(|| old.full_since.unwrap_or(node.now()));
     new.proofreading = node
@@ -203,7 +205,8 @@ fn look_ahead(node: &impl Node) -> Result {
 
 /// A start does these too, but the agent and its parameters can change under a running server.
 fn tidy(node: &impl Node) -> Result {
-    let (old, now) = (node.memo(), node.now());
+    let old = node.memo();
+    let now = node.now();
     if old.tidied_at.is_some_and(|at| now < at + TIDY_EVERY) {
         return Ok(());
     }
@@ -221,7 +224,8 @@ fn tidy(node: &impl Node) -> Result {
 
 /// Shows in crm_mon why a node is degraded. An exit reason stays as it first was, so it cannot show progress.
 fn show(node: &impl Node, line: Option<&str>) -> Result {
-    let (old, now) = (node.memo(), node.now());
+    let old = node.memo();
+    let now = node.now();
     if !health::should_show(&old, line, now) {
         return Ok(());
     }

@@ -24,7 +24,8 @@ pub fn tend(node: &impl Node, call: &Call, mut first: Option<Server>) -> Result 
         let Server::Primary(facts) = &server else {
             return Ok(true);
         };
-        let (old, peers) = (node.memo(), node.peers());
+        let old = node.memo();
+        let peers = node.peers();
         let view = primary::View {
             policy: &policy,
             server: facts,
@@ -82,7 +83,9 @@ pub fn demote(node: &impl Node, call: &Call, stop_follows: bool) -> Result {
 
 /// The guarantee may have been lifted since the last monitor.
 fn note_lapse(node: &impl Node) -> Result {
-    let (policy, memo, peers) = (node.policy(), node.memo(), node.peers());
+    let policy = node.policy();
+    let memo = node.memo();
+    let peers = node.peers();
     let Some(Server::Primary(server)) = policy.is_sync.then(|| node.server()) else {
         return Ok(());
     };

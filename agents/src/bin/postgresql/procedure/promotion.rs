@@ -101,7 +101,8 @@ impl<N: Node> Candidate for Contender<'_, N> {
     }
 
     fn take_over(&self, facts: &Facts, poll: &Poll<Point>, grounds: Grounds) -> Result<bool> {
-        let (node, own) = (self.node, facts.place.as_ref().ok_or_else(unplaced)?);
+        let node = self.node;
+        let own = facts.place.as_ref().ok_or_else(unplaced)?;
         if !grounds.is_lossy || !own.has_archive || self.has_tried_archive.replace(true) {
             return take_over(node, facts, own, &poll.reports, grounds).map(|()| true);
         }
@@ -191,7 +192,8 @@ fn take_in(
         (memo.source, memo.published) = (Source::Peer, None)
     })?;
     node.act(&source)?;
-    let (mut reached, mut is_done) = (None, false);
+    let mut reached = None;
+    let mut is_done = false;
     loop {
         let has_moved = wait(node, stall, || {
             let Server::Standby(replica) = node.server() else {
@@ -217,7 +219,8 @@ fn take_over(
     let timeline = node.free_timeline(promotion::highest_timeline(own, facts.record()));
     let (record, followers) =
         promotion::record(&facts.policy, own, facts.record(), heard, timeline);
-    let (term, witnesses) = (record.term, record.witnesses.clone());
+    let term = record.term;
+    let witnesses = record.witnesses.clone();
     let quorum = witnesses.clone().map(|nodes| Quorum {
         count: record.spare + 1,
         nodes,

@@ -51,7 +51,8 @@ pub fn survey(
     server: Server,
     known: Option<Cluster>,
 ) -> Result<Facts> {
-    let (memo, now) = (node.memo(), node.now());
+    let memo = node.memo();
+    let now = node.now();
     let is_routine = standby::is_routine(&server, &memo, now) && call.purpose != Purpose::Change;
     let repair = matches!(server, Server::Down(_))
         .then(|| node.repair())
@@ -67,7 +68,8 @@ pub fn survey(
         .as_ref()
         .and_then(|cluster| cluster.record.as_ref().filter(|_| cluster.lead.is_some()));
     let is_down = matches!(server, Server::Down(_)) && repair.is_none();
-    let (disk, room) = (is_down.then(|| node.disk()).transpose()?, node.room());
+    let disk = is_down.then(|| node.disk()).transpose()?;
+    let room = node.room();
     let place = match &server {
         Server::Down(_) if matches!(disk, Some(Disk::Whole(_))) && !room.is_writable() => {
             let reach = node.last_commit().map_or(Reach::Unknown, Reach::AtMost);
@@ -142,13 +144,11 @@ pub fn advance(
             .clone()
             .filter(|_| !wrote)
             .map(|cluster| (cluster, asked_at));
-        let (facts, waited) = (
-            Facts {
-                memo: decision.memo,
-                ..facts
-            },
-            node.now() - began,
-        );
+        let facts = Facts {
+            memo: decision.memo,
+            ..facts
+        };
+        let waited = node.now() - began;
         let has_launched = matches!(decision.actions.last(), Some(Action::Launch { .. }));
         let pause = if decision.actions.is_empty() {
             waited

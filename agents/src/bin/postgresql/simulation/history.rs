@@ -124,7 +124,8 @@ fn policy(random: &mut Rng, nodes: usize) -> Policy {
             .into_iter()
             .collect()
     };
-    let (never_sync, never_promote) = (perhaps_one(is_sync && nodes > 2, 0), perhaps_one(true, 1));
+    let never_sync = perhaps_one(is_sync && nodes > 2, 0);
+    let never_promote = perhaps_one(true, 1);
     Policy {
         is_sync,
         sync_standbys: if is_sync && random.bool() {
@@ -148,7 +149,8 @@ fn policy(random: &mut Rng, nodes: usize) -> Policy {
 impl History {
     pub fn generate(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
-        let (nodes, mut second) = ([2, 3, 3, 3, 4, 5, 5][random.usize(..7)], 5);
+        let nodes = [2, 3, 3, 3, 4, 5, 5][random.usize(..7)];
+        let mut second = 5;
         // Half of the histories begin with a cluster that is whole.
         second += 60 * u64::from(random.bool());
         let policy = policy(&mut random, nodes);

@@ -37,11 +37,9 @@ fn search(
     seeds: std::ops::Range<u64>,
     flaw: Option<Flaw>,
 ) -> Result<Tally, (Box<History>, Violation)> {
-    let (next, total, failure) = (
-        AtomicU64::new(seeds.start),
-        Mutex::new(Tally::default()),
-        Mutex::new(Vec::new()),
-    );
+    let next = AtomicU64::new(seeds.start);
+    let total = Mutex::new(Tally::default());
+    let failure = Mutex::new(Vec::new());
     let work = || {
         while let Some(seed) =
             Some(next.fetch_add(1, Ordering::Relaxed)).filter(|seed| *seed < seeds.end)
@@ -76,10 +74,8 @@ fn no_history_breaks_a_promise() {
     let number = |name: &str, default: u64| {
         std::env::var(name).map_or(default, |value| value.parse().unwrap())
     };
-    let (first, count) = (
-        number("SIMULATION_SEED", 0),
-        number("SIMULATION_HISTORIES", 2000),
-    );
+    let first = number("SIMULATION_SEED", 0);
+    let count = number("SIMULATION_HISTORIES", 2000);
     let tally = search(first..first + count, None).unwrap_or_else(|(history, _)| {
         let oracle = pacemaker::play(&history, true);
         panic!(

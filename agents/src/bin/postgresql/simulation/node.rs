@@ -151,7 +151,8 @@ impl Gather for Agent<'_> {
             Process::Stopping => Server::Stopping,
             Process::Recovering { .. } => Server::Recovering(Recovery::default()),
             Process::Primary => {
-                let (primary, followers) = (self.primary(&world), world.followers(self.node));
+                let primary = self.primary(&world);
+                let followers = world.followers(self.node);
                 let world = &mut *world;
                 world.oracle.see_followers(&followers, &world.policy);
                 Server::Primary(primary)
@@ -218,7 +219,8 @@ impl Gather for Agent<'_> {
             Server::Primary(primary) => (primary.point.lsn, Reach::Unknown),
             _ => unreachable!(),
         };
-        let (point, history) = (machine.point(lsn as usize), machine.history(lsn as usize));
+        let point = machine.point(lsn as usize);
+        let history = machine.history(lsn as usize);
         let is_incomplete = machine.end() < machine.debt;
         Ok(Place {
             is_incomplete,
@@ -292,7 +294,8 @@ impl Gather for Agent<'_> {
     }
 
     fn history(&self, record: &Record) -> Option<History> {
-        let (world, source) = (self.run().ok()?, index(&record.node));
+        let world = self.run().ok()?;
+        let source = index(&record.node);
         let machine = &world.machines[source];
         let is_known = world.are_linked(self.node, source)
             && machine.is_open()
@@ -427,8 +430,9 @@ impl Node for Agent<'_> {
                 if world.is_full(node) {
                     return Err(Error::attempt("there is no room"));
                 }
-                let (now, is_sync, machine) =
-                    (world.now, world.policy.is_sync, &mut world.machines[node]);
+                let now = world.now;
+                let is_sync = world.policy.is_sync;
+                let machine = &mut world.machines[node];
                 machine.process = Process::Recovering {
                     until: machine.slow_until.max(now),
                 };

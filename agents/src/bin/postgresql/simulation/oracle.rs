@@ -339,10 +339,8 @@ impl Oracle {
         };
         // Only a primary can rewind a node, so one that is never promoted cannot help one that has diverged.
         let has_diverged = |node: &usize| {
-            let (own, mut barred) = (
-                &machines[*node],
-                policy.never_promote.iter().map(|it| &machines[index(it)]),
-            );
+            let own = &machines[*node];
+            let mut barred = policy.never_promote.iter().map(|it| &machines[index(it)]);
             barred.any(|other| !own.is_prefix_of(other) && !other.is_prefix_of(own))
         };
         let is_candidate = |node: &usize| {

@@ -49,7 +49,8 @@ pub fn play(history: &History, is_traced: bool) -> Oracle {
         world: &world,
         members: vec![Member::default(); history.nodes],
     };
-    let (mut was_owed, mut was_spared) = (false, false);
+    let mut was_owed = false;
+    let mut was_spared = false;
     loop {
         cluster.turn();
         let world = &mut *world.borrow_mut();
@@ -173,7 +174,8 @@ impl Pacemaker<'_> {
             .map(name)
             .collect();
         peers.sort();
-        let (active_peers, nodes) = (Some(peers), self.members.len());
+        let active_peers = Some(peers);
+        let nodes = self.members.len();
         let call = Call {
             primary,
             purpose,
@@ -357,7 +359,8 @@ impl Pacemaker<'_> {
             .iter()
             .map(|machine| machine.score)
             .collect();
-        let (wanted, flaw) = (self.world.borrow().wanted_primary, self.world.borrow().flaw);
+        let wanted = self.world.borrow().wanted_primary;
+        let flaw = self.world.borrow().flaw;
         let weight = |node: usize| match scores[node] {
             Some(Score::Preference(score)) if flaw != Some(Flaw::NoScores) => {
                 Some((wanted == Some(node), score, node))
@@ -458,10 +461,8 @@ impl Pacemaker<'_> {
 
     fn stop(&mut self, node: usize) -> Option<()> {
         let has_tools = || self.now() >= self.world.borrow().machines[node].toolless_until;
-        let (had_tools, was_last_primary) = (
-            has_tools(),
-            self.world.borrow().oracle.last_primary == Some(node),
-        );
+        let had_tools = has_tools();
+        let was_last_primary = self.world.borrow().oracle.last_primary == Some(node);
         let is_async = !self.world.borrow().policy.is_sync;
         self.world
             .borrow_mut()

@@ -204,7 +204,8 @@ impl World {
         }) else {
             return;
         };
-        let (own, source) = (&self.machines[node], &self.machines[stream.source]);
+        let own = &self.machines[node];
+        let source = &self.machines[stream.source];
         // With its replay held, it gets no further than the end of its timeline.
         let is_stuck = is_blocked && source.is_open() && own.end().timeline < source.end().timeline;
         let is_new = own.stream.is_none();
@@ -226,7 +227,8 @@ impl World {
             } else {
                 Vec::new()
             };
-            let (claimed, machine) = (source.wal.len(), &mut self.machines[node]);
+            let claimed = source.wal.len();
+            let machine = &mut self.machines[node];
             machine.wal.extend(news);
             stream.flushed = if self.flaw == Some(Flaw::LyingDisks) {
                 claimed
@@ -284,7 +286,8 @@ impl World {
         job.is_done = !job.has_failed && self.now >= job.ends;
         if job.is_done {
             let source = &self.machines[job.source];
-            let (mut wal, debt) = (source.wal.clone(), source.end());
+            let mut wal = source.wal.clone();
+            let debt = source.end();
             // As from clone_command.
             if job.kind == RepairKind::Copy && self.random.u8(..3) == 0 {
                 wal.truncate(
@@ -311,7 +314,8 @@ impl World {
 
     /// Lets the faults happen that are due, or that wait for this action of this node.
     pub fn strike(&mut self, moment: Option<(usize, &str)>) {
-        let (now, primary) = (self.now, self.primary());
+        let now = self.now;
+        let primary = self.primary();
         let victim = |fault: &Fault| match (fault.target, moment) {
             _ if now < fault.second * 1000 => None,
             (Target::Before(wanted), Some((node, action))) if wanted == action => Some(node),

@@ -137,7 +137,8 @@ fn run(job: &Job, command: &str) -> Outcome {
         .stderr(pipe)
         .spawn()?;
     tell_progress("running clone_command");
-    let (mut said, mut told_at) = (VecDeque::new(), Instant::now());
+    let mut said = VecDeque::new();
+    let mut told_at = Instant::now();
     for line in lines(output) {
         if told_at.elapsed() >= Duration::from_secs(1) {
             tell_progress(&line);

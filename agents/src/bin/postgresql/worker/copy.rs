@@ -43,7 +43,8 @@ pub fn copy(job: &Job) -> Outcome {
             .map(PathBuf::from),
     )?;
 
-    let (aside, wal) = (job.new_place("data")?, job.data.join("pg_wal"));
+    let aside = job.new_place("data")?;
+    let wal = job.data.join("pg_wal");
     for dir in layout
         .tablespaces
         .iter()
@@ -211,12 +212,10 @@ fn install(job: &Job, stage: &Path, aside: &Path) -> std::io::Result<()> {
         .into_iter()
         .filter(|(_, dir)| dir.ends_with(STAGE))
     {
-        let (dir, place) = (
-            staged.parent().unwrap_or(&staged),
-            aside
-                .join("pg_tblspc")
-                .join(link.file_name().unwrap_or_default()),
-        );
+        let dir = staged.parent().unwrap_or(&staged);
+        let place = aside
+            .join("pg_tblspc")
+            .join(link.file_name().unwrap_or_default());
         for (name, _) in entries(&staged)?
             .into_iter()
             .filter(|(name, _)| dir.join(name).exists())

@@ -73,10 +73,8 @@ pub fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
 
 /// Moves a file, a link or a tree, also to another file system or into a directory that exists. A mount point stays.
 pub fn relocate(from: &Path, to: &Path) -> io::Result<()> {
-    let (kind, parent) = (
-        from.symlink_metadata()?.file_type(),
-        to.parent().unwrap_or(to),
-    );
+    let kind = from.symlink_metadata()?.file_type();
+    let parent = to.parent().unwrap_or(to);
     fs::create_dir_all(parent)?;
     if !kind.is_dir() && to.symlink_metadata().is_ok() {
         return Err(io::Error::new(

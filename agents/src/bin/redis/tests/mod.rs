@@ -488,7 +488,8 @@ fn a_replica_that_hears_nothing_is_not_receiving_though_its_link_is_up() -> Resu
     let mut client = connect(trio.0.node(A))?;
     client.send_packed_command(&redis::cmd("DEBUG").arg("SLEEP").arg(9).get_packed_command())?;
     let replica = trio.0.node(B);
-    let (agent, cx) = (replica.agent()?, replica.context());
+    let agent = replica.agent()?;
+    let cx = replica.context();
     assert!(agent.is_receiving(&cx)?);
     cx.within(Duration::from_secs(8))
         .wait_until("the silence", || Ok(!agent.is_receiving(&cx)?))

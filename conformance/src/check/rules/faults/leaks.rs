@@ -15,7 +15,8 @@ const BATCH: usize = 4;
 
 fn check(lab: &Lab) -> Judged {
     lab.in_every_state(|case, state| {
-        let (mut files, mut processes) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut processes = Vec::new();
         for _ in 0..3 {
             for _ in 0..BATCH {
                 case.call(if state == State::Stopped {

@@ -106,14 +106,16 @@ struct Second {
 }
 
 fn second_parameters(lab: &Lab) -> Judged<Second> {
-    let (mut changes, mut shared) = (Vec::new(), None);
+    let mut changes = Vec::new();
+    let mut shared = None;
     let declares_unique = lab
         .metadata
         .parameters
         .iter()
         .any(|it| it.is_unique() && lab.given(&it.name).is_some());
     for parameter in &lab.metadata.parameters {
-        let (name, given) = (&parameter.name, lab.given(&parameter.name));
+        let name = &parameter.name;
+        let given = lab.given(&parameter.name);
         let Some(value) = lab.value(parameter) else {
             continue;
         };

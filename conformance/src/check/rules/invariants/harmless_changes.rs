@@ -26,7 +26,8 @@ fn check(_: &Lab, _: &Footprint, run: &Experiment) -> Judged {
         .iter()
         .take_while(|step| is_harmless || step.abandoned.is_none())
     {
-        let (call, op) = (step.answered()?, step.call.action.op());
+        let call = step.answered()?;
+        let op = step.call.action.op();
         state = op.map_or(state, Op::goal);
         if op.map_or(step.reports() == Some(state), |_| call.succeeded()) {
             continue;

@@ -28,7 +28,8 @@ fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
         given.any(|time| time >= idle && time < idle + FOR_NOTHING)
     };
     let judge = |(index, step): (usize, &Step)| {
-        let (slept, before) = (step.call.outcome.idle, &run.steps[index.saturating_sub(1)]);
+        let slept = step.call.outcome.idle;
+        let before = &run.steps[index.saturating_sub(1)];
         // What publishes attributes may be measuring over an interval.
         let may_measure = !step.is(Op::Stop)
             && footprint

@@ -23,7 +23,8 @@ fn check(lab: &Lab) -> Judged {
                     case.wrong(&call, "0, since the resource starts with these parameters");
                 // An agent that is only ever a clone may insist on that, and tools cannot say so.
                 case.disturb("the variables of a clone are added");
-                let (mode, notify) = (lab.survey.mode, lab.is_notified());
+                let mode = lab.survey.mode;
+                let notify = lab.is_notified();
                 case.alter = Some(Box::new(move |variables| {
                     variables.add_clone(mode, 0, notify)
                 }));

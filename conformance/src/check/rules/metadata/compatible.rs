@@ -33,11 +33,9 @@ fn check(description: &Description) -> Judged<Vec<Flaw>> {
         })
         .collect();
     for parameter in &metadata.parameters {
-        let (name, new, old) = (
-            &parameter.name,
-            &now.parameters[&parameter.name],
-            before.parameters.get(&parameter.name),
-        );
+        let name = &parameter.name;
+        let new = &now.parameters[&parameter.name];
+        let old = before.parameters.get(&parameter.name);
         if new.required && !old.is_some_and(|old| old.required) {
             let message = format!("the parameter {name} is newly required");
             flaws.push(

@@ -44,7 +44,8 @@ impl View<'_> {
 
     /// What the policy asks for, with the standbys that there are.
     pub(super) fn wanted_quorum(&self) -> Quorum {
-        let (followers, (awaited, until)) = (self.sync_followers(), &self.memo.awaited);
+        let followers = self.sync_followers();
+        let (awaited, until) = &self.memo.awaited;
         let followers_and = |others: &[String]| -> Vec<String> {
             let is_among = |peer: &&String| followers.contains(peer) || others.contains(peer);
             self.peers
@@ -139,7 +140,8 @@ impl View<'_> {
 
 /// One step towards a record that says exactly who can acknowledge and how many must, and towards that being the policy.
 pub(super) fn keep(view: &View, record: &mut Record, decision: &mut Decision) {
-    let (wanted, acknowledgers) = (view.wanted_quorum(), view.acknowledgers());
+    let wanted = view.wanted_quorum();
+    let acknowledgers = view.acknowledgers();
     let witnesses = record.witnesses.clone().unwrap_or_default();
     let loophole = view.loophole(
         if record.has_lapsed() {
@@ -172,10 +174,8 @@ pub(super) fn keep(view: &View, record: &mut Record, decision: &mut Decision) {
             .push(Action::Warn(format!("the no-loss guarantee {news}")));
     }
     decision.memo.lapse = lapse;
-    let (setting, has_enough) = (
-        &view.server.synchronous_names,
-        view.sync_followers().len() >= wanted.count,
-    );
+    let setting = &view.server.synchronous_names;
+    let has_enough = view.sync_followers().len() >= wanted.count;
     let is_new = |nodes: &[String]| wanted.nodes.iter().any(|node| !nodes.contains(node));
     let require = |decision: &mut Decision| {
         decision

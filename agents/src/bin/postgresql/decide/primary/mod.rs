@@ -120,7 +120,8 @@ impl View<'_> {
     }
 
     fn circumstances(&self) -> String {
-        let (timeline, lacks_slots) = (self.server.point.timeline, self.lacks_slots());
+        let timeline = self.server.point.timeline;
+        let lacks_slots = self.lacks_slots();
         let nodes = (
             self.followers(),
             self.copying(),
@@ -266,7 +267,8 @@ fn adoption(policy: &Policy, place: &Place, last: Option<&Record>) -> Record {
 }
 
 fn look_after_standbys(view: &View, term: u64, oldest: Option<u64>, decision: &mut Decision) {
-    let (followers, circumstances) = (view.followers(), view.circumstances());
+    let followers = view.followers();
+    let circumstances = view.circumstances();
     let is_lost = |peer: &&String| view.slot(peer).is_some_and(|slot| slot.is_lost);
     decision.actions.extend(
         view.peers

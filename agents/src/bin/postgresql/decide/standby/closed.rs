@@ -225,7 +225,9 @@ impl<'a> Turn<'a> {
             && self.facts.cluster.is_some()
             && self.facts.record().is_none_or(gives_way);
         if claims {
-            let (node, system, point) = (node.clone(), stored.system, stored.checkpoint);
+            let node = node.clone();
+            let system = stored.system;
+            let point = stored.checkpoint;
             let timeline = point.timeline;
             let claim = Record {
                 node,

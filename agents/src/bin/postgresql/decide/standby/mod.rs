@@ -200,10 +200,8 @@ impl<'a> Turn<'a> {
     }
 
     fn publish(&mut self, report: Report) {
-        let (term, now) = (
-            self.facts.record().map_or(0, |record| record.term),
-            self.facts.now,
-        );
+        let term = self.facts.record().map_or(0, |record| record.term);
+        let now = self.facts.now;
         let text = report.text(term);
         let is_current = self
             .memo
