@@ -94,7 +94,7 @@ def sdk() -> None:
     Path("state").touch()
     host = re.findall(r"host: (\S+)", shell("rustc -vV"))[0]
     static = "-C target-feature=+crt-static"
-    shell(f"cd {REPO} && RUSTFLAGS='{static}' cargo build --offline --release -p ocfkit-agents --bin dummy --target {host}")
+    shell(f"cd {REPO} && RUSTFLAGS='{static}' cargo build --offline --release -p ocfkit-agent-dummy --target {host}")
     for linking, flags, dummy in ("dynamic", "", BUILT / "dummy"), ("static", static, REPO / f"target/{host}/release/dummy"):
         shell(f"rustc -O -C lto=thin -C strip=symbols {flags} empty.rs")
         ours, empty, theirs = seconds([f"{dummy} monitor", "./empty", f"{AGENTS}/heartbeat/Dummy monitor"], 40, 20)

@@ -334,7 +334,7 @@ impl Tester {
         self.variables.extend(configured);
         match self.call("validate-all", "")? {
             UNIMPLEMENTED => {
-                drop(self.expect(&[0], "Your agent does not support the validate-all action"))
+                self.expect(&[0], "Your agent does not support the validate-all action");
             }
             _ => self.insist(
                 0,

@@ -210,7 +210,7 @@ pub fn sdk_agent(name: &str) -> String {
                     "build",
                     "--quiet",
                     "--package",
-                    "ocfkit-agents",
+                    "ocfkit-agent-*",
                     "--bins",
                     "--examples",
                     "--manifest-path",

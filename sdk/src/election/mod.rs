@@ -3,13 +3,13 @@
 //! [`Replicated`](crate::Replicated) is the way to use it. This layer is no part of the API. It is reachable for the
 //! PostgreSQL agent, whose copies are repaired in the background, and whose simulation runs this same code.
 
+mod attributes;
 mod ballot;
-mod board;
 mod course;
 mod record;
 
+pub use attributes::{ElectionAttributes, require_notified_clone};
 pub use ballot::{Ballot, FORCED, Grounds, Refusal, Verdict, elect};
-pub use board::{Board, require_notified_clone};
 pub use course::{Candidate, Poll, promote};
 pub use record::{Point, Reach, Record, Report, VERSION, field, is_of_term, names};
 

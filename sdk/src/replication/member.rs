@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::memo::{Memo, Stance, age, now};
 use super::vote::with_copies;
 use super::{Position, Replicated};
-use crate::election::{self, Board, PRIMARY_SCORE, Point, Record, VERSION};
+use crate::election::{self, ElectionAttributes, PRIMARY_SCORE, Point, Record, VERSION};
 use crate::{Context, Error, Notification, Operation, Result, Score, State};
 
 /// In milliseconds: how long a monitor trusts what the cluster last said, or was told.
@@ -15,7 +15,7 @@ pub const RECHECK: u64 = 30_000;
 pub struct Member<'a, A> {
     pub agent: &'a A,
     pub cx: &'a Context,
-    pub board: Board<'a>,
+    pub board: ElectionAttributes<'a>,
     pub memo: RefCell<Memo>,
 }
 
@@ -30,7 +30,7 @@ impl<'a, A: Replicated> Member<'a, A> {
         let member = Self {
             agent,
             cx,
-            board: Board(cx),
+            board: ElectionAttributes(cx),
             memo: RefCell::new(old.clone()),
         };
         if let Some(transition) = cx

@@ -14,7 +14,7 @@ mod unlogged;
 
 use std::time::Duration;
 
-use ocf_sdk::election::Board;
+use ocf_sdk::election::ElectionAttributes;
 use ocf_sdk::{Explain, Result};
 pub use replication::refresh_password;
 pub use signals::reload;
@@ -29,7 +29,7 @@ impl Node for Site<'_> {
     fn act(&self, action: &Action) -> Result {
         let site = *self;
         let cx = self.cx;
-        let board = Board(self.cx);
+        let board = ElectionAttributes(self.cx);
         cx.debug(format_args!("{action:?}"));
         match action {
             Action::Inform(text) => cx.info(text),

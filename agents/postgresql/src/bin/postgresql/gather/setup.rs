@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use ocf_sdk::election::Board;
+use ocf_sdk::election::ElectionAttributes;
 use ocf_sdk::{Error, Explain, Result};
 
 use super::{config, control, mounts};
@@ -91,7 +91,7 @@ fn review_policy(site: Site) -> Result {
     let is_plain = policy.never_sync.is_empty()
         && policy.never_promote.is_empty()
         && policy.sync_standbys == 1;
-    let Some(Ok(nodes)) = (!is_plain).then(|| Board(site.cx).nodes()) else {
+    let Some(Ok(nodes)) = (!is_plain).then(|| ElectionAttributes(site.cx).nodes()) else {
         return Ok(());
     };
     let fixes = policy.strangers(|name| nodes.contains(name)).into_iter();

@@ -11,7 +11,7 @@ use crate::{Context, Error, Result, Scope};
 const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
-pub struct Board<'a>(pub &'a Context);
+pub struct ElectionAttributes<'a>(pub &'a Context);
 
 /// Without notifications, no instance would learn that the primary has gone.
 pub fn require_notified_clone(cx: &Context) -> Result {
@@ -24,7 +24,7 @@ pub fn require_notified_clone(cx: &Context) -> Result {
     }
 }
 
-impl Board<'_> {
+impl ElectionAttributes<'_> {
     fn name(self, purpose: &str) -> String {
         format!("{}-{purpose}", self.0.instance())
     }

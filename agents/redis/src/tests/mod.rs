@@ -453,7 +453,7 @@ fn servers_that_serve_no_stale_data_are_promoted() -> Result {
 
 #[test]
 fn the_manuals_acl_user_can_make_a_full_copy_in_every_way() -> Result {
-    let manual = include_str!("../../../../../docs/redis.md");
+    let manual = include_str!("../../../../docs/redis.md");
     let line = manual
         .lines()
         .find(|line| line.contains("user cluster on"))

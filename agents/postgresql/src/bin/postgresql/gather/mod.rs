@@ -18,7 +18,7 @@ pub mod wal;
 use std::collections::BTreeSet;
 
 use ocf_sdk::Result;
-use ocf_sdk::election::Board;
+use ocf_sdk::election::ElectionAttributes;
 use rustix::time::{ClockId, clock_gettime};
 pub use server::steady_server;
 
@@ -144,7 +144,7 @@ impl Gather for Site<'_> {
         let all = self
             .memo()
             .peers
-            .or_else(|| Board(self.cx).online().ok())
+            .or_else(|| ElectionAttributes(self.cx).online().ok())
             .unwrap_or_default();
         all.into_iter()
             .filter(|node| node != self.cx.node())
@@ -152,19 +152,19 @@ impl Gather for Site<'_> {
     }
 
     fn expected_peers(&self) -> Result<Vec<String>> {
-        Board(self.cx).expected(self.peers(), &self.memo().active_peers)
+        ElectionAttributes(self.cx).expected(self.peers(), &self.memo().active_peers)
     }
 
     fn member_count(&self) -> Result<usize> {
-        Ok(Board(self.cx).online()?.len())
+        Ok(ElectionAttributes(self.cx).online()?.len())
     }
 
     fn has_fencing(&self) -> Result<bool> {
-        Board(self.cx).has_fencing()
+        ElectionAttributes(self.cx).has_fencing()
     }
 
     fn departed_peers(&self) -> Result<Vec<String>> {
-        let nodes = Board(self.cx).nodes()?;
+        let nodes = ElectionAttributes(self.cx).nodes()?;
         Ok(self
             .peers()
             .into_iter()
@@ -173,34 +173,34 @@ impl Gather for Site<'_> {
     }
 
     fn record(&self) -> Result<Option<Record>> {
-        Board(self.cx).record()
+        ElectionAttributes(self.cx).record()
     }
 
     fn lead(&self, record: &Record) -> Result<Option<Lead>> {
-        Ok(Board(self.cx)
+        Ok(ElectionAttributes(self.cx)
             .lead(&record.node)?
             .and_then(|text| Lead::parse(&text, record.term)))
     }
 
     fn reports(&self, nodes: &[String], term: u64) -> Result<Vec<(String, Report)>> {
-        Board(self.cx).reports(nodes, |text| Report::parse(text, term))
+        ElectionAttributes(self.cx).reports(nodes, |text| Report::parse(text, term))
     }
 
     fn score(&self, node: &str) -> Option<u32> {
-        Board(self.cx).score(node).ok()?
+        ElectionAttributes(self.cx).score(node).ok()?
     }
 
     fn archive_news(&self) -> Result<Option<ArchiveNews>> {
-        Ok(Board(self.cx)
+        Ok(ElectionAttributes(self.cx)
             .archive_news()?
             .and_then(|text| ArchiveNews::parse(&text)))
     }
 
     fn is_forced(&self) -> Result<bool> {
-        Board(self.cx).is_forced()
+        ElectionAttributes(self.cx).is_forced()
     }
 
     fn copy_request(&self) -> Result<Option<String>> {
-        Board(self.cx).copy_request()
+        ElectionAttributes(self.cx).copy_request()
     }
 }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::time::Duration;
 
-use ocf_sdk::election::Board;
+use ocf_sdk::election::ElectionAttributes;
 use ocf_sdk::{Error, Explain, Result};
 use ocfkit_agents::{LastPromotion, LogicalSlot, REQUEST_VARIABLE, Request, Server, Survey};
 use serde::Deserialize;
@@ -142,7 +142,7 @@ pub fn print(site: Site) -> Result {
         .map_err(|_| Error::attempt("this action is for ocfkit-pg to call"))?;
     let request: Request =
         serde_json::from_str(&request).explain("ocfkit-pg is of another release than the agent")?;
-    let known = Board(site.cx).nodes()?;
+    let known = ElectionAttributes(site.cx).nodes()?;
     let servers = std::thread::scope(|scope| {
         let asking: Vec<_> = request
             .nodes
