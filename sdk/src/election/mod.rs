@@ -7,11 +7,13 @@ mod attributes;
 mod ballot;
 mod course;
 mod record;
+mod seeded;
 
 pub use attributes::{ElectionAttributes, require_notified_clone};
 pub use ballot::{Ballot, FORCED, Grounds, Refusal, Verdict, elect};
 pub use course::{Candidate, Poll, promote};
 pub use record::{Point, Reach, Record, Report, VERSION, field, is_of_term, names};
+pub use seeded::is_seeded;
 
 /// The same figures as PAF's, so that location constraints weigh as they did.
 pub const PRIMARY_SCORE: u32 = 1001;
