@@ -4,11 +4,11 @@ use std::fmt::{self, Display};
 use std::path::Path;
 use std::time::Duration;
 
-use crate::catalogue;
-use crate::check::{self, Options, Targets};
-use crate::driver::{Agent, Chosen, Settings, installed};
-use crate::finding::{self, Finding, Level, Outcome, Selection, Subject, Verdict};
-use crate::report::{Format, Rendering};
+use ocfkit_engine::{Options, Targets};
+use ocfkit_discovery::{Agent};
+use ocfkit_settings::{Chosen, Settings, installed};
+use ocfkit_findings::{Finding, Level, Outcome, Selection, Subject, Verdict};
+use ocfkit_report::{Format, Rendering};
 
 /// A check of one agent. Each method does what the option of `ocfkit check` with its name does.
 #[must_use]
@@ -89,7 +89,7 @@ impl Check {
 
     /// Runs it in a sandbox. An agent that fails is no error, but a report that says so.
     pub fn run(self) -> Result<Report, Error> {
-        catalogue::validate(&self.options.selection, "check").map_err(Error)?;
+        ocfkit_catalogue::validate(&self.options.selection, "check").map_err(Error)?;
         let agent = Agent::find(&self.agent, None).map_err(Error)?;
         let chosen = Chosen::of(&self.pacemaker).map_err(|why| Error(anyhow::anyhow!(why)))?;
         let subjects = chosen.judge(
@@ -100,11 +100,11 @@ impl Check {
                     selection,
                     ..self.options.clone()
                 };
-                let checked = check::check(agent.clone(), settings, &options, &[], None, &|_| {});
+                let checked = ocfkit_engine::check(agent.clone(), settings, &options, &[], None, &|_| {});
                 Ok(vec![Subject::unless_unjudged(agent.name(), checked)?])
             },
         );
-        Ok(Report(finding::Report::new(
+        Ok(Report(ocfkit_findings::Report::new(
             "check",
             subjects.map_err(Error)?,
             installed::version(),
@@ -116,15 +116,15 @@ impl Check {
 pub fn lint(path: impl AsRef<Path>) -> Result<Report, Error> {
     let paths = [path.as_ref().to_string_lossy().into()];
     let targets = Targets::find(&paths, None, None).map_err(Error)?;
-    let subjects = check::lint(
+    let subjects = ocfkit_engine::lint(
         &targets,
         &Settings::default(),
         &Chosen::default(),
         &Selection::default(),
         None,
     );
-    let report = finding::Report::new("lint", subjects.map_err(Error)?, installed::version());
-    Ok(Report(finding::Report {
+    let report = ocfkit_findings::Report::new("lint", subjects.map_err(Error)?, installed::version());
+    Ok(Report(ocfkit_findings::Report {
         left_out: targets.left_out,
         ..report
     }))
@@ -132,7 +132,7 @@ pub fn lint(path: impl AsRef<Path>) -> Result<Report, Error> {
 
 /// What was found. It is displayed as the command prints it.
 #[must_use]
-pub struct Report(finding::Report);
+pub struct Report(ocfkit_findings::Report);
 
 impl Report {
     /// Whether all was judged, and nothing failed at this level or a graver one.
@@ -170,7 +170,7 @@ impl Report {
     fn render(&self, format: Format) -> String {
         let rendering = Rendering {
             report: &self.0,
-            rules: &catalogue::all(),
+            rules: &ocfkit_catalogue::all(),
             deny: Level::Must,
             verbose: false,
         };

@@ -4,12 +4,11 @@ use std::net::TcpListener;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::cluster::{client, fence_agent, spy};
-use crate::driver::{BYSTANDER, mocks, sabotage, tools};
-use crate::sandbox;
+use ocfkit_cluster::{client, fence_agent, spy};
+use ocfkit_driver::{BYSTANDER, sabotage};
 
 // It may be a user's test, whose `main` knows nothing of this.
-sandbox::before_main!(play_part);
+ocfkit_sandbox::before_main!(play_part);
 
 extern "C" fn play_part() {
     // Only some C libraries have told Rust the arguments by now.
@@ -26,19 +25,19 @@ extern "C" fn play_part() {
         return;
     };
     let part: fn(&str, &[String]) -> anyhow::Result<u8> = match name {
-        sandbox::KEEPER => |_, _| sandbox::keeper_main().map(|()| 0),
-        sandbox::GUEST => |_, _| sandbox::guest_main().map(|()| 0),
+        ocfkit_sandbox::KEEPER => |_, _| ocfkit_sandbox::keeper_main().map(|()| 0),
+        ocfkit_sandbox::GUEST => |_, _| ocfkit_sandbox::guest_main().map(|()| 0),
         BYSTANDER => |_, args| bystander(args),
         sabotage::SABOTEUR => |_, args| sabotage::main(args),
-        mocks::command::NAME => |_, args| mocks::command::main(args),
-        mocks::http::NAME => |_, args| mocks::http::main(args),
+        ocfkit_mocks::command::NAME => |_, args| ocfkit_mocks::command::main(args),
+        ocfkit_mocks::http::NAME => |_, args| ocfkit_mocks::http::main(args),
         client::NAME => |_, args| client::main(args),
         spy::NAME => |_, args| spy::main(args),
         fence_agent::NAME => |_, args| fence_agent::main(args),
-        tool if tools::is_stand_in(tool) => tools::main,
+        tool if ocfkit_stand_ins::is_stand_in(tool) => ocfkit_stand_ins::main,
         _ => return,
     };
-    sandbox::ignore_broken_pipes();
+    ocfkit_sandbox::ignore_broken_pipes();
     let code = part(
         name,
         &Vec::from_iter(words.map(|word| word.to_string_lossy().into_owned())),

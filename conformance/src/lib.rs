@@ -12,30 +12,10 @@
 //! `crm_attribute`, and this library takes over before that program's `main`.
 
 mod api;
-mod catalogue;
-mod check;
-mod cib;
 mod cli;
-mod cluster;
-mod compat;
-mod document;
-mod driver;
-mod files;
-mod finding;
 mod helpers;
-mod metadata;
-mod ocf;
-mod report;
-mod sandbox;
-mod scaffold;
-mod scenario;
-mod suite;
-mod text;
-mod toml_file;
-mod verify;
-mod xml;
 
 pub use api::{Check, Error, Failure, Report, lint};
 #[doc(hidden)]
 pub use cli::main as command_line;
-pub use finding::{Level, Verdict};
+pub use ocfkit_findings::{Level, Verdict};

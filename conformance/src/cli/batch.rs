@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
-use super::checker::Checker;
-use super::terminal::Tally;
-use crate::check::Options;
-use crate::finding::{Hindrance, Obstacle, Step, Subject};
-use crate::ocf::{Action, Code};
-use crate::sandbox::{self, Crew, Host};
-use crate::suite::{Recipe, Run, Suite, packages};
-use crate::text::list;
+use super::checker::{Checker};
+use super::terminal::{Tally};
+use ocfkit_engine::{Options};
+use ocfkit_findings::{Hindrance, Obstacle, Step, Subject};
+use ocfkit_ocf::{Action, Code};
+use ocfkit_sandbox::{Crew, Host};
+use ocfkit_suite::{Recipe, Run, Suite, packages};
+use ocfkit_source::text::{list};
 
 /// One agent that is run.
 pub struct Job {
@@ -195,7 +195,7 @@ pub fn perform_all(checker: &Checker, suite: &Suite, jobs: &[Job]) -> Result<Vec
     };
     let queues = Mutex::new(queues);
     // What takes longest goes first, so that all end together. Guests need more memory, so half the jobs at most have one.
-    let guests = sandbox::guests().max(checker.options.jobs() / 2);
+    let guests = ocfkit_sandbox::guests().max(checker.options.jobs() / 2);
     let next = |worker: usize| {
         let (in_guests, others) = &mut *queues.lock().unwrap_or_else(PoisonError::into_inner);
         (worker < guests)

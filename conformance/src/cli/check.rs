@@ -6,21 +6,21 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::checker::Checker;
+use super::checker::{Checker};
 use super::output::{Output, Scope};
 use super::plan::{Extent, Plan, RecipeUse};
-use super::resource::Resource;
-use super::save::save;
-use super::watch::Watch;
-use crate::check::Options;
-use crate::driver::Agent;
-use crate::finding::selection::matches;
-use crate::finding::{Baseline, OWN_TEST, Shard};
-use crate::report::Format;
-use crate::sandbox::Host;
-use crate::suite::{FILE_NAME, Recipe, Run, Suite};
-use crate::text::suggestion;
-use crate::toml_file::time;
+use super::resource::{Resource};
+use super::save::{save};
+use super::watch::{Watch};
+use ocfkit_engine::{Options};
+use ocfkit_discovery::{Agent};
+use ocfkit_source::text::{matches};
+use ocfkit_findings::{Baseline, OWN_TEST, Shard};
+use ocfkit_report::{Format};
+use ocfkit_sandbox::{Host};
+use ocfkit_suite::{FILE_NAME, Recipe, Run, Suite};
+use ocfkit_source::text::{suggestion};
+use ocfkit_source::toml_file::{time};
 
 const DEMO: &str = include_str!("demo-agent.sh");
 

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::terminal::Progress;
-use crate::check::{self, Options, Targets};
-use crate::driver::{Agent, Chosen, Settings};
-use crate::finding::{Baseline, Event, Selection, Subject};
-use crate::scenario::{self, Audience};
-use crate::suite::{Run, Suite, packages};
+use super::terminal::{Progress};
+use ocfkit_engine::{Options, Targets};
+use ocfkit_discovery::{Agent};
+use ocfkit_settings::{Chosen, Settings};
+use ocfkit_findings::{Baseline, Event, Selection, Subject};
+use ocfkit_scenario::{Audience};
+use ocfkit_suite::{Run, Suite, packages};
 
 #[derive(Clone)]
 pub struct Checker<'a> {
@@ -76,14 +77,14 @@ impl Checker<'_> {
 
     pub fn lint(&self, suite: &Suite, targets: &Targets) -> Result<Vec<Subject>> {
         let chosen = self.chosen.or(&suite.chosen);
-        let mut linted = check::lint(
+        let mut linted = ocfkit_engine::lint(
             targets,
             &self.settings,
             chosen,
             &self.selection,
             self.baseline,
         )?;
-        let driven = check::rules().find(|rule| !rule.is_lint() && self.selection.runs(rule.name));
+        let driven = ocfkit_engine::rules().find(|rule| !rule.is_lint() && self.selection.runs(rule.name));
         for subject in linted
             .iter_mut()
             .filter(|subject| !subject.results.iter().any(|it| it.is_judged()))
@@ -144,7 +145,7 @@ impl Checker<'_> {
             };
             Subject::unless_unjudged(
                 name.clone(),
-                scenario::check(&agent, &settings, &audience, &selection),
+                ocfkit_scenario::check(&agent, &settings, &audience, &selection),
             )?
         } else {
             let check = |settings: Settings, selection| {
@@ -160,7 +161,7 @@ impl Checker<'_> {
                     .unwrap_or_default();
                 let earlier = self.baseline.and_then(|it| it.interface(&name));
                 let show = |it: &str| show(&format!("{release}{it}"));
-                let checked = check::check(
+                let checked = ocfkit_engine::check(
                     agent.clone(),
                     settings,
                     &options,

@@ -2,12 +2,12 @@
 
 use anyhow::{Result, bail};
 
-use super::terminal::print;
-use crate::catalogue::{self, families};
-use crate::driver::Chosen;
-use crate::finding::{RuleInfo, selection};
-use crate::ocf::Pacemaker;
-use crate::report::style::{self, BOLD, DIM, paint, wrap};
+use super::terminal::{print};
+use ocfkit_catalogue::{families};
+use ocfkit_settings::{Chosen};
+use ocfkit_findings::{RuleInfo, selection};
+use ocfkit_ocf::{Pacemaker};
+use ocfkit_report::style::{BOLD, DIM, paint, wrap, self};
 
 /// List the rules or explain one, or say what a release of Pacemaker changed
 #[derive(clap::Args)]
@@ -44,10 +44,10 @@ impl Explain {
             ),
             Some(pattern) => {
                 // An id begins with its rule.
-                let mut rules = catalogue::all();
+                let mut rules = ocfkit_catalogue::all();
                 let pattern = pattern.split(':').next().unwrap_or_default();
                 selection::require_rule(pattern, &rules)?;
-                rules.retain(|rule| selection::matches(pattern, rule.name));
+                rules.retain(|rule| ocfkit_source::text::matches(pattern, rule.name));
                 rules.iter().map(explain).collect::<Vec<_>>().join("\n")
             }
             None if self.markdown => reference(),

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::checker::Checker;
-use crate::driver::{Chosen, Settings};
-use crate::files;
-use crate::finding::secrets::MASK;
-use crate::finding::{Fingerprint, Waiver};
-use crate::ocf;
-use crate::suite::{Run, Suite};
+use super::checker::{Checker};
+use ocfkit_settings::{Chosen, Settings};
+use ocfkit_source::{files};
+use ocfkit_ocf::secrets::{MASK};
+use ocfkit_findings::{Fingerprint, Waiver};
+use ocfkit_suite::{Run, Suite};
 
 const MAX_AGENT_BYTES: usize = 4 << 20;
 
@@ -78,7 +77,7 @@ fn without_secrets(value: &str, all: &[&Settings]) -> String {
     let holds_secret = |settings: &&Settings| {
         let mut pairs = settings.parameters.iter().chain(&settings.env);
         let is_literal = pairs.any(|(name, secret)| {
-            ocf::is_secret_name(name) && !secret.is_empty() && value.contains(secret)
+            ocfkit_ocf::is_secret_name(name) && !secret.is_empty() && value.contains(secret)
         });
         // Masking finds the quoted and encoded forms, but not a short secret inside a word.
         is_literal || settings.secrets().mask(value) != value

@@ -6,12 +6,12 @@ use anyhow::Result;
 
 use clap_mangen::roff::{Roff, bold, roman};
 
-use super::terminal::print;
-use crate::driver::Description;
-use crate::files;
-use crate::finding::Report;
-use crate::metadata::Metadata;
-use crate::xml::Element;
+use super::terminal::{print};
+use ocfkit_driver::{Description};
+use ocfkit_source::{files};
+use ocfkit_findings::{Report};
+use ocfkit_ocf::metadata::{Metadata};
+use ocfkit_source::xml::{Element};
 
 /// Write man pages, shell completions or the JSON report's schema
 #[derive(clap::Subcommand)]

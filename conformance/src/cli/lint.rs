@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::output::{Output, Scope};
-use super::resource::Where;
-use crate::check::{self, Targets};
-use crate::driver::{Agent, Settings};
-use crate::finding::{Baseline, Waiver};
+use super::resource::{Where};
+use ocfkit_engine::{Targets};
+use ocfkit_discovery::{Agent};
+use ocfkit_settings::{Settings};
+use ocfkit_findings::{Baseline, Waiver};
 
 /// Check metadata only: of agents, XML files, or those in a directory or a checkout
 #[derive(clap::Args)]
@@ -19,7 +20,7 @@ pub struct Lint {
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     /// The longest wait for one agent [default: 20s]
-    #[arg(long, value_name = "TIME", value_parser = crate::toml_file::time)]
+    #[arg(long, value_name = "TIME", value_parser = ocfkit_source::toml_file::time)]
     timeout: Option<std::time::Duration>,
     #[command(flatten)]
     place: Where,
@@ -57,7 +58,7 @@ impl Lint {
         };
         let chosen = self.place.chosen();
         let targets = Targets::find(&paths, root, baseline.as_ref())?;
-        let subjects = check::lint(
+        let subjects = ocfkit_engine::lint(
             &targets,
             &settings,
             chosen.or(&suite.chosen),

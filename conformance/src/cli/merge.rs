@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use super::output::{Output, Scope};
-use crate::finding::{Baseline, Report, Shard, read_report};
-use crate::report::Format;
+use ocfkit_findings::{Baseline, Report, Shard, read_report};
+use ocfkit_report::{Format};
 
 /// Make one report from the JSON reports of several shards or runs
 #[derive(clap::Args)]

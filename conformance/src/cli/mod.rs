@@ -26,7 +26,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::compat::{ocft, tester};
+use ocfkit_compat::{ocft, tester};
 
 const NO_SANDBOX_HINT: &str = "Containers often forbid them. Allow user namespaces or run the container with \
                                    --privileged. Every command but `scenario` also takes --no-sandbox, which lets the \
@@ -86,7 +86,7 @@ pub fn main() -> ExitCode {
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {
         terminal::complain(&error);
-        if error.is::<crate::sandbox::Refused>() {
+        if error.is::<ocfkit_sandbox::Refused>() {
             anstream::eprintln!("{NO_SANDBOX_HINT}");
         }
         2
@@ -100,7 +100,7 @@ fn run() -> Result<u8> {
         Command::Check(_) | Command::Run(_) | Command::Lint(_) | Command::Verify(_)
     ) {
         // Its answer takes as long as several calls of an agent.
-        std::thread::spawn(crate::driver::installed::version);
+        std::thread::spawn(ocfkit_settings::installed::version);
     }
     match command {
         Command::Check(command) => command.run(),

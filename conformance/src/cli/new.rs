@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use crate::scaffold::{self, Language, Sdk, Template};
-use crate::text::{printable, quote};
+use ocfkit_scaffold::{Language, Sdk, Template};
+use ocfkit_source::text::{printable, quote};
 
 /// Write a new agent project
 #[derive(clap::Args)]
@@ -42,7 +42,7 @@ impl New {
             is_rust || self.template != Template::Replicated,
             "the election is part of the SDK, so this template needs Rust; for a script, use --template promotable"
         );
-        scaffold::create(&self.name, self.language, self.template, &sdk)?;
+        ocfkit_scaffold::create(&self.name, self.language, self.template, &sdk)?;
         let dir = printable(&quote(&self.name.to_string_lossy()));
         let script = self.name.file_name().unwrap_or_default().to_string_lossy();
         let (agent, first) = if is_rust {

@@ -6,12 +6,11 @@ use std::path::{Path, PathBuf, absolute};
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use super::terminal::print;
-use crate::driver::installed;
-use crate::finding::{Baseline, Fingerprint, LeftOut, Level, Report, Selection, Shard, Subject};
-use crate::report::{Format, Rendering};
-use crate::suite::{FILE_NAME, Suite};
-use crate::{catalogue, check};
+use super::terminal::{print};
+use ocfkit_settings::{installed};
+use ocfkit_findings::{Baseline, Fingerprint, LeftOut, Level, Report, Selection, Shard, Subject};
+use ocfkit_report::{Format, Rendering};
+use ocfkit_suite::{FILE_NAME, Suite};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The report")]
@@ -89,7 +88,7 @@ impl Output {
             only: self.only.clone(),
             skip: self.skip.clone(),
         };
-        catalogue::validate(&selection, command)?;
+        ocfkit_catalogue::validate(&selection, command)?;
         let inputs = Vec::from_iter(
             inputs
                 .iter()
@@ -132,7 +131,7 @@ impl Output {
     fn render(&self, report: &Report, format: Format) -> Result<String> {
         Rendering {
             report,
-            rules: &catalogue::all(),
+            rules: &ocfkit_catalogue::all(),
             deny: self.deny,
             verbose: self.verbose,
         }
@@ -208,7 +207,7 @@ impl Output {
             gone.retain(|subject| !baseline.subject(&subject.name).is_some_and(is_no_agent));
             subjects.extend(gone);
         }
-        subjects.iter_mut().for_each(check::excuse_blocked_rules);
+        subjects.iter_mut().for_each(ocfkit_engine::excuse_blocked_rules);
         let report = Report::new(command, subjects, installed::version());
         let has_baseline = baseline.is_some();
         let left_out = left_out.to_vec();
@@ -237,7 +236,7 @@ impl Output {
                     file.display()
                 );
             }
-            crate::files::write(
+            ocfkit_source::files::write(
                 file,
                 anstream::adapter::strip_str(&self.render(report, *format)?).to_string(),
             )?;

@@ -5,16 +5,16 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::batch::{self, Job};
-use super::checker::Checker;
-use super::fingerprint::{self, Entry};
-use super::recipes::Book;
-use crate::check::Targets;
-use crate::driver::Agent;
-use crate::finding::{Fingerprint, LeftOut, Shard, Subject};
-use crate::ocf::DEFAULT_ROOT;
-use crate::sandbox::Refused;
-use crate::suite::{Recipe, Run, Suite};
+use super::batch::{Job, self};
+use super::checker::{Checker};
+use super::fingerprint::{Entry, self};
+use super::recipes::{Book};
+use ocfkit_engine::{Targets};
+use ocfkit_discovery::{Agent};
+use ocfkit_findings::{Fingerprint, LeftOut, Shard, Subject};
+use ocfkit_ocf::{DEFAULT_ROOT};
+use ocfkit_sandbox::{Refused};
+use ocfkit_suite::{Recipe, Run, Suite};
 
 /// Which agents are checked besides those of the suite.
 pub enum Extent<'a> {

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::terminal::print;
-use crate::driver::{Agent, Origin, Settings};
-use crate::report::style::wrap;
-use crate::suite::{Recipe, Recipes, Run, packages};
-use crate::text::{printable, quote};
+use super::terminal::{print};
+use ocfkit_discovery::{Agent};
+use ocfkit_settings::{Origin, Settings};
+use ocfkit_report::style::{wrap};
+use ocfkit_suite::{Recipe, Recipes, Run, packages};
+use ocfkit_source::text::{printable, quote};
 
 #[derive(Clone, clap::Args)]
 pub struct Sources {

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::recipes::Sources;
-use crate::driver::{Chosen, Settings};
-use crate::ocf::Action;
-use crate::sandbox::{DiskSize, Equipment};
-use crate::toml_file::time;
+use super::recipes::{Sources};
+use ocfkit_settings::{Chosen, Settings};
+use ocfkit_ocf::{Action};
+use ocfkit_sandbox::{DiskSize, Equipment};
+use ocfkit_source::toml_file::{time};
 
 #[derive(clap::Args)]
 pub struct Where {

@@ -5,18 +5,18 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use super::resource::Resource;
-use super::terminal::print;
-use crate::driver::{
-    Agent, Call, Entry, Mode, Move, Rig, Session, Settings, Sight, Terms, Visit, discover_nature,
-    name_processes,
-};
-use crate::finding::secrets::Secrets;
-use crate::ocf::{Action, Fault, State};
-use crate::report::style::{BAD, BOLD, DIM, GOOD, PLAIN, paint};
-use crate::sandbox::{Sort, Tracing};
-use crate::suite::Suite;
-use crate::text::{count, list, printable, quote_all, shorten};
+use super::resource::{Resource};
+use super::terminal::{print};
+use ocfkit_discovery::{Agent};
+use ocfkit_driver::{Call, Entry, Move, Rig, Session, Sight, Terms, Visit, discover_nature, name_processes};
+use ocfkit_ocf::{Mode};
+use ocfkit_settings::{Settings};
+use ocfkit_ocf::secrets::{Secrets};
+use ocfkit_ocf::{Action, Fault, State};
+use ocfkit_report::style::{BAD, BOLD, DIM, GOOD, PLAIN, paint};
+use ocfkit_sandbox::{Sort, Tracing};
+use ocfkit_suite::{Suite};
+use ocfkit_source::text::{count, list, printable, quote_all, shorten};
 
 /// A daemon in trouble may log one line hundreds of times.
 const SHOWN_REPEATS: usize = 5;
@@ -84,7 +84,7 @@ impl Run {
             .map(|it| it.settings.clone())
             .unwrap_or_default();
         settings.extend(self.resource.settings());
-        settings.expect_values_of(&self.moves);
+        settings.later_values.extend(self.moves.iter().filter_map(Move::assignment));
         let of_suite = entry
             .zip(suite.as_ref())
             .map(|(run, suite)| run.chosen.or(&suite.chosen).clone());
@@ -269,7 +269,7 @@ impl Run {
         let said = Vec::from_iter(
             output
                 .lines()
-                .filter(|line| !line.starts_with(crate::ocf::EXIT_REASON_PREFIX)),
+                .filter(|line| !line.starts_with(ocfkit_ocf::EXIT_REASON_PREFIX)),
         );
         for alike in said.chunk_by(|a, b| a == b) {
             let (shown, rest) = alike.split_at(alike.len().min(SHOWN_REPEATS));

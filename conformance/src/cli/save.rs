@@ -4,15 +4,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::checker::Checker;
-use super::terminal::print;
-use crate::check::{rule_of, step_by_id};
-use crate::driver::{Agent, Chosen, Settings};
-use crate::finding::{OWN_TEST, Outcome, Selection};
-use crate::suite::editing::{insert, spell_entry, spell_heading, spell_test};
-use crate::suite::{self, Run, Suite};
-use crate::text::{list, printable, quote, suggestion};
-use crate::{files, toml_file};
+use super::checker::{Checker};
+use super::terminal::{print};
+use ocfkit_engine::{rule_of, step_by_id};
+use ocfkit_discovery::{Agent};
+use ocfkit_settings::{Chosen, Settings};
+use ocfkit_findings::{OWN_TEST, Outcome, Selection};
+use ocfkit_suite::editing::{insert, spell_entry, spell_heading, spell_test};
+use ocfkit_suite::{Run, Suite};
+use ocfkit_source::text::{list, printable, quote, suggestion};
+use ocfkit_source::{files, toml_file};
 
 /// Adds a test to the suite at `path`, once it has been seen to fail. `named` is an agent from the command line.
 pub fn save(
@@ -22,7 +23,7 @@ pub fn save(
     named: Option<&Run>,
     subject: Option<&str>,
 ) -> Result<u8> {
-    suite::require_rule_of_check(id).map_err(|why| anyhow!(why))?;
+    ocfkit_suite::require_rule_of_check(id).map_err(|why| anyhow!(why))?;
     let dir = path.parent().unwrap_or(path).join(".");
     ensure!(
         dir.is_dir(),

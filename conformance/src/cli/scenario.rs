@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::output::Output;
-use super::terminal::Progress;
-use crate::finding::{Event, Subject};
-use crate::scenario::{self, Audience};
-use crate::text::printable;
+use super::output::{Output};
+use super::terminal::{Progress};
+use ocfkit_findings::{Event, Subject};
+use ocfkit_scenario::{Audience};
+use ocfkit_source::text::{printable};
 
 /// Play failure stories on a real multi-node Pacemaker cluster, on this machine
 #[derive(clap::Args)]
@@ -39,13 +39,13 @@ impl Scenario {
         let scenarios = self
             .files
             .iter()
-            .map(|file| scenario::load(file, self.ocf_root.as_deref()))
+            .map(|file| ocfkit_scenario::load(file, self.ocf_root.as_deref()))
             .collect::<Result<Vec<_>>>()?;
         for finding in scenarios
             .iter()
-            .flat_map(|it| crate::verify::warnings(&it.cib, &it.source, &it.metadata))
+            .flat_map(|it| ocfkit_verify::warnings(&it.cib, &it.source, &it.metadata))
         {
-            anstream::eprintln!("{}\n", crate::report::text::finding(&finding, false));
+            anstream::eprintln!("{}\n", ocfkit_report::text::finding(&finding, false));
         }
         if self.dry_run {
             return Ok(0);
@@ -65,7 +65,7 @@ impl Scenario {
                 wants_notifications: self.output.verbose,
                 hold,
             };
-            subjects.push(match scenario::run(scenario, &audience, &selection) {
+            subjects.push(match ocfkit_scenario::run(scenario, &audience, &selection) {
                 Err(error) if scenarios.len() > 1 => Subject::hindered(&scenario.name, error),
                 played => played?,
             });

@@ -2,11 +2,13 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::resource::{self, Where};
-use crate::cib::build::{self, Definition, pair};
-use crate::cib::syntax::{self, Tool};
-use crate::driver::{Agent, Settings, metadata_of};
-use crate::text::{list, printable};
+use super::resource::{Where, self};
+use ocfkit_cib::build::{Definition, pair, self};
+use ocfkit_cib::syntax::{Tool, self};
+use ocfkit_discovery::{Agent};
+use ocfkit_settings::{Settings};
+use ocfkit_driver::{metadata_of};
+use ocfkit_source::text::{list, printable};
 
 /// Print a correct resource definition, from an agent's metadata
 #[derive(clap::Args)]
@@ -89,7 +91,7 @@ impl Snippet {
         let promotable = metadata.has_roles() && !self.plain;
         let clone_meta = [pair("promotable", true)].into_iter().chain(
             metadata
-                .advertises(&crate::ocf::Action::Notify)
+                .advertises(&ocfkit_ocf::Action::Notify)
                 .then(|| pair("notify", true)),
         );
         let definition = Definition {

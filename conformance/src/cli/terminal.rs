@@ -3,8 +3,8 @@
 use std::io::{IsTerminal, Write};
 use std::sync::{Mutex, PoisonError};
 
-use crate::finding::Subject;
-use crate::report::style::{self, BAD, DIM, paint};
+use ocfkit_findings::{Subject};
+use ocfkit_report::style::{BAD, DIM, paint, self};
 
 /// Writes to standard output, with colours only on a terminal. A reader that has left is no error.
 pub fn print(text: &str) -> anyhow::Result<()> {
@@ -18,7 +18,7 @@ pub fn complain(error: &anyhow::Error) {
     anstream::eprintln!(
         "{} {}",
         paint(BAD, "error:"),
-        crate::text::printable(&format!("{error:#}"))
+        ocfkit_source::text::printable(&format!("{error:#}"))
     );
 }
 
@@ -41,8 +41,8 @@ impl Progress {
         if self.0 {
             let width = rustix::termios::tcgetwinsize(std::io::stderr())
                 .map_or(0, |size| usize::from(size.ws_col));
-            let line = crate::text::shorten(
-                &crate::text::printable(text),
+            let line = ocfkit_source::text::shorten(
+                &ocfkit_source::text::printable(text),
                 if width > 2 { width - 2 } else { 78 },
             );
             let _ = std::io::stderr().write_all(format!("\r\x1b[K{line}").as_bytes());
@@ -109,7 +109,7 @@ impl Tally {
 
 fn tell(count: &str, subject: &Subject) {
     let verdict = paint(style::of_verdict(subject.verdict), subject.verdict.name());
-    let name = crate::text::printable(&subject.name);
+    let name = ocfkit_source::text::printable(&subject.name);
     let time = paint(DIM, &format!("in {:.1}s", subject.seconds));
     let _ = writeln!(
         anstream::stderr(),

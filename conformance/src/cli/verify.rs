@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::output::Output;
-use super::resource::Where;
-use crate::verify::{TIME_LIMIT, UNDERSTOOD, load, verify};
+use super::output::{Output};
+use super::resource::{Where};
+use ocfkit_verify::{TIME_LIMIT, UNDERSTOOD, load, verify};
 
 /// Check a CIB or a compiled Puppet catalog against real metadata, and for conflicts
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ pub struct Verify {
     #[arg(long = "node", value_name = "NAME", value_delimiter = ',')]
     nodes: Vec<String>,
     /// The longest search for placements [default: 10s]
-    #[arg(long, value_name = "TIME", value_parser = crate::toml_file::time)]
+    #[arg(long, value_name = "TIME", value_parser = ocfkit_source::toml_file::time)]
     time_limit: Option<Duration>,
     #[command(flatten)]
     place: Where,

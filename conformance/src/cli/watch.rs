@@ -7,16 +7,16 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::checker::Checker;
-use super::output::Output;
+use super::checker::{Checker};
+use super::output::{Output};
 use super::terminal::{complain, print};
-use crate::check::step_by_id;
-use crate::driver::{installed, tree};
-use crate::finding::{Finding, OWN_TEST, Outcome, Report, Subject};
-use crate::report::style::{BOLD, DIM, paint};
-use crate::sandbox::Refused;
-use crate::suite::{self, Run, Suite};
-use crate::text::{count, list, printable};
+use ocfkit_engine::{step_by_id};
+use ocfkit_settings::{installed};
+use ocfkit_findings::{Finding, OWN_TEST, Outcome, Report, Subject};
+use ocfkit_report::style::{BOLD, DIM, paint};
+use ocfkit_sandbox::{Refused};
+use ocfkit_suite::{Run, Suite};
+use ocfkit_source::text::{count, list, printable};
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -77,7 +77,7 @@ impl Watch<'_> {
     fn round(&self, failed: &mut BTreeMap<String, Vec<Finding>>, known: &mut Stamps) -> Result<()> {
         let suite = (self.load)()?;
         self.checker.build(&suite)?;
-        tree::forget_listings();
+        ocfkit_discovery::forget_listings();
         for run in &suite.runs {
             known.extend(stamps(self.checker.agent(&suite, run)?.sources()));
         }
@@ -127,7 +127,7 @@ impl Watch<'_> {
         let found = Vec::from_iter(
             found
                 .into_iter()
-                .filter(|it| suite::require_rule_of_check(&it.id).is_ok()),
+                .filter(|it| ocfkit_suite::require_rule_of_check(&it.id).is_ok()),
         );
         let mut tests = run.tests.clone();
         tests.retain(|test| own.iter().any(|it| it.key == test.name));
@@ -138,7 +138,7 @@ impl Watch<'_> {
             } else {
                 &failure.test
             };
-            tests.extend(suite::tests_of(&name_of(failure), steps)?);
+            tests.extend(ocfkit_suite::tests_of(&name_of(failure), steps)?);
         }
         let trial = Run {
             tests,

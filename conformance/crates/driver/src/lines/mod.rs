@@ -1,0 +1,7 @@
+//! Follows a shell or Python agent from statement to statement, under its own interpreter.
+
+mod python;
+mod replay;
+mod script;
+
+pub use script::{Script, Trail, Visit};

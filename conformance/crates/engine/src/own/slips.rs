@@ -1,0 +1,91 @@
+//! Mistakes in a test that would keep it from ever failing.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+use super::{Deed, Expectation, Test, TestStep, Wanted};
+use crate::matrix::{INVENTED};
+use ocfkit_driver::{Call, Move, Rig};
+use ocfkit_sandbox::scratch::{DIR, disk};
+use ocfkit_ocf::{Action, Code};
+use ocfkit_source::text::{misspelt, suggestion};
+
+/// What is wrong with a step, as far as that shows before it is taken.
+pub fn in_step(step: &TestStep, rig: &Rig) -> Option<String> {
+    let texts: Vec<&str> = match &step.deed {
+        Deed::Call(_, expected) => expected.texts().collect(),
+        Deed::Run(command, expected) => expected.texts().chain([command.as_str()]).collect(),
+        Deed::Change(moves) => moves.iter().filter_map(value_of).collect(),
+        Deed::Mock(mock) => mock.texts(),
+        Deed::Disturb(_) | Deed::Rule { .. } => Vec::new(),
+    };
+    texts
+        .into_iter()
+        .find_map(|text| unknown_placeholder(text, rig))
+}
+
+fn value_of(made: &Move) -> Option<&str> {
+    if let Move::Set(_, value) = made {
+        Some(value)
+    } else {
+        None
+    }
+}
+
+/// Shells, awk and templates use braces too, so a word in them counts only if it looks meant for ocfkit.
+fn unknown_placeholder(text: &str, rig: &Rig) -> Option<String> {
+    static IN_BRACES: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"([$%{]?)(\{\w+\})(/?)").expect("the pattern is a constant"));
+    let disks = rig.settings.equipment.disks.len();
+    let known: Vec<String> = (1..=disks).map(disk).chain([DIR.into()]).collect();
+    for found in IN_BRACES.captures_iter(text) {
+        let (_, [before, placeholder, after]) = found.extract();
+        let word = placeholder.trim_matches(['{', '}']);
+        let is_near = misspelt(placeholder, &[DIR, &disk(1)]).is_some() || placeholder == disk(1);
+        let is_meant = is_near || after == "/" || rig.metadata.parameter(word).is_some();
+        let is_count = word.chars().all(|c| c.is_ascii_digit());
+        if is_meant
+            && before.is_empty()
+            && !is_count
+            && !known.iter().any(|name| name == placeholder)
+        {
+            return Some(format!(
+                "there is no placeholder {placeholder}; this subject has {}",
+                known.join(", ")
+            ));
+        }
+    }
+    None
+}
+
+/// A call of an action that nobody knows, unless the test is about just that.
+pub fn in_call(call: &Call, expected: &Expectation, rig: &Rig) -> Option<String> {
+    let advertised = rig.metadata.actions.iter().map(|action| action.name.name());
+    let known: Vec<&str> = advertised
+        .chain(Action::STANDARD.map(|(name, _)| name))
+        .collect();
+    let name = call.action.name();
+    // A saved test repeats the checker's own call of an unknown action.
+    let is_meant =
+        name == INVENTED || matches!(&expected.result, Wanted::Codes(codes) if !codes.contains(&0));
+    let is_unknown = call.gave(Code::UNIMPLEMENTED) || misspelt(name, &known).is_some();
+    let is_slip = matches!(call.action, Action::Other(_))
+        && !known.contains(&name)
+        && is_unknown
+        && !is_meant;
+    is_slip.then(|| {
+        format!(
+            "the agent has no action {name:?}{}",
+            suggestion(name, known)
+        )
+    })
+}
+
+pub fn can_fail(test: &Test) -> bool {
+    test.steps.iter().any(|step| match &step.deed {
+        Deed::Call(_, expected) | Deed::Run(_, expected) => expected.demands_something(),
+        Deed::Rule { .. } => true,
+        Deed::Change(_) | Deed::Mock(_) | Deed::Disturb(_) => false,
+    })
+}

@@ -1,0 +1,27 @@
+use crate::prelude::{*};
+
+pub const RULE: Rule = Rule {
+    name: "probe-without-dependencies",
+    level: Level::Must,
+    summary: "a probe copes with absent programs, configuration and storage",
+    source: "OCF 1.1, Resource Agent Actions: monitor; Pacemaker's scheduler",
+    explanation: "Pacemaker probes nodes that are never meant to run the resource, and probes before storage is \
+                  mounted. 7 is the best answer; 5 and 2 pass. 6 stops the resource everywhere, and is reported as \
+                  must. Other errors show as failures on every passive node, and are reported as should.",
+    needs: "probe-when-stopped",
+    check: Check::Stress(check),
+};
+
+fn check(lab: &Lab) -> Judged {
+    lab.with_each(lab.absences(), |case, _| {
+        let probe = case.call(Move::Probe)?;
+        if probe.gave(Code::NOT_RUNNING) || probe.code().is_some_and(Code::masks_probe) {
+            return Ok(());
+        }
+        let grave = probe.gave(Code::CONFIGURED) || probe.reports().is_some();
+        Err(case
+            .wrong(&probe, "7 (not running) or 5 (not installed)")
+            .only_if(!grave, Level::Should)
+            .into())
+    })
+}

@@ -1,0 +1,18 @@
+use crate::prelude::{*};
+
+pub const RULE: Rule = Rule {
+    name: "probe-when-running",
+    level: Level::Must,
+    summary: "a probe finds a running resource",
+    source: "OCF 1.1, Resource Agent Actions: monitor",
+    explanation: "Pacemaker probes again after a cleanup or its own restart. A probe that misses the resource has it \
+                  started a second time.",
+    needs: "",
+    check: Check::LifeCycle(check),
+};
+
+fn check(lab: &Lab) -> Judged {
+    let mut case = lab.case(State::Running)?;
+    let probe = case.observe(Move::Probe, State::Running)?;
+    case.confirm(&probe, State::Running)
+}

@@ -1,0 +1,35 @@
+use crate::prelude::{*};
+
+pub const RULE: Rule = Rule {
+    name: "roles-advertised",
+    level: Level::Should,
+    summary: "an agent that can promote says so",
+    source: "Good practice",
+    explanation: "Tools take an agent for promotable only if it advertises promote and demote.",
+    needs: "",
+    check: Check::LifeCycle(check),
+};
+
+fn check(lab: &Lab) -> Judged {
+    if lab.metadata.has_roles() {
+        return Ok(());
+    }
+    let mut case = lab.case(State::Running)?;
+    case.disturb("the resource becomes a promotable clone");
+    case.alter = Some(Box::new(|variables| {
+        variables.add_clone(Mode::Promotable, 0, false)
+    }));
+    if case.call(Op::Promote)?.succeeded()
+        && case.call(Move::Monitor(None))?.reports() == Some(State::Promoted)
+    {
+        return Err(case
+            .failure(
+                "promote works, but is not advertised",
+                "promote and demote among the actions",
+                "neither",
+            )
+            .into());
+    }
+    case.instance.state = State::Running;
+    Ok(())
+}

@@ -1,0 +1,27 @@
+use crate::prelude::{*};
+use ocfkit_findings::{Hindrance};
+
+pub const RULE: Rule = Rule {
+    name: "metadata-unprivileged",
+    level: Level::Must,
+    summary: "meta-data works without root",
+    source: "OCF 1.1, Resource Agent Actions: meta-data",
+    explanation: "Pacemaker's controller asks as the user hacluster, and so do people who list agents. Answer \
+                  meta-data before any check of privileges, and without reading protected files.",
+    needs: "",
+    check: Check::Description(check),
+};
+
+fn check(description: &Description) -> Judged<Vec<Flaw>> {
+    if !description.document.generated {
+        return Halt::inapplicable("it is a file, not a program");
+    } else if !description.tried_unprivileged {
+        let reason = "no ordinary user can run the agent here; that takes the sandbox, or a directory open to all";
+        return Err(Halt::Unjudged(Hindrance::Host.because(reason)));
+    }
+    Ok(description
+        .needs_root
+        .iter()
+        .map(|trouble| Flaw::general(format!("for an ordinary user, {trouble}")))
+        .collect())
+}

@@ -1,0 +1,61 @@
+//! Which lines of an agent a check has reached.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use ocfkit_source::document::{Document};
+
+/// It counts the lines on which a statement begins, without those that only help and metadata reach.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Coverage {
+    pub file: String,
+    pub lines: usize,
+    /// The numbers of those that no call reached.
+    pub unreached: Vec<usize>,
+    /// How often each ran.
+    #[serde(skip)]
+    pub visits: BTreeMap<usize, u64>,
+    #[serde(skip)]
+    pub text: String,
+}
+
+impl Coverage {
+    pub fn new(source: &Document, visits: BTreeMap<usize, u64>) -> Self {
+        let unreached = visits
+            .iter()
+            .filter(|(_, count)| **count == 0)
+            .map(|(line, _)| *line)
+            .collect();
+        Self {
+            file: source.file.clone(),
+            lines: visits.len(),
+            unreached,
+            visits,
+            text: source.text.clone(),
+        }
+    }
+
+    /// Adds what another check of the same file has reached.
+    pub fn with(mut self, other: Self) -> Self {
+        self.visits
+            .iter_mut()
+            .for_each(|(line, count)| *count += other.visits.get(line).unwrap_or(&0));
+        self.unreached
+            .retain(|line| self.visits.get(line) == Some(&0));
+        self
+    }
+}
+
+impl std::fmt::Display for Coverage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let reached = self.lines - self.unreached.len();
+        let share = (100 * reached).checked_div(self.lines).unwrap_or(100);
+        write!(
+            f,
+            "{reached} of {} lines reached ({share}%), outside help and metadata",
+            self.lines
+        )
+    }
+}

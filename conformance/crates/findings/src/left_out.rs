@@ -1,0 +1,81 @@
+//! The files of a directory that might be taken for agents, and were not checked.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use ocfkit_source::text::{list};
+
+/// A file that was neither run nor judged.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct LeftOut {
+    pub file: String,
+    pub reason: Omission,
+}
+
+/// Why a file was left out. Those that may yet be agents come first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Omission {
+    /// A script with too few signs of an agent.
+    Doubtful,
+    /// It is too large, or cannot be read.
+    Unread,
+    /// Source code that speaks of OCF, and must be compiled first.
+    Source,
+    /// A compiled program outside of a provider's directory, without metadata in its own name.
+    Compiled,
+    /// A file that is loaded, and not run.
+    Library,
+    /// It was made from a template, which counts instead.
+    Built,
+    /// A script that is no agent.
+    OtherProgram,
+    /// It is executable, but has no `#!` line.
+    NoProgram,
+    /// XML whose root is not `<resource-agent>`.
+    OtherXml,
+    /// A link to a directory, or to nothing.
+    Link,
+}
+
+impl LeftOut {
+    /// One sentence for each reason. Unless `in_full`, it names only the first few files.
+    pub fn summarise(all: &[Self], in_full: bool) -> Vec<String> {
+        let mut by_reason: BTreeMap<Omission, Vec<&str>> = BTreeMap::new();
+        for left_out in all {
+            by_reason
+                .entry(left_out.reason)
+                .or_default()
+                .push(&left_out.file);
+        }
+        let sentence = |(reason, files): (Omission, Vec<&str>)| {
+            let files = if in_full {
+                files.join(", ")
+            } else {
+                list(files)
+            };
+            format!("Left out {}: {files}.", reason.describe())
+        };
+        by_reason.into_iter().map(sentence).collect()
+    }
+}
+
+impl Omission {
+    /// As a heading for several files.
+    fn describe(self) -> &'static str {
+        match self {
+            Self::Doubtful => "scripts that may be agents, and are checked if you name them",
+            Self::Unread => "files that are too large or cannot be read",
+            Self::Source => "source code that must be built first",
+            Self::Compiled => "compiled programs, which are checked if you name them",
+            Self::Library => "libraries",
+            Self::Built => "files that are built from a template",
+            Self::OtherProgram => "scripts that are no agents",
+            Self::NoProgram => "executable files that are no programs",
+            Self::OtherXml => "XML files that are no metadata",
+            Self::Link => "links to a directory or to nothing",
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! Whether a resource is plain, a clone or a promotable clone.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Action;
+use crate::metadata::Metadata;
+
+/// How the resource is configured.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Mode {
+    #[default]
+    Plain,
+    Clone,
+    Promotable,
+}
+
+impl Mode {
+    /// How the metadata suggests that the resource be configured.
+    pub fn natural(metadata: &Metadata, plain: bool) -> Self {
+        match () {
+            () if plain => Self::Plain,
+            () if metadata.has_roles() => Self::Promotable,
+            () if metadata.advertises(&Action::Notify) => Self::Clone,
+            () => Self::Plain,
+        }
+    }
+}
+

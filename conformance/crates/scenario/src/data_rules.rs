@@ -1,0 +1,76 @@
+//! What the history of `--write` and `--read` is judged by.
+
+use crate::rules::{LAG, WRONG_ORDER, rule};
+use ocfkit_findings::{RuleInfo};
+
+pub const ONE_WRITER: RuleInfo = rule(
+    "one-writer",
+    "only the promoted instance acknowledges writes",
+    "A client tries every node all the time. A node may acknowledge from the beginning of its promote to the end of its \
+     demote. Any other write goes to a copy that is about to be overwritten, or splits the data in two.",
+);
+pub const TAKES_WRITES: RuleInfo = rule(
+    "promoted-takes-writes",
+    "the promoted instance acknowledges writes, and shows them",
+    "This must hold again after every story. Otherwise Pacemaker reports a healthy service that no client can use.",
+);
+pub const FOLLOW: RuleInfo = rule(
+    "replicas-follow",
+    "every replica receives what the current primary writes",
+    "A replica that still waits for an earlier primary, or for none, protects nothing, and the next failover loses all \
+     since then. Point it at the primary in start, and in the notification after a promote.",
+);
+pub const CONVERGE: RuleInfo = rule(
+    "replicas-converge",
+    "every replica comes to hold exactly what the primary holds",
+    "A former primary may have writes that its successor lacks. It must drop them and fetch what it missed, or the data \
+     depends on which node is asked.",
+);
+pub const PLANNED: RuleInfo = rule(
+    "planned-changes-lose-nothing",
+    "a switchover, a standby or a clean restart loses no acknowledged write",
+    "Nothing failed, so nothing need be lost. Demote must end the writes, and the successor must have them all before it \
+     is promoted.",
+);
+pub const FRESHEST: RuleInfo = rule(
+    "freshest-promoted",
+    "no write is lost that a running copy held at the promotion",
+    "Scores from before a failure say little about who has most. Compare the copies once the primary is gone, and \
+     promote the furthest, or fetch from it first.",
+);
+pub const NO_OVERWRITE: RuleInfo = rule(
+    "stale-never-overwrites",
+    "an instance that starts empty or stale does not replace the data of the others",
+    "Whichever instance is promoted, the others copy it. One that has just started must therefore wait until it has \
+     heard of those that ran without it.",
+);
+pub const NO_LOSS: RuleInfo = rule(
+    "no-write-lost",
+    "no acknowledged write is lost, if --no-loss promises that",
+    "With asynchronous replication, a primary that fails takes along what no replica had received. That is counted and \
+     shown, and is a failure only under --no-loss.",
+);
+pub const DATA: [RuleInfo; 8] = [
+    ONE_WRITER,
+    TAKES_WRITES,
+    FOLLOW,
+    CONVERGE,
+    PLANNED,
+    FRESHEST,
+    NO_OVERWRITE,
+    NO_LOSS,
+];
+/// Those whose failure lets the stories go on.
+pub const LOSSES: [&str; 5] = [
+    ONE_WRITER.name,
+    PLANNED.name,
+    FRESHEST.name,
+    NO_OVERWRITE.name,
+    NO_LOSS.name,
+];
+pub const OF_REPLICAS: [&str; 3] = [FOLLOW.name, CONVERGE.name, FRESHEST.name];
+/// Rules that other stories break only by chance, and so cannot pass without these.
+pub const NEEDED_STORIES: [(&str, &str); 2] = [
+    (FRESHEST.name, LAG.name),
+    (NO_OVERWRITE.name, WRONG_ORDER.name),
+];

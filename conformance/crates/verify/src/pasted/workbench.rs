@@ -1,0 +1,120 @@
+//! A sandbox with an empty CIB in a file, on which crmsh or pcs works.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail, ensure};
+
+use super::origins::{Origins};
+use ocfkit_sandbox::{Ending, Exec, Host, Sandbox, Spec};
+use ocfkit_source::text::{printable};
+
+const DIR: &str = "/run/ocfkit-convert";
+pub const CIB_FILE: &str = "/run/ocfkit-convert/cib.xml";
+const TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_CIB_BYTES: u64 = 64 << 20;
+const MAX_COMPLAINT_LINES: usize = 10;
+
+/// What a tool made of the text.
+pub struct Converted {
+    pub cib: String,
+    pub origins: Origins,
+    /// Whether the text was all of a cluster's configuration.
+    pub is_whole: bool,
+}
+
+pub struct Workbench {
+    sandbox: Sandbox,
+    /// Dropping it would end the sandbox.
+    host: Host,
+}
+
+impl Workbench {
+    /// It is confined even with `--no-sandbox`, which is a choice about the user's agents and not about pasted text.
+    pub fn open(tool: &str) -> Result<Self> {
+        for program in [tool, "cibadmin"] {
+            let is_installed =
+                std::env::split_paths(Exec::PATH).any(|dir| dir.join(program).exists());
+            ensure!(
+                is_installed,
+                "converting it needs {program}, which is not installed"
+            );
+        }
+        let host = Host::start(true, &[])
+            .map_err(|error| anyhow!("text is converted only in a sandbox: {error:#}"))?;
+        let mut sandbox = host.boot(&Spec {
+            hostname: "converter".into(),
+            ..Spec::default()
+        })?;
+        sandbox.make_dir(DIR.as_ref(), 0o700)?;
+        let mut workbench = Self { sandbox, host };
+        let empty = workbench.run("cibadmin", &["--empty"])?;
+        workbench.write("cib.xml", &empty)?;
+        Ok(workbench)
+    }
+
+    /// Whether programs can become other users, as they can if root made the sandbox.
+    pub fn has_many_users(&self) -> bool {
+        self.host.facts.many_users
+    }
+
+    /// Writes a file into the directory where the tools run.
+    pub fn write(&mut self, name: &str, text: &str) -> Result<()> {
+        self.sandbox
+            .write(format!("{DIR}/{name}").as_ref(), text, 0o600)
+    }
+
+    /// Returns what the program prints.
+    pub fn run(&mut self, program: &str, args: &[&str]) -> Result<String> {
+        let mut exec = Exec::new(program, args, TIMEOUT);
+        exec.cwd = DIR.into();
+        for (name, value) in [
+            ("CIB_file", CIB_FILE),
+            ("HOME", DIR),
+            ("TMPDIR", DIR),
+            ("LC_ALL", "C.UTF-8"),
+        ] {
+            exec.env.insert(name.into(), value.into());
+        }
+        let outcome = self.sandbox.exec(exec)?;
+        let stdout = String::from_utf8_lossy(&outcome.stdout).into_owned();
+        match outcome.ending {
+            Ending::Exited(0) => Ok(stdout),
+            Ending::NotStarted(reason) => {
+                bail!("cannot run {program}: {reason}")
+            }
+            Ending::TimedOut => bail!(
+                "{program} did not finish within {} seconds",
+                TIMEOUT.as_secs()
+            ),
+            _ => bail!(
+                "{program} refuses it:\n{}",
+                complaint(&outcome.stderr, &stdout)
+            ),
+        }
+    }
+
+    pub fn cib(&mut self) -> Result<String> {
+        let cib = self.sandbox.read(CIB_FILE.as_ref(), 0, MAX_CIB_BYTES)?;
+        ensure!(
+            (cib.len() as u64) < MAX_CIB_BYTES,
+            "the converted CIB is larger than {} MiB",
+            MAX_CIB_BYTES >> 20
+        );
+        Ok(cib)
+    }
+}
+
+/// The first whole lines of what a tool said. A line that was cut could show half a secret.
+fn complaint(stderr: &str, stdout: &str) -> String {
+    let said = if stderr.trim().is_empty() {
+        stdout
+    } else {
+        stderr
+    };
+    let plain = anstream::adapter::strip_str(said).to_string();
+    let lines = plain
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .take(MAX_COMPLAINT_LINES);
+    Vec::from_iter(lines.map(|line| format!("  {}", printable(line)))).join("\n")
+}
