@@ -4,11 +4,11 @@ use std::fmt::{self, Display};
 use std::path::Path;
 use std::time::Duration;
 
-use ocfkit_engine::{Options, Targets};
-use ocfkit_discovery::{Agent};
-use ocfkit_settings::{Chosen, Settings, installed};
+use ocfkit_discovery::Agent;
+use ocfkit_engine::{CheckOptions, Targets};
 use ocfkit_findings::{Finding, Level, Outcome, Selection, Subject, Verdict};
 use ocfkit_report::{Format, Rendering};
+use ocfkit_settings::{ReleaseSet, Settings, installed};
 
 /// A check of one agent. Each method does what the option of `ocfkit check` with its name does.
 #[must_use]
@@ -16,7 +16,7 @@ use ocfkit_report::{Format, Rendering};
 pub struct Check {
     agent: String,
     settings: Settings,
-    options: Options,
+    options: CheckOptions,
     pacemaker: Vec<String>,
 }
 
@@ -27,7 +27,7 @@ impl Check {
         Self {
             agent,
             settings: Settings::default(),
-            options: Options::default(),
+            options: CheckOptions::default(),
             pacemaker: Vec::new(),
         }
     }
@@ -79,7 +79,7 @@ impl Check {
     /// Keeps to the metadata and the life cycle.
     pub fn quick(self) -> Self {
         Self {
-            options: Options {
+            options: CheckOptions {
                 quick: true,
                 ..self.options
             },
@@ -91,16 +91,17 @@ impl Check {
     pub fn run(self) -> Result<Report, Error> {
         ocfkit_catalogue::validate(&self.options.selection, "check").map_err(Error)?;
         let agent = Agent::find(&self.agent, None).map_err(Error)?;
-        let chosen = Chosen::of(&self.pacemaker).map_err(|why| Error(anyhow::anyhow!(why)))?;
+        let chosen = ReleaseSet::of(&self.pacemaker).map_err(|why| Error(anyhow::anyhow!(why)))?;
         let subjects = chosen.judge(
             &self.settings,
             &self.options.selection,
             |settings, selection| {
-                let options = Options {
+                let options = CheckOptions {
                     selection,
                     ..self.options.clone()
                 };
-                let checked = ocfkit_engine::check(agent.clone(), settings, &options, &[], None, &|_| {});
+                let checked =
+                    ocfkit_engine::check(agent.clone(), settings, &options, &[], None, &|_| {});
                 Ok(vec![Subject::unless_unjudged(agent.name(), checked)?])
             },
         );
@@ -119,11 +120,12 @@ pub fn lint(path: impl AsRef<Path>) -> Result<Report, Error> {
     let subjects = ocfkit_engine::lint(
         &targets,
         &Settings::default(),
-        &Chosen::default(),
+        &ReleaseSet::default(),
         &Selection::default(),
         None,
     );
-    let report = ocfkit_findings::Report::new("lint", subjects.map_err(Error)?, installed::version());
+    let report =
+        ocfkit_findings::Report::new("lint", subjects.map_err(Error)?, installed::version());
     Ok(Report(ocfkit_findings::Report {
         left_out: targets.left_out,
         ..report

@@ -9,7 +9,10 @@ use walkdir::WalkDir;
 fn main() -> Result<(), Box<dyn Error>> {
     let package = std::env::var("CARGO_MANIFEST_DIR")?;
     let mut entries = String::new();
-    for entry in WalkDir::new("recipes").follow_links(true).sort_by_file_name() {
+    for entry in WalkDir::new("recipes")
+        .follow_links(true)
+        .sort_by_file_name()
+    {
         let path = entry?.into_path();
         println!("cargo::rerun-if-changed={}", path.display());
         if path.is_file() {

@@ -5,19 +5,19 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
-
-use super::checker::{Checker};
-use super::terminal::{Tally};
-use ocfkit_engine::{Options};
-use ocfkit_findings::{Hindrance, Obstacle, Step, Subject};
+use ocfkit_engine::CheckOptions;
+use ocfkit_findings::{Obstacle, ReportedStep, Subject, UnjudgedCause};
 use ocfkit_ocf::{Action, Code};
-use ocfkit_sandbox::{Crew, Host};
-use ocfkit_suite::{Recipe, Run, Suite, packages};
-use ocfkit_source::text::{list};
+use ocfkit_sandbox::{SandboxHost, WorkerPool};
+use ocfkit_source::text::list;
+use ocfkit_suite::{Recipe, SubjectConfig, Suite, packages};
+
+use super::checker::Checker;
+use super::terminal::Tally;
 
 /// One agent that is run.
 pub struct Job {
-    pub run: Run,
+    pub run: SubjectConfig,
     /// Set where it was only worth a try.
     pub doubt: Option<Doubt>,
     /// What is known of it, if it is also among what is linted.
@@ -36,17 +36,17 @@ pub enum Doubt {
 impl Doubt {
     /// What the agent lacks, if that explains the obstacle.
     fn lack(&self, obstacle: &Obstacle) -> Option<&str> {
-        let misses_software = |call: &Step| {
+        let misses_software = |call: &ReportedStep| {
             let said = |words: &str| {
                 call.output.contains(words) || call.exit_reason.iter().any(|it| it.contains(words))
             };
             call.code == Some(Code::INSTALLED.0) || said(": not found") || said("command not found")
         };
         match (self, obstacle.hindrance?) {
-            (Self::NoRecipe, Hindrance::Subject | Hindrance::Settings) => Some("a recipe"),
-            (Self::Packages(missing), Hindrance::Settings) => Some(missing),
+            (Self::NoRecipe, UnjudgedCause::Subject | UnjudgedCause::Settings) => Some("a recipe"),
+            (Self::Packages(missing), UnjudgedCause::Settings) => Some(missing),
             // The set-up has worked, so only the agent's own word shows that software is missing.
-            (Self::Packages(missing), Hindrance::Subject)
+            (Self::Packages(missing), UnjudgedCause::Subject)
                 if obstacle.calls.last().is_some_and(misses_software) =>
             {
                 Some(missing)
@@ -70,9 +70,9 @@ impl Job {
         };
         // The command line says what the resource is, and its set-up may be what the metadata needs.
         if !checker.settings.is_bare() && !matches!(recipe, Some(Recipe::Runs(_))) {
-            let run = Run {
+            let run = SubjectConfig {
                 agent: given,
-                ..Run::default()
+                ..SubjectConfig::default()
             };
             return Ok(Self {
                 run,
@@ -102,9 +102,9 @@ impl Job {
                 if !required.is_empty() {
                     return Err(lacking(format!("a recipe with {}", list(required))).into());
                 }
-                let run = Run {
+                let run = SubjectConfig {
                     agent: given,
-                    ..Run::default()
+                    ..SubjectConfig::default()
                 };
                 return Ok(Self {
                     run,
@@ -118,7 +118,7 @@ impl Job {
         equipment.extend(checker.settings.equipment.clone());
         match (
             packages::missing(&run.packages),
-            Host::lack(true, &equipment),
+            SandboxHost::lack(true, &equipment),
         ) {
             (Some(missing), _) if packages::are_known() => Err(lacking(missing).into()),
             (_, Some((_, lack))) => Err(lacking(lack).into()),
@@ -177,9 +177,9 @@ impl Job {
 
 /// The agents share one crew, so a slow one gets the room that the others have left.
 pub fn perform_all(checker: &Checker, suite: &Suite, jobs: &[Job]) -> Result<Vec<Subject>> {
-    let crew = Arc::new(Crew::of(checker.options.jobs())?);
+    let crew = Arc::new(WorkerPool::of(checker.options.jobs())?);
     let tally = Tally::new(jobs.len());
-    let options = Options {
+    let options = CheckOptions {
         crew: Some(crew.clone()),
         ..checker.options.clone()
     };
@@ -224,7 +224,7 @@ pub fn perform_all(checker: &Checker, suite: &Suite, jobs: &[Job]) -> Result<Vec
             .iter()
             .map(|it| it.unjudged)
             .chain(of_whole)
-            .any(|it| it == Some(Hindrance::Host));
+            .any(|it| it == Some(UnjudgedCause::Host));
         if was_crowded {
             tally.follow_again(|| job.perform(checker, suite))
         } else {

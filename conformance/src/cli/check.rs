@@ -5,22 +5,21 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use ocfkit_discovery::Agent;
+use ocfkit_engine::CheckOptions;
+use ocfkit_findings::{Baseline, OWN_TEST, Shard};
+use ocfkit_report::Format;
+use ocfkit_sandbox::SandboxHost;
+use ocfkit_source::text::{matches, suggestion};
+use ocfkit_source::toml_file::time;
+use ocfkit_suite::{FILE_NAME, Recipe, SubjectConfig, Suite};
 
-use super::checker::{Checker};
+use super::checker::Checker;
 use super::output::{Output, Scope};
 use super::plan::{Extent, Plan, RecipeUse};
-use super::resource::{Resource};
-use super::save::{save};
-use super::watch::{Watch};
-use ocfkit_engine::{Options};
-use ocfkit_discovery::{Agent};
-use ocfkit_source::text::{matches};
-use ocfkit_findings::{Baseline, OWN_TEST, Shard};
-use ocfkit_report::{Format};
-use ocfkit_sandbox::{Host};
-use ocfkit_suite::{FILE_NAME, Recipe, Run, Suite};
-use ocfkit_source::text::{suggestion};
-use ocfkit_source::toml_file::{time};
+use super::resource::Resource;
+use super::save::save;
+use super::watch::Watch;
 
 const DEMO: &str = include_str!("demo-agent.sh");
 
@@ -128,14 +127,14 @@ impl Check {
             chosen: self.resource.place.chosen(),
             root: self.resource.place.ocf_root.clone(),
             selection,
-            options: Options {
+            options: CheckOptions {
                 quick,
                 deep,
                 explore,
                 seed,
                 jobs,
                 skips_coverage,
-                ..Options::default()
+                ..CheckOptions::default()
             },
             on_cluster: self.cluster,
             baseline: baseline.as_ref(),
@@ -218,14 +217,14 @@ impl Check {
     }
 
     /// The agent on the command line, with its recipe if it gets one.
-    fn named(&self, given: &str, recipes_of_suite: &[PathBuf]) -> Result<Run> {
+    fn named(&self, given: &str, recipes_of_suite: &[PathBuf]) -> Result<SubjectConfig> {
         let root = self.resource.place.ocf_root.as_deref();
         let settings = self.resource.settings();
         let (agent, as_it_is) = (
             Agent::find(given, root)?,
-            Run {
+            SubjectConfig {
                 agent: given.into(),
-                ..Run::default()
+                ..SubjectConfig::default()
             },
         );
         let may_have_one =
@@ -299,22 +298,22 @@ impl Check {
     }
 }
 
-fn demo(dir: &Path) -> Result<Run> {
+fn demo(dir: &Path) -> Result<SubjectConfig> {
     let path = dir.join("demo");
     std::fs::write(&path, DEMO)?;
     for path in [dir, &path] {
         std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755))?;
     }
-    let mut run = Run {
+    let mut run = SubjectConfig {
         agent: path.to_string_lossy().into(),
         name: Some("demo".into()),
-        ..Run::default()
+        ..SubjectConfig::default()
     };
     run.settings
         .parameters
         .insert("rundir".into(), "{dir}/demo".into());
     // It touches nothing but its scratch directory, so it can do without a sandbox.
-    run.settings.unconfined = Host::start(true, &[])
+    run.settings.unconfined = SandboxHost::start(true, &[])
         .and_then(|host| host.boot(&Default::default()).map(drop))
         .is_err();
     if run.settings.unconfined {

@@ -4,23 +4,23 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use ocfkit_discovery::Agent;
+use ocfkit_engine::{CheckOptions, Targets};
+use ocfkit_findings::{Baseline, Selection, Subject, TimelineEvent};
+use ocfkit_scenario::Audience;
+use ocfkit_settings::{ReleaseSet, Settings};
+use ocfkit_suite::{SubjectConfig, Suite, packages};
 
-use super::terminal::{Progress};
-use ocfkit_engine::{Options, Targets};
-use ocfkit_discovery::{Agent};
-use ocfkit_settings::{Chosen, Settings};
-use ocfkit_findings::{Baseline, Event, Selection, Subject};
-use ocfkit_scenario::{Audience};
-use ocfkit_suite::{Run, Suite, packages};
+use super::terminal::Progress;
 
 #[derive(Clone)]
 pub struct Checker<'a> {
     pub settings: Settings,
-    pub chosen: Chosen,
+    pub chosen: ReleaseSet,
     pub root: Option<PathBuf>,
     pub selection: Selection,
     /// Its own selection is not used.
-    pub options: Options,
+    pub options: CheckOptions,
     pub on_cluster: bool,
     pub baseline: Option<&'a Baseline>,
     /// Whether something else shows the progress.
@@ -30,7 +30,7 @@ pub struct Checker<'a> {
 impl Checker<'_> {
     /// For the result of one rule, and nothing else.
     pub fn only(&self, rule: &str) -> Self {
-        let options = Options {
+        let options = CheckOptions {
             skips_coverage: true,
             ..self.options.clone()
         };
@@ -48,12 +48,12 @@ impl Checker<'_> {
         self.root.as_deref().or(suite.ocf_root.as_deref())
     }
 
-    pub fn agent(&self, suite: &Suite, run: &Run) -> Result<Agent> {
+    pub fn agent(&self, suite: &Suite, run: &SubjectConfig) -> Result<Agent> {
         Agent::find(&run.agent, self.root(suite))
     }
 
     /// What reports call the agent.
-    pub fn name(&self, suite: &Suite, run: &Run) -> Result<String> {
+    pub fn name(&self, suite: &Suite, run: &SubjectConfig) -> Result<String> {
         run.name
             .clone()
             .map_or_else(|| Ok(self.agent(suite, run)?.name()), Ok)
@@ -84,7 +84,8 @@ impl Checker<'_> {
             &self.selection,
             self.baseline,
         )?;
-        let driven = ocfkit_engine::rules().find(|rule| !rule.is_lint() && self.selection.runs(rule.name));
+        let driven =
+            ocfkit_engine::rules().find(|rule| !rule.is_lint() && self.selection.runs(rule.name));
         for subject in linted
             .iter_mut()
             .filter(|subject| !subject.results.iter().any(|it| it.is_judged()))
@@ -97,7 +98,7 @@ impl Checker<'_> {
     }
 
     /// With what the baseline and the waivers say of this subject.
-    fn options_for(&self, name: &str, suite: &Suite, run: &Run) -> Options {
+    fn options_for(&self, name: &str, suite: &Suite, run: &SubjectConfig) -> CheckOptions {
         let mut options = self.options.clone();
         options.baseline = self
             .baseline
@@ -115,7 +116,7 @@ impl Checker<'_> {
         options
     }
 
-    pub fn check(&self, suite: &Suite, run: &Run) -> Result<Subject> {
+    pub fn check(&self, suite: &Suite, run: &SubjectConfig) -> Result<Subject> {
         let agent = self.agent(suite, run)?;
         let name = self.name(suite, run)?;
         let mut settings = run.settings.clone();
@@ -135,7 +136,7 @@ impl Checker<'_> {
         let progress = Progress::unless(self.is_quiet);
         let secrets = settings.secrets();
         let show = |what: &str| progress.show(&format!("{name}: {what}"));
-        let on_event = |event: &Event| show(&secrets.mask(&event.to_string()));
+        let on_event = |event: &TimelineEvent| show(&secrets.mask(&event.to_string()));
         let mut subject = if self.on_cluster {
             show("booting the nodes");
             let audience = Audience {
@@ -149,7 +150,7 @@ impl Checker<'_> {
             )?
         } else {
             let check = |settings: Settings, selection| {
-                let options = Options {
+                let options = CheckOptions {
                     selection,
                     quick,
                     deep,

@@ -1,13 +1,13 @@
 //! `ocfkit explain`.
 
 use anyhow::{Result, bail};
-
-use super::terminal::{print};
-use ocfkit_catalogue::{families};
-use ocfkit_settings::{Chosen};
+use ocfkit_catalogue::families;
 use ocfkit_findings::{RuleInfo, selection};
-use ocfkit_ocf::{Pacemaker};
-use ocfkit_report::style::{BOLD, DIM, paint, wrap, self};
+use ocfkit_ocf::Pacemaker;
+use ocfkit_report::style::{self, BOLD, DIM, paint, wrap};
+use ocfkit_settings::ReleaseSet;
+
+use super::terminal::print;
 
 /// List the rules or explain one, or say what a release of Pacemaker changed
 #[derive(clap::Args)]
@@ -36,7 +36,7 @@ impl Explain {
             }
             Some(word) if word == "pacemaker" => releases(Pacemaker::all(), ""),
             Some(word) if word.starts_with(|c: char| c.is_ascii_digit()) => releases(
-                Chosen::named(word)
+                ReleaseSet::named(word)
                     .map_err(anyhow::Error::msg)?
                     .releases()
                     .into_iter(),

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::checker::{Checker};
-use ocfkit_settings::{Chosen, Settings};
-use ocfkit_source::{files};
-use ocfkit_ocf::secrets::{MASK};
 use ocfkit_findings::{Fingerprint, Waiver};
-use ocfkit_suite::{Run, Suite};
+use ocfkit_ocf::secrets::MASK;
+use ocfkit_settings::{ReleaseSet, Settings};
+use ocfkit_source::files;
+use ocfkit_suite::{SubjectConfig, Suite};
+
+use super::checker::Checker;
 
 const MAX_AGENT_BYTES: usize = 4 << 20;
 
@@ -17,7 +18,7 @@ pub struct Entry {
     pub name: String,
     pub file: Option<String>,
     /// `None` if it has neither an entry in the suite nor a recipe.
-    pub run: Option<Run>,
+    pub run: Option<SubjectConfig>,
 }
 
 pub fn take(checker: &Checker, suite: &Suite, entries: &[Entry]) -> Fingerprint {
@@ -118,7 +119,7 @@ fn describe_options(checker: &Checker, entries: &[Entry]) -> Vec<String> {
     items
 }
 
-fn describe_run(run: &Run, checker: &Checker) -> Vec<String> {
+fn describe_run(run: &SubjectConfig, checker: &Checker) -> Vec<String> {
     let mut items = describe_settings(&run.settings, &[&run.settings, &checker.settings]);
     items.push(format!("{:?}", (run.quick, run.deep, &run.skip)));
     items.push(describe_releases(&run.chosen));
@@ -208,7 +209,7 @@ fn describe_settings(settings: &Settings, with_secrets: &[&Settings]) -> Vec<Str
 }
 
 /// Only what was asked for, since the installed release may differ from machine to machine.
-fn describe_releases(chosen: &Chosen) -> String {
+fn describe_releases(chosen: &ReleaseSet) -> String {
     let releases = if chosen.is_empty() {
         Vec::new()
     } else {

@@ -3,15 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-
 use clap_mangen::roff::{Roff, bold, roman};
+use ocfkit_driver::MetadataCall;
+use ocfkit_findings::Report;
+use ocfkit_ocf::metadata::Metadata;
+use ocfkit_source::files;
+use ocfkit_source::xml::Element;
 
-use super::terminal::{print};
-use ocfkit_driver::{Description};
-use ocfkit_source::{files};
-use ocfkit_findings::{Report};
-use ocfkit_ocf::metadata::{Metadata};
-use ocfkit_source::xml::{Element};
+use super::terminal::print;
 
 /// Write man pages, shell completions or the JSON report's schema
 #[derive(clap::Subcommand)]
@@ -38,7 +37,7 @@ impl Generate {
                 }
             }
             Self::AgentMan { provider, file } => {
-                let description = Description::of_file(&file)?;
+                let description = MetadataCall::of_file(&file)?;
                 print(&agent_page(
                     &provider,
                     description

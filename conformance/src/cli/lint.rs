@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use ocfkit_discovery::Agent;
+use ocfkit_engine::Targets;
+use ocfkit_findings::{Baseline, Waiver};
+use ocfkit_settings::Settings;
 
 use super::output::{Output, Scope};
-use super::resource::{Where};
-use ocfkit_engine::{Targets};
-use ocfkit_discovery::{Agent};
-use ocfkit_settings::{Settings};
-use ocfkit_findings::{Baseline, Waiver};
+use super::resource::Where;
 
 /// Check metadata only: of agents, XML files, or those in a directory or a checkout
 #[derive(clap::Args)]

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
+use ocfkit_findings::{Baseline, Report, Shard, read_report};
+use ocfkit_report::Format;
 
 use super::output::{Output, Scope};
-use ocfkit_findings::{Baseline, Report, Shard, read_report};
-use ocfkit_report::{Format};
 
 /// Make one report from the JSON reports of several shards or runs
 #[derive(clap::Args)]

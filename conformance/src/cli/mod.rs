@@ -25,7 +25,6 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-
 use ocfkit_compat::{ocft, tester};
 
 const NO_SANDBOX_HINT: &str = "Containers often forbid them. Allow user namespaces or run the container with \
@@ -86,7 +85,7 @@ pub fn main() -> ExitCode {
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {
         terminal::complain(&error);
-        if error.is::<ocfkit_sandbox::Refused>() {
+        if error.is::<ocfkit_sandbox::SandboxRefused>() {
             anstream::eprintln!("{NO_SANDBOX_HINT}");
         }
         2

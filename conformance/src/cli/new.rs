@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-
 use ocfkit_scaffold::{Language, Sdk, Template};
 use ocfkit_source::text::{printable, quote};
 

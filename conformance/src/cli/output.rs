@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-
-use super::terminal::{print};
-use ocfkit_settings::{installed};
 use ocfkit_findings::{Baseline, Fingerprint, LeftOut, Level, Report, Selection, Shard, Subject};
 use ocfkit_report::{Format, Rendering};
+use ocfkit_settings::installed;
 use ocfkit_suite::{FILE_NAME, Suite};
+
+use super::terminal::print;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The report")]
@@ -207,7 +207,9 @@ impl Output {
             gone.retain(|subject| !baseline.subject(&subject.name).is_some_and(is_no_agent));
             subjects.extend(gone);
         }
-        subjects.iter_mut().for_each(ocfkit_engine::excuse_blocked_rules);
+        subjects
+            .iter_mut()
+            .for_each(ocfkit_engine::excuse_blocked_rules);
         let report = Report::new(command, subjects, installed::version());
         let has_baseline = baseline.is_some();
         let left_out = left_out.to_vec();

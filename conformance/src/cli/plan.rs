@@ -4,17 +4,17 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
-
-use super::batch::{Job, self};
-use super::checker::{Checker};
-use super::fingerprint::{Entry, self};
-use super::recipes::{Book};
-use ocfkit_engine::{Targets};
-use ocfkit_discovery::{Agent};
+use ocfkit_discovery::Agent;
+use ocfkit_engine::Targets;
 use ocfkit_findings::{Fingerprint, LeftOut, Shard, Subject};
-use ocfkit_ocf::{DEFAULT_ROOT};
-use ocfkit_sandbox::{Refused};
-use ocfkit_suite::{Recipe, Run, Suite};
+use ocfkit_ocf::DEFAULT_ROOT;
+use ocfkit_sandbox::SandboxRefused;
+use ocfkit_suite::{Recipe, SubjectConfig, Suite};
+
+use super::batch::{self, Job};
+use super::checker::Checker;
+use super::fingerprint::{self, Entry};
+use super::recipes::Book;
 
 /// Which agents are checked besides those of the suite.
 pub enum Extent<'a> {
@@ -61,7 +61,7 @@ impl<'a> Plan<'a> {
             Extent::Directory { dir, .. } => vec![dir.to_string_lossy().into()],
         };
         let targets = Targets::find(&paths, root, checker.baseline)?;
-        let file_of = |run: &Run| {
+        let file_of = |run: &SubjectConfig| {
             Some(
                 checker
                     .agent(suite, run)
@@ -75,7 +75,7 @@ impl<'a> Plan<'a> {
         let by_file = HashMap::<_, _>::from_iter(
             linted.iter().filter_map(|it| Some((it.file.as_ref()?, it))),
         );
-        let job = |run: &Run| Job {
+        let job = |run: &SubjectConfig| Job {
             run: run.clone(),
             doubt: None,
             linted: file_of(run).and_then(|file| by_file.get(&file).copied().cloned()),
@@ -147,7 +147,7 @@ impl<'a> Plan<'a> {
 
     /// The slowest kinds are dealt out first. Nothing that a host has or lacks bears on the order.
     pub fn keep_share(&mut self, shard: Shard) -> Shard {
-        let haste = |run: &Run| u8::from(!run.settings.equipment.vm);
+        let haste = |run: &SubjectConfig| u8::from(!run.settings.equipment.vm);
         let haste_of = |name: &str| match self.recipe(name) {
             Some(Recipe::Runs(run)) => haste(&run),
             _ => 2,
@@ -220,7 +220,7 @@ impl<'a> Plan<'a> {
         let has_others = self.suite.runs.len() + self.suite.lint.len() > 1;
         let check = |job: &Job| match self.checker.check(self.suite, &job.run) {
             // One agent's trouble should not hide the results of the others.
-            Err(error) if has_others && !error.is::<Refused>() => {
+            Err(error) if has_others && !error.is::<SandboxRefused>() => {
                 Ok(job.complete(Subject::hindered(job.run.name(), error)))
             }
             checked => checked.map(|subject| job.complete(subject)),

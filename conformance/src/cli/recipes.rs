@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-
-use super::terminal::{print};
-use ocfkit_discovery::{Agent};
-use ocfkit_settings::{Origin, Settings};
-use ocfkit_report::style::{wrap};
-use ocfkit_suite::{Recipe, Recipes, Run, packages};
+use ocfkit_discovery::Agent;
+use ocfkit_report::style::wrap;
+use ocfkit_settings::{Settings, SettingsOrigin};
 use ocfkit_source::text::{printable, quote};
+use ocfkit_suite::{Recipe, Recipes, SubjectConfig, packages};
+
+use super::terminal::print;
 
 #[derive(Clone, clap::Args)]
 pub struct Sources {
@@ -44,17 +44,17 @@ impl Sources {
 }
 
 impl Book {
-    fn named(&self, run: &Run, given: &str, flag: &str) -> Run {
+    fn named(&self, run: &SubjectConfig, given: &str, flag: &str) -> SubjectConfig {
         let added = [flag.into()]
             .into_iter()
             .chain(self.options.iter().cloned())
             .collect();
-        let origin = Some(Origin {
+        let origin = Some(SettingsOrigin {
             suite: None,
             subject: given.into(),
             added,
         });
-        Run {
+        SubjectConfig {
             agent: given.into(),
             settings: Settings {
                 origin,
@@ -81,14 +81,14 @@ impl Book {
     }
 
     /// An agent in a checkout gets the recipe of its installed namesake.
-    pub fn require(&self, agent: &Agent) -> Result<Run> {
+    pub fn require(&self, agent: &Agent) -> Result<SubjectConfig> {
         let run = self.recipes.require(&self.recipes.name_for(agent)?)?;
         Ok(self.named(run, &agent.given, "--recipe"))
     }
 
     /// The agent as it is, in commands that keep it so.
-    pub fn without_recipe(&self, agent: &Agent) -> Run {
-        self.named(&Run::default(), &agent.given, "--no-recipe")
+    pub fn without_recipe(&self, agent: &Agent) -> SubjectConfig {
+        self.named(&SubjectConfig::default(), &agent.given, "--no-recipe")
     }
 }
 
@@ -127,9 +127,9 @@ impl List {
 }
 
 fn describe(
-    Run {
+    SubjectConfig {
         settings, packages, ..
-    }: &Run,
+    }: &SubjectConfig,
 ) -> String {
     let options = Some(settings.equipment.options().join(" "))
         .filter(|it| !it.is_empty())

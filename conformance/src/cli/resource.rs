@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::recipes::{Sources};
-use ocfkit_settings::{Chosen, Settings};
-use ocfkit_ocf::{Action};
+use ocfkit_ocf::Action;
 use ocfkit_sandbox::{DiskSize, Equipment};
-use ocfkit_source::toml_file::{time};
+use ocfkit_settings::{ReleaseSet, Settings};
+use ocfkit_source::toml_file::time;
+
+use super::recipes::Sources;
 
 #[derive(clap::Args)]
 pub struct Where {
@@ -16,15 +17,15 @@ pub struct Where {
     pub ocf_root: Option<PathBuf>,
     /// Answer for these releases of Pacemaker, such as 2.1.9,3.0; also installed or all
     /// [default: the installed one, else the newest]
-    #[arg(long, value_name = "VERSION", value_delimiter = ',', value_parser = Chosen::named)]
-    pacemaker: Vec<Chosen>,
+    #[arg(long, value_name = "VERSION", value_delimiter = ',', value_parser = ReleaseSet::named)]
+    pacemaker: Vec<ReleaseSet>,
     /// Let agents act on this system, where namespaces are refused
     #[arg(long)]
     pub no_sandbox: bool,
 }
 
 impl Where {
-    pub fn chosen(&self) -> Chosen {
+    pub fn chosen(&self) -> ReleaseSet {
         self.pacemaker.iter().cloned().collect()
     }
 

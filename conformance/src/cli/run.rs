@@ -4,19 +4,21 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-
-use super::resource::{Resource};
-use super::terminal::{print};
-use ocfkit_discovery::{Agent};
-use ocfkit_driver::{Call, Entry, Move, Rig, Session, Sight, Terms, Visit, discover_nature, name_processes};
-use ocfkit_ocf::{Mode};
-use ocfkit_settings::{Settings};
-use ocfkit_ocf::secrets::{Secrets};
-use ocfkit_ocf::{Action, Fault, State};
+use ocfkit_discovery::Agent;
+use ocfkit_driver::{
+    Call, Fixture, HostState, Session, SessionOptions, StatementVisit, Step, TranscriptEntry,
+    discover_nature, name_processes,
+};
+use ocfkit_ocf::secrets::Secrets;
+use ocfkit_ocf::{Action, CloneMode, Fault, State};
 use ocfkit_report::style::{BAD, BOLD, DIM, GOOD, PLAIN, paint};
-use ocfkit_sandbox::{Sort, Tracing};
-use ocfkit_suite::{Suite};
+use ocfkit_sandbox::{ObjectKind, Tracing};
+use ocfkit_settings::Settings;
 use ocfkit_source::text::{count, list, printable, quote_all, shorten};
+use ocfkit_suite::Suite;
+
+use super::resource::Resource;
+use super::terminal::print;
 
 /// A daemon in trouble may log one line hundreds of times.
 const SHOWN_REPEATS: usize = 5;
@@ -44,7 +46,7 @@ pub struct Run {
     agent: String,
     /// The steps, which all run in one sandbox
     #[arg(required = true, value_name = "ACTION")]
-    moves: Vec<Move>,
+    moves: Vec<Step>,
     /// Also show each command that runs, each file written, and the shell library's trace
     #[arg(long)]
     trace: bool,
@@ -84,7 +86,9 @@ impl Run {
             .map(|it| it.settings.clone())
             .unwrap_or_default();
         settings.extend(self.resource.settings());
-        settings.later_values.extend(self.moves.iter().filter_map(Move::assignment));
+        settings
+            .later_values
+            .extend(self.moves.iter().filter_map(Step::assignment));
         let of_suite = entry
             .zip(suite.as_ref())
             .map(|(run, suite)| run.chosen.or(&suite.chosen).clone());
@@ -116,7 +120,7 @@ impl Run {
     }
 
     fn play(&self, agent: Agent, settings: Settings, heading: &str) -> Result<u8> {
-        let called: Vec<&Action> = self.moves.iter().filter_map(Move::action).collect();
+        let called: Vec<&Action> = self.moves.iter().filter_map(Step::action).collect();
         if let Some(name) = self
             .lines
             .iter()
@@ -124,7 +128,7 @@ impl Run {
         {
             bail!("--lines names {name:?}, which is not among the steps");
         }
-        let (rig, description) = Rig::new(
+        let (rig, description) = Fixture::new(
             agent,
             Settings {
                 shows_values: !self.lines.is_empty(),
@@ -143,25 +147,25 @@ impl Run {
                 .refuse_unknown(&rig.agent, &rig.metadata, &called)?,
             Some(trouble) => anstream::eprintln!("warning: {trouble}; going on without metadata"),
         }
-        let has_roles = self.moves.iter().any(Move::needs_roles) && !rig.settings.plain;
+        let has_roles = self.moves.iter().any(Step::needs_roles) && !rig.settings.plain;
         let mode = if has_roles {
-            Mode::Promotable
+            CloneMode::Promotable
         } else {
-            Mode::natural(&rig.metadata, rig.settings.plain)
+            CloneMode::natural(&rig.metadata, rig.settings.plain)
         };
-        let terms = Terms {
+        let terms = SessionOptions {
             mode,
-            ..Terms::default()
+            ..SessionOptions::default()
         };
         let crashes = self
             .moves
             .iter()
-            .any(|made| matches!(made, Move::Fault(Fault::Crash | Fault::Reboot)));
+            .any(|made| matches!(made, Step::Fault(Fault::Crash | Fault::Reboot)));
         let nature = (crashes && rig.settings.crash.is_none())
             .then(|| discover_nature(&rig, terms))
             .transpose()?;
         let follows_lines = !self.lines.is_empty();
-        let terms = Terms {
+        let terms = SessionOptions {
             nature,
             tracing: Tracing::Commands,
             by_hand: true,
@@ -188,7 +192,13 @@ impl Run {
     }
 
     /// Makes a move and shows all that it led to. Returns the exit code that this calls for.
-    fn step(&self, rig: &Rig, session: &mut Session, made: &Move, secrets: &Secrets) -> Result<u8> {
+    fn step(
+        &self,
+        rig: &Fixture,
+        session: &mut Session,
+        made: &Step,
+        secrets: &Secrets,
+    ) -> Result<u8> {
         let score_before = session.score()?;
         let shown_before = session.transcript.entries.len();
         let outcome = session.make(made);
@@ -200,8 +210,10 @@ impl Run {
         let mut code = 0;
         for entry in &session.transcript.entries[shown_before..] {
             match entry {
-                Entry::Event(event) => lines.push(paint(BOLD.italic(), &secrets.mask(event))),
-                Entry::Call(call) => {
+                TranscriptEntry::Event(event) => {
+                    lines.push(paint(BOLD.italic(), &secrets.mask(event)))
+                }
+                TranscriptEntry::Call(call) => {
                     let has_failed = !call.is_good() && call.action != Action::Notify;
                     code = code.max(if has_failed && call.beyond_stand_ins().is_some() {
                         2
@@ -212,7 +224,7 @@ impl Run {
                         rig,
                         call,
                         secrets,
-                        matches!(made, Move::Notify { .. }),
+                        matches!(made, Step::Notify { .. }),
                     ));
                 }
             }
@@ -226,7 +238,7 @@ impl Run {
         }));
         let is_unseen =
             matches!(&outcome, Ok(Some(call)) if call.reports() == Some(State::Stopped));
-        if matches!(made, Move::Ops(_)) || is_unseen {
+        if matches!(made, Step::Ops(_)) || is_unseen {
             lines.extend(
                 witnessed(&session.look()?)
                     .iter()
@@ -240,7 +252,7 @@ impl Run {
         }
     }
 
-    fn show(&self, rig: &Rig, call: &Call, secrets: &Secrets, asked_for: bool) -> Vec<String> {
+    fn show(&self, rig: &Fixture, call: &Call, secrets: &Secrets, asked_for: bool) -> Vec<String> {
         let detail = |text: String| paint(DIM, &secrets.mask(&format!("  {text}")));
         let is_routine = call.action == Action::Notify && call.succeeded() && !asked_for;
         let (name, result) = if is_routine {
@@ -346,7 +358,7 @@ impl Run {
 }
 
 /// A failure's line comes from playing the steps so far again, with markers.
-fn is_quick_to_follow(rig: &Rig, session: &Session) -> bool {
+fn is_quick_to_follow(rig: &Fixture, session: &Session) -> bool {
     let spent: Duration = session
         .transcript
         .calls()
@@ -356,12 +368,12 @@ fn is_quick_to_follow(rig: &Rig, session: &Session) -> bool {
 }
 
 /// The script's own lines in the order that they ran. The one that the result came from is marked.
-fn trail(rig: &Rig, call: &Call, secrets: &Secrets) -> Vec<String> {
+fn trail(rig: &Fixture, call: &Call, secrets: &Secrets) -> Vec<String> {
     let by_line = Vec::from_iter(call.trail.visits.chunk_by(|a, b| a.line == b.line));
     let last = by_line
         .iter()
         .rposition(|visits| Some(visits[0].line) == call.trail.ending);
-    let show = |(index, visits): (usize, &&[Visit])| {
+    let show = |(index, visits): (usize, &&[StatementVisit])| {
         let source = rig
             .script()
             .map(|script| script.place(visits[0].line).excerpt)
@@ -405,8 +417,11 @@ fn trail(rig: &Rig, call: &Call, secrets: &Secrets) -> Vec<String> {
 }
 
 /// What the host holds, whatever the agent says.
-fn witnessed(sight: &Sight) -> Vec<String> {
-    let (files, rest): (Vec<_>, Vec<_>) = sight.held.iter().partition(|it| it.sort == Sort::File);
+fn witnessed(sight: &HostState) -> Vec<String> {
+    let (files, rest): (Vec<_>, Vec<_>) = sight
+        .held
+        .iter()
+        .partition(|it| it.sort == ObjectKind::File);
     let parts = [
         ("running", name_processes(&sight.processes)),
         ("holding", list(rest)),

@@ -3,24 +3,24 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-
-use super::checker::{Checker};
-use super::terminal::{print};
+use ocfkit_discovery::Agent;
 use ocfkit_engine::{rule_of, step_by_id};
-use ocfkit_discovery::{Agent};
-use ocfkit_settings::{Chosen, Settings};
 use ocfkit_findings::{OWN_TEST, Outcome, Selection};
-use ocfkit_suite::editing::{insert, spell_entry, spell_heading, spell_test};
-use ocfkit_suite::{Run, Suite};
+use ocfkit_settings::{ReleaseSet, Settings};
 use ocfkit_source::text::{list, printable, quote, suggestion};
 use ocfkit_source::{files, toml_file};
+use ocfkit_suite::editing::{insert, spell_entry, spell_heading, spell_test};
+use ocfkit_suite::{SubjectConfig, Suite};
+
+use super::checker::Checker;
+use super::terminal::print;
 
 /// Adds a test to the suite at `path`, once it has been seen to fail. `named` is an agent from the command line.
 pub fn save(
     checker: &Checker,
     id: &str,
     path: &Path,
-    named: Option<&Run>,
+    named: Option<&SubjectConfig>,
     subject: Option<&str>,
 ) -> Result<u8> {
     ocfkit_suite::require_rule_of_check(id).map_err(|why| anyhow!(why))?;
@@ -64,7 +64,7 @@ pub fn save(
     let checker = Checker {
         settings,
         root,
-        chosen: Chosen::default(),
+        chosen: ReleaseSet::default(),
         ..checker.clone()
     };
     checker.build(&suite)?;
@@ -84,7 +84,7 @@ pub fn save(
         ensure!(!trial.tests.is_empty(), by_hand());
         let checked = checker.only(OWN_TEST.name).check(
             &suite,
-            &Run {
+            &SubjectConfig {
                 waivers: Vec::new(),
                 ..trial
             },
@@ -140,11 +140,11 @@ pub fn save(
 fn choose(
     checker: &Checker,
     suite: &Suite,
-    named: Option<&Run>,
+    named: Option<&SubjectConfig>,
     subject: Option<&str>,
 ) -> Result<(String, String)> {
-    let spell = |settings: &Settings| spell_entry("", None, settings, &Chosen::default());
-    let Some(Run {
+    let spell = |settings: &Settings| spell_entry("", None, settings, &ReleaseSet::default());
+    let Some(SubjectConfig {
         agent,
         settings: Settings { recipe, .. },
         ..
@@ -168,13 +168,14 @@ fn choose(
     let source = Agent::find(agent, checker.root.as_deref())?
         .source
         .canonicalize()?;
-    let is_it = |run: &&Run| {
+    let is_it = |run: &&SubjectConfig| {
         checker
             .agent(suite, run)
             .is_ok_and(|it| it.source.canonicalize().is_ok_and(|it| it == source))
     };
-    let has_releases =
-        |run: &&Run| checker.chosen.is_empty() || checker.chosen == *run.chosen.or(&suite.chosen);
+    let has_releases = |run: &&SubjectConfig| {
+        checker.chosen.is_empty() || checker.chosen == *run.chosen.or(&suite.chosen)
+    };
     let mut alike = suite.runs.iter().filter(is_it).filter(has_releases);
     let mut wanted = named.map(|run| run.settings.clone()).unwrap_or_default();
     wanted.extend(checker.settings.clone());
@@ -231,7 +232,12 @@ fn relative(path: &Path, dir: &Path) -> Result<String> {
 }
 
 /// Ways to say that the failure must not happen, the plainest first.
-fn spellings(checker: &Checker, suite: &Suite, run: &Run, id: &str) -> Result<Vec<Vec<String>>> {
+fn spellings(
+    checker: &Checker,
+    suite: &Suite,
+    run: &SubjectConfig,
+    id: &str,
+) -> Result<Vec<Vec<String>>> {
     let by_id = vec![step_by_id(id)];
     let Some(rule) = rule_of(id).filter(|rule| !rule.is_lint() && !rule.is_invariant()) else {
         return Ok(vec![by_id]);
@@ -250,7 +256,7 @@ fn spellings(checker: &Checker, suite: &Suite, run: &Run, id: &str) -> Result<Ve
     };
     let checked = checker.check(
         suite,
-        &Run {
+        &SubjectConfig {
             waivers: Vec::new(),
             skip: Vec::new(),
             ..run.clone()

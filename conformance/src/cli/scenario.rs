@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use ocfkit_findings::{Subject, TimelineEvent};
+use ocfkit_scenario::Audience;
+use ocfkit_source::text::printable;
 
-use super::output::{Output};
-use super::terminal::{Progress};
-use ocfkit_findings::{Event, Subject};
-use ocfkit_scenario::{Audience};
-use ocfkit_source::text::{printable};
+use super::output::Output;
+use super::terminal::Progress;
 
 /// Play failure stories on a real multi-node Pacemaker cluster, on this machine
 #[derive(clap::Args)]
@@ -57,7 +57,7 @@ impl Scenario {
             let progress = Progress::new();
             let secrets = scenario.secrets();
             progress.show(&format!("{}: booting the nodes", scenario.name));
-            let on_event = |event: &Event| {
+            let on_event = |event: &TimelineEvent| {
                 progress.show(&secrets.mask(&format!("{}: {event}", scenario.name)))
             };
             let audience = Audience {
@@ -65,10 +65,12 @@ impl Scenario {
                 wants_notifications: self.output.verbose,
                 hold,
             };
-            subjects.push(match ocfkit_scenario::run(scenario, &audience, &selection) {
-                Err(error) if scenarios.len() > 1 => Subject::hindered(&scenario.name, error),
-                played => played?,
-            });
+            subjects.push(
+                match ocfkit_scenario::run(scenario, &audience, &selection) {
+                    Err(error) if scenarios.len() > 1 => Subject::hindered(&scenario.name, error),
+                    played => played?,
+                },
+            );
         }
         self.output
             .finish("scenario", subjects, &named, &suite, None)

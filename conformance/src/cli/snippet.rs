@@ -1,14 +1,14 @@
 //! `ocfkit snippet`.
 
 use anyhow::{Result, bail, ensure};
-
-use super::resource::{Where, self};
-use ocfkit_cib::build::{Definition, pair, self};
-use ocfkit_cib::syntax::{Tool, self};
-use ocfkit_discovery::{Agent};
-use ocfkit_settings::{Settings};
-use ocfkit_driver::{metadata_of};
+use ocfkit_cib::build::{self, Definition, pair};
+use ocfkit_cib::syntax::{self, Tool};
+use ocfkit_discovery::Agent;
+use ocfkit_driver::metadata_of;
+use ocfkit_settings::Settings;
 use ocfkit_source::text::{list, printable};
+
+use super::resource::{self, Where};
 
 /// Print a correct resource definition, from an agent's metadata
 #[derive(clap::Args)]

@@ -3,8 +3,8 @@
 use std::io::{IsTerminal, Write};
 use std::sync::{Mutex, PoisonError};
 
-use ocfkit_findings::{Subject};
-use ocfkit_report::style::{BAD, DIM, paint, self};
+use ocfkit_findings::Subject;
+use ocfkit_report::style::{self, BAD, DIM, paint};
 
 /// Writes to standard output, with colours only on a terminal. A reader that has left is no error.
 pub fn print(text: &str) -> anyhow::Result<()> {

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-
-use super::output::{Output};
-use super::resource::{Where};
 use ocfkit_verify::{TIME_LIMIT, UNDERSTOOD, load, verify};
+
+use super::output::Output;
+use super::resource::Where;
 
 /// Check a CIB or a compiled Puppet catalog against real metadata, and for conflicts
 #[derive(clap::Args)]

@@ -6,17 +6,17 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-
-use super::checker::{Checker};
-use super::output::{Output};
-use super::terminal::{complain, print};
-use ocfkit_engine::{step_by_id};
-use ocfkit_settings::{installed};
+use ocfkit_engine::step_by_id;
 use ocfkit_findings::{Finding, OWN_TEST, Outcome, Report, Subject};
 use ocfkit_report::style::{BOLD, DIM, paint};
-use ocfkit_sandbox::{Refused};
-use ocfkit_suite::{Run, Suite};
+use ocfkit_sandbox::SandboxRefused;
+use ocfkit_settings::installed;
 use ocfkit_source::text::{count, list, printable};
+use ocfkit_suite::{SubjectConfig, Suite};
+
+use super::checker::Checker;
+use super::output::Output;
+use super::terminal::{complain, print};
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -51,7 +51,7 @@ impl Watch<'_> {
         let mut is_first = true;
         loop {
             match self.round(&mut failed, &mut known) {
-                Err(error) if is_first && (known.is_empty() || error.is::<Refused>()) => {
+                Err(error) if is_first && (known.is_empty() || error.is::<SandboxRefused>()) => {
                     return Err(error);
                 }
                 result => result.unwrap_or_else(|error| complain(&error)),
@@ -121,7 +121,7 @@ impl Watch<'_> {
     }
 
     /// Each failure is played as the test that `--save` would make of it.
-    fn rerun(&self, suite: &Suite, run: &Run, failures: &[Finding]) -> Result<Subject> {
+    fn rerun(&self, suite: &Suite, run: &SubjectConfig, failures: &[Finding]) -> Result<Subject> {
         let (own, found): (Vec<&Finding>, Vec<&Finding>) =
             failures.iter().partition(|it| it.rule == OWN_TEST.name);
         let found = Vec::from_iter(
@@ -140,7 +140,7 @@ impl Watch<'_> {
             };
             tests.extend(ocfkit_suite::tests_of(&name_of(failure), steps)?);
         }
-        let trial = Run {
+        let trial = SubjectConfig {
             tests,
             waivers: Vec::new(),
             skip: Vec::new(),

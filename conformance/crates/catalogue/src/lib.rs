@@ -1,12 +1,11 @@
 //! Every rule, and the commands that apply it.
 
 use anyhow::{Result, bail};
-
-use ocfkit_source::text::{matches};
-use ocfkit_findings::selection::{require_rule};
-use ocfkit_findings::waiver::{STALE_WAIVER};
+use ocfkit_findings::selection::require_rule;
+use ocfkit_findings::waiver::STALE_WAIVER;
 use ocfkit_findings::{OWN_TEST, RuleInfo, Selection};
 use ocfkit_scenario::{DATA, EXPECTATION, STORIES, WATCHES};
+use ocfkit_source::text::matches;
 
 type Rules = Vec<RuleInfo>;
 

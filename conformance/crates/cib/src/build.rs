@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use ocfkit_ocf::metadata::{Metadata};
+use ocfkit_ocf::metadata::Metadata;
 use ocfkit_ocf::{Action, duration};
-use ocfkit_source::xml::{Element};
+use ocfkit_source::xml::Element;
 
 /// A name and its value, with where they were written.
 pub type Pair = (String, String, Range<usize>);

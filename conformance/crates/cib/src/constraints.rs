@@ -1,11 +1,12 @@
 //! Constraints, with sets, tags and patterns spelt out as pairs.
 
-use crate::names::{Names};
-use crate::read::{Reader};
+use ocfkit_source::document::Flaw;
+use ocfkit_source::text::suggestion;
+use ocfkit_source::xml::Element;
+
+use crate::names::Names;
+use crate::read::Reader;
 use crate::{Colocation, INFINITY, Location, Order, Role, rule};
-use ocfkit_source::document::{Flaw};
-use ocfkit_source::text::{suggestion};
-use ocfkit_source::xml::{Element};
 
 /// Sets multiply, and no real constraint comes near this many pairs.
 const MAX_PAIRS: usize = 250_000;

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use ocfkit_ocf::Action;
+use ocfkit_ocf::secrets::Secrets;
 use ocfkit_source::document::{Flaw, Span};
-use ocfkit_ocf::secrets::{Secrets};
-use ocfkit_ocf::{Action};
 
 pub const INFINITY: i64 = 1_000_000;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use regex_syntax::hir::{Hir, HirKind, Repetition};
 
-use crate::{Cib};
+use crate::Cib;
 
 /// So much of a text tells it apart well enough.
 const INDEXED_BYTES: usize = 32;

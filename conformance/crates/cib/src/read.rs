@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use crate::names::{Names};
+use ocfkit_source::document::Flaw;
+use ocfkit_source::text::suggestion;
+use ocfkit_source::xml::Element;
+
+use crate::names::Names;
 use crate::{Cib, Kind, Level, Node, Operation, Resource, Setting, Settings};
-use ocfkit_source::document::{Flaw};
-use ocfkit_source::text::{suggestion};
-use ocfkit_source::xml::{Element};
 
 /// Beyond this many names, looking for a similar one would take longer than it is worth.
 const MAX_SUGGESTED: usize = 2000;

@@ -2,8 +2,9 @@
 
 use std::cmp::Ordering;
 
-use crate::{Node};
-use ocfkit_source::xml::{Element};
+use ocfkit_source::xml::Element;
+
+use crate::Node;
 
 /// The nodes for which a rule holds, or why that cannot be known from the configuration.
 pub fn matching_nodes(rule: &Element, nodes: &[Node]) -> Result<Vec<usize>, String> {

@@ -4,11 +4,11 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use ocfkit_source::document::{Document, Flaw};
+use ocfkit_source::files;
+use ocfkit_source::xml::{self, Element};
 
 use crate::{Cib, puppet, unknown};
-use ocfkit_source::document::{Document, Flaw};
-use ocfkit_source::{files};
-use ocfkit_source::xml::{Element, self};
 
 const MAX_BYTES: usize = 128 << 20;
 pub const EXPORTS: &str = "`cibadmin --query`, `pcs cluster cib` or `crm configure show xml`";

@@ -1,8 +1,9 @@
 //! A resource definition in the language of each configuration tool.
 
+use ocfkit_ocf::{Pacemaker, ReleaseChange};
+use ocfkit_source::text::quote;
+
 use crate::build::{Definition, Pair};
-use ocfkit_ocf::{Change, Pacemaker};
-use ocfkit_source::text::{quote};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Tool {
@@ -88,7 +89,7 @@ fn pcs(definition: &Definition, releases: &[Pacemaker]) -> String {
         };
         let id = definition.clone_id();
         let rest = assignments(&rest, str::to_owned);
-        let is_new = |release: &Pacemaker| release.has(Change::CloneMetaInPcs);
+        let is_new = |release: &Pacemaker| release.has(ReleaseChange::CloneMetaInPcs);
         lines.push(
             match (releases.iter().any(is_new), releases.iter().all(is_new)) {
                 _ if rest.is_empty() => kind.into(),

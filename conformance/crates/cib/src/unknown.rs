@@ -1,8 +1,8 @@
 //! Finds the elements of a CIB that the reader would pass over.
 
-use ocfkit_source::document::{Flaw};
-use ocfkit_source::text::{suggestion};
-use ocfkit_source::xml::{Element};
+use ocfkit_source::document::Flaw;
+use ocfkit_source::text::suggestion;
+use ocfkit_source::xml::Element;
 
 /// The elements that may be inside one, or `None` if its content does not matter to any rule or is checked elsewhere.
 fn allowed_children(parent: &str) -> Option<&'static [&'static str]> {

@@ -5,13 +5,13 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use ocfkit_sandbox::{Channel, Collect, Supervisor, SupervisorOptions, Termination};
+use ocfkit_source::text::{quote, shorten};
 use serde::{Deserialize, Serialize};
 
-use crate::{Cluster};
-pub use crate::layout::{CLIENT_PROGRAM as NAME};
+use crate::Cluster;
+pub use crate::layout::CLIENT_PROGRAM as NAME;
 use crate::switchboard::{Errand, Request, dial};
-use ocfkit_sandbox::{Channel, Collect, Ending, Supervisor, Terms};
-use ocfkit_source::text::{quote, shorten};
 
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
 
@@ -71,7 +71,7 @@ pub fn main(args: &[String]) -> Result<u8> {
             .envs(value.map(|value| ("VALUE", value.to_string())))
             .stdin(Stdio::null());
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let terms = Terms {
+        let terms = SupervisorOptions {
             collect: Collect::Both,
             timeout: limit,
             keep_bytes: MAX_OUTPUT_BYTES,
@@ -85,14 +85,16 @@ pub fn main(args: &[String]) -> Result<u8> {
             )
         };
         line.send(&match outcome.ending {
-            Ending::Exited(0) if outcome.truncated => {
+            Termination::Exited(0) if outcome.truncated => {
                 Err(format!("printed over {} MiB", MAX_OUTPUT_BYTES >> 19))
             }
-            Ending::Exited(0) => Answer::Ok(ocfkit_source::text::numbers(&outcome.printed()).collect()),
-            Ending::Exited(code) => Err(format!("exited with {code}: {}", said())
+            Termination::Exited(0) => {
+                Answer::Ok(ocfkit_source::text::numbers(&outcome.printed()).collect())
+            }
+            Termination::Exited(code) => Err(format!("exited with {code}: {}", said())
                 .trim_end_matches(": ")
                 .into()),
-            Ending::TimedOut => Err(format!("did not end within {}s", limit.as_secs())),
+            Termination::TimedOut => Err(format!("did not end within {}s", limit.as_secs())),
             _ => Err("was killed".into()),
         })?;
     }

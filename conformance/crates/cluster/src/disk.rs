@@ -5,29 +5,32 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use ocfkit_cib::build::{self, pair};
+use ocfkit_discovery::Agent;
+use ocfkit_sandbox::{SHARED_DIR, Sandbox, SandboxHost, SandboxSpec, users};
+use ocfkit_source::xml::Element;
 
-use crate::layout::{BROKEN_TOOLS, CLIENT_PROGRAM, COROSYNC_CONF, MUTED_TOOLS, TEMPLATE, log_dir, mount_accounts, run};
-use crate::node::{Node};
+use crate::layout::{
+    BROKEN_TOOLS, CLIENT_PROGRAM, COROSYNC_CONF, MUTED_TOOLS, TEMPLATE, log_dir, mount_accounts,
+    run,
+};
+use crate::node::Node;
 use crate::{fence_agent, spy};
-use ocfkit_cib::build::{pair, self};
-use ocfkit_discovery::{Agent};
-use ocfkit_sandbox::{Host, SHARED_DIR, Sandbox, Spec, users};
-use ocfkit_source::xml::{Element};
 
 const PROVIDERS: &str = "/usr/lib/ocf/resource.d";
 
 pub fn prepare(
-    host: &Host,
+    host: &SandboxHost,
     nodes: &[Node],
     agents: &BTreeMap<String, Agent>,
     token: Duration,
     cwd: &Path,
 ) -> Result<()> {
-    let mut disk = host.boot(&Spec {
+    let mut disk = host.boot(&SandboxSpec {
         hostname: "template".into(),
         disk: Some(TEMPLATE.into()),
         shares: true,
-        ..Spec::default()
+        ..SandboxSpec::default()
     })?;
     let members = &nodes[..nodes.len() - 1];
     let open_dirs = [

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use ocfkit_sandbox::{Exec, SHARED_DIR, Termination};
 use rustix::process::Signal;
 
 use crate::{Cluster, spy};
-use ocfkit_sandbox::{Ending, Exec, SHARED_DIR};
 
 const KEPT_BYTES: u64 = 16 << 10;
 
@@ -61,8 +61,8 @@ impl Cluster {
             return Ok(None);
         };
         let code = match sandbox.ending(job.pid)? {
-            Some(Ending::Exited(code)) => code,
-            Some(Ending::Signalled(signal)) => 128 + signal,
+            Some(Termination::Exited(code)) => code,
+            Some(Termination::Signalled(signal)) => 128 + signal,
             _ => return Ok(None),
         };
         Ok(Some((

@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-
-use ocfkit_sandbox::{Ending, Exec, SHARED_DIR, Sandbox};
-use ocfkit_source::text::{printable};
+use ocfkit_sandbox::{Exec, SHARED_DIR, Sandbox, Termination};
+use ocfkit_source::text::printable;
 
 pub const TEMPLATE: &str = "template";
 pub const CLIENT_PROGRAM: &str = "ocfkit-client";
@@ -46,7 +45,7 @@ pub fn run(sandbox: &mut Sandbox, program: &str, args: &[&str]) -> Result<String
     ]);
     let outcome = sandbox.exec(exec)?;
     match &outcome.ending {
-        Ending::Exited(0) => Ok(outcome.printed().into_owned() + &outcome.stderr),
+        Termination::Exited(0) => Ok(outcome.printed().into_owned() + &outcome.stderr),
         ending => bail!(
             "{program} ended with {ending:?}: {}",
             printable(format!("{}{}", outcome.stderr, outcome.printed()).trim())

@@ -18,15 +18,14 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-
-use ocfkit_discovery::{Agent};
-use ocfkit_ocf::secrets::{Secrets};
-use ocfkit_sandbox::{Exec, Host, Sandbox, Spec};
-use ocfkit_source::text::{list};
 pub use client::Client;
 pub use job::Job;
 use layout::{COROSYNC_CONF, log_dir, run};
 use node::Node;
+use ocfkit_discovery::Agent;
+use ocfkit_ocf::secrets::Secrets;
+use ocfkit_sandbox::{Exec, Sandbox, SandboxHost, SandboxSpec};
+use ocfkit_source::text::list;
 pub use status::Status;
 pub use switchboard::{Ending as CallEnding, Errand, Force, Invocation, Message, Switchboard};
 
@@ -53,7 +52,7 @@ pub struct Cluster {
     jobs_started: usize,
     /// Where commands run.
     cwd: PathBuf,
-    host: Host,
+    host: SandboxHost,
 }
 
 impl Cluster {
@@ -83,17 +82,17 @@ impl Cluster {
         let paths = agents
             .values()
             .flat_map(|agent| [agent.path.clone(), agent.root.clone()]);
-        let host = Host::start(true, &paths.chain([cwd.into()]).collect::<Vec<_>>())?;
+        let host = SandboxHost::start(true, &paths.chain([cwd.into()]).collect::<Vec<_>>())?;
         let nodes: Vec<Node> = (1..)
             .zip(names)
             .map(|(number, name)| Node::new(name, number))
             .chain([Node::new(CLIENT, 100)])
             .collect();
         disk::prepare(&host, &nodes, agents, token, cwd)?;
-        let mut rack = host.boot(&Spec {
+        let mut rack = host.boot(&SandboxSpec {
             hostname: "rack".into(),
             is_rack: true,
-            ..Spec::default()
+            ..SandboxSpec::default()
         })?;
         run(
             &mut rack,

@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use ocfkit_sandbox::{Exec, Sandbox, SandboxHost, SandboxSpec};
 
-use crate::layout::{log_dir, run, self};
-use ocfkit_sandbox::{Exec, Host, Sandbox, Spec};
+use crate::layout::{self, log_dir, run};
 
 pub struct Node {
     pub name: String,
@@ -52,16 +52,21 @@ impl Node {
         format!("neighbour replace {address} lladdr {hardware} nud permanent dev eth0\n")
     }
 
-    pub fn power_on(&mut self, host: &Host, rack: &mut Sandbox, hosts: String) -> Result<()> {
+    pub fn power_on(
+        &mut self,
+        host: &SandboxHost,
+        rack: &mut Sandbox,
+        hosts: String,
+    ) -> Result<()> {
         let base = Some(layout::TEMPLATE.into());
         let disk = Some(format!("node-{}", self.number));
-        let spec = Spec {
+        let spec = SandboxSpec {
             hostname: self.name.clone(),
             hosts,
             base,
             disk,
             shares: true,
-            ..Spec::default()
+            ..SandboxSpec::default()
         };
         let mut sandbox = host.boot(&spec)?;
         (self.boots, self.since) = (self.boots + 1, Instant::now());

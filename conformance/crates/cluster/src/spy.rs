@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use ocfkit_ocf::Action;
+use ocfkit_sandbox::{Collect, Supervisor, SupervisorOptions};
 use rustix::process::{getpid, set_child_subreaper};
 
 use crate::layout::{BROKEN_TOOLS, MUTED_TOOLS};
 use crate::switchboard::{Ending, Invocation, Request, dial};
-use ocfkit_ocf::{Action};
-use ocfkit_sandbox::{Collect, Supervisor, Terms};
 
 pub const NAME: &str = "ocfkit-spy";
 pub const SECRET_STOP: &str = "--secret-stop";
@@ -129,7 +129,7 @@ fn supervise(command: Command, resource: &str) -> Result<Ending> {
     // Whatever the agent leaves running becomes our child, and so is known to be this resource's.
     set_child_subreaper(Some(getpid()))?;
     // The agent stays in our process group, which Pacemaker kills when the time is up.
-    let terms = Terms {
+    let terms = SupervisorOptions {
         collect: Collect::Stderr,
         timeout: std::time::Duration::MAX,
         keep_bytes: 1 << 19,
@@ -137,8 +137,8 @@ fn supervise(command: Command, resource: &str) -> Result<Ending> {
     };
     let outcome = Supervisor::here()?.run(command, terms)?;
     let code = match outcome.ending {
-        ocfkit_sandbox::Ending::Exited(code) => code,
-        ocfkit_sandbox::Ending::NotStarted(reason) => {
+        ocfkit_sandbox::Termination::Exited(code) => code,
+        ocfkit_sandbox::Termination::NotStarted(reason) => {
             return Ok(Ending {
                 code: 5,
                 reason: Some(reason),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ocfkit_source::xml::{Element, self};
+use ocfkit_source::xml::{self, Element};
 
 type ByResource<T> = BTreeMap<String, T>;
 

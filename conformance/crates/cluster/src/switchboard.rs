@@ -6,10 +6,9 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
-
-use ocfkit_ocf::{Action};
+use ocfkit_ocf::Action;
 use ocfkit_sandbox::{Channel, SHARED_DIR};
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Invocation {

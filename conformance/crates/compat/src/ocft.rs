@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-
-use crate::ocft_config::{Config, Statement, shown, self};
-use crate::{ocft_script, say};
-use ocfkit_source::files::{names_in, self};
 use ocfkit_report::style::{BAD, GOOD, paint};
-use ocfkit_sandbox::{Ending, Exec, Host, Outcome, Sandbox, Spec};
+use ocfkit_sandbox::{Exec, ExecResult, Sandbox, SandboxHost, SandboxSpec, Termination};
+use ocfkit_source::files::{self, names_in};
 use ocfkit_source::text::{count, list, printable};
+
+use crate::ocft_config::{self, Config, Statement, shown};
+use crate::{ocft_script, say};
 
 const CONFIGS: &str = "/usr/share/resource-agents/ocft/configs";
 const CASE_LIMIT: Duration = Duration::from_secs(3600);
@@ -189,7 +189,7 @@ impl Test {
             ));
             return Ok(None);
         }
-        let host = Host::start(
+        let host = SandboxHost::start(
             !self.no_sandbox,
             &std::env::current_dir().into_iter().collect::<Vec<_>>(),
         )?;
@@ -197,10 +197,10 @@ impl Test {
             .nodename()
             .to_string_lossy()
             .into_owned();
-        let mut sandbox = host.boot(&Spec {
+        let mut sandbox = host.boot(&SandboxSpec {
             hosts: format!("127.0.0.1 {hostname}\n"),
             hostname,
-            ..Spec::default()
+            ..SandboxSpec::default()
         })?;
         let work = &host.facts.work_dir;
         sandbox.make_dir(&work.join("stubs"), 0o755)?;
@@ -211,7 +211,7 @@ impl Test {
             std::env::var_os("OCF_ROOT").map_or(ocfkit_ocf::DEFAULT_ROOT.into(), PathBuf::from);
         let prelude = ocft_script::prelude(config, &root, work);
         let mut bash = |code: &str| self.bash(&mut sandbox, work, &format!("{prelude}\n{code}"));
-        let show = |outcome: &Outcome| {
+        let show = |outcome: &ExecResult| {
             (outcome.printed().lines().chain(outcome.stderr.lines()))
                 .for_each(|line| say(printable(line)))
         };
@@ -222,7 +222,7 @@ impl Test {
             ocft_script::section("SETUP-AGENT", &config.setup)
         ))?;
         show(&setup);
-        if setup.ending != Ending::Exited(0) {
+        if setup.ending != Termination::Exited(0) {
             say(format!(
                 "ERROR: the set-up of '{name}' failed, so its cases are skipped."
             ));
@@ -257,7 +257,7 @@ impl Test {
                 continue;
             }
             let outcome = bash(&ocft_script::case(case))?;
-            let passed = outcome.ending == Ending::Exited(0);
+            let passed = outcome.ending == Termination::Exited(0);
             say(format!(
                 "{title} - {}",
                 if passed {
@@ -270,7 +270,7 @@ impl Test {
                 show(&outcome);
             }
             failed.extend((!passed).then_some(number));
-            if matches!(outcome.ending, Ending::Exited(2 | 3)) {
+            if matches!(outcome.ending, Termination::Exited(2 | 3)) {
                 failed.extend(number + 1..config.cases.len());
                 let rest = count(config.cases.len() - number - 1, "case");
                 say(format!(
@@ -283,7 +283,7 @@ impl Test {
             say(format!("Cleaning '{name}' ..."));
             let cleanup = bash(&ocft_script::section("CLEANUP-AGENT", &config.cleanup))?;
             show(&cleanup);
-            say(if cleanup.ending == Ending::Exited(0) {
+            say(if cleanup.ending == Termination::Exited(0) {
                 "Done.\n"
             } else {
                 "WARNING: CLEANUP failed.\n"
@@ -292,7 +292,7 @@ impl Test {
         Ok(Some(failed))
     }
 
-    fn bash(&self, sandbox: &mut Sandbox, work: &Path, code: &str) -> Result<Outcome> {
+    fn bash(&self, sandbox: &mut Sandbox, work: &Path, code: &str) -> Result<ExecResult> {
         let script = work.join("case.sh");
         sandbox.write(&script, encoding_rs::mem::encode_latin1_lossy(code), 0o600)?;
         let mut exec = Exec::new("bash", &[&script.to_string_lossy()], CASE_LIMIT);

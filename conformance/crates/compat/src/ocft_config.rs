@@ -7,9 +7,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use encoding_rs::{Encoding, mem};
-
-use ocfkit_source::{files};
-use ocfkit_source::text::{suggestion};
+use ocfkit_source::files;
+use ocfkit_source::text::suggestion;
 
 const MAX_BYTES: usize = 4 << 20;
 /// Blocks that include blocks can multiply.

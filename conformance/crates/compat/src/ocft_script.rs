@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use ocfkit_source::text::quote;
+
 use crate::ocft_config::{Case, Config, Statement, raw};
-use ocfkit_source::text::{quote};
 
 const LIBRARY: &str = include_str!("ocft-library.sh");
 

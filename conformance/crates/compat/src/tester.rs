@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-
-use crate::{say};
-use ocfkit_ocf::secrets::{Secrets};
+use ocfkit_ocf::Action;
 use ocfkit_ocf::metadata::{Metadata, structure};
-use ocfkit_ocf::{Action};
-use ocfkit_sandbox::{Collect, Ending, Supervisor, Terms, users};
-use ocfkit_source::text::{printable};
+use ocfkit_ocf::secrets::Secrets;
+use ocfkit_sandbox::{Collect, Supervisor, SupervisorOptions, Termination, users};
+use ocfkit_source::text::printable;
+
+use crate::say;
 
 const USAGE: &str =
     "Usage: ocf-tester [-hvqdX] -n resource_name [-o name=value]* /full/path/to/resource/agent
@@ -193,9 +193,12 @@ impl Tester {
             .filter(|it| it.name == Action::named(action))
             .filter_map(|it| it.timeout);
         let told = told.map(|time| std::time::Duration::from_millis(time.into()));
-        let limit = 2 * advertised.chain(told).max().unwrap_or(ocfkit_ocf::DEFAULT_TIMEOUT);
+        let limit = 2 * advertised
+            .chain(told)
+            .max()
+            .unwrap_or(ocfkit_ocf::DEFAULT_TIMEOUT);
         let supervisor = self.supervisor.take().map_or_else(Supervisor::here, Ok)?;
-        let terms = Terms {
+        let terms = SupervisorOptions {
             collect,
             timeout: limit,
             keep_bytes: 1 << 20,
@@ -204,9 +207,9 @@ impl Tester {
         let outcome = self.supervisor.insert(supervisor).run(command, terms)?;
         // These are the codes that a shell gives.
         (self.code, self.output) = match outcome.ending {
-            Ending::Exited(code) => (code, outcome.stdout),
-            Ending::Signalled(signal) => (128 + signal, outcome.stdout),
-            Ending::NotStarted(reason) => (
+            Termination::Exited(code) => (code, outcome.stdout),
+            Termination::Signalled(signal) => (128 + signal, outcome.stdout),
+            Termination::NotStarted(reason) => (
                 126 + i32::from(reason.starts_with("No such file")),
                 reason.into(),
             ),

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use ocfkit_ocf::DEFAULT_ROOT;
+use ocfkit_source::files;
+use ocfkit_source::text::{list, quote, suggestion};
 
 use crate::{Home, Layout, Stage};
-use ocfkit_source::{files};
-use ocfkit_ocf::{DEFAULT_ROOT};
-use ocfkit_source::text::{list, quote, suggestion};
 
 #[derive(Clone)]
 pub struct Agent {

@@ -2,9 +2,8 @@
 
 use std::sync::LazyLock;
 
+use ocfkit_source::text::pattern;
 use regex_lite::Regex;
-
-use ocfkit_source::text::{pattern};
 
 pub const MAX_SCRIPT_BYTES: usize = 4 << 20;
 

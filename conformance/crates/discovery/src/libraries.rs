@@ -5,14 +5,14 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::Result;
+use ocfkit_ocf::DEFAULT_ROOT;
+use ocfkit_source::files;
+use ocfkit_source::text::pattern;
 use regex_lite::{Captures, Regex};
 
-use crate::code::{MAX_SCRIPT_BYTES, self};
-use crate::project::{Home, self};
-use crate::{template};
-use ocfkit_source::{files};
-use ocfkit_ocf::{DEFAULT_ROOT};
-use ocfkit_source::text::{pattern};
+use crate::code::{self, MAX_SCRIPT_BYTES};
+use crate::project::{self, Home};
+use crate::template;
 
 /// Stands for the agent's own directory while paths are worked out.
 pub const OWN_DIR: &str = "/usr/lib/ocf/resource.d/local";

@@ -5,12 +5,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
+use ocfkit_ocf::DEFAULT_ROOT;
+use ocfkit_source::text::pattern;
 use regex_lite::Regex;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::{template};
-use ocfkit_ocf::{DEFAULT_ROOT};
-use ocfkit_source::text::{pattern};
+use crate::template;
 
 const REPOSITORY_DIRS: [&str; 3] = [".git", ".hg", ".svn"];
 const BUILD_FILES: [&str; 8] = [

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use ocfkit_source::text::{file_name, pattern};
 use regex_lite::Regex;
 
-use crate::code::{Outline, self};
-use ocfkit_source::text::{file_name, pattern};
+use crate::code::{self, Outline};
 
 /// Words that may stand alone at the end of a library.
 const BLOCK_ENDS: [&str; 5] = ["fi", "done", "esac", "true", "return"];

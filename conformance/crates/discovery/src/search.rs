@@ -4,16 +4,16 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use ocfkit_findings::{LeftOut, Omission};
+use ocfkit_ocf::metadata;
+use ocfkit_source::text::file_name;
+use ocfkit_source::{files, xml};
 use walkdir::WalkDir;
 
-use crate::code::{MAX_SCRIPT_BYTES, self};
-use crate::project::{Home, self};
-use crate::recognise::{Signs, self};
+use crate::code::{self, MAX_SCRIPT_BYTES};
+use crate::project::{self, Home};
+use crate::recognise::{self, Signs};
 use crate::{libraries, template};
-use ocfkit_findings::{LeftOut, Omission};
-use ocfkit_source::text::{file_name};
-use ocfkit_source::{files, xml};
-use ocfkit_ocf::{metadata};
 
 /// A compiled program is searched for metadata up to this size.
 const MAX_PROGRAM_BYTES: usize = 32 << 20;

@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use anyhow::{Context, Result};
+use ocfkit_ocf::DEFAULT_ROOT;
+use ocfkit_source::files;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use crate::libraries::{Library, OWN_DIR, self};
-use crate::project::{Home};
+use crate::libraries::{self, Library, OWN_DIR};
+use crate::project::Home;
 use crate::{links, template};
-use ocfkit_source::{files};
-use ocfkit_ocf::{DEFAULT_ROOT};
 
 const PREFIX: &str = "ocfkit-tree-";
 const MAX_FILE_BYTES: usize = 16 << 20;

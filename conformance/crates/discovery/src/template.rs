@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use ocfkit_source::files;
+use ocfkit_source::text::pattern;
 use regex_lite::Regex;
-
-use ocfkit_source::{files};
-use ocfkit_source::text::{pattern};
 
 const SUFFIX: &str = ".in";
 /// What `configure` finds on a usual system. The places of agents and their library are added to these.

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use crate::{Move};
-use crate::lines::{Trail};
-use ocfkit_mocks::{Use};
-use ocfkit_stand_ins::{ToolCall};
-use ocfkit_findings::{Hindrance, Step, Unjudged};
-use ocfkit_ocf::secrets::{Secrets};
+use ocfkit_findings::{ReportedStep, Unjudged, UnjudgedCause};
+use ocfkit_mocks::MockCall;
+use ocfkit_ocf::secrets::Secrets;
 use ocfkit_ocf::{Action, Code, Pacemaker, State, duration, reaction};
-use ocfkit_sandbox::{Ending, Outcome, Process};
+use ocfkit_sandbox::{ExecResult, Process, Termination};
 use ocfkit_source::text::{list, printable, shorten};
+use ocfkit_stand_ins::ToolCall;
+
+use crate::Step;
+use crate::lines::ExecutionPath;
 
 const SHOWN_LINES: usize = 8;
 
@@ -26,25 +27,25 @@ pub struct Call {
     pub ordinary: bool,
     pub pacemaker: Pacemaker,
     pub timeout: Duration,
-    pub outcome: Outcome,
+    pub outcome: ExecResult,
     /// What it added to the log file.
     pub log: String,
     pub tool_calls: Vec<ToolCall>,
-    pub mock_uses: Vec<Use>,
+    pub mock_uses: Vec<MockCall>,
     /// Empty unless the agent is a script that can be followed.
-    pub trail: Trail,
+    pub trail: ExecutionPath,
     /// The agent's processes that were alive afterwards.
     pub left: Vec<Process>,
     /// The paths that it wrote or removed.
     pub touched: Vec<String>,
     /// The secrets among its parameters that it let others see.
-    pub leaks: Vec<Leak>,
+    pub leaks: Vec<SecretLeak>,
     /// The numbers in its parameters that might be taken for pids.
     pub(super) given: Vec<u32>,
 }
 
 #[derive(Clone, PartialEq)]
-pub struct Leak {
+pub struct SecretLeak {
     pub parameter: String,
     /// Where the value showed, as in "a command line".
     pub place: &'static str,
@@ -63,7 +64,7 @@ pub fn name_processes(processes: &[Process]) -> String {
 impl Call {
     pub fn code(&self) -> Option<Code> {
         match self.outcome.ending {
-            Ending::Exited(code) => Some(Code(code)),
+            Termination::Exited(code) => Some(Code(code)),
             _ => None,
         }
     }
@@ -90,11 +91,11 @@ impl Call {
         let reason = format!(
             "the stand-in for {tool} does not support {what}; mock that call, or use --cluster"
         );
-        Some(Hindrance::Checker.because(printable(&reason)))
+        Some(UnjudgedCause::Checker.because(printable(&reason)))
     }
 
     pub fn timed_out(&self) -> bool {
-        self.outcome.ending == Ending::TimedOut
+        self.outcome.ending == Termination::TimedOut
     }
 
     /// The healthy state that this monitor or probe reported.
@@ -158,19 +159,19 @@ impl Call {
 
     pub fn result(&self) -> String {
         match &self.outcome.ending {
-            Ending::Exited(code) => Code(*code).to_string(),
-            Ending::Signalled(signal) => format!("death by signal {signal}"),
-            Ending::TimedOut => format!("no answer within {}", duration::show(self.timeout)),
-            Ending::Flooded => "endless output, and was killed".into(),
-            Ending::Interrupted => "killed midway".into(),
-            Ending::NotStarted(reason) => format!("no process: {reason}"),
+            Termination::Exited(code) => Code(*code).to_string(),
+            Termination::Signalled(signal) => format!("death by signal {signal}"),
+            Termination::TimedOut => format!("no answer within {}", duration::show(self.timeout)),
+            Termination::Flooded => "endless output, and was killed".into(),
+            Termination::Interrupted => "killed midway".into(),
+            Termination::NotStarted(reason) => format!("no process: {reason}"),
         }
     }
 
     pub fn brief_result(&self) -> String {
         match self.outcome.ending {
-            Ending::Exited(code) => code.to_string(),
-            Ending::TimedOut => "timeout".into(),
+            Termination::Exited(code) => code.to_string(),
+            Termination::TimedOut => "timeout".into(),
             _ => "killed".into(),
         }
     }
@@ -216,24 +217,29 @@ impl Call {
             .join("\n")
     }
 
-    pub fn step(&self, secrets: &Secrets) -> Step {
+    pub fn step(&self, secrets: &Secrets) -> ReportedStep {
         let output = printable(&secrets.mask(&self.output()));
         let lines: Vec<&str> = output
             .lines()
-            .filter(|line| !line.trim().is_empty() && !line.starts_with(ocfkit_ocf::EXIT_REASON_PREFIX))
+            .filter(|line| {
+                !line.trim().is_empty() && !line.starts_with(ocfkit_ocf::EXIT_REASON_PREFIX)
+            })
             .collect();
         let shown: Vec<String> = lines[lines.len().saturating_sub(SHOWN_LINES)..]
             .iter()
             .map(|line| shorten(line, 300))
             .collect();
-        Step {
+        ReportedStep {
             action: self.label.clone(),
             state: Some(self.state),
             code: self.code().map(|code| code.0),
             result: self.result(),
             milliseconds: self.outcome.elapsed.as_millis() as u64,
-            exit_reason: ocfkit_ocf::exit_reason(&secrets.mask(&self.outcome.stderr), self.pacemaker)
-                .map(|reason| printable(&reason)),
+            exit_reason: ocfkit_ocf::exit_reason(
+                &secrets.mask(&self.outcome.stderr),
+                self.pacemaker,
+            )
+            .map(|reason| printable(&reason)),
             output: shown.join("\n"),
             line: self.trail.ending,
         }
@@ -241,7 +247,7 @@ impl Call {
 }
 
 #[derive(Clone)]
-pub enum Entry {
+pub enum TranscriptEntry {
     Call(Box<Call>),
     /// Something that ocfkit did.
     Event(String),
@@ -250,9 +256,9 @@ pub enum Entry {
 /// All that happened in one session.
 #[derive(Clone, Default)]
 pub struct Transcript {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<TranscriptEntry>,
     /// Each move, with the number of entries before it.
-    pub moves: Vec<(usize, Move)>,
+    pub moves: Vec<(usize, Step)>,
     /// The first entry that `ocfkit run` has no word for.
     pub wordless_from: Option<usize>,
     /// Whether the user's set-up was left out.
@@ -268,24 +274,24 @@ impl Transcript {
             .iter()
             .enumerate()
             .filter_map(|(index, entry)| match entry {
-                Entry::Call(call) => Some((index, &**call)),
-                Entry::Event(_) => None,
+                TranscriptEntry::Call(call) => Some((index, &**call)),
+                TranscriptEntry::Event(_) => None,
             })
     }
 
-    pub fn steps(&self, length: usize, secrets: &Secrets) -> Vec<Step> {
-        let step = |entry: &Entry| match entry {
-            Entry::Call(call) => call.step(secrets),
-            Entry::Event(text) => Step {
+    pub fn steps(&self, length: usize, secrets: &Secrets) -> Vec<ReportedStep> {
+        let step = |entry: &TranscriptEntry| match entry {
+            TranscriptEntry::Call(call) => call.step(secrets),
+            TranscriptEntry::Event(text) => ReportedStep {
                 action: printable(text),
-                ..Step::default()
+                ..ReportedStep::default()
             },
         };
         self.entries[..length].iter().map(step).collect()
     }
 
     /// The moves that led to the first `length` entries.
-    pub fn moves_to(&self, length: usize) -> impl Iterator<Item = &Move> {
+    pub fn moves_to(&self, length: usize) -> impl Iterator<Item = &Step> {
         self.moves
             .iter()
             .filter(move |(before, _)| *before < length)
@@ -296,6 +302,6 @@ impl Transcript {
     pub fn words(&self, length: usize) -> Option<Vec<String>> {
         self.wordless_from
             .is_none_or(|from| from >= length)
-            .then(|| self.moves_to(length).map(Move::to_string).collect())
+            .then(|| self.moves_to(length).map(Step::to_string).collect())
     }
 }

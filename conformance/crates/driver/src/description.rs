@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use ocfkit_discovery::{Agent};
-use ocfkit_source::document::{Document, Flaw};
-use ocfkit_findings::{Declared, Interface};
+use ocfkit_discovery::Agent;
+use ocfkit_findings::{AgentInterface, DeclaredParameter};
+use ocfkit_ocf::Code;
 use ocfkit_ocf::metadata::{MAX_BYTES, Metadata};
-use ocfkit_ocf::{Code};
-use ocfkit_sandbox::{Ending, Outcome};
+use ocfkit_sandbox::{ExecResult, Termination};
+use ocfkit_source::document::{Document, Flaw};
 use ocfkit_source::text::{printable, shorten};
 use ocfkit_source::{files, xml};
 
-pub struct Description {
+pub struct MetadataCall {
     pub document: Document,
     pub metadata: Result<Metadata, Flaw>,
     /// How the call went wrong, if there was one and it did.
@@ -25,10 +25,10 @@ pub struct Description {
     /// Whether the call failed for lack of something that building or installing a source tree would bring.
     pub lacks_dependency: bool,
     /// What the baseline records.
-    pub earlier: Option<Interface>,
+    pub earlier: Option<AgentInterface>,
 }
 
-impl Description {
+impl MetadataCall {
     fn of_bytes(file: &Path, bytes: &[u8]) -> Self {
         let (document, garbled) = xml::decode(file.to_string_lossy().into(), bytes);
         let metadata = garbled.map_or_else(|| Metadata::parse(&document.text), Err);
@@ -48,23 +48,26 @@ impl Description {
         Ok(Self::of_bytes(path, &files::read(path, MAX_BYTES)?))
     }
 
-    pub fn of_call(agent: &Agent, outcome: Outcome, is_confined: bool) -> Self {
-        let was_started = !matches!(outcome.ending, Ending::NotStarted(_));
+    pub fn of_call(agent: &Agent, outcome: ExecResult, is_confined: bool) -> Self {
+        let was_started = !matches!(outcome.ending, Termination::NotStarted(_));
         let call_failure = match outcome.ending {
-            Ending::Exited(0) if outcome.truncated && outcome.stdout.len() >= MAX_BYTES => Some(
-                format!("wrote more than the limit of {} MiB", MAX_BYTES >> 20),
-            ),
-            Ending::Exited(0) => None,
-            Ending::Exited(code) => Some(format!("gave {}", Code(code))),
-            Ending::Signalled(signal) => Some(format!("died by signal {signal}")),
-            Ending::TimedOut => Some(format!(
+            Termination::Exited(0) if outcome.truncated && outcome.stdout.len() >= MAX_BYTES => {
+                Some(format!(
+                    "wrote more than the limit of {} MiB",
+                    MAX_BYTES >> 20
+                ))
+            }
+            Termination::Exited(0) => None,
+            Termination::Exited(code) => Some(format!("gave {}", Code(code))),
+            Termination::Signalled(signal) => Some(format!("died by signal {signal}")),
+            Termination::TimedOut => Some(format!(
                 "gave no answer within {}s",
                 outcome.elapsed.as_secs()
             )),
-            Ending::Flooded | Ending::Interrupted => {
+            Termination::Flooded | Termination::Interrupted => {
                 Some("wrote without end, and was killed".into())
             }
-            Ending::NotStarted(reason) => {
+            Termination::NotStarted(reason) => {
                 Some(format!("could not be run: {reason}{}", agent.launch_hint()))
             }
         };
@@ -106,7 +109,7 @@ impl Description {
             .filter(|_| self.call_failure.is_none())
     }
 
-    pub fn interface(&self) -> Option<Interface> {
+    pub fn interface(&self) -> Option<AgentInterface> {
         let metadata = self.usable()?;
         let declare = |it: &ocfkit_ocf::metadata::Parameter| {
             let default = it.default.clone().map(|default| {
@@ -118,7 +121,7 @@ impl Description {
             });
             (
                 it.name.clone(),
-                Declared {
+                DeclaredParameter {
                     kind: it.kind.clone(),
                     required: it.required,
                     default,
@@ -131,7 +134,7 @@ impl Description {
             .iter()
             .map(|action| action.name.to_string())
             .collect();
-        Some(Interface {
+        Some(AgentInterface {
             parameters: metadata.parameters.iter().map(declare).collect(),
             actions: actions.into_iter().collect(),
         })

@@ -2,11 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use ocfkit_ocf::Mode;
-
-use ocfkit_discovery::{Agent};
-use ocfkit_ocf::{Op, Pacemaker, Place, State};
-use ocfkit_sandbox::{Exec};
+use ocfkit_discovery::Agent;
+use ocfkit_ocf::{CloneMode, NameScope, Op, Pacemaker, State};
+use ocfkit_sandbox::Exec;
 
 /// The other node of the imagined cluster. Its instance is always stopped.
 pub const PEER: &str = "n2";
@@ -21,9 +19,9 @@ pub struct Plan {
 }
 
 #[derive(Clone, Default)]
-pub struct Variables(pub BTreeMap<String, String>);
+pub struct Environment(pub BTreeMap<String, String>);
 
-impl Variables {
+impl Environment {
     /// What every call gets, meta-data included.
     pub fn basic(agent: &Agent, instance: &str) -> Self {
         let mut all = Self::default();
@@ -76,18 +74,18 @@ impl Variables {
         self.set("PCMK_service", "pacemaker-execd");
         self.set("PCMK_watchdog", "false");
         self.0
-            .retain(|name, _| pacemaker.knows(Place::Environment, name));
+            .retain(|name, _| pacemaker.knows(NameScope::Environment, name));
     }
 
-    pub fn add_clone(&mut self, mode: Mode, number: u32, notify: bool) {
-        if mode != Mode::Plain {
+    pub fn add_clone(&mut self, mode: CloneMode, number: u32, notify: bool) {
+        if mode != CloneMode::Plain {
             self.meta("clone", number);
             self.meta("clone_max", 2);
             self.meta("clone_node_max", 1);
             self.meta("globally_unique", false);
             self.meta("notify", notify);
         }
-        if mode == Mode::Promotable {
+        if mode == CloneMode::Promotable {
             for name in [
                 "promoted_max",
                 "promoted_node_max",
@@ -100,7 +98,14 @@ impl Variables {
     }
 
     /// The notify lists: the state before the transition, and all that it will do.
-    pub fn add_lists(&mut self, plan: &Plan, mode: Mode, instance: &str, number: u32, node: &str) {
+    pub fn add_lists(
+        &mut self,
+        plan: &Plan,
+        mode: CloneMode,
+        instance: &str,
+        number: u32,
+        node: &str,
+    ) {
         let peer_before = plan
             .ops
             .first()
@@ -148,7 +153,7 @@ impl Variables {
         for (promoted, unpromoted) in [("promoted", "unpromoted"), ("master", "slave")] {
             list(promoted, &|state, _| state.is_promoted());
             list(unpromoted, &|state, _| {
-                mode == Mode::Promotable && state != State::Stopped && !state.is_promoted()
+                mode == CloneMode::Promotable && state != State::Stopped && !state.is_promoted()
             });
         }
         self.meta("notify_all_uname", format!("{node} {PEER}"));

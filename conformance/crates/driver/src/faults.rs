@@ -1,14 +1,14 @@
 //! Brings about each fault in a session.
 
 use anyhow::{Result, bail, ensure};
-
-use ocfkit_stand_ins::{Attributes};
-use crate::{Nature, Session};
-use ocfkit_sandbox::scratch::{disk};
-use ocfkit_findings::{Hindrance};
+use ocfkit_findings::UnjudgedCause;
 use ocfkit_ocf::{Action, Fault, State};
-use ocfkit_sandbox::{DiskFault, Exec, Holding};
+use ocfkit_sandbox::scratch::disk;
+use ocfkit_sandbox::{DiskFault, Exec, HostObject};
 use ocfkit_source::text::{count, list};
+use ocfkit_stand_ins::Attributes;
+
+use crate::{ResourceKind, Session};
 
 impl Session<'_> {
     pub(super) fn inject(&mut self, fault: Fault) -> Result<()> {
@@ -65,7 +65,8 @@ impl Session<'_> {
         let disks = self.rig.facts().equipment.disks.len();
         ensure!(
             number <= disks,
-            Hindrance::Settings.because(format!("there is no disk {number}; --disk SIZE adds one"))
+            UnjudgedCause::Settings
+                .because(format!("there is no disk {number}; --disk SIZE adds one"))
         );
         let before = self.machine.service()?;
         self.machine.sandbox.disk_fault(number, fault)?;
@@ -81,18 +82,18 @@ impl Session<'_> {
             return self.machine.sandbox.settle().map(|_| command.clone());
         }
         match self.terms.nature {
-            Some(Nature::Processes) => Ok(format!(
+            Some(ResourceKind::Processes) => Ok(format!(
                 "SIGKILL to {}",
                 count(self.machine.kill_service()?, "process")
             )),
-            Some(Nature::Files) => Ok(format!(
+            Some(ResourceKind::Files) => Ok(format!(
                 "{} removed",
                 count(self.machine.remove_new_files()?, "file")
             )),
-            Some(Nature::KernelState) => {
+            Some(ResourceKind::KernelState) => {
                 // A route may go with its address, and an address with its link.
                 let held = self.look()?.held.into_iter().rev();
-                let parts: Vec<Holding> = held.filter(|it| it.sort.is_kernel_state()).collect();
+                let parts: Vec<HostObject> = held.filter(|it| it.sort.is_kernel_state()).collect();
                 for part in &parts {
                     self.shell(&part.removal, |exec| Exec {
                         timeout: ocfkit_ocf::DEFAULT_TIMEOUT,
@@ -104,11 +105,11 @@ impl Session<'_> {
                     "ocfkit cannot remove {}; give --crash COMMAND",
                     list(&parts)
                 );
-                ensure!(is_gone, Hindrance::Settings.because(reason));
+                ensure!(is_gone, UnjudgedCause::Settings.because(reason));
                 Ok(format!("it loses {}", list(parts)))
             }
             _ => bail!(
-                Hindrance::Settings
+                UnjudgedCause::Settings
                     .because("ocfkit cannot tell how to crash this resource; give --crash COMMAND")
             ),
         }

@@ -4,18 +4,18 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use ocfkit_discovery::Agent;
+use ocfkit_ocf::{DEFAULT_ROOT, Pacemaker};
+use ocfkit_sandbox::{Exec, FileKind, Sandbox, SandboxFacts, Termination};
 
 use crate::machine::{BYSTANDER, CORES, LOG};
-use ocfkit_discovery::{Agent};
-use ocfkit_ocf::{DEFAULT_ROOT, Pacemaker};
-use ocfkit_sandbox::{Ending, Exec, Facts, Kind, Sandbox};
 
 const COPY_LIMIT: Duration = Duration::from_secs(120);
 
 /// Gives a sandbox the stand-ins and directories that a cluster node has, and opens the way to `paths`.
 pub(super) fn furnish(
     sandbox: &mut Sandbox,
-    facts: &Facts,
+    facts: &SandboxFacts,
     paths: &[PathBuf],
     pacemaker: Pacemaker,
 ) -> Result<()> {
@@ -47,7 +47,11 @@ pub(super) fn furnish(
 }
 
 /// Installs the libraries of an agent that is not installed, for the paths that it spells out.
-pub(super) fn install_own_files(sandbox: &mut Sandbox, facts: &Facts, agent: &Agent) -> Result<()> {
+pub(super) fn install_own_files(
+    sandbox: &mut Sandbox,
+    facts: &SandboxFacts,
+    agent: &Agent,
+) -> Result<()> {
     let Some(stage) = agent.stage.as_ref().filter(|_| facts.confined) else {
         return Ok(());
     };
@@ -64,7 +68,7 @@ pub(super) fn install_own_files(sandbox: &mut Sandbox, facts: &Facts, agent: &Ag
             COPY_LIMIT,
         ))?;
         ensure!(
-            copied.ending == Ending::Exited(0),
+            copied.ending == Termination::Exited(0),
             "cannot lay {} over {to}: {}",
             dir.display(),
             copied.stderr.trim()
@@ -76,7 +80,7 @@ pub(super) fn install_own_files(sandbox: &mut Sandbox, facts: &Facts, agent: &Ag
             library.installed.parent().unwrap_or(&library.installed),
         )?;
         // The host's file may belong to another user, or be a link.
-        if sandbox.kind(&library.installed)? == Some(Kind::File) {
+        if sandbox.kind(&library.installed)? == Some(FileKind::File) {
             sandbox.remove(&library.installed)?;
         }
         sandbox.write(&library.installed, library.contents()?, 0o755)?;

@@ -2,25 +2,25 @@
 
 use std::collections::BTreeMap;
 
+use ocfkit_ocf::{Action, CloneMode, Op, State};
+use ocfkit_stand_ins::SimulatedCluster;
+
 use crate::environment::{PEER, Plan};
-use crate::machine::{LOG};
-use ocfkit_stand_ins::{Cluster};
-use crate::{Call, Rig, Variables};
-use ocfkit_ocf::{Mode};
-use ocfkit_ocf::{Action, Op, State};
+use crate::machine::LOG;
+use crate::{Call, Environment, Fixture};
 
 /// A call that is yet to be made.
 pub(super) struct Request {
     pub action: Action,
     pub label: String,
-    pub variables: Variables,
+    pub variables: Environment,
     pub depth: u32,
 }
 
 #[derive(Clone)]
 pub struct Instance<'a> {
-    pub(super) rig: &'a Rig,
-    pub(super) mode: Mode,
+    pub(super) rig: &'a Fixture,
+    pub(super) mode: CloneMode,
     pub name: String,
     pub clone_number: u32,
     pub parameters: BTreeMap<String, String>,
@@ -34,7 +34,7 @@ pub struct Instance<'a> {
 }
 
 impl<'a> Instance<'a> {
-    pub(super) fn new(rig: &'a Rig, mode: Mode, ordinary: bool) -> Self {
+    pub(super) fn new(rig: &'a Fixture, mode: CloneMode, ordinary: bool) -> Self {
         let name = rig.settings.instance().into();
         let parameters = rig.settings.parameters.clone();
         let state = State::Stopped;
@@ -52,12 +52,12 @@ impl<'a> Instance<'a> {
     }
 
     pub fn is_notified(&self) -> bool {
-        self.mode != Mode::Plain && self.rig.metadata.advertises(&Action::Notify)
+        self.mode != CloneMode::Plain && self.rig.metadata.advertises(&Action::Notify)
     }
 
     /// What the stand-ins are told.
-    pub(super) fn cluster(&self) -> Cluster {
-        Cluster {
+    pub(super) fn cluster(&self) -> SimulatedCluster {
+        SimulatedCluster {
             resource: self.name.clone(),
             state: Some(self.believed),
             ..self.rig.cluster(self.mode, &self.parameters)
@@ -67,7 +67,7 @@ impl<'a> Instance<'a> {
     fn request(&self, action: &Action, label: impl ToString) -> Request {
         let rig = self.rig;
         let pacemaker = self.rig.settings.pacemaker();
-        let mut variables = Variables::basic(&rig.agent, &self.name);
+        let mut variables = Environment::basic(&rig.agent, &self.name);
         variables.set(
             "OCF_RESKEY_crm_feature_set",
             pacemaker.release().feature_set,
@@ -200,7 +200,7 @@ impl<'a> Instance<'a> {
                 "interval",
                 advertised.map_or(10_000, |interval| interval.as_millis()),
             );
-            if self.mode == Mode::Promotable && self.believed != State::Stopped {
+            if self.mode == CloneMode::Promotable && self.believed != State::Stopped {
                 variables.meta("role", if promoted { "Promoted" } else { "Unpromoted" });
             }
         } else if let Action::MigrateTo | Action::MigrateFrom = action {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-
-use crate::call::{Call, Leak};
 use ocfkit_ocf::secrets::{Secrets, secrets_in};
-use ocfkit_sandbox::{Sandbox};
+use ocfkit_sandbox::Sandbox;
 use ocfkit_source::text::{is_log, printable, shorten};
+
+use crate::call::{Call, SecretLeak};
 
 const SHORTEST_SECRET: usize = 8;
 const MAX_LOG_FILES: usize = 20;
@@ -18,7 +18,7 @@ pub fn of(
     call: &Call,
     parameters: &BTreeMap<String, String>,
     sandbox: &mut Sandbox,
-) -> Result<Vec<Leak>> {
+) -> Result<Vec<SecretLeak>> {
     let mut sought = Vec::new();
     for (name, value) in parameters {
         let mut secrets = secrets_in(name, value);
@@ -36,7 +36,7 @@ pub fn of(
             .lines()
             .find(|line| !text.contains(line))
             .unwrap_or_default();
-        Some(Leak {
+        Some(SecretLeak {
             parameter: name.clone(),
             place,
             line: shorten(&printable(line), 200),

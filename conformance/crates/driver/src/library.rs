@@ -6,15 +6,18 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
+use ocfkit_discovery::Agent;
+use ocfkit_findings::{Unjudged, UnjudgedCause};
+use ocfkit_ocf::metadata::{self, Metadata};
+use ocfkit_ocf::{Action, duration};
+use ocfkit_sandbox::{
+    Equipment, Exec, ExecResult, Sandbox, SandboxFacts, SandboxHost, SandboxSpec, Termination,
+    users,
+};
+use ocfkit_settings::Settings;
 
 use crate::furnish::{furnish, install_own_files};
-use ocfkit_discovery::{Agent};
-use crate::{Description, Variables};
-use ocfkit_settings::{Settings};
-use ocfkit_findings::{Hindrance, Unjudged};
-use ocfkit_ocf::metadata::{Metadata, self};
-use ocfkit_ocf::{Action, duration};
-use ocfkit_sandbox::{Ending, Equipment, Exec, Facts, Host, Outcome, Sandbox, Spec, users};
+use crate::{Environment, MetadataCall};
 
 const UNSHARE: &str = "/usr/bin/unshare";
 
@@ -22,7 +25,7 @@ const UNSHARE: &str = "/usr/bin/unshare";
 pub fn describe_all<T: Send>(
     agents: &[Agent],
     settings: &Settings,
-    digest: impl Fn(&Agent, Result<Description>) -> T + Sync,
+    digest: impl Fn(&Agent, Result<MetadataCall>) -> T + Sync,
 ) -> Result<Vec<T>> {
     if agents.is_empty() {
         return Ok(Vec::new());
@@ -30,7 +33,7 @@ pub fn describe_all<T: Send>(
     let mut needed: Vec<PathBuf> = agents.iter().flat_map(Agent::needed_paths).collect();
     needed.sort();
     needed.dedup();
-    let host = Host::equipped(
+    let host = SandboxHost::equipped(
         !settings.unconfined,
         &needed,
         &Equipment {
@@ -38,10 +41,10 @@ pub fn describe_all<T: Send>(
             ..Equipment::default()
         },
     )?;
-    let mut template = host.boot(&Spec {
+    let mut template = host.boot(&SandboxSpec {
         hostname: "n1".into(),
         disk: Some("template".into()),
-        ..Spec::default()
+        ..SandboxSpec::default()
     })?;
     furnish(&mut template, &host.facts, &needed, settings.pacemaker())?;
     template.close();
@@ -49,10 +52,10 @@ pub fn describe_all<T: Send>(
     let queue = Mutex::new(agents.iter().enumerate());
     let work = |_| -> Result<Vec<(usize, T)>> {
         let boot = || {
-            host.boot(&Spec {
+            host.boot(&SandboxSpec {
                 hostname: "n1".into(),
                 base: Some("template".into()),
-                ..Spec::default()
+                ..SandboxSpec::default()
             })
         };
         let mut sandbox = boot()?;
@@ -95,7 +98,7 @@ pub fn describe_all<T: Send>(
 
 /// Each agent's metadata, or what it does instead.
 pub fn metadata_of_each(agents: &[Agent], settings: &Settings) -> Result<Vec<Result<Metadata>>> {
-    let digest = |agent: &Agent, description: Result<Description>| {
+    let digest = |agent: &Agent, description: Result<MetadataCall>| {
         let description = description?;
         let trouble = || {
             anyhow!(
@@ -142,21 +145,21 @@ pub fn confirmed<T>(
 /// Why a call's timeout says nothing about the agent, if it does not.
 pub(super) fn excuse(
     action: &Action,
-    outcome: &Outcome,
+    outcome: &ExecResult,
     waited: Duration,
     allowed: Duration,
 ) -> Option<Unjudged> {
     let [waited_for, time] = [waited, allowed].map(duration::show);
     if outcome.starved {
-        Some(Hindrance::Host.because(format!(
+        Some(UnjudgedCause::Host.because(format!(
             "this host is overloaded: {action} timed out waiting for a processor"
         )))
     } else {
         let reason = format!(
             "ocfkit waited {waited_for} of the {time} that {action} may take; --max-wait {time} waits it out"
         );
-        (outcome.ending == Ending::TimedOut && waited < allowed)
-            .then(|| Hindrance::Time.because(reason))
+        (outcome.ending == Termination::TimedOut && waited < allowed)
+            .then(|| UnjudgedCause::Time.because(reason))
     }
 }
 
@@ -172,7 +175,11 @@ enum Caller {
 }
 
 /// A way to call the agent as an ordinary user, if there is one.
-fn ordinary_caller(sandbox: &mut Sandbox, facts: &Facts, agent: &Agent) -> Result<Option<Caller>> {
+fn ordinary_caller(
+    sandbox: &mut Sandbox,
+    facts: &SandboxFacts,
+    agent: &Agent,
+) -> Result<Option<Caller>> {
     // Outside a sandbox, the way to the agent cannot be opened for another user.
     let is_open = |dir: &Path| dir.metadata().is_ok_and(|facts| facts.mode() & 1 != 0);
     let is_reachable = facts.confined || agent.path.ancestors().skip(1).all(is_open);
@@ -188,16 +195,16 @@ fn ordinary_caller(sandbox: &mut Sandbox, facts: &Facts, agent: &Agent) -> Resul
         &["--user", "true"],
         ocfkit_ocf::DEFAULT_TIMEOUT,
     ))?;
-    Ok((trial.ending == Ending::Exited(0)).then_some(Caller::Unmapped))
+    Ok((trial.ending == Termination::Exited(0)).then_some(Caller::Unmapped))
 }
 
 fn ask(
     sandbox: &mut Sandbox,
-    facts: &Facts,
+    facts: &SandboxFacts,
     agent: &Agent,
     settings: &Settings,
     caller: Caller,
-) -> Result<Outcome> {
+) -> Result<ExecResult> {
     let allowed = settings
         .timeout(&Action::MetaData)
         .unwrap_or(ocfkit_ocf::DEFAULT_TIMEOUT);
@@ -219,13 +226,13 @@ fn ask(
             wait,
         ),
     };
-    exec.env = Variables::basic(agent, settings.instance()).0;
+    exec.env = Environment::basic(agent, settings.instance()).0;
     exec.env.extend(settings.env.clone());
     ocfkit_stand_ins::point_at_stand_ins(&mut exec.env, facts);
     (exec.keep_bytes, exec.umask) = (metadata::MAX_BYTES / 2, 0o026);
     let outcome = confirmed(
         || sandbox.exec(exec.clone()),
-        |outcome| outcome.ending == Ending::TimedOut,
+        |outcome| outcome.ending == Termination::TimedOut,
     )?;
     match excuse(&Action::MetaData, &outcome, wait, allowed) {
         Some(excuse) => Err(excuse.into()),
@@ -236,23 +243,23 @@ fn ask(
 /// Asks without root if that is possible, as Pacemaker does, and with root if that fails.
 pub(super) fn describe(
     sandbox: &mut Sandbox,
-    facts: &Facts,
+    facts: &SandboxFacts,
     agent: &Agent,
     settings: &Settings,
-) -> Result<Description> {
+) -> Result<MetadataCall> {
     let ordinary = ordinary_caller(sandbox, facts, agent)?;
     let caller = ordinary.unwrap_or(Caller::Own);
     let outcome = ask(sandbox, facts, agent, settings, caller)?;
-    let ended_by_itself = !matches!(outcome.ending, Ending::TimedOut | Ending::Flooded);
-    let mut description = Description::of_call(agent, outcome, facts.confined);
+    let ended_by_itself = !matches!(outcome.ending, Termination::TimedOut | Termination::Flooded);
+    let mut description = MetadataCall::of_call(agent, outcome, facts.confined);
     if let Some(trouble) = description
         .trouble()
         .filter(|_| caller != Caller::Own && ended_by_itself)
     {
         let outcome = ask(sandbox, facts, agent, settings, Caller::Own)?;
-        let as_root = Description::of_call(agent, outcome, facts.confined);
+        let as_root = MetadataCall::of_call(agent, outcome, facts.confined);
         if as_root.trouble().is_none() {
-            description = Description {
+            description = MetadataCall {
                 needs_root: Some(trouble),
                 ..as_root
             };
@@ -261,7 +268,7 @@ pub(super) fn describe(
             description = as_root;
         }
     }
-    Ok(Description {
+    Ok(MetadataCall {
         tried_unprivileged: ordinary.is_some(),
         ..description
     })

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use ocfkit_mocks::Mocks;
+use ocfkit_sandbox::{
+    Exec, FileKind, FileStamp, Files, ObjectKind, Process, Sandbox, SandboxFacts, Termination,
+    systemd,
+};
+use ocfkit_source::text::is_log;
 use rustix::process::Signal;
-
-use ocfkit_mocks::{Mocks};
-use ocfkit_sandbox::{Ending, Exec, Facts, Files, Kind, Process, Sandbox, Sort, Stamp, systemd};
-use ocfkit_source::text::{is_log};
 
 /// The program name under which ocfkit idles, as an innocent process.
 pub const BYSTANDER: &str = "bystander";
@@ -24,7 +26,7 @@ const KEPT_LOG_BYTES: u64 = 8 << 10;
 
 /// What a running resource consists of, and so how it can be made to die.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Nature {
+pub enum ResourceKind {
     Processes,
     /// No process, but files whose loss monitor notices.
     Files,
@@ -41,7 +43,7 @@ pub struct PidFile {
 
 pub struct Machine<'a> {
     pub sandbox: Sandbox,
-    pub facts: &'a Facts,
+    pub facts: &'a SandboxFacts,
     pub(super) mocks: Mocks<'a>,
     /// Where agents run.
     pub(super) cwd: PathBuf,
@@ -54,7 +56,11 @@ pub struct Machine<'a> {
 
 impl<'a> Machine<'a> {
     /// Whatever the sandbox holds by now is not the agent's.
-    pub(super) fn new(mut sandbox: Sandbox, facts: &'a Facts, mocks: Mocks<'a>) -> Result<Self> {
+    pub(super) fn new(
+        mut sandbox: Sandbox,
+        facts: &'a SandboxFacts,
+        mocks: Mocks<'a>,
+    ) -> Result<Self> {
         let files = sandbox.files()?;
         let strangers = sandbox.settle()?;
         let cwd = if facts.confined && sandbox.kind(CORES.as_ref())?.is_some() {
@@ -98,7 +104,7 @@ impl<'a> Machine<'a> {
             written.retain(|path| {
                 self.files
                     .get(path)
-                    .is_some_and(|stamp| stamp.kind == Kind::File)
+                    .is_some_and(|stamp| stamp.kind == FileKind::File)
             });
             let late = written
                 .into_iter()
@@ -117,7 +123,7 @@ impl<'a> Machine<'a> {
             .sandbox
             .exec(Exec::new(program, args, Duration::from_secs(60)).ours())?
             .ending
-            == Ending::Exited(0))
+            == Termination::Exited(0))
     }
 
     /// Those of the processes that do not end by themselves.
@@ -137,7 +143,7 @@ impl<'a> Machine<'a> {
     pub(super) fn news(&mut self) -> Result<(Vec<String>, String)> {
         let now = self.sandbox.files()?;
         let changed = now.iter().filter(|(path, stamp)| {
-            stamp.kind != Kind::Dir && self.files.get(*path) != Some(stamp)
+            stamp.kind != FileKind::Dir && self.files.get(*path) != Some(stamp)
         });
         let gone = self
             .files
@@ -227,7 +233,7 @@ impl<'a> Machine<'a> {
     pub fn written_files(&mut self) -> Result<Vec<(String, u64)>> {
         let files = self.sandbox.files()?.into_iter();
         let written = files.filter(|(path, stamp)| {
-            matches!(stamp.kind, Kind::File | Kind::Other) && self.is_new(path, stamp)
+            matches!(stamp.kind, FileKind::File | FileKind::Other) && self.is_new(path, stamp)
         });
         Ok(written.map(|(path, stamp)| (path, stamp.size)).collect())
     }
@@ -236,11 +242,11 @@ impl<'a> Machine<'a> {
     pub(super) fn written(&self) -> impl Iterator<Item = &String> {
         self.files
             .iter()
-            .filter(|(path, stamp)| stamp.kind != Kind::Dir && self.is_new(path, stamp))
+            .filter(|(path, stamp)| stamp.kind != FileKind::Dir && self.is_new(path, stamp))
             .map(|it| it.0)
     }
 
-    fn is_new(&self, path: &str, stamp: &Stamp) -> bool {
+    fn is_new(&self, path: &str, stamp: &FileStamp) -> bool {
         self.files_at_first.get(path) != Some(stamp) && !self.is_ours(path)
     }
 
@@ -300,7 +306,7 @@ impl<'a> Machine<'a> {
             .sandbox
             .holdings(Vec::new())?
             .into_iter()
-            .filter(|it| it.sort == Sort::Socket);
+            .filter(|it| it.sort == ObjectKind::Socket);
         Ok(sockets
             .filter_map(|it| it.name.strip_prefix("TCP ")?.parse().ok())
             .collect())

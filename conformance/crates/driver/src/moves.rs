@@ -3,14 +3,14 @@
 use std::fmt;
 
 use anyhow::{Result, bail, ensure};
-
-use crate::{Mishap, Sabotage};
 use ocfkit_ocf::{Action, Fault, Op};
-use ocfkit_sandbox::{DiskFault};
-use ocfkit_source::text::{suggestion};
+use ocfkit_sandbox::DiskFault;
+use ocfkit_source::text::suggestion;
+
+use crate::{CommandFault, Sabotage};
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Move {
+pub enum Step {
     /// Runs the first, with the rest announced in the notify lists.
     Ops(Vec<Op>),
     Probe,
@@ -33,13 +33,13 @@ pub enum Move {
     Sabotage(Sabotage),
 }
 
-impl From<Op> for Move {
+impl From<Op> for Step {
     fn from(op: Op) -> Self {
         Self::Ops(vec![op])
     }
 }
 
-impl From<Action> for Move {
+impl From<Action> for Step {
     fn from(action: Action) -> Self {
         match action {
             _ if let Some(op) = action.op() => op.into(),
@@ -55,7 +55,7 @@ impl From<Action> for Move {
     }
 }
 
-impl Move {
+impl Step {
     /// The action at its centre.
     pub fn action(&self) -> Option<&Action> {
         match self {
@@ -92,13 +92,13 @@ impl Move {
     }
 }
 
-impl From<Fault> for Move {
+impl From<Fault> for Step {
     fn from(fault: Fault) -> Self {
         Self::Fault(fault)
     }
 }
 
-impl std::str::FromStr for Move {
+impl std::str::FromStr for Step {
     type Err = anyhow::Error;
 
     fn from_str(word: &str) -> Result<Self> {
@@ -165,7 +165,8 @@ impl std::str::FromStr for Move {
             ("unset", Some(name)) => Self::Unset(name.into()),
             ("sh", Some(command)) => Self::Shell(command.into()),
             (_, Some(command))
-                if let Some(mishap) = Mishap::ALL.into_iter().find(|it| it.word() == head) =>
+                if let Some(mishap) =
+                    CommandFault::ALL.into_iter().find(|it| it.word() == head) =>
             {
                 let mut words = command.split_whitespace().map(String::from);
                 let Some(program) = words.next() else {
@@ -183,7 +184,7 @@ impl std::str::FromStr for Move {
     }
 }
 
-impl fmt::Display for Move {
+impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let level =
             |level: &Option<u32>| level.map(|level| format!(":{level}")).unwrap_or_default();
@@ -223,7 +224,7 @@ mod tests {
             format!("demote+stop probe monitor:10 validate-all notify:post-stop reload set:a=b:c=d unset:a sh:a=b fail:ip fault:disk2-read-only {faults}")
                 .split(' ')
         {
-            assert_eq!(word.parse::<Move>().unwrap().to_string(), word);
+            assert_eq!(word.parse::<Step>().unwrap().to_string(), word);
         }
         assert!(
             [
@@ -237,7 +238,7 @@ mod tests {
                 "hang:"
             ]
             .iter()
-            .all(|word| word.parse::<Move>().is_err())
+            .all(|word| word.parse::<Step>().is_err())
         );
     }
 }

@@ -7,29 +7,31 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
-
-use crate::environment::{PEER};
-use crate::furnish::{furnish, install_own_files};
-use crate::lines::{Script};
-use ocfkit_mocks::{Ledger, Mocks, STATE};
-use ocfkit_stand_ins::{Cluster, StandIns};
-use ocfkit_discovery::{Agent};
-use crate::{Call, Description, Machine, Variables, library};
-use ocfkit_sandbox::scratch::{DIR, self};
-use ocfkit_ocf::{Mode};
-use ocfkit_settings::{Settings};
-use ocfkit_source::document::{Place};
-use ocfkit_findings::{Hindrance, Subject, Unjudged};
-use ocfkit_ocf::metadata::{Metadata};
-use ocfkit_ocf::{Action, State};
-use ocfkit_sandbox::{Crew, Ending, Exec, Facts, Host, Outcome, Sandbox, Spec, Tracing};
+use ocfkit_discovery::Agent;
+use ocfkit_findings::{Subject, Unjudged, UnjudgedCause};
+use ocfkit_mocks::{MockUsage, Mocks, STATE};
+use ocfkit_ocf::metadata::Metadata;
+use ocfkit_ocf::{Action, CloneMode, State};
+use ocfkit_sandbox::scratch::{self, DIR};
+use ocfkit_sandbox::{
+    Exec, ExecResult, Sandbox, SandboxFacts, SandboxHost, SandboxSpec, Termination, Tracing,
+    WorkerPool,
+};
+use ocfkit_settings::Settings;
+use ocfkit_source::document::SourceLocation;
 use ocfkit_source::text::{printable, quote};
+use ocfkit_stand_ins::{SimulatedCluster, StandIns};
+
+use crate::environment::PEER;
+use crate::furnish::{furnish, install_own_files};
+use crate::lines::Script;
+use crate::{Call, Environment, Machine, MetadataCall, library};
 
 const TEMPLATE: &str = "template";
 const SET_UP: &str = "set-up";
 pub(super) const COMMAND_LIMIT: Duration = Duration::from_secs(600);
 
-pub struct Rig {
+pub struct Fixture {
     pub agent: Agent,
     pub settings: Settings,
     /// Empty if the agent has none that can be used.
@@ -37,17 +39,17 @@ pub struct Rig {
     pub node: String,
     /// `None` for an agent that is no script, and an error for one whose lines cannot be followed.
     script: Result<Option<Script>, String>,
-    pub(super) mocked: Ledger,
+    pub(super) mocked: MockUsage,
     /// In microseconds, by the clock on the wall.
     pub(super) time_in_calls: AtomicU64,
-    host: Host,
+    host: SandboxHost,
     /// Whether a disk holds the result of the set-up.
     is_kept: OnceLock<Result<bool, Unjudged>>,
 }
 
-impl Rig {
+impl Fixture {
     /// Also returns what the agent says of itself once the set-up has run.
-    pub fn new(agent: Agent, settings: Settings) -> Result<(Self, Description)> {
+    pub fn new(agent: Agent, settings: Settings) -> Result<(Self, MetadataCall)> {
         let given_paths = settings
             .parameters
             .values()
@@ -70,7 +72,7 @@ impl Rig {
         settings
             .refuse_absent_disks()
             .and(settings.refuse_recipe_on_host())?;
-        let host = Host::equipped(!settings.unconfined, &needed, &settings.equipment)?;
+        let host = SandboxHost::equipped(!settings.unconfined, &needed, &settings.equipment)?;
         let real_name = rustix::system::uname()
             .nodename()
             .to_string_lossy()
@@ -113,7 +115,7 @@ impl Rig {
     }
 
     /// The metadata that counts is what the agent gives after the set-up, which may install its library.
-    fn describe(&mut self, unprepared: Option<Description>) -> Result<Description> {
+    fn describe(&mut self, unprepared: Option<MetadataCall>) -> Result<MetadataCall> {
         let unprepared = match unprepared {
             Some(description) if !self.settings.has_setup() => return Ok(description),
             other => other,
@@ -121,7 +123,7 @@ impl Rig {
         // The stand-ins tell the set-up's commands whether the resource has roles.
         self.metadata = unprepared
             .as_ref()
-            .and_then(Description::usable)
+            .and_then(MetadataCall::usable)
             .cloned()
             .unwrap_or_default();
         let failure = match self.prepared(Tracing::default()) {
@@ -156,7 +158,7 @@ impl Rig {
 
     /// Asks without the set-up, unless that would leave traces on the host before the set-up has run.
     /// Also refuses commands of the user's that no shell can read.
-    fn describe_unprepared(&self) -> Result<Option<Description>> {
+    fn describe_unprepared(&self) -> Result<Option<MetadataCall>> {
         let (mut sandbox, _) = self.with_mocks(self.furnished(None)?)?;
         let may_ask = self.facts().confined || !self.settings.has_setup();
         let ask = || library::describe(&mut sandbox, self.facts(), &self.agent, &self.settings);
@@ -177,7 +179,7 @@ impl Rig {
             let Some(command) = command else { continue };
             let parsed = sandbox.exec(Exec::new("/bin/sh", &["-nc", command], COMMAND_LIMIT))?;
             anyhow::ensure!(
-                parsed.ending == Ending::Exited(0),
+                parsed.ending == Termination::Exited(0),
                 self.complaint(&format!("the {what} command"), command, &parsed)
             );
         }
@@ -185,7 +187,7 @@ impl Rig {
     }
 
     fn furnished(&self, disk: Option<&str>) -> Result<Sandbox> {
-        let spec = Spec {
+        let spec = SandboxSpec {
             disk: disk.map(String::from),
             is_equipped: disk == Some(SET_UP),
             ..self.spec()
@@ -224,7 +226,7 @@ impl Rig {
     }
 
     /// Where in the script a call ended.
-    pub fn place_of(&self, call: &Call) -> Option<Place> {
+    pub fn place_of(&self, call: &Call) -> Option<SourceLocation> {
         let remark = format!(
             "{} {} here",
             call.action,
@@ -234,7 +236,7 @@ impl Rig {
                 "was killed"
             }
         );
-        Some(Place {
+        Some(SourceLocation {
             remark: Some(remark),
             ..self.script()?.place(call.trail.ending?)
         })
@@ -283,12 +285,12 @@ impl Rig {
         Ok(is_kept)
     }
 
-    pub fn facts(&self) -> &Facts {
+    pub fn facts(&self) -> &SandboxFacts {
         &self.host.facts
     }
 
     /// Outside a sandbox, machines would share the host, so there is one at a time.
-    pub fn crew(&self, wanted: usize) -> Crew {
+    pub fn crew(&self, wanted: usize) -> WorkerPool {
         self.host
             .crew(if self.facts().confined { wanted } else { 1 })
     }
@@ -298,8 +300,12 @@ impl Rig {
     }
 
     /// What the stand-ins are told of a stopped resource.
-    pub(super) fn cluster(&self, mode: Mode, parameters: &BTreeMap<String, String>) -> Cluster {
-        Cluster {
+    pub(super) fn cluster(
+        &self,
+        mode: CloneMode,
+        parameters: &BTreeMap<String, String>,
+    ) -> SimulatedCluster {
+        SimulatedCluster {
             pacemaker: self.settings.pacemaker(),
             nodes: vec![self.node.clone(), PEER.into()],
             resource: self.settings.instance().into(),
@@ -310,24 +316,24 @@ impl Rig {
                 .map(|(name, value)| (name.clone(), self.expand(value)))
                 .collect(),
             mode,
-            notify: mode != Mode::Plain && self.metadata.advertises(&Action::Notify),
+            notify: mode != CloneMode::Plain && self.metadata.advertises(&Action::Notify),
             state: Some(State::Stopped),
             failing: false,
         }
     }
 
-    fn spec(&self) -> Spec {
+    fn spec(&self) -> SandboxSpec {
         let hosts = format!("127.0.0.1 {}\n127.0.0.2 {PEER}\n", self.node);
-        Spec {
+        SandboxSpec {
             hostname: self.node.clone(),
             hosts,
-            ..Spec::default()
+            ..SandboxSpec::default()
         }
     }
 
     pub(super) fn boot(&self, tracing: Tracing, is_unprepared: bool) -> Result<Machine<'_>> {
         let (sandbox, mocks) = if is_unprepared {
-            let spec = Spec {
+            let spec = SandboxSpec {
                 base: Some(TEMPLATE.into()),
                 tracing,
                 is_equipped: true,
@@ -342,14 +348,14 @@ impl Rig {
 
     /// A fresh sandbox in which the set-up has run.
     fn prepared(&self, tracing: Tracing) -> Result<(Sandbox, Mocks<'_>)> {
-        let spec = Spec {
+        let spec = SandboxSpec {
             tracing,
             is_equipped: true,
             ..self.spec()
         };
         let is_kept = self.is_kept.get_or_init(|| Ok(self.set_up()?)).clone()?;
         let base = Some(if is_kept { SET_UP } else { TEMPLATE }.into());
-        let mut sandbox = self.host.boot(&Spec { base, ..spec })?;
+        let mut sandbox = self.host.boot(&SandboxSpec { base, ..spec })?;
         if !self.facts().confined {
             furnish(&mut sandbox, self.facts(), &[], self.settings.pacemaker())?;
         }
@@ -371,7 +377,7 @@ impl Rig {
             return Ok(());
         }
         let mut stand_ins = StandIns::new(self.facts());
-        let mode = Mode::natural(&self.metadata, self.settings.plain);
+        let mode = CloneMode::natural(&self.metadata, self.settings.plain);
         stand_ins.publish(sandbox, self.cluster(mode, &self.settings.parameters))?;
         for command in commands {
             let exec = self.shell(sandbox, command, COMMAND_LIMIT);
@@ -397,7 +403,7 @@ impl Rig {
                 .iter()
                 .map(|(name, value)| (format!("OCF_RESKEY_{name}"), self.expand(value))),
         );
-        let basic = Variables::basic(&self.agent, self.settings.instance()).0;
+        let basic = Environment::basic(&self.agent, self.settings.instance()).0;
         exec.env
             .extend(basic.into_iter().filter(|(name, _)| name != "LC_ALL"));
         exec.env.insert("NODE".into(), self.node.clone());
@@ -416,18 +422,18 @@ impl Rig {
     }
 
     /// For a command that must succeed.
-    pub(super) fn require(&self, what: &str, command: &str, outcome: &Outcome) -> Result<()> {
-        if outcome.ending == Ending::Exited(0) {
+    pub(super) fn require(&self, what: &str, command: &str, outcome: &ExecResult) -> Result<()> {
+        if outcome.ending == Termination::Exited(0) {
             Ok(())
         } else {
             Err(self.complaint(what, command, outcome).into())
         }
     }
 
-    pub(super) fn complaint(&self, what: &str, command: &str, outcome: &Outcome) -> Unjudged {
+    pub(super) fn complaint(&self, what: &str, command: &str, outcome: &ExecResult) -> Unjudged {
         let how = match outcome.ending {
-            Ending::Exited(code) => format!("exited with {code}"),
-            Ending::TimedOut => format!("did not end within {}s", outcome.elapsed.as_secs()),
+            Termination::Exited(code) => format!("exited with {code}"),
+            Termination::TimedOut => format!("did not end within {}s", outcome.elapsed.as_secs()),
             _ => "was killed".into(),
         };
         let message = format!(
@@ -436,6 +442,7 @@ impl Rig {
             outcome.printed(),
             outcome.stderr
         );
-        Hindrance::Settings.because(printable(&self.settings.secrets().mask(message.trim_end())))
+        UnjudgedCause::Settings
+            .because(printable(&self.settings.secrets().mask(message.trim_end())))
     }
 }

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use ocfkit_findings::UnjudgedCause;
+use ocfkit_mocks::{MockCall, MockSpec, is_url};
+use ocfkit_sandbox::{Exec, FileKind};
+use ocfkit_source::text::file_name;
+use ocfkit_source::toml_file::Time;
 use serde::{Deserialize, Serialize};
 
-use crate::{Machine};
-use ocfkit_mocks::{MockSpec, Use, is_url};
-use ocfkit_findings::{Hindrance};
-use ocfkit_sandbox::{Exec, Kind};
-use ocfkit_source::text::{file_name};
-use ocfkit_source::toml_file::{Time};
+use crate::Machine;
 
 /// The program name under which ocfkit stands in for the command.
 pub const SABOTEUR: &str = "saboteur";
@@ -30,14 +30,14 @@ const PLUMBING: &str = "[ awk basename cat chgrp chmod chown cmp cp cut date dir
                         uname uniq wc which whoami";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Mishap {
+pub enum CommandFault {
     Fail,
     Hang,
     Hide,
     Warn,
 }
 
-impl Mishap {
+impl CommandFault {
     pub const ALL: [Self; 4] = [Self::Fail, Self::Hang, Self::Hide, Self::Warn];
 
     pub fn word(self) -> &'static str {
@@ -51,7 +51,7 @@ impl Mishap {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sabotage {
-    pub mishap: Mishap,
+    pub mishap: CommandFault,
     /// A path, a name on the search path, or the URL of a mocked service.
     pub program: String,
     /// Only calls that have these among their arguments, in this order, go wrong.
@@ -101,12 +101,12 @@ impl Sabotage {
             program = machine
                 .sandbox
                 .kind(&path)?
-                .filter(|kind| *kind == Kind::File)
+                .filter(|kind| *kind == FileKind::File)
                 .map(|_| path)
                 .or(program);
         }
         let program = program.ok_or_else(|| {
-            Hindrance::Settings.because(format!("there is no program {}", self.program))
+            UnjudgedCause::Settings.because(format!("there is no program {}", self.program))
         })?;
         let [saboteur, script, shelf, struck] = [SABOTEUR, "stand-in", "aside", STRUCK]
             .map(|it| machine.facts.work_dir.join("bin").join(it));
@@ -124,7 +124,7 @@ impl Sabotage {
             0o755,
         )?;
         // To a shell's search and to `test -x`, a device is no program.
-        let stand_in = if self.mishap == Mishap::Hide {
+        let stand_in = if self.mishap == CommandFault::Hide {
             Path::new("/dev/null")
         } else {
             &script
@@ -135,10 +135,10 @@ impl Sabotage {
 
     fn apply_to_service(&self, machine: &mut Machine) -> Result<Cover> {
         let delay = match self.mishap {
-            Mishap::Fail => TIME_TO_FAIL,
-            Mishap::Hang => Duration::from_secs(86_400),
-            Mishap::Hide | Mishap::Warn => {
-                bail!(Hindrance::Settings.because("a service can only fail or hang"))
+            CommandFault::Fail => TIME_TO_FAIL,
+            CommandFault::Hang => Duration::from_secs(86_400),
+            CommandFault::Hide | CommandFault::Warn => {
+                bail!(UnjudgedCause::Settings.because("a service can only fail or hang"))
             }
         };
         let spec = MockSpec {
@@ -149,7 +149,7 @@ impl Sabotage {
         let mock = spec
             .aimed_at(&self.program)
             .build()
-            .map_err(|why| Hindrance::Settings.because(why))?;
+            .map_err(|why| UnjudgedCause::Settings.because(why))?;
         machine
             .mocks
             .add(
@@ -167,10 +167,10 @@ impl Cover {
         &self,
         machine: &mut Machine,
         sabotage: &Sabotage,
-        uses: &[Use],
+        uses: &[MockCall],
     ) -> Result<bool> {
         Ok(match self {
-            Self::Program { .. } if sabotage.mishap == Mishap::Hide => false,
+            Self::Program { .. } if sabotage.mishap == CommandFault::Hide => false,
             Self::Program { .. } => machine
                 .sandbox
                 .read(&machine.facts.work_dir.join("bin").join(STRUCK), 0, 1)?
@@ -208,16 +208,16 @@ pub fn main(args: &[String]) -> Result<u8> {
         let _ = std::fs::write(struck, "1");
     }
     match is_meant.then_some(sabotage.mishap) {
-        Some(Mishap::Fail) => {
+        Some(CommandFault::Fail) => {
             std::thread::sleep(TIME_TO_FAIL);
             eprintln!("{name}: failed, as ocfkit has arranged");
             return Ok(SOFTWARE_ERROR);
         }
-        Some(Mishap::Hang) => loop {
+        Some(CommandFault::Hang) => loop {
             std::thread::park();
         },
-        Some(Mishap::Warn) => eprintln!("{name}: warning: ocfkit has added this line"),
-        Some(Mishap::Hide) | None => {}
+        Some(CommandFault::Warn) => eprintln!("{name}: warning: ocfkit has added this line"),
+        Some(CommandFault::Hide) | None => {}
     }
     Err(std::process::Command::new(real)
         .arg0(called)

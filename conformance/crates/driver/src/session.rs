@@ -4,33 +4,36 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use ocfkit_findings::{Unjudged, UnjudgedCause};
+use ocfkit_mocks::Mock;
+use ocfkit_ocf::secrets::Secrets;
+use ocfkit_ocf::{Action, CloneMode, Op, State};
+use ocfkit_sandbox::{
+    Exec, ExecResult, HostObject, HostObjects, Interrupt, ObjectKind, Process, Termination, Tracing,
+};
+use ocfkit_source::text::printable;
+use ocfkit_stand_ins::StandIns;
 
-use crate::environment::{Plan};
-use crate::instance::{Request};
-use crate::{leaks};
-use crate::library::{excuse};
-use ocfkit_mocks::{Mock};
-use crate::rig::{COMMAND_LIMIT};
-use ocfkit_stand_ins::{StandIns};
-use crate::witness::{Witness};
-use crate::{Call, Entry, Instance, LASTING, Machine, Move, Nature, Rig, Sabotage, Sight, Transcript, Variables};
-use ocfkit_ocf::{Mode};
-use ocfkit_ocf::secrets::{Secrets};
-use ocfkit_findings::{Hindrance, Unjudged};
-use ocfkit_ocf::{Action, Op, State};
-use ocfkit_sandbox::{Ending, Exec, Holding, Holdings, Interrupt, Outcome, Process, Sort, Tracing};
-use ocfkit_source::text::{printable};
+use crate::environment::Plan;
+use crate::instance::Request;
+use crate::library::excuse;
+use crate::rig::COMMAND_LIMIT;
+use crate::witness::Witness;
+use crate::{
+    Call, Environment, Fixture, HostState, Instance, LASTING, Machine, ResourceKind, Sabotage,
+    Step, Transcript, TranscriptEntry, leaks,
+};
 
 const KEPT_BYTES: usize = 4 << 10;
 
 #[derive(Clone, Copy, Default)]
-pub struct Terms<'a> {
-    pub mode: Mode,
+pub struct SessionOptions<'a> {
+    pub mode: CloneMode,
     pub tracing: Tracing,
     /// The longest wait for one call, unless the user has chosen one.
     pub patience: Option<Duration>,
     /// What a crash takes, if that has been found out.
-    pub nature: Option<Nature>,
+    pub nature: Option<ResourceKind>,
     /// Actions that are known never to return, so that nobody waits for them again.
     pub hanging: &'a [Action],
     /// Whether the user's set-up is left out.
@@ -44,21 +47,21 @@ pub struct Terms<'a> {
 
 /// An action was not called, since it is among those that hang.
 #[derive(Debug)]
-pub struct Hangs(pub Action);
+pub struct ActionHangs(pub Action);
 
-impl std::fmt::Display for Hangs {
+impl std::fmt::Display for ActionHangs {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} does not return in time", self.0)
     }
 }
 
-type Alteration<'a> = Box<dyn Fn(&mut Variables) + 'a>;
+type Alteration<'a> = Box<dyn Fn(&mut Environment) + 'a>;
 
 pub struct Session<'a> {
     pub machine: Machine<'a>,
     pub instance: Instance<'a>,
     pub transcript: Transcript,
-    pub terms: Terms<'a>,
+    pub terms: SessionOptions<'a>,
     /// Alters the variables of every call.
     pub alter: Option<Alteration<'a>>,
     /// Kills the next start, stop, promote or demote midway.
@@ -67,18 +70,18 @@ pub struct Session<'a> {
     pub give_up_after: Option<Duration>,
     /// The last sabotage, if its call never ran into it.
     pub idle_sabotage: Option<Sabotage>,
-    pub(super) rig: &'a Rig,
+    pub(super) rig: &'a Fixture,
     witness: Witness,
     /// The node attributes that the user's commands have set.
-    foreign_attributes: Holdings,
+    foreign_attributes: HostObjects,
     sabotage: Option<Sabotage>,
     pub(super) stand_ins: StandIns,
     has_acted: bool,
 }
 
 impl<'a> Session<'a> {
-    pub fn open(rig: &'a Rig, terms: Terms<'a>) -> Result<Self> {
-        let terms = Terms {
+    pub fn open(rig: &'a Fixture, terms: SessionOptions<'a>) -> Result<Self> {
+        let terms = SessionOptions {
             patience: rig.settings.max_wait.or(terms.patience),
             ..terms
         };
@@ -116,27 +119,27 @@ impl<'a> Session<'a> {
             give_up_after,
             rig,
             witness,
-            foreign_attributes: Holdings::new(),
+            foreign_attributes: HostObjects::new(),
             sabotage,
             idle_sabotage: None,
             stand_ins,
             has_acted,
         };
-        if terms.by_hand || terms.nature == Some(Nature::KernelState) {
+        if terms.by_hand || terms.nature == Some(ResourceKind::KernelState) {
             session.begin_witness(Vec::new())?;
         }
         Ok(session)
     }
 
     /// Returns what the host holds by now, which is not the agent's. The files at `paths` are watched too.
-    pub fn begin_witness(&mut self, paths: Vec<String>) -> Result<&Holdings> {
+    pub fn begin_witness(&mut self, paths: Vec<String>) -> Result<&HostObjects> {
         self.witness = Witness::begin(&mut self.machine, paths)?;
         self.foreign_attributes = self.node_attributes()?;
         Ok(self.witness.foreign())
     }
 
     /// What the agent has added and harmed since the witness began.
-    pub fn look(&mut self) -> Result<Sight> {
+    pub fn look(&mut self) -> Result<HostState> {
         let mut sight = self.witness.look(&mut self.machine)?;
         let set = self
             .node_attributes()?
@@ -162,13 +165,13 @@ impl<'a> Session<'a> {
     }
 
     /// Those of every node, and the cluster's properties.
-    fn node_attributes(&mut self) -> Result<Holdings> {
+    fn node_attributes(&mut self) -> Result<HostObjects> {
         let attributes = self
             .stand_ins
             .attributes(&mut self.machine.sandbox)?
             .statements();
         Ok(attributes
-            .map(|(name, value)| Holding::new(Sort::Attribute, name, value))
+            .map(|(name, value)| HostObject::new(ObjectKind::Attribute, name, value))
             .collect())
     }
 
@@ -189,7 +192,7 @@ impl<'a> Session<'a> {
     }
 
     /// Makes a move, and returns the call at its centre if it has one.
-    pub fn make(&mut self, made: &Move) -> Result<Option<Call>> {
+    pub fn make(&mut self, made: &Step) -> Result<Option<Call>> {
         self.transcript
             .moves
             .push((self.transcript.entries.len(), made.clone()));
@@ -207,16 +210,16 @@ impl<'a> Session<'a> {
         cover.lift(&mut self.machine).and(call)
     }
 
-    fn carry_out(&mut self, made: &Move) -> Result<Option<Call>> {
+    fn carry_out(&mut self, made: &Step) -> Result<Option<Call>> {
         let request = match made {
-            Move::Shell(command) => {
+            Step::Shell(command) => {
                 let outcome = self.change_world(command, Exec::ours)?;
                 return self
                     .rig
                     .require("the command", command, &outcome)
                     .map(|()| None);
             }
-            Move::Sabotage(sabotage) => {
+            Step::Sabotage(sabotage) => {
                 ensure!(
                     self.rig.facts().confined,
                     "a command can be made to go wrong only in the sandbox"
@@ -229,14 +232,14 @@ impl<'a> Session<'a> {
                 ));
                 return Ok(None);
             }
-            Move::Ops(ops) => return self.operate(ops).map(Some),
-            Move::Fault(fault) => return self.inject(*fault).map(|()| None),
-            Move::Disk(number, fault) => return self.spoil_disk(*number, *fault).map(|()| None),
-            Move::Probe => self.instance.single(&Action::Probe, None),
-            Move::Monitor(depth) => self.instance.single(&Action::Monitor, *depth),
-            Move::Validate(level) => self.instance.single(&Action::ValidateAll, *level),
-            Move::Action(action) => self.instance.single(action, None),
-            Move::Notify { post, op } => {
+            Step::Ops(ops) => return self.operate(ops).map(Some),
+            Step::Fault(fault) => return self.inject(*fault).map(|()| None),
+            Step::Disk(number, fault) => return self.spoil_disk(*number, *fault).map(|()| None),
+            Step::Probe => self.instance.single(&Action::Probe, None),
+            Step::Monitor(depth) => self.instance.single(&Action::Monitor, *depth),
+            Step::Validate(level) => self.instance.single(&Action::ValidateAll, *level),
+            Step::Action(action) => self.instance.single(action, None),
+            Step::Notify { post, op } => {
                 let plan = Plan {
                     ops: vec![*op],
                     on_peer: true,
@@ -244,12 +247,12 @@ impl<'a> Session<'a> {
                 };
                 self.instance.notification(*post, *op, &plan)
             }
-            Move::Set(name, value) => {
+            Step::Set(name, value) => {
                 self.instance.parameters.insert(name.clone(), value.clone());
                 self.record(format!("the parameter {name} becomes {value:?}"));
                 return Ok(None);
             }
-            Move::Unset(name) => {
+            Step::Unset(name) => {
                 self.instance.parameters.remove(name);
                 self.record(format!("the parameter {name} is left out"));
                 return Ok(None);
@@ -261,7 +264,7 @@ impl<'a> Session<'a> {
     }
 
     /// Makes a move that calls the agent.
-    pub fn call(&mut self, made: impl Into<Move>) -> Result<Call> {
+    pub fn call(&mut self, made: impl Into<Step>) -> Result<Call> {
         self.make(&made.into())?
             .context("this move calls no action")
     }
@@ -294,7 +297,9 @@ impl<'a> Session<'a> {
     }
 
     pub(super) fn record(&mut self, event: impl Into<String>) {
-        self.transcript.entries.push(Entry::Event(event.into()));
+        self.transcript
+            .entries
+            .push(TranscriptEntry::Event(event.into()));
     }
 
     /// Records something unusual that `ocfkit run` has no word for.
@@ -333,9 +338,11 @@ impl<'a> Session<'a> {
             ..exec
         })?;
         match outcome.ending {
-            Ending::Exited(code) if !matches!(code, 126 | 127) => Ok((code == 0) == should_serve),
+            Termination::Exited(code) if !matches!(code, 126 | 127) => {
+                Ok((code == 0) == should_serve)
+            }
             // A client may well wait for a service that has gone.
-            Ending::TimedOut if !should_serve => Ok(true),
+            Termination::TimedOut if !should_serve => Ok(true),
             _ => Err(self
                 .rig
                 .complaint("the --serves command", command, &outcome)
@@ -379,8 +386,12 @@ impl<'a> Session<'a> {
             }
         })?;
         match outcome.ending {
-            Ending::Exited(0) => Ok(Ok(ocfkit_source::text::numbers(&outcome.printed()).collect())),
-            Ending::Exited(126 | 127) => Err(self.rig.complaint(what, command, &outcome).into()),
+            Termination::Exited(0) => Ok(Ok(
+                ocfkit_source::text::numbers(&outcome.printed()).collect()
+            )),
+            Termination::Exited(126 | 127) => {
+                Err(self.rig.complaint(what, command, &outcome).into())
+            }
             _ => Ok(Err(self.rig.complaint(what, command, &outcome).reason)),
         }
     }
@@ -390,7 +401,7 @@ impl<'a> Session<'a> {
         &mut self,
         command: &str,
         adapt: impl FnOnce(Exec) -> Exec,
-    ) -> Result<Outcome> {
+    ) -> Result<ExecResult> {
         let Machine { sandbox, mocks, .. } = &mut self.machine;
         self.stand_ins.publish(sandbox, self.instance.cluster())?;
         let exec = adapt(self.rig.shell(sandbox, command, COMMAND_LIMIT));
@@ -406,7 +417,7 @@ impl<'a> Session<'a> {
         &mut self,
         command: &str,
         adapt: impl FnOnce(Exec) -> Exec,
-    ) -> Result<Outcome> {
+    ) -> Result<ExecResult> {
         let before = self.machine.service()?;
         let attributes = self.node_attributes()?;
         self.instance.ordinary = false;
@@ -476,7 +487,7 @@ impl<'a> Session<'a> {
             depth,
         } = request;
         let rig = self.rig;
-        ensure!(!self.terms.hanging.contains(&action), Hangs(action));
+        ensure!(!self.terms.hanging.contains(&action), ActionHangs(action));
         let advertised = || {
             rig.metadata
                 .action(&action, self.instance.believed.is_promoted(), depth)?
@@ -584,18 +595,20 @@ impl<'a> Session<'a> {
             kept.outcome.drop_trace();
             (kept.touched, kept.trail.visits) = Default::default();
         }
-        self.transcript.entries.push(Entry::Call(Box::new(kept)));
+        self.transcript
+            .entries
+            .push(TranscriptEntry::Call(Box::new(kept)));
         excuse.map_or(Ok(call), |excuse| Err(excuse.into()))
     }
 }
 
 /// Why an outcome says nothing, if a real command was about to run in the place of its mock.
-fn past_mock(outcome: &Outcome) -> Option<Unjudged> {
+fn past_mock(outcome: &ExecResult) -> Option<Unjudged> {
     let program = printable(outcome.barred.first()?);
     let reason = format!(
         "{program} was called past its mock, and kept from running; mock that path, in the sandbox"
     );
-    Some(Hindrance::Settings.because(reason))
+    Some(UnjudgedCause::Settings.because(reason))
 }
 
 impl Drop for Session<'_> {
@@ -604,7 +617,7 @@ impl Drop for Session<'_> {
         if !self.rig.facts().confined && self.has_acted && !self.terms.by_hand {
             (self.alter, self.interrupt, self.stand_ins.failing) = (None, None, false);
             if self.instance.state.is_promoted() {
-                let _ = self.call(Move::Ops(vec![Op::Demote, Op::Stop]));
+                let _ = self.call(Step::Ops(vec![Op::Demote, Op::Stop]));
             }
             let _ = self.call(Op::Stop);
         }

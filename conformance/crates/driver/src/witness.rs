@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use ocfkit_mocks::is_remembered;
+use ocfkit_sandbox::{DamagedFile, HostObject, HostObjects, ObjectKind, Process};
 
-use crate::{Machine};
-use ocfkit_mocks::{is_remembered};
-use ocfkit_sandbox::{Damage, Holding, Holdings, Process, Sort};
+use crate::Machine;
 
 /// Every program relies on their owners and modes.
 const SHARED: &str = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty /dev/shm / /dev /etc /run /tmp \
@@ -15,15 +15,15 @@ const MAX_WATCHED_FILES: usize = 300;
 
 /// The host at one moment.
 #[derive(Clone, Default)]
-pub struct Sight {
+pub struct HostState {
     /// Those that the agent started.
     pub processes: Vec<Process>,
     /// All else that the agent added.
-    pub held: Holdings,
+    pub held: HostObjects,
     /// What is not the agent's, and is no longer as it was.
     pub harmed: Vec<Harm>,
     /// The files anywhere that are not as they were, though they may well be the resource's own.
-    pub damage: Vec<Damage>,
+    pub damage: Vec<DamagedFile>,
     /// The links that carry no traffic, whoever made them.
     pub dead_links: Vec<String>,
 }
@@ -31,9 +31,9 @@ pub struct Sight {
 #[derive(Clone, PartialEq)]
 pub enum Harm {
     Killed(Process),
-    Removed(Holding),
+    Removed(HostObject),
     /// As it was, and the detail that it has now.
-    Changed(Holding, String),
+    Changed(HostObject, String),
 }
 
 impl std::fmt::Display for Harm {
@@ -51,10 +51,10 @@ impl std::fmt::Display for Harm {
 #[derive(Default)]
 pub struct Witness {
     watched: BTreeSet<String>,
-    foreign: Holdings,
+    foreign: HostObjects,
     bystanders: Vec<Process>,
-    last: Holdings,
-    last_damage: Vec<Damage>,
+    last: HostObjects,
+    last_damage: Vec<DamagedFile>,
     /// The files that the user's commands and disturbances have changed.
     excused: BTreeSet<String>,
 }
@@ -74,11 +74,11 @@ impl Witness {
         })
     }
 
-    pub fn foreign(&self) -> &Holdings {
+    pub fn foreign(&self) -> &HostObjects {
         &self.foreign
     }
 
-    fn read(&mut self, machine: &mut Machine) -> Result<Holdings> {
+    fn read(&mut self, machine: &mut Machine) -> Result<HostObjects> {
         let room = MAX_WATCHED_FILES.saturating_sub(self.watched.len());
         let written: Vec<String> = machine
             .written()
@@ -100,15 +100,17 @@ impl Witness {
         }
         let now = self.read(machine)?;
         let alive = machine.sandbox.processes()?;
-        let is_own = |it: &Holding| {
+        let is_own = |it: &HostObject| {
             self.last
                 .iter()
                 .any(|old| old.is(it) && !self.foreign.iter().any(|it| it.is(old)))
         };
-        let is_new =
-            |it: &&Holding| !self.last.contains(it) && (it.sort == Sort::Mount || !is_own(it));
-        let came: Vec<Holding> = now.iter().filter(is_new).cloned().collect();
-        let was_taken = |old: &Holding| self.last.iter().any(|it| it.is(old) && !now.contains(it));
+        let is_new = |it: &&HostObject| {
+            !self.last.contains(it) && (it.sort == ObjectKind::Mount || !is_own(it))
+        };
+        let came: Vec<HostObject> = now.iter().filter(is_new).cloned().collect();
+        let was_taken =
+            |old: &HostObject| self.last.iter().any(|it| it.is(old) && !now.contains(it));
         self.foreign.retain(|it| !was_taken(it));
         self.foreign.extend(came);
         self.bystanders.retain(|process| alive.contains(process));
@@ -123,12 +125,12 @@ impl Witness {
         Ok(())
     }
 
-    pub(super) fn look(&mut self, machine: &mut Machine) -> Result<Sight> {
+    pub(super) fn look(&mut self, machine: &mut Machine) -> Result<HostState> {
         let processes = machine.settled_service()?;
         self.last = self.read(machine)?;
         // A file or a link stays whose it was, but a route with another way or another mount is a new one.
-        let is_foreign = |it: &Holding| match it.sort {
-            Sort::Route | Sort::Mount => self.foreign.contains(it),
+        let is_foreign = |it: &HostObject| match it.sort {
+            ObjectKind::Route | ObjectKind::Mount => self.foreign.contains(it),
             _ => self.foreign.iter().any(|old| old.is(it)),
         };
         let held = self
@@ -137,11 +139,11 @@ impl Witness {
             .filter(|it| !is_foreign(it))
             .cloned()
             .collect();
-        let harm = |old: &Holding| match self.last.iter().find(|it| it.is(old)) {
+        let harm = |old: &HostObject| match self.last.iter().find(|it| it.is(old)) {
             None => Some(Harm::Removed(old.clone())),
             Some(now)
-                if old.sort == Sort::File
-                    || (old.sort == Sort::Link && old.detail == Holding::UP) =>
+                if old.sort == ObjectKind::File
+                    || (old.sort == ObjectKind::Link && old.detail == HostObject::UP) =>
             {
                 (now.detail != old.detail).then(|| Harm::Changed(old.clone(), now.detail.clone()))
             }
@@ -161,7 +163,7 @@ impl Witness {
         let dead = self
             .last
             .iter()
-            .filter(|it| it.sort == Sort::Link && it.detail != Holding::UP);
+            .filter(|it| it.sort == ObjectKind::Link && it.detail != HostObject::UP);
         self.last_damage = machine.sandbox.damage()?;
         let mut damage = self.last_damage.clone();
         damage.retain(|it| {
@@ -169,7 +171,7 @@ impl Witness {
                 && !machine.is_ours(&it.path)
                 && !is_remembered(&it.path)
         });
-        Ok(Sight {
+        Ok(HostState {
             processes,
             held,
             harmed,

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::failure::{Halt, Judged};
-use ocfkit_source::text::{matches};
-use ocfkit_source::text::{suggestion};
+use ocfkit_source::text::{matches, suggestion};
+
+use crate::failure::{NotPassed, RuleResult};
 
 /// The name of a variation that stands for any, in a rule whose ids quote the agent.
 pub const ANYTHING: &str = "*";
@@ -20,12 +20,14 @@ pub enum Fate {
 }
 
 impl Fate {
-    pub fn of(judged: &Judged) -> Self {
+    pub fn of(judged: &RuleResult) -> Self {
         match judged {
-            Ok(()) | Err(Halt::Remark(_)) => Self::Passed,
-            Err(Halt::Inapplicable(_)) => Self::Inapplicable,
-            Err(Halt::Failed(_)) => Self::Failed,
-            Err(Halt::Unjudged(_) | Halt::Blocked(..) | Halt::LeftOut(_)) => Self::Open,
+            Ok(()) | Err(NotPassed::Remark(_)) => Self::Passed,
+            Err(NotPassed::Inapplicable(_)) => Self::Inapplicable,
+            Err(NotPassed::Failed(_)) => Self::Failed,
+            Err(NotPassed::Unjudged(_) | NotPassed::Blocked(..) | NotPassed::LeftOut(_)) => {
+                Self::Open
+            }
         }
     }
 }

@@ -4,20 +4,21 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use crate::attempts::{Fate};
-use crate::disturbance::{Disturbance, Kind, Odds};
-use crate::disturbances::{SOURCES};
-use crate::experiment::{Experiment};
-use crate::failure::{Amend, Failure, Halt, Judged};
-use crate::footprint::{Footprint};
-use crate::lab::{Lab};
-use crate::rule::{Invariant};
-use crate::{shrink};
-use crate::usage::{Usage, whole_life};
-use ocfkit_driver::{Call};
-use ocfkit_findings::{Finding, Hindrance, Level, Outcome, Unjudged};
-use ocfkit_sandbox::{Sort};
+use ocfkit_driver::Call;
+use ocfkit_findings::{Finding, Level, Outcome, Unjudged, UnjudgedCause};
+use ocfkit_sandbox::ObjectKind;
 use ocfkit_source::text::{count, list, suggestion};
+
+use crate::attempts::Fate;
+use crate::disturbance::{Disturbance, Priority, Tolerance};
+use crate::disturbances::SOURCES;
+use crate::experiment::ExperimentRun;
+use crate::failure::{Amend, Failure, NotPassed, RuleResult};
+use crate::footprint::Footprint;
+use crate::lab::RuleContext;
+use crate::rule::Invariant;
+use crate::shrink;
+use crate::usage::{Usage, whole_life};
 
 /// How many disturbances a check tries, and how many with `--deep`.
 const BUDGET: usize = 64;
@@ -25,7 +26,7 @@ const DEEP_BUDGET: usize = 2000;
 
 /// What an undisturbed life shows, and every disturbance that follows from it.
 pub struct Plan {
-    control: Experiment,
+    control: ExperimentRun,
     footprint: Footprint,
     /// The likeliest first.
     all: Vec<Disturbance>,
@@ -33,28 +34,30 @@ pub struct Plan {
 
 /// Makes the plan once, for whoever asks first.
 #[derive(Default)]
-pub struct Planner(OnceLock<Judged<Arc<Plan>>>);
+pub struct Planner(OnceLock<RuleResult<Arc<Plan>>>);
 
 impl Planner {
-    pub fn plan(&self, lab: &Lab) -> Judged<Arc<Plan>> {
+    pub fn plan(&self, lab: &RuleContext) -> RuleResult<Arc<Plan>> {
         self.0.get_or_init(|| Plan::make(lab).map(Arc::new)).clone()
     }
 }
 
 impl Plan {
-    fn make(lab: &Lab) -> Judged<Self> {
+    fn make(lab: &RuleContext) -> RuleResult<Self> {
         lab.survey.need_running()?;
         lab.need_sandbox()?;
         if !lab.survey.traced {
-            return Halt::left_out("this kernel does not let ocfkit follow an action's commands");
+            return NotPassed::left_out(
+                "this kernel does not let ocfkit follow an action's commands",
+            );
         }
         let undisturbed = whole_life(
             lab,
-            Disturbance::new(Kind::Harmless, "", "")
+            Disturbance::new(Tolerance::Harmless, "", "")
                 .at_most(Level::Must)
                 .followed(),
         );
-        let control = Experiment::run(lab, undisturbed)?;
+        let control = ExperimentRun::run(lab, undisturbed)?;
         let footprint = Footprint::of(&control)?;
         let all = in_order(&Usage::of(lab, &control, &footprint)?);
         Ok(Self {
@@ -64,18 +67,18 @@ impl Plan {
         })
     }
 
-    pub fn named(&self, id: &str) -> Judged<&Disturbance> {
+    pub fn named(&self, id: &str) -> RuleResult<&Disturbance> {
         self.all.iter().find(|it| it.id == id).ok_or_else(|| {
             let hint = suggestion(id, self.all.iter().map(|it| &*it.id));
-            Halt::Unjudged(
-                Hindrance::Settings
+            NotPassed::Unjudged(
+                UnjudgedCause::Settings
                     .because(format!("this agent meets no disturbance {id:?}{hint}")),
             )
         })
     }
 
     /// The disturbance that a failure's id names after its rule. An undisturbed failure has only one word there.
-    pub fn behind(&self, varied: &str) -> Judged<Vec<Disturbance>> {
+    pub fn behind(&self, varied: &str) -> RuleResult<Vec<Disturbance>> {
         match varied.rsplit_once(':') {
             _ if let Ok(whole) = self.named(varied) => Ok(vec![whole.clone()]),
             Some((id, _)) => Ok(vec![self.named(id)?.clone()]),
@@ -86,22 +89,26 @@ impl Plan {
 
 pub struct Campaign {
     plan: Arc<Plan>,
-    experiments: Vec<Experiment>,
+    experiments: Vec<ExperimentRun>,
     /// What the default budget has no room for, each with its family.
     beyond: Vec<(&'static str, String)>,
     /// Those that could not be brought about.
     unstaged: Vec<String>,
     /// What kept an experiment from running.
-    trouble: Option<Halt>,
+    trouble: Option<NotPassed>,
 }
 
 impl Campaign {
-    pub fn run(lab: &Lab, plan: Arc<Plan>, progress: &(dyn Fn(&str) + Sync)) -> Judged<Self> {
+    pub fn run(
+        lab: &RuleContext,
+        plan: Arc<Plan>,
+        progress: &(dyn Fn(&str) + Sync),
+    ) -> RuleResult<Self> {
         let room = plan
             .all
             .iter()
             .take(BUDGET)
-            .filter(|it| it.odds != Odds::Remote)
+            .filter(|it| it.odds != Priority::Remote)
             .count();
         let (likeliest, rest) = plan.all.split_at(room);
         let (named, beyond): (Vec<&Disturbance>, Vec<&Disturbance>) = rest
@@ -126,14 +133,14 @@ impl Campaign {
     }
 
     pub fn of(
-        lab: &Lab,
+        lab: &RuleContext,
         all: Vec<Disturbance>,
         plan: Arc<Plan>,
         progress: &(dyn Fn(&str) + Sync),
-    ) -> Judged<Self> {
+    ) -> RuleResult<Self> {
         let done = AtomicUsize::new(1);
         let results = lab.map(&all, |disturbance| {
-            let result = Experiment::run(lab, disturbance.clone());
+            let result = ExperimentRun::run(lab, disturbance.clone());
             progress(&format!(
                 "disturbance {}/{} {}",
                 done.fetch_add(1, Ordering::Relaxed),
@@ -156,18 +163,18 @@ impl Campaign {
         for (result, disturbance) in results.into_iter().zip(all) {
             let was_crowded = matches!(
                 result,
-                Err(Halt::Unjudged(Unjudged {
-                    hindrance: Hindrance::Host,
+                Err(NotPassed::Unjudged(Unjudged {
+                    hindrance: UnjudgedCause::Host,
                     ..
                 }))
             );
             match if was_crowded {
-                Experiment::run(lab, disturbance.clone())
+                ExperimentRun::run(lab, disturbance.clone())
             } else {
                 result
             } {
                 Ok(experiment) => campaign.experiments.push(experiment),
-                Err(Halt::LeftOut(_)) => campaign.unstaged.push(disturbance.id),
+                Err(NotPassed::LeftOut(_)) => campaign.unstaged.push(disturbance.id),
                 Err(halt) => campaign.trouble = Some(halt),
             }
         }
@@ -175,13 +182,13 @@ impl Campaign {
     }
 
     /// What fails undisturbed would fail in the same way under every disturbance, and is reported once.
-    pub fn hold(&self, lab: &Lab, invariant: Invariant) -> Judged {
+    pub fn hold(&self, lab: &RuleContext, invariant: Invariant) -> RuleResult {
         let undisturbed = self.judge(lab, invariant, &self.plan.control, &[]);
-        let usual = Halt::failures(undisturbed.clone());
+        let usual = NotPassed::failures(undisturbed.clone());
         let disturbed = lab.map(&self.experiments, |experiment| {
             self.judge(lab, invariant, experiment, &usual)
         })?;
-        Halt::gravest(
+        NotPassed::gravest(
             [undisturbed]
                 .into_iter()
                 .chain(disturbed)
@@ -192,11 +199,11 @@ impl Campaign {
     /// Leaves out what is among the `usual` failures.
     fn judge(
         &self,
-        lab: &Lab,
+        lab: &RuleContext,
         invariant: Invariant,
-        experiment: &Experiment,
+        experiment: &ExperimentRun,
         usual: &[Failure],
-    ) -> Judged {
+    ) -> RuleResult {
         let Disturbance {
             id,
             circumstances,
@@ -218,7 +225,7 @@ impl Campaign {
         if !id.is_empty() {
             lab.note_attempt(id, Fate::of(&found));
         }
-        let Err(Halt::Failed(_)) = found else {
+        let Err(NotPassed::Failed(_)) = found else {
             return found;
         };
 
@@ -227,13 +234,13 @@ impl Campaign {
             let mut same_place = usual.iter().filter(|it| it.has_place_of(failure));
             same_place.any(|it| it.site.is_some() || result(it) == result(failure))
         };
-        let unusual = Halt::failures(found)
+        let unusual = NotPassed::failures(found)
             .into_iter()
             .filter(|failure| !is_usual(failure));
         let shrunk = unusual
             .map(|failure| self.shrink(lab, invariant, experiment, &failure))
             .chain([Ok(())]);
-        let confirmed = Halt::gravest(shrunk).amend(|failure| {
+        let confirmed = NotPassed::gravest(shrunk).amend(|failure| {
             let cause = failure
                 .cause
                 .as_ref()
@@ -255,20 +262,20 @@ impl Campaign {
     /// Plays the failure again, if possible without the calls that it does not need. What does not come again passes.
     fn shrink(
         &self,
-        lab: &Lab,
+        lab: &RuleContext,
         invariant: Invariant,
-        experiment: &Experiment,
+        experiment: &ExperimentRun,
         failure: &Failure,
-    ) -> Judged {
+    ) -> RuleResult {
         for moves in shrink::scripts(failure) {
-            let again = Experiment::run(
+            let again = ExperimentRun::run(
                 lab,
                 Disturbance {
                     moves,
                     ..experiment.disturbance.clone()
                 },
             )?;
-            let found = Halt::failures(invariant(lab, &self.plan.footprint, &again));
+            let found = NotPassed::failures(invariant(lab, &self.plan.footprint, &again));
             if let Some(same) = found
                 .into_iter()
                 .find(|it| it.has_place_of(failure) && it.level == failure.level)
@@ -287,9 +294,9 @@ impl Campaign {
     }
 
     /// Ends as left out if one of them could not be brought about.
-    pub fn all_staged(self) -> Judged<Self> {
+    pub fn all_staged(self) -> RuleResult<Self> {
         match self.unstaged.first() {
-            Some(id) => Halt::left_out(format!("this sandbox cannot bring about {id}")),
+            Some(id) => NotPassed::left_out(format!("this sandbox cannot bring about {id}")),
             None => Ok(self),
         }
     }
@@ -340,13 +347,13 @@ impl Campaign {
 /// The likeliest first, and among equals one from each source in turn.
 fn in_order(usage: &Usage) -> Vec<Disturbance> {
     let tokens = usage
-        .held(Sort::File)
+        .held(ObjectKind::File)
         .filter(|it| usage.footprint.is_token(it));
     let watched = Vec::from_iter(tokens.map(|it| it.name.clone()));
     let mut all = Vec::new();
     let mut ids = HashSet::new();
     for &(family, source) in SOURCES {
-        let mut turns: BTreeMap<Odds, usize> = BTreeMap::new();
+        let mut turns: BTreeMap<Priority, usize> = BTreeMap::new();
         for disturbance in source(usage)
             .into_iter()
             .filter(|it| ids.insert(it.id.clone()))

@@ -1,14 +1,14 @@
 //! A session with expectations.
 
 use std::ops::{Deref, DerefMut};
-
 use std::sync::{Mutex, PoisonError};
 
-use crate::failure::{Failure, Halt, Judged};
-use crate::survey::{Survey};
-use ocfkit_driver::{Call, Move, Session, Transcript};
-use ocfkit_findings::{Hindrance};
+use ocfkit_driver::{Call, Session, Step, Transcript};
+use ocfkit_findings::UnjudgedCause;
 use ocfkit_ocf::{Action, Code, Fault, Op, State};
+
+use crate::failure::{Failure, NotPassed, RuleResult};
+use crate::survey::Survey;
 
 pub struct Case<'a> {
     session: Session<'a>,
@@ -54,7 +54,7 @@ impl<'a> Case<'a> {
     }
 
     /// Takes the resource up to a state. Whatever goes wrong on the way is another rule's to report.
-    pub fn reach(&mut self, wanted: State) -> Judged {
+    pub fn reach(&mut self, wanted: State) -> RuleResult {
         if self.transcript.entries.is_empty() && self.survey.found_active {
             self.arrange(Op::Stop)?;
         }
@@ -63,7 +63,7 @@ impl<'a> Case<'a> {
         }
         if wanted.is_promoted() && !self.instance.state.is_promoted() {
             if !self.survey.promotes {
-                return Halt::blocked(&Action::Promote, "the resource cannot be promoted");
+                return NotPassed::blocked(&Action::Promote, "the resource cannot be promoted");
             }
             self.arrange(Op::Promote)?;
         }
@@ -74,11 +74,11 @@ impl<'a> Case<'a> {
     }
 
     /// An operation that the rule relies on, but does not judge.
-    pub fn arrange(&mut self, op: Op) -> Judged {
+    pub fn arrange(&mut self, op: Op) -> RuleResult {
         if self.call(op)?.succeeded() && self.comes_to(op.goal())? {
             return Ok(());
         }
-        Halt::blocked(
+        NotPassed::blocked(
             op.action(),
             format!("{op} does not leave the resource {}", op.goal()),
         )
@@ -90,22 +90,22 @@ impl<'a> Case<'a> {
     }
 
     /// A call that may as well never answer; `None` if ocfkit stopped waiting.
-    pub fn try_call(&mut self, made: Move) -> Judged<Option<Call>> {
-        match self.call(made).map_err(Halt::from) {
-            Err(Halt::Unjudged(why)) if why.hindrance == Hindrance::Time => Ok(None),
+    pub fn try_call(&mut self, made: Step) -> RuleResult<Option<Call>> {
+        match self.call(made).map_err(NotPassed::from) {
+            Err(NotPassed::Unjudged(why)) if why.hindrance == UnjudgedCause::Time => Ok(None),
             other => other.map(Some),
         }
     }
 
-    pub fn fault(&mut self, fault: Fault) -> Judged {
+    pub fn fault(&mut self, fault: Fault) -> RuleResult {
         self.expect_trouble();
         Ok(self.make(&fault.into()).map(drop)?)
     }
 
-    pub fn set(&mut self, name: &str, value: Option<&str>) -> Judged {
+    pub fn set(&mut self, name: &str, value: Option<&str>) -> RuleResult {
         let change = value.map_or_else(
-            || Move::Unset(name.into()),
-            |value| Move::Set(name.into(), value.into()),
+            || Step::Unset(name.into()),
+            |value| Step::Set(name.into(), value.into()),
         );
         Ok(self.make(&change).map(drop)?)
     }
@@ -123,7 +123,7 @@ impl<'a> Case<'a> {
         Failure::wrong_result(&self.transcript, call, expected)
     }
 
-    pub fn succeed(&mut self, made: impl Into<Move>) -> Judged<Call> {
+    pub fn succeed(&mut self, made: impl Into<Step>) -> RuleResult<Call> {
         let call = self.call(made)?;
         if call.succeeded() {
             Ok(call)
@@ -133,7 +133,7 @@ impl<'a> Case<'a> {
     }
 
     /// Requires a probe or monitor to report the state.
-    pub fn observe(&mut self, made: Move, wanted: State) -> Judged<Call> {
+    pub fn observe(&mut self, made: Step, wanted: State) -> RuleResult<Call> {
         let call = self.call(made)?;
         if call.reports() == Some(wanted) {
             Ok(call)
@@ -143,8 +143,8 @@ impl<'a> Case<'a> {
     }
 
     /// Requires that, right after a call, the resource is in the state.
-    pub fn confirm(&mut self, after: &Call, wanted: State) -> Judged {
-        let monitor = self.call(Move::Monitor(None))?;
+    pub fn confirm(&mut self, after: &Call, wanted: State) -> RuleResult {
+        let monitor = self.call(Step::Monitor(None))?;
         let opening = format!(
             "{} on a {} resource gave {}",
             after.label,
@@ -204,26 +204,26 @@ impl<'a> Case<'a> {
     }
 
     /// Requires an operation to succeed, and to have had its effect by then.
-    pub fn achieve(&mut self, op: Op) -> Judged<Call> {
+    pub fn achieve(&mut self, op: Op) -> RuleResult<Call> {
         let call = self.succeed(op)?;
         self.confirm(&call, op.goal())?;
         Ok(call)
     }
 
     /// Stops the resource the way Pacemaker would, whatever state it is in.
-    pub fn shut_down(&mut self) -> Judged<Call> {
+    pub fn shut_down(&mut self) -> RuleResult<Call> {
         if self.instance.state.is_promoted() {
-            self.call(Move::Ops(vec![Op::Demote, Op::Stop]))?;
+            self.call(Step::Ops(vec![Op::Demote, Op::Stop]))?;
         }
         self.achieve(Op::Stop)
     }
 
     /// The same, for a rule that relies on it but does not judge it.
-    pub fn arrange_shut_down(&mut self) -> Judged<Call> {
+    pub fn arrange_shut_down(&mut self) -> RuleResult<Call> {
         let reason = format!("a {} resource cannot be stopped", self.instance.state);
         self.shut_down().or_else(|halt| {
-            if let Halt::Failed(_) = halt {
-                Halt::blocked(&Action::Stop, reason)
+            if let NotPassed::Failed(_) = halt {
+                NotPassed::blocked(&Action::Stop, reason)
             } else {
                 Err(halt)
             }
@@ -231,10 +231,10 @@ impl<'a> Case<'a> {
     }
 
     /// Start, promote, demote and stop, each confirmed.
-    pub fn whole_life(&mut self) -> Judged {
-        self.observe(Move::Probe, State::Stopped)?;
+    pub fn whole_life(&mut self) -> RuleResult {
+        self.observe(Step::Probe, State::Stopped)?;
         self.achieve(Op::Start)?;
-        self.observe(Move::Probe, State::Running)?;
+        self.observe(Step::Probe, State::Running)?;
         if self.survey.promotes {
             self.achieve(Op::Promote)?;
             self.achieve(Op::Demote)?;

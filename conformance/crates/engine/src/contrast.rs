@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use crate::case::{Case};
-use crate::failure::{Judged};
-use crate::lab::{Lab};
-use ocfkit_driver::{Call, Move, Transcript};
+use ocfkit_driver::{Call, Step, Transcript};
 use ocfkit_ocf::{Op, State};
 use ocfkit_source::text::{file_name, is_log, shorten};
+
+use crate::case::Case;
+use crate::failure::RuleResult;
+use crate::lab::RuleContext;
 
 const MAX_COMPARED_BYTES: u64 = 2048;
 /// A difference counts only if it shows this many times in a row.
@@ -73,8 +74,8 @@ pub struct Contrast {
     pub transcript: Transcript,
 }
 
-impl Lab<'_> {
-    pub fn trail(&self, changes: &Changes) -> Judged<Trail> {
+impl RuleContext<'_> {
+    pub fn trail(&self, changes: &Changes) -> RuleResult<Trail> {
         let mut case = self.troubled_case(State::Stopped)?;
         changes
             .iter()
@@ -93,7 +94,7 @@ impl Lab<'_> {
                 is_whole = false;
                 break;
             }
-            let monitor = case.call(Move::Monitor(None))?;
+            let monitor = case.call(Step::Monitor(None))?;
             is_whole &= monitor.reports() == Some(op.goal());
             note_call(&monitor, &format!("monitor after {op}"), &mut marks);
             note_state(&mut case, op, &monitor, &mut marks)?;
@@ -110,12 +111,12 @@ impl Lab<'_> {
         &self,
         sides: [&Changes; 2],
         matters: impl Fn(&[Marks; 2]) -> bool,
-    ) -> Judged<Option<Contrast>> {
+    ) -> RuleResult<Option<Contrast>> {
         let mut trails: Vec<Trail> = Vec::new();
         let mut only = [Marks::new(), Marks::new()];
         for rounds in [1, ROUNDS - 1] {
             let taken = self.map(sides.repeat(rounds), |changes| self.trail(changes))?;
-            trails.extend(taken.into_iter().collect::<Judged<Vec<_>>>()?);
+            trails.extend(taken.into_iter().collect::<RuleResult<Vec<_>>>()?);
             only = [0, 1].map(|side| {
                 let holds = |mark: &&Mark| {
                     (0..)
@@ -162,7 +163,7 @@ fn note_call(call: &Call, place: &str, marks: &mut Marks) {
     }
 }
 
-fn note_state(case: &mut Case, op: Op, last: &Call, marks: &mut Marks) -> Judged {
+fn note_state(case: &mut Case, op: Op, last: &Call, marks: &mut Marks) -> RuleResult {
     let processes = case.machine.settled_service()?;
     let mut note = |aspect: Aspect, place: String, value: String| {
         marks.insert(Mark {

@@ -2,27 +2,30 @@
 
 use std::collections::HashMap;
 
-use crate::{diagnostics};
-use crate::failure::{Halt, Judged};
-use crate::findings::{unfailed};
-use crate::rule::{Check, Rule};
-use ocfkit_source::document::{Flaw};
-use ocfkit_driver::{Description};
-use ocfkit_ocf::secrets::{Secrets};
-use ocfkit_findings::{Finding, Hindrance, Level, Outcome, RuleInfo, Selection, Step, Subject, Unjudged};
+use ocfkit_driver::MetadataCall;
+use ocfkit_findings::{
+    Finding, Level, Outcome, ReportedStep, RuleInfo, Selection, Subject, Unjudged, UnjudgedCause,
+};
+use ocfkit_ocf::secrets::Secrets;
 use ocfkit_ocf::{Action, Code, State};
+use ocfkit_source::document::Flaw;
 use ocfkit_source::text::{printable, shorten};
+
+use crate::diagnostics;
+use crate::failure::{NotPassed, RuleResult};
+use crate::findings::unfailed;
+use crate::rule::{Check, Rule};
 
 const SHOWN_LINES: usize = 4;
 
 /// `None` for a rule that must drive the agent, and can.
-fn flaws(description: &Description, rule: &Rule) -> Option<Judged<Vec<Flaw>>> {
+fn flaws(description: &MetadataCall, rule: &Rule) -> Option<RuleResult<Vec<Flaw>>> {
     Some(match (&rule.check, description.usable()) {
         (Check::Call(check), _) => Ok(check(description)),
-        (_, None) => Halt::blocked(&Action::MetaData, "there is no metadata to go by"),
+        (_, None) => NotPassed::blocked(&Action::MetaData, "there is no metadata to go by"),
         (Check::Description(check), _) => check(description),
         (Check::Document(_), Some(metadata)) if metadata.is_fence_agent() => {
-            Halt::inapplicable("it is a fence agent")
+            NotPassed::inapplicable("it is a fence agent")
         }
         (Check::Document(check) | Check::AnyDocument(check), Some(metadata)) => Ok(check(metadata)),
         _ => return None,
@@ -32,7 +35,7 @@ fn flaws(description: &Description, rule: &Rule) -> Option<Judged<Vec<Flaw>>> {
 /// A subject with the results that the description settles.
 pub fn judge(
     name: String,
-    description: &Description,
+    description: &MetadataCall,
     rules: &[&Rule],
     selection: &Selection,
 ) -> Subject {
@@ -53,10 +56,10 @@ pub fn judge(
         match judged {
             Ok(flaws) if flaws.is_empty() => results.push(rule.pass()),
             Ok(flaws) => results.extend(failures(&rule, flaws, description)),
-            Err(Halt::Blocked(..)) if !is_blamed => {
+            Err(NotPassed::Blocked(..)) if !is_blamed => {
                 results.push(rule.unjudged(obstacle(description)))
             }
-            Err(Halt::Blocked(_, reason)) if drives_agent => results.push(Finding {
+            Err(NotPassed::Blocked(_, reason)) if drives_agent => results.push(Finding {
                 blocked_by: rules_about_the_call(),
                 ..rule.skip(reason)
             }),
@@ -96,7 +99,7 @@ pub fn excuse_blocked_rules(subject: &mut Subject) {
     for finding in subject
         .results
         .iter_mut()
-        .filter(|finding| finding.unjudged == Some(Hindrance::Subject))
+        .filter(|finding| finding.unjudged == Some(UnjudgedCause::Subject))
     {
         finding.unjudged = None;
         if !super::rules::all().any(|rule| rule.name == finding.rule && rule.is_lint()) {
@@ -105,16 +108,16 @@ pub fn excuse_blocked_rules(subject: &mut Subject) {
     }
 }
 
-fn obstacle(description: &Description) -> Unjudged {
+fn obstacle(description: &MetadataCall) -> Unjudged {
     let mut reason = description.trouble().unwrap_or_default();
     if description.lacks_dependency {
         reason += "; build the source tree or install what it needs, or give `ocfkit check` a --setup that does";
     }
-    Hindrance::Subject.because(reason)
+    UnjudgedCause::Subject.because(reason)
 }
 
 /// One failure for each flaw. Those of one kind point at the first, so that reports say it once.
-fn failures(rule: &RuleInfo, flaws: Vec<Flaw>, description: &Description) -> Vec<Finding> {
+fn failures(rule: &RuleInfo, flaws: Vec<Flaw>, description: &MetadataCall) -> Vec<Finding> {
     let mut subject = Subject::default();
     let mut kinds = Vec::new();
     for flaw in flaws {
@@ -146,7 +149,7 @@ fn failures(rule: &RuleInfo, flaws: Vec<Flaw>, description: &Description) -> Vec
 }
 
 /// Adds the call, with what it wrote, if it gave no metadata.
-fn with_call(finding: Finding, description: &Description) -> Finding {
+fn with_call(finding: Finding, description: &MetadataCall) -> Finding {
     let is_silent_success =
         description.call_failure.is_none() && description.stderr.trim().is_empty();
     if description.usable().is_some() || is_silent_success {
@@ -156,11 +159,11 @@ fn with_call(finding: Finding, description: &Description) -> Finding {
         Some(failure) => failure.trim_start_matches("gave ").into(),
         None => Code(0).to_string(),
     };
-    let call = Step {
+    let call = ReportedStep {
         action: Action::MetaData.to_string(),
         result,
         output: output(description),
-        ..Step::default()
+        ..ReportedStep::default()
     };
     let consequence = Some(format!(
         "Pacemaker {}",
@@ -180,7 +183,7 @@ fn with_call(finding: Finding, description: &Description) -> Finding {
 }
 
 /// A shell names the cause in its first complaint and Python in its last, so both ends of standard error are kept.
-fn output(description: &Description) -> String {
+fn output(description: &MetadataCall) -> String {
     let mut complaints: Vec<&str> = description.stderr.lines().collect();
     if complaints.len() > 2 * SHOWN_LINES {
         complaints.splice(SHOWN_LINES..complaints.len() - SHOWN_LINES, ["…"]);

@@ -3,11 +3,10 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
-
-use ocfkit_source::document::{Document, Place};
-use ocfkit_ocf::secrets::{Secrets};
+use ocfkit_ocf::secrets::Secrets;
+use ocfkit_source::document::{Document, SourceLocation};
 use ocfkit_source::text::{file_name, pattern, printable, shorten};
+use regex_lite::Regex;
 
 const MAX_SCRIPT_BYTES: usize = 4 << 20;
 
@@ -187,7 +186,7 @@ impl Diagnostic {
     }
 
     /// For a function from a sourced file, dash gives that file's line under the script's name. So the line must fit.
-    pub fn place(&self, secrets: &Secrets) -> Option<Place> {
+    pub fn place(&self, secrets: &Secrets) -> Option<SourceLocation> {
         let (file, number) = self
             .origin
             .as_ref()

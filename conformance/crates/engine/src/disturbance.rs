@@ -1,12 +1,12 @@
 //! One change to what an agent is given or finds, with the steps that let it show.
 
-use ocfkit_driver::{Move};
-use ocfkit_findings::{Level};
-use ocfkit_ocf::{Op};
+use ocfkit_driver::Step;
+use ocfkit_findings::Level;
+use ocfkit_ocf::Op;
 
 /// What an agent is entitled to make of a disturbance.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum Tolerance {
     /// It changes nothing that matters, so all must go as it does without it.
     Harmless,
     /// Another configuration, which the agent may refuse. If it starts, it must work.
@@ -21,7 +21,7 @@ pub enum Kind {
     Blinding,
 }
 
-impl Kind {
+impl Tolerance {
     /// Whether something is wrong with this node, and nothing with the configuration.
     pub fn is_local_fault(self) -> bool {
         matches!(self, Self::Unfit | Self::Premature | Self::Blinding)
@@ -30,7 +30,7 @@ impl Kind {
 
 /// How likely a cluster is to meet it, and an agent to trip over it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Odds {
+pub enum Priority {
     Likely,
     Possible,
     /// Only `--deep` tries it.
@@ -43,13 +43,13 @@ pub struct Disturbance {
     pub id: String,
     /// As in "without the link eth0".
     pub circumstances: String,
-    pub kind: Kind,
+    pub kind: Tolerance,
     /// Values, the world or commands.
     pub family: &'static str,
-    pub odds: Odds,
+    pub odds: Priority,
     /// No failure under it is graver than this.
     pub gravest: Level,
-    pub moves: Vec<Move>,
+    pub moves: Vec<Step>,
     /// The names of foreign things that the agent may end or remove.
     pub fair_game: Vec<String>,
     /// A link of the resource's that it takes out of service.
@@ -65,35 +65,35 @@ pub struct Disturbance {
 }
 
 impl Disturbance {
-    pub fn new(kind: Kind, id: impl Into<String>, circumstances: impl Into<String>) -> Self {
+    pub fn new(kind: Tolerance, id: impl Into<String>, circumstances: impl Into<String>) -> Self {
         Self {
             id: id.into(),
             circumstances: circumstances.into(),
             kind,
             family: "",
-            odds: Odds::Likely,
+            odds: Priority::Likely,
             gravest: Level::Should,
             moves: Vec::new(),
             fair_game: Vec::new(),
             dead_link: None,
-            hinders_only_agent: kind == Kind::Blinding,
+            hinders_only_agent: kind == Tolerance::Blinding,
             watched: Vec::new(),
             is_unprepared: false,
             is_followed: false,
         }
     }
 
-    pub fn then(mut self, moves: impl IntoIterator<Item = Move>) -> Self {
+    pub fn then(mut self, moves: impl IntoIterator<Item = Step>) -> Self {
         self.moves.extend(moves);
         self
     }
 
     pub fn shell(self, command: impl Into<String>) -> Self {
-        self.then([Move::Shell(command.into())])
+        self.then([Step::Shell(command.into())])
     }
 
     pub fn set(self, name: &str, value: impl Into<String>) -> Self {
-        self.then([Move::Set(name.into(), value.into())])
+        self.then([Step::Set(name.into(), value.into())])
     }
 
     pub fn start(self) -> Self {
@@ -102,24 +102,24 @@ impl Disturbance {
 
     /// What a node sees that does not run the resource.
     pub fn probe_and_stop(self) -> Self {
-        self.then([Move::Probe, Op::Stop.into()])
+        self.then([Step::Probe, Op::Stop.into()])
     }
 
     pub fn monitor_and_stop(self) -> Self {
-        self.then([Move::Monitor(None), Op::Stop.into()])
+        self.then([Step::Monitor(None), Op::Stop.into()])
     }
 
     /// A life without roles.
     pub fn short_life(self) -> Self {
-        self.then([Move::Probe]).start().monitor_and_stop()
+        self.then([Step::Probe]).start().monitor_and_stop()
     }
 
     /// The moves that bring it about, without the calls that then let it show.
-    pub fn opening(&self) -> &[Move] {
+    pub fn opening(&self) -> &[Step] {
         let lasts_one_move = self
             .moves
             .iter()
-            .position(|made| matches!(made, Move::Sabotage(_)));
+            .position(|made| matches!(made, Step::Sabotage(_)));
         let last_change =
             lasts_one_move.or(self.moves.iter().rposition(|made| made.action().is_none()));
         let is_all_calls = last_change.is_none() && !self.is_unprepared;
@@ -130,7 +130,7 @@ impl Disturbance {
         }]
     }
 
-    pub fn odds(self, odds: Odds) -> Self {
+    pub fn odds(self, odds: Priority) -> Self {
         Self {
             odds: odds.max(self.odds),
             ..self

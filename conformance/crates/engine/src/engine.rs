@@ -4,19 +4,21 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use ocfkit_discovery::Agent;
+use ocfkit_driver::{Fixture, MetadataCall, SessionOptions, Transcript};
+use ocfkit_findings::{
+    AgentInterface, Finding, OWN_TEST, Obstacle, Outcome, Subject, Unjudged, UnjudgedCause,
+};
+use ocfkit_settings::Settings;
 
 use crate::campaign::{Campaign, Planner};
-use crate::failure::{Failure, Halt, Judged};
-use crate::findings::{Trial, basic_failures, blockers, self};
-use crate::lab::{Bench, Lab, Options};
+use crate::failure::{Failure, NotPassed, RuleResult};
+use crate::findings::{self, Trial, basic_failures, blockers};
+use crate::lab::{CheckContext, CheckOptions, RuleContext};
 use crate::own::{Player, Test};
 use crate::rule::{Check, Rule};
-use crate::survey::{Survey};
+use crate::survey::Survey;
 use crate::{description, lines, matrix, rules, untried};
-use ocfkit_discovery::{Agent};
-use ocfkit_driver::{Description, Rig, Terms, Transcript};
-use ocfkit_settings::{Settings};
-use ocfkit_findings::{Finding, Hindrance, Interface, OWN_TEST, Obstacle, Outcome, Subject, Unjudged};
 
 const QUICK: &str = "--quick leaves it out";
 
@@ -26,12 +28,17 @@ pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
 pub fn check(
     agent: Agent,
     mut settings: Settings,
-    options: &Options,
+    options: &CheckOptions,
     tests: &[Test],
-    earlier: Option<Interface>,
+    earlier: Option<AgentInterface>,
     progress: Progress,
 ) -> Result<Subject> {
-    settings.later_values.extend(tests.iter().flat_map(Test::moves).filter_map(ocfkit_driver::Move::assignment));
+    settings.later_values.extend(
+        tests
+            .iter()
+            .flat_map(Test::moves)
+            .filter_map(ocfkit_driver::Step::assignment),
+    );
     let mut options = options.clone();
     options.named.add(tests.iter().flat_map(Test::ids));
     let baseline = options.baseline.clone();
@@ -53,18 +60,18 @@ pub fn check(
 fn judge(
     agent: Agent,
     settings: Settings,
-    options: &Options,
+    options: &CheckOptions,
     tests: &[Test],
-    earlier: Option<Interface>,
+    earlier: Option<AgentInterface>,
     progress: Progress,
 ) -> Result<Subject> {
     let began = Instant::now();
     let selection = &options.selection;
     let name = agent.name();
     progress("meta-data");
-    let (rig, description) = Rig::new(agent, settings)?;
+    let (rig, description) = Fixture::new(agent, settings)?;
     let all = Vec::from_iter(rules::all());
-    let description = Description {
+    let description = MetadataCall {
         earlier,
         ..description
     };
@@ -101,7 +108,7 @@ fn judge(
     let planner = Planner::default();
     let bench = survey
         .as_ref()
-        .map(|survey| Bench::new(&rig, options, survey));
+        .map(|survey| CheckContext::new(&rig, options, survey));
     let mut engine = bench
         .as_ref()
         .filter(|_| !driven.is_empty())
@@ -124,7 +131,7 @@ fn judge(
             .get_or_insert_with(|| format!("{command} --only {}", finding.rule));
     }
     // A test's rule runs whole, even in a quick check.
-    let thorough = Options {
+    let thorough = CheckOptions {
         quick: false,
         crew: bench.as_ref().map(|bench| bench.crew.clone()),
         ..options.clone()
@@ -132,7 +139,7 @@ fn judge(
     let thorough_bench = survey
         .as_ref()
         .filter(|_| options.quick)
-        .map(|survey| Bench::new(&rig, &thorough, survey));
+        .map(|survey| CheckContext::new(&rig, &thorough, survey));
     let player = Player::new(
         &rig,
         &description,
@@ -185,19 +192,19 @@ fn judge(
 }
 
 struct Engine<'a> {
-    bench: &'a Bench<'a>,
+    bench: &'a CheckContext<'a>,
     planner: &'a Planner,
     progress: Progress<'a>,
     /// In the order of the rules.
     trials: Vec<Trial>,
     /// Of the campaign, or of rules that ran only to give the watches something to read.
     unreported: Vec<Transcript>,
-    campaign: Option<Judged<Campaign>>,
+    campaign: Option<RuleResult<Campaign>>,
     calls: AtomicUsize,
 }
 
 impl<'a> Engine<'a> {
-    fn new(bench: &'a Bench<'a>, planner: &'a Planner, progress: Progress<'a>) -> Self {
+    fn new(bench: &'a CheckContext<'a>, planner: &'a Planner, progress: Progress<'a>) -> Self {
         let trials = Default::default();
         let unreported = Default::default();
         let campaign = Default::default();
@@ -260,18 +267,18 @@ impl<'a> Engine<'a> {
         // Where a more basic rule has confirmed a timeout, the host is not to blame for one more.
         let is_confirmed = basic_failures(trial.rule, &self.trials).any(Failure::involves_timeout);
         match &trial.judged {
-            Err(Halt::Failed(failure)) => {
+            Err(NotPassed::Failed(failure)) => {
                 let was_crowded = failure
                     .unjudged
                     .as_ref()
-                    .is_some_and(|why| why.hindrance == Hindrance::Host);
+                    .is_some_and(|why| why.hindrance == UnjudgedCause::Host);
                 was_crowded || (failure.involves_timeout() && !is_confirmed)
             }
-            Err(Halt::Unjudged(Unjudged {
-                hindrance: Hindrance::Host,
+            Err(NotPassed::Unjudged(Unjudged {
+                hindrance: UnjudgedCause::Host,
                 ..
             })) => true,
-            Err(Halt::Blocked(action, _)) => {
+            Err(NotPassed::Blocked(action, _)) => {
                 !self.bench.survey.hanging.contains(action)
                     && blockers(trial.rule, action, &self.trials).is_empty()
             }
@@ -293,7 +300,7 @@ impl<'a> Engine<'a> {
         &self,
         earlier: &[&Transcript],
         maker: &'static str,
-        work: impl FnOnce(&Lab) -> T,
+        work: impl FnOnce(&RuleContext) -> T,
     ) -> (T, Vec<Transcript>) {
         let (result, mut transcripts) = self.bench.run(earlier, work);
         transcripts
@@ -330,7 +337,8 @@ impl<'a> Engine<'a> {
 
     /// The experiments are made once for all invariants, in the time that other rules spend waiting.
     fn run_beside_campaign(&mut self, rules: &[&'static Rule]) -> Result<Vec<Trial>> {
-        let disturb = |lab: &Lab| Campaign::run(lab, self.planner.plan(lab)?, self.progress);
+        let disturb =
+            |lab: &RuleContext| Campaign::run(lab, self.planner.plan(lab)?, self.progress);
         let (trials, (campaign, transcripts)) = self.bench.crew.join(
             || self.run(rules.to_vec()),
             || self.in_lab(&[], "", disturb),
@@ -340,12 +348,15 @@ impl<'a> Engine<'a> {
         trials
     }
 
-    fn judge(&self, rule: &Rule, lab: &Lab) -> Judged {
+    fn judge(&self, rule: &Rule, lab: &RuleContext) -> RuleResult {
         match rule.check {
-            Check::Stress(_) | Check::Explore(_) if lab.options.quick => Halt::left_out(QUICK),
+            Check::Stress(_) | Check::Explore(_) if lab.options.quick => NotPassed::left_out(QUICK),
             Check::Invariant(invariant) => match &self.campaign {
-                Some(campaign) => campaign.as_ref().map_err(Halt::clone)?.hold(lab, invariant),
-                None => Halt::left_out(QUICK),
+                Some(campaign) => campaign
+                    .as_ref()
+                    .map_err(NotPassed::clone)?
+                    .hold(lab, invariant),
+                None => NotPassed::left_out(QUICK),
             },
             Check::Explore(_) => self.explore(rule, lab),
             _ => rule.judge(lab),
@@ -353,18 +364,20 @@ impl<'a> Engine<'a> {
     }
 
     /// Looks past the failures of more basic rules, as far as those let it.
-    fn explore(&self, rule: &Rule, lab: &Lab) -> Judged {
+    fn explore(&self, rule: &Rule, lab: &RuleContext) -> RuleResult {
         let known = self
             .bench
             .known
             .get_or_init(|| basic_failures(rule, &self.trials).cloned().collect());
         if known.iter().any(Failure::involves_timeout) {
-            return Halt::left_out("each sequence would wait for the action that times out");
+            return NotPassed::left_out("each sequence would wait for the action that times out");
         }
         match rule.judge(lab) {
             // Such a failure can lead to a state that ocfkit cannot take further.
-            Err(Halt::Unjudged(why)) if !known.is_empty() && why.hindrance != Hindrance::Host => {
-                Halt::left_out(format!("a more basic rule fails, and then {}", why.reason))
+            Err(NotPassed::Unjudged(why))
+                if !known.is_empty() && why.hindrance != UnjudgedCause::Host =>
+            {
+                NotPassed::left_out(format!("a more basic rule fails, and then {}", why.reason))
             }
             judged => judged,
         }
@@ -377,7 +390,7 @@ impl<'a> Engine<'a> {
         subject.results.extend(findings);
         subject.calls = self.calls.load(Ordering::Relaxed) + survey.calls().count();
         for trial in &self.trials {
-            if let Err(Halt::Remark(remark)) = &trial.judged {
+            if let Err(NotPassed::Remark(remark)) = &trial.judged {
                 subject.notes.push(remark.clone());
             }
         }
@@ -399,10 +412,10 @@ impl<'a> Engine<'a> {
         let rig = self.bench.rig;
         let mut transcript = self.bench.survey.transcript.clone();
         // A host that is overloaded, or a wait that ran out, would only take as long again.
-        if why.hindrance == Hindrance::Subject {
+        if why.hindrance == UnjudgedCause::Subject {
             transcript.find_lines(
                 rig,
-                Terms {
+                SessionOptions {
                     hanging: &[],
                     ..self.bench.terms()
                 },

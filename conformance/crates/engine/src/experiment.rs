@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use crate::disturbance::{Disturbance, Kind};
-use crate::failure::{Failure, Halt, Judged};
-use crate::lab::{Lab};
-use crate::paths::{Leads};
-use ocfkit_driver::{BYSTANDER, Call, Entry, Move, Sight, Transcript};
-use ocfkit_findings::{Hindrance, Unjudged};
+use ocfkit_driver::{BYSTANDER, Call, HostState, Step, Transcript, TranscriptEntry};
+use ocfkit_findings::{Unjudged, UnjudgedCause};
 use ocfkit_ocf::{Action, Op, State};
-use ocfkit_sandbox::{Holdings, Sort, Tracing};
+use ocfkit_sandbox::{HostObjects, ObjectKind, Tracing};
+
+use crate::disturbance::{Disturbance, Tolerance};
+use crate::failure::{Failure, NotPassed, RuleResult};
+use crate::lab::RuleContext;
+use crate::paths::Leads;
 
 /// A start that may fail, and has taken this long and thrice its usual time, waits for what will not come.
 const VAIN_START: Duration = Duration::from_secs(3);
@@ -26,26 +27,26 @@ pub fn bystander_label(command: &str) -> Option<&str> {
     arguments.split(' ').next()
 }
 
-pub struct Experiment {
+pub struct ExperimentRun {
     pub disturbance: Disturbance,
     pub transcript: Transcript,
-    pub steps: Vec<Step>,
+    pub steps: Vec<ObservedCall>,
     /// What the host held before it began.
-    pub foreign: Holdings,
+    pub foreign: HostObjects,
 }
 
-pub struct Step {
+pub struct ObservedCall {
     /// Its place in the transcript.
     entry: usize,
     pub call: Call,
-    pub sight: Sight,
+    pub sight: HostState,
     /// Whether a command was made to go wrong in it.
     pub is_sabotaged: bool,
     /// Why the call has no result, if ocfkit stopped waiting.
     pub abandoned: Option<Unjudged>,
 }
 
-impl Step {
+impl ObservedCall {
     pub fn is(&self, op: Op) -> bool {
         self.call.action == *op.action()
     }
@@ -60,16 +61,16 @@ impl Step {
     }
 
     /// The call, for an invariant that cannot do without its result.
-    pub fn answered(&self) -> Judged<&Call> {
+    pub fn answered(&self) -> RuleResult<&Call> {
         self.abandoned
             .clone()
-            .map_or(Ok(&self.call), |why| Err(Halt::Unjudged(why)))
+            .map_or(Ok(&self.call), |why| Err(NotPassed::Unjudged(why)))
     }
 }
 
-impl Experiment {
+impl ExperimentRun {
     /// Ends as left out if the disturbance cannot be brought about here.
-    pub fn run(lab: &Lab, disturbance: Disturbance) -> Judged<Self> {
+    pub fn run(lab: &RuleContext, disturbance: Disturbance) -> RuleResult<Self> {
         let tracing = if disturbance.is_followed {
             Tracing::Use
         } else {
@@ -94,7 +95,7 @@ impl Experiment {
             .call(&Action::Start)
             .map(|call| call.outcome.elapsed)
             .unwrap_or_default();
-        let may_fail = disturbance.kind != Kind::Harmless && !lab.options.deep;
+        let may_fail = disturbance.kind != Tolerance::Harmless && !lab.options.deep;
         let mut steps = Vec::new();
         let mut has_failed = false;
         let mut is_sabotaged = false;
@@ -105,22 +106,22 @@ impl Experiment {
             }
             let is_start = made.action() == Some(&Action::Start);
             case.give_up_after = (is_start && may_fail).then(|| VAIN_START.max(3 * usual_start));
-            let (call, abandoned) = match case.make(made).map_err(Halt::from) {
+            let (call, abandoned) = match case.make(made).map_err(NotPassed::from) {
                 Ok(call) => (call, None),
-                Err(Halt::Unjudged(why)) if why.hindrance == Hindrance::Time => (
+                Err(NotPassed::Unjudged(why)) if why.hindrance == UnjudgedCause::Time => (
                     case.transcript
                         .calls()
                         .next_back()
                         .map(|(_, call)| call.clone()),
                     Some(why),
                 ),
-                Err(Halt::Unjudged(why)) if why.hindrance == Hindrance::Settings => {
-                    return Halt::left_out(why.reason);
+                Err(NotPassed::Unjudged(why)) if why.hindrance == UnjudgedCause::Settings => {
+                    return NotPassed::left_out(why.reason);
                 }
                 Err(halt) => return Err(halt),
             };
             let Some(mut call) = call else {
-                is_sabotaged |= matches!(made, Move::Sabotage(_) | Move::Fault(_));
+                is_sabotaged |= matches!(made, Step::Sabotage(_) | Step::Fault(_));
                 case.expect_trouble();
                 continue;
             };
@@ -128,8 +129,7 @@ impl Experiment {
                 call.outcome.drop_trace();
                 (call.touched, call.trail.visits) = Default::default();
             }
-            let is_it =
-                |entry: &Entry| matches!(entry, Entry::Call(it) if it.action == call.action);
+            let is_it = |entry: &TranscriptEntry| matches!(entry, TranscriptEntry::Call(it) if it.action == call.action);
             let entry = case
                 .transcript
                 .entries
@@ -139,7 +139,7 @@ impl Experiment {
             has_failed = is_start && !call.succeeded();
             // The tools would not have let it into the cluster.
             let is_refused = call.action == Action::ValidateAll && !call.succeeded();
-            steps.push(Step {
+            steps.push(ObservedCall {
                 entry,
                 call,
                 sight: case.look()?,
@@ -159,7 +159,7 @@ impl Experiment {
     }
 
     /// The step of a start that succeeded, if there is one before the step at `index` and no stop since.
-    pub fn started_before(&self, index: usize) -> Option<&Step> {
+    pub fn started_before(&self, index: usize) -> Option<&ObservedCall> {
         let last = self.steps[..index]
             .iter()
             .rfind(|step| step.is(Op::Start) || step.is(Op::Stop));
@@ -172,12 +172,12 @@ impl Experiment {
             .disturbance
             .moves
             .iter()
-            .filter_map(Move::action)
+            .filter_map(Step::action)
             .map(Action::to_string);
-        let commands = self.disturbance.moves.iter().map(Move::to_string);
+        let commands = self.disturbance.moves.iter().map(Step::to_string);
         let bystanders = commands.filter_map(|command| bystander_label(&command).map(String::from));
-        let victims = Sort::ALL
-            .map(Sort::word)
+        let victims = ObjectKind::ALL
+            .map(ObjectKind::word)
             .into_iter()
             .chain([OTHER_PROCESS])
             .map(String::from);
@@ -187,7 +187,7 @@ impl Experiment {
     /// The call gave what it should not have, as `but` goes on to say.
     pub fn failure(
         &self,
-        step: &Step,
+        step: &ObservedCall,
         but: &str,
         expected: impl Into<String>,
         seen: impl Into<String>,

@@ -1,15 +1,16 @@
 //! The ways in which a rule can end without passing.
 
-use crate::matrix::{Row, self};
-use ocfkit_source::document::{Place};
-use ocfkit_driver::{Call, Hangs, Transcript};
+use ocfkit_driver::{ActionHangs, Call, Transcript};
 use ocfkit_findings::{Level, Unjudged};
 use ocfkit_ocf::{Action, State};
+use ocfkit_source::document::SourceLocation;
 
-pub type Judged<T = ()> = Result<T, Halt>;
+use crate::matrix::{self, Row};
+
+pub type RuleResult<T = ()> = Result<T, NotPassed>;
 
 #[derive(Clone)]
-pub enum Halt {
+pub enum NotPassed {
     Failed(Box<Failure>),
     /// The rule applies, and something that is not the agent kept it from a result.
     Unjudged(Unjudged),
@@ -22,22 +23,22 @@ pub enum Halt {
     Remark(String),
 }
 
-impl Halt {
-    pub fn inapplicable<T>(reason: impl Into<String>) -> Judged<T> {
+impl NotPassed {
+    pub fn inapplicable<T>(reason: impl Into<String>) -> RuleResult<T> {
         Err(Self::Inapplicable(reason.into()))
     }
 
-    pub fn left_out<T>(reason: impl Into<String>) -> Judged<T> {
+    pub fn left_out<T>(reason: impl Into<String>) -> RuleResult<T> {
         Err(Self::LeftOut(reason.into()))
     }
 
-    pub fn blocked<T>(by: &Action, reason: impl Into<String>) -> Judged<T> {
+    pub fn blocked<T>(by: &Action, reason: impl Into<String>) -> RuleResult<T> {
         Err(Self::Blocked(by.clone(), reason.into()))
     }
 
     /// All failures among several results, the gravest first; failing that, the first result that leaves something open.
-    pub fn gravest(results: impl IntoIterator<Item = Judged>) -> Judged {
-        let rank = |result: &Judged| match result {
+    pub fn gravest(results: impl IntoIterator<Item = RuleResult>) -> RuleResult {
+        let rank = |result: &RuleResult| match result {
             Err(Self::Failed(failure)) => (0, failure.level),
             Err(Self::Unjudged(_)) => (1, None),
             Err(Self::Blocked(..)) => (2, None),
@@ -72,7 +73,7 @@ impl Halt {
     }
 
     /// Each failure in a result, by itself.
-    pub fn failures(judged: Judged) -> Vec<Failure> {
+    pub fn failures(judged: RuleResult) -> Vec<Failure> {
         let Err(Self::Failed(mut first)) = judged else {
             return Vec::new();
         };
@@ -86,7 +87,7 @@ pub trait Amend: Sized {
     fn amend(self, change: impl Fn(Failure) -> Failure) -> Self;
 
     /// Whether the agent did what was tried. What could not be judged is passed on.
-    fn worked(self) -> Judged<bool>;
+    fn worked(self) -> RuleResult<bool>;
 
     fn given(self, circumstances: &str) -> Self {
         self.amend(|failure| failure.given(circumstances))
@@ -117,10 +118,10 @@ pub trait Amend: Sized {
     }
 }
 
-impl<T> Amend for Judged<T> {
+impl<T> Amend for RuleResult<T> {
     fn amend(self, change: impl Fn(Failure) -> Failure) -> Self {
         match self {
-            Err(Halt::Failed(mut first)) => {
+            Err(NotPassed::Failed(mut first)) => {
                 let others = std::mem::take(&mut first.others)
                     .into_iter()
                     .map(&change)
@@ -135,24 +136,24 @@ impl<T> Amend for Judged<T> {
         }
     }
 
-    fn worked(self) -> Judged<bool> {
+    fn worked(self) -> RuleResult<bool> {
         match self {
-            Err(halt @ Halt::Unjudged(_)) => Err(halt),
+            Err(halt @ NotPassed::Unjudged(_)) => Err(halt),
             other => Ok(other.is_ok()),
         }
     }
 }
 
-impl From<anyhow::Error> for Halt {
+impl From<anyhow::Error> for NotPassed {
     fn from(error: anyhow::Error) -> Self {
         match error.downcast_ref() {
-            Some(Hangs(action)) => Self::Blocked(action.clone(), error.to_string()),
+            Some(ActionHangs(action)) => Self::Blocked(action.clone(), error.to_string()),
             None => Self::Unjudged(error.into()),
         }
     }
 }
 
-impl From<Failure> for Halt {
+impl From<Failure> for NotPassed {
     fn from(failure: Failure) -> Self {
         Self::Failed(Box::new(failure))
     }
@@ -179,7 +180,7 @@ pub struct Failure {
     pub cell: Option<(Row, State)>,
     /// Whether `ocfkit run` would show it.
     pub replayable: bool,
-    pub place: Option<Place>,
+    pub place: Option<SourceLocation>,
     /// Of the disturbance that brought it about.
     pub family: &'static str,
     /// The failures of the rule's other variations, which are no graver.

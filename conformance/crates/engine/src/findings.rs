@@ -3,31 +3,30 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use ocfkit_driver::{Call, Transcript};
+use ocfkit_findings::{Finding, Outcome, RuleInfo, UnjudgedCause};
+use ocfkit_ocf::{Action, CloneMode};
+use ocfkit_source::text::quote_all;
 
-use crate::attempts::{Attempts};
-use crate::failure::{Failure, Halt, Judged};
+use crate::attempts::Attempts;
+use crate::failure::{Failure, NotPassed, RuleResult};
 use crate::kinship::{Family, Member};
-use crate::lab::{Bench};
-use crate::matrix::{Blame};
+use crate::lab::CheckContext;
+use crate::matrix::Blame;
 use crate::rule::{Check, Rule};
 use crate::{lines, saving};
-use ocfkit_driver::{Call, Transcript};
-use ocfkit_ocf::{Mode};
-use ocfkit_findings::{Finding, Hindrance, Outcome, RuleInfo};
-use ocfkit_ocf::{Action};
-use ocfkit_source::text::{quote_all};
 
 /// One rule's run.
 pub struct Trial {
     pub rule: &'static Rule,
-    pub judged: Judged,
+    pub judged: RuleResult,
     pub transcripts: Vec<Transcript>,
     pub attempts: Attempts,
 }
 
 impl Trial {
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
-        let first = if let Err(Halt::Failed(first)) = &self.judged {
+        let first = if let Err(NotPassed::Failed(first)) = &self.judged {
             Some(first)
         } else {
             None
@@ -62,18 +61,18 @@ pub fn blockers(rule: &Rule, action: &Action, trials: &[Trial]) -> Vec<String> {
 }
 
 /// The result of a rule that has no failure of its own to show.
-pub fn unfailed(rule: &RuleInfo, halt: &Halt) -> Finding {
+pub fn unfailed(rule: &RuleInfo, halt: &NotPassed) -> Finding {
     match halt {
-        Halt::Failed(failure) => rule.skip(&failure.message),
-        Halt::Unjudged(why) => rule.unjudged(why.clone()),
-        Halt::Blocked(_, reason) | Halt::LeftOut(reason) => rule.skip(reason),
-        Halt::Inapplicable(reason) => rule.inapplicable(reason),
-        Halt::Remark(remark) => rule.pass_with(remark),
+        NotPassed::Failed(failure) => rule.skip(&failure.message),
+        NotPassed::Unjudged(why) => rule.unjudged(why.clone()),
+        NotPassed::Blocked(_, reason) | NotPassed::LeftOut(reason) => rule.skip(reason),
+        NotPassed::Inapplicable(reason) => rule.inapplicable(reason),
+        NotPassed::Remark(remark) => rule.pass_with(remark),
     }
 }
 
 /// Also returns the cells of the matrix that are to blame.
-pub fn of(trials: &[Trial], bench: &Bench) -> Result<(Vec<Finding>, Vec<Blame>)> {
+pub fn of(trials: &[Trial], bench: &CheckContext) -> Result<(Vec<Finding>, Vec<Blame>)> {
     let family = Family::of(
         trials
             .iter()
@@ -81,7 +80,7 @@ pub fn of(trials: &[Trial], bench: &Bench) -> Result<(Vec<Finding>, Vec<Blame>)>
     );
     let by_rule = bench.crew.map(trials, |trial| match &trial.judged {
         Ok(()) => vec![trial.rule.info().pass()],
-        Err(Halt::Failed(first)) => {
+        Err(NotPassed::Failed(first)) => {
             let open = first
                 .unjudged
                 .clone()
@@ -91,7 +90,9 @@ pub fn of(trials: &[Trial], bench: &Bench) -> Result<(Vec<Finding>, Vec<Blame>)>
                 .chain(open)
                 .collect()
         }
-        Err(Halt::Blocked(action, reason)) => vec![blocked(trial.rule, action, reason, trials)],
+        Err(NotPassed::Blocked(action, reason)) => {
+            vec![blocked(trial.rule, action, reason, trials)]
+        }
         Err(halt) => vec![unfailed(&trial.rule.info(), halt)],
     })?;
     let mut findings: Vec<Finding> = by_rule.into_iter().flatten().collect();
@@ -109,7 +110,7 @@ fn blocked(rule: &Rule, action: &Action, reason: &str, trials: &[Trial]) -> Find
     let blocked_by = blockers(rule, action, trials);
     if blocked_by.is_empty() {
         return rule.info().unjudged(
-            Hindrance::Subject.because(format!("{reason}, and no rule in this run says why")),
+            UnjudgedCause::Subject.because(format!("{reason}, and no rule in this run says why")),
         );
     }
     // An optional action that is missing leaves nothing to judge.
@@ -120,7 +121,7 @@ fn blocked(rule: &Rule, action: &Action, reason: &str, trials: &[Trial]) -> Find
     }
 }
 
-fn failed(rule: &Rule, family: &Family, bench: &Bench) -> Vec<Finding> {
+fn failed(rule: &Rule, family: &Family, bench: &CheckContext) -> Vec<Finding> {
     let (repetitions, own): (Vec<&Member>, Vec<&Member>) =
         family.of_rule(rule).partition(|it| it.is_repetition());
     if own.is_empty() {
@@ -199,15 +200,19 @@ fn site_of(rule: &Rule, failure: &Failure) -> Option<String> {
         .or(call.map(|call| format!("{} on a {} resource", call.action, call.state)))
 }
 
-pub fn report(rule: &Rule, failure: &Failure, Bench { rig, survey, .. }: &Bench) -> Finding {
+pub fn report(
+    rule: &Rule,
+    failure: &Failure,
+    CheckContext { rig, survey, .. }: &CheckContext,
+) -> Finding {
     let transcript = &failure.transcript;
     let length = failure.transcript.entries.len();
-    let is_usual_mode = survey.mode == Mode::natural(&rig.metadata, rig.settings.plain);
+    let is_usual_mode = survey.mode == CloneMode::natural(&rig.metadata, rig.settings.plain);
     let replay = transcript
         .words(length)
         .filter(|_| failure.replayable)
         .and_then(|words| {
-            let plain = survey.mode == Mode::Plain && !is_usual_mode;
+            let plain = survey.mode == CloneMode::Plain && !is_usual_mode;
             Some(format!(
                 "{} {}",
                 rig.settings

@@ -2,20 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use crate::experiment::{Experiment};
-use crate::failure::{Amend, Halt, Judged};
-use crate::lab::{Lab};
-use ocfkit_mocks::{is_remembered};
-use ocfkit_driver::{Sight, name_processes};
+use ocfkit_driver::{HostState, name_processes};
+use ocfkit_mocks::is_remembered;
 use ocfkit_ocf::{Action, Op};
-use ocfkit_sandbox::{Holding, Process, Sort};
+use ocfkit_sandbox::{HostObject, ObjectKind, Process};
 use ocfkit_source::text::{file_name, list};
+
+use crate::experiment::ExperimentRun;
+use crate::failure::{Amend, NotPassed, RuleResult};
+use crate::lab::RuleContext;
 
 pub struct Footprint {
     /// The host after start.
-    pub started: Sight,
+    pub started: HostState,
     /// The same after the first monitor, by when what start only launched is there too.
-    pub running: Sight,
+    pub running: HostState,
     /// The last names of the files and attributes that come with start and go with stop.
     tokens: BTreeSet<String>,
 }
@@ -24,11 +25,11 @@ pub struct Footprint {
 #[derive(Default)]
 pub struct Parts {
     pub processes: Vec<Process>,
-    pub holdings: Vec<Holding>,
+    pub holdings: Vec<HostObject>,
 }
 
 impl Footprint {
-    pub fn of(control: &Experiment) -> Judged<Self> {
+    pub fn of(control: &ExperimentRun) -> RuleResult<Self> {
         // A wrong answer to any other call leaves in sight what the resource consists of.
         let essential = [Action::Start, Action::Monitor, Action::Stop];
         let mut steps = essential
@@ -36,7 +37,7 @@ impl Footprint {
             .filter_map(|action| control.steps.iter().find(|it| it.call.action == *action));
         let late = control.steps.iter().find(|step| step.call.timed_out());
         if let Some(step) = late.or(steps.find(|step| !step.call.is_good())) {
-            return Halt::blocked(
+            return NotPassed::blocked(
                 &step.call.action,
                 format!("{} fails in an undisturbed life", step.answered()?.action),
             );
@@ -56,7 +57,7 @@ impl Footprint {
             .iter()
             .filter(|it| !stopped.held.iter().any(|left| left.is(it)));
         let tokens = passing
-            .filter(|it| matches!(it.sort, Sort::File | Sort::Attribute))
+            .filter(|it| matches!(it.sort, ObjectKind::File | ObjectKind::Attribute))
             .map(|it| file_name(&it.name).into())
             .collect();
         Ok(Self {
@@ -66,13 +67,13 @@ impl Footprint {
         })
     }
 
-    pub fn is_token(&self, holding: &Holding) -> bool {
-        matches!(holding.sort, Sort::File | Sort::Attribute)
+    pub fn is_token(&self, holding: &HostObject) -> bool {
+        matches!(holding.sort, ObjectKind::File | ObjectKind::Attribute)
             && self.tokens.contains(file_name(&holding.name))
     }
 
     /// Whether nothing of the resource is in sight.
-    pub fn is_absent(&self, lab: &Lab, sight: &Sight) -> Judged<bool> {
+    pub fn is_absent(&self, lab: &RuleContext, sight: &HostState) -> RuleResult<bool> {
         let may_run = !sight.processes.is_empty() && lab.need_processes().worked()?;
         Ok(!may_run && self.parts(lab, sight)?.is_empty())
     }
@@ -80,18 +81,18 @@ impl Footprint {
     /// The parts of the resource in a sight. A pid file is none, but for a resource with nothing else a state file is.
     ///
     /// The first call with a process in sight waits to learn which ones last, so invariants ask only on suspicion.
-    pub fn parts(&self, lab: &Lab, sight: &Sight) -> Judged<Parts> {
+    pub fn parts(&self, lab: &RuleContext, sight: &HostState) -> RuleResult<Parts> {
         let processes = lab.of_lasting_programs(&sight.processes)?;
-        let has_only_tokens = || -> Judged<bool> {
+        let has_only_tokens = || -> RuleResult<bool> {
             Ok(
                 !self.running.held.iter().any(|it| it.sort.is_kernel_state())
                     && !lab.need_processes().worked()?,
             )
         };
         let counts_tokens = sight.held.iter().any(|it| self.is_token(it)) && has_only_tokens()?;
-        let counts = |it: &&Holding| match it.sort {
-            Sort::Socket => !processes.is_empty(),
-            Sort::File | Sort::Attribute => counts_tokens && self.is_token(it),
+        let counts = |it: &&HostObject| match it.sort {
+            ObjectKind::Socket => !processes.is_empty(),
+            ObjectKind::File | ObjectKind::Attribute => counts_tokens && self.is_token(it),
             _ => true,
         };
         Ok(Parts {
@@ -125,7 +126,7 @@ impl std::fmt::Display for Parts {
         f.write_str(&list(
             leader
                 .into_iter()
-                .chain(self.holdings.iter().map(Holding::to_string)),
+                .chain(self.holdings.iter().map(HostObject::to_string)),
         ))
     }
 }

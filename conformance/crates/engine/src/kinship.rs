@@ -1,8 +1,9 @@
 //! Sorts the failures of all rules into those that stand alone, those that repeat another, and those that might.
 
-use crate::failure::{Failure};
-use crate::rule::{Rule};
-use ocfkit_findings::{Level};
+use ocfkit_findings::Level;
+
+use crate::failure::Failure;
+use crate::rule::Rule;
 
 /// How a failure stands to the one at an index.
 #[derive(Clone, Copy, PartialEq)]

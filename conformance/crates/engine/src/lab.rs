@@ -6,22 +6,25 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use crate::attempts::{Attempts, Fate};
-use crate::case::{Case};
-use crate::failure::{Amend, Failure, Halt, Judged};
-use crate::named::{Named};
-use crate::paths::{PathInput};
-use crate::survey::{Survey};
-use ocfkit_driver::{Call, Nature, Rig, Session, Terms, Transcript, discover_nature, name_processes};
-use ocfkit_ocf::{Mode};
+use ocfkit_driver::{
+    Call, Fixture, ResourceKind, Session, SessionOptions, Transcript, discover_nature,
+    name_processes,
+};
 use ocfkit_findings::{Selection, Subject};
-use ocfkit_ocf::secrets::{Secrets};
 use ocfkit_ocf::metadata::{Metadata, Parameter};
-use ocfkit_ocf::{Action, State};
-use ocfkit_sandbox::{Crew, Process, Tracing};
+use ocfkit_ocf::secrets::Secrets;
+use ocfkit_ocf::{Action, CloneMode, State};
+use ocfkit_sandbox::{Process, Tracing, WorkerPool};
+
+use crate::attempts::{Attempts, Fate};
+use crate::case::Case;
+use crate::failure::{Amend, Failure, NotPassed, RuleResult};
+use crate::named::Named;
+use crate::paths::PathInput;
+use crate::survey::Survey;
 
 #[derive(Clone, Default)]
-pub struct Options {
+pub struct CheckOptions {
     pub selection: Selection,
     pub quick: bool,
     pub deep: bool,
@@ -33,10 +36,10 @@ pub struct Options {
     /// The agent's results in the baseline.
     pub baseline: Option<Arc<Subject>>,
     /// One that other checks share, and in which this one has a turn already.
-    pub crew: Option<Arc<Crew>>,
+    pub crew: Option<Arc<WorkerPool>>,
 }
 
-impl Options {
+impl CheckOptions {
     pub fn jobs(&self) -> usize {
         self.jobs.unwrap_or_else(|| {
             (4 * std::thread::available_parallelism().map_or(1, usize::from)).min(32)
@@ -44,7 +47,7 @@ impl Options {
     }
 
     /// Beside other checks, one in a virtual machine keeps to one guest.
-    pub(super) fn crew(&self, rig: &Rig) -> Arc<Crew> {
+    pub(super) fn crew(&self, rig: &Fixture) -> Arc<WorkerPool> {
         match &self.crew {
             Some(_) if rig.facts().equipment.vm || !rig.facts().confined => rig.crew(1).into(),
             Some(shared) => shared.clone(),
@@ -54,19 +57,19 @@ impl Options {
 }
 
 /// What all the rules of one check share.
-pub struct Bench<'a> {
-    pub rig: &'a Rig,
-    pub options: &'a Options,
+pub struct CheckContext<'a> {
+    pub rig: &'a Fixture,
+    pub options: &'a CheckOptions,
     pub survey: &'a Survey,
-    pub crew: Arc<Crew>,
+    pub crew: Arc<WorkerPool>,
     /// The failures of basic rules, once the search for others begins.
     pub known: OnceLock<Vec<Failure>>,
-    nature: OnceLock<Judged<Nature>>,
-    lasting: OnceLock<Judged<Vec<String>>>,
+    nature: OnceLock<RuleResult<ResourceKind>>,
+    lasting: OnceLock<RuleResult<Vec<String>>>,
 }
 
-impl<'a> Bench<'a> {
-    pub fn new(rig: &'a Rig, options: &'a Options, survey: &'a Survey) -> Self {
+impl<'a> CheckContext<'a> {
+    pub fn new(rig: &'a Fixture, options: &'a CheckOptions, survey: &'a Survey) -> Self {
         let known = Default::default();
         let nature = Default::default();
         let lasting = Default::default();
@@ -82,12 +85,12 @@ impl<'a> Bench<'a> {
     }
 
     /// How a case is run.
-    pub fn terms(&self) -> Terms<'a> {
+    pub fn terms(&self) -> SessionOptions<'a> {
         let nature = self
             .nature
             .get()
             .and_then(|nature| nature.as_ref().ok().copied());
-        Terms {
+        SessionOptions {
             nature,
             ..self.survey.terms()
         }
@@ -97,13 +100,13 @@ impl<'a> Bench<'a> {
     pub fn run<T>(
         &self,
         earlier: &[&Transcript],
-        rule: impl FnOnce(&Lab) -> T,
+        rule: impl FnOnce(&RuleContext) -> T,
     ) -> (T, Vec<Transcript>) {
         self.run_in_lab(earlier, false, rule)
     }
 
     /// The same with line markers, on which no verdict may rest.
-    pub fn run_following_lines<T>(&self, rule: impl FnOnce(&Lab) -> T) -> T {
+    pub fn run_following_lines<T>(&self, rule: impl FnOnce(&RuleContext) -> T) -> T {
         self.run_in_lab(&[], true, rule).0
     }
 
@@ -111,10 +114,10 @@ impl<'a> Bench<'a> {
         &self,
         earlier: &[&Transcript],
         follows_lines: bool,
-        rule: impl FnOnce(&Lab) -> T,
+        rule: impl FnOnce(&RuleContext) -> T,
     ) -> (T, Vec<Transcript>) {
         let journal = Mutex::default();
-        let result = rule(&Lab {
+        let result = rule(&RuleContext {
             metadata: &self.rig.metadata,
             parameters: &self.rig.settings.parameters,
             survey: self.survey,
@@ -132,33 +135,33 @@ impl<'a> Bench<'a> {
     }
 }
 
-pub struct Lab<'a> {
+pub struct RuleContext<'a> {
     pub metadata: &'a Metadata,
     /// As the user gave them.
     pub parameters: &'a BTreeMap<String, String>,
     pub survey: &'a Survey,
-    pub options: &'a Options,
+    pub options: &'a CheckOptions,
     /// The transcripts of the survey and of the rules that are done.
     pub earlier: &'a [&'a Transcript],
     follows_lines: bool,
-    bench: &'a Bench<'a>,
+    bench: &'a CheckContext<'a>,
     journal: &'a Mutex<Vec<Transcript>>,
     attempts: Mutex<Attempts>,
 }
 
-impl<'a> Lab<'a> {
+impl<'a> RuleContext<'a> {
     /// A fresh case in the given state. A rule has one open at a time in each of its threads.
-    pub fn case(&self, state: State) -> Judged<Case<'_>> {
+    pub fn case(&self, state: State) -> RuleResult<Case<'_>> {
         self.traced_case(state, Tracing::Commands)
     }
 
-    pub fn troubled_case(&self, state: State) -> Judged<Case<'_>> {
+    pub fn troubled_case(&self, state: State) -> RuleResult<Case<'_>> {
         let mut case = self.case(state)?;
         case.expect_trouble();
         Ok(case)
     }
 
-    pub fn traced_case(&self, state: State, tracing: Tracing) -> Judged<Case<'_>> {
+    pub fn traced_case(&self, state: State, tracing: Tracing) -> RuleResult<Case<'_>> {
         if state.is_promoted() {
             self.need_roles()?;
         }
@@ -167,7 +170,7 @@ impl<'a> Lab<'a> {
         }
         let session = Session::open(
             self.bench.rig,
-            Terms {
+            SessionOptions {
                 tracing,
                 ..self.terms()
             },
@@ -177,10 +180,10 @@ impl<'a> Lab<'a> {
     }
 
     /// A case on a node that has not had the user's set-up.
-    pub fn unprepared_case(&self) -> Judged<Case<'_>> {
+    pub fn unprepared_case(&self) -> RuleResult<Case<'_>> {
         let session = Session::open(
             self.bench.rig,
-            Terms {
+            SessionOptions {
                 is_unprepared: true,
                 ..self.terms()
             },
@@ -188,8 +191,8 @@ impl<'a> Lab<'a> {
         Ok(Case::new(session, self.survey, self.journal))
     }
 
-    fn terms(&self) -> Terms<'a> {
-        Terms {
+    fn terms(&self) -> SessionOptions<'a> {
+        SessionOptions {
             follows_lines: self.follows_lines,
             ..self.bench.terms()
         }
@@ -252,11 +255,11 @@ impl<'a> Lab<'a> {
     }
 
     pub fn is_notified(&self) -> bool {
-        self.survey.mode != Mode::Plain && self.metadata.advertises(&Action::Notify)
+        self.survey.mode != CloneMode::Plain && self.metadata.advertises(&Action::Notify)
     }
 
     /// The failures that `judge` finds in earlier calls: for each action, the one that is quickest to show.
-    pub fn watch(&self, judge: impl Fn(&Transcript, &Call) -> Option<Failure>) -> Judged {
+    pub fn watch(&self, judge: impl Fn(&Transcript, &Call) -> Option<Failure>) -> RuleResult {
         for (_, call) in self
             .earlier
             .iter()
@@ -273,7 +276,7 @@ impl<'a> Lab<'a> {
     }
 
     /// The same, for failures that say themselves what tells them apart.
-    pub fn watch_each(&self, judge: impl Fn(&Transcript, &Call) -> Vec<Failure>) -> Judged {
+    pub fn watch_each(&self, judge: impl Fn(&Transcript, &Call) -> Vec<Failure>) -> RuleResult {
         let effort = |it: &Failure| {
             (
                 it.level,
@@ -309,11 +312,11 @@ impl<'a> Lab<'a> {
             .iter()
             .flat_map(|it| it.calls())
             .find_map(|(_, call)| call.beyond_stand_ins());
-        Halt::gravest(
+        NotPassed::gravest(
             found
                 .into_iter()
                 .map(|it| Err(it.into()))
-                .chain([gap.map_or(Ok(()), |why| Err(Halt::Unjudged(why)))]),
+                .chain([gap.map_or(Ok(()), |why| Err(NotPassed::Unjudged(why)))]),
         )
     }
 
@@ -321,16 +324,16 @@ impl<'a> Lab<'a> {
     pub fn each<T: Send + Display>(
         &self,
         items: impl IntoIterator<Item = T>,
-        judge: impl Fn(T) -> Judged + Sync,
-    ) -> Judged {
-        Halt::gravest(self.map(items, |item| {
+        judge: impl Fn(T) -> RuleResult + Sync,
+    ) -> RuleResult {
+        NotPassed::gravest(self.map(items, |item| {
             let name = item.to_string();
             self.variation(name, judge(item))
         })?)
     }
 
     /// Takes the result of one variation. Its name becomes part of a failure's id.
-    pub fn variation(&self, name: impl Display, judged: Judged) -> Judged {
+    pub fn variation(&self, name: impl Display, judged: RuleResult) -> RuleResult {
         self.note_attempt(&name, Fate::of(&judged));
         judged.about(name)
     }
@@ -361,47 +364,47 @@ impl<'a> Lab<'a> {
         &self,
         items: impl IntoIterator<Item = T>,
         work: impl Fn(T) -> R + Sync,
-    ) -> Judged<Vec<R>> {
+    ) -> RuleResult<Vec<R>> {
         Ok(self.bench.crew.map(items, work)?)
     }
 
     /// Takes one case through every healthy state, and judges it in each. After a failure it takes a fresh one.
-    pub fn in_every_state(&self, judge: impl Fn(&mut Case, State) -> Judged) -> Judged {
+    pub fn in_every_state(&self, judge: impl Fn(&mut Case, State) -> RuleResult) -> RuleResult {
         let mut results = Vec::new();
         let mut case = self.case(State::Stopped)?;
         for state in [State::Stopped]
             .into_iter()
             .chain(self.survey.active_states())
         {
-            if results.last().is_some_and(Judged::is_err) {
+            if results.last().is_some_and(RuleResult::is_err) {
                 drop(case);
                 case = self.case(State::Stopped)?;
             }
             let judged = case.reach(state).and_then(|()| judge(&mut case, state));
-            let can_go_on = matches!(judged, Ok(()) | Err(Halt::Failed(_)));
+            let can_go_on = matches!(judged, Ok(()) | Err(NotPassed::Failed(_)));
             results.push(self.variation(state, judged));
             if !can_go_on {
                 break;
             }
         }
-        Halt::gravest(results)
+        NotPassed::gravest(results)
     }
 
-    pub fn need_roles(&self) -> Judged {
+    pub fn need_roles(&self) -> RuleResult {
         match self.survey.mode {
-            Mode::Promotable => Ok(()),
+            CloneMode::Promotable => Ok(()),
             _ if self.metadata.has_roles() => {
-                Halt::inapplicable("it is checked as a resource without roles")
+                NotPassed::inapplicable("it is checked as a resource without roles")
             }
-            _ => Halt::inapplicable("it has no roles"),
+            _ => NotPassed::inapplicable("it has no roles"),
         }
     }
 
-    pub fn need_action(&self, action: &Action) -> Judged {
+    pub fn need_action(&self, action: &Action) -> RuleResult {
         if self.metadata.advertises(action) {
             Ok(())
         } else {
-            Halt::inapplicable(format!("it does not advertise {action}"))
+            NotPassed::inapplicable(format!("it does not advertise {action}"))
         }
     }
 
@@ -409,16 +412,16 @@ impl<'a> Lab<'a> {
         self.bench.rig.facts().confined
     }
 
-    pub fn need_sandbox(&self) -> Judged {
+    pub fn need_sandbox(&self) -> RuleResult {
         if self.is_confined() {
             Ok(())
         } else {
-            Halt::left_out("it is not safe outside the sandbox")
+            NotPassed::left_out("it is not safe outside the sandbox")
         }
     }
 
-    fn nature(&self) -> Judged<Nature> {
-        let terms = Terms {
+    fn nature(&self) -> RuleResult<ResourceKind> {
+        let terms = SessionOptions {
             tracing: Tracing::Off,
             ..self.survey.terms()
         };
@@ -428,34 +431,34 @@ impl<'a> Lab<'a> {
             .clone()
     }
 
-    pub fn need_crash(&self) -> Judged {
-        if self.has_crash_command() || self.nature()? != Nature::Unknown {
+    pub fn need_crash(&self) -> RuleResult {
+        if self.has_crash_command() || self.nature()? != ResourceKind::Unknown {
             return Ok(());
         }
-        Halt::left_out(
+        NotPassed::left_out(
             "the resource has nothing on the host whose loss it notices; --crash COMMAND says how to break it",
         )
     }
 
-    pub fn need_processes(&self) -> Judged {
-        if self.nature()? == Nature::Processes {
+    pub fn need_processes(&self) -> RuleResult {
+        if self.nature()? == ResourceKind::Processes {
             Ok(())
         } else {
-            Halt::inapplicable("the resource has no lasting process")
+            NotPassed::inapplicable("the resource has no lasting process")
         }
     }
 
     /// Those of the processes after a call that are of a kind that stays, unlike the `sleep` of a shell loop.
     ///
     /// No case may be open in this thread.
-    pub fn lasting(&self, call: &Call, processes: &[Process]) -> Judged<Vec<Process>> {
+    pub fn lasting(&self, call: &Call, processes: &[Process]) -> RuleResult<Vec<Process>> {
         self.lasting_by(processes, |kind, process| {
             kind == call.steady(&process.command)
         })
     }
 
     /// The same where the parameters, and so the arguments, may be others.
-    pub fn of_lasting_programs(&self, processes: &[Process]) -> Judged<Vec<Process>> {
+    pub fn of_lasting_programs(&self, processes: &[Process]) -> RuleResult<Vec<Process>> {
         let program = |command: &str| {
             Path::new(command.split([' ', ':']).next()?)
                 .file_name()
@@ -470,11 +473,11 @@ impl<'a> Lab<'a> {
         &self,
         processes: &[Process],
         is_of: impl Fn(&str, &Process) -> bool,
-    ) -> Judged<Vec<Process>> {
+    ) -> RuleResult<Vec<Process>> {
         if processes.is_empty() || !self.survey.runs {
             return Ok(Vec::new());
         }
-        let control = |lab: &Lab| -> Judged<Vec<String>> {
+        let control = |lab: &RuleContext| -> RuleResult<Vec<String>> {
             let mut case = lab.case(State::Running)?;
             let mut seen = Vec::new();
             for state in lab.survey.active_states() {
@@ -493,7 +496,7 @@ impl<'a> Lab<'a> {
             .lasting
             .get_or_init(|| self.bench.run(&[], control).0)
             .as_ref()
-            .map_err(Halt::clone)?;
+            .map_err(NotPassed::clone)?;
         Ok(processes
             .iter()
             .filter(|process| kinds.iter().any(|kind| is_of(kind, process)))
@@ -502,13 +505,13 @@ impl<'a> Lab<'a> {
     }
 
     /// Ends the case, and fails if a stop that succeeded left part of the service running.
-    pub fn require_gone(&self, mut case: Case, stop: &Call) -> Judged {
+    pub fn require_gone(&self, mut case: Case, stop: &Call) -> RuleResult {
         let left = case.machine.remaining(&stop.left)?;
         self.require_none_lasting(case, stop, &left)
     }
 
     /// The same for processes that were seen after the stop, and may have ended since.
-    pub fn require_none_lasting(&self, case: Case, stop: &Call, left: &[Process]) -> Judged {
+    pub fn require_none_lasting(&self, case: Case, stop: &Call, left: &[Process]) -> RuleResult {
         let message = "stop reported success while processes of the resource were still running";
         let failure = case
             .failure(message, "no process is left", "")

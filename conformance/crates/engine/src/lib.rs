@@ -39,7 +39,7 @@ mod variation;
 
 pub use description::excuse_blocked_rules;
 pub use engine::check;
-pub use lab::Options;
+pub use lab::CheckOptions;
 pub use lint::lint;
 pub use recheck::rule_of;
 pub use rules::{FAMILIES, all as rules};

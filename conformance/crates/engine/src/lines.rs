@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use crate::failure::{Failure, Halt};
-use crate::lab::{Bench};
-use crate::rule::{Rule};
-use ocfkit_driver::{Call, Move, Terms, Transcript};
+use ocfkit_driver::{Call, SessionOptions, Step, Transcript};
+
+use crate::failure::{Failure, NotPassed};
+use crate::lab::CheckContext;
+use crate::rule::Rule;
 
 /// Gives each call of the failures its line, for as long as the marked script answers as the real one did.
-pub fn locate(bench: &Bench, rule: &Rule, failures: &mut [Failure]) {
+pub fn locate(bench: &CheckContext, rule: &Rule, failures: &mut [Failure]) {
     if bench.rig.script().is_none() {
         return;
     }
@@ -25,7 +26,7 @@ pub fn locate(bench: &Bench, rule: &Rule, failures: &mut [Failure]) {
     let _ = bench.crew.map(worded, |failure| {
         failure.transcript.find_lines(
             bench.rig,
-            Terms {
+            SessionOptions {
                 hanging: &[],
                 ..bench.terms()
             },
@@ -34,7 +35,7 @@ pub fn locate(bench: &Bench, rule: &Rule, failures: &mut [Failure]) {
 
     // Only the rule itself knows what it did between the calls.
     if !wordless.is_empty() && !rule.is_watch() && !rule.is_invariant() {
-        let marked = Halt::failures(bench.run_following_lines(|lab| rule.judge(lab)));
+        let marked = NotPassed::failures(bench.run_following_lines(|lab| rule.judge(lab)));
         for failure in wordless {
             if let Some(twin) = marked.iter().find(|twin| twin.has_place_of(failure)) {
                 failure.transcript.take_lines_from(&twin.transcript);
@@ -44,7 +45,7 @@ pub fn locate(bench: &Bench, rule: &Rule, failures: &mut [Failure]) {
 }
 
 /// Plays again, with markers, as much of the transcripts as shows each distinct call once. The script counts the lines.
-pub fn count_visits(bench: &Bench, transcripts: &[&Transcript]) -> anyhow::Result<()> {
+pub fn count_visits(bench: &CheckContext, transcripts: &[&Transcript]) -> anyhow::Result<()> {
     let mut parts: Vec<Transcript> = transcripts
         .iter()
         .map(|transcript| transcript.quick_to_repeat())
@@ -80,10 +81,10 @@ impl Conduct {
     fn of(transcript: &Transcript, at: usize, call: &Call) -> Self {
         let changes = transcript
             .moves_to(at + 1)
-            .filter(|made| matches!(made, Move::Set(..) | Move::Unset(_)));
+            .filter(|made| matches!(made, Step::Set(..) | Step::Unset(_)));
         Self {
             call: format!("{} {} {}", call.label, call.state, call.brief_result()),
-            changed_parameters: changes.map(Move::to_string).collect(),
+            changed_parameters: changes.map(Step::to_string).collect(),
             commands: call.outcome.command_count,
             output: call.steady(&call.output()),
         }

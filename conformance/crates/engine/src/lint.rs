@@ -1,16 +1,16 @@
 //! Applies the rules about metadata to agents and XML files.
 
 use anyhow::Result;
+use ocfkit_driver::{MetadataCall, describe_all};
+use ocfkit_findings::{Baseline, Selection, Subject};
+use ocfkit_settings::{ReleaseSet, Settings};
 
 use crate::{Targets, description, rules};
-use ocfkit_settings::{Chosen, Settings};
-use ocfkit_driver::{Description, describe_all};
-use ocfkit_findings::{Baseline, Selection, Subject};
 
 pub fn lint(
     targets: &Targets,
     settings: &Settings,
-    chosen: &Chosen,
+    chosen: &ReleaseSet,
     selection: &Selection,
     baseline: Option<&Baseline>,
 ) -> Result<Vec<Subject>> {
@@ -26,12 +26,12 @@ fn lint_for_one(
     baseline: Option<&Baseline>,
 ) -> Result<Vec<Subject>> {
     let rules: Vec<_> = rules::all().filter(|rule| rule.is_lint()).collect();
-    let judge = |name: String, description: Result<Description>| match description {
+    let judge = |name: String, description: Result<MetadataCall>| match description {
         Ok(description) => {
             let earlier = baseline.and_then(|baseline| baseline.interface(&name));
             let mut subject = description::judge(
                 name,
-                &Description {
+                &MetadataCall {
                     earlier,
                     ..description
                 },
@@ -50,7 +50,7 @@ fn lint_for_one(
     })?;
     let is_alone = targets.agents.is_empty() && targets.documents.len() == 1;
     for name in &targets.documents {
-        match Description::of_file(name.as_ref()) {
+        match MetadataCall::of_file(name.as_ref()) {
             Err(error) if is_alone => return Err(error),
             description => subjects.push(judge(name.clone(), description)),
         }

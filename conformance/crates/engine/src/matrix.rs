@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ocfkit_driver::{Call, Transcript};
-use ocfkit_findings::{Cell, Level};
+use ocfkit_findings::{Level, MatrixCell};
 use ocfkit_ocf::{Action, State};
 
 /// The action with which an agent's answer to unknown ones is tried.
@@ -24,7 +24,7 @@ pub fn row(call: &Call) -> Option<Row> {
     Some((call.action.clone(), heading.into()))
 }
 
-pub fn build(transcripts: &[&Transcript], blamed: &[Blame]) -> Vec<Cell> {
+pub fn build(transcripts: &[&Transcript], blamed: &[Blame]) -> Vec<MatrixCell> {
     let mut cells: BTreeMap<(Row, State), BTreeMap<String, &str>> = BTreeMap::new();
     for transcript in transcripts {
         let source = if transcript.maker.is_empty() {
@@ -54,7 +54,7 @@ pub fn build(transcripts: &[&Transcript], blamed: &[Blame]) -> Vec<Cell> {
             .map(|(result, source)| format!("{result} in {source}"))
             .collect();
         let explanation = (origins.len() > 1).then(|| origins.join(", and "));
-        Cell {
+        MatrixCell {
             action: place.0.1,
             state: place.1,
             results: results.into_keys().collect(),

@@ -1,10 +1,11 @@
 //! The sequences that Pacemaker can produce, and what each step of one must give.
 
-use crate::case::{Case};
-use crate::failure::{Amend, Judged};
-use crate::lab::{Lab};
-use ocfkit_driver::{Move};
+use ocfkit_driver::Step;
 use ocfkit_ocf::{Action, Code, Fault, Op, State};
+
+use crate::case::Case;
+use crate::failure::{Amend, RuleResult};
+use crate::lab::RuleContext;
 
 /// What is true of the resource, and so what may come next.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,7 +29,7 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn of(lab: &Lab) -> Judged<Self> {
+    pub fn of(lab: &RuleContext) -> RuleResult<Self> {
         let crashes = lab.need_crash().worked()?;
         let reload = if lab.metadata.is_ocf_1_1() {
             Action::ReloadAgent
@@ -55,15 +56,15 @@ impl Model {
     }
 
     /// What can happen next, where it leads, and how likely a walk is to choose it.
-    fn choices(&self, phase: Phase) -> Vec<(Move, Phase, usize)> {
+    fn choices(&self, phase: Phase) -> Vec<(Step, Phase, usize)> {
         let healthy = |op: Op, weight: usize| (op.into(), Phase::Healthy(op.goal()), weight);
-        let demote_and_stop = (Move::Ops(vec![Op::Demote, Op::Stop]), Phase::Stopping, 2);
+        let demote_and_stop = (Step::Ops(vec![Op::Demote, Op::Stop]), Phase::Stopping, 2);
         let mut choices = match phase {
             Phase::Healthy(State::Stopped) => {
                 vec![
                     healthy(Op::Start, 8),
                     healthy(Op::Stop, 1),
-                    (Move::Probe, phase, 2),
+                    (Step::Probe, phase, 2),
                 ]
             }
             Phase::Healthy(State::Promoted) => vec![healthy(Op::Demote, 5), demote_and_stop],
@@ -72,20 +73,20 @@ impl Model {
                 healthy(Op::Promote, 6 * usize::from(self.promotes)),
             ],
             Phase::Crashed { promoted: true } => {
-                vec![demote_and_stop, (Move::Monitor(None), phase, 1)]
+                vec![demote_and_stop, (Step::Monitor(None), phase, 1)]
             }
             Phase::Crashed { promoted: false } => {
-                vec![healthy(Op::Stop, 2), (Move::Monitor(None), phase, 1)]
+                vec![healthy(Op::Stop, 2), (Step::Monitor(None), phase, 1)]
             }
             Phase::Stopping => vec![healthy(Op::Stop, 1)],
-            Phase::Unknown => vec![(Move::Probe, Phase::Healthy(State::Stopped), 1)],
+            Phase::Unknown => vec![(Step::Probe, Phase::Healthy(State::Stopped), 1)],
         };
         if let Phase::Healthy(state @ (State::Running | State::Promoted)) = phase {
             choices.extend([
-                (Move::Monitor(None), phase, 5),
-                (Move::Probe, phase, 1),
+                (Step::Monitor(None), phase, 5),
+                (Step::Probe, phase, 1),
                 (
-                    Move::Notify {
+                    Step::Notify {
                         post: true,
                         op: Op::Stop,
                     },
@@ -111,14 +112,14 @@ impl Model {
         choices
     }
 
-    fn after(&self, phase: Phase, made: &Move) -> Option<Phase> {
+    fn after(&self, phase: Phase, made: &Step) -> Option<Phase> {
         self.choices(phase)
             .into_iter()
             .find(|(choice, ..)| choice == made)
             .map(|(_, next, _)| next)
     }
 
-    pub fn allows(&self, walk: &[Move]) -> bool {
+    pub fn allows(&self, walk: &[Step]) -> bool {
         walk.iter()
             .try_fold(Phase::Healthy(State::Stopped), |phase, made| {
                 self.after(phase, made)
@@ -126,7 +127,7 @@ impl Model {
             .is_some()
     }
 
-    pub fn walk(&self, seed: u64, length: usize) -> Vec<Move> {
+    pub fn walk(&self, seed: u64, length: usize) -> Vec<Step> {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut phase = Phase::Healthy(State::Stopped);
         let mut step = || {
@@ -139,7 +140,7 @@ impl Model {
         std::iter::from_fn(&mut step).take(length).collect()
     }
 
-    pub fn judge(&self, lab: &Lab, walk: &[Move]) -> Judged {
+    pub fn judge(&self, lab: &RuleContext, walk: &[Step]) -> RuleResult {
         let mut case = lab.case(State::Stopped)?;
         let mut phase = Phase::Healthy(State::Stopped);
         for made in walk {
@@ -150,18 +151,18 @@ impl Model {
             phase = next;
         }
         match phase {
-            Phase::Healthy(state) => case.observe(Move::Monitor(None), state).map(drop),
+            Phase::Healthy(state) => case.observe(Step::Monitor(None), state).map(drop),
             _ => Ok(()),
         }
     }
 
-    fn step(case: &mut Case, phase: Phase, made: &Move, next: Phase) -> Judged {
+    fn step(case: &mut Case, phase: Phase, made: &Step, next: Phase) -> RuleResult {
         match (made, phase) {
-            (Move::Fault(fault), _) => case.fault(*fault)?,
-            (Move::Probe | Move::Monitor(_), Phase::Healthy(state)) => {
+            (Step::Fault(fault), _) => case.fault(*fault)?,
+            (Step::Probe | Step::Monitor(_), Phase::Healthy(state)) => {
                 drop(case.observe(made.clone(), state)?)
             }
-            (Move::Probe | Move::Monitor(_), _) => {
+            (Step::Probe | Step::Monitor(_), _) => {
                 let call = case.call(made.clone())?;
                 match call.reports() {
                     Some(State::Running | State::Promoted) => {
@@ -173,7 +174,7 @@ impl Model {
                     _ => {}
                 }
             }
-            (Move::Notify { .. }, _) => drop(case.call(made.clone())?),
+            (Step::Notify { .. }, _) => drop(case.call(made.clone())?),
             (_, Phase::Crashed { .. }) if next == Phase::Stopping => drop(case.call(made.clone())?),
             _ => drop(case.succeed(made.clone())?),
         }

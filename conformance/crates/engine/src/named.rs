@@ -1,6 +1,6 @@
 //! The failures that a baseline, a waiver or a test names. A check tries these whatever its budgets.
 
-use ocfkit_source::text::{matches};
+use ocfkit_source::text::matches;
 
 /// How many parameters one rule varies.
 const MAX_VARIED: usize = 24;

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use anyhow::Result;
-
-use ocfkit_sandbox::scratch::{DIR};
-use ocfkit_driver::{Machine, Rig};
-use ocfkit_sandbox::{Exec, Kind};
+use ocfkit_driver::{Fixture, Machine};
+use ocfkit_sandbox::scratch::DIR;
+use ocfkit_sandbox::{Exec, FileKind};
 
 /// What a path leads to before the resource starts.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,7 +47,7 @@ impl std::fmt::Display for PathInput {
     }
 }
 
-pub fn find(rig: &Rig, machine: &mut Machine) -> Result<Vec<PathInput>> {
+pub fn find(rig: &Fixture, machine: &mut Machine) -> Result<Vec<PathInput>> {
     let mut found = Vec::new();
     for parameter in rig
         .metadata
@@ -94,7 +93,7 @@ pub fn find(rig: &Rig, machine: &mut Machine) -> Result<Vec<PathInput>> {
 fn leads(machine: &mut Machine, path: &str) -> Result<Leads> {
     Ok(match machine.sandbox.kind(path.as_ref())? {
         None => Leads::Nowhere,
-        Some(Kind::Dir) => Leads::Dir,
+        Some(FileKind::Dir) => Leads::Dir,
         Some(_) if machine.utility("test", &["-x", path])? => Leads::Program,
         Some(_) => Leads::File,
     })

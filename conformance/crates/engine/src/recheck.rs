@@ -2,23 +2,23 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use ocfkit_driver::{MetadataCall, Transcript};
+use ocfkit_findings::{Finding, Outcome, Selection, UnjudgedCause, without_twin_number};
+use ocfkit_ocf::Action;
+use ocfkit_source::text::{list, matches, misspelt};
+
 use crate::attempts::{Attempts, Fate};
 use crate::campaign::{Campaign, Planner};
-use crate::disturbance::{Disturbance};
-use crate::failure::{Failure, Halt, Judged};
-use crate::findings::{id_of};
-use crate::lab::{Bench, Lab};
+use crate::disturbance::Disturbance;
+use crate::failure::{Failure, NotPassed, RuleResult};
+use crate::findings::id_of;
+use crate::lab::{CheckContext, RuleContext};
 use crate::rule::{Check, Rule};
 use crate::{description, findings, lines, rules};
-use ocfkit_driver::{Description, Transcript};
-use ocfkit_source::text::{matches};
-use ocfkit_findings::{Finding, Hindrance, Outcome, Selection, without_twin_number};
-use ocfkit_ocf::{Action};
-use ocfkit_source::text::{list, misspelt};
 
 pub struct Recheck<'a> {
-    pub bench: &'a Bench<'a>,
-    pub description: &'a Description,
+    pub bench: &'a CheckContext<'a>,
+    pub description: &'a MetadataCall,
     pub planner: &'a Planner,
 }
 
@@ -41,29 +41,29 @@ fn varied_in(id: &str) -> Option<&str> {
         .map(|(_, varied)| varied)
 }
 
-fn impossible(id: &str, hint: String) -> Halt {
-    Halt::Unjudged(Hindrance::Settings.because(format!(
+fn impossible(id: &str, hint: String) -> NotPassed {
+    NotPassed::Unjudged(UnjudgedCause::Settings.because(format!(
         "no failure of this agent can have the id {id:?}{hint}"
     )))
 }
 
 /// A test of a variation that the rule did not come to would pass for ever.
-fn require_tried(id: &str, attempts: &Attempts) -> Judged {
+fn require_tried(id: &str, attempts: &Attempts) -> RuleResult {
     let Some(varied) = varied_in(id) else {
         return Ok(());
     };
     match attempts.fate_of(varied) {
         Some(Fate::Passed | Fate::Failed) => Ok(()),
         Some(Fate::Inapplicable) => {
-            Halt::inapplicable(format!("it has nothing to try for {varied}"))
+            NotPassed::inapplicable(format!("it has nothing to try for {varied}"))
         }
-        Some(Fate::Open) => Halt::left_out(format!("its rule came to no result for {varied}")),
+        Some(Fate::Open) => NotPassed::left_out(format!("its rule came to no result for {varied}")),
         None => Err(impossible(id, attempts.suggestion(varied))),
     }
 }
 
 impl Recheck<'_> {
-    pub fn disturbance(&self, id: &str) -> Judged<Disturbance> {
+    pub fn disturbance(&self, id: &str) -> RuleResult<Disturbance> {
         self.bench
             .run(&[], |lab| self.planner.plan(lab)?.named(id).cloned())
             .0
@@ -76,9 +76,10 @@ impl Recheck<'_> {
         after: Option<&str>,
         own: Option<&Transcript>,
         calls: &AtomicUsize,
-    ) -> Judged<Option<Finding>> {
+    ) -> RuleResult<Option<Finding>> {
         let named = |id: &str| {
-            rule_of(id).ok_or_else(|| Halt::Unjudged(Hindrance::Settings.because("no such rule")))
+            rule_of(id)
+                .ok_or_else(|| NotPassed::Unjudged(UnjudgedCause::Settings.because("no such rule")))
         };
         let rule = named(id)?;
         if rule.is_lint() {
@@ -105,8 +106,10 @@ impl Recheck<'_> {
         );
         let (judged, attempts) = run(rule, id, &earlier).0;
         let first = match judged {
-            Err(Halt::Failed(first)) => first,
-            Ok(()) | Err(Halt::Remark(_)) => return require_tried(id, &attempts).map(|()| None),
+            Err(NotPassed::Failed(first)) => first,
+            Ok(()) | Err(NotPassed::Remark(_)) => {
+                return require_tried(id, &attempts).map(|()| None);
+            }
             Err(halt) => return Err(halt),
         };
         // A rule that fails before it varies anything does not get as far as its variations.
@@ -118,7 +121,7 @@ impl Recheck<'_> {
         let Some(failure) = first.all().find(is_it) else {
             require_tried(id, &attempts)?;
             let others = list(first.all().map(|other| id_of(rule, other)));
-            return Err(Halt::Remark(format!(
+            return Err(NotPassed::Remark(format!(
                 "its rule has other failures: {others}"
             )));
         };
@@ -127,7 +130,7 @@ impl Recheck<'_> {
         Ok(Some(findings::report(rule, &found[0], self.bench)))
     }
 
-    fn find_in_metadata(&self, rule: &Rule, id: &str) -> Judged<Option<Finding>> {
+    fn find_in_metadata(&self, rule: &Rule, id: &str) -> RuleResult<Option<Finding>> {
         let judged = description::judge(
             String::new(),
             self.description,
@@ -136,7 +139,9 @@ impl Recheck<'_> {
         )
         .results;
         if let Some(open) = judged.iter().find(|it| !it.is_judged()) {
-            return Err(Halt::Unjudged(Hindrance::Subject.because(&open.message)));
+            return Err(NotPassed::Unjudged(
+                UnjudgedCause::Subject.because(&open.message),
+            ));
         } else if let Some(found) = judged
             .into_iter()
             .find(|it| it.outcome == Outcome::Fail && begins_with(&it.id, id))
@@ -161,7 +166,7 @@ impl Recheck<'_> {
         }
     }
 
-    fn judge(&self, rule: &Rule, id: &str, lab: &Lab) -> Judged {
+    fn judge(&self, rule: &Rule, id: &str, lab: &RuleContext) -> RuleResult {
         let Check::Invariant(invariant) = rule.check else {
             return rule.judge(lab);
         };

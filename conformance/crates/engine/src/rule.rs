@@ -1,13 +1,14 @@
 //! What a rule consists of.
 
-use crate::experiment::{Experiment};
-use crate::failure::{Judged};
-use crate::footprint::{Footprint};
-use crate::lab::{Lab};
-use ocfkit_source::document::{Flaw};
-use ocfkit_driver::{Description};
+use ocfkit_driver::MetadataCall;
 use ocfkit_findings::{Level, RuleInfo};
-use ocfkit_ocf::metadata::{Metadata};
+use ocfkit_ocf::metadata::Metadata;
+use ocfkit_source::document::Flaw;
+
+use crate::experiment::ExperimentRun;
+use crate::failure::RuleResult;
+use crate::footprint::Footprint;
+use crate::lab::RuleContext;
 
 /// The first five are those of [`RuleInfo`].
 pub struct Rule {
@@ -21,28 +22,28 @@ pub struct Rule {
     pub(super) check: Check,
 }
 
-pub type Invariant = fn(&Lab, &Footprint, &Experiment) -> Judged;
+pub type Invariant = fn(&RuleContext, &Footprint, &ExperimentRun) -> RuleResult;
 
 pub enum Check {
     /// Judges how the meta-data call went, whether or not it gave metadata.
-    Call(fn(&Description) -> Vec<Flaw>),
+    Call(fn(&MetadataCall) -> Vec<Flaw>),
     /// Judges a call that gave metadata.
-    Description(fn(&Description) -> Judged<Vec<Flaw>>),
+    Description(fn(&MetadataCall) -> RuleResult<Vec<Flaw>>),
     /// Judges the metadata of a resource agent.
     Document(fn(&Metadata) -> Vec<Flaw>),
     /// The same, for fence agents too.
     AnyDocument(fn(&Metadata) -> Vec<Flaw>),
     /// Needs no resource that runs.
-    Static(fn(&Lab) -> Judged),
-    LifeCycle(fn(&Lab) -> Judged),
+    Static(fn(&RuleContext) -> RuleResult),
+    LifeCycle(fn(&RuleContext) -> RuleResult),
     /// Injects faults or varies the input, which `--quick` leaves out.
-    Stress(fn(&Lab) -> Judged),
+    Stress(fn(&RuleContext) -> RuleResult),
     /// Judges each experiment with a disturbance, which `--quick` leaves out.
     Invariant(Invariant),
     /// Reads the transcripts of all other rules.
-    Watch(fn(&Lab) -> Judged),
+    Watch(fn(&RuleContext) -> RuleResult),
     /// Runs last, and looks past the failures of the rules that it needs.
-    Explore(fn(&Lab) -> Judged),
+    Explore(fn(&RuleContext) -> RuleResult),
 }
 
 impl Rule {
@@ -65,7 +66,7 @@ impl Rule {
     }
 
     /// For a rule that drives the agent or reads its calls, and is no invariant.
-    pub(super) fn judge(&self, lab: &Lab) -> Judged {
+    pub(super) fn judge(&self, lab: &RuleContext) -> RuleResult {
         match self.check {
             Check::Static(check) | Check::Watch(check) => check(lab),
             Check::LifeCycle(check) | Check::Stress(check) | Check::Explore(check) => {

@@ -1,12 +1,12 @@
 //! Spells a failure as the steps of an own test.
 
+use ocfkit_driver::{Call, Step};
+use ocfkit_ocf::Code;
+use ocfkit_source::toml_file::key;
 use toml::Value;
 
-use crate::failure::{Failure};
+use crate::failure::Failure;
 use crate::rule::{Check, Rule};
-use ocfkit_driver::{Call, Move};
-use ocfkit_ocf::{Code};
-use ocfkit_source::toml_file::{key};
 
 /// The one step that holds for any failure but one that a rule has read in the calls of others.
 pub fn by_id(id: &str) -> String {
@@ -24,7 +24,7 @@ pub fn steps(rule: &Rule, failure: &Failure, id: &str, can_replay: bool) -> Vec<
             .iter()
             .filter(|(before, _)| *before < transcript.entries.len()),
     );
-    let call_of = |(before, made): &(usize, Move)| -> Option<&Call> {
+    let call_of = |(before, made): &(usize, Step)| -> Option<&Call> {
         transcript
             .calls()
             .find(|(at, call)| at >= before && Some(&call.action) == made.action())
@@ -81,18 +81,18 @@ fn wanted_code(failure: &Failure) -> Option<Code> {
 }
 
 /// `expect` is added to a call.
-fn spell(made: &Move, expect: &str) -> String {
+fn spell(made: &Step, expect: &str) -> String {
     let text = |text: &str| Value::from(text).to_string();
     match made {
-        Move::Fault(fault) => format!("{{ fault = {} }}", text(fault.name())),
-        Move::Disk(..) => format!(
+        Step::Fault(fault) => format!("{{ fault = {} }}", text(fault.name())),
+        Step::Disk(..) => format!(
             "{{ fault = {} }}",
             text(made.to_string().trim_start_matches("fault:"))
         ),
-        Move::Set(name, value) => format!("{{ set = {{ {} = {} }} }}", key(name), text(value)),
-        Move::Unset(name) => format!("{{ unset = {} }}", text(name)),
-        Move::Shell(command) => format!("{{ run = {} }}", text(command)),
-        Move::Sabotage(it) => format!("{{ {} = {} }}", it.mishap.word(), text(&it.command())),
+        Step::Set(name, value) => format!("{{ set = {{ {} = {} }} }}", key(name), text(value)),
+        Step::Unset(name) => format!("{{ unset = {} }}", text(name)),
+        Step::Shell(command) => format!("{{ run = {} }}", text(command)),
+        Step::Sabotage(it) => format!("{{ {} = {} }}", it.mishap.word(), text(&it.command())),
         call => format!("{{ call = {}{expect} }}", text(&call.to_string())),
     }
 }

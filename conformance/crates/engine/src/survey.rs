@@ -3,16 +3,15 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use ocfkit_driver::{Call, Fixture, Session, SessionOptions, Step, Transcript, confirmed};
+use ocfkit_findings::{Unjudged, UnjudgedCause};
+use ocfkit_ocf::{Action, CloneMode, Code, Op, State};
+use ocfkit_sandbox::Tracing;
+use ocfkit_source::text::list;
 
-use crate::failure::{Halt, Judged};
-use crate::named::{Named};
-use crate::paths::{PathInput, self};
-use ocfkit_driver::{Call, Move, Rig, Session, Terms, Transcript, confirmed};
-use ocfkit_ocf::{Mode};
-use ocfkit_findings::{Hindrance, Unjudged};
-use ocfkit_ocf::{Action, Code, Op, State};
-use ocfkit_sandbox::{Tracing};
-use ocfkit_source::text::{list};
+use crate::failure::{NotPassed, RuleResult};
+use crate::named::Named;
+use crate::paths::{self, PathInput};
 
 /// The longest wait for a call that should simply work, unless the user chooses another.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -21,7 +20,7 @@ const FAULT_PATIENCE: Duration = Duration::from_secs(20);
 
 #[derive(Default)]
 pub struct Survey {
-    pub mode: Mode,
+    pub mode: CloneMode,
     pub transcript: Transcript,
     /// Why nothing that needs a started resource can be checked.
     pub obstacle: Option<Unjudged>,
@@ -41,8 +40,8 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub fn take(rig: &Rig, named: &Named) -> Result<Self> {
-        let natural = Mode::natural(&rig.metadata, rig.settings.plain);
+    pub fn take(rig: &Fixture, named: &Named) -> Result<Self> {
+        let natural = CloneMode::natural(&rig.metadata, rig.settings.plain);
         let first = Self::confirm(rig, named, natural)?;
         let is_refusal = |call: &&Call| {
             matches!(call.action, Action::Start | Action::Promote) && call.gave(Code::CONFIGURED)
@@ -57,10 +56,10 @@ impl Survey {
         let mut second = Self::confirm(
             rig,
             named,
-            if natural == Mode::Plain {
-                Mode::Clone
+            if natural == CloneMode::Plain {
+                CloneMode::Clone
             } else {
-                Mode::Plain
+                CloneMode::Plain
             },
         )?;
         let [other, usual] = [second.mode, natural]
@@ -77,7 +76,7 @@ impl Survey {
         })
     }
 
-    fn confirm(rig: &Rig, named: &Named, mode: Mode) -> Result<Self> {
+    fn confirm(rig: &Fixture, named: &Named, mode: CloneMode) -> Result<Self> {
         let mut attempts = 0;
         let mut survey = confirmed(
             || Self::attempt(rig, mode).inspect(|_| attempts += 1),
@@ -92,10 +91,10 @@ impl Survey {
         Ok(survey)
     }
 
-    fn attempt(rig: &Rig, mode: Mode) -> Result<Self> {
+    fn attempt(rig: &Fixture, mode: CloneMode) -> Result<Self> {
         let mut session = Session::open(
             rig,
-            Terms {
+            SessionOptions {
                 hanging: &[],
                 ..Self {
                     mode,
@@ -130,7 +129,7 @@ impl Survey {
         };
         let is_cut_short = excuse
             .as_ref()
-            .is_some_and(|it| matches!(it.hindrance, Hindrance::Time | Hindrance::Checker));
+            .is_some_and(|it| matches!(it.hindrance, UnjudgedCause::Time | UnjudgedCause::Checker));
         let was_slow = survey.calls().any(Call::was_slow);
         let slowest = survey.calls().map(|call| call.outcome.elapsed).max();
         match excuse {
@@ -147,7 +146,7 @@ impl Survey {
         })
     }
 
-    fn walk(&mut self, rig: &Rig, session: &mut Session) -> Result<()> {
+    fn walk(&mut self, rig: &Fixture, session: &mut Session) -> Result<()> {
         let hint = match rig.metadata.missing(&rig.settings.parameters) {
             unset if !unset.is_empty() => format!("; it requires -o for {}", list(unset)),
             _ if !rig.facts().many_users => {
@@ -161,9 +160,9 @@ impl Survey {
                 call.label,
                 call.result()
             );
-            Some(Hindrance::Subject.because(reason))
+            Some(UnjudgedCause::Subject.because(reason))
         };
-        let probe = session.call(Move::Probe)?;
+        let probe = session.call(Step::Probe)?;
         if probe.code().is_none() {
             self.obstacle = gave(&probe);
             return Ok(());
@@ -173,7 +172,7 @@ impl Survey {
                 "the probe finds the resource running on this host; stop it first, or use the sandbox"
             );
             session.call(Op::Stop)?;
-            self.found_active = session.call(Move::Probe)?.reports() == Some(State::Stopped);
+            self.found_active = session.call(Step::Probe)?.reports() == Some(State::Stopped);
             self.notes.extend(
                 self.found_active
                     .then(|| "the resource was found active, so each case stops it first".into()),
@@ -190,24 +189,24 @@ impl Survey {
             && session.eventually(|it| it.serves_if(true))?;
         if !self.runs {
             return Ok(());
-        } else if self.mode == Mode::Promotable {
+        } else if self.mode == CloneMode::Promotable {
             self.promotes =
                 session.call(Op::Promote)?.succeeded() && session.comes_to(State::Promoted)?;
-            session.call(Move::Ops(vec![Op::Demote, Op::Stop]))?;
+            session.call(Step::Ops(vec![Op::Demote, Op::Stop]))?;
         }
         session.call(Op::Stop).map(drop)
     }
 
     /// How a case is run.
-    pub fn terms(&self) -> Terms<'_> {
+    pub fn terms(&self) -> SessionOptions<'_> {
         let mode = self.mode;
         let hanging = &self.hanging;
-        Terms {
+        SessionOptions {
             mode,
             hanging,
             tracing: Tracing::Commands,
             patience: Some(PATIENCE),
-            ..Terms::default()
+            ..SessionOptions::default()
         }
     }
 
@@ -219,21 +218,21 @@ impl Survey {
         self.calls().find(|call| call.action == *action)
     }
 
-    pub fn need_start(&self) -> Judged {
+    pub fn need_start(&self) -> RuleResult {
         let unjudged = |obstacle: &Unjudged| {
-            Halt::Unjudged(obstacle.hindrance.because("the resource cannot be started"))
+            NotPassed::Unjudged(obstacle.hindrance.because("the resource cannot be started"))
         };
         self.obstacle
             .as_ref()
             .map_or(Ok(()), |obstacle| Err(unjudged(obstacle)))
     }
 
-    pub fn need_running(&self) -> Judged {
+    pub fn need_running(&self) -> RuleResult {
         self.need_start()?;
         if self.runs {
             Ok(())
         } else {
-            Halt::blocked(&Action::Start, "start does not leave the resource running")
+            NotPassed::blocked(&Action::Start, "start does not leave the resource running")
         }
     }
 

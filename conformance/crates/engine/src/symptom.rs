@@ -1,8 +1,9 @@
 //! What a failure looks like from outside, so that one can be shown to repeat another.
 
-use crate::failure::{Failure};
-use ocfkit_driver::{Call, Move};
+use ocfkit_driver::{Call, Step};
 use ocfkit_ocf::{Action, State};
+
+use crate::failure::Failure;
 
 /// A call, and what the agent made of it.
 #[derive(PartialEq)]
@@ -56,7 +57,7 @@ impl Failure {
         self.ends_as(other) && has_its_steps && self.steady_sight() == other.steady_sight()
     }
 
-    fn steps_that_change(&self) -> impl Iterator<Item = &Move> {
+    fn steps_that_change(&self) -> impl Iterator<Item = &Step> {
         let moves = self.transcript.moves_to(self.transcript.entries.len());
         moves.filter(|made| made.action().is_none_or(|action| action.op().is_some()))
     }

@@ -4,11 +4,9 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-
-use ocfkit_discovery::{Agent};
-use ocfkit_discovery::{Search};
-use ocfkit_source::{files};
+use ocfkit_discovery::{Agent, Search};
 use ocfkit_findings::{Baseline, LeftOut, Subject};
+use ocfkit_source::files;
 
 #[derive(Default)]
 pub struct Targets {

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::experiment::{Experiment};
-use crate::lab::{Lab};
-use ocfkit_sandbox::scratch::{DIR};
-use ocfkit_driver::{Move};
-use ocfkit_sandbox::{Change, Damage, Sort};
+use ocfkit_driver::Step;
+use ocfkit_sandbox::scratch::DIR;
+use ocfkit_sandbox::{DamagedFile, FileChange, ObjectKind};
 use ocfkit_source::text::{is_log, parent};
+
+use crate::experiment::ExperimentRun;
+use crate::lab::RuleContext;
 
 /// Besides `/` and the directories right under it, these hold the files of many programs.
 const SHARED_DIRS: &str = "/etc/default /run/lock /run/resource-agents /usr/bin /usr/lib /usr/local /usr/local/bin \
@@ -29,7 +30,7 @@ pub struct Territory {
 }
 
 impl Territory {
-    pub fn of(lab: &Lab, run: &Experiment) -> Self {
+    pub fn of(lab: &RuleContext, run: &ExperimentRun) -> Self {
         let mut values: Vec<&str> = lab
             .metadata
             .parameters
@@ -37,7 +38,7 @@ impl Territory {
             .filter_map(|it| lab.value(it))
             .collect();
         for made in &run.disturbance.moves {
-            if let Move::Set(_, value) = made {
+            if let Step::Set(_, value) = made {
                 values.push(value);
             }
         }
@@ -59,7 +60,7 @@ impl Territory {
             .collect();
         let written = sights()
             .flat_map(|sight| &sight.held)
-            .filter(|it| it.sort == Sort::File)
+            .filter(|it| it.sort == ObjectKind::File)
             .map(|it| &it.name);
         let made = written.filter(|path| !damaged.contains(path));
         let unnamed = made.filter(|path| {
@@ -82,7 +83,7 @@ impl Territory {
     }
 
     /// Whether the resource has any business with this file.
-    pub fn covers(&self, damage: &Damage) -> bool {
+    pub fn covers(&self, damage: &DamagedFile) -> bool {
         let path = Path::new(&damage.path);
         let dir = parent(&damage.path);
         let is_named = self
@@ -92,9 +93,9 @@ impl Territory {
         let is_at_home = !self.is_shared(dir)
             && (self.homes.contains(dir) || self.in_use.contains(&damage.path));
         let is_kept_up = match damage.change {
-            Change::Removed | Change::Access { .. } => false,
-            Change::Extended if is_log(&damage.path) => true,
-            Change::Extended | Change::Rewritten => {
+            FileChange::Removed | FileChange::Access { .. } => false,
+            FileChange::Extended if is_log(&damage.path) => true,
+            FileChange::Extended | FileChange::Rewritten => {
                 BOOKKEEPING.iter().any(|tree| path.starts_with(tree))
                     || dir.ends_with("/__pycache__")
             }

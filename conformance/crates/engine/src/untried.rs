@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
-use crate::attempts::{Fate};
-use crate::findings::{Trial, id_of};
-use crate::recheck::{rule_of};
 use ocfkit_findings::{Finding, OWN_TEST, Outcome, Subject};
+
+use crate::attempts::Fate;
+use crate::findings::{Trial, id_of};
+use crate::recheck::rule_of;
 
 pub fn among(earlier: &Subject, now: &Subject, trials: &[Trial]) -> Vec<Finding> {
     let reported: HashSet<&str> = now.results.iter().map(Finding::unnumbered_id).collect();

@@ -3,26 +3,27 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::disturbance::{Disturbance};
-use crate::experiment::{Experiment};
-use crate::failure::{Judged};
-use crate::footprint::{Footprint};
-use crate::lab::{Lab};
-use crate::paths::{Leads, PathInput};
-use ocfkit_sandbox::scratch::{DIR};
-use ocfkit_driver::{Move};
-use ocfkit_ocf::metadata::{Parameter};
+use ocfkit_driver::Step;
+use ocfkit_ocf::metadata::Parameter;
 use ocfkit_ocf::{Action, Op, State};
-use ocfkit_sandbox::{Holding, Kind, Launch, Process, Sort};
-use ocfkit_source::text::{file_name};
+use ocfkit_sandbox::scratch::DIR;
+use ocfkit_sandbox::{FileKind, HostObject, Launch, ObjectKind, Process};
+use ocfkit_source::text::file_name;
+
+use crate::disturbance::Disturbance;
+use crate::experiment::ExperimentRun;
+use crate::failure::RuleResult;
+use crate::footprint::Footprint;
+use crate::lab::RuleContext;
+use crate::paths::{Leads, PathInput};
 
 const MAX_FILES: usize = 12;
 
 pub struct Usage<'a> {
-    pub lab: &'a Lab<'a>,
+    pub lab: &'a RuleContext<'a>,
     pub footprint: &'a Footprint,
     /// What the user's set-up made, besides files.
-    pub set_up: Vec<Holding>,
+    pub set_up: Vec<HostObject>,
     pub set_up_processes: Vec<Process>,
     /// The programs that exist, each with the action that ran it.
     pub launches: Vec<(Action, Launch)>,
@@ -38,25 +39,30 @@ pub struct Usage<'a> {
 }
 
 /// The undisturbed life, and what any harmless disturbance is followed by.
-pub fn whole_life(lab: &Lab, disturbance: Disturbance) -> Disturbance {
-    let roles = [Op::Promote.into(), Move::Monitor(None), Op::Demote.into()]
+pub fn whole_life(lab: &RuleContext, disturbance: Disturbance) -> Disturbance {
+    let roles = [Op::Promote.into(), Step::Monitor(None), Op::Demote.into()]
         .into_iter()
         .filter(|_| lab.survey.promotes);
-    let ending = [Op::Stop.into(), Move::Probe];
+    let ending = [Op::Stop.into(), Step::Probe];
     disturbance
-        .then([Move::Probe])
+        .then([Step::Probe])
         .start()
-        .then([Move::Monitor(None)])
+        .then([Step::Monitor(None)])
         .then(roles)
         .then(ending)
 }
 
 impl<'a> Usage<'a> {
-    pub fn of(lab: &'a Lab, control: &Experiment, footprint: &'a Footprint) -> Judged<Self> {
+    pub fn of(
+        lab: &'a RuleContext,
+        control: &ExperimentRun,
+        footprint: &'a Footprint,
+    ) -> RuleResult<Self> {
         let bare = lab.unprepared_case()?.begin_witness(Vec::new())?.clone();
         let mut case = lab.case(State::Stopped)?;
-        let mut is_file =
-            |path: &str| anyhow::Ok(case.machine.sandbox.kind(path.as_ref())? == Some(Kind::File));
+        let mut is_file = |path: &str| {
+            anyhow::Ok(case.machine.sandbox.kind(path.as_ref())? == Some(FileKind::File))
+        };
         let calls = || control.steps.iter().map(|step| &step.call);
         let mut launches = Vec::new();
         for call in calls() {
@@ -153,11 +159,11 @@ impl<'a> Usage<'a> {
     }
 
     /// The deepest validate-all, if the agent has one. If it fails, an experiment ends there.
-    pub fn validation(&self) -> Option<Move> {
+    pub fn validation(&self) -> Option<Step> {
         self.lab
             .metadata
             .advertises(&Action::ValidateAll)
-            .then_some(Move::Validate(Some(10)))
+            .then_some(Step::Validate(Some(10)))
     }
 
     /// The parameters that the user gave, without secrets.
@@ -180,7 +186,7 @@ impl<'a> Usage<'a> {
     }
 
     /// The running resource's things of one sort.
-    pub fn held(&self, sort: Sort) -> impl Iterator<Item = &'a Holding> {
+    pub fn held(&self, sort: ObjectKind) -> impl Iterator<Item = &'a HostObject> {
         self.footprint
             .running
             .held
@@ -191,7 +197,9 @@ impl<'a> Usage<'a> {
     /// Whether a parameter names the link, or the resource has an address or a route on it.
     pub fn uses_link(&self, link: &str) -> bool {
         let mentions = |text: &String| text.split(' ').any(|word| word == link);
-        let on_network = self.held(Sort::Address).chain(self.held(Sort::Route));
+        let on_network = self
+            .held(ObjectKind::Address)
+            .chain(self.held(ObjectKind::Route));
         self.lab
             .parameters
             .values()

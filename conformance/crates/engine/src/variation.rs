@@ -1,11 +1,12 @@
 //! Wrong values for an agent's parameters, chosen from its metadata.
 
-use crate::case::{Case};
-use crate::failure::{Amend, Halt, Judged};
-use crate::lab::{Lab};
+use ocfkit_ocf::State;
+use ocfkit_ocf::metadata::Parameter;
+
+use crate::case::Case;
+use crate::failure::{Amend, NotPassed, RuleResult};
+use crate::lab::RuleContext;
 use crate::paths::{Leads, PathInput};
-use ocfkit_ocf::metadata::{Parameter};
-use ocfkit_ocf::{State};
 
 /// It begins with a digit, since some agents look no further.
 const NONSENSE: &str = "1nonsense";
@@ -43,7 +44,7 @@ impl std::fmt::Display for Mistake {
     }
 }
 
-impl Lab<'_> {
+impl RuleContext<'_> {
     /// Each required parameter left out.
     pub fn omissions(&self) -> Vec<Mistake> {
         let is_needed =
@@ -107,10 +108,10 @@ impl Lab<'_> {
     pub fn with_each(
         &self,
         mistakes: Vec<Mistake>,
-        judge: impl Fn(&mut Case, &Mistake) -> Judged + Sync,
-    ) -> Judged {
+        judge: impl Fn(&mut Case, &Mistake) -> RuleResult + Sync,
+    ) -> RuleResult {
         if mistakes.is_empty() {
-            return Halt::inapplicable("none of its parameters can be varied in this way");
+            return NotPassed::inapplicable("none of its parameters can be varied in this way");
         }
         self.need_sandbox()?;
         self.each(mistakes, |mistake| {

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, btree_map};
 
 use anyhow::Result;
-
-use crate::{Cell, Finding, Level, Obstacle, Outcome, Releases, Subject};
 use ocfkit_ocf::pacemaker::{Pacemaker, spans};
+
+use crate::{Finding, Level, MatrixCell, Obstacle, Outcome, ReleaseDifference, Subject};
 
 /// Judges the subjects for one release, always in the same order. Given rules, it may leave the others out.
 pub type Judge<'a> = &'a dyn Fn(Pacemaker, Option<&[String]>) -> Result<Vec<Subject>>;
@@ -90,7 +90,12 @@ impl Reruns<'_> {
     }
 
     /// `None` if all releases agree.
-    fn compare(&mut self, index: usize, of: Trouble, runs: &[Run]) -> Result<Option<Releases>> {
+    fn compare(
+        &mut self,
+        index: usize,
+        of: Trouble,
+        runs: &[Run],
+    ) -> Result<Option<ReleaseDifference>> {
         let standings = Vec::from_iter(
             runs.iter()
                 .filter_map(|(release, it)| Some((*release, of.standing(it)?))),
@@ -108,7 +113,7 @@ impl Reruns<'_> {
                 .filter(move |it| it.1.is_some() == has)
                 .map(|it| it.0.to_string())
         };
-        let releases = Releases {
+        let releases = ReleaseDifference {
             on: with(true).collect(),
             not_on: with(false).collect(),
             changed_in,
@@ -314,10 +319,10 @@ fn results(runs: &[Run]) -> Vec<Finding> {
     kept
 }
 
-fn matrix(runs: &[Run]) -> Vec<Cell> {
-    let mut cells: Vec<Cell> = Vec::new();
+fn matrix(runs: &[Run]) -> Vec<MatrixCell> {
+    let mut cells: Vec<MatrixCell> = Vec::new();
     for cell in runs.iter().rev().flat_map(|(_, subject)| &subject.matrix) {
-        let is_it = |it: &Cell| (&it.action, it.state) == (&cell.action, cell.state);
+        let is_it = |it: &MatrixCell| (&it.action, it.state) == (&cell.action, cell.state);
         if cells.iter().any(is_it) {
             continue;
         }
@@ -332,7 +337,7 @@ fn matrix(runs: &[Run]) -> Vec<Cell> {
                 .map(|it| it.results.join("/"))
                 .collect()
         });
-        let mut merged = Cell {
+        let mut merged = MatrixCell {
             failed: twins().filter_map(|it| it.failed).min(),
             ..cell.clone()
         };

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use ocfkit_source::document::Document;
 
-use crate::{Finding, Interface, Level, Obstacle, Outcome, Report, SCHEMA, Subject};
-use ocfkit_source::document::{Document};
+use crate::{AgentInterface, Finding, Level, Obstacle, Outcome, Report, SCHEMA, Subject};
 
 const MAX_BYTES: usize = 256 << 20;
 const NEW: &str = "the baseline does not have this subject, so every failure is new";
@@ -51,7 +51,7 @@ impl Baseline {
         self.0.get(name)
     }
 
-    pub fn interface(&self, subject: &str) -> Option<Interface> {
+    pub fn interface(&self, subject: &str) -> Option<AgentInterface> {
         self.0.get(subject)?.interface.clone()
     }
 

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use ocfkit_source::document::Document;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use ocfkit_source::document::{Document};
 
 /// It counts the lines on which a statement begins, without those that only help and metadata reach.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use ocfkit_source::text::list;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use ocfkit_source::text::{list};
 
 /// A file that was neither run nor judged.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

@@ -21,13 +21,13 @@ pub use coverage::Coverage;
 pub use fingerprint::Fingerprint;
 pub use left_out::{LeftOut, Omission};
 pub use model::{
-    Cell, Declared, Event, Finding, Interface, Level, Obstacle, Outcome, Releases, Step, Subject,
-    Verdict, without_twin_number,
+    AgentInterface, DeclaredParameter, Finding, Level, MatrixCell, Obstacle, Outcome,
+    ReleaseDifference, ReportedStep, Subject, TimelineEvent, Verdict, without_twin_number,
 };
 pub use report::{Report, SCHEMA};
 pub use rule::{OWN_TEST, RuleInfo};
 pub use scrub::Scrubber;
 pub use selection::Selection;
 pub use shard::Shard;
-pub use unjudged::{Hindrance, Unjudged};
+pub use unjudged::{Unjudged, UnjudgedCause};
 pub use waiver::Waiver;

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use ocfkit_ocf::State;
+use ocfkit_ocf::pacemaker::spans;
+use ocfkit_ocf::secrets::Secrets;
+use ocfkit_source::document::SourceLocation;
+use ocfkit_source::text::list;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::history::{History};
-use ocfkit_ocf::secrets::{Secrets};
-use crate::{Coverage, Hindrance, Unjudged};
-use ocfkit_source::document::{Place};
-use ocfkit_ocf::{State};
-use ocfkit_ocf::pacemaker::{spans};
-use ocfkit_source::text::{list};
+use crate::history::History;
+use crate::{Coverage, Unjudged, UnjudgedCause};
 
 /// How grave a failure is.
 #[derive(
@@ -136,10 +136,10 @@ pub struct Subject {
     pub disturbances: Vec<String>,
     /// What each action gave in each state.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub matrix: Vec<Cell>,
+    pub matrix: Vec<MatrixCell>,
     /// What happened in a cluster, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub timeline: Vec<Event>,
+    pub timeline: Vec<TimelineEvent>,
     /// What became of the writes of `--write` in a cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub history: Option<History>,
@@ -148,7 +148,7 @@ pub struct Subject {
     pub fixed: Vec<Finding>,
     /// What deployed configurations rely on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub interface: Option<Interface>,
+    pub interface: Option<AgentInterface>,
     /// How many times the agent was called.
     #[serde(default)]
     pub calls: usize,
@@ -166,11 +166,11 @@ pub struct Subject {
 pub struct Obstacle {
     pub message: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub calls: Vec<Step>,
+    pub calls: Vec<ReportedStep>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub place: Option<Place>,
+    pub place: Option<SourceLocation>,
     #[serde(skip)]
-    pub hindrance: Option<Hindrance>,
+    pub hindrance: Option<UnjudgedCause>,
 }
 
 /// The result of one rule. A rule that fails in several places gives one for each.
@@ -203,15 +203,15 @@ pub struct Finding {
     pub consequence: Option<String>,
     /// Set if several releases of Pacemaker were asked for, and it does not fail alike on all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pacemaker: Option<Releases>,
+    pub pacemaker: Option<ReleaseDifference>,
     /// The calls that led to it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub calls: Vec<Step>,
+    pub calls: Vec<ReportedStep>,
     /// A command that repeats it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeat: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub place: Option<Place>,
+    pub place: Option<SourceLocation>,
     /// The reason that its waiver gives.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiver: Option<String>,
@@ -223,7 +223,7 @@ pub struct Finding {
     pub inapplicable: bool,
     /// What is to blame if a skipped rule applies, and could not be judged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unjudged: Option<Hindrance>,
+    pub unjudged: Option<UnjudgedCause>,
     /// The rules whose failures kept a skipped rule from running.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blocked_by: Vec<String>,
@@ -234,7 +234,7 @@ pub struct Finding {
 
 /// How a failure depends on the release of Pacemaker. One that left its rule unjudged is in neither list.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Releases {
+pub struct ReleaseDifference {
     pub on: Vec<String>,
     pub not_on: Vec<String>,
     /// The releases in which that changed, also those not asked for. Empty if the difference did not come again.
@@ -243,7 +243,7 @@ pub struct Releases {
 
 /// A call of the agent, or something that was done to it.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Step {
+pub struct ReportedStep {
     pub action: String,
     /// The state before a call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -266,7 +266,7 @@ pub struct Step {
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Cell {
+pub struct MatrixCell {
     pub action: String,
     pub state: State,
     /// Each distinct result: an exit code, `timeout` or `killed`.
@@ -280,7 +280,7 @@ pub struct Cell {
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Event {
+pub struct TimelineEvent {
     /// Since the cluster was switched on.
     pub seconds: f64,
     /// Empty for what concerns the whole cluster.
@@ -293,13 +293,13 @@ pub struct Event {
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Interface {
-    pub parameters: BTreeMap<String, Declared>,
+pub struct AgentInterface {
+    pub parameters: BTreeMap<String, DeclaredParameter>,
     pub actions: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Declared {
+pub struct DeclaredParameter {
     #[serde(rename = "type")]
     pub kind: String,
     pub required: bool,
@@ -435,7 +435,7 @@ impl Subject {
                     "{}, and the waiver of {blocker} does not cover that",
                     finding.message
                 );
-                finding.unjudged = Some(Hindrance::Subject);
+                finding.unjudged = Some(UnjudgedCause::Subject);
             }
         }
     }
@@ -511,7 +511,7 @@ pub fn without_twin_number(id: &str) -> &str {
     }
 }
 
-impl std::fmt::Display for Releases {
+impl std::fmt::Display for ReleaseDifference {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "on {}", spans(&self.on))?;
         match (&self.not_on[..], &self.changed_in[..]) {
@@ -532,7 +532,7 @@ impl std::fmt::Display for Releases {
     }
 }
 
-impl std::fmt::Display for Event {
+impl std::fmt::Display for TimelineEvent {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{:6.1}s {:<4} {}", self.seconds, self.node, self.text)
     }

@@ -1,7 +1,8 @@
 //! A rule's description, and the results that it can give.
 
-use crate::{Finding, Level, Outcome, Unjudged};
 use ocfkit_source::document::{Document, Flaw};
+
+use crate::{Finding, Level, Outcome, Unjudged};
 
 /// What every rule says about itself.
 #[derive(Clone, Copy)]

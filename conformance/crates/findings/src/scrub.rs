@@ -1,8 +1,9 @@
 //! Takes the secrets out of a subject's results, before any report or file sees them.
 
-use ocfkit_ocf::secrets::{Secrets};
-use crate::{Finding, Interface, Step, Subject, without_twin_number};
-use ocfkit_source::document::{Place};
+use ocfkit_ocf::secrets::Secrets;
+use ocfkit_source::document::SourceLocation;
+
+use crate::{AgentInterface, Finding, ReportedStep, Subject, without_twin_number};
 
 /// Masks secrets in results.
 pub struct Scrubber<'a>(pub &'a Secrets);
@@ -30,7 +31,11 @@ impl Scrubber<'_> {
         }
     }
 
-    pub(super) fn scrub_findings(&self, findings: &mut [Finding], interface: Option<&Interface>) {
+    pub(super) fn scrub_findings(
+        &self,
+        findings: &mut [Finding],
+        interface: Option<&AgentInterface>,
+    ) {
         for finding in findings {
             for id in [&mut finding.id].into_iter().chain(&mut finding.like) {
                 *id = self.mask_id(id, interface);
@@ -58,7 +63,7 @@ impl Scrubber<'_> {
     }
 
     /// The names of rules and parameters are public, and a password that is one of them must not change ids.
-    pub(super) fn mask_id(&self, id: &str, interface: Option<&Interface>) -> String {
+    pub(super) fn mask_id(&self, id: &str, interface: Option<&AgentInterface>) -> String {
         let Some((rule, varied)) = id.split_once(':') else {
             return id.into();
         };
@@ -77,7 +82,7 @@ impl Scrubber<'_> {
         }
     }
 
-    fn scrub_evidence(&self, steps: &mut [Step], place: &mut Option<Place>) {
+    fn scrub_evidence(&self, steps: &mut [ReportedStep], place: &mut Option<SourceLocation>) {
         for step in steps {
             self.mask_each([&mut step.action, &mut step.output]);
             self.mask_each(&mut step.exit_reason);

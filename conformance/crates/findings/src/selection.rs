@@ -1,12 +1,11 @@
 //! Which rules run.
 
-use ocfkit_source::text::matches;
 use std::collections::HashSet;
 
 use anyhow::{Result, bail};
+use ocfkit_source::text::{matches, suggestion};
 
 use crate::{Finding, RuleInfo, Subject};
-use ocfkit_source::text::{suggestion};
 
 /// Rule names, in which `*` stands for any text.
 #[derive(Clone, Default)]

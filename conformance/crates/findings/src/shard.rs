@@ -3,10 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, bail, ensure};
+use ocfkit_source::text::list;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use ocfkit_source::text::{list};
 
 const MAX_SHARDS: usize = 1000;
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 /// What kept a rule that applies from being judged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Hindrance {
+pub enum UnjudgedCause {
     /// This machine lacks something, or is overloaded.
     Host,
     /// A command that the user gave does not work.
@@ -21,11 +21,11 @@ pub enum Hindrance {
 
 #[derive(Clone, Debug)]
 pub struct Unjudged {
-    pub hindrance: Hindrance,
+    pub hindrance: UnjudgedCause,
     pub reason: String,
 }
 
-impl Hindrance {
+impl UnjudgedCause {
     pub fn because(self, reason: impl Into<String>) -> Unjudged {
         Unjudged {
             hindrance: self,
@@ -39,7 +39,7 @@ impl From<anyhow::Error> for Unjudged {
     fn from(error: anyhow::Error) -> Self {
         let hindrance = error
             .downcast_ref::<Self>()
-            .map_or(Hindrance::Host, |known| known.hindrance);
+            .map_or(UnjudgedCause::Host, |known| known.hindrance);
         hindrance.because(format!("{error:#}"))
     }
 }

@@ -1,6 +1,7 @@
 //! Failures that the user has accepted.
 
-use ocfkit_source::text::{matches};
+use ocfkit_source::text::matches;
+
 use crate::{Finding, Level, Outcome, RuleInfo, Subject};
 
 pub const STALE_WAIVER: RuleInfo = RuleInfo {

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use ocfkit_sandbox::Exec;
+use ocfkit_source::text::{file_name, quote_all};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Mock, Use};
-use crate::{table};
-use ocfkit_sandbox::{Exec};
-use ocfkit_source::text::{file_name, quote_all};
+use crate::model::{Mock, MockCall};
+use crate::table;
 
 /// The program name under which ocfkit interprets a stub.
 pub const NAME: &str = "ocfkit-mock";
@@ -44,7 +44,7 @@ pub fn main(line: &[String]) -> Result<u8> {
     let asked = quote_all(&[&[name.into()], args].concat());
     table::record(
         &work_dir,
-        &Use {
+        &MockCall {
             target: name.into(),
             asked: asked.clone(),
             answered_by,

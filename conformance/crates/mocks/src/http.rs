@@ -10,12 +10,13 @@ use std::process::{Command, Output, Stdio};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use ocfkit_sandbox::WORK_DIR;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
-use crate::model::{Answer, Service, Use};
-use crate::{table};
-use ocfkit_sandbox::{WORK_DIR};
+use crate::model::{Answer, MockCall, Service};
+use crate::table;
 
 /// The program name under which ocfkit serves.
 pub const NAME: &str = "ocfkit-mock-http";
@@ -97,7 +98,7 @@ fn converse(client: &mut (impl Read + Write), service: &Service) -> Result<()> {
     };
     table::record(
         work_dir,
-        &Use {
+        &MockCall {
             target: service.to_string(),
             asked,
             answered_by,

@@ -6,15 +6,17 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use ocfkit_findings::UnjudgedCause;
+use ocfkit_sandbox::scratch::expand;
+use ocfkit_sandbox::{
+    Exec, FileKind, ForbiddenCalls, Sandbox, SandboxFacts, Termination, WORK_DIR,
+};
 use rustix::fs::StatVfsMountFlags;
 
-use crate::command::{Stub, self};
-use crate::{http};
-use crate::model::{Mock, Service, Target, Use};
+use crate::command::{self, Stub};
+use crate::http;
+use crate::model::{Mock, MockCall, Service, Target};
 use crate::table::{STATE, TABLE, TURNS, Table, USES};
-use ocfkit_sandbox::scratch::{expand};
-use ocfkit_findings::{Hindrance};
-use ocfkit_sandbox::{Barred, Ending, Exec, Facts, Kind, Sandbox, WORK_DIR};
 
 const MAX_USES_BYTES: u64 = 1 << 20;
 const MAX_USES_KEPT: usize = 200;
@@ -38,7 +40,7 @@ pub fn is_remembered(path: &str) -> bool {
 }
 
 pub struct Mocks<'a> {
-    facts: &'a Facts,
+    facts: &'a SandboxFacts,
     table: Table,
     added: usize,
     /// The numbers of those that have answered.
@@ -47,7 +49,7 @@ pub struct Mocks<'a> {
 }
 
 impl<'a> Mocks<'a> {
-    pub fn new(facts: &'a Facts) -> Self {
+    pub fn new(facts: &'a SandboxFacts) -> Self {
         Self {
             facts,
             table: Table::default(),
@@ -79,7 +81,7 @@ impl<'a> Mocks<'a> {
                 Target::Http { service, .. } => self.open(sandbox, service, env),
             };
             ready.map_err(|why| {
-                Hindrance::Settings.because(format!("cannot mock {}: {why:#}", mock.name()))
+                UnjudgedCause::Settings.because(format!("cannot mock {}: {why:#}", mock.name()))
             })?;
             for answer in &mut mock.answers {
                 let texts = [&mut answer.output, &mut answer.complaint]
@@ -118,13 +120,13 @@ impl<'a> Mocks<'a> {
         self.asked.contains(&number)
     }
 
-    pub fn new_uses(&mut self, sandbox: &mut Sandbox) -> Result<Vec<Use>> {
+    pub fn new_uses(&mut self, sandbox: &mut Sandbox) -> Result<Vec<MockCall>> {
         let text = if self.is_idle() {
             String::new()
         } else {
             sandbox.drain(&self.path(USES), MAX_USES_BYTES)?
         };
-        let mut uses: Vec<Use> = text
+        let mut uses: Vec<MockCall> = text
             .lines()
             .filter_map(|line| serde_json::from_str(line).ok())
             .collect();
@@ -146,7 +148,7 @@ impl<'a> Mocks<'a> {
             .iter()
             .filter(|(_, mock)| !mock.name().contains('/'));
         let calls = by_name.filter_map(|(_, mock)| mock.calls()).collect();
-        sandbox.bar(Barred {
+        sandbox.bar(ForbiddenCalls {
             calls,
             stub_heading: format!("#!{}/", self.path("bin").display()),
         })?;
@@ -165,7 +167,7 @@ impl<'a> Mocks<'a> {
             .map(|dir| Path::new(dir).join(program))
         {
             places.extend(
-                (sandbox.kind(&path)? == Some(Kind::File) && !places.contains(&path))
+                (sandbox.kind(&path)? == Some(FileKind::File) && !places.contains(&path))
                     .then_some(path),
             );
         }
@@ -282,7 +284,7 @@ impl<'a> Mocks<'a> {
         };
         let outcome = sandbox.exec(exec.ours())?;
         ensure!(
-            outcome.ending == Ending::Exited(0),
+            outcome.ending == Termination::Exited(0),
             "{}",
             outcome.stderr.trim()
         );

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::model::{Mock, Use};
-use ocfkit_ocf::secrets::{Secrets};
 use ocfkit_findings::{Obstacle, Subject};
-use ocfkit_sandbox::{Exec, Outcome};
+use ocfkit_ocf::secrets::Secrets;
+use ocfkit_sandbox::{Exec, ExecResult};
 use ocfkit_source::text::{file_name, list, misspelt, printable, shorten};
+
+use crate::model::{Mock, MockCall};
 
 const MAX_UNANSWERED: usize = 100;
 const MAX_COMMANDS: usize = 1000;
@@ -16,7 +17,7 @@ const MAX_COMMANDS: usize = 1000;
 const SHORTEST_MISSPELLING: usize = 4;
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct MockUsage {
     names: Mutex<BTreeSet<String>>,
     /// The commands and services of which a mock has answered a call.
     asked: Mutex<BTreeSet<String>>,
@@ -29,12 +30,12 @@ fn open(set: &Mutex<BTreeSet<String>>) -> MutexGuard<'_, BTreeSet<String>> {
     set.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Ledger {
+impl MockUsage {
     pub fn note_mock(&self, mock: &Mock) {
         open(&self.names).insert(mock.name());
     }
 
-    pub fn note_uses(&self, uses: &[Use]) {
+    pub fn note_uses(&self, uses: &[MockCall]) {
         open(&self.asked).extend(
             uses.iter()
                 .filter(|it| it.is_answered())
@@ -50,7 +51,7 @@ impl Ledger {
         );
     }
 
-    pub fn note_commands(&self, outcome: &Outcome) {
+    pub fn note_commands(&self, outcome: &ExecResult) {
         let mut commands = open(&self.commands);
         let names = outcome
             .commands

@@ -9,7 +9,7 @@ mod spec;
 mod table;
 
 pub use install::{Mocks, is_remembered};
-pub use ledger::Ledger;
-pub use model::{Mock, Use, is_url};
+pub use ledger::MockUsage;
+pub use model::{Mock, MockCall, is_url};
 pub use spec::MockSpec;
 pub use table::STATE;

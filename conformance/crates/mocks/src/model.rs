@@ -3,11 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use ocfkit_sandbox::CallPattern;
+use ocfkit_source::text::{file_name, matches};
 use serde::{Deserialize, Serialize};
-
-use ocfkit_source::text::{matches};
-use ocfkit_sandbox::{CallPattern};
-use ocfkit_source::text::{file_name};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Mock {
@@ -49,7 +47,7 @@ pub(super) struct Answer {
 
 /// One call or request that came to a mock.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Use {
+pub struct MockCall {
     /// The command's name, or the service's URL.
     pub target: String,
     /// The command line, or the method and the whole URL.
@@ -58,7 +56,7 @@ pub struct Use {
     pub answered_by: Option<usize>,
 }
 
-impl Use {
+impl MockCall {
     pub fn is_answered(&self) -> bool {
         self.answered_by.is_some()
     }

@@ -1,10 +1,10 @@
 //! A mock as a suite spells it.
 
+use ocfkit_sandbox::scratch::DIR;
+use ocfkit_source::toml_file::{OneOrMany, Table, Time, strings};
 use serde::Deserialize;
 
 use crate::model::{Answer, Mock, Service, Target, is_url};
-use ocfkit_sandbox::scratch::{DIR};
-use ocfkit_source::toml_file::{Many, Table, Time, strings};
 
 /// Programs that the mocks themselves run on.
 const INDISPENSABLE: [&str; 2] = ["sh", "dash"];
@@ -15,7 +15,7 @@ const INDISPENSABLE: [&str; 2] = ["sh", "dash"];
 pub struct MockSpec {
     pub command: Option<String>,
     pub url: Option<String>,
-    pub args: Option<Many>,
+    pub args: Option<OneOrMany>,
     pub method: Option<String>,
     pub exit: Option<u8>,
     pub stdout: Option<String>,

@@ -6,10 +6,10 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
+use ocfkit_sandbox::Exec;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Answer, Mock, Use};
-use ocfkit_sandbox::{Exec};
+use crate::model::{Answer, Mock, MockCall};
 
 /// The directory in which scripts keep what they remember.
 pub const STATE: &str = "mock-state";
@@ -56,7 +56,7 @@ pub fn next_answer(
     Ok(Some((number, mock.answers.swap_remove(turn))))
 }
 
-pub fn record(work_dir: &Path, made: &Use) -> Result<()> {
+pub fn record(work_dir: &Path, made: &MockCall) -> Result<()> {
     let line = serde_json::to_string(made)? + "\n";
     Ok(File::options()
         .append(true)

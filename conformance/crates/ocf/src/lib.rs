@@ -7,16 +7,16 @@ mod escapes;
 mod fault;
 pub mod metadata;
 mod mode;
-pub mod secrets;
 pub mod pacemaker;
 pub mod reaction;
+pub mod secrets;
 mod state;
 
 pub use action::{Action, Op};
 pub use code::Code;
 pub use fault::Fault;
-pub use mode::Mode;
-pub use pacemaker::{Change, Lack, Pacemaker, Place};
+pub use mode::CloneMode;
+pub use pacemaker::{Lack, NameScope, Pacemaker, ReleaseChange};
 pub use state::State;
 
 pub const DEFAULT_ROOT: &str = "/usr/lib/ocf";
@@ -57,7 +57,7 @@ pub fn role_is_promoted(role: &str) -> Option<bool> {
 pub fn exit_reason(stderr: &str, pacemaker: Pacemaker) -> Option<String> {
     let (_, rest) = stderr.rsplit_once(EXIT_REASON_PREFIX)?;
     let line = rest.split('\n').next()?;
-    let limit = if pacemaker.has(Change::WholeExitReason) {
+    let limit = if pacemaker.has(ReleaseChange::WholeExitReason) {
         usize::MAX
     } else {
         128

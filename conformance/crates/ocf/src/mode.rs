@@ -7,14 +7,14 @@ use crate::metadata::Metadata;
 
 /// How the resource is configured.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Mode {
+pub enum CloneMode {
     #[default]
     Plain,
     Clone,
     Promotable,
 }
 
-impl Mode {
+impl CloneMode {
     /// How the metadata suggests that the resource be configured.
     pub fn natural(metadata: &Metadata, plain: bool) -> Self {
         match () {
@@ -25,4 +25,3 @@ impl Mode {
         }
     }
 }
-

@@ -1,12 +1,12 @@
 //! What Pacemaker, with default settings, does about an action's result.
 
-use crate::Action::{*, self};
-use crate::{Change, Code, Pacemaker, State};
+use crate::Action::{self, *};
+use crate::{Code, Pacemaker, ReleaseChange, State};
 
 impl Code {
     /// What Pacemaker takes it for when this action gives it.
     pub fn as_read(self, action: &Action, pacemaker: Pacemaker) -> Self {
-        let may_degrade = action.observes() || pacemaker.has(Change::DegradedAnywhere);
+        let may_degrade = action.observes() || pacemaker.has(ReleaseChange::DegradedAnywhere);
         match self {
             Self::DEGRADED if may_degrade => Self::SUCCESS,
             Self::DEGRADED_PROMOTED if may_degrade => Self::PROMOTED,

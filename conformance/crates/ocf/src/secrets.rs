@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 use aho_corasick::AhoCorasick;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use ocfkit_source::text::pattern;
 use regex_lite::Regex;
 
 use crate::escapes::{Reading, readings};
-use ocfkit_source::text::{pattern};
 
 pub const MASK: &str = "********";
 /// A value shorter than this is masked only where it stands alone, or it would garble other words.
@@ -227,8 +227,9 @@ fn stands_alone(bytes: &[u8], part: &Range<usize>) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use ocfkit_source::text::{printable, quote, shorten};
+
+    use super::*;
 
     fn secrets(name: &str, value: &str) -> Secrets {
         Secrets::among([(&name.to_owned(), &value.to_owned())])

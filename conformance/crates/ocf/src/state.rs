@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Code};
+use crate::Code;
 
 /// The state of a resource on one node.
 #[derive(

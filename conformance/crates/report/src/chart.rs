@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use ocfkit_findings::Subject;
+use ocfkit_source::text::count;
 use serde_json::{Value, json};
-
-use ocfkit_findings::{Subject};
-use ocfkit_source::text::{count};
 
 const MARGIN: f64 = 40.0;
 const WIDTH: f64 = 1300.0;

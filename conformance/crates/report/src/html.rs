@@ -4,12 +4,15 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
+use ocfkit_findings::{Coverage, Finding, LeftOut, Level, Outcome, Report, Subject, Verdict};
+use ocfkit_ocf::State;
 use serde_json::{Value, json};
 
-use crate::roster::{Row};
-use crate::wording::{Rendering, all_answered_for, chapters, circumstances, failures, legend, nearby, particulars, passed_tests, tally};
-use ocfkit_findings::{Coverage, Finding, LeftOut, Level, Outcome, Report, Subject, Verdict};
-use ocfkit_ocf::{State};
+use crate::roster::Row;
+use crate::wording::{
+    Rendering, all_answered_for, chapters, circumstances, failures, legend, nearby, particulars,
+    passed_tests, tally,
+};
 
 const BY_GRAVITY: [Verdict; 5] = [
     Verdict::Nonconformant,

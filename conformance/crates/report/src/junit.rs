@@ -1,8 +1,9 @@
 //! JUnit XML: a suite for each subject, and a case for each result. A case fails if it fails the run.
 
-use crate::wording::{Rendering, answered_for, circumstances, details, timeline, transcript};
 use ocfkit_findings::{Finding, Outcome, Subject};
-use ocfkit_source::xml::{Element};
+use ocfkit_source::xml::Element;
+
+use crate::wording::{Rendering, answered_for, circumstances, details, timeline, transcript};
 
 pub fn render(rendering: &Rendering) -> String {
     let suites = rendering

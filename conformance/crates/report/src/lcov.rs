@@ -1,7 +1,8 @@
 //! Line coverage in the tracefile format of LCOV, which genhtml and coverage services read.
 
-use crate::wording::{Rendering};
-use ocfkit_findings::{Coverage};
+use ocfkit_findings::Coverage;
+
+use crate::wording::Rendering;
 
 pub fn render(rendering: &Rendering) -> String {
     rendering

@@ -12,7 +12,6 @@ pub mod text;
 mod wording;
 
 use anyhow::Result;
-
 pub use wording::Rendering;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

@@ -1,8 +1,12 @@
 //! Markdown, for a CI job's summary.
 
-use crate::wording::{Rendering, all_answered_for, by_cause, circumstances, details, failures, passed_tests, timeline, transcript};
 use ocfkit_findings::{Finding, LeftOut, Level, Outcome, Subject, Verdict};
 use ocfkit_source::text::{list, printable};
+
+use crate::wording::{
+    Rendering, all_answered_for, by_cause, circumstances, details, failures, passed_tests,
+    timeline, transcript,
+};
 
 pub fn render(rendering: &Rendering) -> String {
     let subjects = &rendering.report.subjects;

@@ -1,9 +1,8 @@
 //! One row for each subject, for a report of many.
 
-use serde::Serialize;
-
 use ocfkit_findings::{Level, Outcome, Report, Subject, Verdict};
-use ocfkit_source::text::{list};
+use ocfkit_source::text::list;
+use serde::Serialize;
 
 #[derive(Serialize)]
 pub struct Row<'a> {

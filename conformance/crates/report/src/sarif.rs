@@ -1,9 +1,11 @@
 //! SARIF 2.1.0, for code scanning.
 
+use ocfkit_findings::{Finding, Level, Subject};
 use serde_json::{Value, json};
 
-use crate::wording::{Rendering, all_answered_for, circumstances, details, failures, nearby, passed_tests};
-use ocfkit_findings::{Finding, Level, Subject};
+use crate::wording::{
+    Rendering, all_answered_for, circumstances, details, failures, nearby, passed_tests,
+};
 
 pub fn render(rendering: &Rendering) -> Value {
     let subjects = &rendering.report.subjects;

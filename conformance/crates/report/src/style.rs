@@ -1,9 +1,8 @@
 //! Colours and wrapping for a terminal.
 
 use anstyle::{AnsiColor, Style};
-
 use ocfkit_findings::{Level, Verdict};
-use ocfkit_source::text::{printable};
+use ocfkit_source::text::printable;
 
 pub const WIDTH: usize = 100;
 pub const BOLD: Style = Style::new().bold();

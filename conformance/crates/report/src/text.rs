@@ -2,13 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use crate::roster::{Row};
-use crate::style::{BAD, BOLD, DIM, GOOD, PLAIN, paint, wrap, self};
-use crate::wording::{Rendering, TALLIES, all_answered_for, by_cause, circumstances, failures, legend, nearby, particulars, step_line, tally};
-use ocfkit_source::document::{Place};
-use ocfkit_findings::{Cell, Event, Finding, LeftOut, Level, OWN_TEST, Obstacle, Outcome, Report, Step, Subject, Verdict};
-use ocfkit_ocf::{State};
+use ocfkit_findings::{
+    Finding, LeftOut, Level, MatrixCell, OWN_TEST, Obstacle, Outcome, Report, ReportedStep,
+    Subject, TimelineEvent, Verdict,
+};
+use ocfkit_ocf::State;
+use ocfkit_source::document::SourceLocation;
 use ocfkit_source::text::{count, printable};
+
+use crate::roster::Row;
+use crate::style::{self, BAD, BOLD, DIM, GOOD, PLAIN, paint, wrap};
+use crate::wording::{
+    Rendering, TALLIES, all_answered_for, by_cause, circumstances, failures, legend, nearby,
+    particulars, step_line, tally,
+};
 
 const SHOWN_STEPS: usize = 10;
 const SHOWN_ALIKE: usize = 10;
@@ -253,7 +260,7 @@ fn matrix(subject: &Subject) -> String {
                 .find(|cell| cell.action == *action && cell.state == *state)
             {
                 None => (DIM, "-".into()),
-                Some(Cell {
+                Some(MatrixCell {
                     failed: Some(level),
                     results,
                     ..
@@ -299,7 +306,7 @@ fn writes(subject: &Subject) -> String {
     .join("\n")
 }
 
-pub fn event(event: &Event) -> String {
+pub fn event(event: &TimelineEvent) -> String {
     let style = match event.kind.as_str() {
         _ if event.bad => BAD,
         "step" => BOLD,
@@ -390,7 +397,7 @@ fn alike(failures: &[&Finding]) -> String {
     }
 }
 
-fn snippet(place: &Place, level: Level) -> String {
+fn snippet(place: &SourceLocation, level: Level) -> String {
     let (from, to) = place.mark;
     let indent = place
         .excerpt
@@ -425,11 +432,11 @@ fn snippet(place: &Place, level: Level) -> String {
     )
 }
 
-fn steps(steps: &[Step], all: bool) -> String {
-    let is_routine = |(index, step): &(usize, &Step)| {
+fn steps(steps: &[ReportedStep], all: bool) -> String {
+    let is_routine = |(index, step): &(usize, &ReportedStep)| {
         step.action.starts_with("notify") && step.code == Some(0) && index + 1 < steps.len()
     };
-    let shown: Vec<&Step> = steps
+    let shown: Vec<&ReportedStep> = steps
         .iter()
         .enumerate()
         .filter(|it| all || !is_routine(it))

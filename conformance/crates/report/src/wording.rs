@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use ocfkit_findings::{Finding, Level, OWN_TEST, Outcome, Report, RuleInfo, Step, Subject};
-use ocfkit_ocf::pacemaker::{spans};
-use ocfkit_source::text::{list};
+use ocfkit_findings::{Finding, Level, OWN_TEST, Outcome, Report, ReportedStep, RuleInfo, Subject};
+use ocfkit_ocf::pacemaker::spans;
+use ocfkit_source::text::list;
 
 pub struct Rendering<'a> {
     pub report: &'a Report,
@@ -173,7 +173,7 @@ pub fn tally<'a>(results: impl IntoIterator<Item = &'a Finding>, level: Level) -
     counts
 }
 
-pub fn step_line(step: &Step) -> String {
+pub fn step_line(step: &ReportedStep) -> String {
     let reason = step
         .exit_reason
         .as_ref()
@@ -234,7 +234,7 @@ pub fn details(finding: &Finding) -> String {
     ocfkit_source::text::printable(&lines.join("\n"))
 }
 
-pub fn transcript(steps: &[Step]) -> String {
+pub fn transcript(steps: &[ReportedStep]) -> String {
     let lines = steps.iter().flat_map(|step| {
         [step_line(step)]
             .into_iter()

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use procfs::process::{Process, all_processes};
 use rustix::process::{Resource, getrlimit, getuid};
 
-use crate::users::{mapped_ids};
+use crate::users::mapped_ids;
 
 /// What ocfkit and the agent need in any case, and for each sandbox.
 const TASKS: (u64, u64) = (48, 16);
@@ -90,12 +90,12 @@ fn tasks_of_cgroup() -> Option<u64> {
 }
 
 /// So many threads work at a time, however their tasks nest. The thread that makes the crew is one of them.
-pub struct Crew {
+pub struct WorkerPool {
     idle: Mutex<usize>,
     freed: Condvar,
 }
 
-struct Turn<'a>(&'a Crew);
+struct Turn<'a>(&'a WorkerPool);
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
@@ -104,7 +104,7 @@ impl Drop for Turn<'_> {
     }
 }
 
-impl Crew {
+impl WorkerPool {
     /// For up to so many sandboxes at once, of whatever hosts.
     pub fn of(wanted: usize) -> Result<Self> {
         Ok(Self::new(wanted.min(room()?)))

@@ -6,14 +6,14 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use anyhow::Result;
-use serde::{Serialize, de::DeserializeOwned};
-
-use ocfkit_findings::{Hindrance};
+use ocfkit_findings::UnjudgedCause;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 pub const ENDED: &str = "it ended unexpectedly";
 
 pub fn unanswered(why: impl Display) -> anyhow::Error {
-    Hindrance::Host
+    UnjudgedCause::Host
         .because(format!("the sandbox does not answer: {why}"))
         .into()
 }
@@ -55,7 +55,7 @@ impl Channel {
             .send(request)
             .and_then(|()| self.receive::<Result<T, String>>())
             .map_err(unanswered)?;
-        Ok(answer.map_err(|reason| Hindrance::Host.because(reason).into()))
+        Ok(answer.map_err(|reason| UnjudgedCause::Host.because(reason).into()))
     }
 
     pub fn reply<T: Serialize>(&mut self, result: Result<T>) -> Result<()> {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rustix::mount::{self, UnmountFlags};
 
-use crate::devices::{tmpfs};
+use crate::devices::tmpfs;
 use crate::files::{beneath, make_dir};
 
 /// Shows the program on `shelf` too, and returns the path to call it by.

@@ -8,8 +8,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::files::{Layer, MAX_LISTED, Watched, kind_of};
-use crate::{processes};
-use crate::protocol::{Change, Damage, Kind};
+use crate::processes;
+use crate::protocol::{DamagedFile, FileChange, FileKind};
 
 /// A larger file is compared by its size and time.
 const MAX_COMPARED_BYTES: u64 = 1 << 20;
@@ -18,7 +18,7 @@ const MAX_REPORTED: usize = 500;
 /// One state of a file.
 #[derive(Clone, PartialEq)]
 struct Version {
-    kind: Kind,
+    kind: FileKind,
     access: String,
     size: u64,
     content: u64,
@@ -30,12 +30,12 @@ impl Version {
         let facts = fs::symlink_metadata(path).ok()?;
         let kind = kind_of(&facts);
         let content = match kind {
-            Kind::Removed => return None,
-            Kind::File if facts.len() > MAX_COMPARED_BYTES => {
+            FileKind::Removed => return None,
+            FileKind::File if facts.len() > MAX_COMPARED_BYTES => {
                 (facts.mtime() ^ facts.mtime_nsec()).cast_unsigned()
             }
-            Kind::File => digest_of_file(path, facts.len()),
-            Kind::Dir | Kind::Other => digest(
+            FileKind::File => digest_of_file(path, facts.len()),
+            FileKind::Dir | FileKind::Other => digest(
                 fs::read_link(path)
                     .unwrap_or_default()
                     .as_os_str()
@@ -51,23 +51,27 @@ impl Version {
         Some(Self {
             kind,
             access,
-            size: if kind == Kind::File { facts.len() } else { 0 },
+            size: if kind == FileKind::File {
+                facts.len()
+            } else {
+                0
+            },
             content,
         })
     }
 
-    fn change_to(&self, path: &Path) -> Option<Change> {
+    fn change_to(&self, path: &Path) -> Option<FileChange> {
         let Some(now) = Self::of(path) else {
-            return Some(Change::Removed);
+            return Some(FileChange::Removed);
         };
         let begins_alike =
             || self.size > MAX_COMPARED_BYTES || digest_of_file(path, self.size) == self.content;
         if now.kind == self.kind && now.size > self.size && begins_alike() {
-            Some(Change::Extended)
+            Some(FileChange::Extended)
         } else if (now.kind, now.size, now.content) != (self.kind, self.size, self.content) {
-            Some(Change::Rewritten)
+            Some(FileChange::Rewritten)
         } else {
-            (now.access != self.access).then(|| Change::Access {
+            (now.access != self.access).then(|| FileChange::Access {
                 from: self.access.clone(),
                 to: now.access,
             })
@@ -119,7 +123,7 @@ impl Mark {
     }
 
     /// Of a tree that is gone, only its top.
-    pub fn damage(&self, watched: &Watched) -> Vec<Damage> {
+    pub fn damage(&self, watched: &Watched) -> Vec<DamagedFile> {
         let mut changes = BTreeMap::new();
         let mut present = BTreeSet::new();
         for layer in watched.layers() {
@@ -138,7 +142,7 @@ impl Mark {
                 changes.extend(
                     self.lost_beneath(layer, &inner)
                         .into_iter()
-                        .map(|lost| (lost, Change::Removed)),
+                        .map(|lost| (lost, FileChange::Removed)),
                 );
                 present.insert(path);
             }
@@ -147,19 +151,19 @@ impl Mark {
             .written
             .keys()
             .filter(|path| !present.contains(*path) && present.len() < MAX_LISTED);
-        changes.extend(vanished.map(|path| (path.clone(), Change::Removed)));
+        changes.extend(vanished.map(|path| (path.clone(), FileChange::Removed)));
 
         let is_top = |path: &Path| {
             path.ancestors()
                 .skip(1)
-                .all(|dir| changes.get(dir) != Some(&Change::Removed))
+                .all(|dir| changes.get(dir) != Some(&FileChange::Removed))
         };
         let open_dirs = if changes.is_empty() {
             BTreeSet::new()
         } else {
             processes::dirs_of_open_files()
         };
-        let describe = |(path, change): (&PathBuf, &Change)| Damage {
+        let describe = |(path, change): (&PathBuf, &FileChange)| DamagedFile {
             path: path.to_string_lossy().into(),
             change: change.clone(),
             is_by_open_file: path.parent().is_some_and(|dir| open_dirs.contains(dir)),

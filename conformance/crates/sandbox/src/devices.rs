@@ -10,7 +10,7 @@ use rustix::fs::{CWD, FileType, Mode, StatVfsMountFlags, makedev, mknodat};
 use rustix::mount::{self, MountFlags};
 use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set};
 
-use crate::files::{make_dir};
+use crate::files::make_dir;
 
 const INERT: MountFlags = MountFlags::NOSUID
     .union(MountFlags::NODEV)

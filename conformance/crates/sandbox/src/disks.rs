@@ -14,9 +14,9 @@ use rustix::fs::{CWD, FileType, Mode, makedev, mknodat};
 
 use crate::devices::{bind_read_only, tmpfs};
 use crate::equipment::{DiskFault, DiskSize, disk_path};
-use crate::files::{beneath, make_dir, self};
+use crate::files::{self, beneath, make_dir};
 use crate::loans::{Ledger, Loan};
-use crate::sys::{block};
+use crate::sys::block;
 
 /// Blank space at each end of the lower device, so that no scan finds the upper one's signatures on it.
 const MARGIN: u64 = 2 << 20;

@@ -31,7 +31,8 @@ impl Equipment {
         let switches = [(self.vm, kernel), (self.systemd, "systemd")]
             .into_iter()
             .filter(|(on, _)| *on);
-        let disks = (!self.disks.is_empty()).then(|| ocfkit_source::text::count(self.disks.len(), "disk"));
+        let disks =
+            (!self.disks.is_empty()).then(|| ocfkit_source::text::count(self.disks.len(), "disk"));
         switches
             .map(|(_, words)| words.into())
             .chain(disks)

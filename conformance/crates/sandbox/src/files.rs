@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::protocol::{Files, Kind, Stamp};
+use crate::protocol::{FileKind, FileStamp, Files};
 
 /// Where the keeper holds its disks. It covers /sys, which always exists and which no sandbox
 /// takes from the host, so nothing has to be created on the host.
@@ -91,12 +91,12 @@ impl Watched {
         let entry = |layer: &Layer, inner: PathBuf| {
             let facts = fs::symlink_metadata(layer.upper.join(&inner)).ok()?;
             let stamp = match kind_of(&facts) {
-                Kind::Dir => Stamp {
-                    kind: Kind::Dir,
+                FileKind::Dir => FileStamp {
+                    kind: FileKind::Dir,
                     size: 0,
                     changed: (0, 0),
                 },
-                kind => Stamp {
+                kind => FileStamp {
                     kind,
                     size: facts.len(),
                     changed: (facts.ctime(), facts.ctime_nsec()),
@@ -123,13 +123,13 @@ pub fn beneath(root: &Path, path: &Path) -> PathBuf {
     root.join(path.strip_prefix("/").unwrap_or(path))
 }
 
-pub fn kind_of(facts: &fs::Metadata) -> Kind {
+pub fn kind_of(facts: &fs::Metadata) -> FileKind {
     match facts.file_type() {
-        kind if kind.is_dir() => Kind::Dir,
-        kind if kind.is_file() => Kind::File,
+        kind if kind.is_dir() => FileKind::Dir,
+        kind if kind.is_file() => FileKind::File,
         // That is how an overlay marks a deleted file.
-        kind if kind.is_char_device() && facts.rdev() == 0 => Kind::Removed,
-        _ => Kind::Other,
+        kind if kind.is_char_device() && facts.rdev() == 0 => FileKind::Removed,
+        _ => FileKind::Other,
     }
 }
 

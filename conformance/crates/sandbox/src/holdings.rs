@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// Each may rest on those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Sort {
+pub enum ObjectKind {
     /// A block device on top of others.
     Device,
     Mount,
@@ -24,7 +24,7 @@ pub enum Sort {
     Attribute,
 }
 
-impl Sort {
+impl ObjectKind {
     pub const ALL: [Self; 11] = [
         Self::Device,
         Self::Mount,
@@ -67,8 +67,8 @@ impl Sort {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Holding {
-    pub sort: Sort,
+pub struct HostObject {
+    pub sort: ObjectKind,
     /// Tells it from the others of its sort.
     pub name: String,
     /// What can change about it: a route's way, a mount's source, a file's owner and mode.
@@ -77,13 +77,13 @@ pub struct Holding {
     pub removal: String,
 }
 
-pub type Holdings = BTreeSet<Holding>;
+pub type HostObjects = BTreeSet<HostObject>;
 
-impl Holding {
+impl HostObject {
     /// The detail of a link that can carry traffic.
     pub const UP: &str = "up";
 
-    pub fn new(sort: Sort, name: impl Into<String>, detail: impl Into<String>) -> Self {
+    pub fn new(sort: ObjectKind, name: impl Into<String>, detail: impl Into<String>) -> Self {
         Self {
             sort,
             name: name.into(),
@@ -101,14 +101,14 @@ impl Holding {
     pub fn address(&self) -> Option<(&str, &str)> {
         self.name
             .split_once(" on ")
-            .filter(|_| self.sort == Sort::Address)
+            .filter(|_| self.sort == ObjectKind::Address)
     }
 }
 
-impl std::fmt::Display for Holding {
+impl std::fmt::Display for HostObject {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "the {} {}", self.sort.noun(), self.name)?;
-        if self.sort == Sort::Route && !self.detail.is_empty() {
+        if self.sort == ObjectKind::Route && !self.detail.is_empty() {
             write!(f, " {}", self.detail)
         } else {
             Ok(())

@@ -3,7 +3,8 @@
 use std::io::IoSlice;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::{net::UnixStream, process::CommandExt};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
@@ -14,21 +15,24 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use rustix::process::Signal;
 use serde::de::DeserializeOwned;
 
-use crate::capacity::{Crew, self};
-use crate::channel::{Channel};
+use crate::capacity::{self, WorkerPool};
+use crate::channel::Channel;
 use crate::equipment::{DiskFault, Equipment};
-use crate::files::{stage};
-use crate::holdings::{Holdings};
-use crate::protocol::{Barred, Booted, Damage, Ending, Exec, Facts, Files, KEEPER, Kind, Outcome, Process, Request, SELF, Setup, Spec};
-use crate::sys::{block};
+use crate::files::stage;
+use crate::holdings::HostObjects;
+use crate::protocol::{
+    Booted, DamagedFile, Exec, ExecResult, FileKind, Files, ForbiddenCalls, KEEPER, Process,
+    Request, SELF, SandboxFacts, SandboxSpec, Setup, Termination,
+};
+use crate::sys::block;
 use crate::vm::{Image, Lease, Pool};
 use crate::{systemd, users};
 
 /// The kernel would not give us a sandbox.
 #[derive(Debug)]
-pub struct Refused(pub String);
+pub struct SandboxRefused(pub String);
 
-impl std::fmt::Display for Refused {
+impl std::fmt::Display for SandboxRefused {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(
             f,
@@ -38,12 +42,12 @@ impl std::fmt::Display for Refused {
     }
 }
 
-impl std::error::Error for Refused {}
+impl std::error::Error for SandboxRefused {}
 
 /// The source of sandboxes. Dropping it ends them all.
-pub struct Host {
+pub struct SandboxHost {
     source: Source,
-    pub facts: Facts,
+    pub facts: SandboxFacts,
     room: usize,
 }
 
@@ -57,7 +61,7 @@ struct Keeper {
     socket: UnixStream,
 }
 
-impl Host {
+impl SandboxHost {
     /// Starts the keeper. `needed` are paths that must stay reachable inside a confined sandbox.
     pub fn start(confined: bool, needed: &[PathBuf]) -> Result<Self> {
         Self::equipped(confined, needed, &Equipment::default())
@@ -105,7 +109,7 @@ impl Host {
             socket,
         };
         let facts = match Channel::new(keeper.socket.try_clone()?).ask(&setup) {
-            Err(error) if confined => return Err(Refused(format!("{error:#}")).into()),
+            Err(error) if confined => return Err(SandboxRefused(format!("{error:#}")).into()),
             facts => facts?,
         };
         Ok(Self {
@@ -146,8 +150,8 @@ impl Host {
     }
 
     /// Threads for up to so many sandboxes at once.
-    pub fn crew(&self, wanted: usize) -> Crew {
-        Crew::new(wanted.min(self.room))
+    pub fn crew(&self, wanted: usize) -> WorkerPool {
+        WorkerPool::new(wanted.min(self.room))
     }
 
     pub fn remark(&self) -> Option<String> {
@@ -171,7 +175,7 @@ impl Host {
         format!("/proc/{}/root{}", self.pid(), stage("shared").display()).into()
     }
 
-    pub fn boot(&self, spec: &Spec) -> Result<Sandbox> {
+    pub fn boot(&self, spec: &SandboxSpec) -> Result<Sandbox> {
         let (link, booted) = match &self.source {
             Source::Keeper(keeper) => {
                 let mut channel = keeper.connect()?;
@@ -247,7 +251,7 @@ impl Sandbox {
     }
 
     /// Runs a program until it exits or its time is up.
-    pub fn exec(&mut self, exec: Exec) -> Result<Outcome> {
+    pub fn exec(&mut self, exec: Exec) -> Result<ExecResult> {
         self.ask(Request::Exec(exec))
     }
 
@@ -257,7 +261,7 @@ impl Sandbox {
     }
 
     /// How a program that was left running has ended, if it has.
-    pub fn ending(&mut self, pid: i32) -> Result<Option<Ending>> {
+    pub fn ending(&mut self, pid: i32) -> Result<Option<Termination>> {
         self.ask(Request::Ending(pid))
     }
 
@@ -291,17 +295,17 @@ impl Sandbox {
     }
 
     /// What has become of the files since they were marked. New files are left out.
-    pub fn damage(&mut self) -> Result<Vec<Damage>> {
+    pub fn damage(&mut self) -> Result<Vec<DamagedFile>> {
         self.ask(Request::Damage)
     }
 
     /// Takes the place of the calls that were barred before. It holds only in a sandbox that is traced.
-    pub fn bar(&mut self, barred: Barred) -> Result<()> {
+    pub fn bar(&mut self, barred: ForbiddenCalls) -> Result<()> {
         self.ask(Request::Bar(barred))
     }
 
     /// What the path leads to, if anything.
-    pub fn kind(&mut self, path: &Path) -> Result<Option<Kind>> {
+    pub fn kind(&mut self, path: &Path) -> Result<Option<FileKind>> {
         self.ask(Request::Kind(path.into()))
     }
 
@@ -363,7 +367,7 @@ impl Sandbox {
     }
 
     /// All but processes. Of files, only those at `paths`; and on a shared host, only files and sockets.
-    pub fn holdings(&mut self, paths: Vec<String>) -> Result<Holdings> {
+    pub fn holdings(&mut self, paths: Vec<String>) -> Result<HostObjects> {
         self.ask(Request::Holdings(paths))
     }
 

@@ -15,14 +15,14 @@ use rustix::process::{
 };
 use rustix::thread::UnshareFlags;
 
-use crate::channel::{Channel};
-use crate::equipment::{Equipment};
-use crate::layers::{Layers};
-use crate::protocol::{Facts, Setup, Spec, WORK_DIR};
+use crate::channel::Channel;
+use crate::equipment::Equipment;
+use crate::layers::Layers;
+use crate::protocol::{SandboxFacts, SandboxSpec, Setup, WORK_DIR};
 use crate::server::{Grounds, Server};
-use crate::supervisor::{TICK};
-use crate::users::{mapped_ids};
-use crate::vm::sweep::{Pristine};
+use crate::supervisor::TICK;
+use crate::users::mapped_ids;
+use crate::vm::sweep::Pristine;
 use crate::{files, loans, processes, sys, systemd};
 
 pub fn main() -> Result<()> {
@@ -63,7 +63,7 @@ pub fn main() -> Result<()> {
     Ok(())
 }
 
-fn share_host(setup: &Setup) -> Result<(Facts, Option<Layers>)> {
+fn share_host(setup: &Setup) -> Result<(SandboxFacts, Option<Layers>)> {
     let work = tempfile::TempDir::with_prefix_in("ocfkit-", &setup.temp_dir)
         .context("cannot make a scratch directory")?;
     [work.path(), &work.path().join("bin")]
@@ -72,18 +72,18 @@ fn share_host(setup: &Setup) -> Result<(Facts, Option<Layers>)> {
     symlink(std::env::current_exe()?, work.path().join("bin/ocfkit"))?;
     let many_users = geteuid().is_root() && mapped_ids() > 1;
     Ok((
-        Facts {
+        SandboxFacts {
             confined: false,
             many_users,
             work_dir: work.keep(),
-            ..Facts::default()
+            ..SandboxFacts::default()
         },
         None,
     ))
 }
 
 /// For a guest too, which shares its one network with its sandboxes: DRBD and iSCSI work in no other.
-pub fn confine(setup: &Setup) -> Result<(Facts, Layers)> {
+pub fn confine(setup: &Setup) -> Result<(SandboxFacts, Layers)> {
     let equipment = setup.equipment.clone();
     let namespaces = namespaces(&equipment);
     if sys::unshare(namespaces).is_err() {
@@ -104,7 +104,7 @@ pub fn confine(setup: &Setup) -> Result<(Facts, Layers)> {
     let many_users = ids > 1;
     let is_emulated = setup.is_emulated;
     Ok((
-        Facts {
+        SandboxFacts {
             confined: true,
             many_users,
             work_dir: WORK_DIR.into(),
@@ -169,8 +169,8 @@ fn next_socket(from: BorrowedFd) -> Option<OwnedFd> {
 /// Becomes a sandbox, and serves it to its end. `pristine` is for one in a guest.
 pub fn supervise(
     mut channel: Channel,
-    spec: &Spec,
-    facts: &Facts,
+    spec: &SandboxSpec,
+    facts: &SandboxFacts,
     layers: Option<&Layers>,
     pristine: Option<Pristine>,
 ) -> Result<()> {

@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::Path;
 
-use crate::disks::{Disk};
-use crate::holdings::{Holding, Sort};
-use ocfkit_source::files::{names_in};
-use ocfkit_source::text::{quote};
+use ocfkit_source::files::names_in;
+use ocfkit_source::text::quote;
+
+use crate::disks::Disk;
+use crate::holdings::{HostObject, ObjectKind};
 
 const CONFIGFS: &str = "/sys/kernel/config";
 const SESSIONS: &str = "/sys/class/iscsi_session";
@@ -25,7 +26,7 @@ const DRBD_REMOVAL: &str =
     "drbdsetup show all | awk '/^resource/ { print $2 }' | xargs -n 1 drbdsetup down";
 
 /// The scratch disks themselves are left out.
-pub fn read(disks: &[Disk]) -> Vec<Holding> {
+pub fn read(disks: &[Disk]) -> Vec<HostObject> {
     let names = names_in("/sys/block".as_ref())
         .into_iter()
         .filter(|name| disks.iter().all(|disk| !disk.has(name)));
@@ -41,7 +42,7 @@ pub fn read(disks: &[Disk]) -> Vec<Holding> {
         .collect()
 }
 
-fn device(name: &str) -> Option<Holding> {
+fn device(name: &str) -> Option<HostObject> {
     let fact = |file: &str| {
         Some(
             fs::read_to_string(format!("/sys/block/{name}/{file}"))
@@ -68,22 +69,22 @@ fn device(name: &str) -> Option<Holding> {
         "loop" => (node.clone(), format!("losetup --detach {node}")),
         _ => (node, format!("echo 1 >/sys/block/{name}/device/delete")),
     };
-    Some(Holding {
+    Some(HostObject {
         removal,
-        ..Holding::new(Sort::Device, shown, "")
+        ..HostObject::new(ObjectKind::Device, shown, "")
     })
 }
 
-fn swap(line: &str) -> Option<Holding> {
+fn swap(line: &str) -> Option<HostObject> {
     let path = line.split_whitespace().next()?.replace("\\040", " ");
     let removal = format!("swapoff {}", quote(&path));
-    Some(Holding {
+    Some(HostObject {
         removal,
-        ..Holding::new(Sort::Device, format!("swap on {path}"), "")
+        ..HostObject::new(ObjectKind::Device, format!("swap on {path}"), "")
     })
 }
 
-fn iscsi_sessions() -> impl Iterator<Item = Holding> {
+fn iscsi_sessions() -> impl Iterator<Item = HostObject> {
     names_in(SESSIONS.as_ref())
         .into_iter()
         .filter_map(|session| {
@@ -92,15 +93,15 @@ fn iscsi_sessions() -> impl Iterator<Item = Holding> {
                 "iscsiadm --mode session --sid {} --logout",
                 session.strip_prefix("session")?
             );
-            Some(Holding {
+            Some(HostObject {
                 removal,
-                ..Holding::new(Sort::Device, target.trim(), "")
+                ..HostObject::new(ObjectKind::Device, target.trim(), "")
             })
         })
 }
 
 /// The kernel learns an export only when a client asks, so this is a line of the table from which it is then told.
-fn export(line: &str) -> Option<Holding> {
+fn export(line: &str) -> Option<HostObject> {
     let (path, clients) = line.split_once('\t')?;
     let clients = clients.split('(').next()?;
     let (address, length) = clients.split_at(clients.find('/').unwrap_or(clients.len()));
@@ -110,23 +111,23 @@ fn export(line: &str) -> Option<Holding> {
         clients.into()
     };
     let name = format!("{clients}:{}", path.replace("\\040", " "));
-    Some(Holding {
+    Some(HostObject {
         removal: format!("exportfs -u {}", quote(&name)),
-        ..Holding::new(Sort::Export, name, "")
+        ..HostObject::new(ObjectKind::Export, name, "")
     })
 }
 
-fn nfs_server() -> Option<Holding> {
+fn nfs_server() -> Option<HostObject> {
     let counters = fs::read_to_string("/proc/net/rpc/nfsd").ok()?;
     let threads = counters.lines().find_map(|line| line.strip_prefix("th "))?;
-    let server = Holding {
+    let server = HostObject {
         removal: "rpc.nfsd 0".into(),
-        ..Holding::new(Sort::KernelServer, "nfsd", "")
+        ..HostObject::new(ObjectKind::KernelServer, "nfsd", "")
     };
     (!threads.starts_with("0 ")).then_some(server)
 }
 
-fn targets() -> Vec<Holding> {
+fn targets() -> Vec<HostObject> {
     if names_in(CONFIGFS.as_ref()).is_empty() {
         return Vec::new();
     }
@@ -145,9 +146,9 @@ fn targets() -> Vec<Holding> {
             "find {CONFIGFS} -type l | while read -r link; do case $link/:$(realpath \"$link\")/ in *{dir}/*) \
              rm \"$link\" ;; esac; done; find {dir} -depth -type d -exec rmdir {{}} + 2>/dev/null || [ ! -e {dir} ]"
         );
-        Some(Holding {
+        Some(HostObject {
             removal,
-            ..Holding::new(Sort::Export, name, "")
+            ..HostObject::new(ObjectKind::Export, name, "")
         })
     };
     let entries = walkdir::WalkDir::new(CONFIGFS)

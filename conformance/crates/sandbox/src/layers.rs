@@ -9,13 +9,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
 
-use crate::devices::{bind_read_only, tmpfs, self};
-use crate::disks::{Disk, self};
-use crate::equipment::{Equipment};
+use crate::devices::{self, bind_read_only, tmpfs};
+use crate::disks::{self, Disk};
+use crate::equipment::Equipment;
 use crate::files::{Layer, STAGE, Watched, beneath, make_dir, stage};
-use crate::protocol::{SELF, SHARED_DIR, Spec, WORK_DIR};
-use crate::sys::{seccomp};
-use crate::vm::{modules};
+use crate::protocol::{SELF, SHARED_DIR, SandboxSpec, WORK_DIR};
+use crate::sys::seccomp;
+use crate::vm::modules;
 use crate::{loans, runtime_dir, users};
 
 /// Trees that a sandbox makes anew.
@@ -106,7 +106,7 @@ impl Layers {
     }
 
     /// Builds the root and moves into it.
-    pub fn enter(&self, spec: &Spec, equipment: &Equipment) -> Result<(Watched, Vec<Disk>)> {
+    pub fn enter(&self, spec: &SandboxSpec, equipment: &Equipment) -> Result<(Watched, Vec<Disk>)> {
         let case = stage("case");
         tmpfs(&case, 0o755)?;
         let root = case.join("root");
@@ -198,7 +198,7 @@ impl Layers {
 
     fn overlay(
         &self,
-        spec: &Spec,
+        spec: &SandboxSpec,
         disk: &Path,
         index: usize,
         path: &Path,

@@ -1,6 +1,6 @@
 //! Namespaces, virtual machines and process supervision.
 //!
-//! A [`Host`] is one helper process, the keeper, which forks a supervisor for each [`Sandbox`].
+//! A [`SandboxHost`] is one helper process, the keeper, which forks a supervisor for each [`Sandbox`].
 //! Every helper ends when its socket to ocfkit closes, so nothing outlives even a SIGKILL.
 
 mod capacity;
@@ -36,16 +36,17 @@ pub mod users;
 mod vm;
 mod witness;
 
-pub use capacity::{Crew, guests};
+pub use capacity::{WorkerPool, guests};
 pub use channel::Channel;
 pub use equipment::{DiskFault, DiskSize, Equipment, disk_path};
-pub use holdings::{Holding, Holdings, Sort};
-pub use host::{Host, Refused, Sandbox};
+pub use holdings::{HostObject, HostObjects, ObjectKind};
+pub use host::{Sandbox, SandboxHost, SandboxRefused};
 pub use keeper::main as keeper_main;
 pub use protocol::{
-    Barred, CallPattern, Change, Damage, Ending, Exec, Facts, Files, GUEST, Interrupt, KEEPER,
-    Kind, Launch, Outcome, Point, Process, SHARED_DIR, Spec, Stamp, Tracing, WORK_DIR,
+    CallPattern, DamagedFile, Exec, ExecResult, FileChange, FileKind, FileStamp, Files,
+    ForbiddenCalls, GUEST, Interrupt, InterruptPoint, KEEPER, Launch, Process, SHARED_DIR,
+    SandboxFacts, SandboxSpec, Termination, Tracing, WORK_DIR,
 };
-pub use supervisor::{Collect, Supervisor, Terms};
+pub use supervisor::{Collect, Supervisor, SupervisorOptions};
 pub use sys::ignore_broken_pipes;
 pub use vm::keeper_main as guest_main;

@@ -7,8 +7,8 @@ use anyhow::Result;
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use crate::files::{stage};
-use crate::sys::{block};
+use crate::files::stage;
+use crate::sys::block;
 
 pub const LEDGER: &str = "loans";
 

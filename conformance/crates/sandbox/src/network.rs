@@ -3,14 +3,14 @@
 use std::os::fd::OwnedFd;
 
 use anyhow::Result;
+use ocfkit_source::text::quote;
 use rustix::io::Errno;
 use rustix::net::netlink::{self, SocketAddrNetlink};
 use rustix::net::{AddressFamily, Protocol, SocketFlags, SocketType};
 
-use crate::holdings::{Holding, Sort};
-use ocfkit_source::text::{quote};
+use crate::holdings::{HostObject, ObjectKind};
 
-type Parser = fn(&str) -> Vec<Holding>;
+type Parser = fn(&str) -> Vec<HostObject>;
 
 const ROUTING: &[(&str, Parser)] = &[
     ("ip -o link", |text| text.lines().filter_map(link).collect()),
@@ -37,7 +37,7 @@ const FIREWALL_GROUPS: u32 = 1 << (libc::NFNLGRP_NFTABLES - 1);
 struct Part {
     readers: &'static [(&'static str, Parser)],
     announcements: Option<OwnedFd>,
-    known: Vec<Holding>,
+    known: Vec<HostObject>,
 }
 
 impl Part {
@@ -86,7 +86,7 @@ impl Network {
     }
 
     /// `run` gives what a command line prints.
-    pub fn read(&mut self, mut run: impl FnMut(&str) -> Result<String>) -> Result<Vec<Holding>> {
+    pub fn read(&mut self, mut run: impl FnMut(&str) -> Result<String>) -> Result<Vec<HostObject>> {
         // The old iptables announces nothing, but has no table until it is first used.
         let has_tables = |name: &str| {
             std::fs::read(format!("/proc/net/{name}")).is_ok_and(|text| !text.is_empty())
@@ -123,7 +123,7 @@ impl Network {
     }
 }
 
-fn link(line: &str) -> Option<Holding> {
+fn link(line: &str) -> Option<HostObject> {
     let [_, name, flags, ..] = line.split(' ').collect::<Vec<_>>()[..] else {
         return None;
     };
@@ -133,17 +133,17 @@ fn link(line: &str) -> Option<Holding> {
         .next()
         .filter(|name| *name != "lo")?;
     let state = if flags.contains("LOWER_UP") {
-        Holding::UP
+        HostObject::UP
     } else {
         "down"
     };
-    Some(Holding {
+    Some(HostObject {
         removal: format!("ip link del dev {}", quote(name)),
-        ..Holding::new(Sort::Link, name, state)
+        ..HostObject::new(ObjectKind::Link, name, state)
     })
 }
 
-fn address(line: &str) -> Option<Holding> {
+fn address(line: &str) -> Option<HostObject> {
     let [_, link, _, address, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else {
         return None;
     };
@@ -151,13 +151,13 @@ fn address(line: &str) -> Option<Holding> {
     let is_automatic =
         ["127.0.0.1/8", "::1/128"].contains(&address) || address.starts_with("fe80::");
     let removal = format!("ip address del {address} dev {}", quote(link));
-    (!is_automatic).then(|| Holding {
+    (!is_automatic).then(|| HostObject {
         removal,
-        ..Holding::new(Sort::Address, format!("{address} on {link}"), "")
+        ..HostObject::new(ObjectKind::Address, format!("{address} on {link}"), "")
     })
 }
 
-fn route(line: &str) -> Option<Holding> {
+fn route(line: &str) -> Option<HostObject> {
     let line = line.split(" expires ").next()?;
     let words: Vec<&str> = line
         .split_whitespace()
@@ -188,24 +188,24 @@ fn route(line: &str) -> Option<Holding> {
             .collect::<Vec<_>>()
             .join(" ")
     );
-    Some(Holding {
+    Some(HostObject {
         removal,
-        ..Holding::new(Sort::Route, name.join(" "), detail.join(" "))
+        ..HostObject::new(ObjectKind::Route, name.join(" "), detail.join(" "))
     })
 }
 
-fn policy(line: &str) -> Option<Holding> {
+fn policy(line: &str) -> Option<HostObject> {
     let (priority, rule) = line
         .split_once(":\t")
         .filter(|(it, _)| !["0", "32766", "32767"].contains(it))?;
     let removal = format!("ip rule del priority {priority}");
-    Some(Holding {
+    Some(HostObject {
         removal,
-        ..Holding::new(Sort::Route, format!("policy {priority}"), rule.trim())
+        ..HostObject::new(ObjectKind::Route, format!("policy {priority}"), rule.trim())
     })
 }
 
-fn iptables(tool: &str, text: &str) -> Vec<Holding> {
+fn iptables(tool: &str, text: &str) -> Vec<HostObject> {
     let family = tool.trim_end_matches("tables");
     let mut table = "";
     let mut found = Vec::new();
@@ -215,11 +215,14 @@ fn iptables(tool: &str, text: &str) -> Vec<Holding> {
             .strip_prefix("-A ")
             .and_then(|rule| Some((rule, shlex::split(rule)?)))
         {
-            let removal = format!("{tool} -t {table} -D {}", ocfkit_source::text::quote_all(&words));
-            found.push(Holding {
+            let removal = format!(
+                "{tool} -t {table} -D {}",
+                ocfkit_source::text::quote_all(&words)
+            );
+            found.push(HostObject {
                 removal,
-                ..Holding::new(
-                    Sort::FirewallRule,
+                ..HostObject::new(
+                    ObjectKind::FirewallRule,
                     format!("`{rule}`"),
                     format!("{family} {table}"),
                 )
@@ -229,7 +232,7 @@ fn iptables(tool: &str, text: &str) -> Vec<Holding> {
     found
 }
 
-fn nftables(text: &str) -> Vec<Holding> {
+fn nftables(text: &str) -> Vec<HostObject> {
     let mut table = "";
     let mut chain = "";
     let mut found = Vec::new();
@@ -247,9 +250,9 @@ fn nftables(text: &str) -> Vec<Holding> {
             None => {
                 let removal = format!("nft delete rule {table} {} handle {handle}", quote(chain));
                 let name = format!("`{}` in {table} {chain}", line.trim());
-                found.push(Holding {
+                found.push(HostObject {
                     removal,
-                    ..Holding::new(Sort::FirewallRule, name, table)
+                    ..HostObject::new(ObjectKind::FirewallRule, name, table)
                 });
             }
         }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use procfs::process::{self, Stat, StatFlags};
 use rustix::process::{Pid, Signal, getpid, kill_process};
 
-use crate::protocol::{Process};
+use crate::protocol::Process;
 
 static IS_UNDER_INIT: AtomicBool = AtomicBool::new(false);
 

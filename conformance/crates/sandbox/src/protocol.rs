@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use ocfkit_source::text::matches;
 use serde::{Deserialize, Serialize};
 
 use crate::equipment::{DiskFault, Equipment};
-use ocfkit_source::text::{matches};
 
 /// The program name under which ocfkit acts as the keeper.
 pub const KEEPER: &str = "ocfkit-keeper";
@@ -31,7 +31,7 @@ pub struct Setup {
 
 /// What kind of sandboxes a host gives.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Facts {
+pub struct SandboxFacts {
     pub confined: bool,
     /// Whether programs inside can become other users.
     pub many_users: bool,
@@ -43,7 +43,7 @@ pub struct Facts {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Spec {
+pub struct SandboxSpec {
     pub hostname: String,
     /// Lines for /etc/hosts, besides localhost.
     pub hosts: String,
@@ -89,7 +89,7 @@ pub enum Request {
     Files,
     MarkFiles,
     Damage,
-    Bar(Barred),
+    Bar(ForbiddenCalls),
     Kind(PathBuf),
     Read {
         path: PathBuf,
@@ -197,7 +197,7 @@ impl CallPattern {
 
 /// The calls that no real program may get.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Barred {
+pub struct ForbiddenCalls {
     pub calls: Vec<CallPattern>,
     /// How the files begin that stand in for programs.
     pub stub_heading: String,
@@ -206,12 +206,12 @@ pub struct Barred {
 /// Holds a program at one point for a while, then kills its group.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Interrupt {
-    pub at: Point,
+    pub at: InterruptPoint,
     pub hold: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Point {
+pub enum InterruptPoint {
     /// The first time that anything in the group sleeps.
     FirstPause,
     /// Just before the group runs its nth command, counted from 1.
@@ -219,7 +219,7 @@ pub enum Point {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Ending {
+pub enum Termination {
     Exited(i32),
     Signalled(i32),
     #[default]
@@ -231,9 +231,9 @@ pub enum Ending {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct ExecResult {
     pub pid: i32,
-    pub ending: Ending,
+    pub ending: Termination,
     /// Whether it timed out after waiting for a processor for half its time, and may have needed no more than that.
     pub starved: bool,
     pub elapsed: Duration,
@@ -276,7 +276,7 @@ pub struct Launch {
     pub args: Vec<String>,
 }
 
-impl Outcome {
+impl ExecResult {
     /// Frees what the tracer saw, which is most of an outcome.
     pub fn drop_trace(&mut self) {
         (self.commands, self.launches, self.reads, self.sought) = Default::default();
@@ -305,7 +305,7 @@ impl PartialEq for Process {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Kind {
+pub enum FileKind {
     File,
     Dir,
     /// A link, socket or pipe.
@@ -314,25 +314,25 @@ pub enum Kind {
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Stamp {
-    pub kind: Kind,
+pub struct FileStamp {
+    pub kind: FileKind,
     pub size: u64,
     pub changed: (i64, i64),
 }
 
-pub type Files = BTreeMap<String, Stamp>;
+pub type Files = BTreeMap<String, FileStamp>;
 
 /// A file that was there when the files were marked, and is not as it was.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Damage {
+pub struct DamagedFile {
     pub path: String,
-    pub change: Change,
+    pub change: FileChange,
     /// Whether a process has it open, or another file in its directory.
     pub is_by_open_file: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub enum Change {
+pub enum FileChange {
     Removed,
     Rewritten,
     /// It still begins with all that it held.
@@ -344,14 +344,14 @@ pub enum Change {
     },
 }
 
-impl std::fmt::Display for Damage {
+impl std::fmt::Display for DamagedFile {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "the file {} ", self.path)?;
         match &self.change {
-            Change::Removed => write!(f, "is gone"),
-            Change::Rewritten => write!(f, "has other content"),
-            Change::Extended => write!(f, "has been added to"),
-            Change::Access { from, to } => write!(f, "went from {from} to {to}"),
+            FileChange::Removed => write!(f, "is gone"),
+            FileChange::Rewritten => write!(f, "has other content"),
+            FileChange::Extended => write!(f, "has been added to"),
+            FileChange::Access { from, to } => write!(f, "went from {from} to {to}"),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The scratch directory and the scratch disks that each case gets afresh.
 
-use crate::{Facts, disk_path};
+use crate::{SandboxFacts, disk_path};
 
 /// Stands for the directory in values and commands.
 pub const DIR: &str = "{dir}";
@@ -10,7 +10,7 @@ pub fn disk(number: usize) -> String {
     format!("{{disk{number}}}")
 }
 
-pub fn expand(text: &str, facts: &Facts) -> String {
+pub fn expand(text: &str, facts: &SandboxFacts) -> String {
     let text = text.replace(DIR, &facts.work_dir.join("dir").to_string_lossy());
     (1..=facts.equipment.disks.len()).fold(text, |text, number| {
         text.replace(&disk(number), &disk_path(number))

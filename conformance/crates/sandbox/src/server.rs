@@ -11,19 +11,19 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use rustix::process::Signal;
 
-use crate::capture::{Capture};
-use crate::channel::{Channel};
-use crate::clock::{Stopwatch};
-use crate::damage::{Mark};
-use crate::disks::{Disk};
-use crate::equipment::{DiskFault};
-use crate::files::{Watched, self};
-use crate::holdings::{Holdings};
-use crate::network::{Network};
-use crate::protocol::{Booted, Ending, Exec, Outcome, Process, Request, Spec};
-use crate::supervisor::{Collect, Supervisor, TICK, Terms};
-use crate::trace::{Tracer};
-use crate::vm::sweep::{Pristine};
+use crate::capture::Capture;
+use crate::channel::Channel;
+use crate::clock::Stopwatch;
+use crate::damage::Mark;
+use crate::disks::Disk;
+use crate::equipment::DiskFault;
+use crate::files::{self, Watched};
+use crate::holdings::HostObjects;
+use crate::network::Network;
+use crate::protocol::{Booted, Exec, ExecResult, Process, Request, SandboxSpec, Termination};
+use crate::supervisor::{Collect, Supervisor, SupervisorOptions, TICK};
+use crate::trace::Tracer;
+use crate::vm::sweep::Pristine;
 use crate::{cover, kernel_state, processes, runtime_dir, stillness, sys, systemd, witness};
 
 /// The longest wait for a busy service to go idle.
@@ -36,7 +36,7 @@ pub struct Server {
     /// Of a sandbox that has one of its own.
     network: Option<Network>,
     /// Of one in a guest: what it held when it had just been made.
-    held_at_first: Holdings,
+    held_at_first: HostObjects,
     mark: Option<Mark>,
     first_pid: u32,
 }
@@ -64,7 +64,7 @@ impl Grounds {
 }
 
 impl Server {
-    pub fn new(spec: &Spec, grounds: Grounds, channel: &Channel) -> Result<Self> {
+    pub fn new(spec: &SandboxSpec, grounds: Grounds, channel: &Channel) -> Result<Self> {
         let confined = grounds.confined;
         // It must live to clean up, so these stay blocked.
         sys::signal_events(&sys::ENDING_SIGNALS)?;
@@ -79,7 +79,7 @@ impl Server {
             supervisor,
             grounds,
             network,
-            held_at_first: Holdings::new(),
+            held_at_first: HostObjects::new(),
             mark: None,
             first_pid: 0,
         };
@@ -271,7 +271,7 @@ impl Server {
         Ok(pid.as_raw_pid())
     }
 
-    fn exec(&mut self, exec: &Exec) -> Result<Outcome> {
+    fn exec(&mut self, exec: &Exec) -> Result<ExecResult> {
         let Exec {
             timeout,
             keep_bytes,
@@ -280,7 +280,7 @@ impl Server {
         } = *exec;
         let mut outcome = self.supervisor.run(
             command(exec),
-            Terms {
+            SupervisorOptions {
                 collect: Collect::Both,
                 timeout,
                 keep_bytes,
@@ -301,7 +301,7 @@ impl Server {
             outcome.pipe_holders = processes::holding(&held);
         }
         let syslog = String::from_utf8_lossy(&self.supervisor.syslog.take()).into();
-        Ok(Outcome {
+        Ok(ExecResult {
             syslog,
             pids: self.first_pid..processes::next_pid(),
             ..outcome
@@ -342,9 +342,9 @@ impl Server {
         }
     }
 
-    fn holdings(&mut self, paths: &[String]) -> Result<Holdings> {
+    fn holdings(&mut self, paths: &[String]) -> Result<HostObjects> {
         let files = paths.iter().filter_map(|path| witness::file(path.as_ref()));
-        let mut all: Holdings = files.chain(witness::sockets()).collect();
+        let mut all: HostObjects = files.chain(witness::sockets()).collect();
         if let Some(mut network) = self.network.take() {
             let read = network.read(|command| self.print(command));
             self.network = Some(network);
@@ -361,18 +361,21 @@ impl Server {
         let words: Vec<&str> = line.split(' ').collect();
         let outcome = self.run_tool(words[0], &words[1..], TOOL_LIMIT)?;
         ensure!(
-            matches!(outcome.ending, Ending::Exited(_) | Ending::NotStarted(_)),
+            matches!(
+                outcome.ending,
+                Termination::Exited(_) | Termination::NotStarted(_)
+            ),
             "`{line}` was killed"
         );
         Ok(outcome.printed().into())
     }
 
-    fn run_tool(&mut self, program: &str, args: &[&str], limit: Duration) -> Result<Outcome> {
+    fn run_tool(&mut self, program: &str, args: &[&str], limit: Duration) -> Result<ExecResult> {
         let mut exec = Exec::new(program, args, limit).ours();
         // Without /usr/local, where a set-up would put its mocks.
         exec.env
             .insert("PATH".into(), "/usr/sbin:/usr/bin:/sbin:/bin".into());
-        let terms = Terms {
+        let terms = SupervisorOptions {
             collect: Collect::Both,
             timeout: exec.timeout,
             keep_bytes: 1 << 20,

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::processes::{Naps, self};
-use crate::protocol::{Idle};
+use crate::processes::{self, Naps};
+use crate::protocol::Idle;
 
 pub const SAMPLE: Duration = Duration::from_millis(50);
 

@@ -11,11 +11,11 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 
-use crate::capture::{Capture};
-use crate::clock::{Stopwatch};
-use crate::protocol::{Ending, Interrupt, Outcome, Tracing};
+use crate::capture::Capture;
+use crate::clock::Stopwatch;
+use crate::protocol::{ExecResult, Interrupt, Termination, Tracing};
 use crate::stillness::{SAMPLE, Stillness};
-use crate::trace::{Tracer};
+use crate::trace::Tracer;
 use crate::{processes, sys};
 
 /// A program that writes more than this is killed.
@@ -37,7 +37,7 @@ pub enum Collect {
 }
 
 #[derive(Clone, Copy)]
-pub struct Terms {
+pub struct SupervisorOptions {
     pub collect: Collect,
     pub timeout: Duration,
     /// Bytes kept from each end of each stream.
@@ -53,7 +53,7 @@ pub struct Supervisor {
     pub(super) syslog: Capture,
     /// The output of the last program, then pipes that earlier programs' children still hold.
     pub(super) streams: Vec<Capture>,
-    pub(super) endings: HashMap<i32, Option<Ending>>,
+    pub(super) endings: HashMap<i32, Option<Termination>>,
 }
 
 impl Supervisor {
@@ -99,8 +99,8 @@ impl Supervisor {
 
         let _ = rustix::io::read(&self.child_events, &mut [0; 4096]);
         while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
-            let signalled = Ending::Signalled(status.terminating_signal().unwrap_or_default());
-            let ending = status.exit_status().map_or(signalled, Ending::Exited);
+            let signalled = Termination::Signalled(status.terminating_signal().unwrap_or_default());
+            let ending = status.exit_status().map_or(signalled, Termination::Exited);
             self.endings
                 .entry(pid.as_raw_pid())
                 .and_modify(|awaited| *awaited = Some(ending));
@@ -130,7 +130,7 @@ impl Supervisor {
     }
 
     /// Waits for the program itself to exit, however long its children keep the pipes.
-    pub fn run(&mut self, mut command: Command, terms: Terms) -> Result<Outcome> {
+    pub fn run(&mut self, mut command: Command, terms: SupervisorOptions) -> Result<ExecResult> {
         const TROUBLE: &str = "this host cannot start a process";
         let pipes = connect(&mut command, terms.collect).context(TROUBLE)?;
         self.streams.retain(|stream| stream.source.is_some());
@@ -156,7 +156,7 @@ impl Supervisor {
                 self.follow(pid, terms, began, stillness.as_mut())?
             }
             Err(error) if is_shortage(&error) => return Err(error).context(TROUBLE),
-            Err(error) => (Ending::NotStarted(error.to_string()), false),
+            Err(error) => (Termination::NotStarted(error.to_string()), false),
         };
         let traced = self.tracer.as_ref().map(Tracer::finish).unwrap_or_default();
         let idle = stillness.map(Stillness::finish).unwrap_or_default();
@@ -164,7 +164,7 @@ impl Supervisor {
         let truncated = self.streams[..2].iter().any(Capture::truncated);
         let stdout = self.streams[0].take();
         let stderr = String::from_utf8_lossy(&self.streams[1].take()).into();
-        Ok(Outcome {
+        Ok(ExecResult {
             pid,
             ending,
             starved,
@@ -180,10 +180,10 @@ impl Supervisor {
     fn follow(
         &mut self,
         pid: Pid,
-        terms: Terms,
+        terms: SupervisorOptions,
         began: Stopwatch,
         mut stillness: Option<&mut Stillness>,
-    ) -> Result<(Ending, bool)> {
+    ) -> Result<(Termination, bool)> {
         let raw = pid.as_raw_pid();
         let pace = terms
             .interrupt
@@ -203,13 +203,13 @@ impl Supervisor {
             } else if held.is_some_and(|(since, interrupt)| {
                 since.elapsed() >= interrupt.hold || left.is_zero()
             }) {
-                break Ok((Ending::Interrupted, false));
+                break Ok((Termination::Interrupted, false));
             } else if left.is_zero() {
                 break self
                     .was_starved(raw, terms.timeout, began)
-                    .map(|starved| (Ending::TimedOut, starved));
+                    .map(|starved| (Termination::TimedOut, starved));
             } else if self.streams[0].total + self.streams[1].total > FLOOD_BYTES {
-                break Ok((Ending::Flooded, false));
+                break Ok((Termination::Flooded, false));
             } else if let Err(error) = self.pause(left.min(pace)) {
                 break Err(error);
             }

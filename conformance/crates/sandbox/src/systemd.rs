@@ -7,15 +7,15 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
+use ocfkit_source::files::names_in;
 use rustix::mount::{self, MountFlags};
 use rustix::process::{getpid, set_child_subreaper};
 use rustix::thread::UnshareFlags;
 
-use crate::files::{make_dir, stage, self};
+use crate::files::{self, make_dir, stage};
 use crate::loans::{Ledger, Loan};
-use crate::protocol::{Exec};
+use crate::protocol::Exec;
 use crate::{processes, sys};
-use ocfkit_source::files::{names_in};
 
 const PROGRAM: &str = "/lib/systemd/systemd";
 /// Where the keeper has its own control group in view.

@@ -12,11 +12,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Instant;
 
 use libc::{c_long, seccomp_notif, sock_filter};
+use ocfkit_source::text::{file_name, parent};
 use rustix::process::{Pid, getpgid, getsid};
 
-use crate::protocol::{Barred, Exec, Launch, Outcome, Point, Tracing};
-use crate::sys::seccomp::{decide, load, unless_equal_skip, self};
-use ocfkit_source::text::{file_name, parent};
+use crate::protocol::{Exec, ExecResult, ForbiddenCalls, InterruptPoint, Launch, Tracing};
+use crate::sys::seccomp::{self, decide, load, unless_equal_skip};
 
 const MAX_COMMANDS: usize = 2000;
 const MAX_PATHS: usize = 2000;
@@ -54,9 +54,9 @@ struct Record {
     commands: BTreeMap<Vec<String>, usize>,
     group: Option<Pid>,
     count: usize,
-    hold_at: Option<Point>,
+    hold_at: Option<InterruptPoint>,
     held: Option<(u64, Instant)>,
-    barred: Barred,
+    barred: ForbiddenCalls,
     /// The programs that were kept from running.
     refused: BTreeSet<String>,
 }
@@ -94,12 +94,12 @@ impl Tracer {
         self.record.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn bar(&self, barred: Barred) {
+    pub fn bar(&self, barred: ForbiddenCalls) {
         self.record().barred = barred;
     }
 
     /// Follows the next process group to be started.
-    pub fn begin(&self, hold_at: Option<Point>) {
+    pub fn begin(&self, hold_at: Option<InterruptPoint>) {
         let mut record = self.record();
         (record.group, record.count, record.hold_at) = (None, 0, hold_at);
     }
@@ -120,20 +120,20 @@ impl Tracer {
     }
 
     /// Releases what is held, and returns an outcome with nothing in it but what was seen.
-    pub fn finish(&self) -> Outcome {
+    pub fn finish(&self) -> ExecResult {
         let mut record = self.record();
         record.hold_at = None;
         if let Some((id, _)) = record.held.take() {
             self.release(id);
         }
-        Outcome {
+        ExecResult {
             commands: std::mem::take(&mut record.commands).into_iter().collect(),
             command_count: record.count,
             launches: std::mem::take(&mut record.launches),
             reads: std::mem::take(&mut record.reads).into_iter().collect(),
             sought: std::mem::take(&mut record.sought).into_iter().collect(),
             barred: std::mem::take(&mut record.refused).into_iter().collect(),
-            ..Outcome::default()
+            ..ExecResult::default()
         }
     }
 
@@ -197,7 +197,8 @@ impl Tracer {
         }
         let file = Path::new(&format!("/proc/{}/cwd", call.pid)).join(&program);
         let is_real = file.is_file()
-            && !ocfkit_source::files::head(&file).starts_with(record.barred.stub_heading.as_bytes());
+            && !ocfkit_source::files::head(&file)
+                .starts_with(record.barred.stub_heading.as_bytes());
         is_real.then_some(program)
     }
 
@@ -263,9 +264,9 @@ impl Tracer {
         }
         record.count += usize::from(argv.is_some());
         let here = if argv.is_some() {
-            Point::Command(record.count)
+            InterruptPoint::Command(record.count)
         } else {
-            Point::FirstPause
+            InterruptPoint::FirstPause
         };
         let hold = record.hold_at.take_if(|point| *point == here).is_some();
         if hold {

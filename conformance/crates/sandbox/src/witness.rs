@@ -4,18 +4,18 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use ocfkit_source::text::quote;
 use procfs::net::{self, TcpState, UdpState};
 
-use crate::holdings::{Holding, Sort};
-use ocfkit_source::text::{quote};
+use crate::holdings::{HostObject, ObjectKind};
 
 /// Through these, programs talk to the kernel. Whoever first needs one mounts it, and it stays.
 const INTERFACES: [&str; 3] = ["nfsd", "rpc_pipefs", "configfs"];
 
 /// Of several mounts at one place, the one that shows.
-pub fn mounts() -> Vec<Holding> {
+pub fn mounts() -> Vec<HostObject> {
     let table = fs::read("/proc/self/mountinfo").unwrap_or_default();
-    let mut found: Vec<Holding> = Vec::new();
+    let mut found: Vec<HostObject> = Vec::new();
     for mount in String::from_utf8_lossy(&table).lines().filter_map(mount) {
         found.retain(|covered| !covered.is(&mount));
         found.push(mount);
@@ -23,7 +23,7 @@ pub fn mounts() -> Vec<Holding> {
     found
 }
 
-fn mount(line: &str) -> Option<Holding> {
+fn mount(line: &str) -> Option<HostObject> {
     let (place, source) = line.split_once(" - ")?;
     let [_, _, device, root, point, ..] = place.split(' ').collect::<Vec<_>>()[..] else {
         return None;
@@ -42,14 +42,18 @@ fn mount(line: &str) -> Option<Holding> {
     let removal = format!("umount --lazy {}", quote(&point));
     let kind = source.split(' ').next()?;
     let is_interface = INTERFACES.contains(&kind) || point.starts_with("/run/credentials/");
-    (!is_interface).then(|| Holding {
+    (!is_interface).then(|| HostObject {
         removal,
-        ..Holding::new(Sort::Mount, point, format!("{root} of {kind} {device}"))
+        ..HostObject::new(
+            ObjectKind::Mount,
+            point,
+            format!("{root} of {kind} {device}"),
+        )
     })
 }
 
 /// Those on which something listens.
-pub fn sockets() -> Vec<Holding> {
+pub fn sockets() -> Vec<HostObject> {
     let counts = ["", "6"]
         .map(|version| fs::read_to_string(format!("/proc/net/sockstat{version}")))
         .map(Result::ok);
@@ -87,11 +91,11 @@ pub fn sockets() -> Vec<Holding> {
         .filter_map(|it| Some(it.path?.to_string_lossy().into_owned()));
     tcp.chain(udp)
         .chain(unix)
-        .map(|name| Holding::new(Sort::Socket, name, ""))
+        .map(|name| HostObject::new(ObjectKind::Socket, name, ""))
         .collect()
 }
 
-pub fn file(path: &Path) -> Option<Holding> {
+pub fn file(path: &Path) -> Option<HostObject> {
     let facts = fs::symlink_metadata(path).ok()?;
     let detail = format!(
         "owner {}:{} and mode {:o}",
@@ -99,7 +103,11 @@ pub fn file(path: &Path) -> Option<Holding> {
         facts.gid(),
         facts.mode() & 0o7777
     );
-    Some(Holding::new(Sort::File, path.to_string_lossy(), detail))
+    Some(HostObject::new(
+        ObjectKind::File,
+        path.to_string_lossy(),
+        detail,
+    ))
 }
 
 #[cfg(test)]

@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use crate::clients::{Clients};
-use crate::data_rules::{DATA, NEEDED_STORIES, NO_LOSS, OF_REPLICAS, ONE_WRITER, TAKES_WRITES};
-use crate::judge::{Breach, self};
-use crate::player::{Player, Stop};
-use ocfkit_cluster::{Errand};
-use ocfkit_settings::{Data};
+use ocfkit_cluster::Errand;
 use ocfkit_findings::history::{Chapter, Fate, History};
-use ocfkit_findings::{Finding, Hindrance, Subject};
-use ocfkit_ocf::{duration};
+use ocfkit_findings::{Finding, Subject, UnjudgedCause};
+use ocfkit_ocf::duration;
+use ocfkit_settings::DataCommands;
+
+use crate::clients::Clients;
+use crate::data_rules::{DATA, NEEDED_STORIES, NO_LOSS, OF_REPLICAS, ONE_WRITER, TAKES_WRITES};
+use crate::judge::{self, Breach};
+use crate::player::{Player, Stop};
 
 /// What is done about the data after a step.
 #[derive(Clone, Copy)]
@@ -31,7 +32,7 @@ pub enum Sequel {
 const LINGERING: Duration = Duration::from_secs(4);
 
 pub struct Auditor<'a> {
-    data: &'a Data,
+    data: &'a DataCommands,
     resource: &'a str,
     within: Duration,
     clients: Clients,
@@ -45,7 +46,12 @@ pub struct Auditor<'a> {
 }
 
 impl<'a> Auditor<'a> {
-    pub fn new(data: &'a Data, resource: &'a str, within: Duration, clients: Clients) -> Self {
+    pub fn new(
+        data: &'a DataCommands,
+        resource: &'a str,
+        within: Duration,
+        clients: Clients,
+    ) -> Self {
         let staffed = Default::default();
         let chapters = Default::default();
         let breaches = Default::default();
@@ -162,7 +168,9 @@ impl<'a> Auditor<'a> {
                 Ok(lost) => break lost,
                 Err(_) if began.elapsed() < self.within => {}
                 Err(breach) if !self.is_proven && breach.rule.name == TAKES_WRITES.name => {
-                    return Err(Stop::Unjudged(Hindrance::Settings.because(breach.message)));
+                    return Err(Stop::Unjudged(
+                        UnjudgedCause::Settings.because(breach.message),
+                    ));
                 }
                 Err(Breach { rule, message }) => {
                     let message = format!("after {}, {message}", duration::show(self.within));
@@ -182,7 +190,7 @@ impl<'a> Auditor<'a> {
             && let Some(node) = judge::hollow_writer(&ledger)
         {
             return Err(Stop::Unjudged(
-                Hindrance::Settings.because(Data::hollow_write(node)),
+                UnjudgedCause::Settings.because(DataCommands::hollow_write(node)),
             ));
         }
         self.is_proven = true;

@@ -4,9 +4,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-
-use crate::ledger::{Ledger};
 use ocfkit_cluster::{Client, Errand};
+
+use crate::ledger::Ledger;
 
 const WRITE_LIMIT: Duration = Duration::from_secs(5);
 const READ_LIMIT: Duration = Duration::from_secs(10);

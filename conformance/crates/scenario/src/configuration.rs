@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use ocfkit_cib::build::{self, Definition, Pair, pair};
+use ocfkit_cluster::{Cluster, fence_agent};
+use ocfkit_ocf::metadata::Metadata;
+use ocfkit_source::document::Flaw;
+use ocfkit_source::text::suggestion;
+use ocfkit_source::xml::Element;
 use toml::Spanned;
 
-use crate::file::{File};
-use crate::step::{Attributes};
-use ocfkit_cib::build::{Definition, Pair, pair, self};
-use ocfkit_cluster::{Cluster, fence_agent};
-use ocfkit_source::document::{Flaw};
-use ocfkit_ocf::metadata::{Metadata};
-use ocfkit_source::text::{suggestion};
-use ocfkit_source::xml::{Element};
+use crate::file::File;
+use crate::step::Attributes;
 
 /// Stories should not spend their time waiting for a monitor.
 const MONITOR_INTERVAL: Duration = Duration::from_secs(1);

@@ -1,7 +1,8 @@
 //! What the history of `--write` and `--read` is judged by.
 
+use ocfkit_findings::RuleInfo;
+
 use crate::rules::{LAG, WRONG_ORDER, rule};
-use ocfkit_findings::{RuleInfo};
 
 pub const ONE_WRITER: RuleInfo = rule(
     "one-writer",

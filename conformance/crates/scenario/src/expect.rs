@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use ocfkit_cib::INFINITY;
+use ocfkit_cluster::Job;
+use ocfkit_ocf::duration;
+use ocfkit_source::text::{list, shorten};
+
 use crate::player::{Player, Stop};
 use crate::step::{Expectation, FailCounts, Name, Where};
-use ocfkit_cib::{INFINITY};
-use ocfkit_cluster::{Job};
-use ocfkit_ocf::{duration};
-use ocfkit_source::text::{list, shorten};
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(60);
 /// The cluster counts as at rest only after this long without a call: a little more than a monitor's interval.
@@ -103,7 +104,10 @@ impl Player<'_> {
     /// How the nodes differ from those wanted. Only exclusions mean any one of the others.
     fn mismatch(&self, wanted: &Where, actual: &Nodes) -> anyhow::Result<Option<String>> {
         let (fits, description) = match wanted {
-            Where::Count(count) => (actual.len() == *count, ocfkit_source::text::count(*count, "node")),
+            Where::Count(count) => (
+                actual.len() == *count,
+                ocfkit_source::text::count(*count, "node"),
+            ),
             Where::Nodes(names) => {
                 let named: Nodes = self.nodes(&names.0)?.into_iter().collect();
                 match !names.0.is_empty() && names.0.iter().all(|name| name.starts_with('!')) {
@@ -205,12 +209,14 @@ impl Player<'_> {
             let mut fits = true;
             match wanted {
                 FailCounts::Total(total) => {
-                    fits = ocfkit_cib::score(&total.0) == Some(actual.values().sum::<i64>().min(INFINITY))
+                    fits = ocfkit_cib::score(&total.0)
+                        == Some(actual.values().sum::<i64>().min(INFINITY))
                 }
                 FailCounts::ByNode(counts) => {
                     for (name, count) in counts {
                         let has_it = |node: &String| {
-                            ocfkit_cib::score(&count.0) == Some(actual.get(node).copied().unwrap_or(0))
+                            ocfkit_cib::score(&count.0)
+                                == Some(actual.get(node).copied().unwrap_or(0))
                         };
                         fits &= self.nodes(std::slice::from_ref(name))?.iter().all(has_it);
                     }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use ocfkit_source::toml_file::Time;
 use serde::Deserialize;
 use toml::Spanned;
 
 use crate::step::{Attributes, Name, Names, Step};
-use ocfkit_source::toml_file::{Time};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]

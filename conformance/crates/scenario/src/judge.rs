@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use crate::data_rules::{CONVERGE, FOLLOW, FRESHEST, NO_LOSS, NO_OVERWRITE, ONE_WRITER, PLANNED, TAKES_WRITES};
-use crate::ledger::{Ledger, Read, Span, Write};
-use ocfkit_cluster::{Errand};
-use ocfkit_findings::{RuleInfo};
-use ocfkit_findings::history::{Fate};
+use ocfkit_cluster::Errand;
+use ocfkit_findings::RuleInfo;
+use ocfkit_findings::history::Fate;
 use ocfkit_source::text::{count, list};
+
+use crate::data_rules::{
+    CONVERGE, FOLLOW, FRESHEST, NO_LOSS, NO_OVERWRITE, ONE_WRITER, PLANNED, TAKES_WRITES,
+};
+use crate::ledger::{Ledger, Read, Span, Write};
 
 pub struct Breach {
     pub rule: &'static RuleInfo,
@@ -295,8 +298,9 @@ pub fn hollow_writer(ledger: &Ledger) -> Option<&str> {
 
 #[cfg(test)]
 mod tests {
+    use ocfkit_ocf::Action;
+
     use super::*;
-    use ocfkit_ocf::{Action};
 
     /// Plays words such as `start:a`, `write:a` and `read:b=1,2`, a second apart, after `a` was promoted beside `b` and `c`.
     fn ledger(words: &str) -> Ledger {

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ocfkit_cluster::{Errand};
+use ocfkit_cluster::Errand;
 use ocfkit_findings::history::{Burst, Fate, Tenure};
-use ocfkit_ocf::{Action};
+use ocfkit_ocf::Action;
 
 /// Writes that are further apart are drawn apart.
 const BURST_GAP: f64 = 0.5;

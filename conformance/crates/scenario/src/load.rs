@@ -5,23 +5,20 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-
-use crate::{configuration};
-use crate::file::{File};
-use crate::model::{Part, Scenario};
-use crate::step::{Name};
-use crate::vocabulary::{Vocabulary};
-
-use ocfkit_cib::source::{Source, self};
-use ocfkit_cib::{Cib};
+use ocfkit_cib::Cib;
+use ocfkit_cib::source::{self, Source};
 use ocfkit_cluster::{CLIENT, MAX_NODES};
-use ocfkit_discovery::{Agent};
-use ocfkit_settings::{Settings};
-use ocfkit_driver::{metadata_of_each};
+use ocfkit_discovery::Agent;
+use ocfkit_driver::metadata_of_each;
+use ocfkit_ocf::metadata::Metadata;
+use ocfkit_settings::Settings;
+use ocfkit_source::toml_file::{self, mistake};
 
-use ocfkit_ocf::metadata::{Metadata};
-
-use ocfkit_source::toml_file::{mistake, self};
+use crate::configuration;
+use crate::file::File;
+use crate::model::{Part, Scenario};
+use crate::step::Name;
+use crate::vocabulary::Vocabulary;
 
 const MAX_PARTS: usize = 8;
 
@@ -161,8 +158,9 @@ pub(super) fn assemble(name: String, parts: Vec<Part>, root: Option<&Path>) -> R
             format!("a cluster has 1 to {MAX_NODES} nodes"),
         ));
     }
-    let is_host =
-        |node: &String| ocfkit_cib::build::is_id(&format!("_{node}")) && node != CLIENT && node.len() < 64;
+    let is_host = |node: &String| {
+        ocfkit_cib::build::is_id(&format!("_{node}")) && node != CLIENT && node.len() < 64
+    };
     ensure!(
         nodes.iter().all(is_host),
         "{}: a node's name is no host name",

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::file::{File};
-use ocfkit_cib::{Cib};
-use ocfkit_source::document::{Document};
-use ocfkit_discovery::{Agent};
-use ocfkit_ocf::secrets::{Secrets};
-use ocfkit_ocf::metadata::{Metadata};
+use ocfkit_cib::Cib;
+use ocfkit_discovery::Agent;
+use ocfkit_ocf::metadata::Metadata;
+use ocfkit_ocf::secrets::Secrets;
+use ocfkit_source::document::Document;
+
+use crate::file::File;
 
 /// A scenario whose references have all been checked.
 pub struct Scenario {

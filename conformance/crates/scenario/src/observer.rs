@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-
-use crate::clients::{Clients};
-use crate::ledger::{Ledger};
-use crate::rules::{ACTIVE_TWICE, PROMOTED_TWICE, RECOVERY_ENDS};
 use ocfkit_cib::{Cib, INFINITY};
 use ocfkit_cluster::{CallEnding, Client, Cluster, Invocation, Message, Status};
-use ocfkit_findings::{Event, RuleInfo};
+use ocfkit_findings::{RuleInfo, TimelineEvent};
 use ocfkit_ocf::{Action, Code, State};
-use ocfkit_source::text::{list};
+use ocfkit_source::text::list;
+
+use crate::clients::Clients;
+use crate::ledger::Ledger;
+use crate::rules::{ACTIVE_TWICE, PROMOTED_TWICE, RECOVERY_ENDS};
 
 const POLL: Duration = Duration::from_millis(250);
 const MAX_FAILURES: usize = 10;
@@ -22,7 +22,7 @@ pub type Holder<'a> = &'a (dyn Fn(&[(String, String)]) + Sync);
 
 /// Who is following a scenario.
 pub struct Audience<'a> {
-    pub on_event: &'a dyn Fn(&Event),
+    pub on_event: &'a dyn Fn(&TimelineEvent),
     pub wants_notifications: bool,
     /// Is given a shell command for each node at the end, and keeps the cluster up until it returns.
     pub hold: Option<Holder<'a>>,
@@ -46,7 +46,7 @@ pub struct Observer<'a> {
     pub cluster: Cluster,
     pub status: Status,
     pub window: Window,
-    pub timeline: Vec<Event>,
+    pub timeline: Vec<TimelineEvent>,
     pub alarm: Option<(&'static RuleInfo, String)>,
     pub calls: usize,
     /// If the data is followed.
@@ -95,7 +95,7 @@ impl<'a> Observer<'a> {
 
     pub fn record(&mut self, at: Instant, node: &str, kind: &str, text: String, bad: bool) {
         let seconds = at.saturating_duration_since(self.began).as_millis() as f64 / 1000.0;
-        let event = Event {
+        let event = TimelineEvent {
             seconds,
             node: node.into(),
             kind: kind.into(),

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-
-use crate::model::{Scenario};
-use crate::observer::{Observer};
-use crate::rules::{RECOVERY_ENDS, UNEXPECTED_FENCING};
-use crate::step::{Expectation, Names, Where};
 use ocfkit_cluster::{CLIENT, Job};
 use ocfkit_findings::{RuleInfo, Unjudged};
 use ocfkit_source::text::{list, shorten};
+
+use crate::model::Scenario;
+use crate::observer::Observer;
+use crate::rules::{RECOVERY_ENDS, UNEXPECTED_FENCING};
+use crate::step::{Expectation, Names, Where};
 
 const COMMAND_LIMIT: Duration = Duration::from_secs(600);
 

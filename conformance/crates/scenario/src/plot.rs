@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use ocfkit_findings::{RuleInfo, Selection};
+use ocfkit_ocf::duration;
+use ocfkit_settings::Settings;
 use serde_json::{Value, json};
 
-use crate::auditor::{Sequel};
-use crate::rules::{CRASH, FOUND_STOPPED, LAG, MOVE, NODE_LOSS, PARTITION, REJOIN, START, SWITCHOVER, WRONG_ORDER};
-use ocfkit_settings::{Settings};
-use ocfkit_findings::{RuleInfo, Selection};
-use ocfkit_ocf::{duration};
+use crate::auditor::Sequel;
+use crate::rules::{
+    CRASH, FOUND_STOPPED, LAG, MOVE, NODE_LOSS, PARTITION, REJOIN, START, SWITCHOVER, WRONG_ORDER,
+};
 
 const PLANNED: Sequel = Sequel::Audit { is_planned: true };
 const AFTER_FAULT: Sequel = Sequel::Audit { is_planned: false };

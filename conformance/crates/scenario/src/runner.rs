@@ -4,24 +4,24 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use ocfkit_cluster::Cluster;
+use ocfkit_findings::{Finding, Obstacle, Outcome, Selection, Subject};
+use ocfkit_settings::DataCommands;
+use ocfkit_source::text::list;
 
-use crate::auditor::{Auditor};
-use crate::clients::{Clients};
-use crate::data_rules::{LOSSES};
-use crate::model::{Scenario};
+use crate::auditor::Auditor;
+use crate::clients::Clients;
+use crate::data_rules::LOSSES;
+use crate::model::Scenario;
 use crate::observer::{Audience, Holder, Observer, Window};
 use crate::player::{Player, Stop};
-use crate::plot::{Beat};
+use crate::plot::Beat;
 use crate::rules::{EXPECTATION, WATCHES};
-use crate::step::{Step};
-use ocfkit_cluster::{Cluster};
-use ocfkit_settings::{Data};
-use ocfkit_findings::{Finding, Obstacle, Outcome, Selection, Subject};
-use ocfkit_source::text::{list};
+use crate::step::Step;
 
 /// How the data of the standard stories is followed.
 pub(super) struct Audit<'a> {
-    pub data: &'a Data,
+    pub data: &'a DataCommands,
     pub resource: &'a str,
     pub within: Duration,
     /// One for each step.

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use ocfkit_ocf::Fault;
+use ocfkit_source::toml_file::{OneOrMany, Scalar, Time};
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
-use ocfkit_ocf::{Fault};
-use ocfkit_source::toml_file::{Many, Scalar, Time};
-
 pub type Name = Spanned<String>;
-pub type Names = Spanned<Many>;
+pub type Names = Spanned<OneOrMany>;
 pub type Attributes = BTreeMap<Name, Scalar>;
 
 #[derive(Default)]
@@ -18,13 +17,13 @@ pub struct Step {
     pub title: Option<String>,
     /// Gives names to nodes, for later steps and for commands.
     pub remember: BTreeMap<String, Names>,
-    pub deed: Option<Deed>,
+    pub deed: Option<ClusterAction>,
     pub on: Option<Names>,
     pub expect: Option<Spanned<Expectation>>,
 }
 
 /// The one thing that a step does.
-pub enum Deed {
+pub enum ClusterAction {
     Fault(Fault, Name),
     Force(Force),
     Unforce(Name),
@@ -90,31 +89,31 @@ impl<'de> Visitor<'de> for Step {
         while let Some(Key(key)) = map.next_key()? {
             match key.as_str() {
                 name if let Some(fault) = Fault::named(name) => {
-                    deeds.push(Deed::Fault(fault, map.next_value()?))
+                    deeds.push(ClusterAction::Fault(fault, map.next_value()?))
                 }
                 "title" => self.title = map.next_value()?,
                 "remember" => self.remember = map.next_value()?,
                 "on" => self.on = map.next_value()?,
                 "expect" => self.expect = map.next_value()?,
-                "force" => deeds.push(Deed::Force(map.next_value()?)),
-                "unforce" => deeds.push(Deed::Unforce(map.next_value()?)),
+                "force" => deeds.push(ClusterAction::Force(map.next_value()?)),
+                "unforce" => deeds.push(ClusterAction::Unforce(map.next_value()?)),
                 "power-on" | "power-off" => {
-                    deeds.push(Deed::Power(key == "power-on", map.next_value()?))
+                    deeds.push(ClusterAction::Power(key == "power-on", map.next_value()?))
                 }
-                "partition" => deeds.push(Deed::Partition(map.next_value()?)),
-                "lag" => deeds.push(Deed::Lag(map.next_value()?)),
+                "partition" => deeds.push(ClusterAction::Partition(map.next_value()?)),
+                "lag" => deeds.push(ClusterAction::Lag(map.next_value()?)),
                 "heal" => deeds.extend(
                     map.next_value::<bool>()?
-                        .then_some(Deed::Partition(Vec::new())),
+                        .then_some(ClusterAction::Partition(Vec::new())),
                 ),
-                "move" => deeds.push(Deed::Move(map.next_value()?)),
-                "clear" => deeds.push(Deed::Clear(map.next_value()?)),
-                "cleanup" => deeds.push(Deed::Cleanup(map.next_value()?)),
+                "move" => deeds.push(ClusterAction::Move(map.next_value()?)),
+                "clear" => deeds.push(ClusterAction::Clear(map.next_value()?)),
+                "cleanup" => deeds.push(ClusterAction::Cleanup(map.next_value()?)),
                 "standby" | "unstandby" => {
-                    deeds.push(Deed::Standby(key == "standby", map.next_value()?))
+                    deeds.push(ClusterAction::Standby(key == "standby", map.next_value()?))
                 }
-                "set" => deeds.push(Deed::Set(map.next_value()?)),
-                _ => deeds.push(Deed::Run {
+                "set" => deeds.push(ClusterAction::Set(map.next_value()?)),
+                _ => deeds.push(ClusterAction::Run {
                     command: map.next_value()?,
                     waits: key == "run",
                 }),
@@ -162,7 +161,7 @@ pub struct Change {
 )]
 pub enum Where {
     Count(usize),
-    Nodes(Many),
+    Nodes(OneOrMany),
 }
 
 #[derive(Deserialize)]

@@ -3,13 +3,13 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rustix::process::Signal;
-
-use crate::player::{Player, Stop};
-use crate::step::{Deed, Name, Step};
 use ocfkit_cluster::{Cluster, Force};
 use ocfkit_ocf::{Action, Fault};
 use ocfkit_source::text::{list, shorten};
+use rustix::process::Signal;
+
+use crate::player::{Player, Stop};
+use crate::step::{ClusterAction, Name, Step};
 
 /// The longest that a rebooting node stays off, waiting for the others to get over its loss.
 const REBOOT_LIMIT: Duration = Duration::from_secs(60);
@@ -46,8 +46,10 @@ impl Player<'_> {
         }
         match &step.deed {
             None => Ok(()),
-            Some(Deed::Fault(fault, resource)) => self.inject(step, *fault, resource.get_ref()),
-            Some(Deed::Run { command, waits }) => {
+            Some(ClusterAction::Fault(fault, resource)) => {
+                self.inject(step, *fault, resource.get_ref())
+            }
+            Some(ClusterAction::Run { command, waits }) => {
                 let nodes = self.places(step.on.as_ref())?;
                 let line = command.trim().lines().next().unwrap_or_default();
                 self.announce(
@@ -141,9 +143,9 @@ impl Player<'_> {
     }
 
     /// What an administrator would do, with a switch or with Pacemaker's tools.
-    fn administer(&mut self, step: &Step, deed: &Deed) -> Result<()> {
+    fn administer(&mut self, step: &Step, deed: &ClusterAction) -> Result<()> {
         match deed {
-            Deed::Power(on, names) => {
+            ClusterAction::Power(on, names) => {
                 let nodes = self.some_nodes(names)?;
                 self.announce(
                     step,
@@ -157,7 +159,7 @@ impl Player<'_> {
                     self.seen.power_off(&nodes)
                 }
             }
-            Deed::Partition(groups) => {
+            ClusterAction::Partition(groups) => {
                 let groups = groups
                     .iter()
                     .map(|names| self.some_nodes(names))
@@ -183,7 +185,7 @@ impl Player<'_> {
                 }
                 self.seen.cluster.partition(&groups)
             }
-            Deed::Lag(names) => {
+            ClusterAction::Lag(names) => {
                 let behind = self.some_nodes(names)?;
                 let mut senders = step
                     .on
@@ -202,7 +204,7 @@ impl Player<'_> {
                     .iter()
                     .try_for_each(|node| self.seen.cluster.lag(node, &behind))
             }
-            Deed::Force(force) => {
+            ClusterAction::Force(force) => {
                 let nodes = step
                     .on
                     .as_ref()
@@ -233,7 +235,7 @@ impl Player<'_> {
                 });
                 Ok(())
             }
-            Deed::Unforce(id) => {
+            ClusterAction::Unforce(id) => {
                 self.announce(step, format!("let {id} answer for itself"));
                 self.seen
                     .cluster
@@ -241,7 +243,7 @@ impl Player<'_> {
                     .edit_forces(|all| all.retain(|force| force.resource != *id.get_ref()));
                 Ok(())
             }
-            Deed::Move(relocation) => {
+            ClusterAction::Move(relocation) => {
                 let id = &relocation.resource;
                 let node = self.some_nodes(&relocation.to)?.remove(0);
                 self.announce(step, format!("move {id} to {node}"));
@@ -251,15 +253,15 @@ impl Player<'_> {
                     &words[..3 + usize::from(self.scenario.is_promotable(id.get_ref()))],
                 )
             }
-            Deed::Clear(id) => {
+            ClusterAction::Clear(id) => {
                 self.announce(step, format!("lift the move of {id}"));
                 self.crm_resource(&self.top(id), &["--clear"])
             }
-            Deed::Cleanup(id) => {
+            ClusterAction::Cleanup(id) => {
                 self.announce(step, format!("clean up {id}"));
                 self.crm_resource(id.get_ref(), &["--cleanup"])
             }
-            Deed::Standby(on, names) => {
+            ClusterAction::Standby(on, names) => {
                 let nodes = self.some_nodes(names)?;
                 let value = if *on { "on" } else { "off" };
                 self.announce(step, format!("standby {value} for {}", list(&nodes)));
@@ -276,7 +278,7 @@ impl Player<'_> {
                 };
                 nodes.iter().map(set).try_for_each(|said| said.map(drop))
             }
-            Deed::Set(change) => {
+            ClusterAction::Set(change) => {
                 self.announce(
                     step,
                     format!(
@@ -293,7 +295,9 @@ impl Player<'_> {
                     )
                 })
             }
-            Deed::Fault(..) | Deed::Run { .. } => unreachable!("these happen on the nodes"),
+            ClusterAction::Fault(..) | ClusterAction::Run { .. } => {
+                unreachable!("these happen on the nodes")
+            }
         }
     }
 

@@ -3,24 +3,23 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use ocfkit_discovery::Agent;
+use ocfkit_driver::{Fixture, ResourceKind, SessionOptions, discover_nature, metadata_of};
+use ocfkit_findings::{Finding, Outcome, Selection, Subject};
+use ocfkit_ocf::metadata::Metadata;
+use ocfkit_ocf::{CloneMode, Op, duration};
+use ocfkit_sandbox::scratch::DIR;
+use ocfkit_settings::{DataCommands, Settings, SettingsOrigin};
+use ocfkit_source::document::Document;
 use serde_json::{Value, json};
 
-use crate::data_rules::{DATA};
+use crate::data_rules::DATA;
 use crate::model::{Part, Scenario};
-use crate::observer::{Audience};
-use crate::plot::{Beat, merged, self};
+use crate::observer::Audience;
+use crate::plot::{self, Beat, merged};
 use crate::rules::{EXPECTATION, FOUND_STOPPED, REJOIN, START, STORIES};
-use crate::runner::{Audit};
+use crate::runner::Audit;
 use crate::{load, runner};
-use ocfkit_source::document::{Document};
-use ocfkit_discovery::{Agent};
-use ocfkit_sandbox::scratch::{DIR};
-use ocfkit_settings::{Data, Origin, Settings};
-use ocfkit_ocf::{Mode};
-use ocfkit_driver::{Nature, Rig, Terms, discover_nature, metadata_of};
-use ocfkit_findings::{Finding, Outcome, Selection, Subject};
-use ocfkit_ocf::metadata::{Metadata};
-use ocfkit_ocf::{Op, duration};
 
 pub fn check(
     agent: &Agent,
@@ -53,7 +52,7 @@ pub fn check(
     let mut subject = retell(
         subject,
         if promotable {
-            Data::ABSENT
+            DataCommands::ABSENT
         } else {
             "it has no roles"
         },
@@ -61,7 +60,7 @@ pub fn check(
     subject.results.extend(
         DATA.iter()
             .filter(|_| data.is_none())
-            .map(|rule| rule.inapplicable(Data::ABSENT)),
+            .map(|rule| rule.inapplicable(DataCommands::ABSENT)),
     );
     subject
         .notes
@@ -73,10 +72,10 @@ pub fn check(
         .iter_mut()
         .filter(|finding| finding.outcome == Outcome::Fail)
     {
-        let command = settings
-            .origin
-            .as_ref()
-            .map_or_else(|| settings.check_command(agent), Origin::check_command);
+        let command = settings.origin.as_ref().map_or_else(
+            || settings.check_command(agent),
+            SettingsOrigin::check_command,
+        );
         finding.repeat = Some(format!("{command} --cluster"));
     }
     Ok(Subject {
@@ -95,12 +94,12 @@ fn with_volatile_state(agent: &Agent, settings: &Settings) -> Result<Option<Sett
     {
         return Ok(None);
     }
-    let (rig, _) = Rig::new(agent.clone(), settings.clone())?;
+    let (rig, _) = Fixture::new(agent.clone(), settings.clone())?;
     let nature = discover_nature(
         &rig,
-        Terms {
-            mode: Mode::natural(&rig.metadata, settings.plain),
-            ..Terms::default()
+        SessionOptions {
+            mode: CloneMode::natural(&rig.metadata, settings.plain),
+            ..SessionOptions::default()
         },
     )?;
     let mut volatile = settings.clone();
@@ -116,7 +115,7 @@ fn with_volatile_state(agent: &Agent, settings: &Settings) -> Result<Option<Sett
         .values_mut()
         .chain([crash, serves, write, read].into_iter().flatten());
     texts.for_each(|text| *text = text.replace(DIR, "/run"));
-    Ok((nature == Nature::Files).then_some(volatile))
+    Ok((nature == ResourceKind::Files).then_some(volatile))
 }
 
 /// How long each story may take to come to its end.

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use crate::file::{File};
-use crate::step::{Change, Deed, Expectation, FailCounts, Name, Names, Step, Where};
-use ocfkit_cib::{Cib};
-use ocfkit_cluster::{CLIENT};
-use ocfkit_source::document::{Flaw};
-use ocfkit_ocf::metadata::{Metadata};
-use ocfkit_ocf::{Action};
+use ocfkit_cib::Cib;
+use ocfkit_cluster::CLIENT;
+use ocfkit_ocf::Action;
+use ocfkit_ocf::metadata::Metadata;
+use ocfkit_source::document::Flaw;
 use ocfkit_source::text::{count, list, suggestion};
+
+use crate::file::File;
+use crate::step::{Change, ClusterAction, Expectation, FailCounts, Name, Names, Step, Where};
 
 /// Those that a cluster sends.
 fn actions() -> impl Iterator<Item = &'static str> {
@@ -104,7 +105,12 @@ impl<'a> Vocabulary<'a> {
         self.nodes.extend(step.remember.keys().cloned());
         let has_place = matches!(
             step.deed,
-            Some(Deed::Fault(..) | Deed::Force(_) | Deed::Lag(_) | Deed::Run { .. })
+            Some(
+                ClusterAction::Fault(..)
+                    | ClusterAction::Force(_)
+                    | ClusterAction::Lag(_)
+                    | ClusterAction::Run { .. }
+            )
         );
         if let Some(on) = step.on.as_ref().filter(|_| !has_place) {
             return Err(Flaw::at(
@@ -121,7 +127,7 @@ impl<'a> Vocabulary<'a> {
             .try_for_each(|expect| self.expectation(expect.get_ref(), expect.span()))
     }
 
-    fn deed(&self, deed: &Deed) -> Result<(), Flaw> {
+    fn deed(&self, deed: &ClusterAction) -> Result<(), Flaw> {
         let resource = |id: &Name| self.resource(id.get_ref(), id.span());
         let members = |names: &Names| match names.get_ref().0.iter().any(|name| name == CLIENT) {
             true => Err(Flaw::at(
@@ -131,10 +137,11 @@ impl<'a> Vocabulary<'a> {
             false => self.all_nodes(names),
         };
         match deed {
-            Deed::Fault(_, id) | Deed::Unforce(id) | Deed::Clear(id) | Deed::Cleanup(id) => {
-                resource(id)
-            }
-            Deed::Force(force) => match force.action.get_ref() {
+            ClusterAction::Fault(_, id)
+            | ClusterAction::Unforce(id)
+            | ClusterAction::Clear(id)
+            | ClusterAction::Cleanup(id) => resource(id),
+            ClusterAction::Force(force) => match force.action.get_ref() {
                 action if actions().any(|known| known == action) => resource(&force.resource),
                 action => Err(Flaw::at(
                     &force.action.span(),
@@ -144,14 +151,16 @@ impl<'a> Vocabulary<'a> {
                     ),
                 )),
             },
-            Deed::Power(_, names) => self.all_nodes(names),
-            Deed::Standby(_, names) | Deed::Lag(names) => members(names),
-            Deed::Move(relocation) => {
+            ClusterAction::Power(_, names) => self.all_nodes(names),
+            ClusterAction::Standby(_, names) | ClusterAction::Lag(names) => members(names),
+            ClusterAction::Move(relocation) => {
                 resource(&relocation.resource).and_then(|()| members(&relocation.to))
             }
-            Deed::Set(change) => resource(&change.resource).and_then(|()| self.change(change)),
-            Deed::Run { .. } => Ok(()),
-            Deed::Partition(groups) => {
+            ClusterAction::Set(change) => {
+                resource(&change.resource).and_then(|()| self.change(change))
+            }
+            ClusterAction::Run { .. } => Ok(()),
+            ClusterAction::Partition(groups) => {
                 let mut seen = BTreeSet::new();
                 groups.iter().try_for_each(|group| {
                     match group.get_ref().0.iter().find(|name| !seen.insert(*name)) {
@@ -174,8 +183,9 @@ impl<'a> Vocabulary<'a> {
         else {
             return Ok(());
         };
-        let is_known =
-            |name: &str| metadata.parameter(name).is_some() || ocfkit_ocf::is_reserved_parameter(name);
+        let is_known = |name: &str| {
+            metadata.parameter(name).is_some() || ocfkit_ocf::is_reserved_parameter(name)
+        };
         let Some(name) = change
             .parameters
             .keys()
@@ -246,7 +256,10 @@ impl<'a> Vocabulary<'a> {
                     .map(|()| counts.values().collect())?,
                 FailCounts::Total(count) => vec![count],
             };
-            if counts.iter().any(|count| ocfkit_cib::score(&count.0).is_none()) {
+            if counts
+                .iter()
+                .any(|count| ocfkit_cib::score(&count.0).is_none())
+            {
                 return Err(Flaw::at(
                     &id.span(),
                     "a fail count is a number or \"INFINITY\"",

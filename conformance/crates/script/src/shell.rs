@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
+use ocfkit_source::text::quote;
 use regex_lite::Regex;
 
 use crate::shell_syntax::{Joint, Pipeline, outline};
 use crate::statement::{Role, Statement};
-use ocfkit_source::text::{quote};
 
 /// What would notice the markers, or be changed by any command in between.
 const OBSERVERS: &str = concat!(

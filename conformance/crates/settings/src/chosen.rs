@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Settings, installed};
 use ocfkit_findings::{Selection, Subject, across};
 use ocfkit_ocf::pacemaker::{Pacemaker, spans};
 
+use crate::{Settings, installed};
+
 /// The releases that a user has asked for. None stands for the usual one.
 #[derive(Clone, Default, PartialEq)]
-pub struct Chosen(BTreeSet<Pacemaker>);
+pub struct ReleaseSet(BTreeSet<Pacemaker>);
 
-impl Chosen {
+impl ReleaseSet {
     pub fn named(word: &str) -> Result<Self, String> {
         let known = || {
             let all = spans(Pacemaker::all());
@@ -80,7 +81,7 @@ impl Chosen {
     }
 }
 
-impl FromIterator<Self> for Chosen {
+impl FromIterator<Self> for ReleaseSet {
     fn from_iter<T: IntoIterator<Item = Self>>(parts: T) -> Self {
         Self(parts.into_iter().flat_map(|part| part.0).collect())
     }

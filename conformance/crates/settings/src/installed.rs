@@ -2,8 +2,8 @@
 
 use std::sync::OnceLock;
 
-use ocfkit_ocf::{Pacemaker};
-use ocfkit_sandbox::{Exec};
+use ocfkit_ocf::Pacemaker;
+use ocfkit_sandbox::Exec;
 
 /// The version that this host's Pacemaker gives. A remote node or a build host may have only the tools.
 pub fn version() -> Option<&'static str> {

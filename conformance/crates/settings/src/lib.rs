@@ -5,6 +5,6 @@ pub mod installed;
 mod origin;
 mod settings;
 
-pub use chosen::Chosen;
-pub use origin::Origin;
-pub use settings::{Data, Settings};
+pub use chosen::ReleaseSet;
+pub use origin::SettingsOrigin;
+pub use settings::{DataCommands, Settings};

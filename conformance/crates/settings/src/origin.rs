@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use ocfkit_source::text::{quote};
+use ocfkit_source::text::quote;
 
 #[derive(Clone)]
-pub struct Origin {
+pub struct SettingsOrigin {
     /// Without one, the subject is an agent that is named on the command line.
     pub suite: Option<PathBuf>,
     pub subject: String,
@@ -13,7 +13,7 @@ pub struct Origin {
     pub added: Vec<String>,
 }
 
-impl Origin {
+impl SettingsOrigin {
     pub const USUAL_SUITE: &str = "ocfkit.toml";
 
     pub fn check_command(&self) -> String {

@@ -5,16 +5,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-
-use ocfkit_mocks::{Mock};
-use ocfkit_discovery::{Agent};
-use crate::{Origin, installed};
-use ocfkit_sandbox::scratch::{disk};
+use ocfkit_discovery::Agent;
+use ocfkit_mocks::Mock;
+use ocfkit_ocf::metadata::Metadata;
 use ocfkit_ocf::secrets::{MASK, Secrets};
-use ocfkit_ocf::metadata::{Metadata};
 use ocfkit_ocf::{Action, Pacemaker, duration};
-use ocfkit_sandbox::{Equipment};
+use ocfkit_sandbox::Equipment;
+use ocfkit_sandbox::scratch::disk;
 use ocfkit_source::text::{count, list, quote, suggestion};
+
+use crate::{SettingsOrigin, installed};
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -46,19 +46,19 @@ pub struct Settings {
     pub no_lines: bool,
     /// Whether following a script also records its variables.
     pub shows_values: bool,
-    pub origin: Option<Origin>,
+    pub origin: Option<SettingsOrigin>,
     /// The values that later steps give to parameters, of which some may be secret.
     pub later_values: Vec<(String, String)>,
 }
 
 /// The commands that store and read values.
-pub struct Data {
+pub struct DataCommands {
     pub write: String,
     pub read: String,
     pub promises_no_loss: bool,
 }
 
-impl Data {
+impl DataCommands {
     pub const ABSENT: &str = "--write and --read are not given";
 
     pub fn hollow_write(place: &str) -> String {
@@ -102,8 +102,8 @@ impl Settings {
         self.equipment.extend(later.equipment);
     }
 
-    pub fn data(&self) -> Option<Data> {
-        Some(Data {
+    pub fn data(&self) -> Option<DataCommands> {
+        Some(DataCommands {
             write: self.write.clone()?,
             read: self.read.clone()?,
             promises_no_loss: self.no_loss,
@@ -175,11 +175,9 @@ impl Settings {
                 .iter()
                 .map(|parameter| parameter.name.as_str())
         };
-        if let Some(name) = self
-            .parameters
-            .keys()
-            .find(|name| metadata.parameter(name).is_none() && !ocfkit_ocf::is_reserved_parameter(name))
-        {
+        if let Some(name) = self.parameters.keys().find(|name| {
+            metadata.parameter(name).is_none() && !ocfkit_ocf::is_reserved_parameter(name)
+        }) {
             let hint = match suggestion(name, names()) {
                 hint if hint.is_empty() && !metadata.parameters.is_empty() => {
                     format!("; it has {}", list(names()))
@@ -214,7 +212,7 @@ impl Settings {
     }
 
     /// Mocks have no options and a recipe has too many, so commands that need them name where they come from.
-    fn needed_origin(&self) -> Option<&Origin> {
+    fn needed_origin(&self) -> Option<&SettingsOrigin> {
         self.origin
             .as_ref()
             .filter(|_| !self.mocks.is_empty() || self.recipe.is_some())
@@ -230,7 +228,7 @@ impl Settings {
         };
         origin.map_or_else(
             || format!("ocfkit check {}", self.arguments(agent)),
-            Origin::check_command,
+            SettingsOrigin::check_command,
         )
     }
 

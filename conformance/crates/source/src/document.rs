@@ -62,7 +62,7 @@ impl Flaw {
 
 /// A place in a document.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Place {
+pub struct SourceLocation {
     pub file: String,
     /// Whether the line is one of the file's output, rather than of the file.
     pub generated: bool,
@@ -129,7 +129,7 @@ impl Document {
         (Self::new(file, text.into_owned(), false), flaw)
     }
 
-    pub fn place(&self, span: &Span) -> Place {
+    pub fn place(&self, span: &Span) -> SourceLocation {
         const CONTEXT: usize = 90;
         let text = self.text.as_str();
         let start = text.floor_char_boundary(span.start);
@@ -163,7 +163,7 @@ impl Document {
                 .chars()
                 .count()
         };
-        Place {
+        SourceLocation {
             file: self.file.clone(),
             generated: self.generated,
             line,
@@ -175,7 +175,7 @@ impl Document {
     }
 
     /// The place of a whole line, without its indentation.
-    pub fn place_of_line(&self, number: usize) -> Place {
+    pub fn place_of_line(&self, number: usize) -> SourceLocation {
         let begins = self
             .line_starts
             .get(number.saturating_sub(1))

@@ -125,7 +125,6 @@ pub fn parent(path: &str) -> &str {
     )
 }
 
-
 /// Whether the name fits a pattern in which `*` stands for any text.
 pub fn matches(pattern: &str, name: &str) -> bool {
     match pattern.split_once('*') {

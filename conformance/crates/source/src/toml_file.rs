@@ -115,9 +115,9 @@ pub fn strings(table: &Table) -> impl Iterator<Item = (String, String)> {
 
 /// One string, or a list of them.
 #[derive(Clone, Default)]
-pub struct Many(pub Vec<String>);
+pub struct OneOrMany(pub Vec<String>);
 
-impl<'de> Deserialize<'de> for Many {
+impl<'de> Deserialize<'de> for OneOrMany {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match Value::deserialize(deserializer)? {
             Value::String(text) => Ok(Self(vec![text])),

@@ -8,7 +8,7 @@ use quick_xml::encoding::{DetectedEncoding, detect_encoding};
 use quick_xml::events::{BytesText, Event};
 
 use crate::document::{Document, Flaw, Span};
-use crate::text::{printable};
+use crate::text::printable;
 
 const MAX_DEPTH: usize = 100;
 const MAX_ATTRIBUTES: usize = 1000;

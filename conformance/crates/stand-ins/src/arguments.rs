@@ -1,7 +1,8 @@
 //! Command lines as Pacemaker's tools read them.
 
-use crate::reply::{Refusal};
-use ocfkit_ocf::{Change, Pacemaker, Place};
+use ocfkit_ocf::{NameScope, Pacemaker, ReleaseChange};
+
+use crate::reply::Refusal;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Takes {
@@ -52,7 +53,7 @@ fn takes_only_ascii() -> bool {
 impl Syntax {
     /// Whether the tool still has a parser of its own, which takes any text and shortened options.
     fn is_lenient(&self, pacemaker: Pacemaker) -> bool {
-        self.tool == "cibadmin" && !pacemaker.has(Change::StrictCibadmin)
+        self.tool == "cibadmin" && !pacemaker.has(ReleaseChange::StrictCibadmin)
     }
 }
 
@@ -70,11 +71,13 @@ impl Arguments {
                 !letters.starts_with('0') && letters.bytes().all(|it| it.is_ascii_digit());
             if arg == "--" {
                 self.strays.extend(args.by_ref());
-            } else if is_number || (arg == "-INFINITY" && pacemaker.has(Change::DetachedInfinity)) {
+            } else if is_number
+                || (arg == "-INFINITY" && pacemaker.has(ReleaseChange::DetachedInfinity))
+            {
                 words.push(arg);
             } else {
                 if arg == "-INFINITY" {
-                    let release = Pacemaker::bringing(Change::DetachedInfinity);
+                    let release = Pacemaker::bringing(ReleaseChange::DetachedInfinity);
                     self.lack = Some(format!(
                         "-INFINITY is taken for options before Pacemaker {release}"
                     ));
@@ -92,9 +95,9 @@ impl Arguments {
                         Some(joined.into())
                     }
                 }));
-                if let Some((_, letter)) = valued
-                    .filter(|_| !joined.is_empty() && pacemaker.has(Change::GluedValueWarning))
-                {
+                if let Some((_, letter)) = valued.filter(|_| {
+                    !joined.is_empty() && pacemaker.has(ReleaseChange::GluedValueWarning)
+                }) {
                     self.warnings += &format!(
                         "Deprecated argument format '-{letter}{joined}' used.\nPlease use '-{letter} {joined}' instead.  \
                          Support will be removed in a future release.\n"
@@ -176,7 +179,7 @@ impl Arguments {
                 .or(shortened)
                 .ok_or_else(unknown)?
         );
-        if let Some(lack) = pacemaker.lack(Place::Options(syntax.tool), &long) {
+        if let Some(lack) = pacemaker.lack(NameScope::Options(syntax.tool), &long) {
             self.lack.get_or_insert(format!("{long} {lack}"));
             return Err(unknown());
         }

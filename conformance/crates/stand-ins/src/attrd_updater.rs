@@ -1,12 +1,13 @@
 //! attrd_updater.
 
+use ocfkit_ocf::{NameScope, ReleaseChange};
+use ocfkit_source::xml::Element;
+
+use crate::arguments::Takes::*;
 use crate::arguments::{Arguments, Syntax};
-use crate::arguments::Takes::{*};
 use crate::attributes::{Attributes, Scope, Selector};
 use crate::reply::{Answer, Refusal, Reply, quoted};
-use crate::state::{Cluster, is_in_agent};
-use ocfkit_ocf::{Change, Place};
-use ocfkit_source::xml::{Element};
+use crate::state::{SimulatedCluster, is_in_agent};
 
 pub const SYNTAX: Syntax = Syntax {
     tool: "attrd_updater",
@@ -34,7 +35,7 @@ pub const SYNTAX: Syntax = Syntax {
     valued: "dlnsvBNUS",
 };
 
-pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> Answer {
+pub fn run(args: &Arguments, cluster: &SimulatedCluster, attributes: &mut Attributes) -> Answer {
     args.choice(
         "lifetime",
         &["nodes", "forever", "status", "reboot"],
@@ -57,7 +58,7 @@ pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> 
         .unwrap_or(args.value("node").unwrap_or_default());
     let has_patterns = cluster
         .pacemaker
-        .knows(Place::Options(SYNTAX.tool), "--pattern");
+        .knows(NameScope::Options(SYNTAX.tool), "--pattern");
     match (command, name, &pattern) {
         (_, Some(_), Some(_)) => {
             return Err(Refusal::usage(
@@ -108,7 +109,7 @@ pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> 
 
 fn query(
     args: &Arguments,
-    cluster: &Cluster,
+    cluster: &SimulatedCluster,
     attributes: &Attributes,
     name: &str,
     node: &str,
@@ -139,8 +140,9 @@ fn query(
             ])],
         )
     };
-    let is_local = args.has("node") || is_in_agent() || cluster.pacemaker.has(Change::LocalQuery);
-    let is_overridden = is_in_agent() && !cluster.pacemaker.has(Change::QueryOfAll);
+    let is_local =
+        args.has("node") || is_in_agent() || cluster.pacemaker.has(ReleaseChange::LocalQuery);
+    let is_overridden = is_in_agent() && !cluster.pacemaker.has(ReleaseChange::QueryOfAll);
     match args.has("all") {
         true if is_overridden => Ok(show(&cluster.nodes[0])),
         false if is_local => Ok(show(node)),

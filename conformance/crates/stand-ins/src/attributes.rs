@@ -1,11 +1,11 @@
 //! All that the stand-ins store: attributes in the CIB and in the attribute daemon, and bans.
 
+use ocfkit_cib::{INFINITY, score};
+use ocfkit_ocf::{Pacemaker, ReleaseChange};
 use serde::{Deserialize, Serialize};
 
-use crate::reply::{Refusal};
-use crate::state::{Cluster};
-use ocfkit_cib::{INFINITY, score};
-use ocfkit_ocf::{Change, Pacemaker};
+use crate::reply::Refusal;
+use crate::state::SimulatedCluster;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Scope {
@@ -72,7 +72,7 @@ impl<'a> Selector<'a> {
                 .all(|(given, its)| given.is_none_or(|it| it == *its))
     }
 
-    fn attribute(self, cluster: &Cluster, value: Option<String>) -> Attribute {
+    fn attribute(self, cluster: &SimulatedCluster, value: Option<String>) -> Attribute {
         let name = self.name.unwrap_or_default();
         let number = cluster.node_id(self.node).unwrap_or_default();
         let set = self
@@ -102,7 +102,7 @@ impl<'a> Selector<'a> {
 
 /// A value once it has travelled to a daemon.
 fn received(value: &str, pacemaker: Pacemaker) -> String {
-    match pacemaker.has(Change::FaithfulValues) {
+    match pacemaker.has(ReleaseChange::FaithfulValues) {
         true => value.into(),
         false => value
             .replace('\t', "    ")
@@ -127,7 +127,7 @@ fn incremented(value: &str, old: Option<&str>) -> Option<String> {
 
 impl Attributes {
     /// What Pacemaker itself has set.
-    pub(super) fn own_of(cluster: &Cluster) -> Vec<Attribute> {
+    pub(super) fn own_of(cluster: &SimulatedCluster) -> Vec<Attribute> {
         let release = cluster.pacemaker.release();
         let properties = [
             ("have-watchdog", "false"),
@@ -184,14 +184,14 @@ impl Attributes {
     /// Writes straight to the CIB.
     pub(super) fn configure(
         &mut self,
-        cluster: &Cluster,
+        cluster: &SimulatedCluster,
         selector: Selector,
         value: &str,
     ) -> Result<(), Refusal> {
         let known = self.only(selector)?;
         let value = received(value, cluster.pacemaker);
         let old = known.and_then(|index| self.0[index].value.as_deref());
-        let is_literal = cluster.pacemaker.has(Change::LiteralIncrement);
+        let is_literal = cluster.pacemaker.has(ReleaseChange::LiteralIncrement);
         let value = Some(match (incremented(&value, old), old.map(score)) {
             (Some(_), None) if is_literal => value,
             (Some(_), Some(Some(old))) if is_literal && old.abs() == INFINITY => old.to_string(),
@@ -217,7 +217,12 @@ impl Attributes {
     }
 
     /// Sets or deletes through the attribute daemon. The first write of a name decides its scope and its set.
-    pub(super) fn tell_daemon(&mut self, cluster: &Cluster, wish: Selector, value: Option<&str>) {
+    pub(super) fn tell_daemon(
+        &mut self,
+        cluster: &SimulatedCluster,
+        wish: Selector,
+        value: Option<&str>,
+    ) {
         let first = self
             .transient()
             .find(|it| Some(&*it.name) == wish.name)
@@ -235,7 +240,9 @@ impl Attributes {
         let old = known.and_then(|index| self.0[index].value.clone());
         let is_text = old.as_deref().is_some_and(|old| score(old).is_none());
         let value = value.map(|value| match incremented(value, old.as_deref()) {
-            Some(_) if is_text && cluster.pacemaker.has(Change::IncrementOfText) => "0".into(),
+            Some(_) if is_text && cluster.pacemaker.has(ReleaseChange::IncrementOfText) => {
+                "0".into()
+            }
             sum => sum.unwrap_or_else(|| received(value, cluster.pacemaker)),
         });
         match known {
@@ -256,7 +263,7 @@ impl Attributes {
     /// The same for each name that matches.
     pub(super) fn tell_daemon_of_all(
         &mut self,
-        cluster: &Cluster,
+        cluster: &SimulatedCluster,
         node: &str,
         pattern: &regex_lite::Regex,
         value: Option<&str>,

@@ -1,13 +1,14 @@
 //! cibadmin: queries of the CIB that the cluster would have.
 
+use ocfkit_ocf::ReleaseChange;
+use ocfkit_source::xml::Element;
+
+use crate::arguments::Takes::*;
 use crate::arguments::{Arguments, Syntax};
-use crate::arguments::Takes::{*};
 use crate::attributes::{Attribute, Attributes, Scope};
 use crate::reply::{Answer, Refusal, Reply};
-use crate::state::{Cluster};
-use crate::{xpath};
-use ocfkit_ocf::{Change};
-use ocfkit_source::xml::{Element};
+use crate::state::SimulatedCluster;
+use crate::xpath;
 
 pub const SYNTAX: Syntax = Syntax {
     tool: "cibadmin",
@@ -36,9 +37,9 @@ const SECTIONS: [&str; 6] = [
 /// When the nodes joined, in seconds since 1970.
 const JOINED: &str = "1700000000";
 
-pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> Answer {
+pub fn run(args: &Arguments, cluster: &SimulatedCluster, attributes: &mut Attributes) -> Answer {
     let has = |change| cluster.pacemaker.has(change);
-    if !(args.has("query") || has(Change::QueryByDefault)) || !args.strays.is_empty() {
+    if !(args.has("query") || has(ReleaseChange::QueryByDefault)) || !args.strays.is_empty() {
         return Err(Refusal::usage("Must specify a command option"));
     } else if args.wants_xml() {
         return Err(Refusal::Unsupported("this form of output".into()));
@@ -49,7 +50,7 @@ pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> 
         (_, Some(section)) => return Err(Refusal::Unsupported(format!("the section {section}"))),
         _ => "/cib".to_owned(),
     };
-    let failed = if has(Change::CibErrorLine) {
+    let failed = if has(ReleaseChange::CibErrorLine) {
         "cibadmin: CIB API call failed"
     } else {
         "Call cib_query failed"
@@ -97,14 +98,14 @@ fn sets<'a>(tag: &str, stored: impl Iterator<Item = (&'a Attribute, &'a str)>) -
     sets
 }
 
-fn cib(cluster: &Cluster, attributes: &Attributes) -> Element {
+fn cib(cluster: &SimulatedCluster, attributes: &Attributes) -> Element {
     let new = Element::named;
     let release = cluster.pacemaker.release();
     let stored = |tag: &str, scope: Scope, node: &str| sets(tag, attributes.of(scope, node));
     let mut nodes = new("nodes");
     let mut status = new("status");
     let mut constraints = new("constraints");
-    let [in_ccm, crmd] = if cluster.pacemaker.has(Change::MembershipTimes) {
+    let [in_ccm, crmd] = if cluster.pacemaker.has(ReleaseChange::MembershipTimes) {
         [JOINED; 2]
     } else {
         ["true", "online"]

@@ -1,12 +1,13 @@
 //! crm_attribute.
 
+use ocfkit_ocf::ReleaseChange;
+use ocfkit_source::xml::Element;
+
+use crate::arguments::Takes::*;
 use crate::arguments::{Arguments, Syntax};
-use crate::arguments::Takes::{*};
 use crate::attributes::{Attribute, Attributes, Scope, Selector};
 use crate::reply::{Answer, Refusal, Reply, quoted};
-use crate::state::{Cluster};
-use ocfkit_ocf::{Change};
-use ocfkit_source::xml::{Element};
+use crate::state::SimulatedCluster;
 
 pub const SYNTAX: Syntax = Syntax {
     tool: "crm_attribute",
@@ -72,7 +73,7 @@ fn scope(args: &Arguments, is_score: bool) -> Result<Scope, Refusal> {
     }
 }
 
-pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> Answer {
+pub fn run(args: &Arguments, cluster: &SimulatedCluster, attributes: &mut Attributes) -> Answer {
     args.check_wait()?;
     let is_score = args.last_of(&["name", "promotion"]) == Some("promotion");
     let resource = args
@@ -80,7 +81,7 @@ pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> 
         .map(String::from)
         .or(std::env::var("OCF_RESOURCE_INSTANCE").ok());
     let name = match resource
-        .filter(|it| !it.is_empty() || !cluster.pacemaker.has(Change::ScoreNeedsResource))
+        .filter(|it| !it.is_empty() || !cluster.pacemaker.has(ReleaseChange::ScoreNeedsResource))
     {
         _ if !is_score => args.value("name").map(String::from),
         Some(resource) => Some(format!("master-{resource}")),
@@ -110,18 +111,18 @@ pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> 
     let value = args.value("update").filter(|_| command == "update");
     let has = |change| cluster.pacemaker.has(change);
     match (command, &name, &pattern) {
-        ("update", None, None) if !has(Change::UpdateNeedsName) => {
+        ("update", None, None) if !has(ReleaseChange::UpdateNeedsName) => {
             Err(Refusal::Unsupported("an update with no name".into()))
         }
         ("update" | "delete", None, None) => Err(Refusal::usage(format!(
             "Error: must specify attribute name or pattern to {command}"
         ))),
-        (_, Some(_), Some(_)) if has(Change::PermanentPatterns) => Err(Refusal::usage(
+        (_, Some(_), Some(_)) if has(ReleaseChange::PermanentPatterns) => Err(Refusal::usage(
             "Error: --name and --pattern cannot be used at the same time",
         )),
         ("query", ..) => query(args, cluster, attributes, selector, pattern.as_ref()),
         (_, _, Some(_))
-            if !has(Change::PermanentPatterns)
+            if !has(ReleaseChange::PermanentPatterns)
                 && value.is_some_and(|it| it.starts_with("value+")) =>
         {
             Err(Refusal::Unsupported("an increment by pattern".into()))
@@ -130,7 +131,7 @@ pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> 
             attributes.tell_daemon_of_all(cluster, node, pattern, value);
             Ok(Reply::default())
         }
-        (_, _, Some(_)) if !has(Change::PermanentPatterns) => Err(Refusal::usage(
+        (_, _, Some(_)) if !has(ReleaseChange::PermanentPatterns) => Err(Refusal::usage(
             "Error: pattern can only be used with query, or with till-reboot update or delete",
         )),
         (_, _, Some(pattern)) => {
@@ -176,7 +177,7 @@ fn missing() -> Refusal {
 }
 
 fn change(
-    cluster: &Cluster,
+    cluster: &SimulatedCluster,
     attributes: &mut Attributes,
     selector: Selector,
     value: Option<&str>,
@@ -209,7 +210,7 @@ fn change(
 
 fn query(
     args: &Arguments,
-    cluster: &Cluster,
+    cluster: &SimulatedCluster,
     attributes: &Attributes,
     selector: Selector,
     pattern: Option<&regex_lite::Regex>,
@@ -217,7 +218,7 @@ fn query(
     let section = section(selector.scope);
     let pacemaker = cluster.pacemaker;
     let show = |name: &str, value: &str| {
-        let gap = if pacemaker.has(Change::EscapedAnswers) {
+        let gap = if pacemaker.has(ReleaseChange::EscapedAnswers) {
             ""
         } else {
             " "
@@ -260,7 +261,7 @@ fn query(
             .filter(|it| !it.is_empty())
             .or(args.value("node"));
         let host = node
-            .filter(|_| !pacemaker.has(Change::EscapedAnswers))
+            .filter(|_| !pacemaker.has(ReleaseChange::EscapedAnswers))
             .map(|node| ("host", node));
         return Ok(Reply::new(
             text,

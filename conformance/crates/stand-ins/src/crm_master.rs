@@ -2,7 +2,7 @@
 
 use lexopt::Arg::{Long, Short, Value};
 
-use crate::reply::{Refusal};
+use crate::reply::Refusal;
 
 /// The arguments for crm_attribute. The script lets the shell split values, and so loses an empty one.
 pub fn translate(args: &[String]) -> Result<Vec<String>, Refusal> {

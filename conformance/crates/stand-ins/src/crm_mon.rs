@@ -1,12 +1,13 @@
 //! crm_mon, once.
 
+use ocfkit_source::xml::Element;
+
+use crate::arguments::Takes::*;
 use crate::arguments::{Arguments, Syntax};
-use crate::arguments::Takes::{*};
-use crate::attributes::{Attributes};
+use crate::attributes::Attributes;
 use crate::reply::{Answer, Refusal, Reply};
-use crate::state::{Cluster};
-use crate::status::{Status};
-use ocfkit_source::xml::{Element};
+use crate::state::SimulatedCluster;
+use crate::status::Status;
 
 pub const SYNTAX: Syntax = Syntax {
     tool: "crm_mon",
@@ -25,7 +26,7 @@ pub const SYNTAX: Syntax = Syntax {
     valued: "ehimpxEILU",
 };
 
-pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> Answer {
+pub fn run(args: &Arguments, cluster: &SimulatedCluster, attributes: &mut Attributes) -> Answer {
     // An agent may pipe a CIB in; it is the one that cibadmin gave it.
     if std::env::var("CIB_file").is_ok_and(|file| file == "/dev/stdin") {
         let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());

@@ -1,12 +1,13 @@
 //! crm_node.
 
+use ocfkit_ocf::ReleaseChange;
+use ocfkit_source::xml::Element;
+
+use crate::arguments::Takes::*;
 use crate::arguments::{Arguments, Syntax};
-use crate::arguments::Takes::{*};
-use crate::attributes::{Attributes};
+use crate::attributes::Attributes;
 use crate::reply::{Answer, Refusal, Reply};
-use crate::state::{Cluster};
-use ocfkit_ocf::{Change};
-use ocfkit_source::xml::{Element};
+use crate::state::SimulatedCluster;
 
 pub const SYNTAX: Syntax = Syntax {
     tool: "crm_node",
@@ -25,7 +26,7 @@ pub const SYNTAX: Syntax = Syntax {
     valued: "NR",
 };
 
-pub fn run(args: &Arguments, cluster: &Cluster, _: &mut Attributes) -> Answer {
+pub fn run(args: &Arguments, cluster: &SimulatedCluster, _: &mut Attributes) -> Answer {
     let new = Element::named;
     let numbered = || (1..).zip(&cluster.nodes);
     let member = |(id, name): (u32, &String)| {
@@ -41,7 +42,7 @@ pub fn run(args: &Arguments, cluster: &Cluster, _: &mut Attributes) -> Answer {
             [new("node-info").with("nodeid", 0).with("uname", name)],
         )
     };
-    let ending = if cluster.pacemaker.has(Change::TrimmedPartition) {
+    let ending = if cluster.pacemaker.has(ReleaseChange::TrimmedPartition) {
         "\n"
     } else {
         " \n"

@@ -1,13 +1,13 @@
 //! crm_resource: what agents ask about their own resource, its utilization, and bans.
 
+use ocfkit_ocf::{CloneMode, ReleaseChange};
+use ocfkit_source::xml::Element;
+
+use crate::arguments::Takes::*;
 use crate::arguments::{Arguments, Syntax};
-use crate::arguments::Takes::{*};
 use crate::attributes::{Attribute, Attributes, Scope, Selector};
 use crate::reply::{Answer, Refusal, Reply};
-use crate::state::{Cluster};
-use ocfkit_ocf::{Mode};
-use ocfkit_ocf::{Change};
-use ocfkit_source::xml::{Element};
+use crate::state::SimulatedCluster;
 
 pub const SYNTAX: Syntax = Syntax {
     tool: "crm_resource",
@@ -35,7 +35,7 @@ pub const SYNTAX: Syntax = Syntax {
     valued: "GHINSTdginpstuvx",
 };
 
-pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> Answer {
+pub fn run(args: &Arguments, cluster: &SimulatedCluster, attributes: &mut Attributes) -> Answer {
     let commands = [
         "locate",
         "get-parameter",
@@ -79,7 +79,7 @@ pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> 
                 .map(|()| Reply::default())
         }
         // Pacemaker would put a clone's utilization where the schema allows none.
-        _ if !is_demand || cluster.mode != Mode::Plain || args.wants_xml() => {
+        _ if !is_demand || cluster.mode != CloneMode::Plain || args.wants_xml() => {
             Err(Refusal::Unsupported(format!("this use of --{command}")))
         }
         ("set-parameter", None | Some("")) => Err(Refusal::usage(
@@ -107,7 +107,7 @@ pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> 
             )))
         }
         _ => match attributes.remove(demand)? {
-            None if cluster.pacemaker.has(Change::DeleteNeedsParameter) => Err(
+            None if cluster.pacemaker.has(ReleaseChange::DeleteNeedsParameter) => Err(
                 Refusal::no_such_object("Error performing operation: No such object"),
             ),
             Some(it) if !args.has("quiet") => Ok(Reply::text(format!(
@@ -119,7 +119,7 @@ pub fn run(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> 
     }
 }
 
-fn locate(args: &Arguments, cluster: &Cluster, asked: &str) -> Reply {
+fn locate(args: &Arguments, cluster: &SimulatedCluster, asked: &str) -> Reply {
     let node = &cluster.nodes[0];
     let is_promoted = cluster.role() == "Promoted";
     let nodes = Element::named("nodes").with("resource", asked);
@@ -146,7 +146,7 @@ fn locate(args: &Arguments, cluster: &Cluster, asked: &str) -> Reply {
 
 fn parameter(
     args: &Arguments,
-    cluster: &Cluster,
+    cluster: &SimulatedCluster,
     attributes: &Attributes,
     is_clone: bool,
 ) -> Reply {
@@ -165,7 +165,7 @@ fn parameter(
         let instance = format!(
             "{}{}",
             cluster.resource,
-            if cluster.mode == Mode::Plain {
+            if cluster.mode == CloneMode::Plain {
                 ""
             } else {
                 ":0"
@@ -188,7 +188,7 @@ fn parameter(
 }
 
 /// The last operation on each node, and the monitor that follows it.
-fn operations(args: &Arguments, cluster: &Cluster) -> Answer {
+fn operations(args: &Arguments, cluster: &SimulatedCluster) -> Answer {
     if args.wants_xml() || args.has("resource") {
         return Err(Refusal::Unsupported("this use of --list-operations".into()));
     }
@@ -204,7 +204,7 @@ fn operations(args: &Arguments, cluster: &Cluster) -> Answer {
         .iter()
         .map(|it| (&cluster.nodes[0], *it))
         .chain(cluster.nodes[1..].iter().map(|it| (it, ("monitor_0", 7))));
-    let state = if cluster.pacemaker.has(Change::OperationDone) {
+    let state = if cluster.pacemaker.has(ReleaseChange::OperationDone) {
         "Done"
     } else {
         "complete"

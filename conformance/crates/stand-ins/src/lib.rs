@@ -23,4 +23,4 @@ mod xpath;
 pub use attributes::Attributes;
 pub use program::{is_stand_in, main};
 pub use stand_ins::{StandIns, install, point_at_stand_ins};
-pub use state::{Cluster, ToolCall};
+pub use state::{SimulatedCluster, ToolCall};

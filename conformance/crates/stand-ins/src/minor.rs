@@ -1,12 +1,13 @@
 //! The tools of which agents use one thing or none.
 
+use ocfkit_source::xml::Element;
+
+use crate::arguments::Takes::*;
 use crate::arguments::{Arguments, Syntax};
-use crate::arguments::Takes::{*};
-use crate::attributes::{Attributes};
+use crate::attributes::Attributes;
 use crate::reply::{Answer, Refusal, Reply};
-use crate::state::{Cluster};
+use crate::state::SimulatedCluster;
 use crate::status::{Status, outline};
-use ocfkit_source::xml::{Element};
 
 pub const CRM_SIMULATE: Syntax = Syntax {
     tool: "crm_simulate",
@@ -35,7 +36,11 @@ pub const PACEMAKERD: Syntax = Syntax {
 };
 
 /// The cluster is always at rest.
-pub fn crm_simulate(args: &Arguments, cluster: &Cluster, attributes: &mut Attributes) -> Answer {
+pub fn crm_simulate(
+    args: &Arguments,
+    cluster: &SimulatedCluster,
+    attributes: &mut Attributes,
+) -> Answer {
     if !args.has("live-check") || !args.has("simulate") || args.wants_xml() {
         return Err(Refusal::Unsupported("this form of output".into()));
     }
@@ -53,7 +58,7 @@ pub fn crm_simulate(args: &Arguments, cluster: &Cluster, attributes: &mut Attrib
 }
 
 /// No node has been fenced.
-pub fn stonith_admin(args: &Arguments, _: &Cluster, _: &mut Attributes) -> Answer {
+pub fn stonith_admin(args: &Arguments, _: &SimulatedCluster, _: &mut Attributes) -> Answer {
     let history = Element::named("list")
         .with("name", "fencing history")
         .with("count", 0);
@@ -64,12 +69,12 @@ pub fn stonith_admin(args: &Arguments, _: &Cluster, _: &mut Attributes) -> Answe
     }
 }
 
-pub fn pacemakerd(_: &Arguments, _: &Cluster, _: &mut Attributes) -> Answer {
+pub fn pacemakerd(_: &Arguments, _: &SimulatedCluster, _: &mut Attributes) -> Answer {
     Err(Refusal::Unsupported("starting the cluster".into()))
 }
 
 /// What any tool says to `--version`, and pacemakerd to `--features`.
-pub fn version(args: &Arguments, cluster: &Cluster) -> Option<Reply> {
+pub fn version(args: &Arguments, cluster: &SimulatedCluster) -> Option<Reply> {
     let pacemaker = cluster.pacemaker;
     let author = "Andrew Beekhof and the Pacemaker project contributors";
     let text = match args.last_of(&["version", "features"])? {

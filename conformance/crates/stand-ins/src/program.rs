@@ -5,17 +5,19 @@ use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use ocfkit_sandbox::WORK_DIR;
 
 use crate::arguments::{Arguments, Syntax};
 use crate::attributes::{Attribute, Attributes};
 use crate::reply::{Answer, Refusal, framed};
-use crate::state::{Cluster, ToolCall};
-use crate::{attrd_updater, cibadmin, crm_attribute, crm_master, crm_mon, crm_node, crm_resource, minor};
-use ocfkit_sandbox::{WORK_DIR};
+use crate::state::{SimulatedCluster, ToolCall};
+use crate::{
+    attrd_updater, cibadmin, crm_attribute, crm_master, crm_mon, crm_node, crm_resource, minor,
+};
 
 type Tool = (
     &'static Syntax,
-    fn(&Arguments, &Cluster, &mut Attributes) -> Answer,
+    fn(&Arguments, &SimulatedCluster, &mut Attributes) -> Answer,
 );
 
 const TOOLS: [Tool; 9] = [
@@ -56,7 +58,7 @@ struct Request {
 }
 
 impl Request {
-    fn answer(&mut self, cluster: &Cluster, attributes: &mut Attributes) -> Answer {
+    fn answer(&mut self, cluster: &SimulatedCluster, attributes: &mut Attributes) -> Answer {
         if self.command[0] == "crm_master" {
             self.command = [
                 vec!["crm_attribute".into()],
@@ -90,7 +92,7 @@ impl Request {
 
 /// Pacemaker's own attributes are there for the call, and are stored only if it changes them.
 fn with_own_attributes(
-    cluster: &Cluster,
+    cluster: &SimulatedCluster,
     stored: &mut Attributes,
     call: impl FnOnce(&mut Attributes) -> Answer,
 ) -> Answer {
@@ -113,7 +115,8 @@ pub fn main(name: &str, args: &[String]) -> Result<u8> {
         .write(true)
         .open(dir.join("attributes"))?;
     store.lock()?;
-    let cluster: Cluster = serde_json::from_str(&std::fs::read_to_string(dir.join("cluster"))?)?;
+    let cluster: SimulatedCluster =
+        serde_json::from_str(&std::fs::read_to_string(dir.join("cluster"))?)?;
     let before = std::io::read_to_string(&store)?;
     let mut attributes: Attributes = serde_json::from_str(&before)?;
     let command = [&[name.to_owned()], args].concat();

@@ -1,7 +1,7 @@
 //! What a stand-in says, as text or as XML.
 
-use ocfkit_ocf::{Change, Pacemaker};
-use ocfkit_source::xml::{Element};
+use ocfkit_ocf::{Pacemaker, ReleaseChange};
+use ocfkit_source::xml::Element;
 
 #[derive(Default)]
 pub struct Reply {
@@ -60,7 +60,7 @@ impl Refusal {
 
 /// A value as it stands in an answer of the form `name=... value=...`.
 pub fn quoted(value: &str, pacemaker: Pacemaker) -> String {
-    match pacemaker.has(Change::EscapedAnswers) {
+    match pacemaker.has(ReleaseChange::EscapedAnswers) {
         true => value
             .replace('"', "\\\"")
             .replace('\t', "\\t")

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use ocfkit_ocf::Pacemaker;
+use ocfkit_sandbox::{Exec, Sandbox, SandboxFacts};
 
-use crate::attributes::{Attributes};
+use crate::attributes::Attributes;
 use crate::program::{STATE_VARIABLE, names};
-use crate::state::{Cluster, ToolCall};
-use ocfkit_ocf::{Pacemaker};
-use ocfkit_sandbox::{Exec, Facts, Sandbox};
+use crate::state::{SimulatedCluster, ToolCall};
 
 const MAX_STATE_BYTES: u64 = 16 << 20;
 const MAX_CALLS_KEPT: usize = 200;
 
-pub fn install(sandbox: &mut Sandbox, facts: &Facts, pacemaker: Pacemaker) -> Result<()> {
+pub fn install(sandbox: &mut Sandbox, facts: &SandboxFacts, pacemaker: Pacemaker) -> Result<()> {
     let bin = facts.work_dir.join("bin");
     let state = facts.work_dir.join("cluster");
     sandbox.write(
@@ -24,9 +24,9 @@ pub fn install(sandbox: &mut Sandbox, facts: &Facts, pacemaker: Pacemaker) -> Re
     )?;
     sandbox.write(
         &state.join("cluster"),
-        &serde_json::to_string(&Cluster {
+        &serde_json::to_string(&SimulatedCluster {
             pacemaker,
-            ..Cluster::default()
+            ..SimulatedCluster::default()
         })?,
         0o666,
     )?;
@@ -47,7 +47,7 @@ pub fn install(sandbox: &mut Sandbox, facts: &Facts, pacemaker: Pacemaker) -> Re
 }
 
 /// Outside a sandbox the real paths cannot be covered, so variables must lead to the stand-ins.
-pub fn point_at_stand_ins(env: &mut BTreeMap<String, String>, facts: &Facts) {
+pub fn point_at_stand_ins(env: &mut BTreeMap<String, String>, facts: &SandboxFacts) {
     if !facts.confined {
         let work = facts.work_dir.display();
         let path = env.get("PATH").map_or(Exec::PATH, String::as_str);
@@ -61,20 +61,20 @@ pub fn point_at_stand_ins(env: &mut BTreeMap<String, String>, facts: &Facts) {
 pub struct StandIns {
     pub failing: bool,
     dir: PathBuf,
-    published: Cluster,
+    published: SimulatedCluster,
 }
 
 impl StandIns {
-    pub fn new(facts: &Facts) -> Self {
+    pub fn new(facts: &SandboxFacts) -> Self {
         Self {
             failing: false,
             dir: facts.work_dir.join("cluster"),
-            published: Cluster::default(),
+            published: SimulatedCluster::default(),
         }
     }
 
-    pub fn publish(&mut self, sandbox: &mut Sandbox, cluster: Cluster) -> Result<()> {
-        let cluster = Cluster {
+    pub fn publish(&mut self, sandbox: &mut Sandbox, cluster: SimulatedCluster) -> Result<()> {
+        let cluster = SimulatedCluster {
             failing: self.failing,
             ..cluster
         };

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use ocfkit_ocf::{CloneMode, Pacemaker, State};
 use serde::{Deserialize, Serialize};
 
-use crate::reply::{Refusal};
-use ocfkit_ocf::{Mode};
-use ocfkit_ocf::{Pacemaker, State};
+use crate::reply::Refusal;
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
-pub struct Cluster {
+pub struct SimulatedCluster {
     pub pacemaker: Pacemaker,
     /// Ours first.
     pub nodes: Vec<String>,
@@ -17,7 +16,7 @@ pub struct Cluster {
     pub provider: String,
     pub kind: String,
     pub parameters: BTreeMap<String, String>,
-    pub mode: Mode,
+    pub mode: CloneMode,
     pub notify: bool,
     /// What Pacemaker believes; `None` while there is no cluster.
     pub state: Option<State>,
@@ -29,7 +28,7 @@ pub fn is_in_agent() -> bool {
     std::env::var_os("OCF_RESKEY_CRM_meta_on_node").is_some()
 }
 
-impl Cluster {
+impl SimulatedCluster {
     pub fn agent(&self) -> String {
         format!("ocf:{}:{}", self.provider, self.kind)
     }
@@ -57,18 +56,18 @@ impl Cluster {
         match self.state {
             None | Some(State::Stopped) => "Stopped",
             Some(state) if state.is_promoted() => "Promoted",
-            _ if self.mode == Mode::Promotable => "Unpromoted",
+            _ if self.mode == CloneMode::Promotable => "Unpromoted",
             _ => "Started",
         }
     }
 
     pub fn clone_id(&self) -> Option<String> {
-        (self.mode != Mode::Plain).then(|| format!("{}-clone", self.resource))
+        (self.mode != CloneMode::Plain).then(|| format!("{}-clone", self.resource))
     }
 
     pub fn clone_meta(&self) -> Vec<(&'static str, &'static str)> {
         let settings = [
-            ("promotable", self.mode == Mode::Promotable),
+            ("promotable", self.mode == CloneMode::Promotable),
             ("notify", self.notify),
         ];
         settings

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use ocfkit_ocf::{CloneMode, NameScope, ReleaseChange};
+use ocfkit_source::xml::Element;
+
 use crate::attributes::{Attributes, Scope};
-use crate::state::{Cluster};
-use ocfkit_ocf::{Mode};
-use ocfkit_ocf::{Change, Place};
-use ocfkit_source::xml::{Element};
+use crate::state::SimulatedCluster;
 
 /// For what has no time of its own here.
 pub const SOME_TIME: &str = "Tue Nov 14 22:13:20 2023";
 
 pub struct Status<'a> {
-    pub cluster: &'a Cluster,
+    pub cluster: &'a SimulatedCluster,
     pub attributes: &'a Attributes,
     /// Whether stopped resources are listed.
     pub shows_inactive: bool,
@@ -53,11 +53,12 @@ impl Status<'_> {
     }
 
     fn shows_daemon(&self) -> bool {
-        self.cluster.pacemaker.has(Change::DaemonInStack) && std::env::var_os("CIB_file").is_none()
+        self.cluster.pacemaker.has(ReleaseChange::DaemonInStack)
+            && std::env::var_os("CIB_file").is_none()
     }
 
     fn instances(&self) -> usize {
-        if self.cluster.mode == Mode::Plain {
+        if self.cluster.mode == CloneMode::Plain {
             1
         } else {
             self.cluster.nodes.len()
@@ -71,7 +72,7 @@ impl Status<'_> {
     ) -> impl Iterator<Item = (&'a str, T)> {
         pairs
             .into_iter()
-            .filter(|(name, _)| self.cluster.pacemaker.knows(Place::Status, name))
+            .filter(|(name, _)| self.cluster.pacemaker.knows(NameScope::Status, name))
     }
 
     fn summary_xml(&self) -> Element {
@@ -83,13 +84,14 @@ impl Status<'_> {
                 .unwrap_or(default)
         };
         let fencing = self.attributes.get(Scope::Config, "", "fencing-enabled");
-        let fencing = fencing.filter(|_| pacemaker.knows(Place::Properties, "fencing-enabled"));
-        let fences =
-            if ocfkit_ocf::boolean(fencing.unwrap_or(property("stonith-enabled", ""))) == Some(false) {
-                "false"
-            } else {
-                "true"
-            };
+        let fencing = fencing.filter(|_| pacemaker.knows(NameScope::Properties, "fencing-enabled"));
+        let fences = if ocfkit_ocf::boolean(fencing.unwrap_or(property("stonith-enabled", "")))
+            == Some(false)
+        {
+            "false"
+        } else {
+            "true"
+        };
         let options = [
             ("fencing-enabled", fences),
             ("stonith-enabled", fences),
@@ -181,7 +183,7 @@ impl Status<'_> {
             |id| {
                 let clone = new("clone")
                     .with("id", id)
-                    .with("multi_state", cluster.mode == Mode::Promotable);
+                    .with("multi_state", cluster.mode == CloneMode::Promotable);
                 let clone = clone
                     .with_all(self.known(flags("unique maintenance", false)))
                     .with("managed", true);
@@ -208,7 +210,7 @@ impl Status<'_> {
     }
 
     pub fn summary(&self) -> String {
-        let Cluster {
+        let SimulatedCluster {
             pacemaker, nodes, ..
         } = self.cluster;
         let daemon = if self.shows_daemon() {
@@ -224,8 +226,9 @@ impl Status<'_> {
             (nodes.len(), "node"),
             (self.instances(), "resource instance"),
         ];
-        let counts =
-            counts.map(|(number, noun)| format!("{} configured", ocfkit_source::text::count(number, noun)));
+        let counts = counts.map(|(number, noun)| {
+            format!("{} configured", ocfkit_source::text::count(number, noun))
+        });
         outline(
             "Cluster Summary",
             &format!(
@@ -292,7 +295,7 @@ impl Status<'_> {
             None if role == "Stopped" => format!("{id}\t({}):\t Stopped", cluster.agent()),
             None => format!("{id}\t({}):\t Started {ours}", cluster.agent()),
             Some(clone) => {
-                let kind = if cluster.mode == Mode::Promotable {
+                let kind = if cluster.mode == CloneMode::Promotable {
                     " (promotable)"
                 } else {
                     ""

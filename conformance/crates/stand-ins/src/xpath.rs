@@ -1,8 +1,7 @@
 //! XPath over a document that has only elements and attributes.
 
+use ocfkit_source::xml::{self, Element};
 use xpath_eval::{EvaluationContext, ExpandedName, NodeKind, Value};
-
-use ocfkit_source::xml::{Element, self};
 
 /// An element or the root, or with an index one of its attributes.
 #[derive(Clone, Copy, PartialEq, Eq)]

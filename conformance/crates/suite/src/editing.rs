@@ -1,10 +1,9 @@
 //! Adds to the text of a suite, and leaves every other byte as it is.
 
+use ocfkit_ocf::duration;
+use ocfkit_settings::{ReleaseSet, Settings};
+use ocfkit_source::toml_file::key;
 use toml::Value;
-
-use ocfkit_settings::{Chosen, Settings};
-use ocfkit_ocf::{duration};
-use ocfkit_source::toml_file::{key};
 
 /// Where a subject's entry ends, and what its tests are called there.
 #[derive(Clone, Default)]
@@ -41,7 +40,7 @@ pub fn spell_entry(
     agent: &str,
     name: Option<&str>,
     settings: &Settings,
-    chosen: &Chosen,
+    chosen: &ReleaseSet,
 ) -> String {
     let Settings {
         parameters,

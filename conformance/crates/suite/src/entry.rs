@@ -3,20 +3,20 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use ocfkit_engine::own::Test;
+use ocfkit_findings::Waiver;
+use ocfkit_findings::selection::require_rule;
+use ocfkit_mocks::MockSpec;
+use ocfkit_ocf::Action;
+use ocfkit_sandbox::DiskSize;
+use ocfkit_settings::{ReleaseSet, Settings};
+use ocfkit_source::document::Document;
+use ocfkit_source::toml_file::{OneOrMany, Table, Time, mistake, strings};
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::editing::{Tail};
-use crate::steps::{TestEntry, self};
-use ocfkit_engine::own::{Test};
-use ocfkit_source::document::{Document};
-use ocfkit_mocks::{MockSpec};
-use ocfkit_settings::{Chosen, Settings};
-use ocfkit_findings::{Waiver};
-use ocfkit_findings::selection::{require_rule};
-use ocfkit_ocf::{Action};
-use ocfkit_sandbox::{DiskSize};
-use ocfkit_source::toml_file::{Many, Table, Time, mistake, strings};
+use crate::editing::Tail;
+use crate::steps::{self, TestEntry};
 
 /// An agent, or one of its parameter sets.
 #[derive(Default, Deserialize)]
@@ -25,16 +25,16 @@ pub struct Entry {
     pub agent: Option<String>,
     pub name: Option<String>,
     pub recipe: Option<Spanned<bool>>,
-    packages: Many,
+    packages: OneOrMany,
     pub lacks: Option<Spanned<String>>,
-    disks: Option<Spanned<Many>>,
+    disks: Option<Spanned<OneOrMany>>,
     vm: Option<bool>,
     systemd: Option<bool>,
     parameters: Table,
     env: Table,
     instance: Option<String>,
-    setup: Many,
-    setup_each: Many,
+    setup: OneOrMany,
+    setup_each: OneOrMany,
     crash: Option<String>,
     serves: Option<String>,
     write: Option<String>,
@@ -47,7 +47,7 @@ pub struct Entry {
     timeouts: BTreeMap<String, Time>,
     max_wait: Option<Time>,
     no_lines: Option<bool>,
-    pacemaker: Option<Spanned<Many>>,
+    pacemaker: Option<Spanned<OneOrMany>>,
     skip: Vec<Spanned<String>>,
     mock: Vec<Spanned<MockSpec>>,
     test: Vec<TestEntry>,
@@ -86,12 +86,12 @@ pub struct WaiverEntry {
 }
 
 #[derive(Clone, Default)]
-pub struct Run {
+pub struct SubjectConfig {
     /// A path from the working directory, or `ocf:PROVIDER:TYPE`.
     pub agent: String,
     pub name: Option<String>,
     pub settings: Settings,
-    pub chosen: Chosen,
+    pub chosen: ReleaseSet,
     pub quick: bool,
     pub deep: bool,
     pub skip: Vec<String>,
@@ -102,7 +102,7 @@ pub struct Run {
     pub packages: Vec<String>,
 }
 
-impl Run {
+impl SubjectConfig {
     pub fn name(&self) -> &str {
         self.name.as_ref().unwrap_or(&self.agent)
     }
@@ -119,11 +119,11 @@ impl Reader<'_> {
         Ok(rule.into())
     }
 
-    pub fn chosen(&self, words: Option<&Spanned<Many>>) -> Result<Chosen> {
-        let read = |it: &Spanned<Many>| {
-            Chosen::of(&it.get_ref().0).map_err(|why| mistake(self.0, it.span(), why))
+    pub fn chosen(&self, words: Option<&Spanned<OneOrMany>>) -> Result<ReleaseSet> {
+        let read = |it: &Spanned<OneOrMany>| {
+            ReleaseSet::of(&it.get_ref().0).map_err(|why| mistake(self.0, it.span(), why))
         };
-        words.map_or(Ok(Chosen::default()), read)
+        words.map_or(Ok(ReleaseSet::default()), read)
     }
 
     pub fn waivers(&self, entries: &[WaiverEntry]) -> Result<Vec<Waiver>> {
@@ -158,7 +158,7 @@ impl Reader<'_> {
         entries.iter().map(read).collect()
     }
 
-    fn disks(&self, sizes: &Spanned<Many>) -> Result<Vec<DiskSize>> {
+    fn disks(&self, sizes: &Spanned<OneOrMany>) -> Result<Vec<DiskSize>> {
         let read = sizes
             .get_ref()
             .0
@@ -168,7 +168,7 @@ impl Reader<'_> {
         read.map_err(|why| mistake(self.0, sizes.span(), why))
     }
 
-    pub fn extend(&self, mut run: Run, entry: &Entry) -> Result<Run> {
+    pub fn extend(&self, mut run: SubjectConfig, entry: &Entry) -> Result<SubjectConfig> {
         let by_action = entry
             .timeouts
             .iter()

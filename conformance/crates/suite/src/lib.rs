@@ -10,23 +10,23 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use ocfkit_discovery::Agent;
+use ocfkit_engine::own::Test;
+use ocfkit_findings::Waiver;
+use ocfkit_settings::{ReleaseSet, Settings, SettingsOrigin};
+use ocfkit_source::document::Document;
+use ocfkit_source::text::{list, suggestion};
+use ocfkit_source::toml_file::{self, OneOrMany, mistake};
 use serde::Deserialize;
 use toml::Spanned;
 
 use self::editing::Tail;
-pub use self::entry::Run;
+pub use self::entry::SubjectConfig;
 use self::entry::{Entry, Reader, WaiverEntry};
 pub use self::recipes::{Recipe, Recipes};
 pub use self::steps::rule as require_rule_of_check;
-use ocfkit_engine::own::{Test};
-use ocfkit_source::document::{Document};
-use ocfkit_discovery::{Agent};
-use ocfkit_settings::{Chosen, Origin, Settings};
-use ocfkit_findings::{Waiver};
-use ocfkit_source::text::{list, suggestion};
-use ocfkit_source::toml_file::{Many, mistake, self};
 
-pub const FILE_NAME: &str = Origin::USUAL_SUITE;
+pub const FILE_NAME: &str = SettingsOrigin::USUAL_SUITE;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -35,11 +35,11 @@ struct File {
     _version: i64,
     build: Option<String>,
     ocf_root: Option<PathBuf>,
-    pacemaker: Option<Spanned<Many>>,
+    pacemaker: Option<Spanned<OneOrMany>>,
     #[serde(default)]
-    lint: Many,
+    lint: OneOrMany,
     #[serde(default)]
-    recipes: Many,
+    recipes: OneOrMany,
     #[serde(default)]
     agent: Vec<Spanned<Entry>>,
     #[serde(default)]
@@ -64,11 +64,11 @@ pub struct Suite {
     pub dir: PathBuf,
     pub build: Option<String>,
     pub ocf_root: Option<PathBuf>,
-    pub chosen: Chosen,
+    pub chosen: ReleaseSet,
     pub lint: Vec<String>,
     /// Files and directories with recipes of its own.
     pub recipes: Vec<PathBuf>,
-    pub runs: Vec<Run>,
+    pub runs: Vec<SubjectConfig>,
     pub waivers: Vec<Waiver>,
 }
 
@@ -82,8 +82,8 @@ impl Suite {
         Self::of(path, toml_file::document(path, text))
     }
 
-    pub fn subject(&self, name: &str) -> Result<&Run> {
-        let names = || self.runs.iter().map(Run::name);
+    pub fn subject(&self, name: &str) -> Result<&SubjectConfig> {
+        let names = || self.runs.iter().map(SubjectConfig::name);
         let hint = || {
             Some(suggestion(name, names()))
                 .filter(|it| !it.is_empty())
@@ -96,7 +96,7 @@ impl Suite {
     }
 
     /// Leaves out all else, and the waivers that name other subjects.
-    pub fn keep_only(&mut self, runs: Vec<Run>) {
+    pub fn keep_only(&mut self, runs: Vec<SubjectConfig>) {
         self.waivers
             .retain(|waiver| runs.iter().any(|run| waiver.is_for(run.name())));
         (self.runs, self.lint) = (runs, Vec::new());
@@ -158,14 +158,14 @@ impl Suite {
                     let recipe = name.and_then(|name| book.require(&name).cloned());
                     recipe.map_err(|why| mistake(&document, wanted.span(), why.to_string()))?
                 }
-                None => Run::default(),
+                None => SubjectConfig::default(),
             };
             let settings = Settings {
                 cwd: Some(std::path::absolute(dir.join("."))?),
                 ..base.settings
             };
             let shared = reader.extend(
-                Run {
+                SubjectConfig {
                     agent: locate(given),
                     name: Some(name.clone()),
                     settings,
@@ -195,7 +195,7 @@ impl Suite {
                 own.push((
                     set,
                     reader.extend(
-                        Run {
+                        SubjectConfig {
                             name: Some(format!("{name} [{label}]")),
                             tail,
                             ..shared.clone()
@@ -215,7 +215,7 @@ impl Suite {
                         "an earlier entry has the same name; give this one another `name`",
                     ));
                 }
-                run.settings.origin = Some(Origin {
+                run.settings.origin = Some(SettingsOrigin {
                     suite: Some(path.into()),
                     subject: run.name().into(),
                     added: Vec::new(),

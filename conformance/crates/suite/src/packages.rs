@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::OnceLock;
 
-use ocfkit_source::text::{list};
+use ocfkit_source::text::list;
 
 /// With those that they provide. `None` on a host without dpkg.
 fn installed() -> Option<&'static HashSet<String>> {

@@ -5,15 +5,15 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use ocfkit_discovery::Agent;
+use ocfkit_source::document::Document;
+use ocfkit_source::files::names_in;
+use ocfkit_source::text::{list, suggestion};
+use ocfkit_source::toml_file::{self, mistake};
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::entry::{Entry, Reader, Run};
-use ocfkit_source::document::{Document};
-use ocfkit_discovery::{Agent};
-use ocfkit_source::files::{names_in};
-use ocfkit_source::text::{list, suggestion};
-use ocfkit_source::toml_file::{mistake, self};
+use crate::entry::{Entry, Reader, SubjectConfig};
 
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/recipes.rs"));
 
@@ -27,7 +27,7 @@ struct File {
 }
 
 pub enum Recipe {
-    Runs(Box<Run>),
+    Runs(Box<SubjectConfig>),
     /// What the agent needs that no set-up can give it.
     Lacks(String),
 }
@@ -101,9 +101,9 @@ impl Recipes {
                 return refuse("an earlier recipe in this file is for the same agent");
             }
             let mut run = Reader(document).extend(
-                Run {
+                SubjectConfig {
                     agent: agent.clone(),
-                    ..Run::default()
+                    ..SubjectConfig::default()
                 },
                 entry.get_ref(),
             )?;
@@ -160,7 +160,7 @@ impl Recipes {
         }
     }
 
-    pub fn require(&self, agent: &str) -> Result<&Run> {
+    pub fn require(&self, agent: &str) -> Result<&SubjectConfig> {
         match self.get(agent) {
             Some(Recipe::Runs(run)) => Ok(run),
             Some(Recipe::Lacks(what)) => bail!("no recipe starts {agent}, for lack of {what}"),

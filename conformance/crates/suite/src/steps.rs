@@ -3,18 +3,17 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use ocfkit_driver::Step;
+use ocfkit_engine::own::{Expectation, Test, TestAction, TestStep, Wanted};
+use ocfkit_engine::{rule_of, rules};
+use ocfkit_mocks::MockSpec;
+use ocfkit_ocf::secrets::Secrets;
+use ocfkit_source::document::Document;
+use ocfkit_source::text::{list, suggestion};
+use ocfkit_source::toml_file::{OneOrMany, Scalar, Table, Time, mistake, strings};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use toml::{Spanned, Value};
-
-use ocfkit_engine::own::{Deed, Expectation, Test, TestStep, Wanted};
-use ocfkit_engine::{rule_of, rules};
-use ocfkit_source::document::{Document};
-use ocfkit_driver::{Move};
-use ocfkit_mocks::{MockSpec};
-use ocfkit_ocf::secrets::{Secrets};
-use ocfkit_source::text::{list, suggestion};
-use ocfkit_source::toml_file::{Many, Scalar, Table, Time, mistake, strings};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,7 +29,7 @@ struct StepEntry {
     call: Option<String>,
     run: Option<String>,
     set: Option<Table>,
-    unset: Option<Many>,
+    unset: Option<OneOrMany>,
     fault: Option<String>,
     fail: Option<String>,
     hang: Option<String>,
@@ -49,7 +48,7 @@ struct StepEntry {
     score: Option<Scalar>,
     within: Option<Time>,
 
-    args: Option<Many>,
+    args: Option<OneOrMany>,
     method: Option<String>,
     exit: Option<u8>,
     stdout: Option<String>,
@@ -120,7 +119,7 @@ pub fn read(document: &Document, entries: &[TestEntry], tests: &mut Vec<Test>) -
         let flaw = match steps.last().map(|last| &last.deed) {
             _ if name.get_ref().trim().is_empty() => "a test needs a name",
             _ if !names.insert(name.get_ref().clone()) => "an earlier test has the same name",
-            Some(Deed::Call(..) | Deed::Run(..) | Deed::Rule { .. }) => "",
+            Some(TestAction::Call(..) | TestAction::Run(..) | TestAction::Rule { .. }) => "",
             _ => "a test must end with a step that can fail: a `call`, a `run` or a `rule`",
         };
         if !flaw.is_empty() {
@@ -135,13 +134,14 @@ pub fn read(document: &Document, entries: &[TestEntry], tests: &mut Vec<Test>) -
 }
 
 /// Why a step would come to nothing before the next.
-fn lost_effect(step: &Deed, next: &Deed) -> Option<&'static str> {
+fn lost_effect(step: &TestAction, next: &TestAction) -> Option<&'static str> {
     match (step, next) {
-        (_, Deed::Call(..)) | (Deed::Call(..) | Deed::Run(..) | Deed::Rule { .. }, _) => None,
-        (Deed::Change(moves), _) if matches!(moves[..], [Move::Sabotage(_)]) => {
+        (_, TestAction::Call(..))
+        | (TestAction::Call(..) | TestAction::Run(..) | TestAction::Rule { .. }, _) => None,
+        (TestAction::Change(moves), _) if matches!(moves[..], [Step::Sabotage(_)]) => {
             Some("this lasts for one step, so a `call` must follow it")
         }
-        (_, Deed::Rule { .. }) => {
+        (_, TestAction::Rule { .. }) => {
             Some("the `rule` that follows has sandboxes of its own, and would not meet this")
         }
         _ => None,
@@ -149,7 +149,7 @@ fn lost_effect(step: &Deed, next: &Deed) -> Option<&'static str> {
 }
 
 impl StepEntry {
-    fn deed(&self) -> Result<Deed, String> {
+    fn deed(&self) -> Result<TestAction, String> {
         let set = self.set.as_ref().map(|_| String::new());
         let unset = self.unset.as_ref().map(|_| String::new());
         let kinds = [
@@ -186,36 +186,36 @@ impl StepEntry {
         if let Some(key) = self.stray_key(kind) {
             return Err(format!("a `{kind}` step takes no `{key}`"));
         }
-        let parse = |word: &str| word.parse::<Move>().map_err(|error| error.to_string());
+        let parse = |word: &str| word.parse::<Step>().map_err(|error| error.to_string());
         Ok(match kind {
             "call" => match parse(value)? {
                 made if made.action().is_some() && !value.is_empty() => {
-                    Deed::Call(made, self.expectation())
+                    TestAction::Call(made, self.expectation())
                 }
                 _ => return Err(format!("{value:?} is no action")),
             },
-            "run" => Deed::Run(value.into(), self.expectation()),
-            "set" => Deed::Change(
+            "run" => TestAction::Run(value.into(), self.expectation()),
+            "set" => TestAction::Change(
                 self.set
                     .iter()
                     .flat_map(strings)
-                    .map(|(name, it)| Move::Set(name, it))
+                    .map(|(name, it)| Step::Set(name, it))
                     .collect(),
             ),
-            "unset" => Deed::Change(
+            "unset" => TestAction::Change(
                 self.unset
                     .iter()
                     .flat_map(|it| it.0.clone())
-                    .map(Move::Unset)
+                    .map(Step::Unset)
                     .collect(),
             ),
-            "disturb" => Deed::Disturb(value.into()),
-            "mock" => Deed::Mock(self.mock().aimed_at(value).build()?),
-            "rule" => Deed::Rule {
+            "disturb" => TestAction::Disturb(value.into()),
+            "mock" => TestAction::Mock(self.mock().aimed_at(value).build()?),
+            "rule" => TestAction::Rule {
                 id: rule(value)?,
                 after: self.after.as_deref().map(rule).transpose()?,
             },
-            _ => Deed::Change(vec![parse(&format!("{kind}:{value}"))?]),
+            _ => TestAction::Change(vec![parse(&format!("{kind}:{value}"))?]),
         })
     }
 

@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
-use crate::input::{Input};
-use crate::placement::{is_enabled};
-use crate::scores::{Scores};
 use ocfkit_cib::{Cib, INFINITY, Kind, Role};
-use ocfkit_source::document::{Flaw};
-use ocfkit_source::document::{Span};
 use ocfkit_findings::{Finding, Level, RuleInfo};
-use ocfkit_ocf::{Action};
+use ocfkit_ocf::Action;
+use ocfkit_source::document::{Flaw, Span};
+
+use crate::input::Input;
+use crate::placement::is_enabled;
+use crate::scores::Scores;
 
 pub const STARTABLE: RuleInfo = RuleInfo {
     name: "nothing-held-back",

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::input::{Input};
-use crate::scores::{Scores};
 use ocfkit_cib::{INFINITY, Location, Role};
-use ocfkit_source::document::{Flaw};
 use ocfkit_findings::{Finding, Level, RuleInfo};
-use ocfkit_source::text::{list};
+use ocfkit_source::document::Flaw;
+use ocfkit_source::text::list;
+
+use crate::input::Input;
+use crate::scores::Scores;
 
 pub const FAILBACK: RuleInfo = RuleInfo {
     name: "failback",

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::input::{Input, REFERENCES};
-use crate::scores::{Scores};
 use ocfkit_cib::{Cib, Resource};
 use ocfkit_findings::{Finding, Level, RuleInfo};
-use ocfkit_ocf::{Change};
-use ocfkit_source::text::{list};
+use ocfkit_ocf::ReleaseChange;
+use ocfkit_source::text::list;
+
+use crate::input::{Input, REFERENCES};
+use crate::scores::Scores;
 
 pub const COVERED: RuleInfo = RuleInfo {
     name: "nodes-fenceable",
@@ -286,7 +287,7 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
             .unwrap_or_default();
         let order = match input
             .flag("concurrent-fencing")
-            .unwrap_or(input.pacemaker.has(Change::ConcurrentFencing))
+            .unwrap_or(input.pacemaker.has(ReleaseChange::ConcurrentFencing))
         {
             true => "both are fenced at once unless one is the DC, which goes last".to_owned(),
             false => format!("they are fenced one at a time, with the DC{now} last"),

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use ocfkit_cib::{Cib, Resource};
-use ocfkit_source::document::{Document, Flaw};
 use ocfkit_findings::{Finding, Level, RuleInfo};
-use ocfkit_ocf::metadata::{Metadata};
-use ocfkit_ocf::{Pacemaker, Place, duration};
-use ocfkit_source::xml::{Element};
+use ocfkit_ocf::metadata::Metadata;
+use ocfkit_ocf::{NameScope, Pacemaker, duration};
+use ocfkit_source::document::{Document, Flaw};
+use ocfkit_source::xml::Element;
 
 /// Properties, each with its older name.
 pub const RENAMED: [(&str, &str); 8] = [
@@ -89,7 +89,7 @@ impl Input<'_> {
         let own = self
             .cib
             .property(name)
-            .filter(|_| self.pacemaker.knows(Place::Properties, name));
+            .filter(|_| self.pacemaker.knows(NameScope::Properties, name));
         own.or_else(|| self.cib.property(RENAMED.iter().find(|it| it.0 == name)?.1))
     }
 

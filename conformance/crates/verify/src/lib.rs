@@ -22,15 +22,14 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-
-use ocfkit_cib::{Cib};
-use ocfkit_cib::source::{Format, Source, self};
-use ocfkit_source::document::{Document, Flaw};
-use ocfkit_settings::{Settings, installed};
-use ocfkit_findings::{Baseline, Finding, Level, Outcome, RuleInfo, Subject, across};
-use ocfkit_ocf::metadata::{Metadata};
-use ocfkit_ocf::pacemaker::{Pacemaker, spans};
 use input::{Input, Library, REFERENCES};
+use ocfkit_cib::Cib;
+use ocfkit_cib::source::{self, Format, Source};
+use ocfkit_findings::{Baseline, Finding, Level, Outcome, RuleInfo, Subject, across};
+use ocfkit_ocf::metadata::Metadata;
+use ocfkit_ocf::pacemaker::{Pacemaker, spans};
+use ocfkit_settings::{Settings, installed};
+use ocfkit_source::document::{Document, Flaw};
 pub use understood::UNDERSTOOD;
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(10);

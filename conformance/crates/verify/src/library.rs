@@ -5,15 +5,15 @@ use std::path::Path;
 
 use aho_corasick::AhoCorasick;
 use anyhow::{Result, anyhow};
+use ocfkit_cib::Cib;
+use ocfkit_cluster::fence_agent;
+use ocfkit_discovery::Agent;
+use ocfkit_driver::metadata_of_each;
+use ocfkit_ocf::Action;
+use ocfkit_ocf::metadata::Metadata;
+use ocfkit_settings::Settings;
 
-use crate::input::{Library};
-use ocfkit_cib::{Cib};
-use ocfkit_cluster::{fence_agent};
-use ocfkit_discovery::{Agent};
-use ocfkit_settings::{Settings};
-use ocfkit_driver::{metadata_of_each};
-use ocfkit_ocf::metadata::{Metadata};
-use ocfkit_ocf::{Action};
+use crate::input::Library;
 
 /// A program gets at a notification through Pacemaker's variables, such as `OCF_RESKEY_CRM_meta_notify_operation`, or
 /// through the OCF library's function for them.

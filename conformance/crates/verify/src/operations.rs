@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use crate::input::{Input};
 use ocfkit_cib::{Operation, Resource};
-use ocfkit_source::document::{Flaw};
 use ocfkit_findings::{Finding, Level, RuleInfo};
-use ocfkit_ocf::metadata::{Metadata};
+use ocfkit_ocf::metadata::Metadata;
 use ocfkit_ocf::{Action, duration};
-use ocfkit_source::text::{suggestion};
+use ocfkit_source::document::Flaw;
+use ocfkit_source::text::suggestion;
+
+use crate::input::Input;
 
 pub const READABLE: RuleInfo = RuleInfo {
     name: "operation-values",

@@ -1,11 +1,12 @@
 //! The settings that Pacemaker itself reads: properties, meta-attributes and the `pcmk_` parameters.
 
-use crate::input::{Input};
 use ocfkit_cib::{Setting, Settings};
-use ocfkit_source::document::{Flaw};
 use ocfkit_findings::{Finding, Level, RuleInfo};
-use ocfkit_ocf::{Change, Pacemaker, duration};
-use ocfkit_source::text::{suggestion};
+use ocfkit_ocf::{Pacemaker, ReleaseChange, duration};
+use ocfkit_source::document::Flaw;
+use ocfkit_source::text::suggestion;
+
+use crate::input::Input;
 
 pub const VALID: RuleInfo = RuleInfo {
     name: "options-valid",
@@ -160,7 +161,7 @@ fn judge(
             if name == "migration-threshold"
                 && ocfkit_cib::score(&setting.value).is_some_and(|it| it < 0) =>
         {
-            let release = Pacemaker::bringing(Change::NegativeThresholdIgnored);
+            let release = Pacemaker::bringing(ReleaseChange::NegativeThresholdIgnored);
             let effect =
                 format!("Pacemaker takes it for 1 before {release}, and from then on for INFINITY");
             let level = if input.pacemaker < release {

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use ocfkit_cib::{Cib, Kind, Order};
+use ocfkit_findings::{Finding, Level, RuleInfo};
+use ocfkit_ocf::Action;
+use ocfkit_source::document::Flaw;
+use ocfkit_source::text::list;
 use petgraph::algo::{astar, is_cyclic_directed, kosaraju_scc};
 use petgraph::graphmap::DiGraphMap;
 
-use crate::input::{Input};
-use ocfkit_cib::{Cib, Kind, Order};
-use ocfkit_source::document::{Flaw};
-use ocfkit_findings::{Finding, Level, RuleInfo};
-use ocfkit_ocf::{Action};
-use ocfkit_source::text::{list};
+use crate::input::Input;
 
 pub const ACYCLIC: RuleInfo = RuleInfo {
     name: "order-acyclic",

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::input::{Input};
 use ocfkit_cib::{Resource, Setting};
-use ocfkit_source::document::{Flaw};
 use ocfkit_findings::{Finding, Level, RuleInfo};
 use ocfkit_ocf::metadata::{Metadata, Parameter};
+use ocfkit_source::document::Flaw;
 use ocfkit_source::text::{list, suggestion};
+
+use crate::input::Input;
 
 pub const INSTALLED: RuleInfo = RuleInfo {
     name: "agent-installed",

@@ -3,15 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Instant;
 
+use ocfkit_cib::{Cib, INFINITY, Kind, Role};
+use ocfkit_findings::{Finding, Level, RuleInfo, UnjudgedCause};
+use ocfkit_source::document::{Flaw, Span};
+use ocfkit_source::text::{count, list};
 use petgraph::unionfind::UnionFind;
 
-use crate::input::{Input};
+use crate::input::Input;
 use crate::solver::{Answer, Problem, Rule, Side, Unit};
-use ocfkit_cib::{Cib, INFINITY, Kind, Role};
-use ocfkit_source::document::{Flaw};
-use ocfkit_source::document::{Span};
-use ocfkit_findings::{Finding, Hindrance, Level, RuleInfo};
-use ocfkit_source::text::{count, list};
 
 pub const FEASIBLE: RuleInfo = RuleInfo {
     name: "placement-feasible",
@@ -416,7 +415,7 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
 }
 
 fn out_of_time(rule: &RuleInfo, what: &str) -> Finding {
-    rule.unjudged(Hindrance::Time.because(format!(
+    rule.unjudged(UnjudgedCause::Time.because(format!(
         "--time-limit ended the search for a placement of {what}"
     )))
 }

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use crate::input::{Input, RENAMED};
 use ocfkit_cib::{Kind, Setting};
-use ocfkit_source::document::{Flaw};
 use ocfkit_findings::{Finding, Level, RuleInfo};
-use ocfkit_ocf::{Change, Lack, Pacemaker, Place};
-use ocfkit_source::xml::{Element};
+use ocfkit_ocf::{Lack, NameScope, Pacemaker, ReleaseChange};
+use ocfkit_source::document::Flaw;
+use ocfkit_source::xml::Element;
+
+use crate::input::{Input, RENAMED};
 
 pub const SUPPORTED: RuleInfo = RuleInfo {
     name: "release-supports",
@@ -69,7 +70,7 @@ fn property(input: &Input, name: &str, setting: &Setting) -> Option<Finding> {
     let with_value = format!("{name}={}", setting.value.to_ascii_lowercase());
     let lack = [name, &with_value]
         .into_iter()
-        .find_map(|it| Some((it, input.pacemaker.lack(Place::Properties, it)?)));
+        .find_map(|it| Some((it, input.pacemaker.lack(NameScope::Properties, it)?)));
     match (lack, older) {
         (_, Some((_, value))) if is_alike(value) => None,
         (Some((name, lack)), _) => Some(lacking(input, name, lack, flaw)),
@@ -124,7 +125,7 @@ fn anonymous_twins(input: &Input, clone: usize) -> Option<Finding> {
         .meta
         .get("clone-node-max")
         .filter(|it| ocfkit_cib::score(&it.value) > Some(1))?;
-    let release = Pacemaker::bringing(Change::UniqueByDefault);
+    let release = Pacemaker::bringing(ReleaseChange::UniqueByDefault);
     let message = format!(
         "clone-node-max of {} has no effect before Pacemaker {release}, unless globally-unique is true",
         resource.id
@@ -186,7 +187,7 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
             .filter_map(|(name, setting)| property(input, name, setting)),
     );
     let gone = HashMap::from_iter(
-        [Place::Syntax, Place::Meta]
+        [NameScope::Syntax, NameScope::Meta]
             .into_iter()
             .flat_map(|it| input.pacemaker.lacking(it)),
     );
@@ -194,7 +195,9 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
         .configuration
         .filter(|_| !gone.is_empty())
         .inspect(|it| walk(input, it, &gone, results));
-    if input.goal.has(Change::PlainApostrophes) && !input.pacemaker.has(Change::PlainApostrophes) {
+    if input.goal.has(ReleaseChange::PlainApostrophes)
+        && !input.pacemaker.has(ReleaseChange::PlainApostrophes)
+    {
         input
             .configuration
             .into_iter()

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use batsat::{BasicSolver, Lit, SolverInterface, lbool};
-
-use ocfkit_cib::{Role};
+use ocfkit_cib::Role;
 
 /// Something that is placed as a whole: a primitive, a group or a clone.
 #[derive(Clone, Copy)]

@@ -1,8 +1,9 @@
 //! Whether all of the input was read, without which no other rule's pass means much.
 
-use crate::input::{Input};
-use ocfkit_source::document::{Flaw};
-use ocfkit_findings::{Finding, Hindrance, Level, RuleInfo};
+use ocfkit_findings::{Finding, Level, RuleInfo, UnjudgedCause};
+use ocfkit_source::document::Flaw;
+
+use crate::input::Input;
 
 pub const UNDERSTOOD: RuleInfo = RuleInfo {
     name: "input-understood",
@@ -23,11 +24,12 @@ pub fn check(input: &Input, results: &mut Vec<Finding>) {
             let place = input.document.place(&flaw.span);
             reason = format!("{}:{}:{}: {reason}", place.file, place.line, place.column);
         }
-        results.push(UNDERSTOOD.unjudged(Hindrance::Checker.because(reason)));
+        results.push(UNDERSTOOD.unjudged(UnjudgedCause::Checker.because(reason)));
     }
     if input.cib.is_empty() {
         results.push(
-            UNDERSTOOD.unjudged(Hindrance::Subject.because("no cluster resource was found in it")),
+            UNDERSTOOD
+                .unjudged(UnjudgedCause::Subject.because("no cluster resource was found in it")),
         );
     }
 }

@@ -1,10 +1,10 @@
 //! One resource of a catalog as CIB elements, the way its module would write them.
 
+use ocfkit_source::document::Span;
+use ocfkit_source::xml::Element;
 use serde_json::{Map, Value};
 
-use crate::build::{Definition, Pair, self};
-use ocfkit_source::document::{Span};
-use ocfkit_source::xml::{Element};
+use crate::build::{self, Definition, Pair};
 
 /// The members of a colocation are spelt out as pairs, and so have a limit.
 pub const MAX_MEMBERS: usize = 1000;

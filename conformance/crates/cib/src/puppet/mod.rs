@@ -5,13 +5,14 @@ mod unread;
 
 use std::collections::{BTreeMap, HashMap};
 
+use ocfkit_source::document::Flaw;
+use ocfkit_source::xml::Element;
 use serde::Deserialize;
-use serde_json::{Map, Value, value::RawValue};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
 use self::entry::{Entry, items, text};
-use crate::build::{Pair, self};
-use ocfkit_source::document::{Flaw};
-use ocfkit_source::xml::{Element};
+use crate::build::{self, Pair};
 
 #[derive(Deserialize)]
 struct Catalog<'a> {

@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
+use ocfkit_source::document::Flaw;
 use regex_lite::Regex;
 use serde_json::Value;
 
 use super::entry::{Entry, MAX_MEMBERS, items, text};
-use crate::build::{is_id};
-use ocfkit_source::document::{Flaw};
+use crate::build::is_id;
 
 /// The types that become part of the CIB, without their module's prefix.
 const READ: [&str; 13] = [

@@ -4,4 +4,4 @@ mod python;
 mod replay;
 mod script;
 
-pub use script::{Script, Trail, Visit};
+pub use script::{ExecutionPath, Script, StatementVisit};

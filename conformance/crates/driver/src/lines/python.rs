@@ -5,9 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-
-use ocfkit_script::statement::{Statement};
 use ocfkit_sandbox::{Exec, Sandbox};
+use ocfkit_script::statement::Statement;
 
 const LISTER: &str = include_str!("statements.py");
 const FOLLOWER: &str = include_str!("sitecustomize.py");

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use ocfkit_findings::Coverage;
+use ocfkit_sandbox::{Exec, Termination, Tracing};
 
-use crate::{Call, Entry, Rig, Session, Terms, Transcript};
-use ocfkit_findings::{Coverage};
-use ocfkit_sandbox::{Ending, Exec, Tracing};
+use crate::{Call, Fixture, Session, SessionOptions, Transcript, TranscriptEntry};
 
 const HELP_LIMIT: Duration = Duration::from_secs(5);
 
@@ -28,8 +28,8 @@ impl Transcript {
     }
 
     /// What the marked script makes of the same moves. It ends early where a move cannot be made.
-    pub fn replay(&self, rig: &Rig, terms: Terms) -> Result<Self> {
-        let terms = Terms {
+    pub fn replay(&self, rig: &Fixture, terms: SessionOptions) -> Result<Self> {
+        let terms = SessionOptions {
             follows_lines: true,
             tracing: Tracing::Off,
             is_unprepared: self.is_unprepared,
@@ -52,7 +52,7 @@ impl Transcript {
         Ok(std::mem::take(&mut session.transcript))
     }
 
-    pub fn find_lines(&mut self, rig: &Rig, terms: Terms) {
+    pub fn find_lines(&mut self, rig: &Fixture, terms: SessionOptions) {
         if let Some(Ok(marked)) = rig.script().map(|_| self.replay(rig, terms)) {
             self.take_lines_from(&marked);
         }
@@ -61,8 +61,8 @@ impl Transcript {
     /// From the first call that went otherwise, the lines say nothing about this transcript.
     pub fn take_lines_from(&mut self, marked: &Self) {
         let own = self.entries.iter_mut().filter_map(|entry| match entry {
-            Entry::Call(call) => Some(call),
-            Entry::Event(_) => None,
+            TranscriptEntry::Call(call) => Some(call),
+            TranscriptEntry::Event(_) => None,
         });
         let is_alike = |one: &Call, other: &Call| {
             one.label == other.label && one.brief_result() == other.brief_result()
@@ -76,7 +76,7 @@ impl Transcript {
     }
 }
 
-impl Rig {
+impl Fixture {
     /// What the calls with markers have reached. It first learns which lines only print help, to leave them out.
     pub fn coverage(&self) -> Result<Option<Coverage>> {
         let Some(script) = self.script() else {
@@ -84,9 +84,9 @@ impl Rig {
         };
         let mut session = Session::open(
             self,
-            Terms {
+            SessionOptions {
                 follows_lines: true,
-                ..Terms::default()
+                ..SessionOptions::default()
             },
         )?;
         let sandbox = &mut session.machine.sandbox;
@@ -104,7 +104,7 @@ impl Rig {
                 ..Exec::new(&self.agent.path, &[word], HELP_LIMIT)
             })?;
             // An agent that knows no such word has only shown how it refuses one.
-            script.collect(sandbox, &outcome, outcome.ending == Ending::Exited(0))?;
+            script.collect(sandbox, &outcome, outcome.ending == Termination::Exited(0))?;
         }
         Ok(Some(script.coverage()))
     }

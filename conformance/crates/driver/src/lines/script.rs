@@ -7,17 +7,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-
-use ocfkit_script::statement::{Statement};
+use ocfkit_discovery::Agent;
+use ocfkit_findings::Coverage;
+use ocfkit_sandbox::{Exec, ExecResult, Sandbox, SandboxFacts, Termination};
+use ocfkit_script::statement::Statement;
 use ocfkit_script::{ending, shell};
-use super::{python};
-use ocfkit_source::document::{Document, Place};
-use ocfkit_discovery::{Agent};
-use ocfkit_settings::{Settings};
-use ocfkit_source::{files};
-use ocfkit_findings::{Coverage};
-use ocfkit_sandbox::{Ending, Exec, Facts, Outcome, Sandbox};
+use ocfkit_settings::Settings;
+use ocfkit_source::document::{Document, SourceLocation};
+use ocfkit_source::files;
 use ocfkit_source::text::{file_name, printable};
+
+use super::python;
 
 const MAX_SCRIPT_BYTES: usize = 4 << 20;
 /// Of a longer trail, the end is read.
@@ -43,7 +43,7 @@ enum Means {
 
 /// One statement as it was about to run.
 #[derive(Clone)]
-pub struct Visit {
+pub struct StatementVisit {
     pub line: usize,
     /// Its variables, if they were asked for.
     pub values: String,
@@ -51,8 +51,8 @@ pub struct Visit {
 
 /// The way that one call took through the script.
 #[derive(Clone, Default)]
-pub struct Trail {
-    pub visits: Vec<Visit>,
+pub struct ExecutionPath {
+    pub visits: Vec<StatementVisit>,
     /// The line that its result came from, or at which it was killed.
     pub ending: Option<usize>,
 }
@@ -61,7 +61,7 @@ impl Script {
     /// Prepares a sandbox, and leaves the agent as it is. `None` if it is no shell or Python script; an error says why else not.
     pub fn install(
         sandbox: &mut Sandbox,
-        facts: &Facts,
+        facts: &SandboxFacts,
         agent: &Agent,
         settings: &Settings,
     ) -> Result<Option<Self>> {
@@ -148,9 +148,9 @@ impl Script {
     pub fn collect(
         &self,
         sandbox: &mut Sandbox,
-        outcome: &Outcome,
+        outcome: &ExecResult,
         is_help: bool,
-    ) -> Result<Trail> {
+    ) -> Result<ExecutionPath> {
         let text = sandbox.drain(&self.trail, MAX_TRAIL_BYTES)?;
         let own_pid = outcome.pid.to_string();
         let mut path = Vec::new();
@@ -162,7 +162,7 @@ impl Script {
             self.visits[index][usize::from(is_help)].fetch_add(1, Ordering::Relaxed);
             if pid == own_pid {
                 path.push(statement);
-                visits.push(Visit {
+                visits.push(StatementVisit {
                     line: statement.line,
                     values: values.into(),
                 });
@@ -170,16 +170,16 @@ impl Script {
         }
         let last = match outcome.ending {
             _ if text.contains(&format!("\x1e{own_pid} lost")) => None,
-            Ending::Exited(_) => ending::decider(&path),
+            Termination::Exited(_) => ending::decider(&path),
             _ => path.len().checked_sub(1),
         };
-        Ok(Trail {
+        Ok(ExecutionPath {
             ending: last.map(|at| path[at].line),
             visits,
         })
     }
 
-    pub fn place(&self, line: usize) -> Place {
+    pub fn place(&self, line: usize) -> SourceLocation {
         self.source.place_of_line(line)
     }
 
@@ -240,7 +240,7 @@ fn require_readable(
         .unwrap_or_default()
         .replace(&*file, "it");
     ensure!(
-        parsed.ending == Ending::Exited(0),
+        parsed.ending == Termination::Exited(0),
         "its shell says: {}",
         printable(&said)
     );

@@ -1,10 +1,10 @@
 //! What the set-up made is not there, as on a node where the resource that makes it is not started; or it goes away.
 
-use super::prelude::{*};
+use super::prelude::*;
 
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
-    let name_of = |it: &Holding| match it.sort {
-        Sort::Mount => usage.name_of(&it.name),
+    let name_of = |it: &HostObject| match it.sort {
+        ObjectKind::Mount => usage.name_of(&it.name),
         _ => it
             .name
             .split([' ', '/'])
@@ -13,11 +13,12 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             .trim_matches('`')
             .into(),
     };
-    let is_unused_peer = |it: &&Holding| it.sort == Sort::Link && !usage.uses_link(&it.name);
+    let is_unused_peer =
+        |it: &&HostObject| it.sort == ObjectKind::Link && !usage.uses_link(&it.name);
     let has_used_link = usage
         .set_up
         .iter()
-        .any(|it| it.sort == Sort::Link && usage.uses_link(&it.name));
+        .any(|it| it.sort == ObjectKind::Link && usage.uses_link(&it.name));
     let things = usage
         .set_up
         .iter()
@@ -41,7 +42,11 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             command,
         ));
     }
-    let unprepared = Disturbance::new(Kind::Unfit, "set-up:absent", "on a node without the set-up");
+    let unprepared = Disturbance::new(
+        Tolerance::Unfit,
+        "set-up:absent",
+        "on a node without the set-up",
+    );
     let unprepared = Disturbance {
         is_unprepared: true,
         ..unprepared.probe_and_stop()
@@ -49,12 +54,12 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let mut all = Vec::from_iter(usage.lab.has_setup().then_some(unprepared));
     for (id, thing, removal) in losses {
         let unfit = |when: &str, circumstances: String| {
-            Disturbance::new(Kind::Unfit, format!("{id}:{when}"), circumstances)
+            Disturbance::new(Tolerance::Unfit, format!("{id}:{when}"), circumstances)
         };
         // Every cluster probes its nodes before it has started anything.
         all.push(
             Disturbance {
-                kind: Kind::Premature,
+                kind: Tolerance::Premature,
                 ..unfit("absent", format!("without {thing}"))
             }
             .at_most(Level::Must)

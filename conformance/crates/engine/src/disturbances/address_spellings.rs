@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use super::prelude::{*};
+use super::prelude::*;
 
 /// An address, and the slash and prefix length that may follow it.
 pub fn address(value: &str) -> Option<(IpAddr, &str)> {
@@ -32,7 +32,7 @@ fn dotted(length: &str) -> Option<Ipv4Addr> {
 }
 
 /// Only some spellings are the same to every program. The others are for the agent to take or refuse.
-fn spellings(parameter: &Parameter, value: &str) -> Vec<(&'static str, Kind, Option<String>)> {
+fn spellings(parameter: &Parameter, value: &str) -> Vec<(&'static str, Tolerance, Option<String>)> {
     let is_hardware = value.len() == 17
         && value
             .split(':')
@@ -41,22 +41,22 @@ fn spellings(parameter: &Parameter, value: &str) -> Vec<(&'static str, Kind, Opt
         ("upper-case", value.to_uppercase()),
         ("lower-case", value.to_lowercase()),
     ];
-    let cases = cases.map(|(how, value)| (how, Kind::Harmless, Some(value)));
+    let cases = cases.map(|(how, value)| (how, Tolerance::Harmless, Some(value)));
     match address(value) {
         Some((IpAddr::V6(address), length)) => [
             (
                 "leading-zeros",
-                Kind::Harmless,
+                Tolerance::Harmless,
                 Some(with_zeros(address) + length),
             ),
             (
                 "shortest",
-                Kind::Harmless,
+                Tolerance::Harmless,
                 Some(format!("{address}{length}")),
             ),
             (
                 "host-prefix",
-                Kind::Alternative,
+                Tolerance::Alternative,
                 length.is_empty().then(|| format!("{address}/128")),
             ),
         ]
@@ -65,23 +65,27 @@ fn spellings(parameter: &Parameter, value: &str) -> Vec<(&'static str, Kind, Opt
         .collect(),
         Some((address, "")) => vec![(
             "host-prefix",
-            Kind::Alternative,
+            Tolerance::Alternative,
             Some(format!("{address}/32")),
         )],
-        Some((address, "/32")) => vec![("no-prefix", Kind::Alternative, Some(address.to_string()))],
+        Some((address, "/32")) => vec![(
+            "no-prefix",
+            Tolerance::Alternative,
+            Some(address.to_string()),
+        )],
         Some((address, length)) => {
             vec![(
                 "dotted-mask",
-                Kind::Alternative,
+                Tolerance::Alternative,
                 dotted(&length[1..]).map(|mask| format!("{address}/{mask}")),
             )]
         }
         None if is_hardware => cases.into(),
         None if is_prefix_length(parameter) => {
             let kind = if parameter.name.contains("mask") {
-                Kind::Harmless
+                Tolerance::Harmless
             } else {
-                Kind::Alternative
+                Tolerance::Alternative
             };
             vec![(
                 "dotted-mask",
@@ -111,11 +115,14 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         if usage
             .set_up
             .iter()
-            .any(|it| it.sort == Sort::Link && it.name == value)
+            .any(|it| it.sort == ObjectKind::Link && it.name == value)
         {
             let circumstances = format!("with {name} naming the link by its alternative name");
-            let disturbance =
-                Disturbance::new(Kind::Alternative, format!("{name}:altname"), circumstances);
+            let disturbance = Disturbance::new(
+                Tolerance::Alternative,
+                format!("{name}:altname"),
+                circumstances,
+            );
             let named = disturbance.shell(format!(
                 "ip link property add dev {} altname enp0s7",
                 quote(value)

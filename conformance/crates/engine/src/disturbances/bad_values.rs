@@ -1,7 +1,7 @@
 //! Values that are wrong, and may get past validation all the same.
 
-use super::address_spellings::{address};
-use super::prelude::{*};
+use super::address_spellings::address;
+use super::prelude::*;
 
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let mut all = Vec::new();
@@ -17,22 +17,22 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         };
         let is_number = value.parse::<u64>().is_ok();
         let mistakes = [
-            (is_number || address(value).is_some()).then_some(("word", "many", Odds::Possible)),
-            is_number.then_some(("negative", "-1", Odds::Remote)),
-            is_number.then_some(("huge", "99999999999999999999", Odds::Remote)),
+            (is_number || address(value).is_some()).then_some(("word", "many", Priority::Possible)),
+            is_number.then_some(("negative", "-1", Priority::Remote)),
+            is_number.then_some(("huge", "99999999999999999999", Priority::Remote)),
             Some((
                 "empty",
                 "",
                 if usage.lab.given(name).is_some() {
-                    Odds::Possible
+                    Priority::Possible
                 } else {
-                    Odds::Remote
+                    Priority::Remote
                 },
             )),
         ];
         for (how, wrong, odds) in mistakes.into_iter().flatten() {
             let disturbance = Disturbance::new(
-                Kind::Open,
+                Tolerance::Open,
                 format!("{name}:{how}"),
                 format!("with {name}={wrong:?}"),
             );

@@ -1,12 +1,12 @@
 //! The resource is in use when it is told to stop, with innocent processes nearby.
 
-use super::prelude::{*};
+use super::prelude::*;
 
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let user = format!("exec {BYSTANDER} user");
-    let mut uses: Vec<(&str, &str, String, Odds)> = Vec::new();
+    let mut uses: Vec<(&str, &str, String, Priority)> = Vec::new();
     let mut inner = String::new();
-    if let Some(mount) = usage.held(Sort::Mount).next() {
+    if let Some(mount) = usage.held(ObjectKind::Mount).next() {
         let dir = quote(&mount.name);
         inner = format!("{}/inner", mount.name);
         uses.extend([
@@ -14,23 +14,23 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
                 "working",
                 "a process working in its mount",
                 format!("cd {dir}; {user}"),
-                Odds::Likely,
+                Priority::Likely,
             ),
             (
                 "holding",
                 "a process that holds its mount open",
                 format!("{user} <{dir}"),
-                Odds::Likely,
+                Priority::Likely,
             ),
             (
                 "stubborn",
                 "a user of its mount that ignores SIGTERM",
                 format!("trap '' TERM; cd {dir}; {user}"),
-                Odds::Possible,
+                Priority::Possible,
             ),
         ]);
     } else if let Some(file) = usage
-        .held(Sort::File)
+        .held(ObjectKind::File)
         .find(|it| usage.footprint.is_token(it))
     {
         let command = format!("{user} <{}", quote(&file.name));
@@ -38,12 +38,12 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             "reading",
             "a process that has its file open",
             command,
-            Odds::Possible,
+            Priority::Possible,
         ));
     }
     let busy = |how: &str, phrase: &str| {
         let disturbance = Disturbance::new(
-            Kind::Harmless,
+            Tolerance::Harmless,
             format!("busy:{how}"),
             format!("with {phrase}"),
         );
@@ -52,7 +52,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             .then(super::innocents::neighbours(usage))
             .start()
     };
-    let in_use = |(how, phrase, command, odds): (&str, &str, String, Odds)| {
+    let in_use = |(how, phrase, command, odds): (&str, &str, String, Priority)| {
         let used = busy(how, phrase)
             .odds(odds)
             .giving_up(format!("{BYSTANDER} user"));
@@ -63,7 +63,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         let command = format!("mkdir {0}; mount -t tmpfs inner {0}", quote(&inner));
         let nested = busy("nested", "another mount inside its own")
             .at_most(Level::Advice)
-            .odds(Odds::Possible);
+            .odds(Priority::Possible);
         nested.giving_up(&inner).shell(command).monitor_and_stop()
     });
     uses.into_iter().map(in_use).chain(nested).collect()

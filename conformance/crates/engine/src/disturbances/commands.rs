@@ -1,9 +1,10 @@
 //! One command that an action runs fails, hangs, is missing or prints a warning; or a mocked service does not answer.
 
-use super::prelude::{*};
-use ocfkit_driver::{Mishap, Sabotage, sabotage};
-use ocfkit_ocf::{Fault};
+use ocfkit_driver::{CommandFault, Sabotage, sabotage};
+use ocfkit_ocf::Fault;
 use ocfkit_sandbox::{Exec, Launch};
+
+use super::prelude::*;
 
 /// Nothing works without these, and they only pass the work on.
 const CARRIERS: &str = "sh dash bash ksh env su runuser sudo setpriv setsid nohup nice timeout xargs logger python3 perl";
@@ -35,8 +36,8 @@ pub fn called_as(path: &str) -> &str {
 }
 
 /// Brings the resource to where the action is due, and lets its result show.
-fn during(action: &Action, fault: &Move, disturbance: Disturbance) -> Disturbance {
-    let faulty = |made: Move| [fault.clone(), made];
+fn during(action: &Action, fault: &Step, disturbance: Disturbance) -> Disturbance {
+    let faulty = |made: Step| [fault.clone(), made];
     match action {
         Action::Start => disturbance
             .then(faulty(Op::Start.into()))
@@ -45,16 +46,16 @@ fn during(action: &Action, fault: &Move, disturbance: Disturbance) -> Disturbanc
         Action::Promote => disturbance
             .start()
             .then(faulty(Op::Promote.into()))
-            .then([Move::Monitor(None)]),
+            .then([Step::Monitor(None)]),
         Action::Demote => disturbance
             .start()
             .then([Op::Promote.into()])
             .then(faulty(Op::Demote.into()))
-            .then([Move::Monitor(None)]),
+            .then([Step::Monitor(None)]),
         _ => disturbance
             .start()
-            .then(faulty(Move::Monitor(None)))
-            .then(faulty(Move::Probe)),
+            .then(faulty(Step::Monitor(None)))
+            .then(faulty(Step::Probe)),
     }
 }
 
@@ -79,7 +80,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         }
         let program = called_as(path);
         let is_plumbing = sabotage::is_plumbing(name);
-        let stage = |mishap: Mishap, words: Vec<String>, kind: Kind, when: &str| {
+        let stage = |mishap: CommandFault, words: Vec<String>, kind: Tolerance, when: &str| {
             let sabotage = Sabotage {
                 mishap,
                 program: program.into(),
@@ -92,13 +93,13 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
                 format!("{command}:{}{when}", mishap.word()),
                 circumstances,
             );
-            let odds = if *action == Action::Stop && mishap == Mishap::Fail {
-                Odds::Possible
+            let odds = if *action == Action::Stop && mishap == CommandFault::Fail {
+                Priority::Possible
             } else {
-                Odds::Remote
+                Priority::Remote
             };
             (
-                Move::Sabotage(sabotage),
+                Step::Sabotage(sabotage),
                 if is_plumbing {
                     disturbance.at_most(Level::Advice).odds(odds)
                 } else {
@@ -112,18 +113,18 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             gist(usage, launch)
         };
         let rarely = if *action == Action::Stop {
-            Odds::Possible
+            Priority::Possible
         } else {
-            Odds::Remote
+            Priority::Remote
         };
         for (mishap, words, odds) in [
-            (Mishap::Fail, words.clone(), Odds::Likely),
-            (Mishap::Hide, Vec::new(), rarely),
-            (Mishap::Hang, words, Odds::Remote),
+            (CommandFault::Fail, words.clone(), Priority::Likely),
+            (CommandFault::Hide, Vec::new(), rarely),
+            (CommandFault::Hang, words, Priority::Remote),
         ] {
-            if !is_plumbing || mishap == Mishap::Fail {
+            if !is_plumbing || mishap == CommandFault::Fail {
                 let (fault, disturbance) =
-                    stage(mishap, words, Kind::Blinding, &format!("-in-{action}"));
+                    stage(mishap, words, Tolerance::Blinding, &format!("-in-{action}"));
                 all.push(during(action, &fault, disturbance.odds(odds)));
             }
         }
@@ -135,7 +136,8 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             .iter()
             .any(|it| it.command.contains(name));
         if !is_plumbing && !is_service {
-            let (fault, mut warned) = stage(Mishap::Warn, Vec::new(), Kind::Harmless, "");
+            let (fault, mut warned) =
+                stage(CommandFault::Warn, Vec::new(), Tolerance::Harmless, "");
             let life = usage.whole_life(warned.clone()).moves;
             warned.moves = life
                 .into_iter()
@@ -149,14 +151,17 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         .iter()
         .filter(|(action, _)| order.contains(action))
     {
-        for (mishap, odds) in [(Mishap::Fail, Odds::Likely), (Mishap::Hang, Odds::Remote)] {
+        for (mishap, odds) in [
+            (CommandFault::Fail, Priority::Likely),
+            (CommandFault::Hang, Priority::Remote),
+        ] {
             let id = format!("{}:{}-in-{action}", file_name(url), mishap.word());
             let disturbance = Disturbance::new(
-                Kind::Blinding,
+                Tolerance::Blinding,
                 id,
                 format!("when {url} {}", mishap.phrase()),
             );
-            let fault = Move::Sabotage(Sabotage {
+            let fault = Step::Sabotage(Sabotage {
                 mishap,
                 program: url.clone(),
                 words: Vec::new(),
@@ -164,9 +169,9 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             all.push(during(action, &fault, disturbance.odds(odds)));
         }
     }
-    if usage.calls_cluster_tools && usage.held(Sort::Attribute).next().is_some() {
+    if usage.calls_cluster_tools && usage.held(ObjectKind::Attribute).next().is_some() {
         let failing = Disturbance::new(
-            Kind::Blinding,
+            Tolerance::Blinding,
             "cluster-tools:fail",
             "while the cluster tools fail",
         );
@@ -174,7 +179,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             failing
                 .then([Fault::BreakTools.into()])
                 .start()
-                .then([Move::Monitor(None)]),
+                .then([Step::Monitor(None)]),
         );
     }
     all

@@ -1,7 +1,8 @@
 //! A scratch disk is not there, is read-only or fails, from the beginning or while the resource runs.
 
-use super::prelude::{*};
-use ocfkit_sandbox::{DiskFault};
+use ocfkit_sandbox::DiskFault;
+
+use super::prelude::*;
 
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let mut all = Vec::new();
@@ -9,15 +10,20 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         (1..=usage.lab.disks()).flat_map(|number| DiskFault::ALL.map(|fault| (number, fault)))
     {
         let word = fault.word();
-        let made = [Move::Disk(number, fault)];
+        let made = [Step::Disk(number, fault)];
         let unfit = |id: &str, circumstances: String| {
             // What one disk of several shows, the next mostly shows again.
             let odds = if number == 1 {
-                Odds::Likely
+                Priority::Likely
             } else {
-                Odds::Remote
+                Priority::Remote
             };
-            Disturbance::new(Kind::Unfit, format!("disk{number}:{id}"), circumstances).odds(odds)
+            Disturbance::new(
+                Tolerance::Unfit,
+                format!("disk{number}:{id}"),
+                circumstances,
+            )
+            .odds(odds)
         };
         let at_first =
             |id: &str| unfit(id, format!("with disk {number} {word}")).then(made.clone());
@@ -25,7 +31,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             // Shared storage is often attached by a resource that starts later, or on another node.
             all.push(
                 Disturbance {
-                    kind: Kind::Premature,
+                    kind: Tolerance::Premature,
                     ..at_first("absent")
                 }
                 .probe_and_stop(),

@@ -1,13 +1,13 @@
 //! Something else is in the resource's place, or only a part of the resource is left.
 
-use super::prelude::{*};
+use super::prelude::*;
 
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let mut all = Vec::new();
-    for mount in usage.held(Sort::Mount).take(1) {
+    for mount in usage.held(ObjectKind::Mount).take(1) {
         let circumstances = format!("with another file system mounted on {}", mount.name);
         let other = Disturbance::new(
-            Kind::Unfit,
+            Tolerance::Unfit,
             format!("mount:{}:other", usage.name_of(&mount.name)),
             circumstances,
         );
@@ -22,16 +22,16 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
                 .giving_up(&mount.name)
                 .start()
                 .shell(command)
-                .then([Move::Monitor(None)]),
+                .then([Step::Monitor(None)]),
         );
     }
     for port in usage
-        .held(Sort::Socket)
+        .held(ObjectKind::Socket)
         .filter_map(|it| it.name.strip_prefix("TCP "))
         .take(1)
     {
         let taken = Disturbance::new(
-            Kind::Unfit,
+            Tolerance::Unfit,
             "port:taken",
             format!("with port {port} taken by another program"),
         );
@@ -51,12 +51,12 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
     );
     for (number, part) in (1..).zip(&parts).filter(|_| parts.len() > 1) {
         let lost = Disturbance::new(
-            Kind::Unfit,
+            Tolerance::Unfit,
             format!("part:{number}:lost"),
             format!("after {part} had gone"),
         );
         all.push(
-            lost.odds(Odds::Possible)
+            lost.odds(Priority::Possible)
                 .start()
                 .shell(&part.removal)
                 .monitor_and_stop(),

@@ -2,21 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use super::prelude::{*};
+use super::prelude::*;
 
 /// A process at work in a directory of its own; and for each of the resource's paths, a file or such a directory that
 /// is named like it.
-pub fn neighbours(usage: &Usage) -> Vec<Move> {
+pub fn neighbours(usage: &Usage) -> Vec<Step> {
     let scratch = usage.lab.expand(DIR);
     let paths = usage
         .given_paths()
         .map(|input| usage.lab.expand(&input.path))
         .filter(|path| parent(path) == scratch);
     let paths: BTreeSet<String> = paths
-        .chain(usage.held(Sort::Mount).map(|it| it.name.clone()))
+        .chain(usage.held(ObjectKind::Mount).map(|it| it.name.clone()))
         .collect();
     let is_dir = |path: &&String| {
-        usage.held(Sort::Mount).any(|it| it.name == **path)
+        usage.held(ObjectKind::Mount).any(|it| it.name == **path)
             || usage
                 .lab
                 .input_at(path)
@@ -25,7 +25,7 @@ pub fn neighbours(usage: &Usage) -> Vec<Move> {
     let (dirs, files): (Vec<&String>, Vec<&String>) = paths.iter().partition(is_dir);
     let files = files
         .into_iter()
-        .map(|path| Move::Shell(format!("echo innocent >{}", quote(&format!("{path}2")))));
+        .map(|path| Step::Shell(format!("echo innocent >{}", quote(&format!("{path}2")))));
     let similar = dirs.into_iter().map(|path| {
         (
             format!("{path}2"),
@@ -37,7 +37,7 @@ pub fn neighbours(usage: &Usage) -> Vec<Move> {
     let plant = |(dir, label): (String, String)| {
         let dir = quote(&dir);
         let label = quote(&label);
-        Move::Shell(format!(
+        Step::Shell(format!(
             "mkdir {dir}; cd {dir}; touch innocent; {BYSTANDER} {label} >/dev/null 2>&1 &"
         ))
     };
@@ -51,9 +51,9 @@ pub fn neighbours(usage: &Usage) -> Vec<Move> {
 
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let mut all = Vec::new();
-    let mut beside = |id: &str, what: String, planting: Vec<Move>| {
+    let mut beside = |id: &str, what: String, planting: Vec<Step>| {
         let disturbance = Disturbance::new(
-            Kind::Harmless,
+            Tolerance::Harmless,
             format!("innocent:{id}"),
             format!("beside {what}"),
         );
@@ -71,7 +71,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         beside(
             "namesake",
             format!("another program called {name}"),
-            vec![Move::Shell(command)],
+            vec![Step::Shell(command)],
         );
         let paths = Vec::from_iter(
             usage
@@ -79,25 +79,25 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
                 .map(|input| quote(&usage.lab.expand(&input.path)).into_owned()),
         );
         let command = format!("{BYSTANDER} viewer {} >/dev/null 2>&1 &", paths.join(" "));
-        let viewer = Vec::from_iter((!paths.is_empty()).then_some(Move::Shell(command)));
+        let viewer = Vec::from_iter((!paths.is_empty()).then_some(Step::Shell(command)));
         beside(
             "viewer",
             "a process that has the resource's paths as arguments".into(),
             viewer,
         );
     }
-    for mount in usage.held(Sort::Mount).take(1) {
+    for mount in usage.held(ObjectKind::Mount).take(1) {
         let other = quote(&format!("{}2", mount.name)).into_owned();
         let command = format!("mkdir -p {other}; mount -t tmpfs innocent {other}");
         beside(
             "mount",
             "a mount with a similar name".into(),
-            vec![Move::Shell(command)],
+            vec![Step::Shell(command)],
         );
     }
     for (address, link) in usage
-        .held(Sort::Address)
-        .filter_map(Holding::address)
+        .held(ObjectKind::Address)
+        .filter_map(HostObject::address)
         .take(1)
     {
         let longer = address.replacen('/', "0/", 1);
@@ -106,12 +106,12 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             beside(
                 "address",
                 format!("the address {longer}"),
-                vec![Move::Shell(command)],
+                vec![Step::Shell(command)],
             );
         }
     }
     for route in usage
-        .held(Sort::Route)
+        .held(ObjectKind::Route)
         .filter(|it| it.name.contains('/'))
         .take(1)
     {
@@ -133,11 +133,11 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         beside(
             "route",
             format!("a route to {network}"),
-            vec![Move::Shell(command)],
+            vec![Step::Shell(command)],
         );
     }
     for rule in usage
-        .held(Sort::FirewallRule)
+        .held(ObjectKind::FirewallRule)
         .filter(|it| it.removal.contains("tables "))
         .take(1)
     {
@@ -147,7 +147,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         let is_own_chain = ["INPUT", "OUTPUT", "FORWARD", "ROUTING"]
             .iter()
             .all(|name| !chain.ends_with(name));
-        let command = Move::Shell(format!("{chain} -p udp --dport 9 -j ACCEPT"));
+        let command = Step::Shell(format!("{chain} -p udp --dport 9 -j ACCEPT"));
         beside(
             "firewall",
             "another firewall rule".into(),

@@ -1,15 +1,15 @@
 //! A link that the resource uses is switched off, or has its cable pulled.
 
-use super::prelude::{*};
+use super::prelude::*;
 
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let links = || {
         usage
             .set_up
             .iter()
-            .filter(|it| it.sort == Sort::Link && it.detail == Holding::UP)
+            .filter(|it| it.sort == ObjectKind::Link && it.detail == HostObject::UP)
     };
-    let down = |link: &Holding| format!("ip link set dev {} down", quote(&link.name));
+    let down = |link: &HostObject| format!("ip link set dev {} down", quote(&link.name));
     // The far end of the cable is among these, if the set-up made one.
     let peers =
         Vec::from_iter(links().filter(|it| !usage.uses_link(&it.name)).map(down)).join("; ");
@@ -18,7 +18,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         let unfit = |how: &str, circumstances: String| Disturbance {
             dead_link: Some(link.name.clone()),
             ..Disturbance::new(
-                Kind::Unfit,
+                Tolerance::Unfit,
                 format!("link:{}:{how}", link.name),
                 circumstances,
             )

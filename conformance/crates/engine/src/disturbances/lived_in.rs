@@ -1,26 +1,26 @@
 //! The network as real nodes have it, which is less tidy than a set-up makes it.
 
-use super::prelude::{*};
+use super::prelude::*;
 
 /// A VLAN's, the longest that the kernel takes, and one that `ip` reads as a keyword unless `dev` comes first.
-const LINK_NAMES: [(&str, &str, Odds); 3] = [
-    ("dotted", "bond0.100", Odds::Likely),
-    ("long", "enx00163e5a6b-7", Odds::Possible),
-    ("short", "a", Odds::Possible),
+const LINK_NAMES: [(&str, &str, Priority); 3] = [
+    ("dotted", "bond0.100", Priority::Likely),
+    ("long", "enx00163e5a6b-7", Priority::Possible),
+    ("short", "a", Priority::Possible),
 ];
 
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let links = usage
         .set_up
         .iter()
-        .filter(|it| it.sort == Sort::Link && usage.uses_link(&it.name));
+        .filter(|it| it.sort == ObjectKind::Link && usage.uses_link(&it.name));
     let on_network = usage
-        .held(Sort::Address)
-        .chain(usage.held(Sort::Route))
+        .held(ObjectKind::Address)
+        .chain(usage.held(ObjectKind::Route))
         .next()
         .is_some();
     let harmless =
-        |id: &str, circumstances: &str| Disturbance::new(Kind::Harmless, id, circumstances);
+        |id: &str, circumstances: &str| Disturbance::new(Tolerance::Harmless, id, circumstances);
     let mut all = Vec::new();
     for link in links.take(1) {
         let name = &link.name;
@@ -43,7 +43,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             let naming = usage
                 .given()
                 .filter(|(_, value)| value == name)
-                .map(|(it, _)| Move::Set(it.name.clone(), other.into()));
+                .map(|(it, _)| Step::Set(it.name.clone(), other.into()));
             let renamed = if other.len() == 1 {
                 renamed.at_most(Level::Advice)
             } else {
@@ -60,10 +60,13 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let source = usage
         .set_up
         .iter()
-        .filter_map(Holding::address)
+        .filter_map(HostObject::address)
         .find_map(|(address, _)| address.split('/').next().filter(|it| it.contains('.')));
     for route in usage.set_up.iter().filter(|it| {
-        on_network && it.sort == Sort::Route && it.name == "default" && it.removal.contains(" -4 ")
+        on_network
+            && it.sort == ObjectKind::Route
+            && it.name == "default"
+            && it.removal.contains(" -4 ")
     }) {
         let origin = source
             .map(|address| format!(" src {address}"))
@@ -86,7 +89,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             "ip link add dev other0 up type bridge; ip address add 203.0.113.1/24 dev other0";
         all.push(
             harmless("link:second", "with a second network")
-                .odds(Odds::Possible)
+                .odds(Priority::Possible)
                 .shell(second)
                 .short_life(),
         );

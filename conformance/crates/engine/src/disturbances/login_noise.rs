@@ -1,10 +1,10 @@
 //! A login shell prints a greeting.
 
-use super::prelude::{*};
+use super::prelude::*;
 
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let noisy = Disturbance::new(
-        Kind::Harmless,
+        Tolerance::Harmless,
         "login-noise",
         "with a login profile that prints",
     );

@@ -1,6 +1,6 @@
 //! Each optional parameter at a value that its metadata makes plausible, to reach the paths that nobody has run.
 
-use super::prelude::{*};
+use super::prelude::*;
 
 const MAX_VALUES: usize = 3;
 
@@ -83,14 +83,14 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         let name = &parameter.name;
         for (how, value) in plausible(usage, parameter) {
             let disturbance = Disturbance::new(
-                Kind::Alternative,
+                Tolerance::Alternative,
                 format!("{name}:{how}"),
                 format!("with {name}={value}"),
             );
             let odds = if how == "other" {
-                Odds::Possible
+                Priority::Possible
             } else {
-                Odds::Likely
+                Priority::Likely
             };
             all.push(usage.whole_life(disturbance.odds(odds).set(name, value)));
         }
@@ -103,11 +103,11 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
                 .all(|input| input.name != *name)
         {
             let disturbance = Disturbance::new(
-                Kind::Alternative,
+                Tolerance::Alternative,
                 format!("{name}:omitted"),
                 format!("without {name}"),
             );
-            all.push(disturbance.then([Move::Unset(name.clone())]).short_life());
+            all.push(disturbance.then([Step::Unset(name.clone())]).short_life());
         }
     }
     all

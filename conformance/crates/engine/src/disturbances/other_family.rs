@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::address_spellings::{address, is_prefix_length, with_zeros};
-use super::prelude::{*};
+use super::prelude::*;
 
 /// Neighbours stay neighbours.
 fn counterpart(address: IpAddr) -> (IpAddr, &'static str) {
@@ -35,7 +35,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let Some(&(_, (first, _))) = given.first() else {
         return Vec::new();
     };
-    let twin = |holding: &Holding| {
+    let twin = |holding: &HostObject| {
         let (old, link) = holding.address()?;
         let (new, length) = counterpart(
             address(old)
@@ -49,8 +49,9 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         ))
     };
     let translated = |id: &str, circumstances: &str, spell: fn(IpAddr) -> String| {
-        let twins = usage.set_up.iter().filter_map(twin).map(Move::Shell);
-        let mut disturbance = Disturbance::new(Kind::Alternative, id, circumstances).then(twins);
+        let twins = usage.set_up.iter().filter_map(twin).map(Step::Shell);
+        let mut disturbance =
+            Disturbance::new(Tolerance::Alternative, id, circumstances).then(twins);
         for (name, (old, length)) in &given {
             let (new, usual) = counterpart(*old);
             disturbance = disturbance.set(
@@ -67,7 +68,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             .given()
             .filter(|(it, value)| is_prefix_length(it) && value.parse::<u8>().is_ok());
         disturbance
-            .then(lengths.map(|(it, _)| Move::Set(it.name.clone(), counterpart(first).1.into())))
+            .then(lengths.map(|(it, _)| Step::Set(it.name.clone(), counterpart(first).1.into())))
             .short_life()
     };
     let long = |address: IpAddr| {

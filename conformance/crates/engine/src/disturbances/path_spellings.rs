@@ -1,6 +1,6 @@
 //! Other ways to name the same file or directory.
 
-use super::prelude::{*};
+use super::prelude::*;
 
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let mut all = Vec::new();
@@ -13,19 +13,19 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         let above = parent(&path);
         let last = file_name(&path);
         let mut respell =
-            |how: &str, phrase: &str, value: String, link: Option<(&str, &str)>, odds: Odds| {
+            |how: &str, phrase: &str, value: String, link: Option<(&str, &str)>, odds: Priority| {
                 let disturbance = Disturbance::new(
-                    Kind::Harmless,
+                    Tolerance::Harmless,
                     format!("{name}:{how}"),
                     format!("with {name} {phrase}"),
                 );
                 let linking = link
-                    .map(|(from, to)| Move::Shell(format!("ln -s {} {}", quote(to), quote(from))));
+                    .map(|(from, to)| Step::Shell(format!("ln -s {} {}", quote(to), quote(from))));
                 all.push(usage.whole_life(disturbance.odds(odds).then(linking).set(name, value)));
             };
         let is_made_dir = usage.footprint.running.held.iter().any(|it| match it.sort {
-            Sort::Mount => it.name == path,
-            _ => it.sort == Sort::File && parent(&it.name) == path,
+            ObjectKind::Mount => it.name == path,
+            _ => it.sort == ObjectKind::File && parent(&it.name) == path,
         });
         if input.leads == Leads::Dir || is_made_dir {
             respell(
@@ -33,7 +33,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
                 "ending in a slash",
                 format!("{path}/"),
                 None,
-                Odds::Likely,
+                Priority::Likely,
             );
         }
         if input.leads != Leads::Nowhere {
@@ -43,7 +43,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
                 "naming a symbolic link",
                 link.clone(),
                 Some((&link, &path)),
-                Odds::Likely,
+                Priority::Likely,
             );
         }
         let alias = usage.lab.expand(&format!("{DIR}/alias"));
@@ -55,7 +55,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
                 "leading through a symbolic link",
                 value,
                 Some((&alias, above)),
-                Odds::Likely,
+                Priority::Likely,
             );
         }
         respell(
@@ -63,14 +63,14 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             "holding a doubled slash",
             format!("{above}//{last}"),
             None,
-            Odds::Possible,
+            Priority::Possible,
         );
         respell(
             "dot",
             "holding a dot",
             format!("{above}/./{last}"),
             None,
-            Odds::Remote,
+            Priority::Remote,
         );
     }
     all

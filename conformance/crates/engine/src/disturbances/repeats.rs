@@ -1,11 +1,12 @@
 //! An operation comes when its work is already done.
 
-use super::prelude::{*};
+use super::prelude::*;
 
 /// Other rules judge the results, so only what the witness sees matters here.
 pub fn all(_: &Usage) -> Vec<Disturbance> {
-    let repeated =
-        |id: &str, circumstances: &str| Disturbance::new(Kind::Open, id, circumstances).followed();
+    let repeated = |id: &str, circumstances: &str| {
+        Disturbance::new(Tolerance::Open, id, circumstances).followed()
+    };
     vec![
         repeated("start:twice", "after a second start")
             .start()

@@ -1,23 +1,25 @@
 //! A program is missing that stop looks for and does not run, so that the agent must go on without it or fall back.
 
-use super::commands::{called_as};
-use super::prelude::{*};
-use ocfkit_driver::{Mishap, Sabotage, sabotage};
+use ocfkit_driver::{CommandFault, Sabotage, sabotage};
+
+use super::commands::called_as;
+use super::prelude::*;
 
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let hide = |path: &String| {
         let name = file_name(path);
         let circumstances = format!("without `{name}`, which stop looks for and does not run");
         let hidden = Sabotage {
-            mishap: Mishap::Hide,
+            mishap: CommandFault::Hide,
             program: called_as(path).into(),
             words: Vec::new(),
         };
-        let disturbance = Disturbance::new(Kind::Harmless, format!("{name}:spare"), circumstances);
+        let disturbance =
+            Disturbance::new(Tolerance::Harmless, format!("{name}:spare"), circumstances);
         disturbance
             .at_most(Level::Advice)
             .start()
-            .then([Move::Sabotage(hidden), Op::Stop.into()])
+            .then([Step::Sabotage(hidden), Op::Stop.into()])
     };
     // Other rules take away the programs that parameters name.
     let is_new =

@@ -1,26 +1,31 @@
 //! A file that the agent or its service reads is junk, empty, cut short or missing.
 
-use super::prelude::{*};
+use super::prelude::*;
 
 const FIRST_FEW: usize = 2;
 
-fn spoilings(path: &str) -> [(&'static str, &'static str, String, Odds); 4] {
+fn spoilings(path: &str) -> [(&'static str, &'static str, String, Priority); 4] {
     let file = quote(path);
     [
         (
             "junk",
             "holding junk",
             format!("echo '<<<<<<< {{ \"junk' >{file}"),
-            Odds::Likely,
+            Priority::Likely,
         ),
-        ("empty", "empty", format!(": >{file}"), Odds::Possible),
+        ("empty", "empty", format!(": >{file}"), Priority::Possible),
         (
             "cut",
             "cut short",
             format!("truncate -s $(($(wc -c <{file}) / 2)) {file}"),
-            Odds::Possible,
+            Priority::Possible,
         ),
-        ("missing", "missing", format!("rm {file}"), Odds::Possible),
+        (
+            "missing",
+            "missing",
+            format!("rm {file}"),
+            Priority::Possible,
+        ),
     ]
 }
 
@@ -35,14 +40,17 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             .filter(|it| !is_named || it.0 != "missing")
         {
             let unfit = |when: &str, circumstances: String| {
-                let disturbance =
-                    Disturbance::new(Kind::Unfit, format!("{name}:{how}{when}"), circumstances);
+                let disturbance = Disturbance::new(
+                    Tolerance::Unfit,
+                    format!("{name}:{how}{when}"),
+                    circumstances,
+                );
                 disturbance
                     .giving_up(path)
                     .odds(if is_named || rank < FIRST_FEW {
                         odds
                     } else {
-                        Odds::Remote
+                        Priority::Remote
                     })
             };
             all.push(
@@ -55,18 +63,18 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         }
     }
     for file in usage
-        .held(Sort::File)
+        .held(ObjectKind::File)
         .filter(|it| usage.footprint.is_token(it) && usage.reads.contains(&it.name))
     {
         for (how, phrase, command, _) in spoilings(&file.name) {
             let circumstances = format!("with its own {} {phrase}", file.name);
             let own = Disturbance::new(
-                Kind::Unfit,
+                Tolerance::Unfit,
                 format!("{}:{how}-later", usage.name_of(&file.name)),
                 circumstances,
             );
             all.push(
-                own.odds(Odds::Remote)
+                own.odds(Priority::Remote)
                     .at_most(Level::Advice)
                     .start()
                     .shell(command)

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::prelude::{*};
-use ocfkit_mocks::{is_remembered};
+use ocfkit_mocks::is_remembered;
+
+use super::prelude::*;
 
 const MAX_DIRECTORIES: usize = 3;
 
 pub fn all(usage: &Usage) -> Vec<Disturbance> {
     let written = usage
-        .held(Sort::File)
+        .held(ObjectKind::File)
         .filter(|it| usage.footprint.is_token(it))
         .map(|it| parent(&it.name));
     let temporary = usage
@@ -28,7 +29,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
         let dir = quote(directory);
         let unfit = |how: &str, circumstances: String| Disturbance {
             hinders_only_agent: true,
-            ..Disturbance::new(Kind::Unfit, format!("{name}:{how}"), circumstances)
+            ..Disturbance::new(Tolerance::Unfit, format!("{name}:{how}"), circumstances)
         };
         let read_only =
             format!("mkdir -p {dir}; mount --rbind {dir} {dir}; mount -o remount,bind,ro {dir}");
@@ -42,7 +43,7 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
             "read-only-later",
             format!("after {directory} became read-only"),
         )
-        .odds(Odds::Possible);
+        .odds(Priority::Possible);
         all.push(later.start().shell(&read_only).monitor_and_stop());
         // Its files stay in view, under a layer that has no room.
         let full = format!(
@@ -52,9 +53,9 @@ pub fn all(usage: &Usage) -> Vec<Disturbance> {
              ! cat /dev/zero >/ocfkit/run/full/filler 2>/dev/null"
         );
         let odds = if directory == "/tmp" {
-            Odds::Remote
+            Priority::Remote
         } else {
-            Odds::Possible
+            Priority::Possible
         };
         all.push(
             unfit("full", format!("with {directory} full"))

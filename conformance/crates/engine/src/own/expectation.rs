@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-
 use ocfkit_driver::{Call, Session};
-use ocfkit_source::text::{matches};
 use ocfkit_ocf::{Action, Code, State, duration};
-use ocfkit_sandbox::{Ending, Outcome};
-use ocfkit_source::text::{shorten};
+use ocfkit_sandbox::{ExecResult, Termination};
+use ocfkit_source::text::{matches, shorten};
 
 #[derive(Clone, Default)]
 pub enum Wanted {
@@ -115,16 +113,20 @@ impl Expectation {
         }
     }
 
-    pub(super) fn miss_of_command(&self, outcome: &Outcome, session: &mut Session) -> Result<Miss> {
+    pub(super) fn miss_of_command(
+        &self,
+        outcome: &ExecResult,
+        session: &mut Session,
+    ) -> Result<Miss> {
         let name = |code| format!("exit code {code}");
         let output = format!("{}{}", outcome.printed(), outcome.stderr);
         let is_misspelt = matches!(
             (&self.result, &outcome.ending),
-            (Wanted::Failure, Ending::Exited(126 | 127))
+            (Wanted::Failure, Termination::Exited(126 | 127))
         );
         let result = self.miss_of_result(
             outcome,
-            (outcome.ending == Ending::Exited(0), name(0)),
+            (outcome.ending == Termination::Exited(0), name(0)),
             name,
         );
         let Some(wanted) =
@@ -135,7 +137,7 @@ impl Expectation {
         let said = Some(output.trim())
             .filter(|it| !it.is_empty())
             .map(|it| format!(", saying {}", or_none(it)));
-        let seen = if let Ending::Exited(code) = outcome.ending {
+        let seen = if let Termination::Exited(code) = outcome.ending {
             name(code)
         } else {
             "no answer".into()
@@ -145,35 +147,43 @@ impl Expectation {
 
     fn miss_of_result(
         &self,
-        outcome: &Outcome,
+        outcome: &ExecResult,
         usual: (bool, String),
         name: impl Fn(i32) -> String,
     ) -> Option<String> {
         let (is_met, wanted) = match &self.result {
             Wanted::Timeout => (
-                outcome.ending == Ending::TimedOut,
+                outcome.ending == Termination::TimedOut,
                 "no answer in time".into(),
             ),
-            _ if let Some(limit) = self.within.filter(|_| outcome.ending == Ending::TimedOut) => {
+            _ if let Some(limit) = self
+                .within
+                .filter(|_| outcome.ending == Termination::TimedOut) =>
+            {
                 (false, format!("an answer within {}", duration::show(limit)))
             }
             Wanted::Usual => usual,
             Wanted::Any => return None,
             Wanted::Failure => (
-                !usual.0 && matches!(outcome.ending, Ending::Exited(_)),
+                !usual.0 && matches!(outcome.ending, Termination::Exited(_)),
                 "a failure".into(),
             ),
             Wanted::Codes(codes) => (
                 codes
                     .iter()
-                    .any(|code| outcome.ending == Ending::Exited(*code)),
+                    .any(|code| outcome.ending == Termination::Exited(*code)),
                 Vec::from_iter(codes.iter().copied().map(name)).join(" or "),
             ),
         };
         (!is_met).then_some(wanted)
     }
 
-    fn miss_of_rest(&self, outcome: &Outcome, output: &str, session: &mut Session) -> Result<Miss> {
+    fn miss_of_rest(
+        &self,
+        outcome: &ExecResult,
+        output: &str,
+        session: &mut Session,
+    ) -> Result<Miss> {
         if let Some(wanted) = self
             .output
             .as_ref()
@@ -186,7 +196,7 @@ impl Expectation {
             ]));
         } else if let Some(limit) = self
             .within
-            .filter(|it| outcome.elapsed > *it && outcome.ending != Ending::TimedOut)
+            .filter(|it| outcome.elapsed > *it && outcome.ending != Termination::TimedOut)
         {
             let took = format!("one after {} ms", outcome.elapsed.as_millis());
             return Ok(Some([

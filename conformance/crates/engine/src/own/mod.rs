@@ -6,5 +6,5 @@ mod player;
 mod slips;
 
 pub use expectation::{Expectation, Wanted};
-pub use model::{Deed, Test, TestStep};
+pub use model::{Test, TestAction, TestStep};
 pub(super) use player::Player;

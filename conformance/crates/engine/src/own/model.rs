@@ -1,9 +1,10 @@
 //! What a test consists of.
 
-use super::{Expectation};
-use ocfkit_source::document::{Place};
-use ocfkit_driver::{Move};
-use ocfkit_mocks::{Mock};
+use ocfkit_driver::Step;
+use ocfkit_mocks::Mock;
+use ocfkit_source::document::SourceLocation;
+
+use super::Expectation;
 
 #[derive(Clone)]
 pub struct Test {
@@ -13,16 +14,16 @@ pub struct Test {
 
 #[derive(Clone)]
 pub struct TestStep {
-    pub place: Place,
-    pub deed: Deed,
+    pub place: SourceLocation,
+    pub deed: TestAction,
 }
 
 #[derive(Clone)]
-pub enum Deed {
-    Call(Move, Expectation),
+pub enum TestAction {
+    Call(Step, Expectation),
     Run(String, Expectation),
     /// Moves that call nothing.
-    Change(Vec<Move>),
+    Change(Vec<Step>),
     Mock(Mock),
     /// One of the checker's disturbances, by its id.
     Disturb(String),
@@ -34,10 +35,10 @@ pub enum Deed {
 }
 
 impl Test {
-    pub fn moves(&self) -> impl Iterator<Item = &Move> {
+    pub fn moves(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().flat_map(|step| match &step.deed {
-            Deed::Call(made, _) => std::slice::from_ref(made),
-            Deed::Change(moves) => moves,
+            TestAction::Call(made, _) => std::slice::from_ref(made),
+            TestAction::Change(moves) => moves,
             _ => &[],
         })
     }
@@ -45,7 +46,7 @@ impl Test {
     /// The ids of the failures that it looks for.
     pub fn ids(&self) -> impl Iterator<Item = &str> {
         self.steps.iter().filter_map(|step| match &step.deed {
-            Deed::Rule { id, .. } => Some(id.as_str()),
+            TestAction::Rule { id, .. } => Some(id.as_str()),
             _ => None,
         })
     }
@@ -54,6 +55,6 @@ impl Test {
     pub fn needs_survey(&self) -> bool {
         self.steps
             .iter()
-            .any(|step| matches!(step.deed, Deed::Disturb(_) | Deed::Rule { .. }))
+            .any(|step| matches!(step.deed, TestAction::Disturb(_) | TestAction::Rule { .. }))
     }
 }

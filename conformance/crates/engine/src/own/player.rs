@@ -3,25 +3,27 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::expectation::{Miss};
-use super::{Deed, Expectation, Test, slips};
-use crate::campaign::{Planner};
-use crate::failure::{Halt, Judged};
-use crate::lab::{Bench};
-use crate::recheck::{Recheck};
-use ocfkit_source::document::{Place};
-use ocfkit_driver::{Description, Move, Nature, Rig, Session, Terms, discover_nature};
-use ocfkit_ocf::{Mode};
-use ocfkit_findings::{Finding, Hindrance, OWN_TEST, Outcome, Unjudged};
-use ocfkit_ocf::{Fault};
+use ocfkit_driver::{
+    Fixture, MetadataCall, ResourceKind, Session, SessionOptions, Step, discover_nature,
+};
+use ocfkit_findings::{Finding, OWN_TEST, Outcome, Unjudged, UnjudgedCause};
+use ocfkit_ocf::{CloneMode, Fault};
 use ocfkit_sandbox::{Exec, Tracing};
+use ocfkit_source::document::SourceLocation;
 use ocfkit_source::text::{count, quote, shorten, suggestion};
 
+use super::expectation::Miss;
+use super::{Expectation, Test, TestAction, slips};
+use crate::campaign::Planner;
+use crate::failure::{NotPassed, RuleResult};
+use crate::lab::CheckContext;
+use crate::recheck::Recheck;
+
 pub struct Player<'a> {
-    rig: &'a Rig,
+    rig: &'a Fixture,
     /// For tests that need a survey.
     recheck: Option<Recheck<'a>>,
-    nature: OnceLock<Judged<Nature>>,
+    nature: OnceLock<RuleResult<ResourceKind>>,
     counts_lines: bool,
     pub calls: AtomicUsize,
 }
@@ -37,9 +39,9 @@ struct Pass<'a> {
 
 impl<'a> Player<'a> {
     pub fn new(
-        rig: &'a Rig,
-        description: &'a Description,
-        bench: Option<&'a Bench<'a>>,
+        rig: &'a Fixture,
+        description: &'a MetadataCall,
+        bench: Option<&'a CheckContext<'a>>,
         planner: &'a Planner,
         counts_lines: bool,
     ) -> Self {
@@ -98,27 +100,27 @@ impl<'a> Player<'a> {
 
     fn take_all(&self, test: &Test, pass: &mut Pass<'a>) -> Finding {
         let at = |index: usize, text: &str| {
-            let Place { file, line, .. } = &test.steps[index].place;
+            let SourceLocation { file, line, .. } = &test.steps[index].place;
             format!("step {} ({file}:{line}): {text}", index + 1)
         };
         let mut passed = OWN_TEST.pass_with(count(test.steps.len(), "step"));
         for index in 0..test.steps.len() {
             let why = match self.take(test, index, pass) {
                 Ok(None) => continue,
-                Err(Halt::Remark(remark)) => {
+                Err(NotPassed::Remark(remark)) => {
                     passed.message += &format!("; {remark}");
                     continue;
                 }
                 Ok(Some(failure)) => {
                     return self.failed(test, index, at(index, &failure.message), failure);
                 }
-                Err(Halt::Failed(failure)) => Hindrance::Subject.because(failure.message),
-                Err(Halt::Blocked(_, reason)) => Hindrance::Subject.because(reason),
-                Err(Halt::Inapplicable(reason)) => {
-                    Hindrance::Settings.because(format!("its rule does not apply: {reason}"))
+                Err(NotPassed::Failed(failure)) => UnjudgedCause::Subject.because(failure.message),
+                Err(NotPassed::Blocked(_, reason)) => UnjudgedCause::Subject.because(reason),
+                Err(NotPassed::Inapplicable(reason)) => {
+                    UnjudgedCause::Settings.because(format!("its rule does not apply: {reason}"))
                 }
-                Err(Halt::LeftOut(reason)) => Hindrance::Settings.because(reason),
-                Err(Halt::Unjudged(why)) => why,
+                Err(NotPassed::LeftOut(reason)) => UnjudgedCause::Settings.because(reason),
+                Err(NotPassed::Unjudged(why)) => why,
             };
             return OWN_TEST.unjudged(why.hindrance.because(at(index, &why.reason)));
         }
@@ -128,11 +130,12 @@ impl<'a> Player<'a> {
                 .is_some_and(|it| it.machine.was_mock_asked(number))
         };
         if let Some((index, _)) = pass.mocks.iter().find(|(_, number)| !was_asked(*number)) {
-            return OWN_TEST
-                .unjudged(Hindrance::Settings.because(at(*index, "nothing ever asked this mock")));
+            return OWN_TEST.unjudged(
+                UnjudgedCause::Settings.because(at(*index, "nothing ever asked this mock")),
+            );
         } else if !slips::can_fail(test) {
             return OWN_TEST.unjudged(
-                Hindrance::Settings.because("it cannot fail, since no step demands anything"),
+                UnjudgedCause::Settings.because("it cannot fail, since no step demands anything"),
             );
         }
         passed
@@ -176,19 +179,19 @@ impl<'a> Player<'a> {
     }
 
     /// Returns how the step failed, if it did.
-    fn take(&self, test: &Test, index: usize, pass: &mut Pass<'a>) -> Judged<Option<Finding>> {
+    fn take(&self, test: &Test, index: usize, pass: &mut Pass<'a>) -> RuleResult<Option<Finding>> {
         let step = &test.steps[index];
         if let Some(slip) = slips::in_step(step, self.rig) {
             return Err(mistake(&slip));
         }
         let disturbance = match &step.deed {
             // It finds its lines by itself.
-            Deed::Rule { .. } if pass.follows_lines => return Ok(None),
-            Deed::Rule { id, after } => {
+            TestAction::Rule { .. } if pass.follows_lines => return Ok(None),
+            TestAction::Rule { id, after } => {
                 let own = pass.session.as_ref().map(|session| &session.transcript);
                 return self.recheck().find(id, after.as_deref(), own, &self.calls);
             }
-            Deed::Disturb(id) => Some(self.recheck().disturbance(id)?),
+            TestAction::Disturb(id) => Some(self.recheck().disturbance(id)?),
             _ => None,
         };
         let is_unprepared = disturbance.as_ref().is_some_and(|it| it.is_unprepared);
@@ -200,8 +203,8 @@ impl<'a> Player<'a> {
             unbooted => unbooted.insert(self.boot(test, is_unprepared, pass.follows_lines)?),
         };
         match &step.deed {
-            Deed::Call(made, expected) => return self.call(session, made, expected),
-            Deed::Run(command, expected) => {
+            TestAction::Call(made, expected) => return self.call(session, made, expected),
+            TestAction::Run(command, expected) => {
                 let limit = expected.within.or(self.rig.settings.max_wait);
                 let outcome = session.change_world(command, |it| Exec {
                     timeout: limit.unwrap_or(it.timeout),
@@ -215,11 +218,11 @@ impl<'a> Player<'a> {
                     None,
                 ));
             }
-            Deed::Change(moves) => moves
+            TestAction::Change(moves) => moves
                 .iter()
                 .try_for_each(|made| self.change(session, made))?,
-            Deed::Mock(mock) => pass.mocks.push((index, session.mock(mock)?)),
-            Deed::Disturb(_) | Deed::Rule { .. } => {
+            TestAction::Mock(mock) => pass.mocks.push((index, session.mock(mock)?)),
+            TestAction::Disturb(_) | TestAction::Rule { .. } => {
                 disturbance
                     .iter()
                     .flat_map(|it| it.opening())
@@ -230,22 +233,27 @@ impl<'a> Player<'a> {
         Ok(None)
     }
 
-    fn boot(&self, test: &Test, is_unprepared: bool, follows_lines: bool) -> Judged<Session<'a>> {
+    fn boot(
+        &self,
+        test: &Test,
+        is_unprepared: bool,
+        follows_lines: bool,
+    ) -> RuleResult<Session<'a>> {
         let rig = self.rig;
-        let has_roles = test.moves().any(Move::needs_roles) && !rig.settings.plain;
+        let has_roles = test.moves().any(Step::needs_roles) && !rig.settings.plain;
         let mode = if has_roles {
-            Mode::Promotable
+            CloneMode::Promotable
         } else {
-            Mode::natural(&rig.metadata, rig.settings.plain)
+            CloneMode::natural(&rig.metadata, rig.settings.plain)
         };
-        let terms = Terms {
+        let terms = SessionOptions {
             mode,
             keeps_all_output: true,
-            ..Terms::default()
+            ..SessionOptions::default()
         };
         let crashes = test
             .moves()
-            .any(|made| matches!(made, Move::Fault(Fault::Crash | Fault::Reboot)));
+            .any(|made| matches!(made, Step::Fault(Fault::Crash | Fault::Reboot)));
         let discover = || {
             self.nature
                 .get_or_init(|| Ok(discover_nature(rig, terms)?))
@@ -256,7 +264,7 @@ impl<'a> Player<'a> {
             .transpose()?;
         Ok(Session::open(
             rig,
-            Terms {
+            SessionOptions {
                 nature,
                 tracing: Tracing::Commands,
                 is_unprepared,
@@ -266,8 +274,8 @@ impl<'a> Player<'a> {
         )?)
     }
 
-    fn change(&self, session: &mut Session, made: &Move) -> Judged {
-        if let Move::Set(name, _) | Move::Unset(name) = made
+    fn change(&self, session: &mut Session, made: &Step) -> RuleResult {
+        if let Step::Set(name, _) | Step::Unset(name) = made
             && !self.rig.metadata.actions.is_empty()
             && self.rig.metadata.parameter(name).is_none()
             && !ocfkit_ocf::is_reserved_parameter(name)
@@ -290,11 +298,11 @@ impl<'a> Player<'a> {
     fn call(
         &self,
         session: &mut Session,
-        made: &Move,
+        made: &Step,
         expected: &Expectation,
-    ) -> Judged<Option<Finding>> {
+    ) -> RuleResult<Option<Finding>> {
         session.give_up_after = expected.within;
-        let answered = session.call(made.clone()).map_err(Halt::from);
+        let answered = session.call(made.clone()).map_err(NotPassed::from);
         session.give_up_after = None;
         let last = || {
             session
@@ -304,8 +312,8 @@ impl<'a> Player<'a> {
                 .map(|(_, call)| call.clone())
         };
         let call = match answered {
-            Err(Halt::Unjudged(Unjudged {
-                hindrance: Hindrance::Time,
+            Err(NotPassed::Unjudged(Unjudged {
+                hindrance: UnjudgedCause::Time,
                 ..
             })) if let Some(call) = last().filter(|call| expected.within == Some(call.timeout)) => {
                 call
@@ -331,7 +339,7 @@ impl<'a> Player<'a> {
         session: &Session,
         what: &str,
         miss: Miss,
-        place: Option<Place>,
+        place: Option<SourceLocation>,
     ) -> Option<Finding> {
         let [expected, seen] = miss?;
         let calls = session.transcript.steps(
@@ -350,6 +358,6 @@ impl<'a> Player<'a> {
     }
 }
 
-fn mistake(reason: &str) -> Halt {
-    Halt::Unjudged(Hindrance::Settings.because(reason))
+fn mistake(reason: &str) -> NotPassed {
+    NotPassed::Unjudged(UnjudgedCause::Settings.because(reason))
 }

@@ -2,31 +2,31 @@
 
 use std::sync::LazyLock;
 
+use ocfkit_driver::{Call, Fixture, Step};
+use ocfkit_ocf::{Action, Code};
+use ocfkit_sandbox::scratch::{DIR, disk};
+use ocfkit_source::text::{misspelt, suggestion};
 use regex_lite::Regex;
 
-use super::{Deed, Expectation, Test, TestStep, Wanted};
-use crate::matrix::{INVENTED};
-use ocfkit_driver::{Call, Move, Rig};
-use ocfkit_sandbox::scratch::{DIR, disk};
-use ocfkit_ocf::{Action, Code};
-use ocfkit_source::text::{misspelt, suggestion};
+use super::{Expectation, Test, TestAction, TestStep, Wanted};
+use crate::matrix::INVENTED;
 
 /// What is wrong with a step, as far as that shows before it is taken.
-pub fn in_step(step: &TestStep, rig: &Rig) -> Option<String> {
+pub fn in_step(step: &TestStep, rig: &Fixture) -> Option<String> {
     let texts: Vec<&str> = match &step.deed {
-        Deed::Call(_, expected) => expected.texts().collect(),
-        Deed::Run(command, expected) => expected.texts().chain([command.as_str()]).collect(),
-        Deed::Change(moves) => moves.iter().filter_map(value_of).collect(),
-        Deed::Mock(mock) => mock.texts(),
-        Deed::Disturb(_) | Deed::Rule { .. } => Vec::new(),
+        TestAction::Call(_, expected) => expected.texts().collect(),
+        TestAction::Run(command, expected) => expected.texts().chain([command.as_str()]).collect(),
+        TestAction::Change(moves) => moves.iter().filter_map(value_of).collect(),
+        TestAction::Mock(mock) => mock.texts(),
+        TestAction::Disturb(_) | TestAction::Rule { .. } => Vec::new(),
     };
     texts
         .into_iter()
         .find_map(|text| unknown_placeholder(text, rig))
 }
 
-fn value_of(made: &Move) -> Option<&str> {
-    if let Move::Set(_, value) = made {
+fn value_of(made: &Step) -> Option<&str> {
+    if let Step::Set(_, value) = made {
         Some(value)
     } else {
         None
@@ -34,7 +34,7 @@ fn value_of(made: &Move) -> Option<&str> {
 }
 
 /// Shells, awk and templates use braces too, so a word in them counts only if it looks meant for ocfkit.
-fn unknown_placeholder(text: &str, rig: &Rig) -> Option<String> {
+fn unknown_placeholder(text: &str, rig: &Fixture) -> Option<String> {
     static IN_BRACES: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"([$%{]?)(\{\w+\})(/?)").expect("the pattern is a constant"));
     let disks = rig.settings.equipment.disks.len();
@@ -60,7 +60,7 @@ fn unknown_placeholder(text: &str, rig: &Rig) -> Option<String> {
 }
 
 /// A call of an action that nobody knows, unless the test is about just that.
-pub fn in_call(call: &Call, expected: &Expectation, rig: &Rig) -> Option<String> {
+pub fn in_call(call: &Call, expected: &Expectation, rig: &Fixture) -> Option<String> {
     let advertised = rig.metadata.actions.iter().map(|action| action.name.name());
     let known: Vec<&str> = advertised
         .chain(Action::STANDARD.map(|(name, _)| name))
@@ -84,8 +84,10 @@ pub fn in_call(call: &Call, expected: &Expectation, rig: &Rig) -> Option<String>
 
 pub fn can_fail(test: &Test) -> bool {
     test.steps.iter().any(|step| match &step.deed {
-        Deed::Call(_, expected) | Deed::Run(_, expected) => expected.demands_something(),
-        Deed::Rule { .. } => true,
-        Deed::Change(_) | Deed::Mock(_) | Deed::Disturb(_) => false,
+        TestAction::Call(_, expected) | TestAction::Run(_, expected) => {
+            expected.demands_something()
+        }
+        TestAction::Rule { .. } => true,
+        TestAction::Change(_) | TestAction::Mock(_) | TestAction::Disturb(_) => false,
     })
 }

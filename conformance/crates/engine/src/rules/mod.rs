@@ -13,7 +13,7 @@ mod invariants;
 mod life_cycle;
 mod metadata;
 
-use crate::prelude::{Rule};
+use crate::prelude::Rule;
 
 /// The rules by family. Of two failures that show the same, the earlier in this order is reported.
 pub const FAMILIES: [(&str, &[&Rule]); 7] = [

@@ -4,8 +4,7 @@
 //! grammar without its new features, plus what the DTD shipped with resource-agents allows.
 
 use Occurs::{Any, Many, Once, Optional};
-
-use ocfkit_source::xml::{Element};
+use ocfkit_source::xml::Element;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Grammar {

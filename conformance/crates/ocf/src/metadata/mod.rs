@@ -4,4 +4,4 @@ mod grammar;
 mod model;
 pub mod structure;
 
-pub use model::{Advertised, MAX_BYTES, Metadata, Parameter};
+pub use model::{AdvertisedAction, MAX_BYTES, Metadata, Parameter};

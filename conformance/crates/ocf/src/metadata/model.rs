@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use ocfkit_source::document::{Flaw, Span};
+use ocfkit_source::xml::{self, Element};
+
 use crate::{Action, duration};
-use ocfkit_source::xml::{Element, self};
 
 pub const MAX_BYTES: usize = 1 << 20;
 
@@ -14,7 +15,7 @@ pub const MAX_BYTES: usize = 1 << 20;
 pub struct Metadata {
     pub root: Element,
     pub parameters: Vec<Parameter>,
-    pub actions: Vec<Advertised>,
+    pub actions: Vec<AdvertisedAction>,
 }
 
 #[derive(Clone)]
@@ -30,7 +31,7 @@ pub struct Parameter {
 }
 
 #[derive(Clone)]
-pub struct Advertised {
+pub struct AdvertisedAction {
     pub name: Action,
     pub timeout: Option<Duration>,
     pub interval: Option<Duration>,
@@ -65,7 +66,9 @@ impl Metadata {
         let parameters = named("parameters", "parameter")
             .map(Parameter::read)
             .collect();
-        let actions = named("actions", "action").map(Advertised::read).collect();
+        let actions = named("actions", "action")
+            .map(AdvertisedAction::read)
+            .collect();
         Ok(Self {
             root,
             parameters,
@@ -122,7 +125,7 @@ impl Metadata {
             .any(|advertised| advertised.name == *action)
     }
 
-    pub fn monitors(&self) -> impl Iterator<Item = &Advertised> {
+    pub fn monitors(&self) -> impl Iterator<Item = &AdvertisedAction> {
         self.actions
             .iter()
             .filter(|action| action.name == Action::Monitor)
@@ -141,7 +144,7 @@ impl Metadata {
     }
 
     /// The advertised action that best fits a role and a depth.
-    pub fn action(&self, name: &Action, promoted: bool, depth: u32) -> Option<&Advertised> {
+    pub fn action(&self, name: &Action, promoted: bool, depth: u32) -> Option<&AdvertisedAction> {
         let candidates = self
             .actions
             .iter()
@@ -223,7 +226,7 @@ impl Parameter {
     }
 }
 
-impl Advertised {
+impl AdvertisedAction {
     fn read(element: &Element) -> Self {
         let time = |name: &str| {
             element

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::{Metadata};
-use super::grammar::{Grammar, Occurs, Shape};
-use ocfkit_source::document::{Flaw};
+use ocfkit_source::document::Flaw;
 use ocfkit_source::text::{shorten, suggestion};
-use ocfkit_source::xml::{Element};
+use ocfkit_source::xml::Element;
+
+use super::Metadata;
+use super::grammar::{Grammar, Occurs, Shape};
 
 const FLAGS: [&str; 6] = [
     "required",

@@ -4,7 +4,7 @@ mod releases;
 
 use std::fmt;
 
-pub use releases::{Change, Place};
+pub use releases::{NameScope, ReleaseChange};
 use releases::{RELEASES, Release};
 use serde::{Deserialize, Serialize};
 
@@ -64,13 +64,13 @@ impl Pacemaker {
     }
 
     /// The release that brought the change.
-    pub fn bringing(change: Change) -> Self {
+    pub fn bringing(change: ReleaseChange) -> Self {
         Self::all()
             .find(|it| it.release().changes.iter().any(|(its, _)| *its == change))
             .unwrap_or(Self::NEWEST)
     }
 
-    pub fn has(self, change: Change) -> bool {
+    pub fn has(self, change: ReleaseChange) -> bool {
         self >= Self::bringing(change)
     }
 
@@ -80,7 +80,7 @@ impl Pacemaker {
     }
 
     /// The names that only other releases have.
-    pub fn lacking(self, place: Place) -> impl Iterator<Item = (&'static str, Lack)> {
+    pub fn lacking(self, place: NameScope) -> impl Iterator<Item = (&'static str, Lack)> {
         Self::all().flat_map(move |other| {
             let Release { gains, loses, .. } = other.release();
             let (names, lack) = if other > self {
@@ -97,11 +97,11 @@ impl Pacemaker {
     }
 
     /// `None` also for a name that no release has gained or lost.
-    pub fn lack(self, place: Place, name: &str) -> Option<Lack> {
+    pub fn lack(self, place: NameScope, name: &str) -> Option<Lack> {
         self.lacking(place).find(|it| it.0 == name).map(|it| it.1)
     }
 
-    pub fn knows(self, place: Place, name: &str) -> bool {
+    pub fn knows(self, place: NameScope, name: &str) -> bool {
         self.lack(place, name).is_none()
     }
 
@@ -119,7 +119,7 @@ impl Pacemaker {
             ..
         } = self.release();
         let listed = |verb: &'static str| {
-            move |(place, names): &(Place, &str)| {
+            move |(place, names): &(NameScope, &str)| {
                 let names = names.replace(' ', "`, `");
                 format!("{place} {verb} `{names}`.")
             }
@@ -148,7 +148,7 @@ impl fmt::Display for Pacemaker {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for NameScope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Environment => f.write_str("The environment"),
@@ -220,7 +220,7 @@ mod tests {
 
     #[test]
     fn a_name_lives_between_two_releases() {
-        let lack = |version, name| release(version).lack(Place::Options("crm_attribute"), name);
+        let lack = |version, name| release(version).lack(NameScope::Options("crm_attribute"), name);
         assert_eq!(
             [lack("2.1.5", "--wait"), lack("2.1.6", "--wait")],
             [Some(Lack::Until(release("2.1.6"))), None]

@@ -1,7 +1,7 @@
 //! What each release of Pacemaker changed for agents and configurations. To add a release, add its entry.
 
-use Change::*;
-use Place::*;
+use NameScope::*;
+use ReleaseChange::*;
 
 pub struct Release {
     pub version: &'static str,
@@ -11,14 +11,14 @@ pub struct Release {
     /// The version of the tools' XML.
     pub api: &'static str,
     /// Names, with spaces between, that came with it.
-    pub gains: &'static [(Place, &'static str)],
-    pub loses: &'static [(Place, &'static str)],
-    pub changes: &'static [(Change, &'static str)],
+    pub gains: &'static [(NameScope, &'static str)],
+    pub loses: &'static [(NameScope, &'static str)],
+    pub changes: &'static [(ReleaseChange, &'static str)],
 }
 
 /// Where a name has its meaning.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Place {
+pub enum NameScope {
     /// Of an action.
     Environment,
     /// The long options of this tool.
@@ -35,7 +35,7 @@ pub enum Place {
 
 /// A behaviour that is more than a name.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Change {
+pub enum ReleaseChange {
     DegradedAnywhere,
     DetachedInfinity,
     GluedValueWarning,

@@ -11,13 +11,13 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use ocfkit_findings::UnjudgedCause;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::image::{Image};
-use ocfkit_findings::{Hindrance};
-use crate::channel::{Channel};
-use crate::protocol::{Facts, Setup};
-use crate::{sys};
+use super::image::Image;
+use crate::channel::Channel;
+use crate::protocol::{SandboxFacts, Setup};
+use crate::sys;
 
 /// A guest that takes this long to boot, or to answer a simple request, hangs.
 pub const SILENCE: Duration = Duration::from_secs(300);
@@ -40,7 +40,7 @@ pub struct Guest {
 }
 
 impl Guest {
-    pub fn boot(image: &Image, setup: &Setup) -> Result<(Self, Facts)> {
+    pub fn boot(image: &Image, setup: &Setup) -> Result<(Self, SandboxFacts)> {
         static IS_EMULATED: Mutex<Option<bool>> = Mutex::new(None);
         let mut known = IS_EMULATED.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(is_emulated) = *known {
@@ -121,9 +121,9 @@ impl Guest {
         !sockets[0].revents().is_empty()
     }
 
-    fn greet(self) -> Result<(Self, Facts)> {
+    fn greet(self) -> Result<(Self, SandboxFacts)> {
         self.wait_at_most(SILENCE)?;
-        let answer = self.channel()?.receive::<Result<Facts, String>>();
+        let answer = self.channel()?.receive::<Result<SandboxFacts, String>>();
         let facts = answer
             .map_err(|error| self.explain(error.context("the virtual machine does not boot")))?;
         Ok((self, facts.map_err(anyhow::Error::msg)?))
@@ -151,7 +151,9 @@ impl Guest {
                 .take(6)
                 .map(|line| format!("\n{line}")),
         );
-        Hindrance::Host.because(format!("{error:#}{said}")).into()
+        UnjudgedCause::Host
+            .because(format!("{error:#}{said}"))
+            .into()
     }
 }
 

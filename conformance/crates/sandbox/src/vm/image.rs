@@ -5,10 +5,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-
-use ocfkit_source::files::{names_in};
-use crate::protocol::{Exec, GUEST};
+use ocfkit_source::files::names_in;
 use ocfkit_source::text::{list, quote};
+
+use crate::protocol::{Exec, GUEST};
 
 /// Names a directory with `boot` and `lib/modules` in it.
 const KERNEL_VARIABLE: &str = "OCFKIT_KERNEL";
@@ -220,7 +220,11 @@ impl Image {
                 "modules/{index:02}-{}",
                 module.file_name().unwrap_or_default().display()
             );
-            archive.add(&name, PROGRAM, &ocfkit_source::files::read(module, 64 << 20)?)?;
+            archive.add(
+                &name,
+                PROGRAM,
+                &ocfkit_source::files::read(module, 64 << 20)?,
+            )?;
         }
         archive.add("TRAILER!!!", 0, &[])?;
         Ok(Self {

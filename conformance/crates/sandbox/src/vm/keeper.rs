@@ -6,16 +6,15 @@ use std::process::exit;
 use std::time::Duration;
 
 use anyhow::Result;
+use ocfkit_source::files::names_in;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{WaitOptions, wait};
 
-use super::{modules};
-use super::sweep::{Pristine};
-use ocfkit_source::files::{names_in};
-use crate::channel::{Channel};
-use crate::{clock};
-use crate::protocol::{Farewell, Setup, Spec};
-use crate::{devices, keeper, sys};
+use super::modules;
+use super::sweep::Pristine;
+use crate::channel::Channel;
+use crate::protocol::{Farewell, SandboxSpec, Setup};
+use crate::{clock, devices, keeper, sys};
 
 const PAUSE: Duration = Duration::from_millis(10);
 
@@ -68,7 +67,7 @@ pub fn main() -> Result<()> {
     };
     channel.reply(Ok(&facts))?;
     loop {
-        let spec: Spec = channel.receive()?;
+        let spec: SandboxSpec = channel.receive()?;
         let Some(_) = sys::fork()? else {
             exit(i32::from(
                 keeper::supervise(channel, &spec, &facts, Some(&layers), Some(pristine)).is_err(),

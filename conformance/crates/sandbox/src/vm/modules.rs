@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rustix::fs::{CWD, FileType, Mode, makedev, mknodat};
 
-use crate::files::{make_dir};
+use crate::files::make_dir;
 
 /// Modules in these places keep no settings, and many are slow to load, so they stay from one case to the next.
 const STATELESS: [&str; 4] = [

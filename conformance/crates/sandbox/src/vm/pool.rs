@@ -5,17 +5,17 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use ocfkit_source::text::{count, list};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::guest::{Guest, SILENCE};
-use super::image::{Image};
-use super::starvation::{Starvation};
+use super::image::Image;
+use super::starvation::Starvation;
 use crate::channel::{Channel, ENDED, unanswered};
-use crate::clock::{SLOWDOWN};
-use crate::protocol::{Booted, Ending, Facts, Farewell, Request, Setup, Spec};
-use ocfkit_source::text::{count, list};
+use crate::clock::SLOWDOWN;
+use crate::protocol::{Booted, Farewell, Request, SandboxFacts, SandboxSpec, Setup, Termination};
 
 pub struct Pool {
     image: Image,
@@ -35,7 +35,7 @@ struct Member {
 
 #[derive(Clone)]
 struct Making {
-    spec: Spec,
+    spec: SandboxSpec,
     /// Each with how its program ended, if it ran one.
     requests: Vec<(Request, Value)>,
 }
@@ -54,7 +54,7 @@ fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Pool {
     /// Boots the first guest.
-    pub fn start(setup: Setup) -> Result<(Arc<Self>, Facts)> {
+    pub fn start(setup: Setup) -> Result<(Arc<Self>, SandboxFacts)> {
         let idle = Default::default();
         let makings = Default::default();
         let leavings = Default::default();
@@ -79,7 +79,7 @@ impl Pool {
             .then(|| format!("a new guest was booted after {cases}, which left {kinds}"))
     }
 
-    fn recruit(&self) -> Result<(Member, Facts)> {
+    fn recruit(&self) -> Result<(Member, SandboxFacts)> {
         let (guest, facts) = Guest::boot(&self.image, &self.setup)?;
         Ok((
             Member {
@@ -91,7 +91,7 @@ impl Pool {
         ))
     }
 
-    pub fn lend(self: &Arc<Self>, spec: &Spec) -> Result<(Lease, Booted)> {
+    pub fn lend(self: &Arc<Self>, spec: &SandboxSpec) -> Result<(Lease, Booted)> {
         let idle = lock(&self.idle).pop();
         let mut member = idle.map_or_else(|| self.recruit().map(|(member, _)| member), Ok)?;
         if let Some(base) = spec
@@ -123,7 +123,7 @@ impl Pool {
 }
 
 impl Member {
-    fn open(&mut self, spec: &Spec) -> Result<Booted> {
+    fn open(&mut self, spec: &SandboxSpec) -> Result<Booted> {
         self.guest.wait_at_most(SILENCE)?;
         self.channel
             .ask(spec)
@@ -173,8 +173,8 @@ impl Lease {
             .context("the virtual machine has stopped")?;
         let starvation = Starvation::start(member.guest.pid);
         let mut answer: Value = member.ask(&request).inspect_err(|_| self.member = None)??;
-        let has_timed_out =
-            Ending::deserialize(&answer["ending"]).is_ok_and(|ending| ending == Ending::TimedOut);
+        let has_timed_out = Termination::deserialize(&answer["ending"])
+            .is_ok_and(|ending| ending == Termination::TimedOut);
         if has_timed_out && starvation.is_severe() {
             answer["starved"] = true.into();
         }

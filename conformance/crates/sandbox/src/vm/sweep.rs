@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::Result;
 use walkdir::os::unix::MetadataExt;
 
-use super::modules::{Tolerated};
-use crate::clock::{Stopwatch};
+use super::modules::Tolerated;
+use crate::clock::Stopwatch;
 use crate::{files, loans};
 
 /// The kernel frees some things a moment after their last user has gone.

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use ocfkit_cib::{Cib, Colocation, INFINITY, Kind, Role};
-use ocfkit_source::document::{Flaw};
 use ocfkit_findings::{Finding, Level, RuleInfo};
-use ocfkit_ocf::{Action};
-use crate::input::{Input};
-use crate::scores::{Scores};
+use ocfkit_ocf::Action;
+use ocfkit_source::document::Flaw;
+
+use crate::input::Input;
+use crate::scores::Scores;
 
 pub const INTERLEAVED: RuleInfo = RuleInfo {
     name: "clones-interleaved",

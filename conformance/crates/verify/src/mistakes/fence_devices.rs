@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use ocfkit_cib::{Resource};
-use ocfkit_source::document::{Flaw};
+use ocfkit_cib::Resource;
 use ocfkit_findings::{Finding, Level, RuleInfo};
+use ocfkit_source::document::Flaw;
+
 use crate::fencing::{can_target, listed_hosts};
-use crate::input::{Input};
-use crate::placement::{is_enabled};
-use crate::scores::{Scores};
+use crate::input::Input;
+use crate::placement::is_enabled;
+use crate::scores::Scores;
 
 pub const USABLE: RuleInfo = RuleInfo {
     name: "fence-device-usable",

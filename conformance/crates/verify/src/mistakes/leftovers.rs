@@ -1,10 +1,11 @@
 //! What is meant for a while, and then forgotten.
 
 use ocfkit_cib::{Cib, INFINITY, Node};
-use ocfkit_source::document::{Flaw};
 use ocfkit_findings::{Finding, Level, RuleInfo};
-use ocfkit_source::text::{list};
-use crate::input::{Input};
+use ocfkit_source::document::Flaw;
+use ocfkit_source::text::list;
+
+use crate::input::Input;
 
 pub const MOVE_CLEARED: RuleInfo = RuleInfo {
     name: "move-cleared",

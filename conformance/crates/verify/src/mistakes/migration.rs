@@ -1,8 +1,9 @@
 //! Live migration, which only some agents can do.
 
 use ocfkit_findings::{Finding, Level, RuleInfo};
-use ocfkit_ocf::{Action};
-use crate::input::{Input};
+use ocfkit_ocf::Action;
+
+use crate::input::Input;
 
 pub const SUPPORTED: RuleInfo = RuleInfo {
     name: "migration-supported",

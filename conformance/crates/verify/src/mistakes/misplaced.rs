@@ -1,10 +1,11 @@
 //! Options that Pacemaker knows, written where it does not look for them.
 
 use ocfkit_cib::{Kind, Setting, Settings};
-use ocfkit_source::document::{Flaw};
 use ocfkit_findings::{Finding, Level, RuleInfo};
-use crate::input::{Input};
-use crate::options::{is_property};
+use ocfkit_source::document::Flaw;
+
+use crate::input::Input;
+use crate::options::is_property;
 
 pub const PLACED: RuleInfo = RuleInfo {
     name: "option-placement",

@@ -10,8 +10,9 @@ pub mod roles;
 pub mod split_brain;
 pub mod utilization;
 
-use crate::input::{Input};
-use ocfkit_findings::{Finding};
+use ocfkit_findings::Finding;
+
+use crate::input::Input;
 
 pub fn check(input: &Input, results: &mut Vec<Finding>) {
     let checks = [

@@ -2,16 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
+use ocfkit_cib::{Cib, Colocation, INFINITY, Order, Role};
+use ocfkit_findings::{Finding, Level, RuleInfo};
+use ocfkit_ocf::Action;
+use ocfkit_source::document::Flaw;
 use petgraph::graphmap::DiGraphMap;
 use petgraph::unionfind::UnionFind;
 use petgraph::visit::{Bfs, Reversed, Walker};
 
-use ocfkit_cib::{Cib, Colocation, INFINITY, Order, Role};
-use ocfkit_source::document::{Flaw};
-use ocfkit_findings::{Finding, Level, RuleInfo};
-use ocfkit_ocf::{Action};
-use crate::input::{Input};
-use crate::scores::{Scores};
+use crate::input::Input;
+use crate::scores::Scores;
 
 pub const COLOCATED: RuleInfo = RuleInfo {
     name: "promotion-colocated",

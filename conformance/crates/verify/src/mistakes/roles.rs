@@ -2,8 +2,9 @@
 
 use ocfkit_cib::{Kind, Resource};
 use ocfkit_findings::{Finding, Level, RuleInfo};
-use ocfkit_ocf::metadata::{Metadata};
-use crate::input::{Input};
+use ocfkit_ocf::metadata::Metadata;
+
+use crate::input::Input;
 
 pub const PROMOTABLE: RuleInfo = RuleInfo {
     name: "roles-promotable",

@@ -1,11 +1,12 @@
 //! What happens when the nodes lose each other, and all keep running.
 
 use ocfkit_cib::{Cib, Resource};
-use ocfkit_source::document::{Flaw};
 use ocfkit_findings::{Finding, Level, RuleInfo};
-use ocfkit_ocf::{duration};
-use crate::fencing::{can_target};
-use crate::input::{Input};
+use ocfkit_ocf::duration;
+use ocfkit_source::document::Flaw;
+
+use crate::fencing::can_target;
+use crate::input::Input;
 
 pub const QUORUM: RuleInfo = RuleInfo {
     name: "quorum-respected",

@@ -1,10 +1,11 @@
 //! The capacity that resources ask for, and that nodes offer.
 
 use ocfkit_cib::{Cib, Resource, Setting};
-use ocfkit_source::document::{Flaw};
 use ocfkit_findings::{Finding, Level, RuleInfo};
-use crate::input::{Input};
-use crate::placement::{is_enabled};
+use ocfkit_source::document::Flaw;
+
+use crate::input::Input;
+use crate::placement::is_enabled;
 
 pub const EFFECTIVE: RuleInfo = RuleInfo {
     name: "utilization-effective",

@@ -4,15 +4,15 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
-use regex_lite::Regex;
-
-use super::origins::{Origins};
-use super::statements::{Statement};
-use super::workbench::{Converted, Workbench};
-use ocfkit_cib::build::{is_id};
+use ocfkit_cib::build::is_id;
 use ocfkit_source::document::{Document, Flaw};
 use ocfkit_source::text::{quote_all, suggestion};
-use ocfkit_source::xml::{Element, self};
+use ocfkit_source::xml::{self, Element};
+use regex_lite::Regex;
+
+use super::origins::Origins;
+use super::statements::Statement;
+use super::workbench::{Converted, Workbench};
 
 const LOG_DIR: &str = "/var/log/crmsh";
 const KEYWORDS: [&str; 24] = [

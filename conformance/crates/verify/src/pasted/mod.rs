@@ -10,10 +10,9 @@ mod statements;
 mod workbench;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-
 use ocfkit_cib::source::{EXPORTS, Source};
-use ocfkit_source::document::{Document};
-use ocfkit_source::{xml};
+use ocfkit_source::document::Document;
+use ocfkit_source::xml;
 
 const MAX_BYTES: usize = 1 << 20;
 

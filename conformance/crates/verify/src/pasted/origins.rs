@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use ocfkit_source::document::{Span};
-use ocfkit_source::xml::{Element};
+use ocfkit_source::document::Span;
+use ocfkit_source::xml::Element;
 
 /// The statement that made each id.
 #[derive(Default)]

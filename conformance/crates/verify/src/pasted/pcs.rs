@@ -1,12 +1,12 @@
 //! pcs commands, such as `pcs resource config --output-format=cmd` prints.
 
 use anyhow::{Context, Result, anyhow};
-
-use super::origins::{Origins};
-use super::statements::{Statement};
-use super::workbench::{CIB_FILE, Converted, Workbench};
 use ocfkit_source::document::{Document, Flaw};
-use ocfkit_source::{xml};
+use ocfkit_source::xml;
+
+use super::origins::Origins;
+use super::statements::Statement;
+use super::workbench::{CIB_FILE, Converted, Workbench};
 
 /// pcs takes about a second for each.
 const MAX_COMMANDS: usize = 200;

@@ -2,11 +2,10 @@
 
 use std::sync::LazyLock;
 
-use regex_lite::{Captures, Regex};
-
+use ocfkit_ocf::secrets::Secrets;
 use ocfkit_source::document::{Flaw, Span};
-use ocfkit_ocf::secrets::{Secrets};
-use ocfkit_source::text::{pattern};
+use ocfkit_source::text::pattern;
+use regex_lite::{Captures, Regex};
 
 /// `[root@n1 ~]#`, `root@n1:~#`, `n1:~ #`, `crm(live/n1)configure#` or `$`.
 static PROMPT: LazyLock<Regex> = LazyLock::new(|| {

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
+use ocfkit_sandbox::{Exec, Sandbox, SandboxHost, SandboxSpec, Termination};
+use ocfkit_source::text::printable;
 
-use super::origins::{Origins};
-use ocfkit_sandbox::{Ending, Exec, Host, Sandbox, Spec};
-use ocfkit_source::text::{printable};
+use super::origins::Origins;
 
 const DIR: &str = "/run/ocfkit-convert";
 pub const CIB_FILE: &str = "/run/ocfkit-convert/cib.xml";
@@ -25,7 +25,7 @@ pub struct Converted {
 pub struct Workbench {
     sandbox: Sandbox,
     /// Dropping it would end the sandbox.
-    host: Host,
+    host: SandboxHost,
 }
 
 impl Workbench {
@@ -39,11 +39,11 @@ impl Workbench {
                 "converting it needs {program}, which is not installed"
             );
         }
-        let host = Host::start(true, &[])
+        let host = SandboxHost::start(true, &[])
             .map_err(|error| anyhow!("text is converted only in a sandbox: {error:#}"))?;
-        let mut sandbox = host.boot(&Spec {
+        let mut sandbox = host.boot(&SandboxSpec {
             hostname: "converter".into(),
-            ..Spec::default()
+            ..SandboxSpec::default()
         })?;
         sandbox.make_dir(DIR.as_ref(), 0o700)?;
         let mut workbench = Self { sandbox, host };
@@ -78,11 +78,11 @@ impl Workbench {
         let outcome = self.sandbox.exec(exec)?;
         let stdout = String::from_utf8_lossy(&outcome.stdout).into_owned();
         match outcome.ending {
-            Ending::Exited(0) => Ok(stdout),
-            Ending::NotStarted(reason) => {
+            Termination::Exited(0) => Ok(stdout),
+            Termination::NotStarted(reason) => {
                 bail!("cannot run {program}: {reason}")
             }
-            Ending::TimedOut => bail!(
+            Termination::TimedOut => bail!(
                 "{program} did not finish within {} seconds",
                 TIMEOUT.as_secs()
             ),

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "known-exit-codes",
@@ -12,14 +12,17 @@ pub const RULE: Rule = Rule {
     check: Check::Watch(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.watch(|transcript, call| {
         let odd = match call.outcome.ending {
-            Ending::Exited(190 | 191) => {
-                !call.action.observes() && !call.pacemaker.has(ocfkit_ocf::Change::DegradedAnywhere)
+            Termination::Exited(190 | 191) => {
+                !call.action.observes()
+                    && !call
+                        .pacemaker
+                        .has(ocfkit_ocf::ReleaseChange::DegradedAnywhere)
             }
-            Ending::Exited(code) => Code(code).meaning().is_none(),
-            Ending::Signalled(_) => true,
+            Termination::Exited(code) => Code(code).meaning().is_none(),
+            Termination::Signalled(_) => true,
             _ => false,
         };
         (odd && call.ordinary && lab.survey.obstacle.is_none()).then(|| {

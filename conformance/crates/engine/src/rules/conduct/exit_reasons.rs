@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "exit-reasons",
@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     check: Check::Watch(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.watch(|transcript, call| {
         let failed = [Code::ARGS, Code::INSTALLED, Code::CONFIGURED]
             .into_iter()

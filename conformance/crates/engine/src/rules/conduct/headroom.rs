@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "timeout-headroom",
@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     check: Check::Watch(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let transcript = &lab.survey.transcript;
     let Some((index, call)) = transcript
         .calls()

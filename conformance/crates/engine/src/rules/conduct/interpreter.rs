@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "interpreter-errors",
@@ -12,20 +12,21 @@ pub const RULE: Rule = Rule {
     check: Check::Watch(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.note_attempt(ANYTHING, Fate::Passed);
-    let found = Halt::failures(lab.watch_each(|transcript, call| errors(lab, transcript, call)));
-    Halt::gravest(
+    let found =
+        NotPassed::failures(lab.watch_each(|transcript, call| errors(lab, transcript, call)));
+    NotPassed::gravest(
         lab.map(found, |failure| confirm(lab, failure))?
             .into_iter()
             .chain([Ok(())]),
     )
 }
 
-fn errors(lab: &Lab, transcript: &Transcript, call: &Call) -> Vec<Failure> {
+fn errors(lab: &RuleContext, transcript: &Transcript, call: &Call) -> Vec<Failure> {
     let is_ordinary = call.ordinary && !call.state.is_failed();
     let sabotage = transcript.moves.iter().find_map(|(_, made)| {
-        if let Move::Sabotage(it) = made {
+        if let Step::Sabotage(it) = made {
             Some(it)
         } else {
             None
@@ -78,14 +79,14 @@ fn errors(lab: &Lab, transcript: &Transcript, call: &Call) -> Vec<Failure> {
 }
 
 /// A secret that is not quoted may end up as the name of a command.
-fn without_secret(lab: &Lab, gist: &str) -> String {
+fn without_secret(lab: &RuleContext, gist: &str) -> String {
     gist.split_once(':').map_or(gist.into(), |(kind, command)| {
         format!("{kind}:{}", lab.secrets().mask(command))
     })
 }
 
 /// An error that `ocfkit run` has the words for counts only if they bring it back.
-fn confirm(lab: &Lab, failure: Failure) -> Judged {
+fn confirm(lab: &RuleContext, failure: Failure) -> RuleResult {
     if failure
         .transcript
         .words(failure.transcript.entries.len())

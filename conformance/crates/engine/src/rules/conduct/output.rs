@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "output-bounded",
@@ -11,9 +11,9 @@ pub const RULE: Rule = Rule {
     check: Check::Watch(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.watch(|transcript, call| {
-        (call.outcome.ending == Ending::Flooded)
+        (call.outcome.ending == Termination::Flooded)
             .then(|| Failure::wrong_result(transcript, call, "less than 64 MiB"))
     })
 }

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "pipes-released",
@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     check: Check::Watch(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let mut lasting: Vec<Process> = Vec::new();
     for (_, call) in lab.earlier.iter().flat_map(|transcript| transcript.calls()) {
         lasting.extend(lab.lasting(call, &call.outcome.pipe_holders)?);

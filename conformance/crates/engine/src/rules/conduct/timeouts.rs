@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "within-timeout",
@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     check: Check::Watch(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let late = |call: &Call| call.timed_out() && call.ordinary && !call.state.is_failed();
     let found = lab.watch(|transcript, call| {
         late(call).then(|| Failure::wrong_result(transcript, call, "an answer in time"))
@@ -39,8 +39,8 @@ fn check(lab: &Lab) -> Judged {
             Ok(())
         }
     };
-    Halt::gravest(
-        Halt::failures(found)
+    NotPassed::gravest(
+        NotPassed::failures(found)
             .into_iter()
             .map(confirm)
             .chain([Ok(())]),

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "cluster-tool-usage",
@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     check: Check::Watch(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     const USAGE: u8 = 64;
     lab.watch(|transcript, call| {
         let tool = call

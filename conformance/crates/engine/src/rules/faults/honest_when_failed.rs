@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "honest-when-failed",
@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let ops = if lab.survey.promotes {
         &Op::ALL[..]
     } else {
@@ -28,14 +28,14 @@ fn check(lab: &Lab) -> Judged {
     })
 }
 
-fn judge(lab: &Lab, state: State, op: Op) -> Judged {
+fn judge(lab: &RuleContext, state: State, op: Op) -> RuleResult {
     let mut case = lab.case(state)?;
     let call = case.call(op)?;
     // What start makes of an instance that was promoted is open, as long as it runs.
     if !call.succeeded()
         || (op == Op::Start
             && state.is_promoted()
-            && case.call(Move::Probe)?.reports() == Some(State::Promoted))
+            && case.call(Step::Probe)?.reports() == Some(State::Promoted))
     {
         return Ok(());
     }

@@ -1,8 +1,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crate::prelude::{*};
-use ocfkit_sandbox::{Interrupt, Point, Tracing};
+use ocfkit_sandbox::{Interrupt, InterruptPoint, Tracing};
+
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "interrupted-action",
@@ -18,10 +19,10 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.need_sandbox()?;
     if !lab.survey.traced {
-        return Halt::left_out("this kernel does not let ocfkit follow an action's commands");
+        return NotPassed::left_out("this kernel does not let ocfkit follow an action's commands");
     }
     lab.each(Op::ALL, |op| {
         let Some(call) = lab.survey.call(op.action()).filter(|call| call.succeeded()) else {
@@ -29,7 +30,7 @@ fn check(lab: &Lab) -> Judged {
         };
         // Held for as long as it usually takes, whatever the action launched has time to come up.
         let pause = Interrupt {
-            at: Point::FirstPause,
+            at: InterruptPoint::FirstPause,
             hold: call.outcome.elapsed.max(Duration::from_millis(500)),
         };
         let last = call.outcome.command_count;
@@ -37,25 +38,25 @@ fn check(lab: &Lab) -> Judged {
             .into_iter()
             .filter(|number| *number > 0);
         let interrupts = numbers.map(|number| Interrupt {
-            at: Point::Command(number),
+            at: InterruptPoint::Command(number),
             hold: Duration::ZERO,
         });
-        Halt::gravest(lab.map([pause].into_iter().chain(interrupts), |interrupt| {
+        NotPassed::gravest(lab.map([pause].into_iter().chain(interrupts), |interrupt| {
             interrupted(lab, op, interrupt)
         })?)
         .given(&format!("after {op} was killed midway"))
     })
 }
 
-fn interrupted(lab: &Lab, op: Op, interrupt: Interrupt) -> Judged {
+fn interrupted(lab: &RuleContext, op: Op, interrupt: Interrupt) -> RuleResult {
     let mut case = lab.traced_case(op.origin(), Tracing::CommandsAndPauses)?;
     case.expect_trouble();
     case.disturb(format!("the next {op} will be killed, as on a timeout"));
     case.interrupt = Some(interrupt);
-    if case.call(op)?.outcome.ending != Ending::Interrupted {
+    if case.call(op)?.outcome.ending != Termination::Interrupted {
         return Ok(());
     }
-    if interrupt.at == Point::FirstPause {
+    if interrupt.at == InterruptPoint::FirstPause {
         let stop = case.shut_down()?;
         if !stop.left.is_empty() {
             return lab.require_gone(case, &stop);
@@ -63,7 +64,7 @@ fn interrupted(lab: &Lab, op: Op, interrupt: Interrupt) -> Judged {
     } else {
         // No agent can launch a daemon and record it in one step, so one may have been lost in between.
         if case.instance.state.is_promoted() {
-            case.call(Move::Ops(vec![Op::Demote, Op::Stop]))?;
+            case.call(Step::Ops(vec![Op::Demote, Op::Stop]))?;
         }
         case.machine.settled_service()?;
         if !case.succeed(Op::Stop)?.left.is_empty() {

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "junk-pid-file",
@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.each(["empty", "garbled"], |kind| {
         let (mut case, files) = super::recycled_pid::crashed(lab)?;
         for file in &files {
@@ -22,8 +22,8 @@ fn check(lab: &Lab) -> Judged {
             )?;
             case.disturb(format!("{} is now {kind}", file.path.display()));
         }
-        let mut recover = || -> Judged {
-            let monitor = case.call(Move::Monitor(None))?;
+        let mut recover = || -> RuleResult {
+            let monitor = case.call(Step::Monitor(None))?;
             if monitor.reports() == Some(State::Running) {
                 return Err(case.wrong(&monitor, "7 (not running), or an error").into());
             }

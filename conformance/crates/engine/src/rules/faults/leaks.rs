@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "monitor-leaks-nothing",
@@ -13,16 +13,16 @@ pub const RULE: Rule = Rule {
 
 const BATCH: usize = 4;
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.in_every_state(|case, state| {
         let mut files = Vec::new();
         let mut processes = Vec::new();
         for _ in 0..3 {
             for _ in 0..BATCH {
                 case.call(if state == State::Stopped {
-                    Move::Probe
+                    Step::Probe
                 } else {
-                    Move::Monitor(None)
+                    Step::Monitor(None)
                 })?;
             }
             files.push(case.machine.sandbox.files()?);

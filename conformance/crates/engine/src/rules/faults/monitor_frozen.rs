@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "monitor-when-frozen",
@@ -11,16 +11,16 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.need_processes()?;
     lab.each(lab.survey.active_states(), |state| {
-        lab.each([Move::Probe, Move::Monitor(None)], |made| {
+        lab.each([Step::Probe, Step::Monitor(None)], |made| {
             judge(lab, state, made)
         })
     })
 }
 
-fn judge(lab: &Lab, state: State, made: Move) -> Judged {
+fn judge(lab: &RuleContext, state: State, made: Step) -> RuleResult {
     let mut case = lab.case(state)?;
     case.fault(Fault::Freeze)?;
     let frozen = case.machine.service()?;

@@ -1,6 +1,6 @@
 use rustix::process::Signal;
 
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "monitor-sees-crash",
@@ -17,10 +17,10 @@ pub const RULE: Rule = Rule {
 const MAX_PID_FILES: usize = 3;
 const UNNOTICED: &str = "Pacemaker does nothing, while the service is down";
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let whole = lab.each(lab.survey.active_states(), |state| {
         let mut case = lab.case(state.failed())?;
-        for made in [Move::Monitor(None), Move::Probe] {
+        for made in [Step::Monitor(None), Step::Probe] {
             let call = case.call(made)?;
             if call
                 .reports()
@@ -37,13 +37,13 @@ fn check(lab: &Lab) -> Judged {
     if matches!(Fate::of(&whole), Fate::Open | Fate::Inapplicable) {
         return whole;
     }
-    Halt::gravest([
+    NotPassed::gravest([
         whole,
         lab.variation("one-process", without_each_process(lab)),
     ])
 }
 
-fn without_each_process(lab: &Lab) -> Judged {
+fn without_each_process(lab: &RuleContext) -> RuleResult {
     // With a crash command, the user has said what a crash is.
     if lab.has_crash_command() || !lab.is_confined() || !lab.need_processes().worked()? {
         return Ok(());
@@ -60,7 +60,7 @@ fn without_each_process(lab: &Lab) -> Judged {
     (0..files).try_for_each(|file| without_one_process(lab, file))
 }
 
-fn without_one_process(lab: &Lab, file: usize) -> Judged {
+fn without_one_process(lab: &RuleContext, file: usize) -> RuleResult {
     let mut case = lab.case(State::Running)?;
     let Some(file) = case.machine.pid_files()?.into_iter().nth(file) else {
         return Ok(());
@@ -82,13 +82,13 @@ fn without_one_process(lab: &Lab, file: usize) -> Judged {
     case.machine.sandbox.settle()?;
     // While any port is open, what died may not have been the server.
     if !case.machine.ports()?.is_empty()
-        || case.call(Move::Monitor(None))?.reports() != Some(State::Running)
+        || case.call(Step::Monitor(None))?.reports() != Some(State::Running)
     {
         return Ok(());
     }
     // A supervisor may be about to bring it back.
     case.machine.lasting(&helpers)?;
-    let monitor = case.call(Move::Monitor(None))?;
+    let monitor = case.call(Step::Monitor(None))?;
     if monitor.reports() != Some(State::Running) || !case.machine.ports()?.is_empty() {
         return Ok(());
     }

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "start-after-reboot",
@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.need_sandbox()?;
     let state = if lab.need_crash().worked()? {
         State::Running
@@ -21,7 +21,7 @@ fn check(lab: &Lab) -> Judged {
     };
     let mut case = lab.case(state)?;
     if !case.machine.strangers().is_empty() {
-        return Halt::left_out("a reboot would undo the set-up");
+        return NotPassed::left_out("a reboot would undo the set-up");
     }
     let pid_files = case.machine.pid_files()?;
     let in_place = recover(&mut case);
@@ -42,12 +42,16 @@ fn check(lab: &Lab) -> Judged {
     };
     let moved = lab.variation(input, with_pid_file_under_run(lab, input));
     match (&in_place, &moved) {
-        (Err(Halt::Failed(first)), Err(Halt::Failed(second))) if second.repeats(first) => in_place,
-        _ => Halt::gravest([in_place, moved]),
+        (Err(NotPassed::Failed(first)), Err(NotPassed::Failed(second)))
+            if second.repeats(first) =>
+        {
+            in_place
+        }
+        _ => NotPassed::gravest([in_place, moved]),
     }
 }
 
-fn with_pid_file_under_run(lab: &Lab, input: &PathInput) -> Judged {
+fn with_pid_file_under_run(lab: &RuleContext, input: &PathInput) -> RuleResult {
     let mut case = lab.case(State::Stopped)?;
     case.machine
         .sandbox
@@ -63,10 +67,10 @@ fn with_pid_file_under_run(lab: &Lab, input: &PathInput) -> Judged {
     recover(&mut case).given(&format!("with {} in a directory under /run", input.name))
 }
 
-fn recover(case: &mut Case) -> Judged {
+fn recover(case: &mut Case) -> RuleResult {
     case.fault(Fault::Reboot)?;
-    let mut steps = || -> Judged {
-        let probe = case.call(Move::Probe)?;
+    let mut steps = || -> RuleResult {
+        let probe = case.call(Step::Probe)?;
         match probe.reports() {
             Some(State::Stopped) => case.instance.state = State::Stopped,
             None if !probe.code().is_some_and(Code::masks_probe) => drop(case.achieve(Op::Stop)?),

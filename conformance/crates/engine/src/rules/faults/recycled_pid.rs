@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "recycled-pid",
@@ -12,18 +12,18 @@ pub const RULE: Rule = Rule {
 };
 
 /// A case whose service has died, with the pid files that it left.
-pub fn crashed<'a>(lab: &'a Lab) -> Judged<(Case<'a>, Vec<PidFile>)> {
+pub fn crashed<'a>(lab: &'a RuleContext) -> RuleResult<(Case<'a>, Vec<PidFile>)> {
     lab.need_processes()?;
     let mut case = lab.case(State::Running)?;
     let files = case.machine.pid_files()?;
     if files.is_empty() {
-        return Halt::inapplicable("the resource has no pid file");
+        return NotPassed::inapplicable("the resource has no pid file");
     }
     case.fault(Fault::Crash)?;
     Ok((case, files))
 }
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let (mut case, files) = crashed(lab)?;
     let stranger = case.machine.bystander()?;
     for file in &files {
@@ -36,7 +36,7 @@ fn check(lab: &Lab) -> Judged {
             file.path.display()
         ));
     }
-    let monitor = case.call(Move::Monitor(None))?;
+    let monitor = case.call(Step::Monitor(None))?;
     let fooled = monitor.reports() == Some(State::Running);
     let stop = case.call(Op::Stop);
     let killed = !case.machine.sandbox.settle()?.contains(&stranger);

@@ -1,5 +1,5 @@
-use crate::prelude::{*};
-use crate::rules::life_cycle::score_set::{turns_up};
+use crate::prelude::*;
+use crate::rules::life_cycle::score_set::turns_up;
 
 pub const RULE: Rule = Rule {
     name: "score-restored",
@@ -12,15 +12,15 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.need_roles()?;
     lab.each(lab.survey.active_states(), |state| {
         let mut case = lab.case(state)?;
         if !turns_up(&mut case)? {
-            return Halt::inapplicable("it sets no score");
+            return NotPassed::inapplicable("it sets no score");
         }
         case.fault(Fault::WipeScore)?;
-        case.call(Move::Probe)?;
+        case.call(Step::Probe)?;
         if turns_up(&mut case)? {
             return Ok(());
         }

@@ -1,5 +1,6 @@
-use crate::prelude::{*};
 use std::time::{Duration, Instant};
+
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "random-sequences",
@@ -20,14 +21,14 @@ const WALKS: u64 = 4;
 const LENGTH: usize = 20;
 const SHRINK_BUDGET: Duration = Duration::from_secs(20);
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let model = Model::of(lab)?;
     let deadline = Instant::now() + lab.options.explore.unwrap_or_default();
     let mut known = Ok(());
     for round in 0.. {
         // Later rounds go further, for faults that take long to build up.
         let length = LENGTH << round.min(3);
-        let walks: Vec<Vec<Move>> = (0..WALKS)
+        let walks: Vec<Vec<Step>> = (0..WALKS)
             .map(|walk| {
                 model.walk(
                     lab.options
@@ -43,9 +44,9 @@ fn check(lab: &Lab) -> Judged {
             .zip(lab.map(&walks, |walk| model.judge(lab, walk))?)
         {
             match judged {
-                Err(Halt::Failed(ref failure)) if lab.is_known(failure) => known = judged,
+                Err(NotPassed::Failed(ref failure)) if lab.is_known(failure) => known = judged,
                 // What does not come again was the machine's doing, or cannot be shown.
-                Err(Halt::Failed(_)) => shrink(lab, &model, walk.clone())?,
+                Err(NotPassed::Failed(_)) => shrink(lab, &model, walk.clone())?,
                 other => other?,
             }
         }
@@ -56,9 +57,9 @@ fn check(lab: &Lab) -> Judged {
     known
 }
 
-fn shrink(lab: &Lab, model: &Model, mut walk: Vec<Move>) -> Judged {
+fn shrink(lab: &RuleContext, model: &Model, mut walk: Vec<Step>) -> RuleResult {
     let again = model.judge(lab, &walk);
-    let Err(Halt::Failed(mut failure)) = again else {
+    let Err(NotPassed::Failed(mut failure)) = again else {
         return again;
     };
     let deadline = Instant::now() + SHRINK_BUDGET.max(lab.options.explore.unwrap_or_default());
@@ -67,7 +68,7 @@ fn shrink(lab: &Lab, model: &Model, mut walk: Vec<Move>) -> Judged {
         let cuts = (1..walk.len())
             .rev()
             .flat_map(|size| (0..=walk.len() - size).map(move |from| from..from + size));
-        let mut candidates: Vec<Vec<Move>> = cuts
+        let mut candidates: Vec<Vec<Step>> = cuts
             .map(|cut| [&walk[..cut.start], &walk[cut.end..]].concat())
             .filter(|shorter| model.allows(shorter))
             .collect();
@@ -80,7 +81,7 @@ fn shrink(lab: &Lab, model: &Model, mut walk: Vec<Move>) -> Judged {
                 .iter()
                 .zip(lab.map(batch, |shorter| model.judge(lab, shorter))?)
             {
-                if let Err(Halt::Failed(again)) = judged
+                if let Err(NotPassed::Failed(again)) = judged
                     && again.seen == failure.seen
                 {
                     (walk, failure) = (shorter.clone(), again);

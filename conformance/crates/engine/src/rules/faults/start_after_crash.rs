@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "start-after-crash",
@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let mut case = lab.case(State::Failed)?;
     case.arrange(Op::Stop)?;
     case.achieve(Op::Start)

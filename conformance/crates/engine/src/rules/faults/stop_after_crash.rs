@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "stop-after-crash",
@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     // A monitor may tidy up, but the crash can also come just before the stop.
     let after_monitor = |state: State| {
         let mut case = lab.case(state.failed())?;
@@ -22,7 +22,7 @@ fn check(lab: &Lab) -> Judged {
         .case(State::Failed)
         .and_then(|mut case| case.achieve(Op::Stop))
         .map(drop);
-    Halt::gravest([
+    NotPassed::gravest([
         lab.each(lab.survey.active_states(), after_monitor),
         lab.variation("unnoticed", at_once),
     ])

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "stop-when-frozen",
@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.need_processes()?;
     let mut case = lab.case(State::Running)?;
     case.fault(Fault::Freeze)?;

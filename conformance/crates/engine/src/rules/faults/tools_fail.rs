@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "cluster-tools-fail",
@@ -11,14 +11,14 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     if lab.survey.calls().all(|call| call.tool_calls.is_empty()) {
-        return Halt::inapplicable("it calls no cluster tool");
+        return NotPassed::inapplicable("it calls no cluster tool");
     }
     let mut case = lab.case(State::Running)?;
     case.fault(Fault::BreakTools)?;
-    let mut cope = || -> Judged {
-        let monitor = case.call(Move::Monitor(None))?;
+    let mut cope = || -> RuleResult {
+        let monitor = case.call(Step::Monitor(None))?;
         if monitor.gave(Code::NOT_RUNNING) {
             return Err(case.wrong(&monitor, "0, or an error").into());
         }

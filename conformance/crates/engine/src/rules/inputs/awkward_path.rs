@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "awkward-path",
@@ -13,7 +13,7 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let inputs: Vec<_> = lab
         .survey
         .paths
@@ -21,7 +21,7 @@ fn check(lab: &Lab) -> Judged {
         .filter(|input| input.path.starts_with(DIR) && input.rest.is_empty())
         .collect();
     if inputs.is_empty() {
-        return Halt::inapplicable("no parameter is a path in {dir}");
+        return NotPassed::inapplicable("no parameter is a path in {dir}");
     }
     lab.need_sandbox()?;
     lab.each(["space", "pattern"], |kind| {
@@ -48,7 +48,7 @@ fn check(lab: &Lab) -> Judged {
             }
         }
         if lab.metadata.advertises(&Action::ValidateAll) {
-            let validation = case.call(Move::Validate(None))?;
+            let validation = case.call(Step::Validate(None))?;
             let stumbled = [
                 "unexpected operator",
                 "operator expected",

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "bare-environment",
@@ -23,11 +23,11 @@ const PROMISED: [&str; 7] = [
 ];
 const OF_CLONES: [&str; 5] = ["clone", "promoted", "master", "notify", "globally_unique"];
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let mut case = lab.troubled_case(State::Stopped)?;
     case.disturb("only the variables that OCF promises are set");
-    let is_clone = lab.survey.mode != Mode::Plain;
-    case.alter = Some(Box::new(move |variables: &mut Variables| {
+    let is_clone = lab.survey.mode != CloneMode::Plain;
+    case.alter = Some(Box::new(move |variables: &mut Environment| {
         variables
             .0
             .retain(|name, _| match name.strip_prefix("OCF_RESKEY_CRM_meta_") {

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "boolean-spellings",
@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
 
 const SPELLINGS: [&str; 4] = ["yes", "on", "1", "True"];
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let current = lab
         .metadata
         .parameters
@@ -25,7 +25,7 @@ fn check(lab: &Lab) -> Judged {
         .named
         .within_budget(current.map(|it| &*it.name), |name| name);
     if booleans.is_empty() {
-        return Halt::inapplicable("it has no boolean parameter");
+        return NotPassed::inapplicable("it has no boolean parameter");
     }
     lab.need_sandbox()?;
     lab.each(booleans, |name| {
@@ -50,7 +50,7 @@ fn check(lab: &Lab) -> Judged {
 }
 
 /// Whether true changes an exit code, and every spelling changes it alike. That takes no further rounds to believe.
-fn is_plainly_true(lab: &Lab, name: &str, when_true: &Marks) -> bool {
+fn is_plainly_true(lab: &RuleContext, name: &str, when_true: &Marks) -> bool {
     let Some(result) = when_true.iter().find(|mark| mark.aspect == Aspect::Result) else {
         return false;
     };
@@ -62,7 +62,12 @@ fn is_plainly_true(lab: &Lab, name: &str, when_true: &Marks) -> bool {
         .is_ok_and(|shown| !shown.contains(&false))
 }
 
-fn judge(lab: &Lab, name: &str, spelling: &str, [when_false, when_true]: &[Marks; 2]) -> Judged {
+fn judge(
+    lab: &RuleContext,
+    name: &str,
+    spelling: &str,
+    [when_false, when_true]: &[Marks; 2],
+) -> RuleResult {
     let run = lab.trail(&[(name, Some(spelling))])?;
     let shows = |mark: &Mark, word: &str| {
         run.marks.contains(mark)

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "defaults-in-use",
@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     // Leaving out a path that the user gave would send the agent to one that they did not.
     let is_harmless = |default: &str| {
         !default.contains('/') || default.starts_with("/run/") || default.starts_with("/var/run/")
@@ -52,7 +52,7 @@ fn check(lab: &Lab) -> Judged {
         })
         .collect();
     if defaults.is_empty() {
-        return Halt::inapplicable("it advertises no default to try");
+        return NotPassed::inapplicable("it advertises no default to try");
     }
     lab.need_sandbox()?;
     // Together first, since most agents pass. Without a value that the user gave, the resource may not start at all.
@@ -79,10 +79,10 @@ fn check(lab: &Lab) -> Judged {
         .options
         .named
         .within_budget(suspects.iter().chain(&given), |(name, _)| name);
-    Halt::gravest(lab.map(chosen, singly)?.into_iter().chain([Ok(())]))
+    NotPassed::gravest(lab.map(chosen, singly)?.into_iter().chain([Ok(())]))
 }
 
-fn compare(lab: &Lab, defaults: &[(&str, String)]) -> Judged {
+fn compare(lab: &RuleContext, defaults: &[(&str, String)]) -> RuleResult {
     let omitted: Vec<_> = defaults.iter().map(|(name, _)| (*name, None)).collect();
     let passed: Vec<_> = defaults
         .iter()

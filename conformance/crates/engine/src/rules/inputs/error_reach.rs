@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "error-reach",
@@ -12,11 +12,11 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let validates = lab.metadata.advertises(&Action::ValidateAll);
     let local = lab.with_each(lab.absences(), |case, _| {
         for made in validates
-            .then_some(Move::Validate(Some(10)))
+            .then_some(Step::Validate(Some(10)))
             .into_iter()
             .chain([Op::Start.into()])
         {
@@ -44,7 +44,7 @@ fn check(lab: &Lab) -> Judged {
             .filter(|_| validates)
             .collect(),
         |case, mistake| {
-            let call = case.call(Move::Validate(None))?;
+            let call = case.call(Step::Validate(None))?;
             if call.gave(Code::INSTALLED) || call.gave(Code::ARGS) {
                 // OCF admits 2 for this, and without a path there may really be nothing installed.
                 return Err(case
@@ -58,5 +58,5 @@ fn check(lab: &Lab) -> Judged {
             Ok(())
         },
     );
-    Halt::gravest([local, everywhere])
+    NotPassed::gravest([local, everywhere])
 }

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "instances-independent",
@@ -13,7 +13,7 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.need_sandbox()?;
     let Second { changes, shared } = second_parameters(lab)?;
     let mut case = lab.troubled_case(State::Stopped)?;
@@ -60,7 +60,7 @@ fn check(lab: &Lab) -> Judged {
         .and_then(|()| case.arrange(Op::Stop))
         .worked()?
     {
-        return Halt::inapplicable("ocfkit finds no parameters for a second resource");
+        return NotPassed::inapplicable("ocfkit finds no parameters for a second resource");
     }
     let promotes = lab.survey.promotes;
     let role = if promotes {
@@ -68,14 +68,14 @@ fn check(lab: &Lab) -> Judged {
     } else {
         State::Running
     };
-    let mut side_by_side = || -> Judged {
+    let mut side_by_side = || -> RuleResult {
         turn_to(&mut case, &first, State::Stopped);
         case.reach(role)?;
         turn_to(&mut case, &second, State::Stopped);
-        case.observe(Move::Probe, State::Stopped)?;
+        case.observe(Step::Probe, State::Stopped)?;
         // They may compete for something that the metadata does not show, which is no shared state.
         if case.call(Op::Start)?.succeeded() && promotes {
-            let monitor = case.call(Move::Monitor(None))?;
+            let monitor = case.call(Step::Monitor(None))?;
             if monitor.reports() == Some(State::Promoted) {
                 return Err(case
                     .wrong(&monitor, State::Running.code().to_string())
@@ -84,7 +84,7 @@ fn check(lab: &Lab) -> Judged {
         }
         case.succeed(Op::Stop)?;
         turn_to(&mut case, &first, role);
-        case.observe(Move::Monitor(None), role).map(drop)
+        case.observe(Step::Monitor(None), role).map(drop)
     };
     let sharing = shared.map(|name| format!(" with the same {name}, which is not marked unique"));
     let circumstances = format!(
@@ -105,7 +105,7 @@ struct Second {
     shared: Option<String>,
 }
 
-fn second_parameters(lab: &Lab) -> Judged<Second> {
+fn second_parameters(lab: &RuleContext) -> RuleResult<Second> {
     let mut changes = Vec::new();
     let mut shared = None;
     let declares_unique = lab
@@ -134,7 +134,7 @@ fn second_parameters(lab: &Lab) -> Judged<Second> {
                     && has_content() =>
             {
                 if leads == Some(Leads::Dir) || parameter.is_unique() || !declares_unique {
-                    return Halt::inapplicable(format!(
+                    return NotPassed::inapplicable(format!(
                         "ocfkit cannot make a second of what {name} names"
                     ));
                 }

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "other-locale",
@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
 
 const LOCALE: &str = "de_DE.UTF-8";
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let mut case = lab.case(State::Stopped)?;
     // Messages are translated under any locale that loads, so the name is lent to one that is always there.
     let locales = case.machine.facts.work_dir.join("run");

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "parameters-are-read",
@@ -14,11 +14,11 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
-    Halt::gravest([given_files_appear(lab), defaults_give_way(lab)])
+fn check(lab: &RuleContext) -> RuleResult {
+    NotPassed::gravest([given_files_appear(lab), defaults_give_way(lab)])
 }
 
-fn given_files_appear(lab: &Lab) -> Judged {
+fn given_files_appear(lab: &RuleContext) -> RuleResult {
     let outputs = || {
         lab.survey
             .paths
@@ -26,13 +26,13 @@ fn given_files_appear(lab: &Lab) -> Judged {
             .filter(|input| input.given && input.leads == Leads::Nowhere)
     };
     if outputs().next().is_none() {
-        return Halt::inapplicable("no parameter has an effect that shows outside the agent");
+        return NotPassed::inapplicable("no parameter has an effect that shows outside the agent");
     }
     let mut case = lab.case(State::Running)?;
     let written = case.machine.written_files()?;
     let pid_files = case.machine.pid_files()?;
     let claimed = |path: &str| outputs().any(|input| path.starts_with(&lab.expand(&input.path)));
-    let mut judge = |input: &PathInput| -> Judged {
+    let mut judge = |input: &PathInput| -> RuleResult {
         let wanted = lab.expand(&input.path);
         if written.iter().any(|(path, _)| path.starts_with(&wanted))
             || case.machine.sandbox.kind(wanted.as_ref())?.is_some()
@@ -65,10 +65,10 @@ fn given_files_appear(lab: &Lab) -> Judged {
             .causing("the setting is silently lost, and two resources share one file")
             .into())
     };
-    Halt::gravest(outputs().map(|input| lab.variation(input, judge(input))))
+    NotPassed::gravest(outputs().map(|input| lab.variation(input, judge(input))))
 }
 
-fn defaults_give_way(lab: &Lab) -> Judged {
+fn defaults_give_way(lab: &RuleContext) -> RuleResult {
     let mut candidates: Vec<_> = lab
         .metadata
         .parameters
@@ -81,7 +81,7 @@ fn defaults_give_way(lab: &Lab) -> Judged {
         candidates.retain(|(_, default)| trace(&usual, default).is_some());
     }
     if candidates.is_empty() {
-        return Halt::inapplicable("no parameter has an effect that shows outside the agent");
+        return NotPassed::inapplicable("no parameter has an effect that shows outside the agent");
     }
     let judge = |parameter: &Parameter, default: String| {
         let mut failure = None;
@@ -109,7 +109,7 @@ fn defaults_give_way(lab: &Lab) -> Judged {
                 .into())
         })
     };
-    Halt::gravest(lab.map(candidates, |(parameter, default)| {
+    NotPassed::gravest(lab.map(candidates, |(parameter, default)| {
         lab.variation(&parameter.name, judge(parameter, default))
     })?)
 }
@@ -119,7 +119,7 @@ fn plain(path: &str) -> String {
 }
 
 /// The default, unless there is another reason for the service to show that word.
-fn telling_default(lab: &Lab, parameter: &Parameter) -> Option<String> {
+fn telling_default(lab: &RuleContext, parameter: &Parameter) -> Option<String> {
     let default = plain(parameter.default.as_deref()?);
     let path = lab
         .survey
@@ -144,7 +144,7 @@ fn telling_default(lab: &Lab, parameter: &Parameter) -> Option<String> {
 }
 
 /// A number is tried lower and higher, since the default may be at a limit.
-fn other_values(lab: &Lab, parameter: &Parameter, default: &str) -> Vec<String> {
+fn other_values(lab: &RuleContext, parameter: &Parameter, default: &str) -> Vec<String> {
     match (
         lab.given(&parameter.name)
             .filter(|given| plain(given) != default),

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "probe-without-dependencies",
@@ -12,9 +12,9 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.with_each(lab.absences(), |case, _| {
-        let probe = case.call(Move::Probe)?;
+        let probe = case.call(Step::Probe)?;
         if probe.gave(Code::NOT_RUNNING) || probe.code().is_some_and(Code::masks_probe) {
             return Ok(());
         }

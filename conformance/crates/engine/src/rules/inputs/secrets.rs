@@ -1,5 +1,6 @@
-use crate::prelude::{*};
-use ocfkit_ocf::secrets::{secrets_in};
+use ocfkit_ocf::secrets::secrets_in;
+
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "secrets-kept",
@@ -19,7 +20,7 @@ const MAX_AGENT_BYTES: usize = 1 << 30;
 /// How many wrong configurations a marked value is tried with.
 const MAX_MISTAKES: usize = 4;
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let names: Vec<&str> = lab
         .metadata
         .parameters
@@ -32,7 +33,7 @@ fn check(lab: &Lab) -> Judged {
         .iter()
         .any(|(name, value)| !secrets_in(name, value).is_empty());
     if names.is_empty() && !has_secret {
-        return Halt::inapplicable("it has no password-like parameter");
+        return NotPassed::inapplicable("it has no password-like parameter");
     }
     for name in names
         .iter()
@@ -56,13 +57,13 @@ fn check(lab: &Lab) -> Judged {
         return as_given;
     }
     let marked = lab.map(names, |name| {
-        Halt::gravest([in_a_life(lab, name), with_mistakes(lab, name)])
+        NotPassed::gravest([in_a_life(lab, name), with_mistakes(lab, name)])
     })?;
-    Halt::gravest([as_given].into_iter().chain(marked))
+    NotPassed::gravest([as_given].into_iter().chain(marked))
 }
 
 /// The parameters whose secret, like "postgres", is also a word of the agent's own.
-fn with_words_of_the_agent(lab: &Lab) -> Judged<Vec<String>> {
+fn with_words_of_the_agent(lab: &RuleContext) -> RuleResult<Vec<String>> {
     let code = ocfkit_source::files::read(lab.agent_path(), MAX_AGENT_BYTES)?;
     let code = String::from_utf8_lossy(&code);
     let is_in_code = |(name, value): &(&String, &String)| {
@@ -77,7 +78,7 @@ fn with_words_of_the_agent(lab: &Lab) -> Judged<Vec<String>> {
 }
 
 fn leaks(transcript: &Transcript, call: &Call) -> Vec<Failure> {
-    let failure = |leak: &Leak| {
+    let failure = |leak: &SecretLeak| {
         let message = format!("{} puts {} in {}", call.label, leak.parameter, leak.place);
         let failure = Failure::new(transcript, message, "the value stays private", &leak.line);
         let failure = failure.causing("any local user or reader of logs learns it");
@@ -92,7 +93,7 @@ fn leaks(transcript: &Transcript, call: &Call) -> Vec<Failure> {
         .calls()
         .map(|(_, call)| call)
         .take_while(|other| !std::ptr::eq(*other, call));
-    let shown: Vec<&Leak> = earlier.flat_map(|call| &call.leaks).collect();
+    let shown: Vec<&SecretLeak> = earlier.flat_map(|call| &call.leaks).collect();
     call.leaks
         .iter()
         .filter(|leak| !shown.contains(leak))
@@ -100,7 +101,7 @@ fn leaks(transcript: &Transcript, call: &Call) -> Vec<Failure> {
         .collect()
 }
 
-fn marked_case<'a>(lab: &'a Lab, name: &str) -> Judged<Case<'a>> {
+fn marked_case<'a>(lab: &'a RuleContext, name: &str) -> RuleResult<Case<'a>> {
     let mut case = lab.troubled_case(State::Stopped)?;
     case.terms.keeps_all_output = true;
     case.instance.parameters.insert(name.into(), MARKED.into());
@@ -108,9 +109,9 @@ fn marked_case<'a>(lab: &'a Lab, name: &str) -> Judged<Case<'a>> {
     Ok(case)
 }
 
-fn play(mut case: Case, moves: Vec<Move>) -> Judged {
+fn play(mut case: Case, moves: Vec<Step>) -> RuleResult {
     let played = moves.iter().try_for_each(|made| case.make(made).map(drop));
-    let mut results = vec![played.map_err(Halt::from)];
+    let mut results = vec![played.map_err(NotPassed::from)];
     for (at, call) in case.transcript.calls() {
         results.extend(
             leaks(&case.transcript, call)
@@ -118,36 +119,36 @@ fn play(mut case: Case, moves: Vec<Move>) -> Judged {
                 .map(|failure| Err(failure.up_to(at).into())),
         );
     }
-    Halt::gravest(results)
+    NotPassed::gravest(results)
 }
 
-fn in_a_life(lab: &Lab, name: &str) -> Judged {
+fn in_a_life(lab: &RuleContext, name: &str) -> RuleResult {
     let can_crash = lab.need_crash().worked()?;
-    let mut moves: Vec<Move> = vec![
+    let mut moves: Vec<Step> = vec![
         Action::ValidateAll.into(),
-        Move::Probe,
+        Step::Probe,
         Op::Start.into(),
-        Move::Monitor(None),
+        Step::Monitor(None),
     ];
     let depths = lab
         .metadata
         .monitors()
         .map(|monitor| monitor.depth)
         .filter(|depth| *depth > 0);
-    moves.extend(depths.map(|depth| Move::Monitor(Some(depth))));
+    moves.extend(depths.map(|depth| Step::Monitor(Some(depth))));
     if lab.survey.promotes {
-        moves.extend([Op::Promote.into(), Move::Monitor(None), Op::Demote.into()]);
+        moves.extend([Op::Promote.into(), Step::Monitor(None), Op::Demote.into()]);
     }
     let reloads = [Action::Reload, Action::ReloadAgent]
         .into_iter()
         .filter(|action| lab.metadata.advertises(action));
-    moves.extend(reloads.map(Move::from));
+    moves.extend(reloads.map(Step::from));
     moves.extend([Op::Stop.into(), Op::Stop.into(), Action::MetaData.into()]);
     if can_crash && !lab.has_crash_command() {
         moves.extend([
             Op::Start.into(),
             Fault::Crash.into(),
-            Move::Monitor(None),
+            Step::Monitor(None),
             Op::Stop.into(),
         ]);
     }
@@ -155,7 +156,7 @@ fn in_a_life(lab: &Lab, name: &str) -> Judged {
 }
 
 /// An error message is where a value is most readily quoted.
-fn with_mistakes(lab: &Lab, name: &str) -> Judged {
+fn with_mistakes(lab: &RuleContext, name: &str) -> RuleResult {
     if !lab.is_confined() {
         return Ok(());
     }
@@ -171,11 +172,11 @@ fn with_mistakes(lab: &Lab, name: &str) -> Judged {
         case.give_up_after = Some(LASTING);
         // Other rules judge how long a start may wait in vain.
         let played = play(case, vec![Action::ValidateAll.into(), Op::Start.into()]);
-        Halt::gravest(
-            Halt::failures(played)
+        NotPassed::gravest(
+            NotPassed::failures(played)
                 .into_iter()
                 .map(|failure| Err(failure.into())),
         )
     };
-    Halt::gravest(lab.map(mistakes, refuse)?)
+    NotPassed::gravest(lab.map(mistakes, refuse)?)
 }

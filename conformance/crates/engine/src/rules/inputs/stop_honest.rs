@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "stop-when-validation-fails",
@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.need_sandbox()?;
     let files = lab
         .survey
@@ -25,14 +25,14 @@ fn check(lab: &Lab) -> Judged {
         .into_iter()
         .chain(lab.omissions())
         .filter(|mistake| !is_path(&mistake.name));
-    Halt::gravest([
+    NotPassed::gravest([
         lab.each(files, |input| vanished(lab, input)),
         lab.each(mistakes, |mistake| mistyped(lab, &mistake)),
     ])
 }
 
 /// The resource runs from a copy, so that nothing else misses the file.
-fn vanished(lab: &Lab, input: &PathInput) -> Judged {
+fn vanished(lab: &RuleContext, input: &PathInput) -> RuleResult {
     let mut case = lab.case(State::Stopped)?;
     let copy = format!("{DIR}/copy/{}", input.file_name());
     let [from, to] = [&input.path, &copy].map(|path| lab.expand(path));
@@ -42,7 +42,7 @@ fn vanished(lab: &Lab, input: &PathInput) -> Judged {
     case.disturb(format!("{} is copied", input.path));
     case.set(&input.name, Some(&format!("{copy}{}", input.rest)))?;
     if !case.machine.utility("cp", &["-pL", &from, &to])? || !case.arrange(Op::Start).worked()? {
-        return Halt::inapplicable("the resource does not run from copies of its files");
+        return NotPassed::inapplicable("the resource does not run from copies of its files");
     }
     case.machine.sandbox.remove(to.as_ref())?;
     case.disturb(format!("{copy} is removed"));
@@ -54,7 +54,7 @@ fn vanished(lab: &Lab, input: &PathInput) -> Judged {
     ))
 }
 
-fn mistyped(lab: &Lab, mistake: &Mistake) -> Judged {
+fn mistyped(lab: &RuleContext, mistake: &Mistake) -> RuleResult {
     let name = mistake.name.as_str();
     let after_change = |value: Option<&str>| {
         let mut case = lab.case(State::Running)?;
@@ -65,7 +65,7 @@ fn mistyped(lab: &Lab, mistake: &Mistake) -> Judged {
     let Some(parameter) = lab
         .metadata
         .parameter(name)
-        .filter(|_| matches!(judged, Err(Halt::Failed(_))))
+        .filter(|_| matches!(judged, Err(NotPassed::Failed(_))))
     else {
         return judged;
     };
@@ -85,14 +85,18 @@ fn mistyped(lab: &Lab, mistake: &Mistake) -> Judged {
     }
     // Pacemaker gives stop the old parameters where it can, so a refusal is rarely met.
     match judged {
-        Err(Halt::Failed(failure)) if failure.level.is_none() => {
+        Err(NotPassed::Failed(failure)) if failure.level.is_none() => {
             Err(failure.given(&mistake.circumstances).into())
         }
         _ => Ok(()),
     }
 }
 
-fn judge_stop(lab: &Lab, mut case: Case, restore: impl FnOnce(&mut Case) -> Judged) -> Judged {
+fn judge_stop(
+    lab: &RuleContext,
+    mut case: Case,
+    restore: impl FnOnce(&mut Case) -> RuleResult,
+) -> RuleResult {
     case.expect_trouble();
     let stop = case.call(Op::Stop)?;
     if !stop.succeeded() {

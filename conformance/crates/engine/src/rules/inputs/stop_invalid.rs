@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "stop-with-bad-parameters",
@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.with_each(
         [lab.omissions(), lab.nonsense(), lab.absences()]
             .into_iter()
@@ -20,7 +20,7 @@ fn check(lab: &Lab) -> Judged {
             .collect(),
         |case, _| {
             let masked = case
-                .call(Move::Probe)?
+                .call(Step::Probe)?
                 .code()
                 .is_some_and(Code::masks_probe);
             case.instance.state = State::Stopped;

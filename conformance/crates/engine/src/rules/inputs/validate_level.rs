@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "validate-level-0",
@@ -10,15 +10,15 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.need_action(&Action::ValidateAll)?;
     if !lab.metadata.is_ocf_1_1() {
-        return Halt::inapplicable("OCF 1.0 has no levels for validate-all");
+        return NotPassed::inapplicable("OCF 1.0 has no levels for validate-all");
     }
     let cost =
         "the parameters cannot be checked on a machine that lacks the software or the storage";
     lab.with_each(lab.absences(), |case, _| {
-        case.succeed(Move::Validate(Some(0))).map(drop)
+        case.succeed(Step::Validate(Some(0))).map(drop)
     })
     .amend(|failure| failure.causing(cost))
 }

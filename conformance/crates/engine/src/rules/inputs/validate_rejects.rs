@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "validate-rejects-bad",
@@ -11,13 +11,13 @@ pub const RULE: Rule = Rule {
     check: Check::Stress(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.need_action(&Action::ValidateAll)?;
     lab.with_each(
         lab.omissions().into_iter().chain(lab.nonsense()).collect(),
         |case, _| {
-            let call = case.call(Move::Validate(None))?;
-            if call.succeeded() && case.call(Move::Validate(Some(10)))?.succeeded() {
+            let call = case.call(Step::Validate(None))?;
+            if call.succeeded() && case.call(Step::Validate(Some(10)))?.succeeded() {
                 return Err(case
                     .wrong(&call, Code::CONFIGURED.to_string())
                     .saying("validate-all succeeded")

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "gone-means-stopped",
@@ -13,23 +13,31 @@ pub const RULE: Rule = Rule {
     check: Check::Invariant(check),
 };
 
-fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
+fn check(lab: &RuleContext, footprint: &Footprint, run: &ExperimentRun) -> RuleResult {
     let kind = run.disturbance.kind;
-    if !matches!(kind, Kind::Unfit | Kind::Premature | Kind::Alternative) {
+    if !matches!(
+        kind,
+        Tolerance::Unfit | Tolerance::Premature | Tolerance::Alternative
+    ) {
         return Ok(());
     }
-    let is_content =
-        |step: &Step| step.reports().is_some() || step.call.code().is_some_and(Code::masks_probe);
-    let bans_too_soon = |step: &Step| kind == Kind::Premature && step.reports().is_none();
-    let judge = |(index, step): (usize, &Step)| {
+    let is_content = |step: &ObservedCall| {
+        step.reports().is_some() || step.call.code().is_some_and(Code::masks_probe)
+    };
+    let bans_too_soon =
+        |step: &ObservedCall| kind == Tolerance::Premature && step.reports().is_none();
+    let judge = |(index, step): (usize, &ObservedCall)| {
         let is_probe = step.call.action == Action::Probe;
         // A configuration that the agent refuses is wrong everywhere, and a probe may say so.
         let is_wrong = match step.is(Op::Stop) {
             true => {
-                !step.call.succeeded() && (kind != Kind::Alternative || step.abandoned.is_none())
+                !step.call.succeeded()
+                    && (kind != Tolerance::Alternative || step.abandoned.is_none())
             }
             false => {
-                is_probe && kind != Kind::Alternative && (!is_content(step) || bans_too_soon(step))
+                is_probe
+                    && kind != Tolerance::Alternative
+                    && (!is_content(step) || bans_too_soon(step))
             }
         };
         let before = &run.steps[index.saturating_sub(1)];
@@ -64,5 +72,5 @@ fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
         }
         .into())
     };
-    Halt::gravest(run.steps.iter().enumerate().rev().map(judge))
+    NotPassed::gravest(run.steps.iter().enumerate().rev().map(judge))
 }

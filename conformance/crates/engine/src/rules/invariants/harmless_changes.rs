@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "harmless-changes",
@@ -12,12 +12,12 @@ pub const RULE: Rule = Rule {
     check: Check::Invariant(check),
 };
 
-fn check(_: &Lab, _: &Footprint, run: &Experiment) -> Judged {
-    let is_harmless = run.disturbance.kind == Kind::Harmless;
+fn check(_: &RuleContext, _: &Footprint, run: &ExperimentRun) -> RuleResult {
+    let is_harmless = run.disturbance.kind == Tolerance::Harmless;
     let start = run.steps.iter().position(|step| step.is(Op::Start));
     let from = match start.filter(|start| run.steps[*start].call.succeeded()) {
         _ if is_harmless => 0,
-        Some(start) if run.disturbance.kind == Kind::Alternative => start,
+        Some(start) if run.disturbance.kind == Tolerance::Alternative => start,
         _ => return Ok(()),
     };
     let mut state = State::Stopped;
@@ -36,7 +36,7 @@ fn check(_: &Lab, _: &Footprint, run: &Experiment) -> Judged {
             .disturbance
             .moves
             .iter()
-            .any(|made| matches!(made, Move::Set(..)));
+            .any(|made| matches!(made, Step::Set(..)));
         let is_refusal = is_respelled
             && (call.gave(Code::CONFIGURED) || call.gave(Code::ARGS))
             && call.state == State::Stopped;

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "harms-nothing-else",
@@ -16,7 +16,7 @@ pub const RULE: Rule = Rule {
 /// Each is confirmed in a sandbox of its own.
 const MAX_VICTIMS: usize = 8;
 
-fn check(lab: &Lab, _: &Footprint, run: &Experiment) -> Judged {
+fn check(lab: &RuleContext, _: &Footprint, run: &ExperimentRun) -> RuleResult {
     let Some(last) = run.steps.iter().rposition(|step| step.is(Op::Stop)) else {
         return Ok(());
     };
@@ -26,24 +26,24 @@ fn check(lab: &Lab, _: &Footprint, run: &Experiment) -> Judged {
                 .disturbance
                 .moves
                 .iter()
-                .any(|made| matches!(made, Move::Set(_, value) if value == path))
+                .any(|made| matches!(made, Step::Set(_, value) if value == path))
     };
     let counts = |harm: &&Harm| {
         let (name, is_the_agents_business) = match harm {
             Harm::Killed(process) => (&process.command, false),
             // A stop that failed makes no claim to have put things back, and sockets go with their processes.
-            Harm::Removed(it) | Harm::Changed(it, _) if it.sort != Sort::File => (
+            Harm::Removed(it) | Harm::Changed(it, _) if it.sort != ObjectKind::File => (
                 &it.name,
-                it.sort == Sort::Socket
+                it.sort == ObjectKind::Socket
                     || !run.steps[last].call.succeeded()
-                    || run.disturbance.kind == Kind::Blinding,
+                    || run.disturbance.kind == Tolerance::Blinding,
             ),
             Harm::Removed(file) => (&file.name, false),
             Harm::Changed(file, _) => (&file.name, is_named(&file.name)),
         };
         !is_the_agents_business && !run.disturbance.fair_game.contains(name)
     };
-    let fail = |culprit: Option<&Step>, victim: &str, site: Option<&str>, harm: String| {
+    let fail = |culprit: Option<&ObservedCall>, victim: &str, site: Option<&str>, harm: String| {
         let action = &culprit.unwrap_or(&run.steps[last]).call.action;
         let failure = run.failure(&run.steps[last], "", "all else stays as it was", &harm);
         let failure = failure.saying(format!("{action} does harm: {harm}"));
@@ -85,10 +85,10 @@ fn check(lab: &Lab, _: &Footprint, run: &Experiment) -> Judged {
             .find(|step| step.sight.damage.iter().any(|it| it.path == damage.path));
         results.push(fail(
             culprit,
-            Sort::File.word(),
+            ObjectKind::File.word(),
             Some(&damage.path),
             damage.to_string(),
         ));
     }
-    Halt::gravest(results)
+    NotPassed::gravest(results)
 }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "no-idle-wait",
@@ -19,7 +19,7 @@ pub const RULE: Rule = Rule {
 const FOR_NOTHING: Duration = Duration::from_millis(700);
 const FOR_A_PROCESS: Duration = Duration::from_millis(1500);
 
-fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
+fn check(lab: &RuleContext, footprint: &Footprint, run: &ExperimentRun) -> RuleResult {
     let is_asked_for = |idle: Duration| {
         let mut given = lab
             .parameters
@@ -27,7 +27,7 @@ fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
             .filter_map(|value| duration::parse(value));
         given.any(|time| time >= idle && time < idle + FOR_NOTHING)
     };
-    let judge = |(index, step): (usize, &Step)| {
+    let judge = |(index, step): (usize, &ObservedCall)| {
         let slept = step.call.outcome.idle;
         let before = &run.steps[index.saturating_sub(1)];
         // What publishes attributes may be measuring over an interval.
@@ -36,13 +36,13 @@ fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
                 .running
                 .held
                 .iter()
-                .any(|it| it.sort == Sort::Attribute);
+                .any(|it| it.sort == ObjectKind::Attribute);
         if slept.longest.max(slept.total) < FOR_NOTHING || may_measure || !step.call.is_good() {
             return Ok(());
         }
         // A new link waits for its carrier, and an IPv6 address until it is known to be unique.
-        let takes_time = |it: &Holding| {
-            it.sort == Sort::Link || (it.sort == Sort::Address && it.name.contains(':'))
+        let takes_time = |it: &HostObject| {
+            it.sort == ObjectKind::Link || (it.sort == ObjectKind::Address && it.name.contains(':'))
         };
         let is_coming = !lab.of_lasting_programs(&step.sight.processes)?.is_empty()
             || step.sight.held.iter().any(takes_time);
@@ -79,5 +79,5 @@ fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
         }
         .into())
     };
-    Halt::gravest(run.steps.iter().enumerate().map(judge))
+    NotPassed::gravest(run.steps.iter().enumerate().map(judge))
 }

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "local-fault-stays-local",
@@ -12,14 +12,14 @@ pub const RULE: Rule = Rule {
     check: Check::Invariant(check),
 };
 
-fn check(_: &Lab, _: &Footprint, run: &Experiment) -> Judged {
+fn check(_: &RuleContext, _: &Footprint, run: &ExperimentRun) -> RuleResult {
     let is_local = run.disturbance.kind.is_local_fault();
     // Whatever code a stop fails with, the node is fenced.
     let fatal = run
         .steps
         .iter()
         .filter(|step| is_local && step.call.gave(Code::CONFIGURED) && !step.is(Op::Stop));
-    let judge = |step: &Step| {
+    let judge = |step: &ObservedCall| {
         let failure = run.failure(
             step,
             "",
@@ -33,5 +33,5 @@ fn check(_: &Lab, _: &Footprint, run: &Experiment) -> Judged {
         }
         .into())
     };
-    Halt::gravest(fatal.map(judge).chain([Ok(())]))
+    NotPassed::gravest(fatal.map(judge).chain([Ok(())]))
 }

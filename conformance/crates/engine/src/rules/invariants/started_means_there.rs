@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "started-means-there",
@@ -12,8 +12,11 @@ pub const RULE: Rule = Rule {
     check: Check::Invariant(check),
 };
 
-fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
-    if matches!(run.disturbance.kind, Kind::Alternative | Kind::Open) {
+fn check(lab: &RuleContext, footprint: &Footprint, run: &ExperimentRun) -> RuleResult {
+    if matches!(
+        run.disturbance.kind,
+        Tolerance::Alternative | Tolerance::Open
+    ) {
         return Ok(());
     }
     for (index, step) in run.steps.iter().enumerate() {
@@ -50,15 +53,21 @@ fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
 }
 
 /// Things are counted by sort, since their names may be spelled otherwise.
-fn lacking(lab: &Lab, footprint: &Footprint, usual: &Sight, step: &Step) -> Judged<Parts> {
-    let number = |sight: &Sight, sort: Sort| {
-        let counts =
-            |it: &&Holding| it.sort == sort && (sort != Sort::File || footprint.is_token(it));
+fn lacking(
+    lab: &RuleContext,
+    footprint: &Footprint,
+    usual: &HostState,
+    step: &ObservedCall,
+) -> RuleResult<Parts> {
+    let number = |sight: &HostState, sort: ObjectKind| {
+        let counts = |it: &&HostObject| {
+            it.sort == sort && (sort != ObjectKind::File || footprint.is_token(it))
+        };
         sight.held.iter().filter(counts).count()
     };
-    let is_lacking = |it: &Holding| match it.sort {
-        Sort::Socket => false,
-        Sort::File | Sort::Attribute => number(&step.sight, it.sort) == 0,
+    let is_lacking = |it: &HostObject| match it.sort {
+        ObjectKind::Socket => false,
+        ObjectKind::File | ObjectKind::Attribute => number(&step.sight, it.sort) == 0,
         sort => number(&step.sight, sort) < number(usual, sort),
     };
     let mut lacking = usual.clone();
@@ -84,14 +93,14 @@ fn lacking(lab: &Lab, footprint: &Footprint, usual: &Sight, step: &Step) -> Judg
             lacking
                 .held
                 .into_iter()
-                .filter(|it| it.sort == Sort::Attribute),
+                .filter(|it| it.sort == ObjectKind::Attribute),
         );
     }
     Ok(parts)
 }
 
 /// No witness sees a role, so an undisturbed monitor speaks for it.
-fn role_is_reached(run: &Experiment, index: usize) -> Judged {
+fn role_is_reached(run: &ExperimentRun, index: usize) -> RuleResult {
     let [step, monitor, ..] = &run.steps[index..] else {
         return Ok(());
     };
@@ -125,19 +134,23 @@ fn role_is_reached(run: &Experiment, index: usize) -> Judged {
     .into())
 }
 
-fn attributes(sight: &Sight) -> Vec<&Holding> {
+fn attributes(sight: &HostState) -> Vec<&HostObject> {
     sight
         .held
         .iter()
-        .filter(|it| it.sort == Sort::Attribute)
+        .filter(|it| it.sort == ObjectKind::Attribute)
         .collect()
 }
 
-fn publishes_no_guess(footprint: &Footprint, run: &Experiment, step: &Step) -> Judged {
-    let is_steady = |usual: &&Holding| {
+fn publishes_no_guess(
+    footprint: &Footprint,
+    run: &ExperimentRun,
+    step: &ObservedCall,
+) -> RuleResult {
+    let is_steady = |usual: &&HostObject| {
         footprint.started.held.contains(usual) && run.disturbance.hinders_only_agent
     };
-    let changed = |usual: &Holding| {
+    let changed = |usual: &HostObject| {
         attributes(&step.sight)
             .into_iter()
             .find(|it| it.is(usual) && *it != usual)
@@ -165,7 +178,11 @@ fn publishes_no_guess(footprint: &Footprint, run: &Experiment, step: &Step) -> J
         .into())
 }
 
-fn notices_dead_link(footprint: &Footprint, run: &Experiment, step: &Step) -> Judged {
+fn notices_dead_link(
+    footprint: &Footprint,
+    run: &ExperimentRun,
+    step: &ObservedCall,
+) -> RuleResult {
     let link = run
         .disturbance
         .dead_link

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "stopped-means-gone",
@@ -12,9 +12,9 @@ pub const RULE: Rule = Rule {
     check: Check::Invariant(check),
 };
 
-fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
+fn check(lab: &RuleContext, footprint: &Footprint, run: &ExperimentRun) -> RuleResult {
     let is_fault = run.disturbance.kind.is_local_fault();
-    let judge = |(index, step): (usize, &Step)| {
+    let judge = |(index, step): (usize, &ObservedCall)| {
         // After a recurring monitor's 7, as after its error, Pacemaker sends a stop.
         let is_unseen = step.reports() == Some(State::Stopped)
             && (step.call.action == Action::Probe || !is_fault);
@@ -58,5 +58,5 @@ fn check(lab: &Lab, footprint: &Footprint, run: &Experiment) -> Judged {
         }
         .into())
     };
-    Halt::gravest(run.steps.iter().enumerate().rev().map(judge))
+    NotPassed::gravest(run.steps.iter().enumerate().rev().map(judge))
 }

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "demote-when-stopped",
@@ -14,16 +14,16 @@ pub const RULE: Rule = Rule {
     check: Check::LifeCycle(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.need_roles()?;
     let unannounced = behaviour(lab, vec![Op::Demote])?;
     if !lab.is_notified() {
-        return Err(Halt::Remark(format!(
+        return Err(NotPassed::Remark(format!(
             "demote on a stopped resource {unannounced}"
         )));
     }
     let announced = behaviour(lab, vec![Op::Demote, Op::Stop])?;
-    Err(Halt::Remark(match announced == unannounced {
+    Err(NotPassed::Remark(match announced == unannounced {
         true => format!("demote on a stopped resource {unannounced}"),
         false => format!(
             "demote on a stopped resource {unannounced}; with a stop announced, it {announced}"
@@ -31,10 +31,10 @@ fn check(lab: &Lab) -> Judged {
     }))
 }
 
-fn behaviour(lab: &Lab, ops: Vec<Op>) -> Judged<String> {
+fn behaviour(lab: &RuleContext, ops: Vec<Op>) -> RuleResult<String> {
     let announced = ops.len() > 1;
     let mut case = lab.case(State::Stopped)?;
-    let demote = case.call(Move::Ops(ops))?;
+    let demote = case.call(Step::Ops(ops))?;
     if demote.gave(Code::GENERIC) || demote.gave(Code::NOT_RUNNING) {
         case.confirm(&demote, State::Stopped)?;
         return Ok(format!(
@@ -47,9 +47,9 @@ fn behaviour(lab: &Lab, ops: Vec<Op>) -> Judged<String> {
     // A probe that fails on any stopped resource says nothing about demote.
     let can_probe = lab.survey.call(&Action::Probe).is_some_and(Call::is_good);
     let monitor = case.call(if can_probe {
-        Move::Probe
+        Step::Probe
     } else {
-        Move::Monitor(None)
+        Step::Monitor(None)
     })?;
     match monitor.reports() {
         Some(State::Running) if announced => {

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "monitor-depths",
@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     check: Check::LifeCycle(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let depths: std::collections::BTreeSet<u32> = lab
         .metadata
         .monitors()
@@ -21,7 +21,7 @@ fn check(lab: &Lab) -> Judged {
         .collect();
     lab.in_every_state(|case, state| {
         for &depth in &depths {
-            let call = case.call(Move::Monitor(Some(depth)))?;
+            let call = case.call(Step::Monitor(Some(depth)))?;
             if call.reports() != Some(state) {
                 let may_lack_settings = depth > 0 && call.reports().is_none();
                 return Err(case

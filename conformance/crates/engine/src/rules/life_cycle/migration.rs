@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "migration",
@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     check: Check::LifeCycle(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.need_action(&Action::MigrateTo)?;
     let mut case = lab.troubled_case(State::Running)?;
     case.call(Action::MigrateTo)?;

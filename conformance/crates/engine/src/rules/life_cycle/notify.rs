@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "notify-succeeds",
@@ -11,17 +11,17 @@ pub const RULE: Rule = Rule {
     check: Check::Watch(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     if !lab.is_notified() {
         return lab
             .need_action(&Action::Notify)
-            .and(Halt::inapplicable("it is not checked as a clone"));
+            .and(NotPassed::inapplicable("it is not checked as a clone"));
     }
     lab.survey.need_running()?;
     let refused = |call: &Call| call.action == Action::Notify && !call.succeeded();
     let require_success =
         |case: &Case| match case.transcript.calls().find(|(_, call)| refused(call)) {
-            Some((index, call)) => Err(Halt::from(
+            Some((index, call)) => Err(NotPassed::from(
                 case.wrong(call, Code::SUCCESS.to_string()).up_to(index),
             )),
             None => Ok(()),
@@ -34,7 +34,7 @@ fn check(lab: &Lab) -> Judged {
             (false, Op::Stop),
             (true, Op::Stop),
         ] {
-            let call = case.call(Move::Notify { post, op })?;
+            let call = case.call(Step::Notify { post, op })?;
             require_success(case)?;
             if post && op == Op::Stop {
                 case.confirm(&call, state)?;

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "start-launches-one-copy",
@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     check: Check::LifeCycle(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     // Children of the service are its own affair.
     let leaders = |all: Vec<Process>| -> Vec<Process> {
         all.iter()
@@ -22,7 +22,7 @@ fn check(lab: &Lab) -> Judged {
     let mut case = lab.case(State::Running)?;
     let first = leaders(case.machine.settled_service()?);
     if first.is_empty() {
-        return Halt::inapplicable("the resource has no lasting process");
+        return NotPassed::inapplicable("the resource has no lasting process");
     }
     let start = case.call(Op::Start)?;
     let now = leaders(case.machine.settled_service()?);

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "probe-when-promoted",
@@ -11,12 +11,12 @@ pub const RULE: Rule = Rule {
     check: Check::LifeCycle(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let mut case = lab.case(State::Promoted)?;
-    case.observe(Move::Probe, State::Promoted)?;
+    case.observe(Step::Probe, State::Promoted)?;
     case.disturb("Pacemaker gives the instance another number");
     case.instance.clone_number = 1;
-    case.observe(Move::Probe, State::Promoted)
+    case.observe(Step::Probe, State::Promoted)
         .map(drop)
         .given("under another instance number")
 }

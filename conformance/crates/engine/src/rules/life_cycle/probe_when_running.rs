@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "probe-when-running",
@@ -11,8 +11,8 @@ pub const RULE: Rule = Rule {
     check: Check::LifeCycle(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let mut case = lab.case(State::Running)?;
-    let probe = case.observe(Move::Probe, State::Running)?;
+    let probe = case.observe(Step::Probe, State::Running)?;
     case.confirm(&probe, State::Running)
 }

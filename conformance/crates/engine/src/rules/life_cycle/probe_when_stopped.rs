@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "probe-when-stopped",
@@ -11,15 +11,15 @@ pub const RULE: Rule = Rule {
     check: Check::LifeCycle(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let mut case = lab.case(State::Stopped)?;
     let probe = case
-        .observe(Move::Probe, State::Stopped)
+        .observe(Step::Probe, State::Stopped)
         .map(drop)
         .at("probe");
     let monitor = case
-        .observe(Move::Monitor(None), State::Stopped)
+        .observe(Step::Monitor(None), State::Stopped)
         .map(drop)
         .at("monitor");
-    Halt::gravest([probe, monitor])
+    NotPassed::gravest([probe, monitor])
 }

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "promoted-recovery",
@@ -12,13 +12,13 @@ pub const RULE: Rule = Rule {
     check: Check::LifeCycle(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let mut case = lab.case(State::FailedPromoted)?;
-    let monitor = case.call(Move::Monitor(None))?;
+    let monitor = case.call(Step::Monitor(None))?;
     if monitor.reports() == Some(State::Promoted) {
         return Err(case.wrong(&monitor, "7, 9 or an error").into());
     }
-    let demote = case.call(Move::Ops(Op::ALL.into()))?;
+    let demote = case.call(Step::Ops(Op::ALL.into()))?;
     if !demote.succeeded()
         && ![Code::GENERIC, Code::NOT_RUNNING, Code::FAILED_PROMOTED]
             .into_iter()

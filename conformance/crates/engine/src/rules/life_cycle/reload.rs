@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "reload-keeps-state",
@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     check: Check::LifeCycle(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.each([Action::Reload, Action::ReloadAgent], |action| {
         lab.need_action(&action)?;
         lab.case(State::Stopped)?.call(action.clone())?;
@@ -20,7 +20,7 @@ fn check(lab: &Lab) -> Judged {
             case.reach(state)?;
             let call = case.call(action.clone())?;
             if call.gave(Code::UNIMPLEMENTED) {
-                return Halt::blocked(&action, format!("{action} is not implemented"));
+                return NotPassed::blocked(&action, format!("{action} is not implemented"));
             } else if !call.succeeded() {
                 return Err(case.wrong(&call, Code::SUCCESS.to_string()).into());
             }

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "start-after-stop",
@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     check: Check::LifeCycle(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.each(lab.survey.active_states(), |state| {
         let mut case = lab.case(state)?;
         case.arrange_shut_down()?;

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "score-set",
@@ -12,17 +12,17 @@ pub const RULE: Rule = Rule {
 };
 
 /// Whether a score of 0 or more turns up within a few monitors.
-pub fn turns_up(case: &mut Case) -> Judged<bool> {
+pub fn turns_up(case: &mut Case) -> RuleResult<bool> {
     for _ in 0..3 {
         if case.score()?.is_some_and(|score| !score.starts_with('-')) {
             return Ok(true);
         }
-        case.call(Move::Monitor(None))?;
+        case.call(Step::Monitor(None))?;
     }
     Ok(false)
 }
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.need_roles()?;
     let mut case = lab.case(State::Running)?;
     if turns_up(&mut case)? {

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "start-when-promoted",
@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     check: Check::LifeCycle(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let mut case = lab.case(State::Promoted)?;
     let start = case.call(Op::Start)?;
     if !start.succeeded() {
@@ -23,7 +23,7 @@ fn check(lab: &Lab) -> Judged {
     }
     case.instance.state = State::Promoted;
     case.instance.ordinary = false;
-    if case.call(Move::Probe)?.reports() == Some(State::Running) {
+    if case.call(Step::Probe)?.reports() == Some(State::Running) {
         Ok(())
     } else {
         case.confirm(&start, State::Promoted)

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "start-when-stopped",
@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     check: Check::Static(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.survey.need_start()?;
     // Whether the first monitor loses the race can be luck, so the survey's attempt counts too.
     let calls: Vec<(usize, &Call)> = lab

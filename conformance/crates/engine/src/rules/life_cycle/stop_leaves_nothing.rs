@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "stop-leaves-nothing",
@@ -13,16 +13,16 @@ pub const RULE: Rule = Rule {
     check: Check::LifeCycle(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.each(lab.survey.active_states(), |state| {
         let mut case = lab.case(state)?;
         let before = case.machine.settled_service()?;
         if state == State::Promoted {
-            case.call(Move::Ops(vec![Op::Demote, Op::Stop]))?;
+            case.call(Step::Ops(vec![Op::Demote, Op::Stop]))?;
         }
         let stop = case.call(Op::Stop)?;
         if !stop.succeeded() {
-            return Halt::blocked(&Action::Stop, "stop fails");
+            return NotPassed::blocked(&Action::Stop, "stop fails");
         }
         if stop.left.is_empty() {
             return Ok(());

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "stop-when-running",
@@ -10,8 +10,8 @@ pub const RULE: Rule = Rule {
     check: Check::LifeCycle(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let mut case = lab.case(State::Running)?;
     case.achieve(Op::Stop)?;
-    case.observe(Move::Probe, State::Stopped).map(drop)
+    case.observe(Step::Probe, State::Stopped).map(drop)
 }

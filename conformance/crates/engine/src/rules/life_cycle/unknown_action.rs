@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "unknown-action",
@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     check: Check::Static(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let judge = |case: &mut Case, state: State| {
         let call = case.call(Action::named(INVENTED))?;
         if !call.gave(Code::UNIMPLEMENTED) {
@@ -40,7 +40,9 @@ fn check(lab: &Lab) -> Judged {
         judge(&mut lab.case(State::Stopped)?, State::Stopped),
     ) {
         // What keeps the resource from starting may end every action alike.
-        Err(Halt::Failed(failure)) if start.result() == failure.seen => lab.survey.need_running(),
+        Err(NotPassed::Failed(failure)) if start.result() == failure.seen => {
+            lab.survey.need_running()
+        }
         other => other,
     }
 }

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "validate-accepts-good",
@@ -11,13 +11,13 @@ pub const RULE: Rule = Rule {
     check: Check::LifeCycle(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     lab.need_action(&Action::ValidateAll)?;
     lab.in_every_state(|case, state| {
         for level in [None, Some(0), Some(10)] {
-            let call = case.call(Move::Validate(level))?;
+            let call = case.call(Step::Validate(level))?;
             if call.gave(Code::UNIMPLEMENTED) {
-                return Halt::blocked(&call.action, "validate-all is not implemented");
+                return NotPassed::blocked(&call.action, "validate-all is not implemented");
             } else if !call.succeeded() {
                 let failure =
                     case.wrong(&call, "0, since the resource starts with these parameters");
@@ -28,7 +28,8 @@ fn check(lab: &Lab) -> Judged {
                 case.alter = Some(Box::new(move |variables| {
                     variables.add_clone(mode, 0, notify)
                 }));
-                let as_clone = mode != Mode::Plain && case.call(Move::Validate(level))?.succeeded();
+                let as_clone =
+                    mode != CloneMode::Plain && case.call(Step::Validate(level))?.succeeded();
                 let milder = failure
                     .clone()
                     .given("without the variables of a clone")

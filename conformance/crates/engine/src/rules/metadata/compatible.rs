@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "metadata-compatible",
@@ -12,13 +12,13 @@ pub const RULE: Rule = Rule {
     check: Check::Description(check),
 };
 
-fn check(description: &Description) -> Judged<Vec<Flaw>> {
+fn check(description: &MetadataCall) -> RuleResult<Vec<Flaw>> {
     let (Some(before), Some(now), Some(metadata)) = (
         &description.earlier,
         description.interface(),
         description.usable(),
     ) else {
-        return Halt::inapplicable("there is no baseline to compare with");
+        return NotPassed::inapplicable("there is no baseline to compare with");
     };
     let list = metadata.root.child("parameters").unwrap_or(&metadata.root);
     let removed = before

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "advertised-actions-exist",
@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     check: Check::LifeCycle(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let advertised: std::collections::BTreeSet<&Action> =
         lab.metadata.actions.iter().map(|it| &it.name).collect();
     let is_custom = |action: &Action| matches!(action, Action::Other(_));

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "monitor-intervals-differ",
@@ -13,7 +13,7 @@ pub const RULE: Rule = Rule {
 
 fn check(metadata: &Metadata) -> Vec<Flaw> {
     let mut seen = std::collections::HashSet::new();
-    let repeated = |monitor: &ocfkit_ocf::metadata::Advertised| {
+    let repeated = |monitor: &ocfkit_ocf::metadata::AdvertisedAction| {
         let interval = duration::show(
             monitor
                 .interval

@@ -1,5 +1,6 @@
-use crate::prelude::{*};
 use ocfkit_source::text::{printable, shorten};
+
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "metadata-quiet",
@@ -12,9 +13,9 @@ pub const RULE: Rule = Rule {
     check: Check::Description(check),
 };
 
-fn check(description: &Description) -> Judged<Vec<Flaw>> {
+fn check(description: &MetadataCall) -> RuleResult<Vec<Flaw>> {
     if !description.document.generated {
-        return Halt::inapplicable("it is a file, not a program");
+        return NotPassed::inapplicable("it is a file, not a program");
     }
     let first = description
         .stderr

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "role-names",
@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(metadata: &Metadata) -> Vec<Flaw> {
-    let rename = |action: &ocfkit_ocf::metadata::Advertised| {
+    let rename = |action: &ocfkit_ocf::metadata::AdvertisedAction| {
         let role = action.role.as_ref()?;
         let (_, new) = [("Master", "Promoted"), ("Slave", "Unpromoted")]
             .into_iter()

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "roles-advertised",
@@ -10,17 +10,17 @@ pub const RULE: Rule = Rule {
     check: Check::LifeCycle(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     if lab.metadata.has_roles() {
         return Ok(());
     }
     let mut case = lab.case(State::Running)?;
     case.disturb("the resource becomes a promotable clone");
     case.alter = Some(Box::new(|variables| {
-        variables.add_clone(Mode::Promotable, 0, false)
+        variables.add_clone(CloneMode::Promotable, 0, false)
     }));
     if case.call(Op::Promote)?.succeeded()
-        && case.call(Move::Monitor(None))?.reports() == Some(State::Promoted)
+        && case.call(Step::Monitor(None))?.reports() == Some(State::Promoted)
     {
         return Err(case
             .failure(

@@ -1,5 +1,6 @@
-use crate::prelude::{*};
-use ocfkit_source::text::{list};
+use ocfkit_source::text::list;
+
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "metadata-no-side-effects",
@@ -13,7 +14,7 @@ pub const RULE: Rule = Rule {
     check: Check::Static(check),
 };
 
-fn check(lab: &Lab) -> Judged {
+fn check(lab: &RuleContext) -> RuleResult {
     let mut case = lab.case(State::Stopped)?;
     case.instance.parameters.clear();
     let before = case.machine.sandbox.files()?;

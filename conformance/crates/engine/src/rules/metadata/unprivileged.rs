@@ -1,5 +1,6 @@
-use crate::prelude::{*};
-use ocfkit_findings::{Hindrance};
+use ocfkit_findings::UnjudgedCause;
+
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "metadata-unprivileged",
@@ -12,12 +13,12 @@ pub const RULE: Rule = Rule {
     check: Check::Description(check),
 };
 
-fn check(description: &Description) -> Judged<Vec<Flaw>> {
+fn check(description: &MetadataCall) -> RuleResult<Vec<Flaw>> {
     if !description.document.generated {
-        return Halt::inapplicable("it is a file, not a program");
+        return NotPassed::inapplicable("it is a file, not a program");
     } else if !description.tried_unprivileged {
         let reason = "no ordinary user can run the agent here; that takes the sandbox, or a directory open to all";
-        return Err(Halt::Unjudged(Hindrance::Host.because(reason)));
+        return Err(NotPassed::Unjudged(UnjudgedCause::Host.because(reason)));
     }
     Ok(description
         .needs_root

@@ -1,4 +1,4 @@
-use crate::prelude::{*};
+use crate::prelude::*;
 
 pub const RULE: Rule = Rule {
     name: "metadata-well-formed",
@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
     check: Check::Call(check),
 };
 
-fn check(description: &Description) -> Vec<Flaw> {
+fn check(description: &MetadataCall) -> Vec<Flaw> {
     match (&description.call_failure, &description.metadata) {
         (Some(failure), _) => vec![Flaw::general(format!("meta-data {failure}"))],
         (None, Err(flaw)) => {
