@@ -8,6 +8,7 @@ use ocfkit_discovery::Agent;
 use ocfkit_engine::{CheckOptions, Targets};
 use ocfkit_findings::{Finding, Level, Outcome, Selection, Subject, Verdict};
 use ocfkit_report::{Format, Rendering};
+use ocfkit_rules::RULE_SET;
 use ocfkit_settings::{ReleaseSet, Settings, installed};
 
 /// A check of one agent. Each method does what the option of `ocfkit check` with its name does.
@@ -100,8 +101,7 @@ impl Check {
                     selection,
                     ..self.options.clone()
                 };
-                let checked =
-                    ocfkit_engine::check(agent.clone(), settings, &options, &[], None, &|_| {});
+                let checked = RULE_SET.check(agent.clone(), settings, &options, &[], None, &|_| {});
                 Ok(vec![Subject::unless_unjudged(agent.name(), checked)?])
             },
         );
@@ -117,7 +117,7 @@ impl Check {
 pub fn lint(path: impl AsRef<Path>) -> Result<Report, Error> {
     let paths = [path.as_ref().to_string_lossy().into()];
     let targets = Targets::find(&paths, None, None).map_err(Error)?;
-    let subjects = ocfkit_engine::lint(
+    let subjects = RULE_SET.lint(
         &targets,
         &Settings::default(),
         &ReleaseSet::default(),

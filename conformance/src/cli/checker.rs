@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use ocfkit_discovery::Agent;
 use ocfkit_engine::{CheckOptions, Targets};
 use ocfkit_findings::{Baseline, Selection, Subject, TimelineEvent};
+use ocfkit_rules::RULE_SET;
 use ocfkit_scenario::Audience;
 use ocfkit_settings::{ReleaseSet, Settings};
 use ocfkit_suite::{SubjectConfig, Suite, packages};
@@ -77,15 +78,16 @@ impl Checker<'_> {
 
     pub fn lint(&self, suite: &Suite, targets: &Targets) -> Result<Vec<Subject>> {
         let chosen = self.chosen.or(&suite.chosen);
-        let mut linted = ocfkit_engine::lint(
+        let mut linted = RULE_SET.lint(
             targets,
             &self.settings,
             chosen,
             &self.selection,
             self.baseline,
         )?;
-        let driven =
-            ocfkit_engine::rules().find(|rule| !rule.is_lint() && self.selection.runs(rule.name));
+        let driven = RULE_SET
+            .rules()
+            .find(|rule| !rule.is_lint() && self.selection.runs(rule.name));
         for subject in linted
             .iter_mut()
             .filter(|subject| !subject.results.iter().any(|it| it.is_judged()))
@@ -162,7 +164,7 @@ impl Checker<'_> {
                     .unwrap_or_default();
                 let earlier = self.baseline.and_then(|it| it.interface(&name));
                 let show = |it: &str| show(&format!("{release}{it}"));
-                let checked = ocfkit_engine::check(
+                let checked = RULE_SET.check(
                     agent.clone(),
                     settings,
                     &options,

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use ocfkit_discovery::Agent;
 use ocfkit_engine::Targets;
 use ocfkit_findings::{Baseline, Waiver};
+use ocfkit_rules::RULE_SET;
 use ocfkit_settings::Settings;
 
 use super::output::{Output, Scope};
@@ -58,7 +59,7 @@ impl Lint {
         };
         let chosen = self.place.chosen();
         let targets = Targets::find(&paths, root, baseline.as_ref())?;
-        let subjects = ocfkit_engine::lint(
+        let subjects = RULE_SET.lint(
             &targets,
             &settings,
             chosen.or(&suite.chosen),

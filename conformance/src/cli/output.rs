@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use ocfkit_findings::{Baseline, Fingerprint, LeftOut, Level, Report, Selection, Shard, Subject};
 use ocfkit_report::{Format, Rendering};
+use ocfkit_rules::RULE_SET;
 use ocfkit_settings::installed;
 use ocfkit_suite::{FILE_NAME, Suite};
 
@@ -209,7 +210,7 @@ impl Output {
         }
         subjects
             .iter_mut()
-            .for_each(ocfkit_engine::excuse_blocked_rules);
+            .for_each(|subject| RULE_SET.excuse_blocked_rules(subject));
         let report = Report::new(command, subjects, installed::version());
         let has_baseline = baseline.is_some();
         let left_out = left_out.to_vec();

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ocfkit_discovery::Agent;
-use ocfkit_engine::{rule_of, step_by_id};
+use ocfkit_engine::step_by_id;
 use ocfkit_findings::{OWN_TEST, Outcome, Selection};
+use ocfkit_rules::RULE_SET;
 use ocfkit_settings::{ReleaseSet, Settings};
 use ocfkit_source::text::{list, printable, quote, suggestion};
 use ocfkit_source::{files, toml_file};
@@ -239,7 +240,10 @@ fn spellings(
     id: &str,
 ) -> Result<Vec<Vec<String>>> {
     let by_id = vec![step_by_id(id)];
-    let Some(rule) = rule_of(id).filter(|rule| !rule.is_lint() && !rule.is_invariant()) else {
+    let Some(rule) = RULE_SET
+        .rule_of(id)
+        .filter(|rule| !rule.is_lint() && !rule.is_invariant())
+    else {
         return Ok(vec![by_id]);
     };
     let whole = Checker {

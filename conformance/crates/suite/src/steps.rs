@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use anyhow::Result;
 use ocfkit_driver::Step;
 use ocfkit_engine::own::{Expectation, Test, TestAction, TestStep, Wanted};
-use ocfkit_engine::{rule_of, rules};
 use ocfkit_mocks::MockSpec;
 use ocfkit_ocf::secrets::Secrets;
+use ocfkit_rules::RULE_SET;
 use ocfkit_source::document::Document;
 use ocfkit_source::text::{list, suggestion};
 use ocfkit_source::toml_file::{OneOrMany, Scalar, Table, Time, mistake, strings};
@@ -280,8 +280,8 @@ pub fn rule(id: &str) -> Result<String, String> {
     let unknown = || {
         format!(
             "`ocfkit check` has no rule {name:?}{}",
-            suggestion(name, rules().map(|it| it.name))
+            suggestion(name, RULE_SET.rules().map(|it| it.name))
         )
     };
-    rule_of(id).map(|_| id.into()).ok_or_else(unknown)
+    RULE_SET.rule_of(id).map(|_| id.into()).ok_or_else(unknown)
 }
