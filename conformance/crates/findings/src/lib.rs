@@ -5,6 +5,7 @@ mod baseline;
 mod coverage;
 mod fingerprint;
 pub mod history;
+mod id;
 mod left_out;
 mod model;
 mod report;
@@ -19,6 +20,7 @@ pub use across::across;
 pub use baseline::{Baseline, read_report};
 pub use coverage::Coverage;
 pub use fingerprint::Fingerprint;
+pub use id::FindingId;
 pub use left_out::{LeftOut, Omission};
 pub use model::{
     AgentInterface, DeclaredParameter, Finding, Level, MatrixCell, Obstacle, Outcome,

@@ -62,7 +62,7 @@ pub fn exit_reason(stderr: &str, pacemaker: Pacemaker) -> Option<String> {
     } else {
         128
     };
-    Some(line[..line.floor_char_boundary(limit)].into())
+    Some(line[..ocfkit_source::text::floor_char_boundary(line, limit)].into())
 }
 
 /// Whether a parameter belongs to Pacemaker or the shell library, so that no agent declares it.

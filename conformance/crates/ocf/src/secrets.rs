@@ -128,7 +128,8 @@ impl Secrets {
 
         let mut merged: Vec<Range<usize>> = Vec::new();
         for part in found {
-            let part = text.floor_char_boundary(part.start)..text.ceil_char_boundary(part.end);
+            let part = ocfkit_source::text::floor_char_boundary(text, part.start)
+                ..ocfkit_source::text::ceil_char_boundary(text, part.end);
             match merged.last_mut() {
                 Some(last) if part.start < last.end => last.end = last.end.max(part.end),
                 _ => merged.push(part),

@@ -132,14 +132,15 @@ impl Document {
     pub fn place(&self, span: &Span) -> SourceLocation {
         const CONTEXT: usize = 90;
         let text = self.text.as_str();
-        let start = text.floor_char_boundary(span.start);
+        let start = crate::text::floor_char_boundary(text, span.start);
         let line = self.line_starts.partition_point(|&begins| begins <= start);
         let begins = self.line_starts[line - 1];
         let ends = self
             .line_starts
             .get(line)
             .map_or(text.len(), |next| next - 1);
-        let from = text.floor_char_boundary(
+        let from = crate::text::floor_char_boundary(
+            text,
             start
                 .saturating_sub(if ends - begins > 2 * CONTEXT {
                     CONTEXT / 4
@@ -148,7 +149,8 @@ impl Document {
                 })
                 .max(begins),
         );
-        let to = text.floor_char_boundary(
+        let to = crate::text::floor_char_boundary(
+            text,
             (from
                 + if ends - begins > 2 * CONTEXT {
                     CONTEXT
@@ -159,7 +161,7 @@ impl Document {
         );
         let shown = |part: &str| crate::text::printable(&part.replace('\t', " ").replace('\r', ""));
         let width = |end: usize| {
-            shown(&text[from..text.floor_char_boundary(end.clamp(start, to))])
+            shown(&text[from..crate::text::floor_char_boundary(text, end.clamp(start, to))])
                 .chars()
                 .count()
         };

@@ -9,6 +9,24 @@ pub fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the patterns are constants")
 }
 
+/// The last character boundary at or before `index`.
+pub fn floor_char_boundary(text: &str, index: usize) -> usize {
+    let mut index = index.min(text.len());
+    while !text.is_char_boundary(index) {
+        index -= 1;
+    }
+    index
+}
+
+/// The first character boundary at or after `index`, or the end of the text.
+pub fn ceil_char_boundary(text: &str, index: usize) -> usize {
+    let mut index = index.min(text.len());
+    while !text.is_char_boundary(index) {
+        index += 1;
+    }
+    index
+}
+
 /// Makes control characters visible, so that an agent's output cannot steer a terminal or break XML.
 pub fn printable(text: &str) -> String {
     let is_hidden = |c: char| {

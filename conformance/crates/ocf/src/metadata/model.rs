@@ -6,6 +6,7 @@ use std::time::Duration;
 use ocfkit_source::document::{Flaw, Span};
 use ocfkit_source::xml::{self, Element};
 
+use super::ParameterType;
 use crate::{Action, duration};
 
 pub const MAX_BYTES: usize = 1 << 20;
@@ -23,6 +24,7 @@ pub struct Parameter {
     pub name: String,
     /// `string`, `integer`, `boolean`, `select` or whatever else the agent wrote.
     pub kind: String,
+    pub value_type: ParameterType,
     /// An empty default counts as none.
     pub default: Option<String>,
     pub options: Vec<String>,
@@ -169,6 +171,7 @@ impl Parameter {
         Self {
             name: element.get("name").unwrap_or_default().into(),
             kind: stated("type").unwrap_or("string").into(),
+            value_type: stated("type").map(ParameterType::parse).unwrap_or_default(),
             default: stated("default")
                 .filter(|text| !text.is_empty())
                 .map(String::from),
