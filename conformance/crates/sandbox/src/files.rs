@@ -208,3 +208,13 @@ pub fn expose(path: &Path) -> Result<()> {
     }
     Ok(())
 }
+
+/// A file's owner and mode, in the words of a report.
+pub fn describe_access(metadata: &fs::Metadata) -> String {
+    let mode = metadata.mode() & 0o7777;
+    format!(
+        "owner {}:{} and mode {mode:o}",
+        metadata.uid(),
+        metadata.gid()
+    )
+}

@@ -19,7 +19,7 @@ use crate::capacity::{self, WorkerPool};
 use crate::channel::Channel;
 use crate::equipment::{DiskFault, Equipment};
 use crate::files::stage;
-use crate::holdings::HostObjects;
+use crate::host_object::HostObjects;
 use crate::protocol::{
     Booted, DamagedFile, Exec, ExecResult, FileKind, Files, ForbiddenCalls, KEEPER, Process,
     Request, SELF, SandboxFacts, SandboxSpec, Setup, Termination,

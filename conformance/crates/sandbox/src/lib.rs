@@ -13,13 +13,12 @@ mod devices;
 mod disks;
 mod equipment;
 mod files;
-mod holdings;
 mod host;
+mod host_object;
+mod inventory;
 mod keeper;
-mod kernel_state;
 mod layers;
 mod loans;
-mod network;
 mod processes;
 mod protocol;
 mod runtime_dir;
@@ -34,13 +33,12 @@ pub mod systemd;
 mod trace;
 pub mod users;
 mod vm;
-mod witness;
 
 pub use capacity::{WorkerPool, guests};
 pub use channel::Channel;
 pub use equipment::{DiskFault, DiskSize, Equipment, disk_path};
-pub use holdings::{HostObject, HostObjects, ObjectKind};
 pub use host::{Sandbox, SandboxHost, SandboxRefused};
+pub use host_object::{Address, HostObject, HostObjects, IptablesRule, ObjectKind, Route};
 pub use keeper::main as keeper_main;
 pub use protocol::{
     CallPattern, DamagedFile, Exec, ExecResult, FileChange, FileKind, FileStamp, Files,

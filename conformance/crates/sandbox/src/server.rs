@@ -18,13 +18,13 @@ use crate::damage::Mark;
 use crate::disks::Disk;
 use crate::equipment::DiskFault;
 use crate::files::{self, Watched};
-use crate::holdings::HostObjects;
-use crate::network::Network;
+use crate::host_object::HostObjects;
+use crate::inventory::{self, network::NetworkCache};
 use crate::protocol::{Booted, Exec, ExecResult, Process, Request, SandboxSpec, Termination};
 use crate::supervisor::{Collect, Supervisor, SupervisorOptions, TICK};
 use crate::trace::Tracer;
 use crate::vm::sweep::Pristine;
-use crate::{cover, kernel_state, processes, runtime_dir, stillness, sys, systemd, witness};
+use crate::{cover, processes, runtime_dir, stillness, sys, systemd};
 
 /// The longest wait for a busy service to go idle.
 const SETTLE_LIMIT: Duration = Duration::from_secs(2);
@@ -34,7 +34,7 @@ pub struct Server {
     supervisor: Supervisor,
     grounds: Grounds,
     /// Of a sandbox that has one of its own.
-    network: Option<Network>,
+    network: Option<NetworkCache>,
     /// Of one in a guest: what it held when it had just been made.
     held_at_first: HostObjects,
     mark: Option<Mark>,
@@ -74,7 +74,7 @@ impl Server {
             .transpose()?;
         supervisor.syslog = Capture::new(syslog.map(Into::into), 16 << 10);
         (supervisor.syslog.separator, supervisor.tracer) = (b"\n", Tracer::install(spec.tracing)?);
-        let network = (confined && !spec.is_rack).then(Network::new);
+        let network = (confined && !spec.is_rack).then(NetworkCache::new);
         let mut server = Self {
             supervisor,
             grounds,
@@ -343,15 +343,17 @@ impl Server {
     }
 
     fn holdings(&mut self, paths: &[String]) -> Result<HostObjects> {
-        let files = paths.iter().filter_map(|path| witness::file(path.as_ref()));
-        let mut all: HostObjects = files.chain(witness::sockets()).collect();
+        let files = paths
+            .iter()
+            .filter_map(|path| inventory::files::read(path.as_ref()));
+        let mut all: HostObjects = files.chain(inventory::sockets::list()).collect();
         if let Some(mut network) = self.network.take() {
-            let read = network.read(|command| self.print(command));
+            let read = network.list(|command| self.print(command));
             self.network = Some(network);
-            all.extend(read?.into_iter().chain(witness::mounts()));
+            all.extend(read?.into_iter().chain(inventory::mounts::list()));
         }
         if self.grounds.pristine.is_some() {
-            all.extend(kernel_state::read(&self.grounds.disks));
+            all.extend(inventory::kernel::list(&self.grounds.disks));
         }
         Ok(all)
     }
