@@ -1,36 +1,19 @@
 //! An earlier report, whose failures no longer count.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use ocfkit_source::document::Document;
+use anyhow::Result;
 
-use crate::{AgentInterface, Finding, Level, Obstacle, Outcome, Report, SCHEMA, Subject};
+use crate::{AgentInterface, Finding, Obstacle, Outcome, Scrubber, Subject, migrate, read_report};
 
-const MAX_BYTES: usize = 256 << 20;
-const NEW: &str = "the baseline does not have this subject, so every failure is new";
-const VANISHED: &str =
+const NEW_SUBJECT_NOTE: &str = "the baseline does not have this subject, so every failure is new";
+const MISSING_SUBJECT_MESSAGE: &str =
     "the baseline has this subject, but it is gone; if that is meant, write a new baseline";
 
-/// Its subjects, by name.
-pub struct Baseline(BTreeMap<String, Subject>);
-
-pub fn read_report(path: &Path) -> Result<Report> {
-    let text = Document::read(path, MAX_BYTES)?.text;
-    let parse = || -> Result<Report> {
-        #[derive(serde::Deserialize)]
-        struct Versioned {
-            schema: u32,
-        }
-        let Versioned { schema } = serde_json::from_str(&text)?;
-        ensure!(
-            schema == SCHEMA,
-            "it has schema {schema}, and this ocfkit reads schema {SCHEMA}"
-        );
-        Ok(serde_json::from_str(&text)?)
-    };
-    parse().with_context(|| format!("{} is not a JSON report of ocfkit", path.display()))
+/// The subjects of an earlier report. Its failures are called entries here.
+pub struct Baseline {
+    subjects_by_name: BTreeMap<String, Subject>,
 }
 
 impl Baseline {
@@ -38,180 +21,182 @@ impl Baseline {
         Ok(Self::of(read_report(path)?.subjects))
     }
 
+    // RENAME: from_subjects
     pub fn of(subjects: Vec<Subject>) -> Self {
-        Self(
-            subjects
-                .into_iter()
-                .map(|subject| (subject.name.clone(), subject))
-                .collect(),
-        )
+        let subjects_by_name = subjects
+            .into_iter()
+            .map(|subject| (subject.name.clone(), subject))
+            .collect();
+        Self { subjects_by_name }
     }
 
     pub fn subject(&self, name: &str) -> Option<&Subject> {
-        self.0.get(name)
+        self.subjects_by_name.get(name)
     }
 
     pub fn interface(&self, subject: &str) -> Option<AgentInterface> {
-        self.0.get(subject)?.interface.clone()
+        self.subject(subject)?.interface.clone()
     }
 
     /// Marks the failures that the baseline has too, and lists those that are gone.
     pub fn compare(&self, subject: &mut Subject) {
         // A merged report may have been compared before.
-        subject.notes.retain(|note| note != NEW);
-        subject
-            .results
-            .iter_mut()
-            .for_each(|finding| finding.known = false);
-        subject.earlier_verdict = self.0.get(&subject.name).map(|earlier| earlier.verdict);
-        let Some(earlier) = self.0.get(&subject.name) else {
-            return subject.notes.push(NEW.into());
-        };
-        if let Some(what) = subject
-            .lacks
-            .as_ref()
-            .filter(|_| !earlier.matrix.is_empty())
-        {
-            let message = format!("it ran in the baseline, and now lacks {what}");
-            subject.obstacle.get_or_insert(Obstacle {
-                message,
-                ..Obstacle::default()
-            });
+        subject.notes.retain(|note| note != NEW_SUBJECT_NOTE);
+        for finding in &mut subject.results {
+            finding.known = false;
         }
+
+        let earlier = self.subject(&subject.name);
+        subject.earlier_verdict = earlier.map(|earlier| earlier.verdict);
+        let Some(earlier) = earlier else {
+            subject.notes.push(NEW_SUBJECT_NOTE.into());
+            return;
+        };
+        let ran_earlier = !earlier.matrix.is_empty();
+        if ran_earlier && let Some(missing) = &subject.lacks {
+            let message = format!("it ran in the baseline, and now lacks {missing}");
+            subject.obstacle.get_or_insert(Obstacle::new(message));
+        }
+
         let mut entries: Vec<Finding> = earlier.with(Outcome::Fail).cloned().collect();
-        crate::Scrubber(&subject.secrets).scrub_findings(&mut entries, subject.interface.as_ref());
-        let unmatched = mark_known(&entries, &mut subject.results);
+        Scrubber(&subject.secrets).scrub_findings(&mut entries, subject.interface.as_ref());
+        let unmatched = if migrate::lacks_ids(&entries) {
+            let unmatched = mark_known(&entries, &mut subject.results, migrate::rule_and_key);
+            migrate::mark_variations(&entries, &mut subject.results, &unmatched.failures);
+            unmatched
+        } else {
+            mark_known(&entries, &mut subject.results, stable_id)
+        };
         if !earlier.lists_every_failure {
-            mark_unlisted(earlier, &mut subject.results);
+            migrate::mark_unlisted(earlier, &mut subject.results);
         }
-        let fixed = unmatched
+        subject.fixed = unmatched
+            .entries
             .into_iter()
-            .filter(|entry| was_tried_again(entry, earlier, subject));
-        subject.fixed = fixed.cloned().collect();
+            .filter(|entry| was_tried_again(entry, earlier, subject))
+            .cloned()
+            .collect();
     }
 
-    /// Its subjects that a run should have had. A run of the `named` paths leaves out whatever still exists elsewhere.
-    pub fn vanished(&self, subjects: &[Subject], named: &[&Path]) -> Vec<Subject> {
-        let real = |file: &Option<String>| Path::new(file.as_ref()?).canonicalize().ok();
-        let present: HashMap<&str, Option<PathBuf>> = subjects
+    /// An incomplete subject for each one of the baseline that the run should have had.
+    ///
+    /// A run of `named_paths` is not expected to have the files that still exist elsewhere.
+    // RENAME: missing_subjects
+    pub fn vanished(&self, subjects: &[Subject], named_paths: &[&Path]) -> Vec<Subject> {
+        let present: BTreeMap<&str, &Subject> = subjects
             .iter()
-            .map(|it| (&*it.name, real(&it.file)))
+            .map(|subject| (subject.name.as_str(), subject))
             .collect();
-        let reach: HashSet<PathBuf> = named
+        let mut searched: HashSet<PathBuf> = named_paths
             .iter()
-            .flat_map(|path| path.canonicalize())
-            .chain(present.values().flatten().cloned())
+            .filter_map(|path| path.canonicalize().ok())
             .collect();
-        let is_elsewhere = |old: &Subject| {
-            !named.is_empty()
-                && real(&old.file)
-                    .is_some_and(|file| !file.ancestors().any(|path| reach.contains(path)))
-        };
-        let gone = self
-            .0
-            .values()
-            .filter(|old| !present.contains_key(&*old.name) && !is_elsewhere(old));
-        // One that was already reported as gone does not haunt the baseline made from that report.
-        let gone = gone.filter(|old| {
-            old.obstacle
-                .as_ref()
-                .is_none_or(|obstacle| obstacle.message != VANISHED)
-        });
-        let report = |old: &Subject| Subject {
-            earlier_verdict: Some(old.verdict),
-            ..Subject::obstructed(&old.name, VANISHED.into())
-        };
-        gone.map(report).collect()
+        searched.extend(present.values().copied().filter_map(existing_file));
+        let is_searched = |file: &Path| file.ancestors().any(|path| searched.contains(path));
+
+        let mut missing = Vec::new();
+        for earlier in self.subjects_by_name.values() {
+            if present.contains_key(earlier.name.as_str()) || was_reported_missing(earlier) {
+                continue;
+            }
+            let is_elsewhere = !named_paths.is_empty()
+                && existing_file(earlier).is_some_and(|file| !is_searched(&file));
+            if !is_elsewhere {
+                missing.push(Subject {
+                    earlier_verdict: Some(earlier.verdict),
+                    ..Subject::obstructed(&earlier.name, MISSING_SUBJECT_MESSAGE.into())
+                });
+            }
+        }
+        missing
     }
 }
 
-/// Lets each entry cover the one failure that it names, and returns the entries that cover none.
-fn mark_known<'a>(entries: &'a [Finding], results: &mut [Finding]) -> Vec<&'a Finding> {
-    let has_ids = entries.iter().all(|entry| !entry.id.is_empty());
-    let identity = |finding: &Finding| match finding.site {
-        _ if !has_ids => format!("{}:{}", finding.rule, finding.key),
-        // Twins change their numbers as others come and go.
-        Some(_) => finding.unnumbered_id().to_owned(),
+fn existing_file(subject: &Subject) -> Option<PathBuf> {
+    Path::new(subject.file.as_ref()?).canonicalize().ok()
+}
+
+/// Otherwise a subject that is gone would pass from each baseline to the next, for ever.
+fn was_reported_missing(subject: &Subject) -> bool {
+    let obstacle = subject.obstacle.as_ref();
+    obstacle.is_some_and(|obstacle| obstacle.message == MISSING_SUBJECT_MESSAGE)
+}
+
+/// Twins change their numbers as others come and go, so those with a site are told apart by that.
+fn stable_id(finding: &Finding) -> String {
+    match finding.site {
+        Some(_) => finding.unnumbered_id().into(),
         None => finding.id.clone(),
-    };
-    let mut unmatched: BTreeMap<String, Vec<&Finding>> = BTreeMap::new();
-    for entry in entries {
-        unmatched.entry(identity(entry)).or_default().push(entry);
     }
-    // Without ids, one entry stood for all the failing variations of a rule that calls the agent.
-    let is_whole_rule = |entry: &&Finding| !has_ids && entry.key.is_empty();
-    let whole_rules: HashMap<&str, &Finding> = entries
-        .iter()
-        .filter(is_whole_rule)
-        .map(|entry| (&*entry.rule, entry))
-        .collect();
-
-    for failure in results
-        .iter_mut()
-        .filter(|it| matches!(it.outcome, Outcome::Fail | Outcome::Waived))
-    {
-        let namesakes = unmatched.entry(identity(failure)).or_default();
-        let place = namesakes
-            .iter()
-            .position(|entry| entry.site.is_none() || entry.site == failure.site);
-        let of_whole_rule = whole_rules
-            .get(&*failure.rule)
-            .copied()
-            .filter(|_| !failure.calls.is_empty());
-        let entry = place.map(|place| namesakes.remove(place)).or(of_whole_rule);
-        failure.known = entry.is_some_and(|entry| entry.level <= failure.level);
-    }
-    unmatched.into_values().flatten().collect()
 }
 
-/// An older report left out a failure's twins, and all that might follow from it. It still covers those.
-fn mark_unlisted(earlier: &Subject, results: &mut [Finding]) {
-    let passed: HashSet<&str> = earlier
-        .with(Outcome::Pass)
-        .map(|finding| &*finding.rule)
-        .collect();
-    let known: HashMap<String, (String, Level)> = results
-        .iter()
-        .filter(|it| it.known)
-        .map(|it| (it.id.clone(), (it.rule.clone(), it.level)))
-        .collect();
-    for failure in results
-        .iter_mut()
-        .filter(|it| it.outcome == Outcome::Fail && !passed.contains(&*it.rule))
-    {
-        let leader = failure.like.as_ref().and_then(|id| known.get(id));
-        let may_follow = leader.is_some_and(|(rule, _)| *rule != failure.rule);
-        let twin = known
-            .get(failure.unnumbered_id())
-            .filter(|_| failure.site.is_some());
-        failure.known |= may_follow || twin.is_some_and(|(_, level)| *level <= failure.level);
+/// What is left when entries and failures have been paired.
+struct Unmatched<'a> {
+    entries: Vec<&'a Finding>,
+    /// Indices into the results.
+    failures: Vec<usize>,
+}
+
+/// Lets each entry cover one failure with the same identity and site, unless that has got graver.
+fn mark_known<'a>(
+    entries: &'a [Finding],
+    results: &mut [Finding],
+    identity: fn(&Finding) -> String,
+) -> Unmatched<'a> {
+    let mut entries_by_identity: BTreeMap<String, Vec<&Finding>> = BTreeMap::new();
+    for entry in entries {
+        entries_by_identity
+            .entry(identity(entry))
+            .or_default()
+            .push(entry);
+    }
+
+    let mut unmatched_failures = Vec::new();
+    for (index, failure) in results.iter_mut().enumerate() {
+        if !failure.is_failed_or_waived() {
+            continue;
+        }
+        let candidates = entries_by_identity.entry(identity(failure)).or_default();
+        let fits_site = |entry: &&Finding| entry.site.is_none() || entry.site == failure.site;
+        match candidates.iter().position(fits_site) {
+            Some(position) => {
+                let entry = candidates.remove(position);
+                failure.known = entry.level <= failure.level;
+            }
+            None => unmatched_failures.push(index),
+        }
+    }
+    Unmatched {
+        entries: entries_by_identity.into_values().flatten().collect(),
+        failures: unmatched_failures,
     }
 }
 
 /// Whether this run would have shown the entry's failure, were it still there.
-fn was_tried_again(entry: &Finding, earlier: &Subject, now: &Subject) -> bool {
-    let of_rule = || {
-        now.results
-            .iter()
-            .filter(|finding| finding.rule == entry.rule)
-    };
-    let is_judged = of_rule().any(|finding| finding.outcome != Outcome::Skip);
-    // A failure at another site may have ended the rule before it came to this one.
-    let leaves_it_open = |finding: &Finding| match finding.outcome {
+fn was_tried_again(entry: &Finding, earlier: &Subject, current: &Subject) -> bool {
+    let did_rule_run = current
+        .results_of_rule(&entry.rule)
+        .any(|finding| finding.outcome != Outcome::Skip);
+
+    let stopped_short = |finding: &Finding| match finding.outcome {
         Outcome::Skip => true,
+        // A failure at another site may have ended the rule before it came to this one.
         Outcome::Fail | Outcome::Waived => entry.site.is_some(),
         Outcome::Pass => false,
     };
-    let is_open = of_rule()
+    let is_undecided = current
+        .results_of_rule(&entry.rule)
         .filter(|finding| finding.id == entry.unnumbered_id())
-        .any(leaves_it_open);
-    let releases = entry
-        .pacemaker
-        .as_ref()
-        .map_or(&earlier.pacemaker, |releases| &releases.on);
-    let has_its_release = releases.is_empty()
-        || releases
+        .any(stopped_short);
+
+    let failed_on = match &entry.pacemaker {
+        Some(difference) => &difference.on,
+        None => &earlier.pacemaker,
+    };
+    let has_its_release = failed_on.is_empty()
+        || failed_on
             .iter()
-            .any(|release| now.pacemaker.contains(release));
-    is_judged && !is_open && has_its_release
+            .any(|release| current.pacemaker.contains(release));
+
+    did_rule_run && !is_undecided && has_its_release
 }

@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Checksums of what a run was asked to do. They cover no secret, and nothing that depends on the machine.
+/// Checksums of what a run was asked to do.
+/// They cover no secret, and nothing that depends on the machine.
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Fingerprint {
     /// Of the command line.
@@ -17,17 +18,18 @@ pub struct Fingerprint {
 }
 
 impl Fingerprint {
-    /// What the other run has otherwise, if anything.
+    /// The first thing in which the other run differs, in words.
     pub fn difference(&self, other: &Self) -> Option<&'static str> {
-        let parts = [
-            (self.options != other.options, "other options"),
-            (self.subjects != other.subjects, "other subjects"),
-            (self.suite != other.suite, "another suite or other recipes"),
-            (self.agents != other.agents, "other versions of the agents"),
-        ];
-        parts
-            .into_iter()
-            .find(|(differs, _)| *differs)
-            .map(|(_, what)| what)
+        if self.options != other.options {
+            Some("other options")
+        } else if self.subjects != other.subjects {
+            Some("other subjects")
+        } else if self.suite != other.suite {
+            Some("another suite or other recipes")
+        } else if self.agents != other.agents {
+            Some("other versions of the agents")
+        } else {
+            None
+        }
     }
 }

@@ -1,8 +1,11 @@
-//! What became of the writes of a client in a cluster. Times are seconds since the cluster was switched on.
+//! What became of the writes of a client in a cluster.
+//!
+//! Times are seconds since the cluster was switched on.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// A client's writes to a cluster, and the roles that the nodes had meanwhile.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct History {
     pub stories: Vec<Chapter>,
@@ -12,13 +15,15 @@ pub struct History {
 
 /// The writes during one story.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
+// RENAME: StoryWrites
 pub struct Chapter {
     /// The story's rule.
     pub name: String,
     pub from: f64,
     pub to: f64,
     pub acknowledged: usize,
-    /// How many acknowledged writes were found missing during it. It is absent if the story ended before that was checked.
+    /// How many acknowledged writes were found missing during it.
+    /// It is absent if the story ended before that was checked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lost: Option<usize>,
     /// The longest time without an acknowledged write.
@@ -27,6 +32,7 @@ pub struct Chapter {
 
 /// A time for which a node's instance had a role.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
+// RENAME: RolePeriod
 pub struct Tenure {
     pub node: String,
     /// `running`, or `promoted`, which lasts from the beginning of promote to the end of demote.
@@ -35,10 +41,13 @@ pub struct Tenure {
     pub to: f64,
 }
 
-/// Writes that one node acknowledged in a row, and that fared alike.
+/// Writes that one node acknowledged in a row, with the same outcome.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
+// RENAME: WriteBatch
 pub struct Burst {
     pub node: String,
+    #[serde(rename = "fate")]
+    // RENAME: outcome
     pub fate: Fate,
     pub from: f64,
     pub to: f64,
@@ -47,8 +56,10 @@ pub struct Burst {
     pub values: [u32; 2],
 }
 
+/// What became of an acknowledged write.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+// RENAME: WriteOutcome
 pub enum Fate {
     /// It was not found missing.
     Acknowledged,

@@ -56,6 +56,12 @@ impl FindingId {
     }
 }
 
+/// The text of an id without the number that tells twins apart.
+pub fn without_twin_number(id: &str) -> &str {
+    let (unnumbered, _) = split_twin(id);
+    unnumbered
+}
+
 /// Splits `#NUMBER` off the end. `#007` and `#+7` are ordinary text, since no twin is numbered so.
 fn split_twin(id: &str) -> (&str, Option<u32>) {
     if let Some((head, digits)) = id.rsplit_once('#')

@@ -8,14 +8,16 @@ use serde::{Deserialize, Serialize};
 
 /// A file that was neither run nor judged.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+// RENAME: LeftOutFile
 pub struct LeftOut {
     pub file: String,
     pub reason: Omission,
 }
 
-/// Why a file was left out. Those that may yet be agents come first.
+/// Why a file was left out. The reasons that leave room for an agent come first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+// RENAME: LeftOutReason
 pub enum Omission {
     /// A script with too few signs of an agent.
     Doubtful,
@@ -42,22 +44,21 @@ pub enum Omission {
 impl LeftOut {
     /// One sentence for each reason. Unless `in_full`, it names only the first few files.
     pub fn summarise(all: &[Self], in_full: bool) -> Vec<String> {
-        let mut by_reason: BTreeMap<Omission, Vec<&str>> = BTreeMap::new();
+        let mut files_by_reason: BTreeMap<Omission, Vec<&str>> = BTreeMap::new();
         for left_out in all {
-            by_reason
-                .entry(left_out.reason)
-                .or_default()
-                .push(&left_out.file);
+            let files = files_by_reason.entry(left_out.reason).or_default();
+            files.push(&left_out.file);
         }
-        let sentence = |(reason, files): (Omission, Vec<&str>)| {
+        let mut sentences = Vec::new();
+        for (reason, files) in files_by_reason {
             let files = if in_full {
                 files.join(", ")
             } else {
                 list(files)
             };
-            format!("Left out {}: {files}.", reason.describe())
-        };
-        by_reason.into_iter().map(sentence).collect()
+            sentences.push(format!("Left out {}: {files}.", reason.describe()));
+        }
+        sentences
     }
 }
 

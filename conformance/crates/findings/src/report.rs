@@ -1,12 +1,17 @@
 //! The subjects of one run. The JSON report is this, serialised.
 
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use ocfkit_source::document::Document;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Fingerprint, LeftOut, Level, Shard, Subject};
+use crate::{Finding, Fingerprint, LeftOut, Level, Shard, Subject, Verdict};
 
 /// The version of the JSON report.
-pub const SCHEMA: u32 = 1;
+const SCHEMA_VERSION: u32 = 1;
+const MAX_BYTES: usize = 256 << 20;
 
 /// The report of `ocfkit check`, `lint`, `scenario` or `verify`. Later releases may add keys.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -32,20 +37,23 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_baseline: bool,
     pub subjects: Vec<Subject>,
-    /// The programs, libraries and XML files in the directories that were searched, which are no subjects.
+    /// The programs, libraries and XML files in the searched directories that are no subjects.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<LeftOut>,
 }
 
 impl Report {
+    /// Gives each subject its verdict.
     pub fn new(
         command: &str,
         mut subjects: Vec<Subject>,
         installed_pacemaker: Option<&str>,
     ) -> Self {
-        subjects.iter_mut().for_each(Subject::conclude);
+        for subject in &mut subjects {
+            subject.conclude();
+        }
         Self {
-            schema: SCHEMA,
+            schema: SCHEMA_VERSION,
             command: command.into(),
             installed_pacemaker: installed_pacemaker.map(String::from),
             is_distribution: false,
@@ -57,20 +65,49 @@ impl Report {
         }
     }
 
+    /// The results of all subjects.
+    pub fn results(&self) -> impl Iterator<Item = &Finding> {
+        self.subjects.iter().flat_map(|subject| &subject.results)
+    }
+
+    /// How many subjects have the verdict.
+    pub fn count_subjects(&self, verdict: Verdict) -> usize {
+        let verdicts = self.subjects.iter().map(|subject| subject.verdict);
+        verdicts.filter(|given| *given == verdict).count()
+    }
+
     /// 1 for a failure that counts, 2 if something could not be judged, and otherwise 0.
     pub fn exit_code(&self, deny: Level) -> u8 {
-        if self
+        if self.results().any(|finding| finding.counts_at(deny)) {
+            1
+        } else if self
             .subjects
             .iter()
-            .flat_map(|subject| &subject.results)
-            .any(|finding| finding.counts_at(deny))
+            .any(|subject| subject.obstacle.is_some())
         {
-            return 1;
+            2
+        } else {
+            0
         }
-        2 * u8::from(
-            self.subjects
-                .iter()
-                .any(|subject| subject.obstacle.is_some()),
-        )
     }
+}
+
+/// Reads a JSON report.
+pub fn read_report(path: &Path) -> Result<Report> {
+    let text = Document::read(path, MAX_BYTES)?.text;
+    parse_report(&text)
+        .with_context(|| format!("{} is not a JSON report of ocfkit", path.display()))
+}
+
+fn parse_report(text: &str) -> Result<Report> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        schema: u32,
+    }
+    let Versioned { schema } = serde_json::from_str(text)?;
+    ensure!(
+        schema == SCHEMA_VERSION,
+        "it has schema {schema}, and this ocfkit reads schema {SCHEMA_VERSION}"
+    );
+    Ok(serde_json::from_str(text)?)
 }

@@ -12,6 +12,7 @@ pub struct RuleInfo {
     pub level: Level,
     /// The requirement, in one line.
     pub summary: &'static str,
+    /// The standard or other source that the rule rests on.
     pub source: &'static str,
     pub explanation: &'static str,
 }
@@ -27,15 +28,12 @@ pub const OWN_TEST: RuleInfo = RuleInfo {
 
 impl RuleInfo {
     fn result(&self, outcome: Outcome, message: impl Into<String>) -> Finding {
-        let id = self.name.into();
-        let rule = self.name.into();
-        let message = message.into();
         Finding {
-            id,
-            rule,
+            id: self.name.into(),
+            rule: self.name.into(),
             level: self.level,
             outcome,
-            message,
+            message: message.into(),
             ..Finding::default()
         }
     }
@@ -55,20 +53,17 @@ impl RuleInfo {
         }
     }
 
+    /// A failure that points at the flaw in its document.
     pub fn fail_at(&self, flaw: Flaw, document: &Document) -> Finding {
-        let place = (flaw.span != Flaw::NOWHERE).then(|| document.place(&flaw.span));
-        let key = place
-            .as_ref()
-            .map(|_| flaw.message.clone())
-            .unwrap_or_default();
-        Finding {
-            place,
-            key,
-            ..self.fail(flaw.message).about(flaw.names)
+        let mut failure = self.fail(&flaw.message).about(&flaw.names);
+        if flaw.has_location() {
+            failure.place = Some(document.place(&flaw.span));
+            failure.key = flaw.message;
         }
+        failure
     }
 
-    /// The rule is left out by the user's choice, or another's failure stands for it.
+    /// The rule is left out by the user's choice, or because another rule failed.
     pub fn skip(&self, reason: impl Into<String>) -> Finding {
         self.result(Outcome::Skip, reason)
     }
@@ -80,10 +75,10 @@ impl RuleInfo {
         }
     }
 
-    pub fn unjudged(&self, why: Unjudged) -> Finding {
+    pub fn unjudged(&self, unjudged: Unjudged) -> Finding {
         Finding {
-            unjudged: Some(why.hindrance),
-            ..self.skip(why.reason)
+            unjudged: Some(unjudged.hindrance),
+            ..self.skip(unjudged.reason)
         }
     }
 }

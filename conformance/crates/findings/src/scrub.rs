@@ -3,7 +3,7 @@
 use ocfkit_ocf::secrets::Secrets;
 use ocfkit_source::document::SourceLocation;
 
-use crate::{AgentInterface, Finding, ReportedStep, Subject, without_twin_number};
+use crate::{AgentInterface, Finding, FindingId, ReportedStep, Subject};
 
 /// Masks secrets in results.
 pub struct Scrubber<'a>(pub &'a Secrets);
@@ -18,43 +18,36 @@ impl Scrubber<'_> {
         }
         self.mask_each(&mut subject.notes);
         self.mask_each(&mut subject.mocked);
-        self.mask_each(subject.timeline.iter_mut().map(|event| &mut event.text));
-        self.mask_each(
-            subject
-                .matrix
-                .iter_mut()
-                .flat_map(|cell| &mut cell.explanation),
-        );
+        for event in &mut subject.timeline {
+            self.mask(&mut event.text);
+        }
+        for cell in &mut subject.matrix {
+            self.mask_each(&mut cell.explanation);
+        }
         if let Some(obstacle) = &mut subject.obstacle {
-            self.mask_each([&mut obstacle.message]);
-            self.scrub_evidence(&mut obstacle.calls, &mut obstacle.place);
+            self.mask(&mut obstacle.message);
+            self.scrub_evidence(&mut obstacle.calls, obstacle.place.as_mut());
         }
     }
 
-    pub(super) fn scrub_findings(
+    pub(crate) fn scrub_findings(
         &self,
         findings: &mut [Finding],
         interface: Option<&AgentInterface>,
     ) {
         for finding in findings {
-            for id in [&mut finding.id].into_iter().chain(&mut finding.like) {
-                *id = self.mask_id(id, interface);
+            finding.id = self.mask_id(&finding.id, interface);
+            if let Some(cause_id) = &mut finding.like {
+                *cause_id = self.mask_id(cause_id, interface);
             }
-            self.mask_each([&mut finding.message, &mut finding.key]);
-            let Finding {
-                site,
-                expected,
-                seen,
-                consequence,
-                repeat,
-                ..
-            } = finding;
-            self.mask_each(
-                [site, expected, seen, consequence, repeat]
-                    .into_iter()
-                    .flatten(),
-            );
-            self.scrub_evidence(&mut finding.calls, &mut finding.place);
+            self.mask(&mut finding.message);
+            self.mask(&mut finding.key);
+            self.mask_each(&mut finding.site);
+            self.mask_each(&mut finding.expected);
+            self.mask_each(&mut finding.seen);
+            self.mask_each(&mut finding.consequence);
+            self.mask_each(&mut finding.repeat);
+            self.scrub_evidence(&mut finding.calls, finding.place.as_mut());
             // Masked steps would not bring the failure back, so the test must go by its id.
             if finding.test.iter().any(|step| self.0.shows_in(step)) {
                 finding.test.clear();
@@ -62,37 +55,42 @@ impl Scrubber<'_> {
         }
     }
 
-    /// The names of rules and parameters are public, and a password that is one of them must not change ids.
-    pub(super) fn mask_id(&self, id: &str, interface: Option<&AgentInterface>) -> String {
-        let Some((rule, varied)) = id.split_once(':') else {
-            return id.into();
-        };
+    /// The names of rules and parameters are public, so a password that equals one changes no id.
+    pub(crate) fn mask_id(&self, text: &str, interface: Option<&AgentInterface>) -> String {
+        let id = FindingId::parse(text);
+        if id.parts.is_empty() {
+            return text.into();
+        }
         let is_parameter =
-            |word: &str| interface.is_some_and(|interface| interface.parameters.contains_key(word));
-        let unnamed: Vec<&str> = without_twin_number(varied)
-            .split(':')
-            .filter(|it| !is_parameter(it))
-            .collect();
-        let unnamed = unnamed.join(":");
-        let is_clean = self.0.mask_distinct(&unnamed) == unnamed;
-        if is_clean {
-            id.into()
-        } else {
-            format!("{rule}:{}", self.0.mask_distinct(varied))
+            |part: &str| interface.is_some_and(|interface| interface.parameters.contains_key(part));
+        let mut private_parts = id.parts;
+        private_parts.retain(|part| !is_parameter(part));
+        let private_text = private_parts.join(":");
+        if self.0.mask_distinct(&private_text) == private_text {
+            return text.into();
+        }
+        let (rule, rest) = text.split_at(id.rule.len() + ":".len());
+        format!("{rule}{}", self.0.mask_distinct(rest))
+    }
+
+    fn scrub_evidence(&self, steps: &mut [ReportedStep], location: Option<&mut SourceLocation>) {
+        for step in steps {
+            self.mask(&mut step.action);
+            self.mask(&mut step.output);
+            self.mask_each(&mut step.exit_reason);
+        }
+        if let Some(location) = location {
+            self.mask(&mut location.excerpt);
         }
     }
 
-    fn scrub_evidence(&self, steps: &mut [ReportedStep], place: &mut Option<SourceLocation>) {
-        for step in steps {
-            self.mask_each([&mut step.action, &mut step.output]);
-            self.mask_each(&mut step.exit_reason);
-        }
-        self.mask_each(place.as_mut().map(|place| &mut place.excerpt));
+    fn mask(&self, text: &mut String) {
+        *text = self.0.mask(text);
     }
 
     fn mask_each<'a>(&self, texts: impl IntoIterator<Item = &'a mut String>) {
         for text in texts {
-            *text = self.0.mask(text);
+            self.mask(text);
         }
     }
 }

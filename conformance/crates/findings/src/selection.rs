@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Result, bail};
 use ocfkit_source::text::{matches, suggestion};
 
-use crate::{Finding, RuleInfo, Subject};
+use crate::{Finding, Outcome, RuleInfo, Subject};
 
 /// Rule names, in which `*` stands for any text.
 #[derive(Clone, Default)]
@@ -16,21 +16,19 @@ pub struct Selection {
 
 /// Refuses a pattern that matches no rule.
 pub fn require_rule(pattern: &str, rules: &[RuleInfo]) -> Result<()> {
-    if !rules.iter().any(|rule| matches(pattern, rule.name)) {
-        let hint = suggestion(pattern, rules.iter().map(|rule| rule.name));
-        bail!(
-            "there is no rule {pattern:?}{}",
-            if hint.is_empty() {
-                "; `ocfkit explain` lists them"
-            } else {
-                &hint
-            }
-        );
+    if rules.iter().any(|rule| matches(pattern, rule.name)) {
+        return Ok(());
     }
-    Ok(())
+    let mut hint = suggestion(pattern, rules.iter().map(|rule| rule.name));
+    if hint.is_empty() {
+        hint = "; `ocfkit explain` lists them".into();
+    }
+    bail!("there is no rule {pattern:?}{hint}")
 }
 
 impl Selection {
+    /// Whether `only` lets the rule in, so that the report lists it.
+    // RENAME: includes
     pub fn picks(&self, rule: &str) -> bool {
         self.only.is_empty() || self.only.iter().any(|pattern| matches(pattern, rule))
     }
@@ -44,27 +42,27 @@ impl Selection {
     }
 
     /// Applies the selection to results that were made without regard to it.
+    /// A skipped rule keeps one result, which says so.
     pub fn apply(&self, subject: &mut Subject) {
-        let mut seen = HashSet::new();
-        subject.results.retain(|it| {
-            self.picks(&it.rule) && (!self.skips(&it.rule) || seen.insert(it.rule.clone()))
-        });
-        for finding in subject
-            .results
-            .iter_mut()
-            .filter(|finding| self.skips(&finding.rule))
-        {
-            let id = finding.rule.clone();
-            let rule = finding.rule.clone();
-            let message = "skipped on request".into();
-            *finding = Finding {
-                id,
-                rule,
-                level: finding.level,
-                message,
-                ..Finding::default()
-            };
+        let mut skipped_rules = HashSet::new();
+        for finding in std::mem::take(&mut subject.results) {
+            if self.runs(&finding.rule) {
+                subject.results.push(finding);
+            } else if self.picks(&finding.rule) && skipped_rules.insert(finding.rule.clone()) {
+                subject.results.push(skipped_on_request(finding));
+            }
         }
         subject.number_twins();
+    }
+}
+
+fn skipped_on_request(finding: Finding) -> Finding {
+    Finding {
+        id: finding.rule.clone(),
+        rule: finding.rule,
+        level: finding.level,
+        outcome: Outcome::Skip,
+        message: "skipped on request".into(),
+        ..Finding::default()
     }
 }

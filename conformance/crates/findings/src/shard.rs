@@ -1,6 +1,8 @@
-//! A share of the subjects, and the report that all shares make together.
+//! Splits the subjects of a run among several machines.
 
 use std::collections::{BTreeSet, HashSet};
+use std::fmt;
+use std::str::FromStr;
 
 use anyhow::{Result, bail, ensure};
 use ocfkit_source::text::list;
@@ -14,48 +16,49 @@ const MAX_SHARDS: usize = 1000;
 pub struct Shard {
     /// Counted from 1.
     pub number: usize,
+    /// How many shards there are.
+    #[serde(rename = "of")]
+    // RENAME: total
     pub of: usize,
     /// How many subjects all of them have together.
     pub subjects: usize,
 }
 
 impl Shard {
-    /// Deals out subjects that are in the same order for every shard.
-    pub fn takes(self, place: usize) -> bool {
-        place % self.of + 1 == self.number
+    /// Whether the subject at this index is the shard's. All shards have the subjects in one order.
+    // RENAME: includes
+    pub fn takes(self, index: usize) -> bool {
+        index % self.of + 1 == self.number
     }
 
     /// Refuses shards that are not those of one run, each once. `names` are their subjects.
+    // RENAME: require_complete
     pub fn require_whole(shards: &[Self], names: &[&str]) -> Result<()> {
-        let mut seen = HashSet::new();
-        let first = shards.first().copied().unwrap_or(Self {
-            number: 0,
-            of: 0,
-            subjects: names.len(),
-        });
+        let Some(&first) = shards.first() else {
+            return require_distinct(names);
+        };
         ensure!(
             first.of <= MAX_SHARDS,
             "there can be at most {MAX_SHARDS} shards"
         );
-        if let Some(other) = shards
-            .iter()
-            .find(|it| (it.of, it.subjects) != (first.of, first.subjects))
-        {
-            let [one, two] = [first, *other].map(|it| format!("{it} of {} subjects", it.subjects));
-            bail!("the shards are not from one run: {one}, and {two}");
-        } else if let Some(twin) = names.iter().find(|name| !seen.insert(**name)) {
-            bail!("{twin} is in more than one report");
+        if let Some(other) = shards.iter().find(|shard| !shard.is_split_like(first)) {
+            bail!(
+                "the shards are not from one run: {first} of {} subjects, and {other} of {} subjects",
+                first.subjects,
+                other.subjects
+            );
         }
-        let given = BTreeSet::from_iter(shards.iter().map(|it| it.number));
+        require_distinct(names)?;
+
+        let given: BTreeSet<usize> = shards.iter().map(|shard| shard.number).collect();
         ensure!(
             given.len() == shards.len(),
             "more than one report is given for the same shard"
         );
-        let missing = Vec::from_iter(
-            (1..=first.of)
-                .filter(|it| !given.contains(it))
-                .map(|number| Self { number, ..first }),
-        );
+        let missing: Vec<Self> = (1..=first.of)
+            .filter(|number| !given.contains(number))
+            .map(|number| Self { number, ..first })
+            .collect();
         ensure!(
             missing.is_empty(),
             "no report is given for shard {}",
@@ -69,30 +72,44 @@ impl Shard {
         );
         Ok(())
     }
-}
 
-impl std::str::FromStr for Shard {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text
-            .split_once('/')
-            .and_then(|(number, of)| number.parse().ok().zip(of.parse().ok()))
-        {
-            Some((number @ 1.., of @ ..=MAX_SHARDS)) if number <= of => Ok(Self {
-                number,
-                of,
-                subjects: 0,
-            }),
-            _ => Err(format!(
-                "write it as I/N, from 1/N to N/N, with N up to {MAX_SHARDS}"
-            )),
-        }
+    fn is_split_like(self, other: Self) -> bool {
+        self.of == other.of && self.subjects == other.subjects
     }
 }
 
-impl std::fmt::Display for Shard {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+fn require_distinct(names: &[&str]) -> Result<()> {
+    let mut seen = HashSet::new();
+    for name in names {
+        ensure!(seen.insert(name), "{name} is in more than one report");
+    }
+    Ok(())
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if let Some((number, total)) = text.split_once('/')
+            && let Ok(number) = number.parse()
+            && let Ok(total) = total.parse()
+            && (1..=total).contains(&number)
+            && total <= MAX_SHARDS
+        {
+            return Ok(Self {
+                number,
+                of: total,
+                subjects: 0,
+            });
+        }
+        Err(format!(
+            "write it as I/N, from 1/N to N/N, with N up to {MAX_SHARDS}"
+        ))
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.number, self.of)
     }
 }

@@ -1,5 +1,7 @@
 //! "Could not judge": neither a pass nor a fault of the subject.
 
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,8 +21,10 @@ pub enum UnjudgedCause {
     Checker,
 }
 
+/// The error that says that something could not be judged, and why.
 #[derive(Clone, Debug)]
 pub struct Unjudged {
+    // RENAME: cause
     pub hindrance: UnjudgedCause,
     pub reason: String,
 }
@@ -37,15 +41,15 @@ impl UnjudgedCause {
 /// An error is never the subject's fault, and unless it says otherwise it is the host's.
 impl From<anyhow::Error> for Unjudged {
     fn from(error: anyhow::Error) -> Self {
-        let hindrance = error
+        let cause = error
             .downcast_ref::<Self>()
-            .map_or(UnjudgedCause::Host, |known| known.hindrance);
-        hindrance.because(format!("{error:#}"))
+            .map_or(UnjudgedCause::Host, |unjudged| unjudged.hindrance);
+        cause.because(format!("{error:#}"))
     }
 }
 
-impl std::fmt::Display for Unjudged {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Unjudged {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.reason)
     }
 }

@@ -2,7 +2,7 @@
 
 use ocfkit_source::text::matches;
 
-use crate::{Finding, Level, Outcome, RuleInfo, Subject};
+use crate::{Finding, Level, Outcome, RuleInfo, Scrubber, Subject};
 
 pub const STALE_WAIVER: RuleInfo = RuleInfo {
     name: "stale-waiver",
@@ -12,7 +12,7 @@ pub const STALE_WAIVER: RuleInfo = RuleInfo {
     explanation: "A waiver that outlives its failure would hide the fault's return. Remove it from ocfkit.toml.",
 };
 
-/// `*` stands for any text in the rule, the id and the subject.
+/// Accepts the failures that match it. `*` stands for any text in the rule, the id and the subject.
 #[derive(Clone)]
 pub struct Waiver {
     pub rule: String,
@@ -30,87 +30,87 @@ impl Waiver {
             .is_none_or(|pattern| matches(pattern, subject))
     }
 
-    /// The same without the subject's secrets, which an id that was copied from an older report may hold.
+    /// A copy without the subject's secrets. An id from an older report may hold one.
     fn masked_for(&self, subject: &Subject) -> Self {
-        let id = self
-            .id
-            .as_ref()
-            .map(|id| crate::Scrubber(&subject.secrets).mask_id(id, subject.interface.as_ref()));
+        let scrubber = Scrubber(&subject.secrets);
+        let interface = subject.interface.as_ref();
         Self {
-            id,
+            id: self.id.as_ref().map(|id| scrubber.mask_id(id, interface)),
             reason: subject.secrets.mask(&self.reason),
             ..self.clone()
         }
     }
 
     fn covers(&self, finding: &Finding) -> bool {
-        matches!(finding.outcome, Outcome::Fail | Outcome::Waived)
+        let fits_id = |pattern: &String| matches(pattern, &finding.id);
+        let is_in_message = |text: &String| finding.message.contains(text);
+        finding.is_failed_or_waived()
             && matches(&self.rule, &finding.rule)
-            && self
-                .id
-                .as_ref()
-                .is_none_or(|pattern| matches(pattern, &finding.id))
-            && self
-                .containing
-                .as_ref()
-                .is_none_or(|text| finding.message.contains(text))
+            && self.id.as_ref().is_none_or(fits_id)
+            && self.containing.as_ref().is_none_or(is_in_message)
     }
 
-    /// Marks what it covers, and says whether there is any.
+    /// Marks the failures that it covers as waived, and says whether there are any.
     pub fn mark(&self, subjects: &mut [Subject]) -> bool {
         let mut is_used = false;
-        for subject in subjects
-            .iter_mut()
-            .filter(|subject| self.is_for(&subject.name))
-        {
+        for subject in subjects {
+            if !self.is_for(&subject.name) {
+                continue;
+            }
             let waiver = self.masked_for(subject);
-            for finding in subject
-                .results
-                .iter_mut()
-                .filter(|finding| waiver.covers(finding))
-            {
-                finding.outcome = Outcome::Waived;
-                finding.waiver = Some(waiver.reason.clone());
-                is_used = true;
+            for finding in &mut subject.results {
+                if waiver.covers(finding) {
+                    finding.outcome = Outcome::Waived;
+                    finding.waiver = Some(waiver.reason.clone());
+                    is_used = true;
+                }
             }
         }
         is_used
     }
 
-    /// Marks what it covers, or else is reported on the first subject that its rule has judged.
+    /// Marks what it covers. If that is nothing, it is reported as stale on the first subject that
+    /// its rule has judged.
     ///
-    /// `is_whole` says whether these are all the subjects that it can be meant for.
-    pub fn apply(&self, subjects: &mut [Subject], is_whole: bool) {
-        let is_used = self.mark(subjects);
-        let is_astray = !subjects.iter().any(|subject| self.is_for(&subject.name));
-        let is_witness = |subject: &&mut Subject| {
-            let of_rule = || {
-                subject
-                    .results
-                    .iter()
-                    .filter(|finding| matches(&self.rule, &finding.rule))
-            };
-            let is_judged = of_rule().any(Finding::is_judged)
-                && of_rule().all(|finding| finding.unjudged.is_none());
-            is_judged && (is_astray || self.is_for(&subject.name))
+    /// `has_all_subjects` says whether these are all the subjects that it can be meant for.
+    pub fn apply(&self, subjects: &mut [Subject], has_all_subjects: bool) {
+        if self.mark(subjects) {
+            return;
+        }
+        let matches_no_subject = !subjects.iter().any(|subject| self.is_for(&subject.name));
+        let can_report_on = |subject: &Subject| {
+            self.is_rule_judged_in(subject) && (matches_no_subject || self.is_for(&subject.name))
         };
-        let Some(witness) = subjects.iter_mut().find(is_witness).filter(|_| !is_used) else {
+        let Some(subject) = subjects.iter_mut().find(|subject| can_report_on(subject)) else {
             return;
         };
-        let Self { id, reason, .. } = self.masked_for(witness);
+
+        let Self { id, reason, .. } = self.masked_for(subject);
         let name = id.as_ref().unwrap_or(&self.rule);
-        let message = match self.subject.as_ref().filter(|_| is_astray) {
-            Some(subject) => format!(
-                "the waiver of {name} is for {subject:?}, which matches no subject of this run"
+        let message = match &self.subject {
+            Some(pattern) if matches_no_subject => format!(
+                "the waiver of {name} is for {pattern:?}, which matches no subject of this run"
             ),
-            None => format!("the waiver of {name} no longer applies; its reason was: {reason}"),
+            _ => format!("the waiver of {name} no longer applies; its reason was: {reason}"),
         };
-        match is_astray && !is_whole {
-            true => witness.notes.push(message),
-            false => witness.results.push(Finding {
+        if matches_no_subject && !has_all_subjects {
+            subject.notes.push(message);
+        } else {
+            subject.results.push(Finding {
                 key: self.rule.clone(),
                 ..STALE_WAIVER.fail(message).about([name])
-            }),
+            });
         }
+    }
+
+    /// Whether the failure would have shown in the subject, had it been there.
+    fn is_rule_judged_in(&self, subject: &Subject) -> bool {
+        let results: Vec<&Finding> = subject
+            .results
+            .iter()
+            .filter(|finding| matches(&self.rule, &finding.rule))
+            .collect();
+        results.iter().any(|finding| finding.is_judged())
+            && results.iter().all(|finding| finding.unjudged.is_none())
     }
 }

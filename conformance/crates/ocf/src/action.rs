@@ -1,10 +1,12 @@
 //! What an agent can be asked to do.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::State;
 
-/// In the order in which reports list them.
+/// An action of an agent. They are in the order in which reports list them.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Action {
     /// A monitor with no interval.
@@ -43,32 +45,31 @@ impl Action {
         ("meta-data", Self::MetaData),
     ];
 
-    /// The action of this name in metadata or in a configuration, neither of which has a name for a probe.
+    /// The action of this name in metadata or a configuration, where `probe` means nothing.
+    // RENAME: from_name
     pub fn named(name: &str) -> Self {
-        Self::STANDARD
-            .into_iter()
-            .skip(1)
-            .find(|it| it.0 == name)
-            .map_or_else(|| Self::Other(name.into()), |it| it.1)
+        match Self::from_word(name) {
+            Self::Probe => Self::Other(name.into()),
+            action => action,
+        }
     }
 
     /// The action that a user means by this word.
     pub fn from_word(word: &str) -> Self {
-        if word == Self::Probe.name() {
-            Self::Probe
-        } else {
-            Self::named(word)
+        match Self::STANDARD.into_iter().find(|(name, _)| *name == word) {
+            Some((_, action)) => action,
+            None => Self::Other(word.into()),
         }
     }
 
     pub fn name(&self) -> &str {
-        match self {
-            Self::Other(name) => name,
-            _ => Self::STANDARD
-                .into_iter()
-                .find(|(_, action)| action == self)
-                .map_or("", |(name, _)| name),
+        if let Self::Other(name) = self {
+            return name;
         }
+        let standard = Self::STANDARD
+            .into_iter()
+            .find(|(_, action)| action == self);
+        standard.map_or("", |(name, _)| name)
     }
 
     /// The action that the agent sees.
@@ -80,6 +81,8 @@ impl Action {
         }
     }
 
+    /// Whether it is a monitor, be that a probe or a recurring one.
+    // RENAME: is_monitor
     pub fn observes(&self) -> bool {
         matches!(self, Self::Probe | Self::Monitor)
     }
@@ -88,13 +91,14 @@ impl Action {
         matches!(self, Self::Promote | Self::Demote)
     }
 
+    /// `None` unless it changes the state.
     pub fn op(&self) -> Option<Op> {
         Op::ALL.into_iter().find(|op| op.action() == self)
     }
 }
 
-impl std::fmt::Display for Action {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
     }
 }
@@ -113,36 +117,37 @@ impl Op {
     pub const ALL: [Self; 4] = [Self::Demote, Self::Stop, Self::Start, Self::Promote];
 
     pub fn action(self) -> &'static Action {
-        [
-            &Action::Demote,
-            &Action::Stop,
-            &Action::Start,
-            &Action::Promote,
-        ][self as usize]
+        match self {
+            Self::Demote => &Action::Demote,
+            Self::Stop => &Action::Stop,
+            Self::Start => &Action::Start,
+            Self::Promote => &Action::Promote,
+        }
     }
 
     /// The state in which Pacemaker takes a resource to be when it sends this.
+    // RENAME: state_before
     pub fn origin(self) -> State {
-        [
-            State::Promoted,
-            State::Running,
-            State::Stopped,
-            State::Running,
-        ][self as usize]
+        match self {
+            Self::Demote => State::Promoted,
+            Self::Stop | Self::Promote => State::Running,
+            Self::Start => State::Stopped,
+        }
     }
 
+    /// The state that it leads to.
+    // RENAME: state_after
     pub fn goal(self) -> State {
-        [
-            State::Running,
-            State::Stopped,
-            State::Running,
-            State::Promoted,
-        ][self as usize]
+        match self {
+            Self::Demote | Self::Start => State::Running,
+            Self::Stop => State::Stopped,
+            Self::Promote => State::Promoted,
+        }
     }
 }
 
-impl std::fmt::Display for Op {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Op {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.action().fmt(f)
     }
 }

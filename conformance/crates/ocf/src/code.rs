@@ -1,5 +1,7 @@
 //! Exit codes.
 
+use std::fmt;
+
 /// An agent's exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Code(pub i32);
@@ -43,13 +45,9 @@ impl Code {
     }
 }
 
-impl std::fmt::Display for Code {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "{} ({})",
-            self.0,
-            self.meaning().unwrap_or("not an OCF code")
-        )
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let meaning = self.meaning().unwrap_or("not an OCF code");
+        write!(f, "{} ({meaning})", self.0)
     }
 }

@@ -8,10 +8,8 @@ pub fn parse(text: &str) -> Option<Duration> {
     if let Some(period) = text.strip_prefix('p') {
         return parse_iso(period);
     }
-    let (number, unit) = text.split_at(
-        text.find(|c: char| !c.is_ascii_digit() && c != '.')
-            .unwrap_or(text.len()),
-    );
+    let unit_start = text.find(|c: char| !c.is_ascii_digit() && c != '.');
+    let (number, unit) = text.split_at(unit_start.unwrap_or(text.len()));
     // Pacemaker drops a fraction.
     let number: u64 = number.split('.').next()?.parse().ok()?;
     let microseconds = match unit.trim_start() {
@@ -25,6 +23,7 @@ pub fn parse(text: &str) -> Option<Duration> {
     number.checked_mul(microseconds).map(Duration::from_micros)
 }
 
+/// Parses what follows the `p` of an ISO 8601 duration, in lower case.
 fn parse_iso(period: &str) -> Option<Duration> {
     let (date, time) = period.split_once('t').unwrap_or((period, ""));
     let mut seconds: Option<u32> = None;
@@ -40,17 +39,16 @@ fn parse_iso(period: &str) -> Option<Duration> {
                 ("s", _) => 1,
                 _ => return None,
             };
-            seconds = Some(
-                seconds
-                    .unwrap_or(0)
-                    .checked_add(number.parse::<u32>().ok()?.checked_mul(scale)?)?,
-            );
+            let field_seconds = number.parse::<u32>().ok()?.checked_mul(scale)?;
+            let total = seconds.unwrap_or(0).checked_add(field_seconds)?;
+            seconds = Some(total);
         }
     }
     seconds.map(|seconds| Duration::from_secs(seconds.into()))
 }
 
 /// Writes a duration the way a cluster configuration would.
+// RENAME: format
 pub fn show(duration: Duration) -> String {
     match duration.subsec_millis() {
         0 => format!("{}s", duration.as_secs()),

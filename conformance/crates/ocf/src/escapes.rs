@@ -1,12 +1,13 @@
 //! Reads text through its escapes and quotes, and remembers where each byte came from.
 
+use std::iter;
 use std::ops::Range;
 
 /// How many encodings may lie on top of each other.
 const MAX_DEPTH: usize = 5;
 const MAX_ENTITY_BYTES: usize = 10;
 
-/// One way to read a text.
+/// A text with some of its layers of escapes undone.
 #[derive(Default)]
 pub struct Reading {
     pub bytes: Vec<u8>,
@@ -14,20 +15,20 @@ pub struct Reading {
     origins: Vec<Range<usize>>,
 }
 
-/// The text as it is, and after each round of decoding, without what shells and string literals add.
+/// The text as it is, and then without quotes after each round of decoding.
 pub fn readings(text: &str) -> impl Iterator<Item = Reading> {
-    let decodings = std::iter::successors(Some(Reading::literal(text)), Reading::decoded);
+    let decodings = iter::successors(Some(Reading::literal(text)), Reading::decoded);
     let unquoted = decodings
         .take(MAX_DEPTH + 1)
         .map(|reading| reading.unquoted());
-    std::iter::once(Reading::literal(text)).chain(unquoted)
+    iter::once(Reading::literal(text)).chain(unquoted)
 }
 
 impl Reading {
     fn literal(text: &str) -> Self {
         Self {
             bytes: text.into(),
-            origins: (0..text.len()).map(|at| at..at + 1).collect(),
+            origins: (0..text.len()).map(|index| index..index + 1).collect(),
         }
     }
 
@@ -44,72 +45,114 @@ impl Reading {
     /// `None` if it has no escape left.
     fn decoded(&self) -> Option<Self> {
         let mut decoded = Self::default();
-        let mut at = 0;
-        while let Some(&byte) = self.bytes.get(at) {
-            let (length, meaning) = escape(&self.bytes[at..]).unwrap_or((1, vec![byte]));
-            for byte in meaning {
-                decoded.push(byte, self.origin(at..at + length));
+        let mut index = 0;
+        while let Some(&byte) = self.bytes.get(index) {
+            let Some(escape) = Escape::parse(&self.bytes[index..]) else {
+                decoded.push(byte, self.origins[index].clone());
+                index += 1;
+                continue;
+            };
+            let origin = self.origin(index..index + escape.length);
+            for byte in escape.meaning {
+                decoded.push(byte, origin.clone());
             }
-            at += length;
+            index += escape.length;
         }
         (decoded.bytes != self.bytes).then_some(decoded)
     }
 
-    /// Also makes one space of each gap, which a form writes as `+` and an unquoted variable shrinks.
+    /// Drops quotes and backslashes, and makes one space of each gap.
+    /// An HTML form writes a space as `+`, and an unquoted shell variable shrinks its gaps.
     fn unquoted(&self) -> Self {
         let mut bare = Self::default();
         for (&byte, origin) in self.bytes.iter().zip(&self.origins) {
             let is_gap = byte.is_ascii_whitespace() || byte == b'+';
-            let is_dropped =
-                b"\\'\"".contains(&byte) || (is_gap && bare.bytes.last() == Some(&b' '));
-            if !is_dropped {
-                bare.push(if is_gap { b' ' } else { byte }, origin.clone());
+            if is_gap {
+                if bare.bytes.last() != Some(&b' ') {
+                    bare.push(b' ', origin.clone());
+                }
+            } else if !matches!(byte, b'\\' | b'\'' | b'"') {
+                bare.push(byte, origin.clone());
             }
         }
         bare
     }
 }
 
-/// The length and the meaning of the escape that the bytes begin with.
-fn escape(bytes: &[u8]) -> Option<(usize, Vec<u8>)> {
-    let number = |digits: Range<usize>, radix: u32| {
-        let digits = str::from_utf8(bytes.get(digits)?)
-            .ok()
-            .filter(|digits| !digits.starts_with('+'))?;
-        u32::from_str_radix(digits, radix).ok()
-    };
-    let byte = |length: usize, code: u32| Some((length, vec![u8::try_from(code).ok()?]));
-    let text = |length: usize, text: String| Some((length, text.into_bytes()));
-    let up_to = |closer: u8| {
-        bytes
-            .iter()
-            .take(MAX_ENTITY_BYTES)
-            .position(|byte| *byte == closer)
-    };
-    match bytes {
-        [b'%', ..] => byte(3, number(1..3, 16)?),
-        [b'&', ..] => {
-            let entity = str::from_utf8(&bytes[..=up_to(b';')?]).ok()?;
-            text(
-                entity.len(),
-                quick_xml::escape::unescape(entity).ok()?.into(),
-            )
+/// An escape sequence of a URL, XML, JSON, a shell or a programming language.
+struct Escape {
+    /// How many bytes it takes up in the text.
+    length: usize,
+    meaning: Vec<u8>,
+}
+
+impl Escape {
+    /// The escape that the bytes begin with.
+    fn parse(bytes: &[u8]) -> Option<Self> {
+        match bytes {
+            [b'%', ..] => Self::parse_byte(bytes, 1..3, 16),
+            [b'&', ..] => Self::parse_entity(bytes),
+            [b'\\', b'x', ..] => Self::parse_byte(bytes, 2..4, 16),
+            [b'\\', b'0'..=b'3', ..] => Self::parse_byte(bytes, 1..4, 8),
+            [b'\\', b'u', b'{', ..] => Self::parse_braced_unicode(bytes),
+            // JSON writes a rare character as two of these.
+            [b'\\', b'u', ..] => Self::parse_json(bytes, 6).or_else(|| Self::parse_json(bytes, 12)),
+            [b'\\', b'\\', ..] => Some(Self::new(2, "\\")),
+            [b'\\', b'n', ..] => Some(Self::new(2, "\n")),
+            [b'\\', b'r', ..] => Some(Self::new(2, "\r")),
+            [b'\\', b't', ..] => Some(Self::new(2, "\t")),
+            _ => None,
         }
-        [b'\\', b'x', ..] => byte(4, number(2..4, 16)?),
-        [b'\\', b'u', b'{', ..] => {
-            let end = up_to(b'}')?;
-            text(end + 1, char::from_u32(number(3..end, 16)?)?.into())
-        }
-        // JSON writes a rare character as two of these.
-        [b'\\', b'u', ..] => [6, 12].into_iter().find_map(|length| {
-            let literal = format!("\"{}\"", str::from_utf8(bytes.get(..length)?).ok()?);
-            text(length, serde_json::from_str(&literal).ok()?)
-        }),
-        [b'\\', b'0'..=b'3', ..] => byte(4, number(1..4, 8)?),
-        [b'\\', b'\\', ..] => Some((2, vec![b'\\'])),
-        [b'\\', b'n', ..] => Some((2, vec![b'\n'])),
-        [b'\\', b'r', ..] => Some((2, vec![b'\r'])),
-        [b'\\', b't', ..] => Some((2, vec![b'\t'])),
-        _ => None,
     }
+
+    fn new(length: usize, meaning: impl Into<Vec<u8>>) -> Self {
+        Self {
+            length,
+            meaning: meaning.into(),
+        }
+    }
+
+    /// An escape that ends with the digits of one byte.
+    fn parse_byte(bytes: &[u8], digits: Range<usize>, radix: u32) -> Option<Self> {
+        let length = digits.end;
+        let number = parse_number(bytes.get(digits)?, radix)?;
+        Some(Self::new(length, [u8::try_from(number).ok()?]))
+    }
+
+    /// `&amp;` or `&#38;`.
+    fn parse_entity(bytes: &[u8]) -> Option<Self> {
+        let end = find_closer(bytes, b';')?;
+        let entity = str::from_utf8(&bytes[..=end]).ok()?;
+        let meaning = quick_xml::escape::unescape(entity).ok()?;
+        Some(Self::new(entity.len(), meaning.as_bytes()))
+    }
+
+    /// `\u{1b}`.
+    fn parse_braced_unicode(bytes: &[u8]) -> Option<Self> {
+        let end = find_closer(bytes, b'}')?;
+        let number = parse_number(bytes.get(3..end)?, 16)?;
+        Some(Self::new(end + 1, char::from_u32(number)?.to_string()))
+    }
+
+    fn parse_json(bytes: &[u8], length: usize) -> Option<Self> {
+        let escaped = str::from_utf8(bytes.get(..length)?).ok()?;
+        let meaning: String = serde_json::from_str(&format!("\"{escaped}\"")).ok()?;
+        Some(Self::new(length, meaning))
+    }
+}
+
+fn parse_number(digits: &[u8], radix: u32) -> Option<u32> {
+    let digits = str::from_utf8(digits).ok()?;
+    // `from_str_radix` would take a sign.
+    if digits.starts_with('+') {
+        return None;
+    }
+    u32::from_str_radix(digits, radix).ok()
+}
+
+fn find_closer(bytes: &[u8], closer: u8) -> Option<usize> {
+    bytes
+        .iter()
+        .take(MAX_ENTITY_BYTES)
+        .position(|byte| *byte == closer)
 }

@@ -1,5 +1,6 @@
-//! What can befall a resource behind the cluster's back: the same words for `run`, `check` and scenarios.
+//! The faults that `run`, `check` and scenarios can inject, under the same names in all three.
 
+/// Something that happens to a resource without the cluster's knowledge.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
     Crash,
@@ -7,8 +8,11 @@ pub enum Fault {
     /// Someone stops the service cleanly.
     Stop,
     Reboot,
+    /// The promotion score is deleted.
     WipeScore,
+    /// Pacemaker's command-line tools begin to fail.
     BreakTools,
+    /// They work again.
     MendTools,
 }
 
@@ -25,6 +29,7 @@ impl Fault {
         ("kill", Self::Crash),
     ];
 
+    // RENAME: from_name
     pub fn named(name: &str) -> Option<Self> {
         Self::NAMES
             .into_iter()
@@ -33,6 +38,7 @@ impl Fault {
     }
 
     pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize].0
+        let first = Self::NAMES.into_iter().find(|(_, fault)| *fault == self);
+        first.map_or("", |(name, _)| name)
     }
 }

@@ -16,14 +16,16 @@ impl Code {
     }
 }
 
-/// The consequence of `action` giving `code` (as Pacemaker reads it; `None` for a timeout or a signal) on a resource
-/// that Pacemaker believes to be in state `believed`.
+/// What Pacemaker does when `action` gives `code` on a resource that it believes to be in a state.
+///
+/// The code is as Pacemaker reads it, and `None` for a timeout or a signal.
+// RENAME: describe
 pub fn to(action: &Action, code: Option<Code>, believed: State) -> &'static str {
     let code = code.unwrap_or(Code::GENERIC);
     let succeeded = code == Code::SUCCESS;
     match action {
-        Probe => probe(code),
-        Monitor => monitor(code, believed),
+        Probe => to_probe(code),
+        Monitor => to_monitor(code, believed),
         Stop if succeeded => "takes the resource as stopped, and may start it elsewhere",
         Stop => "fences the node; without fencing, the resource is blocked",
         Start | MigrateFrom if succeeded => {
@@ -35,12 +37,12 @@ pub fn to(action: &Action, code: Option<Code>, believed: State) -> &'static str 
         }
         Start => "stops it, bans it from this node and starts it elsewhere",
         Promote if succeeded => "takes the instance as promoted, and starts what depends on that",
-        Promote => severe(code)
+        Promote => to_hard_or_fatal_error(code)
             .unwrap_or("demotes, stops and starts the instance, and may try to promote it again"),
         Demote if succeeded => {
             "takes the instance as running unpromoted, and may promote it or another"
         }
-        Demote => severe(code).unwrap_or(
+        Demote => to_hard_or_fatal_error(code).unwrap_or(
             "counts a failure and restarts the instance; with on-fail=fence it fences the node",
         ),
         MigrateTo if succeeded => "runs migrate_from on the target node, then stop on this one",
@@ -64,7 +66,8 @@ pub fn to(action: &Action, code: Option<Code>, believed: State) -> &'static str 
 const FATAL: &str = "stops the resource on every node, and runs it nowhere until someone cleans up";
 const HARD: &str = "stops it and bans it from this node";
 
-fn severe(code: Code) -> Option<&'static str> {
+/// `None` for a soft error, after which the reaction depends on the action.
+fn to_hard_or_fatal_error(code: Code) -> Option<&'static str> {
     match code {
         Code::CONFIGURED => Some(FATAL),
         Code::ARGS | Code::UNIMPLEMENTED | Code::PERMISSION | Code::INSTALLED => Some(HARD),
@@ -72,7 +75,7 @@ fn severe(code: Code) -> Option<&'static str> {
     }
 }
 
-fn probe(code: Code) -> &'static str {
+fn to_probe(code: Code) -> &'static str {
     match State::reported_by(code) {
         Some(State::Stopped) => {
             "takes the resource as stopped here, sends no stop, and may start it anywhere"
@@ -83,19 +86,21 @@ fn probe(code: Code) -> &'static str {
             "takes the resource as stopped, sends no stop, and bans it from this node"
         }
         None if code == Code::FAILED_PROMOTED => "demotes and restarts the instance",
-        None => severe(code).unwrap_or("shows a failed action and stops the resource here"),
+        None => to_hard_or_fatal_error(code)
+            .unwrap_or("shows a failed action and stops the resource here"),
     }
 }
 
-fn monitor(code: Code, believed: State) -> &'static str {
+fn to_monitor(code: Code, believed: State) -> &'static str {
+    if believed == State::Stopped {
+        return to_probe(code);
+    }
     let expected = if believed.is_promoted() {
         State::Promoted
     } else {
         State::Running
     };
-    if believed == State::Stopped {
-        return probe(code);
-    } else if State::reported_by(code) == Some(expected) {
+    if State::reported_by(code) == Some(expected) {
         return "takes the resource as healthy, and does nothing";
     }
     let demotes = believed.is_promoted()
@@ -103,7 +108,7 @@ fn monitor(code: Code, believed: State) -> &'static str {
             code,
             Code::PROMOTED | Code::FAILED_PROMOTED | Code::DEGRADED_PROMOTED
         );
-    match severe(code) {
+    match to_hard_or_fatal_error(code) {
         Some(reaction) if code != Code::UNIMPLEMENTED => reaction,
         _ if demotes => "counts a failure, then demotes, stops and starts the instance",
         _ => "counts a failure and restarts the resource",

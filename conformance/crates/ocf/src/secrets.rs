@@ -1,4 +1,4 @@
-//! Finds the values of password-like parameters in text, however they are quoted or encoded there.
+//! Finds and masks the values of password-like parameters, however they are quoted or encoded.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -7,187 +7,113 @@ use std::sync::LazyLock;
 use aho_corasick::AhoCorasick;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
-use ocfkit_source::text::pattern;
+use ocfkit_source::text::{ceil_char_boundary, floor_char_boundary, pattern};
 use regex_lite::Regex;
 
-use crate::escapes::{Reading, readings};
+use crate::escapes::readings;
+use crate::is_secret_name;
 
 pub const MASK: &str = "********";
-/// A value shorter than this is masked only where it stands alone, or it would garble other words.
-const DISTINCT: usize = 6;
-/// So much of a secret's beginning is masked before the mark of a shortened text.
-const TELLING_BEGINNING: usize = 3;
-/// No shortened text is longer.
+/// A shorter value is masked only where it stands alone, or it would garble other words.
+const MIN_DISTINCT_BYTES: usize = 6;
+/// A secret that an ellipsis cuts short is masked if at least this much of it is left.
+const MIN_PREFIX_BYTES: usize = 3;
+/// No text that was cut short is longer.
 const MAX_SHORTENED_BYTES: usize = 1200;
 const ELLIPSIS: &[u8] = "…".as_bytes();
 
+/// A set of secret values, ready to be searched for.
 #[derive(Clone, Default)]
 pub struct Secrets {
-    /// Each value, in every way that it may read, in order.
+    /// Each value in every form in which it may show, sorted.
     forms: Vec<Vec<u8>>,
     /// Those of the forms that are Base64.
-    encoded: BTreeSet<Vec<u8>>,
-    /// `None` without any.
+    base64_forms: BTreeSet<Vec<u8>>,
+    /// `None` if there are no forms.
     finder: Option<AhoCorasick>,
 }
 
-/// The secrets in a named value: all of it, or the passwords in its URLs, connection strings and options.
+/// The secrets in a named value: all of it, or the passwords in its URLs and options.
 pub fn secrets_in<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
     static IN_URL: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^/:@\s]*:([^/\s]+)@"));
-    static ASSIGNED: LazyLock<Regex> =
+    static ASSIGNMENT: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"([\w.-]+)=(?:'([^']*)'|"([^"]*)"|([^\s;&'"]+))"#));
-    if crate::is_secret_name(name) {
+    if is_secret_name(name) {
         return vec![value];
     }
-    let in_urls = IN_URL
-        .captures_iter(value)
-        .map(|found| found.extract::<1>().1[0]);
-    let assignments = ASSIGNED
-        .captures_iter(value)
-        .map(|found| found.extract::<2>().1);
-    let assigned = assignments
-        .filter(|[name, _]| crate::is_secret_name(name))
-        .map(|[_, value]| value);
-    // A number or a word such as `no` after such a name is a setting.
-    in_urls
-        .chain(assigned.filter(|value| value.len() >= DISTINCT))
-        .collect()
+    let mut secrets = Vec::new();
+    for captures in IN_URL.captures_iter(value) {
+        let (_, [password]) = captures.extract();
+        secrets.push(password);
+    }
+    for captures in ASSIGNMENT.captures_iter(value) {
+        let (_, [option, assigned]) = captures.extract();
+        // A number or a word such as `no` after such a name is a setting.
+        if is_secret_name(option) && assigned.len() >= MIN_DISTINCT_BYTES {
+            secrets.push(assigned);
+        }
+    }
+    secrets
 }
 
-/// What of a value's Base64 does not depend on its neighbours, as after `user:` in an HTTP header.
-fn in_base64(value: &str) -> Vec<String> {
-    let mut forms = Vec::new();
+/// The parts of a value's Base64 that do not depend on the text around it, as in an HTTP header.
+fn base64_fragments(value: &str) -> Vec<String> {
+    let mut fragments = vec![STANDARD_NO_PAD.encode(value), URL_SAFE_NO_PAD.encode(value)];
+    // Base64 encodes three bytes at a time, so the value can be aligned in three ways.
     for skipped in 0..3 {
         let whole_groups = (value.len() - skipped) / 3;
         let bytes = &value.as_bytes()[skipped..skipped + 3 * whole_groups];
-        forms.extend([STANDARD_NO_PAD.encode(bytes), URL_SAFE_NO_PAD.encode(bytes)]);
+        fragments.extend([STANDARD_NO_PAD.encode(bytes), URL_SAFE_NO_PAD.encode(bytes)]);
     }
-    forms.extend([STANDARD_NO_PAD.encode(value), URL_SAFE_NO_PAD.encode(value)]);
-    forms.retain(|form| form.len() >= DISTINCT);
-    forms
+    fragments.retain(|fragment| fragment.len() >= MIN_DISTINCT_BYTES);
+    fragments
+}
+
+fn forms_of(text: &str) -> impl Iterator<Item = Vec<u8>> {
+    readings(text).map(|reading| reading.bytes.trim_ascii().to_vec())
 }
 
 impl Secrets {
+    /// The secrets in parameters or variables, given as names and values.
+    // RENAME: from_pairs
     pub fn among<'a>(pairs: impl IntoIterator<Item = (&'a String, &'a String)>) -> Self {
-        let values: Vec<&str> = pairs
-            .into_iter()
-            .flat_map(|(name, value)| secrets_in(name, value))
-            .collect();
-        // An unquoted variable falls into words, which may then show one by one.
-        let words = values
-            .iter()
-            .flat_map(|value| value.split_whitespace())
-            .filter(|word| word.len() >= DISTINCT);
-        Self::of(values.iter().copied().chain(words))
+        let mut values = Vec::new();
+        for (name, value) in pairs {
+            for secret in secrets_in(name, value) {
+                values.push(secret);
+                // A shell splits an unquoted variable into words, which may then show one by one.
+                let words = secret.split_whitespace();
+                values.extend(words.filter(|word| word.len() >= MIN_DISTINCT_BYTES));
+            }
+        }
+        Self::of(values)
     }
 
     /// These values, each only as a whole.
+    // RENAME: from_values
     pub fn of<'a>(values: impl IntoIterator<Item = &'a str>) -> Self {
-        let ways = |text: &str| {
-            Vec::from_iter(readings(text).map(|reading| reading.bytes.trim_ascii().to_vec()))
-        };
         let mut forms = BTreeSet::new();
-        let mut encoded = BTreeSet::new();
+        let mut base64_forms = BTreeSet::new();
         for value in values {
-            forms.extend(ways(value));
-            if value.len() >= DISTINCT {
-                encoded.extend(in_base64(value).iter().flat_map(|text| ways(text)));
+            forms.extend(forms_of(value));
+            if value.len() >= MIN_DISTINCT_BYTES {
+                for fragment in base64_fragments(value) {
+                    base64_forms.extend(forms_of(&fragment));
+                }
             }
         }
-        forms.extend(encoded.iter().cloned());
+        forms.extend(base64_forms.iter().cloned());
         let forms: Vec<Vec<u8>> = forms.into_iter().filter(|form| !form.is_empty()).collect();
-        let build = || {
-            AhoCorasick::new(&forms)
-                .expect("inputs are far smaller than the 2 GiB that it can hold")
-        };
+        if forms.is_empty() {
+            return Self::default();
+        }
+        let finder = AhoCorasick::new(&forms)
+            .expect("inputs are far smaller than the 2 GiB that it can hold");
         Self {
-            finder: (!forms.is_empty()).then(build),
             forms,
-            encoded,
+            base64_forms,
+            finder: Some(finder),
         }
-    }
-
-    /// The parts of the text that show a secret, in order and apart from each other.
-    fn find(&self, text: &str, shortest: usize) -> Vec<Range<usize>> {
-        let Some(finder) = &self.finder else {
-            return Vec::new();
-        };
-        let mut found = Vec::new();
-        for reading in readings(text) {
-            let whole = finder
-                .find_overlapping_iter(&reading.bytes)
-                .map(|it| self.with_edges(&reading.bytes, it.range()));
-            let telling =
-                whole.filter(|it| it.len() >= DISTINCT || stands_alone(&reading.bytes, it));
-            let parts = telling
-                .chain(self.beginnings_cut_short(&reading))
-                .filter(|it| it.len() >= shortest);
-            found.extend(parts.map(|part| reading.origin(part)));
-        }
-        found.sort_by_key(|part| part.start);
-
-        let mut merged: Vec<Range<usize>> = Vec::new();
-        for part in found {
-            let part = ocfkit_source::text::floor_char_boundary(text, part.start)
-                ..ocfkit_source::text::ceil_char_boundary(text, part.end);
-            match merged.last_mut() {
-                Some(last) if part.start < last.end => last.end = last.end.max(part.end),
-                _ => merged.push(part),
-            }
-        }
-        merged
-    }
-
-    /// In Base64, the digits on either side hold the first and last bytes of the secret.
-    fn with_edges(&self, bytes: &[u8], part: Range<usize>) -> Range<usize> {
-        if !self.encoded.contains(&bytes[part.clone()]) {
-            return part;
-        }
-        let is_digit = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte);
-        let before = bytes[..part.start]
-            .iter()
-            .rev()
-            .take(3)
-            .take_while(is_digit)
-            .count();
-        let after = bytes[part.end..]
-            .iter()
-            .take(3)
-            .take_while(is_digit)
-            .count();
-        part.start - before..part.end + after
-    }
-
-    fn beginnings_cut_short(&self, reading: &Reading) -> Vec<Range<usize>> {
-        let bytes = &reading.bytes;
-        let begins_a_form = |part: &[u8]| {
-            let next = self.forms.partition_point(|form| form.as_slice() < part);
-            self.forms
-                .get(next)
-                .is_some_and(|form| form.starts_with(part))
-        };
-        let mut found = Vec::new();
-        for cut in (TELLING_BEGINNING..bytes.len()).filter(|at| bytes[*at..].starts_with(ELLIPSIS))
-        {
-            let mut starts = cut.saturating_sub(MAX_SHORTENED_BYTES)..=cut - TELLING_BEGINNING;
-            found.extend(
-                starts
-                    .find(|start| begins_a_form(&bytes[*start..cut]))
-                    .map(|start| start..cut),
-            );
-        }
-        found
-    }
-
-    fn replace(&self, text: &str, shortest: usize, cover: impl Fn(&str) -> String) -> String {
-        let mut covered = String::new();
-        let mut copied = 0;
-        for part in self.find(text, shortest) {
-            covered += &text[copied..part.start];
-            covered += &cover(&text[part.clone()]);
-            copied = part.end;
-        }
-        covered + &text[copied..]
     }
 
     pub fn is_empty(&self) -> bool {
@@ -204,26 +130,106 @@ impl Secrets {
 
     /// Masks only the secrets that are too long to be some other word by chance.
     pub fn mask_distinct(&self, text: &str) -> String {
-        self.replace(text, DISTINCT, |_| MASK.into())
+        self.replace(text, MIN_DISTINCT_BYTES, |_| MASK.into())
     }
 
     /// Masks without moving anything, so that an excerpt cannot cut a secret in two and show half.
+    // RENAME: mask_keeping_offsets
     pub fn blank(&self, text: &str) -> String {
-        self.replace(text, DISTINCT, |secret| {
-            secret
-                .bytes()
-                .map(|byte| if byte == b'\n' { '\n' } else { '*' })
-                .collect()
+        let cover = |byte: u8| if byte == b'\n' { '\n' } else { '*' };
+        self.replace(text, MIN_DISTINCT_BYTES, |secret| {
+            secret.bytes().map(cover).collect()
         })
+    }
+
+    fn replace(&self, text: &str, min_bytes: usize, cover: impl Fn(&str) -> String) -> String {
+        let mut covered = String::new();
+        let mut copied = 0;
+        for part in self.find(text, min_bytes) {
+            covered += &text[copied..part.start];
+            covered += &cover(&text[part.clone()]);
+            copied = part.end;
+        }
+        covered + &text[copied..]
+    }
+
+    /// The parts of the text that show a secret, in order and without overlaps.
+    fn find(&self, text: &str, min_bytes: usize) -> Vec<Range<usize>> {
+        let Some(finder) = &self.finder else {
+            return Vec::new();
+        };
+        let mut found = Vec::new();
+        for reading in readings(text) {
+            let bytes = &reading.bytes;
+            let mut parts = self.find_cut_short(bytes);
+            for occurrence in finder.find_overlapping_iter(bytes) {
+                let part = self.widen_base64(bytes, occurrence.range());
+                if part.len() >= MIN_DISTINCT_BYTES || stands_alone(bytes, &part) {
+                    parts.push(part);
+                }
+            }
+            parts.retain(|part| part.len() >= min_bytes);
+            found.extend(parts.into_iter().map(|part| reading.origin(part)));
+        }
+        merge_overlapping(text, found)
+    }
+
+    /// In Base64, the digits on either side of a fragment hold the secret's first and last bytes.
+    fn widen_base64(&self, bytes: &[u8], part: Range<usize>) -> Range<usize> {
+        if !self.base64_forms.contains(&bytes[part.clone()]) {
+            return part;
+        }
+        let is_digit = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte);
+        let before = bytes[..part.start].iter().rev().take(3);
+        let after = bytes[part.end..].iter().take(3);
+        let start = part.start - before.take_while(is_digit).count();
+        let end = part.end + after.take_while(is_digit).count();
+        start..end
+    }
+
+    /// The beginnings of secrets that an ellipsis follows.
+    fn find_cut_short(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        let mut found = Vec::new();
+        for cut in MIN_PREFIX_BYTES..bytes.len() {
+            if !bytes[cut..].starts_with(ELLIPSIS) {
+                continue;
+            }
+            let mut starts = cut.saturating_sub(MAX_SHORTENED_BYTES)..=cut - MIN_PREFIX_BYTES;
+            if let Some(start) = starts.find(|&start| self.is_prefix_of_a_form(&bytes[start..cut]))
+            {
+                found.push(start..cut);
+            }
+        }
+        found
+    }
+
+    fn is_prefix_of_a_form(&self, prefix: &[u8]) -> bool {
+        let next = self.forms.partition_point(|form| form.as_slice() < prefix);
+        self.forms
+            .get(next)
+            .is_some_and(|form| form.starts_with(prefix))
     }
 }
 
+/// Also widens each part to whole characters.
+fn merge_overlapping(text: &str, mut parts: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    parts.sort_by_key(|part| part.start);
+    let mut merged: Vec<Range<usize>> = Vec::new();
+    for part in parts {
+        let start = floor_char_boundary(text, part.start);
+        let end = ceil_char_boundary(text, part.end);
+        match merged.last_mut() {
+            Some(last) if start < last.end => last.end = last.end.max(end),
+            _ => merged.push(start..end),
+        }
+    }
+    merged
+}
+
 fn stands_alone(bytes: &[u8], part: &Range<usize>) -> bool {
-    let neighbours = [bytes[..part.start].last(), bytes.get(part.end)];
-    !neighbours
-        .into_iter()
-        .flatten()
-        .any(u8::is_ascii_alphanumeric)
+    let before = bytes[..part.start].last();
+    let after = bytes.get(part.end);
+    !before.is_some_and(u8::is_ascii_alphanumeric) && !after.is_some_and(u8::is_ascii_alphanumeric)
 }
 
 #[cfg(test)]
@@ -313,7 +319,9 @@ mod tests {
             let mut secret = String::new();
             for part in ["Qz", "Jk", "Wy"] {
                 secret += part;
-                secret.extend((0..random.usize(0..3)).map(|_| signs[random.usize(..signs.len())]));
+                for _ in 0..random.usize(0..3) {
+                    secret.push(signs[random.usize(..signs.len())]);
+                }
             }
             let mut shown = secret.clone();
             for _ in 0..random.usize(0..4) {

@@ -1,12 +1,15 @@
 //! The states of a resource.
 
+use std::fmt;
+
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Code;
 
 /// The state of a resource on one node.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "kebab-case")]
 pub enum State {
@@ -59,16 +62,14 @@ impl State {
     }
 }
 
-impl std::fmt::Display for State {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(
-            [
-                "stopped",
-                "running",
-                "promoted",
-                "failed",
-                "failed-promoted",
-            ][*self as usize],
-        )
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Stopped => "stopped",
+            Self::Running => "running",
+            Self::Promoted => "promoted",
+            Self::Failed => "failed",
+            Self::FailedPromoted => "failed-promoted",
+        })
     }
 }

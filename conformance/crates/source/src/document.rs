@@ -3,10 +3,22 @@
 use std::ops::Range;
 use std::path::Path;
 
+use anyhow::{Result, anyhow};
 use encoding_rs::{Encoding, UTF_8};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::files;
+use crate::text::{floor_char_boundary, printable};
+
+/// A line of up to so many bytes is shown whole.
+const MAX_WHOLE_LINE: usize = 180;
+/// Of a longer line, so many bytes are shown.
+const EXCERPT_LENGTH: usize = 90;
+/// So many of those come before the span.
+const EXCERPT_LEAD: usize = EXCERPT_LENGTH / 4;
+
+/// A range of bytes in a document's text.
 pub type Span = Range<usize>;
 
 /// Something wrong at a place in a document.
@@ -36,13 +48,20 @@ impl Flaw {
     }
 
     /// A flaw of the whole, with no place to point at.
+    // RENAME: without_location
     pub fn general(message: impl Into<String>) -> Self {
         Self::at(&Self::NOWHERE, message)
     }
 
+    /// Adds to the names of what it concerns.
+    // RENAME: with_name
     pub fn about(mut self, name: impl ToString) -> Self {
         self.names.push(name.to_string());
         self
+    }
+
+    pub fn has_location(&self) -> bool {
+        self.span != Self::NOWHERE
     }
 
     pub fn tolerated(self) -> Self {
@@ -52,6 +71,7 @@ impl Flaw {
         }
     }
 
+    // RENAME: with_kind
     pub fn of_kind(self, kind: impl Into<String>) -> Self {
         Self {
             kind: Some(kind.into()),
@@ -71,13 +91,14 @@ pub struct SourceLocation {
     pub column: usize,
     /// The line, or of a long one the part around the column.
     pub excerpt: String,
-    /// The characters of the excerpt that are meant: the first, and the one after the last.
+    /// The characters of the excerpt to underline: the first, and the one after the last.
     pub mark: (usize, usize),
     /// What happened there, if the finding's message does not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub remark: Option<String>,
 }
 
+/// The text of a file, or what a program printed.
 #[derive(Clone)]
 pub struct Document {
     pub file: String,
@@ -89,10 +110,8 @@ pub struct Document {
 
 impl Document {
     pub fn new(file: String, text: String, generated: bool) -> Self {
-        let line_starts = [0]
-            .into_iter()
-            .chain(text.match_indices('\n').map(|(at, _)| at + 1))
-            .collect();
+        let mut line_starts = vec![0];
+        line_starts.extend(text.match_indices('\n').map(|(index, _)| index + 1));
         Self {
             file,
             text,
@@ -101,105 +120,103 @@ impl Document {
         }
     }
 
-    /// Reads a text file.
-    pub fn read(path: &Path, limit: usize) -> anyhow::Result<Self> {
-        match Self::decode(
-            path.to_string_lossy().into(),
-            &crate::files::read(path, limit)?,
-            UTF_8,
-        ) {
-            (document, None) => Ok(document),
-            (document, Some(flaw)) => Err(document.error(&flaw)),
+    /// Reads a text file of at most `limit` bytes.
+    pub fn read(path: &Path, limit: usize) -> Result<Self> {
+        let bytes = files::read(path, limit)?;
+        let (document, flaw) = Self::decode(path.to_string_lossy().into(), &bytes, UTF_8);
+        match flaw {
+            Some(flaw) => Err(document.error(&flaw)),
+            None => Ok(document),
         }
     }
 
-    /// The text, and the first bytes that are no text. A byte order mark overrides `encoding`.
+    /// Gives the document, and a flaw at the first bytes that are no text.
+    /// A byte order mark overrides `encoding`.
     pub fn decode(file: String, bytes: &[u8], encoding: &'static Encoding) -> (Self, Option<Flaw>) {
-        let (text, used, is_garbled) = encoding.decode(bytes);
-        let at = text
-            .find(char::REPLACEMENT_CHARACTER)
-            .filter(|_| is_garbled)
-            .or(text.find('\0'));
-        let flaw = at.map(|at| {
-            Flaw::at(
-                &(at..at),
-                format!("this is not {} text; save it as UTF-8", used.name()),
-            )
+        let (text, used_encoding, is_garbled) = encoding.decode(bytes);
+        let first_garbled = if is_garbled {
+            text.find(char::REPLACEMENT_CHARACTER)
+        } else {
+            None
+        };
+        let flaw = first_garbled.or(text.find('\0')).map(|index| {
+            let message = format!(
+                "this is not {} text; save it as UTF-8",
+                used_encoding.name()
+            );
+            Flaw::at(&(index..index), message)
         });
         (Self::new(file, text.into_owned(), false), flaw)
     }
 
+    /// The line and column at which the span begins, with an excerpt.
+    // RENAME: locate
     pub fn place(&self, span: &Span) -> SourceLocation {
-        const CONTEXT: usize = 90;
         let text = self.text.as_str();
-        let start = crate::text::floor_char_boundary(text, span.start);
-        let line = self.line_starts.partition_point(|&begins| begins <= start);
-        let begins = self.line_starts[line - 1];
-        let ends = self
+        let start = floor_char_boundary(text, span.start);
+        let line_number = self
             .line_starts
-            .get(line)
-            .map_or(text.len(), |next| next - 1);
-        let from = crate::text::floor_char_boundary(
-            text,
-            start
-                .saturating_sub(if ends - begins > 2 * CONTEXT {
-                    CONTEXT / 4
-                } else {
-                    2 * CONTEXT
-                })
-                .max(begins),
-        );
-        let to = crate::text::floor_char_boundary(
-            text,
-            (from
-                + if ends - begins > 2 * CONTEXT {
-                    CONTEXT
-                } else {
-                    2 * CONTEXT
-                })
-            .min(ends),
-        );
-        let shown = |part: &str| crate::text::printable(&part.replace('\t', " ").replace('\r', ""));
-        let width = |end: usize| {
-            shown(&text[from..crate::text::floor_char_boundary(text, end.clamp(start, to))])
-                .chars()
-                .count()
+            .partition_point(|&line_start| line_start <= start);
+        let line = self.line_span(line_number);
+        let excerpt = self.excerpt_span(&line, start);
+        let characters_before = |index: usize| {
+            let end = floor_char_boundary(text, index.clamp(start, excerpt.end));
+            for_display(&text[excerpt.start..end]).chars().count()
         };
         SourceLocation {
             file: self.file.clone(),
             generated: self.generated,
-            line,
-            column: text[begins..start].chars().count() + 1,
-            excerpt: shown(&text[from..to]),
-            mark: (width(start), width(span.end)),
+            line: line_number,
+            column: text[line.start..start].chars().count() + 1,
+            excerpt: for_display(&text[excerpt.clone()]),
+            mark: (characters_before(start), characters_before(span.end)),
             remark: None,
         }
     }
 
-    /// The place of a whole line, without its indentation.
+    /// The location of a whole line, without its indentation.
+    // RENAME: locate_line
     pub fn place_of_line(&self, number: usize) -> SourceLocation {
-        let begins = self
-            .line_starts
-            .get(number.saturating_sub(1))
-            .copied()
-            .unwrap_or(self.text.len());
-        let line = self.text[begins..]
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .trim_end();
-        self.place(&(begins + line.len() - line.trim_start().len()..begins + line.len()))
+        let line_span = self.line_span(number.max(1));
+        let line = self.text[line_span.clone()].trim_end();
+        let indent = line.len() - line.trim_start().len();
+        self.place(&(line_span.start + indent..line_span.start + line.len()))
     }
 
-    /// The flaw as an error that names the file and the place.
+    /// The flaw as an error that names the file, the line and the column.
     pub fn error(&self, flaw: &Flaw) -> anyhow::Error {
-        let place = self.place(&flaw.span);
-        anyhow::anyhow!(
-            "{}:{}:{}: {}",
-            self.file,
-            place.line,
-            place.column,
-            flaw.message
-        )
+        let SourceLocation {
+            file, line, column, ..
+        } = self.place(&flaw.span);
+        anyhow!("{file}:{line}:{column}: {}", flaw.message)
     }
+
+    /// A line without its line feed. Lines count from 1, and one past the end is empty.
+    fn line_span(&self, number: usize) -> Span {
+        let length = self.text.len();
+        let start = self
+            .line_starts
+            .get(number - 1)
+            .map_or(length, |start| *start);
+        let end = self
+            .line_starts
+            .get(number)
+            .map_or(length, |next_start| next_start - 1);
+        start..end
+    }
+
+    /// The line, or of a long one the part around the byte at `focus`.
+    fn excerpt_span(&self, line: &Span, focus: usize) -> Span {
+        if line.len() <= MAX_WHOLE_LINE {
+            return line.clone();
+        }
+        let start = focus.saturating_sub(EXCERPT_LEAD).max(line.start);
+        let start = floor_char_boundary(&self.text, start);
+        let end = (start + EXCERPT_LENGTH).min(line.end);
+        start..floor_char_boundary(&self.text, end)
+    }
+}
+
+fn for_display(source: &str) -> String {
+    printable(&source.replace('\t', " ").replace('\r', ""))
 }

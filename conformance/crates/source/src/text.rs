@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use regex_lite::Regex;
 
 /// Compiles a regular expression that is written in the code.
+// RENAME: compile_regex
 pub fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the patterns are constants")
 }
@@ -27,30 +28,34 @@ pub fn ceil_char_boundary(text: &str, index: usize) -> usize {
     index
 }
 
-/// Makes control characters visible, so that an agent's output cannot steer a terminal or break XML.
+/// Shows control characters, so that an agent's output cannot steer a terminal or break XML.
 pub fn printable(text: &str) -> String {
-    let is_hidden = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t')
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-    };
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
-        if is_hidden(c) {
-            shown.extend(c.escape_default())
+        if needs_escape(c) {
+            shown.extend(c.escape_default());
         } else {
-            shown.push(c)
+            shown.push(c);
         }
     }
     shown
 }
 
+fn needs_escape(c: char) -> bool {
+    match c {
+        '\n' | '\t' => false,
+        // These change the direction of the text around them.
+        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => true,
+        // XML forbids these.
+        '\u{fffe}' | '\u{ffff}' => true,
+        _ => c.is_control(),
+    }
+}
+
 /// One word for a POSIX shell.
 pub fn quote(word: &str) -> Cow<'_, str> {
-    if !word.is_empty()
-        && word
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "/._-+=:@%".contains(c))
-    {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-+=:@%".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
         word.into()
     } else {
         format!("'{}'", word.replace('\'', r"'\''")).into()
@@ -59,35 +64,34 @@ pub fn quote(word: &str) -> Cow<'_, str> {
 
 /// A command line for a POSIX shell.
 pub fn quote_all(words: &[String]) -> String {
-    words
-        .iter()
-        .map(|word| quote(word))
-        .collect::<Vec<_>>()
-        .join(" ")
+    let quoted: Vec<Cow<str>> = words.iter().map(|word| quote(word)).collect();
+    quoted.join(" ")
 }
 
 /// `; did you mean "x"?` if one of the names is close to `wrong`, and otherwise nothing.
 pub fn suggestion<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    const MIN_SIMILARITY: f64 = 0.78;
     let wrong = wrong.to_lowercase();
-    let scored = names
+    let closest = names
         .into_iter()
-        .map(|name| (strsim::jaro(&wrong, &name.to_lowercase()), name));
-    let best = scored
-        .filter(|(score, _)| *score > 0.78)
-        .max_by(|a, b| a.0.total_cmp(&b.0));
-    best.map(|(_, name)| format!("; did you mean \"{name}\"?"))
-        .unwrap_or_default()
+        .map(|name| (strsim::jaro(&wrong, &name.to_lowercase()), name))
+        .filter(|(similarity, _)| *similarity > MIN_SIMILARITY)
+        .max_by(|(left, _), (right, _)| left.total_cmp(right));
+    match closest {
+        Some((_, name)) => format!("; did you mean \"{name}\"?"),
+        None => String::new(),
+    }
 }
 
-/// The name that `word` misses by one slip of the keyboard, unless it is one of them.
+/// The name that `word` misses by one typing mistake, unless it is one of the names.
+// RENAME: correct_typo
 pub fn misspelt<'a>(word: &str, names: &[&'a str]) -> Option<&'a str> {
-    let is_near =
-        |name: &&str| strsim::damerau_levenshtein(&word.to_lowercase(), &name.to_lowercase()) <= 1;
-    names
-        .iter()
-        .copied()
-        .find(is_near)
-        .filter(|_| !names.contains(&word))
+    if names.contains(&word) {
+        return None;
+    }
+    let word = word.to_lowercase();
+    let is_near = |name: &&str| strsim::damerau_levenshtein(&word, &name.to_lowercase()) <= 1;
+    names.iter().copied().find(is_near)
 }
 
 /// At most `limit` characters, with an ellipsis if some were cut.
@@ -112,18 +116,21 @@ pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
 }
 
 /// The lines that are a number and nothing else, but for spaces and quotes.
+// RENAME: parse_number_lines
 pub fn numbers(text: &str) -> impl Iterator<Item = u32> {
-    text.lines().filter_map(|line| {
-        line.trim_matches(|c: char| c.is_whitespace() || c == '"')
-            .parse()
-            .ok()
-    })
+    let is_padding = |c: char| c.is_whitespace() || c == '"';
+    text.lines()
+        .filter_map(move |line| line.trim_matches(is_padding).parse().ok())
 }
 
 /// "1 call" or "3 calls".
 pub fn count(number: usize, noun: &str) -> String {
-    let ending = if noun.ends_with('s') { "es" } else { "s" };
-    format!("{number} {noun}{}", if number == 1 { "" } else { ending })
+    let ending = match number {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{number} {noun}{ending}")
 }
 
 /// Whether the path is named like a log.
@@ -136,21 +143,26 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+/// The directory of a path. A bare name is returned as it is.
 pub fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or(
-        path,
-        |(parent, _)| if parent.is_empty() { "/" } else { parent },
-    )
+    match path.rsplit_once('/') {
+        Some(("", _)) => "/",
+        Some((parent, _)) => parent,
+        None => path,
+    }
 }
 
 /// Whether the name fits a pattern in which `*` stands for any text.
+// RENAME: matches_wildcard
 pub fn matches(pattern: &str, name: &str) -> bool {
-    match pattern.split_once('*') {
-        None => pattern == name,
-        Some((head, rest)) => name.strip_prefix(head).is_some_and(|tail| {
-            (0..=tail.len()).any(|at| tail.get(at..).is_some_and(|tail| matches(rest, tail)))
-        }),
-    }
+    let Some((prefix, later_pattern)) = pattern.split_once('*') else {
+        return pattern == name;
+    };
+    let Some(rest) = name.strip_prefix(prefix) else {
+        return false;
+    };
+    let mut suffixes = (0..=rest.len()).filter_map(|start| rest.get(start..));
+    suffixes.any(|suffix| matches(later_pattern, suffix))
 }
 
 #[cfg(test)]
@@ -160,12 +172,9 @@ mod tests {
     #[test]
     fn quoted_words_survive_a_shell() {
         for word in ["", "a b", "it's", "$(x) `y` \\ \"z\"", "{dir}/*", "a\nb"] {
-            assert_eq!(
-                duct::cmd!("sh", "-c", format!("printf '%s.' {}", quote(word)))
-                    .read()
-                    .unwrap(),
-                format!("{word}.")
-            );
+            let script = format!("printf '%s.' {}", quote(word));
+            let printed = duct::cmd!("sh", "-c", script).read().unwrap();
+            assert_eq!(printed, format!("{word}."));
         }
     }
 

@@ -1,7 +1,6 @@
 //! What ocfkit's own TOML formats share: a version, errors by line, and lenient scalars.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
@@ -10,82 +9,80 @@ use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use toml::{Spanned, Value};
 
-use crate::document::{Document, Flaw};
+use crate::document::{Document, Flaw, Span};
+use crate::text::suggestion;
 
 pub const MAX_BYTES: usize = 4 << 20;
 const VERSION: i64 = 1;
 
 pub fn read(path: &Path) -> Result<Document> {
-    Ok(document(path, &Document::read(path, MAX_BYTES)?.text))
+    let file = Document::read(path, MAX_BYTES)?;
+    Ok(document(path, &file.text))
 }
 
+/// The text as a document, without a byte order mark or Windows line ends.
+// RENAME: to_document
 pub fn document(path: &Path, text: &str) -> Document {
     // A multi-line command must not depend on the editor that saved it.
-    Document::new(
-        path.to_string_lossy().into(),
-        text.trim_start_matches('\u{feff}').replace("\r\n", "\n"),
-        false,
-    )
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    Document::new(path.to_string_lossy().into(), text, false)
 }
 
 /// A name as a key, in quotes if it needs them.
+// RENAME: quote_key
 pub fn key(name: &str) -> String {
-    let is_bare = !name.is_empty()
-        && name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    if is_bare {
+    let is_bare = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    if !name.is_empty() && name.chars().all(is_bare) {
         name.into()
     } else {
         serde_json::Value::from(name).to_string()
     }
 }
 
+/// Checks the version first, so that a newer file is not refused for its unknown keys.
 pub fn parse<T: DeserializeOwned>(document: &Document) -> Result<T> {
     #[derive(Deserialize)]
     struct Versioned {
         version: Option<Spanned<i64>>,
     }
-    let explain = |error: toml::de::Error| {
-        let names: Vec<&str> = error.message().split('`').skip(1).step_by(2).collect();
-        let hint = names
-            .split_first()
-            .filter(|_| error.message().starts_with("unknown"))
-            .map(|(wrong, known)| crate::text::suggestion(wrong, known.iter().copied()));
-        let message = match hint.filter(|hint| !hint.is_empty()) {
-            Some(hint) => format!(
-                "{}{hint}",
-                error.message().split(',').next().unwrap_or_default()
-            ),
-            None => error.message().into(),
-        };
-        mistake(document, error.span().unwrap_or_default(), message)
+    let Versioned { version } = deserialize(document)?;
+    let Some(version) = version else {
+        let message = format!("the file must begin with `version = {VERSION}`");
+        return Err(mistake(document, 0..0, message));
     };
-    match toml::from_str::<Versioned>(&document.text)
-        .map_err(explain)?
-        .version
-    {
-        Some(version) if *version.get_ref() == VERSION => {
-            toml::from_str(&document.text).map_err(explain)
-        }
-        Some(other) => Err(mistake(
-            document,
-            other.span(),
-            format!("this ocfkit reads version {VERSION}, not {other}"),
-        )),
-        None => Err(mistake(
-            document,
-            0..0,
-            format!("the file must begin with `version = {VERSION}`"),
-        )),
+    if *version.get_ref() != VERSION {
+        let message = format!("this ocfkit reads version {VERSION}, not {version}");
+        return Err(mistake(document, version.span(), message));
     }
+    deserialize(document)
 }
 
-pub fn mistake(
-    document: &Document,
-    span: Range<usize>,
-    message: impl Into<String>,
-) -> anyhow::Error {
+fn deserialize<T: DeserializeOwned>(document: &Document) -> Result<T> {
+    toml::from_str(&document.text).map_err(|error| {
+        let message = error.message();
+        let message = with_suggestion(message).unwrap_or_else(|| message.into());
+        mistake(document, error.span().unwrap_or_default(), message)
+    })
+}
+
+/// Turns serde's "unknown field `x`, expected one of `a`, `b`" into a suggestion, if one is close.
+fn with_suggestion(message: &str) -> Option<String> {
+    if !message.starts_with("unknown") {
+        return None;
+    }
+    let mut quoted_names = message.split('`').skip(1).step_by(2);
+    let wrong = quoted_names.next()?;
+    let hint = suggestion(wrong, quoted_names);
+    if hint.is_empty() {
+        return None;
+    }
+    let complaint = message.split(',').next()?;
+    Some(format!("{complaint}{hint}"))
+}
+
+/// An error that names the file, the line and the column.
+// RENAME: error_at
+pub fn mistake(document: &Document, span: Span, message: impl Into<String>) -> anyhow::Error {
     document.error(&Flaw::at(&span, message))
 }
 
@@ -105,8 +102,10 @@ impl<'de> Deserialize<'de> for Scalar {
     }
 }
 
+/// Names with their values, such as parameters or environment variables.
 pub type Table = BTreeMap<String, Scalar>;
 
+// RENAME: string_pairs
 pub fn strings(table: &Table) -> impl Iterator<Item = (String, String)> {
     table
         .iter()
@@ -129,28 +128,31 @@ impl<'de> Deserialize<'de> for OneOrMany {
     }
 }
 
+/// A duration in a file, as text or as a number of seconds.
 #[derive(Clone, Copy)]
+// RENAME: TomlDuration
 pub struct Time(pub Duration);
 
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        time(&Scalar::deserialize(deserializer)?.0)
-            .map(Self)
-            .map_err(D::Error::custom)
+        let Scalar(text) = Scalar::deserialize(deserializer)?;
+        time(&text).map(Self).map_err(D::Error::custom)
     }
 }
 
 /// A duration in a file or on the command line. A bare number is seconds.
+// RENAME: parse_duration
 pub fn time(text: &str) -> Result<Duration, String> {
+    const SHORTEST: Duration = Duration::from_millis(1);
     const LONGEST: Duration = Duration::from_secs(7 * 86_400);
-    let parsed = text
-        .parse()
-        .map(Duration::from_secs)
-        .or_else(|_| humantime::parse_duration(text));
-    parsed
-        .ok()
-        .filter(|time| (Duration::from_millis(1)..=LONGEST).contains(time))
-        .ok_or_else(|| {
-            format!("{text:?} is not a duration from 1ms to 7 days, such as 30s or 2min")
-        })
+    let parsed = match text.parse() {
+        Ok(seconds) => Ok(Duration::from_secs(seconds)),
+        Err(_) => humantime::parse_duration(text),
+    };
+    match parsed {
+        Ok(duration) if (SHORTEST..=LONGEST).contains(&duration) => Ok(duration),
+        _ => Err(format!(
+            "{text:?} is not a duration from 1ms to 7 days, such as 30s or 2min"
+        )),
+    }
 }

@@ -3,8 +3,11 @@
 //! OCF 1.0's own schema rejects every real agent, so documents that claim 1.0 are held to the 1.1
 //! grammar without its new features, plus what the DTD shipped with resource-agents allows.
 
-use Occurs::{Any, Many, Once, Optional};
+use Occurs::{Any, AtLeastOnce, Once, Optional};
 use ocfkit_source::xml::Element;
+
+use super::ParameterType;
+use crate::role_is_promoted;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Grammar {
@@ -17,31 +20,55 @@ pub enum Grammar {
     Pcs11,
 }
 
+/// How often a child element may occur.
 #[derive(Clone, Copy)]
 pub enum Occurs {
     Once,
     Optional,
-    Many,
+    AtLeastOnce,
     Any,
 }
 
 type Names = &'static [&'static str];
 type Children = &'static [(&'static str, Occurs)];
 
+/// The attributes and children that a grammar allows an element.
 #[derive(Default)]
 pub struct Shape {
-    pub required: Names,
-    pub optional: Names,
+    pub required_attributes: Names,
+    pub optional_attributes: Names,
     /// In the order in which they must appear, if the grammar has one.
     pub children: Children,
-    /// Whether anything may stand inside.
-    pub free: bool,
+    pub allows_any_content: bool,
 }
 
 const NEW_IN_1_1: Names = &["reloadable", "unique-group", "deprecated"];
 const ROLES: Names = &["Promoted", "Unpromoted", "Master", "Slave"];
 /// pcs copies every other action into the CIB.
 const NEVER_CONFIGURED: Names = &["meta-data", "status", "validate-all"];
+
+impl Occurs {
+    pub fn is_required(self) -> bool {
+        matches!(self, Once | AtLeastOnce)
+    }
+
+    pub fn may_repeat(self) -> bool {
+        matches!(self, AtLeastOnce | Any)
+    }
+}
+
+impl Shape {
+    pub fn attribute_names(&self) -> impl Iterator<Item = &'static str> {
+        self.required_attributes
+            .iter()
+            .chain(self.optional_attributes)
+            .copied()
+    }
+
+    pub fn child_names(&self) -> impl Iterator<Item = &'static str> {
+        self.children.iter().map(|(name, _)| *name)
+    }
+}
 
 impl Grammar {
     pub fn shape(self, element: &str) -> Shape {
@@ -62,7 +89,7 @@ impl Grammar {
     }
 
     pub fn knows_type(self, name: &str) -> bool {
-        let is_standard = matches!(name, "string" | "integer" | "boolean" | "select");
+        let is_standard = ParameterType::parse(name).is_standard();
         match self {
             Self::Fence | Self::Pcs10 => true,
             Self::Ocf10 => is_standard || name == "time",
@@ -77,7 +104,7 @@ impl Grammar {
         }
         match self {
             Self::Ocf10 | Self::Pcs10 => false,
-            Self::Ocf11 | Self::Fence => crate::role_is_promoted(role).is_some(),
+            Self::Ocf11 | Self::Fence => role_is_promoted(role).is_some(),
             // The schema of pcs takes any role, but that of the CIB does not.
             Self::Pcs11 => {
                 let name = action.get("name").unwrap_or_default();
@@ -89,10 +116,10 @@ impl Grammar {
 
 fn shape(required: Names, optional: Names, children: Children) -> Shape {
     Shape {
-        required,
-        optional,
+        required_attributes: required,
+        optional_attributes: optional,
         children,
-        free: false,
+        allows_any_content: false,
     }
 }
 
@@ -106,8 +133,8 @@ fn common_shape(element: &str) -> Shape {
         "symlink" => shape(&["name", "shortdesc"], &[], &[]),
         "getopt" => shape(&["mixed"], &[], &[]),
         "special" => Shape {
-            required: &["tag"],
-            free: true,
+            required_attributes: &["tag"],
+            allows_any_content: true,
             ..Shape::default()
         },
         _ => Shape::default(),
@@ -130,27 +157,27 @@ fn standard_shape(element: &str, grammar: Grammar) -> Shape {
                 ("special", Optional),
             ],
         ),
-        "parameters" if is_1_1 => shape(&[], &[], &[("parameter", Many)]),
+        "parameters" if is_1_1 => shape(&[], &[], &[("parameter", AtLeastOnce)]),
         "parameters" => shape(&[], &[], &[("parameter", Any)]),
         "parameter" => shape(
             &["name"],
             &["unique", "unique-group", "required", "reloadable"],
             &[
                 ("deprecated", Optional),
-                ("longdesc", Many),
-                ("shortdesc", Many),
+                ("longdesc", AtLeastOnce),
+                ("shortdesc", AtLeastOnce),
                 ("content", Once),
             ],
         ),
-        "actions" => shape(&[], &[], &[("action", Many)]),
+        "actions" => shape(&[], &[], &[("action", AtLeastOnce)]),
         "action" => shape(
             &["name", "timeout"],
             &["interval", "start-delay", "depth", "role"],
             &[],
         ),
         "longdesc" | "shortdesc" | "desc" => Shape {
-            required: &["lang"],
-            free: is_1_1,
+            required_attributes: &["lang"],
+            allows_any_content: is_1_1,
             ..Shape::default()
         },
         _ => common_shape(element),
@@ -183,7 +210,7 @@ fn fence_shape(element: &str) -> Shape {
                 ("shortdesc", Any),
             ],
         ),
-        "actions" => shape(&[], &[], &[("action", Many)]),
+        "actions" => shape(&[], &[], &[("action", AtLeastOnce)]),
         "action" => shape(
             &["name"],
             &[
@@ -258,8 +285,8 @@ fn pcs_shape(element: &str, grammar: Grammar) -> Shape {
             &[],
         ),
         "longdesc" | "shortdesc" | "desc" => Shape {
-            optional: &["lang"],
-            free: is_1_1,
+            optional_attributes: &["lang"],
+            allows_any_content: is_1_1,
             ..Shape::default()
         },
         _ => common_shape(element),

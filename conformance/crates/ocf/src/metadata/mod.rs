@@ -1,9 +1,13 @@
-//! What an agent says about itself.
+//! What an agent says about itself in answer to `meta-data`.
 
+mod advertised_action;
+mod document;
 mod grammar;
-mod model;
+mod parameter;
 mod parameter_type;
 pub mod structure;
 
-pub use model::{AdvertisedAction, MAX_BYTES, Metadata, Parameter};
+pub use advertised_action::AdvertisedAction;
+pub use document::{MAX_BYTES, Metadata};
+pub use parameter::Parameter;
 pub use parameter_type::ParameterType;

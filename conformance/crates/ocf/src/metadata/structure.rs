@@ -7,9 +7,9 @@ use ocfkit_source::text::{shorten, suggestion};
 use ocfkit_source::xml::Element;
 
 use super::Metadata;
-use super::grammar::{Grammar, Occurs, Shape};
+use super::grammar::{Grammar, Shape};
 
-const FLAGS: [&str; 6] = [
+const FLAG_ATTRIBUTES: [&str; 6] = [
     "required",
     "unique",
     "reloadable",
@@ -18,7 +18,12 @@ const FLAGS: [&str; 6] = [
     "automatic",
 ];
 
-/// What breaks the standard or makes pcs refuse the agent. A flaw that pcs lets pass is marked as tolerated.
+/// The elements that may hold text.
+const TEXT_ELEMENTS: [&str; 5] = ["version", "vendor-url", "longdesc", "shortdesc", "desc"];
+
+/// What breaks the standard or makes pcs refuse the agent.
+/// A flaw that pcs lets pass is marked as tolerated.
+// RENAME: find_flaws
 pub fn flaws(metadata: &Metadata) -> Vec<Flaw> {
     let standard = match metadata.version() {
         _ if metadata.is_fence_agent() => Grammar::Fence,
@@ -26,155 +31,151 @@ pub fn flaws(metadata: &Metadata) -> Vec<Flaw> {
         Some(_) => Grammar::Ocf11,
     };
     let refusals = match metadata.version() {
-        Some("1.0") | None => flaws_by(Grammar::Pcs10, metadata),
-        Some("1.1") => flaws_by(Grammar::Pcs11, metadata),
+        Some("1.0") | None => validate(metadata, Grammar::Pcs10),
+        Some("1.1") => validate(metadata, Grammar::Pcs11),
         // pcs reads no further, and another rule reports the version.
         Some(_) => Vec::new(),
     };
     let identity = |flaw: &Flaw| (flaw.span.clone(), flaw.names.clone());
     let refused: HashSet<_> = refusals.iter().map(identity).collect();
-    let mut flaws = flaws_by(standard, metadata);
+    let mut flaws = validate(metadata, standard);
     for flaw in &mut flaws {
         flaw.is_tolerated = !refused.contains(&identity(flaw));
     }
     // What only pcs minds comes last, because failures that share an id are numbered in order.
     let reported: HashSet<_> = flaws.iter().map(identity).collect();
-    flaws.extend(
-        refusals
-            .into_iter()
-            .filter(|flaw| !reported.contains(&identity(flaw))),
-    );
+    for refusal in refusals {
+        if !reported.contains(&identity(&refusal)) {
+            flaws.push(refusal);
+        }
+    }
     // A message names no parameter or action, so equal ones are of one kind.
     for flaw in &mut flaws {
-        flaw.kind.get_or_insert_with(|| flaw.message.clone());
+        flaw.kind = Some(flaw.message.clone());
     }
     flaws
 }
 
-fn flaws_by(grammar: Grammar, metadata: &Metadata) -> Vec<Flaw> {
-    let mut flaws = Vec::new();
-    check(&metadata.root, grammar, &mut flaws);
-    flaws
+fn validate(metadata: &Metadata, grammar: Grammar) -> Vec<Flaw> {
+    let mut validator = Validator {
+        grammar,
+        flaws: Vec::new(),
+    };
+    validator.check_element(&metadata.root);
+    validator.flaws
 }
 
-fn check(element: &Element, grammar: Grammar, flaws: &mut Vec<Flaw>) {
-    let name = element.name.as_str();
-    let shape = grammar.shape(name);
-    check_attributes(element, &shape, grammar, flaws);
-    if shape.free {
-        return;
+/// Walks the elements, and collects what one grammar forbids.
+struct Validator {
+    grammar: Grammar,
+    flaws: Vec<Flaw>,
+}
+
+impl Validator {
+    /// `name` is the element or attribute that is concerned, and ends the failure's id.
+    fn report(&mut self, element: &Element, name: &str, message: impl Into<String>) {
+        self.flaws.push(element.flaw(message).about(name));
     }
-    let holds_text = matches!(
-        name,
-        "version" | "vendor-url" | "longdesc" | "shortdesc" | "desc"
-    );
-    if !holds_text && !element.text.trim().is_empty() {
-        let text = shorten(element.text.trim(), 40);
-        flaws.push(
-            element
-                .flaw(format!("<{name}> holds stray text: {text:?}"))
-                .about(name),
-        );
-    }
-    let mut reached = 0;
-    for child in &element.children {
-        let Some(place) = shape
-            .children
-            .iter()
-            .position(|(allowed, _)| *allowed == child.name)
-        else {
-            let hint = suggestion(
-                &child.name,
-                shape.children.iter().map(|(allowed, _)| *allowed),
-            );
-            flaws.push(
-                child
-                    .flaw(format!("<{}> is not allowed in <{name}>{hint}", child.name))
-                    .about(&child.name),
-            );
-            continue;
-        };
-        if grammar.orders_children_of(name) && place < reached {
-            let message = format!(
-                "<{}> must come before <{}>",
-                child.name, shape.children[reached].0
-            );
-            flaws.push(child.flaw(message).about(&child.name));
-        } else if grammar.is_too_new(&child.name) {
-            flaws.push(
-                child
-                    .flaw(format!("<{}> needs <version>1.1</version>", child.name))
-                    .about(&child.name),
+
+    fn check_element(&mut self, element: &Element) {
+        let name = element.name.as_str();
+        let shape = self.grammar.shape(name);
+        self.check_attributes(element, &shape);
+        if shape.allows_any_content {
+            return;
+        }
+        let text = element.text.trim();
+        if !text.is_empty() && !TEXT_ELEMENTS.contains(&name) {
+            let text = shorten(text, 40);
+            self.report(
+                element,
+                name,
+                format!("<{name}> holds stray text: {text:?}"),
             );
         }
-        reached = reached.max(place);
-        check(child, grammar, flaws);
-    }
-    for &(child, occurs) in shape.children {
-        if matches!(occurs, Occurs::Once | Occurs::Many) && element.child(child).is_none() {
-            flaws.push(
-                element
-                    .flaw(format!("<{name}> lacks <{child}>"))
-                    .about(child),
-            );
-        } else if let (Occurs::Once | Occurs::Optional, Some(second)) =
-            (occurs, element.all(child).nth(1))
+        self.check_children(element, &shape);
+        self.check_child_counts(element, &shape);
+        if name == "content"
+            && element.get("type") != Some("select")
+            && let Some(option) = element.child("option")
         {
-            flaws.push(
-                second
-                    .flaw(format!("<{name}> has more than one <{child}>"))
-                    .about(child),
-            );
+            self.report(option, "option", "<option> needs type=\"select\"");
         }
     }
-    if let Some(option) = element
-        .child("option")
-        .filter(|_| name == "content" && element.get("type") != Some("select"))
-    {
-        flaws.push(
-            option
-                .flaw("<option> needs type=\"select\"")
-                .about("option"),
-        );
-    }
-}
 
-fn check_attributes(element: &Element, shape: &Shape, grammar: Grammar, flaws: &mut Vec<Flaw>) {
-    for required in shape
-        .required
-        .iter()
-        .filter(|required| element.get(required).is_none())
-    {
-        flaws.push(
-            element
-                .flaw(format!("<{}> lacks the attribute {required}", element.name))
-                .about(required),
-        );
+    fn check_children(&mut self, parent: &Element, shape: &Shape) {
+        let is_ordered = self.grammar.orders_children_of(&parent.name);
+        let mut furthest_position = 0;
+        for child in &parent.children {
+            let name = child.name.as_str();
+            let Some(position) = shape.child_names().position(|allowed| allowed == name) else {
+                let hint = suggestion(name, shape.child_names());
+                let message = format!("<{name}> is not allowed in <{}>{hint}", parent.name);
+                self.report(child, name, message);
+                continue;
+            };
+            if is_ordered && position < furthest_position {
+                let (later, _) = shape.children[furthest_position];
+                self.report(child, name, format!("<{name}> must come before <{later}>"));
+            } else if self.grammar.is_too_new(name) {
+                self.report(
+                    child,
+                    name,
+                    format!("<{name}> needs <version>1.1</version>"),
+                );
+            }
+            furthest_position = furthest_position.max(position);
+            self.check_element(child);
+        }
     }
-    let allowed = || shape.required.iter().chain(shape.optional).copied();
-    for attribute in &element.attributes {
-        let name = attribute.name.as_str();
-        let value = attribute.value.trim();
-        let problem = match name {
-            _ if !allowed().any(|allowed| allowed == name) => {
-                format!(
-                    "<{}> has no attribute {name}{}",
-                    element.name,
-                    suggestion(name, allowed())
-                )
+
+    fn check_child_counts(&mut self, parent: &Element, shape: &Shape) {
+        let name = &parent.name;
+        for &(child, occurs) in shape.children {
+            if occurs.is_required() && parent.child(child).is_none() {
+                self.report(parent, child, format!("<{name}> lacks <{child}>"));
+            } else if !occurs.may_repeat()
+                && let Some(second) = parent.all(child).nth(1)
+            {
+                self.report(
+                    second,
+                    child,
+                    format!("<{name}> has more than one <{child}>"),
+                );
             }
-            _ if grammar.is_too_new(name) => format!("{name} needs <version>1.1</version>"),
-            _ if FLAGS.contains(&name) && !matches!(value, "0" | "1") => {
-                format!("{name} must be 0 or 1, not {value:?}")
+        }
+    }
+
+    fn check_attributes(&mut self, element: &Element, shape: &Shape) {
+        for required in shape.required_attributes {
+            if element.get(required).is_none() {
+                let message = format!("<{}> lacks the attribute {required}", element.name);
+                self.report(element, required, message);
             }
-            "type" if !grammar.knows_type(value) => {
-                format!("the type must be string, integer, boolean or select, not {value:?}")
-            }
-            "role" if !grammar.knows_role(value, element) => {
-                format!("the role must be Promoted or Unpromoted, not {value:?}")
-            }
-            _ => continue,
-        };
-        flaws.push(element.flaw_at(name, problem).about(name));
+        }
+        for attribute in &element.attributes {
+            let name = attribute.name.as_str();
+            let value = attribute.value.trim();
+            let problem = match name {
+                _ if !shape.attribute_names().any(|allowed| allowed == name) => {
+                    let hint = suggestion(name, shape.attribute_names());
+                    format!("<{}> has no attribute {name}{hint}", element.name)
+                }
+                _ if self.grammar.is_too_new(name) => {
+                    format!("{name} needs <version>1.1</version>")
+                }
+                _ if FLAG_ATTRIBUTES.contains(&name) && !matches!(value, "0" | "1") => {
+                    format!("{name} must be 0 or 1, not {value:?}")
+                }
+                "type" if !self.grammar.knows_type(value) => {
+                    format!("the type must be string, integer, boolean or select, not {value:?}")
+                }
+                "role" if !self.grammar.knows_role(value, element) => {
+                    format!("the role must be Promoted or Unpromoted, not {value:?}")
+                }
+                _ => continue,
+            };
+            self.flaws.push(element.flaw_at(name, problem).about(name));
+        }
     }
 }

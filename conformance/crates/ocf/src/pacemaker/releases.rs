@@ -1,8 +1,13 @@
-//! What each release of Pacemaker changed for agents and configurations. To add a release, add its entry.
+//! What each release of Pacemaker changed for agents and configurations.
+//!
+//! To add a release, add its entry.
+
+use std::fmt;
 
 use NameScope::*;
 use ReleaseChange::*;
 
+/// What one release has, and how it differs from the one before.
 pub struct Release {
     pub version: &'static str,
     pub feature_set: &'static str,
@@ -12,14 +17,16 @@ pub struct Release {
     pub api: &'static str,
     /// Names, with spaces between, that came with it.
     pub gains: &'static [(NameScope, &'static str)],
+    /// Names that it dropped.
     pub loses: &'static [(NameScope, &'static str)],
+    /// Each with a sentence of Markdown.
     pub changes: &'static [(ReleaseChange, &'static str)],
 }
 
-/// Where a name has its meaning.
+/// The kind of a name that a release may gain or lose.
 #[derive(Clone, Copy, PartialEq)]
 pub enum NameScope {
-    /// Of an action.
+    /// Variables in an action's environment.
     Environment,
     /// The long options of this tool.
     Options(&'static str),
@@ -33,7 +40,20 @@ pub enum NameScope {
     Syntax,
 }
 
-/// A behaviour that is more than a name.
+impl fmt::Display for NameScope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Environment => f.write_str("The environment"),
+            Self::Options(tool) => write!(f, "`{tool}`"),
+            Self::Status => f.write_str("The XML of `crm_mon`"),
+            Self::Properties => f.write_str("The set of cluster properties"),
+            Self::Meta => f.write_str("The set of meta-attributes"),
+            Self::Syntax => f.write_str("The CIB"),
+        }
+    }
+}
+
+/// A change of behaviour, as opposed to a name that came or went. `RELEASES` describes each.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ReleaseChange {
     DegradedAnywhere,
@@ -64,7 +84,7 @@ pub enum ReleaseChange {
     CibErrorLine,
 }
 
-const SAME: Release = Release {
+const BLANK: Release = Release {
     version: "",
     feature_set: "",
     schema: "",
@@ -77,7 +97,7 @@ const LATE_2_1: Release = Release {
     feature_set: "3.19.6",
     schema: "3.10",
     api: "2.38",
-    ..SAME
+    ..BLANK
 };
 
 /// The oldest first.
@@ -87,7 +107,7 @@ pub const RELEASES: &[Release] = &[
         feature_set: "3.16.1",
         schema: "3.9",
         api: "2.25",
-        ..SAME
+        ..BLANK
     },
     Release {
         version: "2.1.6",
@@ -271,7 +291,7 @@ pub const RELEASES: &[Release] = &[
         feature_set: "3.20.1",
         schema: "4.0",
         api: "2.38",
-        ..SAME
+        ..BLANK
     },
     Release {
         version: "3.0.2",

@@ -1,0 +1,9 @@
+//! Checks subjects against several releases of Pacemaker, and merges the results into one.
+//!
+//! Where the releases disagree, further runs find the release in which that changed.
+
+mod bisect;
+mod merge;
+mod run;
+
+pub use merge::across;

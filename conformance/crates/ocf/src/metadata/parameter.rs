@@ -1,0 +1,103 @@
+//! A parameter, as metadata declares it.
+
+use ocfkit_source::xml::Element;
+
+use super::ParameterType;
+use crate::{boolean, duration, is_secret_name};
+
+/// A `<parameter>` element.
+#[derive(Clone)]
+pub struct Parameter {
+    pub name: String,
+    /// The text of `value_type`.
+    pub kind: String,
+    pub value_type: ParameterType,
+    /// An empty default counts as none.
+    pub default: Option<String>,
+    pub options: Vec<String>,
+    pub required: bool,
+    pub element: Element,
+}
+
+impl Parameter {
+    pub(super) fn from_element(element: &Element) -> Self {
+        let no_content = Element::default();
+        let content = element.child("content").unwrap_or(&no_content);
+        let value_type = content
+            .get("type")
+            .map(ParameterType::parse)
+            .unwrap_or_default();
+        let default = content.get("default").filter(|text| !text.is_empty());
+        let options = content
+            .all("option")
+            .filter_map(|option| option.get("value"));
+        Self {
+            name: element.get("name").unwrap_or_default().into(),
+            kind: value_type.to_string(),
+            value_type,
+            default: default.map(String::from),
+            options: options.map(String::from).collect(),
+            required: is_true(element, "required"),
+            element: element.clone(),
+        }
+    }
+
+    pub fn is_unique(&self) -> bool {
+        is_true(&self.element, "unique") || self.element.get("unique-group").is_some()
+    }
+
+    pub fn is_reloadable(&self) -> bool {
+        is_true(&self.element, "reloadable")
+    }
+
+    pub fn is_deprecated(&self) -> bool {
+        self.element.child("deprecated").is_some() || is_true(&self.element, "deprecated")
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.value_type == ParameterType::String && is_secret_name(&self.name)
+    }
+
+    /// The same as a plain type mismatch, unless the agent's own default does not fit the type
+    /// either. Then the type is what is wrong, and this gives `None`.
+    // RENAME: credible_type_mismatch
+    pub fn credible_misfit(&self, value: &str) -> Option<String> {
+        if let Some(default) = &self.default
+            && self.misfit(default).is_some()
+        {
+            return None;
+        }
+        self.misfit(value)
+    }
+
+    /// What the declared type wants, such as "an integer", if `value` is not that.
+    // RENAME: type_mismatch
+    pub fn misfit(&self, value: &str) -> Option<String> {
+        match &self.value_type {
+            ParameterType::Integer if !is_integer(value) => Some("an integer".into()),
+            ParameterType::Boolean if boolean(value.trim()).is_none() => Some("a boolean".into()),
+            ParameterType::Select if !self.allows_option(value) => {
+                Some(format!("one of {}", self.options.join(", ")))
+            }
+            other if other.is_duration() && duration::parse(value).is_none() => {
+                Some("a duration".into())
+            }
+            _ => None,
+        }
+    }
+
+    /// A `select` that lists no options allows any value.
+    fn allows_option(&self, value: &str) -> bool {
+        self.options.is_empty() || self.options.iter().any(|option| option == value)
+    }
+}
+
+fn is_integer(value: &str) -> bool {
+    value.trim().parse::<i128>().is_ok() || value.trim_start_matches(['-', '+']) == "INFINITY"
+}
+
+fn is_true(element: &Element, attribute: &str) -> bool {
+    element
+        .get(attribute)
+        .is_some_and(|value| boolean(value.trim()) == Some(true))
+}
