@@ -1,67 +1,150 @@
 //! Lays out roles, faults and writes along one axis of time, for the HTML report.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
-use ocfkit_findings::Subject;
+use ocfkit_findings::history::{Burst, Chapter, History, Tenure};
+use ocfkit_findings::{Subject, TimelineEvent};
 use ocfkit_source::text::count;
 use serde_json::{Value, json};
 
 const MARGIN: f64 = 40.0;
-const WIDTH: f64 = 1300.0;
-const HEAD: usize = 50;
-const LANE: usize = 46;
+const PLOT_WIDTH: f64 = 1300.0;
+const HEADER_HEIGHT: usize = 50;
+const LANE_HEIGHT: usize = 46;
 /// So that a single write can be seen.
-const THINNEST: f64 = 2.0;
+const MIN_BAR_WIDTH: f64 = 2.0;
+const SECONDS_PER_TICK: usize = 10;
 
-pub fn chart(subject: &Subject) -> Option<Value> {
+/// The shapes that the template draws, or `None` if no client wrote to the subject.
+pub fn lay_out(subject: &Subject) -> Option<Value> {
     let history = subject.history.as_ref()?;
-    let start = history.stories.first()?.from;
-    let end = history.stories.last()?.to;
-    let x = |time: f64| {
-        (10.0 * (MARGIN + WIDTH * (time - start).max(0.0) / (end - start).max(1.0))).round() / 10.0
-    };
-    let nodes = Vec::from_iter(BTreeSet::from_iter(
-        history.roles.iter().map(|tenure| &tenure.node),
-    ));
-    let y =
-        |node: &String| HEAD + LANE * nodes.iter().position(|known| *known == node).unwrap_or(0);
-    let bar = |class: Value, node: &String, from: f64, to: f64, title: String| {
-        let title = format!("{title}, {from:.1}s to {to:.1}s");
-        json!({ "class": class, "x": x(from), "y": y(node), "width": (x(to) - x(from)).max(THINNEST), "title": title })
-    };
-    let roles = history
+    let axes = Axes::new(history)?;
+    let nodes: Vec<Value> = axes
+        .nodes
+        .iter()
+        .map(|node| axes.node_label(node))
+        .collect();
+    let roles: Vec<Value> = history
         .roles
         .iter()
-        .map(|it| bar(json!(it.role), &it.node, it.from, it.to, it.role.clone()));
-    let writes = history.writes.iter().map(|it| {
-        let title = format!(
-            "{}, values {} to {}",
-            count(it.count, "write"),
-            it.values[0],
-            it.values[1]
-        );
-        bar(json!(it.fate), &it.node, it.from, it.to, title)
-    });
-    let stories = history.stories.iter().map(|it| {
-        let name = it.name.trim_start_matches("cluster-");
-        json!({ "x": x(it.from), "width": x(it.to) - x(it.from), "name": name })
-    });
-    let is_fault = |kind: &str| ["step", "fencing"].contains(&kind);
-    let faults = subject
+        .map(|period| axes.role_bar(period))
+        .collect();
+    let writes: Vec<Value> = history
+        .writes
+        .iter()
+        .map(|batch| axes.write_bar(batch))
+        .collect();
+    let stories: Vec<Value> = history
+        .stories
+        .iter()
+        .map(|story| axes.story_band(story))
+        .collect();
+    let faults: Vec<Value> = subject
         .timeline
         .iter()
-        .filter(|event| is_fault(&event.kind))
-        .map(|event| json!({ "x": x(event.seconds), "class": event.kind, "title": event.to_string().trim() }));
-    let ticks = (start.ceil() as usize..=end as usize).filter(|second| second % 10 == 0);
+        .filter(|event| matches!(event.kind.as_str(), "step" | "fencing"))
+        .map(|event| axes.fault_marker(event))
+        .collect();
     Some(json!({
-        "width": WIDTH + 2.0 * MARGIN,
-        "top": HEAD,
-        "bottom": HEAD + LANE * nodes.len(),
-        "nodes": Vec::from_iter(nodes.iter().map(|node| json!({ "name": node, "y": y(node) }))),
-        "roles": Vec::from_iter(roles),
-        "writes": Vec::from_iter(writes),
-        "stories": Vec::from_iter(stories),
-        "faults": Vec::from_iter(faults),
-        "ticks": Vec::from_iter(ticks.map(|second| json!({ "x": x(second as f64), "second": second }))),
+        "width": PLOT_WIDTH + 2.0 * MARGIN,
+        "top": HEADER_HEIGHT,
+        "bottom": HEADER_HEIGHT + LANE_HEIGHT * nodes.len(),
+        "nodes": nodes,
+        "roles": roles,
+        "writes": writes,
+        "stories": stories,
+        "faults": faults,
+        "ticks": axes.ticks(),
     }))
+}
+
+/// Time runs to the right, and each node has a lane.
+struct Axes<'a> {
+    start: f64,
+    end: f64,
+    nodes: BTreeSet<&'a str>,
+}
+
+impl<'a> Axes<'a> {
+    fn new(history: &'a History) -> Option<Self> {
+        Some(Self {
+            start: history.stories.first()?.from,
+            end: history.stories.last()?.to,
+            nodes: history
+                .roles
+                .iter()
+                .map(|period| period.node.as_str())
+                .collect(),
+        })
+    }
+
+    /// Rounded to a tenth of a pixel.
+    fn x(&self, seconds: f64) -> f64 {
+        let elapsed = (seconds - self.start).max(0.0);
+        let duration = (self.end - self.start).max(1.0);
+        let x = MARGIN + PLOT_WIDTH * elapsed / duration;
+        (10.0 * x).round() / 10.0
+    }
+
+    fn y(&self, node: &str) -> usize {
+        let lane = self.nodes.iter().position(|known| *known == node);
+        HEADER_HEIGHT + LANE_HEIGHT * lane.unwrap_or(0)
+    }
+
+    fn node_label(&self, node: &str) -> Value {
+        json!({ "name": node, "y": self.y(node) })
+    }
+
+    fn role_bar(&self, period: &Tenure) -> Value {
+        self.bar(
+            json!(period.role),
+            &period.node,
+            period.from..period.to,
+            &period.role,
+        )
+    }
+
+    fn write_bar(&self, batch: &Burst) -> Value {
+        let [lowest, highest] = batch.values;
+        let title = format!(
+            "{}, values {lowest} to {highest}",
+            count(batch.count, "write")
+        );
+        self.bar(json!(batch.fate), &batch.node, batch.from..batch.to, &title)
+    }
+
+    fn bar(&self, class: Value, node: &str, seconds: Range<f64>, title: &str) -> Value {
+        let Range { start, end } = seconds;
+        json!({
+            "class": class,
+            "x": self.x(start),
+            "y": self.y(node),
+            "width": (self.x(end) - self.x(start)).max(MIN_BAR_WIDTH),
+            "title": format!("{title}, {start:.1}s to {end:.1}s"),
+        })
+    }
+
+    fn story_band(&self, story: &Chapter) -> Value {
+        json!({
+            "x": self.x(story.from),
+            "width": self.x(story.to) - self.x(story.from),
+            "name": story.name.trim_start_matches("cluster-"),
+        })
+    }
+
+    fn fault_marker(&self, event: &TimelineEvent) -> Value {
+        json!({
+            "x": self.x(event.seconds),
+            "class": event.kind,
+            "title": event.to_string().trim(),
+        })
+    }
+
+    fn ticks(&self) -> Vec<Value> {
+        (self.start.ceil() as usize..=self.end as usize)
+            .filter(|second| second % SECONDS_PER_TICK == 0)
+            .map(|second| json!({ "x": self.x(second as f64), "second": second }))
+            .collect()
+    }
 }

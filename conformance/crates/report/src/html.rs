@@ -1,20 +1,29 @@
-//! One self-contained page, without scripts.
+//! One self-contained page, without scripts. This module gathers the data for `page.html`.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
-use ocfkit_findings::{Coverage, Finding, LeftOut, Level, Outcome, Report, Subject, Verdict};
+use minijinja::{Environment, UndefinedBehavior};
+use ocfkit_findings::{
+    Coverage, Finding, LeftOut, Level, Outcome, Report, RuleInfo, Subject, Verdict,
+};
 use ocfkit_ocf::State;
+use ocfkit_source::text::printable;
 use serde_json::{Value, json};
 
-use crate::roster::Row;
+use crate::summary_row::SummaryRow;
+use crate::tally::Tally;
 use crate::wording::{
-    Rendering, all_answered_for, chapters, circumstances, failures, legend, nearby, particulars,
-    passed_tests, tally,
+    Fact, display_path, finding_facts, matrix_legend, passed_tests, release_sentences,
+    sorted_failures, subject_facts, writes_table,
 };
+use crate::{Rendering, chart};
 
-const BY_GRAVITY: [Verdict; 5] = [
+/// The extension turns escaping on.
+const TEMPLATE_NAME: &str = "page.html";
+
+const GRAVEST_FIRST: [Verdict; 5] = [
     Verdict::Nonconformant,
     Verdict::Incomplete,
     Verdict::Warnings,
@@ -23,126 +32,181 @@ const BY_GRAVITY: [Verdict; 5] = [
 ];
 
 pub fn render(rendering: &Rendering) -> Result<String> {
-    let mut subjects: Vec<&Subject> = rendering.report.subjects.iter().collect();
-    let gravest = |subject: &Subject| {
-        subject
-            .with(Outcome::Fail)
-            .map(|it| it.level as u8)
-            .min()
-            .unwrap_or(u8::MAX)
-    };
-    subjects.sort_by_key(|subject| {
-        if subject.obstacle.is_some() {
-            0
-        } else {
-            gravest(subject)
-        }
-    });
-    let results = || subjects.iter().flat_map(|subject| &subject.results);
-    let judged: HashSet<&str> = results()
+    let context = page_context(rendering);
+    let mut templates = Environment::new();
+    templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    templates.add_template(TEMPLATE_NAME, include_str!("page.html"))?;
+    let template = templates.get_template(TEMPLATE_NAME)?;
+    let page = template.render(minijinja::value::Serde(&context))?;
+    Ok(printable(&page))
+}
+
+fn page_context(rendering: &Rendering) -> Value {
+    let report = rendering.report;
+    let mut subjects: Vec<&Subject> = report.subjects.iter().collect();
+    subjects.sort_by_key(|subject| urgency(subject));
+
+    let rules = applicable_rules(rendering);
+    let rule_views: Vec<Value> = rules.iter().map(rule_view).collect();
+    let subject_views: Vec<Value> = subjects
+        .iter()
+        .map(|subject| subject_view(subject, &rules))
+        .collect();
+    let tallies = Level::ALL
+        .map(|level| json!({ "level": level, "counts": Tally::count(report.results(), level) }));
+    json!({
+        "command": report.command,
+        "releases": release_sentences(report),
+        "left_out": LeftOut::summarise(&report.left_out, false),
+        "tallies": tallies,
+        "rules": rule_views,
+        "shard": report.shard.map(|shard| shard.to_string()),
+        "has_baseline": report.has_baseline,
+        "verdicts": count_verdicts(report),
+        "summary": summary_table(&subjects, report),
+        "subjects": subject_views,
+    })
+}
+
+/// Sorts subjects by their gravest failure. An obstacle ranks with a `must`.
+fn urgency(subject: &Subject) -> u8 {
+    if subject.obstacle.is_some() {
+        return Level::Must as u8;
+    }
+    subject
+        .gravest_failure()
+        .map_or(u8::MAX, |level| level as u8)
+}
+
+/// The rules that apply to at least one subject.
+fn applicable_rules(rendering: &Rendering) -> Vec<RuleInfo> {
+    let names: HashSet<&str> = rendering
+        .report
+        .results()
         .filter(|finding| !finding.inapplicable)
         .map(|finding| finding.rule.as_str())
         .collect();
-    let rules: Vec<_> = rendering
-        .rules
-        .iter()
-        .filter(|rule| judged.contains(rule.name))
-        .collect();
-    let names: Vec<&str> = rules.iter().map(|rule| rule.name).collect();
-    let heading = |rule: &&ocfkit_findings::RuleInfo| json!({ "name": rule.name, "summary": rule.summary, "explanation": rule.explanation, "level": rule.level });
-    let context = json!({
-        "command": rendering.report.command,
-        "releases": all_answered_for(rendering.report),
-        "left_out": LeftOut::summarise(&rendering.report.left_out, false),
-        "tallies": Level::ALL.map(|level| json!({ "level": level, "counts": tally(results(), level) })),
-        "rules": rules.iter().map(heading).collect::<Vec<_>>(),
-        "shard": rendering.report.shard.map(|shard| shard.to_string()),
-        "has_baseline": rendering.report.has_baseline,
-        "verdicts": verdicts(&subjects),
-        "roster": roster(&subjects, rendering.report),
-        "subjects": subjects.iter().map(|subject| view(subject, &names)).collect::<Vec<_>>(),
-    });
-    let mut templates = minijinja::Environment::new();
-    templates.set_undefined_behavior(minijinja::UndefinedBehavior::SemiStrict);
-    // The name's extension turns escaping on.
-    templates.add_template("page.html", include_str!("page.html"))?;
-    Ok(ocfkit_source::text::printable(
-        &templates
-            .get_template("page.html")?
-            .render(minijinja::value::Serde(&context))?,
-    ))
+    let mut rules = rendering.rules.to_vec();
+    rules.retain(|rule| names.contains(rule.name));
+    rules
 }
 
-/// How many subjects have each verdict.
-fn verdicts(subjects: &[&Subject]) -> Vec<(Verdict, usize)> {
-    let count = |verdict: Verdict| {
-        (
-            verdict,
-            subjects.iter().filter(|it| it.verdict == verdict).count(),
-        )
-    };
-    BY_GRAVITY
+fn rule_view(rule: &RuleInfo) -> Value {
+    json!({ "name": rule.name, "summary": rule.summary, "explanation": rule.explanation })
+}
+
+fn count_verdicts(report: &Report) -> Vec<(Verdict, usize)> {
+    GRAVEST_FIRST
         .into_iter()
-        .map(count)
-        .filter(|(_, number)| *number > 0)
+        .map(|verdict| (verdict, report.count_subjects(verdict)))
+        .filter(|(_, count)| *count > 0)
         .collect()
 }
 
-/// The style sheet sorts the rows, by the place that each has in each column's order.
-fn roster(subjects: &[&Subject], report: &Report) -> Vec<Value> {
-    let rows = Vec::from_iter(subjects.iter().map(|subject| Row::of(subject, report)));
-    let gravity = |at: usize| {
-        BY_GRAVITY
-            .iter()
-            .position(|verdict| *verdict == rows[at].verdict)
-    };
-    let all = 0..rows.len();
-    let columns = [
-        places(all.clone().map(|at| rows[at].name.to_lowercase())),
-        places(
-            all.clone()
-                .map(|at| (gravity(at), Reverse(rows[at].failures))),
-        ),
-        places(all.clone().map(|at| Reverse(rows[at].failures[0]))),
-        places(all.clone().map(|at| Reverse(rows[at].failures[1]))),
-        places(all.clone().map(|at| Reverse(rows[at].failures[2]))),
-        places(all.clone().map(|at| Reverse(subjects[at].calls))),
-        places(
-            all.clone()
-                .map(|at| Reverse((subjects[at].seconds * 1000.0) as u64)),
-        ),
-        places(all.clone().map(|at| {
-            (
-                rows[at].change.is_empty(),
-                Reverse(rows[at].new),
-                gravity(at),
-            )
-        })),
-        places(
-            all.clone()
-                .map(|at| (rows[at].how.is_empty(), &rows[at].how)),
-        ),
-    ];
-    let view = |at: usize| {
-        let Subject { calls, seconds, .. } = subjects[at];
-        json!({ "it": rows[at], "calls": calls, "seconds": seconds, "places": columns.each_ref().map(|it| it[at]) })
-    };
-    all.map(view).collect()
-}
-
-/// Where each key stands once they are sorted, counted from 1.
-fn places<K: Ord>(keys: impl Iterator<Item = K>) -> Vec<usize> {
-    let mut sorted = Vec::from_iter(keys.zip(0..));
-    sorted.sort();
-    let mut places = vec![0; sorted.len()];
-    sorted
+/// The page has no scripts, so each row gets its rank in every column, and the style sheet sorts.
+fn summary_table(subjects: &[&Subject], report: &Report) -> Vec<Value> {
+    let rows: Vec<SummaryRow> = subjects
         .iter()
-        .zip(1..)
-        .for_each(|((_, at), place)| places[*at] = place);
-    places
+        .map(|subject| SummaryRow::new(subject, report))
+        .collect();
+    let gravity = |row: &SummaryRow| {
+        GRAVEST_FIRST
+            .iter()
+            .position(|verdict| *verdict == row.verdict)
+    };
+    let columns = [
+        rank_by(&rows, |row| row.name.to_lowercase()),
+        rank_by(&rows, |row| (gravity(row), Reverse(row.failures))),
+        rank_by(&rows, |row| Reverse(row.failures.must)),
+        rank_by(&rows, |row| Reverse(row.failures.should)),
+        rank_by(&rows, |row| Reverse(row.failures.advice)),
+        rank_by(&rows, |row| Reverse(row.calls)),
+        rank_by(&rows, |row| Reverse((row.seconds * 1000.0) as u64)),
+        rank_by(&rows, |row| {
+            (
+                row.change.is_empty(),
+                Reverse(row.new_failures),
+                gravity(row),
+            )
+        }),
+        rank_by(&rows, |row| (row.environment.is_empty(), &row.environment)),
+    ];
+    let mut views = Vec::new();
+    for (index, row) in rows.iter().enumerate() {
+        let mut view = json!(row);
+        view["ranks"] = columns.iter().map(|ranks| ranks[index]).collect();
+        views.push(view);
+    }
+    views
 }
 
-fn status(finding: &Finding) -> &'static str {
+/// Where each row stands once they are sorted by the key, counted from 1.
+fn rank_by<'a, T, K: Ord>(rows: &'a [T], key: impl Fn(&'a T) -> K) -> Vec<usize> {
+    let mut sorted_indices: Vec<usize> = (0..rows.len()).collect();
+    sorted_indices.sort_by_cached_key(|&index| key(&rows[index]));
+    let mut ranks = vec![0; rows.len()];
+    for (position, index) in sorted_indices.into_iter().enumerate() {
+        ranks[index] = position + 1;
+    }
+    ranks
+}
+
+fn subject_view(subject: &Subject, rules: &[RuleInfo]) -> Value {
+    let failures = sorted_failures(subject);
+    let failure_views: Vec<Value> = failures
+        .iter()
+        .map(|failure| failure_view(failure))
+        .collect();
+    let states = subject.matrix_states();
+    let lanes: BTreeSet<&str> = subject
+        .timeline
+        .iter()
+        .map(|event| event.node.as_str())
+        .filter(|node| !node.is_empty())
+        .collect();
+    let skips: Vec<&Finding> = subject.applicable_skips().collect();
+    json!({
+        "name": subject.name,
+        "has_section": has_section(subject),
+        "verdict": subject.verdict,
+        "obstacle": subject.obstacle,
+        "notes": subject.notes,
+        "facts": subject_facts(subject),
+        "passed": passed_tests(subject),
+        "source": subject.coverage.as_ref().and_then(source_view),
+        "overview": overview_cells(subject, &failures, rules),
+        "states": states,
+        "legend": matrix_legend(subject),
+        "rows": matrix_rows(subject, &states),
+        "lanes": lanes,
+        "timeline": subject.timeline,
+        "chart": chart::lay_out(subject),
+        "writes_table": writes_table(subject),
+        "fixed": subject.fixed,
+        "failures": failure_views,
+        "skips": skips,
+    })
+}
+
+/// Whether there is more to say than its row in the summary does.
+fn has_section(subject: &Subject) -> bool {
+    subject.obstacle.is_some()
+        || subject.history.is_some()
+        || subject.failed_or_waived().next().is_some()
+        || !subject.matrix.is_empty()
+        || !subject.timeline.is_empty()
+        || !subject.fixed.is_empty()
+        || !passed_tests(subject).is_empty()
+        || subject_facts(subject)
+            .iter()
+            .any(|fact| fact.label != Fact::LACKS)
+}
+
+fn failure_view(failure: &Finding) -> Value {
+    json!({ "finding": failure, "status": css_class(failure), "facts": finding_facts(failure) })
+}
+
+fn css_class(finding: &Finding) -> &'static str {
     match finding.outcome {
         Outcome::Fail => finding.level.name(),
         Outcome::Waived => "waived",
@@ -152,72 +216,49 @@ fn status(finding: &Finding) -> &'static str {
     }
 }
 
-/// Each line of a script, with how often it ran.
-fn source(coverage: &Coverage) -> Value {
-    let line = |(text, number): (&str, usize)| json!({ "number": number, "text": text, "visits": coverage.visits.get(&number) });
-    let lines = Vec::from_iter(coverage.text.lines().zip(1..).map(line));
-    json!({ "file": nearby(&coverage.file), "unreached": coverage.unreached.len(), "lines": lines })
+/// One cell for each rule, which shows its first failure, or else its first result.
+fn overview_cells(subject: &Subject, failures: &[&Finding], rules: &[RuleInfo]) -> Vec<Value> {
+    let mut first_by_rule: HashMap<&str, &Finding> = HashMap::new();
+    for finding in failures.iter().copied().chain(&subject.results) {
+        first_by_rule.entry(&finding.rule).or_insert(finding);
+    }
+    let mut cells = Vec::new();
+    for rule in rules {
+        let finding = first_by_rule.get(rule.name).copied();
+        let message = match finding {
+            None => "not run",
+            Some(finding) if finding.outcome == Outcome::Pass => "passed",
+            Some(finding) => &finding.message,
+        };
+        let status = finding.map_or("none", css_class);
+        cells.push(json!({ "status": status, "rule": rule.name, "message": message }));
+    }
+    cells
 }
 
-fn view(subject: &Subject, rules: &[&str]) -> Value {
-    let failed = failures(subject);
-    let mut by_rule: HashMap<&str, &Finding> = HashMap::new();
-    for finding in failed.iter().copied().chain(&subject.results) {
-        by_rule.entry(&finding.rule).or_insert(finding);
+fn matrix_rows(subject: &Subject, states: &BTreeSet<State>) -> Vec<Value> {
+    let mut rows = Vec::new();
+    for row in subject.matrix.chunk_by(|a, b| a.action == b.action) {
+        let cell_in = |state: &State| row.iter().find(|cell| cell.state == *state);
+        let cells: Vec<_> = states.iter().map(cell_in).collect();
+        rows.push(json!({ "action": row[0].action, "cells": cells }));
     }
-    let overview = rules.iter().map(|rule| match by_rule.get(rule) {
-        Some(finding) => {
-            let message = if finding.outcome == Outcome::Pass {
-                "passed"
-            } else {
-                &finding.message
-            };
-            json!({ "status": status(finding), "rule": rule, "message": message })
-        }
-        None => json!({ "status": "none", "rule": rule, "message": "not run" }),
-    });
-    let states: BTreeSet<State> = subject.matrix.iter().map(|cell| cell.state).collect();
-    let rows = subject
-        .matrix
-        .chunk_by(|a, b| a.action == b.action)
-        .map(|row| {
-            let cells = states
-                .iter()
-                .map(|state| row.iter().find(|cell| cell.state == *state));
-            json!({ "action": row[0].action, "cells": cells.collect::<Vec<_>>() })
-        });
-    let findings = failed
-        .iter()
-        .map(|it| json!({ "it": it, "status": status(it), "particulars": particulars(it) }));
-    let lanes: BTreeSet<&str> = subject
-        .timeline
-        .iter()
-        .map(|event| event.node.as_str())
-        .filter(|node| !node.is_empty())
-        .collect();
-    json!({
-        "name": subject.name,
-        "has_section": subject.obstacle.is_some()
-            || subject.history.is_some()
-            || [failed.len(), subject.matrix.len(), subject.timeline.len(), subject.fixed.len()] != [0; 4]
-            || passed_tests(subject).next().is_some()
-            || circumstances(subject).iter().any(|(label, _)| *label != "lacks"),
-        "verdict": subject.verdict,
-        "obstacle": subject.obstacle,
-        "notes": subject.notes,
-        "circumstances": circumstances(subject),
-        "passed": passed_tests(subject).map(|it| &it.key).collect::<Vec<_>>(),
-        "source": subject.coverage.as_ref().filter(|it| !it.text.is_empty()).map(source),
-        "overview": overview.collect::<Vec<_>>(),
-        "states": states,
-        "legend": legend(subject),
-        "rows": rows.collect::<Vec<_>>(),
-        "lanes": lanes,
-        "timeline": subject.timeline,
-        "chart": super::chart::chart(subject),
-        "chapters": chapters(subject),
-        "fixed": subject.fixed,
-        "findings": findings.collect::<Vec<_>>(),
-        "skips": subject.with(Outcome::Skip).filter(|it| !it.inapplicable).collect::<Vec<_>>(),
-    })
+    rows
+}
+
+/// Each line of a script, with how often it ran. A report that was read from JSON has no script.
+fn source_view(coverage: &Coverage) -> Option<Value> {
+    if coverage.text.is_empty() {
+        return None;
+    }
+    let mut lines = Vec::new();
+    for (number, text) in (1..).zip(coverage.text.lines()) {
+        let visits = coverage.visits.get(&number);
+        lines.push(json!({ "number": number, "text": text, "visits": visits }));
+    }
+    Some(json!({
+        "file": display_path(&coverage.file),
+        "unreached": coverage.unreached.len(),
+        "lines": lines,
+    }))
 }

@@ -1,93 +1,115 @@
-//! JUnit XML: a suite for each subject, and a case for each result. A case fails if it fails the run.
+//! JUnit XML: a suite for each subject, and a case for each result.
+//!
+//! A case fails if it fails the run.
 
-use ocfkit_findings::{Finding, Outcome, Subject};
+use std::collections::HashSet;
+
+use ocfkit_findings::{Finding, Level, Obstacle, Outcome, Subject};
 use ocfkit_source::xml::Element;
 
-use crate::wording::{Rendering, answered_for, circumstances, details, timeline, transcript};
+use crate::Rendering;
+use crate::wording::{
+    Fact, describe_releases, finding_details, plain_timeline, subject_facts, transcript,
+};
+
+const XML_DECLARATION: &str = r#"<?xml version="1.0" encoding="UTF-8"?>"#;
 
 pub fn render(rendering: &Rendering) -> String {
-    let suites = rendering
-        .report
+    let report = rendering.report;
+    let suites = report
         .subjects
         .iter()
-        .map(|subject| suite(rendering, subject));
-    let root =
-        Element::named("testsuites").with("name", format!("ocfkit {}", rendering.report.command));
-    String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n") + &root.holding(suites).to_xml()
+        .map(|subject| test_suite(rendering, subject));
+    let root = Element::named("testsuites")
+        .with("name", format!("ocfkit {}", report.command))
+        .holding(suites);
+    format!("{XML_DECLARATION}\n{}", root.to_xml())
 }
 
-fn suite(rendering: &Rendering, subject: &Subject) -> Element {
-    let case = |title: &str| {
-        Element::named("testcase")
-            .with("classname", &subject.name)
-            .with("name", title)
-    };
-    let mut rules = std::collections::HashSet::new();
-    let result = |finding: &Finding| {
-        let message = &finding.message;
-        let level = finding.level.name();
-        let inside = match finding.outcome {
-            _ if finding.counts_at(rendering.deny) => Some(
-                Element::named("failure")
-                    .with("type", level)
-                    .with("message", message)
-                    .saying(details(finding)),
-            ),
-            Outcome::Fail | Outcome::Waived => Some(
-                Element::named("system-out")
-                    .saying(format!("{level}: {message}\n{}", details(finding))),
-            ),
-            Outcome::Skip => Some(Element::named("skipped").with("message", message)),
-            Outcome::Pass => None,
-        };
-        let separator = if finding.key.is_empty() { "" } else { ": " };
-        let is_variation = finding.key.is_empty() && !rules.insert(finding.rule.clone());
-        let name = if is_variation {
-            finding.id.clone()
-        } else {
-            format!("{}{separator}{}", finding.rule, finding.key)
-        };
-        case(&name).holding(inside)
-    };
-    let error = subject.obstacle.as_ref().map(|it| {
-        case("can be run").holding([Element::named("error")
-            .with("message", &it.message)
-            .saying(transcript(&it.calls))])
-    });
-    let counts = [
-        ("tests", subject.results.len() + error.iter().count()),
-        (
-            "failures",
-            subject
-                .results
-                .iter()
-                .filter(|finding| finding.counts_at(rendering.deny))
-                .count(),
-        ),
-        ("errors", error.iter().count()),
-        ("skipped", subject.with(Outcome::Skip).count()),
-    ];
-    let events = (!subject.timeline.is_empty())
-        .then(|| Element::named("system-out").saying(timeline(subject)));
-    let suite = Element::named("testsuite")
+fn test_suite(rendering: &Rendering, subject: &Subject) -> Element {
+    let mut children = Vec::new();
+    children.extend(properties(rendering, subject));
+    let mut used_rule_names = HashSet::new();
+    for finding in &subject.results {
+        let name = case_name(finding, &mut used_rule_names);
+        children.push(test_case(subject, &name).holding(case_result(finding, rendering.deny)));
+    }
+    if let Some(obstacle) = &subject.obstacle {
+        children.push(test_case(subject, "can be run").holding([case_error(obstacle)]));
+    }
+    if !subject.timeline.is_empty() {
+        children.push(Element::named("system-out").saying(plain_timeline(subject)));
+    }
+
+    let errors = usize::from(subject.obstacle.is_some());
+    let failures = subject
+        .results
+        .iter()
+        .filter(|finding| finding.counts_at(rendering.deny));
+    Element::named("testsuite")
         .with("name", &subject.name)
-        .with_all(counts);
-    let mut facts = circumstances(subject);
-    facts.extend(answered_for(subject, rendering.report).map(|words| ("for", words)));
-    let property = |(name, value): &(&str, String)| {
-        Element::named("property")
-            .with("name", name)
-            .with("value", value)
-    };
-    let properties = (!facts.is_empty())
-        .then(|| Element::named("properties").holding(facts.iter().map(property)));
-    suite
+        .with("tests", subject.results.len() + errors)
+        .with("failures", failures.count())
+        .with("errors", errors)
+        .with("skipped", subject.with(Outcome::Skip).count())
         .with("time", format!("{:.3}", subject.seconds))
-        .holding(
-            properties
-                .into_iter()
-                .chain(subject.results.iter().map(result))
-                .chain(error)
-                .chain(events),
-        )
+        .holding(children)
+}
+
+fn properties(rendering: &Rendering, subject: &Subject) -> Option<Element> {
+    let mut facts = subject_facts(subject);
+    if let Some(releases) = describe_releases(subject, rendering.report) {
+        facts.push(Fact::new("for", releases));
+    }
+    if facts.is_empty() {
+        return None;
+    }
+    let property = |fact: Fact| {
+        Element::named("property")
+            .with("name", fact.label)
+            .with("value", fact.text)
+    };
+    Some(Element::named("properties").holding(facts.into_iter().map(property)))
+}
+
+/// The rule and its key. Without a key, a rule's first case has its name, and the others their ids.
+fn case_name<'a>(finding: &'a Finding, used_rule_names: &mut HashSet<&'a str>) -> String {
+    if !finding.key.is_empty() {
+        format!("{}: {}", finding.rule, finding.key)
+    } else if used_rule_names.insert(&finding.rule) {
+        finding.rule.clone()
+    } else {
+        finding.id.clone()
+    }
+}
+
+fn test_case(subject: &Subject, name: &str) -> Element {
+    Element::named("testcase")
+        .with("classname", &subject.name)
+        .with("name", name)
+}
+
+/// What a case holds, which is nothing for a pass.
+fn case_result(finding: &Finding, deny: Level) -> Option<Element> {
+    let message = &finding.message;
+    let level = finding.level.name();
+    let element = match finding.outcome {
+        Outcome::Fail if finding.counts_at(deny) => Element::named("failure")
+            .with("type", level)
+            .with("message", message)
+            .saying(finding_details(finding)),
+        Outcome::Fail | Outcome::Waived => {
+            let details = finding_details(finding);
+            Element::named("system-out").saying(format!("{level}: {message}\n{details}"))
+        }
+        Outcome::Skip => Element::named("skipped").with("message", message),
+        Outcome::Pass => return None,
+    };
+    Some(element)
+}
+
+fn case_error(obstacle: &Obstacle) -> Element {
+    Element::named("error")
+        .with("message", &obstacle.message)
+        .saying(transcript(&obstacle.calls))
 }

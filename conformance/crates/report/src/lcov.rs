@@ -2,7 +2,7 @@
 
 use ocfkit_findings::Coverage;
 
-use crate::wording::Rendering;
+use crate::Rendering;
 
 pub fn render(rendering: &Rendering) -> String {
     rendering
@@ -21,7 +21,7 @@ fn record(coverage: &Coverage) -> String {
         .map(|(line, count)| format!("DA:{line},{count}\n"))
         .collect();
     let file = coverage.file.replace('\n', " ");
-    let reached = coverage.lines - coverage.unreached.len();
+    let reached = coverage.reached();
     format!(
         "TN:\nSF:{file}\n{lines}LF:{}\nLH:{reached}\nend_of_record\n",
         coverage.lines

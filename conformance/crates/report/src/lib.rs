@@ -1,41 +1,22 @@
-//! One report, in the form that each kind of reader wants.
+//! Renders a report for each kind of reader: a terminal, a CI server, code scanning or a browser.
+//!
+//! A [`Rendering`] holds a report and the options for showing it, and gives it in any [`Format`].
+//! Each format has a module, and `wording` holds what several of them say alike. [`style`] has the
+//! colours and the wrapping, which the rest of the command line uses too.
 
 mod chart;
+mod format;
 mod html;
 mod junit;
 mod lcov;
 mod markdown;
-mod roster;
+mod rendering;
 mod sarif;
 pub mod style;
+mod summary_row;
+mod tally;
 pub mod text;
 mod wording;
 
-use anyhow::Result;
-pub use wording::Rendering;
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-    Junit,
-    Sarif,
-    Markdown,
-    Html,
-    Lcov,
-}
-
-impl Rendering<'_> {
-    /// Text comes with colours, which the writer strips where they do not belong.
-    pub fn render(&self, format: Format) -> Result<String> {
-        Ok(match format {
-            Format::Text => text::render(self),
-            Format::Json => serde_json::to_string_pretty(self.report)? + "\n",
-            Format::Junit => junit::render(self),
-            Format::Sarif => serde_json::to_string_pretty(&sarif::render(self))? + "\n",
-            Format::Markdown => markdown::render(self),
-            Format::Lcov => lcov::render(self),
-            Format::Html => html::render(self)?,
-        })
-    }
-}
+pub use format::Format;
+pub use rendering::Rendering;

@@ -1,133 +1,136 @@
 //! Markdown, for a CI job's summary.
 
-use ocfkit_findings::{Finding, LeftOut, Level, Outcome, Subject, Verdict};
+use ocfkit_findings::{LeftOut, OWN_TEST, Outcome, Subject, Verdict};
 use ocfkit_source::text::{list, printable};
 
+use crate::Rendering;
+use crate::summary_row::FailureCounts;
 use crate::wording::{
-    Rendering, all_answered_for, by_cause, circumstances, details, failures, passed_tests,
-    timeline, transcript,
+    Fact, FailureGroup, finding_details, group_by_cause, passed_tests, plain_timeline,
+    release_sentences, sorted_failures, subject_facts, transcript,
 };
 
+/// In a report of more subjects than this, those with nothing to say share one row.
+const MAX_SUBJECTS_IN_FULL: usize = 20;
+
 pub fn render(rendering: &Rendering) -> String {
-    let subjects = &rendering.report.subjects;
-    let (noisy, quiet): (Vec<&Subject>, Vec<&Subject>) = subjects.iter().partition(|subject| {
-        subjects.len() <= 20
-            || subject.verdict != Verdict::Conformant
-            || !subject.fixed.is_empty()
-            || !failures(subject).is_empty()
-    });
-    let mut page = format!(
-        "## ocfkit {}\n\n{}| Subject | Verdict | Must | Should | Advice | Skipped |\n|---|---|--:|--:|--:|--:|\n",
-        rendering.report.command,
-        String::from_iter(
-            all_answered_for(rendering.report)
-                .iter()
-                .map(|line| inline(line) + "\n\n")
-        )
-    );
-    for subject in &noisy {
-        let [must, should, advice] = Level::ALL.map(|level| {
-            subject
-                .with(Outcome::Fail)
-                .filter(|finding| finding.level == level)
-                .count()
-        });
-        let skipped = subject
-            .with(Outcome::Skip)
-            .filter(|finding| !finding.inapplicable)
-            .count();
-        let name = inline(&subject.name);
-        let verdict = subject.verdict.name();
-        page += &format!("| {name} | {verdict} | {must} | {should} | {advice} | {skipped} |\n");
+    let report = rendering.report;
+    let is_short = report.subjects.len() <= MAX_SUBJECTS_IN_FULL;
+    let shown: Vec<&Subject> = report
+        .subjects
+        .iter()
+        .filter(|subject| is_short || is_noteworthy(subject))
+        .collect();
+
+    let mut page = format!("## ocfkit {}\n\n", report.command);
+    for sentence in release_sentences(report) {
+        page += &format!("{}\n\n", escape(&sentence));
     }
-    if !quiet.is_empty() {
-        page += &format!("| {} more | conformant | 0 | 0 | 0 | |\n", quiet.len());
+    page += &summary_table(&shown, report.subjects.len() - shown.len());
+    for sentence in LeftOut::summarise(&report.left_out, false) {
+        page += &format!("\n{}\n", escape(&sentence));
     }
-    for sentence in LeftOut::summarise(&rendering.report.left_out, false) {
-        page += &format!("\n{}\n", inline(&sentence));
-    }
-    for subject in noisy {
-        let obstacle = subject
-            .obstacle
-            .iter()
-            .map(|it| (inline(&it.message), block(&transcript(&it.calls))));
-        let mut items: Vec<String> = obstacle
-            .map(|(why, calls)| format!("- **not judged**: {why}\n{calls}"))
-            .collect();
-        items.extend(
-            by_cause(failures(subject))
-                .iter()
-                .map(|group| item(group[0], &group[1..])),
-        );
-        let fixed = |finding: &Finding| {
-            format!(
-                "- **fixed** {}: {}\n",
-                inline(&finding.rule),
-                inline(&finding.message)
-            )
-        };
-        items.extend(subject.fixed.iter().map(fixed));
-        items.extend(
-            passed_tests(subject)
-                .map(|it| format!("- **passed** `{}`: {}\n", it.rule, inline(&it.key))),
-        );
-        items.extend(
-            circumstances(subject)
-                .iter()
-                .map(|(label, text)| format!("- {label}: {}\n", inline(text))),
-        );
-        if !items.is_empty() {
-            page += &format!(
-                "\n### {}\n\n{}{}",
-                inline(&subject.name),
-                items.concat(),
-                block(&timeline(subject))
-            );
-        }
+    for subject in shown {
+        page += &subject_section(subject);
     }
     page
 }
 
-fn item(finding: &Finding, alike: &[&Finding]) -> String {
-    let status = match finding.outcome {
-        Outcome::Waived => " (waived)",
-        _ if finding.known => " (in the baseline)",
-        _ => "",
-    };
-    let mut more = if status.is_empty() {
-        block(&details(finding))
-    } else {
-        String::new()
-    };
-    if !alike.is_empty() {
-        more += &format!(
-            "  - alike: {}\n",
-            inline(&list(alike.iter().map(|it| &it.id)))
-        );
-    }
-    format!(
-        "- **{}** `{}`{status}: {}\n{more}",
-        finding.level.name(),
-        finding.rule,
-        inline(&finding.message)
-    )
+fn is_noteworthy(subject: &Subject) -> bool {
+    subject.verdict != Verdict::Conformant
+        || !subject.fixed.is_empty()
+        || subject.failed_or_waived().next().is_some()
 }
 
-fn inline(text: &str) -> String {
-    let escape = |c: char| match c {
-        '\n' => " ".into(),
-        '<' => "&lt;".into(),
-        '&' => "&amp;".into(),
-        '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '#' | '~' | '!' | '$' | '@' | '>' => {
-            format!("\\{c}")
-        }
-        _ => c.to_string(),
+fn summary_table(subjects: &[&Subject], hidden_count: usize) -> String {
+    let mut table = String::from("| Subject | Verdict | Must | Should | Advice | Skipped |\n");
+    table += "|---|---|--:|--:|--:|--:|\n";
+    for subject in subjects {
+        let name = escape(&subject.name);
+        let verdict = subject.verdict.name();
+        let FailureCounts {
+            must,
+            should,
+            advice,
+        } = FailureCounts::count(subject);
+        let skipped = subject.applicable_skips().count();
+        table += &format!("| {name} | {verdict} | {must} | {should} | {advice} | {skipped} |\n");
+    }
+    if hidden_count > 0 {
+        table += &format!("| {hidden_count} more | conformant | 0 | 0 | 0 | |\n");
+    }
+    table
+}
+
+/// Empty if there is nothing to list.
+fn subject_section(subject: &Subject) -> String {
+    let mut items = String::new();
+    if let Some(obstacle) = &subject.obstacle {
+        items += &format!("- **not judged**: {}\n", escape(&obstacle.message));
+        items += &code_block(&transcript(&obstacle.calls));
+    }
+    for group in group_by_cause(sorted_failures(subject)) {
+        items += &failure_item(&group);
+    }
+    for fixed in &subject.fixed {
+        items += &format!(
+            "- **fixed** {}: {}\n",
+            escape(&fixed.rule),
+            escape(&fixed.message)
+        );
+    }
+    for test in passed_tests(subject) {
+        items += &format!("- **passed** `{}`: {}\n", OWN_TEST.name, escape(test));
+    }
+    for Fact { label, text } in subject_facts(subject) {
+        items += &format!("- {label}: {}\n", escape(&text));
+    }
+    if items.is_empty() {
+        return items;
+    }
+    let timeline = code_block(&plain_timeline(subject));
+    format!("\n### {}\n\n{items}{timeline}", escape(&subject.name))
+}
+
+fn failure_item(group: &FailureGroup) -> String {
+    let failure = group.first;
+    let level = failure.level.name();
+    let status = match failure.outcome {
+        Outcome::Waived => " (waived)",
+        _ if failure.known => " (in the baseline)",
+        _ => "",
     };
-    printable(text).chars().map(escape).collect()
+    let message = escape(&failure.message);
+    let mut item = format!("- **{level}** `{}`{status}: {message}\n", failure.rule);
+    if !failure.is_accepted() {
+        item += &code_block(&finding_details(failure));
+    }
+    if !group.alike.is_empty() {
+        let ids = list(group.alike.iter().map(|other| &other.id));
+        item += &format!("  - alike: {}\n", escape(&ids));
+    }
+    item
+}
+
+/// The text as one line in which nothing is markup.
+fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    for c in printable(text).chars() {
+        match c {
+            '\n' => escaped.push(' '),
+            '<' => escaped.push_str("&lt;"),
+            '&' => escaped.push_str("&amp;"),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '#' | '~' | '!' | '$' | '@' | '>' => {
+                escaped.extend(['\\', c]);
+            }
+            _ => escaped.push(c),
+        }
+    }
+    escaped
 }
 
 /// An indented code block inside a list item, which nothing in the text can end.
-fn block(text: &str) -> String {
+fn code_block(text: &str) -> String {
     let lines: String = printable(text)
         .lines()
         .map(|line| format!("      {line}\n"))

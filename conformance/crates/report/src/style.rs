@@ -4,7 +4,7 @@ use anstyle::{AnsiColor, Style};
 use ocfkit_findings::{Level, Verdict};
 use ocfkit_source::text::printable;
 
-pub const WIDTH: usize = 100;
+const WIDTH: usize = 100;
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 pub const PLAIN: Style = Style::new();
@@ -12,6 +12,7 @@ pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
+// RENAME: level_style
 pub fn of_level(level: Level) -> Style {
     match level {
         Level::Must => BAD,
@@ -20,6 +21,7 @@ pub fn of_level(level: Level) -> Style {
     }
 }
 
+// RENAME: verdict_style
 pub fn of_verdict(verdict: Verdict) -> Style {
     match verdict {
         Verdict::Conformant => GOOD,
@@ -34,10 +36,11 @@ pub fn paint(style: Style, text: &str) -> String {
     format!("{style}{}{style:#}", printable(text))
 }
 
-/// Lines of at most [`WIDTH`] characters, of which all but the first are indented.
+/// Lines of at most `WIDTH` characters, of which all but the first are indented.
 pub fn wrap(text: &str, indent: usize) -> String {
     let options = textwrap::Options::new(WIDTH - indent)
         .break_words(false)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::wrap(&printable(text), options).join(&format!("\n{}", " ".repeat(indent)))
+    let line_break = format!("\n{}", " ".repeat(indent));
+    textwrap::wrap(&printable(text), options).join(&line_break)
 }

@@ -1,279 +1,258 @@
-//! What all forms of a report say alike.
+//! What several formats of a report say alike.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
 
-use ocfkit_findings::{Finding, Level, OWN_TEST, Outcome, Report, ReportedStep, RuleInfo, Subject};
+use ocfkit_findings::{Finding, OWN_TEST, Outcome, Report, ReportedStep, Subject};
+use ocfkit_ocf::Code;
 use ocfkit_ocf::pacemaker::spans;
-use ocfkit_source::text::list;
+use ocfkit_source::text::{list, printable};
+use serde::Serialize;
 
-pub struct Rendering<'a> {
-    pub report: &'a Report,
-    pub rules: &'a [RuleInfo],
-    /// The mildest level that fails the run.
-    pub deny: Level,
-    pub verbose: bool,
+/// A labelled piece of text about a subject or a finding.
+#[derive(Serialize)]
+pub struct Fact {
+    pub label: &'static str,
+    pub text: String,
 }
 
-/// Failed and waived results, the gravest first.
-pub fn failures(subject: &Subject) -> Vec<&Finding> {
-    let mut all: Vec<&Finding> = subject
-        .with(Outcome::Fail)
-        .chain(subject.with(Outcome::Waived))
-        .collect();
-    all.sort_by_key(|finding| {
-        (
-            finding.outcome == Outcome::Waived,
-            finding.known,
-            finding.level,
-        )
-    });
-    all
+impl Fact {
+    pub const LACKS: &str = "lacks";
+    pub const SEEN: &str = "seen";
+    pub const SOURCE: &str = "source";
+
+    pub fn new(label: &'static str, text: impl ToString) -> Self {
+        Self {
+            label,
+            text: text.to_string(),
+        }
+    }
 }
 
-/// Groups the failures that seem to have one cause, in the order in which each cause first comes.
-pub fn by_cause(failures: Vec<&Finding>) -> Vec<Vec<&Finding>> {
-    let mut groups: Vec<Vec<&Finding>> = Vec::new();
-    let mut group_of_cause: HashMap<_, usize> = HashMap::new();
+/// Failures that seem to have one cause.
+pub struct FailureGroup<'a> {
+    pub first: &'a Finding,
+    pub alike: Vec<&'a Finding>,
+}
+
+/// Failed and waived results. New ones come before known and waived ones, each the gravest first.
+pub fn sorted_failures(subject: &Subject) -> Vec<&Finding> {
+    let mut failures: Vec<&Finding> = subject.failed_or_waived().collect();
+    failures.sort_by_key(|failure| (failure.is_waived(), failure.known, failure.level));
+    failures
+}
+
+/// Groups failures in the order in which each cause first comes.
+pub fn group_by_cause(failures: Vec<&Finding>) -> Vec<FailureGroup<'_>> {
+    let mut groups: Vec<FailureGroup> = Vec::new();
+    let mut index_by_cause: HashMap<_, usize> = HashMap::new();
     for failure in failures {
-        let cause = (
-            failure.like.as_ref().unwrap_or(&failure.id),
-            failure.outcome == Outcome::Waived,
-            failure.known,
-        );
-        match group_of_cause
-            .get(&cause)
-            .filter(|_| failure.like.is_some())
+        let cause_id = failure.like.as_ref().unwrap_or(&failure.id);
+        // A failure that counts must not hide behind one that is accepted.
+        let cause = (cause_id, failure.is_waived(), failure.known);
+        if failure.like.is_some()
+            && let Some(&index) = index_by_cause.get(&cause)
         {
-            Some(&group) => groups[group].push(failure),
-            None => {
-                group_of_cause.insert(cause, groups.len());
-                groups.push(vec![failure]);
-            }
+            groups[index].alike.push(failure);
+        } else {
+            index_by_cause.insert(cause, groups.len());
+            groups.push(FailureGroup {
+                first: failure,
+                alike: Vec::new(),
+            });
         }
     }
     groups
 }
 
-/// What the subject ran with and how much of it ran, each with its label.
-pub fn circumstances(subject: &Subject) -> Vec<(&'static str, String)> {
-    let mocked = (!subject.mocked.is_empty()).then(|| subject.mocked.join(", "));
-    let all = [
-        ("lacks", subject.lacks.clone()),
-        (
-            "recipe",
-            subject
-                .recipe
-                .as_ref()
-                .map(|source| format!("its parameters and set-up are {source}")),
-        ),
-        (
-            "had",
-            (!subject.equipment.is_empty()).then(|| list(&subject.equipment)),
-        ),
-        ("library", subject.library.clone()),
-        ("mocked", mocked),
-        ("lines", subject.coverage.as_ref().map(ToString::to_string)),
-    ];
-    all.into_iter()
-        .filter_map(|(label, text)| Some((label, text?)))
-        .collect()
+/// What the subject ran with, and how much of it ran.
+pub fn subject_facts(subject: &Subject) -> Vec<Fact> {
+    let mut facts = Vec::new();
+    if let Some(missing) = &subject.lacks {
+        facts.push(Fact::new(Fact::LACKS, missing));
+    }
+    if let Some(origin) = &subject.recipe {
+        let text = format!("its parameters and set-up are {origin}");
+        facts.push(Fact::new("recipe", text));
+    }
+    if !subject.equipment.is_empty() {
+        facts.push(Fact::new("had", list(&subject.equipment)));
+    }
+    if let Some(library) = &subject.library {
+        facts.push(Fact::new("library", library));
+    }
+    if !subject.mocked.is_empty() {
+        facts.push(Fact::new("mocked", subject.mocked.join(", ")));
+    }
+    if let Some(coverage) = &subject.coverage {
+        facts.push(Fact::new("lines", coverage));
+    }
+    facts
 }
 
-/// A table of the writes in each story, with its heading first.
-pub fn chapters(subject: &Subject) -> Vec<[String; 4]> {
+/// What a finding has besides its message, location and calls.
+pub fn finding_facts(finding: &Finding) -> Vec<Fact> {
+    let mut facts = Vec::new();
+    if let Some(releases) = &finding.pacemaker {
+        facts.push(Fact::new("fails", releases));
+    }
+    for (label, text) in [
+        ("expected", &finding.expected),
+        (Fact::SEEN, &finding.seen),
+        ("then", &finding.consequence),
+        (Fact::SOURCE, &finding.authority),
+        ("waived", &finding.waiver),
+    ] {
+        if let Some(text) = text {
+            facts.push(Fact::new(label, text));
+        }
+    }
+    if finding.id != finding.rule {
+        facts.push(Fact::new("id", &finding.id));
+    }
+    facts
+}
+
+/// A table of the client's writes in each story of a cluster, with its heading first.
+pub fn writes_table(subject: &Subject) -> Vec<[String; 4]> {
     let Some(history) = &subject.history else {
         return Vec::new();
     };
-    let rows = history.stories.iter().map(|it| {
-        let lost = it.lost.map_or("?".into(), |lost| lost.to_string());
-        [
-            it.name.clone(),
-            it.acknowledged.to_string(),
-            lost,
-            format!("{:.1}s", it.outage),
-        ]
-    });
-    [["story", "acknowledged", "lost", "longest outage"].map(String::from)]
-        .into_iter()
-        .chain(rows)
-        .collect()
+    let mut rows = vec![["story", "acknowledged", "lost", "longest outage"].map(String::from)];
+    for story in &history.stories {
+        rows.push([
+            story.name.clone(),
+            story.acknowledged.to_string(),
+            story.lost.map_or("?".into(), |lost| lost.to_string()),
+            format!("{:.1}s", story.outage),
+        ]);
+    }
+    rows
 }
 
-/// Which Pacemaker the subject's results are for.
-pub fn answered_for(subject: &Subject, report: &Report) -> Option<String> {
+/// Which releases of Pacemaker the subject's results are for.
+pub fn describe_releases(subject: &Subject, report: &Report) -> Option<String> {
+    if subject.pacemaker.is_empty() {
+        return None;
+    }
     let remark = match &report.installed_pacemaker {
-        Some(installed) if subject.pacemaker == [&**installed] => ", as installed".into(),
+        Some(installed) if subject.pacemaker == [installed.as_str()] => ", as installed".into(),
         Some(installed) => format!("; {installed} is installed"),
         None => "; none is installed".into(),
     };
-    (!subject.pacemaker.is_empty())
-        .then(|| format!("Pacemaker {}{remark}", spans(&subject.pacemaker)))
+    Some(format!("Pacemaker {}{remark}", spans(&subject.pacemaker)))
 }
 
 /// The same for a whole report: one sentence, or one for each group of its subjects.
-pub fn all_answered_for(report: &Report) -> Vec<String> {
-    let mut groups: BTreeMap<String, Vec<&str>> = Default::default();
-    for (words, subject) in report
-        .subjects
-        .iter()
-        .filter_map(|it| Some((answered_for(it, report)?, it)))
-    {
-        groups.entry(words).or_default().push(&subject.name);
-    }
-    let whose = |names: &[&str]| {
-        if groups.len() > 1 {
-            format!(" ({})", list(names))
-        } else {
-            String::new()
+pub fn release_sentences(report: &Report) -> Vec<String> {
+    let mut names_by_releases: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    for subject in &report.subjects {
+        if let Some(releases) = describe_releases(subject, report) {
+            let names = names_by_releases.entry(releases).or_default();
+            names.push(&subject.name);
         }
-    };
-    groups
-        .iter()
-        .map(|(words, names)| format!("For {words}{}.", whose(names)))
-        .collect()
+    }
+    let mut sentences = Vec::new();
+    for (releases, names) in &names_by_releases {
+        if names_by_releases.len() > 1 {
+            sentences.push(format!("For {releases} ({}).", list(names)));
+        } else {
+            sentences.push(format!("For {releases}."));
+        }
+    }
+    sentences
 }
 
-pub fn passed_tests(subject: &Subject) -> impl Iterator<Item = &Finding> {
+/// The names of the suite's own tests that passed.
+pub fn passed_tests(subject: &Subject) -> Vec<&str> {
     subject
         .with(Outcome::Pass)
-        .filter(|it| it.rule == OWN_TEST.name)
+        .filter(|finding| finding.rule == OWN_TEST.name)
+        .map(|finding| finding.key.as_str())
+        .collect()
 }
 
-/// A file from the working directory, if it lies there.
-pub fn nearby(file: &str) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    let path = std::path::Path::new(file);
-    path.strip_prefix(&here)
-        .ok()
-        .filter(|_| here.parent().is_some())
-        .unwrap_or(path)
-        .to_string_lossy()
-        .into()
-}
-
-pub const TALLIES: [&str; 6] = [
-    "passed",
-    "failed",
-    "skipped",
-    "waived",
-    "not applicable",
-    "not judged",
-];
-
-/// How many results of a level have each outcome.
-pub fn tally<'a>(results: impl IntoIterator<Item = &'a Finding>, level: Level) -> [usize; 6] {
-    let mut counts = [0; 6];
-    for finding in results.into_iter().filter(|finding| finding.level == level) {
-        let kind_of_skip = finding
-            .unjudged
-            .map(|_| 5)
-            .or(finding.inapplicable.then_some(4));
-        counts[kind_of_skip.unwrap_or(finding.outcome as usize)] += 1;
+/// The path from the working directory, if the file lies below it and that is not the root.
+pub fn display_path(file: &str) -> String {
+    let working_dir = std::env::current_dir().unwrap_or_default();
+    match Path::new(file).strip_prefix(&working_dir) {
+        Ok(relative) if working_dir.parent().is_some() => relative.to_string_lossy().into(),
+        _ => file.into(),
     }
-    counts
 }
 
+/// `stop -> 1 (error): reason` for a call, and any other step in brackets.
 pub fn step_line(step: &ReportedStep) -> String {
-    let reason = step
-        .exit_reason
-        .as_ref()
-        .map(|reason| format!(": {reason}"))
-        .unwrap_or_default();
     if step.result.is_empty() {
-        format!("({})", step.action)
-    } else {
-        format!("{} -> {}{reason}", step.action, step.result)
+        return format!("({})", step.action);
+    }
+    match &step.exit_reason {
+        Some(reason) => format!("{} -> {}: {reason}", step.action, step.result),
+        None => format!("{} -> {}", step.action, step.result),
     }
 }
 
-/// A finding's particulars, each with its label.
-pub fn particulars(finding: &Finding) -> Vec<(&'static str, String)> {
-    let releases = finding.pacemaker.as_ref().map(ToString::to_string);
-    let all = [
-        ("fails", &releases),
-        ("expected", &finding.expected),
-        ("seen", &finding.seen),
-        ("then", &finding.consequence),
-        ("source", &finding.authority),
-        ("waived", &finding.waiver),
-    ];
-    let id = (finding.id != finding.rule).then(|| ("id", finding.id.clone()));
-    all.into_iter()
-        .filter_map(|(label, value)| Some((label, value.clone()?)))
-        .chain(id)
-        .collect()
-}
-
-/// All about a finding, as plain lines.
-pub fn details(finding: &Finding) -> String {
-    let mut lines: Vec<String> = finding
-        .place
-        .iter()
-        .map(|place| {
-            format!(
-                "{}:{}: {}",
-                nearby(&place.file),
-                place.line,
-                place.excerpt.trim()
-            )
-        })
-        .collect();
-    lines.extend(
-        particulars(finding)
-            .into_iter()
-            .map(|(label, value)| format!("{label}: {value}")),
-    );
+/// All about a finding but its message, as plain lines.
+pub fn finding_details(finding: &Finding) -> String {
+    let mut lines = Vec::new();
+    if let Some(location) = &finding.place {
+        let file = display_path(&location.file);
+        lines.push(format!(
+            "{file}:{}: {}",
+            location.line,
+            location.excerpt.trim()
+        ));
+    }
+    for Fact { label, text } in finding_facts(finding) {
+        lines.push(format!("{label}: {text}"));
+    }
     lines.push(transcript(&finding.calls));
-    lines.extend(
-        finding
-            .repeat
-            .iter()
-            .map(|command| format!("repeat: {command}")),
-    );
+    if let Some(command) = &finding.repeat {
+        lines.push(format!("repeat: {command}"));
+    }
     lines.retain(|line| !line.is_empty());
-    ocfkit_source::text::printable(&lines.join("\n"))
+    printable(&lines.join("\n"))
 }
 
+/// Each step, with its output below it.
 pub fn transcript(steps: &[ReportedStep]) -> String {
-    let lines = steps.iter().flat_map(|step| {
-        [step_line(step)]
-            .into_iter()
-            .chain(step.output.lines().map(|line| format!("  | {line}")))
-    });
-    lines.collect::<Vec<_>>().join("\n")
+    let mut lines = Vec::new();
+    for step in steps {
+        lines.push(step_line(step));
+        lines.extend(step.output.lines().map(|line| format!("  | {line}")));
+    }
+    lines.join("\n")
 }
 
-/// What the matrix's cells mean: its codes, then each cell that has several.
-pub fn legend(subject: &Subject) -> Vec<String> {
+/// What the matrix's cells mean: its exit codes, then each cell that has several.
+pub fn matrix_legend(subject: &Subject) -> Vec<String> {
+    if subject.matrix.is_empty() {
+        return Vec::new();
+    }
     let results = subject.matrix.iter().flat_map(|cell| &cell.results);
-    let codes: std::collections::BTreeSet<i32> =
-        results.filter_map(|result| result.parse().ok()).collect();
-    let codes = codes
+    let codes: BTreeSet<i32> = results.filter_map(|result| result.parse().ok()).collect();
+    let mut symbols: Vec<String> = codes
         .into_iter()
-        .map(|code| format!("{}, ", ocfkit_ocf::Code(code)));
-    let key = format!(
-        "Exit codes by the state before the call: {}- (not tried).",
-        codes.collect::<String>()
-    );
-    let mixed = subject.matrix.iter().filter_map(|it| {
-        Some(format!(
-            "When {}, {} gave {}.",
-            it.state,
-            it.action,
-            it.explanation.as_ref()?
-        ))
-    });
-    (!subject.matrix.is_empty())
-        .then_some(key)
-        .into_iter()
-        .chain(mixed)
-        .collect()
+        .map(|code| Code(code).to_string())
+        .collect();
+    symbols.push("- (not tried)".into());
+    let symbols = symbols.join(", ");
+
+    let mut sentences = vec![format!(
+        "Exit codes by the state before the call: {symbols}."
+    )];
+    for cell in &subject.matrix {
+        if let Some(explanation) = &cell.explanation {
+            sentences.push(format!(
+                "When {}, {} gave {explanation}.",
+                cell.state, cell.action
+            ));
+        }
+    }
+    sentences
 }
 
-pub fn timeline(subject: &Subject) -> String {
-    subject
-        .timeline
-        .iter()
-        .map(|event| format!("{event}\n"))
-        .collect()
+pub fn plain_timeline(subject: &Subject) -> String {
+    let lines = subject.timeline.iter().map(|event| format!("{event}\n"));
+    lines.collect()
 }

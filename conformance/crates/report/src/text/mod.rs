@@ -1,0 +1,10 @@
+//! The report for a terminal.
+
+mod excerpt;
+mod failure;
+mod report;
+mod subject;
+mod summary;
+
+pub use failure::finding;
+pub(crate) use report::render;
