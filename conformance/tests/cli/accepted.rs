@@ -4,39 +4,46 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::own_tests::project;
+use crate::own_tests::{project, test};
 use crate::support::*;
 
-/// Faults that do not depend on each other, each with the id of its failure. Several have rules that need another's.
-const FAULTS: [(&str, &str); 7] = [
-    (
-        "is_probe && ! running && fail 1 'no pid file'",
-        "probe-when-stopped",
-    ),
-    (
-        "[ $action = stop ] && ! running && fail 7 'not running'",
-        "stop-when-stopped",
-    ),
-    (
-        "[ $action = start ] && running && fail 1 'runs already'",
-        "start-when-running",
-    ),
-    (
-        "[ $action = validate-all ] && ! running && fail 1 'not up'",
-        "validate-accepts-good:stopped",
-    ),
-    (
-        "[ $action = validate-all ] && running && fail 1 'not down'",
-        "validate-accepts-good:running",
-    ),
-    (
-        "[ $action${OCF_CHECK_LEVEL:-} = monitor10 ] && running && exit 7",
-        "monitor-depths:running",
-    ),
-    (
-        "[ $action = reload-agent ] && fail 1 'cannot reload'",
-        "reload-keeps-state:reload-agent",
-    ),
+/// A line of shell that breaks the test agent, and the id of the failure that it causes.
+#[derive(Clone, Copy)]
+struct SeededBug {
+    code: &'static str,
+    id: &'static str,
+}
+
+/// The bugs do not depend on each other, though several of their rules do.
+const BUGS: [SeededBug; 7] = [
+    SeededBug {
+        code: "is_probe && ! running && fail 1 'no pid file'",
+        id: "probe-when-stopped",
+    },
+    SeededBug {
+        code: "[ $action = stop ] && ! running && fail 7 'not running'",
+        id: "stop-when-stopped",
+    },
+    SeededBug {
+        code: "[ $action = start ] && running && fail 1 'runs already'",
+        id: "start-when-running",
+    },
+    SeededBug {
+        code: "[ $action = validate-all ] && ! running && fail 1 'not up'",
+        id: "validate-accepts-good:stopped",
+    },
+    SeededBug {
+        code: "[ $action = validate-all ] && running && fail 1 'not down'",
+        id: "validate-accepts-good:running",
+    },
+    SeededBug {
+        code: "[ $action${OCF_CHECK_LEVEL:-} = monitor10 ] && running && exit 7",
+        id: "monitor-depths:running",
+    },
+    SeededBug {
+        code: "[ $action = reload-agent ] && fail 1 'cannot reload'",
+        id: "reload-keeps-state:reload-agent",
+    },
 ];
 
 fn check(scratch: &Scratch, options: &str) -> Ran {
@@ -47,14 +54,16 @@ fn check(scratch: &Scratch, options: &str) -> Ran {
 }
 
 /// The ids of the failures that count.
-fn counted(report: &Value) -> BTreeSet<String> {
-    let results = report["subjects"][0]["results"].as_array().unwrap().iter();
-    let counted = results.filter(|it| {
-        it["outcome"] == "fail" && it["known"] != true && it["rule"] != "stale-waiver"
-    });
-    counted
-        .map(|it| it["id"].as_str().unwrap().to_owned())
-        .collect()
+fn counted_ids(report: &Value) -> BTreeSet<String> {
+    let counts = |result: &&Value| {
+        result["outcome"] == "fail" && result["known"] != true && result["rule"] != "stale-waiver"
+    };
+    let results = report["subjects"][0]["results"].as_array().unwrap();
+    results.iter().filter(counts).map(id_of).collect()
+}
+
+fn id_of(result: &Value) -> String {
+    result["id"].as_str().unwrap().to_owned()
 }
 
 fn waiver(id: &str) -> String {
@@ -64,39 +73,41 @@ fn waiver(id: &str) -> String {
 #[test]
 fn accepting_one_fault_never_hides_another() {
     let mut random = fastrand::Rng::with_seed(1);
-    let mut pairs = vec![(FAULTS[0], FAULTS[1]), (FAULTS[3], FAULTS[4])];
+    let mut pairs = vec![(BUGS[0], BUGS[1]), (BUGS[3], BUGS[4])];
     for _ in 0..4 {
-        let chosen = random.choose_multiple(FAULTS, 2);
+        let chosen = random.choose_multiple(BUGS, 2);
         pairs.push((chosen[1], chosen[0]));
     }
-    in_parallel(pairs, |((old_fault, old_id), (new_fault, new_id))| {
-        let report = |scratch: &Scratch, more: &str| {
-            check(scratch, &format!("--quick --plain --format json {more}")).json()
+    in_parallel(pairs, |(old_bug, new_bug)| {
+        let failures = |scratch: &Scratch, options: &str| {
+            let options = format!("--quick --plain --format json {options}");
+            counted_ids(&check(scratch, &options).json())
         };
-        let old = project(old_fault, "");
-        let accepted = counted(&report(&old, "--report base.json"));
-        assert!(accepted.contains(old_id), "{accepted:?}");
+        let old_project = project(old_bug.code, "");
+        let accepted = failures(&old_project, "--report base.json");
+        assert!(accepted.contains(old_bug.id), "{accepted:?}");
 
-        let both = format!("{old_fault}\n{new_fault}");
-        let all = counted(&report(&project(&both, ""), ""));
+        let both = format!("{}\n{}", old_bug.code, new_bug.code);
+        let all = failures(&project(&both, ""), "");
         let others: BTreeSet<String> = all.difference(&accepted).cloned().collect();
-        assert!(others.contains(new_id), "{new_id} beside {old_id}: {all:?}");
-        let waivers: String = accepted.iter().map(|id| waiver(id)).collect();
-        assert_eq!(counted(&report(&project(&both, &waivers), "")), others);
-        assert_eq!(
-            counted(&report(
-                &project(&both, ""),
-                &format!("--baseline {}", old.path("base.json"))
-            )),
-            others
+        assert!(
+            others.contains(new_bug.id),
+            "{} beside {}: {all:?}",
+            new_bug.id,
+            old_bug.id
         );
+
+        let waivers: String = accepted.iter().map(|id| waiver(id)).collect();
+        assert_eq!(failures(&project(&both, &waivers), ""), others);
+        let baseline = format!("--baseline {}", old_project.path("base.json"));
+        assert_eq!(failures(&project(&both, ""), &baseline), others);
     });
 }
 
 #[test]
 fn a_waiver_covers_what_is_shown_to_repeat_its_failure() {
-    let (fault, id) = FAULTS[0];
-    check(&project(fault, &waiver(id)), "--quick")
+    let bug = BUGS[0];
+    check(&project(bug.code, &waiver(bug.id)), "--quick")
         .exits(0)
         .says("its failure follows from that of probe-when-stopped");
 }
@@ -110,7 +121,7 @@ fn a_failure_at_another_step_of_the_same_rule_is_new_and_the_old_one_is_not_fixe
         .exits(1)
         .never_says("fixed");
 
-    scratch.variant(FAULTS[0].0);
+    scratch.variant(BUGS[0].code);
     check(&scratch, "--only probe-when-stopped --report base.json").exits(1);
     scratch.variant("[ $action = monitor ] && ! running && fail 1 'no pid file'");
     check(&scratch, "--only probe-when-stopped --baseline base.json")
@@ -126,11 +137,11 @@ fn a_waiver_does_not_cover_the_rules_that_its_failure_keeps_from_running() {
         .says("the resource cannot be promoted, and the waiver of promote-when-running does not cover that");
     check(&scratch, "--only promote-when-running").exits(0);
 
-    let mute = project("meta_data() { exit 1; }", &waiver("metadata-well-formed"));
-    check(&mute, "")
+    let without_metadata = project("meta_data() { exit 1; }", &waiver("metadata-well-formed"));
+    check(&without_metadata, "")
         .exits(2)
         .says("the waiver of metadata-well-formed does not cover that");
-    shell(mute.dir(), "$OCFKIT lint").exits(0);
+    shell(without_metadata.dir(), "$OCFKIT lint").exits(0);
 }
 
 #[test]
@@ -188,41 +199,35 @@ fn what_is_named_is_tried_past_the_budget() {
 #[test]
 fn only_what_was_tried_again_is_fixed() {
     let careless = "stop() { [ $lifetime = 86400 ] || return 6; sound_stop; }";
-    let tests = crate::own_tests::test("a", "{ call = 'promote' }")
-        + &crate::own_tests::test("b", "{ call = 'start' }");
+    let tests = test("a", "{ call = 'promote' }") + &test("b", "{ call = 'start' }");
     let scratch = project(careless, &tests);
     check(
         &scratch,
         "--only stop-with-bad-parameters,own-test --report base.json",
     )
     .exits(1);
-    let again = |changes: &str, options: &str| {
+    let fixed_ids = |changes: &str, options: &str| -> Vec<String> {
         scratch.variant(changes);
-        let report = check(
-            &scratch,
-            &format!("--baseline base.json --format json {options}"),
-        )
-        .json();
-        let fixed = report["subjects"][0]["fixed"]
-            .as_array()
-            .cloned()
-            .unwrap_or_default();
-        Vec::from_iter(fixed.iter().map(|it| it["id"].as_str().unwrap().to_owned()))
+        let options = format!("--baseline base.json --format json {options}");
+        let report = check(&scratch, &options).json();
+        match report["subjects"][0]["fixed"].as_array() {
+            Some(fixed) => fixed.iter().map(id_of).collect(),
+            None => Vec::new(),
+        }
     };
+    let nothing: [&str; 0] = [];
     assert_eq!(
-        again("", "--only stop-with-bad-parameters"),
+        fixed_ids("", "--only stop-with-bad-parameters"),
         ["stop-with-bad-parameters:lifetime:nonsense"]
     );
+    let retyped = format!("{careless}; edit=s/integer/string/");
     assert_eq!(
-        again(
-            &format!("{careless}; edit=s/integer/string/"),
-            "--only stop-with-bad-parameters"
-        ),
-        [""; 0]
+        fixed_ids(&retyped, "--only stop-with-bad-parameters"),
+        nothing
     );
     assert_eq!(
-        again("", "--only stop-with-bad-parameters --pacemaker 3.0.2"),
-        [""; 0]
+        fixed_ids("", "--only stop-with-bad-parameters --pacemaker 3.0.2"),
+        nothing
     );
-    assert_eq!(again("", "--test b"), [""; 0]);
+    assert_eq!(fixed_ids("", "--test b"), nothing);
 }

@@ -50,7 +50,7 @@ fn a_cib_is_read_in_every_form_that_libxml2_reads() {
 }
 
 #[test]
-fn what_the_shells_print_is_answered_with_their_commands_for_xml() {
+fn the_text_output_of_crmsh_or_pcs_is_refused_with_the_command_for_xml() {
     let scratch = Scratch::new();
     scratch.file("cib.xml", &CIB.replace("café", "fake"));
     confined(&format!(
@@ -83,13 +83,14 @@ fn metadata_is_well_formed_exactly_when_libxml2_says_so() {
         ("unknown", "UTF-8", "unknown encoding"),
     ];
     for (source, encoding, message) in cases {
-        let theirs = shell(
+        let xmllint = shell(
             scratch.dir(),
             &format!("iconv -t {encoding} {source} >agent.xml; xmllint --noout agent.xml"),
         );
+        let expected_code = i32::from(xmllint.code != 0);
         for subject in [&agent, &scratch.path("agent.xml")] {
             ocfkit(&["lint", subject])
-                .exits(i32::from(theirs.code != 0))
+                .exits(expected_code)
                 .says(message);
         }
     }
@@ -119,8 +120,9 @@ fn our_own_formats_are_read_with_a_byte_order_mark() {
     let scratch = Scratch::new();
     scratch.file("café.xml", &sound_metadata());
     scratch.file("text", "version = 1\nlint = 'café.xml'\n");
-    let lint =
-        |before: &str, more: &str| shell(scratch.dir(), &format!("{before}; $OCFKIT lint {more}"));
+    let lint = |setup: &str, options: &str| {
+        shell(scratch.dir(), &format!("{setup}; $OCFKIT lint {options}"))
+    };
     lint("iconv -t UTF-16 text >ocfkit.toml", "--report r.json")
         .exits(0)
         .says("café.xml: conformant");

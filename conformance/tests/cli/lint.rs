@@ -1,7 +1,10 @@
+//! `ocfkit lint`, compared where possible with xmllint, pcs and crmsh.
+
 use std::collections::BTreeMap;
 
 use crate::support::*;
 
+/// Metadata that breaks no rule.
 pub fn sound_metadata() -> String {
     program(&fixture("sound/shell"), &["meta-data"]).out
 }
@@ -9,23 +12,17 @@ pub fn sound_metadata() -> String {
 #[test]
 fn debians_agents_show_their_known_defects_and_no_must() {
     // The packages of the recipes bring further providers.
-    let [heartbeat, pacemaker] =
-        ["heartbeat", "pacemaker"].map(|name| format!("/usr/lib/ocf/resource.d/{name}"));
-    let report = ocfkit(&["lint", &heartbeat, &pacemaker, "--format", "json"])
+    let heartbeat = "/usr/lib/ocf/resource.d/heartbeat";
+    let pacemaker = "/usr/lib/ocf/resource.d/pacemaker";
+    let report = ocfkit(&["lint", heartbeat, pacemaker, "--format", "json"])
         .exits(0)
         .json();
-    let mut by_rule: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    let mut agents_by_rule: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for subject in report["subjects"].as_array().unwrap() {
+        let full_name = subject["name"].as_str().unwrap();
+        let agent = full_name.rsplit(':').next().unwrap();
         for rule in failed(subject, ANY) {
-            by_rule.entry(rule).or_default().push(
-                subject["name"]
-                    .as_str()
-                    .unwrap()
-                    .rsplit(':')
-                    .next()
-                    .unwrap()
-                    .into(),
-            );
+            agents_by_rule.entry(rule).or_default().push(agent.into());
         }
     }
     let expected = [
@@ -56,11 +53,12 @@ fn debians_agents_show_their_known_defects_and_no_must() {
         ("role-monitors", "Stateful"),
         ("role-names", "pgsqlms"),
     ];
+    let found: Vec<(String, String)> = agents_by_rule
+        .into_iter()
+        .map(|(rule, agents)| (rule, agents.join(" ")))
+        .collect();
     assert_eq!(
-        by_rule
-            .into_iter()
-            .map(|(rule, agents)| (rule, agents.join(" ")))
-            .collect::<Vec<_>>(),
+        found,
         expected.map(|(rule, agents)| (rule.into(), agents.into()))
     );
     assert!(report["subjects"].as_array().unwrap().len() >= 155);
@@ -79,64 +77,66 @@ fn fence_agents_are_read_by_their_own_rules() {
     .says("4 checked");
 }
 
+/// Each replaces the first occurrence of a text in sound metadata.
+const METADATA_EDITS: &[(&str, &str)] = &[
+    ("", ""),
+    ("required=\"1\"", "required=\"true\""),
+    ("required=\"1\"", "private=\"1\""),
+    ("type=\"integer\"", "type=\"float\""),
+    (
+        "<content type=\"string\"/>",
+        "<content type=\"select\"><option value=\"a\"/></content>",
+    ),
+    (
+        "<content type=\"string\"/>",
+        "<content type=\"string\"><option value=\"a\"/></content>",
+    ),
+    (
+        "<parameter name=\"password\" >",
+        "<parameter name=\"password\"><deprecated/>",
+    ),
+    ("<parameter name=\"password\" >", "<parameter>"),
+    ("<actions>", "<actions><!-- a comment --><extra/>"),
+    ("<actions>", "<actions>stray"),
+    (
+        "</actions>",
+        "</actions><special tag=\"x\"><any/></special>",
+    ),
+    ("A daemon", "<![CDATA[<é>]]> &amp;"),
+    ("depth=", "deep="),
+    ("type=\"integer\"", "type=\"time\""),
+    (" lang=\"en\"", ""),
+    (" lang=\"en\"", " xml:lang=\"en\""),
+    (" timeout=\"5s\"", ""),
+    (" timeout=\"5s\"", " automatic=\"1\""),
+    ("<content type=\"string\"/>", ""),
+    ("<content type=\"string\"/>", "<content/>"),
+    (
+        "<content type=\"string\"/>",
+        "<content type=\"string\"/><getopt mixed=\"-p\"/>",
+    ),
+    (
+        "<content type=\"string\"/>",
+        "<content type=\"string\"/><longdesc lang=\"de\">Late</longdesc>",
+    ),
+    (
+        "</actions>",
+        "</actions><vendor-url>https://example.org</vendor-url>",
+    ),
+    ("A daemon", "<b>A</b> daemon"),
+    ("<parameters>", "<actions/><parameters>"),
+    (
+        "<?xml version=\"1.0\"?>",
+        "\u{feff}<?xml version=\"1.0\" encoding=\"UTF-8\"?>\r\n<!DOCTYPE resource-agent SYSTEM \"absent.dtd\">",
+    ),
+];
+
 #[test]
 fn the_grammar_agrees_with_xmllint_on_the_schemas_of_pcs() {
-    let changes = [
-        ("", ""),
-        ("required=\"1\"", "required=\"true\""),
-        ("required=\"1\"", "private=\"1\""),
-        ("type=\"integer\"", "type=\"float\""),
-        (
-            "<content type=\"string\"/>",
-            "<content type=\"select\"><option value=\"a\"/></content>",
-        ),
-        (
-            "<content type=\"string\"/>",
-            "<content type=\"string\"><option value=\"a\"/></content>",
-        ),
-        (
-            "<parameter name=\"password\" >",
-            "<parameter name=\"password\"><deprecated/>",
-        ),
-        ("<parameter name=\"password\" >", "<parameter>"),
-        ("<actions>", "<actions><!-- a comment --><extra/>"),
-        ("<actions>", "<actions>stray"),
-        (
-            "</actions>",
-            "</actions><special tag=\"x\"><any/></special>",
-        ),
-        ("A daemon", "<![CDATA[<é>]]> &amp;"),
-        ("depth=", "deep="),
-        ("type=\"integer\"", "type=\"time\""),
-        (" lang=\"en\"", ""),
-        (" lang=\"en\"", " xml:lang=\"en\""),
-        (" timeout=\"5s\"", ""),
-        (" timeout=\"5s\"", " automatic=\"1\""),
-        ("<content type=\"string\"/>", ""),
-        ("<content type=\"string\"/>", "<content/>"),
-        (
-            "<content type=\"string\"/>",
-            "<content type=\"string\"/><getopt mixed=\"-p\"/>",
-        ),
-        (
-            "<content type=\"string\"/>",
-            "<content type=\"string\"/><longdesc lang=\"de\">Late</longdesc>",
-        ),
-        (
-            "</actions>",
-            "</actions><vendor-url>https://example.org</vendor-url>",
-        ),
-        ("A daemon", "<b>A</b> daemon"),
-        ("<parameters>", "<actions/><parameters>"),
-        (
-            "<?xml version=\"1.0\"?>",
-            "\u{feff}<?xml version=\"1.0\" encoding=\"UTF-8\"?>\r\n<!DOCTYPE resource-agent SYSTEM \"absent.dtd\">",
-        ),
-    ];
     let scratch = Scratch::new();
     let mut disagreements = Vec::new();
     for version in ["1.1", "1.0"] {
-        for (old, new) in changes {
+        for (old, new) in METADATA_EDITS {
             let mut text = sound_metadata().replacen(old, new, 1);
             if version == "1.0" {
                 text = text
@@ -145,26 +145,21 @@ fn the_grammar_agrees_with_xmllint_on_the_schemas_of_pcs() {
                     .replace("reloadable=\"1\"", "");
             }
             let file = scratch.file("agent.xml", &text);
-            let theirs = program(
+            let schema = format!("/usr/share/pcs/data/ocf-{version}.rng");
+            let xmllint = program(
                 "xmllint",
-                &[
-                    "--noout",
-                    "--nonet",
-                    "--relaxng",
-                    &format!("/usr/share/pcs/data/ocf-{version}.rng"),
-                    &file,
-                ],
+                &["--noout", "--nonet", "--relaxng", &schema, &file],
             );
-            disagreements.extend(
-                (ocfkit(&["lint", &file]).code != i32::from(theirs.code != 0))
-                    .then(|| format!("{version} {new}")),
-            );
+            let expected_code = i32::from(xmllint.code != 0);
+            if ocfkit(&["lint", &file]).code != expected_code {
+                disagreements.push(format!("{version} {new}"));
+            }
         }
     }
     assert_eq!(disagreements, [""; 0]);
 }
 
-/// Prints, for each agent in the directory, whether `pcs resource create` and `crm configure primitive` both take it.
+/// Prints, for each agent in the directory, whether both pcs and crmsh will configure it.
 const ASK_THE_TOOLS: &str = r#"
     mount --bind resource.d /usr/lib/ocf/resource.d
     mount -t tmpfs tmpfs /var/cache; mount -t tmpfs tmpfs /var/log; mkdir /var/log/crmsh; export HOME=$PWD
@@ -197,19 +192,12 @@ fn must_is_what_pcs_or_crmsh_refuses() {
     let mut ours = String::new();
     for (name, edit) in edits {
         let body = format!(". {}\nedit='{edit}'\nmain", fixture("base.sh"));
-        let subject = subject(&[
-            "lint",
-            &scratch.agent(&format!("resource.d/acme/{name}"), &body),
-        ]);
+        let agent = scratch.agent(&format!("resource.d/acme/{name}"), &body);
+        let subject = subject(&["lint", &agent]);
         assert!(!failed(&subject, ANY).is_empty(), "{subject}");
-        ours += &format!(
-            "{name} {}\n",
-            if failed(&subject, &["must"]).is_empty() {
-                "taken"
-            } else {
-                "refused"
-            }
-        );
+        let has_must = !failed(&subject, &["must"]).is_empty();
+        let answer = if has_must { "refused" } else { "taken" };
+        ours += &format!("{name} {answer}\n");
     }
     scratch.file("ask", ASK_THE_TOOLS);
     let theirs = shell(
@@ -347,18 +335,15 @@ fn a_staged_tree_is_linted_with_its_own_library() {
 }
 
 #[test]
-fn a_baseline_forgives_the_old_lists_the_fixed_and_catches_breaking_changes() {
+fn a_baseline_accepts_old_failures_lists_fixed_ones_and_catches_breaking_changes() {
     let scratch = Scratch::new();
     let old = sound_metadata().replace("11s", "10s");
     let baseline = scratch.path("baseline.json");
     let lint = |text: &str, more: &[&str]| {
-        ocfkit(
-            &[
-                &["lint", &scratch.file("agent.xml", text), "--deny", "should"],
-                more,
-            ]
-            .concat(),
-        )
+        let file = scratch.file("agent.xml", text);
+        let mut args = vec!["lint", &file, "--deny", "should"];
+        args.extend(more);
+        ocfkit(&args)
     };
     lint(&old, &["--report", &baseline]).exits(1);
     let against = |text: &str| lint(text, &["--baseline", &baseline]);

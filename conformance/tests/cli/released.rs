@@ -1,7 +1,9 @@
-//! Files that the first release read or wrote, in tests/released. The SDK and the agents test their own.
+//! Files that the first release read or wrote, in tests/released.
+//! The SDK and the agents test their own.
 
 use crate::support::*;
 
+/// Runs a script in the directory of those files.
 fn in_version_1(script: &str) -> Ran {
     shell(repo("conformance/tests/released/v1").as_ref(), script)
 }
@@ -10,7 +12,7 @@ const RULES: &str = "stop-when-stopped,stop-with-bad-parameters,stop-when-frozen
     action-*,parameter-decl*,default-*,required-*,monitor-interv*,monitor-has*,role-*,reload-decl*,descriptions";
 
 #[test]
-fn its_suite_waives_and_its_baseline_forgives_what_they_did() {
+fn its_suite_and_its_baseline_still_accept_the_same_failures() {
     let check = |more: &str| {
         in_version_1(&format!(
             "$OCFKIT check --only '{RULES}' --deny advice {more}"
@@ -29,7 +31,7 @@ fn its_suite_waives_and_its_baseline_forgives_what_they_did() {
 }
 
 #[test]
-fn its_baseline_forgives_nothing_else() {
+fn its_baseline_accepts_nothing_else() {
     let scratch = Scratch::new();
     let script = format!(
         "sed 's/name=\"start\"/name=\"begin\"/' flawed.xml >{0}/flawed.xml; cd {0}

@@ -1,26 +1,25 @@
+//! The formats of a report, from a real run. The crate `ocfkit-report` has snapshots of each.
+
 use crate::support::*;
+
+/// Its stop prints what would be markup in HTML, XML, Markdown or a terminal.
+const HOSTILE_STOP: &str = r#"stop() { printf '<script>alert(1)</script> ]]> \033[2J \001\n```\n# heading\n'; fail 1 '<img src=x> | [a](b)'; }"#;
 
 #[test]
 fn one_run_gives_every_format_and_agent_output_stays_text() {
     let scratch = Scratch::new();
-    let agent = scratch.variant(r#"stop() { printf '<script>alert(1)</script> ]]> \033[2J \001\n```\n# heading\n'; fail 1 '<img src=x> | [a](b)'; }"#);
-    let files = ["r.json", "r.xml", "r.sarif", "r.md", "r.html"]
+    let agent = scratch.variant(HOSTILE_STOP);
+    let report_options = ["r.json", "r.xml", "r.sarif", "r.md", "r.html"]
         .map(|name| format!("--report={}", scratch.path(name)));
-    ocfkit(
-        &[
-            &[
-                "check",
-                &agent,
-                "--only",
-                "stop-when-stopped,migration,unknown-action",
-            ],
-            &PIDFILE[..],
-            &files.each_ref().map(String::as_str)[..],
-        ]
-        .concat(),
-    )
-    .exits(1)
-    .never_says("\x1b");
+    let mut args = vec![
+        "check",
+        &agent,
+        "--only",
+        "stop-when-stopped,migration,unknown-action",
+    ];
+    args.extend(PIDFILE);
+    args.extend(report_options.iter().map(String::as_str));
+    ocfkit(&args).exits(1).never_says("\x1b");
 
     shell(
         scratch.dir(),
@@ -30,28 +29,26 @@ fn one_run_gives_every_format_and_agent_output_stays_text() {
     .says(&format!("11{agent}:3: stop()"))
     .says("expected: 0 (success)")
     .says("<script>alert(1)</script> ]]>");
+
     let page = scratch.read("r.html");
-    assert!(
-        page.contains("&lt;script&gt;")
-            && !page.contains("<script")
-            && !page.contains("<img")
-            && !page.contains("://")
-    );
-    assert!(
-        scratch
-            .read("r.md")
-            .lines()
-            .filter(|line| line.contains("<script")
-                || line.contains("```")
-                || line.contains("heading"))
-            .all(|line| line.starts_with("      "))
-    );
+    assert!(page.contains("&lt;script&gt;"));
+    for markup in ["<script", "<img", "://"] {
+        assert!(!page.contains(markup), "{markup}");
+    }
+
+    for line in scratch.read("r.md").lines() {
+        let is_agent_output = ["<script", "```", "heading"]
+            .iter()
+            .any(|part| line.contains(part));
+        let is_code_block = line.starts_with("      ");
+        assert!(!is_agent_output || is_code_block, "{line}");
+    }
+
     let sarif: serde_json::Value = serde_json::from_str(&scratch.read("r.sarif")).unwrap();
-    assert_eq!(
-        sarif["runs"][0]["results"][0]["ruleId"],
-        "stop-when-stopped"
-    );
-    assert_eq!(sarif["runs"][0]["results"][0]["level"], "error");
+    let alert = &sarif["runs"][0]["results"][0];
+    assert_eq!(alert["ruleId"], "stop-when-stopped");
+    assert_eq!(alert["level"], "error");
+
     shell(
         scratch.dir(),
         "/usr/bin/python3 -m jsonschema -i r.json $REPO/docs/report.schema.json",
@@ -82,9 +79,7 @@ fn sarif_gives_each_alert_a_line_and_makes_none_of_a_waived_finding() {
 
 #[test]
 fn the_published_schema_is_current() {
-    assert_eq!(
-        ocfkit(&["generate", "schema"]).out,
-        std::fs::read_to_string(repo("docs/report.schema.json")).unwrap(),
-        "run scripts/update-docs"
-    );
+    let generated = ocfkit(&["generate", "schema"]).out;
+    let published = std::fs::read_to_string(repo("docs/report.schema.json")).unwrap();
+    assert_eq!(generated, published, "run scripts/update-docs");
 }

@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use crate::own_tests::{project, test};
 use crate::support::*;
 
-/// It shows its password in every way that it can think of, and runs it as a command too.
-const TALKATIVE: &str = r#"
+/// A stop that prints its password in many encodings, and runs it as a command too.
+const LEAKY_STOP: &str = r#"
 password=${OCF_RESKEY_password:-}
 stop() {
     vendor login "$password"
@@ -18,59 +18,66 @@ stop() {
     fail 1 "$(printf '%0120d' 0) $password"
 }"#;
 
-/// Words that occur in no report by chance, with signs between them that each encoding spells in its own way.
-fn invent(random: &mut fastrand::Rng) -> (String, Vec<String>) {
-    let signs: Vec<char> = " #/'\"\\%&<+:$é".chars().collect();
-    let words: Vec<String> = (0..3)
-        .map(|_| format!("Zq{}x", random.u32(10_000..99_999)))
-        .collect();
-    let mut secret = words[0].clone();
-    for word in &words[1..] {
-        secret.push(signs[random.usize(..signs.len())]);
-        secret += word;
+struct RandomSecret {
+    value: String,
+    /// Its parts that occur in no report by chance. Each encoding spells the signs between them in
+    /// its own way.
+    words: Vec<String>,
+}
+
+impl RandomSecret {
+    fn generate(random: &mut fastrand::Rng) -> Self {
+        let signs: Vec<char> = " #/'\"\\%&<+:$é".chars().collect();
+        let words: Vec<String> = (0..3)
+            .map(|_| format!("Zq{}x", random.u32(10_000..99_999)))
+            .collect();
+        let mut value = words[0].clone();
+        for word in &words[1..] {
+            value.push(signs[random.usize(..signs.len())]);
+            value += word;
+        }
+        Self { value, words }
     }
-    (secret, words)
+
+    fn to_toml(&self) -> String {
+        serde_json::to_string(&self.value).unwrap()
+    }
 }
 
 #[test]
 fn no_secret_reaches_any_output() {
     in_parallel((0..6).collect(), |seed| {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (first, first_words) = invent(&mut random);
-        let (later, later_words) = invent(&mut random);
-        let literal = |text: &str| serde_json::to_string(text).unwrap();
-        let rotation = test(
-            "rotated",
-            &format!(
-                "{{ set = {{ password = {} }} }}, {{ call = 'stop' }}",
-                literal(&later)
-            ),
+        let first = RandomSecret::generate(&mut random);
+        let later = RandomSecret::generate(&mut random);
+
+        let steps = format!(
+            "{{ set = {{ password = {} }} }}, {{ call = 'stop' }}",
+            later.to_toml()
         );
+        let rotation = test("rotated", &steps);
+        let mock = "[[agent.mock]]\ncommand = 'vendor'\nargs = 'login'\n";
         let set = format!(
-            "[[agent.mock]]\ncommand = 'vendor'\nargs = 'login'\n{rotation}[[agent.set]]\nname = 'a'"
+            "[[agent.set]]\nname = 'a'\nparameters.password = {}",
+            first.to_toml()
         );
-        let scratch = project(
-            TALKATIVE,
-            &format!("{set}\nparameters.password = {}", literal(&first)),
-        );
-        scratch.file("later", &later);
+        let scratch = project(LEAKY_STOP, &format!("{mock}{rotation}{set}"));
+        scratch.file("later", &later.value);
+
         let reports: String = ["json", "xml", "sarif", "md", "html", "lcov"]
-            .map(|it| format!(" --report r.{it}"))
+            .map(|extension| format!(" --report r.{extension}"))
             .concat();
-        let said = shell(
-            scratch.dir(),
-            &format!(
-                "$OCFKIT check -v --only own-test,stop-when-stopped {reports} || cat r.*
-                $OCFKIT run --suite ocfkit.toml 'web [a]' --trace --lines stop stop \"set:password=$(cat later)\" stop"
-            ),
+        let script = format!(
+            "$OCFKIT check -v --only own-test,stop-when-stopped {reports} || cat r.*
+            $OCFKIT run --suite ocfkit.toml 'web [a]' --trace --lines stop stop \"set:password=$(cat later)\" stop"
         );
-        let mut said = said
+        let mut output = shell(scratch.dir(), &script)
             .exits(1)
             .says("own-test:rotated")
             .says("********: not found")
             .says("the parameter password becomes");
-        for word in first_words.iter().chain(&later_words) {
-            said = said.never_says(word);
+        for word in first.words.iter().chain(&later.words) {
+            output = output.never_says(word);
         }
     });
 }
@@ -88,10 +95,8 @@ fn an_id_holds_no_secret_and_an_older_one_that_does_still_covers_its_failure() {
     check("--report base.json")
         .exits(1)
         .says("id interpreter-errors:not-found:********:");
-    scratch.file(
-        "base.json",
-        &scratch.read("base.json").replace("********", secret),
-    );
+    let unmasked = scratch.read("base.json").replace("********", secret);
+    scratch.file("base.json", &unmasked);
     check("--baseline base.json")
         .exits(0)
         .says("1 in the baseline");
@@ -105,7 +110,7 @@ fn an_id_holds_no_secret_and_an_older_one_that_does_still_covers_its_failure() {
 fn a_suite_that_is_given_a_secret_is_private() {
     let scratch = Scratch::new();
     scratch.variant("unknown() { return 1; }");
-    let save = |suite: &str, more: &str| {
+    let mode_after_saving = |suite: &str, more: &str| {
         let options = format!(
             "-o 'pidfile={{dir}}/pid' {more} --suite {suite} --save unknown-action:stopped"
         );
@@ -115,15 +120,15 @@ fn a_suite_that_is_given_a_secret_is_private() {
         )
         .exits(0)
         .never_says("Numbat");
-        std::fs::metadata(scratch.path(suite))
-            .unwrap()
-            .permissions()
-            .mode()
-            & 0o777
+        let metadata = std::fs::metadata(scratch.path(suite)).unwrap();
+        metadata.permissions().mode() & 0o777
     };
-    assert_eq!(save("plain.toml", ""), 0o644);
-    assert_eq!(save("plain.toml", "-o password=Numbat7"), 0o600);
-    assert_eq!(save("new.toml", "-o password=Numbat7"), 0o600);
+    assert_eq!(mode_after_saving("plain.toml", ""), 0o644);
+    assert_eq!(
+        mode_after_saving("plain.toml", "-o password=Numbat7"),
+        0o600
+    );
+    assert_eq!(mode_after_saving("new.toml", "-o password=Numbat7"), 0o600);
 }
 
 #[test]
@@ -155,14 +160,14 @@ fn a_leak_is_caught_wherever_it_happens() {
             "no-such-action puts",
         ),
     ];
-    in_parallel(cases.to_vec(), |(changes, options, said)| {
+    in_parallel(cases.to_vec(), |(changes, options, message)| {
         let command = format!(
             "$OCFKIT check {options} --no-lines --only secrets-kept,unknown-action --deny should"
         );
         shell(project(&changes, "").dir(), &command)
             .exits(1)
             .says("should [secrets-kept]")
-            .says(said)
+            .says(message)
             .never_says("Numbat");
     });
 }

@@ -21,8 +21,8 @@ fn project() -> Scratch {
     scratch
 }
 
-/// Returns the path of its report.
-fn shard(scratch: &Scratch, number: usize, options: &str) -> String {
+/// Checks one of two shards, and returns the path of its report.
+fn run_shard(scratch: &Scratch, number: usize, options: &str) -> String {
     let command = format!(
         "$OCFKIT check --only metadata-schema --shard {number}/2 --report {number}.json {options}"
     );
@@ -33,9 +33,9 @@ fn shard(scratch: &Scratch, number: usize, options: &str) -> String {
 #[test]
 fn shards_of_different_runs_are_refused() {
     let ours = project();
-    let first = shard(&ours, 1, "");
+    let first = run_shard(&ours, 1, "");
     let merge_with =
-        |other: &Scratch, options: &str| ocfkit(&["merge", &first, &shard(other, 2, options)]);
+        |other: &Scratch, options: &str| ocfkit(&["merge", &first, &run_shard(other, 2, options)]);
     for options in [
         "--quick",
         "--only metadata-version",
@@ -69,8 +69,8 @@ fn shards_of_the_same_inputs_merge_wherever_they_were_made() {
     let here = project();
     let there = project();
     let elsewhere = Scratch::new();
-    let first = shard(&here, 1, "--jobs 1");
-    let second = shard(
+    let first = run_shard(&here, 1, "--jobs 1");
+    let second = run_shard(
         &elsewhere,
         2,
         &format!("--suite {} --deny should", there.path("ocfkit.toml")),
@@ -79,20 +79,15 @@ fn shards_of_the_same_inputs_merge_wherever_they_were_made() {
         .exits(0)
         .says("2 checked");
 
-    // Earlier releases wrote no fingerprint.
+    // A stored report may have no fingerprint.
     let mut report: Value = serde_json::from_str(&here.read("1.json")).unwrap();
     report
         .as_object_mut()
         .unwrap()
         .remove("fingerprint")
         .unwrap();
-    ocfkit(&[
-        "merge",
-        &here.file("old.json", &report.to_string()),
-        &second,
-    ])
-    .exits(0)
-    .says("2 checked");
+    let old = here.file("old.json", &report.to_string());
+    ocfkit(&["merge", &old, &second]).exits(0).says("2 checked");
 }
 
 #[test]
@@ -100,12 +95,13 @@ fn a_fingerprint_is_the_same_for_every_secret() {
     let fingerprint = |password: &str, token: &str| {
         let scratch = project();
         scratch.file("ocfkit.toml", &SUITE.replace("hunter2", password));
-        shard(
+        run_shard(
             &scratch,
             1,
             &format!("--env API_TOKEN={token} --crash 'true {password}'"),
         );
-        serde_json::from_str::<Value>(&scratch.read("1.json")).unwrap()["fingerprint"].take()
+        let mut report: Value = serde_json::from_str(&scratch.read("1.json")).unwrap();
+        report["fingerprint"].take()
     };
     let first = fingerprint("hunter2", "first-token");
     assert!(first.is_object());

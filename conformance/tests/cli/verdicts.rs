@@ -1,42 +1,39 @@
-//! Green means judged, and whoever is at fault gets the blame.
+//! A run passes only if its rules were judged, and a rule that was not names the cause.
 
 use serde_json::Value;
 
+use crate::lint::sound_metadata;
 use crate::support::*;
 
 fn check(changes: &str, more: &[&str]) -> Ran {
     let scratch = Scratch::new();
-    ocfkit(&[&["check", &scratch.variant(changes)], &PIDFILE[..], more].concat())
+    let agent = scratch.variant(changes);
+    let mut args = vec!["check", &agent];
+    args.extend(PIDFILE);
+    args.extend(more);
+    ocfkit(&args)
 }
 
+/// Checks a variant that must come out incomplete and without a failure, and returns its subject.
 #[track_caller]
-fn incomplete(changes: &str, more: &[&str]) -> Value {
-    let subject = check(changes, &[more, &["--format", "json"]].concat())
-        .exits(2)
-        .json()["subjects"][0]
-        .take();
-    assert_eq!(
-        (subject["verdict"].as_str(), failed(&subject, ANY)),
-        (Some("incomplete"), vec![]),
-        "{subject}"
-    );
+fn check_incomplete(changes: &str, more: &[&str]) -> Value {
+    let options = [more, &["--format", "json"]].concat();
+    let mut report = check(changes, &options).exits(2).json();
+    let subject = report["subjects"][0].take();
+    assert_eq!(subject["verdict"], "incomplete", "{subject}");
+    assert!(failed(&subject, ANY).is_empty(), "{subject}");
     subject
 }
 
 #[track_caller]
-fn obstacle(subject: &Value, text: &str) {
-    assert!(
-        subject["obstacle"]["message"]
-            .as_str()
-            .unwrap()
-            .contains(text),
-        "{subject}"
-    );
+fn assert_obstacle(subject: &Value, text: &str) {
+    let message = subject["obstacle"]["message"].as_str().unwrap();
+    assert!(message.contains(text), "{subject}");
 }
 
 #[test]
 fn a_command_of_the_users_that_does_not_work_judges_nothing() {
-    let subject = incomplete(
+    let subject = check_incomplete(
         "",
         &[
             "--crash",
@@ -45,22 +42,22 @@ fn a_command_of_the_users_that_does_not_work_judges_nothing() {
             "monitor-sees-crash,stop-when-stopped",
         ],
     );
-    obstacle(&subject, "the --crash command `nosuchcmd` exited with 127");
+    assert_obstacle(&subject, "the --crash command `nosuchcmd` exited with 127");
     assert_eq!(
         result(&subject, "monitor-sees-crash")["unjudged"],
         "settings"
     );
     assert_eq!(result(&subject, "stop-when-stopped")["outcome"], "pass");
-    obstacle(
-        &incomplete("", &["--serves", "nosuchcmd"]),
+    assert_obstacle(
+        &check_incomplete("", &["--serves", "nosuchcmd"]),
         "the --serves command `nosuchcmd` exited with 127",
     );
-    obstacle(
-        &incomplete("", &["--serves", "if true", "--quick"]),
+    assert_obstacle(
+        &check_incomplete("", &["--serves", "if true", "--quick"]),
         "Syntax error",
     );
-    obstacle(
-        &incomplete("", &["--serves", "false", "--only", "stop-when-running"]),
+    assert_obstacle(
+        &check_incomplete("", &["--serves", "false", "--only", "stop-when-running"]),
         "start does not leave",
     );
 }
@@ -76,9 +73,12 @@ fn a_selection_that_leaves_nothing_to_judge_is_not_green() {
     ocfkit(&["lint", &fixture("sound/shell"), "--only", "stop-*"])
         .exits(2)
         .says("it is one of `ocfkit check`");
-    obstacle(&incomplete("", &["--skip", "*"]), "every rule was left out");
-    obstacle(
-        &incomplete("", &["--quick", "--only", "recycled-pid"]),
+    assert_obstacle(
+        &check_incomplete("", &["--skip", "*"]),
+        "every rule was left out",
+    );
+    assert_obstacle(
+        &check_incomplete("", &["--quick", "--only", "recycled-pid"]),
         "every rule was left out",
     );
     ocfkit(&["lint", &fixture("sound/shell"), "--skip", "*"]).exits(2);
@@ -90,21 +90,26 @@ fn a_selection_that_leaves_nothing_to_judge_is_not_green() {
 #[test]
 fn a_rule_that_is_blocked_is_green_only_beside_the_failure_that_blocks_it() {
     let idle = "start() { return 0; }";
-    let subject = incomplete(idle, &["--only", "stop-*"]);
+    let subject = check_incomplete(idle, &["--only", "stop-*"]);
     assert_eq!(result(&subject, "stop-when-running")["unjudged"], "subject");
     check(idle, &["--only", "stop-*,start-when-stopped"])
         .exits(1)
         .says("must [start-when")
         .never_says("not judged");
-    let mute = "meta_data() { exit 1; }";
-    obstacle(
-        &incomplete(mute, &["--skip", "metadata-well-formed"]),
+    let no_metadata = "meta_data() { exit 1; }";
+    assert_obstacle(
+        &check_incomplete(no_metadata, &["--skip", "metadata-well-formed"]),
         "meta-data gave 1",
     );
     let scratch = Scratch::new();
-    ocfkit(&["lint", &scratch.variant(mute), "--only", "metadata-schema"])
-        .exits(2)
-        .says("meta-data gave 1");
+    ocfkit(&[
+        "lint",
+        &scratch.variant(no_metadata),
+        "--only",
+        "metadata-schema",
+    ])
+    .exits(2)
+    .says("meta-data gave 1");
 }
 
 #[test]
@@ -125,7 +130,7 @@ fn a_timeout_for_no_action_is_refused() {
 #[test]
 fn a_wait_that_was_cut_short_judges_nothing() {
     let patient = "edit='s/5s/30m/'\nend_service() { kill \"$pid\"; await_end 100000; }";
-    let subject = incomplete(
+    let subject = check_incomplete(
         patient,
         &[
             "--max-wait",
@@ -134,39 +139,37 @@ fn a_wait_that_was_cut_short_judges_nothing() {
             "stop-when-frozen,within-timeout",
         ],
     );
-    obstacle(&subject, "waited 2s of the 1800s");
+    assert_obstacle(&subject, "waited 2s of the 1800s");
     assert_eq!(result(&subject, "stop-when-frozen")["unjudged"], "time");
-    obstacle(
-        &incomplete("sleep 5", &["--max-wait", "300ms"]),
+    assert_obstacle(
+        &check_incomplete("sleep 5", &["--max-wait", "300ms"]),
         "of the 20s that meta-data may take",
     );
 }
 
 #[test]
 fn a_slow_call_counts_only_if_it_comes_again() {
-    // Sandboxes see the host's files, so the test can end the slow spell as soon as it has seen one slow call.
+    // Start is slow while a file exists. Sandboxes see the host's files, so the test can remove it
+    // as soon as it has seen one slow call.
     let scratch = Scratch::new();
-    let spell = scratch.file("spell", "");
+    let marker = scratch.file("slow", "");
     let agent = scratch.variant(&format!(
-        "start() {{ [ ! -e {spell} ] || sleep 70011; sound_start; }}"
+        "start() {{ [ ! -e {marker} ] || sleep 70011; sound_start; }}"
     ));
-    let args = [
-        &[
-            "check",
-            &agent,
-            "--timeout",
-            "start=3s",
-            "--quick",
-            "--deny",
-            "advice",
-        ],
-        &PIDFILE[..],
-    ]
-    .concat();
+    let mut args = vec![
+        "check",
+        &agent,
+        "--timeout",
+        "start=3s",
+        "--quick",
+        "--deny",
+        "advice",
+    ];
+    args.extend(PIDFILE);
     std::thread::scope(|scope| {
         let run = scope.spawn(|| ocfkit(&args));
         eventually("start is slow", || is_running("sleep 70011"));
-        std::fs::remove_file(&spell).unwrap();
+        std::fs::remove_file(&marker).unwrap();
         run.join()
             .unwrap()
             .exits(0)
@@ -178,7 +181,7 @@ fn a_slow_call_counts_only_if_it_comes_again() {
 #[test]
 fn a_call_that_gets_no_processor_is_the_hosts_trouble() {
     let crowded = "start() { taskset -cp 0 $$; for n in 1 2 3 4; do while :; do :; done & done; while :; do :; done; }";
-    let subject = incomplete(
+    let subject = check_incomplete(
         crowded,
         &[
             "--timeout",
@@ -187,7 +190,7 @@ fn a_call_that_gets_no_processor_is_the_hosts_trouble() {
             "within-timeout,start-when-stopped",
         ],
     );
-    obstacle(&subject, "this host is overloaded");
+    assert_obstacle(&subject, "this host is overloaded");
     assert_eq!(result(&subject, "start-when-stopped")["unjudged"], "host");
 }
 
@@ -242,9 +245,9 @@ fn a_link_that_leads_nowhere_is_a_subject() {
 #[test]
 fn a_subject_of_the_baseline_that_is_gone_is_reported() {
     let scratch = Scratch::new();
-    ["agents/a.xml", "agents/b.xml"]
-        .iter()
-        .for_each(|name| drop(scratch.file(name, &crate::lint::sound_metadata())));
+    for name in ["agents/a.xml", "agents/b.xml"] {
+        scratch.file(name, &sound_metadata());
+    }
     let lint = |args: &str| shell(scratch.dir(), &format!("$OCFKIT lint {args}"));
     lint("agents --report base.json").exits(0);
     lint("agents/a.xml --baseline base.json").exits(0);
@@ -269,30 +272,29 @@ fn ids_say_what_was_varied_and_are_what_baselines_and_waivers_match() {
             &format!("$OCFKIT check --only stop-with-bad-parameters {more}"),
         )
     };
-    let number = "[ $lifetime = 86400 ] || return";
-    let path = "[ -n \"$pidfile\" ] || return 6;";
-    run(&format!("{number} 6;"), "", "--report base.json")
+    let needs_number = "[ $lifetime = 86400 ] || return";
+    let needs_path = "[ -n \"$pidfile\" ] || return 6;";
+    run(&format!("{needs_number} 6;"), "", "--report base.json")
         .exits(1)
         .says("id stop-with-bad-parameters:lifetime:nonsense");
-    run(&format!("{number} 1;"), "", "--baseline base.json").exits(0);
-    run(path, "", "--baseline base.json")
+    run(&format!("{needs_number} 1;"), "", "--baseline base.json").exits(0);
+    run(needs_path, "", "--baseline base.json")
         .exits(1)
         .says("stop-with-bad-parameters:pidfile:omitted");
     let waiver = "[[waiver]]\nid = 'stop-with-bad-parameters:lifetime:*'\nreason = 'known'";
-    run(&format!("{number} 6;"), waiver, "")
+    run(&format!("{needs_number} 6;"), waiver, "")
         .exits(0)
         .says("waived");
-    run(path, waiver, "").exits(1).says("no longer applies");
+    run(needs_path, waiver, "")
+        .exits(1)
+        .says("no longer applies");
 }
 
 #[test]
 fn a_reworded_flaw_keeps_its_id() {
     let scratch = Scratch::new();
     let lint = |default: &str, more: &str| {
-        scratch.file(
-            "agent.xml",
-            &crate::lint::sound_metadata().replace("86400", default),
-        );
+        scratch.file("agent.xml", &sound_metadata().replace("86400", default));
         shell(
             scratch.dir(),
             &format!("$OCFKIT lint agent.xml --deny should --skip metadata-compatible {more}"),
