@@ -5,33 +5,33 @@ use std::sync::OnceLock;
 use ocfkit_ocf::Pacemaker;
 use ocfkit_sandbox::Exec;
 
-/// The version that this host's Pacemaker gives. A remote node or a build host may have only the tools.
+/// The version that this host's Pacemaker gives.
 pub fn version() -> Option<&'static str> {
     static INSTALLED: OnceLock<Option<String>> = OnceLock::new();
-    let ask = |program: &str| {
-        let path = format!(
-            "{}:{}",
-            std::env::var("PATH").unwrap_or_default(),
-            Exec::PATH
-        );
-        let said = duct::cmd!(program, "--version")
-            .env("PATH", path)
-            .stdin_null()
-            .stderr_null()
-            .read()
-            .ok()?;
-        let version = said
-            .strip_prefix("Pacemaker ")?
-            .split(|c: char| c != '.' && !c.is_ascii_digit())
-            .next()?;
-        (!version.is_empty()).then(|| version.to_owned())
-    };
+    // A remote node or a build host may have only the tools.
+    let programs = ["pacemakerd", "crm_error"];
     INSTALLED
-        .get_or_init(|| ["pacemakerd", "crm_error"].into_iter().find_map(ask))
+        .get_or_init(|| programs.into_iter().find_map(ask_version))
         .as_deref()
 }
 
+fn ask_version(program: &str) -> Option<String> {
+    let own_path = std::env::var("PATH").unwrap_or_default();
+    let output = duct::cmd!(program, "--version")
+        .env("PATH", format!("{own_path}:{}", Exec::PATH))
+        .stdin_null()
+        .stderr_null()
+        .read()
+        .ok()?;
+    let version = output
+        .strip_prefix("Pacemaker ")?
+        .split(|c: char| c != '.' && !c.is_ascii_digit())
+        .next()?;
+    (!version.is_empty()).then(|| version.to_owned())
+}
+
 /// The release for a user who has chosen none.
+// RENAME: default_release
 pub fn usual() -> Pacemaker {
     version().map_or(Pacemaker::NEWEST, Pacemaker::nearest)
 }

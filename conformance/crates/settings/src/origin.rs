@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use ocfkit_source::text::quote;
 
+/// The suite or the recipe that settings began with, and the flags that came on top.
 #[derive(Clone)]
 pub struct SettingsOrigin {
     /// Without one, the subject is an agent that is named on the command line.
@@ -14,26 +15,31 @@ pub struct SettingsOrigin {
 }
 
 impl SettingsOrigin {
-    pub const USUAL_SUITE: &str = "ocfkit.toml";
+    pub const DEFAULT_SUITE: &str = "ocfkit.toml";
 
     pub fn check_command(&self) -> String {
-        self.command(
-            match self.suite.as_ref().map(|suite| suite.to_string_lossy()) {
-                None => "check".into(),
-                Some(suite) if suite == Self::USUAL_SUITE => "check --subject".into(),
-                Some(suite) => format!("check --suite {} --subject", quote(&suite)),
-            },
-        )
+        let Some(suite) = &self.suite else {
+            return self.command("check");
+        };
+        let suite = suite.to_string_lossy();
+        if suite == Self::DEFAULT_SUITE {
+            self.command("check --subject")
+        } else {
+            self.command(&format!("check --suite {} --subject", quote(&suite)))
+        }
     }
 
     /// Up to the steps.
     pub fn run_command(&self) -> String {
-        let in_suite = |suite: &PathBuf| format!("run --suite {}", quote(&suite.to_string_lossy()));
-        self.command(self.suite.as_ref().map_or("run".into(), in_suite))
+        match &self.suite {
+            Some(suite) => self.command(&format!("run --suite {}", quote(&suite.to_string_lossy()))),
+            None => self.command("run"),
+        }
     }
 
-    fn command(&self, before_subject: String) -> String {
-        let words = ["ocfkit".into(), before_subject, quote(&self.subject).into()].into_iter();
-        Vec::from_iter(words.chain(self.added.iter().cloned())).join(" ")
+    fn command(&self, before_subject: &str) -> String {
+        let mut words = vec![format!("ocfkit {before_subject} {}", quote(&self.subject))];
+        words.extend_from_slice(&self.added);
+        words.join(" ")
     }
 }

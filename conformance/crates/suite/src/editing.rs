@@ -1,163 +1,131 @@
 //! Adds to the text of a suite, and leaves every other byte as it is.
+//!
+//! The new lines are spliced in as text, because `toml_edit` would drop a byte order mark, turn
+//! CRLF into LF and reorder dotted keys.
 
-use ocfkit_ocf::duration;
 use ocfkit_settings::{ReleaseSet, Settings};
-use ocfkit_source::toml_file::key;
 use toml::Value;
 
-/// Where a subject's entry ends, and what its tests are called there.
+/// Where in the file a new test of a subject goes.
 #[derive(Clone, Default)]
-pub struct Tail {
-    /// The line of the entry that follows it.
-    pub next_line: Option<usize>,
-    pub is_set: bool,
+pub struct TestPosition {
+    /// The line of the entry that follows the subject's; `None` for the end of the file.
+    pub before_line: Option<usize>,
+    pub is_in_set: bool,
 }
 
-pub fn spell_heading(ocf_root: Option<&str>) -> String {
-    format!(
-        "version = 1\n{}",
-        ocf_root
-            .map(|root| format!("ocf-root = {}\n", Value::from(root)))
-            .unwrap_or_default()
-    )
+/// The first lines of a new suite.
+pub fn format_header(ocf_root: Option<&str>) -> String {
+    let mut text = String::from("version = 1\n");
+    if let Some(root) = ocf_root {
+        text += &format_key("ocf-root", root);
+    }
+    text
 }
 
-pub fn spell_test(tail: &Tail, name: &str, steps: &[String]) -> String {
-    let steps: String = steps.iter().map(|step| format!("  {step},\n")).collect();
-    let table = if tail.is_set {
+/// Each step is an inline table.
+pub fn format_test(position: &TestPosition, name: &str, steps: &[String]) -> String {
+    let table = if position.is_in_set {
         "agent.set.test"
     } else {
         "agent.test"
     };
-    format!(
-        "[[{table}]]\nname = {}\nsteps = [\n{steps}]\n",
-        Value::from(name)
-    )
+    let name = format_key("name", name);
+    let steps: String = steps.iter().map(|step| format!("  {step},\n")).collect();
+    format!("[[{table}]]\n{name}steps = [\n{steps}]\n")
 }
 
-/// The entry for an agent that was named on the command line.
-pub fn spell_entry(
-    agent: &str,
-    name: Option<&str>,
-    settings: &Settings,
-    chosen: &ReleaseSet,
-) -> String {
-    let Settings {
-        parameters,
-        env,
-        instance,
-        setup,
-        setup_each,
-        crash,
-        serves,
-        plain,
-        timeouts,
-        ..
-    } = settings;
-    let text = |text: &String| Value::from(text.as_str()).to_string();
-    let table = |pairs: Vec<(&str, String)>| {
-        let pairs = Vec::from_iter(
-            pairs
-                .iter()
-                .map(|(name, value)| format!("{} = {}", key(name), text(value))),
-        );
-        (!pairs.is_empty()).then(|| format!("{{ {} }}", pairs.join(", ")))
-    };
-    let commands =
-        |all: &Vec<String>| (!all.is_empty()).then(|| Value::from(all.clone()).to_string());
-    let by_action = timeouts
-        .iter()
-        .filter_map(|(action, time)| Some((action.as_ref()?.name(), duration::show(*time))));
-    let keys = [
-        ("agent", Some(Value::from(agent).to_string())),
-        ("name", name.map(|name| Value::from(name).to_string())),
-        (
-            "parameters",
-            table(
-                parameters
-                    .iter()
-                    .map(|(name, value)| (&**name, value.clone()))
-                    .collect(),
-            ),
-        ),
-        (
-            "env",
-            table(
-                env.iter()
-                    .map(|(name, value)| (&**name, value.clone()))
-                    .collect(),
-            ),
-        ),
-        ("instance", instance.as_ref().map(text)),
-        ("setup", commands(setup)),
-        ("setup-each", commands(setup_each)),
-        ("crash", crash.as_ref().map(text)),
-        ("serves", serves.as_ref().map(text)),
-        ("write", settings.write.as_ref().map(text)),
-        ("read", settings.read.as_ref().map(text)),
-        ("no-loss", settings.no_loss.then(|| "true".into())),
-        ("plain", plain.then(|| "true".into())),
-        (
-            "disks",
-            commands(
-                &settings
-                    .equipment
-                    .disks
-                    .iter()
-                    .map(ToString::to_string)
-                    .collect(),
-            ),
-        ),
-        ("vm", settings.equipment.vm.then(|| "true".into())),
-        ("systemd", settings.equipment.systemd.then(|| "true".into())),
-        (
-            "timeout",
-            timeouts.get(&None).map(|time| text(&duration::show(*time))),
-        ),
-        ("timeouts", table(by_action.collect())),
-        (
-            "max-wait",
-            settings.max_wait.map(|time| text(&duration::show(time))),
-        ),
-        (
-            "pacemaker",
-            (!chosen.is_empty()).then(|| {
-                Value::from(Vec::from_iter(
-                    chosen.releases().iter().map(ToString::to_string),
-                ))
-                .to_string()
-            }),
-        ),
-    ];
-    let lines = keys
-        .into_iter()
-        .filter_map(|(key, value)| Some(format!("{key} = {}\n", value?)));
-    ["[[agent]]\n".into()].into_iter().chain(lines).collect()
+/// An `[[agent]]` for an agent that was named on the command line.
+pub struct NewEntry<'a> {
+    pub agent: &'a str,
+    pub name: Option<&'a str>,
+    pub settings: &'a Settings,
+    pub releases: &'a ReleaseSet,
+    pub uses_recipe: bool,
 }
 
-/// Puts a block before a line and the comments on it, or else at the end.
-pub fn insert(text: &str, before: Option<usize>, block: &str) -> String {
-    let lines = Vec::from_iter(text.split_inclusive('\n'));
-    let mut at = before.map_or(lines.len(), |line| line - 1);
-    while before.is_some() && at > 0 && lines[at - 1].trim_start().starts_with('#') {
-        at -= 1;
+impl NewEntry<'_> {
+    pub fn format(&self) -> String {
+        let mut text = String::from("[[agent]]\n");
+        text += &format_key("agent", self.agent);
+        if let Some(name) = self.name {
+            text += &format_key("name", name);
+        }
+        for (key, value) in self.settings.to_toml() {
+            text += &format_key(key, value);
+        }
+        if !self.releases.is_empty() {
+            let releases = self.releases.requested().map(|release| release.to_string());
+            text += &format_key("pacemaker", releases.collect::<Vec<_>>());
+        }
+        if self.uses_recipe {
+            text += &format_key("recipe", true);
+        }
+        text
     }
-    let head = lines[..at].concat();
-    let rest = lines[at..].concat();
-    let breaks = head
-        .chars()
-        .rev()
-        .take_while(|c| "\r\n".contains(*c))
-        .filter(|c| *c == '\n')
-        .count();
-    let block = format!(
-        "{}{block}{}",
-        "\n".repeat(2_usize.saturating_sub(breaks)),
-        if rest.is_empty() { "" } else { "\n" }
-    );
-    head + &(if text.contains("\r\n") {
-        block.replace('\n', "\r\n")
-    } else {
-        block
-    }) + &rest
+}
+
+fn format_key(key: &str, value: impl Into<Value>) -> String {
+    format!("{key} = {}\n", value.into())
+}
+
+/// Puts a block before a line and the comments above it, or else at the end, between empty lines.
+pub fn insert_block(text: &str, before_line: Option<usize>, block: &str) -> String {
+    let lines: Vec<&str> = text.split_inclusive('\n').collect();
+    let mut index = lines.len();
+    if let Some(line) = before_line {
+        index = line - 1;
+        while index > 0 && lines[index - 1].trim_start().starts_with('#') {
+            index -= 1;
+        }
+    }
+    let head = lines[..index].concat();
+    let rest = lines[index..].concat();
+
+    let trailing = &head[head.trim_end_matches(['\r', '\n']).len()..];
+    let missing_breaks = 2_usize.saturating_sub(trailing.matches('\n').count());
+    let mut inserted = "\n".repeat(missing_breaks) + block;
+    if !rest.is_empty() {
+        inserted.push('\n');
+    }
+    if text.contains("\r\n") {
+        inserted = inserted.replace('\n', "\r\n");
+    }
+    head + &inserted + &rest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn inserting_keeps_every_other_byte() {
+        let head = "\u{feff}p.a = 1\r\nq = 2\r\np.b  = 3\r\n";
+        let rest = "# the next\r\n[[agent]]";
+        assert_eq!(
+            insert_block(&format!("{head}{rest}"), Some(5), "[[new]]\n"),
+            format!("{head}\r\n[[new]]\r\n\r\n{rest}")
+        );
+        assert_eq!(insert_block("a = 1", None, "[[new]]\n"), "a = 1\n\n[[new]]\n");
+    }
+
+    #[test]
+    fn an_entry_has_a_line_for_each_setting() {
+        let mut settings = Settings::default();
+        settings.apply_flag("option", Some("a b=1")).unwrap();
+        settings.apply_flag("option", Some("c=")).unwrap();
+        settings.apply_flag("no-lines", None).unwrap();
+        let entry = NewEntry {
+            agent: "x",
+            name: None,
+            settings: &settings,
+            releases: &ReleaseSet::default(),
+            uses_recipe: true,
+        };
+        assert_eq!(
+            entry.format(),
+            "[[agent]]\nagent = \"x\"\nparameters = { \"a b\" = \"1\", c = \"\" }\n\
+             no-lines = true\nrecipe = true\n"
+        );
+    }
 }

@@ -1,7 +1,6 @@
 //! Recipes: for an installed agent, the packages, parameters and set-up with which it starts.
 
 use std::collections::{BTreeMap, HashSet};
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -13,13 +12,15 @@ use ocfkit_source::toml_file::{self, mistake};
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::entry::{Entry, Reader, SubjectConfig};
+use crate::entry::Entry;
+use crate::subject_config::SubjectConfig;
 
+/// The path and the text of each file.
 const BUILT_IN: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/recipes.rs"));
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct RecipeFile {
     #[serde(rename = "version")]
     _version: i64,
     #[serde(default)]
@@ -35,86 +36,51 @@ pub enum Recipe {
 /// By `ocf:PROVIDER:TYPE`.
 pub struct Recipes(BTreeMap<String, Recipe>);
 
-/// The administrator's recipes, and the user's.
-fn usual_dirs() -> impl Iterator<Item = PathBuf> {
-    let config = std::env::var_os("XDG_CONFIG_HOME")
-        .map(PathBuf::from)
-        .filter(|dir| dir.is_absolute());
-    let config = config.or_else(|| Some(std::env::home_dir()?.join(".config")));
-    ["/etc".into()]
-        .into_iter()
-        .chain(config)
-        .map(|dir| dir.join("ocfkit/recipes"))
-        .filter(|dir| dir.is_dir())
-}
-
-fn files_at(path: PathBuf) -> Vec<PathBuf> {
-    let is_recipe =
-        |name: &String| !name.starts_with('.') && name.to_ascii_lowercase().ends_with(".toml");
-    if path.is_dir() {
-        names_in(&path)
-            .into_iter()
-            .filter(is_recipe)
-            .map(|name| path.join(name))
-            .collect()
-    } else {
-        vec![path]
-    }
-}
-
 impl Recipes {
-    /// Ours, then those in the usual directories, then those at `paths`. A later one replaces an earlier one whole.
+    /// The built-in recipes, then those in the standard directories, then those at `paths`.
+    /// A later one replaces an earlier one whole.
     pub fn load(paths: &[PathBuf]) -> Result<Self> {
-        let mut all = Self(BTreeMap::new());
+        let mut recipes = Self(BTreeMap::new());
         for (name, text) in BUILT_IN {
-            all.add(
-                &toml_file::document(name.as_ref(), text),
-                "built in",
-                Some("/".into()),
-            )?;
+            let document = toml_file::document(name.as_ref(), text);
+            recipes.add(&document, "built in", Some("/".as_ref()))?;
         }
-        for file in usual_dirs().chain(paths.iter().cloned()).flat_map(files_at) {
-            let dir = std::path::absolute(&file)?.parent().map(Path::to_owned);
-            all.add(
-                &toml_file::read(&file)?,
-                &format!("from {}", file.display()),
-                dir,
-            )?;
+        for path in standard_dirs().iter().chain(paths) {
+            for file in recipe_files(path) {
+                let absolute = std::path::absolute(&file)?;
+                let source = format!("from {}", file.display());
+                recipes.add(&toml_file::read(&file)?, &source, absolute.parent())?;
+            }
         }
-        Ok(all)
+        Ok(recipes)
     }
 
-    fn add(&mut self, document: &Document, source: &str, dir: Option<PathBuf>) -> Result<()> {
+    /// `source` says in reports where they come from. Their commands run in `dir`.
+    fn add(&mut self, document: &Document, source: &str, dir: Option<&Path>) -> Result<()> {
         let mut seen = HashSet::new();
-        for entry in toml_file::parse::<File>(document)?.agent {
-            let refuse = |message: &str| Err(mistake(document, entry.span(), message));
-            let is_name =
-                |name: &&String| matches!(name.split(':').collect::<Vec<_>>()[..], ["ocf", _, _]);
-            let Some(agent) = entry.get_ref().agent.as_ref().filter(is_name) else {
+        for spanned in toml_file::parse::<RecipeFile>(document)?.agent {
+            let entry = spanned.get_ref();
+            let refuse = |message: &str| Err(mistake(document, spanned.span(), message));
+            let Some(agent) = entry.agent.as_ref().filter(|name| provider(name).is_some()) else {
                 return refuse("a recipe needs `agent`, as ocf:PROVIDER:TYPE");
             };
-            if let Some(key) = entry.get_ref().key_beyond_set_up() {
+            if let Some(key) = entry.key_beyond_setup() {
                 return refuse(&format!(
                     "a recipe gives only set-up, so `{key}` belongs in a suite"
                 ));
-            } else if !seen.insert(agent.clone()) {
+            }
+            if !seen.insert(agent.clone()) {
                 return refuse("an earlier recipe in this file is for the same agent");
             }
-            let mut run = Reader(document).extend(
-                SubjectConfig {
-                    agent: agent.clone(),
-                    ..SubjectConfig::default()
-                },
-                entry.get_ref(),
-            )?;
-            (run.settings.recipe, run.settings.cwd) = (Some(source.into()), dir.clone());
-            let lacks = entry
-                .get_ref()
-                .lacks
-                .as_ref()
-                .map(|what| Recipe::Lacks(what.get_ref().clone()));
-            self.0
-                .insert(agent.clone(), lacks.unwrap_or(Recipe::Runs(Box::new(run))));
+            let mut config = SubjectConfig::new(agent);
+            config.merge(document, entry)?;
+            config.settings.recipe = Some(source.into());
+            config.settings.cwd = dir.map(Path::to_owned);
+            let recipe = match &entry.lacks {
+                Some(what) => Recipe::Lacks(what.get_ref().clone()),
+                None => Recipe::Runs(Box::new(config)),
+            };
+            self.0.insert(agent.clone(), recipe);
         }
         Ok(())
     }
@@ -123,46 +89,50 @@ impl Recipes {
         self.0.get(agent)
     }
 
-    pub fn all(&self) -> impl Iterator<Item = (&String, &Recipe)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&String, &Recipe)> {
         self.0.iter()
     }
 
-    /// The name of the agent's recipe. One that has no provider yet gets that of an installed agent of its type.
+    /// The name of the agent's recipe. An agent that is not installed gets the recipe of an
+    /// installed one of its type.
     pub fn name_for(&self, agent: &Agent) -> Result<String> {
-        if agent.is_installed || self.0.contains_key(&agent.namesake()) {
-            return Ok(agent.namesake());
+        let own_name = agent.namesake();
+        if agent.is_installed || self.0.contains_key(&own_name) {
+            return Ok(own_name);
         }
+        let candidates = self.names_with_type(&agent.kind);
+        match candidates[..] {
+            [] => return Ok(own_name),
+            [only] => return Ok(only.into()),
+            _ => {}
+        }
+        // A directory on the agent's path may name the provider.
+        for dir in agent.source.iter().rev() {
+            if let Some(&name) = candidates.iter().find(|name| provider(name) == dir.to_str()) {
+                return Ok(name.into());
+            }
+        }
+        bail!(
+            "the recipes of {} all fit {}; give the one that you mean the name {own_name} in a file for --recipes-from",
+            list(&candidates),
+            agent.given,
+        )
+    }
+
+    fn names_with_type(&self, agent_type: &str) -> Vec<&str> {
         // Projects often drop a suffix such as `.ocf` or `.sh` when they install an agent.
-        let stem = agent
-            .kind
-            .rsplit_once('.')
-            .map_or(agent.kind.as_str(), |(stem, _)| stem);
-        let has_type = |name: &&String| {
-            [agent.kind.as_str(), stem]
-                .iter()
-                .any(|kind| name.ends_with(&format!(":{kind}")))
-        };
-        let names: Vec<&String> = self.0.keys().filter(has_type).collect();
-        let provided_by = |dir: &OsStr| {
-            names
-                .iter()
-                .find(|name| name.split(':').nth(1) == dir.to_str())
-        };
-        match (&names[..], agent.source.iter().rev().find_map(provided_by)) {
-            ([], _) => Ok(agent.namesake()),
-            ([name], _) | (_, Some(name)) => Ok(name.to_string()),
-            (_, None) => bail!(
-                "the recipes of {} all fit {}; give the one that you mean the name {} in a file for --recipes-from",
-                list(&names),
-                agent.given,
-                agent.namesake()
-            ),
-        }
+        let stem = agent_type.rsplit_once('.').map_or(agent_type, |(stem, _)| stem);
+        let endings = [format!(":{agent_type}"), format!(":{stem}")];
+        self.0
+            .keys()
+            .map(String::as_str)
+            .filter(|name| endings.iter().any(|ending| name.ends_with(ending)))
+            .collect()
     }
 
     pub fn require(&self, agent: &str) -> Result<&SubjectConfig> {
         match self.get(agent) {
-            Some(Recipe::Runs(run)) => Ok(run),
+            Some(Recipe::Runs(config)) => Ok(config),
             Some(Recipe::Lacks(what)) => bail!("no recipe starts {agent}, for lack of {what}"),
             None => bail!(
                 "there is no recipe for {agent}{}",
@@ -170,4 +140,38 @@ impl Recipes {
             ),
         }
     }
+}
+
+/// `None` unless the name is `ocf:PROVIDER:TYPE`.
+fn provider(name: &str) -> Option<&str> {
+    match name.split(':').collect::<Vec<_>>()[..] {
+        ["ocf", provider, _] => Some(provider),
+        _ => None,
+    }
+}
+
+/// The administrator's recipes, and the user's.
+fn standard_dirs() -> Vec<PathBuf> {
+    let user_config = std::env::var_os("XDG_CONFIG_HOME")
+        .map(PathBuf::from)
+        .filter(|dir| dir.is_absolute())
+        .or_else(|| Some(std::env::home_dir()?.join(".config")));
+    [Some(PathBuf::from("/etc")), user_config]
+        .into_iter()
+        .flatten()
+        .map(|dir| dir.join("ocfkit/recipes"))
+        .filter(|dir| dir.is_dir())
+        .collect()
+}
+
+/// The TOML files in a directory, or else the path itself.
+fn recipe_files(path: &Path) -> Vec<PathBuf> {
+    if !path.is_dir() {
+        return vec![path.into()];
+    }
+    names_in(path)
+        .into_iter()
+        .filter(|name| !name.starts_with('.') && name.to_ascii_lowercase().ends_with(".toml"))
+        .map(|name| path.join(name))
+        .collect()
 }

@@ -1,10 +1,9 @@
 //! Reads `[[agent.test]]`.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
 use ocfkit_driver::Step;
 use ocfkit_engine::own::{Expectation, Test, TestAction, TestStep, Wanted};
+use ocfkit_findings::FindingId;
 use ocfkit_mocks::MockSpec;
 use ocfkit_ocf::secrets::Secrets;
 use ocfkit_rules::RULE_SET;
@@ -61,84 +60,108 @@ struct StepEntry {
     answers: Option<Vec<MockSpec>>,
 }
 
+/// The value of the key `expect`.
 struct Expect(Wanted);
 
 impl<'de> Deserialize<'de> for Expect {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let code = |value: &Value| u8::try_from(value.as_integer()?).ok().map(i32::from);
-        let wanted = match Value::deserialize(deserializer)? {
-            Value::String(word) if word == "any" => Some(Wanted::Any),
-            Value::String(word) if word == "failure" => Some(Wanted::Failure),
-            Value::String(word) if word == "timeout" => Some(Wanted::Timeout),
-            Value::Array(all) if !all.is_empty() => all
-                .iter()
-                .map(code)
-                .collect::<Option<_>>()
-                .map(Wanted::Codes),
-            one => code(&one).map(|code| Wanted::Codes(vec![code])),
-        };
-        let wrong =
+        let message =
             r#"expected an exit code from 0 to 255, a list of them, "failure", "timeout" or "any""#;
-        wanted.map(Self).ok_or_else(|| D::Error::custom(wrong))
+        let wanted = parse_wanted(&Value::deserialize(deserializer)?);
+        wanted.map(Self).ok_or_else(|| D::Error::custom(message))
     }
 }
 
+fn parse_wanted(value: &Value) -> Option<Wanted> {
+    let exit_code = |value: &Value| u8::try_from(value.as_integer()?).ok().map(i32::from);
+    Some(match value {
+        Value::String(word) if word == "any" => Wanted::Any,
+        Value::String(word) if word == "failure" => Wanted::Failure,
+        Value::String(word) if word == "timeout" => Wanted::Timeout,
+        Value::Array(codes) if !codes.is_empty() => {
+            Wanted::Codes(codes.iter().map(exit_code).collect::<Option<_>>()?)
+        }
+        code => Wanted::Codes(vec![exit_code(code)?]),
+    })
+}
+
 /// Adds them to the tests that a subject has already.
-pub fn read(document: &Document, entries: &[TestEntry], tests: &mut Vec<Test>) -> Result<()> {
-    let mut names: HashSet<String> = tests.iter().map(|test| test.name.clone()).collect();
-    // An excerpt of a long line could cut a secret in two, past knowing.
-    let tables = entries
-        .iter()
-        .flat_map(|test| &test.steps)
-        .filter_map(|step| step.get_ref().set.as_ref());
-    let values: Vec<(String, String)> = tables.flat_map(strings).collect();
-    let secrets = Secrets::among(values.iter().map(|(name, value)| (name, value)));
-    let blanked = (!secrets.is_empty())
-        .then(|| Document::new(document.file.clone(), secrets.blank(&document.text), false));
+pub fn read_tests(document: &Document, entries: &[TestEntry], tests: &mut Vec<Test>) -> Result<()> {
+    let blanked = blank_secrets(document, entries);
     let document = blanked.as_ref().unwrap_or(document);
-    for TestEntry {
-        name,
-        steps: entries,
-    } in entries
-    {
-        let step = |entry: &Spanned<StepEntry>| {
-            let deed = entry
-                .get_ref()
-                .deed()
-                .map_err(|why| mistake(document, entry.span(), why))?;
-            Ok(TestStep {
-                place: document.place(&entry.span()),
-                deed,
-            })
+    for entry in entries {
+        let test = Test {
+            name: entry.name.get_ref().clone(),
+            steps: read_steps(document, &entry.steps)?,
         };
-        let steps = entries.iter().map(step).collect::<Result<Vec<_>>>()?;
-        for (pair, entry) in steps.windows(2).zip(entries) {
-            lost_effect(&pair[0].deed, &pair[1].deed)
-                .map_or(Ok(()), |why| Err(mistake(document, entry.span(), why)))?;
+        if let Some(why) = find_flaw(&test, tests) {
+            return Err(mistake(document, entry.name.span(), why));
         }
-        let flaw = match steps.last().map(|last| &last.deed) {
-            _ if name.get_ref().trim().is_empty() => "a test needs a name",
-            _ if !names.insert(name.get_ref().clone()) => "an earlier test has the same name",
-            Some(TestAction::Call(..) | TestAction::Run(..) | TestAction::Rule { .. }) => "",
-            _ => "a test must end with a step that can fail: a `call`, a `run` or a `rule`",
-        };
-        if !flaw.is_empty() {
-            return Err(mistake(document, name.span(), flaw));
-        }
-        tests.push(Test {
-            name: name.get_ref().clone(),
-            steps,
-        });
+        tests.push(test);
     }
     Ok(())
 }
 
+/// The document without the secrets that steps set, if there are any. Reports quote steps, and
+/// an excerpt of a long line could cut a secret in two, so that masking would miss it.
+fn blank_secrets(document: &Document, entries: &[TestEntry]) -> Option<Document> {
+    let assignments: Vec<(String, String)> = entries
+        .iter()
+        .flat_map(|test| &test.steps)
+        .filter_map(|step| step.get_ref().set.as_ref())
+        .flat_map(strings)
+        .collect();
+    let secrets = Secrets::among(assignments.iter().map(|(name, value)| (name, value)));
+    if secrets.is_empty() {
+        return None;
+    }
+    let text = secrets.blank(&document.text);
+    Some(Document::new(document.file.clone(), text, false))
+}
+
+fn read_steps(document: &Document, entries: &[Spanned<StepEntry>]) -> Result<Vec<TestStep>> {
+    let mut steps = Vec::new();
+    for entry in entries {
+        let action = entry.get_ref().parse_action();
+        steps.push(TestStep {
+            place: document.place(&entry.span()),
+            deed: action.map_err(|why| mistake(document, entry.span(), why))?,
+        });
+    }
+    for (pair, entry) in steps.windows(2).zip(entries) {
+        if let Some(why) = explain_lost_effect(&pair[0].deed, &pair[1].deed) {
+            return Err(mistake(document, entry.span(), why));
+        }
+    }
+    Ok(steps)
+}
+
+fn find_flaw(test: &Test, earlier: &[Test]) -> Option<&'static str> {
+    if test.name.trim().is_empty() {
+        Some("a test needs a name")
+    } else if earlier.iter().any(|other| other.name == test.name) {
+        Some("an earlier test has the same name")
+    } else if !test.steps.last().is_some_and(|last| can_fail(&last.deed)) {
+        Some("a test must end with a step that can fail: a `call`, a `run` or a `rule`")
+    } else {
+        None
+    }
+}
+
+fn can_fail(action: &TestAction) -> bool {
+    matches!(
+        action,
+        TestAction::Call(..) | TestAction::Run(..) | TestAction::Rule { .. }
+    )
+}
+
 /// Why a step would come to nothing before the next.
-fn lost_effect(step: &TestAction, next: &TestAction) -> Option<&'static str> {
+fn explain_lost_effect(step: &TestAction, next: &TestAction) -> Option<&'static str> {
+    if can_fail(step) || matches!(next, TestAction::Call(..)) {
+        return None;
+    }
     match (step, next) {
-        (_, TestAction::Call(..))
-        | (TestAction::Call(..) | TestAction::Run(..) | TestAction::Rule { .. }, _) => None,
-        (TestAction::Change(moves), _) if matches!(moves[..], [Step::Sabotage(_)]) => {
+        (TestAction::Change(changes), _) if matches!(changes[..], [Step::Sabotage(_)]) => {
             Some("this lasts for one step, so a `call` must follow it")
         }
         (_, TestAction::Rule { .. }) => {
@@ -149,74 +172,76 @@ fn lost_effect(step: &TestAction, next: &TestAction) -> Option<&'static str> {
 }
 
 impl StepEntry {
-    fn deed(&self) -> Result<TestAction, String> {
-        let set = self.set.as_ref().map(|_| String::new());
-        let unset = self.unset.as_ref().map(|_| String::new());
-        let kinds = [
-            ("call", &self.call),
-            ("run", &self.run),
-            ("set", &set),
-            ("unset", &unset),
-            ("fault", &self.fault),
-            ("fail", &self.fail),
-            ("hang", &self.hang),
-            ("hide", &self.hide),
-            ("warn", &self.warn),
-            ("disturb", &self.disturb),
-            ("mock", &self.mock),
-            ("rule", &self.rule),
-        ];
-        let given = Vec::from_iter(
-            kinds
-                .iter()
-                .filter_map(|(kind, value)| Some((*kind, value.as_deref()?))),
-        );
-        let [(kind, value)] = given[..] else {
-            return Err(match given.len() {
-                0 => format!(
-                    "a step needs one of the keys {}",
-                    kinds.map(|it| it.0).join(", ")
-                ),
-                _ => format!(
-                    "{} are steps of their own",
-                    list(given.iter().map(|it| format!("`{}`", it.0)))
-                ),
-            });
-        };
+    fn parse_action(&self) -> Result<TestAction, String> {
+        let (kind, value) = self.main_key()?;
         if let Some(key) = self.stray_key(kind) {
             return Err(format!("a `{kind}` step takes no `{key}`"));
         }
         let parse = |word: &str| word.parse::<Step>().map_err(|error| error.to_string());
         Ok(match kind {
-            "call" => match parse(value)? {
-                made if made.action().is_some() && !value.is_empty() => {
-                    TestAction::Call(made, self.expectation())
+            "call" => {
+                let step = parse(value)?;
+                if step.action().is_none() || value.is_empty() {
+                    return Err(format!("{value:?} is no action"));
                 }
-                _ => return Err(format!("{value:?} is no action")),
-            },
+                TestAction::Call(step, self.expectation())
+            }
             "run" => TestAction::Run(value.into(), self.expectation()),
-            "set" => TestAction::Change(
-                self.set
-                    .iter()
-                    .flat_map(strings)
-                    .map(|(name, it)| Step::Set(name, it))
-                    .collect(),
-            ),
-            "unset" => TestAction::Change(
-                self.unset
-                    .iter()
-                    .flat_map(|it| it.0.clone())
-                    .map(Step::Unset)
-                    .collect(),
-            ),
+            "set" => {
+                let pairs = self.set.iter().flat_map(strings);
+                TestAction::Change(pairs.map(|(name, value)| Step::Set(name, value)).collect())
+            }
+            "unset" => {
+                let names = self.unset.clone().unwrap_or_default().0;
+                TestAction::Change(names.into_iter().map(Step::Unset).collect())
+            }
             "disturb" => TestAction::Disturb(value.into()),
-            "mock" => TestAction::Mock(self.mock().aimed_at(value).build()?),
-            "rule" => TestAction::Rule {
-                id: rule(value)?,
-                after: self.after.as_deref().map(rule).transpose()?,
-            },
+            "mock" => TestAction::Mock(self.mock_spec().aimed_at(value).build()?),
+            "rule" => {
+                require_rule_of_check(value)?;
+                if let Some(after) = &self.after {
+                    require_rule_of_check(after)?;
+                }
+                TestAction::Rule {
+                    id: value.into(),
+                    after: self.after.clone(),
+                }
+            }
             _ => TestAction::Change(vec![parse(&format!("{kind}:{value}"))?]),
         })
+    }
+
+    /// The one key that says what kind of step this is, with its value if that is text.
+    fn main_key(&self) -> Result<(&'static str, &str), String> {
+        let keys = [
+            ("call", self.call.as_deref()),
+            ("run", self.run.as_deref()),
+            ("set", self.set.as_ref().map(|_| "")),
+            ("unset", self.unset.as_ref().map(|_| "")),
+            ("fault", self.fault.as_deref()),
+            ("fail", self.fail.as_deref()),
+            ("hang", self.hang.as_deref()),
+            ("hide", self.hide.as_deref()),
+            ("warn", self.warn.as_deref()),
+            ("disturb", self.disturb.as_deref()),
+            ("mock", self.mock.as_deref()),
+            ("rule", self.rule.as_deref()),
+        ];
+        let given: Vec<_> = keys
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)))
+            .collect();
+        match given[..] {
+            [only] => Ok(only),
+            [] => {
+                let names = keys.map(|(key, _)| key).join(", ");
+                Err(format!("a step needs one of the keys {names}"))
+            }
+            _ => {
+                let names = list(given.iter().map(|(key, _)| format!("`{key}`")));
+                Err(format!("{names} are steps of their own"))
+            }
+        }
     }
 
     /// A key that means nothing to this kind of step.
@@ -232,12 +257,15 @@ impl StepEntry {
             ("score", self.score.is_some(), expects),
             ("within", self.within.is_some(), expects),
         ];
-        let stray = keys
-            .into_iter()
-            .find(|(_, is_given, is_taken)| *is_given && !is_taken);
-        stray
-            .map(|it| it.0)
-            .or(self.mock().any_key().filter(|_| kind != "mock"))
+        for (key, is_given, is_taken) in keys {
+            if is_given && !is_taken {
+                return Some(key);
+            }
+        }
+        if kind == "mock" {
+            return None;
+        }
+        self.mock_spec().any_key()
     }
 
     fn expectation(&self) -> Expectation {
@@ -245,18 +273,18 @@ impl StepEntry {
             result: self
                 .expect
                 .as_ref()
-                .map(|it| it.0.clone())
+                .map(|expect| expect.0.clone())
                 .unwrap_or_default(),
             reason: self.reason.clone(),
             output: self.output.clone(),
             asks: self.asks.clone(),
             attributes: self.attribute.iter().flat_map(strings).collect(),
-            score: self.score.clone().map(|it| it.0),
-            within: self.within.map(|it| it.0),
+            score: self.score.clone().map(|score| score.0),
+            within: self.within.map(|time| time.0),
         }
     }
 
-    fn mock(&self) -> MockSpec {
+    fn mock_spec(&self) -> MockSpec {
         MockSpec {
             args: self.args.clone(),
             method: self.method.clone(),
@@ -274,14 +302,12 @@ impl StepEntry {
     }
 }
 
-/// An id that begins with a rule of `check`.
-pub fn rule(id: &str) -> Result<String, String> {
-    let name = id.split(':').next().unwrap_or_default();
-    let unknown = || {
-        format!(
-            "`ocfkit check` has no rule {name:?}{}",
-            suggestion(name, RULE_SET.rules().map(|it| it.name))
-        )
-    };
-    RULE_SET.rule_of(id).map(|_| id.into()).ok_or_else(unknown)
+/// Refuses an id that does not begin with a rule of `check`.
+pub fn require_rule_of_check(id: &str) -> Result<(), String> {
+    if RULE_SET.rule_of(id).is_some() {
+        return Ok(());
+    }
+    let name = FindingId::parse(id).rule;
+    let hint = suggestion(&name, RULE_SET.rules().map(|rule| rule.name));
+    Err(format!("`ocfkit check` has no rule {name:?}{hint}"))
 }

@@ -1,0 +1,62 @@
+//! The commands that repeat a finding.
+
+use ocfkit_discovery::Agent;
+use ocfkit_source::text::quote;
+
+use crate::definition::Settings;
+use crate::origin::SettingsOrigin;
+
+impl Settings {
+    /// The command that checks the agent with these settings.
+    pub fn check_command(&self, agent: &Agent) -> String {
+        let name_would_bring_recipe = !self.describes_resource() && agent.is_installed;
+        let origin = if name_would_bring_recipe {
+            self.origin.as_ref()
+        } else {
+            self.needed_origin()
+        };
+        match origin {
+            Some(origin) => origin.check_command(),
+            None => format!("ocfkit check {}", self.agent_and_arguments(agent)),
+        }
+    }
+
+    /// The command that calls the agent, up to the steps. It can also make the resource `plain`,
+    /// or leave the set-up out; `None` if the set-up is in a file, and so cannot be left out.
+    pub fn run_command(&self, agent: &Agent, plain: bool, without_setup: bool) -> Option<String> {
+        if let Some(origin) = self.needed_origin() {
+            if without_setup {
+                return None;
+            }
+            let added = if plain && !self.plain { " --plain" } else { "" };
+            return Some(origin.run_command() + added);
+        }
+        let mut settings = Self {
+            plain: plain || self.plain,
+            write: None,
+            read: None,
+            no_loss: false,
+            ..self.clone()
+        };
+        if without_setup {
+            settings.setup.clear();
+            settings.setup_each.clear();
+        }
+        Some(format!("ocfkit run {}", settings.agent_and_arguments(agent)))
+    }
+
+    /// Mocks have no flags and a recipe has too many, so a command names where those come from.
+    fn needed_origin(&self) -> Option<&SettingsOrigin> {
+        let is_needed = !self.mocks.is_empty() || self.recipe.is_some();
+        self.origin.as_ref().filter(|_| is_needed)
+    }
+
+    fn agent_and_arguments(&self, agent: &Agent) -> String {
+        let mut words = vec![quote(&agent.given).into_owned()];
+        words.extend(self.arguments().iter().map(ToString::to_string));
+        if let Some(root) = &agent.chosen_root {
+            words.push(format!("--ocf-root {}", quote(&root.to_string_lossy())));
+        }
+        words.join(" ")
+    }
+}
