@@ -13,7 +13,7 @@
 
 mod api;
 mod cli;
-mod helpers;
+mod multicall;
 
 pub use api::{Check, Error, Failure, Report, lint};
 #[doc(hidden)]

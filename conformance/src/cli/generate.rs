@@ -1,12 +1,12 @@
 //! `ocfkit generate`: files that packages ship.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap_mangen::roff::{Roff, bold, roman};
 use ocfkit_driver::MetadataCall;
 use ocfkit_findings::Report;
-use ocfkit_ocf::metadata::Metadata;
+use ocfkit_ocf::metadata::{Metadata, Parameter};
 use ocfkit_source::files;
 use ocfkit_source::xml::Element;
 
@@ -14,7 +14,7 @@ use super::terminal::print;
 
 /// Write man pages, shell completions or the JSON report's schema
 #[derive(clap::Subcommand)]
-pub enum Generate {
+pub enum GenerateCommand {
     /// Write ocfkit's man pages into a directory
     Man { dir: PathBuf },
     /// Print an agent's man page, from its metadata in an XML file
@@ -25,26 +25,17 @@ pub enum Generate {
     Schema,
 }
 
-impl Generate {
+impl GenerateCommand {
     pub fn run(self, mut ocfkit: clap::Command) -> Result<u8> {
         match self {
-            Self::Man { dir } => {
-                let drafts = tempfile::tempdir()?;
-                std::fs::create_dir_all(&dir)
-                    .and_then(|()| clap_mangen::generate_to(ocfkit, &drafts))?;
-                for name in files::names_in(drafts.path()) {
-                    files::write(&dir.join(&name), std::fs::read(drafts.path().join(name))?)?;
-                }
-            }
+            Self::Man { dir } => write_man_pages(ocfkit, &dir)?,
             Self::AgentMan { provider, file } => {
-                let description = MetadataCall::of_file(&file)?;
-                print(&agent_page(
-                    &provider,
-                    description
-                        .metadata
-                        .as_ref()
-                        .map_err(|flaw| description.document.error(flaw))?,
-                ))?;
+                let call = MetadataCall::of_file(&file)?;
+                let metadata = call
+                    .metadata
+                    .as_ref()
+                    .map_err(|flaw| call.document.error(flaw))?;
+                print(&agent_man_page(&provider, metadata))?;
             }
             Self::Completions { shell } => {
                 let mut script = Vec::new();
@@ -52,78 +43,82 @@ impl Generate {
                 print(&String::from_utf8_lossy(&script))?;
             }
             Self::Schema => {
-                print(&(serde_json::to_string_pretty(&schemars::schema_for!(Report))? + "\n"))?
+                let schema = serde_json::to_string_pretty(&schemars::schema_for!(Report))?;
+                print(&(schema + "\n"))?;
             }
         }
         Ok(0)
     }
 }
 
-fn agent_page(provider: &str, metadata: &Metadata) -> String {
-    let name = format!(
-        "ocf_{provider}_{}",
-        metadata.root.get("name").unwrap_or_default()
-    );
-    let text = |element: &Element, child: &str| {
-        element
-            .child(child)
-            .map(|found| found.text.trim().to_owned())
-            .unwrap_or_default()
-    };
+/// The pages go through a temporary directory, so that each replaces an older one whole.
+fn write_man_pages(ocfkit: clap::Command, dir: &Path) -> Result<()> {
+    let drafts = tempfile::tempdir()?;
+    std::fs::create_dir_all(dir)?;
+    clap_mangen::generate_to(ocfkit, &drafts)?;
+    for name in files::names_in(drafts.path()) {
+        let page = std::fs::read(drafts.path().join(&name))?;
+        files::write(&dir.join(name), page)?;
+    }
+    Ok(())
+}
+
+fn agent_man_page(provider: &str, metadata: &Metadata) -> String {
+    let agent = metadata.root.get("name").unwrap_or_default();
+    let name = format!("ocf_{provider}_{agent}");
+    let summary = child_text(&metadata.root, "shortdesc");
     let mut page = Roff::new();
-    page.control("TH", [&*name.to_uppercase(), "7"])
-        .control("SH", ["NAME"])
-        .text([roman(format!(
-            "{name} - {}",
-            text(&metadata.root, "shortdesc")
-        ))]);
-    page.control("SH", ["DESCRIPTION"])
-        .text([roman(text(&metadata.root, "longdesc"))])
-        .control("SH", ["PARAMETERS"]);
+    page.control("TH", [&*name.to_uppercase(), "7"]);
+    page.control("SH", ["NAME"]);
+    page.text([roman(format!("{name} - {summary}"))]);
+    page.control("SH", ["DESCRIPTION"]);
+    page.text([roman(child_text(&metadata.root, "longdesc"))]);
+    page.control("SH", ["PARAMETERS"]);
     for parameter in &metadata.parameters {
-        let flags = [
-            (parameter.required, "required"),
-            (parameter.is_unique(), "unique"),
-            (parameter.is_reloadable(), "reloadable"),
-            (parameter.is_deprecated(), "deprecated"),
-        ];
-        let mut facts = vec![if parameter.options.is_empty() {
-            parameter.kind.clone()
-        } else {
-            parameter.options.join("|")
-        }];
-        facts.extend(
-            flags
-                .iter()
-                .filter(|(is_set, _)| *is_set)
-                .map(|(_, word)| (*word).into()),
-        );
-        facts.extend(
-            parameter
-                .default
-                .iter()
-                .map(|default| format!("default {default}")),
-        );
-        page.control("TP", [])
-            .text([
-                bold(&parameter.name),
-                roman(format!(" ({})", facts.join(", "))),
-            ])
-            .text([roman(text(&parameter.element, "longdesc"))]);
+        let properties = format!(" ({})", describe_properties(parameter));
+        page.control("TP", []);
+        page.text([bold(&parameter.name), roman(properties)]);
+        page.text([roman(child_text(&parameter.element, "longdesc"))]);
     }
     page.control("SH", ["ACTIONS"]);
     for action in &metadata.actions {
-        let attributes = action
-            .element
-            .attributes
-            .iter()
-            .filter(|it| it.name != "name");
+        let attributes = action.element.attributes.iter();
         let advice: Vec<String> = attributes
-            .map(|it| format!("{} {}", it.name, it.value))
+            .filter(|attribute| attribute.name != "name")
+            .map(|attribute| format!("{} {}", attribute.name, attribute.value))
             .collect();
-        page.control("TP", [])
-            .text([bold(action.name.name())])
-            .text([roman(advice.join(", "))]);
+        page.control("TP", []);
+        page.text([bold(action.name.name())]);
+        page.text([roman(advice.join(", "))]);
     }
     page.render()
+}
+
+fn child_text<'a>(element: &'a Element, name: &str) -> &'a str {
+    element.child(name).map_or("", |child| child.text.trim())
+}
+
+/// As in "integer, required, default 5".
+fn describe_properties(parameter: &Parameter) -> String {
+    let mut words = Vec::new();
+    if parameter.options.is_empty() {
+        words.push(parameter.kind.clone());
+    } else {
+        words.push(parameter.options.join("|"));
+    }
+    let flags = [
+        (parameter.required, "required"),
+        (parameter.is_unique(), "unique"),
+        (parameter.is_reloadable(), "reloadable"),
+        (parameter.is_deprecated(), "deprecated"),
+    ];
+    for (is_set, word) in flags {
+        if is_set {
+            words.push(word.into());
+        }
+    }
+    if let Some(default) = &parameter.default {
+        words.push(format!("default {default}"));
+    }
+    words.join(", ")
 }

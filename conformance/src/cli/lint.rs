@@ -1,93 +1,96 @@
 //! `ocfkit lint`.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use ocfkit_discovery::Agent;
 use ocfkit_engine::Targets;
-use ocfkit_findings::{Baseline, Waiver};
+use ocfkit_findings::{Baseline, Subject, Waiver};
 use ocfkit_rules::RULE_SET;
-use ocfkit_settings::Settings;
+use ocfkit_source::toml_file::time;
+use ocfkit_suite::Suite;
 
-use super::output::{Output, Scope};
-use super::resource::Where;
+use super::conclusion::{RunScope, conclude};
+use super::report_args::ReportArgs;
+use super::resource_args::HostArgs;
 
 /// Check metadata only: of agents, XML files, or those in a directory or a checkout
 #[derive(clap::Args)]
-pub struct Lint {
+pub struct LintCommand {
     /// Agents, ocf:PROVIDER:TYPE, XML files or directories [default: those in ocfkit.toml]
     paths: Vec<String>,
     /// An earlier JSON report; only failures that it lacks count, and breaking changes are reported
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     /// The longest wait for one agent [default: 20s]
-    #[arg(long, value_name = "TIME", value_parser = ocfkit_source::toml_file::time)]
-    timeout: Option<std::time::Duration>,
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    timeout: Option<Duration>,
     #[command(flatten)]
-    place: Where,
+    host: HostArgs,
     #[command(flatten)]
-    output: Output,
+    report: ReportArgs,
 }
 
-impl Lint {
+impl LintCommand {
     pub fn run(self) -> Result<u8> {
         let named: Vec<&Path> = self.paths.iter().map(Path::new).collect();
-        let selection = self.output.selection("lint", &named)?;
+        let selection = self.report.validate("lint", &named)?;
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
-        let mut suite = self.output.suite()?.unwrap_or_default();
-        let listed = || {
-            suite
-                .lint
-                .iter()
-                .chain(suite.runs.iter().map(|run| &run.agent))
-                .cloned()
-                .collect()
-        };
-        let paths: Vec<String> = if self.paths.is_empty() {
-            listed()
-        } else {
-            self.paths.clone()
-        };
+        let mut suite = self.report.read_suite()?.unwrap_or_default();
+        let mut paths = self.paths.clone();
+        if paths.is_empty() {
+            paths.extend_from_slice(&suite.lint);
+            paths.extend(suite.subjects.iter().map(|config| config.agent.clone()));
+        }
         ensure!(
             !paths.is_empty(),
             "name an agent, an XML file or a directory"
         );
-        let root = self.place.ocf_root.as_deref().or(suite.ocf_root.as_deref());
-        let settings = Settings {
-            timeouts: self.timeout.map(|time| (None, time)).into_iter().collect(),
-            ..self.place.settings()
-        };
-        let chosen = self.place.chosen();
-        let targets = Targets::find(&paths, root, baseline.as_ref())?;
+        let ocf_root = self.host.ocf_root.as_deref().or(suite.ocf_root.as_deref());
+        let mut settings = self.host.settings();
+        if let Some(timeout) = self.timeout {
+            settings.timeouts.insert(None, timeout);
+        }
+        let targets = Targets::find(&paths, ocf_root, baseline.as_ref())?;
         let subjects = RULE_SET.lint(
             &targets,
             &settings,
-            chosen.or(&suite.chosen),
+            self.host.releases().or(&suite.releases),
             &selection,
             baseline.as_ref(),
         )?;
-        for run in &suite.runs {
-            let name = Agent::find(&run.agent, root).ok().map(|agent| agent.name());
-            if subjects
-                .iter()
-                .any(|subject| Some(&subject.name) == name.as_ref())
-            {
-                suite
-                    .waivers
-                    .extend(run.waivers.iter().map(|waiver| Waiver {
-                        subject: name.clone(),
-                        ..waiver.clone()
-                    }));
-            }
-        }
-        let scope = Scope {
+        let waivers = waivers_of_linted_agents(&suite, &subjects, ocf_root);
+        suite.waivers.extend(waivers);
+        let scope = RunScope {
             named: &named,
             baseline: baseline.as_ref(),
             left_out: &targets.left_out,
-            ..Scope::default()
+            ..RunScope::default()
         };
-        let report = Output::conclude("lint", subjects, &suite, &scope);
-        self.output.write(&report)?;
-        Ok(report.exit_code(self.output.deny))
+        self.report
+            .finish(&conclude("lint", subjects, &suite, &scope))
     }
+}
+
+/// Each `[[agent.waiver]]` of an agent that was linted, aimed at the name that `lint` gives it.
+fn waivers_of_linted_agents(
+    suite: &Suite,
+    linted: &[Subject],
+    ocf_root: Option<&Path>,
+) -> Vec<Waiver> {
+    let mut waivers = Vec::new();
+    for config in &suite.subjects {
+        let Ok(agent) = Agent::find(&config.agent, ocf_root) else {
+            continue;
+        };
+        let name = agent.name();
+        if linted.iter().any(|subject| subject.name == name) {
+            waivers.extend(config.waivers.iter().map(|waiver| Waiver {
+                subject: Some(name.clone()),
+                ..waiver.clone()
+            }));
+        }
+    }
+    waivers
 }

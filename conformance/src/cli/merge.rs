@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use ocfkit_findings::{Baseline, Report, Shard, read_report};
+use ocfkit_findings::{Baseline, LeftOut, Report, Shard, Subject, read_report};
 use ocfkit_report::Format;
 
-use super::output::{Output, Scope};
+use super::conclusion::{RunScope, conclude};
+use super::report_args::ReportArgs;
 
 /// Make one report from the JSON reports of several shards or runs
 #[derive(clap::Args)]
-#[command(mut_arg("only", |it| it.hide(true)), mut_arg("skip", |it| it.hide(true)))]
-pub struct Merge {
+#[command(mut_arg("only", |arg| arg.hide(true)), mut_arg("skip", |arg| arg.hide(true)))]
+pub struct MergeCommand {
     /// JSON reports; of a run with --shard, those of all its shards
     #[arg(required = true, value_name = "REPORT")]
     parts: Vec<PathBuf>,
@@ -20,74 +21,49 @@ pub struct Merge {
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     #[command(flatten)]
-    output: Output,
+    report: ReportArgs,
 }
 
-impl Merge {
+impl MergeCommand {
     pub fn run(self) -> Result<u8> {
-        let selection = self
-            .output
-            .selection("check", &Vec::from_iter(self.parts.iter().map(Path::new)))?;
+        let paths: Vec<&Path> = self.parts.iter().map(PathBuf::as_path).collect();
+        let selection = self.report.validate("check", &paths)?;
         ensure!(
             selection.only.is_empty() && selection.skip.is_empty(),
             "--only and --skip belong to the runs themselves"
         );
         ensure!(
-            !self.output.asks_for(Format::Lcov),
+            !self.report.asks_for(Format::Lcov),
             "JSON reports hold too little for LCOV; let each run write that"
         );
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
-        let parts = self
-            .parts
-            .iter()
-            .map(|path| read_report(path))
-            .collect::<Result<Vec<Report>>>()?;
+        let parts: Vec<Report> = paths.into_iter().map(read_report).collect::<Result<_>>()?;
         self.require_one_run(&parts)?;
-        let names = Vec::from_iter(
-            parts
-                .iter()
-                .flat_map(|part| &part.subjects)
-                .map(|subject| &*subject.name),
-        );
-        Shard::require_whole(
-            &Vec::from_iter(parts.iter().filter_map(|part| part.shard)),
-            &names,
-        )?;
-        // Only a run compares the metadata with a baseline, and only the whole shows what is gone from it.
-        for (path, part) in self.parts.iter().map(|path| path.display()).zip(&parts) {
-            ensure!(
-                part.has_baseline || baseline.is_none(),
-                "{path} was made without --baseline; give it to each run too"
-            );
-            ensure!(
-                !part.has_baseline || baseline.is_some(),
-                "{path} was made with --baseline; give it to merge too"
-            );
-        }
+        require_all_shards(&parts)?;
+        self.require_baseline_everywhere_or_nowhere(&parts)?;
+
         let command = parts[0].command.clone();
-        let pacemaker = parts[0].installed_pacemaker.clone();
+        let installed_pacemaker = parts[0].installed_pacemaker.clone();
         let is_distribution = parts.iter().any(|part| part.is_distribution);
         // Each shard has searched the same directories.
-        let left_out = Vec::from_iter(BTreeSet::from_iter(
-            parts.iter().flat_map(|part| part.left_out.clone()),
-        ));
-        let mut subjects = Vec::from_iter(parts.into_iter().flat_map(|part| part.subjects));
+        let left_out: BTreeSet<LeftOut> = parts
+            .iter()
+            .flat_map(|part| part.left_out.clone())
+            .collect();
+        let left_out: Vec<LeftOut> = left_out.into_iter().collect();
+        let mut subjects: Vec<Subject> = parts.into_iter().flat_map(|part| part.subjects).collect();
         subjects.sort_by(|a, b| a.name.cmp(&b.name));
-        let suite = self.output.suite()?.unwrap_or_default();
-        let scope = Scope {
+
+        let suite = self.report.read_suite()?.unwrap_or_default();
+        let scope = RunScope {
             baseline: baseline.as_ref(),
             is_distribution,
             left_out: &left_out,
-            ..Scope::default()
+            ..RunScope::default()
         };
-        let report = Output::conclude(&command, subjects, &suite, &scope);
-        let report = Report {
-            installed_pacemaker: pacemaker,
-            ..report
-        };
-        self.output
-            .write(&report)
-            .map(|()| report.exit_code(self.output.deny))
+        let mut report = conclude(&command, subjects, &suite, &scope);
+        report.installed_pacemaker = installed_pacemaker;
+        self.report.finish(&report)
     }
 
     /// Compares the reports that have a fingerprint, which those of whole runs lack.
@@ -96,14 +72,12 @@ impl Merge {
             .parts
             .iter()
             .zip(reports)
-            .filter_map(|(path, it)| Some((path, it.fingerprint?)));
+            .filter_map(|(path, report)| Some((path.display(), report.fingerprint?)));
         let Some((first_path, first)) = shards.next() else {
             return Ok(());
         };
         for (path, fingerprint) in shards {
             if let Some(difference) = first.difference(&fingerprint) {
-                let path = path.display();
-                let first_path = first_path.display();
                 bail!(
                     "the shards are not from one run: {path} was made with {difference} than {first_path}"
                 );
@@ -111,4 +85,26 @@ impl Merge {
         }
         Ok(())
     }
+
+    /// Both need it: only a run compares the metadata with it, and only `merge` sees what is gone.
+    fn require_baseline_everywhere_or_nowhere(&self, reports: &[Report]) -> Result<()> {
+        for (path, report) in self.parts.iter().zip(reports) {
+            let path = path.display();
+            match (report.has_baseline, self.baseline.is_some()) {
+                (false, true) => {
+                    bail!("{path} was made without --baseline; give it to each run too")
+                }
+                (true, false) => bail!("{path} was made with --baseline; give it to merge too"),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn require_all_shards(reports: &[Report]) -> Result<()> {
+    let shards: Vec<Shard> = reports.iter().filter_map(|report| report.shard).collect();
+    let subjects = reports.iter().flat_map(|report| &report.subjects);
+    let names: Vec<&str> = subjects.map(|subject| subject.name.as_str()).collect();
+    Shard::require_whole(&shards, &names)
 }

@@ -6,9 +6,11 @@ use anyhow::{Result, ensure};
 use ocfkit_scaffold::{Language, Sdk, Template};
 use ocfkit_source::text::{printable, quote};
 
+use super::terminal::print;
+
 /// Write a new agent project
 #[derive(clap::Args)]
-pub struct New {
+pub struct NewCommand {
     /// The directory to create; its name is the agent's
     name: PathBuf,
     /// What it is written in
@@ -25,13 +27,13 @@ pub struct New {
     sdk_path: Option<PathBuf>,
 }
 
-impl New {
+impl NewCommand {
     pub fn run(self) -> Result<u8> {
-        let sdk = self
-            .sdk_git
-            .map(Sdk::Git)
-            .or(self.sdk_path.map(Sdk::Path))
-            .unwrap_or(Sdk::Embedded);
+        let sdk = match (self.sdk_git, self.sdk_path) {
+            (Some(url), _) => Sdk::Git(url),
+            (None, Some(dir)) => Sdk::Path(dir),
+            (None, None) => Sdk::Embedded,
+        };
         let is_rust = self.language == Language::Rust;
         ensure!(
             is_rust || matches!(sdk, Sdk::Embedded),
@@ -42,17 +44,15 @@ impl New {
             "the election is part of the SDK, so this template needs Rust; for a script, use --template promotable"
         );
         ocfkit_scaffold::create(&self.name, self.language, self.template, &sdk)?;
+
         let dir = printable(&quote(&self.name.to_string_lossy()));
         let script = self.name.file_name().unwrap_or_default().to_string_lossy();
-        let (agent, first) = if is_rust {
-            ("src/main.rs", "cargo test")
-        } else {
-            (&*script, "make lint")
-        };
-        let next = format!("Next:\n\n  cd {dir}\n  {first}\n  ocfkit check\n");
-        super::terminal::print(&format!(
-            "Created {dir}. The agent is its file {agent}. {next}"
-        ))
-        .map(|()| 0)
+        let agent_file = if is_rust { "src/main.rs" } else { &script };
+        let first_command = if is_rust { "cargo test" } else { "make lint" };
+        print(&format!(
+            "Created {dir}. The agent is its file {agent_file}. Next:\n\n  \
+             cd {dir}\n  {first_command}\n  ocfkit check\n"
+        ))?;
+        Ok(0)
     }
 }

@@ -1,18 +1,19 @@
-//! `ocfkit scenario`, and `ocfkit check --cluster`.
+//! `ocfkit scenario`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use ocfkit_findings::{Subject, TimelineEvent};
-use ocfkit_scenario::Audience;
+use ocfkit_findings::{Selection, Subject, TimelineEvent};
+use ocfkit_scenario::{Audience, Scenario};
 use ocfkit_source::text::printable;
 
-use super::output::Output;
-use super::terminal::Progress;
+use super::conclusion::{RunScope, conclude};
+use super::report_args::ReportArgs;
+use super::terminal::ProgressLine;
 
 /// Play failure stories on a real multi-node Pacemaker cluster, on this machine
 #[derive(clap::Args)]
-pub struct Scenario {
+pub struct ScenarioCommand {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Keep the cluster up at the end, and say how to get a shell on each node
@@ -28,67 +29,82 @@ pub struct Scenario {
     #[arg(long, value_name = "DIR", env = "OCF_ROOT")]
     ocf_root: Option<PathBuf>,
     #[command(flatten)]
-    output: Output,
+    report: ReportArgs,
 }
 
-impl Scenario {
+impl ScenarioCommand {
     pub fn run(self) -> Result<u8> {
-        let named = Vec::from_iter(self.files.iter().map(PathBuf::as_path));
-        let selection = self.output.selection("scenario", &named)?;
-        let suite = self.output.suite()?.unwrap_or_default();
-        let scenarios = self
-            .files
-            .iter()
-            .map(|file| ocfkit_scenario::load(file, self.ocf_root.as_deref()))
-            .collect::<Result<Vec<_>>>()?;
-        for finding in scenarios
-            .iter()
-            .flat_map(|it| ocfkit_verify::warnings(&it.cib, &it.source, &it.metadata))
-        {
-            anstream::eprintln!("{}\n", ocfkit_report::text::finding(&finding, false));
+        let named: Vec<&Path> = self.files.iter().map(PathBuf::as_path).collect();
+        let selection = self.report.validate("scenario", &named)?;
+        let suite = self.report.read_suite()?.unwrap_or_default();
+        let mut scenarios = Vec::new();
+        for file in &self.files {
+            scenarios.push(ocfkit_scenario::load(file, self.ocf_root.as_deref())?);
+        }
+        for scenario in &scenarios {
+            print_warnings(scenario);
         }
         if self.dry_run {
             return Ok(0);
         }
         let mut subjects = Vec::new();
         for scenario in &scenarios {
-            let hold = |shells: &[(String, String)]| self.hold(shells);
-            let hold = (self.hold || self.shell.is_some()).then_some(&hold as _);
-            let progress = Progress::new();
-            let secrets = scenario.secrets();
-            progress.show(&format!("{}: booting the nodes", scenario.name));
-            let on_event = |event: &TimelineEvent| {
-                progress.show(&secrets.mask(&format!("{}: {event}", scenario.name)))
+            let subject = match self.play(scenario, &selection) {
+                // One scenario's trouble should not hide the results of the others.
+                Err(error) if scenarios.len() > 1 => Subject::hindered(&scenario.name, error),
+                played => played?,
             };
-            let audience = Audience {
-                on_event: &on_event,
-                wants_notifications: self.output.verbose,
-                hold,
-            };
-            subjects.push(
-                match ocfkit_scenario::run(scenario, &audience, &selection) {
-                    Err(error) if scenarios.len() > 1 => Subject::hindered(&scenario.name, error),
-                    played => played?,
-                },
-            );
+            subjects.push(subject);
         }
-        self.output
-            .finish("scenario", subjects, &named, &suite, None)
+        let scope = RunScope {
+            named: &named,
+            ..RunScope::default()
+        };
+        self.report
+            .finish(&conclude("scenario", subjects, &suite, &scope))
     }
 
-    fn hold(&self, shells: &[(String, String)]) {
-        if let Some((node, command)) = shells
+    fn play(&self, scenario: &Scenario, selection: &Selection) -> Result<Subject> {
+        let name = &scenario.name;
+        let progress = ProgressLine::new();
+        let secrets = scenario.secrets();
+        progress.show(&format!("{name}: booting the nodes"));
+        let on_event =
+            |event: &TimelineEvent| progress.show(&secrets.mask(&format!("{name}: {event}")));
+        let hold = |shells: &[(String, String)]| self.hold_cluster(shells);
+        let mut audience = Audience {
+            on_event: &on_event,
+            wants_notifications: self.report.verbose,
+            hold: None,
+        };
+        if self.hold || self.shell.is_some() {
+            audience.hold = Some(&hold);
+        }
+        ocfkit_scenario::run(scenario, &audience, selection)
+    }
+
+    /// Returns when the user is done. `shells` has each node with the command for a shell on it.
+    fn hold_cluster(&self, shells: &[(String, String)]) {
+        let wanted = shells
             .iter()
-            .find(|(node, _)| Some(node) == self.shell.as_ref())
-        {
+            .find(|(node, _)| Some(node) == self.shell.as_ref());
+        if let Some((node, command)) = wanted {
             eprintln!("\nThis is a shell on {node}. Leaving it ends the cluster.");
-            return drop(duct::cmd!("sh", "-c", command).unchecked().run());
+            let _ = duct::cmd!("sh", "-c", command).unchecked().run();
+            return;
         }
         eprintln!("\nThe cluster is still up. For a shell on a node, run in another terminal:");
-        shells
-            .iter()
-            .for_each(|(node, command)| eprintln!("  {}: {command}", printable(node)));
+        for (node, command) in shells {
+            eprintln!("  {}: {command}", printable(node));
+        }
         eprintln!("Press Enter to end it.");
         let _ = std::io::stdin().read_line(&mut String::new());
+    }
+}
+
+/// What `ocfkit verify` would say of the scenario's configuration.
+fn print_warnings(scenario: &Scenario) {
+    for finding in ocfkit_verify::warnings(&scenario.cib, &scenario.source, &scenario.metadata) {
+        anstream::eprintln!("{}\n", ocfkit_report::text::finding(&finding, false));
     }
 }

@@ -1,28 +1,33 @@
 //! `ocfkit snippet`.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, bail, ensure};
 use ocfkit_cib::build::{self, Definition, pair};
 use ocfkit_cib::syntax::{self, Tool};
 use ocfkit_discovery::Agent;
 use ocfkit_driver::metadata_of;
-use ocfkit_settings::Settings;
+use ocfkit_ocf::Action;
+use ocfkit_ocf::metadata::Metadata;
+use ocfkit_settings::{Settings, parse_pair};
 use ocfkit_source::text::{list, printable};
 
-use super::resource::{self, Where};
+use super::resource_args::HostArgs;
+use super::terminal::print;
 
 /// Print a correct resource definition, from an agent's metadata
 #[derive(clap::Args)]
-pub struct Snippet {
+pub struct SnippetCommand {
     /// A path or ocf:PROVIDER:TYPE
     agent: String,
     /// The tool that will read it
     #[arg(long = "for", value_name = "TOOL")]
     tool: Tool,
     /// Set a parameter
-    #[arg(short = 'o', long = "option", value_name = "NAME=VALUE", value_parser = resource::pair)]
+    #[arg(short = 'o', long = "option", value_name = "NAME=VALUE", value_parser = parse_pair)]
     parameters: Vec<(String, String)>,
     /// The resource's name [default: the agent's]
-    #[arg(short = 'n', long, value_name = "NAME", alias = "name")]
+    #[arg(short = 'n', long, value_name = "NAME")]
     instance: Option<String>,
     /// The provider that an agent given by its path will be installed under [default: local]
     #[arg(long, value_name = "NAME")]
@@ -31,21 +36,19 @@ pub struct Snippet {
     #[arg(long)]
     plain: bool,
     #[command(flatten)]
-    place: Where,
+    host: HostArgs,
 }
 
-impl Snippet {
+impl SnippetCommand {
     pub fn run(self) -> Result<u8> {
-        let agent = Agent::find(&self.agent, self.place.ocf_root.as_deref())?;
-        let releases = self.place.chosen().releases();
-        let parameters = self.parameters.into_iter().collect();
-        let pacemaker = releases.last().copied();
+        let agent = Agent::find(&self.agent, self.host.ocf_root.as_deref())?;
+        let releases = self.host.releases().releases();
         let settings = Settings {
-            parameters,
-            pacemaker,
-            ..self.place.settings()
+            parameters: self.parameters.iter().cloned().collect(),
+            pacemaker: releases.last().copied(),
+            ..self.host.settings()
         };
-        let metadata = &metadata_of(&agent, &settings)?;
+        let metadata = metadata_of(&agent, &settings)?;
         let missing = metadata.missing(&settings.parameters);
         ensure!(
             missing.is_empty(),
@@ -54,58 +57,67 @@ impl Snippet {
             list(missing)
         );
         for (name, value) in &settings.parameters {
-            ensure!(
-                !value.contains(char::is_control),
-                "the value of {name} holds a control character, which configuration tools do not keep"
-            );
-            if let Some(reason) = self.tool.cannot_keep(value) {
-                bail!("{reason}, as for {name}; use --for cib");
-            }
-            if metadata
-                .parameter(name)
-                .is_some_and(|it| it.is_deprecated())
-            {
-                eprintln!("warning: the parameter {} is deprecated", printable(name));
-            }
-            if let Some(wanted) = metadata
-                .parameter(name)
-                .and_then(|parameter| parameter.credible_misfit(value))
-            {
-                bail!("{name} must be {wanted}, not {value:?}");
-            }
+            self.validate_parameter(&metadata, name, value)?;
         }
-        let id = self.instance.unwrap_or_else(|| agent.kind.clone());
-        let provider = self.provider.unwrap_or(agent.provider);
+        let definition = self.define_resource(&agent, &metadata, &settings.parameters)?;
+        print(&syntax::write(&definition, self.tool, &releases))?;
+        Ok(0)
+    }
+
+    fn validate_parameter(&self, metadata: &Metadata, name: &str, value: &str) -> Result<()> {
         ensure!(
-            build::is_id(&id),
+            !value.contains(char::is_control),
+            "the value of {name} holds a control character, which configuration tools do not keep"
+        );
+        if let Some(reason) = self.tool.cannot_keep(value) {
+            bail!("{reason}, as for {name}; use --for cib");
+        }
+        let Some(parameter) = metadata.parameter(name) else {
+            return Ok(());
+        };
+        if parameter.is_deprecated() {
+            eprintln!("warning: the parameter {} is deprecated", printable(name));
+        }
+        if let Some(wanted) = parameter.credible_misfit(value) {
+            bail!("{name} must be {wanted}, not {value:?}");
+        }
+        Ok(())
+    }
+
+    fn define_resource(
+        &self,
+        agent: &Agent,
+        metadata: &Metadata,
+        parameters: &BTreeMap<String, String>,
+    ) -> Result<Definition> {
+        let id = self.instance.as_ref().unwrap_or(&agent.kind);
+        ensure!(
+            build::is_id(id),
             "{id:?} cannot name a resource; choose a name with --instance"
         );
-        let is_name = [&provider, &agent.kind]
-            .iter()
-            .all(|part| build::is_id(&format!("_{part}")));
+        let provider = self.provider.as_ref().unwrap_or(&agent.provider);
+        let agent_name = format!("ocf:{provider}:{}", agent.kind);
+        // Unlike an id, these may begin with a digit.
+        let is_valid = |part: &str| build::is_id(&format!("_{part}"));
         ensure!(
-            is_name,
-            "ocf:{provider}:{} cannot name an agent",
-            agent.kind
+            is_valid(provider) && is_valid(&agent.kind),
+            "{agent_name} cannot name an agent"
         );
         let promotable = metadata.has_roles() && !self.plain;
-        let clone_meta = [pair("promotable", true)].into_iter().chain(
-            metadata
-                .advertises(&ocfkit_ocf::Action::Notify)
-                .then(|| pair("notify", true)),
-        );
-        let definition = Definition {
-            id,
-            agent: format!("ocf:{provider}:{}", agent.kind),
-            parameters: settings
-                .parameters
+        let mut clone_meta = vec![pair("promotable", true)];
+        if metadata.advertises(&Action::Notify) {
+            clone_meta.push(pair("notify", true));
+        }
+        Ok(Definition {
+            id: id.clone(),
+            agent: agent_name,
+            parameters: parameters
                 .iter()
                 .map(|(name, value)| pair(name, value))
                 .collect(),
             operations: build::advised_operations(metadata, promotable, None),
-            clone: promotable.then(|| clone_meta.collect()),
+            clone: promotable.then_some(clone_meta),
             ..Definition::default()
-        };
-        super::terminal::print(&syntax::write(&definition, self.tool, &releases)).map(|()| 0)
+        })
     }
 }

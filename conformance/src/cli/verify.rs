@@ -1,17 +1,19 @@
 //! `ocfkit verify`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use ocfkit_source::toml_file::time;
 use ocfkit_verify::{TIME_LIMIT, UNDERSTOOD, load, verify};
 
-use super::output::Output;
-use super::resource::Where;
+use super::conclusion::{RunScope, conclude};
+use super::report_args::ReportArgs;
+use super::resource_args::HostArgs;
 
 /// Check a CIB or a compiled Puppet catalog against real metadata, and for conflicts
 #[derive(clap::Args)]
-pub struct Verify {
+pub struct VerifyCommand {
     /// CIB XML, also compressed or only its resources, catalog JSON, `crm configure show` or pcs commands; - is standard input
     file: PathBuf,
     /// The configuration before the change; only problems that it lacks count
@@ -21,44 +23,46 @@ pub struct Verify {
     #[arg(long = "node", value_name = "NAME", value_delimiter = ',')]
     nodes: Vec<String>,
     /// The longest search for placements [default: 10s]
-    #[arg(long, value_name = "TIME", value_parser = ocfkit_source::toml_file::time)]
+    #[arg(long, value_name = "TIME", value_parser = time)]
     time_limit: Option<Duration>,
     #[command(flatten)]
-    place: Where,
+    host: HostArgs,
     #[command(flatten)]
-    output: Output,
+    report: ReportArgs,
 }
 
-impl Verify {
+impl VerifyCommand {
     pub fn run(self) -> Result<u8> {
-        let named: Vec<&Path> = [&*self.file]
-            .into_iter()
-            .chain(self.baseline.as_deref())
-            .collect();
-        let mut selection = self.output.selection("verify", &named)?;
+        let mut named = vec![self.file.as_path()];
+        named.extend(self.baseline.as_deref());
+        let mut selection = self.report.validate("verify", &named)?;
         if !selection.only.is_empty() {
-            // What was not read is missing from the chosen rules too.
+            // What was not understood is missing from the chosen rules too.
             selection.only.push(UNDERSTOOD.name.into());
         }
-        let suite = self.output.suite()?.unwrap_or_default();
-        let sources = named
-            .iter()
-            .map(|path| load(path, &self.nodes))
-            .collect::<Result<Vec<_>>>()?;
-        let root = self.place.ocf_root.as_deref().or(suite.ocf_root.as_deref());
-        let limit = self.time_limit.unwrap_or(TIME_LIMIT);
-        let settings = self.place.settings();
-        let releases = self.place.chosen().or(&suite.chosen).releases();
+        let suite = self.report.read_suite()?.unwrap_or_default();
+        let source = load(&self.file, &self.nodes)?;
+        let earlier = match &self.baseline {
+            Some(path) => Some(load(path, &self.nodes)?),
+            None => None,
+        };
+        let ocf_root = self.host.ocf_root.as_deref().or(suite.ocf_root.as_deref());
+        let releases = self.host.releases().or(&suite.releases).releases();
         let (mut subject, baseline) = verify(
-            &sources[0],
-            sources.get(1),
-            root,
-            &settings,
+            &source,
+            earlier.as_ref(),
+            ocf_root,
+            &self.host.settings(),
             &releases,
-            limit,
+            self.time_limit.unwrap_or(TIME_LIMIT),
         )?;
         selection.apply(&mut subject);
-        self.output
-            .finish("verify", vec![subject], &named, &suite, baseline.as_ref())
+        let scope = RunScope {
+            named: &named,
+            baseline: baseline.as_ref(),
+            ..RunScope::default()
+        };
+        self.report
+            .finish(&conclude("verify", vec![subject], &suite, &scope))
     }
 }

@@ -71,9 +71,8 @@ fn clap_arg(definition: &Definition) -> Arg {
         }
     };
     // Trying the value while clap parses lets clap name the flag in the error.
-    let validate = move |value: &str| {
-        store(field, &mut Settings::default(), value).map(|()| value.to_owned())
-    };
+    let validate =
+        move |value: &str| store(field, &mut Settings::default(), value).map(|()| value.to_owned());
     arg.action(action)
         .value_name(definition.value_name)
         .value_parser(validate)

@@ -56,7 +56,9 @@ impl SettingKeys {
             Field::Number(number) => *number(values) = Some(table.next_value()?),
             Field::Time(time) => *time(values) = Some(table.next_value::<Time>()?.0),
             Field::List(list) => *list(values) = table.next_value::<OneOrMany>()?.0,
-            Field::Pairs(pairs) => *pairs(values) = strings(&table.next_value::<Table>()?).collect(),
+            Field::Pairs(pairs) => {
+                *pairs(values) = strings(&table.next_value::<Table>()?).collect()
+            }
             Field::Timeouts(timeouts) if key == TIMEOUTS_BY_ACTION => {
                 for (action, time) in table.next_value::<BTreeMap<String, Time>>()? {
                     timeouts(values).insert(Some(Action::from_word(&action)), time.0);

@@ -39,7 +39,9 @@ impl Settings {
     pub fn merge(&mut self, mut later: Self) {
         if let Some(origin) = &mut self.origin {
             let arguments = later.arguments();
-            origin.added.extend(arguments.iter().map(ToString::to_string));
+            origin
+                .added
+                .extend(arguments.iter().map(ToString::to_string));
         }
         for definition in DEFINITIONS {
             if definition.field.is_set(&mut later) {

@@ -32,7 +32,9 @@ impl SettingsOrigin {
     /// Up to the steps.
     pub fn run_command(&self) -> String {
         match &self.suite {
-            Some(suite) => self.command(&format!("run --suite {}", quote(&suite.to_string_lossy()))),
+            Some(suite) => {
+                self.command(&format!("run --suite {}", quote(&suite.to_string_lossy())))
+            }
             None => self.command("run"),
         }
     }

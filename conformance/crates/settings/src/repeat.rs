@@ -42,7 +42,10 @@ impl Settings {
             settings.setup.clear();
             settings.setup_each.clear();
         }
-        Some(format!("ocfkit run {}", settings.agent_and_arguments(agent)))
+        Some(format!(
+            "ocfkit run {}",
+            settings.agent_and_arguments(agent)
+        ))
     }
 
     /// Mocks have no flags and a recipe has too many, so a command names where those come from.

@@ -53,7 +53,11 @@ fn from_command_line(line: &str) -> Settings {
 }
 
 fn to_command_line(settings: &Settings) -> String {
-    let words: Vec<String> = settings.arguments().iter().map(ToString::to_string).collect();
+    let words: Vec<String> = settings
+        .arguments()
+        .iter()
+        .map(ToString::to_string)
+        .collect();
     words.join(" ")
 }
 
@@ -112,7 +116,11 @@ fn each_flag_has_help_and_sets_a_field_of_its_own() {
 fn the_words_of_a_repeat_command_give_the_same_settings() {
     for settings in samples() {
         let line = to_command_line(&settings);
-        assert_eq!(values(&from_command_line(&line)), values(&settings), "{line}");
+        assert_eq!(
+            values(&from_command_line(&line)),
+            values(&settings),
+            "{line}"
+        );
     }
 }
 
@@ -120,7 +128,9 @@ fn the_words_of_a_repeat_command_give_the_same_settings() {
 fn written_toml_gives_the_same_settings() {
     for settings in samples() {
         let keys = settings.to_toml().into_iter();
-        let text: String = keys.map(|(key, value)| format!("{key} = {value}\n")).collect();
+        let text: String = keys
+            .map(|(key, value)| format!("{key} = {value}\n"))
+            .collect();
         let mut read = Settings::default();
         read_keys(&text).apply_to(&mut read);
         assert_eq!(values(&read), values(&settings), "{text}");
@@ -134,7 +144,10 @@ fn a_flag_by_name_does_what_it_does_on_the_command_line() {
         for value in sample_values(definition.field) {
             settings.apply_flag(definition.flag, value).unwrap();
         }
-        assert_eq!(values(&settings), values(&from_words(sample_words(definition))));
+        assert_eq!(
+            values(&settings),
+            values(&from_words(sample_words(definition)))
+        );
     }
 }
 
@@ -158,12 +171,17 @@ fn later_values_replace_or_add_to_earlier_ones() {
                   --timeout 2s --timeout stop=1s --disk 3M";
 
     let mut by_flags = earlier.clone();
-    by_flags.merge(from_command_line("-o b=2 --setup two --crash two --timeout 2 --disk 3M"));
+    by_flags.merge(from_command_line(
+        "-o b=2 --setup two --crash two --timeout 2 --disk 3M",
+    ));
     let mut by_keys = earlier;
     read_keys("parameters.b = 2\nsetup = 'two'\ncrash = 'two'\ntimeout = 2\ndisks = '3M'")
         .apply_to(&mut by_keys);
 
-    assert_eq!(shlex::split(&to_command_line(&by_flags)), shlex::split(merged));
+    assert_eq!(
+        shlex::split(&to_command_line(&by_flags)),
+        shlex::split(merged)
+    );
     assert_eq!(values(&by_keys), values(&by_flags));
 }
 
@@ -181,7 +199,10 @@ fn a_repeat_command_has_a_fixed_order_and_no_password() {
          --write w --serves s --crash c --setup-each e --setup u -n i --env A=b -o password=hunter2",
     );
     later.unconfined = true;
-    later.pacemaker = crate::ReleaseSet::parse("2.1.7").unwrap().requested().next();
+    later.pacemaker = crate::ReleaseSet::parse("2.1.7")
+        .unwrap()
+        .requested()
+        .next();
     let origin = SettingsOrigin {
         suite: None,
         subject: "agent".into(),

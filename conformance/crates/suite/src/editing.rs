@@ -106,7 +106,10 @@ mod tests {
             insert_block(&format!("{head}{rest}"), Some(5), "[[new]]\n"),
             format!("{head}\r\n[[new]]\r\n\r\n{rest}")
         );
-        assert_eq!(insert_block("a = 1", None, "[[new]]\n"), "a = 1\n\n[[new]]\n");
+        assert_eq!(
+            insert_block("a = 1", None, "[[new]]\n"),
+            "a = 1\n\n[[new]]\n"
+        );
     }
 
     #[test]

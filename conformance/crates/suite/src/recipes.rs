@@ -108,7 +108,10 @@ impl Recipes {
         }
         // A directory on the agent's path may name the provider.
         for dir in agent.source.iter().rev() {
-            if let Some(&name) = candidates.iter().find(|name| provider(name) == dir.to_str()) {
+            if let Some(&name) = candidates
+                .iter()
+                .find(|name| provider(name) == dir.to_str())
+            {
                 return Ok(name.into());
             }
         }
@@ -121,7 +124,9 @@ impl Recipes {
 
     fn names_with_type(&self, agent_type: &str) -> Vec<&str> {
         // Projects often drop a suffix such as `.ocf` or `.sh` when they install an agent.
-        let stem = agent_type.rsplit_once('.').map_or(agent_type, |(stem, _)| stem);
+        let stem = agent_type
+            .rsplit_once('.')
+            .map_or(agent_type, |(stem, _)| stem);
         let endings = [format!(":{agent_type}"), format!(":{stem}")];
         self.0
             .keys()

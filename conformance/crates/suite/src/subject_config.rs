@@ -76,7 +76,10 @@ impl SubjectConfig {
 }
 
 /// Reads the key `pacemaker`.
-pub fn read_releases(document: &Document, words: Option<&Spanned<OneOrMany>>) -> Result<ReleaseSet> {
+pub fn read_releases(
+    document: &Document,
+    words: Option<&Spanned<OneOrMany>>,
+) -> Result<ReleaseSet> {
     let Some(words) = words else {
         return Ok(ReleaseSet::default());
     };

@@ -119,8 +119,15 @@ impl Suite {
 pub fn parse_test(name: &str, steps: &[String]) -> Result<Vec<Test>> {
     let header = format_header(None);
     let test = format_test(&TestPosition::default(), name, steps);
-    let suite = Suite::parse("".as_ref(), &format!("{header}[[agent]]\nagent = ''\n{test}"))?;
-    Ok(suite.subjects.into_iter().flat_map(|config| config.tests).collect())
+    let suite = Suite::parse(
+        "".as_ref(),
+        &format!("{header}[[agent]]\nagent = ''\n{test}"),
+    )?;
+    Ok(suite
+        .subjects
+        .into_iter()
+        .flat_map(|config| config.tests)
+        .collect())
 }
 
 /// A path in a suite is relative to the suite's directory.
@@ -253,16 +260,31 @@ mod tests {
     #[test]
     fn a_mistake_in_a_setting_has_its_line_and_column() {
         let cases = [
-            ("setpu = 'x'", "4:1: unknown field `setpu`; did you mean \"setup\"?"),
-            ("plain = 'yes'", "4:9: invalid type: string \"yes\", expected a boolean"),
+            (
+                "setpu = 'x'",
+                "4:1: unknown field `setpu`; did you mean \"setup\"?",
+            ),
+            (
+                "plain = 'yes'",
+                "4:9: invalid type: string \"yes\", expected a boolean",
+            ),
             ("disks = ['64']", "4:9: \"64\" is not a size"),
-            ("[agent.parameters]\na = 1\nb = 1.5", "6:5: expected text in quotes"),
-            ("[[agent.set]]\ntimeouts.stop = 'soon'", "5:17: \"soon\" is not a duration"),
+            (
+                "[agent.parameters]\na = 1\nb = 1.5",
+                "6:5: expected text in quotes",
+            ),
+            (
+                "[[agent.set]]\ntimeouts.stop = 'soon'",
+                "5:17: \"soon\" is not a duration",
+            ),
             ("no-sandbox = true", "4:1: unknown field `no-sandbox`"),
         ];
         for (lines, message) in cases {
             let error = parse(lines).err().unwrap().to_string();
-            assert!(error.starts_with(&format!("{FILE_NAME}:{message}")), "{error}");
+            assert!(
+                error.starts_with(&format!("{FILE_NAME}:{message}")),
+                "{error}"
+            );
         }
     }
 
@@ -275,7 +297,12 @@ mod tests {
         .unwrap();
         let config = suite.subject("a [s]").unwrap();
         assert!(!config.settings.plain && !config.quick && config.settings.equipment.vm);
-        let mocks: Vec<String> = config.settings.mocks.iter().map(|mock| mock.name()).collect();
+        let mocks: Vec<String> = config
+            .settings
+            .mocks
+            .iter()
+            .map(|mock| mock.name())
+            .collect();
         assert_eq!(mocks, ["later", "earlier"]);
     }
 }

@@ -1,0 +1,16 @@
+//! `ocfkit check`.
+//!
+//! `command` turns the flags into a suite and a `Checker`, which checks one subject. `plan` decides
+//! which subjects are run, each as a `Job`, and `batch` runs many side by side.
+
+mod batch;
+mod checker;
+mod command;
+mod demo;
+mod fingerprint;
+mod job;
+mod plan;
+mod save;
+mod watch;
+
+pub use command::CheckCommand;

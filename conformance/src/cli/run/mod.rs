@@ -1,0 +1,6 @@
+//! `ocfkit run`.
+
+mod command;
+mod display;
+
+pub use command::RunCommand;
