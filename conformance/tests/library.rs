@@ -1,6 +1,6 @@
 //! An author's own test: this program has no `main` of ocfkit's, and runs no ocfkit binary.
 
-use ocfkit::{Check, Level, Verdict};
+use ocfkit::{Check, Failure, Level, Verdict};
 
 fn agent(path: &str) -> Check {
     Check::new(format!(
@@ -29,13 +29,11 @@ fn a_failure_can_be_read() {
         .skip("stop-when-frozen")
         .run()
         .unwrap();
-    assert_eq!(
-        (report.verdict(), report.passes(Level::Must)),
-        (Verdict::Nonconformant, false)
-    );
+    assert_eq!(report.verdict(), Verdict::Nonconformant);
+    assert!(!report.passes(Level::Must));
     let failures: Vec<_> = report
         .failures()
-        .map(|it| (it.id(), it.rule(), it.level()))
+        .map(|failure| (failure.id(), failure.rule(), failure.level()))
         .collect();
     let ids = [
         "stop-with-bad-parameters:pidfile:omitted",
@@ -48,17 +46,15 @@ fn a_failure_can_be_read() {
     assert!(
         report
             .failures()
-            .all(|it| report.to_json().contains(it.message()))
+            .all(|failure| report.to_json().contains(failure.message()))
     );
 }
 
 #[test]
 fn what_was_not_judged_does_not_pass_and_a_mistake_is_an_error() {
     let report = agent("sound/shell").quick().setup("exit 3").run().unwrap();
-    assert_eq!(
-        (report.verdict(), report.passes(Level::Must)),
-        (Verdict::Incomplete, false)
-    );
+    assert_eq!(report.verdict(), Verdict::Incomplete);
+    assert!(!report.passes(Level::Must));
     assert!(
         agent("sound/shell")
             .parameter("pidfiel", 1)
@@ -70,15 +66,45 @@ fn what_was_not_judged_does_not_pass_and_a_mistake_is_an_error() {
 }
 
 #[test]
+fn a_setting_is_given_by_the_name_of_its_flag() {
+    let report = agent("broken/stop-when-stopped")
+        .option("env", "COLOUR=red")
+        .option("timeout", "start=90s")
+        .switch("no-lines")
+        .only("stop-when-stopped")
+        .run()
+        .unwrap();
+    let json = report.to_json();
+    assert!(
+        json.contains("--env COLOUR=red --timeout start=90s --no-lines"),
+        "{json}"
+    );
+}
+
+#[test]
+fn a_mistake_in_a_setting_is_an_error() {
+    let check = || agent("sound/shell");
+    let cases = [
+        (check().option("servs", "true"), "did you mean \"serves\"?"),
+        (check().option("disk", 64), "--disk: \"64\" is not a size"),
+        (check().option("plain", true), "--plain: it takes no value"),
+        (check().switch("crash"), "--crash needs a value"),
+        (check().option("write", "true"), "--write needs --read"),
+    ];
+    for (check, message) in cases {
+        let error = check.run().unwrap_err().to_string();
+        assert!(error.contains(message), "{error}");
+    }
+}
+
+#[test]
 fn metadata_is_linted() {
     let report = ocfkit::lint(concat!(
         env!("CARGO_MANIFEST_DIR"),
         "/tests/agents/broken/default-fits-type"
     ))
     .unwrap();
-    assert_eq!(
-        Vec::from_iter(report.failures().map(|it| it.id())),
-        ["default-fits-type:lifetime"]
-    );
+    let ids: Vec<&str> = report.failures().map(Failure::id).collect();
+    assert_eq!(ids, ["default-fits-type:lifetime"]);
     assert_eq!(report.verdict(), Verdict::Warnings);
 }

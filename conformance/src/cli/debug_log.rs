@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use log::{LevelFilter, Record, SetLoggerError};
+use log::{LevelFilter, Record};
 use ocfkit_source::text::printable;
 
 /// The names of all our crates begin with this.
@@ -15,7 +15,7 @@ pub fn enable() -> anyhow::Result<()> {
         .filter_module(OWN_CRATES, LevelFilter::Debug)
         .format(move |out, record| writeln!(out, "{}", format_line(started_at.elapsed(), record)))
         .try_init()
-        .map_err(|error: SetLoggerError| anyhow::anyhow!("cannot start the debug log: {error}"))
+        .map_err(|error| anyhow::anyhow!("cannot start the debug log: {error}"))
 }
 
 pub fn is_enabled() -> bool {
@@ -25,16 +25,9 @@ pub fn is_enabled() -> bool {
 fn format_line(elapsed: Duration, record: &Record) -> String {
     let crate_name = record.target().split("::").next().unwrap_or_default();
     let short_name = crate_name.strip_prefix("ocfkit_").unwrap_or(crate_name);
-    let one_line = record
-        .args()
-        .to_string()
-        .replace('\n', "\\n")
-        .replace('\r', "\\r");
-    format!(
-        "[{:8.3} {short_name}] {}",
-        elapsed.as_secs_f64(),
-        printable(&one_line)
-    )
+    let message = printable(&record.args().to_string());
+    let one_line = message.replace('\n', "\\n").replace('\t', " ");
+    format!("[{:8.3} {short_name}] {one_line}", elapsed.as_secs_f64())
 }
 
 #[cfg(test)]

@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use ocfkit_findings::{Selection, Subject, TimelineEvent};
-use ocfkit_scenario::{Audience, Scenario};
+use ocfkit_findings::{Subject, TimelineEvent};
+use ocfkit_ocf::secrets::Secrets;
+use ocfkit_scenario::Audience;
 use ocfkit_source::text::printable;
+use ocfkit_verify::warnings;
 
 use super::conclusion::{RunScope, conclude};
 use super::report_args::ReportArgs;
@@ -42,19 +44,23 @@ impl ScenarioCommand {
             scenarios.push(ocfkit_scenario::load(file, self.ocf_root.as_deref())?);
         }
         for scenario in &scenarios {
-            print_warnings(scenario);
+            for finding in warnings(&scenario.cib, &scenario.source, &scenario.metadata) {
+                anstream::eprintln!("{}\n", ocfkit_report::text::finding(&finding, false));
+            }
         }
         if self.dry_run {
             return Ok(0);
         }
         let mut subjects = Vec::new();
         for scenario in &scenarios {
-            let subject = match self.play(scenario, &selection) {
+            let played = self.with_audience(&scenario.name, &scenario.secrets(), |audience| {
+                ocfkit_scenario::run(scenario, audience, &selection)
+            });
+            subjects.push(match played {
                 // One scenario's trouble should not hide the results of the others.
                 Err(error) if scenarios.len() > 1 => Subject::hindered(&scenario.name, error),
                 played => played?,
-            };
-            subjects.push(subject);
+            });
         }
         let scope = RunScope {
             named: &named,
@@ -64,10 +70,14 @@ impl ScenarioCommand {
             .finish(&conclude("scenario", subjects, &suite, &scope))
     }
 
-    fn play(&self, scenario: &Scenario, selection: &Selection) -> Result<Subject> {
-        let name = &scenario.name;
+    /// Gives `play` the callbacks that show the progress and hold the cluster.
+    fn with_audience(
+        &self,
+        name: &str,
+        secrets: &Secrets,
+        play: impl FnOnce(&Audience) -> Result<Subject>,
+    ) -> Result<Subject> {
         let progress = ProgressLine::new();
-        let secrets = scenario.secrets();
         progress.show(&format!("{name}: booting the nodes"));
         let on_event =
             |event: &TimelineEvent| progress.show(&secrets.mask(&format!("{name}: {event}")));
@@ -80,7 +90,7 @@ impl ScenarioCommand {
         if self.hold || self.shell.is_some() {
             audience.hold = Some(&hold);
         }
-        ocfkit_scenario::run(scenario, &audience, selection)
+        play(&audience)
     }
 
     /// Returns when the user is done. `shells` has each node with the command for a shell on it.
@@ -99,12 +109,5 @@ impl ScenarioCommand {
         }
         eprintln!("Press Enter to end it.");
         let _ = std::io::stdin().read_line(&mut String::new());
-    }
-}
-
-/// What `ocfkit verify` would say of the scenario's configuration.
-fn print_warnings(scenario: &Scenario) {
-    for finding in ocfkit_verify::warnings(&scenario.cib, &scenario.source, &scenario.metadata) {
-        anstream::eprintln!("{}\n", ocfkit_report::text::finding(&finding, false));
     }
 }

@@ -70,18 +70,10 @@ fn what_is_no_agent_gives_one_finding() {
 #[test]
 fn a_hang_is_waited_for_once() {
     let scratch = Scratch::new();
-    let subject = subject(
-        &[
-            &[
-                "check",
-                &scratch.variant("start() { sleep 500; }"),
-                "--timeout",
-                "start=1s",
-            ],
-            &PIDFILE[..],
-        ]
-        .concat(),
-    );
+    let agent = scratch.variant("start() { sleep 500; }");
+    let mut args = vec!["check", &agent, "--timeout", "start=1s"];
+    args.extend(PIDFILE);
+    let subject = subject(&args);
     assert_eq!(failed(&subject, ANY), ["within-timeout"]);
     assert!(subject["calls"].as_u64().unwrap() < 10);
 }
@@ -91,21 +83,9 @@ fn hundreds_of_children_are_reported_and_ended() {
     let scratch = Scratch::new();
     let agent = scratch
         .variant("mark() { for n in $(seq 300); do setsid sleep 70004 >/dev/null 2>&1 & done; }");
-    ocfkit(
-        &[
-            &[
-                "check",
-                &agent,
-                "--only",
-                "stop-leaves-nothing",
-                "--timeout",
-                "60s",
-            ],
-            &PIDFILE[..],
-        ]
-        .concat(),
-    )
-    .exits(1)
-    .says("and 297 more");
+    let mut args = vec!["check", &agent, "--only", "stop-leaves-nothing"];
+    args.extend(["--timeout", "60s"]);
+    args.extend(PIDFILE);
+    ocfkit(&args).exits(1).says("and 297 more");
     assert!(!is_running("sleep 70004"));
 }

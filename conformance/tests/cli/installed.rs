@@ -75,24 +75,17 @@ fn check_all(scratch: &Scratch, more: &str) -> Ran {
     )
 }
 
-/// Each subject with its verdict and the ids of its failures.
+/// Each subject with its verdict and the rules that failed.
 fn findings(scratch: &Scratch, file: &str) -> Vec<String> {
     let report: Value = serde_json::from_str(&scratch.read(file)).unwrap();
-    let line = |it: &Value| {
-        format!(
-            "{} {} {}",
-            it["name"],
-            it["verdict"],
-            failed(it, ANY).join(" ")
-        )
-        .replace('"', "")
-    };
-    report["subjects"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|it| line(it).trim().into())
-        .collect()
+    let mut lines = Vec::new();
+    for subject in report["subjects"].as_array().unwrap() {
+        let name = subject["name"].as_str().unwrap();
+        let verdict = subject["verdict"].as_str().unwrap();
+        let line = format!("{name} {verdict} {}", failed(subject, ANY).join(" "));
+        lines.push(line.trim().into());
+    }
+    lines
 }
 
 #[test]
@@ -121,7 +114,7 @@ fn every_installed_agent_is_run_or_says_what_it_lacks_and_shards_merge_into_the_
     ];
     assert_eq!(
         findings(&scratch, "whole.json"),
-        expected.map(|it| format!("ocf:acme:{it}"))
+        expected.map(|line| format!("ocf:acme:{line}"))
     );
 
     for number in 1..=3 {
@@ -389,7 +382,7 @@ fn a_users_recipe_replaces_ours_and_gives_only_set_up() {
         ),
         ("disks = '64'", "own.toml:4:9: \"64\" is not a size"),
         (
-            &recipe[12..],
+            recipe.trim_start_matches("version = 1\n"),
             "own.toml:4:1: an earlier recipe in this file is for the same agent",
         ),
     ];
@@ -404,7 +397,10 @@ fn every_agent_of_debian_has_a_recipe_or_a_reason() {
     let recipes = ocfkit(&["recipes"]).exits(0).out;
     let listed = "dpkg -L resource-agents pacemaker-resource-agents | sed -nE 's|.*/resource.d/([^/]+)/([^./]+)$|ocf:\\1:\\2 |p'";
     let agents = shell("/".as_ref(), listed).exits(0).out;
-    let without = Vec::from_iter(agents.lines().filter(|agent| !recipes.contains(agent)));
+    let without: Vec<&str> = agents
+        .lines()
+        .filter(|agent| !recipes.contains(agent))
+        .collect();
     assert!(
         agents.lines().count() > 140 && without.is_empty(),
         "{without:?}"

@@ -8,6 +8,7 @@ mod checkouts;
 mod cluster;
 mod data;
 mod debian;
+mod debug_log;
 mod differential;
 mod disturbances;
 mod driver;

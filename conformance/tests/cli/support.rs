@@ -1,3 +1,6 @@
+//! What the tests of the command line share.
+
+use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
@@ -16,6 +19,7 @@ pub const DATA: [&str; 4] = [
     "cat {dir}/pid.data",
 ];
 
+/// The absolute path of a file in the repository.
 pub fn repo(path: &str) -> String {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .parent()
@@ -26,11 +30,14 @@ pub fn repo(path: &str) -> String {
         .into()
 }
 
+/// The path of a test agent.
 pub fn fixture(path: &str) -> String {
     repo(&format!("conformance/tests/agents/{path}"))
 }
 
+/// A command that has ended, with assertions that can be chained.
 #[derive(Debug)]
+// RENAME: CommandOutput
 pub struct Ran {
     pub code: i32,
     pub out: String,
@@ -38,6 +45,7 @@ pub struct Ran {
 }
 
 impl Ran {
+    // RENAME: capture
     pub fn of(command: &mut Command) -> Self {
         let output = command
             .env_remove("OCF_ROOT")
@@ -97,6 +105,7 @@ pub fn program(name: &str, args: &[&str]) -> Ran {
     Ran::of(Command::new(name).args(args))
 }
 
+/// Runs a bash script, which finds the binary in `$OCFKIT` and the repository in `$REPO`.
 pub fn shell(dir: &Path, script: &str) -> Ran {
     Ran::of(
         Command::new("bash")
@@ -110,7 +119,15 @@ pub fn shell(dir: &Path, script: &str) -> Ran {
 /// Runs a script where it cannot touch the host: as the set-up of a sandbox that is then thrown away.
 pub fn confined(script: &str) -> Ran {
     let scratch = Scratch::new();
-    let agent = scratch.agent("runner", &format!("[ \"$1\" = go ] || exit 3\nexport OCFKIT={OCFKIT} REPO={}\ncd /ocfkit/dir\nexec env -i PATH=\"$PATH\" OCFKIT=$OCFKIT REPO=$REPO bash -eu {}", repo(""), scratch.file("script", script)));
+    let script = scratch.file("script", script);
+    let repo = repo("");
+    let body = format!(
+        r#"[ "$1" = go ] || exit 3
+export OCFKIT={OCFKIT} REPO={repo}
+cd /ocfkit/dir
+exec env -i PATH="$PATH" OCFKIT=$OCFKIT REPO=$REPO bash -eu {script}"#
+    );
+    let agent = scratch.agent("runner", &body);
     ocfkit(&["run", &agent, "go", "--no-lines", "--timeout", "10min"])
 }
 
@@ -120,20 +137,21 @@ pub fn subject(args: &[&str]) -> Value {
 }
 
 /// The rules that failed at any of these levels, sorted.
+// RENAME: failed_rules
 pub fn failed(subject: &Value, levels: &[&str]) -> Vec<String> {
-    let results = subject["results"].as_array().unwrap().iter();
-    let failed = results.filter(|result| {
-        result["outcome"] == "fail" && levels.contains(&result["level"].as_str().unwrap())
-    });
-    failed
-        .map(|result| result["rule"].as_str().unwrap().to_owned())
-        .collect::<std::collections::BTreeSet<_>>()
-        .into_iter()
-        .collect()
+    let mut rules = BTreeSet::new();
+    for result in subject["results"].as_array().unwrap() {
+        if result["outcome"] == "fail" && levels.contains(&result["level"].as_str().unwrap()) {
+            rules.insert(result["rule"].as_str().unwrap().to_owned());
+        }
+    }
+    rules.into_iter().collect()
 }
 
+// RENAME: ALL_LEVELS
 pub const ANY: &[&str] = &["must", "should", "advice"];
 
+/// The subject's first result for this rule.
 pub fn result<'a>(subject: &'a Value, rule: &str) -> &'a Value {
     subject["results"]
         .as_array()
@@ -143,16 +161,14 @@ pub fn result<'a>(subject: &'a Value, rule: &str) -> &'a Value {
         .unwrap_or_else(|| panic!("no {rule} in {subject}"))
 }
 
+/// A temporary directory that every user may read.
 pub struct Scratch(tempfile::TempDir);
 
 impl Scratch {
     pub fn new() -> Self {
-        Self(
-            tempfile::Builder::new()
-                .permissions(PermissionsExt::from_mode(0o755))
-                .tempdir()
-                .unwrap(),
-        )
+        let permissions = PermissionsExt::from_mode(0o755);
+        let dir = tempfile::Builder::new().permissions(permissions).tempdir();
+        Self(dir.unwrap())
     }
 
     pub fn dir(&self) -> &Path {
@@ -196,42 +212,36 @@ impl Scratch {
 /// One of the SDK's agents, built on first use.
 pub fn sdk_agent(name: &str) -> String {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
-    let dir = BUILT.get_or_init(|| {
-        let dir = Path::new(OCFKIT).parent().unwrap();
-        let profile: &[&str] = if dir.ends_with("release") {
-            &["--release"]
-        } else {
-            &[]
-        };
-        program(
-            env!("CARGO"),
-            &[
-                &[
-                    "build",
-                    "--quiet",
-                    "--package",
-                    "ocfkit-agent-*",
-                    "--bins",
-                    "--examples",
-                    "--manifest-path",
-                    &repo("Cargo.toml"),
-                ],
-                profile,
-            ]
-            .concat(),
-        )
-        .exits(0);
-        dir.into()
-    });
+    let dir = BUILT.get_or_init(build_sdk_agents);
     dir.join(name).to_str().unwrap().into()
 }
 
+/// Builds them with ocfkit's own profile, and returns their directory.
+fn build_sdk_agents() -> PathBuf {
+    let dir = Path::new(OCFKIT).parent().unwrap();
+    let manifest = repo("Cargo.toml");
+    let mut args = vec!["build", "--quiet", "--package", "ocfkit-agent-*"];
+    args.extend(["--bins", "--examples", "--manifest-path", &manifest]);
+    if dir.ends_with("release") {
+        args.push("--release");
+    }
+    program(env!("CARGO"), &args).exits(0);
+    dir.into()
+}
+
+/// Works through the items in three threads.
 pub fn in_parallel<T: Send>(items: Vec<T>, work: impl Fn(T) + Sync) {
     assert!(!items.is_empty());
     let queue = Mutex::new(items.into_iter());
     let next = || queue.lock().unwrap().next();
     std::thread::scope(|scope| {
-        (0..3).for_each(|_| drop(scope.spawn(|| std::iter::from_fn(next).for_each(&work))))
+        for _ in 0..3 {
+            scope.spawn(|| {
+                while let Some(item) = next() {
+                    work(item);
+                }
+            });
+        }
     });
 }
 
@@ -277,12 +287,8 @@ pub fn debians_postgresql() -> String {
 
 /// What is expected of the packages of Debian 12, or of those of Debian 13.
 pub fn by_debian<T>(twelve: T, thirteen: T) -> T {
-    match std::fs::read_to_string("/etc/debian_version")
-        .unwrap()
-        .split('.')
-        .next()
-        .unwrap()
-    {
+    let version = std::fs::read_to_string("/etc/debian_version").unwrap();
+    match version.split('.').next().unwrap() {
         "12" => twelve,
         "13" => thirteen,
         other => panic!("nothing is known of the agents of Debian {other}"),

@@ -150,7 +150,7 @@ impl RunCommand {
         Ok(fixture)
     }
 
-    fn session_options(&self, fixture: &Fixture) -> Result<SessionOptions> {
+    fn session_options(&self, fixture: &Fixture) -> Result<SessionOptions<'static>> {
         let plain = fixture.settings.plain;
         let mode = if self.steps.iter().any(Step::needs_roles) && !plain {
             CloneMode::Promotable
