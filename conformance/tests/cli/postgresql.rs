@@ -6,6 +6,7 @@ fn bindir() -> String {
     std::env::var("POSTGRESQL_BINDIR").unwrap_or_else(|_| debians_postgresql())
 }
 
+/// Runs a command of ocfkit on the agent, with a new database on the first node.
 fn on_server(command: &str, more: &[&str]) -> Ran {
     let setup = format!(
         "BINDIR={} {} {{dir}}/data",
@@ -13,22 +14,20 @@ fn on_server(command: &str, more: &[&str]) -> Ran {
         repo("scenarios/postgresql/parts/first-node")
     );
     let setup = format!("[ $NODE != n1 ] || {setup}");
-    ocfkit(
-        &[
-            &[
-                command,
-                &sdk_agent("postgresql"),
-                "-o",
-                &format!("bindir={}", bindir()),
-                "-o",
-                "pgdata={dir}/data",
-                "--setup",
-                &setup,
-            ],
-            more,
-        ]
-        .concat(),
-    )
+    let agent = sdk_agent("postgresql");
+    let bindir = format!("bindir={}", bindir());
+    let mut args = vec![
+        command,
+        &agent,
+        "-o",
+        &bindir,
+        "-o",
+        "pgdata={dir}/data",
+        "--setup",
+        &setup,
+    ];
+    args.extend(more);
+    ocfkit(&args)
 }
 
 #[test]
