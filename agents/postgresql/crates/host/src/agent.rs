@@ -9,7 +9,7 @@ use crate::local_node::LocalNode;
 use crate::parameters::Postgres;
 use crate::{act, gather, processes};
 
-fn others(cx: &Context, nodes: Vec<&str>) -> Vec<String> {
+fn other_nodes(cx: &Context, nodes: Vec<&str>) -> Vec<String> {
     nodes
         .into_iter()
         .filter(|node| *node != cx.node())
@@ -41,7 +41,7 @@ fn action_call(cx: &Context) -> ActionCall {
         is_electing: false,
         purpose,
         awaits_streaming: true,
-        active_peers: transition.map(|transition| others(cx, transition.active())),
+        active_peers: transition.map(|transition| other_nodes(cx, transition.active())),
         node_count: cx.clone_facts().map_or(1, |clone| clone.max as usize),
         timeout_ms: cx.remaining().as_millis() as u64,
     }
@@ -57,8 +57,8 @@ fn note_nodes(local: LocalNode) -> Result {
         return Ok(());
     };
     let mut memo = local.memo();
-    memo.peers = Some(others(local.cx, transition.allowed()));
-    memo.active_peers = others(
+    memo.peers = Some(other_nodes(local.cx, transition.allowed()));
+    memo.active_peers = other_nodes(
         local.cx,
         [transition.active(), transition.nodes(Operation::Start)].concat(),
     );
@@ -69,13 +69,14 @@ fn note_nodes(local: LocalNode) -> Result {
 fn ask_cluster_soon(local: LocalNode) {
     let memo = local.memo();
     if memo.verified_at > 0 || memo.chores_done_at.is_some() {
-        local
-            .save_memo(&Memo {
-                verified_at: 0,
-                chores_done_at: None,
-                ..memo
-            })
-            .unwrap_or_else(|error| local.cx.warn(error));
+        let memo = Memo {
+            verified_at: 0,
+            chores_done_at: None,
+            ..memo
+        };
+        if let Err(error) = local.save_memo(&memo) {
+            local.cx.warn(error);
+        }
     }
 }
 
@@ -197,7 +198,7 @@ pub fn notify(postgres: &Postgres, cx: &Context, notification: Notification) -> 
                 .collect(),
         ),
         Notification::After(Operation::Stop) => {
-            Notice::Stopped(others(cx, transition.nodes(Operation::Stop)))
+            Notice::Stopped(other_nodes(cx, transition.nodes(Operation::Stop)))
         }
         Notification::Before(Operation::Promote) => Notice::Promoting,
         _ if transition.includes_us(Operation::Promote) => return Ok(()),

@@ -1,4 +1,6 @@
 //! Reading what earlier releases stored on a node.
+//!
+//! PAF's parameter `recovery_template`, which a CIB may still hold, is accepted in `parameters.rs`.
 
 use std::fs;
 use std::path::Path;

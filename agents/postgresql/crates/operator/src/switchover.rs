@@ -72,28 +72,8 @@ fn check(resource: &Resource, wanted: Option<&str>, max_lag: Duration) -> Result
         .with_context(|| format!("the server on {old} cannot be asked"))?
         .received;
 
-    // A standby that has stalled may lag by only a few bytes, so it has to show that it moves.
     let mut status = assess(&cluster, &survey);
-    let mut behind = Vec::new();
-    tools::poll(max_lag, || {
-        let (cluster, survey) = resource.inspect()?;
-        status = assess(&cluster, &survey);
-        let is_behind = |node: &&NodeStatus| {
-            survey
-                .server(&node.name)
-                .is_none_or(|own| own.replayed < written)
-        };
-        behind = status
-            .nodes
-            .iter()
-            .filter(|node| node.streaming)
-            .filter(is_behind)
-            .map(|node| node.name.clone())
-            .collect();
-        let has_caught_up = |name: &str| !behind.iter().any(|other| other == name);
-        let is_done = behind.is_empty() || wanted.is_some_and(has_caught_up);
-        Ok(is_done.then_some(()))
-    })?;
+    let behind = await_replay(resource, wanted, written, max_lag, &mut status)?;
     let mut standbys: Vec<&NodeStatus> = status
         .nodes
         .iter()
@@ -122,6 +102,39 @@ fn check(resource: &Resource, wanted: Option<&str>, max_lag: Duration) -> Result
     }
     ensure!(!obstacles.is_empty(), "there is no standby");
     bail!(obstacles.join("; "))
+}
+
+/// A standby that has stalled may lag by only a few bytes, so each has to show that it replays up to `written`.
+///
+/// Returns those that did not in time, and leaves `status` as it was last seen.
+fn await_replay(
+    resource: &Resource,
+    wanted: Option<&str>,
+    written: u64,
+    max_lag: Duration,
+    status: &mut ClusterStatus,
+) -> Result<Vec<String>> {
+    let mut behind = Vec::new();
+    tools::poll(max_lag, || {
+        let (cluster, survey) = resource.inspect()?;
+        *status = assess(&cluster, &survey);
+        let is_behind = |node: &&NodeStatus| {
+            survey
+                .server(&node.name)
+                .is_none_or(|own| own.replayed < written)
+        };
+        behind = status
+            .nodes
+            .iter()
+            .filter(|node| node.streaming)
+            .filter(is_behind)
+            .map(|node| node.name.clone())
+            .collect();
+        let has_caught_up = |name: &str| !behind.iter().any(|other| other == name);
+        let is_done = behind.is_empty() || wanted.is_some_and(has_caught_up);
+        Ok(is_done.then_some(()))
+    })?;
+    Ok(behind)
 }
 
 fn obstacle(

@@ -13,7 +13,7 @@ use crate::time::SECOND;
 const CHECK_EVERY: u64 = 10 * SECOND;
 /// The attribute daemon may lose what was sent.
 const RESEND: u64 = 120 * SECOND;
-/// How long a standby waits to hear what the primary answers for. An earlier agent never says.
+/// How long a standby waits to hear what the primary answers for. There may be none, or its news may be lost.
 const NEWS_PATIENCE: u64 = 30 * SECOND;
 /// A push that archives nothing for this long hangs.
 const PUSH_TIMEOUT: u64 = 600 * SECOND;

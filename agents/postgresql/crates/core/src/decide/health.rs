@@ -17,7 +17,7 @@ const LOW_SPACE_SCORE: u32 = 300;
 const FULL_FOR: u64 = 10 * SECOND;
 /// Less lag than one WAL segment is normal, and changes no score.
 const NORMAL_LAG: u64 = 16 << 20;
-/// Each change of an attribute makes Pacemaker think again.
+/// Each change of an attribute makes Pacemaker run its scheduler.
 const SHOW_EVERY: u64 = 5 * SECOND;
 
 /// What is known of a node that is not the primary.
@@ -58,7 +58,7 @@ pub fn server_state(server: &ServerState, may_write: bool, is_probe: bool) -> St
     }
 }
 
-/// The state of a node that is not the primary; `None` if its server's says all.
+/// The state of a node that is not the primary; `None` if there is nothing to add to [`server_state`].
 pub fn standby_state(facts: &StandbyFacts, assessment: &StandbyAssessment) -> Option<State> {
     match &assessment.status {
         StandbyStatus::Undetermined => return None,

@@ -1,6 +1,7 @@
 //! The settings that the agent keeps.
 
 use super::sync_names;
+use crate::migrate;
 use crate::model::Quorum;
 use crate::model::config::{Change, Config, TARGETS, waits_for_standby};
 
@@ -108,8 +109,7 @@ pub fn restored_replay() -> Vec<Change> {
 
 /// The settings that the agent has no use for, though it may have written them under another policy or release.
 pub fn unused(is_sync: bool) -> Vec<Change> {
-    // It would limit the slots of subscribers and backup tools too.
-    let mut names = vec![SLOT_LIMIT];
+    let mut names = migrate::RETIRED_SETTINGS.to_vec();
     if !is_sync {
         names.extend(["synchronous_standby_names", "synchronous_commit"]);
     }

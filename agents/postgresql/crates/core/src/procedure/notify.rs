@@ -83,7 +83,11 @@ fn lacks_commits_of(node: &impl Node, stopped: &[String]) -> bool {
     if node.policy().is_sync || stopped.iter().all(starts_again) {
         return false;
     }
-    let (ServerState::Standby(replica), Ok(Some(record))) = (node.server(), node.record()) else {
+    let server = node.server();
+    let Ok(Some(record)) = node.record() else {
+        return false;
+    };
+    let ServerState::Standby(replica) = server else {
         return false;
     };
     stopped.contains(&record.node)

@@ -135,8 +135,11 @@ fn record_lapse(node: &impl Node) -> Result {
 
 /// This node will be absent from the election, so the record has to speak for it.
 fn close_record(node: &impl Node) -> Result {
-    let (DataDirectory::Whole(stored), Some(record)) = (node.data_directory()?, node.record()?)
-    else {
+    let data_directory = node.data_directory()?;
+    let Some(record) = node.record()? else {
+        return Ok(());
+    };
+    let DataDirectory::Whole(stored) = data_directory else {
         return Ok(());
     };
     if record.node != node.policy().node {

@@ -235,28 +235,27 @@ fn take_over(
             Err(error) => warn(node, error)?,
         }
     }
-    let mut actions = vec![Action::Inform(format!(
-        "promoting at {}, because {}",
-        own.point, grounds.reason
-    ))];
-    actions.push(Action::WriteRecord(record));
-    actions.push(quorum.map_or(Action::HandBackSettings, Action::RequireStandbys));
+
     let awaited = if followers.is_empty() && facts.policy.is_strict() {
         node.peers()
     } else {
         followers
     };
-    actions.extend([
+    let mut actions = vec![
+        Action::Inform(format!(
+            "promoting at {}, because {}",
+            own.point, grounds.reason
+        )),
+        Action::WriteRecord(record),
+        quorum.map_or(Action::HandBackSettings, Action::RequireStandbys),
         Action::ProvideSlots(node.peers()),
         Action::HoldSubscribers(awaited),
-    ]);
-    actions.extend([
         Action::Promote {
             timeline,
             from: own.point,
         },
         Action::RestoreReplaySettings,
-    ]);
+    ];
     // The other nodes of a new cluster cannot connect before there is a role for them.
     if term == 1 {
         actions.push(Action::ProvideRole);

@@ -77,8 +77,10 @@ pub fn gather_facts(
         .filter(|cluster| cluster.announcement.is_some())
         .and_then(|cluster| cluster.record.as_ref());
 
-    let is_idle = server.is_down() && repair.is_none();
-    let data_directory = is_idle.then(|| node.data_directory()).transpose()?;
+    let is_down_without_repair = server.is_down() && repair.is_none();
+    let data_directory = is_down_without_repair
+        .then(|| node.data_directory())
+        .transpose()?;
     let has_data = matches!(data_directory, Some(DataDirectory::Whole(_)));
     let free_space = node.free_space();
     let position = match &server {
@@ -97,7 +99,7 @@ pub fn gather_facts(
     };
 
     let policy = node.policy();
-    let complaint = if is_idle && memo.launched_with.is_some() {
+    let complaint = if is_down_without_repair && memo.launched_with.is_some() {
         node.complaint()
     } else {
         None

@@ -1,5 +1,6 @@
 //! Each action, mapped to what carries it out.
 
+use std::fs;
 use std::time::Duration;
 
 use ocf_sdk::election::ElectionAttributes;
@@ -110,9 +111,11 @@ impl Node for LocalNode<'_> {
             Action::Push(names) => archive::push(local, names)?,
             Action::StopPushing => archive::stop_pushing(local)?,
             Action::GiveUpPushing(names) => archive::give_up(local, names)?,
-            Action::SendArchiveNews(nodes, news) => nodes
-                .iter()
-                .try_for_each(|node| attributes.send_archive_news(node, &news.text()))?,
+            Action::SendArchiveNews(nodes, news) => {
+                for node in nodes {
+                    attributes.send_archive_news(node, &news.text())?;
+                }
+            }
         }
         Ok(())
     }
@@ -120,8 +123,8 @@ impl Node for LocalNode<'_> {
     fn save_memo(&self, memo: &Memo) -> Result {
         let path = self.state_file(notes::MEMO)?;
         let draft = with_suffix(&path, "new");
-        std::fs::write(&draft, versioned::encode(memo)?)
-            .and_then(|()| std::fs::rename(draft, &path))
+        fs::write(&draft, versioned::encode(memo)?)
+            .and_then(|()| fs::rename(draft, &path))
             .explain(format_args!("cannot write {}", path.display()))
     }
 
@@ -132,8 +135,10 @@ impl Node for LocalNode<'_> {
             ..self.memo().cleared()
         };
         // On a full file system an old memo must still go.
-        if self.save_memo(&memo).is_err() {
-            let _ = self.state_file(notes::MEMO).map(std::fs::remove_file);
+        if self.save_memo(&memo).is_err()
+            && let Ok(path) = self.state_file(notes::MEMO)
+        {
+            let _ = fs::remove_file(path);
         }
     }
 

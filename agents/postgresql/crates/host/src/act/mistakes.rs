@@ -26,8 +26,8 @@ pub fn reload(local: LocalNode) -> Result {
 fn disable_blocking_lines(local: LocalNode) -> Result {
     for _ in 0..ROUNDS {
         // A server that is yet to open has only just read its files.
-        let found = mistakes::in_settings(local.with_context(&local.cx.within(PATIENCE)))
-            .unwrap_or_default();
+        let brief = local.cx.within(PATIENCE);
+        let found = mistakes::in_settings(local.with_context(&brief)).unwrap_or_default();
         let blocking: Vec<Mistake> = found.into_iter().filter(Mistake::blocks_reload).collect();
         if blocking.is_empty() {
             break;

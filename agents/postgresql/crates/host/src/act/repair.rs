@@ -67,6 +67,10 @@ fn describe_job(
         .filter_map(|name| config.value(name))
         .map(|path| local.data_dir().join(path));
     let relative_to_data = |path: PathBuf| Some(path.strip_prefix(local.data_dir()).ok()?.into());
+    let log_dir = local
+        .data_dir()
+        .join(config.value("log_directory").unwrap_or("log"));
+    let own_files = config.files.iter().cloned().chain(named_files);
     Ok(RepairJob {
         kind,
         user: local.parameters.system_user.clone(),
@@ -86,18 +90,8 @@ fn describe_job(
             local.start_options()?,
         ]
         .concat(),
-        log_dir: relative_to_data(
-            local
-                .data_dir()
-                .join(config.value("log_directory").unwrap_or("log")),
-        ),
-        own_files: config
-            .files
-            .iter()
-            .cloned()
-            .chain(named_files)
-            .filter_map(relative_to_data)
-            .collect(),
+        log_dir: relative_to_data(log_dir),
+        own_files: own_files.filter_map(relative_to_data).collect(),
     })
 }
 

@@ -79,7 +79,7 @@ pub fn last_worker_message(local: LocalNode) -> Option<RepairState> {
 }
 
 pub fn repair(local: LocalNode) -> Option<RepairState> {
-    // Asked first, so that a worker that has gone has said its last word.
+    // Asked first, so that a worker that has gone has written its last message.
     let is_alive = local
         .repair_process("")
         .and_then(|worker| worker.pid())

@@ -14,6 +14,7 @@ use super::notes::{self, Layout};
 use super::{config, control};
 use crate::conninfo::{self, Options};
 use crate::local_node::LocalNode;
+use crate::parameters::Postgres;
 use crate::sql::{self, Endpoint};
 
 pub const PASSFILE: &str = "pgpass";
@@ -103,6 +104,23 @@ pub fn peer_target(
             ("port".into(), sql::endpoint(local).port.to_string()),
         ]);
     }
+    let password = set_credentials(parameters, &mut options);
+    for (key, value) in DEFAULTS {
+        options.entry(key.into()).or_insert(value.into());
+    }
+    options.insert(
+        "application_name".into(),
+        sync_names::standby_name(local.cx.node()),
+    );
+    Ok(ConnectionTarget {
+        options,
+        password,
+        is_floating,
+    })
+}
+
+/// Puts the user and the password file into the options, and returns the password that belongs in that file.
+fn set_credentials(parameters: &Postgres, options: &mut Options) -> Option<String> {
     let theirs = options.remove("password");
     let password = parameters
         .replication_password
@@ -125,18 +143,7 @@ pub fn peer_target(
     options
         .entry("user".into())
         .or_insert(parameters.system_user.clone());
-    for (key, value) in DEFAULTS {
-        options.entry(key.into()).or_insert(value.into());
-    }
-    options.insert(
-        "application_name".into(),
-        sync_names::standby_name(local.cx.node()),
-    );
-    Ok(ConnectionTarget {
-        options,
-        password,
-        is_floating,
-    })
+    password
 }
 
 /// How to connect to this node's own server, as its owner.

@@ -110,7 +110,15 @@ fn query_server(
         ));
     };
     let answer: ServerRow = serde_json::from_str(json)?;
-    let SystemIdentity { system, end } = SystemIdentity::parse(identity)?;
+    Ok(server_report(
+        answer,
+        SystemIdentity::parse(identity)?,
+        known,
+    ))
+}
+
+fn server_report(answer: ServerRow, identity: SystemIdentity, known: &[String]) -> ServerReport {
+    let SystemIdentity { system, end } = identity;
     let slot = |slot: SlotRow| LogicalSlot {
         name: slot.slot_name,
         is_failover: slot.failover,
@@ -122,7 +130,7 @@ fn query_server(
             .map(|name| sync_names::resolve_node(name, known))
             .collect()
     };
-    Ok(ServerReport {
+    ServerReport {
         is_primary: answer.is_primary,
         version: answer.version,
         system,
@@ -140,7 +148,7 @@ fn query_server(
         pending_restart: answer.pending_restart,
         slots: answer.slots.into_iter().map(slot).collect(),
         size: answer.size,
-    })
+    }
 }
 
 pub fn print(local: LocalNode) -> Result {

@@ -139,7 +139,7 @@ impl<'a> Planner<'a> {
         StandbyStatus::Unfit(reason)
     }
 
-    /// The last primary vouches for every commit. If its data has gone back in time, the record must say so before it speaks.
+    /// The last primary vouches for every commit. If its data has gone back in time, the record must say so before it reports its position.
     fn record_if_restored(&mut self, stored: &StoredData) {
         let Some(record) = self.own_unrestored_record() else {
             return;
@@ -163,7 +163,7 @@ impl<'a> Planner<'a> {
             return StandbyStatus::BeyondRepair(obstacle);
         }
         let Some((record, _)) = self.primary() else {
-            // If its stop could not take its word back, the standbys would go on trying to follow it.
+            // If its stop could not withdraw its announcement, the standbys would go on trying to follow it.
             if self.own_record().is_some() {
                 self.actions.push(Action::WithdrawAnnouncement);
             }
@@ -176,7 +176,7 @@ impl<'a> Planner<'a> {
                 source: record.clone(),
             });
             self.memo.repair_source = Some(record.node.clone());
-            // A worker that dies before its first word must not be replaced at once.
+            // A worker that dies before its first message must not be replaced at once.
             self.memo.retry_at = self.facts.now + SECOND;
         }
         match needed_repair.last_error {
@@ -275,7 +275,10 @@ impl<'a> Planner<'a> {
             .map(|file| format!(", at WAL file {file}"))
             .unwrap_or_default();
         let busy = StandbyStatus::Busy(format!("recovery is under way{at}"));
-        let (Some(position), Some(_)) = (&self.facts.position, &self.facts.cluster) else {
+        if self.facts.cluster.is_none() {
+            return busy;
+        }
+        let Some(position) = &self.facts.position else {
             return busy;
         };
         let follows_primary = self

@@ -20,7 +20,7 @@ impl Planner<'_> {
                 "the standby needs a restart, since the primary has {lacking}"
             ));
         } else if self.memo.is_joining && self.memo.launched_with.is_none() {
-            // It has yet to notice that it was asked to.
+            // It has yet to notice that it was asked to shut down.
             self.actions.push(Action::AskToShutDown);
             return StandbyStatus::Busy("the server is shutting down".into());
         } else if self.memo.is_joining {
@@ -125,13 +125,11 @@ impl Planner<'_> {
             }
             _ => self.publish_position(position),
         }
-        let (Some((record, _)), Reach::At(held)) = (self.primary(), position.reach) else {
-            return match replica.replay {
-                Replay::Idle => StandbyStatus::AtRest,
-                _ => self
-                    .unblock_replay(replica)
-                    .unwrap_or(StandbyStatus::Settling),
-            };
+        let Some((record, _)) = self.primary() else {
+            return self.finish_replay(replica);
+        };
+        let Reach::At(held) = position.reach else {
+            return self.finish_replay(replica);
         };
         // A diverged standby that connects reports its own position as flushed, and so could acknowledge commits.
         if self.has_diverged(record, position, position.point) {
@@ -146,6 +144,16 @@ impl Planner<'_> {
             StandbyStatus::Connecting
         } else {
             self.mark_cut_off(record)
+        }
+    }
+
+    /// With nobody to follow yet, it only replays the WAL that it has.
+    fn finish_replay(&mut self, replica: &Replica) -> StandbyStatus {
+        match replica.replay {
+            Replay::Idle => StandbyStatus::AtRest,
+            _ => self
+                .unblock_replay(replica)
+                .unwrap_or(StandbyStatus::Settling),
         }
     }
 
