@@ -40,8 +40,7 @@ impl Check {
 
     /// Gives a setting that takes a value, by the name of its flag.
     ///
-    /// The settings are the flags under "The resource" in `ocfkit check --help` that a suite's
-    /// agent also has as keys, except that releases come from [`pacemaker`](Self::pacemaker).
+    /// `ocfkit check --help` lists the settings under "The resource", above `--recipe`.
     /// An unknown name or a wrong value makes [`run`](Self::run) fail.
     ///
     /// ```

@@ -28,6 +28,9 @@ use crate::origin::SettingsOrigin;
 /// `Check::switch("keep-logs")`, merging, the `repeat` command, what `--save` writes, the
 /// fingerprint of a shard, and this crate's tests. To record the new help, run
 /// `INSTA_UPDATE=always cargo test --test help`.
+///
+/// Options that choose what is judged, such as `--quick` and `--skip`, are not settings: `run` has
+/// no use for them, a recipe may not give them, and `repeat` leaves them out.
 #[derive(Clone, Default)]
 pub struct Settings {
     pub parameters: BTreeMap<String, String>,
