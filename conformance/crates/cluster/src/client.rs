@@ -1,102 +1,105 @@
-//! Runs one of the user's commands on a node, again and again, whenever ocfkit asks.
+//! The helper program that runs the user's write or read command on a node, whenever ocfkit asks.
 
 use std::collections::BTreeMap;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use ocfkit_sandbox::{Channel, Collect, Supervisor, SupervisorOptions, Termination};
-use ocfkit_source::text::{quote, shorten};
+use ocfkit_sandbox::{Channel, Collect, ExecResult, Supervisor, SupervisorOptions, Termination};
+use ocfkit_source::text::{numbers, quote, shorten};
 use serde::{Deserialize, Serialize};
 
-use crate::Cluster;
+use crate::cluster::Cluster;
+use crate::events::{self, DataOperation, HelperRequest};
 pub use crate::layout::CLIENT_PROGRAM as NAME;
-use crate::switchboard::{Errand, Request, dial};
 
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
 
 /// The numbers that the command printed, or why it failed.
-pub type Answer = Result<Vec<u32>, String>;
+pub type CommandResult = Result<Vec<u32>, String>;
 
 #[derive(Serialize, Deserialize)]
-struct Order {
+struct RunRequest {
+    /// What a write command gets as `$VALUE`.
     value: Option<u32>,
-    limit: Duration,
+    timeout: Duration,
 }
 
-/// The way to a client. It ends when the node loses power.
-pub struct Client(pub Channel);
+/// The connection to a client on a node. It breaks when the node loses power.
+pub struct DataClient(pub Channel);
 
-impl Client {
-    pub fn run(&mut self, value: Option<u32>, limit: Duration) -> Result<Answer> {
-        self.0.send(&Order { value, limit })?;
+impl DataClient {
+    pub fn run(&mut self, value: Option<u32>, timeout: Duration) -> Result<CommandResult> {
+        self.0.send(&RunRequest { value, timeout })?;
         self.0.receive()
     }
 }
 
 impl Cluster {
-    /// The client announces itself through the switchboard.
-    pub fn begin_client(
+    /// Starts a client, which announces itself with [`crate::NodeEvent::ClientConnected`].
+    pub fn spawn_client(
         &mut self,
         node: &str,
-        errand: Errand,
+        operation: DataOperation,
         command: &str,
         variables: &BTreeMap<String, String>,
     ) -> Result<()> {
-        let errand = serde_json::to_string(&errand)?;
-        let line = format!(
+        let operation = serde_json::to_string(&operation)?;
+        let command_line = format!(
             "exec /ocfkit/bin/{NAME} {} {} {}",
             quote(node),
-            quote(&errand),
+            quote(&operation),
             quote(command)
         );
-        self.begin(node, &line, variables).map(drop)
+        self.spawn_job(node, &command_line, variables)?;
+        Ok(())
     }
 }
 
 pub fn main(args: &[String]) -> Result<u8> {
-    let [node, errand, script] = args else {
+    let [node, operation, script] = args else {
         bail!("it takes a node, an errand and a command")
     };
-    let mut line = dial()?;
+    let mut channel = events::connect()?;
     let mut supervisor = Supervisor::here()?;
-    line.send(&Request::Client {
+    channel.send(&HelperRequest::Client {
         node: node.clone(),
-        errand: serde_json::from_str(errand)?,
+        operation: serde_json::from_str(operation)?,
     })?;
-    while let Ok(Order { value, limit }) = line.receive() {
+    while let Ok(RunRequest { value, timeout }) = channel.receive() {
         let mut command = Command::new("sh");
         command
             .args(["-ec", script])
-            .envs(value.map(|value| ("VALUE", value.to_string())))
-            .stdin(Stdio::null());
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let terms = SupervisorOptions {
+            .stdin(Stdio::null())
+            .process_group(0);
+        if let Some(value) = value {
+            command.env("VALUE", value.to_string());
+        }
+        let options = SupervisorOptions {
             collect: Collect::Both,
-            timeout: limit,
+            timeout,
             keep_bytes: MAX_OUTPUT_BYTES,
             interrupt: None,
         };
-        let outcome = supervisor.run(command, terms)?;
-        let said = || {
-            shorten(
-                format!("{} {}", outcome.printed().trim(), outcome.stderr).trim(),
-                200,
-            )
-        };
-        line.send(&match outcome.ending {
-            Termination::Exited(0) if outcome.truncated => {
-                Err(format!("printed over {} MiB", MAX_OUTPUT_BYTES >> 19))
-            }
-            Termination::Exited(0) => {
-                Answer::Ok(ocfkit_source::text::numbers(&outcome.printed()).collect())
-            }
-            Termination::Exited(code) => Err(format!("exited with {code}: {}", said())
-                .trim_end_matches(": ")
-                .into()),
-            Termination::TimedOut => Err(format!("did not end within {}s", limit.as_secs())),
-            _ => Err("was killed".into()),
-        })?;
+        let result = supervisor.run(command, options)?;
+        channel.send(&interpret(&result, timeout))?;
     }
     Ok(0)
+}
+
+fn interpret(result: &ExecResult, timeout: Duration) -> CommandResult {
+    match result.ending {
+        Termination::Exited(0) if result.truncated => {
+            Err(format!("printed over {} MiB", MAX_OUTPUT_BYTES >> 19))
+        }
+        Termination::Exited(0) => Ok(numbers(&result.printed()).collect()),
+        Termination::Exited(code) => {
+            let output = format!("{} {}", result.printed().trim(), result.stderr);
+            let message = format!("exited with {code}: {}", shorten(output.trim(), 200));
+            Err(message.trim_end_matches(": ").into())
+        }
+        Termination::TimedOut => Err(format!("did not end within {}s", timeout.as_secs())),
+        _ => Err("was killed".into()),
+    }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::switchboard::{Request, dial};
+use crate::events::{self, FenceRequest, HelperRequest};
 
 pub const NAME: &str = "fence_ocfkit";
 pub const METADATA: &str = r#"<?xml version="1.0"?>
@@ -29,41 +29,45 @@ pub fn main(args: &[String]) -> Result<u8> {
     } else {
         "action=metadata".into()
     };
-    let get = |key: &str| {
+    let option = |key: &str| {
         input
             .lines()
             .rev()
             .find_map(|line| line.strip_prefix(key)?.strip_prefix('='))
     };
-    match (get("action"), get("nodename").or(get("port"))) {
-        (Some("metadata"), _) => print!("{METADATA}"),
-        (Some("monitor" | "on" | "validate-all"), _) => {}
-        (Some("off" | "reboot"), Some(target)) => {
-            let obstacle = get("ip")
-                .filter(|address| !address.parse().is_ok_and(answers))
-                .map(|address| format!("the device at {address} does not answer"));
-            let from = rustix::system::uname()
-                .nodename()
-                .to_string_lossy()
-                .into_owned();
-            let mut line = dial()?;
-            line.send(&Request::Fence {
-                from,
-                target: target.into(),
-                obstacle,
-            })?;
-            return Ok(u8::from(!line.receive::<bool>()?));
+    let target = option("nodename").or(option("port"));
+    let succeeded = match (option("action"), target) {
+        (Some("metadata"), _) => {
+            print!("{METADATA}");
+            true
         }
-        _ => return Ok(1),
-    }
-    Ok(0)
+        (Some("monitor" | "on" | "validate-all"), _) => true,
+        (Some("off" | "reboot"), Some(target)) => fence(target, option("ip"))?,
+        _ => false,
+    };
+    Ok(u8::from(!succeeded))
 }
 
-/// A refusal shows as well as a connection that someone has the address.
-fn answers(address: IpAddr) -> bool {
-    TcpStream::connect_timeout(&SocketAddr::new(address, 9), Duration::from_millis(300))
-        .map_or_else(
-            |error| error.kind() == ErrorKind::ConnectionRefused,
-            |_| true,
-        )
+/// Returns whether the target has lost power.
+fn fence(target: &str, device_address: Option<&str>) -> Result<bool> {
+    let device_error = device_address
+        .filter(|address| !address.parse().is_ok_and(is_reachable))
+        .map(|address| format!("the device at {address} does not answer"));
+    let uname = rustix::system::uname();
+    let mut channel = events::connect()?;
+    channel.send(&HelperRequest::Fence(FenceRequest {
+        executor: uname.nodename().to_string_lossy().into_owned(),
+        target: target.into(),
+        device_error,
+    }))?;
+    channel.receive()
+}
+
+fn is_reachable(address: IpAddr) -> bool {
+    let discard_port = SocketAddr::new(address, 9);
+    match TcpStream::connect_timeout(&discard_port, Duration::from_millis(300)) {
+        Ok(_) => true,
+        // A refusal also shows that someone has the address.
+        Err(error) => error.kind() == ErrorKind::ConnectionRefused,
+    }
 }

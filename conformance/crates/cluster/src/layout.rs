@@ -1,4 +1,4 @@
-//! Where things are on a node, and short commands there.
+//! Where things are on a node, and how to run a short command there.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -7,48 +7,51 @@ use anyhow::{Result, bail};
 use ocfkit_sandbox::{Exec, SHARED_DIR, Sandbox, Termination};
 use ocfkit_source::text::printable;
 
-pub const TEMPLATE: &str = "template";
+/// The disk that every node's own disk starts from.
+pub const TEMPLATE_DISK: &str = "template";
 pub const CLIENT_PROGRAM: &str = "ocfkit-client";
 pub const COROSYNC_CONF: &str = "/ocfkit/corosync.conf";
-/// Stands in for the tools that set attributes, so that the cluster learns nothing from an action behind its back.
-pub const MUTED_TOOLS: &str = "/ocfkit/muted";
-/// The same tools, failing as when the cluster does not answer.
-pub const BROKEN_TOOLS: &str = "/ocfkit/broken";
-const TOOL_LIMIT: Duration = Duration::from_secs(20);
+/// What `{dir}` stands for.
+pub const NODE_DIR: &str = "/ocfkit/dir";
+/// Attribute tools that do nothing, for an action that the cluster must not learn of.
+pub const MUTED_TOOLS_DIR: &str = "/ocfkit/muted";
+/// Attribute tools that fail, as when the cluster does not answer.
+pub const BROKEN_TOOLS_DIR: &str = "/ocfkit/broken";
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// Replaces `{dir}`, which each node has for itself, and `{shared}`, which all have in common.
+pub fn expand_placeholders(text: &str) -> String {
+    text.replace("{dir}", NODE_DIR)
+        .replace("{shared}", &format!("{SHARED_DIR}/files"))
+}
 
 pub fn log_dir(node: &str) -> PathBuf {
     Path::new(SHARED_DIR).join("logs").join(node)
 }
 
+/// Covers the host's `/etc/passwd` and `/etc/group` with those of the template.
 pub fn mount_accounts(sandbox: &mut Sandbox) -> Result<()> {
-    run(
-        sandbox,
-        "sh",
-        &[
-            "-ec",
-            "for file in passwd group; do mount -n --bind /ocfkit/$file /etc/$file; done",
-        ],
-    )
-    .map(drop)
+    let script = "for file in passwd group; do mount -n --bind /ocfkit/$file /etc/$file; done";
+    run(sandbox, "sh", &["-ec", script])?;
+    Ok(())
 }
 
 /// Runs a short command, and returns what it printed.
 pub fn run(sandbox: &mut Sandbox, program: &str, args: &[&str]) -> Result<String> {
     let mut exec = Exec {
         keep_bytes: 8 << 20,
-        ..Exec::new(program, args, TOOL_LIMIT)
+        ..Exec::new(program, args, COMMAND_TIMEOUT)
     };
+    exec.env.insert("LC_ALL".into(), "C.UTF-8".into());
     // Without CHARSET the tools refuse arguments that are not ASCII, in any locale.
-    exec.env.extend([
-        ("LC_ALL".into(), "C.UTF-8".into()),
-        ("CHARSET".into(), "UTF-8".into()),
-    ]);
-    let outcome = sandbox.exec(exec)?;
-    match &outcome.ending {
-        Termination::Exited(0) => Ok(outcome.printed().into_owned() + &outcome.stderr),
-        ending => bail!(
-            "{program} ended with {ending:?}: {}",
-            printable(format!("{}{}", outcome.stderr, outcome.printed()).trim())
-        ),
+    exec.env.insert("CHARSET".into(), "UTF-8".into());
+    let result = sandbox.exec(exec)?;
+    match &result.ending {
+        Termination::Exited(0) => Ok(result.printed().into_owned() + &result.stderr),
+        termination => {
+            let output = format!("{}{}", result.stderr, result.printed());
+            let output = printable(output.trim());
+            bail!("{program} ended with {termination:?}: {output}")
+        }
     }
 }

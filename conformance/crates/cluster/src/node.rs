@@ -1,24 +1,26 @@
-//! One machine: its disk, its cable and its cluster software.
+//! One machine: its disk, its network link and its cluster software.
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use ocfkit_sandbox::{Exec, Sandbox, SandboxHost, SandboxSpec};
 
-use crate::layout::{self, log_dir, run};
+use crate::layout::{COROSYNC_CONF, TEMPLATE_DISK, log_dir, mount_accounts, run};
 
 pub struct Node {
     pub name: String,
+    /// Corosync's node id, and the last part of the address.
     pub number: u8,
     /// `None` while it is switched off.
     pub sandbox: Option<Sandbox>,
-    pub since: Instant,
-    boots: usize,
+    pub booted_at: Instant,
+    boot_count: usize,
 }
 
-pub fn ip_batch(sandbox: &mut Sandbox, commands: &str) -> Result<()> {
+pub fn run_ip_batch(sandbox: &mut Sandbox, commands: &str) -> Result<()> {
     sandbox.write("/run/ip-batch".as_ref(), commands, 0o600)?;
-    run(sandbox, "ip", &["-batch", "/run/ip-batch"]).map(drop)
+    run(sandbox, "ip", &["-batch", "/run/ip-batch"])?;
+    Ok(())
 }
 
 impl Node {
@@ -27,95 +29,115 @@ impl Node {
             name: name.into(),
             number,
             sandbox: None,
-            since: Instant::now(),
-            boots: 0,
+            booted_at: Instant::now(),
+            boot_count: 0,
         }
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.sandbox.is_some()
     }
 
     pub fn address(&self) -> String {
         format!("10.77.0.{}", self.number)
     }
 
-    /// Its port on the bridge. That of the last boot may take a moment to go.
-    pub fn port(&self) -> String {
-        format!("p{}b{}", self.number, self.boots)
+    /// Each boot has a port of its own, since the previous one may take a moment to go.
+    pub fn bridge_port(&self) -> String {
+        format!("p{}b{}", self.number, self.boot_count)
     }
 
-    fn hardware_address(&self, real: bool) -> String {
-        format!("02:77:00:00:{:02x}:{:02x}", u8::from(!real), self.number)
+    fn mac_address(&self) -> String {
+        format!("02:77:00:00:00:{:02x}", self.number)
     }
 
-    /// Tells another node where this one is. Frames to a false address vanish without an error.
-    pub fn neighbour_entry(&self, reachable: bool) -> String {
+    /// An address that no interface has. Frames to it vanish without an error.
+    fn false_mac_address(&self) -> String {
+        format!("02:77:00:00:01:{:02x}", self.number)
+    }
+
+    /// The `ip` command that tells another node where this one is.
+    pub fn neighbour_command(&self, is_reachable: bool) -> String {
         let address = self.address();
-        let hardware = self.hardware_address(reachable);
-        format!("neighbour replace {address} lladdr {hardware} nud permanent dev eth0\n")
+        let mac = if is_reachable {
+            self.mac_address()
+        } else {
+            self.false_mac_address()
+        };
+        format!("neighbour replace {address} lladdr {mac} nud permanent dev eth0\n")
     }
 
     pub fn power_on(
         &mut self,
         host: &SandboxHost,
-        rack: &mut Sandbox,
-        hosts: String,
+        switch: &mut Sandbox,
+        hosts_file: String,
     ) -> Result<()> {
-        let base = Some(layout::TEMPLATE.into());
-        let disk = Some(format!("node-{}", self.number));
-        let spec = SandboxSpec {
+        log::debug!("powering on {}", self.name);
+        let mut sandbox = host.boot(&SandboxSpec {
             hostname: self.name.clone(),
-            hosts,
-            base,
-            disk,
+            hosts: hosts_file,
+            base: Some(TEMPLATE_DISK.into()),
+            disk: Some(format!("node-{}", self.number)),
             shares: true,
             ..SandboxSpec::default()
-        };
-        let mut sandbox = host.boot(&spec)?;
-        (self.boots, self.since) = (self.boots + 1, Instant::now());
+        })?;
+        self.boot_count += 1;
+        self.booted_at = Instant::now();
         sandbox.empty_run()?;
         if !host.facts.many_users {
-            layout::mount_accounts(&mut sandbox)?;
+            mount_accounts(&mut sandbox)?;
         }
         // The host may be a cluster node itself, whose state must stay out of sight.
-        let mounts = "mkdir -p /usr/lib/ocf/resource.d; mount -n --bind /ocfkit/providers /usr/lib/ocf/resource.d; \
+        let mounts = "mkdir -p /usr/lib/ocf/resource.d; \
+                      mount -n --bind /ocfkit/providers /usr/lib/ocf/resource.d; \
                       mount -n --bind /ocfkit/state/pacemaker /var/lib/pacemaker";
         run(&mut sandbox, "sh", &["-ec", mounts])?;
-        let port = self.port();
-        let hardware = self.hardware_address(true);
-        let cable = format!(
-            "link add {port} type veth peer name eth0 address {hardware} netns {}",
-            sandbox.anchor()
-        );
-        ip_batch(rack, &format!("{cable}\nlink set {port} master br0 up\n"))?;
-        ip_batch(
-            &mut sandbox,
-            &format!(
-                "address add {}/24 dev eth0\nlink set eth0 up\n",
-                self.address()
-            ),
-        )?;
+        self.connect(&mut sandbox, switch)?;
         self.sandbox = Some(sandbox);
         Ok(())
     }
 
-    /// Starts Corosync, and Pacemaker once that sees so many members.
-    pub fn start_stack(&mut self, members: usize) -> Result<()> {
+    fn connect(&self, sandbox: &mut Sandbox, switch: &mut Sandbox) -> Result<()> {
+        let port = self.bridge_port();
+        let mac = self.mac_address();
+        let netns = sandbox.anchor();
+        let add_link = format!(
+            "link add {port} type veth peer name eth0 address {mac} netns {netns}\n\
+             link set {port} master br0 up\n"
+        );
+        run_ip_batch(switch, &add_link)?;
+        let address = self.address();
+        let add_address = format!("address add {address}/24 dev eth0\nlink set eth0 up\n");
+        run_ip_batch(sandbox, &add_address)
+    }
+
+    pub fn power_off(&mut self) {
+        if let Some(sandbox) = self.sandbox.take() {
+            log::debug!("powering off {}", self.name);
+            sandbox.close();
+        }
+    }
+
+    /// Starts Corosync, and then Pacemaker once Corosync sees `min_members` members.
+    pub fn start_stack(&mut self, min_members: usize) -> Result<()> {
+        let Some(sandbox) = &mut self.sandbox else {
+            return Ok(());
+        };
         let script = format!(
-            "corosync -f -c {} & until [ \"$(corosync-cmapctl runtime.members 2>/dev/null | grep -c joined)\" -ge \
-             {members} ]; do sleep 0.05; done; exec pacemakerd",
-            layout::COROSYNC_CONF
+            "corosync -f -c {COROSYNC_CONF} & \
+             until [ \"$(corosync-cmapctl runtime.members 2>/dev/null | grep -c joined)\" \
+             -ge {min_members} ]; do sleep 0.05; done; \
+             exec pacemakerd"
         );
         let logs = log_dir(&self.name);
+        let pacemaker_log = logs.join("pacemaker.log").to_string_lossy().into_owned();
         let mut exec = Exec::new("sh", &["-c", &script], Duration::MAX);
-        exec.env.extend([("LANG".into(), "C.UTF-8".into())]);
-        exec.env.extend(["PCMK_logfile", "HA_logfile"].map(|name| {
-            (
-                name.into(),
-                logs.join("pacemaker.log").to_string_lossy().into(),
-            )
-        }));
-        self.sandbox
-            .as_mut()
-            .map(|sandbox| sandbox.spawn(exec, &logs.join("console.log")))
-            .transpose()
-            .map(drop)
+        exec.env.insert("LANG".into(), "C.UTF-8".into());
+        for variable in ["PCMK_logfile", "HA_logfile"] {
+            exec.env.insert(variable.into(), pacemaker_log.clone());
+        }
+        sandbox.spawn(exec, &logs.join("console.log"))?;
+        Ok(())
     }
 }

@@ -1,144 +1,192 @@
-//! What crm_mon says.
+//! The cluster's status, as `crm_mon` reports it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
+use ocfkit_cib::score;
+use ocfkit_ocf::role_is_promoted;
 use ocfkit_source::xml::{self, Element};
 
 type ByResource<T> = BTreeMap<String, T>;
+type ByNode<T> = BTreeMap<String, T>;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum NodeState {
+    Online,
+    Standby,
+    Joining,
+    Offline,
+    /// Lost, and not yet fenced.
+    Unclean,
+}
+
+impl NodeState {
+    fn from_element(node: &Element) -> Self {
+        if is_true(node, "unclean") {
+            Self::Unclean
+        } else if is_true(node, "pending") {
+            Self::Joining
+        } else if !is_true(node, "online") {
+            Self::Offline
+        } else if is_true(node, "standby") {
+            Self::Standby
+        } else {
+            Self::Online
+        }
+    }
+
+    /// Whether the node has joined the cluster, on standby or not.
+    pub fn is_member(self) -> bool {
+        matches!(self, Self::Online | Self::Standby)
+    }
+}
+
+impl fmt::Display for NodeState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Online => "online",
+            Self::Standby => "standby",
+            Self::Joining => "joining",
+            Self::Offline => "offline",
+            Self::Unclean => "unclean",
+        })
+    }
+}
+
+/// What Pacemaker believes about its nodes and primitive resources.
 #[derive(Clone, Default, PartialEq)]
-pub struct Status {
-    pub controller: Option<String>,
-    /// `online`, `standby`, `joining`, `offline` or `unclean`.
-    pub nodes: BTreeMap<String, &'static str>,
+pub struct ClusterStatus {
+    /// The designated controller.
+    pub dc: Option<String>,
+    pub nodes: ByNode<NodeState>,
     /// The nodes on which each primitive is active and has not failed.
     pub running: ByResource<BTreeSet<String>>,
     pub promoted: ByResource<BTreeSet<String>>,
-    /// The same as `running`, in the order of the instances, by which Pacemaker settles a tie of scores.
-    pub instances: ByResource<Vec<String>>,
+    /// The same as `running` in the order of the instances, which settles a tie of scores.
+    instances: ByResource<Vec<String>>,
     pub blocked: BTreeSet<String>,
-    pub scores: ByResource<BTreeMap<String, String>>,
-    pub fail_counts: ByResource<BTreeMap<String, i64>>,
+    /// The promotion scores.
+    pub scores: ByResource<ByNode<String>>,
+    pub fail_counts: ByResource<ByNode<i64>>,
 }
 
-fn primitive(id: Option<&str>) -> String {
-    id.unwrap_or_default()
-        .split(':')
-        .next()
-        .unwrap_or_default()
-        .into()
-}
-
-impl Status {
-    pub fn parse(text: &str) -> Option<Self> {
+impl ClusterStatus {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let root = xml::parse(text).ok()?;
-        let controller = root
-            .child("summary")?
-            .child("current_dc")?
-            .get("name")
-            .map(String::from);
+        let current_dc = root.child("summary")?.child("current_dc")?;
         let mut status = Self {
-            controller,
+            dc: current_dc.get("name").map(String::from),
             ..Self::default()
         };
-        let listed =
-            |section: &'static str| root.all(section).flat_map(|section| section.all("node"));
-        let nodes =
-            |section| listed(section).filter_map(|node| Some((node.get("name")?.to_owned(), node)));
-        for (name, node) in nodes("nodes") {
-            let states = [
-                ("unclean", "unclean"),
-                ("pending", "joining"),
-                ("standby", "standby"),
-                ("online", "online"),
-            ];
-            let applies = |flag: &str| {
-                node.get(flag) == Some("true")
-                    && (flag != "standby" || node.get("online") == Some("true"))
-            };
-            status.nodes.insert(
-                name,
-                states
-                    .into_iter()
-                    .find(|(flag, _)| applies(flag))
-                    .map_or("offline", |(_, state)| state),
-            );
+        for (name, node) in nodes_in(&root, "nodes") {
+            let state = NodeState::from_element(node);
+            status.nodes.insert(name.into(), state);
         }
-        root.all("resources")
-            .for_each(|resources| status.note(resources));
-        for (name, node) in nodes("node_attributes") {
-            for (resource, value) in node
-                .children
-                .iter()
-                .filter_map(|it| it.get("name")?.strip_prefix("master-").zip(it.get("value")))
-            {
-                status
-                    .scores
-                    .entry(resource.into())
-                    .or_default()
-                    .insert(name.clone(), value.into());
-            }
+        for resources in root.all("resources") {
+            status.read_resources(resources);
         }
-        for (name, node) in nodes("node_history") {
-            for (history, count) in node.children.iter().filter_map(|it| {
-                Some((
-                    it,
-                    ocfkit_cib::score(it.get("fail-count")?).filter(|count| *count > 0)?,
-                ))
-            }) {
-                status
-                    .fail_counts
-                    .entry(primitive(history.get("id")))
-                    .or_default()
-                    .insert(name.clone(), count);
-            }
+        for (name, node) in nodes_in(&root, "node_attributes") {
+            status.read_scores(name, &node.children);
+        }
+        for (name, node) in nodes_in(&root, "node_history") {
+            status.read_fail_counts(name, &node.children);
         }
         Some(status)
     }
 
-    /// The node that Pacemaker would promote next, by the scores of now.
-    pub fn successor(&self, id: &str) -> Option<&String> {
-        let is_promoted = |node: &&String| {
-            self.promoted
-                .get(id)
-                .is_some_and(|nodes| nodes.contains(*node))
-        };
-        let score = |node: &&String| ocfkit_cib::score(self.scores.get(id)?.get(*node)?);
-        self.instances
-            .get(id)?
-            .iter()
-            .rev()
-            .filter(|node| !is_promoted(node))
-            .max_by_key(score)
+    pub fn is_member(&self, node: &str) -> bool {
+        self.nodes.get(node).is_some_and(|state| state.is_member())
     }
 
-    fn note(&mut self, element: &Element) {
+    pub fn is_running(&self, resource: &str, node: &str) -> bool {
+        let nodes = self.running.get(resource);
+        nodes.is_some_and(|nodes| nodes.contains(node))
+    }
+
+    pub fn is_promoted(&self, resource: &str, node: &str) -> bool {
+        let nodes = self.promoted.get(resource);
+        nodes.is_some_and(|nodes| nodes.contains(node))
+    }
+
+    pub fn promotion_score(&self, resource: &str, node: &str) -> Option<&str> {
+        Some(self.scores.get(resource)?.get(node)?)
+    }
+
+    /// The node that Pacemaker would promote next, by the current scores.
+    pub fn successor(&self, resource: &str) -> Option<&str> {
+        // Reversed because `max_by_key` takes the last of equals, and Pacemaker the first.
+        let candidates = self.instances.get(resource)?.iter().rev();
+        candidates
+            .map(String::as_str)
+            .filter(|node| !self.is_promoted(resource, node))
+            .max_by_key(|node| self.promotion_score(resource, node).and_then(score))
+    }
+
+    /// Reads the primitives at or below an element.
+    fn read_resources(&mut self, element: &Element) {
         if element.name != "resource" {
-            return element.children.iter().for_each(|child| self.note(child));
+            for child in &element.children {
+                self.read_resources(child);
+            }
+            return;
         }
-        let id = primitive(element.get("id"));
-        let is = |flag: &str| element.get(flag) == Some("true");
-        let nodes = element
+        let id = primitive_id(element);
+        let is_healthy = !is_true(element, "failed") || is_true(element, "failure_ignored");
+        let nodes: Vec<String> = element
             .all("node")
             .filter_map(|node| node.get("name"))
-            .filter(|name| matches!(self.nodes.get(*name), Some(&"online" | &"standby")));
-        let nodes: Vec<String> = nodes
-            .filter(|_| !is("failed") || is("failure_ignored"))
+            .filter(|name| is_healthy && self.is_member(name))
             .map(String::from)
             .collect();
-        if element.get("role").and_then(ocfkit_ocf::role_is_promoted) == Some(true) {
-            self.promoted
-                .entry(id.clone())
-                .or_default()
-                .extend(nodes.clone());
+        if element.get("role").and_then(role_is_promoted) == Some(true) {
+            let promoted = self.promoted.entry(id.clone()).or_default();
+            promoted.extend(nodes.clone());
         }
-        if is("blocked") {
+        if is_true(element, "blocked") {
             self.blocked.insert(id.clone());
         }
-        self.instances
-            .entry(id.clone())
-            .or_default()
-            .extend(nodes.clone());
+        let instances = self.instances.entry(id.clone()).or_default();
+        instances.extend(nodes.clone());
         self.running.entry(id).or_default().extend(nodes);
     }
+
+    fn read_scores(&mut self, node: &str, attributes: &[Element]) {
+        for attribute in attributes {
+            if let Some(name) = attribute.get("name")
+                && let Some(resource) = name.strip_prefix("master-")
+                && let Some(value) = attribute.get("value")
+            {
+                let scores = self.scores.entry(resource.into()).or_default();
+                scores.insert(node.into(), value.into());
+            }
+        }
+    }
+
+    fn read_fail_counts(&mut self, node: &str, histories: &[Element]) {
+        for history in histories {
+            if let Some(count) = history.get("fail-count").and_then(score)
+                && count > 0
+            {
+                let counts = self.fail_counts.entry(primitive_id(history)).or_default();
+                counts.insert(node.into(), count);
+            }
+        }
+    }
+}
+
+fn is_true(element: &Element, attribute: &str) -> bool {
+    element.get(attribute) == Some("true")
+}
+
+/// The element's id, without a clone instance's number.
+fn primitive_id(element: &Element) -> String {
+    let id = element.get("id").unwrap_or_default();
+    id.split(':').next().unwrap_or_default().into()
+}
+
+/// The `<node>` elements of a section, with their names.
+fn nodes_in<'a>(root: &'a Element, section: &str) -> impl Iterator<Item = (&'a str, &'a Element)> {
+    root.all(section)
+        .flat_map(|section| section.all("node"))
+        .filter_map(|node| Some((node.get("name")?, node)))
 }

@@ -1,48 +1,124 @@
-//! The CIB that a scenario describes.
+//! Builds the CIB configuration that a scenario describes.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ocfkit_cib::build::{self, Definition, Pair, pair};
-use ocfkit_cluster::{Cluster, fence_agent};
+use ocfkit_cluster::{expand_placeholders, fence_agent};
 use ocfkit_ocf::metadata::Metadata;
+use ocfkit_ocf::{Action, ON_FAIL};
 use ocfkit_source::document::Flaw;
 use ocfkit_source::text::suggestion;
 use ocfkit_source::xml::Element;
 use toml::Spanned;
 
-use crate::file::File;
-use crate::step::Attributes;
+use crate::file::{FenceDevice, Group, Resource, ScenarioFile};
+use crate::step::{Attributes, Name};
 
 /// Stories should not spend their time waiting for a monitor.
 const MONITOR_INTERVAL: Duration = Duration::from_secs(1);
-const OPERATION_KEYS: &[&str] = &[
-    "name",
-    "interval",
-    "timeout",
-    "role",
-    "on-fail",
-    "start-delay",
-    "enabled",
-    "record-pending",
-    "OCF_CHECK_LEVEL",
-];
 
-fn pairs(attributes: &Attributes) -> Vec<Pair> {
-    attributes
-        .iter()
-        .map(|(name, value)| {
-            (
-                name.get_ref().clone(),
-                Cluster::expand(&value.0),
-                name.span(),
-            )
-        })
-        .collect()
+/// A kind of TOML table whose keys become the attributes of one CIB element.
+struct TableSchema {
+    tag: &'static str,
+    required: &'static [&'static str],
+    optional: &'static [&'static str],
+    defaults: &'static [(&'static str, &'static str)],
+}
+
+const OPERATION: TableSchema = TableSchema {
+    tag: "op",
+    required: &["name"],
+    optional: &[
+        "interval",
+        "timeout",
+        "role",
+        "on-fail",
+        "start-delay",
+        "enabled",
+        "record-pending",
+        "OCF_CHECK_LEVEL",
+    ],
+    defaults: &[],
+};
+const LOCATION: TableSchema = TableSchema {
+    tag: "rsc_location",
+    required: &["rsc", "node", "score"],
+    optional: &["role", "id"],
+    defaults: &[],
+};
+const COLOCATION: TableSchema = TableSchema {
+    tag: "rsc_colocation",
+    required: &["rsc", "with-rsc"],
+    optional: &["score", "rsc-role", "with-rsc-role", "id"],
+    defaults: &[("score", "INFINITY")],
+};
+const ORDER: TableSchema = TableSchema {
+    tag: "rsc_order",
+    required: &["first", "then"],
+    optional: &["first-action", "then-action", "kind", "symmetrical", "id"],
+    defaults: &[],
+};
+const FENCING_LEVEL: TableSchema = TableSchema {
+    tag: "fencing-level",
+    required: &["target", "index", "devices"],
+    optional: &["id"],
+    defaults: &[],
+};
+
+impl TableSchema {
+    /// Checks a table's keys and values, and returns its pairs in the schema's order.
+    fn read(&self, table: &Spanned<Attributes>) -> Result<Vec<Pair>, Flaw> {
+        let keys = [self.required, self.optional].concat();
+        let mut pairs = to_pairs(table.get_ref());
+        for (name, _, span) in &pairs {
+            if !keys.contains(&name.as_str()) {
+                let mut hint = suggestion(name, keys.iter().copied());
+                if hint.is_empty() {
+                    hint = format!("; the keys are {}", keys.join(", "));
+                }
+                return Err(Flaw::at(span, format!("unknown key `{name}`{hint}")));
+            }
+        }
+        for key in self.required {
+            if value_of(&pairs, key).is_none() {
+                let message = format!("the key `{key}` is missing");
+                return Err(Flaw::at(&table.span(), message));
+            }
+        }
+        for (name, value, span) in &mut pairs {
+            let Some(words) = allowed_values(name) else {
+                continue;
+            };
+            let Some(word) = words.iter().find(|word| word.eq_ignore_ascii_case(value)) else {
+                let message = format!("{name} is one of {}", words.join(", "));
+                return Err(Flaw::at(span, message));
+            };
+            *value = word.to_string();
+        }
+        pairs.sort_by_key(|(name, ..)| keys.iter().position(|key| key == name));
+        Ok(pairs)
+    }
+
+    fn elements(&self, tables: &[Spanned<Attributes>]) -> Result<Vec<Element>, Flaw> {
+        let mut elements = Vec::new();
+        for (number, table) in (1..).zip(tables) {
+            let id = format!("{}-{number}", self.tag.trim_start_matches("rsc_"));
+            let mut element = Element::new(self.tag, &table.span()).with("id", id);
+            for (name, value, span) in with_defaults(self.read(table)?, self.defaults) {
+                element = element.with(&name, value);
+                if let Some(attribute) = element.attributes.last_mut() {
+                    attribute.span = span;
+                }
+            }
+            elements.push(element);
+        }
+        Ok(elements)
+    }
 }
 
 /// The words that Pacemaker's schema allows for a key, in its spelling.
-fn choices(key: &str) -> Option<&'static [&'static str]> {
+fn allowed_values(key: &str) -> Option<&'static [&'static str]> {
     Some(match key {
         "role" | "rsc-role" | "with-rsc-role" => &[
             "Started",
@@ -54,324 +130,249 @@ fn choices(key: &str) -> Option<&'static [&'static str]> {
         ],
         "first-action" | "then-action" => &["start", "stop", "promote", "demote"],
         "kind" => &["Mandatory", "Optional", "Serialize"],
-        "on-fail" => &ocfkit_ocf::ON_FAIL,
+        "on-fail" => &ON_FAIL,
         _ => return None,
     })
 }
 
-/// A table's pairs, with the first `required` of the known keys present and no unknown one.
-fn checked(
-    table: &Spanned<Attributes>,
-    known: &[&str],
-    required: usize,
-) -> Result<Vec<Pair>, Flaw> {
-    let mut pairs = pairs(table.get_ref());
-    if let Some((name, _, span)) = pairs
-        .iter()
-        .find(|(name, ..)| !known.contains(&name.as_str()))
-    {
-        let hint = Some(suggestion(name, known.iter().copied()))
-            .filter(|hint| !hint.is_empty())
-            .unwrap_or(format!("; the keys are {}", known.join(", ")));
-        return Err(Flaw::at(span, format!("unknown key `{name}`{hint}")));
-    } else if let Some(missing) = known[..required]
-        .iter()
-        .find(|key| !pairs.iter().any(|(name, ..)| name == *key))
-    {
-        return Err(Flaw::at(
-            &table.span(),
-            format!("the key `{missing}` is missing"),
-        ));
+fn to_pairs(attributes: &Attributes) -> Vec<Pair> {
+    let mut pairs = Vec::new();
+    for (name, value) in attributes {
+        let value = expand_placeholders(&value.0);
+        pairs.push((name.get_ref().clone(), value, name.span()));
     }
-    for (name, value, span) in &mut pairs {
-        let Some(words) = choices(name) else { continue };
-        let message = format!("{name} is one of {}", words.join(", "));
-        let word = words.iter().find(|word| word.eq_ignore_ascii_case(value));
-        *value = (*word.ok_or(Flaw::at(span, message))?).into();
-    }
-    pairs.sort_by_key(|(name, ..)| known.iter().position(|key| key == name));
-    Ok(pairs)
+    pairs
 }
 
-fn id(name: &Spanned<String>) -> Result<String, Flaw> {
-    let message = "an id consists of letters, digits, _, - and ., with a letter first";
-    if build::is_id(name.get_ref()) {
-        Ok(name.get_ref().clone())
-    } else {
-        Err(Flaw::at(&name.span(), message))
-    }
+fn value_of<'a>(pairs: &'a [Pair], key: &str) -> Option<&'a str> {
+    let (_, value, _) = pairs.iter().find(|(name, ..)| name == key)?;
+    Some(value)
 }
 
 fn with_defaults(mut pairs: Vec<Pair>, defaults: &[(&str, &str)]) -> Vec<Pair> {
-    let unset = defaults
+    let missing: Vec<Pair> = defaults
         .iter()
-        .filter(|(name, _)| !pairs.iter().any(|pair| pair.0 == *name));
-    let missing: Vec<Pair> = unset.map(|(name, value)| pair(name, value)).collect();
+        .filter(|(name, _)| value_of(&pairs, name).is_none())
+        .map(|(name, value)| pair(name, value))
+        .collect();
     pairs.extend(missing);
     pairs
 }
 
-fn definition(
-    resource: &super::file::Resource,
+fn checked_id(name: &Name) -> Result<String, Flaw> {
+    if !build::is_id(name.get_ref()) {
+        let message = "an id consists of letters, digits, _, - and ., with a letter first";
+        return Err(Flaw::at(&name.span(), message));
+    }
+    Ok(name.get_ref().clone())
+}
+
+fn is_same_operation(one: &[Pair], other: &[Pair]) -> bool {
+    ["name", "role", "OCF_CHECK_LEVEL"]
+        .iter()
+        .all(|key| value_of(one, key) == value_of(other, key))
+}
+
+/// The operations that the agent advises, then those of the file. One in the file replaces the
+/// advised one of its name and role, and keeps the values that it does not mention.
+fn operations(resource: &Resource, metadata: &Metadata) -> Result<Vec<Vec<Pair>>, Flaw> {
+    let is_promotable = resource.promotable.is_some();
+    let mut advised = build::advised_operations(metadata, is_promotable, Some(MONITOR_INTERVAL));
+    for (_, _, span) in advised.iter_mut().flatten() {
+        *span = resource.id.span();
+    }
+    let mut written = Vec::new();
+    for table in &resource.operations {
+        let operation = OPERATION.read(table)?;
+        let position = advised
+            .iter()
+            .position(|other| is_same_operation(other, &operation));
+        let replaced = position.map_or(Vec::new(), |position| advised.remove(position));
+        let defaults: Vec<(&str, &str)> = replaced
+            .iter()
+            .map(|(name, value, _)| (name.as_str(), value.as_str()))
+            .collect();
+        written.push(with_defaults(operation, &defaults));
+    }
+    advised.extend(written);
+    Ok(advised)
+}
+
+fn resource_element(
+    resource: &Resource,
     agent: &str,
     metadata: &Metadata,
-) -> Result<Definition, Flaw> {
-    let mut operations = build::advised_operations(
-        metadata,
-        resource.promotable.is_some(),
-        Some(MONITOR_INTERVAL),
-    );
-    operations
-        .iter_mut()
-        .flatten()
-        .for_each(|pair| pair.2 = resource.id.span());
-    let mut added = Vec::new();
-    for written in &resource.operations {
-        let written = checked(written, OPERATION_KEYS, 1)?;
-        // An operation changes the advised one of its name and role, and keeps what it does not mention.
-        let identity = |pairs: &[Pair]| {
-            ["name", "role", "OCF_CHECK_LEVEL"].map(|key| {
-                pairs
-                    .iter()
-                    .find(|pair| pair.0 == key)
-                    .map(|pair| pair.1.clone())
-            })
-        };
-        let place = operations
-            .iter()
-            .position(|advised| identity(advised) == identity(&written));
-        let advised = place
-            .map(|place| operations.remove(place))
-            .unwrap_or_default();
-        added.push(with_defaults(
-            written,
-            &advised
-                .iter()
-                .map(|(name, value, _)| (&**name, &**value))
-                .collect::<Vec<_>>(),
-        ));
-    }
-    operations.extend(added);
-    let notify = if metadata.advertises(&ocfkit_ocf::Action::Notify) {
-        "true"
-    } else {
-        "false"
-    };
-    let promotable = resource
-        .promotable
-        .as_ref()
-        .map(|meta| with_defaults(pairs(meta), &[("promotable", "true"), ("notify", notify)]));
-    Ok(Definition {
-        id: id(&resource.id)?,
-        agent: agent.into(),
-        parameters: pairs(&resource.parameters),
-        meta: pairs(&resource.meta),
-        operations,
-        clone: promotable.or(resource.clone.as_ref().map(pairs)),
-        span: resource.id.span(),
-    })
-}
-
-fn section(name: &str, children: impl IntoIterator<Item = Element>) -> Element {
-    Element::named(name).holding(children)
-}
-
-/// `agents` has the full name and the metadata of each resource's agent.
-pub fn from_file(
-    file: &File,
-    nodes: &[String],
-    agents: &[(&str, &Metadata)],
 ) -> Result<Element, Flaw> {
-    let mut resources: Vec<Element> = Vec::new();
-    for (resource, (agent, metadata)) in file.resource.iter().zip(agents) {
-        resources.push(definition(resource, agent, metadata)?.element());
+    let operations = operations(resource, metadata)?;
+    let clone = match &resource.promotable {
+        Some(meta) => {
+            let notify = metadata.advertises(&Action::Notify).to_string();
+            let defaults = [("promotable", "true"), ("notify", &notify)];
+            Some(with_defaults(to_pairs(meta), &defaults))
+        }
+        None => resource.clone.as_ref().map(to_pairs),
+    };
+    let definition = Definition {
+        id: checked_id(&resource.id)?,
+        agent: agent.into(),
+        parameters: to_pairs(&resource.parameters),
+        meta: to_pairs(&resource.meta),
+        operations,
+        clone,
+        span: resource.id.span(),
+    };
+    Ok(definition.element())
+}
+
+/// Takes the group's members out of `resources`.
+fn group_element(group: &Group, resources: &mut Vec<Element>) -> Result<Element, Flaw> {
+    let mut members = Vec::new();
+    for member in &group.members {
+        let is_member = |element: &Element| {
+            element.name == "primitive" && element.get("id") == Some(member.get_ref())
+        };
+        let Some(position) = resources.iter().position(is_member) else {
+            let message = "this is no plain resource outside other groups";
+            return Err(Flaw::at(&member.span(), message));
+        };
+        members.push(resources.remove(position));
+    }
+    Ok(Element::new("group", &group.id.span())
+        .with("id", checked_id(&group.id)?)
+        .holding(members))
+}
+
+fn fence_agent_name() -> String {
+    format!("stonith:{}", fence_agent::NAME)
+}
+
+fn fence_device_element(device: &FenceDevice, nodes: &[String]) -> Result<Element, Flaw> {
+    let targets = match &device.targets {
+        Some(targets) => targets.get_ref().0.join(" "),
+        None => nodes.join(" "),
+    };
+    let defaults = [("pcmk_host_list", targets.as_str())];
+    let definition = Definition {
+        id: checked_id(&device.id)?,
+        agent: fence_agent_name(),
+        parameters: with_defaults(to_pairs(&device.parameters), &defaults),
+        meta: to_pairs(&device.meta),
+        span: device.id.span(),
+        ..Definition::default()
+    };
+    Ok(definition.element())
+}
+
+/// `resource_agents` has the full name of each resource's agent, by which `metadata` is keyed.
+pub fn from_file(
+    file: &ScenarioFile,
+    nodes: &[String],
+    resource_agents: &[String],
+    metadata: &BTreeMap<String, Metadata>,
+) -> Result<Element, Flaw> {
+    let mut resources = Vec::new();
+    for (resource, agent) in file.resource.iter().zip(resource_agents) {
+        resources.push(resource_element(resource, agent, &metadata[agent])?);
     }
     for group in &file.group {
-        let mut members = Vec::new();
-        for member in &group.members {
-            let place = resources.iter().position(|element| {
-                element.name == "primitive" && element.get("id") == Some(member.get_ref())
-            });
-            members.push(resources.remove(place.ok_or_else(|| {
-                Flaw::at(
-                    &member.span(),
-                    "this is no plain resource outside other groups",
-                )
-            })?));
-        }
-        resources.push(
-            Element::new("group", &group.id.span())
-                .with("id", id(&group.id)?)
-                .holding(members),
-        );
+        let element = group_element(group, &mut resources)?;
+        resources.push(element);
     }
     for device in &file.fence_device {
-        let targets = device
-            .targets
-            .as_ref()
-            .map_or(nodes.join(" "), |targets| targets.get_ref().0.join(" "));
-        let parameters = with_defaults(pairs(&device.parameters), &[("pcmk_host_list", &targets)]);
-        let agent = format!("stonith:{}", fence_agent::NAME);
-        let id = id(&device.id)?;
-        let meta = pairs(&device.meta);
-        let span = device.id.span();
-        resources.push(
-            Definition {
-                id,
-                agent,
-                parameters,
-                meta,
-                span,
-                ..Definition::default()
-            }
-            .element(),
-        );
+        resources.push(fence_device_element(device, nodes)?);
     }
-    let tables = |tag: &str,
-                  tables: &[Spanned<Attributes>],
-                  keys: &[&str],
-                  required: usize,
-                  defaults: &[(&str, &str)]| {
-        let element = |(number, table): (usize, &Spanned<Attributes>)| {
-            let mut element = Element::new(tag, &table.span())
-                .with("id", format!("{}-{number}", tag.trim_start_matches("rsc_")));
-            for (name, value, span) in with_defaults(checked(table, keys, required)?, defaults) {
-                element = element.with(&name, value);
-                element
-                    .attributes
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|attribute| attribute.span = span.clone());
-            }
-            Ok(element)
-        };
-        (1..)
-            .zip(tables)
-            .map(element)
-            .collect::<Result<Vec<Element>, Flaw>>()
-    };
-    let colocation_keys = [
-        "rsc",
-        "with-rsc",
-        "score",
-        "rsc-role",
-        "with-rsc-role",
-        "id",
-    ];
-    let order_keys = [
-        "first",
-        "then",
-        "first-action",
-        "then-action",
-        "kind",
-        "symmetrical",
-        "id",
-    ];
-    let constraints = [
-        tables(
-            "rsc_location",
-            &file.location,
-            &["rsc", "node", "score", "role", "id"],
-            3,
-            &[],
-        )?,
-        tables(
-            "rsc_colocation",
-            &file.colocation,
-            &colocation_keys,
-            2,
-            &[("score", "INFINITY")],
-        )?,
-        tables("rsc_order", &file.order, &order_keys, 2, &[])?,
-    ];
-    let levels = tables(
-        "fencing-level",
-        &file.fence_level,
-        &["target", "index", "devices", "id"],
-        3,
-        &[],
-    )?;
+    let mut constraints = LOCATION.elements(&file.location)?;
+    constraints.extend(COLOCATION.elements(&file.colocation)?);
+    constraints.extend(ORDER.elements(&file.order)?);
+    let fencing_levels = FENCING_LEVEL.elements(&file.fence_level)?;
+
+    let properties = to_pairs(&file.properties);
+    let properties = build::set("cluster_property_set", "scenario", &properties);
+    let defaults = to_pairs(&file.resource_defaults);
+    let defaults = build::set("meta_attributes", "defaults", &defaults);
+    let nodes = nodes
+        .iter()
+        .map(|name| Element::named("node").with("uname", name));
     Ok(Element::named("configuration").holding([
-        section(
-            "crm_config",
-            build::set("cluster_property_set", "scenario", &pairs(&file.properties)),
-        ),
-        section(
-            "nodes",
-            nodes
-                .iter()
-                .map(|name| Element::named("node").with("uname", name)),
-        ),
-        section("resources", resources),
-        section("constraints", constraints.concat()),
-        section(
-            "rsc_defaults",
-            build::set(
-                "meta_attributes",
-                "defaults",
-                &pairs(&file.resource_defaults),
-            ),
-        ),
-        section("fencing-topology", levels),
+        Element::named("crm_config").holding(properties),
+        Element::named("nodes").holding(nodes),
+        Element::named("resources").holding(resources),
+        Element::named("constraints").holding(constraints),
+        Element::named("rsc_defaults").holding(defaults),
+        Element::named("fencing-topology").holding(fencing_levels),
     ]))
 }
 
-/// Makes any configuration fit the nodes here: their ids, their power switch, and no watchdog.
+/// Makes any configuration fit the nodes here: their ids, their fence agent, and no watchdog.
 pub fn adapt(mut configuration: Element, nodes: &[String]) -> Element {
-    fn rewire(element: &mut Element, found: &mut bool) {
-        if element.get("class") == Some("stonith") {
-            *found = true;
-            if element.get("type") != Some(fence_agent::NAME) {
-                *element = std::mem::take(element).with("type", fence_agent::NAME);
-                let is_general = |pair: &Element| {
-                    pair.get("name")
-                        .is_some_and(|name| name.starts_with("pcmk_"))
-                };
-                let sets = element
-                    .children
-                    .iter_mut()
-                    .filter(|set| set.name == "instance_attributes");
-                sets.for_each(|set| set.children.retain(is_general));
-            }
-        }
-        element.children.retain(|child| {
-            !matches!(
-                child.get("name"),
-                Some("have-watchdog" | "stonith-watchdog-timeout" | "dc-deadtime")
-            ) && !matches!(&*child.name, "alerts" | "acls")
-        });
-        element
-            .children
-            .iter_mut()
-            .for_each(|child| rewire(child, found));
-    }
-    let mut has_device = false;
-    rewire(&mut configuration, &mut has_device);
-    let switch = Definition {
-        id: "power".into(),
-        agent: format!("stonith:{}", fence_agent::NAME),
-        parameters: vec![pair("pcmk_host_list", nodes.join(" "))],
-        ..Definition::default()
-    };
-    let numbers: BTreeMap<&str, usize> = nodes.iter().map(String::as_str).zip(1..).collect();
+    let has_fence_device = adapt_recursively(&mut configuration);
     for section in &mut configuration.children {
         match section.name.as_str() {
-            "crm_config" => section.children.extend(build::set(
-                "cluster_property_set",
-                "ocfkit",
-                &[pair("dc-deadtime", "2s")],
-            )),
-            "resources" if !has_device => section.children.push(switch.element()),
-            "nodes" => section.children.iter_mut().for_each(|node| {
-                *node = node.clone().with(
-                    "id",
-                    numbers
-                        .get(node.get("uname").unwrap_or_default())
-                        .unwrap_or(&0),
-                )
-            }),
+            "crm_config" => {
+                let properties = [pair("dc-deadtime", "2s")];
+                let set = build::set("cluster_property_set", "ocfkit", &properties);
+                section.children.extend(set);
+            }
+            "resources" if !has_fence_device => section.children.push(default_fence_device(nodes)),
+            "nodes" => renumber_nodes(&mut section.children, nodes),
             _ => {}
         }
     }
     configuration
+}
+
+/// Gives fence devices our agent, and removes what cannot work here.
+/// Returns whether there is a fence device.
+fn adapt_recursively(element: &mut Element) -> bool {
+    let mut has_fence_device = element.get("class") == Some("stonith");
+    if has_fence_device && element.get("type") != Some(fence_agent::NAME) {
+        replace_fence_agent(element);
+    }
+    element.children.retain(|child| !is_unsupported(child));
+    for child in &mut element.children {
+        has_fence_device |= adapt_recursively(child);
+    }
+    has_fence_device
+}
+
+/// Of the device's parameters, only those that Pacemaker itself reads stay.
+fn replace_fence_agent(device: &mut Element) {
+    *device = std::mem::take(device).with("type", fence_agent::NAME);
+    let is_pacemakers = |nvpair: &Element| {
+        let name = nvpair.get("name");
+        name.is_some_and(|name| name.starts_with("pcmk_"))
+    };
+    for set in &mut device.children {
+        if set.name == "instance_attributes" {
+            set.children.retain(is_pacemakers);
+        }
+    }
+}
+
+fn is_unsupported(element: &Element) -> bool {
+    matches!(element.name.as_str(), "alerts" | "acls")
+        || matches!(
+            element.get("name"),
+            Some("have-watchdog" | "stonith-watchdog-timeout" | "dc-deadtime")
+        )
+}
+
+fn default_fence_device(nodes: &[String]) -> Element {
+    let definition = Definition {
+        id: "power".into(),
+        agent: fence_agent_name(),
+        parameters: vec![pair("pcmk_host_list", nodes.join(" "))],
+        ..Definition::default()
+    };
+    definition.element()
+}
+
+/// Gives each `<node>` the id that it has in Corosync.
+fn renumber_nodes(elements: &mut [Element], nodes: &[String]) {
+    let ids: BTreeMap<&str, usize> = nodes.iter().map(String::as_str).zip(1..).collect();
+    for element in elements {
+        let name = element.get("uname").unwrap_or_default();
+        let id = ids.get(name).copied().unwrap_or(0);
+        *element = std::mem::take(element).with("id", id);
+    }
 }

@@ -1,23 +1,263 @@
-//! Waiting for an expectation.
+//! Waits for a step's expectation to come true.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::slice;
 use std::time::{Duration, Instant};
 
-use ocfkit_cib::INFINITY;
-use ocfkit_cluster::Job;
+use anyhow::Result;
+use ocfkit_cib::{INFINITY, score};
+use ocfkit_cluster::{Job, JobResult, NodeState};
 use ocfkit_ocf::duration;
-use ocfkit_source::text::{list, shorten};
+use ocfkit_source::text::{count, list, shorten};
 
-use crate::player::{Player, Stop};
-use crate::step::{Expectation, FailCounts, Name, Where};
+use crate::step::{Expectation, ExpectedNodes, FailCounts, Name};
+use crate::step_runner::{Abort, StepRunner};
 
-const DEFAULT_DEADLINE: Duration = Duration::from_secs(60);
-/// The cluster counts as at rest only after this long without a call: a little more than a monitor's interval.
-const QUIET: Duration = Duration::from_millis(1300);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a settled cluster has made no call: a little more than a monitor's interval.
+const QUIET_PERIOD: Duration = Duration::from_millis(1300);
 
-type Nodes = BTreeSet<String>;
+type NodeSet = BTreeSet<String>;
 
-fn show(nodes: &Nodes) -> String {
+/// An expectation's `command`, which is run again and again.
+struct CommandCheck<'a> {
+    command: &'a str,
+    /// The run in progress, if any: a job on each node.
+    jobs: Vec<Job>,
+    /// What was wrong with the last run.
+    problem: Option<String>,
+}
+
+impl StepRunner<'_> {
+    pub fn await_expectation(&mut self, expect: &Expectation) -> Result<(), Abort> {
+        let started_at = Instant::now();
+        let timeout = expect.within.map_or(DEFAULT_TIMEOUT, |time| time.0);
+        let must_hold_for = expect.lasting.map_or(Duration::ZERO, |time| time.0);
+        let mut command_check = expect.command.as_deref().map(|command| CommandCheck {
+            command,
+            jobs: Vec::new(),
+            problem: Some("the command has not ended".into()),
+        });
+        let mut holds_since: Option<Instant> = None;
+        let mut unmet = vec!["the cluster does not answer".to_owned()];
+        loop {
+            let has_answered = self.observer.poll()?;
+            self.check_invariants()?;
+            if has_answered {
+                unmet = self.unmet_conditions(expect);
+                let must_settle = holds_since.is_none() && expect.settled != Some(false);
+                if unmet.is_empty() && must_settle && !self.has_settled(expect, started_at) {
+                    unmet.push("the cluster does not come to rest".into());
+                }
+                if unmet.is_empty()
+                    && let Some(check) = &mut command_check
+                {
+                    self.advance_command(check, expect)?;
+                    unmet.extend(check.problem.clone());
+                }
+                if unmet.is_empty() {
+                    let since = holds_since.get_or_insert_with(Instant::now);
+                    if since.elapsed() >= must_hold_for {
+                        return Ok(());
+                    }
+                } else if let Some(since) = holds_since {
+                    let held = since.elapsed().as_secs_f64();
+                    let message = format!("it held for only {held:.1}s: {}", unmet.join("; "));
+                    return Err(Abort::StepFailed(message));
+                }
+            }
+            if holds_since.is_none() && started_at.elapsed() > timeout {
+                let message = format!("after {}, {}", duration::show(timeout), unmet.join("; "));
+                return Err(Abort::StepFailed(message));
+            }
+        }
+    }
+
+    /// Starts a run of the command, or judges the one in progress if it has ended everywhere.
+    fn advance_command(&mut self, check: &mut CommandCheck, expect: &Expectation) -> Result<()> {
+        if check.jobs.is_empty() {
+            let nodes = self.command_nodes(expect.on.as_ref())?;
+            check.jobs = self.spawn_command(&nodes, check.command)?;
+            return Ok(());
+        }
+        let mut results = Vec::new();
+        for job in &check.jobs {
+            let Some(result) = self.observer.cluster.poll_job(job)? else {
+                return Ok(());
+            };
+            results.push(result);
+        }
+        let outputs: Vec<&str> = results.iter().map(|result| &*result.output).collect();
+        self.observer.recent.command_output = outputs.join("\n").trim().into();
+        let mut finished = check.jobs.drain(..).zip(&results);
+        check.problem = finished.find_map(|(job, result)| command_problem(&job, result, expect));
+        Ok(())
+    }
+
+    fn has_settled(&mut self, expect: &Expectation, waiting_since: Instant) -> bool {
+        let observer = &mut self.observer;
+        let quiet_since = observer.last_activity.max(waiting_since);
+        if observer.is_busy() || quiet_since.elapsed() < QUIET_PERIOD {
+            return false;
+        }
+        // Pacemaker takes a while to notice that a node has lost or got power.
+        let is_current =
+            |node: &String| observer.cluster.is_on(node) == observer.status.is_member(node);
+        let is_membership_current =
+            expect.online.is_some() || self.scenario.nodes.iter().all(is_current);
+        is_membership_current && (expect.gives_up || observer.cluster.is_idle(&observer.status))
+    }
+
+    /// A sentence for each part of the expectation that does not hold, its command aside.
+    fn unmet_conditions(&self, expect: &Expectation) -> Vec<String> {
+        let mut unmet = self.unmet_roles(expect);
+        unmet.extend(self.unmet_node_states(expect));
+        unmet.extend(self.unmet_placement(&expect.together, "together", NodeSet::eq));
+        unmet.extend(self.unmet_placement(&expect.apart, "apart", NodeSet::is_disjoint));
+        unmet.extend(self.unmet_calls(expect));
+        for (id, expected) in &expect.fail_counts {
+            unmet.extend(self.unmet_fail_counts(id.get_ref(), expected));
+        }
+        if expect.gives_up && self.observer.recent.give_up_reason.is_none() {
+            unmet.push("the cluster has not given up".into());
+        }
+        unmet
+    }
+
+    /// How the nodes differ from those expected. Exclusions alone mean any one of the others.
+    fn mismatch(&self, expected: &ExpectedNodes, actual: &NodeSet) -> Option<String> {
+        let wanted = match expected {
+            ExpectedNodes::Count(number) if actual.len() == *number => return None,
+            ExpectedNodes::Count(number) => count(*number, "node"),
+            ExpectedNodes::Names(names) => {
+                let names = &names.0;
+                let named: NodeSet = self.resolve(names).into_iter().collect();
+                if !names.is_empty() && names.iter().all(|name| name.starts_with('!')) {
+                    if actual.len() == 1 && actual.is_subset(&named) {
+                        return None;
+                    }
+                    format!("one of {}", show_nodes(&named))
+                } else if *actual == named {
+                    return None;
+                } else {
+                    show_nodes(&named)
+                }
+            }
+        };
+        Some(format!("{}, not {wanted}", show_nodes(actual)))
+    }
+
+    fn unmet_roles(&self, expect: &Expectation) -> Vec<String> {
+        let status = &self.observer.status;
+        let mut unmet = Vec::new();
+        for (role, expected, actual) in [
+            ("running", &expect.running, &status.running),
+            ("promoted", &expect.promoted, &status.promoted),
+        ] {
+            for (id, nodes) in expected {
+                if let Some(mismatch) = self.mismatch(nodes, &nodes_of(actual, id)) {
+                    unmet.push(format!("{id} is {role} on {mismatch}"));
+                }
+            }
+        }
+        unmet
+    }
+
+    fn unmet_node_states(&self, expect: &Expectation) -> Vec<String> {
+        let mut online = NodeSet::new();
+        let mut unclean = NodeSet::new();
+        for (node, state) in &self.observer.status.nodes {
+            if state.is_member() {
+                online.insert(node.clone());
+            } else if *state == NodeState::Unclean {
+                unclean.insert(node.clone());
+            }
+        }
+        let mut unmet = Vec::new();
+        for (state, expected, actual) in [
+            ("online", &expect.online, &online),
+            ("unclean", &expect.unclean, &unclean),
+            ("fenced", &expect.fenced, &self.observer.recent.fenced),
+        ] {
+            if let Some(expected) = expected
+                && let Some(mismatch) = self.mismatch(expected.get_ref(), actual)
+            {
+                unmet.push(format!("{state}: {mismatch}"));
+            }
+        }
+        unmet
+    }
+
+    /// Where a resource runs, or is promoted if it is promotable.
+    fn location(&self, id: &Name) -> NodeSet {
+        let status = &self.observer.status;
+        if self.scenario.is_promotable(id.get_ref()) {
+            nodes_of(&status.promoted, id)
+        } else {
+            nodes_of(&status.running, id)
+        }
+    }
+
+    /// All these resources must be somewhere, and the locations of any two must be related.
+    fn unmet_placement(
+        &self,
+        ids: &[Name],
+        relation: &str,
+        are_related: fn(&NodeSet, &NodeSet) -> bool,
+    ) -> Option<String> {
+        let locations: Vec<NodeSet> = ids.iter().map(|id| self.location(id)).collect();
+        let holds = locations.iter().enumerate().all(|(index, nodes)| {
+            let mut earlier = locations[..index].iter();
+            !nodes.is_empty() && earlier.all(|other| are_related(nodes, other))
+        });
+        if holds {
+            return None;
+        }
+        let actual = ids
+            .iter()
+            .zip(&locations)
+            .map(|(id, nodes)| format!("{} on {}", id.get_ref(), show_nodes(nodes)));
+        Some(format!("not {relation}: {}", list(actual)))
+    }
+
+    fn unmet_calls(&self, expect: &Expectation) -> Vec<String> {
+        let mut unmet = Vec::new();
+        for (name, expected) in &expect.calls {
+            for node in self.resolve(slice::from_ref(name.get_ref())) {
+                let calls = &self.observer.recent.calls;
+                let actual = calls.get(&node).cloned().unwrap_or_default();
+                if !actual.iter().eq(expected.iter().map(Name::get_ref)) {
+                    unmet.push(format!("the calls on {node} were {actual:?}"));
+                }
+            }
+        }
+        unmet
+    }
+
+    fn unmet_fail_counts(&self, id: &str, expected: &FailCounts) -> Option<String> {
+        let fail_counts = &self.observer.status.fail_counts;
+        let actual = fail_counts.get(id).cloned().unwrap_or_default();
+        let holds = match expected {
+            FailCounts::Total(total) => {
+                let sum: i64 = actual.values().sum();
+                score(&total.0) == Some(sum.min(INFINITY))
+            }
+            FailCounts::ByNode(counts) => counts.iter().all(|(name, count)| {
+                self.resolve(slice::from_ref(name))
+                    .iter()
+                    .map(|node| actual.get(node).copied().unwrap_or(0))
+                    .all(|actual| score(&count.0) == Some(actual))
+            }),
+        };
+        (!holds).then(|| format!("the fail count of {id} is {}", show_fail_counts(&actual)))
+    }
+}
+
+fn nodes_of(by_resource: &BTreeMap<String, NodeSet>, id: &Name) -> NodeSet {
+    by_resource.get(id.get_ref()).cloned().unwrap_or_default()
+}
+
+fn show_nodes(nodes: &NodeSet) -> String {
     if nodes.is_empty() {
         "no node".into()
     } else {
@@ -25,239 +265,28 @@ fn show(nodes: &Nodes) -> String {
     }
 }
 
-impl Player<'_> {
-    pub fn await_expectation(&mut self, expect: &Expectation) -> Result<(), Stop> {
-        let began = Instant::now();
-        let within = expect.within.map_or(DEFAULT_DEADLINE, |time| time.0);
-        let (mut holds_since, mut jobs): (Option<Instant>, Vec<Job>) = (None, Vec::new());
-        let mut command_result = expect
-            .command
-            .as_ref()
-            .map(|_| "the command has not ended".to_owned());
-        let mut unmet = vec!["the cluster does not answer".to_owned()];
-        loop {
-            let answered = self.seen.tick()?;
-            self.keep_watch()?;
-            if answered {
-                unmet = self.unmet(expect)?;
-                let is_quiet =
-                    !self.seen.is_busy() && self.seen.last_activity.max(began).elapsed() >= QUIET;
-                let must_rest =
-                    unmet.is_empty() && holds_since.is_none() && expect.settled != Some(false);
-                if must_rest && !(is_quiet && self.is_at_rest(expect)) {
-                    unmet.push("the cluster does not come to rest".into());
-                }
-                if let Some(command) = expect.command.as_ref().filter(|_| unmet.is_empty()) {
-                    let results: anyhow::Result<Option<Vec<_>>> = jobs
-                        .iter()
-                        .map(|job| self.seen.cluster.result(job))
-                        .collect();
-                    if jobs.is_empty() {
-                        jobs = self.begin(&self.places(expect.on.as_ref())?, command)?;
-                    } else if let Some(results) = results? {
-                        let outputs: Vec<&str> =
-                            results.iter().map(|(_, output)| &**output).collect();
-                        self.seen.window.printed = outputs.join("\n").trim().into();
-                        command_result = jobs
-                            .drain(..)
-                            .zip(results)
-                            .find_map(|(job, result)| complaint(&job, result, expect));
-                    }
-                    unmet.extend(command_result.clone());
-                }
-                let lasting = expect.lasting.map_or(Duration::ZERO, |time| time.0);
-                if unmet.is_empty()
-                    && holds_since.get_or_insert_with(Instant::now).elapsed() >= lasting
-                {
-                    return Ok(());
-                } else if let Some(held) = holds_since
-                    .filter(|_| !unmet.is_empty())
-                    .map(|it| it.elapsed().as_secs_f64())
-                {
-                    return Err(Stop::Step(format!(
-                        "it held for only {held:.1}s: {}",
-                        unmet.join("; ")
-                    )));
-                }
-            }
-            if holds_since.is_none() && began.elapsed() > within {
-                return Err(Stop::Step(format!(
-                    "after {}, {}",
-                    duration::show(within),
-                    unmet.join("; ")
-                )));
-            }
-        }
+fn show_fail_counts(by_node: &BTreeMap<String, i64>) -> String {
+    if by_node.is_empty() {
+        return "0".into();
     }
-
-    fn is_at_rest(&mut self, expect: &Expectation) -> bool {
-        let status = self.seen.status.clone();
-        // A node that lost power is news that has yet to arrive, and one that has power is yet to join.
-        let is_known = |node: &String| {
-            self.seen.cluster.is_on(node)
-                == matches!(status.nodes.get(node), Some(&"online" | &"standby"))
-        };
-        let all_known = expect.online.is_some() || self.scenario.nodes.iter().all(is_known);
-        all_known && (expect.gives_up || self.seen.cluster.is_idle(&status))
-    }
-
-    /// How the nodes differ from those wanted. Only exclusions mean any one of the others.
-    fn mismatch(&self, wanted: &Where, actual: &Nodes) -> anyhow::Result<Option<String>> {
-        let (fits, description) = match wanted {
-            Where::Count(count) => (
-                actual.len() == *count,
-                ocfkit_source::text::count(*count, "node"),
-            ),
-            Where::Nodes(names) => {
-                let named: Nodes = self.nodes(&names.0)?.into_iter().collect();
-                match !names.0.is_empty() && names.0.iter().all(|name| name.starts_with('!')) {
-                    true => (
-                        actual.len() == 1 && actual.is_subset(&named),
-                        format!("one of {}", show(&named)),
-                    ),
-                    false => (*actual == named, show(&named)),
-                }
-            }
-        };
-        Ok((!fits).then(|| format!("{}, not {description}", show(actual))))
-    }
-
-    fn unmet(&self, expect: &Expectation) -> anyhow::Result<Vec<String>> {
-        let status = &self.seen.status;
-        let window = &self.seen.window;
-        let of = |roles: &BTreeMap<String, Nodes>, id: &Name| {
-            roles.get(id.get_ref()).cloned().unwrap_or_default()
-        };
-        let mut unmet = Vec::new();
-        for (wanted, roles, word) in [
-            (&expect.running, &status.running, "running"),
-            (&expect.promoted, &status.promoted, "promoted"),
-        ] {
-            for (id, nodes) in wanted {
-                unmet.extend(
-                    self.mismatch(nodes, &of(roles, id))?
-                        .map(|how| format!("{id} is {word} on {how}")),
-                );
-            }
+    list(by_node.iter().map(|(node, count)| {
+        if *count >= INFINITY {
+            format!("INFINITY on {node}")
+        } else {
+            format!("{count} on {node}")
         }
-        let in_state = |states: &[&str]| {
-            status
-                .nodes
-                .iter()
-                .filter(|(_, state)| states.contains(state))
-                .map(|(node, _)| node.clone())
-                .collect()
-        };
-        for (wanted, actual, word) in [
-            (&expect.online, in_state(&["online", "standby"]), "online"),
-            (&expect.unclean, in_state(&["unclean"]), "unclean"),
-            (&expect.fenced, window.fenced.clone(), "fenced"),
-        ] {
-            let Some(wanted) = wanted else { continue };
-            unmet.extend(
-                self.mismatch(wanted.get_ref(), &actual)?
-                    .map(|how| format!("{word}: {how}")),
-            );
-        }
-        // A promotable resource is where it is promoted.
-        let place = |id: &Name| {
-            of(
-                if self.scenario.is_promotable(id.get_ref()) {
-                    &status.promoted
-                } else {
-                    &status.running
-                },
-                id,
-            )
-        };
-        for (ids, together) in [(&expect.together, true), (&expect.apart, false)] {
-            let places: Vec<Nodes> = ids.iter().map(place).collect();
-            let fits = |a: usize, b: usize| {
-                if together {
-                    places[a] == places[b]
-                } else {
-                    places[a].is_disjoint(&places[b])
-                }
-            };
-            if !(0..ids.len()).all(|a| !places[a].is_empty() && (0..a).all(|b| fits(a, b))) {
-                let whereabouts = ids
-                    .iter()
-                    .zip(&places)
-                    .map(|(id, nodes)| format!("{} on {}", id.get_ref(), show(nodes)));
-                unmet.push(format!(
-                    "not {}: {}",
-                    if together { "together" } else { "apart" },
-                    list(whereabouts)
-                ));
-            }
-        }
-        for (name, wanted) in &expect.calls {
-            for node in self.nodes(std::slice::from_ref(name.get_ref()))? {
-                let actual = window.calls.get(&node).cloned().unwrap_or_default();
-                unmet.extend(
-                    (!actual.iter().eq(wanted.iter().map(Name::get_ref)))
-                        .then(|| format!("the calls on {node} were {actual:?}")),
-                );
-            }
-        }
-        for (id, wanted) in &expect.fail_counts {
-            let actual = status
-                .fail_counts
-                .get(id.get_ref())
-                .cloned()
-                .unwrap_or_default();
-            let mut fits = true;
-            match wanted {
-                FailCounts::Total(total) => {
-                    fits = ocfkit_cib::score(&total.0)
-                        == Some(actual.values().sum::<i64>().min(INFINITY))
-                }
-                FailCounts::ByNode(counts) => {
-                    for (name, count) in counts {
-                        let has_it = |node: &String| {
-                            ocfkit_cib::score(&count.0)
-                                == Some(actual.get(node).copied().unwrap_or(0))
-                        };
-                        fits &= self.nodes(std::slice::from_ref(name))?.iter().all(has_it);
-                    }
-                }
-            }
-            let counts = actual.iter().map(|(node, count)| {
-                format!(
-                    "{} on {node}",
-                    if *count >= INFINITY {
-                        "INFINITY".into()
-                    } else {
-                        count.to_string()
-                    }
-                )
-            });
-            let counts = if actual.is_empty() {
-                "0".into()
-            } else {
-                list(counts)
-            };
-            unmet.extend((!fits).then(|| format!("the fail count of {id} is {counts}")));
-        }
-        unmet.extend(
-            (expect.gives_up && window.gave_up.is_none())
-                .then(|| "the cluster has not given up".into()),
-        );
-        Ok(unmet)
-    }
+    }))
 }
 
-fn complaint(job: &Job, (code, output): (i32, String), expect: &Expectation) -> Option<String> {
-    let is_right = code == 0
-        && expect
-            .output
-            .as_ref()
-            .is_none_or(|wanted| wanted.trim() == output);
-    (!is_right).then(|| {
-        format!(
-            "on {} the command exited with {code} and printed {:?}",
-            job.node,
-            shorten(&output, 300)
-        )
-    })
+fn command_problem(job: &Job, result: &JobResult, expect: &Expectation) -> Option<String> {
+    let JobResult { code, output } = result;
+    let expected_output = expect.output.as_deref();
+    if *code == 0 && expected_output.is_none_or(|expected| expected.trim() == output) {
+        return None;
+    }
+    Some(format!(
+        "on {} the command exited with {code} and printed {:?}",
+        job.node,
+        shorten(output, 300)
+    ))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use ocfkit_source::toml_file::Time;
+use ocfkit_source::toml_file::{Table, Time};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -11,19 +11,22 @@ use crate::step::{Attributes, Name, Names, Step};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct File {
+pub struct ScenarioFile {
     #[serde(rename = "version")]
     _version: i64,
     pub description: Option<String>,
     /// Another scenario, whose cluster and first steps this one shares.
     pub extends: Option<Spanned<PathBuf>>,
     pub nodes: Option<Spanned<usize>>,
+    /// Corosync's token timeout.
     pub token: Option<Time>,
+    /// A saved configuration, in the place of the file's own nodes and resources.
     pub cib: Option<Spanned<PathBuf>>,
+    /// The file to use for an agent, by its name.
     #[serde(default)]
     pub agents: BTreeMap<Name, Name>,
     #[serde(default)]
-    pub env: ocfkit_source::toml_file::Table,
+    pub env: Table,
     #[serde(default)]
     pub properties: Attributes,
     #[serde(default)]
@@ -48,6 +51,24 @@ pub struct File {
     pub step: Vec<Spanned<Step>>,
 }
 
+impl ScenarioFile {
+    /// Whether it has any of the keys that a file which extends another may not have.
+    pub fn describes_cluster(&self) -> bool {
+        self.cib.is_some()
+            || self.nodes.is_some()
+            || !self.properties.is_empty()
+            || !self.resource_defaults.is_empty()
+            || !self.resource.is_empty()
+            || !self.group.is_empty()
+            || !self.location.is_empty()
+            || !self.colocation.is_empty()
+            || !self.order.is_empty()
+            || !self.fence_device.is_empty()
+            || !self.fence_level.is_empty()
+    }
+}
+
+/// A command that runs before the cluster software starts.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Setup {

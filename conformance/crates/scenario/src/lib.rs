@@ -1,28 +1,30 @@
-//! Failure stories on a real cluster.
+//! Failure scenarios on a real Pacemaker cluster.
+//!
+//! [`load()`] reads a scenario file and finds its mistakes before anything boots. [`run()`] boots a
+//! cluster, performs each step, waits for its expectation, and returns the findings with a
+//! timeline. [`check`] generates the standard stories for one agent and runs them the same way;
+//! given write and read commands, it also checks that no data is lost.
 
-mod auditor;
-mod clients;
+mod actions;
 mod configuration;
-mod data_rules;
+mod data;
 mod expect;
 mod file;
-mod judge;
-mod ledger;
 mod load;
-mod model;
 mod observer;
-mod player;
-mod plot;
+mod options;
 mod rules;
-mod runner;
+mod run;
+mod scenario;
 mod step;
-mod steps;
+mod step_runner;
 mod stories;
-mod vocabulary;
+mod timeline;
+mod validate;
 
-pub use data_rules::DATA;
+pub use data::rules::DATA;
 pub use load::load;
-pub use observer::Audience;
+pub use options::Audience;
 pub use rules::{EXPECTATION, STORIES, WATCHES};
-pub use runner::run;
+pub use run::run;
 pub use stories::check;

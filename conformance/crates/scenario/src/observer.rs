@@ -1,446 +1,485 @@
-//! Follows a cluster: writes the timeline, works the power switch, and keeps the watches.
+//! Follows a cluster: records its calls and changes, answers fence requests, and notices
+//! violations of its invariants.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use ocfkit_cib::{Cib, INFINITY};
-use ocfkit_cluster::{CallEnding, Client, Cluster, Invocation, Message, Status};
-use ocfkit_findings::{RuleInfo, TimelineEvent};
+use ocfkit_cluster::{
+    AgentCall, CallResult, Cluster, ClusterStatus, DataClient, FenceRequest, NodeEvent, NodeState,
+};
 use ocfkit_ocf::{Action, Code, State};
 use ocfkit_source::text::list;
 
-use crate::clients::Clients;
-use crate::ledger::Ledger;
-use crate::rules::{ACTIVE_TWICE, PROMOTED_TWICE, RECOVERY_ENDS};
+use crate::data::log::DataLog;
+use crate::data::workload::Workload;
+use crate::options::Audience;
+use crate::rules::{ACTIVE_TWICE, PROMOTED_TWICE, RECOVERY_ENDS, Violation};
+use crate::timeline::{EventKind, NO_NODE, Timeline};
 
-const POLL: Duration = Duration::from_millis(250);
-const MAX_FAILURES: usize = 10;
-const MAX_EVENTS: usize = 50_000;
-
-pub type Holder<'a> = &'a (dyn Fn(&[(String, String)]) + Sync);
-
-/// Who is following a scenario.
-pub struct Audience<'a> {
-    pub on_event: &'a dyn Fn(&TimelineEvent),
-    pub wants_notifications: bool,
-    /// Is given a shell command for each node at the end, and keeps the cluster up until it returns.
-    pub hold: Option<Holder<'a>>,
-}
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+const MAX_FAILURES_PER_STEP: usize = 10;
 
 /// What has happened since the last expectation was met.
 #[derive(Default)]
-pub struct Window {
-    /// By node, as in `web start 0`: every call but notifications, probes and monitors that found what they expected.
+pub struct RecentActivity {
+    /// By node, as in `web start 0`. Notifications are left out, and so are probes and monitors
+    /// that did not fail.
     pub calls: BTreeMap<String, Vec<String>>,
     pub fenced: BTreeSet<String>,
-    /// Those of them that had power.
-    pub fenced_alive: BTreeSet<String>,
-    pub gave_up: Option<String>,
+    /// Those of `fenced` that still had power.
+    pub fenced_while_on: BTreeSet<String>,
+    /// Why Pacemaker has stopped trying to recover, if it has.
+    pub give_up_reason: Option<String>,
     /// What the expectation's command last printed.
-    pub printed: String,
+    pub command_output: String,
+    /// The number of failed calls, by resource.
     failures: BTreeMap<String, usize>,
 }
 
-pub struct Observer<'a> {
-    pub cluster: Cluster,
-    pub status: Status,
-    pub window: Window,
-    pub timeline: Vec<TimelineEvent>,
-    pub alarm: Option<(&'static RuleInfo, String)>,
-    pub calls: usize,
-    /// If the data is followed.
-    pub clients: Option<Clients>,
-    /// When a call other than a routine monitor last began or ended.
-    pub last_activity: Instant,
-    in_flight: Vec<(Instant, Invocation)>,
-    /// What each agent last reported, by resource and node.
-    states: BTreeMap<(String, String), State>,
-    last_monitor: BTreeMap<(String, String), Option<i32>>,
-    surrenders: usize,
-    fencing_has_failed: bool,
-    began: Instant,
-    cib: &'a Cib,
-    audience: &'a Audience<'a>,
+/// A resource on one node.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Instance {
+    resource: String,
+    node: String,
 }
 
-impl<'a> Observer<'a> {
-    pub fn new(cluster: Cluster, began: Instant, cib: &'a Cib, audience: &'a Audience<'a>) -> Self {
-        let status = Default::default();
-        let window = Default::default();
-        let timeline = Default::default();
-        let in_flight = Default::default();
-        let states = Default::default();
-        let last_monitor = Default::default();
-        let last_activity = began;
+impl Instance {
+    fn new(resource: &str, node: &str) -> Self {
+        Self {
+            resource: resource.into(),
+            node: node.into(),
+        }
+    }
+}
+
+struct PendingCall {
+    began_at: Instant,
+    call: AgentCall,
+}
+
+/// A running cluster, with all that has been seen of it.
+pub struct ClusterObserver<'a> {
+    pub cluster: Cluster,
+    /// As of the last [`Self::poll`].
+    pub status: ClusterStatus,
+    pub recent: RecentActivity,
+    pub timeline: Timeline<'a>,
+    /// The first violation that has not been reported.
+    pub violation: Option<Violation>,
+    pub call_count: usize,
+    /// Present if the data is checked.
+    pub workload: Option<Workload>,
+    /// When a call other than a routine monitor last began or ended.
+    pub last_activity: Instant,
+    pending_calls: Vec<PendingCall>,
+    /// What the agent itself last reported.
+    reported_states: BTreeMap<Instance, State>,
+    /// The code of the last monitor; `None` if that was killed.
+    last_monitor_codes: BTreeMap<Instance, Option<i32>>,
+    abandoned_fencings: usize,
+    has_fencing_failed: bool,
+    wants_notifications: bool,
+    cib: &'a Cib,
+}
+
+impl<'a> ClusterObserver<'a> {
+    pub fn new(
+        cluster: Cluster,
+        started_at: Instant,
+        cib: &'a Cib,
+        options: &Audience<'a>,
+    ) -> Self {
         Self {
             cluster,
-            status,
-            window,
-            timeline,
-            alarm: None,
-            calls: 0,
-            clients: None,
-            last_activity,
-            in_flight,
-            states,
-            last_monitor,
-            surrenders: 0,
-            fencing_has_failed: false,
-            began,
+            status: ClusterStatus::default(),
+            recent: RecentActivity::default(),
+            timeline: Timeline::new(started_at, options.on_event),
+            violation: None,
+            call_count: 0,
+            workload: None,
+            last_activity: started_at,
+            pending_calls: Vec::new(),
+            reported_states: BTreeMap::new(),
+            last_monitor_codes: BTreeMap::new(),
+            abandoned_fencings: 0,
+            has_fencing_failed: false,
+            wants_notifications: options.wants_notifications,
             cib,
-            audience,
         }
     }
 
-    pub fn record(&mut self, at: Instant, node: &str, kind: &str, text: String, bad: bool) {
-        let seconds = at.saturating_duration_since(self.began).as_millis() as f64 / 1000.0;
-        let event = TimelineEvent {
-            seconds,
-            node: node.into(),
-            kind: kind.into(),
-            text,
-            bad,
-        };
-        (self.audience.on_event)(&event);
-        if self.timeline.len() < MAX_EVENTS {
-            self.timeline.insert(
-                self.timeline
-                    .partition_point(|earlier| earlier.seconds <= seconds),
-                event,
-            );
-        }
-    }
-
+    /// Whether an action other than a monitor is in progress.
     pub fn is_busy(&self) -> bool {
-        self.in_flight
+        self.pending_calls
             .iter()
-            .any(|(_, call)| call.action != Action::Monitor)
+            .any(|pending| pending.call.action != Action::Monitor)
     }
 
-    /// Takes in messages for a while, without asking the cluster anything.
-    pub fn listen(&mut self, period: Duration) -> Result<()> {
+    /// Handles the nodes' events for a while, without asking Pacemaker anything.
+    pub fn handle_events(&mut self, period: Duration) -> Result<()> {
         let deadline = Instant::now() + period;
-        while let Some((at, message)) = self
-            .cluster
-            .switchboard
-            .next(deadline.saturating_duration_since(Instant::now()))
-        {
-            self.take(at, message)?;
+        loop {
+            let remaining = deadline.saturating_duration_since(Instant::now());
+            let Some((at, event)) = self.cluster.events.receive(remaining) else {
+                return Ok(());
+            };
+            self.handle_event(at, event)?;
         }
-        Ok(())
     }
 
-    /// Listens for a moment, then brings the status up to date. Returns whether the cluster answered.
-    pub fn tick(&mut self) -> Result<bool> {
-        self.listen(POLL)?;
-        let Some(status) = self.cluster.status() else {
+    /// Handles events for a moment, then updates the status. Returns whether Pacemaker answered.
+    pub fn poll(&mut self) -> Result<bool> {
+        self.handle_events(POLL_INTERVAL)?;
+        let Some(status) = self.cluster.query_status() else {
             return Ok(false);
         };
-        self.listen(Duration::ZERO)?;
+        self.handle_events(Duration::ZERO)?;
         let now = Instant::now();
-        let old = std::mem::replace(&mut self.status, status.clone());
-        for (node, state) in status.nodes.iter().filter(|(node, state)| {
-            old.nodes.get(*node) != Some(state)
-                && **state != "joining"
-                && status.controller.is_some()
-        }) {
-            self.record(
-                now,
-                node,
-                "membership",
-                format!("is {state}"),
-                *state == "unclean",
-            );
-        }
-        for resource in status
-            .scores
-            .keys()
-            .chain(old.scores.keys())
-            .collect::<BTreeSet<_>>()
-        {
-            for node in status.nodes.keys() {
-                let [before, after] = [&old, &status].map(|status| {
-                    status
-                        .scores
-                        .get(resource)
-                        .and_then(|scores| scores.get(node))
-                });
-                if before != after {
-                    let text = format!(
-                        "{resource} score {}",
-                        after.map_or("removed", String::as_str)
-                    );
-                    self.record(now, node, "score", text, false);
-                }
-            }
-        }
-        let is_banned = |counts: &BTreeMap<String, i64>| {
-            status
-                .nodes
-                .iter()
-                .all(|(node, state)| *state != "online" || counts.get(node) >= Some(&INFINITY))
-        };
-        let banned = status
-            .fail_counts
-            .iter()
-            .find(|(_, counts)| is_banned(counts));
-        let banned =
-            banned.map(|(id, _)| format!("{id} has failed on every node, and runs nowhere"));
-        let awaits_fencing = status.nodes.values().any(|state| *state == "unclean");
-        let blocked = status
-            .blocked
-            .first()
-            .filter(|_| !awaits_fencing)
-            .map(|id| format!("{id} is blocked"));
-        let surrenders = if self.fencing_has_failed {
-            self.cluster.fencing_surrenders()
-        } else {
-            self.surrenders
-        };
-        let surrender = (surrenders > std::mem::replace(&mut self.surrenders, surrenders))
-            .then(|| "Pacemaker has given up fencing".to_owned());
-        if let Some(reason) = banned
-            .or(blocked)
-            .or(surrender)
-            .filter(|_| self.window.gave_up.is_none())
-        {
-            self.record(now, "", "membership", reason.clone(), true);
-            self.window.gave_up = Some(reason);
-        }
+        let previous = std::mem::replace(&mut self.status, status);
+        self.record_membership_changes(now, &previous);
+        self.record_score_changes(now, &previous);
+        self.detect_giving_up(now);
         Ok(true)
     }
 
+    fn record_membership_changes(&mut self, now: Instant, previous: &ClusterStatus) {
+        if self.status.dc.is_none() {
+            return;
+        }
+        for (node, state) in &self.status.nodes {
+            if previous.nodes.get(node) == Some(state) {
+                continue;
+            }
+            let kind = EventKind::Membership;
+            let text = format!("is {state}");
+            match state {
+                NodeState::Joining => {}
+                NodeState::Unclean => self.timeline.record_failure(now, node, kind, text),
+                _ => self.timeline.record(now, node, kind, text),
+            }
+        }
+    }
+
+    fn record_score_changes(&mut self, now: Instant, previous: &ClusterStatus) {
+        let current = &self.status;
+        let resources: BTreeSet<&String> = (current.scores.keys())
+            .chain(previous.scores.keys())
+            .collect();
+        for resource in resources {
+            for node in current.nodes.keys() {
+                let score = current.promotion_score(resource, node);
+                if score != previous.promotion_score(resource, node) {
+                    let text = format!("{resource} score {}", score.unwrap_or("removed"));
+                    self.timeline.record(now, node, EventKind::Score, text);
+                }
+            }
+        }
+    }
+
+    fn detect_giving_up(&mut self, now: Instant) {
+        let abandoned_before = self.abandoned_fencings;
+        // Counting reads all logs, so it waits until there is cause.
+        if self.has_fencing_failed {
+            self.abandoned_fencings = self.cluster.count_abandoned_fencings();
+        }
+        if self.recent.give_up_reason.is_some() {
+            return;
+        }
+        let reason = if let Some(id) = resource_banned_everywhere(&self.status) {
+            format!("{id} has failed on every node, and runs nowhere")
+        } else if let Some(id) = resource_blocked_for_good(&self.status) {
+            format!("{id} is blocked")
+        } else if self.abandoned_fencings > abandoned_before {
+            "Pacemaker has given up fencing".to_owned()
+        } else {
+            return;
+        };
+        self.timeline
+            .record_failure(now, NO_NODE, EventKind::Membership, reason.clone());
+        self.recent.give_up_reason = Some(reason);
+    }
+
     pub fn power_off(&mut self, nodes: &[String]) -> Result<()> {
-        self.listen(Duration::ZERO)?;
+        self.handle_events(Duration::ZERO)?;
         self.cut_power(nodes)
     }
 
     fn cut_power(&mut self, nodes: &[String]) -> Result<()> {
-        self.states.retain(|(_, node), _| !nodes.contains(node));
-        self.last_monitor
-            .retain(|(_, node), _| !nodes.contains(node));
-        self.in_flight
-            .retain(|(_, call)| !nodes.contains(&call.node));
+        self.reported_states
+            .retain(|instance, _| !nodes.contains(&instance.node));
+        self.last_monitor_codes
+            .retain(|instance, _| !nodes.contains(&instance.node));
+        self.pending_calls
+            .retain(|pending| !nodes.contains(&pending.call.node));
         self.cluster.power_off(nodes)?;
-        nodes
-            .iter()
-            .for_each(|node| self.enter(Instant::now(), |ledger, at| ledger.power_lost(at, node)));
+        for node in nodes {
+            self.update_data_log(Instant::now(), |log, time| log.power_lost(time, node));
+        }
         Ok(())
     }
 
-    fn enter(&self, at: Instant, entry: impl FnOnce(&mut Ledger, f64)) {
-        if let Some(clients) = &self.clients {
-            entry(&mut clients.ledger(), clients.seconds(at));
+    /// Notes that the scenario itself has taken the service down.
+    pub fn note_service_down(&mut self, resource: &str, node: &str) {
+        self.reported_states.remove(&Instance::new(resource, node));
+        self.update_data_log(Instant::now(), |log, time| log.service_died(time, node));
+    }
+
+    fn update_data_log(&self, at: Instant, update: impl FnOnce(&mut DataLog, f64)) {
+        if let Some(workload) = &self.workload {
+            update(&mut workload.log(), workload.seconds_at(at));
         }
     }
 
-    /// The scenario itself has taken the service down.
-    pub fn forget(&mut self, resource: &str, node: &str) {
-        self.states.remove(&(resource.into(), node.into()));
-        self.enter(Instant::now(), |ledger, at| ledger.service_died(at, node));
-    }
+    fn handle_event(&mut self, at: Instant, event: NodeEvent) -> Result<()> {
+        match event {
+            // These were still queued when their node lost power.
+            NodeEvent::CallBegan(call) | NodeEvent::CallEnded(call, _)
+                if !self.cluster.is_on(&call.node) => {}
+            NodeEvent::FenceRequested(request, _) if !self.cluster.is_on(&request.executor) => {}
 
-    fn take(&mut self, at: Instant, message: Message) -> Result<()> {
-        match message {
-            Message::Began(call) | Message::Ended(call, _) if !self.cluster.is_on(&call.node) => {}
-            Message::Client(node, errand, line) => self
-                .clients
-                .as_ref()
-                .map(|clients| clients.employ(node, errand, Client(line)))
-                .unwrap_or_default(),
-            Message::Began(call) => {
-                self.enter(at, |ledger, at| {
-                    ledger.call_began(at, &call.node, &call.action)
-                });
-                self.last_activity = if call.action == Action::Monitor {
-                    self.last_activity
-                } else {
-                    at
-                };
-                self.in_flight.push((at, call));
-            }
-            Message::Ended(call, ending) => self.ended(at, &call, ending),
-            Message::Fence { from, .. } if !self.cluster.is_on(&from) => {}
-            Message::Fence {
-                from,
-                target,
-                obstacle,
-                done,
+            NodeEvent::ClientConnected {
+                node,
+                operation,
+                channel,
             } => {
-                self.last_activity = at;
-                let text = obstacle
-                    .as_ref()
-                    .map_or(format!("fenced by {from}"), |obstacle| {
-                        format!("{from} fails to fence it: {obstacle}")
-                    });
-                self.record(at, &target, "fencing", text, true);
-                self.fencing_has_failed |= obstacle.is_some();
-                if obstacle.is_none() {
-                    self.window
-                        .fenced_alive
-                        .extend(self.cluster.is_on(&target).then(|| target.clone()));
-                    self.cut_power(std::slice::from_ref(&target))?;
-                    self.window.fenced.insert(target);
+                if let Some(workload) = &self.workload {
+                    workload.drive_client(node, operation, DataClient(channel));
                 }
-                let _ = done.send(obstacle.is_none());
+            }
+            NodeEvent::CallBegan(call) => self.handle_call_begin(at, call),
+            NodeEvent::CallEnded(call, result) => self.handle_call_end(at, &call, result.as_ref()),
+            NodeEvent::FenceRequested(request, reply) => {
+                let is_fenced = self.fence(at, request)?;
+                let _ = reply.send(is_fenced);
             }
         }
         Ok(())
     }
 
-    fn ended(&mut self, at: Instant, call: &Invocation, ending: Option<CallEnding>) {
-        let Invocation {
-            node,
-            resource,
-            action,
-            ..
-        } = call;
-        let is_same = |(_, other): &(Instant, Invocation)| {
-            (&other.node, &other.resource, &other.action) == (node, resource, action)
-        };
-        let Some((began, _)) = self
-            .in_flight
-            .iter()
-            .position(is_same)
-            .map(|place| self.in_flight.remove(place))
-        else {
-            return;
-        };
-        self.calls += 1;
-        // Pacemaker also kills a monitor just to make way for another action.
-        if *action == Action::Monitor
-            && ending.is_none()
-            && at.saturating_duration_since(began) < call.timeout * 3 / 4
-        {
-            return;
+    /// Returns whether the target has been fenced.
+    fn fence(&mut self, at: Instant, request: FenceRequest) -> Result<bool> {
+        let FenceRequest {
+            executor,
+            target,
+            device_error,
+        } = request;
+        self.last_activity = at;
+        let kind = EventKind::Fencing;
+        if let Some(error) = device_error {
+            log::debug!("{executor} fails to fence {target}");
+            let text = format!("{executor} fails to fence it: {error}");
+            self.timeline.record_failure(at, &target, kind, text);
+            self.has_fencing_failed = true;
+            return Ok(false);
         }
-        let key = (resource.clone(), node.clone());
-        let code = ending.as_ref().map(|ending| ending.code);
-        let reported = code.map(Code).and_then(State::reported_by);
-        let is_fine = reported.is_some()
-            && (*action == Action::Probe || reported == State::reported_by(Code(call.expected)));
-        self.enter(at, |ledger, at| {
-            ledger.call_ended(at, node, action, is_fine)
+        log::debug!("{executor} fences {target}");
+        let text = format!("fenced by {executor}");
+        self.timeline.record_failure(at, &target, kind, text);
+        if self.cluster.is_on(&target) {
+            self.recent.fenced_while_on.insert(target.clone());
+        }
+        self.cut_power(std::slice::from_ref(&target))?;
+        self.recent.fenced.insert(target);
+        Ok(true)
+    }
+
+    fn handle_call_begin(&mut self, at: Instant, call: AgentCall) {
+        self.update_data_log(at, |log, time| {
+            log.call_began(time, &call.node, &call.action)
         });
-        if !matches!(action, Action::Monitor | Action::Notify) {
-            self.last_monitor.remove(&key);
+        if call.action != Action::Monitor {
+            self.last_activity = at;
         }
-        if *action != Action::Monitor
-            || (self.last_monitor.insert(key.clone(), code) != Some(code)
-                && code != Some(call.expected))
-        {
-            self.tell(at, call, ending, is_fine);
+        self.pending_calls.push(PendingCall { began_at: at, call });
+    }
+
+    fn take_pending(&mut self, call: &AgentCall) -> Option<PendingCall> {
+        let position = self.pending_calls.iter().position(|pending| {
+            pending.call.node == call.node
+                && pending.call.resource == call.resource
+                && pending.call.action == call.action
+        })?;
+        Some(self.pending_calls.remove(position))
+    }
+
+    /// Without a result, the agent was killed.
+    fn handle_call_end(&mut self, at: Instant, call: &AgentCall, result: Option<&CallResult>) {
+        let Some(pending) = self.take_pending(call) else {
+            return;
+        };
+        self.call_count += 1;
+        let action = &call.action;
+        // Pacemaker also kills a monitor just to make way for another action.
+        let ended_early = at.saturating_duration_since(pending.began_at) < call.timeout * 3 / 4;
+        if *action == Action::Monitor && result.is_none() && ended_early {
+            return;
         }
-        let state = match (action, is_fine) {
-            (Action::Monitor | Action::Probe, _) => reported,
-            (Action::Start | Action::MigrateFrom, true) => Some(State::Running),
-            (Action::Promote, true) => Some(State::Promoted),
-            (Action::Demote, true) => self
-                .states
-                .get(&key)
-                .map(|state| State::Running.min(*state)),
-            (Action::Stop | Action::MigrateTo, true) => Some(State::Stopped),
+
+        let code = result.map(|result| result.code);
+        let reported = code.map(Code).and_then(State::reported_by);
+        let expected = State::reported_by(Code(call.expected_code));
+        let succeeded = reported.is_some() && (*action == Action::Probe || reported == expected);
+        self.update_data_log(at, |log, time| {
+            log.call_ended(time, &call.node, action, succeeded);
+        });
+
+        let instance = Instance::new(&call.resource, &call.node);
+        let is_noteworthy = match action {
+            Action::Monitor => {
+                let previous = self.last_monitor_codes.insert(instance.clone(), code);
+                previous != Some(code) && code != Some(call.expected_code)
+            }
+            Action::Notify => true,
+            _ => {
+                self.last_monitor_codes.remove(&instance);
+                true
+            }
+        };
+        if is_noteworthy {
+            self.record_call(at, call, result, succeeded);
+        }
+
+        let state = match action {
+            Action::Monitor | Action::Probe => reported,
+            _ if !succeeded => None,
+            Action::Start | Action::MigrateFrom => Some(State::Running),
+            Action::Promote => Some(State::Promoted),
+            Action::Demote => {
+                let before = self.reported_states.get(&instance);
+                before.map(|state| State::Running.min(*state))
+            }
+            Action::Stop | Action::MigrateTo => Some(State::Stopped),
             _ => None,
         };
         if let Some(state) = state {
-            self.states.insert(key, state);
-            let finder = (*action == Action::Probe).then(|| {
-                format!("; the probe on {node} found it so, as when state outlives a reboot")
-            });
-            self.count_copies(resource, &finder.unwrap_or_default());
+            self.reported_states.insert(instance, state);
+            self.check_instance_counts(call);
         }
     }
 
-    fn tell(&mut self, at: Instant, call: &Invocation, ending: Option<CallEnding>, is_fine: bool) {
-        let Invocation {
+    fn record_call(
+        &mut self,
+        at: Instant,
+        call: &AgentCall,
+        result: Option<&CallResult>,
+        succeeded: bool,
+    ) {
+        let AgentCall {
             node,
             resource,
             action,
             ..
         } = call;
         self.last_activity = at;
+        let code = result.map(|result| result.code);
+
+        let is_passed_check = succeeded && matches!(action, Action::Monitor | Action::Probe);
+        if *action != Action::Notify && !is_passed_check {
+            let code = code.map_or("killed".into(), |code| code.to_string());
+            let calls = self.recent.calls.entry(node.clone()).or_default();
+            calls.push(format!("{resource} {action} {code}"));
+        }
+
         let is_routine = match action {
-            Action::Probe => ending
-                .as_ref()
-                .is_some_and(|ending| ending.code == call.expected),
-            Action::Notify => is_fine && !self.audience.wants_notifications,
+            Action::Probe => code == Some(call.expected_code),
+            Action::Notify => succeeded && !self.wants_notifications,
             _ => false,
         };
-        if *action != Action::Notify
-            && !(is_fine && matches!(action, Action::Monitor | Action::Probe))
-        {
-            let code = ending
-                .as_ref()
-                .map_or("killed".into(), |ending| ending.code.to_string());
-            self.window
-                .calls
-                .entry(node.clone())
-                .or_default()
-                .push(format!("{resource} {action} {code}"));
-        }
         if !is_routine {
-            let result = ending.map_or(
-                "killed on timeout".into(),
-                |CallEnding {
-                     code,
-                     reason,
-                     forced,
-                 }| {
-                    let reason = reason
-                        .map(|reason| format!(": {reason}"))
-                        .unwrap_or_default();
-                    format!(
-                        "{}{}{reason}",
-                        Code(code),
-                        if forced { ", forced" } else { "" }
-                    )
-                },
-            );
-            let label = call
-                .notification
-                .as_ref()
-                .map_or(action.to_string(), |notification| {
-                    format!("notify {notification}")
-                });
-            self.record(
-                at,
-                node,
-                "call",
-                format!("{resource} {label} -> {result}"),
-                !is_fine,
-            );
+            let text = describe_call(call, result);
+            if succeeded {
+                self.timeline.record(at, node, EventKind::Call, text);
+            } else {
+                self.timeline
+                    .record_failure(at, node, EventKind::Call, text);
+            }
         }
-        let failures = self.window.failures.entry(resource.clone()).or_default();
-        *failures += usize::from(!is_fine);
-        if *failures > MAX_FAILURES {
-            self.alarm.get_or_insert((
-                &RECOVERY_ENDS,
-                format!("recovery loops: {resource} has failed more than {MAX_FAILURES} times in one step"),
-            ));
+
+        let failures = self.recent.failures.entry(resource.clone()).or_default();
+        *failures += usize::from(!succeeded);
+        if *failures > MAX_FAILURES_PER_STEP {
+            let message = format!(
+                "recovery loops: {resource} has failed more than {MAX_FAILURES_PER_STEP} times \
+                 in one step"
+            );
+            self.violation
+                .get_or_insert(Violation::new(&RECOVERY_ENDS, message));
         }
     }
 
-    fn count_copies(&mut self, resource: &str, hint: &str) {
+    /// The nodes whose agent reports the resource in this state or a higher one.
+    fn nodes_at_least(&self, resource: &str, least: State) -> Vec<&String> {
+        self.reported_states
+            .iter()
+            .filter(|(instance, state)| instance.resource == resource && **state >= least)
+            .map(|(instance, _)| &instance.node)
+            .collect()
+    }
+
+    /// Checks that the call has not left its resource active or promoted on too many nodes.
+    fn check_instance_counts(&mut self, call: &AgentCall) {
+        let AgentCall { resource, node, .. } = call;
         let Some(index) = self.cib.find(resource) else {
             return;
         };
-        let own = || self.states.iter().filter(|((id, _), _)| id == resource);
-        let at_least = |least: State| {
-            Vec::from_iter(own().filter(|it| *it.1 >= least).map(|((_, node), _)| node))
-        };
-        let active = at_least(State::Running);
-        let promoted = at_least(State::Promoted);
-        if promoted.len() > self.cib.promoted_max(index).unwrap_or(usize::MAX) {
-            self.alarm.get_or_insert((
-                &PROMOTED_TWICE,
-                format!("{resource} is promoted on {}{hint}", list(promoted)),
-            ));
+        let active = self.nodes_at_least(resource, State::Running);
+        let promoted = self.nodes_at_least(resource, State::Promoted);
+        let mut violation = if promoted.len() > self.cib.promoted_max(index).unwrap_or(usize::MAX) {
+            let message = format!("{resource} is promoted on {}", list(promoted));
+            Violation::new(&PROMOTED_TWICE, message)
         } else if active.len() > 1 && !self.cib.is_cloned(index) {
-            self.alarm.get_or_insert((
-                &ACTIVE_TWICE,
-                format!("{resource} is active on {}{hint}", list(active)),
-            ));
+            let message = format!("{resource} is active on {}", list(active));
+            Violation::new(&ACTIVE_TWICE, message)
+        } else {
+            return;
+        };
+        if call.action == Action::Probe {
+            violation.message +=
+                &format!("; the probe on {node} found it so, as when state outlives a reboot");
         }
+        self.violation.get_or_insert(violation);
     }
+}
+
+/// A resource whose fail count keeps it from every online node.
+fn resource_banned_everywhere(status: &ClusterStatus) -> Option<&String> {
+    let is_banned_everywhere = |fail_counts: &BTreeMap<String, i64>| {
+        (status.nodes.iter())
+            .filter(|(_, state)| **state == NodeState::Online)
+            .all(|(node, _)| fail_counts.get(node) >= Some(&INFINITY))
+    };
+    let mut resources = status.fail_counts.iter();
+    let (id, _) = resources.find(|(_, counts)| is_banned_everywhere(counts))?;
+    Some(id)
+}
+
+/// A blocked resource, unless fencing may yet free it.
+fn resource_blocked_for_good(status: &ClusterStatus) -> Option<&String> {
+    let mut states = status.nodes.values();
+    if states.any(|state| *state == NodeState::Unclean) {
+        return None;
+    }
+    status.blocked.first()
+}
+
+/// The call's line on the timeline.
+fn describe_call(call: &AgentCall, result: Option<&CallResult>) -> String {
+    let resource = &call.resource;
+    let action = match &call.notification {
+        Some(notification) => format!("notify {notification}"),
+        None => call.action.to_string(),
+    };
+    let Some(result) = result else {
+        return format!("{resource} {action} -> killed on timeout");
+    };
+    let mut text = format!("{resource} {action} -> {}", Code(result.code));
+    if result.is_forced {
+        text += ", forced";
+    }
+    if let Some(reason) = &result.exit_reason {
+        text += &format!(": {reason}");
+    }
+    text
 }

@@ -2,6 +2,23 @@
 
 use ocfkit_findings::{Level, RuleInfo};
 
+/// A rule that the cluster or its data has broken, and how.
+#[derive(Clone)]
+pub struct Violation {
+    pub rule: &'static RuleInfo,
+    pub message: String,
+}
+
+impl Violation {
+    pub fn new(rule: &'static RuleInfo, message: String) -> Self {
+        Self { rule, message }
+    }
+
+    pub fn breaks(&self, rule: &RuleInfo) -> bool {
+        self.rule.name == rule.name
+    }
+}
+
 pub const fn rule(
     name: &'static str,
     summary: &'static str,
@@ -16,6 +33,8 @@ pub const fn rule(
     }
 }
 
+/// The rule of every step in a scenario.
+// RENAME: STEP_RULE
 pub const EXPECTATION: RuleInfo = rule(
     "scenario-step",
     "a scenario's step works, and its expectation comes true in time",
@@ -45,6 +64,8 @@ pub const RECOVERY_ENDS: RuleInfo = rule(
      its failures ban it from every node, or when Pacemaker stops trying to fence. `gives-up` in the next expectation \
      allows the latter three.",
 );
+/// The rules that hold throughout any scenario.
+// RENAME: CLUSTER_INVARIANTS
 pub const WATCHES: [RuleInfo; 4] = [
     PROMOTED_TWICE,
     ACTIVE_TWICE,
@@ -105,6 +126,8 @@ pub const WRONG_ORDER: RuleInfo = rule(
     "They stop one by one, the primary last, and start in the same order. Until the last is back, any of them may wait \
      or refuse to start. This story needs --write and --read.",
 );
+/// One rule for each standard story.
+// RENAME: STORY_RULES
 pub const STORIES: [RuleInfo; 10] = [
     START,
     CRASH,

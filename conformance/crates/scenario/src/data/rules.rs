@@ -15,25 +15,25 @@ pub const TAKES_WRITES: RuleInfo = rule(
     "the promoted instance acknowledges writes, and shows them",
     "This must hold again after every story. Otherwise Pacemaker reports a healthy service that no client can use.",
 );
-pub const FOLLOW: RuleInfo = rule(
+pub const REPLICAS_FOLLOW: RuleInfo = rule(
     "replicas-follow",
     "every replica receives what the current primary writes",
     "A replica that still waits for an earlier primary, or for none, protects nothing, and the next failover loses all \
      since then. Point it at the primary in start, and in the notification after a promote.",
 );
-pub const CONVERGE: RuleInfo = rule(
+pub const REPLICAS_CONVERGE: RuleInfo = rule(
     "replicas-converge",
     "every replica comes to hold exactly what the primary holds",
     "A former primary may have writes that its successor lacks. It must drop them and fetch what it missed, or the data \
      depends on which node is asked.",
 );
-pub const PLANNED: RuleInfo = rule(
+pub const NO_PLANNED_LOSS: RuleInfo = rule(
     "planned-changes-lose-nothing",
     "a switchover, a standby or a clean restart loses no acknowledged write",
     "Nothing failed, so nothing need be lost. Demote must end the writes, and the successor must have them all before it \
      is promoted.",
 );
-pub const FRESHEST: RuleInfo = rule(
+pub const FRESHEST_PROMOTED: RuleInfo = rule(
     "freshest-promoted",
     "no write is lost that a running copy held at the promotion",
     "Scores from before a failure say little about who has most. Compare the copies once the primary is gone, and \
@@ -51,27 +51,34 @@ pub const NO_LOSS: RuleInfo = rule(
     "With asynchronous replication, a primary that fails takes along what no replica had received. That is counted and \
      shown, and is a failure only under --no-loss.",
 );
+/// The rules about the data.
+// RENAME: DATA_RULES
 pub const DATA: [RuleInfo; 8] = [
     ONE_WRITER,
     TAKES_WRITES,
-    FOLLOW,
-    CONVERGE,
-    PLANNED,
-    FRESHEST,
+    REPLICAS_FOLLOW,
+    REPLICAS_CONVERGE,
+    NO_PLANNED_LOSS,
+    FRESHEST_PROMOTED,
     NO_OVERWRITE,
     NO_LOSS,
 ];
 /// Those whose failure lets the stories go on.
-pub const LOSSES: [&str; 5] = [
+pub const NON_ABORTING_RULES: [&str; 5] = [
     ONE_WRITER.name,
-    PLANNED.name,
-    FRESHEST.name,
+    NO_PLANNED_LOSS.name,
+    FRESHEST_PROMOTED.name,
     NO_OVERWRITE.name,
     NO_LOSS.name,
 ];
-pub const OF_REPLICAS: [&str; 3] = [FOLLOW.name, CONVERGE.name, FRESHEST.name];
-/// Rules that other stories break only by chance, and so cannot pass without these.
-pub const NEEDED_STORIES: [(&str, &str); 2] = [
-    (FRESHEST.name, LAG.name),
+/// Those that apply only to a promotable resource.
+pub const REPLICA_RULES: [&str; 3] = [
+    REPLICAS_FOLLOW.name,
+    REPLICAS_CONVERGE.name,
+    FRESHEST_PROMOTED.name,
+];
+/// Rules that cannot pass unless one story has run, since others break them only by chance.
+pub const REQUIRED_STORIES: [(&str, &str); 2] = [
+    (FRESHEST_PROMOTED.name, LAG.name),
     (NO_OVERWRITE.name, WRONG_ORDER.name),
 ];

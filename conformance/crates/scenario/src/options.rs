@@ -1,0 +1,16 @@
+//! How the caller follows a scenario.
+
+use ocfkit_findings::TimelineEvent;
+
+/// Is given each node's name with a command that opens a shell on it.
+pub type HoldCallback<'a> = &'a (dyn Fn(&[(String, String)]) + Sync);
+
+/// What the caller wants to see of a scenario while it runs.
+// RENAME: RunOptions
+pub struct Audience<'a> {
+    pub on_event: &'a dyn Fn(&TimelineEvent),
+    /// Whether the timeline has the notify calls that succeed.
+    pub wants_notifications: bool,
+    /// Is called at the end, and keeps the cluster up until it returns.
+    pub hold: Option<HoldCallback<'a>>,
+}
