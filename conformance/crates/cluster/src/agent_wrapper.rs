@@ -13,6 +13,7 @@ use anyhow::{Context, Result};
 use ocfkit_ocf::{Action, Pacemaker, exit_reason, role_is_promoted};
 use ocfkit_sandbox::{Collect, Supervisor, SupervisorOptions, Termination};
 use procfs::process::Process;
+use rustix::fs::{FlockOperation, flock};
 use rustix::process::{getpid, set_child_subreaper};
 
 use crate::events::{self, AgentCall, CallResult, HelperRequest};
@@ -85,7 +86,7 @@ fn wrap_call(stub_path: &str, agent_args: &[String]) -> Result<u8> {
     };
     let resource = call.resource.clone();
     let lock = File::create(StateFile::Lock.path(&resource))?;
-    lock.lock_shared()?;
+    flock(&lock, FlockOperation::LockShared)?;
     if action == Action::Start || is_probe(&action, &env) {
         let last_call = serde_json::to_string(&(&agent, &env))?;
         fs::write(StateFile::LastCall.path(&resource), last_call)?;
@@ -219,7 +220,7 @@ fn stop_unreported(resource: &str) -> Result<u8> {
     env.extend(variables_for_tools(MUTED_TOOLS_DIR, &env));
     // No monitor may see the service halfway down.
     let lock = File::create(StateFile::Lock.path(resource))?;
-    lock.lock()?;
+    flock(&lock, FlockOperation::LockExclusive)?;
     let call = |action: Action| duct::cmd!(&agent, action.name()).full_env(&env).run();
     if call(Action::Stop).is_ok() {
         return Ok(0);

@@ -1,24 +1,33 @@
 //! All that the stand-ins store: attributes in the CIB and in the attribute daemon, and bans.
 
+use std::collections::BTreeSet;
+
 use ocfkit_cib::{INFINITY, score};
 use ocfkit_ocf::{Pacemaker, ReleaseChange};
+use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::reply::Refusal;
-use crate::state::SimulatedCluster;
+use crate::cluster::SimulatedCluster;
+use crate::output::ToolError;
 
+/// In the place of a node, for what belongs to none.
+pub const NO_NODE: &str = "";
+
+/// Where an attribute is kept.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Scope {
-    /// A cluster property.
-    Config,
+    #[serde(rename = "Config")]
+    ClusterProperty,
+    /// A permanent node attribute.
     Forever,
+    /// A transient node attribute.
     Reboot,
     /// Known to the attribute daemon alone.
     Private,
-    /// What a node offers, as utilization.
-    Capacity,
-    /// What the resource takes of that.
-    Demand,
+    #[serde(rename = "Capacity")]
+    NodeUtilization,
+    #[serde(rename = "Demand")]
+    ResourceUtilization,
     /// A constraint that keeps the resource of this name from a node.
     Ban,
 }
@@ -26,17 +35,22 @@ pub enum Scope {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Attribute {
     pub scope: Scope,
-    /// Empty for what belongs to no node.
     pub node: String,
     pub name: String,
-    /// The ids of its set and of itself.
+    /// The id of its set.
     pub set: String,
     pub id: String,
-    /// The attribute daemon remembers the name of a deleted attribute.
+    /// `None` once deleted, since the attribute daemon remembers the name.
     pub value: Option<String>,
 }
 
-/// Which attributes in the CIB a call means.
+impl Attribute {
+    fn is_transient(&self) -> bool {
+        matches!(self.scope, Scope::Reboot | Scope::Private)
+    }
+}
+
+/// Which attributes a call means. A field that is `None` matches any.
 #[derive(Clone, Copy)]
 pub struct Selector<'a> {
     pub scope: Scope,
@@ -45,9 +59,6 @@ pub struct Selector<'a> {
     pub set: Option<&'a str>,
     pub id: Option<&'a str>,
 }
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Attributes(pub Vec<Attribute>);
 
 impl<'a> Selector<'a> {
     pub fn new(scope: Scope, node: &'a str, name: Option<&'a str>) -> Self {
@@ -60,35 +71,25 @@ impl<'a> Selector<'a> {
         }
     }
 
-    fn matches(self, it: &Attribute) -> bool {
-        let wanted = [
-            (self.name, &it.name),
-            (self.set, &it.set),
-            (self.id, &it.id),
-        ];
-        (it.scope, &*it.node) == (self.scope, self.node)
-            && wanted
-                .iter()
-                .all(|(given, its)| given.is_none_or(|it| it == *its))
+    fn matches(self, attribute: &Attribute) -> bool {
+        self.scope == attribute.scope
+            && self.node == attribute.node
+            && self.name.is_none_or(|name| name == attribute.name)
+            && self.set.is_none_or(|set| set == attribute.set)
+            && self.id.is_none_or(|id| id == attribute.id)
     }
 
-    fn attribute(self, cluster: &SimulatedCluster, value: Option<String>) -> Attribute {
+    /// A new attribute, with the ids that Pacemaker makes up where none are given.
+    fn create(self, cluster: &SimulatedCluster, value: Option<String>) -> Attribute {
         let name = self.name.unwrap_or_default();
-        let number = cluster.node_id(self.node).unwrap_or_default();
-        let set = self
-            .set
-            .map(String::from)
-            .unwrap_or_else(|| match self.scope {
-                Scope::Config => "cib-bootstrap-options".into(),
-                Scope::Forever => format!("nodes-{number}"),
-                Scope::Capacity => format!("nodes-{number}-utilization"),
-                Scope::Demand => format!("{}-utilization", cluster.resource),
-                _ => format!("status-{number}"),
-            });
-        let id = self.id.map_or_else(
-            || format!("{set}-{name}").replace([':', '#'], "."),
-            String::from,
-        );
+        let set = match self.set {
+            Some(set) => set.into(),
+            None => self.default_set(cluster),
+        };
+        let id = match self.id {
+            Some(id) => id.into(),
+            None => format!("{set}-{name}").replace([':', '#'], "."),
+        };
         Attribute {
             scope: self.scope,
             node: self.node.into(),
@@ -98,66 +99,123 @@ impl<'a> Selector<'a> {
             value,
         }
     }
-}
 
-/// A value once it has travelled to a daemon.
-fn received(value: &str, pacemaker: Pacemaker) -> String {
-    match pacemaker.has(ReleaseChange::FaithfulValues) {
-        true => value.into(),
-        false => value
-            .replace('\t', "    ")
-            .replace('\n', "\\n")
-            .replace('\r', "\\r"),
+    fn default_set(self, cluster: &SimulatedCluster) -> String {
+        let node_id = cluster.node_id(self.node).unwrap_or_default();
+        match self.scope {
+            Scope::ClusterProperty => "cib-bootstrap-options".into(),
+            Scope::Forever => format!("nodes-{node_id}"),
+            Scope::NodeUtilization => format!("nodes-{node_id}-utilization"),
+            Scope::ResourceUtilization => format!("{}-utilization", cluster.resource),
+            Scope::Reboot | Scope::Private | Scope::Ban => format!("status-{node_id}"),
+        }
     }
 }
 
-/// What `value++` or `value+=NUMBER` makes of the old value.
-fn incremented(value: &str, old: Option<&str>) -> Option<String> {
-    let by = match value.strip_prefix("value+")?.split_at_checked(1)? {
+/// A value as a daemon receives it. Some releases mangle white space on the way.
+fn as_received(value: &str, pacemaker: Pacemaker) -> String {
+    if pacemaker.has(ReleaseChange::FaithfulValues) {
+        return value.into();
+    }
+    value
+        .replace('\t', "    ")
+        .replace('\n', "\\n")
+        .replace('\r', "\\r")
+}
+
+/// What `value++` or `value+=NUMBER` makes of the old value; `None` for any other value.
+fn apply_increment(value: &str, old: Option<&str>) -> Option<String> {
+    let increment = match value.strip_prefix("value+")?.split_at_checked(1)? {
         ("+", _) => 1,
         ("=", number) => score(number).unwrap_or(0),
         _ => return None,
     };
-    Some(
-        (old.and_then(score).unwrap_or(0) + by)
-            .clamp(-INFINITY, INFINITY)
-            .to_string(),
-    )
+    let sum = old.and_then(score).unwrap_or(0) + increment;
+    Some(sum.clamp(-INFINITY, INFINITY).to_string())
 }
 
+/// What the CIB stores when it is sent `value`.
+fn value_in_cib(value: &str, old: Option<&str>, pacemaker: Pacemaker) -> String {
+    let value = as_received(value, pacemaker);
+    let Some(sum) = apply_increment(&value, old) else {
+        return value;
+    };
+    if !pacemaker.has(ReleaseChange::LiteralIncrement) {
+        return sum;
+    }
+    match old.map(score) {
+        None => value,
+        Some(Some(old)) if old.abs() == INFINITY => old.to_string(),
+        Some(_) => sum,
+    }
+}
+
+/// What the attribute daemon stores when it is sent `value`.
+fn value_in_daemon(value: &str, old: Option<&str>, pacemaker: Pacemaker) -> String {
+    let is_old_text = old.is_some_and(|old| score(old).is_none());
+    match apply_increment(value, old) {
+        Some(_) if is_old_text && pacemaker.has(ReleaseChange::IncrementOfText) => "0".into(),
+        Some(sum) => sum,
+        None => as_received(value, pacemaker),
+    }
+}
+
+/// The attributes that Pacemaker itself sets.
+fn built_in_attributes(cluster: &SimulatedCluster) -> Vec<Attribute> {
+    let release = cluster.pacemaker.release();
+    let mut attributes = Vec::new();
+    for (name, value) in [
+        ("have-watchdog", "false"),
+        ("dc-version", release.version),
+        ("cluster-infrastructure", "corosync"),
+        ("cluster-name", "ocfkit"),
+    ] {
+        let property = Selector::new(Scope::ClusterProperty, NO_NODE, Some(name));
+        attributes.push(property.create(cluster, Some(value.into())));
+    }
+    for node in &cluster.nodes {
+        let feature_set = Selector::new(Scope::Reboot, node, Some("#feature-set"));
+        attributes.push(feature_set.create(cluster, Some(release.feature_set.into())));
+    }
+    attributes
+}
+
+/// Everything that has been set through the stand-ins.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Attributes(pub Vec<Attribute>);
+
 impl Attributes {
-    /// What Pacemaker itself has set.
-    pub(super) fn own_of(cluster: &SimulatedCluster) -> Vec<Attribute> {
-        let release = cluster.pacemaker.release();
-        let properties = [
-            ("have-watchdog", "false"),
-            ("dc-version", release.version),
-            ("cluster-infrastructure", "corosync"),
-            ("cluster-name", "ocfkit"),
-        ];
-        let properties = properties.map(|(name, value)| (Scope::Config, "", name, value));
-        let features = cluster
-            .nodes
-            .iter()
-            .map(|node| (Scope::Reboot, &**node, "#feature-set", release.feature_set));
-        let make = |(scope, node, name, value): (Scope, &str, &str, &str)| {
-            Selector::new(scope, node, Some(name)).attribute(cluster, Some(value.into()))
+    /// Adds Pacemaker's own attributes for one call. They stay only if it changes them.
+    pub(crate) fn with_built_in<T>(
+        &mut self,
+        cluster: &SimulatedCluster,
+        call: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let mut built_in = built_in_attributes(cluster);
+        built_in.retain(|attribute| self.0.iter().all(|stored| stored.id != attribute.id));
+        self.0.splice(..0, built_in.clone());
+        let result = call(self);
+        let is_unchanged = |attribute: &Attribute| {
+            built_in
+                .iter()
+                .any(|original| original.id == attribute.id && original.value == attribute.value)
         };
-        properties.into_iter().chain(features).map(make).collect()
+        self.0.retain(|attribute| !is_unchanged(attribute));
+        result
     }
 
-    /// Those that have a value.
-    pub fn find<'a>(
+    /// Those that match and have a value, each with that value.
+    pub(crate) fn find<'a>(
         &'a self,
         selector: Selector,
     ) -> impl Iterator<Item = (&'a Attribute, &'a str)> {
         self.0
             .iter()
-            .filter(move |it| selector.matches(it))
-            .filter_map(|it| Some((it, it.value.as_deref()?)))
+            .filter(move |attribute| selector.matches(attribute))
+            .filter_map(|attribute| Some((attribute, attribute.value.as_deref()?)))
     }
 
-    pub fn of<'a>(
+    pub(crate) fn in_scope<'a>(
         &'a self,
         scope: Scope,
         node: &str,
@@ -165,148 +223,132 @@ impl Attributes {
         self.find(Selector::new(scope, node, None))
     }
 
-    pub fn get(&self, scope: Scope, node: &str, name: &str) -> Option<&str> {
-        self.find(Selector::new(scope, node, Some(name)))
-            .next()
-            .map(|(_, value)| value)
+    pub(crate) fn get(&self, scope: Scope, node: &str, name: &str) -> Option<&str> {
+        let (_, value) = self.find(Selector::new(scope, node, Some(name))).next()?;
+        Some(value)
     }
 
-    fn only(&self, selector: Selector) -> Result<Option<usize>, Refusal> {
-        let mut found = (0..self.0.len()).filter(|index| selector.matches(&self.0[*index]));
-        match (found.next(), found.next()) {
-            (only, None) => Ok(only),
-            _ => Err(Refusal::Unsupported(
-                "a name that stands in several sets".into(),
-            )),
+    pub(crate) fn property(&self, name: &str) -> Option<&str> {
+        self.get(Scope::ClusterProperty, NO_NODE, name)
+    }
+
+    /// The index of the one attribute that matches, if any does.
+    fn unique_match(&self, selector: Selector) -> Result<Option<usize>, ToolError> {
+        let mut matches = (0..self.0.len()).filter(|index| selector.matches(&self.0[*index]));
+        let first = matches.next();
+        if matches.next().is_some() {
+            return Err(ToolError::unsupported("a name that stands in several sets"));
         }
+        Ok(first)
     }
 
-    /// Writes straight to the CIB.
-    pub(super) fn configure(
+    pub(crate) fn write_to_cib(
         &mut self,
         cluster: &SimulatedCluster,
         selector: Selector,
         value: &str,
-    ) -> Result<(), Refusal> {
-        let known = self.only(selector)?;
-        let value = received(value, cluster.pacemaker);
-        let old = known.and_then(|index| self.0[index].value.as_deref());
-        let is_literal = cluster.pacemaker.has(ReleaseChange::LiteralIncrement);
-        let value = Some(match (incremented(&value, old), old.map(score)) {
-            (Some(_), None) if is_literal => value,
-            (Some(_), Some(Some(old))) if is_literal && old.abs() == INFINITY => old.to_string(),
-            (sum, _) => sum.unwrap_or(value),
-        });
-        match known {
+    ) -> Result<(), ToolError> {
+        let index = self.unique_match(selector)?;
+        let old = index.and_then(|index| self.0[index].value.as_deref());
+        let value = Some(value_in_cib(value, old, cluster.pacemaker));
+        match index {
             Some(index) => self.0[index].value = value,
-            None => self.0.push(selector.attribute(cluster, value)),
+            None => self.0.push(selector.create(cluster, value)),
         }
         Ok(())
     }
 
-    /// Deletes straight from the CIB.
-    pub(super) fn remove(&mut self, selector: Selector) -> Result<Option<Attribute>, Refusal> {
-        Ok(self.only(selector)?.map(|index| self.0.remove(index)))
+    pub(crate) fn delete_from_cib(
+        &mut self,
+        selector: Selector,
+    ) -> Result<Option<Attribute>, ToolError> {
+        let index = self.unique_match(selector)?;
+        Ok(index.map(|index| self.0.remove(index)))
     }
 
     /// All that the attribute daemon knows of, on any node.
-    pub(super) fn transient(&self) -> impl Iterator<Item = &Attribute> {
-        self.0
-            .iter()
-            .filter(|it| matches!(it.scope, Scope::Reboot | Scope::Private))
+    pub(crate) fn transient(&self) -> impl Iterator<Item = &Attribute> {
+        self.0.iter().filter(|attribute| attribute.is_transient())
     }
 
-    /// Sets or deletes through the attribute daemon. The first write of a name decides its scope and its set.
-    pub(super) fn tell_daemon(
+    /// Sets an attribute through the attribute daemon, or without a value deletes it.
+    pub(crate) fn update_in_daemon(
         &mut self,
         cluster: &SimulatedCluster,
-        wish: Selector,
+        requested: Selector,
         value: Option<&str>,
     ) {
+        // The first write of a name, on any node, decides its scope and its set.
         let first = self
             .transient()
-            .find(|it| Some(&*it.name) == wish.name)
+            .find(|attribute| Some(&*attribute.name) == requested.name)
             .cloned();
-        let own_set = first
-            .as_ref()
-            .map(|it| &*it.set)
-            .filter(|set| !set.starts_with("status-"));
-        let place = Selector::new(
-            first.as_ref().map_or(wish.scope, |it| it.scope),
-            wish.node,
-            wish.name,
-        );
-        let known = self.0.iter().position(|it| place.matches(it));
-        let old = known.and_then(|index| self.0[index].value.clone());
-        let is_text = old.as_deref().is_some_and(|old| score(old).is_none());
-        let value = value.map(|value| match incremented(value, old.as_deref()) {
-            Some(_) if is_text && cluster.pacemaker.has(ReleaseChange::IncrementOfText) => {
-                "0".into()
-            }
-            sum => sum.unwrap_or_else(|| received(value, cluster.pacemaker)),
-        });
-        match known {
+        let scope = first.as_ref().map_or(requested.scope, |first| first.scope);
+        let set = match &first {
+            // Each node has a default set of its own.
+            Some(first) if first.set.starts_with("status-") => None,
+            Some(first) => Some(first.set.as_str()),
+            None => requested.set,
+        };
+        let target = Selector::new(scope, requested.node, requested.name);
+        let index = self.0.iter().position(|stored| target.matches(stored));
+        let old = index.and_then(|index| self.0[index].value.as_deref());
+        let value = value.map(|value| value_in_daemon(value, old, cluster.pacemaker));
+        match index {
             Some(index) if old.is_some() => self.0[index].value = value,
             _ => {
-                self.0.retain(|it| !place.matches(it));
-                self.0.push(
-                    Selector {
-                        set: if first.is_some() { own_set } else { wish.set },
-                        ..place
-                    }
-                    .attribute(cluster, value),
-                );
+                self.0.retain(|stored| !target.matches(stored));
+                let created = Selector { set, ..target }.create(cluster, value);
+                self.0.push(created);
             }
         }
     }
 
-    /// The same for each name that matches.
-    pub(super) fn tell_daemon_of_all(
+    /// Does [`Self::update_in_daemon`] for each name that matches.
+    pub(crate) fn update_matching_in_daemon(
         &mut self,
         cluster: &SimulatedCluster,
         node: &str,
-        pattern: &regex_lite::Regex,
+        pattern: &Regex,
         value: Option<&str>,
     ) {
-        let names =
-            std::collections::BTreeSet::from_iter(self.transient().map(|it| it.name.clone()));
+        let names: BTreeSet<String> = self
+            .transient()
+            .map(|attribute| attribute.name.clone())
+            .collect();
         for name in names.iter().filter(|name| pattern.is_match(name)) {
-            self.tell_daemon(
-                cluster,
-                Selector::new(Scope::Reboot, node, Some(name)),
-                value,
-            );
+            let selector = Selector::new(Scope::Reboot, node, Some(name));
+            self.update_in_daemon(cluster, selector, value);
         }
     }
 
     /// A node's attribute of any lifetime, or else the cluster's property.
     pub fn value(&self, node: &str, name: &str) -> Option<&str> {
-        let places = [
-            (Scope::Reboot, node),
-            (Scope::Private, node),
-            (Scope::Forever, node),
-            (Scope::Config, ""),
-        ];
-        places
+        [Scope::Reboot, Scope::Private, Scope::Forever]
             .into_iter()
-            .find_map(|(scope, node)| self.get(scope, node, name))
+            .find_map(|scope| self.get(scope, node, name))
+            .or_else(|| self.property(name))
     }
 
-    /// The names and values that say something of a node or of the cluster.
+    /// The names and values of node attributes, node utilization and cluster properties.
+    // RENAME: into_name_value_pairs
     pub fn statements(self) -> impl Iterator<Item = (String, String)> {
-        self.0.into_iter().filter_map(|it| match it.scope {
-            Scope::Demand | Scope::Ban => None,
-            Scope::Capacity => Some((format!("#utilization-{}", it.name), it.value?)),
-            _ => Some((it.name, it.value?)),
+        self.0.into_iter().filter_map(|attribute| {
+            let name = match attribute.scope {
+                Scope::ResourceUtilization | Scope::Ban => return None,
+                Scope::NodeUtilization => format!("#utilization-{}", attribute.name),
+                _ => attribute.name,
+            };
+            Some((name, attribute.value?))
         })
     }
 
     pub fn forget_transient(&mut self) {
-        self.0
-            .retain(|attribute| !matches!(attribute.scope, Scope::Reboot | Scope::Private));
+        self.0.retain(|attribute| !attribute.is_transient());
     }
 
-    /// A transient score overrides a permanent one.
+    /// The promotion score. A transient one overrides a permanent one.
+    // RENAME: promotion_score
     pub fn score(&self, node: &str, resource: &str, clone_number: u32) -> Option<&str> {
         let names = [
             format!("master-{resource}:{clone_number}"),

@@ -1,26 +1,23 @@
-//! Stand-ins for the cluster tools that agents call. ocfkit acts as one when run under its name.
+//! Stand-ins for the Pacemaker tools that agents call. ocfkit acts as one when run under its name.
 //!
-//! They answer as the chosen Pacemaker does in a cluster of two nodes, of which only ours runs the resource.
-//! `tests/cli/differential` holds them against the real ones.
+//! They answer as the chosen release does in a cluster of two nodes, of which only ours runs the
+//! resource. The driver calls [`install`], describes the [`SimulatedCluster`] through
+//! [`StandIns`], and reads back each [`ToolCall`] and the [`Attributes`] that the agent has set.
+//! [`main`] is one run of a tool. `tests/cli/differential` compares them with the real ones.
 
 mod arguments;
-mod attrd_updater;
 mod attributes;
-mod cibadmin;
-mod crm_attribute;
-mod crm_master;
-mod crm_mon;
-mod crm_node;
-mod crm_resource;
-mod minor;
+mod cluster;
+mod control;
+mod output;
 mod program;
-mod reply;
-mod stand_ins;
-mod state;
+mod state_dir;
 mod status;
+mod syntax;
+mod tools;
 mod xpath;
 
 pub use attributes::Attributes;
+pub use cluster::{SimulatedCluster, ToolCall};
+pub use control::{StandIns, install, point_at_stand_ins};
 pub use program::{is_stand_in, main};
-pub use stand_ins::{StandIns, install, point_at_stand_ins};
-pub use state::{SimulatedCluster, ToolCall};

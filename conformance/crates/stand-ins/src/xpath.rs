@@ -1,60 +1,87 @@
 //! XPath over a document that has only elements and attributes.
 
+use std::cmp::Ordering;
+
 use ocfkit_source::xml::{self, Element};
 use xpath_eval::{EvaluationContext, ExpandedName, NodeKind, Value};
 
-/// An element or the root, or with an index one of its attributes.
+/// The root, an element, or one of an element's attributes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Node<'a>(roxmltree::Node<'a, 'a>, Option<usize>);
+struct XPathNode<'a> {
+    /// For an attribute, its element.
+    node: roxmltree::Node<'a, 'a>,
+    attribute_index: Option<usize>,
+}
 
-/// The elements that the path leads to or into, or `None` if it is no XPath.
+impl<'a> XPathNode<'a> {
+    fn new(node: roxmltree::Node<'a, 'a>) -> Self {
+        Self {
+            node,
+            attribute_index: None,
+        }
+    }
+
+    fn is_attribute(self) -> bool {
+        self.attribute_index.is_some()
+    }
+
+    fn attribute(self) -> Option<roxmltree::Attribute<'a, 'a>> {
+        self.node.attributes().nth(self.attribute_index?)
+    }
+}
+
+/// The elements that the path selects, or whose attributes it selects. `None` if it is no XPath.
 pub fn select(root: &Element, path: &str) -> Option<Vec<Element>> {
     let text = root.to_xml();
     let document = roxmltree::Document::parse(&text).ok()?;
-    let context = EvaluationContext::new(Node(document.root(), None));
-    let Value::NodeSet(mut found) =
-        xpath_eval::evaluate(&xpath_eval::parse(path).ok()?, &context).ok()?
-    else {
+    let context = EvaluationContext::new(XPathNode::new(document.root()));
+    let expression = xpath_eval::parse(path).ok()?;
+    let Value::NodeSet(mut selected) = xpath_eval::evaluate(&expression, &context).ok()? else {
         return Some(Vec::new());
     };
-    found.sort_by_key(|node| node.0);
-    Some(
-        found
-            .iter()
-            .filter(|node| node.0.is_element())
-            .map(|node| xml::convert(node.0, None))
-            .collect(),
-    )
+    selected.sort_by_key(|found| found.node);
+    let elements = selected
+        .iter()
+        .filter(|found| found.node.is_element())
+        .map(|found| xml::convert(found.node, None));
+    Some(elements.collect())
 }
 
-impl<'a> xpath_eval::Node<'a> for Node<'a> {
+impl<'a> xpath_eval::Node<'a> for XPathNode<'a> {
     fn kind(self) -> NodeKind {
-        self.1.map_or(
-            if self.0.is_root() {
-                NodeKind::Root
-            } else {
-                NodeKind::Element
-            },
-            |_| NodeKind::Attribute,
-        )
+        if self.is_attribute() {
+            NodeKind::Attribute
+        } else if self.node.is_root() {
+            NodeKind::Root
+        } else {
+            NodeKind::Element
+        }
     }
 
     fn parent(self) -> Option<Self> {
-        self.1
-            .map_or(self.0.parent(), |_| Some(self.0))
-            .map(|parent| Self(parent, None))
+        if self.is_attribute() {
+            return Some(Self::new(self.node));
+        }
+        self.node.parent().map(Self::new)
     }
 
     fn children(self) -> impl Iterator<Item = Self> + 'a {
-        self.0
+        self.node
             .children()
-            .filter(move |child| self.1.is_none() && child.is_element())
-            .map(|child| Self(child, None))
+            .filter(move |child| !self.is_attribute() && child.is_element())
+            .map(Self::new)
     }
 
     fn attributes(self) -> impl Iterator<Item = Self> + 'a {
-        (0..self.1.map_or(self.0.attributes().len(), |_| 0))
-            .map(move |index| Self(self.0, Some(index)))
+        let count = if self.is_attribute() {
+            0
+        } else {
+            self.node.attributes().len()
+        };
+        (0..count).map(move |index| Self {
+            node: self.node,
+            attribute_index: Some(index),
+        })
     }
 
     fn namespaces(self) -> impl Iterator<Item = Self> + 'a {
@@ -62,24 +89,25 @@ impl<'a> xpath_eval::Node<'a> for Node<'a> {
     }
 
     fn expanded_name(self) -> Option<ExpandedName> {
-        let name = self
-            .1
-            .and_then(|index| self.0.attributes().nth(index))
-            .map_or(self.0.tag_name().name(), |it| it.name());
-        (!self.0.is_root()).then(|| ExpandedName {
+        if self.node.is_root() {
+            return None;
+        }
+        let name = match self.attribute() {
+            Some(attribute) => attribute.name(),
+            None => self.node.tag_name().name(),
+        };
+        Some(ExpandedName {
             namespace_uri: None,
             local_name: name.into(),
         })
     }
 
     fn string_value(self) -> String {
-        self.1
-            .and_then(|index| self.0.attributes().nth(index))
-            .map_or("", |it| it.value())
-            .into()
+        let attribute = self.attribute();
+        attribute.map_or("", |attribute| attribute.value()).into()
     }
 
-    fn document_order(self, other: Self) -> std::cmp::Ordering {
-        (self.0, self.1).cmp(&(other.0, other.1))
+    fn document_order(self, other: Self) -> Ordering {
+        (self.node, self.attribute_index).cmp(&(other.node, other.attribute_index))
     }
 }

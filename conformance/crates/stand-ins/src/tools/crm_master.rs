@@ -2,11 +2,13 @@
 
 use lexopt::Arg::{Long, Short, Value};
 
-use crate::reply::Refusal;
+use crate::output::ToolError;
 
-/// The arguments for crm_attribute. The script lets the shell split values, and so loses an empty one.
-pub fn translate(args: &[String]) -> Result<Vec<String>, Refusal> {
-    let usage = |error: lexopt::Error| Refusal::Error(1, error.to_string());
+/// The arguments for crm_attribute.
+///
+/// The real script lets the shell split values, and so loses an empty one.
+pub fn translate(args: &[String]) -> Result<Vec<String>, ToolError> {
+    let usage = |error: lexopt::Error| ToolError::Failed(1, error.to_string());
     let mut parser = lexopt::Parser::from_args(args);
     let mut options = String::from("--lifetime forever");
     let mut resource = std::env::var("OCF_RESOURCE_INSTANCE").unwrap_or_default();
@@ -16,11 +18,9 @@ pub fn translate(args: &[String]) -> Result<Vec<String>, Refusal> {
             Long(name) => format!("--{name}"),
             Value(_) => continue,
         };
-        let mut value = || {
-            parser
-                .value()
-                .map(|it| it.to_string_lossy().into_owned())
-                .map_err(usage)
+        let mut value = || -> Result<String, ToolError> {
+            let value = parser.value().map_err(usage)?;
+            Ok(value.to_string_lossy().into_owned())
         };
         match &*flag {
             "--version" => return Ok(vec![flag]),
@@ -31,20 +31,21 @@ pub fn translate(args: &[String]) -> Result<Vec<String>, Refusal> {
             | "--lifetime" | "-i" | "--id" | "--attr-id" => {
                 options += &format!(" {flag} {}", value()?)
             }
-            // It may be short for one.
+            // It may be an abbreviation of a real option.
             _ if flag.starts_with("--") => {
-                return Err(Refusal::Unsupported(format!("the option {flag}")));
+                return Err(ToolError::Unsupported(format!("the option {flag}")));
             }
             _ => {
-                return Err(Refusal::Error(
-                    1,
-                    format!("invalid option -- '{}'", &flag[1..]),
-                ));
+                let message = format!("invalid option -- '{}'", &flag[1..]);
+                return Err(ToolError::Failed(1, message));
             }
         }
     }
     if resource.is_empty() {
-        return Err(Refusal::Bare(1, "error: No resource specified".into()));
+        return Err(ToolError::Unprefixed(
+            1,
+            "error: No resource specified".into(),
+        ));
     }
     Ok(format!("-n master-{resource} {options}")
         .split_ascii_whitespace()
