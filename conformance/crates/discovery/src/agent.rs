@@ -1,156 +1,148 @@
-//! Finding an agent's file.
+//! An agent's file, and what it needs in order to run.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, bail, ensure};
 use ocfkit_ocf::DEFAULT_ROOT;
 use ocfkit_source::files;
-use ocfkit_source::text::{list, quote, suggestion};
+use ocfkit_source::text::{list, pattern, quote, suggestion};
+use regex_lite::Regex;
 
-use crate::{Home, Layout, Stage};
+use crate::layout::{Layout, OcfRoots};
+use crate::script_text::{MAX_SCRIPT_BYTES, read_first_line};
+use crate::stage::Stage;
+use crate::template;
+use crate::tree::Tree;
 
+/// A resource agent or a fence agent, ready to be run.
 #[derive(Clone)]
 pub struct Agent {
     /// As the user named it.
+    // RENAME: given_name
     pub given: String,
     /// What is run.
     pub path: PathBuf,
-    /// The author's file, which differs for a template or an agent in a source tree.
+    /// The author's file, which differs from `path` if a copy is run.
     pub source: PathBuf,
     pub provider: String,
+    /// The last part of `ocf:PROVIDER:TYPE`.
+    // RENAME: type_name
     pub kind: String,
     /// Whether it has a provider, by lying in a `resource.d` or by coming with ocfkit.
     pub is_installed: bool,
     /// The `OCF_ROOT` that it runs with.
+    // RENAME: ocf_root
     pub root: PathBuf,
+    /// The `OCF_ROOT` that the user has named.
     pub chosen_root: Option<PathBuf>,
-    home: Home,
+    tree: Tree,
+    /// `None` if it runs where it lies, with the host's files alone.
     pub stage: Option<Arc<Stage>>,
 }
 
 impl Agent {
-    /// `given` is a path, or `ocf:PROVIDER:TYPE` beneath `root`.
-    pub fn find(given: &str, chosen_root: Option<&Path>) -> Result<Self> {
-        let root = std::path::absolute(chosen_root.unwrap_or(DEFAULT_ROOT.as_ref()))?;
-        let source = match given.split(':').collect::<Vec<_>>()[..] {
-            _ if given.contains('/') || crate::or_template(given.into()).is_file() => {
-                crate::or_template(std::path::absolute(given)?)
-            }
-            ["ocf", provider, kind] => installed(&root, provider, kind)?,
-            [_, _, ..] => bail!("{given} is not an OCF agent; give a path or ocf:PROVIDER:TYPE"),
-            _ => bail!("there is no file {given}; give a path or ocf:PROVIDER:TYPE"),
-        };
-        let facts = source
+    /// `given_name` is a path, or `ocf:PROVIDER:TYPE`.
+    pub fn find(given_name: &str, chosen_root: Option<&Path>) -> Result<Self> {
+        let search_root = std::path::absolute(chosen_root.unwrap_or(DEFAULT_ROOT.as_ref()))?;
+        let source = resolve_name(given_name, &search_root)?;
+        let stat = source
             .metadata()
-            .with_context(|| format!("cannot find the agent {given}"))?;
-        ensure!(facts.is_file(), "{given} is not a file");
-        let home = source.parent().map_or(Home::Host, Home::of);
-        // `make install` sets the mode, so only what has been through that must have it.
-        let has_final_mode =
-            matches!(home, Home::Staging(_)) || source.starts_with(root.join("resource.d"));
-        let can_be_copied = crate::is_template(&source)
-            || (!has_final_mode && files::head(&source).starts_with(b"#!"));
+            .with_context(|| format!("cannot find the agent {given_name}"))?;
+        ensure!(stat.is_file(), "{given_name} is not a file");
+        let tree = source.parent().map_or(Tree::Host, Tree::detect);
         ensure!(
-            files::is_executable(&source) || can_be_copied,
-            "{given} is not executable; run: chmod +x {}",
+            can_be_run(&source, &tree, &search_root),
+            "{given_name} is not executable; run: chmod +x {}",
             quote(&source.to_string_lossy())
         );
 
-        let providers = source
-            .ancestors()
-            .nth(2)
-            .filter(|dir| dir.ends_with("resource.d"));
-        let own_root = providers.and_then(Path::parent);
-        let layout = Layout::plan(
-            &source,
-            &home,
-            own_root,
-            chosen_root.map(|_| root.as_path()),
-        );
-        let is_ours = given.starts_with("ocf:ocfkit:");
+        let roots = OcfRoots {
+            enclosing: enclosing_ocf_root(&source),
+            chosen: chosen_root.map(|_| search_root.as_path()),
+        };
+        let layout = Layout::plan(&source, &tree, roots);
+        let is_bundled = given_name.starts_with("ocf:ocfkit:");
         let provider = match source.parent().and_then(Path::file_name) {
-            Some(dir) if own_root.is_some() => dir.to_string_lossy().into_owned(),
-            _ if is_ours => "ocfkit".into(),
+            Some(dir) if roots.enclosing.is_some() => dir.to_string_lossy().into_owned(),
+            _ if is_bundled => "ocfkit".into(),
             _ if layout.has_shell_library => "heartbeat".into(),
             _ => "local".into(),
         };
-        let kind = crate::installed_name(&source);
-        let stage = Stage::shared(&source, layout)?;
-        Ok(Self {
-            given: given.into(),
-            path: stage
-                .as_ref()
-                .and_then(|stage| stage.copy_of(&kind))
-                .unwrap_or(source.clone()),
+        let mut agent = Self {
+            given: given_name.into(),
+            path: source.clone(),
+            source: source.clone(),
             provider,
-            kind,
-            is_installed: own_root.is_some() || is_ours,
-            root: stage
-                .as_ref()
-                .map_or(DEFAULT_ROOT.as_ref(), |stage| stage.ocf_root())
-                .into(),
+            kind: template::installed_name(&source),
+            is_installed: roots.enclosing.is_some() || is_bundled,
+            root: DEFAULT_ROOT.into(),
             chosen_root: chosen_root.map(PathBuf::from),
-            source,
-            home,
-            stage,
-        })
+            tree,
+            stage: Stage::find_or_build(&source, layout)?,
+        };
+        if let Some(stage) = &agent.stage {
+            agent.root = stage.ocf_root().into();
+            if let Some(copy) = stage.path_of_copy(&agent.kind) {
+                agent.path = copy;
+            }
+        }
+        Ok(agent)
     }
 
-    /// The text with the author's files in the place of the copies that are run.
+    /// Replaces in a text the paths of staged copies with those of the author's files.
+    // RENAME: restore_source_paths
     pub fn unstage(&self, text: &str) -> String {
-        self.stage
-            .as_ref()
-            .map_or_else(|| text.into(), |stage| stage.unstage(text))
+        match &self.stage {
+            Some(stage) => stage.restore_source_paths(text),
+            None => text.into(),
+        }
     }
 
     /// What a sandbox must let it reach.
     pub fn needed_paths(&self) -> Vec<PathBuf> {
         let mut paths = vec![self.path.clone(), self.root.clone(), self.source.clone()];
-        paths.extend(
-            self.stage
-                .iter()
-                .flat_map(|stage| stage.needed_paths.clone()),
-        );
+        if let Some(stage) = &self.stage {
+            paths.extend_from_slice(&stage.needed_paths);
+        }
         paths
     }
 
-    /// The directory of the shell and Python library that it runs with, if it is a script that looks for one.
+    /// The directory of the shell and Python library that it runs with, if it is a script that
+    /// looks for one.
+    // RENAME: library_dir
     pub fn library(&self, env: &BTreeMap<String, String>) -> Option<String> {
-        let script = files::read(&self.path, 4 << 20)
-            .ok()
-            .filter(|bytes| bytes.starts_with(b"#!"))?;
-        let script = String::from_utf8_lossy(&script);
-        let usual = self.unstage(&format!("{}/lib/heartbeat/", self.root.display()));
-        let dir = env
-            .get("OCF_FUNCTIONS_DIR")
-            .unwrap_or(&usual)
-            .trim_end_matches('/');
-        ["OCF_FUNCTIONS", "ocf-shellfuncs"]
-            .iter()
-            .any(|name| script.contains(name))
-            .then(|| dir.into())
+        let bytes = files::read(&self.path, MAX_SCRIPT_BYTES).ok()?;
+        let text = String::from_utf8_lossy(&bytes);
+        let names_library = text.contains("OCF_FUNCTIONS") || text.contains("ocf-shellfuncs");
+        if !text.starts_with("#!") || !names_library {
+            return None;
+        }
+        let usual_dir = self.unstage(&format!("{}/lib/heartbeat/", self.root.display()));
+        let dir = env.get("OCF_FUNCTIONS_DIR").unwrap_or(&usual_dir);
+        Some(dir.trim_end_matches('/').into())
     }
 
     /// Says which files of a source tree stand in for those that it loads.
     pub fn note_on_libraries(&self) -> Option<String> {
-        let libraries = self
-            .stage
-            .as_ref()
-            .filter(|_| self.home.is_source())?
-            .found_libraries();
+        let libraries = self.stage.as_ref()?.found_libraries();
+        if !self.tree.is_source() || libraries.is_empty() {
+            return None;
+        }
         let sources = list(libraries.iter().map(|library| library.source.display()));
-        (!libraries.is_empty()).then(|| format!("it ran with {sources} as if installed"))
+        Some(format!("it ran with {sources} as if installed"))
     }
 
-    /// The files whose change changes the agent.
+    /// The author's files that it consists of.
+    // RENAME: source_files
     pub fn sources(&self) -> Vec<PathBuf> {
-        let libraries = self.stage.iter().flat_map(|stage| stage.libraries());
-        libraries
-            .map(|library| library.source)
-            .chain([self.source.clone()])
-            .collect()
+        let mut paths = Vec::new();
+        if let Some(stage) = &self.stage {
+            paths.extend(stage.libraries().into_iter().map(|library| library.source));
+        }
+        paths.push(self.source.clone());
+        paths
     }
 
     /// Pacemaker too knows a fence agent by its name.
@@ -160,14 +152,15 @@ impl Agent {
 
     /// The name in reports, which is the same wherever the tree is installed.
     pub fn name(&self) -> String {
-        if !self.is_installed {
-            self.given.clone()
-        } else {
+        if self.is_installed {
             self.namesake()
+        } else {
+            self.given.clone()
         }
     }
 
     /// The name that it has once it is installed.
+    // RENAME: qualified_name
     pub fn namesake(&self) -> String {
         format!("ocf:{}:{}", self.provider, self.kind)
     }
@@ -175,23 +168,18 @@ impl Agent {
     /// Whether it runs here without files that an installation would give it.
     pub fn may_lack_files(&self, is_confined: bool) -> bool {
         // Only a sandbox shows a staging tree's files under their installed paths.
-        self.home.is_source() || (self.stage.is_some() && !is_confined)
+        self.tree.is_source() || (self.stage.is_some() && !is_confined)
     }
 
     /// Whether its first line is one that no system could run.
     pub fn has_garbled_first_line(&self) -> bool {
-        let head = files::head(&self.path);
-        let first_line = head.split(|&byte| byte == b'\n').next().unwrap_or_default();
+        let first_line = read_first_line(&self.path);
         !first_line.starts_with(b"#!") || first_line.ends_with(b"\r")
     }
 
-    /// Why the kernel would not run the file, if its first line shows that.
+    /// Why the kernel would not run the file, if its first line shows that. It ends a sentence.
     pub fn launch_hint(&self) -> &'static str {
-        match files::head(&self.path)
-            .split(|&byte| byte == b'\n')
-            .next()
-            .unwrap_or_default()
-        {
+        match read_first_line(&self.path)[..] {
             [0xef, 0xbb, 0xbf, ..] => {
                 "; the file starts with a byte order mark, so save it without one"
             }
@@ -202,30 +190,83 @@ impl Agent {
     }
 }
 
-fn installed(root: &Path, provider: &str, kind: &str) -> Result<PathBuf> {
-    let providers = root.join("resource.d");
-    let path = providers.join(provider).join(kind);
-    // In a checkout, the project's own agents are built beside ocfkit.
-    let beside = std::env::current_exe()?.with_file_name(kind);
-    if provider == "ocfkit" && !path.exists() {
-        let is_built = beside.is_file() && beside.with_file_name(".cargo-lock").exists();
-        ensure!(
-            is_built,
-            "ocf:ocfkit:{kind} is not installed; install ocfkit-agents, or in a checkout build with --workspace"
-        );
-        return Ok(beside);
-    } else if !path.exists() {
-        let own = providers.join(provider);
-        let (dir, wrong) = if own.is_dir() {
-            (&own, kind)
-        } else {
-            (&providers, provider)
-        };
-        let hint = suggestion(wrong, files::names_in(dir).iter().map(String::as_str));
-        bail!(
-            "ocf:{provider}:{kind} is not installed in {}{hint}",
-            providers.display()
-        );
+/// Whether the error output of a call complains of a file, a module or a value that building and
+/// installing would have brought.
+pub fn is_unmet_dependency(stderr: &str) -> bool {
+    static MISSING: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"No such file|: \.: .*(annot|n't) open|No module named|Can't locate \S+ in @INC|cannot load such file",
+        )
+    });
+    MISSING.is_match(stderr) || template::has_placeholder(stderr)
+}
+
+/// The author's file for what the user gave.
+fn resolve_name(name: &str, ocf_root: &Path) -> Result<PathBuf> {
+    if name.contains('/') || template::file_or_template(name.into()).is_file() {
+        return Ok(template::file_or_template(std::path::absolute(name)?));
     }
+    let parts: Vec<&str> = name.split(':').collect();
+    match parts[..] {
+        ["ocf", provider, type_name] => find_installed(ocf_root, provider, type_name),
+        [_, _, ..] => bail!("{name} is not an OCF agent; give a path or ocf:PROVIDER:TYPE"),
+        _ => bail!("there is no file {name}; give a path or ocf:PROVIDER:TYPE"),
+    }
+}
+
+fn find_installed(ocf_root: &Path, provider: &str, type_name: &str) -> Result<PathBuf> {
+    let providers_dir = ocf_root.join("resource.d");
+    let provider_dir = providers_dir.join(provider);
+    let path = provider_dir.join(type_name);
+    if path.exists() {
+        return Ok(path);
+    }
+    if provider == "ocfkit" {
+        return find_built_beside_ocfkit(type_name);
+    }
+    let hint = if provider_dir.is_dir() {
+        suggest_file_name(type_name, &provider_dir)
+    } else {
+        suggest_file_name(provider, &providers_dir)
+    };
+    bail!(
+        "ocf:{provider}:{type_name} is not installed in {}{hint}",
+        providers_dir.display()
+    )
+}
+
+fn suggest_file_name(misspelt: &str, dir: &Path) -> String {
+    suggestion(misspelt, files::names_in(dir).iter().map(String::as_str))
+}
+
+/// In a checkout, the project's own agents are built beside ocfkit.
+fn find_built_beside_ocfkit(type_name: &str) -> Result<PathBuf> {
+    let path = std::env::current_exe()?.with_file_name(type_name);
+    let is_in_cargo_target = path.with_file_name(".cargo-lock").exists();
+    ensure!(
+        path.is_file() && is_in_cargo_target,
+        "ocf:ocfkit:{type_name} is not installed; install ocfkit-agents, or in a checkout build with --workspace"
+    );
     Ok(path)
+}
+
+/// Whether the file is executable, or an executable copy may take its place.
+fn can_be_run(source: &Path, tree: &Tree, ocf_root: &Path) -> bool {
+    if files::is_executable(source) || template::is_template(source) {
+        return true;
+    }
+    // `make install` sets the mode, so only what has been through that must have it.
+    let has_final_mode =
+        matches!(tree, Tree::Staging(_)) || source.starts_with(ocf_root.join("resource.d"));
+    !has_final_mode && files::head(source).starts_with(b"#!")
+}
+
+/// The `ROOT` of a path like `ROOT/resource.d/PROVIDER/TYPE`.
+fn enclosing_ocf_root(agent: &Path) -> Option<&Path> {
+    let providers_dir = agent.ancestors().nth(2)?;
+    if providers_dir.ends_with("resource.d") {
+        providers_dir.parent()
+    } else {
+        None
+    }
 }

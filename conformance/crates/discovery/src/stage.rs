@@ -1,125 +1,53 @@
-//! Lays out an agent's tree over the host's `OCF_ROOT`, as `make install` would, in a temporary directory.
+//! Lays an agent's files over the host's `OCF_ROOT`, as `make install` would, but in a temporary
+//! directory.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use anyhow::{Context, Result};
 use ocfkit_ocf::DEFAULT_ROOT;
 use ocfkit_source::files;
+use rustix::fs::{FlockOperation, flock};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use crate::libraries::{self, Library, OWN_DIR};
-use crate::project::Home;
-use crate::{links, template};
+use crate::layout::{Layout, MAX_COPIED_BYTES};
+use crate::libraries::Library;
+use crate::link_tree::{LinkTree, link_missing_entries};
+use crate::template;
 
-const PREFIX: &str = "ocfkit-tree-";
-const MAX_FILE_BYTES: usize = 16 << 20;
-const LIBRARY_DIR: &str = "lib/heartbeat";
+const DIR_PREFIX: &str = "ocfkit-tree-";
+/// Where OCF's shell library lies beneath `OCF_ROOT`.
+const SHELL_LIBRARY_DIR: &str = "lib/heartbeat";
 
-/// What an agent needs besides its own file and the host's. Agents with equal layouts share a stage.
-#[derive(Clone, Default, PartialEq)]
-pub struct Layout {
-    /// An `OCF_ROOT` that is not the host's.
-    ocf_root: Option<PathBuf>,
-    libraries: Vec<Library>,
-    /// The agent's directory, if the agent cannot run where it lies.
-    copied_dir: Option<PathBuf>,
-    /// Whether that directory also holds the shell library, as upstream's `heartbeat` does.
-    pub has_shell_library: bool,
-}
-
-impl Layout {
-    /// `own_root` is the `OCF_ROOT` that the agent lies in, and `chosen_root` the one that the user has named.
-    pub fn plan(
-        agent: &Path,
-        home: &Home,
-        own_root: Option<&Path>,
-        chosen_root: Option<&Path>,
-    ) -> Self {
-        let dir = agent.parent().unwrap_or(agent);
-        let is_beside_library =
-            own_root.is_none() && template::or_template(dir.join("ocf-shellfuncs")).is_file();
-        let has_shell_library = is_beside_library && chosen_root.is_none();
-        let mut libraries = libraries::find(agent, home);
-        // The stage has these already.
-        libraries.retain(|library| !is_beside_library || library.source.parent() != Some(dir));
-        let needs_copy = is_beside_library
-            || template::is_template(agent)
-            || !files::is_executable(agent)
-            || libraries
-                .iter()
-                .any(|library| library.installed.starts_with(OWN_DIR))
-            || (own_root.is_none() && looks_for_neighbours(agent));
-        Self {
-            ocf_root: chosen_root
-                .or(own_root)
-                .filter(|root| *root != Path::new(DEFAULT_ROOT))
-                .map(PathBuf::from),
-            libraries,
-            copied_dir: needs_copy.then(|| dir.into()),
-            has_shell_library,
-        }
-    }
-
-    /// Whether `OCF_ROOT` must show more than the host's does.
-    fn extends_root(&self) -> bool {
-        let is_in_root = |library: &Library| library.installed.starts_with(DEFAULT_ROOT);
-        self.ocf_root.is_some() || self.has_shell_library || self.libraries.iter().any(is_in_root)
-    }
-
-    /// Where the copies lie in the stage.
-    fn provider_dir(&self) -> &'static Path {
-        Path::new(if self.has_shell_library {
-            "resource.d/heartbeat"
-        } else {
-            "resource.d/local"
-        })
-    }
-}
-
-/// Whether a script seeks OCF's library by a path from the place where it will be installed.
-fn looks_for_neighbours(agent: &Path) -> bool {
-    if !files::head(agent).starts_with(b"#!") {
-        return false;
-    }
-    let text = files::read(agent, MAX_FILE_BYTES).unwrap_or_default();
-    let text = String::from_utf8_lossy(&text);
-    let is_astray = |path: &&str| text.contains(path) && !agent.with_file_name(path).exists();
-    ["../../lib/heartbeat", "../heartbeat/"]
-        .iter()
-        .any(is_astray)
-}
-
+/// A temporary `OCF_ROOT` that shows the host's files, and the author's over them.
 pub struct Stage {
     layout: Layout,
     dir: TempDir,
+    /// Tells other runs that the directory is in use.
     _lock: File,
     /// The author's file for each name among the copies.
-    sources: BTreeMap<String, PathBuf>,
+    copied_sources: BTreeMap<String, PathBuf>,
     /// What the stage links to, and the directories that installing its files writes to.
-    pub needed_paths: Vec<PathBuf>,
+    pub(crate) needed_paths: Vec<PathBuf>,
 }
 
 impl Stage {
-    /// `None` for an agent that runs as it lies, with the host's files alone.
-    pub fn shared(agent: &Path, layout: Layout) -> Result<Option<Arc<Self>>> {
+    /// Shares a stage with another agent where it can. `None` for an agent that needs none.
+    pub(crate) fn find_or_build(agent: &Path, layout: Layout) -> Result<Option<Arc<Self>>> {
         static STAGES: Mutex<Vec<Weak<Stage>>> = Mutex::new(Vec::new());
-        if layout == Layout::default() {
+        if layout.is_empty() {
             return Ok(None);
         }
         let mut stages = STAGES.lock().unwrap_or_else(PoisonError::into_inner);
         stages.retain(|stage| stage.strong_count() > 0);
-        let fits = |stage: &Arc<Self>| {
-            let copied = stage.sources.get(&template::installed_name(agent));
-            stage.layout == layout
-                && (layout.copied_dir.is_none() || copied.is_some_and(|source| source == agent))
-        };
-        if let Some(stage) = stages.iter().filter_map(Weak::upgrade).find(fits) {
-            return Ok(Some(stage));
+        for stage in stages.iter().filter_map(Weak::upgrade) {
+            if stage.suits(agent, &layout) {
+                return Ok(Some(stage));
+            }
         }
         let stage = Self::build(agent, layout)
             .with_context(|| format!("cannot lay out {}", agent.display()))?;
@@ -128,109 +56,119 @@ impl Stage {
         Ok(Some(stage))
     }
 
+    fn suits(&self, agent: &Path, layout: &Layout) -> bool {
+        let copied_source = self.copied_sources.get(&template::installed_name(agent));
+        let has_copy = copied_source.is_some_and(|source| source == agent);
+        self.layout == *layout && (layout.copied_dir.is_none() || has_copy)
+    }
+
     fn build(agent: &Path, layout: Layout) -> Result<Self> {
-        remove_abandoned();
-        let dir = tempfile::Builder::new().prefix(PREFIX).tempdir()?;
+        remove_abandoned_stages();
+        let dir = tempfile::Builder::new().prefix(DIR_PREFIX).tempdir()?;
         fs::set_permissions(&dir, fs::Permissions::from_mode(0o755))?;
         let lock = File::open(&dir)?;
-        lock.lock()?;
+        flock(&lock, FlockOperation::LockExclusive)?;
         let mut stage = Self {
             layout,
             dir,
             _lock: lock,
-            sources: BTreeMap::new(),
+            copied_sources: BTreeMap::new(),
             needed_paths: Vec::new(),
         };
-        links::fill(stage.dir.path(), DEFAULT_ROOT.as_ref())?;
+        link_missing_entries(stage.dir.path(), DEFAULT_ROOT.as_ref())?;
         for dir in stage.ocf_dirs() {
-            links::lay_over(
-                stage.dir.path(),
-                dir.file_name().unwrap_or_default().as_ref(),
-                &dir.canonicalize()?,
-            )?;
+            let name = dir.file_name().unwrap_or_default();
+            stage.links().overlay(name.as_ref(), &dir.canonicalize()?)?;
         }
         if let Some(dir) = stage.layout.copied_dir.clone() {
-            stage.copy_agents(&dir, agent)?;
+            stage.copy_agent_dir(&dir, agent)?;
         }
         for library in &stage.layout.libraries {
-            if let Ok(inner) = library.installed.strip_prefix(DEFAULT_ROOT) {
-                links::write(stage.dir.path(), inner, &library.contents()?)?;
+            if let Ok(relative) = library.installed.strip_prefix(DEFAULT_ROOT) {
+                stage.links().write_executable(relative, &library.read()?)?;
             }
         }
         stage.needed_paths = stage.list_needed_paths();
         Ok(stage)
     }
 
-    fn copy_agents(&mut self, dir: &Path, agent: &Path) -> Result<()> {
-        let root = self.dir.path();
+    fn links(&self) -> LinkTree<'_> {
+        LinkTree {
+            root: self.dir.path(),
+        }
+    }
+
+    /// Makes a provider's directory with copies of the scripts in `dir`, and links to all else.
+    fn copy_agent_dir(&mut self, dir: &Path, agent: &Path) -> Result<()> {
         let provider_dir = self.layout.provider_dir();
-        symlink(dir, links::make_room(root, provider_dir)?)?;
-        let copies = links::open_dir(root, provider_dir)?;
-        // In sorted order a template follows what an earlier build made of it, and so takes its place.
-        for path in files::names_in(dir).into_iter().map(|name| dir.join(name)) {
+        self.links().link(provider_dir, dir)?;
+        let copies_dir = self.links().make_real_dir(provider_dir)?;
+
+        let mut sources = BTreeMap::new();
+        // In sorted order a template follows what an earlier build made of it, and so replaces it.
+        for name in files::names_in(dir) {
+            let path = dir.join(name);
             if path.is_dir() {
-                self.configure_templates_in(&path)?;
+                self.copy_templates_in(&path)?;
             } else if path.is_file() {
-                self.sources.insert(template::installed_name(&path), path);
+                sources.insert(template::installed_name(&path), path);
             }
         }
-        self.sources
-            .insert(template::installed_name(agent), agent.into());
-        // Other files stay links.
-        self.sources
-            .retain(|_, source| source == agent || is_script(source));
-        for (name, source) in &self.sources {
-            self.copy(source, &provider_dir.join(name))?;
+        sources.insert(template::installed_name(agent), agent.into());
+        sources.retain(|_, source| source == agent || is_copyable_script(source));
+        for (name, source) in &sources {
+            self.copy_script(source, &provider_dir.join(name))?;
         }
+        self.copied_sources = sources;
+
         if self.layout.has_shell_library {
-            symlink(&copies, links::make_room(root, LIBRARY_DIR.as_ref())?)?;
-            // Older agents look for the library under hidden names.
-            for name in self.sources.keys().filter(|name| name.starts_with("ocf-")) {
-                symlink(
-                    name,
-                    links::make_room(root, &provider_dir.join(format!(".{name}")))?,
-                )?;
-            }
+            self.link_shell_library(&copies_dir)?;
         }
-        // Paths that begin with `..` then lead into the author's tree too.
-        for (ours, theirs) in copies
-            .ancestors()
-            .zip(dir.canonicalize()?.ancestors())
-            .skip(1)
-            .take(2)
-        {
-            links::fill(ours, theirs)?;
+        // Paths that begin with `..` or `../..` then lead into the author's tree too.
+        let real_dir = dir.canonicalize()?;
+        let parents = copies_dir.ancestors().zip(real_dir.ancestors());
+        for (staged_parent, real_parent) in parents.skip(1).take(2) {
+            link_missing_entries(staged_parent, real_parent)?;
         }
         Ok(())
     }
 
-    fn configure_templates_in(&self, subdir: &Path) -> Result<()> {
-        let inner = self
-            .layout
-            .provider_dir()
-            .join(subdir.file_name().unwrap_or_default());
-        for source in files::names_in(subdir)
-            .iter()
-            .filter(|name| name.ends_with(".in"))
-            .map(|name| subdir.join(name))
-        {
-            if is_script(&source) {
-                self.copy(&source, &inner.join(template::installed_name(&source)))?;
+    fn link_shell_library(&self, copies_dir: &Path) -> Result<()> {
+        self.links().link(SHELL_LIBRARY_DIR.as_ref(), copies_dir)?;
+        // Older agents look for the library under hidden names.
+        for name in self.copied_sources.keys() {
+            if name.starts_with("ocf-") {
+                let hidden = self.layout.provider_dir().join(format!(".{name}"));
+                self.links().link(&hidden, name.as_ref())?;
             }
         }
         Ok(())
     }
 
-    fn copy(&self, source: &Path, inner: &Path) -> Result<()> {
-        let mut bytes = files::read(source, MAX_FILE_BYTES)?;
+    fn copy_templates_in(&self, subdir: &Path) -> Result<()> {
+        let subdir_name = subdir.file_name().unwrap_or_default();
+        let staged_subdir = self.layout.provider_dir().join(subdir_name);
+        for name in files::names_in(subdir) {
+            let source = subdir.join(&name);
+            if name.ends_with(".in") && is_copyable_script(&source) {
+                let target = staged_subdir.join(template::installed_name(&source));
+                self.copy_script(&source, &target)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills it in on the way, if it is a template.
+    fn copy_script(&self, source: &Path, relative_target: &Path) -> Result<()> {
+        let mut bytes = files::read(source, MAX_COPIED_BYTES)?;
         if template::is_template(source) {
             bytes = template::configure(&bytes, self.ocf_root());
         }
-        Ok(links::write(self.dir.path(), inner, &bytes)?)
+        Ok(self.links().write_executable(relative_target, &bytes)?)
     }
 
-    pub fn ocf_root(&self) -> &Path {
-        if self.layout.extends_root() {
+    pub(crate) fn ocf_root(&self) -> &Path {
+        if self.layout.extends_ocf_root() {
             self.dir.path()
         } else {
             DEFAULT_ROOT.as_ref()
@@ -238,30 +176,27 @@ impl Stage {
     }
 
     /// The copy that is run in the place of the author's file, if there is one.
-    pub fn copy_of(&self, name: &str) -> Option<PathBuf> {
-        self.sources
-            .contains_key(name)
-            .then(|| self.dir.path().join(self.layout.provider_dir()).join(name))
+    pub(crate) fn path_of_copy(&self, name: &str) -> Option<PathBuf> {
+        let path = self.dir.path().join(self.layout.provider_dir()).join(name);
+        self.copied_sources.contains_key(name).then_some(path)
     }
 
-    /// Those that were picked from the tree by their names.
-    pub fn found_libraries(&self) -> &[Library] {
+    /// The libraries that were picked from the tree by their names.
+    pub(crate) fn found_libraries(&self) -> &[Library] {
         &self.layout.libraries
     }
 
     /// All the author's libraries, each with its place on a system that has them installed.
     pub fn libraries(&self) -> Vec<Library> {
         let mut libraries = self.layout.libraries.clone();
-        for (name, source) in self
-            .sources
-            .iter()
-            .filter(|_| self.layout.has_shell_library)
-        {
+        if !self.layout.has_shell_library {
+            return libraries;
+        }
+        for (name, source) in &self.copied_sources {
             if name.starts_with("ocf-") || name.ends_with(".sh") || name == "ocf.py" {
-                let installed = Path::new(DEFAULT_ROOT).join(LIBRARY_DIR).join(name);
                 libraries.push(Library {
                     source: source.clone(),
-                    installed,
+                    installed: Path::new(DEFAULT_ROOT).join(SHELL_LIBRARY_DIR).join(name),
                 });
             }
         }
@@ -270,111 +205,110 @@ impl Stage {
 
     /// The directories of the author's own `OCF_ROOT`.
     pub fn ocf_dirs(&self) -> Vec<PathBuf> {
-        let dirs = self
-            .layout
-            .ocf_root
-            .iter()
-            .flat_map(|root| [root.join("lib"), root.join("resource.d")]);
-        dirs.filter(|dir| dir.is_dir()).collect()
+        let Some(root) = &self.layout.ocf_root else {
+            return Vec::new();
+        };
+        let mut dirs = vec![root.join("lib"), root.join("resource.d")];
+        dirs.retain(|dir| dir.is_dir());
+        dirs
     }
 
     fn list_needed_paths(&self) -> Vec<PathBuf> {
         let mut paths = self.ocf_dirs();
         paths.extend(self.layout.copied_dir.clone());
-        paths.extend(
-            self.libraries()
-                .iter()
-                .filter_map(|library| library.installed.parent().map(PathBuf::from)),
-        );
+        for library in self.libraries() {
+            paths.extend(library.installed.parent().map(PathBuf::from));
+        }
         if let Some(root) = &self.layout.ocf_root {
             let entries = self.ocf_dirs().into_iter().flat_map(WalkDir::new).flatten();
-            for dir in entries.filter(|entry| entry.file_type().is_dir()) {
-                paths.extend(
-                    dir.path()
-                        .strip_prefix(root)
-                        .map(|inner| Path::new(DEFAULT_ROOT).join(inner)),
-                );
+            for entry in entries {
+                if entry.file_type().is_dir()
+                    && let Ok(relative) = entry.path().strip_prefix(root)
+                {
+                    paths.push(Path::new(DEFAULT_ROOT).join(relative));
+                }
             }
         }
         paths
     }
 
-    /// The text with the real files in the place of the staged ones.
-    pub fn unstage(&self, text: &str) -> String {
-        let root = self.dir.path().to_string_lossy();
-        let mut parts = text.split(&*root);
+    /// Replaces in a text each path into the stage with that of the real file.
+    pub(crate) fn restore_source_paths(&self, text: &str) -> String {
+        let ends_path = |c: char| !c.is_alphanumeric() && !"-_./+".contains(c);
+        let stage_dir = self.dir.path().to_string_lossy();
+        let mut parts = text.split(&*stage_dir);
         let mut restored = parts.next().unwrap_or_default().to_owned();
         for part in parts {
-            let is_end = |c: char| !c.is_alphanumeric() && !"-_./+".contains(c);
-            let (inner, rest) = part.split_at(part.find(is_end).unwrap_or(part.len()));
-            let original = self.original(inner.trim_start_matches('/').as_ref());
-            restored += original.to_string_lossy().trim_end_matches('/');
+            let (path, rest) = part.split_at(part.find(ends_path).unwrap_or(part.len()));
+            let source = self.source_path(path.trim_start_matches('/').as_ref());
+            restored += source.to_string_lossy().trim_end_matches('/');
             restored += rest;
         }
         restored
     }
 
-    fn original(&self, inner: &Path) -> PathBuf {
-        let on_host = Path::new(DEFAULT_ROOT).join(inner);
-        if let Some(library) = self
-            .layout
-            .libraries
-            .iter()
-            .find(|library| library.installed == on_host)
-        {
+    /// The real file behind a path that is relative to the stage.
+    fn source_path(&self, relative: &Path) -> PathBuf {
+        let on_host = Path::new(DEFAULT_ROOT).join(relative);
+        let mut libraries = self.layout.libraries.iter();
+        if let Some(library) = libraries.find(|library| library.installed == on_host) {
             return library.source.clone();
         }
-        let in_library = inner
-            .strip_prefix(LIBRARY_DIR)
-            .ok()
-            .filter(|_| self.layout.has_shell_library);
-        let among_copies = inner
-            .strip_prefix(self.layout.provider_dir())
-            .ok()
-            .or(in_library);
-        if let Some((name, dir)) = among_copies.zip(self.layout.copied_dir.as_ref()) {
-            let source = self
-                .sources
-                .get(name.to_string_lossy().trim_start_matches('.'));
-            return source
-                .cloned()
-                .unwrap_or_else(|| template::or_template(dir.join(name)));
+        if let Some(source) = self.source_path_in_copied_dir(relative) {
+            return source;
         }
-        let in_own_root = self.layout.ocf_root.as_ref().map(|root| root.join(inner));
-        in_own_root
-            .filter(|path| path.exists() || !on_host.exists())
-            .unwrap_or(on_host)
+        if let Some(root) = &self.layout.ocf_root {
+            let in_own_root = root.join(relative);
+            if in_own_root.exists() || !on_host.exists() {
+                return in_own_root;
+            }
+        }
+        on_host
+    }
+
+    fn source_path_in_copied_dir(&self, relative: &Path) -> Option<PathBuf> {
+        let copied_dir = self.layout.copied_dir.as_ref()?;
+        let name = match relative.strip_prefix(self.layout.provider_dir()) {
+            Ok(name) => name,
+            Err(_) if self.layout.has_shell_library => {
+                relative.strip_prefix(SHELL_LIBRARY_DIR).ok()?
+            }
+            Err(_) => return None,
+        };
+        let name_text = name.to_string_lossy();
+        match self.copied_sources.get(name_text.trim_start_matches('.')) {
+            Some(source) => Some(source.clone()),
+            None => Some(template::file_or_template(copied_dir.join(name))),
+        }
     }
 }
 
-/// Whether it is text of a size that can be copied.
-fn is_script(path: &Path) -> bool {
-    let is_small = path
+/// Whether it looks like a script, and is small enough to copy.
+fn is_copyable_script(path: &Path) -> bool {
+    let is_small_file = path
         .metadata()
-        .is_ok_and(|facts| facts.is_file() && facts.len() <= MAX_FILE_BYTES as u64);
-    let head = if is_small {
-        files::head(path)
-    } else {
-        Vec::new()
-    };
-    let is_named_so = ["in", "sh", "py"]
-        .iter()
-        .any(|suffix| path.extension() == Some(suffix.as_ref()));
-    !head.is_empty() && (head.starts_with(b"#") || is_named_so)
+        .is_ok_and(|stat| stat.is_file() && stat.len() <= MAX_COPIED_BYTES as u64);
+    if !is_small_file {
+        return false;
+    }
+    let head = files::head(path);
+    let suffix = path.extension().and_then(|suffix| suffix.to_str());
+    let has_script_suffix = matches!(suffix, Some("in" | "sh" | "py"));
+    !head.is_empty() && (head.starts_with(b"#") || has_script_suffix)
 }
 
-/// A run that was killed leaves its stage behind, unlocked. One that has only just begun is still empty.
-fn remove_abandoned() {
-    let temp = std::env::temp_dir();
-    for name in files::names_in(&temp)
-        .into_iter()
-        .filter(|name| name.starts_with(PREFIX))
-    {
-        let stage = temp.join(name);
-        if stage.join("resource.d").is_dir()
-            && File::open(&stage).is_ok_and(|dir| dir.try_lock().is_ok())
-        {
-            let _ = fs::remove_dir_all(stage);
+/// A run that was killed leaves its stage behind, unlocked.
+fn remove_abandoned_stages() {
+    let temp_dir = std::env::temp_dir();
+    for name in files::names_in(&temp_dir) {
+        let dir = temp_dir.join(&name);
+        // A stage that has only just been created is unlocked too, but still empty.
+        if name.starts_with(DIR_PREFIX) && dir.join("resource.d").is_dir() && is_unlocked(&dir) {
+            let _ = fs::remove_dir_all(dir);
         }
     }
+}
+
+fn is_unlocked(dir: &Path) -> bool {
+    File::open(dir).is_ok_and(|dir| flock(&dir, FlockOperation::NonBlockingLockExclusive).is_ok())
 }

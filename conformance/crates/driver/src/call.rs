@@ -1,49 +1,64 @@
-//! The record of what an agent was asked, and what it did.
+//! The record of one call of an agent: what it was asked, and what it did.
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use ocfkit_findings::{ReportedStep, Unjudged, UnjudgedCause};
 use ocfkit_mocks::MockCall;
 use ocfkit_ocf::secrets::Secrets;
-use ocfkit_ocf::{Action, Code, Pacemaker, State, duration, reaction};
+use ocfkit_ocf::{
+    Action, Code, EXIT_REASON_PREFIX, Pacemaker, State, duration, exit_reason, reaction,
+};
 use ocfkit_sandbox::{ExecResult, Process, Termination};
 use ocfkit_source::text::{list, printable, shorten};
 use ocfkit_stand_ins::ToolCall;
 
-use crate::Step;
 use crate::lines::ExecutionPath;
 
-const SHOWN_LINES: usize = 8;
+/// A report shows this many of the last lines of a call's output.
+const REPORTED_LINES: usize = 8;
+const SECONDS_PER_DAY: u64 = 86_400;
+const SYSLOG_AUTH: u8 = 4;
+const SYSLOG_AUTHPRIV: u8 = 10;
 
+/// One finished call of an agent.
 #[derive(Clone)]
 pub struct Call {
     pub action: Action,
-    /// The action with its particulars, as in `notify pre-start`.
+    /// The action with its details, as in `notify pre-start`.
     pub label: String,
+    /// The state of the resource before the call.
     pub state: State,
     /// The state that Pacemaker would take the resource to be in.
+    // RENAME: believed_state
     pub believed: State,
     /// Whether it ran as the user configured it, with no fault but a crash before it.
+    // RENAME: is_ordinary
     pub ordinary: bool,
     pub pacemaker: Pacemaker,
     pub timeout: Duration,
+    // RENAME: execution
     pub outcome: ExecResult,
     /// What it added to the log file.
     pub log: String,
     pub tool_calls: Vec<ToolCall>,
+    // RENAME: mock_calls
     pub mock_uses: Vec<MockCall>,
-    /// Empty unless the agent is a script that can be followed.
+    /// Empty unless the agent is a script whose lines are followed.
+    // RENAME: execution_path
     pub trail: ExecutionPath,
     /// The agent's processes that were alive afterwards.
+    // RENAME: live_processes
     pub left: Vec<Process>,
     /// The paths that it wrote or removed.
+    // RENAME: touched_paths
     pub touched: Vec<String>,
     /// The secrets among its parameters that it let others see.
     pub leaks: Vec<SecretLeak>,
-    /// The numbers in its parameters that might be taken for pids.
-    pub(super) given: Vec<u32>,
+    /// The numbers in its parameters that happen to be pids of its sandbox too.
+    pub(crate) pid_lookalikes: Vec<u32>,
 }
 
+/// A secret parameter whose value other users of the host could read.
 #[derive(Clone, PartialEq)]
 pub struct SecretLeak {
     pub parameter: String,
@@ -53,15 +68,17 @@ pub struct SecretLeak {
     pub line: String,
 }
 
+/// Lists the command lines of processes, for a message.
+// RENAME: list_processes
 pub fn name_processes(processes: &[Process]) -> String {
-    list(
-        processes
-            .iter()
-            .map(|process| format!("`{}`", shorten(&process.command, 80))),
-    )
+    let commands = processes
+        .iter()
+        .map(|process| format!("`{}`", shorten(&process.command, 80)));
+    list(commands)
 }
 
 impl Call {
+    /// `None` if the agent did not exit by itself.
     pub fn code(&self) -> Option<Code> {
         match self.outcome.ending {
             Termination::Exited(code) => Some(Code(code)),
@@ -73,25 +90,27 @@ impl Call {
         self.code() == Some(code)
     }
 
-    fn code_as_read(&self) -> Option<Code> {
-        self.code()
-            .map(|code| code.as_read(&self.action, self.pacemaker))
+    fn code_as_pacemaker_reads_it(&self) -> Option<Code> {
+        let code = self.code()?;
+        Some(code.as_read(&self.action, self.pacemaker))
     }
 
     pub fn succeeded(&self) -> bool {
-        self.code_as_read() == Some(Code::SUCCESS)
+        self.code_as_pacemaker_reads_it() == Some(Code::SUCCESS)
     }
 
-    /// Why its result says nothing about the agent, if it asked a stand-in for what that cannot do.
+    /// Why its result says nothing about the agent, if it asked a stand-in for something that the
+    /// stand-in cannot do.
+    // RENAME: unsupported_tool_call
     pub fn beyond_stand_ins(&self) -> Option<Unjudged> {
-        let (tool, what) = self
-            .tool_calls
-            .iter()
-            .find_map(|it| Some((&it.command[0], it.unsupported.as_ref()?)))?;
-        let reason = format!(
-            "the stand-in for {tool} does not support {what}; mock that call, or use --cluster"
-        );
-        Some(UnjudgedCause::Checker.because(printable(&reason)))
+        self.tool_calls.iter().find_map(|tool_call| {
+            let tool = &tool_call.command[0];
+            let feature = tool_call.unsupported.as_ref()?;
+            let reason = format!(
+                "the stand-in for {tool} does not support {feature}; mock that call, or use --cluster"
+            );
+            Some(UnjudgedCause::Checker.because(printable(&reason)))
+        })
     }
 
     pub fn timed_out(&self) -> bool {
@@ -99,11 +118,13 @@ impl Call {
     }
 
     /// The healthy state that this monitor or probe reported.
+    // RENAME: reported_state
     pub fn reports(&self) -> Option<State> {
         self.code().and_then(State::reported_by)
     }
 
-    /// Whether Pacemaker is content with the result.
+    /// Whether Pacemaker would see no failure in the result.
+    // RENAME: satisfies_pacemaker
     pub fn is_good(&self) -> bool {
         match self.action {
             Action::Monitor if self.believed != State::Stopped => {
@@ -119,44 +140,40 @@ impl Call {
         self.outcome.elapsed > self.timeout * 4 / 5
     }
 
-    /// The text without what differs from run to run: clock times, the present time, and its sandbox's pids.
+    /// Replaces with `#` what differs from run to run: clock times, the present Unix time, and the
+    /// pids of the call's sandbox.
+    // RENAME: mask_volatile
     pub fn steady(&self, text: &str) -> String {
-        let now = std::time::UNIX_EPOCH
-            .elapsed()
-            .unwrap_or_default()
-            .as_secs();
-        let is_pid =
-            |number: u32| self.outcome.pids.contains(&number) && !self.given.contains(&number);
-        let is_now = |digits: &str| {
-            digits
-                .get(..10)?
-                .parse()
-                .ok()
-                .map(|time: u64| time.abs_diff(now) < 86_400)
-        };
-        let blank = |run: &[u8]| {
-            let run = String::from_utf8_lossy(run);
-            let steady = |part| {
-                if is_now(part) == Some(true) || str::parse(part).is_ok_and(is_pid) {
-                    "#"
-                } else {
-                    part
-                }
-            };
-            let is_clock = run.len() >= 8 && run.matches(':').count() >= 2;
-            if is_clock {
-                "#".into()
-            } else {
-                run.split(':').map(steady).collect::<Vec<_>>().join(":")
-            }
-        };
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let is_numeric = |byte: &u8| byte.is_ascii_digit() || *byte == b':';
         text.as_bytes()
-            .chunk_by(|a, b| is_numeric(a) == is_numeric(b))
-            .map(blank)
+            .chunk_by(|left, right| is_numeric(left) == is_numeric(right))
+            .map(|chunk| self.mask_volatile_chunk(&String::from_utf8_lossy(chunk), now))
             .collect()
     }
 
+    /// `chunk` is either all digits and colons, or has none.
+    fn mask_volatile_chunk(&self, chunk: &str, now: u64) -> String {
+        let is_clock_time = chunk.len() >= 8 && chunk.matches(':').count() >= 2;
+        if is_clock_time {
+            return "#".into();
+        }
+        let mut parts: Vec<&str> = chunk.split(':').collect();
+        for part in &mut parts {
+            if is_recent_unix_time(part, now) || self.is_pid(part) {
+                *part = "#";
+            }
+        }
+        parts.join(":")
+    }
+
+    fn is_pid(&self, digits: &str) -> bool {
+        digits.parse().is_ok_and(|number: u32| {
+            self.outcome.pids.contains(&number) && !self.pid_lookalikes.contains(&number)
+        })
+    }
+
+    /// How it ended, in words.
     pub fn result(&self) -> String {
         match &self.outcome.ending {
             Termination::Exited(code) => Code(*code).to_string(),
@@ -168,6 +185,7 @@ impl Call {
         }
     }
 
+    /// How it ended, as a number or one word.
     pub fn brief_result(&self) -> String {
         match self.outcome.ending {
             Termination::Exited(code) => code.to_string(),
@@ -177,131 +195,81 @@ impl Call {
     }
 
     pub fn exit_reason(&self) -> Option<String> {
-        ocfkit_ocf::exit_reason(&self.outcome.stderr, self.pacemaker)
+        exit_reason(&self.outcome.stderr, self.pacemaker)
     }
 
     /// What Pacemaker does about this result.
     pub fn consequence(&self) -> String {
-        format!(
-            "Pacemaker {}",
-            reaction::to(&self.action, self.code_as_read(), self.believed)
-        )
+        let code = self.code_as_pacemaker_reads_it();
+        let reaction = reaction::to(&self.action, code, self.believed);
+        format!("Pacemaker {reaction}")
     }
 
-    /// All that it printed and logged. An agent logs to the file and to syslog alike.
+    /// All that it printed and logged.
     pub fn output(&self) -> String {
-        // The bookkeeping of su and PAM, in the two facilities for authorisation, is only noise here.
-        let entry = |line: &str| match line.strip_prefix('<').and_then(|rest| rest.split_once('>'))
-        {
-            Some((priority, _))
-                if priority
-                    .parse()
-                    .is_ok_and(|priority: u8| matches!(priority / 8, 4 | 10)) =>
-            {
-                String::new()
-            }
-            Some((_, text)) => format!("{text}\n"),
-            None => format!("{line}\n"),
-        };
+        // An agent writes the same lines to the log file and to syslog, so one of them is enough.
         let logged = if self.log.is_empty() {
-            self.outcome.syslog.lines().map(entry).collect()
+            let messages = self.outcome.syslog.lines().filter_map(syslog_message);
+            messages.collect::<Vec<_>>().join("\n")
         } else {
             self.log.clone()
         };
         let stdout = self.outcome.printed();
-        let parts = [&*stdout, &self.outcome.stderr, &logged].map(str::trim_end);
-        parts
+        let parts: Vec<&str> = [&*stdout, &self.outcome.stderr, &logged]
             .into_iter()
+            .map(str::trim_end)
             .filter(|part| !part.is_empty())
-            .collect::<Vec<_>>()
-            .join("\n")
+            .collect();
+        parts.join("\n")
     }
 
+    /// The call as a report shows it.
+    // RENAME: to_reported_step
     pub fn step(&self, secrets: &Secrets) -> ReportedStep {
         let output = printable(&secrets.mask(&self.output()));
-        let lines: Vec<&str> = output
-            .lines()
-            .filter(|line| {
-                !line.trim().is_empty() && !line.starts_with(ocfkit_ocf::EXIT_REASON_PREFIX)
-            })
-            .collect();
-        let shown: Vec<String> = lines[lines.len().saturating_sub(SHOWN_LINES)..]
-            .iter()
-            .map(|line| shorten(line, 300))
-            .collect();
+        let stderr = secrets.mask(&self.outcome.stderr);
         ReportedStep {
             action: self.label.clone(),
             state: Some(self.state),
             code: self.code().map(|code| code.0),
             result: self.result(),
             milliseconds: self.outcome.elapsed.as_millis() as u64,
-            exit_reason: ocfkit_ocf::exit_reason(
-                &secrets.mask(&self.outcome.stderr),
-                self.pacemaker,
-            )
-            .map(|reason| printable(&reason)),
-            output: shown.join("\n"),
+            exit_reason: exit_reason(&stderr, self.pacemaker).map(|reason| printable(&reason)),
+            output: last_lines(&output),
             line: self.trail.ending,
         }
     }
 }
 
-#[derive(Clone)]
-pub enum TranscriptEntry {
-    Call(Box<Call>),
-    /// Something that ocfkit did.
-    Event(String),
+/// Whether the digits begin with a Unix time within a day of `now`. Fractions may follow it.
+fn is_recent_unix_time(digits: &str, now: u64) -> bool {
+    let seconds: Option<u64> = digits.get(..10).and_then(|seconds| seconds.parse().ok());
+    seconds.is_some_and(|seconds| seconds.abs_diff(now) < SECONDS_PER_DAY)
 }
 
-/// All that happened in one session.
-#[derive(Clone, Default)]
-pub struct Transcript {
-    pub entries: Vec<TranscriptEntry>,
-    /// Each move, with the number of entries before it.
-    pub moves: Vec<(usize, Step)>,
-    /// The first entry that `ocfkit run` has no word for.
-    pub wordless_from: Option<usize>,
-    /// Whether the user's set-up was left out.
-    pub is_unprepared: bool,
-    /// The rule that it was made for, once that is done.
-    pub maker: &'static str,
+/// A line of syslog without its `<priority>`. `None` for what su and PAM log, which is only noise.
+fn syslog_message(line: &str) -> Option<&str> {
+    let Some((priority, message)) = line.strip_prefix('<').and_then(|rest| rest.split_once('>'))
+    else {
+        return Some(line);
+    };
+    let facility = priority.parse().map(|priority: u8| priority / 8);
+    match facility {
+        Ok(SYSLOG_AUTH | SYSLOG_AUTHPRIV) => None,
+        _ => Some(message),
+    }
 }
 
-impl Transcript {
-    /// The calls, each with its place among the entries.
-    pub fn calls(&self) -> impl DoubleEndedIterator<Item = (usize, &Call)> {
-        self.entries
-            .iter()
-            .enumerate()
-            .filter_map(|(index, entry)| match entry {
-                TranscriptEntry::Call(call) => Some((index, &**call)),
-                TranscriptEntry::Event(_) => None,
-            })
-    }
-
-    pub fn steps(&self, length: usize, secrets: &Secrets) -> Vec<ReportedStep> {
-        let step = |entry: &TranscriptEntry| match entry {
-            TranscriptEntry::Call(call) => call.step(secrets),
-            TranscriptEntry::Event(text) => ReportedStep {
-                action: printable(text),
-                ..ReportedStep::default()
-            },
-        };
-        self.entries[..length].iter().map(step).collect()
-    }
-
-    /// The moves that led to the first `length` entries.
-    pub fn moves_to(&self, length: usize) -> impl Iterator<Item = &Step> {
-        self.moves
-            .iter()
-            .filter(move |(before, _)| *before < length)
-            .map(|(_, made)| made)
-    }
-
-    /// The words with which `ocfkit run` repeats the first `length` entries.
-    pub fn words(&self, length: usize) -> Option<Vec<String>> {
-        self.wordless_from
-            .is_none_or(|from| from >= length)
-            .then(|| self.moves_to(length).map(Step::to_string).collect())
-    }
+/// The end of the output, without the exit reason, which a report shows apart.
+fn last_lines(output: &str) -> String {
+    let lines: Vec<&str> = output
+        .lines()
+        .filter(|line| !line.trim().is_empty() && !line.starts_with(EXIT_REASON_PREFIX))
+        .collect();
+    let first_shown = lines.len().saturating_sub(REPORTED_LINES);
+    let shown: Vec<String> = lines[first_shown..]
+        .iter()
+        .map(|line| shorten(line, 300))
+        .collect();
+    shown.join("\n")
 }

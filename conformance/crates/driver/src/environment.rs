@@ -3,71 +3,93 @@
 use std::collections::BTreeMap;
 
 use ocfkit_discovery::Agent;
-use ocfkit_ocf::{CloneMode, NameScope, Op, Pacemaker, State};
+use ocfkit_ocf::{CloneMode, EXIT_REASON_PREFIX, NameScope, Op, Pacemaker, State};
 use ocfkit_sandbox::Exec;
 
-/// The other node of the imagined cluster. Its instance is always stopped.
-pub const PEER: &str = "n2";
+use crate::transition::{NotifyPhase, Transition};
 
-/// What one transition does to one instance.
-#[derive(Clone)]
-pub struct Plan {
-    pub ops: Vec<Op>,
-    pub on_peer: bool,
-    /// What Pacemaker believed of our instance when it made the plan.
-    pub before: State,
+/// The other node of the simulated cluster.
+pub const PEER_NODE: &str = "n2";
+/// The umask of Pacemaker's daemons, which agents inherit.
+pub const AGENT_UMASK: u32 = 0o026;
+
+/// The variable in which an agent gets a parameter.
+pub fn parameter_variable(parameter: &str) -> String {
+    format!("OCF_RESKEY_{parameter}")
 }
 
+/// One instance of a clone, as the notify lists show it.
+pub struct CloneMember<'a> {
+    /// As in `db:0`.
+    pub id: String,
+    pub node: &'a str,
+    /// Its state before the transition.
+    pub state: State,
+    pub is_peer: bool,
+}
+
+/// The environment variables of one call.
 #[derive(Clone, Default)]
 pub struct Environment(pub BTreeMap<String, String>);
 
 impl Environment {
     /// What every call gets, meta-data included.
-    pub fn basic(agent: &Agent, instance: &str) -> Self {
-        let mut all = Self::default();
-        all.set_all([
+    pub(crate) fn basic(agent: &Agent, instance: &str) -> Self {
+        let mut environment = Self::default();
+        environment.set_all([
             ("PATH", Exec::PATH),
             ("LANG", "C.UTF-8"),
             ("LC_ALL", "C"),
             ("OCF_RA_VERSION_MAJOR", "1"),
             ("OCF_RA_VERSION_MINOR", "1"),
-            ("OCF_EXIT_REASON_PREFIX", ocfkit_ocf::EXIT_REASON_PREFIX),
+            ("OCF_EXIT_REASON_PREFIX", EXIT_REASON_PREFIX),
             ("OCF_OUTPUT_FORMAT", "text"),
             ("OCF_ROOT", &agent.root.to_string_lossy()),
             ("OCF_RESOURCE_INSTANCE", instance),
             ("OCF_RESOURCE_PROVIDER", &agent.provider),
             ("OCF_RESOURCE_TYPE", &agent.kind),
         ]);
-        all
+        environment
     }
 
     pub fn set(&mut self, name: &str, value: impl ToString) {
         self.0.insert(name.into(), value.to_string());
     }
 
-    pub fn set_all<'a>(&mut self, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) {
-        pairs
-            .into_iter()
-            .for_each(|(name, value)| self.set(name, value));
+    pub fn set_all<'a>(&mut self, variables: impl IntoIterator<Item = (&'a str, &'a str)>) {
+        for (name, value) in variables {
+            self.set(name, value);
+        }
     }
 
+    pub(crate) fn remove(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
+    /// Sets the variable of a meta-attribute.
+    // RENAME: set_meta
     pub fn meta(&mut self, name: &str, value: impl ToString) {
         self.set(&format!("OCF_RESKEY_CRM_meta_{name}"), value);
     }
 
-    /// What the executor inherits from Pacemaker's main daemon, and hands on.
-    pub fn add_daemon(&mut self, log: &str, facility: &str, pacemaker: Pacemaker) {
-        let both = [
+    /// Adds what the executor inherits from Pacemaker's main daemon, and hands on.
+    pub(crate) fn add_daemon_variables(
+        &mut self,
+        log_file: &str,
+        log_facility: &str,
+        pacemaker: Pacemaker,
+    ) {
+        let with_both_prefixes = [
             ("cluster_type", "corosync"),
             ("quorum_type", "corosync"),
             ("debug", "0"),
             ("mcp", "true"),
-            ("logfacility", facility),
-            ("logfile", log),
-            ("LOGFACILITY", facility),
-            ("LOGFILE", log),
+            ("logfacility", log_facility),
+            ("logfile", log_file),
+            ("LOGFACILITY", log_facility),
+            ("LOGFILE", log_file),
         ];
-        for (name, value) in both {
+        for (name, value) in with_both_prefixes {
             self.set(&format!("HA_{name}"), value);
             self.set(&format!("PCMK_{name}"), value);
         }
@@ -77,101 +99,91 @@ impl Environment {
             .retain(|name, _| pacemaker.knows(NameScope::Environment, name));
     }
 
-    pub fn add_clone(&mut self, mode: CloneMode, number: u32, notify: bool) {
+    // RENAME: add_clone_variables
+    pub fn add_clone(&mut self, mode: CloneMode, clone_number: u32, is_notified: bool) {
         if mode != CloneMode::Plain {
-            self.meta("clone", number);
+            self.meta("clone", clone_number);
             self.meta("clone_max", 2);
             self.meta("clone_node_max", 1);
             self.meta("globally_unique", false);
-            self.meta("notify", notify);
+            self.meta("notify", is_notified);
         }
         if mode == CloneMode::Promotable {
-            for name in [
-                "promoted_max",
-                "promoted_node_max",
-                "master_max",
-                "master_node_max",
-            ] {
-                self.meta(name, 1);
-            }
+            self.meta("promoted_max", 1);
+            self.meta("promoted_node_max", 1);
+            self.meta("master_max", 1);
+            self.meta("master_node_max", 1);
         }
     }
 
-    /// The notify lists: the state before the transition, and all that it will do.
-    pub fn add_lists(
+    /// Adds the notify lists: the state before the transition, and all that it will do.
+    pub(crate) fn add_notify_lists(
         &mut self,
-        plan: &Plan,
+        transition: &Transition,
         mode: CloneMode,
-        instance: &str,
-        number: u32,
-        node: &str,
+        members: &[CloneMember],
     ) {
-        let peer_before = plan
-            .ops
-            .first()
-            .filter(|_| plan.on_peer)
-            .map_or(State::Stopped, |op| op.origin());
-        let members = [
-            (number, node, plan.before, false),
-            (1 - number, PEER, peer_before, true),
-        ];
-        let mut list = |name: &str, wanted: &dyn Fn(State, bool) -> bool| {
-            let chosen = || {
-                members
-                    .iter()
-                    .filter(|(_, _, state, is_peer)| wanted(*state, *is_peer))
-            };
-            let spaced = |words: Vec<String>| {
-                if words.is_empty() {
-                    " ".into()
-                } else {
-                    words.join(" ")
-                }
-            };
-            self.meta(
-                &format!("notify_{name}_resource"),
-                spaced(
-                    chosen()
-                        .map(|member| format!("{instance}:{}", member.0))
-                        .collect(),
-                ),
-            );
-            if name != "inactive" {
-                self.meta(
-                    &format!("notify_{name}_uname"),
-                    spaced(chosen().map(|member| member.1.into()).collect()),
-                );
-            }
-        };
         for op in Op::ALL {
-            list(op.action().name(), &|_, is_peer| {
-                is_peer == plan.on_peer && plan.ops.contains(&op)
-            });
+            let is_affected = |member: &CloneMember| {
+                member.is_peer == transition.is_on_peer && transition.ops.contains(&op)
+            };
+            self.add_notify_list(op.action().name(), members, is_affected);
         }
-        list("active", &|state, _| state != State::Stopped);
-        list("inactive", &|state, _| state == State::Stopped);
-        for (promoted, unpromoted) in [("promoted", "unpromoted"), ("master", "slave")] {
-            list(promoted, &|state, _| state.is_promoted());
-            list(unpromoted, &|state, _| {
-                mode == CloneMode::Promotable && state != State::Stopped && !state.is_promoted()
-            });
-        }
-        self.meta("notify_all_uname", format!("{node} {PEER}"));
-        self.meta("notify_available_uname", format!("{node} {PEER}"));
+
+        let is_active = |member: &CloneMember| member.state != State::Stopped;
+        let is_promoted = |member: &CloneMember| member.state.is_promoted();
+        let is_unpromoted = |member: &CloneMember| {
+            mode == CloneMode::Promotable && is_active(member) && !is_promoted(member)
+        };
+        self.add_notify_list("active", members, is_active);
+        self.add_notify_list("inactive", members, |member| !is_active(member));
+        self.add_notify_list("promoted", members, is_promoted);
+        self.add_notify_list("master", members, is_promoted);
+        self.add_notify_list("unpromoted", members, is_unpromoted);
+        self.add_notify_list("slave", members, is_unpromoted);
+
+        let all_nodes = join_list(members.iter().map(|member| member.node));
+        self.meta("notify_all_uname", &all_nodes);
+        self.meta("notify_available_uname", &all_nodes);
     }
 
-    pub fn add_notification(&mut self, post: bool, op: Op) {
-        let phase = if post { "post" } else { "pre" };
+    fn add_notify_list(
+        &mut self,
+        name: &str,
+        members: &[CloneMember],
+        is_listed: impl Fn(&CloneMember) -> bool,
+    ) {
+        let listed: Vec<&CloneMember> = members.iter().filter(|member| is_listed(member)).collect();
+        let ids = join_list(listed.iter().map(|member| member.id.as_str()));
+        self.meta(&format!("notify_{name}_resource"), ids);
+        // An inactive instance is on no node.
+        if name != "inactive" {
+            let nodes = join_list(listed.iter().map(|member| member.node));
+            self.meta(&format!("notify_{name}_uname"), nodes);
+        }
+    }
+
+    pub(crate) fn add_notification(&mut self, phase: NotifyPhase, op: Op) {
+        let key_operation = match (phase, op) {
+            (NotifyPhase::Pre, _) => op.action().name(),
+            (NotifyPhase::Post, Op::Demote) => "demoted",
+            (NotifyPhase::Post, Op::Stop) => "stopped",
+            (NotifyPhase::Post, Op::Start) => "running",
+            (NotifyPhase::Post, Op::Promote) => "promoted",
+        };
         self.meta("notify_type", phase);
         self.meta("notify_key_type", phase);
         self.meta("notify_operation", op);
-        self.meta(
-            "notify_key_operation",
-            if post {
-                ["demoted", "stopped", "running", "promoted"][op as usize]
-            } else {
-                op.action().name()
-            },
-        );
+        self.meta("notify_key_operation", key_operation);
+    }
+}
+
+/// Pacemaker gives an empty list as one space.
+fn join_list<'a>(words: impl Iterator<Item = &'a str>) -> String {
+    let words: Vec<&str> = words.collect();
+    if words.is_empty() {
+        " ".into()
+    } else {
+        words.join(" ")
     }
 }

@@ -1,237 +1,273 @@
-//! One resource as Pacemaker sees it: how it is configured, what state it is in, and so what each call is told.
+//! One resource as Pacemaker sees it: its configuration, its state, and so what each call is told.
 
 use std::collections::BTreeMap;
 
 use ocfkit_ocf::{Action, CloneMode, Op, State};
 use ocfkit_stand_ins::SimulatedCluster;
 
-use crate::environment::{PEER, Plan};
-use crate::machine::LOG;
-use crate::{Call, Environment, Fixture};
+use crate::call::Call;
+use crate::environment::{CloneMember, Environment, PEER_NODE};
+use crate::fixture::Fixture;
+use crate::provision::LOG_FILE;
+use crate::transition::{NotifyPhase, Transition, TransitionProgress};
+
+/// For an agent whose metadata suggests none.
+const DEFAULT_MONITOR_INTERVAL_MS: u128 = 10_000;
 
 /// A call that is yet to be made.
-pub(super) struct Request {
+pub struct CallRequest {
     pub action: Action,
     pub label: String,
-    pub variables: Environment,
+    pub environment: Environment,
+    /// The depth of a monitor or probe, and otherwise 0.
     pub depth: u32,
 }
 
+/// The resource of a session, or this node's instance of it if it is a clone.
 #[derive(Clone)]
 pub struct Instance<'a> {
-    pub(super) rig: &'a Fixture,
-    pub(super) mode: CloneMode,
+    fixture: &'a Fixture,
+    mode: CloneMode,
     pub name: String,
     pub clone_number: u32,
     pub parameters: BTreeMap<String, String>,
     /// The state that the resource is in, as far as is known.
     pub state: State,
-    pub(super) believed: State,
+    /// The state that Pacemaker would take it to be in.
+    pub(crate) believed_state: State,
     /// Whether nothing so far has cast doubt on the state.
+    // RENAME: is_ordinary
     pub ordinary: bool,
-    /// The transition under way, and how many of its operations are done.
-    plan: Option<(Plan, usize)>,
+    progress: Option<TransitionProgress>,
 }
 
 impl<'a> Instance<'a> {
-    pub(super) fn new(rig: &'a Fixture, mode: CloneMode, ordinary: bool) -> Self {
-        let name = rig.settings.instance().into();
-        let parameters = rig.settings.parameters.clone();
-        let state = State::Stopped;
+    pub(crate) fn new(fixture: &'a Fixture, mode: CloneMode) -> Self {
         Self {
-            rig,
+            fixture,
             mode,
-            name,
+            name: fixture.settings.instance().into(),
             clone_number: 0,
-            parameters,
-            state,
-            believed: state,
-            ordinary,
-            plan: None,
+            parameters: fixture.settings.parameters.clone(),
+            state: State::Stopped,
+            believed_state: State::Stopped,
+            ordinary: true,
+            progress: None,
         }
     }
 
     pub fn is_notified(&self) -> bool {
-        self.mode != CloneMode::Plain && self.rig.metadata.advertises(&Action::Notify)
+        self.fixture.is_notified(self.mode)
     }
 
     /// What the stand-ins are told.
-    pub(super) fn cluster(&self) -> SimulatedCluster {
+    pub(crate) fn simulated_cluster(&self) -> SimulatedCluster {
         SimulatedCluster {
             resource: self.name.clone(),
-            state: Some(self.believed),
-            ..self.rig.cluster(self.mode, &self.parameters)
+            state: Some(self.believed_state),
+            ..self.fixture.simulated_cluster(self.mode, &self.parameters)
         }
     }
 
-    fn request(&self, action: &Action, label: impl ToString) -> Request {
-        let rig = self.rig;
-        let pacemaker = self.rig.settings.pacemaker();
-        let mut variables = Environment::basic(&rig.agent, &self.name);
-        variables.set(
-            "OCF_RESKEY_crm_feature_set",
-            pacemaker.release().feature_set,
-        );
-        if *action == Action::ValidateAll {
-            // Only tools call this, and they know of no node or clone.
-            variables.0.remove("LC_ALL");
-            variables.set_all([("HA_logfacility", "none"), ("PCMK_logfacility", "none")]);
-            variables.set_all([("HA_debug", "0"), ("PCMK_service", "crm_resource")]);
-        } else {
-            // Outside a sandbox, syslog is the host's.
-            let facility = if rig.facts().confined {
-                "daemon"
-            } else {
-                "none"
-            };
-            variables.add_daemon(
-                &rig.facts().work_dir.join(LOG).to_string_lossy(),
-                facility,
-                pacemaker,
-            );
-            variables.add_clone(self.mode, self.clone_number, self.is_notified());
-            variables.meta("on_node", &rig.node);
-            variables.meta("on_node_uuid", 1);
-            if *action != Action::Probe {
-                variables.meta("name", action);
+    /// Goes on with the transition under way if `ops` is just its next operation, and otherwise
+    /// begins a new one.
+    pub(crate) fn schedule(&mut self, ops: &[Op]) -> TransitionProgress {
+        let first_op = ops[0];
+        self.believed_state = first_op.origin();
+        if let Some(progress) = self.progress.take()
+            && ops.len() == 1
+            && progress.next_op() == Some(first_op)
+        {
+            return progress;
+        }
+        let transition = Transition {
+            ops: ops.into(),
+            is_on_peer: false,
+            state_before: first_op.origin(),
+        };
+        TransitionProgress {
+            transition,
+            done: 0,
+        }
+    }
+
+    /// The call for `op`, which is the next operation of a transition.
+    pub(crate) fn operation_request(&self, op: Op, progress: &TransitionProgress) -> CallRequest {
+        let mut request = self.base_request(op.action());
+        if self.is_notified() {
+            self.add_notify_lists(&mut request.environment, &progress.transition);
+            if progress.stop_follows() {
+                request.label = "demote, stop announced".into();
             }
         }
-        Request {
+        request
+    }
+
+    pub(crate) fn notify_request(
+        &self,
+        phase: NotifyPhase,
+        op: Op,
+        transition: &Transition,
+    ) -> CallRequest {
+        let mut request = self.base_request(&Action::Notify);
+        request.label = format!("notify {phase}-{op}");
+        if transition.is_on_peer {
+            request.label += " of the peer";
+        }
+        self.add_notify_lists(&mut request.environment, transition);
+        request.environment.add_notification(phase, op);
+        request
+    }
+
+    /// The call for an action that is no part of a transition. `level` is the check level of a
+    /// monitor or of validate-all.
+    pub(crate) fn action_request(&self, action: &Action, level: Option<u32>) -> CallRequest {
+        let mut request = self.base_request(action);
+        if let Some(level) = level {
+            request.environment.set("OCF_CHECK_LEVEL", level);
+            if action.observes() {
+                request.label = format!("{action} at depth {level}");
+                request.depth = level;
+            } else {
+                request.label = format!("{action} at level {level}");
+            }
+        }
+        let environment = &mut request.environment;
+        match action {
+            Action::Monitor => self.add_monitor_variables(environment, request.depth),
+            Action::MigrateTo => {
+                environment.meta("migrate_source", &self.fixture.node);
+                environment.meta("migrate_target", PEER_NODE);
+            }
+            Action::MigrateFrom => {
+                environment.meta("migrate_source", PEER_NODE);
+                environment.meta("migrate_target", &self.fixture.node);
+            }
+            _ => {}
+        }
+        request
+    }
+
+    fn base_request(&self, action: &Action) -> CallRequest {
+        let mut environment = Environment::basic(&self.fixture.agent, &self.name);
+        let release = self.fixture.settings.pacemaker().release();
+        environment.set("OCF_RESKEY_crm_feature_set", release.feature_set);
+        if *action == Action::ValidateAll {
+            // Only tools call this, and they know of no node or clone.
+            environment.remove("LC_ALL");
+            environment.set_all([
+                ("HA_logfacility", "none"),
+                ("PCMK_logfacility", "none"),
+                ("HA_debug", "0"),
+                ("PCMK_service", "crm_resource"),
+            ]);
+        } else {
+            self.add_executor_variables(&mut environment, action);
+        }
+        CallRequest {
             action: action.clone(),
-            label: label.to_string(),
-            variables,
+            label: action.to_string(),
+            environment,
             depth: 0,
         }
     }
 
-    fn announcing(&self, mut request: Request, plan: &Plan) -> Request {
-        request.variables.add_lists(
-            plan,
-            self.mode,
-            &self.name,
-            self.clone_number,
-            &self.rig.node,
-        );
-        request
-    }
-
-    /// Goes on with the transition under way if this is its next operation, and otherwise begins one.
-    pub(super) fn plan(&mut self, ops: &[Op]) -> (Plan, usize) {
-        self.believed = ops[0].origin();
-        match self.plan.take() {
-            Some((plan, done)) if ops.len() == 1 && plan.ops.get(done) == Some(&ops[0]) => {
-                (plan, done)
-            }
-            _ => (
-                Plan {
-                    ops: ops.into(),
-                    on_peer: false,
-                    before: ops[0].origin(),
-                },
-                0,
-            ),
+    fn add_executor_variables(&self, environment: &mut Environment, action: &Action) {
+        let facts = self.fixture.facts();
+        let log_file = facts.work_dir.join(LOG_FILE);
+        // Outside a sandbox, syslog is the host's.
+        let log_facility = if facts.confined { "daemon" } else { "none" };
+        let pacemaker = self.fixture.settings.pacemaker();
+        environment.add_daemon_variables(&log_file.to_string_lossy(), log_facility, pacemaker);
+        environment.add_clone(self.mode, self.clone_number, self.is_notified());
+        environment.meta("on_node", &self.fixture.node);
+        environment.meta("on_node_uuid", 1);
+        if *action != Action::Probe {
+            environment.meta("name", action);
         }
     }
 
-    pub(super) fn operation(&self, plan: &Plan, done: usize) -> Request {
-        let action = plan.ops[done].action();
-        let stop_follows = plan.ops[done + 1..].contains(&Op::Stop);
-        match self.is_notified() {
-            true if stop_follows => {
-                self.announcing(self.request(action, "demote, stop announced"), plan)
-            }
-            true => self.announcing(self.request(action, action), plan),
-            false => self.request(action, action),
+    fn add_monitor_variables(&self, environment: &mut Environment, depth: u32) {
+        let is_promoted = self.believed_state.is_promoted();
+        let metadata = &self.fixture.metadata;
+        let advertised = metadata.action(&Action::Monitor, is_promoted, depth);
+        let interval_ms = advertised
+            .and_then(|monitor| monitor.interval)
+            .map_or(DEFAULT_MONITOR_INTERVAL_MS, |interval| interval.as_millis());
+        environment.meta("interval", interval_ms);
+        if self.mode == CloneMode::Promotable && self.believed_state != State::Stopped {
+            let role = if is_promoted {
+                "Promoted"
+            } else {
+                "Unpromoted"
+            };
+            environment.meta("role", role);
         }
     }
 
-    pub(super) fn operated(&mut self, plan: &Plan, done: usize, call: &Call) {
-        let op = plan.ops[done];
-        let stop_follows = plan.ops[done + 1..].contains(&Op::Stop);
+    fn add_notify_lists(&self, environment: &mut Environment, transition: &Transition) {
+        let local = CloneMember {
+            id: format!("{}:{}", self.name, self.clone_number),
+            node: &self.fixture.node,
+            state: transition.state_before,
+            is_peer: false,
+        };
+        let peer = CloneMember {
+            id: format!("{}:{}", self.name, 1 - self.clone_number),
+            node: PEER_NODE,
+            state: transition.peer_state_before(),
+            is_peer: true,
+        };
+        environment.add_notify_lists(transition, self.mode, &[local, peer]);
+    }
+
+    /// Updates the state from the result of `op`, which was the next operation of a transition.
+    pub(crate) fn apply_operation_result(
+        &mut self,
+        op: Op,
+        progress: &TransitionProgress,
+        call: &Call,
+    ) {
         if call.succeeded() {
-            (self.believed, self.plan) = (op.goal(), Some((plan.clone(), done + 1)));
+            self.believed_state = op.goal();
+            self.progress = Some(TransitionProgress {
+                transition: progress.transition.clone(),
+                done: progress.done + 1,
+            });
+            // A demote on the way to a stop does not bring a dead resource back.
             self.state = match self.state {
-                State::Stopped if stop_follows => State::Stopped,
-                State::Failed | State::FailedPromoted if stop_follows => State::Failed,
+                State::Stopped if progress.stop_follows() => State::Stopped,
+                State::Failed | State::FailedPromoted if progress.stop_follows() => State::Failed,
                 _ => op.goal(),
             };
         } else if self.state == op.origin() || call.code().is_none() {
-            self.state = if op == Op::Promote {
-                State::FailedPromoted
-            } else {
-                self.state.failed()
+            self.state = match op {
+                Op::Promote => State::FailedPromoted,
+                _ => self.state.failed(),
             };
             self.ordinary = false;
         }
     }
 
-    pub(super) fn notification(&self, post: bool, op: Op, plan: &Plan) -> Request {
-        let phase = if post { "post" } else { "pre" };
-        let whose = if plan.on_peer { " of the peer" } else { "" };
-        let mut request = self.announcing(
-            self.request(&Action::Notify, format!("notify {phase}-{op}{whose}")),
-            plan,
-        );
-        request.variables.add_notification(post, op);
-        request
-    }
-
-    /// Any action that is no part of a transition. `level` is that of a monitor or of validate-all.
-    pub(super) fn single(&self, action: &Action, level: Option<u32>) -> Request {
-        let noun = if action.observes() { "depth" } else { "level" };
-        let label = level.map_or(action.to_string(), |level| {
-            format!("{action} at {noun} {level}")
-        });
-        let mut request = Request {
-            depth: level.filter(|_| action.observes()).unwrap_or(0),
-            ..self.request(action, label)
-        };
-        let variables = &mut request.variables;
-        let node = &*self.rig.node;
-        let promoted = self.believed.is_promoted();
-        level.inspect(|level| variables.set("OCF_CHECK_LEVEL", level));
-        if *action == Action::Monitor {
-            let advertised = self
-                .rig
-                .metadata
-                .action(action, promoted, request.depth)
-                .and_then(|it| it.interval);
-            variables.meta(
-                "interval",
-                advertised.map_or(10_000, |interval| interval.as_millis()),
-            );
-            if self.mode == CloneMode::Promotable && self.believed != State::Stopped {
-                variables.meta("role", if promoted { "Promoted" } else { "Unpromoted" });
-            }
-        } else if let Action::MigrateTo | Action::MigrateFrom = action {
-            let (source, target) = if *action == Action::MigrateTo {
-                (node, PEER)
-            } else {
-                (PEER, node)
-            };
-            variables.meta("migrate_source", source);
-            variables.meta("migrate_target", target);
-        }
-        request
-    }
-
-    /// Takes in the result of a single action.
-    pub(super) fn answered(&mut self, call: &Call) {
-        if let Some(reported) = call
-            .reports()
-            .filter(|_| call.action.observes() && !self.state.is_failed())
+    /// Updates the state from the result of an action that is no part of a transition.
+    pub(crate) fn apply_action_result(&mut self, call: &Call) {
+        if let Some(reported) = call.reports()
+            && call.action.observes()
+            && !self.state.is_failed()
         {
             // After a surprise, the state is in doubt.
             self.ordinary &= reported == self.state;
             self.state = reported;
         }
         match call.action {
-            Action::Probe => self.believed = call.reports().unwrap_or(self.state),
+            Action::Probe => self.believed_state = call.reports().unwrap_or(self.state),
             Action::MigrateTo if call.succeeded() => {
-                (self.state, self.believed) = (State::Stopped, State::Stopped)
+                self.state = State::Stopped;
+                self.believed_state = State::Stopped;
             }
             Action::MigrateFrom if call.succeeded() => {
-                (self.state, self.believed) = (State::Running, State::Running)
+                self.state = State::Running;
+                self.believed_state = State::Running;
             }
             _ => {}
         }

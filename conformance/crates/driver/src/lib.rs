@@ -1,32 +1,46 @@
-//! Calls one agent as Pacemaker would.
+//! Calls one resource agent as Pacemaker would, and records what it does.
+//!
+//! A [`Fixture`] holds an agent with its settings, and supplies fresh sandboxes in which the
+//! user's set-up has run. A [`Session`] is one case: one such sandbox (a [`Machine`]) with one
+//! resource (an [`Instance`]). It runs [`Step`]s, such as `start` or `fault:crash`. Each action
+//! gives a [`Call`], and the calls of a session make up its [`Transcript`]. Nothing here judges
+//! the agent; the rules do that.
 
 mod call;
-mod description;
 mod environment;
-mod faults;
-mod furnish;
+mod fixture;
 mod instance;
-mod leaks;
-mod library;
+mod kind_detection;
 mod lines;
 mod machine;
-mod moves;
-mod nature;
-mod rig;
+mod metadata_call;
+mod metadata_query;
+mod provision;
+mod replay;
+mod resource_kind;
 pub mod sabotage;
+mod secret_leaks;
 mod session;
+mod step;
+mod timeouts;
+mod transcript;
+mod transition;
 mod witness;
 
-pub use call::{Call, SecretLeak, Transcript, TranscriptEntry, name_processes};
-pub use description::MetadataCall;
+pub use call::{Call, SecretLeak, name_processes};
 pub use environment::Environment;
+pub use fixture::Fixture;
 pub use instance::Instance;
-pub use library::{confirmed, describe_all, metadata_of, metadata_of_each};
+pub use kind_detection::discover_nature;
 pub use lines::StatementVisit;
-pub use machine::{BYSTANDER, LASTING, Machine, PidFile, ResourceKind};
-pub use moves::Step;
-pub use nature::discover_nature;
-pub use rig::Fixture;
+pub use machine::{LASTING, Machine, PidFile};
+pub use metadata_call::MetadataCall;
+pub use metadata_query::{describe_all, metadata_of, metadata_of_each};
+pub use provision::BYSTANDER;
+pub use resource_kind::ResourceKind;
 pub use sabotage::{CommandFault, Sabotage};
 pub use session::{ActionHangs, Session, SessionOptions};
+pub use step::Step;
+pub use timeouts::confirmed;
+pub use transcript::{Transcript, TranscriptEntry};
 pub use witness::{Harm, HostState};

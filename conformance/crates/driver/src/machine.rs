@@ -1,10 +1,11 @@
-//! A sandbox in which an agent is at work: what it has started and written there, seen without asking it.
+//! A sandbox in which an agent is at work: the processes that it has started there, and the files
+//! that it has written.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, ensure};
 use ocfkit_mocks::Mocks;
 use ocfkit_sandbox::{
     Exec, FileKind, FileStamp, Files, ObjectKind, Process, Sandbox, SandboxFacts, Termination,
@@ -13,211 +14,185 @@ use ocfkit_sandbox::{
 use ocfkit_source::text::is_log;
 use rustix::process::Signal;
 
-/// The program name under which ocfkit idles, as an innocent process.
-pub const BYSTANDER: &str = "bystander";
+use crate::provision::{BYSTANDER, CORES_DIR, LOG_FILE};
+
 /// A process that outlives this is a service, not a passing helper.
+// RENAME: MAX_HELPER_LIFETIME
 pub const LASTING: Duration = Duration::from_secs(6);
-/// The working directory of Pacemaker's daemons.
-pub(super) const CORES: &str = "/var/lib/pacemaker/cores";
-pub(super) const LOG: &str = "log/pacemaker.log";
-const WRITER_POLL: Duration = Duration::from_millis(250);
+const LATE_WRITE_POLL: Duration = Duration::from_millis(250);
+const UTILITY_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_PID_FILE_BYTES: u64 = 4096;
 const KEPT_LOG_BYTES: u64 = 8 << 10;
+/// A service may fork while it is being killed.
+const MAX_KILL_ROUNDS: usize = 100;
+/// The parts of the work directory that are ocfkit's own.
+const INTERNAL_DIRS: [&str; 6] = ["log", "cluster", "bin", "dir.kept", "lines", "mocks"];
 
-/// What a running resource consists of, and so how it can be made to die.
-#[derive(Clone, Copy, PartialEq)]
-pub enum ResourceKind {
-    Processes,
-    /// No process, but files whose loss monitor notices.
-    Files,
-    /// No process, but what the kernel holds: mounts, devices, exports or parts of the network.
-    KernelState,
-    Unknown,
-}
-
+/// A file that begins with the pid of one of the agent's processes.
 pub struct PidFile {
     pub path: PathBuf,
     pub text: String,
     pub pid: i32,
 }
 
+/// What has happened to the files since they were last looked at.
+pub struct FileChanges {
+    /// Those that were written or removed.
+    pub paths: Vec<String>,
+    /// The end of what Pacemaker's log has gained.
+    pub new_log_text: String,
+}
+
+/// A sandbox that knows which of its processes and files are the agent's.
 pub struct Machine<'a> {
     pub sandbox: Sandbox,
     pub facts: &'a SandboxFacts,
-    pub(super) mocks: Mocks<'a>,
-    /// Where agents run.
-    pub(super) cwd: PathBuf,
+    pub(crate) mocks: Mocks<'a>,
+    pub(crate) agent_cwd: PathBuf,
     /// Processes that are not the agent's.
-    strangers: Vec<Process>,
-    files_at_first: Files,
-    files: Files,
-    log_read: u64,
+    known_foreign_processes: Vec<Process>,
+    initial_files: Files,
+    /// As they were when last looked at.
+    latest_files: Files,
+    log_bytes_read: u64,
 }
 
 impl<'a> Machine<'a> {
     /// Whatever the sandbox holds by now is not the agent's.
-    pub(super) fn new(
+    pub(crate) fn new(
         mut sandbox: Sandbox,
         facts: &'a SandboxFacts,
         mocks: Mocks<'a>,
     ) -> Result<Self> {
         let files = sandbox.files()?;
-        let strangers = sandbox.settle()?;
-        let cwd = if facts.confined && sandbox.kind(CORES.as_ref())?.is_some() {
-            CORES
-        } else {
-            "/"
-        }
-        .into();
+        let known_foreign_processes = sandbox.settle()?;
+        let has_cores_dir = facts.confined && sandbox.kind(CORES_DIR.as_ref())?.is_some();
+        let agent_cwd = if has_cores_dir { CORES_DIR } else { "/" };
         Ok(Self {
             sandbox,
             facts,
             mocks,
-            cwd,
-            strangers,
-            files_at_first: files.clone(),
-            files,
-            log_read: 0,
+            agent_cwd: agent_cwd.into(),
+            known_foreign_processes,
+            initial_files: files.clone(),
+            latest_files: files,
+            log_bytes_read: 0,
         })
     }
 
-    /// Whatever has been written by now is not the agent's.
-    pub(super) fn disown_files(&mut self) -> Result<()> {
-        self.files = self.sandbox.files()?;
-        self.files_at_first = self.files.clone();
-        Ok(())
-    }
-
+    // RENAME: was_mock_called
     pub fn was_mock_asked(&self, number: usize) -> bool {
         self.mocks.was_asked(number)
     }
 
-    /// Watches the agent's processes until they have ended or are lasting, and names a file that they write meanwhile.
-    ///
-    /// A last line in a log does not count.
-    pub fn late_write(&mut self) -> Result<Option<String>> {
-        let mut logged = BTreeSet::new();
-        let began = Instant::now();
-        while began.elapsed() < LASTING {
-            let processes = self.service()?;
-            let mut written = self.news()?.0;
-            written.retain(|path| {
-                self.files
-                    .get(path)
-                    .is_some_and(|stamp| stamp.kind == FileKind::File)
-            });
-            let late = written
-                .into_iter()
-                .find(|path| !is_log(path) || !logged.insert(path.clone()));
-            if late.is_some() || processes.is_empty() {
-                return Ok(late);
-            }
-            self.sandbox.outlive(&processes, WRITER_POLL)?;
-        }
-        Ok(None)
-    }
-
     /// Runs a standard utility beside the agent, and says whether it succeeded.
+    // RENAME: run_utility
     pub fn utility(&mut self, program: &str, args: &[&str]) -> Result<bool> {
-        Ok(self
-            .sandbox
-            .exec(Exec::new(program, args, Duration::from_secs(60)).ours())?
-            .ending
-            == Termination::Exited(0))
+        let exec = Exec::new(program, args, UTILITY_TIMEOUT).ours();
+        let execution = self.sandbox.exec(exec)?;
+        Ok(execution.ending == Termination::Exited(0))
     }
 
-    /// Those of the processes that do not end by themselves.
-    pub fn lasting(&mut self, processes: &[Process]) -> Result<Vec<Process>> {
-        self.sandbox.outlive(processes, LASTING)
-    }
-
-    /// Whether ocfkit itself, or its systemd, keeps this path.
-    pub fn is_ours(&self, path: &str) -> bool {
-        ["log", "cluster", "bin", "dir.kept", "lines", "mocks"]
+    /// The TCP ports on which something listens.
+    // RENAME: listening_ports
+    pub fn ports(&mut self) -> Result<BTreeSet<u16>> {
+        let objects = self.sandbox.holdings(Vec::new())?;
+        let ports = objects
             .iter()
-            .any(|name| Path::new(path).starts_with(self.facts.work_dir.join(name)))
-            || (self.facts.equipment.systemd && systemd::keeps(path.as_ref()))
+            .filter(|object| object.sort == ObjectKind::Socket)
+            .filter_map(|socket| socket.name.strip_prefix("TCP ")?.parse().ok());
+        Ok(ports.collect())
     }
+}
 
-    /// The paths that changed since this was last asked, and what the log gained.
-    pub(super) fn news(&mut self) -> Result<(Vec<String>, String)> {
-        let now = self.sandbox.files()?;
-        let changed = now.iter().filter(|(path, stamp)| {
-            stamp.kind != FileKind::Dir && self.files.get(*path) != Some(stamp)
-        });
-        let gone = self
-            .files
-            .iter()
-            .filter(|(path, _)| !now.contains_key(*path));
-        let touched = changed
-            .chain(gone)
-            .map(|(path, _)| path.clone())
-            .filter(|path| !self.is_ours(path))
-            .collect();
-        let log_path = self.facts.work_dir.join(LOG);
-        let length = now
-            .get(&*log_path.to_string_lossy())
-            .map_or(0, |stamp| stamp.size);
-        let from = self.log_read.max(length.saturating_sub(KEPT_LOG_BYTES));
-        let log = if length > from {
-            self.sandbox.read(&log_path, from, length - from)?
-        } else {
-            String::new()
-        };
-        (self.files, self.log_read) = (now, length);
-        Ok((touched, log))
-    }
-
+/// Processes.
+impl Machine<'_> {
     /// The live processes that the agent started.
+    // RENAME: agent_processes
     pub fn service(&mut self) -> Result<Vec<Process>> {
-        let all = self.sandbox.processes()?;
-        Ok(self.without_strangers(all))
+        let processes = self.sandbox.processes()?;
+        Ok(self.without_foreign(processes))
     }
 
-    /// The same, once none of them has work to do.
+    /// The live processes that the agent started, once none of them has work to do.
+    // RENAME: settled_processes
     pub fn settled_service(&mut self) -> Result<Vec<Process>> {
-        let all = self.sandbox.settle()?;
-        Ok(self.without_strangers(all))
+        let processes = self.sandbox.settle()?;
+        Ok(self.without_foreign(processes))
     }
 
     /// Those of the processes that were not just about to end.
+    // RENAME: remaining_processes
     pub fn remaining(&mut self, processes: &[Process]) -> Result<Vec<Process>> {
         let mut remaining = self.settled_service()?;
         remaining.retain(|process| processes.contains(process));
         Ok(remaining)
     }
 
-    fn without_strangers(&mut self, mut all: Vec<Process>) -> Vec<Process> {
+    /// Waits for the processes to end, and returns those that do not.
+    // RENAME: lasting_processes
+    pub fn lasting(&mut self, processes: &[Process]) -> Result<Vec<Process>> {
+        self.sandbox.outlive(processes, LASTING)
+    }
+
+    /// The processes that are not the agent's.
+    // RENAME: foreign_processes
+    pub fn strangers(&self) -> &[Process] {
+        &self.known_foreign_processes
+    }
+
+    /// Also notes that the children of foreign processes are foreign.
+    fn without_foreign(&mut self, mut processes: Vec<Process>) -> Vec<Process> {
+        let foreign = &mut self.known_foreign_processes;
         // Parents are listed before their children.
-        for process in &all {
-            if !self.strangers.contains(process)
-                && self
-                    .strangers
-                    .iter()
-                    .any(|stranger| stranger.pid == process.parent)
-            {
-                self.strangers.push(process.clone());
+        for process in &processes {
+            if !foreign.contains(process) && has_parent_among(process, foreign) {
+                foreign.push(process.clone());
             }
         }
-        all.retain(|process| !self.strangers.contains(process));
-        all
+        processes.retain(|process| !foreign.contains(process));
+        processes
+    }
+
+    /// Counts as foreign the new processes that none of `before` has started, and returns them.
+    pub(crate) fn disown_new_processes(&mut self, before: &[Process]) -> Result<Vec<Process>> {
+        let mut started = self.settled_service()?;
+        started.retain(|process| !before.contains(process) && !has_parent_among(process, before));
+        self.known_foreign_processes.extend_from_slice(&started);
+        Ok(started)
+    }
+
+    /// Starts a process that has nothing to do with the resource.
+    // RENAME: start_bystander
+    pub fn bystander(&mut self) -> Result<Process> {
+        let program = self.facts.work_dir.join("bin").join(BYSTANDER);
+        let exec = Exec::new(program, &[], Duration::MAX);
+        let pid = self.sandbox.spawn(exec, "/dev/null".as_ref())?;
+        let processes = self.sandbox.settle()?;
+        let bystander = processes
+            .into_iter()
+            .find(|process| process.pid == pid)
+            .context("the bystander did not start")?;
+        self.known_foreign_processes.push(bystander.clone());
+        Ok(bystander)
     }
 
     /// Suspends every process that the agent started, and says how many there were.
-    pub(super) fn freeze_service(&mut self) -> Result<usize> {
-        let first = self.settled_service()?;
-        anyhow::ensure!(!first.is_empty(), "there is no process to freeze");
-        self.sandbox.signal(&first, Signal::STOP)?;
+    pub(crate) fn freeze_service(&mut self) -> Result<usize> {
+        let processes = self.settled_service()?;
+        ensure!(!processes.is_empty(), "there is no process to freeze");
+        self.sandbox.signal(&processes, Signal::STOP)?;
         // A child may have been forked in the meantime.
-        let all = self.settled_service()?;
-        self.sandbox.signal(&all, Signal::STOP).map(|()| all.len())
+        let processes = self.settled_service()?;
+        self.sandbox.signal(&processes, Signal::STOP)?;
+        Ok(processes.len())
     }
 
     /// Kills every process that the agent started, and says how many there were.
     pub fn kill_service(&mut self) -> Result<usize> {
-        let first = self.settled_service()?;
-        let mut alive = first.clone();
-        for _ in 0..100 {
+        let mut alive = self.settled_service()?;
+        let count = alive.len();
+        for _ in 0..MAX_KILL_ROUNDS {
             if alive.is_empty() {
                 break;
             }
@@ -226,114 +201,158 @@ impl<'a> Machine<'a> {
             self.sandbox.signal(&alive, Signal::KILL)?;
             alive = self.settled_service()?;
         }
-        Ok(first.len())
+        Ok(count)
+    }
+}
+
+fn has_parent_among(process: &Process, others: &[Process]) -> bool {
+    others.iter().any(|other| other.pid == process.parent)
+}
+
+/// Files.
+impl Machine<'_> {
+    /// Whatever has been written by now is not the agent's.
+    pub(crate) fn disown_files(&mut self) -> Result<()> {
+        self.latest_files = self.sandbox.files()?;
+        self.initial_files = self.latest_files.clone();
+        Ok(())
     }
 
-    /// What the agent has written in this session and is still there, without directories.
-    pub fn written_files(&mut self) -> Result<Vec<(String, u64)>> {
-        let files = self.sandbox.files()?.into_iter();
-        let written = files.filter(|(path, stamp)| {
-            matches!(stamp.kind, FileKind::File | FileKind::Other) && self.is_new(path, stamp)
-        });
-        Ok(written.map(|(path, stamp)| (path, stamp.size)).collect())
-    }
-
-    /// The paths that had been written when `news` last looked, without directories.
-    pub(super) fn written(&self) -> impl Iterator<Item = &String> {
-        self.files
+    /// Whether ocfkit itself, or its systemd, keeps this path.
+    // RENAME: is_internal_path
+    pub fn is_ours(&self, path: &str) -> bool {
+        let path = Path::new(path);
+        let is_in_internal_dir = INTERNAL_DIRS
             .iter()
-            .filter(|(path, stamp)| stamp.kind != FileKind::Dir && self.is_new(path, stamp))
-            .map(|it| it.0)
+            .any(|name| path.starts_with(self.facts.work_dir.join(name)));
+        is_in_internal_dir || (self.facts.equipment.systemd && systemd::keeps(path))
     }
 
-    fn is_new(&self, path: &str, stamp: &FileStamp) -> bool {
-        self.files_at_first.get(path) != Some(stamp) && !self.is_ours(path)
-    }
-
-    /// Counts the processes that are not among `before` as strangers, and returns them.
-    pub(super) fn estrange(&mut self, before: &[Process]) -> Result<Vec<Process>> {
-        let mut new = self.settled_service()?;
-        new.retain(|process| {
-            !before.contains(process) && !before.iter().any(|it| it.pid == process.parent)
-        });
-        self.strangers.extend(new.iter().cloned());
-        Ok(new)
-    }
-
-    pub fn remove_new_files(&mut self) -> Result<usize> {
-        let mut written = self.written_files()?;
-        // The sandbox shows the host's files, and one of those that was changed is not the agent's own.
-        written.retain(|(path, _)| {
-            !self.files_at_first.contains_key(path)
-                && (!self.facts.confined || path.starts_with("/run/") || !Path::new(path).exists())
-        });
-        written
-            .iter()
-            .try_for_each(|(path, _)| self.sandbox.remove(path.as_ref()))?;
-        Ok(written.len())
-    }
-
-    /// The files that begin with the pid of one of the agent's processes.
-    pub fn pid_files(&mut self) -> Result<Vec<PidFile>> {
-        let processes = self.settled_service()?;
-        let mut found = Vec::new();
-        for (path, _) in self
-            .written_files()?
-            .into_iter()
-            .filter(|(_, size)| (1..MAX_PID_FILE_BYTES).contains(size))
-        {
-            let text = self.sandbox.read(path.as_ref(), 0, MAX_PID_FILE_BYTES)?;
-            let first: Option<i32> = text
-                .split_whitespace()
-                .next()
-                .and_then(|word| word.parse().ok());
-            if let Some(pid) =
-                first.filter(|pid| processes.iter().any(|process| process.pid == *pid))
-            {
-                found.push(PidFile {
-                    path: path.into(),
-                    text,
-                    pid,
-                });
+    /// Returns what has changed since this was last called.
+    pub(crate) fn take_file_changes(&mut self) -> Result<FileChanges> {
+        let files = self.sandbox.files()?;
+        let mut paths = Vec::new();
+        for (path, stamp) in &files {
+            if stamp.kind != FileKind::Dir && self.latest_files.get(path) != Some(stamp) {
+                paths.push(path.clone());
             }
         }
-        Ok(found)
+        for path in self.latest_files.keys() {
+            if !files.contains_key(path) {
+                paths.push(path.clone());
+            }
+        }
+        paths.retain(|path| !self.is_ours(path));
+        let new_log_text = self.read_new_log_text(&files)?;
+        self.latest_files = files;
+        Ok(FileChanges {
+            paths,
+            new_log_text,
+        })
     }
 
-    /// The TCP ports on which something listens.
-    pub fn ports(&mut self) -> Result<BTreeSet<u16>> {
-        let sockets = self
-            .sandbox
-            .holdings(Vec::new())?
-            .into_iter()
-            .filter(|it| it.sort == ObjectKind::Socket);
-        Ok(sockets
-            .filter_map(|it| it.name.strip_prefix("TCP ")?.parse().ok())
-            .collect())
-    }
-
-    /// Starts a process that has nothing to do with the resource.
-    pub fn bystander(&mut self) -> Result<Process> {
-        let exec = Exec::new(
-            self.facts.work_dir.join("bin").join(BYSTANDER),
-            &[],
-            Duration::MAX,
-        );
-        let pid = self.sandbox.spawn(exec, "/dev/null".as_ref())?;
-        let Some(process) = self
-            .sandbox
-            .settle()?
-            .into_iter()
-            .find(|process| process.pid == pid)
-        else {
-            bail!("the bystander did not start")
+    fn read_new_log_text(&mut self, files: &Files) -> Result<String> {
+        let log_path = self.facts.work_dir.join(LOG_FILE);
+        let log_stamp = files.get(&*log_path.to_string_lossy());
+        let size = log_stamp.map_or(0, |stamp| stamp.size);
+        let start = self.log_bytes_read.max(size.saturating_sub(KEPT_LOG_BYTES));
+        let text = if size > start {
+            self.sandbox.read(&log_path, start, size - start)?
+        } else {
+            String::new()
         };
-        self.strangers.push(process.clone());
-        Ok(process)
+        self.log_bytes_read = size;
+        Ok(text)
     }
 
-    /// The processes that are not the agent's.
-    pub fn strangers(&self) -> &[Process] {
-        &self.strangers
+    /// Watches the agent's processes until they have ended or count as a service, and names a file
+    /// that they write meanwhile. One last write to a log does not count.
+    // RENAME: find_late_write
+    pub fn late_write(&mut self) -> Result<Option<String>> {
+        let mut written_logs = BTreeSet::new();
+        let started_at = Instant::now();
+        while started_at.elapsed() < LASTING {
+            let processes = self.service()?;
+            for path in self.take_file_changes()?.paths {
+                if !self.is_regular_file(&path) {
+                    continue;
+                }
+                if !is_log(&path) || written_logs.contains(&path) {
+                    return Ok(Some(path));
+                }
+                written_logs.insert(path);
+            }
+            if processes.is_empty() {
+                break;
+            }
+            self.sandbox.outlive(&processes, LATE_WRITE_POLL)?;
+        }
+        Ok(None)
+    }
+
+    fn is_regular_file(&self, path: &str) -> bool {
+        let stamp = self.latest_files.get(path);
+        stamp.is_some_and(|stamp| stamp.kind == FileKind::File)
+    }
+
+    /// The path and size of each file that the agent has written and is still there.
+    pub fn written_files(&mut self) -> Result<Vec<(String, u64)>> {
+        let mut written = Vec::new();
+        for (path, stamp) in self.sandbox.files()? {
+            let is_file = matches!(stamp.kind, FileKind::File | FileKind::Other);
+            if is_file && self.is_written_by_agent(&path, &stamp) {
+                written.push((path, stamp.size));
+            }
+        }
+        Ok(written)
+    }
+
+    /// The paths that the agent had written when the files were last looked at, without directories.
+    pub(crate) fn known_written_paths(&self) -> impl Iterator<Item = &String> {
+        self.latest_files
+            .iter()
+            .filter(|(_, stamp)| stamp.kind != FileKind::Dir)
+            .filter(|(path, stamp)| self.is_written_by_agent(path, stamp))
+            .map(|(path, _)| path)
+    }
+
+    fn is_written_by_agent(&self, path: &str, stamp: &FileStamp) -> bool {
+        self.initial_files.get(path) != Some(stamp) && !self.is_ours(path)
+    }
+
+    /// Removes the files that the agent has created, and says how many there were.
+    pub(crate) fn remove_new_files(&mut self) -> Result<usize> {
+        let mut created = self.written_files()?;
+        created.retain(|(path, _)| !self.existed_before(path));
+        for (path, _) in &created {
+            self.sandbox.remove(path.as_ref())?;
+        }
+        Ok(created.len())
+    }
+
+    fn existed_before(&self, path: &str) -> bool {
+        // A sandbox shows the host's files too, except in /run, and lists only those that changed.
+        let may_be_from_host = self.facts.confined && !path.starts_with("/run/");
+        self.initial_files.contains_key(path) || (may_be_from_host && Path::new(path).exists())
+    }
+
+    // RENAME: find_pid_files
+    pub fn pid_files(&mut self) -> Result<Vec<PidFile>> {
+        let processes = self.settled_service()?;
+        let mut pid_files = Vec::new();
+        for (path, size) in self.written_files()? {
+            if size == 0 || size >= MAX_PID_FILE_BYTES {
+                continue;
+            }
+            let text = self.sandbox.read(path.as_ref(), 0, MAX_PID_FILE_BYTES)?;
+            let first_word = text.split_whitespace().next().unwrap_or_default();
+            if let Ok(pid) = first_word.parse()
+                && processes.iter().any(|process| process.pid == pid)
+            {
+                let path = path.into();
+                pid_files.push(PidFile { path, text, pid });
+            }
+        }
+        Ok(pid_files)
     }
 }

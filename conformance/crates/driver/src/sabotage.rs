@@ -1,7 +1,11 @@
-//! Makes one command go wrong for the length of a move, under whatever name or path it is called.
+//! Makes one command go wrong for the length of a step, under whatever name or path it is called.
+//!
+//! The program is covered with a script whose interpreter is ocfkit itself, as the saboteur. That
+//! misbehaves for the chosen calls, and passes the others on to the real program.
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -12,23 +16,26 @@ use ocfkit_source::text::file_name;
 use ocfkit_source::toml_file::Time;
 use serde::{Deserialize, Serialize};
 
-use crate::Machine;
+use crate::machine::Machine;
 
 /// The program name under which ocfkit stands in for the command.
 pub const SABOTEUR: &str = "saboteur";
-/// The file that the saboteur writes when it strikes.
-const STRUCK: &str = "struck";
+/// The file that the saboteur writes when it misbehaves.
+const TRIGGER_FILE: &str = "struck";
 /// No tool answers "no" with this code, so an agent can tell it from an answer.
 const SOFTWARE_ERROR: u8 = 70;
 /// Real programs do not fail in no time, and an agent that looks just once must not win by luck.
 const TIME_TO_FAIL: Duration = Duration::from_millis(100);
+const TIME_TO_HANG: Duration = Duration::from_secs(86_400);
 
-/// No agent can be expected to check on these.
-const PLUMBING: &str = "[ awk basename cat chgrp chmod chown cmp cp cut date dirname echo egrep expr false fgrep find \
-                        gawk getent grep head hostname id install ln locale ls mawk mkdir mktemp mv printenv printf ps \
-                        readlink realpath rm rmdir run-parts sed seq sleep sort stat sync tail tee test touch tr true \
-                        uname uniq wc which whoami";
+/// No agent can be expected to check whether these fail.
+const BASIC_UTILITIES: &str = "\
+    [ awk basename cat chgrp chmod chown cmp cp cut date dirname echo egrep expr false fgrep find \
+    gawk getent grep head hostname id install ln locale ls mawk mkdir mktemp mv printenv printf ps \
+    readlink realpath rm rmdir run-parts sed seq sleep sort stat sync tail tee test touch tr true \
+    uname uniq wc which whoami";
 
+/// A way in which a command goes wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum CommandFault {
     Fail,
@@ -40,103 +47,135 @@ pub enum CommandFault {
 impl CommandFault {
     pub const ALL: [Self; 4] = [Self::Fail, Self::Hang, Self::Hide, Self::Warn];
 
+    /// Its name in a step, as in `fail:mount`.
+    // RENAME: name
     pub fn word(self) -> &'static str {
-        ["fail", "hang", "hide", "warn"][self as usize]
+        match self {
+            Self::Fail => "fail",
+            Self::Hang => "hang",
+            Self::Hide => "hide",
+            Self::Warn => "warn",
+        }
     }
 
+    /// What the command does, for a sentence.
     pub fn phrase(self) -> &'static str {
-        ["fails", "hangs", "is missing", "prints a warning"][self as usize]
+        match self {
+            Self::Fail => "fails",
+            Self::Hang => "hangs",
+            Self::Hide => "is missing",
+            Self::Warn => "prints a warning",
+        }
     }
 }
 
+/// A command, and how it is to go wrong.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sabotage {
+    // RENAME: fault
     pub mishap: CommandFault,
     /// A path, a name on the search path, or the URL of a mocked service.
     pub program: String,
     /// Only calls that have these among their arguments, in this order, go wrong.
+    // RENAME: arguments
     pub words: Vec<String>,
 }
 
+/// Whether it is a program such as `cat`, whose failure no agent has to handle.
+// RENAME: is_basic_utility
 pub fn is_plumbing(program: &str) -> bool {
-    PLUMBING.split(' ').any(|name| file_name(program) == name)
+    let name = file_name(program);
+    BASIC_UTILITIES.split(' ').any(|utility| utility == name)
 }
 
-/// What the stand-in tells the saboteur.
+/// What the covering script tells the saboteur, as JSON on its second line.
 #[derive(Serialize, Deserialize)]
-struct Orders {
+struct SaboteurConfig {
     sabotage: Sabotage,
     /// Where the program itself is meanwhile.
-    real: PathBuf,
-    /// The file to write at a strike.
-    struck: PathBuf,
+    real_program: PathBuf,
+    trigger_file: PathBuf,
 }
 
 /// A sabotage that is in force.
-pub(super) enum Cover {
-    Program { program: PathBuf, shelf: PathBuf },
+pub(crate) enum ActiveSabotage {
+    Program { path: PathBuf, aside_dir: PathBuf },
     Service,
 }
 
 impl Sabotage {
+    // RENAME: targets_basic_utility
     pub fn is_of_plumbing(&self) -> bool {
         is_plumbing(&self.program)
     }
 
+    /// The program with its arguments.
     pub fn command(&self) -> String {
-        [std::slice::from_ref(&self.program), &self.words]
-            .concat()
-            .join(" ")
+        let mut words = vec![self.program.clone()];
+        words.extend_from_slice(&self.words);
+        words.join(" ")
     }
 
-    pub(super) fn apply(&self, machine: &mut Machine) -> Result<Cover> {
+    fn matches_arguments(&self, args: &[String]) -> bool {
+        let mut remaining = args.iter();
+        self.words
+            .iter()
+            .all(|wanted| remaining.any(|arg| arg == wanted))
+    }
+
+    pub(crate) fn apply(&self, machine: &mut Machine) -> Result<ActiveSabotage> {
         if is_url(&self.program) {
-            return self.apply_to_service(machine);
+            self.apply_to_service(machine)
+        } else {
+            self.apply_to_program(machine)
         }
-        let mut program = None;
-        for path in Exec::PATH
-            .rsplit(':')
-            .map(|dir| Path::new(dir).join(&self.program))
-        {
-            program = machine
-                .sandbox
-                .kind(&path)?
-                .filter(|kind| *kind == FileKind::File)
-                .map(|_| path)
-                .or(program);
-        }
-        let program = program.ok_or_else(|| {
-            UnjudgedCause::Settings.because(format!("there is no program {}", self.program))
-        })?;
-        let [saboteur, script, shelf, struck] = [SABOTEUR, "stand-in", "aside", STRUCK]
-            .map(|it| machine.facts.work_dir.join("bin").join(it));
-        let real = machine.sandbox.set_aside(&program, &shelf)?;
-        machine.sandbox.symlink("ocfkit".as_ref(), &saboteur)?;
-        machine.sandbox.write(&struck, "", 0o666)?;
-        let orders = serde_json::to_string(&Orders {
+    }
+
+    fn apply_to_program(&self, machine: &mut Machine) -> Result<ActiveSabotage> {
+        let path = self.find_program(machine)?;
+        let saboteur = helper_path(machine, SABOTEUR);
+        let script = helper_path(machine, "stand-in");
+        let aside_dir = helper_path(machine, "aside");
+        let trigger_file = helper_path(machine, TRIGGER_FILE);
+
+        let sandbox = &mut machine.sandbox;
+        let real_program = sandbox.set_aside(&path, &aside_dir)?;
+        sandbox.symlink("ocfkit".as_ref(), &saboteur)?;
+        sandbox.write(&trigger_file, "", 0o666)?;
+        let config = serde_json::to_string(&SaboteurConfig {
             sabotage: self.clone(),
-            real,
-            struck,
+            real_program,
+            trigger_file,
         })?;
-        machine.sandbox.write(
+        sandbox.write(
             &script,
-            format!("#!{}\n{orders}", saboteur.display()),
+            format!("#!{}\n{config}", saboteur.display()),
             0o755,
         )?;
-        // To a shell's search and to `test -x`, a device is no program.
-        let stand_in = if self.mishap == CommandFault::Hide {
-            Path::new("/dev/null")
-        } else {
-            &script
+        let cover = match self.mishap {
+            // To a shell's search and to `test -x`, a device is no program.
+            CommandFault::Hide => Path::new("/dev/null"),
+            _ => &script,
         };
-        machine.sandbox.cover(&program, stand_in)?;
-        Ok(Cover::Program { program, shelf })
+        sandbox.cover(&path, cover)?;
+        Ok(ActiveSabotage::Program { path, aside_dir })
     }
 
-    fn apply_to_service(&self, machine: &mut Machine) -> Result<Cover> {
+    fn find_program(&self, machine: &mut Machine) -> Result<PathBuf> {
+        for dir in Exec::PATH.split(':') {
+            let path = Path::new(dir).join(&self.program);
+            if machine.sandbox.kind(&path)? == Some(FileKind::File) {
+                return Ok(path);
+            }
+        }
+        let reason = format!("there is no program {}", self.program);
+        Err(UnjudgedCause::Settings.because(reason).into())
+    }
+
+    fn apply_to_service(&self, machine: &mut Machine) -> Result<ActiveSabotage> {
         let delay = match self.mishap {
             CommandFault::Fail => TIME_TO_FAIL,
-            CommandFault::Hang => Duration::from_secs(86_400),
+            CommandFault::Hang => TIME_TO_HANG,
             CommandFault::Hide | CommandFault::Warn => {
                 bail!(UnjudgedCause::Settings.because("a service can only fail or hang"))
             }
@@ -149,79 +188,79 @@ impl Sabotage {
         let mock = spec
             .aimed_at(&self.program)
             .build()
-            .map_err(|why| UnjudgedCause::Settings.because(why))?;
+            .map_err(|reason| UnjudgedCause::Settings.because(reason))?;
+        // This mock runs no command, so it needs no real template for one.
+        let template = Exec::new("", &[], Duration::ZERO);
         machine
             .mocks
-            .add(
-                &mut machine.sandbox,
-                &[mock],
-                &Exec::new("", &[], Duration::ZERO),
-            )
-            .map(|()| Cover::Service)
+            .add(&mut machine.sandbox, &[mock], &template)?;
+        Ok(ActiveSabotage::Service)
     }
 }
 
-impl Cover {
-    /// Whether a call with these uses of mocks is known to have kept clear of it.
-    pub(super) fn was_idle(
+fn helper_path(machine: &Machine, name: &str) -> PathBuf {
+    machine.facts.work_dir.join("bin").join(name)
+}
+
+impl ActiveSabotage {
+    /// Whether a call, which made these calls of mocks, is known not to have run into it.
+    pub(crate) fn was_untriggered(
         &self,
         machine: &mut Machine,
         sabotage: &Sabotage,
-        uses: &[MockCall],
+        mock_calls: &[MockCall],
     ) -> Result<bool> {
-        Ok(match self {
-            Self::Program { .. } if sabotage.mishap == CommandFault::Hide => false,
-            Self::Program { .. } => machine
-                .sandbox
-                .read(&machine.facts.work_dir.join("bin").join(STRUCK), 0, 1)?
-                .is_empty(),
-            Self::Service => uses
-                .iter()
-                .all(|it| !sabotage.program.starts_with(&it.target)),
-        })
+        match self {
+            // Looking for a hidden program leaves no trace.
+            Self::Program { .. } if sabotage.mishap == CommandFault::Hide => Ok(false),
+            Self::Program { .. } => {
+                let trigger_file = helper_path(machine, TRIGGER_FILE);
+                Ok(machine.sandbox.read(&trigger_file, 0, 1)?.is_empty())
+            }
+            Self::Service => {
+                let is_to_service = |call: &MockCall| sabotage.program.starts_with(&call.target);
+                Ok(!mock_calls.iter().any(is_to_service))
+            }
+        }
     }
 
-    pub(super) fn lift(self, machine: &mut Machine) -> Result<()> {
+    pub(crate) fn remove(self, machine: &mut Machine) -> Result<()> {
         match self {
-            Self::Program { program, shelf } => machine.sandbox.uncover(&program, &shelf),
+            Self::Program { path, aside_dir } => machine.sandbox.uncover(&path, &aside_dir),
             Self::Service => machine.mocks.remove_newest(&mut machine.sandbox),
         }
     }
 }
 
-/// The kernel gives the stand-in's interpreter the path that was called, and then the arguments.
+/// The saboteur's entry point. As a script's interpreter, it gets the path that was called, and
+/// then the arguments.
 pub fn main(args: &[String]) -> Result<u8> {
-    let (called, args) = args
+    let (called_path, args) = args
         .split_first()
         .context("it only interprets a stand-in")?;
-    let script = std::fs::read_to_string(called)?;
-    let Orders {
-        sabotage,
-        real,
-        struck,
-    } = serde_json::from_str(script.lines().nth(1).unwrap_or_default())?;
-    let name = file_name(called);
-    let mut rest = args.iter();
-    let is_meant = std::env::var_os(Exec::OURS).is_none()
-        && sabotage.words.iter().all(|it| rest.any(|arg| arg == it));
-    if is_meant {
-        let _ = std::fs::write(struck, "1");
-    }
-    match is_meant.then_some(sabotage.mishap) {
-        Some(CommandFault::Fail) => {
-            std::thread::sleep(TIME_TO_FAIL);
-            eprintln!("{name}: failed, as ocfkit has arranged");
-            return Ok(SOFTWARE_ERROR);
+    let script = std::fs::read_to_string(called_path)?;
+    let config: SaboteurConfig = serde_json::from_str(script.lines().nth(1).unwrap_or_default())?;
+
+    let is_called_by_ocfkit = std::env::var_os(Exec::OURS).is_some();
+    if !is_called_by_ocfkit && config.sabotage.matches_arguments(args) {
+        let _ = std::fs::write(&config.trigger_file, "1");
+        let name = file_name(called_path);
+        match config.sabotage.mishap {
+            CommandFault::Fail => {
+                std::thread::sleep(TIME_TO_FAIL);
+                eprintln!("{name}: failed, as ocfkit has arranged");
+                return Ok(SOFTWARE_ERROR);
+            }
+            CommandFault::Hang => loop {
+                std::thread::park();
+            },
+            CommandFault::Warn => eprintln!("{name}: warning: ocfkit has added this line"),
+            CommandFault::Hide => {}
         }
-        Some(CommandFault::Hang) => loop {
-            std::thread::park();
-        },
-        Some(CommandFault::Warn) => eprintln!("{name}: warning: ocfkit has added this line"),
-        Some(CommandFault::Hide) | None => {}
     }
-    Err(std::process::Command::new(real)
-        .arg0(called)
+    let exec_error = Command::new(config.real_program)
+        .arg0(called_path)
         .args(args)
-        .exec()
-        .into())
+        .exec();
+    Err(exec_error.into())
 }

@@ -1,16 +1,36 @@
-//! Keeps apart what the agent has added to its host and what was there anyway, without asking the agent.
+//! Keeps apart what the agent has added to its host and what was there anyway, without asking the
+//! agent.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use anyhow::Result;
 use ocfkit_mocks::is_remembered;
 use ocfkit_sandbox::{DamagedFile, HostObject, HostObjects, ObjectKind, Process};
 
-use crate::Machine;
+use crate::machine::Machine;
 
-/// Every program relies on their owners and modes.
-const SHARED: &str = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty /dev/shm / /dev /etc /run /tmp \
-                      /usr /var /var/lib /var/log /var/tmp /run/resource-agents";
+/// Every program relies on the owners and modes of these.
+const SHARED_PATHS: [&str; 18] = [
+    "/",
+    "/dev",
+    "/dev/full",
+    "/dev/null",
+    "/dev/random",
+    "/dev/shm",
+    "/dev/tty",
+    "/dev/urandom",
+    "/dev/zero",
+    "/etc",
+    "/run",
+    "/run/resource-agents",
+    "/tmp",
+    "/usr",
+    "/var",
+    "/var/lib",
+    "/var/log",
+    "/var/tmp",
+];
 const MAX_WATCHED_FILES: usize = 300;
 
 /// The host at one moment.
@@ -19,164 +39,195 @@ pub struct HostState {
     /// Those that the agent started.
     pub processes: Vec<Process>,
     /// All else that the agent added.
+    // RENAME: added
     pub held: HostObjects,
-    /// What is not the agent's, and is no longer as it was.
+    /// What is not the agent's, and has been changed or taken away.
+    // RENAME: harms
     pub harmed: Vec<Harm>,
     /// The files anywhere that are not as they were, though they may well be the resource's own.
+    // RENAME: damaged_files
     pub damage: Vec<DamagedFile>,
-    /// The links that carry no traffic, whoever made them.
+    /// The network links that carry no traffic, whoever made them.
     pub dead_links: Vec<String>,
 }
 
+/// A change to something that is not the agent's.
 #[derive(Clone, PartialEq)]
 pub enum Harm {
     Killed(Process),
     Removed(HostObject),
-    /// As it was, and the detail that it has now.
+    /// The object as it was, and its new detail.
     Changed(HostObject, String),
 }
 
-impl std::fmt::Display for Harm {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Harm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Killed(process) => write!(f, "the process `{}` has ended", process.command),
-            Self::Removed(holding) => write!(f, "{holding} is gone"),
-            Self::Changed(holding, now) => {
-                write!(f, "{holding} went from {} to {now}", holding.detail)
+            Self::Removed(object) => write!(f, "{object} is gone"),
+            Self::Changed(object, new_detail) => {
+                write!(f, "{object} went from {} to {new_detail}", object.detail)
             }
         }
     }
 }
 
+/// Remembers what on the host is foreign: there before the agent, or added by someone else.
 #[derive(Default)]
 pub struct Witness {
-    watched: BTreeSet<String>,
-    foreign: HostObjects,
+    watched_paths: BTreeSet<String>,
+    foreign_objects: HostObjects,
+    /// The processes that the user's commands and disturbances have started.
     bystanders: Vec<Process>,
-    last: HostObjects,
-    last_damage: Vec<DamagedFile>,
+    /// All objects on the host when it was last read.
+    latest_objects: HostObjects,
+    latest_damage: Vec<DamagedFile>,
     /// The files that the user's commands and disturbances have changed.
-    excused: BTreeSet<String>,
+    excused_paths: BTreeSet<String>,
 }
 
 impl Witness {
-    /// Whatever the host holds by now is not the agent's. Of its files, the shared ones and `paths` are watched.
-    pub(super) fn begin(machine: &mut Machine, paths: Vec<String>) -> Result<Self> {
+    /// Whatever the host holds by now is foreign. Of its files, the shared ones and `paths` are
+    /// watched.
+    pub fn begin(machine: &mut Machine, paths: Vec<String>) -> Result<Self> {
         let mut witness = Self::default();
-        witness
-            .watched
-            .extend(SHARED.split(' ').map(String::from).chain(paths));
-        witness.last = witness.read(machine)?;
+        witness.watched_paths.extend(SHARED_PATHS.map(String::from));
+        witness.watched_paths.extend(paths);
+        witness.latest_objects = witness.read_objects(machine)?;
+        witness.foreign_objects = witness.latest_objects.clone();
         machine.sandbox.mark_files()?;
-        Ok(Self {
-            foreign: witness.last.clone(),
-            ..witness
-        })
+        Ok(witness)
     }
 
-    pub fn foreign(&self) -> &HostObjects {
-        &self.foreign
+    fn has_begun(&self) -> bool {
+        !self.watched_paths.is_empty()
     }
 
-    fn read(&mut self, machine: &mut Machine) -> Result<HostObjects> {
-        let room = MAX_WATCHED_FILES.saturating_sub(self.watched.len());
-        let written: Vec<String> = machine
-            .written()
-            .filter(|it| !self.watched.contains(*it))
-            .take(room)
-            .cloned()
-            .collect();
-        self.watched.extend(written);
-        machine
-            .sandbox
-            .holdings(self.watched.iter().cloned().collect())
+    pub fn foreign_objects(&self) -> &HostObjects {
+        &self.foreign_objects
     }
 
-    /// What has changed since the last look was not the agent's doing.
-    pub(super) fn excuse(&mut self, machine: &mut Machine, started: Vec<Process>) -> Result<()> {
-        // It has not begun.
-        if self.watched.is_empty() {
+    /// Also begins to watch the files that the agent has written.
+    fn read_objects(&mut self, machine: &mut Machine) -> Result<HostObjects> {
+        for path in machine.known_written_paths() {
+            if self.watched_paths.len() >= MAX_WATCHED_FILES {
+                break;
+            }
+            self.watched_paths.insert(path.clone());
+        }
+        let watched_paths = self.watched_paths.iter().cloned().collect();
+        machine.sandbox.holdings(watched_paths)
+    }
+
+    /// Notes that what has changed since the host was last read was not the agent's doing.
+    pub fn excuse_changes(&mut self, machine: &mut Machine, started: Vec<Process>) -> Result<()> {
+        if !self.has_begun() {
             return Ok(());
         }
-        let now = self.read(machine)?;
+        let objects = self.read_objects(machine)?;
+        self.update_foreign_objects(&objects);
+        self.latest_objects = objects;
+
         let alive = machine.sandbox.processes()?;
-        let is_own = |it: &HostObject| {
-            self.last
-                .iter()
-                .any(|old| old.is(it) && !self.foreign.iter().any(|it| it.is(old)))
-        };
-        let is_new = |it: &&HostObject| {
-            !self.last.contains(it) && (it.sort == ObjectKind::Mount || !is_own(it))
-        };
-        let came: Vec<HostObject> = now.iter().filter(is_new).cloned().collect();
-        let was_taken =
-            |old: &HostObject| self.last.iter().any(|it| it.is(old) && !now.contains(it));
-        self.foreign.retain(|it| !was_taken(it));
-        self.foreign.extend(came);
         self.bystanders.retain(|process| alive.contains(process));
         self.bystanders.extend(started);
-        self.last = now;
-        let by_others = machine
-            .sandbox
-            .damage()?
-            .into_iter()
-            .filter(|it| !self.last_damage.contains(it));
-        self.excused.extend(by_others.map(|damage| damage.path));
+
+        for damaged in machine.sandbox.damage()? {
+            if !self.latest_damage.contains(&damaged) {
+                self.excused_paths.insert(damaged.path);
+            }
+        }
         Ok(())
     }
 
-    pub(super) fn look(&mut self, machine: &mut Machine) -> Result<HostState> {
-        let processes = machine.settled_service()?;
-        self.last = self.read(machine)?;
-        // A file or a link stays whose it was, but a route with another way or another mount is a new one.
-        let is_foreign = |it: &HostObject| match it.sort {
-            ObjectKind::Route | ObjectKind::Mount => self.foreign.contains(it),
-            _ => self.foreign.iter().any(|old| old.is(it)),
-        };
-        let held = self
-            .last
-            .iter()
-            .filter(|it| !is_foreign(it))
+    /// Makes the differences between the latest objects and `current` those of the foreign ones.
+    fn update_foreign_objects(&mut self, current: &HostObjects) {
+        // An object stays the agent's when someone changes it, but a mount over it is a new one.
+        let added: Vec<HostObject> = current
+            .difference(&self.latest_objects)
+            .filter(|object| object.sort == ObjectKind::Mount || !self.belonged_to_agent(object))
             .cloned()
             .collect();
-        let harm = |old: &HostObject| match self.last.iter().find(|it| it.is(old)) {
-            None => Some(Harm::Removed(old.clone())),
-            Some(now)
-                if old.sort == ObjectKind::File
-                    || (old.sort == ObjectKind::Link && old.detail == HostObject::UP) =>
-            {
-                (now.detail != old.detail).then(|| Harm::Changed(old.clone(), now.detail.clone()))
-            }
-            Some(_) => None,
-        };
-        let mut harmed: Vec<Harm> = self.foreign.iter().filter_map(harm).collect();
-        if !self.bystanders.is_empty() {
-            let alive = machine.sandbox.processes()?;
-            harmed.extend(
-                self.bystanders
-                    .iter()
-                    .filter(|it| !alive.contains(it))
-                    .cloned()
-                    .map(Harm::Killed),
-            );
+        for gone in self.latest_objects.difference(current) {
+            self.foreign_objects.retain(|foreign| !gone.is(foreign));
         }
-        let dead = self
-            .last
-            .iter()
-            .filter(|it| it.sort == ObjectKind::Link && it.detail != HostObject::UP);
-        self.last_damage = machine.sandbox.damage()?;
-        let mut damage = self.last_damage.clone();
-        damage.retain(|it| {
-            !self.excused.contains(&it.path)
-                && !machine.is_ours(&it.path)
-                && !is_remembered(&it.path)
-        });
+        self.foreign_objects.extend(added);
+    }
+
+    fn belonged_to_agent(&self, object: &HostObject) -> bool {
+        let earlier = find_same(&self.latest_objects, object);
+        earlier.is_some() && find_same(&self.foreign_objects, object).is_none()
+    }
+
+    /// Reads the host, and says what the agent has added and harmed.
+    pub fn observe(&mut self, machine: &mut Machine) -> Result<HostState> {
+        let processes = machine.settled_service()?;
+        self.latest_objects = self.read_objects(machine)?;
+        let mut added_objects = self.latest_objects.clone();
+        added_objects.retain(|object| !self.is_foreign(object));
         Ok(HostState {
             processes,
-            held,
-            harmed,
-            damage,
-            dead_links: dead.map(|it| it.name.clone()).collect(),
+            held: added_objects,
+            harmed: self.find_harms(machine)?,
+            damage: self.find_damaged_files(machine)?,
+            dead_links: self.dead_links(),
         })
     }
+
+    fn is_foreign(&self, object: &HostObject) -> bool {
+        // A changed file or link stays whose it was, but a changed route or mount is a new one.
+        match object.sort {
+            ObjectKind::Route | ObjectKind::Mount => self.foreign_objects.contains(object),
+            _ => find_same(&self.foreign_objects, object).is_some(),
+        }
+    }
+
+    fn find_harms(&self, machine: &mut Machine) -> Result<Vec<Harm>> {
+        let mut harms: Vec<Harm> = self
+            .foreign_objects
+            .iter()
+            .filter_map(|foreign| self.harm_to(foreign))
+            .collect();
+        if !self.bystanders.is_empty() {
+            let alive = machine.sandbox.processes()?;
+            for bystander in &self.bystanders {
+                if !alive.contains(bystander) {
+                    harms.push(Harm::Killed(bystander.clone()));
+                }
+            }
+        }
+        Ok(harms)
+    }
+
+    fn harm_to(&self, foreign: &HostObject) -> Option<Harm> {
+        let Some(current) = find_same(&self.latest_objects, foreign) else {
+            return Some(Harm::Removed(foreign.clone()));
+        };
+        let was_link_up = foreign.sort == ObjectKind::Link && foreign.detail == HostObject::UP;
+        let must_not_change = foreign.sort == ObjectKind::File || was_link_up;
+        (must_not_change && current.detail != foreign.detail)
+            .then(|| Harm::Changed(foreign.clone(), current.detail.clone()))
+    }
+
+    fn find_damaged_files(&mut self, machine: &mut Machine) -> Result<Vec<DamagedFile>> {
+        self.latest_damage = machine.sandbox.damage()?;
+        let mut damaged_files = self.latest_damage.clone();
+        damaged_files.retain(|DamagedFile { path, .. }| {
+            !self.excused_paths.contains(path) && !machine.is_ours(path) && !is_remembered(path)
+        });
+        Ok(damaged_files)
+    }
+
+    fn dead_links(&self) -> Vec<String> {
+        self.latest_objects
+            .iter()
+            .filter(|object| object.sort == ObjectKind::Link && object.detail != HostObject::UP)
+            .map(|link| link.name.clone())
+            .collect()
+    }
+}
+
+/// Finds an object by its kind and name, whatever its detail.
+fn find_same<'a>(objects: &'a HostObjects, wanted: &HostObject) -> Option<&'a HostObject> {
+    objects.iter().find(|object| object.is(wanted))
 }

@@ -1,7 +1,8 @@
 //! Follows a shell or Python agent from statement to statement, under its own interpreter.
 
+mod interpreter;
 mod python;
-mod replay;
 mod script;
+mod shell;
 
-pub use script::{ExecutionPath, Script, StatementVisit};
+pub use script::{CallPurpose, ExecutionPath, Script, StatementVisit};

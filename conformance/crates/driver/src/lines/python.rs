@@ -1,52 +1,56 @@
-//! Has Python list a script's statements, and report each as it runs. The script itself stays as it is.
+//! Has Python list a script's statements, and report each as it runs. The script stays as it is.
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use ocfkit_sandbox::{Exec, Sandbox};
-use ocfkit_script::statement::Statement;
+use ocfkit_sandbox::Sandbox;
+use ocfkit_script::Statement;
+use serde_json::json;
 
-const LISTER: &str = include_str!("statements.py");
-const FOLLOWER: &str = include_str!("sitecustomize.py");
+use super::interpreter::{Interpreter, TraceOptions};
 
-/// Writes the module that Python loads at its start if `dir` is on its path. `interpreter` is the script's first line.
-pub fn prepare(
+const STATEMENT_LISTER: &str = include_str!("statements.py");
+const HOOK_MODULE: &str = include_str!("sitecustomize.py");
+const MAX_LISTING_BYTES: usize = 8 << 20;
+
+/// Goes from the lister to the hook unread; `follow` in sitecustomize.py says what it holds.
+type LineTable = BTreeMap<String, [usize; 3]>;
+
+/// Writes the module that Python loads at its start if `options.dir` is on its path, and returns
+/// the script's statements.
+pub fn install_hook(
     sandbox: &mut Sandbox,
-    interpreter: &[&str],
+    interpreter: &Interpreter,
     script: &Path,
-    [dir, trail]: [&Path; 2],
-    with_values: bool,
+    options: &TraceOptions,
 ) -> Result<Vec<Statement>> {
-    let ignores_hook = |flags: &&&str| flags.starts_with('-') && flags.contains(['I', 'E', 'S']);
-    if let Some(flags) = interpreter
-        .iter()
-        .skip_while(|it| !it.contains("python"))
-        .find(ignores_hook)
-    {
+    if let Some(flags) = flags_that_disable_hook(interpreter) {
         bail!("with {flags}, Python loads no hook");
     }
-    let file = script.to_string_lossy();
-    let args = [&interpreter[1..], &["-I", "-S", "-c", LISTER, &file]].concat();
-    let listed = sandbox.exec(Exec {
-        keep_bytes: 8 << 20,
-        ..Exec::new(interpreter[0], &args, Duration::from_secs(60))
-    })?;
-    let (statements, by_line): (Vec<Statement>, BTreeMap<String, [usize; 3]>) =
-        serde_json::from_slice(&listed.stdout)
-            .ok()
-            .context("it does not parse under Python 3.8 or later")?;
-    let [file, trail, by_line] = [
-        serde_json::json!(file),
-        serde_json::json!(trail),
-        serde_json::json!(by_line),
-    ];
+    let script = script.to_string_lossy();
+    let mut lister = interpreter.command(&["-I", "-S", "-c", STATEMENT_LISTER, &script]);
+    lister.keep_bytes = MAX_LISTING_BYTES;
+    let listing = sandbox.exec(lister)?.stdout;
+    let (statements, line_table): (Vec<Statement>, LineTable) = serde_json::from_slice(&listing)
+        .ok()
+        .context("it does not parse under Python 3.8 or later")?;
+
     let module = format!(
-        "{FOLLOWER}\n\nfollow({file}, {trail}, {by_line}, {})\n",
-        if with_values { "True" } else { "False" }
+        "{HOOK_MODULE}\n\nfollow({}, {}, {}, {})\n",
+        json!(script),
+        json!(options.trace_file),
+        json!(line_table),
+        if options.with_values { "True" } else { "False" }
     );
-    sandbox
-        .write(&dir.join("sitecustomize.py"), module, 0o644)
-        .map(|()| statements)
+    sandbox.write(&options.dir.join("sitecustomize.py"), module, 0o644)?;
+    Ok(statements)
+}
+
+fn flags_that_disable_hook(interpreter: &Interpreter) -> Option<&String> {
+    interpreter
+        .words
+        .iter()
+        .skip_while(|word| !word.contains("python"))
+        .find(|word| word.starts_with('-') && word.contains(['I', 'E', 'S']))
 }

@@ -2,43 +2,67 @@
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use ocfkit_discovery::Agent;
 use ocfkit_findings::Coverage;
-use ocfkit_sandbox::{Exec, ExecResult, Sandbox, SandboxFacts, Termination};
-use ocfkit_script::statement::Statement;
-use ocfkit_script::{ending, shell};
+use ocfkit_sandbox::{ExecResult, Sandbox, SandboxFacts, Termination};
+use ocfkit_script::{Statement, find_deciding_statement};
 use ocfkit_settings::Settings;
 use ocfkit_source::document::{Document, SourceLocation};
 use ocfkit_source::files;
-use ocfkit_source::text::{file_name, printable};
 
-use super::python;
+use super::interpreter::{Interpreter, Language, TraceOptions};
+use super::{python, shell};
 
 const MAX_SCRIPT_BYTES: usize = 4 << 20;
-/// Of a longer trail, the end is read.
-const MAX_TRAIL_BYTES: u64 = 1 << 20;
+/// Of a longer trace, only the end is read.
+const MAX_TRACE_BYTES: u64 = 1 << 20;
+const RECORD_SEPARATOR: char = '\x1e';
 
+/// A shell or Python agent that reports the statements that it runs.
 pub struct Script {
     /// The author's file, without secrets.
     source: Document,
     statements: Vec<Statement>,
-    /// How often each statement ran: in actions, and for help or metadata.
-    visits: Vec<[AtomicU64; 2]>,
-    trail: PathBuf,
-    means: Means,
+    /// One for each statement.
+    run_counts: Vec<RunCounts>,
+    trace_file: PathBuf,
+    instrumentation: Instrumentation,
 }
 
-/// How the statements come to be noted.
-enum Means {
+/// How a script is made to report its statements.
+enum Instrumentation {
     /// The directory that Python needs on its path.
-    Hook(PathBuf),
+    PythonHook(PathBuf),
     /// The text that takes the place of a shell script.
-    Markers(Vec<u8>),
+    ShellMarkers(Vec<u8>),
+}
+
+/// Coverage leaves out the lines that only print help or metadata.
+#[derive(Clone, Copy)]
+pub enum CallPurpose {
+    Action,
+    Help,
+}
+
+/// How often a statement has run, in all sessions.
+#[derive(Default)]
+struct RunCounts {
+    in_actions: AtomicU64,
+    in_help: AtomicU64,
+}
+
+impl RunCounts {
+    fn add_run(&self, purpose: CallPurpose) {
+        let count = match purpose {
+            CallPurpose::Action => &self.in_actions,
+            CallPurpose::Help => &self.in_help,
+        };
+        count.fetch_add(1, Ordering::Relaxed);
+    }
 }
 
 /// One statement as it was about to run.
@@ -54,12 +78,34 @@ pub struct StatementVisit {
 pub struct ExecutionPath {
     pub visits: Vec<StatementVisit>,
     /// The line that its result came from, or at which it was killed.
+    // RENAME: deciding_line
     pub ending: Option<usize>,
 }
 
+/// What a script appends to the trace file for one statement.
+struct TraceRecord<'a> {
+    /// A shell's background job has a `-` after its parent's pid.
+    pid: &'a str,
+    statement_index: usize,
+    values: &'a str,
+}
+
+impl<'a> TraceRecord<'a> {
+    fn parse(record: &'a str) -> Option<Self> {
+        let mut fields = record.splitn(3, ' ');
+        Some(Self {
+            pid: fields.next()?,
+            statement_index: fields.next()?.parse().ok()?,
+            values: fields.next().unwrap_or_default(),
+        })
+    }
+}
+
 impl Script {
-    /// Prepares a sandbox, and leaves the agent as it is. `None` if it is no shell or Python script; an error says why else not.
-    pub fn install(
+    /// Prepares a sandbox for following the agent, and leaves the agent itself as it is.
+    ///
+    /// `None` if it is no shell or Python script. An error says why a script cannot be followed.
+    pub(crate) fn install(
         sandbox: &mut Sandbox,
         facts: &SandboxFacts,
         agent: &Agent,
@@ -68,181 +114,137 @@ impl Script {
         if settings.no_lines {
             return Ok(None);
         }
-        let head = String::from_utf8_lossy(&files::head(&agent.path)).into_owned();
-        let Some(first_line) = head.strip_prefix("#!").and_then(|it| it.split('\n').next()) else {
+        let Some(interpreter) = Interpreter::read(&agent.path) else {
             return Ok(None);
         };
-        let interpreter = Vec::from_iter(first_line.split([' ', '\t']).filter(|it| !it.is_empty()));
-        let name = interpreter
-            .iter()
-            .map(|it| file_name(it))
-            .find(|it| *it != "env" && !it.starts_with('-'));
         let dir = facts.work_dir.join("lines");
-        let with_values = settings.shows_values;
-        let trail = dir.join("trail");
+        let trace_file = dir.join("trail");
+        let options = TraceOptions {
+            dir: &dir,
+            trace_file: &trace_file,
+            with_values: settings.shows_values,
+        };
         sandbox.make_dir(&dir, 0o755)?;
-        let (statements, means) = match name.unwrap_or_default() {
-            name if name.starts_with("python") => (
-                python::prepare(
-                    sandbox,
-                    &interpreter,
-                    &agent.path,
-                    [&dir, &trail],
-                    with_values,
-                )?,
-                Means::Hook(dir),
-            ),
-            "sh" | "dash" | "bash" => {
+        let (statements, instrumentation) = match interpreter.language() {
+            Some(Language::Python) => {
+                let statements =
+                    python::install_hook(sandbox, &interpreter, &agent.path, &options)?;
+                (statements, Instrumentation::PythonHook(dir))
+            }
+            Some(Language::Shell) => {
                 ensure!(facts.confined, "that takes the sandbox");
                 let text = files::read(&agent.path, MAX_SCRIPT_BYTES)?;
-                let marked = shell::mark(&text, &trail.to_string_lossy(), with_values)
-                    .map_err(|why| anyhow!(why))?;
-                require_readable(sandbox, &interpreter, &marked.text, &dir)?;
-                (marked.statements, Means::Markers(marked.text))
+                let marked = shell::mark_and_check(sandbox, &interpreter, &text, &options)?;
+                (
+                    marked.statements,
+                    Instrumentation::ShellMarkers(marked.text),
+                )
             }
-            _ => return Ok(None),
+            None => return Ok(None),
         };
-        sandbox.write(&trail, "", 0o666)?;
-        let text = settings
-            .secrets()
-            .blank(&String::from_utf8_lossy(&files::read(
-                &agent.source,
-                MAX_SCRIPT_BYTES,
-            )?));
-        let source = Document::new(agent.source.to_string_lossy().into(), text, false);
-        let visits = statements.iter().map(|_| Default::default()).collect();
+        sandbox.write(&trace_file, "", 0o666)?;
+
+        let source_bytes = files::read(&agent.source, MAX_SCRIPT_BYTES)?;
+        let source_text = String::from_utf8_lossy(&source_bytes);
+        let without_secrets = settings.secrets().blank(&source_text);
+        let source_path = agent.source.to_string_lossy().into();
         Ok(Some(Self {
-            source,
+            source: Document::new(source_path, without_secrets, false),
+            run_counts: statements.iter().map(|_| RunCounts::default()).collect(),
             statements,
-            visits,
-            trail,
-            means,
+            trace_file,
+            instrumentation,
         }))
     }
 
-    /// From now on, this sandbox runs a shell script with its markers.
-    pub fn put_in_place(&self, sandbox: &mut Sandbox, agent: &Agent) -> Result<()> {
-        let Means::Markers(text) = &self.means else {
+    /// Replaces a shell agent with its marked copy, in this sandbox only.
+    pub(crate) fn activate(&self, sandbox: &mut Sandbox, agent: &Agent) -> Result<()> {
+        let Instrumentation::ShellMarkers(marked_text) = &self.instrumentation else {
             return Ok(());
         };
-        let real = agent.path.canonicalize()?;
-        let mode = real.metadata()?.mode() & 0o777;
+        let real_path = agent.path.canonicalize()?;
+        let mode = real_path.metadata()?.mode() & 0o777;
         sandbox
-            .remove(&real)
+            .remove(&real_path)
             .context("the sandbox cannot put a copy in its place")?;
-        sandbox.write(&real, text, mode)
+        sandbox.write(&real_path, marked_text, mode)
     }
 
-    /// Adds what a call needs in order to be followed.
-    pub fn attach(&self, env: &mut BTreeMap<String, String>) {
-        if let Means::Hook(hook) = &self.means {
-            let others = env
-                .get("PYTHONPATH")
-                .map(|others| format!(":{others}"))
-                .unwrap_or_default();
-            env.insert("PYTHONPATH".into(), format!("{}{others}", hook.display()));
-        }
+    /// Adds the variables that a call needs in order to be followed.
+    pub(crate) fn add_variables(&self, env: &mut BTreeMap<String, String>) {
+        let Instrumentation::PythonHook(hook_dir) = &self.instrumentation else {
+            return;
+        };
+        let python_path = match env.get("PYTHONPATH") {
+            Some(other_dirs) => format!("{}:{other_dirs}", hook_dir.display()),
+            None => hook_dir.display().to_string(),
+        };
+        env.insert("PYTHONPATH".into(), python_path);
     }
 
-    /// Counts what has run since this was last asked, and returns the call's own part of it.
-    pub fn collect(
+    /// Empties the trace file and counts its statements. Returns those that the call's own process
+    /// ran.
+    pub(crate) fn collect_trace(
         &self,
         sandbox: &mut Sandbox,
-        outcome: &ExecResult,
-        is_help: bool,
+        execution: &ExecResult,
+        purpose: CallPurpose,
     ) -> Result<ExecutionPath> {
-        let text = sandbox.drain(&self.trail, MAX_TRAIL_BYTES)?;
-        let own_pid = outcome.pid.to_string();
-        let mut path = Vec::new();
+        let trace = sandbox.drain(&self.trace_file, MAX_TRACE_BYTES)?;
+        let own_pid = execution.pid.to_string();
+        let mut own_statements = Vec::new();
         let mut visits = Vec::new();
-        for (pid, index, values) in text.split('\x1e').filter_map(parse_record) {
-            let Some(statement) = self.statements.get(index) else {
+        for record in trace.split(RECORD_SEPARATOR).filter_map(TraceRecord::parse) {
+            let Some(statement) = self.statements.get(record.statement_index) else {
                 continue;
             };
-            self.visits[index][usize::from(is_help)].fetch_add(1, Ordering::Relaxed);
-            if pid == own_pid {
-                path.push(statement);
+            self.run_counts[record.statement_index].add_run(purpose);
+            if record.pid == own_pid {
+                own_statements.push(statement);
                 visits.push(StatementVisit {
                     line: statement.line,
-                    values: values.into(),
+                    values: record.values.into(),
                 });
             }
         }
-        let last = match outcome.ending {
-            _ if text.contains(&format!("\x1e{own_pid} lost")) => None,
-            Termination::Exited(_) => ending::decider(&path),
-            _ => path.len().checked_sub(1),
+
+        // Python's hook gives up in a very long loop.
+        let is_incomplete = trace.contains(&format!("{RECORD_SEPARATOR}{own_pid} lost"));
+        let deciding_statement = match execution.ending {
+            _ if is_incomplete => None,
+            Termination::Exited(_) => find_deciding_statement(&own_statements),
+            _ => own_statements.last().copied(),
         };
         Ok(ExecutionPath {
-            ending: last.map(|at| path[at].line),
+            ending: deciding_statement.map(|statement| statement.line),
             visits,
         })
     }
 
+    // RENAME: location
     pub fn place(&self, line: usize) -> SourceLocation {
         self.source.place_of_line(line)
     }
 
     /// Lines that only help and metadata reach are left out.
-    pub fn coverage(&self) -> Coverage {
-        let mut lines: BTreeMap<usize, [u64; 2]> = BTreeMap::new();
-        for (statement, visits) in self.statements.iter().zip(&self.visits) {
-            let most = lines.entry(statement.line).or_default();
-            *most = [0, 1].map(|kind| most[kind].max(visits[kind].load(Ordering::Relaxed)));
+    pub(crate) fn coverage(&self) -> Coverage {
+        #[derive(Default)]
+        struct LineRuns {
+            in_actions: u64,
+            ran_for_help: bool,
         }
-        let counted = lines
+
+        let mut lines: BTreeMap<usize, LineRuns> = BTreeMap::new();
+        for (statement, counts) in self.statements.iter().zip(&self.run_counts) {
+            let runs = lines.entry(statement.line).or_default();
+            let in_actions = counts.in_actions.load(Ordering::Relaxed);
+            runs.in_actions = runs.in_actions.max(in_actions);
+            runs.ran_for_help |= counts.in_help.load(Ordering::Relaxed) > 0;
+        }
+        let counted_lines = lines
             .into_iter()
-            .filter(|(_, [in_actions, for_help])| *in_actions > 0 || *for_help == 0);
-        Coverage::new(
-            &self.source,
-            counted
-                .map(|(line, [in_actions, _])| (line, in_actions))
-                .collect(),
-        )
+            .filter(|(_, runs)| runs.in_actions > 0 || !runs.ran_for_help)
+            .map(|(line, runs)| (line, runs.in_actions));
+        Coverage::new(&self.source, counted_lines.collect())
     }
-}
-
-fn parse_record(record: &str) -> Option<(&str, usize, &str)> {
-    let mut fields = record.splitn(3, ' ');
-    Some((
-        fields.next()?,
-        fields.next()?.parse().ok()?,
-        fields.next().unwrap_or_default(),
-    ))
-}
-
-/// Refuses a marked script that its own shell cannot read.
-fn require_readable(
-    sandbox: &mut Sandbox,
-    interpreter: &[&str],
-    text: &[u8],
-    dir: &Path,
-) -> Result<()> {
-    let draft = dir.join("marked");
-    sandbox.write(&draft, text, 0o644)?;
-    let file = draft.to_string_lossy();
-    // A script can switch this on, but not while it is only read.
-    let extglob: &[&str] = if interpreter.iter().any(|it| file_name(it) == "bash") {
-        &["-O", "extglob"]
-    } else {
-        &[]
-    };
-    let parse = Exec::new(
-        interpreter[0],
-        &[&interpreter[1..], extglob, &["-n", &file]].concat(),
-        Duration::from_secs(60),
-    );
-    let parsed = sandbox.exec(parse)?;
-    let said = parsed
-        .stderr
-        .lines()
-        .next()
-        .unwrap_or_default()
-        .replace(&*file, "it");
-    ensure!(
-        parsed.ending == Termination::Exited(0),
-        "its shell says: {}",
-        printable(&said)
-    );
-    Ok(())
 }

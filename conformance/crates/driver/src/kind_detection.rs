@@ -1,0 +1,61 @@
+//! Finds out by experiment what a resource consists of.
+
+use anyhow::Result;
+use ocfkit_ocf::{Op, State};
+
+use crate::fixture::Fixture;
+use crate::resource_kind::ResourceKind;
+use crate::session::{Session, SessionOptions};
+use crate::step::Step;
+
+/// Starts the resource, takes away its processes and then its files, and sees what monitor notices.
+///
+/// Outside a sandbox, no other session may be open meanwhile.
+// RENAME: detect_resource_kind
+pub fn discover_nature(fixture: &Fixture, options: SessionOptions) -> Result<ResourceKind> {
+    let Some(mut session) = start_resource(fixture, options)? else {
+        return Ok(ResourceKind::Unknown);
+    };
+    let killed_count = session.machine.kill_service()?;
+    if killed_count > 0 {
+        if !reports_running(&mut session)? {
+            return Ok(ResourceKind::Processes);
+        }
+        // Either monitor misses a crash, or those were only helpers, which end by themselves.
+        drop(session);
+        let Some(second_session) = start_resource(fixture, options)? else {
+            return Ok(ResourceKind::Unknown);
+        };
+        session = second_session;
+        let processes = session.machine.settled_service()?;
+        if !session.machine.lasting(&processes)?.is_empty() {
+            return Ok(ResourceKind::Processes);
+        }
+    }
+    let added = session.look()?.held;
+    if added.iter().any(|object| object.sort.is_kernel_state()) {
+        return Ok(ResourceKind::KernelState);
+    }
+    session.machine.remove_new_files()?;
+    if reports_running(&mut session)? {
+        Ok(ResourceKind::Unknown)
+    } else {
+        Ok(ResourceKind::Files)
+    }
+}
+
+/// `None` if the resource does not start.
+fn start_resource<'a>(
+    fixture: &'a Fixture,
+    options: SessionOptions<'a>,
+) -> Result<Option<Session<'a>>> {
+    let mut session = Session::open(fixture, options)?;
+    session.begin_witness(Vec::new())?;
+    let is_running = session.call(Op::Start)?.succeeded() && session.comes_to(State::Running)?;
+    Ok(is_running.then_some(session))
+}
+
+fn reports_running(session: &mut Session) -> Result<bool> {
+    let monitor = session.call(Step::Monitor(None))?;
+    Ok(monitor.reports() == Some(State::Running))
+}

@@ -1,0 +1,211 @@
+//! Makes one call of the agent, and gathers all that it did.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use log::debug;
+use ocfkit_ocf::{Action, DEFAULT_TIMEOUT, metadata};
+use ocfkit_sandbox::{Exec, ExecResult, Interrupt};
+use ocfkit_stand_ins::point_at_stand_ins;
+
+use super::Session;
+use super::options::ActionHangs;
+use super::user_commands::excuse_bypassed_mock;
+use crate::call::Call;
+use crate::environment::{AGENT_UMASK, Environment};
+use crate::instance::CallRequest;
+use crate::lines::{CallPurpose, ExecutionPath, Script};
+use crate::secret_leaks::find_leaks;
+use crate::timeouts::{TimeLimits, excuse_timeout};
+use crate::transcript::TranscriptEntry;
+
+const KEPT_OUTPUT_BYTES: usize = 4 << 10;
+
+impl<'a> Session<'a> {
+    /// Calls the agent and records the call. Fails, after recording it, if its result says nothing
+    /// about the agent.
+    pub(super) fn invoke(
+        &mut self,
+        request: CallRequest,
+        interrupt: Option<Interrupt>,
+    ) -> Result<Call> {
+        ensure!(
+            !self.terms.hanging.contains(&request.action),
+            ActionHangs(request.action)
+        );
+        let allowed = self.allowed_time(&request);
+        let announced = allowed.min(self.terms.patience.unwrap_or(allowed));
+        let waited = announced.min(self.give_up_after.unwrap_or(announced));
+
+        let mut exec = self.agent_command(&request.action, waited);
+        exec.env = self.complete_environment(request.environment, announced).0;
+        exec.interrupt = interrupt;
+        let execution = self.execute_agent(exec)?;
+        let mut call = self.gather_call(request.action, request.label, waited, execution)?;
+
+        let limits = TimeLimits { allowed, waited };
+        let mut excuse = excuse_bypassed_mock(&call.outcome)
+            .or_else(|| excuse_timeout(&call.action, &call.outcome, limits));
+        let has_usual_parameters = self.instance.parameters == self.fixture.settings.parameters;
+        self.instance.ordinary &= has_usual_parameters && excuse.is_none();
+        call.ordinary = self.instance.ordinary;
+        if excuse.is_none() && !self.terms.by_hand {
+            excuse = call.beyond_stand_ins();
+        }
+        self.record_call(&call);
+        match excuse {
+            Some(excuse) => Err(excuse.into()),
+            None => Ok(call),
+        }
+    }
+
+    /// The timeout that the user has set, or else the one that the agent advertises.
+    fn allowed_time(&self, request: &CallRequest) -> Duration {
+        if let Some(timeout) = self.fixture.settings.timeout(&request.action) {
+            return timeout;
+        }
+        let is_promoted = self.instance.believed_state.is_promoted();
+        self.fixture
+            .metadata
+            .action(&request.action, is_promoted, request.depth)
+            .and_then(|advertised| advertised.timeout)
+            .unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    fn followed_script(&self) -> Option<&'a Script> {
+        self.fixture.script().filter(|_| self.terms.follows_lines)
+    }
+
+    /// Adds what does not depend on the action. Later additions replace earlier ones.
+    fn complete_environment(&self, mut environment: Environment, timeout: Duration) -> Environment {
+        environment.meta("timeout", timeout.as_millis());
+        let parameters = self.fixture.parameter_variables(&self.instance.parameters);
+        environment.0.extend(parameters);
+        if let Some(edit) = &self.alter {
+            edit(&mut environment);
+        }
+        self.fixture.add_user_variables(&mut environment);
+        point_at_stand_ins(&mut environment.0, self.fixture.facts());
+        if let Some(script) = self.followed_script() {
+            script.add_variables(&mut environment.0);
+        }
+        environment
+    }
+
+    fn agent_command(&self, action: &Action, timeout: Duration) -> Exec {
+        let keep_bytes = if *action == Action::MetaData || self.terms.keeps_all_output {
+            metadata::MAX_BYTES / 2
+        } else {
+            KEPT_OUTPUT_BYTES
+        };
+        Exec {
+            cwd: self.machine.agent_cwd.clone(),
+            umask: AGENT_UMASK,
+            keep_bytes,
+            spare_children: !self.terms.by_hand,
+            ..Exec::new(
+                &self.fixture.agent.path,
+                &[action.as_sent().name()],
+                timeout,
+            )
+        }
+    }
+
+    fn execute_agent(&mut self, exec: Exec) -> Result<ExecResult> {
+        self.publish_cluster()?;
+        let started_at = Instant::now();
+        let mut execution = self.machine.sandbox.exec(exec)?;
+        // A call with line markers is only a repetition, and a slower one.
+        if self.followed_script().is_none() {
+            self.fixture.add_time_in_calls(started_at.elapsed());
+        }
+        execution.stderr = self.fixture.agent.unstage(&execution.stderr);
+        Ok(execution)
+    }
+
+    /// Reads from the machine what the call has done there.
+    fn gather_call(
+        &mut self,
+        action: Action,
+        label: String,
+        timeout: Duration,
+        execution: ExecResult,
+    ) -> Result<Call> {
+        let execution_path = self.collect_execution_path(&action, &execution)?;
+        let calls_of_mocks = self.machine.mocks.new_uses(&mut self.machine.sandbox)?;
+        self.fixture.mock_usage.note_uses(&calls_of_mocks);
+        self.fixture.mock_usage.note_commands(&execution);
+        self.has_acted |= action != Action::Probe;
+        let live_processes = self.machine.service()?;
+        let changes = self.machine.take_file_changes()?;
+        let tool_calls = self.stand_ins.new_calls(&mut self.machine.sandbox)?;
+        let mut call = Call {
+            action,
+            label,
+            state: self.instance.state,
+            believed: self.instance.believed_state,
+            ordinary: self.instance.ordinary,
+            pacemaker: self.fixture.settings.pacemaker(),
+            timeout,
+            pid_lookalikes: self.find_pid_lookalikes(&execution),
+            outcome: execution,
+            log: changes.new_log_text,
+            tool_calls,
+            mock_uses: calls_of_mocks,
+            trail: execution_path,
+            left: live_processes,
+            touched: changes.paths,
+            leaks: Vec::new(),
+        };
+        call.leaks = find_leaks(&call, &self.instance.parameters, &mut self.machine.sandbox)?;
+        Ok(call)
+    }
+
+    fn collect_execution_path(
+        &mut self,
+        action: &Action,
+        execution: &ExecResult,
+    ) -> Result<ExecutionPath> {
+        let Some(script) = self.followed_script() else {
+            return Ok(ExecutionPath::default());
+        };
+        let purpose = match action {
+            Action::MetaData => CallPurpose::Help,
+            _ => CallPurpose::Action,
+        };
+        script.collect_trace(&mut self.machine.sandbox, execution, purpose)
+    }
+
+    /// The numbers in the parameters and their defaults that are also pids of the call.
+    fn find_pid_lookalikes(&self, execution: &ExecResult) -> Vec<u32> {
+        let declared = self.fixture.metadata.parameters.iter();
+        let defaults = declared.filter_map(|parameter| parameter.default.as_ref());
+        let values = self.instance.parameters.values().chain(defaults);
+        values
+            .flat_map(|value| value.split(|c: char| !c.is_ascii_digit()))
+            .filter_map(|digits| digits.parse().ok())
+            .filter(|number| execution.pids.contains(number))
+            .collect()
+    }
+
+    fn record_call(&mut self, call: &Call) {
+        debug!(
+            "case {}: call {} from {}: {} in {} ms",
+            self.case_number,
+            call.label,
+            call.state,
+            call.brief_result(),
+            call.outcome.elapsed.as_millis()
+        );
+        let mut recorded = Box::new(call.clone());
+        // A check keeps thousands of calls, so it drops their bulkiest parts.
+        if !self.terms.by_hand {
+            recorded.outcome.drop_trace();
+            recorded.touched = Vec::new();
+            recorded.trail.visits = Vec::new();
+        }
+        self.transcript
+            .entries
+            .push(TranscriptEntry::Call(recorded));
+    }
+}

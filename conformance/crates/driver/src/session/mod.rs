@@ -1,0 +1,172 @@
+//! One case: a resource on a fresh machine, the steps that are run on it, and their transcript.
+
+mod faults;
+mod invoke;
+mod observe;
+mod options;
+mod steps;
+mod user_commands;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use log::debug;
+use ocfkit_ocf::Op;
+use ocfkit_ocf::secrets::Secrets;
+use ocfkit_sandbox::{HostObjects, Interrupt, Tracing};
+use ocfkit_stand_ins::StandIns;
+
+pub use self::options::{ActionHangs, SessionOptions};
+use crate::environment::Environment;
+use crate::fixture::Fixture;
+use crate::instance::Instance;
+use crate::machine::Machine;
+use crate::resource_kind::ResourceKind;
+use crate::sabotage::Sabotage;
+use crate::step::Step;
+use crate::transcript::{Transcript, TranscriptEntry};
+use crate::witness::Witness;
+
+static NEXT_CASE_NUMBER: AtomicU64 = AtomicU64::new(1);
+
+type EnvironmentEdit<'a> = Box<dyn Fn(&mut Environment) + 'a>;
+
+/// One resource on one fresh machine. The manual calls this a case.
+pub struct Session<'a> {
+    pub machine: Machine<'a>,
+    pub instance: Instance<'a>,
+    pub transcript: Transcript,
+    // RENAME: options
+    pub terms: SessionOptions<'a>,
+    /// Alters the variables of every call.
+    // RENAME: edit_environment
+    pub alter: Option<EnvironmentEdit<'a>>,
+    /// Kills the next start, stop, promote or demote midway.
+    pub interrupt: Option<Interrupt>,
+    /// Stops waiting for a call after this long, without telling the agent.
+    pub give_up_after: Option<Duration>,
+    /// The last sabotage, if the call under it never ran the command.
+    // RENAME: untriggered_sabotage
+    pub idle_sabotage: Option<Sabotage>,
+    fixture: &'a Fixture,
+    witness: Witness,
+    /// The node attributes that the user's commands have set.
+    foreign_attributes: HostObjects,
+    /// What goes wrong during the next step.
+    pending_sabotage: Option<Sabotage>,
+    stand_ins: StandIns,
+    /// Whether the agent was called for anything but a probe.
+    has_acted: bool,
+    /// Tells the lines of parallel cases apart in the debug log.
+    case_number: u64,
+    opened_at: Instant,
+}
+
+impl<'a> Session<'a> {
+    pub fn open(fixture: &'a Fixture, mut options: SessionOptions<'a>) -> Result<Self> {
+        let case_number = NEXT_CASE_NUMBER.fetch_add(1, Ordering::Relaxed);
+        let opened_at = Instant::now();
+        debug!("case {case_number}: opens for {}", fixture.agent.name());
+        options.patience = fixture.settings.max_wait.or(options.patience);
+        let machine = boot_machine(fixture, &options)
+            .inspect_err(|_| debug!("case {case_number}: ends, since it could not be set up"))?;
+
+        let mut instance = Instance::new(fixture, options.mode);
+        instance.ordinary = !options.is_unprepared;
+        let transcript = Transcript {
+            is_unprepared: options.is_unprepared,
+            ..Transcript::default()
+        };
+        let mut session = Self {
+            machine,
+            instance,
+            transcript,
+            terms: options,
+            alter: None,
+            interrupt: None,
+            give_up_after: None,
+            idle_sabotage: None,
+            fixture,
+            witness: Witness::default(),
+            foreign_attributes: HostObjects::new(),
+            pending_sabotage: None,
+            stand_ins: StandIns::new(fixture.facts()),
+            has_acted: false,
+            case_number,
+            opened_at,
+        };
+        if options.by_hand || options.nature == Some(ResourceKind::KernelState) {
+            session.begin_witness(Vec::new())?;
+        }
+        Ok(session)
+    }
+
+    /// Fills in placeholders such as `{dir}`.
+    pub fn expand(&self, text: &str) -> String {
+        self.fixture.expand(text)
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        self.fixture.settings.secrets()
+    }
+
+    fn record_event(&mut self, event: impl Into<String>) {
+        let entry = TranscriptEntry::Event(event.into());
+        self.transcript.entries.push(entry);
+    }
+
+    /// Records something unusual that no step of `ocfkit run` can repeat.
+    // RENAME: record_disturbance
+    pub fn disturb(&mut self, event: impl Into<String>) {
+        let index = self.transcript.entries.len();
+        self.transcript.wordless_from.get_or_insert(index);
+        self.instance.ordinary = false;
+        self.record_event(event);
+    }
+
+    /// Stops the resource as well as that goes, with no fault in the way.
+    fn stop_leftover_resource(&mut self) {
+        self.alter = None;
+        self.interrupt = None;
+        self.stand_ins.failing = false;
+        if self.instance.state.is_promoted() {
+            let _ = self.call(Step::Ops(vec![Op::Demote, Op::Stop]));
+        }
+        let _ = self.call(Op::Stop);
+    }
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        // Outside a sandbox, the resource may be more than processes and scratch files.
+        if !self.fixture.facts().confined && self.has_acted && !self.terms.by_hand {
+            self.stop_leftover_resource();
+        }
+        debug!(
+            "case {}: ends after {} ms",
+            self.case_number,
+            self.opened_at.elapsed().as_millis()
+        );
+    }
+}
+
+fn boot_machine<'a>(fixture: &'a Fixture, options: &SessionOptions) -> Result<Machine<'a>> {
+    let mut tracing = options.tracing;
+    // It is the tracer that keeps a mocked command from running.
+    if tracing == Tracing::Off && !fixture.settings.mocks.is_empty() {
+        tracing = Tracing::Commands;
+    }
+    let mut machine = if options.is_unprepared {
+        fixture.boot_machine_without_setup(tracing)?
+    } else {
+        fixture.boot_machine(tracing)?
+    };
+    if options.follows_lines
+        && let Some(script) = fixture.script()
+    {
+        script.activate(&mut machine.sandbox, &fixture.agent)?;
+        machine.disown_files()?;
+    }
+    Ok(machine)
+}

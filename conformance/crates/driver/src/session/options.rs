@@ -1,0 +1,44 @@
+//! How a session is to run.
+
+use std::fmt;
+use std::time::Duration;
+
+use ocfkit_ocf::{Action, CloneMode};
+use ocfkit_sandbox::Tracing;
+
+use crate::resource_kind::ResourceKind;
+
+#[derive(Clone, Copy, Default)]
+pub struct SessionOptions<'a> {
+    pub mode: CloneMode,
+    pub tracing: Tracing,
+    /// The longest wait for one call, unless the user has chosen one.
+    // RENAME: max_wait
+    pub patience: Option<Duration>,
+    /// Decides how a crash is brought about. `None` until it has been detected.
+    // RENAME: resource_kind
+    pub nature: Option<ResourceKind>,
+    /// Actions that are known never to return, so that nobody waits for them again.
+    // RENAME: hanging_actions
+    pub hanging: &'a [Action],
+    /// Whether the user's set-up is left out.
+    // RENAME: skips_setup
+    pub is_unprepared: bool,
+    /// Whether the session is that of `ocfkit run`. Its transcript keeps every detail, and daemons
+    /// lose their pipes as in a cluster.
+    // RENAME: is_manual
+    pub by_hand: bool,
+    pub keeps_all_output: bool,
+    /// Whether a script runs with line markers, which may change what it does.
+    pub follows_lines: bool,
+}
+
+/// The error for an action that was not called, since the options list it among those that hang.
+#[derive(Debug)]
+pub struct ActionHangs(pub Action);
+
+impl fmt::Display for ActionHangs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} does not return in time", self.0)
+    }
+}

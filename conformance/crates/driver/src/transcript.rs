@@ -1,0 +1,94 @@
+//! The record of all that happened in one session.
+
+use ocfkit_findings::ReportedStep;
+use ocfkit_ocf::secrets::Secrets;
+use ocfkit_source::text::printable;
+
+use crate::call::Call;
+use crate::step::Step;
+
+#[derive(Clone)]
+pub enum TranscriptEntry {
+    Call(Box<Call>),
+    /// Something that ocfkit did, in words.
+    Event(String),
+}
+
+impl TranscriptEntry {
+    fn to_reported_step(&self, secrets: &Secrets) -> ReportedStep {
+        match self {
+            Self::Call(call) => call.step(secrets),
+            Self::Event(text) => ReportedStep {
+                action: printable(text),
+                ..ReportedStep::default()
+            },
+        }
+    }
+}
+
+/// The calls and events of one session, and the steps that caused them.
+///
+/// One step may cause several entries: a start also sends a notification, for example.
+#[derive(Clone, Default)]
+pub struct Transcript {
+    pub entries: Vec<TranscriptEntry>,
+    /// Each step, with the number of entries before it.
+    // RENAME: steps
+    pub moves: Vec<(usize, Step)>,
+    /// The index of the first entry that no step of `ocfkit run` can repeat.
+    // RENAME: unrepeatable_from
+    pub wordless_from: Option<usize>,
+    /// Whether the user's set-up was left out.
+    // RENAME: skips_setup
+    pub is_unprepared: bool,
+    /// The rule that ran the session. It is filled in when that rule ends.
+    // RENAME: rule_id
+    pub maker: &'static str,
+}
+
+impl Transcript {
+    /// The calls, each with its index among the entries.
+    pub fn calls(&self) -> impl DoubleEndedIterator<Item = (usize, &Call)> {
+        self.entries
+            .iter()
+            .enumerate()
+            .filter_map(|(index, entry)| match entry {
+                TranscriptEntry::Call(call) => Some((index, &**call)),
+                TranscriptEntry::Event(_) => None,
+            })
+    }
+
+    pub(crate) fn calls_mut(&mut self) -> impl Iterator<Item = &mut Call> {
+        self.entries.iter_mut().filter_map(|entry| match entry {
+            TranscriptEntry::Call(call) => Some(&mut **call),
+            TranscriptEntry::Event(_) => None,
+        })
+    }
+
+    /// The first `length` entries, as a report shows them.
+    // RENAME: reported_steps
+    pub fn steps(&self, length: usize, secrets: &Secrets) -> Vec<ReportedStep> {
+        self.entries[..length]
+            .iter()
+            .map(|entry| entry.to_reported_step(secrets))
+            .collect()
+    }
+
+    /// The steps that caused the first `length` entries.
+    // RENAME: steps_up_to
+    pub fn moves_to(&self, length: usize) -> impl Iterator<Item = &Step> {
+        self.moves
+            .iter()
+            .filter(move |(entries_before, _)| *entries_before < length)
+            .map(|(_, step)| step)
+    }
+
+    /// The arguments with which `ocfkit run` repeats the first `length` entries, if it can.
+    // RENAME: run_arguments
+    pub fn words(&self, length: usize) -> Option<Vec<String>> {
+        if self.wordless_from.is_some_and(|index| index < length) {
+            return None;
+        }
+        Some(self.moves_to(length).map(Step::to_string).collect())
+    }
+}
