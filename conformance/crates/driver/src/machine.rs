@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use ocfkit_mocks::Mocks;
 use ocfkit_sandbox::{
-    Exec, FileKind, FileStamp, Files, ObjectKind, Process, Sandbox, SandboxFacts, Termination,
+    Exec, FileKind, FileStamp, Files, HostObject, Process, Sandbox, SandboxFacts, Termination,
     systemd,
 };
 use ocfkit_source::text::is_log;
@@ -97,11 +97,7 @@ impl<'a> Machine<'a> {
     // RENAME: listening_ports
     pub fn ports(&mut self) -> Result<BTreeSet<u16>> {
         let objects = self.sandbox.holdings(Vec::new())?;
-        let ports = objects
-            .iter()
-            .filter(|object| object.sort == ObjectKind::Socket)
-            .filter_map(|socket| socket.name.strip_prefix("TCP ")?.parse().ok());
-        Ok(ports.collect())
+        Ok(objects.iter().filter_map(HostObject::tcp_port).collect())
     }
 }
 

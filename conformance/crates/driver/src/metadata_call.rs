@@ -142,7 +142,7 @@ fn to_declared(parameter: &Parameter) -> DeclaredParameter {
         default => default.clone(),
     };
     DeclaredParameter {
-        kind: parameter.kind.clone(),
+        kind: parameter.value_type.to_string(),
         required: parameter.required,
         default,
         options: parameter.options.clone(),

@@ -203,8 +203,8 @@ impl Witness {
         let Some(current) = find_same(&self.latest_objects, foreign) else {
             return Some(Harm::Removed(foreign.clone()));
         };
-        let was_link_up = foreign.sort == ObjectKind::Link && foreign.detail == HostObject::UP;
-        let must_not_change = foreign.sort == ObjectKind::File || was_link_up;
+
+        let must_not_change = foreign.sort == ObjectKind::File || foreign.is_link_up();
         (must_not_change && current.detail != foreign.detail)
             .then(|| Harm::Changed(foreign.clone(), current.detail.clone()))
     }
@@ -221,7 +221,7 @@ impl Witness {
     fn dead_links(&self) -> Vec<String> {
         self.latest_objects
             .iter()
-            .filter(|object| object.sort == ObjectKind::Link && object.detail != HostObject::UP)
+            .filter(|object| object.is_link_down())
             .map(|link| link.name.clone())
             .collect()
     }
