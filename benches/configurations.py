@@ -1,42 +1,76 @@
 """Large, feasible cluster configurations."""
+
 import re
+
+# A service is a chain of four resources, and a fifth that keeps apart from it and from the next service.
+RESOURCES_PER_SERVICE = 5
+# Among this many resources, each service is tied to the next.
+RESOURCES_PER_GROUP = 50
+
+
+def primitive(number: int) -> str:
+    return (
+        f'<primitive id="r{number}" class="ocf" provider="pacemaker" type="Dummy">'
+        f'<instance_attributes id="i{number}">'
+        f'<nvpair id="v{number}" name="state" value="/run/r{number}"/></instance_attributes>'
+        f'<operations><op id="m{number}" name="monitor" interval="10s"/></operations></primitive>'
+    )
+
+
+def constraints_of(number: int, nodes: int) -> list[str]:
+    position = number % RESOURCES_PER_SERVICE
+    if position == 0:
+        return [f'<rsc_location id="l{number}" rsc="r{number}" node="n{number % nodes + 1}" score="-INFINITY"/>']
+    if position < RESOURCES_PER_SERVICE - 1:
+        return [
+            f'<rsc_colocation id="c{number}" rsc="r{number}" with-rsc="r{number - 1}" score="INFINITY"/>',
+            f'<rsc_order id="o{number}" first="r{number - 1}" then="r{number}"/>',
+        ]
+    avoided = [number - position]
+    is_last_of_group = (number + 1) % RESOURCES_PER_GROUP == 0
+    if not is_last_of_group:
+        avoided.append(number + 1)
+    return [
+        f'<rsc_colocation id="a{number}-{other}" rsc="r{number}" with-rsc="r{other}" score="-INFINITY"/>'
+        for other in avoided
+    ]
 
 
 def cib(resources: int, nodes: int) -> str:
-    """Services of five resources: a chain of four, and a fifth apart from it and from the next service."""
-    primitives, constraints = [], []
-    for n in range(resources):
-        primitives.append(
-            f'<primitive id="r{n}" class="ocf" provider="pacemaker" type="Dummy"><instance_attributes id="i{n}">'
-            f'<nvpair id="v{n}" name="state" value="/run/r{n}"/></instance_attributes>'
-            f'<operations><op id="m{n}" name="monitor" interval="10s"/></operations></primitive>'
-        )
-        if n % 5 == 0:
-            constraints.append(f'<rsc_location id="l{n}" rsc="r{n}" node="n{n % nodes + 1}" score="-INFINITY"/>')
-        elif n % 5 < 4:
-            constraints.append(f'<rsc_colocation id="c{n}" rsc="r{n}" with-rsc="r{n - 1}" score="INFINITY"/>')
-            constraints.append(f'<rsc_order id="o{n}" first="r{n - 1}" then="r{n}"/>')
-        else:
-            others = [n - 4] + [n + 1] * (n % 50 != 49)
-            constraints += [f'<rsc_colocation id="a{n}-{m}" rsc="r{n}" with-rsc="r{m}" score="-INFINITY"/>' for m in others]
-    numbers = range(1, nodes + 1)
-    state = 'in_ccm="true" crmd="online" join="member" expected="member"'
-    parts = [
-        '<cib validate-with="pacemaker-3.9" epoch="1" num_updates="0" admin_epoch="0" have-quorum="1" dc-uuid="1"><configuration>',
-        '<crm_config><cluster_property_set id="p"><nvpair id="s" name="stonith-enabled" value="false"/></cluster_property_set></crm_config>',
-        "<nodes>", *(f'<node id="{n}" uname="n{n}"/>' for n in numbers), "</nodes>",
-        "<resources>", *primitives, "</resources><constraints>", *constraints, "</constraints></configuration>",
-        "<status>", *(f'<node_state id="{n}" uname="n{n}" {state}/>' for n in numbers), "</status></cib>",
+    node_ids = range(1, nodes + 1)
+    online = 'in_ccm="true" crmd="online" join="member" expected="member"'
+    lines = [
+        '<cib validate-with="pacemaker-3.9" epoch="1" num_updates="0" admin_epoch="0" have-quorum="1" dc-uuid="1">'
+        "<configuration>",
+        '<crm_config><cluster_property_set id="p">'
+        '<nvpair id="s" name="stonith-enabled" value="false"/></cluster_property_set></crm_config>',
     ]
-    return "\n".join(parts)
+    lines.append("<nodes>")
+    lines.extend(f'<node id="{node}" uname="n{node}"/>' for node in node_ids)
+    lines.append("</nodes>")
+    lines.append("<resources>")
+    lines.extend(primitive(number) for number in range(resources))
+    lines.append("</resources><constraints>")
+    for number in range(resources):
+        lines.extend(constraints_of(number, nodes))
+    lines.append("</constraints></configuration>")
+    lines.append("<status>")
+    lines.extend(f'<node_state id="{node}" uname="n{node}" {online}/>' for node in node_ids)
+    lines.append("</status></cib>")
+    return "\n".join(lines)
 
 
-def passwords(resources: int) -> str:
+def cib_with_passwords(resources: int) -> str:
     """Each resource has a password of its own, and a finding from which it must be kept."""
-    return re.sub(r'name="state" value="/run/(\w+)"', r'name="password" value="secret-of-\1"', cib(resources, 3))
+    state_parameter = r'name="state" value="/run/(\w+)"'
+    password_parameter = r'name="password" value="secret-of-\1"'
+    return re.sub(state_parameter, password_parameter, cib(resources, nodes=3))
 
 
-def patterns(resources: int) -> str:
+def cib_with_patterns(resources: int) -> str:
     """Each resource is named by a pattern."""
-    locations = (f'<rsc_location id="p{n}" rsc-pattern="^r{n}(-.*)?$" node="n1" score="10"/>' for n in range(resources))
-    return cib(resources, 3).replace("</constraints>", "\n".join(locations) + "</constraints>")
+    locations = "\n".join(
+        f'<rsc_location id="p{number}" rsc-pattern="^r{number}(-.*)?$" node="n1" score="10"/>'
+        for number in range(resources)
+    )
+    return cib(resources, nodes=3).replace("</constraints>", f"{locations}</constraints>")

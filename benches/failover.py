@@ -1,30 +1,40 @@
 """ocfkit, PAF and Patroni on the same three nodes: the cost of each failure to a client, and of a monitor."""
-import json
+
 import os
 import random
 import shutil
 import statistics
-import subprocess
 import sys
 from pathlib import Path
 
-ROUNDS = int(os.environ.get("ROUNDS", 3))
+from commands import BenchmarkError
+from figures import Figures, Metric
+from host import AGENTS_DIR, BUILD_DIR, RELEASE_BUILD_DIR, REPO
+from scenarios import ROUNDS, play, play_monitor, time_monitor_command
+
 SYSTEMS = os.environ.get("SYSTEMS", "ocfkit PAF Patroni").split()
-# Among the SYSTEMS, this is the agent of the commit RELEASE.
-EARLIER = "release"
+MODES = os.environ.get("MODES", "async sync").split()
+# The system `release` is our agent at the commit $RELEASE. Patroni has no agent.
+AGENTS = {
+    "ocfkit": f"{BUILD_DIR}/postgresql",
+    "release": f"{RELEASE_BUILD_DIR}/postgresql",
+    "PAF": f"{AGENTS_DIR}/.heartbeat/pgsqlms",
+}
 FAULTS = ["switchover", "kill -9", "power loss"]
-Figures = dict[tuple[str, str], float]
+# The downtime, the rows lost, and the time until the fault was detected.
+NUMBERS_PER_FAULT = 3
 
 # With this, Corosync gives one of three nodes up as late as Patroni does with its shortest ttl, which is 20 s.
 TOKEN = 'token = "8s"\n'
 MONITORS = """operations = [
-    { name = "monitor", role = "Promoted", interval = "2s" }, { name = "monitor", role = "Unpromoted", interval = "3s" },
+    { name = "monitor", role = "Promoted", interval = "2s" },
+    { name = "monitor", role = "Unpromoted", interval = "3s" },
 ]"""
 SYNC_FOR_PAF = """
 [[setup]]
 run = "echo \\"synchronous_standby_names = 'ANY 1 (n1, n2, n3)'\\" >>{dir}/etc/postgresql.conf"
 """
-PATRONI = """version = 1
+PATRONI_CLUSTER = """version = 1
 env = { BINDIR = "{shared}/bin", MODE = "%s" }
 [[setup]]
 on = "n1"
@@ -40,68 +50,79 @@ on = "client"
 background = "./patroni-node watch {dir} {shared}"
 expect = { command = "./client audit {shared} 2", on = "client", within = "120s" }
 """
-# The agent runs by hand, with the environment of its last start.
-MONITOR = """
-import json, os, statistics, subprocess, sys, time
-env = {k: v for k, v in json.load(open('/run/ocfkit-spy.db.call'))[1].items() if 'meta_notify_' not in k}
-env.update(OCF_RESKEY_CRM_meta_interval='2000', OCF_RESKEY_CRM_meta_role='Promoted', OCF_RESKEY_CRM_meta_timeout='10000')
-def once():
-    began = time.monotonic()
-    assert subprocess.run([sys.argv[1], 'monitor'], env=env, capture_output=True).returncode == 8
-    return time.monotonic() - began
-peak = subprocess.run(['/usr/bin/time', '-f', '%M', sys.argv[1], 'monitor'], env=env, capture_output=True).stderr.split()[-1]
-print(1000 * statistics.median(once() for _ in range(21)), int(peak) / 1024)
-"""
 
 
-def cluster(system: str, mode: str) -> str:
-    """Each is set up as its own manual has it. PAF has no mode, so its servers' configuration asks for any one standby."""
+def cluster_definition(system: str, mode: str) -> str:
+    """The beginning of a scenario. Each system is set up as its own manual has it."""
     if system == "Patroni":
-        return PATRONI % mode
-    text = Path("paf-cluster.toml" if system == "PAF" else "cluster.toml").read_text().replace("version = 1\n", "version = 1\n" + TOKEN)
+        return PATRONI_CLUSTER % mode
     if system == "PAF":
-        return text.replace(', WRITE_TO = "10.77.0.200"', "") + (SYNC_FOR_PAF if mode == "sync" else "")
-    usual = next(line for line in text.splitlines() if line.startswith("operations"))
-    if system == EARLIER:
-        text = text.replace(TOKEN, TOKEN + f'agents."ocf:ocfkit:postgresql" = "{os.environ["RELEASE_BUILT"]}/postgresql"\n')
-    return text.replace(usual, MONITORS).replace('replication = "sync"', f'replication = "{mode}"')
+        return paf_cluster(mode)
+    return ocfkit_cluster(system, mode)
+
+
+def read_cluster(file_name: str, more_settings: str = "") -> str:
+    return Path(file_name).read_text().replace("version = 1\n", f"version = 1\n{TOKEN}{more_settings}")
+
+
+def paf_cluster(mode: str) -> str:
+    """PAF has no mode, so its servers' configuration asks for any one standby."""
+    cluster = read_cluster("paf-cluster.toml").replace(', WRITE_TO = "10.77.0.200"', "")
+    if mode == "sync":
+        cluster += SYNC_FOR_PAF
+    return cluster
+
+
+def ocfkit_cluster(system: str, mode: str) -> str:
+    agent_override = f'agents."ocf:ocfkit:postgresql" = "{AGENTS[system]}"\n' if system == "release" else ""
+    cluster = read_cluster("cluster.toml", agent_override)
+    usual_monitors = next(line for line in cluster.splitlines() if line.startswith("operations"))
+    cluster = cluster.replace(usual_monitors, MONITORS)
+    return cluster.replace('replication = "sync"', f'replication = "{mode}"')
+
+
+def fault_action(system: str, fault: str) -> str:
+    """The keys of the step that brings the fault about."""
+    # Patroni starts a crashed primary again where it is.
+    primary = "n2" if system == "Patroni" else "promoted:db"
+    if fault == "kill -9":
+        return f'on = "{primary}"\nrun = "kill -KILL $(head -n 1 {{dir}}/data/postmaster.pid)"'
+    if fault == "power loss":
+        return f'remember.old = "{primary}"\npower-off = "old"'
+    if system == "Patroni":
+        return 'run = "./patroni-node switchover {dir} {shared}"'
+    if system == "PAF":
+        return 'move = { resource = "db", to = "n2" }'
+    return 'run = "./ocfkit-pg switchover n2 --yes"'
 
 
 def fault_steps(system: str, fault: str) -> str:
-    is_patroni = system == "Patroni"
-    # Patroni starts a crashed primary again where it is.
-    primary = "n2" if is_patroni else "promoted:db"
-    act = {
-        "switchover": {
-            "ocfkit": 'run = "./ocfkit-pg switchover n2 --yes"',
-            EARLIER: 'run = "./ocfkit-pg switchover n2 --yes"',
-            "PAF": 'move = { resource = "db", to = "n2" }',
-            "Patroni": 'run = "./patroni-node switchover {dir} {shared}"',
-        }[system],
-        "kill -9": f'on = "{primary}"\nrun = "kill -KILL $(head -n 1 {{dir}}/data/postmaster.pid)"',
-        "power loss": f'remember.old = "{primary}"\npower-off = "old"',
-    }[fault]
-    noticed = "0" if fault == "switchover" else f"$(./noticed {system} {{shared}})"
-    return f"""
+    """They add NUMBERS_PER_FAULT numbers to the file `figures`."""
+    # So that the fault does not always come at the same point between two monitors.
+    calm_milliseconds = random.randint(4000, 6000)
+    print_detection_time = "echo 0" if fault == "switchover" else f"./noticed {system} {{shared}}"
+    steps = f"""
 [[step]]
-expect = {{ command = "./client audit {{shared}} 2", on = "client", for = "{random.randint(4000, 6000)}ms" }}
+expect = {{ command = "./client audit {{shared}} 2", on = "client", for = "{calm_milliseconds}ms" }}
 [[step]]
 on = "client"
 run = "date +%s.%N >{{shared}}/since"
 [[step]]
 title = "{fault}"
-{act}
+{fault_action(system, fault)}
 [[step]]
 on = "client"
-run = "echo $(./client outage {{shared}} $(cat {{shared}}/since)) {noticed} >>{{shared}}/figures"
-{'[[step]]' + chr(10) + 'clear = "db"' if (system, fault) == ("PAF", "switchover") else ""}
+run = "(./client outage {{shared}} $(cat {{shared}}/since) && {print_detection_time}) >>{{shared}}/figures"
 """
+    if system == "PAF" and fault == "switchover":
+        steps += '[[step]]\nclear = "db"\n'
+    return steps
 
 
 def rejoin_steps(system: str) -> str:
-    """PAF leaves a primary that has crashed to the administrator."""
-    start = '[[step]]\non = "old"\nbackground = "./patroni-node run {dir} {shared}"' if system == "Patroni" else ""
-    return "" if system == "PAF" else f"""
+    """They add the time that the old primary takes to stream again."""
+    start_patroni = '[[step]]\non = "old"\nbackground = "./patroni-node run {dir} {shared}"'
+    return f"""
 [[step]]
 expect.online = 2
 [[step]]
@@ -109,61 +130,97 @@ on = "client"
 run = "date +%s.%N >{{shared}}/since"
 [[step]]
 power-on = "old"
-{start}
+{start_patroni if system == "Patroni" else ""}
 [[step]]
 on = "client"
 run = "./client rejoined $(cat {{shared}}/since) >>{{shared}}/figures"
 """
 
 
-def play(repo: Path, text: str) -> list[float]:
-    """The numbers that the last command printed."""
-    Path("failover.toml").write_text(text)
-    run = subprocess.run([repo / "target/release/ocfkit", "scenario", "failover.toml", "--format", "json"], capture_output=True, text=True)
-    assert run.returncode == 0, run.stdout + run.stderr
-    subject = json.loads(run.stdout)["subjects"][0]
-    printed = [result["message"] for result in subject["results"] if "printed: " in result["message"]][-1]
-    return [float(word) for word in printed.split("printed: ")[1].split()]
+def measure_faults(system: str, mode: str) -> Figures:
+    """Puts one cluster through all faults."""
+    # PAF leaves a primary that has crashed to the administrator.
+    rejoins = system != "PAF"
+    scenario = cluster_definition(system, mode)
+    for fault in FAULTS:
+        scenario += fault_steps(system, fault)
+    if rejoins:
+        scenario += rejoin_steps(system)
+    scenario += '[[step]]\nexpect = { command = "xargs <{shared}/figures", on = "client", settled = false }'
 
-
-def one_round(repo: Path, system: str, mode: str) -> Figures:
-    steps = "".join(fault_steps(system, fault) for fault in FAULTS) + rejoin_steps(system)
-    last = '[[step]]\nexpect = { command = "xargs <{shared}/figures", on = "client", settled = false }'
-    numbers = play(repo, cluster(system, mode) + steps + last)
+    numbers = play(scenario)
+    expected_count = NUMBERS_PER_FAULT * len(FAULTS) + int(rejoins)
+    if len(numbers) != expected_count:
+        raise BenchmarkError(f"the scenario of {system} did not give {expected_count} numbers:", str(numbers))
     figures: Figures = {}
     for fault in FAULTS:
-        gap, lost, noticed, *numbers = numbers
-        figures |= {(f"detection, {fault}", "s"): noticed, (f"downtime after detection, {fault}", "s"): gap - noticed}
-        figures |= {(f"downtime in all, {fault}", "s"): gap, (f"most rows lost, {fault}", ""): lost}
-    del figures["detection, switchover", "s"]
-    figures |= {("time to rejoin", "s"): number for number in numbers}
-    print(f"  {system}: {' '.join(f'{figure:.2f}' for figure in figures.values())}", file=sys.stderr, flush=True)
+        downtime, lost_rows, detection, *numbers = numbers
+        if fault != "switchover":
+            figures[Metric(f"detection, {fault}", "s")] = detection
+        figures[Metric(f"downtime after detection, {fault}", "s")] = downtime - detection
+        figures[Metric(f"downtime in all, {fault}", "s")] = downtime
+        figures[Metric(f"most rows lost, {fault}", "")] = lost_rows
+    if rejoins:
+        figures[Metric("time to rejoin", "s")] = numbers[0]
+    progress = " ".join(f"{figure:.2f}" for figure in figures.values())
+    print(f"  {system}: {progress}", file=sys.stderr, flush=True)
     return figures
 
 
-def monitor(repo: Path, system: str, mode: str) -> Figures:
-    path = {
-        "ocfkit": repo / "target/release/postgresql",
-        EARLIER: f"{os.environ['RELEASE_BUILT']}/postgresql",
-        "PAF": "/usr/lib/ocf/resource.d/.heartbeat/pgsqlms",
-    }[system]
-    Path("monitor.py").write_text(MONITOR)
-    quiet = "[[step]]\nrun = \"pkill -f '^/usr/bin/python3.*client write'\"\non = 'client'\n"
-    step = f"[[step]]\nexpect = {{ command = '/usr/bin/python3 {Path.cwd()}/monitor.py {path}', on = 'n1' }}"
-    time, size = play(repo, cluster(system, mode) + quiet + step)
-    return {("monitor of the primary", "ms"): time, ("its largest process", "MB"): size}
+def measure_monitor(system: str, mode: str) -> Figures:
+    """The client is ended first, so that the primary is idle."""
+    steps = f"""
+[[step]]
+on = "client"
+run = "pkill -f '^/usr/bin/python3.*client write'"
+[[step]]
+expect = {{ command = "{time_monitor_command(AGENTS[system])}", on = "n1" }}
+"""
+    return play_monitor(cluster_definition(system, mode) + steps)
 
 
-def measure(repo: Path, mode: str) -> dict[str, Figures]:
-    shutil.copytree(repo / "scenarios/postgresql/parts", ".", dirs_exist_ok=True)
-    for name in "patroni-node", "noticed":
-        shutil.copy(repo / "benches" / name, ".")
-    os.chmod(".", 0o755)
-    rounds = [{system: one_round(repo, system, mode) for system in SYSTEMS} for _ in range(ROUNDS)]
-    all_figures = {}
+def summarise(rounds: list[Figures]) -> Figures:
+    """The median of each time, the worst of each count of rows, and the sums over all faults."""
+    summary: Figures = {}
+    for metric in rounds[0]:
+        samples = [figures[metric] for figures in rounds]
+        summary[metric] = statistics.median(samples) if metric.unit else max(samples)
+    for name in "downtime after detection", "downtime in all":
+        summary[Metric(f"{name}, summed", "s")] = sum(summary[Metric(f"{name}, {fault}", "s")] for fault in FAULTS)
+    return summary
+
+
+def measure_mode(mode: str) -> dict[str, Figures]:
+    """The figures of each system. The systems take turns, so that a busy spell of the host hits them alike."""
+    rounds: dict[str, list[Figures]] = {system: [] for system in SYSTEMS}
+    for _ in range(ROUNDS):
+        for system in SYSTEMS:
+            rounds[system].append(measure_faults(system, mode))
+    figures_by_system = {}
     for system in SYSTEMS:
-        figures = {key: (statistics.median if key[1] else max)(it[system][key] for it in rounds) for key in rounds[0][system]}
-        for kind in "downtime after detection", "downtime in all":
-            figures[f"{kind}, summed", "s"] = sum(figures[f"{kind}, {fault}", "s"] for fault in FAULTS)
-        all_figures[system] = figures | ({} if system == "Patroni" else monitor(repo, system, mode))
-    return all_figures
+        figures_by_system[system] = summarise(rounds[system])
+        if system in AGENTS:
+            figures_by_system[system] |= measure_monitor(system, mode)
+    return figures_by_system
+
+
+def print_mode(mode: str, figures_by_system: dict[str, Figures]) -> None:
+    for metric, ours in figures_by_system["ocfkit"].items():
+        line = f"{mode}, {metric.name}: {ours:.3g} {metric.unit}"
+        for peer, figures in figures_by_system.items():
+            if peer == "ocfkit" or metric not in figures:
+                continue
+            theirs = figures[metric]
+            line += f"; {peer}: {theirs:.3g}"
+            if theirs:
+                line += f", ratio {ours / theirs:.2g}"
+        print(line, flush=True)
+
+
+def measure() -> None:
+    shutil.copytree(REPO / "scenarios/postgresql/parts", ".", dirs_exist_ok=True)
+    for name in "patroni-node", "noticed":
+        shutil.copy(REPO / "benches" / name, ".")
+    os.chmod(".", 0o755)
+    for mode in MODES:
+        print_mode(mode, measure_mode(mode))
