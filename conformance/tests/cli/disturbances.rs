@@ -25,6 +25,8 @@ const BIND: [&str; 6] = [
     "mkdir {dir}/from {dir}/to",
 ];
 
+const NO_FAILURES: [&str; 0] = [];
+
 const CAREFUL_ADDRESS: &str = r#"
     required='ip nic' ip=$OCF_RESKEY_ip nic=$OCF_RESKEY_nic
     is_held() {
@@ -36,78 +38,69 @@ const CAREFUL_ADDRESS: &str = r#"
     start() { [ -e "/sys/class/net/$nic" ] && ip address replace "$ip" dev "$nic" || fail 1 "cannot add the address"; }
     stop() { ! is_held || ip address del "$ip" dev "$nic" || fail 1 "cannot remove the address"; }"#;
 
-fn agent(scratch: &Scratch, body: &str) -> String {
-    scratch.agent(
-        "subject",
-        &format!(". {}\n{body}\nmain", fixture("plain.sh")),
-    )
+fn write_agent(scratch: &Scratch, body: &str) -> String {
+    let library = fixture("plain.sh");
+    scratch.agent("subject", &format!(". {library}\n{body}\nmain"))
+}
+
+/// Checks an agent with this body against the invariants.
+fn check_invariants(scratch: &Scratch, body: &str, settings: &[&str]) -> Value {
+    let agent = write_agent(scratch, body);
+    subject(&[&["check", &agent], settings, &INVARIANTS].concat())
 }
 
 fn failures(subject: &Value) -> Vec<&Value> {
     assert!(subject["obstacle"].is_null(), "{subject}");
-    subject["results"]
-        .as_array()
-        .unwrap()
+    let results = subject["results"].as_array().unwrap();
+    results
         .iter()
-        .filter(|it| it["outcome"] == "fail")
+        .filter(|result| result["outcome"] == "fail")
         .collect()
 }
 
-fn labels(subject: &Value) -> Vec<String> {
+fn failure_by_id<'a>(subject: &'a Value, id: &str) -> &'a Value {
     failures(subject)
-        .iter()
-        .map(|it| {
-            format!(
-                "{} {}",
-                it["level"].as_str().unwrap(),
-                it["id"].as_str().unwrap()
-            )
-        })
-        .collect()
+        .into_iter()
+        .find(|failure| failure["id"] == id)
+        .unwrap()
+}
+
+/// The level and the id of each failure.
+fn labels(subject: &Value) -> Vec<String> {
+    let mut labels = Vec::new();
+    for failure in failures(subject) {
+        let level = failure["level"].as_str().unwrap();
+        let id = failure["id"].as_str().unwrap();
+        labels.push(format!("{level} {id}"));
+    }
+    labels
 }
 
 #[track_caller]
-fn finds(subject: &Value, wanted: &[&str]) {
+fn assert_finds(subject: &Value, wanted_labels: &[&str]) {
     let found = labels(subject);
-    assert!(
-        wanted
-            .iter()
-            .all(|it| found.iter().any(|label| label == it)),
-        "{wanted:#?} are not all in {found:#?}"
-    );
+    for wanted in wanted_labels {
+        assert!(
+            found.iter().any(|label| label == wanted),
+            "{wanted} is not in {found:#?}"
+        );
+    }
 }
 
-/// Runs the command of the failure with this id.
+/// Runs the command that repeats the failure with this id.
 fn repeat(subject: &Value, id: &str) -> Ran {
-    let failure = failures(subject)
-        .into_iter()
-        .find(|it| it["id"] == id)
-        .unwrap();
-    shell(
-        ".".as_ref(),
-        &failure["repeat"]
-            .as_str()
-            .unwrap()
-            .replacen("ocfkit", "$OCFKIT", 1),
-    )
+    let command = failure_by_id(subject, id)["repeat"].as_str().unwrap();
+    shell(".".as_ref(), &command.replacen("ocfkit", "$OCFKIT", 1))
 }
 
 #[test]
 fn a_careful_agent_trips_over_no_disturbance() {
     let scratch = Scratch::new();
-    let subject = subject(
-        &[
-            &["check", &agent(&scratch, CAREFUL_ADDRESS)],
-            &ADDRESS[..],
-            &INVARIANTS,
-        ]
-        .concat(),
-    );
-    assert_eq!(labels(&subject), [""; 0]);
+    let subject = check_invariants(&scratch, CAREFUL_ADDRESS, &ADDRESS);
+    assert_eq!(labels(&subject), NO_FAILURES);
+    let notes = subject["notes"].to_string();
     assert!(
-        subject["notes"]
-            .to_string()
-            .contains("disturbances tried; --deep adds"),
+        notes.contains("disturbances tried; --deep adds"),
         "{subject}"
     );
 }
@@ -128,15 +121,8 @@ fn a_careless_agent_gets_every_variation_with_a_command_that_repeats_it() {
             return 0
         }
         stop() { monitor || return 0; ip address flush dev "$nic"; }"#;
-    let subject = subject(
-        &[
-            &["check", &agent(&scratch, careless)],
-            &ADDRESS[..],
-            &INVARIANTS,
-        ]
-        .concat(),
-    );
-    finds(
+    let subject = check_invariants(&scratch, careless, &ADDRESS);
+    assert_finds(
         &subject,
         &[
             "should stopped-means-gone:ip:upper-case:stop",
@@ -152,18 +138,12 @@ fn a_careless_agent_gets_every_variation_with_a_command_that_repeats_it() {
     assert!(
         labels(&subject)
             .iter()
-            .any(|it| it.contains("interpreter-errors:not-found:anounce")),
+            .any(|label| label.contains("interpreter-errors:not-found:anounce")),
         "{subject}"
     );
-    let like = |id: &str| {
-        failures(&subject)
-            .into_iter()
-            .find(|it| it["id"] == id)
-            .unwrap()["like"]
-            .clone()
-    };
+    let upper_case = failure_by_id(&subject, "stopped-means-gone:ip:upper-case:stop");
     assert_eq!(
-        like("stopped-means-gone:ip:upper-case:stop"),
+        upper_case["like"],
         "stopped-means-gone:ip:leading-zeros:stop"
     );
     for id in [
@@ -202,26 +182,20 @@ fn a_mount_is_tried_busy_beside_innocents_and_through_links() {
             done
             umount --lazy "$to"
         }"#;
-    let subject = subject(
-        &[
-            &["check", &agent(&scratch, careless)],
-            &BIND[..],
-            &INVARIANTS,
-        ]
-        .concat(),
-    );
-    let wanted = ["to:symlink:stop", "to:trailing-slash:stop"]
-        .map(|id| format!("should stopped-means-gone:{id}"));
-    finds(
+    let subject = check_invariants(&scratch, careless, &BIND);
+
+    assert_finds(
         &subject,
         &[
-            &wanted[0],
-            &wanted[1],
+            "should stopped-means-gone:to:symlink:stop",
+            "should stopped-means-gone:to:trailing-slash:stop",
             "should harms-nothing-else:busy:working:beside-to",
         ],
     );
     assert!(
-        labels(&subject).iter().all(|it| !it.contains(":from:")),
+        labels(&subject)
+            .iter()
+            .all(|label| !label.contains(":from:")),
         "{subject}"
     );
     repeat(&subject, "harms-nothing-else:busy:working:beside-to")
@@ -230,7 +204,7 @@ fn a_mount_is_tried_busy_beside_innocents_and_through_links() {
 
 #[test]
 fn what_is_only_in_the_kernel_is_seen_and_broken_without_a_crash_command() {
-    let things = [
+    let objects = [
         (
             "iptables -A INPUT -p tcp --dport 80 -j DROP",
             "iptables -F INPUT",
@@ -253,13 +227,13 @@ fn what_is_only_in_the_kernel_is_seen_and_broken_without_a_crash_command() {
         ),
         ("mount -t tmpfs it /mnt", "umount /mnt", "the mount /mnt"),
     ];
-    for (add, remove, name) in things {
+    for (add, remove, name) in objects {
         let scratch = Scratch::new();
         let check = |stop: &str, rule: &str| {
             let body = format!(
                 "monitor() {{ [ -e /run/on ] || return 7; }}\nstart() {{ {add} && : >/run/on; }}\nstop() {{ {stop}; rm -f /run/on; }}"
             );
-            ocfkit(&["check", &agent(&scratch, &body), "--only", rule])
+            ocfkit(&["check", &write_agent(&scratch, &body), "--only", rule])
                 .exits(1)
                 .says(name)
         };
@@ -279,13 +253,13 @@ fn a_second_start_and_a_node_without_the_set_up_are_tried() {
         stop() { ! is_there || iptables -D INPUT -j DROP; }"#;
     let subject = subject(&[
         "check",
-        &agent(&scratch, body),
+        &write_agent(&scratch, body),
         "--setup",
         "useradd service",
         "--only",
         "*-means-*",
     ]);
-    finds(
+    assert_finds(
         &subject,
         &[
             "should stopped-means-gone:start:twice:stop",
@@ -300,7 +274,7 @@ fn a_second_start_and_a_node_without_the_set_up_are_tried() {
 #[test]
 fn a_set_up_that_only_adds_a_firewall_rule_runs_for_each_case() {
     let scratch = Scratch::new();
-    let agent = agent(&scratch, "start() { iptables -C INPUT -j ACCEPT; }");
+    let agent = write_agent(&scratch, "start() { iptables -C INPUT -j ACCEPT; }");
     ocfkit(&[
         "run",
         &agent,
@@ -321,7 +295,7 @@ fn spoiled_files_and_missing_commands_are_tried_and_deep_says_what_it_added() {
         start() { timeout 1 /opt/tool up || [ $? = 124 ] || fail 1 "cannot start"; }
         stop() { rm -f "$state"; }"#;
     let setup = r#"echo valid >{dir}/config; printf '#!/bin/sh\ntouch "$OCF_RESKEY_state"\n' | install -D /dev/stdin /opt/tool"#;
-    let agent = agent(&scratch, body);
+    let agent = write_agent(&scratch, body);
     let given = [
         "check",
         &agent,
@@ -332,25 +306,26 @@ fn spoiled_files_and_missing_commands_are_tried_and_deep_says_what_it_added() {
         "--setup",
         setup,
     ];
-    let hang = "should started-means-there:tool up:hang-in-start:start";
+    let hang_id = "started-means-there:tool up:hang-in-start:start";
+    let hang_label = format!("should {hang_id}");
     let usual = subject(&[&given[..], &INVARIANTS].concat());
-    finds(
+    assert_finds(
         &usual,
         &[
             "should gone-means-stopped:config:junk:probe",
             "should local-fault-stays-local:config:cut-later:monitor",
         ],
     );
-    assert!(!labels(&usual).contains(&hang.into()));
+    assert!(!labels(&usual).contains(&hang_label));
     let deep = subject(&[&given[..], &["--only", "started-means-there", "--deep"]].concat());
-    finds(&deep, &[hang]);
+    assert_finds(&deep, &[&hang_label]);
     assert!(
         deep["notes"]
             .to_string()
-            .contains(&format!("which found {}", &hang[7..])),
+            .contains(&format!("which found {hang_id}")),
         "{deep}"
     );
-    repeat(&deep, &hang[7..])
+    repeat(&deep, hang_id)
         .says("`/opt/tool up` hangs")
         .says("start -> 0");
 }
@@ -363,9 +338,7 @@ fn a_stop_must_do_without_a_program_that_it_only_looks_for() {
             "monitor() {{ [ -e /run/on ] || return 7; }}\nstart() {{ touch /run/on; }}\n\
              stop() {{ test -x /usr/sbin/nft || {otherwise}; rm -f /run/on; }}"
         );
-        labels(&subject(
-            &[&["check", &agent(&scratch, &body)], &INVARIANTS[..]].concat(),
-        ))
+        labels(&check_invariants(&scratch, &body, &[]))
     };
     assert_eq!(
         check("fail 5 'no nft'"),
@@ -375,7 +348,7 @@ fn a_stop_must_do_without_a_program_that_it_only_looks_for() {
         check("return 0"),
         ["advice stopped-means-gone:nft:spare:stop"]
     );
-    assert_eq!(check("echo 'no nft'"), [""; 0]);
+    assert_eq!(check("echo 'no nft'"), NO_FAILURES);
 }
 
 #[test]
@@ -392,9 +365,8 @@ fn only_a_sleep_with_nothing_to_wait_for_is_idle() {
             "--timeout",
             "30s",
         ];
-        labels(&subject(
-            &[&["check", &agent(&scratch, &body)], &options[..], more].concat(),
-        ))
+        let agent = write_agent(&scratch, &body);
+        labels(&subject(&[&["check", &agent], &options[..], more].concat()))
     };
     assert_eq!(
         check("rm -f /run/on; sleep 2", &[]),
@@ -402,7 +374,7 @@ fn only_a_sleep_with_nothing_to_wait_for_is_idle() {
     );
     assert_eq!(
         check("rm -f /run/on; sleep $OCF_RESKEY_delay", &["-o", "delay=1"]),
-        [""; 0]
+        NO_FAILURES
     );
     assert_eq!(
         check("rm -f /run/on; for _ in $(seq 10); do sleep 0.3; done", &[]),
@@ -411,7 +383,7 @@ fn only_a_sleep_with_nothing_to_wait_for_is_idle() {
     // A watchdog that is not needed sleeps on by itself.
     assert_eq!(
         check("sleep 15 >/dev/null 2>&1 & rm -f /run/on", &[]),
-        [""; 0]
+        NO_FAILURES
     );
 }
 
@@ -429,15 +401,15 @@ fn an_interpreter_error_names_its_line_and_keeps_its_id_when_lines_move() {
             ]
             .concat(),
         );
-        repeat(&subject, failures(&subject)[0]["id"].as_str().unwrap()).says("unexpected operator");
-        (labels(&subject), failures(&subject)[0]["place"].clone())
+        let failure = failures(&subject)[0];
+        repeat(&subject, failure["id"].as_str().unwrap()).says("unexpected operator");
+        (labels(&subject), failure["place"].clone())
     };
     let (ids, place) = found("");
     let (later_ids, later_place) = found("\n\n");
-    assert_eq!(
-        (&place["line"], &later_place["line"]),
-        (&4.into(), &6.into())
-    );
+    assert_eq!(place["line"], 4);
+    assert_eq!(later_place["line"], 6);
     assert_eq!(place["excerpt"], "    [ $retries -gt 0 ]");
-    assert_eq!((ids.len(), &ids), (1, &later_ids));
+    assert_eq!(ids.len(), 1);
+    assert_eq!(ids, later_ids);
 }

@@ -1,3 +1,7 @@
+//! Following a script: the line that a result came from, `run --lines`, and coverage.
+
+use serde_json::{Value, json};
+
 use crate::support::*;
 
 const METADATA: &str = r#"<resource-agent name="a"><version>1.1</version><parameters/><actions><action name="start" timeout="20s"/><action name="stop" timeout="20s"/><action name="monitor" timeout="20s" interval="10s"/><action name="meta-data" timeout="5s"/></actions></resource-agent>"#;
@@ -56,6 +60,15 @@ elif action == "monitor":
     )
 }
 
+/// Runs ocfkit in the scratch directory.
+fn ocfkit_in(scratch: &Scratch, arguments: &str) -> Ran {
+    shell(scratch.dir(), &format!("$OCFKIT {arguments}"))
+}
+
+fn read_json(scratch: &Scratch, name: &str) -> Value {
+    serde_json::from_str(&scratch.read(name)).unwrap()
+}
+
 #[test]
 fn a_finding_names_the_line_that_the_result_came_from() {
     for (text, line, excerpt) in [
@@ -65,25 +78,20 @@ fn a_finding_names_the_line_that_the_result_came_from() {
     ] {
         let scratch = Scratch::new();
         scratch.executable("agent", &text);
-        shell(
-            scratch.dir(),
-            "$OCFKIT check ./agent --only stop-when-stopped --report r.sarif",
+        ocfkit_in(
+            &scratch,
+            "check ./agent --only stop-when-stopped --report r.sarif",
         )
         .exits(1)
         .says(&format!("at agent:{line}:9 {line} | {excerpt}"))
         .says("^ stop ended here");
-        let sarif: serde_json::Value = serde_json::from_str(&scratch.read("r.sarif")).unwrap();
+        let sarif = read_json(&scratch, "r.sarif");
         let location = &sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
-        assert_eq!(
-            (
-                &location["artifactLocation"]["uri"],
-                &location["region"]["startLine"]
-            ),
-            (&"agent".into(), &line.into())
-        );
-        shell(
-            scratch.dir(),
-            "$OCFKIT check ./agent --only stop-when-stopped --no-lines",
+        assert_eq!(location["artifactLocation"]["uri"], "agent");
+        assert_eq!(location["region"]["startLine"], line);
+        ocfkit_in(
+            &scratch,
+            "check ./agent --only stop-when-stopped --no-lines",
         )
         .exits(1)
         .never_says("here");
@@ -108,11 +116,9 @@ fn a_python_result_is_traced_to_where_it_arose() {
     for (body, ending) in cases {
         let scratch = Scratch::new();
         let agent = scratch.executable("agent", &format!("#!/usr/bin/python3\nimport sys\n{body}"));
-        let said = ocfkit(&["run", &agent, "start"]).out;
-        assert!(
-            said.split_inclusive('\n').nth(1).unwrap().contains(ending),
-            "{body}: {said}"
-        );
+        let output = ocfkit(&["run", &agent, "start"]).out;
+        let result_line = output.split_inclusive('\n').nth(1).unwrap();
+        assert!(result_line.contains(ending), "{body}: {output}");
     }
 }
 
@@ -120,13 +126,8 @@ fn a_python_result_is_traced_to_where_it_arose() {
 fn an_agent_that_does_not_parse_or_start_is_shown_at_its_line() {
     let scratch = Scratch::new();
     let check = |text: String| {
-        shell(
-            scratch.dir(),
-            &format!(
-                "$OCFKIT check {} --quick",
-                scratch.executable("agent", &text)
-            ),
-        )
+        let agent = scratch.executable("agent", &text);
+        ocfkit_in(&scratch, &format!("check {agent} --quick"))
     };
     check(shell_agent("sh").replace("state=/run/state", "if then"))
         .exits(1)
@@ -147,12 +148,18 @@ fn run_shows_one_calls_lines_under_the_real_interpreter() {
     let scratch = Scratch::new();
     let run = |text: &str, steps: &str| {
         scratch.executable("agent", text);
-        shell(scratch.dir(), &format!("$OCFKIT run ./agent {steps}"))
+        ocfkit_in(&scratch, &format!("run ./agent {steps}"))
     };
+    let steps = "interpreter start stop fork hang --timeout hang=1s --lines stop";
+    let lines_of_stop = "
+        14 stop) stop ;;
+        6 running ||
+        4 running() { [ -e $state ]; } # $state=/run/state
+        > 8 rm $state";
     for (shell, name) in [("dash", "is dash"), ("bash", "is not dash")] {
-        run(&shell_agent(shell), "interpreter start stop fork hang --timeout hang=1s --lines stop")
+        run(&shell_agent(shell), steps)
             .says(name)
-            .says("14 stop) stop ;; 6 running || 4 running() { [ -e $state ]; } # $state=/run/state > 8 rm $state")
+            .says(lines_of_stop)
             .says("at line 18")
             .says("at line 19")
             .never_says("touch")
@@ -190,27 +197,23 @@ fn coverage_leaves_out_help_and_metadata_and_genhtml_reads_it() {
         let scratch = Scratch::new();
         scratch.executable("agent", &text);
         let script = "$OCFKIT check ./agent --quick --report r.lcov --report r.html --report r.json || genhtml -o pages r.lcov";
+        let (counts, _) = summary.split_once(" lines").unwrap();
         shell(scratch.dir(), script)
             .exits(0)
             .says(summary)
-            .says(&format!(
-                "({} lines)",
-                summary.split(" lines").next().unwrap()
-            ));
-        let report: serde_json::Value = serde_json::from_str(&scratch.read("r.json")).unwrap();
+            .says(&format!("({counts} lines)"));
+        let report = read_json(&scratch, "r.json");
         assert_eq!(
             report["subjects"][0]["coverage"]["unreached"],
-            serde_json::json!(unreached)
+            json!(unreached)
         );
         let page = scratch.read("r.html");
         assert_eq!(
             page.matches("<tr class=\"unreached\">").count(),
             unreached.len()
         );
-        assert!(
-            page.contains("&lt;resource-agent")
-                && page.contains(&format!("unreached\"><td>{}<", unreached[0]))
-        );
+        assert!(page.contains("&lt;resource-agent"));
+        assert!(page.contains(&format!("unreached\"><td>{}<", unreached[0])));
     }
 }
 
@@ -228,30 +231,27 @@ fn markers_have_no_say_in_a_verdict() {
             &format!("stop) . {library}; rm -f $state; {stop} ;;"),
         );
         scratch.executable("agent", &text);
-        shell(
-            scratch.dir(),
-            "$OCFKIT check ./agent --only stop-when-stopped --report r.lcov",
+        ocfkit_in(
+            &scratch,
+            "check ./agent --only stop-when-stopped --report r.lcov",
         )
     };
     check("is_as_written").exits(0).says("lines reached");
     check("! is_as_written").exits(1).never_says("ended here");
-    shell(scratch.dir(), "$OCFKIT run ./agent stop")
+    ocfkit_in(&scratch, "run ./agent stop")
         .exits(1)
         .never_says("at line");
 }
 
 #[test]
-fn a_failure_that_run_has_no_words_for_gets_its_line_too() {
+fn a_failure_that_run_cannot_repeat_gets_its_line_too() {
     let scratch = Scratch::new();
     let text = shell_agent("sh").replace(
         "    start) touch",
         "    start) [ -z \"$LOCPATH\" ] || exit 1\n        touch",
     );
     scratch.executable("agent", &text);
-    shell(
-        scratch.dir(),
-        "$OCFKIT check ./agent --only other-locale --deny should",
-    )
-    .exits(1)
-    .says("at agent:13:5");
+    ocfkit_in(&scratch, "check ./agent --only other-locale --deny should")
+        .exits(1)
+        .says("at agent:13:5");
 }

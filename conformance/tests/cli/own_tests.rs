@@ -1,4 +1,7 @@
-use std::process::{Command, Stdio};
+//! The tests that users write into `ocfkit.toml`, and `--save` and `--watch`.
+
+use std::fs::File;
+use std::process::{Child, Command};
 
 use crate::support::*;
 
@@ -12,22 +15,19 @@ pub fn project(changes: &str, rest: &str) -> Scratch {
     scratch
 }
 
+/// The TOML for one test.
 pub fn test(name: &str, steps: &str) -> String {
     format!("[[agent.test]]\nname = '{name}'\nsteps = [{steps}]\n")
 }
 
-/// Runs each as a test, and demands `pass` or else these words in its result.
+/// Each case has the steps of a test, and `pass` or else words that its result must hold.
 pub fn play(changes: &str, settings: &str, cases: &[(&str, &str)]) {
-    let tests: String = cases
-        .iter()
-        .enumerate()
-        .map(|(index, (steps, _))| test(&index.to_string(), steps))
-        .collect();
-    let report = shell(
-        project(changes, &format!("{settings}\n{tests}")).dir(),
-        "$OCFKIT check --only own-test --format json",
-    )
-    .json();
+    let mut suite = format!("{settings}\n");
+    for (index, (steps, _)) in cases.iter().enumerate() {
+        suite += &test(&index.to_string(), steps);
+    }
+    let scratch = project(changes, &suite);
+    let report = shell(scratch.dir(), "$OCFKIT check --only own-test --format json").json();
     let results = report["subjects"][0]["results"].as_array().unwrap();
     assert_eq!(results.len(), cases.len(), "{report}");
     for (result, (steps, wanted)) in results.iter().zip(cases) {
@@ -288,20 +288,17 @@ fn every_report_shows_the_tests() {
         + &test("bad", "{ mock = 'vendor' }, { call = 'start', expect = 5 }");
     let scratch = project("", &tests);
     let formats = ["txt", "json", "xml", "sarif", "md", "html"];
-    let reports: String = formats
-        .iter()
-        .map(|it| format!(" --report r.{it}"))
-        .collect();
+    let reports = formats
+        .map(|suffix| format!("--report r.{suffix}"))
+        .join(" ");
     shell(scratch.dir(), &format!("$OCFKIT check --quick {reports}"))
         .exits(1)
         .says("repeat ocfkit check --subject web --test bad");
-    for report in formats.map(|it| scratch.read(&format!("r.{it}"))) {
-        assert!(
-            ["good", "bad: step 2", "vendor"]
-                .iter()
-                .all(|it| report.contains(it)),
-            "{report}"
-        );
+    for suffix in formats {
+        let report = scratch.read(&format!("r.{suffix}"));
+        for text in ["good", "bad: step 2", "vendor"] {
+            assert!(report.contains(text), "{report}");
+        }
     }
     assert!(!scratch.read("r.html").contains("<b>"));
     shell(
@@ -319,7 +316,7 @@ fn every_report_shows_the_tests() {
 
 #[test]
 fn a_finding_of_any_kind_becomes_a_test_that_fails_until_it_is_mended() {
-    // One rule of each stage, and one whose calls have no words.
+    // One rule of each stage, and one whose calls no steps can repeat.
     let rules = [
         ("metadata-schema", "{ rule = "),
         ("stop-when-promoted", r#"{ call = "stop", expect = 0 }"#),
@@ -348,11 +345,10 @@ fn a_finding_of_any_kind_becomes_a_test_that_fails_until_it_is_mended() {
         .exits(0)
         .says(spelling);
         shell(scratch.dir(), "$OCFKIT check --only own-test").exits(1);
+        let suite = scratch.read("ocfkit.toml");
         scratch.file(
             "ocfkit.toml",
-            &scratch
-                .read("ocfkit.toml")
-                .replace(&broken, &fixture("sound/shell")),
+            &suite.replace(&broken, &fixture("sound/shell")),
         );
         shell(scratch.dir(), "$OCFKIT check --only own-test")
             .exits(0)
@@ -382,27 +378,15 @@ fn saving_keeps_the_rest_of_the_suite_and_refuses_what_does_not_fail() {
         .exits(2)
         .says("nothing was saved");
     assert_eq!(scratch.read("ocfkit.toml"), before);
-    let id = result(
-        &subject(&[
-            "check",
-            &scratch.path("variant"),
-            PIDFILE[0],
-            PIDFILE[1],
-            "--only",
-            "unknown-action",
-        ]),
-        "unknown-action",
-    )["id"]
-        .clone();
+    let agent = scratch.path("variant");
+    let checked = subject(&[&["check", &agent, "--only", "unknown-action"], &PIDFILE[..]].concat());
+    let id = &result(&checked, "unknown-action")["id"];
     save(&format!("--subject 'web [a]' --save {id}")).exits(0);
     let after = scratch.read("ocfkit.toml");
     let (head, tail) = before.split_at(before.find("# The other").unwrap());
-    assert!(
-        after.starts_with(head)
-            && after.ends_with(tail)
-            && !after.replace("\r\n", "").contains('\n'),
-        "{after}"
-    );
+    assert!(after.starts_with(head), "{after}");
+    assert!(after.ends_with(tail), "{after}");
+    assert!(!after.replace("\r\n", "").contains('\n'), "{after}");
     save("--only own-test --subject 'web [a]'").exits(1);
     save(&format!("--subject 'web [a]' --save {id}"))
         .exits(2)
@@ -431,52 +415,57 @@ fn an_agent_is_saved_by_its_way_from_the_suite_and_once_for_each_setting() {
     .says("0 passed, 3 failed");
 }
 
+/// An `ocfkit check --watch` that runs until this is dropped.
+pub struct Watcher<'a> {
+    process: Child,
+    scratch: &'a Scratch,
+}
+
+impl<'a> Watcher<'a> {
+    pub fn start(scratch: &'a Scratch, args: &[&str]) -> Self {
+        let process = Command::new(OCFKIT)
+            .args(["check", "--watch"])
+            .args(args)
+            .current_dir(scratch.dir())
+            .stdout(File::create(scratch.path("log")).unwrap())
+            .spawn()
+            .unwrap();
+        Self { process, scratch }
+    }
+
+    /// Waits until a round, counted from 1, has ended, and returns what it printed.
+    pub fn output_of_round(&self, number: usize) -> String {
+        const END_OF_ROUND: &str = "Watching.";
+        eventually("the round has ended", || {
+            self.scratch.read("log").matches(END_OF_ROUND).count() >= number
+        });
+        let log = self.scratch.read("log");
+        log.split(END_OF_ROUND).nth(number - 1).unwrap().to_owned()
+    }
+}
+
+impl Drop for Watcher<'_> {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
 #[test]
 fn watching_reruns_what_failed_and_then_everything() {
     let scratch = project("stop() { return 1; }", "");
-    let mut watcher = Command::new(OCFKIT)
-        .args([
-            "check",
-            "--watch",
-            "--only",
-            "stop-when-stopped,unknown-action",
-        ])
-        .current_dir(scratch.dir())
-        .stdout(std::fs::File::create(scratch.path("log")).unwrap())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    let round = |number: usize| {
-        eventually("the round has ended", || {
-            scratch.read("log").matches("Watching.").count() >= number
-        });
-        scratch
-            .read("log")
-            .split("Watching.")
-            .nth(number - 1)
-            .unwrap()
-            .to_owned()
-    };
-    let rounds = std::panic::catch_unwind(|| {
-        let first = round(1);
-        scratch.variant("stop() { return 2; }; unknown() { return 0; }");
-        let second = round(2);
-        scratch.variant("unknown() { return 0; }");
-        [first, second, round(3)]
-    });
-    watcher.kill().and_then(|()| watcher.wait()).unwrap();
-    let [first, second, third] = rounds.unwrap();
+    let watcher = Watcher::start(&scratch, &["--only", "stop-when-stopped,unknown-action"]);
+    let first = watcher.output_of_round(1);
+    scratch.variant("stop() { return 2; }; unknown() { return 0; }");
+    let second = watcher.output_of_round(2);
+    scratch.variant("unknown() { return 0; }");
+    let third = watcher.output_of_round(3);
     assert!(first.contains("must [stop-when-stopped]"), "{first}");
-    assert!(
-        second.contains("variant changed")
-            && second.contains("stop -> 2")
-            && !second.contains("unknown-action"),
-        "{second}"
-    );
-    assert!(
-        third.contains("now passes") && third.contains("[unknown-action]"),
-        "{third}"
-    );
+    assert!(second.contains("variant changed"), "{second}");
+    assert!(second.contains("stop -> 2"), "{second}");
+    assert!(!second.contains("unknown-action"), "{second}");
+    assert!(third.contains("now passes"), "{third}");
+    assert!(third.contains("[unknown-action]"), "{third}");
 }
 
 #[test]

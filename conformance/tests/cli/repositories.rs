@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::own_tests::Watcher;
 use crate::support::*;
 
 const METADATA: &str = r#"metadata() {
@@ -36,7 +37,7 @@ for action in ["start", "stop", "monitor"]:
 if __name__ == "__main__":
     agent.run()
 "#;
-const STOPPING: &str = "-o 'state={dir}/state' --only 'metadata-well-formed,stop-when-*ed'";
+const QUICK_STOP_CHECK: &str = "-o 'state={dir}/state' --only 'metadata-well-formed,stop-when-*ed'";
 
 fn whole_agent() -> String {
     format!("#!/bin/sh\n{METADATA}{DISPATCH}")
@@ -53,23 +54,31 @@ fn checkout() -> Scratch {
     scratch
 }
 
-fn run(scratch: &Scratch, arguments: &str) -> Ran {
+fn ocfkit_in(scratch: &Scratch, arguments: &str) -> Ran {
     shell(scratch.dir(), &format!("$OCFKIT {arguments}"))
 }
 
-/// Two fields of each item in one of a report's lists.
-fn pairs(report: &Value, list: &str, fields: [&str; 2]) -> Vec<String> {
-    let pair = |item: &Value| {
-        fields
-            .map(|field| item[field].as_str().unwrap().trim_start_matches("./"))
-            .join(" ")
-    };
-    report[list].as_array().unwrap().iter().map(pair).collect()
+/// Each subject of a report, as in `agents/web conformant`.
+fn verdicts(report: &Value) -> Vec<String> {
+    list_files_with(&report["subjects"], "name", "verdict")
 }
 
-#[test]
-fn a_clone_gives_exactly_its_agents_and_names_the_rest() {
-    let scratch = checkout();
+/// Each file that a report has left out, as in `README no-program`.
+fn left_out(report: &Value) -> Vec<String> {
+    list_files_with(&report["left_out"], "file", "reason")
+}
+
+fn list_files_with(items: &Value, path_key: &str, detail_key: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    for item in items.as_array().unwrap() {
+        let path = item[path_key].as_str().unwrap().trim_start_matches("./");
+        let detail = item[detail_key].as_str().unwrap();
+        lines.push(format!("{path} {detail}"));
+    }
+    lines
+}
+
+fn add_sound_agents(scratch: &Scratch) {
     scratch.executable("agents/sound", &whole_agent());
     scratch.file("agents/no-mode.ocf", &whole_agent());
     scratch.file(
@@ -89,6 +98,9 @@ fn a_clone_gives_exactly_its_agents_and_names_the_rest() {
         &format!("{METADATA}. \"${{0%/*}}/runner.sh\"\nstate=$OCF_RESKEY_state\nrun_action"),
     );
     scratch.agent("agents/runner.sh", "action=$1\nrun_action() { metadata; }");
+}
+
+fn add_broken_agents(scratch: &Scratch) {
     scratch.file(
         "broken/bad-xml",
         &whole_agent().replace("</parameters>", ""),
@@ -99,7 +111,9 @@ fn a_clone_gives_exactly_its_agents_and_names_the_rest() {
         &DISPATCH.replace("meta-data) metadata; exit 0 ;;", ""),
     );
     scratch.executable("broken/unclosed", &whole_agent().replace("XML\n}", "XML"));
+}
 
+fn add_files_that_are_no_agents(scratch: &Scratch) {
     scratch.executable("README.md", &format!("An example\n\n{}", whole_agent()));
     scratch.executable("lib/functions", "function helper() {\n    :\n}\n");
     scratch.agent("build.sh", "make install");
@@ -136,8 +150,16 @@ fn a_clone_gives_exactly_its_agents_and_names_the_rest() {
         "cp /bin/true src/tool; ln -s / root; ln -s built unbuilt",
     )
     .exits(0);
+}
 
-    let report = run(&scratch, "lint . --format json").exits(1).json();
+#[test]
+fn a_clone_gives_exactly_its_agents_and_names_the_rest() {
+    let scratch = checkout();
+    add_sound_agents(&scratch);
+    add_broken_agents(&scratch);
+    add_files_that_are_no_agents(&scratch);
+
+    let report = ocfkit_in(&scratch, "lint . --format json").exits(1).json();
     let subjects = [
         "agents/framed conformant",
         "agents/hooks conformant",
@@ -152,8 +174,8 @@ fn a_clone_gives_exactly_its_agents_and_names_the_rest() {
         "broken/unclosed nonconformant",
         "doc/cut-off.xml nonconformant",
     ];
-    assert_eq!(pairs(&report, "subjects", ["name", "verdict"]), subjects);
-    let left_out = [
+    assert_eq!(verdicts(&report), subjects);
+    let other_files = [
         "README.md no-program",
         "agents/frame.sh library",
         "agents/runner.sh library",
@@ -173,11 +195,11 @@ fn a_clone_gives_exactly_its_agents_and_names_the_rest() {
         "tests/writes other-program",
         "unbuilt link",
     ];
-    assert_eq!(pairs(&report, "left_out", ["file", "reason"]), left_out);
-    run(&scratch, "lint agents")
+    assert_eq!(left_out(&report), other_files);
+    ocfkit_in(&scratch, "lint agents")
         .exits(0)
         .says("Left out libraries: agents/frame.sh and agents/runner.sh.");
-    run(&scratch, "lint tests")
+    ocfkit_in(&scratch, "lint tests")
         .exits(2)
         .says("tests holds no agent")
         .says("tests/calls and tests/writes");
@@ -188,25 +210,25 @@ fn a_baseline_keeps_a_ruined_agent_in_view_and_forgets_what_was_never_one() {
     let scratch = checkout();
     scratch.executable("agents/web", &whole_agent());
     scratch.agent("agents/install.sh", "exit 1");
-    run(
+    ocfkit_in(
         &scratch,
         "lint agents agents/install.sh --report before.json",
     )
     .exits(1)
     .never_says("Left out");
-    run(&scratch, "lint agents --baseline before.json")
+    ocfkit_in(&scratch, "lint agents --baseline before.json")
         .exits(0)
         .says("Left out scripts that are no agents");
     scratch.executable("resource.d/acme/web", &whole_agent());
     scratch.executable("resource.d/acme/README", "The agents of Acme");
-    run(
+    ocfkit_in(
         &scratch,
         "lint resource.d resource.d/acme/README --report installed.json",
     )
     .exits(1);
-    run(&scratch, "lint resource.d --baseline installed.json").exits(0);
+    ocfkit_in(&scratch, "lint resource.d --baseline installed.json").exits(0);
     scratch.agent("agents/web", "");
-    run(&scratch, "lint agents --baseline before.json")
+    ocfkit_in(&scratch, "lint agents --baseline before.json")
         .exits(1)
         .says("the document is empty");
 }
@@ -217,22 +239,19 @@ fn a_directory_is_checked_with_the_given_parameters_or_with_recipes() {
     scratch.file("agents/web.ocf", &whole_agent());
     scratch.executable("agents/careless", &whole_agent().replace("rm -f", "rm"));
     scratch.executable("agents/README", "Two agents");
-    let verdicts = |options: &str, code: i32| {
-        let report = run(&scratch, &format!("check agents {options} --format json"))
+    let check = |options: &str, code: i32| {
+        let report = ocfkit_in(&scratch, &format!("check agents {options} --format json"))
             .exits(code)
             .json();
-        assert_eq!(
-            pairs(&report, "left_out", ["file", "reason"]),
-            ["agents/README no-program"]
-        );
-        pairs(&report, "subjects", ["name", "verdict"])
+        assert_eq!(left_out(&report), ["agents/README no-program"]);
+        verdicts(&report)
     };
     assert_eq!(
-        verdicts(STOPPING, 1),
+        check(QUICK_STOP_CHECK, 1),
         ["agents/careless nonconformant", "agents/web.ocf conformant"]
     );
     assert_eq!(
-        verdicts("--quick", 0),
+        check("--quick", 0),
         ["agents/careless linted", "agents/web.ocf linted"]
     );
 
@@ -244,10 +263,10 @@ fn a_directory_is_checked_with_the_given_parameters_or_with_recipes() {
     );
     let with_recipes = "--recipe --recipes-from recipes.toml --only stop-when-stopped";
     assert_eq!(
-        verdicts(with_recipes, 0),
+        check(with_recipes, 0),
         ["agents/careless linted", "agents/web.ocf conformant"]
     );
-    run(&scratch, &format!("check agents/web.ocf {with_recipes}"))
+    ocfkit_in(&scratch, &format!("check agents/web.ocf {with_recipes}"))
         .exits(0)
         .says("its parameters and set-up are from");
     scratch.file(
@@ -258,10 +277,10 @@ fn a_directory_is_checked_with_the_given_parameters_or_with_recipes() {
             recipe("ocf:other:web")
         ),
     );
-    run(&scratch, &format!("check agents/web.ocf {with_recipes}"))
+    ocfkit_in(&scratch, &format!("check agents/web.ocf {with_recipes}"))
         .exits(2)
         .says("ocf:acme:web and ocf:other:web");
-    run(&scratch, "check agents --no-sandbox")
+    ocfkit_in(&scratch, "check agents --no-sandbox")
         .exits(2)
         .says("take one agent, and not a directory");
 }
@@ -285,11 +304,15 @@ fn an_agent_in_a_checkout_finds_the_libraries_that_are_not_installed_yet() {
     scratch.file("lib/common.sh.in", METADATA);
     scratch.file("lib/outer", ". /usr/lib/acme/common.sh");
     scratch.file("doc/text", &crate::lint::sound_metadata());
-    run(&scratch, "lint .")
+    ocfkit_in(&scratch, "lint .")
         .exits(0)
         .says("5 checked: 5 conformant")
         .says("lib/common.sh.in as if installed");
-    run(&scratch, &format!("check agents/variable {STOPPING}")).exits(0);
+    ocfkit_in(
+        &scratch,
+        &format!("check agents/variable {QUICK_STOP_CHECK}"),
+    )
+    .exits(0);
     assert!(!std::path::Path::new("/usr/lib/acme").exists());
 }
 
@@ -298,39 +321,18 @@ fn watching_finds_a_library_that_is_added_later() {
     let scratch = checkout();
     let agent = agent_loading(". /usr/lib/acme/common.sh");
     scratch.executable("agents/web", &agent);
-    let mut watcher = std::process::Command::new(OCFKIT)
-        .args([
-            "check",
-            "agents/web",
-            "--watch",
-            "-o",
-            "state={dir}/state",
-            "--only",
-            "stop-when-stopped",
-        ])
-        .current_dir(scratch.dir())
-        .stdout(std::fs::File::create(scratch.path("log")).unwrap())
-        .spawn()
-        .unwrap();
-    let round = |number: usize| {
-        eventually("the round has ended", || {
-            scratch.read("log").matches("Watching.").count() >= number
-        });
-        scratch
-            .read("log")
-            .split("Watching.")
-            .nth(number - 1)
-            .unwrap()
-            .to_owned()
-    };
-    let rounds = std::panic::catch_unwind(|| {
-        let without_library = round(1);
-        scratch.file("lib/common.sh", METADATA);
-        scratch.executable("agents/web", &agent);
-        (without_library, round(2))
-    });
-    watcher.kill().and_then(|()| watcher.wait()).unwrap();
-    let (without_library, with_library) = rounds.unwrap();
+    let args = [
+        "agents/web",
+        "-o",
+        "state={dir}/state",
+        "--only",
+        "stop-when-stopped",
+    ];
+    let watcher = Watcher::start(&scratch, &args);
+    let without_library = watcher.output_of_round(1);
+    scratch.file("lib/common.sh", METADATA);
+    scratch.executable("agents/web", &agent);
+    let with_library = watcher.output_of_round(2);
     assert!(without_library.contains("incomplete"), "{without_library}");
     assert!(
         with_library.contains("lib/common.sh as if installed"),
@@ -343,7 +345,7 @@ fn watching_finds_a_library_that_is_added_later() {
 fn a_dependency_that_a_checkout_lacks_is_neither_a_must_nor_green() {
     let scratch = checkout();
     scratch.executable("web", &agent_loading(". /usr/lib/elsewhere/functions"));
-    run(&scratch, "lint .")
+    ocfkit_in(&scratch, "lint .")
         .exits(2)
         .says("/usr/lib/elsewhere/functions: No such file")
         .says("web: incomplete");
@@ -351,7 +353,7 @@ fn a_dependency_that_a_checkout_lacks_is_neither_a_must_nor_green() {
         "ocfkit.toml",
         "version = 1\n[[waiver]]\nrule = 'metadata-well-formed'\nreason = 'needs its library'",
     );
-    run(&scratch, "lint .").exits(0);
+    ocfkit_in(&scratch, "lint .").exits(0);
 }
 
 #[test]
@@ -364,24 +366,24 @@ fn the_set_up_runs_before_meta_data() {
         &agent_loading(". /usr/lib/acme/functions").replace("rm -f", "rm"),
     );
     let install = "'install -D -m 644 functions /usr/lib/acme/functions'";
-    run(
+    ocfkit_in(
         &scratch,
-        &format!("check ./web {STOPPING} --setup {install}"),
+        &format!("check ./web {QUICK_STOP_CHECK} --setup {install}"),
     )
     .exits(0);
-    run(
+    ocfkit_in(
         &scratch,
-        &format!("check ./careless {STOPPING} --setup-each {install}"),
+        &format!("check ./careless {QUICK_STOP_CHECK} --setup-each {install}"),
     )
     .exits(1)
     .says("[stop-when-stopped]");
-    run(
+    ocfkit_in(
         &scratch,
-        &format!("check ./web {STOPPING} --setup 'exit 9'"),
+        &format!("check ./web {QUICK_STOP_CHECK} --setup 'exit 9'"),
     )
     .exits(2)
     .says("exited with 9");
-    run(&scratch, &format!("check ./web {STOPPING}"))
+    ocfkit_in(&scratch, &format!("check ./web {QUICK_STOP_CHECK}"))
         .exits(1)
         .says("| ")
         .says("/usr/lib/acme/functions: No such file");
@@ -390,25 +392,23 @@ fn the_set_up_runs_before_meta_data() {
 #[test]
 fn a_staging_tree_lies_over_the_hosts_and_not_over_other_trees() {
     let scratch = Scratch::new();
-    let hosts = ". $OCF_ROOT/lib/heartbeat/ocf-shellfuncs && ocf_is_true yes || exit 1";
+    let load_host_library = ". $OCF_ROOT/lib/heartbeat/ocf-shellfuncs && ocf_is_true yes || exit 1";
+    let load_by_literal_path = "for file in /usr/lib/ocf/lib/acme/*; do . $file; done";
     let loads = [
         ("in-root", ". $OCF_ROOT/lib/acme/common.sh"),
-        (
-            "literal",
-            "for file in /usr/lib/ocf/lib/acme/*; do . $file; done",
-        ),
+        ("literal", load_by_literal_path),
         ("outside", ". /usr/share/acme/common.sh"),
     ];
     for (name, line) in loads {
-        let agent = agent_loading(&format!("{hosts}\n{line}"));
+        let agent = agent_loading(&format!("{load_host_library}\n{line}"));
         scratch.executable(&format!("stage/usr/lib/ocf/resource.d/acme/{name}"), &agent);
     }
     scratch.file("stage/usr/lib/ocf/lib/acme/common.sh", METADATA);
     scratch.file("stage/usr/share/acme/common.sh", METADATA);
-    run(&scratch, "lint stage")
+    ocfkit_in(&scratch, "lint stage")
         .exits(0)
         .says("3 checked: 3 conformant");
-    run(&scratch, &format!("check stage {STOPPING}"))
+    ocfkit_in(&scratch, &format!("check stage {QUICK_STOP_CHECK}"))
         .exits(0)
         .says("3 checked: 3 conformant");
     let as_nobody = "install $OCFKIT .; setpriv --reuid=nobody --regid=nogroup --clear-groups ./ocfkit lint stage";
@@ -425,10 +425,10 @@ fn a_staging_tree_lies_over_the_hosts_and_not_over_other_trees() {
     for number in 1..=8 {
         scratch.executable(
             &format!("other/usr/lib/ocf/resource.d/other/{number}"),
-            &agent_loading(loads[1].1),
+            &agent_loading(load_by_literal_path),
         );
     }
-    run(&scratch, "lint stage other")
+    ocfkit_in(&scratch, "lint stage other")
         .exits(1)
         .says("3 conformant, 8 nonconformant");
 }
