@@ -5,17 +5,27 @@ use std::process::{Command, Stdio};
 
 use crate::support::*;
 
-const WEB: &str = "version = 1\nnodes = 2\n[[resource]]\nid = 'web'\nagent = 'ocf:ocfkit:dummy'\n[[location]]\nrsc = 'web'\nnode = 'n1'\nscore = 100\n";
+/// A scenario without steps: two nodes, and a resource that prefers the first.
+const WEB: &str = "version = 1\n\
+    nodes = 2\n\
+    [[resource]]\n\
+    id = 'web'\n\
+    agent = 'ocf:ocfkit:dummy'\n\
+    [[location]]\n\
+    rsc = 'web'\n\
+    node = 'n1'\n\
+    score = 100\n";
 
-fn play(text: &str, more: &[&str]) -> Ran {
+fn run_scenario(text: &str, more: &[&str]) -> Ran {
     sdk_agent("dummy");
     let scratch = Scratch::new();
-    Ran::of(
-        assert_cmd::Command::new(OCFKIT)
-            .args(["scenario", &scratch.file("story.toml", text)])
-            .args(more)
-            .env("TMPDIR", scratch.dir()),
-    )
+    let file = scratch.file("story.toml", text);
+    let mut command = assert_cmd::Command::new(OCFKIT);
+    command
+        .args(["scenario", &file])
+        .args(more)
+        .env("TMPDIR", scratch.dir());
+    Ran::of(&mut command)
 }
 
 #[test]
@@ -46,27 +56,38 @@ fn shipped_scenarios_pass_and_report_their_timeline() {
     .exits(0)
     .says("db demote -> 7 (not running), forced")
     .says("db score 10");
-    assert!(
-        scratch
-            .read("r.html")
-            .contains("<th>n1</th><th>n2</th><th>n3</th>")
-            && scratch.read("r.xml").contains("fenced by")
-    );
+    let html = scratch.read("r.html");
+    assert!(html.contains("<th>n1</th><th>n2</th><th>n3</th>"));
+    assert!(scratch.read("r.xml").contains("fenced by"));
 }
 
 #[test]
 fn each_kind_of_expectation_fails_when_it_should() {
-    let resources = "[[resource]]\nid = 'db'\nagent = 'ocf:ocfkit:stateful'\npromotable = {}\n[[location]]\nrsc = 'db-clone'\nnode = 'n2'\nscore = 100\nrole = 'Promoted'\n";
-    let wrong = "within = '1s'\nrunning.web = 'n2'\npromoted.db = '!n2'\ntogether = ['web', 'db']\napart = ['web', 'web']\ncalls.n1 = ['web stop 0']\nfail-counts.web = { n1 = 1 }\nfenced = 'n1'\nunclean = 1\nonline = 1\ngives-up = true";
-    let ran = play(
-        &format!(
-            "{WEB}{resources}[[step]]\nexpect.promoted.db = 'n2'\n[[step]]\n[step.expect]\n{wrong}"
-        ),
-        &[],
-    )
-    .exits(1)
-    .says("story.toml:22:1")
-    .says("logs are in");
+    let resources = "[[resource]]\n\
+        id = 'db'\n\
+        agent = 'ocf:ocfkit:stateful'\n\
+        promotable = {}\n\
+        [[location]]\n\
+        rsc = 'db-clone'\n\
+        node = 'n2'\n\
+        score = 100\n\
+        role = 'Promoted'\n";
+    let wrong = "within = '1s'\n\
+        running.web = 'n2'\n\
+        promoted.db = '!n2'\n\
+        together = ['web', 'db']\n\
+        apart = ['web', 'web']\n\
+        calls.n1 = ['web stop 0']\n\
+        fail-counts.web = { n1 = 1 }\n\
+        fenced = 'n1'\n\
+        unclean = 1\n\
+        online = 1\n\
+        gives-up = true";
+    let steps = format!("[[step]]\nexpect.promoted.db = 'n2'\n[[step]]\n[step.expect]\n{wrong}");
+    let mut ran = run_scenario(&format!("{WEB}{resources}{steps}"), &[])
+        .exits(1)
+        .says("story.toml:22:1")
+        .says("logs are in");
     let complaints = [
         "web is running on n1, not n2",
         "db is promoted on n2, not one of n1",
@@ -79,47 +100,55 @@ fn each_kind_of_expectation_fails_when_it_should() {
         "online: n1 and n2, not 1 node",
         "has not given up",
     ];
-    complaints.into_iter().fold(ran, Ran::says);
-    let alone = WEB.replace("nodes = 2", "nodes = 1");
-    play(
-        &format!(
-            "{alone}[[step]]\nexpect = {{ command = 'echo $NODE', output = 'n2', within = '8s' }}"
-        ),
-        &[],
-    )
-    .exits(1)
-    .says("printed \"n1\"");
-    play(
-        &format!("{alone}[[step]]\nexpect = {{ command = 'mkdir {{dir}}/once', for = '20s' }}"),
-        &[],
-    )
-    .exits(1)
-    .says("it held for only");
+    for complaint in complaints {
+        ran = ran.says(complaint);
+    }
+
+    let one_node = WEB.replace("nodes = 2", "nodes = 1");
+    let expect = |table: &str| run_scenario(&format!("{one_node}[[step]]\nexpect = {table}"), &[]);
+    expect("{ command = 'echo $NODE', output = 'n2', within = '8s' }")
+        .exits(1)
+        .says("printed \"n1\"");
+    expect("{ command = 'mkdir {dir}/once', for = '20s' }")
+        .exits(1)
+        .says("it held for only");
 }
 
 #[test]
 fn each_watch_fails_when_it_should() {
     let start = "[[step]]\nexpect.running.web = 'n1'\n";
-    let db = "[[resource]]\nid = 'db'\nagent = 'ocf:ocfkit:stateful'\npromotable = {}\n[[step]]\nexpect.promoted.db = 1\n";
+    let db = "[[resource]]\n\
+        id = 'db'\n\
+        agent = 'ocf:ocfkit:stateful'\n\
+        promotable = {}\n\
+        [[step]]\n\
+        expect.promoted.db = 1\n";
     let cases = [
         (
             "too-many-promoted",
             format!(
-                "{db}[[step]]\non = 'unpromoted:db'\nrun = 'echo Promoted >/run/resource-agents/stateful-db.state'"
+                "{db}[[step]]\n\
+                 on = 'unpromoted:db'\n\
+                 run = 'echo Promoted >/run/resource-agents/stateful-db.state'"
             ),
             "db is promoted on n1 and n2",
         ),
         (
             "active-twice",
             format!(
-                "{start}[[step]]\non = 'n2'\nrun = 'touch /run/resource-agents/dummy-web.state; crm_resource --refresh'"
+                "{start}[[step]]\n\
+                 on = 'n2'\n\
+                 run = 'touch /run/resource-agents/dummy-web.state; crm_resource --refresh'"
             ),
             "web is active on n1 and n2",
         ),
         (
             "unexpected-fencing",
             format!(
-                "{start}[[step]]\nforce = {{ resource = 'web', action = 'stop', code = 1 }}\n[[step]]\nstandby = 'n1'"
+                "{start}[[step]]\n\
+                 force = {{ resource = 'web', action = 'stop', code = 1 }}\n\
+                 [[step]]\n\
+                 standby = 'n1'"
             ),
             "n1 was fenced",
         ),
@@ -133,19 +162,20 @@ fn each_watch_fails_when_it_should() {
         (
             "recovery-ends",
             format!(
-                "{start}[[step]]\nforce = {{ resource = 'web', action = 'start', code = 1 }}\n[[step]]\nstop = 'web'"
+                "{start}[[step]]\n\
+                 force = {{ resource = 'web', action = 'start', code = 1 }}\n\
+                 [[step]]\n\
+                 stop = 'web'"
             ),
             "web has failed on every node",
         ),
     ];
     in_parallel(cases.into(), |(rule, steps, message)| {
-        let report = play(
-            &format!("{WEB}{steps}\n[[step]]\nexpect.command = 'false'"),
-            &["--format", "json"],
-        )
-        .exits(1)
-        .says(message)
-        .json();
+        let scenario = format!("{WEB}{steps}\n[[step]]\nexpect.command = 'false'");
+        let report = run_scenario(&scenario, &["--format", "json"])
+            .exits(1)
+            .says(message)
+            .json();
         assert_eq!(failed(&report["subjects"][0], ANY), [rule]);
     });
 }
@@ -153,9 +183,9 @@ fn each_watch_fails_when_it_should() {
 #[test]
 fn the_faults_of_run_are_those_of_scenarios() {
     sdk_agent("stateful");
-    let score = |command: &str| {
+    let expect_score = |negation: &str| {
         format!(
-            "expect = {{ settled = false, for = '3s', command = '{command} attrd_updater -Q -N n1 -n master-db | grep -q \"value=.[0-9]\"' }}"
+            "expect = {{ settled = false, for = '3s', command = '{negation} attrd_updater -Q -N n1 -n master-db | grep -q \"value=.[0-9]\"' }}"
         )
     };
     let story = format!(
@@ -167,10 +197,10 @@ fn the_faults_of_run_are_those_of_scenarios() {
         [[step]]\nmend-tools = 'db'\non = 'n1'\n{}
         [[step]]\ncrash = 'db'\non = 'n2'\nexpect.fail-counts.db = {{ n1 = 0, n2 = 1 }}
         [[step]]\nreboot = 'db'\non = 'n2'\nexpect = {{ fenced = 'n2', running.db = 2 }}",
-        score("!"),
-        score("")
+        expect_score("!"),
+        expect_score("")
     );
-    play(&story, &[])
+    run_scenario(&story, &[])
         .exits(0)
         .says("crash db on n2")
         .says("db monitor -> 7");
@@ -178,7 +208,7 @@ fn the_faults_of_run_are_those_of_scenarios() {
 
 #[test]
 fn a_scenario_that_ends_early_is_not_green_whatever_is_selected() {
-    play(
+    run_scenario(
         "version = 1\nnodes = 1\n[[step]]\nrun = 'exit 9'",
         &["--only", "active-twice"],
     )
@@ -221,22 +251,17 @@ fn mistakes_are_reported_by_line_before_anything_boots() {
         ),
     ];
     for (step, message) in cases {
-        play(&format!("{WEB}[[step]]\n{step}"), &[])
+        run_scenario(&format!("{WEB}[[step]]\n{step}"), &[])
             .exits(2)
             .says(message);
     }
-    play("version = 1\nnodes = 10", &[])
+    run_scenario("version = 1\nnodes = 10", &[])
         .exits(2)
         .says("1 to 9 nodes");
-    play(
-        &format!(
-            "{}[[step]]\nheal = true",
-            WEB.replace("[[location]]", "parameters.stat = 'x'\n[[location]]")
-        ),
-        &["--dry-run"],
-    )
-    .exits(0)
-    .says("did you mean \"state\"?");
+    let misspelt = WEB.replace("[[location]]", "parameters.stat = 'x'\n[[location]]");
+    run_scenario(&format!("{misspelt}[[step]]\nheal = true"), &["--dry-run"])
+        .exits(0)
+        .says("did you mean \"state\"?");
     confined(&format!(
         "rm /usr/sbin/corosync; $OCFKIT check --cluster {}",
         sdk_agent("dummy")
@@ -252,7 +277,11 @@ fn an_existing_cib_runs_without_root_and_gives_a_shell() {
     scratch.file("cib.xml", cib);
     scratch.file(
         "story.toml",
-        "version = 1\ncib = 'cib.xml'\nagents.'ocf:acme:thing' = 'dummy'\n[[step]]\nexpect.running.web = 'alpha'",
+        "version = 1\n\
+         cib = 'cib.xml'\n\
+         agents.'ocf:acme:thing' = 'dummy'\n\
+         [[step]]\n\
+         expect.running.web = 'alpha'",
     );
     let script = format!(
         "install $OCFKIT {} .; echo 'crm_resource --locate --resource web' | setpriv --reuid 65534 --regid 65534 --clear-groups ./ocfkit scenario story.toml --shell alpha",
@@ -276,7 +305,8 @@ fn nothing_of_a_cluster_survives_sigkill() {
         .spawn()
         .unwrap();
     eventually("the step runs", || is_running("sleep 70005"));
-    run.kill().and_then(|()| run.wait()).unwrap();
+    run.kill().unwrap();
+    run.wait().unwrap();
     eventually("the node is gone", || !is_running("sleep 70005"));
 }
 
@@ -290,13 +320,9 @@ fn check_tells_the_standard_stories() {
         "state={dir}/state",
     ]);
     assert_eq!(stateful["verdict"], "conformant");
-    assert!(
-        result(&stateful, "cluster-found-stopped")["message"]
-            .as_str()
-            .unwrap()
-            .contains("test monitor 7, test demote 7, test stop 0"),
-        "{stateful}"
-    );
+    let message = &result(&stateful, "cluster-found-stopped")["message"];
+    let calls = "test monitor 7, test demote 7, test stop 0";
+    assert!(message.as_str().unwrap().contains(calls), "{stateful}");
     ocfkit(&[
         "check",
         "--cluster",
@@ -309,14 +335,17 @@ fn check_tells_the_standard_stories() {
     .exits(0);
     let blind = Scratch::new();
     let agent = blind.variant("monitor() { running() { [ -s \"$pidfile\" ]; }; sound_monitor; }");
-    let subject = subject(
-        &[
-            &["check", "--cluster", &agent, "--max-wait", "15s"],
-            &PIDFILE[..],
-        ]
-        .concat(),
-    );
+    let args = ["check", "--cluster", &agent, "--max-wait", "15s"];
+    let subject = subject(&[&args, &PIDFILE[..]].concat());
     assert_eq!(failed(&subject, ANY), ["cluster-crash"], "{subject}");
+}
+
+/// From the agent's `ENV` lines: a checksum of the environment, for each kind of call.
+fn environments(text: &str) -> BTreeMap<&str, &str> {
+    text.lines()
+        .filter_map(|line| line.split_once("ENV ")?.1.split_once(" = "))
+        .map(|(kind, checksum)| (kind, checksum.trim()))
+        .collect()
 }
 
 #[test]
@@ -328,15 +357,7 @@ fn check_gives_what_a_live_cluster_gives() {
         kind="$action ${OCF_RESKEY_CRM_meta_role:-} ${OCF_RESKEY_CRM_meta_notify_type:-} ${OCF_RESKEY_CRM_meta_notify_operation:-}"
         [ $action = meta-data ] || say "ENV $kind $(umask) $PWD = $(env | sed 's/_notify_all_uname=.*//; s/_notify_available_uname=.*//; s/\(logfile\|LOGFILE\|interval\|timeout\|^PATH\)=.*/\1/' | sort | tr '\n' ' ' | cksum) $(env | wc -l)""#,
     );
-    let seen = |text: &str| -> BTreeMap<String, String> {
-        let lines = text
-            .lines()
-            .filter_map(|line| line.split_once("ENV ")?.1.split_once(" = "));
-        lines
-            .map(|(kind, variables)| (kind.into(), variables.trim().into()))
-            .collect()
-    };
-    let ours = ocfkit(&[
+    let simulated = ocfkit(&[
         "run",
         &agent,
         "-o",
@@ -354,32 +375,44 @@ fn check_gives_what_a_live_cluster_gives() {
 
     let step =
         |action: &str, expect: &str| format!("[[step]]\n{action}\nexpect = {{ {expect} }}\n");
-    let role = |role: &str| {
+    let set_role = |role: &str| {
         format!(
             "run = 'crm_resource --resource test-clone --meta --set-parameter target-role --parameter-value {role}'"
         )
     };
     let story = [
         format!(
-            "version = 1\nnodes = 2\n[[resource]]\nid = 'test'\nagent = '{agent}'\nparameters.pidfile = '/run/pid'\npromotable.target-role = 'Unpromoted'\n[[location]]\nrsc = 'test-clone'\nnode = 'n2'\nscore = '-INFINITY'\n"
+            "version = 1\n\
+             nodes = 2\n\
+             [[resource]]\n\
+             id = 'test'\n\
+             agent = '{agent}'\n\
+             parameters.pidfile = '/run/pid'\n\
+             promotable.target-role = 'Unpromoted'\n\
+             [[location]]\n\
+             rsc = 'test-clone'\n\
+             node = 'n2'\n\
+             score = '-INFINITY'\n"
         ),
         step("", "running.test = 'n1'"),
-        step(&role("Started"), "promoted.test = 'n1'"),
-        step(&role("Unpromoted"), "promoted.test = 0"),
+        step(&set_role("Started"), "promoted.test = 'n1'"),
+        step(&set_role("Unpromoted"), "promoted.test = 0"),
         step(
-            &role("Stopped"),
+            &set_role("Stopped"),
             "running.test = 0, command = 'grep ^ENV {dir}/seen | sort -u'",
         ),
     ];
-    let report = play(&story.concat(), &["--format", "json"]).exits(0).json();
-    let theirs: String = report["subjects"][0]["results"]
+    let report = run_scenario(&story.concat(), &["--format", "json"])
+        .exits(0)
+        .json();
+    let real: String = report["subjects"][0]["results"]
         .as_array()
         .unwrap()
         .iter()
         .map(|result| format!("{}\n", result["message"].as_str().unwrap()))
         .collect();
-    assert_eq!(seen(&ours).len(), 13);
-    assert_eq!(seen(&ours), seen(&theirs));
+    assert_eq!(environments(&simulated).len(), 13);
+    assert_eq!(environments(&simulated), environments(&real));
 }
 
 #[test]

@@ -2,27 +2,23 @@
 
 use crate::support::*;
 
-fn replicated(subject: &str, more: &[&str]) -> Ran {
+/// Checks one subject of examples/replicated.toml.
+fn check_replicated(subject: &str, more: &[&str]) -> Ran {
     sdk_agent("redis");
     let suite = repo("examples/replicated.toml");
-    ocfkit(
-        &[
-            &[
-                "check",
-                "--suite",
-                &suite,
-                "--subject",
-                subject,
-                "--deny",
-                "should",
-            ],
-            more,
-        ]
-        .concat(),
-    )
+    let args = [
+        "check",
+        "--suite",
+        &suite,
+        "--subject",
+        subject,
+        "--deny",
+        "should",
+    ];
+    ocfkit(&[&args, more].concat())
 }
 
-fn with_commands(write: &str, read: &str) -> Ran {
+fn check_with_commands(write: &str, read: &str) -> Ran {
     let commands = [
         "--only",
         "data-*,unpromoted-takes-no-write",
@@ -37,28 +33,28 @@ fn with_commands(write: &str, read: &str) -> Ran {
 #[test]
 fn commands_that_do_not_work_leave_the_rules_unjudged() {
     let [_, write, _, read] = DATA;
-    with_commands(
+    check_with_commands(
         write,
         &format!("echo heading; {read} | sed 's/.*/ \"&\"\\r/'"),
     )
     .exits(0)
     .says("3 passed");
-    with_commands("echo no room >&2; false", read)
+    check_with_commands("echo no room >&2; false", read)
         .exits(2)
         .says("no room");
-    with_commands("no-such-client", read)
+    check_with_commands("no-such-client", read)
         .exits(2)
         .says("exited with 127");
-    with_commands(write, "echo 7")
+    check_with_commands(write, "echo 7")
         .exits(2)
         .says("does not print the value");
-    with_commands(
+    check_with_commands(
         "[ ! -e {dir}/pid.promoted ] || echo $VALUE >>{dir}/pid.data",
         &format!("{read} || true"),
     )
     .exits(2)
     .says("succeeds and stores nothing");
-    with_commands("(", read)
+    check_with_commands("(", read)
         .exits(2)
         .says("the --write command");
     ocfkit(&["check", "--demo", "--write", write])
@@ -71,7 +67,7 @@ fn commands_that_do_not_work_leave_the_rules_unjudged() {
 
 #[test]
 fn the_redis_agent_conforms() {
-    replicated("redis", &["--timeout", "10s"]).exits(0);
+    check_replicated("redis", &["--timeout", "10s"]).exits(0);
 }
 
 #[test]
@@ -87,7 +83,7 @@ fn the_redis_agent_loses_only_what_no_replica_had() {
         &reports[0],
         &reports[1],
     ];
-    replicated("redis", &options)
+    check_replicated("redis", &options)
         .exits(1)
         .says("that no running copy held");
     let report: serde_json::Value = serde_json::from_str(&scratch.read("r.json")).unwrap();
@@ -99,8 +95,8 @@ fn the_redis_agent_loses_only_what_no_replica_had() {
         .map(|story| story["lost"].as_u64().unwrap())
         .sum();
     let drawn: u64 = history("writes")
-        .filter(|it| it["fate"] == "lost")
-        .map(|it| it["count"].as_u64().unwrap())
+        .filter(|burst| burst["fate"] == "lost")
+        .map(|burst| burst["count"].as_u64().unwrap())
         .sum();
     assert!(counted > 0 && counted == drawn, "{counted} and {drawn}");
     assert!(scratch.read("r.html").contains("<rect class=\"lost\""));
@@ -115,7 +111,7 @@ fn the_redis_agent_loses_only_what_no_replica_had() {
 fn debians_redis_agent_overwrites_its_replicas_after_a_crash() {
     let others = "cluster-move,cluster-switchover,cluster-found-stopped,cluster-node-loss,cluster-partition,\
                   cluster-lagging-replica,cluster-wrong-order";
-    replicated("debian-redis", &["--cluster", "--skip", others])
+    check_replicated("debian-redis", &["--cluster", "--skip", others])
         .exits(1)
         .says("stale-never-overwrites:cluster-crash")
         .says("must [one-writer]");

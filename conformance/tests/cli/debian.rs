@@ -4,37 +4,30 @@ use serde_json::Value;
 
 use crate::support::*;
 
-fn check(agent: &str, more: &[&str]) -> Value {
+/// The agent's table in the example suite, without the waivers that follow it.
+fn example_entry(agent: &str) -> String {
     let example = std::fs::read_to_string(repo("examples/debian.toml")).unwrap();
-    let entry = example
+    let mut entry = example
         .split("[[agent]]")
         .find(|entry| entry.contains(&format!("agent = \"ocf:{agent}\"")))
         .unwrap();
-    let entry = entry
-        .split("[[agent.waiver]]")
-        .next()
-        .unwrap()
-        .split("[[waiver]]")
-        .next()
-        .unwrap();
+    for waiver in ["[[agent.waiver]]", "[[waiver]]"] {
+        entry = entry.split(waiver).next().unwrap();
+    }
+    format!("[[agent]]{entry}")
+}
+
+fn check(agent: &str, more: &[&str]) -> Value {
     let scratch = Scratch::new();
-    let subject = subject(
-        &[
-            &[
-                "check",
-                "--suite",
-                &scratch.file("suite.toml", &format!("version = 1\n[[agent]]{entry}")),
-            ],
-            more,
-        ]
-        .concat(),
-    );
+    let suite = format!("version = 1\n{}", example_entry(agent));
+    let suite = scratch.file("suite.toml", &suite);
+    let subject = subject(&[&["check", "--suite", &suite], more].concat());
     assert!(subject["obstacle"].is_null(), "{subject}");
     subject
 }
 
 #[track_caller]
-fn expect_musts(agent: &str, more: &[&str], rules: &[&str]) -> Value {
+fn assert_must_failures(agent: &str, more: &[&str], rules: &[&str]) -> Value {
     let subject = check(agent, more);
     assert_eq!(failed(&subject, &["must"]), rules, "{subject}");
     assert_eq!(result(&subject, "start-when-stopped")["outcome"], "pass");
@@ -42,7 +35,7 @@ fn expect_musts(agent: &str, more: &[&str], rules: &[&str]) -> Value {
 }
 
 #[track_caller]
-fn expect_most_lines(subject: Value) {
+fn assert_most_lines_covered(subject: Value) {
     let lines = &subject["coverage"]["lines"];
     let unreached = &subject["coverage"]["unreached"];
     assert!(
@@ -53,34 +46,27 @@ fn expect_most_lines(subject: Value) {
 
 #[test]
 fn the_dummies_have_no_must_failure() {
-    expect_most_lines(expect_musts("heartbeat:Dummy", &[], &[]));
-    expect_musts("pacemaker:Dummy", &[], &[]);
+    assert_most_lines_covered(assert_must_failures("heartbeat:Dummy", &[], &[]));
+    assert_must_failures("pacemaker:Dummy", &[], &[]);
 }
 
 #[test]
 fn both_statefuls_fail_stop_while_promoted() {
-    expect_most_lines(expect_musts(
-        "heartbeat:Stateful",
-        &[],
-        &["stop-when-promoted"],
-    ));
-    expect_most_lines(expect_musts(
-        "pacemaker:Stateful",
-        &[],
-        &["stop-when-promoted"],
-    ));
-    expect_musts("heartbeat:Stateful", &["--plain", "--quick"], &[]);
+    for agent in ["heartbeat:Stateful", "pacemaker:Stateful"] {
+        assert_most_lines_covered(assert_must_failures(agent, &[], &["stop-when-promoted"]));
+    }
+    assert_must_failures("heartbeat:Stateful", &["--plain", "--quick"], &[]);
 }
 
 #[test]
 fn delay_gives_the_wrong_code_for_unknown_actions() {
-    expect_musts("heartbeat:Delay", &["--quick"], &["unknown-action"]);
+    assert_must_failures("heartbeat:Delay", &["--quick"], &["unknown-action"]);
 }
 
 #[test]
 fn symlink_and_ipaddr2_validate_in_stop() {
-    expect_musts("heartbeat:symlink", &[], &["stop-with-bad-parameters"]);
-    expect_musts(
+    assert_must_failures("heartbeat:symlink", &[], &["stop-with-bad-parameters"]);
+    assert_must_failures(
         "heartbeat:IPaddr2",
         &["--only", "start-*,stop-*"],
         &["stop-with-bad-parameters"],
@@ -89,7 +75,7 @@ fn symlink_and_ipaddr2_validate_in_stop() {
 
 #[test]
 fn filesystem_is_not_blamed_for_its_watchdog() {
-    expect_musts(
+    assert_must_failures(
         "heartbeat:Filesystem",
         &[
             "--only",
@@ -101,13 +87,8 @@ fn filesystem_is_not_blamed_for_its_watchdog() {
 
 #[test]
 fn route_needs_one_of_two_optional_parameters() {
-    assert_eq!(
-        failed(
-            &check("heartbeat:Route", &["--only", "optional-is-optional"]),
-            ANY
-        ),
-        [""; 0]
-    );
+    let subject = check("heartbeat:Route", &["--only", "optional-is-optional"]);
+    assert_eq!(failed(&subject, ANY), [""; 0]);
 }
 
 #[test]
@@ -121,14 +102,9 @@ fn portblock_leaves_its_rule_and_harms_no_other() {
 
 #[test]
 fn anything_kills_a_stranger() {
-    expect_musts("heartbeat:anything", &["--quick"], &[]);
-    assert_eq!(
-        failed(
-            &check("heartbeat:anything", &["--only", "recycled-pid"]),
-            ANY
-        ),
-        ["recycled-pid"]
-    );
+    assert_must_failures("heartbeat:anything", &["--quick"], &[]);
+    let subject = check("heartbeat:anything", &["--only", "recycled-pid"]);
+    assert_eq!(failed(&subject, ANY), ["recycled-pid"]);
 }
 
 #[test]
@@ -138,20 +114,15 @@ fn nginx_and_pgsql_claim_a_stop_that_they_did_not_make() {
         ("heartbeat:nginx", "must"),
         ("heartbeat:pgsql", by_debian("must", "advice")),
     ] {
-        expect_musts(agent, &["--quick"], &[]);
-        assert_eq!(
-            failed(
-                &check(agent, &["--only", "stop-when-validation-fails"]),
-                &[level]
-            ),
-            ["stop-when-validation-fails"]
-        );
+        assert_must_failures(agent, &["--quick"], &[]);
+        let subject = check(agent, &["--only", "stop-when-validation-fails"]);
+        assert_eq!(failed(&subject, &[level]), ["stop-when-validation-fails"]);
     }
 }
 
 #[test]
 fn redis_goes_through_its_roles() {
-    expect_musts(
+    assert_must_failures(
         "heartbeat:redis",
         &[
             "--only",
@@ -171,10 +142,6 @@ fn paf_starts_a_standby_on_demote_and_cannot_stop_after_a_crash() {
         ],
     );
     assert_eq!(failed(&subject, ANY), ["stop-after-crash"]);
-    assert!(
-        result(&subject, "demote-when-stopped")["message"]
-            .as_str()
-            .unwrap()
-            .contains("starts it unpromoted")
-    );
+    let message = &result(&subject, "demote-when-stopped")["message"];
+    assert!(message.as_str().unwrap().contains("starts it unpromoted"));
 }

@@ -2,19 +2,19 @@
 
 use crate::support::*;
 
-fn play(name: &str) {
+fn run_scenario(name: &str) {
     sdk_agent("redis");
     ocfkit(&["scenario", &repo(&format!("scenarios/redis/{name}.toml"))]).exits(0);
 }
 
 #[test]
 fn without_a_password_other_machines_are_turned_away() {
-    play("no-password");
+    run_scenario("no-password");
 }
 
 #[test]
 fn the_guides_floating_address_follows_the_primary() {
-    play("guide");
+    run_scenario("guide");
 }
 
 /// SELinux's tools are mocks, so this shows what the agent asks of them, and not what a policy allows.

@@ -4,33 +4,34 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const CORE: &str = "start-when-stopped,stop-when-running,cluster-tool-usage,known-exit-codes";
+const CORE_RULES: &str = "start-when-stopped,stop-when-running,cluster-tool-usage,known-exit-codes";
 
+/// Checks a variant of the sound agent against a few rules.
 fn check(changes: &str, releases: &str) -> Value {
     let scratch = Scratch::new();
-    subject(
-        &[
-            &[
-                "check",
-                &scratch.variant(changes),
-                "--pacemaker",
-                releases,
-                "--only",
-                CORE,
-            ],
-            &PIDFILE[..],
-        ]
-        .concat(),
-    )
+    let agent = scratch.variant(changes);
+    let args = [
+        "check",
+        &agent,
+        "--pacemaker",
+        releases,
+        "--only",
+        CORE_RULES,
+    ];
+    subject(&[&args, &PIDFILE[..]].concat())
 }
 
-fn installed() -> String {
-    program("pacemakerd", &["--version"])
-        .out
-        .split_whitespace()
-        .nth(1)
-        .unwrap()
-        .into()
+fn installed_release() -> String {
+    let banner = program("pacemakerd", &["--version"]).out;
+    banner.split_whitespace().nth(1).unwrap().into()
+}
+
+fn findings(subject: &Value) -> impl Iterator<Item = &Value> {
+    subject["results"].as_array().unwrap().iter()
+}
+
+fn failed_findings(subject: &Value) -> impl Iterator<Item = &Value> {
+    findings(subject).filter(|finding| finding["outcome"] == "fail")
 }
 
 #[test]
@@ -52,7 +53,14 @@ fn a_finding_names_the_release_that_changed_it_and_repeats_there() {
     let agent =
         scratch.variant("stop() { sound_stop && crm_attribute -l reboot -n left --attr-value 1; }");
     let args = [
-        &["check", &agent, "--pacemaker", "2.1,3.0", "--only", CORE],
+        &[
+            "check",
+            &agent,
+            "--pacemaker",
+            "2.1,3.0",
+            "--only",
+            CORE_RULES,
+        ],
         &PIDFILE[..],
     ]
     .concat();
@@ -88,13 +96,8 @@ fn a_modern_agent_passes_where_its_options_exist() {
         json!(["2.1.8"]),
         "{subject}"
     );
-    assert!(
-        subject["obstacle"]["message"]
-            .as_str()
-            .unwrap()
-            .contains("changed in Pacemaker 2.1.6"),
-        "{subject}"
-    );
+    let obstacle = subject["obstacle"]["message"].as_str().unwrap();
+    assert!(obstacle.contains("changed in Pacemaker 2.1.6"), "{subject}");
     assert_eq!(check(modern, "2.1.8,3.0")["verdict"], "conformant");
 }
 
@@ -129,13 +132,7 @@ fn the_feature_set_the_environment_and_degraded_codes_follow_the_release() {
 #[test]
 fn a_failure_on_every_release_is_one_finding_that_names_none() {
     let subject = check("stop() { sound_stop; return 7; }", "2.1.5,3.0");
-    let failures = Vec::from_iter(
-        subject["results"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(|it| it["outcome"] == "fail"),
-    );
+    let failures: Vec<&Value> = failed_findings(&subject).collect();
     assert!(
         failures.len() == 1 && failures[0]["pacemaker"].is_null(),
         "{subject}"
@@ -151,26 +148,12 @@ fn a_call_that_no_stand_in_supports_is_never_the_agents_fault() {
     ];
     in_parallel(cases.into(), |changes| {
         let scratch = Scratch::new();
-        let subject = subject(
-            &[
-                &["check", &scratch.variant(changes), "--quick"],
-                &PIDFILE[..],
-            ]
-            .concat(),
-        );
-        assert_eq!(
-            (failed(&subject, ANY), &subject["verdict"]),
-            (vec![], &json!("incomplete")),
-            "{subject}"
-        );
-        assert!(
-            subject["results"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .any(|it| it["unjudged"] == "checker"),
-            "{subject}"
-        );
+        let args = ["check", &scratch.variant(changes), "--quick"];
+        let subject = subject(&[&args, &PIDFILE[..]].concat());
+        assert_eq!(failed(&subject, ANY), [""; 0], "{subject}");
+        assert_eq!(subject["verdict"], "incomplete", "{subject}");
+        let blames_checker = findings(&subject).any(|finding| finding["unjudged"] == "checker");
+        assert!(blames_checker, "{subject}");
     });
     let scratch = Scratch::new();
     let agent = scratch.variant(cases[0]);
@@ -183,7 +166,7 @@ fn a_call_that_no_stand_in_supports_is_never_the_agents_fault() {
         "--suite",
         &scratch.file("suite.toml", suite),
         "--only",
-        CORE,
+        CORE_RULES,
     ])
     .exits(0);
 }
@@ -191,9 +174,10 @@ fn a_call_that_no_stand_in_supports_is_never_the_agents_fault() {
 #[test]
 fn the_installed_release_is_the_default_and_else_the_newest() {
     let agent = fixture("sound/shell");
-    ocfkit(&["lint", &agent])
-        .exits(0)
-        .says(&format!("For Pacemaker {}, as installed.", installed()));
+    ocfkit(&["lint", &agent]).exits(0).says(&format!(
+        "For Pacemaker {}, as installed.",
+        installed_release()
+    ));
     let lint = format!("$OCFKIT lint --no-sandbox {agent}");
     confined(&format!(
         "rm /usr/sbin/pacemakerd /usr/sbin/crm_error; {lint}; ! {lint} --pacemaker installed"
@@ -230,13 +214,10 @@ fn a_suite_chooses_releases_and_the_command_line_overrides_it() {
             "json",
         ];
         let report = ocfkit(&[&args, more].concat()).exits(0).json();
-        Value::from_iter(
-            report["subjects"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|it| it["pacemaker"].clone()),
-        )
+        let subjects = report["subjects"].as_array().unwrap().iter();
+        subjects
+            .map(|subject| subject["pacemaker"].clone())
+            .collect::<Value>()
     };
     assert_eq!(
         releases(&suite, &[]),
@@ -325,16 +306,13 @@ fn our_agents_live_on_every_release_and_attributes_read_as_written() {
     });
 }
 
+/// Verifies a CIB of two nodes. `properties` has `NAME=VALUE` pairs with spaces between.
 fn verify(schema: &str, properties: &str, resources: &str, releases: &str) -> Value {
-    let pair = |(name, value): (&str, &str)| {
-        format!("<nvpair id='{name}' name='{name}' value='{value}'/>")
-    };
-    let properties = String::from_iter(
-        properties
-            .split_whitespace()
-            .filter_map(|it| it.split_once('='))
-            .map(pair),
-    );
+    let properties: String = properties
+        .split_whitespace()
+        .filter_map(|property| property.split_once('='))
+        .map(|(name, value)| format!("<nvpair id='{name}' name='{name}' value='{value}'/>"))
+        .collect();
     let cib = format!(
         "<cib validate-with='pacemaker-{schema}'><configuration><crm_config><cluster_property_set id='p'>{properties}\
          </cluster_property_set></crm_config><nodes><node id='1' uname='n1'/><node id='2' uname='n2'/></nodes>\
@@ -348,21 +326,14 @@ fn verify(schema: &str, properties: &str, resources: &str, releases: &str) -> Va
     ])
 }
 
+/// Each as `LEVEL ID`.
 fn failures(subject: &Value) -> Vec<String> {
-    let failed = subject["results"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|it| it["outcome"] == "fail");
-    failed
-        .map(|it| {
-            format!(
-                "{} {}",
-                it["level"].as_str().unwrap(),
-                it["id"].as_str().unwrap()
-            )
-        })
-        .collect()
+    let describe = |finding: &Value| {
+        let level = finding["level"].as_str().unwrap();
+        let id = finding["id"].as_str().unwrap();
+        format!("{level} {id}")
+    };
+    failed_findings(subject).map(describe).collect()
 }
 
 fn dummy(inside: &str) -> String {
@@ -371,40 +342,28 @@ fn dummy(inside: &str) -> String {
     )
 }
 
-const DEVICE: &str = "<primitive id='f' class='stonith' type='fence_dummy'><instance_attributes id='i'>\
+const FENCE_DEVICE: &str = "<primitive id='f' class='stonith' type='fence_dummy'><instance_attributes id='i'>\
     <nvpair id='h' name='pcmk_host_list' value='n1'/></instance_attributes></primitive>";
 
 #[test]
 fn the_new_names_of_fencing_count_from_their_release() {
-    let subject = verify("4.0", "fencing-enabled=false", DEVICE, "3.0.2");
+    let subject = verify("4.0", "fencing-enabled=false", FENCE_DEVICE, "3.0.2");
     assert_eq!(
         result(&subject, "nodes-fenceable")["message"],
         "fencing is off"
     );
-    let subject = verify("4.0", "fencing-enabled=false", DEVICE, "2.1.5,3.0.2");
+    let subject = verify("4.0", "fencing-enabled=false", FENCE_DEVICE, "2.1.5,3.0.2");
     assert_eq!(result(&subject, "nodes-fenceable")["outcome"], "fail");
     let ignored = result(&subject, "release-supports");
-    assert_eq!(
-        (&ignored["level"], &ignored["expected"]),
-        (&json!("must"), &json!("stonith-enabled"))
-    );
+    assert_eq!(ignored["level"], "must");
+    assert_eq!(ignored["expected"], "stonith-enabled");
     assert_eq!(ignored["pacemaker"]["changed_in"], json!(["3.0.2"]));
-    assert!(
-        subject["notes"][0]
-            .as_str()
-            .unwrap()
-            .contains("2.1.5 cannot read the schema")
-    );
+    let note = subject["notes"][0].as_str().unwrap();
+    assert!(note.contains("2.1.5 cannot read the schema"));
 
-    assert_eq!(
-        failures(&verify(
-            "3.9",
-            "fencing-enabled=false stonith-enabled=no",
-            &dummy(""),
-            "all"
-        )),
-        [""; 0]
-    );
+    let both_off = "fencing-enabled=false stonith-enabled=no";
+    let subject = verify("3.9", both_off, &dummy(""), "all");
+    assert_eq!(failures(&subject), [""; 0]);
     let subject = verify(
         "4.0",
         "fencing-enabled=false stonith-enabled=true",
@@ -441,7 +400,7 @@ fn a_watchdog_timeout_of_zero_is_no_watchdog() {
         let subject = verify(
             "3.9",
             &format!("stonith-watchdog-timeout={time}"),
-            DEVICE,
+            FENCE_DEVICE,
             "2.1.5,3.0",
         );
         assert_eq!(
@@ -461,8 +420,9 @@ fn a_watchdog_timeout_of_zero_is_no_watchdog() {
 fn what_pacemaker_3_dropped_is_converted_discarded_or_refused() {
     let master = "<master id='ms'><primitive id='s' class='systemd' type='s'/></master>";
     let dropped = |schema, properties, resources: &str, release| {
-        let all = failures(&verify(schema, properties, resources, release));
-        Vec::from_iter(all.into_iter().filter(|it| it.contains("release-supports")))
+        let mut failures = failures(&verify(schema, properties, resources, release));
+        failures.retain(|failure| failure.contains("release-supports"));
+        failures
     };
     assert_eq!(dropped("3.9", "", master, "2.1"), [""; 0]);
     assert_eq!(
@@ -499,14 +459,9 @@ fn what_pacemaker_3_dropped_is_converted_discarded_or_refused() {
         dropped("3.9", "no-quorum-policy=fence", "", "2.1.9"),
         [""; 0]
     );
-    let twins = "<clone id='c'><primitive id='s' class='systemd' type='s'/><meta_attributes id='m'><nvpair id='n' name='clone-node-max' value='2'/></meta_attributes></clone>";
-    assert_eq!(
-        [
-            dropped("3.9", "", twins, "2.1").len(),
-            dropped("3.9", "", twins, "3.0").len()
-        ],
-        [1, 0]
-    );
+    let two_per_node = "<clone id='c'><primitive id='s' class='systemd' type='s'/><meta_attributes id='m'><nvpair id='n' name='clone-node-max' value='2'/></meta_attributes></clone>";
+    assert_eq!(dropped("3.9", "", two_per_node, "2.1").len(), 1);
+    assert_eq!(dropped("3.9", "", two_per_node, "3.0").len(), 0);
 }
 
 #[test]
@@ -514,17 +469,17 @@ fn a_negative_threshold_means_one_and_then_nothing() {
     let resource = dummy(
         "<meta_attributes id='a'><nvpair id='t' name='migration-threshold' value='-1'/></meta_attributes>",
     );
-    let of = |releases| verify("3.9", "stonith-enabled=false", &resource, releases);
+    let verify_for = |releases| verify("3.9", "stonith-enabled=false", &resource, releases);
     assert_eq!(
-        failures(&of("2.1")),
+        failures(&verify_for("2.1")),
         ["should options-valid:d:migration-threshold"]
     );
     assert_eq!(
-        failures(&of("2.1.5,3.0")),
+        failures(&verify_for("2.1.5,3.0")),
         ["must options-valid:d:migration-threshold"]
     );
     assert_eq!(
-        result(&of("2.1.5,3.0"), "options-valid")["pacemaker"]["changed_in"],
+        result(&verify_for("2.1.5,3.0"), "options-valid")["pacemaker"]["changed_in"],
         json!(["3.0.0"])
     );
 }
@@ -541,22 +496,18 @@ fn an_apostrophe_in_the_cib_counts_only_for_an_upgrade_over_2_1_8() {
             "--pacemaker",
             releases,
         ]);
-        let own = |it: &&Value| it["rule"] == "release-supports" && it["outcome"] == "fail";
-        let results = subject["results"].as_array().unwrap().iter().filter(own);
-        Value::from_iter(results.map(|it| json!([it["id"], it["pacemaker"]["changed_in"][0]])))
+        failed_findings(&subject)
+            .filter(|finding| finding["rule"] == "release-supports")
+            .map(|finding| json!([finding["id"], finding["pacemaker"]["changed_in"][0]]))
+            .collect::<Value>()
     };
     let both = [
         "release-supports:s:description:apostrophe",
         "release-supports:last:exit-reason:apostrophe",
     ];
-    assert_eq!(
-        found("2.1.5,3.0"),
-        Value::from_iter(both.map(|id| json!([id, "2.1.8"])))
-    );
-    assert_eq!(
-        [found("2.1.5,2.1.7"), found("2.1.8,3.0")],
-        [json!([]), json!([])]
-    );
+    assert_eq!(found("2.1.5,3.0"), json!(both.map(|id| [id, "2.1.8"])));
+    assert_eq!(found("2.1.5,2.1.7"), json!([]));
+    assert_eq!(found("2.1.8,3.0"), json!([]));
 }
 
 #[test]

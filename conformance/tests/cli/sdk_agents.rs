@@ -1,3 +1,5 @@
+//! The agents that are written with the SDK, under the checker and under Pacemaker's own tools.
+
 use crate::support::*;
 
 #[test]
@@ -36,18 +38,12 @@ fn the_daemon_agent_supervises_a_real_forking_server() {
     .map(|pair| ["-o", pair])
     .concat();
     let agent = sdk_agent("daemon");
-    ocfkit(
-        &[
-            &[
-                "check", &agent, "--quick", "--deny", "should", "--setup", config,
-            ],
-            &parameters[..],
-        ]
-        .concat(),
-    )
-    .exits(0);
+    let check = [
+        "check", &agent, "--quick", "--deny", "should", "--setup", config,
+    ];
+    ocfkit(&[&check, &parameters[..]].concat()).exits(0);
     // Only the master is killed, and its workers keep the port.
-    let orphan = [
+    let kill_master = [
         "--setup",
         config,
         "--crash",
@@ -58,7 +54,7 @@ fn the_daemon_agent_supervises_a_real_forking_server() {
         "stop",
         "start",
     ];
-    ocfkit(&[&["run", &agent], &parameters[..], &orphan].concat())
+    ocfkit(&[&["run", &agent], &parameters[..], &kill_master].concat())
         .says("has died and left other processes")
         .says("stop -> 0")
         .never_says("start -> 1");

@@ -1,7 +1,7 @@
 //! The calls that both sides get. Attributes that patterns may reach begin with `t-`.
 
 /// Each form of call that Debian's agents make, and the SDK. `other` keeps scores away from the live resource.
-pub const OF_AGENTS: &str = r#"pacemakerd -$
+pub const AGENT_CALLS: &str = r#"pacemakerd -$
 pacemakerd --features
 crm_master --version
 crm_attribute --version --output-as=xml
@@ -92,7 +92,7 @@ crm_resource -Q -r test -z -g cpu
 crm_resource -B -r test -N n2 -Q"#;
 
 /// What the agents do with a resource that is no clone.
-pub const OF_PLAIN_AGENTS: &str = "crm_resource -Q -r test -z -g cpu
+pub const PLAIN_AGENT_CALLS: &str = "crm_resource -Q -r test -z -g cpu
 crm_resource -r test -z -p cpu -v 2
 crm_resource -r test -z -p cpu -v 3
 crm_resource -Q -r test -z -g cpu
@@ -115,7 +115,7 @@ crm_simulate -Ls
 stonith_admin --reboot=n1 --tag controld";
 
 /// Where releases differ, and mistakes that agents make.
-pub const EDGES: &str = r#"crm_attribute -N n1 -n t-a --update -INFINITY
+pub const EDGE_CASES: &str = r#"crm_attribute -N n1 -n t-a --update -INFINITY
 crm_attribute -N n1 -n t-a --update=-INFINITY
 crm_attribute -N n1 -n t-a --update -word
 crm_attribute -N n1 -nt-a -G
@@ -175,46 +175,49 @@ cibadmin -Q --xpath '//node_state[@in_ccm="true"]/transient_attributes'
 cibadmin -Q -o nodes
 stonith_admin -H n2"#;
 
-pub fn generated(seed: u64, count: usize) -> Vec<String> {
-    let mut random = fastrand::Rng::with_seed(seed);
-    let mut call = || {
-        let mut any = |choices: &str| {
-            random
-                .choice(Vec::from_iter(choices.split('|')))
-                .unwrap()
-                .to_owned()
-        };
-        let name =
-            any("-n t-a|-n t-b|--name t-c|--name=t-d|-n t-a|-n t-b|--pattern '^t-[ab]'|-P ^t-");
-        let node = any("||-N n1|-N n2|--node n2|--node=localhost");
-        let value = any(
-            r#"1|-7|INFINITY|-INFINITY|'two words'|'a"b'|'c\d'|'<&>'|"it's"|''|value++|value+=5"#,
-        );
+/// Random calls that read and change the same few attributes.
+pub fn generate(seed: u64, count: usize) -> Vec<String> {
+    let mut generator = CallGenerator(fastrand::Rng::with_seed(seed));
+    (0..count).map(|_| generator.next_call()).collect()
+}
+
+struct CallGenerator(fastrand::Rng);
+
+impl CallGenerator {
+    /// One of the choices, which have `|` between them. Repeating one makes it likelier.
+    fn pick(&mut self, choices: &'static str) -> &'static str {
+        let choices: Vec<&str> = choices.split('|').collect();
+        self.0.choice(choices).unwrap()
+    }
+
+    /// In the commands here, `#` stands for the value.
+    fn next_call(&mut self) -> String {
+        let name = self
+            .pick("-n t-a|-n t-b|--name t-c|--name=t-d|-n t-a|-n t-b|--pattern '^t-[ab]'|-P ^t-");
+        let node = self.pick("||-N n1|-N n2|--node n2|--node=localhost");
+        let values =
+            r#"1|-7|INFINITY|-INFINITY|'two words'|'a"b'|'c\d'|'<&>'|"it's"|''|value++|value+=5"#;
+        let mut value = self.pick(values).to_owned();
         // 2.1.5 gets an increment by pattern wrong, and the stand-in refuses it.
-        let value = if name.contains('^') {
-            value.replace("value+", "x")
-        } else {
-            value
-        };
-        let extra = any("||||--wait=local|--wait cluster|--output-as=xml|--output-as xml");
-        match &*any(
-            "crm_attribute|crm_attribute|crm_attribute|attrd_updater|attrd_updater|crm_master",
-        ) {
+        if name.contains('^') {
+            value = value.replace("value+", "x");
+        }
+        let extra = self.pick("||||--wait=local|--wait cluster|--output-as=xml|--output-as xml");
+        let tools =
+            "crm_attribute|crm_attribute|crm_attribute|attrd_updater|attrd_updater|crm_master";
+        match self.pick(tools) {
             "crm_attribute" => {
-                let lifetime = any(
-                    "|-l reboot|-l reboot|--lifetime forever|-t status|--type=nodes|-t crm_config",
-                );
-                let command = any(
-                    "|-G|--query -q|-G -d other|-D|--delete|-v #|-v #|--update #|--update=#|-v # --score",
-                );
-                format!(
-                    "crm_attribute {name} {node} {lifetime} {} {extra}",
-                    command.replace('#', &value)
-                )
+                let lifetimes =
+                    "|-l reboot|-l reboot|--lifetime forever|-t status|--type=nodes|-t crm_config";
+                let lifetime = self.pick(lifetimes);
+                let commands = "|-G|--query -q|-G -d other|-D|--delete|\
+                                -v #|-v #|--update #|--update=#|-v # --score";
+                let command = self.pick(commands).replace('#', &value);
+                format!("crm_attribute {name} {node} {lifetime} {command} {extra}")
             }
             "attrd_updater" => {
-                let command = any("|-Q|--query --all|-D|-U #|-v #|--update #|--update=#|-B # -d 0")
-                    .replace('#', &value);
+                let commands = "|-Q|--query --all|-D|-U #|-v #|--update #|--update=#|-B # -d 0";
+                let command = self.pick(commands).replace('#', &value);
                 let private = if name.contains("t-d") {
                     "--private"
                 } else {
@@ -223,14 +226,11 @@ pub fn generated(seed: u64, count: usize) -> Vec<String> {
                 format!("attrd_updater {name} {node} {private} {command} {extra}")
             }
             _ => {
-                let lifetime = any("|-l reboot");
-                let command = any("-G|--get-value -Q|-D|-v #|--update #");
-                format!(
-                    "crm_master -r other {node} {lifetime} {}",
-                    command.replace('#', &value)
-                )
+                let lifetime = self.pick("|-l reboot");
+                let commands = "-G|--get-value -Q|-D|-v #|--update #";
+                let command = self.pick(commands).replace('#', &value);
+                format!("crm_master -r other {node} {lifetime} {command}")
             }
         }
-    };
-    std::iter::repeat_with(&mut call).take(count).collect()
+    }
 }
