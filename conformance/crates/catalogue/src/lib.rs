@@ -1,74 +1,98 @@
-//! Every rule, and the commands that apply it.
+//! Every rule that ocfkit has, whichever crate applies it, and the commands that do.
 
 use anyhow::{Result, bail};
+use ocfkit_engine::Rule;
 use ocfkit_findings::selection::require_rule;
 use ocfkit_findings::waiver::STALE_WAIVER;
 use ocfkit_findings::{OWN_TEST, RuleInfo, Selection};
+use ocfkit_rules::RULE_SET;
 use ocfkit_scenario::{DATA, EXPECTATION, STORIES, WATCHES};
 use ocfkit_source::text::matches;
 
-type Rules = Vec<RuleInfo>;
-
-pub fn families() -> Vec<(&'static str, Rules)> {
-    let of_agents = ocfkit_engine::FAMILIES
-        .map(|(family, rules)| (family, rules.iter().map(|rule| rule.info()).collect()));
-    let clusters = [&STORIES[..], &[EXPECTATION], &WATCHES].concat();
-    let others = [
-        ("Clusters", clusters),
+/// The rules under each heading of the manual.
+pub fn families() -> Vec<(&'static str, Vec<RuleInfo>)> {
+    let mut families = Vec::new();
+    for family in RULE_SET.families {
+        let rules = family.rules.iter().map(|rule| rule.info()).collect();
+        families.push((family.title, rules));
+    }
+    families.extend([
+        (
+            "Clusters",
+            [&STORIES[..], &[EXPECTATION], &WATCHES].concat(),
+        ),
         ("Data in a cluster", DATA.into()),
         ("Configurations", ocfkit_verify::RULES.into()),
         ("Suites", vec![OWN_TEST, STALE_WAIVER]),
-    ];
-    of_agents.into_iter().chain(others).collect()
+    ]);
+    families
 }
 
-pub fn all() -> Rules {
+pub fn all() -> Vec<RuleInfo> {
     families()
         .into_iter()
         .flat_map(|(_, rules)| rules)
         .collect()
 }
 
-fn by_command() -> [(&'static str, Rules); 5] {
+/// A command that applies rules.
+struct Command {
+    name: &'static str,
+    rules: Vec<RuleInfo>,
+}
+
+fn commands() -> [Command; 5] {
+    let mut check_rules: Vec<RuleInfo> = RULE_SET.rules().map(Rule::info).collect();
+    check_rules.push(OWN_TEST);
+    let lint_rules = RULE_SET.rules().filter(|rule| rule.is_lint());
     [
-        (
-            "check",
-            ocfkit_engine::rules()
-                .map(|rule| rule.info())
-                .chain([OWN_TEST])
-                .collect(),
-        ),
-        (
-            "lint",
-            ocfkit_engine::rules()
-                .filter(|rule| rule.is_lint())
-                .map(|rule| rule.info())
-                .collect(),
-        ),
-        ("scenario", [&[EXPECTATION][..], &WATCHES].concat()),
-        ("check --cluster", [&STORIES[..], &WATCHES, &DATA].concat()),
-        ("verify", ocfkit_verify::RULES.into()),
+        Command {
+            name: "check",
+            rules: check_rules,
+        },
+        Command {
+            name: "lint",
+            rules: lint_rules.map(Rule::info).collect(),
+        },
+        Command {
+            name: "scenario",
+            rules: [&[EXPECTATION][..], &WATCHES].concat(),
+        },
+        Command {
+            name: "check --cluster",
+            rules: [&STORIES[..], &WATCHES, &DATA].concat(),
+        },
+        Command {
+            name: "verify",
+            rules: ocfkit_verify::RULES.into(),
+        },
     ]
 }
 
 /// Refuses a rule that does not exist, and one that is asked for and that the command would not apply.
 pub fn validate(selection: &Selection, command: &str) -> Result<()> {
-    selection
-        .only
-        .iter()
-        .chain(&selection.skip)
-        .try_for_each(|pattern| require_rule(pattern, &all()))?;
+    for pattern in selection.only.iter().chain(&selection.skip) {
+        require_rule(pattern, &all())?;
+    }
     for pattern in &selection.only {
-        let mut commands = by_command()
-            .into_iter()
-            .filter(|(_, rules)| rules.iter().any(|it| matches(pattern, it.name)));
-        if !commands.clone().any(|(name, _)| name == command) {
-            let hint = commands
-                .next()
-                .map(|(name, _)| format!("; it is one of `ocfkit {name}`"))
-                .unwrap_or_default();
-            bail!("`ocfkit {command}` does not apply the rule {pattern}{hint}");
+        let applying = commands_that_apply(pattern);
+        if applying.contains(&command) {
+            continue;
         }
+        let hint = match applying.first() {
+            Some(other) => format!("; it is one of `ocfkit {other}`"),
+            None => String::new(),
+        };
+        bail!("`ocfkit {command}` does not apply the rule {pattern}{hint}");
     }
     Ok(())
+}
+
+fn commands_that_apply(pattern: &str) -> Vec<&'static str> {
+    let applies = |command: &Command| command.rules.iter().any(|rule| matches(pattern, rule.name));
+    commands()
+        .into_iter()
+        .filter(applies)
+        .map(|command| command.name)
+        .collect()
 }

@@ -9,213 +9,254 @@ use ocfkit_source::text::{file_name, pattern, printable, shorten};
 use regex_lite::Regex;
 
 const MAX_SCRIPT_BYTES: usize = 4 << 20;
+const MAX_TEXT_LENGTH: usize = 300;
 
-/// What can bring a complaint about.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Gravity {
-    /// Only a mistake in the script.
-    Mistake,
-    /// Also a program that is not installed.
-    Lookup,
-    /// Also a value that the line did not expect.
-    Value,
-    /// Also a file that is not as the line expected.
-    World,
-}
-
-/// What a shell may say, and the name for it.
-const SHELL: [(&str, Gravity, &str); 8] = [
-    (
-        "[Bb]ad substitution|Bad fd number|syntax error near|Syntax error: ",
-        Gravity::Mistake,
-        "bad-syntax",
-    ),
-    (
-        r"^(\[\[|function|source|declare|typeset|let): not found$",
-        Gravity::Mistake,
-        "bad-syntax",
-    ),
-    (
-        "parameter not set$|unbound variable$",
-        Gravity::Mistake,
-        "unbound-variable",
-    ),
-    (
-        "arithmetic|error token|Illegal number|numeric argument required|integer exp",
-        Gravity::Value,
-        "bad-number",
-    ),
-    (r"^(\[\[?|test): ", Gravity::Value, "bad-test"),
-    (
-        "bad variable name|not a valid identifier|can't shift|ambiguous redirect|Usage: |usage: ",
-        Gravity::Value,
-        "bad-usage",
-    ),
-    (
-        "^[^:]*: (command )?not found$",
-        Gravity::Lookup,
-        "not-found",
-    ),
-    (
-        "^cannot (open|create) |No such file or directory$|Is a directory$|can't cd",
-        Gravity::World,
-        "bad-file",
-    ),
+/// The exceptions that no input can bring about in a sound script.
+const PYTHON_MISTAKES: [&str; 5] = [
+    "NameError",
+    "UnboundLocalError",
+    "ImportError",
+    "SyntaxError",
+    "IndentationError",
 ];
 
-#[derive(Debug)]
-pub struct Diagnostic {
-    pub gravity: Gravity,
-    /// Its kind, in a word or two that stay the same from run to run.
-    pub gist: String,
-    pub text: String,
-    /// The script and the line.
-    origin: Option<(String, usize)>,
+/// What can bring a complaint about. A mistake in the script always can.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PossibleCause {
+    OnlyScript,
+    MissingProgram,
+    UnexpectedValue,
+    UnexpectedFile,
 }
 
-fn of_shell(line: &str) -> Option<Diagnostic> {
+/// One kind of thing that a shell may say.
+struct ShellComplaint {
+    name: &'static str,
+    cause: PossibleCause,
+    pattern: Regex,
+}
+
+static SHELL_COMPLAINTS: LazyLock<Vec<ShellComplaint>> = LazyLock::new(|| {
+    use PossibleCause::{MissingProgram, OnlyScript, UnexpectedFile, UnexpectedValue};
+    let complaint = |name, cause, text| ShellComplaint {
+        name,
+        cause,
+        pattern: pattern(text),
+    };
+    vec![
+        complaint(
+            "bad-syntax",
+            OnlyScript,
+            "[Bb]ad substitution|Bad fd number|syntax error near|Syntax error: ",
+        ),
+        complaint(
+            "bad-syntax",
+            OnlyScript,
+            r"^(\[\[|function|source|declare|typeset|let): not found$",
+        ),
+        complaint(
+            "unbound-variable",
+            OnlyScript,
+            "parameter not set$|unbound variable$",
+        ),
+        complaint(
+            "bad-number",
+            UnexpectedValue,
+            "arithmetic|error token|Illegal number|numeric argument required|integer exp",
+        ),
+        complaint("bad-test", UnexpectedValue, r"^(\[\[?|test): "),
+        complaint(
+            "bad-usage",
+            UnexpectedValue,
+            "bad variable name|not a valid identifier|can't shift|ambiguous redirect|[Uu]sage: ",
+        ),
+        complaint("not-found", MissingProgram, "^[^:]*: (command )?not found$"),
+        complaint(
+            "bad-file",
+            UnexpectedFile,
+            "^cannot (open|create) |No such file or directory$|Is a directory$|can't cd",
+        ),
+    ]
+});
+
+/// One complaint of an interpreter.
+#[derive(Debug)]
+pub struct Diagnostic {
+    pub cause: PossibleCause,
+    /// Its kind, in a word that stays the same from run to run.
+    pub kind: String,
+    /// The command that was not found, if that is the complaint.
+    pub missing_command: Option<String>,
+    pub text: String,
+    origin: Option<ScriptLine>,
+}
+
+#[derive(Debug)]
+struct ScriptLine {
+    file: String,
+    number: usize,
+}
+
+impl ScriptLine {
+    fn parse(file: &str, number: &str) -> Option<Self> {
+        Some(Self {
+            file: file.into(),
+            number: number.parse().ok()?,
+        })
+    }
+}
+
+pub fn find_diagnostics(stderr: &str, agent: &Path) -> Vec<Diagnostic> {
+    let lines: Vec<&str> = stderr.lines().collect();
+    let mut found = Vec::new();
+    for (index, line) in lines.iter().enumerate() {
+        let diagnostic = if *line == "Traceback (most recent call last):" {
+            parse_traceback(&lines[index + 1..], agent)
+        } else if index == 0 && line.starts_with("  File \"") {
+            // A script that does not parse has no traceback, only its place.
+            parse_traceback(&lines, agent)
+        } else {
+            parse_shell_complaint(line).or_else(|| parse_other_complaint(line))
+        };
+        found.extend(diagnostic);
+    }
+    found
+}
+
+fn parse_shell_complaint(line: &str) -> Option<Diagnostic> {
     static LINE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"^(/[^:]+|-?(?:ba|da)?sh): (?:line )?(\d+): (?:/[^:]+: )??(eval: |)(.+)$")
     });
-    static KINDS: LazyLock<[Regex; 8]> = LazyLock::new(|| SHELL.map(|(text, ..)| pattern(text)));
     let (_, [file, number, eval, text]) = LINE.captures(line)?.extract();
-    let (_, gravity, name) = SHELL[KINDS.iter().position(|kind| kind.is_match(text))?];
-    let command = text
-        .split(':')
-        .next()
-        .filter(|_| gravity == Gravity::Lookup);
-    let gist = command.map_or(name.into(), |command| format!("{name}:{command}"));
+    let complaint = SHELL_COMPLAINTS
+        .iter()
+        .find(|complaint| complaint.pattern.is_match(text))?;
+    let script_line = ScriptLine::parse(file, number)?;
     // In evaluated text, lines are counted from its own beginning.
-    let origin = Some((file.into(), number.parse().ok()?)).filter(|_| eval.is_empty());
-    Some(Diagnostic {
-        gravity,
-        gist,
-        text: text.into(),
-        origin,
-    })
+    let origin = eval.is_empty().then_some(script_line);
+    let mut diagnostic = Diagnostic::new(complaint.cause, complaint.name, text, origin);
+    if complaint.cause == PossibleCause::MissingProgram {
+        diagnostic.missing_command = text.split(':').next().map(printable);
+    }
+    Some(diagnostic)
 }
 
 /// Those that take one line and are not a shell's.
-fn of_others(line: &str) -> Option<Diagnostic> {
+fn parse_other_complaint(line: &str) -> Option<Diagnostic> {
     static PERL: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r#"^((?:Use of uninitialized|Undefined subroutine|Can't (?:locate|call|use)|Argument ".*" isn't).*) at (/\S+) line (\d+)"#,
         )
     });
-    static PANIC: LazyLock<Regex> =
+    static RUST: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^thread '.*panicked at (\S+?):(\d+):\d+"));
     static FILTER: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"^(sed|[gm]?awk|expr): (-e expression|.*syntax error|non-integer argument)")
     });
-    let (gist, text, origin) = match line {
-        _ if let Some((_, [text, file, number])) = PERL.captures(line).map(|it| it.extract()) => {
-            ("perl", text, Some((file, number)))
-        }
-        _ if let Some((_, [file, number])) = PANIC.captures(line).map(|it| it.extract()) => {
-            ("panic", "a panic", Some((file, number)))
-        }
-        _ if line.starts_with("panic: ") => ("panic", line, None),
-        _ => (FILTER.captures(line)?.get(1)?.as_str(), line, None),
-    };
-    let origin = origin.and_then(|(file, number)| Some((file.into(), number.parse().ok()?)));
-    Some(Diagnostic {
-        gravity: Gravity::Value,
-        gist: gist.into(),
-        text: text.into(),
-        origin,
-    })
+
+    let cause = PossibleCause::UnexpectedValue;
+    if let Some(found) = PERL.captures(line) {
+        let (_, [text, file, number]) = found.extract();
+        return Some(Diagnostic::new(
+            cause,
+            "perl",
+            text,
+            ScriptLine::parse(file, number),
+        ));
+    }
+    if let Some(found) = RUST.captures(line) {
+        let (_, [file, number]) = found.extract();
+        return Some(Diagnostic::new(
+            cause,
+            "panic",
+            "a panic",
+            ScriptLine::parse(file, number),
+        ));
+    }
+    if line.starts_with("panic: ") {
+        return Some(Diagnostic::new(cause, "panic", line, None));
+    }
+    let (_, [program, _]) = FILTER.captures(line)?.extract();
+    Some(Diagnostic::new(cause, program, line, None))
 }
 
 /// `lines` follow its heading. It is placed at the agent's own innermost frame.
-fn of_traceback(lines: &[&str], agent: &Path) -> Option<Diagnostic> {
+fn parse_traceback(lines: &[&str], agent: &Path) -> Option<Diagnostic> {
     static FRAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^  File "(.+)", line (\d+)"#));
-    let (frames, rest) = lines.split_at(lines.iter().position(|line| !line.starts_with(' '))?);
-    let frames = frames
-        .iter()
-        .filter_map(|line| Some(FRAME.captures(line)?.extract().1));
-    let [file, number] = frames.max_by_key(|[file, _]| Path::new(file) == agent)?;
-    let exception = rest[0].split(':').next()?;
-    let is_mistake = [
-        "NameError",
-        "UnboundLocalError",
-        "ImportError",
-        "SyntaxError",
-        "IndentationError",
-    ]
-    .contains(&exception);
-    let gravity = if is_mistake {
-        Gravity::Mistake
+    let end = lines.iter().position(|line| !line.starts_with(' '))?;
+    let frames = lines[..end].iter().filter_map(|line| {
+        let (_, [file, number]) = FRAME.captures(line)?.extract();
+        ScriptLine::parse(file, number)
+    });
+    let frame = frames.max_by_key(|frame| Path::new(&frame.file) == agent)?;
+    let text = lines[end];
+    let exception = text.split(':').next()?;
+    let cause = if PYTHON_MISTAKES.contains(&exception) {
+        PossibleCause::OnlyScript
     } else {
-        Gravity::Value
+        PossibleCause::UnexpectedValue
     };
-    Some(Diagnostic {
-        gravity,
-        gist: exception.into(),
-        text: rest[0].into(),
-        origin: Some((file.into(), number.parse().ok()?)),
-    })
-}
-
-pub fn among(stderr: &str, agent: &Path) -> Vec<Diagnostic> {
-    let lines: Vec<&str> = stderr.lines().collect();
-    let found = |(index, line): (usize, &&str)| match *line {
-        "Traceback (most recent call last):" => of_traceback(&lines[index + 1..], agent),
-        // A script that does not parse has no traceback, only its place.
-        line if index == 0 && line.starts_with("  File \"") => of_traceback(&lines, agent),
-        line => of_shell(line).or_else(|| of_others(line)),
-    };
-    let shown = |it: Diagnostic| Diagnostic {
-        text: printable(&shorten(&it.text, 300)),
-        gist: printable(&it.gist),
-        ..it
-    };
-    lines
-        .iter()
-        .enumerate()
-        .filter_map(found)
-        .map(shown)
-        .collect()
+    Some(Diagnostic::new(cause, exception, text, Some(frame)))
 }
 
 impl Diagnostic {
-    pub fn whereabouts(&self) -> String {
-        self.origin
-            .as_ref()
-            .map(|(file, line)| format!(" at line {line} of {}", printable(file_name(file))))
-            .unwrap_or_default()
+    fn new(cause: PossibleCause, kind: &str, text: &str, origin: Option<ScriptLine>) -> Self {
+        Self {
+            cause,
+            kind: printable(kind),
+            missing_command: None,
+            text: printable(&shorten(text, MAX_TEXT_LENGTH)),
+            origin,
+        }
     }
 
-    /// For a function from a sourced file, dash gives that file's line under the script's name. So the line must fit.
-    pub fn place(&self, secrets: &Secrets) -> Option<SourceLocation> {
-        let (file, number) = self
-            .origin
-            .as_ref()
-            .filter(|(file, _)| file.starts_with('/') && Path::new(file).is_file())?;
-        let text = secrets.blank(&Document::read(file.as_ref(), MAX_SCRIPT_BYTES).ok()?.text);
+    /// As in " at line 3 of agent", or nothing.
+    pub fn describe_origin(&self) -> String {
+        match &self.origin {
+            Some(origin) => format!(
+                " at line {} of {}",
+                origin.number,
+                printable(file_name(&origin.file))
+            ),
+            None => String::new(),
+        }
+    }
+
+    pub fn location(&self, secrets: &Secrets) -> Option<SourceLocation> {
+        let ScriptLine { file, number } = self.origin.as_ref()?;
+        if !file.starts_with('/') || !Path::new(file).is_file() {
+            return None;
+        }
+        let script = Document::read(file.as_ref(), MAX_SCRIPT_BYTES).ok()?;
+        let text = secrets.blank(&script.text);
         let line = text.lines().nth(number.checked_sub(1)?)?;
-        let command = self
-            .text
-            .split(':')
-            .next()
-            .filter(|it| ["[", "[[", "test"].contains(it) || self.gravity == Gravity::Lookup);
-        let fits = command.is_none_or(|it| {
-            line.contains(it) || (self.gravity == Gravity::Lookup && line.contains('$'))
-        });
-        (fits && !line.trim().is_empty())
-            .then(|| Document::new(file.clone(), text, false).place_of_line(*number))
+        if !self.can_come_from(line) {
+            return None;
+        }
+        Some(Document::new(file.clone(), text, false).place_of_line(*number))
+    }
+
+    /// For a function from a sourced file, dash gives that file's line under the script's name.
+    fn can_come_from(&self, line: &str) -> bool {
+        if line.trim().is_empty() {
+            return false;
+        }
+        let command = self.text.split(':').next().unwrap_or_default();
+        if self.cause == PossibleCause::MissingProgram {
+            return line.contains(command) || line.contains('$');
+        }
+        let is_test = ["[", "[[", "test"].contains(&command);
+        !is_test || line.contains(command)
     }
 
     /// Tells one line from another by its text, so that edits elsewhere do not change an id.
-    pub fn line_digest(&self) -> String {
-        let Some(place) = self.place(&Secrets::among([])) else {
-            return String::new();
-        };
+    pub fn line_digest(&self) -> Option<String> {
+        let location = self.location(&Secrets::among([]))?;
         let mut digest = flate2::Crc::new();
-        place
-            .excerpt
-            .split_whitespace()
-            .for_each(|word| digest.update(word.as_bytes()));
-        format!("{:04x}", digest.sum() & 0xffff)
+        for word in location.excerpt.split_whitespace() {
+            digest.update(word.as_bytes());
+        }
+        Some(format!("{:04x}", digest.sum() & 0xffff))
     }
 }
 
@@ -223,11 +264,16 @@ impl Diagnostic {
 mod tests {
     use super::*;
 
-    fn gists(stderr: &str) -> Vec<String> {
-        among(stderr, "/a".as_ref())
-            .iter()
-            .map(|it| format!("{}{}", it.gist, it.whereabouts()))
-            .collect()
+    fn summarise(stderr: &str) -> Vec<String> {
+        let mut summaries = Vec::new();
+        for diagnostic in find_diagnostics(stderr, "/a".as_ref()) {
+            let mut summary = diagnostic.kind.clone();
+            if let Some(command) = &diagnostic.missing_command {
+                summary += &format!(":{command}");
+            }
+            summaries.push(summary + &diagnostic.describe_origin());
+        }
+        summaries
     }
 
     #[test]
@@ -273,13 +319,13 @@ mod tests {
                 .stderr_to_stdout()
                 .unchecked();
             assert_eq!(
-                gists(&run.read().unwrap()),
+                summarise(&run.read().unwrap()),
                 [wanted],
                 "{interpreter}: {script}"
             );
         }
         assert_eq!(
-            gists("thread 'main' (7) panicked at src/main.rs:3:5:\noops"),
+            summarise("thread 'main' (7) panicked at src/main.rs:3:5:\noops"),
             ["panic at line 3 of main.rs"]
         );
     }
@@ -288,6 +334,6 @@ mod tests {
     fn what_a_script_means_to_say_is_no_complaint() {
         let said = "/a: 3: kill: No such process\n/a: line 4: 20017 Killed sleep 9\nERROR: /etc/x: not found\n\
                     /a: 5: name: parameter not set or null";
-        assert_eq!(gists(said), [""; 0]);
+        assert_eq!(summarise(said), [""; 0]);
     }
 }

@@ -1,87 +1,39 @@
-//! The engine that applies the rules to an agent. The rules themselves are in `rules`, and see only a `Lab`.
+//! Runs rules on an agent, and turns their results into findings. It knows no rule itself: those are in
+//! the crate `ocfkit-rules`, which hands them over as a [`RuleSet`].
+//!
+//! A check begins with a [`Survey`], one life cycle that shows how the agent must be run. Each [`Rule`]
+//! then gets a [`RuleContext`], from which it opens fresh sandboxes, each a [`Case`]. Whatever varies an
+//! agent's input or its world is an [`Experiment`].
 
-mod attempts;
-mod campaign;
-mod case;
-mod contrast;
-mod data;
-mod description;
-mod diagnostics;
+mod check;
+mod context;
+pub mod diagnostics;
 mod disturbance;
-mod disturbances;
-mod engine;
 mod experiment;
-mod failure;
-mod findings;
-mod footprint;
-mod kinship;
-mod lab;
-mod lines;
 mod lint;
-mod matrix;
-mod model;
-mod named;
+mod metadata_rules;
+mod outcome;
 pub mod own;
 mod paths;
-mod prelude;
-mod recheck;
+mod reporting;
 mod rule;
-mod rules;
-mod saving;
-mod shrink;
+mod rule_set;
+mod scheduler;
 mod survey;
-mod symptom;
 mod targets;
-mod territory;
-mod untried;
-mod usage;
-mod variation;
 
-pub use description::excuse_blocked_rules;
-pub use engine::check;
-pub use lab::CheckOptions;
-pub use lint::lint;
-pub use recheck::rule_of;
-pub use rules::{FAMILIES, all as rules};
-pub use saving::by_id as step_by_id;
+pub use context::{AgentInfo, Case, CheckOptions, RuleContext};
+pub use disturbance::{Footprint, Generator, Launched, ResourceParts, Usage};
+pub use experiment::{
+    DisturbanceFamily, Experiment, OTHER_PROCESS, ObservedCall, Priority, Recording, Tolerance,
+    bystander_label, step_by_id,
+};
+pub use outcome::{
+    ANY_VARIATION, AttemptResult, Expected, Failure, INVENTED_ACTION, NotPassed, RuleResult,
+    RuleResultExt, combine, failures_in,
+};
+pub use paths::{PathKind, PathParameter};
+pub use rule::{Check, Rule};
+pub use rule_set::{RuleFamily, RuleSet};
+pub use survey::Survey;
 pub use targets::Targets;
-
-/// The rules and disturbances of a check.
-pub struct RuleSet;
-
-impl RuleSet {
-    pub fn check(
-        &self,
-        agent: ocfkit_discovery::Agent,
-        settings: ocfkit_settings::Settings,
-        options: &CheckOptions,
-        tests: &[own::Test],
-        earlier: Option<ocfkit_findings::AgentInterface>,
-        progress: engine::Progress,
-    ) -> anyhow::Result<ocfkit_findings::Subject> {
-        check(agent, settings, options, tests, earlier, progress)
-    }
-
-    pub fn lint(
-        &self,
-        targets: &Targets,
-        settings: &ocfkit_settings::Settings,
-        releases: &ocfkit_settings::ReleaseSet,
-        selection: &ocfkit_findings::Selection,
-        baseline: Option<&ocfkit_findings::Baseline>,
-    ) -> anyhow::Result<Vec<ocfkit_findings::Subject>> {
-        lint(targets, settings, releases, selection, baseline)
-    }
-
-    pub fn rules(&self) -> impl Iterator<Item = &'static rule::Rule> {
-        rules()
-    }
-
-    pub fn rule_of(&self, id: &str) -> Option<&'static rule::Rule> {
-        rule_of(id)
-    }
-
-    pub fn excuse_blocked_rules(&self, subject: &mut ocfkit_findings::Subject) {
-        excuse_blocked_rules(subject);
-    }
-}

@@ -1,100 +1,113 @@
 //! The parameters whose values are paths, and what those lead to.
 
+use std::fmt;
 use std::path::Path;
 
 use anyhow::Result;
 use ocfkit_driver::{Fixture, Machine};
+use ocfkit_ocf::metadata::{Parameter, ParameterType};
 use ocfkit_sandbox::scratch::DIR;
 use ocfkit_sandbox::{Exec, FileKind};
 
+/// A parameter with one of these in its name may give a program without its directory.
+const PROGRAM_WORDS: [&str; 6] = ["bin", "cmd", "command", "prog", "exe", "daemon"];
+
 /// What a path leads to before the resource starts.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Leads {
+pub enum PathKind {
     Program,
     File,
     Dir,
-    Nowhere,
+    Absent,
 }
 
 /// A parameter whose value, given or by default, is a path or begins with a program.
-pub struct PathInput {
+pub struct PathParameter {
     pub name: String,
+    /// It may begin with `{dir}`.
     pub path: String,
     /// A program's arguments, with the space before them.
-    pub rest: String,
-    pub leads: Leads,
-    pub given: bool,
+    pub arguments: String,
+    pub kind: PathKind,
+    /// Whether the user gave the value.
+    pub is_given: bool,
 }
 
-impl PathInput {
+impl PathParameter {
     pub fn file_name(&self) -> String {
-        Path::new(&self.path)
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .replace(DIR, "dir")
-    }
-
-    /// The value with the path leading into a directory that does not exist.
-    pub fn absent(&self) -> String {
-        format!("{DIR}/absent/{}{}", self.file_name(), self.rest)
+        let name = Path::new(&self.path).file_name().unwrap_or_default();
+        name.to_string_lossy().replace(DIR, "dir")
     }
 }
 
-impl std::fmt::Display for PathInput {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for PathParameter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)
     }
 }
 
-pub fn find(rig: &Fixture, machine: &mut Machine) -> Result<Vec<PathInput>> {
+/// Those that the user gave come first.
+pub fn find_path_parameters(
+    fixture: &Fixture,
+    machine: &mut Machine,
+) -> Result<Vec<PathParameter>> {
     let mut found = Vec::new();
-    for parameter in rig
-        .metadata
-        .parameters
-        .iter()
-        .filter(|parameter| parameter.kind == "string" && !parameter.is_secret())
-    {
-        let given = rig.settings.parameters.get(&parameter.name);
-        let Some(value) = given.or(parameter.default.as_ref()) else {
-            continue;
-        };
-        let (head, rest) = value.split_at(value.find(' ').unwrap_or(value.len()));
-        let names_program = ["bin", "cmd", "command", "prog", "exe", "daemon"]
-            .iter()
-            .any(|part| parameter.name.contains(part));
-        let on_path = Exec::PATH
-            .split(':')
-            .map(|dir| format!("{dir}/{head}"))
-            .find(|path| names_program && !head.contains('/') && Path::new(path).is_file());
-        let head = on_path.as_deref().unwrap_or(head);
-        if !head.starts_with('/') && !head.starts_with(DIR) || head.starts_with("/dev/") {
-            continue;
+    for parameter in &fixture.metadata.parameters {
+        if parameter.value_type == ParameterType::String && !parameter.is_secret() {
+            found.extend(read_as_path(parameter, fixture, machine)?);
         }
-        let (path, rest, leads) = match leads(machine, &rig.expand(head))? {
-            Leads::Program => (head, rest, Leads::Program),
-            other if rest.is_empty() => (head, "", other),
-            _ => (value.as_str(), "", leads(machine, &rig.expand(value))?),
-        };
-        let name = parameter.name.clone();
-        let given = given.is_some();
-        found.push(PathInput {
-            name,
-            path: path.into(),
-            rest: rest.into(),
-            leads,
-            given,
-        });
     }
-    found.sort_by_key(|input| !input.given);
+    found.sort_by_key(|parameter| !parameter.is_given);
     Ok(found)
 }
 
-fn leads(machine: &mut Machine, path: &str) -> Result<Leads> {
+fn read_as_path(
+    parameter: &Parameter,
+    fixture: &Fixture,
+    machine: &mut Machine,
+) -> Result<Option<PathParameter>> {
+    let given = fixture.settings.parameters.get(&parameter.name);
+    let Some(value) = given.or(parameter.default.as_ref()) else {
+        return Ok(None);
+    };
+    let (first_word, arguments) = value.split_at(value.find(' ').unwrap_or(value.len()));
+    let path = find_program(parameter, first_word).unwrap_or_else(|| first_word.to_owned());
+    let is_path = path.starts_with('/') || path.starts_with(DIR);
+    if !is_path || path.starts_with("/dev/") {
+        return Ok(None);
+    }
+    let mut found = PathParameter {
+        name: parameter.name.clone(),
+        kind: kind_of(machine, &fixture.expand(&path))?,
+        path,
+        arguments: arguments.to_owned(),
+        is_given: given.is_some(),
+    };
+    // Only a program has arguments, so the space is part of the path.
+    if found.kind != PathKind::Program && !arguments.is_empty() {
+        found.kind = kind_of(machine, &fixture.expand(value))?;
+        found.path = value.clone();
+        found.arguments.clear();
+    }
+    Ok(Some(found))
+}
+
+fn find_program(parameter: &Parameter, name: &str) -> Option<String> {
+    let names_program = PROGRAM_WORDS
+        .iter()
+        .any(|word| parameter.name.contains(word));
+    if !names_program || name.contains('/') {
+        return None;
+    }
+    let mut candidates = Exec::PATH.split(':').map(|dir| format!("{dir}/{name}"));
+    candidates.find(|path| Path::new(path).is_file())
+}
+
+fn kind_of(machine: &mut Machine, path: &str) -> Result<PathKind> {
     Ok(match machine.sandbox.kind(path.as_ref())? {
-        None => Leads::Nowhere,
-        Some(FileKind::Dir) => Leads::Dir,
-        Some(_) if machine.utility("test", &["-x", path])? => Leads::Program,
-        Some(_) => Leads::File,
+        None => PathKind::Absent,
+        Some(FileKind::Dir) => PathKind::Dir,
+        Some(_) if machine.utility("test", &["-x", path])? => PathKind::Program,
+        Some(_) => PathKind::File,
     })
 }

@@ -5,94 +5,105 @@ use ocfkit_findings::{Level, RuleInfo};
 use ocfkit_ocf::metadata::Metadata;
 use ocfkit_source::document::Flaw;
 
-use crate::experiment::ExperimentRun;
-use crate::failure::RuleResult;
-use crate::footprint::Footprint;
-use crate::lab::RuleContext;
+use crate::context::RuleContext;
+use crate::disturbance::Footprint;
+use crate::experiment::Recording;
+use crate::outcome::RuleResult;
 
-/// The first five are those of [`RuleInfo`].
+/// One requirement on an agent, with the function that checks it.
 pub struct Rule {
+    /// Users store it in waivers and baselines, so it never changes.
     pub name: &'static str,
+    /// The gravest level at which the rule reports.
     pub level: Level,
+    /// The requirement, in one line.
     pub summary: &'static str,
+    /// Who demands it, such as a section of the standard.
     pub source: &'static str,
+    /// Why it matters. `ocfkit explain` and the manual show this.
     pub explanation: &'static str,
-    /// Rules, with spaces between. If one of them fails, a failure of this one may follow from it.
-    pub(super) needs: &'static str,
-    pub(super) check: Check,
+    /// More basic rules. If one of them fails, a failure of this one may follow from it.
+    pub builds_on: &'static [&'static Rule],
+    pub check: Check,
 }
 
-pub type Invariant = fn(&RuleContext, &Footprint, &ExperimentRun) -> RuleResult;
+pub type Invariant = fn(&RuleContext, &Footprint, &Recording) -> RuleResult;
 
+/// A rule's function. The variant says what the function is given, and when it runs.
 pub enum Check {
     /// Judges how the meta-data call went, whether or not it gave metadata.
-    Call(fn(&MetadataCall) -> Vec<Flaw>),
-    /// Judges a call that gave metadata.
-    Description(fn(&MetadataCall) -> RuleResult<Vec<Flaw>>),
+    MetadataCall(fn(&MetadataCall) -> Vec<Flaw>),
+    /// Judges a meta-data call that gave metadata.
+    SuccessfulMetadataCall(fn(&MetadataCall) -> RuleResult<Vec<Flaw>>),
     /// Judges the metadata of a resource agent.
-    Document(fn(&Metadata) -> Vec<Flaw>),
-    /// The same, for fence agents too.
-    AnyDocument(fn(&Metadata) -> Vec<Flaw>),
-    /// Needs no resource that runs.
-    Static(fn(&RuleContext) -> RuleResult),
+    Metadata(fn(&Metadata) -> Vec<Flaw>),
+    /// Judges the metadata of a resource agent or a fence agent.
+    AnyMetadata(fn(&Metadata) -> Vec<Flaw>),
+    /// Calls the agent, even if the resource cannot be started.
+    EvenIfStartFails(fn(&RuleContext) -> RuleResult),
+    /// Calls the agent of a resource that can be started.
     LifeCycle(fn(&RuleContext) -> RuleResult),
-    /// Injects faults or varies the input, which `--quick` leaves out.
+    /// The same, with faults or varied input. `--quick` leaves it out.
     Stress(fn(&RuleContext) -> RuleResult),
-    /// Judges each experiment with a disturbance, which `--quick` leaves out.
+    /// Judges the recording of each disturbance. `--quick` leaves it out.
     Invariant(Invariant),
-    /// Reads the transcripts of all other rules.
-    Watch(fn(&RuleContext) -> RuleResult),
-    /// Runs last, and looks past the failures of the rules that it needs.
-    Explore(fn(&RuleContext) -> RuleResult),
+    /// Judges the calls that all other rules have made.
+    EarlierCalls(fn(&RuleContext) -> RuleResult),
+    /// Runs last, and looks past the failures of the rules that it builds on. `--quick` leaves it out.
+    Exploration(fn(&RuleContext) -> RuleResult),
 }
 
 impl Rule {
     pub fn info(&self) -> RuleInfo {
-        let Self {
-            name,
-            level,
-            summary,
-            source,
-            explanation,
-            ..
-        } = *self;
         RuleInfo {
-            name,
-            level,
-            summary,
-            source,
-            explanation,
+            name: self.name,
+            level: self.level,
+            summary: self.summary,
+            source: self.source,
+            explanation: self.explanation,
         }
     }
 
-    /// For a rule that drives the agent or reads its calls, and is no invariant.
-    pub(super) fn judge(&self, lab: &RuleContext) -> RuleResult {
+    /// Runs a rule whose function takes nothing but the context.
+    pub(crate) fn run(&self, context: &RuleContext) -> RuleResult {
         match self.check {
-            Check::Static(check) | Check::Watch(check) => check(lab),
-            Check::LifeCycle(check) | Check::Stress(check) | Check::Explore(check) => {
-                lab.survey.need_running().and_then(|()| check(lab))
+            Check::EvenIfStartFails(check) | Check::EarlierCalls(check) => check(context),
+            Check::LifeCycle(check) | Check::Stress(check) | Check::Exploration(check) => {
+                context.survey.need_running()?;
+                check(context)
             }
-            _ => unreachable!("a description or a campaign settles it"),
+            _ => unreachable!("rules about metadata and invariants are run in other ways"),
         }
     }
 
-    pub(super) fn needs(&self, other: &Self) -> bool {
-        self.needs.split(' ').any(|name| name == other.name)
+    pub(crate) fn builds_on(&self, other: &Self) -> bool {
+        self.builds_on.iter().any(|basic| basic.name == other.name)
     }
 
     pub fn is_invariant(&self) -> bool {
         matches!(self.check, Check::Invariant(_))
     }
 
-    pub fn is_watch(&self) -> bool {
-        matches!(self.check, Check::Watch(_))
+    pub fn judges_earlier_calls(&self) -> bool {
+        matches!(self.check, Check::EarlierCalls(_))
     }
 
-    /// Whether it needs nothing but the metadata.
+    /// Whether it needs nothing but the metadata, so that `ocfkit lint` applies it.
     pub fn is_lint(&self) -> bool {
         matches!(
             self.check,
-            Check::Call(_) | Check::Description(_) | Check::Document(_) | Check::AnyDocument(_)
+            Check::MetadataCall(_)
+                | Check::SuccessfulMetadataCall(_)
+                | Check::Metadata(_)
+                | Check::AnyMetadata(_)
+        )
+    }
+
+    /// Whether it makes a fixed sequence of calls of its own.
+    pub(crate) fn is_sequence(&self) -> bool {
+        matches!(
+            self.check,
+            Check::EvenIfStartFails(_) | Check::LifeCycle(_) | Check::Stress(_)
         )
     }
 }

@@ -9,238 +9,262 @@ use ocfkit_ocf::{Action, CloneMode, Code, Op, State};
 use ocfkit_sandbox::Tracing;
 use ocfkit_source::text::list;
 
-use crate::failure::{NotPassed, RuleResult};
-use crate::named::Named;
-use crate::paths::{self, PathInput};
+use crate::context::KnownIds;
+use crate::outcome::{NotPassed, RuleResult};
+use crate::paths::{PathParameter, find_path_parameters};
 
 /// The longest wait for a call that should simply work, unless the user chooses another.
-const PATIENCE: Duration = Duration::from_secs(60);
+const MAX_WAIT: Duration = Duration::from_secs(60);
 /// The same for a call that meets a fault, and may well use all of its time.
-const FAULT_PATIENCE: Duration = Duration::from_secs(20);
+const MAX_WAIT_AFTER_FAULT: Duration = Duration::from_secs(20);
 
+/// What one life cycle has shown of an agent.
 #[derive(Default)]
 pub struct Survey {
     pub mode: CloneMode,
+    /// Whether that is the mode that the metadata and the user's options suggest.
+    pub(crate) has_usual_mode: bool,
     pub transcript: Transcript,
     /// Why nothing that needs a started resource can be checked.
     pub obstacle: Option<Unjudged>,
     /// Whether start succeeded, and monitor and the user's command came to agree.
-    pub runs: bool,
+    pub starts: bool,
     pub promotes: bool,
-    /// Whether the resource is active after the set-up, so that each case must stop it first.
-    pub found_active: bool,
-    pub paths: Vec<PathInput>,
-    pub traced: bool,
-    pub notes: Vec<String>,
-    pub hanging: Vec<Action>,
-    /// The longest wait for a call after a fault.
-    pub fault_patience: Duration,
+    /// If so, each case must stop the resource first.
+    pub(crate) is_active_after_setup: bool,
+    pub paths: Vec<PathParameter>,
+    pub(crate) can_trace: bool,
+    pub(crate) notes: Vec<String>,
+    /// The actions that never returned.
+    pub(crate) hanging: Vec<Action>,
+    pub(crate) max_wait_after_fault: Duration,
     /// Whether a call was late, or nearly so, in all the time that it may take.
     was_slow: bool,
 }
 
 impl Survey {
-    pub fn take(rig: &Fixture, named: &Named) -> Result<Self> {
-        let natural = CloneMode::natural(&rig.metadata, rig.settings.plain);
-        let first = Self::confirm(rig, named, natural)?;
-        let is_refusal = |call: &&Call| {
-            matches!(call.action, Action::Start | Action::Promote) && call.gave(Code::CONFIGURED)
+    /// If the agent refuses the usual mode, it gets a second chance in another.
+    pub(crate) fn take(fixture: &Fixture, known_ids: &KnownIds) -> Result<Self> {
+        let usual_mode = CloneMode::natural(&fixture.metadata, fixture.settings.plain);
+        let mut first = Self::take_in_mode(fixture, known_ids, usual_mode)?;
+        first.has_usual_mode = true;
+        let refused = match first.refused_action() {
+            Some(action) if !fixture.settings.plain => action,
+            _ => return Ok(first),
         };
-        let Some(refusal) = first
-            .calls()
-            .find(is_refusal)
-            .filter(|_| !rig.settings.plain)
-        else {
-            return Ok(first);
-        };
-        let mut second = Self::confirm(
-            rig,
-            named,
-            if natural == CloneMode::Plain {
-                CloneMode::Clone
-            } else {
-                CloneMode::Plain
-            },
-        )?;
-        let [other, usual] = [second.mode, natural]
-            .map(|it| ["a plain resource", "a clone", "a promotable clone"][it as usize]);
-        let action = &refusal.action;
-        let code = Code::CONFIGURED;
-        second.notes.push(format!(
-            "checked as {other}, because as {usual} {action} gave {code}"
-        ));
-        Ok(if second.obstacle.is_none() {
-            second
+        let other_mode = if usual_mode == CloneMode::Plain {
+            CloneMode::Clone
         } else {
-            first
-        })
+            CloneMode::Plain
+        };
+        let mut second = Self::take_in_mode(fixture, known_ids, other_mode)?;
+        if second.obstacle.is_some() {
+            return Ok(first);
+        }
+        second.notes.push(format!(
+            "checked as {}, because as {} {refused} gave {}",
+            describe(other_mode),
+            describe(usual_mode),
+            Code::CONFIGURED
+        ));
+        Ok(second)
     }
 
-    fn confirm(rig: &Fixture, named: &Named, mode: CloneMode) -> Result<Self> {
+    fn refused_action(&self) -> Option<&Action> {
+        let refusal = self.calls().find(|call| {
+            matches!(call.action, Action::Start | Action::Promote) && call.gave(Code::CONFIGURED)
+        })?;
+        Some(&refusal.action)
+    }
+
+    /// A slow call may be the host's fault, so it is tried again.
+    fn take_in_mode(fixture: &Fixture, known_ids: &KnownIds, mode: CloneMode) -> Result<Self> {
         let mut attempts = 0;
-        let mut survey = confirmed(
-            || Self::attempt(rig, mode).inspect(|_| attempts += 1),
-            |survey| survey.was_slow,
-        )?;
-        survey.paths = named.within_budget(survey.paths, |input| &input.name);
-        let note =
-            "a call was slow at first and not when it was tried again, so this host may be busy";
-        survey
-            .notes
-            .extend((attempts > 1 && !survey.was_slow).then(|| note.into()));
+        let attempt = || {
+            let survey = Self::attempt(fixture, mode)?;
+            attempts += 1;
+            Ok(survey)
+        };
+        let mut survey = confirmed(attempt, |survey| survey.was_slow)?;
+        survey.paths = known_ids.within_budget(survey.paths, |parameter| &parameter.name);
+        if attempts > 1 && !survey.was_slow {
+            let note = "a call was slow at first and not when it was tried again, so this host may be busy";
+            survey.notes.push(note.into());
+        }
         Ok(survey)
     }
 
-    fn attempt(rig: &Fixture, mode: CloneMode) -> Result<Self> {
-        let mut session = Session::open(
-            rig,
-            SessionOptions {
-                hanging: &[],
-                ..Self {
-                    mode,
-                    ..Self::default()
-                }
-                .terms()
-            },
-        )?;
-        let paths = paths::find(rig, &mut session.machine)?;
-        let traced = session.machine.sandbox.traced();
+    fn attempt(fixture: &Fixture, mode: CloneMode) -> Result<Self> {
+        let mut session = Session::open(fixture, session_options(mode, &[]))?;
         let mut survey = Self {
             mode,
-            paths,
-            traced,
+            paths: find_path_parameters(fixture, &mut session.machine)?,
+            can_trace: session.machine.sandbox.traced(),
             ..Self::default()
         };
-        let walked = survey.walk(rig, &mut session);
+        let ending = survey.run_life_cycle(fixture, &mut session);
         survey.transcript = std::mem::take(&mut session.transcript);
         survey.hanging = survey
             .calls()
             .filter(|call| call.timed_out())
             .map(|call| call.action.clone())
             .collect();
-        let excuse = match walked {
-            Err(error)
-                if survey.hanging.is_empty()
-                    && survey.calls().all(|it| it.beyond_stand_ins().is_none()) =>
-            {
-                return Err(error);
-            }
-            walked => walked.err().map(Unjudged::from),
-        };
-        let is_cut_short = excuse
-            .as_ref()
-            .is_some_and(|it| matches!(it.hindrance, UnjudgedCause::Time | UnjudgedCause::Checker));
         let was_slow = survey.calls().any(Call::was_slow);
-        let slowest = survey.calls().map(|call| call.outcome.elapsed).max();
-        match excuse {
-            Some(excuse) if is_cut_short && survey.runs => survey.notes.push(excuse.reason),
-            excuse => survey.obstacle = excuse.or(survey.obstacle),
-        }
+        survey.was_slow = was_slow;
+
         // A start that is slow at best must still have room.
-        let room = (4 * slowest.unwrap_or_default()).clamp(FAULT_PATIENCE, PATIENCE);
-        let fault_patience = rig.settings.max_wait.unwrap_or(room);
-        Ok(Self {
-            was_slow: was_slow && !is_cut_short,
-            fault_patience,
-            ..survey
-        })
+        let slowest = survey
+            .calls()
+            .map(|call| call.outcome.elapsed)
+            .max()
+            .unwrap_or_default();
+        let room = (4 * slowest).clamp(MAX_WAIT_AFTER_FAULT, MAX_WAIT);
+        survey.max_wait_after_fault = fixture.settings.max_wait.unwrap_or(room);
+
+        if let Err(error) = ending {
+            survey.note_early_end(error)?;
+        }
+        Ok(survey)
     }
 
-    fn walk(&mut self, rig: &Fixture, session: &mut Session) -> Result<()> {
-        let hint = match rig.metadata.missing(&rig.settings.parameters) {
-            unset if !unset.is_empty() => format!("; it requires -o for {}", list(unset)),
-            _ if !rig.facts().many_users => {
-                "; without root it cannot switch to another user, in case it tries to".into()
-            }
-            _ => String::new(),
-        };
-        let gave = |call: &Call| {
-            let reason = format!(
-                "the resource cannot be started: {} gave {}{hint}",
-                call.label,
-                call.result()
-            );
-            Some(UnjudgedCause::Subject.because(reason))
-        };
+    /// Passes the error on, unless a call that hangs or that the stand-ins cannot serve explains it.
+    fn note_early_end(&mut self, error: anyhow::Error) -> Result<()> {
+        let outran_stand_ins = self.calls().any(|call| call.beyond_stand_ins().is_some());
+        if self.hanging.is_empty() && !outran_stand_ins {
+            return Err(error);
+        }
+        let why = Unjudged::from(error);
+        let is_our_limit = matches!(why.hindrance, UnjudgedCause::Time | UnjudgedCause::Checker);
+        if is_our_limit {
+            self.was_slow = false;
+        }
+        if is_our_limit && self.starts {
+            self.notes.push(why.reason);
+        } else {
+            self.obstacle = Some(why);
+        }
+        Ok(())
+    }
+
+    fn run_life_cycle(&mut self, fixture: &Fixture, session: &mut Session) -> Result<()> {
         let probe = session.call(Step::Probe)?;
         if probe.code().is_none() {
-            self.obstacle = gave(&probe);
+            self.obstacle = Some(cannot_start(fixture, &probe));
             return Ok(());
-        } else if probe.reports().is_some_and(|state| state != State::Stopped) {
+        }
+        if probe.reports().is_some_and(|state| state != State::Stopped) {
             ensure!(
-                rig.facts().confined,
+                fixture.facts().confined,
                 "the probe finds the resource running on this host; stop it first, or use the sandbox"
             );
-            session.call(Op::Stop)?;
-            self.found_active = session.call(Step::Probe)?.reports() == Some(State::Stopped);
-            self.notes.extend(
-                self.found_active
-                    .then(|| "the resource was found active, so each case stops it first".into()),
-            );
+            self.stop_active_resource(session)?;
         }
+
         let start = session.call(Op::Start)?;
-        self.obstacle = if start.succeeded() {
-            None
-        } else {
-            gave(&start)
-        };
-        self.runs = start.succeeded()
-            && session.comes_to(State::Running)?
-            && session.eventually(|it| it.serves_if(true))?;
-        if !self.runs {
+        if !start.succeeded() {
+            self.obstacle = Some(cannot_start(fixture, &start));
             return Ok(());
-        } else if self.mode == CloneMode::Promotable {
+        }
+        self.starts = session.comes_to(State::Running)?
+            && session.eventually(|session| session.serves_if(true))?;
+        if !self.starts {
+            return Ok(());
+        }
+        if self.mode == CloneMode::Promotable {
             self.promotes =
                 session.call(Op::Promote)?.succeeded() && session.comes_to(State::Promoted)?;
             session.call(Step::Ops(vec![Op::Demote, Op::Stop]))?;
         }
-        session.call(Op::Stop).map(drop)
+        session.call(Op::Stop)?;
+        Ok(())
+    }
+
+    fn stop_active_resource(&mut self, session: &mut Session) -> Result<()> {
+        session.call(Op::Stop)?;
+        if session.call(Step::Probe)?.reports() == Some(State::Stopped) {
+            self.is_active_after_setup = true;
+            self.notes
+                .push("the resource was found active, so each case stops it first".into());
+        }
+        Ok(())
     }
 
     /// How a case is run.
-    pub fn terms(&self) -> SessionOptions<'_> {
-        let mode = self.mode;
-        let hanging = &self.hanging;
-        SessionOptions {
-            mode,
-            hanging,
-            tracing: Tracing::Commands,
-            patience: Some(PATIENCE),
-            ..SessionOptions::default()
-        }
+    pub(crate) fn session_options(&self) -> SessionOptions<'_> {
+        session_options(self.mode, &self.hanging)
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
         self.transcript.calls().map(|(_, call)| call)
     }
 
-    pub fn call(&self, action: &Action) -> Option<&Call> {
+    pub fn first_call(&self, action: &Action) -> Option<&Call> {
         self.calls().find(|call| call.action == *action)
     }
 
-    pub fn need_start(&self) -> RuleResult {
-        let unjudged = |obstacle: &Unjudged| {
-            NotPassed::Unjudged(obstacle.hindrance.because("the resource cannot be started"))
-        };
-        self.obstacle
-            .as_ref()
-            .map_or(Ok(()), |obstacle| Err(unjudged(obstacle)))
+    pub fn path_parameter(&self, name: &str) -> Option<&PathParameter> {
+        self.paths.iter().find(|parameter| parameter.name == name)
     }
 
+    /// Start gives 0.
+    pub fn need_start(&self) -> RuleResult {
+        match &self.obstacle {
+            Some(obstacle) => {
+                let why = obstacle.hindrance.because("the resource cannot be started");
+                Err(NotPassed::Unjudged(why))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Start gives 0, and the resource then runs.
     pub fn need_running(&self) -> RuleResult {
         self.need_start()?;
-        if self.runs {
-            Ok(())
-        } else {
-            NotPassed::blocked(&Action::Start, "start does not leave the resource running")
+        if !self.starts {
+            return NotPassed::blocked(&Action::Start, "start does not leave the resource running");
         }
+        Ok(())
     }
 
     /// The healthy states other than stopped that the resource can be brought to.
     pub fn active_states(&self) -> Vec<State> {
-        [State::Running]
-            .into_iter()
-            .chain(self.promotes.then_some(State::Promoted))
-            .collect()
+        if self.promotes {
+            vec![State::Running, State::Promoted]
+        } else {
+            vec![State::Running]
+        }
     }
+}
+
+fn session_options(mode: CloneMode, hanging: &[Action]) -> SessionOptions<'_> {
+    SessionOptions {
+        mode,
+        hanging,
+        tracing: Tracing::Commands,
+        patience: Some(MAX_WAIT),
+        ..SessionOptions::default()
+    }
+}
+
+fn describe(mode: CloneMode) -> &'static str {
+    match mode {
+        CloneMode::Plain => "a plain resource",
+        CloneMode::Clone => "a clone",
+        CloneMode::Promotable => "a promotable clone",
+    }
+}
+
+fn cannot_start(fixture: &Fixture, call: &Call) -> Unjudged {
+    let mut reason = format!(
+        "the resource cannot be started: {} gave {}",
+        call.label,
+        call.result()
+    );
+    let missing = fixture.metadata.missing(&fixture.settings.parameters);
+    if !missing.is_empty() {
+        reason += &format!("; it requires -o for {}", list(missing));
+    } else if !fixture.facts().many_users {
+        reason += "; without root it cannot switch to another user, in case it tries to";
+    }
+    UnjudgedCause::Subject.because(reason)
 }

@@ -39,7 +39,7 @@ impl Targets {
         }
         let is_taken = |file: &str| {
             targets.files.contains(Path::new(file))
-                || std::path::absolute(file).is_ok_and(|it| targets.files.contains(&it))
+                || std::path::absolute(file).is_ok_and(|absolute| targets.files.contains(&absolute))
         };
         targets
             .left_out
@@ -55,7 +55,7 @@ impl Targets {
     ) -> Result<()> {
         // A file that once gave metadata is an agent, however broken it is now.
         let gave_metadata = |path: &Path| {
-            baseline.is_some_and(|it| it.interface(&path.to_string_lossy()).is_some())
+            baseline.is_some_and(|baseline| baseline.interface(&path.to_string_lossy()).is_some())
         };
         let search = Search::run(dir, &gave_metadata)?;
         if search.agents.is_empty() && search.documents.is_empty() {

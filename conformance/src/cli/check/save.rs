@@ -218,7 +218,7 @@ fn candidate_steps(
         Some(rule) if !rule.is_lint() && !rule.is_invariant() => rule,
         _ => return Ok(vec![by_id]),
     };
-    let checker = if rule.is_watch() {
+    let checker = if rule.judges_earlier_calls() {
         // Such a rule judges the calls of all the others.
         let selection = Selection {
             only: Vec::new(),

@@ -9,6 +9,10 @@ use ocfkit_ocf::{Action, Code, State, duration};
 use ocfkit_sandbox::{ExecResult, Termination};
 use ocfkit_source::text::{matches, shorten};
 
+const MAX_SHOWN_LENGTH: usize = 300;
+
+/// How a call or a command must end.
+// RENAME: WantedResult
 #[derive(Clone, Default)]
 pub enum Wanted {
     /// What Pacemaker hopes for; of a command, 0.
@@ -37,196 +41,236 @@ pub struct Expectation {
 }
 
 /// What was expected, and what was seen instead.
-pub type Miss = Option<[String; 2]>;
+pub(super) struct Mismatch {
+    pub expected: String,
+    pub seen: String,
+}
 
-fn or_none(value: &str) -> String {
+/// What Pacemaker, or a shell, would hope for.
+struct UsualResult {
+    is_met: bool,
+    description: String,
+}
+
+fn quote_or_none(value: &str) -> String {
     if value.is_empty() {
         "none".into()
     } else {
-        format!("{:?}", shorten(value, 300))
+        format!("{:?}", shorten(value, MAX_SHOWN_LENGTH))
     }
 }
 
+fn describe_exit_code(code: i32) -> String {
+    format!("exit code {code}")
+}
+
+fn answer_within(limit: Duration) -> String {
+    format!("an answer within {}", duration::show(limit))
+}
+
 impl Expectation {
-    /// The texts that it looks for.
-    pub(super) fn texts(&self) -> impl Iterator<Item = &str> {
-        let parts = [&self.reason, &self.output, &self.asks]
+    fn wanted_texts(&self) -> impl Iterator<Item = &String> {
+        [&self.reason, &self.output, &self.asks]
             .into_iter()
-            .flatten();
-        parts.chain(self.attributes.values()).map(String::as_str)
+            .flatten()
+    }
+
+    /// The texts that may hold placeholders.
+    pub(super) fn texts(&self) -> Vec<&str> {
+        self.wanted_texts()
+            .chain(self.attributes.values())
+            .map(String::as_str)
+            .collect()
     }
 
     pub(super) fn demands_something(&self) -> bool {
-        let wants_text = [&self.reason, &self.output, &self.asks]
-            .into_iter()
-            .flatten()
-            .any(|text| !text.is_empty());
+        let wants_result = !matches!(self.result, Wanted::Any);
+        let wants_text = self.wanted_texts().any(|text| !text.is_empty());
         let wants_attribute = !self.attributes.is_empty() || self.score.is_some();
-        !matches!(self.result, Wanted::Any)
-            || wants_text
-            || wants_attribute
-            || self.within.is_some()
+        wants_result || wants_text || wants_attribute || self.within.is_some()
     }
 
-    pub(super) fn miss_of_call(&self, call: &Call, session: &mut Session) -> Result<Miss> {
-        let usual = match call.action {
+    /// The first way in which a call of the agent falls short.
+    pub(super) fn check_call(
+        &self,
+        call: &Call,
+        session: &mut Session,
+    ) -> Result<Option<Mismatch>> {
+        let mismatch = self
+            .check_call_result(call)
+            .or_else(|| self.check_exit_reason(call, session))
+            .or_else(|| self.check_mock_calls(call, session));
+        if mismatch.is_some() {
+            return Ok(mismatch);
+        }
+        self.check_effects(&call.outcome, &call.output(), session)
+    }
+
+    /// The first way in which a shell command falls short.
+    pub(super) fn check_command(
+        &self,
+        outcome: &ExecResult,
+        session: &mut Session,
+    ) -> Result<Option<Mismatch>> {
+        let output = format!("{}{}", outcome.printed(), outcome.stderr);
+        let usual = UsualResult {
+            is_met: outcome.ending == Termination::Exited(0),
+            description: describe_exit_code(0),
+        };
+        let is_not_found = matches!(outcome.ending, Termination::Exited(126 | 127));
+        let expected = match self.unmet_result(outcome, usual, describe_exit_code) {
+            Some(expected) => expected,
+            None if is_not_found && matches!(self.result, Wanted::Failure) => {
+                "a failure of a command that exists".into()
+            }
+            None => return self.check_effects(outcome, &output, session),
+        };
+        let mut seen = match outcome.ending {
+            Termination::Exited(code) => describe_exit_code(code),
+            _ => "no answer".into(),
+        };
+        if !output.trim().is_empty() {
+            seen += &format!(", saying {}", quote_or_none(output.trim()));
+        }
+        Ok(Some(Mismatch { expected, seen }))
+    }
+
+    fn check_call_result(&self, call: &Call) -> Option<Mismatch> {
+        let description = match call.action {
             Action::Monitor if call.believed != State::Stopped => call.believed.code().to_string(),
             Action::Monitor | Action::Probe => "a healthy state".into(),
             _ => Code::SUCCESS.to_string(),
         };
-        let result = self.miss_of_result(&call.outcome, (call.is_good(), usual), |code| {
-            Code(code).to_string()
-        });
-        let said = call.exit_reason().unwrap_or_default();
-        let reason = self
-            .reason
-            .as_ref()
-            .map(|it| session.expand(it))
-            .filter(|wanted| !said.contains(wanted));
-        // Pacemaker cuts a long reason, perhaps in the middle of a secret.
-        let shown = || {
-            call.step(&session.secrets())
-                .exit_reason
-                .unwrap_or_default()
+        let usual = UsualResult {
+            is_met: call.is_good(),
+            description,
         };
-        let reason =
-            reason.map(|wanted| [format!("an exit reason with {wanted:?}"), or_none(&shown())]);
-        let is_misspelt = matches!(self.result, Wanted::Failure) && call.gave(Code::UNIMPLEMENTED);
-        let result = result.or(is_misspelt.then(|| "a failure of an action that it knows".into()));
-        let asks = self.asks.as_ref().map(|it| session.expand(it));
-        let unasked = asks.filter(|it| {
-            !call
-                .mock_uses
-                .iter()
-                .any(|made| matches(&format!("*{it}*"), &made.asked))
-        });
-        let asked =
-            || or_none(&Vec::from_iter(call.mock_uses.iter().map(|it| &*it.asked)).join("; "));
-        let unasked = unasked.map(|wanted| [format!("a mock is asked {wanted:?}"), asked()]);
-        match result
-            .map(|wanted| [wanted, call.result()])
-            .or(reason)
-            .or(unasked)
+        let expected = match self.unmet_result(&call.outcome, usual, |code| Code(code).to_string())
         {
-            None => self.miss_of_rest(&call.outcome, &call.output(), session),
-            miss => Ok(miss),
+            Some(expected) => expected,
+            None if call.gave(Code::UNIMPLEMENTED) && matches!(self.result, Wanted::Failure) => {
+                "a failure of an action that it knows".into()
+            }
+            None => return None,
+        };
+        Some(Mismatch {
+            expected,
+            seen: call.result(),
+        })
+    }
+
+    /// The wanted result in words, unless that is how it ended.
+    fn unmet_result(
+        &self,
+        outcome: &ExecResult,
+        usual: UsualResult,
+        describe_code: impl Fn(i32) -> String,
+    ) -> Option<String> {
+        let timed_out = outcome.ending == Termination::TimedOut;
+        if let Some(limit) = self.within
+            && timed_out
+            && !matches!(self.result, Wanted::Timeout)
+        {
+            return Some(answer_within(limit));
+        }
+        match &self.result {
+            Wanted::Any => None,
+            Wanted::Usual => (!usual.is_met).then_some(usual.description),
+            Wanted::Timeout => (!timed_out).then(|| "no answer in time".into()),
+            Wanted::Failure => {
+                let has_failed = !usual.is_met && matches!(outcome.ending, Termination::Exited(_));
+                (!has_failed).then(|| "a failure".into())
+            }
+            Wanted::Codes(codes) => {
+                let is_met = codes
+                    .iter()
+                    .any(|code| outcome.ending == Termination::Exited(*code));
+                let descriptions: Vec<String> = codes.iter().copied().map(describe_code).collect();
+                (!is_met).then(|| descriptions.join(" or "))
+            }
         }
     }
 
-    pub(super) fn miss_of_command(
-        &self,
-        outcome: &ExecResult,
-        session: &mut Session,
-    ) -> Result<Miss> {
-        let name = |code| format!("exit code {code}");
-        let output = format!("{}{}", outcome.printed(), outcome.stderr);
-        let is_misspelt = matches!(
-            (&self.result, &outcome.ending),
-            (Wanted::Failure, Termination::Exited(126 | 127))
-        );
-        let result = self.miss_of_result(
-            outcome,
-            (outcome.ending == Termination::Exited(0), name(0)),
-            name,
-        );
-        let Some(wanted) =
-            result.or(is_misspelt.then(|| "a failure of a command that exists".into()))
-        else {
-            return self.miss_of_rest(outcome, &output, session);
-        };
-        let said = Some(output.trim())
-            .filter(|it| !it.is_empty())
-            .map(|it| format!(", saying {}", or_none(it)));
-        let seen = if let Termination::Exited(code) = outcome.ending {
-            name(code)
-        } else {
-            "no answer".into()
-        };
-        Ok(Some([wanted, seen + &said.unwrap_or_default()]))
+    fn check_exit_reason(&self, call: &Call, session: &Session) -> Option<Mismatch> {
+        let wanted = session.expand(self.reason.as_ref()?);
+        if call.exit_reason().unwrap_or_default().contains(&wanted) {
+            return None;
+        }
+        // Pacemaker cuts a long reason, perhaps in the middle of a secret.
+        let masked = call
+            .step(&session.secrets())
+            .exit_reason
+            .unwrap_or_default();
+        Some(Mismatch {
+            expected: format!("an exit reason with {wanted:?}"),
+            seen: quote_or_none(&masked),
+        })
     }
 
-    fn miss_of_result(
-        &self,
-        outcome: &ExecResult,
-        usual: (bool, String),
-        name: impl Fn(i32) -> String,
-    ) -> Option<String> {
-        let (is_met, wanted) = match &self.result {
-            Wanted::Timeout => (
-                outcome.ending == Termination::TimedOut,
-                "no answer in time".into(),
-            ),
-            _ if let Some(limit) = self
-                .within
-                .filter(|_| outcome.ending == Termination::TimedOut) =>
-            {
-                (false, format!("an answer within {}", duration::show(limit)))
-            }
-            Wanted::Usual => usual,
-            Wanted::Any => return None,
-            Wanted::Failure => (
-                !usual.0 && matches!(outcome.ending, Termination::Exited(_)),
-                "a failure".into(),
-            ),
-            Wanted::Codes(codes) => (
-                codes
-                    .iter()
-                    .any(|code| outcome.ending == Termination::Exited(*code)),
-                Vec::from_iter(codes.iter().copied().map(name)).join(" or "),
-            ),
-        };
-        (!is_met).then_some(wanted)
+    fn check_mock_calls(&self, call: &Call, session: &Session) -> Option<Mismatch> {
+        let wanted = session.expand(self.asks.as_ref()?);
+        let pattern = format!("*{wanted}*");
+        let asked: Vec<&str> = call
+            .mock_uses
+            .iter()
+            .map(|mock_call| mock_call.asked.as_str())
+            .collect();
+        if asked.iter().any(|request| matches(&pattern, request)) {
+            return None;
+        }
+        Some(Mismatch {
+            expected: format!("a mock is asked {wanted:?}"),
+            seen: quote_or_none(&asked.join("; ")),
+        })
     }
 
-    fn miss_of_rest(
+    /// What calls and commands have in common: output, time, attributes and the score.
+    fn check_effects(
         &self,
         outcome: &ExecResult,
         output: &str,
         session: &mut Session,
-    ) -> Result<Miss> {
-        if let Some(wanted) = self
-            .output
-            .as_ref()
-            .map(|it| session.expand(it))
-            .filter(|it| !output.contains(it))
-        {
-            return Ok(Some([
-                format!("output with {wanted:?}"),
-                or_none(output.trim()),
-            ]));
-        } else if let Some(limit) = self
-            .within
-            .filter(|it| outcome.elapsed > *it && outcome.ending != Termination::TimedOut)
-        {
-            let took = format!("one after {} ms", outcome.elapsed.as_millis());
-            return Ok(Some([
-                format!("an answer within {}", duration::show(limit)),
-                took,
-            ]));
+    ) -> Result<Option<Mismatch>> {
+        if let Some(wanted) = &self.output {
+            let wanted = session.expand(wanted);
+            if !output.contains(&wanted) {
+                return Ok(Some(Mismatch {
+                    expected: format!("output with {wanted:?}"),
+                    seen: quote_or_none(output.trim()),
+                }));
+            }
         }
-        let mut values = Vec::new();
+        if let Some(limit) = self.within
+            && outcome.elapsed > limit
+            && outcome.ending != Termination::TimedOut
+        {
+            return Ok(Some(Mismatch {
+                expected: answer_within(limit),
+                seen: format!("one after {} ms", outcome.elapsed.as_millis()),
+            }));
+        }
         for (name, wanted) in &self.attributes {
-            values.push((
-                format!("the attribute {name}"),
-                session.expand(wanted),
-                session.attribute(name)?,
-            ));
+            let what = format!("the attribute {name}");
+            let mismatch = compare_value(&what, &session.expand(wanted), session.attribute(name)?);
+            if mismatch.is_some() {
+                return Ok(mismatch);
+            }
         }
-        if let Some(wanted) = &self.score {
-            values.push((
-                "the promotion score".into(),
-                wanted.clone(),
+        match &self.score {
+            Some(wanted) => Ok(compare_value(
+                "the promotion score",
+                wanted,
                 session.score()?,
-            ));
+            )),
+            None => Ok(None),
         }
-        let wrong = values
-            .into_iter()
-            .find(|(_, wanted, seen)| wanted != seen.as_deref().unwrap_or_default());
-        Ok(wrong.map(|(what, wanted, seen)| {
-            [
-                format!("{} as {what}", or_none(&wanted)),
-                or_none(&seen.unwrap_or_default()),
-            ]
-        }))
     }
+}
+
+fn compare_value(what: &str, wanted: &str, seen: Option<String>) -> Option<Mismatch> {
+    let seen = seen.unwrap_or_default();
+    (wanted != seen).then(|| Mismatch {
+        expected: format!("{} as {what}", quote_or_none(wanted)),
+        seen: quote_or_none(&seen),
+    })
 }

@@ -1,10 +1,12 @@
 //! The tests that an agent's author writes.
 
 mod expectation;
+mod mistakes;
 mod model;
 mod player;
-mod slips;
+mod recheck;
 
 pub use expectation::{Expectation, Wanted};
 pub use model::{Test, TestAction, TestStep};
-pub(super) use player::Player;
+pub(crate) use player::TestPlayer;
+pub(crate) use recheck::Recheck;

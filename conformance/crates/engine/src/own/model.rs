@@ -4,7 +4,7 @@ use ocfkit_driver::Step;
 use ocfkit_mocks::Mock;
 use ocfkit_source::document::SourceLocation;
 
-use super::Expectation;
+use super::expectation::Expectation;
 
 #[derive(Clone)]
 pub struct Test {
@@ -14,31 +14,37 @@ pub struct Test {
 
 #[derive(Clone)]
 pub struct TestStep {
+    // RENAME: location
     pub place: SourceLocation,
+    // RENAME: action
     pub deed: TestAction,
 }
 
 #[derive(Clone)]
 pub enum TestAction {
+    /// Calls the agent.
     Call(Step, Expectation),
+    /// Runs a shell command.
     Run(String, Expectation),
-    /// Moves that call nothing.
+    /// Takes steps that call nothing, such as setting parameters.
     Change(Vec<Step>),
     Mock(Mock),
-    /// One of the checker's disturbances, by its id.
+    /// Brings about one of the checker's disturbances, by its name.
     Disturb(String),
-    /// No failure may have this id, or one that begins with it. A rule that reads calls also gets those of `after`.
+    /// No failure may have this id, or one that begins with it.
     Rule {
         id: String,
+        /// A rule that judges earlier calls also gets those of this rule.
         after: Option<String>,
     },
 }
 
 impl Test {
+    // RENAME: driver_steps
     pub fn moves(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().flat_map(|step| match &step.deed {
-            TestAction::Call(made, _) => std::slice::from_ref(made),
-            TestAction::Change(moves) => moves,
+            TestAction::Call(call, _) => std::slice::from_ref(call),
+            TestAction::Change(changes) => changes,
             _ => &[],
         })
     }
@@ -56,5 +62,15 @@ impl Test {
         self.steps
             .iter()
             .any(|step| matches!(step.deed, TestAction::Disturb(_) | TestAction::Rule { .. }))
+    }
+
+    pub(super) fn can_fail(&self) -> bool {
+        self.steps.iter().any(|step| match &step.deed {
+            TestAction::Call(_, expectation) | TestAction::Run(_, expectation) => {
+                expectation.demands_something()
+            }
+            TestAction::Rule { .. } => true,
+            TestAction::Change(_) | TestAction::Mock(_) | TestAction::Disturb(_) => false,
+        })
     }
 }

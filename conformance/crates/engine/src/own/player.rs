@@ -1,363 +1,362 @@
-//! Plays one test on a fresh machine.
+//! Plays one test in a fresh sandbox.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
-use ocfkit_driver::{
-    Fixture, MetadataCall, ResourceKind, Session, SessionOptions, Step, discover_nature,
-};
+use ocfkit_driver::{Call, Fixture, ResourceKind, Session, SessionOptions, Step, discover_nature};
 use ocfkit_findings::{Finding, OWN_TEST, Outcome, Unjudged, UnjudgedCause};
 use ocfkit_ocf::{CloneMode, Fault};
-use ocfkit_sandbox::{Exec, Tracing};
+use ocfkit_sandbox::Tracing;
 use ocfkit_source::document::SourceLocation;
-use ocfkit_source::text::{count, quote, shorten, suggestion};
+use ocfkit_source::text::{count, quote, shorten};
 
-use super::expectation::Miss;
-use super::{Expectation, Test, TestAction, slips};
-use crate::campaign::Planner;
-use crate::failure::{NotPassed, RuleResult};
-use crate::lab::CheckContext;
-use crate::recheck::Recheck;
+use super::expectation::{Expectation, Mismatch};
+use super::mistakes;
+use super::model::{Test, TestAction};
+use super::recheck::{Recheck, StepResult};
+use crate::outcome::{NotPassed, RuleResult};
 
-pub struct Player<'a> {
-    rig: &'a Fixture,
-    /// For tests that need a survey.
+/// What all the tests of one check share.
+pub struct TestPlayer<'a> {
+    fixture: &'a Fixture,
+    /// It is there if any test needs a survey.
     recheck: Option<Recheck<'a>>,
-    nature: OnceLock<RuleResult<ResourceKind>>,
-    counts_lines: bool,
-    pub calls: AtomicUsize,
+    resource_kind: OnceLock<RuleResult<ResourceKind>>,
+    counts_coverage: bool,
+    call_count: AtomicUsize,
 }
 
-/// One pass through a test.
-struct Pass<'a> {
-    follows_lines: bool,
-    /// The machine boots with the first step that needs one.
-    session: Option<Session<'a>>,
-    /// The steps that have added a mock, each with the mock's number.
-    mocks: Vec<(usize, usize)>,
-}
-
-impl<'a> Player<'a> {
-    pub fn new(
-        rig: &'a Fixture,
-        description: &'a MetadataCall,
-        bench: Option<&'a CheckContext<'a>>,
-        planner: &'a Planner,
-        counts_lines: bool,
-    ) -> Self {
-        let recheck = bench.map(|bench| Recheck {
-            bench,
-            description,
-            planner,
-        });
+impl<'a> TestPlayer<'a> {
+    pub fn new(fixture: &'a Fixture, recheck: Option<Recheck<'a>>, counts_coverage: bool) -> Self {
         Self {
-            rig,
+            fixture,
             recheck,
-            nature: OnceLock::new(),
-            counts_lines,
-            calls: 0.into(),
+            resource_kind: OnceLock::new(),
+            counts_coverage,
+            call_count: AtomicUsize::new(0),
         }
+    }
+
+    pub fn call_count(&self) -> usize {
+        self.call_count.load(Ordering::Relaxed)
     }
 
     /// The agent as written decides the result. A second pass, with markers, only adds the lines.
     pub fn play(&self, test: &Test) -> Finding {
-        let mut ended = self.pass(test, false);
-        let wants_lines =
-            ended.outcome == Outcome::Fail || (ended.outcome == Outcome::Pass && self.counts_lines);
-        if wants_lines && self.rig.script().is_some() {
-            let marked = self.pass(test, true);
-            if (&marked.message, &marked.seen) == (&ended.message, &ended.seen) {
-                ended.place = marked.place;
-                ended
-                    .calls
-                    .iter_mut()
-                    .zip(marked.calls)
-                    .for_each(|(call, twin)| call.line = twin.line);
-            }
+        let mut finding = TestPass::new(self, test).run();
+        let wants_lines = finding.outcome == Outcome::Fail
+            || (finding.outcome == Outcome::Pass && self.counts_coverage);
+        if wants_lines && self.fixture.script().is_some() {
+            let mut second_pass = TestPass::new(self, test);
+            second_pass.follows_lines = true;
+            take_lines(&mut finding, second_pass.run());
         }
-        let message = format!("{}: {}", test.name, ended.message);
-        Finding {
-            key: test.name.clone(),
-            message,
-            authority: None,
-            ..ended.about([&test.name])
-        }
-    }
-
-    fn pass(&self, test: &Test, follows_lines: bool) -> Finding {
-        let mut pass = Pass {
-            follows_lines,
-            session: None,
-            mocks: Vec::new(),
-        };
-        let ended = self.take_all(test, &mut pass);
-        if let Some(session) = pass.session.filter(|_| !follows_lines) {
-            self.calls
-                .fetch_add(session.transcript.calls().count(), Ordering::Relaxed);
-        }
-        ended
-    }
-
-    fn take_all(&self, test: &Test, pass: &mut Pass<'a>) -> Finding {
-        let at = |index: usize, text: &str| {
-            let SourceLocation { file, line, .. } = &test.steps[index].place;
-            format!("step {} ({file}:{line}): {text}", index + 1)
-        };
-        let mut passed = OWN_TEST.pass_with(count(test.steps.len(), "step"));
-        for index in 0..test.steps.len() {
-            let why = match self.take(test, index, pass) {
-                Ok(None) => continue,
-                Err(NotPassed::Remark(remark)) => {
-                    passed.message += &format!("; {remark}");
-                    continue;
-                }
-                Ok(Some(failure)) => {
-                    return self.failed(test, index, at(index, &failure.message), failure);
-                }
-                Err(NotPassed::Failed(failure)) => UnjudgedCause::Subject.because(failure.message),
-                Err(NotPassed::Blocked(_, reason)) => UnjudgedCause::Subject.because(reason),
-                Err(NotPassed::Inapplicable(reason)) => {
-                    UnjudgedCause::Settings.because(format!("its rule does not apply: {reason}"))
-                }
-                Err(NotPassed::LeftOut(reason)) => UnjudgedCause::Settings.because(reason),
-                Err(NotPassed::Unjudged(why)) => why,
-            };
-            return OWN_TEST.unjudged(why.hindrance.because(at(index, &why.reason)));
-        }
-        let was_asked = |number: usize| {
-            pass.session
-                .as_ref()
-                .is_some_and(|it| it.machine.was_mock_asked(number))
-        };
-        if let Some((index, _)) = pass.mocks.iter().find(|(_, number)| !was_asked(*number)) {
-            return OWN_TEST.unjudged(
-                UnjudgedCause::Settings.because(at(*index, "nothing ever asked this mock")),
-            );
-        } else if !slips::can_fail(test) {
-            return OWN_TEST.unjudged(
-                UnjudgedCause::Settings.because("it cannot fail, since no step demands anything"),
-            );
-        }
-        passed
-    }
-
-    fn failed(&self, test: &Test, index: usize, message: String, failure: Finding) -> Finding {
-        let Finding {
-            expected,
-            seen,
-            consequence,
-            calls,
-            place,
-            ..
-        } = failure;
-        let repeat = self
-            .rig
-            .settings
-            .origin
-            .as_ref()
-            .map(|it| it.check_command());
-        let repeat = repeat.map(|command| format!("{command} --test {}", quote(&test.name)));
-        let place = place.or(Some(test.steps[index].place.clone()));
-        // A test that now fails at another step has a new failure.
-        let site = Some(format!("step {}", index + 1));
-        Finding {
-            site,
-            expected,
-            seen,
-            consequence,
-            calls,
-            place,
-            repeat,
-            ..OWN_TEST.fail(message)
-        }
+        finding.key = test.name.clone();
+        finding.message = format!("{}: {}", test.name, finding.message);
+        finding.authority = None;
+        finding.about([&test.name])
     }
 
     fn recheck(&self) -> &Recheck<'a> {
         self.recheck
             .as_ref()
-            .expect("the engine takes a survey for tests that need one")
+            .expect("a check takes a survey for tests that need one")
+    }
+}
+
+fn take_lines(finding: &mut Finding, marked: Finding) {
+    if marked.message != finding.message || marked.seen != finding.seen {
+        return;
+    }
+    finding.place = marked.place;
+    for (call, marked_call) in finding.calls.iter_mut().zip(marked.calls) {
+        call.line = marked_call.line;
+    }
+}
+
+struct AddedMock {
+    step_index: usize,
+    /// Its number in the session.
+    number: usize,
+}
+
+/// One pass through a test.
+struct TestPass<'a> {
+    player: &'a TestPlayer<'a>,
+    test: &'a Test,
+    follows_lines: bool,
+    /// It is opened by the first step that needs a sandbox.
+    session: Option<Session<'a>>,
+    mocks: Vec<AddedMock>,
+}
+
+impl<'a> TestPass<'a> {
+    fn new(player: &'a TestPlayer<'a>, test: &'a Test) -> Self {
+        Self {
+            player,
+            test,
+            follows_lines: false,
+            session: None,
+            mocks: Vec::new(),
+        }
     }
 
-    /// Returns how the step failed, if it did.
-    fn take(&self, test: &Test, index: usize, pass: &mut Pass<'a>) -> RuleResult<Option<Finding>> {
-        let step = &test.steps[index];
-        if let Some(slip) = slips::in_step(step, self.rig) {
-            return Err(mistake(&slip));
+    fn run(mut self) -> Finding {
+        let finding = self.take_all_steps();
+        if let Some(session) = &self.session
+            && !self.follows_lines
+        {
+            let calls = session.transcript.calls().count();
+            self.player.call_count.fetch_add(calls, Ordering::Relaxed);
         }
-        let disturbance = match &step.deed {
-            // It finds its lines by itself.
-            TestAction::Rule { .. } if pass.follows_lines => return Ok(None),
-            TestAction::Rule { id, after } => {
-                let own = pass.session.as_ref().map(|session| &session.transcript);
-                return self.recheck().find(id, after.as_deref(), own, &self.calls);
+        finding
+    }
+
+    fn take_all_steps(&mut self) -> Finding {
+        let step_count = self.test.steps.len();
+        let mut passed = OWN_TEST.pass_with(count(step_count, "step"));
+        for index in 0..step_count {
+            match self.take_step(index) {
+                Ok(StepResult::Passed) => {}
+                Ok(StepResult::PassedWithRemark(remark)) => {
+                    passed.message += &format!("; {remark}")
+                }
+                Ok(StepResult::Failed(finding)) => return self.failed_at(index, *finding),
+                Err(not_passed) => return self.unjudged_at(index, why_unjudged(not_passed)),
             }
-            TestAction::Disturb(id) => Some(self.recheck().disturbance(id)?),
-            _ => None,
-        };
-        let is_unprepared = disturbance.as_ref().is_some_and(|it| it.is_unprepared);
-        let session = match &mut pass.session {
-            Some(_) if is_unprepared => {
-                return Err(mistake("the set-up can be left out only by the first step"));
-            }
-            Some(session) => session,
-            unbooted => unbooted.insert(self.boot(test, is_unprepared, pass.follows_lines)?),
-        };
+        }
+        if let Some(mock) = self.unasked_mock() {
+            let why = UnjudgedCause::Settings.because("nothing ever asked this mock");
+            return self.unjudged_at(mock.step_index, why);
+        }
+        if !self.test.can_fail() {
+            let why =
+                UnjudgedCause::Settings.because("it cannot fail, since no step demands anything");
+            return OWN_TEST.unjudged(why);
+        }
+        passed
+    }
+
+    fn unasked_mock(&self) -> Option<&AddedMock> {
+        let machine = &self.session.as_ref()?.machine;
+        self.mocks
+            .iter()
+            .find(|mock| !machine.was_mock_asked(mock.number))
+    }
+
+    fn name_step(&self, index: usize, text: &str) -> String {
+        let SourceLocation { file, line, .. } = &self.test.steps[index].place;
+        format!("step {} ({file}:{line}): {text}", index + 1)
+    }
+
+    fn unjudged_at(&self, index: usize, mut why: Unjudged) -> Finding {
+        why.reason = self.name_step(index, &why.reason);
+        OWN_TEST.unjudged(why)
+    }
+
+    fn failed_at(&self, index: usize, cause: Finding) -> Finding {
+        let origin = self.player.fixture.settings.origin.as_ref();
+        let repeat = origin.map(|origin| {
+            format!(
+                "{} --test {}",
+                origin.check_command(),
+                quote(&self.test.name)
+            )
+        });
+        let step_location = self.test.steps[index].place.clone();
+        Finding {
+            // A test that fails at another step than before has a new failure.
+            site: Some(format!("step {}", index + 1)),
+            expected: cause.expected,
+            seen: cause.seen,
+            consequence: cause.consequence,
+            calls: cause.calls,
+            place: Some(cause.place.unwrap_or(step_location)),
+            repeat,
+            ..OWN_TEST.fail(self.name_step(index, &cause.message))
+        }
+    }
+
+    fn take_step(&mut self, index: usize) -> RuleResult<StepResult> {
+        let player = self.player;
+        let fixture = player.fixture;
+        let step = &self.test.steps[index];
+        mistakes::refuse_unknown_placeholders(step, fixture)?;
         match &step.deed {
-            TestAction::Call(made, expected) => return self.call(session, made, expected),
-            TestAction::Run(command, expected) => {
-                let limit = expected.within.or(self.rig.settings.max_wait);
-                let outcome = session.change_world(command, |it| Exec {
-                    timeout: limit.unwrap_or(it.timeout),
-                    ..it
-                })?;
-                let miss = expected.miss_of_command(&outcome, session)?;
-                return Ok(self.failure(
-                    session,
-                    &format!("`{}`", shorten(command.trim(), 80)),
-                    miss,
-                    None,
+            TestAction::Call(call, expectation) => {
+                return call_agent(fixture, self.session()?, call, expectation);
+            }
+            TestAction::Run(command, expectation) => {
+                return run_command(fixture, self.session()?, command, expectation);
+            }
+            // A rule finds its lines by itself.
+            TestAction::Rule { .. } if self.follows_lines => {}
+            TestAction::Rule { id, after } => {
+                let own_calls = self.session.as_ref().map(|session| &session.transcript);
+                return player.recheck().find_failure(
+                    id,
+                    after.as_deref(),
+                    own_calls,
+                    &player.call_count,
+                );
+            }
+            TestAction::Change(changes) => {
+                let session = self.session()?;
+                for change in changes {
+                    mistakes::refuse_unknown_parameter(change, fixture)?;
+                    session.make(change)?;
+                }
+            }
+            TestAction::Mock(mock) => {
+                let number = self.session()?.mock(mock)?;
+                self.mocks.push(AddedMock {
+                    step_index: index,
+                    number,
+                });
+            }
+            TestAction::Disturb(name) => self.disturb(name)?,
+        }
+        Ok(StepResult::Passed)
+    }
+
+    fn disturb(&mut self, name: &str) -> RuleResult {
+        let disturbance = self.player.recheck().find_disturbance(name)?;
+        if disturbance.skips_setup {
+            if self.session.is_some() {
+                return Err(NotPassed::bad_settings(
+                    "the set-up can be left out only by the first step",
                 ));
             }
-            TestAction::Change(moves) => moves
-                .iter()
-                .try_for_each(|made| self.change(session, made))?,
-            TestAction::Mock(mock) => pass.mocks.push((index, session.mock(mock)?)),
-            TestAction::Disturb(_) | TestAction::Rule { .. } => {
-                disturbance
-                    .iter()
-                    .flat_map(|it| it.opening())
-                    .try_for_each(|made| session.make(made).map(drop))?;
-                session.idle_sabotage = None;
-            }
+            let options = SessionOptions {
+                is_unprepared: true,
+                ..self.session_options()?
+            };
+            self.session = Some(Session::open(self.player.fixture, options)?);
         }
-        Ok(None)
+        let session = self.session()?;
+        for step in disturbance.opening_steps() {
+            session.make(step)?;
+        }
+        session.idle_sabotage = None;
+        Ok(())
     }
 
-    fn boot(
-        &self,
-        test: &Test,
-        is_unprepared: bool,
-        follows_lines: bool,
-    ) -> RuleResult<Session<'a>> {
-        let rig = self.rig;
-        let has_roles = test.moves().any(Step::needs_roles) && !rig.settings.plain;
-        let mode = if has_roles {
+    fn session(&mut self) -> RuleResult<&mut Session<'a>> {
+        let session = match self.session.take() {
+            Some(session) => session,
+            None => Session::open(self.player.fixture, self.session_options()?)?,
+        };
+        Ok(self.session.insert(session))
+    }
+
+    fn session_options(&self) -> RuleResult<SessionOptions<'a>> {
+        let fixture = self.player.fixture;
+        let plain = fixture.settings.plain;
+        let mode = if !plain && self.test.moves().any(Step::needs_roles) {
             CloneMode::Promotable
         } else {
-            CloneMode::natural(&rig.metadata, rig.settings.plain)
+            CloneMode::natural(&fixture.metadata, plain)
         };
-        let terms = SessionOptions {
+        let mut options = SessionOptions {
             mode,
             keeps_all_output: true,
             ..SessionOptions::default()
         };
-        let crashes = test
+        let crashes = self
+            .test
             .moves()
-            .any(|made| matches!(made, Step::Fault(Fault::Crash | Fault::Reboot)));
-        let discover = || {
-            self.nature
-                .get_or_init(|| Ok(discover_nature(rig, terms)?))
-                .clone()
-        };
-        let nature = (crashes && rig.settings.crash.is_none())
-            .then(discover)
-            .transpose()?;
-        Ok(Session::open(
-            rig,
-            SessionOptions {
-                nature,
-                tracing: Tracing::Commands,
-                is_unprepared,
-                follows_lines,
-                ..terms
-            },
-        )?)
-    }
-
-    fn change(&self, session: &mut Session, made: &Step) -> RuleResult {
-        if let Step::Set(name, _) | Step::Unset(name) = made
-            && !self.rig.metadata.actions.is_empty()
-            && self.rig.metadata.parameter(name).is_none()
-            && !ocfkit_ocf::is_reserved_parameter(name)
-        {
-            let hint = suggestion(
-                name,
-                self.rig
-                    .metadata
-                    .parameters
-                    .iter()
-                    .map(|it| it.name.as_str()),
-            );
-            return Err(mistake(&format!(
-                "the agent has no parameter {name:?}{hint}"
-            )));
+            .any(|step| matches!(step, Step::Fault(Fault::Crash | Fault::Reboot)));
+        if crashes && fixture.settings.crash.is_none() {
+            let discover = || Ok(discover_nature(fixture, options)?);
+            let kind = self.player.resource_kind.get_or_init(discover).clone()?;
+            options.nature = Some(kind);
         }
-        Ok(session.make(made).map(drop)?)
-    }
-
-    fn call(
-        &self,
-        session: &mut Session,
-        made: &Step,
-        expected: &Expectation,
-    ) -> RuleResult<Option<Finding>> {
-        session.give_up_after = expected.within;
-        let answered = session.call(made.clone()).map_err(NotPassed::from);
-        session.give_up_after = None;
-        let last = || {
-            session
-                .transcript
-                .calls()
-                .next_back()
-                .map(|(_, call)| call.clone())
-        };
-        let call = match answered {
-            Err(NotPassed::Unjudged(Unjudged {
-                hindrance: UnjudgedCause::Time,
-                ..
-            })) if let Some(call) = last().filter(|call| expected.within == Some(call.timeout)) => {
-                call
-            }
-            answered => answered?,
-        };
-        if let Some(sabotage) = session.idle_sabotage.take() {
-            return Err(mistake(&format!(
-                "{} never ran `{}`, so nothing went wrong",
-                call.action,
-                sabotage.command()
-            )));
-        }
-        let miss = expected.miss_of_call(&call, session)?;
-        if let Some(slip) = slips::in_call(&call, expected, self.rig).filter(|_| miss.is_none()) {
-            return Err(mistake(&slip));
-        }
-        Ok(self.failure(session, &call.label, miss, self.rig.place_of(&call)))
-    }
-
-    fn failure(
-        &self,
-        session: &Session,
-        what: &str,
-        miss: Miss,
-        place: Option<SourceLocation>,
-    ) -> Option<Finding> {
-        let [expected, seen] = miss?;
-        let calls = session.transcript.steps(
-            session.transcript.entries.len(),
-            &self.rig.settings.secrets(),
-        );
-        let message = format!("{what} did not go as the test says");
-        Some(Finding {
-            message,
-            expected: Some(expected),
-            seen: Some(seen),
-            calls,
-            place,
-            ..Finding::default()
-        })
+        options.tracing = Tracing::Commands;
+        options.follows_lines = self.follows_lines;
+        Ok(options)
     }
 }
 
-fn mistake(reason: &str) -> NotPassed {
-    NotPassed::Unjudged(UnjudgedCause::Settings.because(reason))
+fn why_unjudged(not_passed: NotPassed) -> Unjudged {
+    match not_passed {
+        NotPassed::Failed(failures) => UnjudgedCause::Subject.because(&failures.gravest().message),
+        NotPassed::Blocked { reason, .. } => UnjudgedCause::Subject.because(reason),
+        NotPassed::Inapplicable(reason) => {
+            UnjudgedCause::Settings.because(format!("its rule does not apply: {reason}"))
+        }
+        NotPassed::LeftOut(reason) => UnjudgedCause::Settings.because(reason),
+        NotPassed::Unjudged(why) => why,
+    }
+}
+
+fn call_agent(
+    fixture: &Fixture,
+    session: &mut Session,
+    step: &Step,
+    expectation: &Expectation,
+) -> RuleResult<StepResult> {
+    let call = call_within(session, step, expectation.within)?;
+    if let Some(sabotage) = session.idle_sabotage.take() {
+        let reason = format!(
+            "{} never ran `{}`, so nothing went wrong",
+            call.action,
+            sabotage.command()
+        );
+        return Err(NotPassed::bad_settings(reason));
+    }
+    let Some(mismatch) = expectation.check_call(&call, session)? else {
+        mistakes::refuse_unknown_action(&call, expectation, fixture)?;
+        return Ok(StepResult::Passed);
+    };
+    let mut finding = report_mismatch(session, &call.label, mismatch);
+    finding.place = fixture.place_of(&call);
+    Ok(StepResult::Failed(finding))
+}
+
+/// A call that misses the test's own limit has a result. One that misses ocfkit's is unjudged.
+fn call_within(session: &mut Session, step: &Step, limit: Option<Duration>) -> RuleResult<Call> {
+    session.give_up_after = limit;
+    let result = session.call(step.clone()).map_err(NotPassed::from);
+    session.give_up_after = None;
+    if result
+        .as_ref()
+        .is_err_and(|error| error.is_unjudged_for(UnjudgedCause::Time))
+        && let Some((_, call)) = session.transcript.calls().next_back()
+        && limit == Some(call.timeout)
+    {
+        return Ok(call.clone());
+    }
+    result
+}
+
+fn run_command(
+    fixture: &Fixture,
+    session: &mut Session,
+    command: &str,
+    expectation: &Expectation,
+) -> RuleResult<StepResult> {
+    let limit = expectation.within.or(fixture.settings.max_wait);
+    let outcome = session.change_world(command, |mut exec| {
+        exec.timeout = limit.unwrap_or(exec.timeout);
+        exec
+    })?;
+    let Some(mismatch) = expectation.check_command(&outcome, session)? else {
+        return Ok(StepResult::Passed);
+    };
+    let what = format!("`{}`", shorten(command.trim(), 80));
+    Ok(StepResult::Failed(report_mismatch(
+        session, &what, mismatch,
+    )))
+}
+
+fn report_mismatch(session: &Session, what: &str, mismatch: Mismatch) -> Box<Finding> {
+    let transcript = &session.transcript;
+    Box::new(Finding {
+        message: format!("{what} did not go as the test says"),
+        expected: Some(mismatch.expected),
+        seen: Some(mismatch.seen),
+        calls: transcript.steps(transcript.entries.len(), &session.secrets()),
+        ..Finding::default()
+    })
 }

@@ -1,0 +1,267 @@
+//! One check of one agent, from its metadata to the finished subject.
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use ocfkit_discovery::Agent;
+use ocfkit_driver::{Fixture, MetadataCall, Step};
+use ocfkit_findings::{AgentInterface, Finding, OWN_TEST, Outcome, Scrubber, Subject};
+use ocfkit_settings::Settings;
+
+use crate::context::{CheckContext, CheckOptions};
+use crate::disturbance::Planner;
+use crate::own::{Recheck, Test, TestPlayer};
+use crate::reporting::{lines, untried};
+use crate::rule::Rule;
+use crate::rule_set::RuleSet;
+use crate::scheduler::{Progress, Scheduler};
+use crate::survey::Survey;
+
+impl RuleSet {
+    /// Applies the selected rules and the author's tests to an agent. No secret is left in the result.
+    ///
+    /// `earlier_interface` is what the agent's metadata declared in the baseline.
+    pub fn check(
+        &self,
+        agent: Agent,
+        mut settings: Settings,
+        options: &CheckOptions,
+        tests: &[Test],
+        earlier_interface: Option<AgentInterface>,
+        progress: Progress,
+    ) -> Result<Subject> {
+        let started_at = Instant::now();
+        let test_steps = tests.iter().flat_map(Test::moves);
+        settings
+            .later_values
+            .extend(test_steps.filter_map(Step::assignment));
+        let secrets = settings.secrets();
+        let masked_progress = |text: &str| progress(&secrets.mask(text));
+        let options = with_known_ids(options, tests);
+
+        masked_progress("meta-data");
+        let (fixture, mut metadata_call) = Fixture::new(agent, settings)?;
+        metadata_call.earlier = earlier_interface;
+        let runs_tests = options.selection.runs(OWN_TEST.name);
+        let check = AgentCheck {
+            rule_set: self,
+            fixture: &fixture,
+            metadata_call: &metadata_call,
+            options: &options,
+            tests: if runs_tests { tests } else { &[] },
+            planner: Planner::new(self.generators),
+            progress: &masked_progress,
+        };
+        let mut subject = check.run()?;
+        subject.seconds = started_at.elapsed().as_secs_f64();
+        Scrubber(&secrets).scrub(&mut subject);
+        Ok(subject)
+    }
+}
+
+fn with_known_ids(options: &CheckOptions, tests: &[Test]) -> CheckOptions {
+    let mut extended = options.clone();
+    extended.named.add(tests.iter().flat_map(Test::ids));
+    if let Some(baseline) = &options.baseline {
+        extended
+            .named
+            .add(baseline.with(Outcome::Fail).map(Finding::unnumbered_id));
+    }
+    extended
+}
+
+struct AgentCheck<'a> {
+    rule_set: &'a RuleSet,
+    fixture: &'a Fixture,
+    metadata_call: &'a MetadataCall,
+    options: &'a CheckOptions,
+    tests: &'a [Test],
+    planner: Planner,
+    progress: Progress<'a>,
+}
+
+impl AgentCheck<'_> {
+    fn run(&self) -> Result<Subject> {
+        let mut subject = self.judge_metadata()?;
+        let rules = self.select_remaining_rules(&mut subject);
+
+        (self.progress)("a first life cycle");
+        let survey = self.take_survey(&rules)?;
+        let context = survey
+            .as_ref()
+            .map(|survey| CheckContext::new(self.fixture, self.options, survey));
+        let mut scheduler = None;
+        if let Some(context) = &context
+            && !rules.is_empty()
+        {
+            let scheduler = scheduler.insert(Scheduler::new(
+                self.rule_set,
+                context,
+                &self.planner,
+                self.progress,
+            ));
+            scheduler.run(&rules)?;
+            scheduler.report(&mut subject)?;
+        }
+        self.sort_and_add_repeat_commands(&mut subject);
+        self.play_own_tests(context.as_ref(), &mut subject)?;
+
+        if let Some(baseline) = &self.options.baseline {
+            let trials = scheduler
+                .as_ref()
+                .map(Scheduler::trials)
+                .unwrap_or_default();
+            let untried = untried::find(self.rule_set, baseline, &subject, trials);
+            subject.results.extend(untried);
+        }
+        if !rules.is_empty() || !self.tests.is_empty() {
+            self.fixture.tell_circumstances(&mut subject);
+            self.add_coverage(scheduler.as_ref(), &mut subject);
+        }
+        self.options.selection.apply(&mut subject);
+        self.note_limits_of_sandbox(&mut subject);
+        // The call for the metadata.
+        subject.calls += 1;
+        subject.lists_every_failure = true;
+        Ok(subject)
+    }
+
+    fn judge_metadata(&self) -> Result<Subject> {
+        let fixture = self.fixture;
+        let name = fixture.agent.name();
+        let rules: Vec<&Rule> = self.rule_set.rules().collect();
+        let subject = self.rule_set.judge_metadata(
+            name.clone(),
+            self.metadata_call,
+            &rules,
+            &self.options.selection,
+        );
+        if subject.interface.is_some() {
+            ensure!(
+                !fixture.metadata.is_fence_agent(),
+                "{name} is a fence agent, which only `ocfkit lint` checks"
+            );
+            fixture
+                .settings
+                .refuse_unknown(&fixture.agent, &fixture.metadata, &[])?;
+        }
+        Ok(subject)
+    }
+
+    /// The rules that are still to be run. Those that the user has left out get their result here.
+    fn select_remaining_rules(&self, subject: &mut Subject) -> Vec<&'static Rule> {
+        let mut selected = Vec::new();
+        for rule in self.rule_set.rules() {
+            if subject
+                .results
+                .iter()
+                .any(|finding| finding.rule == rule.name)
+            {
+                continue;
+            }
+            if self.options.selection.runs(rule.name) {
+                selected.push(rule);
+            } else {
+                subject.results.push(rule.info().skip(""));
+            }
+        }
+        selected
+    }
+
+    fn take_survey(&self, rules: &[&Rule]) -> Result<Option<Survey>> {
+        if rules.is_empty() && !self.tests.iter().any(Test::needs_survey) {
+            return Ok(None);
+        }
+        log::debug!("the survey begins");
+        let survey = Survey::take(self.fixture, &self.options.named)?;
+        log::debug!(
+            "the survey is done: mode {:?}, starts {}, promotes {}",
+            survey.mode,
+            survey.starts,
+            survey.promotes
+        );
+        Ok(Some(survey))
+    }
+
+    fn sort_and_add_repeat_commands(&self, subject: &mut Subject) {
+        subject.results.sort_by_cached_key(|finding| {
+            self.rule_set
+                .rules()
+                .position(|rule| rule.name == finding.rule)
+        });
+        let command = self.fixture.settings.check_command(&self.fixture.agent);
+        for finding in &mut subject.results {
+            if finding.outcome == Outcome::Fail && finding.repeat.is_none() {
+                finding.repeat = Some(format!("{command} --only {}", finding.rule));
+            }
+        }
+    }
+
+    fn play_own_tests(&self, context: Option<&CheckContext>, subject: &mut Subject) -> Result<()> {
+        let workers = match context {
+            Some(context) => context.workers.clone(),
+            None => self.options.workers(self.fixture),
+        };
+        // A test's rule runs whole, even in a quick check.
+        let thorough_options = CheckOptions {
+            quick: false,
+            crew: Some(workers.clone()),
+            ..self.options.clone()
+        };
+        let thorough_context = match context {
+            Some(context) if self.options.quick => Some(CheckContext::new(
+                self.fixture,
+                &thorough_options,
+                context.survey,
+            )),
+            _ => None,
+        };
+        let recheck = thorough_context.as_ref().or(context).map(|check| Recheck {
+            rule_set: self.rule_set,
+            check,
+            metadata_call: self.metadata_call,
+            planner: &self.planner,
+        });
+        let player = TestPlayer::new(self.fixture, recheck, !self.options.skips_coverage);
+        let results = workers.map(self.tests, |test| {
+            (self.progress)(&test.name);
+            player.play(test)
+        })?;
+        subject.results.extend(results);
+        subject.calls += player.call_count();
+        Ok(())
+    }
+
+    fn add_coverage(&self, scheduler: Option<&Scheduler>, subject: &mut Subject) {
+        if self.options.skips_coverage || self.fixture.script().is_none() {
+            return;
+        }
+        (self.progress)("coverage");
+        log::debug!("the pass for coverage begins");
+        let replayed = match scheduler {
+            Some(scheduler) => {
+                lines::replay_for_coverage(scheduler.check, &scheduler.transcripts())
+            }
+            None => Ok(()),
+        };
+        match replayed.and_then(|()| self.fixture.coverage()) {
+            Ok(coverage) => subject.coverage = coverage,
+            Err(error) => subject
+                .notes
+                .push(format!("its lines are not followed: {error:#}")),
+        }
+    }
+
+    fn note_limits_of_sandbox(&self, subject: &mut Subject) {
+        let facts = self.fixture.facts();
+        if !facts.confined {
+            subject
+                .notes
+                .push("run without a sandbox, one case at a time".into());
+        } else if !facts.many_users {
+            let note =
+                "run without root: the sandbox has one user, so su, runuser and chown fail in it";
+            subject.notes.push(note.into());
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! The failures that a baseline, a waiver or a test names. A check tries these whatever its budgets.
+
+use ocfkit_findings::FindingId;
+use ocfkit_source::text::matches;
+
+/// How many parameters one rule varies.
+const MAX_VARIED_PARAMETERS: usize = 24;
+
+/// In these ids, `*` stands for any text.
+#[derive(Clone, Default)]
+pub struct KnownIds(Vec<FindingId>);
+
+impl KnownIds {
+    pub fn add<'a>(&mut self, ids: impl IntoIterator<Item = &'a str>) {
+        self.0.extend(ids.into_iter().map(FindingId::parse));
+    }
+
+    pub(crate) fn names_disturbance(&self, disturbance: &str) -> bool {
+        let is_it = |parts: &[String]| {
+            let pattern = parts.join(":");
+            pattern != "*" && matches(&pattern, disturbance)
+        };
+        self.0.iter().any(|id| {
+            // After the disturbance, an id has one part for the action or the victim.
+            let Some((_, all_but_last)) = id.parts.split_last() else {
+                return false;
+            };
+            is_it(&id.parts) || is_it(all_but_last)
+        })
+    }
+
+    fn names_parameter(&self, name: &str) -> bool {
+        self.0
+            .iter()
+            .any(|id| id.parts.first().is_some_and(|first| first == name))
+    }
+
+    /// As many variations as a rule has room for, and beyond those, the ones for a parameter that an id names.
+    pub fn within_budget<T>(
+        &self,
+        variations: impl IntoIterator<Item = T>,
+        parameter_of: impl Fn(&T) -> &str,
+    ) -> Vec<T> {
+        let mut chosen = Vec::new();
+        for (index, variation) in variations.into_iter().enumerate() {
+            if index < MAX_VARIED_PARAMETERS || self.names_parameter(parameter_of(&variation)) {
+                chosen.push(variation);
+            }
+        }
+        chosen
+    }
+}

@@ -1,0 +1,68 @@
+//! Tells the processes of a service from those that merely pass by, such as the `sleep` of a shell loop.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use ocfkit_driver::Call;
+use ocfkit_ocf::{Action, State};
+use ocfkit_sandbox::Process;
+
+use super::rule_context::RuleContext;
+use crate::outcome::RuleResult;
+
+impl RuleContext<'_> {
+    /// Those of the processes after a call whose command line a running resource keeps.
+    ///
+    /// No case may be open in this thread.
+    pub fn lasting_processes(
+        &self,
+        call: &Call,
+        processes: &[Process],
+    ) -> RuleResult<Vec<Process>> {
+        self.select_lasting(processes, |lasting, process| {
+            lasting == call.steady(&process.command)
+        })
+    }
+
+    /// The same by the program alone, for a case in which the parameters, and so the arguments, may be others.
+    pub fn processes_of_lasting_programs(&self, processes: &[Process]) -> RuleResult<Vec<Process>> {
+        self.select_lasting(processes, |lasting, process| {
+            program_of(lasting) == program_of(&process.command)
+        })
+    }
+
+    fn select_lasting(
+        &self,
+        processes: &[Process],
+        is_like: impl Fn(&str, &Process) -> bool,
+    ) -> RuleResult<Vec<Process>> {
+        if processes.is_empty() || !self.survey.starts {
+            return Ok(Vec::new());
+        }
+        let learn = || find_lasting_commands(&RuleContext::new(self.check, &[]));
+        let commands = self.check.lasting_commands.get_or_init(learn).clone()?;
+        let mut lasting = processes.to_vec();
+        lasting.retain(|process| commands.iter().any(|command| is_like(command, process)));
+        Ok(lasting)
+    }
+}
+
+fn program_of(command: &str) -> Option<&OsStr> {
+    let first_word = command.split([' ', ':']).next()?;
+    Path::new(first_word).file_name()
+}
+
+fn find_lasting_commands(context: &RuleContext) -> RuleResult<Vec<String>> {
+    let mut case = context.case(State::Running)?;
+    let mut seen = Vec::new();
+    for state in context.survey.active_states() {
+        case.reach(state)?;
+        seen.extend(case.machine.settled_service()?);
+    }
+    let monitor = case.call(Action::Monitor)?;
+    let lasting = case.machine.lasting(&seen)?;
+    Ok(lasting
+        .iter()
+        .map(|process| monitor.steady(&process.command))
+        .collect())
+}

@@ -1,0 +1,282 @@
+//! What an agent was seen to use in an undisturbed life cycle. Disturbances are chosen from this, and from nothing else.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use ocfkit_driver::{Call, Step};
+use ocfkit_ocf::metadata::Parameter;
+use ocfkit_ocf::{Action, Op, State};
+use ocfkit_sandbox::scratch::DIR;
+use ocfkit_sandbox::{FileKind, HostObject, ObjectKind, Process};
+use ocfkit_source::text::file_name;
+use ocfkit_stand_ins::is_stand_in;
+
+use super::footprint::Footprint;
+use crate::context::{AgentInfo, Case, RuleContext};
+use crate::experiment::{Experiment, Recording};
+use crate::outcome::RuleResult;
+use crate::paths::{PathKind, PathParameter};
+
+const MAX_INPUT_FILES: usize = 12;
+
+/// A program that an action ran.
+pub struct Launched {
+    pub action: Action,
+    /// The absolute path.
+    pub program: String,
+    pub args: Vec<String>,
+}
+
+pub struct Usage<'a> {
+    pub context: &'a RuleContext<'a>,
+    pub agent: AgentInfo<'a>,
+    pub footprint: &'a Footprint,
+    /// The mounts, links, addresses and the like that the user's set-up made.
+    pub setup_objects: Vec<HostObject>,
+    pub setup_processes: Vec<Process>,
+    pub launched: Vec<Launched>,
+    /// The URLs of mocked services, each with an action that asked it.
+    pub mocked_services: BTreeSet<(Action, String)>,
+    /// The programs that stop finds and does not run.
+    pub unused_by_stop: Vec<String>,
+    pub calls_cluster_tools: bool,
+    /// All that was read, outside the system's own trees.
+    pub files_read: BTreeSet<String>,
+    /// Those of them that are the resource's own, and are there before it starts. What a parameter names comes first.
+    pub input_files: Vec<String>,
+}
+
+pub(super) fn whole_life_cycle(context: &RuleContext, experiment: Experiment) -> Experiment {
+    let mut experiment = experiment.probe().start().monitor();
+    if context.survey.promotes {
+        experiment = experiment.step(Op::Promote).monitor().step(Op::Demote);
+    }
+    experiment.stop().probe()
+}
+
+impl<'a> Usage<'a> {
+    pub(super) fn observe(
+        context: &'a RuleContext,
+        undisturbed: &Recording,
+        footprint: &'a Footprint,
+    ) -> RuleResult<Self> {
+        let setup_objects = find_setup_objects(context, undisturbed)?;
+        let calls: Vec<&Call> = undisturbed
+            .calls
+            .iter()
+            .map(|observed| &observed.call)
+            .collect();
+        // It shows which files are there before the resource starts.
+        let mut case = context.case(State::Stopped)?;
+        let launched = find_launched(context, &mut case, &calls)?;
+        let unused_by_stop = find_unused_by_stop(&mut case, &calls)?;
+        let files_read = calls
+            .iter()
+            .flat_map(|call| &call.outcome.reads)
+            .cloned()
+            .collect();
+        let input_files = find_input_files(context, &mut case, &files_read, &launched)?;
+        let mut setup_processes = case.machine.strangers().to_vec();
+        setup_processes.retain(|process| !process.command.starts_with(ocfkit_mocks::http::NAME));
+        Ok(Self {
+            context,
+            agent: context.agent,
+            footprint,
+            setup_objects,
+            setup_processes,
+            launched,
+            mocked_services: find_mocked_services(&calls),
+            unused_by_stop,
+            calls_cluster_tools: calls.iter().any(|call| !call.tool_calls.is_empty()),
+            files_read,
+            input_files,
+        })
+    }
+
+    /// Adds a life cycle with roles, if the resource has them, between two probes.
+    pub fn whole_life_cycle(&self, experiment: Experiment) -> Experiment {
+        whole_life_cycle(self.context, experiment)
+    }
+
+    /// The deepest validate-all, if the agent has one. If it fails, an experiment ends there.
+    pub fn validation(&self) -> Option<Step> {
+        let validates = self.agent.metadata.advertises(&Action::ValidateAll);
+        validates.then_some(Step::Validate(Some(10)))
+    }
+
+    /// The parameters that the user gave, with their values, without secrets.
+    pub fn given_parameters(&self) -> Vec<(&'a Parameter, &'a str)> {
+        let mut given = Vec::new();
+        for parameter in &self.agent.metadata.parameters {
+            if let Some(value) = self.agent.given_value(&parameter.name)
+                && !parameter.is_secret()
+            {
+                given.push((parameter, value));
+            }
+        }
+        given
+    }
+
+    /// The paths that the user gave, which are not programs.
+    pub fn given_paths(&self) -> impl Iterator<Item = &'a PathParameter> {
+        self.context
+            .survey
+            .paths
+            .iter()
+            .filter(|path| path.is_given && path.kind != PathKind::Program)
+    }
+
+    /// What the running resource holds of one kind.
+    pub fn held(&self, kind: ObjectKind) -> impl Iterator<Item = &'a HostObject> {
+        self.footprint
+            .running
+            .held
+            .iter()
+            .filter(move |object| object.sort == kind)
+    }
+
+    /// The files that come with start and go with stop.
+    pub fn state_files(&self) -> impl Iterator<Item = &'a HostObject> {
+        self.held(ObjectKind::File)
+            .filter(|file| self.footprint.is_marker(file))
+    }
+
+    /// What the user's set-up made of one kind.
+    pub fn made_by_setup(&self, kind: ObjectKind) -> impl Iterator<Item = &HostObject> {
+        self.setup_objects
+            .iter()
+            .filter(move |object| object.sort == kind)
+    }
+
+    /// The running resource's addresses and routes.
+    pub fn network_objects(&self) -> impl Iterator<Item = &'a HostObject> {
+        self.held(ObjectKind::Address)
+            .chain(self.held(ObjectKind::Route))
+    }
+
+    /// Whether a parameter names the link, or the resource has an address or a route on it.
+    pub fn uses_link(&self, link: &str) -> bool {
+        let mentions_link = |text: &String| text.split(' ').any(|word| word == link);
+        self.agent.parameters.values().any(mentions_link)
+            || self
+                .network_objects()
+                .any(|object| mentions_link(&object.name) || mentions_link(&object.detail))
+    }
+
+    /// What stands for a path in an id: the parameter that names it, or else its last name.
+    pub fn name_for_path(&self, path: &str) -> String {
+        match self.context.parameter_naming(path) {
+            Some(parameter) => parameter.name.clone(),
+            None => file_name(path).to_owned(),
+        }
+    }
+}
+
+fn is_file(case: &mut Case, path: &str) -> RuleResult<bool> {
+    Ok(case.machine.sandbox.kind(path.as_ref())? == Some(FileKind::File))
+}
+
+fn find_setup_objects(
+    context: &RuleContext,
+    undisturbed: &Recording,
+) -> RuleResult<Vec<HostObject>> {
+    let mut bare_case = context.case_without_setup()?;
+    let without_setup = bare_case.begin_witness(Vec::new())?;
+    let is_from_setup = |object: &&HostObject| {
+        object.sort.is_kernel_state() && !without_setup.iter().any(|other| other.is(object))
+    };
+    Ok(undisturbed
+        .foreign
+        .iter()
+        .filter(is_from_setup)
+        .cloned()
+        .collect())
+}
+
+fn find_launched(
+    context: &RuleContext,
+    case: &mut Case,
+    calls: &[&Call],
+) -> RuleResult<Vec<Launched>> {
+    let mut launched = Vec::new();
+    for call in calls {
+        for launch in &call.outcome.launches {
+            let program = &launch.program;
+            let is_agent = Path::new(program) == context.agent.path();
+            if is_agent || !program.starts_with('/') || is_stand_in(file_name(program)) {
+                continue;
+            }
+            if is_file(case, program)? {
+                launched.push(Launched {
+                    action: call.action.clone(),
+                    program: program.clone(),
+                    args: launch.args.clone(),
+                });
+            }
+        }
+    }
+    Ok(launched)
+}
+
+fn find_unused_by_stop(case: &mut Case, calls: &[&Call]) -> RuleResult<Vec<String>> {
+    let mut unused = Vec::new();
+    for stop in calls.iter().filter(|call| call.action == Action::Stop) {
+        for path in &stop.outcome.sought {
+            let name = file_name(path);
+            let was_run = stop
+                .outcome
+                .launches
+                .iter()
+                .any(|launch| file_name(&launch.program) == name);
+            if !was_run && !is_stand_in(name) && is_file(case, path)? {
+                unused.push(path.clone());
+            }
+        }
+    }
+    Ok(unused)
+}
+
+fn find_input_files(
+    context: &RuleContext,
+    case: &mut Case,
+    files_read: &BTreeSet<String>,
+    launched: &[Launched],
+) -> RuleResult<Vec<String>> {
+    let agent = context.agent;
+    let named: Vec<String> = context
+        .survey
+        .paths
+        .iter()
+        .map(|parameter| agent.expand(&parameter.path))
+        .collect();
+    let mut own_trees = named.clone();
+    own_trees.push(agent.expand(DIR));
+    own_trees.retain(|tree| tree != "/");
+
+    let mut inputs = Vec::new();
+    for path in files_read {
+        let is_own = own_trees
+            .iter()
+            .any(|tree| Path::new(path).starts_with(tree));
+        let is_program = Path::new(path) == agent.path()
+            || launched.iter().any(|launch| launch.program == *path);
+        if is_own && !is_program && is_file(case, path)? {
+            inputs.push(path.clone());
+        }
+    }
+    inputs.sort_by_key(|path| (!named.contains(path), path.matches('/').count()));
+    inputs.truncate(MAX_INPUT_FILES);
+    Ok(inputs)
+}
+
+fn find_mocked_services(calls: &[&Call]) -> BTreeSet<(Action, String)> {
+    let mut services = BTreeSet::new();
+    for call in calls {
+        for request in &call.mock_uses {
+            if ocfkit_mocks::is_url(&request.target) {
+                services.insert((call.action.clone(), request.target.clone()));
+            }
+        }
+    }
+    services
+}

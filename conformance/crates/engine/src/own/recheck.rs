@@ -1,0 +1,202 @@
+//! Looks for one failure again, by its id, with no more work than that takes.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use ocfkit_driver::{MetadataCall, Transcript};
+use ocfkit_findings::{Finding, FindingId, Outcome, Selection, UnjudgedCause};
+use ocfkit_ocf::Action;
+use ocfkit_source::text::{list, matches, misspelt};
+
+use crate::context::{CheckContext, RuleContext, RuleRun};
+use crate::disturbance::{Campaign, Planner};
+use crate::experiment::Experiment;
+use crate::outcome::{AttemptResult, Attempts, Failure, NotPassed, RuleResult};
+use crate::reporting::{findings, id_of, lines};
+use crate::rule::{Check, Rule};
+use crate::rule_set::RuleSet;
+
+/// How one step of a test ended.
+pub enum StepResult {
+    Passed,
+    PassedWithRemark(String),
+    Failed(Box<Finding>),
+}
+
+/// Serves the steps of own tests that name a rule or a disturbance.
+pub struct Recheck<'a> {
+    pub rule_set: &'a RuleSet,
+    pub check: &'a CheckContext<'a>,
+    pub metadata_call: &'a MetadataCall,
+    pub planner: &'a Planner,
+}
+
+impl Recheck<'_> {
+    pub(super) fn find_disturbance(&self, name: &str) -> RuleResult<Experiment> {
+        let plan = self.planner.plan(&RuleContext::new(self.check, &[]))?;
+        plan.find(name).cloned()
+    }
+
+    /// Looks for a failure whose id begins with `id`.
+    ///
+    /// A rule that judges earlier calls gets `own_calls`, and those that the rule `after` makes.
+    pub(super) fn find_failure(
+        &self,
+        id: &str,
+        after: Option<&str>,
+        own_calls: Option<&Transcript>,
+        call_count: &AtomicUsize,
+    ) -> RuleResult<StepResult> {
+        let wanted = FindingId::parse(id);
+        let rule = self.rule_of(&wanted)?;
+        if rule.is_lint() {
+            return self.find_in_metadata(rule, &wanted);
+        }
+        let mut made_before = Vec::new();
+        if let Some(after) = after {
+            made_before = self
+                .run(&FindingId::parse(after), &[], call_count)?
+                .transcripts;
+        }
+        let mut earlier = vec![own_calls.unwrap_or(&self.check.survey.transcript)];
+        earlier.extend(&made_before);
+
+        let run = self.run(&wanted, &earlier, call_count)?;
+        let failures = match run.result {
+            Ok(()) => {
+                require_tried(&wanted, &run.attempts)?;
+                return Ok(StepResult::Passed);
+            }
+            Err(NotPassed::Failed(failures)) => failures,
+            Err(other) => return Err(other),
+        };
+        let is_wanted = |failure: &&Failure| {
+            begins_with(&id_of(rule, failure).to_string(), &wanted)
+                || hides_variation(rule, failure, &wanted)
+        };
+        let Some(failure) = failures.all().iter().find(is_wanted) else {
+            require_tried(&wanted, &run.attempts)?;
+            let others = list(
+                failures
+                    .all()
+                    .iter()
+                    .map(|other| id_of(rule, other).to_string()),
+            );
+            return Ok(StepResult::PassedWithRemark(format!(
+                "its rule has other failures: {others}"
+            )));
+        };
+        let mut failure = failure.clone();
+        lines::locate(self.check, rule, std::slice::from_mut(&mut failure));
+        let finding = findings::report_failure(rule, &failure, self.check);
+        Ok(StepResult::Failed(Box::new(finding)))
+    }
+
+    fn rule_of(&self, id: &FindingId) -> RuleResult<&'static Rule> {
+        self.rule_set
+            .rule_of(&id.rule)
+            .ok_or_else(|| NotPassed::bad_settings("no such rule"))
+    }
+
+    fn run(
+        &self,
+        id: &FindingId,
+        earlier: &[&Transcript],
+        call_count: &AtomicUsize,
+    ) -> RuleResult<RuleRun> {
+        let rule = self.rule_of(id)?;
+        let run = RuleContext::new(self.check, earlier).run(|context| match rule.check {
+            Check::Invariant(invariant) => self
+                .play_disturbances(id, context)?
+                .judge(context, invariant),
+            _ => rule.run(context),
+        });
+        call_count.fetch_add(run.call_count(), Ordering::Relaxed);
+        Ok(run)
+    }
+
+    /// Plays the disturbance that the id names, or the usual ones for an id that is only a rule.
+    fn play_disturbances(&self, id: &FindingId, context: &RuleContext) -> RuleResult<Campaign> {
+        let plan = self.planner.plan(context)?;
+        let no_progress = |_: &str| {};
+        if id.parts.is_empty() {
+            return Campaign::play_budget(context, plan, &no_progress);
+        }
+        let disturbance = plan.find_by_id(id)?.cloned();
+        let campaign = Campaign::play(context, plan, disturbance.as_slice(), &no_progress)?;
+        campaign.need_all_played()?;
+        Ok(campaign)
+    }
+
+    fn find_in_metadata(&self, rule: &Rule, wanted: &FindingId) -> RuleResult<StepResult> {
+        let subject = self.rule_set.judge_metadata(
+            String::new(),
+            self.metadata_call,
+            &[rule],
+            &Selection::default(),
+        );
+        if let Some(open) = subject.results.iter().find(|finding| !finding.is_judged()) {
+            return Err(NotPassed::Unjudged(
+                UnjudgedCause::Subject.because(&open.message),
+            ));
+        }
+        if let Some(found) = subject
+            .with(Outcome::Fail)
+            .find(|finding| begins_with(&finding.id, wanted))
+        {
+            return Ok(StepResult::Failed(Box::new(found.clone())));
+        }
+        // What a mended flaw was about may be gone from the metadata, so only a near miss is surely a mistake.
+        let parameters = &self.check.fixture.metadata.parameters;
+        let mut names: Vec<&str> = parameters
+            .iter()
+            .map(|parameter| parameter.name.as_str())
+            .collect();
+        names.extend(Action::STANDARD.map(|(name, _)| name));
+        match wanted.parts.iter().find_map(|part| misspelt(part, &names)) {
+            Some(meant) => Err(impossible_id(wanted, &format!("; did you mean {meant:?}?"))),
+            None => Ok(StepResult::Passed),
+        }
+    }
+}
+
+/// In `wanted`, `*` stands for any text.
+fn begins_with(id: &str, wanted: &FindingId) -> bool {
+    let beginning = wanted.without_twin();
+    ["", ":*", "#*"]
+        .iter()
+        .any(|rest| matches(&format!("{beginning}{rest}"), id))
+}
+
+/// A rule that fails before it varies anything does not get as far as the wanted variation.
+fn hides_variation(rule: &Rule, failure: &Failure, wanted: &FindingId) -> bool {
+    if rule.is_invariant() {
+        let names_disturbance = wanted.parts.len() > 1;
+        failure.disturbance_family.is_none() && names_disturbance
+    } else {
+        failure.variation.is_empty()
+    }
+}
+
+fn impossible_id(id: &FindingId, hint: &str) -> NotPassed {
+    let id = id.to_string();
+    NotPassed::bad_settings(format!(
+        "no failure of this agent can have the id {id:?}{hint}"
+    ))
+}
+
+/// A test of a variation that the rule did not come to would pass for ever.
+fn require_tried(id: &FindingId, attempts: &Attempts) -> RuleResult {
+    let Some(variation) = id.variation() else {
+        return Ok(());
+    };
+    match attempts.result_of(&variation) {
+        Some(AttemptResult::Passed | AttemptResult::Failed) => Ok(()),
+        Some(AttemptResult::Inapplicable) => {
+            NotPassed::inapplicable(format!("it has nothing to try for {variation}"))
+        }
+        Some(AttemptResult::NoResult) => {
+            NotPassed::left_out(format!("its rule came to no result for {variation}"))
+        }
+        None => Err(impossible_id(id, &attempts.suggestion(&variation))),
+    }
+}

@@ -1,0 +1,220 @@
+//! Makes findings of the rules' results: each failure that repeats no other, and no green for what was not judged.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use ocfkit_driver::Call;
+use ocfkit_findings::{Finding, Level, Outcome, RuleInfo, UnjudgedCause};
+use ocfkit_ocf::Action;
+use ocfkit_source::document::SourceLocation;
+
+use super::causes::CauseGraph;
+use super::matrix::BlamedCell;
+use super::trial::{Trial, blocking_rules, id_of};
+use super::{lines, saved_test};
+use crate::context::CheckContext;
+use crate::experiment::Experiment;
+use crate::outcome::{Failure, NotPassed};
+use crate::rule::Rule;
+
+pub struct Findings {
+    pub all: Vec<Finding>,
+    pub blamed_cells: Vec<BlamedCell>,
+}
+
+pub fn from_trials(trials: &[Trial], check: &CheckContext) -> Result<Findings> {
+    let causes = CauseGraph::new(trials);
+    // Finding the lines of failures calls the agent again, so the rules go side by side.
+    let by_rule = check.workers.map(trials, |trial| {
+        let info = trial.rule.info();
+        match &trial.run.result {
+            Ok(()) => match &trial.run.remark {
+                Some(remark) => vec![info.pass_with(remark)],
+                None => vec![info.pass()],
+            },
+            Err(NotPassed::Failed(failures)) => {
+                let mut findings = report_failures(trial.rule, &causes, check);
+                if let Some(why) = &failures.unjudged {
+                    findings.push(info.unjudged(why.clone()));
+                }
+                findings
+            }
+            Err(NotPassed::Blocked { by, reason }) => {
+                vec![report_blocked(trial.rule, by, reason, trials)]
+            }
+            Err(other) => vec![finding_without_failure(&info, other)],
+        }
+    })?;
+    let mut all: Vec<Finding> = by_rule.into_iter().flatten().collect();
+    point_at_group_leaders(&mut all);
+
+    let mut blamed_cells = Vec::new();
+    for related in causes.all() {
+        if let Some(position) = &related.failure.cell
+            && !related.is_repetition()
+        {
+            blamed_cells.push(BlamedCell {
+                position: position.clone(),
+                level: related.level,
+            });
+        }
+    }
+    Ok(Findings { all, blamed_cells })
+}
+
+/// The result of a rule that did not pass, and has no failure of its own to show.
+pub fn finding_without_failure(rule: &RuleInfo, not_passed: &NotPassed) -> Finding {
+    match not_passed {
+        NotPassed::Failed(failures) => rule.skip(&failures.gravest().message),
+        NotPassed::Unjudged(why) => rule.unjudged(why.clone()),
+        NotPassed::Blocked { reason, .. } | NotPassed::LeftOut(reason) => rule.skip(reason),
+        NotPassed::Inapplicable(reason) => rule.inapplicable(reason),
+    }
+}
+
+fn report_blocked(rule: &Rule, action: &Action, reason: &str, trials: &[Trial]) -> Finding {
+    let blocked_by = blocking_rules(rule, action, trials);
+    if blocked_by.is_empty() {
+        let reason = format!("{reason}, and no rule in this run says why");
+        return rule.info().unjudged(UnjudgedCause::Subject.because(reason));
+    }
+    let mut finding = rule.info().skip(reason);
+    // An optional action that is missing leaves nothing to judge.
+    if action.op().is_some() || action.observes() {
+        finding.blocked_by = blocked_by;
+    }
+    finding
+}
+
+/// Failures of one rule are taken to have one cause if they agree in all this.
+#[derive(PartialEq, Eq, Hash)]
+struct Symptom {
+    level: Level,
+    blamed_action: Option<Action>,
+    result: Option<String>,
+    /// The rest of an exit reason tends to quote the value.
+    first_word_of_reason: Option<String>,
+    expected: String,
+    disturbance_family: Option<&'static str>,
+    line: Option<usize>,
+}
+
+impl Symptom {
+    fn new(rule: &Rule, failure: &Failure) -> Self {
+        let last_call = failure.transcript.calls().next_back().map(|(_, call)| call);
+        let reason = last_call.and_then(Call::exit_reason);
+        Self {
+            level: failure.level_within(rule.level),
+            blamed_action: failure.blamed_action.clone(),
+            result: last_call.map(Call::brief_result),
+            first_word_of_reason: reason
+                .and_then(|reason| reason.split(' ').next().map(String::from)),
+            expected: failure.expected.to_string(),
+            disturbance_family: failure.disturbance_family,
+            line: failure.location.as_ref().map(|location| location.line),
+        }
+    }
+}
+
+fn report_failures(rule: &Rule, causes: &CauseGraph, check: &CheckContext) -> Vec<Finding> {
+    let (repetitions, own): (Vec<_>, Vec<_>) = causes
+        .failures_of(rule)
+        .partition(|related| related.is_repetition());
+    if own.is_empty() {
+        let original = causes.original_of(repetitions[0]).rule.name;
+        return vec![
+            rule.info()
+                .skip(format!("its failure follows from that of {original}")),
+        ];
+    }
+    let mut failures: Vec<Failure> = own.iter().map(|related| related.failure.clone()).collect();
+    lines::locate(check, rule, &mut failures);
+
+    let mut first_ids = HashMap::new();
+    let mut findings = Vec::new();
+    for (related, failure) in own.into_iter().zip(&failures) {
+        let mut finding = report_failure(rule, failure, check);
+        let symptom = Symptom::new(rule, failure);
+        finding.like = match causes.suspected_cause_of(related) {
+            Some(suspect) => Some(id_of(suspect.rule, suspect.failure).to_string()),
+            None => first_ids.get(&symptom).cloned(),
+        };
+        first_ids
+            .entry(symptom)
+            .or_insert_with(|| finding.id.clone());
+        findings.push(finding);
+    }
+    findings
+}
+
+/// A failure that is like one that is like a third is shown with the third.
+fn point_at_group_leaders(findings: &mut [Finding]) {
+    let mut leaders = HashMap::new();
+    for finding in findings
+        .iter()
+        .filter(|finding| finding.outcome == Outcome::Fail)
+    {
+        let leader = finding.like.as_ref().unwrap_or(&finding.id);
+        leaders.entry(finding.id.clone()).or_insert(leader.clone());
+    }
+    for finding in findings {
+        if let Some(leader) = finding.like.as_ref().and_then(|like| leaders.get(like)) {
+            finding.like = Some(leader.clone());
+        }
+    }
+}
+
+pub fn report_failure(rule: &Rule, failure: &Failure, check: &CheckContext) -> Finding {
+    let transcript = &failure.transcript;
+    let id = id_of(rule, failure);
+    Finding {
+        id: id.to_string(),
+        level: failure.level_within(rule.level),
+        site: site_of(rule, failure),
+        expected: Some(failure.expected.to_string()),
+        seen: Some(failure.seen.clone()),
+        consequence: failure.consequence.clone(),
+        calls: transcript.steps(transcript.entries.len(), &check.fixture.settings.secrets()),
+        repeat: repeat_command(rule, failure, check),
+        place: location_of(rule, failure, check),
+        test: saved_test::steps_for(rule, failure, &id, check.survey),
+        ..rule.info().fail(&failure.message)
+    }
+}
+
+/// A rule that goes through a sequence has one id for all its steps, so the site names the call.
+fn site_of(rule: &Rule, failure: &Failure) -> Option<String> {
+    if failure.site.is_some() || !rule.is_sequence() || failure.blamed_action.is_none() {
+        return failure.site.clone();
+    }
+    let call = failure.last_call()?;
+    Some(format!("{} on a {} resource", call.action, call.state))
+}
+
+/// `None` if a check with only this rule is the way to repeat it.
+fn repeat_command(rule: &Rule, failure: &Failure, check: &CheckContext) -> Option<String> {
+    if failure.shows_in_run
+        && let Some(experiment) = Experiment::from_replayable(&failure.transcript)
+        && let Some(command) = experiment.repeat_command(check)
+    {
+        return Some(command);
+    }
+    let other_rule = saved_test::other_rule_that_called(rule, failure)?;
+    let command = check.fixture.settings.check_command(&check.fixture.agent);
+    Some(format!("{command} --only {},{other_rule}", rule.name))
+}
+
+fn location_of(rule: &Rule, failure: &Failure, check: &CheckContext) -> Option<SourceLocation> {
+    if failure.location.is_some() {
+        return failure.location.clone();
+    }
+    let (_, blamed_call) =
+        failure
+            .transcript
+            .calls()
+            .rfind(|(_, call)| match &failure.blamed_action {
+                Some(action) => call.action == *action,
+                None => rule.judges_earlier_calls(),
+            })?;
+    check.fixture.place_of(blamed_call)
+}

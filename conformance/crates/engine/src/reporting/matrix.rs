@@ -1,0 +1,57 @@
+//! What each action gave in each state, gathered from all cases.
+
+use std::collections::BTreeMap;
+
+use ocfkit_driver::Transcript;
+use ocfkit_findings::{Level, MatrixCell};
+
+use crate::outcome::CellPosition;
+
+/// A cell that has caused a finding.
+pub struct BlamedCell {
+    pub position: CellPosition,
+    pub level: Level,
+}
+
+/// Each distinct result in one cell, with the rule that first met it.
+type Results = BTreeMap<String, &'static str>;
+
+pub fn build(transcripts: &[&Transcript], blamed: &[BlamedCell]) -> Vec<MatrixCell> {
+    let mut cells: BTreeMap<CellPosition, Results> = BTreeMap::new();
+    for transcript in transcripts {
+        let source = if transcript.maker.is_empty() {
+            "the first life cycle"
+        } else {
+            transcript.maker
+        };
+        for (_, call) in transcript.calls() {
+            if let Some(position) = CellPosition::from_call(call) {
+                let results = cells.entry(position).or_default();
+                results.entry(call.brief_result()).or_insert(source);
+            }
+        }
+    }
+    cells
+        .into_iter()
+        .map(|(position, results)| build_cell(position, results, blamed))
+        .collect()
+}
+
+fn build_cell(position: CellPosition, results: Results, blamed: &[BlamedCell]) -> MatrixCell {
+    let gravest_level = blamed
+        .iter()
+        .filter(|cell| cell.position == position)
+        .map(|cell| cell.level)
+        .min();
+    let origins: Vec<String> = results
+        .iter()
+        .map(|(result, source)| format!("{result} in {source}"))
+        .collect();
+    MatrixCell {
+        action: position.heading,
+        state: position.state,
+        results: results.into_keys().collect(),
+        failed: gravest_level,
+        explanation: (origins.len() > 1).then(|| origins.join(", and ")),
+    }
+}

@@ -1,0 +1,310 @@
+//! Runs the rules that call the agent, in stages, and those with a doubtful result again.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use anyhow::Result;
+use ocfkit_driver::{SessionOptions, Transcript};
+use ocfkit_findings::{Obstacle, Subject, Unjudged, UnjudgedCause};
+
+use crate::context::{CheckContext, RuleContext, RuleRun};
+use crate::disturbance::{Campaign, Planner};
+use crate::outcome::{AttemptResult, Failure, NotPassed, RuleResult};
+use crate::reporting::{Trial, basic_failures, blocking_rules, findings, matrix};
+use crate::rule::{Check, Rule};
+use crate::rule_set::RuleSet;
+
+const LEFT_OUT_BY_QUICK: &str = "--quick leaves it out";
+
+/// Is told what is going on.
+pub type Progress<'a> = &'a (dyn Fn(&str) + Sync);
+
+/// The rules of one stage run side by side, after those of the stages before.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    OwnCalls,
+    Invariants,
+    EarlierCalls,
+    Exploration,
+}
+
+impl Stage {
+    const ALL: [Self; 4] = [
+        Self::OwnCalls,
+        Self::Invariants,
+        Self::EarlierCalls,
+        Self::Exploration,
+    ];
+
+    fn from_rule(rule: &Rule) -> Self {
+        match rule.check {
+            Check::Invariant(_) => Self::Invariants,
+            Check::EarlierCalls(_) => Self::EarlierCalls,
+            Check::Exploration(_) => Self::Exploration,
+            _ => Self::OwnCalls,
+        }
+    }
+
+    fn select(self, rules: &[&'static Rule]) -> Vec<&'static Rule> {
+        rules
+            .iter()
+            .copied()
+            .filter(|rule| Self::from_rule(rule) == self)
+            .collect()
+    }
+}
+
+pub struct Scheduler<'a> {
+    rule_set: &'a RuleSet,
+    pub check: &'a CheckContext<'a>,
+    planner: &'a Planner,
+    progress: Progress<'a>,
+    /// In the order of the rules.
+    trials: Vec<Trial>,
+    /// Those of the campaign, and of rules that ran only so that there are calls to judge.
+    other_transcripts: Vec<Transcript>,
+    campaign: Option<RuleResult<Campaign>>,
+    call_count: AtomicUsize,
+}
+
+impl<'a> Scheduler<'a> {
+    pub fn new(
+        rule_set: &'a RuleSet,
+        check: &'a CheckContext<'a>,
+        planner: &'a Planner,
+        progress: Progress<'a>,
+    ) -> Self {
+        Self {
+            rule_set,
+            check,
+            planner,
+            progress,
+            trials: Vec::new(),
+            other_transcripts: Vec::new(),
+            campaign: None,
+            call_count: AtomicUsize::new(0),
+        }
+    }
+
+    pub fn trials(&self) -> &[Trial] {
+        &self.trials
+    }
+
+    pub fn transcripts(&self) -> Vec<&Transcript> {
+        let mut all = vec![&self.check.survey.transcript];
+        for trial in &self.trials {
+            all.extend(&trial.run.transcripts);
+        }
+        all.extend(&self.other_transcripts);
+        all
+    }
+
+    pub fn run(&mut self, rules: &[&'static Rule]) -> Result<()> {
+        let has_rules_in = |stage: Stage| !stage.select(rules).is_empty();
+        if has_rules_in(Stage::EarlierCalls) && !has_rules_in(Stage::OwnCalls) {
+            self.make_calls_to_judge()?;
+        }
+        let needs_campaign = has_rules_in(Stage::Invariants) && !self.check.options.quick;
+        for stage in Stage::ALL {
+            let stage_rules = stage.select(rules);
+            let trials = if stage == Stage::OwnCalls && needs_campaign {
+                self.run_beside_campaign(&stage_rules)?
+            } else {
+                self.run_in_parallel(&stage_rules)?
+            };
+            self.trials.extend(trials);
+            self.repeat_doubtful(stage_rules)?;
+            self.trials
+                .sort_by_key(|trial| rules.iter().position(|rule| rule.name == trial.rule.name));
+        }
+        Ok(())
+    }
+
+    /// Runs the rules about the life cycle, and keeps only their calls.
+    fn make_calls_to_judge(&mut self) -> Result<()> {
+        let rules: Vec<&Rule> = self
+            .rule_set
+            .rules()
+            .filter(|rule| matches!(rule.check, Check::LifeCycle(_)))
+            .collect();
+        for trial in self.run_in_parallel(&rules)? {
+            self.other_transcripts.extend(trial.run.transcripts);
+        }
+        Ok(())
+    }
+
+    /// A doubtful result counts only if it comes again when our own cases no longer crowd the machine.
+    fn repeat_doubtful(&mut self, mut rules: Vec<&'static Rule>) -> Result<()> {
+        rules.retain(|rule| {
+            self.trials
+                .iter()
+                .any(|trial| trial.rule.name == rule.name && self.is_doubtful(trial))
+        });
+        for rule in &rules {
+            log::debug!(
+                "rule {} runs again, since a busy host may explain its result",
+                rule.name
+            );
+        }
+        let repeated = self.run_in_parallel(&rules)?;
+        self.trials
+            .retain(|trial| rules.iter().all(|rule| rule.name != trial.rule.name));
+        self.trials.extend(repeated);
+        Ok(())
+    }
+
+    fn is_doubtful(&self, trial: &Trial) -> bool {
+        match &trial.run.result {
+            Err(NotPassed::Failed(failures)) => {
+                let was_crowded = failures
+                    .unjudged
+                    .as_ref()
+                    .is_some_and(|why| why.hindrance == UnjudgedCause::Host);
+                let timed_out = failures.all().iter().any(Failure::involves_timeout);
+                // Where a more basic rule has confirmed a timeout, the host is not to blame for one more.
+                let is_confirmed =
+                    basic_failures(trial.rule, &self.trials).any(Failure::involves_timeout);
+                was_crowded || (timed_out && !is_confirmed)
+            }
+            Err(NotPassed::Blocked { by, .. }) => {
+                !self.check.survey.hanging.contains(by)
+                    && blocking_rules(trial.rule, by, &self.trials).is_empty()
+            }
+            Err(other) => other.is_unjudged_for(UnjudgedCause::Host),
+            Ok(()) => false,
+        }
+    }
+
+    /// Gives `work` a context of its own. `maker` is the rule that its transcripts are credited to.
+    fn run_in_context<T>(
+        &self,
+        earlier: &[&Transcript],
+        maker: &'static str,
+        work: impl FnOnce(&RuleContext) -> T,
+    ) -> RuleRun<T> {
+        let mut run = RuleContext::new(self.check, earlier).run(work);
+        for transcript in &mut run.transcripts {
+            transcript.maker = maker;
+        }
+        self.call_count
+            .fetch_add(run.call_count(), Ordering::Relaxed);
+        run
+    }
+
+    fn run_in_parallel(&self, rules: &[&'static Rule]) -> Result<Vec<Trial>> {
+        let earlier = self.transcripts();
+        let next_number = AtomicUsize::new(1);
+        self.check.workers.map(rules, |&rule| {
+            log::debug!("rule {} begins", rule.name);
+            let started_at = Instant::now();
+            let run =
+                self.run_in_context(&earlier, rule.name, |context| self.run_rule(rule, context));
+            log::debug!(
+                "rule {} ends as {:?} after {} calls and {} ms",
+                rule.name,
+                AttemptResult::from(&run.result),
+                run.call_count(),
+                started_at.elapsed().as_millis()
+            );
+            let number = next_number.fetch_add(1, Ordering::Relaxed);
+            (self.progress)(&format!("{number}/{} {}", rules.len(), rule.name));
+            Trial { rule, run }
+        })
+    }
+
+    /// The disturbances are played once for all invariants, in the time that other rules spend waiting.
+    fn run_beside_campaign(&mut self, rules: &[&'static Rule]) -> Result<Vec<Trial>> {
+        let play_campaign = |context: &RuleContext| {
+            let plan = self.planner.plan(context)?;
+            Campaign::play_budget(context, plan, self.progress)
+        };
+        let (trials, campaign) = self.check.workers.join(
+            || self.run_in_parallel(rules),
+            || self.run_in_context(&[], "", play_campaign),
+        )?;
+        self.campaign = Some(campaign.result);
+        self.other_transcripts.extend(campaign.transcripts);
+        trials
+    }
+
+    fn run_rule(&self, rule: &Rule, context: &RuleContext) -> RuleResult {
+        match rule.check {
+            Check::Stress(_) | Check::Exploration(_) if context.options.quick => {
+                NotPassed::left_out(LEFT_OUT_BY_QUICK)
+            }
+            Check::Invariant(invariant) => match &self.campaign {
+                Some(Ok(campaign)) => campaign.judge(context, invariant),
+                Some(Err(error)) => Err(error.clone()),
+                None => NotPassed::left_out(LEFT_OUT_BY_QUICK),
+            },
+            Check::Exploration(_) => self.explore(rule, context),
+            _ => rule.run(context),
+        }
+    }
+
+    /// Looks past the failures of more basic rules, as far as those let it.
+    fn explore(&self, rule: &Rule, context: &RuleContext) -> RuleResult {
+        let known = self
+            .check
+            .basic_failures
+            .get_or_init(|| basic_failures(rule, &self.trials).cloned().collect());
+        if known.iter().any(Failure::involves_timeout) {
+            return NotPassed::left_out("each sequence would wait for the action that times out");
+        }
+        match rule.run(context) {
+            // Such a failure can lead to a state that ocfkit cannot take further.
+            Err(NotPassed::Unjudged(why))
+                if !known.is_empty() && why.hindrance != UnjudgedCause::Host =>
+            {
+                NotPassed::left_out(format!("a more basic rule fails, and then {}", why.reason))
+            }
+            result => result,
+        }
+    }
+
+    /// Enters all that the rules have found.
+    pub fn report(&self, subject: &mut Subject) -> Result<()> {
+        let survey = self.check.survey;
+        let findings = findings::from_trials(&self.trials, self.check)?;
+        subject.results.extend(findings.all);
+        subject.calls = self.call_count.load(Ordering::Relaxed) + survey.calls().count();
+        for trial in &self.trials {
+            if let Some(remark) = &trial.run.remark
+                && trial.run.result.is_ok()
+            {
+                subject.notes.push(remark.clone());
+            }
+        }
+        subject.notes.extend_from_slice(&survey.notes);
+        if let Some(Ok(campaign)) = &self.campaign {
+            let notes = campaign.notes(self.check.options.deep, &subject.results);
+            subject.notes.extend(notes);
+            subject.disturbances = campaign.names_played();
+        }
+        match &survey.obstacle {
+            Some(why) => subject.obstacle = Some(self.describe_obstacle(why)),
+            None => subject.matrix = matrix::build(&self.transcripts(), &findings.blamed_cells),
+        }
+        Ok(())
+    }
+
+    fn describe_obstacle(&self, why: &Unjudged) -> Obstacle {
+        let fixture = self.check.fixture;
+        let mut transcript = self.check.survey.transcript.clone();
+        // A host that is overloaded, or a wait that ran out, would only take as long again.
+        if why.hindrance == UnjudgedCause::Subject {
+            let options = SessionOptions {
+                hanging: &[],
+                ..self.check.session_options()
+            };
+            transcript.find_lines(fixture, options);
+        }
+        let last_call = transcript.calls().next_back();
+        Obstacle {
+            message: why.reason.clone(),
+            calls: transcript.steps(transcript.entries.len(), &fixture.settings.secrets()),
+            place: last_call.and_then(|(_, call)| fixture.place_of(call)),
+            hindrance: Some(why.hindrance),
+        }
+    }
+}

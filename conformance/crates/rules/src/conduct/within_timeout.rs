@@ -1,0 +1,45 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    name: "within-timeout",
+    level: Level::Must,
+    summary: "no action outlasts the timeout that the agent advertises",
+    source: "OCF 1.1, Resource Agent Meta-Data; Pacemaker's executor",
+    explanation: "pcs configures the advertised timeouts, and Pacemaker kills an action that \
+                  outlasts its own. A late stop fences the node. Calls that meet an injected \
+                  fault are judged by other rules. If this host is slower than the agent's usual \
+                  one, use --timeout.",
+    builds_on: &[],
+    check: Check::EarlierCalls(check),
+};
+
+fn check(context: &RuleContext) -> RuleResult {
+    let found = context.judge_earlier_calls(|transcript, call| {
+        is_late(call).then(|| Failure::wrong_result(transcript, call, "an answer in time"))
+    });
+    let mut results = vec![Ok(())];
+    for failure in failures_in(found) {
+        results.push(confirm(context, failure));
+    }
+    combine(results)
+}
+
+fn is_late(call: &Call) -> bool {
+    call.timed_out() && call.ordinary && !call.state.is_failed()
+}
+
+/// The survey has confirmed its own timeouts. Any other must come again, now that the host is quiet.
+fn confirm(context: &RuleContext, failure: Failure) -> RuleResult {
+    let is_same =
+        |call: &Call| is_late(call) && failure.blamed_action.as_ref() == Some(&call.action);
+    if context.survey.calls().any(is_same) {
+        return Err(failure.into());
+    }
+    let experiment = Experiment::from_transcript(&failure.transcript);
+    let mut case = context.case(State::Stopped)?;
+    case.take_steps(&experiment.steps)?;
+    if case.transcript.calls().any(|(_, call)| is_late(call)) {
+        return Err(failure.into());
+    }
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! The resource is in use when it is told to stop, with innocent processes nearby.
+
+use crate::prelude::*;
+use crate::support::bystanders::{BYSTANDER, in_background, plant_neighbours};
+
+pub const GENERATOR: Generator = Generator {
+    family: DisturbanceFamily::World,
+    generate,
+};
+
+fn generate(usage: &Usage) -> Vec<Experiment> {
+    let user = format!("exec {BYSTANDER} user");
+    if let Some(mount) = usage.held(ObjectKind::Mount).next() {
+        let dir = quote(&mount.name);
+        let working = started(usage, "working", "a process working in its mount");
+        let holding = started(usage, "holding", "a process that holds its mount open");
+        let stubborn = started(
+            usage,
+            "stubborn",
+            "a user of its mount that ignores SIGTERM",
+        );
+        return vec![
+            stopped_while_used(working, &format!("cd {dir}; {user}")),
+            stopped_while_used(holding, &format!("{user} <{dir}")),
+            stopped_while_used(stubborn, &format!("trap '' TERM; cd {dir}; {user}"))
+                .priority(Priority::Medium),
+            with_nested_mount(usage, mount),
+        ];
+    }
+    let Some(file) = usage.state_files().next() else {
+        return Vec::new();
+    };
+    let reading = started(usage, "reading", "a process that has its file open");
+    let command = format!("{user} <{}", quote(&file.name));
+    vec![stopped_while_used(reading, &command).priority(Priority::Medium)]
+}
+
+fn started(usage: &Usage, how: &str, description: &str) -> Experiment {
+    Experiment::new(
+        Tolerance::Harmless,
+        format!("busy:{how}"),
+        format!("with {description}"),
+    )
+    .traced_fully()
+    .steps(plant_neighbours(usage))
+    .start()
+}
+
+/// The agent may kill the process that uses its resource.
+fn stopped_while_used(started: Experiment, command: &str) -> Experiment {
+    started
+        .may_harm(format!("{BYSTANDER} user"))
+        .shell(in_background(&format!("({command})")))
+        .monitor()
+        .stop()
+}
+
+fn with_nested_mount(usage: &Usage, mount: &HostObject) -> Experiment {
+    let inner = format!("{}/inner", mount.name);
+    started(usage, "nested", "another mount inside its own")
+        .gravest_level(Level::Advice)
+        .priority(Priority::Medium)
+        .may_harm(&inner)
+        .shell(format!(
+            "mkdir {0}; mount -t tmpfs inner {0}",
+            quote(&inner)
+        ))
+        .monitor()
+        .stop()
+}

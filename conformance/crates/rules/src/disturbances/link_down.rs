@@ -1,0 +1,50 @@
+//! A link that the resource uses is switched off, or has its cable pulled.
+
+use crate::prelude::*;
+
+pub const GENERATOR: Generator = Generator {
+    family: DisturbanceFamily::World,
+    generate,
+};
+
+fn generate(usage: &Usage) -> Vec<Experiment> {
+    let links = usage
+        .made_by_setup(ObjectKind::Link)
+        .filter(|link| link.detail == HostObject::UP);
+    // The far end of the cable is among the unused, if the set-up made one.
+    let (used, unused): (Vec<_>, Vec<_>) = links.partition(|link| usage.uses_link(&link.name));
+    let pull_cable: Vec<String> = unused.into_iter().map(switch_off).collect();
+
+    let mut experiments = Vec::new();
+    for link in used {
+        let down = with_dead_link(link, "down", format!("with {link} down"));
+        experiments.push(down.shell(switch_off(link)).short_life_cycle());
+
+        let goes_down = with_dead_link(link, "goes-down", format!("after {link} went down"));
+        experiments.push(goes_down.start().shell(switch_off(link)).monitor().stop());
+
+        if !pull_cable.is_empty() {
+            let unplugged =
+                with_dead_link(link, "unplugged", format!("after {link} lost its carrier"));
+            experiments.push(
+                unplugged
+                    .start()
+                    .shell(pull_cable.join("; "))
+                    .monitor()
+                    .stop(),
+            );
+        }
+    }
+    experiments
+}
+
+fn switch_off(link: &HostObject) -> String {
+    format!("ip link set dev {} down", quote(&link.name))
+}
+
+fn with_dead_link(link: &HostObject, how: &str, circumstances: String) -> Experiment {
+    let name = format!("link:{}:{how}", link.name);
+    let mut experiment = Experiment::new(Tolerance::UnfitNode, name, circumstances);
+    experiment.dead_link = Some(link.name.clone());
+    experiment
+}

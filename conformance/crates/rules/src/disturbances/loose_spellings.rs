@@ -1,0 +1,37 @@
+//! Values as people type them: padded, or in another case.
+
+use crate::prelude::*;
+
+pub const GENERATOR: Generator = Generator {
+    family: DisturbanceFamily::Values,
+    generate,
+};
+
+fn generate(usage: &Usage) -> Vec<Experiment> {
+    let mut experiments = Vec::new();
+    for (parameter, value) in usage.given_parameters() {
+        if parameter.value_type == ParameterType::Boolean || value.is_empty() {
+            continue;
+        }
+        let name = &parameter.name;
+        let mut add = |how: &str, spelling: String, priority: Priority| {
+            let circumstances = format!("with {name}={spelling:?}");
+            let experiment =
+                Experiment::new(Tolerance::MayRefuse, format!("{name}:{how}"), circumstances)
+                    .priority(priority)
+                    .set(name, spelling);
+            experiments.push(experiment.short_life_cycle());
+        };
+        if value.bytes().all(|byte| byte.is_ascii_lowercase()) {
+            add("upper-case", value.to_uppercase(), Priority::Medium);
+        }
+        if value.bytes().all(|byte| byte.is_ascii_digit()) {
+            add("leading-zero", format!("0{value}"), Priority::Medium);
+        }
+        if !value.contains('/') {
+            add("trailing-space", format!("{value} "), Priority::Medium);
+            add("leading-space", format!(" {value}"), Priority::Low);
+        }
+    }
+    experiments
+}

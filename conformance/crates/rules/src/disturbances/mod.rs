@@ -1,0 +1,36 @@
+//! One file for each way of disturbing an agent.
+//!
+//! A generator looks at what the agent was seen to use, and makes experiments. It judges nothing: the
+//! invariants do that, by each experiment's `Tolerance`.
+
+/// Declares the modules, and lists their generators.
+macro_rules! generators {
+    ($($module:ident,)*) => {
+        $(mod $module;)*
+
+        pub const GENERATORS: &[ocfkit_engine::Generator] = &[$($module::GENERATOR),*];
+    };
+}
+
+// Among disturbances of equal priority, the generators take turns in this order.
+generators! {
+    path_spellings,
+    address_spellings,
+    other_address_family,
+    loose_spellings,
+    optional_values,
+    bad_values,
+    missing_setup,
+    disks,
+    link_down,
+    untidy_network,
+    impostors,
+    spoiled_files,
+    unwritable_directories,
+    login_noise,
+    innocent_neighbours,
+    busy_resource,
+    repeated_operations,
+    broken_commands,
+    unused_programs,
+}

@@ -1,0 +1,159 @@
+//! Each optional parameter at a value that its metadata makes plausible, to reach the paths that nobody has run.
+
+use ocfkit_ocf::boolean;
+
+use crate::prelude::*;
+
+pub const GENERATOR: Generator = Generator {
+    family: DisturbanceFamily::Values,
+    generate,
+};
+
+const MAX_VALUES: usize = 3;
+/// What stands in an id for a value that depends on the user's or on the sandbox.
+const INVENTED: &str = "other";
+
+struct Candidate {
+    /// Its part of the id.
+    label: String,
+    value: String,
+}
+
+impl Candidate {
+    fn literal(value: &str) -> Self {
+        Self {
+            label: value.into(),
+            value: value.into(),
+        }
+    }
+
+    fn invented(value: impl ToString) -> Self {
+        Self {
+            label: INVENTED.into(),
+            value: value.to_string(),
+        }
+    }
+}
+
+fn generate(usage: &Usage) -> Vec<Experiment> {
+    let agent = usage.agent;
+    let mut experiments = Vec::new();
+    for parameter in &agent.metadata.parameters {
+        if parameter.required || parameter.is_secret() || parameter.is_deprecated() {
+            continue;
+        }
+        let name = &parameter.name;
+        for Candidate { label, value } in candidates(agent, parameter) {
+            let priority = if label == INVENTED {
+                Priority::Medium
+            } else {
+                Priority::High
+            };
+            let experiment = Experiment::new(
+                Tolerance::MayRefuse,
+                format!("{name}:{label}"),
+                format!("with {name}={value}"),
+            );
+            experiments
+                .push(usage.whole_life_cycle(experiment.priority(priority).set(name, value)));
+        }
+        let is_path = usage.context.survey.path_parameter(name).is_some();
+        if agent.is_given(parameter) && !is_path {
+            let experiment = Experiment::new(
+                Tolerance::MayRefuse,
+                format!("{name}:omitted"),
+                format!("without {name}"),
+            );
+            experiments.push(experiment.unset(name).short_life_cycle());
+        }
+    }
+    experiments
+}
+
+fn candidates(agent: AgentInfo, parameter: &Parameter) -> Vec<Candidate> {
+    let current = agent.value_in_use(parameter);
+    let mut candidates = candidates_by_type(parameter, current);
+    candidates.extend(
+        quoted_words(agent, parameter)
+            .into_iter()
+            .map(Candidate::literal),
+    );
+    candidates.retain(|candidate| Some(candidate.value.as_str()) != current);
+    candidates.truncate(MAX_VALUES);
+    candidates
+}
+
+/// Many agents declare every parameter as a string, so the value and the name count too.
+fn candidates_by_type(parameter: &Parameter, current: Option<&str>) -> Vec<Candidate> {
+    let value_type = &parameter.value_type;
+    let is_on = current.and_then(boolean);
+    let number = current.and_then(|value| value.parse::<u32>().ok());
+    if *value_type == ParameterType::Select {
+        return parameter
+            .options
+            .iter()
+            .map(|option| Candidate::literal(option))
+            .collect();
+    }
+    if *value_type == ParameterType::Boolean || (is_on.is_some() && number.is_none()) {
+        return match is_on {
+            Some(true) => vec![Candidate::literal("false")],
+            Some(false) => vec![Candidate::literal("true")],
+            None => vec![Candidate::literal("true"), Candidate::literal("false")],
+        };
+    }
+    if *value_type == ParameterType::Integer || number.is_some() {
+        // A smaller number takes less time, if it is a delay.
+        let other = match number {
+            Some(number) if number > 1 => number - 1,
+            Some(number) => number + 1,
+            None => 1,
+        };
+        return vec![Candidate::invented(other)];
+    }
+    candidate_by_name(&parameter.name, current)
+        .into_iter()
+        .collect()
+}
+
+fn candidate_by_name(name: &str, current: Option<&str>) -> Option<Candidate> {
+    let ends_in = |words: &[&str]| words.iter().any(|word| name.ends_with(word));
+    let writes_nowhere = current.is_none_or(|value| value == "/dev/null");
+    if ends_in(&["user", "owner"]) {
+        Some(Candidate::literal("nobody"))
+    } else if current.is_none() && ends_in(&["dir", "directory"]) {
+        Some(Candidate::invented(DIR))
+    } else if writes_nowhere && ends_in(&["logfile", "log", "pidfile", "pid_file"]) {
+        Some(Candidate::invented(format!("{DIR}/{name}")))
+    } else {
+        None
+    }
+}
+
+/// Descriptions tend to quote the values that a parameter takes.
+fn quoted_words<'a>(agent: AgentInfo, parameter: &'a Parameter) -> Vec<&'a str> {
+    let Some(description) = parameter.element.child("longdesc") else {
+        return Vec::new();
+    };
+    let is_value = |word: &&str| {
+        let is_plain = word
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+        !word.is_empty()
+            && is_plain
+            && boolean(word).is_none()
+            && agent.metadata.parameter(word).is_none()
+    };
+    description
+        .text
+        .split(|c: char| c.is_whitespace() || ",.:;()/".contains(c))
+        .filter_map(without_quotes)
+        .filter(is_value)
+        .collect()
+}
+
+fn without_quotes(word: &str) -> Option<&str> {
+    ['"', '\'']
+        .into_iter()
+        .find_map(|mark| word.strip_prefix(mark)?.strip_suffix(mark))
+}

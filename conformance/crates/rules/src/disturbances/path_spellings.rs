@@ -1,0 +1,81 @@
+//! Other ways to name the same file or directory.
+
+use crate::prelude::*;
+
+pub const GENERATOR: Generator = Generator {
+    family: DisturbanceFamily::Values,
+    generate,
+};
+
+fn generate(usage: &Usage) -> Vec<Experiment> {
+    usage
+        .given_paths()
+        .filter(|parameter| !parameter.path.ends_with('/'))
+        .flat_map(|parameter| spellings(usage, parameter))
+        .map(|experiment| usage.whole_life_cycle(experiment))
+        .collect()
+}
+
+fn spellings(usage: &Usage, parameter: &PathParameter) -> Vec<Experiment> {
+    let name = &parameter.name;
+    let scratch = usage.agent.expand(DIR);
+    let path = usage.agent.expand(&parameter.path);
+    let dir = parent(&path);
+    let last_name = file_name(&path);
+    let exists = parameter.kind != PathKind::Absent;
+    let respelled = |how: &str, description: &str| {
+        Experiment::new(
+            Tolerance::Harmless,
+            format!("{name}:{how}"),
+            format!("with {name} {description}"),
+        )
+    };
+
+    let mut experiments = Vec::new();
+    if parameter.kind == PathKind::Dir || becomes_directory(usage, &path) {
+        experiments
+            .push(respelled("trailing-slash", "ending in a slash").set(name, format!("{path}/")));
+    }
+    if exists {
+        let link = format!("{path}.link");
+        experiments.push(
+            respelled("symlink", "naming a symbolic link")
+                .shell(make_link(&link, &path))
+                .set(name, link),
+        );
+    }
+    // A link to a directory that start is yet to make would dangle.
+    if exists || dir == scratch {
+        let link = format!("{scratch}/alias");
+        experiments.push(
+            respelled("linked-parent", "leading through a symbolic link")
+                .shell(make_link(&link, dir))
+                .set(name, format!("{link}/{last_name}")),
+        );
+    }
+    experiments.push(
+        respelled("double-slash", "holding a doubled slash")
+            .priority(Priority::Medium)
+            .set(name, format!("{dir}//{last_name}")),
+    );
+    experiments.push(
+        respelled("dot", "holding a dot")
+            .priority(Priority::Low)
+            .set(name, format!("{dir}/./{last_name}")),
+    );
+    experiments
+}
+
+fn make_link(link: &str, target: &str) -> String {
+    format!("ln -s {} {}", quote(target), quote(link))
+}
+
+/// Whether the running resource has a mount at the path, or files in it.
+fn becomes_directory(usage: &Usage, path: &str) -> bool {
+    usage
+        .held(ObjectKind::Mount)
+        .any(|mount| mount.name == path)
+        || usage
+            .held(ObjectKind::File)
+            .any(|file| parent(&file.name) == path)
+}

@@ -1,0 +1,92 @@
+//! The network as real nodes have it, which is less tidy than a set-up makes it.
+
+use crate::prelude::*;
+
+pub const GENERATOR: Generator = Generator {
+    family: DisturbanceFamily::World,
+    generate,
+};
+
+fn generate(usage: &Usage) -> Vec<Experiment> {
+    let mut experiments = Vec::new();
+    if let Some(link) = usage
+        .made_by_setup(ObjectKind::Link)
+        .find(|link| usage.uses_link(&link.name))
+    {
+        experiments.push(with_alternative_name(link));
+        // A VLAN's name, the longest that the kernel takes, and one that `ip` reads as a keyword unless `dev` comes first.
+        experiments.push(with_link_renamed(usage, link, "dotted", "bond0.100"));
+        experiments.push(
+            with_link_renamed(usage, link, "long", "enx00163e5a6b-7").priority(Priority::Medium),
+        );
+        experiments.push(
+            with_link_renamed(usage, link, "short", "a")
+                .priority(Priority::Medium)
+                .gravest_level(Level::Advice),
+        );
+    }
+    if usage.network_objects().next().is_some() {
+        experiments.extend(with_leased_default_route(usage));
+        experiments.push(with_second_network());
+    }
+    experiments
+        .into_iter()
+        .map(Experiment::short_life_cycle)
+        .collect()
+}
+
+fn with_alternative_name(link: &HostObject) -> Experiment {
+    let name = format!("link:{}:has-altname", link.name);
+    let circumstances = format!("when {link} has an alternative name");
+    let command = format!(
+        "ip link property add dev {} altname enp0s7",
+        quote(&link.name)
+    );
+    Experiment::new(Tolerance::Harmless, name, circumstances).shell(command)
+}
+
+fn with_link_renamed(usage: &Usage, link: &HostObject, how: &str, new_name: &str) -> Experiment {
+    let name = format!("link:{}:{how}-name", link.name);
+    let circumstances = format!("with {link} called {new_name}");
+    let command = format!("ip link set dev {} name {new_name}", quote(&link.name));
+    let mut experiment = Experiment::new(Tolerance::Harmless, name, circumstances).shell(command);
+    for (parameter, value) in usage.given_parameters() {
+        if value == link.name {
+            experiment = experiment.set(&parameter.name, new_name);
+        }
+    }
+    experiment
+}
+
+fn with_leased_default_route(usage: &Usage) -> Option<Experiment> {
+    let route = usage
+        .made_by_setup(ObjectKind::Route)
+        .find(|route| route.name == "default" && route.removal.contains(" -4 "))?;
+    let mut command = format!(
+        "{}; ip route add default {} proto dhcp",
+        route.removal, route.detail
+    );
+    let source = usage
+        .setup_objects
+        .iter()
+        .filter_map(HostObject::address)
+        .filter_map(|(address, _)| address.split('/').next())
+        .find(|address| address.contains('.'));
+    if let Some(source) = source {
+        command += &format!(" src {source}");
+    }
+    command += " metric 100";
+    let experiment = Experiment::new(
+        Tolerance::Harmless,
+        "route:default:leased",
+        "with a default route as DHCP makes it",
+    );
+    Some(experiment.shell(command))
+}
+
+fn with_second_network() -> Experiment {
+    let command = "ip link add dev other0 up type bridge; ip address add 203.0.113.1/24 dev other0";
+    Experiment::new(Tolerance::Harmless, "link:second", "with a second network")
+        .priority(Priority::Medium)
+        .shell(command)
+}

@@ -1,0 +1,92 @@
+//! A directory that the resource writes to is read-only or full.
+
+use std::collections::BTreeSet;
+
+use ocfkit_mocks::is_remembered;
+
+use crate::prelude::*;
+
+pub const GENERATOR: Generator = Generator {
+    family: DisturbanceFamily::World,
+    generate,
+};
+
+const MAX_DIRECTORIES: usize = 3;
+/// Where the layer that has no room is kept.
+const FULL: &str = "/ocfkit/run/full";
+
+fn generate(usage: &Usage) -> Vec<Experiment> {
+    let mut experiments = Vec::new();
+    for dir in written_directories(usage).into_iter().take(MAX_DIRECTORIES) {
+        let unwritable = |how: &str, circumstances: String| {
+            let name = format!("{}:{how}", usage.name_for_path(dir));
+            let mut experiment = Experiment::new(Tolerance::UnfitNode, name, circumstances);
+            experiment.hinders_only_agent = true;
+            experiment
+        };
+        let read_only = unwritable("read-only", format!("with {dir} read-only"));
+        experiments.push(
+            read_only
+                .shell(make_read_only(dir))
+                .start()
+                .monitor()
+                .stop(),
+        );
+
+        let later = unwritable("read-only-later", format!("after {dir} became read-only"))
+            .priority(Priority::Medium);
+        experiments.push(later.start().shell(make_read_only(dir)).monitor().stop());
+
+        let priority = if dir == "/tmp" {
+            Priority::Low
+        } else {
+            Priority::Medium
+        };
+        let full = unwritable("full", format!("with {dir} full")).priority(priority);
+        experiments.push(full.shell(fill_up(dir)).start().monitor().stop());
+    }
+    experiments
+}
+
+fn written_directories<'a>(usage: &Usage<'a>) -> BTreeSet<&'a str> {
+    let mut directories: BTreeSet<&str> =
+        usage.state_files().map(|file| parent(&file.name)).collect();
+    // What a mock remembers stands for something that is not on this node.
+    directories.retain(|dir| !is_remembered(dir));
+
+    let agent_path = usage.agent.path().to_string_lossy();
+    let runs_mktemp = usage
+        .launched
+        .iter()
+        .any(|launch| file_name(&launch.program) == "mktemp");
+    let reads_from_tmp = usage
+        .files_read
+        .iter()
+        .any(|path| parent(path) == "/tmp" && *path != agent_path);
+    if runs_mktemp || reads_from_tmp {
+        directories.insert("/tmp");
+    }
+    directories
+}
+
+fn make_read_only(dir: &str) -> String {
+    let dir = quote(dir);
+    format!("mkdir -p {dir}; mount --rbind {dir} {dir}; mount -o remount,bind,ro {dir}")
+}
+
+/// The directory's files stay in view, under a layer that has no room.
+fn fill_up(dir: &str) -> String {
+    let dir = quote(dir);
+    let layers = format!("lowerdir={FULL}.lower,upperdir={FULL}/upper,workdir={FULL}/work");
+    let commands = [
+        format!("mkdir -p {dir} {FULL}"),
+        format!("mount -t tmpfs -o size=64k full {FULL}"),
+        format!("mkdir {FULL}/upper {FULL}/work"),
+        format!("chmod --reference {dir} {FULL}/upper"),
+        format!("chown --reference {dir} {FULL}/upper"),
+        format!("cp -a {dir} {FULL}.lower"),
+        format!("mount -t overlay -o {layers} full {dir}"),
+        format!("! cat /dev/zero >{FULL}/filler 2>/dev/null"),
+    ];
+    commands.join("; ")
+}

@@ -1,0 +1,32 @@
+use crate::prelude::*;
+
+pub static RULE: Rule = Rule {
+    name: "roles-advertised",
+    level: Level::Should,
+    summary: "an agent that can promote says so",
+    source: "Good practice",
+    explanation: "Tools take an agent for promotable only if it advertises promote and demote.",
+    builds_on: &[],
+    check: Check::LifeCycle(check),
+};
+
+fn check(context: &RuleContext) -> RuleResult {
+    if context.agent.metadata.has_roles() {
+        return Ok(());
+    }
+    let mut case = context.case(State::Running)?;
+    case.disturb("the resource becomes a promotable clone");
+    case.alter = Some(Box::new(|environment| {
+        environment.add_clone(CloneMode::Promotable, 0, false)
+    }));
+    if case.call(Op::Promote)?.succeeded()
+        && case.call(Action::Monitor)?.reports() == Some(State::Promoted)
+    {
+        let message = "promote works, but is not advertised";
+        let expected = "promote and demote among the actions";
+        return Err(case.failure(message, expected, "neither").into());
+    }
+    // Without a sandbox the case ends with a stop, which needs no demote.
+    case.instance.state = State::Running;
+    Ok(())
+}

@@ -1,0 +1,76 @@
+//! Storing and reading values in a case, with the user's `--write` and `--read` commands.
+
+use ocfkit_settings::DataCommands;
+
+use crate::prelude::*;
+
+const STORED: u32 = 1001;
+const OFFERED: u32 = 1002;
+
+pub fn need_commands(context: &RuleContext) -> RuleResult {
+    if context.agent.settings.data().is_none() {
+        return NotPassed::inapplicable(DataCommands::ABSENT);
+    }
+    Ok(())
+}
+
+/// The state in which the resource takes writes.
+pub fn writable_state(context: &RuleContext) -> State {
+    if context.survey.mode == CloneMode::Promotable {
+        State::Promoted
+    } else {
+        State::Running
+    }
+}
+
+fn can_be_read(case: &mut Case, value: u32) -> RuleResult<bool> {
+    let is_there = case.eventually(|session| {
+        let values = session.read()?;
+        Ok(values.is_ok_and(|values| values.contains(&value)))
+    })?;
+    Ok(is_there)
+}
+
+/// Writes a value that the rule relies on, and makes sure that it can be read.
+pub fn store(case: &mut Case) -> RuleResult<u32> {
+    if let Err(refusal) = case.write(STORED)? {
+        let reason = format!("on a {} resource, {refusal}", case.instance.state);
+        return Err(NotPassed::bad_settings(reason));
+    }
+    if !can_be_read(case, STORED)? {
+        let reason = match case.read()? {
+            Err(refusal) => refusal,
+            Ok(_) => format!(
+                "the --read command does not print the value {STORED}, which --write has stored"
+            ),
+        };
+        return Err(NotPassed::bad_settings(reason));
+    }
+    case.disturb(format!("the value {STORED} is written"));
+    Ok(STORED)
+}
+
+pub fn takes_write(case: &mut Case) -> RuleResult<bool> {
+    if case.write(OFFERED)?.is_err() {
+        return Ok(false);
+    }
+    if case.read()?.is_ok() && !can_be_read(case, OFFERED)? {
+        let reason = DataCommands::hollow_write("an unpromoted instance");
+        return Err(NotPassed::bad_settings(reason));
+    }
+    case.disturb(format!("the value {OFFERED} is written"));
+    Ok(true)
+}
+
+pub fn expect_value(case: &mut Case, value: u32, after: &str) -> RuleResult {
+    if can_be_read(case, value)? {
+        return Ok(());
+    }
+    let message = format!("an acknowledged write was gone after {after}");
+    let expected = format!("the --read command prints {value}");
+    let seen = case.read()?.err().unwrap_or("it does not".into());
+    let failure = case
+        .failure(message, expected, seen)
+        .with_consequence("Pacemaker sees a healthy resource, and any replicas copy the loss");
+    Err(failure.into())
+}

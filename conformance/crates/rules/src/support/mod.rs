@@ -1,0 +1,10 @@
+//! What several rules or disturbances share, and what is too long for a rule's own file.
+
+pub mod addresses;
+pub mod bystanders;
+pub mod data;
+pub mod effects;
+pub mod mistakes;
+pub mod processes;
+pub mod sequences;
+pub mod territory;

@@ -1,0 +1,149 @@
+use crate::life_cycle::start_when_stopped;
+use crate::prelude::*;
+use crate::support::effects::{self, Aspect, Difference, Effect, Effects};
+
+pub static RULE: Rule = Rule {
+    name: "boolean-spellings",
+    level: Level::Should,
+    summary: "yes, on, 1 and True mean the same as true",
+    source: "Good practice",
+    explanation: "People write booleans in all the ways that Pacemaker takes. An agent that knows \
+                  only one leaves a setting silently off. A spelling that is refused with an \
+                  error is advice. A setting that leaves no trace outside the agent cannot be \
+                  checked.",
+    builds_on: &[&start_when_stopped::RULE],
+    check: Check::Stress(check),
+};
+
+const SPELLINGS_OF_TRUE: [&str; 4] = ["yes", "on", "1", "True"];
+
+fn check(context: &RuleContext) -> RuleResult {
+    let booleans = context
+        .agent
+        .metadata
+        .parameters
+        .iter()
+        .filter(|parameter| {
+            parameter.value_type == ParameterType::Boolean && !parameter.is_deprecated()
+        })
+        .map(|parameter| parameter.name.as_str());
+    let names = context.options.named.within_budget(booleans, |name| name);
+    if names.is_empty() {
+        return NotPassed::inapplicable("it has no boolean parameter");
+    }
+    context.need_sandbox()?;
+    context.for_each(names, |name| check_parameter(context, name))
+}
+
+fn setting(name: &str, value: &str) -> Experiment {
+    Experiment::default().set(name, value)
+}
+
+fn check_parameter(context: &RuleContext, name: &str) -> RuleResult {
+    let matters = |difference: &Difference| {
+        !difference.is_empty()
+            && !all_spellings_give_same_code(context, name, &difference.only_second)
+    };
+    let Some(difference) = effects::compare(
+        context,
+        &setting(name, "false"),
+        &setting(name, "true"),
+        matters,
+    )?
+    else {
+        return Ok(());
+    };
+    context.for_each(SPELLINGS_OF_TRUE, |spelling| {
+        // One run can be unlucky, so it takes two.
+        if judge(context, name, spelling, &difference).worked()? {
+            return Ok(());
+        }
+        judge(context, name, spelling, &difference)
+    })
+}
+
+/// Whether true changes an exit code, and every spelling changes it alike. That takes no further rounds to believe.
+fn all_spellings_give_same_code(
+    context: &RuleContext,
+    name: &str,
+    only_when_true: &Effects,
+) -> bool {
+    let Some(result) = only_when_true
+        .iter()
+        .find(|effect| effect.aspect == Aspect::Result)
+    else {
+        return false;
+    };
+    let shown = context.in_parallel(SPELLINGS_OF_TRUE, |spelling| {
+        let life_cycle = effects::observe(context, &setting(name, spelling));
+        life_cycle.is_ok_and(|life_cycle| life_cycle.effects.contains(result))
+    });
+    shown.is_ok_and(|shown| !shown.contains(&false))
+}
+
+/// `difference` is between false and true.
+fn judge(context: &RuleContext, name: &str, spelling: &str, difference: &Difference) -> RuleResult {
+    let life_cycle = effects::observe(context, &setting(name, spelling))?;
+    let seen = &life_cycle.effects;
+    let signs_of_false = without_echoes(&difference.only_first, "false", spelling, seen);
+    let signs_of_true = without_echoes(&difference.only_second, "true", spelling, seen);
+    let has_no_signs = signs_of_true.is_empty() && signs_of_false.is_empty();
+    if has_no_signs || signs_of_true.iter().any(|sign| seen.contains(sign)) {
+        return Ok(());
+    }
+    if let Some(refusal) = refusal_of_start(seen) {
+        let message = format!("{name}={spelling} is refused");
+        let failure = Failure::new(
+            &life_cycle.transcript,
+            message,
+            "the same as with true",
+            refusal.to_string(),
+        );
+        return Err(failure.lowered_to(Level::Advice).into());
+    }
+    if !signs_of_false.iter().all(|sign| seen.contains(sign)) {
+        return Ok(());
+    }
+    let message = format!("{name}={spelling} is taken for false");
+    let failure = Failure::new(
+        &life_cycle.transcript,
+        message,
+        describe("true", &signs_of_true),
+        describe("false", &signs_of_false),
+    );
+    Err(failure
+        .with_consequence("the setting is silently off")
+        .into())
+}
+
+/// Where the value is merely passed on, whoever gets it decides what it means.
+fn without_echoes<'a>(
+    signs: &'a Effects,
+    word: &str,
+    spelling: &str,
+    seen: &Effects,
+) -> Vec<&'a Effect> {
+    let is_echo = |sign: &Effect| {
+        let respelled = Effect {
+            value: sign.value.replace(word, spelling),
+            ..sign.clone()
+        };
+        sign.value.contains(word) && seen.contains(&respelled) && !seen.contains(sign)
+    };
+    signs.iter().filter(|sign| !is_echo(sign)).collect()
+}
+
+fn refusal_of_start(effects: &Effects) -> Option<&Effect> {
+    let start = effects
+        .iter()
+        .find(|effect| effect.aspect == Aspect::Result && effect.place == "start")?;
+    let refusals = [Code::CONFIGURED.to_string(), Code::ARGS.to_string()];
+    refusals.contains(&start.value).then_some(start)
+}
+
+fn describe(word: &str, signs: &[&Effect]) -> String {
+    match signs.first() {
+        Some(sign) => format!("as with {word}: {sign}"),
+        None => format!("the same as with {word}"),
+    }
+}
