@@ -111,10 +111,6 @@ def measure_own_test() -> None:
     shell("rm ocfkit.toml; ip link delete v0")
 
 
-def lint_command(directory: str) -> Command:
-    return Command(f"{OCFKIT} lint {directory}", expect=SUCCESS)
-
-
 def measure_lint() -> None:
     Path("loop").write_text(f"""export OCF_ROOT=/usr/lib/ocf
 parsed=0
@@ -124,11 +120,15 @@ done
 [ $parsed -gt 100 ]
 """)
     serial_loop = Command("sh loop", expect=SUCCESS)
-    ours, theirs = compare_times([lint_command(AGENTS_DIR), serial_loop], rounds=5)
+    lint = Command(f"{OCFKIT} lint {AGENTS_DIR}", expect=SUCCESS)
+    ours, theirs = compare_times([lint, serial_loop], rounds=5)
     print_comparison("lint of Debian's agents", ours, "a serial loop with xmllint", theirs, "s")
 
     shell(f"for n in $(seq 10); do mkdir -p many/$n; cp -a {AGENTS_DIR} many/$n/; done")
-    ten_copies, one_copy = compare_times([lint_command("many"), lint_command("many/1")], rounds=2)
+    # A few agents load their library by a relative path, and so fail as copies.
+    lint_ten_copies = Command(f"{OCFKIT} lint many", expect=NONCONFORMANT)
+    lint_one_copy = Command(f"{OCFKIT} lint many/1", expect=NONCONFORMANT)
+    ten_copies, one_copy = compare_times([lint_ten_copies, lint_one_copy], rounds=2)
     print_comparison("lint of ten times as many", ten_copies, "once", one_copy, "s")
 
 
