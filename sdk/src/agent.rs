@@ -1,46 +1,7 @@
 //! What an author implements.
 
-use crate::{Context, Parameters, Result};
-
-/// What [`Agent::observe`] found. The texts are reasons, for the operator.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum State {
-    /// Nothing of the service is active. Say so only if that is certain.
-    Stopped,
-    /// It is ready for use, and not promoted.
-    Running,
-    /// It is ready for use in the promoted role.
-    Promoted,
-    /// It is running, but at risk. The cluster shows that and does not recover it.
-    Degraded(String),
-    /// It is promoted, but at risk.
-    DegradedPromoted(String),
-    /// Something of it is active but does not work, or not yet.
-    Failed(String),
-    /// The same, and it may hold the promoted role.
-    FailedPromoted(String),
-}
-
-impl State {
-    /// Whether it is promoted, in whatever health.
-    pub fn is_promoted(&self) -> bool {
-        matches!(
-            self,
-            Self::Promoted | Self::DegradedPromoted(_) | Self::FailedPromoted(_)
-        )
-    }
-
-    pub(crate) fn reason(&self) -> Option<&str> {
-        match self {
-            Self::Degraded(reason)
-            | Self::DegradedPromoted(reason)
-            | Self::Failed(reason)
-            | Self::FailedPromoted(reason) => Some(reason),
-            _ => None,
-        }
-    }
-}
+use crate::roles::ReplicationHooks;
+use crate::{Context, Parameters, Result, Score, State};
 
 /// A resource that can be started, stopped and watched. The implementing struct holds its parameters.
 pub trait Agent: Parameters + Send + Sync + 'static {
@@ -85,18 +46,6 @@ pub trait Agent: Parameters + Send + Sync + 'static {
     }
 }
 
-/// How fit an instance is for promotion.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Score {
-    /// It may be promoted, and the highest number wins. Pacemaker counts up to a million.
-    Preference(u32),
-    /// It must not be promoted.
-    Never,
-    /// The score stays as it is, for an agent in which another instance sets it.
-    Unchanged,
-}
-
 /// A resource with two roles. [`Definition::promotable`](crate::Definition::promotable) says how it is run.
 pub trait Promotable: Agent {
     /// Takes the promoted role. It is called only on a running instance, and the SDK waits for the effect.
@@ -118,7 +67,7 @@ pub trait Promotable: Agent {
     }
 
     #[doc(hidden)]
-    fn __keeper() -> Option<crate::definition::Keeper<Self>> {
+    fn __replication_hooks() -> Option<ReplicationHooks<Self>> {
         None
     }
 }

@@ -1,17 +1,20 @@
 //! Commands that end by the deadline.
 
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ExitStatus, Stdio};
 
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 use rustix::process::Signal;
+use uzers::User;
 use uzers::os::unix::UserExt;
 
-use crate::{Context, Error, Result, process, sys};
+use crate::sys::{self, Attachment};
+use crate::{Context, Error, Result, process};
 
 const MAX_OUTPUT_BYTES: u64 = 16 << 20;
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -34,7 +37,7 @@ pub struct Command {
     args: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
     dir: PathBuf,
-    pub(crate) user: Option<String>,
+    user: Option<String>,
     input: Vec<u8>,
 }
 
@@ -47,11 +50,19 @@ pub struct Output {
     stderr: String,
 }
 
-impl Command {
-    pub(crate) fn new(cx: Context, program: &OsStr) -> Self {
-        Self {
-            cx,
-            program: program.into(),
+/// The standard streams of a child.
+pub(crate) struct Streams {
+    pub stdin: Stdio,
+    pub stdout: Stdio,
+    pub stderr: Stdio,
+}
+
+impl Context {
+    /// A command that ends by the deadline.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        Command {
+            cx: self.clone(),
+            program: program.as_ref().into(),
             args: Vec::new(),
             env: Vec::new(),
             dir: "/".into(),
@@ -59,7 +70,9 @@ impl Command {
             input: Vec::new(),
         }
     }
+}
 
+impl Command {
     /// Adds an argument. Other users of the host can read it.
     pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
         self.args([arg])
@@ -109,13 +122,15 @@ impl Command {
                 "{} is not installed, or not executable",
                 self.program.display()
             )));
-        } else if !self.dir.is_dir() {
+        }
+        if !self.dir.is_dir() {
             return Err(Error::host(format!(
                 "there is no directory {}",
                 self.dir.display()
             )));
         }
-        self.user.as_deref().map(sys::user).transpose().map(drop)
+        self.find_user()?;
+        Ok(())
     }
 
     /// Runs it and returns its standard output. Any exit code but 0 is an error, with its last message.
@@ -126,80 +141,70 @@ impl Command {
     /// Runs it and returns how it ended, whatever the exit code.
     pub fn output(self) -> Result<Output> {
         // Files rather than pipes: a daemon that inherits them can neither hold us up nor die of SIGPIPE.
-        let file = || {
-            memfd_create(c"ocf-sdk", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)
-                .map(File::from)
+        let stdin = create_memory_file()?;
+        let stdout = create_memory_file()?;
+        let stderr = create_memory_file()?;
+        stdin.write_all_at(&self.input, 0)?;
+        let streams = Streams {
+            stdin: stdin.into(),
+            stdout: stdout.try_clone()?.into(),
+            stderr: stderr.try_clone()?.into(),
         };
-        let input = file()?;
-        let stdout = file()?;
-        let stderr = file()?;
-        input.write_all_at(&self.input, 0)?;
-        let mut child = self.spawn(
-            [
-                input.into(),
-                stdout.try_clone()?.into(),
-                stderr.try_clone()?.into(),
-            ],
-            false,
-        )?;
-        let mut status = None;
-        let waited = self.cx.wait_until(&self.name(), || {
-            if stdout.metadata()?.len() + stderr.metadata()?.len() > MAX_OUTPUT_BYTES {
-                return Err(Error::attempt(format!(
-                    "{} wrote more than {} MiB",
-                    self.name(),
-                    MAX_OUTPUT_BYTES >> 20
-                )));
+        let mut child = self.spawn(streams, Attachment::Attached)?;
+        let status = match self.wait_for_exit(&mut child, &stdout, &stderr) {
+            Ok(status) => status,
+            Err(error) => {
+                kill_with_descendants(child);
+                return Err(error);
             }
-            status = child.try_wait()?;
-            Ok(status.is_some())
-        });
-        let Some(status) = status else {
-            process::family(|process| process.pid.unsigned_abs() == child.id())
-                .iter()
-                .for_each(|process| process.signal(Signal::KILL));
-            // It may be stuck in the kernel, so nothing waits for it here.
-            std::thread::spawn(move || child.wait());
-            return Err(waited
-                .err()
-                .unwrap_or_else(|| Error::attempt("the command vanished")));
-        };
-        let text = |file: File| -> Result<String> {
-            fcntl_add_seals(&file, SealFlags::GROW)?;
-            let mut bytes = vec![0; file.metadata()?.len().min(MAX_OUTPUT_BYTES) as usize];
-            file.read_exact_at(&mut bytes, 0)?;
-            Ok(String::from_utf8_lossy(&bytes).into_owned())
         };
         self.cx
             .debug(format_args!("{} ended with {status}", self.name()));
         Ok(Output {
             name: self.name(),
             status,
-            stdout: text(stdout)?,
-            stderr: text(stderr)?,
+            stdout: seal_and_read(&stdout)?,
+            stderr: seal_and_read(&stderr)?,
         })
+    }
+
+    /// Fails at the deadline, or once the child has written too much.
+    fn wait_for_exit(&self, child: &mut Child, stdout: &File, stderr: &File) -> Result<ExitStatus> {
+        let name = self.name();
+        let mut status = None;
+        self.cx.wait_until(&name, || {
+            if stdout.metadata()?.len() + stderr.metadata()?.len() > MAX_OUTPUT_BYTES {
+                let mebibytes = MAX_OUTPUT_BYTES >> 20;
+                return Err(Error::attempt(format!(
+                    "{name} wrote more than {mebibytes} MiB"
+                )));
+            }
+            status = child.try_wait()?;
+            Ok(status.is_some())
+        })?;
+        status.ok_or_else(|| Error::attempt("the command vanished"))
     }
 
     /// The program's file, as running it would find it.
     pub(crate) fn locate(&self) -> Option<PathBuf> {
-        let own = self
-            .env
-            .iter()
-            .rfind(|(name, _)| name == "PATH")
-            .map(|(_, value)| value.clone());
-        let path = match self.program.as_encoded_bytes().contains(&b'/') {
-            true => ".".into(),
-            false => own
-                .or_else(|| std::env::var_os("PATH"))
-                .unwrap_or(DEFAULT_PATH.into()),
-        };
-        let is_program = |path: &PathBuf| {
-            path.metadata()
-                .is_ok_and(|facts| facts.is_file() && facts.permissions().mode() & 0o111 != 0)
-        };
-        std::env::split_paths(&path)
+        env::split_paths(&self.search_path())
             .map(|dir| self.dir.join(dir).join(&self.program))
-            .find(is_program)
+            .find(|path| is_executable(path))
+    }
+
+    fn search_path(&self) -> OsString {
+        if self.program.as_encoded_bytes().contains(&b'/') {
+            return ".".into();
+        }
+        match self.env.iter().rfind(|(name, _)| name == "PATH") {
+            Some((_, path)) => path.clone(),
+            None => env::var_os("PATH").unwrap_or(DEFAULT_PATH.into()),
+        }
+    }
+
+    /// `None` if it runs as the agent's user.
+    pub(crate) fn find_user(&self) -> Result<Option<User>> {
+        self.user.as_deref().map(sys::find_user).transpose()
     }
 
     pub(crate) fn name(&self) -> String {
@@ -210,34 +215,15 @@ impl Command {
             .into_owned()
     }
 
-    pub(crate) fn spawn(
-        &self,
-        [stdin, stdout, stderr]: [Stdio; 3],
-        detached: bool,
-    ) -> Result<Child> {
+    pub(crate) fn spawn(&self, streams: Streams, attachment: Attachment) -> Result<Child> {
         let mut command = std::process::Command::new(&self.program);
+        command.args(&self.args).current_dir(&self.dir);
         command
-            .args(&self.args)
-            .current_dir(&self.dir)
-            .stdin(stdin)
-            .stdout(stdout)
-            .stderr(stderr);
-        let is_parameter = |name: &[u8]| {
-            name.starts_with(b"OCF_RESKEY_")
-                && (detached || !name.starts_with(b"OCF_RESKEY_CRM_meta_"))
-        };
-        for (name, _) in
-            std::env::vars_os().filter(|(name, _)| is_parameter(name.as_encoded_bytes()))
-        {
-            command.env_remove(name);
-        }
-        // A daemon's locale is its own affair, not Pacemaker's.
-        if detached {
-            command.env_remove("LC_ALL")
-        } else {
-            command.env("LC_ALL", "C").env_remove("LANGUAGE")
-        };
-        let user = self.user.as_deref().map(sys::user).transpose()?;
+            .stdin(streams.stdin)
+            .stdout(streams.stdout)
+            .stderr(streams.stderr);
+        clean_environment(&mut command, attachment);
+        let user = self.find_user()?;
         if let Some(user) = &user {
             command
                 .env("HOME", user.home_dir())
@@ -245,7 +231,7 @@ impl Command {
                 .env("LOGNAME", user.name());
         }
         command.envs(self.env.iter().cloned());
-        sys::prepare(&mut command, user.as_ref(), detached)?;
+        sys::set_user_and_session(&mut command, user.as_ref(), attachment)?;
         command.spawn().map_err(|error| {
             let message = format!("cannot run {}: {error}", self.program.display());
             if error.kind() == ErrorKind::NotFound {
@@ -255,6 +241,52 @@ impl Command {
             }
         })
     }
+}
+
+/// Keeps the resource's parameters from the child, and sets its locale.
+fn clean_environment(command: &mut std::process::Command, attachment: Attachment) {
+    for (name, _) in env::vars_os() {
+        let bytes = name.as_encoded_bytes();
+        let is_kept =
+            attachment == Attachment::Attached && bytes.starts_with(b"OCF_RESKEY_CRM_meta_");
+        if bytes.starts_with(b"OCF_RESKEY_") && !is_kept {
+            command.env_remove(name);
+        }
+    }
+    match attachment {
+        Attachment::Attached => command.env("LC_ALL", "C").env_remove("LANGUAGE"),
+        // A daemon's locale is its own affair, not Pacemaker's.
+        Attachment::Detached => command.env_remove("LC_ALL"),
+    };
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.metadata()
+        .is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
+}
+
+fn create_memory_file() -> io::Result<File> {
+    let descriptor = memfd_create(c"ocf-sdk", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
+    Ok(descriptor.into())
+}
+
+/// The seal keeps a daemon that has inherited the file from filling the memory.
+fn seal_and_read(file: &File) -> Result<String> {
+    fcntl_add_seals(file, SealFlags::GROW)?;
+    let length = file.metadata()?.len().min(MAX_OUTPUT_BYTES);
+    let mut bytes = vec![0; length as usize];
+    file.read_exact_at(&mut bytes, 0)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn kill_with_descendants(mut child: Child) {
+    for process in
+        process::find_with_descendants(|process| process.pid.unsigned_abs() == child.id())
+    {
+        process.signal(Signal::KILL);
+    }
+    // It may be stuck in the kernel, so nothing waits for it here.
+    std::thread::spawn(move || child.wait());
 }
 
 impl Output {
@@ -282,15 +314,11 @@ impl Output {
         if self.success() {
             return Ok(self.stdout);
         }
-        let last = self
-            .stdout
-            .lines()
-            .chain(self.stderr.lines())
-            .rfind(|line| !line.trim().is_empty());
-        Err(Error::attempt(format!(
-            "{} failed: {}",
-            self.name,
-            last.map_or(self.status.to_string(), String::from)
-        )))
+        let mut lines = self.stdout.lines().chain(self.stderr.lines());
+        let cause = match lines.rfind(|line| !line.trim().is_empty()) {
+            Some(last_line) => last_line.into(),
+            None => self.status.to_string(),
+        };
+        Err(Error::attempt(format!("{} failed: {cause}", self.name)))
     }
 }

@@ -1,33 +1,48 @@
 //! What an agent can know about the call that it serves.
+//!
+//! The modules for commands, the log, the cluster, scores and transitions each add their methods to [`Context`].
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use crate::log::{self, Severity};
-use crate::parameters::Given;
-use crate::value::boolean;
-use crate::{Command, Error, Notification, Operation, Result, Transition, cluster, sys};
+use crate::action::Action;
+use crate::backend::{ClusterBackend, LogBackend};
+use crate::value::parse_boolean;
+use crate::{Error, Result, files, sys};
 
-const PARAMETER: &str = "OCF_RESKEY_";
-const META: &str = "OCF_RESKEY_CRM_meta_";
+const PARAMETER_PREFIX: &str = "OCF_RESKEY_";
+const META_PREFIX: &str = "OCF_RESKEY_CRM_meta_";
+/// Pacemaker passes this like a parameter, though it is none.
+pub(crate) const FEATURE_SET_VARIABLE: &str = "OCF_RESKEY_crm_feature_set";
 
-struct Shared {
-    agent: &'static str,
-    action: String,
-    variables: BTreeMap<String, String>,
+/// Parameters by name, as the cluster gives them.
+pub(crate) type RawParameters = BTreeMap<String, String>;
+
+/// How the agent was called.
+pub(crate) struct Invocation {
+    pub agent_name: &'static str,
+    pub action_name: String,
+    /// The `OCF_` and `HA_` variables of the environment.
+    pub variables: BTreeMap<String, String>,
+    /// It applies if the cluster gives no timeout.
+    pub advertised_timeout: Duration,
+    pub cluster: ClusterBackend,
+    pub log: LogBackend,
+}
+
+/// What all contexts of one call have in common. They differ only in their deadlines.
+struct Call {
+    invocation: Invocation,
+    action: Action,
     host_name: OnceLock<String>,
-    cluster: cluster::Backend,
-    log: log::Sink,
 }
 
 /// The call in progress, and the way to the cluster, to commands and to the log.
 #[derive(Clone)]
 pub struct Context {
-    shared: Arc<Shared>,
+    call: Arc<Call>,
     deadline: Instant,
 }
 
@@ -41,74 +56,93 @@ pub struct CloneFacts {
     pub max: u32,
     /// How many may be promoted; `None` if the clone is not promotable.
     pub promoted_max: Option<u32>,
-    /// Whether instances are notified, and get the [`Transition`].
+    /// Whether instances are notified, and get the [`Transition`](crate::Transition).
     pub notify: bool,
     /// Whether the instances differ from each other.
     pub globally_unique: bool,
 }
 
 impl Context {
-    pub(crate) fn new(
-        agent: &'static str,
-        action: &str,
-        variables: BTreeMap<String, String>,
-        advertised: Duration,
-        cluster: cluster::Backend,
-        log: log::Sink,
-    ) -> Self {
-        let began = Instant::now();
-        let cx = Self {
-            shared: Arc::new(Shared {
-                agent,
-                action: action.into(),
-                variables,
-                host_name: OnceLock::new(),
-                cluster,
-                log,
-            }),
-            deadline: began,
+    pub(crate) fn new(invocation: Invocation) -> Self {
+        let started_at = Instant::now();
+        let call = Call {
+            action: Action::from_name(&invocation.action_name),
+            invocation,
+            host_name: OnceLock::new(),
         };
-        let timeout = cx
-            .number("timeout")
-            .filter(|&time| time > 0)
-            .map_or(advertised, |time| Duration::from_millis(time.into()));
-        Self {
-            deadline: began + timeout - (timeout / 10).min(Duration::from_secs(1)),
-            ..cx
+        let mut cx = Self {
+            call: Arc::new(call),
+            deadline: started_at,
+        };
+        let timeout = cx.timeout();
+        let margin = (timeout / 10).min(Duration::from_secs(1));
+        cx.deadline = started_at + timeout - margin;
+        cx
+    }
+
+    /// After this long Pacemaker kills the agent.
+    fn timeout(&self) -> Duration {
+        match self.meta_number("timeout") {
+            None | Some(0) => self.call.invocation.advertised_timeout,
+            Some(milliseconds) => Duration::from_millis(milliseconds.into()),
         }
     }
 
+    /// An environment variable, trimmed. An empty one counts as unset.
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {
-        self.shared
-            .variables
-            .get(name)
-            .map(|value| value.trim())
-            .filter(|value| !value.is_empty())
+        let value = self.call.invocation.variables.get(name)?.trim();
+        (!value.is_empty()).then_some(value)
     }
 
+    /// One of Pacemaker's `CRM_meta_` variables.
     pub(crate) fn meta(&self, name: &str) -> Option<&str> {
-        self.variable(&format!("{META}{name}"))
+        self.variable(&format!("{META_PREFIX}{name}"))
     }
 
-    fn number(&self, name: &str) -> Option<u32> {
+    /// The names of those variables, empty ones included.
+    pub(crate) fn meta_names(&self) -> impl Iterator<Item = &str> {
+        let names = self.call.invocation.variables.keys();
+        names.filter_map(|name| name.strip_prefix(META_PREFIX))
+    }
+
+    fn meta_number(&self, name: &str) -> Option<u32> {
         self.meta(name)?.parse().ok()
     }
 
-    pub(crate) fn parameters(&self) -> Given {
-        let own =
-            self.shared.variables.iter().filter(|(name, _)| {
-                !name.starts_with(META) && *name != "OCF_RESKEY_crm_feature_set"
-            });
-        own.filter_map(|(name, value)| Some((name.strip_prefix(PARAMETER)?.into(), value.clone())))
-            .collect()
+    fn meta_flag(&self, name: &str) -> bool {
+        self.meta(name).and_then(parse_boolean).unwrap_or(false)
     }
 
-    pub(crate) fn action(&self) -> &str {
-        &self.shared.action
+    pub(crate) fn parameters(&self) -> RawParameters {
+        let mut parameters = RawParameters::new();
+        for (variable, value) in &self.call.invocation.variables {
+            let is_from_pacemaker =
+                variable.starts_with(META_PREFIX) || variable == FEATURE_SET_VARIABLE;
+            if !is_from_pacemaker && let Some(name) = variable.strip_prefix(PARAMETER_PREFIX) {
+                parameters.insert(name.into(), value.clone());
+            }
+        }
+        parameters
     }
 
-    pub(crate) fn backend(&self) -> &cluster::Backend {
-        &self.shared.cluster
+    pub(crate) fn agent_name(&self) -> &'static str {
+        self.call.invocation.agent_name
+    }
+
+    pub(crate) fn action(&self) -> Action {
+        self.call.action
+    }
+
+    pub(crate) fn action_name(&self) -> &str {
+        &self.call.invocation.action_name
+    }
+
+    pub(crate) fn cluster_backend(&self) -> &ClusterBackend {
+        &self.call.invocation.cluster
+    }
+
+    pub(crate) fn log_backend(&self) -> &LogBackend {
+        &self.call.invocation.log
     }
 
     /// The resource's name.
@@ -119,7 +153,7 @@ impl Context {
     /// This node's name in the cluster. Outside a cluster it is the host name.
     pub fn node(&self) -> &str {
         self.meta("on_node")
-            .unwrap_or_else(|| self.shared.host_name.get_or_init(sys::host_name))
+            .unwrap_or_else(|| self.call.host_name.get_or_init(sys::host_name))
     }
 
     /// When the work must be done: a little before Pacemaker kills the agent.
@@ -135,34 +169,37 @@ impl Context {
     /// The same context with a deadline at most `limit` from now.
     pub fn within(&self, limit: Duration) -> Self {
         Self {
-            shared: Arc::clone(&self.shared),
+            call: Arc::clone(&self.call),
             deadline: Instant::now() + limit.min(self.remaining()),
         }
     }
 
+    /// The same context with half of the time that is left.
+    pub(crate) fn with_half_the_time(&self) -> Self {
+        self.within(self.remaining() / 2)
+    }
+
     /// Whether this is a one-off monitor, with which the cluster finds out where the resource is.
     pub fn is_probe(&self) -> bool {
-        self.action() == "monitor" && self.number("interval").unwrap_or(0) == 0
+        self.action() == Action::Monitor && self.meta_number("interval").unwrap_or(0) == 0
     }
 
     /// Whether this is a recurring monitor, rather than an observation for some other purpose.
     pub fn is_recurring(&self) -> bool {
-        self.action() == "monitor" && !self.is_probe()
+        self.action() == Action::Monitor && !self.is_probe()
     }
 
     /// Whether this is the recurring monitor of an instance that the cluster takes to be promoted.
     pub fn expects_promoted(&self) -> bool {
-        let is_promoted = |role: &str| {
-            ["Promoted", "Master"]
-                .iter()
-                .any(|name| role.eq_ignore_ascii_case(name))
-        };
-        self.is_recurring() && self.meta("role").is_some_and(is_promoted)
+        let role = self.meta("role").unwrap_or_default();
+        let is_promoted =
+            role.eq_ignore_ascii_case("Promoted") || role.eq_ignore_ascii_case("Master");
+        self.is_recurring() && is_promoted
     }
 
     /// Whether a person or a tool is asking for validation, so that slow checks and advice are welcome.
     pub fn is_validation(&self) -> bool {
-        self.action() == "validate-all"
+        self.action() == Action::ValidateAll
     }
 
     /// How thorough the check should be: the monitor's depth, usually 0, 10 or 20.
@@ -175,44 +212,15 @@ impl Context {
 
     /// The facts of the clone. `None` for a plain resource, and in validate-all.
     pub fn clone_facts(&self) -> Option<CloneFacts> {
-        let flag = |name: &str| self.meta(name).and_then(boolean).unwrap_or(false);
         Some(CloneFacts {
-            max: self.number("clone_max")?,
-            number: self.number("clone").unwrap_or(0),
-            promoted_max: self.number("promoted_max").or(self.number("master_max")),
-            notify: flag("notify"),
-            globally_unique: flag("globally_unique"),
+            max: self.meta_number("clone_max")?,
+            number: self.meta_number("clone").unwrap_or(0),
+            promoted_max: self
+                .meta_number("promoted_max")
+                .or(self.meta_number("master_max")),
+            notify: self.meta_flag("notify"),
+            globally_unique: self.meta_flag("globally_unique"),
         })
-    }
-
-    /// What the cluster is doing to the clone. Monitors, and clones without `notify=true`, get `None`.
-    pub fn transition(&self) -> Option<Transition<'_>> {
-        self.shared
-            .variables
-            .keys()
-            .any(|name| {
-                name.strip_prefix(META)
-                    .is_some_and(|name| name.starts_with("notify_"))
-            })
-            .then(|| Transition::new(self))
-    }
-
-    pub(crate) fn notification(&self) -> Option<Notification> {
-        let operation = Operation::named(self.meta("notify_operation")?)?;
-        match self.meta("notify_type")? {
-            "pre" => Some(Notification::Before(operation)),
-            "post" => Some(Notification::After(operation)),
-            _ => None,
-        }
-    }
-
-    /// Whether this action is a stop, or a demote that the cluster will follow with a stop of this instance.
-    pub fn stop_follows(&self) -> bool {
-        self.action() == "stop"
-            || (self.action() == "demote"
-                && self
-                    .transition()
-                    .is_some_and(|transition| transition.includes_us(Operation::Stop)))
     }
 
     /// The source and the target node of a migration.
@@ -221,93 +229,38 @@ impl Context {
     }
 
     fn state_path(&self) -> PathBuf {
-        let name = format!("{}-{}", self.shared.agent, self.instance()).replace('/', "_");
-        Path::new(self.variable("HA_RSCTMP").unwrap_or("/run/resource-agents")).join(name)
+        let name = format!("{}-{}", self.agent_name(), self.instance()).replace('/', "_");
+        let dir = self.variable("HA_RSCTMP").unwrap_or("/run/resource-agents");
+        Path::new(dir).join(name)
     }
 
     /// A file that the SDK keeps for this resource.
-    pub(crate) fn own_file(&self, purpose: &str) -> PathBuf {
-        self.state_path().with_added_extension(purpose)
+    pub(crate) fn sdk_file(&self, purpose: &str) -> PathBuf {
+        files::add_extension(&self.state_path(), purpose)
     }
 
     /// A directory of this resource's own, which is created if need be. A reboot empties it.
     pub fn state_dir(&self) -> Result<PathBuf> {
         let dir = self.state_path();
-        let lack = |error| Error::host(format!("cannot create {}: {error}", dir.display()));
-        std::fs::create_dir_all(&dir).map_err(lack)?;
+        let cannot_create =
+            |error| Error::host(format!("cannot create {}: {error}", dir.display()));
+        std::fs::create_dir_all(&dir).map_err(cannot_create)?;
         Ok(dir)
-    }
-
-    /// A command that ends by the deadline.
-    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        Command::new(self.clone(), program.as_ref())
     }
 
     /// Asks `condition` until it holds, more slowly as time passes. Its error ends the wait.
     ///
     /// At the deadline the error reads "timed out waiting for " and then `what`.
     pub fn wait_until(&self, what: &str, mut condition: impl FnMut() -> Result<bool>) -> Result {
-        let began = Instant::now();
+        let started_at = Instant::now();
         while !condition()? {
             if self.remaining().is_zero() {
                 return Err(Error::timeout(format!("timed out waiting for {what}")));
             }
-            let pause =
-                (began.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(250));
+            let pause = (started_at.elapsed() / 8)
+                .clamp(Duration::from_millis(1), Duration::from_millis(250));
             std::thread::sleep(pause.min(self.remaining()));
         }
         Ok(())
-    }
-
-    fn log(&self, severity: Severity, message: &dyn Display) {
-        let tag = || {
-            format!(
-                "{}({})[{}]",
-                self.shared.agent,
-                self.instance(),
-                std::process::id()
-            )
-        };
-        self.shared.log.write(
-            self,
-            severity,
-            &self.variable("HA_LOGTAG").map_or_else(tag, String::from),
-            &message.to_string(),
-        );
-    }
-
-    /// Logs what is also the exit reason, and so reaches standard error anyway.
-    pub(crate) fn log_failure(&self, message: impl Display) {
-        if log::has_destination(self) {
-            self.error(message);
-        }
-    }
-
-    /// Logs an error: to syslog and the log file if the cluster names them, otherwise to standard error.
-    pub fn error(&self, message: impl Display) {
-        self.log(Severity::Error, &message);
-    }
-
-    /// Logs a warning.
-    pub fn warn(&self, message: impl Display) {
-        self.log(Severity::Warning, &message);
-    }
-
-    /// Logs something that happened.
-    pub fn info(&self, message: impl Display) {
-        self.log(Severity::Info, &message);
-    }
-
-    /// Logs a detail, if `HA_debug` or the parameter `trace_ra` is on.
-    pub fn debug(&self, message: impl Display) {
-        if ["HA_debug", "OCF_TRACE_RA", "OCF_RESKEY_trace_ra"]
-            .iter()
-            .any(|name| {
-                self.variable(name)
-                    .is_some_and(|value| boolean(value) != Some(false))
-            })
-        {
-            self.log(Severity::Debug, &message);
-        }
     }
 }

@@ -2,22 +2,26 @@
 
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt, chown, fchown};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::time::Duration;
+use std::process::{Child, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
 
-use libc::{O_NOFOLLOW, O_NONBLOCK};
+use libc::O_NOFOLLOW;
 use rustix::process::Signal;
 
+use crate::command::Streams;
 use crate::pid_file::{Identity, PidFile};
-use crate::process::{self, Orphans, Process};
-use crate::{Choice, Command, Error, Explain, Result, State, sys};
+use crate::process::{self, Process, Subreaper};
+use crate::sys::Attachment;
+use crate::{Choice, Command, Error, Explain, Result, State, files};
 
-/// Every process of a daemon inherits this variable, by which strays are found.
-const MARK: &str = "OCF_SDK_DAEMON";
+/// Every process of a daemon inherits this variable, by which those that leave its tree are found.
+const MARKER_VARIABLE: &str = "OCF_SDK_DAEMON";
 /// A program that cannot run at all usually ends within this time.
-const SETTLING: Duration = Duration::from_millis(100);
+const SETTLING_TIME: Duration = Duration::from_millis(100);
+/// How much of the end of its log is searched for a daemon's last line.
+const LOG_TAIL_BYTES: usize = 1024;
 
 /// The signal that asks a daemon to end. It can be a parameter's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Choice)]
@@ -31,6 +35,17 @@ pub enum StopSignal {
     Quit,
     /// SIGHUP.
     Hup,
+}
+
+impl StopSignal {
+    fn to_signal(self) -> Signal {
+        match self {
+            Self::Term => Signal::TERM,
+            Self::Int => Signal::INT,
+            Self::Quit => Signal::QUIT,
+            Self::Hup => Signal::HUP,
+        }
+    }
 }
 
 /// A long-running process with a pid file.
@@ -50,11 +65,34 @@ pub enum StopSignal {
 pub struct Daemon<'a> {
     command: Command,
     pid_file: PidFile,
-    logs: [Option<PathBuf>; 2],
+    output_log: Option<PathBuf>,
+    error_log: Option<PathBuf>,
     forks: bool,
     signal: StopSignal,
     grace: Option<Duration>,
-    ready: Option<Box<dyn Fn() -> Result + 'a>>,
+    readiness_test: Option<Box<dyn Fn() -> Result + 'a>>,
+}
+
+/// A daemon between its launch and the moment when it serves.
+struct Launch {
+    child: Child,
+    /// When the child started, in clock ticks since boot.
+    start_ticks: u64,
+    /// For a forking daemon, this is unknown until it writes its pid file.
+    main_process: Option<Process>,
+    /// Only for a forking daemon.
+    subreaper: Option<Subreaper>,
+    /// The length of its error log before the launch.
+    log_offset: u64,
+    waiting_since: Instant,
+    /// What is still missing, for the message of a timeout.
+    awaited: String,
+}
+
+impl Launch {
+    fn oldest_orphan(&self) -> Option<Process> {
+        self.subreaper.as_ref()?.oldest_orphan(self.start_ticks)
+    }
 }
 
 impl<'a> Daemon<'a> {
@@ -62,24 +100,25 @@ impl<'a> Daemon<'a> {
     pub fn new(command: Command, pid_file: impl Into<PathBuf>) -> Self {
         Self {
             command,
-            pid_file: PidFile(pid_file.into()),
-            logs: [None, None],
+            pid_file: PidFile::new(pid_file.into()),
+            output_log: None,
+            error_log: None,
             forks: false,
             signal: StopSignal::Term,
             grace: None,
-            ready: None,
+            readiness_test: None,
         }
     }
 
     /// Appends its standard output to a file instead of discarding it, and its errors unless they have their own.
     pub fn log(mut self, path: impl Into<PathBuf>) -> Self {
-        self.logs[0] = Some(path.into());
+        self.output_log = Some(path.into());
         self
     }
 
     /// Appends its standard error to a file.
     pub fn error_log(mut self, path: impl Into<PathBuf>) -> Self {
-        self.logs[1] = Some(path.into());
+        self.error_log = Some(path.into());
         self
     }
 
@@ -110,7 +149,7 @@ impl<'a> Daemon<'a> {
     /// A test that passes only while it really serves. Until then it is failed, so start keeps waiting.
     pub fn ready_when(self, test: impl Fn() -> Result + 'a) -> Self {
         Self {
-            ready: Some(Box::new(test)),
+            readiness_test: Some(Box::new(test)),
             ..self
         }
     }
@@ -122,280 +161,300 @@ impl<'a> Daemon<'a> {
 
     /// The pid of the main process, if that is alive.
     pub fn pid(&self) -> Result<Option<u32>> {
-        Ok(self
-            .identity()?
-            .and_then(|identity| identity.process())
-            .map(|process| process.pid.unsigned_abs()))
+        let main_process = self
+            .identify()?
+            .and_then(|identity| identity.find_process());
+        Ok(main_process.map(|process| process.pid.unsigned_abs()))
     }
 
     /// Running if the main process is alive and ready, stopped if nothing of its tree is, and otherwise failed.
     pub fn observe(&self) -> Result<State> {
         let name = self.command.name();
-        let Some(identity) = self.identity()? else {
+        let Some(identity) = self.identify()? else {
             return Ok(State::Stopped);
         };
-        Ok(match identity.process() {
-            Some(process) if process.is_suspended => State::Failed(format!("{name} is suspended")),
-            Some(_) => match self.ready.as_ref().map(|test| test()) {
-                Some(Err(error)) => State::Failed(format!("{name} does not serve: {error}")),
-                _ => State::Running,
-            },
-            None if self.tree(&identity, &[]).is_empty() => State::Stopped,
-            None => State::Failed(format!("{name} has died and left other processes")),
-        })
+        let Some(main_process) = identity.find_process() else {
+            if self.find_tree(&identity, &[]).is_empty() {
+                return Ok(State::Stopped);
+            }
+            return Ok(State::Failed(format!(
+                "{name} has died and left other processes"
+            )));
+        };
+        if main_process.is_suspended {
+            return Ok(State::Failed(format!("{name} is suspended")));
+        }
+        if let Some(test) = &self.readiness_test
+            && let Err(error) = test()
+        {
+            return Ok(State::Failed(format!("{name} does not serve: {error}")));
+        }
+        Ok(State::Running)
     }
 
     /// Launches it, and waits until it is ready. If it ends meanwhile, the error quotes its log.
     pub fn start(&self) -> Result {
         let cx = &self.command.cx;
-        let name = self.command.name();
-        self.prepare_directory()?;
-        let stdout = self.open_log(self.logs[0].as_deref())?;
-        let stderr = self.open_log(self.errors_path())?;
-        let logged = stderr.metadata()?.len();
-        // Should the agent be killed in the next moment, stop will still know to search.
-        self.pid_file.record(Identity::default())?;
-        let _ = fs::remove_file(&self.pid_file.0);
-        let orphans = self
-            .forks
-            .then(|| Orphans::collect(MARK, self.mark()))
-            .transpose()?;
-        let command = self.command.clone().env(MARK, &self.pid_file.0);
-        let mut child = command.spawn([Stdio::null(), stdout.into(), stderr.into()], true)?;
-        let launched = Process::find(child.id().cast_signed());
-        let since = launched.map_or(0, |launched| launched.started);
-        let mut main = launched.filter(|_| !self.forks);
-        self.pid_file.record(main.map_or(
-            Identity {
-                pid: 0,
-                started: since,
-            },
-            Identity::of,
-        ))?;
-        main.map(|main| self.pid_file.write(main.pid)).transpose()?;
-
-        let began = std::time::Instant::now();
-        let mut lack = String::from("its pid file");
-        let waited = cx.wait_until("", || {
-            // Asked first, so that the exit status of a child that is found dead is there to be had.
-            let has_died = main.is_some_and(|main| !main.is_alive());
-            let status = child.try_wait()?;
-            let has_vanished = status.is_some()
-                && main.is_none()
-                && orphans
-                    .as_ref()
-                    .is_some_and(|all| all.oldest(since).is_none());
-            if self.forks && main.is_none() {
-                main = self.pid_file.named().filter(|found| found.started >= since);
-                main.map(|found| self.pid_file.record(Identity::of(found)))
-                    .transpose()?;
-            }
-            let failure = status.filter(|status| !status.success() || !self.forks);
-            if failure.is_some() || has_died || (main.is_none() && has_vanished) {
-                let how = failure
-                    .map(|status| format!(" ({status})"))
-                    .unwrap_or_default();
-                return Err(Error::attempt(format!(
-                    "{name} ended at once{how}{}",
-                    self.last_words(logged)
-                )));
-            }
-            match (main, &self.ready) {
-                (None, _) => Ok(false),
-                (_, None) => Ok(began.elapsed() >= SETTLING),
-                (_, Some(test)) => Ok(test()
-                    .inspect_err(|error| lack = format!("it to serve: {error}"))
-                    .is_ok()),
-            }
-        });
+        let mut launch = self.launch()?;
+        let waited = cx.wait_until("", || self.poll_launch(&mut launch));
         // Nothing else may lead the stop that follows to a process that has yet to write its pid.
-        if let Some(orphan) = orphans
-            .filter(|_| main.is_none())
-            .and_then(|all| all.oldest(since))
+        if launch.main_process.is_none()
+            && let Some(orphan) = launch.oldest_orphan()
         {
-            self.pid_file.record(Identity::of(orphan))?;
+            self.pid_file.record_identity(orphan.into())?;
         }
         // A caller that outlives the daemon must not collect zombies.
+        let mut child = launch.child;
         std::thread::spawn(move || child.wait());
-        waited.map_err(|error| {
-            if cx.remaining().is_zero() {
-                Error::attempt(format!("{name}: timed out waiting for {lack}"))
-            } else {
-                error
-            }
-        })
+        if waited.is_err() && cx.remaining().is_zero() {
+            return Err(Error::attempt(format!(
+                "{}: timed out waiting for {}",
+                self.command.name(),
+                launch.awaited
+            )));
+        }
+        waited
     }
 
     /// Asks the main process to end, then the rest of its tree, and kills what is left after the grace period.
     pub fn stop(&self) -> Result {
         let cx = &self.command.cx;
-        let Some(identity) = self.identity()? else {
+        let name = self.command.name();
+        let Some(identity) = self.identify()? else {
             return Ok(());
         };
         // An adopted process may remove its pid file long before it ends.
-        let _ = self.pid_file.record(identity);
-        let signal = [Signal::TERM, Signal::INT, Signal::QUIT, Signal::HUP][self.signal as usize];
-        let polite = cx.within((cx.remaining() * 3 / 4).min(self.grace.unwrap_or(Duration::MAX)));
-        let mut known = self.tree(&identity, &[]);
+        let _ = self.pid_file.record_identity(identity);
+        let grace = (cx.remaining() * 3 / 4).min(self.grace.unwrap_or(Duration::MAX));
+        let grace_cx = cx.within(grace);
+        let mut tree = self.find_tree(&identity, &[]);
+
         // The main process goes first, so that it can wind down its workers in its own order.
-        if let Some(main) = identity.process() {
-            main.signal(signal);
-            known
-                .iter()
-                .filter(|process| process.is_suspended)
-                .for_each(|process| process.signal(Signal::CONT));
-            let _ = polite.wait_until("", || Ok(!main.is_alive()));
+        if let Some(main_process) = identity.find_process() {
+            main_process.signal(self.signal.to_signal());
+            for process in tree.iter().filter(|process| process.is_suspended) {
+                process.signal(Signal::CONT);
+            }
+            let _ = grace_cx.wait_until("", || Ok(!main_process.is_alive()));
         }
-        known = self.tree(&identity, &known);
-        known.iter().for_each(|process| {
-            [Signal::TERM, Signal::CONT]
-                .into_iter()
-                .for_each(|signal| process.signal(signal))
-        });
-        if polite
-            .wait_until("", || Ok(!known.iter().any(Process::is_alive)))
-            .is_err()
-        {
-            cx.warn(format_args!(
-                "{} did not end in time, so it is killed",
-                self.command.name()
-            ));
+
+        tree = self.find_tree(&identity, &tree);
+        for process in &tree {
+            process.signal(Signal::TERM);
+            process.signal(Signal::CONT);
         }
-        cx.wait_until(&format!("{} to die", self.command.name()), || {
-            known = self.tree(&identity, &known);
-            known
-                .iter()
-                .for_each(|process| process.signal(Signal::KILL));
-            Ok(known.is_empty())
+        let ended = grace_cx.wait_until("", || Ok(!tree.iter().any(Process::is_alive)));
+        if ended.is_err() {
+            cx.warn(format_args!("{name} did not end in time, so it is killed"));
+        }
+
+        cx.wait_until(&format!("{name} to die"), || {
+            tree = self.find_tree(&identity, &tree);
+            for process in &tree {
+                process.signal(Signal::KILL);
+            }
+            Ok(tree.is_empty())
         })?;
         self.pid_file.remove()
     }
 
-    /// The recorded process, or if that is gone, the one in the pid file if it is the daemon.
-    fn identity(&self) -> Result<Option<Identity>> {
-        let recorded = self.pid_file.recorded()?;
-        if recorded.is_some_and(|identity| identity.process().is_some()) {
-            return Ok(recorded);
-        }
-        let is_daemon = |process: &Process| {
-            let is_launch = recorded
-                .is_some_and(|it| it.pid == 0 && (1..=process.started).contains(&it.started));
-            let is_program = || {
-                self.command
-                    .locate()
-                    .is_some_and(|program| process.runs(&program))
-            };
-            process.has_variable(&self.mark())
-                || (self.forks
-                    && self.pid_file.may_come_from(process)
-                    && (is_launch || is_program()))
+    fn launch(&self) -> Result<Launch> {
+        self.create_pid_directory()?;
+        let stdout = self.open_log(self.output_log.as_deref())?;
+        let stderr = self.open_log(self.error_log_path())?;
+        let log_offset = stderr.metadata()?.len();
+        // Should the agent be killed in the next moment, stop will still know to search.
+        self.pid_file.record_identity(Identity::default())?;
+        let _ = fs::remove_file(self.pid_file.path());
+        let subreaper = if self.forks {
+            Some(Subreaper::enable(MARKER_VARIABLE, self.marker())?)
+        } else {
+            None
         };
-        Ok(self
-            .pid_file
-            .named()
-            .filter(is_daemon)
-            .map(Identity::of)
-            .or(recorded))
-    }
 
-    fn mark(&self) -> Vec<u8> {
-        [
-            MARK.as_bytes(),
-            b"=",
-            self.pid_file.0.as_os_str().as_bytes(),
-        ]
-        .concat()
-    }
-
-    fn tree(&self, identity: &Identity, known: &[Process]) -> Vec<Process> {
-        let mark = self.mark();
-        // A session keeps its leader's pid from being reused, so a stranger with that pid means that ours is over.
-        let owns_session = identity.pid != 0
-            && Process::find(identity.pid).is_none_or(|found| found.started == identity.started);
-        process::family(|process| {
-            let is_ours = owns_session
-                && (process.pid == identity.pid || process.session == identity.pid)
-                && process.started >= identity.started;
-            is_ours || known.contains(process) || process.has_variable(&mark)
+        let command = self
+            .command
+            .clone()
+            .env(MARKER_VARIABLE, self.pid_file.path());
+        let streams = Streams {
+            stdin: Stdio::null(),
+            stdout: stdout.into(),
+            stderr: stderr.into(),
+        };
+        let child = command.spawn(streams, Attachment::Detached)?;
+        let launched = Process::find(child.id().cast_signed());
+        let start_ticks = launched.map_or(0, |process| process.start_ticks);
+        let main_process = if self.forks { None } else { launched };
+        match main_process {
+            Some(process) => {
+                self.pid_file.record_identity(process.into())?;
+                self.pid_file.write(process.pid)?;
+            }
+            None => self
+                .pid_file
+                .record_identity(Identity::launching(start_ticks))?,
+        }
+        Ok(Launch {
+            child,
+            start_ticks,
+            main_process,
+            subreaper,
+            log_offset,
+            waiting_since: Instant::now(),
+            awaited: "its pid file".into(),
         })
     }
 
-    fn prepare_directory(&self) -> Result {
-        let Some(dir) = self.pid_file.0.parent().filter(|dir| !dir.exists()) else {
+    /// Whether the daemon serves yet. It is an error if it has ended.
+    fn poll_launch(&self, launch: &mut Launch) -> Result<bool> {
+        // Asked first, so that the exit status of a child that is found dead is there to be had.
+        let has_died = launch
+            .main_process
+            .is_some_and(|process| !process.is_alive());
+        let status = launch.child.try_wait()?;
+        let mut has_vanished = false;
+        if self.forks && launch.main_process.is_none() {
+            // Likewise asked first, since a process may write the pid file and end at any moment.
+            let has_left_nothing = status.is_some() && launch.oldest_orphan().is_none();
+            launch.main_process = self.adopt_forked_process(launch.start_ticks)?;
+            has_vanished = has_left_nothing && launch.main_process.is_none();
+        }
+        let failed_status = status.filter(|status| !status.success() || !self.forks);
+        if failed_status.is_some() || has_died || has_vanished {
+            return Err(self.early_end_error(failed_status, launch.log_offset));
+        }
+
+        if launch.main_process.is_none() {
+            return Ok(false);
+        }
+        let Some(test) = &self.readiness_test else {
+            return Ok(launch.waiting_since.elapsed() >= SETTLING_TIME);
+        };
+        if let Err(error) = test() {
+            launch.awaited = format!("it to serve: {error}");
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    /// Records the process in the pid file, if that has started since the launch.
+    fn adopt_forked_process(&self, launch_ticks: u64) -> Result<Option<Process>> {
+        match self.pid_file.read_process() {
+            Some(process) if process.start_ticks >= launch_ticks => {
+                self.pid_file.record_identity(process.into())?;
+                Ok(Some(process))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn early_end_error(&self, status: Option<ExitStatus>, log_offset: u64) -> Error {
+        let mut message = format!("{} ended at once", self.command.name());
+        if let Some(status) = status {
+            message.push_str(&format!(" ({status})"));
+        }
+        if let Some(line) = self.read_last_log_line(log_offset) {
+            message.push_str(&format!(": {line}"));
+        }
+        Error::attempt(message)
+    }
+
+    /// The recorded process, or if that is gone, the one in the pid file if it is the daemon.
+    fn identify(&self) -> Result<Option<Identity>> {
+        let recorded = self.pid_file.read_identity()?;
+        if recorded.is_some_and(|identity| identity.find_process().is_some()) {
+            return Ok(recorded);
+        }
+        match self.pid_file.read_process() {
+            Some(process) if self.is_daemon(&process, recorded) => Ok(Some(process.into())),
+            _ => Ok(recorded),
+        }
+    }
+
+    /// Whether the process that the pid file names is this daemon, and no stranger with a recycled pid.
+    fn is_daemon(&self, process: &Process, recorded: Option<Identity>) -> bool {
+        if process.has_variable(&self.marker()) {
+            return true;
+        }
+        if !self.forks || !self.pid_file.may_be_written_by(process) {
+            return false;
+        }
+        let is_from_launch = recorded.is_some_and(|identity| identity.is_launch_before(process));
+        is_from_launch
+            || self
+                .command
+                .locate()
+                .is_some_and(|program| process.runs(&program))
+    }
+
+    /// The entry in the environment of each of its processes.
+    fn marker(&self) -> Vec<u8> {
+        let pid_path = self.pid_file.path().as_os_str().as_bytes();
+        [MARKER_VARIABLE.as_bytes(), b"=", pid_path].concat()
+    }
+
+    /// All its live processes. Those that are `known` from an earlier search count, wherever they have moved since.
+    fn find_tree(&self, identity: &Identity, known: &[Process]) -> Vec<Process> {
+        let marker = self.marker();
+        // A session keeps its leader's pid from being reused, so a stranger with that pid means that ours is over.
+        let owns_session = identity.pid != 0 && !identity.is_pid_recycled();
+        process::find_with_descendants(|process| {
+            let is_in_session = process.pid == identity.pid || process.session == identity.pid;
+            let is_ours =
+                owns_session && is_in_session && process.start_ticks >= identity.start_ticks;
+            is_ours || known.contains(process) || process.has_variable(&marker)
+        })
+    }
+
+    fn create_pid_directory(&self) -> Result {
+        let Some(dir) = self.pid_file.path().parent().filter(|dir| !dir.exists()) else {
             return Ok(());
         };
         fs::create_dir_all(dir)
             .and_then(|()| fs::set_permissions(dir, fs::Permissions::from_mode(0o755)))
             .explain(format_args!("cannot create {}", dir.display()))?;
-        match self
-            .command
-            .user
-            .as_deref()
-            .filter(|_| self.forks)
-            .map(sys::user)
-            .transpose()?
+        // A forking daemon writes the pid file itself.
+        if self.forks
+            && let Some(user) = self.command.find_user()?
         {
-            Some(user) => Ok(std::os::unix::fs::chown(
-                dir,
-                Some(user.uid()),
-                Some(user.primary_group_id()),
-            )?),
-            None => Ok(()),
+            chown(dir, Some(user.uid()), Some(user.primary_group_id()))?;
         }
+        Ok(())
     }
 
-    fn errors_path(&self) -> Option<&Path> {
-        self.logs[1].as_deref().or(self.logs[0].as_deref())
+    fn error_log_path(&self) -> Option<&Path> {
+        self.error_log.as_deref().or(self.output_log.as_deref())
     }
 
     fn open_log(&self, path: Option<&Path>) -> Result<File> {
         let path = path.unwrap_or("/dev/null".as_ref());
         let is_new = !path.exists();
+        let mut options = File::options();
+        options.append(true).create(true).mode(0o640);
         // Its directory may belong to the daemon's user, who must not lead root to another file.
-        let open = || {
-            File::options()
-                .append(true)
-                .create(true)
-                .mode(0o640)
-                .custom_flags(O_NOFOLLOW)
-                .open(path)
-        };
+        options.custom_flags(O_NOFOLLOW);
         let file = fs::create_dir_all(path.parent().unwrap_or(path))
-            .and_then(|()| open())
+            .and_then(|()| options.open(path))
             .map_err(|error| Error::host(format!("cannot open {}: {error}", path.display())))?;
-        if let Some(user) = self
-            .command
-            .user
-            .as_deref()
-            .filter(|_| is_new)
-            .map(sys::user)
-            .transpose()?
-        {
+        if is_new && let Some(user) = self.command.find_user()? {
             fchown(&file, Some(user.uid()), Some(user.primary_group_id()))?;
         }
         Ok(file)
     }
 
     /// The last line that it logged beyond `offset`.
-    fn last_words(&self, offset: u64) -> String {
-        let read = || {
-            let file = File::options()
-                .read(true)
-                .custom_flags(O_NOFOLLOW | O_NONBLOCK)
-                .open(self.errors_path()?)
-                .ok()?;
-            let mut tail = [0; 1024];
-            let length = file
-                .read_at(
-                    &mut tail,
-                    offset.max(file.metadata().ok()?.len().saturating_sub(1024)),
-                )
-                .ok()?;
-            String::from_utf8_lossy(&tail[..length])
-                .lines()
-                .rfind(|line| !line.trim().is_empty())
-                .map(|line| format!(": {line}"))
-        };
-        read().unwrap_or_default()
+    fn read_last_log_line(&self, offset: u64) -> Option<String> {
+        let file = files::open_untrusted(self.error_log_path()?).ok()?;
+        let tail_start = file
+            .metadata()
+            .ok()?
+            .len()
+            .saturating_sub(LOG_TAIL_BYTES as u64);
+        let mut tail = [0; LOG_TAIL_BYTES];
+        let length = file.read_at(&mut tail, offset.max(tail_start)).ok()?;
+        let text = String::from_utf8_lossy(&tail[..length]);
+        text.lines()
+            .rfind(|line| !line.trim().is_empty())
+            .map(String::from)
     }
 }

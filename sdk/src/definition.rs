@@ -1,58 +1,16 @@
 //! Which actions an agent has, and how they are advertised.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::process::ExitCode;
+use std::marker::PhantomData;
 use std::time::Duration;
 
-use crate::{Agent, Context, Notification, Promotable, Result, Score, State, cluster, log, runner};
+use crate::action::Action;
+use crate::role_detection::RolesOf;
+use crate::roles::{Handler, ReplicationHooks, Roles};
+use crate::{Agent, Context, Notification, Promotable, Result};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(10);
-
-pub(crate) type Effect<A> = fn(&A, &Context) -> Result;
-
-#[doc(hidden)]
-pub struct Roles<A> {
-    pub(crate) promote: Effect<A>,
-    pub(crate) demote: Effect<A>,
-    pub(crate) score: fn(&A, &Context, &State) -> Result<Score>,
-    pub(crate) keeper: Option<Keeper<A>>,
-}
-
-/// Where the SDK itself takes part in the actions of a replicated service.
-#[doc(hidden)]
-pub struct Keeper<A> {
-    pub(crate) starting: Effect<A>,
-    pub(crate) stopped: Effect<A>,
-    pub(crate) notified: fn(&A, &Context, &State) -> Result<Score>,
-    /// Why a replica that runs is of no use.
-    pub(crate) doubt: fn(&Context) -> Option<String>,
-}
-
-/// Tells the derived code whether its type is promotable: an inherent method is chosen over a trait's if it applies.
-#[doc(hidden)]
-pub struct RolesOf<A>(pub std::marker::PhantomData<A>);
-
-impl<A: Promotable> RolesOf<A> {
-    pub fn roles(self) -> Option<Roles<A>> {
-        Some(Roles {
-            promote: A::promote,
-            demote: A::demote,
-            score: A::score,
-            keeper: A::__keeper(),
-        })
-    }
-}
-
-#[doc(hidden)]
-pub trait NoRoles<A>: Sized {
-    fn roles(self) -> Option<Roles<A>> {
-        None
-    }
-}
-
-impl<A> NoRoles<A> for RolesOf<A> {}
 
 /// An agent with its name and its optional actions. The metadata follows from it.
 ///
@@ -82,10 +40,11 @@ pub struct Definition<A> {
     pub(crate) version: Option<&'static str>,
     pub(crate) roles: Option<Roles<A>>,
     pub(crate) notify: Option<fn(&A, &Context, Notification) -> Result>,
-    pub(crate) extras: Vec<(&'static str, Effect<A>)>,
-    /// Intervals by depth.
-    pub(crate) monitors: BTreeMap<u32, Duration>,
-    pub(crate) refuses_idle_demote: bool,
+    /// The actions with a handler of their own, reload and migration included.
+    pub(crate) custom_actions: Vec<(&'static str, Handler<A>)>,
+    /// By depth.
+    pub(crate) monitor_intervals: BTreeMap<u32, Duration>,
+    pub(crate) refuses_demote_when_stopped: bool,
     pub(crate) score_refresh: Duration,
     timeouts: Vec<(&'static str, Duration)>,
 }
@@ -100,9 +59,9 @@ impl<A: Agent> Definition<A> {
             version: None,
             roles: A::__roles(),
             notify: None,
-            extras: Vec::new(),
-            monitors: [(0, DEFAULT_INTERVAL)].into(),
-            refuses_idle_demote: false,
+            custom_actions: Vec::new(),
+            monitor_intervals: [(0, DEFAULT_INTERVAL)].into(),
+            refuses_demote_when_stopped: false,
             score_refresh: Duration::ZERO,
             timeouts: Vec::new(),
         }
@@ -129,7 +88,7 @@ impl<A: Agent> Definition<A> {
     /// [`Agent::observe`] finds the depth in [`Context::check_level`]. Where two monitors would share
     /// an interval, as the two roles do, one gets a second more.
     pub fn monitor(mut self, depth: u32, interval: Duration) -> Self {
-        self.monitors.insert(depth, interval);
+        self.monitor_intervals.insert(depth, interval);
         self
     }
 
@@ -166,60 +125,36 @@ impl<A: Agent> Definition<A> {
 
     /// An action of your own, which is called with valid parameters in any state.
     pub fn action(mut self, name: &'static str, handler: fn(&A, &Context) -> Result) -> Self {
-        self.extras.retain(|(known, _)| *known != name);
-        self.extras.push((name, handler));
+        self.custom_actions.retain(|(known, _)| *known != name);
+        self.custom_actions.push((name, handler));
         self
     }
 
-    /// Performs the action that the command line names. Return the result from `main`.
-    pub fn run(self) -> ExitCode {
-        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-        let wanted = |name: &std::ffi::OsString| {
-            [&b"OCF_"[..], b"HA_"]
-                .iter()
-                .any(|prefix| name.as_encoded_bytes().starts_with(prefix))
-        };
-        let variables = std::env::vars_os()
-            .filter(|(name, _)| wanted(name))
-            .map(|(name, value)| (text(name), text(value)))
-            .collect();
-        let action = std::env::args_os().nth(1).map(text).unwrap_or_default();
-        let cx = Context::new(
-            self.name,
-            &action,
-            variables,
-            self.timeout_of(&action),
-            cluster::Backend::Tools,
-            log::Sink::Host,
-        );
-        let reply = runner::run(&self, &action, &cx);
-        if let Some(reason) = &reply.reason {
-            let prefix = cx
-                .variable("OCF_EXIT_REASON_PREFIX")
-                .unwrap_or("ocf-exit-reason:");
-            let reason = log::exit_reason(reason, cx.variable("OCF_RESKEY_crm_feature_set"));
-            let _ = std::io::stderr().write_all(format!("{prefix}{reason}\n").as_bytes());
-        }
-        let _ = std::io::stdout().write_all(reply.output.as_bytes());
-        ExitCode::from(reply.code as u8)
+    pub(crate) fn replication_hooks(&self) -> Option<&ReplicationHooks<A>> {
+        self.roles.as_ref()?.replication.as_ref()
     }
 
-    pub(crate) fn keeper(&self) -> Option<&Keeper<A>> {
-        self.roles.as_ref()?.keeper.as_ref()
+    pub(crate) fn custom_handler(&self, action: &str) -> Option<Handler<A>> {
+        let (_, handler) = self
+            .custom_actions
+            .iter()
+            .find(|(name, _)| *name == action)?;
+        Some(*handler)
     }
 
+    /// The names of its actions, in the order of the metadata.
     pub(crate) fn actions(&self) -> Vec<&'static str> {
-        let mut all = vec!["start", "stop", "monitor"];
-        all.extend(self.roles.iter().flat_map(|_| ["promote", "demote"]));
+        let mut actions = vec!["start", "stop", "monitor"];
+        if self.roles.is_some() {
+            actions.extend(["promote", "demote"]);
+        }
         // The notify lists tell demote whether a stop follows, and only notified clones get them.
-        all.extend((self.roles.is_some() || self.notify.is_some()).then_some("notify"));
-        all.extend(
-            self.extras
-                .iter()
-                .map(|(name, _)| *name)
-                .chain(["validate-all", "meta-data"]),
-        );
-        all
+        if self.roles.is_some() || self.notify.is_some() {
+            actions.push("notify");
+        }
+        actions.extend(self.custom_actions.iter().map(|(name, _)| *name));
+        actions.extend(["validate-all", "meta-data"]);
+        actions
     }
 
     pub(crate) fn timeout_of(&self, action: &str) -> Duration {
@@ -230,34 +165,21 @@ impl<A: Agent> Definition<A> {
     }
 
     /// A mistake of the author that types cannot rule out.
-    pub(crate) fn mistake(&self) -> Option<String> {
+    pub(crate) fn find_mistake(&self) -> Option<String> {
         let actions = self.actions();
-        let unknown = self
-            .timeouts
-            .iter()
-            .find(|(name, _)| !actions.contains(name))
-            .map(|(name, _)| {
-                format!("a timeout is set for {name}, which is no action of this agent")
-            });
-        let is_built_in = |name: &str| {
-            [
-                "start",
-                "stop",
-                "monitor",
-                "promote",
-                "demote",
-                "notify",
-                "validate-all",
-                "meta-data",
-            ]
-            .contains(&name)
-        };
-        unknown.or_else(|| {
-            self.extras
-                .iter()
-                .find(|(name, _)| is_built_in(name))
-                .map(|(name, _)| format!("{name} cannot be a custom action"))
-        })
+        for (name, _) in &self.timeouts {
+            if !actions.contains(name) {
+                return Some(format!(
+                    "a timeout is set for {name}, which is no action of this agent"
+                ));
+            }
+        }
+        for (name, _) in &self.custom_actions {
+            if Action::from_name(name).is_built_in() {
+                return Some(format!("{name} cannot be a custom action"));
+            }
+        }
+        None
     }
 }
 
@@ -269,7 +191,7 @@ impl<A: Promotable> Definition<A> {
     /// cluster will take it to be running. Configure the clone with `notify=true` to spare that start.
     pub fn promotable(name: &'static str) -> Self {
         Self {
-            roles: RolesOf(std::marker::PhantomData).roles(),
+            roles: RolesOf(PhantomData).roles(),
             ..Self::new(name)
         }
     }
@@ -279,7 +201,7 @@ impl<A: Promotable> Definition<A> {
     /// That counts as a second failure, and fences the node under `on-fail=fence`.
     pub fn refuse_demote_when_stopped(self) -> Self {
         Self {
-            refuses_idle_demote: true,
+            refuses_demote_when_stopped: true,
             ..self
         }
     }

@@ -1,6 +1,8 @@
 //! Errors that say how far they reach.
 
+use std::any::Any;
 use std::fmt::{self, Display};
+use std::panic::{self, AssertUnwindSafe};
 
 /// The result of nearly everything in an agent.
 pub type Result<T = ()> = std::result::Result<T, Error>;
@@ -24,7 +26,7 @@ pub enum Reach {
 pub struct Error {
     pub(crate) reach: Reach,
     message: String,
-    /// Whether waiting for a better observation is pointless.
+    /// Whether waiting for a better observation is pointless, as it is after a panic.
     pub(crate) is_final: bool,
     /// Whether an answer failed to come in time, which says nothing of what it would have been.
     pub(crate) is_timeout: bool,
@@ -67,8 +69,13 @@ impl Error {
         self.reach
     }
 
+    /// Whether the agent's code has answered with this error, rather than panicked or run out of time.
+    pub(crate) fn is_answer(&self) -> bool {
+        !self.is_final && !self.is_timeout
+    }
+
     /// Gives a reach to an error that chose none.
-    pub(crate) fn or_reaching(self, reach: Reach) -> Self {
+    pub(crate) fn with_default_reach(self, reach: Reach) -> Self {
         if self.reach == Reach::Attempt {
             Self { reach, ..self }
         } else {
@@ -85,10 +92,11 @@ impl Display for Error {
 
 impl<E: std::error::Error> From<E> for Error {
     fn from(error: E) -> Self {
-        let causes = std::iter::successors(error.source(), |cause| cause.source());
-        Self::attempt(causes.fold(error.to_string(), |message, cause| {
-            format!("{message}: {cause}")
-        }))
+        let mut message = error.to_string();
+        for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+            message = format!("{message}: {cause}");
+        }
+        Self::attempt(message)
     }
 }
 
@@ -107,9 +115,10 @@ pub trait Explain<T>: sealed::Sealed {
 
 impl<T, E: Into<Error>> Explain<T> for std::result::Result<T, E> {
     fn explain(self, what: impl Display) -> Result<T> {
-        self.map_err(Into::into).map_err(|error: Error| Error {
-            message: format!("{what}: {error}"),
-            ..error
+        self.map_err(|error| {
+            let mut error: Error = error.into();
+            error.message = format!("{what}: {error}");
+            error
         })
     }
 }
@@ -121,18 +130,25 @@ mod sealed {
 }
 
 /// Runs an author's code, and makes an error of a panic.
-pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic
-            .downcast_ref::<&str>()
-            .copied()
-            .or(panic.downcast_ref::<String>().map(String::as_str));
-        Err(Error {
-            is_final: true,
-            ..Error::attempt(format!(
-                "the agent panicked: {}",
-                text.unwrap_or("no message")
-            ))
-        })
-    })
+pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    match panic::catch_unwind(AssertUnwindSafe(work)) {
+        Ok(result) => result,
+        Err(payload) => {
+            let message = format!("the agent panicked: {}", panic_message(&*payload));
+            Err(Error {
+                is_final: true,
+                ..Error::attempt(message)
+            })
+        }
+    }
+}
+
+fn panic_message(payload: &(dyn Any + Send)) -> &str {
+    if let Some(text) = payload.downcast_ref::<&str>() {
+        text
+    } else if let Some(text) = payload.downcast_ref::<String>() {
+        text
+    } else {
+        "no message"
+    }
 }

@@ -86,8 +86,11 @@
 // The derive macros name this crate, also from inside it.
 extern crate self as ocf_sdk;
 
+mod action;
 mod agent;
+mod backend;
 mod cluster;
+mod cluster_xml;
 mod command;
 mod context;
 mod daemon;
@@ -95,17 +98,22 @@ mod definition;
 #[doc(hidden)]
 pub mod election;
 mod error;
-mod life_cycle;
+mod files;
 mod log;
 mod metadata;
+mod parallel;
+mod parameter_spec;
 mod parameters;
 mod pid_file;
 mod process;
-mod record;
 mod replication;
 mod restart;
+mod role_detection;
+mod roles;
 mod runner;
 mod score;
+mod start_record;
+mod state;
 #[allow(unsafe_code)]
 mod sys;
 pub mod testing;
@@ -113,7 +121,7 @@ mod traces;
 mod transition;
 mod value;
 
-pub use agent::{Agent, Promotable, Score, State};
+pub use agent::{Agent, Promotable};
 pub use cluster::Scope;
 pub use command::{Command, Output};
 pub use context::{CloneFacts, Context};
@@ -123,12 +131,15 @@ pub use error::{Error, Explain, Reach, Result};
 pub use ocf_sdk_derive::{Choice, Parameters};
 pub use parameters::Parameters;
 pub use replication::{Position, Replicated, Source};
+pub use state::{Score, State};
 pub use transition::{Notification, Operation, Transition};
 pub use value::{Kind, Secret, Value};
 
 /// What the derive macros refer to. It is no part of the API.
 #[doc(hidden)]
 pub mod __derive {
-    pub use crate::definition::{NoRoles, Roles, RolesOf};
-    pub use crate::parameters::{Source, Spec};
+    pub use crate::parameter_spec::{Declaration, ParameterSpec};
+    pub use crate::parameters::ParameterReader;
+    pub use crate::role_detection::{NoRoles, RolesOf};
+    pub use crate::roles::Roles;
 }

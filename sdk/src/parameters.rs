@@ -1,12 +1,11 @@
 //! Reading an agent's parameters.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::value::{boolean, is_among};
+use crate::context::RawParameters;
+use crate::parameter_spec::ParameterSpec;
+use crate::roles::Roles;
 use crate::{Error, Kind, Result, Value};
-
-const INSTANCE: &str = "{instance}";
 
 /// A struct whose fields are an agent's parameters. Derive it.
 ///
@@ -55,185 +54,86 @@ pub trait Parameters: Sized {
     #[doc(hidden)]
     const DESCRIPTION: &'static str;
     #[doc(hidden)]
-    const SPECS: &'static [Spec];
+    const SPECS: &'static [ParameterSpec];
     #[doc(hidden)]
-    fn read(source: &Source<'_>) -> Result<Self>;
+    fn read(reader: &ParameterReader<'_>) -> Result<Self>;
     #[doc(hidden)]
-    fn __roles() -> Option<crate::definition::Roles<Self>> {
+    fn __roles() -> Option<Roles<Self>> {
         None
     }
 }
 
-#[doc(hidden)]
-pub struct Spec {
-    pub(crate) name: &'static str,
-    pub(crate) doc: &'static str,
-    pub(crate) kind: Kind,
-    pub(crate) unique: Option<&'static str>,
-    pub(crate) formerly: Option<&'static str>,
-    pub(crate) reloadable: bool,
-    pub(crate) deprecated: bool,
-    /// `None` if it is required.
-    pub(crate) default: Option<&'static str>,
-    limits: (i128, i128),
-    pub(crate) has_range: bool,
+/// What happens to a value that cannot be parsed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum BadValues {
+    Refuse,
+    /// The default stands in for it, unless the parameter identifies the resource.
+    UseDefault,
 }
 
+/// Gives derived code the value of each field.
 #[doc(hidden)]
-impl Spec {
-    pub const fn of<T: Value>(
-        name: &'static str,
-        doc: &'static str,
-        default: Option<&'static str>,
-        unique: Option<&'static str>,
-        formerly: Option<&'static str>,
-        reloadable: bool,
-        deprecated: bool,
-    ) -> Self {
-        let default = if default.is_some() {
-            default
-        } else {
-            T::IMPLIED
-        };
-        Self {
-            name,
-            doc,
-            kind: T::KIND,
-            unique,
-            formerly,
-            reloadable,
-            deprecated,
-            default,
-            limits: T::LIMITS,
-            has_range: false,
-        }
-    }
-
-    #[track_caller]
-    pub const fn within(mut self, low: Option<i128>, high: Option<i128>) -> Self {
-        assert!(
-            matches!(self.kind, Kind::Integer),
-            "only an integer can have a range"
-        );
-        self.has_range = true;
-        if let Some(low) = low {
-            self.limits.0 = low;
-        }
-        if let Some(high) = high {
-            self.limits.1 = high;
-        }
-        self
-    }
-
-    const fn admits(&self, number: &str) -> bool {
-        matches!(i128::from_str_radix(number, 10), Ok(number) if self.limits.0 <= number && number <= self.limits.1)
-    }
-
-    pub const fn default_problem(&self) -> Option<&'static str> {
-        match (self.kind, self.default) {
-            (Kind::Integer, Some(default)) if !self.admits(default) => {
-                Some("this default is not a whole number in the parameter's range")
-            }
-            (Kind::Boolean, Some(default)) if boolean(default).is_none() => {
-                Some("this default is not a boolean")
-            }
-            (Kind::Select(words), Some(default)) if !is_among(default, words) => {
-                Some("this default is not one of the choices, which are in kebab-case")
-            }
-            (Kind::Secret, Some(_)) => Some("a secret has no default, since metadata is public"),
-            _ => None,
-        }
-    }
-
-    pub(crate) fn range(&self) -> String {
-        format!("a whole number from {} to {}", self.limits.0, self.limits.1)
-    }
-
-    /// The value that the cluster gives, under either name.
-    fn given<'a>(&self, given: &'a Given) -> Option<&'a String> {
-        let mut names = [self.name].into_iter().chain(self.formerly);
-        names.find_map(|name| given.get(name).filter(|text| !text.is_empty()))
-    }
-
-    pub(crate) fn default_varies(&self) -> bool {
-        self.default
-            .is_some_and(|default| default.contains(INSTANCE))
-    }
-}
-
-/// Parameters by name, as the cluster gives them.
-pub(crate) type Given = BTreeMap<String, String>;
-
-#[doc(hidden)]
-pub struct Source<'a> {
-    specs: &'static [Spec],
-    given: &'a Given,
+pub struct ParameterReader<'a> {
+    specs: &'static [ParameterSpec],
+    given: &'a RawParameters,
     instance: &'a str,
-    /// Whether a default may stand in for a bad value that does not identify the resource.
-    lenient: bool,
-}
-
-pub(crate) fn read<P: Parameters>(given: &Given, instance: &str, lenient: bool) -> Result<P> {
-    P::read(&Source {
-        specs: P::SPECS,
-        given,
-        instance,
-        lenient,
-    })
-}
-
-/// The values of the `unique` parameters that are absolute paths, whether or not the others can be read.
-pub(crate) fn identifying_paths<P: Parameters>(given: &Given, instance: &str) -> Vec<PathBuf> {
-    let value = |spec: &Spec| {
-        let default = spec
-            .default
-            .map(|default| default.replace(INSTANCE, instance));
-        spec.given(given).cloned().or(default)
-    };
-    let unique = P::SPECS
-        .iter()
-        .filter(|spec| spec.unique.is_some() && spec.kind != Kind::Secret);
-    unique
-        .filter_map(value)
-        .map(PathBuf::from)
-        .filter(|path| path.is_absolute())
-        .collect()
+    bad_values: BadValues,
 }
 
 #[doc(hidden)]
-impl Source<'_> {
+impl ParameterReader<'_> {
     pub fn get<T: Value>(&self, index: usize) -> Result<T> {
         let spec = &self.specs[index];
-        let parse = |text: &str| {
-            let out_of_range =
-                spec.kind == Kind::Integer && !text.is_empty() && !spec.admits(text.trim());
-            let expected = match T::parse(text) {
-                _ if out_of_range => spec.range(),
-                Ok(value) if !text.contains(char::REPLACEMENT_CHARACTER) => return Ok(value),
-                Ok(_) => "UTF-8 text".into(),
-                Err(expected) => expected,
-            };
-            let instead = if spec.kind == Kind::Secret {
-                String::new()
-            } else {
-                format!(", not {text:?}")
-            };
-            Err(Error::everywhere(format!(
-                "{} must be {expected}{instead}",
-                spec.name
-            )))
-        };
-        let default = || match spec.default {
-            Some(default) => parse(&default.replace(INSTANCE, self.instance)),
+        if let Some(text) = spec.find_value(self.given) {
+            let parsed = spec.parse(text);
+            let may_use_default =
+                self.bad_values == BadValues::UseDefault && spec.unique_group.is_none();
+            if parsed.is_ok() || !may_use_default {
+                return parsed;
+            }
+        }
+        match spec.default_for(self.instance) {
+            Some(default) => spec.parse(&default),
             None => Err(Error::everywhere(format!(
                 "the parameter {} is required",
                 spec.name
             ))),
-        };
-        match spec.given(self.given).map(|text| parse(text)) {
-            Some(Err(_)) if self.lenient && spec.unique.is_none() => default(),
-            Some(result) => result,
-            None => default(),
         }
     }
+}
+
+pub(crate) fn read<P: Parameters>(
+    given: &RawParameters,
+    instance: &str,
+    bad_values: BadValues,
+) -> Result<P> {
+    P::read(&ParameterReader {
+        specs: P::SPECS,
+        given,
+        instance,
+        bad_values,
+    })
+}
+
+/// The values of the `unique` parameters that are absolute paths, whether or not the others can be read.
+pub(crate) fn identifying_paths<P: Parameters>(
+    given: &RawParameters,
+    instance: &str,
+) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for spec in P::SPECS {
+        if spec.unique_group.is_none() || spec.kind == Kind::Secret {
+            continue;
+        }
+        let value = spec
+            .find_value(given)
+            .cloned()
+            .or_else(|| spec.default_for(instance));
+        if let Some(path) = value.map(PathBuf::from)
+            && path.is_absolute()
+        {
+            paths.push(path);
+        }
+    }
+    paths
 }

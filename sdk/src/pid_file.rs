@@ -1,50 +1,80 @@
 //! A daemon's pid file, and the record beside it that tells its process from a stranger.
 
-use std::fs::{self, File, Metadata};
-use std::io::{ErrorKind, Read};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::fs;
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use libc::{O_NOFOLLOW, O_NONBLOCK};
+use rustix::process::geteuid;
 
 use crate::process::Process;
-use crate::{Explain, Result, sys};
+use crate::{Explain, Result, files};
 
 const VERSION: &str = "1";
 /// File systems and the kernel round times differently.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
-
-pub struct PidFile(pub PathBuf);
+const MAX_FILE_BYTES: u64 = 256;
 
 /// The recorded main process. While it is being launched, the pid is 0 and the time is the launch's, if known.
 #[derive(Clone, Copy, Default)]
 pub struct Identity {
     pub pid: i32,
-    pub started: u64,
+    pub start_ticks: u64,
+}
+
+impl From<Process> for Identity {
+    fn from(process: Process) -> Self {
+        Self {
+            pid: process.pid,
+            start_ticks: process.start_ticks,
+        }
+    }
 }
 
 impl Identity {
-    pub fn of(process: Process) -> Self {
+    pub fn launching(start_ticks: u64) -> Self {
         Self {
-            pid: process.pid,
-            started: process.started,
+            pid: 0,
+            start_ticks,
         }
     }
 
-    pub fn process(&self) -> Option<Process> {
-        Process::find(self.pid).filter(|process| process.started == self.started)
+    /// Whether this records a launch from which the process may have come.
+    pub fn is_launch_before(&self, process: &Process) -> bool {
+        self.pid == 0 && self.start_ticks != 0 && self.start_ticks <= process.start_ticks
+    }
+
+    pub fn find_process(&self) -> Option<Process> {
+        Process::find(self.pid).filter(|process| process.start_ticks == self.start_ticks)
+    }
+
+    pub fn is_pid_recycled(&self) -> bool {
+        Process::find(self.pid).is_some_and(|process| process.start_ticks != self.start_ticks)
     }
 }
 
+pub struct PidFile {
+    path: PathBuf,
+}
+
 impl PidFile {
-    fn record_path(&self) -> PathBuf {
-        self.0.with_added_extension("id")
+    pub fn new(path: PathBuf) -> Self {
+        Self { path }
     }
 
-    pub fn recorded(&self) -> Result<Option<Identity>> {
-        let path = self.record_path();
-        let (text, facts) = match read_small(&path) {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn identity_path(&self) -> PathBuf {
+        files::add_extension(&self.path, "id")
+    }
+
+    /// `None` if nothing has been recorded since the last boot.
+    pub fn read_identity(&self) -> Result<Option<Identity>> {
+        let path = self.identity_path();
+        let file = match SmallFile::read(&path) {
             Err(error)
                 if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
             {
@@ -52,85 +82,85 @@ impl PidFile {
             }
             other => other.explain(format_args!("cannot read {}", path.display()))?,
         };
-        // What the daemon's own user could have forged, or a crash has garbled, names no process.
-        let is_trusted = facts.uid() == rustix::process::geteuid().as_raw();
-        Ok(match text.split_whitespace().collect::<Vec<_>>()[..] {
-            [VERSION, boot, _, _] if is_trusted && boot != boot_id()? => None,
-            [VERSION, _, pid, started] if is_trusted => Some(Identity {
+        let words: Vec<&str> = file.text.split_whitespace().collect();
+        let is_trusted = file.owner == geteuid().as_raw();
+        match words[..] {
+            [VERSION, boot_id, _, _] if is_trusted && boot_id != read_boot_id()? => Ok(None),
+            [VERSION, _, pid, start_ticks] if is_trusted => Ok(Some(Identity {
                 pid: pid.parse().unwrap_or(0),
-                started: started.parse().unwrap_or(0),
-            }),
-            _ => Some(Identity::default()),
-        })
+                start_ticks: start_ticks.parse().unwrap_or(0),
+            })),
+            // What the daemon's own user could have forged, or a crash has garbled, names no process.
+            _ => Ok(Some(Identity::default())),
+        }
     }
 
-    pub fn record(&self, Identity { pid, started }: Identity) -> Result {
-        write(
-            &self.record_path(),
-            &format!("{VERSION} {} {pid} {started}\n", boot_id()?),
-        )
+    pub fn record_identity(&self, identity: Identity) -> Result {
+        let Identity { pid, start_ticks } = identity;
+        let text = format!("{VERSION} {} {pid} {start_ticks}\n", read_boot_id()?);
+        write_file(&self.identity_path(), &text)
     }
 
     pub fn write(&self, pid: i32) -> Result {
-        write(&self.0, &format!("{pid}\n"))
+        write_file(&self.path, &format!("{pid}\n"))
     }
 
     /// The live process that the file names, whoever that is.
-    pub fn named(&self) -> Option<Process> {
-        Process::find(
-            read_small(&self.0)
-                .ok()?
-                .0
-                .split_whitespace()
-                .next()?
-                .parse()
-                .ok()?,
-        )
+    pub fn read_process(&self) -> Option<Process> {
+        let file = SmallFile::read(&self.path).ok()?;
+        let pid = file.text.split_whitespace().next()?;
+        Process::find(pid.parse().ok()?)
     }
 
-    /// Whether the process can have written the file: one with a recycled pid is younger than it.
-    pub fn may_come_from(&self, process: &Process) -> bool {
-        self.0.symlink_metadata().is_ok_and(|facts| {
-            let age = facts
-                .modified()
-                .ok()
-                .and_then(|written| written.elapsed().ok())
-                .unwrap_or_default();
-            let is_owner = facts.uid() == rustix::process::geteuid().as_raw()
-                || process.user() == Some(facts.uid());
-            is_owner && process.age().is_some_and(|own| own + CLOCK_SLACK >= age)
-        })
+    /// A process with a recycled pid is younger than the file, and so cannot have written it.
+    pub fn may_be_written_by(&self, process: &Process) -> bool {
+        let Ok(metadata) = self.path.symlink_metadata() else {
+            return false;
+        };
+        let file_age = match metadata.modified() {
+            Ok(written_at) => written_at.elapsed().unwrap_or_default(),
+            Err(_) => Duration::ZERO,
+        };
+        let owner = metadata.uid();
+        let has_fitting_owner = owner == geteuid().as_raw() || process.user() == Some(owner);
+        has_fitting_owner
+            && process
+                .age()
+                .is_some_and(|age| age + CLOCK_SLACK >= file_age)
     }
 
     pub fn remove(&self) -> Result {
-        let _ = fs::remove_file(&self.0);
-        match fs::remove_file(self.record_path()) {
+        let _ = fs::remove_file(&self.path);
+        match fs::remove_file(self.identity_path()) {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
             _ => Ok(()),
         }
     }
 }
 
-fn write(path: &Path, text: &str) -> Result {
-    sys::replace_file(path, text, 0o644).explain(format_args!("cannot write {}", path.display()))
+/// The beginning of a file that may be the work of the daemon's user.
+struct SmallFile {
+    text: String,
+    owner: u32,
 }
 
-fn boot_id() -> Result<String> {
-    Ok(fs::read_to_string("/proc/sys/kernel/random/boot_id")?
-        .trim()
-        .into())
+impl SmallFile {
+    fn read(path: &Path) -> io::Result<Self> {
+        let file = files::open_untrusted(path)?;
+        let mut bytes = Vec::new();
+        (&file).take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+        Ok(Self {
+            text: String::from_utf8_lossy(&bytes).into_owned(),
+            owner: file.metadata()?.uid(),
+        })
+    }
 }
 
-/// The beginning of a file, and its facts.
-fn read_small(path: &Path) -> std::io::Result<(String, Metadata)> {
-    let file = File::options()
-        .read(true)
-        .custom_flags(O_NOFOLLOW | O_NONBLOCK)
-        .open(path)?;
-    let mut bytes = Vec::new();
-    (&file).take(256).read_to_end(&mut bytes)?;
-    Ok((
-        String::from_utf8_lossy(&bytes).into_owned(),
-        file.metadata()?,
-    ))
+fn write_file(path: &Path, text: &str) -> Result {
+    files::replace(path, text, 0o644).explain(format_args!("cannot write {}", path.display()))
+}
+
+fn read_boot_id() -> Result<String> {
+    let text = fs::read_to_string("/proc/sys/kernel/random/boot_id")?;
+    Ok(text.trim().into())
 }

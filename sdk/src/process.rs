@@ -1,11 +1,13 @@
 //! Processes, known by pid and start time so that a recycled pid is never mistaken.
 
-use std::fs;
+use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+use std::{fs, io};
 
 use rustix::process::{Pid, Signal, getpid, kill_process, set_child_subreaper};
 
@@ -13,12 +15,22 @@ use rustix::process::{Pid, Signal, getpid, kill_process, set_child_subreaper};
 const TICK: Duration = Duration::from_millis(10);
 /// The kernel's flag for a process that has begun to exit.
 const PF_EXITING: u32 = 0x4;
+/// What the kernel appends to the path of an open file that has been deleted.
+pub const DELETED_SUFFIX: &[u8] = b" (deleted)";
+
+// The places of fields in /proc/PID/stat, counted from the one after the name.
+const STAT_STATE: usize = 0;
+const STAT_PARENT: usize = 1;
+const STAT_SESSION: usize = 3;
+const STAT_FLAGS: usize = 6;
+const STAT_THREADS: usize = 17;
+const STAT_START_TIME: usize = 19;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Process {
     pub pid: i32,
     /// In clock ticks since boot.
-    pub started: u64,
+    pub start_ticks: u64,
     pub parent: i32,
     pub session: i32,
     pub is_suspended: bool,
@@ -27,7 +39,7 @@ pub struct Process {
 
 impl PartialEq for Process {
     fn eq(&self, other: &Self) -> bool {
-        (self.pid, self.started) == (other.pid, other.started)
+        self.pid == other.pid && self.start_ticks == other.start_ticks
     }
 }
 
@@ -37,21 +49,38 @@ impl Process {
         Self::from_stat(pid, &fs::read(format!("/proc/{pid}/stat")).ok()?)
     }
 
+    /// The agent itself.
+    pub fn current() -> Option<Self> {
+        Self::find(std::process::id().cast_signed())
+    }
+
     fn from_stat(pid: i32, stat: &[u8]) -> Option<Self> {
-        // The name before it may hold anything, parentheses included.
-        let rest = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-        let fields: Vec<&str> = rest.split_whitespace().collect();
-        let (state, threads): (&str, u32) = (fields.first()?, fields.get(17)?.parse().ok()?);
-        let flags: u32 = fields.get(6)?.parse().ok()?;
+        // The name may hold anything, parentheses included.
+        let after_name = stat.rsplit(|&byte| byte == b')').next()?;
+        let fields: Vec<&str> = str::from_utf8(after_name)
+            .ok()?
+            .split_whitespace()
+            .collect();
+        let state = *fields.get(STAT_STATE)?;
+        let threads: u32 = fields.get(STAT_THREADS)?.parse().ok()?;
+        let flags: u32 = fields.get(STAT_FLAGS)?.parse().ok()?;
         // A zombie with several threads still runs. One that is being reaped has none.
-        (!matches!(state, "Z" | "X") || threads > 1).then_some(Self {
+        if matches!(state, "Z" | "X") && threads <= 1 {
+            return None;
+        }
+        Some(Self {
             pid,
-            started: fields.get(19)?.parse().ok()?,
-            parent: fields[1].parse().ok()?,
-            session: fields[3].parse().ok()?,
+            start_ticks: fields.get(STAT_START_TIME)?.parse().ok()?,
+            parent: fields.get(STAT_PARENT)?.parse().ok()?,
+            session: fields.get(STAT_SESSION)?.parse().ok()?,
             is_suspended: state == "T",
             is_exiting: flags & PF_EXITING != 0 && state != "Z",
         })
+    }
+
+    /// An entry of its directory in /proc.
+    pub fn proc_path(&self, entry: &str) -> PathBuf {
+        format!("/proc/{}/{entry}", self.pid).into()
     }
 
     pub fn is_alive(&self) -> bool {
@@ -64,137 +93,162 @@ impl Process {
     }
 
     pub fn signal(&self, signal: Signal) {
-        if let Some(pid) = Pid::from_raw(self.pid).filter(|_| self.is_alive()) {
+        if let Some(pid) = Pid::from_raw(self.pid)
+            && self.is_alive()
+        {
             let _ = kill_process(pid, signal);
         }
     }
 
     pub fn age(&self) -> Option<Duration> {
-        let uptime: f64 = fs::read_to_string("/proc/uptime")
-            .ok()?
-            .split(' ')
-            .next()?
-            .parse()
-            .ok()?;
-        Some(
-            Duration::try_from_secs_f64(uptime)
-                .ok()?
-                .saturating_sub(TICK.mul_f64(self.started as f64)),
-        )
+        let text = fs::read_to_string("/proc/uptime").ok()?;
+        let seconds: f64 = text.split(' ').next()?.parse().ok()?;
+        let uptime = Duration::try_from_secs_f64(seconds).ok()?;
+        Some(uptime.saturating_sub(TICK.mul_f64(self.start_ticks as f64)))
     }
 
     /// Its real user. The owner of its directory in /proc will not do: after a change of user, that is root.
     pub fn user(&self) -> Option<u32> {
-        let status = fs::read(format!("/proc/{}/status", self.pid)).ok()?;
-        String::from_utf8_lossy(&status)
-            .split_once("\nUid:")?
-            .1
-            .split_whitespace()
-            .next()?
-            .parse()
-            .ok()
+        let bytes = fs::read(self.proc_path("status")).ok()?;
+        let status = String::from_utf8_lossy(&bytes);
+        let (_, uids) = status.split_once("\nUid:")?;
+        uids.split_whitespace().next()?.parse().ok()
     }
 
     /// Whether it executes the program, an older build of it, or an interpreter that was given it.
     pub fn runs(&self, program: &Path) -> bool {
-        let link = format!("/proc/{}/exe", self.pid);
-        let file = |path: &Path| path.metadata().ok().map(|facts| (facts.dev(), facts.ino()));
-        let is_older_build = || {
-            let replaced = program
-                .canonicalize()
-                .map(|path| [path.as_os_str().as_bytes(), b" (deleted)"].concat());
-            fs::read_link(&link).is_ok_and(|path| {
-                replaced.is_ok_and(|replaced| path.as_os_str().as_bytes() == replaced)
-            })
-        };
-        let is_script = || {
-            let line = fs::read(format!("/proc/{}/cmdline", self.pid)).unwrap_or_default();
-            let mut words = line.split(|&byte| byte == 0).skip(1).take(2);
-            words.any(|word| {
-                Path::new(std::ffi::OsStr::from_bytes(word)).file_name() == program.file_name()
-            })
-        };
-        file(link.as_ref()).is_some_and(|own| Some(own) == file(program))
-            || is_older_build()
-            || is_script()
+        is_same_file(&self.proc_path("exe"), program)
+            || self.runs_replaced_build(program)
+            || self.interprets(program)
     }
 
+    fn runs_replaced_build(&self, program: &Path) -> bool {
+        let Ok(real_path) = program.canonicalize() else {
+            return false;
+        };
+        let Ok(executable) = fs::read_link(self.proc_path("exe")) else {
+            return false;
+        };
+        let deleted_path = executable
+            .as_os_str()
+            .as_bytes()
+            .strip_suffix(DELETED_SUFFIX);
+        deleted_path == Some(real_path.as_os_str().as_bytes())
+    }
+
+    fn interprets(&self, script: &Path) -> bool {
+        let command_line = fs::read(self.proc_path("cmdline")).unwrap_or_default();
+        // A `#!` line can put one option before the script.
+        let mut arguments = command_line.split(|&byte| byte == 0).skip(1).take(2);
+        arguments.any(|argument| {
+            Path::new(OsStr::from_bytes(argument)).file_name() == script.file_name()
+        })
+    }
+
+    /// Whether its environment has this `NAME=VALUE`.
     pub fn has_variable(&self, assignment: &[u8]) -> bool {
-        self.any_variable(|one| one == assignment)
+        self.any_variable(|entry| entry == assignment)
     }
 
     fn any_variable(&self, is_wanted: impl Fn(&[u8]) -> bool) -> bool {
-        fs::read(format!("/proc/{}/environ", self.pid))
-            .is_ok_and(|all| all.split(|&byte| byte == 0).any(is_wanted))
+        let Ok(environment) = fs::read(self.proc_path("environ")) else {
+            return false;
+        };
+        environment.split(|&byte| byte == 0).any(is_wanted)
+    }
+}
+
+fn is_same_file(left: &Path, right: &Path) -> bool {
+    match (left.metadata(), right.metadata()) {
+        (Ok(left), Ok(right)) => left.dev() == right.dev() && left.ino() == right.ino(),
+        _ => false,
     }
 }
 
 /// While this lives, a descendant that loses its parent becomes the agent's child, and so cannot slip away.
-pub struct Orphans {
-    variable: &'static str,
-    mark: Vec<u8>,
+pub struct Subreaper {
+    /// The variable with which every daemon is launched.
+    marker_variable: &'static str,
+    /// Its `NAME=VALUE` in the daemon that is being launched.
+    own_marker: Vec<u8>,
     /// The setting is the whole process's, so threads take turns.
-    _turn: MutexGuard<'static, ()>,
+    _guard: MutexGuard<'static, ()>,
 }
 
-impl Orphans {
-    /// Every daemon is launched with `variable`, and the one in question has it as in `mark`.
-    pub fn collect(variable: &'static str, mark: Vec<u8>) -> std::io::Result<Self> {
-        static TURN: Mutex<()> = Mutex::new(());
-        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+impl Subreaper {
+    pub fn enable(marker_variable: &'static str, own_marker: Vec<u8>) -> io::Result<Self> {
+        static LOCK: Mutex<()> = Mutex::new(());
+        let guard = LOCK.lock().unwrap_or_else(PoisonError::into_inner);
         set_child_subreaper(Some(getpid()))?;
         Ok(Self {
-            variable,
-            mark,
-            _turn,
+            marker_variable,
+            own_marker,
+            _guard: guard,
         })
     }
 
-    /// The oldest live child of those that started at `since` or later, but no mere command and no other daemon.
-    pub fn oldest(&self, since: u64) -> Option<Process> {
-        let own_session = Process::find(std::process::id().cast_signed())?.session;
-        let is_child = |process: &Process| {
-            process.parent.unsigned_abs() == std::process::id()
-                && process.started >= since
-                && process.session != own_session
-                && !process.any_variable(|one| {
-                    one.starts_with(self.variable.as_bytes()) && one != self.mark
-                })
+    /// The oldest live child of those that started at `since_ticks` or later, but no mere command and no other daemon.
+    pub fn oldest_orphan(&self, since_ticks: u64) -> Option<Process> {
+        let agent = Process::current()?;
+        let is_orphan = |process: &Process| {
+            process.parent == agent.pid
+                && process.start_ticks >= since_ticks
+                && process.session != agent.session
+                && !self.is_of_other_daemon(process)
         };
         // One that forks and ends during a search can hide its child from that search.
-        (0..3).find_map(|_| oldest_lasting(family(is_child).into_iter().filter(is_child)))
+        for _ in 0..3 {
+            let orphans = find_with_descendants(is_orphan)
+                .into_iter()
+                .filter(is_orphan);
+            if let Some(oldest) = oldest_lasting(orphans) {
+                return Some(oldest);
+            }
+        }
+        None
+    }
+
+    fn is_of_other_daemon(&self, process: &Process) -> bool {
+        let variable = self.marker_variable.as_bytes();
+        process.any_variable(|entry| entry.starts_with(variable) && entry != self.own_marker)
     }
 }
 
 /// A process that is ending comes last: it shows no variables, so it may be another daemon's.
 fn oldest_lasting(processes: impl Iterator<Item = Process>) -> Option<Process> {
-    processes.min_by_key(|process| (process.is_ending(), process.started))
+    processes.min_by_key(|process| (process.is_ending(), process.start_ticks))
 }
 
-impl Drop for Orphans {
+impl Drop for Subreaper {
     fn drop(&mut self) {
         let _ = set_child_subreaper(None);
     }
 }
 
+/// Every live process but init and the agent itself.
+pub fn list_others() -> Vec<Process> {
+    let Ok(entries) = fs::read_dir("/proc") else {
+        return Vec::new();
+    };
+    let own_pid = std::process::id().cast_signed();
+    entries
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .filter(|&pid| pid > 1 && pid != own_pid)
+        .filter_map(Process::find)
+        .collect()
+}
+
 /// The processes that `is_root` picks, and all their descendants. Never the agent itself.
-pub fn family(is_root: impl Fn(&Process) -> bool) -> Vec<Process> {
-    let pids = fs::read_dir("/proc")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let all = pids
-        .filter(|&pid: &i32| pid > 1 && pid.unsigned_abs() != std::process::id())
-        .filter_map(Process::find);
-    let (mut found, mut rest): (Vec<Process>, Vec<Process>) = all.partition(is_root);
-    let mut newest: std::collections::HashSet<i32> =
-        found.iter().map(|process| process.pid).collect();
-    while !newest.is_empty() {
+pub fn find_with_descendants(is_root: impl Fn(&Process) -> bool) -> Vec<Process> {
+    let (mut found, mut rest): (Vec<Process>, Vec<Process>) =
+        list_others().into_iter().partition(is_root);
+    let mut parents: HashSet<i32> = found.iter().map(|process| process.pid).collect();
+    while !parents.is_empty() {
         let children: Vec<Process> = rest
-            .extract_if(.., |process| newest.contains(&process.parent))
+            .extract_if(.., |process| parents.contains(&process.parent))
             .collect();
-        newest = children.iter().map(|process| process.pid).collect();
+        parents = children.iter().map(|process| process.pid).collect();
         found.extend(children);
     }
     found
@@ -218,9 +272,11 @@ mod tests {
         let younger = Process::find(second.id().cast_signed()).unwrap();
 
         let while_both_live = oldest_lasting([older, younger].into_iter());
-        first.kill().and_then(|()| first.wait()).unwrap();
+        first.kill().unwrap();
+        first.wait().unwrap();
         let once_the_older_has_ended = oldest_lasting([older, younger].into_iter());
-        second.kill().and_then(|()| second.wait()).unwrap();
+        second.kill().unwrap();
+        second.wait().unwrap();
 
         assert_eq!(while_both_live, Some(older));
         assert_eq!(once_the_older_has_ended, Some(younger));
@@ -229,18 +285,14 @@ mod tests {
 
     #[test]
     fn a_process_is_exiting_by_its_flag_unless_only_its_main_thread_has_returned() {
-        let is_exiting = |(state, flags, threads)| {
+        let is_exiting = |state: &str, flags: u32, threads: u32| {
             let stat =
                 format!("9 (a) {state} 1 9 9 0 -1 {flags} 0 0 0 0 0 0 0 0 20 0 {threads} 0 77 0");
             Process::from_stat(9, stat.as_bytes()).unwrap().is_exiting
         };
-        let seen = [
-            ("R", 0x40_0000, 1),
-            ("R", 0x40_040c, 1),
-            ("Z", 0x40_000c, 2),
-        ]
-        .map(is_exiting);
-        assert_eq!(seen, [false, true, false]);
+        assert!(!is_exiting("R", 0x40_0000, 1));
+        assert!(is_exiting("R", 0x40_040c, 1));
+        assert!(!is_exiting("Z", 0x40_000c, 2));
     }
 
     #[test]
@@ -250,8 +302,10 @@ mod tests {
                 format!("9 (a) b) {state} 1 9 9 0 -1 0 0 0 0 0 0 0 0 0 20 0 {threads} 0 77 0");
             Process::from_stat(9, stat.as_bytes()).is_some()
         };
-        let seen = [("S", 1), ("Z", 2), ("Z", 1), ("Z", 0), ("X", 0)]
-            .map(|(state, threads)| is_alive(state, threads));
-        assert_eq!(seen, [true, true, false, false, false]);
+        assert!(is_alive("S", 1));
+        assert!(is_alive("Z", 2));
+        assert!(!is_alive("Z", 1));
+        assert!(!is_alive("Z", 0));
+        assert!(!is_alive("X", 0));
     }
 }

@@ -1,81 +1,124 @@
-//! Publishing this instance's promotion score.
+//! Publishing promotion scores.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::{Context, Result, Score, sys};
+use crate::action::Action;
+use crate::{Context, Result, Scope, Score, files};
 
 /// How long an instance that failed to promote lets its peers go first.
-const PENALTY: Duration = Duration::from_secs(600);
+const FAILED_PROMOTION_PENALTY: Duration = Duration::from_secs(600);
 /// The longest that a slow attribute daemon may hold up an action.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TOOL_TIMEOUT: Duration = Duration::from_secs(5);
 
-fn is_newer_than(path: &Path, age: Duration) -> bool {
-    path.metadata()
-        .and_then(|facts| facts.modified())
-        .is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed < age))
-}
+impl Context {
+    /// Sets the promotion score of any node. For this node's, implement [`Promotable::score`](crate::Promotable::score).
+    pub fn set_score(&self, node: &str, score: Score) -> Result {
+        let Some(value) = score.to_attribute() else {
+            return Ok(());
+        };
+        if node == self.node() {
+            forget_published(self);
+        }
+        self.set_attribute(self.score_scope(node), &self.score_name(), &value)
+    }
 
-fn brief(cx: &Context) -> Context {
-    cx.within(PATIENCE.min(cx.remaining() / 2))
-}
+    pub(crate) fn read_score(&self, node: &str) -> Result<Option<String>> {
+        self.attribute(self.score_scope(node), &self.score_name())
+    }
 
-pub fn text(score: Score) -> Option<String> {
-    match score {
-        Score::Preference(number) => Some(number.min(1_000_000).to_string()),
-        Score::Never => Some("-INFINITY".into()),
-        Score::Unchanged => None,
+    pub(crate) fn score_name(&self) -> String {
+        format!("master-{}", self.instance())
+    }
+
+    /// Where Pacemaker reads a node's score. A bundle can have it read from the host of this container.
+    fn score_scope<'a>(&'a self, node: &'a str) -> Scope<'a> {
+        let is_on_host =
+            node == self.node() && self.meta("container_attribute_target") == Some("host");
+        match self.meta("physical_host") {
+            Some(host) if is_on_host => Scope::Transient(host),
+            _ => Scope::Transient(node),
+        }
     }
 }
 
-pub fn publish(cx: &Context, mut score: Score, refresh: Duration) -> Result {
-    let failure = cx.own_file("promote-failed");
-    if cx.action() == "promote" {
-        let _ = std::fs::remove_file(&failure);
-    } else if matches!(score, Score::Preference(_)) && is_newer_than(&failure, PENALTY) {
-        score = Score::Preference(0);
-    }
-    let (Some(value), published) = (text(score), cx.own_file("score")) else {
+/// Sets this node's score. A recurring monitor skips one that was published less than `refresh` ago.
+pub fn publish(cx: &Context, score: Score, refresh: Duration) -> Result {
+    let score = apply_penalty(cx, score);
+    let Some(value) = score.to_attribute() else {
         return Ok(());
     };
-    let is_routine =
-        cx.is_recurring() && std::fs::read_to_string(&published).is_ok_and(|old| old == value);
-    if is_routine && is_newer_than(&published, refresh) {
+    let published_file = published_file(cx);
+    let is_repeat = cx.is_recurring()
+        && fs::read_to_string(&published_file).is_ok_and(|published| published == value);
+    if is_repeat && is_newer_than(&published_file, refresh) {
         return Ok(());
     }
-    let is_lost = is_routine && is_missing_from_cib(cx);
-    brief(cx).set_score(cx.node(), score)?;
+    let is_lost = is_repeat && is_missing_from_cib(cx);
+    limit_time(cx).set_score(cx.node(), score)?;
     if is_lost {
         restore_lost(cx)?;
     }
     if !refresh.is_zero() {
-        sys::replace_file(&published, &value, 0o644)?;
+        files::replace(&published_file, &value, 0o644)?;
     }
     Ok(())
-}
-
-fn is_missing_from_cib(cx: &Context) -> bool {
-    matches!(
-        brief(cx).attribute(cx.score_scope(cx.node()), &cx.score_name()),
-        Ok(None)
-    )
 }
 
 /// When a partition heals, the CIB can lose scores that the attribute daemon still holds. Setting them again changes
 /// nothing, because the daemon writes only what is new to it.
 pub fn restore_lost(cx: &Context) -> Result {
-    brief(cx).rewrite_attributes()
+    limit_time(cx).rewrite_attributes()
 }
 
-pub fn forget_published(cx: &Context) {
-    let _ = std::fs::remove_file(cx.own_file("score"));
-}
-
-pub fn clear(cx: &Context) -> Result {
+pub fn delete(cx: &Context) -> Result {
     forget_published(cx);
-    brief(cx).delete_attribute(cx.score_scope(cx.node()), &cx.score_name())
+    limit_time(cx).delete_attribute(cx.score_scope(cx.node()), &cx.score_name())
 }
 
 pub fn note_failed_promotion(cx: &Context) {
-    let _ = sys::replace_file(&cx.own_file("promote-failed"), "", 0o644);
+    let _ = files::replace(&failed_promotion_file(cx), "", 0o644);
+}
+
+/// Lowers the score after a failed promote. One that succeeds ends the penalty.
+fn apply_penalty(cx: &Context, score: Score) -> Score {
+    let failure_file = failed_promotion_file(cx);
+    if cx.action() == Action::Promote {
+        let _ = fs::remove_file(&failure_file);
+        return score;
+    }
+    match score {
+        Score::Preference(_) if is_newer_than(&failure_file, FAILED_PROMOTION_PENALTY) => {
+            Score::Preference(0)
+        }
+        _ => score,
+    }
+}
+
+fn is_missing_from_cib(cx: &Context) -> bool {
+    matches!(limit_time(cx).read_score(cx.node()), Ok(None))
+}
+
+fn forget_published(cx: &Context) {
+    let _ = fs::remove_file(published_file(cx));
+}
+
+fn published_file(cx: &Context) -> PathBuf {
+    cx.sdk_file("score")
+}
+
+fn failed_promotion_file(cx: &Context) -> PathBuf {
+    cx.sdk_file("promote-failed")
+}
+
+fn is_newer_than(path: &Path, age: Duration) -> bool {
+    let Ok(modified_at) = path.metadata().and_then(|metadata| metadata.modified()) else {
+        return false;
+    };
+    modified_at.elapsed().is_ok_and(|elapsed| elapsed < age)
+}
+
+fn limit_time(cx: &Context) -> Context {
+    cx.within(TOOL_TIMEOUT.min(cx.remaining() / 2))
 }

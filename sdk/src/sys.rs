@@ -1,10 +1,6 @@
 //! What needs the C library.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 
 use rustix::process::{Gid, Uid, geteuid, setsid};
 use rustix::thread::{set_thread_gid, set_thread_groups, set_thread_uid};
@@ -40,46 +36,70 @@ pub fn timestamp() -> String {
     String::from_utf8_lossy(&text[..length]).into_owned()
 }
 
-pub fn user(name: &str) -> Result<User> {
-    let found = name
-        .parse()
-        .map_or_else(|_| uzers::get_user_by_name(name), uzers::get_user_by_uid);
-    found.ok_or_else(|| Error::host(format!("there is no user {name}")))
+/// Looks a user up by name or number.
+pub fn find_user(name: &str) -> Result<User> {
+    let user = match name.parse() {
+        Ok(uid) => uzers::get_user_by_uid(uid),
+        Err(_) => uzers::get_user_by_name(name),
+    };
+    user.ok_or_else(|| Error::host(format!("there is no user {name}")))
 }
 
-/// Has the command run as the user, with their groups, and if asked in a session of its own.
-pub fn prepare(command: &mut std::process::Command, user: Option<&User>, detached: bool) -> Result {
-    let account = match user.filter(|user| user.uid() != geteuid().as_raw()) {
-        Some(user) => {
-            let unlisted = || {
-                Error::host(format!(
-                    "cannot list the groups of {}",
-                    user.name().display()
-                ))
-            };
-            let groups = Vec::from_iter(
-                user.groups()
-                    .ok_or_else(unlisted)?
-                    .iter()
-                    .map(|it| Gid::from_raw(it.gid())),
-            );
-            Some((
-                Uid::from_raw(user.uid()),
-                Gid::from_raw(user.primary_group_id()),
-                groups,
-            ))
-        }
-        None if detached => None,
-        None => return Ok(()),
-    };
+/// Whether a child stays with the agent.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Attachment {
+    /// A command, which ends before the agent does.
+    Attached,
+    /// A daemon, which gets a session of its own.
+    Detached,
+}
+
+/// The ids of a user, looked up before the fork.
+struct UserIds {
+    uid: Uid,
+    gid: Gid,
+    groups: Vec<Gid>,
+}
+
+impl UserIds {
+    fn look_up(user: &User) -> Result<Self> {
+        let Some(groups) = user.groups() else {
+            return Err(Error::host(format!(
+                "cannot list the groups of {}",
+                user.name().display()
+            )));
+        };
+        Ok(Self {
+            uid: Uid::from_raw(user.uid()),
+            gid: Gid::from_raw(user.primary_group_id()),
+            groups: groups
+                .iter()
+                .map(|group| Gid::from_raw(group.gid()))
+                .collect(),
+        })
+    }
+}
+
+/// Has the command run as the user, with their groups, and if detached in a session of its own.
+pub fn set_user_and_session(
+    command: &mut std::process::Command,
+    user: Option<&User>,
+    attachment: Attachment,
+) -> Result {
+    let is_detached = attachment == Attachment::Detached;
+    let other_user = user.filter(|user| user.uid() != geteuid().as_raw());
+    let ids = other_user.map(UserIds::look_up).transpose()?;
+    if ids.is_none() && !is_detached {
+        return Ok(());
+    }
     // SAFETY: the closure allocates nothing and makes only async-signal-safe calls.
     unsafe {
         command.pre_exec(move || {
-            if detached {
+            if is_detached {
                 setsid()?;
             }
             // After the fork this thread is the whole process.
-            if let Some((uid, gid, groups)) = &account {
+            if let Some(UserIds { uid, gid, groups }) = &ids {
                 set_thread_groups(groups)?;
                 set_thread_gid(*gid)?;
                 set_thread_uid(*uid)?;
@@ -88,35 +108,4 @@ pub fn prepare(command: &mut std::process::Command, user: Option<&User>, detache
         });
     }
     Ok(())
-}
-
-/// Makes a private directory that did not exist.
-pub fn scratch_dir() -> io::Result<std::path::PathBuf> {
-    loop {
-        let random =
-            std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id());
-        let dir = std::env::temp_dir().join(format!("ocf-sdk-{:06x}", random >> 40));
-        match fs::DirBuilder::new().mode(0o700).create(&dir) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-            made => return made.map(|()| dir),
-        }
-    }
-}
-
-/// Writes a file all at once, with its directory, and without following a link in its place.
-pub fn replace_file(path: &Path, text: &str, mode: u32) -> io::Result<()> {
-    fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o755)
-        .create(path.parent().unwrap_or(path))?;
-    let draft = path.with_added_extension("new");
-    let _ = fs::remove_file(&draft);
-    let mut file = File::options()
-        .write(true)
-        .create_new(true)
-        .mode(mode)
-        .open(&draft)?;
-    file.set_permissions(fs::Permissions::from_mode(mode))?;
-    file.write_all(text.as_bytes())?;
-    fs::rename(draft, path)
 }

@@ -1,6 +1,7 @@
 //! The notify lists: what the cluster is doing to a clone, and what it has done so far.
 
 use crate::Context;
+use crate::action::Action;
 
 /// A change of an instance's state, in the order in which one transition makes them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,10 +21,15 @@ impl Operation {
     pub(crate) const ALL: [Self; 4] = [Self::Demote, Self::Stop, Self::Start, Self::Promote];
 
     pub(crate) fn name(self) -> &'static str {
-        ["demote", "stop", "start", "promote"][self as usize]
+        match self {
+            Self::Demote => "demote",
+            Self::Stop => "stop",
+            Self::Start => "start",
+            Self::Promote => "promote",
+        }
     }
 
-    pub(crate) fn named(name: &str) -> Option<Self> {
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
         Self::ALL
             .into_iter()
             .find(|operation| operation.name() == name)
@@ -40,6 +46,21 @@ pub enum Notification {
     After(Operation),
 }
 
+impl Notification {
+    pub(crate) fn operation(self) -> Operation {
+        let (Self::Before(operation) | Self::After(operation)) = self;
+        operation
+    }
+
+    /// As in `CRM_meta_notify_type`.
+    pub(crate) fn type_name(self) -> &'static str {
+        match self {
+            Self::Before(_) => "pre",
+            Self::After(_) => "post",
+        }
+    }
+}
+
 /// One round of changes to a clone.
 ///
 /// Pacemaker lists the state before the whole round. [`active`](Self::active),
@@ -49,18 +70,39 @@ pub struct Transition<'a> {
     cx: &'a Context,
 }
 
-impl<'a> Transition<'a> {
-    pub(crate) fn new(cx: &'a Context) -> Self {
-        Self { cx }
+impl Context {
+    /// What the cluster is doing to the clone. Monitors, and clones without `notify=true`, get `None`.
+    pub fn transition(&self) -> Option<Transition<'_>> {
+        let has_notify_lists = self.meta_names().any(|name| name.starts_with("notify_"));
+        has_notify_lists.then_some(Transition { cx: self })
     }
 
+    pub(crate) fn notification(&self) -> Option<Notification> {
+        let operation = Operation::from_name(self.meta("notify_operation")?)?;
+        match self.meta("notify_type")? {
+            "pre" => Some(Notification::Before(operation)),
+            "post" => Some(Notification::After(operation)),
+            _ => None,
+        }
+    }
+
+    /// Whether this action is a stop, or a demote that the cluster will follow with a stop of this instance.
+    pub fn stop_follows(&self) -> bool {
+        match self.action() {
+            Action::Stop => true,
+            Action::Demote => self
+                .transition()
+                .is_some_and(|transition| transition.includes_us(Operation::Stop)),
+            _ => false,
+        }
+    }
+}
+
+impl<'a> Transition<'a> {
+    /// The words of a notify list, sorted.
     fn list(&self, name: &str) -> Vec<&'a str> {
-        let mut words: Vec<&str> = self
-            .cx
-            .meta(&format!("notify_{name}"))
-            .unwrap_or_default()
-            .split_whitespace()
-            .collect();
+        let text = self.cx.meta(&format!("notify_{name}")).unwrap_or_default();
+        let mut words: Vec<&str> = text.split_whitespace().collect();
         words.sort_unstable();
         words
     }
@@ -73,11 +115,11 @@ impl<'a> Transition<'a> {
     /// Whether this round performs the operation on this very instance.
     pub fn includes_us(&self, operation: Operation) -> bool {
         // A node can hold several instances only if they are unique, and then their names tell.
-        match self.cx.instance().contains(':') {
-            true => self
-                .list(&format!("{}_resource", operation.name()))
-                .contains(&self.cx.instance()),
-            false => self.nodes(operation).contains(&self.cx.node()),
+        if self.cx.instance().contains(':') {
+            let instances = self.list(&format!("{}_resource", operation.name()));
+            instances.contains(&self.cx.instance())
+        } else {
+            self.nodes(operation).contains(&self.cx.node())
         }
     }
 
@@ -88,16 +130,14 @@ impl<'a> Transition<'a> {
 
     /// The nodes that have an instance at this point. A failed one counts until it is stopped.
     pub fn active(&self) -> Vec<&'a str> {
-        self.updated(self.list("active_uname"), Operation::Stop, Operation::Start)
+        self.apply_finished(self.list("active_uname"), Operation::Stop, Operation::Start)
     }
 
     /// The nodes whose instance is promoted at this point.
     pub fn promoted(&self) -> Vec<&'a str> {
-        self.updated(
-            [self.list("promoted_uname"), self.list("master_uname")].concat(),
-            Operation::Demote,
-            Operation::Promote,
-        )
+        let mut nodes = self.list("promoted_uname");
+        nodes.extend(self.list("master_uname"));
+        self.apply_finished(nodes, Operation::Demote, Operation::Promote)
     }
 
     /// The nodes whose instance is active but not promoted at this point.
@@ -109,29 +149,31 @@ impl<'a> Transition<'a> {
             .collect()
     }
 
-    fn updated(
+    /// Brings a list from before the round up to date with the operations that are over.
+    fn apply_finished(
         &self,
         mut nodes: Vec<&'a str>,
         leaving: Operation,
         joining: Operation,
     ) -> Vec<&'a str> {
-        let done = |operation: Operation| {
-            let is_done = match self.cx.notification() {
-                Some(Notification::Before(now)) => operation < now,
-                Some(Notification::After(now)) => operation <= now,
-                None => Operation::named(self.cx.action()).is_some_and(|now| operation < now),
-            };
-            if is_done {
-                self.nodes(operation)
-            } else {
-                Vec::new()
-            }
-        };
-        let gone = done(leaving);
-        nodes.retain(|node| !gone.contains(node));
-        nodes.extend(done(joining));
+        if self.is_finished(leaving) {
+            let gone = self.nodes(leaving);
+            nodes.retain(|node| !gone.contains(node));
+        }
+        if self.is_finished(joining) {
+            nodes.extend(self.nodes(joining));
+        }
         nodes.sort_unstable();
         nodes.dedup();
         nodes
+    }
+
+    fn is_finished(&self, operation: Operation) -> bool {
+        match self.cx.notification() {
+            Some(Notification::Before(current)) => operation < current,
+            Some(Notification::After(current)) => operation <= current,
+            None => Operation::from_name(self.cx.action_name())
+                .is_some_and(|current| operation < current),
+        }
     }
 }

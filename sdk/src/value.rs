@@ -95,22 +95,40 @@ impl Value for bool {
     const IMPLIED: Option<&'static str> = Some("false");
 
     fn parse(text: &str) -> Result<Self, String> {
-        boolean(text.trim()).ok_or_else(|| "true or false".into())
+        parse_boolean(text.trim()).ok_or_else(|| "true or false".into())
     }
 }
 
+/// Whether the text is one of the words, in any letter case. Defaults are checked with this at compile time.
 pub(crate) const fn is_among(text: &str, words: &[&str]) -> bool {
     match words {
         [] => false,
-        [first, rest @ ..] => text.eq_ignore_ascii_case(first) || is_among(text, rest),
+        [first, rest @ ..] => equals_ignoring_case(text, first) || is_among(text, rest),
     }
 }
 
-pub(crate) const fn boolean(text: &str) -> Option<bool> {
-    match () {
-        () if is_among(text, &["true", "yes", "y", "on", "1", "ja"]) => Some(true),
-        () if is_among(text, &["false", "no", "n", "off", "0"]) => Some(false),
-        () => None,
+/// The standard library's comparison is `const` only from Rust 1.89.
+const fn equals_ignoring_case(left: &str, right: &str) -> bool {
+    if left.len() != right.len() {
+        return false;
+    }
+    let mut index = 0;
+    while index < left.len() {
+        if !left.as_bytes()[index].eq_ignore_ascii_case(&right.as_bytes()[index]) {
+            return false;
+        }
+        index += 1;
+    }
+    true
+}
+
+pub(crate) const fn parse_boolean(text: &str) -> Option<bool> {
+    if is_among(text, &["true", "yes", "y", "on", "1", "ja"]) {
+        Some(true)
+    } else if is_among(text, &["false", "no", "n", "off", "0"]) {
+        Some(false)
+    } else {
+        None
     }
 }
 
@@ -137,7 +155,12 @@ macro_rules! addresses {
         }
     )*};
 }
-addresses!(IpAddr: "an IP address", Ipv4Addr: "an IPv4 address", Ipv6Addr: "an IPv6 address", SocketAddr: "an IP address with a port");
+addresses!(
+    IpAddr: "an IP address",
+    Ipv4Addr: "an IPv4 address",
+    Ipv6Addr: "an IPv6 address",
+    SocketAddr: "an IP address with a port"
+);
 
 impl Value for Duration {
     fn parse(text: &str) -> Result<Self, String> {
@@ -145,19 +168,17 @@ impl Value for Duration {
         let total = match text.strip_prefix("pt") {
             Some(fields) if fields.ends_with(['h', 'm', 's']) => fields
                 .split_inclusive(['h', 'm', 's'])
-                .map(simple_duration)
+                .map(parse_number_with_unit)
                 .sum(),
-            _ => simple_duration(&text),
+            _ => parse_number_with_unit(&text),
         };
         total.ok_or_else(|| "a duration, such as 30s or 2min".into())
     }
 }
 
-fn simple_duration(text: &str) -> Option<Duration> {
-    let (number, unit) = text.split_at(
-        text.find(|c: char| !c.is_ascii_digit())
-            .unwrap_or(text.len()),
-    );
+fn parse_number_with_unit(text: &str) -> Option<Duration> {
+    let first_non_digit = text.find(|character: char| !character.is_ascii_digit());
+    let (number, unit) = text.split_at(first_non_digit.unwrap_or(text.len()));
     let microseconds = match unit.trim_start() {
         "us" | "usec" => 1,
         "ms" | "msec" => 1000,
@@ -166,11 +187,8 @@ fn simple_duration(text: &str) -> Option<Duration> {
         "h" | "hr" => 3_600_000_000,
         _ => return None,
     };
-    number
-        .parse::<u64>()
-        .ok()?
-        .checked_mul(microseconds)
-        .map(Duration::from_micros)
+    let number: u64 = number.parse().ok()?;
+    number.checked_mul(microseconds).map(Duration::from_micros)
 }
 
 impl<T: Value> Value for Vec<T> {
@@ -195,6 +213,9 @@ impl<T: Value> Value for Option<T> {
     const LIMITS: (i128, i128) = T::LIMITS;
 
     fn parse(text: &str) -> Result<Self, String> {
-        (!text.is_empty()).then(|| T::parse(text)).transpose()
+        if text.is_empty() {
+            return Ok(None);
+        }
+        T::parse(text).map(Some)
     }
 }

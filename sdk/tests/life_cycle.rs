@@ -1,113 +1,14 @@
 //! The SDK's guarantees, through an agent whose faults are chosen by a parameter.
 
+mod faulty_agent;
+
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use faulty_agent::{FaultyAgent, harness, subject, write_role};
 use ocf_sdk::testing::Harness;
 use ocf_sdk::*;
-
-/// A file with a role.
-#[derive(Parameters)]
-struct Subject {
-    /// The file.
-    #[ocf(unique)]
-    file: PathBuf,
-    /// What goes wrong.
-    faults: Vec<String>,
-    /// A number.
-    #[ocf(default = 1)]
-    number: u8,
-}
-
-impl Subject {
-    fn has(&self, fault: &str) -> bool {
-        self.faults.iter().any(|chosen| chosen == fault)
-    }
-
-    fn act(&self, cx: &Context, action: &str, role: &str) -> Result {
-        cx.info(format!("{action} with {}", self.number));
-        assert!(!self.has(&format!("{action}-panics")), "boom");
-        match role {
-            _ if self.has(&format!("{action}-fails")) => Err(Error::attempt("it went wrong")),
-            _ if self.has(&format!("{action}-idles")) => Ok(()),
-            "" => Ok(fs::remove_file(&self.file)?),
-            _ => Ok(fs::write(&self.file, role)?),
-        }
-    }
-}
-
-impl Agent for Subject {
-    fn observe(&self, cx: &Context) -> Result<State> {
-        assert!(!self.has("observe-panics"), "boom");
-        match fs::read_to_string(&self.file).as_deref() {
-            _ if self.has("no-token") => Ok(fs::read("/no/such/token").map(|_| State::Running)?),
-            _ if self.has("observe-times-out") => cx
-                .wait_until("an answer", || Ok(false))
-                .map(|()| State::Running),
-            Ok("running") if self.has("refused") => {
-                let _ = cx
-                    .within(Duration::from_millis(50))
-                    .wait_until("", || Ok(false));
-                Err(if cx.remaining().is_zero() {
-                    Error::attempt("no answer")
-                } else {
-                    Error::host("access denied")
-                })
-            }
-            _ if self.has("blind") => Err(Error::host("the tool is missing")),
-            Ok("hung") => loop {
-                std::thread::park();
-            },
-            Ok("promoted") => Ok(State::Promoted),
-            Ok("running") => Ok(State::Running),
-            Ok("slow") => Ok(State::Degraded("slow".into())),
-            Ok(other) => Ok(State::Failed(other.into())),
-            Err(_) => Ok(State::Stopped),
-        }
-    }
-
-    fn start(&self, cx: &Context) -> Result {
-        self.act(cx, "start", "running")
-    }
-
-    fn stop(&self, cx: &Context) -> Result {
-        self.act(cx, "stop", "")
-    }
-
-    fn check_host(&self, _: &Context) -> Result {
-        if self.has("bare-host") {
-            Err(Error::attempt("not installed"))
-        } else {
-            Ok(())
-        }
-    }
-}
-
-impl Promotable for Subject {
-    fn promote(&self, cx: &Context) -> Result {
-        self.act(cx, "promote", "promoted")
-    }
-
-    fn demote(&self, cx: &Context) -> Result {
-        self.act(cx, "demote", "running")
-    }
-}
-
-fn with(definition: Definition<Subject>, faults: &str) -> Harness<Subject> {
-    Harness::new(definition)
-        .parameter("file", "{dir}/file")
-        .parameter("faults", faults)
-        .timeout(Duration::from_secs(1))
-}
-
-fn subject(faults: &str) -> Harness<Subject> {
-    with(Definition::promotable("subject"), faults)
-}
-
-fn set(subject: &Harness<Subject>, role: &str) {
-    fs::write(subject.dir().join("file"), role).unwrap();
-}
 
 #[test]
 fn an_effect_that_does_not_show_is_a_failure() {
@@ -143,7 +44,7 @@ fn stop_gets_past_a_failed_demote_and_a_hung_observer() {
         ("broken", ""),
     ] {
         let subject = subject(faults).timeout(Duration::from_secs(3));
-        set(&subject, role);
+        write_role(&subject, role);
         subject.run("stop").unwrap();
         assert_eq!(subject.probe().unwrap(), State::Stopped);
     }
@@ -172,7 +73,7 @@ fn a_trace_of_the_service_rules_out_stopped() {
     for faults in ["no-token bare-host", "blind bare-host"] {
         let subject = subject(faults);
         assert_eq!(subject.probe().unwrap(), State::Stopped);
-        set(&subject, "running");
+        write_role(&subject, "running");
         assert!(
             matches!(subject.probe().unwrap(), State::Failed(reason) if reason.contains("file exists"))
         );
@@ -197,7 +98,8 @@ fn a_directory_is_a_trace_only_while_a_process_uses_it() {
         .spawn()
         .unwrap();
     let probed = subject.probe().unwrap();
-    user.kill().and_then(|()| user.wait()).unwrap();
+    user.kill().unwrap();
+    user.wait().unwrap();
     assert!(
         matches!(probed, State::Failed(reason) if reason.contains(&format!("process {} uses", user.id())))
     );
@@ -295,15 +197,13 @@ fn a_missing_parameter_does_not_hide_a_trace() {
 fn a_failed_confirmation_keeps_the_cause_and_its_reach() {
     let error = subject("refused").run("start").unwrap_err();
     assert_eq!(
-        (error.to_string(), error.reach()),
-        (
-            "start did not take effect: access denied".into(),
-            Reach::Host
-        )
+        error.to_string(),
+        "start did not take effect: access denied"
     );
+    assert_eq!(error.reach(), Reach::Host);
 
     let both_fail = subject("stop-fails blind");
-    set(&both_fail, "running");
+    write_role(&both_fail, "running");
     assert_eq!(
         both_fail.run("stop").unwrap_err().to_string(),
         "it went wrong"
@@ -345,7 +245,7 @@ fn bad_parameters_neither_fence_nor_hide_a_service() {
     assert!(started.log().contains("stop with 7") && !started.dir().join("file").exists());
 
     let started_by_hand = subject("").parameter("number", "x");
-    set(&started_by_hand, "running");
+    write_role(&started_by_hand, "running");
     started_by_hand.run("stop").unwrap();
     assert!(!started_by_hand.dir().join("file").exists());
 }
@@ -353,7 +253,7 @@ fn bad_parameters_neither_fence_nor_hide_a_service() {
 #[test]
 fn the_record_of_version_1_is_read() {
     let subject = subject("").parameter("file", "");
-    set(&subject, "running");
+    write_role(&subject, "running");
     fs::write(
         subject.dir().join("subject-test.started"),
         format!("1\0faults\0\0file\0{}/file\0", subject.dir().display()),
@@ -370,7 +270,7 @@ fn the_score_is_set_restored_lowered_and_cleared() {
         .context()
         .delete_attribute(Scope::Transient("n1"), "master-test")
         .unwrap();
-    set(&subject, "slow");
+    write_role(&subject, "slow");
     assert_eq!(subject.monitor().unwrap(), State::Degraded("slow".into()));
     assert_eq!(subject.score(), Some(Score::Preference(5)));
     subject.run("promote").unwrap_err();
@@ -385,7 +285,7 @@ fn the_score_is_set_restored_lowered_and_cleared() {
 
 #[test]
 fn a_remembered_score_is_spared_by_monitors_but_not_by_probes() {
-    let subject = with(
+    let subject = harness(
         Definition::promotable("subject").refresh_score_every(Duration::from_secs(600)),
         "",
     );
@@ -403,7 +303,7 @@ fn a_remembered_score_is_spared_by_monitors_but_not_by_probes() {
 #[test]
 fn demote_on_a_stopped_resource() {
     let after_demote =
-        |subject: Harness<Subject>| (subject.run("demote").is_ok(), subject.probe().unwrap());
+        |subject: Harness<FaultyAgent>| (subject.run("demote").is_ok(), subject.probe().unwrap());
     assert_eq!(after_demote(subject("")), (true, State::Running));
     assert_eq!(
         after_demote(subject("").announce(Operation::Stop, &["n2", "n11"])),
@@ -414,7 +314,7 @@ fn demote_on_a_stopped_resource() {
         (true, State::Stopped)
     );
     assert_eq!(
-        after_demote(with(
+        after_demote(harness(
             Definition::promotable("subject").refuse_demote_when_stopped(),
             ""
         )),
@@ -424,7 +324,7 @@ fn demote_on_a_stopped_resource() {
 
 #[test]
 fn the_effective_lists_follow_the_transition_under_either_role_name() {
-    let handler = |_: &Subject, cx: &Context, _| {
+    let handler = |_: &FaultyAgent, cx: &Context, _| {
         let transition = cx.transition().unwrap();
         Err(Error::attempt(format!(
             "{:?} {:?}",
@@ -433,7 +333,7 @@ fn the_effective_lists_follow_the_transition_under_either_role_name() {
         )))
     };
     for promoted in ["notify_master_uname", "notify_promoted_uname"] {
-        let subject = with(Definition::promotable("subject").notify(handler), "")
+        let subject = harness(Definition::promotable("subject").notify(handler), "")
             .meta("notify_active_uname", "n2 n1")
             .meta(promoted, "n1");
         let subject = subject
@@ -442,15 +342,16 @@ fn the_effective_lists_follow_the_transition_under_either_role_name() {
             .announce(Operation::Start, &["n3"])
             .announce(Operation::Promote, &["n2"]);
         use {Notification::*, Operation::*};
-        [
+        let notifications = [
             Before(Demote),
             After(Demote),
             Before(Start),
             Before(Promote),
             After(Promote),
-        ]
-        .into_iter()
-        .for_each(|notification| subject.notify(notification));
+        ];
+        for notification in notifications {
+            subject.notify(notification);
+        }
         let expected = [
             r#"["n1"] ["n2"]"#,
             r#"[] ["n1", "n2"]"#,
@@ -471,7 +372,7 @@ fn the_effective_lists_follow_the_transition_under_either_role_name() {
 #[derive(Parameters)]
 struct Plain {
     /// It exists while the resource runs.
-    file: std::path::PathBuf,
+    file: PathBuf,
 }
 
 impl Agent for Plain {
@@ -494,12 +395,10 @@ impl Agent for Plain {
 
 #[test]
 fn a_promotable_type_keeps_its_roles_however_it_is_defined() {
-    let defined = with(Definition::new("subject"), "");
+    let defined = harness(Definition::new("subject"), "");
     assert_eq!(defined.metadata(), subject("").metadata());
-    defined
-        .run("start")
-        .and_then(|_| defined.run("promote"))
-        .unwrap();
+    defined.run("start").unwrap();
+    defined.run("promote").unwrap();
     assert_eq!(defined.monitor().unwrap(), State::Promoted);
 }
 
@@ -523,7 +422,7 @@ fn only_what_is_implemented_is_advertised() {
     let lacks = |action: &&str| !plain.metadata().contains(action) && plain.run(action).is_err();
     assert!(["promote", "notify", "reload", "migrate"].iter().all(lacks));
     let minute = Duration::from_secs(60);
-    let full = with(
+    let full = harness(
         Definition::promotable("subject")
             .action("flush", |_, _| Ok(()))
             .timeout("flush", minute)
@@ -540,7 +439,7 @@ fn only_what_is_implemented_is_advertised() {
             .contains(r#"interval="61s" depth="10" role="Unpromoted""#)
     );
     assert!(
-        with(Definition::new("subject").timeout("strat", minute), "")
+        harness(Definition::new("subject").timeout("strat", minute), "")
             .run("start")
             .unwrap_err()
             .to_string()
@@ -582,9 +481,7 @@ fn only_the_recurring_monitor_of_the_promoted_role_expects_it() {
         ("Unpromoted", State::Stopped),
     ] {
         let mirror = Harness::new(Definition::<Mirror>::new("mirror")).meta("role", role);
-        assert_eq!(
-            (mirror.monitor().unwrap(), mirror.probe().unwrap()),
-            (expected, State::Stopped)
-        );
+        assert_eq!(mirror.monitor().unwrap(), expected);
+        assert_eq!(mirror.probe().unwrap(), State::Stopped);
     }
 }

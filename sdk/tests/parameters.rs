@@ -98,7 +98,9 @@ fn metadata_describes_the_struct() {
         r#"<parameter name="key" required="1">"#,
         "The default is of-{instance}",
     ];
-    assert!(expected.iter().all(|part| xml.contains(part)), "{xml}");
+    for part in expected {
+        assert!(xml.contains(part), "{xml} lacks {part}");
+    }
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn script(text: &str) -> Harness<Script> {
 }
 
 /// Nothing tells whose an orphan with an empty environment is, so the tests that make one take turns.
-static HIDING: Mutex<()> = Mutex::new(());
+static ORPHAN_LOCK: Mutex<()> = Mutex::new(());
 
 /// A long sleep that no other test runs, and that no interrupted run can have left behind.
 fn own_sleep(number: u32) -> String {
@@ -68,7 +68,7 @@ fn is_running(command: &str) -> bool {
 
 #[test]
 fn stop_ends_the_whole_tree_by_force() {
-    let _turn = HIDING.lock();
+    let _guard = ORPHAN_LOCK.lock();
     let sleep = own_sleep(1);
     let script = script(&format!(
         "trap '' TERM; (setsid {sleep} &); (env -i {sleep} &); touch ready; exec {sleep}"
@@ -127,12 +127,13 @@ fn a_process_with_the_recorded_pid_but_another_start_time_is_a_stranger() {
     assert_eq!(script.monitor().unwrap(), State::Stopped);
     script.run("stop").unwrap();
     assert!(stranger.try_wait().unwrap().is_none());
-    stranger.kill().and_then(|()| stranger.wait()).unwrap();
+    stranger.kill().unwrap();
+    stranger.wait().unwrap();
 }
 
 #[test]
 fn a_forking_daemon_that_hides_is_found_in_a_test_as_in_a_cluster() {
-    let _turn = HIDING.lock();
+    let _guard = ORPHAN_LOCK.lock();
     let neighbours_sleep = own_sleep(3);
     let hidden_sleep = own_sleep(4);
     let neighbour = script(&format!("touch ready; exec {neighbours_sleep}"));
@@ -187,13 +188,19 @@ fn commands_are_bounded_and_say_what_went_wrong() {
         .context()
         .wait_until("its child to die", || Ok(!is_running(&sleep)))
         .unwrap();
+}
+
+#[test]
+fn a_program_is_checked_where_running_it_would_look() {
+    let harness = script("");
     let sh = |program: &str| harness.context().command(program).args(["-c", "true"]);
     for command in [
         sh("./sh").dir("/bin"),
         sh("bin/sh"),
         sh("sh").env("PATH", "/bin"),
     ] {
-        command.check().and_then(|()| command.run()).unwrap();
+        command.check().unwrap();
+        command.run().unwrap();
     }
     assert!(sh("sh").env("PATH", "/nowhere").check().is_err());
     assert_eq!(

@@ -9,37 +9,48 @@ use ocf_sdk::*;
 
 const NODES: [&str; 3] = ["a", "b", "c"];
 
+#[derive(Clone, Copy)]
+struct Entry {
+    generation: u32,
+    /// `None` in the entry with which a leader begins.
+    value: Option<u32>,
+}
+
+/// One node's copy of the service.
 #[derive(Clone, Default)]
-struct Copy {
-    /// Generations and values. A leader begins with the value 0.
-    entries: Vec<(u32, u32)>,
+struct Server {
+    entries: Vec<Entry>,
     is_up: bool,
     leads: bool,
     source: Option<String>,
     is_cut_off: bool,
 }
 
-type Copies = BTreeMap<String, Copy>;
+impl Server {
+    fn generation(&self) -> u32 {
+        self.entries.last().map_or(0, |entry| entry.generation)
+    }
+}
 
-static WORLDS: Mutex<BTreeMap<PathBuf, Copies>> = Mutex::new(BTreeMap::new());
+/// By node.
+type Servers = BTreeMap<String, Server>;
 
-/// Whatever can flow has flowed before and after the work.
-fn in_world<T>(world: &Path, work: impl FnOnce(&mut Copies) -> T) -> T {
+/// The servers of each test, by its parameter `world`.
+static WORLDS: Mutex<BTreeMap<PathBuf, Servers>> = Mutex::new(BTreeMap::new());
+
+/// Does the work, and then has every replica that can reach its source copy it.
+fn in_world<T>(world: &Path, work: impl FnOnce(&mut Servers) -> T) -> T {
     let mut worlds = WORLDS.lock().unwrap();
-    let copies = worlds.entry(world.into()).or_default();
-    let result = work(copies);
-    let before = copies.clone();
-    for copy in copies
-        .values_mut()
-        .filter(|copy| copy.is_up && !copy.is_cut_off)
-    {
-        if let Some(source) = copy
-            .source
-            .as_ref()
-            .map(|name| &before[name])
-            .filter(|source| source.is_up)
+    let servers = worlds.entry(world.into()).or_default();
+    let result = work(servers);
+    let before = servers.clone();
+    for server in servers.values_mut() {
+        if server.is_up
+            && !server.is_cut_off
+            && let Some(source) = &server.source
+            && before[source].is_up
         {
-            copy.entries = source.entries.clone();
+            server.entries = before[source].entries.clone();
         }
     }
     result
@@ -56,31 +67,31 @@ struct Journal {
 }
 
 impl Journal {
-    fn with<T>(&self, cx: &Context, work: impl FnOnce(&mut Copy) -> T) -> Result<T> {
-        Ok(in_world(&self.world, |copies| {
-            work(copies.entry(cx.node().into()).or_default())
+    fn with_server<T>(&self, cx: &Context, work: impl FnOnce(&mut Server) -> T) -> Result<T> {
+        Ok(in_world(&self.world, |servers| {
+            work(servers.entry(cx.node().into()).or_default())
         }))
     }
 }
 
 impl Agent for Journal {
     fn observe(&self, cx: &Context) -> Result<State> {
-        self.with(cx, |it| {
-            [State::Stopped, State::Running, State::Promoted]
-                [usize::from(it.is_up) + usize::from(it.leads)]
-            .clone()
+        self.with_server(cx, |server| match (server.is_up, server.leads) {
+            (true, true) => State::Promoted,
+            (false, false) => State::Stopped,
+            _ => State::Running,
         })
     }
 
     fn start(&self, cx: &Context) -> Result {
-        self.with(cx, |it| it.is_up = true)
+        self.with_server(cx, |server| server.is_up = true)
     }
 
     fn stop(&self, cx: &Context) -> Result {
-        self.with(cx, |it| {
-            *it = Copy {
-                entries: it.entries.clone(),
-                ..Copy::default()
+        self.with_server(cx, |server| {
+            *server = Server {
+                entries: server.entries.clone(),
+                ..Server::default()
             }
         })
     }
@@ -88,34 +99,36 @@ impl Agent for Journal {
 
 impl Replicated for Journal {
     fn position(&self, cx: &Context) -> Result<Position> {
-        self.with(cx, |it| {
-            Position::new(
-                it.entries.last().map_or(0, |last| last.0),
-                it.entries.len() as u64,
-            )
+        self.with_server(cx, |server| {
+            Position::new(server.generation(), server.entries.len() as u64)
         })
     }
 
     fn follow(&self, cx: &Context, source: Option<Source>) -> Result {
-        self.with(cx, |it| {
-            (it.leads, it.source, it.is_cut_off) = (false, source.map(|it| it.node.into()), false)
+        self.with_server(cx, |server| {
+            server.leads = false;
+            server.source = source.map(|source| source.node.into());
+            server.is_cut_off = false;
         })
     }
 
     fn lead(&self, cx: &Context, generation: u32) -> Result {
-        self.with(cx, |it| {
-            it.entries.push((generation, 0));
-            it.leads = true;
+        self.with_server(cx, |server| {
+            server.entries.push(Entry {
+                generation,
+                value: None,
+            });
+            server.leads = true;
         })
     }
 }
 
-struct Test {
+struct TestCluster {
     cluster: Cluster<Journal>,
     world: PathBuf,
 }
 
-impl Test {
+impl TestCluster {
     /// `a` leads.
     fn new(name: &str) -> Result<Self> {
         let world = PathBuf::from(format!("/{name}"));
@@ -127,32 +140,36 @@ impl Test {
         Ok(Self { cluster, world })
     }
 
-    fn copy<T>(&self, node: &str, work: impl FnOnce(&mut Copy) -> T) -> T {
-        in_world(&self.world, |copies| work(copies.get_mut(node).unwrap()))
+    fn with_server<T>(&self, node: &str, work: impl FnOnce(&mut Server) -> T) -> T {
+        in_world(&self.world, |servers| work(servers.get_mut(node).unwrap()))
     }
 
     fn write(&self, value: u32) {
-        self.copy(self.cluster.promoted().unwrap(), |it| {
-            it.entries.push((it.entries.last().unwrap().0, value))
+        self.with_server(self.cluster.promoted().unwrap(), |server| {
+            let generation = server.generation();
+            server.entries.push(Entry {
+                generation,
+                value: Some(value),
+            });
         });
     }
 
     fn values(&self, node: &str) -> Vec<u32> {
-        self.copy(node, |it| {
-            it.entries
+        self.with_server(node, |server| {
+            server
+                .entries
                 .iter()
-                .map(|entry| entry.1)
-                .filter(|value| *value != 0)
+                .filter_map(|entry| entry.value)
                 .collect()
         })
     }
 
     fn standby(&mut self, nodes: &[&str], is_on: bool) -> Result {
-        nodes.iter().try_for_each(|node| {
-            self.cluster
-                .standby(node, is_on)
-                .and_then(|()| self.cluster.settle())
-        })
+        for node in nodes {
+            self.cluster.standby(node, is_on)?;
+            self.cluster.settle()?;
+        }
+        Ok(())
     }
 
     fn attribute(&self, scope: Scope, name: &str) -> Option<String> {
@@ -166,11 +183,12 @@ impl Test {
 
 #[test]
 fn a_switchover_runs_in_pacemakers_order() -> Result {
-    let mut test = Test::new("order")?;
+    let mut test = TestCluster::new("order")?;
     test.cluster.prefer("b");
     test.cluster.settle()?;
     let all = |what: &str| NODES.map(|node| format!("{node} {what}")).join(", ");
-    let [before, after] = [all("pre-demote"), all("post-demote")];
+    let before = all("pre-demote");
+    let after = all("post-demote");
     let expected = format!(
         "{before}, a demote, {after}, {}, b promote, {}",
         all("pre-promote"),
@@ -184,8 +202,8 @@ fn a_switchover_runs_in_pacemakers_order() -> Result {
 
 #[test]
 fn the_furthest_replica_wins_without_a_failed_promote() -> Result {
-    let mut test = Test::new("furthest")?;
-    test.copy("b", |it| it.is_cut_off = true);
+    let mut test = TestCluster::new("furthest")?;
+    test.with_server("b", |server| server.is_cut_off = true);
     test.write(1);
     test.cluster.power_off("a")?;
     test.cluster.settle()?;
@@ -199,7 +217,7 @@ fn the_furthest_replica_wins_without_a_failed_promote() -> Result {
 
 #[test]
 fn a_stale_copy_says_why_it_waits_until_it_is_forced() -> Result {
-    let mut test = Test::new("forced")?;
+    let mut test = TestCluster::new("forced")?;
     test.standby(&["b", "c"], true)?;
     test.write(1);
     test.standby(&["a"], true)?;
@@ -210,8 +228,8 @@ fn a_stale_copy_says_why_it_waits_until_it_is_forced() -> Result {
         (None, Some(Score::Never))
     );
     let reason = "waiting for a, which may have newer data than this copy at 1:1";
-    test.cluster.wait_until("the reason", |it| {
-        Ok(it.node("b").monitor()? == State::Degraded(reason.into()))
+    test.cluster.wait_until("the reason", |cluster| {
+        Ok(cluster.node("b").monitor()? == State::Degraded(reason.into()))
     })?;
     assert_eq!(
         test.attribute(Scope::Transient("b"), "test-status")
@@ -234,7 +252,7 @@ fn a_stale_copy_says_why_it_waits_until_it_is_forced() -> Result {
 
 #[test]
 fn a_primary_that_something_else_promoted_is_adopted() -> Result {
-    let mut test = Test::new("adopted")?;
+    let mut test = TestCluster::new("adopted")?;
     test.standby(&["b"], true)?;
     test.cluster
         .node("a")
@@ -251,9 +269,9 @@ fn a_primary_that_something_else_promoted_is_adopted() -> Result {
 
 #[test]
 fn a_dead_primary_does_not_start_while_replicas_follow_it() -> Result {
-    let test = Test::new("dead")?;
+    let test = TestCluster::new("dead")?;
     test.cluster.crash("a")?;
-    test.copy("a", |it| it.entries.clear());
+    test.with_server("a", |server| server.entries.clear());
     assert!(
         test.cluster
             .node("a")
@@ -287,7 +305,7 @@ fn the_first_election_waits_for_a_node_whose_start_failed() -> Result {
 
 #[test]
 fn a_primary_that_crashed_gives_way_to_an_equal_replica() -> Result {
-    let mut test = Test::new("equal")?;
+    let mut test = TestCluster::new("equal")?;
     test.cluster.crash("a")?;
     test.cluster.settle()?;
     assert_eq!(test.cluster.promoted(), Some("b"));
@@ -296,7 +314,7 @@ fn a_primary_that_crashed_gives_way_to_an_equal_replica() -> Result {
 
 #[test]
 fn a_replica_that_cannot_read_the_record_still_lets_go_of_a_lost_primary() -> Result {
-    let mut test = Test::new("unreadable")?;
+    let mut test = TestCluster::new("unreadable")?;
     test.cluster
         .node("b")
         .context()
@@ -304,7 +322,7 @@ fn a_replica_that_cannot_read_the_record_still_lets_go_of_a_lost_primary() -> Re
     test.cluster.power_off("a")?;
     assert!(test.cluster.settle().is_err() || test.cluster.promoted().is_none());
     assert_eq!(
-        ["b", "c"].map(|node| test.copy(node, |it| it.source.clone())),
+        ["b", "c"].map(|node| test.with_server(node, |server| server.source.clone())),
         [None, None]
     );
     Ok(())
@@ -344,90 +362,183 @@ fn a_clone_without_notifications_is_refused() {
     assert_eq!(journal.run("start").unwrap_err().reach(), Reach::Everywhere);
 }
 
+/// What a random history can do to a node.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Event {
+    PowerOff,
+    Crash,
+    /// As with a server that saves now and then.
+    CrashAndLoseWrites,
+    Standby,
+    Prefer,
+    CutOff,
+    Rejoin,
+}
+
+/// Rejoining is twice as likely as the others.
+const EVENTS: [Event; 8] = [
+    Event::PowerOff,
+    Event::Crash,
+    Event::CrashAndLoseWrites,
+    Event::Standby,
+    Event::Prefer,
+    Event::CutOff,
+    Event::Rejoin,
+    Event::Rejoin,
+];
+
+/// A random series of events, with a write after each one that leaves a primary.
+struct History {
+    test: TestCluster,
+    seed: u64,
+    random: fastrand::Rng,
+    events: Vec<(Event, &'static str)>,
+    /// The values that every later primary must have.
+    owed: Vec<u32>,
+    /// How often no copy was promoted, though one was running.
+    refusals: u64,
+}
+
+impl History {
+    fn new(seed: u64) -> Result<Self> {
+        Ok(Self {
+            test: TestCluster::new(&format!("seed-{seed}"))?,
+            seed,
+            random: fastrand::Rng::with_seed(seed),
+            events: Vec::new(),
+            owed: Vec::new(),
+            refusals: 0,
+        })
+    }
+
+    fn describe(&self) -> String {
+        format!("seed {}, {:?}", self.seed, self.events)
+    }
+
+    fn is_up(&self, node: &str) -> bool {
+        self.test.with_server(node, |server| server.is_up)
+    }
+
+    fn play_step(&mut self, value: u32) -> Result {
+        let node = NODES[self.random.usize(..NODES.len())];
+        let event = EVENTS[self.random.usize(..EVENTS.len())];
+        self.events.push((event, node));
+        self.apply(event, node)?;
+        self.test.cluster.settle().explain(self.describe())?;
+        let Some(primary) = self.test.cluster.promoted() else {
+            if NODES.iter().any(|node| self.is_up(node)) {
+                self.refusals += 1;
+            }
+            return Ok(());
+        };
+        self.assert_has_owed_values(primary);
+        self.test.write(value);
+        self.owed.push(value);
+        Ok(())
+    }
+
+    fn apply(&mut self, event: Event, node: &str) -> Result {
+        let is_primary = self.test.cluster.promoted() == Some(node);
+        if is_primary
+            && matches!(
+                event,
+                Event::PowerOff | Event::Crash | Event::CrashAndLoseWrites
+            )
+        {
+            self.forgive_values_only_on(node);
+        }
+        match event {
+            Event::PowerOff => self.test.cluster.power_off(node)?,
+            Event::Crash => self.test.cluster.crash(node)?,
+            Event::CrashAndLoseWrites if is_primary => {
+                self.test.cluster.crash(node)?;
+                self.test.with_server(node, |server| {
+                    let kept = self.random.usize(..=server.entries.len());
+                    server.entries.truncate(kept);
+                });
+            }
+            Event::Standby => self.test.cluster.standby(node, true)?,
+            Event::Prefer => self.test.cluster.prefer(node),
+            Event::CutOff if !is_primary => self
+                .test
+                .with_server(node, |server| server.is_cut_off = server.is_up),
+            Event::Rejoin | Event::CrashAndLoseWrites | Event::CutOff => self.rejoin(node)?,
+        }
+        // Otherwise each planned change would wait for the last writes in vain.
+        if matches!(event, Event::Standby | Event::Prefer | Event::Rejoin) {
+            for node in NODES {
+                self.reconnect(node);
+            }
+        }
+        Ok(())
+    }
+
+    fn forgive_values_only_on(&mut self, failing: &str) {
+        let mut surviving = Vec::new();
+        for node in NODES {
+            if node != failing && self.is_up(node) {
+                surviving.extend(self.test.values(node));
+            }
+        }
+        self.owed.retain(|value| surviving.contains(value));
+    }
+
+    fn reconnect(&self, node: &str) {
+        self.test
+            .with_server(node, |server| server.is_cut_off = false);
+    }
+
+    fn rejoin(&mut self, node: &str) -> Result {
+        self.test.cluster.standby(node, false)?;
+        self.test.cluster.power_on(node);
+        Ok(())
+    }
+
+    /// With all nodes back, there must be a primary, and the copies must agree.
+    fn finish(&mut self) -> Result {
+        for node in NODES {
+            self.reconnect(node);
+            self.rejoin(node)?;
+        }
+        self.test.cluster.settle()?;
+        let Some(primary) = self.test.cluster.promoted() else {
+            panic!("{}: no primary", self.describe());
+        };
+        self.assert_has_owed_values(primary);
+        for node in NODES {
+            assert_eq!(
+                self.test.values(node),
+                self.test.values(primary),
+                "{}",
+                self.describe()
+            );
+        }
+        Ok(())
+    }
+
+    fn assert_has_owed_values(&self, primary: &str) {
+        let held = self.test.values(primary);
+        assert!(
+            self.owed.iter().all(|value| held.contains(value)),
+            "{}: {held:?} of {:?}",
+            self.describe(),
+            self.owed
+        );
+    }
+}
+
 /// A write may be lost only with a primary that fails, and only if no copy that keeps running has it.
 #[test]
 fn no_history_loses_what_it_need_not() -> Result {
     let count = std::env::var("HISTORIES").map_or(150, |count| count.parse().unwrap());
     let mut refusals = 0;
     for seed in 0..count {
-        let mut test = Test::new(&format!("seed-{seed}"))?;
-        let mut random = fastrand::Rng::with_seed(seed);
-        let mut owed = Vec::new();
-        let mut story = Vec::new();
+        let mut history = History::new(seed)?;
         for value in 1..=12 {
-            let node = NODES[random.usize(..3)];
-            let kind = random.usize(..8);
-            story.push((kind, node));
-            let is_up = |test: &Test, node: &str| test.copy(node, |it| it.is_up);
-            let is_held = |test: &Test, value: &u32| {
-                NODES
-                    .iter()
-                    .any(|it| *it != node && is_up(test, it) && test.values(it).contains(value))
-            };
-            if kind < 3 && test.cluster.promoted() == Some(node) {
-                owed.retain(|value| is_held(&test, value));
-            }
-            match kind {
-                0 => test.cluster.power_off(node)?,
-                1 => test.cluster.crash(node)?,
-                // As with a server that saves now and then.
-                2 if test.cluster.promoted() == Some(node) => {
-                    test.cluster.crash(node)?;
-                    test.copy(node, |it| {
-                        it.entries.truncate(random.usize(..=it.entries.len()))
-                    });
-                }
-                3 => test.cluster.standby(node, true)?,
-                4 => test.cluster.prefer(node),
-                5 if test.cluster.promoted() != Some(node) => {
-                    test.copy(node, |it| it.is_cut_off = it.is_up)
-                }
-                _ => test
-                    .cluster
-                    .standby(node, false)
-                    .map(|()| test.cluster.power_on(node))?,
-            }
-            // Otherwise each planned change would wait for the last writes in vain.
-            if matches!(kind, 3 | 4 | 6 | 7) {
-                NODES
-                    .iter()
-                    .for_each(|node| test.copy(node, |it| it.is_cut_off = false));
-            }
-            test.cluster
-                .settle()
-                .explain(format!("seed {seed}, {story:?}"))?;
-            let Some(primary) = test.cluster.promoted() else {
-                refusals += u64::from(NODES.iter().any(|node| is_up(&test, node)));
-                continue;
-            };
-            let held = test.values(primary);
-            assert!(
-                owed.iter().all(|value| held.contains(value)),
-                "seed {seed}, {story:?}: {held:?} of {owed:?}"
-            );
-            test.write(value);
-            owed.push(value);
+            history.play_step(value)?;
         }
-        for node in NODES {
-            test.copy(node, |it| it.is_cut_off = false);
-            test.cluster
-                .standby(node, false)
-                .map(|()| test.cluster.power_on(node))?;
-        }
-        test.cluster.settle()?;
-        let held = test.values(
-            test.cluster
-                .promoted()
-                .unwrap_or_else(|| panic!("seed {seed}, {story:?}: no primary")),
-        );
-        assert!(
-            owed.iter().all(|value| held.contains(value)),
-            "seed {seed}, {story:?}: {held:?} of {owed:?}"
-        );
-        assert!(
-            NODES.iter().all(|node| test.values(node) == held),
-            "seed {seed}, {story:?}"
-        );
+        history.finish()?;
+        refusals += history.refusals;
     }
     assert!(refusals > count / 20, "{refusals}");
     Ok(())

@@ -4,6 +4,8 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Data, DeriveInput, Error, Fields, LitStr, Result, Variant};
 
+use crate::attributes::ocf_attributes;
+
 pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
     let name = &input.ident;
     let variants = match &input.data {
@@ -15,7 +17,10 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
             ));
         }
     };
-    let words = variants.iter().map(word).collect::<Result<Vec<String>>>()?;
+    let words = variants
+        .iter()
+        .map(spelling)
+        .collect::<Result<Vec<String>>>()?;
     let idents = variants.iter().map(|variant| &variant.ident);
     let expected = format!("one of {}", words.join(", "));
     Ok(quote! {
@@ -23,40 +28,27 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
             const KIND: ::ocf_sdk::Kind = ::ocf_sdk::Kind::Select(&[#(#words),*]);
 
             fn parse(text: &str) -> ::core::result::Result<Self, ::std::string::String> {
-                #(if text.trim().eq_ignore_ascii_case(#words) { return ::core::result::Result::Ok(Self::#idents); })*
+                #(
+                    if text.trim().eq_ignore_ascii_case(#words) {
+                        return ::core::result::Result::Ok(Self::#idents);
+                    }
+                )*
                 ::core::result::Result::Err(#expected.into())
             }
         }
     })
 }
 
-fn word(variant: &Variant) -> Result<String> {
+/// The word that selects the variant.
+fn spelling(variant: &Variant) -> Result<String> {
     if !matches!(variant.fields, Fields::Unit) {
         return Err(Error::new_spanned(
             &variant.fields,
             "a variant of a choice holds no data",
         ));
     }
-    let mut word = String::new();
-    let letters: Vec<char> = variant.ident.to_string().chars().collect();
-    for (place, letter) in letters.iter().enumerate() {
-        // In TLSOnly, only the O begins a word.
-        let is_lower = |place: usize| {
-            letters
-                .get(place)
-                .is_some_and(|letter| letter.is_lowercase())
-        };
-        let begins_word = place > 0
-            && letter.is_uppercase()
-            && (!letters[place - 1].is_uppercase() || is_lower(place + 1));
-        word.extend(begins_word.then_some('-'));
-        word.extend(letter.to_lowercase());
-    }
-    for attribute in variant
-        .attrs
-        .iter()
-        .filter(|attribute| attribute.path().is_ident("ocf"))
-    {
+    let mut word = to_kebab_case(&variant.ident.to_string());
+    for attribute in ocf_attributes(&variant.attrs) {
         attribute.parse_nested_meta(|option| {
             if !option.path.is_ident("name") {
                 return Err(option.error("unknown option; a variant takes only `name`"));
@@ -66,4 +58,23 @@ fn word(variant: &Variant) -> Result<String> {
         })?;
     }
     Ok(word)
+}
+
+fn to_kebab_case(name: &str) -> String {
+    let letters: Vec<char> = name.chars().collect();
+    let mut kebab = String::new();
+    for (index, letter) in letters.iter().enumerate() {
+        if index > 0 && letter.is_uppercase() {
+            // In TLSOnly, only the O begins a word.
+            let follows_capital = letters[index - 1].is_uppercase();
+            let precedes_lowercase = letters
+                .get(index + 1)
+                .is_some_and(|next| next.is_lowercase());
+            if !follows_capital || precedes_lowercase {
+                kebab.push('-');
+            }
+        }
+        kebab.extend(letter.to_lowercase());
+    }
+    kebab
 }

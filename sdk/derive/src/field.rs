@@ -2,129 +2,97 @@
 
 use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
-use syn::{
-    Attribute, Error, Expr, ExprLit, ExprRange, Ident, Lit, LitStr, Result, Token, Type, UnOp,
-};
+use syn::{Error, Expr, ExprRange, Ident, Lit, LitStr, Result, Token, Type, UnOp};
+
+use crate::attributes::{doc_text, ocf_attributes};
 
 const OPTIONS: &str = "default, range, unique, reloadable, name, formerly, deprecated and skip";
 
+/// A field that is a parameter.
 pub struct Field<'a> {
     pub ident: &'a Ident,
     pub ty: &'a Type,
     pub name: LitStr,
     pub doc: String,
-    /// As written, and as text.
-    pub default: Option<(Expr, String)>,
+    pub default: Option<DefaultValue>,
     pub range: Option<ExprRange>,
-    pub unique: Option<String>,
-    pub reloadable: bool,
-    pub deprecated: bool,
-    pub formerly: Option<LitStr>,
+    pub unique_group: Option<String>,
+    pub is_reloadable: bool,
+    pub is_deprecated: bool,
+    pub former_name: Option<LitStr>,
 }
 
-/// A doc comment, with the lines of each paragraph joined.
-pub fn doc(attributes: &[Attribute]) -> String {
-    let line = |attribute: &Attribute| match &attribute.meta.require_name_value().ok()?.value {
-        Expr::Lit(ExprLit {
-            lit: Lit::Str(text),
-            ..
-        }) if attribute.path().is_ident("doc") => Some(text.value().trim().to_owned()),
-        _ => None,
-    };
-    let lines: Vec<String> = attributes.iter().filter_map(line).collect();
-    lines
-        .split(String::is_empty)
-        .filter(|lines| !lines.is_empty())
-        .map(|lines| lines.join(" "))
-        .collect::<Vec<_>>()
-        .join("\n\n")
+pub struct DefaultValue {
+    /// For errors to point at.
+    pub written: Expr,
+    pub text: String,
 }
 
 pub fn is_skipped(field: &syn::Field) -> bool {
-    field.attrs.iter().any(|attribute| {
-        attribute.path().is_ident("ocf")
-            && attribute
-                .parse_args::<Ident>()
-                .is_ok_and(|word| word == "skip")
-    })
+    let mut words =
+        ocf_attributes(&field.attrs).filter_map(|attribute| attribute.parse_args::<Ident>().ok());
+    words.any(|word| word == "skip")
 }
 
 impl<'a> Field<'a> {
     pub fn read(field: &'a syn::Field, ident: &'a Ident) -> Result<Self> {
-        let mut read = Self {
+        let mut parameter = Self {
             ident,
             ty: &field.ty,
             name: LitStr::new(&ident.unraw().to_string(), ident.span()),
-            doc: doc(&field.attrs),
+            doc: doc_text(&field.attrs),
             default: None,
             range: None,
-            unique: None,
-            reloadable: false,
-            deprecated: false,
-            formerly: None,
+            unique_group: None,
+            is_reloadable: false,
+            is_deprecated: false,
+            former_name: None,
         };
-        for attribute in field
-            .attrs
-            .iter()
-            .filter(|attribute| attribute.path().is_ident("ocf"))
-        {
-            attribute.parse_nested_meta(|option| read.take(&option))?;
+        for attribute in ocf_attributes(&field.attrs) {
+            attribute.parse_nested_meta(|option| parameter.apply_option(&option))?;
         }
-        if read.doc.is_empty() {
+        if parameter.doc.is_empty() {
             return Err(Error::new_spanned(
                 ident,
                 "this parameter needs a doc comment, which becomes its description",
             ));
         }
-        for name in [&read.name].into_iter().chain(&read.formerly) {
-            let text = name.value();
-            if text.is_empty()
-                || !text
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-            {
-                return Err(Error::new(
-                    name.span(),
-                    "a parameter's name consists of ASCII letters, digits, `_` and `-`",
-                ));
-            } else if text.starts_with("CRM_meta_") || text == "crm_feature_set" {
-                return Err(Error::new(
-                    name.span(),
-                    "Pacemaker sets a variable of this name itself",
-                ));
-            }
+        for name in parameter.names() {
+            check_name(name)?;
         }
-        read.unique = read.unique.take().map(|group| {
-            if group.is_empty() {
-                read.name.value()
-            } else {
-                group
-            }
-        });
-        Ok(read)
+        // A plain `unique` makes a group of its own. Only here is its name known for sure.
+        if parameter.unique_group.as_deref() == Some("") {
+            parameter.unique_group = Some(parameter.name.value());
+        }
+        Ok(parameter)
     }
 
-    fn take(&mut self, option: &ParseNestedMeta) -> Result<()> {
+    /// Its name, and any former one.
+    pub fn names(&self) -> impl Iterator<Item = &LitStr> {
+        std::iter::once(&self.name).chain(&self.former_name)
+    }
+
+    fn apply_option(&mut self, option: &ParseNestedMeta) -> Result<()> {
         match option.path.get_ident().map(Ident::to_string).as_deref() {
             Some("default") => {
                 let written: Expr = option.value()?.parse()?;
-                let text = literal(&written).ok_or_else(|| {
+                let text = literal_text(&written).ok_or_else(|| {
                     Error::new_spanned(
                         &written,
                         "a default is text in quotes, a whole number or a boolean",
                     )
                 })?;
-                self.default = Some((written, text));
+                self.default = Some(DefaultValue { written, text });
             }
             Some("range") => self.range = Some(option.value()?.parse()?),
             Some("unique") if option.input.peek(Token![=]) => {
-                self.unique = Some(option.value()?.parse::<LitStr>()?.value())
+                self.unique_group = Some(option.value()?.parse::<LitStr>()?.value())
             }
-            Some("unique") => self.unique = Some(String::new()),
-            Some("reloadable") => self.reloadable = true,
-            Some("deprecated") => self.deprecated = true,
+            Some("unique") => self.unique_group = Some(String::new()),
+            Some("reloadable") => self.is_reloadable = true,
+            Some("deprecated") => self.is_deprecated = true,
             Some("name") => self.name = option.value()?.parse()?,
-            Some("formerly") => self.formerly = Some(option.value()?.parse()?),
+            Some("formerly") => self.former_name = Some(option.value()?.parse()?),
             Some("skip") => return Err(option.error("`skip` stands alone")),
             Some("required") => {
                 return Err(option
@@ -136,22 +104,36 @@ impl<'a> Field<'a> {
     }
 }
 
-fn literal(expression: &Expr) -> Option<String> {
+fn check_name(name: &LitStr) -> Result<()> {
+    let text = name.value();
+    let is_allowed =
+        |character: char| character.is_ascii_alphanumeric() || "_-".contains(character);
+    if text.is_empty() || !text.chars().all(is_allowed) {
+        return Err(Error::new(
+            name.span(),
+            "a parameter's name consists of ASCII letters, digits, `_` and `-`",
+        ));
+    }
+    if text.starts_with("CRM_meta_") || text == "crm_feature_set" {
+        return Err(Error::new(
+            name.span(),
+            "Pacemaker sets a variable of this name itself",
+        ));
+    }
+    Ok(())
+}
+
+/// A literal as the cluster would give it.
+fn literal_text(expression: &Expr) -> Option<String> {
     match expression {
-        Expr::Lit(ExprLit {
-            lit: Lit::Str(text),
-            ..
-        }) => Some(text.value()),
-        Expr::Lit(ExprLit {
-            lit: Lit::Int(number),
-            ..
-        }) => Some(number.base10_digits().into()),
-        Expr::Lit(ExprLit {
-            lit: Lit::Bool(truth),
-            ..
-        }) => Some(truth.value.to_string()),
+        Expr::Lit(literal) => match &literal.lit {
+            Lit::Str(text) => Some(text.value()),
+            Lit::Int(number) => Some(number.base10_digits().into()),
+            Lit::Bool(boolean) => Some(boolean.value.to_string()),
+            _ => None,
+        },
         Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => {
-            Some(format!("-{}", literal(&unary.expr)?))
+            Some(format!("-{}", literal_text(&unary.expr)?))
         }
         _ => None,
     }

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use super::record::{Point, Record};
-use crate::cluster::Backend;
-use crate::value::boolean;
-use crate::{Context, Error, Result, Scope};
+use crate::backend::ClusterBackend;
+use crate::value::parse_boolean;
+use crate::{Context, Error, Result, Scope, parallel};
 
 /// The longest that a slow attribute daemon may hold up an action.
-const PATIENCE: Duration = Duration::from_secs(5);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// Reads and writes the election's attributes, which are named `RESOURCE-PURPOSE`.
 #[derive(Clone, Copy)]
 pub struct ElectionAttributes<'a>(pub &'a Context);
 
@@ -29,34 +30,39 @@ impl ElectionAttributes<'_> {
         format!("{}-{purpose}", self.0.instance())
     }
 
-    fn set(self, scope: Scope, purpose: &str, value: Option<&str>) -> Result {
-        let brief = self.0.within(PATIENCE);
-        let name = self.name(purpose);
-        value.map_or_else(
-            || brief.delete_attribute(scope, &name),
-            |value| brief.set_attribute(scope, &name, value),
-        )
+    fn get(self, scope: Scope, purpose: &str) -> Result<Option<String>> {
+        self.0.attribute(scope, &self.name(purpose))
     }
 
+    /// `None` deletes the attribute.
+    fn set(self, scope: Scope, purpose: &str, value: Option<&str>) -> Result {
+        let cx = self.0.within(WRITE_TIMEOUT);
+        let name = self.name(purpose);
+        match value {
+            Some(value) => cx.set_attribute(scope, &name, value),
+            None => cx.delete_attribute(scope, &name),
+        }
+    }
+
+    /// The last promotion, if there has been one.
+    // RENAME: read_record
     pub fn record<P: Point>(self) -> Result<Option<Record<P>>> {
         let name = self.name("primary");
-        let parse = |text: String| {
-            Record::parse(&text).ok_or_else(|| {
-                Error::attempt(format!(
-                    "the cluster property {name} cannot be read: {text}"
-                ))
-            })
+        let Some(text) = self.0.attribute(Scope::Cluster, &name)? else {
+            return Ok(None);
         };
-        self.0
-            .attribute(Scope::Cluster, &name)?
-            .map(parse)
-            .transpose()
+        match Record::parse(&text) {
+            Some(record) => Ok(Some(record)),
+            None => Err(Error::attempt(format!(
+                "the cluster property {name} cannot be read: {text}"
+            ))),
+        }
     }
 
     pub fn write_record<P: Point>(self, record: &Record<P>) -> Result {
         let name = self.name("primary");
         let text = record.to_string();
-        // After the first promotion it exists, and a failover is spared the question.
+        // After the first promotion the property exists, so a failover need not ask whether it does.
         if record.term > 1 {
             self.0.set_attribute(Scope::Cluster, &name, &text)
         } else {
@@ -70,6 +76,7 @@ impl ElectionAttributes<'_> {
 
     /// Fails unless any later election must find what this node writes. One that is cut off can still write to its own
     /// copy of the CIB.
+    // RENAME: ensure_not_isolated
     pub fn ensure_heard(self) -> Result {
         if !self.0.has_quorum()? {
             return Err(Error::attempt("this node has no quorum"));
@@ -79,55 +86,53 @@ impl ElectionAttributes<'_> {
             return Ok(());
         }
         // Of two nodes, each has quorum alone. A Remote node has no CIB, and so can hold no election by itself.
-        match self
-            .0
-            .roll()?
-            .into_iter()
-            .find(|node| node.is_expected && !members.contains(&node.name))
-        {
-            Some(lost) => Err(Error::attempt(format!(
-                "{} is lost, and yet to be fenced",
-                lost.name
-            ))),
-            None => Ok(()),
+        for node in self.0.node_states()? {
+            if node.is_expected && !members.contains(&node.name) {
+                return Err(Error::attempt(format!(
+                    "{} is lost, and yet to be fenced",
+                    node.name
+                )));
+            }
         }
+        Ok(())
     }
 
     /// Every node of the cluster, online or not.
+    // RENAME: all_nodes
     pub fn nodes(self) -> Result<Vec<String>> {
-        Ok(self.0.roll()?.into_iter().map(|node| node.name).collect())
+        let nodes = self.0.node_states()?;
+        Ok(nodes.into_iter().map(|node| node.name).collect())
     }
 
     /// The nodes that this one can reach, Remote nodes included, sorted by name.
+    // RENAME: online_nodes
     pub fn online(self) -> Result<Vec<String>> {
         let mut nodes = self.0.members()?;
-        if matches!(self.0.backend(), Backend::Tools) {
-            nodes.extend(
-                self.0
-                    .roll()?
-                    .into_iter()
-                    .filter(|node| node.is_online_remote)
-                    .map(|node| node.name),
-            );
+        if matches!(self.0.cluster_backend(), ClusterBackend::Tools) {
+            for node in self.0.node_states()? {
+                if node.is_online_remote {
+                    nodes.push(node.name);
+                }
+            }
         }
         nodes.sort();
         Ok(nodes)
     }
 
     /// What the primary has told this node of its archive. Being this node's attribute, it outlasts the primary.
+    // RENAME: archive_progress
     pub fn archive_news(self) -> Result<Option<String>> {
-        self.0
-            .attribute(Scope::Private(self.0.node()), &self.name("archived"))
+        self.get(Scope::Private(self.0.node()), "archived")
     }
 
+    // RENAME: send_archive_progress
     pub fn send_archive_news(self, node: &str, text: &str) -> Result {
         self.set(Scope::Private(node), "archived", Some(text))
     }
 
     /// An administrator's request that this node's data be replaced. Each has a value of its own.
     pub fn copy_request(self) -> Result<Option<String>> {
-        self.0
-            .attribute(Scope::Private(self.0.node()), &self.name("copy"))
+        self.get(Scope::Private(self.0.node()), "copy")
     }
 
     pub fn withdraw_copy_request(self) -> Result {
@@ -135,40 +140,35 @@ impl ElectionAttributes<'_> {
     }
 
     /// What a node says while it is the primary.
+    // RENAME: primary_announcement
     pub fn lead(self, node: &str) -> Result<Option<String>> {
-        self.0
-            .attribute(Scope::Private(node), &self.name("followers"))
+        self.get(Scope::Private(node), "followers")
     }
 
+    // RENAME: set_primary_announcement
     pub fn set_lead(self, text: Option<&str>) -> Result {
         self.set(Scope::Private(self.0.node()), "followers", text)
     }
 
     /// What these nodes say of their data, as far as `parse` accepts it. They are asked all at once.
+    // RENAME: read_reports
     pub fn reports<T: Send>(
         self,
         nodes: &[String],
         parse: impl Fn(&str) -> Option<T> + Sync,
     ) -> Result<Vec<(String, T)>> {
-        let name = &self.name("position");
-        let report = |node: &String| {
-            let text = self.0.attribute(Scope::Private(node), name)?;
-            Ok(text
-                .and_then(|text| parse(&text))
-                .map(|report| (node.clone(), report)))
+        let read_report = |node: &String| -> Result<Option<T>> {
+            let text = self.get(Scope::Private(node), "position")?;
+            Ok(text.and_then(|text| parse(&text)))
         };
-        std::thread::scope(|scope| {
-            let asking: Vec<_> = nodes
-                .iter()
-                .map(|node| scope.spawn(|| report(node)))
-                .collect();
-            let answers = asking.into_iter().map(|thread| {
-                thread
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            });
-            answers.filter_map(Result::transpose).collect()
-        })
+        let answers = parallel::map(nodes, read_report);
+        let mut reports = Vec::new();
+        for (node, answer) in nodes.iter().zip(answers) {
+            if let Some(report) = answer? {
+                reports.push((node.clone(), report));
+            }
+        }
+        Ok(reports)
     }
 
     pub fn set_report(self, text: Option<&str>) -> Result {
@@ -176,6 +176,7 @@ impl ElectionAttributes<'_> {
     }
 
     /// Shows the operator a line in crm_mon, or takes it away.
+    // RENAME: show_status
     pub fn show(self, line: Option<&str>) -> Result {
         self.set_line("status", line)
     }
@@ -186,53 +187,53 @@ impl ElectionAttributes<'_> {
     }
 
     fn set_line(self, purpose: &str, line: Option<&str>) -> Result {
-        // Pacemaker before and from 2.1.8 write other characters into the CIB differently, and then refuse each other's.
-        let portable = |line: &str| {
-            line.replace('\'', "`")
-                .replace(|c: char| !(' '..='~').contains(&c), "?")
-        };
-        self.set(
-            Scope::Transient(self.0.node()),
-            purpose,
-            line.map(portable).as_deref(),
-        )
+        let line = line.map(to_portable_text);
+        self.set(Scope::Transient(self.0.node()), purpose, line.as_deref())
     }
 
     /// A node's promotion score, if it is a candidate.
     pub fn score(self, node: &str) -> Result<Option<u32>> {
-        Ok(self
-            .0
-            .attribute(self.0.score_scope(node), &self.0.score_name())?
-            .and_then(|score| score.parse().ok()))
+        let score = self.0.read_score(node)?;
+        Ok(score.and_then(|score| score.parse().ok()))
     }
 
+    /// Whether an administrator has asked for this node's promotion, whatever the election says.
     pub fn is_forced(self) -> Result<bool> {
-        Ok(self
-            .0
-            .attribute(Scope::Transient(self.0.node()), &self.name("force"))?
-            .is_some_and(|value| value == "true"))
+        let value = self.get(Scope::Transient(self.0.node()), "force")?;
+        Ok(value.as_deref() == Some("true"))
     }
 
+    /// Takes back every request for a forced promotion.
     pub fn revoke_overrides(self) -> Result {
-        self.online()?
-            .iter()
-            .try_for_each(|node| self.set(Scope::Transient(node), "force", None))
+        for node in self.online()? {
+            self.set(Scope::Transient(&node), "force", None)?;
+        }
+        Ok(())
     }
 
     /// Of the peers, those that are `active`, and those that cannot be: any of them may hold the real data.
+    // RENAME: expected_peers
     pub fn expected(self, mut peers: Vec<String>, active: &[String]) -> Result<Vec<String>> {
-        let members = self.online()?;
-        let is_on_standby = |node: &str| {
-            let values = [Scope::Permanent(node), Scope::Transient(node)]
-                .map(|it| self.0.attribute(it, "standby"));
-            values
-                .into_iter()
-                .flatten()
-                .flatten()
-                .any(|value| boolean(&value) == Some(true))
-        };
-        peers
-            .retain(|node| active.contains(node) || !members.contains(node) || is_on_standby(node));
+        let online = self.online()?;
+        peers.retain(|peer| {
+            active.contains(peer) || !online.contains(peer) || self.is_on_standby(peer)
+        });
         Ok(peers)
     }
+
+    fn is_on_standby(self, node: &str) -> bool {
+        let is_set_in = |scope: Scope| match self.0.attribute(scope, "standby") {
+            Ok(Some(value)) => parse_boolean(&value) == Some(true),
+            Ok(None) | Err(_) => false,
+        };
+        let is_permanent = is_set_in(Scope::Permanent(node));
+        let is_transient = is_set_in(Scope::Transient(node));
+        is_permanent || is_transient
+    }
+}
+
+/// Pacemaker before and from 2.1.8 write other characters into the CIB differently, and then refuse each other's CIB.
+fn to_portable_text(line: &str) -> String {
+    let is_unprintable = |character: char| !(' '..='~').contains(&character);
+    line.replace('\'', "`").replace(is_unprintable, "?")
 }

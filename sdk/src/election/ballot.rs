@@ -1,664 +1,321 @@
 //! Whether this node may become the primary.
 
 use super::record::{Point, Reach, Record, Report};
-use crate::Result as Fallible;
+use super::seeded::is_seeded;
+use super::tally::{NodePosition, Tally};
+use super::verdict::{Grounds, Refusal, Verdict};
 
+const FOLLOWED_LAST_PRIMARY: Grounds = Grounds {
+    reason: "it was streaming from the last primary, and no standby is further",
+    is_lossy: true,
+};
+
+/// All that a candidate knows of itself and of its peers when it asks whether it may be promoted.
 #[derive(Clone, Copy)]
+// RENAME: ElectionInput
 pub struct Ballot<'a, P> {
     pub node: &'a str,
+    /// Tells unrelated sets of data apart.
     pub system: u64,
     /// Whether its data is as it was created, with nothing in it.
     pub is_fresh: bool,
     /// How far it has applied the writes.
+    // RENAME: applied
     pub point: P,
     /// How far it has received them, which may be into the middle of one.
+    // RENAME: received
     pub held: P,
     /// Whether it is on a timeline that the cluster never began.
+    // RENAME: is_on_foreign_timeline
     pub has_strayed: bool,
     /// Whether its history leads through the fork of the record.
     pub passes_fork: bool,
     pub reports: &'a [(String, Report<P>)],
     pub record: Option<&'a Record<P>>,
     /// How many nodes may hold a copy.
+    // RENAME: node_count
     pub nodes: usize,
     /// The peers that are starting, or are not allowed to yet. Any of them may hold the real database.
+    // RENAME: expected_peers
     pub expected: &'a [String],
     /// Whether this node was streaming from the last primary until that went away.
     pub was_following: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Grounds {
-    pub reason: &'static str,
-    /// Whether commits of the last primary may be lost.
-    pub is_lossy: bool,
-}
+impl<'a, P: Point> Ballot<'a, P> {
+    /// The positions in this node's database system, with its own last.
+    fn positions(&self) -> Vec<NodePosition<'a, P>> {
+        let mut positions = Vec::new();
+        for (node, report) in self.reports {
+            if let Report::Data { system, reach, .. } = *report
+                && system == self.system
+            {
+                positions.push(NodePosition {
+                    node,
+                    extent: reach,
+                });
+            }
+        }
+        positions.push(NodePosition {
+            node: self.node,
+            extent: Reach::At(self.held),
+        });
+        positions
+    }
 
-pub const FORCED: Grounds = Grounds {
-    reason: "an administrator forced it",
-    is_lossy: true,
-};
-const FOLLOWED: Grounds = Grounds {
-    reason: "it was streaming from the last primary, and no standby is further",
-    is_lossy: true,
-};
+    fn has_heard(&self, node: &str) -> bool {
+        self.reports.iter().any(|(peer, _)| peer == node)
+    }
 
-#[derive(Debug, PartialEq)]
-pub struct Refusal {
-    pub reason: String,
-    /// The node whose report could change this.
-    pub awaits: Option<String>,
-    /// Whether it may only be that peers are yet to be asked for their positions.
-    pub is_premature: bool,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Verdict<P> {
-    Promote(Grounds),
-    /// A peer has more, which must be fetched first.
-    CatchUp {
-        from: String,
-        to: P,
-    },
-    Refuse(Refusal),
-}
-
-impl<P> Verdict<P> {
-    /// An administrator can override a refusal.
-    pub fn or_forced(self, is_forced: impl FnOnce() -> Fallible<bool>) -> Fallible<Self> {
-        Ok(if matches!(self, Self::Refuse(_)) && is_forced()? {
-            Self::Promote(FORCED)
-        } else {
-            self
-        })
+    /// A peer with another database system that has as good a claim to be the cluster's.
+    fn find_rival(&self) -> Option<&'a str> {
+        for (peer, report) in self.reports {
+            let Report::Data {
+                system, is_fresh, ..
+            } = *report
+            else {
+                continue;
+            };
+            // Among empty databases any will do, so the order of the names decides.
+            let wins_by_name = self.is_fresh && peer.as_str() < self.node;
+            if system != self.system && (!is_fresh || wins_by_name) {
+                return Some(peer);
+            }
+        }
+        None
     }
 }
 
-fn proof(reason: &'static str) -> Result<Grounds, Refusal> {
-    Ok(Grounds {
-        reason,
-        is_lossy: false,
+/// Decides whether the candidate may be promoted, must catch up first, or must not be.
+pub fn elect<P: Point>(ballot: &Ballot<P>) -> Verdict<P> {
+    decide(ballot).unwrap_or_else(Verdict::Refuse)
+}
+
+fn decide<P: Point>(ballot: &Ballot<P>) -> Result<Verdict<P>, Refusal> {
+    let last_promotion = ballot.record.filter(|record| record.term > 0);
+    let positions = ballot.positions();
+    let mut tally = Tally::new(&positions, last_promotion, ballot.held);
+    if let Some(record) = last_promotion {
+        check_lineage(ballot, record, &tally)?;
+    }
+
+    let (furthest_node, best) = find_furthest(ballot, &positions, &tally);
+    tally.best = best;
+    let grounds = match last_promotion {
+        Some(record) => justify_successor(ballot, record, &tally)?,
+        None => justify_first_primary(ballot, &tally)?,
+    };
+    if furthest_node == ballot.node || is_seeded("does-not-catch-up") {
+        return Ok(Verdict::Promote(grounds));
+    }
+    Ok(Verdict::CatchUp {
+        from: furthest_node.into(),
+        to: best,
     })
 }
 
-fn refusal(reason: String) -> Refusal {
-    Refusal {
-        reason,
-        awaits: None,
-        is_premature: false,
+/// Refuses data that does not belong to the history which the last promotion continued.
+fn check_lineage<P: Point>(
+    ballot: &Ballot<P>,
+    record: &Record<P>,
+    tally: &Tally<P>,
+) -> Result<(), Refusal> {
+    if record.system != ballot.system {
+        return Err(Refusal::new(format!(
+            "this is another database system ({}) than that of the cluster",
+            ballot.system
+        )));
     }
+    // An earlier promotion that came to nothing may have left this node on a timeline of its own.
+    let has_all = tally.is_last_promotion_void && ballot.passes_fork;
+    let is_usable = tally.is_usable(ballot.point) || has_all;
+    if !is_usable || ballot.has_strayed {
+        return Err(Refusal::new(format!(
+            "this node has diverged: it is at {}, and {} took over at {}",
+            ballot.point, record.node, record.fork
+        )));
+    }
+    Ok(())
 }
 
-/// The positions in this node's database system, its own included.
-struct Tally<'a, P> {
-    reaches: Vec<(&'a str, Reach<P>)>,
-    /// The promotion that ended the earlier timelines, unless it came to nothing.
-    barrier: Option<&'a Record<P>>,
-    best: P,
-}
-
-impl<P: Point> Tally<'_, P> {
-    fn reach(&self, node: &str) -> Option<Reach<P>> {
-        self.reaches
-            .iter()
-            .find(|(name, _)| *name == node)
-            .map(|(_, reach)| *reach)
-    }
-
-    fn bound(&self, node: &str) -> Option<P> {
-        match self.reach(node)? {
-            Reach::At(point) | Reach::AtMost(point) => Some(point),
-            Reach::Unknown => None,
+/// The node with the furthest usable data, and its position. The candidate wins a tie.
+fn find_furthest<'a, P: Point>(
+    ballot: &Ballot<'a, P>,
+    positions: &[NodePosition<'a, P>],
+    tally: &Tally<P>,
+) -> (&'a str, P) {
+    let mut offers = Vec::new();
+    for position in positions {
+        if let Some(point) = position.extent.exact()
+            && (tally.is_usable(point) || position.node == ballot.node)
+        {
+            offers.push((position.node, point));
         }
     }
-
-    fn is_excluded(&self, point: P) -> bool {
-        self.barrier
-            .is_some_and(|record| record.leaves_behind(point))
-    }
-
-    /// Whether the node provably has nothing of value beyond the best position.
-    fn covers(&self, node: &str) -> bool {
-        self.bound(node)
-            .is_some_and(|point| point <= self.best || self.is_excluded(point))
-    }
-
-    /// Whether the recorded promotion provably acknowledged no commit, so that the timeline before it still counts.
-    fn came_to_nothing(&self, record: &Record<P>) -> bool {
-        let never_followed = |node: &String| {
-            self.bound(node)
-                .is_some_and(|point| point.timeline() < record.timeline)
-        };
-        let can_lead_on = |reach: &Reach<P>| matches!(reach, Reach::At(point) if point.timeline() >= record.timeline);
-        let too_few_followed =
-            |all: &Vec<String>| all.iter().filter(|it| !never_followed(it)).count() <= record.spare;
-        record.floor == record.fork
-            && !self.reaches.iter().any(|(_, reach)| can_lead_on(reach))
-            && (never_followed(&record.node)
-                || record.witnesses.as_ref().is_some_and(too_few_followed))
-    }
-
-    fn waiting_for(&self, node: &str, reason: String) -> Refusal {
-        Refusal {
-            reason,
-            awaits: Some(node.into()),
-            is_premature: self.reach(node).is_none(),
-        }
-    }
-}
-
-pub fn elect<P: Point>(ballot: &Ballot<P>) -> Verdict<P> {
-    let Ballot { node, held, .. } = *ballot;
-    let record = ballot.record.filter(|record| record.term > 0);
-    let is_restored =
-        |name: &str| record.is_some_and(|record| record.is_restored && record.node == name);
-    let peers = ballot
-        .reports
-        .iter()
-        .filter_map(|(name, report)| match report {
-            Report::Data { system, reach, .. } if *system == ballot.system => {
-                Some((name.as_str(), *reach))
-            }
-            _ => None,
-        });
-    let reaches: Vec<(&str, Reach<P>)> = peers.chain([(node, Reach::At(held))]).collect();
-    // A backup may have gone back beyond what its node once had, so it vouches for nothing.
-    let vouching = reaches
-        .iter()
-        .copied()
-        .filter(|(name, _)| !is_restored(name))
-        .collect();
-    let mut tally = Tally {
-        reaches: vouching,
-        barrier: record,
-        best: held,
-    };
-    let is_void = record.is_some_and(|record| tally.came_to_nothing(record));
-    let is_usable = |point: P| {
-        !tally.is_excluded(point)
-            || (is_void && record.is_some_and(|record| point.timeline() == record.fork.timeline()))
-    };
-    if let Some(record) = record {
-        // An earlier promotion that came to nothing may have left this node on a timeline of its own.
-        let has_all = is_void && ballot.passes_fork;
-        if record.system != ballot.system {
-            let reason = format!(
-                "this is another database system ({}) than that of the cluster",
-                ballot.system
-            );
-            return Verdict::Refuse(refusal(reason));
-        } else if !(is_usable(ballot.point) || has_all) || ballot.has_strayed {
-            let Record {
-                node: last, fork, ..
-            } = record;
-            let reason = format!(
-                "this node has diverged: it is at {}, and {last} took over at {fork}",
-                ballot.point
-            );
-            return Verdict::Refuse(refusal(reason));
-        }
-    }
-    // Of equals the last wins, which is this node.
-    let offers = reaches.iter().filter_map(|(name, reach)| match reach {
-        Reach::At(point) if is_usable(*point) || *name == node => Some((*name, *point)),
-        _ => None,
-    });
-    let (leader, best) = offers
-        .max_by_key(|(_, point)| *point)
-        .unwrap_or((node, held));
-    tally.best = best;
-    match record.map_or_else(
-        || first_primary(ballot, &tally),
-        |record| successor(ballot, record, &tally),
-    ) {
-        Err(refusal) => Verdict::Refuse(refusal),
-        Ok(grounds) if leader == node => Verdict::Promote(grounds),
-        Ok(_) => Verdict::CatchUp {
-            from: leader.into(),
-            to: best,
-        },
-    }
+    // Of equals this takes the last, which is the candidate.
+    let furthest = offers.into_iter().max_by_key(|(_, point)| *point);
+    furthest.unwrap_or((ballot.node, ballot.held))
 }
 
 /// Why the best position is good enough to follow the recorded primary, or why that is in doubt.
-fn successor<P: Point>(
+fn justify_successor<P: Point>(
     ballot: &Ballot<P>,
     record: &Record<P>,
     tally: &Tally<P>,
 ) -> Result<Grounds, Refusal> {
-    let last = &record.node;
-    let best = tally.best;
-    // The last primary speaks for every commit, unless its data has gone back in time.
-    let is_whole =
-        tally.covers(last) && tally.bound(last) >= Some(record.end.unwrap_or(record.floor));
-    // Without witnesses, only the end of its writes shows that a planned stop loses nothing.
-    let needed = record
-        .end
-        .filter(|_| record.witnesses.is_none())
-        .unwrap_or(record.floor);
-    // A last primary that runs has spoken when it started, so asking again would not help.
-    let is_last_silent = last != ballot.node && ballot.reports.iter().all(|(name, _)| name != last);
-    let unheard = |witness: &&String| *witness == last || !tally.covers(witness);
-    let unheard: Option<Vec<&String>> = record
-        .witnesses
-        .as_ref()
-        .map(|all| all.iter().filter(unheard).collect());
-    match unheard {
-        _ if best < needed => Err(Refusal {
-            is_premature: ballot.reports.len() + 1 + usize::from(is_last_silent) < ballot.nodes,
-            ..refusal(format!(
-                "the data is stale: it ends at {best}, and {last} had reached {needed}"
-            ))
-        }),
-        _ if record.end.is_some_and(|end| best >= end) => {
-            proof("it has all that the last primary wrote before its clean shutdown")
-        }
-        _ if is_whole => proof("it has all that the last primary has"),
-        Some(absent) if absent.is_empty() => {
-            proof("every synchronous standby was heard, and none is further")
-        }
-        Some(_) if record.has_lapsed() => Err(Refusal {
-            is_premature: false,
-            ..tally.waiting_for(
-                last,
-                format!("waiting for {last}: the no-loss guarantee had lapsed there"),
-            )
-        }),
-        Some(absent) if absent.len() <= record.spare => {
-            proof("each commit is on a synchronous standby that was heard, and none is further")
-        }
-        Some(absent) => {
-            let either = if tally.covers(last) || record.is_restored {
-                String::new()
-            } else {
-                format!("{last} or ")
-            };
-            let names = absent
-                .iter()
-                .map(|name| name.as_str())
-                .collect::<Vec<_>>()
-                .join(", ");
-            let whom = match absent.len() - record.spare {
-                lacking if lacking == absent.len() => names,
-                lacking => format!("{lacking} of {names}"),
-            };
-            let reason =
-                format!("waiting for {either}{whom}, which may alone have acknowledged commits");
-            // One that has spoken without a final position runs, and so may yet tell.
-            let awaited = absent
-                .iter()
-                .find(|name| tally.reach(name).is_some())
-                .unwrap_or(&absent[0]);
-            Err(tally.waiting_for(awaited, reason))
-        }
-        None if tally.reach(last).is_some() && !tally.covers(last) => Err(tally.waiting_for(
-            last,
-            format!("waiting for the recovery of {last}, which has newer data"),
-        )),
-        None if ballot.was_following => Ok(FOLLOWED),
-        None => Err(tally.waiting_for(
-            last,
-            format!("waiting for the last primary {last}, which may have newer data"),
-        )),
+    let last_primary = &record.node;
+    check_not_stale(ballot, record, tally.best)?;
+    if record.end.is_some_and(|end| tally.best >= end) {
+        return Ok(Grounds::lossless(
+            "it has all that the last primary wrote before its clean shutdown",
+        ));
     }
+    // The last primary has every commit, unless its data has gone back in time.
+    let has_kept_its_data =
+        tally.upper_bound(last_primary) >= Some(record.end.unwrap_or(record.floor));
+    if tally.covers(last_primary) && has_kept_its_data {
+        return Ok(Grounds::lossless("it has all that the last primary has"));
+    }
+    if let Some(witnesses) = &record.witnesses {
+        return justify_by_witnesses(record, witnesses, tally);
+    }
+    if tally.has_reported(last_primary) && !tally.covers(last_primary) {
+        let reason = format!("waiting for the recovery of {last_primary}, which has newer data");
+        return Err(tally.refuse_until_heard(last_primary, reason));
+    }
+    if ballot.was_following {
+        return Ok(FOLLOWED_LAST_PRIMARY);
+    }
+    Err(refuse_without_last_primary(last_primary, tally))
 }
 
-/// The same where there has been no promotion yet.
-fn first_primary<P: Point>(ballot: &Ballot<P>, tally: &Tally<P>) -> Result<Grounds, Refusal> {
-    let node = ballot.node;
-    // Among empty databases any will do, so the order of the names decides.
-    let rival = ballot.reports.iter().find(|(name, report)| {
-        matches!(*report, Report::Data { system, is_fresh, .. }
-            if system != ballot.system && (!is_fresh || (ballot.is_fresh && name.as_str() < node)))
-    });
-    let is_silent = |name: &&String| !ballot.reports.iter().any(|(reporter, _)| reporter == *name);
-    let claimant = ballot
-        .record
-        .filter(|record| record.system == ballot.system)
-        .map(|record| &record.node);
-    if let Some((rival, _)) = rival {
-        let ours = if ballot.is_fresh {
+fn check_not_stale<P: Point>(
+    ballot: &Ballot<P>,
+    record: &Record<P>,
+    best: P,
+) -> Result<(), Refusal> {
+    // Without witnesses, only the end of its writes shows that a planned stop loses nothing.
+    let needed = match record.end {
+        Some(end) if record.witnesses.is_none() => end,
+        _ => record.floor,
+    };
+    if best >= needed {
+        return Ok(());
+    }
+    let last_primary = &record.node;
+    // A last primary that runs has reported when it started, so asking it again would not help.
+    let is_last_primary_silent = last_primary != ballot.node && !ballot.has_heard(last_primary);
+    let nodes_accounted_for = ballot.reports.len() + 1 + usize::from(is_last_primary_silent);
+    Err(Refusal {
+        reason: format!(
+            "the data is stale: it ends at {best}, and {last_primary} had reached {needed}"
+        ),
+        awaits: None,
+        is_premature: nodes_accounted_for < ballot.nodes,
+    })
+}
+
+/// With synchronous replication, enough of the standbys that acknowledged commits must have been heard.
+fn justify_by_witnesses<P: Point>(
+    record: &Record<P>,
+    witnesses: &[String],
+    tally: &Tally<P>,
+) -> Result<Grounds, Refusal> {
+    let last_primary = &record.node;
+    let mut absent = Vec::new();
+    for witness in witnesses {
+        let is_heard = tally.covers(witness) || is_seeded("ignores-witnesses");
+        if witness == last_primary || !is_heard {
+            absent.push(witness.as_str());
+        }
+    }
+    if absent.is_empty() {
+        return Ok(Grounds::lossless(
+            "every synchronous standby was heard, and none is further",
+        ));
+    }
+    if record.has_lapsed() {
+        return Err(Refusal {
+            reason: format!("waiting for {last_primary}: the no-loss guarantee had lapsed there"),
+            awaits: Some(last_primary.clone()),
+            is_premature: false,
+        });
+    }
+    let tolerated = record.spare + usize::from(is_seeded("one-absentee-too-many"));
+    if absent.len() <= tolerated {
+        return Ok(Grounds::lossless(
+            "each commit is on a synchronous standby that was heard, and none is further",
+        ));
+    }
+    Err(refuse_without_witnesses(record, &absent, tally))
+}
+
+fn refuse_without_witnesses<P: Point>(
+    record: &Record<P>,
+    absent: &[&str],
+    tally: &Tally<P>,
+) -> Refusal {
+    let mut wanted = absent.join(", ");
+    if record.spare > 0 {
+        wanted = format!("{} of {wanted}", absent.len() - record.spare);
+    }
+    if !tally.covers(&record.node) && !record.is_restored {
+        wanted = format!("{} or {wanted}", record.node);
+    }
+    let reason = format!("waiting for {wanted}, which may alone have acknowledged commits");
+    // One that has reported without a final position is running, and so may yet give one.
+    let running = absent.iter().find(|witness| tally.has_reported(witness));
+    tally.refuse_until_heard(running.unwrap_or(&absent[0]), reason)
+}
+
+fn refuse_without_last_primary<P: Point>(last_primary: &str, tally: &Tally<P>) -> Refusal {
+    let reason = format!("waiting for the last primary {last_primary}, which may have newer data");
+    tally.refuse_until_heard(last_primary, reason)
+}
+
+/// Why the best position is good enough where there has been no promotion yet, or why that is in doubt.
+fn justify_first_primary<P: Point>(
+    ballot: &Ballot<P>,
+    tally: &Tally<P>,
+) -> Result<Grounds, Refusal> {
+    if let Some(rival) = ballot.find_rival() {
+        let problem = if ballot.is_fresh {
             "this one is empty"
         } else {
             "nothing says which belongs to the cluster"
         };
-        Err(refusal(format!(
-            "{rival} holds another database system, and {ours}"
-        )))
-    } else if let Some((slow, _)) = tally.reaches.iter().find(|(name, _)| !tally.covers(name)) {
-        Err(tally.waiting_for(
-            slow,
-            format!("waiting for the recovery of {slow}, which may have newer data"),
-        ))
-    } else if ballot.reports.len() + 1 >= ballot.nodes {
-        proof("every node was heard, and none is further")
-    } else if let Some(absent) = ballot
-        .expected
-        .iter()
-        .find(is_silent)
-        .filter(|_| ballot.is_fresh)
+        return Err(Refusal::new(format!(
+            "{rival} holds another database system, and {problem}"
+        )));
+    }
+    if let Some(recovering) = tally.find_uncovered() {
+        let reason = format!("waiting for the recovery of {recovering}, which may have newer data");
+        return Err(tally.refuse_until_heard(recovering, reason));
+    }
+    if ballot.reports.len() + 1 >= ballot.nodes {
+        return Ok(Grounds::lossless(
+            "every node was heard, and none is further",
+        ));
+    }
+    if ballot.is_fresh
+        && let Some(absent) = ballot.expected.iter().find(|peer| !ballot.has_heard(peer))
     {
-        Err(tally.waiting_for(
-            absent,
-            format!("waiting for {absent}: this database is empty, and it may have the data"),
-        ))
-    } else if claimant.is_some_and(|claimant| tally.covers(claimant)) {
-        proof("it has all of the server that was last shut down as a primary")
-    } else if ballot.was_following {
-        Ok(FOLLOWED)
-    } else if let Some(last) = claimant {
-        Err(tally.waiting_for(
-            last,
-            format!("waiting for the last primary {last}, which may have newer data"),
-        ))
-    } else {
-        Err(refusal(
-            "no primary is on record, and not every node has been heard".into(),
-        ))
+        let reason =
+            format!("waiting for {absent}: this database is empty, and it may have the data");
+        return Err(tally.refuse_until_heard(absent, reason));
     }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Position;
-
-    type Record = super::Record<Position>;
-    type Report = super::Report<Position>;
-
-    fn at(timeline: u32, offset: u64) -> Report {
-        Report::Data {
-            system: 7,
-            is_fresh: false,
-            reach: Reach::At(Position::new(timeline, offset)),
-        }
-    }
-
-    fn at_most(timeline: u32, offset: u64) -> Report {
-        Report::Data {
-            system: 7,
-            is_fresh: false,
-            reach: Reach::AtMost(Position::new(timeline, offset)),
-        }
-    }
-
-    fn other(system: u64, is_fresh: bool) -> Report {
-        Report::Data {
-            system,
-            is_fresh,
-            reach: Reach::At(Position::new(9, 900)),
-        }
-    }
-
-    fn record(witnesses: Option<&[&str]>) -> Record {
-        let fork = Position::new(1, 100);
-        let witnesses = witnesses.map(|names| names.iter().map(|&name| name.into()).collect());
-        Record {
-            term: 1,
-            node: "old".into(),
-            system: 7,
-            timeline: 2,
-            fork,
-            floor: fork,
-            witnesses,
-            ..Record::default()
-        }
-    }
-
-    fn verdict(
-        own: Report,
-        peers: &[(&str, Report)],
-        record: Option<&Record>,
-        was_following: bool,
-    ) -> String {
-        let Report::Data {
-            system,
-            is_fresh,
-            reach: Reach::At(point),
-        } = own
-        else {
-            panic!()
-        };
-        let has_strayed = record.is_some_and(|record| point.timeline() > record.timeline);
-        let reports: Vec<_> = peers
-            .iter()
-            .map(|(name, report)| (name.to_string(), *report))
-            .collect();
-        let reports = &reports;
-        let expected = &["a".into()];
-        let ballot = Ballot {
-            node: "us",
-            system,
-            is_fresh,
-            point,
-            held: point,
-            has_strayed,
-            passes_fork: false,
-            reports,
-            record,
-            nodes: 3,
-            expected,
-            was_following,
-        };
-        format!("{:?}", elect(&ballot))
-    }
-
-    #[test]
-    fn each_verdict_has_its_reason() {
-        let lossy = record(None);
-        let safe = record(Some(&["us", "peer"]));
-        let closed = Record {
-            end: Some(Position::new(2, 500)),
-            ..record(None)
-        };
-        let closed_safe = Record {
-            end: closed.end,
-            ..safe.clone()
-        };
-        let lapsed = safe.clone().lapsed();
-        let restored = Record {
-            is_restored: true,
-            ..lapsed.clone()
-        };
-        let two_each = Record {
-            spare: 1,
-            ..record(Some(&["a", "b", "c", "us"]))
-        };
-        let claim = |system| Record {
-            term: 0,
-            node: "us".into(),
-            system,
-            ..record(None)
-        };
-        let cases = [
-            (verdict(at(2, 200), &[], Some(&lossy), true), "Promote"),
-            (
-                verdict(at(2, 200), &[("peer", at(2, 200))], Some(&lossy), false),
-                "waiting for the last primary old",
-            ),
-            (
-                verdict(at(2, 200), &[("old", at(2, 300))], Some(&lossy), false),
-                "CatchUp { from: \"old\"",
-            ),
-            (
-                verdict(at(2, 200), &[("old", at_most(2, 300))], Some(&lossy), true),
-                "waiting for the recovery of old",
-            ),
-            (
-                verdict(at(2, 200), &[("old", at_most(2, 200))], Some(&lossy), false),
-                "all that the last primary has",
-            ),
-            (
-                verdict(at(2, 200), &[("old", Report::NoData)], Some(&lossy), true),
-                "Promote",
-            ),
-            (
-                verdict(at(2, 200), &[("peer", at(1, 900))], Some(&lossy), true),
-                "Promote",
-            ),
-            (
-                verdict(at(2, 200), &[("peer", other(8, false))], Some(&lossy), true),
-                "Promote",
-            ),
-            (verdict(at(1, 50), &[], Some(&lossy), true), "stale"),
-            (
-                verdict(at(1, 150), &[("old", at(2, 300))], Some(&lossy), true),
-                "diverged",
-            ),
-            (verdict(at(3, 900), &[], Some(&lossy), true), "diverged"),
-            (
-                verdict(other(8, false), &[], Some(&lossy), true),
-                "another database system (8)",
-            ),
-            (
-                verdict(at(2, 200), &[], Some(&safe), true),
-                "waiting for old or peer",
-            ),
-            (
-                verdict(at(2, 200), &[("peer", Report::NoData)], Some(&safe), true),
-                "waiting for old or peer",
-            ),
-            (
-                verdict(at(2, 200), &[("peer", at_most(2, 201))], Some(&safe), true),
-                "waiting for old or peer",
-            ),
-            (
-                verdict(at(2, 200), &[("peer", at_most(2, 200))], Some(&safe), true),
-                "every synchronous standby",
-            ),
-            (
-                verdict(at(2, 200), &[("peer", at(2, 100))], Some(&safe), false),
-                "every synchronous standby",
-            ),
-            (
-                verdict(
-                    at(2, 200),
-                    &[("a", at(2, 150)), ("b", at(2, 200))],
-                    Some(&two_each),
-                    true,
-                ),
-                "Promote",
-            ),
-            (
-                verdict(
-                    at(2, 200),
-                    &[("a", at(2, 150)), ("b", at(2, 201))],
-                    Some(&two_each),
-                    true,
-                ),
-                "CatchUp",
-            ),
-            (
-                verdict(at(2, 200), &[("a", at(2, 150))], Some(&two_each), true),
-                "waiting for old or 1 of b, c",
-            ),
-            (
-                verdict(at(2, 200), &[("peer", at(2, 200))], Some(&lapsed), true),
-                "guarantee had lapsed",
-            ),
-            (
-                verdict(at(2, 200), &[("old", at(2, 200))], Some(&lapsed), true),
-                "all that the last primary has",
-            ),
-            (
-                verdict(at(2, 200), &[("old", at(2, 200))], Some(&restored), true),
-                "guarantee had lapsed",
-            ),
-            (verdict(at(2, 499), &[], Some(&closed), true), "stale"),
-            (
-                verdict(at(2, 500), &[], Some(&closed), false),
-                "clean shutdown",
-            ),
-            (
-                verdict(
-                    at(2, 200),
-                    &[("peer", at(2, 100))],
-                    Some(&closed_safe),
-                    false,
-                ),
-                "every synchronous standby",
-            ),
-            (
-                verdict(at(2, 200), &[("old", at(2, 300))], Some(&closed), false),
-                "stale",
-            ),
-            (
-                verdict(
-                    at(2, 200),
-                    &[("old", at(2, 300))],
-                    Some(&closed_safe),
-                    false,
-                ),
-                "waiting for peer",
-            ),
-            (
-                verdict(
-                    at(1, 150),
-                    &[("peer", at(1, 90))],
-                    Some(&record(Some(&["peer"]))),
-                    false,
-                ),
-                "Promote",
-            ),
-            (
-                verdict(
-                    at(1, 150),
-                    &[("peer", at(2, 110))],
-                    Some(&record(Some(&["peer"]))),
-                    false,
-                ),
-                "diverged",
-            ),
-            (
-                verdict(at(1, 9), &[("a", at(1, 9))], None, false),
-                "not every node",
-            ),
-            (
-                verdict(
-                    at(1, 9),
-                    &[("a", at(1, 9)), ("b", other(8, false))],
-                    None,
-                    false,
-                ),
-                "nothing says which",
-            ),
-            (
-                verdict(at(1, 9), &[("a", at(1, 9)), ("b", at(1, 9))], None, false),
-                "Promote",
-            ),
-            (
-                verdict(
-                    at(1, 9),
-                    &[("a", other(8, true)), ("b", Report::NoData)],
-                    None,
-                    false,
-                ),
-                "Promote",
-            ),
-            (
-                verdict(at(1, 9), &[], Some(&claim(7)), false),
-                "last shut down as a primary",
-            ),
-            (
-                verdict(other(8, true), &[], Some(&claim(8)), false),
-                "waiting for a: this database is empty",
-            ),
-            (
-                verdict(other(8, true), &[("a", at(1, 9))], Some(&claim(8)), false),
-                "this one is empty",
-            ),
-            (
-                verdict(
-                    other(8, true),
-                    &[("a", Report::NoData)],
-                    Some(&claim(8)),
-                    false,
-                ),
-                "Promote",
-            ),
-        ];
-        for (verdict, expected) in cases {
-            assert!(verdict.contains(expected), "{verdict} lacks {expected}");
-        }
+    // A record of term 0 names a node that was shut down as a primary before any election.
+    let claim = ballot
+        .record
+        .filter(|record| record.system == ballot.system);
+    match claim {
+        Some(claim) if tally.covers(&claim.node) => Ok(Grounds::lossless(
+            "it has all of the server that was last shut down as a primary",
+        )),
+        _ if ballot.was_following => Ok(FOLLOWED_LAST_PRIMARY),
+        Some(claim) => Err(refuse_without_last_primary(&claim.node, tally)),
+        None => Err(Refusal::new(
+            "no primary is on record, and not every node has been heard",
+        )),
     }
 }

@@ -1,19 +1,24 @@
-//! The election of a primary: what the nodes tell each other, who wins, and the course of a promotion.
+//! The election of a primary: what the nodes tell each other, who wins, and the steps of a promotion.
 //!
 //! [`Replicated`](crate::Replicated) is the way to use it. This layer is no part of the API. It is reachable for the
 //! PostgreSQL agent, whose copies are repaired in the background, and whose simulation runs this same code.
 
 mod attributes;
 mod ballot;
-mod course;
+mod promotion;
 mod record;
 mod seeded;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod verdict;
 
 pub use attributes::{ElectionAttributes, require_notified_clone};
-pub use ballot::{Ballot, FORCED, Grounds, Refusal, Verdict, elect};
-pub use course::{Candidate, Poll, promote};
+pub use ballot::{Ballot, elect};
+pub use promotion::{Candidate, Poll, promote};
 pub use record::{Point, Reach, Record, Report, VERSION, field, is_of_term, names};
 pub use seeded::is_seeded;
+pub use verdict::{FORCED, Grounds, Refusal, Verdict};
 
 /// The same figures as PAF's, so that location constraints weigh as they did.
 pub const PRIMARY_SCORE: u32 = 1001;

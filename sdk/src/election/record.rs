@@ -5,10 +5,28 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+/// The version of the attributes' format.
 pub const VERSION: &str = "1";
-const SHARED_FIELDS: &str = "version term node system timeline fork floor root end restored guarantee witnesses spare copying";
+/// The fields of a record that the election itself reads or writes.
+const ELECTION_FIELDS: &[&str] = &[
+    "version",
+    "term",
+    "node",
+    "system",
+    "timeline",
+    "fork",
+    "floor",
+    "root",
+    "end",
+    "restored",
+    "guarantee",
+    "witnesses",
+    "spare",
+    "copying",
+];
 
 /// A place in a history of writes. A later timeline must sort after all of an earlier one.
+// RENAME: LogPosition
 pub trait Point: Copy + Ord + Default + Send + Sync + fmt::Debug + fmt::Display {
     /// Each promotion begins a new one.
     fn timeline(self) -> u32;
@@ -18,6 +36,7 @@ pub trait Point: Copy + Ord + Default + Send + Sync + fmt::Debug + fmt::Display 
 
 /// The last promotion. It is written to the CIB before that takes effect.
 #[derive(Clone, Debug, Default, PartialEq)]
+// RENAME: PromotionRecord
 pub struct Record<P> {
     /// Counts promotions. At 0 there has been none, and the node merely was shut down as a primary.
     pub term: u64,
@@ -28,26 +47,29 @@ pub struct Record<P> {
     pub timeline: u32,
     /// Where that timeline left the one before.
     pub fork: P,
-    /// Where that one began. A server that was promoted by hand may use its number for other writes.
+    /// Where the timeline before it began. A server that was promoted by hand may use its number for other writes.
     pub root: Option<P>,
     /// A successor needs the writes up to here at least.
     pub floor: P,
     /// Where its writes end, if it has given the role up cleanly.
     pub end: Option<P>,
-    /// With synchronous replication: each acknowledged write beyond the floor is on at least one of these.
+    /// The synchronous standbys, if any: each acknowledged write beyond the floor is on at least one of them.
     pub witnesses: Option<Vec<String>>,
-    /// How many more of them than one have each such write, and so how many an election can do without.
+    /// How many witnesses an election can do without, because each such write is on that many more of them.
+    // RENAME: spare_witnesses
     pub spare: usize,
     /// The nodes that are being copied from it, and so have no position to wait for.
     pub copying: Vec<String>,
     /// Whether its data may have gone back in time, as when a backup replaced it.
     pub is_restored: bool,
     /// Fields that the election does not read. They hold no spaces.
+    // RENAME: extra_fields
     pub own: BTreeMap<String, String>,
 }
 
 /// How far a node's data goes, once it receives no more.
 #[derive(Clone, Copy, Debug, PartialEq)]
+// RENAME: DataExtent
 pub enum Reach<P> {
     /// Exactly so far, and a peer can fetch it from there.
     At(P),
@@ -56,63 +78,86 @@ pub enum Reach<P> {
     Unknown,
 }
 
+impl<P> Reach<P> {
+    pub(crate) fn exact(self) -> Option<P> {
+        match self {
+            Self::At(point) => Some(point),
+            Self::AtMost(_) | Self::Unknown => None,
+        }
+    }
+}
+
 /// What a node without a primary says of its data. It holds for one term.
 #[derive(Clone, Copy, Debug, PartialEq)]
+// RENAME: PositionReport
 pub enum Report<P> {
     NoData,
     Data {
         system: u64,
         is_fresh: bool,
+        // RENAME: extent
         reach: Reach<P>,
     },
 }
 
+/// The value in a line of `name=value` words.
+// RENAME: find_field
 pub fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     text.split(' ')
         .find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
 }
 
+/// The names in a list with commas, which may also end in one.
+// RENAME: split_names
 pub fn names(list: &str) -> Vec<String> {
     list.split_terminator(',').map(String::from).collect()
 }
 
+/// Whether an attribute was published in this term, in a format that can be read. Early agents wrote no version.
 pub fn is_of_term(text: &str, term: u64) -> bool {
-    field(text, "version").is_none_or(|version| version == VERSION)
-        && field(text, "term").is_some_and(|published| published.parse() == Ok(term))
+    let is_readable = field(text, "version").is_none_or(|version| version == VERSION);
+    is_readable && field(text, "term").is_some_and(|published| published.parse() == Ok(term))
+}
+
+fn parse_extra_fields(text: &str) -> BTreeMap<String, String> {
+    let mut fields = BTreeMap::new();
+    for word in text.split(' ') {
+        if let Some((name, value)) = word.split_once('=')
+            && !ELECTION_FIELDS.contains(&name)
+        {
+            fields.insert(name.into(), value.into());
+        }
+    }
+    fields
 }
 
 impl<P: Point> Record<P> {
     pub fn parse(text: &str) -> Option<Self> {
-        let field = |name: &str| field(text, name);
-        field("version").filter(|version| *version == VERSION)?;
-        let is_own =
-            |(name, _): &(&str, &str)| !SHARED_FIELDS.split(' ').any(|shared| shared == *name);
-        let own = text
-            .split(' ')
-            .filter_map(|word| word.split_once('='))
-            .filter(is_own);
+        let value = |name: &str| field(text, name);
+        if value("version")? != VERSION {
+            return None;
+        }
         Some(Self {
-            term: field("term")?.parse().ok()?,
-            node: field("node")?.into(),
-            system: field("system")?.parse().ok()?,
-            timeline: field("timeline")?.parse().ok()?,
-            fork: P::parse(field("fork")?)?,
-            root: field("root").and_then(P::parse),
-            floor: P::parse(field("floor")?)?,
-            end: field("end").and_then(P::parse),
-            witnesses: field("witnesses").map(names),
-            spare: field("spare")
+            term: value("term")?.parse().ok()?,
+            node: value("node")?.into(),
+            system: value("system")?.parse().ok()?,
+            timeline: value("timeline")?.parse().ok()?,
+            fork: P::parse(value("fork")?)?,
+            root: value("root").and_then(P::parse),
+            floor: P::parse(value("floor")?)?,
+            end: value("end").and_then(P::parse),
+            witnesses: value("witnesses").map(names),
+            spare: value("spare")
                 .and_then(|count| count.parse().ok())
                 .unwrap_or(0),
-            copying: field("copying").map(names).unwrap_or_default(),
-            is_restored: field("restored").is_some(),
-            own: own
-                .map(|(name, value)| (name.into(), value.into()))
-                .collect(),
+            copying: value("copying").map(names).unwrap_or_default(),
+            is_restored: value("restored").is_some(),
+            own: parse_extra_fields(text),
         })
     }
 
     /// The record of the promotion after `last`, at `fork`.
+    // RENAME: new_after
     pub fn after(last: Option<&Self>, node: &str, system: u64, timeline: u32, fork: P) -> Self {
         let term = last.map_or(0, |last| last.term) + 1;
         Self {
@@ -138,6 +183,8 @@ impl<P: Point> Record<P> {
             .is_some_and(|witnesses| witnesses.contains(&self.node))
     }
 
+    /// The same record with the primary as its only witness.
+    // RENAME: into_lapsed
     pub fn lapsed(self) -> Self {
         Self {
             witnesses: Some(vec![self.node.clone()]),
@@ -149,66 +196,69 @@ impl<P: Point> Record<P> {
 
 impl<P: Point> fmt::Display for Record<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            term,
-            node,
-            system,
-            timeline,
-            fork,
-            floor,
-            ..
-        } = self;
-        let Self {
-            root,
-            end,
-            witnesses,
-            spare,
-            copying,
-            is_restored,
-            own,
-            ..
-        } = self;
         write!(
             f,
-            "version={VERSION} term={term} node={node} system={system} timeline={timeline} fork={fork} floor={floor}"
+            "version={VERSION} term={} node={} system={}",
+            self.term, self.node, self.system
         )?;
-        let optional = [
-            ("root", root.map(|root| root.to_string())),
-            ("end", end.map(|end| end.to_string())),
-            ("restored", is_restored.then(|| "yes".into())),
-            ("guarantee", self.has_lapsed().then(|| "lapsed".into())),
-            ("witnesses", witnesses.as_ref().map(|names| names.join(","))),
-            ("spare", (*spare > 0).then(|| spare.to_string())),
-            ("copying", (!copying.is_empty()).then(|| copying.join(","))),
-        ];
-        let present = optional
-            .iter()
-            .filter_map(|(name, value)| Some((*name, value.as_ref()?)));
-        let own = own.iter().map(|(name, value)| (name.as_str(), value));
-        present
-            .chain(own)
-            .try_for_each(|(name, value)| write!(f, " {name}={value}"))
+        write!(
+            f,
+            " timeline={} fork={} floor={}",
+            self.timeline, self.fork, self.floor
+        )?;
+        if let Some(root) = self.root {
+            write!(f, " root={root}")?;
+        }
+        if let Some(end) = self.end {
+            write!(f, " end={end}")?;
+        }
+        if self.is_restored {
+            write!(f, " restored=yes")?;
+        }
+        if self.has_lapsed() {
+            write!(f, " guarantee=lapsed")?;
+        }
+        if let Some(witnesses) = &self.witnesses {
+            write!(f, " witnesses={}", witnesses.join(","))?;
+        }
+        if self.spare > 0 {
+            write!(f, " spare={}", self.spare)?;
+        }
+        if !self.copying.is_empty() {
+            write!(f, " copying={}", self.copying.join(","))?;
+        }
+        for (name, value) in &self.own {
+            write!(f, " {name}={value}")?;
+        }
+        Ok(())
     }
 }
 
 impl<P: Point> Report<P> {
+    /// `None` also if the report is of another term.
     pub fn parse(text: &str, term: u64) -> Option<Self> {
-        let point = |name: &str| field(text, name).and_then(P::parse);
-        let reach = point("point")
-            .map(Reach::At)
-            .or(point("bound").map(Reach::AtMost))
-            .unwrap_or(Reach::Unknown);
-        match field(text, "data") {
-            _ if !is_of_term(text, term) => None,
-            Some("none") => Some(Self::NoData),
-            data => Some(Self::Data {
-                system: field(text, "system")?.parse().ok()?,
-                is_fresh: data == Some("fresh"),
-                reach,
-            }),
+        if !is_of_term(text, term) {
+            return None;
         }
+        let data = field(text, "data");
+        if data == Some("none") {
+            return Some(Self::NoData);
+        }
+        let extent = if let Some(point) = field(text, "point").and_then(P::parse) {
+            Reach::At(point)
+        } else if let Some(bound) = field(text, "bound").and_then(P::parse) {
+            Reach::AtMost(bound)
+        } else {
+            Reach::Unknown
+        };
+        Some(Self::Data {
+            system: field(text, "system")?.parse().ok()?,
+            is_fresh: data == Some("fresh"),
+            reach: extent,
+        })
     }
 
+    // RENAME: format_for_term
     pub fn text(&self, term: u64) -> String {
         let Self::Data {
             system,
@@ -218,14 +268,12 @@ impl<P: Point> Report<P> {
         else {
             return format!("version={VERSION} term={term} data=none");
         };
-        let reach = match reach {
+        let position = match reach {
             Reach::At(point) => format!(" point={point}"),
             Reach::AtMost(point) => format!(" bound={point}"),
             Reach::Unknown => String::new(),
         };
-        format!(
-            "version={VERSION} term={term} system={system}{reach}{}",
-            if *is_fresh { " data=fresh" } else { "" }
-        )
+        let data = if *is_fresh { " data=fresh" } else { "" };
+        format!("version={VERSION} term={term} system={system}{position}{data}")
     }
 }

@@ -1,271 +1,307 @@
-//! An instance that does not lead: following the primary, or resting and standing for election.
+//! An instance that does not lead: it follows the primary, or stops receiving and stands for election.
 
 use std::time::Duration;
 
-use super::member::{Member, RECHECK};
-use super::memo::{Stance, age, now};
-use super::vote::Word;
+use super::ballot::CopyReport;
+use super::instance::Instance;
+use super::saved_state::{Mode, elapsed_ms, now_ms};
 use super::{Position, Replicated, Source};
 use crate::election::{
-    BEHIND_SCORE, PRIMARY_SCORE, Point, REPLICA_SCORE, Record, Verdict, is_of_term,
+    BEHIND_SCORE, PRIMARY_SCORE, Point, Poll, REPLICA_SCORE, Record, Verdict, is_of_term,
 };
 use crate::{Notification, Result, Score};
 
 /// For an attribute to arrive, or a replica to connect.
-const MOMENT: Duration = Duration::from_secs(2);
-/// In milliseconds: how far apart the instances get one notification, unless Pacemaker throttles itself.
-const TOGETHER: u64 = 500;
+const SHORT_WAIT: Duration = Duration::from_secs(2);
+/// How far apart the instances get one notification, unless Pacemaker throttles itself.
+const NOTIFICATION_SPREAD_MS: u64 = 500;
 /// Trouble that is shorter may be a failover. It is longer than Corosync takes to give a node up.
-const GRACE: u64 = 15_000;
+const TROUBLE_GRACE_MS: u64 = 15_000;
+/// Trouble that is shorter is not shown to the operator.
+const SHOW_TROUBLE_AFTER_MS: u64 = TROUBLE_GRACE_MS / 3;
 
-/// A replica's score, and what is wrong with it.
-struct Standing {
-    score: Score,
-    doubt: Option<String>,
+/// An instance's score, and what is wrong with it.
+pub struct Fitness {
+    pub score: Score,
+    pub problem: Option<String>,
 }
 
-impl Standing {
-    fn unfit(reason: impl ToString) -> Self {
-        Self {
-            score: Score::Never,
-            doubt: Some(reason.to_string()),
-        }
-    }
-
-    fn fit(score: u32) -> Self {
+impl Fitness {
+    pub fn candidate(score: u32) -> Self {
         Self {
             score: Score::Preference(score),
-            doubt: None,
+            problem: None,
+        }
+    }
+
+    fn unfit(problem: String) -> Self {
+        Self {
+            score: Score::Never,
+            problem: Some(problem),
         }
     }
 }
 
-impl<A: Replicated> Member<'_, A> {
+/// The mode of a replica that follows the recorded primary.
+fn following(record: &Record<Position>) -> Mode {
+    Mode::Following {
+        node: record.node.clone(),
+        term: record.term,
+    }
+}
+
+impl<A: Replicated> Instance<'_, A> {
     /// A demote is announced also when it has failed, and the primary then takes writes until it is stopped.
-    pub fn is_still_led(&self) -> Result<bool> {
-        let Stance::Following { node, term } = self.stance() else {
+    pub fn is_source_still_primary(&self) -> Result<bool> {
+        let Mode::Following { node, term } = self.mode() else {
             return Ok(false);
         };
-        let is_announced = self
-            .board
-            .lead(&node)?
-            .is_some_and(|text| is_of_term(&text, term));
-        Ok(is_announced
-            && self
-                .board
-                .record::<Position>()?
-                .is_some_and(|record| record.end.is_none()))
+        if !self.has_announced(&node, term)? {
+            return Ok(false);
+        }
+        let record = self.attributes.record::<Position>()?;
+        Ok(record.is_some_and(|record| record.end.is_none()))
     }
 
-    pub fn show(&self, doubt: Option<String>) -> Result {
-        let mut memo = self.memo.borrow_mut();
-        let line = doubt.filter(|_| {
-            memo.troubled_since
-                .is_none_or(|since| age(since) >= GRACE / 3)
-        });
-        if line != memo.shown {
-            line.iter().for_each(|reason| {
-                self.cx
-                    .warn(format_args!("not fit for promotion: {reason}"))
-            });
-            self.board.show(line.as_deref())?;
-            memo.shown = line;
+    /// Keeps the status attribute up to date.
+    pub fn show_problem(&self, problem: Option<String>) -> Result {
+        let mut saved = self.saved.borrow_mut();
+        let is_recent = saved
+            .troubled_since_ms
+            .is_some_and(|since| elapsed_ms(since) < SHOW_TROUBLE_AFTER_MS);
+        let problem = if is_recent { None } else { problem };
+        if problem == saved.shown_problem {
+            return Ok(());
         }
+        if let Some(problem) = &problem {
+            self.cx
+                .warn(format_args!("not fit for promotion: {problem}"));
+        }
+        self.attributes.show(problem.as_deref())?;
+        saved.shown_problem = problem;
         Ok(())
     }
 
-    /// Its score, and what is wrong with it.
-    pub fn standing(&self) -> Result<(Score, Option<String>)> {
-        let standing = self.settle()?;
-        let mut memo = self.memo.borrow_mut();
-        memo.troubled_since = standing
-            .doubt
-            .as_ref()
-            .map(|_| memo.troubled_since.unwrap_or_else(now));
-        Ok((standing.score, standing.doubt))
+    /// Has the copy follow the primary or stand for election, and notes since when it has had a problem.
+    pub fn reconcile_replica(&self) -> Result<Fitness> {
+        let fitness = self.follow_or_stand_for_election()?;
+        let mut saved = self.saved.borrow_mut();
+        if fitness.problem.is_some() {
+            saved.troubled_since_ms.get_or_insert_with(now_ms);
+        } else {
+            saved.troubled_since_ms = None;
+        }
+        Ok(fitness)
     }
 
-    /// Has the copy follow the primary, or rest if there is none.
-    fn settle(&self) -> Result<Standing> {
-        let cx = self.cx;
-        let stance = self.stance();
-        let is_receiving = || matches!(stance, Stance::Following { .. }) && self.is_receiving();
-        let is_steady = cx.is_recurring() && self.memo.borrow().has_followed && is_receiving();
-        if is_steady && age(self.memo.borrow().checked_at) < RECHECK {
-            return Ok(Standing::fit(REPLICA_SCORE));
+    fn follow_or_stand_for_election(&self) -> Result<Fitness> {
+        let mode = self.mode();
+        let is_steady = self.cx.is_recurring()
+            && self.has_followed()
+            && matches!(mode, Mode::Following { .. })
+            && self.is_receiving();
+        if is_steady && !self.is_recheck_due() {
+            return Ok(Fitness::candidate(REPLICA_SCORE));
         }
-        let Some(record) = self.board.record::<Position>()? else {
+        let Some(record) = self.attributes.record::<Position>()? else {
             return self.stand_for_election(None);
         };
-        let wanted = Stance::Following {
-            node: record.node.clone(),
-            term: record.term,
-        };
-        let is_known = stance == wanted && (is_steady || !cx.is_recurring());
-        if !self.may_lead(&record) || !(is_known || self.is_announced(&record)?) {
-            // The last writes of a demoted primary may still be on their way.
-            if let Some(end) = record.end.filter(|_| stance == wanted) {
-                self.take_in(end, MOMENT);
-            }
-            return self.stand_for_election(Some(record));
+        let was_following = mode == following(&record);
+        let needs_no_announcement = was_following && (is_steady || !self.cx.is_recurring());
+        if self.may_be_primary(&record)
+            && (needs_no_announcement || self.wait_for_announcement(&record)?)
+        {
+            return self.follow_primary(&record);
         }
-        if stance != wanted || (cx.is_recurring() && !is_receiving()) {
+        // The last writes of a demoted primary may still be on their way.
+        if was_following && let Some(end) = record.end {
+            self.wait_for_position(end, SHORT_WAIT);
+        }
+        self.stand_for_election(Some(record))
+    }
+
+    fn follow_primary(&self, record: &Record<Position>) -> Result<Fitness> {
+        let cx = self.cx;
+        let primary = &record.node;
+        let was_following = self.mode() == following(record);
+        if !was_following || (cx.is_recurring() && !self.is_receiving()) {
             // A published position must be final, and following will move it.
-            if stance == Stance::Resting {
-                self.board.set_report(None)?;
+            if self.mode() == Mode::Idle {
+                self.attributes.set_report(None)?;
             }
-            self.set_stance(Stance::Unknown);
-            if let Err(error) = self.agent.follow(
-                cx,
-                Some(Source {
-                    node: &record.node,
-                    generation: record.timeline,
-                }),
-            ) {
-                return Ok(self.lagging(format!("it cannot follow {}: {error}", record.node)));
+            self.set_mode(Mode::Unknown);
+            let source = Source {
+                node: primary,
+                generation: record.timeline,
+            };
+            if let Err(error) = self.agent.follow(cx, Some(source)) {
+                return Ok(self.note_lag(format!("it cannot follow {primary}: {error}")));
             }
-            self.set_stance(wanted.clone());
+            self.set_mode(following(record));
         }
-        let has_joined = || {
-            self.is_receiving()
-                && self
-                    .agent
-                    .position(cx)
-                    .is_ok_and(|it| it.timeline() == record.timeline)
-        };
-        let patience = cx.within(if stance == wanted {
+
+        let timeout = if was_following {
             Duration::ZERO
         } else {
-            MOMENT.min(cx.remaining() / 2)
-        });
-        if patience.wait_until("", || Ok(has_joined())).is_err() {
-            return Ok(self.lagging(format!("it does not receive from {} yet", record.node)));
+            SHORT_WAIT.min(cx.remaining() / 2)
+        };
+        let joined = cx
+            .within(timeout)
+            .wait_until("", || Ok(self.has_joined(record.timeline)));
+        if joined.is_err() {
+            return Ok(self.note_lag(format!("it does not receive from {primary} yet")));
         }
-        let mut memo = self.memo.borrow_mut();
-        (memo.has_followed, memo.checked_at) = (true, now());
-        Ok(Standing::fit(REPLICA_SCORE))
+        let mut saved = self.saved.borrow_mut();
+        saved.has_followed = true;
+        saved.checked_at_ms = now_ms();
+        Ok(Fitness::candidate(REPLICA_SCORE))
     }
 
     fn is_receiving(&self) -> bool {
         self.agent.is_receiving(self.cx).unwrap_or(false)
     }
 
+    /// Whether it receives, and its data has come to the generation.
+    fn has_joined(&self, generation: u32) -> bool {
+        self.is_receiving()
+            && self
+                .agent
+                .position(self.cx)
+                .is_ok_and(|position| position.timeline() == generation)
+    }
+
     /// Whether nothing that this action is told speaks against the recorded primary being in its role.
-    fn may_lead(&self, record: &Record<Position>) -> bool {
-        let is_told = self
+    fn may_be_primary(&self, record: &Record<Position>) -> bool {
+        let fits_notify_lists = self
             .cx
             .transition()
             .is_none_or(|transition| transition.promoted() == [&record.node]);
-        is_told && record.end.is_none() && record.node != self.cx.node()
+        fits_notify_lists && record.end.is_none() && record.node != self.cx.node()
     }
 
-    /// Pacemaker announces a promotion also when it has failed, so only the primary's own word counts.
-    fn is_announced(&self, record: &Record<Position>) -> Result<bool> {
-        let patience = self.cx.within(if self.cx.transition().is_some() {
-            MOMENT
+    fn has_announced(&self, node: &str, term: u64) -> Result<bool> {
+        let announcement = self.attributes.lead(node)?;
+        Ok(announcement.is_some_and(|text| is_of_term(&text, term)))
+    }
+
+    /// Pacemaker notifies of a promotion also when it has failed, so only the primary's own announcement counts.
+    fn wait_for_announcement(&self, record: &Record<Position>) -> Result<bool> {
+        let timeout = if self.cx.transition().is_some() {
+            SHORT_WAIT
         } else {
             Duration::ZERO
+        };
+        let mut answer = Ok(false);
+        let _ = self.cx.within(timeout).wait_until("", || {
+            answer = self.has_announced(&record.node, record.term);
+            answer.clone()
         });
-        let mut lead = Ok(None);
-        let is_current = |text: &String| is_of_term(text, record.term);
-        let _ = patience.wait_until("", || {
-            lead = self
-                .board
-                .lead(&record.node)
-                .map(|text| text.filter(is_current));
-            Ok(!matches!(lead, Ok(None)))
-        });
-        lead.map(|text| text.is_some())
+        answer
     }
 
-    /// The primary may just have failed, and then this copy is a candidate.
-    fn lagging(&self, reason: String) -> Standing {
-        let mut memo = self.memo.borrow_mut();
-        memo.has_followed &= memo.troubled_since.is_none_or(|since| age(since) < GRACE);
-        Standing {
-            score: if memo.has_followed {
-                Score::Preference(REPLICA_SCORE)
-            } else {
-                Score::Never
-            },
-            doubt: Some(reason),
+    /// The primary may just have failed, so a replica that does not receive stays a candidate for a while.
+    fn note_lag(&self, problem: String) -> Fitness {
+        let mut saved = self.saved.borrow_mut();
+        if saved
+            .troubled_since_ms
+            .is_some_and(|since| elapsed_ms(since) >= TROUBLE_GRACE_MS)
+        {
+            saved.has_followed = false;
+        }
+        let score = if saved.has_followed {
+            Score::Preference(REPLICA_SCORE)
+        } else {
+            Score::Never
+        };
+        Fitness {
+            score,
+            problem: Some(problem),
         }
     }
 
-    /// Waits for the copy to get to `goal`. It may take long, as long as it keeps moving.
-    pub fn take_in(&self, goal: Position, stall: Duration) -> bool {
-        let cx = self.cx.within(self.cx.remaining() / 2);
+    /// Whether the copy gets to `goal`. It may take long, as long as it keeps moving.
+    pub fn wait_for_position(&self, goal: Position, stall_timeout: Duration) -> bool {
+        let cx = self.cx.with_half_the_time();
         let mut reached = None;
         while reached < Some(goal) {
-            let has_moved = || {
-                let now = self.agent.position(&cx).ok();
-                Ok(std::mem::replace(&mut reached, now) != now)
-            };
-            if cx.within(stall).wait_until("", has_moved).is_err() || cx.remaining().is_zero() {
+            let moved = cx.within(stall_timeout).wait_until("", || {
+                let previous = reached;
+                reached = self.agent.position(&cx).ok();
+                Ok(reached != previous)
+            });
+            if moved.is_err() || cx.remaining().is_zero() {
                 break;
             }
         }
         reached >= Some(goal)
     }
 
-    /// Stops receiving, and tells the peers how far it has got.
-    pub fn rest(&self, record: Option<&Record<Position>>) -> Result<Position> {
-        let was_resting = self.stance() == Stance::Resting;
-        let rested = if was_resting {
-            Ok(())
-        } else {
-            self.agent.follow(self.cx, None)
-        };
-        if rested.is_ok() {
-            self.set_stance(Stance::Resting);
-        }
-        let position = rested.and_then(|()| self.agent.position(self.cx));
-        let word = Word::new(position.clone().ok(), self.memo.borrow().has_followed);
-        self.board
-            .set_report(Some(&word.text(record.map_or(0, |record| record.term))))
-            .and(position)
+    /// Stops receiving, and tells the peers how far it has got, or that it cannot tell.
+    pub fn go_idle_and_report(&self, record: Option<&Record<Position>>) -> Result<Position> {
+        let position = self.go_idle();
+        let report = CopyReport::new(position.clone().ok(), self.has_followed());
+        let term = record.map_or(0, |record| record.term);
+        self.attributes
+            .set_report(Some(&report.format_for_term(term)))?;
+        position
     }
 
-    fn stand_for_election(&self, record: Option<Record<Position>>) -> Result<Standing> {
-        let position = match self.rest(record.as_ref()) {
-            Ok(position) => position,
-            Err(error) => {
-                return Ok(Standing::unfit(format_args!(
-                    "its position is unknown: {error}"
-                )));
-            }
-        };
-        // The peers are publishing in the same notification. The last primary has done so before, or is dead.
-        let is_shared = matches!(self.cx.notification(), Some(Notification::After(_)));
-        let mut due = if is_shared {
-            self.active_peers()?
-        } else {
-            Vec::new()
-        };
-        due.retain(|peer| record.as_ref().is_none_or(|record| record.node != *peer));
-        let peers = self.peers()?;
-        let began = now();
-        let mut poll = self.count(position, record.clone(), &peers)?;
-        while age(began) < TOGETHER && poll.is_early(&due, age(began)) && self.pause(age(began)) {
-            poll = self.count(position, record.clone(), &peers)?;
+    fn go_idle(&self) -> Result<Position> {
+        if self.mode() != Mode::Idle {
+            self.agent.follow(self.cx, None)?;
+            self.set_mode(Mode::Idle);
         }
-        let has_followed = self.memo.borrow().has_followed;
-        Ok(match poll.verdict {
-            // Among equal positions, one that a restart has left uncertain gives way.
-            Verdict::Promote(_) => Standing::fit(
-                match record.filter(|record| record.node == self.cx.node()) {
-                    Some(Record { end: Some(_), .. }) => PRIMARY_SCORE,
-                    _ if has_followed => REPLICA_SCORE,
-                    Some(_) => REPLICA_SCORE - 1,
-                    None => REPLICA_SCORE - 2,
-                },
-            ),
-            Verdict::CatchUp { .. } => Standing::fit(if has_followed {
-                REPLICA_SCORE
-            } else {
-                BEHIND_SCORE
-            }),
-            Verdict::Refuse(refusal) => Standing::unfit(refusal.reason),
+        self.agent.position(self.cx)
+    }
+
+    fn stand_for_election(&self, record: Option<Record<Position>>) -> Result<Fitness> {
+        let position = match self.go_idle_and_report(record.as_ref()) {
+            Ok(position) => position,
+            Err(error) => return Ok(Fitness::unfit(format!("its position is unknown: {error}"))),
+        };
+        let count = self.count_once_peers_have_reported(position, record.as_ref())?;
+        Ok(match count.verdict {
+            Verdict::Promote(_) => Fitness::candidate(self.winner_score(record.as_ref())),
+            Verdict::CatchUp { .. } if self.has_followed() => Fitness::candidate(REPLICA_SCORE),
+            Verdict::CatchUp { .. } => Fitness::candidate(BEHIND_SCORE),
+            Verdict::Refuse(refusal) => Fitness::unfit(refusal.reason),
         })
+    }
+
+    fn count_once_peers_have_reported(
+        &self,
+        position: Position,
+        record: Option<&Record<Position>>,
+    ) -> Result<Poll<Position>> {
+        // The peers are publishing in the same notification. The last primary has done so before, or is dead.
+        let mut publishing = match self.cx.notification() {
+            Some(Notification::After(_)) => self.active_peers()?,
+            _ => Vec::new(),
+        };
+        if let Some(record) = record {
+            publishing.retain(|peer| *peer != record.node);
+        }
+        let peers = self.peers()?;
+        let started_at = now_ms();
+        loop {
+            let count = self.hold_election(position, record.cloned(), &peers)?;
+            let waited_ms = elapsed_ms(started_at);
+            let may_change =
+                waited_ms < NOTIFICATION_SPREAD_MS && count.is_early(&publishing, waited_ms);
+            if !may_change || !self.back_off(waited_ms) {
+                return Ok(count);
+            }
+        }
+    }
+
+    /// Among equal positions, one that a restart has left uncertain gives way.
+    fn winner_score(&self, record: Option<&Record<Position>>) -> u32 {
+        let own_record = record.filter(|record| record.node == self.cx.node());
+        match own_record {
+            Some(record) if record.end.is_some() => PRIMARY_SCORE,
+            _ if self.has_followed() => REPLICA_SCORE,
+            Some(_) => REPLICA_SCORE - 1,
+            None => REPLICA_SCORE - 2,
+        }
     }
 }

@@ -1,17 +1,18 @@
 //! Several instances of a clone, driven in Pacemaker's order.
 
+use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
-use super::{Harness, error, state};
-use crate::cluster::Memory;
-use crate::runner::{Code, Reply};
-use crate::{Agent, Error, Operation, Result, Scope, Score, State};
+use super::harness::{Harness, MetaVariables, notification_variables, to_error};
+use crate::backend::MemoryAttributes;
+use crate::runner::Reply;
+use crate::{Agent, Error, Explain, Notification, Operation, Result, Scope, Score, parallel};
 
 const MAX_TRANSITIONS: usize = 50;
-const PATIENCE: Duration = Duration::from_secs(20);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What Pacemaker takes an instance to be.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq)]
 enum Role {
     Stopped,
     Running,
@@ -27,8 +28,90 @@ struct Node<A: Agent> {
     is_on_standby: bool,
 }
 
-/// The nodes of each operation, in the order of [`Operation`].
-type Plan = [Vec<usize>; 4];
+impl<A: Agent> Node<A> {
+    fn is_active(&self) -> bool {
+        self.role != Role::Stopped
+    }
+
+    fn may_run(&self) -> bool {
+        self.has_power && !self.is_on_standby
+    }
+
+    /// Whether its instance is active, and needs neither a stop nor a restart.
+    fn keeps_running(&self) -> bool {
+        self.is_active() && self.may_run() && !self.has_failed
+    }
+
+    /// Runs the monitor for its role, and returns what is wrong, if anything.
+    fn monitor(&mut self) -> Option<String> {
+        let expects_promoted = self.role == Role::Promoted;
+        let role = if expects_promoted {
+            "Promoted"
+        } else {
+            "Unpromoted"
+        };
+        let complaint = match self.harness.monitor_role(Some(role)) {
+            Ok(state) if state.is_working() && state.is_promoted() == expects_promoted => {
+                return None;
+            }
+            Ok(state) => {
+                if state.is_promoted() {
+                    self.role = Role::Promoted;
+                }
+                format!("{state:?}")
+            }
+            Err(error) => error.to_string(),
+        };
+        self.has_failed = true;
+        Some(complaint)
+    }
+
+    /// Pacemaker takes the operation for done even if it has failed.
+    fn note_finished(&mut self, operation: Operation) {
+        self.role = match operation {
+            Operation::Stop => Role::Stopped,
+            Operation::Start | Operation::Demote => Role::Running,
+            Operation::Promote => Role::Promoted,
+        };
+        if matches!(operation, Operation::Stop | Operation::Start) {
+            self.has_failed = false;
+        }
+    }
+}
+
+/// Where one round performs each operation, as indices of nodes.
+struct TransitionPlan {
+    demote: Vec<usize>,
+    stop: Vec<usize>,
+    start: Vec<usize>,
+    promote: Vec<usize>,
+}
+
+impl TransitionPlan {
+    fn nodes(&self, operation: Operation) -> &[usize] {
+        match operation {
+            Operation::Demote => &self.demote,
+            Operation::Stop => &self.stop,
+            Operation::Start => &self.start,
+            Operation::Promote => &self.promote,
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        Operation::ALL
+            .iter()
+            .all(|&operation| self.nodes(operation).is_empty())
+    }
+}
+
+/// A node's claim to the promoted role. The greatest wins, and earlier fields weigh more.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct PromotionRank {
+    is_preferred: bool,
+    score: u32,
+    is_promoted: bool,
+    index: Reverse<usize>,
+}
 
 /// A clone on several nodes, with shared attributes, and with `notify=true`.
 ///
@@ -55,7 +138,7 @@ type Plan = [Vec<usize>; 4];
 /// A method that is given a node panics if there is none of that name.
 pub struct Cluster<A: Agent> {
     nodes: Vec<Node<A>>,
-    attributes: Memory,
+    attributes: MemoryAttributes,
     preferred: Option<usize>,
     calls: Vec<String>,
 }
@@ -63,38 +146,34 @@ pub struct Cluster<A: Agent> {
 impl<A: Agent> Cluster<A> {
     /// A cluster in which nothing runs yet. `harness` is given each node's name, and configures its instance.
     pub fn new(names: &[&str], harness: impl Fn(&str) -> Harness<A>) -> Self {
-        let attributes = Memory::default();
-        let node = |(number, &name): (usize, &&str)| {
+        let attributes = MemoryAttributes::default();
+        let mut nodes = Vec::new();
+        for (number, &name) in names.iter().enumerate() {
             let mut harness = harness(name)
                 .members(names)
                 .meta("on_node", name)
-                .meta("clone", number);
-            harness.variables.insert(
-                "HA_RSCTMP".into(),
-                harness.dir.join("run").to_string_lossy().into(),
-            );
-            harness.attributes = attributes.clone();
-            let harness = harness.meta("clone_max", names.len()).meta("notify", true);
-            let role = Role::Stopped;
-            let name = name.into();
-            Node {
-                name,
+                .meta("clone", number)
+                .meta("clone_max", names.len())
+                .meta("notify", true);
+            harness.join_cluster(attributes.clone());
+            nodes.push(Node {
+                name: name.into(),
                 harness,
-                role,
+                role: Role::Stopped,
                 has_failed: false,
                 has_power: true,
                 is_on_standby: false,
-            }
-        };
+            });
+        }
         Self {
-            nodes: names.iter().enumerate().map(node).collect(),
+            nodes,
             attributes,
             preferred: None,
             calls: Vec::new(),
         }
     }
 
-    fn index(&self, name: &str) -> usize {
+    fn index_of(&self, name: &str) -> usize {
         self.nodes
             .iter()
             .position(|node| node.name == name)
@@ -103,7 +182,7 @@ impl<A: Agent> Cluster<A> {
 
     /// One instance, with its directory, log and score. An action that is run on it goes behind the cluster's back.
     pub fn node(&self, name: &str) -> &Harness<A> {
-        &self.nodes[self.index(name)].harness
+        &self.nodes[self.index_of(name)].harness
     }
 
     /// The node whose instance the cluster has promoted.
@@ -123,12 +202,12 @@ impl<A: Agent> Cluster<A> {
 
     /// Asks for the promoted role to be on this node, as `pcs resource move --promoted` does.
     pub fn prefer(&mut self, name: &str) {
-        self.preferred = Some(self.index(name));
+        self.preferred = Some(self.index_of(name));
     }
 
     /// Puts a node on standby, or takes it off.
     pub fn standby(&mut self, name: &str, is_on_standby: bool) -> Result {
-        let index = self.index(name);
+        let index = self.index_of(name);
         self.nodes[index].is_on_standby = is_on_standby;
         self.node(name).context().set_attribute(
             Scope::Permanent(name),
@@ -145,18 +224,17 @@ impl<A: Agent> Cluster<A> {
 
     /// The same, and the node leaves the cluster. It loses its state directory and all but its permanent attributes.
     pub fn power_off(&mut self, name: &str) -> Result {
-        let index = self.index(name);
-        if self.nodes[index].role > Role::Stopped {
+        let index = self.index_of(name);
+        if self.nodes[index].is_active() {
             self.crash(name)?;
         }
-        let _ = std::fs::remove_dir_all(self.node(name).dir.join("run"));
-        let lost = [Scope::Private(name), Scope::Transient(name)].map(|scope| scope.key(""));
-        let mut attributes = self
-            .attributes
-            .lock()
-            .unwrap_or_else(std::sync::PoisonError::into_inner);
-        attributes.retain(|key, _| !lost.iter().any(|prefix| key.starts_with(prefix)));
-        drop(attributes);
+        let _ = std::fs::remove_dir_all(self.node(name).run_dir());
+        for scope in [Scope::Private(name), Scope::Transient(name)] {
+            let prefix = scope.memory_key("");
+            self.attributes
+                .lock()
+                .retain(|key, _| !key.starts_with(&prefix));
+        }
         self.nodes[index].has_failed = true;
         self.set_power(index, false);
         Ok(())
@@ -164,20 +242,16 @@ impl<A: Agent> Cluster<A> {
 
     /// The node joins again, with the files that it had.
     pub fn power_on(&mut self, name: &str) {
-        self.set_power(self.index(name), true);
+        self.set_power(self.index_of(name), true);
     }
 
     fn set_power(&mut self, index: usize, has_power: bool) {
         self.nodes[index].has_power = has_power;
-        let members = Vec::from_iter(
-            self.nodes
-                .iter()
-                .filter(|node| node.has_power)
-                .map(|node| node.name.clone()),
-        );
-        self.nodes
-            .iter_mut()
-            .for_each(|node| node.harness.members.clone_from(&members));
+        let powered = self.nodes.iter().filter(|node| node.has_power);
+        let members: Vec<String> = powered.map(|node| node.name.clone()).collect();
+        for node in &mut self.nodes {
+            node.harness.members.clone_from(&members);
+        }
     }
 
     /// Monitors and acts until nothing is left to do. It fails if a start or a stop does, or if recovery never ends.
@@ -185,21 +259,21 @@ impl<A: Agent> Cluster<A> {
         for _ in 0..MAX_TRANSITIONS {
             self.monitor();
             let plan = self.plan();
-            if plan.iter().all(Vec::is_empty) {
+            if plan.is_empty() {
                 return Ok(());
             }
-            self.transition(&plan)?;
+            self.run_transition(&plan)?;
         }
         let failure = self.calls.iter().rfind(|call| call.contains(" failed: "));
         Err(Error::attempt(format!(
             "the cluster does not come to rest: {}",
-            failure.map_or("scores keep changing", |it| it)
+            failure.map_or("scores keep changing", String::as_str)
         )))
     }
 
     /// Settles again and again until the condition holds, for at most 20 seconds. An error means "not yet".
     pub fn wait_until(&mut self, what: &str, condition: impl Fn(&Self) -> Result<bool>) -> Result {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + WAIT_TIMEOUT;
         loop {
             self.settle()?;
             match condition(self) {
@@ -215,44 +289,21 @@ impl<A: Agent> Cluster<A> {
         }
     }
 
-    fn those(&self, is_wanted: impl Fn(&Node<A>) -> bool) -> Vec<usize> {
+    fn select(&self, is_wanted: impl Fn(&Node<A>) -> bool) -> Vec<usize> {
         (0..self.nodes.len())
-            .filter(|index| is_wanted(&self.nodes[*index]))
+            .filter(|&index| is_wanted(&self.nodes[index]))
             .collect()
     }
 
     fn monitor(&mut self) {
-        for node in self
-            .nodes
-            .iter_mut()
-            .filter(|node| node.role > Role::Stopped && !node.has_failed)
-        {
-            let role = if node.role == Role::Promoted {
-                "Promoted"
-            } else {
-                "Unpromoted"
-            };
-            let complaint = match state(
-                node.harness
-                    .call("monitor", &[("interval", "10000"), ("role", role)]),
-            ) {
-                Ok(State::Running | State::Degraded(_)) if node.role == Role::Running => continue,
-                Ok(State::Promoted | State::DegradedPromoted(_)) if node.role == Role::Promoted => {
-                    continue;
-                }
-                Ok(found) => {
-                    node.role = if found.is_promoted() {
-                        Role::Promoted
-                    } else {
-                        node.role
-                    };
-                    format!("{found:?}")
-                }
-                Err(error) => error.to_string(),
-            };
-            node.has_failed = true;
-            self.calls
-                .push(format!("{} monitor failed: {complaint}", node.name));
+        for node in &mut self.nodes {
+            if node.is_active()
+                && !node.has_failed
+                && let Some(complaint) = node.monitor()
+            {
+                self.calls
+                    .push(format!("{} monitor failed: {complaint}", node.name));
+            }
         }
     }
 
@@ -260,159 +311,147 @@ impl<A: Agent> Cluster<A> {
         self.nodes.iter().map(|node| node.harness.score()).collect()
     }
 
-    fn plan(&self) -> Plan {
-        let may_run = |node: &Node<A>| node.has_power && !node.is_on_standby;
-        let stays = |node: &Node<A>| node.role > Role::Stopped && may_run(node) && !node.has_failed;
-        let weight = |index: &usize| match self.nodes[*index].harness.score()? {
-            Score::Preference(score) => {
-                let is_promoted = self.nodes[*index].role == Role::Promoted;
-                Some((
-                    self.preferred == Some(*index),
-                    score,
-                    is_promoted,
-                    std::cmp::Reverse(*index),
-                ))
-            }
-            _ => None,
+    /// `None` if the node is no candidate.
+    fn promotion_rank(&self, index: usize) -> Option<PromotionRank> {
+        let node = &self.nodes[index];
+        let Score::Preference(score) = node.harness.score()? else {
+            return None;
         };
-        let best = self
-            .those(stays)
+        Some(PromotionRank {
+            is_preferred: self.preferred == Some(index),
+            score,
+            is_promoted: node.role == Role::Promoted,
+            index: Reverse(index),
+        })
+    }
+
+    fn choose_promoted(&self) -> Option<usize> {
+        let candidates = self.select(Node::keeps_running);
+        let best = candidates
             .into_iter()
-            .filter(|index| weight(index).is_some())
-            .max_by_key(weight);
-        let promoted = self.those(|node| node.role == Role::Promoted);
-        [
-            promoted
-                .iter()
-                .copied()
-                .filter(|index| Some(*index) != best)
-                .collect(),
-            self.those(|node| node.role > Role::Stopped && !stays(node)),
-            self.those(|node| may_run(node) && !stays(node)),
-            best.into_iter()
-                .filter(|index| !promoted.contains(index))
-                .collect(),
-        ]
+            .filter_map(|index| self.promotion_rank(index))
+            .max()?;
+        let Reverse(index) = best.index;
+        Some(index)
+    }
+
+    fn plan(&self) -> TransitionPlan {
+        let mut plan = TransitionPlan {
+            demote: self.select(|node| node.role == Role::Promoted),
+            stop: self.select(|node| node.is_active() && !node.keeps_running()),
+            start: self.select(|node| node.may_run() && !node.keeps_running()),
+            promote: Vec::new(),
+        };
+        if let Some(chosen) = self.choose_promoted() {
+            plan.demote.retain(|&index| index != chosen);
+            if self.nodes[chosen].role != Role::Promoted {
+                plan.promote.push(chosen);
+            }
+        }
+        plan
     }
 
     /// Pacemaker lists the state before the whole round.
-    fn notify_lists(&self, plan: &Plan) -> Vec<(String, String)> {
-        let states = [
-            ("available", self.those(|_| true)),
-            ("active", self.those(|node| node.role > Role::Stopped)),
-            ("promoted", self.those(|node| node.role == Role::Promoted)),
-            ("unpromoted", self.those(|node| node.role == Role::Running)),
-        ];
-        let names = |nodes: Vec<usize>| {
-            Vec::from_iter(nodes.iter().map(|index| &*self.nodes[*index].name)).join(" ")
+    fn notify_lists(&self, plan: &TransitionPlan) -> MetaVariables {
+        let mut lists = MetaVariables::new();
+        let mut add_list = |list: &str, nodes: &[usize]| {
+            let names: Vec<&str> = nodes
+                .iter()
+                .map(|&index| self.nodes[index].name.as_str())
+                .collect();
+            lists.insert(format!("notify_{list}_uname"), names.join(" "));
         };
-        let lists = Operation::ALL
-            .map(Operation::name)
-            .into_iter()
-            .zip(plan.clone())
-            .chain(states);
+        for operation in Operation::ALL {
+            add_list(operation.name(), plan.nodes(operation));
+        }
+        add_list("available", &self.select(|_| true));
+        add_list("active", &self.select(Node::is_active));
+        add_list("promoted", &self.select(|node| node.role == Role::Promoted));
+        add_list(
+            "unpromoted",
+            &self.select(|node| node.role == Role::Running),
+        );
         lists
-            .map(|(list, nodes)| (format!("notify_{list}_uname"), names(nodes)))
-            .collect()
     }
 
-    fn transition(&mut self, plan: &Plan) -> Result {
+    /// Ends early after a failure or a change of a score, since Pacemaker would then plan anew.
+    fn run_transition(&mut self, plan: &TransitionPlan) -> Result {
         let lists = self.notify_lists(plan);
         let scores = self.scores();
-        let lists = Vec::from_iter(
-            lists
-                .iter()
-                .map(|(name, value)| (name.as_str(), value.as_str())),
-        );
-        for (operation, nodes) in Operation::ALL
-            .into_iter()
-            .zip(plan)
-            .filter(|(_, nodes)| !nodes.is_empty())
-        {
-            self.notify("pre", operation, &lists);
-            let mut has_failed = false;
-            for (index, reply) in self.call(nodes, operation.name(), operation.name(), &lists) {
-                has_failed |= reply.code != Code::Success;
-                self.nodes[index].has_failed |= reply.code != Code::Success;
-                if reply.code != Code::Success
-                    && matches!(operation, Operation::Start | Operation::Stop)
-                {
-                    let name = &self.nodes[index].name;
-                    let action = operation.name();
-                    return crate::Explain::explain(
-                        Err::<(), _>(error(reply)),
-                        format!("{action} failed on {name}"),
-                    );
-                }
+        for operation in Operation::ALL {
+            let nodes = plan.nodes(operation);
+            if nodes.is_empty() {
+                continue;
             }
-            for &index in nodes {
-                let node = &mut self.nodes[index];
-                node.role = [Role::Running, Role::Stopped, Role::Running, Role::Promoted]
-                    [operation as usize];
-                node.has_failed &= !matches!(operation, Operation::Stop | Operation::Start);
-            }
-            self.notify("post", operation, &lists);
-            if has_failed || self.scores() != scores {
+            self.notify(Notification::Before(operation), &lists);
+            let has_succeeded = self.run_operation(operation, nodes, &lists)?;
+            self.notify(Notification::After(operation), &lists);
+            if !has_succeeded || self.scores() != scores {
                 break;
             }
         }
         Ok(())
     }
 
-    fn notify(&mut self, phase: &str, operation: Operation, lists: &[(&str, &str)]) {
-        let active = self.those(|node| {
-            node.role > Role::Stopped && node.harness.definition.actions().contains(&"notify")
-        });
-        let meta = [
-            lists,
-            &[
-                ("notify_type", phase),
-                ("notify_operation", operation.name()),
-            ],
-        ]
-        .concat();
-        self.call(
-            &active,
-            "notify",
-            &format!("{phase}-{}", operation.name()),
-            &meta,
+    /// Whether it has succeeded on all nodes. A failed start or stop is an error.
+    fn run_operation(
+        &mut self,
+        operation: Operation,
+        nodes: &[usize],
+        lists: &MetaVariables,
+    ) -> Result<bool> {
+        let action = operation.name();
+        let mut has_succeeded = true;
+        for (index, reply) in self.call_all(nodes, action, action, lists) {
+            if reply.is_success() {
+                continue;
+            }
+            has_succeeded = false;
+            let node = &mut self.nodes[index];
+            node.has_failed = true;
+            if matches!(operation, Operation::Start | Operation::Stop) {
+                return Err(to_error(reply)).explain(format!("{action} failed on {}", node.name));
+            }
+        }
+        for &index in nodes {
+            self.nodes[index].note_finished(operation);
+        }
+        Ok(has_succeeded)
+    }
+
+    fn notify(&mut self, notification: Notification, lists: &MetaVariables) {
+        let nodes = self.select(|node| node.is_active() && node.harness.has_notify_action());
+        let mut meta = lists.clone();
+        meta.extend(notification_variables(notification));
+        let label = format!(
+            "{}-{}",
+            notification.type_name(),
+            notification.operation().name()
         );
+        self.call_all(&nodes, "notify", &label, &meta);
     }
 
     /// All at once, as in a cluster. A node without power has been fenced, which stands for its demote and stop.
-    fn call(
+    fn call_all(
         &mut self,
         nodes: &[usize],
         action: &str,
         label: &str,
-        meta: &[(&str, &str)],
+        meta: &MetaVariables,
     ) -> Vec<(usize, Reply)> {
-        let replies: Vec<(usize, Reply)> = std::thread::scope(|scope| {
-            let powered = nodes
-                .iter()
-                .map(|&index| (index, &self.nodes[index]))
-                .filter(|(_, node)| node.has_power);
-            let calls = Vec::from_iter(powered.map(|(index, node)| {
-                scope.spawn(move || (index, node.harness.call(action, meta)))
-            }));
-            calls
-                .into_iter()
-                .map(|call| {
-                    call.join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                })
-                .collect()
+        let mut powered = nodes.to_vec();
+        powered.retain(|&index| self.nodes[index].has_power);
+        let replies = parallel::map(&powered, |&index| {
+            (index, self.nodes[index].harness.call_with(action, meta))
         });
         for (index, reply) in &replies {
-            let failure = reply
-                .reason
-                .as_ref()
-                .filter(|_| reply.code != Code::Success);
-            let failure = failure
-                .map(|reason| format!(" failed: {reason}"))
-                .unwrap_or_default();
-            self.calls
-                .push(format!("{} {label}{failure}", self.nodes[*index].name));
+            let mut call = format!("{} {label}", self.nodes[*index].name);
+            if !reply.is_success()
+                && let Some(reason) = &reply.reason
+            {
+                call.push_str(&format!(" failed: {reason}"));
+            }
+            self.calls.push(call);
         }
         replies
     }

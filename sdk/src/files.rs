@@ -1,0 +1,59 @@
+//! Small helpers for files and directories.
+
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use libc::{O_NOFOLLOW, O_NONBLOCK};
+
+/// Appends a dot and the extension to the file's name, and keeps any extension that it has.
+pub fn add_extension(path: &Path, extension: &str) -> PathBuf {
+    let Some(name) = path.file_name() else {
+        return path.into();
+    };
+    let mut name = name.to_owned();
+    name.push(".");
+    name.push(extension);
+    path.with_file_name(name)
+}
+
+/// Opens a file that another user may have planted, without following a link or waiting on a pipe.
+pub fn open_untrusted(path: &Path) -> io::Result<File> {
+    File::options()
+        .read(true)
+        .custom_flags(O_NOFOLLOW | O_NONBLOCK)
+        .open(path)
+}
+
+/// Makes a private directory that did not exist.
+pub fn create_scratch_dir() -> io::Result<PathBuf> {
+    loop {
+        let random = RandomState::new().hash_one(std::process::id());
+        let dir = std::env::temp_dir().join(format!("ocf-sdk-{:06x}", random >> 40));
+        match fs::DirBuilder::new().mode(0o700).create(&dir) {
+            Ok(()) => return Ok(dir),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+/// Writes a file all at once, with its directory, and without following a link in its place.
+pub fn replace(path: &Path, text: &str, mode: u32) -> io::Result<()> {
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o755)
+        .create(path.parent().unwrap_or(path))?;
+    let draft = add_extension(path, "new");
+    let _ = fs::remove_file(&draft);
+    let mut file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(mode)
+        .open(&draft)?;
+    file.set_permissions(fs::Permissions::from_mode(mode))?;
+    file.write_all(text.as_bytes())?;
+    fs::rename(draft, path)
+}

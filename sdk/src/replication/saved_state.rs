@@ -1,0 +1,120 @@
+//! What one action of a replicated service leaves for the next. A reboot clears it.
+
+use std::path::PathBuf;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use crate::election::{VERSION, field, names};
+use crate::{Context, Explain, Result, Score, files};
+
+/// What the service was last told to do.
+#[derive(Clone, Default, PartialEq)]
+pub enum Mode {
+    #[default]
+    Unknown,
+    /// It follows nobody and takes no writes, so its position is final.
+    Idle,
+    Following {
+        node: String,
+        term: u64,
+    },
+    Leading,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct SavedState {
+    pub mode: Mode,
+    /// Whether it has kept up with the last primary, for as long as there was one.
+    pub has_followed: bool,
+    /// The other nodes that may run an instance. Monitors get no notify lists, so these are noted whenever an action does.
+    pub peers: Option<Vec<String>>,
+    /// Those that run one, or are starting one.
+    pub active_peers: Vec<String>,
+    /// When the cluster last confirmed the mode, or was told of it.
+    pub checked_at_ms: u64,
+    pub troubled_since_ms: Option<u64>,
+    pub score: Option<Score>,
+    /// The problem that the operator sees in the status attribute.
+    pub shown_problem: Option<String>,
+}
+
+pub fn now_ms() -> u64 {
+    let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH);
+    since_epoch.unwrap_or_default().as_millis() as u64
+}
+
+/// A clock that was set back makes things old, and so has them looked at again.
+pub fn elapsed_ms(since_ms: u64) -> u64 {
+    now_ms().checked_sub(since_ms).unwrap_or(u64::MAX)
+}
+
+fn path(cx: &Context) -> PathBuf {
+    cx.sdk_file("replication")
+}
+
+impl SavedState {
+    pub fn load(cx: &Context) -> Self {
+        let text = std::fs::read_to_string(path(cx)).unwrap_or_default();
+        Self::parse(&text).unwrap_or_default()
+    }
+
+    pub fn save(&self, cx: &Context) -> Result {
+        let path = path(cx);
+        files::replace(&path, &self.to_text(), 0o644)
+            .explain(format_args!("cannot write {}", path.display()))
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let (line, problem) = text.split_once('\n')?;
+        let value = |name: &str| field(line, name);
+        if value("version")? != VERSION {
+            return None;
+        }
+        let mode = match value("stance")? {
+            "resting" => Mode::Idle,
+            "leading" => Mode::Leading,
+            "following" => Mode::Following {
+                node: value("node")?.into(),
+                term: value("term")?.parse().ok()?,
+            },
+            _ => Mode::Unknown,
+        };
+        Some(Self {
+            mode,
+            has_followed: value("followed")? == "true",
+            peers: value("peers").map(names),
+            active_peers: names(value("active")?),
+            checked_at_ms: value("checked")?.parse().ok()?,
+            troubled_since_ms: value("troubled").and_then(|time| time.parse().ok()),
+            score: value("score").map(Score::from_attribute),
+            shown_problem: (!problem.is_empty()).then(|| problem.into()),
+        })
+    }
+
+    /// A line of `name=value` words, and then the problem.
+    fn to_text(&self) -> String {
+        let mode = match &self.mode {
+            Mode::Unknown => "unknown".into(),
+            Mode::Idle => "resting".into(),
+            Mode::Leading => "leading".into(),
+            Mode::Following { node, term } => format!("following node={node} term={term}"),
+        };
+        let mut words = vec![
+            format!("version={VERSION}"),
+            format!("stance={mode}"),
+            format!("followed={}", self.has_followed),
+            format!("checked={}", self.checked_at_ms),
+            format!("active={}", self.active_peers.join(",")),
+        ];
+        if let Some(peers) = &self.peers {
+            words.push(format!("peers={}", peers.join(",")));
+        }
+        if let Some(since) = self.troubled_since_ms {
+            words.push(format!("troubled={since}"));
+        }
+        if let Some(score) = self.score.and_then(Score::to_attribute) {
+            words.push(format!("score={score}"));
+        }
+        let problem = self.shown_problem.as_deref().unwrap_or_default();
+        format!("{}\n{problem}", words.join(" "))
+    }
+}

@@ -1,0 +1,85 @@
+//! Gathering the peers' reports, and holding the election on them.
+
+use super::ballot::{CopyBallot, CopyReport, copy_holders};
+use super::instance::Instance;
+use super::{Position, Replicated};
+use crate::election::{Poll, Record};
+use crate::{Result, Scope};
+
+impl<A: Replicated> Instance<'_, A> {
+    pub fn hold_election(
+        &self,
+        position: Position,
+        record: Option<Record<Position>>,
+        peers: &[String],
+    ) -> Result<Poll<Position>> {
+        let term = record.as_ref().map_or(0, |record| record.term);
+        let mut has_followed = self.has_followed();
+        let mut reports = Vec::new();
+        for (node, copy) in self
+            .attributes
+            .reports(peers, |text| CopyReport::parse(text, term))?
+        {
+            has_followed |= copy.has_followed;
+            reports.push((node, copy.report));
+        }
+        let holders = match &record {
+            Some(record) => self.recorded_holders(record)?,
+            None => self.possible_first_holders(reports.len())?,
+        };
+        let ballot = CopyBallot {
+            node: self.cx.node(),
+            position,
+            reports: &reports,
+            record: record.as_ref(),
+            holders: &holders,
+            has_followed,
+            can_catch_up: A::FOLLOWS_REPLICAS,
+        };
+        let verdict = ballot.decide().or_forced(|| self.attributes.is_forced())?;
+        Ok(Poll {
+            record,
+            reports,
+            verdict,
+        })
+    }
+
+    /// The peers that have run the service, and are still part of the cluster.
+    fn recorded_holders(&self, record: &Record<Position>) -> Result<Vec<String>> {
+        let mut peers = self.peers()?;
+        let mut holders = copy_holders(record);
+        // Without the notify lists, a node that is away cannot be told from one that was removed.
+        if self.saved.borrow().peers.is_none() {
+            holders.retain(|node| node != self.cx.node());
+            return Ok(holders);
+        }
+        peers.retain(|peer| holders.contains(peer));
+        Ok(peers)
+    }
+
+    /// The peers that may hold a copy, before any promotion is on record.
+    fn possible_first_holders(&self, report_count: usize) -> Result<Vec<String>> {
+        let peers = self.peers()?;
+        let has_heard_all = self
+            .cx
+            .clone_facts()
+            .is_none_or(|clone| report_count + 1 >= clone.max as usize);
+        if has_heard_all {
+            return Ok(Vec::new());
+        }
+        // The node with the real data may be the one on which the service did not start.
+        let active = self.saved.borrow().active_peers.clone();
+        let mut tried_to_start = active.clone();
+        for peer in &peers {
+            if !active.contains(peer) && self.has_failed_to_start(peer)? {
+                tried_to_start.push(peer.clone());
+            }
+        }
+        self.attributes.expected(peers, &tried_to_start)
+    }
+
+    fn has_failed_to_start(&self, peer: &str) -> Result<bool> {
+        let name = format!("fail-count-{}#start_0", self.cx.instance());
+        Ok(self.cx.attribute(Scope::Transient(peer), &name)?.is_some())
+    }
+}
