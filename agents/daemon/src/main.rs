@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use ocf_sdk::{
-    Agent, Context, Daemon, Definition, Error, Explain, Parameters, Result, State, StopSignal,
-    Value,
+    Agent, Command, Context, Daemon, Definition, Error, Explain, Parameters, Result, State,
+    StopSignal, Value,
 };
 
 /// Runs any program as a daemon.
@@ -57,6 +57,7 @@ struct Service {
     stop_timeout: Option<Duration>,
 }
 
+/// Text that is split as a shell would split it.
 struct Words(Vec<String>);
 
 impl Value for Words {
@@ -67,52 +68,64 @@ impl Value for Words {
     }
 }
 
+fn words_of(parameter: &Option<Words>) -> &[String] {
+    match parameter {
+        Some(Words(words)) => words,
+        None => &[],
+    }
+}
+
+/// The name and the value in `NAME=VALUE`.
+fn split_assignment(word: &str) -> Option<(&str, &str)> {
+    word.split_once('=').filter(|(name, _)| !name.is_empty())
+}
+
 impl Service {
-    fn variables(&self) -> impl Iterator<Item = Option<(&str, &str)>> {
-        self.environment
-            .iter()
-            .flat_map(|words| &words.0)
-            .map(|word| word.split_once('=').filter(|(name, _)| !name.is_empty()))
+    fn command(&self, cx: &Context) -> Command {
+        let mut command = cx
+            .command(&self.binfile)
+            .args(words_of(&self.cmdline_options))
+            .dir(&self.workdir)
+            .user(self.user.as_deref());
+        for word in words_of(&self.environment) {
+            if let Some((name, value)) = split_assignment(word) {
+                command = command.env(name, value);
+            }
+        }
+        command
     }
 
     fn daemon<'a>(&'a self, cx: &'a Context) -> Daemon<'a> {
-        let arguments = self.cmdline_options.iter().flat_map(|words| &words.0);
-        let command = cx
-            .command(&self.binfile)
-            .args(arguments)
-            .dir(&self.workdir)
-            .user(self.user.as_deref());
-        let command = self
-            .variables()
-            .flatten()
-            .fold(command, |command, (name, value)| command.env(name, value));
-        let mut daemon = Daemon::new(command, &self.pidfile).stop_signal(self.stop_signal);
-        daemon = self.logfile.iter().fold(daemon, Daemon::log);
-        daemon = self.errlogfile.iter().fold(daemon, Daemon::error_log);
-        daemon = self.stop_timeout.into_iter().fold(daemon, Daemon::grace);
+        let mut daemon = Daemon::new(self.command(cx), &self.pidfile).stop_signal(self.stop_signal);
+        if let Some(path) = &self.logfile {
+            daemon = daemon.log(path);
+        }
+        if let Some(path) = &self.errlogfile {
+            daemon = daemon.error_log(path);
+        }
+        if let Some(timeout) = self.stop_timeout {
+            daemon = daemon.grace(timeout);
+        }
         if self.forking {
             daemon = daemon.forking();
         }
         if self.port.is_some() || self.monitor_hook.is_some() {
-            daemon.ready_when(|| self.serves(cx))
-        } else {
-            daemon
+            daemon = daemon.ready_when(|| self.check_health(cx));
         }
+        daemon
     }
 
-    fn serves(&self, cx: &Context) -> Result {
+    fn check_health(&self, cx: &Context) -> Result {
         if let Some(port) = self.port {
-            let patience = (cx.remaining() / 2).max(Duration::from_millis(10));
-            TcpStream::connect_timeout(&SocketAddr::new(self.address, port), patience)
-                .explain(format_args!("port {port}"))?;
+            let address = SocketAddr::new(self.address, port);
+            let timeout = (cx.remaining() / 2).max(Duration::from_millis(10));
+            TcpStream::connect_timeout(&address, timeout).explain(format_args!("port {port}"))?;
         }
-        self.monitor_hook.iter().try_for_each(|hook| {
-            cx.command("/bin/sh")
-                .args(["-c", hook])
-                .run()
-                .map(drop)
-                .explain("monitor_hook")
-        })
+        if let Some(hook) = &self.monitor_hook {
+            let shell = cx.command("/bin/sh").args(["-c", hook]);
+            shell.run().explain("monitor_hook")?;
+        }
+        Ok(())
     }
 }
 
@@ -130,13 +143,14 @@ impl Agent for Service {
     }
 
     fn validate(&self) -> Result {
-        if self.variables().any(|variable| variable.is_none()) {
-            Err(Error::everywhere(
-                "environment must consist of NAME=VALUE words",
-            ))
-        } else {
-            Ok(())
+        for word in words_of(&self.environment) {
+            if split_assignment(word).is_none() {
+                return Err(Error::everywhere(
+                    "environment must consist of NAME=VALUE words",
+                ));
+            }
         }
+        Ok(())
     }
 
     fn check_host(&self, cx: &Context) -> Result {

@@ -16,31 +16,39 @@ struct Notes {
     note: String,
 }
 
-fn places<'a>(cx: &Context, node: &'a str) -> [(Scope<'a>, String); 3] {
+/// An attribute that holds the note.
+struct Attribute<'a> {
+    scope: Scope<'a>,
+    name: String,
+}
+
+fn attributes_of<'a>(cx: &Context, node: &'a str) -> [Attribute<'a>; 3] {
+    let attribute = |scope, suffix| Attribute {
+        scope,
+        name: format!("{}-{suffix}", cx.instance()),
+    };
     [
-        (Scope::Private(node), "private"),
-        (Scope::Transient(node), "transient"),
-        (Scope::Permanent(node), "permanent"),
+        attribute(Scope::Private(node), "private"),
+        attribute(Scope::Transient(node), "transient"),
+        attribute(Scope::Permanent(node), "permanent"),
     ]
-    .map(|(scope, kind)| (scope, format!("{}-{kind}", cx.instance())))
 }
 
 impl Agent for Notes {
     fn observe(&self, cx: &Context) -> Result<State> {
         for node in cx.members()? {
-            for (scope, name) in places(cx, &node) {
-                if let Some(garbled) = cx
-                    .attribute(scope, &name)?
-                    .filter(|value| *value != self.note)
+            for Attribute { scope, name } in attributes_of(cx, &node) {
+                if let Some(value) = cx.attribute(scope, &name)?
+                    && value != self.note
                 {
                     return Err(Error::attempt(format_args!(
-                        "{name} of {node} reads {garbled}"
+                        "{name} of {node} reads {value}"
                     )));
                 }
             }
         }
-        let [(scope, name), ..] = places(cx, cx.node());
-        let is_written = cx.attribute(scope, &name)?.is_some();
+        let [private, ..] = attributes_of(cx, cx.node());
+        let is_written = cx.attribute(private.scope, &private.name)?.is_some();
         Ok(if is_written {
             State::Running
         } else {
@@ -49,15 +57,17 @@ impl Agent for Notes {
     }
 
     fn start(&self, cx: &Context) -> Result {
-        places(cx, cx.node())
-            .into_iter()
-            .try_for_each(|(scope, name)| cx.set_attribute(scope, &name, &self.note))
+        for Attribute { scope, name } in attributes_of(cx, cx.node()) {
+            cx.set_attribute(scope, &name, &self.note)?;
+        }
+        Ok(())
     }
 
     fn stop(&self, cx: &Context) -> Result {
-        places(cx, cx.node())
-            .into_iter()
-            .try_for_each(|(scope, name)| cx.delete_attribute(scope, &name))
+        for Attribute { scope, name } in attributes_of(cx, cx.node()) {
+            cx.delete_attribute(scope, &name)?;
+        }
+        Ok(())
     }
 }
 

@@ -1,6 +1,7 @@
 //! ocf:ocfkit:dummy.
 
 use std::fs;
+use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -19,6 +20,20 @@ struct Dummy {
     fake: String,
 }
 
+impl Dummy {
+    fn create_state_file(&self) -> io::Result<()> {
+        if let Some(dir) = self.state.parent() {
+            fs::create_dir_all(dir)?;
+        }
+        fs::write(&self.state, "")
+    }
+
+    fn reload(&self, cx: &Context) -> Result {
+        cx.info(format_args!("fake is now {}", self.fake));
+        Ok(())
+    }
+}
+
 impl Agent for Dummy {
     fn observe(&self, _: &Context) -> Result<State> {
         Ok(if self.state.exists() {
@@ -29,11 +44,7 @@ impl Agent for Dummy {
     }
 
     fn start(&self, _: &Context) -> Result {
-        self.state
-            .parent()
-            .map(fs::create_dir_all)
-            .transpose()
-            .and_then(|_| fs::write(&self.state, ""))
+        self.create_state_file()
             .explain(format_args!("cannot write {}", self.state.display()))
     }
 
@@ -43,13 +54,9 @@ impl Agent for Dummy {
 }
 
 fn main() -> ExitCode {
-    let reload = |dummy: &Dummy, cx: &Context| {
-        cx.info(format_args!("fake is now {}", dummy.fake));
-        Ok(())
-    };
     Definition::<Dummy>::new("dummy")
         .version(env!("CARGO_PKG_VERSION"))
-        .reload_agent(reload)
+        .reload_agent(Dummy::reload)
         .migration(Dummy::stop, Dummy::start)
         .run()
 }

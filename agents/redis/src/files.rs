@@ -1,21 +1,33 @@
 //! Careful access to files in directories that belong to the server's user, who must not be able to mislead root.
 
-use std::fs::{self, File};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{OpenOptionsExt, fchown};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ocf_sdk::{Explain, Result};
 use rustix::fs::OFlags;
 use uzers::User;
 
-/// Opens a file for reading, without following a link or waiting on a pipe.
-pub fn open(path: &Path) -> io::Result<File> {
+/// Appends a dot and the extension to the file's name, and keeps any extension that it has.
+pub fn add_extension(path: &Path, extension: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(".");
+    name.push(extension);
+    name.into()
+}
+
+/// Options that neither follow a link nor wait on a pipe.
+pub fn careful_options() -> OpenOptions {
     let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK;
-    File::options()
-        .read(true)
-        .custom_flags(flags.bits().cast_signed())
-        .open(path)
+    let mut options = File::options();
+    options.custom_flags(flags.bits().cast_signed());
+    options
+}
+
+/// Opens a file for reading.
+pub fn open(path: &Path) -> io::Result<File> {
+    careful_options().read(true).open(path)
 }
 
 /// At most `limit` bytes from the beginning of a file.
@@ -27,7 +39,7 @@ pub fn read_head(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 
 /// Writes a file all at once and for good, without following a link.
 pub fn replace(path: &Path, bytes: &[u8], mode: u32, owner: Option<&User>) -> Result {
-    let draft = path.with_added_extension("new");
+    let draft = add_extension(path, "new");
     let _ = fs::remove_file(&draft);
     let write = || {
         let mut file = File::options()

@@ -6,50 +6,64 @@ use std::time::Duration;
 
 use ocf_sdk::{Context, Result, Scope};
 
+use crate::data::volume;
 use crate::marker::Marker;
+use crate::parameters::Redis;
 use crate::server::Info;
-use crate::{Redis, volume};
 
 /// Replicas acknowledge their offset once a second.
-const ACKNOWLEDGEMENT: Duration = Duration::from_secs(2);
+const ACKNOWLEDGEMENT_TIMEOUT: Duration = Duration::from_secs(2);
 
-fn attribute(cx: &Context) -> String {
+fn cannot_save_attribute(cx: &Context) -> String {
     format!("{}-cannot-save", cx.instance())
 }
 
-/// Tells the peers whether this server can save, if that has changed.
-pub fn announce(cx: &Context, cannot_save: bool) -> Result {
+/// Writes the attribute only if it has changed.
+fn announce(cx: &Context, cannot_save: bool) -> Result {
     if Marker::CannotSave.is_set(cx)? == cannot_save {
         return Ok(());
     }
     let scope = Scope::Private(cx.node());
     if cannot_save {
-        cx.set_attribute(scope, &attribute(cx), "true")?;
+        cx.set_attribute(scope, &cannot_save_attribute(cx), "true")?;
     } else {
-        cx.delete_attribute(scope, &attribute(cx))?;
+        cx.delete_attribute(scope, &cannot_save_attribute(cx))?;
     }
     Marker::CannotSave.set(cx, cannot_save)
 }
 
+/// Whether some peer is a candidate for promotion, and can save.
 fn has_fit_peer(cx: &Context) -> Result<bool> {
-    for peer in cx.members()?.iter().filter(|node| *node != cx.node()) {
-        let score = cx.attribute(Scope::Transient(peer), &format!("master-{}", cx.instance()))?;
-        let is_candidate = score.is_some_and(|score| score.parse::<u32>().is_ok());
-        if is_candidate
-            && cx
-                .attribute(Scope::Private(peer), &attribute(cx))?
-                .is_none()
-        {
+    for peer in cx.members()? {
+        if peer != cx.node() && is_candidate(cx, &peer)? && can_save(cx, &peer)? {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
+fn is_candidate(cx: &Context, node: &str) -> Result<bool> {
+    let score = cx.attribute(Scope::Transient(node), &format!("master-{}", cx.instance()))?;
+    Ok(score.is_some_and(|score| score.parse::<u32>().is_ok()))
+}
+
+fn can_save(cx: &Context, node: &str) -> Result<bool> {
+    let complaint = cx.attribute(Scope::Private(node), &cannot_save_attribute(cx))?;
+    Ok(complaint.is_none())
+}
+
 impl Redis {
+    /// Tells the peers whether this server can save. A failure is only logged.
+    pub fn announce_saving_state(&self, cx: &Context, info: &Info) {
+        let cannot_save = self.saving_problem(info).is_some();
+        if let Err(error) = announce(cx, cannot_save) {
+            cx.warn(error);
+        }
+    }
+
     /// Why the server cannot save, if so.
-    pub fn saving_trouble(&self, info: &Info) -> Option<String> {
-        match volume::fault(&self.directory) {
+    pub fn saving_problem(&self, info: &Info) -> Option<String> {
+        match volume::find_fault(&self.directory) {
             Some(fault) => Some(format!("the server cannot save its data: {fault}")),
             None if info.has_failed_to_save() => {
                 Some("the server cannot save its data; see its log".into())
@@ -78,11 +92,11 @@ impl Redis {
         if !Marker::CannotSave.is_set(cx)? || !has_fit_peer(cx)? {
             return Ok(false);
         }
-        let written = Some(info.sight().offset);
+        let written = Some(info.offset());
         let has_caught_up = || Ok(self.info(cx)?.furthest_replica() >= written);
-        Ok(cx
-            .within(ACKNOWLEDGEMENT)
-            .wait_until("a replica", has_caught_up)
-            .is_ok())
+        let waited = cx
+            .within(ACKNOWLEDGEMENT_TIMEOUT)
+            .wait_until("a replica", has_caught_up);
+        Ok(waited.is_ok())
     }
 }

@@ -8,8 +8,9 @@ use ocf_sdk::{Context, Result};
 
 #[derive(Clone, Copy)]
 pub enum Marker {
-    /// The server is the primary, which one that gives no answer cannot be asked.
-    Leads,
+    /// The server is the primary. This stands in for its answer when it gives none.
+    IsPrimary,
+    /// A script blocks the server.
     Blocked,
     /// The peers have been told that the server cannot save.
     CannotSave,
@@ -18,7 +19,7 @@ pub enum Marker {
 impl Marker {
     fn path(self, cx: &Context) -> Result<PathBuf> {
         let name = match self {
-            Self::Leads => "leads",
+            Self::IsPrimary => "leads",
             Self::Blocked => "blocked",
             Self::CannotSave => "cannot-save",
         };
@@ -31,15 +32,20 @@ impl Marker {
 
     /// For how long it has been set, if it is.
     pub fn age(self, cx: &Context) -> Result<Option<Duration>> {
-        let since = self.path(cx)?.metadata().and_then(|facts| facts.modified());
+        let since = self
+            .path(cx)?
+            .metadata()
+            .and_then(|metadata| metadata.modified());
         Ok(since.ok().and_then(|since| since.elapsed().ok()))
     }
 
     pub fn set(self, cx: &Context, is_set: bool) -> Result {
-        match (self.path(cx)?, is_set) {
-            (path, true) if !path.exists() => Ok(fs::write(path, "")?),
-            (path, false) if path.exists() => Ok(fs::remove_file(path)?),
-            _ => Ok(()),
+        let path = self.path(cx)?;
+        match (is_set, path.exists()) {
+            (true, false) => fs::write(path, "")?,
+            (false, true) => fs::remove_file(path)?,
+            _ => {}
         }
+        Ok(())
     }
 }

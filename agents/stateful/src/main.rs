@@ -1,7 +1,7 @@
 //! ocf:ocfkit:stateful.
 
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -18,10 +18,16 @@ struct Stateful {
 }
 
 impl Stateful {
-    fn write(&self, role: &str) -> Result {
-        let made = self.state.parent().map(fs::create_dir_all).transpose();
-        made.and_then(|_| fs::write(&self.state, format!("{role}\n")))
+    fn set_role(&self, role: &str) -> Result {
+        self.write_state_file(role)
             .explain(format_args!("cannot write {}", self.state.display()))
+    }
+
+    fn write_state_file(&self, role: &str) -> io::Result<()> {
+        if let Some(dir) = self.state.parent() {
+            fs::create_dir_all(dir)?;
+        }
+        fs::write(&self.state, format!("{role}\n"))
     }
 }
 
@@ -43,7 +49,7 @@ impl Agent for Stateful {
     }
 
     fn start(&self, _: &Context) -> Result {
-        self.write("Unpromoted")
+        self.set_role("Unpromoted")
     }
 
     fn stop(&self, _: &Context) -> Result {
@@ -53,11 +59,11 @@ impl Agent for Stateful {
 
 impl Promotable for Stateful {
     fn promote(&self, _: &Context) -> Result {
-        self.write("Promoted")
+        self.set_role("Promoted")
     }
 
     fn demote(&self, _: &Context) -> Result {
-        self.write("Unpromoted")
+        self.set_role("Unpromoted")
     }
 }
 

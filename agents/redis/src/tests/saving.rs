@@ -6,8 +6,8 @@ use std::time::Duration;
 use ocf_sdk::testing::Harness;
 use ocf_sdk::{Result, State};
 
-use super::{A, B, C, NODES, Trio, connect, free_port, harness, order, save};
-use crate::Redis;
+use super::support::{A, B, C, NODES, Trio, connect, free_port, harness, save};
+use crate::parameters::Redis;
 
 /// No snapshot can take the place of a directory.
 fn break_saving(redis: &Harness<Redis>) -> Result {
@@ -21,7 +21,7 @@ fn break_saving(redis: &Harness<Redis>) -> Result {
     })
 }
 
-fn stays_promoted(redis: &Harness<Redis>) -> Result {
+fn assert_stays_promoted(redis: &Harness<Redis>) -> Result {
     for _ in 0..3 {
         let state = redis.monitor()?;
         assert!(
@@ -40,7 +40,7 @@ fn a_server_that_cannot_save_is_demoted_and_stopped_without_a_kill() -> Result {
     redis.run("start")?;
     redis.run("promote")?;
     break_saving(&redis)?;
-    stays_promoted(&redis)?;
+    assert_stays_promoted(&redis)?;
     redis.run("demote")?;
     redis.run("stop")?;
     assert!(!redis.log().contains("is killed"), "{}", redis.log());
@@ -49,43 +49,43 @@ fn a_server_that_cannot_save_is_demoted_and_stopped_without_a_kill() -> Result {
 
 #[test]
 fn a_primary_that_cannot_save_hands_over_with_all_its_writes() -> Result {
-    let mut trio = Trio::with("", |it| it.timeout(Duration::from_secs(10)))?;
+    let mut trio = Trio::start_with("", |harness| harness.timeout(Duration::from_secs(10)))?;
     trio.add(2)?;
-    break_saving(trio.0.node(A))?;
-    let primary = trio.0.node(A);
+    break_saving(trio.cluster.node(A))?;
+    let primary = trio.cluster.node(A);
     primary.context().wait_until("the failure", || {
         Ok(matches!(primary.monitor()?, State::FailedPromoted(_)))
     })?;
-    trio.0.standby(A, true)?;
-    trio.agree_on(&[1, 2], &[B, C])?;
-    assert!(!trio.0.take_calls().concat().contains("demote failed"));
+    trio.cluster.standby(A, true)?;
+    trio.wait_for_values(&[1, 2], &[B, C])?;
+    assert!(!trio.cluster.take_calls().concat().contains("demote failed"));
     trio.add(3)?;
-    trio.agree_on(&[1, 2, 3], &[B, C])
+    trio.wait_for_values(&[1, 2, 3], &[B, C])
 }
 
 #[test]
 fn a_primary_stays_if_no_replica_can_save_either() -> Result {
-    let trio = Trio::with("", |it| it)?;
+    let trio = Trio::start("")?;
     for node in NODES {
-        break_saving(trio.0.node(node))?;
+        break_saving(trio.cluster.node(node))?;
     }
     // The primary is the first to notice.
     for node in NODES {
         assert!(!matches!(
-            trio.0.node(node).monitor()?,
+            trio.cluster.node(node).monitor()?,
             State::FailedPromoted(_)
         ));
     }
-    stays_promoted(trio.0.node(A))
+    assert_stays_promoted(trio.cluster.node(A))
 }
 
 #[test]
 fn a_primary_stays_if_no_replica_has_its_writes() -> Result {
-    let trio = Trio::with("", |it| it)?;
+    let trio = Trio::start("")?;
     for node in [B, C] {
-        order(trio.0.node(node), &["REPLICAOF", "127.0.0.1", "1"])?;
+        trio.cut_off(node)?;
     }
     trio.add(2)?;
-    break_saving(trio.0.node(A))?;
-    stays_promoted(trio.0.node(A))
+    break_saving(trio.cluster.node(A))?;
+    assert_stays_promoted(trio.cluster.node(A))
 }

@@ -9,13 +9,13 @@ const HEADER_BYTES: u64 = 4096;
 /// The product's name and the format's version, as in REDIS0010.
 const SIGNATURE_BYTES: usize = 9;
 /// It precedes each name and value in the header.
-const FIELD: u8 = 0xFA;
+const FIELD_OPCODE: u8 = 0xFA;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Snapshot {
     pub saved_at: SystemTime,
-    /// The replication id. A primary that has never had a replica saves none, and no offset.
-    pub line: Option<String>,
+    /// A primary that has never had a replica saves no id, and no offset.
+    pub replication_id: Option<String>,
     pub offset: u64,
 }
 
@@ -29,13 +29,13 @@ impl Snapshot {
     fn parse(header: &[u8], saved_at: SystemTime) -> Self {
         let mut snapshot = Self {
             saved_at,
-            line: None,
+            replication_id: None,
             offset: 0,
         };
         let mut rest = header.get(SIGNATURE_BYTES..).unwrap_or_default();
         while let Some((name, value)) = take_field(&mut rest) {
             match name.as_str() {
-                "repl-id" => snapshot.line = Some(value),
+                "repl-id" => snapshot.replication_id = Some(value),
                 "repl-offset" => snapshot.offset = value.parse().unwrap_or(0),
                 _ => {}
             }
@@ -45,8 +45,8 @@ impl Snapshot {
 }
 
 fn take_field(rest: &mut &[u8]) -> Option<(String, String)> {
-    let [kind] = take(rest)?;
-    if kind != FIELD {
+    let [opcode] = take(rest)?;
+    if opcode != FIELD_OPCODE {
         return None;
     }
     let name = take_string(rest)?;
@@ -95,7 +95,7 @@ mod tests {
         for (form, offset) in forms {
             let snapshot = Snapshot::parse(&header(form), SystemTime::UNIX_EPOCH);
             assert_eq!(
-                (snapshot.line.as_deref(), snapshot.offset),
+                (snapshot.replication_id.as_deref(), snapshot.offset),
                 (Some("abc"), offset)
             );
         }

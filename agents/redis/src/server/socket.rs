@@ -14,18 +14,18 @@ pub struct Socket {
     stream: UnixStream,
     parser: Parser,
     /// How long each answer may take.
-    patience: Duration,
+    timeout: Duration,
     /// The commands whose answers have not been read. After a timeout there is more than one.
     unanswered: usize,
 }
 
 impl Socket {
-    pub fn open(path: &Path, patience: Duration) -> RedisResult<Self> {
+    pub fn open(path: &Path, timeout: Duration) -> RedisResult<Self> {
         let stream = UnixStream::connect(path)?;
         Ok(Self {
             stream,
             parser: Parser::new(),
-            patience,
+            timeout,
             unanswered: 0,
         })
     }
@@ -33,7 +33,7 @@ impl Socket {
     pub fn ask(&mut self, command: &Cmd) -> RedisResult<Value> {
         if let Err(error) = self.stream.write_all(&command.get_packed_command()) {
             // A server that has no room says so and hangs up, maybe before the command is sent.
-            return Err(self.parting_word().unwrap_or(error.into()));
+            return Err(self.read_last_error().unwrap_or(error.into()));
         }
         self.unanswered += 1;
         loop {
@@ -45,13 +45,13 @@ impl Socket {
         }
     }
 
-    fn parting_word(&mut self) -> Option<RedisError> {
+    fn read_last_error(&mut self) -> Option<RedisError> {
         self.receive().ok()?.extract_error().err()
     }
 
     fn receive(&mut self) -> RedisResult<Value> {
-        let deadline = Instant::now() + self.patience;
-        self.parser.parse_value(Answer {
+        let deadline = Instant::now() + self.timeout;
+        self.parser.parse_value(AnswerReader {
             stream: &self.stream,
             deadline,
         })
@@ -59,12 +59,12 @@ impl Socket {
 }
 
 /// The bytes of one answer, for which it waits until the deadline whatever signals arrive.
-struct Answer<'a> {
+struct AnswerReader<'a> {
     stream: &'a UnixStream,
     deadline: Instant,
 }
 
-impl Read for Answer<'_> {
+impl Read for AnswerReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             // An answer that came while the agent could not run is still read.
@@ -102,17 +102,17 @@ mod tests {
         );
     }
 
-    fn pair(patience: Duration) -> (Socket, UnixStream) {
+    fn connected_pair(timeout: Duration) -> (Socket, UnixStream) {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("socket");
         let listener = UnixListener::bind(&path).unwrap();
-        let socket = Socket::open(&path, patience).unwrap();
+        let socket = Socket::open(&path, timeout).unwrap();
         (socket, listener.accept().unwrap().0)
     }
 
     #[test]
     fn an_answer_arrives_whole_though_signals_interrupt_the_wait() {
-        let (mut socket, mut server) = pair(Duration::from_secs(60));
+        let (mut socket, mut server) = connected_pair(Duration::from_secs(60));
         let answering = thread::spawn(move || {
             for byte in b"$5\r\nwhole\r\n" {
                 interrupt();
@@ -126,7 +126,7 @@ mod tests {
 
     #[test]
     fn an_answer_that_comes_after_its_timeout_is_not_taken_for_the_next() {
-        let (mut socket, mut server) = pair(Duration::from_millis(20));
+        let (mut socket, mut server) = connected_pair(Duration::from_millis(20));
         server.write_all(b"$4\r\nla").unwrap();
         assert!(socket.ask(&redis::cmd("INFO")).unwrap_err().is_timeout());
         server.write_all(b"te\r\n+OK\r\n").unwrap();
@@ -135,7 +135,7 @@ mod tests {
 
     #[test]
     fn what_the_server_said_before_it_hung_up_is_the_error() {
-        let (mut socket, mut server) = pair(Duration::from_secs(60));
+        let (mut socket, mut server) = connected_pair(Duration::from_secs(60));
         server.write_all(b"-ERR no room\r\n").unwrap();
         drop(server);
         assert_eq!(

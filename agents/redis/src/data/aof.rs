@@ -1,4 +1,4 @@
-//! The journal, which the server calls its append-only file: a base file, and numbered files of the writes since then.
+//! The append-only file (AOF): a base file, and numbered files of the writes since then.
 //!
 //! Those hold each write in the same bytes as the replication stream. So how much they have grown since the agent last
 //! looked says how far the replication offset has moved at least, which the server forgets or guesses after a crash.
@@ -21,40 +21,40 @@ const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 /// Each numbered file begins with a SELECT that the replication stream may lack.
 const FIRST_SELECT_BYTES: u64 = b"*2\r\n$6\r\nSELECT\r\n$1\r\n0\r\n".len() as u64;
 const TIMESTAMP: &[u8] = b"#TS:";
-const HELD_PREFIX: &str = "ocfkit-held-";
+const LINK_PREFIX: &str = "ocfkit-held-";
 
-/// A place in the journal.
+/// A place in the append-only file.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
+pub struct AofMark {
     /// The number of the file.
     pub file: u64,
     pub length: u64,
 }
 
 /// A file that the manifest lists.
-struct Part {
+struct AofPart {
     path: PathBuf,
     /// The base file has none.
     number: Option<u64>,
 }
 
-pub struct Journal {
+pub struct AppendOnlyFile {
     data_dir: PathBuf,
     dir: PathBuf,
-    /// The whole journal in one file, as before Redis 7. The server makes it the base file when it starts.
+    /// All of it in one file, as before Redis 7. The server makes it the base file when it starts.
     single_file: PathBuf,
     manifest: PathBuf,
     has_timestamps: bool,
 }
 
-impl Journal {
+impl AppendOnlyFile {
     pub fn new(data_dir: &Path, config: &Config) -> Self {
         let dir = data_dir.join(config.file_name("appenddirname", "appendonlydir"));
         let name = config.file_name("appendfilename", "appendonly.aof");
         Self {
             data_dir: data_dir.into(),
             single_file: data_dir.join(name),
-            manifest: dir.join(name).with_added_extension("manifest"),
+            manifest: files::add_extension(&dir.join(name), "manifest"),
             dir,
             has_timestamps: config.is_on("aof-timestamp-enabled"),
         }
@@ -64,9 +64,9 @@ impl Journal {
         self.manifest.exists() || self.single_file.exists()
     }
 
-    pub fn end(&self) -> Option<Mark> {
+    pub fn end(&self) -> Option<AofMark> {
         let last = self.parts().pop()?;
-        Some(Mark {
+        Some(AofMark {
             file: last.number?,
             length: last.path.metadata().ok()?.len(),
         })
@@ -74,24 +74,22 @@ impl Journal {
 
     /// When it last got any data.
     pub fn written_at(&self) -> Option<SystemTime> {
-        let facts = self
-            .parts()
+        self.parts()
             .into_iter()
-            .filter_map(|part| part.path.metadata().ok());
-        facts
-            .filter(|facts| facts.len() > 0)
-            .filter_map(|facts| facts.modified().ok())
+            .filter_map(|part| part.path.metadata().ok())
+            .filter(|metadata| metadata.len() > 0)
+            .filter_map(|metadata| metadata.modified().ok())
             .max()
     }
 
-    /// The bytes of writes beyond the mark, which are negative if it has lost its end. `None` if it is an older journal.
-    pub fn growth_since(&self, mark: Mark) -> Option<i64> {
+    /// The bytes of writes beyond the mark, which are negative if it has lost its end. `None` if the mark is beyond its last file.
+    pub fn growth_since(&self, mark: AofMark) -> Option<i64> {
         if self.end()?.file < mark.file {
             return None;
         }
         let parts = self.parts();
         let listed = parts.iter().find(|part| part.number == Some(mark.file));
-        let marked = listed.map_or_else(|| self.held_path(mark), |part| part.path.clone());
+        let marked = listed.map_or_else(|| self.link_path(mark), |part| part.path.clone());
         let mut growth = self.writes_beyond(&marked, mark.length).unwrap_or(0);
         for later in parts.iter().filter(|part| part.number > Some(mark.file)) {
             growth = growth.saturating_add(self.writes_beyond(&later.path, 0)?);
@@ -102,34 +100,40 @@ impl Journal {
     /// Gives the marked file a second name, so that it can still be measured after a rewrite has deleted it.
     ///
     /// Files of other marks are let go. A failure only makes a later measurement smaller.
-    pub fn hold(&self, mark: Option<Mark>) {
-        let marked = mark.and_then(|mark| {
-            self.parts()
-                .into_iter()
-                .find(|part| part.number == Some(mark.file))
-        });
-        let wanted = mark.map(|mark| self.held_path(mark));
-        for entry in fs::read_dir(&self.data_dir).into_iter().flatten().flatten() {
-            let path = entry.path();
-            let is_held = entry
+    pub fn link_marked_file(&self, mark: Option<AofMark>) {
+        let Some(mark) = mark else {
+            self.remove_links_except(None);
+            return;
+        };
+        let link = self.link_path(mark);
+        self.remove_links_except(Some(&link));
+        let parts = self.parts();
+        let Some(marked) = parts.iter().find(|part| part.number == Some(mark.file)) else {
+            return;
+        };
+        // The link may be to an earlier file of the same number.
+        if inode(&marked.path) != inode(&link) {
+            let _ = fs::remove_file(&link);
+        }
+        let _ = fs::hard_link(&marked.path, link);
+    }
+
+    fn remove_links_except(&self, kept: Option<&Path>) {
+        let Ok(entries) = fs::read_dir(&self.data_dir) else {
+            return;
+        };
+        for entry in entries.flatten() {
+            let is_link = entry
                 .file_name()
                 .as_bytes()
-                .starts_with(HELD_PREFIX.as_bytes());
-            let is_replaced = || {
-                marked
-                    .as_ref()
-                    .is_some_and(|part| inode(&part.path) != inode(&path))
-            };
-            if is_held && (wanted.as_ref() != Some(&path) || is_replaced()) {
-                let _ = fs::remove_file(path);
+                .starts_with(LINK_PREFIX.as_bytes());
+            if is_link && kept != Some(&entry.path()) {
+                let _ = fs::remove_file(entry.path());
             }
-        }
-        if let (Some(part), Some(wanted)) = (marked, wanted) {
-            let _ = fs::hard_link(part.path, wanted);
         }
     }
 
-    /// Has the server's next start take the snapshot for its journal.
+    /// Has the server's next start take the snapshot for its append-only file.
     pub fn begin_with(&self, snapshot: &Path) -> Result {
         fs::hard_link(snapshot, &self.single_file).explain(format_args!(
             "cannot make {} the append-only file",
@@ -143,36 +147,33 @@ impl Journal {
             .duration_since(UNIX_EPOCH)
             .unwrap_or_default()
             .as_secs();
-        let aside = self.dir.with_added_extension(format!("stale-{seconds}"));
+        let aside = files::add_extension(&self.dir, &format!("stale-{seconds}"));
         fs::rename(&self.dir, &aside)
             .explain(format_args!("cannot rename {}", self.dir.display()))?;
         Ok(aside)
     }
 
-    fn held_path(&self, mark: Mark) -> PathBuf {
+    fn link_path(&self, mark: AofMark) -> PathBuf {
         self.data_dir
-            .join(format!("{HELD_PREFIX}{}.aof", mark.file))
+            .join(format!("{LINK_PREFIX}{}.aof", mark.file))
     }
 
     /// In the order in which the server loads them.
-    fn parts(&self) -> Vec<Part> {
+    fn parts(&self) -> Vec<AofPart> {
         let manifest = files::read_head(&self.manifest, MAX_MANIFEST_BYTES).unwrap_or_default();
         manifest
             .split(|byte| *byte == b'\n')
-            .filter_map(|line| self.part(line))
+            .filter_map(|line| self.parse_part(line))
             .collect()
     }
 
     /// Reads a line such as `file appendonly.aof.2.incr.aof seq 2 type i`.
-    fn part(&self, line: &[u8]) -> Option<Part> {
-        let words = config::split(line)?;
+    fn parse_part(&self, line: &[u8]) -> Option<AofPart> {
+        let words = config::split_words(line)?;
+        let (pairs, _) = words.as_chunks();
         let value = |key: &[u8]| {
-            words
-                .as_chunks()
-                .0
-                .iter()
-                .find(|[name, _]| name == key)
-                .map(|[_, value]| value)
+            let [_, value] = pairs.iter().find(|[name, _]| name == key)?;
+            Some(value)
         };
         let name = Path::new(OsStr::from_bytes(value(b"file")?)).file_name()?;
         let number = match value(b"type")?.as_slice() {
@@ -180,16 +181,18 @@ impl Journal {
             b"i" => Some(String::from_utf8_lossy(value(b"seq")?).parse().ok()?),
             _ => return None,
         };
-        Some(Part {
+        Some(AofPart {
             path: self.dir.join(name),
             number,
         })
     }
 
+    /// The bytes of writes in the file from `start` on, or how many it lacks up to there.
     fn writes_beyond(&self, path: &Path, start: u64) -> Option<i64> {
         let length = path.metadata().ok()?.len();
         if length <= start {
-            return length.checked_signed_diff(start);
+            let lost = i64::try_from(start - length).ok()?;
+            return Some(-lost);
         }
         let select = if start == 0 { FIRST_SELECT_BYTES } else { 0 };
         let timestamps = if self.has_timestamps {
@@ -228,40 +231,40 @@ mod tests {
     #[test]
     fn only_writes_count_as_growth() -> Result {
         let data = tempfile::tempdir()?;
-        let journal = Journal {
+        let aof = AppendOnlyFile {
             has_timestamps: true,
-            ..Journal::new(data.path(), &Config::default())
+            ..AppendOnlyFile::new(data.path(), &Config::default())
         };
         let write = "*2\r\n$3\r\nDEL\r\n$1\r\na\r\n";
-        fs::create_dir(&journal.dir)?;
+        fs::create_dir(&aof.dir)?;
         fs::write(
-            &journal.manifest,
+            &aof.manifest,
             "file base seq 9 type b\nfile \"a b\" seq 4 type i\nfile c seq 5 type i\n",
         )?;
         fs::write(
-            journal.dir.join("a b"),
+            aof.dir.join("a b"),
             format!("{write}{write}#TS:1700000000\r\n"),
         )?;
         fs::write(
-            journal.dir.join("c"),
+            aof.dir.join("c"),
             format!("*2\r\n$6\r\nSELECT\r\n$1\r\n0\r\n{write}"),
         )?;
 
         assert_eq!(
-            journal.growth_since(Mark {
+            aof.growth_since(AofMark {
                 file: 4,
                 length: 20
             }),
             Some(40)
         );
         assert_eq!(
-            journal.growth_since(Mark {
+            aof.growth_since(AofMark {
                 file: 5,
                 length: 50
             }),
             Some(-7)
         );
-        assert_eq!(journal.growth_since(Mark { file: 6, length: 0 }), None);
+        assert_eq!(aof.growth_since(AofMark { file: 6, length: 0 }), None);
         Ok(())
     }
 }

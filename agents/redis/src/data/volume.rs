@@ -6,12 +6,12 @@ use std::path::Path;
 use rustix::fs::{StatVfsMountFlags, statvfs};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fault {
+pub enum VolumeFault {
     Full,
     ReadOnly,
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for VolumeFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Full => f.write_str("its volume is full"),
@@ -21,15 +21,15 @@ impl fmt::Display for Fault {
 }
 
 /// Room that is reserved for root does not count, since the server cannot use it.
-pub fn fault(dir: &Path) -> Option<Fault> {
+pub fn find_fault(dir: &Path) -> Option<VolumeFault> {
     let volume = statvfs(dir).ok()?;
     // A total of 0 means that the file system sets no limit.
     let lacks_blocks = volume.f_blocks > 0 && volume.f_bavail == 0;
     let lacks_inodes = volume.f_files > 0 && volume.f_favail == 0;
     if volume.f_flag.contains(StatVfsMountFlags::RDONLY) {
-        Some(Fault::ReadOnly)
+        Some(VolumeFault::ReadOnly)
     } else if lacks_blocks || lacks_inodes {
-        Some(Fault::Full)
+        Some(VolumeFault::Full)
     } else {
         None
     }

@@ -8,12 +8,8 @@ use ocf_sdk::{Command, Context};
 const RUNDIR_TYPE: &str = "redis_var_run_t";
 
 pub fn label_rundir(cx: &Context, dir: &Path) {
-    label(
-        cx,
-        cx.command("chcon")
-            .args(["--no-dereference", "--type", RUNDIR_TYPE, "--"])
-            .arg(dir),
-    );
+    let options = ["--no-dereference", "--type", RUNDIR_TYPE, "--"];
+    label(cx, cx.command("chcon").args(options).arg(dir));
 }
 
 pub fn label_data_dir(cx: &Context, dir: &Path) {
