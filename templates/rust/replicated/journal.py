@@ -13,55 +13,105 @@ import sys
 import threading
 import time
 
-entries: list[str] = []
-lock = threading.Condition()
-source = ""
-leads = False
 
+class Journal:
+    """The entries and the role. Callers hold `lock`, which also announces each change."""
 
-def generation(length: int) -> str:
-    return entries[length - 1].split()[0] if length else "0"
+    def __init__(self) -> None:
+        self.lock = threading.Condition()
+        self.entries: list[str] = []
+        self.source = ""
+        self.is_leader = False
 
+    def load(self) -> None:
+        with open("journal", "a+", encoding="utf-8", newline="\n") as file:
+            file.seek(0)
+            self.entries.extend(file)
+        self.store(self.count_whole_entries(), [])
 
-def store(kept: int, more: list[str]) -> None:
-    """Keeps so many entries, and adds more."""
-    with open("journal", "a", encoding="utf-8") as file:
-        if kept < len(entries):
-            file.truncate(len("".join(entries[:kept]).encode()))
-        file.writelines(more)
-        file.flush()
-        os.fsync(file.fileno())
-    entries[kept:] = more
-    lock.notify_all()
+    def count_whole_entries(self) -> int:
+        """A crash may have left half an entry."""
+        return sum(entry.endswith("\n") for entry in self.entries)
 
+    def store(self, kept: int, more: list[str]) -> None:
+        """Keeps so many entries, and adds more."""
+        with open("journal", "a", encoding="utf-8") as file:
+            if kept < len(self.entries):
+                file.truncate(len("".join(self.entries[:kept]).encode()))
+            file.writelines(more)
+            file.flush()
+            os.fsync(file.fileno())
+        self.entries[kept:] = more
+        self.lock.notify_all()
 
-def command(verb: str, argument: str) -> str:
-    global source, leads
-    if verb == "write" and leads:
-        store(len(entries), [f"{generation(len(entries))} {argument}\n"])
-    elif verb == "lead":
-        store(len(entries), [f"{int(argument)}\n"])
-        source, leads = "", True
-    elif verb == "follow":
-        source, leads = argument, False
-        lock.notify_all()
-    elif verb == "read":
-        return "".join(entry.partition(" ")[2] for entry in entries)
-    elif verb == "role":
-        return "leader" if leads else "follower"
-    elif verb == "position":
-        return f"{generation(len(entries))} {len(entries)}"
-    else:
-        return "refused"
-    return ""
+    def append(self, entry: str) -> None:
+        self.store(len(self.entries), [f"{entry}\n"])
 
+    def generation_at(self, length: int) -> int:
+        """The generation of the last of so many entries."""
+        if length == 0:
+            return 0
+        return int(self.entries[length - 1].split()[0])
 
-def feed(length: str, last: str) -> str:
-    """Tells a follower how many entries to keep, and what comes after them."""
-    is_ours = int(length) <= len(entries) and generation(int(length)) == last
-    kept = int(length) if is_ours else 0
-    lock.wait_for(lambda: len(entries) > kept, timeout=0.5)
-    return f"{kept}\n{''.join(entries[kept:])}end"
+    def generation(self) -> int:
+        return self.generation_at(len(self.entries))
+
+    def position(self) -> str:
+        return f"{self.generation()} {len(self.entries)}"
+
+    def accepts_writes(self) -> bool:
+        return self.is_leader
+
+    def lead(self, generation: int) -> None:
+        self.append(str(generation))
+        self.source = ""
+        self.is_leader = True
+
+    def follow(self, host: str) -> None:
+        """With an empty host, it follows nobody."""
+        self.source = host
+        self.is_leader = False
+        self.lock.notify_all()
+
+    def answer_client(self, request: str) -> str:
+        verb, _, argument = request.partition(" ")
+        if verb == "read":
+            return "".join(entry.partition(" ")[2] for entry in self.entries)
+        if verb == "role":
+            return "leader" if self.is_leader else "follower"
+        if verb == "position":
+            return self.position()
+        if verb == "write" and self.accepts_writes():
+            self.append(f"{self.generation()} {argument}")
+        elif verb == "lead":
+            self.lead(int(argument))
+        elif verb == "follow":
+            self.follow(argument)
+        else:
+            return "refused"
+        return ""
+
+    def count_shared_entries(self, length: int, generation: int) -> int:
+        """How many entries a follower may keep, if it has so many and the last is of this generation."""
+        if length <= len(self.entries) and self.generation_at(length) == generation:
+            return length
+        return 0
+
+    def answer_follower(self, request: str) -> str:
+        """Tells a follower how many entries to keep, and what comes after them."""
+        length, generation = request.split()
+        kept = self.count_shared_entries(int(length), int(generation))
+        self.lock.wait_for(lambda: len(self.entries) > kept, timeout=0.5)
+        more = "".join(self.entries[kept:])
+        return f"{kept}\n{more}end"
+
+    def should_fetch(self) -> bool:
+        return self.source != ""
+
+    def receive(self, kept: int, more: list[str]) -> None:
+        """Takes in what the source has answered."""
+        if more or kept < len(self.entries):
+            self.store(kept, [f"{entry}\n" for entry in more])
 
 
 def ask(connection: socket.socket, request: str) -> str:
@@ -70,54 +120,69 @@ def ask(connection: socket.socket, request: str) -> str:
         return connection.makefile(encoding="utf-8", newline="\n").read()
 
 
-def follow(port: int) -> None:
+def fetch_forever(journal: Journal, port: int) -> None:
     while True:
-        with lock:
-            lock.wait_for(lambda: source)
-            asked, request = source, f"{len(entries)} {generation(len(entries))}"
+        with journal.lock:
+            journal.lock.wait_for(journal.should_fetch)
+            source = journal.source
+            request = f"{len(journal.entries)} {journal.generation()}"
         try:
-            kept, *more, end = ask(socket.create_connection((asked, port), timeout=1), request).split("\n")
+            connection = socket.create_connection((source, port), timeout=1)
+            kept, *more, end = ask(connection, request).split("\n")
         except (OSError, ValueError):
             time.sleep(0.1)
             continue
-        with lock:
+        with journal.lock:
             # Once it is told to stop following, its position must not move.
-            if source == asked and end == "end" and (more or int(kept) < len(entries)):
-                store(int(kept), [f"{entry}\n" for entry in more])
+            if journal.source == source and end == "end":
+                journal.receive(int(kept), more)
 
 
-def listen(server: socket.socket) -> None:
-    def answer(connection: socket.socket) -> None:
-        with connection:
-            first, _, rest = connection.makefile(encoding="utf-8").readline().strip().partition(" ")
-            with lock:
-                reply = command(first, rest) if server.family == socket.AF_UNIX else feed(first, rest)
-            connection.sendall(reply.encode())
+def answer(journal: Journal, connection: socket.socket) -> None:
+    """Clients come through the socket file, and followers through the port."""
+    with connection:
+        request = connection.makefile(encoding="utf-8").readline().strip()
+        with journal.lock:
+            if connection.family == socket.AF_UNIX:
+                reply = journal.answer_client(request)
+            else:
+                reply = journal.answer_follower(request)
+        connection.sendall(reply.encode())
 
+
+def listen_forever(journal: Journal, server: socket.socket) -> None:
     while True:
-        threading.Thread(target=answer, args=(server.accept()[0],)).start()
+        connection, _ = server.accept()
+        threading.Thread(target=answer, args=(journal, connection)).start()
 
 
-def serve(host: str, port: int, directory: str) -> None:
-    peers = socket.create_server((host, port))
+def serve(journal: Journal, host: str, port: int, directory: str) -> None:
+    followers = socket.create_server((host, port))
     os.chdir(directory)
-    with open("journal", "a+", encoding="utf-8", newline="\n") as file:
-        file.seek(0)
-        entries.extend(file)
-    with lock:
-        # A crash may have left half an entry.
-        store(sum(entry.endswith("\n") for entry in entries), [])
+    with journal.lock:
+        journal.load()
     if os.path.exists("socket"):
         os.remove("socket")
-    threading.Thread(target=follow, args=(port,), daemon=True).start()
-    threading.Thread(target=listen, args=(peers,), daemon=True).start()
-    listen(socket.create_server("socket", family=socket.AF_UNIX))
+    threading.Thread(target=fetch_forever, args=(journal, port), daemon=True).start()
+    threading.Thread(target=listen_forever, args=(journal, followers), daemon=True).start()
+    listen_forever(journal, socket.create_server("socket", family=socket.AF_UNIX))
 
 
-if sys.argv[2].isdigit():
-    serve(sys.argv[1], int(sys.argv[2]), sys.argv[3])
-else:
-    client = socket.socket(socket.AF_UNIX)
-    client.connect(os.path.join(sys.argv[1], "socket"))
-    said = ask(client, " ".join(sys.argv[2:]))
-    sys.exit("refused") if said == "refused" else print(said)
+def run_client(directory: str, request: str) -> None:
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect(os.path.join(directory, "socket"))
+    reply = ask(connection, request)
+    if reply == "refused":
+        sys.exit("refused")
+    print(reply)
+
+
+def main(journal: Journal) -> None:
+    if sys.argv[2].isdigit():
+        serve(journal, sys.argv[1], int(sys.argv[2]), sys.argv[3])
+    else:
+        run_client(sys.argv[1], " ".join(sys.argv[2:]))
+
+
+if __name__ == "__main__":
+    main(Journal())
