@@ -1,20 +1,40 @@
 //! Resource definitions as CIB elements. Every other format is brought into this form.
 
-use std::ops::Range;
 use std::time::Duration;
 
 use ocfkit_ocf::metadata::Metadata;
-use ocfkit_ocf::{Action, duration};
+use ocfkit_ocf::{Action, DEFAULT_TIMEOUT, duration};
+use ocfkit_source::document::Span;
 use ocfkit_source::xml::Element;
 
-/// A name and its value, with where they were written.
-pub type Pair = (String, String, Range<usize>);
+use crate::Role;
 
+/// The operations that do not recur, in the order in which a definition lists them.
+const ONE_TIME_ACTIONS: [Action; 9] = [
+    Action::Start,
+    Action::Stop,
+    Action::Promote,
+    Action::Demote,
+    Action::Notify,
+    Action::Reload,
+    Action::ReloadAgent,
+    Action::MigrateTo,
+    Action::MigrateFrom,
+];
+/// For an agent that advises none.
+const DEFAULT_MONITOR_INTERVAL: Duration = Duration::from_secs(10);
+
+/// A name and its value, with where they were written.
+pub type Pair = (String, String, Span);
+
+/// A pair that is written nowhere.
 pub fn pair(name: &str, value: impl ToString) -> Pair {
     (name.into(), value.to_string(), 0..0)
 }
 
+/// A primitive, and perhaps a clone around it.
 #[derive(Clone, Default)]
+// RENAME: ResourceDefinition
 pub struct Definition {
     pub id: String,
     /// `class:provider:type` or `class:type`.
@@ -24,8 +44,9 @@ pub struct Definition {
     /// Each with its `name` first.
     pub operations: Vec<Vec<Pair>>,
     /// The meta-attributes of the clone around it, if there is one.
+    // RENAME: clone_meta
     pub clone: Option<Vec<Pair>>,
-    pub span: Range<usize>,
+    pub span: Span,
 }
 
 /// Whether Pacemaker takes the text as an id.
@@ -37,142 +58,153 @@ pub fn is_id(text: &str) -> bool {
 }
 
 /// An attribute set, unless it would be empty.
-pub fn set(tag: &str, owner: &str, pairs: &[Pair]) -> Option<Element> {
-    let id = format!("{owner}-{tag}");
-    let nvpair = |(index, (name, value, span)): (usize, &Pair)| {
+// RENAME: attribute_set
+pub fn set(tag: &str, owner_id: &str, pairs: &[Pair]) -> Option<Element> {
+    let (_, _, first_span) = pairs.first()?;
+    let id = format!("{owner_id}-{tag}");
+    let mut set = Element::new(tag, first_span).with("id", &id);
+    for (position, (name, value, span)) in pairs.iter().enumerate() {
         let suffix = if is_id(name) {
             name.clone()
         } else {
-            index.to_string()
+            position.to_string()
         };
-        Element::new("nvpair", span)
+        let nvpair = Element::new("nvpair", span)
             .with("id", format!("{id}-{suffix}"))
             .with("name", name)
-            .with("value", value)
-    };
-    Some(
-        Element::new(tag, &pairs.first()?.2)
-            .with("id", &id)
-            .holding(pairs.iter().enumerate().map(nvpair)),
-    )
+            .with("value", value);
+        set.children.push(nvpair);
+    }
+    Some(set)
 }
 
 impl Definition {
-    pub fn clone_id(&self) -> String {
+    pub(crate) fn clone_id(&self) -> String {
         format!("{}-clone", self.id)
     }
 
+    // RENAME: to_element
     pub fn element(&self) -> Element {
-        let mut primitive = Element::new("primitive", &self.span).with("id", &self.id);
-        let parts: Vec<&str> = self.agent.splitn(3, ':').collect();
-        let names: &[&str] = if parts.len() == 3 {
-            &["class", "provider", "type"]
-        } else {
-            &["class", "type"]
+        let primitive = self.primitive_element();
+        let Some(clone_meta) = &self.clone else {
+            return primitive;
         };
-        for (name, part) in names.iter().zip(parts) {
-            primitive = primitive.with(name, part);
-        }
-        let operations = self.operations.iter().enumerate().map(|(index, pairs)| {
-            let id = format!("{}-op-{}", self.id, index + 1);
-            let (own, levels): (Vec<Pair>, Vec<Pair>) = pairs
-                .iter()
-                .cloned()
-                .partition(|(name, ..)| name != "OCF_CHECK_LEVEL");
-            let op = Element::new("op", pairs.first().map_or(&self.span, |pair| &pair.2))
-                .with("id", &id);
-            let op = own
-                .iter()
-                .fold(op, |op, (name, value, _)| op.with(name, value));
-            let op = if op.get("interval").is_none() {
-                op.with("interval", "0s")
-            } else {
-                op
-            };
-            op.holding(set("instance_attributes", &id, &levels))
-        });
-        let primitive = primitive
+        Element::new("clone", &self.span)
+            .with("id", self.clone_id())
+            .holding([primitive])
+            .holding(set("meta_attributes", &self.clone_id(), clone_meta))
+    }
+
+    fn primitive_element(&self) -> Element {
+        let agent_parts: Vec<&str> = self.agent.splitn(3, ':').collect();
+        let part_names: &[&str] = match agent_parts.len() {
+            3 => &["class", "provider", "type"],
+            _ => &["class", "type"],
+        };
+        let mut primitive = Element::new("primitive", &self.span)
+            .with("id", &self.id)
+            .with_all(part_names.iter().copied().zip(agent_parts))
             .holding(set("instance_attributes", &self.id, &self.parameters))
-            .holding(set("meta_attributes", &self.id, &self.meta))
-            .holding(
-                (!self.operations.is_empty())
-                    .then(|| Element::new("operations", &self.span).holding(operations)),
-            );
-        match &self.clone {
-            Some(meta) => Element::new("clone", &self.span)
-                .with("id", self.clone_id())
-                .holding([primitive])
-                .holding(set("meta_attributes", &self.clone_id(), meta)),
-            None => primitive,
+            .holding(set("meta_attributes", &self.id, &self.meta));
+        if !self.operations.is_empty() {
+            let mut list = Element::new("operations", &self.span);
+            for (number, pairs) in (1..).zip(&self.operations) {
+                list.children.push(self.operation_element(number, pairs));
+            }
+            primitive.children.push(list);
         }
+        primitive
+    }
+
+    fn operation_element(&self, number: usize, pairs: &[Pair]) -> Element {
+        let id = format!("{}-op-{number}", self.id);
+        let span = pairs.first().map_or(&self.span, |(_, _, span)| span);
+        // The check level is a parameter of the agent, and no attribute of an `<op>`.
+        let (parameters, attributes): (Vec<Pair>, Vec<Pair>) = pairs
+            .iter()
+            .cloned()
+            .partition(|(name, ..)| name == "OCF_CHECK_LEVEL");
+        let mut operation = Element::new("op", span).with("id", &id);
+        for (name, value, _) in attributes {
+            operation = operation.with(&name, value);
+        }
+        if operation.get("interval").is_none() {
+            operation = operation.with("interval", "0s");
+        }
+        operation.holding(set("instance_attributes", &id, &parameters))
     }
 }
 
 /// The operations that an agent advises, with a monitor for each role at an interval of its own.
+///
+/// `monitor_interval` replaces the advised intervals.
 pub fn advised_operations(
     metadata: &Metadata,
     promotable: bool,
-    interval: Option<Duration>,
+    monitor_interval: Option<Duration>,
 ) -> Vec<Vec<Pair>> {
-    use Action::*;
-    let timeout = |action: &Action, promoted: bool| {
-        let advised = metadata
-            .action(action, promoted, 0)
-            .and_then(|it| it.timeout);
-        pair(
-            "timeout",
-            duration::show(advised.unwrap_or(ocfkit_ocf::DEFAULT_TIMEOUT)),
-        )
-    };
-    let once = [
-        Start,
-        Stop,
-        Promote,
-        Demote,
-        Notify,
-        Reload,
-        ReloadAgent,
-        MigrateTo,
-        MigrateFrom,
-    ];
-    let wanted =
-        |action: &&Action| metadata.advertises(action) && (promotable || !action.changes_role());
-    let mut operations: Vec<Vec<Pair>> = once
-        .iter()
-        .filter(wanted)
-        .map(|action| vec![pair("name", action), timeout(action, false)])
-        .collect();
-    let mut taken = None;
-    for role in if promotable {
-        &[Some("Promoted"), Some("Unpromoted")][..]
-    } else {
-        &[None]
-    } {
-        let promoted = *role == Some("Promoted");
-        let mut every = interval
-            .or_else(|| metadata.action(&Monitor, promoted, 0)?.interval)
-            .unwrap_or(Duration::from_secs(10));
-        if taken.replace(every) == Some(every) {
-            every += Duration::from_secs(1)
-                .min(every / 10)
-                .max(Duration::from_millis(1));
-            every = if interval.is_some() {
-                every
-            } else {
-                Duration::from_secs(every.as_secs_f64().ceil() as u64)
-            };
+    let mut operations = Vec::new();
+    for action in &ONE_TIME_ACTIONS {
+        if metadata.advertises(action) && (promotable || !action.changes_role()) {
+            let timeout = advised_timeout(metadata, action, Role::Started);
+            operations.push(vec![pair("name", action), timeout]);
         }
-        let pairs = [
-            pair("name", Monitor),
-            pair("interval", duration::show(every)),
-            timeout(&Monitor, promoted),
-        ];
-        operations.push(
-            pairs
-                .into_iter()
-                .chain(role.map(|role| pair("role", role)))
-                .collect(),
-        );
     }
+    let interval_for = |role: Role| {
+        monitor_interval
+            .or_else(|| {
+                metadata
+                    .action(&Action::Monitor, role == Role::Promoted, 0)?
+                    .interval
+            })
+            .unwrap_or(DEFAULT_MONITOR_INTERVAL)
+    };
+    if !promotable {
+        operations.push(monitor(
+            metadata,
+            Role::Started,
+            interval_for(Role::Started),
+        ));
+        return operations;
+    }
+    let promoted_interval = interval_for(Role::Promoted);
+    let mut unpromoted_interval = interval_for(Role::Unpromoted);
+    // Pacemaker tells monitors apart by their interval alone.
+    if unpromoted_interval == promoted_interval {
+        let tenth = unpromoted_interval / 10;
+        unpromoted_interval += tenth.clamp(Duration::from_millis(1), Duration::from_secs(1));
+        if monitor_interval.is_none() {
+            unpromoted_interval = round_up_to_seconds(unpromoted_interval);
+        }
+    }
+    operations.push(monitor(metadata, Role::Promoted, promoted_interval));
+    operations.push(monitor(metadata, Role::Unpromoted, unpromoted_interval));
     operations
+}
+
+fn monitor(metadata: &Metadata, role: Role, interval: Duration) -> Vec<Pair> {
+    let mut pairs = vec![
+        pair("name", Action::Monitor),
+        pair("interval", duration::show(interval)),
+        advised_timeout(metadata, &Action::Monitor, role),
+    ];
+    match role {
+        Role::Started => {}
+        Role::Promoted => pairs.push(pair("role", "Promoted")),
+        Role::Unpromoted => pairs.push(pair("role", "Unpromoted")),
+    }
+    pairs
+}
+
+fn advised_timeout(metadata: &Metadata, action: &Action, role: Role) -> Pair {
+    let advertised = metadata.action(action, role == Role::Promoted, 0);
+    let timeout = advertised.and_then(|advertised| advertised.timeout);
+    pair(
+        "timeout",
+        duration::show(timeout.unwrap_or(DEFAULT_TIMEOUT)),
+    )
+}
+
+fn round_up_to_seconds(time: Duration) -> Duration {
+    Duration::from_secs(time.as_secs_f64().ceil() as u64)
 }

@@ -1,17 +1,24 @@
-//! Cluster configurations: one model, which every format reaches through CIB elements.
+//! A model of a Pacemaker cluster's configuration, the CIB.
+//!
+//! [`source`] reads a file, either CIB XML or a compiled Puppet catalog. Every format first becomes
+//! CIB elements, from which [`Cib::read`] makes the model: a [`Cib`] with its [`Node`]s,
+//! [`Resource`]s and constraints. In the other direction, [`build`] makes the elements that define
+//! a resource, and [`syntax`] writes such a definition for pcs, crmsh or Puppet.
 
 pub mod build;
-mod constraints;
+pub mod builtin_fence_agent;
 mod model;
-mod names;
 mod puppet;
 mod read;
-mod rule;
 pub mod source;
 pub mod syntax;
-mod unknown;
+mod unknown_elements;
 
-pub use model::{
-    Cib, Colocation, INFINITY, Kind, Level, Location, Node, Operation, Order, Resource, Role,
-    Setting, Settings, score,
+pub use model::cib::Cib;
+pub use model::constraint::{
+    Colocation, FencingLevel, Location, NodeScore, Order, ResourceAction, ResourceRole,
 };
+pub use model::keywords::{AgentClass, NoQuorumPolicy, OnFail, PlacementStrategy, Requires, Role};
+pub use model::node::{Node, NodeIndex, NodeKind};
+pub use model::resource::{Operation, Resource, ResourceIndex, ResourceVariant};
+pub use model::setting::{INFINITY, Setting, Settings, score};

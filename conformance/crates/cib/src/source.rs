@@ -1,18 +1,26 @@
 //! Reading a configuration from a file in any of the known formats.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use bzip2::read::MultiBzDecoder;
+use flate2::read::MultiGzDecoder;
 use ocfkit_source::document::{Document, Flaw};
 use ocfkit_source::files;
 use ocfkit_source::xml::{self, Element};
 
-use crate::{Cib, puppet, unknown};
+use crate::model::node::ID_ATTRIBUTE;
+use crate::{Cib, puppet, unknown_elements};
 
 const MAX_BYTES: usize = 128 << 20;
-pub const EXPORTS: &str = "`cibadmin --query`, `pcs cluster cib` or `crm configure show xml`";
+/// The commands that print a CIB, for error messages.
+pub const EXPORT_COMMANDS: &str =
+    "`cibadmin --query`, `pcs cluster cib` or `crm configure show xml`";
 
+/// A configuration in each of its forms: the text, the elements and the model.
+// RENAME: LoadedCib
 pub struct Source {
     /// With its secrets blanked.
     pub document: Document,
@@ -24,13 +32,12 @@ pub struct Source {
     /// Whether it is all of a cluster's configuration, so that what it lacks does not exist.
     pub is_whole: bool,
     /// How it became a CIB, if another program had to convert it.
-    pub conversion: Option<String>,
+    pub conversion_note: Option<String>,
 }
 
 pub enum Format {
     Xml,
-    /// A Puppet catalog, whose JSON begins at this offset.
-    Catalog(usize),
+    PuppetCatalog { json_start: usize },
     Other,
 }
 
@@ -43,134 +50,134 @@ impl Format {
         let notices = text
             .split_inclusive('\n')
             .take_while(|line| !line.trim_start().starts_with('{'));
-        let offset = notices.map(str::len).sum();
-        if offset < text.len() {
-            Self::Catalog(offset)
+        let json_start = notices.map(str::len).sum();
+        if json_start < text.len() {
+            Self::PuppetCatalog { json_start }
         } else {
             Self::Other
         }
     }
 }
 
-fn unpack(source: impl Read) -> Result<Vec<u8>> {
-    let mut source = BufReader::new(source);
-    match source.fill_buf()? {
-        [b'B', b'Z', b'h', ..] => {
-            files::read_all(bzip2::read::MultiBzDecoder::new(source), MAX_BYTES)
-        }
-        [0x1f, 0x8b, ..] => files::read_all(flate2::read::MultiGzDecoder::new(source), MAX_BYTES),
-        _ => files::read_all(source, MAX_BYTES),
+/// Reads everything, and decompresses it if it is bzip2 or gzip.
+fn read_decompressed(input: impl Read) -> Result<Vec<u8>> {
+    let mut input = BufReader::new(input);
+    match input.fill_buf()? {
+        [b'B', b'Z', b'h', ..] => files::read_all(MultiBzDecoder::new(input), MAX_BYTES),
+        [0x1f, 0x8b, ..] => files::read_all(MultiGzDecoder::new(input), MAX_BYTES),
+        _ => files::read_all(input, MAX_BYTES),
     }
 }
 
-/// The unpacked and decoded text of a file. `-` is standard input.
-pub fn read(path: &Path) -> Result<Document> {
-    let (name, bytes) = match path == "-" {
-        true => ("standard input".into(), unpack(std::io::stdin())),
-        false => (
-            path.to_string_lossy(),
-            std::fs::File::open(path)
-                .map_err(Into::into)
-                .and_then(unpack),
-        ),
+fn read_file(path: &Path) -> Result<Vec<u8>> {
+    read_decompressed(File::open(path)?)
+}
+
+/// The decompressed and decoded text of a file. `-` is standard input.
+pub fn read_document(path: &Path) -> Result<Document> {
+    let (name, bytes) = if path == Path::new("-") {
+        ("standard input".into(), read_decompressed(std::io::stdin()))
+    } else {
+        (path.to_string_lossy(), read_file(path))
     };
-    match xml::decode(
-        name.to_string(),
-        &bytes.with_context(|| format!("cannot read {name}"))?,
-    ) {
+    let bytes = bytes.with_context(|| format!("cannot read {name}"))?;
+    match xml::decode(name.into_owned(), &bytes) {
         (document, None) => Ok(document),
         (document, Some(garbled)) => Err(document.error(&garbled)),
     }
 }
 
-/// Reads a CIB or a catalog. `nodes` are added to those that the file lists.
-pub fn load(path: &Path, nodes: &[String]) -> Result<Source> {
-    Source::parse(&read(path)?, nodes)
+/// Reads a CIB or a catalog. `extra_nodes` are added to those that the file lists.
+pub fn load(path: &Path, extra_nodes: &[String]) -> Result<Source> {
+    Source::parse(&read_document(path)?, extra_nodes)
 }
 
 impl Source {
-    pub fn parse(document: &Document, nodes: &[String]) -> Result<Self> {
-        let located = |flaw: Flaw| document.error(&flaw);
+    pub fn parse(document: &Document, extra_nodes: &[String]) -> Result<Self> {
+        let to_error = |flaw: Flaw| document.error(&flaw);
         match Format::detect(&document.text) {
             Format::Xml => {
-                let root = xml::parse(&document.text).map_err(located)?;
-                Self::from_xml(document, root, nodes)
+                let root = xml::parse(&document.text).map_err(to_error)?;
+                Self::from_xml(document, root, extra_nodes)
             }
-            Format::Catalog(offset) => {
-                let (configuration, unread) =
-                    puppet::convert(&document.text, offset).map_err(located)?;
-                let mut source = Self::from_xml(document, configuration, nodes)?;
-                source.cib.unread.extend(unread);
+            Format::PuppetCatalog { json_start } => {
+                let converted = puppet::convert(&document.text, json_start).map_err(to_error)?;
+                let mut source = Self::from_xml(document, converted.configuration, extra_nodes)?;
+                source.cib.unread.extend(converted.unread);
                 // A catalog is one node's share, and others may add to the cluster.
                 source.is_whole = false;
                 Ok(source)
             }
             Format::Other => bail!(
-                "{} is neither a CIB in XML nor a Puppet catalog in JSON; export the XML with {EXPORTS}",
+                "{} is neither a CIB in XML nor a Puppet catalog in JSON; export the XML with {EXPORT_COMMANDS}",
                 document.file
             ),
         }
     }
 
     /// The spans of `root` point into `document`.
-    pub fn from_xml(document: &Document, mut root: Element, nodes: &[String]) -> Result<Self> {
-        let [controller, schema] =
-            ["dc-uuid", "validate-with"].map(|name| root.get(name).map(String::from));
-        let refusal = root.flaw(format!(
-            "<{}> is not a <cib> with a <configuration>; export one with {EXPORTS}",
+    pub fn from_xml(
+        document: &Document,
+        mut root: Element,
+        extra_nodes: &[String],
+    ) -> Result<Self> {
+        let controller_id = root.get("dc-uuid").map(String::from);
+        let schema = root.get("validate-with").map(String::from);
+        let not_a_cib = root.flaw(format!(
+            "<{}> is not a <cib> with a <configuration>; export one with {EXPORT_COMMANDS}",
             root.name
         ));
-        let unknown = unknown::elements(&root);
-        let status = root
-            .children
-            .extract_if(.., |child| child.name == "status")
-            .next();
-        let configuration = into_configuration(root).ok_or_else(|| document.error(&refusal))?;
+        let unknown = unknown_elements::find(&root);
+        let status = take_child(&mut root, "status");
+        let mut configuration =
+            into_configuration(root).ok_or_else(|| document.error(&not_a_cib))?;
         let is_whole = configuration.child("crm_config").is_some();
-        let listed = Element::named("nodes").holding(
-            nodes
-                .iter()
-                .map(|name| Element::named("node").with("uname", name)),
-        );
-        let configuration = configuration.holding((!nodes.is_empty()).then_some(listed));
+        if !extra_nodes.is_empty() {
+            configuration.children.push(nodes_section(extra_nodes));
+        }
 
         let mut cib = Cib::read(&configuration);
         cib.unread.extend(unknown);
-        let is_controller = |node: &&super::Node| node.attributes.get("#id") == controller.as_ref();
         cib.controller = cib
             .nodes
             .iter()
-            .find(is_controller)
+            .find(|node| node.attribute(ID_ATTRIBUTE) == controller_id.as_deref())
             .map(|node| node.name.clone());
-        let document = Document::new(
-            document.file.clone(),
-            cib.secrets().blank(&document.text),
-            false,
-        );
+        let blanked = cib.secrets().blank(&document.text);
         Ok(Self {
-            document,
+            document: Document::new(document.file.clone(), blanked, false),
             configuration,
             status,
             schema,
             cib,
             is_whole,
-            conversion: None,
+            conversion_note: None,
         })
     }
 }
 
+fn take_child(parent: &mut Element, tag: &str) -> Option<Element> {
+    let position = parent.children.iter().position(|child| child.name == tag)?;
+    Some(parent.children.remove(position))
+}
+
+fn nodes_section(names: &[String]) -> Element {
+    let nodes = names
+        .iter()
+        .map(|name| Element::named("node").with("uname", name));
+    Element::named("nodes").holding(nodes)
+}
+
 /// The `<configuration>` in a whole CIB, or one made around a part.
-fn into_configuration(root: Element) -> Option<Element> {
+fn into_configuration(mut root: Element) -> Option<Element> {
+    let wrap = |tag: &str, child: Element| Element::named(tag).holding([child]);
     match root.name.as_str() {
-        "cib" => root
-            .children
-            .into_iter()
-            .find(|child| child.name == "configuration"),
+        "cib" => take_child(&mut root, "configuration"),
         "configuration" => Some(root),
-        "resources" => Some(Element::named("configuration").holding([root])),
-        "primitive" | "group" | "clone" | "master" | "bundle" => Some(
-            Element::named("configuration").holding([Element::named("resources").holding([root])]),
-        ),
+        "resources" => Some(wrap("configuration", root)),
+        "primitive" | "group" | "clone" | "master" | "bundle" => {
+            Some(wrap("configuration", wrap("resources", root)))
+        }
         _ => None,
     }
 }

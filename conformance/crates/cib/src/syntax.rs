@@ -5,6 +5,9 @@ use ocfkit_source::text::quote;
 
 use crate::build::{Definition, Pair};
 
+/// Joins the lines of one statement, for a shell or crmsh.
+const CONTINUATION: &str = " \\\n    ";
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Tool {
     /// A shell command
@@ -19,6 +22,7 @@ pub enum Tool {
 
 impl Tool {
     /// Why the value would not reach the CIB as it is, however it is quoted.
+    // RENAME: why_unusable
     pub fn cannot_keep(self, value: &str) -> Option<&'static str> {
         match self {
             Self::Pcs if value.is_empty() => Some("pcs takes no empty value"),
@@ -33,134 +37,120 @@ impl Tool {
     }
 }
 
-/// It works with the tool of each of these releases.
+/// Writes a definition so that it works with the tool of each of these releases.
 pub fn write(definition: &Definition, tool: Tool, releases: &[Pacemaker]) -> String {
     match tool {
-        Tool::Pcs => pcs(definition, releases),
-        Tool::Crm => crm(definition),
+        Tool::Pcs => write_pcs(definition, releases),
+        Tool::Crm => write_crm(definition),
         Tool::Cib => definition.element().to_xml(),
-        Tool::Puppet => puppet(definition),
+        Tool::Puppet => write_puppet(definition),
     }
 }
 
-fn assignments(pairs: &[Pair], quote: impl Fn(&str) -> String) -> String {
-    pairs
+fn assignments(pairs: &[Pair], spell_value: impl Fn(&str) -> String) -> String {
+    let words: Vec<String> = pairs
         .iter()
-        .map(|(name, value, _)| format!("{name}={}", quote(value)))
-        .collect::<Vec<_>>()
-        .join(" ")
-}
-
-/// The lines that pcs and crmsh have in common, after the first.
-fn clauses(
-    definition: &Definition,
-    before_parameters: &str,
-    quote: impl Fn(&str) -> String,
-) -> Vec<String> {
-    let parameters = (!definition.parameters.is_empty()).then(|| {
-        format!(
-            "{before_parameters}{}",
-            assignments(&definition.parameters, &quote)
-        )
-    });
-    let operations = definition
-        .operations
-        .iter()
-        .map(|pairs| format!("op {} {}", pairs[0].1, assignments(&pairs[1..], &quote)));
-    parameters.into_iter().chain(operations).collect()
-}
-
-fn pcs(definition: &Definition, releases: &[Pacemaker]) -> String {
-    let mut lines = vec![format!(
-        "pcs resource create {} {}",
-        definition.id,
-        quote(&definition.agent)
-    )];
-    lines.extend(clauses(definition, "", |value| quote(value).into()));
-    if let Some(meta) = &definition.clone {
-        let (promotable, rest): (Vec<Pair>, Vec<Pair>) = meta
-            .iter()
-            .cloned()
-            .partition(|(name, ..)| name == "promotable");
-        let kind = if promotable.is_empty() {
-            "clone"
-        } else {
-            "promotable"
-        };
-        let id = definition.clone_id();
-        let rest = assignments(&rest, str::to_owned);
-        let is_new = |release: &Pacemaker| release.has(ReleaseChange::CloneMetaInPcs);
-        lines.push(
-            match (releases.iter().any(is_new), releases.iter().all(is_new)) {
-                _ if rest.is_empty() => kind.into(),
-                (false, _) => format!("{kind} {rest}"),
-                (true, true) => format!("{kind} meta {rest} --future"),
-                // No one command suits both, and the clone must not start without its meta-attributes.
-                (true, false) => {
-                    format!("{kind} --disabled &&\npcs resource meta {id} {rest} target-role=")
-                }
-            },
-        );
-    }
-    lines.join(" \\\n    ") + "\n"
-}
-
-fn crm(definition: &Definition) -> String {
-    let mut lines = vec![format!("primitive {} {}", definition.id, definition.agent)];
-    // crmsh splits words as a shell does.
-    lines.extend(clauses(definition, "params ", |value| quote(value).into()));
-    let clone = definition.clone.as_ref().map(|meta| {
-        format!(
-            "clone {} {} \\\n    meta {}\n",
-            definition.clone_id(),
-            definition.id,
-            assignments(meta, str::to_owned)
-        )
-    });
-    lines.join(" \\\n    ") + "\n" + &clone.unwrap_or_default()
-}
-
-fn puppet(definition: &Definition) -> String {
-    let text = |text: &str| format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"));
-    let hash = |pairs: &[Pair]| {
-        format!(
-            "{{ {} }}",
-            Vec::from_iter(pairs.iter().map(|(name, value, _)| format!(
-                "{} => {}",
-                text(name),
-                text(value)
-            )))
-            .join(", ")
-        )
-    };
-    let agent = ["primitive_class", "primitive_provider", "primitive_type"]
-        .into_iter()
-        .zip(definition.agent.splitn(3, ':').map(text));
-    let mut attributes: Vec<(&str, String)> = [("ensure", "present".into())]
-        .into_iter()
-        .chain(agent)
+        .map(|(name, value, _)| format!("{name}={}", spell_value(value)))
         .collect();
-    attributes.extend(
-        (!definition.parameters.is_empty()).then(|| ("parameters", hash(&definition.parameters))),
-    );
+    words.join(" ")
+}
+
+/// The lines that pcs and crmsh have in common. crmsh splits words as a shell does.
+fn parameter_and_operation_lines(definition: &Definition, parameters_prefix: &str) -> Vec<String> {
+    let quoted = |pairs: &[Pair]| assignments(pairs, |value| quote(value).into());
+    let mut lines = Vec::new();
+    if !definition.parameters.is_empty() {
+        lines.push(format!(
+            "{parameters_prefix}{}",
+            quoted(&definition.parameters)
+        ));
+    }
+    for operation in &definition.operations {
+        let (_, action, _) = &operation[0];
+        lines.push(format!("op {action} {}", quoted(&operation[1..])));
+    }
+    lines
+}
+
+fn write_pcs(definition: &Definition, releases: &[Pacemaker]) -> String {
+    let agent = quote(&definition.agent);
+    let mut lines = vec![format!("pcs resource create {} {agent}", definition.id)];
+    lines.extend(parameter_and_operation_lines(definition, ""));
+    if let Some(meta) = &definition.clone {
+        lines.push(pcs_clone_clause(&definition.clone_id(), meta, releases));
+    }
+    lines.join(CONTINUATION) + "\n"
+}
+
+fn pcs_clone_clause(clone_id: &str, meta: &[Pair], releases: &[Pacemaker]) -> String {
+    let (promotable, other_meta): (Vec<Pair>, Vec<Pair>) = meta
+        .iter()
+        .cloned()
+        .partition(|(name, ..)| name == "promotable");
+    let keyword = if promotable.is_empty() {
+        "clone"
+    } else {
+        "promotable"
+    };
+    let meta = assignments(&other_meta, str::to_owned);
+    let has_new_syntax = |release: &Pacemaker| release.has(ReleaseChange::CloneMetaInPcs);
+    if meta.is_empty() {
+        keyword.into()
+    } else if !releases.iter().any(has_new_syntax) {
+        format!("{keyword} {meta}")
+    } else if releases.iter().all(has_new_syntax) {
+        format!("{keyword} meta {meta} --future")
+    } else {
+        // No one command suits both, and the clone must not start without its meta-attributes.
+        format!("{keyword} --disabled &&\npcs resource meta {clone_id} {meta} target-role=")
+    }
+}
+
+fn write_crm(definition: &Definition) -> String {
+    let id = &definition.id;
+    let mut lines = vec![format!("primitive {id} {}", definition.agent)];
+    lines.extend(parameter_and_operation_lines(definition, "params "));
+    let mut text = lines.join(CONTINUATION) + "\n";
+    if let Some(meta) = &definition.clone {
+        let clone_id = definition.clone_id();
+        let meta = assignments(meta, str::to_owned);
+        text += &format!("clone {clone_id} {id}{CONTINUATION}meta {meta}\n");
+    }
+    text
+}
+
+fn write_puppet(definition: &Definition) -> String {
+    let mut text = format!("pacemaker_resource {{ {}:\n", puppet_string(&definition.id));
+    let mut add = |name: &str, value: &str| text += &format!("  {name:<18} => {value},\n");
+    add("ensure", "present");
+    let part_names = ["primitive_class", "primitive_provider", "primitive_type"];
+    for (name, part) in part_names.into_iter().zip(definition.agent.splitn(3, ':')) {
+        add(name, &puppet_string(part));
+    }
+    if !definition.parameters.is_empty() {
+        add("parameters", &puppet_hash(&definition.parameters));
+    }
     let operations: String = definition
         .operations
         .iter()
-        .map(|pairs| format!("    {},\n", hash(pairs)))
+        .map(|pairs| format!("    {},\n", puppet_hash(pairs)))
         .collect();
-    attributes.push(("operations", format!("[\n{operations}  ]")));
-    attributes.extend(definition.clone.iter().flat_map(|meta| {
-        [
-            ("complex_type", text("clone")),
-            ("complex_metadata", hash(meta)),
-        ]
-    }));
-    format!(
-        "pacemaker_resource {{ {}:\n{}}}\n",
-        text(&definition.id),
-        attributes
-            .iter()
-            .map(|(name, value)| format!("  {name:<18} => {value},\n"))
-            .collect::<String>()
-    )
+    add("operations", &format!("[\n{operations}  ]"));
+    if let Some(meta) = &definition.clone {
+        add("complex_type", &puppet_string("clone"));
+        add("complex_metadata", &puppet_hash(meta));
+    }
+    text + "}\n"
+}
+
+fn puppet_string(text: &str) -> String {
+    format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"))
+}
+
+fn puppet_hash(pairs: &[Pair]) -> String {
+    let entries: Vec<String> = pairs
+        .iter()
+        .map(|(name, value, _)| format!("{} => {}", puppet_string(name), puppet_string(value)))
+        .collect();
+    format!("{{ {} }}", entries.join(", "))
 }

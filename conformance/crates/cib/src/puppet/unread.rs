@@ -6,11 +6,12 @@ use ocfkit_source::document::Flaw;
 use regex_lite::Regex;
 use serde_json::Value;
 
-use super::entry::{Entry, MAX_MEMBERS, items, text};
+use super::catalog::{CatalogResource, PuppetModule, items, text};
+use super::constraints::MAX_COLOCATED;
 use crate::build::is_id;
 
 /// The types that become part of the CIB, without their module's prefix.
-const READ: [&str; 13] = [
+const CONVERTED_TYPES: [&str; 13] = [
     "resource",
     "primitive",
     "group",
@@ -26,9 +27,9 @@ const READ: [&str; 13] = [
     "op_defaults",
 ];
 /// These wait for the cluster or batch its changes, and configure nothing.
-const HARMLESS: [&str; 3] = ["online", "commit", "shadow"];
+const HARMLESS_TYPES: [&str; 3] = ["online", "commit", "shadow"];
 /// The attributes that hold hashes.
-const STRUCTURED: [&str; 6] = [
+const HASH_ATTRIBUTES: [&str; 6] = [
     "parameters",
     "metadata",
     "complex_metadata",
@@ -38,71 +39,72 @@ const STRUCTURED: [&str; 6] = [
 ];
 
 /// A command that adds to the CIB.
-static CONFIGURES: LazyLock<Regex> = LazyLock::new(|| {
+static CONFIGURING_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     let pcs = r"pcs\s.*\b((resource|stonith)\s.*\b(create|update|clone|promotable|add|meta|defaults)|constraint\s+(location|colocation|order|ticket)|property\s+set|cib-push)";
     let crm = r"crm\s.*\bconfigure\s+(load|primitive|group|clone|ms|location|colocation|order|property|rsc_defaults|op_defaults)";
     let cibadmin = r"cibadmin\s(.*\s)?(-[CMRP]|--create|--modify|--replace|--patch)";
     Regex::new(&format!(r"\b({pcs}|{crm}|{cibadmin})\b")).expect("the pattern is a constant")
 });
 
-/// Why the entry, whose type is `kind`, leaves a gap in the configuration.
+/// Says why the resource leaves a gap in the configuration, if it does.
 ///
-/// The flaw has no place, since the text around it may hold secrets that were never read and so cannot be masked.
-pub fn gap(kind: &str, entry: &Entry) -> Option<Flaw> {
-    let reason = match kind.split_once('_') {
-        Some(("pacemaker" | "cs", rest)) if READ.contains(&rest) => unreadable_attribute(entry)?,
-        Some(("pacemaker" | "cs", rest)) if HARMLESS.contains(&rest) => return None,
-        Some(("pacemaker" | "cs" | "pcmk", _)) => {
-            format!(
-                "{} is a {kind}, a type that ocfkit does not read",
-                entry.name
-            )
-        }
-        _ if kind == "exec" => cluster_command(entry)?,
-        _ => return None,
+/// The flaw has no place, since the text around it may hold secrets that were never read and so
+/// cannot be masked.
+pub fn find_gap(resource: &CatalogResource) -> Option<Flaw> {
+    let reason = match resource.module_and_type() {
+        Some((PuppetModule::Pcmk, _)) => unknown_type(resource),
+        Some((_, name)) if CONVERTED_TYPES.contains(&name) => unreadable_attribute(resource)?,
+        Some((_, name)) if HARMLESS_TYPES.contains(&name) => return None,
+        Some(_) => unknown_type(resource),
+        None if resource.type_name == "exec" => cluster_command(resource)?,
+        None => return None,
     };
     Some(Flaw::general(reason))
 }
 
-fn unreadable_attribute(entry: &Entry) -> Option<String> {
-    if items(entry.parameters.get("primitives")).len() > MAX_MEMBERS {
-        return Some(format!(
-            "{} has more than {MAX_MEMBERS} members",
-            entry.name
-        ));
+fn unknown_type(resource: &CatalogResource) -> String {
+    format!(
+        "{} is a {}, a type that ocfkit does not read",
+        resource.name, resource.type_name
+    )
+}
+
+fn unreadable_attribute(resource: &CatalogResource) -> Option<String> {
+    let name = &resource.name;
+    if items(resource.parameter("primitives")).len() > MAX_COLOCATED {
+        return Some(format!("{name} has more than {MAX_COLOCATED} members"));
     }
-    let is_text = |name: &&str| {
-        entry
-            .parameters
-            .get(*name)
-            .and_then(Value::as_str)
-            .is_some_and(|it| !it.is_empty())
+    let is_text = |attribute: &&str| {
+        let text = resource.parameter(attribute).and_then(Value::as_str);
+        text.is_some_and(|text| !text.is_empty())
     };
-    let name = STRUCTURED.into_iter().find(is_text)?;
+    let attribute = HASH_ATTRIBUTES.into_iter().find(is_text)?;
     Some(format!(
-        "{} gives its {name} as a text, where ocfkit reads a hash",
-        entry.name
+        "{name} gives its {attribute} as a text, where ocfkit reads a hash"
     ))
 }
 
-fn cluster_command(entry: &Entry) -> Option<String> {
-    let words: Vec<String> = items(entry.parameters.get("command"))
+fn cluster_command(exec: &CatalogResource) -> Option<String> {
+    let words: Vec<String> = items(exec.parameter("command"))
         .iter()
         .filter_map(text)
         .collect();
     let command = if words.is_empty() {
-        entry.name.clone()
+        exec.name.clone()
     } else {
         words.join(" ")
     };
+    if !CONFIGURING_COMMAND.is_match(&command) {
+        return None;
+    }
     // A title can be the command itself, with its passwords.
-    let is_plain_title = !words.is_empty() && is_id(&entry.name.replace([' ', ':'], "_"));
+    let is_plain_title = !words.is_empty() && is_id(&exec.name.replace([' ', ':'], "_"));
     let title = if is_plain_title {
-        format!("the exec {:?}", entry.name)
+        format!("the exec {:?}", exec.name)
     } else {
         "an exec".into()
     };
-    let message =
-        format!("{title} configures the cluster with a command, which ocfkit does not read");
-    CONFIGURES.is_match(&command).then_some(message)
+    Some(format!(
+        "{title} configures the cluster with a command, which ocfkit does not read"
+    ))
 }

@@ -6,13 +6,13 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result};
 use ocfkit_cib::build::is_id;
 use ocfkit_source::document::{Document, Flaw};
-use ocfkit_source::text::{quote_all, suggestion};
+use ocfkit_source::text::{pattern, quote_all, suggestion};
 use ocfkit_source::xml::{self, Element};
 use regex_lite::Regex;
 
 use super::origins::Origins;
+use super::scratch_cib::{Converted, ScratchCib};
 use super::statements::Statement;
-use super::workbench::{Converted, Workbench};
 
 const LOG_DIR: &str = "/var/log/crmsh";
 const KEYWORDS: [&str; 24] = [
@@ -44,29 +44,28 @@ const KEYWORDS: [&str; 24] = [
 
 /// `Type`, `class:type`, `class:provider:type`, `stonith:external/type` or `@template`.
 ///
-/// crmsh puts the name of an agent into a shell command, unquoted. It does so with no other part of a statement.
-static AGENT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(stonith:\w+/|@)?\w[\w.@+-]*(::?\w[\w.@+-]*)*$")
-        .expect("the pattern is a constant")
-});
+/// crmsh puts the name of an agent into a shell command, unquoted. It does so with no other part
+/// of a statement.
+static AGENT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(stonith:\w+/|@)?\w[\w.@+-]*(::?\w[\w.@+-]*)*$"));
 
 pub fn recognises(statement: &Statement) -> bool {
     matches!(statement.first_word(), Some(word) if word == "crm" || word == "xml" || KEYWORDS.contains(&word))
 }
 
 /// A statement that was checked and written anew, so that crmsh sees nothing else.
-struct Checked {
+struct CheckedStatement {
     keyword: String,
     id: Option<String>,
     line: String,
 }
 
 /// Refuses whatever is not plain configuration. `None` is a statement that configures nothing.
-fn check(statement: &Statement) -> Result<Option<Checked>, Flaw> {
+fn check(statement: &Statement) -> Result<Option<CheckedStatement>, Flaw> {
     if let Some(markup) = statement.text.strip_prefix("xml ") {
         return check_xml(statement, markup).map(Some);
     }
-    let words = own_words(statement)?;
+    let words = configuration_words(statement)?;
     let Some((keyword, rest)) = words.split_first() else {
         return Ok(None);
     };
@@ -80,9 +79,10 @@ fn check(statement: &Statement) -> Result<Option<Checked>, Flaw> {
         }
         (known, _) if KEYWORDS.contains(&known) => {}
         (unknown, _) => {
-            let hint = match statement.is_indented {
-                true => "; does the line before it lack its backslash?".into(),
-                false => suggestion(unknown, KEYWORDS),
+            let hint = if statement.is_indented {
+                "; does the line before it lack its backslash?".into()
+            } else {
+                suggestion(unknown, KEYWORDS)
             };
             return Err(statement.flaw(format!(
                 "this is no statement of a crmsh configuration{hint}"
@@ -94,7 +94,7 @@ fn check(statement: &Statement) -> Result<Option<Checked>, Flaw> {
             .trim_end_matches(':')
             .to_owned()
     });
-    Ok(Some(Checked {
+    Ok(Some(CheckedStatement {
         keyword: keyword.clone(),
         id,
         line: quote_all(&words),
@@ -102,7 +102,7 @@ fn check(statement: &Statement) -> Result<Option<Checked>, Flaw> {
 }
 
 /// The words of a statement, without the `crm configure` of a shell command.
-fn own_words(statement: &Statement) -> Result<Vec<String>, Flaw> {
+fn configuration_words(statement: &Statement) -> Result<Vec<String>, Flaw> {
     if statement.first_word() != Some("crm") {
         return statement.words();
     }
@@ -113,13 +113,13 @@ fn own_words(statement: &Statement) -> Result<Vec<String>, Flaw> {
 }
 
 /// crmsh shows as XML what its language cannot say.
-fn check_xml(statement: &Statement, markup: &str) -> Result<Checked, Flaw> {
+fn check_xml(statement: &Statement, markup: &str) -> Result<CheckedStatement, Flaw> {
     let element = xml::parse(markup).map_err(|flaw| statement.flaw(flaw.message))?;
     if !has_plain_agents(&element) {
         return Err(statement.flaw("each resource must have the plain name of an agent"));
     }
     let line = format!("xml {}", element.to_xml().replace('\n', " "));
-    Ok(Checked {
+    Ok(CheckedStatement {
         keyword: "xml".into(),
         id: element.get("id").map(String::from),
         line,
@@ -152,38 +152,39 @@ pub fn convert(document: &Document, statements: &[Statement]) -> Result<Converte
         script += &checked.line;
         script.push('\n');
     }
-    let cib = load(&script).with_context(|| document.file.clone())?;
+    let xml = load(&script).with_context(|| document.file.clone())?;
     // `crm configure show` always prints both, and an excerpt rarely has both.
     Ok(Converted {
-        cib,
+        xml,
         origins,
         is_whole: has_nodes && has_properties,
     })
 }
 
+/// Has crmsh load the script into an empty CIB, and returns that.
 fn load(script: &str) -> Result<String> {
-    let mut workbench = Workbench::open("crm")?;
-    if !workbench.has_many_users() {
-        provide_log(&mut workbench)?;
+    let mut scratch = ScratchCib::open("crm")?;
+    if !scratch.has_many_users() {
+        provide_log(&mut scratch)?;
     }
-    workbench.write("pasted", script)?;
+    scratch.write_file("pasted", script)?;
     // Without --force, crmsh would refuse the very mistakes that are to be reported.
-    workbench.run("crm", &["--force", "configure", "load", "update", "pasted"])?;
-    workbench.cib()
+    scratch.run("crm", &["--force", "configure", "load", "update", "pasted"])?;
+    scratch.read_xml()
 }
 
-/// crmsh does not start unless it can write its log and give it to hacluster. An ordinary user's sandbox has only one
-/// user, so that one gets a directory for the log and stands for hacluster too.
-fn provide_log(workbench: &mut Workbench) -> Result<()> {
+/// crmsh does not start unless it can write its log and give it to hacluster. An ordinary user's
+/// sandbox has only one user, so that one gets a directory for the log and stands for hacluster too.
+fn provide_log(scratch: &mut ScratchCib) -> Result<()> {
     if Path::new(LOG_DIR).exists() {
-        workbench.run("mount", &["-t", "tmpfs", "tmpfs", LOG_DIR])?;
+        scratch.run("mount", &["-t", "tmpfs", "tmpfs", LOG_DIR])?;
     }
-    workbench.write(
+    scratch.write_file(
         "passwd",
         "root:x:0:0::/:/bin/sh\nhacluster:x:0:0::/:/bin/sh\n",
     )?;
-    workbench.write("group", "root:x:0:\nhaclient:x:0:\n")?;
-    workbench.run("mount", &["--bind", "passwd", "/etc/passwd"])?;
-    workbench.run("mount", &["--bind", "group", "/etc/group"])?;
+    scratch.write_file("group", "root:x:0:\nhaclient:x:0:\n")?;
+    scratch.run("mount", &["--bind", "passwd", "/etc/passwd"])?;
+    scratch.run("mount", &["--bind", "group", "/etc/group"])?;
     Ok(())
 }

@@ -25,6 +25,7 @@ impl Origins {
         }
     }
 
+    /// Points each element at its name in its statement, or else at that statement.
     pub fn relocate(&self, root: &mut Element, text: &str) {
         self.relocate_within(root, text, &(0..text.len()));
     }
@@ -51,11 +52,15 @@ impl Origins {
     }
 }
 
+/// Where the word stands alone, and is not part of a longer name.
 fn find_word(text: &str, within: &Span, word: &str) -> Option<Span> {
     let is_part_of_name =
         |character: char| character.is_alphanumeric() || "_-.".contains(character);
     let matches = text.get(within.clone())?.match_indices(word);
-    let mut spans = matches.map(|(at, _)| within.start + at..within.start + at + word.len());
+    let mut spans = matches.map(|(offset, _)| {
+        let start = within.start + offset;
+        start..start + word.len()
+    });
     spans.find(|span| {
         !text[..span.start].ends_with(is_part_of_name)
             && !text[span.end..].starts_with(is_part_of_name)

@@ -5,14 +5,14 @@ use std::sync::LazyLock;
 use ocfkit_ocf::secrets::Secrets;
 use ocfkit_source::document::{Flaw, Span};
 use ocfkit_source::text::pattern;
-use regex_lite::{Captures, Regex};
+use regex_lite::Regex;
 
 /// `[root@n1 ~]#`, `root@n1:~#`, `n1:~ #`, `crm(live/n1)configure#` or `$`.
 static PROMPT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^\s*(\[[^\]]*\]\s?[#$]|[\w.@-]+:[~/]\S*\s?[#$]|crm\(\S*\)\w*#|\$)(\s+|$)")
 });
 /// The command that printed the rest of the text.
-static DISPLAY: LazyLock<Regex> = LazyLock::new(|| {
+static SHOW_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"^(sudo\s+)?((crm\s+)?(conf\w*\s+)?show|pcs(\s+(resource|stonith|constraint|property|tag))?\s+config)(\s|$)",
     )
@@ -68,7 +68,10 @@ impl Statement {
             match (quote, character) {
                 (None, '\'' | '"') => quote = Some(character),
                 (Some(open), _) if open == character => quote = None,
-                (None | Some('"'), '\\') => _ = characters.next(),
+                (None | Some('"'), '\\') => {
+                    // The next character is escaped.
+                    characters.next();
+                }
                 (None | Some('"'), '$' | '`') | (None, '|' | '&' | ';' | '<' | '>') => {
                     return Err(self.flaw(format!(
                         "this command needs a shell for its {character}, and ocfkit runs none"
@@ -88,68 +91,69 @@ pub fn split(text: &str) -> Vec<Statement> {
     for raw in text.split_inclusive(['\n', '\r']) {
         let span = offset..offset + raw.trim_end().len();
         offset += raw.len();
-        // A terminal's log has colours, and web pages indent with no-break spaces.
-        let line = anstream::adapter::strip_str(raw)
-            .to_string()
-            .replace('\u{a0}', " ");
-        let line = PROMPT.replace(line.trim(), "");
-        if line.is_empty() {
+        let line = clean_line(raw);
+        if line.is_empty() || (!is_continued && is_commentary(&line)) {
             continue;
         }
         let content = line
             .strip_suffix('\\')
             .unwrap_or_else(|| line.trim_end_matches(';'));
-        match statements.last_mut().filter(|_| is_continued) {
-            Some(statement) => {
-                statement.text.extend([" ", content]);
-                statement.span.end = span.end;
-            }
-            None if line.starts_with('#') || line.starts_with("```") || DISPLAY.is_match(&line) => {
-                continue;
-            }
-            None => statements.push(Statement {
+        if is_continued && let Some(statement) = statements.last_mut() {
+            statement.text.push(' ');
+            statement.text.push_str(content);
+            statement.span.end = span.end;
+        } else {
+            statements.push(Statement {
                 text: content.into(),
                 span,
                 is_indented: raw.starts_with(char::is_whitespace),
-            }),
+            });
         }
         is_continued = line.ends_with('\\');
     }
     statements
 }
 
-/// The values of the password-like parameters, for messages that quote a statement.
-pub fn secrets(statements: &[Statement]) -> Secrets {
-    let words = statements
-        .iter()
-        .flat_map(|statement| statement.words().unwrap_or_default());
-    let assignment = |word: String| {
-        word.split_once('=')
-            .map(|(name, value)| (name.to_owned(), value.to_owned()))
-    };
-    let pairs: Vec<(String, String)> = words.filter_map(assignment).collect();
-    Secrets::among(pairs.iter().map(|(name, value)| (name, value)))
+/// Removes a terminal's colours and prompt, and the no-break spaces with which web pages indent.
+fn clean_line(raw: &str) -> String {
+    let plain = anstream::adapter::strip_str(raw).to_string();
+    let plain = plain.replace('\u{a0}', " ");
+    PROMPT.replace(plain.trim(), "").into_owned()
 }
 
-/// Blanks each line from its first secret on, since a value can be quoted in many ways. Nothing moves.
+/// Whether the line is a comment, a Markdown fence, or the command that printed the text.
+fn is_commentary(line: &str) -> bool {
+    line.starts_with('#') || line.starts_with("```") || SHOW_COMMAND.is_match(line)
+}
+
+/// The values of the password-like parameters, for messages that quote a statement.
+pub fn secrets(statements: &[Statement]) -> Secrets {
+    let mut assignments: Vec<(String, String)> = Vec::new();
+    for statement in statements {
+        for word in statement.words().unwrap_or_default() {
+            if let Some((name, value)) = word.split_once('=') {
+                assignments.push((name.into(), value.into()));
+            }
+        }
+    }
+    Secrets::among(assignments.iter().map(|(name, value)| (name, value)))
+}
+
+/// Blanks each line from its first secret on, since a value can be quoted in many ways. Every other
+/// byte keeps its offset.
 pub fn blank_secrets(text: &str) -> String {
-    let blank = |line: &str| {
-        let is_secret = |found: &Captures| ocfkit_ocf::is_secret_name(&found[1]);
-        let secret = ASSIGNMENT
-            .captures_iter(line)
-            .find(is_secret)
-            .and_then(|found| found.get(0));
-        let Some(secret) = secret else {
-            return line.to_owned();
-        };
-        let start = secret.end();
-        let end = line.trim_end().len();
-        format!(
-            "{}{}{}",
-            &line[..start],
-            "*".repeat(end - start),
-            &line[end..]
-        )
-    };
-    text.split_inclusive('\n').map(blank).collect()
+    text.split_inclusive('\n').map(blank_line).collect()
+}
+
+fn blank_line(line: &str) -> String {
+    let assignment = ASSIGNMENT
+        .captures_iter(line)
+        .find(|captures| ocfkit_ocf::is_secret_name(&captures[1]))
+        .and_then(|captures| captures.get(0));
+    let mut blanked = line.to_owned();
+    if let Some(assignment) = assignment {
+        let rest = assignment.end()..line.trim_end().len();
+        blanked.replace_range(rest.clone(), &"*".repeat(rest.len()));
+    }
+    blanked
 }
