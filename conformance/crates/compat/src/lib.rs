@@ -1,12 +1,8 @@
-//! Drop-ins for the test tools of resource-agents. Their output and exit codes are an interface that scripts rely on.
+//! Drop-ins for the two test tools of resource-agents, whose output and exit codes scripts rely on.
+//!
+//! [`tester`] replaces `ocf-tester`, which takes an agent through a fixed sequence of actions.
+//! [`ocft`] replaces `ocft`, which runs the test cases in a configuration file.
 
 pub mod ocft;
-mod ocft_config;
-mod ocft_script;
+mod output;
 pub mod tester;
-
-/// Prints a line. A reader that has left is no reason to leave a resource half started.
-fn say(line: impl std::fmt::Display) {
-    use std::io::Write;
-    let _ = writeln!(anstream::stdout(), "{line}");
-}
