@@ -1,4 +1,5 @@
-//! Lists the files that are built in: the templates and the SDK's source, which `ocfkit new` writes out.
+//! Lists the files that are built in: the templates and the SDK's source, which `ocfkit new` writes
+//! out.
 
 use std::error::Error;
 use std::fmt::Write;
@@ -17,7 +18,11 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("cargo::rerun-if-changed={}", path.display());
         if path.is_file() {
             let absolute = Path::new(&package).join(&path);
-            writeln!(entries, "({path:?}, include_str!({absolute:?})),")?;
+            let relative = path.strip_prefix("embedded")?;
+            writeln!(
+                entries,
+                "EmbeddedFile {{ path: {relative:?}, text: include_str!({absolute:?}) }},"
+            )?;
         }
     }
     let list = Path::new(&std::env::var("OUT_DIR")?).join("embedded.rs");

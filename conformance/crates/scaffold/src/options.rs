@@ -1,0 +1,58 @@
+//! The choices that a new project is made from.
+
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Template {
+    /// A resource that is set up and taken down, with no process
+    Basic,
+    /// A long-running process
+    Daemon,
+    /// A service with a promoted and an unpromoted role
+    Promotable,
+    /// A service whose replicas copy a primary, with an election; in Rust only
+    Replicated,
+}
+
+impl Template {
+    /// Its directory among the templates of a language.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Basic => "basic",
+            Self::Daemon => "daemon",
+            Self::Promotable => "promotable",
+            Self::Replicated => "replicated",
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Language {
+    /// With the SDK
+    Rust,
+    /// POSIX shell, with the library of resource-agents
+    Shell,
+    /// With the library of resource-agents
+    Python,
+}
+
+impl Language {
+    /// Its directory among the templates.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Rust => "rust",
+            Self::Shell => "shell",
+            Self::Python => "python",
+        }
+    }
+}
+
+/// Where a project in Rust gets the SDK from.
+// RENAME: SdkSource
+pub enum Sdk {
+    /// A copy that is written into the project.
+    Embedded,
+    Git(String),
+    /// The SDK's directory, or a checkout of ocfkit.
+    Path(PathBuf),
+}
