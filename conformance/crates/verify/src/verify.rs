@@ -72,7 +72,8 @@ pub fn verify(
     Ok((subject, Some(Baseline::of(vec![earlier_subject]))))
 }
 
-/// What is wrong with a scenario's configuration. That may be the very thing that it sets out to show.
+/// What is wrong with a scenario's configuration. That may be the very thing that it sets out to
+/// show.
 // RENAME: scenario_warnings
 pub fn warnings(
     cib: &Cib,

@@ -100,7 +100,8 @@ enum Section {
 struct Parser<'a> {
     config: Config,
     section: Option<Section>,
-    /// The lines of each CASE-BLOCK. They are not parsed yet, since the set-up can include them too.
+    /// The lines of each CASE-BLOCK. They are not parsed yet, since the set-up can include them
+    /// too.
     blocks: HashMap<String, Vec<Line<'a>>>,
     statement_count: usize,
 }

@@ -1,4 +1,5 @@
-//! The command line of ocf-tester. It is read by hand, in order to take just what the original does.
+//! The command line of ocf-tester. It is read by hand, in order to take just what the original
+//! does.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};

@@ -174,7 +174,8 @@ fn load(script: &str) -> Result<String> {
 }
 
 /// crmsh does not start unless it can write its log and give it to hacluster. An ordinary user's
-/// sandbox has only one user, so that one gets a directory for the log and stands for hacluster too.
+/// sandbox has only one user, so that one gets a directory for the log and stands for hacluster
+/// too.
 fn provide_log(scratch: &mut ScratchCib) -> Result<()> {
     if Path::new(LOG_DIR).exists() {
         scratch.run("mount", &["-t", "tmpfs", "tmpfs", LOG_DIR])?;

@@ -2,8 +2,8 @@
 //! to a CIB.
 //!
 //! The text is untrusted. It is split into words here and never run as a script, and only
-//! statements that configure are accepted. The tool works on a scratch file in a sandbox, from which
-//! no cluster can be reached.
+//! statements that configure are accepted. The tool works on a scratch file in a sandbox, from
+//! which no cluster can be reached.
 
 mod convert;
 mod crm;

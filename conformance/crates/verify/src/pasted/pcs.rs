@@ -11,7 +11,8 @@ use super::statements::Statement;
 /// pcs takes about a second for each.
 const MAX_COMMANDS: usize = 200;
 
-/// The commands that only edit a CIB, and for which pcs takes `--force` in order to accept a mistake.
+/// The commands that only edit a CIB, and for which pcs takes `--force` in order to accept a
+/// mistake.
 const FORCED_COMMANDS: [&str; 4] = [
     "resource create",
     "stonith create",

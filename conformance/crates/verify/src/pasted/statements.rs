@@ -36,7 +36,8 @@ impl Statement {
         self.text.split_whitespace().find(|word| *word != "sudo")
     }
 
-    /// Its words as crmsh splits them. That is as a shell does, except that `#uname` begins no comment.
+    /// Its words as crmsh splits them. That is as a shell does, except that `#uname` begins no
+    /// comment.
     pub fn words(&self) -> Result<Vec<String>, Flaw> {
         // No text has a NUL, so that can stand in for the `#`.
         let words = self.split(&self.text.replace('#', "\0"))?;
@@ -60,7 +61,8 @@ impl Statement {
         shlex::split(text).ok_or_else(|| self.flaw("a quote in this statement is never closed"))
     }
 
-    /// Refuses a command that only a shell could make sense of, such as one with a variable or a pipe.
+    /// Refuses a command that only a shell could make sense of, such as one with a variable or a
+    /// pipe.
     fn require_no_shell_syntax(&self) -> Result<(), Flaw> {
         let mut quote = None;
         let mut characters = self.text.chars();

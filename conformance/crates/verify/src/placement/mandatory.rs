@@ -180,8 +180,8 @@ impl Translator<'_> {
         })
     }
 
-    /// By node, the first node with the same value of the attribute. `None` if no node has it, since
-    /// a running cluster may set it.
+    /// By node, the first node with the same value of the attribute. `None` if no node has it,
+    /// since a running cluster may set it.
     fn places_by(&self, attribute: &str) -> Option<Vec<usize>> {
         let values: Vec<Option<&str>> = self
             .cib

@@ -40,10 +40,12 @@ pub fn check(context: &Context, findings: &mut Vec<Finding>) {
     }
 }
 
-/// Unlike the rest of the rule, this depends on the release, which decides the name of the property.
+/// Unlike the rest of the rule, this depends on the release, which decides the name of the
+/// property.
 pub fn check_fence_device_exists(context: &Context, findings: &mut Vec<Finding>) {
     let cib = context.cib;
-    // A running cluster sets have-watchdog by itself, so a file that was written for one may lack it.
+    // A running cluster sets have-watchdog by itself, so a file that was written for one may lack
+    // it.
     let has_watchdog = context
         .property_flag("have-watchdog")
         .unwrap_or(context.has_watchdog());

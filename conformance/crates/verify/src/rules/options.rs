@@ -1,4 +1,5 @@
-//! The settings that Pacemaker itself reads: properties, meta-attributes and the `pcmk_` parameters.
+//! The settings that Pacemaker itself reads: properties, meta-attributes and the `pcmk_`
+//! parameters.
 
 use ocfkit_cib::Setting;
 use ocfkit_findings::{Finding, Level, RuleInfo};
