@@ -1,15 +1,24 @@
-//! Answers in the place of commands and HTTP services that cannot be had.
+//! Answers in the place of the commands and HTTP services that an agent calls, and that a test cannot have.
+//!
+//! A suite gives each as a [`MockSpec`], which is built into a [`Mock`]. [`Mocks`] installs these in a sandbox:
+//! a stub in the place of each command, and a server for each service. Both are ocfkit itself under another name
+//! ([`command`], [`http`]). They look their answers up in a file and log each [`MockCall`] to another,
+//! from which [`MockUsage`] tells a report what went unanswered or unused.
 
 pub mod command;
 pub mod http;
 mod install;
-mod ledger;
-mod model;
+mod mock;
+mod service;
+mod service_setup;
 mod spec;
+mod stub;
 mod table;
+mod usage;
 
-pub use install::{Mocks, is_remembered};
-pub use ledger::MockUsage;
-pub use model::{Mock, MockCall, is_url};
+pub use install::Mocks;
+pub use mock::{Mock, MockCall};
+pub use service::is_url;
 pub use spec::MockSpec;
-pub use table::STATE;
+pub use table::{STATE, is_remembered};
+pub use usage::MockUsage;

@@ -1,10 +1,12 @@
-//! A mock as a suite spells it.
+//! A mock as it is written in a suite, and the checks that turn it into a [`Mock`].
 
 use ocfkit_sandbox::scratch::DIR;
+use ocfkit_source::text::file_name;
 use ocfkit_source::toml_file::{OneOrMany, Table, Time, strings};
 use serde::Deserialize;
 
-use crate::model::{Answer, Mock, Service, Target, is_url};
+use crate::mock::{Answer, Mock, Target};
+use crate::service::{Service, is_url};
 
 /// Programs that the mocks themselves run on.
 const INDISPENSABLE: [&str; 2] = ["sh", "dash"];
@@ -28,6 +30,7 @@ pub struct MockSpec {
     pub answers: Option<Vec<MockSpec>>,
 }
 
+/// The name of the first key that is given, for an error message.
 fn first_given<const N: usize>(keys: [(&'static str, bool); N]) -> Option<&'static str> {
     keys.into_iter()
         .find(|(_, is_given)| *is_given)
@@ -35,17 +38,15 @@ fn first_given<const N: usize>(keys: [(&'static str, bool); N]) -> Option<&'stat
 }
 
 impl MockSpec {
-    /// With a command or a URL.
-    pub fn aimed_at(self, target: &str) -> Self {
-        let given = Some(target.to_owned());
+    /// Sets `url` or `command`, whichever `target` is.
+    // RENAME: with_target
+    pub fn aimed_at(mut self, target: &str) -> Self {
         if is_url(target) {
-            Self { url: given, ..self }
+            self.url = Some(target.into());
         } else {
-            Self {
-                command: given,
-                ..self
-            }
+            self.command = Some(target.into());
         }
+        self
     }
 
     /// The first of the keys that say what is mocked.
@@ -83,121 +84,141 @@ impl MockSpec {
         self.command_key().or(self.http_key()).or(shared)
     }
 
+    /// The name of one of the keys that are given, if any is.
     pub fn any_key(&self) -> Option<&'static str> {
         self.target_key().or(self.answer_key())
     }
 
     pub fn build(&self) -> Result<Mock, String> {
-        let target = self.target()?;
-        let is_http = matches!(target, Target::Http { .. });
-        let answers = match (&self.answers, self.answer_key()) {
-            (None, _) => vec![self.answer(is_http)?],
-            (Some(_), Some(key)) => return Err(format!("put `{key}` into each of the `answers`")),
-            (Some(answers), _) if answers.is_empty() => {
-                return Err("`answers` needs at least one answer".into());
-            }
-            (Some(answers), _) if let Some(key) = answers.iter().find_map(Self::target_key) => {
-                return Err(format!(
-                    "`{key}` belongs to the mock, not to one of its `answers`"
-                ));
-            }
-            (Some(answers), _) => answers
-                .iter()
-                .map(|it| it.answer(is_http))
-                .collect::<Result<_, _>>()?,
+        let target = self.build_target()?;
+        let answers = match &self.answers {
+            Some(answers) => self.build_listed_answers(answers, &target)?,
+            None => vec![self.build_answer(&target)?],
         };
         Ok(Mock { target, answers })
     }
 
-    fn target(&self) -> Result<Target, String> {
+    fn build_target(&self) -> Result<Target, String> {
         match (&self.command, &self.url) {
-            (Some(_), None) if self.method.is_some() => {
-                Err("`method` is for a URL, not for a command".into())
-            }
-            (None, Some(_)) if self.args.is_some() => {
-                Err("`args` is for a command, not for a URL".into())
-            }
-            (Some(program), None) => {
-                let is_path = program.starts_with('/') || program.starts_with(DIR);
-                let name = ocfkit_source::text::file_name(program);
-                if INDISPENSABLE.contains(&name) {
-                    return Err(format!(
-                        "{name} cannot be mocked, since set-ups and mocks run on it"
-                    ));
-                } else if ["", ".", ".."].contains(&name)
-                    || (!is_path && program.contains(['/', ' ']))
-                {
-                    return Err(format!(
-                        "{program:?} is neither a command's name nor a full path; arguments go in `args`"
-                    ));
-                }
-                let args = match &self.args.clone().unwrap_or_default().0[..] {
-                    [line] => line.split_whitespace().map(String::from).collect(),
-                    words => words.into(),
-                };
-                Ok(Target::Command {
-                    program: program.clone(),
-                    args,
-                })
-            }
-            (None, Some(url)) => {
-                let wrong = || {
-                    format!("{url:?} is not a URL like http://HOST/PATH or https://HOST:PORT/PATH")
-                };
-                let (service, path) = Service::parse(url).ok_or_else(wrong)?;
-                let path = if path.starts_with('?') {
-                    format!("/{path}")
-                } else {
-                    path.into()
-                };
-                Ok(Target::Http {
-                    method: self.method.clone(),
-                    service,
-                    path,
-                })
-            }
+            (Some(program), None) => self.build_command_target(program),
+            (None, Some(url)) => self.build_http_target(url),
             _ => Err("a mock needs either a `command` or a `url`".into()),
         }
     }
 
-    fn answer(&self, is_http: bool) -> Result<Answer, String> {
-        let (stray, kinds) = if is_http {
-            (self.command_key(), "a command")
-        } else {
-            (self.http_key(), "a URL")
-        };
-        let headers = self.headers.iter().flat_map(strings).collect();
-        let replaced = self
-            .command_key()
-            .or(self.body.as_ref().map(|_| "body"))
-            .filter(|_| self.script.is_some());
-        if let Some(key) = stray {
-            return Err(format!("`{key}` is for the mock of {kinds}"));
-        } else if let Some(key) = replaced {
-            return Err(format!(
-                "a `script` gives the answer itself, so it takes no `{key}`"
-            ));
-        } else if self
-            .status
-            .is_some_and(|status| !(200..600).contains(&status))
-        {
-            return Err("`status` must be from 200 to 599".into());
+    fn build_command_target(&self, program: &str) -> Result<Target, String> {
+        if self.method.is_some() {
+            return Err("`method` is for a URL, not for a command".into());
         }
+        let name = file_name(program);
+        if INDISPENSABLE.contains(&name) {
+            return Err(format!(
+                "{name} cannot be mocked, since set-ups and mocks run on it"
+            ));
+        }
+        let is_full_path = program.starts_with('/') || program.starts_with(DIR);
+        let is_bare_name = !program.contains(['/', ' ']);
+        if ["", ".", ".."].contains(&name) || !(is_full_path || is_bare_name) {
+            return Err(format!(
+                "{program:?} is neither a command's name nor a full path; arguments go in `args`"
+            ));
+        }
+        let given_args = self.args.clone().unwrap_or_default().0;
+        let args = match given_args.as_slice() {
+            [line] => line.split_whitespace().map(String::from).collect(),
+            words => words.into(),
+        };
+        Ok(Target::Command {
+            program: program.into(),
+            args,
+        })
+    }
+
+    fn build_http_target(&self, url: &str) -> Result<Target, String> {
+        if self.args.is_some() {
+            return Err("`args` is for a command, not for a URL".into());
+        }
+        let Some((service, path)) = Service::parse(url) else {
+            return Err(format!(
+                "{url:?} is not a URL like http://HOST/PATH or https://HOST:PORT/PATH"
+            ));
+        };
+        let path = if path.starts_with('?') {
+            format!("/{path}")
+        } else {
+            path.into()
+        };
+        Ok(Target::Http {
+            method: self.method.clone(),
+            service,
+            path,
+        })
+    }
+
+    fn build_listed_answers(
+        &self,
+        answers: &[Self],
+        target: &Target,
+    ) -> Result<Vec<Answer>, String> {
+        if let Some(key) = self.answer_key() {
+            return Err(format!("put `{key}` into each of the `answers`"));
+        }
+        if answers.is_empty() {
+            return Err("`answers` needs at least one answer".into());
+        }
+        if let Some(key) = answers.iter().find_map(Self::target_key) {
+            return Err(format!(
+                "`{key}` belongs to the mock, not to one of its `answers`"
+            ));
+        }
+        answers
+            .iter()
+            .map(|answer| answer.build_answer(target))
+            .collect()
+    }
+
+    fn build_answer(&self, target: &Target) -> Result<Answer, String> {
+        self.check_answer_keys(target)?;
+        let code = match target {
+            Target::Command { .. } => self.exit.unwrap_or(0).into(),
+            Target::Http { .. } => self.status.unwrap_or(200),
+        };
         Ok(Answer {
-            code: if is_http {
-                self.status.unwrap_or(200)
-            } else {
-                self.exit.unwrap_or(0).into()
-            },
+            code,
             output: self
                 .stdout
                 .clone()
                 .or(self.body.clone())
                 .unwrap_or_default(),
-            complaint: self.stderr.clone().unwrap_or_default(),
-            headers,
-            delay: self.delay.map(|it| it.0).unwrap_or_default(),
+            stderr: self.stderr.clone().unwrap_or_default(),
+            headers: self.headers.iter().flat_map(strings).collect(),
+            delay: self.delay.map(|delay| delay.0).unwrap_or_default(),
             script: self.script.clone(),
         })
+    }
+
+    fn check_answer_keys(&self, target: &Target) -> Result<(), String> {
+        let is_http = matches!(target, Target::Http { .. });
+        if is_http && let Some(key) = self.command_key() {
+            return Err(format!("`{key}` is for the mock of a command"));
+        }
+        if !is_http && let Some(key) = self.http_key() {
+            return Err(format!("`{key}` is for the mock of a URL"));
+        }
+        let body_key = self.body.is_some().then_some("body");
+        if self.script.is_some()
+            && let Some(key) = self.command_key().or(body_key)
+        {
+            return Err(format!(
+                "a `script` gives the answer itself, so it takes no `{key}`"
+            ));
+        }
+        if self
+            .status
+            .is_some_and(|status| !(200..600).contains(&status))
+        {
+            return Err("`status` must be from 200 to 599".into());
+        }
+        Ok(())
     }
 }

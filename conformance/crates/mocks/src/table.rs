@@ -1,73 +1,93 @@
-//! The files in a sandbox through which ocfkit and the running mocks talk.
+//! The files through which ocfkit and the running mocks talk. Their paths are relative to a sandbox's work directory.
 
-use std::fs::File;
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
-use ocfkit_sandbox::Exec;
+use ocfkit_sandbox::{Exec, WORK_DIR};
+use rustix::fs::{FlockOperation, flock};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Answer, Mock, MockCall};
+use crate::mock::{Answer, Mock, MockCall};
 
 /// The directory in which scripts keep what they remember.
+// RENAME: STATE_DIR
 pub const STATE: &str = "mock-state";
-pub const TABLE: &str = "mocks/table";
-pub const USES: &str = "mocks/uses";
-/// It has a line with a mock's number for each answer given.
-pub const TURNS: &str = "mocks/turns";
+/// The directory of all else that the mocks need.
+pub const MOCKS_DIR: &str = "mocks";
+/// Holds the [`TableEntry`]s. The first that matches a call answers it.
+pub const TABLE_FILE: &str = "mocks/table";
+/// Has a line for each [`MockCall`].
+pub const CALLS_FILE: &str = "mocks/uses";
+/// Has a line with a mock's number for each time that it has moved on to its next answer.
+pub const TURNS_FILE: &str = "mocks/turns";
 
-/// The first mock that takes a call answers it.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Table(pub Vec<(usize, Mock)>);
+#[derive(Serialize, Deserialize)]
+pub struct TableEntry {
+    pub number: usize,
+    pub mock: Mock,
+}
 
-/// The next answer of the first mock that `takes` the call, after that mock's number.
+/// Whether a path in a confined sandbox is part of what scripts remember.
+// RENAME: is_mock_state
+pub fn is_remembered(path: &str) -> bool {
+    Path::new(path).starts_with(Path::new(WORK_DIR).join(STATE))
+}
+
+/// The number and the next answer of the first mock that matches.
 pub fn next_answer(
     work_dir: &Path,
-    takes: impl Fn(&Mock) -> bool,
+    is_match: impl Fn(&Mock) -> bool,
 ) -> Result<Option<(usize, Answer)>> {
-    let table: Table = serde_json::from_str(&std::fs::read_to_string(work_dir.join(TABLE))?)?;
-    let Some((number, mut mock)) = table.0.into_iter().find(|(_, mock)| takes(mock)) else {
+    let json = fs::read_to_string(work_dir.join(TABLE_FILE))?;
+    let table: Vec<TableEntry> = serde_json::from_str(&json)?;
+    let Some(TableEntry { number, mut mock }) =
+        table.into_iter().find(|entry| is_match(&entry.mock))
+    else {
         return Ok(None);
     };
-    let mut turn = 0;
-    let last = mock.answers.len() - 1;
-    if last > 0 {
-        let mut turns = File::options()
-            .read(true)
-            .append(true)
-            .open(work_dir.join(TURNS))?;
-        turns.lock()?;
-        turn = std::io::read_to_string(&turns)?
-            .lines()
-            .filter(|it| it.parse() == Ok(number))
-            .count()
-            .min(last);
-        turns.write_all(
-            if turn < last {
-                format!("{number}\n")
-            } else {
-                String::new()
-            }
-            .as_bytes(),
-        )?;
-    }
+    let turn = take_turn(work_dir, number, mock.answers.len() - 1)?;
     Ok(Some((number, mock.answers.swap_remove(turn))))
 }
 
-pub fn record(work_dir: &Path, made: &MockCall) -> Result<()> {
-    let line = serde_json::to_string(made)? + "\n";
-    Ok(File::options()
+/// Returns the index of the answer that a mock is to give, and moves it on unless that is its last.
+fn take_turn(work_dir: &Path, number: usize, last_turn: usize) -> Result<usize> {
+    if last_turn == 0 {
+        return Ok(0);
+    }
+    let mut file = File::options()
+        .read(true)
         .append(true)
-        .open(work_dir.join(USES))?
-        .write_all(line.as_bytes())?)
+        .open(work_dir.join(TURNS_FILE))?;
+    flock(&file, FlockOperation::LockExclusive)?;
+    let turns = io::read_to_string(&file)?;
+    let turn = turns
+        .lines()
+        .filter(|line| line.parse() == Ok(number))
+        .count();
+    if turn >= last_turn {
+        return Ok(last_turn);
+    }
+    file.write_all(format!("{number}\n").as_bytes())?;
+    Ok(turn)
 }
 
-pub fn script(work_dir: &Path, text: &str) -> Command {
+pub fn log_call(work_dir: &Path, call: &MockCall) -> Result<()> {
+    // One write, so that the lines of calls at the same time do not mix.
+    let line = serde_json::to_string(call)? + "\n";
+    let mut file = File::options()
+        .append(true)
+        .open(work_dir.join(CALLS_FILE))?;
+    Ok(file.write_all(line.as_bytes())?)
+}
+
+/// The command that runs the script of an answer.
+pub fn script_command(work_dir: &Path, script: &str) -> Command {
     let mut command = Command::new("/bin/sh");
     command
-        .args(["-ec", text])
+        .args(["-ec", script])
         .env("STATE", work_dir.join(STATE))
         .env(Exec::OURS, "1");
     command

@@ -1,173 +1,95 @@
-//! How much this host lets ocfkit do at once, and threads that keep within that.
+//! How much this host lets ocfkit do at once.
 
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use procfs::process::{Process, all_processes};
 use rustix::process::{Resource, getrlimit, getuid};
 
-use crate::users::mapped_ids;
+use crate::users;
 
-/// What ocfkit and the agent need in any case, and for each sandbox.
-const TASKS: (u64, u64) = (48, 16);
-const DESCRIPTORS: (u64, u64) = (60, 4);
+const TASKS: Demand = Demand {
+    base: 48,
+    per_sandbox: 16,
+};
+const DESCRIPTORS: Demand = Demand {
+    base: 60,
+    per_sandbox: 4,
+};
 const MAX_GUESTS: usize = 4;
+/// A limit this high is never reached, so the user's tasks need not be counted.
+const AMPLE_TASKS: u64 = 10_000;
+
+/// How much of a limited resource ocfkit and the agent need.
+struct Demand {
+    base: u64,
+    per_sandbox: u64,
+}
+
+impl Demand {
+    /// How many sandboxes fit in what is `available`, if that has a limit. It is an error if none does.
+    fn sandboxes_within(&self, available: Option<u64>, resource: &str) -> Result<usize> {
+        let available = available.unwrap_or(u32::MAX.into());
+        let minimum = self.base + self.per_sandbox;
+        ensure!(
+            available >= minimum,
+            "this host allows only {available} {resource}, and ocfkit needs {minimum}"
+        );
+        Ok(((available - self.base) / self.per_sandbox) as usize)
+    }
+}
 
 /// How many sandboxes can be at work. Beyond that the agent's own forks would fail, and it would get the blame.
-pub fn room() -> Result<usize> {
-    let limits = [
-        (
-            getrlimit(Resource::Nofile).current,
-            DESCRIPTORS,
-            "open files (ulimit -n)",
-        ),
-        (tasks_of_user(), TASKS, "more processes (ulimit -u)"),
-        (
-            tasks_of_cgroup(),
-            TASKS,
-            "more processes (the cgroup's pids.max)",
-        ),
-    ];
-    limits
-        .into_iter()
-        .try_fold(usize::MAX, |room, (free, (base, each), what)| {
-            let free = free.unwrap_or(u32::MAX.into());
-            ensure!(
-                free >= base + each,
-                "this host allows only {free} {what}, and ocfkit needs {}",
-                base + each
-            );
-            Ok(room.min(((free - base) / each) as usize))
-        })
+pub fn max_sandboxes() -> Result<usize> {
+    let max_descriptors = getrlimit(Resource::Nofile).current;
+    let by_descriptors = DESCRIPTORS.sandboxes_within(max_descriptors, "open files (ulimit -n)")?;
+    let by_user = TASKS.sandboxes_within(free_tasks_of_user(), "more processes (ulimit -u)")?;
+    let by_cgroup = TASKS.sandboxes_within(
+        free_tasks_of_own_cgroup(),
+        "more processes (the cgroup's pids.max)",
+    )?;
+    Ok(by_descriptors.min(by_user).min(by_cgroup))
 }
 
 /// How many virtual machines can be at work. Each keeps a core busy, and its clock runs on while it waits for one.
+// RENAME: max_guests
 pub fn guests() -> usize {
-    std::thread::available_parallelism()
-        .map_or(1, usize::from)
-        .min(MAX_GUESTS)
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    cores.min(MAX_GUESTS)
 }
 
-fn tasks_of_user() -> Option<u64> {
-    let is_exempt = || getuid().is_root() && mapped_ids() == u64::from(u32::MAX);
-    let limit = getrlimit(Resource::Nproc)
-        .current
-        .filter(|limit| *limit < 10_000 && !is_exempt())?;
-    let all = all_processes()
-        .ok()?
-        .flatten()
-        .filter_map(|process| process.status().ok());
-    Some(
-        limit.saturating_sub(
-            all.filter(|it| it.ruid == getuid().as_raw())
-                .map(|it| it.threads)
-                .sum(),
-        ),
-    )
-}
-
-fn tasks_of_cgroup() -> Option<u64> {
-    let own = Process::myself()
-        .ok()?
-        .cgroups()
-        .ok()?
-        .into_iter()
-        .find(|group| group.hierarchy == 0)?;
-    let free = |group: &std::path::Path| {
-        let read = |name: &str| {
-            std::fs::read_to_string(group.join(name))
-                .ok()?
-                .trim()
-                .parse::<u64>()
-                .ok()
-        };
-        Some(read("pids.max")?.saturating_sub(read("pids.current")?))
-    };
-    std::path::Path::new(&format!("/sys/fs/cgroup{}", own.pathname))
-        .ancestors()
-        .filter_map(free)
-        .min()
-}
-
-/// So many threads work at a time, however their tasks nest. The thread that makes the crew is one of them.
-pub struct WorkerPool {
-    idle: Mutex<usize>,
-    freed: Condvar,
-}
-
-struct Turn<'a>(&'a WorkerPool);
-
-impl Drop for Turn<'_> {
-    fn drop(&mut self) {
-        *self.0.idle.lock().unwrap_or_else(PoisonError::into_inner) += 1;
-        self.0.freed.notify_one();
+fn free_tasks_of_user() -> Option<u64> {
+    let limit = getrlimit(Resource::Nproc).current?;
+    let uid = getuid();
+    // The limit does not apply to the host's root.
+    if limit >= AMPLE_TASKS || (uid.is_root() && users::are_all_ids_mapped()) {
+        return None;
     }
-}
-
-impl WorkerPool {
-    /// For up to so many sandboxes at once, of whatever hosts.
-    pub fn of(wanted: usize) -> Result<Self> {
-        Ok(Self::new(wanted.min(room()?)))
-    }
-
-    pub(super) fn new(size: usize) -> Self {
-        Self {
-            idle: Mutex::new(size.saturating_sub(1)),
-            freed: Condvar::new(),
+    let mut used = 0;
+    for process in all_processes().ok()?.flatten() {
+        if let Ok(status) = process.status()
+            && status.ruid == uid.as_raw()
+        {
+            used += status.threads;
         }
     }
+    Some(limit.saturating_sub(used))
+}
 
-    fn turn(&self) -> Turn<'_> {
-        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        *self
-            .freed
-            .wait_while(idle, |idle| *idle == 0)
-            .unwrap_or_else(PoisonError::into_inner) -= 1;
-        Turn(self)
-    }
+fn free_tasks_of_own_cgroup() -> Option<u64> {
+    let cgroups = Process::myself().ok()?.cgroups().ok()?;
+    let unified = cgroups.into_iter().find(|cgroup| cgroup.hierarchy == 0)?;
+    let dir = PathBuf::from(format!("/sys/fs/cgroup{}", unified.pathname));
+    dir.ancestors().filter_map(free_tasks_of_cgroup).min()
+}
 
-    /// Does two jobs, at once if there is room.
-    pub fn join<A: Send, B: Send>(
-        &self,
-        first: impl FnOnce() -> A + Send,
-        second: impl FnOnce() -> B + Send,
-    ) -> Result<(A, B)> {
-        let mut one = None;
-        let mut other = None;
-        let jobs: [Box<dyn FnOnce() + Send>; 2] = [
-            Box::new(|| one = Some(first())),
-            Box::new(|| other = Some(second())),
-        ];
-        self.map(jobs, |job| job())?;
-        one.zip(other).context("a job was not done")
-    }
+fn free_tasks_of_cgroup(dir: &Path) -> Option<u64> {
+    let limit = read_number(&dir.join("pids.max"))?;
+    let used = read_number(&dir.join("pids.current"))?;
+    Some(limit.saturating_sub(used))
+}
 
-    /// Works on each item in a thread of its own. The caller gives up its turn meanwhile.
-    pub fn map<T: Send, R: Send>(
-        &self,
-        items: impl IntoIterator<Item = T>,
-        work: impl Fn(T) -> R + Sync,
-    ) -> Result<Vec<R>> {
-        drop(Turn(self));
-        let results = std::thread::scope(|scope| {
-            let spawn = |item: T| {
-                let turn = self.turn();
-                let work = &work;
-                std::thread::Builder::new().spawn_scoped(scope, move || {
-                    let _turn = turn;
-                    work(item)
-                })
-            };
-            let threads = items.into_iter().map(spawn).collect::<Result<Vec<_>, _>>();
-            let joined = threads
-                .context("this host cannot start a thread")?
-                .into_iter()
-                .map(|thread| thread.join());
-            Ok(joined
-                .map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .collect())
-        });
-        std::mem::forget(self.turn());
-        results
-    }
+fn read_number(path: &Path) -> Option<u64> {
+    fs::read_to_string(path).ok()?.trim().parse().ok()
 }

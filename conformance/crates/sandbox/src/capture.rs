@@ -3,67 +3,103 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{ErrorKind, Read};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixDatagram;
 
-/// The beginning and the end of a stream.
+/// So that a flood cannot keep the caller from its other work.
+const MAX_READS_AT_ONCE: usize = 64;
+
+/// The beginning and the end of a stream. The default has no source, and stays empty.
+#[derive(Default)]
 pub struct Capture {
     /// `None` once every writer has closed it.
-    pub source: Option<File>,
-    pub total: usize,
-    /// What follows each read, for a source whose messages have no line ends.
-    pub separator: &'static [u8],
-    keep: usize,
+    source: Option<File>,
+    /// Whether each read gives one message, which has no line end.
+    is_datagrams: bool,
+    total_bytes: usize,
+    /// How much is kept of each end.
+    keep_bytes: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
 }
 
 impl Capture {
-    pub fn new(source: Option<OwnedFd>, keep: usize) -> Self {
-        let source = source.filter(|source| rustix::io::ioctl_fionbio(source, true).is_ok());
+    pub fn new(source: OwnedFd, keep_bytes: usize) -> Self {
+        let is_nonblocking = rustix::io::ioctl_fionbio(&source, true).is_ok();
         Self {
-            source: source.map(File::from),
-            total: 0,
-            separator: &[],
-            keep,
-            head: Vec::new(),
-            tail: VecDeque::new(),
+            source: is_nonblocking.then(|| File::from(source)),
+            keep_bytes,
+            ..Self::default()
         }
     }
 
-    /// Takes what is waiting, up to about a pipe's capacity, so that a flood cannot starve the caller.
-    pub fn drain(&mut self) {
+    /// Each message becomes a line.
+    pub fn from_datagrams(socket: UnixDatagram, keep_bytes: usize) -> Self {
+        Self {
+            is_datagrams: true,
+            ..Self::new(socket.into(), keep_bytes)
+        }
+    }
+
+    pub fn source(&self) -> Option<BorrowedFd<'_>> {
+        self.source.as_ref().map(AsFd::as_fd)
+    }
+
+    pub fn source_inode(&self) -> Option<u64> {
+        Some(rustix::fs::fstat(self.source()?).ok()?.st_ino)
+    }
+
+    /// How much has come since the last `take`, whether or not it was kept.
+    pub fn total_bytes(&self) -> usize {
+        self.total_bytes
+    }
+
+    pub fn read_available(&mut self) {
         let mut buffer = [0; 16 << 10];
-        for _ in 0..64 {
-            match self.source.as_mut().map(|source| source.read(&mut buffer)) {
-                Some(Ok(0)) if self.separator.is_empty() => self.source = None,
-                Some(Ok(length)) => [&buffer[..length], self.separator]
-                    .iter()
-                    .for_each(|bytes| self.push(bytes)),
-                Some(Err(error)) if error.kind() == ErrorKind::Interrupted => {}
-                _ => return,
+        for _ in 0..MAX_READS_AT_ONCE {
+            let Some(source) = &mut self.source else {
+                return;
+            };
+            match source.read(&mut buffer) {
+                Ok(length) if self.is_datagrams => {
+                    self.push(&buffer[..length]);
+                    self.push(b"\n");
+                }
+                Ok(0) => self.source = None,
+                Ok(length) => self.push(&buffer[..length]),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(_) => return,
             }
         }
     }
 
     fn push(&mut self, bytes: &[u8]) {
-        self.total += bytes.len();
-        let (head, tail) = bytes.split_at(bytes.len().min(self.keep - self.head.len()));
-        self.head.extend_from_slice(head);
-        self.tail.extend(tail);
-        self.tail.drain(..self.tail.len().saturating_sub(self.keep));
+        self.total_bytes += bytes.len();
+        let room_in_head = self.keep_bytes - self.head.len();
+        let (for_head, for_tail) = bytes.split_at(bytes.len().min(room_in_head));
+        self.head.extend_from_slice(for_head);
+        self.tail.extend(for_tail);
+        let excess = self.tail.len().saturating_sub(self.keep_bytes);
+        self.tail.drain(..excess);
     }
 
-    pub fn truncated(&self) -> bool {
-        self.total > 2 * self.keep
+    pub fn is_truncated(&self) -> bool {
+        self.total_bytes > 2 * self.keep_bytes
     }
 
+    /// Returns what was kept, and begins anew.
     pub fn take(&mut self) -> Vec<u8> {
         let mut bytes = std::mem::take(&mut self.head);
-        if self.truncated() {
-            bytes.extend(format!("\n[{} bytes left out]\n", self.total - 2 * self.keep).bytes());
+        if self.is_truncated() {
+            let dropped = self.total_bytes - 2 * self.keep_bytes;
+            bytes.extend(format!("\n[{dropped} bytes left out]\n").bytes());
         }
         bytes.extend(self.tail.drain(..));
-        self.total = 0;
+        self.total_bytes = 0;
         bytes
+    }
+
+    pub fn take_text(&mut self) -> String {
+        String::from_utf8_lossy(&self.take()).into_owned()
     }
 }

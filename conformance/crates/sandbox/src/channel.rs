@@ -5,27 +5,28 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use ocfkit_findings::UnjudgedCause;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub const ENDED: &str = "it ended unexpectedly";
+pub const ENDED_UNEXPECTEDLY: &str = "it ended unexpectedly";
 
-pub fn unanswered(why: impl Display) -> anyhow::Error {
+pub fn no_answer_error(reason: impl Display) -> anyhow::Error {
     UnjudgedCause::Host
-        .because(format!("the sandbox does not answer: {why}"))
+        .because(format!("the sandbox does not answer: {reason}"))
         .into()
 }
 
+/// One end of a connection between ocfkit and a helper.
 pub struct Channel(BufReader<File>);
 
 impl Channel {
     pub fn new(socket: impl Into<OwnedFd>) -> Self {
-        Self(BufReader::new(socket.into().into()))
+        Self(BufReader::new(File::from(socket.into())))
     }
 
-    pub fn socket(&self) -> BorrowedFd<'_> {
+    pub(crate) fn socket(&self) -> BorrowedFd<'_> {
         self.0.get_ref().as_fd()
     }
 
@@ -37,27 +38,26 @@ impl Channel {
 
     pub fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
         let mut line = String::new();
-        anyhow::ensure!(self.0.read_line(&mut line)? > 0, ENDED);
+        ensure!(self.0.read_line(&mut line)? > 0, ENDED_UNEXPECTEDLY);
         Ok(serde_json::from_str(&line)?)
     }
 
     /// What an agent does wrong comes back as an answer, so every error is the host's.
     pub fn ask<T: DeserializeOwned>(&mut self, request: &impl Serialize) -> Result<T> {
-        self.try_to_ask(request)?
+        self.try_ask(request)?
     }
 
     /// The outer error means that no answer came.
-    pub fn try_to_ask<T: DeserializeOwned>(
+    pub(crate) fn try_ask<T: DeserializeOwned>(
         &mut self,
         request: &impl Serialize,
     ) -> Result<Result<T>> {
-        let answer = self
-            .send(request)
-            .and_then(|()| self.receive::<Result<T, String>>())
-            .map_err(unanswered)?;
+        self.send(request).map_err(no_answer_error)?;
+        let answer: Result<T, String> = self.receive().map_err(no_answer_error)?;
         Ok(answer.map_err(|reason| UnjudgedCause::Host.because(reason).into()))
     }
 
+    /// Sends the answer to an `ask`.
     pub fn reply<T: Serialize>(&mut self, result: Result<T>) -> Result<()> {
         self.send(&result.map_err(|error| format!("{error:#}")))
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use procfs::{Current, Uptime};
 
 /// How many times longer work takes on an emulated processor. Sleep takes no longer.
-pub const SLOWDOWN: u32 = 10;
+pub const EMULATION_SLOWDOWN: u32 = 10;
 
 static IS_EMULATED: AtomicBool = AtomicBool::new(false);
 
@@ -15,34 +15,37 @@ pub fn allow_for_emulation() {
     IS_EMULATED.store(true, Ordering::Relaxed);
 }
 
+/// Measures elapsed time, with the time that an emulated processor was at work scaled down.
 #[derive(Clone, Copy)]
 pub struct Stopwatch {
-    began: Instant,
-    idle: Option<Duration>,
+    started_at: Instant,
+    idle_at_start: Option<Duration>,
 }
 
-fn idle() -> Option<Duration> {
-    IS_EMULATED
-        .load(Ordering::Relaxed)
-        .then(Uptime::current)?
-        .ok()
-        .map(|it| it.idle_duration())
+/// How long the processor has been idle since boot. `None` unless it is emulated.
+fn emulated_idle_time() -> Option<Duration> {
+    if !IS_EMULATED.load(Ordering::Relaxed) {
+        return None;
+    }
+    Some(Uptime::current().ok()?.idle_duration())
 }
 
 impl Stopwatch {
     pub fn start() -> Self {
         Self {
-            began: Instant::now(),
-            idle: idle(),
+            started_at: Instant::now(),
+            idle_at_start: emulated_idle_time(),
         }
     }
 
     pub fn elapsed(&self) -> Duration {
-        let wall = self.began.elapsed();
-        let slept = self
-            .idle
-            .zip(idle())
-            .map_or(wall, |(before, now)| now.saturating_sub(before).min(wall));
-        slept + (wall - slept) / SLOWDOWN
+        let wall_time = self.started_at.elapsed();
+        let (Some(idle_at_start), Some(idle_now)) = (self.idle_at_start, emulated_idle_time())
+        else {
+            return wall_time;
+        };
+        let idle_time = idle_now.saturating_sub(idle_at_start).min(wall_time);
+        let working_time = wall_time - idle_time;
+        idle_time + working_time / EMULATION_SLOWDOWN
     }
 }

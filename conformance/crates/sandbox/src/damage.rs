@@ -1,4 +1,4 @@
-//! Finds the files that are no longer as they were, wherever they lie in a sandbox.
+//! Finds the files that have changed since a snapshot, wherever they lie in a sandbox.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -7,75 +7,203 @@ use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::files::{Layer, MAX_LISTED, Watched, kind_of};
+use crate::files::{describe_access, kind_of, readable_entries};
 use crate::processes;
 use crate::protocol::{DamagedFile, FileChange, FileKind};
+use crate::write_layers::{MAX_LISTED, WriteLayer, WriteLayers};
 
 /// A larger file is compared by its size and time.
 const MAX_COMPARED_BYTES: u64 = 1 << 20;
 const MAX_REPORTED: usize = 500;
 
-/// One state of a file.
-#[derive(Clone, PartialEq)]
-struct Version {
-    kind: FileKind,
-    access: String,
-    size: u64,
-    content: u64,
+/// What had been written at one moment. All else was as the lower layers have it.
+#[derive(Default)]
+pub struct FileSnapshot {
+    written: BTreeMap<PathBuf, FileState>,
+    /// The paths that had been removed or replaced, so that the lower layers did not show there.
+    hidden: BTreeSet<PathBuf>,
 }
 
-impl Version {
-    /// `None` if there is no such file.
-    fn of(path: &Path) -> Option<Self> {
-        let facts = fs::symlink_metadata(path).ok()?;
-        let kind = kind_of(&facts);
-        let content = match kind {
-            FileKind::Removed => return None,
-            FileKind::File if facts.len() > MAX_COMPARED_BYTES => {
-                (facts.mtime() ^ facts.mtime_nsec()).cast_unsigned()
+impl FileSnapshot {
+    pub fn take(layers: &WriteLayers) -> Self {
+        let mut snapshot = Self::default();
+        for (layer, relative) in layers.written_paths() {
+            let path = layer.mount_point.join(&relative);
+            let upper = layer.upper.join(&relative);
+            let state = FileState::read(&upper);
+            if state.is_none() || is_opaque(&upper) {
+                snapshot.hidden.insert(path.clone());
             }
-            FileKind::File => digest_of_file(path, facts.len()),
-            FileKind::Dir | FileKind::Other => digest(
-                fs::read_link(path)
-                    .unwrap_or_default()
-                    .as_os_str()
-                    .as_encoded_bytes(),
-            ),
+            if let Some(state) = state {
+                snapshot.written.insert(path, state);
+            }
+        }
+        snapshot
+    }
+
+    /// Of a tree that is gone, only its top is listed.
+    pub fn damaged_files(&self, layers: &WriteLayers) -> Vec<DamagedFile> {
+        let changes = self.changes(layers);
+        if changes.is_empty() {
+            return Vec::new();
+        }
+        let dirs_in_use = processes::dirs_of_open_files();
+        let is_removed = |path: &Path| changes.get(path) == Some(&FileChange::Removed);
+        let mut damaged = Vec::new();
+        for (path, change) in &changes {
+            if damaged.len() == MAX_REPORTED {
+                break;
+            }
+            if path.ancestors().skip(1).any(is_removed) {
+                continue;
+            }
+            damaged.push(DamagedFile {
+                path: path.to_string_lossy().into(),
+                change: change.clone(),
+                is_by_open_file: path.parent().is_some_and(|dir| dirs_in_use.contains(dir)),
+            });
+        }
+        damaged
+    }
+
+    fn changes(&self, layers: &WriteLayers) -> BTreeMap<PathBuf, FileChange> {
+        let mut changes = BTreeMap::new();
+        let mut present = BTreeSet::new();
+        for (layer, relative) in layers.written_paths() {
+            let path = layer.mount_point.join(&relative);
+            if let Some(original) = self.original_state(layer, &relative)
+                && let Some(change) = original.compare_with(&layer.upper.join(&relative))
+            {
+                changes.insert(path.clone(), change);
+            }
+            for lost in self.lost_from_replaced_dir(layer, &relative) {
+                changes.insert(lost, FileChange::Removed);
+            }
+            present.insert(path);
+        }
+        // A file that was only ever in the upper layer goes without a trace. Only a full listing can show that.
+        if present.len() < MAX_LISTED {
+            for path in self.written.keys().filter(|path| !present.contains(*path)) {
+                changes.insert(path.clone(), FileChange::Removed);
+            }
+        }
+        changes
+    }
+
+    /// `None` if there was no such file at the snapshot.
+    fn original_state(&self, layer: &WriteLayer, relative: &Path) -> Option<FileState> {
+        match self.written.get(&layer.mount_point.join(relative)) {
+            Some(state) => Some(state.clone()),
+            None => FileState::read(&self.lower_path(layer, relative)?),
+        }
+    }
+
+    /// Where the lower layers have the path, if they still showed there at the snapshot.
+    fn lower_path(&self, layer: &WriteLayer, relative: &Path) -> Option<PathBuf> {
+        let path = layer.mount_point.join(relative);
+        if path
+            .ancestors()
+            .any(|ancestor| self.hidden.contains(ancestor))
+        {
+            return None;
+        }
+        Some(layer.lower.as_ref()?.join(relative))
+    }
+
+    /// What a directory held before it was removed and made anew. The overlay leaves no mark for each of those files.
+    fn lost_from_replaced_dir(&self, layer: &WriteLayer, relative: &Path) -> Vec<PathBuf> {
+        let is_replaced_dir = layer.upper.join(relative).is_dir()
+            && relative
+                .ancestors()
+                .any(|dir| is_opaque(&layer.upper.join(dir)));
+        let mut lost = Vec::new();
+        if is_replaced_dir && let Some(lower) = self.lower_path(layer, relative) {
+            for entry in readable_entries(lower) {
+                let child = relative.join(entry.file_name());
+                let was_visible = self.lower_path(layer, &child).is_some();
+                if was_visible && FileState::read(&layer.upper.join(&child)).is_none() {
+                    lost.push(layer.mount_point.join(child));
+                }
+            }
+        }
+        lost
+    }
+}
+
+/// Whether a directory of an upper layer has taken the place of one that was removed.
+fn is_opaque(path: &Path) -> bool {
+    let has_attribute = |name: &str| rustix::fs::lgetxattr(path, name, &mut [0; 1]).is_ok();
+    has_attribute("trusted.overlay.opaque") || has_attribute("user.overlay.opaque")
+}
+
+/// A file at one moment.
+#[derive(Clone)]
+struct FileState {
+    kind: FileKind,
+    access: String,
+    /// 0 unless it is a regular file.
+    size: u64,
+    content_digest: u64,
+}
+
+impl FileState {
+    /// `None` if there is no such file.
+    fn read(path: &Path) -> Option<Self> {
+        let metadata = fs::symlink_metadata(path).ok()?;
+        let kind = kind_of(&metadata);
+        let size = if kind == FileKind::File {
+            metadata.len()
+        } else {
+            0
         };
-        let access = format!(
-            "owner {}:{} and mode {:o}",
-            facts.uid(),
-            facts.gid(),
-            facts.mode() & 0o7777
-        );
+        let content_digest = match kind {
+            FileKind::Removed => return None,
+            FileKind::File if size > MAX_COMPARED_BYTES => {
+                (metadata.mtime() ^ metadata.mtime_nsec()).cast_unsigned()
+            }
+            FileKind::File => digest_of_beginning(path, size),
+            FileKind::Dir | FileKind::Other => {
+                let link_target = fs::read_link(path).unwrap_or_default();
+                digest(link_target.as_os_str().as_encoded_bytes())
+            }
+        };
         Some(Self {
             kind,
-            access,
-            size: if kind == FileKind::File {
-                facts.len()
-            } else {
-                0
-            },
-            content,
+            access: describe_access(&metadata),
+            size,
+            content_digest,
         })
     }
 
-    fn change_to(&self, path: &Path) -> Option<FileChange> {
-        let Some(now) = Self::of(path) else {
+    /// How the file at `path` differs from this, if it does.
+    fn compare_with(self, path: &Path) -> Option<FileChange> {
+        let Some(current) = Self::read(path) else {
             return Some(FileChange::Removed);
         };
-        let begins_alike =
-            || self.size > MAX_COMPARED_BYTES || digest_of_file(path, self.size) == self.content;
-        if now.kind == self.kind && now.size > self.size && begins_alike() {
+        if current.kind == self.kind && current.size > self.size && self.is_beginning_of(path) {
             Some(FileChange::Extended)
-        } else if (now.kind, now.size, now.content) != (self.kind, self.size, self.content) {
+        } else if !current.has_same_content(&self) {
             Some(FileChange::Rewritten)
-        } else {
-            (now.access != self.access).then(|| FileChange::Access {
-                from: self.access.clone(),
-                to: now.access,
+        } else if current.access != self.access {
+            Some(FileChange::Access {
+                from: self.access,
+                to: current.access,
             })
+        } else {
+            None
         }
+    }
+
+    fn has_same_content(&self, other: &Self) -> bool {
+        self.kind == other.kind
+            && self.size == other.size
+            && self.content_digest == other.content_digest
+    }
+
+    /// A file that is too large to compare is taken to be.
+    fn is_beginning_of(&self, path: &Path) -> bool {
+        self.size > MAX_COMPARED_BYTES
+            || digest_of_beginning(path, self.size) == self.content_digest
     }
 }
 
@@ -85,132 +213,10 @@ fn digest(bytes: &[u8]) -> u64 {
     hasher.finish()
 }
 
-fn digest_of_file(path: &Path, length: u64) -> u64 {
+fn digest_of_beginning(path: &Path, length: u64) -> u64 {
     let mut bytes = Vec::new();
-    let _ = File::open(path).and_then(|file| file.take(length).read_to_end(&mut bytes));
+    if let Ok(file) = File::open(path) {
+        let _ = file.take(length).read_to_end(&mut bytes);
+    }
     digest(&bytes)
-}
-
-/// Whether a directory of an upper layer has taken the place of one that was removed.
-fn is_opaque(path: &Path) -> bool {
-    let is_set = |name: &str| rustix::fs::lgetxattr(path, name, &mut [0; 1]).is_ok();
-    is_set("trusted.overlay.opaque") || is_set("user.overlay.opaque")
-}
-
-/// What had been written when the watch began. All else is as the lower layers have it.
-#[derive(Default)]
-pub struct Mark {
-    written: BTreeMap<PathBuf, Version>,
-    /// Where the lower layers no longer showed.
-    hidden: BTreeSet<PathBuf>,
-}
-
-impl Mark {
-    pub fn now(watched: &Watched) -> Self {
-        let mut mark = Self::default();
-        for layer in watched.layers() {
-            for inner in layer.written() {
-                let path = layer.seen_as.join(&inner);
-                let upper = layer.upper.join(&inner);
-                let version = Version::of(&upper);
-                if version.is_none() || is_opaque(&upper) {
-                    mark.hidden.insert(path.clone());
-                }
-                mark.written.extend(version.map(|version| (path, version)));
-            }
-        }
-        mark
-    }
-
-    /// Of a tree that is gone, only its top.
-    pub fn damage(&self, watched: &Watched) -> Vec<DamagedFile> {
-        let mut changes = BTreeMap::new();
-        let mut present = BTreeSet::new();
-        for layer in watched.layers() {
-            for inner in layer.written() {
-                let path = layer.seen_as.join(&inner);
-                let original = self
-                    .written
-                    .get(&path)
-                    .cloned()
-                    .or_else(|| Version::of(&self.lower(layer, &inner)?));
-                changes.extend(
-                    original
-                        .and_then(|it| it.change_to(&layer.upper.join(&inner)))
-                        .map(|it| (path.clone(), it)),
-                );
-                changes.extend(
-                    self.lost_beneath(layer, &inner)
-                        .into_iter()
-                        .map(|lost| (lost, FileChange::Removed)),
-                );
-                present.insert(path);
-            }
-        }
-        let vanished = self
-            .written
-            .keys()
-            .filter(|path| !present.contains(*path) && present.len() < MAX_LISTED);
-        changes.extend(vanished.map(|path| (path.clone(), FileChange::Removed)));
-
-        let is_top = |path: &Path| {
-            path.ancestors()
-                .skip(1)
-                .all(|dir| changes.get(dir) != Some(&FileChange::Removed))
-        };
-        let open_dirs = if changes.is_empty() {
-            BTreeSet::new()
-        } else {
-            processes::dirs_of_open_files()
-        };
-        let describe = |(path, change): (&PathBuf, &FileChange)| DamagedFile {
-            path: path.to_string_lossy().into(),
-            change: change.clone(),
-            is_by_open_file: path.parent().is_some_and(|dir| open_dirs.contains(dir)),
-        };
-        changes
-            .iter()
-            .filter(|(path, _)| is_top(path))
-            .take(MAX_REPORTED)
-            .map(describe)
-            .collect()
-    }
-
-    /// Where the lower layers have the path, if they still showed there when the watch began.
-    fn lower(&self, layer: &Layer, inner: &Path) -> Option<PathBuf> {
-        let was_hidden = layer
-            .seen_as
-            .join(inner)
-            .ancestors()
-            .any(|path| self.hidden.contains(path));
-        layer
-            .lower
-            .as_ref()
-            .filter(|_| !was_hidden)
-            .map(|lower| lower.join(inner))
-    }
-
-    /// What a directory held before it was removed and made anew. No mark is left for each of those files.
-    fn lost_beneath(&self, layer: &Layer, inner: &Path) -> Vec<PathBuf> {
-        let upper = layer.upper.join(inner);
-        let is_new = upper.is_dir()
-            && inner
-                .ancestors()
-                .any(|dir| is_opaque(&layer.upper.join(dir)));
-        let Some(lower) = self.lower(layer, inner).filter(|_| is_new) else {
-            return Vec::new();
-        };
-        let names = fs::read_dir(lower)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| inner.join(entry.file_name()));
-        let is_lost = |inner: &PathBuf| {
-            self.lower(layer, inner).is_some() && Version::of(&layer.upper.join(inner)).is_none()
-        };
-        names
-            .filter(is_lost)
-            .map(|inner| layer.seen_as.join(inner))
-            .collect()
-    }
 }

@@ -1,7 +1,12 @@
 //! What a sandbox can have besides files and a network: disks, a kernel and systemd.
 
+use std::fmt;
+use std::str::FromStr;
+
+use ocfkit_source::text::count;
 use serde::{Deserialize, Serialize};
 
+/// What `--disk`, `--vm` and `--systemd` ask for.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Equipment {
     pub disks: Vec<DiskSize>,
@@ -12,7 +17,7 @@ pub struct Equipment {
 impl Equipment {
     pub const MAX_DISKS: usize = 8;
 
-    /// Later disks replace these, so that they keep their numbers.
+    /// Adds what later settings ask for. Their disks replace these, so that they keep their numbers.
     pub fn extend(&mut self, later: Self) {
         self.vm |= later.vm;
         self.systemd |= later.systemd;
@@ -23,73 +28,81 @@ impl Equipment {
 
     /// In the words of a report.
     pub fn describe(&self, is_emulated: bool) -> Vec<String> {
-        let kernel = if is_emulated {
-            "an emulated virtual machine"
-        } else {
-            "a virtual machine"
-        };
-        let switches = [(self.vm, kernel), (self.systemd, "systemd")]
-            .into_iter()
-            .filter(|(on, _)| *on);
-        let disks =
-            (!self.disks.is_empty()).then(|| ocfkit_source::text::count(self.disks.len(), "disk"));
-        switches
-            .map(|(_, words)| words.into())
-            .chain(disks)
-            .collect()
+        let mut parts = Vec::new();
+        if self.vm && is_emulated {
+            parts.push("an emulated virtual machine".into());
+        } else if self.vm {
+            parts.push("a virtual machine".into());
+        }
+        if self.systemd {
+            parts.push("systemd".into());
+        }
+        if !self.disks.is_empty() {
+            parts.push(count(self.disks.len(), "disk"));
+        }
+        parts
     }
 
     /// As on the command line.
+    // RENAME: to_options
     pub fn options(&self) -> Vec<String> {
-        let switches = [(self.vm, "--vm"), (self.systemd, "--systemd")]
-            .into_iter()
-            .filter(|(on, _)| *on);
-        self.disks
+        let mut options: Vec<String> = self
+            .disks
             .iter()
             .map(|size| format!("--disk {size}"))
-            .chain(switches.map(|(_, flag)| flag.into()))
-            .collect()
+            .collect();
+        if self.vm {
+            options.push("--vm".into());
+        }
+        if self.systemd {
+            options.push("--systemd".into());
+        }
+        options
     }
 }
 
+/// The size of a scratch disk, from 1M to 1T.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DiskSize {
     mebibytes: u64,
 }
 
 impl DiskSize {
+    const MAX_MEBIBYTES: u64 = 1 << 20;
+
+    fn parse(text: &str) -> Option<Self> {
+        let text = text.trim();
+        let digit_count = text.bytes().take_while(u8::is_ascii_digit).count();
+        let (number, unit) = text.split_at(digit_count);
+        let mebibytes_per_unit = match unit.trim().to_ascii_lowercase().as_str() {
+            "m" | "mb" | "mib" => 1,
+            "g" | "gb" | "gib" => 1 << 10,
+            "t" | "tb" | "tib" => 1 << 20,
+            _ => return None,
+        };
+        let number: u32 = number.parse().ok()?;
+        let mebibytes = u64::from(number) * mebibytes_per_unit;
+        (1..=Self::MAX_MEBIBYTES)
+            .contains(&mebibytes)
+            .then_some(Self { mebibytes })
+    }
+
     pub fn bytes(self) -> u64 {
         self.mebibytes << 20
     }
 }
 
-impl std::str::FromStr for DiskSize {
+impl FromStr for DiskSize {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (number, unit) = text
-            .trim()
-            .split_at(text.trim().bytes().take_while(u8::is_ascii_digit).count());
-        let shift = match &*unit.trim().to_ascii_lowercase() {
-            "m" | "mb" | "mib" => Some(0),
-            "g" | "gb" | "gib" => Some(10),
-            "t" | "tb" | "tib" => Some(20),
-            _ => None,
-        };
-        let mebibytes = number
-            .parse::<u32>()
-            .ok()
-            .zip(shift)
-            .map(|(number, shift)| u64::from(number) << shift);
-        let size = mebibytes
-            .filter(|it| (1..=1 << 20).contains(it))
-            .map(|mebibytes| Self { mebibytes });
-        size.ok_or_else(|| format!("{text:?} is not a size from 1M to 1T, such as 64M or 2G"))
+        Self::parse(text)
+            .ok_or_else(|| format!("{text:?} is not a size from 1M to 1T, such as 64M or 2G"))
     }
 }
 
-impl std::fmt::Display for DiskSize {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for DiskSize {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.mebibytes {
             size if size.is_multiple_of(1024) => write!(f, "{}G", size >> 10),
             size => write!(f, "{size}M"),
@@ -97,6 +110,7 @@ impl std::fmt::Display for DiskSize {
     }
 }
 
+/// A way in which a scratch disk can be made to fail.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum DiskFault {
     Absent,
@@ -108,16 +122,23 @@ pub enum DiskFault {
 impl DiskFault {
     pub const ALL: [Self; 3] = [Self::Absent, Self::ReadOnly, Self::Failing];
 
+    /// Its name in a step and in a finding's id.
+    // RENAME: id_word
     pub fn word(self) -> &'static str {
-        ["absent", "read-only", "failing"][self as usize]
+        match self {
+            Self::Absent => "absent",
+            Self::ReadOnly => "read-only",
+            Self::Failing => "failing",
+        }
     }
 
+    /// What the disk does, in the words of a report.
     pub fn phrase(self) -> &'static str {
-        [
-            "goes away",
-            "becomes read-only",
-            "begins to fail every read and write",
-        ][self as usize]
+        match self {
+            Self::Absent => "goes away",
+            Self::ReadOnly => "becomes read-only",
+            Self::Failing => "begins to fail every read and write",
+        }
     }
 }
 

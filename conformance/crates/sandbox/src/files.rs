@@ -1,168 +1,109 @@
-//! File operations inside a sandbox, and the list of what was written there.
+//! File operations inside a sandbox.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::protocol::{FileKind, FileStamp, Files};
+use crate::protocol::FileKind;
 
-/// Where the keeper holds its disks. It covers /sys, which always exists and which no sandbox
-/// takes from the host, so nothing has to be created on the host.
-pub const STAGE: &str = "/sys";
-/// Written paths past this many go unlisted.
-pub const MAX_LISTED: usize = 20_000;
-
-/// A tree whose writes land in a directory of their own.
-pub struct Layer {
-    pub upper: PathBuf,
-    /// The tree as it was when the sandbox booted, if it held anything.
-    pub lower: Option<PathBuf>,
-    /// What programs inside call it.
-    pub seen_as: PathBuf,
-}
-
-/// The directories in which a sandbox's writes land.
-pub struct Watched {
-    layers: Vec<Layer>,
-    /// After the change of root, only these reach the layers.
-    handles: Vec<File>,
-}
-
-impl Layer {
-    /// The paths in the upper directory, counted from there.
-    pub fn written(&self) -> impl Iterator<Item = PathBuf> {
-        let entries = walkdir::WalkDir::new(&self.upper)
-            .min_depth(1)
-            .into_iter()
-            .flatten();
-        entries
-            .filter_map(|entry| Some(entry.path().strip_prefix(&self.upper).ok()?.into()))
-            .take(MAX_LISTED)
-    }
-}
-
-impl Watched {
-    pub fn nothing() -> Self {
-        Self {
-            layers: Vec::new(),
-            handles: Vec::new(),
-        }
-    }
-
-    pub fn plain(dir: &Path) -> Self {
-        Self {
-            layers: vec![Layer {
-                upper: dir.into(),
-                lower: None,
-                seen_as: dir.into(),
-            }],
-            handles: Vec::new(),
-        }
-    }
-
-    pub fn add(&mut self, layer: Layer) -> Result<()> {
-        let upper = self.hold(&layer.upper)?;
-        let lower = layer.lower.map(|lower| self.hold(&lower)).transpose()?;
-        self.layers.push(Layer {
-            upper,
-            lower,
-            seen_as: layer.seen_as,
-        });
-        Ok(())
-    }
-
-    /// Returns a path to the directory that outlasts its mount.
-    fn hold(&mut self, dir: &Path) -> Result<PathBuf> {
-        let handle = File::open(dir)?;
-        let path = format!("/proc/self/fd/{}/", handle.as_raw_fd());
-        self.handles.push(handle);
-        Ok(path.into())
-    }
-
-    pub fn layers(&self) -> &[Layer] {
-        &self.layers
-    }
-
-    pub fn list(&self) -> Files {
-        let entry = |layer: &Layer, inner: PathBuf| {
-            let facts = fs::symlink_metadata(layer.upper.join(&inner)).ok()?;
-            let stamp = match kind_of(&facts) {
-                FileKind::Dir => FileStamp {
-                    kind: FileKind::Dir,
-                    size: 0,
-                    changed: (0, 0),
-                },
-                kind => FileStamp {
-                    kind,
-                    size: facts.len(),
-                    changed: (facts.ctime(), facts.ctime_nsec()),
-                },
-            };
-            Some((
-                layer.seen_as.join(inner).to_string_lossy().into_owned(),
-                stamp,
-            ))
-        };
-        let entries = self
-            .layers
-            .iter()
-            .flat_map(|layer| layer.written().filter_map(move |inner| entry(layer, inner)));
-        entries.take(MAX_LISTED).collect()
-    }
-}
-
-pub fn stage(name: &str) -> PathBuf {
-    Path::new(STAGE).join(name)
-}
-
-pub fn beneath(root: &Path, path: &Path) -> PathBuf {
+/// Where an absolute path lies if `root` is taken for `/`.
+pub fn under_root(root: &Path, path: &Path) -> PathBuf {
     root.join(path.strip_prefix("/").unwrap_or(path))
 }
 
-pub fn kind_of(facts: &fs::Metadata) -> FileKind {
-    match facts.file_type() {
-        kind if kind.is_dir() => FileKind::Dir,
-        kind if kind.is_file() => FileKind::File,
+/// The entries of a directory that can be read, or none if it cannot.
+pub fn readable_entries(dir: impl AsRef<Path>) -> impl Iterator<Item = fs::DirEntry> {
+    fs::read_dir(dir).into_iter().flatten().flatten()
+}
+
+pub fn kind_of(metadata: &Metadata) -> FileKind {
+    if metadata.is_dir() {
+        FileKind::Dir
+    } else if metadata.is_file() {
+        FileKind::File
+    } else if metadata.file_type().is_char_device() && metadata.rdev() == 0 {
         // That is how an overlay marks a deleted file.
-        kind if kind.is_char_device() && facts.rdev() == 0 => FileKind::Removed,
-        _ => FileKind::Other,
+        FileKind::Removed
+    } else {
+        FileKind::Other
     }
 }
 
+/// It follows links.
+pub fn kind_at(path: &Path) -> Option<FileKind> {
+    Some(kind_of(&fs::metadata(path).ok()?))
+}
+
+/// Where a path leads in the end, if it is a symbolic link.
+pub fn link_target(path: &Path) -> Option<PathBuf> {
+    let target = path.canonicalize().ok()?;
+    path.is_symlink().then_some(target)
+}
+
+/// A file's owner and mode, in the words of a report.
+pub fn describe_access(metadata: &Metadata) -> String {
+    let mode = metadata.mode() & 0o7777;
+    format!(
+        "owner {}:{} and mode {mode:o}",
+        metadata.uid(),
+        metadata.gid()
+    )
+}
+
+/// It also makes the parents, and sets the mode of a directory that exists.
 pub fn make_dir(path: &Path, mode: u32) -> Result<()> {
-    let made = fs::DirBuilder::new()
+    let failure = || format!("cannot make {}", path.display());
+    fs::DirBuilder::new()
         .recursive(true)
         .mode(0o755)
-        .create(path);
-    let made = made.and_then(|()| fs::set_permissions(path, Permissions::from_mode(mode & 0o7777)));
-    made.with_context(|| format!("cannot make {}", path.display()))
+        .create(path)
+        .with_context(failure)?;
+    fs::set_permissions(path, Permissions::from_mode(mode & 0o7777)).with_context(failure)
 }
 
-/// Without an offset, it is the end of the file that is read.
-pub fn read(path: &Path, offset: Option<u64>, limit: u64) -> Result<String> {
-    let mut bytes = Vec::new();
-    if path.is_file()
-        && let Ok(mut file) = File::open(path)
-    {
-        file.seek(SeekFrom::Start(
-            offset.unwrap_or(file.metadata()?.len().saturating_sub(limit)),
-        ))?;
-        file.take(limit).read_to_end(&mut bytes)?;
+/// Up to `limit` bytes from `offset` on; empty if there is no regular file.
+pub fn read(path: &Path, offset: u64, limit: u64) -> Result<String> {
+    match open_regular_file(path) {
+        Some(file) => read_range(file, offset, limit),
+        None => Ok(String::new()),
     }
+}
+
+/// The last `limit` bytes; empty if there is no regular file.
+pub fn read_end(path: &Path, limit: u64) -> Result<String> {
+    let Some(file) = open_regular_file(path) else {
+        return Ok(String::new());
+    };
+    let offset = file.metadata()?.len().saturating_sub(limit);
+    read_range(file, offset, limit)
+}
+
+/// Opening a pipe or a device could block.
+fn open_regular_file(path: &Path) -> Option<File> {
+    if path.is_file() {
+        File::open(path).ok()
+    } else {
+        None
+    }
+}
+
+fn read_range(mut file: File, offset: u64, limit: u64) -> Result<String> {
+    let mut bytes = Vec::new();
+    file.seek(SeekFrom::Start(offset))?;
+    file.take(limit).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
+/// Reads the end of a file, and then empties it.
 pub fn drain(path: &Path, limit: u64) -> Result<String> {
-    let text = read(path, None, limit)?;
-    if text.is_empty() {
-        Ok(text)
-    } else {
-        write(path, &[], 0o666).map(|()| text)
+    let text = read_end(path, limit)?;
+    if !text.is_empty() {
+        write(path, &[], 0o666)?;
     }
+    Ok(text)
 }
 
 pub fn write(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
@@ -177,9 +118,10 @@ pub fn write(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Removes a file or a whole tree, if there is one.
 pub fn remove(path: &Path) -> Result<()> {
     let result = match fs::symlink_metadata(path) {
-        Ok(facts) if facts.is_dir() => fs::remove_dir_all(path),
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
         _ => fs::remove_file(path),
     };
     match result {
@@ -188,33 +130,27 @@ pub fn remove(path: &Path) -> Result<()> {
     }
 }
 
+/// It replaces a file of that name.
 pub fn symlink(target: &Path, link: &Path) -> Result<()> {
     let _ = fs::remove_file(link);
     std::os::unix::fs::symlink(target, link)
         .with_context(|| format!("cannot link {}", link.display()))
 }
 
-pub fn expose(path: &Path) -> Result<()> {
+/// Lets every user reach `path` through its parent directories.
+pub fn make_reachable(path: &Path) -> Result<()> {
+    const OTHERS_MAY_ENTER: u32 = 0o005;
+    let real_path = path.canonicalize()?;
     for dir in path
         .ancestors()
         .skip(1)
-        .chain(path.canonicalize()?.ancestors().skip(1))
+        .chain(real_path.ancestors().skip(1))
     {
         let mode = fs::metadata(dir)?.mode();
-        if mode & 0o005 != 0o005 {
+        if mode & OTHERS_MAY_ENTER != OTHERS_MAY_ENTER {
             // If this fails, the unprivileged call reports it.
-            let _ = fs::set_permissions(dir, Permissions::from_mode(mode | 0o005));
+            let _ = fs::set_permissions(dir, Permissions::from_mode(mode | OTHERS_MAY_ENTER));
         }
     }
     Ok(())
-}
-
-/// A file's owner and mode, in the words of a report.
-pub fn describe_access(metadata: &fs::Metadata) -> String {
-    let mode = metadata.mode() & 0o7777;
-    format!(
-        "owner {}:{} and mode {mode:o}",
-        metadata.uid(),
-        metadata.gid()
-    )
 }

@@ -1,39 +1,35 @@
-//! ocfkit's end of the keeper and of each sandbox.
+//! ocfkit's end of the namespace owner or the virtual machines, from which it gets sandboxes.
 
+use std::fmt;
+use std::fs::File;
 use std::io::IoSlice;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
-use rustix::process::Signal;
-use serde::de::DeserializeOwned;
 
-use crate::capacity::{self, WorkerPool};
 use crate::channel::Channel;
-use crate::equipment::{DiskFault, Equipment};
-use crate::files::stage;
-use crate::host_object::HostObjects;
-use crate::protocol::{
-    Booted, DamagedFile, Exec, ExecResult, FileKind, Files, ForbiddenCalls, KEEPER, Process,
-    Request, SELF, SandboxFacts, SandboxSpec, Setup, Termination,
-};
+use crate::equipment::Equipment;
+use crate::protocol::{HostSpec, KEEPER, OWN_EXECUTABLE, SandboxFacts, SandboxSpec};
+use crate::sandbox::{Connection, Sandbox};
 use crate::sys::block;
-use crate::vm::{Image, Lease, Pool};
-use crate::{systemd, users};
+use crate::vm::{GuestPool, Image};
+use crate::worker_pool::WorkerPool;
+use crate::{capacity, staging, systemd, users};
 
-/// The kernel would not give us a sandbox.
+/// The kernel would not give us a sandbox, for this reason.
 #[derive(Debug)]
 pub struct SandboxRefused(pub String);
 
-impl std::fmt::Display for SandboxRefused {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for SandboxRefused {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
             "this system refuses the namespaces that the sandbox needs ({})",
@@ -46,159 +42,181 @@ impl std::error::Error for SandboxRefused {}
 
 /// The source of sandboxes. Dropping it ends them all.
 pub struct SandboxHost {
-    source: Source,
+    backend: Backend,
     pub facts: SandboxFacts,
-    room: usize,
+    max_sandboxes: usize,
 }
 
-enum Source {
-    Keeper(Keeper),
-    Guests(Arc<Pool>),
-}
-
-struct Keeper {
-    process: Child,
-    socket: UnixStream,
+enum Backend {
+    Namespaces(NamespaceOwner),
+    VirtualMachines(Arc<GuestPool>),
 }
 
 impl SandboxHost {
-    /// Starts the keeper. `needed` are paths that must stay reachable inside a confined sandbox.
-    pub fn start(confined: bool, needed: &[PathBuf]) -> Result<Self> {
-        Self::equipped(confined, needed, &Equipment::default())
+    /// Starts the namespace owner. `needed_paths` must stay reachable inside a confined sandbox.
+    pub fn start(confined: bool, needed_paths: &[PathBuf]) -> Result<Self> {
+        Self::equipped(confined, needed_paths, &Equipment::default())
     }
 
-    pub fn equipped(confined: bool, needed: &[PathBuf], equipment: &Equipment) -> Result<Self> {
+    /// Like [`Self::start`], for sandboxes with disks, systemd or a kernel of their own.
+    // RENAME: start_with_equipment
+    pub fn equipped(
+        confined: bool,
+        needed_paths: &[PathBuf],
+        equipment: &Equipment,
+    ) -> Result<Self> {
         ensure!(
             equipment.disks.len() <= Equipment::MAX_DISKS,
             "there can be at most {} disks",
             Equipment::MAX_DISKS
         );
-        if let Some((option, lack)) = Self::lack(confined, equipment) {
-            bail!("{option} needs {lack}");
+        if let Some((option, requirement)) = Self::lack(confined, equipment) {
+            bail!("{option} needs {requirement}");
         }
-        let room = capacity::room()?;
-        let needed = needed.to_vec();
-        let equipment = equipment.clone();
-        let setup = Setup {
-            confined,
-            needed,
+        let max_sandboxes = capacity::max_sandboxes()?;
+        let spec = HostSpec {
+            confined: confined || equipment.vm,
+            needed_paths: needed_paths.to_vec(),
             temp_dir: std::env::temp_dir(),
-            equipment,
+            equipment: equipment.clone(),
             is_emulated: false,
         };
-        if setup.equipment.vm {
-            let (pool, facts) = Pool::start(Setup {
-                confined: true,
-                ..setup
-            })?;
+        if equipment.vm {
+            let (pool, facts) = GuestPool::start(spec)?;
             return Ok(Self {
-                source: Source::Guests(pool),
+                backend: Backend::VirtualMachines(pool),
                 facts,
-                room: room.min(capacity::guests()),
+                max_sandboxes: max_sandboxes.min(capacity::guests()),
             });
         }
-        let (socket, theirs) = UnixStream::pair()?;
-        let process = Command::new(SELF)
-            .arg0(KEEPER)
-            .env_clear()
-            .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::null())
-            .spawn();
-        let keeper = Keeper {
-            process: process.context("cannot start the sandbox keeper")?,
-            socket,
-        };
-        let facts = match Channel::new(keeper.socket.try_clone()?).ask(&setup) {
-            Err(error) if confined => return Err(SandboxRefused(format!("{error:#}")).into()),
-            facts => facts?,
-        };
+        let (owner, facts) = NamespaceOwner::start(&spec)?;
         Ok(Self {
-            source: Source::Keeper(keeper),
+            backend: Backend::Namespaces(owner),
             facts,
-            room,
+            max_sandboxes,
         })
     }
 
     /// An option that this host cannot grant, with what it needs.
+    // RENAME: unmet_requirement
     pub fn lack(confined: bool, equipment: &Equipment) -> Option<(&'static str, String)> {
-        let is_root =
-            || rustix::process::geteuid().is_root() && users::mapped_ids() == u64::from(u32::MAX);
-        let has_loops = || {
-            std::fs::File::options()
-                .write(true)
-                .open(block::CONTROL)
-                .is_ok()
-        };
-        let option = if equipment.disks.is_empty() {
-            "--systemd"
+        if equipment.systemd && !systemd::is_installed() {
+            return Some(("--systemd", "the package systemd".into()));
+        }
+        if equipment.vm {
+            return Some(("--vm", Image::unmet_requirement()?));
+        }
+        if *equipment == Equipment::default() {
+            return None;
+        }
+        let has_disks = !equipment.disks.is_empty();
+        let requirement = if !confined {
+            "the sandbox, or --vm"
+        } else if !(rustix::process::geteuid().is_root() && users::are_all_ids_mapped()) {
+            "root, or --vm"
+        } else if has_disks && !can_add_loop_devices() {
+            "loop devices, or --vm"
         } else {
-            "--disk"
+            return None;
         };
-        Some(match equipment {
-            Equipment { systemd: true, .. } if !systemd::is_installed() => {
-                ("--systemd", "the package systemd".into())
-            }
-            Equipment { vm: true, .. } => ("--vm", Image::lack()?),
-            _ if *equipment == Equipment::default() => return None,
-            _ if !confined => (option, "the sandbox, or --vm".into()),
-            _ if !is_root() => (option, "root, or --vm".into()),
-            Equipment { disks, .. } if !disks.is_empty() && !has_loops() => {
-                (option, "loop devices, or --vm".into())
-            }
-            _ => return None,
-        })
+        let option = if has_disks { "--disk" } else { "--systemd" };
+        Some((option, requirement.into()))
     }
 
-    /// Threads for up to so many sandboxes at once.
+    /// Threads for up to `wanted` sandboxes at once.
+    // RENAME: worker_pool
     pub fn crew(&self, wanted: usize) -> WorkerPool {
-        WorkerPool::new(wanted.min(self.room))
+        WorkerPool::new(wanted.min(self.max_sandboxes))
     }
 
+    /// A note for the report, if virtual machines had to be replaced and so slowed the check.
+    // RENAME: reboot_note
     pub fn remark(&self) -> Option<String> {
-        if let Source::Guests(pool) = &self.source {
-            pool.remark()
-        } else {
-            None
+        match &self.backend {
+            Backend::Namespaces(_) => None,
+            Backend::VirtualMachines(pool) => pool.reboot_note(),
         }
     }
 
-    /// The keeper's pid, unless it is in a guest.
+    /// The namespace owner's pid, or 0 if that is in a virtual machine.
     pub fn pid(&self) -> u32 {
-        match &self.source {
-            Source::Keeper(keeper) => keeper.process.id(),
-            Source::Guests(_) => 0,
+        match &self.backend {
+            Backend::Namespaces(owner) => owner.process.id(),
+            Backend::VirtualMachines(_) => 0,
         }
     }
 
     /// Where ocfkit itself finds the shared directory.
     pub fn shared_dir(&self) -> PathBuf {
-        format!("/proc/{}/root{}", self.pid(), stage("shared").display()).into()
+        let in_owner = staging::path(staging::SHARED);
+        format!("/proc/{}/root{}", self.pid(), in_owner.display()).into()
     }
 
+    /// Makes a sandbox, and waits until it takes requests.
     pub fn boot(&self, spec: &SandboxSpec) -> Result<Sandbox> {
-        let (link, booted) = match &self.source {
-            Source::Keeper(keeper) => {
-                let mut channel = keeper.connect()?;
-                let booted = channel.ask(spec).context("cannot set up a sandbox")?;
-                (Link::Own(channel), booted)
+        let started_at = Instant::now();
+        let (connection, reply) = match &self.backend {
+            Backend::Namespaces(owner) => {
+                let mut channel = owner.fork_server()?;
+                let reply = channel.ask(spec).context("cannot set up a sandbox")?;
+                (Connection::Direct(channel), reply)
             }
-            Source::Guests(pool) => pool
-                .lend(spec)
-                .map(|(lease, booted)| (Link::Lent(Box::new(lease)), booted))?,
+            Backend::VirtualMachines(pool) => {
+                let (lease, reply) = pool.lease(spec)?;
+                (Connection::Guest(Box::new(lease)), reply)
+            }
         };
-        Ok(Sandbox {
-            link,
-            booted,
-            confined: self.facts.confined,
-        })
+        let sandbox = Sandbox::new(connection, reply, self.facts.confined);
+        log::debug!(
+            "made sandbox {} in {:.1?}",
+            sandbox.anchor(),
+            started_at.elapsed()
+        );
+        Ok(sandbox)
     }
 }
 
-impl Keeper {
-    /// Has it fork a supervisor.
-    fn connect(&self) -> Result<Channel> {
-        let (ours, theirs) = UnixStream::pair()?;
-        let descriptors = [theirs.as_fd()];
+fn can_add_loop_devices() -> bool {
+    File::options()
+        .write(true)
+        .open(block::LOOP_CONTROL)
+        .is_ok()
+}
+
+/// The helper process that holds the outer namespaces. Dropping this ends it.
+struct NamespaceOwner {
+    process: Child,
+    socket: UnixStream,
+}
+
+impl NamespaceOwner {
+    fn start(spec: &HostSpec) -> Result<(Self, SandboxFacts)> {
+        let started_at = Instant::now();
+        let (socket, owners_end) = UnixStream::pair()?;
+        let process = Command::new(OWN_EXECUTABLE)
+            .arg0(KEEPER)
+            .env_clear()
+            .stdin(OwnedFd::from(owners_end))
+            .stdout(Stdio::null())
+            .spawn()
+            .context("cannot start the sandbox keeper")?;
+        let owner = Self { process, socket };
+        let facts = match Channel::new(owner.socket.try_clone()?).ask(spec) {
+            Ok(facts) => facts,
+            Err(error) if spec.confined => return Err(SandboxRefused(format!("{error:#}")).into()),
+            Err(error) => return Err(error),
+        };
+        log::debug!(
+            "started the namespace owner in {:.1?}",
+            started_at.elapsed()
+        );
+        Ok((owner, facts))
+    }
+
+    /// Sends it one end of a new socket, for which it forks a sandbox's server.
+    fn fork_server(&self) -> Result<Channel> {
+        let (our_end, servers_end) = UnixStream::pair()?;
+        let descriptors = [servers_end.as_fd()];
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = SendAncillaryBuffer::new(&mut space);
         control.push(SendAncillaryMessage::ScmRights(&descriptors));
@@ -209,229 +227,15 @@ impl Keeper {
             SendFlags::NOSIGNAL,
         )
         .context("the sandbox keeper is gone")?;
-        Ok(Channel::new(ours))
+        Ok(Channel::new(our_end))
     }
 }
 
-impl Drop for Keeper {
+impl Drop for NamespaceOwner {
     fn drop(&mut self) {
+        let started_at = Instant::now();
         let _ = self.socket.shutdown(std::net::Shutdown::Both);
         let _ = self.process.wait();
-    }
-}
-
-/// One disposable machine. Dropping it kills everything inside.
-pub struct Sandbox {
-    link: Link,
-    booted: Booted,
-    confined: bool,
-}
-
-enum Link {
-    Own(Channel),
-    Lent(Box<Lease>),
-}
-
-impl Sandbox {
-    fn ask<T: DeserializeOwned>(&mut self, request: Request) -> Result<T> {
-        match &mut self.link {
-            Link::Own(channel) => channel.ask(&request),
-            Link::Lent(lease) => lease.ask(request),
-        }
-    }
-
-    /// Whether every command line is recorded, not only those of lasting processes.
-    pub fn traced(&self) -> bool {
-        self.booted.traced
-    }
-
-    /// The pid by which a rack names this sandbox's network.
-    pub fn anchor(&self) -> u32 {
-        self.booted.anchor
-    }
-
-    /// Runs a program until it exits or its time is up.
-    pub fn exec(&mut self, exec: Exec) -> Result<ExecResult> {
-        self.ask(Request::Exec(exec))
-    }
-
-    /// Starts a program and leaves it running, with its output appended to `log`.
-    pub fn spawn(&mut self, exec: Exec, log: &Path) -> Result<i32> {
-        self.ask(Request::Spawn(exec, log.into()))
-    }
-
-    /// How a program that was left running has ended, if it has.
-    pub fn ending(&mut self, pid: i32) -> Result<Option<Termination>> {
-        self.ask(Request::Ending(pid))
-    }
-
-    /// Live processes, without those that are already exiting.
-    pub fn processes(&mut self) -> Result<Vec<Process>> {
-        self.ask(Request::Processes)
-    }
-
-    /// Waits until no process has work to do, and lists those that are left.
-    pub fn settle(&mut self) -> Result<Vec<Process>> {
-        self.ask(Request::Settle)
-    }
-
-    /// Waits up to `limit` for the processes to end, and returns the survivors.
-    pub fn outlive(&mut self, processes: &[Process], limit: Duration) -> Result<Vec<Process>> {
-        self.ask(Request::Outlive(processes.to_vec(), limit))
-    }
-
-    pub fn signal(&mut self, processes: &[Process], signal: Signal) -> Result<()> {
-        self.ask(Request::Signal(processes.to_vec(), signal.as_raw()))
-    }
-
-    /// Every path written since the sandbox booted.
-    pub fn files(&mut self) -> Result<Files> {
-        self.ask(Request::Files)
-    }
-
-    /// Notes how all files are by now.
-    pub fn mark_files(&mut self) -> Result<()> {
-        self.ask(Request::MarkFiles)
-    }
-
-    /// What has become of the files since they were marked. New files are left out.
-    pub fn damage(&mut self) -> Result<Vec<DamagedFile>> {
-        self.ask(Request::Damage)
-    }
-
-    /// Takes the place of the calls that were barred before. It holds only in a sandbox that is traced.
-    pub fn bar(&mut self, barred: ForbiddenCalls) -> Result<()> {
-        self.ask(Request::Bar(barred))
-    }
-
-    /// What the path leads to, if anything.
-    pub fn kind(&mut self, path: &Path) -> Result<Option<FileKind>> {
-        self.ask(Request::Kind(path.into()))
-    }
-
-    /// Up to `limit` bytes of a regular file from `offset` on; empty if there is none.
-    pub fn read(&mut self, path: &Path, offset: u64, limit: u64) -> Result<String> {
-        self.ask(Request::Read {
-            path: path.into(),
-            offset: Some(offset),
-            limit,
-        })
-    }
-
-    pub fn read_end(&mut self, path: &Path, limit: u64) -> Result<String> {
-        self.ask(Request::Read {
-            path: path.into(),
-            offset: None,
-            limit,
-        })
-    }
-
-    /// The end of a file, which is then emptied.
-    pub fn drain(&mut self, path: &Path, limit: u64) -> Result<String> {
-        self.ask(Request::Drain(path.into(), limit))
-    }
-
-    /// Where a path leads in the end, if it is a symbolic link.
-    pub fn link_target(&mut self, path: &Path) -> Result<Option<PathBuf>> {
-        self.ask(Request::LinkTarget(path.into()))
-    }
-
-    /// Writes a file. `mode` applies if it is new.
-    pub fn write(&mut self, path: &Path, bytes: impl AsRef<[u8]>, mode: u32) -> Result<()> {
-        self.ask(Request::Write {
-            path: path.into(),
-            bytes: bytes.as_ref().into(),
-            mode,
-        })
-    }
-
-    pub fn make_dir(&mut self, path: &Path, mode: u32) -> Result<()> {
-        self.ask(Request::MakeDir(path.into(), mode))
-    }
-
-    /// Makes `link` a symbolic link, replacing a file of that name.
-    pub fn symlink(&mut self, target: &Path, link: &Path) -> Result<()> {
-        self.ask(Request::Symlink {
-            target: target.into(),
-            link: link.into(),
-        })
-    }
-
-    pub fn remove(&mut self, path: &Path) -> Result<()> {
-        self.ask(Request::Remove(path.into()))
-    }
-
-    /// Lets every user reach `path` through its parent directories.
-    pub fn expose(&mut self, path: &Path) -> Result<()> {
-        self.ask(Request::Expose(path.into()))
-    }
-
-    /// All but processes. Of files, only those at `paths`; and on a shared host, only files and sockets.
-    pub fn holdings(&mut self, paths: Vec<String>) -> Result<HostObjects> {
-        self.ask(Request::Holdings(paths))
-    }
-
-    /// For how long the process has asked to sleep, if that is what it is doing.
-    pub fn timer(&mut self, process: &Process) -> Result<Option<Duration>> {
-        self.ask(Request::Timer(process.pid))
-    }
-
-    /// Returns a path on `shelf` by which the program can be run while it is covered.
-    pub fn set_aside(&mut self, program: &Path, shelf: &Path) -> Result<PathBuf> {
-        self.ask(Request::SetAside {
-            program: program.into(),
-            shelf: shelf.into(),
-        })
-    }
-
-    /// Shows `stand_in` in the place of a program.
-    pub fn cover(&mut self, program: &Path, stand_in: &Path) -> Result<()> {
-        self.ask(Request::Cover {
-            program: program.into(),
-            stand_in: stand_in.into(),
-        })
-    }
-
-    pub fn uncover(&mut self, program: &Path, shelf: &Path) -> Result<()> {
-        self.ask(Request::Uncover {
-            program: program.into(),
-            shelf: shelf.into(),
-        })
-    }
-
-    /// Returns /run to what a freshly booted system has.
-    pub fn empty_run(&mut self) -> Result<()> {
-        self.ask(Request::EmptyRun)
-    }
-
-    /// A digest of what a copy of the files would lose: processes, network, mounts and IPC.
-    pub fn live_state(&mut self) -> Result<u64> {
-        self.ask(Request::LiveState)
-    }
-
-    /// Brings a fault on a scratch disk, counted from 1.
-    pub fn disk_fault(&mut self, number: usize, fault: DiskFault) -> Result<()> {
-        self.ask(Request::DiskFault(number, fault))
-    }
-
-    /// Ends the sandbox and waits until nothing of it is left.
-    pub fn close(mut self) {
-        self.hang_up();
-    }
-
-    /// A lease waits when it is dropped.
-    fn hang_up(&mut self) {
-        if let Link::Own(channel) = &mut self.link {
-            channel.close();
-        }
-    }
-}
-
-impl Drop for Sandbox {
-    fn drop(&mut self) {
-        // Unconfined sandboxes share the host, so the next must not overlap with this one.
-        if !self.confined {
-            self.hang_up();
-        }
+        log::debug!("ended the namespace owner in {:.1?}", started_at.elapsed());
     }
 }

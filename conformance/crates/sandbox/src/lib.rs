@@ -1,50 +1,57 @@
-//! Namespaces, virtual machines and process supervision.
+//! Disposable hosts, in namespaces or a virtual machine, in which an agent can run as root without harming the real one.
 //!
-//! A [`SandboxHost`] is one helper process, the keeper, which forks a supervisor for each [`Sandbox`].
+//! A [`SandboxHost`] starts one helper process, the namespace owner, which forks a server for each [`Sandbox`].
+//! The server builds a root of overlays on the host's files, and then answers requests: it runs an [`Exec`] under a
+//! [`Supervisor`], reads and writes files, and lists the [`Process`]es and [`HostObject`]s that exist.
 //! Every helper ends when its socket to ocfkit closes, so nothing outlives even a SIGKILL.
 
 mod capacity;
 mod capture;
 mod channel;
+mod cleanup;
 mod clock;
-mod cover;
 mod damage;
-mod devices;
 mod disks;
 mod equipment;
 mod files;
 mod host;
 mod host_object;
+mod idle;
 mod inventory;
-mod keeper;
-mod layers;
-mod loans;
+mod mounting;
+mod namespace_owner;
+mod process_memory;
 mod processes;
 mod protocol;
-mod runtime_dir;
+mod rootfs;
+mod sandbox;
 pub mod scratch;
 mod server;
-mod stillness;
+mod staging;
+mod substitution;
 mod supervisor;
 #[allow(unsafe_code)]
 mod sys;
 pub mod systemd;
-#[allow(unsafe_code)]
 mod trace;
 pub mod users;
 mod vm;
+mod worker_pool;
+mod write_layers;
 
-pub use capacity::{WorkerPool, guests};
+pub use capacity::guests;
 pub use channel::Channel;
 pub use equipment::{DiskFault, DiskSize, Equipment, disk_path};
-pub use host::{Sandbox, SandboxHost, SandboxRefused};
+pub use host::{SandboxHost, SandboxRefused};
 pub use host_object::{Address, HostObject, HostObjects, IptablesRule, ObjectKind, Route};
-pub use keeper::main as keeper_main;
+pub use namespace_owner::keeper_main;
 pub use protocol::{
     CallPattern, DamagedFile, Exec, ExecResult, FileChange, FileKind, FileStamp, Files,
     ForbiddenCalls, GUEST, Interrupt, InterruptPoint, KEEPER, Launch, Process, SHARED_DIR,
     SandboxFacts, SandboxSpec, Termination, Tracing, WORK_DIR,
 };
+pub use sandbox::Sandbox;
 pub use supervisor::{Collect, Supervisor, SupervisorOptions};
 pub use sys::ignore_broken_pipes;
-pub use vm::keeper_main as guest_main;
+pub use vm::guest_main;
+pub use worker_pool::WorkerPool;

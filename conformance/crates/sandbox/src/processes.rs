@@ -1,165 +1,224 @@
-//! The processes that descend from a supervisor.
+//! The processes that descend from this one.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
-use procfs::process::{self, Stat, StatFlags};
-use rustix::process::{Pid, Signal, getpid, kill_process};
+use procfs::process::{FDTarget, Process as ProcDir, Stat, StatFlags, all_processes};
+use procfs::{Current, LoadAverage};
+use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait};
 
 use crate::protocol::Process;
 
-static IS_UNDER_INIT: AtomicBool = AtomicBool::new(false);
+const INIT_PID: i32 = 1;
 
-/// For a supervisor whose parent is its sandbox's pid 1: what that starts counts as the supervisor's.
-pub fn count_from_init() {
-    IS_UNDER_INIT.store(true, Ordering::Relaxed);
+static INCLUDES_CHILDREN_OF_INIT: AtomicBool = AtomicBool::new(false);
+
+/// For a server whose parent is systemd: what that starts counts as descending from the server.
+pub fn include_children_of_init() {
+    INCLUDES_CHILDREN_OF_INIT.store(true, Ordering::Relaxed);
 }
 
 /// Whether such a parent has work to do.
-pub fn init_is_busy() -> bool {
-    let state = || Some(process::Process::new(1).ok()?.stat().ok()?.state);
-    IS_UNDER_INIT.load(Ordering::Relaxed) && matches!(state(), Some('R' | 'D'))
+pub fn is_init_busy() -> bool {
+    if !INCLUDES_CHILDREN_OF_INIT.load(Ordering::Relaxed) {
+        return false;
+    }
+    let stat = ProcDir::new(INIT_PID).and_then(|init| init.stat());
+    stat.is_ok_and(|stat| is_working(&stat))
 }
 
-fn descendants() -> Vec<(process::Process, Stat)> {
-    let all = process::all_processes().into_iter().flatten().flatten();
-    let mut children: HashMap<i32, Vec<Stat>> = HashMap::new();
-    for stat in all.filter_map(|process| process.stat().ok()) {
-        children.entry(stat.ppid).or_default().push(stat);
+/// Whether it is running or waiting for a disk.
+fn is_working(stat: &Stat) -> bool {
+    matches!(stat.state, 'R' | 'D')
+}
+
+struct Descendant {
+    dir: ProcDir,
+    stat: Stat,
+}
+
+fn descendants() -> Vec<Descendant> {
+    let mut children_of: HashMap<i32, Vec<Stat>> = HashMap::new();
+    for process in all_processes().into_iter().flatten().flatten() {
+        if let Ok(stat) = process.stat() {
+            children_of.entry(stat.ppid).or_default().push(stat);
+        }
     }
-    let us = getpid().as_raw_pid();
-    let mut found = children.remove(&us).unwrap_or_default();
-    if IS_UNDER_INIT.load(Ordering::Relaxed) {
-        found.extend(
-            children
-                .remove(&1)
-                .into_iter()
-                .flatten()
-                .filter(|stat| stat.pid != us),
-        );
+    let own_pid = getpid().as_raw_pid();
+    let mut found = children_of.remove(&own_pid).unwrap_or_default();
+    if INCLUDES_CHILDREN_OF_INIT.load(Ordering::Relaxed) {
+        let siblings = children_of.remove(&INIT_PID).unwrap_or_default();
+        found.extend(siblings.into_iter().filter(|stat| stat.pid != own_pid));
     }
     let mut next = 0;
     while let Some(parent) = found.get(next) {
-        found.extend(children.remove(&parent.pid).unwrap_or_default());
+        found.extend(children_of.remove(&parent.pid).unwrap_or_default());
         next += 1;
     }
-    found
-        .into_iter()
-        .filter_map(|stat| Some((process::Process::new(stat.pid).ok()?, stat)))
-        .collect()
+    found.into_iter().filter_map(Descendant::open).collect()
 }
 
-fn is_ending(stat: &Stat) -> bool {
-    let killed = stat.signal & (1 << (libc::SIGKILL - 1)) != 0;
-    let exiting = stat.flags & (StatFlags::PF_EXITING | StatFlags::PF_SIGNALED).bits() != 0;
-    // A zombie with threads is a live program whose main thread has returned.
-    killed || (exiting && (stat.state != 'Z' || stat.num_threads <= 1))
-}
+impl Descendant {
+    fn open(stat: Stat) -> Option<Self> {
+        let dir = ProcDir::new(stat.pid).ok()?;
+        Some(Self { dir, stat })
+    }
 
-fn describe(process: &process::Process, stat: &Stat) -> Process {
-    let words = process.cmdline().unwrap_or_default();
-    let works = |state: char| matches!(state, 'R' | 'D');
-    let threads_work = || {
-        process
-            .tasks()
-            .into_iter()
+    fn is_zombie(&self) -> bool {
+        self.stat.state == 'Z'
+    }
+
+    fn is_exiting(&self) -> bool {
+        let is_killed = self.stat.signal & (1 << (libc::SIGKILL - 1)) != 0;
+        let exit_flags = StatFlags::PF_EXITING | StatFlags::PF_SIGNALED;
+        let has_begun_to_exit = self.stat.flags & exit_flags.bits() != 0;
+        // A zombie with threads is a live program whose main thread has returned.
+        let has_live_threads = self.is_zombie() && self.stat.num_threads > 1;
+        is_killed || (has_begun_to_exit && !has_live_threads)
+    }
+
+    fn is_busy(&self) -> bool {
+        is_working(&self.stat) || (self.stat.num_threads > 1 && self.has_working_thread())
+    }
+
+    fn has_working_thread(&self) -> bool {
+        let Ok(threads) = self.dir.tasks() else {
+            return false;
+        };
+        threads
             .flatten()
-            .flatten()
-            .any(|task| task.stat().is_ok_and(|stat| works(stat.state)))
-    };
-    Process {
-        pid: stat.pid,
-        started: stat.starttime,
-        parent: stat.ppid,
-        command: if words.is_empty() {
-            stat.comm.clone()
+            .any(|thread| thread.stat().is_ok_and(|stat| is_working(&stat)))
+    }
+
+    fn to_process(&self) -> Process {
+        let words = self.dir.cmdline().unwrap_or_default();
+        let command = if words.is_empty() {
+            self.stat.comm.clone()
         } else {
             words.join(" ").trim_end().into()
-        },
-        busy: works(stat.state) || (stat.num_threads > 1 && threads_work()),
+        };
+        Process {
+            pid: self.stat.pid,
+            started: self.stat.starttime,
+            parent: self.stat.ppid,
+            command,
+            busy: self.is_busy(),
+        }
+    }
+
+    fn sleep_state(&self) -> Option<SleepState> {
+        Some(SleepState {
+            pid: self.stat.pid,
+            group: self.stat.pgrp,
+            sleep_count: self.dir.status().ok()?.voluntary_ctxt_switches?,
+            is_busy: self.is_busy(),
+        })
     }
 }
 
+/// Without those that are exiting.
 pub fn list() -> Vec<Process> {
     descendants()
         .iter()
-        .filter(|(_, stat)| !is_ending(stat))
-        .map(|(process, stat)| describe(process, stat))
+        .filter(|process| !process.is_exiting())
+        .map(Descendant::to_process)
         .collect()
 }
 
-/// Whether any descendant has yet to be reaped by us, or is on its way out.
-pub fn any_ending() -> bool {
-    let us = getpid().as_raw_pid();
-    descendants()
-        .iter()
-        .any(|(_, stat)| is_ending(stat) && (stat.state != 'Z' || stat.ppid == us))
+/// Whether any descendant is on its way out, or has yet to be reaped by us.
+pub fn is_any_exiting() -> bool {
+    let own_pid = getpid().as_raw_pid();
+    descendants().iter().any(|process| {
+        process.is_exiting() && (!process.is_zombie() || process.stat.ppid == own_pid)
+    })
 }
 
-pub fn holding(pipe_inodes: &[u64]) -> Vec<Process> {
-    let holds = |listed: &Process| {
-        let descriptors = process::Process::new(listed.pid).and_then(|process| process.fd());
-        descriptors.into_iter().flatten().flatten().any(
-            |descriptor| matches!(descriptor.target, process::FDTarget::Pipe(inode) if pipe_inodes.contains(&inode)),
-        )
+fn open_files(process: &ProcDir) -> Vec<FDTarget> {
+    let Ok(descriptors) = process.fd() else {
+        return Vec::new();
     };
-    list().into_iter().filter(holds).collect()
+    descriptors
+        .flatten()
+        .map(|descriptor| descriptor.target)
+        .collect()
+}
+
+/// Those that have one of these pipes open.
+pub fn holders_of(pipe_inodes: &[u64]) -> Vec<Process> {
+    let is_such_pipe =
+        |file: &FDTarget| matches!(file, FDTarget::Pipe(inode) if pipe_inodes.contains(inode));
+    let mut holders = list();
+    holders.retain(|process| {
+        ProcDir::new(process.pid).is_ok_and(|dir| open_files(&dir).iter().any(is_such_pipe))
+    });
+    holders
 }
 
 pub fn dirs_of_open_files() -> BTreeSet<PathBuf> {
     let mut dirs = BTreeSet::new();
-    for (process, _) in descendants() {
-        for descriptor in process.fd().into_iter().flatten().flatten() {
-            if let process::FDTarget::Path(path) = descriptor.target {
-                dirs.extend(path.parent().map(PathBuf::from));
+    for process in descendants() {
+        for file in open_files(&process.dir) {
+            if let FDTarget::Path(path) = file
+                && let Some(dir) = path.parent()
+            {
+                dirs.insert(dir.to_owned());
             }
         }
     }
     dirs
 }
 
-/// Signals those of `wanted` that still are what they were.
-pub fn signal(wanted: &[Process], signal: Signal) {
-    for process in list().iter().filter(|process| wanted.contains(process)) {
-        if let Some(pid) = Pid::from_raw(process.pid) {
+/// Signals those of `targets` that are still alive, and so never a later process with the same pid.
+pub fn signal(targets: &[Process], signal: Signal) {
+    for process in list() {
+        if targets.contains(&process)
+            && let Some(pid) = Pid::from_raw(process.pid)
+        {
             let _ = kill_process(pid, signal);
         }
     }
 }
 
+pub fn reap_ended_children() {
+    while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
+}
+
+pub fn wait_for_all_children() {
+    while wait(WaitOptions::empty()).is_ok() {}
+}
+
 /// The pid that this namespace will give out next.
 pub fn next_pid() -> u32 {
-    <procfs::LoadAverage as procfs::Current>::current().map_or(0, |load| load.latest_pid + 1)
+    LoadAverage::current().map_or(0, |load| load.latest_pid + 1)
 }
 
 /// The longest that a member of the group has been ready to run, with no processor free.
-pub fn longest_starved(group: i32) -> std::time::Duration {
-    let members = descendants()
-        .into_iter()
-        .filter(|(_, stat)| stat.pgrp == group);
-    let delays = members.filter_map(|(process, _)| Some(process.schedstat().ok()?.run_delay));
-    std::time::Duration::from_nanos(delays.max().unwrap_or(0))
+pub fn longest_wait_for_cpu(group: i32) -> Duration {
+    let mut longest = 0;
+    for process in descendants() {
+        if process.stat.pgrp == group
+            && let Ok(schedstat) = process.dir.schedstat()
+        {
+            longest = longest.max(schedstat.run_delay);
+        }
+    }
+    Duration::from_nanos(longest)
 }
 
-pub struct Naps {
+/// What tells whether a process has woken between two looks.
+pub struct SleepState {
     pub pid: i32,
     pub group: i32,
     /// How often it has gone to sleep.
-    pub count: u64,
+    pub sleep_count: u64,
     pub is_busy: bool,
 }
 
-pub fn naps() -> Vec<Naps> {
-    let naps = |(process, stat): &(process::Process, Stat)| {
-        let count = process.status().ok()?.voluntary_ctxt_switches?;
-        let is_busy = describe(process, stat).busy;
-        Some(Naps {
-            pid: stat.pid,
-            group: stat.pgrp,
-            count,
-            is_busy,
-        })
-    };
-    descendants().iter().filter_map(naps).collect()
+pub fn sleep_states() -> Vec<SleepState> {
+    descendants()
+        .iter()
+        .filter_map(Descendant::sleep_state)
+        .collect()
 }

@@ -1,18 +1,22 @@
-//! The scratch directory and the scratch disks that each case gets afresh.
+//! The placeholders for the scratch directory and the scratch disks that each case gets afresh.
 
-use crate::{SandboxFacts, disk_path};
+use crate::equipment::disk_path;
+use crate::protocol::SandboxFacts;
 
 /// Stands for the directory in values and commands.
 pub const DIR: &str = "{dir}";
 
-/// The same for a disk, counted from 1.
+/// Stands for a disk, counted from 1.
+// RENAME: disk_placeholder
 pub fn disk(number: usize) -> String {
     format!("{{disk{number}}}")
 }
 
+/// Replaces each placeholder by its path.
 pub fn expand(text: &str, facts: &SandboxFacts) -> String {
-    let text = text.replace(DIR, &facts.work_dir.join("dir").to_string_lossy());
-    (1..=facts.equipment.disks.len()).fold(text, |text, number| {
-        text.replace(&disk(number), &disk_path(number))
-    })
+    let mut expanded = text.replace(DIR, &facts.work_dir.join("dir").to_string_lossy());
+    for number in 1..=facts.equipment.disks.len() {
+        expanded = expanded.replace(&disk(number), &disk_path(number));
+    }
+    expanded
 }

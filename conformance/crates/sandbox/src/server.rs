@@ -1,4 +1,4 @@
-//! The first process of a sandbox, which answers ocfkit.
+//! The first process of a sandbox, which answers ocfkit's requests.
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -14,423 +14,448 @@ use rustix::process::Signal;
 use crate::capture::Capture;
 use crate::channel::Channel;
 use crate::clock::Stopwatch;
-use crate::damage::Mark;
+use crate::damage::FileSnapshot;
 use crate::disks::Disk;
 use crate::equipment::DiskFault;
-use crate::files::{self, Watched};
 use crate::host_object::HostObjects;
 use crate::inventory::{self, network::NetworkCache};
-use crate::protocol::{Booted, Exec, ExecResult, Process, Request, SandboxSpec, Termination};
+use crate::protocol::{
+    BootReply, DamagedFile, Exec, ExecResult, ForbiddenCalls, Process, Request, SandboxSpec,
+    Termination,
+};
+use crate::rootfs::run_dir;
 use crate::supervisor::{Collect, Supervisor, SupervisorOptions, TICK};
 use crate::trace::Tracer;
-use crate::vm::sweep::Pristine;
-use crate::{cover, processes, runtime_dir, stillness, sys, systemd};
+use crate::vm::kernel_snapshot::KernelSnapshot;
+use crate::write_layers::WriteLayers;
+use crate::{files, idle, processes, substitution, sys, systemd};
 
 /// The longest wait for a busy service to go idle.
-const SETTLE_LIMIT: Duration = Duration::from_secs(2);
+const IDLE_LIMIT: Duration = Duration::from_secs(2);
+const REMOVAL_LIMIT: Duration = Duration::from_secs(2);
 const TOOL_LIMIT: Duration = Duration::from_secs(60);
+const KILL_ALL_LIMIT: Duration = Duration::from_secs(10);
+const SYSLOG_KEEP_BYTES: usize = 16 << 10;
+/// Without /usr/local, where a set-up would put its mocks.
+const TOOL_PATH: &str = "/usr/sbin:/usr/bin:/sbin:/bin";
+/// Files whose content is part of the live state.
+const LIVE_STATE_FILES: [&str; 6] = [
+    "/proc/net/route",
+    "/proc/net/fib_trie",
+    "/proc/net/if_inet6",
+    "/proc/sysvipc/shm",
+    "/proc/sysvipc/sem",
+    "/proc/sys/kernel/hostname",
+];
+/// Directories whose number of entries is part of the live state.
+const LIVE_STATE_DIRS: [&str; 4] = [
+    "/proc/sys/net/ipv4/conf",
+    "/dev",
+    "/dev/shm",
+    systemd::ACTIVE_UNITS,
+];
 
 pub struct Server {
     supervisor: Supervisor,
-    grounds: Grounds,
-    /// Of a sandbox that has one of its own.
+    parts: SandboxParts,
+    /// `None` unless the sandbox has a network of its own.
     network: Option<NetworkCache>,
-    /// Of one in a guest: what it held when it had just been made.
-    held_at_first: HostObjects,
-    mark: Option<Mark>,
+    /// In a guest, what existed when the sandbox had just been made.
+    initial_objects: HostObjects,
+    file_snapshot: Option<FileSnapshot>,
     first_pid: u32,
 }
 
-/// What a sandbox consists of.
-pub struct Grounds {
-    pub watched: Watched,
+/// What was set up for a sandbox before its server starts.
+pub struct SandboxParts {
+    pub write_layers: WriteLayers,
     pub confined: bool,
     pub disks: Vec<Disk>,
     pub has_systemd: bool,
-    /// Of one in a guest.
-    pub pristine: Option<Pristine>,
+    /// In a guest, its kernel as it was before this sandbox.
+    pub guest_kernel: Option<KernelSnapshot>,
 }
 
-impl Grounds {
-    pub fn shared(dir: &Path) -> Self {
+impl SandboxParts {
+    pub fn unconfined(work_dir: &Path) -> Self {
         Self {
-            watched: Watched::plain(dir),
+            write_layers: WriteLayers::from_plain_dir(work_dir),
             confined: false,
             disks: Vec::new(),
             has_systemd: false,
-            pristine: None,
+            guest_kernel: None,
         }
+    }
+
+    fn is_in_guest(&self) -> bool {
+        self.guest_kernel.is_some()
     }
 }
 
 impl Server {
-    pub fn new(spec: &SandboxSpec, grounds: Grounds, channel: &Channel) -> Result<Self> {
-        let confined = grounds.confined;
+    pub fn start(spec: &SandboxSpec, parts: SandboxParts, channel: &Channel) -> Result<Self> {
         // It must live to clean up, so these stay blocked.
-        sys::signal_events(&sys::ENDING_SIGNALS)?;
+        sys::block_and_watch_signals(&sys::ENDING_SIGNALS)?;
         let mut supervisor = Supervisor::new(channel.socket().try_clone_to_owned()?)?;
-        let syslog = confined
-            .then(|| UnixDatagram::bind("/dev/log"))
-            .transpose()?;
-        supervisor.syslog = Capture::new(syslog.map(Into::into), 16 << 10);
-        (supervisor.syslog.separator, supervisor.tracer) = (b"\n", Tracer::install(spec.tracing)?);
-        let network = (confined && !spec.is_rack).then(NetworkCache::new);
+        if parts.confined {
+            let socket = UnixDatagram::bind("/dev/log")?;
+            supervisor.syslog = Capture::from_datagrams(socket, SYSLOG_KEEP_BYTES);
+        }
+        supervisor.tracer = Tracer::install(spec.tracing)?;
+        let has_own_network = parts.confined && !spec.is_rack;
         let mut server = Self {
             supervisor,
-            grounds,
-            network,
-            held_at_first: HostObjects::new(),
-            mark: None,
+            parts,
+            network: has_own_network.then(NetworkCache::new),
+            initial_objects: HostObjects::new(),
+            file_snapshot: None,
             first_pid: 0,
         };
-        if server.grounds.has_systemd {
-            server.await_systemd()?;
+        if server.parts.has_systemd {
+            server.wait_for_systemd()?;
         }
-        if server.grounds.pristine.is_some() {
-            server.held_at_first = server.holdings(&[])?;
+        if server.parts.is_in_guest() {
+            server.initial_objects = server.host_objects(&[])?;
         }
-        Ok(Self {
-            first_pid: processes::next_pid(),
-            ..server
-        })
+        server.first_pid = processes::next_pid();
+        Ok(server)
     }
 
-    fn await_systemd(&mut self) -> Result<()> {
-        let began = Stopwatch::start();
-        while !Path::new(systemd::SOCKET).exists() && began.elapsed() < TOOL_LIMIT {
+    fn wait_for_systemd(&mut self) -> Result<()> {
+        let stopwatch = Stopwatch::start();
+        while !Path::new(systemd::SOCKET).exists() && stopwatch.elapsed() < TOOL_LIMIT {
             self.supervisor.pause(5 * TICK)?;
         }
-        let state = self.print("systemctl is-system-running --wait")?;
-        let said = String::from_utf8_lossy(&self.supervisor.syslog.take()).into_owned();
+        let state = self.tool_output("systemctl is-system-running --wait")?;
+        let syslog = self.supervisor.syslog.take_text();
         ensure!(
             ["running", "degraded"].contains(&state.trim()),
-            "systemd does not start: {state}{said}"
+            "systemd does not start: {state}{syslog}"
         );
         Ok(())
     }
 
     /// Answers requests until ocfkit hangs up, then ends every descendant.
-    pub fn serve(mut self, mut channel: Channel, anchor: u32) -> Result<()> {
-        let mut result = channel.reply(Ok(Booted {
-            traced: self.supervisor.tracer.is_some(),
-            anchor,
-        }));
-        while result.is_ok() {
-            if self.supervisor.pump(Duration::MAX) {
-                match channel.receive() {
-                    Ok(Request::Close) => return self.take_down(),
-                    request => {
-                        result = request.and_then(|request| self.answer(request, &mut channel))
-                    }
-                }
+    pub fn serve(mut self, mut channel: Channel, network_pid: u32) -> Result<()> {
+        let reply = BootReply {
+            is_traced: self.supervisor.tracer.is_some(),
+            network_pid,
+        };
+        let mut exchange = channel.reply(Ok(reply));
+        while exchange.is_ok() {
+            let has_request = self.supervisor.handle_events(Duration::MAX);
+            if has_request {
+                exchange = match channel.receive() {
+                    Ok(Request::Close) => return self.remove_kernel_state(),
+                    Ok(request) => self.answer(request, &mut channel),
+                    Err(error) => Err(error),
+                };
             }
         }
         // In a pid namespace the kernel does this when we exit.
-        let deadline = Instant::now() + Duration::from_secs(10);
-        while !self.grounds.confined && Instant::now() < deadline {
-            let left = processes::list();
-            if left.is_empty() && !processes::any_ending() {
-                break;
-            }
-            processes::signal(&left, Signal::KILL);
-            std::thread::sleep(TICK);
-            self.supervisor.pump(Duration::ZERO);
+        if !self.parts.confined {
+            self.kill_descendants();
         }
         Ok(())
+    }
+
+    fn kill_descendants(&mut self) {
+        let deadline = Instant::now() + KILL_ALL_LIMIT;
+        while Instant::now() < deadline {
+            let alive = processes::list();
+            if alive.is_empty() && !processes::is_any_exiting() {
+                break;
+            }
+            processes::signal(&alive, Signal::KILL);
+            std::thread::sleep(TICK);
+            self.supervisor.handle_events(Duration::ZERO);
+        }
     }
 
     fn answer(&mut self, request: Request, channel: &mut Channel) -> Result<()> {
         match request {
             Request::Exec(exec) => channel.reply(self.exec(&exec)),
-            Request::Spawn(exec, log) => channel.reply(self.spawn(&exec, &log)),
-            Request::Ending(pid) => {
-                channel.reply(Ok(self.supervisor.endings.get(&pid).cloned().flatten()))
+            Request::Spawn { exec, log } => channel.reply(self.spawn(&exec, &log)),
+            Request::Termination { pid } => channel.reply(Ok(self.supervisor.termination_of(pid))),
+            Request::ListProcesses => channel.reply(Ok(processes::list())),
+            Request::WaitUntilIdle => channel.reply(self.wait_until_idle()),
+            Request::WaitForExit { processes, limit } => {
+                channel.reply(self.wait_for_exit(&processes, limit))
             }
-            Request::Processes => channel.reply(Ok(processes::list())),
-            Request::Settle => channel.reply(self.settle()),
-            Request::Outlive(wanted, limit) => channel.reply(self.outlive(&wanted, limit)),
-            Request::Signal(wanted, number) => {
-                let signal = Signal::from_named_raw(number).context("unknown signal");
-                channel.reply(signal.map(|signal| processes::signal(&wanted, signal)))
-            }
-            Request::Files => channel.reply(Ok(self.grounds.watched.list())),
-            Request::MarkFiles => {
-                self.mark = Some(Mark::now(&self.grounds.watched));
+            Request::Signal { processes, signal } => channel.reply(send_signal(&processes, signal)),
+            Request::ListWrittenFiles => channel.reply(Ok(self.parts.write_layers.written_files())),
+            Request::SnapshotFiles => {
+                self.file_snapshot = Some(FileSnapshot::take(&self.parts.write_layers));
                 channel.reply(Ok(()))
             }
-            Request::Damage => channel.reply(Ok(self
-                .mark
-                .as_ref()
-                .map(|mark| mark.damage(&self.grounds.watched))
-                .unwrap_or_default())),
-            Request::Bar(barred) => {
-                self.supervisor
-                    .tracer
-                    .as_ref()
-                    .inspect(|tracer| tracer.bar(barred));
+            Request::ListDamagedFiles => channel.reply(Ok(self.damaged_files())),
+            Request::ForbidCalls(calls) => {
+                self.forbid_calls(calls);
                 channel.reply(Ok(()))
             }
-            Request::Kind(path) => {
-                channel.reply(Ok(fs::metadata(path).ok().as_ref().map(files::kind_of)))
-            }
+            Request::FileKind(path) => channel.reply(Ok(files::kind_at(&path))),
             Request::Read {
                 path,
                 offset,
                 limit,
             } => channel.reply(files::read(&path, offset, limit)),
-            Request::Drain(path, limit) => channel.reply(files::drain(&path, limit)),
-            Request::LinkTarget(path) => {
-                channel.reply(Ok(path.canonicalize().ok().filter(|_| path.is_symlink())))
-            }
+            Request::ReadEnd { path, limit } => channel.reply(files::read_end(&path, limit)),
+            Request::Drain { path, limit } => channel.reply(files::drain(&path, limit)),
+            Request::LinkTarget(path) => channel.reply(Ok(files::link_target(&path))),
             Request::Write { path, bytes, mode } => {
                 channel.reply(files::write(&path, &bytes, mode))
             }
-            Request::MakeDir(path, mode) => channel.reply(files::make_dir(&path, mode)),
+            Request::MakeDir { path, mode } => channel.reply(files::make_dir(&path, mode)),
             Request::Symlink { target, link } => channel.reply(files::symlink(&target, &link)),
             Request::Remove(path) => channel.reply(files::remove(&path)),
-            Request::Expose(path) => {
-                channel.reply(self.only_confined().and_then(|()| files::expose(&path)))
+            Request::MakeReachable(path) => {
+                channel.reply(self.only_if_confined(|_| files::make_reachable(&path)))
             }
-            Request::Holdings(paths) => channel.reply(self.holdings(&paths)),
-            Request::Timer(pid) => channel.reply(Ok(stillness::timer(pid))),
-            Request::SetAside { program, shelf } => channel.reply(
-                self.only_confined()
-                    .and_then(|()| cover::set_aside(&program, &shelf)),
-            ),
-            Request::Cover { program, stand_in } => channel.reply(
-                self.only_confined()
-                    .and_then(|()| cover::cover(&program, &stand_in)),
-            ),
-            Request::Uncover { program, shelf } => channel.reply(
-                self.only_confined()
-                    .and_then(|()| cover::uncover(&program, &shelf)),
-            ),
-            Request::EmptyRun => {
-                channel.reply(self.only_confined().and_then(|()| self.empty_run()))
+            Request::ListHostObjects { file_paths } => {
+                channel.reply(self.host_objects(&file_paths))
             }
-            Request::LiveState => channel.reply(self.live_state()),
-            Request::DiskFault(number, fault) => channel.reply(self.spoil_disk(number, fault)),
+            Request::RequestedSleep { pid } => channel.reply(Ok(idle::requested_sleep(pid))),
+            Request::PreserveProgram {
+                program,
+                mirror_dir,
+            } => channel
+                .reply(self.only_if_confined(|_| substitution::preserve(&program, &mirror_dir))),
+            Request::ReplaceProgram {
+                program,
+                substitute,
+            } => channel
+                .reply(self.only_if_confined(|_| substitution::replace(&program, &substitute))),
+            Request::RestoreProgram {
+                program,
+                mirror_dir,
+            } => channel
+                .reply(self.only_if_confined(|_| substitution::restore(&program, &mirror_dir))),
+            Request::ResetRunDir => channel.reply(self.only_if_confined(Self::reset_run_dir)),
+            Request::LiveStateDigest => channel.reply(self.live_state_digest()),
+            Request::InjectDiskFault { number, fault } => {
+                channel.reply(self.inject_disk_fault(number, fault))
+            }
             Request::Close => Ok(()),
         }
     }
 
-    fn spoil_disk(&self, number: usize, fault: DiskFault) -> Result<()> {
+    fn only_if_confined<T>(&mut self, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        ensure!(self.parts.confined, "refusing to change the host");
+        change(self)
+    }
+
+    fn damaged_files(&self) -> Vec<DamagedFile> {
+        match &self.file_snapshot {
+            Some(snapshot) => snapshot.damaged_files(&self.parts.write_layers),
+            None => Vec::new(),
+        }
+    }
+
+    fn forbid_calls(&self, calls: ForbiddenCalls) {
+        if let Some(tracer) = &self.supervisor.tracer {
+            tracer.forbid(calls);
+        }
+    }
+
+    fn inject_disk_fault(&self, number: usize, fault: DiskFault) -> Result<()> {
+        let index = number.wrapping_sub(1);
         let disk = self
-            .grounds
+            .parts
             .disks
-            .get(number.wrapping_sub(1))
+            .get(index)
             .context("there is no such disk")?;
-        let is_safe = self.grounds.pristine.is_some() || !disk.would_panic()?;
+        let is_safe = self.parts.is_in_guest() || !disk.would_panic()?;
         ensure!(
             is_safe,
             "disk {number} is mounted to panic at an error, which would halt this host; use --vm"
         );
-        disk.suffer(fault)
+        disk.inject(fault)
     }
 
-    /// In a guest, takes away what would outlive the namespaces. The keeper then sees whether that was all.
-    fn take_down(&mut self) -> Result<()> {
+    /// In a guest, removes what would outlive the namespaces. The namespace owner then sees whether that was all.
+    fn remove_kernel_state(&mut self) -> Result<()> {
         // A removal may need a daemon, or fail because of one, and one device may rest on another.
         for _ in 0..3 {
-            let mut left = self.holdings(&[])?;
-            left.retain(|it| it.sort.is_kernel_state() && !self.held_at_first.contains(it));
-            for holding in left.iter().rev() {
-                self.run_tool("/bin/sh", &["-c", &holding.removal], SETTLE_LIMIT)?;
-            }
-            if left.is_empty() {
+            let mut leftovers = self.host_objects(&[])?;
+            leftovers.retain(|object| {
+                object.sort.is_kernel_state() && !self.initial_objects.contains(object)
+            });
+            if leftovers.is_empty() {
                 break;
             }
+            for object in leftovers.iter().rev() {
+                self.run_tool("/bin/sh", &["-c", &object.removal], REMOVAL_LIMIT)?;
+            }
             processes::signal(&processes::list(), Signal::KILL);
-            self.settle()?;
+            self.wait_until_idle()?;
         }
         Ok(())
     }
 
-    fn empty_run(&mut self) -> Result<()> {
-        runtime_dir::empty(self.grounds.has_systemd)?;
-        if self.grounds.has_systemd {
-            self.print("systemctl daemon-reload")?;
-            self.print("systemctl reset-failed")?;
+    fn reset_run_dir(&mut self) -> Result<()> {
+        run_dir::reset(self.parts.has_systemd)?;
+        if self.parts.has_systemd {
+            self.tool_output("systemctl daemon-reload")?;
+            self.tool_output("systemctl reset-failed")?;
         }
-        Ok(())
-    }
-
-    fn only_confined(&self) -> Result<()> {
-        ensure!(self.grounds.confined, "refusing to change the host");
         Ok(())
     }
 
     fn spawn(&mut self, exec: &Exec, log: &Path) -> Result<i32> {
-        let mut command = command(exec);
+        let mut command = build_command(exec);
         let log = File::options().append(true).create(true).open(log)?;
         command.stdout(log.try_clone()?).stderr(log);
         let pid = self
             .supervisor
-            .start(command)
+            .spawn(command)
             .with_context(|| format!("cannot run {}", exec.program.display()))?;
         Ok(pid.as_raw_pid())
     }
 
     fn exec(&mut self, exec: &Exec) -> Result<ExecResult> {
-        let Exec {
-            timeout,
-            keep_bytes,
-            interrupt,
-            ..
-        } = *exec;
-        let mut outcome = self.supervisor.run(
-            command(exec),
-            SupervisorOptions {
-                collect: Collect::Both,
-                timeout,
-                keep_bytes,
-                interrupt,
-            },
-        )?;
-        let streams = &mut self.supervisor.streams;
-        let held = streams[..2]
-            .iter()
-            .filter_map(|stream| rustix::fs::fstat(stream.source.as_ref()?).ok());
-        let held: Vec<u64> = held.map(|pipe| pipe.st_ino).collect();
+        let mut result = self.supervise(exec)?;
+        let open_pipes = self.supervisor.open_pipe_inodes();
         if !exec.spare_children {
-            streams.drain(..2);
+            self.supervisor.close_pipes();
         }
-        if !held.is_empty() {
+        if !open_pipes.is_empty() {
             // A child that was only just forked may not have redirected its output yet.
-            self.settle()?;
-            outcome.pipe_holders = processes::holding(&held);
+            self.wait_until_idle()?;
+            result.pipe_holders = processes::holders_of(&open_pipes);
         }
-        let syslog = String::from_utf8_lossy(&self.supervisor.syslog.take()).into();
-        Ok(ExecResult {
-            syslog,
-            pids: self.first_pid..processes::next_pid(),
-            ..outcome
-        })
+        result.syslog = self.supervisor.syslog.take_text();
+        result.pids = self.first_pid..processes::next_pid();
+        Ok(result)
     }
 
-    fn settle(&mut self) -> Result<Vec<Process>> {
-        let began = Stopwatch::start();
-        let mut idle: Option<Vec<Process>> = None;
+    fn supervise(&mut self, exec: &Exec) -> Result<ExecResult> {
+        let options = SupervisorOptions {
+            collect: Collect::Both,
+            timeout: exec.timeout,
+            keep_bytes: exec.keep_bytes,
+            interrupt: exec.interrupt,
+        };
+        self.supervisor.run(build_command(exec), options)
+    }
+
+    /// Waits until the same processes are idle twice in a row.
+    fn wait_until_idle(&mut self) -> Result<Vec<Process>> {
+        let stopwatch = Stopwatch::start();
+        let mut idle_before: Option<Vec<Process>> = None;
         loop {
-            let now = processes::list();
-            // A process in a traced call sleeps while the tracer works.
-            let quiet = !now.iter().any(|process| process.busy)
-                && !processes::any_ending()
-                && !processes::init_is_busy()
-                && (now.is_empty() || !self.supervisor.tracer.as_ref().is_some_and(Tracer::busy));
-            if (quiet && (now.is_empty() || idle.as_ref() == Some(&now)))
-                || began.elapsed() > SETTLE_LIMIT
-            {
-                return Ok(now);
+            let alive = processes::list();
+            let is_idle = self.is_idle(&alive);
+            let is_confirmed = alive.is_empty() || idle_before.as_ref() == Some(&alive);
+            if (is_idle && is_confirmed) || stopwatch.elapsed() > IDLE_LIMIT {
+                return Ok(alive);
             }
-            idle = quiet.then_some(now);
+            idle_before = is_idle.then_some(alive);
             self.supervisor.pause(TICK)?;
         }
     }
 
-    fn outlive(&mut self, wanted: &[Process], limit: Duration) -> Result<Vec<Process>> {
-        let began = Stopwatch::start();
+    fn is_idle(&self, alive: &[Process]) -> bool {
+        if alive.iter().any(|process| process.busy)
+            || processes::is_any_exiting()
+            || processes::is_init_busy()
+        {
+            return false;
+        }
+        // A process in a traced call sleeps while the tracer works.
+        alive.is_empty() || !self.supervisor.tracer.as_ref().is_some_and(Tracer::is_busy)
+    }
+
+    fn wait_for_exit(&mut self, awaited: &[Process], limit: Duration) -> Result<Vec<Process>> {
+        let stopwatch = Stopwatch::start();
         loop {
-            let alive: Vec<Process> = processes::list()
-                .into_iter()
-                .filter(|process| wanted.contains(process))
-                .collect();
-            if alive.is_empty() || began.elapsed() >= limit {
+            let mut alive = processes::list();
+            alive.retain(|process| awaited.contains(process));
+            if alive.is_empty() || stopwatch.elapsed() >= limit {
                 return Ok(alive);
             }
             self.supervisor.pause(25 * TICK)?;
         }
     }
 
-    fn holdings(&mut self, paths: &[String]) -> Result<HostObjects> {
-        let files = paths
-            .iter()
-            .filter_map(|path| inventory::files::read(path.as_ref()));
-        let mut all: HostObjects = files.chain(inventory::sockets::list()).collect();
+    fn host_objects(&mut self, file_paths: &[String]) -> Result<HostObjects> {
+        let mut objects = HostObjects::new();
+        objects.extend(inventory::sockets::list());
+        for path in file_paths {
+            objects.extend(inventory::files::read(path.as_ref()));
+        }
         if let Some(mut network) = self.network.take() {
-            let read = network.list(|command| self.print(command));
+            let listed = network.list(|line| self.tool_output(line));
             self.network = Some(network);
-            all.extend(read?.into_iter().chain(inventory::mounts::list()));
+            objects.extend(listed?);
+            objects.extend(inventory::mounts::list());
         }
-        if self.grounds.pristine.is_some() {
-            all.extend(inventory::kernel::list(&self.grounds.disks));
+        if self.parts.is_in_guest() {
+            objects.extend(inventory::kernel::list(&self.parts.disks));
         }
-        Ok(all)
+        Ok(objects)
     }
 
     /// What one of the system's tools prints; nothing if it is not installed.
-    fn print(&mut self, line: &str) -> Result<String> {
+    fn tool_output(&mut self, line: &str) -> Result<String> {
         let words: Vec<&str> = line.split(' ').collect();
-        let outcome = self.run_tool(words[0], &words[1..], TOOL_LIMIT)?;
-        ensure!(
-            matches!(
-                outcome.ending,
-                Termination::Exited(_) | Termination::NotStarted(_)
-            ),
-            "`{line}` was killed"
+        let result = self.run_tool(words[0], &words[1..], TOOL_LIMIT)?;
+        let was_killed = !matches!(
+            result.ending,
+            Termination::Exited(_) | Termination::NotStarted(_)
         );
-        Ok(outcome.printed().into())
+        ensure!(!was_killed, "`{line}` was killed");
+        Ok(result.printed().into())
     }
 
     fn run_tool(&mut self, program: &str, args: &[&str], limit: Duration) -> Result<ExecResult> {
         let mut exec = Exec::new(program, args, limit).ours();
-        // Without /usr/local, where a set-up would put its mocks.
-        exec.env
-            .insert("PATH".into(), "/usr/sbin:/usr/bin:/sbin:/bin".into());
-        let terms = SupervisorOptions {
-            collect: Collect::Both,
-            timeout: exec.timeout,
-            keep_bytes: 1 << 20,
-            interrupt: None,
-        };
-        self.supervisor.run(command(&exec), terms)
+        exec.env.insert("PATH".into(), TOOL_PATH.into());
+        exec.keep_bytes = 1 << 20;
+        self.supervise(&exec)
     }
 
-    fn live_state(&mut self) -> Result<u64> {
-        let mut digest = DefaultHasher::new();
-        processes::list().len().hash(&mut digest);
+    fn live_state_digest(&mut self) -> Result<u64> {
+        let mut hasher = DefaultHasher::new();
+        processes::list().len().hash(&mut hasher);
         // Unconfined, all of these stay on the host from one case to the next.
-        if self.grounds.confined {
-            format!("{:?}", self.holdings(&[])?).hash(&mut digest);
-            let tables =
-                "net/route net/fib_trie net/if_inet6 sysvipc/shm sysvipc/sem sys/kernel/hostname";
-            for table in tables.split(' ') {
-                fs::read(Path::new("/proc").join(table))
-                    .ok()
-                    .hash(&mut digest);
+        if self.parts.confined {
+            format!("{:?}", self.host_objects(&[])?).hash(&mut hasher);
+            for path in LIVE_STATE_FILES {
+                fs::read(path).ok().hash(&mut hasher);
             }
-            for dir in [
-                "/proc/sys/net/ipv4/conf",
-                "/dev",
-                "/dev/shm",
-                systemd::ACTIVE_UNITS,
-            ] {
-                fs::read_dir(dir)
-                    .map(Iterator::count)
-                    .ok()
-                    .hash(&mut digest);
+            for dir in LIVE_STATE_DIRS {
+                let entry_count = fs::read_dir(dir).map(Iterator::count).ok();
+                entry_count.hash(&mut hasher);
             }
         }
-        self.grounds
-            .pristine
+        let kernel_changes = self
+            .parts
+            .guest_kernel
             .as_ref()
-            .map(Pristine::changes)
-            .hash(&mut digest);
-        Ok(digest.finish())
+            .map(KernelSnapshot::changes);
+        kernel_changes.hash(&mut hasher);
+        Ok(hasher.finish())
     }
 }
 
-fn command(exec: &Exec) -> Command {
+fn send_signal(targets: &[Process], number: i32) -> Result<()> {
+    let signal = Signal::from_named_raw(number).context("unknown signal")?;
+    processes::signal(targets, signal);
+    Ok(())
+}
+
+fn build_command(exec: &Exec) -> Command {
     let mut command = Command::new(&exec.program);
     command
         .args(&exec.args)
         .env_clear()
         .envs(&exec.env)
-        .current_dir(&exec.cwd);
-    command.stdin(Stdio::null()).process_group(0);
+        .current_dir(&exec.cwd)
+        .stdin(Stdio::null())
+        .process_group(0);
     if let Some((user, group)) = exec.user {
         command.uid(user).gid(group);
     }
-    sys::umask_in_child(&mut command, exec.umask);
+    sys::set_umask_in_child(&mut command, exec.umask);
     command
 }

@@ -6,15 +6,15 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 
 use crate::capture::Capture;
 use crate::clock::Stopwatch;
+use crate::idle::{IdleMeter, SAMPLE_INTERVAL};
 use crate::protocol::{ExecResult, Interrupt, Termination, Tracing};
-use crate::stillness::{SAMPLE, Stillness};
 use crate::trace::Tracer;
 use crate::{processes, sys};
 
@@ -22,8 +22,12 @@ use crate::{processes, sys};
 const FLOOD_BYTES: usize = 64 << 20;
 const KILL_LIMIT: Duration = Duration::from_secs(2);
 /// The most time that a program gets back for having waited for a processor.
-const MAKE_UP_LIMIT: Duration = Duration::from_secs(2);
+const MAX_EXTRA_TIME: Duration = Duration::from_secs(2);
+/// The shortest wait between two looks at something that gives no event.
 pub const TICK: Duration = Duration::from_millis(2);
+/// The indexes of the last program's output in `Supervisor::streams`.
+const STDOUT: usize = 0;
+const STDERR: usize = 1;
 
 /// Which of a program's streams are collected. It inherits the others.
 #[derive(Clone, Copy)]
@@ -45,236 +49,300 @@ pub struct SupervisorOptions {
     pub interrupt: Option<Interrupt>,
 }
 
+/// Runs programs one at a time. It reaps every child of this process, so nothing else may wait for one.
 pub struct Supervisor {
-    /// Becomes readable when whoever we work for has left.
-    leash: OwnedFd,
+    /// Becomes readable when whoever we work for has a request, or wants us to end.
+    control: OwnedFd,
     child_events: OwnedFd,
-    pub(super) tracer: Option<Tracer>,
-    pub(super) syslog: Capture,
+    pub(crate) tracer: Option<Tracer>,
+    pub(crate) syslog: Capture,
     /// The output of the last program, then pipes that earlier programs' children still hold.
-    pub(super) streams: Vec<Capture>,
-    pub(super) endings: HashMap<i32, Option<Termination>>,
+    streams: Vec<Capture>,
+    /// For the pid of each program that was started, how it ended, if it has.
+    terminations: HashMap<i32, Option<Termination>>,
+}
+
+/// How a program ended, and whether a busy host may be to blame.
+struct Exit {
+    termination: Termination,
+    was_starved: bool,
+}
+
+impl From<Termination> for Exit {
+    fn from(termination: Termination) -> Self {
+        Self {
+            termination,
+            was_starved: false,
+        }
+    }
 }
 
 impl Supervisor {
-    /// From now on, this process must leave the reaping of its children to the supervisor.
-    pub(super) fn new(leash: OwnedFd) -> Result<Self> {
-        let child_events = sys::signal_events(&[libc::SIGCHLD])?;
-        let syslog = Capture::new(None, 0);
+    pub(crate) fn new(control: OwnedFd) -> Result<Self> {
+        let child_events = sys::block_and_watch_signals(&[libc::SIGCHLD])?;
         Ok(Self {
-            leash,
+            control,
             child_events,
             tracer: None,
-            syslog,
+            syslog: Capture::default(),
             streams: Vec::new(),
-            endings: HashMap::new(),
+            terminations: HashMap::new(),
         })
     }
 
-    /// One for this process itself, which has one thread. A signal to end takes the running program along.
+    /// One outside any sandbox. This process must have one thread. A signal that ends it kills the program first.
+    // RENAME: for_this_process
     pub fn here() -> Result<Self> {
-        let ignored = procfs::process::Process::myself()?.status()?.sigign;
-        let heeded: Vec<i32> = sys::ENDING_SIGNALS
-            .into_iter()
-            .filter(|it| ignored & (1 << (it - 1)) == 0)
-            .collect();
-        Self::new(sys::signal_events(&heeded)?)
+        let ignored_mask = procfs::process::Process::myself()?.status()?.sigign;
+        let mut signals = sys::ENDING_SIGNALS.to_vec();
+        signals.retain(|signal| ignored_mask & (1 << (signal - 1)) == 0);
+        Self::new(sys::block_and_watch_signals(&signals)?)
     }
 
-    /// Waits for something to happen and deals with it. Returns whether the leash was pulled.
-    pub(super) fn pump(&mut self, limit: Duration) -> bool {
-        let sources = self
-            .streams
-            .iter()
-            .chain([&self.syslog])
-            .filter_map(|it| it.source.as_ref().map(AsFd::as_fd));
-        let all = [self.leash.as_fd(), self.child_events.as_fd()]
+    /// Waits up to `limit` for an event, then reaps children and reads output.
+    /// Returns whether the control descriptor is readable.
+    pub(crate) fn handle_events(&mut self, limit: Duration) -> bool {
+        let is_control_readable = self.wait_for_event(limit);
+        self.reap_children();
+        for stream in &mut self.streams {
+            stream.read_available();
+        }
+        self.syslog.read_available();
+        is_control_readable
+    }
+
+    fn wait_for_event(&self, limit: Duration) -> bool {
+        let mut descriptors = vec![self.control.as_fd(), self.child_events.as_fd()];
+        descriptors.extend(self.streams.iter().filter_map(Capture::source));
+        descriptors.extend(self.syslog.source());
+        let mut polled: Vec<PollFd> = descriptors
             .into_iter()
-            .chain(sources);
-        let mut polled: Vec<PollFd> = all
-            .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
+            .map(|descriptor| PollFd::from_borrowed_fd(descriptor, PollFlags::IN))
             .collect();
         let _ = poll(&mut polled, Timespec::try_from(limit).ok().as_ref());
-        let is_pulled = !polled[0].revents().is_empty();
+        !polled[0].revents().is_empty()
+    }
 
+    fn reap_children(&mut self) {
         let _ = rustix::io::read(&self.child_events, &mut [0; 4096]);
         while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
-            let signalled = Termination::Signalled(status.terminating_signal().unwrap_or_default());
-            let ending = status.exit_status().map_or(signalled, Termination::Exited);
-            self.endings
-                .entry(pid.as_raw_pid())
-                .and_modify(|awaited| *awaited = Some(ending));
-        }
-        self.streams
-            .iter_mut()
-            .chain([&mut self.syslog])
-            .for_each(Capture::drain);
-        is_pulled
-    }
-
-    /// Like `pump`, in the middle of a task.
-    pub(super) fn pause(&mut self, limit: Duration) -> Result<()> {
-        if self.pump(limit) {
-            bail!("told to end")
-        } else {
-            Ok(())
+            let termination = match status.exit_status() {
+                Some(code) => Termination::Exited(code),
+                None => Termination::Signalled(status.terminating_signal().unwrap_or_default()),
+            };
+            if let Some(awaited) = self.terminations.get_mut(&pid.as_raw_pid()) {
+                *awaited = Some(termination);
+            }
         }
     }
 
-    /// Starts a program, whose ending is then recorded.
-    pub(super) fn start(&mut self, mut command: Command) -> io::Result<Pid> {
-        sys::unblock_in_child(&mut command);
+    /// Like `handle_events`, in the middle of a task, when a readable control descriptor can only mean the end.
+    pub(crate) fn pause(&mut self, limit: Duration) -> Result<()> {
+        let is_told_to_end = self.handle_events(limit);
+        ensure!(!is_told_to_end, "told to end");
+        Ok(())
+    }
+
+    /// Starts a program, whose termination is then recorded.
+    pub(crate) fn spawn(&mut self, mut command: Command) -> io::Result<Pid> {
+        sys::unblock_signals_in_child(&mut command);
         let pid = Pid::from_child(&command.spawn()?);
-        self.endings.insert(pid.as_raw_pid(), None);
+        self.terminations.insert(pid.as_raw_pid(), None);
         Ok(pid)
     }
 
-    /// Waits for the program itself to exit, however long its children keep the pipes.
-    pub fn run(&mut self, mut command: Command, terms: SupervisorOptions) -> Result<ExecResult> {
-        const TROUBLE: &str = "this host cannot start a process";
-        let pipes = connect(&mut command, terms.collect).context(TROUBLE)?;
-        self.streams.retain(|stream| stream.source.is_some());
-        self.streams.splice(
-            ..0,
-            pipes.map(|pipe| Capture::new(Some(pipe), terms.keep_bytes)),
-        );
-        self.tracer
-            .iter()
-            .for_each(|tracer| tracer.begin(terms.interrupt.map(|interrupt| interrupt.at)));
-        let began = Stopwatch::start();
-        let before_start = Instant::now();
-        let mut stillness = None;
-        let started = self.start(command);
-        let pid = started.as_ref().map_or(0, |pid| pid.as_raw_pid());
-        let (ending, starved) = match started {
-            Ok(pid) => {
-                let is_watched = self
-                    .tracer
-                    .as_ref()
-                    .is_some_and(|tracer| tracer.tracing == Tracing::Use);
-                stillness = is_watched.then(|| Stillness::new(pid.as_raw_pid(), before_start));
-                self.follow(pid, terms, began, stillness.as_mut())?
-            }
-            Err(error) if is_shortage(&error) => return Err(error).context(TROUBLE),
-            Err(error) => (Termination::NotStarted(error.to_string()), false),
-        };
-        let traced = self.tracer.as_ref().map(Tracer::finish).unwrap_or_default();
-        let idle = stillness.map(Stillness::finish).unwrap_or_default();
-        let elapsed = began.elapsed();
-        let truncated = self.streams[..2].iter().any(Capture::truncated);
-        let stdout = self.streams[0].take();
-        let stderr = String::from_utf8_lossy(&self.streams[1].take()).into();
-        Ok(ExecResult {
-            pid,
-            ending,
-            starved,
-            elapsed,
-            stdout,
-            stderr,
-            truncated,
-            idle,
-            ..traced
-        })
+    pub(crate) fn termination_of(&self, pid: i32) -> Option<Termination> {
+        self.terminations.get(&pid)?.clone()
     }
 
-    fn follow(
+    /// The last program's output pipes that some process still holds open.
+    pub(crate) fn open_pipe_inodes(&self) -> Vec<u64> {
+        self.streams[STDOUT..=STDERR]
+            .iter()
+            .filter_map(Capture::source_inode)
+            .collect()
+    }
+
+    /// Closes our ends of the last program's output pipes.
+    pub(crate) fn close_pipes(&mut self) {
+        self.streams.drain(STDOUT..=STDERR);
+    }
+
+    /// Waits for the program itself to exit, however long its children keep the pipes.
+    pub fn run(&mut self, mut command: Command, options: SupervisorOptions) -> Result<ExecResult> {
+        const CANNOT_START: &str = "this host cannot start a process";
+        let pipes = connect_pipes(&mut command, options.collect).context(CANNOT_START)?;
+        self.streams.retain(|stream| stream.source().is_some());
+        let captures = pipes.map(|pipe| Capture::new(pipe, options.keep_bytes));
+        self.streams.splice(..0, captures);
+        if let Some(tracer) = &self.tracer {
+            tracer.begin(options.interrupt.map(|interrupt| interrupt.at));
+        }
+
+        let stopwatch = Stopwatch::start();
+        let before_spawn = Instant::now();
+        let mut result = ExecResult::default();
+        let mut idle_meter = None;
+        let exit = match self.spawn(command) {
+            Ok(pid) => {
+                result.pid = pid.as_raw_pid();
+                if self.measures_idle_time() {
+                    idle_meter = Some(IdleMeter::start(result.pid, before_spawn));
+                }
+                self.wait_or_kill(pid, options, stopwatch, idle_meter.as_mut())?
+            }
+            Err(error) if is_resource_shortage(&error) => return Err(error).context(CANNOT_START),
+            Err(error) => Termination::NotStarted(error.to_string()).into(),
+        };
+
+        result.ending = exit.termination;
+        result.starved = exit.was_starved;
+        if let Some(tracer) = &self.tracer {
+            tracer.finish(&mut result);
+        }
+        if let Some(idle_meter) = idle_meter {
+            result.idle = idle_meter.finish();
+        }
+        result.elapsed = stopwatch.elapsed();
+        result.truncated =
+            self.streams[STDOUT].is_truncated() || self.streams[STDERR].is_truncated();
+        result.stdout = self.streams[STDOUT].take();
+        result.stderr = self.streams[STDERR].take_text();
+        Ok(result)
+    }
+
+    fn measures_idle_time(&self) -> bool {
+        self.tracer
+            .as_ref()
+            .is_some_and(|tracer| tracer.tracing == Tracing::Use)
+    }
+
+    /// Waits for the program to exit. If it has to be cut short instead, this kills its group.
+    fn wait_or_kill(
         &mut self,
         pid: Pid,
-        terms: SupervisorOptions,
-        began: Stopwatch,
-        mut stillness: Option<&mut Stillness>,
-    ) -> Result<(Termination, bool)> {
-        let raw = pid.as_raw_pid();
-        let pace = terms
-            .interrupt
-            .map(|_| TICK)
-            .or(stillness.as_ref().map(|_| SAMPLE))
-            .unwrap_or(Duration::MAX);
+        options: SupervisorOptions,
+        stopwatch: Stopwatch,
+        mut idle_meter: Option<&mut IdleMeter>,
+    ) -> Result<Exit> {
+        let raw_pid = pid.as_raw_pid();
+        let poll_interval = if options.interrupt.is_some() {
+            TICK
+        } else if idle_meter.is_some() {
+            SAMPLE_INTERVAL
+        } else {
+            Duration::MAX
+        };
         let cut_short = loop {
-            let left = terms.timeout.saturating_sub(began.elapsed());
-            let held = self
-                .tracer
-                .as_ref()
-                .and_then(Tracer::held_since)
-                .zip(terms.interrupt);
-            if let Some(ending) = self.endings[&raw].clone() {
-                self.endings.remove(&raw);
-                return Ok((ending, false));
-            } else if held.is_some_and(|(since, interrupt)| {
-                since.elapsed() >= interrupt.hold || left.is_zero()
-            }) {
-                break Ok((Termination::Interrupted, false));
-            } else if left.is_zero() {
-                break self
-                    .was_starved(raw, terms.timeout, began)
-                    .map(|starved| (Termination::TimedOut, starved));
-            } else if self.streams[0].total + self.streams[1].total > FLOOD_BYTES {
-                break Ok((Termination::Flooded, false));
-            } else if let Err(error) = self.pause(left.min(pace)) {
+            let time_left = options.timeout.saturating_sub(stopwatch.elapsed());
+            if let Some(termination) = self.termination_of(raw_pid) {
+                self.terminations.remove(&raw_pid);
+                return Ok(termination.into());
+            }
+            if self.is_interrupt_due(options.interrupt, time_left) {
+                break Ok(Termination::Interrupted.into());
+            }
+            if time_left.is_zero() {
+                let was_starved = self.was_starved(raw_pid, options.timeout, stopwatch);
+                break was_starved.map(|was_starved| Exit {
+                    termination: Termination::TimedOut,
+                    was_starved,
+                });
+            }
+            if self.streams[STDOUT].total_bytes() + self.streams[STDERR].total_bytes() > FLOOD_BYTES
+            {
+                break Ok(Termination::Flooded.into());
+            }
+            if let Err(error) = self.pause(time_left.min(poll_interval)) {
                 break Err(error);
             }
-            stillness
-                .iter_mut()
-                .for_each(|stillness| stillness.sample());
+            if let Some(idle_meter) = &mut idle_meter {
+                idle_meter.sample();
+            }
         };
-        let _ = kill_process_group(pid, Signal::KILL);
-        let _ = kill_process(pid, Signal::KILL);
-        let deadline = Instant::now() + KILL_LIMIT;
-        while self.endings[&raw].is_none() && Instant::now() < deadline && !self.pump(TICK) {}
-        self.endings.remove(&raw);
+        self.kill_group(pid);
         cut_short
     }
 
+    /// Whether the tracer has held the program for long enough.
+    fn is_interrupt_due(&self, interrupt: Option<Interrupt>, time_left: Duration) -> bool {
+        let held_since = self.tracer.as_ref().and_then(Tracer::held_since);
+        match (held_since, interrupt) {
+            (Some(since), Some(interrupt)) => {
+                since.elapsed() >= interrupt.hold || time_left.is_zero()
+            }
+            _ => false,
+        }
+    }
+
+    fn kill_group(&mut self, leader: Pid) {
+        let _ = kill_process_group(leader, Signal::KILL);
+        let _ = kill_process(leader, Signal::KILL);
+        let deadline = Instant::now() + KILL_LIMIT;
+        while self.termination_of(leader.as_raw_pid()).is_none() && Instant::now() < deadline {
+            let is_told_to_end = self.handle_events(TICK);
+            if is_told_to_end {
+                break;
+            }
+        }
+        self.terminations.remove(&leader.as_raw_pid());
+    }
+
     /// Whether a program whose time is up might have made it on a host that is less busy.
-    fn was_starved(&mut self, pid: i32, timeout: Duration, began: Stopwatch) -> Result<bool> {
-        let mut lost = processes::longest_starved(pid);
-        if lost <= timeout / 2 {
+    fn was_starved(&mut self, pid: i32, timeout: Duration, stopwatch: Stopwatch) -> Result<bool> {
+        let mut lost_time = processes::longest_wait_for_cpu(pid);
+        if lost_time <= timeout / 2 {
             return Ok(false);
         }
         // One wait for a processor can eat a short limit. A program that sleeps through the lost time too is just late.
-        while self.endings[&pid].is_none()
-            && lost < MAKE_UP_LIMIT
-            && began.elapsed() < timeout + MAKE_UP_LIMIT
+        while self.termination_of(pid).is_none()
+            && lost_time < MAX_EXTRA_TIME
+            && stopwatch.elapsed() < timeout + MAX_EXTRA_TIME
         {
-            let has_had_its_time = began.elapsed() >= timeout + lost;
-            let processes = processes::list();
-            let is_alive = processes.iter().any(|process| process.pid == pid);
-            if has_had_its_time && is_alive && !processes.iter().any(|process| process.busy) {
+            let has_had_its_time = stopwatch.elapsed() >= timeout + lost_time;
+            let alive = processes::list();
+            let is_alive = alive.iter().any(|process| process.pid == pid);
+            let is_any_busy = alive.iter().any(|process| process.busy);
+            if has_had_its_time && is_alive && !is_any_busy {
                 return Ok(false);
             }
             self.pause(10 * TICK)?;
-            lost = lost.max(processes::longest_starved(pid));
+            lost_time = lost_time.max(processes::longest_wait_for_cpu(pid));
         }
         Ok(true)
     }
 }
 
 impl Drop for Supervisor {
-    /// A signal that was held back now ends this process.
+    /// A signal that was held back ends this process here.
     fn drop(&mut self) {
-        sys::unblock();
+        sys::unblock_signals();
     }
 }
 
-fn connect(command: &mut Command, collect: Collect) -> io::Result<[OwnedFd; 2]> {
-    let (stdout, out) = io::pipe()?;
-    let (stderr, err) = io::pipe()?;
+/// Returns our ends of the pipes for standard output and standard error.
+fn connect_pipes(command: &mut Command, collect: Collect) -> io::Result<[OwnedFd; 2]> {
+    let (stdout_reader, stdout) = io::pipe()?;
+    let (stderr_reader, stderr) = io::pipe()?;
     match collect {
-        Collect::Both => command.stdout(out).stderr(err),
-        Collect::Merged => command.stdout(out.try_clone()?).stderr(out),
-        Collect::Stdout => command.stdout(out),
-        Collect::Stderr => command.stderr(err),
+        Collect::Both => command.stdout(stdout).stderr(stderr),
+        Collect::Merged => command.stdout(stdout.try_clone()?).stderr(stdout),
+        Collect::Stdout => command.stdout(stdout),
+        Collect::Stderr => command.stderr(stderr),
         Collect::Nothing => command,
     };
-    Ok([stdout.into(), stderr.into()])
+    Ok([stdout_reader.into(), stderr_reader.into()])
 }
 
-fn is_shortage(error: &io::Error) -> bool {
-    matches!(
-        error.kind(),
-        ErrorKind::WouldBlock | ErrorKind::OutOfMemory | ErrorKind::ExecutableFileBusy
-    ) || matches!(
+/// Whether a program failed to start through no fault of its own.
+fn is_resource_shortage(error: &io::Error) -> bool {
+    let lacks_descriptors = matches!(
         Errno::from_io_error(error),
         Some(Errno::MFILE | Errno::NFILE)
-    )
+    );
+    lacks_descriptors
+        || matches!(
+            error.kind(),
+            ErrorKind::WouldBlock | ErrorKind::OutOfMemory | ErrorKind::ExecutableFileBusy
+        )
 }

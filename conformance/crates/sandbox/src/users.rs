@@ -1,48 +1,67 @@
 //! Local accounts by name.
 
-fn entry(file: &str, name: &str) -> Option<Vec<String>> {
-    let text = std::fs::read_to_string(file).ok()?;
-    let line = text
-        .lines()
-        .find(|line| line.split(':').next() == Some(name))?;
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::files;
+
+/// The fields of the line for `name` in /etc/passwd or /etc/group.
+fn find_entry(file: &str, name: &str) -> Option<Vec<String>> {
+    let text = fs::read_to_string(file).ok()?;
+    let line = text.lines().find(|line| account_name(line) == name)?;
     Some(line.split(':').map(String::from).collect())
 }
 
-/// The user's id and primary group.
-pub fn user(name: &str) -> Option<(u32, u32)> {
-    let fields = entry("/etc/passwd", name)?;
-    Some((fields.get(2)?.parse().ok()?, fields.get(3)?.parse().ok()?))
+fn account_name(line: &str) -> &str {
+    line.split(':').next().unwrap_or_default()
 }
 
+/// The user's id and primary group.
+// RENAME: find_user
+pub fn user(name: &str) -> Option<(u32, u32)> {
+    let fields = find_entry("/etc/passwd", name)?;
+    let uid = fields.get(2)?.parse().ok()?;
+    let gid = fields.get(3)?.parse().ok()?;
+    Some((uid, gid))
+}
+
+/// The id and primary group of the user nobody.
 pub fn nobody() -> (u32, u32) {
     user("nobody").unwrap_or((65534, 65534))
 }
 
-pub fn group(name: &str) -> Option<u32> {
-    entry("/etc/group", name)?.get(2)?.parse().ok()
+pub(crate) fn group_id(name: &str) -> Option<u32> {
+    find_entry("/etc/group", name)?.get(2)?.parse().ok()
 }
 
-/// A guest reads the host's files as the user who started it, and `su` needs this one.
-pub(super) fn make_shadow_readable(root: &std::path::Path) -> anyhow::Result<()> {
+/// A guest reads the host's files as the user who started it, and `su` needs /etc/shadow.
+/// So one that cannot be read is replaced by one without passwords.
+pub(crate) fn make_shadow_readable(root: &Path) -> Result<()> {
     let shadow = root.join("etc/shadow");
-    if std::fs::File::open(&shadow).is_err() {
-        let accounts = std::fs::read_to_string(root.join("etc/passwd"))?;
-        let names = accounts.lines().filter_map(|line| line.split(':').next());
-        super::files::remove(&shadow)?;
-        super::files::write(
-            &shadow,
-            String::from_iter(names.map(|name| format!("{name}:*:::::::\n"))).as_bytes(),
-            0o600,
-        )?;
+    if fs::File::open(&shadow).is_ok() {
+        return Ok(());
     }
-    Ok(())
+    let passwd = fs::read_to_string(root.join("etc/passwd"))?;
+    let entries: String = passwd
+        .lines()
+        .map(|line| format!("{}:*:::::::\n", account_name(line)))
+        .collect();
+    files::remove(&shadow)?;
+    files::write(&shadow, entries.as_bytes(), 0o600)
 }
 
-/// How many users exist in this user namespace.
-pub fn mapped_ids() -> u64 {
-    let map = std::fs::read_to_string("/proc/self/uid_map")
-        .unwrap_or_else(|_| format!("0 0 {}", u32::MAX));
-    map.lines()
-        .filter_map(|line| line.split_whitespace().nth(2)?.parse::<u64>().ok())
-        .sum()
+/// How many user ids exist in this user namespace.
+pub(crate) fn mapped_id_count() -> u64 {
+    let Ok(uid_map) = fs::read_to_string("/proc/self/uid_map") else {
+        return u32::MAX.into();
+    };
+    let range_length = |line: &str| line.split_whitespace().nth(2)?.parse::<u64>().ok();
+    uid_map.lines().filter_map(range_length).sum()
+}
+
+/// Whether this is the host's own user namespace, or as good as that.
+pub(crate) fn are_all_ids_mapped() -> bool {
+    mapped_id_count() == u64::from(u32::MAX)
 }

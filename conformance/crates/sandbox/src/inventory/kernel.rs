@@ -30,7 +30,7 @@ const DRBD_REMOVAL: &str =
 /// The scratch disks themselves are left out.
 pub fn list(scratch_disks: &[Disk]) -> Vec<HostObject> {
     let mut device_names = names_in("/sys/block".as_ref());
-    device_names.retain(|name| !scratch_disks.iter().any(|disk| disk.has(name)));
+    device_names.retain(|name| !scratch_disks.iter().any(|disk| disk.includes_device(name)));
     let exports = fs::read_to_string("/var/lib/nfs/etab").unwrap_or_default();
     let swaps = fs::read_to_string("/proc/swaps").unwrap_or_default();
 

@@ -8,160 +8,214 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::{Mutex, PoisonError, mpsc};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use ocfkit_findings::UnjudgedCause;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::image::Image;
 use crate::channel::Channel;
-use crate::protocol::{SandboxFacts, Setup};
+use crate::protocol::{HostSpec, SandboxFacts};
 use crate::sys;
 
 /// A guest that takes this long to boot, or to answer a simple request, hangs.
-pub const SILENCE: Duration = Duration::from_secs(300);
-const MACHINE: &str = "-nodefaults -no-user-config -no-reboot -display none -nic none -m 2048 -smp 1 \
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(300);
+/// QEMU's standard input is the socket to ocfkit, its standard output the initramfs, and its standard error the console.
+const QEMU_OPTIONS: &str = "-nodefaults -no-user-config -no-reboot -display none -nic none -m 2048 -smp 1 \
     -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
-    -chardev socket,id=keeper,fd=0 -device virtio-serial-pci -device virtserialport,chardev=keeper \
+    -chardev socket,id=control,fd=0 -device virtio-serial-pci -device virtserialport,chardev=control \
     -chardev file,id=console,path=/proc/self/fd/2,append=on -serial chardev:console -initrd /proc/self/fd/1";
 /// With fixed addresses, QEMU translates a program once and not each time that it runs, which is three times as fast.
 const KERNEL_OPTIONS: &str = "console=ttyS0 loglevel=1 panic=-1 oops=panic norandmaps nokaslr mitigations=off \
     init_on_alloc=0 cryptomgr.notests audit=0 lsm=capability tsc=reliable no_timer_check";
 
-/// Dropping it cuts its power.
+/// How QEMU runs the guest's code.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Accelerator {
+    Kvm,
+    Emulation,
+}
+
+impl Accelerator {
+    fn qemu_options(self) -> [&'static str; 4] {
+        match self {
+            Self::Kvm => ["-accel", "kvm", "-cpu", "host"],
+            Self::Emulation => ["-accel", "tcg", "-cpu", "Nehalem,+rdrand"],
+        }
+    }
+}
+
+/// A virtual machine. Dropping it kills QEMU.
 pub struct Guest {
-    /// QEMU's.
-    pub pid: i32,
+    pub qemu_pid: i32,
+    accelerator: Accelerator,
+    started_at: Instant,
     socket: UnixStream,
-    /// What the kernel and QEMU have said.
+    /// What the kernel and QEMU have printed.
     console: File,
-    switch: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+    /// `None` only while the guest is dropped.
+    parent_thread: Option<ParentThread>,
+}
+
+/// The thread that started QEMU. It must live as long as that, since its end makes the kernel kill QEMU.
+struct ParentThread {
+    /// Dropping it tells the thread to kill QEMU and to wait for it.
+    stop: mpsc::Sender<()>,
+    handle: JoinHandle<()>,
 }
 
 impl Guest {
-    pub fn boot(image: &Image, setup: &Setup) -> Result<(Self, SandboxFacts)> {
-        static IS_EMULATED: Mutex<Option<bool>> = Mutex::new(None);
-        let mut known = IS_EMULATED.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(is_emulated) = *known {
+    /// The first call finds out whether KVM works, while others wait.
+    pub fn boot(image: &Image, spec: &HostSpec) -> Result<(Self, SandboxFacts)> {
+        static ACCELERATOR: Mutex<Option<Accelerator>> = Mutex::new(None);
+        let mut known = ACCELERATOR.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(accelerator) = *known {
             drop(known);
-            return Self::launch(image, setup, is_emulated)?.greet();
+            return Self::start(image, spec, accelerator)?.wait_until_ready();
         }
-        // Some hosts offer KVM and then hang a guest on it, so it must beat an emulated one to be used.
+        let (guest, facts) = Self::boot_with_faster_accelerator(image, spec)?;
+        *known = Some(guest.accelerator);
+        Ok((guest, facts))
+    }
+
+    /// Some hosts offer KVM and then hang a guest on it, so it must beat an emulated one to be used.
+    fn boot_with_faster_accelerator(
+        image: &Image,
+        spec: &HostSpec,
+    ) -> Result<(Self, SandboxFacts)> {
         let has_kvm = File::options()
             .read(true)
             .write(true)
             .open("/dev/kvm")
             .is_ok();
-        let emulated = Self::launch(image, setup, true)?;
-        let native = has_kvm
-            .then(|| Self::launch(image, setup, false))
-            .transpose()?;
-        let native = native
-            .filter(|native| native.answers_before(&emulated))
-            .and_then(|native| native.greet().ok());
-        let (guest, facts) = native.map_or_else(|| emulated.greet(), Ok)?;
-        *known = Some(facts.is_emulated);
-        Ok((guest, facts))
+        let emulated = Self::start(image, spec, Accelerator::Emulation)?;
+        if has_kvm {
+            let native = Self::start(image, spec, Accelerator::Kvm)?;
+            if native.answers_before(&emulated)
+                && let Ok(ready) = native.wait_until_ready()
+            {
+                return Ok(ready);
+            }
+        }
+        emulated.wait_until_ready()
     }
 
-    fn launch(image: &Image, setup: &Setup, is_emulated: bool) -> Result<Self> {
-        let (socket, theirs) = UnixStream::pair()?;
-        let console = File::from(rustix::fs::memfd_create(
-            "console",
-            rustix::fs::MemfdFlags::CLOEXEC,
-        )?);
-        let processor = if is_emulated {
-            ["tcg", "Nehalem,+rdrand"]
-        } else {
-            ["kvm", "host"]
-        };
+    fn start(image: &Image, spec: &HostSpec, accelerator: Accelerator) -> Result<Self> {
+        let started_at = Instant::now();
+        let (socket, qemus_end) = UnixStream::pair()?;
+        let console = File::from(memfd_create("console", MemfdFlags::CLOEXEC)?);
         let mut qemu = Command::new(&image.qemu);
-        qemu.args(MACHINE.split_whitespace())
-            .args(["-accel", processor[0], "-cpu", processor[1]]);
-        qemu.args(["-append", KERNEL_OPTIONS, "-kernel"])
+        qemu.args(QEMU_OPTIONS.split_whitespace())
+            .args(accelerator.qemu_options())
+            .args(["-append", KERNEL_OPTIONS, "-kernel"])
             .arg(&image.kernel)
-            .process_group(0);
-        qemu.stdin(OwnedFd::from(theirs))
+            .process_group(0)
+            .stdin(OwnedFd::from(qemus_end))
             .stdout(image.initramfs.try_clone()?)
             .stderr(console.try_clone()?);
-        sys::die_with_this_thread(&mut qemu);
-        let (switch, switched_off) = mpsc::channel::<()>();
-        let (tell, told) = mpsc::channel();
-        let thread = std::thread::Builder::new().spawn(move || {
-            let started = qemu.spawn();
-            drop(qemu);
-            let _ = tell.send(started.as_ref().map(Child::id).map_err(ToString::to_string));
-            if let Ok(mut qemu) = started {
-                let _ = (switched_off.recv(), qemu.kill(), qemu.wait());
-            }
-        })?;
-        let started = told.recv()?.map_err(anyhow::Error::msg);
-        let pid = started.with_context(|| format!("cannot run {}", image.qemu.display()))?;
+        let (parent_thread, pid) = ParentThread::spawn(qemu)?;
         let guest = Self {
-            pid: pid.cast_signed(),
+            qemu_pid: pid.cast_signed(),
+            accelerator,
+            started_at,
             socket,
             console,
-            switch: Some((switch, thread)),
+            parent_thread: Some(parent_thread),
         };
-        // One that has ended already says why when it is greeted.
-        let _ = guest.channel()?.send(&Setup {
-            is_emulated,
-            ..setup.clone()
-        });
+        let spec = HostSpec {
+            is_emulated: accelerator == Accelerator::Emulation,
+            ..spec.clone()
+        };
+        // If it has ended already, `wait_until_ready` says why.
+        let _ = guest.channel()?.send(&spec);
         Ok(guest)
     }
 
     fn answers_before(&self, other: &Self) -> bool {
         let mut sockets =
             [&self.socket, &other.socket].map(|socket| PollFd::new(socket, PollFlags::IN));
-        let _ = rustix::io::retry_on_intr(|| {
-            poll(&mut sockets, Timespec::try_from(SILENCE).ok().as_ref())
-        });
+        let timeout = Timespec::try_from(ANSWER_TIMEOUT).ok();
+        let _ = rustix::io::retry_on_intr(|| poll(&mut sockets, timeout.as_ref()));
         !sockets[0].revents().is_empty()
     }
 
-    fn greet(self) -> Result<(Self, SandboxFacts)> {
-        self.wait_at_most(SILENCE)?;
-        let answer = self.channel()?.receive::<Result<SandboxFacts, String>>();
-        let facts = answer
-            .map_err(|error| self.explain(error.context("the virtual machine does not boot")))?;
-        Ok((self, facts.map_err(anyhow::Error::msg)?))
+    fn wait_until_ready(self) -> Result<(Self, SandboxFacts)> {
+        self.set_answer_timeout(ANSWER_TIMEOUT)?;
+        let answer: Result<SandboxFacts, String> = self.channel()?.receive().map_err(|error| {
+            self.with_console_output(error.context("the virtual machine does not boot"))
+        })?;
+        let facts = answer.map_err(anyhow::Error::msg)?;
+        log::debug!(
+            "booted virtual machine {} ({:?}) in {:.1?}",
+            self.qemu_pid,
+            self.accelerator,
+            self.started_at.elapsed()
+        );
+        Ok((self, facts))
     }
 
     pub fn channel(&self) -> Result<Channel> {
         Ok(Channel::new(self.socket.try_clone()?))
     }
 
-    /// For each answer from now on.
-    pub fn wait_at_most(&self, limit: Duration) -> Result<()> {
+    pub fn set_answer_timeout(&self, limit: Duration) -> Result<()> {
         Ok(self.socket.set_read_timeout(Some(limit))?)
     }
 
     /// Adds the first lines of the console, where a panic gives its cause.
-    pub fn explain(&self, error: anyhow::Error) -> anyhow::Error {
+    pub fn with_console_output(&self, error: anyhow::Error) -> anyhow::Error {
         let mut console = &self.console;
-        let mut said = Vec::new();
-        let _ = console
-            .rewind()
-            .and_then(|()| console.take(4096).read_to_end(&mut said));
-        let said = String::from_iter(
-            String::from_utf8_lossy(&said)
-                .lines()
-                .take(6)
-                .map(|line| format!("\n{line}")),
-        );
-        UnjudgedCause::Host
-            .because(format!("{error:#}{said}"))
-            .into()
+        let mut output = Vec::new();
+        if console.rewind().is_ok() {
+            let _ = console.take(4096).read_to_end(&mut output);
+        }
+        let mut message = format!("{error:#}");
+        for line in String::from_utf8_lossy(&output).lines().take(6) {
+            message.push('\n');
+            message.push_str(line);
+        }
+        UnjudgedCause::Host.because(message).into()
     }
 }
 
 impl Drop for Guest {
     fn drop(&mut self) {
-        if let Some((switch, thread)) = self.switch.take() {
-            drop(switch);
-            let _ = thread.join();
+        if let Some(ParentThread { stop, handle }) = self.parent_thread.take() {
+            drop(stop);
+            let _ = handle.join();
         }
+        log::debug!(
+            "ended virtual machine {} after {:.1?}",
+            self.qemu_pid,
+            self.started_at.elapsed()
+        );
+    }
+}
+
+impl ParentThread {
+    /// Also returns the program's pid.
+    fn spawn(mut command: Command) -> Result<(Self, u32)> {
+        let failure = format!("cannot run {}", command.get_program().display());
+        sys::die_with_this_thread(&mut command);
+        let (stop, stop_receiver) = mpsc::channel::<()>();
+        let (pid_sender, pid_receiver) = mpsc::channel();
+        let handle = std::thread::Builder::new().spawn(move || {
+            let spawned = command.spawn();
+            // This closes our copy of the program's end of the socket.
+            drop(command);
+            let _ = pid_sender.send(spawned.as_ref().map(Child::id).map_err(ToString::to_string));
+            if let Ok(mut child) = spawned {
+                let _ = stop_receiver.recv();
+                let _ = child.kill();
+                let _ = child.wait();
+            }
+        })?;
+        let pid = pid_receiver
+            .recv()?
+            .map_err(anyhow::Error::msg)
+            .context(failure)?;
+        Ok((Self { stop, handle }, pid))
     }
 }

@@ -1,4 +1,4 @@
-//! The guests of one host, each lent to one sandbox at a time.
+//! The guests of one host, each leased to one sandbox at a time.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,203 +10,234 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::guest::{Guest, SILENCE};
+use super::guest::{ANSWER_TIMEOUT, Guest};
 use super::image::Image;
-use super::starvation::Starvation;
-use crate::channel::{Channel, ENDED, unanswered};
-use crate::clock::SLOWDOWN;
-use crate::protocol::{Booted, Farewell, Request, SandboxFacts, SandboxSpec, Setup, Termination};
+use super::starvation::StarvationMeter;
+use crate::channel::{Channel, ENDED_UNEXPECTEDLY, no_answer_error};
+use crate::clock::EMULATION_SLOWDOWN;
+use crate::protocol::{
+    BootReply, ExecResult, GuestNotice, HostSpec, Request, SandboxFacts, SandboxSpec, Termination,
+};
 
-pub struct Pool {
+/// Boots guests as they are needed, and reuses those that a sandbox has left clean.
+pub struct GuestPool {
     image: Image,
-    setup: Setup,
-    idle: Mutex<Vec<Member>>,
-    /// How each disk was made, so that a guest that lacks it can make it too.
-    makings: Mutex<HashMap<String, Making>>,
-    /// Why each guest that is no longer used was given up.
-    leavings: Mutex<Vec<String>>,
+    spec: HostSpec,
+    idle: Mutex<Vec<PooledGuest>>,
+    /// How each volume was made, so that a guest that lacks it can make it too.
+    histories: Mutex<HashMap<String, VolumeHistory>>,
+    /// For each guest that was discarded, what its last sandbox left in it.
+    leftovers: Mutex<Vec<String>>,
 }
 
-struct Member {
+struct PooledGuest {
     guest: Guest,
     channel: Channel,
-    disks: HashSet<String>,
+    /// The names of the volumes that it has.
+    volumes: HashSet<String>,
 }
 
+/// All that was asked of the sandbox that wrote a volume.
 #[derive(Clone)]
-struct Making {
+struct VolumeHistory {
+    volume: String,
     spec: SandboxSpec,
     /// Each with how its program ended, if it ran one.
-    requests: Vec<(Request, Value)>,
+    requests: Vec<(Request, Option<Termination>)>,
 }
 
-/// Dropping it ends the sandbox, and gives the guest back if it is fit for another.
-pub struct Lease {
-    pool: Arc<Pool>,
+/// A guest with a sandbox in it. Dropping it ends the sandbox, and returns the guest if that is fit for another.
+pub struct GuestLease {
+    pool: Arc<GuestPool>,
     /// `None` once it has failed to answer.
-    member: Option<Member>,
-    making: Option<Making>,
+    guest: Option<PooledGuest>,
+    /// `None` unless the sandbox writes to a named volume.
+    history: Option<VolumeHistory>,
 }
 
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Pool {
+impl GuestPool {
     /// Boots the first guest.
-    pub fn start(setup: Setup) -> Result<(Arc<Self>, SandboxFacts)> {
-        let idle = Default::default();
-        let makings = Default::default();
-        let leavings = Default::default();
+    pub fn start(spec: HostSpec) -> Result<(Arc<Self>, SandboxFacts)> {
         let pool = Self {
             image: Image::build()?,
-            setup,
-            idle,
-            makings,
-            leavings,
+            spec,
+            idle: Mutex::default(),
+            histories: Mutex::default(),
+            leftovers: Mutex::default(),
         };
-        let (member, facts) = pool.recruit()?;
-        lock(&pool.idle).push(member);
+        let (guest, facts) = pool.boot_guest()?;
+        lock(&pool.idle).push(guest);
         Ok((Arc::new(pool), facts))
     }
 
-    /// What explains a slow check.
-    pub fn remark(&self) -> Option<String> {
-        let leavings = lock(&self.leavings);
-        let cases = count(leavings.len(), "case");
-        let kinds = list(BTreeSet::from_iter(&*leavings));
-        (!leavings.is_empty())
-            .then(|| format!("a new guest was booted after {cases}, which left {kinds}"))
+    /// Says why guests were discarded, if any were, since that explains a slow check.
+    pub fn reboot_note(&self) -> Option<String> {
+        let leftovers = lock(&self.leftovers);
+        if leftovers.is_empty() {
+            return None;
+        }
+        let cases = count(leftovers.len(), "case");
+        let distinct: BTreeSet<&String> = leftovers.iter().collect();
+        Some(format!(
+            "a new guest was booted after {cases}, which left {}",
+            list(distinct)
+        ))
     }
 
-    fn recruit(&self) -> Result<(Member, SandboxFacts)> {
-        let (guest, facts) = Guest::boot(&self.image, &self.setup)?;
+    fn boot_guest(&self) -> Result<(PooledGuest, SandboxFacts)> {
+        let (guest, facts) = Guest::boot(&self.image, &self.spec)?;
+        let channel = guest.channel()?;
         Ok((
-            Member {
-                channel: guest.channel()?,
+            PooledGuest {
                 guest,
-                disks: HashSet::new(),
+                channel,
+                volumes: HashSet::new(),
             },
             facts,
         ))
     }
 
-    pub fn lend(self: &Arc<Self>, spec: &SandboxSpec) -> Result<(Lease, Booted)> {
-        let idle = lock(&self.idle).pop();
-        let mut member = idle.map_or_else(|| self.recruit().map(|(member, _)| member), Ok)?;
-        if let Some(base) = spec
-            .base
-            .as_ref()
-            .filter(|base| !member.disks.contains(*base))
+    /// Makes a sandbox in an idle guest, or in a new one.
+    pub fn lease(self: &Arc<Self>, spec: &SandboxSpec) -> Result<(GuestLease, BootReply)> {
+        let idle_guest = lock(&self.idle).pop();
+        let mut guest = match idle_guest {
+            Some(guest) => guest,
+            None => self.boot_guest()?.0,
+        };
+        if let Some(base) = &spec.base
+            && !guest.volumes.contains(base)
         {
-            let making = lock(&self.makings)
-                .get(base)
-                .cloned()
-                .context("a disk was never made")?;
-            member.make_again(&making)?;
-            member.disks.insert(base.clone());
+            let history = lock(&self.histories).get(base).cloned();
+            guest.replay(&history.context("a disk was never made")?)?;
+            guest.volumes.insert(base.clone());
         }
-        let booted = member.open(spec)?;
-        let making = spec.disk.is_some().then(|| Making {
+        let reply = guest.open_sandbox(spec)?;
+        let history = spec.disk.clone().map(|volume| VolumeHistory {
+            volume,
             spec: spec.clone(),
             requests: Vec::new(),
         });
-        Ok((
-            Lease {
-                pool: self.clone(),
-                member: Some(member),
-                making,
-            },
-            booted,
-        ))
+        let lease = GuestLease {
+            pool: self.clone(),
+            guest: Some(guest),
+            history,
+        };
+        Ok((lease, reply))
     }
 }
 
-impl Member {
-    fn open(&mut self, spec: &SandboxSpec) -> Result<Booted> {
-        self.guest.wait_at_most(SILENCE)?;
-        self.channel
-            .ask(spec)
-            .map_err(|error| self.guest.explain(error.context("cannot set up a sandbox")))
+impl PooledGuest {
+    fn open_sandbox(&mut self, spec: &SandboxSpec) -> Result<BootReply> {
+        self.guest.set_answer_timeout(ANSWER_TIMEOUT)?;
+        let reply = self.channel.ask(spec).context("cannot set up a sandbox");
+        reply.map_err(|error| self.guest.with_console_output(error))
     }
 
     /// The outer error means that the guest is lost.
-    fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<Result<T>> {
-        let takes = match request {
+    fn try_ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<Result<T>> {
+        let own_limit = match request {
             Request::Exec(exec) => exec.timeout,
-            Request::Outlive(_, limit) => *limit,
+            Request::WaitForExit { limit, .. } => *limit,
             _ => Duration::ZERO,
         };
-        self.guest
-            .wait_at_most(takes.saturating_mul(SLOWDOWN).saturating_add(SILENCE))?;
+        let timeout = own_limit
+            .saturating_mul(EMULATION_SLOWDOWN)
+            .saturating_add(ANSWER_TIMEOUT);
+        self.guest.set_answer_timeout(timeout)?;
         self.channel
-            .try_to_ask(request)
-            .map_err(|error| self.guest.explain(error))
+            .try_ask(request)
+            .map_err(|error| self.guest.with_console_output(error))
     }
 
-    /// Returns what keeps the guest from being as it was.
-    fn close(&mut self) -> Result<Option<String>> {
-        let Farewell::SandboxEnded(left) = self.ask(&Request::Close)??;
-        Ok(left)
+    /// Returns what the sandbox has left in the guest, if anything.
+    fn close_sandbox(&mut self) -> Result<Option<String>> {
+        let GuestNotice::SandboxEnded { leftover } = self.try_ask(&Request::Close)??;
+        Ok(leftover)
     }
 
-    fn make_again(&mut self, making: &Making) -> Result<()> {
-        self.open(&making.spec)?;
-        for (request, ending) in &making.requests {
-            let answer: Value = self.ask(request)??;
+    /// Makes a volume again.
+    fn replay(&mut self, history: &VolumeHistory) -> Result<()> {
+        self.open_sandbox(&history.spec)?;
+        for (request, original_termination) in &history.requests {
+            let answer: Value = self.try_ask(request)??;
+            let result = exec_result(request, &answer);
+            let termination = result.as_ref().map(|result| &result.ending);
             ensure!(
-                answer["ending"] == *ending,
+                termination == original_termination.as_ref(),
                 "the set-up went otherwise in another guest: {}",
-                answer["stderr"]
+                Value::from(result.map(|result| result.stderr))
             );
         }
         // What it leaves in the kernel is the set-up's, and the case that follows may have that.
-        self.close().map(drop)
+        self.close_sandbox()?;
+        Ok(())
     }
 }
 
-impl Lease {
+/// The answer, if the request ran a program.
+fn exec_result(request: &Request, answer: &Value) -> Option<ExecResult> {
+    match request {
+        Request::Exec(_) => ExecResult::deserialize(answer).ok(),
+        _ => None,
+    }
+}
+
+impl GuestLease {
     pub fn ask<T: DeserializeOwned>(&mut self, request: Request) -> Result<T> {
-        let member = self
-            .member
+        let guest = self
+            .guest
             .as_mut()
             .context("the virtual machine has stopped")?;
-        let starvation = Starvation::start(member.guest.pid);
-        let mut answer: Value = member.ask(&request).inspect_err(|_| self.member = None)??;
-        let has_timed_out = Termination::deserialize(&answer["ending"])
-            .is_ok_and(|ending| ending == Termination::TimedOut);
-        if has_timed_out && starvation.is_severe() {
-            answer["starved"] = true.into();
+        let starvation = StarvationMeter::start(guest.guest.qemu_pid);
+        let mut answer: Value = match guest.try_ask(&request) {
+            Ok(answer) => answer?,
+            Err(error) => {
+                self.guest = None;
+                return Err(error);
+            }
+        };
+        if GuestNotice::deserialize(&answer).is_ok() {
+            self.guest = None;
+            return Err(no_answer_error(ENDED_UNEXPECTEDLY));
         }
-        if Farewell::deserialize(&answer).is_ok() {
-            self.member = None;
-            return Err(unanswered(ENDED));
-        } else if let Some(making) = &mut self.making {
-            making.requests.push((request, answer["ending"].clone()));
+        let mut termination = None;
+        if let Some(mut result) = exec_result(&request, &answer) {
+            // Only from outside can one see that QEMU itself waited for a processor.
+            if result.ending == Termination::TimedOut && starvation.is_severe() {
+                result.starved = true;
+                answer = serde_json::to_value(&result)?;
+            }
+            termination = Some(result.ending);
+        }
+        if let Some(history) = &mut self.history {
+            history.requests.push((request, termination));
         }
         Ok(serde_json::from_value(answer)?)
     }
 }
 
-impl Drop for Lease {
+impl Drop for GuestLease {
     fn drop(&mut self) {
-        let made = self
-            .making
-            .take()
-            .and_then(|making| Some((making.spec.disk.clone()?, making)));
-        let disk = made.as_ref().map(|(name, _)| name.clone());
-        lock(&self.pool.makings).extend(made);
-        let Some(mut member) = self.member.take() else {
+        let mut new_volume = None;
+        if let Some(history) = self.history.take() {
+            new_volume = Some(history.volume.clone());
+            lock(&self.pool.histories).insert(history.volume.clone(), history);
+        }
+        let Some(mut guest) = self.guest.take() else {
             return;
         };
-        match member
-            .close()
-            .unwrap_or_else(|_| Some("its guest hanging".into()))
-        {
-            Some(left) => lock(&self.pool.leavings).push(left),
+        let leftover = guest
+            .close_sandbox()
+            .unwrap_or_else(|_| Some("its guest hanging".into()));
+        match leftover {
+            Some(leftover) => lock(&self.pool.leftovers).push(leftover),
             None => {
-                member.disks.extend(disk);
-                lock(&self.pool.idle).push(member);
+                guest.volumes.extend(new_volume);
+                lock(&self.pool.idle).push(guest);
             }
         }
     }

@@ -5,47 +5,47 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use procfs::process::{Process, Task};
+use procfs::process::Process;
 
-/// Measures one process from the moment that it is started.
-pub struct Starvation {
+/// Measures how long one process waits for a processor, from the call of `start` on.
+pub struct StarvationMeter {
     pid: i32,
-    began: Instant,
+    started_at: Instant,
     delays_before: HashMap<i32, Duration>,
 }
 
-impl Starvation {
+impl StarvationMeter {
     pub fn start(pid: i32) -> Self {
         Self {
             pid,
-            began: Instant::now(),
-            delays_before: delays(pid),
+            started_at: Instant::now(),
+            delays_before: run_delays(pid),
         }
     }
 
     /// Whether the process has waited for more than half of the time. Its threads wait for each other, so they add up.
     pub fn is_severe(&self) -> bool {
-        let mut lost = Duration::ZERO;
-        for (thread, delay) in delays(self.pid) {
+        let mut total_delay = Duration::ZERO;
+        for (thread, delay) in run_delays(self.pid) {
             let before = self.delays_before.get(&thread).copied().unwrap_or_default();
-            lost += delay.saturating_sub(before);
+            total_delay += delay.saturating_sub(before);
         }
-        lost > self.began.elapsed() / 2
+        total_delay > self.started_at.elapsed() / 2
     }
 }
 
 /// For how long each thread has been ready to run, with no processor free.
-fn delays(pid: i32) -> HashMap<i32, Duration> {
+fn run_delays(pid: i32) -> HashMap<i32, Duration> {
     let Ok(threads) = Process::new(pid).and_then(|process| process.tasks()) else {
         return HashMap::new();
     };
-    let delay = |thread: Task| {
-        Some((
-            thread.tid,
-            Duration::from_nanos(thread.schedstat().ok()?.run_delay),
-        ))
-    };
-    threads.flatten().filter_map(delay).collect()
+    let mut delays = HashMap::new();
+    for thread in threads.flatten() {
+        if let Ok(schedstat) = thread.schedstat() {
+            delays.insert(thread.tid, Duration::from_nanos(schedstat.run_delay));
+        }
+    }
+    delays
 }
 
 #[cfg(test)]
@@ -85,7 +85,7 @@ mod tests {
     fn a_process_starves_in_a_crowd_and_not_once_it_rests() {
         let crowd: Vec<Spinner> = (0..5).map(|_| Spinner::on_first_processor()).collect();
         let pid = crowd[0].0.id() as i32;
-        let in_crowd = Starvation::start(pid);
+        let in_crowd = StarvationMeter::start(pid);
         eventually("it starves", || in_crowd.is_severe());
 
         let process = rustix::process::Pid::from_child(&crowd[0].0);
@@ -93,6 +93,6 @@ mod tests {
         eventually("it rests", || {
             Process::new(pid).unwrap().stat().unwrap().state == 'T'
         });
-        assert!(!Starvation::start(pid).is_severe());
+        assert!(!StarvationMeter::start(pid).is_severe());
     }
 }

@@ -1,0 +1,127 @@
+//! A program to run in a sandbox, and what came of it.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::process::Process;
+use super::tracing::{IdleTime, Interrupt, Launch};
+
+/// A program to run, in a process group of its own.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Exec {
+    pub program: PathBuf,
+    pub args: Vec<String>,
+    /// The whole environment.
+    pub env: BTreeMap<String, String>,
+    pub cwd: PathBuf,
+    /// User and group id.
+    pub user: Option<(u32, u32)>,
+    pub umask: u32,
+    pub timeout: Duration,
+    /// Bytes kept from each end of each stream.
+    pub keep_bytes: usize,
+    /// Keeps reading pipes that a child inherited, instead of closing them under it.
+    // RENAME: keep_pipes_open
+    pub spare_children: bool,
+    pub interrupt: Option<Interrupt>,
+}
+
+impl Exec {
+    /// The search path that systemd gives a service, and so Pacemaker its agents.
+    pub const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+    /// The variable that marks a program as ocfkit's and not the agent's: it is not traced, mocked or made to fail.
+    // RENAME: INTERNAL_VARIABLE
+    pub const OURS: &str = "OCFKIT_OURS";
+
+    pub fn new(program: impl Into<PathBuf>, args: &[&str], timeout: Duration) -> Self {
+        Self {
+            program: program.into(),
+            args: args.iter().map(|&arg| arg.into()).collect(),
+            env: [("PATH".into(), Self::PATH.into())].into(),
+            cwd: "/".into(),
+            user: None,
+            umask: 0o022,
+            timeout,
+            keep_bytes: 16 << 10,
+            spare_children: true,
+            interrupt: None,
+        }
+    }
+
+    /// Marks the program as ocfkit's and not the agent's.
+    // RENAME: internal
+    pub fn ours(mut self) -> Self {
+        self.env.insert(Self::OURS.into(), "1".into());
+        self
+    }
+}
+
+/// How a program ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Termination {
+    Exited(i32),
+    Signalled(i32),
+    #[default]
+    TimedOut,
+    /// Killed for writing without end.
+    Flooded,
+    /// Killed as its [`Interrupt`] asked.
+    Interrupted,
+    NotStarted(String),
+}
+
+/// What came of an [`Exec`].
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct ExecResult {
+    pub pid: i32,
+    // RENAME: termination
+    pub ending: Termination,
+    /// Whether it timed out after waiting for a processor for half its time, and may have needed no more than that.
+    pub starved: bool,
+    pub elapsed: Duration,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+    pub syslog: String,
+    /// Whether the middle of a stream was dropped.
+    pub truncated: bool,
+    /// Processes that still held the output pipes after the program exited.
+    pub pipe_holders: Vec<Process>,
+    /// Distinct command lines run since the previous result, and how often each was.
+    pub commands: Vec<(Vec<String>, usize)>,
+    /// How many commands the program's own group ran.
+    pub command_count: usize,
+    /// The pids that have been given out since the sandbox booted.
+    pub pids: Range<u32>,
+    /// The programs that it was kept from running.
+    // RENAME: refused_programs
+    pub barred: Vec<String>,
+    /// What was run or tried, in order. This and the fields below need the fullest [`Tracing`](super::Tracing).
+    // RENAME: invocations
+    pub launches: Vec<Launch>,
+    /// The absolute paths that were opened for reading.
+    pub reads: Vec<String>,
+    /// The absolute paths that were tested for being executable, as by `test -x` and `which`.
+    // RENAME: tested_programs
+    pub sought: Vec<String>,
+    pub idle: IdleTime,
+}
+
+impl ExecResult {
+    /// Frees what the tracer saw, which is most of a result.
+    pub fn drop_trace(&mut self) {
+        self.commands = Vec::new();
+        self.launches = Vec::new();
+        self.reads = Vec::new();
+        self.sought = Vec::new();
+    }
+
+    // RENAME: stdout_text
+    pub fn printed(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.stdout)
+    }
+}

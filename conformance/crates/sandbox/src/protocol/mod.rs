@@ -1,0 +1,19 @@
+//! The data that ocfkit and its helper processes exchange.
+
+mod exec;
+mod files;
+mod names;
+mod process;
+mod request;
+mod spec;
+mod tracing;
+
+pub use exec::{Exec, ExecResult, Termination};
+pub use files::{DamagedFile, FileChange, FileKind, FileStamp, Files};
+pub use names::{GUEST, KEEPER, OWN_EXECUTABLE, SHARED_DIR, WORK_DIR};
+pub use process::Process;
+pub use request::{GuestNotice, Request};
+pub use spec::{BootReply, HostSpec, SandboxFacts, SandboxSpec};
+pub use tracing::{
+    CallPattern, ForbiddenCalls, IdleTime, Interrupt, InterruptPoint, Launch, Tracing,
+};

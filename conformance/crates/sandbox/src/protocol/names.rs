@@ -1,0 +1,13 @@
+//! The program names and paths on which ocfkit and its helpers agree.
+
+/// The program name under which ocfkit acts as the namespace owner.
+// RENAME: NAMESPACE_OWNER_PROGRAM
+pub const KEEPER: &str = "ocfkit-keeper";
+/// The program name under which ocfkit is the first process of a virtual machine.
+// RENAME: GUEST_PROGRAM
+pub const GUEST: &str = "ocfkit-guest";
+/// The directory that ocfkit adds to a confined sandbox.
+pub const WORK_DIR: &str = "/ocfkit";
+/// The directory that sandboxes can share.
+pub const SHARED_DIR: &str = "/ocfkit/shared";
+pub const OWN_EXECUTABLE: &str = "/proc/self/exe";

@@ -1,0 +1,282 @@
+//! ocfkit's end of one sandbox. Each method is a request to the server inside.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rustix::process::Signal;
+use serde::de::DeserializeOwned;
+
+use crate::channel::Channel;
+use crate::equipment::DiskFault;
+use crate::host_object::HostObjects;
+use crate::protocol::{
+    BootReply, DamagedFile, Exec, ExecResult, FileKind, Files, ForbiddenCalls, Process, Request,
+    Termination,
+};
+use crate::vm::GuestLease;
+
+/// One disposable machine. Dropping it kills everything inside.
+pub struct Sandbox {
+    connection: Connection,
+    boot_reply: BootReply,
+    confined: bool,
+    booted_at: Instant,
+}
+
+pub(crate) enum Connection {
+    Direct(Channel),
+    Guest(Box<GuestLease>),
+}
+
+impl Sandbox {
+    pub(crate) fn new(connection: Connection, boot_reply: BootReply, confined: bool) -> Self {
+        Self {
+            connection,
+            boot_reply,
+            confined,
+            booted_at: Instant::now(),
+        }
+    }
+
+    fn ask<T: DeserializeOwned>(&mut self, request: Request) -> Result<T> {
+        match &mut self.connection {
+            Connection::Direct(channel) => channel.ask(&request),
+            Connection::Guest(lease) => lease.ask(request),
+        }
+    }
+
+    /// Whether every command line is recorded, not only those of lasting processes.
+    // RENAME: is_traced
+    pub fn traced(&self) -> bool {
+        self.boot_reply.is_traced
+    }
+
+    /// The pid by which a network hub names this sandbox's network namespace.
+    // RENAME: network_pid
+    pub fn anchor(&self) -> u32 {
+        self.boot_reply.network_pid
+    }
+
+    /// Runs a program until it exits or its time is up.
+    pub fn exec(&mut self, exec: Exec) -> Result<ExecResult> {
+        self.ask(Request::Exec(exec))
+    }
+
+    /// Starts a program and leaves it running, with its output appended to `log`. Returns its pid.
+    pub fn spawn(&mut self, exec: Exec, log: &Path) -> Result<i32> {
+        self.ask(Request::Spawn {
+            exec,
+            log: log.into(),
+        })
+    }
+
+    /// How a spawned program has ended, if it has.
+    // RENAME: termination_of
+    pub fn ending(&mut self, pid: i32) -> Result<Option<Termination>> {
+        self.ask(Request::Termination { pid })
+    }
+
+    /// Live processes, without those that are already exiting.
+    pub fn processes(&mut self) -> Result<Vec<Process>> {
+        self.ask(Request::ListProcesses)
+    }
+
+    /// Waits until no process has work to do, and lists those that are left.
+    // RENAME: wait_until_idle
+    pub fn settle(&mut self) -> Result<Vec<Process>> {
+        self.ask(Request::WaitUntilIdle)
+    }
+
+    /// Waits up to `limit` for the processes to end, and returns the survivors.
+    // RENAME: wait_for_exit
+    pub fn outlive(&mut self, processes: &[Process], limit: Duration) -> Result<Vec<Process>> {
+        self.ask(Request::WaitForExit {
+            processes: processes.to_vec(),
+            limit,
+        })
+    }
+
+    pub fn signal(&mut self, processes: &[Process], signal: Signal) -> Result<()> {
+        self.ask(Request::Signal {
+            processes: processes.to_vec(),
+            signal: signal.as_raw(),
+        })
+    }
+
+    /// Every path written since the sandbox booted.
+    // RENAME: written_files
+    pub fn files(&mut self) -> Result<Files> {
+        self.ask(Request::ListWrittenFiles)
+    }
+
+    /// Records the state of all files, against which damage is then found.
+    // RENAME: snapshot_files
+    pub fn mark_files(&mut self) -> Result<()> {
+        self.ask(Request::SnapshotFiles)
+    }
+
+    /// The files that have changed or gone since the snapshot. New files are left out.
+    // RENAME: damaged_files
+    pub fn damage(&mut self) -> Result<Vec<DamagedFile>> {
+        self.ask(Request::ListDamagedFiles)
+    }
+
+    /// Replaces the calls that were forbidden before. It has effect only in a sandbox that is traced.
+    pub fn forbid_calls(&mut self, calls: ForbiddenCalls) -> Result<()> {
+        self.ask(Request::ForbidCalls(calls))
+    }
+
+    /// What the path leads to, if anything.
+    // RENAME: file_kind
+    pub fn kind(&mut self, path: &Path) -> Result<Option<FileKind>> {
+        self.ask(Request::FileKind(path.into()))
+    }
+
+    /// Up to `limit` bytes of a regular file from `offset` on; empty if there is none.
+    pub fn read(&mut self, path: &Path, offset: u64, limit: u64) -> Result<String> {
+        self.ask(Request::Read {
+            path: path.into(),
+            offset,
+            limit,
+        })
+    }
+
+    /// The last `limit` bytes of a regular file; empty if there is none.
+    pub fn read_end(&mut self, path: &Path, limit: u64) -> Result<String> {
+        self.ask(Request::ReadEnd {
+            path: path.into(),
+            limit,
+        })
+    }
+
+    /// Reads the end of a file, and then empties it.
+    pub fn drain(&mut self, path: &Path, limit: u64) -> Result<String> {
+        self.ask(Request::Drain {
+            path: path.into(),
+            limit,
+        })
+    }
+
+    /// Where a path leads in the end, if it is a symbolic link.
+    pub fn link_target(&mut self, path: &Path) -> Result<Option<PathBuf>> {
+        self.ask(Request::LinkTarget(path.into()))
+    }
+
+    /// Writes a file. `mode` applies if it is new.
+    pub fn write(&mut self, path: &Path, bytes: impl AsRef<[u8]>, mode: u32) -> Result<()> {
+        self.ask(Request::Write {
+            path: path.into(),
+            bytes: bytes.as_ref().into(),
+            mode,
+        })
+    }
+
+    pub fn make_dir(&mut self, path: &Path, mode: u32) -> Result<()> {
+        self.ask(Request::MakeDir {
+            path: path.into(),
+            mode,
+        })
+    }
+
+    /// Makes `link` a symbolic link, replacing a file of that name.
+    pub fn symlink(&mut self, target: &Path, link: &Path) -> Result<()> {
+        self.ask(Request::Symlink {
+            target: target.into(),
+            link: link.into(),
+        })
+    }
+
+    pub fn remove(&mut self, path: &Path) -> Result<()> {
+        self.ask(Request::Remove(path.into()))
+    }
+
+    /// Lets every user reach `path` through its parent directories.
+    // RENAME: make_reachable
+    pub fn expose(&mut self, path: &Path) -> Result<()> {
+        self.ask(Request::MakeReachable(path.into()))
+    }
+
+    /// Of files, it lists only those at `file_paths`. Unconfined, it lists only files and sockets.
+    // RENAME: host_objects
+    pub fn holdings(&mut self, file_paths: Vec<String>) -> Result<HostObjects> {
+        self.ask(Request::ListHostObjects { file_paths })
+    }
+
+    /// For how long the process has asked to sleep, if that is what it is doing.
+    // RENAME: requested_sleep
+    pub fn timer(&mut self, process: &Process) -> Result<Option<Duration>> {
+        self.ask(Request::RequestedSleep { pid: process.pid })
+    }
+
+    /// Returns a path in `mirror_dir` by which the program can still be run once it is replaced.
+    // RENAME: preserve_program
+    pub fn set_aside(&mut self, program: &Path, mirror_dir: &Path) -> Result<PathBuf> {
+        self.ask(Request::PreserveProgram {
+            program: program.into(),
+            mirror_dir: mirror_dir.into(),
+        })
+    }
+
+    /// Mounts `substitute` over a program.
+    // RENAME: replace_program
+    pub fn cover(&mut self, program: &Path, substitute: &Path) -> Result<()> {
+        self.ask(Request::ReplaceProgram {
+            program: program.into(),
+            substitute: substitute.into(),
+        })
+    }
+
+    /// Undoes the replacement of a program, and empties the directory in which it was preserved.
+    // RENAME: restore_program
+    pub fn uncover(&mut self, program: &Path, mirror_dir: &Path) -> Result<()> {
+        self.ask(Request::RestoreProgram {
+            program: program.into(),
+            mirror_dir: mirror_dir.into(),
+        })
+    }
+
+    /// Returns /run to what a freshly booted system has.
+    // RENAME: reset_run_dir
+    pub fn empty_run(&mut self) -> Result<()> {
+        self.ask(Request::ResetRunDir)
+    }
+
+    /// A digest of what a copy of the files would lose: processes, network, mounts and IPC.
+    // RENAME: live_state_digest
+    pub fn live_state(&mut self) -> Result<u64> {
+        self.ask(Request::LiveStateDigest)
+    }
+
+    /// Makes a scratch disk, counted from 1, fail.
+    // RENAME: inject_disk_fault
+    pub fn disk_fault(&mut self, number: usize, fault: DiskFault) -> Result<()> {
+        self.ask(Request::InjectDiskFault { number, fault })
+    }
+
+    /// Ends the sandbox and waits until nothing of it is left.
+    pub fn close(mut self) {
+        self.hang_up();
+    }
+
+    fn hang_up(&mut self) {
+        // A guest's lease does the same when it is dropped.
+        if let Connection::Direct(channel) = &mut self.connection {
+            channel.close();
+        }
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        // Unconfined sandboxes share the host, so the next must not overlap with this one.
+        if !self.confined {
+            self.hang_up();
+        }
+        log::debug!(
+            "ended sandbox {} after {:.1?}",
+            self.anchor(),
+            self.booted_at.elapsed()
+        );
+    }
+}

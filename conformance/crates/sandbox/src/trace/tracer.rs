@@ -1,0 +1,311 @@
+//! The thread that gets the traced system calls, and what it records.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::time::Instant;
+
+use libc::{seccomp_notif, sock_filter};
+use ocfkit_source::files::head;
+use ocfkit_source::text::{file_name, parent};
+use rustix::process::{Pid, getpgid, getsid};
+
+use super::syscalls::{Syscall, build_filter};
+use crate::process_memory::ProcessMemory;
+use crate::protocol::{Exec, ExecResult, ForbiddenCalls, InterruptPoint, Launch, Tracing};
+use crate::sys::seccomp::Listener;
+
+const MAX_COMMANDS: usize = 2000;
+const MAX_PATHS: usize = 2000;
+/// Nothing that is read there belongs to a resource.
+const SYSTEM_TREES: [&str; 5] = ["/proc/", "/sys/", "/dev/", "/lib/", "/usr/"];
+
+/// A handle on the tracing thread.
+#[derive(Clone)]
+pub struct Tracer {
+    pub tracing: Tracing,
+    listener: Arc<Listener>,
+    state: Arc<Mutex<TraceState>>,
+}
+
+#[derive(Default)]
+struct TraceState {
+    invocations: Vec<Launch>,
+    reads: BTreeSet<String>,
+    tested_programs: BTreeSet<String>,
+    commands: BTreeMap<Vec<String>, usize>,
+    /// The process group of the supervised program, once that has begun.
+    group: Option<Pid>,
+    /// How many commands that group has run.
+    command_count: usize,
+    hold_at: Option<InterruptPoint>,
+    held_call: Option<HeldCall>,
+    forbidden: ForbiddenCalls,
+    refused_programs: BTreeSet<String>,
+}
+
+/// A system call that has been left unanswered, so that its caller waits.
+struct HeldCall {
+    id: u64,
+    since: Instant,
+}
+
+/// What is to become of a system call.
+enum Verdict {
+    Allow,
+    Refuse,
+    Hold,
+}
+
+impl Tracer {
+    /// Traces all that the calling thread starts afterwards, if the kernel allows.
+    pub fn install(tracing: Tracing) -> std::io::Result<Option<Self>> {
+        let Some(filter) = build_filter(tracing) else {
+            return Ok(None);
+        };
+        // The thread must exist before the filter, or it would be subject to it.
+        let (sender, receiver) = mpsc::channel::<Self>();
+        std::thread::Builder::new().spawn(move || {
+            if let Ok(tracer) = receiver.recv() {
+                tracer.handle_calls();
+            }
+        })?;
+        let Some(listener) = install_listener(&filter) else {
+            return Ok(None);
+        };
+        let tracer = Self {
+            tracing,
+            listener: Arc::new(listener),
+            state: Arc::default(),
+        };
+        let is_running = sender.send(tracer.clone()).is_ok();
+        Ok(is_running.then_some(tracer))
+    }
+
+    fn state(&self) -> MutexGuard<'_, TraceState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn forbid(&self, calls: ForbiddenCalls) {
+        self.state().forbidden = calls;
+    }
+
+    /// Follows the next process group to be started.
+    pub fn begin(&self, hold_at: Option<InterruptPoint>) {
+        let mut state = self.state();
+        state.group = None;
+        state.command_count = 0;
+        state.hold_at = hold_at;
+    }
+
+    /// Whether the tracing thread has work in hand.
+    pub fn is_busy(&self) -> bool {
+        let Ok(threads) = procfs::process::Process::myself().and_then(|process| process.tasks())
+        else {
+            return false;
+        };
+        let mut other_threads = threads.flatten().filter(|thread| thread.tid != thread.pid);
+        other_threads.any(|thread| thread.stat().is_ok_and(|stat| stat.state != 'S'))
+    }
+
+    pub fn held_since(&self) -> Option<Instant> {
+        Some(self.state().held_call.as_ref()?.since)
+    }
+
+    /// Lets a held call go on, and moves what was recorded into `result`.
+    pub fn finish(&self, result: &mut ExecResult) {
+        let mut state = self.state();
+        state.hold_at = None;
+        if let Some(call) = state.held_call.take() {
+            self.listener.allow(call.id);
+        }
+        result.commands = take(&mut state.commands).into_iter().collect();
+        result.command_count = state.command_count;
+        result.launches = take(&mut state.invocations);
+        result.reads = take(&mut state.reads).into_iter().collect();
+        result.sought = take(&mut state.tested_programs).into_iter().collect();
+        result.barred = take(&mut state.refused_programs).into_iter().collect();
+    }
+
+    fn handle_calls(&self) -> ! {
+        loop {
+            let Some(call) = self.listener.receive() else {
+                continue;
+            };
+            match self.record(&call) {
+                Verdict::Allow => self.listener.allow(call.id),
+                Verdict::Refuse => self.listener.refuse(call.id),
+                Verdict::Hold => {}
+            }
+        }
+    }
+
+    fn record(&self, call: &seccomp_notif) -> Verdict {
+        let syscall = Syscall::decode(&call.data);
+        if let Some(program) = self.forbidden_program(call.pid, syscall) {
+            insert_if_room(&mut self.state().refused_programs, program);
+            return Verdict::Refuse;
+        }
+        match syscall {
+            Syscall::Open { path, flags } => self.record_open(call.pid, path, flags),
+            Syscall::Access { path, mode } => self.record_access(call.pid, path, mode),
+            _ => return self.record_exec_or_sleep(call, syscall),
+        }
+        Verdict::Allow
+    }
+
+    /// The real command that this call is about to run, if only its stub may.
+    fn forbidden_program(&self, pid: u32, syscall: Syscall) -> Option<String> {
+        let Syscall::Execve { path, argv, envp } = syscall else {
+            return None;
+        };
+        let state = self.state();
+        // The first program is the one that the supervisor itself starts.
+        if state.forbidden.calls.is_empty() || state.group.is_none() {
+            return None;
+        }
+        let memory = ProcessMemory::open(pid)?;
+        let program = memory.read_string(path)?;
+        let words = memory.read_strings(argv)?;
+        let args = words.get(1..).unwrap_or_default();
+        let is_command = ["bin", "sbin"].contains(&file_name(parent(&program)));
+        let is_forbidden = state
+            .forbidden
+            .calls
+            .iter()
+            .any(|pattern| pattern.matches(file_name(&program), args));
+        if !is_command || !is_forbidden {
+            return None;
+        }
+        let environment = memory.read_strings(envp)?;
+        if environment
+            .iter()
+            .any(|variable| variable.starts_with(Exec::OURS))
+        {
+            return None;
+        }
+        let file = Path::new(&format!("/proc/{pid}/cwd")).join(&program);
+        let is_real =
+            file.is_file() && !head(&file).starts_with(state.forbidden.stub_prefix.as_bytes());
+        is_real.then_some(program)
+    }
+
+    fn record_open(&self, pid: u32, path_address: u64, flags: libc::c_int) {
+        let reads_a_file = flags & (libc::O_ACCMODE | libc::O_DIRECTORY) == libc::O_RDONLY;
+        if reads_a_file
+            && let Some(path) = read_absolute_path(pid, path_address)
+            && !SYSTEM_TREES.iter().any(|tree| path.starts_with(tree))
+        {
+            insert_if_room(&mut self.state().reads, path);
+        }
+    }
+
+    fn record_access(&self, pid: u32, path_address: u64, mode: libc::c_int) {
+        if mode == libc::X_OK
+            && let Some(path) = read_absolute_path(pid, path_address)
+        {
+            insert_if_room(&mut self.state().tested_programs, path);
+        }
+    }
+
+    fn record_exec_or_sleep(&self, call: &seccomp_notif, syscall: Syscall) -> Verdict {
+        let pid = Pid::from_raw(call.pid as i32);
+        let group = getpgid(pid).ok();
+        let words = syscall
+            .argv()
+            .and_then(|argv| ProcessMemory::open(call.pid)?.read_strings(argv));
+        let invocation = words
+            .as_ref()
+            .and_then(|words| self.read_invocation(call.pid, syscall, words));
+
+        let mut state = self.state();
+        if let Some(words) = words {
+            state.add_command(words, invocation);
+        }
+        let is_supervised_program =
+            state.group.is_none() && group == pid && getsid(pid) == getsid(None);
+        if is_supervised_program {
+            state.group = group;
+            return Verdict::Allow;
+        }
+        if group.is_none() || group != state.group {
+            return Verdict::Allow;
+        }
+        let point = if syscall.argv().is_some() {
+            state.command_count += 1;
+            InterruptPoint::Command(state.command_count)
+        } else {
+            InterruptPoint::FirstPause
+        };
+        if state.hold_at != Some(point) {
+            return Verdict::Allow;
+        }
+        state.hold_at = None;
+        state.held_call = Some(HeldCall {
+            id: call.id,
+            since: Instant::now(),
+        });
+        Verdict::Hold
+    }
+
+    /// `None` unless invocations are recorded and this is one of the agent's.
+    fn read_invocation(&self, pid: u32, syscall: Syscall, words: &[String]) -> Option<Launch> {
+        let Syscall::Execve { path, .. } = syscall else {
+            return None;
+        };
+        if self.tracing != Tracing::Use || is_internal(pid) {
+            return None;
+        }
+        Some(Launch {
+            program: ProcessMemory::open(pid)?.read_string(path)?,
+            args: words.get(1..)?.into(),
+        })
+    }
+}
+
+impl TraceState {
+    fn add_command(&mut self, words: Vec<String>, invocation: Option<Launch>) {
+        if self.commands.len() >= MAX_COMMANDS {
+            return;
+        }
+        if let Some(invocation) = invocation
+            && !self.invocations.contains(&invocation)
+        {
+            self.invocations.push(invocation);
+        }
+        *self.commands.entry(words).or_default() += 1;
+    }
+}
+
+fn install_listener(filter: &[sock_filter]) -> Option<Listener> {
+    if let Some(listener) = Listener::install(filter) {
+        return Some(listener);
+    }
+    // Without privileges, the kernel takes a filter only from a thread that can gain none.
+    rustix::thread::set_no_new_privs(true).ok()?;
+    Listener::install(filter)
+}
+
+fn insert_if_room(paths: &mut BTreeSet<String>, path: String) {
+    if paths.len() < MAX_PATHS {
+        paths.insert(path);
+    }
+}
+
+fn read_absolute_path(pid: u32, address: u64) -> Option<String> {
+    // What the server itself looks at does not count.
+    if pid == std::process::id() {
+        return None;
+    }
+    let path = ProcessMemory::open(pid)?.read_string(address)?;
+    path.starts_with('/').then_some(path)
+}
+
+/// Whether the process is ocfkit's and not the agent's.
+fn is_internal(pid: u32) -> bool {
+    let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+    environment
+        .split(|byte| *byte == 0)
+        .any(|variable| variable.starts_with(Exec::OURS.as_bytes()))
+}
