@@ -7,10 +7,10 @@ use std::process::{Command, Stdio};
 use crate::support::*;
 
 /// An agent whose start, stop and monitor are these commands, and which has the parameter `device`.
-fn agent(scratch: &Scratch, start: &str, stop: &str, runs: &str) -> String {
+fn device_agent(scratch: &Scratch, start: &str, stop: &str, monitor: &str) -> String {
     // No test here is about time, and an emulated guest on a busy host needs much of it.
     let actions = ["start", "stop", "monitor", "meta-data"]
-        .map(|it| format!("<action name=\"{it}\" timeout=\"60s\"/>"));
+        .map(|action| format!("<action name=\"{action}\" timeout=\"60s\"/>"));
     let metadata = format!(
         r#"<resource-agent name="a"><version>1.1</version><parameters><parameter name="device">
         <longdesc lang="en">A</longdesc><shortdesc lang="en">A</shortdesc><content type="string"/></parameter></parameters>
@@ -18,7 +18,7 @@ fn agent(scratch: &Scratch, start: &str, stop: &str, runs: &str) -> String {
         actions.concat()
     );
     let body = format!(
-        "device=$OCF_RESKEY_device\nruns() {{ {runs}; }}\ncase $1 in\nmeta-data) echo '{metadata}' ;;\n\
+        "device=$OCF_RESKEY_device\nruns() {{ {monitor}; }}\ncase $1 in\nmeta-data) echo '{metadata}' ;;\n\
          start) runs || {{ {start}; }} ;;\nstop) ! runs || {{ {stop}; }} ;;\nmonitor) runs || exit 7 ;;\n*) exit 3 ;;\nesac"
     );
     scratch.agent("agent", &body)
@@ -29,21 +29,21 @@ fn every_case_finds_the_disk_as_the_set_up_left_it() {
     let scratch = Scratch::new();
     // A mark on the disk that /run lacks would be another case's.
     let start = "mount $device /mnt && [ -e /mnt/prepared ] && [ ! -e /mnt/mark -o -e /run/mark ] && touch /mnt/mark /run/mark";
-    let agent = agent(&scratch, start, "umount /mnt", "mountpoint -q /mnt");
+    let agent = device_agent(&scratch, start, "umount /mnt", "mountpoint -q /mnt");
     let setup = "mkdir {dir}/tree; touch {dir}/tree/prepared; mkfs.ext4 -q -d {dir}/tree {disk1}";
-    let options = ["--disk", "8M", "-o", "device={disk1}", "--setup", setup];
-    ocfkit(
-        &[
-            &[
-                "check",
-                &agent,
-                "--only",
-                "start-when-*,stop-when-running,monitor-sees-crash",
-            ],
-            &options[..],
-        ]
-        .concat(),
-    )
+    let rules = "start-when-*,stop-when-running,monitor-sees-crash";
+    ocfkit(&[
+        "check",
+        &agent,
+        "--only",
+        rules,
+        "--disk",
+        "8M",
+        "-o",
+        "device={disk1}",
+        "--setup",
+        setup,
+    ])
     .exits(0)
     .says("had 1 disk")
     .says("4 passed");
@@ -61,59 +61,41 @@ fn only_the_scratch_disks_are_in_sight_and_each_fault_is_real() {
         "sh:echo left $(ls /dev/disk/by-id)",
         "fault:disk3-absent",
     ];
-    ocfkit(
-        &[
-            &[
-                "run",
-                &fixture("sound/shell"),
-                "--disk",
-                "4M",
-                "--disk",
-                "1G",
-            ],
-            &steps[..],
-        ]
-        .concat(),
-    )
-    .exits(2)
-    .says("seen 2 1G 4M 2 4")
-    .says("read-only 1")
-    .says("error reading '/dev/disk/by-id/ocfkit-disk2': Input/output error")
-    .says("writing to '/dev/disk/by-id/ocfkit-disk2': Input/output error")
-    .says("| left ocfkit-disk2")
-    .says("there is no disk 3");
+    let agent = fixture("sound/shell");
+    let mut args = vec!["run", &agent, "--disk", "4M", "--disk", "1G"];
+    args.extend(steps);
+    ocfkit(&args)
+        .exits(2)
+        .says("seen 2 1G 4M 2 4")
+        .says("read-only 1")
+        .says("error reading '/dev/disk/by-id/ocfkit-disk2': Input/output error")
+        .says("writing to '/dev/disk/by-id/ocfkit-disk2': Input/output error")
+        .says("| left ocfkit-disk2")
+        .says("there is no disk 3");
 }
 
 #[test]
 fn a_check_disturbs_the_disk() {
     let scratch = Scratch::new();
-    let agent = agent(
+    let agent = device_agent(
         &scratch,
         "mount $device /mnt || exit 6",
         "umount /mnt",
         "mountpoint -q /mnt",
     );
-    let options = [
+    ocfkit(&[
+        "check",
+        &agent,
+        "--only",
+        "local-fault-stays-local",
+        "--verbose",
         "--disk",
         "8M",
         "-o",
         "device={disk1}",
         "--setup",
         "mkfs.ext4 -q {disk1}",
-    ];
-    ocfkit(
-        &[
-            &[
-                "check",
-                &agent,
-                "--only",
-                "local-fault-stays-local",
-                "--verbose",
-            ],
-            &options[..],
-        ]
-        .concat(),
-    )
+    ])
     .says("local-fault-stays-local:disk1:lacking:start")
     .says("local-fault-stays-local:disk1:failing:start")
     .says("tried disk1:read-only-later")
@@ -125,34 +107,36 @@ fn no_disk_or_control_group_survives_sigkill() {
     let command = "mkfs.ext4 -q {disk1}; mount {disk1} /mnt; blockdev --setro {disk1}; systemd-run -qu outlasting sleep 70004; \
                    upper=/sys/block/$(basename $(realpath {disk1})); lower=$(basename $(cat $upper/loop/backing_file)); \
                    stat -Lc %i $upper /sys/devices/virtual/block/$lower /sys/fs/cgroup | xargs";
-    let mut run = Command::new(OCFKIT);
-    run.args([
-        "run",
-        &fixture("sound/shell"),
-        "--disk",
-        "8M",
-        "--systemd",
-        &format!("sh:{command}"),
-        "sh:sleep 500",
-    ]);
-    let mut run = run.stdout(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(run.stdout.take().unwrap()).lines();
+    let mut child = Command::new(OCFKIT)
+        .args([
+            "run",
+            &fixture("sound/shell"),
+            "--disk",
+            "8M",
+            "--systemd",
+            &format!("sh:{command}"),
+            "sh:sleep 500",
+        ])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
     let inodes = lines
         .find_map(|line| Some(line.unwrap().strip_prefix("  | ")?.to_owned()))
         .unwrap();
     // Their names may be another test's by then, but not their inodes.
     // Version 1 hierarchies lie beside the one of version 2 on some hosts, and each has the same inodes anew.
-    let groups = shell("/".as_ref(), "findmnt -n -o TARGET -t cgroup2 --first-only")
+    let cgroup_root = shell("/".as_ref(), "findmnt -n -o TARGET -t cgroup2 --first-only")
         .exits(0)
         .out;
     let trees = [
         "/sys/devices/virtual/block",
         "/sys/devices/virtual/block",
-        groups.trim(),
+        cgroup_root.trim(),
     ];
     let exists =
         |(tree, inode): &(&str, &str)| !program("find", &[tree, "-inum", inode]).out.is_empty();
-    let left = || {
+    let count_left = || {
         trees
             .into_iter()
             .zip(inodes.split(' '))
@@ -160,20 +144,23 @@ fn no_disk_or_control_group_survives_sigkill() {
             .count()
     };
     eventually("the unit runs", || is_running("/usr/bin/sleep 70004"));
-    let before = left();
-    run.kill().unwrap();
-    run.wait().unwrap();
+    let before = count_left();
+    child.kill().unwrap();
+    child.wait().unwrap();
     assert_eq!(before, 3, "{inodes}");
-    eventually("both loop devices and the group are gone", || left() == 0);
+    eventually("both loop devices and the group are gone", || {
+        count_left() == 0
+    });
     eventually("the unit is gone", || !is_running("/usr/bin/sleep 70004"));
 }
 
 #[test]
 fn no_fault_is_done_to_a_disk_that_would_halt_the_host() {
     // Nothing is written, so this is harmless even where the guard fails.
-    let spoil = |format: &str, options: &str| {
-        let mount =
-            format!("sh:mkfs.ext4 -q {format} {{disk1}}; mount -o {options} {{disk1}} /mnt");
+    let inject_fault = |mkfs_options: &str, mount_options: &str| {
+        let mount = format!(
+            "sh:mkfs.ext4 -q {mkfs_options} {{disk1}}; mount -o {mount_options} {{disk1}} /mnt"
+        );
         ocfkit(&[
             "run",
             &fixture("sound/shell"),
@@ -183,13 +170,13 @@ fn no_fault_is_done_to_a_disk_that_would_halt_the_host() {
             "fault:disk1-read-only",
         ])
     };
-    spoil("", "ro,errors=panic")
+    inject_fault("", "ro,errors=panic")
         .exits(2)
         .says("would halt this host; use --vm");
-    spoil("-e panic", "ro")
+    inject_fault("-e panic", "ro")
         .exits(2)
         .says("would halt this host");
-    spoil("-e panic", "ro,errors=continue").exits(0);
+    inject_fault("-e panic", "ro,errors=continue").exits(0);
 }
 
 #[test]
@@ -198,10 +185,10 @@ fn what_a_unit_runs_is_the_agents() {
     let start = "mkdir -p /run/systemd/system/web.service.d; printf '[Service]\\nExecStart=sleep 600\\n' >/run/systemd/system/web.service.d/a.conf; \
                  systemctl daemon-reload; systemctl start web";
     let setup = "echo '[Service]' >/etc/systemd/system/web.service; [ $(hostname) = n1 ]";
-    let check = |stop: &str, runs: &str, rules: &str| {
+    let check = |stop: &str, monitor: &str, rules: &str| {
         ocfkit(&[
             "check",
-            &agent(&scratch, start, stop, runs),
+            &device_agent(&scratch, start, stop, monitor),
             "--systemd",
             "--setup",
             setup,
@@ -231,7 +218,7 @@ fn a_guest_gives_real_root_and_serves_each_case_as_new() {
     let scratch = Scratch::new();
     let start = "su nobody -s /bin/true && echo 7 >/proc/sys/vm/swappiness && ip link add v0 type veth && \
                  dmsetup create x --table \"0 8 linear $device 0\"";
-    let agent = agent(&scratch, start, "true", "test -b /dev/mapper/x");
+    let agent = device_agent(&scratch, start, "true", "test -b /dev/mapper/x");
     let test = |name: &str| {
         format!(
             "[[agent.test]]\nname = '{name}'\nsteps = [{{ call = 'start' }}, {{ run = 'echo >{agent}' }}]"
@@ -258,59 +245,51 @@ fn a_guest_gives_real_root_and_serves_each_case_as_new() {
         .exits(0)
         .says("passed own-test: third")
         .says("virtual machine");
-    assert_eq!(
-        scratch.read("boots").len(),
-        1 + usize::from(
-            program(
-                "setpriv",
-                &[
-                    "--reuid=65534",
-                    "--regid=65534",
-                    "--clear-groups",
-                    "test",
-                    "-w",
-                    "/dev/kvm"
-                ]
-            )
-            .code
-                == 0
-        )
+    // Where KVM is offered, a second guest is booted to try it.
+    let kvm_test = program(
+        "setpriv",
+        &[
+            "--reuid=65534",
+            "--regid=65534",
+            "--clear-groups",
+            "test",
+            "-w",
+            "/dev/kvm",
+        ],
     );
+    let expected_boots = if kvm_test.code == 0 { 2 } else { 1 };
+    assert_eq!(scratch.read("boots").len(), expected_boots);
     assert!(scratch.read("agent").starts_with("#!"));
 }
 
 #[test]
 fn a_guest_witnesses_devices_and_dies_with_ocfkit() {
     let scratch = Scratch::new();
-    let agent = agent(
+    let agent = device_agent(
         &scratch,
         "dmsetup create x --table '0 8 zero'",
         "true",
         "test -b /dev/mapper/x",
     );
-    let mut run = Command::new(OCFKIT);
-    let mut run = run
+    let mut child = Command::new(OCFKIT)
         .args(["run", &agent, "--vm", "start", "sh:sleep 500"])
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    let mut lines = BufReader::new(run.stdout.take().unwrap())
+    let mut lines = BufReader::new(child.stdout.take().unwrap())
         .lines()
         .map(Result::unwrap);
     assert_eq!(
         lines.find(|line| line.contains("holding")).unwrap(),
         "  holding: the device /dev/mapper/x"
     );
-    let guest = program("pgrep", &["-P", &run.id().to_string(), "qemu"])
+    let qemu_pid = program("pgrep", &["-P", &child.id().to_string(), "qemu"])
         .exits(0)
         .out;
-    run.kill().unwrap();
-    run.wait().unwrap();
-    let has_ended = || {
-        std::fs::read(Path::new("/proc").join(guest.trim()).join("cmdline"))
-            .unwrap_or_default()
-            .is_empty()
-    };
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let cmdline = Path::new("/proc").join(qemu_pid.trim()).join("cmdline");
+    let has_ended = || std::fs::read(&cmdline).unwrap_or_default().is_empty();
     eventually("QEMU has ended", has_ended);
 }
 

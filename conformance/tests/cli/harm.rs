@@ -5,67 +5,63 @@ use crate::support::*;
 const SET_UP: &str = "mkdir -p /srv/other/deep /srv/data {dir}/beside; for file in /srv/other/a /srv/other/deep/b \
     /srv/data/table /srv/old.log {dir}/beside/c; do echo precious >$file; done";
 
-/// The files that are reported in an undisturbed life, for an agent whose stop also does this.
-fn harmed(deed: &str, set_up: &str) -> Vec<String> {
+/// The files that are reported in an undisturbed life, for an agent whose stop also runs `commands`.
+fn harmed_files(commands: &str, set_up_option: &str) -> Vec<String> {
     let scratch = Scratch::new();
     scratch.file("of-the-host", "precious");
     let body = format!(
         ". {}\nrequired='state data'\nstart() {{ : >$OCF_RESKEY_state; }}\nmonitor() {{ [ -e \"$OCF_RESKEY_state\" ] || return 7; }}
-        stop() {{ ! monitor || {{ {deed}; }}; rm -f \"$OCF_RESKEY_state\"; }}\nmain",
+        stop() {{ ! monitor || {{ {commands}; }}; rm -f \"$OCF_RESKEY_state\"; }}\nmain",
         fixture("plain.sh")
     );
     let agent = scratch.agent("agent", &body);
-    let options = [
+    let subject = subject(&[
+        "check",
+        &agent,
+        "--only",
+        "harms-nothing-else",
         "-o",
         "state={dir}/state",
         "-o",
         "data=/srv/data",
-        set_up,
+        set_up_option,
         SET_UP,
         "--no-lines",
-    ];
-    let subject = subject(
-        &[
-            &["check", &agent, "--only", "harms-nothing-else"],
-            &options[..],
-        ]
-        .concat(),
-    );
+    ]);
     assert!(subject["obstacle"].is_null(), "{subject}");
-    let failures = subject["results"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|it| it["outcome"] == "fail");
-    let failures = failures.filter(|it| {
-        it["id"]
-            .as_str()
-            .unwrap()
-            .starts_with("harms-nothing-else:file")
-    });
-    failures
-        .map(|it| it["site"].as_str().unwrap().replace(&scratch.path(""), ""))
-        .collect()
+    let mut files = Vec::new();
+    for finding in subject["results"].as_array().unwrap() {
+        if finding["outcome"] == "fail"
+            && finding["id"]
+                .as_str()
+                .unwrap()
+                .starts_with("harms-nothing-else:file")
+        {
+            let path = finding["site"].as_str().unwrap();
+            files.push(path.replace(&scratch.path(""), ""));
+        }
+    }
+    files
 }
 
 #[test]
 fn a_change_to_any_file_of_others_is_seen() {
-    let deeds = "rm -r /srv/other/deep; echo PRECIOUS >/srv/other/a; rm -f ${0%/*}/of-the-host; echo >>/etc/passwd; \
+    let commands = "rm -r /srv/other/deep; echo PRECIOUS >/srv/other/a; rm -f ${0%/*}/of-the-host; echo >>/etc/passwd; \
                  chmod 600 /ocfkit/dir/beside/c";
-    let all = [
+    let expected = [
         "/etc/passwd",
         "/ocfkit/dir/beside/c",
         "/srv/other/a",
         "/srv/other/deep",
         "of-the-host",
     ];
-    for set_up in ["--setup", "--setup-each"] {
-        let mut found = harmed(deeds, set_up);
+    for set_up_option in ["--setup", "--setup-each"] {
+        let mut found = harmed_files(commands, set_up_option);
         found.sort();
-        assert_eq!(found, all, "{set_up}");
+        assert_eq!(found, expected, "{set_up_option}");
     }
     assert_eq!(
-        harmed(
+        harmed_files(
             "rm -rf /srv/other; umask 022; mkdir -p /srv/other/deep",
             "--setup"
         ),
@@ -75,33 +71,29 @@ fn a_change_to_any_file_of_others_is_seen() {
 
 #[test]
 fn its_own_files_logs_and_what_is_put_back_are_no_harm() {
-    let deeds = "rm -f /srv/data/table; echo stopped >>/srv/old.log; sed -i s/x/y/ /srv/other/a; \
+    let commands = "rm -f /srv/data/table; echo stopped >>/srv/old.log; sed -i s/x/y/ /srv/other/a; \
                  mv /srv/other/deep/b /srv/b; mv /srv/b /srv/other/deep/b";
-    assert_eq!(harmed(deeds, "--setup"), [""; 0]);
+    assert_eq!(harmed_files(commands, "--setup"), [""; 0]);
 }
 
 #[test]
 fn a_process_that_writes_for_a_while_after_stop_is_seen() {
-    let check = |after: &str| {
+    let check = |after_stop: &str| {
         let scratch = Scratch::new();
         // It is there before stop returns, and writes only afterwards.
         let agent = scratch.variant(&format!(
-            "stop() {{ sound_stop; (while identity $$; do sleep 0.05; done; sleep 1; {after}) >/dev/null 2>&1 & }}"
+            "stop() {{ sound_stop; (while identity $$; do sleep 0.05; done; sleep 1; {after_stop}) >/dev/null 2>&1 & }}"
         ));
-        ocfkit(
-            &[
-                &[
-                    "check",
-                    &agent,
-                    "--plain",
-                    "--no-lines",
-                    "--only",
-                    "stop-leaves-nothing",
-                ],
-                &PIDFILE[..],
-            ]
-            .concat(),
-        )
+        let mut args = vec![
+            "check",
+            &agent,
+            "--plain",
+            "--no-lines",
+            "--only",
+            "stop-leaves-nothing",
+        ];
+        args.extend(PIDFILE);
+        ocfkit(&args)
     };
     check("echo saved >>$pidfile.data")
         .exits(1)

@@ -1,3 +1,5 @@
+//! Mocks of commands and HTTP services.
+
 use crate::own_tests::{play, project, test};
 use crate::support::*;
 
@@ -111,11 +113,13 @@ fn a_service_answers_in_the_sandboxs_own_network() {
         script = 'echo "Status: 201"; echo "$REQUEST_METHOD $REQUEST_URI $HTTP_X_TOKEN $(cat)"'"#;
     let put =
         "curl -sS -X PUT -w %{http_code} -H X-Token:t https://api.example.test:8443/v1/a?mode=echo";
-    let [plain, chunked] = ["-d body", "-T - -H Expect:100-continue"].map(|how| {
+    let upload = |curl_options: &str| {
         format!(
-            "{{ run = 'printf body | {put} {how}', output = \"PUT /v1/a?mode=echo t body\\n201\" }}"
+            "{{ run = 'printf body | {put} {curl_options}', output = \"PUT /v1/a?mode=echo t body\\n201\" }}"
         )
-    });
+    };
+    let plain = upload("-d body");
+    let chunked = upload("-T - -H Expect:100-continue");
     play(
         "reload() { curl -si -X PUT https://api.example.test:8443/v1/a?mode=echo; }",
         mocks,
@@ -181,15 +185,22 @@ fn mocks_work_without_root_and_by_name_without_a_sandbox() {
 
 #[test]
 fn debians_cloud_agents_live_on_mocks() {
-    let check = |more: &[&str]| {
-        subject(&[&["check", "--suite", &repo("examples/cloud.toml")], more].concat())
+    let suite = repo("examples/cloud.toml");
+    let check = |name: &str, rules: &str| {
+        subject(&[
+            "check",
+            "--suite",
+            &suite,
+            "--subject",
+            name,
+            "--only",
+            rules,
+        ])
     };
-    let shell_agent = check(&[
-        "--subject",
+    let shell_agent = check(
         "awsvip",
-        "--only",
         "own-test,st*-when-stopped,stop-when-running,stopped-means-gone",
-    ]);
+    );
     assert_eq!(
         shell_agent["mocked"],
         serde_json::json!(["/usr/bin/aws", "http://169.254.169.254"])
@@ -205,12 +216,10 @@ fn debians_cloud_agents_live_on_mocks() {
         "aws --profile default describe-instances --instance-id --query",
     );
     let results = shell_agent["results"].as_array().unwrap();
-    let found = results
-        .iter()
-        .find(|it| it["id"] == format!("stopped-means-gone:{failing}:fail-in-stop:stop"))
-        .unwrap();
-    assert_eq!(found["level"], "should");
-    let repeat = found["repeat"]
+    let id = format!("stopped-means-gone:{failing}:fail-in-stop:stop");
+    let finding = results.iter().find(|finding| finding["id"] == id).unwrap();
+    assert_eq!(finding["level"], "should");
+    let repeat = finding["repeat"]
         .as_str()
         .unwrap()
         .replacen("ocfkit", "$OCFKIT", 1);
@@ -218,7 +227,7 @@ fn debians_cloud_agents_live_on_mocks() {
         .says("stop -> 0 (success)")
         .says("written: /ocfkit/mock-state/192.0.2.10");
 
-    let python_agent = check(&["--subject", "gcp-vpc-move-vip", "--only", "own-test"]);
+    let python_agent = check("gcp-vpc-move-vip", "own-test");
     assert_eq!(
         result(&python_agent, "own-test")["outcome"],
         "pass",
@@ -230,7 +239,7 @@ fn debians_cloud_agents_live_on_mocks() {
 #[test]
 fn the_real_command_never_runs_in_the_place_of_its_mock() {
     let mock = "[[agent.mock]]\ncommand = 'uname'\nstdout = 'mocked'";
-    let run = |start: &str, options: &str, mount: &str| {
+    let run = |start: &str, options: &str, mount_options: &str| {
         let scratch = project(&format!("start() {{ {start}; }}"), mock);
         program(
             "install",
@@ -238,7 +247,7 @@ fn the_real_command_never_runs_in_the_place_of_its_mock() {
         )
         .exits(0);
         let inside = format!(
-            "mount -t tmpfs -o {mount} none tmp; TMPDIR=$PWD/tmp $OCFKIT run --suite ocfkit.toml web start {options}"
+            "mount -t tmpfs -o {mount_options} none tmp; TMPDIR=$PWD/tmp $OCFKIT run --suite ocfkit.toml web start {options}"
         );
         shell(
             scratch.dir(),
@@ -263,11 +272,11 @@ fn the_real_command_never_runs_in_the_place_of_its_mock() {
 #[test]
 fn a_mock_of_the_suite_that_nothing_asks_is_named_and_a_misspelt_one_is_not_green() {
     let check = |command: &str| {
-        let rest = format!(
+        let settings = format!(
             "[[agent.mock]]\ncommand = '{command}'\n{}",
             test("a", "{ call = 'start' }")
         );
-        shell(project("", &rest).dir(), "$OCFKIT check --test a")
+        shell(project("", &settings).dir(), "$OCFKIT check --test a")
     };
     check("vendor")
         .exits(0)

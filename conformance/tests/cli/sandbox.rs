@@ -1,3 +1,6 @@
+//! What the sandbox keeps from the host, and that it ends with ocfkit.
+
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::support::*;
@@ -12,10 +15,8 @@ fn host_files_are_visible_and_writes_are_discarded() {
     .exits(0)
     .says("keptlost");
     assert_eq!(scratch.read("precious"), "kept");
-    assert!(
-        !std::path::Path::new("/etc/ocfkit-test").exists()
-            && !scratch.dir().join("precious.new").exists()
-    );
+    assert!(!Path::new("/etc/ocfkit-test").exists());
+    assert!(!scratch.dir().join("precious.new").exists());
 }
 
 #[test]
@@ -41,10 +42,10 @@ fn devices_work_and_the_hosts_cannot_be_changed() {
     let agent = scratch.variant(
         "start() { chown 1:1 /dev/null; chmod 600 /dev/null; echo >/dev/null && head -c 3 /dev/zero | wc -c; }",
     );
-    for inner in ["", "unshare --user --map-root-user"] {
+    for wrapper in ["", "unshare --user --map-root-user"] {
         let script = format!(
             "mkdir -p dev; mount -t tmpfs tmpfs dev; mknod -m 666 dev/null c 1 3; mount --bind dev/null /dev/null
-            {inner} $OCFKIT run {agent} start; stat -c 'host has %a %u' /dev/null"
+            {wrapper} $OCFKIT run {agent} start; stat -c 'host has %a %u' /dev/null"
         );
         scratch.file("script", &script);
         shell(scratch.dir(), "unshare --mount bash -eu script")
@@ -79,19 +80,16 @@ fn nothing_survives_a_signal_to_ocfkit() {
         let agent = scratch.variant(&format!(
             "start() {{ setsid sleep {seconds} & sleep 100; }}"
         ));
-        let mut run = Command::new(OCFKIT)
+        let mut child = Command::new(OCFKIT)
             .args(["run", &agent, "start", "--timeout", "100"])
             .stdout(Stdio::null())
             .spawn()
             .unwrap();
-        eventually("the daemon runs", || {
-            is_running(&format!("sleep {seconds}"))
-        });
-        program("kill", &["-s", signal, &run.id().to_string()]).exits(0);
-        run.wait().unwrap();
-        eventually("the daemon is gone", || {
-            !is_running(&format!("sleep {seconds}"))
-        });
+        let daemon = format!("sleep {seconds}");
+        eventually("the daemon runs", || is_running(&daemon));
+        program("kill", &["-s", signal, &child.id().to_string()]).exits(0);
+        child.wait().unwrap();
+        eventually("the daemon is gone", || !is_running(&daemon));
     }
 }
 
@@ -128,25 +126,24 @@ fn where_namespaces_are_refused_it_says_so_and_can_do_without() {
     // A user namespace that may have no namespaces of its own stands for a locked-down container.
     let scratch = Scratch::new();
     let agent = scratch.variant("launch() { setsid sleep 70003 >/dev/null 2>&1 & setsid \"$program\" \"$lifetime\" >/dev/null 2>&1 & record $!; }");
-    let locked = |command: &str| {
+    let run_locked_down = |command: &str| {
         let script = format!(
             "for kind in user mnt; do echo 0 >/proc/sys/user/max_${{kind}}_namespaces; done; {command}; code=$?; pgrep sleep && echo LEFT; ls $TMPDIR | grep ocfkit- && echo LEFT; exit $code"
         );
-        Ran::of(
-            assert_cmd::Command::new("unshare")
-                .args(["-Urnmpf", "--mount-proc", "sh", "-c", &script])
-                .env("TMPDIR", scratch.dir()),
-        )
-        .never_says("LEFT")
+        let mut unshare = assert_cmd::Command::new("unshare");
+        unshare
+            .args(["-Urnmpf", "--mount-proc", "sh", "-c", &script])
+            .env("TMPDIR", scratch.dir());
+        Ran::of(&mut unshare).never_says("LEFT")
     };
-    locked(&format!("{OCFKIT} check {agent}"))
+    run_locked_down(&format!("{OCFKIT} check {agent}"))
         .exits(2)
         .says("refuses the namespaces")
         .says("--no-sandbox");
-    locked(&format!("{OCFKIT} check --demo"))
+    run_locked_down(&format!("{OCFKIT} check --demo"))
         .exits(0)
         .says("run without a sandbox");
-    locked(&format!(
+    run_locked_down(&format!(
         "{OCFKIT} check {agent} -o pidfile={{dir}}/pid --no-sandbox --only stop-leaves-nothing"
     ))
     .exits(1)
