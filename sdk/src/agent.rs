@@ -3,7 +3,8 @@
 use crate::roles::ReplicationHooks;
 use crate::{Context, Parameters, Result, Score, State};
 
-/// A resource that can be started, stopped and watched. The implementing struct holds its parameters.
+/// A resource that can be started, stopped and watched. The implementing struct holds its
+/// parameters.
 pub trait Agent: Parameters + Send + Sync + 'static {
     /// Finds out the state, and changes nothing.
     ///
@@ -46,9 +47,11 @@ pub trait Agent: Parameters + Send + Sync + 'static {
     }
 }
 
-/// A resource with two roles. [`Definition::promotable`](crate::Definition::promotable) says how it is run.
+/// A resource with two roles. [`Definition::promotable`](crate::Definition::promotable) says how it
+/// is run.
 pub trait Promotable: Agent {
-    /// Takes the promoted role. It is called only on a running instance, and the SDK waits for the effect.
+    /// Takes the promoted role. It is called only on a running instance, and the SDK waits for the
+    /// effect.
     fn promote(&self, cx: &Context) -> Result;
 
     /// Gives the role up, and keeps running. It is called only on a promoted instance.
@@ -60,8 +63,8 @@ pub trait Promotable: Agent {
     ///
     /// The SDK publishes it after each action that leaves the resource so, and deletes it in stop.
     /// For ten minutes after a failed promote it publishes at most 0, so that a peer gets its turn.
-    /// After a demote it has Pacemaker write all transient attributes again, since a healed partition can lose scores.
-    /// An error here or in publishing is logged, and fails no action.
+    /// After a demote it has Pacemaker write all transient attributes again, since a healed
+    /// partition can lose scores. An error here or in publishing is logged, and fails no action.
     fn score(&self, _cx: &Context, state: &State) -> Result<Score> {
         Ok(Score::Preference(if state.is_promoted() { 10 } else { 5 }))
     }

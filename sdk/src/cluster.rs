@@ -19,7 +19,8 @@ pub enum Scope<'a> {
     Transient(&'a str),
     /// With a node, in the configuration.
     Permanent(&'a str),
-    /// With a node, in the attribute daemon alone, so that a change does not make the cluster think again.
+    /// With a node, in the attribute daemon alone, so that a change does not make the cluster think
+    /// again.
     Private(&'a str),
     /// With the whole cluster, in the configuration.
     Cluster,
@@ -48,8 +49,9 @@ impl Context {
 
     /// Sets an attribute.
     ///
-    /// Before 2.1.8, Pacemaker turns a tab in the value into spaces, and a line end into `\n`. Keep apostrophes out of
-    /// all but private attributes: with one in the CIB, a node of a later release cannot join the cluster.
+    /// Before 2.1.8, Pacemaker turns a tab in the value into spaces, and a line end into `\n`. Keep
+    /// apostrophes out of all but private attributes: with one in the CIB, a node of a later
+    /// release cannot join the cluster.
     pub fn set_attribute(&self, scope: Scope, name: &str, value: &str) -> Result {
         if let ClusterBackend::Memory { attributes, .. } = self.cluster_backend() {
             attributes
@@ -91,7 +93,8 @@ impl Context {
         Ok(())
     }
 
-    /// Sets a cluster property. A new one goes into a set of its own, since tools expect only Pacemaker's in the usual set.
+    /// Sets a cluster property. A new one goes into a set of its own, since tools expect only
+    /// Pacemaker's in the usual set.
     pub(crate) fn set_own_property(&self, name: &str, value: &str) -> Result {
         let is_in_memory = matches!(self.cluster_backend(), ClusterBackend::Memory { .. });
         if is_in_memory || self.attribute(Scope::Cluster, name)?.is_some() {
@@ -187,7 +190,8 @@ fn query_attribute_daemon(query: Command) -> Result<Option<String>> {
     if !value.contains('\\') {
         return Ok(Some(value.into()));
     }
-    // From 2.1.8 a backslash may be the value's own, or begin an escape. Tools without XML escape nothing.
+    // From 2.1.8 a backslash may be the value's own, or begin an escape. Tools without XML escape
+    // nothing.
     let output = query.arg("--output-as=xml").output()?;
     if output.code() == Some(EXIT_USAGE) {
         return Ok(Some(value.into()));

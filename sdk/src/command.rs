@@ -22,7 +22,8 @@ const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/s
 /// A program with its arguments, from [`Context::command`]. No shell is involved.
 ///
 /// It runs in `/` with `LC_ALL=C`, so that its messages can be read, and does not inherit the
-/// resource's parameters. At the deadline, or after 16 MiB of output, it is killed with its children.
+/// resource's parameters. At the deadline, or after 16 MiB of output, it is killed with its
+/// children.
 ///
 /// ```no_run
 /// # fn example(cx: &ocf_sdk::Context) -> ocf_sdk::Result {
@@ -99,7 +100,8 @@ impl Command {
         }
     }
 
-    /// Runs it as this user, by name or number, with their groups and home. `None` leaves it as the agent's user.
+    /// Runs it as this user, by name or number, with their groups and home. `None` leaves it as the
+    /// agent's user.
     pub fn user<'a>(self, name: impl Into<Option<&'a str>>) -> Self {
         Self {
             user: name.into().map(String::from),
@@ -133,14 +135,16 @@ impl Command {
         Ok(())
     }
 
-    /// Runs it and returns its standard output. Any exit code but 0 is an error, with its last message.
+    /// Runs it and returns its standard output. Any exit code but 0 is an error, with its last
+    /// message.
     pub fn run(self) -> Result<String> {
         self.output()?.into_stdout()
     }
 
     /// Runs it and returns how it ended, whatever the exit code.
     pub fn output(self) -> Result<Output> {
-        // Files rather than pipes: a daemon that inherits them can neither hold us up nor die of SIGPIPE.
+        // Files rather than pipes: a daemon that inherits them can neither hold us up nor die of
+        // SIGPIPE.
         let stdin = create_memory_file()?;
         let stdout = create_memory_file()?;
         let stderr = create_memory_file()?;

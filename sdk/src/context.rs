@@ -1,6 +1,7 @@
 //! What an agent can know about the call that it serves.
 //!
-//! The modules for commands, the log, the cluster, scores and transitions each add their methods to [`Context`].
+//! The modules for commands, the log, the cluster, scores and transitions each add their methods to
+//! [`Context`].
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -197,7 +198,8 @@ impl Context {
         self.is_recurring() && is_promoted
     }
 
-    /// Whether a person or a tool is asking for validation, so that slow checks and advice are welcome.
+    /// Whether a person or a tool is asking for validation, so that slow checks and advice are
+    /// welcome.
     pub fn is_validation(&self) -> bool {
         self.action() == Action::ValidateAll
     }

@@ -110,7 +110,8 @@ impl<'a> Daemon<'a> {
         }
     }
 
-    /// Appends its standard output to a file instead of discarding it, and its errors unless they have their own.
+    /// Appends its standard output to a file instead of discarding it, and its errors unless they
+    /// have their own.
     pub fn log(mut self, path: impl Into<PathBuf>) -> Self {
         self.output_log = Some(path.into());
         self
@@ -138,7 +139,8 @@ impl<'a> Daemon<'a> {
         Self { signal, ..self }
     }
 
-    /// The longest wait before SIGKILL. It never exceeds three quarters of the time left, which is the default.
+    /// The longest wait before SIGKILL. It never exceeds three quarters of the time left, which is
+    /// the default.
     pub fn grace(self, grace: Duration) -> Self {
         Self {
             grace: Some(grace),
@@ -146,7 +148,8 @@ impl<'a> Daemon<'a> {
         }
     }
 
-    /// A test that passes only while it really serves. Until then it is failed, so start keeps waiting.
+    /// A test that passes only while it really serves. Until then it is failed, so start keeps
+    /// waiting.
     pub fn ready_when(self, test: impl Fn() -> Result + 'a) -> Self {
         Self {
             readiness_test: Some(Box::new(test)),
@@ -154,7 +157,8 @@ impl<'a> Daemon<'a> {
         }
     }
 
-    /// Checks that this host has the program and the user, for [`Agent::check_host`](crate::Agent::check_host).
+    /// Checks that this host has the program and the user, for
+    /// [`Agent::check_host`](crate::Agent::check_host).
     pub fn check(&self) -> Result {
         self.command.check()
     }
@@ -167,7 +171,8 @@ impl<'a> Daemon<'a> {
         Ok(main_process.map(|process| process.pid.unsigned_abs()))
     }
 
-    /// Running if the main process is alive and ready, stopped if nothing of its tree is, and otherwise failed.
+    /// Running if the main process is alive and ready, stopped if nothing of its tree is, and
+    /// otherwise failed.
     pub fn observe(&self) -> Result<State> {
         let name = self.command.name();
         let Some(identity) = self.identify()? else {
@@ -216,7 +221,8 @@ impl<'a> Daemon<'a> {
         waited
     }
 
-    /// Asks the main process to end, then the rest of its tree, and kills what is left after the grace period.
+    /// Asks the main process to end, then the rest of its tree, and kills what is left after the
+    /// grace period.
     pub fn stop(&self) -> Result {
         let cx = &self.command.cx;
         let name = self.command.name();
@@ -371,7 +377,8 @@ impl<'a> Daemon<'a> {
         }
     }
 
-    /// Whether the process that the pid file names is this daemon, and no stranger with a recycled pid.
+    /// Whether the process that the pid file names is this daemon, and no stranger with a recycled
+    /// pid.
     fn is_daemon(&self, process: &Process, recorded: Option<Identity>) -> bool {
         if process.has_variable(&self.marker()) {
             return true;
@@ -393,10 +400,12 @@ impl<'a> Daemon<'a> {
         [MARKER_VARIABLE.as_bytes(), b"=", pid_path].concat()
     }
 
-    /// All its live processes. Those that are `known` from an earlier search count, wherever they have moved since.
+    /// All its live processes. Those that are `known` from an earlier search count, wherever they
+    /// have moved since.
     fn find_tree(&self, identity: &Identity, known: &[Process]) -> Vec<Process> {
         let marker = self.marker();
-        // A session keeps its leader's pid from being reused, so a stranger with that pid means that ours is over.
+        // A session keeps its leader's pid from being reused, so a stranger with that pid means
+        // that ours is over.
         let owns_session = identity.pid != 0 && !identity.is_pid_recycled();
         process::find_with_descendants(|process| {
             let is_in_session = process.pid == identity.pid || process.session == identity.pid;

@@ -50,9 +50,11 @@ pub struct Definition<A> {
 }
 
 impl<A: Agent> Definition<A> {
-    /// An agent with start, stop, monitor, validate-all and meta-data. `name` is that of its installed file.
+    /// An agent with start, stop, monitor, validate-all and meta-data. `name` is that of its
+    /// installed file.
     ///
-    /// If the type is [`Promotable`] or [`Replicated`](crate::Replicated), this is the same as [`Definition::promotable`].
+    /// If the type is [`Promotable`] or [`Replicated`](crate::Replicated), this is the same as
+    /// [`Definition::promotable`].
     pub fn new(name: &'static str) -> Self {
         Self {
             name,
@@ -77,7 +79,8 @@ impl<A: Agent> Definition<A> {
 
     /// The timeout to advertise for an action, instead of 20 seconds.
     ///
-    /// Naming an action that the agent lacks makes every call fail, so that the first test shows it.
+    /// Naming an action that the agent lacks makes every call fail, so that the first test shows
+    /// it.
     pub fn timeout(mut self, action: &'static str, timeout: Duration) -> Self {
         self.timeouts.push((action, timeout));
         self
@@ -85,14 +88,15 @@ impl<A: Agent> Definition<A> {
 
     /// Advertises a monitor at this depth. Depth 0 is always there, by default every 10 seconds.
     ///
-    /// [`Agent::observe`] finds the depth in [`Context::check_level`]. Where two monitors would share
-    /// an interval, as the two roles do, one gets a second more.
+    /// [`Agent::observe`] finds the depth in [`Context::check_level`]. Where two monitors would
+    /// share an interval, as the two roles do, one gets a second more.
     pub fn monitor(mut self, depth: u32, interval: Duration) -> Self {
         self.monitor_intervals.insert(depth, interval);
         self
     }
 
-    /// Handles the notifications of a clone. An error is logged, since Pacemaker ignores the result.
+    /// Handles the notifications of a clone. An error is logged, since Pacemaker ignores the
+    /// result.
     pub fn notify(self, handler: fn(&A, &Context, Notification) -> Result) -> Self {
         Self {
             notify: Some(handler),
@@ -107,14 +111,17 @@ impl<A: Agent> Definition<A> {
 
     /// Applies changed `reloadable` parameters. It is called only on an active resource.
     ///
-    /// Without this no parameter is advertised as reloadable, and each change restarts the resource.
+    /// Without this no parameter is advertised as reloadable, and each change restarts the
+    /// resource.
     pub fn reload_agent(self, handler: fn(&A, &Context) -> Result) -> Self {
         self.action("reload-agent", handler)
     }
 
-    /// Live migration: `to` runs on the source while the resource is active there, then `from` on the target.
+    /// Live migration: `to` runs on the source while the resource is active there, then `from` on
+    /// the target.
     ///
-    /// After `from`, the SDK waits until the resource is running. [`Context::migration`] names the nodes.
+    /// After `from`, the SDK waits until the resource is running. [`Context::migration`] names the
+    /// nodes.
     pub fn migration(
         self,
         to: fn(&A, &Context) -> Result,
@@ -188,7 +195,8 @@ impl<A: Promotable> Definition<A> {
     ///
     /// Pacemaker sends demote even when the service has died. If the notify lists announce a stop,
     /// that succeeds and changes nothing. Otherwise the service is started unpromoted, since the
-    /// cluster will take it to be running. Configure the clone with `notify=true` to spare that start.
+    /// cluster will take it to be running. Configure the clone with `notify=true` to spare that
+    /// start.
     pub fn promotable(name: &'static str) -> Self {
         Self {
             roles: RolesOf(PhantomData).roles(),
@@ -208,7 +216,8 @@ impl<A: Promotable> Definition<A> {
 
     /// Lets a recurring monitor skip publishing a score that it published within this time.
     ///
-    /// That spares a process for each monitor, but a score that someone deletes stays away that long.
+    /// That spares a process for each monitor, but a score that someone deletes stays away that
+    /// long.
     pub fn refresh_score_every(self, period: Duration) -> Self {
         Self {
             score_refresh: period,

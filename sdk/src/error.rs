@@ -69,7 +69,8 @@ impl Error {
         self.reach
     }
 
-    /// Whether the agent's code has answered with this error, rather than panicked or run out of time.
+    /// Whether the agent's code has answered with this error, rather than panicked or run out of
+    /// time.
     pub(crate) fn is_answer(&self) -> bool {
         !self.is_final && !self.is_timeout
     }

@@ -1,4 +1,5 @@
-//! Write OCF resource agents, the programs with which Pacemaker starts, stops and watches a service.
+//! Write OCF resource agents, the programs with which Pacemaker starts, stops and watches a
+//! service.
 //!
 //! You state facts and perform effects. The SDK owns the protocol: metadata, exit codes,
 //! idempotence, waiting, promotion scores and what to do when things are already broken.
@@ -65,19 +66,21 @@
 //!
 //! - With a record, probe and stop use the recorded ones, so the service is found and stopped.
 //! - With none, they put the default in place of each bad value, unless the parameter is `unique`.
-//! - If no resource can be identified even so, and it has left no trace, the probe reports it stopped and stop succeeds.
+//! - If no resource can be identified even so, and it has left no trace, the probe reports it
+//!   stopped and stop succeeds.
 //!
 //! Every other action fails as not configured.
 //!
 //! # A host that cannot run the resource
 //!
-//! Every node is probed, also one that lacks the software or the storage. It is best if [`Agent::observe`] can say
-//! [`State::Stopped`] there. If it fails instead, the resource counts as stopped only if all of this holds:
+//! Every node is probed, also one that lacks the software or the storage. It is best if
+//! [`Agent::observe`] can say [`State::Stopped`] there. If it fails instead, the resource counts as
+//! stopped only if all of this holds:
 //!
 //! - The observation neither hung nor panicked, and [`Agent::check_host`] fails too.
 //! - Its error is an [`Error::host`], or the resource has a `unique` parameter that is a path.
-//! - There is no record of a start, and no trace at those paths: no file exists there, and no process has anything
-//!   below them open, as its working directory or as an argument.
+//! - There is no record of a start, and no trace at those paths: no file exists there, and no
+//!   process has anything below them open, as its working directory or as an argument.
 //!
 //! In every other case the probe fails, and stop succeeds only after observation has confirmed it.
 

@@ -38,7 +38,8 @@ impl Severity {
 }
 
 impl Context {
-    /// Logs an error: to syslog and the log file if the cluster names them, otherwise to standard error.
+    /// Logs an error: to syslog and the log file if the cluster names them, otherwise to standard
+    /// error.
     pub fn error(&self, message: impl Display) {
         self.log(Severity::Error, &message);
     }
@@ -100,8 +101,9 @@ fn to_one_line(text: &str) -> String {
 
 /// An exit reason that nodes of every release write into the CIB alike.
 ///
-/// Before 2.1.8, Pacemaker escapes an apostrophe, and nothing after a character that is not ASCII. A newer node then
-/// computes another digest, and refuses the CIB. The feature set is that of the oldest node.
+/// Before 2.1.8, Pacemaker escapes an apostrophe, and nothing after a character that is not ASCII.
+/// A newer node then computes another digest, and refuses the CIB. The feature set is that of the
+/// oldest node.
 pub fn format_exit_reason(text: &str, feature_set: Option<&str>) -> String {
     let line = to_one_line(text);
     if !feature_set.is_some_and(is_before_modern_feature_set) {

@@ -115,7 +115,8 @@ pub(crate) fn read<P: Parameters>(
     })
 }
 
-/// The values of the `unique` parameters that are absolute paths, whether or not the others can be read.
+/// The values of the `unique` parameters that are absolute paths, whether or not the others can be
+/// read.
 pub(crate) fn identifying_paths<P: Parameters>(
     given: &RawParameters,
     instance: &str,

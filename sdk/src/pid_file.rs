@@ -16,7 +16,8 @@ const VERSION: &str = "1";
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
 const MAX_FILE_BYTES: u64 = 256;
 
-/// The recorded main process. While it is being launched, the pid is 0 and the time is the launch's, if known.
+/// The recorded main process. While it is being launched, the pid is 0 and the time is the
+/// launch's, if known.
 #[derive(Clone, Copy, Default)]
 pub struct Identity {
     pub pid: i32,
@@ -90,7 +91,8 @@ impl PidFile {
                 pid: pid.parse().unwrap_or(0),
                 start_ticks: start_ticks.parse().unwrap_or(0),
             })),
-            // What the daemon's own user could have forged, or a crash has garbled, names no process.
+            // What the daemon's own user could have forged, or a crash has garbled, names no
+            // process.
             _ => Ok(Some(Identity::default())),
         }
     }

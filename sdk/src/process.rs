@@ -107,7 +107,8 @@ impl Process {
         Some(uptime.saturating_sub(TICK.mul_f64(self.start_ticks as f64)))
     }
 
-    /// Its real user. The owner of its directory in /proc will not do: after a change of user, that is root.
+    /// Its real user. The owner of its directory in /proc will not do: after a change of user, that
+    /// is root.
     pub fn user(&self) -> Option<u32> {
         let bytes = fs::read(self.proc_path("status")).ok()?;
         let status = String::from_utf8_lossy(&bytes);
@@ -165,7 +166,8 @@ fn is_same_file(left: &Path, right: &Path) -> bool {
     }
 }
 
-/// While this lives, a descendant that loses its parent becomes the agent's child, and so cannot slip away.
+/// While this lives, a descendant that loses its parent becomes the agent's child, and so cannot
+/// slip away.
 pub struct Subreaper {
     /// The variable with which every daemon is launched.
     marker_variable: &'static str,
@@ -187,7 +189,8 @@ impl Subreaper {
         })
     }
 
-    /// The oldest live child of those that started at `since_ticks` or later, but no mere command and no other daemon.
+    /// The oldest live child of those that started at `since_ticks` or later, but no mere command
+    /// and no other daemon.
     pub fn oldest_orphan(&self, since_ticks: u64) -> Option<Process> {
         let agent = Process::current()?;
         let is_orphan = |process: &Process| {

@@ -1,8 +1,8 @@
 //! Finishing a restart that Pacemaker has forgotten.
 //!
-//! For a changed parameter it plans a demote, a stop and a start. The demote of a replicated service writes the record,
-//! so Pacemaker plans anew. It then finds the new parameters in the history of that demote, and leaves the service running
-//! with the old ones.
+//! For a changed parameter it plans a demote, a stop and a start. The demote of a replicated
+//! service writes the record, so Pacemaker plans anew. It then finds the new parameters in the
+//! history of that demote, and leaves the service running with the old ones.
 
 use std::fs;
 use std::path::PathBuf;

@@ -1,6 +1,7 @@
 //! How derived code finds out whether its type is promotable.
 //!
-//! It calls `roles` on a `RolesOf`. The compiler takes the inherent method if its bound holds, and otherwise the trait's.
+//! It calls `roles` on a `RolesOf`. The compiler takes the inherent method if its bound holds, and
+//! otherwise the trait's.
 
 use std::marker::PhantomData;
 

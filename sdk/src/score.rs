@@ -13,7 +13,8 @@ const FAILED_PROMOTION_PENALTY: Duration = Duration::from_secs(600);
 const TOOL_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Context {
-    /// Sets the promotion score of any node. For this node's, implement [`Promotable::score`](crate::Promotable::score).
+    /// Sets the promotion score of any node. For this node's, implement
+    /// [`Promotable::score`](crate::Promotable::score).
     pub fn set_score(&self, node: &str, score: Score) -> Result {
         let Some(value) = score.to_attribute() else {
             return Ok(());
@@ -32,7 +33,8 @@ impl Context {
         format!("master-{}", self.instance())
     }
 
-    /// Where Pacemaker reads a node's score. A bundle can have it read from the host of this container.
+    /// Where Pacemaker reads a node's score. A bundle can have it read from the host of this
+    /// container.
     fn score_scope<'a>(&'a self, node: &'a str) -> Scope<'a> {
         let is_on_host =
             node == self.node() && self.meta("container_attribute_target") == Some("host");
@@ -43,7 +45,8 @@ impl Context {
     }
 }
 
-/// Sets this node's score. A recurring monitor skips one that was published less than `refresh` ago.
+/// Sets this node's score. A recurring monitor skips one that was published less than `refresh`
+/// ago.
 pub fn publish(cx: &Context, score: Score, refresh: Duration) -> Result {
     let score = apply_penalty(cx, score);
     let Some(value) = score.to_attribute() else {
@@ -66,8 +69,8 @@ pub fn publish(cx: &Context, score: Score, refresh: Duration) -> Result {
     Ok(())
 }
 
-/// When a partition heals, the CIB can lose scores that the attribute daemon still holds. Setting them again changes
-/// nothing, because the daemon writes only what is new to it.
+/// When a partition heals, the CIB can lose scores that the attribute daemon still holds. Setting
+/// them again changes nothing, because the daemon writes only what is new to it.
 pub fn restore_lost(cx: &Context) -> Result {
     limit_time(cx).rewrite_attributes()
 }

@@ -71,7 +71,8 @@ pub struct Transition<'a> {
 }
 
 impl Context {
-    /// What the cluster is doing to the clone. Monitors, and clones without `notify=true`, get `None`.
+    /// What the cluster is doing to the clone. Monitors, and clones without `notify=true`, get
+    /// `None`.
     pub fn transition(&self) -> Option<Transition<'_>> {
         let has_notify_lists = self.meta_names().any(|name| name.starts_with("notify_"));
         has_notify_lists.then_some(Transition { cx: self })
@@ -86,7 +87,8 @@ impl Context {
         }
     }
 
-    /// Whether this action is a stop, or a demote that the cluster will follow with a stop of this instance.
+    /// Whether this action is a stop, or a demote that the cluster will follow with a stop of this
+    /// instance.
     pub fn stop_follows(&self) -> bool {
         match self.action() {
             Action::Stop => true,

@@ -99,7 +99,8 @@ impl Value for bool {
     }
 }
 
-/// Whether the text is one of the words, in any letter case. Defaults are checked with this at compile time.
+/// Whether the text is one of the words, in any letter case. Defaults are checked with this at
+/// compile time.
 pub(crate) const fn is_among(text: &str, words: &[&str]) -> bool {
     match words {
         [] => false,

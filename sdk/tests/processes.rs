@@ -49,7 +49,8 @@ fn script(text: &str) -> Harness<Script> {
         .parameter("text", text)
 }
 
-/// Nothing tells whose an orphan with an empty environment is, so the tests that make one take turns.
+/// Nothing tells whose an orphan with an empty environment is, so the tests that make one take
+/// turns.
 static ORPHAN_LOCK: Mutex<()> = Mutex::new(());
 
 /// A long sleep that no other test runs, and that no interrupted run can have left behind.

@@ -527,7 +527,8 @@ impl History {
     }
 }
 
-/// A write may be lost only with a primary that fails, and only if no copy that keeps running has it.
+/// A write may be lost only with a primary that fails, and only if no copy that keeps running has
+/// it.
 #[test]
 fn no_history_loses_what_it_need_not() -> Result {
     let count = std::env::var("HISTORIES").map_or(150, |count| count.parse().unwrap());

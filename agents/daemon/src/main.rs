@@ -13,7 +13,8 @@ use ocf_sdk::{
 /// Runs any program as a daemon.
 ///
 /// It takes the parameters of ocf:heartbeat:anything. Start waits until the daemon is ready. Stop
-/// ends its whole process tree, by force if need be, and never signals a stranger that has its old pid.
+/// ends its whole process tree, by force if need be, and never signals a stranger that has its old
+/// pid.
 #[derive(Parameters)]
 struct Service {
     /// The program to run.
@@ -52,7 +53,8 @@ struct Service {
     /// The signal that asks it to end.
     #[ocf(reloadable, default = "term")]
     stop_signal: StopSignal,
-    /// How long to wait before killing it. At most, and by default, three quarters of the stop timeout.
+    /// How long to wait before killing it. At most, and by default, three quarters of the stop
+    /// timeout.
     #[ocf(reloadable)]
     stop_timeout: Option<Duration>,
 }

@@ -1,6 +1,7 @@
 //! An agent that keeps a note in every scope of attribute, and reads those of the other nodes.
 //!
-//! The default note has all that Pacemaker's tools quote or refuse, so the tests use it on each release.
+//! The default note has all that Pacemaker's tools quote or refuse, so the tests use it on each
+//! release.
 
 use std::process::ExitCode;
 

@@ -35,7 +35,8 @@ impl Agent for Redis {
         Marker::IsPrimary.set(cx, false)?;
         Marker::Blocked.set(cx, false)?;
         self.launch(cx)?;
-        // A refused password fails the start. Later it only degrades the server, so that changing it causes no failover.
+        // A refused password fails the start. Later it only degrades the server, so that changing
+        // it causes no failover.
         let info = self.info(cx)?;
         self.announce_saving_state(cx, &info);
         Ok(())

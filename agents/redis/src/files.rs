@@ -1,4 +1,5 @@
-//! Careful access to files in directories that belong to the server's user, who must not be able to mislead root.
+//! Careful access to files in directories that belong to the server's user, who must not be able to
+//! mislead root.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};

@@ -1,6 +1,8 @@
-//! A primary that cannot save soon refuses all writes, so its monitor fails and the cluster promotes a replica.
+//! A primary that cannot save soon refuses all writes, so its monitor fails and the cluster
+//! promotes a replica.
 //!
-//! The stop that follows drops what the server has not saved. So it stays unless a replica has that, and can do better.
+//! The stop that follows drops what the server has not saved. So it stays unless a replica has
+//! that, and can do better.
 
 use std::time::Duration;
 
@@ -74,7 +76,8 @@ impl Redis {
 
     /// For a primary that cannot save. In doubt it stays.
     pub fn should_hand_over(&self, cx: &Context, info: &Info) -> bool {
-        // Other actions must find it promoted, so that it is demoted in order and the replicas get its last writes.
+        // Other actions must find it promoted, so that it is demoted in order and the replicas get
+        // its last writes.
         if !cx.is_recurring() {
             return false;
         }

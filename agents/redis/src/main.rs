@@ -1,6 +1,7 @@
 //! ocf:ocfkit:redis.
 //!
-//! A server is always started as a replica of nobody. The SDK runs the election, on the positions that [`data`] finds.
+//! A server is always started as a replica of nobody. The SDK runs the election, on the positions
+//! that [`data`] finds.
 //!
 //! Each module uses only those above it:
 //!

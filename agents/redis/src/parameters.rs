@@ -23,7 +23,8 @@ pub struct Redis {
     pub bin: Option<PathBuf>,
     /// The user that runs it, if not the owner of the directory, or else redis or valkey.
     pub user: Option<String>,
-    /// The port on every node, if not the configuration's. Under tls-replication it is the TLS port.
+    /// The port on every node, if not the configuration's. Under tls-replication it is the TLS
+    /// port.
     #[ocf(unique, range = 1..)]
     pub port: Option<u16>,
     /// The directory for the pid file and the socket through which the agent talks to the server.
@@ -36,8 +37,8 @@ pub struct Redis {
     pub username: Option<String>,
     /// Its password, if not the configuration's requirepass.
     ///
-    /// Unless the configuration defines the default user, the server is made to require this one. Without any
-    /// password, protected mode turns away replicas and clients on other machines.
+    /// Unless the configuration defines the default user, the server is made to require this one.
+    /// Without any password, protected mode turns away replicas and clients on other machines.
     pub password: Option<Secret>,
     /// The host name of a node on the replication network, with {node} for its name in the cluster.
     #[ocf(default = "{node}")]

@@ -43,8 +43,9 @@ impl Replicated for Redis {
 
     fn is_receiving(&self, cx: &Context) -> Result<bool> {
         let info = self.info(cx)?;
-        // The server takes a minute to give a dead link up. A copy that is so far behind must not pass for a follower.
-        // The first test spares most monitors the reading of the configuration.
+        // The server takes a minute to give a dead link up. A copy that is so far behind must not
+        // pass for a follower. The first test spares most monitors the reading of the
+        // configuration.
         let is_silent = info.silence() > PING_SLACK && info.silence() > self.longest_silence();
         Ok(info.is_linked() && !is_silent)
     }
@@ -54,7 +55,8 @@ impl Redis {
     /// Sends the command that brings the data to a new generation.
     fn enter_generation(&self, cx: &Context, command: &[&str], generation: u32) -> Result {
         let mut server = Connection::open(self, cx)?;
-        // The old replication id is noted first, since the server may drop it at any time after the command.
+        // The old replication id is noted first, since the server may drop it at any time after the
+        // command.
         self.update_position(cx, &mut server, None)?;
         server.command(command)?;
         self.update_position(cx, &mut server, Some(generation))?;

@@ -17,7 +17,8 @@ pub fn derive_parameters(input: TokenStream) -> TokenStream {
 
 /// Makes an enum a parameter type with a fixed list of values: its variants in kebab-case.
 ///
-/// `#[ocf(name = "...")]` on a variant chooses another spelling. Letter case is ignored when reading.
+/// `#[ocf(name = "...")]` on a variant chooses another spelling. Letter case is ignored when
+/// reading.
 #[proc_macro_derive(Choice, attributes(ocf))]
 pub fn derive_choice(input: TokenStream) -> TokenStream {
     let input = parse_macro_input!(input as DeriveInput);

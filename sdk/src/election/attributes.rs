@@ -62,7 +62,8 @@ impl ElectionAttributes<'_> {
     pub fn write_record<P: Point>(self, record: &Record<P>) -> Result {
         let name = self.name("primary");
         let text = record.to_string();
-        // After the first promotion the property exists, so a failover need not ask whether it does.
+        // After the first promotion the property exists, so a failover need not ask whether it
+        // does.
         if record.term > 1 {
             self.0.set_attribute(Scope::Cluster, &name, &text)
         } else {
@@ -74,8 +75,8 @@ impl ElectionAttributes<'_> {
         self.0.has_fencing()
     }
 
-    /// Fails unless any later election must find what this node writes. One that is cut off can still write to its own
-    /// copy of the CIB.
+    /// Fails unless any later election must find what this node writes. One that is cut off can
+    /// still write to its own copy of the CIB.
     // RENAME: ensure_not_isolated
     pub fn ensure_heard(self) -> Result {
         if !self.0.has_quorum()? {
@@ -85,7 +86,8 @@ impl ElectionAttributes<'_> {
         if members.len() > 1 {
             return Ok(());
         }
-        // Of two nodes, each has quorum alone. A Remote node has no CIB, and so can hold no election by itself.
+        // Of two nodes, each has quorum alone. A Remote node has no CIB, and so can hold no
+        // election by itself.
         for node in self.0.node_states()? {
             if node.is_expected && !members.contains(&node.name) {
                 return Err(Error::attempt(format!(
@@ -119,7 +121,8 @@ impl ElectionAttributes<'_> {
         Ok(nodes)
     }
 
-    /// What the primary has told this node of its archive. Being this node's attribute, it outlasts the primary.
+    /// What the primary has told this node of its archive. Being this node's attribute, it outlasts
+    /// the primary.
     // RENAME: archive_progress
     pub fn archive_news(self) -> Result<Option<String>> {
         self.get(Scope::Private(self.0.node()), "archived")
@@ -150,7 +153,8 @@ impl ElectionAttributes<'_> {
         self.set(Scope::Private(self.0.node()), "followers", text)
     }
 
-    /// What these nodes say of their data, as far as `parse` accepts it. They are asked all at once.
+    /// What these nodes say of their data, as far as `parse` accepts it. They are asked all at
+    /// once.
     // RENAME: read_reports
     pub fn reports<T: Send>(
         self,
@@ -211,7 +215,8 @@ impl ElectionAttributes<'_> {
         Ok(())
     }
 
-    /// Of the peers, those that are `active`, and those that cannot be: any of them may hold the real data.
+    /// Of the peers, those that are `active`, and those that cannot be: any of them may hold the
+    /// real data.
     // RENAME: expected_peers
     pub fn expected(self, mut peers: Vec<String>, active: &[String]) -> Result<Vec<String>> {
         let online = self.online()?;
@@ -232,7 +237,8 @@ impl ElectionAttributes<'_> {
     }
 }
 
-/// Pacemaker before and from 2.1.8 write other characters into the CIB differently, and then refuse each other's CIB.
+/// Pacemaker before and from 2.1.8 write other characters into the CIB differently, and then refuse
+/// each other's CIB.
 fn to_portable_text(line: &str) -> String {
     let is_unprintable = |character: char| !(' '..='~').contains(&character);
     line.replace('\'', "`").replace(is_unprintable, "?")

@@ -35,7 +35,8 @@ pub struct Ballot<'a, P> {
     /// How many nodes may hold a copy.
     // RENAME: node_count
     pub nodes: usize,
-    /// The peers that are starting, or are not allowed to yet. Any of them may hold the real database.
+    /// The peers that are starting, or are not allowed to yet. Any of them may hold the real
+    /// database.
     // RENAME: expected_peers
     pub expected: &'a [String],
     /// Whether this node was streaming from the last primary until that went away.
@@ -215,7 +216,8 @@ fn check_not_stale<P: Point>(
     })
 }
 
-/// With synchronous replication, enough of the standbys that acknowledged commits must have been heard.
+/// With synchronous replication, enough of the standbys that acknowledged commits must have been
+/// heard.
 fn justify_by_witnesses<P: Point>(
     record: &Record<P>,
     witnesses: &[String],
@@ -273,7 +275,8 @@ fn refuse_without_last_primary<P: Point>(last_primary: &str, tally: &Tally<P>) -
     tally.refuse_until_heard(last_primary, reason)
 }
 
-/// Why the best position is good enough where there has been no promotion yet, or why that is in doubt.
+/// Why the best position is good enough where there has been no promotion yet, or why that is in
+/// doubt.
 fn justify_first_primary<P: Point>(
     ballot: &Ballot<P>,
     tally: &Tally<P>,

@@ -1,7 +1,9 @@
-//! The election of a primary: what the nodes tell each other, who wins, and the steps of a promotion.
+//! The election of a primary: what the nodes tell each other, who wins, and the steps of a
+//! promotion.
 //!
-//! [`Replicated`](crate::Replicated) is the way to use it. This layer is no part of the API. It is reachable for the
-//! PostgreSQL agent, whose copies are repaired in the background, and whose simulation runs this same code.
+//! [`Replicated`](crate::Replicated) is the way to use it. This layer is no part of the API. It is
+//! reachable for the PostgreSQL agent, whose copies are repaired in the background, and whose
+//! simulation runs this same code.
 
 mod attributes;
 mod ballot;

@@ -67,7 +67,8 @@ pub trait Candidate {
     /// The time in milliseconds, from any starting point.
     // RENAME: now_ms
     fn now(&self) -> u64;
-    /// Lets a little time pass, more after a longer wait. Returns false once the action's time is up.
+    /// Lets a little time pass, more after a longer wait. Returns false once the action's time is
+    /// up.
     fn pause(&self, waited_ms: u64) -> bool;
     /// Stops receiving, so that its position is final.
     // RENAME: stop_receiving
@@ -76,7 +77,8 @@ pub trait Candidate {
     fn poll(&self, final_state: &Self::Footing, peers: &[String]) -> Result<Poll<Self::Point>>;
     /// Fetches from the peer until it has got to `goal`.
     fn catch_up(&self, peer: &str, goal: Self::Point) -> Result;
-    /// Becomes the primary. Returns false if it has instead taken in more data, so that the votes must be counted again.
+    /// Becomes the primary. Returns false if it has instead taken in more data, so that the votes
+    /// must be counted again.
     fn take_over(
         &self,
         final_state: &Self::Footing,

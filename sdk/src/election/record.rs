@@ -1,6 +1,7 @@
 //! What the nodes tell each other through the cluster.
 //!
-//! A cluster is upgraded node by node, so version 1 only ever gains fields that an earlier agent can safely ignore.
+//! A cluster is upgraded node by node, so version 1 only ever gains fields that an earlier agent
+//! can safely ignore.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -47,15 +48,18 @@ pub struct Record<P> {
     pub timeline: u32,
     /// Where that timeline left the one before.
     pub fork: P,
-    /// Where the timeline before it began. A server that was promoted by hand may use its number for other writes.
+    /// Where the timeline before it began. A server that was promoted by hand may use its number
+    /// for other writes.
     pub root: Option<P>,
     /// A successor needs the writes up to here at least.
     pub floor: P,
     /// Where its writes end, if it has given the role up cleanly.
     pub end: Option<P>,
-    /// The synchronous standbys, if any: each acknowledged write beyond the floor is on at least one of them.
+    /// The synchronous standbys, if any: each acknowledged write beyond the floor is on at least
+    /// one of them.
     pub witnesses: Option<Vec<String>>,
-    /// How many witnesses an election can do without, because each such write is on that many more of them.
+    /// How many witnesses an election can do without, because each such write is on that many more
+    /// of them.
     // RENAME: spare_witnesses
     pub spare: usize,
     /// The nodes that are being copied from it, and so have no position to wait for.
@@ -113,7 +117,8 @@ pub fn names(list: &str) -> Vec<String> {
     list.split_terminator(',').map(String::from).collect()
 }
 
-/// Whether an attribute was published in this term, in a format that can be read. Early agents wrote no version.
+/// Whether an attribute was published in this term, in a format that can be read. Early agents
+/// wrote no version.
 pub fn is_of_term(text: &str, term: u64) -> bool {
     let is_readable = field(text, "version").is_none_or(|version| version == VERSION);
     is_readable && field(text, "term").is_some_and(|published| published.parse() == Ok(term))
@@ -176,7 +181,8 @@ impl<P: Point> Record<P> {
         point.timeline() < self.timeline && point > self.fork
     }
 
-    /// Whether writes may have been acknowledged that only the primary has. It is then its own witness.
+    /// Whether writes may have been acknowledged that only the primary has. It is then its own
+    /// witness.
     pub fn has_lapsed(&self) -> bool {
         self.witnesses
             .as_ref()
@@ -244,7 +250,7 @@ impl<P: Point> Report<P> {
         if data == Some("none") {
             return Some(Self::NoData);
         }
-        let extent = if let Some(point) = field(text, "point").and_then(P::parse) {
+        let position = if let Some(point) = field(text, "point").and_then(P::parse) {
             Reach::At(point)
         } else if let Some(bound) = field(text, "bound").and_then(P::parse) {
             Reach::AtMost(bound)
@@ -254,7 +260,7 @@ impl<P: Point> Report<P> {
         Some(Self::Data {
             system: field(text, "system")?.parse().ok()?,
             is_fresh: data == Some("fresh"),
-            reach: extent,
+            reach: position,
         })
     }
 

@@ -14,7 +14,8 @@ pub struct NodePosition<'a, P> {
 pub struct Tally<'a, P> {
     positions: Vec<NodePosition<'a, P>>,
     last_promotion: Option<&'a Record<P>>,
-    /// Whether the last promotion provably acknowledged no commit, so that the timeline before it still counts.
+    /// Whether the last promotion provably acknowledged no commit, so that the timeline before it
+    /// still counts.
     pub is_last_promotion_void: bool,
     /// The furthest position that the candidate has, or can fetch.
     pub best: P,

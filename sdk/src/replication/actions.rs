@@ -37,7 +37,8 @@ impl<A: Replicated> Promotable for A {
 impl<A: Replicated> Instance<'_, A> {
     fn prepare_for_start(&self) -> Result {
         election::require_notified_clone(self.cx)?;
-        // Its replicas let go of it only after this action, and until then would copy whatever it came back with.
+        // Its replicas let go of it only after this action, and until then would copy whatever it
+        // came back with.
         if self.mode() == Mode::Leading && self.cx.action() == Action::Demote {
             return Err(Error::attempt(
                 "the primary has died, and must be stopped before it starts again",
@@ -49,7 +50,8 @@ impl<A: Replicated> Instance<'_, A> {
     /// Withdraws all that it has published, and forgets all but its peers.
     fn reset(&self) -> Result {
         let old = self.saved.take();
-        // Whatever the saved state says: an announcement that outlived its service would have the replicas copy what comes back.
+        // Whatever the saved state says: an announcement that outlived its service would have the
+        // replicas copy what comes back.
         let announcement_withdrawn = self.attributes.set_lead(None);
         let report_withdrawn = self.attributes.set_report(None);
         self.cx
@@ -65,7 +67,8 @@ impl<A: Replicated> Instance<'_, A> {
         Ok(())
     }
 
-    /// Brings the service and the attributes in line with the cluster, after every action that leaves it running.
+    /// Brings the service and the attributes in line with the cluster, after every action that
+    /// leaves it running.
     fn reconcile(&self, state: &State) -> Result<Score> {
         let fitness = if state.is_promoted() {
             if self.cx.expects_promoted() && self.is_recheck_due() {
@@ -114,7 +117,8 @@ impl<A: Replicated> Instance<'_, A> {
             Ok(score) if old_score == Some(score) => Ok(Score::Unchanged),
             Ok(score) => Ok(score),
             Err(error) => {
-                // Even without the cluster's tools, it must let go of a primary that may come back with less.
+                // Even without the cluster's tools, it must let go of a primary that may come back
+                // with less.
                 if lacks_primary {
                     self.set_mode(Mode::Unknown);
                     self.cx.warn_on_error(self.agent.follow(self.cx, None));

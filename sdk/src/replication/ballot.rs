@@ -71,7 +71,8 @@ pub struct CopyBallot<'a> {
     pub record: Option<&'a Record<Position>>,
     /// The peers that may hold a copy.
     pub holders: &'a [String],
-    /// Whether this copy, or one that was heard, kept up with the last primary until that went away.
+    /// Whether this copy, or one that was heard, kept up with the last primary until that went
+    /// away.
     pub has_followed: bool,
     pub can_catch_up: bool,
 }

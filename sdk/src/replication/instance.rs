@@ -102,7 +102,8 @@ impl<'a, A: Replicated> Instance<'a, A> {
         elapsed_ms(self.saved.borrow().checked_at_ms) >= RECHECK_INTERVAL_MS
     }
 
-    /// Lets a little time pass, more after a longer wait. Returns false once the action's time is up.
+    /// Lets a little time pass, more after a longer wait. Returns false once the action's time is
+    /// up.
     pub fn back_off(&self, waited_ms: u64) -> bool {
         let pause = Duration::from_millis((waited_ms / 8).clamp(2, 100));
         std::thread::sleep(pause.min(self.cx.remaining()));

@@ -4,7 +4,8 @@ use std::fmt;
 
 use crate::election::Point;
 
-/// How far a copy of the data has got. A later generation is further than any offset in an earlier one.
+/// How far a copy of the data has got. A later generation is further than any offset in an earlier
+/// one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     generation: u32,
@@ -12,8 +13,9 @@ pub struct Position {
 }
 
 impl Position {
-    /// `generation` is the number that the last primary of this data was given in [`lead`](crate::Replicated::lead), or 0
-    /// if there has been none. `offset` is anything that grows with each write, and is the same on equal copies.
+    /// `generation` is the number that the last primary of this data was given in
+    /// [`lead`](crate::Replicated::lead), or 0 if there has been none. `offset` is anything that
+    /// grows with each write, and is the same on equal copies.
     ///
     /// A copy with no data is at 0 in both.
     pub fn new(generation: u32, offset: u64) -> Self {

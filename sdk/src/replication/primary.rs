@@ -8,7 +8,8 @@ use crate::election::{Point, Record, VERSION};
 use crate::{Error, Result};
 
 impl<A: Replicated> Instance<'_, A> {
-    /// Puts a promotion on record, and then leads, in a generation that neither this node nor a peer has had.
+    /// Puts a promotion on record, and then leads, in a generation that neither this node nor a
+    /// peer has had.
     pub fn begin_term(
         &self,
         position: Position,

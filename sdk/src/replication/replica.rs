@@ -1,4 +1,5 @@
-//! An instance that does not lead: it follows the primary, or stops receiving and stands for election.
+//! An instance that does not lead: it follows the primary, or stops receiving and stands for
+//! election.
 
 use std::time::Duration;
 
@@ -51,7 +52,8 @@ fn following(record: &Record<Position>) -> Mode {
 }
 
 impl<A: Replicated> Instance<'_, A> {
-    /// A demote is announced also when it has failed, and the primary then takes writes until it is stopped.
+    /// A demote is announced also when it has failed, and the primary then takes writes until it is
+    /// stopped.
     pub fn is_source_still_primary(&self) -> Result<bool> {
         let Mode::Following { node, term } = self.mode() else {
             return Ok(false);
@@ -82,7 +84,8 @@ impl<A: Replicated> Instance<'_, A> {
         Ok(())
     }
 
-    /// Has the copy follow the primary or stand for election, and notes since when it has had a problem.
+    /// Has the copy follow the primary or stand for election, and notes since when it has had a
+    /// problem.
     pub fn reconcile_replica(&self) -> Result<Fitness> {
         let fitness = self.follow_or_stand_for_election()?;
         let mut saved = self.saved.borrow_mut();
@@ -170,7 +173,8 @@ impl<A: Replicated> Instance<'_, A> {
                 .is_ok_and(|position| position.timeline() == generation)
     }
 
-    /// Whether nothing that this action is told speaks against the recorded primary being in its role.
+    /// Whether nothing that this action is told speaks against the recorded primary being in its
+    /// role.
     fn may_be_primary(&self, record: &Record<Position>) -> bool {
         let fits_notify_lists = self
             .cx
@@ -184,7 +188,8 @@ impl<A: Replicated> Instance<'_, A> {
         Ok(announcement.is_some_and(|text| is_of_term(&text, term)))
     }
 
-    /// Pacemaker notifies of a promotion also when it has failed, so only the primary's own announcement counts.
+    /// Pacemaker notifies of a promotion also when it has failed, so only the primary's own
+    /// announcement counts.
     fn wait_for_announcement(&self, record: &Record<Position>) -> Result<bool> {
         let timeout = if self.cx.transition().is_some() {
             SHORT_WAIT
@@ -199,7 +204,8 @@ impl<A: Replicated> Instance<'_, A> {
         answer
     }
 
-    /// The primary may just have failed, so a replica that does not receive stays a candidate for a while.
+    /// The primary may just have failed, so a replica that does not receive stays a candidate for a
+    /// while.
     fn note_lag(&self, problem: String) -> Fitness {
         let mut saved = self.saved.borrow_mut();
         if saved
@@ -273,7 +279,8 @@ impl<A: Replicated> Instance<'_, A> {
         position: Position,
         record: Option<&Record<Position>>,
     ) -> Result<Poll<Position>> {
-        // The peers are publishing in the same notification. The last primary has done so before, or is dead.
+        // The peers are publishing in the same notification. The last primary has done so before,
+        // or is dead.
         let mut publishing = match self.cx.notification() {
             Some(Notification::After(_)) => self.active_peers()?,
             _ => Vec::new(),

@@ -25,7 +25,8 @@ pub struct SavedState {
     pub mode: Mode,
     /// Whether it has kept up with the last primary, for as long as there was one.
     pub has_followed: bool,
-    /// The other nodes that may run an instance. Monitors get no notify lists, so these are noted whenever an action does.
+    /// The other nodes that may run an instance. Monitors get no notify lists, so these are noted
+    /// whenever an action does.
     pub peers: Option<Vec<String>>,
     /// Those that run one, or are starting one.
     pub active_peers: Vec<String>,

@@ -49,7 +49,8 @@ impl<'a, A: Agent> Resource<'a, A> {
         }
     }
 
-    /// The first observation of an action. On a host that cannot run the resource, a failure may count as stopped.
+    /// The first observation of an action. On a host that cannot run the resource, a failure may
+    /// count as stopped.
     pub fn observe_initial_state(&self) -> Result<State> {
         match self.observe(self.cx) {
             Err(error) if !start_record::exists(self.cx) && self.is_explained_by_host(&error) => {
@@ -65,7 +66,8 @@ impl<'a, A: Agent> Resource<'a, A> {
 
     /// Whether an observation has failed because this host lacks what the resource needs.
     fn is_explained_by_host(&self, failure: &Error) -> bool {
-        // Unless the author blames the host, there must be a place where the service would have left a trace.
+        // Unless the author blames the host, there must be a place where the service would have
+        // left a trace.
         let can_be_checked =
             failure.reach == Reach::Host || !identifying_paths::<A>(self.cx).is_empty();
         failure.is_answer()
@@ -119,7 +121,8 @@ fn identifying_paths<A: Agent>(cx: &Context) -> Vec<PathBuf> {
     parameters::identifying_paths::<A>(&cx.parameters(), cx.instance())
 }
 
-/// Fails if anything suggests that the resource is active. `obstacle` is why the agent cannot look for itself.
+/// Fails if anything suggests that the resource is active. `obstacle` is why the agent cannot look
+/// for itself.
 pub fn ensure_no_trace<A: Agent>(cx: &Context, obstacle: &Error) -> Result {
     if start_record::exists(cx) {
         return Err(Error::attempt(format!(

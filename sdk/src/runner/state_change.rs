@@ -1,4 +1,5 @@
-//! Start, stop, promote and demote: performs the steps of the life cycle, and waits until each shows.
+//! Start, stop, promote and demote: performs the steps of the life cycle, and waits until each
+//! shows.
 
 use std::time::Duration;
 
@@ -36,7 +37,8 @@ impl<A: Agent> Resource<'_, A> {
                 self.record_parameters()?;
             }
             self.publish_score(&state);
-            // A lost score may be the cause of this demote. Only the DC's copy of the CIB would show that.
+            // A lost score may be the cause of this demote. Only the DC's copy of the CIB would
+            // show that.
             if matches!(request, Request::Demote { .. }) {
                 let restored = score::restore_lost(self.cx);
                 self.cx
@@ -144,7 +146,8 @@ impl<A: Agent> Resource<'_, A> {
             let is_hopeless = !is_done && (has_died || has_panicked);
             stopped_means_dead = step == Step::Start && observed == Observed::Failed;
 
-            // One that the deadline has cut short must not hide the cause that an earlier one found.
+            // One that the deadline has cut short must not hide the cause that an earlier one
+            // found.
             let was_cut_short = !had_fair_time || cx.remaining().is_zero();
             if is_done || is_hopeless || !was_cut_short || last_observation.is_none() {
                 last_observation = Some(observation);

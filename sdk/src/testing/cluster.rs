@@ -115,10 +115,11 @@ struct PromotionRank {
 
 /// A clone on several nodes, with shared attributes, and with `notify=true`.
 ///
-/// It does what Pacemaker would: it monitors, recovers what has failed, and promotes the highest score. Each round
-/// demotes, stops, starts and promotes, with notifications before and after each, and is planned anew when a score
-/// changes. All instances run on this machine, so give them different ports or paths. Or name the nodes `127.0.0.1`,
-/// `127.0.0.2` and so on, and have each listen on its node's name.
+/// It does what Pacemaker would: it monitors, recovers what has failed, and promotes the highest
+/// score. Each round demotes, stops, starts and promotes, with notifications before and after each,
+/// and is planned anew when a score changes. All instances run on this machine, so give them
+/// different ports or paths. Or name the nodes `127.0.0.1`, `127.0.0.2` and so on, and have each
+/// listen on its node's name.
 ///
 /// ```no_run
 /// # use ocf_sdk::{*, testing::*};
@@ -144,7 +145,8 @@ pub struct Cluster<A: Agent> {
 }
 
 impl<A: Agent> Cluster<A> {
-    /// A cluster in which nothing runs yet. `harness` is given each node's name, and configures its instance.
+    /// A cluster in which nothing runs yet. `harness` is given each node's name, and configures its
+    /// instance.
     pub fn new(names: &[&str], harness: impl Fn(&str) -> Harness<A>) -> Self {
         let attributes = MemoryAttributes::default();
         let mut nodes = Vec::new();
@@ -180,7 +182,8 @@ impl<A: Agent> Cluster<A> {
             .unwrap_or_else(|| panic!("there is no node {name}"))
     }
 
-    /// One instance, with its directory, log and score. An action that is run on it goes behind the cluster's back.
+    /// One instance, with its directory, log and score. An action that is run on it goes behind the
+    /// cluster's back.
     pub fn node(&self, name: &str) -> &Harness<A> {
         &self.nodes[self.index_of(name)].harness
     }
@@ -193,7 +196,8 @@ impl<A: Agent> Cluster<A> {
             .map(|node| node.name.as_str())
     }
 
-    /// What has run since this was last called, such as `n1 demote`, `n2 post-demote` or `n2 promote failed: REASON`.
+    /// What has run since this was last called, such as `n1 demote`, `n2 post-demote` or
+    /// `n2 promote failed: REASON`.
     ///
     /// Monitors are listed only if they failed.
     pub fn take_calls(&mut self) -> Vec<String> {
@@ -222,7 +226,8 @@ impl<A: Agent> Cluster<A> {
         node.agent()?.stop(&node.context())
     }
 
-    /// The same, and the node leaves the cluster. It loses its state directory and all but its permanent attributes.
+    /// The same, and the node leaves the cluster. It loses its state directory and all but its
+    /// permanent attributes.
     pub fn power_off(&mut self, name: &str) -> Result {
         let index = self.index_of(name);
         if self.nodes[index].is_active() {
@@ -254,7 +259,8 @@ impl<A: Agent> Cluster<A> {
         }
     }
 
-    /// Monitors and acts until nothing is left to do. It fails if a start or a stop does, or if recovery never ends.
+    /// Monitors and acts until nothing is left to do. It fails if a start or a stop does, or if
+    /// recovery never ends.
     pub fn settle(&mut self) -> Result {
         for _ in 0..MAX_TRANSITIONS {
             self.monitor();
@@ -271,7 +277,8 @@ impl<A: Agent> Cluster<A> {
         )))
     }
 
-    /// Settles again and again until the condition holds, for at most 20 seconds. An error means "not yet".
+    /// Settles again and again until the condition holds, for at most 20 seconds. An error means
+    /// "not yet".
     pub fn wait_until(&mut self, what: &str, condition: impl Fn(&Self) -> Result<bool>) -> Result {
         let deadline = Instant::now() + WAIT_TIMEOUT;
         loop {
@@ -431,7 +438,8 @@ impl<A: Agent> Cluster<A> {
         self.call_all(&nodes, "notify", &label, &meta);
     }
 
-    /// All at once, as in a cluster. A node without power has been fenced, which stands for its demote and stop.
+    /// All at once, as in a cluster. A node without power has been fenced, which stands for its
+    /// demote and stop.
     fn call_all(
         &mut self,
         nodes: &[usize],

@@ -119,7 +119,8 @@ impl<A: Agent> Harness<A> {
         parameters::read(&cx.parameters(), cx.instance(), BadValues::Refuse)
     }
 
-    /// A context on the harness's cluster, for calling the agent's methods or for reading and setting attributes.
+    /// A context on the harness's cluster, for calling the agent's methods or for reading and
+    /// setting attributes.
     pub fn context(&self) -> Context {
         self.context_for("", &MetaVariables::new())
     }
@@ -142,7 +143,8 @@ impl<A: Agent> Harness<A> {
         })
     }
 
-    /// Makes it a node that shares its attributes with others, and whose state directory can be wiped by itself.
+    /// Makes it a node that shares its attributes with others, and whose state directory can be
+    /// wiped by itself.
     pub(super) fn join_cluster(&mut self, attributes: MemoryAttributes) {
         let run_dir = self.run_dir().to_string_lossy().into();
         self.variables.insert("HA_RSCTMP".into(), run_dir);

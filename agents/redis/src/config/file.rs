@@ -132,7 +132,8 @@ impl Config {
             .map(|value| OsStr::from_bytes(value).as_ref())
     }
 
-    /// The name of a file in the data directory. The server refuses a path there, and root must not follow one.
+    /// The name of a file in the data directory. The server refuses a path there, and root must not
+    /// follow one.
     pub fn file_name<'a>(&'a self, name: &str, default: &'a str) -> &'a OsStr {
         self.path(name)
             .and_then(Path::file_name)

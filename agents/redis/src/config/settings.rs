@@ -9,7 +9,8 @@ use super::file::Config;
 use super::syntax::format_directive;
 use crate::parameters::Redis;
 
-/// No server listens at this address, so a replica of it keeps its data, takes no writes and receives nothing.
+/// No server listens at this address, so a replica of it keeps its data, takes no writes and
+/// receives nothing.
 pub const NOBODY_HOST: &str = "127.0.0.1";
 pub const NOBODY_PORT: u16 = 0;
 pub const PROTECTED_MODE_WARNING: &str =
@@ -50,7 +51,8 @@ impl Redis {
         }
     }
 
-    /// The parameter, or else `requirepass`. If the file cannot be read, the server's refusal shows that there is none.
+    /// The parameter, or else `requirepass`. If the file cannot be read, the server's refusal shows
+    /// that there is none.
     pub fn configured_password(&self) -> Option<Vec<u8>> {
         if let Some(password) = &self.password {
             return Some(password.expose().into());
@@ -74,7 +76,8 @@ impl Redis {
         })
     }
 
-    /// Whether the server turns all other machines away, as it does while its default user has no password.
+    /// Whether the server turns all other machines away, as it does while its default user has no
+    /// password.
     pub fn is_protected(&self, config: &Config) -> bool {
         let is_enabled = config.value("protected-mode").is_none() || config.is_on("protected-mode");
         let gets_password = self.password.is_some() && self.username.is_none();
@@ -116,7 +119,8 @@ impl Redis {
         Ok(lines.concat())
     }
 
-    /// Has the server require the password and replicate with it, where the configuration does not say otherwise.
+    /// Has the server require the password and replicate with it, where the configuration does not
+    /// say otherwise.
     fn password_directives(&self, config: &Config, password: &[u8]) -> Vec<String> {
         let mut lines = Vec::new();
         if self.username.is_none() && !defines_default_user(config) {

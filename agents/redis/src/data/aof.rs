@@ -1,7 +1,8 @@
 //! The append-only file (AOF): a base file, and numbered files of the writes since then.
 //!
-//! Those hold each write in the same bytes as the replication stream. So how much they have grown since the agent last
-//! looked says how far the replication offset has moved at least, which the server forgets or guesses after a crash.
+//! Those hold each write in the same bytes as the replication stream. So how much they have grown
+//! since the agent last looked says how far the replication offset has moved at least, which the
+//! server forgets or guesses after a crash.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -82,7 +83,8 @@ impl AppendOnlyFile {
             .max()
     }
 
-    /// The bytes of writes beyond the mark, which are negative if it has lost its end. `None` if the mark is beyond its last file.
+    /// The bytes of writes beyond the mark, which are negative if it has lost its end. `None` if
+    /// the mark is beyond its last file.
     pub fn growth_since(&self, mark: AofMark) -> Option<i64> {
         if self.end()?.file < mark.file {
             return None;
@@ -97,7 +99,8 @@ impl AppendOnlyFile {
         Some(growth)
     }
 
-    /// Gives the marked file a second name, so that it can still be measured after a rewrite has deleted it.
+    /// Gives the marked file a second name, so that it can still be measured after a rewrite has
+    /// deleted it.
     ///
     /// Files of other marks are let go. A failure only makes a later measurement smaller.
     pub fn link_marked_file(&self, mark: Option<AofMark>) {

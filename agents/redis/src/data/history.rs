@@ -1,5 +1,6 @@
-//! Where the data stands. The server names each timeline by a random replication id, which says nothing of their order, and
-//! forgets even that when it starts from its append-only file. So a file beside the data gives each id its generation.
+//! Where the data stands. The server names each timeline by a random replication id, which says
+//! nothing of their order, and forgets even that when it starts from its append-only file. So a
+//! file beside the data gives each id its generation.
 
 use std::io::ErrorKind;
 use std::path::Path;
@@ -28,7 +29,8 @@ pub struct ServerStatus<'a> {
     /// Whether it leads, or is receiving from the node that it was last told to follow.
     pub is_current: bool,
     pub has_keys: bool,
-    /// Whether a full sync has begun, so that the offset speaks for the data only if that is still there.
+    /// Whether a full sync has begun, so that the offset speaks for the data only if that is still
+    /// there.
     pub has_begun_full_sync: bool,
     pub has_aof: bool,
     /// After a full sync, the old AOF stays in force until the new one is written.
@@ -118,7 +120,8 @@ struct Timeline {
 /// What the server said when it had just started.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 struct Restart {
-    /// Redis 8 comes up with an offset that it has restored or guessed. `base` already includes those writes.
+    /// Redis 8 comes up with an offset that it has restored or guessed. `base` already includes
+    /// those writes.
     offset: u64,
     had_keys: bool,
 }
@@ -291,7 +294,8 @@ impl History {
                     }),
                 }
             }
-            // While it runs, only the promotion or the source that the agent chose gives it another id.
+            // While it runs, only the promotion or the source that the agent chose gives it another
+            // id.
             _ => Timeline {
                 id,
                 generation: self.expected_generation,
@@ -374,7 +378,8 @@ mod tests {
         }
     }
 
-    /// Of a server that has followed generation 4 on the timeline `a`, and has been told to follow generation 5.
+    /// Of a server that has followed generation 4 on the timeline `a`, and has been told to follow
+    /// generation 5.
     fn history(has_aof: bool) -> History {
         let mut history = History::default();
         let empty = ServerStatus {

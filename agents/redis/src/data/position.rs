@@ -77,7 +77,8 @@ impl HistoryFiles {
 }
 
 impl Redis {
-    /// Brings the history up to date, and saves it. `next_generation` is the one that the data is now to come to.
+    /// Brings the history up to date, and saves it. `next_generation` is the one that the data is
+    /// now to come to.
     pub fn update_position(
         &self,
         cx: &Context,
@@ -110,7 +111,8 @@ impl Redis {
         Ok(position)
     }
 
-    /// If the server never pauses, the end is a little too late for the offset, so that growth is never overrated.
+    /// If the server never pauses, the end is a little too late for the offset, so that growth is
+    /// never overrated.
     fn read_info_and_aof_end(&self, server: &mut Connection) -> Result<(Info, Option<AofMark>)> {
         let info = server.info()?;
         if !info.has_aof() {
@@ -132,7 +134,8 @@ impl Redis {
         }
     }
 
-    /// With `appendonly`, the server ignores its snapshot. It would start empty or stale, and then save over that.
+    /// With `appendonly`, the server ignores its snapshot. It would start empty or stale, and then
+    /// save over that.
     pub fn carry_snapshot_into_aof(&self, cx: &Context, config: &Config) -> Result {
         let snapshot_path = self.snapshot_path(config);
         if !config.is_on("appendonly") {

@@ -54,7 +54,8 @@ fn take_field(rest: &mut &[u8]) -> Option<(String, String)> {
     Some((name, value))
 }
 
-/// The first byte is a short string's length, or says that a number follows. The fields of interest need no other form.
+/// The first byte is a short string's length, or says that a number follows. The fields of interest
+/// need no other form.
 fn take_string(rest: &mut &[u8]) -> Option<String> {
     match take(rest)? {
         [length @ 0..0x40] => {

@@ -29,7 +29,8 @@ fn create_dir(dir: &Path, mode: u32, owner: Option<&User>) -> Result {
     owned.map_err(|error| Error::host(format!("cannot create {}: {error}", dir.display())))
 }
 
-/// Whether the server's last message blames the volume of its `logfile`, and not a mistake in the configuration.
+/// Whether the server's last message blames the volume of its `logfile`, and not a mistake in the
+/// configuration.
 fn blames_log_volume(error: &Error) -> bool {
     let text = error.to_string();
     let causes = [
@@ -99,7 +100,8 @@ impl Redis {
             .command(self.program(cx))
             .arg(settings)
             .user(user.as_deref());
-        // The server's user may own the configuration, so root must not open the logfile that is named there.
+        // The server's user may own the configuration, so root must not open the logfile that is
+        // named there.
         let output_dir = if volume::find_fault(&self.directory).is_some() {
             &self.rundir
         } else {
@@ -119,7 +121,8 @@ impl Redis {
             .start()
     }
 
-    /// Makes CONFIG REWRITE fail. It would answer OK, and write into a file that the next start replaces.
+    /// Makes CONFIG REWRITE fail. It would answer OK, and write into a file that the next start
+    /// replaces.
     fn seal_settings(&self) -> Result {
         let settings = files::open(&self.rundir.join(SETTINGS_FILE))?;
         if settings.metadata()?.nlink() == 1 {

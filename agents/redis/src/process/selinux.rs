@@ -1,10 +1,12 @@
-//! Labels for the directories that the agent creates. Under SELinux the server may use only those of its own types.
+//! Labels for the directories that the agent creates. Under SELinux the server may use only those
+//! of its own types.
 
 use std::path::Path;
 
 use ocf_sdk::{Command, Context};
 
-/// The policy gives this type to /run/redis alone, so restoring the label would not do for another directory.
+/// The policy gives this type to /run/redis alone, so restoring the label would not do for another
+/// directory.
 const RUNDIR_TYPE: &str = "redis_var_run_t";
 
 pub fn label_rundir(cx: &Context, dir: &Path) {

@@ -1,4 +1,5 @@
-//! Ending the server. Where it cannot save, it takes a signal and keeps running, so it is asked through its socket.
+//! Ending the server. Where it cannot save, it takes a signal and keeps running, so it is asked
+//! through its socket.
 
 use std::time::Duration;
 
@@ -17,7 +18,8 @@ impl Redis {
     pub fn shut_down(&self, cx: &Context) -> Result {
         let brief_cx = cx.within(QUESTION_TIMEOUT);
         if let Err(ServerError::Blocked) = self.unblock(&brief_cx) {
-            // It would not get round to a signal, and what the script has half done must not be saved.
+            // It would not get round to a signal, and what the script has half done must not be
+            // saved.
             let _ = self.send_command(&brief_cx, &["SHUTDOWN", "NOSAVE"]);
         }
         let _ = self.follow(&brief_cx, None);
@@ -36,7 +38,8 @@ impl Redis {
 
     fn ask_to_end(&self, cx: &Context, is_volume_broken: bool) {
         let mut is_refused = false;
-        // While it writes its first append-only file after a full copy, it refuses to end, and forgets that it was asked.
+        // While it writes its first append-only file after a full copy, it refuses to end, and
+        // forgets that it was asked.
         let _ = cx
             .within(cx.remaining() / 2)
             .wait_until("its append-only file", || {

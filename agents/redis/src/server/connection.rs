@@ -80,7 +80,8 @@ impl Redis {
         let mut server = Connection::open(self, cx)?;
         match server.command(&["PING"]) {
             Err(ServerError::Blocked) => server.kill_script(cx),
-            // A server that cannot save, or that serves no stale data, refuses PING and still obeys REPLICAOF.
+            // A server that cannot save, or that serves no stale data, refuses PING and still obeys
+            // REPLICAOF.
             Ok(()) | Err(ServerError::Refused(_)) => Ok(()),
             Err(error) => Err(error),
         }

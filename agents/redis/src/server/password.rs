@@ -12,7 +12,8 @@ fn kept_path(cx: &Context) -> Result<PathBuf> {
     Ok(cx.state_dir()?.join("password"))
 }
 
-/// Keeps the password with which the server starts. It goes on requiring that after its configuration is edited.
+/// Keeps the password with which the server starts. It goes on requiring that after its
+/// configuration is edited.
 pub fn keep(cx: &Context, password: Option<&[u8]>) -> Result {
     files::replace(&kept_path(cx)?, password.unwrap_or_default(), 0o600, None)
 }

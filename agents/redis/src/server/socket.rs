@@ -1,7 +1,8 @@
 //! Sending commands to the server's socket, and waiting for their answers.
 //!
-//! The library's own connection gives up when a signal interrupts its read. Linux never restarts a read that has a
-//! timeout, so that even a child's end, or being stopped and continued, would pass for a failure of the server.
+//! The library's own connection gives up when a signal interrupts its read. Linux never restarts a
+//! read that has a timeout, so that even a child's end, or being stopped and continued, would pass
+//! for a failure of the server.
 
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;

@@ -1,4 +1,5 @@
-//! Elections among servers with an append-only file, after crashes that leave the agent no last look.
+//! Elections among servers with an append-only file, after crashes that leave the agent no last
+//! look.
 
 use std::fs;
 use std::path::PathBuf;
@@ -9,7 +10,8 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::support::{A, B, C, NODES, Trio, connect, save, send_command, write_config};
 
-/// By default the server answers before it writes while a sync is slow, and a kill would then really lose the write.
+/// By default the server answers before it writes while a sync is slow, and a kill would then
+/// really lose the write.
 const AOF_SETTINGS: &str = "appendonly yes\nappendfsync always\nsave \"\"\n";
 
 impl Trio {

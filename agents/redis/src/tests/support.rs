@@ -40,7 +40,8 @@ pub fn harness(node: &str, port: u16, settings: &str) -> Harness<Redis> {
         .parameter("config", "{dir}/redis.conf")
 }
 
-/// It is below those that the kernel hands out, so that nothing else gets it while the server is down.
+/// It is below those that the kernel hands out, so that nothing else gets it while the server is
+/// down.
 pub fn free_port() -> u16 {
     let mut candidates = std::iter::repeat_with(|| fastrand::u16(10_000..32_000));
     candidates
