@@ -4,24 +4,33 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+/// A defined type that stands in for one of puppet-pacemaker, which Debian lacks. It compiles to
+/// the same resources.
+fn define_type(name: &str, parameters: &str) -> String {
+    let parameters: Vec<String> = parameters
+        .split(' ')
+        .map(|name| format!("${name} = undef"))
+        .collect();
+    format!("define {name}({}) {{}}\n", parameters.join(", "))
+}
+
 #[test]
 fn a_catalog_from_the_real_puppet_is_read() {
-    // Debian has puppet-corosync. Defined types stand in for puppet-pacemaker's, and compile to the same resources.
-    let declare = |name: &str, parameters: &str| {
-        format!(
-            "define {name}({}) {{}}\n",
-            parameters
-                .split(' ')
-                .map(|name| format!("${name} = undef"))
-                .collect::<Vec<_>>()
-                .join(", ")
-        )
-    };
     let scratch = Scratch::new();
+    let resource_parameters = "ensure primitive_class primitive_provider primitive_type parameters \
+                               operations metadata complex_type complex_metadata";
+    let snippet = ocfkit(&[
+        "snippet",
+        "ocf:pacemaker:Stateful",
+        "--for",
+        "puppet",
+        "-n",
+        "db",
+    ]);
     let manifest = [
-        declare("pacemaker_resource", "ensure primitive_class primitive_provider primitive_type parameters operations metadata complex_type complex_metadata"),
-        declare("pacemaker_colocation", "first second score"),
-        ocfkit(&["snippet", "ocf:pacemaker:Stateful", "--for", "puppet", "-n", "db"]).out,
+        define_type("pacemaker_resource", resource_parameters),
+        define_type("pacemaker_colocation", "first second score"),
+        snippet.out,
         r#"['a', 'b'].each |$name| {
             pacemaker_resource { $name: primitive_class => 'ocf', primitive_provider => 'heartbeat', primitive_type => 'IPaddr2',
                 parameters => { 'ip' => '192.0.2.1', 'cidr_netmsk' => 24 }, operations => { 'monitor' => { 'interval' => '10', 'timeout' => 5 } } }
@@ -36,82 +45,91 @@ fn a_catalog_from_the_real_puppet_is_read() {
             .into(),
     ];
     let site = scratch.file("site.pp", &manifest.concat());
-    let ran = confined(&format!("puppet catalog compile --manifest {site} --render-as json >catalog.json; $OCFKIT verify catalog.json --no-sandbox")).never_says("agent-installed").never_says("db sets");
-    let expected = [
-        "did you mean \"cidr_netmask\"?",
-        "b has the same ip as a",
-        "gives monitor 5s",
-        "cannot promote",
-        "because of apart and together",
-        "wait for each other in a cycle, because of one",
-        "catalog.json:",
+    let script = format!(
+        "puppet catalog compile --manifest {site} --render-as json >catalog.json
+        $OCFKIT verify catalog.json --no-sandbox"
+    );
+    confined(&script)
+        .never_says("agent-installed")
+        .never_says("db sets")
+        .says("did you mean \"cidr_netmask\"?")
+        .says("b has the same ip as a")
+        .says("gives monitor 5s")
+        .says("cannot promote")
+        .says("because of apart and together")
+        .says("wait for each other in a cycle, because of one")
+        .says("catalog.json:");
+}
+
+fn declare(type_name: &str, title: &str, parameters: Value) -> Value {
+    json!({ "type": type_name, "title": title, "parameters": parameters })
+}
+
+/// Verifies a catalog with the nodes `x` and `y`, the resources `a` and `b`, and more.
+fn verify_catalog(more: &[Value]) -> Ran {
+    let dummy = json!({ "primitive_provider": "pacemaker", "primitive_type": "Dummy" });
+    let nodes = json!({ "nodes": { "1": { "name": "x" }, "2": { "name": "y" } } });
+    let mut resources = vec![
+        declare("Pacemaker_nodes", "all", nodes),
+        declare("Pacemaker_resource", "a", dummy.clone()),
+        declare("Pacemaker_resource", "b", dummy),
     ];
-    expected.into_iter().fold(ran, Ran::says);
+    resources.extend_from_slice(more);
+    let scratch = Scratch::new();
+    let catalog = json!({ "resources": resources }).to_string();
+    ocfkit(&["verify", &scratch.file("catalog.json", &catalog)])
+}
+
+/// A rule that bans from nodes, with an expression for each under `key`.
+fn ban_rule(key: &str, nodes: &[&str]) -> Value {
+    let is_node = |node: &&str| json!({ "attribute": "#uname", "operation": "eq", "value": node });
+    let expressions: Vec<Value> = nodes.iter().map(is_node).collect();
+    json!({ "score": "-inf", key: expressions })
 }
 
 #[test]
-fn a_catalog_is_read_with_the_shapes_and_defaults_of_its_module() {
-    let check = |more: &[(&str, &str, Value)]| {
-        let dummy = || json!({ "primitive_provider": "pacemaker", "primitive_type": "Dummy" });
-        let nodes = json!({ "nodes": { "1": { "name": "x" }, "2": { "name": "y" } } });
-        let common = [
-            ("Pacemaker_nodes", "all", nodes),
-            ("Pacemaker_resource", "a", dummy()),
-            ("Pacemaker_resource", "b", dummy()),
-        ];
-        let resources = common
-            .iter()
-            .chain(more)
-            .map(|(kind, title, parameters)| json!({ "type": kind, "title": title, "parameters": parameters }));
-        let scratch = Scratch::new();
-        let catalog = json!({ "resources": resources.collect::<Vec<_>>() }).to_string();
-        ocfkit(&["verify", &scratch.file("catalog.json", &catalog)])
-    };
-    let is = |node: &str| json!({ "attribute": "#uname", "operation": "eq", "value": node });
-    let ban = |key: &str, nodes: &[&str]| json!({ "score": "-inf", key: nodes.iter().map(|node| is(node)).collect::<Vec<_>>() });
-    let location = |kind: &str, rules: Value| {
-        check(&[(kind, "ban", json!({ "primitive": "a", "rules": [rules] }))])
+fn the_rules_of_a_location_have_the_shape_and_defaults_of_its_module() {
+    let verify_location = |type_name: &str, rules: Value| {
+        let parameters = json!({ "primitive": "a", "rules": [rules] });
+        verify_catalog(&[declare(type_name, "ban", parameters)])
     };
     // One expression is enough for puppet-pacemaker, and puppet-corosync needs all.
-    location("Pacemaker_location", ban("expressions", &["x", "y"]))
+    verify_location("Pacemaker_location", ban_rule("expressions", &["x", "y"]))
         .exits(1)
         .says("[placement-feasible]");
-    location(
-        "Cs_location",
-        json!({ "both": ban("expression", &["x", "y"]) }),
-    )
-    .exits(0);
-    location(
-        "Cs_location",
-        json!({ "one": ban("expression", &["x"]), "two": ban("expression", &["y"]) }),
-    )
-    .exits(1)
-    .says("[placement-feasible]");
+    let one_rule = json!({ "both": ban_rule("expression", &["x", "y"]) });
+    verify_location("Cs_location", one_rule).exits(0);
+    let two_rules = json!({
+        "one": ban_rule("expression", &["x"]),
+        "two": ban_rule("expression", &["y"]),
+    });
+    verify_location("Cs_location", two_rules)
+        .exits(1)
+        .says("[placement-feasible]");
+}
 
-    let colocation = |score: &str, sets: Value| json!({ "score": score, "primitives": sets });
-    let apart = || {
-        (
-            "Cs_colocation",
-            "apart",
-            colocation("-INFINITY", json!(["a", "b"])),
-        )
+#[test]
+fn the_sets_of_a_colocation_are_read_in_each_shape() {
+    let verify_set = |set: Value| {
+        let apart = json!({ "score": "-INFINITY", "primitives": ["a", "b"] });
+        let together = json!({ "score": "INFINITY", "primitives": [set] });
+        verify_catalog(&[
+            declare("Cs_colocation", "apart", apart),
+            declare("Cs_colocation", "with", together),
+        ])
     };
-    let with = |set: Value| {
-        (
-            "Cs_colocation",
-            "with",
-            colocation("INFINITY", json!([set])),
-        )
-    };
-    check(&[apart(), with(json!(["a", "b"]))])
+    verify_set(json!(["a", "b"]))
         .exits(1)
         .says("together and apart");
-    check(&[apart(), with(json!({ "primitives": ["a", "b"] }))])
+    verify_set(json!({ "primitives": ["a", "b"] }))
         .exits(1)
         .says("together and apart");
-    check(&[apart(), with(json!(["a", "b", "sequential=false"]))]).exits(0);
+    verify_set(json!(["a", "b", "sequential=false"])).exits(0);
+}
 
-    check(&[("Pcmk_resource", "web", json!({}))])
+#[test]
+fn a_type_that_is_not_read_is_named() {
+    verify_catalog(&[declare("Pcmk_resource", "web", json!({}))])
         .exits(2)
         .says("web is a pcmk_resource");
 }

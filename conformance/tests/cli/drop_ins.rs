@@ -1,3 +1,5 @@
+//! `ocfkit tester` and `ocfkit ocft`.
+//!
 //! The originals and the ocf-tester drop-in act on their host, so that host is a sandbox.
 
 use crate::support::*;
@@ -14,19 +16,15 @@ fn the_tester_says_what_the_original_says() {
         "validate() { return 3; }",
         "meta_data() { echo '<a'; }",
     ];
-    let old = "edit='1a<!DOCTYPE resource-agent SYSTEM \"ra-api-1.dtd\">\n/reload-agent/d; s/>1.1</>1.0</; s/unique-group=\"pidfile\"//; s/reloadable=\"1\"//'";
-    let mut calls: Vec<String> = (0..)
-        .zip(broken)
-        .map(|(number, change)| {
-            format!(
-                "-n t -o pidfile=$PWD/pid {}",
-                scratch.agent(
-                    &format!("agent{number}"),
-                    &format!(". {}\n{old}\n{change}\nmain", fixture("base.sh"))
-                )
-            )
-        })
-        .collect();
+    // The original knows only OCF 1.0.
+    let as_ocf_1_0 = "edit='1a<!DOCTYPE resource-agent SYSTEM \"ra-api-1.dtd\">\n/reload-agent/d; s/>1.1</>1.0</; s/unique-group=\"pidfile\"//; s/reloadable=\"1\"//'";
+    let base = fixture("base.sh");
+    let mut calls = Vec::new();
+    for (number, change) in broken.iter().enumerate() {
+        let body = format!(". {base}\n{as_ocf_1_0}\n{change}\nmain");
+        let agent = scratch.agent(&format!("agent{number}"), &body);
+        calls.push(format!("-n t -o pidfile=$PWD/pid {agent}"));
+    }
     for (flags, agent) in [
         ("", "Dummy"),
         ("-q", "Stateful"),
@@ -87,6 +85,11 @@ fn a_signal_to_the_tester_ends_its_action_too() {
     }
 }
 
+/// The beginning of a configuration for a sound agent.
+fn config_section() -> String {
+    format!("CONFIG\n Agent shell\n AgentRoot {}\n", fixture("sound"))
+}
+
 fn ocft(state: &Scratch, args: &str) -> Ran {
     shell(
         state.dir(),
@@ -102,32 +105,18 @@ fn every_installed_ocft_configuration_parses() {
 
 #[test]
 fn ocft_passes_real_agents() {
-    in_parallel(
-        vec![("IPaddr2", 20), ("IPaddr2v4", 22), ("pgsql", 11)],
-        |(name, cases)| {
-            assert_eq!(
-                ocft(&Scratch::new(), &format!("test {name}"))
-                    .exits(0)
-                    .out
-                    .matches(" - OK.")
-                    .count(),
-                cases
-            );
-        },
-    );
+    let case_counts = vec![("IPaddr2", 20), ("IPaddr2v4", 22), ("pgsql", 11)];
+    in_parallel(case_counts, |(name, cases)| {
+        let output = ocft(&Scratch::new(), &format!("test {name}")).exits(0);
+        assert_eq!(output.out.matches(" - OK.").count(), cases);
+    });
 }
 
 #[test]
 fn ocft_follows_the_original_in_corners_and_says_what_it_left_out() {
     let scratch = Scratch::new();
     let test = |text: &str| {
-        scratch.file(
-            "mine",
-            &format!(
-                "CONFIG\n Agent shell\n AgentRoot {}\n{text}",
-                fixture("sound")
-            ),
-        );
+        scratch.file("mine", &(config_section() + text));
         ocft(&scratch, "test ./mine")
     };
     test("CASE-BLOCK b\n Env A=1\nCASE-BLOCK b\n Env B=2\nCASE x\n Include b\n Bash [ $A$B = 12 ]")
@@ -152,7 +141,7 @@ fn ocft_follows_the_original_in_corners_and_says_what_it_left_out() {
 #[test]
 fn ocft_shows_output_and_refuses_what_it_must_not_do() {
     let scratch = Scratch::new();
-    let head = format!("CONFIG\n Agent shell\n AgentRoot {}\n", fixture("sound"));
+    let head = config_section();
     let cases = "CASE \"good\"\n Env OCF_RESKEY_pidfile=/run/pid # comment\n BashAtExit touch /run/seen\n AgentRun start\n AgentRun monitor OCF_SUCCESS\n\
         CASE \"bad\"\n Bash test -e /run/seen\n AgentRun start OCF_SUCCESS\nCASE \"far\"\n AgentRun@other stop\n";
     scratch.file(

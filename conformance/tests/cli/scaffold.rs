@@ -1,4 +1,10 @@
+//! `ocfkit new`.
+
 use crate::support::*;
+
+fn read_repo_file(path: &str) -> String {
+    std::fs::read_to_string(repo(path)).unwrap()
+}
 
 /// All projects share one build directory, so that the dependencies compile once.
 fn in_new_project(name: &str, options: &str, script: &str) -> Ran {
@@ -38,10 +44,13 @@ fn fresh_scaffolds_pass_everything() {
 /// Whole checks of all six take minutes, so `scripts/soak causes` asks for those.
 #[test]
 fn fresh_scripts_pass_their_linters_and_the_check() {
-    let kinds = ["shell", "python"]
-        .into_iter()
-        .flat_map(|it| ["basic", "daemon", "promotable"].map(|kind| (it, kind)));
-    in_parallel(kinds.collect(), |(language, template)| {
+    let mut projects = Vec::new();
+    for language in ["shell", "python"] {
+        for template in ["basic", "daemon", "promotable"] {
+            projects.push((language, template));
+        }
+    }
+    in_parallel(projects, |(language, template)| {
         let is_whole = (language == "shell" && template != "promotable")
             || std::env::var_os("WHOLE_CHECKS").is_some();
         let script = format!(
@@ -75,26 +84,28 @@ fn the_tutorial_builds_and_conforms() {
 
 #[test]
 fn the_daemon_template_is_short_and_free_of_protocol() {
-    let source = std::fs::read_to_string(repo("templates/rust/daemon/main.rs.in")).unwrap();
+    let source = read_repo_file("templates/rust/daemon/main.rs.in");
     assert!(source.lines().count() <= 40);
     assert!(!source.contains("</") && !source.contains(|c: char| c.is_ascii_digit()));
 }
 
 #[test]
 fn the_replicated_template_is_short_and_in_rust_only() {
-    assert!(
-        std::fs::read_to_string(repo("templates/rust/replicated/main.rs.in"))
-            .unwrap()
-            .lines()
-            .count()
-            <= 80
-    );
+    let source = read_repo_file("templates/rust/replicated/main.rs.in");
+    assert!(source.lines().count() <= 80);
     shell(
         Scratch::new().dir(),
         "$OCFKIT new x --template replicated --language shell",
     )
     .exits(2)
     .says("needs Rust");
+}
+
+fn outside_dependencies(manifest_path: &str) -> toml::Table {
+    let manifest: toml::Table = read_repo_file(manifest_path).parse().unwrap();
+    let mut dependencies = manifest["dependencies"].as_table().unwrap().clone();
+    dependencies.remove("ocf-sdk-derive");
+    dependencies
 }
 
 #[test]
@@ -106,18 +117,7 @@ fn the_vendored_manifests_have_the_sdks_dependencies() {
             "templates/vendor/derive/Cargo.toml.in",
         ),
     ] {
-        let dependencies = |path: &str| {
-            let mut table = std::fs::read_to_string(repo(path))
-                .unwrap()
-                .parse::<toml::Table>()
-                .unwrap()["dependencies"]
-                .as_table()
-                .unwrap()
-                .clone();
-            table.remove("ocf-sdk-derive");
-            table
-        };
-        assert_eq!(dependencies(real), dependencies(copy));
+        assert_eq!(outside_dependencies(real), outside_dependencies(copy));
     }
 }
 

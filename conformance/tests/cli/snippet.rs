@@ -1,3 +1,5 @@
+//! `ocfkit snippet`.
+
 use crate::support::*;
 
 #[test]

@@ -1,7 +1,11 @@
 //! Text in the languages of crmsh and pcs.
 
-use super::*;
+use serde_json::Value;
 
+use super::builders::verify;
+use crate::support::*;
+
+/// What `crm configure show` prints.
 const SHOWN: &str = "node 1: n1
 node 2: n2
 primitive db ocf:pacemaker:Stateful \\
@@ -19,20 +23,14 @@ property cib-bootstrap-options: \\
 
 /// The id and line of each failure.
 fn failures(subject: &Value) -> Vec<String> {
-    let failed = subject["results"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|result| result["outcome"] == "fail");
-    failed
-        .map(|result| {
-            format!(
-                "{} {}",
-                result["id"].as_str().unwrap(),
-                result["place"]["line"]
-            )
-        })
-        .collect()
+    let mut failures = Vec::new();
+    for finding in subject["results"].as_array().unwrap() {
+        if finding["outcome"] == "fail" {
+            let id = finding["id"].as_str().unwrap();
+            failures.push(format!("{id} {}", finding["place"]["line"]));
+        }
+    }
+    failures
 }
 
 fn refused(text: &str) -> Ran {

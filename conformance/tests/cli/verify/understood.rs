@@ -1,25 +1,30 @@
 //! An input of which a part was not read is never conformant.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::*;
+use super::builders::*;
+use crate::support::*;
 
-fn run(text: &str, options: &[&str]) -> Ran {
+fn verify_text(text: &str, options: &[&str]) -> Ran {
     let scratch = Scratch::new();
     ocfkit(&[&["verify", &scratch.file("input", text)], options].concat())
 }
 
+/// A catalog of resources, each given by its type, title and parameters.
 fn catalog(resources: &[(&str, &str, Value)]) -> String {
-    let declare = |(kind, title, parameters): &(&str, &str, Value)| json!({ "type": kind, "title": title, "parameters": parameters });
-    json!({ "resources": Vec::from_iter(resources.iter().map(declare)) }).to_string()
+    let mut declared = Vec::new();
+    for (type_name, title, parameters) in resources {
+        declared.push(json!({ "type": type_name, "title": title, "parameters": parameters }));
+    }
+    json!({ "resources": declared }).to_string()
 }
 
 /// A catalog with one sound resource, and one more entry.
-fn catalog_with(kind: &str, title: &str, parameters: Value) -> String {
+fn catalog_with(type_name: &str, title: &str, parameters: Value) -> String {
     let sound = json!({ "primitive_class": "systemd", "primitive_type": "web" });
     catalog(&[
         ("Pacemaker_resource", "web", sound),
-        (kind, title, parameters),
+        (type_name, title, parameters),
     ])
 }
 
@@ -38,7 +43,7 @@ fn an_input_without_resources_is_incomplete() {
         )]),
     ];
     for input in inputs {
-        run(&input, &[])
+        verify_text(&input, &[])
             .exits(2)
             .says("no cluster resource was found")
             .says("must 0 passed")
@@ -98,7 +103,10 @@ fn each_part_that_was_not_read_is_named() {
         ),
     ];
     for (input, named) in cases {
-        run(&input, &[]).exits(2).says(named).says(": incomplete");
+        verify_text(&input, &[])
+            .exits(2)
+            .says(named)
+            .says(": incomplete");
     }
 }
 
@@ -114,7 +122,7 @@ fn what_does_not_configure_the_cluster_leaves_no_gap() {
         catalog_with("Pcmk_resource", "old", json!({ "ensure": "absent" })),
     ];
     for input in inputs {
-        run(&input, &[]).exits(0).says(": conformant");
+        verify_text(&input, &[]).exits(0).says(": conformant");
     }
 }
 
@@ -125,10 +133,10 @@ fn a_gap_counts_whatever_rules_are_chosen_until_it_is_skipped_by_name() {
         "pcs stonith create f fence_ipmilan password=hunter22",
         json!({}),
     );
-    run(&input, &["--only", "placement-feasible"])
+    verify_text(&input, &["--only", "placement-feasible"])
         .exits(2)
         .says("an exec configures")
         .never_says("hunter22");
-    run(&input, &["--skip", "input-understood"]).exits(0);
-    run(&catalog(&[]), &["--skip", "input-understood"]).exits(2);
+    verify_text(&input, &["--skip", "input-understood"]).exits(0);
+    verify_text(&catalog(&[]), &["--skip", "input-understood"]).exits(2);
 }
