@@ -1,87 +1,134 @@
+//! Each rule finds the fault of its broken agent, and nothing in a sound one.
+
 use std::collections::BTreeSet;
+
+use serde_json::Value;
 
 use crate::support::*;
 
-fn broken_agents() -> Vec<(String, String)> {
-    let names = std::fs::read_dir(fixture("broken"))
-        .unwrap()
-        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    names
-        .map(|name| {
-            (
-                fixture(&format!("broken/{name}")),
-                name.split('.').next().unwrap().into(),
-            )
-        })
-        .collect()
+/// An agent in `agents/broken`. Its name is that of a rule, perhaps with a dot and a variant.
+struct BrokenAgent {
+    path: String,
+    rule: String,
+}
+
+fn broken_agents() -> Vec<BrokenAgent> {
+    let mut agents = Vec::new();
+    for entry in std::fs::read_dir(fixture("broken")).unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        agents.push(BrokenAgent {
+            path: fixture(&format!("broken/{name}")),
+            rule: name.split('.').next().unwrap().into(),
+        });
+    }
+    agents
 }
 
 /// The rules under these headings of the reference.
 pub fn rules_of(families: &[&str]) -> BTreeSet<String> {
     let reference = ocfkit(&["explain", "--markdown"]).out;
-    let sections = reference
-        .split("\n## ")
-        .filter(|section| families.contains(&section.lines().next().unwrap()));
-    sections
-        .flat_map(str::lines)
-        .filter_map(|line| line.strip_prefix("### "))
-        .map(String::from)
-        .collect()
+    let mut rules = BTreeSet::new();
+    for section in reference.split("\n## ") {
+        let heading = section.lines().next().unwrap();
+        if families.contains(&heading) {
+            let names = section.lines().filter_map(|line| line.strip_prefix("### "));
+            rules.extend(names.map(String::from));
+        }
+    }
+    rules
+}
+
+fn check_args<'a>(agent: &'a str, options: &[&'a str]) -> Vec<&'a str> {
+    [&["check", agent], &PIDFILE[..], options].concat()
+}
+
+fn check(agent: &str, options: &[&str]) -> Value {
+    subject(&check_args(agent, options))
 }
 
 #[test]
 fn every_rule_has_a_broken_agent() {
-    let mut paired: BTreeSet<String> = broken_agents().into_iter().map(|(_, rule)| rule).collect();
+    let mut paired: BTreeSet<String> = broken_agents()
+        .into_iter()
+        .map(|agent| agent.rule)
+        .collect();
     // It needs a baseline, and has a test of its own.
     paired.insert("metadata-compatible".into());
-    assert_eq!(
-        paired,
-        rules_of(&[
-            "Metadata",
-            "Conduct of every call",
-            "Life cycle",
-            "Data",
-            "Faults",
-            "Varied input",
-            "Invariants"
-        ])
+    let rules = rules_of(&[
+        "Metadata",
+        "Conduct of every call",
+        "Life cycle",
+        "Data",
+        "Faults",
+        "Varied input",
+        "Invariants",
+    ]);
+    let unpaired: Vec<&String> = paired.symmetric_difference(&rules).collect();
+    assert!(
+        unpaired.is_empty(),
+        "a rule and its agent in conformance/tests/agents/broken go together: {unpaired:?}"
     );
 }
 
 /// The first reads the calls of all other rules, and nearly every rule comes past a fault of the rest.
 const ALWAYS_CHECKED_WHOLE: [&str; 3] = ["exit-reasons", "start-when-stopped", "stop-when-running"];
 /// One call of each action, through which another fault would show.
-const CORE: &str = "metadata-*,probe-when-stopped,start-when-stopped,promote-when-running,demote-when-promoted,stop-when-running";
+const CORE: &str = "metadata-*,probe-when-stopped,start-when-stopped,promote-when-running,\
+                    demote-when-promoted,stop-when-running";
 
-/// All agents by all rules is quadratic, so `scripts/soak causes` asks for that. Otherwise most agents meet their own
-/// rule and the core of the life cycle.
+/// All agents by all rules is quadratic, so only `scripts/soak causes` asks for that, with `WHOLE_CHECKS`.
+/// Otherwise most agents meet their own rule and the core of the life cycle.
+///
+/// `scripts/test --rule NAME` sets `ONLY_RULE`.
 #[test]
 fn one_fault_gives_one_finding() {
-    let watches = rules_of(&["Conduct of every call"]);
-    let of_data = rules_of(&["Data"]);
-    in_parallel(broken_agents(), |(agent, rule)| {
-        let only = format!("{rule},{CORE}");
-        let data: &[&str] = if of_data.contains(&rule) { &DATA } else { &[] };
-        let rules: &[&str] = match rule.as_str() {
-            rule if std::env::var_os("WHOLE_CHECKS").is_some()
-                || ALWAYS_CHECKED_WHOLE.contains(&rule) =>
-            {
-                &[]
-            }
-            rule if watches.contains(rule) => &["--quick"],
-            _ => &["--only", &only],
-        };
-        let subject = subject(&[&["check", &agent], &PIDFILE[..], rules, data].concat());
-        assert!(failed(&subject, ANY).contains(&rule), "{agent}: {subject}");
-        // What may follow from the fault is shown with it.
-        let mut results = subject["results"].as_array().unwrap().clone();
-        results.retain(|it| {
-            it["outcome"] == "fail" && it["level"] != "advice" && it["like"].is_null()
-        });
+    let conduct_rules = rules_of(&["Conduct of every call"]);
+    let data_rules = rules_of(&["Data"]);
+    let wants_whole_checks = std::env::var_os("WHOLE_CHECKS").is_some();
+    let mut agents = broken_agents();
+    if let Ok(rule) = std::env::var("ONLY_RULE") {
+        agents.retain(|agent| agent.rule == rule);
         assert!(
-            results.iter().all(|it| it["rule"] == rule),
-            "{agent}: {subject}"
+            !agents.is_empty(),
+            "there is no conformance/tests/agents/broken/{rule}"
         );
+    }
+    in_parallel(agents, |BrokenAgent { path, rule }| {
+        let own_and_core = format!("{rule},{CORE}");
+        let mut options = if wants_whole_checks || ALWAYS_CHECKED_WHOLE.contains(&rule.as_str()) {
+            Vec::new()
+        } else if conduct_rules.contains(&rule) {
+            vec!["--quick"]
+        } else {
+            vec!["--only", &own_and_core]
+        };
+        if data_rules.contains(&rule) {
+            options.extend(DATA);
+        }
+        let subject = check(&path, &options);
+        let explain = || {
+            format!(
+                "\n  target/debug/ocfkit {}\n",
+                shlex::try_join(check_args(&path, &options)).unwrap()
+            )
+        };
+        assert!(
+            failed(&subject, ANY).contains(&rule),
+            "{rule} finds nothing in:{}{}",
+            explain(),
+            result(&subject, &rule)
+        );
+        for result in subject["results"].as_array().unwrap() {
+            // What may follow from the fault is shown with it.
+            let stands_alone = result["outcome"] == "fail"
+                && result["level"] != "advice"
+                && result["like"].is_null();
+            assert!(
+                !stands_alone || result["rule"] == rule,
+                "another rule fails too in:{}{result}",
+                explain()
+            );
+        }
     });
 }
 
@@ -95,13 +142,7 @@ fn a_rule_finds_its_fault_when_it_runs_alone() {
         "junk-pid-file",
         "pipes-released",
     ] {
-        let subject = subject(
-            &[
-                &["check", &fixture(&format!("broken/{rule}")), "--only", rule],
-                &PIDFILE[..],
-            ]
-            .concat(),
-        );
+        let subject = check(&fixture(&format!("broken/{rule}")), &["--only", rule]);
         assert_eq!(failed(&subject, ANY), [rule], "{subject}");
     }
 }
@@ -109,50 +150,38 @@ fn a_rule_finds_its_fault_when_it_runs_alone() {
 #[test]
 fn sound_agents_trip_nothing_and_skip_nothing() {
     for agent in ["shell", "refusing", "looping", "python"] {
-        let subject = subject(
-            &[
-                &["check", &fixture(&format!("sound/{agent}"))],
-                &PIDFILE[..],
-            ]
-            .concat(),
-        );
-        assert_eq!(failed(&subject, ANY), [""; 0], "{agent}: {subject}");
-        assert!(
-            subject["results"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .all(|result| result["outcome"] == "pass" || result["inapplicable"] == true),
-            "{subject}"
-        );
+        let subject = check(&fixture(&format!("sound/{agent}")), &[]);
+        for result in subject["results"].as_array().unwrap() {
+            assert!(
+                result["outcome"] == "pass" || result["inapplicable"] == true,
+                "{agent}: {result}"
+            );
+        }
     }
 }
 
 #[test]
 fn two_resources_may_share_a_file_that_is_not_marked_unique() {
     let scratch = Scratch::new();
-    let check = |fault: &str| {
-        let agent = scratch.variant(&format!(
-            "edit='s/\"program\"/\"config\"/; s|default=\"/bin/sleep\"||'; {fault}"
-        ));
-        let prepared = [
-            "-o",
-            "config={dir}/config",
-            "--setup",
-            "echo >{dir}/config",
-            "--only",
-            "instances-independent",
-        ];
-        subject(&[&["check", &agent], &PIDFILE[..], &prepared].concat())
+    let check_with = |fault: &str| {
+        let edit = r#"edit='s/"program"/"config"/; s|default="/bin/sleep"||'"#;
+        let agent = scratch.variant(&format!("{edit}; {fault}"));
+        check(
+            &agent,
+            &[
+                "-o",
+                "config={dir}/config",
+                "--setup",
+                "echo >{dir}/config",
+                "--only",
+                "instances-independent",
+            ],
+        )
     };
-    assert_eq!(
-        result(&check(":"), "instances-independent")["outcome"],
-        "pass"
-    );
-    assert_eq!(
-        failed(&check("pidfile=/run/subject.pid"), &["should"]),
-        ["instances-independent"]
-    );
+    let sound = check_with(":");
+    assert_eq!(result(&sound, "instances-independent")["outcome"], "pass");
+    let broken = check_with("pidfile=/run/subject.pid");
+    assert_eq!(failed(&broken, &["should"]), ["instances-independent"]);
 }
 
 #[test]
@@ -162,13 +191,7 @@ fn demote_when_stopped_names_the_behaviour_and_its_cost() {
         let agent = scratch.variant(&format!(
             "demote() {{ if running; then sound_demote; else {demote}; fi; }}"
         ));
-        ocfkit(
-            &[
-                &["check", &agent, "--only", "demote-when-stopped"],
-                &PIDFILE[..],
-            ]
-            .concat(),
-        )
+        ocfkit(&check_args(&agent, &["--only", "demote-when-stopped"]))
     };
     judge("sound_demote")
         .exits(0)
@@ -188,115 +211,85 @@ fn demote_when_stopped_names_the_behaviour_and_its_cost() {
     judge("sound_start; return 1").exits(1);
 }
 
+fn repeat_command(rule: &str) -> String {
+    let subject = check(&fixture(&format!("broken/{rule}")), &["--only", rule]);
+    let mut results = subject["results"].as_array().unwrap().iter();
+    let command = results.find_map(|result| result["repeat"].as_str());
+    command.unwrap().to_owned()
+}
+
+fn run_repeat_command(command: &str) -> Ran {
+    shell(".".as_ref(), &command.replacen("ocfkit", "$OCFKIT", 1))
+}
+
 #[test]
 fn a_failing_sequence_is_shrunk_and_its_command_repeats_it() {
-    let args = [
-        &[
-            "check",
-            &fixture("broken/random-sequences"),
-            "--only",
-            "random-sequences",
-        ],
-        &PIDFILE[..],
-    ]
-    .concat()
-    .iter()
-    .map(|arg| arg.to_string())
-    .collect::<Vec<_>>();
-    let repeat = || {
-        result(
-            &subject(&args.iter().map(String::as_str).collect::<Vec<_>>()),
-            "random-sequences",
-        )["repeat"]
-            .as_str()
-            .unwrap()
-            .to_owned()
-    };
-    let command = repeat();
+    let command = repeat_command("random-sequences");
     assert_eq!(command.matches(" promote").count(), 3, "{command}");
-    assert!(
-        command.split("/pid' ").nth(1).unwrap().split(' ').count() <= 10,
-        "{command}"
-    );
-    assert_eq!(command, repeat());
-    shell(".".as_ref(), &command.replacen("ocfkit", "$OCFKIT", 1))
+    let steps = command.split("/pid' ").nth(1).unwrap();
+    assert!(steps.split(' ').count() <= 10, "{command}");
+    assert_eq!(command, repeat_command("random-sequences"));
+    run_repeat_command(&command)
         .exits(1)
         .says("promote -> 1 (error)");
 }
 
 #[test]
+fn an_awkward_path_is_repeated_by_its_steps() {
+    let command = repeat_command("awkward-path");
+    assert!(command.starts_with("ocfkit run "), "{command}");
+    run_repeat_command(&command).exits(1).says("two words");
+}
+
+#[test]
 fn the_user_can_say_how_to_crash_and_what_serving_means() {
-    let check = |more: &[&str]| {
-        ocfkit(
-            &[
-                &[
-                    "check",
-                    &fixture("sound/shell"),
-                    "--only",
-                    "monitor-sees-crash,start-when-stopped",
-                ],
-                &PIDFILE[..],
-                more,
-            ]
-            .concat(),
-        )
+    let agent = fixture("sound/shell");
+    let check_with = |commands: &[&str]| {
+        let mut args = check_args(&agent, &["--only", "monitor-sees-crash,start-when-stopped"]);
+        args.extend(commands);
+        ocfkit(&args)
     };
-    check(&["--crash", "pkill -KILL sleep", "--serves", "pgrep sleep"]).exits(0);
-    check(&["--crash", "true"])
+    check_with(&["--crash", "pkill -KILL sleep", "--serves", "pgrep sleep"]).exits(0);
+    check_with(&["--crash", "true"])
         .exits(1)
         .says("monitor-sees-crash");
-    check(&["--serves", "false"])
+    check_with(&["--serves", "false"])
         .exits(1)
         .says("the --serves command fails");
 }
 
 #[test]
 fn quick_and_skip_show_as_skips() {
-    let subject = subject(
-        &[
-            &[
-                "check",
-                &fixture("broken/stop-when-promoted"),
-                "--quick",
-                "--skip",
-                "stop-when-prom*",
-            ],
-            &PIDFILE[..],
-        ]
-        .concat(),
+    let subject = check(
+        &fixture("broken/stop-when-promoted"),
+        &["--quick", "--skip", "stop-when-prom*"],
     );
     assert_eq!(subject["verdict"], "conformant");
-    assert!(
-        ["stop-when-promoted", "recycled-pid"]
-            .iter()
-            .all(|rule| result(&subject, rule)["outcome"] == "skip")
-    );
+    for rule in ["stop-when-promoted", "recycled-pid"] {
+        assert_eq!(result(&subject, rule)["outcome"], "skip");
+    }
 }
 
 #[test]
 fn the_docs_are_current() {
-    for (page, topic) in [
-        ("docs/rules.md", &[][..]),
-        ("docs/pacemaker-changes.md", &["pacemaker"]),
-    ] {
-        let current = ocfkit(&[&["explain", "--markdown"], topic].concat()).out;
-        assert_eq!(
-            current,
-            std::fs::read_to_string(repo(page)).unwrap(),
-            "run scripts/update-docs"
-        );
-    }
-    let table = std::fs::read_to_string(repo("docs/faults.md")).unwrap();
-    let named: Vec<&str> = table
+    let read = |page: &str| std::fs::read_to_string(repo(page)).unwrap();
+    let rules = ocfkit(&["explain", "--markdown"]).out;
+    assert!(rules == read("docs/rules.md"), "run scripts/update-docs");
+    let changes = ocfkit(&["explain", "--markdown", "pacemaker"]).out;
+    assert!(
+        changes == read("docs/pacemaker-changes.md"),
+        "run scripts/update-docs"
+    );
+
+    let faults = read("docs/faults.md");
+    let links: Vec<&str> = faults
         .split("conformance/tests/agents/broken/")
         .skip(1)
-        .map(|rest| rest.split(')').next().unwrap())
         .collect();
-    assert!(named.len() >= 44);
-    assert!(
-        named
-            .iter()
-            .all(|name| std::path::Path::new(&fixture(&format!("broken/{name}"))).is_file()),
-        "{named:?}"
-    );
+    assert!(links.len() >= 44);
+    for link in links {
+        let name = link.split(')').next().unwrap();
+        let path = fixture(&format!("broken/{name}"));
+        assert!(std::path::Path::new(&path).is_file(), "{name}");
+    }
 }
