@@ -156,11 +156,8 @@ impl<'a> Usage<'a> {
 
     /// Whether a parameter names the link, or the resource has an address or a route on it.
     pub fn uses_link(&self, link: &str) -> bool {
-        let mentions_link = |text: &String| text.split(' ').any(|word| word == link);
-        self.agent.parameters.values().any(mentions_link)
-            || self
-                .network_objects()
-                .any(|object| mentions_link(&object.name) || mentions_link(&object.detail))
+        let names_link = |value: &String| value.split(' ').any(|word| word == link);
+        self.agent.parameters.values().any(names_link) || self.network_objects().any(|object| object.uses_link(link))
     }
 
     /// What stands for a path in an id: the parameter that names it, or else its last name.

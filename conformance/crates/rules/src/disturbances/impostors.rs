@@ -15,7 +15,7 @@ fn generate(usage: &Usage) -> Vec<Experiment> {
     }
     if let Some(port) = usage
         .held(ObjectKind::Socket)
-        .find_map(|socket| socket.name.strip_prefix("TCP "))
+        .find_map(HostObject::tcp_port)
     {
         let circumstances = format!("with port {port} taken by another program");
         let experiment = Experiment::new(Tolerance::UnfitNode, "port:taken", circumstances)

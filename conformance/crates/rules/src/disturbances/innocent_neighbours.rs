@@ -73,44 +73,26 @@ fn similar_mount(usage: &Usage) -> Option<Experiment> {
 
 /// An address that begins with the resource's, as 192.0.2.10 does with 192.0.2.1.
 fn similar_address(usage: &Usage) -> Option<Experiment> {
-    let (address, link) = usage
-        .held(ObjectKind::Address)
-        .find_map(HostObject::address)?;
-    let longer = address.replacen('/', "0/", 1);
+    let own = usage.held(ObjectKind::Address).find_map(HostObject::as_address)?;
+    let longer = own.cidr.replacen('/', "0/", 1);
     AddressValue::parse(&longer)?;
-    let command = format!("ip address add {longer} dev {}", quote(link));
+    let command = format!("ip address add {longer} dev {}", quote(&own.link));
     Some(beside("address", &format!("the address {longer}")).shell(command))
 }
 
 /// A route that goes the same way to another network.
 fn other_route(usage: &Usage) -> Option<Experiment> {
-    let route = usage
-        .held(ObjectKind::Route)
-        .find(|route| route.name.contains('/'))?;
-    let network = if route.name.contains(':') {
-        "2001:db8:ffff::/64"
-    } else {
-        "198.19.255.0/24"
-    };
-    let old_network = route.name.split(' ').find(|word| word.contains('/'))?;
-    let command = route
-        .removal
-        .replacen(" del ", " add ", 1)
-        .replacen(old_network, network, 1);
-    let without_source = command.split(" src ").next()?;
-    Some(beside("route", &format!("a route to {network}")).shell(without_source))
+    let mut routes = usage.held(ObjectKind::Route).filter_map(HostObject::as_route);
+    let route = routes.find(|route| route.is_to_network())?;
+    let network = if route.is_ipv6 { "2001:db8:ffff::/64" } else { "198.19.255.0/24" };
+    let command = route.command_to_add_for(network);
+    Some(beside("route", &format!("a route to {network}")).shell(command))
 }
 
 /// A rule in the same chain, unless that is the agent's own.
 fn other_firewall_rule(usage: &Usage) -> Option<Experiment> {
-    let rule = usage
-        .held(ObjectKind::FirewallRule)
-        .find(|rule| rule.removal.contains("tables "))?;
-    let up_to_chain: Vec<&str> = rule.removal.split(' ').take(5).collect();
-    let append = up_to_chain.join(" ").replacen(" -D ", " -A ", 1);
-    let is_built_in = ["INPUT", "OUTPUT", "FORWARD", "ROUTING"]
-        .iter()
-        .any(|chain| append.ends_with(chain));
-    let command = format!("{append} -p udp --dport 9 -j ACCEPT");
+    let rule = usage.held(ObjectKind::FirewallRule).find_map(HostObject::as_iptables_rule)?;
+    let is_built_in = ["INPUT", "OUTPUT", "FORWARD", "ROUTING"].iter().any(|chain| rule.chain.ends_with(chain));
+    let command = rule.command_to_append("-p udp --dport 9 -j ACCEPT");
     is_built_in.then(|| beside("firewall", "another firewall rule").shell(command))
 }

@@ -10,7 +10,7 @@ pub const GENERATOR: Generator = Generator {
 fn generate(usage: &Usage) -> Vec<Experiment> {
     let links = usage
         .made_by_setup(ObjectKind::Link)
-        .filter(|link| link.detail == HostObject::UP);
+        .filter(|link| link.is_link_up());
     // The far end of the cable is among the unused, if the set-up made one.
     let (used, unused): (Vec<_>, Vec<_>) = links.partition(|link| usage.uses_link(&link.name));
     let pull_cable: Vec<String> = unused.into_iter().map(switch_off).collect();

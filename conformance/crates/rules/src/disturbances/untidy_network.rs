@@ -61,19 +61,14 @@ fn with_link_renamed(usage: &Usage, link: &HostObject, how: &str, new_name: &str
 fn with_leased_default_route(usage: &Usage) -> Option<Experiment> {
     let route = usage
         .made_by_setup(ObjectKind::Route)
-        .find(|route| route.name == "default" && route.removal.contains(" -4 "))?;
+        .find(|object| object.as_route().is_some_and(|route| route.is_plain_default() && !route.is_ipv6))?;
     let mut command = format!(
         "{}; ip route add default {} proto dhcp",
         route.removal, route.detail
     );
-    let source = usage
-        .setup_objects
-        .iter()
-        .filter_map(HostObject::address)
-        .filter_map(|(address, _)| address.split('/').next())
-        .find(|address| address.contains('.'));
-    if let Some(source) = source {
-        command += &format!(" src {source}");
+    let mut addresses = usage.setup_objects.iter().filter_map(HostObject::as_address);
+    if let Some(source) = addresses.find(|address| address.ip.is_ipv4()) {
+        command += &format!(" src {}", source.ip);
     }
     command += " metric 100";
     let experiment = Experiment::new(

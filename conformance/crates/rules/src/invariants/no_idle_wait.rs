@@ -87,8 +87,8 @@ fn has_service(context: &RuleContext, host: &HostState) -> RuleResult<bool> {
 
 /// A new link waits for its carrier, and an IPv6 address until it is known to be unique.
 fn takes_time_to_come_up(object: &HostObject) -> bool {
-    object.sort == ObjectKind::Link
-        || (object.sort == ObjectKind::Address && object.name.contains(':'))
+    let is_ipv6_address = object.as_address().is_some_and(|address| address.ip.is_ipv6());
+object.sort == ObjectKind::Link || is_ipv6_address
 }
 
 /// Whether a parameter gives about this much time.
