@@ -42,8 +42,10 @@ extern "C" fn dispatch_by_name() {
 
 fn find_main(name: &str) -> Option<Main> {
     let main: Main = match name {
-        ocfkit_sandbox::KEEPER => |_, _| ocfkit_sandbox::keeper_main().map(|()| 0),
-        ocfkit_sandbox::GUEST => |_, _| ocfkit_sandbox::guest_main().map(|()| 0),
+        ocfkit_sandbox::NAMESPACE_OWNER_PROGRAM => {
+            |_, _| ocfkit_sandbox::namespace_owner_main().map(|()| 0)
+        }
+        ocfkit_sandbox::GUEST_PROGRAM => |_, _| ocfkit_sandbox::guest_main().map(|()| 0),
         BYSTANDER => |_, args| bystander_main(args),
         sabotage::SABOTEUR => |_, args| sabotage::main(args),
         ocfkit_mocks::command::NAME => |_, args| ocfkit_mocks::command::main(args),

@@ -147,9 +147,9 @@ impl Check {
                 ..self.options.clone()
             };
             let checked = RULE_SET.check(agent.clone(), settings, &options, &[], None, &|_| {});
-            Ok(vec![Subject::unless_unjudged(agent.name(), checked)?])
+            Ok(vec![Subject::from_check_result(agent.name(), checked)?])
         };
-        releases.judge(&self.settings, &self.options.selection, check_release)
+        releases.judge_each(&self.settings, &self.options.selection, check_release)
     }
 }
 

@@ -39,7 +39,7 @@ impl Report {
         self.0
             .subjects
             .iter()
-            .flat_map(|subject| subject.with(Outcome::Fail))
+            .flat_map(|subject| subject.results_with(Outcome::Fail))
             .map(Failure)
     }
 

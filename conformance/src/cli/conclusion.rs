@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf, absolute};
 
-use ocfkit_findings::{Baseline, Fingerprint, LeftOut, Report, Shard, Subject};
+use ocfkit_findings::{Baseline, Fingerprint, LeftOutFile, Report, Shard, Subject};
 use ocfkit_rules::RULE_SET;
 use ocfkit_settings::installed;
 use ocfkit_suite::Suite;
@@ -17,7 +17,7 @@ pub struct RunScope<'a> {
     pub shard: Option<Shard>,
     pub fingerprint: Option<Fingerprint>,
     pub is_distribution: bool,
-    pub left_out: &'a [LeftOut],
+    pub left_out: &'a [LeftOutFile],
 }
 
 /// A shard cannot tell whether a waiver is stale or a subject is gone, so it leaves that to `merge`.
@@ -78,7 +78,7 @@ fn find_vanished(baseline: &Baseline, subjects: &[Subject], scope: &RunScope) ->
         let file = absolute(earlier.file.as_ref().unwrap_or(&earlier.name));
         earlier.interface.is_none() && file.is_ok_and(|file| left_out.contains(&file))
     };
-    let mut vanished = baseline.vanished(subjects, scope.named);
+    let mut vanished = baseline.missing_subjects(subjects, scope.named);
     vanished.retain(|subject| !baseline.subject(&subject.name).is_some_and(is_no_agent));
     vanished
 }

@@ -7,7 +7,7 @@ use ocfkit_findings::{FindingId, RuleInfo};
 use ocfkit_ocf::Pacemaker;
 use ocfkit_report::style::{self, BOLD, DIM, paint, wrap};
 use ocfkit_settings::ReleaseSet;
-use ocfkit_source::text::matches;
+use ocfkit_source::text::matches_wildcard;
 
 use super::terminal::print;
 
@@ -45,13 +45,13 @@ impl ExplainCommand {
 fn explain_rules(pattern: &str) -> Result<String> {
     let mut rules = ocfkit_catalogue::all();
     require_rule(pattern, &rules)?;
-    rules.retain(|rule| matches(pattern, rule.name));
+    rules.retain(|rule| matches_wildcard(pattern, rule.name));
     let explanations: Vec<String> = rules.iter().map(explain_rule).collect();
     Ok(explanations.join("\n"))
 }
 
 fn explain_rule(rule: &RuleInfo) -> String {
-    let level = paint(style::of_level(rule.level), rule.level.name());
+    let level = paint(style::level_style(rule.level), rule.level.name());
     let name = paint(BOLD, rule.name);
     let why = wrap(rule.explanation, 0);
     let label = paint(DIM, "Source:");
@@ -67,7 +67,7 @@ fn list_rules() -> String {
         text += &format!("{}\n", paint(BOLD, family));
         for rule in rules {
             let level = paint(
-                style::of_level(rule.level),
+                style::level_style(rule.level),
                 &format!("{:<6}", rule.level.name()),
             );
             text += &format!("  {level} {:<28} {}\n", rule.name, wrap(rule.summary, 38));
@@ -123,7 +123,7 @@ fn describe_release(pacemaker: Pacemaker, heading_mark: &str) -> String {
         "{heading}\n\nFeature set {}, schema {}.",
         release.feature_set, release.schema
     );
-    let changes = pacemaker.news();
+    let changes = pacemaker.describe_changes();
     if !changes.is_empty() {
         text += "\n\n";
         for change in &changes {

@@ -30,7 +30,7 @@ impl GenerateCommand {
         match self {
             Self::Man { dir } => write_man_pages(ocfkit, &dir)?,
             Self::AgentMan { provider, file } => {
-                let call = MetadataCall::of_file(&file)?;
+                let call = MetadataCall::read_file(&file)?;
                 let metadata = call
                     .metadata
                     .as_ref()
@@ -56,7 +56,7 @@ fn write_man_pages(ocfkit: clap::Command, dir: &Path) -> Result<()> {
     let drafts = tempfile::tempdir()?;
     std::fs::create_dir_all(dir)?;
     clap_mangen::generate_to(ocfkit, &drafts)?;
-    for name in files::names_in(drafts.path()) {
+    for name in files::list_dir(drafts.path()) {
         let page = std::fs::read(drafts.path().join(&name))?;
         files::write(&dir.join(name), page)?;
     }

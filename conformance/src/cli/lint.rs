@@ -8,7 +8,7 @@ use ocfkit_discovery::Agent;
 use ocfkit_engine::Targets;
 use ocfkit_findings::{Baseline, Subject, Waiver};
 use ocfkit_rules::RULE_SET;
-use ocfkit_source::toml_file::time;
+use ocfkit_source::toml_file::parse_duration;
 use ocfkit_suite::Suite;
 
 use super::conclusion::{RunScope, conclude};
@@ -24,7 +24,7 @@ pub struct LintCommand {
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
     /// The longest wait for one agent [default: 20s]
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     timeout: Option<Duration>,
     #[command(flatten)]
     host: HostArgs,

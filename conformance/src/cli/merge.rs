@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use ocfkit_findings::{Baseline, LeftOut, Report, Shard, Subject, read_report};
+use ocfkit_findings::{Baseline, LeftOutFile, Report, Shard, Subject, read_report};
 use ocfkit_report::Format;
 
 use super::conclusion::{RunScope, conclude};
@@ -46,11 +46,11 @@ impl MergeCommand {
         let installed_pacemaker = parts[0].installed_pacemaker.clone();
         let is_distribution = parts.iter().any(|part| part.is_distribution);
         // Each shard has searched the same directories.
-        let left_out: BTreeSet<LeftOut> = parts
+        let left_out: BTreeSet<LeftOutFile> = parts
             .iter()
             .flat_map(|part| part.left_out.clone())
             .collect();
-        let left_out: Vec<LeftOut> = left_out.into_iter().collect();
+        let left_out: Vec<LeftOutFile> = left_out.into_iter().collect();
         let mut subjects: Vec<Subject> = parts.into_iter().flat_map(|part| part.subjects).collect();
         subjects.sort_by(|a, b| a.name.cmp(&b.name));
 
@@ -106,5 +106,5 @@ fn require_all_shards(reports: &[Report]) -> Result<()> {
     let shards: Vec<Shard> = reports.iter().filter_map(|report| report.shard).collect();
     let subjects = reports.iter().flat_map(|report| &report.subjects);
     let names: Vec<&str> = subjects.map(|subject| subject.name.as_str()).collect();
-    Shard::require_whole(&shards, &names)
+    Shard::require_complete(&shards, &names)
 }

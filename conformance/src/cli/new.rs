@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use ocfkit_scaffold::{Language, Sdk, Template};
+use ocfkit_scaffold::{Language, SdkSource, Template};
 use ocfkit_source::text::{printable, quote};
 
 use super::terminal::print;
@@ -30,13 +30,13 @@ pub struct NewCommand {
 impl NewCommand {
     pub fn run(self) -> Result<u8> {
         let sdk = match (self.sdk_git, self.sdk_path) {
-            (Some(url), _) => Sdk::Git(url),
-            (None, Some(dir)) => Sdk::Path(dir),
-            (None, None) => Sdk::Embedded,
+            (Some(url), _) => SdkSource::Git(url),
+            (None, Some(dir)) => SdkSource::Path(dir),
+            (None, None) => SdkSource::Embedded,
         };
         let is_rust = self.language == Language::Rust;
         ensure!(
-            is_rust || matches!(sdk, Sdk::Embedded),
+            is_rust || matches!(sdk, SdkSource::Embedded),
             "only an agent in Rust has the SDK"
         );
         ensure!(

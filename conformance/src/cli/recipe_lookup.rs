@@ -48,18 +48,18 @@ impl RecipeLookup {
 
     /// An agent in a checkout gets the recipe of its installed namesake, if there is just one.
     pub fn find_for(&self, agent: &Agent) -> Option<Recipe> {
-        self.find(&self.recipes.name_for(agent).ok()?, &agent.given)
+        self.find(&self.recipes.name_for(agent).ok()?, &agent.given_name)
     }
 
     /// Like `find_for`, but says why there is none.
     pub fn require(&self, agent: &Agent) -> Result<SubjectConfig> {
         let config = self.recipes.require(&self.recipes.name_for(agent)?)?;
-        Ok(self.with_origin(config, &agent.given, "--recipe"))
+        Ok(self.with_origin(config, &agent.given_name, "--recipe"))
     }
 
     /// The agent without its recipe, also in `repeat` commands.
     pub fn without_recipe(&self, agent: &Agent) -> SubjectConfig {
-        self.with_origin(&SubjectConfig::default(), &agent.given, "--no-recipe")
+        self.with_origin(&SubjectConfig::default(), &agent.given_name, "--no-recipe")
     }
 
     /// `given` is the agent as the user wrote it.

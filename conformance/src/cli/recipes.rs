@@ -58,7 +58,7 @@ fn list_recipes(recipes: &Recipes) -> String {
 fn describe(config: &SubjectConfig) -> String {
     let mut parts = Vec::new();
     parts.extend(config.settings.recipe.clone());
-    let equipment = config.settings.equipment.options();
+    let equipment = config.settings.equipment.to_options();
     if !equipment.is_empty() {
         parts.push(format!("with {}", equipment.join(" ")));
     }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use ocfkit_findings::{Subject, TimelineEvent};
 use ocfkit_ocf::secrets::Secrets;
-use ocfkit_scenario::Audience;
+use ocfkit_scenario::RunOptions;
 use ocfkit_source::text::printable;
-use ocfkit_verify::warnings;
+use ocfkit_verify::scenario_warnings;
 
 use super::conclusion::{RunScope, conclude};
 use super::report_args::ReportArgs;
@@ -44,8 +44,8 @@ impl ScenarioCommand {
             scenarios.push(ocfkit_scenario::load(file, self.ocf_root.as_deref())?);
         }
         for scenario in &scenarios {
-            for finding in warnings(&scenario.cib, &scenario.source, &scenario.metadata) {
-                anstream::eprintln!("{}\n", ocfkit_report::text::finding(&finding, false));
+            for finding in scenario_warnings(&scenario.cib, &scenario.source, &scenario.metadata) {
+                anstream::eprintln!("{}\n", ocfkit_report::text::render_finding(&finding, false));
             }
         }
         if self.dry_run {
@@ -58,7 +58,7 @@ impl ScenarioCommand {
             });
             subjects.push(match played {
                 // One scenario's trouble should not hide the results of the others.
-                Err(error) if scenarios.len() > 1 => Subject::hindered(&scenario.name, error),
+                Err(error) if scenarios.len() > 1 => Subject::from_error(&scenario.name, error),
                 played => played?,
             });
         }
@@ -75,14 +75,14 @@ impl ScenarioCommand {
         &self,
         name: &str,
         secrets: &Secrets,
-        play: impl FnOnce(&Audience) -> Result<Subject>,
+        play: impl FnOnce(&RunOptions) -> Result<Subject>,
     ) -> Result<Subject> {
         let progress = ProgressLine::new();
         progress.show(&format!("{name}: booting the nodes"));
         let on_event =
             |event: &TimelineEvent| progress.show(&secrets.mask(&format!("{name}: {event}")));
         let hold = |shells: &[(String, String)]| self.hold_cluster(shells);
-        let mut audience = Audience {
+        let mut audience = RunOptions {
             on_event: &on_event,
             wants_notifications: self.report.verbose,
             hold: None,

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
-use ocfkit_cib::build::{self, Definition, pair};
+use ocfkit_cib::build::{self, ResourceDefinition, pair};
 use ocfkit_cib::syntax::{self, Tool};
 use ocfkit_discovery::Agent;
-use ocfkit_driver::metadata_of;
+use ocfkit_driver::load_metadata;
 use ocfkit_ocf::Action;
 use ocfkit_ocf::metadata::Metadata;
 use ocfkit_settings::{Settings, parse_pair};
@@ -48,8 +48,8 @@ impl SnippetCommand {
             pacemaker: releases.last().copied(),
             ..self.host.settings()
         };
-        let metadata = metadata_of(&agent, &settings)?;
-        let missing = metadata.missing(&settings.parameters);
+        let metadata = load_metadata(&agent, &settings)?;
+        let missing = metadata.missing_required(&settings.parameters);
         ensure!(
             missing.is_empty(),
             "{} requires -o for {}",
@@ -69,7 +69,7 @@ impl SnippetCommand {
             !value.contains(char::is_control),
             "the value of {name} holds a control character, which configuration tools do not keep"
         );
-        if let Some(reason) = self.tool.cannot_keep(value) {
+        if let Some(reason) = self.tool.why_unusable(value) {
             bail!("{reason}, as for {name}; use --for cib");
         }
         let Some(parameter) = metadata.parameter(name) else {
@@ -78,7 +78,7 @@ impl SnippetCommand {
         if parameter.is_deprecated() {
             eprintln!("warning: the parameter {} is deprecated", printable(name));
         }
-        if let Some(wanted) = parameter.credible_misfit(value) {
+        if let Some(wanted) = parameter.credible_type_mismatch(value) {
             bail!("{name} must be {wanted}, not {value:?}");
         }
         Ok(())
@@ -89,18 +89,18 @@ impl SnippetCommand {
         agent: &Agent,
         metadata: &Metadata,
         parameters: &BTreeMap<String, String>,
-    ) -> Result<Definition> {
-        let id = self.instance.as_ref().unwrap_or(&agent.kind);
+    ) -> Result<ResourceDefinition> {
+        let id = self.instance.as_ref().unwrap_or(&agent.type_name);
         ensure!(
             build::is_id(id),
             "{id:?} cannot name a resource; choose a name with --instance"
         );
         let provider = self.provider.as_ref().unwrap_or(&agent.provider);
-        let agent_name = format!("ocf:{provider}:{}", agent.kind);
+        let agent_name = format!("ocf:{provider}:{}", agent.type_name);
         // Unlike an id, these may begin with a digit.
         let is_valid = |part: &str| build::is_id(&format!("_{part}"));
         ensure!(
-            is_valid(provider) && is_valid(&agent.kind),
+            is_valid(provider) && is_valid(&agent.type_name),
             "{agent_name} cannot name an agent"
         );
         let promotable = metadata.has_roles() && !self.plain;
@@ -108,7 +108,7 @@ impl SnippetCommand {
         if metadata.advertises(&Action::Notify) {
             clone_meta.push(pair("notify", true));
         }
-        Ok(Definition {
+        Ok(ResourceDefinition {
             id: id.clone(),
             agent: agent_name,
             parameters: parameters
@@ -116,8 +116,8 @@ impl SnippetCommand {
                 .map(|(name, value)| pair(name, value))
                 .collect(),
             operations: build::advised_operations(metadata, promotable, None),
-            clone: promotable.then_some(clone_meta),
-            ..Definition::default()
+            clone_meta: promotable.then_some(clone_meta),
+            ..ResourceDefinition::default()
         })
     }
 }

@@ -123,7 +123,10 @@ impl BatchProgress {
 fn print_verdict(counter: &str, subject: &Subject) {
     let counter = paint(DIM, counter);
     let name = printable(&subject.name);
-    let verdict = paint(style::of_verdict(subject.verdict), subject.verdict.name());
+    let verdict = paint(
+        style::verdict_style(subject.verdict),
+        subject.verdict.name(),
+    );
     let time = paint(DIM, &format!("in {:.1}s", subject.seconds));
     let _ = writeln!(anstream::stderr(), "{counter} {name}: {verdict} {time}");
 }

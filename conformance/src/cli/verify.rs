@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use ocfkit_source::toml_file::time;
+use ocfkit_source::toml_file::parse_duration;
 use ocfkit_verify::{TIME_LIMIT, UNDERSTOOD, load, verify};
 
 use super::conclusion::{RunScope, conclude};
@@ -23,7 +23,7 @@ pub struct VerifyCommand {
     #[arg(long = "node", value_name = "NAME", value_delimiter = ',')]
     nodes: Vec<String>,
     /// The longest search for placements [default: 10s]
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     time_limit: Option<Duration>,
     #[command(flatten)]
     host: HostArgs,

@@ -46,7 +46,7 @@ const BUGS: [SeededBug; 7] = [
     },
 ];
 
-fn check(scratch: &Scratch, options: &str) -> Ran {
+fn check(scratch: &Scratch, options: &str) -> CommandOutput {
     shell(
         scratch.dir(),
         &format!("$OCFKIT check --no-lines {options}"),

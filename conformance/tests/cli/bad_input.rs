@@ -74,7 +74,7 @@ fn a_hang_is_waited_for_once() {
     let mut args = vec!["check", &agent, "--timeout", "start=1s"];
     args.extend(PIDFILE);
     let subject = subject(&args);
-    assert_eq!(failed(&subject, ANY), ["within-timeout"]);
+    assert_eq!(failed_rules(&subject, ALL_LEVELS), ["within-timeout"]);
     assert!(subject["calls"].as_u64().unwrap() < 10);
 }
 

@@ -66,7 +66,7 @@ fn declare(type_name: &str, title: &str, parameters: Value) -> Value {
 }
 
 /// Verifies a catalog with the nodes `x` and `y`, the resources `a` and `b`, and more.
-fn verify_catalog(more: &[Value]) -> Ran {
+fn verify_catalog(more: &[Value]) -> CommandOutput {
     let dummy = json!({ "primitive_provider": "pacemaker", "primitive_type": "Dummy" });
     let nodes = json!({ "nodes": { "1": { "name": "x" }, "2": { "name": "y" } } });
     let mut resources = vec![

@@ -16,7 +16,7 @@ const WEB: &str = "version = 1\n\
     node = 'n1'\n\
     score = 100\n";
 
-fn run_scenario(text: &str, more: &[&str]) -> Ran {
+fn run_scenario(text: &str, more: &[&str]) -> CommandOutput {
     sdk_agent("dummy");
     let scratch = Scratch::new();
     let file = scratch.file("story.toml", text);
@@ -25,7 +25,7 @@ fn run_scenario(text: &str, more: &[&str]) -> Ran {
         .args(["scenario", &file])
         .args(more)
         .env("TMPDIR", scratch.dir());
-    Ran::of(&mut command)
+    CommandOutput::capture(&mut command)
 }
 
 #[test]
@@ -176,7 +176,7 @@ fn each_watch_fails_when_it_should() {
             .exits(1)
             .says(message)
             .json();
-        assert_eq!(failed(&report["subjects"][0], ANY), [rule]);
+        assert_eq!(failed_rules(&report["subjects"][0], ALL_LEVELS), [rule]);
     });
 }
 
@@ -337,7 +337,11 @@ fn check_tells_the_standard_stories() {
     let agent = blind.variant("monitor() { running() { [ -s \"$pidfile\" ]; }; sound_monitor; }");
     let args = ["check", "--cluster", &agent, "--max-wait", "15s"];
     let subject = subject(&[&args, &PIDFILE[..]].concat());
-    assert_eq!(failed(&subject, ANY), ["cluster-crash"], "{subject}");
+    assert_eq!(
+        failed_rules(&subject, ALL_LEVELS),
+        ["cluster-crash"],
+        "{subject}"
+    );
 }
 
 /// From the agent's `ENV` lines: a checksum of the environment, for each kind of call.

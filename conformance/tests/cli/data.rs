@@ -3,7 +3,7 @@
 use crate::support::*;
 
 /// Checks one subject of examples/replicated.toml.
-fn check_replicated(subject: &str, more: &[&str]) -> Ran {
+fn check_replicated(subject: &str, more: &[&str]) -> CommandOutput {
     sdk_agent("redis");
     let suite = repo("examples/replicated.toml");
     let args = [
@@ -18,7 +18,7 @@ fn check_replicated(subject: &str, more: &[&str]) -> Ran {
     ocfkit(&[&args, more].concat())
 }
 
-fn check_with_commands(write: &str, read: &str) -> Ran {
+fn check_with_commands(write: &str, read: &str) -> CommandOutput {
     let commands = [
         "--only",
         "data-*,unpromoted-takes-no-write",
@@ -88,7 +88,11 @@ fn the_redis_agent_loses_only_what_no_replica_had() {
         .says("that no running copy held");
     let report: serde_json::Value = serde_json::from_str(&scratch.read("r.json")).unwrap();
     let subject = &report["subjects"][0];
-    assert_eq!(failed(subject, ANY), ["no-write-lost"], "{subject}");
+    assert_eq!(
+        failed_rules(subject, ALL_LEVELS),
+        ["no-write-lost"],
+        "{subject}"
+    );
     assert_eq!(result(subject, "cluster-wrong-order")["outcome"], "pass");
     let history = |key: &str| subject["history"][key].as_array().unwrap().iter();
     let counted: u64 = history("stories")

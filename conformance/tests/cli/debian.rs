@@ -29,7 +29,7 @@ fn check(agent: &str, more: &[&str]) -> Value {
 #[track_caller]
 fn assert_must_failures(agent: &str, more: &[&str], rules: &[&str]) -> Value {
     let subject = check(agent, more);
-    assert_eq!(failed(&subject, &["must"]), rules, "{subject}");
+    assert_eq!(failed_rules(&subject, &["must"]), rules, "{subject}");
     assert_eq!(result(&subject, "start-when-stopped")["outcome"], "pass");
     subject
 }
@@ -88,7 +88,7 @@ fn filesystem_is_not_blamed_for_its_watchdog() {
 #[test]
 fn route_needs_one_of_two_optional_parameters() {
     let subject = check("heartbeat:Route", &["--only", "optional-is-optional"]);
-    assert_eq!(failed(&subject, ANY), [""; 0]);
+    assert_eq!(failed_rules(&subject, ALL_LEVELS), [""; 0]);
 }
 
 #[test]
@@ -97,14 +97,18 @@ fn portblock_leaves_its_rule_and_harms_no_other() {
         "heartbeat:portblock",
         &["--only", "stopped-means-gone,harms-nothing-else"],
     );
-    assert_eq!(failed(&subject, ANY), ["stopped-means-gone"], "{subject}");
+    assert_eq!(
+        failed_rules(&subject, ALL_LEVELS),
+        ["stopped-means-gone"],
+        "{subject}"
+    );
 }
 
 #[test]
 fn anything_kills_a_stranger() {
     assert_must_failures("heartbeat:anything", &["--quick"], &[]);
     let subject = check("heartbeat:anything", &["--only", "recycled-pid"]);
-    assert_eq!(failed(&subject, ANY), ["recycled-pid"]);
+    assert_eq!(failed_rules(&subject, ALL_LEVELS), ["recycled-pid"]);
 }
 
 #[test]
@@ -116,7 +120,10 @@ fn nginx_and_pgsql_claim_a_stop_that_they_did_not_make() {
     ] {
         assert_must_failures(agent, &["--quick"], &[]);
         let subject = check(agent, &["--only", "stop-when-validation-fails"]);
-        assert_eq!(failed(&subject, &[level]), ["stop-when-validation-fails"]);
+        assert_eq!(
+            failed_rules(&subject, &[level]),
+            ["stop-when-validation-fails"]
+        );
     }
 }
 
@@ -141,7 +148,7 @@ fn paf_starts_a_standby_on_demote_and_cannot_stop_after_a_crash() {
             "promote-when-running,demote-when-*,stop-after-crash",
         ],
     );
-    assert_eq!(failed(&subject, ANY), ["stop-after-crash"]);
+    assert_eq!(failed_rules(&subject, ALL_LEVELS), ["stop-after-crash"]);
     let message = &result(&subject, "demote-when-stopped")["message"];
     assert!(message.as_str().unwrap().contains("starts it unpromoted"));
 }

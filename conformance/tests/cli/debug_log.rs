@@ -6,7 +6,7 @@ use crate::support::*;
 
 const PASSWORD: &str = "correct-horse-battery";
 
-fn check_with_password(global_flags: &[&str]) -> Ran {
+fn check_with_password(global_flags: &[&str]) -> CommandOutput {
     let scratch = Scratch::new();
     let agent = scratch.executable(
         "agent",

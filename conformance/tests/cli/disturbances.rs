@@ -88,7 +88,7 @@ fn assert_finds(subject: &Value, wanted_labels: &[&str]) {
 }
 
 /// Runs the command that repeats the failure with this id.
-fn repeat(subject: &Value, id: &str) -> Ran {
+fn repeat(subject: &Value, id: &str) -> CommandOutput {
     let command = failure_by_id(subject, id)["repeat"].as_str().unwrap();
     shell(".".as_ref(), &command.replacen("ocfkit", "$OCFKIT", 1))
 }

@@ -3,12 +3,12 @@
 use crate::support::*;
 
 /// Runs a subcommand on an agent that takes a pid file.
-fn ocfkit_with_pidfile(subcommand: &str, agent: &str, args: &[&str]) -> Ran {
+fn ocfkit_with_pidfile(subcommand: &str, agent: &str, args: &[&str]) -> CommandOutput {
     ocfkit(&[&[subcommand, agent], &PIDFILE[..], args].concat())
 }
 
 /// `ocfkit run` on the sound test agent, with some of its functions replaced.
-fn run_variant(changes: &str, args: &[&str]) -> Ran {
+fn run_variant(changes: &str, args: &[&str]) -> CommandOutput {
     let scratch = Scratch::new();
     ocfkit_with_pidfile("run", &scratch.variant(changes), args)
 }

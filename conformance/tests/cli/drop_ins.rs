@@ -90,7 +90,7 @@ fn config_section() -> String {
     format!("CONFIG\n Agent shell\n AgentRoot {}\n", fixture("sound"))
 }
 
-fn ocft(state: &Scratch, args: &str) -> Ran {
+fn ocft(state: &Scratch, args: &str) -> CommandOutput {
     shell(
         state.dir(),
         &format!("XDG_STATE_HOME=$PWD $OCFKIT ocft {args}"),

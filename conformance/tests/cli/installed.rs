@@ -61,14 +61,14 @@ fn distribution() -> Scratch {
     scratch
 }
 
-fn run(scratch: &Scratch, arguments: &str) -> Ran {
+fn run(scratch: &Scratch, arguments: &str) -> CommandOutput {
     shell(
         scratch.dir(),
         &format!("XDG_CONFIG_HOME=$PWD/config $OCFKIT {arguments}"),
     )
 }
 
-fn check_all(scratch: &Scratch, more: &str) -> Ran {
+fn check_all(scratch: &Scratch, more: &str) -> CommandOutput {
     run(
         scratch,
         &format!("check --installed --ocf-root . --recipes-from recipes --only {RULES} {more}"),
@@ -82,7 +82,10 @@ fn findings(scratch: &Scratch, file: &str) -> Vec<String> {
     for subject in report["subjects"].as_array().unwrap() {
         let name = subject["name"].as_str().unwrap();
         let verdict = subject["verdict"].as_str().unwrap();
-        let line = format!("{name} {verdict} {}", failed(subject, ANY).join(" "));
+        let line = format!(
+            "{name} {verdict} {}",
+            failed_rules(subject, ALL_LEVELS).join(" ")
+        );
         lines.push(line.trim().into());
     }
     lines

@@ -61,7 +61,7 @@ elif action == "monitor":
 }
 
 /// Runs ocfkit in the scratch directory.
-fn ocfkit_in(scratch: &Scratch, arguments: &str) -> Ran {
+fn ocfkit_in(scratch: &Scratch, arguments: &str) -> CommandOutput {
     shell(scratch.dir(), &format!("$OCFKIT {arguments}"))
 }
 

@@ -21,7 +21,7 @@ fn debians_agents_show_their_known_defects_and_no_must() {
     for subject in report["subjects"].as_array().unwrap() {
         let full_name = subject["name"].as_str().unwrap();
         let agent = full_name.rsplit(':').next().unwrap();
-        for rule in failed(subject, ANY) {
+        for rule in failed_rules(subject, ALL_LEVELS) {
             agents_by_rule.entry(rule).or_default().push(agent.into());
         }
     }
@@ -194,8 +194,8 @@ fn must_is_what_pcs_or_crmsh_refuses() {
         let body = format!(". {}\nedit='{edit}'\nmain", fixture("base.sh"));
         let agent = scratch.agent(&format!("resource.d/acme/{name}"), &body);
         let subject = subject(&["lint", &agent]);
-        assert!(!failed(&subject, ANY).is_empty(), "{subject}");
-        let has_must = !failed(&subject, &["must"]).is_empty();
+        assert!(!failed_rules(&subject, ALL_LEVELS).is_empty(), "{subject}");
+        let has_must = !failed_rules(&subject, &["must"]).is_empty();
         let answer = if has_must { "refused" } else { "taken" };
         ours += &format!("{name} {answer}\n");
     }

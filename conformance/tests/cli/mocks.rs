@@ -206,7 +206,7 @@ fn debians_cloud_agents_live_on_mocks() {
         serde_json::json!(["/usr/bin/aws", "http://169.254.169.254"])
     );
     assert_eq!(
-        failed(&shell_agent, ANY),
+        failed_rules(&shell_agent, ALL_LEVELS),
         ["stopped-means-gone"],
         "{shell_agent}"
     );

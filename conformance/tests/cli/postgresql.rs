@@ -7,7 +7,7 @@ fn bindir() -> String {
 }
 
 /// Runs a command of ocfkit on the agent, with a new database on the first node.
-fn on_server(command: &str, more: &[&str]) -> Ran {
+fn on_server(command: &str, more: &[&str]) -> CommandOutput {
     let setup = format!(
         "BINDIR={} {} {{dir}}/data",
         bindir(),

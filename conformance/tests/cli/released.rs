@@ -4,7 +4,7 @@
 use crate::support::*;
 
 /// Runs a script in the directory of those files.
-fn in_version_1(script: &str) -> Ran {
+fn in_version_1(script: &str) -> CommandOutput {
     shell(repo("conformance/tests/released/v1").as_ref(), script)
 }
 

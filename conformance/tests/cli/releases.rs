@@ -150,7 +150,7 @@ fn a_call_that_no_stand_in_supports_is_never_the_agents_fault() {
         let scratch = Scratch::new();
         let args = ["check", &scratch.variant(changes), "--quick"];
         let subject = subject(&[&args, &PIDFILE[..]].concat());
-        assert_eq!(failed(&subject, ANY), [""; 0], "{subject}");
+        assert_eq!(failed_rules(&subject, ALL_LEVELS), [""; 0], "{subject}");
         assert_eq!(subject["verdict"], "incomplete", "{subject}");
         let blames_checker = findings(&subject).any(|finding| finding["unjudged"] == "checker");
         assert!(blames_checker, "{subject}");

@@ -54,7 +54,7 @@ fn checkout() -> Scratch {
     scratch
 }
 
-fn ocfkit_in(scratch: &Scratch, arguments: &str) -> Ran {
+fn ocfkit_in(scratch: &Scratch, arguments: &str) -> CommandOutput {
     shell(scratch.dir(), &format!("$OCFKIT {arguments}"))
 }
 

@@ -113,7 +113,7 @@ fn one_fault_gives_one_finding() {
             )
         };
         assert!(
-            failed(&subject, ANY).contains(&rule),
+            failed_rules(&subject, ALL_LEVELS).contains(&rule),
             "{rule} finds nothing in:{}{}",
             explain(),
             result(&subject, &rule)
@@ -143,7 +143,7 @@ fn a_rule_finds_its_fault_when_it_runs_alone() {
         "pipes-released",
     ] {
         let subject = check(&fixture(&format!("broken/{rule}")), &["--only", rule]);
-        assert_eq!(failed(&subject, ANY), [rule], "{subject}");
+        assert_eq!(failed_rules(&subject, ALL_LEVELS), [rule], "{subject}");
     }
 }
 
@@ -181,7 +181,10 @@ fn two_resources_may_share_a_file_that_is_not_marked_unique() {
     let sound = check_with(":");
     assert_eq!(result(&sound, "instances-independent")["outcome"], "pass");
     let broken = check_with("pidfile=/run/subject.pid");
-    assert_eq!(failed(&broken, &["should"]), ["instances-independent"]);
+    assert_eq!(
+        failed_rules(&broken, &["should"]),
+        ["instances-independent"]
+    );
 }
 
 #[test]
@@ -218,7 +221,7 @@ fn repeat_command(rule: &str) -> String {
     command.unwrap().to_owned()
 }
 
-fn run_repeat_command(command: &str) -> Ran {
+fn run_repeat_command(command: &str) -> CommandOutput {
     shell(".".as_ref(), &command.replacen("ocfkit", "$OCFKIT", 1))
 }
 

@@ -134,7 +134,7 @@ fn where_namespaces_are_refused_it_says_so_and_can_do_without() {
         unshare
             .args(["-Urnmpf", "--mount-proc", "sh", "-c", &script])
             .env("TMPDIR", scratch.dir());
-        Ran::of(&mut unshare).never_says("LEFT")
+        CommandOutput::capture(&mut unshare).never_says("LEFT")
     };
     run_locked_down(&format!("{OCFKIT} check {agent}"))
         .exits(2)

@@ -7,7 +7,7 @@ fn read_repo_file(path: &str) -> String {
 }
 
 /// All projects share one build directory, so that the dependencies compile once.
-fn in_new_project(name: &str, options: &str, script: &str) -> Ran {
+fn in_new_project(name: &str, options: &str, script: &str) -> CommandOutput {
     let scratch = Scratch::new();
     let target = format!("{}/scaffolds", env!("CARGO_TARGET_TMPDIR"));
     shell(

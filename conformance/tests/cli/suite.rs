@@ -1,6 +1,6 @@
 use crate::support::*;
 
-fn check(suite: &str) -> Ran {
+fn check(suite: &str) -> CommandOutput {
     let scratch = Scratch::new();
     scratch.file(
         "ocfkit.toml",

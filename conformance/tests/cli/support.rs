@@ -37,16 +37,14 @@ pub fn fixture(path: &str) -> String {
 
 /// A command that has ended, with assertions that can be chained.
 #[derive(Debug)]
-// RENAME: CommandOutput
-pub struct Ran {
+pub struct CommandOutput {
     pub code: i32,
     pub out: String,
     pub err: String,
 }
 
-impl Ran {
-    // RENAME: capture
-    pub fn of(command: &mut Command) -> Self {
+impl CommandOutput {
+    pub fn capture(command: &mut Command) -> Self {
         let output = command
             .env_remove("OCF_ROOT")
             .timeout(Duration::from_secs(900))
@@ -97,17 +95,17 @@ impl Ran {
     }
 }
 
-pub fn ocfkit(args: &[&str]) -> Ran {
+pub fn ocfkit(args: &[&str]) -> CommandOutput {
     program(OCFKIT, args)
 }
 
-pub fn program(name: &str, args: &[&str]) -> Ran {
-    Ran::of(Command::new(name).args(args))
+pub fn program(name: &str, args: &[&str]) -> CommandOutput {
+    CommandOutput::capture(Command::new(name).args(args))
 }
 
 /// Runs a bash script, which finds the binary in `$OCFKIT` and the repository in `$REPO`.
-pub fn shell(dir: &Path, script: &str) -> Ran {
-    Ran::of(
+pub fn shell(dir: &Path, script: &str) -> CommandOutput {
+    CommandOutput::capture(
         Command::new("bash")
             .args(["-euc", script])
             .current_dir(dir)
@@ -117,7 +115,7 @@ pub fn shell(dir: &Path, script: &str) -> Ran {
 }
 
 /// Runs a script where it cannot touch the host: as the set-up of a sandbox that is then thrown away.
-pub fn confined(script: &str) -> Ran {
+pub fn confined(script: &str) -> CommandOutput {
     let scratch = Scratch::new();
     let script = scratch.file("script", script);
     let repo = repo("");
@@ -137,8 +135,7 @@ pub fn subject(args: &[&str]) -> Value {
 }
 
 /// The rules that failed at any of these levels, sorted.
-// RENAME: failed_rules
-pub fn failed(subject: &Value, levels: &[&str]) -> Vec<String> {
+pub fn failed_rules(subject: &Value, levels: &[&str]) -> Vec<String> {
     let mut rules = BTreeSet::new();
     for result in subject["results"].as_array().unwrap() {
         if result["outcome"] == "fail" && levels.contains(&result["level"].as_str().unwrap()) {
@@ -148,8 +145,7 @@ pub fn failed(subject: &Value, levels: &[&str]) -> Vec<String> {
     rules.into_iter().collect()
 }
 
-// RENAME: ALL_LEVELS
-pub const ANY: &[&str] = &["must", "should", "advice"];
+pub const ALL_LEVELS: &[&str] = &["must", "should", "advice"];
 
 /// The subject's first result for this rule.
 pub fn result<'a>(subject: &'a Value, rule: &str) -> &'a Value {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::lint::sound_metadata;
 use crate::support::*;
 
-fn check(changes: &str, more: &[&str]) -> Ran {
+fn check(changes: &str, more: &[&str]) -> CommandOutput {
     let scratch = Scratch::new();
     let agent = scratch.variant(changes);
     let mut args = vec!["check", &agent];
@@ -21,7 +21,7 @@ fn check_incomplete(changes: &str, more: &[&str]) -> Value {
     let mut report = check(changes, &options).exits(2).json();
     let subject = report["subjects"][0].take();
     assert_eq!(subject["verdict"], "incomplete", "{subject}");
-    assert!(failed(&subject, ANY).is_empty(), "{subject}");
+    assert!(failed_rules(&subject, ALL_LEVELS).is_empty(), "{subject}");
     subject
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::record::{Point, Record};
+use super::record::{LogPosition, PromotionRecord};
 use crate::backend::ClusterBackend;
 use crate::value::parse_boolean;
 use crate::{Context, Error, Result, Scope, parallel};
@@ -45,13 +45,12 @@ impl ElectionAttributes<'_> {
     }
 
     /// The last promotion, if there has been one.
-    // RENAME: read_record
-    pub fn record<P: Point>(self) -> Result<Option<Record<P>>> {
+    pub fn read_record<P: LogPosition>(self) -> Result<Option<PromotionRecord<P>>> {
         let name = self.name("primary");
         let Some(text) = self.0.attribute(Scope::Cluster, &name)? else {
             return Ok(None);
         };
-        match Record::parse(&text) {
+        match PromotionRecord::parse(&text) {
             Some(record) => Ok(Some(record)),
             None => Err(Error::attempt(format!(
                 "the cluster property {name} cannot be read: {text}"
@@ -59,7 +58,7 @@ impl ElectionAttributes<'_> {
         }
     }
 
-    pub fn write_record<P: Point>(self, record: &Record<P>) -> Result {
+    pub fn write_record<P: LogPosition>(self, record: &PromotionRecord<P>) -> Result {
         let name = self.name("primary");
         let text = record.to_string();
         // After the first promotion the property exists, so a failover need not ask whether it
@@ -77,8 +76,7 @@ impl ElectionAttributes<'_> {
 
     /// Fails unless any later election must find what this node writes. One that is cut off can
     /// still write to its own copy of the CIB.
-    // RENAME: ensure_not_isolated
-    pub fn ensure_heard(self) -> Result {
+    pub fn ensure_not_isolated(self) -> Result {
         if !self.0.has_quorum()? {
             return Err(Error::attempt("this node has no quorum"));
         }
@@ -100,15 +98,13 @@ impl ElectionAttributes<'_> {
     }
 
     /// Every node of the cluster, online or not.
-    // RENAME: all_nodes
-    pub fn nodes(self) -> Result<Vec<String>> {
+    pub fn all_nodes(self) -> Result<Vec<String>> {
         let nodes = self.0.node_states()?;
         Ok(nodes.into_iter().map(|node| node.name).collect())
     }
 
     /// The nodes that this one can reach, Remote nodes included, sorted by name.
-    // RENAME: online_nodes
-    pub fn online(self) -> Result<Vec<String>> {
+    pub fn online_nodes(self) -> Result<Vec<String>> {
         let mut nodes = self.0.members()?;
         if matches!(self.0.cluster_backend(), ClusterBackend::Tools) {
             for node in self.0.node_states()? {
@@ -123,13 +119,11 @@ impl ElectionAttributes<'_> {
 
     /// What the primary has told this node of its archive. Being this node's attribute, it outlasts
     /// the primary.
-    // RENAME: archive_progress
-    pub fn archive_news(self) -> Result<Option<String>> {
+    pub fn archive_progress(self) -> Result<Option<String>> {
         self.get(Scope::Private(self.0.node()), "archived")
     }
 
-    // RENAME: send_archive_progress
-    pub fn send_archive_news(self, node: &str, text: &str) -> Result {
+    pub fn send_archive_progress(self, node: &str, text: &str) -> Result {
         self.set(Scope::Private(node), "archived", Some(text))
     }
 
@@ -143,20 +137,17 @@ impl ElectionAttributes<'_> {
     }
 
     /// What a node says while it is the primary.
-    // RENAME: primary_announcement
-    pub fn lead(self, node: &str) -> Result<Option<String>> {
+    pub fn primary_announcement(self, node: &str) -> Result<Option<String>> {
         self.get(Scope::Private(node), "followers")
     }
 
-    // RENAME: set_primary_announcement
-    pub fn set_lead(self, text: Option<&str>) -> Result {
+    pub fn set_primary_announcement(self, text: Option<&str>) -> Result {
         self.set(Scope::Private(self.0.node()), "followers", text)
     }
 
     /// What these nodes say of their data, as far as `parse` accepts it. They are asked all at
     /// once.
-    // RENAME: read_reports
-    pub fn reports<T: Send>(
+    pub fn read_reports<T: Send>(
         self,
         nodes: &[String],
         parse: impl Fn(&str) -> Option<T> + Sync,
@@ -180,8 +171,7 @@ impl ElectionAttributes<'_> {
     }
 
     /// Shows the operator a line in crm_mon, or takes it away.
-    // RENAME: show_status
-    pub fn show(self, line: Option<&str>) -> Result {
+    pub fn show_status(self, line: Option<&str>) -> Result {
         self.set_line("status", line)
     }
 
@@ -209,7 +199,7 @@ impl ElectionAttributes<'_> {
 
     /// Takes back every request for a forced promotion.
     pub fn revoke_overrides(self) -> Result {
-        for node in self.online()? {
+        for node in self.online_nodes()? {
             self.set(Scope::Transient(&node), "force", None)?;
         }
         Ok(())
@@ -217,9 +207,8 @@ impl ElectionAttributes<'_> {
 
     /// Of the peers, those that are `active`, and those that cannot be: any of them may hold the
     /// real data.
-    // RENAME: expected_peers
-    pub fn expected(self, mut peers: Vec<String>, active: &[String]) -> Result<Vec<String>> {
-        let online = self.online()?;
+    pub fn expected_peers(self, mut peers: Vec<String>, active: &[String]) -> Result<Vec<String>> {
+        let online = self.online_nodes()?;
         peers.retain(|peer| {
             active.contains(peer) || !online.contains(peer) || self.is_on_standby(peer)
         });

@@ -1,54 +1,52 @@
 //! Whether this node may become the primary.
 
-use super::record::{Point, Reach, Record, Report};
+use super::record::{DataExtent, LogPosition, PositionReport, PromotionRecord};
 use super::seeded::is_seeded;
 use super::tally::{NodePosition, Tally};
-use super::verdict::{Grounds, Refusal, Verdict};
+use super::verdict::{Justification, Refusal, Verdict};
 
-const FOLLOWED_LAST_PRIMARY: Grounds = Grounds {
+const FOLLOWED_LAST_PRIMARY: Justification = Justification {
     reason: "it was streaming from the last primary, and no standby is further",
     is_lossy: true,
 };
 
 /// All that a candidate knows of itself and of its peers when it asks whether it may be promoted.
 #[derive(Clone, Copy)]
-// RENAME: ElectionInput
-pub struct Ballot<'a, P> {
+pub struct ElectionInput<'a, P> {
     pub node: &'a str,
     /// Tells unrelated sets of data apart.
     pub system: u64,
     /// Whether its data is as it was created, with nothing in it.
     pub is_fresh: bool,
     /// How far it has applied the writes.
-    // RENAME: applied
-    pub point: P,
+    pub applied: P,
     /// How far it has received them, which may be into the middle of one.
-    // RENAME: received
-    pub held: P,
+    pub received: P,
     /// Whether it is on a timeline that the cluster never began.
-    // RENAME: is_on_foreign_timeline
-    pub has_strayed: bool,
+    pub is_on_foreign_timeline: bool,
     /// Whether its history leads through the fork of the record.
     pub passes_fork: bool,
-    pub reports: &'a [(String, Report<P>)],
-    pub record: Option<&'a Record<P>>,
+    pub reports: &'a [(String, PositionReport<P>)],
+    pub record: Option<&'a PromotionRecord<P>>,
     /// How many nodes may hold a copy.
-    // RENAME: node_count
-    pub nodes: usize,
+    pub node_count: usize,
     /// The peers that are starting, or are not allowed to yet. Any of them may hold the real
     /// database.
-    // RENAME: expected_peers
-    pub expected: &'a [String],
+    pub expected_peers: &'a [String],
     /// Whether this node was streaming from the last primary until that went away.
     pub was_following: bool,
 }
 
-impl<'a, P: Point> Ballot<'a, P> {
+impl<'a, P: LogPosition> ElectionInput<'a, P> {
     /// The positions in this node's database system, with its own last.
     fn positions(&self) -> Vec<NodePosition<'a, P>> {
         let mut positions = Vec::new();
         for (node, report) in self.reports {
-            if let Report::Data { system, reach, .. } = *report
+            if let PositionReport::Data {
+                system,
+                extent: reach,
+                ..
+            } = *report
                 && system == self.system
             {
                 positions.push(NodePosition {
@@ -59,7 +57,7 @@ impl<'a, P: Point> Ballot<'a, P> {
         }
         positions.push(NodePosition {
             node: self.node,
-            extent: Reach::At(self.held),
+            extent: DataExtent::At(self.received),
         });
         positions
     }
@@ -71,7 +69,7 @@ impl<'a, P: Point> Ballot<'a, P> {
     /// A peer with another database system that has as good a claim to be the cluster's.
     fn find_rival(&self) -> Option<&'a str> {
         for (peer, report) in self.reports {
-            let Report::Data {
+            let PositionReport::Data {
                 system, is_fresh, ..
             } = *report
             else {
@@ -88,14 +86,14 @@ impl<'a, P: Point> Ballot<'a, P> {
 }
 
 /// Decides whether the candidate may be promoted, must catch up first, or must not be.
-pub fn elect<P: Point>(ballot: &Ballot<P>) -> Verdict<P> {
+pub fn elect<P: LogPosition>(ballot: &ElectionInput<P>) -> Verdict<P> {
     decide(ballot).unwrap_or_else(Verdict::Refuse)
 }
 
-fn decide<P: Point>(ballot: &Ballot<P>) -> Result<Verdict<P>, Refusal> {
+fn decide<P: LogPosition>(ballot: &ElectionInput<P>) -> Result<Verdict<P>, Refusal> {
     let last_promotion = ballot.record.filter(|record| record.term > 0);
     let positions = ballot.positions();
-    let mut tally = Tally::new(&positions, last_promotion, ballot.held);
+    let mut tally = Tally::new(&positions, last_promotion, ballot.received);
     if let Some(record) = last_promotion {
         check_lineage(ballot, record, &tally)?;
     }
@@ -116,9 +114,9 @@ fn decide<P: Point>(ballot: &Ballot<P>) -> Result<Verdict<P>, Refusal> {
 }
 
 /// Refuses data that does not belong to the history which the last promotion continued.
-fn check_lineage<P: Point>(
-    ballot: &Ballot<P>,
-    record: &Record<P>,
+fn check_lineage<P: LogPosition>(
+    ballot: &ElectionInput<P>,
+    record: &PromotionRecord<P>,
     tally: &Tally<P>,
 ) -> Result<(), Refusal> {
     if record.system != ballot.system {
@@ -129,19 +127,19 @@ fn check_lineage<P: Point>(
     }
     // An earlier promotion that came to nothing may have left this node on a timeline of its own.
     let has_all = tally.is_last_promotion_void && ballot.passes_fork;
-    let is_usable = tally.is_usable(ballot.point) || has_all;
-    if !is_usable || ballot.has_strayed {
+    let is_usable = tally.is_usable(ballot.applied) || has_all;
+    if !is_usable || ballot.is_on_foreign_timeline {
         return Err(Refusal::new(format!(
             "this node has diverged: it is at {}, and {} took over at {}",
-            ballot.point, record.node, record.fork
+            ballot.applied, record.node, record.fork
         )));
     }
     Ok(())
 }
 
 /// The node with the furthest usable data, and its position. The candidate wins a tie.
-fn find_furthest<'a, P: Point>(
-    ballot: &Ballot<'a, P>,
+fn find_furthest<'a, P: LogPosition>(
+    ballot: &ElectionInput<'a, P>,
     positions: &[NodePosition<'a, P>],
     tally: &Tally<P>,
 ) -> (&'a str, P) {
@@ -155,19 +153,19 @@ fn find_furthest<'a, P: Point>(
     }
     // Of equals this takes the last, which is the candidate.
     let furthest = offers.into_iter().max_by_key(|(_, point)| *point);
-    furthest.unwrap_or((ballot.node, ballot.held))
+    furthest.unwrap_or((ballot.node, ballot.received))
 }
 
 /// Why the best position is good enough to follow the recorded primary, or why that is in doubt.
-fn justify_successor<P: Point>(
-    ballot: &Ballot<P>,
-    record: &Record<P>,
+fn justify_successor<P: LogPosition>(
+    ballot: &ElectionInput<P>,
+    record: &PromotionRecord<P>,
     tally: &Tally<P>,
-) -> Result<Grounds, Refusal> {
+) -> Result<Justification, Refusal> {
     let last_primary = &record.node;
     check_not_stale(ballot, record, tally.best)?;
     if record.end.is_some_and(|end| tally.best >= end) {
-        return Ok(Grounds::lossless(
+        return Ok(Justification::lossless(
             "it has all that the last primary wrote before its clean shutdown",
         ));
     }
@@ -175,7 +173,9 @@ fn justify_successor<P: Point>(
     let has_kept_its_data =
         tally.upper_bound(last_primary) >= Some(record.end.unwrap_or(record.floor));
     if tally.covers(last_primary) && has_kept_its_data {
-        return Ok(Grounds::lossless("it has all that the last primary has"));
+        return Ok(Justification::lossless(
+            "it has all that the last primary has",
+        ));
     }
     if let Some(witnesses) = &record.witnesses {
         return justify_by_witnesses(record, witnesses, tally);
@@ -190,9 +190,9 @@ fn justify_successor<P: Point>(
     Err(refuse_without_last_primary(last_primary, tally))
 }
 
-fn check_not_stale<P: Point>(
-    ballot: &Ballot<P>,
-    record: &Record<P>,
+fn check_not_stale<P: LogPosition>(
+    ballot: &ElectionInput<P>,
+    record: &PromotionRecord<P>,
     best: P,
 ) -> Result<(), Refusal> {
     // Without witnesses, only the end of its writes shows that a planned stop loses nothing.
@@ -211,18 +211,18 @@ fn check_not_stale<P: Point>(
         reason: format!(
             "the data is stale: it ends at {best}, and {last_primary} had reached {needed}"
         ),
-        awaits: None,
-        is_premature: nodes_accounted_for < ballot.nodes,
+        awaited_node: None,
+        is_premature: nodes_accounted_for < ballot.node_count,
     })
 }
 
 /// With synchronous replication, enough of the standbys that acknowledged commits must have been
 /// heard.
-fn justify_by_witnesses<P: Point>(
-    record: &Record<P>,
+fn justify_by_witnesses<P: LogPosition>(
+    record: &PromotionRecord<P>,
     witnesses: &[String],
     tally: &Tally<P>,
-) -> Result<Grounds, Refusal> {
+) -> Result<Justification, Refusal> {
     let last_primary = &record.node;
     let mut absent = Vec::new();
     for witness in witnesses {
@@ -232,34 +232,34 @@ fn justify_by_witnesses<P: Point>(
         }
     }
     if absent.is_empty() {
-        return Ok(Grounds::lossless(
+        return Ok(Justification::lossless(
             "every synchronous standby was heard, and none is further",
         ));
     }
     if record.has_lapsed() {
         return Err(Refusal {
             reason: format!("waiting for {last_primary}: the no-loss guarantee had lapsed there"),
-            awaits: Some(last_primary.clone()),
+            awaited_node: Some(last_primary.clone()),
             is_premature: false,
         });
     }
-    let tolerated = record.spare + usize::from(is_seeded("one-absentee-too-many"));
+    let tolerated = record.spare_witnesses + usize::from(is_seeded("one-absentee-too-many"));
     if absent.len() <= tolerated {
-        return Ok(Grounds::lossless(
+        return Ok(Justification::lossless(
             "each commit is on a synchronous standby that was heard, and none is further",
         ));
     }
     Err(refuse_without_witnesses(record, &absent, tally))
 }
 
-fn refuse_without_witnesses<P: Point>(
-    record: &Record<P>,
+fn refuse_without_witnesses<P: LogPosition>(
+    record: &PromotionRecord<P>,
     absent: &[&str],
     tally: &Tally<P>,
 ) -> Refusal {
     let mut wanted = absent.join(", ");
-    if record.spare > 0 {
-        wanted = format!("{} of {wanted}", absent.len() - record.spare);
+    if record.spare_witnesses > 0 {
+        wanted = format!("{} of {wanted}", absent.len() - record.spare_witnesses);
     }
     if !tally.covers(&record.node) && !record.is_restored {
         wanted = format!("{} or {wanted}", record.node);
@@ -270,17 +270,17 @@ fn refuse_without_witnesses<P: Point>(
     tally.refuse_until_heard(running.unwrap_or(&absent[0]), reason)
 }
 
-fn refuse_without_last_primary<P: Point>(last_primary: &str, tally: &Tally<P>) -> Refusal {
+fn refuse_without_last_primary<P: LogPosition>(last_primary: &str, tally: &Tally<P>) -> Refusal {
     let reason = format!("waiting for the last primary {last_primary}, which may have newer data");
     tally.refuse_until_heard(last_primary, reason)
 }
 
 /// Why the best position is good enough where there has been no promotion yet, or why that is in
 /// doubt.
-fn justify_first_primary<P: Point>(
-    ballot: &Ballot<P>,
+fn justify_first_primary<P: LogPosition>(
+    ballot: &ElectionInput<P>,
     tally: &Tally<P>,
-) -> Result<Grounds, Refusal> {
+) -> Result<Justification, Refusal> {
     if let Some(rival) = ballot.find_rival() {
         let problem = if ballot.is_fresh {
             "this one is empty"
@@ -295,13 +295,16 @@ fn justify_first_primary<P: Point>(
         let reason = format!("waiting for the recovery of {recovering}, which may have newer data");
         return Err(tally.refuse_until_heard(recovering, reason));
     }
-    if ballot.reports.len() + 1 >= ballot.nodes {
-        return Ok(Grounds::lossless(
+    if ballot.reports.len() + 1 >= ballot.node_count {
+        return Ok(Justification::lossless(
             "every node was heard, and none is further",
         ));
     }
     if ballot.is_fresh
-        && let Some(absent) = ballot.expected.iter().find(|peer| !ballot.has_heard(peer))
+        && let Some(absent) = ballot
+            .expected_peers
+            .iter()
+            .find(|peer| !ballot.has_heard(peer))
     {
         let reason =
             format!("waiting for {absent}: this database is empty, and it may have the data");
@@ -312,7 +315,7 @@ fn justify_first_primary<P: Point>(
         .record
         .filter(|record| record.system == ballot.system);
     match claim {
-        Some(claim) if tally.covers(&claim.node) => Ok(Grounds::lossless(
+        Some(claim) if tally.covers(&claim.node) => Ok(Justification::lossless(
             "it has all of the server that was last shut down as a primary",
         )),
         _ if ballot.was_following => Ok(FOLLOWED_LAST_PRIMARY),

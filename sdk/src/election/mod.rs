@@ -16,11 +16,14 @@ mod tests;
 mod verdict;
 
 pub use attributes::{ElectionAttributes, require_notified_clone};
-pub use ballot::{Ballot, elect};
-pub use promotion::{Candidate, Poll, promote};
-pub use record::{Point, Reach, Record, Report, VERSION, field, is_of_term, names};
+pub use ballot::{ElectionInput, elect};
+pub use promotion::{Candidate, VoteCount, promote};
+pub use record::{
+    DataExtent, LogPosition, PositionReport, PromotionRecord, VERSION, find_field, is_of_term,
+    split_names,
+};
 pub use seeded::is_seeded;
-pub use verdict::{FORCED, Grounds, Refusal, Verdict};
+pub use verdict::{FORCED, Justification, Refusal, Verdict};
 
 /// The same figures as PAF's, so that location constraints weigh as they did.
 pub const PRIMARY_SCORE: u32 = 1001;

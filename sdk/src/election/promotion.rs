@@ -1,7 +1,7 @@
 //! The steps of a promotion: stop receiving, hear the peers, catch up, and take over.
 
-use super::record::{Point, Reach, Record, Report};
-use super::verdict::{Grounds, Verdict};
+use super::record::{DataExtent, LogPosition, PositionReport, PromotionRecord};
+use super::verdict::{Justification, Verdict};
 use crate::{Error, Explain, Result};
 
 /// The peers publish before the promotion begins, but that may still be on its way.
@@ -10,15 +10,14 @@ const REPORT_DELIVERY_MS: u64 = 2000;
 const NEEDED_PEER_TIMEOUT_MS: u64 = 20_000;
 
 /// One count of the votes.
-// RENAME: VoteCount
-pub struct Poll<P> {
-    pub record: Option<Record<P>>,
-    pub reports: Vec<(String, Report<P>)>,
+pub struct VoteCount<P> {
+    pub record: Option<PromotionRecord<P>>,
+    pub reports: Vec<(String, PositionReport<P>)>,
     pub verdict: Verdict<P>,
 }
 
-impl<P: Point> Poll<P> {
-    fn report_of(&self, node: &str) -> Option<Report<P>> {
+impl<P: LogPosition> VoteCount<P> {
+    fn report_of(&self, node: &str) -> Option<PositionReport<P>> {
         let (_, report) = self.reports.iter().find(|(peer, _)| peer == node)?;
         Some(*report)
     }
@@ -32,8 +31,7 @@ impl<P: Point> Poll<P> {
     }
 
     /// Whether the report of an active peer may still be on its way.
-    // RENAME: awaits_reports
-    pub fn is_early(&self, active_peers: &[String], waited_ms: u64) -> bool {
+    pub fn awaits_reports(&self, active_peers: &[String], waited_ms: u64) -> bool {
         waited_ms < REPORT_DELIVERY_MS && active_peers.iter().any(|node| self.is_report_due(node))
     }
 
@@ -42,13 +40,13 @@ impl<P: Point> Poll<P> {
         let Verdict::Refuse(refusal) = &self.verdict else {
             return false;
         };
-        let Some(awaited) = &refusal.awaits else {
+        let Some(awaited) = &refusal.awaited_node else {
             return false;
         };
         let is_recovering = matches!(
             self.report_of(awaited),
-            Some(Report::Data {
-                reach: Reach::AtMost(_) | Reach::Unknown,
+            Some(PositionReport::Data {
+                extent: DataExtent::AtMost(_) | DataExtent::Unknown,
                 ..
             })
         );
@@ -59,38 +57,38 @@ impl<P: Point> Poll<P> {
 
 /// A node that Pacemaker has told to promote.
 pub trait Candidate {
-    type Point: Point;
+    type Point: LogPosition;
     /// What it knows once it has stopped receiving.
-    // RENAME: FinalState
-    type Footing;
+    type FinalState;
 
     /// The time in milliseconds, from any starting point.
-    // RENAME: now_ms
-    fn now(&self) -> u64;
+    fn now_ms(&self) -> u64;
     /// Lets a little time pass, more after a longer wait. Returns false once the action's time is
     /// up.
     fn pause(&self, waited_ms: u64) -> bool;
     /// Stops receiving, so that its position is final.
-    // RENAME: stop_receiving
-    fn come_to_rest(&self) -> Result<Self::Footing>;
-    // RENAME: count_votes
-    fn poll(&self, final_state: &Self::Footing, peers: &[String]) -> Result<Poll<Self::Point>>;
+    fn stop_receiving(&self) -> Result<Self::FinalState>;
+    fn count_votes(
+        &self,
+        final_state: &Self::FinalState,
+        peers: &[String],
+    ) -> Result<VoteCount<Self::Point>>;
     /// Fetches from the peer until it has got to `goal`.
     fn catch_up(&self, peer: &str, goal: Self::Point) -> Result;
     /// Becomes the primary. Returns false if it has instead taken in more data, so that the votes
     /// must be counted again.
     fn take_over(
         &self,
-        final_state: &Self::Footing,
-        count: &Poll<Self::Point>,
-        grounds: Grounds,
+        final_state: &Self::FinalState,
+        count: &VoteCount<Self::Point>,
+        grounds: Justification,
     ) -> Result<bool>;
 }
 
 /// Promotes the candidate if it wins the election, and has it catch up first if need be.
 pub fn promote(candidate: &impl Candidate, active_peers: &[String]) -> Result {
     loop {
-        let final_state = candidate.come_to_rest().explain("not promoted")?;
+        let final_state = candidate.stop_receiving().explain("not promoted")?;
         let count = count_until_decided(candidate, &final_state, active_peers)?;
         match &count.verdict {
             Verdict::Refuse(refusal) => {
@@ -109,14 +107,14 @@ pub fn promote(candidate: &impl Candidate, active_peers: &[String]) -> Result {
 /// Counts again for as long as a report that may yet arrive could change the verdict.
 fn count_until_decided<C: Candidate>(
     candidate: &C,
-    final_state: &C::Footing,
+    final_state: &C::FinalState,
     active_peers: &[String],
-) -> Result<Poll<C::Point>> {
-    let started_at = candidate.now();
+) -> Result<VoteCount<C::Point>> {
+    let started_at = candidate.now_ms();
     loop {
-        let count = candidate.poll(final_state, active_peers)?;
-        let waited_ms = candidate.now().saturating_sub(started_at);
-        let may_change = count.is_early(active_peers, waited_ms)
+        let count = candidate.count_votes(final_state, active_peers)?;
+        let waited_ms = candidate.now_ms().saturating_sub(started_at);
+        let may_change = count.awaits_reports(active_peers, waited_ms)
             || count.may_be_overturned(active_peers, waited_ms);
         if !may_change || !candidate.pause(waited_ms) {
             return Ok(count);

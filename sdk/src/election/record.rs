@@ -27,8 +27,7 @@ const ELECTION_FIELDS: &[&str] = &[
 ];
 
 /// A place in a history of writes. A later timeline must sort after all of an earlier one.
-// RENAME: LogPosition
-pub trait Point: Copy + Ord + Default + Send + Sync + fmt::Debug + fmt::Display {
+pub trait LogPosition: Copy + Ord + Default + Send + Sync + fmt::Debug + fmt::Display {
     /// Each promotion begins a new one.
     fn timeline(self) -> u32;
     /// The reverse of displaying it.
@@ -37,8 +36,7 @@ pub trait Point: Copy + Ord + Default + Send + Sync + fmt::Debug + fmt::Display 
 
 /// The last promotion. It is written to the CIB before that takes effect.
 #[derive(Clone, Debug, Default, PartialEq)]
-// RENAME: PromotionRecord
-pub struct Record<P> {
+pub struct PromotionRecord<P> {
     /// Counts promotions. At 0 there has been none, and the node merely was shut down as a primary.
     pub term: u64,
     pub node: String,
@@ -60,21 +58,18 @@ pub struct Record<P> {
     pub witnesses: Option<Vec<String>>,
     /// How many witnesses an election can do without, because each such write is on that many more
     /// of them.
-    // RENAME: spare_witnesses
-    pub spare: usize,
+    pub spare_witnesses: usize,
     /// The nodes that are being copied from it, and so have no position to wait for.
     pub copying: Vec<String>,
     /// Whether its data may have gone back in time, as when a backup replaced it.
     pub is_restored: bool,
     /// Fields that the election does not read. They hold no spaces.
-    // RENAME: extra_fields
-    pub own: BTreeMap<String, String>,
+    pub extra_fields: BTreeMap<String, String>,
 }
 
 /// How far a node's data goes, once it receives no more.
 #[derive(Clone, Copy, Debug, PartialEq)]
-// RENAME: DataExtent
-pub enum Reach<P> {
+pub enum DataExtent<P> {
     /// Exactly so far, and a peer can fetch it from there.
     At(P),
     /// No further, and it cannot be fetched now.
@@ -82,7 +77,7 @@ pub enum Reach<P> {
     Unknown,
 }
 
-impl<P> Reach<P> {
+impl<P> DataExtent<P> {
     pub(crate) fn exact(self) -> Option<P> {
         match self {
             Self::At(point) => Some(point),
@@ -93,35 +88,31 @@ impl<P> Reach<P> {
 
 /// What a node without a primary says of its data. It holds for one term.
 #[derive(Clone, Copy, Debug, PartialEq)]
-// RENAME: PositionReport
-pub enum Report<P> {
+pub enum PositionReport<P> {
     NoData,
     Data {
         system: u64,
         is_fresh: bool,
-        // RENAME: extent
-        reach: Reach<P>,
+        extent: DataExtent<P>,
     },
 }
 
 /// The value in a line of `name=value` words.
-// RENAME: find_field
-pub fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+pub fn find_field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     text.split(' ')
         .find_map(|word| word.strip_prefix(name)?.strip_prefix('='))
 }
 
 /// The names in a list with commas, which may also end in one.
-// RENAME: split_names
-pub fn names(list: &str) -> Vec<String> {
+pub fn split_names(list: &str) -> Vec<String> {
     list.split_terminator(',').map(String::from).collect()
 }
 
 /// Whether an attribute was published in this term, in a format that can be read. Early agents
 /// wrote no version.
 pub fn is_of_term(text: &str, term: u64) -> bool {
-    let is_readable = field(text, "version").is_none_or(|version| version == VERSION);
-    is_readable && field(text, "term").is_some_and(|published| published.parse() == Ok(term))
+    let is_readable = find_field(text, "version").is_none_or(|version| version == VERSION);
+    is_readable && find_field(text, "term").is_some_and(|published| published.parse() == Ok(term))
 }
 
 fn parse_extra_fields(text: &str) -> BTreeMap<String, String> {
@@ -136,9 +127,9 @@ fn parse_extra_fields(text: &str) -> BTreeMap<String, String> {
     fields
 }
 
-impl<P: Point> Record<P> {
+impl<P: LogPosition> PromotionRecord<P> {
     pub fn parse(text: &str) -> Option<Self> {
-        let value = |name: &str| field(text, name);
+        let value = |name: &str| find_field(text, name);
         if value("version")? != VERSION {
             return None;
         }
@@ -151,19 +142,18 @@ impl<P: Point> Record<P> {
             root: value("root").and_then(P::parse),
             floor: P::parse(value("floor")?)?,
             end: value("end").and_then(P::parse),
-            witnesses: value("witnesses").map(names),
-            spare: value("spare")
+            witnesses: value("witnesses").map(split_names),
+            spare_witnesses: value("spare")
                 .and_then(|count| count.parse().ok())
                 .unwrap_or(0),
-            copying: value("copying").map(names).unwrap_or_default(),
+            copying: value("copying").map(split_names).unwrap_or_default(),
             is_restored: value("restored").is_some(),
-            own: parse_extra_fields(text),
+            extra_fields: parse_extra_fields(text),
         })
     }
 
     /// The record of the promotion after `last`, at `fork`.
-    // RENAME: new_after
-    pub fn after(last: Option<&Self>, node: &str, system: u64, timeline: u32, fork: P) -> Self {
+    pub fn new_after(last: Option<&Self>, node: &str, system: u64, timeline: u32, fork: P) -> Self {
         let term = last.map_or(0, |last| last.term) + 1;
         Self {
             term,
@@ -190,17 +180,16 @@ impl<P: Point> Record<P> {
     }
 
     /// The same record with the primary as its only witness.
-    // RENAME: into_lapsed
-    pub fn lapsed(self) -> Self {
+    pub fn into_lapsed(self) -> Self {
         Self {
             witnesses: Some(vec![self.node.clone()]),
-            spare: 0,
+            spare_witnesses: 0,
             ..self
         }
     }
 }
 
-impl<P: Point> fmt::Display for Record<P> {
+impl<P: LogPosition> fmt::Display for PromotionRecord<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
@@ -227,57 +216,56 @@ impl<P: Point> fmt::Display for Record<P> {
         if let Some(witnesses) = &self.witnesses {
             write!(f, " witnesses={}", witnesses.join(","))?;
         }
-        if self.spare > 0 {
-            write!(f, " spare={}", self.spare)?;
+        if self.spare_witnesses > 0 {
+            write!(f, " spare={}", self.spare_witnesses)?;
         }
         if !self.copying.is_empty() {
             write!(f, " copying={}", self.copying.join(","))?;
         }
-        for (name, value) in &self.own {
+        for (name, value) in &self.extra_fields {
             write!(f, " {name}={value}")?;
         }
         Ok(())
     }
 }
 
-impl<P: Point> Report<P> {
+impl<P: LogPosition> PositionReport<P> {
     /// `None` also if the report is of another term.
     pub fn parse(text: &str, term: u64) -> Option<Self> {
         if !is_of_term(text, term) {
             return None;
         }
-        let data = field(text, "data");
+        let data = find_field(text, "data");
         if data == Some("none") {
             return Some(Self::NoData);
         }
-        let position = if let Some(point) = field(text, "point").and_then(P::parse) {
-            Reach::At(point)
-        } else if let Some(bound) = field(text, "bound").and_then(P::parse) {
-            Reach::AtMost(bound)
+        let position = if let Some(point) = find_field(text, "point").and_then(P::parse) {
+            DataExtent::At(point)
+        } else if let Some(bound) = find_field(text, "bound").and_then(P::parse) {
+            DataExtent::AtMost(bound)
         } else {
-            Reach::Unknown
+            DataExtent::Unknown
         };
         Some(Self::Data {
-            system: field(text, "system")?.parse().ok()?,
+            system: find_field(text, "system")?.parse().ok()?,
             is_fresh: data == Some("fresh"),
-            reach: position,
+            extent: position,
         })
     }
 
-    // RENAME: format_for_term
-    pub fn text(&self, term: u64) -> String {
+    pub fn format_for_term(&self, term: u64) -> String {
         let Self::Data {
             system,
             is_fresh,
-            reach,
+            extent: reach,
         } = self
         else {
             return format!("version={VERSION} term={term} data=none");
         };
         let position = match reach {
-            Reach::At(point) => format!(" point={point}"),
-            Reach::AtMost(point) => format!(" bound={point}"),
-            Reach::Unknown => String::new(),
+            DataExtent::At(point) => format!(" point={point}"),
+            DataExtent::AtMost(point) => format!(" bound={point}"),
+            DataExtent::Unknown => String::new(),
         };
         let data = if *is_fresh { " data=fresh" } else { "" };
         format!("version={VERSION} term={term} system={system}{position}{data}")

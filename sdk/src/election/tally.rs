@@ -1,19 +1,19 @@
 //! What the reported positions prove.
 
-use super::record::{Point, Reach, Record};
+use super::record::{DataExtent, LogPosition, PromotionRecord};
 use super::verdict::Refusal;
 
 /// How far one node's data goes.
 #[derive(Clone, Copy)]
 pub struct NodePosition<'a, P> {
     pub node: &'a str,
-    pub extent: Reach<P>,
+    pub extent: DataExtent<P>,
 }
 
 /// The positions that count as evidence in an election, held against the last promotion.
 pub struct Tally<'a, P> {
     positions: Vec<NodePosition<'a, P>>,
-    last_promotion: Option<&'a Record<P>>,
+    last_promotion: Option<&'a PromotionRecord<P>>,
     /// Whether the last promotion provably acknowledged no commit, so that the timeline before it
     /// still counts.
     pub is_last_promotion_void: bool,
@@ -21,10 +21,10 @@ pub struct Tally<'a, P> {
     pub best: P,
 }
 
-impl<'a, P: Point> Tally<'a, P> {
+impl<'a, P: LogPosition> Tally<'a, P> {
     pub fn new(
         positions: &[NodePosition<'a, P>],
-        last_promotion: Option<&'a Record<P>>,
+        last_promotion: Option<&'a PromotionRecord<P>>,
         best: P,
     ) -> Self {
         let mut positions = positions.to_vec();
@@ -56,8 +56,8 @@ impl<'a, P: Point> Tally<'a, P> {
             .iter()
             .find(|position| position.node == node)?;
         match position.extent {
-            Reach::At(point) | Reach::AtMost(point) => Some(point),
-            Reach::Unknown => None,
+            DataExtent::At(point) | DataExtent::AtMost(point) => Some(point),
+            DataExtent::Unknown => None,
         }
     }
 
@@ -84,7 +84,7 @@ impl<'a, P: Point> Tally<'a, P> {
     pub fn refuse_until_heard(&self, node: &str, reason: String) -> Refusal {
         Refusal {
             reason,
-            awaits: Some(node.into()),
+            awaited_node: Some(node.into()),
             is_premature: !self.has_reported(node),
         }
     }
@@ -94,7 +94,7 @@ impl<'a, P: Point> Tally<'a, P> {
             .is_some_and(|record| record.leaves_behind(point))
     }
 
-    fn acknowledged_nothing(&self, record: &Record<P>) -> bool {
+    fn acknowledged_nothing(&self, record: &PromotionRecord<P>) -> bool {
         if record.floor != record.fork || self.has_position_from(record.timeline) {
             return false;
         }
@@ -107,7 +107,7 @@ impl<'a, P: Point> Tally<'a, P> {
         let possible_followers = witnesses
             .iter()
             .filter(|witness| !self.stayed_before(witness, record.timeline));
-        possible_followers.count() <= record.spare
+        possible_followers.count() <= record.spare_witnesses
     }
 
     /// Whether some node can serve data of this timeline or a later one.

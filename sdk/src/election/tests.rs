@@ -1,16 +1,16 @@
 //! Each verdict of the election, with its reason.
 
-use super::{Ballot, Point, Reach, elect};
+use super::{DataExtent, ElectionInput, LogPosition, elect};
 use crate::Position;
 
-type Record = super::Record<Position>;
-type Report = super::Report<Position>;
+type Record = super::PromotionRecord<Position>;
+type Report = super::PositionReport<Position>;
 
 fn at(timeline: u32, offset: u64) -> Report {
     Report::Data {
         system: 7,
         is_fresh: false,
-        reach: Reach::At(Position::new(timeline, offset)),
+        extent: DataExtent::At(Position::new(timeline, offset)),
     }
 }
 
@@ -18,7 +18,7 @@ fn at_most(timeline: u32, offset: u64) -> Report {
     Report::Data {
         system: 7,
         is_fresh: false,
-        reach: Reach::AtMost(Position::new(timeline, offset)),
+        extent: DataExtent::AtMost(Position::new(timeline, offset)),
     }
 }
 
@@ -26,7 +26,7 @@ fn other_system(system: u64, is_fresh: bool) -> Report {
     Report::Data {
         system,
         is_fresh,
-        reach: Reach::At(Position::new(9, 900)),
+        extent: DataExtent::At(Position::new(9, 900)),
     }
 }
 
@@ -83,24 +83,24 @@ impl Case {
         let Report::Data {
             system,
             is_fresh,
-            reach: Reach::At(point),
+            extent: DataExtent::At(point),
         } = self.own
         else {
             panic!("a candidate knows its position")
         };
         let record = self.record.as_ref();
-        let ballot = Ballot {
+        let ballot = ElectionInput {
             node: "us",
             system,
             is_fresh,
-            point,
-            held: point,
-            has_strayed: record.is_some_and(|record| point.timeline() > record.timeline),
+            applied: point,
+            received: point,
+            is_on_foreign_timeline: record.is_some_and(|record| point.timeline() > record.timeline),
             passes_fork: false,
             reports: &self.peers,
             record,
-            nodes: 3,
-            expected: &["a".into()],
+            node_count: 3,
+            expected_peers: &["a".into()],
             was_following: self.was_following,
         };
         let verdict = format!("{:?}", elect(&ballot));
@@ -170,13 +170,13 @@ fn verdicts_without_synchronous_standbys() {
 #[test]
 fn verdicts_with_synchronous_standbys() {
     let safe = record(Some(&["us", "peer"]));
-    let lapsed = safe.clone().lapsed();
+    let lapsed = safe.clone().into_lapsed();
     let restored = Record {
         is_restored: true,
         ..lapsed.clone()
     };
     let two_each = Record {
-        spare: 1,
+        spare_witnesses: 1,
         ..record(Some(&["a", "b", "c", "us"]))
     };
 

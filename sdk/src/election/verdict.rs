@@ -4,19 +4,18 @@ use crate::Result;
 
 /// Why a node may be promoted.
 #[derive(Clone, Copy, Debug, PartialEq)]
-// RENAME: Justification
-pub struct Grounds {
+pub struct Justification {
     pub reason: &'static str,
     /// Whether commits of the last primary may be lost.
     pub is_lossy: bool,
 }
 
-pub const FORCED: Grounds = Grounds {
+pub const FORCED: Justification = Justification {
     reason: "an administrator forced it",
     is_lossy: true,
 };
 
-impl Grounds {
+impl Justification {
     pub(super) fn lossless(reason: &'static str) -> Self {
         Self {
             reason,
@@ -30,8 +29,7 @@ impl Grounds {
 pub struct Refusal {
     pub reason: String,
     /// The node whose report could change this.
-    // RENAME: awaited_node
-    pub awaits: Option<String>,
+    pub awaited_node: Option<String>,
     /// Whether it may only be that peers are yet to be asked for their positions.
     pub is_premature: bool,
 }
@@ -41,7 +39,7 @@ impl Refusal {
     pub(crate) fn new(reason: impl Into<String>) -> Self {
         Self {
             reason: reason.into(),
-            awaits: None,
+            awaited_node: None,
             is_premature: false,
         }
     }
@@ -50,7 +48,7 @@ impl Refusal {
 /// Whether this node may become the primary.
 #[derive(Debug, PartialEq)]
 pub enum Verdict<P> {
-    Promote(Grounds),
+    Promote(Justification),
     /// A peer has more, which must be fetched first.
     CatchUp {
         from: String,

@@ -52,12 +52,12 @@ impl<A: Replicated> Instance<'_, A> {
         let old = self.saved.take();
         // Whatever the saved state says: an announcement that outlived its service would have the
         // replicas copy what comes back.
-        let announcement_withdrawn = self.attributes.set_lead(None);
+        let announcement_withdrawn = self.attributes.set_primary_announcement(None);
         let report_withdrawn = self.attributes.set_report(None);
         self.cx
             .warn_on_error(announcement_withdrawn.and(report_withdrawn));
         if old.shown_problem.is_some() {
-            self.cx.warn_on_error(self.attributes.show(None));
+            self.cx.warn_on_error(self.attributes.show_status(None));
         }
         self.saved.replace(SavedState {
             peers: old.peers,

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use super::Position;
 use crate::election::{
-    Ballot, Grounds, Reach, Record, Refusal, Report, Verdict, elect, field, is_seeded, names,
+    DataExtent, ElectionInput, Justification, PositionReport, PromotionRecord, Refusal, Verdict,
+    elect, find_field, is_seeded, split_names,
 };
 
 /// The field of the record that names every node that has run the service.
 const COPIES_FIELD: &str = "copies";
-const ALL_HEARD: Grounds = Grounds {
+const ALL_HEARD: Justification = Justification {
     reason: "every copy was heard, and none is further",
     is_lossy: true,
 };
@@ -17,18 +18,18 @@ const ALL_HEARD: Grounds = Grounds {
 /// What a copy says while there is no primary.
 #[derive(Clone, Copy)]
 pub struct CopyReport {
-    pub report: Report<Position>,
+    pub report: PositionReport<Position>,
     pub has_followed: bool,
 }
 
 impl CopyReport {
     pub fn new(position: Option<Position>, has_followed: bool) -> Self {
-        let reach = position.map_or(Reach::Unknown, Reach::At);
+        let reach = position.map_or(DataExtent::Unknown, DataExtent::At);
         Self {
-            report: Report::Data {
+            report: PositionReport::Data {
                 system: 0,
                 is_fresh: false,
-                reach,
+                extent: reach,
             },
             has_followed,
         }
@@ -36,39 +37,45 @@ impl CopyReport {
 
     pub fn parse(text: &str, term: u64) -> Option<Self> {
         Some(Self {
-            report: Report::parse(text, term)?,
-            has_followed: field(text, "followed") == Some("true"),
+            report: PositionReport::parse(text, term)?,
+            has_followed: find_field(text, "followed") == Some("true"),
         })
     }
 
     pub fn format_for_term(&self, term: u64) -> String {
-        format!("{} followed={}", self.report.text(term), self.has_followed)
+        format!(
+            "{} followed={}",
+            self.report.format_for_term(term),
+            self.has_followed
+        )
     }
 }
 
 /// Every node that has run the service, as far as the record knows.
-pub fn copy_holders(record: &Record<Position>) -> Vec<String> {
-    match record.own.get(COPIES_FIELD) {
-        Some(list) => names(list),
+pub fn copy_holders(record: &PromotionRecord<Position>) -> Vec<String> {
+    match record.extra_fields.get(COPIES_FIELD) {
+        Some(list) => split_names(list),
         None => Vec::new(),
     }
 }
 
 /// Adds these nodes to them, and the record's own.
-pub fn add_copy_holders(record: &mut Record<Position>, nodes: &[String]) {
+pub fn add_copy_holders(record: &mut PromotionRecord<Position>, nodes: &[String]) {
     let mut holders: BTreeSet<String> = copy_holders(record).into_iter().collect();
     holders.extend(nodes.iter().cloned());
     holders.insert(record.node.clone());
     let sorted: Vec<String> = holders.into_iter().collect();
-    record.own.insert(COPIES_FIELD.into(), sorted.join(","));
+    record
+        .extra_fields
+        .insert(COPIES_FIELD.into(), sorted.join(","));
 }
 
 /// All that a copy knows of itself and of its peers when it asks whether it may be promoted.
 pub struct CopyBallot<'a> {
     pub node: &'a str,
     pub position: Position,
-    pub reports: &'a [(String, Report<Position>)],
-    pub record: Option<&'a Record<Position>>,
+    pub reports: &'a [(String, PositionReport<Position>)],
+    pub record: Option<&'a PromotionRecord<Position>>,
     /// The peers that may hold a copy.
     pub holders: &'a [String],
     /// Whether this copy, or one that was heard, kept up with the last primary until that went
@@ -92,22 +99,22 @@ impl CopyBallot<'_> {
 
     fn decide_with_catching_up(&self) -> Verdict<Position> {
         // A primary that crashed may have come back with less than its replicas have.
-        let record = self.record.map(|record| Record {
+        let record = self.record.map(|record| PromotionRecord {
             is_restored: record.end.is_none(),
             ..record.clone()
         });
-        let ballot = Ballot {
+        let ballot = ElectionInput {
             node: self.node,
             system: 0,
             is_fresh: false,
-            point: self.position,
-            held: self.position,
-            has_strayed: false,
+            applied: self.position,
+            received: self.position,
+            is_on_foreign_timeline: false,
             passes_fork: false,
             reports: self.reports,
             record: record.as_ref(),
-            nodes: usize::MAX,
-            expected: &[],
+            node_count: usize::MAX,
+            expected_peers: &[],
             was_following: self.has_followed,
         };
         let verdict = elect(&ballot);
@@ -122,14 +129,14 @@ impl CopyBallot<'_> {
                     "waiting for {absent}, which may have newer data than this copy at {}",
                     self.position
                 ),
-                awaits: Some(absent.clone()),
+                awaited_node: Some(absent.clone()),
                 is_premature: true,
             });
         }
         // Every copy has been heard, so whatever is missing is gone for good.
-        let among_those_heard = Ballot {
+        let among_those_heard = ElectionInput {
             record: None,
-            nodes: 0,
+            node_count: 0,
             ..ballot
         };
         match elect(&among_those_heard) {

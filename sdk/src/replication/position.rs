@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::election::Point;
+use crate::election::LogPosition;
 
 /// How far a copy of the data has got. A later generation is further than any offset in an earlier
 /// one.
@@ -29,7 +29,7 @@ impl fmt::Display for Position {
     }
 }
 
-impl Point for Position {
+impl LogPosition for Position {
     fn timeline(self) -> u32 {
         self.generation
     }

@@ -4,7 +4,7 @@ use super::ballot::{add_copy_holders, copy_holders};
 use super::instance::Instance;
 use super::saved_state::{Mode, now_ms};
 use super::{Position, Replicated};
-use crate::election::{Point, Record, VERSION};
+use crate::election::{LogPosition, PromotionRecord, VERSION};
 use crate::{Error, Result};
 
 impl<A: Replicated> Instance<'_, A> {
@@ -13,9 +13,9 @@ impl<A: Replicated> Instance<'_, A> {
     pub fn begin_term(
         &self,
         position: Position,
-        last: Option<&Record<Position>>,
+        last: Option<&PromotionRecord<Position>>,
         highest_peer_generation: u32,
-    ) -> Result<Record<Position>> {
+    ) -> Result<PromotionRecord<Position>> {
         let recorded_generation = last.map_or(0, |last| last.timeline);
         let highest = highest_peer_generation
             .max(position.timeline())
@@ -25,7 +25,7 @@ impl<A: Replicated> Instance<'_, A> {
         };
         let mut holders = last.map(copy_holders).unwrap_or_default();
         holders.extend_from_slice(&self.saved.borrow().active_peers);
-        let mut record = Record::after(last, self.cx.node(), 0, generation, position);
+        let mut record = PromotionRecord::new_after(last, self.cx.node(), 0, generation, position);
         add_copy_holders(&mut record, &holders);
 
         self.attributes.write_record(&record)?;
@@ -38,12 +38,13 @@ impl<A: Replicated> Instance<'_, A> {
     pub fn announce(&self, term: u64) -> Result {
         self.set_mode(Mode::Leading);
         let announcement = format!("version={VERSION} term={term}");
-        self.attributes.set_lead(Some(&announcement))
+        self.attributes
+            .set_primary_announcement(Some(&announcement))
     }
 
     /// Makes sure that the record names this node and every peer that runs, and announces it again.
     pub fn refresh_record(&self) -> Result {
-        let record = match self.attributes.record::<Position>()? {
+        let record = match self.attributes.read_record::<Position>()? {
             Some(record) if record.node == self.cx.node() && record.end.is_none() => record,
             // Something else has promoted it, such as the agent that this one replaces.
             last => self.begin_term(self.agent.position(self.cx)?, last.as_ref(), 0)?,
@@ -63,13 +64,14 @@ impl<A: Replicated> Instance<'_, A> {
         self.set_mode(Mode::Idle);
         // A replica that finds no primary must already find how far to wait for its last writes.
         self.cx.warn_on_error(self.record_end_of_writes());
-        self.cx.warn_on_error(self.attributes.set_lead(None));
+        self.cx
+            .warn_on_error(self.attributes.set_primary_announcement(None));
         Ok(())
     }
 
     /// This node may be absent from the next election, so the record has to say how far it got.
     fn record_end_of_writes(&self) -> Result {
-        let mut record = match self.attributes.record()? {
+        let mut record = match self.attributes.read_record()? {
             Some(record) if record.node == self.cx.node() => record,
             _ => return Ok(()),
         };

@@ -5,7 +5,9 @@ use std::time::Duration;
 use super::instance::Instance;
 use super::saved_state::{self, Mode};
 use super::{Position, Replicated, Source};
-use crate::election::{self, Candidate, FORCED, Grounds, Point, Poll, Record, Report};
+use crate::election::{
+    self, Candidate, FORCED, Justification, LogPosition, PositionReport, PromotionRecord, VoteCount,
+};
 use crate::{Error, Result};
 
 /// How long a peer may deliver nothing before a candidate gives it up.
@@ -14,7 +16,7 @@ const PEER_STALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// What a candidate knows once it has stopped receiving.
 pub struct IdleCopy {
     position: Position,
-    last_promotion: Option<Record<Position>>,
+    last_promotion: Option<PromotionRecord<Position>>,
 }
 
 impl<A: Replicated> Instance<'_, A> {
@@ -25,9 +27,9 @@ impl<A: Replicated> Instance<'_, A> {
 
 impl<A: Replicated> Candidate for Instance<'_, A> {
     type Point = Position;
-    type Footing = IdleCopy;
+    type FinalState = IdleCopy;
 
-    fn now(&self) -> u64 {
+    fn now_ms(&self) -> u64 {
         saved_state::now_ms()
     }
 
@@ -35,8 +37,8 @@ impl<A: Replicated> Candidate for Instance<'_, A> {
         self.back_off(waited_ms)
     }
 
-    fn come_to_rest(&self) -> Result<IdleCopy> {
-        let last_promotion = self.attributes.record()?;
+    fn stop_receiving(&self) -> Result<IdleCopy> {
+        let last_promotion = self.attributes.read_record()?;
         let position = if self.mode() == Mode::Idle {
             self.agent.position(self.cx)?
         } else {
@@ -48,7 +50,7 @@ impl<A: Replicated> Candidate for Instance<'_, A> {
         })
     }
 
-    fn poll(&self, copy: &IdleCopy, peers: &[String]) -> Result<Poll<Position>> {
+    fn count_votes(&self, copy: &IdleCopy, peers: &[String]) -> Result<VoteCount<Position>> {
         self.hold_election(copy.position, copy.last_promotion.clone(), peers)
     }
 
@@ -67,7 +69,12 @@ impl<A: Replicated> Candidate for Instance<'_, A> {
         Ok(())
     }
 
-    fn take_over(&self, copy: &IdleCopy, count: &Poll<Position>, grounds: Grounds) -> Result<bool> {
+    fn take_over(
+        &self,
+        copy: &IdleCopy,
+        count: &VoteCount<Position>,
+        grounds: Justification,
+    ) -> Result<bool> {
         self.cx.info(format_args!(
             "promoting at {}, because {}",
             copy.position, grounds.reason
@@ -85,10 +92,10 @@ impl<A: Replicated> Candidate for Instance<'_, A> {
     }
 }
 
-fn highest_generation(reports: &[(String, Report<Position>)]) -> u32 {
+fn highest_generation(reports: &[(String, PositionReport<Position>)]) -> u32 {
     let mut highest = 0;
     for (_, report) in reports {
-        if let Report::Data { reach, .. } = report
+        if let PositionReport::Data { extent: reach, .. } = report
             && let Some(position) = reach.exact()
         {
             highest = highest.max(position.timeline());

@@ -8,7 +8,8 @@ use super::instance::Instance;
 use super::saved_state::{Mode, elapsed_ms, now_ms};
 use super::{Position, Replicated, Source};
 use crate::election::{
-    BEHIND_SCORE, PRIMARY_SCORE, Point, Poll, REPLICA_SCORE, Record, Verdict, is_of_term,
+    BEHIND_SCORE, LogPosition, PRIMARY_SCORE, PromotionRecord, REPLICA_SCORE, Verdict, VoteCount,
+    is_of_term,
 };
 use crate::{Notification, Result, Score};
 
@@ -44,7 +45,7 @@ impl Fitness {
 }
 
 /// The mode of a replica that follows the recorded primary.
-fn following(record: &Record<Position>) -> Mode {
+fn following(record: &PromotionRecord<Position>) -> Mode {
     Mode::Following {
         node: record.node.clone(),
         term: record.term,
@@ -61,7 +62,7 @@ impl<A: Replicated> Instance<'_, A> {
         if !self.has_announced(&node, term)? {
             return Ok(false);
         }
-        let record = self.attributes.record::<Position>()?;
+        let record = self.attributes.read_record::<Position>()?;
         Ok(record.is_some_and(|record| record.end.is_none()))
     }
 
@@ -79,7 +80,7 @@ impl<A: Replicated> Instance<'_, A> {
             self.cx
                 .warn(format_args!("not fit for promotion: {problem}"));
         }
-        self.attributes.show(problem.as_deref())?;
+        self.attributes.show_status(problem.as_deref())?;
         saved.shown_problem = problem;
         Ok(())
     }
@@ -106,7 +107,7 @@ impl<A: Replicated> Instance<'_, A> {
         if is_steady && !self.is_recheck_due() {
             return Ok(Fitness::candidate(REPLICA_SCORE));
         }
-        let Some(record) = self.attributes.record::<Position>()? else {
+        let Some(record) = self.attributes.read_record::<Position>()? else {
             return self.stand_for_election(None);
         };
         let was_following = mode == following(&record);
@@ -123,7 +124,7 @@ impl<A: Replicated> Instance<'_, A> {
         self.stand_for_election(Some(record))
     }
 
-    fn follow_primary(&self, record: &Record<Position>) -> Result<Fitness> {
+    fn follow_primary(&self, record: &PromotionRecord<Position>) -> Result<Fitness> {
         let cx = self.cx;
         let primary = &record.node;
         let was_following = self.mode() == following(record);
@@ -175,7 +176,7 @@ impl<A: Replicated> Instance<'_, A> {
 
     /// Whether nothing that this action is told speaks against the recorded primary being in its
     /// role.
-    fn may_be_primary(&self, record: &Record<Position>) -> bool {
+    fn may_be_primary(&self, record: &PromotionRecord<Position>) -> bool {
         let fits_notify_lists = self
             .cx
             .transition()
@@ -184,13 +185,13 @@ impl<A: Replicated> Instance<'_, A> {
     }
 
     fn has_announced(&self, node: &str, term: u64) -> Result<bool> {
-        let announcement = self.attributes.lead(node)?;
+        let announcement = self.attributes.primary_announcement(node)?;
         Ok(announcement.is_some_and(|text| is_of_term(&text, term)))
     }
 
     /// Pacemaker notifies of a promotion also when it has failed, so only the primary's own
     /// announcement counts.
-    fn wait_for_announcement(&self, record: &Record<Position>) -> Result<bool> {
+    fn wait_for_announcement(&self, record: &PromotionRecord<Position>) -> Result<bool> {
         let timeout = if self.cx.transition().is_some() {
             SHORT_WAIT
         } else {
@@ -243,7 +244,10 @@ impl<A: Replicated> Instance<'_, A> {
     }
 
     /// Stops receiving, and tells the peers how far it has got, or that it cannot tell.
-    pub fn go_idle_and_report(&self, record: Option<&Record<Position>>) -> Result<Position> {
+    pub fn go_idle_and_report(
+        &self,
+        record: Option<&PromotionRecord<Position>>,
+    ) -> Result<Position> {
         let position = self.go_idle();
         let report = CopyReport::new(position.clone().ok(), self.has_followed());
         let term = record.map_or(0, |record| record.term);
@@ -260,7 +264,7 @@ impl<A: Replicated> Instance<'_, A> {
         self.agent.position(self.cx)
     }
 
-    fn stand_for_election(&self, record: Option<Record<Position>>) -> Result<Fitness> {
+    fn stand_for_election(&self, record: Option<PromotionRecord<Position>>) -> Result<Fitness> {
         let position = match self.go_idle_and_report(record.as_ref()) {
             Ok(position) => position,
             Err(error) => return Ok(Fitness::unfit(format!("its position is unknown: {error}"))),
@@ -277,8 +281,8 @@ impl<A: Replicated> Instance<'_, A> {
     fn count_once_peers_have_reported(
         &self,
         position: Position,
-        record: Option<&Record<Position>>,
-    ) -> Result<Poll<Position>> {
+        record: Option<&PromotionRecord<Position>>,
+    ) -> Result<VoteCount<Position>> {
         // The peers are publishing in the same notification. The last primary has done so before,
         // or is dead.
         let mut publishing = match self.cx.notification() {
@@ -294,7 +298,7 @@ impl<A: Replicated> Instance<'_, A> {
             let count = self.hold_election(position, record.cloned(), &peers)?;
             let waited_ms = elapsed_ms(started_at);
             let may_change =
-                waited_ms < NOTIFICATION_SPREAD_MS && count.is_early(&publishing, waited_ms);
+                waited_ms < NOTIFICATION_SPREAD_MS && count.awaits_reports(&publishing, waited_ms);
             if !may_change || !self.back_off(waited_ms) {
                 return Ok(count);
             }
@@ -302,7 +306,7 @@ impl<A: Replicated> Instance<'_, A> {
     }
 
     /// Among equal positions, one that a restart has left uncertain gives way.
-    fn winner_score(&self, record: Option<&Record<Position>>) -> u32 {
+    fn winner_score(&self, record: Option<&PromotionRecord<Position>>) -> u32 {
         let own_record = record.filter(|record| record.node == self.cx.node());
         match own_record {
             Some(record) if record.end.is_some() => PRIMARY_SCORE,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use crate::election::{VERSION, field, names};
+use crate::election::{VERSION, find_field, split_names};
 use crate::{Context, Explain, Result, Score, files};
 
 /// What the service was last told to do.
@@ -66,7 +66,7 @@ impl SavedState {
 
     fn parse(text: &str) -> Option<Self> {
         let (line, problem) = text.split_once('\n')?;
-        let value = |name: &str| field(line, name);
+        let value = |name: &str| find_field(line, name);
         if value("version")? != VERSION {
             return None;
         }
@@ -82,8 +82,8 @@ impl SavedState {
         Some(Self {
             mode,
             has_followed: value("followed")? == "true",
-            peers: value("peers").map(names),
-            active_peers: names(value("active")?),
+            peers: value("peers").map(split_names),
+            active_peers: split_names(value("active")?),
             checked_at_ms: value("checked")?.parse().ok()?,
             troubled_since_ms: value("troubled").and_then(|time| time.parse().ok()),
             score: value("score").map(Score::from_attribute),

@@ -3,22 +3,22 @@
 use super::ballot::{CopyBallot, CopyReport, copy_holders};
 use super::instance::Instance;
 use super::{Position, Replicated};
-use crate::election::{Poll, Record};
+use crate::election::{PromotionRecord, VoteCount};
 use crate::{Result, Scope};
 
 impl<A: Replicated> Instance<'_, A> {
     pub fn hold_election(
         &self,
         position: Position,
-        record: Option<Record<Position>>,
+        record: Option<PromotionRecord<Position>>,
         peers: &[String],
-    ) -> Result<Poll<Position>> {
+    ) -> Result<VoteCount<Position>> {
         let term = record.as_ref().map_or(0, |record| record.term);
         let mut has_followed = self.has_followed();
         let mut reports = Vec::new();
         for (node, copy) in self
             .attributes
-            .reports(peers, |text| CopyReport::parse(text, term))?
+            .read_reports(peers, |text| CopyReport::parse(text, term))?
         {
             has_followed |= copy.has_followed;
             reports.push((node, copy.report));
@@ -37,7 +37,7 @@ impl<A: Replicated> Instance<'_, A> {
             can_catch_up: A::FOLLOWS_REPLICAS,
         };
         let verdict = ballot.decide().or_forced(|| self.attributes.is_forced())?;
-        Ok(Poll {
+        Ok(VoteCount {
             record,
             reports,
             verdict,
@@ -45,7 +45,7 @@ impl<A: Replicated> Instance<'_, A> {
     }
 
     /// The peers that have run the service, and are still part of the cluster.
-    fn recorded_holders(&self, record: &Record<Position>) -> Result<Vec<String>> {
+    fn recorded_holders(&self, record: &PromotionRecord<Position>) -> Result<Vec<String>> {
         let mut peers = self.peers()?;
         let mut holders = copy_holders(record);
         // Without the notify lists, a node that is away cannot be told from one that was removed.
@@ -75,7 +75,7 @@ impl<A: Replicated> Instance<'_, A> {
                 tried_to_start.push(peer.clone());
             }
         }
-        self.attributes.expected(peers, &tried_to_start)
+        self.attributes.expected_peers(peers, &tried_to_start)
     }
 
     fn has_failed_to_start(&self, peer: &str) -> Result<bool> {

@@ -6,8 +6,8 @@ use ocfkit_findings::selection::require_rule;
 use ocfkit_findings::waiver::STALE_WAIVER;
 use ocfkit_findings::{OWN_TEST, RuleInfo, Selection};
 use ocfkit_rules::RULE_SET;
-use ocfkit_scenario::{DATA, EXPECTATION, STORIES, WATCHES};
-use ocfkit_source::text::matches;
+use ocfkit_scenario::{CLUSTER_INVARIANTS, DATA_RULES, STEP_RULE, STORY_RULES};
+use ocfkit_source::text::matches_wildcard;
 
 /// The rules under each heading of the manual.
 pub fn families() -> Vec<(&'static str, Vec<RuleInfo>)> {
@@ -19,9 +19,9 @@ pub fn families() -> Vec<(&'static str, Vec<RuleInfo>)> {
     families.extend([
         (
             "Clusters",
-            [&STORIES[..], &[EXPECTATION], &WATCHES].concat(),
+            [&STORY_RULES[..], &[STEP_RULE], &CLUSTER_INVARIANTS].concat(),
         ),
-        ("Data in a cluster", DATA.into()),
+        ("Data in a cluster", DATA_RULES.into()),
         ("Configurations", ocfkit_verify::RULES.into()),
         ("Suites", vec![OWN_TEST, STALE_WAIVER]),
     ]);
@@ -56,11 +56,11 @@ fn commands() -> [Command; 5] {
         },
         Command {
             name: "scenario",
-            rules: [&[EXPECTATION][..], &WATCHES].concat(),
+            rules: [&[STEP_RULE][..], &CLUSTER_INVARIANTS].concat(),
         },
         Command {
             name: "check --cluster",
-            rules: [&STORIES[..], &WATCHES, &DATA].concat(),
+            rules: [&STORY_RULES[..], &CLUSTER_INVARIANTS, &DATA_RULES].concat(),
         },
         Command {
             name: "verify",
@@ -89,7 +89,12 @@ pub fn validate(selection: &Selection, command: &str) -> Result<()> {
 }
 
 fn commands_that_apply(pattern: &str) -> Vec<&'static str> {
-    let applies = |command: &Command| command.rules.iter().any(|rule| matches(pattern, rule.name));
+    let applies = |command: &Command| {
+        command
+            .rules
+            .iter()
+            .any(|rule| matches_wildcard(pattern, rule.name))
+    };
     commands()
         .into_iter()
         .filter(applies)

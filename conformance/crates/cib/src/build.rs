@@ -34,8 +34,7 @@ pub fn pair(name: &str, value: impl ToString) -> Pair {
 
 /// A primitive, and perhaps a clone around it.
 #[derive(Clone, Default)]
-// RENAME: ResourceDefinition
-pub struct Definition {
+pub struct ResourceDefinition {
     pub id: String,
     /// `class:provider:type` or `class:type`.
     pub agent: String,
@@ -44,8 +43,7 @@ pub struct Definition {
     /// Each with its `name` first.
     pub operations: Vec<Vec<Pair>>,
     /// The meta-attributes of the clone around it, if there is one.
-    // RENAME: clone_meta
-    pub clone: Option<Vec<Pair>>,
+    pub clone_meta: Option<Vec<Pair>>,
     pub span: Span,
 }
 
@@ -58,11 +56,10 @@ pub fn is_id(text: &str) -> bool {
 }
 
 /// An attribute set, unless it would be empty.
-// RENAME: attribute_set
-pub fn set(tag: &str, owner_id: &str, pairs: &[Pair]) -> Option<Element> {
+pub fn attribute_set(tag: &str, owner_id: &str, pairs: &[Pair]) -> Option<Element> {
     let (_, _, first_span) = pairs.first()?;
     let id = format!("{owner_id}-{tag}");
-    let mut set = Element::new(tag, first_span).with("id", &id);
+    let mut set = Element::new(tag, first_span).with_attribute("id", &id);
     for (position, (name, value, span)) in pairs.iter().enumerate() {
         let suffix = if is_id(name) {
             name.clone()
@@ -70,29 +67,32 @@ pub fn set(tag: &str, owner_id: &str, pairs: &[Pair]) -> Option<Element> {
             position.to_string()
         };
         let nvpair = Element::new("nvpair", span)
-            .with("id", format!("{id}-{suffix}"))
-            .with("name", name)
-            .with("value", value);
+            .with_attribute("id", format!("{id}-{suffix}"))
+            .with_attribute("name", name)
+            .with_attribute("value", value);
         set.children.push(nvpair);
     }
     Some(set)
 }
 
-impl Definition {
+impl ResourceDefinition {
     pub(crate) fn clone_id(&self) -> String {
         format!("{}-clone", self.id)
     }
 
-    // RENAME: to_element
-    pub fn element(&self) -> Element {
+    pub fn to_element(&self) -> Element {
         let primitive = self.primitive_element();
-        let Some(clone_meta) = &self.clone else {
+        let Some(clone_meta) = &self.clone_meta else {
             return primitive;
         };
         Element::new("clone", &self.span)
-            .with("id", self.clone_id())
-            .holding([primitive])
-            .holding(set("meta_attributes", &self.clone_id(), clone_meta))
+            .with_attribute("id", self.clone_id())
+            .with_children([primitive])
+            .with_children(attribute_set(
+                "meta_attributes",
+                &self.clone_id(),
+                clone_meta,
+            ))
     }
 
     fn primitive_element(&self) -> Element {
@@ -102,10 +102,14 @@ impl Definition {
             _ => &["class", "type"],
         };
         let mut primitive = Element::new("primitive", &self.span)
-            .with("id", &self.id)
-            .with_all(part_names.iter().copied().zip(agent_parts))
-            .holding(set("instance_attributes", &self.id, &self.parameters))
-            .holding(set("meta_attributes", &self.id, &self.meta));
+            .with_attribute("id", &self.id)
+            .with_attributes(part_names.iter().copied().zip(agent_parts))
+            .with_children(attribute_set(
+                "instance_attributes",
+                &self.id,
+                &self.parameters,
+            ))
+            .with_children(attribute_set("meta_attributes", &self.id, &self.meta));
         if !self.operations.is_empty() {
             let mut list = Element::new("operations", &self.span);
             for (number, pairs) in (1..).zip(&self.operations) {
@@ -124,14 +128,14 @@ impl Definition {
             .iter()
             .cloned()
             .partition(|(name, ..)| name == "OCF_CHECK_LEVEL");
-        let mut operation = Element::new("op", span).with("id", &id);
+        let mut operation = Element::new("op", span).with_attribute("id", &id);
         for (name, value, _) in attributes {
-            operation = operation.with(&name, value);
+            operation = operation.with_attribute(&name, value);
         }
         if operation.get("interval").is_none() {
-            operation = operation.with("interval", "0s");
+            operation = operation.with_attribute("interval", "0s");
         }
-        operation.holding(set("instance_attributes", &id, &parameters))
+        operation.with_children(attribute_set("instance_attributes", &id, &parameters))
     }
 }
 
@@ -154,7 +158,7 @@ pub fn advised_operations(
         monitor_interval
             .or_else(|| {
                 metadata
-                    .action(&Action::Monitor, role == Role::Promoted, 0)?
+                    .best_action(&Action::Monitor, role == Role::Promoted, 0)?
                     .interval
             })
             .unwrap_or(DEFAULT_MONITOR_INTERVAL)
@@ -185,7 +189,7 @@ pub fn advised_operations(
 fn monitor(metadata: &Metadata, role: Role, interval: Duration) -> Vec<Pair> {
     let mut pairs = vec![
         pair("name", Action::Monitor),
-        pair("interval", duration::show(interval)),
+        pair("interval", duration::format(interval)),
         advised_timeout(metadata, &Action::Monitor, role),
     ];
     match role {
@@ -197,11 +201,11 @@ fn monitor(metadata: &Metadata, role: Role, interval: Duration) -> Vec<Pair> {
 }
 
 fn advised_timeout(metadata: &Metadata, action: &Action, role: Role) -> Pair {
-    let advertised = metadata.action(action, role == Role::Promoted, 0);
+    let advertised = metadata.best_action(action, role == Role::Promoted, 0);
     let timeout = advertised.and_then(|advertised| advertised.timeout);
     pair(
         "timeout",
-        duration::show(timeout.unwrap_or(DEFAULT_TIMEOUT)),
+        duration::format(timeout.unwrap_or(DEFAULT_TIMEOUT)),
     )
 }
 

@@ -21,4 +21,4 @@ pub use model::constraint::{
 pub use model::keywords::{AgentClass, NoQuorumPolicy, OnFail, PlacementStrategy, Requires, Role};
 pub use model::node::{Node, NodeIndex, NodeKind};
 pub use model::resource::{Operation, Resource, ResourceIndex, ResourceVariant};
-pub use model::setting::{INFINITY, Setting, Settings, score};
+pub use model::setting::{INFINITY, Setting, Settings, parse_score};

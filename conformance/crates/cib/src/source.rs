@@ -20,8 +20,7 @@ pub const EXPORT_COMMANDS: &str =
     "`cibadmin --query`, `pcs cluster cib` or `crm configure show xml`";
 
 /// A configuration in each of its forms: the text, the elements and the model.
-// RENAME: LoadedCib
-pub struct Source {
+pub struct LoadedCib {
     /// With its secrets blanked.
     pub document: Document,
     pub configuration: Element,
@@ -88,11 +87,11 @@ pub fn read_document(path: &Path) -> Result<Document> {
 }
 
 /// Reads a CIB or a catalog. `extra_nodes` are added to those that the file lists.
-pub fn load(path: &Path, extra_nodes: &[String]) -> Result<Source> {
-    Source::parse(&read_document(path)?, extra_nodes)
+pub fn load(path: &Path, extra_nodes: &[String]) -> Result<LoadedCib> {
+    LoadedCib::parse(&read_document(path)?, extra_nodes)
 }
 
-impl Source {
+impl LoadedCib {
     pub fn parse(document: &Document, extra_nodes: &[String]) -> Result<Self> {
         let to_error = |flaw: Flaw| document.error(&flaw);
         match Format::detect(&document.text) {
@@ -143,7 +142,7 @@ impl Source {
             .iter()
             .find(|node| node.attribute(ID_ATTRIBUTE) == controller_id.as_deref())
             .map(|node| node.name.clone());
-        let blanked = cib.secrets().blank(&document.text);
+        let blanked = cib.secrets().mask_keeping_offsets(&document.text);
         Ok(Self {
             document: Document::new(document.file.clone(), blanked, false),
             configuration,
@@ -164,13 +163,13 @@ fn take_child(parent: &mut Element, tag: &str) -> Option<Element> {
 fn nodes_section(names: &[String]) -> Element {
     let nodes = names
         .iter()
-        .map(|name| Element::named("node").with("uname", name));
-    Element::named("nodes").holding(nodes)
+        .map(|name| Element::from_name("node").with_attribute("uname", name));
+    Element::from_name("nodes").with_children(nodes)
 }
 
 /// The `<configuration>` in a whole CIB, or one made around a part.
 fn into_configuration(mut root: Element) -> Option<Element> {
-    let wrap = |tag: &str, child: Element| Element::named(tag).holding([child]);
+    let wrap = |tag: &str, child: Element| Element::from_name(tag).with_children([child]);
     match root.name.as_str() {
         "cib" => take_child(&mut root, "configuration"),
         "configuration" => Some(root),

@@ -3,7 +3,7 @@
 use ocfkit_ocf::{Pacemaker, ReleaseChange};
 use ocfkit_source::text::quote;
 
-use crate::build::{Definition, Pair};
+use crate::build::{Pair, ResourceDefinition};
 
 /// Joins the lines of one statement, for a shell or crmsh.
 const CONTINUATION: &str = " \\\n    ";
@@ -22,8 +22,7 @@ pub enum Tool {
 
 impl Tool {
     /// Why the value would not reach the CIB as it is, however it is quoted.
-    // RENAME: why_unusable
-    pub fn cannot_keep(self, value: &str) -> Option<&'static str> {
+    pub fn why_unusable(self, value: &str) -> Option<&'static str> {
         match self {
             Self::Pcs if value.is_empty() => Some("pcs takes no empty value"),
             Self::Crm if !value.is_ascii() => Some("crmsh garbles a value that is not ASCII"),
@@ -38,11 +37,11 @@ impl Tool {
 }
 
 /// Writes a definition so that it works with the tool of each of these releases.
-pub fn write(definition: &Definition, tool: Tool, releases: &[Pacemaker]) -> String {
+pub fn write(definition: &ResourceDefinition, tool: Tool, releases: &[Pacemaker]) -> String {
     match tool {
         Tool::Pcs => write_pcs(definition, releases),
         Tool::Crm => write_crm(definition),
-        Tool::Cib => definition.element().to_xml(),
+        Tool::Cib => definition.to_element().to_xml(),
         Tool::Puppet => write_puppet(definition),
     }
 }
@@ -56,7 +55,10 @@ fn assignments(pairs: &[Pair], spell_value: impl Fn(&str) -> String) -> String {
 }
 
 /// The lines that pcs and crmsh have in common. crmsh splits words as a shell does.
-fn parameter_and_operation_lines(definition: &Definition, parameters_prefix: &str) -> Vec<String> {
+fn parameter_and_operation_lines(
+    definition: &ResourceDefinition,
+    parameters_prefix: &str,
+) -> Vec<String> {
     let quoted = |pairs: &[Pair]| assignments(pairs, |value| quote(value).into());
     let mut lines = Vec::new();
     if !definition.parameters.is_empty() {
@@ -72,11 +74,11 @@ fn parameter_and_operation_lines(definition: &Definition, parameters_prefix: &st
     lines
 }
 
-fn write_pcs(definition: &Definition, releases: &[Pacemaker]) -> String {
+fn write_pcs(definition: &ResourceDefinition, releases: &[Pacemaker]) -> String {
     let agent = quote(&definition.agent);
     let mut lines = vec![format!("pcs resource create {} {agent}", definition.id)];
     lines.extend(parameter_and_operation_lines(definition, ""));
-    if let Some(meta) = &definition.clone {
+    if let Some(meta) = &definition.clone_meta {
         lines.push(pcs_clone_clause(&definition.clone_id(), meta, releases));
     }
     lines.join(CONTINUATION) + "\n"
@@ -106,12 +108,12 @@ fn pcs_clone_clause(clone_id: &str, meta: &[Pair], releases: &[Pacemaker]) -> St
     }
 }
 
-fn write_crm(definition: &Definition) -> String {
+fn write_crm(definition: &ResourceDefinition) -> String {
     let id = &definition.id;
     let mut lines = vec![format!("primitive {id} {}", definition.agent)];
     lines.extend(parameter_and_operation_lines(definition, "params "));
     let mut text = lines.join(CONTINUATION) + "\n";
-    if let Some(meta) = &definition.clone {
+    if let Some(meta) = &definition.clone_meta {
         let clone_id = definition.clone_id();
         let meta = assignments(meta, str::to_owned);
         text += &format!("clone {clone_id} {id}{CONTINUATION}meta {meta}\n");
@@ -119,7 +121,7 @@ fn write_crm(definition: &Definition) -> String {
     text
 }
 
-fn write_puppet(definition: &Definition) -> String {
+fn write_puppet(definition: &ResourceDefinition) -> String {
     let mut text = format!("pacemaker_resource {{ {}:\n", puppet_string(&definition.id));
     let mut add = |name: &str, value: &str| text += &format!("  {name:<18} => {value},\n");
     add("ensure", "present");
@@ -136,7 +138,7 @@ fn write_puppet(definition: &Definition) -> String {
         .map(|pairs| format!("    {},\n", puppet_hash(pairs)))
         .collect();
     add("operations", &format!("[\n{operations}  ]"));
-    if let Some(meta) = &definition.clone {
+    if let Some(meta) = &definition.clone_meta {
         add("complex_type", &puppet_string("clone"));
         add("complex_metadata", &puppet_hash(meta));
     }

@@ -102,7 +102,7 @@ pub fn find(parent: &Element) -> Vec<Flaw> {
     }
     // Of these sections, only the first is read.
     for name in ["configuration", "crm_config", "rsc_defaults", "op_defaults"] {
-        for section in parent.all(name).skip(1) {
+        for section in parent.children_named(name).skip(1) {
             unknown.push(section.flaw(format!("a second <{name}> was not read")));
         }
     }

@@ -79,7 +79,7 @@ fn wrap_call(stub_path: &str, agent_args: &[String]) -> Result<u8> {
     let mut command = Command::new(&agent);
     command.args(agent_args).env("OCF_ROOT", ocf_root);
 
-    let action = Action::named(&agent_args[0]);
+    let action = Action::from_name(&agent_args[0]);
     // Only Pacemaker's executor names a node. Any other caller gets the agent itself.
     let Some(call) = describe_call(action.clone(), &env) else {
         return Err(command.exec().into());
@@ -176,8 +176,8 @@ fn run_agent(command: Command, resource: &str) -> Result<CallResult> {
         keep_bytes: 1 << 19,
         interrupt: None,
     };
-    let result = Supervisor::here()?.run(command, options)?;
-    let code = match result.ending {
+    let result = Supervisor::for_this_process()?.run(command, options)?;
+    let code = match result.termination {
         Termination::Exited(code) => code,
         Termination::NotStarted(reason) => {
             return Ok(CallResult {

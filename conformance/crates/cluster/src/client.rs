@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use ocfkit_sandbox::{Channel, Collect, ExecResult, Supervisor, SupervisorOptions, Termination};
-use ocfkit_source::text::{numbers, quote, shorten};
+use ocfkit_source::text::{parse_number_lines, quote, shorten};
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::Cluster;
@@ -62,7 +62,7 @@ pub fn main(args: &[String]) -> Result<u8> {
         bail!("it takes a node, an errand and a command")
     };
     let mut channel = events::connect()?;
-    let mut supervisor = Supervisor::here()?;
+    let mut supervisor = Supervisor::for_this_process()?;
     channel.send(&HelperRequest::Client {
         node: node.clone(),
         operation: serde_json::from_str(operation)?,
@@ -89,13 +89,13 @@ pub fn main(args: &[String]) -> Result<u8> {
 }
 
 fn interpret(result: &ExecResult, timeout: Duration) -> CommandResult {
-    match result.ending {
+    match result.termination {
         Termination::Exited(0) if result.truncated => {
             Err(format!("printed over {} MiB", MAX_OUTPUT_BYTES >> 19))
         }
-        Termination::Exited(0) => Ok(numbers(&result.printed()).collect()),
+        Termination::Exited(0) => Ok(parse_number_lines(&result.stdout_text()).collect()),
         Termination::Exited(code) => {
-            let output = format!("{} {}", result.printed().trim(), result.stderr);
+            let output = format!("{} {}", result.stdout_text().trim(), result.stderr);
             let message = format!("exited with {code}: {}", shorten(output.trim(), 200));
             Err(message.trim_end_matches(": ").into())
         }

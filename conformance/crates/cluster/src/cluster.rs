@@ -60,7 +60,7 @@ impl Cluster {
         let mut visible_paths = Vec::new();
         for agent in agents.values() {
             visible_paths.push(agent.path.clone());
-            visible_paths.push(agent.root.clone());
+            visible_paths.push(agent.ocf_root.clone());
         }
         visible_paths.push(cwd.into());
         let host = SandboxHost::start(true, &visible_paths)?;
@@ -254,7 +254,7 @@ fn check_required_programs() -> Result<()> {
 fn boot_switch(host: &SandboxHost) -> Result<Sandbox> {
     let mut switch = host.boot(&SandboxSpec {
         hostname: "rack".into(),
-        is_rack: true,
+        is_network_hub: true,
         ..SandboxSpec::default()
     })?;
     let add_bridge = ["link", "add", "br0", "up", "type", "bridge"];

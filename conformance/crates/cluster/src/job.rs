@@ -60,7 +60,7 @@ impl Cluster {
         let Ok(sandbox) = self.sandbox(&job.node) else {
             return Ok(None);
         };
-        let code = match sandbox.ending(job.pid)? {
+        let code = match sandbox.termination_of(job.pid)? {
             Some(Termination::Exited(code)) => code,
             Some(Termination::Signalled(signal)) => 128 + signal,
             _ => return Ok(None),
@@ -111,14 +111,14 @@ impl Cluster {
 
     /// A command for the host that opens a shell on the node.
     pub fn shell_command(&mut self, node: &str) -> Result<String> {
-        let anchor = self.sandbox(node)?.anchor() as i32;
+        let anchor = self.sandbox(node)?.network_pid() as i32;
         let init = child_pids(self.host.pid() as i32)
             .flat_map(child_pids)
             .filter(|supervisor| innermost_pid(*supervisor) == Some(anchor))
             .flat_map(child_pids)
             .next()
             .with_context(|| format!("cannot find the processes of {node}"))?;
-        let user = if self.host.facts.many_users {
+        let user = if self.host.facts.can_switch_users {
             ""
         } else {
             " --user --preserve-credentials"

@@ -46,10 +46,10 @@ pub fn run(sandbox: &mut Sandbox, program: &str, args: &[&str]) -> Result<String
     // Without CHARSET the tools refuse arguments that are not ASCII, in any locale.
     exec.env.insert("CHARSET".into(), "UTF-8".into());
     let result = sandbox.exec(exec)?;
-    match &result.ending {
-        Termination::Exited(0) => Ok(result.printed().into_owned() + &result.stderr),
+    match &result.termination {
+        Termination::Exited(0) => Ok(result.stdout_text().into_owned() + &result.stderr),
         termination => {
-            let output = format!("{}{}", result.stderr, result.printed());
+            let output = format!("{}{}", result.stderr, result.stdout_text());
             let output = printable(output.trim());
             bail!("{program} ended with {termination:?}: {output}")
         }

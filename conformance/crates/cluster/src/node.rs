@@ -77,15 +77,15 @@ impl Node {
         let mut sandbox = host.boot(&SandboxSpec {
             hostname: self.name.clone(),
             hosts: hosts_file,
-            base: Some(TEMPLATE_DISK.into()),
-            disk: Some(format!("node-{}", self.number)),
-            shares: true,
+            base_volume: Some(TEMPLATE_DISK.into()),
+            volume: Some(format!("node-{}", self.number)),
+            has_shared_dir: true,
             ..SandboxSpec::default()
         })?;
         self.boot_count += 1;
         self.booted_at = Instant::now();
-        sandbox.empty_run()?;
-        if !host.facts.many_users {
+        sandbox.reset_run_dir()?;
+        if !host.facts.can_switch_users {
             mount_accounts(&mut sandbox)?;
         }
         // The host may be a cluster node itself, whose state must stay out of sight.
@@ -101,7 +101,7 @@ impl Node {
     fn connect(&self, sandbox: &mut Sandbox, switch: &mut Sandbox) -> Result<()> {
         let port = self.bridge_port();
         let mac = self.mac_address();
-        let netns = sandbox.anchor();
+        let netns = sandbox.network_pid();
         let add_link = format!(
             "link add {port} type veth peer name eth0 address {mac} netns {netns}\n\
              link set {port} master br0 up\n"

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use ocfkit_cib::score;
+use ocfkit_cib::parse_score;
 use ocfkit_ocf::role_is_promoted;
 use ocfkit_source::xml::{self, Element};
 
@@ -82,7 +82,7 @@ impl ClusterStatus {
             let state = NodeState::from_element(node);
             status.nodes.insert(name.into(), state);
         }
-        for resources in root.all("resources") {
+        for resources in root.children_named("resources") {
             status.read_resources(resources);
         }
         for (name, node) in nodes_in(&root, "node_attributes") {
@@ -119,7 +119,7 @@ impl ClusterStatus {
         candidates
             .map(String::as_str)
             .filter(|node| !self.is_promoted(resource, node))
-            .max_by_key(|node| self.promotion_score(resource, node).and_then(score))
+            .max_by_key(|node| self.promotion_score(resource, node).and_then(parse_score))
     }
 
     /// Reads the primitives at or below an element.
@@ -133,7 +133,7 @@ impl ClusterStatus {
         let id = primitive_id(element);
         let is_healthy = !is_true(element, "failed") || is_true(element, "failure_ignored");
         let nodes: Vec<String> = element
-            .all("node")
+            .children_named("node")
             .filter_map(|node| node.get("name"))
             .filter(|name| is_healthy && self.is_member(name))
             .map(String::from)
@@ -164,7 +164,7 @@ impl ClusterStatus {
 
     fn read_fail_counts(&mut self, node: &str, histories: &[Element]) {
         for history in histories {
-            if let Some(count) = history.get("fail-count").and_then(score)
+            if let Some(count) = history.get("fail-count").and_then(parse_score)
                 && count > 0
             {
                 let counts = self.fail_counts.entry(primitive_id(history)).or_default();
@@ -186,7 +186,7 @@ fn primitive_id(element: &Element) -> String {
 
 /// The `<node>` elements of a section, with their names.
 fn nodes_in<'a>(root: &'a Element, section: &str) -> impl Iterator<Item = (&'a str, &'a Element)> {
-    root.all(section)
-        .flat_map(|section| section.all("node"))
+    root.children_named(section)
+        .flat_map(|section| section.children_named("node"))
         .filter_map(|node| Some((node.get("name")?, node)))
 }

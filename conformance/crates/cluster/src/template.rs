@@ -31,8 +31,8 @@ pub fn prepare(
 ) -> Result<()> {
     let mut disk = host.boot(&SandboxSpec {
         hostname: "template".into(),
-        disk: Some(TEMPLATE_DISK.into()),
-        shares: true,
+        volume: Some(TEMPLATE_DISK.into()),
+        has_shared_dir: true,
         ..SandboxSpec::default()
     })?;
     disk.make_dir(NODE_DIR.as_ref(), 0o777)?;
@@ -41,8 +41,8 @@ pub fn prepare(
     for node in nodes {
         disk.make_dir(&log_dir(&node.name), 0o777)?;
     }
-    disk.expose(&cwd.join("."))?;
-    if !host.facts.many_users {
+    disk.make_reachable(&cwd.join("."))?;
+    if !host.facts.can_switch_users {
         make_root_hacluster(&mut disk)?;
     }
     let members = &nodes[..nodes.len() - 1];
@@ -69,8 +69,12 @@ fn create_cluster_state(disk: &mut Sandbox) -> Result<()> {
     }
     let empty_cib = run(disk, "cibadmin", &["--empty"])?;
     let properties = [pair("dc-deadtime", "1s"), pair("stonith-enabled", false)];
-    let crm_config = Element::named("crm_config")
-        .holding(build::set("cluster_property_set", "boot", &properties))
+    let crm_config = Element::from_name("crm_config")
+        .with_children(build::attribute_set(
+            "cluster_property_set",
+            "boot",
+            &properties,
+        ))
         .to_xml();
     let cib = empty_cib.replace("<crm_config/>", &crm_config);
     disk.write("/ocfkit/state/pacemaker/cib/cib.xml".as_ref(), cib, 0o600)?;
@@ -126,7 +130,7 @@ fn install_agents(disk: &mut Sandbox, agents: &BTreeMap<String, Agent>) -> Resul
         let stub_path = provider_dir.join(agent_type);
         disk.make_dir(&provider_dir, 0o755)?;
         disk.remove(&stub_path)?;
-        let stub = agent_wrapper::stub_script(&real_path, &agent.root)?;
+        let stub = agent_wrapper::stub_script(&real_path, &agent.ocf_root)?;
         disk.write(&stub_path, &stub, 0o755)?;
     }
     Ok(())
@@ -136,16 +140,18 @@ fn install_agents(disk: &mut Sandbox, agents: &BTreeMap<String, Agent>) -> Resul
 fn install_real_agent(disk: &mut Sandbox, agent: &Agent) -> Result<PathBuf> {
     let agent_dir = agent.path.parent();
     let Some(provider_dir) = agent_dir.filter(|dir| dir.starts_with(PROVIDERS_DIR)) else {
-        disk.expose(&agent.path)?;
+        disk.make_reachable(&agent.path)?;
         return Ok(agent.path.clone());
     };
     // From a sibling of its directory, an installed agent's relative paths still find its libraries.
     let sibling = format!(".{}", agent.provider);
     let copy = Path::new(PROVIDERS_COPY).join(&sibling);
-    if disk.kind(&copy)?.is_none() {
+    if disk.file_kind(&copy)?.is_none() {
         copy_contents(disk, provider_dir, &copy)?;
     }
-    Ok(Path::new(PROVIDERS_DIR).join(sibling).join(&agent.kind))
+    Ok(Path::new(PROVIDERS_DIR)
+        .join(sibling)
+        .join(&agent.type_name))
 }
 
 fn copy_contents(disk: &mut Sandbox, from: &Path, to: &Path) -> Result<()> {
@@ -157,7 +163,7 @@ fn copy_contents(disk: &mut Sandbox, from: &Path, to: &Path) -> Result<()> {
 
 /// With only one user in the namespace, that one has to be Pacemaker's as well.
 fn make_root_hacluster(disk: &mut Sandbox) -> Result<()> {
-    users::user("hacluster").context("Pacemaker's user hacluster does not exist")?;
+    users::find_user("hacluster").context("Pacemaker's user hacluster does not exist")?;
     for (file, prefix, replacement) in [
         (
             "passwd",

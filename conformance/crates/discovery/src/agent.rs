@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use anyhow::{Context, Result, bail, ensure};
 use ocfkit_ocf::DEFAULT_ROOT;
 use ocfkit_source::files;
-use ocfkit_source::text::{list, pattern, quote, suggestion};
+use ocfkit_source::text::{compile_regex, list, quote, suggestion};
 use regex_lite::Regex;
 
 use crate::layout::{Layout, OcfRoots};
@@ -20,21 +20,18 @@ use crate::tree::Tree;
 #[derive(Clone)]
 pub struct Agent {
     /// As the user named it.
-    // RENAME: given_name
-    pub given: String,
+    pub given_name: String,
     /// What is run.
     pub path: PathBuf,
     /// The author's file, which differs from `path` if a copy is run.
     pub source: PathBuf,
     pub provider: String,
     /// The last part of `ocf:PROVIDER:TYPE`.
-    // RENAME: type_name
-    pub kind: String,
+    pub type_name: String,
     /// Whether it has a provider, by lying in a `resource.d` or by coming with ocfkit.
     pub is_installed: bool,
     /// The `OCF_ROOT` that it runs with.
-    // RENAME: ocf_root
-    pub root: PathBuf,
+    pub ocf_root: PathBuf,
     /// The `OCF_ROOT` that the user has named.
     pub chosen_root: Option<PathBuf>,
     tree: Tree,
@@ -71,20 +68,20 @@ impl Agent {
             _ => "local".into(),
         };
         let mut agent = Self {
-            given: given_name.into(),
+            given_name: given_name.into(),
             path: source.clone(),
             source: source.clone(),
             provider,
-            kind: template::installed_name(&source),
+            type_name: template::installed_name(&source),
             is_installed: roots.enclosing.is_some() || is_bundled,
-            root: DEFAULT_ROOT.into(),
+            ocf_root: DEFAULT_ROOT.into(),
             chosen_root: chosen_root.map(PathBuf::from),
             tree,
             stage: Stage::find_or_build(&source, layout)?,
         };
         if let Some(stage) = &agent.stage {
-            agent.root = stage.ocf_root().into();
-            if let Some(copy) = stage.path_of_copy(&agent.kind) {
+            agent.ocf_root = stage.ocf_root().into();
+            if let Some(copy) = stage.path_of_copy(&agent.type_name) {
                 agent.path = copy;
             }
         }
@@ -92,8 +89,7 @@ impl Agent {
     }
 
     /// Replaces in a text the paths of staged copies with those of the author's files.
-    // RENAME: restore_source_paths
-    pub fn unstage(&self, text: &str) -> String {
+    pub fn restore_source_paths(&self, text: &str) -> String {
         match &self.stage {
             Some(stage) => stage.restore_source_paths(text),
             None => text.into(),
@@ -102,7 +98,11 @@ impl Agent {
 
     /// What a sandbox must let it reach.
     pub fn needed_paths(&self) -> Vec<PathBuf> {
-        let mut paths = vec![self.path.clone(), self.root.clone(), self.source.clone()];
+        let mut paths = vec![
+            self.path.clone(),
+            self.ocf_root.clone(),
+            self.source.clone(),
+        ];
         if let Some(stage) = &self.stage {
             paths.extend_from_slice(&stage.needed_paths);
         }
@@ -111,15 +111,15 @@ impl Agent {
 
     /// The directory of the shell and Python library that it runs with, if it is a script that
     /// looks for one.
-    // RENAME: library_dir
-    pub fn library(&self, env: &BTreeMap<String, String>) -> Option<String> {
+    pub fn library_dir(&self, env: &BTreeMap<String, String>) -> Option<String> {
         let bytes = files::read(&self.path, MAX_SCRIPT_BYTES).ok()?;
         let text = String::from_utf8_lossy(&bytes);
         let names_library = text.contains("OCF_FUNCTIONS") || text.contains("ocf-shellfuncs");
         if !text.starts_with("#!") || !names_library {
             return None;
         }
-        let usual_dir = self.unstage(&format!("{}/lib/heartbeat/", self.root.display()));
+        let usual_dir =
+            self.restore_source_paths(&format!("{}/lib/heartbeat/", self.ocf_root.display()));
         let dir = env.get("OCF_FUNCTIONS_DIR").unwrap_or(&usual_dir);
         Some(dir.trim_end_matches('/').into())
     }
@@ -135,8 +135,7 @@ impl Agent {
     }
 
     /// The author's files that it consists of.
-    // RENAME: source_files
-    pub fn sources(&self) -> Vec<PathBuf> {
+    pub fn source_files(&self) -> Vec<PathBuf> {
         let mut paths = Vec::new();
         if let Some(stage) = &self.stage {
             paths.extend(stage.libraries().into_iter().map(|library| library.source));
@@ -147,22 +146,21 @@ impl Agent {
 
     /// Pacemaker too knows a fence agent by its name.
     pub fn is_fence_agent(&self) -> bool {
-        self.kind.starts_with("fence_")
+        self.type_name.starts_with("fence_")
     }
 
     /// The name in reports, which is the same wherever the tree is installed.
     pub fn name(&self) -> String {
         if self.is_installed {
-            self.namesake()
+            self.qualified_name()
         } else {
-            self.given.clone()
+            self.given_name.clone()
         }
     }
 
     /// The name that it has once it is installed.
-    // RENAME: qualified_name
-    pub fn namesake(&self) -> String {
-        format!("ocf:{}:{}", self.provider, self.kind)
+    pub fn qualified_name(&self) -> String {
+        format!("ocf:{}:{}", self.provider, self.type_name)
     }
 
     /// Whether it runs here without files that an installation would give it.
@@ -194,7 +192,7 @@ impl Agent {
 /// installing would have brought.
 pub fn is_unmet_dependency(stderr: &str) -> bool {
     static MISSING: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
+        compile_regex(
             r"No such file|: \.: .*(annot|n't) open|No module named|Can't locate \S+ in @INC|cannot load such file",
         )
     });
@@ -236,7 +234,7 @@ fn find_installed(ocf_root: &Path, provider: &str, type_name: &str) -> Result<Pa
 }
 
 fn suggest_file_name(misspelt: &str, dir: &Path) -> String {
-    suggestion(misspelt, files::names_in(dir).iter().map(String::as_str))
+    suggestion(misspelt, files::list_dir(dir).iter().map(String::as_str))
 }
 
 /// In a checkout, the project's own agents are built beside ocfkit.
@@ -258,7 +256,7 @@ fn can_be_run(source: &Path, tree: &Tree, ocf_root: &Path) -> bool {
     // `make install` sets the mode, so only what has been through that must have it.
     let has_final_mode =
         matches!(tree, Tree::Staging(_)) || source.starts_with(ocf_root.join("resource.d"));
-    !has_final_mode && files::head(source).starts_with(b"#!")
+    !has_final_mode && files::read_head(source).starts_with(b"#!")
 }
 
 /// The `ROOT` of a path like `ROOT/resource.d/PROVIDER/TYPE`.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ocfkit_findings::Omission;
+use ocfkit_findings::LeftOutReason;
 use ocfkit_ocf::metadata;
 use ocfkit_source::{files, xml};
 
@@ -21,7 +21,7 @@ pub enum FileRole {
     /// Whether it is an agent depends on the other scripts too.
     Script(ScriptSigns),
     /// It might be taken for an agent, but is none.
-    LeftOut(Omission),
+    LeftOut(LeftOutReason),
     /// Nobody would take it for an agent.
     Unrelated,
 }
@@ -31,31 +31,33 @@ pub fn classify_file(path: &Path, is_known_agent: bool) -> FileRole {
         return if is_known_agent || is_metadata(path) {
             FileRole::Metadata
         } else {
-            FileRole::LeftOut(Omission::OtherXml)
+            FileRole::LeftOut(LeftOutReason::OtherXml)
         };
     }
     if template::template_path(path).is_file() {
-        return left_out_if_executable(path, Omission::Built);
+        return left_out_if_executable(path, LeftOutReason::Built);
     }
     if is_known_agent {
         return FileRole::Agent;
     }
-    let head = files::head(path);
+    let head = files::read_head(path);
     if head.starts_with(ELF_MAGIC) {
         return classify_compiled(path);
     }
     if head.contains(&0) {
-        return left_out_if_executable(path, Omission::NoProgram);
+        return left_out_if_executable(path, LeftOutReason::NoProgram);
     }
     match files::read(path, MAX_SCRIPT_BYTES) {
         Ok(bytes) => classify_text(path, &String::from_utf8_lossy(&bytes)),
         Err(_) if is_in_provider_dir(path) => FileRole::Agent,
-        Err(_) if head.is_empty() || head.starts_with(b"#!") => FileRole::LeftOut(Omission::Unread),
-        Err(_) => left_out_if_executable(path, Omission::Unread),
+        Err(_) if head.is_empty() || head.starts_with(b"#!") => {
+            FileRole::LeftOut(LeftOutReason::Unread)
+        }
+        Err(_) => left_out_if_executable(path, LeftOutReason::Unread),
     }
 }
 
-fn left_out_if_executable(path: &Path, reason: Omission) -> FileRole {
+fn left_out_if_executable(path: &Path, reason: LeftOutReason) -> FileRole {
     if files::is_executable(path) {
         FileRole::LeftOut(reason)
     } else {
@@ -71,7 +73,7 @@ fn classify_text(path: &Path, text: &str) -> FileRole {
     let mentions_ocf = text.contains("<resource-agent")
         || (text.contains("OCF_RESKEY") && text.contains("meta-data"));
     if has_suffix(&name, &COMPILED_SOURCE_SUFFIXES) && mentions_ocf {
-        return FileRole::LeftOut(Omission::Source);
+        return FileRole::LeftOut(LeftOutReason::Source);
     }
     let has_shell_name = !name.contains('.') || has_suffix(&name, &["sh", "ocf", "bash"]);
     if has_shell_name && (mentions_ocf || files::is_executable(path)) && begins_as_shell(text) {
@@ -80,20 +82,20 @@ fn classify_text(path: &Path, text: &str) -> FileRole {
         signs.is_library |= !signs.dispatches();
         return FileRole::Script(signs);
     }
-    left_out_if_executable(path, Omission::NoProgram)
+    left_out_if_executable(path, LeftOutReason::NoProgram)
 }
 
 fn classify_compiled(path: &Path) -> FileRole {
     let name = template::installed_name(path);
     if name.ends_with(".o") || name.ends_with(".so") || name.contains(".so.") {
-        return FileRole::LeftOut(Omission::Library);
+        return FileRole::LeftOut(LeftOutReason::Library);
     }
     // Cluster tools and tests also hold OCF's words, so only metadata under its own name counts.
     let own_metadata = format!("<resource-agent name=\"{name}\"");
     if is_in_provider_dir(path) || read_text(path, MAX_PROGRAM_BYTES).contains(&own_metadata) {
         FileRole::Agent
     } else {
-        FileRole::LeftOut(Omission::Compiled)
+        FileRole::LeftOut(LeftOutReason::Compiled)
     }
 }
 

@@ -90,7 +90,7 @@ impl Layout {
 
 /// Whether a script seeks OCF's library by a path that works only from where it will be installed.
 fn seeks_library_by_relative_path(agent: &Path) -> bool {
-    if !files::head(agent).starts_with(b"#!") {
+    if !files::read_head(agent).starts_with(b"#!") {
         return false;
     }
     let text = read_text(agent, MAX_COPIED_BYTES);

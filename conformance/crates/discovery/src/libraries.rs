@@ -42,7 +42,7 @@ fn read_configured(source: &Path) -> Result<Vec<u8>> {
 
 /// The libraries that a shell script needs installed, and theirs in turn.
 pub fn find_libraries(agent: &Path, tree: &Tree) -> Vec<Library> {
-    if *tree == Tree::Host || files::head(agent).starts_with(ELF_MAGIC) {
+    if *tree == Tree::Host || files::read_head(agent).starts_with(ELF_MAGIC) {
         return Vec::new();
     }
     let mut sources_by_installed_path = BTreeMap::new();

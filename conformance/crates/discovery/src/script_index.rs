@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use ocfkit_findings::Omission;
+use ocfkit_findings::LeftOutReason;
 use ocfkit_source::text::file_name;
 
 use crate::file_role::has_suffix;
@@ -41,11 +41,11 @@ impl<'a> ScriptIndex<'a> {
     }
 
     /// `None` for an agent.
-    pub fn reason_to_leave_out(&self, path: &Path, signs: &ScriptSigns) -> Option<Omission> {
+    pub fn reason_to_leave_out(&self, path: &Path, signs: &ScriptSigns) -> Option<LeftOutReason> {
         let name = template::installed_name(path);
         let is_offered_by_pacemaker = is_in_provider_dir(path);
         if signs.is_library || (self.is_used_as_library(&name, signs) && !is_offered_by_pacemaker) {
-            return Some(Omission::Library);
+            return Some(LeftOutReason::Library);
         }
         if signs.looks_like_agent() || self.delegates_to_agent(path, signs) {
             return None;
@@ -59,9 +59,9 @@ impl<'a> ScriptIndex<'a> {
             .iter()
             .any(|module| self.agent_like.contains_key(&format!("{module}.py")));
         if signs.dispatches() || imports_agent || is_offered_by_pacemaker {
-            Some(Omission::Doubtful)
+            Some(LeftOutReason::Doubtful)
         } else {
-            Some(Omission::OtherProgram)
+            Some(LeftOutReason::OtherProgram)
         }
     }
 

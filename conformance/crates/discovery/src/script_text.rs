@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use ocfkit_source::files;
-use ocfkit_source::text::pattern;
+use ocfkit_source::text::compile_regex;
 use regex_lite::Regex;
 
 pub const MAX_SCRIPT_BYTES: usize = 4 << 20;
@@ -13,7 +13,7 @@ pub const ELF_MAGIC: &[u8] = b"\x7fELF";
 
 /// Empty if the file cannot be read.
 pub fn read_first_line(path: &Path) -> Vec<u8> {
-    let head = files::head(path);
+    let head = files::read_head(path);
     head.into_iter().take_while(|byte| *byte != b'\n').collect()
 }
 
@@ -68,7 +68,7 @@ enum TextBlock<'a> {
 impl<'a> TextBlock<'a> {
     fn opened_by(line: &'a str) -> Option<Self> {
         static HERE_DOCUMENT: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r#"(?:^|[^<])<<[-~]?\s*["'\\]?([A-Za-z_!][\w!-]*)"#));
+            LazyLock::new(|| compile_regex(r#"(?:^|[^<])<<[-~]?\s*["'\\]?([A-Za-z_!][\w!-]*)"#));
         // In arithmetic, `<<` shifts.
         if line.contains("<<") && !line.contains("((") {
             let delimiter = HERE_DOCUMENT.captures(line)?.get(1)?.as_str();
@@ -113,7 +113,8 @@ fn strip_keywords(command: &str) -> &str {
 
 /// The word that names the file, if the command reads one with `.` or `source`.
 pub fn sourced_file(command: &str) -> Option<&str> {
-    static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:\$\([^)]*\)+|`[^`]*`|\S)+"));
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| compile_regex(r"^(?:\$\([^)]*\)+|`[^`]*`|\S)+"));
     let (name, arguments) = command.split_once([' ', '\t'])?;
     if name != "." && name != "source" {
         return None;

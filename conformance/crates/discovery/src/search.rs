@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use ocfkit_findings::{LeftOut, Omission};
+use ocfkit_findings::{LeftOutFile, LeftOutReason};
 use walkdir::WalkDir;
 
 use crate::file_role::{FileRole, classify_file};
@@ -18,7 +18,7 @@ pub struct Search {
     /// The files of metadata.
     pub documents: Vec<PathBuf>,
     /// The files that someone might take for agents, with the reason why they are none.
-    pub left_out: Vec<LeftOut>,
+    pub left_out: Vec<LeftOutFile>,
 }
 
 impl Search {
@@ -48,9 +48,9 @@ impl Search {
         Ok(search)
     }
 
-    fn leave_out(&mut self, path: &Path, reason: Omission) {
+    fn leave_out(&mut self, path: &Path, reason: LeftOutReason) {
         let file = path.to_string_lossy().into();
-        self.left_out.push(LeftOut { file, reason });
+        self.left_out.push(LeftOutFile { file, reason });
     }
 }
 
@@ -68,11 +68,11 @@ fn classify_all(
     for path in list_files(searched_dir)? {
         let role = match path.metadata() {
             Ok(stat) if stat.is_file() => classify_file(&path, is_known_agent(&path)),
-            Ok(stat) if stat.is_dir() => FileRole::LeftOut(Omission::Link),
+            Ok(stat) if stat.is_dir() => FileRole::LeftOut(LeftOutReason::Link),
             Ok(_) => FileRole::Unrelated,
             // A source tree links to what its build makes.
             Err(_) if is_source_tree && !tree::is_in_provider_dir(&path) => {
-                FileRole::LeftOut(Omission::Link)
+                FileRole::LeftOut(LeftOutReason::Link)
             }
             // Elsewhere, a broken link may have led to an agent.
             Err(_) => FileRole::Agent,

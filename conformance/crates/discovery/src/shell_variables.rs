@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use ocfkit_ocf::DEFAULT_ROOT;
-use ocfkit_source::text::pattern;
+use ocfkit_source::text::compile_regex;
 use regex_lite::{Captures, Regex};
 
 use crate::script_text::{code_lines, sourced_file, split_commands};
@@ -62,12 +62,12 @@ impl ShellVariables {
     /// `None` if the word's value is known only when the script runs.
     fn expand(&self, word: &str) -> Option<String> {
         static SCRIPT_DIR: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(
+            compile_regex(
                 r"\$\(dirname [^()]*(\$0|\$\{0\}|BASH_SOURCE)[^()]*\)|`dirname \$0`|\$\{(0|BASH_SOURCE)%/\*\}",
             )
         });
         static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"\$(?<bare>\w+)|\$\{(?<braced>\w+)(?::?[-=](?<default>[^{}]*))?\}")
+            compile_regex(r"\$(?<bare>\w+)|\$\{(?<braced>\w+)(?::?[-=](?<default>[^{}]*))?\}")
         });
         let unquoted = word.replace(['"', '\''], "");
         let mut word = SCRIPT_DIR.replace_all(&unquoted, AGENT_DIR).into_owned();
@@ -99,7 +99,7 @@ impl ShellVariables {
 /// The name and the word in `NAME=WORD` or `: ${NAME:=WORD}`, if the word may be a path.
 fn parse_path_assignment(command: &str) -> Option<(&str, &str)> {
     static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#"^(?:(?:export |readonly )?(\w+)=(.*)|: "?\$\{(\w+):?=(.*)\}"?)$"#)
+        compile_regex(r#"^(?:(?:export |readonly )?(\w+)=(.*)|: "?\$\{(\w+):?=(.*)\}"?)$"#)
     });
     let may_hold_path = command.contains('/') || command.contains("dirname");
     if !command.contains('=') || !may_hold_path {

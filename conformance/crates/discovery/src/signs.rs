@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use ocfkit_source::text::{file_name, pattern};
+use ocfkit_source::text::{compile_regex, file_name};
 use regex_lite::Regex;
 
 use crate::script_text::{
@@ -54,10 +54,10 @@ impl ScriptSigns {
 
     fn scan_shell(code: &[&str]) -> Self {
         static READS_OCF_VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"\$\{?(OCF_(RESKEY_|SUCCESS|NOT_RUNNING|ERR_)|__OCF_ACTION)")
+            compile_regex(r"\$\{?(OCF_(RESKEY_|SUCCESS|NOT_RUNNING|ERR_)|__OCF_ACTION)")
         });
         static COMPARES_WITH_METADATA: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r#"\s(==?|!=)\s+["']?[xX]?meta-data"#));
+            LazyLock::new(|| compile_regex(r#"\s(==?|!=)\s+["']?[xX]?meta-data"#));
 
         let labels: HashSet<&str> = code.iter().copied().flat_map(case_labels).collect();
         let commands = code.iter().copied().flat_map(split_commands);
@@ -86,12 +86,12 @@ impl ScriptSigns {
 
     fn scan_other_language(name: &str, code: &[&str], text: &str) -> Self {
         static HANDLES_METADATA: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(
+            compile_regex(
                 r#"(==|!=|=~|\b(eq|ne|when|case|in)\b)[^=]*meta-data|["']meta-data["']\s*(:|=>|\]\s*=)"#,
             )
         });
         static IMPORTS_OCF: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"^\s*(import ocf\b|from ocf import)"));
+            LazyLock::new(|| compile_regex(r"^\s*(import ocf\b|from ocf import)"));
 
         if imports_test_framework(code) {
             return Self::default();
@@ -155,7 +155,7 @@ fn any_line_matches(code: &[&str], substring: &str, regex: &Regex) -> bool {
 
 fn imports_test_framework(code: &[&str]) -> bool {
     static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"^(import|from|use|require)\W+(unittest|pytest|Test::|minitest|rspec)")
+        compile_regex(r"^(import|from|use|require)\W+(unittest|pytest|Test::|minitest|rspec)")
     });
     any_line_matches(code, "est", &IMPORT) || any_line_matches(code, "rspec", &IMPORT)
 }
@@ -172,14 +172,14 @@ fn imported_names(line: &str) -> impl Iterator<Item = &str> {
 /// A file without a `#!` line is run by the shell.
 fn is_shell(text: &str) -> bool {
     static SHELL: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)[/ @](ba|da|k|z|a)?sh(ell)?(\b|_)"));
+        LazyLock::new(|| compile_regex(r"(?i)[/ @](ba|da|k|z|a)?sh(ell)?(\b|_)"));
     interpreter_line(text).is_none_or(|line| SHELL.is_match(line))
 }
 
 /// Whether a text without a `#!` line begins with shell code, and not with prose.
 pub fn begins_as_shell(text: &str) -> bool {
     static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"^(\w+=|[\w-]+ ?\(\)|(\.|:|source|function|export|set|case|if) )")
+        compile_regex(r"^(\w+=|[\w-]+ ?\(\)|(\.|:|source|function|export|set|case|if) )")
     });
     let first_code_line = text
         .lines()
@@ -210,9 +210,10 @@ fn has_entry_point(outline: &ShellOutline) -> bool {
 
 /// Whether a command looks at the script's arguments, or calls a function that may.
 fn starts_work(command: &str, own_functions: &HashSet<&str>) -> bool {
-    static USES_ACTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{?([1@*]|__OCF_ACTION)"));
+    static USES_ACTION: LazyLock<Regex> =
+        LazyLock::new(|| compile_regex(r"\$\{?([1@*]|__OCF_ACTION)"));
     static ASSIGNMENT: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^(: |\w+=|(export|readonly|declare|local) )"));
+        LazyLock::new(|| compile_regex(r"^(: |\w+=|(export|readonly|declare|local) )"));
     let is_action_branch = case_labels(command).any(|label| matches!(label, "meta-data" | "start"));
     let uses_action =
         command.contains('$') && USES_ACTION.is_match(command) && !ASSIGNMENT.is_match(command);

@@ -106,7 +106,7 @@ impl Stage {
 
         let mut sources = BTreeMap::new();
         // In sorted order a template follows what an earlier build made of it, and so replaces it.
-        for name in files::names_in(dir) {
+        for name in files::list_dir(dir) {
             let path = dir.join(name);
             if path.is_dir() {
                 self.copy_templates_in(&path)?;
@@ -148,7 +148,7 @@ impl Stage {
     fn copy_templates_in(&self, subdir: &Path) -> Result<()> {
         let subdir_name = subdir.file_name().unwrap_or_default();
         let staged_subdir = self.layout.provider_dir().join(subdir_name);
-        for name in files::names_in(subdir) {
+        for name in files::list_dir(subdir) {
             let source = subdir.join(&name);
             if name.ends_with(".in") && is_copyable_script(&source) {
                 let target = staged_subdir.join(template::installed_name(&source));
@@ -291,7 +291,7 @@ fn is_copyable_script(path: &Path) -> bool {
     if !is_small_file {
         return false;
     }
-    let head = files::head(path);
+    let head = files::read_head(path);
     let suffix = path.extension().and_then(|suffix| suffix.to_str());
     let has_script_suffix = matches!(suffix, Some("in" | "sh" | "py"));
     !head.is_empty() && (head.starts_with(b"#") || has_script_suffix)
@@ -300,7 +300,7 @@ fn is_copyable_script(path: &Path) -> bool {
 /// A run that was killed leaves its stage behind, unlocked.
 fn remove_abandoned_stages() {
     let temp_dir = std::env::temp_dir();
-    for name in files::names_in(&temp_dir) {
+    for name in files::list_dir(&temp_dir) {
         let dir = temp_dir.join(&name);
         // A stage that has only just been created is unlocked too, but still empty.
         if name.starts_with(DIR_PREFIX) && dir.join("resource.d").is_dir() && is_unlocked(&dir) {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
-use ocfkit_source::text::pattern;
+use ocfkit_source::text::compile_regex;
 use regex_lite::Regex;
 
 use crate::script_text::read_first_line;
@@ -62,7 +62,7 @@ pub fn is_template(path: &Path) -> bool {
 }
 
 pub fn has_placeholder(text: &str) -> bool {
-    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"@[A-Za-z_]\w+@"));
+    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| compile_regex(r"@[A-Za-z_]\w+@"));
     PLACEHOLDER.is_match(text)
 }
 

@@ -29,29 +29,22 @@ pub struct Call {
     /// The state of the resource before the call.
     pub state: State,
     /// The state that Pacemaker would take the resource to be in.
-    // RENAME: believed_state
-    pub believed: State,
+    pub believed_state: State,
     /// Whether it ran as the user configured it, with no fault but a crash before it.
-    // RENAME: is_ordinary
-    pub ordinary: bool,
+    pub is_ordinary: bool,
     pub pacemaker: Pacemaker,
     pub timeout: Duration,
-    // RENAME: execution
-    pub outcome: ExecResult,
+    pub execution: ExecResult,
     /// What it added to the log file.
     pub log: String,
     pub tool_calls: Vec<ToolCall>,
-    // RENAME: mock_calls
-    pub mock_uses: Vec<MockCall>,
+    pub mock_calls: Vec<MockCall>,
     /// Empty unless the agent is a script whose lines are followed.
-    // RENAME: execution_path
-    pub trail: ExecutionPath,
+    pub execution_path: ExecutionPath,
     /// The agent's processes that were alive afterwards.
-    // RENAME: live_processes
-    pub left: Vec<Process>,
+    pub live_processes: Vec<Process>,
     /// The paths that it wrote or removed.
-    // RENAME: touched_paths
-    pub touched: Vec<String>,
+    pub touched_paths: Vec<String>,
     /// The secrets among its parameters that it let others see.
     pub leaks: Vec<SecretLeak>,
     /// The numbers in its parameters that happen to be pids of its sandbox too.
@@ -69,8 +62,7 @@ pub struct SecretLeak {
 }
 
 /// Lists the command lines of processes, for a message.
-// RENAME: list_processes
-pub fn name_processes(processes: &[Process]) -> String {
+pub fn list_processes(processes: &[Process]) -> String {
     let commands = processes
         .iter()
         .map(|process| format!("`{}`", shorten(&process.command, 80)));
@@ -80,7 +72,7 @@ pub fn name_processes(processes: &[Process]) -> String {
 impl Call {
     /// `None` if the agent did not exit by itself.
     pub fn code(&self) -> Option<Code> {
-        match self.outcome.ending {
+        match self.execution.termination {
             Termination::Exited(code) => Some(Code(code)),
             _ => None,
         }
@@ -101,8 +93,7 @@ impl Call {
 
     /// Why its result says nothing about the agent, if it asked a stand-in for something that the
     /// stand-in cannot do.
-    // RENAME: unsupported_tool_call
-    pub fn beyond_stand_ins(&self) -> Option<Unjudged> {
+    pub fn unsupported_tool_call(&self) -> Option<Unjudged> {
         self.tool_calls.iter().find_map(|tool_call| {
             let tool = &tool_call.command[0];
             let feature = tool_call.unsupported.as_ref()?;
@@ -114,36 +105,33 @@ impl Call {
     }
 
     pub fn timed_out(&self) -> bool {
-        self.outcome.ending == Termination::TimedOut
+        self.execution.termination == Termination::TimedOut
     }
 
     /// The healthy state that this monitor or probe reported.
-    // RENAME: reported_state
-    pub fn reports(&self) -> Option<State> {
+    pub fn reported_state(&self) -> Option<State> {
         self.code().and_then(State::reported_by)
     }
 
     /// Whether Pacemaker would see no failure in the result.
-    // RENAME: satisfies_pacemaker
-    pub fn is_good(&self) -> bool {
+    pub fn satisfies_pacemaker(&self) -> bool {
         match self.action {
-            Action::Monitor if self.believed != State::Stopped => {
-                self.reports() == Some(self.believed)
+            Action::Monitor if self.believed_state != State::Stopped => {
+                self.reported_state() == Some(self.believed_state)
             }
-            Action::Monitor | Action::Probe => self.reports().is_some(),
+            Action::Monitor | Action::Probe => self.reported_state().is_some(),
             _ => self.succeeded(),
         }
     }
 
     /// Whether it used more than four fifths of its time.
     pub fn was_slow(&self) -> bool {
-        self.outcome.elapsed > self.timeout * 4 / 5
+        self.execution.elapsed > self.timeout * 4 / 5
     }
 
     /// Replaces with `#` what differs from run to run: clock times, the present Unix time, and the
     /// pids of the call's sandbox.
-    // RENAME: mask_volatile
-    pub fn steady(&self, text: &str) -> String {
+    pub fn mask_volatile(&self, text: &str) -> String {
         let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let is_numeric = |byte: &u8| byte.is_ascii_digit() || *byte == b':';
         text.as_bytes()
@@ -169,16 +157,16 @@ impl Call {
 
     fn is_pid(&self, digits: &str) -> bool {
         digits.parse().is_ok_and(|number: u32| {
-            self.outcome.pids.contains(&number) && !self.pid_lookalikes.contains(&number)
+            self.execution.pids.contains(&number) && !self.pid_lookalikes.contains(&number)
         })
     }
 
     /// How it ended, in words.
     pub fn result(&self) -> String {
-        match &self.outcome.ending {
+        match &self.execution.termination {
             Termination::Exited(code) => Code(*code).to_string(),
             Termination::Signalled(signal) => format!("death by signal {signal}"),
-            Termination::TimedOut => format!("no answer within {}", duration::show(self.timeout)),
+            Termination::TimedOut => format!("no answer within {}", duration::format(self.timeout)),
             Termination::Flooded => "endless output, and was killed".into(),
             Termination::Interrupted => "killed midway".into(),
             Termination::NotStarted(reason) => format!("no process: {reason}"),
@@ -187,7 +175,7 @@ impl Call {
 
     /// How it ended, as a number or one word.
     pub fn brief_result(&self) -> String {
-        match self.outcome.ending {
+        match self.execution.termination {
             Termination::Exited(code) => code.to_string(),
             Termination::TimedOut => "timeout".into(),
             _ => "killed".into(),
@@ -195,13 +183,13 @@ impl Call {
     }
 
     pub fn exit_reason(&self) -> Option<String> {
-        exit_reason(&self.outcome.stderr, self.pacemaker)
+        exit_reason(&self.execution.stderr, self.pacemaker)
     }
 
     /// What Pacemaker does about this result.
     pub fn consequence(&self) -> String {
         let code = self.code_as_pacemaker_reads_it();
-        let reaction = reaction::to(&self.action, code, self.believed);
+        let reaction = reaction::describe(&self.action, code, self.believed_state);
         format!("Pacemaker {reaction}")
     }
 
@@ -209,13 +197,13 @@ impl Call {
     pub fn output(&self) -> String {
         // An agent writes the same lines to the log file and to syslog, so one of them is enough.
         let logged = if self.log.is_empty() {
-            let messages = self.outcome.syslog.lines().filter_map(syslog_message);
+            let messages = self.execution.syslog.lines().filter_map(syslog_message);
             messages.collect::<Vec<_>>().join("\n")
         } else {
             self.log.clone()
         };
-        let stdout = self.outcome.printed();
-        let parts: Vec<&str> = [&*stdout, &self.outcome.stderr, &logged]
+        let stdout = self.execution.stdout_text();
+        let parts: Vec<&str> = [&*stdout, &self.execution.stderr, &logged]
             .into_iter()
             .map(str::trim_end)
             .filter(|part| !part.is_empty())
@@ -224,19 +212,18 @@ impl Call {
     }
 
     /// The call as a report shows it.
-    // RENAME: to_reported_step
-    pub fn step(&self, secrets: &Secrets) -> ReportedStep {
+    pub fn to_reported_step(&self, secrets: &Secrets) -> ReportedStep {
         let output = printable(&secrets.mask(&self.output()));
-        let stderr = secrets.mask(&self.outcome.stderr);
+        let stderr = secrets.mask(&self.execution.stderr);
         ReportedStep {
             action: self.label.clone(),
             state: Some(self.state),
             code: self.code().map(|code| code.0),
             result: self.result(),
-            milliseconds: self.outcome.elapsed.as_millis() as u64,
+            milliseconds: self.execution.elapsed.as_millis() as u64,
             exit_reason: exit_reason(&stderr, self.pacemaker).map(|reason| printable(&reason)),
             output: last_lines(&output),
-            line: self.trail.ending,
+            line: self.execution_path.deciding_line,
         }
     }
 }

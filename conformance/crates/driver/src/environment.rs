@@ -44,10 +44,10 @@ impl Environment {
             ("OCF_RA_VERSION_MINOR", "1"),
             ("OCF_EXIT_REASON_PREFIX", EXIT_REASON_PREFIX),
             ("OCF_OUTPUT_FORMAT", "text"),
-            ("OCF_ROOT", &agent.root.to_string_lossy()),
+            ("OCF_ROOT", &agent.ocf_root.to_string_lossy()),
             ("OCF_RESOURCE_INSTANCE", instance),
             ("OCF_RESOURCE_PROVIDER", &agent.provider),
-            ("OCF_RESOURCE_TYPE", &agent.kind),
+            ("OCF_RESOURCE_TYPE", &agent.type_name),
         ]);
         environment
     }
@@ -67,8 +67,7 @@ impl Environment {
     }
 
     /// Sets the variable of a meta-attribute.
-    // RENAME: set_meta
-    pub fn meta(&mut self, name: &str, value: impl ToString) {
+    pub fn set_meta(&mut self, name: &str, value: impl ToString) {
         self.set(&format!("OCF_RESKEY_CRM_meta_{name}"), value);
     }
 
@@ -99,20 +98,19 @@ impl Environment {
             .retain(|name, _| pacemaker.knows(NameScope::Environment, name));
     }
 
-    // RENAME: add_clone_variables
-    pub fn add_clone(&mut self, mode: CloneMode, clone_number: u32, is_notified: bool) {
+    pub fn add_clone_variables(&mut self, mode: CloneMode, clone_number: u32, is_notified: bool) {
         if mode != CloneMode::Plain {
-            self.meta("clone", clone_number);
-            self.meta("clone_max", 2);
-            self.meta("clone_node_max", 1);
-            self.meta("globally_unique", false);
-            self.meta("notify", is_notified);
+            self.set_meta("clone", clone_number);
+            self.set_meta("clone_max", 2);
+            self.set_meta("clone_node_max", 1);
+            self.set_meta("globally_unique", false);
+            self.set_meta("notify", is_notified);
         }
         if mode == CloneMode::Promotable {
-            self.meta("promoted_max", 1);
-            self.meta("promoted_node_max", 1);
-            self.meta("master_max", 1);
-            self.meta("master_node_max", 1);
+            self.set_meta("promoted_max", 1);
+            self.set_meta("promoted_node_max", 1);
+            self.set_meta("master_max", 1);
+            self.set_meta("master_node_max", 1);
         }
     }
 
@@ -143,8 +141,8 @@ impl Environment {
         self.add_notify_list("slave", members, is_unpromoted);
 
         let all_nodes = join_list(members.iter().map(|member| member.node));
-        self.meta("notify_all_uname", &all_nodes);
-        self.meta("notify_available_uname", &all_nodes);
+        self.set_meta("notify_all_uname", &all_nodes);
+        self.set_meta("notify_available_uname", &all_nodes);
     }
 
     fn add_notify_list(
@@ -155,11 +153,11 @@ impl Environment {
     ) {
         let listed: Vec<&CloneMember> = members.iter().filter(|member| is_listed(member)).collect();
         let ids = join_list(listed.iter().map(|member| member.id.as_str()));
-        self.meta(&format!("notify_{name}_resource"), ids);
+        self.set_meta(&format!("notify_{name}_resource"), ids);
         // An inactive instance is on no node.
         if name != "inactive" {
             let nodes = join_list(listed.iter().map(|member| member.node));
-            self.meta(&format!("notify_{name}_uname"), nodes);
+            self.set_meta(&format!("notify_{name}_uname"), nodes);
         }
     }
 
@@ -171,10 +169,10 @@ impl Environment {
             (NotifyPhase::Post, Op::Start) => "running",
             (NotifyPhase::Post, Op::Promote) => "promoted",
         };
-        self.meta("notify_type", phase);
-        self.meta("notify_key_type", phase);
-        self.meta("notify_operation", op);
-        self.meta("notify_key_operation", key_operation);
+        self.set_meta("notify_type", phase);
+        self.set_meta("notify_key_type", phase);
+        self.set_meta("notify_operation", op);
+        self.set_meta("notify_key_operation", key_operation);
     }
 }
 

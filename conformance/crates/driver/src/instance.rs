@@ -36,8 +36,7 @@ pub struct Instance<'a> {
     /// The state that Pacemaker would take it to be in.
     pub(crate) believed_state: State,
     /// Whether nothing so far has cast doubt on the state.
-    // RENAME: is_ordinary
-    pub ordinary: bool,
+    pub is_ordinary: bool,
     progress: Option<TransitionProgress>,
 }
 
@@ -51,7 +50,7 @@ impl<'a> Instance<'a> {
             parameters: fixture.settings.parameters.clone(),
             state: State::Stopped,
             believed_state: State::Stopped,
-            ordinary: true,
+            is_ordinary: true,
             progress: None,
         }
     }
@@ -73,7 +72,7 @@ impl<'a> Instance<'a> {
     /// begins a new one.
     pub(crate) fn schedule(&mut self, ops: &[Op]) -> TransitionProgress {
         let first_op = ops[0];
-        self.believed_state = first_op.origin();
+        self.believed_state = first_op.state_before();
         if let Some(progress) = self.progress.take()
             && ops.len() == 1
             && progress.next_op() == Some(first_op)
@@ -83,7 +82,7 @@ impl<'a> Instance<'a> {
         let transition = Transition {
             ops: ops.into(),
             is_on_peer: false,
-            state_before: first_op.origin(),
+            state_before: first_op.state_before(),
         };
         TransitionProgress {
             transition,
@@ -125,7 +124,7 @@ impl<'a> Instance<'a> {
         let mut request = self.base_request(action);
         if let Some(level) = level {
             request.environment.set("OCF_CHECK_LEVEL", level);
-            if action.observes() {
+            if action.is_monitor() {
                 request.label = format!("{action} at depth {level}");
                 request.depth = level;
             } else {
@@ -136,12 +135,12 @@ impl<'a> Instance<'a> {
         match action {
             Action::Monitor => self.add_monitor_variables(environment, request.depth),
             Action::MigrateTo => {
-                environment.meta("migrate_source", &self.fixture.node);
-                environment.meta("migrate_target", PEER_NODE);
+                environment.set_meta("migrate_source", &self.fixture.node);
+                environment.set_meta("migrate_target", PEER_NODE);
             }
             Action::MigrateFrom => {
-                environment.meta("migrate_source", PEER_NODE);
-                environment.meta("migrate_target", &self.fixture.node);
+                environment.set_meta("migrate_source", PEER_NODE);
+                environment.set_meta("migrate_target", &self.fixture.node);
             }
             _ => {}
         }
@@ -179,29 +178,29 @@ impl<'a> Instance<'a> {
         let log_facility = if facts.confined { "daemon" } else { "none" };
         let pacemaker = self.fixture.settings.pacemaker();
         environment.add_daemon_variables(&log_file.to_string_lossy(), log_facility, pacemaker);
-        environment.add_clone(self.mode, self.clone_number, self.is_notified());
-        environment.meta("on_node", &self.fixture.node);
-        environment.meta("on_node_uuid", 1);
+        environment.add_clone_variables(self.mode, self.clone_number, self.is_notified());
+        environment.set_meta("on_node", &self.fixture.node);
+        environment.set_meta("on_node_uuid", 1);
         if *action != Action::Probe {
-            environment.meta("name", action);
+            environment.set_meta("name", action);
         }
     }
 
     fn add_monitor_variables(&self, environment: &mut Environment, depth: u32) {
         let is_promoted = self.believed_state.is_promoted();
         let metadata = &self.fixture.metadata;
-        let advertised = metadata.action(&Action::Monitor, is_promoted, depth);
+        let advertised = metadata.best_action(&Action::Monitor, is_promoted, depth);
         let interval_ms = advertised
             .and_then(|monitor| monitor.interval)
             .map_or(DEFAULT_MONITOR_INTERVAL_MS, |interval| interval.as_millis());
-        environment.meta("interval", interval_ms);
+        environment.set_meta("interval", interval_ms);
         if self.mode == CloneMode::Promotable && self.believed_state != State::Stopped {
             let role = if is_promoted {
                 "Promoted"
             } else {
                 "Unpromoted"
             };
-            environment.meta("role", role);
+            environment.set_meta("role", role);
         }
     }
 
@@ -229,7 +228,7 @@ impl<'a> Instance<'a> {
         call: &Call,
     ) {
         if call.succeeded() {
-            self.believed_state = op.goal();
+            self.believed_state = op.state_after();
             self.progress = Some(TransitionProgress {
                 transition: progress.transition.clone(),
                 done: progress.done + 1,
@@ -238,29 +237,29 @@ impl<'a> Instance<'a> {
             self.state = match self.state {
                 State::Stopped if progress.stop_follows() => State::Stopped,
                 State::Failed | State::FailedPromoted if progress.stop_follows() => State::Failed,
-                _ => op.goal(),
+                _ => op.state_after(),
             };
-        } else if self.state == op.origin() || call.code().is_none() {
+        } else if self.state == op.state_before() || call.code().is_none() {
             self.state = match op {
                 Op::Promote => State::FailedPromoted,
                 _ => self.state.failed(),
             };
-            self.ordinary = false;
+            self.is_ordinary = false;
         }
     }
 
     /// Updates the state from the result of an action that is no part of a transition.
     pub(crate) fn apply_action_result(&mut self, call: &Call) {
-        if let Some(reported) = call.reports()
-            && call.action.observes()
+        if let Some(reported) = call.reported_state()
+            && call.action.is_monitor()
             && !self.state.is_failed()
         {
             // After a surprise, the state is in doubt.
-            self.ordinary &= reported == self.state;
+            self.is_ordinary &= reported == self.state;
             self.state = reported;
         }
         match call.action {
-            Action::Probe => self.believed_state = call.reports().unwrap_or(self.state),
+            Action::Probe => self.believed_state = call.reported_state().unwrap_or(self.state),
             Action::MigrateTo if call.succeeded() => {
                 self.state = State::Stopped;
                 self.believed_state = State::Stopped;

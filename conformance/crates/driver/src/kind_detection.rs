@@ -11,8 +11,7 @@ use crate::step::Step;
 /// Starts the resource, takes away its processes and then its files, and sees what monitor notices.
 ///
 /// Outside a sandbox, no other session may be open meanwhile.
-// RENAME: detect_resource_kind
-pub fn discover_nature(fixture: &Fixture, options: SessionOptions) -> Result<ResourceKind> {
+pub fn detect_resource_kind(fixture: &Fixture, options: SessionOptions) -> Result<ResourceKind> {
     let Some(mut session) = start_resource(fixture, options)? else {
         return Ok(ResourceKind::Unknown);
     };
@@ -27,13 +26,13 @@ pub fn discover_nature(fixture: &Fixture, options: SessionOptions) -> Result<Res
             return Ok(ResourceKind::Unknown);
         };
         session = second_session;
-        let processes = session.machine.settled_service()?;
-        if !session.machine.lasting(&processes)?.is_empty() {
+        let processes = session.machine.settled_processes()?;
+        if !session.machine.lasting_processes(&processes)?.is_empty() {
             return Ok(ResourceKind::Processes);
         }
     }
-    let added = session.look()?.held;
-    if added.iter().any(|object| object.sort.is_kernel_state()) {
+    let added = session.observe_host()?.added;
+    if added.iter().any(|object| object.kind.is_kernel_state()) {
         return Ok(ResourceKind::KernelState);
     }
     session.machine.remove_new_files()?;
@@ -51,11 +50,12 @@ fn start_resource<'a>(
 ) -> Result<Option<Session<'a>>> {
     let mut session = Session::open(fixture, options)?;
     session.begin_witness(Vec::new())?;
-    let is_running = session.call(Op::Start)?.succeeded() && session.comes_to(State::Running)?;
+    let is_running =
+        session.call(Op::Start)?.succeeded() && session.wait_for_state(State::Running)?;
     Ok(is_running.then_some(session))
 }
 
 fn reports_running(session: &mut Session) -> Result<bool> {
     let monitor = session.call(Step::Monitor(None))?;
-    Ok(monitor.reports() == Some(State::Running))
+    Ok(monitor.reported_state() == Some(State::Running))
 }

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use ocfkit_mocks::Mocks;
 use ocfkit_sandbox::{
-    Exec, FileKind, FileStamp, Files, HostObject, Process, Sandbox, SandboxFacts, Termination,
-    systemd,
+    Exec, FileKind, FileStamp, HostObject, Process, Sandbox, SandboxFacts, Termination,
+    WrittenFiles, systemd,
 };
 use ocfkit_source::text::is_log;
 use rustix::process::Signal;
@@ -17,8 +17,7 @@ use rustix::process::Signal;
 use crate::provision::{BYSTANDER, CORES_DIR, LOG_FILE};
 
 /// A process that outlives this is a service, not a passing helper.
-// RENAME: MAX_HELPER_LIFETIME
-pub const LASTING: Duration = Duration::from_secs(6);
+pub const MAX_HELPER_LIFETIME: Duration = Duration::from_secs(6);
 const LATE_WRITE_POLL: Duration = Duration::from_millis(250);
 const UTILITY_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_PID_FILE_BYTES: u64 = 4096;
@@ -51,9 +50,9 @@ pub struct Machine<'a> {
     pub(crate) agent_cwd: PathBuf,
     /// Processes that are not the agent's.
     known_foreign_processes: Vec<Process>,
-    initial_files: Files,
+    initial_files: WrittenFiles,
     /// As they were when last looked at.
-    latest_files: Files,
+    latest_files: WrittenFiles,
     log_bytes_read: u64,
 }
 
@@ -64,9 +63,9 @@ impl<'a> Machine<'a> {
         facts: &'a SandboxFacts,
         mocks: Mocks<'a>,
     ) -> Result<Self> {
-        let files = sandbox.files()?;
-        let known_foreign_processes = sandbox.settle()?;
-        let has_cores_dir = facts.confined && sandbox.kind(CORES_DIR.as_ref())?.is_some();
+        let files = sandbox.written_files()?;
+        let known_foreign_processes = sandbox.wait_until_idle()?;
+        let has_cores_dir = facts.confined && sandbox.file_kind(CORES_DIR.as_ref())?.is_some();
         let agent_cwd = if has_cores_dir { CORES_DIR } else { "/" };
         Ok(Self {
             sandbox,
@@ -80,23 +79,20 @@ impl<'a> Machine<'a> {
         })
     }
 
-    // RENAME: was_mock_called
-    pub fn was_mock_asked(&self, number: usize) -> bool {
-        self.mocks.was_asked(number)
+    pub fn was_mock_called(&self, number: usize) -> bool {
+        self.mocks.has_answered(number)
     }
 
     /// Runs a standard utility beside the agent, and says whether it succeeded.
-    // RENAME: run_utility
-    pub fn utility(&mut self, program: &str, args: &[&str]) -> Result<bool> {
-        let exec = Exec::new(program, args, UTILITY_TIMEOUT).ours();
+    pub fn run_utility(&mut self, program: &str, args: &[&str]) -> Result<bool> {
+        let exec = Exec::new(program, args, UTILITY_TIMEOUT).internal();
         let execution = self.sandbox.exec(exec)?;
-        Ok(execution.ending == Termination::Exited(0))
+        Ok(execution.termination == Termination::Exited(0))
     }
 
     /// The TCP ports on which something listens.
-    // RENAME: listening_ports
-    pub fn ports(&mut self) -> Result<BTreeSet<u16>> {
-        let objects = self.sandbox.holdings(Vec::new())?;
+    pub fn listening_ports(&mut self) -> Result<BTreeSet<u16>> {
+        let objects = self.sandbox.host_objects(Vec::new())?;
         Ok(objects.iter().filter_map(HostObject::tcp_port).collect())
     }
 }
@@ -104,36 +100,31 @@ impl<'a> Machine<'a> {
 /// Processes.
 impl Machine<'_> {
     /// The live processes that the agent started.
-    // RENAME: agent_processes
-    pub fn service(&mut self) -> Result<Vec<Process>> {
+    pub fn agent_processes(&mut self) -> Result<Vec<Process>> {
         let processes = self.sandbox.processes()?;
         Ok(self.without_foreign(processes))
     }
 
     /// The live processes that the agent started, once none of them has work to do.
-    // RENAME: settled_processes
-    pub fn settled_service(&mut self) -> Result<Vec<Process>> {
-        let processes = self.sandbox.settle()?;
+    pub fn settled_processes(&mut self) -> Result<Vec<Process>> {
+        let processes = self.sandbox.wait_until_idle()?;
         Ok(self.without_foreign(processes))
     }
 
     /// Those of the processes that were not just about to end.
-    // RENAME: remaining_processes
-    pub fn remaining(&mut self, processes: &[Process]) -> Result<Vec<Process>> {
-        let mut remaining = self.settled_service()?;
+    pub fn remaining_processes(&mut self, processes: &[Process]) -> Result<Vec<Process>> {
+        let mut remaining = self.settled_processes()?;
         remaining.retain(|process| processes.contains(process));
         Ok(remaining)
     }
 
     /// Waits for the processes to end, and returns those that do not.
-    // RENAME: lasting_processes
-    pub fn lasting(&mut self, processes: &[Process]) -> Result<Vec<Process>> {
-        self.sandbox.outlive(processes, LASTING)
+    pub fn lasting_processes(&mut self, processes: &[Process]) -> Result<Vec<Process>> {
+        self.sandbox.wait_for_exit(processes, MAX_HELPER_LIFETIME)
     }
 
     /// The processes that are not the agent's.
-    // RENAME: foreign_processes
-    pub fn strangers(&self) -> &[Process] {
+    pub fn foreign_processes(&self) -> &[Process] {
         &self.known_foreign_processes
     }
 
@@ -152,19 +143,18 @@ impl Machine<'_> {
 
     /// Counts as foreign the new processes that none of `before` has started, and returns them.
     pub(crate) fn disown_new_processes(&mut self, before: &[Process]) -> Result<Vec<Process>> {
-        let mut started = self.settled_service()?;
+        let mut started = self.settled_processes()?;
         started.retain(|process| !before.contains(process) && !has_parent_among(process, before));
         self.known_foreign_processes.extend_from_slice(&started);
         Ok(started)
     }
 
     /// Starts a process that has nothing to do with the resource.
-    // RENAME: start_bystander
-    pub fn bystander(&mut self) -> Result<Process> {
+    pub fn start_bystander(&mut self) -> Result<Process> {
         let program = self.facts.work_dir.join("bin").join(BYSTANDER);
         let exec = Exec::new(program, &[], Duration::MAX);
         let pid = self.sandbox.spawn(exec, "/dev/null".as_ref())?;
-        let processes = self.sandbox.settle()?;
+        let processes = self.sandbox.wait_until_idle()?;
         let bystander = processes
             .into_iter()
             .find(|process| process.pid == pid)
@@ -175,18 +165,18 @@ impl Machine<'_> {
 
     /// Suspends every process that the agent started, and says how many there were.
     pub(crate) fn freeze_service(&mut self) -> Result<usize> {
-        let processes = self.settled_service()?;
+        let processes = self.settled_processes()?;
         ensure!(!processes.is_empty(), "there is no process to freeze");
         self.sandbox.signal(&processes, Signal::STOP)?;
         // A child may have been forked in the meantime.
-        let processes = self.settled_service()?;
+        let processes = self.settled_processes()?;
         self.sandbox.signal(&processes, Signal::STOP)?;
         Ok(processes.len())
     }
 
     /// Kills every process that the agent started, and says how many there were.
     pub fn kill_service(&mut self) -> Result<usize> {
-        let mut alive = self.settled_service()?;
+        let mut alive = self.settled_processes()?;
         let count = alive.len();
         for _ in 0..MAX_KILL_ROUNDS {
             if alive.is_empty() {
@@ -195,7 +185,7 @@ impl Machine<'_> {
             // Stopped first, none of them can react to the death of another.
             self.sandbox.signal(&alive, Signal::STOP)?;
             self.sandbox.signal(&alive, Signal::KILL)?;
-            alive = self.settled_service()?;
+            alive = self.settled_processes()?;
         }
         Ok(count)
     }
@@ -209,24 +199,23 @@ fn has_parent_among(process: &Process, others: &[Process]) -> bool {
 impl Machine<'_> {
     /// Whatever has been written by now is not the agent's.
     pub(crate) fn disown_files(&mut self) -> Result<()> {
-        self.latest_files = self.sandbox.files()?;
+        self.latest_files = self.sandbox.written_files()?;
         self.initial_files = self.latest_files.clone();
         Ok(())
     }
 
     /// Whether ocfkit itself, or its systemd, keeps this path.
-    // RENAME: is_internal_path
-    pub fn is_ours(&self, path: &str) -> bool {
+    pub fn is_internal_path(&self, path: &str) -> bool {
         let path = Path::new(path);
         let is_in_internal_dir = INTERNAL_DIRS
             .iter()
             .any(|name| path.starts_with(self.facts.work_dir.join(name)));
-        is_in_internal_dir || (self.facts.equipment.systemd && systemd::keeps(path))
+        is_in_internal_dir || (self.facts.equipment.systemd && systemd::is_own_state(path))
     }
 
     /// Returns what has changed since this was last called.
     pub(crate) fn take_file_changes(&mut self) -> Result<FileChanges> {
-        let files = self.sandbox.files()?;
+        let files = self.sandbox.written_files()?;
         let mut paths = Vec::new();
         for (path, stamp) in &files {
             if stamp.kind != FileKind::Dir && self.latest_files.get(path) != Some(stamp) {
@@ -238,7 +227,7 @@ impl Machine<'_> {
                 paths.push(path.clone());
             }
         }
-        paths.retain(|path| !self.is_ours(path));
+        paths.retain(|path| !self.is_internal_path(path));
         let new_log_text = self.read_new_log_text(&files)?;
         self.latest_files = files;
         Ok(FileChanges {
@@ -247,7 +236,7 @@ impl Machine<'_> {
         })
     }
 
-    fn read_new_log_text(&mut self, files: &Files) -> Result<String> {
+    fn read_new_log_text(&mut self, files: &WrittenFiles) -> Result<String> {
         let log_path = self.facts.work_dir.join(LOG_FILE);
         let log_stamp = files.get(&*log_path.to_string_lossy());
         let size = log_stamp.map_or(0, |stamp| stamp.size);
@@ -263,12 +252,11 @@ impl Machine<'_> {
 
     /// Watches the agent's processes until they have ended or count as a service, and names a file
     /// that they write meanwhile. One last write to a log does not count.
-    // RENAME: find_late_write
-    pub fn late_write(&mut self) -> Result<Option<String>> {
+    pub fn find_late_write(&mut self) -> Result<Option<String>> {
         let mut written_logs = BTreeSet::new();
         let started_at = Instant::now();
-        while started_at.elapsed() < LASTING {
-            let processes = self.service()?;
+        while started_at.elapsed() < MAX_HELPER_LIFETIME {
+            let processes = self.agent_processes()?;
             for path in self.take_file_changes()?.paths {
                 if !self.is_regular_file(&path) {
                     continue;
@@ -281,7 +269,7 @@ impl Machine<'_> {
             if processes.is_empty() {
                 break;
             }
-            self.sandbox.outlive(&processes, LATE_WRITE_POLL)?;
+            self.sandbox.wait_for_exit(&processes, LATE_WRITE_POLL)?;
         }
         Ok(None)
     }
@@ -294,7 +282,7 @@ impl Machine<'_> {
     /// The path and size of each file that the agent has written and is still there.
     pub fn written_files(&mut self) -> Result<Vec<(String, u64)>> {
         let mut written = Vec::new();
-        for (path, stamp) in self.sandbox.files()? {
+        for (path, stamp) in self.sandbox.written_files()? {
             let is_file = matches!(stamp.kind, FileKind::File | FileKind::Other);
             if is_file && self.is_written_by_agent(&path, &stamp) {
                 written.push((path, stamp.size));
@@ -313,7 +301,7 @@ impl Machine<'_> {
     }
 
     fn is_written_by_agent(&self, path: &str, stamp: &FileStamp) -> bool {
-        self.initial_files.get(path) != Some(stamp) && !self.is_ours(path)
+        self.initial_files.get(path) != Some(stamp) && !self.is_internal_path(path)
     }
 
     /// Removes the files that the agent has created, and says how many there were.
@@ -332,9 +320,8 @@ impl Machine<'_> {
         self.initial_files.contains_key(path) || (may_be_from_host && Path::new(path).exists())
     }
 
-    // RENAME: find_pid_files
-    pub fn pid_files(&mut self) -> Result<Vec<PidFile>> {
-        let processes = self.settled_service()?;
+    pub fn find_pid_files(&mut self) -> Result<Vec<PidFile>> {
+        let processes = self.settled_processes()?;
         let mut pid_files = Vec::new();
         for (path, size) in self.written_files()? {
             if size == 0 || size >= MAX_PID_FILE_BYTES {

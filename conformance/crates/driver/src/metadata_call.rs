@@ -23,16 +23,14 @@ pub struct MetadataCall {
     /// What the call wrote besides the document.
     pub stderr: String,
     /// How it went wrong without root, if it works with root.
-    // RENAME: unprivileged_failure
-    pub needs_root: Option<String>,
+    pub unprivileged_failure: Option<String>,
     /// Whether it was asked for by an ordinary user.
     pub tried_unprivileged: bool,
     /// Whether the call failed for lack of something that building or installing the agent's
     /// source tree would bring.
     pub lacks_dependency: bool,
     /// The agent's parameters and actions as the baseline records them.
-    // RENAME: baseline_interface
-    pub earlier: Option<AgentInterface>,
+    pub baseline_interface: Option<AgentInterface>,
 }
 
 impl MetadataCall {
@@ -47,15 +45,14 @@ impl MetadataCall {
             metadata,
             call_failure: None,
             stderr: String::new(),
-            needs_root: None,
+            unprivileged_failure: None,
             tried_unprivileged: false,
             lacks_dependency: false,
-            earlier: None,
+            baseline_interface: None,
         }
     }
 
-    // RENAME: read_file
-    pub fn of_file(path: &Path) -> Result<Self> {
+    pub fn read_file(path: &Path) -> Result<Self> {
         let bytes = files::read(path, MAX_BYTES)?;
         Ok(Self::parse(path, &bytes))
     }
@@ -64,9 +61,9 @@ impl MetadataCall {
         let mut call = Self::parse(&agent.source, &execution.stdout);
         call.document.generated = true;
         call.call_failure = describe_failure(agent, execution);
-        call.stderr = agent.unstage(&execution.stderr);
+        call.stderr = agent.restore_source_paths(&execution.stderr);
 
-        let was_started = !matches!(execution.ending, Termination::NotStarted(_));
+        let was_started = !matches!(execution.termination, Termination::NotStarted(_));
         call.lacks_dependency = agent.may_lack_files(is_confined)
             && !agent.has_garbled_first_line()
             && !call.document.text.contains("<resource-agent")
@@ -75,8 +72,7 @@ impl MetadataCall {
     }
 
     /// Why the call gave no usable metadata, if it did not.
-    // RENAME: failure_message
-    pub fn trouble(&self) -> Option<String> {
+    pub fn failure_message(&self) -> Option<String> {
         let mut message = match (&self.call_failure, &self.metadata) {
             (Some(failure), _) => format!("meta-data {failure}"),
             (None, Err(flaw)) => format!("meta-data printed no usable XML: {}", flaw.message),
@@ -89,8 +85,7 @@ impl MetadataCall {
     }
 
     /// The metadata, if the call succeeded and its output could be parsed.
-    // RENAME: usable_metadata
-    pub fn usable(&self) -> Option<&Metadata> {
+    pub fn usable_metadata(&self) -> Option<&Metadata> {
         if self.call_failure.is_some() {
             return None;
         }
@@ -99,7 +94,7 @@ impl MetadataCall {
 
     /// The agent's parameters and actions, for a later run to compare with.
     pub fn interface(&self) -> Option<AgentInterface> {
-        let metadata = self.usable()?;
+        let metadata = self.usable_metadata()?;
         let parameters = metadata
             .parameters
             .iter()
@@ -118,7 +113,7 @@ impl MetadataCall {
 
 fn describe_failure(agent: &Agent, execution: &ExecResult) -> Option<String> {
     let is_too_long = execution.truncated && execution.stdout.len() >= MAX_BYTES;
-    let failure = match &execution.ending {
+    let failure = match &execution.termination {
         Termination::Exited(0) if is_too_long => {
             format!("wrote more than the limit of {} MiB", MAX_BYTES >> 20)
         }
@@ -142,7 +137,7 @@ fn to_declared(parameter: &Parameter) -> DeclaredParameter {
         default => default.clone(),
     };
     DeclaredParameter {
-        kind: parameter.value_type.to_string(),
+        value_type: parameter.value_type.to_string(),
         required: parameter.required,
         default,
         options: parameter.options.clone(),

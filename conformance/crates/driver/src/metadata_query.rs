@@ -20,14 +20,13 @@ use ocfkit_stand_ins::point_at_stand_ins;
 use crate::environment::{AGENT_UMASK, Environment};
 use crate::metadata_call::MetadataCall;
 use crate::provision::{LOCAL_NODE, TEMPLATE_DISK, install_agent_files, provision_node};
-use crate::timeouts::{TimeLimits, confirmed, excuse_timeout};
+use crate::timeouts::{TimeLimits, excuse_timeout, retry_if_late};
 
 const UNSHARE: &str = "/usr/bin/unshare";
 
 /// Asks the agents in parallel, hands each answer to `digest`, and returns the results in the
 /// agents' order.
-// RENAME: query_agents
-pub fn describe_all<T: Send>(
+pub fn query_agents<T: Send>(
     agents: &[Agent],
     settings: &Settings,
     digest: impl Fn(&Agent, Result<MetadataCall>) -> T + Sync,
@@ -43,7 +42,7 @@ pub fn describe_all<T: Send>(
     // Some agents wait rather than work, so there are more workers than cores.
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let worker_count = agents.len().min(2 * cores);
-    let workers = queue.host.crew(worker_count);
+    let workers = queue.host.worker_pool(worker_count);
 
     let mut results = Vec::new();
     for batch in workers.map(0..worker_count, |_| queue.drain(&digest))? {
@@ -54,25 +53,30 @@ pub fn describe_all<T: Send>(
 }
 
 /// Each agent's metadata, or why it gives none.
-// RENAME: load_metadata_of_each
-pub fn metadata_of_each(agents: &[Agent], settings: &Settings) -> Result<Vec<Result<Metadata>>> {
+pub fn load_metadata_of_each(
+    agents: &[Agent],
+    settings: &Settings,
+) -> Result<Vec<Result<Metadata>>> {
     // The outer error is ocfkit's own, and ends the whole query.
-    let results = describe_all(agents, settings, |agent, call| {
+    let results = query_agents(agents, settings, |agent, call| {
         call.map(|call| require_usable(agent, &call))
     })?;
     results.into_iter().collect()
 }
 
 fn require_usable(agent: &Agent, call: &MetadataCall) -> Result<Metadata> {
-    call.usable()
-        .cloned()
-        .ok_or_else(|| anyhow!("{}: {}", agent.name(), call.trouble().unwrap_or_default()))
+    call.usable_metadata().cloned().ok_or_else(|| {
+        anyhow!(
+            "{}: {}",
+            agent.name(),
+            call.failure_message().unwrap_or_default()
+        )
+    })
 }
 
 /// The metadata of a resource agent. Fails if the settings name a parameter that it does not have.
-// RENAME: load_metadata
-pub fn metadata_of(agent: &Agent, settings: &Settings) -> Result<Metadata> {
-    let metadata = metadata_of_each(slice::from_ref(agent), settings)?.remove(0)?;
+pub fn load_metadata(agent: &Agent, settings: &Settings) -> Result<Metadata> {
+    let metadata = load_metadata_of_each(slice::from_ref(agent), settings)?.remove(0)?;
     ensure!(
         !metadata.is_fence_agent(),
         "{} is a fence agent, not a resource agent",
@@ -91,10 +95,10 @@ fn start_host(agents: &[Agent], settings: &Settings) -> Result<SandboxHost> {
         vm: settings.equipment.vm,
         ..Equipment::default()
     };
-    let host = SandboxHost::equipped(!settings.unconfined, &needed_paths, &equipment)?;
+    let host = SandboxHost::start_with_equipment(!settings.unconfined, &needed_paths, &equipment)?;
     let mut template = host.boot(&SandboxSpec {
         hostname: LOCAL_NODE.into(),
-        disk: Some(TEMPLATE_DISK.into()),
+        volume: Some(TEMPLATE_DISK.into()),
         ..SandboxSpec::default()
     })?;
     let pacemaker = settings.pacemaker();
@@ -118,7 +122,7 @@ impl<'a> AgentQueue<'a> {
     fn boot(&self) -> Result<Sandbox> {
         self.host.boot(&SandboxSpec {
             hostname: LOCAL_NODE.into(),
-            base: Some(TEMPLATE_DISK.into()),
+            base_volume: Some(TEMPLATE_DISK.into()),
             ..SandboxSpec::default()
         })
     }
@@ -188,20 +192,20 @@ impl MetadataQuery<'_> {
         let caller = unprivileged_caller.unwrap_or(Caller::SandboxUser);
         let execution = self.execute(sandbox, caller)?;
         let was_killed = matches!(
-            execution.ending,
+            execution.termination,
             Termination::TimedOut | Termination::Flooded
         );
         let mut call = MetadataCall::from_execution(self.agent, &execution, self.facts.confined);
 
-        if let Some(failure) = call.trouble()
+        if let Some(failure) = call.failure_message()
             && caller != Caller::SandboxUser
             && !was_killed
         {
             let execution = self.execute(sandbox, Caller::SandboxUser)?;
             let as_root = MetadataCall::from_execution(self.agent, &execution, self.facts.confined);
-            if as_root.trouble().is_none() {
+            if as_root.failure_message().is_none() {
                 call = as_root;
-                call.needs_root = Some(failure);
+                call.unprivileged_failure = Some(failure);
             } else if caller == Caller::Unmapped {
                 // Through `unshare`, an agent that cannot be started would look like one that fails.
                 call = as_root;
@@ -215,15 +219,15 @@ impl MetadataQuery<'_> {
         // Outside a sandbox, the way to the agent cannot be opened for another user.
         let mut parent_dirs = self.agent.path.ancestors().skip(1);
         let is_reachable = self.facts.confined || parent_dirs.all(is_searchable_by_anyone);
-        if self.facts.many_users && is_reachable {
-            let (uid, gid) = users::user("hacluster").unwrap_or_else(users::nobody);
+        if self.facts.can_switch_users && is_reachable {
+            let (uid, gid) = users::find_user("hacluster").unwrap_or_else(users::nobody);
             return Ok(Some(Caller::OtherUser { uid, gid }));
         }
         if !self.facts.confined && !rustix::process::geteuid().is_root() {
             return Ok(Some(Caller::SandboxUser));
         }
         let trial = sandbox.exec(Exec::new(UNSHARE, &["--user", "true"], DEFAULT_TIMEOUT))?;
-        let can_unshare = trial.ending == Termination::Exited(0);
+        let can_unshare = trial.termination == Termination::Exited(0);
         Ok(can_unshare.then_some(Caller::Unmapped))
     }
 
@@ -233,9 +237,9 @@ impl MetadataQuery<'_> {
         let waited = allowed.min(self.settings.max_wait.unwrap_or(allowed));
         let limits = TimeLimits { allowed, waited };
         let exec = self.command(caller, limits);
-        let execution = confirmed(
+        let execution = retry_if_late(
             || sandbox.exec(exec.clone()),
-            |execution| execution.ending == Termination::TimedOut,
+            |execution| execution.termination == Termination::TimedOut,
         )?;
         match excuse_timeout(&Action::MetaData, &execution, limits) {
             Some(excuse) => Err(excuse.into()),

@@ -35,7 +35,7 @@ pub fn provision_node(
         ("log", 0o777),
         ("cluster", 0o777),
         ("run", 0o1755),
-        (ocfkit_mocks::STATE, 0o777),
+        (ocfkit_mocks::STATE_DIR, 0o777),
     ];
     for (name, mode) in dirs {
         sandbox.remove(&work_dir.join(name))?;
@@ -46,12 +46,12 @@ pub fn provision_node(
     ocfkit_stand_ins::install(sandbox, facts, pacemaker)
         .context("cannot install the stand-ins for the cluster tools")?;
     if facts.confined {
-        if sandbox.kind(CORES_DIR.as_ref())?.is_none() {
+        if sandbox.file_kind(CORES_DIR.as_ref())?.is_none() {
             // Without root, /var/lib may not be ours to write; the agent then runs in `/`.
             let _ = sandbox.make_dir(CORES_DIR.as_ref(), 0o755);
         }
         for path in needed_paths.iter().filter(|path| path.exists()) {
-            sandbox.expose(path)?;
+            sandbox.make_reachable(path)?;
         }
     }
     Ok(())
@@ -77,7 +77,7 @@ pub fn install_agent_files(
         let target = &library.installed;
         make_dir_if_missing(sandbox, target.parent().unwrap_or(target))?;
         // The host's file may belong to another user, or be a link.
-        if sandbox.kind(target)? == Some(FileKind::File) {
+        if sandbox.file_kind(target)? == Some(FileKind::File) {
             sandbox.remove(target)?;
         }
         sandbox.write(target, library.read()?, 0o755)?;
@@ -98,7 +98,7 @@ fn copy_into_ocf_root(sandbox: &mut Sandbox, dir: &Path) -> Result<()> {
     let args = ["-R", "--remove-destination", &from, &to];
     let copy = sandbox.exec(Exec::new("/bin/cp", &args, COPY_TIMEOUT))?;
     ensure!(
-        copy.ending == Termination::Exited(0),
+        copy.termination == Termination::Exited(0),
         "cannot lay {} over {to}: {}",
         dir.display(),
         copy.stderr.trim()
@@ -107,7 +107,7 @@ fn copy_into_ocf_root(sandbox: &mut Sandbox, dir: &Path) -> Result<()> {
 }
 
 fn make_dir_if_missing(sandbox: &mut Sandbox, dir: &Path) -> Result<()> {
-    if sandbox.kind(dir)?.is_none() {
+    if sandbox.file_kind(dir)?.is_none() {
         sandbox.make_dir(dir, 0o755)?;
     }
     Ok(())

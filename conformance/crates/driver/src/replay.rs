@@ -17,13 +17,12 @@ const HELP_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Transcript {
     /// Its beginning, up to the first entry that cannot be repeated or the first call that timed out.
-    // RENAME: repeatable_prefix
-    pub fn quick_to_repeat(&self) -> Self {
+    pub fn repeatable_prefix(&self) -> Self {
         let mut prefix = self.clone();
         if let Some((index, _)) = self.calls().find(|(_, call)| call.timed_out()) {
             prefix.entries.truncate(index);
         }
-        if let Some(index) = self.wordless_from {
+        if let Some(index) = self.unrepeatable_from {
             prefix.entries.truncate(index);
         }
         prefix
@@ -34,19 +33,19 @@ impl Transcript {
         let options = SessionOptions {
             follows_lines: true,
             tracing: Tracing::Off,
-            is_unprepared: self.is_unprepared,
+            skips_setup: self.skips_setup,
             ..options
         };
         let mut session = Session::open(fixture, options)?;
-        for (entries_before, step) in &self.moves {
+        for (entries_before, step) in &self.steps {
             if *entries_before >= self.entries.len() {
                 continue;
             }
             let original_call = self.calls().find(|(index, call)| {
                 index >= entries_before && Some(&call.action) == step.action()
             });
-            session.terms.patience = original_call.map(|(_, call)| call.timeout);
-            if session.make(step).is_err() {
+            session.options.max_wait = original_call.map(|(_, call)| call.timeout);
+            if session.run_step(step).is_err() {
                 break;
             }
         }
@@ -58,20 +57,19 @@ impl Transcript {
         if fixture.script().is_some()
             && let Ok(replayed) = self.replay(fixture, options)
         {
-            self.take_lines_from(&replayed);
+            self.copy_lines_from(&replayed);
         }
     }
 
     /// Copies the line at which each call ended, up to the first call that went otherwise.
-    // RENAME: copy_lines_from
-    pub fn take_lines_from(&mut self, replayed: &Self) {
+    pub fn copy_lines_from(&mut self, replayed: &Self) {
         for (call, (_, replayed_call)) in self.calls_mut().zip(replayed.calls()) {
             let went_alike = call.label == replayed_call.label
                 && call.brief_result() == replayed_call.brief_result();
             if !went_alike {
                 break;
             }
-            call.trail.ending = replayed_call.trail.ending;
+            call.execution_path.deciding_line = replayed_call.execution_path.deciding_line;
         }
     }
 }
@@ -79,8 +77,7 @@ impl Transcript {
 impl Fixture {
     /// The lines that the replayed calls have reached. It first runs the agent's help, in order to
     /// leave out the lines that only print that.
-    // RENAME: measure_coverage
-    pub fn coverage(&self) -> Result<Option<Coverage>> {
+    pub fn measure_coverage(&self) -> Result<Option<Coverage>> {
         let Some(script) = self.script() else {
             return Ok(None);
         };
@@ -102,7 +99,7 @@ impl Fixture {
             script.add_variables(&mut exec.env);
             let execution = sandbox.exec(exec)?;
             // An agent that knows no such action has only shown how it refuses one.
-            let purpose = match execution.ending {
+            let purpose = match execution.termination {
                 Termination::Exited(0) => CallPurpose::Help,
                 _ => CallPurpose::Action,
             };

@@ -13,7 +13,7 @@ use ocfkit_findings::UnjudgedCause;
 use ocfkit_mocks::{MockCall, MockSpec, is_url};
 use ocfkit_sandbox::{Exec, FileKind};
 use ocfkit_source::text::file_name;
-use ocfkit_source::toml_file::Time;
+use ocfkit_source::toml_file::TomlDuration;
 use serde::{Deserialize, Serialize};
 
 use crate::machine::Machine;
@@ -48,8 +48,7 @@ impl CommandFault {
     pub const ALL: [Self; 4] = [Self::Fail, Self::Hang, Self::Hide, Self::Warn];
 
     /// Its name in a step, as in `fail:mount`.
-    // RENAME: name
-    pub fn word(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Fail => "fail",
             Self::Hang => "hang",
@@ -72,18 +71,15 @@ impl CommandFault {
 /// A command, and how it is to go wrong.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sabotage {
-    // RENAME: fault
-    pub mishap: CommandFault,
+    pub fault: CommandFault,
     /// A path, a name on the search path, or the URL of a mocked service.
     pub program: String,
     /// Only calls that have these among their arguments, in this order, go wrong.
-    // RENAME: arguments
-    pub words: Vec<String>,
+    pub arguments: Vec<String>,
 }
 
 /// Whether it is a program such as `cat`, whose failure no agent has to handle.
-// RENAME: is_basic_utility
-pub fn is_plumbing(program: &str) -> bool {
+pub fn is_basic_utility(program: &str) -> bool {
     let name = file_name(program);
     BASIC_UTILITIES.split(' ').any(|utility| utility == name)
 }
@@ -104,21 +100,20 @@ pub(crate) enum ActiveSabotage {
 }
 
 impl Sabotage {
-    // RENAME: targets_basic_utility
-    pub fn is_of_plumbing(&self) -> bool {
-        is_plumbing(&self.program)
+    pub fn targets_basic_utility(&self) -> bool {
+        is_basic_utility(&self.program)
     }
 
     /// The program with its arguments.
     pub fn command(&self) -> String {
         let mut words = vec![self.program.clone()];
-        words.extend_from_slice(&self.words);
+        words.extend_from_slice(&self.arguments);
         words.join(" ")
     }
 
     fn matches_arguments(&self, args: &[String]) -> bool {
         let mut remaining = args.iter();
-        self.words
+        self.arguments
             .iter()
             .all(|wanted| remaining.any(|arg| arg == wanted))
     }
@@ -139,7 +134,7 @@ impl Sabotage {
         let trigger_file = helper_path(machine, TRIGGER_FILE);
 
         let sandbox = &mut machine.sandbox;
-        let real_program = sandbox.set_aside(&path, &aside_dir)?;
+        let real_program = sandbox.preserve_program(&path, &aside_dir)?;
         sandbox.symlink("ocfkit".as_ref(), &saboteur)?;
         sandbox.write(&trigger_file, "", 0o666)?;
         let config = serde_json::to_string(&SaboteurConfig {
@@ -152,19 +147,19 @@ impl Sabotage {
             format!("#!{}\n{config}", saboteur.display()),
             0o755,
         )?;
-        let cover = match self.mishap {
+        let cover = match self.fault {
             // To a shell's search and to `test -x`, a device is no program.
             CommandFault::Hide => Path::new("/dev/null"),
             _ => &script,
         };
-        sandbox.cover(&path, cover)?;
+        sandbox.replace_program(&path, cover)?;
         Ok(ActiveSabotage::Program { path, aside_dir })
     }
 
     fn find_program(&self, machine: &mut Machine) -> Result<PathBuf> {
         for dir in Exec::PATH.split(':') {
             let path = Path::new(dir).join(&self.program);
-            if machine.sandbox.kind(&path)? == Some(FileKind::File) {
+            if machine.sandbox.file_kind(&path)? == Some(FileKind::File) {
                 return Ok(path);
             }
         }
@@ -173,7 +168,7 @@ impl Sabotage {
     }
 
     fn apply_to_service(&self, machine: &mut Machine) -> Result<ActiveSabotage> {
-        let delay = match self.mishap {
+        let delay = match self.fault {
             CommandFault::Fail => TIME_TO_FAIL,
             CommandFault::Hang => TIME_TO_HANG,
             CommandFault::Hide | CommandFault::Warn => {
@@ -182,11 +177,11 @@ impl Sabotage {
         };
         let spec = MockSpec {
             status: Some(503),
-            delay: Some(Time(delay)),
+            delay: Some(TomlDuration(delay)),
             ..MockSpec::default()
         };
         let mock = spec
-            .aimed_at(&self.program)
+            .with_target(&self.program)
             .build()
             .map_err(|reason| UnjudgedCause::Settings.because(reason))?;
         // This mock runs no command, so it needs no real template for one.
@@ -212,7 +207,7 @@ impl ActiveSabotage {
     ) -> Result<bool> {
         match self {
             // Looking for a hidden program leaves no trace.
-            Self::Program { .. } if sabotage.mishap == CommandFault::Hide => Ok(false),
+            Self::Program { .. } if sabotage.fault == CommandFault::Hide => Ok(false),
             Self::Program { .. } => {
                 let trigger_file = helper_path(machine, TRIGGER_FILE);
                 Ok(machine.sandbox.read(&trigger_file, 0, 1)?.is_empty())
@@ -226,7 +221,7 @@ impl ActiveSabotage {
 
     pub(crate) fn remove(self, machine: &mut Machine) -> Result<()> {
         match self {
-            Self::Program { path, aside_dir } => machine.sandbox.uncover(&path, &aside_dir),
+            Self::Program { path, aside_dir } => machine.sandbox.restore_program(&path, &aside_dir),
             Self::Service => machine.mocks.remove_newest(&mut machine.sandbox),
         }
     }
@@ -241,11 +236,11 @@ pub fn main(args: &[String]) -> Result<u8> {
     let script = std::fs::read_to_string(called_path)?;
     let config: SaboteurConfig = serde_json::from_str(script.lines().nth(1).unwrap_or_default())?;
 
-    let is_called_by_ocfkit = std::env::var_os(Exec::OURS).is_some();
+    let is_called_by_ocfkit = std::env::var_os(Exec::INTERNAL_VARIABLE).is_some();
     if !is_called_by_ocfkit && config.sabotage.matches_arguments(args) {
         let _ = std::fs::write(&config.trigger_file, "1");
         let name = file_name(called_path);
-        match config.sabotage.mishap {
+        match config.sabotage.fault {
             CommandFault::Fail => {
                 std::thread::sleep(TIME_TO_FAIL);
                 eprintln!("{name}: failed, as ocfkit has arranged");

@@ -34,7 +34,7 @@ pub fn find_leaks(
         let mut secrets = secrets_in(name, value);
         secrets.retain(|secret| is_unmistakable(secret, name, parameters));
         if !secrets.is_empty() {
-            secret_parameters.push((name, Secrets::of(secrets)));
+            secret_parameters.push((name, Secrets::from_values(secrets)));
         }
     }
     if secret_parameters.is_empty() {
@@ -72,15 +72,15 @@ fn is_unmistakable(secret: &str, name: &str, parameters: &BTreeMap<String, Strin
 fn collect_public_texts(call: &Call, sandbox: &mut Sandbox) -> Result<Vec<PublicText>> {
     let mut texts = Vec::new();
     let mut add = |place, text| texts.push(PublicText { place, text });
-    for (words, _) in &call.outcome.commands {
+    for (words, _) in &call.execution.commands {
         add(COMMAND_LINE, words.join(" "));
     }
-    for process in &call.left {
+    for process in &call.live_processes {
         add(COMMAND_LINE, process.command.clone());
     }
     add(OUTPUT, call.output());
-    add(OUTPUT, call.outcome.syslog.clone());
-    let log_files = call.touched.iter().filter(|path| is_log(path));
+    add(OUTPUT, call.execution.syslog.clone());
+    let log_files = call.touched_paths.iter().filter(|path| is_log(path));
     for path in log_files.take(MAX_LOG_FILES) {
         add(LOG_FILE, sandbox.read_end(path.as_ref(), MAX_LOG_BYTES)?);
     }

@@ -82,7 +82,7 @@ impl Step {
         match self {
             Self::Set(name, _) => format!("set:{name}"),
             Self::Shell(_) => "sh".into(),
-            Self::Sabotage(sabotage) => sabotage.mishap.word().into(),
+            Self::Sabotage(sabotage) => sabotage.fault.name().into(),
             Self::Ops(_)
             | Self::Probe
             | Self::Monitor(_)
@@ -144,7 +144,7 @@ impl FromStr for Step {
         };
         let command_fault = CommandFault::ALL
             .into_iter()
-            .find(|fault| fault.word() == keyword);
+            .find(|fault| fault.name() == keyword);
         if let (Some(fault), Some(command)) = (command_fault, detail) {
             return parse_sabotage(fault, command);
         }
@@ -161,13 +161,13 @@ impl FromStr for Step {
             ("unset", Some(name)) => Ok(Self::Unset(name.into())),
             ("sh", Some(command)) => Ok(Self::Shell(command.into())),
             _ if text.contains('=') => bail!("a parameter is given as -o {text}"),
-            _ => Ok(Self::Action(Action::named(text))),
+            _ => Ok(Self::Action(Action::from_name(text))),
         }
     }
 }
 
 fn parse_op(name: &str) -> Option<Op> {
-    Action::named(name).op()
+    Action::from_name(name).op()
 }
 
 fn parse_level(level: Option<&str>, step: &str) -> Result<Option<u32>> {
@@ -192,7 +192,7 @@ fn parse_fault(name: &str) -> Result<Step> {
         let (number, fault_name) = rest.split_once('-').unwrap_or_default();
         let fault = DiskFault::ALL
             .into_iter()
-            .find(|fault| fault.word() == fault_name);
+            .find(|fault| fault.id_word() == fault_name);
         let (Ok(number @ 1..), Some(fault)) = (number.parse(), fault) else {
             bail!(
                 "there is no fault {name:?}; a disk has disk1-absent, disk1-read-only and disk1-failing"
@@ -200,7 +200,7 @@ fn parse_fault(name: &str) -> Result<Step> {
         };
         return Ok(Step::Disk(number, fault));
     }
-    let Some(fault) = Fault::named(name) else {
+    let Some(fault) = Fault::from_name(name) else {
         let hint = suggestion(name, Fault::NAMES.map(|(name, _)| name));
         bail!("there is no fault {name:?}{hint}");
     };
@@ -210,12 +210,12 @@ fn parse_fault(name: &str) -> Result<Step> {
 fn parse_sabotage(fault: CommandFault, command: &str) -> Result<Step> {
     let mut words = command.split_whitespace().map(String::from);
     let Some(program) = words.next() else {
-        bail!("say which command, as in {}:mount", fault.word());
+        bail!("say which command, as in {}:mount", fault.name());
     };
     Ok(Step::Sabotage(Sabotage {
-        mishap: fault,
+        fault,
         program,
-        words: words.collect(),
+        arguments: words.collect(),
     }))
 }
 
@@ -236,12 +236,12 @@ impl fmt::Display for Step {
             }
             Self::Action(action) => action.fmt(f),
             Self::Fault(fault) => write!(f, "fault:{}", fault.name()),
-            Self::Disk(number, fault) => write!(f, "fault:disk{number}-{}", fault.word()),
+            Self::Disk(number, fault) => write!(f, "fault:disk{number}-{}", fault.id_word()),
             Self::Set(name, value) => write!(f, "set:{name}={value}"),
             Self::Unset(name) => write!(f, "unset:{name}"),
             Self::Shell(command) => write!(f, "sh:{command}"),
             Self::Sabotage(sabotage) => {
-                write!(f, "{}:{}", sabotage.mishap.word(), sabotage.command())
+                write!(f, "{}:{}", sabotage.fault.name(), sabotage.command())
             }
         }
     }

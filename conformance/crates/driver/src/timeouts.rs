@@ -21,8 +21,7 @@ pub struct TimeLimits {
 
 /// Tries again while the result is late, since a busy host may be the cause: twice, or once if the
 /// attempts take long.
-// RENAME: retry_if_late
-pub fn confirmed<T>(
+pub fn retry_if_late<T>(
     mut attempt: impl FnMut() -> Result<T>,
     is_late: impl Fn(&T) -> bool,
 ) -> Result<T> {
@@ -47,9 +46,9 @@ pub fn excuse_timeout(
         let reason = format!("this host is overloaded: {action} timed out waiting for a processor");
         return Some(UnjudgedCause::Host.because(reason));
     }
-    if execution.ending == Termination::TimedOut && limits.waited < limits.allowed {
-        let waited = duration::show(limits.waited);
-        let allowed = duration::show(limits.allowed);
+    if execution.termination == Termination::TimedOut && limits.waited < limits.allowed {
+        let waited = duration::format(limits.waited);
+        let allowed = duration::format(limits.allowed);
         let reason = format!(
             "ocfkit waited {waited} of the {allowed} that {action} may take; --max-wait {allowed} waits it out"
         );

@@ -17,7 +17,7 @@ pub enum TranscriptEntry {
 impl TranscriptEntry {
     fn to_reported_step(&self, secrets: &Secrets) -> ReportedStep {
         match self {
-            Self::Call(call) => call.step(secrets),
+            Self::Call(call) => call.to_reported_step(secrets),
             Self::Event(text) => ReportedStep {
                 action: printable(text),
                 ..ReportedStep::default()
@@ -33,17 +33,13 @@ impl TranscriptEntry {
 pub struct Transcript {
     pub entries: Vec<TranscriptEntry>,
     /// Each step, with the number of entries before it.
-    // RENAME: steps
-    pub moves: Vec<(usize, Step)>,
+    pub steps: Vec<(usize, Step)>,
     /// The index of the first entry that no step of `ocfkit run` can repeat.
-    // RENAME: unrepeatable_from
-    pub wordless_from: Option<usize>,
+    pub unrepeatable_from: Option<usize>,
     /// Whether the user's set-up was left out.
-    // RENAME: skips_setup
-    pub is_unprepared: bool,
+    pub skips_setup: bool,
     /// The rule that ran the session. It is filled in when that rule ends.
-    // RENAME: rule_id
-    pub maker: &'static str,
+    pub made_by_rule: &'static str,
 }
 
 impl Transcript {
@@ -66,8 +62,7 @@ impl Transcript {
     }
 
     /// The first `length` entries, as a report shows them.
-    // RENAME: reported_steps
-    pub fn steps(&self, length: usize, secrets: &Secrets) -> Vec<ReportedStep> {
+    pub fn reported_steps(&self, length: usize, secrets: &Secrets) -> Vec<ReportedStep> {
         self.entries[..length]
             .iter()
             .map(|entry| entry.to_reported_step(secrets))
@@ -75,20 +70,18 @@ impl Transcript {
     }
 
     /// The steps that caused the first `length` entries.
-    // RENAME: steps_up_to
-    pub fn moves_to(&self, length: usize) -> impl Iterator<Item = &Step> {
-        self.moves
+    pub fn steps_up_to(&self, length: usize) -> impl Iterator<Item = &Step> {
+        self.steps
             .iter()
             .filter(move |(entries_before, _)| *entries_before < length)
             .map(|(_, step)| step)
     }
 
     /// The arguments with which `ocfkit run` repeats the first `length` entries, if it can.
-    // RENAME: run_arguments
-    pub fn words(&self, length: usize) -> Option<Vec<String>> {
-        if self.wordless_from.is_some_and(|index| index < length) {
+    pub fn run_arguments(&self, length: usize) -> Option<Vec<String>> {
+        if self.unrepeatable_from.is_some_and(|index| index < length) {
             return None;
         }
-        Some(self.moves_to(length).map(Step::to_string).collect())
+        Some(self.steps_up_to(length).map(Step::to_string).collect())
     }
 }

@@ -18,7 +18,7 @@ impl Transition {
     /// The other node's instance is stopped, unless the transition needs it to be otherwise.
     pub fn peer_state_before(&self) -> State {
         match self.ops.first() {
-            Some(op) if self.is_on_peer => op.origin(),
+            Some(op) if self.is_on_peer => op.state_before(),
             _ => State::Stopped,
         }
     }

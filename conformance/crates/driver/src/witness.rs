@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use anyhow::Result;
-use ocfkit_mocks::is_remembered;
+use ocfkit_mocks::is_mock_state;
 use ocfkit_sandbox::{DamagedFile, HostObject, HostObjects, ObjectKind, Process};
 
 use crate::machine::Machine;
@@ -39,14 +39,11 @@ pub struct HostState {
     /// Those that the agent started.
     pub processes: Vec<Process>,
     /// All else that the agent added.
-    // RENAME: added
-    pub held: HostObjects,
+    pub added: HostObjects,
     /// What is not the agent's, and has been changed or taken away.
-    // RENAME: harms
-    pub harmed: Vec<Harm>,
+    pub harms: Vec<Harm>,
     /// The files anywhere that are not as they were, though they may well be the resource's own.
-    // RENAME: damaged_files
-    pub damage: Vec<DamagedFile>,
+    pub damaged_files: Vec<DamagedFile>,
     /// The network links that carry no traffic, whoever made them.
     pub dead_links: Vec<String>,
 }
@@ -95,7 +92,7 @@ impl Witness {
         witness.watched_paths.extend(paths);
         witness.latest_objects = witness.read_objects(machine)?;
         witness.foreign_objects = witness.latest_objects.clone();
-        machine.sandbox.mark_files()?;
+        machine.sandbox.snapshot_files()?;
         Ok(witness)
     }
 
@@ -116,7 +113,7 @@ impl Witness {
             self.watched_paths.insert(path.clone());
         }
         let watched_paths = self.watched_paths.iter().cloned().collect();
-        machine.sandbox.holdings(watched_paths)
+        machine.sandbox.host_objects(watched_paths)
     }
 
     /// Notes that what has changed since the host was last read was not the agent's doing.
@@ -132,7 +129,7 @@ impl Witness {
         self.bystanders.retain(|process| alive.contains(process));
         self.bystanders.extend(started);
 
-        for damaged in machine.sandbox.damage()? {
+        for damaged in machine.sandbox.damaged_files()? {
             if !self.latest_damage.contains(&damaged) {
                 self.excused_paths.insert(damaged.path);
             }
@@ -145,11 +142,12 @@ impl Witness {
         // An object stays the agent's when someone changes it, but a mount over it is a new one.
         let added: Vec<HostObject> = current
             .difference(&self.latest_objects)
-            .filter(|object| object.sort == ObjectKind::Mount || !self.belonged_to_agent(object))
+            .filter(|object| object.kind == ObjectKind::Mount || !self.belonged_to_agent(object))
             .cloned()
             .collect();
         for gone in self.latest_objects.difference(current) {
-            self.foreign_objects.retain(|foreign| !gone.is(foreign));
+            self.foreign_objects
+                .retain(|foreign| !gone.is_same_object(foreign));
         }
         self.foreign_objects.extend(added);
     }
@@ -161,22 +159,22 @@ impl Witness {
 
     /// Reads the host, and says what the agent has added and harmed.
     pub fn observe(&mut self, machine: &mut Machine) -> Result<HostState> {
-        let processes = machine.settled_service()?;
+        let processes = machine.settled_processes()?;
         self.latest_objects = self.read_objects(machine)?;
         let mut added_objects = self.latest_objects.clone();
         added_objects.retain(|object| !self.is_foreign(object));
         Ok(HostState {
             processes,
-            held: added_objects,
-            harmed: self.find_harms(machine)?,
-            damage: self.find_damaged_files(machine)?,
+            added: added_objects,
+            harms: self.find_harms(machine)?,
+            damaged_files: self.find_damaged_files(machine)?,
             dead_links: self.dead_links(),
         })
     }
 
     fn is_foreign(&self, object: &HostObject) -> bool {
         // A changed file or link stays whose it was, but a changed route or mount is a new one.
-        match object.sort {
+        match object.kind {
             ObjectKind::Route | ObjectKind::Mount => self.foreign_objects.contains(object),
             _ => find_same(&self.foreign_objects, object).is_some(),
         }
@@ -204,16 +202,18 @@ impl Witness {
             return Some(Harm::Removed(foreign.clone()));
         };
 
-        let must_not_change = foreign.sort == ObjectKind::File || foreign.is_link_up();
+        let must_not_change = foreign.kind == ObjectKind::File || foreign.is_link_up();
         (must_not_change && current.detail != foreign.detail)
             .then(|| Harm::Changed(foreign.clone(), current.detail.clone()))
     }
 
     fn find_damaged_files(&mut self, machine: &mut Machine) -> Result<Vec<DamagedFile>> {
-        self.latest_damage = machine.sandbox.damage()?;
+        self.latest_damage = machine.sandbox.damaged_files()?;
         let mut damaged_files = self.latest_damage.clone();
         damaged_files.retain(|DamagedFile { path, .. }| {
-            !self.excused_paths.contains(path) && !machine.is_ours(path) && !is_remembered(path)
+            !self.excused_paths.contains(path)
+                && !machine.is_internal_path(path)
+                && !is_mock_state(path)
         });
         Ok(damaged_files)
     }
@@ -229,5 +229,5 @@ impl Witness {
 
 /// Finds an object by its kind and name, whatever its detail.
 fn find_same<'a>(objects: &'a HostObjects, wanted: &HostObject) -> Option<&'a HostObject> {
-    objects.iter().find(|object| object.is(wanted))
+    objects.iter().find(|object| object.is_same_object(wanted))
 }

@@ -31,7 +31,7 @@ impl RuleSet {
         progress: Progress,
     ) -> Result<Subject> {
         let started_at = Instant::now();
-        let test_steps = tests.iter().flat_map(Test::moves);
+        let test_steps = tests.iter().flat_map(Test::driver_steps);
         settings
             .later_values
             .extend(test_steps.filter_map(Step::assignment));
@@ -40,8 +40,8 @@ impl RuleSet {
         let options = with_known_ids(options, tests);
 
         masked_progress("meta-data");
-        let (fixture, mut metadata_call) = Fixture::new(agent, settings)?;
-        metadata_call.earlier = earlier_interface;
+        let (fixture, mut metadata_call) = Fixture::start(agent, settings)?;
+        metadata_call.baseline_interface = earlier_interface;
         let runs_tests = options.selection.runs(OWN_TEST.name);
         let check = AgentCheck {
             rule_set: self,
@@ -61,11 +61,13 @@ impl RuleSet {
 
 fn with_known_ids(options: &CheckOptions, tests: &[Test]) -> CheckOptions {
     let mut extended = options.clone();
-    extended.named.add(tests.iter().flat_map(Test::ids));
+    extended.known_ids.add(tests.iter().flat_map(Test::ids));
     if let Some(baseline) = &options.baseline {
-        extended
-            .named
-            .add(baseline.with(Outcome::Fail).map(Finding::unnumbered_id));
+        extended.known_ids.add(
+            baseline
+                .results_with(Outcome::Fail)
+                .map(Finding::unnumbered_id),
+        );
     }
     extended
 }
@@ -115,7 +117,7 @@ impl AgentCheck<'_> {
             subject.results.extend(untried);
         }
         if !rules.is_empty() || !self.tests.is_empty() {
-            self.fixture.tell_circumstances(&mut subject);
+            self.fixture.report_circumstances(&mut subject);
             self.add_coverage(scheduler.as_ref(), &mut subject);
         }
         self.options.selection.apply(&mut subject);
@@ -173,7 +175,7 @@ impl AgentCheck<'_> {
             return Ok(None);
         }
         log::debug!("the survey begins");
-        let survey = Survey::take(self.fixture, &self.options.named)?;
+        let survey = Survey::take(self.fixture, &self.options.known_ids)?;
         log::debug!(
             "the survey is done: mode {:?}, starts {}, promotes {}",
             survey.mode,
@@ -191,8 +193,8 @@ impl AgentCheck<'_> {
         });
         let command = self.fixture.settings.check_command(&self.fixture.agent);
         for finding in &mut subject.results {
-            if finding.outcome == Outcome::Fail && finding.repeat.is_none() {
-                finding.repeat = Some(format!("{command} --only {}", finding.rule));
+            if finding.outcome == Outcome::Fail && finding.repeat_command.is_none() {
+                finding.repeat_command = Some(format!("{command} --only {}", finding.rule));
             }
         }
     }
@@ -205,7 +207,7 @@ impl AgentCheck<'_> {
         // A test's rule runs whole, even in a quick check.
         let thorough_options = CheckOptions {
             quick: false,
-            crew: Some(workers.clone()),
+            shared_workers: Some(workers.clone()),
             ..self.options.clone()
         };
         let thorough_context = match context {
@@ -244,7 +246,7 @@ impl AgentCheck<'_> {
             }
             None => Ok(()),
         };
-        match replayed.and_then(|()| self.fixture.coverage()) {
+        match replayed.and_then(|()| self.fixture.measure_coverage()) {
             Ok(coverage) => subject.coverage = coverage,
             Err(error) => subject
                 .notes
@@ -258,7 +260,7 @@ impl AgentCheck<'_> {
             subject
                 .notes
                 .push("run without a sandbox, one case at a time".into());
-        } else if !facts.many_users {
+        } else if !facts.can_switch_users {
             let note =
                 "run without root: the sandbox has one user, so su, runuser and chown fail in it";
             subject.notes.push(note.into());

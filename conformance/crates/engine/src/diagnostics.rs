@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use ocfkit_ocf::secrets::Secrets;
 use ocfkit_source::document::{Document, SourceLocation};
-use ocfkit_source::text::{file_name, pattern, printable, shorten};
+use ocfkit_source::text::{compile_regex, file_name, printable, shorten};
 use regex_lite::Regex;
 
 const MAX_SCRIPT_BYTES: usize = 4 << 20;
@@ -41,7 +41,7 @@ static SHELL_COMPLAINTS: LazyLock<Vec<ShellComplaint>> = LazyLock::new(|| {
     let complaint = |name, cause, text| ShellComplaint {
         name,
         cause,
-        pattern: pattern(text),
+        pattern: compile_regex(text),
     };
     vec![
         complaint(
@@ -125,7 +125,7 @@ pub fn find_diagnostics(stderr: &str, agent: &Path) -> Vec<Diagnostic> {
 
 fn parse_shell_complaint(line: &str) -> Option<Diagnostic> {
     static LINE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"^(/[^:]+|-?(?:ba|da)?sh): (?:line )?(\d+): (?:/[^:]+: )??(eval: |)(.+)$")
+        compile_regex(r"^(/[^:]+|-?(?:ba|da)?sh): (?:line )?(\d+): (?:/[^:]+: )??(eval: |)(.+)$")
     });
     let (_, [file, number, eval, text]) = LINE.captures(line)?.extract();
     let complaint = SHELL_COMPLAINTS
@@ -144,14 +144,14 @@ fn parse_shell_complaint(line: &str) -> Option<Diagnostic> {
 /// Those that take one line and are not a shell's.
 fn parse_other_complaint(line: &str) -> Option<Diagnostic> {
     static PERL: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
+        compile_regex(
             r#"^((?:Use of uninitialized|Undefined subroutine|Can't (?:locate|call|use)|Argument ".*" isn't).*) at (/\S+) line (\d+)"#,
         )
     });
     static RUST: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^thread '.*panicked at (\S+?):(\d+):\d+"));
+        LazyLock::new(|| compile_regex(r"^thread '.*panicked at (\S+?):(\d+):\d+"));
     static FILTER: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"^(sed|[gm]?awk|expr): (-e expression|.*syntax error|non-integer argument)")
+        compile_regex(r"^(sed|[gm]?awk|expr): (-e expression|.*syntax error|non-integer argument)")
     });
 
     let cause = PossibleCause::UnexpectedValue;
@@ -182,7 +182,8 @@ fn parse_other_complaint(line: &str) -> Option<Diagnostic> {
 
 /// `lines` follow its heading. It is placed at the agent's own innermost frame.
 fn parse_traceback(lines: &[&str], agent: &Path) -> Option<Diagnostic> {
-    static FRAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^  File "(.+)", line (\d+)"#));
+    static FRAME: LazyLock<Regex> =
+        LazyLock::new(|| compile_regex(r#"^  File "(.+)", line (\d+)"#));
     let end = lines.iter().position(|line| !line.starts_with(' '))?;
     let frames = lines[..end].iter().filter_map(|line| {
         let (_, [file, number]) = FRAME.captures(line)?.extract();
@@ -228,12 +229,12 @@ impl Diagnostic {
             return None;
         }
         let script = Document::read(file.as_ref(), MAX_SCRIPT_BYTES).ok()?;
-        let text = secrets.blank(&script.text);
+        let text = secrets.mask_keeping_offsets(&script.text);
         let line = text.lines().nth(number.checked_sub(1)?)?;
         if !self.can_come_from(line) {
             return None;
         }
-        Some(Document::new(file.clone(), text, false).place_of_line(*number))
+        Some(Document::new(file.clone(), text, false).locate_line(*number))
     }
 
     /// For a function from a sourced file, dash gives that file's line under the script's name.
@@ -251,7 +252,7 @@ impl Diagnostic {
 
     /// Tells one line from another by its text, so that edits elsewhere do not change an id.
     pub fn line_digest(&self) -> Option<String> {
-        let location = self.location(&Secrets::among([]))?;
+        let location = self.location(&Secrets::from_pairs([]))?;
         let mut digest = flate2::Crc::new();
         for word in location.excerpt.split_whitespace() {
             digest.update(word.as_bytes());

@@ -1,7 +1,7 @@
 //! Applies the rules about metadata to many agents and XML files.
 
 use anyhow::Result;
-use ocfkit_driver::{MetadataCall, describe_all};
+use ocfkit_driver::{MetadataCall, query_agents};
 use ocfkit_findings::{Baseline, Selection, Subject};
 use ocfkit_settings::{ReleaseSet, Settings};
 
@@ -18,7 +18,7 @@ impl RuleSet {
         selection: &Selection,
         baseline: Option<&Baseline>,
     ) -> Result<Vec<Subject>> {
-        releases.judge(settings, selection, |settings, selection| {
+        releases.judge_each(settings, selection, |settings, selection| {
             self.lint_for_one_release(targets, &settings, &selection, baseline)
         })
     }
@@ -30,14 +30,14 @@ impl RuleSet {
         selection: &Selection,
         baseline: Option<&Baseline>,
     ) -> Result<Vec<Subject>> {
-        let mut subjects = describe_all(&targets.agents, settings, |agent, call| {
+        let mut subjects = query_agents(&targets.agents, settings, |agent, call| {
             let mut subject = self.lint_one(agent.name(), call, selection, baseline);
             subject.notes.extend(agent.note_on_libraries());
             subject
         })?;
         let is_only_target = targets.agents.is_empty() && targets.documents.len() == 1;
         for name in &targets.documents {
-            match MetadataCall::of_file(name.as_ref()) {
+            match MetadataCall::read_file(name.as_ref()) {
                 Err(error) if is_only_target => return Err(error),
                 call => subjects.push(self.lint_one(name.clone(), call, selection, baseline)),
             }
@@ -55,9 +55,9 @@ impl RuleSet {
     ) -> Subject {
         let mut call = match call {
             Ok(call) => call,
-            Err(error) => return Subject::hindered(name, error),
+            Err(error) => return Subject::from_error(name, error),
         };
-        call.earlier = baseline.and_then(|baseline| baseline.interface(&name));
+        call.baseline_interface = baseline.and_then(|baseline| baseline.interface(&name));
         let rules: Vec<&Rule> = self.rules().filter(|rule| rule.is_lint()).collect();
         let mut subject = self.judge_metadata(name, &call, &rules, selection);
         selection.apply(&mut subject);

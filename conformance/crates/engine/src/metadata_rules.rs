@@ -45,7 +45,7 @@ impl RuleSet {
         // Only a fault of the agent's own stands for the rules that it blocks.
         let is_agents_fault = is_refused && !call.lacks_dependency;
 
-        let mut subject = Subject::named(name);
+        let mut subject = Subject::new(name);
         subject.interface = call.interface();
         subject.file = Some(call.document.file.clone());
         for (rule, result) in judged {
@@ -103,7 +103,7 @@ fn find_flaws(call: &MetadataCall, rule: &Rule) -> Option<RuleResult<Vec<Flaw>>>
     if let Check::MetadataCall(check) = rule.check {
         return Some(Ok(check(call)));
     }
-    let Some(metadata) = call.usable() else {
+    let Some(metadata) = call.usable_metadata() else {
         return Some(NotPassed::blocked(
             &Action::MetaData,
             "there is no metadata to go by",
@@ -120,7 +120,7 @@ fn find_flaws(call: &MetadataCall, rule: &Rule) -> Option<RuleResult<Vec<Flaw>>>
 }
 
 fn why_no_metadata(call: &MetadataCall) -> Unjudged {
-    let mut reason = call.trouble().unwrap_or_default();
+    let mut reason = call.failure_message().unwrap_or_default();
     if call.lacks_dependency {
         reason += "; build the source tree or install what it needs, or give `ocfkit check` a --setup that does";
     }
@@ -157,7 +157,7 @@ fn report_flaws(rule: &RuleInfo, flaws: Vec<Flaw>, call: &MetadataCall) -> Vec<F
         if group.kind.is_none() && group.level == Level::Must {
             continue;
         }
-        finding.like = first_ids.get(&group).cloned();
+        finding.same_cause_as = first_ids.get(&group).cloned();
         first_ids.entry(group).or_insert_with(|| finding.id.clone());
     }
     numbered.results
@@ -176,7 +176,7 @@ fn level_of(flaw: &Flaw, rule: &RuleInfo, call: &MetadataCall) -> Level {
 /// Adds the call, with what it wrote, if it gave no metadata.
 fn add_failed_call(finding: &mut Finding, call: &MetadataCall) {
     let is_silent_success = call.call_failure.is_none() && call.stderr.trim().is_empty();
-    if call.usable().is_some() || is_silent_success {
+    if call.usable_metadata().is_some() || is_silent_success {
         return;
     }
     let result = match &call.call_failure {
@@ -189,16 +189,16 @@ fn add_failed_call(finding: &mut Finding, call: &MetadataCall) {
         output: shown_output(call),
         ..ReportedStep::default()
     }];
-    let reaction = reaction::to(&Action::MetaData, None, State::Stopped);
+    let reaction = reaction::describe(&Action::MetaData, None, State::Stopped);
     finding.consequence = Some(format!("Pacemaker {reaction}"));
 
     let diagnostics = find_diagnostics(&call.stderr, call.document.file.as_ref());
-    let no_secrets = Secrets::among([]);
+    let no_secrets = Secrets::from_pairs([]);
     if let Some(location) = diagnostics
         .iter()
         .find_map(|diagnostic| diagnostic.location(&no_secrets))
     {
-        finding.place = Some(location);
+        finding.location = Some(location);
     }
 }
 

@@ -104,10 +104,10 @@ fn find_program(parameter: &Parameter, name: &str) -> Option<String> {
 }
 
 fn kind_of(machine: &mut Machine, path: &str) -> Result<PathKind> {
-    Ok(match machine.sandbox.kind(path.as_ref())? {
+    Ok(match machine.sandbox.file_kind(path.as_ref())? {
         None => PathKind::Absent,
         Some(FileKind::Dir) => PathKind::Dir,
-        Some(_) if machine.utility("test", &["-x", path])? => PathKind::Program,
+        Some(_) if machine.run_utility("test", &["-x", path])? => PathKind::Program,
         Some(_) => PathKind::File,
     })
 }

@@ -159,7 +159,7 @@ impl<'a> Scheduler<'a> {
                 let was_crowded = failures
                     .unjudged
                     .as_ref()
-                    .is_some_and(|why| why.hindrance == UnjudgedCause::Host);
+                    .is_some_and(|why| why.cause == UnjudgedCause::Host);
                 let timed_out = failures.all().iter().any(Failure::involves_timeout);
                 // Where a more basic rule has confirmed a timeout, the host is not to blame for one more.
                 let is_confirmed =
@@ -184,7 +184,7 @@ impl<'a> Scheduler<'a> {
     ) -> RuleRun<T> {
         let mut run = RuleContext::new(self.check, earlier).run(work);
         for transcript in &mut run.transcripts {
-            transcript.maker = maker;
+            transcript.made_by_rule = maker;
         }
         self.call_count
             .fetch_add(run.call_count(), Ordering::Relaxed);
@@ -254,7 +254,7 @@ impl<'a> Scheduler<'a> {
         match rule.run(context) {
             // Such a failure can lead to a state that ocfkit cannot take further.
             Err(NotPassed::Unjudged(why))
-                if !known.is_empty() && why.hindrance != UnjudgedCause::Host =>
+                if !known.is_empty() && why.cause != UnjudgedCause::Host =>
             {
                 NotPassed::left_out(format!("a more basic rule fails, and then {}", why.reason))
             }
@@ -292,9 +292,9 @@ impl<'a> Scheduler<'a> {
         let fixture = self.check.fixture;
         let mut transcript = self.check.survey.transcript.clone();
         // A host that is overloaded, or a wait that ran out, would only take as long again.
-        if why.hindrance == UnjudgedCause::Subject {
+        if why.cause == UnjudgedCause::Subject {
             let options = SessionOptions {
-                hanging: &[],
+                hanging_actions: &[],
                 ..self.check.session_options()
             };
             transcript.find_lines(fixture, options);
@@ -302,9 +302,9 @@ impl<'a> Scheduler<'a> {
         let last_call = transcript.calls().next_back();
         Obstacle {
             message: why.reason.clone(),
-            calls: transcript.steps(transcript.entries.len(), &fixture.settings.secrets()),
-            place: last_call.and_then(|(_, call)| fixture.place_of(call)),
-            hindrance: Some(why.hindrance),
+            calls: transcript.reported_steps(transcript.entries.len(), &fixture.settings.secrets()),
+            location: last_call.and_then(|(_, call)| fixture.locate_call(call)),
+            cause: Some(why.cause),
         }
     }
 }

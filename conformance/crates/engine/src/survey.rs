@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use ocfkit_driver::{Call, Fixture, Session, SessionOptions, Step, Transcript, confirmed};
+use ocfkit_driver::{Call, Fixture, Session, SessionOptions, Step, Transcript, retry_if_late};
 use ocfkit_findings::{Unjudged, UnjudgedCause};
 use ocfkit_ocf::{Action, CloneMode, Code, Op, State};
 use ocfkit_sandbox::Tracing;
@@ -45,7 +45,7 @@ pub struct Survey {
 impl Survey {
     /// If the agent refuses the usual mode, it gets a second chance in another.
     pub(crate) fn take(fixture: &Fixture, known_ids: &KnownIds) -> Result<Self> {
-        let usual_mode = CloneMode::natural(&fixture.metadata, fixture.settings.plain);
+        let usual_mode = CloneMode::from_metadata(&fixture.metadata, fixture.settings.plain);
         let mut first = Self::take_in_mode(fixture, known_ids, usual_mode)?;
         first.has_usual_mode = true;
         let refused = match first.refused_action() {
@@ -85,7 +85,7 @@ impl Survey {
             attempts += 1;
             Ok(survey)
         };
-        let mut survey = confirmed(attempt, |survey| survey.was_slow)?;
+        let mut survey = retry_if_late(attempt, |survey| survey.was_slow)?;
         survey.paths = known_ids.within_budget(survey.paths, |parameter| &parameter.name);
         if attempts > 1 && !survey.was_slow {
             let note = "a call was slow at first and not when it was tried again, so this host may be busy";
@@ -99,7 +99,7 @@ impl Survey {
         let mut survey = Self {
             mode,
             paths: find_path_parameters(fixture, &mut session.machine)?,
-            can_trace: session.machine.sandbox.traced(),
+            can_trace: session.machine.sandbox.is_traced(),
             ..Self::default()
         };
         let ending = survey.run_life_cycle(fixture, &mut session);
@@ -115,7 +115,7 @@ impl Survey {
         // A start that is slow at best must still have room.
         let slowest = survey
             .calls()
-            .map(|call| call.outcome.elapsed)
+            .map(|call| call.execution.elapsed)
             .max()
             .unwrap_or_default();
         let room = (4 * slowest).clamp(MAX_WAIT_AFTER_FAULT, MAX_WAIT);
@@ -129,12 +129,14 @@ impl Survey {
 
     /// Passes the error on, unless a call that hangs or that the stand-ins cannot serve explains it.
     fn note_early_end(&mut self, error: anyhow::Error) -> Result<()> {
-        let outran_stand_ins = self.calls().any(|call| call.beyond_stand_ins().is_some());
+        let outran_stand_ins = self
+            .calls()
+            .any(|call| call.unsupported_tool_call().is_some());
         if self.hanging.is_empty() && !outran_stand_ins {
             return Err(error);
         }
         let why = Unjudged::from(error);
-        let is_our_limit = matches!(why.hindrance, UnjudgedCause::Time | UnjudgedCause::Checker);
+        let is_our_limit = matches!(why.cause, UnjudgedCause::Time | UnjudgedCause::Checker);
         if is_our_limit {
             self.was_slow = false;
         }
@@ -152,7 +154,10 @@ impl Survey {
             self.obstacle = Some(cannot_start(fixture, &probe));
             return Ok(());
         }
-        if probe.reports().is_some_and(|state| state != State::Stopped) {
+        if probe
+            .reported_state()
+            .is_some_and(|state| state != State::Stopped)
+        {
             ensure!(
                 fixture.facts().confined,
                 "the probe finds the resource running on this host; stop it first, or use the sandbox"
@@ -165,14 +170,14 @@ impl Survey {
             self.obstacle = Some(cannot_start(fixture, &start));
             return Ok(());
         }
-        self.starts = session.comes_to(State::Running)?
-            && session.eventually(|session| session.serves_if(true))?;
+        self.starts = session.wait_for_state(State::Running)?
+            && session.wait_until(|session| session.serving_matches(true))?;
         if !self.starts {
             return Ok(());
         }
         if self.mode == CloneMode::Promotable {
-            self.promotes =
-                session.call(Op::Promote)?.succeeded() && session.comes_to(State::Promoted)?;
+            self.promotes = session.call(Op::Promote)?.succeeded()
+                && session.wait_for_state(State::Promoted)?;
             session.call(Step::Ops(vec![Op::Demote, Op::Stop]))?;
         }
         session.call(Op::Stop)?;
@@ -181,7 +186,7 @@ impl Survey {
 
     fn stop_active_resource(&mut self, session: &mut Session) -> Result<()> {
         session.call(Op::Stop)?;
-        if session.call(Step::Probe)?.reports() == Some(State::Stopped) {
+        if session.call(Step::Probe)?.reported_state() == Some(State::Stopped) {
             self.is_active_after_setup = true;
             self.notes
                 .push("the resource was found active, so each case stops it first".into());
@@ -210,7 +215,7 @@ impl Survey {
     pub fn need_start(&self) -> RuleResult {
         match &self.obstacle {
             Some(obstacle) => {
-                let why = obstacle.hindrance.because("the resource cannot be started");
+                let why = obstacle.cause.because("the resource cannot be started");
                 Err(NotPassed::Unjudged(why))
             }
             None => Ok(()),
@@ -239,9 +244,9 @@ impl Survey {
 fn session_options(mode: CloneMode, hanging: &[Action]) -> SessionOptions<'_> {
     SessionOptions {
         mode,
-        hanging,
+        hanging_actions: hanging,
         tracing: Tracing::Commands,
-        patience: Some(MAX_WAIT),
+        max_wait: Some(MAX_WAIT),
         ..SessionOptions::default()
     }
 }
@@ -260,10 +265,12 @@ fn cannot_start(fixture: &Fixture, call: &Call) -> Unjudged {
         call.label,
         call.result()
     );
-    let missing = fixture.metadata.missing(&fixture.settings.parameters);
+    let missing = fixture
+        .metadata
+        .missing_required(&fixture.settings.parameters);
     if !missing.is_empty() {
         reason += &format!("; it requires -o for {}", list(missing));
-    } else if !fixture.facts().many_users {
+    } else if !fixture.facts().can_switch_users {
         reason += "; without root it cannot switch to another user, in case it tries to";
     }
     UnjudgedCause::Subject.because(reason)

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use ocfkit_discovery::{Agent, Search};
-use ocfkit_findings::{Baseline, LeftOut, Subject};
+use ocfkit_findings::{Baseline, LeftOutFile, Subject};
 use ocfkit_source::files;
 
 #[derive(Default)]
@@ -14,7 +14,7 @@ pub struct Targets {
     pub documents: Vec<String>,
     /// What is meant as an agent, and cannot be run.
     pub unusable: Vec<Subject>,
-    pub left_out: Vec<LeftOut>,
+    pub left_out: Vec<LeftOutFile>,
     files: HashSet<PathBuf>,
     names: HashSet<String>,
 }
@@ -60,7 +60,7 @@ impl Targets {
         let search = Search::run(dir, &gave_metadata)?;
         if search.agents.is_empty() && search.documents.is_empty() {
             let mut lines = vec![format!("{} holds no agent and no metadata", dir.display())];
-            lines.extend(LeftOut::summarise(&search.left_out, false));
+            lines.extend(LeftOutFile::summarise(&search.left_out, false));
             bail!("{}", lines.join("\n"));
         }
         for path in &search.agents {
@@ -68,7 +68,7 @@ impl Targets {
             match Agent::find(&name, root) {
                 Ok(agent) => self.add_agent(agent),
                 // One bad file in a directory must not hide the findings of the rest.
-                Err(error) => self.unusable.push(Subject::hindered(name, error)),
+                Err(error) => self.unusable.push(Subject::from_error(name, error)),
             }
         }
         for path in &search.documents {
@@ -103,7 +103,7 @@ fn is_document(path: &Path) -> bool {
     {
         return true;
     }
-    let head = files::head(path);
+    let head = files::read_head(path);
     let is_program =
         files::is_executable(path) || head.starts_with(b"#") || head.starts_with(b"\x7fELF");
     path.is_file() && !is_program

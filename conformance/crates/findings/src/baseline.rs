@@ -18,11 +18,10 @@ pub struct Baseline {
 
 impl Baseline {
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self::of(read_report(path)?.subjects))
+        Ok(Self::from_subjects(read_report(path)?.subjects))
     }
 
-    // RENAME: from_subjects
-    pub fn of(subjects: Vec<Subject>) -> Self {
+    pub fn from_subjects(subjects: Vec<Subject>) -> Self {
         let subjects_by_name = subjects
             .into_iter()
             .map(|subject| (subject.name.clone(), subject))
@@ -58,7 +57,7 @@ impl Baseline {
             subject.obstacle.get_or_insert(Obstacle::new(message));
         }
 
-        let mut entries: Vec<Finding> = earlier.with(Outcome::Fail).cloned().collect();
+        let mut entries: Vec<Finding> = earlier.results_with(Outcome::Fail).cloned().collect();
         Scrubber(&subject.secrets).scrub_findings(&mut entries, subject.interface.as_ref());
         let unmatched = if migrate::lacks_ids(&entries) {
             let unmatched = mark_known(&entries, &mut subject.results, migrate::rule_and_key);
@@ -81,8 +80,7 @@ impl Baseline {
     /// An incomplete subject for each one of the baseline that the run should have had.
     ///
     /// A run of `named_paths` is not expected to have the files that still exist elsewhere.
-    // RENAME: missing_subjects
-    pub fn vanished(&self, subjects: &[Subject], named_paths: &[&Path]) -> Vec<Subject> {
+    pub fn missing_subjects(&self, subjects: &[Subject], named_paths: &[&Path]) -> Vec<Subject> {
         let present: BTreeMap<&str, &Subject> = subjects
             .iter()
             .map(|subject| (subject.name.as_str(), subject))
@@ -104,7 +102,7 @@ impl Baseline {
             if !is_elsewhere {
                 missing.push(Subject {
                     earlier_verdict: Some(earlier.verdict),
-                    ..Subject::obstructed(&earlier.name, MISSING_SUBJECT_MESSAGE.into())
+                    ..Subject::from_obstacle(&earlier.name, MISSING_SUBJECT_MESSAGE.into())
                 });
             }
         }

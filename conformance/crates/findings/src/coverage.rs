@@ -45,8 +45,7 @@ impl Coverage {
     }
 
     /// Adds what another check of the same file has reached.
-    // RENAME: merge
-    pub fn with(mut self, other: Self) -> Self {
+    pub fn merge(mut self, other: Self) -> Self {
         for (line, count) in &mut self.visits {
             *count += other.visits.get(line).unwrap_or(&0);
         }

@@ -33,8 +33,7 @@ pub struct Finding {
     pub message: String,
     /// The id of another failure, perhaps of a more basic rule, that may have the same cause.
     #[serde(rename = "like", default, skip_serializing_if = "Option::is_none")]
-    // RENAME: same_cause_as
-    pub like: Option<String>,
+    pub same_cause_as: Option<String>,
     /// Where it shows, if the id does not say: the action and the state, or the harmed file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub site: Option<String>,
@@ -60,11 +59,9 @@ pub struct Finding {
     pub calls: Vec<ReportedStep>,
     /// A command that repeats it.
     #[serde(rename = "repeat", default, skip_serializing_if = "Option::is_none")]
-    // RENAME: repeat_command
-    pub repeat: Option<String>,
+    pub repeat_command: Option<String>,
     #[serde(rename = "place", default, skip_serializing_if = "Option::is_none")]
-    // RENAME: location
-    pub place: Option<SourceLocation>,
+    pub location: Option<SourceLocation>,
     /// The reason that its waiver gives.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiver: Option<String>,
@@ -82,14 +79,12 @@ pub struct Finding {
     pub blocked_by: Vec<String>,
     /// The steps of an own test that reproduces the failure, each in TOML.
     #[serde(skip)]
-    // RENAME: test_steps
-    pub test: Vec<String>,
+    pub test_steps: Vec<String>,
 }
 
 impl Finding {
     /// Appends parts to its id.
-    // RENAME: with_id_parts
-    pub fn about(mut self, parts: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+    pub fn with_id_parts(mut self, parts: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         for part in parts {
             self.id.push(':');
             self.id.push_str(part.as_ref());

@@ -8,15 +8,14 @@ use serde::{Deserialize, Serialize};
 /// A client's writes to a cluster, and the roles that the nodes had meanwhile.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct History {
-    pub stories: Vec<Chapter>,
-    pub roles: Vec<Tenure>,
-    pub writes: Vec<Burst>,
+    pub stories: Vec<StoryWrites>,
+    pub roles: Vec<RolePeriod>,
+    pub writes: Vec<WriteBatch>,
 }
 
 /// The writes during one story.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-// RENAME: StoryWrites
-pub struct Chapter {
+pub struct StoryWrites {
     /// The story's rule.
     pub name: String,
     pub from: f64,
@@ -32,8 +31,7 @@ pub struct Chapter {
 
 /// A time for which a node's instance had a role.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-// RENAME: RolePeriod
-pub struct Tenure {
+pub struct RolePeriod {
     pub node: String,
     /// `running`, or `promoted`, which lasts from the beginning of promote to the end of demote.
     pub role: String,
@@ -43,12 +41,10 @@ pub struct Tenure {
 
 /// Writes that one node acknowledged in a row, with the same outcome.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-// RENAME: WriteBatch
-pub struct Burst {
+pub struct WriteBatch {
     pub node: String,
     #[serde(rename = "fate")]
-    // RENAME: outcome
-    pub fate: Fate,
+    pub outcome: WriteOutcome,
     pub from: f64,
     pub to: f64,
     pub count: usize,
@@ -59,8 +55,7 @@ pub struct Burst {
 /// What became of an acknowledged write.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-// RENAME: WriteOutcome
-pub enum Fate {
+pub enum WriteOutcome {
     /// It was not found missing.
     Acknowledged,
     Lost,

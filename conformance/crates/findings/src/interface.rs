@@ -15,8 +15,7 @@ pub struct AgentInterface {
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct DeclaredParameter {
     #[serde(rename = "type")]
-    // RENAME: value_type
-    pub kind: String,
+    pub value_type: String,
     pub required: bool,
     pub default: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -8,17 +8,15 @@ use serde::{Deserialize, Serialize};
 
 /// A file that was neither run nor judged.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-// RENAME: LeftOutFile
-pub struct LeftOut {
+pub struct LeftOutFile {
     pub file: String,
-    pub reason: Omission,
+    pub reason: LeftOutReason,
 }
 
 /// Why a file was left out. The reasons that leave room for an agent come first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-// RENAME: LeftOutReason
-pub enum Omission {
+pub enum LeftOutReason {
     /// A script with too few signs of an agent.
     Doubtful,
     /// It is too large, or cannot be read.
@@ -41,10 +39,10 @@ pub enum Omission {
     Link,
 }
 
-impl LeftOut {
+impl LeftOutFile {
     /// One sentence for each reason. Unless `in_full`, it names only the first few files.
     pub fn summarise(all: &[Self], in_full: bool) -> Vec<String> {
-        let mut files_by_reason: BTreeMap<Omission, Vec<&str>> = BTreeMap::new();
+        let mut files_by_reason: BTreeMap<LeftOutReason, Vec<&str>> = BTreeMap::new();
         for left_out in all {
             let files = files_by_reason.entry(left_out.reason).or_default();
             files.push(&left_out.file);
@@ -62,7 +60,7 @@ impl LeftOut {
     }
 }
 
-impl Omission {
+impl LeftOutReason {
     /// As a heading for several files.
     fn describe(self) -> &'static str {
         match self {

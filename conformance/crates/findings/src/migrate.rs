@@ -40,7 +40,7 @@ pub fn mark_variations(entries: &[Finding], results: &mut [Finding], unmatched: 
 /// Covers what such a report leaves out: a known failure's twins, and all that may follow from it.
 pub fn mark_unlisted(earlier: &Subject, results: &mut [Finding]) {
     let passed_rules: HashSet<&str> = earlier
-        .with(Outcome::Pass)
+        .results_with(Outcome::Pass)
         .map(|finding| finding.rule.as_str())
         .collect();
     let known_by_id: HashMap<String, Finding> = results
@@ -52,7 +52,10 @@ pub fn mark_unlisted(earlier: &Subject, results: &mut [Finding]) {
         if failure.outcome != Outcome::Fail || passed_rules.contains(failure.rule.as_str()) {
             continue;
         }
-        let known_cause = failure.like.as_ref().and_then(|id| known_by_id.get(id));
+        let known_cause = failure
+            .same_cause_as
+            .as_ref()
+            .and_then(|id| known_by_id.get(id));
         let may_follow = known_cause.is_some_and(|cause| cause.rule != failure.rule);
         let known_twin = known_by_id.get(failure.unnumbered_id());
         let is_twin =

@@ -13,11 +13,9 @@ pub struct Obstacle {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<ReportedStep>,
     #[serde(rename = "place", default, skip_serializing_if = "Option::is_none")]
-    // RENAME: location
-    pub place: Option<SourceLocation>,
+    pub location: Option<SourceLocation>,
     #[serde(skip)]
-    // RENAME: cause
-    pub hindrance: Option<UnjudgedCause>,
+    pub cause: Option<UnjudgedCause>,
 }
 
 impl Obstacle {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ocfkit_ocf::pacemaker::spans;
+use ocfkit_ocf::pacemaker::list_versions;
 use ocfkit_source::text::list;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,19 +20,19 @@ pub struct ReleaseDifference {
 
 impl fmt::Display for ReleaseDifference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "on {}", spans(&self.on))?;
+        write!(f, "on {}", list_versions(&self.on))?;
         match (&self.not_on[..], &self.changed_in[..]) {
             ([], []) => f.write_str("; the others did not get so far"),
             ([], changed) => write!(f, ", with another level from {}", list(changed)),
             (others, []) => write!(
                 f,
                 ", not on {}; but that difference did not come again",
-                spans(others)
+                list_versions(others)
             ),
             (others, changed) => write!(
                 f,
                 ", not on {}; that changed in Pacemaker {}",
-                spans(others),
+                list_versions(others),
                 list(changed)
             ),
         }

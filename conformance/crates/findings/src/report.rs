@@ -7,7 +7,7 @@ use ocfkit_source::document::Document;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Fingerprint, LeftOut, Level, Shard, Subject, Verdict};
+use crate::{Finding, Fingerprint, LeftOutFile, Level, Shard, Subject, Verdict};
 
 /// The version of the JSON report.
 const SCHEMA_VERSION: u32 = 1;
@@ -39,7 +39,7 @@ pub struct Report {
     pub subjects: Vec<Subject>,
     /// The programs, libraries and XML files in the searched directories that are no subjects.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub left_out: Vec<LeftOut>,
+    pub left_out: Vec<LeftOutFile>,
 }
 
 impl Report {

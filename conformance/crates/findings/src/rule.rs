@@ -55,9 +55,9 @@ impl RuleInfo {
 
     /// A failure that points at the flaw in its document.
     pub fn fail_at(&self, flaw: Flaw, document: &Document) -> Finding {
-        let mut failure = self.fail(&flaw.message).about(&flaw.names);
+        let mut failure = self.fail(&flaw.message).with_id_parts(&flaw.names);
         if flaw.has_location() {
-            failure.place = Some(document.place(&flaw.span));
+            failure.location = Some(document.locate(&flaw.span));
             failure.key = flaw.message;
         }
         failure
@@ -77,7 +77,7 @@ impl RuleInfo {
 
     pub fn unjudged(&self, unjudged: Unjudged) -> Finding {
         Finding {
-            unjudged: Some(unjudged.hindrance),
+            unjudged: Some(unjudged.cause),
             ..self.skip(unjudged.reason)
         }
     }

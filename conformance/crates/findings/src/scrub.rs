@@ -26,7 +26,7 @@ impl Scrubber<'_> {
         }
         if let Some(obstacle) = &mut subject.obstacle {
             self.mask(&mut obstacle.message);
-            self.scrub_evidence(&mut obstacle.calls, obstacle.place.as_mut());
+            self.scrub_evidence(&mut obstacle.calls, obstacle.location.as_mut());
         }
     }
 
@@ -37,7 +37,7 @@ impl Scrubber<'_> {
     ) {
         for finding in findings {
             finding.id = self.mask_id(&finding.id, interface);
-            if let Some(cause_id) = &mut finding.like {
+            if let Some(cause_id) = &mut finding.same_cause_as {
                 *cause_id = self.mask_id(cause_id, interface);
             }
             self.mask(&mut finding.message);
@@ -46,11 +46,11 @@ impl Scrubber<'_> {
             self.mask_each(&mut finding.expected);
             self.mask_each(&mut finding.seen);
             self.mask_each(&mut finding.consequence);
-            self.mask_each(&mut finding.repeat);
-            self.scrub_evidence(&mut finding.calls, finding.place.as_mut());
+            self.mask_each(&mut finding.repeat_command);
+            self.scrub_evidence(&mut finding.calls, finding.location.as_mut());
             // Masked steps would not bring the failure back, so the test must go by its id.
-            if finding.test.iter().any(|step| self.0.shows_in(step)) {
-                finding.test.clear();
+            if finding.test_steps.iter().any(|step| self.0.shows_in(step)) {
+                finding.test_steps.clear();
             }
         }
     }

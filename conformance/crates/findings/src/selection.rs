@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, bail};
-use ocfkit_source::text::{matches, suggestion};
+use ocfkit_source::text::{matches_wildcard, suggestion};
 
 use crate::{Finding, Outcome, RuleInfo, Subject};
 
@@ -16,7 +16,10 @@ pub struct Selection {
 
 /// Refuses a pattern that matches no rule.
 pub fn require_rule(pattern: &str, rules: &[RuleInfo]) -> Result<()> {
-    if rules.iter().any(|rule| matches(pattern, rule.name)) {
+    if rules
+        .iter()
+        .any(|rule| matches_wildcard(pattern, rule.name))
+    {
         return Ok(());
     }
     let mut hint = suggestion(pattern, rules.iter().map(|rule| rule.name));
@@ -28,17 +31,22 @@ pub fn require_rule(pattern: &str, rules: &[RuleInfo]) -> Result<()> {
 
 impl Selection {
     /// Whether `only` lets the rule in, so that the report lists it.
-    // RENAME: includes
-    pub fn picks(&self, rule: &str) -> bool {
-        self.only.is_empty() || self.only.iter().any(|pattern| matches(pattern, rule))
+    pub fn includes(&self, rule: &str) -> bool {
+        self.only.is_empty()
+            || self
+                .only
+                .iter()
+                .any(|pattern| matches_wildcard(pattern, rule))
     }
 
     pub fn skips(&self, rule: &str) -> bool {
-        self.skip.iter().any(|pattern| matches(pattern, rule))
+        self.skip
+            .iter()
+            .any(|pattern| matches_wildcard(pattern, rule))
     }
 
     pub fn runs(&self, rule: &str) -> bool {
-        self.picks(rule) && !self.skips(rule)
+        self.includes(rule) && !self.skips(rule)
     }
 
     /// Applies the selection to results that were made without regard to it.
@@ -48,7 +56,7 @@ impl Selection {
         for finding in std::mem::take(&mut subject.results) {
             if self.runs(&finding.rule) {
                 subject.results.push(finding);
-            } else if self.picks(&finding.rule) && skipped_rules.insert(finding.rule.clone()) {
+            } else if self.includes(&finding.rule) && skipped_rules.insert(finding.rule.clone()) {
                 subject.results.push(skipped_on_request(finding));
             }
         }

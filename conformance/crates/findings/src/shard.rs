@@ -18,27 +18,24 @@ pub struct Shard {
     pub number: usize,
     /// How many shards there are.
     #[serde(rename = "of")]
-    // RENAME: total
-    pub of: usize,
+    pub total: usize,
     /// How many subjects all of them have together.
     pub subjects: usize,
 }
 
 impl Shard {
     /// Whether the subject at this index is the shard's. All shards have the subjects in one order.
-    // RENAME: includes
-    pub fn takes(self, index: usize) -> bool {
-        index % self.of + 1 == self.number
+    pub fn includes(self, index: usize) -> bool {
+        index % self.total + 1 == self.number
     }
 
     /// Refuses shards that are not those of one run, each once. `names` are their subjects.
-    // RENAME: require_complete
-    pub fn require_whole(shards: &[Self], names: &[&str]) -> Result<()> {
+    pub fn require_complete(shards: &[Self], names: &[&str]) -> Result<()> {
         let Some(&first) = shards.first() else {
             return require_distinct(names);
         };
         ensure!(
-            first.of <= MAX_SHARDS,
+            first.total <= MAX_SHARDS,
             "there can be at most {MAX_SHARDS} shards"
         );
         if let Some(other) = shards.iter().find(|shard| !shard.is_split_like(first)) {
@@ -55,7 +52,7 @@ impl Shard {
             given.len() == shards.len(),
             "more than one report is given for the same shard"
         );
-        let missing: Vec<Self> = (1..=first.of)
+        let missing: Vec<Self> = (1..=first.total)
             .filter(|number| !given.contains(number))
             .map(|number| Self { number, ..first })
             .collect();
@@ -74,7 +71,7 @@ impl Shard {
     }
 
     fn is_split_like(self, other: Self) -> bool {
-        self.of == other.of && self.subjects == other.subjects
+        self.total == other.total && self.subjects == other.subjects
     }
 }
 
@@ -98,7 +95,7 @@ impl FromStr for Shard {
         {
             return Ok(Self {
                 number,
-                of: total,
+                total,
                 subjects: 0,
             });
         }
@@ -110,6 +107,6 @@ impl FromStr for Shard {
 
 impl fmt::Display for Shard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.number, self.of)
+        write!(f, "{}/{}", self.number, self.total)
     }
 }

@@ -89,8 +89,7 @@ pub struct Subject {
 }
 
 impl Subject {
-    // RENAME: new
-    pub fn named(name: impl Into<String>) -> Self {
+    pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
             ..Self::default()
@@ -98,40 +97,36 @@ impl Subject {
     }
 
     /// A subject that could not be judged at all, for the reason in the message.
-    // RENAME: from_obstacle
-    pub fn obstructed(name: impl Into<String>, message: String) -> Self {
+    pub fn from_obstacle(name: impl Into<String>, message: String) -> Self {
         Self {
             obstacle: Some(Obstacle::new(message)),
-            ..Self::named(name)
+            ..Self::new(name)
         }
     }
 
     /// A subject that an error kept from being judged.
-    // RENAME: from_error
-    pub fn hindered(name: impl Into<String>, error: anyhow::Error) -> Self {
+    pub fn from_error(name: impl Into<String>, error: anyhow::Error) -> Self {
         let unjudged = Unjudged::from(error);
         let obstacle = Obstacle {
-            hindrance: Some(unjudged.hindrance),
+            cause: Some(unjudged.cause),
             ..Obstacle::new(unjudged.reason)
         };
         Self {
             obstacle: Some(obstacle),
-            ..Self::named(name)
+            ..Self::new(name)
         }
     }
 
     /// Names the result of a check. An [`Unjudged`] error becomes a subject, and others pass on.
-    // RENAME: from_check_result
-    pub fn unless_unjudged(name: String, checked: anyhow::Result<Self>) -> anyhow::Result<Self> {
+    pub fn from_check_result(name: String, checked: anyhow::Result<Self>) -> anyhow::Result<Self> {
         match checked {
             Ok(subject) => Ok(Self { name, ..subject }),
-            Err(error) if error.is::<Unjudged>() => Ok(Self::hindered(name, error)),
+            Err(error) if error.is::<Unjudged>() => Ok(Self::from_error(name, error)),
             Err(error) => Err(error),
         }
     }
 
-    // RENAME: results_with
-    pub fn with(&self, outcome: Outcome) -> impl Iterator<Item = &Finding> {
+    pub fn results_with(&self, outcome: Outcome) -> impl Iterator<Item = &Finding> {
         self.results
             .iter()
             .filter(move |finding| finding.outcome == outcome)
@@ -156,7 +151,9 @@ impl Subject {
 
     /// The level of its gravest failure that is not waived.
     pub fn gravest_failure(&self) -> Option<Level> {
-        self.with(Outcome::Fail).map(|failure| failure.level).min()
+        self.results_with(Outcome::Fail)
+            .map(|failure| failure.level)
+            .min()
     }
 
     /// The states in which some action was called.
@@ -210,7 +207,8 @@ impl Subject {
     }
 
     fn rules_with(&self, outcome: Outcome) -> impl Iterator<Item = String> {
-        self.with(outcome).map(|finding| finding.rule.clone())
+        self.results_with(outcome)
+            .map(|finding| finding.rule.clone())
     }
 
     /// A rule that only waived failures kept from running is unjudged, or the run would be green.
@@ -240,11 +238,11 @@ impl Subject {
             .collect();
         for finding in &mut self.results {
             if finding.counts_at(Level::Advice)
-                && let Some(cause_id) = &finding.like
+                && let Some(cause_id) = &finding.same_cause_as
                 && let Some(cause_rule) = accepted_rule_by_id.get(cause_id)
                 && *cause_rule != finding.rule
             {
-                finding.like = None;
+                finding.same_cause_as = None;
             }
         }
     }

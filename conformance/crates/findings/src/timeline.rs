@@ -17,8 +17,7 @@ pub struct TimelineEvent {
     pub text: String,
     /// Whether it is a failure.
     #[serde(rename = "bad")]
-    // RENAME: is_failure
-    pub bad: bool,
+    pub is_failure: bool,
 }
 
 impl fmt::Display for TimelineEvent {

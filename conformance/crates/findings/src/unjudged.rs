@@ -24,15 +24,14 @@ pub enum UnjudgedCause {
 /// The error that says that something could not be judged, and why.
 #[derive(Clone, Debug)]
 pub struct Unjudged {
-    // RENAME: cause
-    pub hindrance: UnjudgedCause,
+    pub cause: UnjudgedCause,
     pub reason: String,
 }
 
 impl UnjudgedCause {
     pub fn because(self, reason: impl Into<String>) -> Unjudged {
         Unjudged {
-            hindrance: self,
+            cause: self,
             reason: reason.into(),
         }
     }
@@ -43,7 +42,7 @@ impl From<anyhow::Error> for Unjudged {
     fn from(error: anyhow::Error) -> Self {
         let cause = error
             .downcast_ref::<Self>()
-            .map_or(UnjudgedCause::Host, |unjudged| unjudged.hindrance);
+            .map_or(UnjudgedCause::Host, |unjudged| unjudged.cause);
         cause.because(format!("{error:#}"))
     }
 }

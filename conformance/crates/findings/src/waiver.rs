@@ -1,6 +1,6 @@
 //! Failures that the user has accepted.
 
-use ocfkit_source::text::matches;
+use ocfkit_source::text::matches_wildcard;
 
 use crate::{Finding, Level, Outcome, RuleInfo, Scrubber, Subject};
 
@@ -27,7 +27,7 @@ impl Waiver {
     pub fn is_for(&self, subject: &str) -> bool {
         self.subject
             .as_ref()
-            .is_none_or(|pattern| matches(pattern, subject))
+            .is_none_or(|pattern| matches_wildcard(pattern, subject))
     }
 
     /// A copy without the subject's secrets. An id from an older report may hold one.
@@ -42,10 +42,10 @@ impl Waiver {
     }
 
     fn covers(&self, finding: &Finding) -> bool {
-        let fits_id = |pattern: &String| matches(pattern, &finding.id);
+        let fits_id = |pattern: &String| matches_wildcard(pattern, &finding.id);
         let is_in_message = |text: &String| finding.message.contains(text);
         finding.is_failed_or_waived()
-            && matches(&self.rule, &finding.rule)
+            && matches_wildcard(&self.rule, &finding.rule)
             && self.id.as_ref().is_none_or(fits_id)
             && self.containing.as_ref().is_none_or(is_in_message)
     }
@@ -98,7 +98,7 @@ impl Waiver {
         } else {
             subject.results.push(Finding {
                 key: self.rule.clone(),
-                ..STALE_WAIVER.fail(message).about([name])
+                ..STALE_WAIVER.fail(message).with_id_parts([name])
             });
         }
     }
@@ -108,7 +108,7 @@ impl Waiver {
         let results: Vec<&Finding> = subject
             .results
             .iter()
-            .filter(|finding| matches(&self.rule, &finding.rule))
+            .filter(|finding| matches_wildcard(&self.rule, &finding.rule))
             .collect();
         results.iter().any(|finding| finding.is_judged())
             && results.iter().all(|finding| finding.unjudged.is_none())

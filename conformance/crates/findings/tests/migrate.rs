@@ -18,7 +18,7 @@ fn subject(results: Value) -> Subject {
 }
 
 fn known_ids(earlier: Subject, mut current: Subject) -> Vec<String> {
-    Baseline::of(vec![earlier]).compare(&mut current);
+    Baseline::from_subjects(vec![earlier]).compare(&mut current);
     current.results.retain(|finding| finding.known);
     current
         .results

@@ -44,7 +44,8 @@ pub fn main(line: &[String]) -> Result<u8> {
     } = Stub::read(stub_path)?;
     let name = file_name(stub_path);
     // ocfkit's own calls get the real program, if there is one.
-    let bypasses_mocks = real_program.is_some() && std::env::var_os(Exec::OURS).is_some();
+    let bypasses_mocks =
+        real_program.is_some() && std::env::var_os(Exec::INTERNAL_VARIABLE).is_some();
     let is_match = |mock: &Mock| !bypasses_mocks && mock.matches_call(name, args);
     let (answered_by, answer) = table::next_answer(&work_dir, is_match)?.unzip();
     if answer.is_none()
@@ -61,14 +62,14 @@ pub fn main(line: &[String]) -> Result<u8> {
     words.extend_from_slice(args);
     let call = MockCall {
         target: name.into(),
-        asked: quote_all(&words),
+        request: quote_all(&words),
         answered_by,
     };
     table::log_call(&work_dir, &call)?;
     match answer {
         Some(answer) => give_answer(&answer, &work_dir, &words),
         None => {
-            eprintln!("ocfkit: no mock answers `{}`", call.asked);
+            eprintln!("ocfkit: no mock answers `{}`", call.request);
             Ok(NOT_FOUND)
         }
     }

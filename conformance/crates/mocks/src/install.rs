@@ -50,7 +50,7 @@ impl<'a> Mocks<'a> {
         if mocks.is_empty() {
             return Ok(());
         }
-        if self.is_idle() {
+        if self.is_unused() {
             self.prepare_work_dir(sandbox)?;
         }
         for mock in mocks.iter().rev() {
@@ -77,15 +77,13 @@ impl<'a> Mocks<'a> {
     }
 
     /// Empties the log of calls, and begins every sequence of answers anew.
-    // RENAME: reset
-    pub fn forget(&self, sandbox: &mut Sandbox) -> Result<()> {
+    pub fn reset(&self, sandbox: &mut Sandbox) -> Result<()> {
         sandbox.write(&self.path(CALLS_FILE), "", 0o666)?;
         sandbox.write(&self.path(TURNS_FILE), "", 0o666)
     }
 
     /// Whether no mock has ever been added.
-    // RENAME: is_unused
-    pub fn is_idle(&self) -> bool {
+    pub fn is_unused(&self) -> bool {
         self.next_number == 0
     }
 
@@ -94,15 +92,13 @@ impl<'a> Mocks<'a> {
         self.next_number
     }
 
-    // RENAME: has_answered
-    pub fn was_asked(&self, number: usize) -> bool {
+    pub fn has_answered(&self, number: usize) -> bool {
         self.answered.contains(&number)
     }
 
     /// The calls that have come since this was last called.
-    // RENAME: take_calls
-    pub fn new_uses(&mut self, sandbox: &mut Sandbox) -> Result<Vec<MockCall>> {
-        if self.is_idle() {
+    pub fn take_calls(&mut self, sandbox: &mut Sandbox) -> Result<Vec<MockCall>> {
+        if self.is_unused() {
             return Ok(Vec::new());
         }
         let log = sandbox.drain(&self.path(CALLS_FILE), MAX_CALLS_BYTES)?;
@@ -125,7 +121,7 @@ impl<'a> Mocks<'a> {
         for name in [command::NAME, http::NAME] {
             sandbox.symlink("ocfkit".as_ref(), &self.path("bin").join(name))?;
         }
-        self.forget(sandbox)
+        self.reset(sandbox)
     }
 
     fn expand_placeholders(&self, mut mock: Mock) -> Mock {

@@ -20,5 +20,5 @@ pub use install::Mocks;
 pub use mock::{Mock, MockCall};
 pub use service::is_url;
 pub use spec::MockSpec;
-pub use table::{STATE, is_remembered};
+pub use table::{STATE_DIR, is_mock_state};
 pub use usage::MockUsage;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ocfkit_sandbox::CallPattern;
-use ocfkit_source::text::{file_name, matches};
+use ocfkit_source::text::{file_name, matches_wildcard};
 use serde::{Deserialize, Serialize};
 
 use crate::service::Service;
@@ -49,8 +49,7 @@ pub struct MockCall {
     /// The command's name, or the service's URL.
     pub target: String,
     /// The command line, or the method and the whole URL.
-    // RENAME: request
-    pub asked: String,
+    pub request: String,
     /// The number of the mock that answered.
     pub answered_by: Option<usize>,
 }
@@ -125,6 +124,6 @@ impl Mock {
             && own_method
                 .as_ref()
                 .is_none_or(|own| own.eq_ignore_ascii_case(method))
-            && (pattern.is_empty() || matches(pattern, compared))
+            && (pattern.is_empty() || matches_wildcard(pattern, compared))
     }
 }

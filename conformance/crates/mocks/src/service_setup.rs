@@ -69,9 +69,9 @@ impl StartedServices {
             cwd: script_context.cwd.clone(),
             ..Exec::new("/bin/sh", &args, START_LIMIT)
         };
-        let result = sandbox.exec(exec.ours())?;
+        let result = sandbox.exec(exec.internal())?;
         ensure!(
-            result.ending == Termination::Exited(0),
+            result.termination == Termination::Exited(0),
             "{}",
             result.stderr.trim()
         );

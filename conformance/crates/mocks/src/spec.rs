@@ -2,7 +2,7 @@
 
 use ocfkit_sandbox::scratch::DIR;
 use ocfkit_source::text::file_name;
-use ocfkit_source::toml_file::{OneOrMany, Table, Time, strings};
+use ocfkit_source::toml_file::{OneOrMany, Table, TomlDuration, string_pairs};
 use serde::Deserialize;
 
 use crate::mock::{Answer, Mock, Target};
@@ -25,7 +25,7 @@ pub struct MockSpec {
     pub status: Option<u16>,
     pub body: Option<String>,
     pub headers: Option<Table>,
-    pub delay: Option<Time>,
+    pub delay: Option<TomlDuration>,
     pub script: Option<String>,
     pub answers: Option<Vec<MockSpec>>,
 }
@@ -39,8 +39,7 @@ fn first_given<const N: usize>(keys: [(&'static str, bool); N]) -> Option<&'stat
 
 impl MockSpec {
     /// Sets `url` or `command`, whichever `target` is.
-    // RENAME: with_target
-    pub fn aimed_at(mut self, target: &str) -> Self {
+    pub fn with_target(mut self, target: &str) -> Self {
         if is_url(target) {
             self.url = Some(target.into());
         } else {
@@ -191,7 +190,7 @@ impl MockSpec {
                 .or(self.body.clone())
                 .unwrap_or_default(),
             stderr: self.stderr.clone().unwrap_or_default(),
-            headers: self.headers.iter().flat_map(strings).collect(),
+            headers: self.headers.iter().flat_map(string_pairs).collect(),
             delay: self.delay.map(|delay| delay.0).unwrap_or_default(),
             script: self.script.clone(),
         })

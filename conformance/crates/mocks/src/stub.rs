@@ -38,7 +38,7 @@ impl StubInstaller<'_> {
         for dir in Exec::PATH.split(':') {
             // If `program` is absolute, this is the same path each time.
             let path = Path::new(dir).join(program);
-            if self.sandbox.kind(&path)? == Some(FileKind::File) && !paths.contains(&path) {
+            if self.sandbox.file_kind(&path)? == Some(FileKind::File) && !paths.contains(&path) {
                 paths.push(path);
             }
         }
@@ -64,7 +64,7 @@ impl StubInstaller<'_> {
     fn add_missing_command(&mut self, program: &str) -> Result<()> {
         let path = Path::new("/usr/bin").join(program);
         if let Some(dir) = path.parent()
-            && matches!(self.sandbox.kind(dir), Ok(None))
+            && matches!(self.sandbox.file_kind(dir), Ok(None))
         {
             self.sandbox.make_dir(dir, 0o755)?;
         }
@@ -83,9 +83,9 @@ impl StubInstaller<'_> {
         let name = format!("{}-{index}", self.mock_number);
         let mirror_dir = self.facts.work_dir.join(MOCKS_DIR).join(name);
         let stub = mirror_dir.with_extension("stub");
-        let real_program = self.sandbox.set_aside(path, &mirror_dir)?;
+        let real_program = self.sandbox.preserve_program(path, &mirror_dir)?;
         self.write_stub(&stub, Some(real_program))?;
-        self.sandbox.cover(path, &stub)
+        self.sandbox.replace_program(path, &stub)
     }
 
     fn is_stub(&mut self, path: &Path) -> Result<bool> {

@@ -13,8 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::mock::{Answer, Mock, MockCall};
 
 /// The directory in which scripts keep what they remember.
-// RENAME: STATE_DIR
-pub const STATE: &str = "mock-state";
+pub const STATE_DIR: &str = "mock-state";
 /// The directory of all else that the mocks need.
 pub const MOCKS_DIR: &str = "mocks";
 /// Holds the [`TableEntry`]s. The first that matches a call answers it.
@@ -31,9 +30,8 @@ pub struct TableEntry {
 }
 
 /// Whether a path in a confined sandbox is part of what scripts remember.
-// RENAME: is_mock_state
-pub fn is_remembered(path: &str) -> bool {
-    Path::new(path).starts_with(Path::new(WORK_DIR).join(STATE))
+pub fn is_mock_state(path: &str) -> bool {
+    Path::new(path).starts_with(Path::new(WORK_DIR).join(STATE_DIR))
 }
 
 /// The number and the next answer of the first mock that matches.
@@ -88,7 +86,7 @@ pub fn script_command(work_dir: &Path, script: &str) -> Command {
     let mut command = Command::new("/bin/sh");
     command
         .args(["-ec", script])
-        .env("STATE", work_dir.join(STATE))
-        .env(Exec::OURS, "1");
+        .env("STATE", work_dir.join(STATE_DIR))
+        .env(Exec::INTERNAL_VARIABLE, "1");
     command
 }

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use ocfkit_findings::{Obstacle, Subject};
 use ocfkit_ocf::secrets::Secrets;
 use ocfkit_sandbox::{Exec, ExecResult};
-use ocfkit_source::text::{file_name, list, misspelt, printable, shorten};
+use ocfkit_source::text::{correct_typo, file_name, list, printable, shorten};
 
 use crate::mock::{Mock, MockCall};
 
@@ -35,27 +35,24 @@ impl MockUsage {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    // RENAME: record_mock
-    pub fn note_mock(&self, mock: &Mock) {
+    pub fn record_mock(&self, mock: &Mock) {
         self.tally().mock_names.insert(mock.name());
     }
 
-    // RENAME: record_calls
-    pub fn note_uses(&self, calls: &[MockCall]) {
+    pub fn record_calls(&self, calls: &[MockCall]) {
         let mut tally = self.tally();
         let mut room = MAX_UNANSWERED.saturating_sub(tally.unanswered_calls.len());
         for call in calls {
             if call.is_answered() {
                 tally.answered_targets.insert(call.target.clone());
             } else if room > 0 {
-                tally.unanswered_calls.insert(call.asked.clone());
+                tally.unanswered_calls.insert(call.request.clone());
                 room -= 1;
             }
         }
     }
 
-    // RENAME: record_commands
-    pub fn note_commands(&self, result: &ExecResult) {
+    pub fn record_commands(&self, result: &ExecResult) {
         let mut tally = self.tally();
         let room = MAX_COMMANDS.saturating_sub(tally.commands_run.len());
         let programs = result
@@ -68,8 +65,7 @@ impl MockUsage {
     }
 
     /// Lists the mocks in the subject's report, and notes those that were not used and the calls that none answered.
-    // RENAME: add_to_report
-    pub fn tell(&self, subject: &mut Subject, secrets: &Secrets) {
+    pub fn add_to_report(&self, subject: &mut Subject, secrets: &Secrets) {
         let tally = self.tally();
         subject.mocked = tally.mock_names.iter().cloned().collect();
         tally.report_unused_mocks(subject);
@@ -140,6 +136,6 @@ impl Tally {
         };
         let mut real_commands: Vec<&str> = self.commands_run.iter().map(String::as_str).collect();
         real_commands.retain(|command| !is_mocked(command));
-        misspelt(mock_name, &real_commands).map(String::from)
+        correct_typo(mock_name, &real_commands).map(String::from)
     }
 }

@@ -46,8 +46,7 @@ impl Action {
     ];
 
     /// The action of this name in metadata or a configuration, where `probe` means nothing.
-    // RENAME: from_name
-    pub fn named(name: &str) -> Self {
+    pub fn from_name(name: &str) -> Self {
         match Self::from_word(name) {
             Self::Probe => Self::Other(name.into()),
             action => action,
@@ -82,8 +81,7 @@ impl Action {
     }
 
     /// Whether it is a monitor, be that a probe or a recurring one.
-    // RENAME: is_monitor
-    pub fn observes(&self) -> bool {
+    pub fn is_monitor(&self) -> bool {
         matches!(self, Self::Probe | Self::Monitor)
     }
 
@@ -126,8 +124,7 @@ impl Op {
     }
 
     /// The state in which Pacemaker takes a resource to be when it sends this.
-    // RENAME: state_before
-    pub fn origin(self) -> State {
+    pub fn state_before(self) -> State {
         match self {
             Self::Demote => State::Promoted,
             Self::Stop | Self::Promote => State::Running,
@@ -136,8 +133,7 @@ impl Op {
     }
 
     /// The state that it leads to.
-    // RENAME: state_after
-    pub fn goal(self) -> State {
+    pub fn state_after(self) -> State {
         match self {
             Self::Demote | Self::Start => State::Running,
             Self::Stop => State::Stopped,

@@ -16,8 +16,7 @@ pub enum CloneMode {
 
 impl CloneMode {
     /// How the metadata suggests that the resource be configured, unless the user wants it plain.
-    // RENAME: from_metadata
-    pub fn natural(metadata: &Metadata, force_plain: bool) -> Self {
+    pub fn from_metadata(metadata: &Metadata, force_plain: bool) -> Self {
         if force_plain {
             Self::Plain
         } else if metadata.has_roles() {

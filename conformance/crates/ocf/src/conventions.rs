@@ -23,8 +23,7 @@ pub const ON_FAIL: [&str; 8] = [
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// A boolean in any spelling that Pacemaker or the shell library takes.
-// RENAME: parse_boolean
-pub fn boolean(text: &str) -> Option<bool> {
+pub fn parse_boolean(text: &str) -> Option<bool> {
     match text.to_ascii_lowercase().as_str() {
         "true" | "yes" | "y" | "on" | "1" | "ja" => Some(true),
         "false" | "no" | "n" | "off" | "0" => Some(false),

@@ -48,8 +48,7 @@ fn parse_iso(period: &str) -> Option<Duration> {
 }
 
 /// Writes a duration the way a cluster configuration would.
-// RENAME: format
-pub fn show(duration: Duration) -> String {
+pub fn format(duration: Duration) -> String {
     match duration.subsec_millis() {
         0 => format!("{}s", duration.as_secs()),
         _ => format!("{}ms", duration.as_millis()),

@@ -29,8 +29,7 @@ impl Fault {
         ("kill", Self::Crash),
     ];
 
-    // RENAME: from_name
-    pub fn named(name: &str) -> Option<Self> {
+    pub fn from_name(name: &str) -> Option<Self> {
         Self::NAMES
             .into_iter()
             .find(|(known, _)| *known == name)

@@ -22,9 +22,9 @@ pub use action::{Action, Op};
 pub use clone_mode::CloneMode;
 pub use code::Code;
 pub use conventions::{
-    DEFAULT_ROOT, DEFAULT_TIMEOUT, EXIT_REASON_PREFIX, ON_FAIL, boolean, exit_reason,
-    is_reserved_parameter, is_secret_name, role_is_promoted,
+    DEFAULT_ROOT, DEFAULT_TIMEOUT, EXIT_REASON_PREFIX, ON_FAIL, exit_reason, is_reserved_parameter,
+    is_secret_name, parse_boolean, role_is_promoted,
 };
 pub use fault::Fault;
-pub use pacemaker::{Lack, NameScope, Pacemaker, ReleaseChange};
+pub use pacemaker::{NameScope, Pacemaker, ReleaseChange, Unavailable};
 pub use state::State;

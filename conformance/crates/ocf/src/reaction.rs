@@ -6,7 +6,7 @@ use crate::{Code, Pacemaker, ReleaseChange, State};
 impl Code {
     /// What Pacemaker takes it for when this action gives it.
     pub fn as_read(self, action: &Action, pacemaker: Pacemaker) -> Self {
-        let may_degrade = action.observes() || pacemaker.has(ReleaseChange::DegradedAnywhere);
+        let may_degrade = action.is_monitor() || pacemaker.has(ReleaseChange::DegradedAnywhere);
         match self {
             Self::DEGRADED if may_degrade => Self::SUCCESS,
             Self::DEGRADED_PROMOTED if may_degrade => Self::PROMOTED,
@@ -19,8 +19,7 @@ impl Code {
 /// What Pacemaker does when `action` gives `code` on a resource that it believes to be in a state.
 ///
 /// The code is as Pacemaker reads it, and `None` for a timeout or a signal.
-// RENAME: describe
-pub fn to(action: &Action, code: Option<Code>, believed: State) -> &'static str {
+pub fn describe(action: &Action, code: Option<Code>, believed: State) -> &'static str {
     let code = code.unwrap_or(Code::GENERIC);
     let succeeded = code == Code::SUCCESS;
     match action {
@@ -121,12 +120,15 @@ mod tests {
 
     #[test]
     fn the_same_code_means_different_things() {
-        assert!(to(&Stop, Some(Code::NOT_RUNNING), State::Stopped).contains("fences"));
-        assert!(to(&Stop, None, State::Running).contains("fences"));
-        assert!(to(&Probe, Some(Code::INSTALLED), State::Stopped).contains("no stop"));
-        assert_eq!(to(&Monitor, Some(Code::INSTALLED), State::Running), HARD);
-        assert!(to(&Monitor, Some(Code::UNIMPLEMENTED), State::Running).contains("restarts"));
-        assert!(to(&Monitor, Some(Code::DEGRADED), State::Running).contains("healthy"));
-        assert!(to(&Monitor, Some(Code::DEGRADED), State::Promoted).contains("demotes"));
+        assert!(describe(&Stop, Some(Code::NOT_RUNNING), State::Stopped).contains("fences"));
+        assert!(describe(&Stop, None, State::Running).contains("fences"));
+        assert!(describe(&Probe, Some(Code::INSTALLED), State::Stopped).contains("no stop"));
+        assert_eq!(
+            describe(&Monitor, Some(Code::INSTALLED), State::Running),
+            HARD
+        );
+        assert!(describe(&Monitor, Some(Code::UNIMPLEMENTED), State::Running).contains("restarts"));
+        assert!(describe(&Monitor, Some(Code::DEGRADED), State::Running).contains("healthy"));
+        assert!(describe(&Monitor, Some(Code::DEGRADED), State::Promoted).contains("demotes"));
     }
 }

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use aho_corasick::AhoCorasick;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
-use ocfkit_source::text::{ceil_char_boundary, floor_char_boundary, pattern};
+use ocfkit_source::text::{ceil_char_boundary, compile_regex, floor_char_boundary};
 use regex_lite::Regex;
 
 use crate::escapes::readings;
@@ -35,9 +35,9 @@ pub struct Secrets {
 
 /// The secrets in a named value: all of it, or the passwords in its URLs and options.
 pub fn secrets_in<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
-    static IN_URL: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^/:@\s]*:([^/\s]+)@"));
+    static IN_URL: LazyLock<Regex> = LazyLock::new(|| compile_regex(r"://[^/:@\s]*:([^/\s]+)@"));
     static ASSIGNMENT: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"([\w.-]+)=(?:'([^']*)'|"([^"]*)"|([^\s;&'"]+))"#));
+        LazyLock::new(|| compile_regex(r#"([\w.-]+)=(?:'([^']*)'|"([^"]*)"|([^\s;&'"]+))"#));
     if is_secret_name(name) {
         return vec![value];
     }
@@ -75,8 +75,7 @@ fn forms_of(text: &str) -> impl Iterator<Item = Vec<u8>> {
 
 impl Secrets {
     /// The secrets in parameters or variables, given as names and values.
-    // RENAME: from_pairs
-    pub fn among<'a>(pairs: impl IntoIterator<Item = (&'a String, &'a String)>) -> Self {
+    pub fn from_pairs<'a>(pairs: impl IntoIterator<Item = (&'a String, &'a String)>) -> Self {
         let mut values = Vec::new();
         for (name, value) in pairs {
             for secret in secrets_in(name, value) {
@@ -86,12 +85,11 @@ impl Secrets {
                 values.extend(words.filter(|word| word.len() >= MIN_DISTINCT_BYTES));
             }
         }
-        Self::of(values)
+        Self::from_values(values)
     }
 
     /// These values, each only as a whole.
-    // RENAME: from_values
-    pub fn of<'a>(values: impl IntoIterator<Item = &'a str>) -> Self {
+    pub fn from_values<'a>(values: impl IntoIterator<Item = &'a str>) -> Self {
         let mut forms = BTreeSet::new();
         let mut base64_forms = BTreeSet::new();
         for value in values {
@@ -134,8 +132,7 @@ impl Secrets {
     }
 
     /// Masks without moving anything, so that an excerpt cannot cut a secret in two and show half.
-    // RENAME: mask_keeping_offsets
-    pub fn blank(&self, text: &str) -> String {
+    pub fn mask_keeping_offsets(&self, text: &str) -> String {
         let cover = |byte: u8| if byte == b'\n' { '\n' } else { '*' };
         self.replace(text, MIN_DISTINCT_BYTES, |secret| {
             secret.bytes().map(cover).collect()
@@ -239,7 +236,7 @@ mod tests {
     use super::*;
 
     fn secrets(name: &str, value: &str) -> Secrets {
-        Secrets::among([(&name.to_owned(), &value.to_owned())])
+        Secrets::from_pairs([(&name.to_owned(), &value.to_owned())])
     }
 
     #[test]

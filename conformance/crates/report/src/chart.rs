@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use ocfkit_findings::history::{Burst, Chapter, History, Tenure};
+use ocfkit_findings::history::{History, RolePeriod, StoryWrites, WriteBatch};
 use ocfkit_findings::{Subject, TimelineEvent};
 use ocfkit_source::text::count;
 use serde_json::{Value, json};
@@ -96,7 +96,7 @@ impl<'a> Axes<'a> {
         json!({ "name": node, "y": self.y(node) })
     }
 
-    fn role_bar(&self, period: &Tenure) -> Value {
+    fn role_bar(&self, period: &RolePeriod) -> Value {
         self.bar(
             json!(period.role),
             &period.node,
@@ -105,13 +105,18 @@ impl<'a> Axes<'a> {
         )
     }
 
-    fn write_bar(&self, batch: &Burst) -> Value {
+    fn write_bar(&self, batch: &WriteBatch) -> Value {
         let [lowest, highest] = batch.values;
         let title = format!(
             "{}, values {lowest} to {highest}",
             count(batch.count, "write")
         );
-        self.bar(json!(batch.fate), &batch.node, batch.from..batch.to, &title)
+        self.bar(
+            json!(batch.outcome),
+            &batch.node,
+            batch.from..batch.to,
+            &title,
+        )
     }
 
     fn bar(&self, class: Value, node: &str, seconds: Range<f64>, title: &str) -> Value {
@@ -125,7 +130,7 @@ impl<'a> Axes<'a> {
         })
     }
 
-    fn story_band(&self, story: &Chapter) -> Value {
+    fn story_band(&self, story: &StoryWrites) -> Value {
         json!({
             "x": self.x(story.from),
             "width": self.x(story.to) - self.x(story.from),

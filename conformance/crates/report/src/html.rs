@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use anyhow::Result;
 use minijinja::{Environment, UndefinedBehavior};
 use ocfkit_findings::{
-    Coverage, Finding, LeftOut, Level, Outcome, Report, RuleInfo, Subject, Verdict,
+    Coverage, Finding, LeftOutFile, Level, Outcome, Report, RuleInfo, Subject, Verdict,
 };
 use ocfkit_ocf::State;
 use ocfkit_source::text::printable;
@@ -57,7 +57,7 @@ fn page_context(rendering: &Rendering) -> Value {
     json!({
         "command": report.command,
         "releases": release_sentences(report),
-        "left_out": LeftOut::summarise(&report.left_out, false),
+        "left_out": LeftOutFile::summarise(&report.left_out, false),
         "tallies": tallies,
         "rules": rule_views,
         "shard": report.shard.map(|shard| shard.to_string()),

@@ -20,9 +20,9 @@ pub fn render(rendering: &Rendering) -> String {
         .subjects
         .iter()
         .map(|subject| test_suite(rendering, subject));
-    let root = Element::named("testsuites")
-        .with("name", format!("ocfkit {}", report.command))
-        .holding(suites);
+    let root = Element::from_name("testsuites")
+        .with_attribute("name", format!("ocfkit {}", report.command))
+        .with_children(suites);
     format!("{XML_DECLARATION}\n{}", root.to_xml())
 }
 
@@ -32,13 +32,14 @@ fn test_suite(rendering: &Rendering, subject: &Subject) -> Element {
     let mut used_rule_names = HashSet::new();
     for finding in &subject.results {
         let name = case_name(finding, &mut used_rule_names);
-        children.push(test_case(subject, &name).holding(case_result(finding, rendering.deny)));
+        children
+            .push(test_case(subject, &name).with_children(case_result(finding, rendering.deny)));
     }
     if let Some(obstacle) = &subject.obstacle {
-        children.push(test_case(subject, "can be run").holding([case_error(obstacle)]));
+        children.push(test_case(subject, "can be run").with_children([case_error(obstacle)]));
     }
     if !subject.timeline.is_empty() {
-        children.push(Element::named("system-out").saying(plain_timeline(subject)));
+        children.push(Element::from_name("system-out").with_text(plain_timeline(subject)));
     }
 
     let errors = usize::from(subject.obstacle.is_some());
@@ -46,14 +47,14 @@ fn test_suite(rendering: &Rendering, subject: &Subject) -> Element {
         .results
         .iter()
         .filter(|finding| finding.counts_at(rendering.deny));
-    Element::named("testsuite")
-        .with("name", &subject.name)
-        .with("tests", subject.results.len() + errors)
-        .with("failures", failures.count())
-        .with("errors", errors)
-        .with("skipped", subject.with(Outcome::Skip).count())
-        .with("time", format!("{:.3}", subject.seconds))
-        .holding(children)
+    Element::from_name("testsuite")
+        .with_attribute("name", &subject.name)
+        .with_attribute("tests", subject.results.len() + errors)
+        .with_attribute("failures", failures.count())
+        .with_attribute("errors", errors)
+        .with_attribute("skipped", subject.results_with(Outcome::Skip).count())
+        .with_attribute("time", format!("{:.3}", subject.seconds))
+        .with_children(children)
 }
 
 fn properties(rendering: &Rendering, subject: &Subject) -> Option<Element> {
@@ -65,11 +66,11 @@ fn properties(rendering: &Rendering, subject: &Subject) -> Option<Element> {
         return None;
     }
     let property = |fact: Fact| {
-        Element::named("property")
-            .with("name", fact.label)
-            .with("value", fact.text)
+        Element::from_name("property")
+            .with_attribute("name", fact.label)
+            .with_attribute("value", fact.text)
     };
-    Some(Element::named("properties").holding(facts.into_iter().map(property)))
+    Some(Element::from_name("properties").with_children(facts.into_iter().map(property)))
 }
 
 /// The rule and its key. Without a key, a rule's first case has its name, and the others their ids.
@@ -84,9 +85,9 @@ fn case_name<'a>(finding: &'a Finding, used_rule_names: &mut HashSet<&'a str>) -
 }
 
 fn test_case(subject: &Subject, name: &str) -> Element {
-    Element::named("testcase")
-        .with("classname", &subject.name)
-        .with("name", name)
+    Element::from_name("testcase")
+        .with_attribute("classname", &subject.name)
+        .with_attribute("name", name)
 }
 
 /// What a case holds, which is nothing for a pass.
@@ -94,22 +95,22 @@ fn case_result(finding: &Finding, deny: Level) -> Option<Element> {
     let message = &finding.message;
     let level = finding.level.name();
     let element = match finding.outcome {
-        Outcome::Fail if finding.counts_at(deny) => Element::named("failure")
-            .with("type", level)
-            .with("message", message)
-            .saying(finding_details(finding)),
+        Outcome::Fail if finding.counts_at(deny) => Element::from_name("failure")
+            .with_attribute("type", level)
+            .with_attribute("message", message)
+            .with_text(finding_details(finding)),
         Outcome::Fail | Outcome::Waived => {
             let details = finding_details(finding);
-            Element::named("system-out").saying(format!("{level}: {message}\n{details}"))
+            Element::from_name("system-out").with_text(format!("{level}: {message}\n{details}"))
         }
-        Outcome::Skip => Element::named("skipped").with("message", message),
+        Outcome::Skip => Element::from_name("skipped").with_attribute("message", message),
         Outcome::Pass => return None,
     };
     Some(element)
 }
 
 fn case_error(obstacle: &Obstacle) -> Element {
-    Element::named("error")
-        .with("message", &obstacle.message)
-        .saying(transcript(&obstacle.calls))
+    Element::from_name("error")
+        .with_attribute("message", &obstacle.message)
+        .with_text(transcript(&obstacle.calls))
 }

@@ -135,7 +135,7 @@ fn result(subject: &Subject, finding: &Finding) -> Value {
 }
 
 fn physical_location(subject: &Subject, finding: &Finding) -> Value {
-    match &finding.place {
+    match &finding.location {
         Some(location) if !location.generated => json!({
             "artifactLocation": { "uri": file_uri(&location.file) },
             "region": { "startLine": location.line, "startColumn": location.column },

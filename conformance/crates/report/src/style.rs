@@ -12,8 +12,7 @@ pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
-// RENAME: level_style
-pub fn of_level(level: Level) -> Style {
+pub fn level_style(level: Level) -> Style {
     match level {
         Level::Must => BAD,
         Level::Should => WARNING,
@@ -21,8 +20,7 @@ pub fn of_level(level: Level) -> Style {
     }
 }
 
-// RENAME: verdict_style
-pub fn of_verdict(verdict: Verdict) -> Style {
+pub fn verdict_style(verdict: Verdict) -> Style {
     match verdict {
         Verdict::Conformant => GOOD,
         Verdict::Warnings | Verdict::Incomplete => WARNING,

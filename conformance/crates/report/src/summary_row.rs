@@ -30,7 +30,7 @@ pub struct FailureCounts {
 impl FailureCounts {
     pub fn count(subject: &Subject) -> Self {
         let count_at = |level: Level| {
-            let failures = subject.with(Outcome::Fail);
+            let failures = subject.results_with(Outcome::Fail);
             failures.filter(|failure| failure.level == level).count()
         };
         Self {
@@ -44,7 +44,7 @@ impl FailureCounts {
 impl<'a> SummaryRow<'a> {
     pub fn new(subject: &'a Subject, report: &Report) -> Self {
         let new_failures = subject
-            .with(Outcome::Fail)
+            .results_with(Outcome::Fail)
             .filter(|failure| report.has_baseline && !failure.known)
             .count();
         Self {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use ocfkit_findings::{Finding, OWN_TEST, Outcome, Report, ReportedStep, Subject};
 use ocfkit_ocf::Code;
-use ocfkit_ocf::pacemaker::spans;
+use ocfkit_ocf::pacemaker::list_versions;
 use ocfkit_source::text::{list, printable};
 use serde::Serialize;
 
@@ -47,10 +47,10 @@ pub fn group_by_cause(failures: Vec<&Finding>) -> Vec<FailureGroup<'_>> {
     let mut groups: Vec<FailureGroup> = Vec::new();
     let mut index_by_cause: HashMap<_, usize> = HashMap::new();
     for failure in failures {
-        let cause_id = failure.like.as_ref().unwrap_or(&failure.id);
+        let cause_id = failure.same_cause_as.as_ref().unwrap_or(&failure.id);
         // A failure that counts must not hide behind one that is accepted.
         let cause = (cause_id, failure.is_waived(), failure.known);
-        if failure.like.is_some()
+        if failure.same_cause_as.is_some()
             && let Some(&index) = index_by_cause.get(&cause)
         {
             groups[index].alike.push(failure);
@@ -140,7 +140,10 @@ pub fn describe_releases(subject: &Subject, report: &Report) -> Option<String> {
         Some(installed) => format!("; {installed} is installed"),
         None => "; none is installed".into(),
     };
-    Some(format!("Pacemaker {}{remark}", spans(&subject.pacemaker)))
+    Some(format!(
+        "Pacemaker {}{remark}",
+        list_versions(&subject.pacemaker)
+    ))
 }
 
 /// The same for a whole report: one sentence, or one for each group of its subjects.
@@ -166,7 +169,7 @@ pub fn release_sentences(report: &Report) -> Vec<String> {
 /// The names of the suite's own tests that passed.
 pub fn passed_tests(subject: &Subject) -> Vec<&str> {
     subject
-        .with(Outcome::Pass)
+        .results_with(Outcome::Pass)
         .filter(|finding| finding.rule == OWN_TEST.name)
         .map(|finding| finding.key.as_str())
         .collect()
@@ -195,7 +198,7 @@ pub fn step_line(step: &ReportedStep) -> String {
 /// All about a finding but its message, as plain lines.
 pub fn finding_details(finding: &Finding) -> String {
     let mut lines = Vec::new();
-    if let Some(location) = &finding.place {
+    if let Some(location) = &finding.location {
         let file = display_path(&location.file);
         lines.push(format!(
             "{file}:{}: {}",
@@ -207,7 +210,7 @@ pub fn finding_details(finding: &Finding) -> String {
         lines.push(format!("{label}: {text}"));
     }
     lines.push(transcript(&finding.calls));
-    if let Some(command) = &finding.repeat {
+    if let Some(command) = &finding.repeat_command {
         lines.push(format!("repeat: {command}"));
     }
     lines.retain(|line| !line.is_empty());

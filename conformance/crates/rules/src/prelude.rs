@@ -1,6 +1,6 @@
 //! What most rules and disturbances need.
 
-pub use ocfkit_driver::{Call, HostState, MetadataCall, Step, Transcript, name_processes};
+pub use ocfkit_driver::{Call, HostState, MetadataCall, Step, Transcript, list_processes};
 pub use ocfkit_engine::{
     AgentInfo, AttemptResult, Case, Check, DisturbanceFamily, Experiment, Failure, Footprint,
     Generator, NotPassed, ObservedCall, PathKind, PathParameter, Priority, Recording, Rule,

@@ -53,8 +53,7 @@ pub fn max_sandboxes() -> Result<usize> {
 }
 
 /// How many virtual machines can be at work. Each keeps a core busy, and its clock runs on while it waits for one.
-// RENAME: max_guests
-pub fn guests() -> usize {
+pub fn max_guests() -> usize {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     cores.min(MAX_GUESTS)
 }

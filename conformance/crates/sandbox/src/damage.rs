@@ -60,7 +60,7 @@ impl FileSnapshot {
             damaged.push(DamagedFile {
                 path: path.to_string_lossy().into(),
                 change: change.clone(),
-                is_by_open_file: path.parent().is_some_and(|dir| dirs_in_use.contains(dir)),
+                is_near_open_file: path.parent().is_some_and(|dir| dirs_in_use.contains(dir)),
             });
         }
         damaged

@@ -44,8 +44,7 @@ impl Equipment {
     }
 
     /// As on the command line.
-    // RENAME: to_options
-    pub fn options(&self) -> Vec<String> {
+    pub fn to_options(&self) -> Vec<String> {
         let mut options: Vec<String> = self
             .disks
             .iter()
@@ -123,8 +122,7 @@ impl DiskFault {
     pub const ALL: [Self; 3] = [Self::Absent, Self::ReadOnly, Self::Failing];
 
     /// Its name in a step and in a finding's id.
-    // RENAME: id_word
-    pub fn word(self) -> &'static str {
+    pub fn id_word(self) -> &'static str {
         match self {
             Self::Absent => "absent",
             Self::ReadOnly => "read-only",

@@ -17,7 +17,9 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
 use crate::channel::Channel;
 use crate::equipment::Equipment;
-use crate::protocol::{HostSpec, KEEPER, OWN_EXECUTABLE, SandboxFacts, SandboxSpec};
+use crate::protocol::{
+    HostSpec, NAMESPACE_OWNER_PROGRAM, OWN_EXECUTABLE, SandboxFacts, SandboxSpec,
+};
 use crate::sandbox::{Connection, Sandbox};
 use crate::sys::block;
 use crate::vm::{GuestPool, Image};
@@ -55,12 +57,11 @@ enum Backend {
 impl SandboxHost {
     /// Starts the namespace owner. `needed_paths` must stay reachable inside a confined sandbox.
     pub fn start(confined: bool, needed_paths: &[PathBuf]) -> Result<Self> {
-        Self::equipped(confined, needed_paths, &Equipment::default())
+        Self::start_with_equipment(confined, needed_paths, &Equipment::default())
     }
 
     /// Like [`Self::start`], for sandboxes with disks, systemd or a kernel of their own.
-    // RENAME: start_with_equipment
-    pub fn equipped(
+    pub fn start_with_equipment(
         confined: bool,
         needed_paths: &[PathBuf],
         equipment: &Equipment,
@@ -70,7 +71,7 @@ impl SandboxHost {
             "there can be at most {} disks",
             Equipment::MAX_DISKS
         );
-        if let Some((option, requirement)) = Self::lack(confined, equipment) {
+        if let Some((option, requirement)) = Self::unmet_requirement(confined, equipment) {
             bail!("{option} needs {requirement}");
         }
         let max_sandboxes = capacity::max_sandboxes()?;
@@ -86,7 +87,7 @@ impl SandboxHost {
             return Ok(Self {
                 backend: Backend::VirtualMachines(pool),
                 facts,
-                max_sandboxes: max_sandboxes.min(capacity::guests()),
+                max_sandboxes: max_sandboxes.min(capacity::max_guests()),
             });
         }
         let (owner, facts) = NamespaceOwner::start(&spec)?;
@@ -98,8 +99,10 @@ impl SandboxHost {
     }
 
     /// An option that this host cannot grant, with what it needs.
-    // RENAME: unmet_requirement
-    pub fn lack(confined: bool, equipment: &Equipment) -> Option<(&'static str, String)> {
+    pub fn unmet_requirement(
+        confined: bool,
+        equipment: &Equipment,
+    ) -> Option<(&'static str, String)> {
         if equipment.systemd && !systemd::is_installed() {
             return Some(("--systemd", "the package systemd".into()));
         }
@@ -124,14 +127,12 @@ impl SandboxHost {
     }
 
     /// Threads for up to `wanted` sandboxes at once.
-    // RENAME: worker_pool
-    pub fn crew(&self, wanted: usize) -> WorkerPool {
+    pub fn worker_pool(&self, wanted: usize) -> WorkerPool {
         WorkerPool::new(wanted.min(self.max_sandboxes))
     }
 
     /// A note for the report, if virtual machines had to be replaced and so slowed the check.
-    // RENAME: reboot_note
-    pub fn remark(&self) -> Option<String> {
+    pub fn reboot_note(&self) -> Option<String> {
         match &self.backend {
             Backend::Namespaces(_) => None,
             Backend::VirtualMachines(pool) => pool.reboot_note(),
@@ -169,7 +170,7 @@ impl SandboxHost {
         let sandbox = Sandbox::new(connection, reply, self.facts.confined);
         log::debug!(
             "made sandbox {} in {:.1?}",
-            sandbox.anchor(),
+            sandbox.network_pid(),
             started_at.elapsed()
         );
         Ok(sandbox)
@@ -194,7 +195,7 @@ impl NamespaceOwner {
         let started_at = Instant::now();
         let (socket, owners_end) = UnixStream::pair()?;
         let process = Command::new(OWN_EXECUTABLE)
-            .arg0(KEEPER)
+            .arg0(NAMESPACE_OWNER_PROGRAM)
             .env_clear()
             .stdin(OwnedFd::from(owners_end))
             .stdout(Stdio::null())

@@ -43,8 +43,7 @@ impl ObjectKind {
     ];
 
     /// Its name in a finding's id.
-    // RENAME: id_word
-    pub fn word(self) -> &'static str {
+    pub fn id_word(self) -> &'static str {
         self.noun().split(' ').next().unwrap_or_default()
     }
 
@@ -76,15 +75,13 @@ impl ObjectKind {
 /// `name` and `detail` are for showing and comparing. The methods give the parts that they are made of.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct HostObject {
-    // RENAME: kind
-    pub sort: ObjectKind,
+    pub kind: ObjectKind,
     /// Tells it from the others of its kind. For a mount or a file, it is the path.
     pub name: String,
     /// What can change about it: a route's next hop, a mount's source, a file's owner and mode.
     pub detail: String,
     /// The shell command that removes it, or nothing if none does.
-    // RENAME: removal_command
-    pub removal: String,
+    pub removal_command: String,
     structure: Option<Structure>,
 }
 
@@ -107,16 +104,16 @@ impl HostObject {
 
     pub fn new(kind: ObjectKind, name: impl Into<String>, detail: impl Into<String>) -> Self {
         Self {
-            sort: kind,
+            kind,
             name: name.into(),
             detail: detail.into(),
-            removal: String::new(),
+            removal_command: String::new(),
             structure: None,
         }
     }
 
     pub(crate) fn with_removal(mut self, command: impl Into<String>) -> Self {
-        self.removal = command.into();
+        self.removal_command = command.into();
         self
     }
 
@@ -126,9 +123,8 @@ impl HostObject {
     }
 
     /// Whether the two are the same object, though its detail may have changed.
-    // RENAME: is_same_object
-    pub fn is(&self, other: &Self) -> bool {
-        self.sort == other.sort && self.name == other.name
+    pub fn is_same_object(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.name == other.name
     }
 
     /// An address with its prefix length, and its link.
@@ -192,8 +188,8 @@ impl HostObject {
 
 impl fmt::Display for HostObject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the {} {}", self.sort.noun(), self.name)?;
-        if self.sort == ObjectKind::Route && !self.detail.is_empty() {
+        write!(f, "the {} {}", self.kind.noun(), self.name)?;
+        if self.kind == ObjectKind::Route && !self.detail.is_empty() {
             write!(f, " {}", self.detail)?;
         }
         Ok(())

@@ -27,8 +27,7 @@ use crate::{files, mounting, processes, sys, systemd, users};
 const CLEANUP_LIMIT: Duration = Duration::from_secs(10);
 
 /// The `main` of the namespace owner, whose standard input is a socket to ocfkit.
-// RENAME: namespace_owner_main
-pub fn keeper_main() -> Result<()> {
+pub fn namespace_owner_main() -> Result<()> {
     sys::reset_inheritance();
     // In a session of its own, Ctrl-C reaches only ocfkit, whose exit this process then notices.
     rustix::process::setsid()?;
@@ -83,7 +82,7 @@ impl SandboxFactory {
         symlink(std::env::current_exe()?, work_dir.path().join("bin/ocfkit"))?;
         let facts = SandboxFacts {
             confined: false,
-            many_users: geteuid().is_root() && users::mapped_id_count() > 1,
+            can_switch_users: geteuid().is_root() && users::mapped_id_count() > 1,
             work_dir: work_dir.keep(),
             ..SandboxFacts::default()
         };
@@ -108,7 +107,7 @@ impl SandboxFactory {
         }
         let facts = SandboxFacts {
             confined: true,
-            many_users: can_switch_users,
+            can_switch_users,
             work_dir: WORK_DIR.into(),
             equipment: spec.equipment.clone(),
             is_emulated: spec.is_emulated,
@@ -146,7 +145,7 @@ impl SandboxFactory {
         };
         let equipment = self.equipment_for(spec);
         cleanup::release_unused();
-        if spec.is_rack {
+        if spec.is_network_hub {
             sys::unshare(UnshareFlags::NEWNS | UnshareFlags::NEWUTS).context("unshare")?;
         } else {
             sys::unshare(

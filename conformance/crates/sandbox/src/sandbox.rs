@@ -11,8 +11,8 @@ use crate::channel::Channel;
 use crate::equipment::DiskFault;
 use crate::host_object::HostObjects;
 use crate::protocol::{
-    BootReply, DamagedFile, Exec, ExecResult, FileKind, Files, ForbiddenCalls, Process, Request,
-    Termination,
+    BootReply, DamagedFile, Exec, ExecResult, FileKind, ForbiddenCalls, Process, Request,
+    Termination, WrittenFiles,
 };
 use crate::vm::GuestLease;
 
@@ -47,14 +47,12 @@ impl Sandbox {
     }
 
     /// Whether every command line is recorded, not only those of lasting processes.
-    // RENAME: is_traced
-    pub fn traced(&self) -> bool {
+    pub fn is_traced(&self) -> bool {
         self.boot_reply.is_traced
     }
 
     /// The pid by which a network hub names this sandbox's network namespace.
-    // RENAME: network_pid
-    pub fn anchor(&self) -> u32 {
+    pub fn network_pid(&self) -> u32 {
         self.boot_reply.network_pid
     }
 
@@ -72,8 +70,7 @@ impl Sandbox {
     }
 
     /// How a spawned program has ended, if it has.
-    // RENAME: termination_of
-    pub fn ending(&mut self, pid: i32) -> Result<Option<Termination>> {
+    pub fn termination_of(&mut self, pid: i32) -> Result<Option<Termination>> {
         self.ask(Request::Termination { pid })
     }
 
@@ -83,14 +80,16 @@ impl Sandbox {
     }
 
     /// Waits until no process has work to do, and lists those that are left.
-    // RENAME: wait_until_idle
-    pub fn settle(&mut self) -> Result<Vec<Process>> {
+    pub fn wait_until_idle(&mut self) -> Result<Vec<Process>> {
         self.ask(Request::WaitUntilIdle)
     }
 
     /// Waits up to `limit` for the processes to end, and returns the survivors.
-    // RENAME: wait_for_exit
-    pub fn outlive(&mut self, processes: &[Process], limit: Duration) -> Result<Vec<Process>> {
+    pub fn wait_for_exit(
+        &mut self,
+        processes: &[Process],
+        limit: Duration,
+    ) -> Result<Vec<Process>> {
         self.ask(Request::WaitForExit {
             processes: processes.to_vec(),
             limit,
@@ -105,20 +104,17 @@ impl Sandbox {
     }
 
     /// Every path written since the sandbox booted.
-    // RENAME: written_files
-    pub fn files(&mut self) -> Result<Files> {
+    pub fn written_files(&mut self) -> Result<WrittenFiles> {
         self.ask(Request::ListWrittenFiles)
     }
 
     /// Records the state of all files, against which damage is then found.
-    // RENAME: snapshot_files
-    pub fn mark_files(&mut self) -> Result<()> {
+    pub fn snapshot_files(&mut self) -> Result<()> {
         self.ask(Request::SnapshotFiles)
     }
 
     /// The files that have changed or gone since the snapshot. New files are left out.
-    // RENAME: damaged_files
-    pub fn damage(&mut self) -> Result<Vec<DamagedFile>> {
+    pub fn damaged_files(&mut self) -> Result<Vec<DamagedFile>> {
         self.ask(Request::ListDamagedFiles)
     }
 
@@ -128,8 +124,7 @@ impl Sandbox {
     }
 
     /// What the path leads to, if anything.
-    // RENAME: file_kind
-    pub fn kind(&mut self, path: &Path) -> Result<Option<FileKind>> {
+    pub fn file_kind(&mut self, path: &Path) -> Result<Option<FileKind>> {
         self.ask(Request::FileKind(path.into()))
     }
 
@@ -192,26 +187,22 @@ impl Sandbox {
     }
 
     /// Lets every user reach `path` through its parent directories.
-    // RENAME: make_reachable
-    pub fn expose(&mut self, path: &Path) -> Result<()> {
+    pub fn make_reachable(&mut self, path: &Path) -> Result<()> {
         self.ask(Request::MakeReachable(path.into()))
     }
 
     /// Of files, it lists only those at `file_paths`. Unconfined, it lists only files and sockets.
-    // RENAME: host_objects
-    pub fn holdings(&mut self, file_paths: Vec<String>) -> Result<HostObjects> {
+    pub fn host_objects(&mut self, file_paths: Vec<String>) -> Result<HostObjects> {
         self.ask(Request::ListHostObjects { file_paths })
     }
 
     /// For how long the process has asked to sleep, if that is what it is doing.
-    // RENAME: requested_sleep
-    pub fn timer(&mut self, process: &Process) -> Result<Option<Duration>> {
+    pub fn requested_sleep(&mut self, process: &Process) -> Result<Option<Duration>> {
         self.ask(Request::RequestedSleep { pid: process.pid })
     }
 
     /// Returns a path in `mirror_dir` by which the program can still be run once it is replaced.
-    // RENAME: preserve_program
-    pub fn set_aside(&mut self, program: &Path, mirror_dir: &Path) -> Result<PathBuf> {
+    pub fn preserve_program(&mut self, program: &Path, mirror_dir: &Path) -> Result<PathBuf> {
         self.ask(Request::PreserveProgram {
             program: program.into(),
             mirror_dir: mirror_dir.into(),
@@ -219,8 +210,7 @@ impl Sandbox {
     }
 
     /// Mounts `substitute` over a program.
-    // RENAME: replace_program
-    pub fn cover(&mut self, program: &Path, substitute: &Path) -> Result<()> {
+    pub fn replace_program(&mut self, program: &Path, substitute: &Path) -> Result<()> {
         self.ask(Request::ReplaceProgram {
             program: program.into(),
             substitute: substitute.into(),
@@ -228,8 +218,7 @@ impl Sandbox {
     }
 
     /// Undoes the replacement of a program, and empties the directory in which it was preserved.
-    // RENAME: restore_program
-    pub fn uncover(&mut self, program: &Path, mirror_dir: &Path) -> Result<()> {
+    pub fn restore_program(&mut self, program: &Path, mirror_dir: &Path) -> Result<()> {
         self.ask(Request::RestoreProgram {
             program: program.into(),
             mirror_dir: mirror_dir.into(),
@@ -237,20 +226,17 @@ impl Sandbox {
     }
 
     /// Returns /run to what a freshly booted system has.
-    // RENAME: reset_run_dir
-    pub fn empty_run(&mut self) -> Result<()> {
+    pub fn reset_run_dir(&mut self) -> Result<()> {
         self.ask(Request::ResetRunDir)
     }
 
     /// A digest of what a copy of the files would lose: processes, network, mounts and IPC.
-    // RENAME: live_state_digest
-    pub fn live_state(&mut self) -> Result<u64> {
+    pub fn live_state_digest(&mut self) -> Result<u64> {
         self.ask(Request::LiveStateDigest)
     }
 
     /// Makes a scratch disk, counted from 1, fail.
-    // RENAME: inject_disk_fault
-    pub fn disk_fault(&mut self, number: usize, fault: DiskFault) -> Result<()> {
+    pub fn inject_disk_fault(&mut self, number: usize, fault: DiskFault) -> Result<()> {
         self.ask(Request::InjectDiskFault { number, fault })
     }
 
@@ -275,7 +261,7 @@ impl Drop for Sandbox {
         }
         log::debug!(
             "ended sandbox {} after {:.1?}",
-            self.anchor(),
+            self.network_pid(),
             self.booted_at.elapsed()
         );
     }

@@ -7,8 +7,7 @@ use crate::protocol::SandboxFacts;
 pub const DIR: &str = "{dir}";
 
 /// Stands for a disk, counted from 1.
-// RENAME: disk_placeholder
-pub fn disk(number: usize) -> String {
+pub fn disk_placeholder(number: usize) -> String {
     format!("{{disk{number}}}")
 }
 
@@ -16,7 +15,7 @@ pub fn disk(number: usize) -> String {
 pub fn expand(text: &str, facts: &SandboxFacts) -> String {
     let mut expanded = text.replace(DIR, &facts.work_dir.join("dir").to_string_lossy());
     for number in 1..=facts.equipment.disks.len() {
-        expanded = expanded.replace(&disk(number), &disk_path(number));
+        expanded = expanded.replace(&disk_placeholder(number), &disk_path(number));
     }
     expanded
 }

@@ -102,7 +102,7 @@ impl Server {
             supervisor.syslog = Capture::from_datagrams(socket, SYSLOG_KEEP_BYTES);
         }
         supervisor.tracer = Tracer::install(spec.tracing)?;
-        let has_own_network = parts.confined && !spec.is_rack;
+        let has_own_network = parts.confined && !spec.is_network_hub;
         let mut server = Self {
             supervisor,
             parts,
@@ -278,13 +278,13 @@ impl Server {
         for _ in 0..3 {
             let mut leftovers = self.host_objects(&[])?;
             leftovers.retain(|object| {
-                object.sort.is_kernel_state() && !self.initial_objects.contains(object)
+                object.kind.is_kernel_state() && !self.initial_objects.contains(object)
             });
             if leftovers.is_empty() {
                 break;
             }
             for object in leftovers.iter().rev() {
-                self.run_tool("/bin/sh", &["-c", &object.removal], REMOVAL_LIMIT)?;
+                self.run_tool("/bin/sh", &["-c", &object.removal_command], REMOVAL_LIMIT)?;
             }
             processes::signal(&processes::list(), Signal::KILL);
             self.wait_until_idle()?;
@@ -315,7 +315,7 @@ impl Server {
     fn exec(&mut self, exec: &Exec) -> Result<ExecResult> {
         let mut result = self.supervise(exec)?;
         let open_pipes = self.supervisor.open_pipe_inodes();
-        if !exec.spare_children {
+        if !exec.keep_pipes_open {
             self.supervisor.close_pipes();
         }
         if !open_pipes.is_empty() {
@@ -400,15 +400,15 @@ impl Server {
         let words: Vec<&str> = line.split(' ').collect();
         let result = self.run_tool(words[0], &words[1..], TOOL_LIMIT)?;
         let was_killed = !matches!(
-            result.ending,
+            result.termination,
             Termination::Exited(_) | Termination::NotStarted(_)
         );
         ensure!(!was_killed, "`{line}` was killed");
-        Ok(result.printed().into())
+        Ok(result.stdout_text().into())
     }
 
     fn run_tool(&mut self, program: &str, args: &[&str], limit: Duration) -> Result<ExecResult> {
-        let mut exec = Exec::new(program, args, limit).ours();
+        let mut exec = Exec::new(program, args, limit).internal();
         exec.env.insert("PATH".into(), TOOL_PATH.into());
         exec.keep_bytes = 1 << 20;
         self.supervise(&exec)

@@ -91,8 +91,7 @@ impl Supervisor {
     }
 
     /// One outside any sandbox. This process must have one thread. A signal that ends it kills the program first.
-    // RENAME: for_this_process
-    pub fn here() -> Result<Self> {
+    pub fn for_this_process() -> Result<Self> {
         let ignored_mask = procfs::process::Process::myself()?.status()?.sigign;
         let mut signals = sys::ENDING_SIGNALS.to_vec();
         signals.retain(|signal| ignored_mask & (1 << (signal - 1)) == 0);
@@ -195,7 +194,7 @@ impl Supervisor {
             Err(error) => Termination::NotStarted(error.to_string()).into(),
         };
 
-        result.ending = exit.termination;
+        result.termination = exit.termination;
         result.starved = exit.was_starved;
         if let Some(tracer) = &self.tracer {
             tracer.finish(&mut result);
@@ -214,7 +213,7 @@ impl Supervisor {
     fn measures_idle_time(&self) -> bool {
         self.tracer
             .as_ref()
-            .is_some_and(|tracer| tracer.tracing == Tracing::Use)
+            .is_some_and(|tracer| tracer.tracing == Tracing::Usage)
     }
 
     /// Waits for the program to exit. If it has to be cut short instead, this kills its group.

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
-use ocfkit_source::files::names_in;
+use ocfkit_source::files::list_dir;
 use rustix::mount::{self, MountFlags};
 use rustix::process::{getpid, set_child_subreaper};
 use rustix::thread::UnshareFlags;
@@ -33,8 +33,7 @@ const STATE_DIRS: [&str; 3] = ["/run/systemd", "/run/mount", "/var/lib/systemd"]
 const MACHINE_ID: &[u8] = b"0cf0cf0cf0cf4cf08cf0cf0cf0cf0cf0\n";
 
 /// Whether the path is part of systemd's own state.
-// RENAME: is_own_state
-pub fn keeps(path: &Path) -> bool {
+pub fn is_own_state(path: &Path) -> bool {
     STATE_DIRS.iter().any(|dir| path.starts_with(dir)) && !path.starts_with(RUNTIME_UNITS)
 }
 
@@ -92,9 +91,9 @@ pub(crate) fn boot() -> Result<()> {
 /// The files of a set-up come with the state of the systemd under which it ran.
 fn remove_state_of_earlier_boot() -> Result<()> {
     let dir = Path::new("/run/systemd");
-    for name in names_in(dir) {
+    for name in list_dir(dir) {
         let path = dir.join(name);
-        if keeps(&path) {
+        if is_own_state(&path) {
             files::remove(&path)?;
         }
     }
@@ -109,7 +108,7 @@ fn mask_boot_units() -> Result<()> {
         let overridden_wants = overrides.join(&wants);
         make_dir(&overridden_wants, 0o755)?;
         for unit_dir in ["/etc/systemd/system", "/lib/systemd/system"] {
-            for unit in names_in(&Path::new(unit_dir).join(&wants)) {
+            for unit in list_dir(&Path::new(unit_dir).join(&wants)) {
                 mask(&overridden_wants.join(unit))?;
             }
         }

@@ -19,8 +19,7 @@ fn account_name(line: &str) -> &str {
 }
 
 /// The user's id and primary group.
-// RENAME: find_user
-pub fn user(name: &str) -> Option<(u32, u32)> {
+pub fn find_user(name: &str) -> Option<(u32, u32)> {
     let fields = find_entry("/etc/passwd", name)?;
     let uid = fields.get(2)?.parse().ok()?;
     let gid = fields.get(3)?.parse().ok()?;
@@ -29,7 +28,7 @@ pub fn user(name: &str) -> Option<(u32, u32)> {
 
 /// The id and primary group of the user nobody.
 pub fn nobody() -> (u32, u32) {
-    user("nobody").unwrap_or((65534, 65534))
+    find_user("nobody").unwrap_or((65534, 65534))
 }
 
 pub(crate) fn group_id(name: &str) -> Option<u32> {

@@ -25,8 +25,7 @@ impl Drop for ReleaseOnDrop<'_> {
 
 impl WorkerPool {
     /// For up to `wanted` sandboxes at once, of whatever hosts.
-    // RENAME: within_host_limits
-    pub fn of(wanted: usize) -> Result<Self> {
+    pub fn within_host_limits(wanted: usize) -> Result<Self> {
         Ok(Self::new(wanted.min(capacity::max_sandboxes()?)))
     }
 

@@ -9,7 +9,7 @@ use anyhow::Result;
 use walkdir::WalkDir;
 
 use crate::files::kind_of;
-use crate::protocol::{FileKind, FileStamp, Files};
+use crate::protocol::{FileKind, FileStamp, WrittenFiles};
 
 /// Written paths past this many go unlisted.
 pub const MAX_LISTED: usize = 20_000;
@@ -79,7 +79,7 @@ impl WriteLayers {
             .flat_map(|layer| layer.written_paths().map(move |relative| (layer, relative)))
     }
 
-    pub fn written_files(&self) -> Files {
+    pub fn written_files(&self) -> WrittenFiles {
         let stamped = self.written_paths().filter_map(|(layer, relative)| {
             let stamp = read_stamp(&layer.upper.join(&relative))?;
             let path = layer.mount_point.join(relative);

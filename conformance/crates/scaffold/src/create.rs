@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::options::{Language, Sdk, Template};
+use crate::options::{Language, SdkSource, Template};
 use crate::render::{ProjectFile, render_project};
 
 const MAX_NAME_LENGTH: usize = 64;
@@ -33,7 +33,7 @@ const RESERVED_IN_RUST: [&str; 15] = [
 const RESERVED_FOR_SCRIPTS: [&str; 2] = ["Makefile", "stubs"];
 
 /// Writes the project to `dir`, which must not exist. Either all of it appears, or nothing.
-pub fn create(dir: &Path, language: Language, template: Template, sdk: &Sdk) -> Result<()> {
+pub fn create(dir: &Path, language: Language, template: Template, sdk: &SdkSource) -> Result<()> {
     let name = dir.file_name().unwrap_or(dir.as_os_str()).to_string_lossy();
     check_name(&name, language)?;
     ensure!(

@@ -8,4 +8,4 @@ mod options;
 mod render;
 
 pub use create::create;
-pub use options::{Language, Sdk, Template};
+pub use options::{Language, SdkSource, Template};

@@ -48,8 +48,7 @@ impl Language {
 }
 
 /// Where a project in Rust gets the SDK from.
-// RENAME: SdkSource
-pub enum Sdk {
+pub enum SdkSource {
     /// A copy that is written into the project.
     Embedded,
     Git(String),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use minijinja::{Environment, UndefinedBehavior};
 
-use crate::options::{Language, Sdk, Template};
+use crate::options::{Language, SdkSource, Template};
 
 struct EmbeddedFile {
     /// Relative to `embedded/`.
@@ -48,9 +48,9 @@ pub fn render_project(
     name: &str,
     language: Language,
     template: Template,
-    sdk: &Sdk,
+    sdk: &SdkSource,
 ) -> Result<Vec<ProjectFile>> {
-    let vendored = language == Language::Rust && matches!(sdk, Sdk::Embedded);
+    let vendored = language == Language::Rust && matches!(sdk, SdkSource::Embedded);
     let variables = minijinja::context! {
         name,
         identifier => name.replace('-', "_"),
@@ -125,12 +125,12 @@ fn sdk_mappings() -> [PathMapping; 4] {
 }
 
 /// The key and value in Cargo.toml that say where the SDK is.
-fn sdk_dependency(sdk: &Sdk) -> Result<String> {
+fn sdk_dependency(sdk: &SdkSource) -> Result<String> {
     let quote = |text: &str| toml::Value::from(text).to_string();
     Ok(match sdk {
-        Sdk::Embedded => format!("path = {}", quote("vendor/ocf-sdk")),
-        Sdk::Git(url) => format!("git = {}", quote(url)),
-        Sdk::Path(dir) => format!("path = {}", quote(&find_sdk(dir)?.to_string_lossy())),
+        SdkSource::Embedded => format!("path = {}", quote("vendor/ocf-sdk")),
+        SdkSource::Git(url) => format!("git = {}", quote(url)),
+        SdkSource::Path(dir) => format!("path = {}", quote(&find_sdk(dir)?.to_string_lossy())),
     })
 }
 

@@ -268,8 +268,8 @@ impl StepRunner<'_> {
     /// The outermost group or clone around a resource, which is what Pacemaker's tools move.
     fn top_level_id(&self, id: &Name) -> String {
         let cib = &self.scenario.cib;
-        match cib.find(id.get_ref()) {
-            Some(index) => cib.resources[cib.top(index)].id.clone(),
+        match cib.find_resource(id.get_ref()) {
+            Some(index) => cib.resources[cib.top_level(index)].id.clone(),
             None => id.get_ref().clone(),
         }
     }

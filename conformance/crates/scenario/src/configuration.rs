@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use ocfkit_cib::build::{self, Definition, Pair, pair};
+use ocfkit_cib::build::{self, Pair, ResourceDefinition, pair};
 use ocfkit_cluster::{expand_placeholders, fence_agent};
 use ocfkit_ocf::metadata::Metadata;
 use ocfkit_ocf::{Action, ON_FAIL};
@@ -104,9 +104,9 @@ impl TableSchema {
         let mut elements = Vec::new();
         for (number, table) in (1..).zip(tables) {
             let id = format!("{}-{number}", self.tag.trim_start_matches("rsc_"));
-            let mut element = Element::new(self.tag, &table.span()).with("id", id);
+            let mut element = Element::new(self.tag, &table.span()).with_attribute("id", id);
             for (name, value, span) in with_defaults(self.read(table)?, self.defaults) {
-                element = element.with(&name, value);
+                element = element.with_attribute(&name, value);
                 if let Some(attribute) = element.attributes.last_mut() {
                     attribute.span = span;
                 }
@@ -212,16 +212,16 @@ fn resource_element(
         }
         None => resource.clone.as_ref().map(to_pairs),
     };
-    let definition = Definition {
+    let definition = ResourceDefinition {
         id: checked_id(&resource.id)?,
         agent: agent.into(),
         parameters: to_pairs(&resource.parameters),
         meta: to_pairs(&resource.meta),
         operations,
-        clone,
+        clone_meta: clone,
         span: resource.id.span(),
     };
-    Ok(definition.element())
+    Ok(definition.to_element())
 }
 
 /// Takes the group's members out of `resources`.
@@ -238,8 +238,8 @@ fn group_element(group: &Group, resources: &mut Vec<Element>) -> Result<Element,
         members.push(resources.remove(position));
     }
     Ok(Element::new("group", &group.id.span())
-        .with("id", checked_id(&group.id)?)
-        .holding(members))
+        .with_attribute("id", checked_id(&group.id)?)
+        .with_children(members))
 }
 
 fn fence_agent_name() -> String {
@@ -252,15 +252,15 @@ fn fence_device_element(device: &FenceDevice, nodes: &[String]) -> Result<Elemen
         None => nodes.join(" "),
     };
     let defaults = [("pcmk_host_list", targets.as_str())];
-    let definition = Definition {
+    let definition = ResourceDefinition {
         id: checked_id(&device.id)?,
         agent: fence_agent_name(),
         parameters: with_defaults(to_pairs(&device.parameters), &defaults),
         meta: to_pairs(&device.meta),
         span: device.id.span(),
-        ..Definition::default()
+        ..ResourceDefinition::default()
     };
-    Ok(definition.element())
+    Ok(definition.to_element())
 }
 
 /// `resource_agents` has the full name of each resource's agent, by which `metadata` is keyed.
@@ -287,19 +287,19 @@ pub fn from_file(
     let fencing_levels = FENCING_LEVEL.elements(&file.fence_level)?;
 
     let properties = to_pairs(&file.properties);
-    let properties = build::set("cluster_property_set", "scenario", &properties);
+    let properties = build::attribute_set("cluster_property_set", "scenario", &properties);
     let defaults = to_pairs(&file.resource_defaults);
-    let defaults = build::set("meta_attributes", "defaults", &defaults);
+    let defaults = build::attribute_set("meta_attributes", "defaults", &defaults);
     let nodes = nodes
         .iter()
-        .map(|name| Element::named("node").with("uname", name));
-    Ok(Element::named("configuration").holding([
-        Element::named("crm_config").holding(properties),
-        Element::named("nodes").holding(nodes),
-        Element::named("resources").holding(resources),
-        Element::named("constraints").holding(constraints),
-        Element::named("rsc_defaults").holding(defaults),
-        Element::named("fencing-topology").holding(fencing_levels),
+        .map(|name| Element::from_name("node").with_attribute("uname", name));
+    Ok(Element::from_name("configuration").with_children([
+        Element::from_name("crm_config").with_children(properties),
+        Element::from_name("nodes").with_children(nodes),
+        Element::from_name("resources").with_children(resources),
+        Element::from_name("constraints").with_children(constraints),
+        Element::from_name("rsc_defaults").with_children(defaults),
+        Element::from_name("fencing-topology").with_children(fencing_levels),
     ]))
 }
 
@@ -310,7 +310,7 @@ pub fn adapt(mut configuration: Element, nodes: &[String]) -> Element {
         match section.name.as_str() {
             "crm_config" => {
                 let properties = [pair("dc-deadtime", "2s")];
-                let set = build::set("cluster_property_set", "ocfkit", &properties);
+                let set = build::attribute_set("cluster_property_set", "ocfkit", &properties);
                 section.children.extend(set);
             }
             "resources" if !has_fence_device => section.children.push(default_fence_device(nodes)),
@@ -337,7 +337,7 @@ fn adapt_recursively(element: &mut Element) -> bool {
 
 /// Of the device's parameters, only those that Pacemaker itself reads stay.
 fn replace_fence_agent(device: &mut Element) {
-    *device = std::mem::take(device).with("type", fence_agent::NAME);
+    *device = std::mem::take(device).with_attribute("type", fence_agent::NAME);
     let is_pacemakers = |nvpair: &Element| {
         let name = nvpair.get("name");
         name.is_some_and(|name| name.starts_with("pcmk_"))
@@ -358,13 +358,13 @@ fn is_unsupported(element: &Element) -> bool {
 }
 
 fn default_fence_device(nodes: &[String]) -> Element {
-    let definition = Definition {
+    let definition = ResourceDefinition {
         id: "power".into(),
         agent: fence_agent_name(),
         parameters: vec![pair("pcmk_host_list", nodes.join(" "))],
-        ..Definition::default()
+        ..ResourceDefinition::default()
     };
-    definition.element()
+    definition.to_element()
 }
 
 /// Gives each `<node>` the id that it has in Corosync.
@@ -373,6 +373,6 @@ fn renumber_nodes(elements: &mut [Element], nodes: &[String]) {
     for element in elements {
         let name = element.get("uname").unwrap_or_default();
         let id = ids.get(name).copied().unwrap_or(0);
-        *element = std::mem::take(element).with("id", id);
+        *element = std::mem::take(element).with_attribute("id", id);
     }
 }

@@ -5,7 +5,7 @@ use std::slice;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use ocfkit_cib::{INFINITY, score};
+use ocfkit_cib::{INFINITY, parse_score};
 use ocfkit_cluster::{Job, JobResult, NodeState};
 use ocfkit_ocf::duration;
 use ocfkit_source::text::{count, list, shorten};
@@ -67,7 +67,7 @@ impl StepRunner<'_> {
                 }
             }
             if holds_since.is_none() && started_at.elapsed() > timeout {
-                let message = format!("after {}, {}", duration::show(timeout), unmet.join("; "));
+                let message = format!("after {}, {}", duration::format(timeout), unmet.join("; "));
                 return Err(Abort::StepFailed(message));
             }
         }
@@ -240,13 +240,13 @@ impl StepRunner<'_> {
         let holds = match expected {
             FailCounts::Total(total) => {
                 let sum: i64 = actual.values().sum();
-                score(&total.0) == Some(sum.min(INFINITY))
+                parse_score(&total.0) == Some(sum.min(INFINITY))
             }
             FailCounts::ByNode(counts) => counts.iter().all(|(name, count)| {
                 self.resolve(slice::from_ref(name))
                     .iter()
                     .map(|node| actual.get(node).copied().unwrap_or(0))
-                    .all(|actual| score(&count.0) == Some(actual))
+                    .all(|actual| parse_score(&count.0) == Some(actual))
             }),
         };
         (!holds).then(|| format!("the fail count of {id} is {}", show_fail_counts(&actual)))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use ocfkit_source::toml_file::{Table, Time};
+use ocfkit_source::toml_file::{Table, TomlDuration};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -19,7 +19,7 @@ pub struct ScenarioFile {
     pub extends: Option<Spanned<PathBuf>>,
     pub nodes: Option<Spanned<usize>>,
     /// Corosync's token timeout.
-    pub token: Option<Time>,
+    pub token: Option<TomlDuration>,
     /// A saved configuration, in the place of the file's own nodes and resources.
     pub cib: Option<Spanned<PathBuf>>,
     /// The file to use for an agent, by its name.

@@ -22,9 +22,9 @@ mod stories;
 mod timeline;
 mod validate;
 
-pub use data::rules::DATA;
+pub use data::rules::DATA_RULES;
 pub use load::load;
-pub use options::Audience;
-pub use rules::{EXPECTATION, STORIES, WATCHES};
+pub use options::RunOptions;
+pub use rules::{CLUSTER_INVARIANTS, STEP_RULE, STORY_RULES};
 pub use run::run;
 pub use stories::check;

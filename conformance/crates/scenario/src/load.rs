@@ -7,14 +7,14 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use ocfkit_cib::Cib;
 use ocfkit_cib::build::is_id;
-use ocfkit_cib::source::{self, Source};
+use ocfkit_cib::source::{self, LoadedCib};
 use ocfkit_cluster::{CLIENT_NODE, MAX_NODES};
 use ocfkit_discovery::Agent;
-use ocfkit_driver::metadata_of_each;
+use ocfkit_driver::load_metadata_of_each;
 use ocfkit_ocf::metadata::Metadata;
 use ocfkit_settings::Settings;
 use ocfkit_source::document::Document;
-use ocfkit_source::toml_file::{self, mistake};
+use ocfkit_source::toml_file::{self, error_at};
 use toml::Spanned;
 
 use crate::configuration;
@@ -37,7 +37,7 @@ pub fn load(path: &Path, ocf_root: Option<&Path>) -> Result<Scenario> {
             if content.describes_cluster() || files.len() == MAX_EXTENDS_DEPTH {
                 let message = "a file that extends another adds only env, agents, set-up and \
                                steps, and does not lead back to itself";
-                return Err(mistake(&document, base.span(), message));
+                return Err(error_at(&document, base.span(), message));
             }
             next = Some(path.with_file_name(base.get_ref()));
         }
@@ -98,7 +98,7 @@ pub(crate) fn assemble(
             .rev()
             .find_map(|content| content.description.clone()),
         variables: contents()
-            .flat_map(|content| toml_file::strings(&content.env))
+            .flat_map(|content| toml_file::string_pairs(&content.env))
             .collect(),
         token_timeout: token.map_or(DEFAULT_TOKEN_TIMEOUT, |time| time.0),
         dir: std::path::absolute(base.dir().join("."))?,
@@ -112,10 +112,10 @@ pub(crate) fn assemble(
     })
 }
 
-fn load_cib(base: &ParsedFile, path: &Spanned<PathBuf>) -> Result<Source> {
+fn load_cib(base: &ParsedFile, path: &Spanned<PathBuf>) -> Result<LoadedCib> {
     if !base.content.resource.is_empty() || base.content.nodes.is_some() {
         let message = "a CIB has its own nodes and resources";
-        return Err(mistake(&base.document, path.span(), message));
+        return Err(error_at(&base.document, path.span(), message));
     }
     source::load(&base.dir().join(path.get_ref()), &[])
 }
@@ -133,7 +133,7 @@ fn check_nodes(nodes: &[String], base: &ParsedFile, source: &Document) -> Result
     if !(1..=MAX_NODES).contains(&nodes.len()) {
         let span = base.content.nodes.as_ref().map_or(0..0, Spanned::span);
         let message = format!("a cluster has 1 to {MAX_NODES} nodes");
-        return Err(mistake(&base.document, span, message));
+        return Err(error_at(&base.document, span, message));
     }
     let is_host_name =
         |node: &String| is_id(&format!("_{node}")) && node != CLIENT_NODE && node.len() < 64;
@@ -176,7 +176,7 @@ impl<'a> AgentSet<'a> {
             file.dir().join(".").join(name)
         };
         Agent::find(&location.to_string_lossy(), self.ocf_root)
-            .map_err(|error| mistake(&file.document, written.span(), format!("{error:#}")))
+            .map_err(|error| error_at(&file.document, written.span(), format!("{error:#}")))
     }
 
     /// Adds the agent of each `[[resource]]`, and returns their full names in that order.
@@ -191,19 +191,19 @@ impl<'a> AgentSet<'a> {
             let name = if written.starts_with("ocf:") {
                 written.clone()
             } else {
-                format!("ocf:{}:{}", agent.provider, agent.kind)
+                format!("ocf:{}:{}", agent.provider, agent.type_name)
             };
             let replaced = self.by_name.insert(name.clone(), agent.clone());
             if replaced.is_some_and(|other| other.path != agent.path) {
                 let message = "another agent has the same file name";
-                return Err(mistake(&file.document, resource.agent.span(), message));
+                return Err(error_at(&file.document, resource.agent.span(), message));
             }
             names.push(name);
         }
         Ok(names)
     }
 
-    fn add_for_cib(&mut self, saved: &Source) -> Result<()> {
+    fn add_for_cib(&mut self, saved: &LoadedCib) -> Result<()> {
         for (_, resource) in saved.cib.primitives() {
             if resource.is_fence_device() || self.by_name.contains_key(&resource.agent) {
                 continue;
@@ -217,7 +217,7 @@ impl<'a> AgentSet<'a> {
 
     fn fetch_metadata(&self) -> Result<BTreeMap<String, Metadata>> {
         let agents: Vec<Agent> = self.by_name.values().cloned().collect();
-        let results = metadata_of_each(&agents, &Settings::default())?;
+        let results = load_metadata_of_each(&agents, &Settings::default())?;
         let mut metadata = BTreeMap::new();
         for (name, result) in self.by_name.keys().zip(results) {
             metadata.insert(name.clone(), result?);

@@ -14,7 +14,7 @@ use ocfkit_source::text::list;
 
 use crate::data::log::DataLog;
 use crate::data::workload::Workload;
-use crate::options::Audience;
+use crate::options::RunOptions;
 use crate::rules::{ACTIVE_TWICE, PROMOTED_TWICE, RECOVERY_ENDS, Violation};
 use crate::timeline::{EventKind, NO_NODE, Timeline};
 
@@ -89,7 +89,7 @@ impl<'a> ClusterObserver<'a> {
         cluster: Cluster,
         started_at: Instant,
         cib: &'a Cib,
-        options: &Audience<'a>,
+        options: &RunOptions<'a>,
     ) -> Self {
         Self {
             cluster,
@@ -421,7 +421,7 @@ impl<'a> ClusterObserver<'a> {
     /// Checks that the call has not left its resource active or promoted on too many nodes.
     fn check_instance_counts(&mut self, call: &AgentCall) {
         let AgentCall { resource, node, .. } = call;
-        let Some(index) = self.cib.find(resource) else {
+        let Some(index) = self.cib.find_resource(resource) else {
             return;
         };
         let active = self.nodes_at_least(resource, State::Running);

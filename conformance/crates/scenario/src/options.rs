@@ -6,8 +6,7 @@ use ocfkit_findings::TimelineEvent;
 pub type HoldCallback<'a> = &'a (dyn Fn(&[(String, String)]) + Sync);
 
 /// What the caller wants to see of a scenario while it runs.
-// RENAME: RunOptions
-pub struct Audience<'a> {
+pub struct RunOptions<'a> {
     pub on_event: &'a dyn Fn(&TimelineEvent),
     /// Whether the timeline has the notify calls that succeed.
     pub wants_notifications: bool,

@@ -34,8 +34,7 @@ pub const fn rule(
 }
 
 /// The rule of every step in a scenario.
-// RENAME: STEP_RULE
-pub const EXPECTATION: RuleInfo = rule(
+pub const STEP_RULE: RuleInfo = rule(
     "scenario-step",
     "a scenario's step works, and its expectation comes true in time",
     "All parts of an expectation must hold at once, with the cluster at rest. The first step that fails ends the \
@@ -65,8 +64,7 @@ pub const RECOVERY_ENDS: RuleInfo = rule(
      allows the latter three.",
 );
 /// The rules that hold throughout any scenario.
-// RENAME: CLUSTER_INVARIANTS
-pub const WATCHES: [RuleInfo; 4] = [
+pub const CLUSTER_INVARIANTS: [RuleInfo; 4] = [
     PROMOTED_TWICE,
     ACTIVE_TWICE,
     UNEXPECTED_FENCING,
@@ -127,8 +125,7 @@ pub const WRONG_ORDER: RuleInfo = rule(
      or refuse to start. This story needs --write and --read.",
 );
 /// One rule for each standard story.
-// RENAME: STORY_RULES
-pub const STORIES: [RuleInfo; 10] = [
+pub const STORY_RULES: [RuleInfo; 10] = [
     START,
     CRASH,
     MOVE,

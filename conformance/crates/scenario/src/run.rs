@@ -16,15 +16,15 @@ use crate::data::checker::{DataChecker, DataPlan};
 use crate::data::rules::NON_ABORTING_RULES;
 use crate::data::workload::Workload;
 use crate::observer::{ClusterObserver, RecentActivity};
-use crate::options::{Audience, HoldCallback};
-use crate::rules::{EXPECTATION, WATCHES};
+use crate::options::{HoldCallback, RunOptions};
+use crate::rules::{CLUSTER_INVARIANTS, STEP_RULE};
 use crate::scenario::{ParsedFile, Scenario};
 use crate::step::Step;
 use crate::step_runner::{Abort, StepRunner};
 use crate::timeline::{EventKind, NO_NODE};
 
 /// Runs the scenario, and returns the findings that the selection keeps.
-pub fn run(scenario: &Scenario, options: &Audience, selection: &Selection) -> Result<Subject> {
+pub fn run(scenario: &Scenario, options: &RunOptions, selection: &Selection) -> Result<Subject> {
     let mut subject = run_unfiltered(scenario, options, None)?;
     apply_selection(&mut subject, selection);
     Ok(subject)
@@ -32,7 +32,7 @@ pub fn run(scenario: &Scenario, options: &Audience, selection: &Selection) -> Re
 
 /// If the selection hides the failure that ended the scenario, the subject still does not pass.
 pub(crate) fn apply_selection(subject: &mut Subject, selection: &Selection) {
-    let hidden_failure = subject.with(Outcome::Fail).find(|failure| {
+    let hidden_failure = subject.results_with(Outcome::Fail).find(|failure| {
         !selection.runs(&failure.rule) && !NON_ABORTING_RULES.contains(&&*failure.rule)
     });
     if subject.obstacle.is_none() {
@@ -46,7 +46,7 @@ pub(crate) fn apply_selection(subject: &mut Subject, selection: &Selection) {
 
 pub(crate) fn run_unfiltered(
     scenario: &Scenario,
-    options: &Audience,
+    options: &RunOptions,
     data_plan: Option<DataPlan>,
 ) -> Result<Subject> {
     let started_at = Instant::now();
@@ -69,7 +69,7 @@ pub(crate) fn run_unfiltered(
 
     let mut subject = empty_subject(scenario);
     let abort = run_steps(&mut runner, data_checker.as_mut(), &mut subject.results);
-    for rule in &WATCHES {
+    for rule in &CLUSTER_INVARIANTS {
         subject.results.push(match &abort {
             Some(Abort::Violation(violation)) if violation.breaks(rule) => {
                 rule.fail(&violation.message)
@@ -83,7 +83,7 @@ pub(crate) fn run_unfiltered(
     if abort.is_some() {
         subject.blame_skips_on_failures();
     }
-    if abort.is_some() || subject.with(Outcome::Fail).next().is_some() {
+    if abort.is_some() || subject.results_with(Outcome::Fail).next().is_some() {
         let dir = save_logs(&mut runner)?;
         let note = format!("the nodes' logs are in {}", dir.display());
         subject.notes.push(note);
@@ -131,7 +131,7 @@ fn start_cluster(runner: &mut StepRunner) -> Result<()> {
 }
 
 fn empty_subject(scenario: &Scenario) -> Subject {
-    let mut subject = Subject::named(&scenario.name);
+    let mut subject = Subject::new(&scenario.name);
     subject.file = Some(scenario.name.clone());
     if let Some(description) = &scenario.description {
         let words: Vec<&str> = description.split_whitespace().collect();
@@ -156,7 +156,7 @@ fn run_steps(
     for (index, (file, written)) in steps.iter().enumerate() {
         let step = written.get_ref();
         let title = step.title.clone().unwrap_or(format!("step {}", index + 1));
-        let mut finding = EXPECTATION.skip("an earlier step failed");
+        let mut finding = STEP_RULE.skip("an earlier step failed");
         if abort.is_none() {
             log::debug!("step {} of {} begins", index + 1, steps.len());
             runner.next_expectation = steps[index..]
@@ -164,7 +164,7 @@ fn run_steps(
                 .find_map(|(_, later)| later.get_ref().expectation());
             match run_step(runner, step, index, data_checker.as_deref_mut()) {
                 Ok(None) => continue,
-                Ok(Some(summary)) => finding = EXPECTATION.pass_with(format!("{title}: {summary}")),
+                Ok(Some(summary)) => finding = STEP_RULE.pass_with(format!("{title}: {summary}")),
                 Err(cause) => {
                     finding = aborted_step_finding(&cause, &title, file, written);
                     abort = Some(cause);
@@ -175,7 +175,7 @@ fn run_steps(
         }
         findings.push(Finding {
             key: title.clone(),
-            ..finding.about([title.replace(' ', "-")])
+            ..finding.with_id_parts([title.replace(' ', "-")])
         });
     }
     abort
@@ -192,14 +192,14 @@ fn aborted_step_finding(
             let expect = step.get_ref().expect.as_ref();
             let span = expect.map_or(step.span(), Spanned::span);
             Finding {
-                place: Some(file.document.place(&span)),
-                ..EXPECTATION.fail(format!("{title}: {message}"))
+                location: Some(file.document.locate(&span)),
+                ..STEP_RULE.fail(format!("{title}: {message}"))
             }
         }
         Abort::Violation(violation) => {
-            EXPECTATION.skip(format!("{} ended the scenario", violation.rule.name))
+            STEP_RULE.skip(format!("{} ended the scenario", violation.rule.name))
         }
-        Abort::Unjudged(unjudged) => EXPECTATION.unjudged(unjudged.clone()),
+        Abort::Unjudged(unjudged) => STEP_RULE.unjudged(unjudged.clone()),
     }
 }
 

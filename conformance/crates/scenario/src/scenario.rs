@@ -50,7 +50,7 @@ impl ParsedFile {
 
 impl Scenario {
     pub fn secrets(&self) -> Secrets {
-        Secrets::among(self.cib.parameters().chain(&self.variables))
+        Secrets::from_pairs(self.cib.parameters().chain(&self.variables))
     }
 
     pub(crate) fn is_promotable(&self, id: &str) -> bool {
@@ -59,6 +59,6 @@ impl Scenario {
 }
 
 pub(crate) fn is_promotable(cib: &Cib, id: &str) -> bool {
-    cib.find(id)
+    cib.find_resource(id)
         .is_some_and(|index| cib.promoted_max(index).is_some())
 }

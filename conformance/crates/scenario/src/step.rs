@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ocfkit_ocf::Fault;
-use ocfkit_source::toml_file::{OneOrMany, Scalar, Time};
+use ocfkit_source::toml_file::{OneOrMany, Scalar, TomlDuration};
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
@@ -167,7 +167,7 @@ fn read_action<'de, A: MapAccess<'de>>(
     key: &str,
     map: &mut A,
 ) -> Result<Option<ClusterAction>, A::Error> {
-    if let Some(fault) = Fault::named(key) {
+    if let Some(fault) = Fault::from_name(key) {
         return Ok(Some(ClusterAction::Fault(fault, map.next_value()?)));
     }
     Ok(Some(match key {
@@ -243,9 +243,9 @@ pub enum FailCounts {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Expectation {
-    pub within: Option<Time>,
+    pub within: Option<TomlDuration>,
     #[serde(rename = "for")]
-    pub lasting: Option<Time>,
+    pub lasting: Option<TomlDuration>,
     pub settled: Option<bool>,
     pub running: BTreeMap<Name, ExpectedNodes>,
     pub promoted: BTreeMap<Name, ExpectedNodes>,

@@ -58,7 +58,7 @@ impl<'a> Timeline<'a> {
 
     pub fn record_failure(&mut self, at: Instant, node: &str, kind: EventKind, text: String) {
         self.insert(TimelineEvent {
-            bad: true,
+            is_failure: true,
             ..self.event(at, node, kind, text)
         });
     }
@@ -69,7 +69,7 @@ impl<'a> Timeline<'a> {
             node: node.into(),
             kind: kind.name().into(),
             text,
-            bad: false,
+            is_failure: false,
         }
     }
 

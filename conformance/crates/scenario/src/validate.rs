@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use ocfkit_cib::{Cib, score};
+use ocfkit_cib::{Cib, parse_score};
 use ocfkit_cluster::CLIENT_NODE;
 use ocfkit_ocf::metadata::Metadata;
 use ocfkit_ocf::{Action, is_reserved_parameter};
@@ -200,7 +200,7 @@ impl<'a> Validator<'a> {
     }
 
     fn metadata_of(&self, resource: &str) -> Option<&Metadata> {
-        let index = self.cib.find(resource)?;
+        let index = self.cib.find_resource(resource)?;
         self.metadata.get(&self.cib.resources[index].agent)
     }
 
@@ -270,9 +270,9 @@ impl<'a> Validator<'a> {
                 for name in counts.keys() {
                     self.check_node(name, span)?;
                 }
-                counts.values().all(|count| score(&count.0).is_some())
+                counts.values().all(|count| parse_score(&count.0).is_some())
             }
-            FailCounts::Total(count) => score(&count.0).is_some(),
+            FailCounts::Total(count) => parse_score(&count.0).is_some(),
         };
         if !are_scores {
             return Err(Flaw::at(span, "a fail count is a number or \"INFINITY\""));

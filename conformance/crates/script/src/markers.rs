@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use ocfkit_source::text::{pattern, quote};
+use ocfkit_source::text::{compile_regex, quote};
 use regex_lite::Regex;
 
 use crate::shell_parser::{Connector, Pipeline, parse};
@@ -50,7 +50,7 @@ pub fn add_markers(
     with_values: bool,
 ) -> Result<MarkedScript, String> {
     let script_text = String::from_utf8_lossy(script);
-    if let Some(sensitive) = pattern(MARKER_SENSITIVE).find(&script_text) {
+    if let Some(sensitive) = compile_regex(MARKER_SENSITIVE).find(&script_text) {
         let construct = sensitive.as_str();
         return Err(format!("markers could change what `{construct}` does"));
     }
@@ -201,7 +201,8 @@ fn is_variable_name(name: &str) -> bool {
 
 /// Text that, inside double quotes, shows the variables that a statement names.
 fn variable_dump(statement: &str) -> String {
-    static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$\{?([A-Za-z_]\w*|[1-9?])"));
+    static VARIABLE: LazyLock<Regex> =
+        LazyLock::new(|| compile_regex(r"\$\{?([A-Za-z_]\w*|[1-9?])"));
     let mut names = BTreeSet::new();
     for reference in VARIABLE.captures_iter(statement) {
         let (_, [name]) = reference.extract();

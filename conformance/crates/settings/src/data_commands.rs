@@ -9,11 +9,9 @@ pub struct DataCommands {
 
 impl DataCommands {
     /// Why a rule about data does not apply.
-    // RENAME: NOT_GIVEN
-    pub const ABSENT: &str = "--write and --read are not given";
+    pub const NOT_GIVEN: &str = "--write and --read are not given";
 
-    // RENAME: explain_write_stores_nothing
-    pub fn hollow_write(place: &str) -> String {
+    pub fn explain_write_stores_nothing(place: &str) -> String {
         format!(
             "on {place}, the --write command succeeds and stores nothing; it must fail when the service refuses"
         )

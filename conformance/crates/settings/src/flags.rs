@@ -6,7 +6,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use ocfkit_ocf::secrets::MASK;
 use ocfkit_ocf::{Action, duration, is_secret_name};
 use ocfkit_source::text::{quote, suggestion};
-use ocfkit_source::toml_file::time;
+use ocfkit_source::toml_file::parse_duration;
 
 use crate::definition::{DEFINITIONS, Definition, Field, Settings};
 
@@ -87,7 +87,7 @@ fn store(field: Field, settings: &mut Settings, value: &str) -> Result<(), Strin
             let parsed = value.parse::<u32>().map_err(|error| error.to_string())?;
             *number(settings) = Some(parsed);
         }
-        Field::Time(duration) => *duration(settings) = Some(time(value)?),
+        Field::Time(duration) => *duration(settings) = Some(parse_duration(value)?),
         Field::List(list) => list(settings).push(value.into()),
         Field::Pairs(pairs) => {
             let (name, value) = parse_pair(value)?;
@@ -96,7 +96,7 @@ fn store(field: Field, settings: &mut Settings, value: &str) -> Result<(), Strin
         Field::Timeouts(timeouts) => {
             let (action, duration) = value.split_once('=').unwrap_or(("", value));
             let action = (!action.is_empty()).then(|| Action::from_word(action));
-            timeouts(settings).insert(action, time(duration)?);
+            timeouts(settings).insert(action, parse_duration(duration)?);
         }
         Field::Disks(disks) => disks(settings).push(value.parse()?),
     }
@@ -166,7 +166,7 @@ fn arguments_for(definition: &Definition, settings: &mut Settings) -> Vec<Argume
             .collect(),
         Field::Time(time) => time(settings)
             .iter()
-            .map(|&time| argument(duration::show(time)))
+            .map(|&time| argument(duration::format(time)))
             .collect(),
         Field::List(list) => list(settings).iter().cloned().map(argument).collect(),
         Field::Pairs(pairs) => pairs(settings)
@@ -180,7 +180,7 @@ fn arguments_for(definition: &Definition, settings: &mut Settings) -> Vec<Argume
             .iter()
             .map(|(action, &time)| Argument {
                 name: action.as_ref().map(Action::to_string),
-                ..argument(duration::show(time))
+                ..argument(duration::format(time))
             })
             .collect(),
         Field::Disks(disks) => disks(settings)

@@ -31,7 +31,6 @@ fn ask_version(program: &str) -> Option<String> {
 }
 
 /// The release for a user who has chosen none.
-// RENAME: default_release
-pub fn usual() -> Pacemaker {
+pub fn default_release() -> Pacemaker {
     version().map_or(Pacemaker::NEWEST, Pacemaker::nearest)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ocfkit_ocf::{Action, duration};
 use ocfkit_sandbox::DiskSize;
-use ocfkit_source::toml_file::{OneOrMany, Table, Time, strings};
+use ocfkit_source::toml_file::{OneOrMany, Table, TomlDuration, string_pairs};
 use serde::de::{Error, MapAccess};
 use serde::{Deserialize, Deserializer};
 use toml::Value;
@@ -54,18 +54,18 @@ impl SettingKeys {
             Field::Switch(switch) => *switch(values) = table.next_value()?,
             Field::Text(text) => *text(values) = Some(table.next_value()?),
             Field::Number(number) => *number(values) = Some(table.next_value()?),
-            Field::Time(time) => *time(values) = Some(table.next_value::<Time>()?.0),
+            Field::Time(time) => *time(values) = Some(table.next_value::<TomlDuration>()?.0),
             Field::List(list) => *list(values) = table.next_value::<OneOrMany>()?.0,
             Field::Pairs(pairs) => {
-                *pairs(values) = strings(&table.next_value::<Table>()?).collect()
+                *pairs(values) = string_pairs(&table.next_value::<Table>()?).collect()
             }
             Field::Timeouts(timeouts) if key == TIMEOUTS_BY_ACTION => {
-                for (action, time) in table.next_value::<BTreeMap<String, Time>>()? {
+                for (action, time) in table.next_value::<BTreeMap<String, TomlDuration>>()? {
                     timeouts(values).insert(Some(Action::from_word(&action)), time.0);
                 }
             }
             Field::Timeouts(timeouts) => {
-                timeouts(values).insert(None, table.next_value::<Time>()?.0);
+                timeouts(values).insert(None, table.next_value::<TomlDuration>()?.0);
             }
             Field::Disks(disks) => *disks(values) = table.next_value::<DiskSizes>()?.0,
         }
@@ -121,10 +121,10 @@ fn toml_value(field: Field, settings: &mut Settings) -> Option<Value> {
         Field::Switch(_) => true.into(),
         Field::Text(text) => text(settings).clone()?.into(),
         Field::Number(number) => (*number(settings))?.into(),
-        Field::Time(time) => duration::show((*time(settings))?).into(),
+        Field::Time(time) => duration::format((*time(settings))?).into(),
         Field::List(list) => list(settings).clone().into(),
         Field::Pairs(pairs) => pairs(settings).clone().into(),
-        Field::Timeouts(timeouts) => duration::show(*timeouts(settings).get(&None)?).into(),
+        Field::Timeouts(timeouts) => duration::format(*timeouts(settings).get(&None)?).into(),
         Field::Disks(disks) => {
             let sizes: Vec<String> = disks(settings).iter().map(DiskSize::to_string).collect();
             sizes.into()
@@ -136,7 +136,7 @@ fn timeouts_by_action(timeouts: &Timeouts) -> Option<Value> {
     let mut table = toml::Table::new();
     for (action, &time) in timeouts {
         if let Some(action) = action {
-            table.insert(action.name().into(), duration::show(time).into());
+            table.insert(action.name().into(), duration::format(time).into());
         }
     }
     (!table.is_empty()).then(|| table.into())

@@ -15,11 +15,10 @@ impl Settings {
     }
 
     pub fn pacemaker(&self) -> Pacemaker {
-        self.pacemaker.unwrap_or_else(installed::usual)
+        self.pacemaker.unwrap_or_else(installed::default_release)
     }
 
-    // RENAME: data_commands
-    pub fn data(&self) -> Option<DataCommands> {
+    pub fn data_commands(&self) -> Option<DataCommands> {
         Some(DataCommands {
             write: self.write.clone()?,
             read: self.read.clone()?,
@@ -38,7 +37,7 @@ impl Settings {
 
     pub fn secrets(&self) -> Secrets {
         let later = self.later_values.iter().map(|(name, value)| (name, value));
-        Secrets::among(self.parameters.iter().chain(&self.env).chain(later))
+        Secrets::from_pairs(self.parameters.iter().chain(&self.env).chain(later))
     }
 
     /// What replaces the advertised timeout of this action.

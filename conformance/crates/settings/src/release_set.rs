@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use ocfkit_findings::{Selection, Subject, across};
-use ocfkit_ocf::pacemaker::{Pacemaker, spans};
+use ocfkit_findings::{Selection, Subject, check_across_releases};
+use ocfkit_ocf::pacemaker::{Pacemaker, list_versions};
 
 use crate::definition::Settings;
 use crate::installed;
@@ -20,7 +20,7 @@ impl ReleaseSet {
             "installed" => installed::version()
                 .map(Pacemaker::nearest)
                 .ok_or("no Pacemaker is installed")?,
-            name => Pacemaker::named(name).ok_or_else(|| explain_unknown(word))?,
+            name => Pacemaker::from_name(name).ok_or_else(|| explain_unknown(word))?,
         };
         Ok(Self([release].into()))
     }
@@ -45,7 +45,7 @@ impl ReleaseSet {
     /// The oldest first, and at least one.
     pub fn releases(&self) -> Vec<Pacemaker> {
         if self.is_empty() {
-            vec![installed::usual()]
+            vec![installed::default_release()]
         } else {
             self.requested().collect()
         }
@@ -62,14 +62,13 @@ impl ReleaseSet {
     }
 
     /// Judges the same subjects for each release, and says where they differ.
-    // RENAME: judge_each
-    pub fn judge(
+    pub fn judge_each(
         &self,
         shared: &Settings,
         selection: &Selection,
         judge: impl Fn(Settings, Selection) -> anyhow::Result<Vec<Subject>>,
     ) -> anyhow::Result<Vec<Subject>> {
-        across(&self.releases(), &|release, rules| {
+        check_across_releases(&self.releases(), &|release, rules| {
             let mut selection = selection.clone();
             if let Some(rules) = rules {
                 selection.only = rules.into();
@@ -80,7 +79,7 @@ impl ReleaseSet {
 }
 
 fn explain_unknown(word: &str) -> String {
-    let all = spans(Pacemaker::all());
+    let all = list_versions(Pacemaker::all());
     format!(
         "there is no Pacemaker {word:?} among {all}; a series such as 2.1, `installed` and `all` work too"
     )

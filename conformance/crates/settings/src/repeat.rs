@@ -55,7 +55,7 @@ impl Settings {
     }
 
     fn agent_and_arguments(&self, agent: &Agent) -> String {
-        let mut words = vec![quote(&agent.given).into_owned()];
+        let mut words = vec![quote(&agent.given_name).into_owned()];
         words.extend(self.arguments().iter().map(ToString::to_string));
         if let Some(root) = &agent.chosen_root {
             words.push(format!("--ocf-root {}", quote(&root.to_string_lossy())));

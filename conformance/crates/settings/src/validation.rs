@@ -5,7 +5,7 @@ use ocfkit_discovery::Agent;
 use ocfkit_ocf::metadata::Metadata;
 use ocfkit_ocf::{Action, is_reserved_parameter};
 use ocfkit_sandbox::Equipment;
-use ocfkit_sandbox::scratch::disk;
+use ocfkit_sandbox::scratch::disk_placeholder;
 use ocfkit_source::text::{count, list, suggestion};
 
 use crate::definition::Settings;
@@ -85,7 +85,7 @@ impl Settings {
     /// Refuses a parameter with `{disk2}`, say, if only one disk is given.
     pub fn refuse_absent_disks(&self) -> Result<()> {
         let given = self.equipment.disks.len();
-        for absent in (given + 1..=Equipment::MAX_DISKS + 1).map(disk) {
+        for absent in (given + 1..=Equipment::MAX_DISKS + 1).map(disk_placeholder) {
             for (name, value) in &self.parameters {
                 ensure!(
                     !value.contains(&absent),

@@ -48,14 +48,12 @@ impl Flaw {
     }
 
     /// A flaw of the whole, with no place to point at.
-    // RENAME: without_location
-    pub fn general(message: impl Into<String>) -> Self {
+    pub fn without_location(message: impl Into<String>) -> Self {
         Self::at(&Self::NOWHERE, message)
     }
 
     /// Adds to the names of what it concerns.
-    // RENAME: with_name
-    pub fn about(mut self, name: impl ToString) -> Self {
+    pub fn with_name(mut self, name: impl ToString) -> Self {
         self.names.push(name.to_string());
         self
     }
@@ -71,8 +69,7 @@ impl Flaw {
         }
     }
 
-    // RENAME: with_kind
-    pub fn of_kind(self, kind: impl Into<String>) -> Self {
+    pub fn with_kind(self, kind: impl Into<String>) -> Self {
         Self {
             kind: Some(kind.into()),
             ..self
@@ -150,8 +147,7 @@ impl Document {
     }
 
     /// The line and column at which the span begins, with an excerpt.
-    // RENAME: locate
-    pub fn place(&self, span: &Span) -> SourceLocation {
+    pub fn locate(&self, span: &Span) -> SourceLocation {
         let text = self.text.as_str();
         let start = floor_char_boundary(text, span.start);
         let line_number = self
@@ -175,19 +171,18 @@ impl Document {
     }
 
     /// The location of a whole line, without its indentation.
-    // RENAME: locate_line
-    pub fn place_of_line(&self, number: usize) -> SourceLocation {
+    pub fn locate_line(&self, number: usize) -> SourceLocation {
         let line_span = self.line_span(number.max(1));
         let line = self.text[line_span.clone()].trim_end();
         let indent = line.len() - line.trim_start().len();
-        self.place(&(line_span.start + indent..line_span.start + line.len()))
+        self.locate(&(line_span.start + indent..line_span.start + line.len()))
     }
 
     /// The flaw as an error that names the file, the line and the column.
     pub fn error(&self, flaw: &Flaw) -> anyhow::Error {
         let SourceLocation {
             file, line, column, ..
-        } = self.place(&flaw.span);
+        } = self.locate(&flaw.span);
         anyhow!("{file}:{line}:{column}: {}", flaw.message)
     }
 

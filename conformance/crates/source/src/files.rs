@@ -27,8 +27,7 @@ pub fn read_all(source: impl Read, limit: usize) -> Result<Vec<u8>> {
 }
 
 /// The first bytes of a file; none if it cannot be read.
-// RENAME: read_head
-pub fn head(path: &Path) -> Vec<u8> {
+pub fn read_head(path: &Path) -> Vec<u8> {
     read_start(path, 256).unwrap_or_default()
 }
 
@@ -47,8 +46,7 @@ pub fn is_executable(path: &Path) -> bool {
 }
 
 /// The names in a directory, sorted; none if it cannot be read.
-// RENAME: list_dir
-pub fn names_in(dir: &Path) -> Vec<String> {
+pub fn list_dir(dir: &Path) -> Vec<String> {
     let Ok(entries) = dir.read_dir() else {
         return Vec::new();
     };

@@ -5,8 +5,7 @@ use std::borrow::Cow;
 use regex_lite::Regex;
 
 /// Compiles a regular expression that is written in the code.
-// RENAME: compile_regex
-pub fn pattern(text: &str) -> Regex {
+pub fn compile_regex(text: &str) -> Regex {
     Regex::new(text).expect("the patterns are constants")
 }
 
@@ -84,8 +83,7 @@ pub fn suggestion<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> 
 }
 
 /// The name that `word` misses by one typing mistake, unless it is one of the names.
-// RENAME: correct_typo
-pub fn misspelt<'a>(word: &str, names: &[&'a str]) -> Option<&'a str> {
+pub fn correct_typo<'a>(word: &str, names: &[&'a str]) -> Option<&'a str> {
     if names.contains(&word) {
         return None;
     }
@@ -116,8 +114,7 @@ pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
 }
 
 /// The lines that are a number and nothing else, but for spaces and quotes.
-// RENAME: parse_number_lines
-pub fn numbers(text: &str) -> impl Iterator<Item = u32> {
+pub fn parse_number_lines(text: &str) -> impl Iterator<Item = u32> {
     let is_padding = |c: char| c.is_whitespace() || c == '"';
     text.lines()
         .filter_map(move |line| line.trim_matches(is_padding).parse().ok())
@@ -153,8 +150,7 @@ pub fn parent(path: &str) -> &str {
 }
 
 /// Whether the name fits a pattern in which `*` stands for any text.
-// RENAME: matches_wildcard
-pub fn matches(pattern: &str, name: &str) -> bool {
+pub fn matches_wildcard(pattern: &str, name: &str) -> bool {
     let Some((prefix, later_pattern)) = pattern.split_once('*') else {
         return pattern == name;
     };
@@ -162,7 +158,7 @@ pub fn matches(pattern: &str, name: &str) -> bool {
         return false;
     };
     let mut suffixes = (0..=rest.len()).filter_map(|start| rest.get(start..));
-    suffixes.any(|suffix| matches(later_pattern, suffix))
+    suffixes.any(|suffix| matches_wildcard(later_pattern, suffix))
 }
 
 #[cfg(test)]

@@ -17,20 +17,18 @@ const VERSION: i64 = 1;
 
 pub fn read(path: &Path) -> Result<Document> {
     let file = Document::read(path, MAX_BYTES)?;
-    Ok(document(path, &file.text))
+    Ok(to_document(path, &file.text))
 }
 
 /// The text as a document, without a byte order mark or Windows line ends.
-// RENAME: to_document
-pub fn document(path: &Path, text: &str) -> Document {
+pub fn to_document(path: &Path, text: &str) -> Document {
     // A multi-line command must not depend on the editor that saved it.
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     Document::new(path.to_string_lossy().into(), text, false)
 }
 
 /// A name as a key, in quotes if it needs them.
-// RENAME: quote_key
-pub fn key(name: &str) -> String {
+pub fn quote_key(name: &str) -> String {
     let is_bare = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
     if !name.is_empty() && name.chars().all(is_bare) {
         name.into()
@@ -48,11 +46,11 @@ pub fn parse<T: DeserializeOwned>(document: &Document) -> Result<T> {
     let Versioned { version } = deserialize(document)?;
     let Some(version) = version else {
         let message = format!("the file must begin with `version = {VERSION}`");
-        return Err(mistake(document, 0..0, message));
+        return Err(error_at(document, 0..0, message));
     };
     if *version.get_ref() != VERSION {
         let message = format!("this ocfkit reads version {VERSION}, not {version}");
-        return Err(mistake(document, version.span(), message));
+        return Err(error_at(document, version.span(), message));
     }
     deserialize(document)
 }
@@ -61,7 +59,7 @@ fn deserialize<T: DeserializeOwned>(document: &Document) -> Result<T> {
     toml::from_str(&document.text).map_err(|error| {
         let message = error.message();
         let message = with_suggestion(message).unwrap_or_else(|| message.into());
-        mistake(document, error.span().unwrap_or_default(), message)
+        error_at(document, error.span().unwrap_or_default(), message)
     })
 }
 
@@ -81,8 +79,7 @@ fn with_suggestion(message: &str) -> Option<String> {
 }
 
 /// An error that names the file, the line and the column.
-// RENAME: error_at
-pub fn mistake(document: &Document, span: Span, message: impl Into<String>) -> anyhow::Error {
+pub fn error_at(document: &Document, span: Span, message: impl Into<String>) -> anyhow::Error {
     document.error(&Flaw::at(&span, message))
 }
 
@@ -105,8 +102,7 @@ impl<'de> Deserialize<'de> for Scalar {
 /// Names with their values, such as parameters or environment variables.
 pub type Table = BTreeMap<String, Scalar>;
 
-// RENAME: string_pairs
-pub fn strings(table: &Table) -> impl Iterator<Item = (String, String)> {
+pub fn string_pairs(table: &Table) -> impl Iterator<Item = (String, String)> {
     table
         .iter()
         .map(|(name, value)| (name.clone(), value.0.clone()))
@@ -130,19 +126,17 @@ impl<'de> Deserialize<'de> for OneOrMany {
 
 /// A duration in a file, as text or as a number of seconds.
 #[derive(Clone, Copy)]
-// RENAME: TomlDuration
-pub struct Time(pub Duration);
+pub struct TomlDuration(pub Duration);
 
-impl<'de> Deserialize<'de> for Time {
+impl<'de> Deserialize<'de> for TomlDuration {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Scalar(text) = Scalar::deserialize(deserializer)?;
-        time(&text).map(Self).map_err(D::Error::custom)
+        parse_duration(&text).map(Self).map_err(D::Error::custom)
     }
 }
 
 /// A duration in a file or on the command line. A bare number is seconds.
-// RENAME: parse_duration
-pub fn time(text: &str) -> Result<Duration, String> {
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
     const SHORTEST: Duration = Duration::from_millis(1);
     const LONGEST: Duration = Duration::from_secs(7 * 86_400);
     let parsed = match text.parse() {

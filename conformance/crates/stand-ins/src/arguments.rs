@@ -98,7 +98,7 @@ impl Arguments {
                     words.push(arg);
                     continue;
                 }
-                let release = Pacemaker::bringing(ReleaseChange::DetachedInfinity);
+                let release = Pacemaker::first_with(ReleaseChange::DetachedInfinity);
                 self.release_difference = Some(format!(
                     "-INFINITY is taken for options before Pacemaker {release}"
                 ));
@@ -153,7 +153,7 @@ impl Arguments {
                 .ok_or_else(unknown)?,
         };
         let long = format!("--{name}");
-        if let Some(reason) = pacemaker.lack(NameScope::Options(syntax.tool), &long) {
+        if let Some(reason) = pacemaker.why_unavailable(NameScope::Options(syntax.tool), &long) {
             self.release_difference
                 .get_or_insert(format!("{long} {reason}"));
             return Err(unknown());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ocfkit_cib::{INFINITY, score};
+use ocfkit_cib::{INFINITY, parse_score};
 use ocfkit_ocf::{Pacemaker, ReleaseChange};
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
@@ -127,10 +127,10 @@ fn as_received(value: &str, pacemaker: Pacemaker) -> String {
 fn apply_increment(value: &str, old: Option<&str>) -> Option<String> {
     let increment = match value.strip_prefix("value+")?.split_at_checked(1)? {
         ("+", _) => 1,
-        ("=", number) => score(number).unwrap_or(0),
+        ("=", number) => parse_score(number).unwrap_or(0),
         _ => return None,
     };
-    let sum = old.and_then(score).unwrap_or(0) + increment;
+    let sum = old.and_then(parse_score).unwrap_or(0) + increment;
     Some(sum.clamp(-INFINITY, INFINITY).to_string())
 }
 
@@ -143,7 +143,7 @@ fn value_in_cib(value: &str, old: Option<&str>, pacemaker: Pacemaker) -> String 
     if !pacemaker.has(ReleaseChange::LiteralIncrement) {
         return sum;
     }
-    match old.map(score) {
+    match old.map(parse_score) {
         None => value,
         Some(Some(old)) if old.abs() == INFINITY => old.to_string(),
         Some(_) => sum,
@@ -152,7 +152,7 @@ fn value_in_cib(value: &str, old: Option<&str>, pacemaker: Pacemaker) -> String 
 
 /// What the attribute daemon stores when it is sent `value`.
 fn value_in_daemon(value: &str, old: Option<&str>, pacemaker: Pacemaker) -> String {
-    let is_old_text = old.is_some_and(|old| score(old).is_none());
+    let is_old_text = old.is_some_and(|old| parse_score(old).is_none());
     match apply_increment(value, old) {
         Some(_) if is_old_text && pacemaker.has(ReleaseChange::IncrementOfText) => "0".into(),
         Some(sum) => sum,
@@ -331,8 +331,7 @@ impl Attributes {
     }
 
     /// The names and values of node attributes, node utilization and cluster properties.
-    // RENAME: into_name_value_pairs
-    pub fn statements(self) -> impl Iterator<Item = (String, String)> {
+    pub fn into_name_value_pairs(self) -> impl Iterator<Item = (String, String)> {
         self.0.into_iter().filter_map(|attribute| {
             let name = match attribute.scope {
                 Scope::ResourceUtilization | Scope::Ban => return None,
@@ -348,8 +347,7 @@ impl Attributes {
     }
 
     /// The promotion score. A transient one overrides a permanent one.
-    // RENAME: promotion_score
-    pub fn score(&self, node: &str, resource: &str, clone_number: u32) -> Option<&str> {
+    pub fn promotion_score(&self, node: &str, resource: &str, clone_number: u32) -> Option<&str> {
         let names = [
             format!("master-{resource}:{clone_number}"),
             format!("master-{resource}"),

@@ -43,8 +43,7 @@ pub struct SimulatedCluster {
     pub resource: String,
     pub provider: String,
     #[serde(rename = "kind")]
-    // RENAME: agent_type
-    pub kind: String,
+    pub agent_type: String,
     pub parameters: BTreeMap<String, String>,
     pub mode: CloneMode,
     pub notify: bool,
@@ -61,7 +60,7 @@ pub(crate) fn is_called_by_agent() -> bool {
 
 impl SimulatedCluster {
     pub(crate) fn agent_name(&self) -> String {
-        format!("ocf:{}:{}", self.provider, self.kind)
+        format!("ocf:{}:{}", self.provider, self.agent_type)
     }
 
     pub(crate) fn local_node(&self) -> &str {
@@ -137,6 +136,5 @@ pub struct ToolCall {
     pub unsupported: Option<String>,
     /// Why this release refuses what others take.
     #[serde(rename = "lack")]
-    // RENAME: release_difference
-    pub lack: Option<String>,
+    pub release_difference: Option<String>,
 }

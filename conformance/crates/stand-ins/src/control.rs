@@ -96,8 +96,7 @@ impl StandIns {
     }
 
     /// The calls since the last time. Past a limit, only the first unsupported one is kept.
-    // RENAME: take_calls
-    pub fn new_calls(&self, sandbox: &mut Sandbox) -> Result<Vec<ToolCall>> {
+    pub fn take_calls(&self, sandbox: &mut Sandbox) -> Result<Vec<ToolCall>> {
         let text = sandbox.drain(&self.state_dir.join(CALLS_FILE), MAX_STATE_BYTES)?;
         let mut calls = text
             .lines()
@@ -114,8 +113,11 @@ impl StandIns {
             .with_context(|| format!("something has damaged ocfkit's files in {dir}"))
     }
 
-    // RENAME: edit_attributes
-    pub fn edit(&self, sandbox: &mut Sandbox, change: impl FnOnce(&mut Attributes)) -> Result<()> {
+    pub fn edit_attributes(
+        &self,
+        sandbox: &mut Sandbox,
+        change: impl FnOnce(&mut Attributes),
+    ) -> Result<()> {
         let mut attributes = self.attributes(sandbox)?;
         change(&mut attributes);
         write_json(sandbox, &self.state_dir.join(ATTRIBUTES_FILE), &attributes)

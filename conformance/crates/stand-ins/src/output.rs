@@ -101,19 +101,20 @@ pub fn xml_result(
     code: u8,
     error: Option<&str>,
 ) -> String {
-    let mut status = Element::named("status")
-        .with("code", code)
-        .with("message", describe_exit_code(code));
+    let mut status = Element::from_name("status")
+        .with_attribute("code", code)
+        .with_attribute("message", describe_exit_code(code));
     if let Some(error) = error {
-        let errors = Element::named("errors").holding([Element::named("error").saying(error)]);
+        let errors = Element::from_name("errors")
+            .with_children([Element::from_name("error").with_text(error)]);
         status.children.push(errors);
     }
     let words: Vec<String> = command.iter().map(|word| quote_word(word)).collect();
-    Element::named("pacemaker-result")
-        .with("api-version", pacemaker.release().api)
-        .with("request", words.join(" "))
-        .holding(content)
-        .holding([status])
+    Element::from_name("pacemaker-result")
+        .with_attribute("api-version", pacemaker.release().api)
+        .with_attribute("request", words.join(" "))
+        .with_children(content)
+        .with_children([status])
         .to_xml()
 }
 

@@ -78,7 +78,7 @@ pub fn main(name: &str, args: &[String]) -> Result<u8> {
         command,
         code: response.code,
         unsupported,
-        lack: invocation.arguments.release_difference,
+        release_difference: invocation.arguments.release_difference,
     };
     append_call(&dir, &call)?;
     // Unlocked before printing, since the reader of a pipe may be another stand-in.

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use ocfkit_discovery::Agent;
 use ocfkit_source::document::Document;
-use ocfkit_source::files::names_in;
+use ocfkit_source::files::list_dir;
 use ocfkit_source::text::{list, suggestion};
-use ocfkit_source::toml_file::{self, mistake};
+use ocfkit_source::toml_file::{self, error_at};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -42,7 +42,7 @@ impl Recipes {
     pub fn load(paths: &[PathBuf]) -> Result<Self> {
         let mut recipes = Self(BTreeMap::new());
         for (name, text) in BUILT_IN {
-            let document = toml_file::document(name.as_ref(), text);
+            let document = toml_file::to_document(name.as_ref(), text);
             recipes.add(&document, "built in", Some("/".as_ref()))?;
         }
         for path in standard_dirs().iter().chain(paths) {
@@ -60,7 +60,7 @@ impl Recipes {
         let mut seen = HashSet::new();
         for spanned in toml_file::parse::<RecipeFile>(document)?.agent {
             let entry = spanned.get_ref();
-            let refuse = |message: &str| Err(mistake(document, spanned.span(), message));
+            let refuse = |message: &str| Err(error_at(document, spanned.span(), message));
             let Some(agent) = entry.agent.as_ref().filter(|name| provider(name).is_some()) else {
                 return refuse("a recipe needs `agent`, as ocf:PROVIDER:TYPE");
             };
@@ -96,11 +96,11 @@ impl Recipes {
     /// The name of the agent's recipe. An agent that is not installed gets the recipe of an
     /// installed one of its type.
     pub fn name_for(&self, agent: &Agent) -> Result<String> {
-        let own_name = agent.namesake();
+        let own_name = agent.qualified_name();
         if agent.is_installed || self.0.contains_key(&own_name) {
             return Ok(own_name);
         }
-        let candidates = self.names_with_type(&agent.kind);
+        let candidates = self.names_with_type(&agent.type_name);
         match candidates[..] {
             [] => return Ok(own_name),
             [only] => return Ok(only.into()),
@@ -118,7 +118,7 @@ impl Recipes {
         bail!(
             "the recipes of {} all fit {}; give the one that you mean the name {own_name} in a file for --recipes-from",
             list(&candidates),
-            agent.given,
+            agent.given_name,
         )
     }
 
@@ -174,7 +174,7 @@ fn recipe_files(path: &Path) -> Vec<PathBuf> {
     if !path.is_dir() {
         return vec![path.into()];
     }
-    names_in(path)
+    list_dir(path)
         .into_iter()
         .filter(|name| !name.starts_with('.') && name.to_ascii_lowercase().ends_with(".toml"))
         .map(|name| path.join(name))

@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 use ocfkit_driver::Step;
-use ocfkit_engine::own::{Expectation, Test, TestAction, TestStep, Wanted};
+use ocfkit_engine::own::{Expectation, Test, TestAction, TestStep, WantedResult};
 use ocfkit_findings::FindingId;
 use ocfkit_mocks::MockSpec;
 use ocfkit_ocf::secrets::Secrets;
 use ocfkit_rules::RULE_SET;
 use ocfkit_source::document::Document;
 use ocfkit_source::text::{list, suggestion};
-use ocfkit_source::toml_file::{OneOrMany, Scalar, Table, Time, mistake, strings};
+use ocfkit_source::toml_file::{OneOrMany, Scalar, Table, TomlDuration, error_at, string_pairs};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use toml::{Spanned, Value};
@@ -45,7 +45,7 @@ struct StepEntry {
     asks: Option<String>,
     attribute: Option<Table>,
     score: Option<Scalar>,
-    within: Option<Time>,
+    within: Option<TomlDuration>,
 
     args: Option<OneOrMany>,
     method: Option<String>,
@@ -55,13 +55,13 @@ struct StepEntry {
     status: Option<u16>,
     body: Option<String>,
     headers: Option<Table>,
-    delay: Option<Time>,
+    delay: Option<TomlDuration>,
     script: Option<String>,
     answers: Option<Vec<MockSpec>>,
 }
 
 /// The value of the key `expect`.
-struct Expect(Wanted);
+struct Expect(WantedResult);
 
 impl<'de> Deserialize<'de> for Expect {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -72,16 +72,16 @@ impl<'de> Deserialize<'de> for Expect {
     }
 }
 
-fn parse_wanted(value: &Value) -> Option<Wanted> {
+fn parse_wanted(value: &Value) -> Option<WantedResult> {
     let exit_code = |value: &Value| u8::try_from(value.as_integer()?).ok().map(i32::from);
     Some(match value {
-        Value::String(word) if word == "any" => Wanted::Any,
-        Value::String(word) if word == "failure" => Wanted::Failure,
-        Value::String(word) if word == "timeout" => Wanted::Timeout,
+        Value::String(word) if word == "any" => WantedResult::Any,
+        Value::String(word) if word == "failure" => WantedResult::Failure,
+        Value::String(word) if word == "timeout" => WantedResult::Timeout,
         Value::Array(codes) if !codes.is_empty() => {
-            Wanted::Codes(codes.iter().map(exit_code).collect::<Option<_>>()?)
+            WantedResult::Codes(codes.iter().map(exit_code).collect::<Option<_>>()?)
         }
-        code => Wanted::Codes(vec![exit_code(code)?]),
+        code => WantedResult::Codes(vec![exit_code(code)?]),
     })
 }
 
@@ -95,7 +95,7 @@ pub fn read_tests(document: &Document, entries: &[TestEntry], tests: &mut Vec<Te
             steps: read_steps(document, &entry.steps)?,
         };
         if let Some(why) = find_flaw(&test, tests) {
-            return Err(mistake(document, entry.name.span(), why));
+            return Err(error_at(document, entry.name.span(), why));
         }
         tests.push(test);
     }
@@ -109,13 +109,13 @@ fn blank_secrets(document: &Document, entries: &[TestEntry]) -> Option<Document>
         .iter()
         .flat_map(|test| &test.steps)
         .filter_map(|step| step.get_ref().set.as_ref())
-        .flat_map(strings)
+        .flat_map(string_pairs)
         .collect();
-    let secrets = Secrets::among(assignments.iter().map(|(name, value)| (name, value)));
+    let secrets = Secrets::from_pairs(assignments.iter().map(|(name, value)| (name, value)));
     if secrets.is_empty() {
         return None;
     }
-    let text = secrets.blank(&document.text);
+    let text = secrets.mask_keeping_offsets(&document.text);
     Some(Document::new(document.file.clone(), text, false))
 }
 
@@ -124,13 +124,13 @@ fn read_steps(document: &Document, entries: &[Spanned<StepEntry>]) -> Result<Vec
     for entry in entries {
         let action = entry.get_ref().parse_action();
         steps.push(TestStep {
-            place: document.place(&entry.span()),
-            deed: action.map_err(|why| mistake(document, entry.span(), why))?,
+            location: document.locate(&entry.span()),
+            action: action.map_err(|why| error_at(document, entry.span(), why))?,
         });
     }
     for (pair, entry) in steps.windows(2).zip(entries) {
-        if let Some(why) = explain_lost_effect(&pair[0].deed, &pair[1].deed) {
-            return Err(mistake(document, entry.span(), why));
+        if let Some(why) = explain_lost_effect(&pair[0].action, &pair[1].action) {
+            return Err(error_at(document, entry.span(), why));
         }
     }
     Ok(steps)
@@ -141,7 +141,7 @@ fn find_flaw(test: &Test, earlier: &[Test]) -> Option<&'static str> {
         Some("a test needs a name")
     } else if earlier.iter().any(|other| other.name == test.name) {
         Some("an earlier test has the same name")
-    } else if !test.steps.last().is_some_and(|last| can_fail(&last.deed)) {
+    } else if !test.steps.last().is_some_and(|last| can_fail(&last.action)) {
         Some("a test must end with a step that can fail: a `call`, a `run` or a `rule`")
     } else {
         None
@@ -188,7 +188,7 @@ impl StepEntry {
             }
             "run" => TestAction::Run(value.into(), self.expectation()),
             "set" => {
-                let pairs = self.set.iter().flat_map(strings);
+                let pairs = self.set.iter().flat_map(string_pairs);
                 TestAction::Change(pairs.map(|(name, value)| Step::Set(name, value)).collect())
             }
             "unset" => {
@@ -196,7 +196,7 @@ impl StepEntry {
                 TestAction::Change(names.into_iter().map(Step::Unset).collect())
             }
             "disturb" => TestAction::Disturb(value.into()),
-            "mock" => TestAction::Mock(self.mock_spec().aimed_at(value).build()?),
+            "mock" => TestAction::Mock(self.mock_spec().with_target(value).build()?),
             "rule" => {
                 require_rule_of_check(value)?;
                 if let Some(after) = &self.after {
@@ -278,7 +278,7 @@ impl StepEntry {
             reason: self.reason.clone(),
             output: self.output.clone(),
             asks: self.asks.clone(),
-            attributes: self.attribute.iter().flat_map(strings).collect(),
+            attributes: self.attribute.iter().flat_map(string_pairs).collect(),
             score: self.score.clone().map(|score| score.0),
             within: self.within.map(|time| time.0),
         }

@@ -5,7 +5,7 @@ use ocfkit_engine::own::Test;
 use ocfkit_findings::Waiver;
 use ocfkit_settings::{ReleaseSet, Settings};
 use ocfkit_source::document::Document;
-use ocfkit_source::toml_file::{OneOrMany, mistake};
+use ocfkit_source::toml_file::{OneOrMany, error_at};
 use toml::Spanned;
 
 use crate::editing::TestPosition;
@@ -48,7 +48,7 @@ impl SubjectConfig {
         let mut mocks = Vec::new();
         for spec in &entry.mocks {
             let mock = spec.get_ref().build();
-            mocks.push(mock.map_err(|why| mistake(document, spec.span(), why))?);
+            mocks.push(mock.map_err(|why| error_at(document, spec.span(), why))?);
         }
         self.settings.merge(Settings {
             mocks,
@@ -65,7 +65,7 @@ impl SubjectConfig {
         self.deep = entry.deep.unwrap_or(self.deep);
         if let Some(id) = entry.skip.iter().find(|name| names_one_failure(name)) {
             let message = "only a whole rule can be skipped; waive the id instead";
-            return Err(mistake(document, id.span(), message));
+            return Err(error_at(document, id.span(), message));
         }
         for name in &entry.skip {
             self.skip.push(read_rule(document, name)?);
@@ -83,5 +83,5 @@ pub fn read_releases(
     let Some(words) = words else {
         return Ok(ReleaseSet::default());
     };
-    ReleaseSet::parse_all(&words.get_ref().0).map_err(|why| mistake(document, words.span(), why))
+    ReleaseSet::parse_all(&words.get_ref().0).map_err(|why| error_at(document, words.span(), why))
 }

@@ -9,7 +9,7 @@ use ocfkit_findings::Waiver;
 use ocfkit_settings::{ReleaseSet, SettingsOrigin};
 use ocfkit_source::document::Document;
 use ocfkit_source::text::{list, suggestion};
-use ocfkit_source::toml_file::{self, OneOrMany, mistake};
+use ocfkit_source::toml_file::{self, OneOrMany, error_at};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -62,7 +62,7 @@ impl Suite {
 
     /// Reads the text as if it were at `path`.
     pub fn parse(path: &Path, text: &str) -> Result<Self> {
-        Self::parse_document(path, &toml_file::document(path, text))
+        Self::parse_document(path, &toml_file::to_document(path, text))
     }
 
     fn parse_document(path: &Path, document: &Document) -> Result<Self> {
@@ -239,11 +239,11 @@ impl AgentReader<'_> {
     }
 
     fn line(&self, entry: Option<&Spanned<Entry>>) -> Option<usize> {
-        Some(self.document.place(&entry?.span()).line)
+        Some(self.document.locate(&entry?.span()).line)
     }
 
     fn mistake<T>(&self, at: &Spanned<T>, message: &str) -> anyhow::Error {
-        mistake(self.document, at.span(), message)
+        error_at(self.document, at.span(), message)
     }
 }
 

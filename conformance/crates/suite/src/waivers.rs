@@ -4,7 +4,7 @@ use anyhow::Result;
 use ocfkit_findings::selection::require_rule;
 use ocfkit_findings::{FindingId, Waiver};
 use ocfkit_source::document::Document;
-use ocfkit_source::toml_file::mistake;
+use ocfkit_source::toml_file::error_at;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -26,7 +26,7 @@ pub fn read_waivers(document: &Document, entries: &[WaiverEntry]) -> Result<Vec<
 }
 
 fn read_waiver(document: &Document, entry: &WaiverEntry) -> Result<Waiver> {
-    let refuse = |message: &str| Err(mistake(document, entry.reason.span(), message));
+    let refuse = |message: &str| Err(error_at(document, entry.reason.span(), message));
     if entry.reason.get_ref().trim().is_empty() {
         return refuse("a waiver needs a reason");
     }
@@ -55,6 +55,6 @@ pub fn names_one_failure(name: &Spanned<String>) -> bool {
 pub fn read_rule(document: &Document, name: &Spanned<String>) -> Result<String> {
     let rule = FindingId::parse(name.get_ref()).rule;
     require_rule(&rule, &ocfkit_catalogue::all())
-        .map_err(|error| mistake(document, name.span(), error.to_string()))?;
+        .map_err(|error| error_at(document, name.span(), error.to_string()))?;
     Ok(rule)
 }

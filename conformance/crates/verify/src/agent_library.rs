@@ -8,7 +8,7 @@ use aho_corasick::AhoCorasick;
 use anyhow::{Result, anyhow, bail};
 use ocfkit_cib::{AgentClass, Cib, builtin_fence_agent};
 use ocfkit_discovery::Agent;
-use ocfkit_driver::metadata_of_each;
+use ocfkit_driver::load_metadata_of_each;
 use ocfkit_ocf::Action;
 use ocfkit_ocf::metadata::Metadata;
 use ocfkit_settings::Settings;
@@ -70,7 +70,7 @@ impl AgentLibrary {
                 }
             }
         }
-        let answers = metadata_of_each(&agents, settings)?;
+        let answers = load_metadata_of_each(&agents, settings)?;
         for ((name, agent), answer) in names.into_iter().zip(&agents).zip(answers) {
             if let Ok(metadata) = &answer
                 && metadata.advertises(&Action::Notify)

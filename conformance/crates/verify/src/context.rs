@@ -67,7 +67,7 @@ impl Context<'_> {
     }
 
     pub fn property_flag(&self, name: &str) -> Option<bool> {
-        self.property(name).and_then(ocfkit_ocf::boolean)
+        self.property(name).and_then(ocfkit_ocf::parse_boolean)
     }
 
     pub fn has_fencing(&self) -> bool {

@@ -17,9 +17,12 @@ impl ValueType {
     /// Describes the values that are valid, unless this one is.
     pub fn expected_instead_of(self, value: &str) -> Option<String> {
         let (is_valid, expected) = match self {
-            Self::Boolean => (ocfkit_ocf::boolean(value).is_some(), "true or false".into()),
+            Self::Boolean => (
+                ocfkit_ocf::parse_boolean(value).is_some(),
+                "true or false".into(),
+            ),
             Self::Score => (
-                ocfkit_cib::score(value).is_some(),
+                ocfkit_cib::parse_score(value).is_some(),
                 "a whole number or INFINITY".into(),
             ),
             Self::Time => (duration::parse(value).is_some(), "a time".into()),

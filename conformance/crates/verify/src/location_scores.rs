@@ -23,7 +23,7 @@ impl<'a> LocationScores<'a> {
                 continue;
             }
             let by_node = sums
-                .entry(cib.top(location.resource))
+                .entry(cib.top_level(location.resource))
                 .or_insert_with(|| vec![None; cib.nodes.len()]);
             for &NodeScore { node, score } in &location.scores {
                 by_node[node] = Some(add_scores(by_node[node].unwrap_or(0), score));
@@ -31,7 +31,7 @@ impl<'a> LocationScores<'a> {
         }
         let is_symmetric = cib
             .property("symmetric-cluster")
-            .and_then(ocfkit_ocf::boolean);
+            .and_then(ocfkit_ocf::parse_boolean);
         Self {
             cib,
             sums,
@@ -41,7 +41,7 @@ impl<'a> LocationScores<'a> {
 
     /// `None` in an opt-in cluster where no location mentions the node.
     pub fn get(&self, resource: ResourceIndex, node: NodeIndex) -> Option<i64> {
-        let by_node = self.sums.get(&self.cib.top(resource));
+        let by_node = self.sums.get(&self.cib.top_level(resource));
         match by_node.and_then(|by_node| by_node[node]) {
             Some(sum) => Some(sum.min(INFINITY)),
             None if self.is_opt_in => None,

@@ -6,10 +6,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use ocfkit_cib::Cib;
-use ocfkit_cib::source::{self, Format, Source};
-use ocfkit_findings::{Baseline, Finding, Level, Outcome, Scrubber, Subject, across};
+use ocfkit_cib::source::{self, Format, LoadedCib};
+use ocfkit_findings::{
+    Baseline, Finding, Level, Outcome, Scrubber, Subject, check_across_releases,
+};
 use ocfkit_ocf::metadata::Metadata;
-use ocfkit_ocf::pacemaker::{Pacemaker, spans};
+use ocfkit_ocf::pacemaker::{Pacemaker, list_versions};
 use ocfkit_settings::{Settings, installed};
 use ocfkit_source::document::Document;
 
@@ -24,18 +26,18 @@ pub const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 /// Reads a configuration in any format. `-` is standard input, and `extra_nodes` are added to
 /// those that it lists.
-pub fn load(path: &Path, extra_nodes: &[String]) -> Result<Source> {
+pub fn load(path: &Path, extra_nodes: &[String]) -> Result<LoadedCib> {
     let document = source::read_document(path)?;
     match Format::detect(&document.text) {
-        Format::Xml | Format::PuppetCatalog { .. } => Source::parse(&document, extra_nodes),
+        Format::Xml | Format::PuppetCatalog { .. } => LoadedCib::parse(&document, extra_nodes),
         Format::Other => pasted::convert(&document, extra_nodes),
     }
 }
 
 /// Judges a configuration. What is wrong with the `earlier` one comes back as a baseline.
 pub fn verify(
-    source: &Source,
-    earlier: Option<&Source>,
+    source: &LoadedCib,
+    earlier: Option<&LoadedCib>,
     ocf_root: Option<&Path>,
     settings: &Settings,
     releases: &[Pacemaker],
@@ -69,20 +71,22 @@ pub fn verify(
     };
     let mut earlier_subject = verifier.judge(earlier, None)?;
     earlier_subject.name = subject.name.clone();
-    Ok((subject, Some(Baseline::of(vec![earlier_subject]))))
+    Ok((
+        subject,
+        Some(Baseline::from_subjects(vec![earlier_subject])),
+    ))
 }
 
 /// What is wrong with a scenario's configuration. That may be the very thing that it sets out to
 /// show.
-// RENAME: scenario_warnings
-pub fn warnings(
+pub fn scenario_warnings(
     cib: &Cib,
     document: &Document,
     agents: &BTreeMap<String, Metadata>,
 ) -> Vec<Finding> {
     let context = Context {
-        release: installed::usual(),
-        newest_release: installed::usual(),
+        release: installed::default_release(),
+        newest_release: installed::default_release(),
         cib,
         document,
         configuration: None,
@@ -110,7 +114,7 @@ struct Verifier<'a> {
 }
 
 impl Verifier<'_> {
-    fn judge(&self, source: &Source, earlier: Option<&Cib>) -> Result<Subject> {
+    fn judge(&self, source: &LoadedCib, earlier: Option<&Cib>) -> Result<Subject> {
         let context = Context {
             release: self.settings.pacemaker(),
             newest_release: self.settings.pacemaker(),
@@ -125,7 +129,7 @@ impl Verifier<'_> {
             deadline: Instant::now() + self.time_limit,
         };
         let common = judge_any_release(&context);
-        let mut merged = across(self.releases, &|release, _| {
+        let mut merged = check_across_releases(self.releases, &|release, _| {
             let context = Context { release, ..context };
             Ok(vec![judge_release(&context, common.clone())])
         })?;
@@ -133,9 +137,13 @@ impl Verifier<'_> {
     }
 }
 
-fn schema_note(source: &Source, releases: &[Pacemaker]) -> Option<String> {
+fn schema_note(source: &LoadedCib, releases: &[Pacemaker]) -> Option<String> {
     let schema = source.schema.as_ref()?;
-    let too_old = spans(releases.iter().filter(|release| !release.reads(schema)));
+    let too_old = list_versions(
+        releases
+            .iter()
+            .filter(|release| !release.reads_schema(schema)),
+    );
     if too_old.is_empty() {
         return None;
     }
@@ -147,7 +155,7 @@ fn schema_note(source: &Source, releases: &[Pacemaker]) -> Option<String> {
 /// The results that do not depend on the release, in no order yet.
 fn judge_any_release(context: &Context) -> Subject {
     let file = &context.document.file;
-    let mut subject = Subject::named(file);
+    let mut subject = Subject::new(file);
     subject.file = Some(file.clone());
     rules::check_any_release(context, &mut subject.results, &mut subject.notes);
     subject

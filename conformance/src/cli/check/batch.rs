@@ -28,7 +28,7 @@ impl<'a> JobQueue<'a> {
             |job: &&Job| job.config.settings.equipment.vm || checker.settings.equipment.vm;
         let (in_vm, others) = long_first.into_iter().partition(needs_vm);
         // Virtual machines need more memory, so as a rule only half the workers run one.
-        let vm_workers = ocfkit_sandbox::guests().max(checker.options.jobs() / 2);
+        let vm_workers = ocfkit_sandbox::max_guests().max(checker.options.jobs() / 2);
         Self {
             in_vm,
             others,
@@ -47,10 +47,10 @@ impl<'a> JobQueue<'a> {
 
 /// The agents share one pool of workers, so a slow one gets the room that the others have left.
 pub fn run_all(checker: &Checker, suite: &Suite, jobs: &[Job]) -> Result<Vec<Subject>> {
-    let pool = Arc::new(WorkerPool::of(checker.options.jobs())?);
+    let pool = Arc::new(WorkerPool::within_host_limits(checker.options.jobs())?);
     let progress = BatchProgress::new(jobs.len());
     let mut pooled_checker = checker.clone();
-    pooled_checker.options.crew = Some(pool.clone());
+    pooled_checker.options.shared_workers = Some(pool.clone());
     pooled_checker.hides_progress = true;
 
     let queue = Mutex::new(JobQueue::new(jobs, checker));
@@ -90,5 +90,5 @@ fn is_unjudged_because_of_host(subject: &Subject) -> bool {
         || subject
             .obstacle
             .iter()
-            .any(|obstacle| obstacle.hindrance == host)
+            .any(|obstacle| obstacle.cause == host)
 }

@@ -9,7 +9,7 @@ use ocfkit_engine::{CheckOptions, Targets};
 use ocfkit_findings::{Baseline, Finding, Selection, Subject, TimelineEvent};
 use ocfkit_rules::RULE_SET;
 use ocfkit_sandbox::Equipment;
-use ocfkit_scenario::Audience;
+use ocfkit_scenario::RunOptions;
 use ocfkit_settings::{ReleaseSet, Settings};
 use ocfkit_suite::{SubjectConfig, Suite, packages};
 
@@ -186,11 +186,11 @@ impl Checker<'_> {
                 earlier_interface,
                 &|text| prepared.show_progress(&format!("{release}{text}")),
             );
-            Ok(vec![Subject::unless_unjudged(name.clone(), checked)?])
+            Ok(vec![Subject::from_check_result(name.clone(), checked)?])
         };
         let releases = self.releases.or(&config.releases).or(&suite.releases);
         let mut subjects =
-            releases.judge(&prepared.settings, &prepared.selection, check_release)?;
+            releases.judge_each(&prepared.settings, &prepared.selection, check_release)?;
         Ok(subjects.remove(0))
     }
 
@@ -207,7 +207,7 @@ impl Checker<'_> {
             .chain(&config.waivers)
             .filter(|waiver| waiver.is_for(name))
             .filter_map(|waiver| waiver.id.as_deref());
-        options.named.add(waived_ids);
+        options.known_ids.add(waived_ids);
         options
     }
 }
@@ -216,7 +216,7 @@ fn check_on_cluster(prepared: &PreparedSubject) -> Result<Subject> {
     let secrets = prepared.settings.secrets();
     let on_event =
         |event: &TimelineEvent| prepared.show_progress(&secrets.mask(&event.to_string()));
-    let audience = Audience {
+    let audience = RunOptions {
         on_event: &on_event,
         wants_notifications: false,
         hold: None,
@@ -228,5 +228,5 @@ fn check_on_cluster(prepared: &PreparedSubject) -> Result<Subject> {
         &audience,
         &prepared.selection,
     );
-    Subject::unless_unjudged(prepared.name.clone(), checked)
+    Subject::from_check_result(prepared.name.clone(), checked)
 }

@@ -8,8 +8,8 @@ use ocfkit_discovery::Agent;
 use ocfkit_engine::CheckOptions;
 use ocfkit_findings::{Baseline, OWN_TEST, Report, Selection, Shard};
 use ocfkit_report::Format;
-use ocfkit_source::text::{matches, suggestion};
-use ocfkit_source::toml_file::time;
+use ocfkit_source::text::{matches_wildcard, suggestion};
+use ocfkit_source::toml_file::parse_duration;
 use ocfkit_suite::{FILE_NAME, Recipe, SubjectConfig, Suite};
 use tempfile::TempDir;
 
@@ -63,7 +63,7 @@ pub struct CheckCommand {
     #[arg(long, conflicts_with_all = ["quick", "deep", "explore", "no_sandbox", "pacemaker"])]
     cluster: bool,
     /// Try random sequences for this long, instead of a few short ones
-    #[arg(long, value_name = "TIME", value_parser = time, num_args = 0..=1, default_missing_value = "60s", conflicts_with = "quick")]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, num_args = 0..=1, default_missing_value = "60s", conflicts_with = "quick")]
     explore: Option<Duration>,
     /// Choose other random sequences
     #[arg(long, value_name = "NUMBER", default_value_t = 0)]
@@ -307,12 +307,16 @@ fn keep_only_tests(suite: &mut Suite, patterns: &[String]) -> Result<()> {
     let names: Vec<&str> = tests.map(|test| test.name.as_str()).collect();
     for pattern in patterns {
         ensure!(
-            names.iter().any(|name| matches(pattern, name)),
+            names.iter().any(|name| matches_wildcard(pattern, name)),
             "the suite has no test {pattern:?}{}",
             suggestion(pattern, names)
         );
     }
-    let is_wanted = |name: &str| patterns.iter().any(|pattern| matches(pattern, name));
+    let is_wanted = |name: &str| {
+        patterns
+            .iter()
+            .any(|pattern| matches_wildcard(pattern, name))
+    };
     let mut subjects = std::mem::take(&mut suite.subjects);
     for config in &mut subjects {
         config.tests.retain(|test| is_wanted(&test.name));

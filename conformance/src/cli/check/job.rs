@@ -31,7 +31,7 @@ enum PossibleLack {
 impl PossibleLack {
     /// What the agent lacks, if that explains the obstacle.
     fn explain(&self, obstacle: &Obstacle) -> Option<&str> {
-        match (self, obstacle.hindrance?) {
+        match (self, obstacle.cause?) {
             (Self::Recipe, UnjudgedCause::Subject | UnjudgedCause::Settings) => Some("a recipe"),
             (Self::Packages(missing), UnjudgedCause::Settings) => Some(missing),
             // The set-up has worked, so only the agent's own word shows that software is missing.
@@ -105,7 +105,7 @@ impl Job {
         }
         let mut settings = config.settings.clone();
         settings.merge(checker.settings.clone());
-        if let Some((_, lack)) = SandboxHost::lack(true, &settings.equipment) {
+        if let Some((_, lack)) = SandboxHost::unmet_requirement(true, &settings.equipment) {
             return Err(lack);
         }
         self.is_long |= settings.equipment.systemd;
@@ -117,7 +117,8 @@ impl Job {
     pub fn run(&self, checker: &Checker, suite: &Suite) -> Subject {
         let checked = catch_unwind(AssertUnwindSafe(|| checker.check(suite, &self.config)))
             .unwrap_or_else(|_| Err(anyhow!("ocfkit crashed while checking it")));
-        let subject = checked.unwrap_or_else(|error| Subject::hindered(self.config.name(), error));
+        let subject =
+            checked.unwrap_or_else(|error| Subject::from_error(self.config.name(), error));
         self.fall_back_on_lint(subject)
     }
 

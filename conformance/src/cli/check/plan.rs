@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use ocfkit_discovery::Agent;
 use ocfkit_engine::Targets;
-use ocfkit_findings::{Fingerprint, LeftOut, Shard, Subject};
+use ocfkit_findings::{Fingerprint, LeftOutFile, Shard, Subject};
 use ocfkit_ocf::DEFAULT_ROOT;
 use ocfkit_sandbox::SandboxRefused;
 use ocfkit_suite::{Recipe, SubjectConfig, Suite};
@@ -76,7 +76,7 @@ pub struct CheckPlan<'a> {
     linted: Vec<Subject>,
     /// The programs among the linted subjects, by name.
     agents: HashMap<String, Agent>,
-    pub left_out: Vec<LeftOut>,
+    pub left_out: Vec<LeftOutFile>,
 }
 
 impl<'a> CheckPlan<'a> {
@@ -185,7 +185,7 @@ impl<'a> CheckPlan<'a> {
         ranked.sort();
         let mut kept = HashSet::new();
         for (index, (_, name)) in ranked.iter().enumerate() {
-            if shard.takes(index) {
+            if shard.includes(index) {
                 kept.insert(name.as_str());
             }
         }
@@ -212,7 +212,7 @@ impl<'a> CheckPlan<'a> {
             let subject = match self.checker.check(self.suite, &job.config) {
                 // One agent's trouble should not hide the results of the others.
                 Err(error) if has_others && !error.is::<SandboxRefused>() => {
-                    Subject::hindered(job.config.name(), error)
+                    Subject::from_error(job.config.name(), error)
                 }
                 checked => checked?,
             };
@@ -251,7 +251,7 @@ impl<'a> CheckPlan<'a> {
         }
         let given = match self.source {
             AgentSource::Installed(_) => &linted.name,
-            _ => &agent.given,
+            _ => &agent.given_name,
         };
         let mut job = Job::plan(given, linted, self.recipe(&linted.name), self.checker)?;
         job.config.name = Some(linted.name.clone());

@@ -68,7 +68,7 @@ pub fn save_test(checker: &Checker, id: &str, path: &Path, target: &SaveTarget) 
         let edited = insert_block(&text, config.test_position.before_line, &test);
         let trial = parse_trial(path, &edited, config.name(), id, &test)?;
         let checked = checker.restricted_to(OWN_TEST.name).check(&suite, &trial)?;
-        if checked.with(Outcome::Fail).next().is_some() {
+        if checked.results_with(Outcome::Fail).next().is_some() {
             let edit = SuiteEdit {
                 text: edited,
                 new_entry: owner.new_entry.unwrap_or_default(),
@@ -236,9 +236,12 @@ fn candidate_steps(
     unexcused.skip.clear();
     let checked = checker.check(suite, &unexcused)?;
 
-    let Some(failure) = checked.with(Outcome::Fail).find(|failure| failure.id == id) else {
+    let Some(failure) = checked
+        .results_with(Outcome::Fail)
+        .find(|failure| failure.id == id)
+    else {
         let ids_of_rule = checked
-            .with(Outcome::Fail)
+            .results_with(Outcome::Fail)
             .filter(|failure| failure.rule == rule.name)
             .map(|failure| failure.id.as_str());
         let hint = match &checked.obstacle {
@@ -250,10 +253,10 @@ fn candidate_steps(
             config.name()
         )
     };
-    if failure.test.is_empty() || failure.test == by_id {
+    if failure.test_steps.is_empty() || failure.test_steps == by_id {
         Ok(vec![by_id])
     } else {
-        Ok(vec![failure.test.clone(), by_id])
+        Ok(vec![failure.test_steps.clone(), by_id])
     }
 }
 

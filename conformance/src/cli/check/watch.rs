@@ -68,7 +68,7 @@ impl Watcher<'_> {
         self.checker.build(&suite)?;
         ocfkit_discovery::forget_listings();
         for config in &suite.subjects {
-            files.add(self.checker.find_agent(&suite, config)?.sources());
+            files.add(self.checker.find_agent(&suite, config)?.source_files());
         }
         let mut retried = Vec::new();
         for config in &suite.subjects {
@@ -98,7 +98,7 @@ impl Watcher<'_> {
         } in report.subjects
         {
             results.retain(|finding| {
-                finding.counts_at(self.report_args.deny) && finding.like.is_none()
+                finding.counts_at(self.report_args.deny) && finding.same_cause_as.is_none()
             });
             if !results.is_empty() {
                 failures.insert(name, results);
@@ -126,10 +126,10 @@ impl Watcher<'_> {
             .tests
             .retain(|test| of_own_tests.iter().any(|failure| failure.key == test.name));
         for failure in &of_rules {
-            let steps = if failure.test.is_empty() {
+            let steps = if failure.test_steps.is_empty() {
                 vec![step_by_id(&failure.id)]
             } else {
-                failure.test.clone()
+                failure.test_steps.clone()
             };
             trial
                 .tests
@@ -173,7 +173,7 @@ fn update_finding(original: &Finding, retry: Finding) -> Finding {
         seen: retry.seen,
         calls: retry.calls,
         // The steps of a retry are in no file.
-        place: retry.place.filter(|place| !place.file.is_empty()),
+        location: retry.location.filter(|place| !place.file.is_empty()),
         unjudged: retry.unjudged,
         pacemaker: retry.pacemaker,
         ..original.clone()

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use ocfkit_discovery::Agent;
 use ocfkit_driver::{
-    Call, Fixture, Session, SessionOptions, Step, TranscriptEntry, discover_nature,
+    Call, Fixture, Session, SessionOptions, Step, TranscriptEntry, detect_resource_kind,
 };
 use ocfkit_ocf::{Action, CloneMode, Fault, State};
 use ocfkit_report::style::{BOLD, DIM, paint};
@@ -135,13 +135,13 @@ impl RunCommand {
                 "--lines names {name:?}, which is not among the steps"
             );
         }
-        let (fixture, metadata_call) = Fixture::new(agent, settings)?;
+        let (fixture, metadata_call) = Fixture::start(agent, settings)?;
         ensure!(
             self.lines.is_empty() || fixture.script().is_some(),
             "the agent's lines cannot be followed: {}",
-            fixture.lack_of_lines()
+            fixture.why_lines_are_not_followed()
         );
-        match metadata_call.trouble() {
+        match metadata_call.failure_message() {
             None => fixture
                 .settings
                 .refuse_unknown(&fixture.agent, &fixture.metadata, &called)?,
@@ -155,7 +155,7 @@ impl RunCommand {
         let mode = if self.steps.iter().any(Step::needs_roles) && !plain {
             CloneMode::Promotable
         } else {
-            CloneMode::natural(&fixture.metadata, plain)
+            CloneMode::from_metadata(&fixture.metadata, plain)
         };
         let mut options = SessionOptions {
             mode,
@@ -164,11 +164,11 @@ impl RunCommand {
         let is_crash = |step: &Step| matches!(step, Step::Fault(Fault::Crash | Fault::Reboot));
         // Without --crash, how the resource is made to die depends on what it consists of.
         if self.steps.iter().any(is_crash) && fixture.settings.crash.is_none() {
-            options.nature = Some(discover_nature(fixture, options)?);
+            options.resource_kind = Some(detect_resource_kind(fixture, options)?);
         }
         Ok(SessionOptions {
             tracing: Tracing::Commands,
-            by_hand: true,
+            is_manual: true,
             keeps_all_output: true,
             follows_lines: !self.lines.is_empty(),
             ..options
@@ -179,7 +179,8 @@ impl RunCommand {
     fn run_steps(&self, fixture: &Fixture, heading: &str) -> Result<u8> {
         let mut session = Session::open(fixture, self.session_options(fixture)?)?;
         if self.trace {
-            session.alter = Some(Box::new(|variables| variables.set_all(TRACE_VARIABLES)));
+            session.edit_environment =
+                Some(Box::new(|variables| variables.set_all(TRACE_VARIABLES)));
         }
         print(heading)?;
         let display = StepDisplay {
@@ -200,13 +201,14 @@ impl RunCommand {
 fn run_step(session: &mut Session, step: &Step, display: &StepDisplay) -> Result<u8> {
     let score_before = session.score()?;
     let entries_before = session.transcript.entries.len();
-    let result = session.make(step);
+    let result = session.run_step(step);
     let main_call = result.as_ref().ok().and_then(Option::as_ref);
-    if main_call.is_some_and(|call| !call.is_good()) && is_worth_replaying(display.fixture, session)
+    if main_call.is_some_and(|call| !call.satisfies_pacemaker())
+        && is_worth_replaying(display.fixture, session)
     {
         session
             .transcript
-            .find_lines(display.fixture, session.terms);
+            .find_lines(display.fixture, session.options);
     }
 
     let mut lines = Vec::new();
@@ -225,9 +227,10 @@ fn run_step(session: &mut Session, step: &Step, display: &StepDisplay) -> Result
         let score = score.as_deref().unwrap_or("none");
         lines.push(paint(DIM, &format!("  promotion score: {score}")));
     }
-    let reports_stopped = main_call.is_some_and(|call| call.reports() == Some(State::Stopped));
+    let reports_stopped =
+        main_call.is_some_and(|call| call.reported_state() == Some(State::Stopped));
     if matches!(step, Step::Ops(_)) || reports_stopped {
-        lines.extend(display.host_state(&session.look()?));
+        lines.extend(display.host_state(&session.observe_host()?));
     }
     print(&(lines.join("\n") + "\n"))?;
     if let Err(error) = result {
@@ -238,9 +241,9 @@ fn run_step(session: &mut Session, step: &Step, display: &StepDisplay) -> Result
 
 fn exit_code_for(call: &Call) -> u8 {
     // Pacemaker ignores the result of notify.
-    if call.is_good() || call.action == Action::Notify {
+    if call.satisfies_pacemaker() || call.action == Action::Notify {
         0
-    } else if call.beyond_stand_ins().is_some() {
+    } else if call.unsupported_tool_call().is_some() {
         2
     } else {
         1
@@ -249,6 +252,6 @@ fn exit_code_for(call: &Call) -> u8 {
 
 fn is_worth_replaying(fixture: &Fixture, session: &Session) -> bool {
     let calls = session.transcript.calls();
-    let spent: Duration = calls.map(|(_, call)| call.outcome.elapsed).sum();
-    fixture.facts().confined && !session.terms.follows_lines && spent < MAX_REPLAY
+    let spent: Duration = calls.map(|(_, call)| call.execution.elapsed).sum();
+    fixture.facts().confined && !session.options.follows_lines && spent < MAX_REPLAY
 }

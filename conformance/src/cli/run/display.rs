@@ -1,7 +1,7 @@
 //! The lines that `ocfkit run` prints for a step.
 
 use anstyle::Style;
-use ocfkit_driver::{Call, Fixture, HostState, StatementVisit, Step, name_processes};
+use ocfkit_driver::{Call, Fixture, HostState, StatementVisit, Step, list_processes};
 use ocfkit_ocf::secrets::Secrets;
 use ocfkit_ocf::{Action, EXIT_REASON_PREFIX};
 use ocfkit_report::style::{BAD, BOLD, DIM, GOOD, PLAIN, paint};
@@ -38,7 +38,11 @@ impl StepDisplay<'_> {
             lines.push(headline(
                 call,
                 BOLD,
-                if call.is_good() { GOOD } else { BAD },
+                if call.satisfies_pacemaker() {
+                    GOOD
+                } else {
+                    BAD
+                },
             ));
         }
         if self
@@ -49,7 +53,7 @@ impl StepDisplay<'_> {
             lines.extend(self.source_lines(call));
         }
         lines.extend(self.output(call));
-        if let Some(reason) = call.step(&self.secrets).exit_reason {
+        if let Some(reason) = call.to_reported_step(&self.secrets).exit_reason {
             lines.push(format!("  exit reason: {reason}"));
         }
         lines.extend(self.side_effects(call).iter().map(|text| self.detail(text)));
@@ -62,18 +66,18 @@ impl StepDisplay<'_> {
     /// What the host holds, whatever the agent says.
     pub fn host_state(&self, state: &HostState) -> Vec<String> {
         let (files, other_objects): (Vec<_>, Vec<_>) = state
-            .held
+            .added
             .iter()
-            .partition(|object| object.sort == ObjectKind::File);
+            .partition(|object| object.kind == ObjectKind::File);
         let written = files
             .iter()
             .map(|file| &file.name)
             .filter(|name| !name.contains("/__pycache__/"));
         let parts = [
-            ("running", name_processes(&state.processes)),
+            ("running", list_processes(&state.processes)),
             ("holding", list(other_objects)),
             ("written", list(written)),
-            ("harmed", list(&state.harmed)),
+            ("harmed", list(&state.harms)),
         ];
         parts
             .into_iter()
@@ -110,7 +114,7 @@ impl StepDisplay<'_> {
     fn side_effects(&self, call: &Call) -> Vec<String> {
         let mut texts = Vec::new();
         for tool in &call.tool_calls {
-            let remark = match (&tool.unsupported, &tool.lack) {
+            let remark = match (&tool.unsupported, &tool.release_difference) {
                 (Some(what), _) => format!(", as the stand-in lacks {what}"),
                 (None, Some(lack)) => format!(", as {lack}"),
                 (None, None) if self.trace => String::new(),
@@ -119,20 +123,24 @@ impl StepDisplay<'_> {
             let command = quote_all(&tool.command);
             texts.push(format!("cluster: {command} -> {}{remark}", tool.code));
         }
-        for mock_use in &call.mock_uses {
+        for mock_use in &call.mock_calls {
             if !mock_use.is_answered() {
-                texts.push(format!("no mock answers: {}", mock_use.asked));
+                texts.push(format!("no mock answers: {}", mock_use.request));
             } else if self.trace {
-                texts.push(format!("mock: {}", mock_use.asked));
+                texts.push(format!("mock: {}", mock_use.request));
             }
         }
         if self.trace {
-            for (command, _) in &call.outcome.commands {
+            for (command, _) in &call.execution.commands {
                 texts.push(format!("ran: {}", quote_all(command)));
             }
-            texts.extend(call.touched.iter().map(|path| format!("touched: {path}")));
+            texts.extend(
+                call.touched_paths
+                    .iter()
+                    .map(|path| format!("touched: {path}")),
+            );
         }
-        for process in &call.outcome.pipe_holders {
+        for process in &call.execution.pipe_holders {
             texts.push(format!("still holds the output pipes: {}", process.command));
         }
         texts
@@ -141,18 +149,18 @@ impl StepDisplay<'_> {
     /// The script's own lines in the order that they ran. The one that gave the result is marked.
     fn source_lines(&self, call: &Call) -> Vec<String> {
         let by_line: Vec<&[StatementVisit]> = call
-            .trail
+            .execution_path
             .visits
             .chunk_by(|a, b| a.line == b.line)
             .collect();
         let deciding = by_line
             .iter()
-            .rposition(|visits| Some(visits[0].line) == call.trail.ending);
+            .rposition(|visits| Some(visits[0].line) == call.execution_path.deciding_line);
         let mut lines = Vec::new();
         for (index, visits) in by_line.iter().enumerate() {
             let number = visits[0].line;
             let source = match self.fixture.script() {
-                Some(script) => self.secrets.mask(script.place(number).excerpt.trim()),
+                Some(script) => self.secrets.mask(script.location(number).excerpt.trim()),
                 None => String::new(),
             };
             let code = if deciding == Some(index) {
@@ -173,7 +181,7 @@ impl StepDisplay<'_> {
             .filter(|values| !values.is_empty())
             .collect();
         values.dedup();
-        let text = self.fixture.agent.unstage(&values.join(" "));
+        let text = self.fixture.agent.restore_source_paths(&values.join(" "));
         let text = self.secrets.mask(&text).replace('\n', "\\n");
         if text.is_empty() {
             return text;
@@ -183,8 +191,8 @@ impl StepDisplay<'_> {
 }
 
 fn headline(call: &Call, label_style: Style, result_style: Style) -> String {
-    let mut time = format!("in {} ms", call.outcome.elapsed.as_millis());
-    if let Some(line) = call.trail.ending {
+    let mut time = format!("in {} ms", call.execution.elapsed.as_millis());
+    if let Some(line) = call.execution_path.deciding_line {
         time += &format!(", at line {line}");
     }
     format!(

@@ -32,9 +32,9 @@ fn the_nodes_of_a_bundle_can_be_named() {
     let level = "<fencing-topology><fencing-level id='l' index='1' target='box-0' devices='f'/></fencing-topology></configuration>";
     let resources = "<bundle id='box'><podman image='x'/></bundle>".to_owned() + &fence_device("");
     let text = with_fencing(&cib(3, &resources, "")).replace("</configuration>", level);
-    assert_eq!(failed(&verify(&text), ANY), [""; 0]);
+    assert_eq!(failed_rules(&verify(&text), ALL_LEVELS), [""; 0]);
     assert_eq!(
-        failed(&verify(&text.replace("box-0", "bux-0")), ANY),
+        failed_rules(&verify(&text.replace("box-0", "bux-0")), ALL_LEVELS),
         ["references-resolve"]
     );
 }

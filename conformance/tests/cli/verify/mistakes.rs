@@ -34,7 +34,7 @@ fn each_mistake_is_reported_alone_and_its_repair_passes() {
     in_parallel(all(), |mistake| {
         let subject = verify_without_node_loss(&mistake.broken);
         assert_eq!(
-            failed(&subject, ANY),
+            failed_rules(&subject, ALL_LEVELS),
             [mistake.rule],
             "{}\n{subject}",
             mistake.message
@@ -49,7 +49,7 @@ fn each_mistake_is_reported_alone_and_its_repair_passes() {
             "{finding}"
         );
         assert_eq!(
-            failed(&verify(&mistake.repaired), ANY),
+            failed_rules(&verify(&mistake.repaired), ALL_LEVELS),
             [""; 0],
             "{}",
             mistake.repaired
@@ -112,7 +112,7 @@ fn sound_configurations_that_resemble_the_mistakes_pass() {
     ];
     in_parallel(sound.into(), |cib| {
         assert_eq!(
-            failed(&verify_without_node_loss(&cib), ANY),
+            failed_rules(&verify_without_node_loss(&cib), ALL_LEVELS),
             [""; 0],
             "{cib}"
         )

@@ -33,7 +33,7 @@ fn failures(subject: &Value) -> Vec<String> {
     failures
 }
 
-fn refused(text: &str) -> Ran {
+fn refused(text: &str) -> CommandOutput {
     ocfkit(&["verify", &Scratch::new().file("pasted", text)]).exits(2)
 }
 

@@ -39,7 +39,7 @@ fn what_is_infeasible_leaves_a_resource_stopped_in_the_real_scheduler() {
             .collect();
         let constraints: String = distinct.into_iter().collect();
         let text = cib(nodes, &resources, &constraints);
-        if failed(&verify(&text), &["must"]).is_empty() {
+        if failed_rules(&verify(&text), &["must"]).is_empty() {
             continue;
         }
         infeasible += 1;
@@ -66,8 +66,8 @@ fn assert_a_is(expected: Expected, resources: &str, constraints: &str) {
     let stays_stopped = final_status(&text).contains("* a\t(ocf:pacemaker:Dummy):\t Stopped");
     assert_eq!(stays_stopped, is_stopped, "{text}");
     let subject = verify(&text);
-    let is_reported = failed(&subject, ANY).contains(&"nothing-held-back".into())
-        || !failed(&subject, &["must"]).is_empty();
+    let is_reported = failed_rules(&subject, ALL_LEVELS).contains(&"nothing-held-back".into())
+        || !failed_rules(&subject, &["must"]).is_empty();
     assert_eq!(is_reported, is_stopped, "{text}\n{subject}");
 }
 

@@ -339,7 +339,7 @@ fn every_rule_has_a_configuration_that_trips_it_alone() {
 
     for case in cases {
         let subject = verify(&case.cib);
-        assert_eq!(failed(&subject, ANY), [case.rule], "{subject}");
+        assert_eq!(failed_rules(&subject, ALL_LEVELS), [case.rule], "{subject}");
         let finding = result(&subject, case.rule);
         let message = finding["message"].as_str().unwrap();
         assert!(message.contains(case.message), "{finding}");

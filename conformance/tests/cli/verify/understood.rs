@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::builders::*;
 use crate::support::*;
 
-fn verify_text(text: &str, options: &[&str]) -> Ran {
+fn verify_text(text: &str, options: &[&str]) -> CommandOutput {
     let scratch = Scratch::new();
     ocfkit(&[&["verify", &scratch.file("input", text)], options].concat())
 }

@@ -21,22 +21,28 @@ pub fn is_written_by_agent(checksums: Option<&str>, checksum: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use crate::model::config::AutoConf;
-    use crate::model::{Announcement, Record, Report};
+    use crate::model::{Announcement, PositionReport, PromotionRecord};
 
     #[test]
     fn what_the_first_release_wrote_is_read_whole() {
         let text = "version=1 term=4 node=db-1.example system=7 timeline=3 fork=2:1/A0 floor=3:1/FF000000 end=3:2/0 \
                     witnesses=a,b";
-        let record = Record::parse(text).unwrap();
+        let record = PromotionRecord::parse(text).unwrap();
         assert_eq!(
             (record.floor.lsn, record.to_string()),
             (0x1_FF00_0000, text.into())
         );
-        assert_eq!(Record::parse(&text.replace("version=1", "version=2")), None);
+        assert_eq!(
+            PromotionRecord::parse(&text.replace("version=1", "version=2")),
+            None
+        );
 
         let text = "version=1 term=4 system=7 point=3:1/A0";
-        assert_eq!(Report::parse(text, 4).unwrap().text(4), text);
-        assert_eq!(Report::parse(text, 5), None);
+        assert_eq!(
+            PositionReport::parse(text, 4).unwrap().format_for_term(4),
+            text
+        );
+        assert_eq!(PositionReport::parse(text, 5), None);
         assert_eq!(
             Announcement::parse("term=4 nodes=a,b", 4)
                 .unwrap()

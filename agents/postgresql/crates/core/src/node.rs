@@ -5,7 +5,8 @@ use ocfkit_pg_survey::Policy;
 
 use crate::model::{
     Action, Announcement, ArchiveBacklog, ArchiveNews, ConfigCheck, DataDirectory, DataPosition,
-    FreeSpace, Memo, Record, RepairState, Report, ServerState, TimelineHistory, WalFile, WalPoint,
+    FreeSpace, Memo, PositionReport, PromotionRecord, RepairState, ServerState, TimelineHistory,
+    WalFile, WalPoint,
 };
 
 /// What Pacemaker says of the primary's role.
@@ -87,7 +88,7 @@ pub trait Gather {
     /// Whether a peer's server answers, and as a primary.
     fn is_writable(&self, node: &str) -> bool;
     /// Asks the primary for the history of its timeline.
-    fn history(&self, record: &Record) -> Option<TimelineHistory>;
+    fn history(&self, record: &PromotionRecord) -> Option<TimelineHistory>;
 
     /// Sorted by name.
     fn peers(&self) -> Vec<String>;
@@ -98,9 +99,9 @@ pub trait Gather {
     fn has_fencing(&self) -> Result<bool>;
     /// The peers that have been removed from the cluster.
     fn departed_peers(&self) -> Result<Vec<String>>;
-    fn record(&self) -> Result<Option<Record>>;
-    fn announcement(&self, record: &Record) -> Result<Option<Announcement>>;
-    fn reports(&self, nodes: &[String], term: u64) -> Result<Vec<(String, Report)>>;
+    fn record(&self) -> Result<Option<PromotionRecord>>;
+    fn announcement(&self, record: &PromotionRecord) -> Result<Option<Announcement>>;
+    fn reports(&self, nodes: &[String], term: u64) -> Result<Vec<(String, PositionReport)>>;
     /// `None` if the node is no candidate.
     fn score(&self, node: &str) -> Option<u32>;
     fn archive_news(&self) -> Result<Option<ArchiveNews>>;

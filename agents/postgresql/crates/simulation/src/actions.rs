@@ -2,7 +2,7 @@
 
 use ocf_sdk::election::is_seeded;
 use ocf_sdk::{Error, Result};
-use ocfkit_pg_core::model::{Action, Memo, Quorum, Record, RepairKind};
+use ocfkit_pg_core::model::{Action, Memo, PromotionRecord, Quorum, RepairKind};
 use ocfkit_pg_core::node::{Gather, Node};
 
 use crate::machine::{Process, RepairJob, Shutdown};
@@ -49,7 +49,7 @@ impl Node for SimulatedNode<'_> {
                 self.write_record(record)?
             }
             Action::PublishReport { term, report } => {
-                self.run_cluster_tool()?.machines[node].report = Some(report.text(*term))
+                self.run_cluster_tool()?.machines[node].report = Some(report.format_for_term(*term))
             }
             Action::WithdrawReport => self.run_cluster_tool()?.machines[node].report = None,
             Action::Announce { term, announcement } => {
@@ -148,7 +148,7 @@ impl SimulatedNode<'_> {
         Ok(())
     }
 
-    fn begin_repair(&self, kind: RepairKind, source: &Record) -> Result {
+    fn begin_repair(&self, kind: RepairKind, source: &PromotionRecord) -> Result {
         let node = self.node;
         let mut world = self.claim_data_directory()?;
         let longest = [2000, 40_000][world.random.usize(..2)];
@@ -193,7 +193,7 @@ impl SimulatedNode<'_> {
         Ok(())
     }
 
-    fn write_record(&self, record: &Record) -> Result {
+    fn write_record(&self, record: &PromotionRecord) -> Result {
         let world = &mut *self.run_cluster_tool()?;
         world
             .oracle

@@ -5,10 +5,10 @@ use std::cell::{RefCell, RefMut};
 use ocf_sdk::{Error, Result};
 use ocfkit_pg_core::decide::sync_names;
 use ocfkit_pg_core::model::{
-    Announcement, ArchiveBacklog, ArchiveNews, ConfigCheck, DataDirectory, DataPosition,
-    FailureKind, FreeSpace, Leftovers, Memo, NoAnswer, Policy, Primary, Quorum, Reach, Record,
-    Recovery, RepairKind, RepairState, Replay, Replica, Report, Sender, ServerState, Slot,
-    StoredData, TimelineHistory, WalFile, WalPoint,
+    Announcement, ArchiveBacklog, ArchiveNews, ConfigCheck, DataDirectory, DataExtent,
+    DataPosition, FailureKind, FreeSpace, Leftovers, Memo, NoAnswer, Policy, PositionReport,
+    Primary, PromotionRecord, Quorum, Recovery, RepairKind, RepairState, Replay, Replica, Sender,
+    ServerState, Slot, StoredData, TimelineHistory, WalFile, WalPoint,
 };
 use ocfkit_pg_core::node::Gather;
 
@@ -209,24 +209,24 @@ impl Gather for SimulatedNode<'_> {
     fn position(&self, server: &ServerState, reads_wal: bool) -> Result<DataPosition> {
         let machine = &self.run_command()?.machines[self.node];
         let bounded = if reads_wal {
-            Reach::AtMost(machine.end())
+            DataExtent::AtMost(machine.end())
         } else {
-            Reach::Unknown
+            DataExtent::Unknown
         };
         let (lsn, reach) = match server {
             ServerState::Recovering(_) => (1, bounded),
             ServerState::Down(_) if !machine.wal.is_empty() => (1, bounded),
             _ if !machine.is_open() => return Err(Error::attempt("the server is not running")),
             ServerState::Standby(replica) if replica.has_source || replica.has_receiver => {
-                (replica.replayed, Reach::Unknown)
+                (replica.replayed, DataExtent::Unknown)
             }
             ServerState::Standby(replica)
                 if replica.replay == Replay::Idle || replica.received.is_some() =>
             {
-                (replica.replayed, Reach::At(machine.end()))
+                (replica.replayed, DataExtent::At(machine.end()))
             }
             ServerState::Standby(replica) => (replica.replayed, bounded),
-            ServerState::Primary(primary) => (primary.point.lsn, Reach::Unknown),
+            ServerState::Primary(primary) => (primary.point.lsn, DataExtent::Unknown),
             _ => unreachable!(),
         };
         let point = machine.point(lsn as usize);
@@ -303,7 +303,7 @@ impl Gather for SimulatedNode<'_> {
         self.world.borrow().machines[node_index(node)].process == Process::Primary
     }
 
-    fn history(&self, record: &Record) -> Option<TimelineHistory> {
+    fn history(&self, record: &PromotionRecord) -> Option<TimelineHistory> {
         let world = self.run_command().ok()?;
         let source = node_index(&record.node);
         let machine = &world.machines[source];
@@ -347,27 +347,27 @@ impl Gather for SimulatedNode<'_> {
             .clone())
     }
 
-    fn record(&self) -> Result<Option<Record>> {
+    fn record(&self) -> Result<Option<PromotionRecord>> {
         let own = self.machine().own_record.clone();
         let text = if own.is_some() {
             own
         } else {
             self.run_cluster_tool()?.record.clone()
         };
-        Ok(text.map(|text| Record::parse(&text).unwrap()))
+        Ok(text.map(|text| PromotionRecord::parse(&text).unwrap()))
     }
 
-    fn announcement(&self, record: &Record) -> Result<Option<Announcement>> {
+    fn announcement(&self, record: &PromotionRecord) -> Result<Option<Announcement>> {
         Ok(self.run_cluster_tool()?.machines[node_index(&record.node)]
             .lead
             .as_deref()
             .and_then(|text| Announcement::parse(text, record.term)))
     }
 
-    fn reports(&self, nodes: &[String], term: u64) -> Result<Vec<(String, Report)>> {
+    fn reports(&self, nodes: &[String], term: u64) -> Result<Vec<(String, PositionReport)>> {
         let world = self.run_cluster_tool()?;
         let report = |node: &String| {
-            Report::parse(world.machines[node_index(node)].report.as_deref()?, term)
+            PositionReport::parse(world.machines[node_index(node)].report.as_deref()?, term)
         };
         Ok(nodes
             .iter()

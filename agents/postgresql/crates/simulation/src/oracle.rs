@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use ocfkit_pg_core::model::{Policy, Quorum, Record};
+use ocfkit_pg_core::model::{Policy, PromotionRecord, Quorum};
 
 use crate::history::FaultKind;
 use crate::machine::{Machine, Process, RecordAt};
@@ -193,7 +193,7 @@ impl Oracle {
     }
 
     /// Only the fact that a node has won an election is taken from the record.
-    pub fn on_record(&mut self, record: &Record, machines: &[Machine], policy: &Policy) {
+    pub fn on_record(&mut self, record: &PromotionRecord, machines: &[Machine], policy: &Policy) {
         let held = machines[node_index(&record.node)].wal.len();
         if record.term > self.term
             && policy.max_lag > 0
@@ -220,7 +220,7 @@ impl Oracle {
         }
     }
 
-    fn on_election(&mut self, record: &Record, machines: &[Machine]) {
+    fn on_election(&mut self, record: &PromotionRecord, machines: &[Machine]) {
         let node = node_index(&record.node);
         self.term = record.term;
         self.last_primary = Some(node);

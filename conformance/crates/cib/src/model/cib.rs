@@ -71,7 +71,7 @@ impl Cib {
     }
 
     pub fn secrets(&self) -> Secrets {
-        Secrets::among(self.parameters())
+        Secrets::from_pairs(self.parameters())
     }
 
     pub fn node_indices(&self) -> Range<NodeIndex> {
@@ -90,15 +90,14 @@ impl Cib {
             return false;
         };
         let is_bundle = |index: ResourceIndex| self.variant(index) == ResourceVariant::Bundle;
-        replica.parse::<u32>().is_ok() && self.find(id).is_some_and(is_bundle)
+        replica.parse::<u32>().is_ok() && self.find_resource(id).is_some_and(is_bundle)
     }
 
     pub fn resource_indices(&self) -> Range<ResourceIndex> {
         0..self.resources.len()
     }
 
-    // RENAME: find_resource
-    pub fn find(&self, id: &str) -> Option<ResourceIndex> {
+    pub fn find_resource(&self, id: &str) -> Option<ResourceIndex> {
         self.resources_by_id.get(id).copied()
     }
 
@@ -128,8 +127,7 @@ impl Cib {
     }
 
     /// The outermost group, clone or bundle around the resource, or else the resource itself.
-    // RENAME: top_level
-    pub fn top(&self, resource: ResourceIndex) -> ResourceIndex {
+    pub fn top_level(&self, resource: ResourceIndex) -> ResourceIndex {
         self.ancestors(resource).last().unwrap_or(resource)
     }
 
@@ -165,7 +163,8 @@ impl Cib {
     }
 
     pub fn meta_flag(&self, resource: ResourceIndex, name: &str) -> Option<bool> {
-        self.meta(resource, name).and_then(ocfkit_ocf::boolean)
+        self.meta(resource, name)
+            .and_then(ocfkit_ocf::parse_boolean)
     }
 
     /// Whether a meta-attribute is set or inherited, even if only under a rule.
@@ -189,7 +188,7 @@ impl Cib {
     /// Whether it is, or is in, a clone or a bundle.
     pub fn is_cloned(&self, resource: ResourceIndex) -> bool {
         matches!(
-            self.variant(self.top(resource)),
+            self.variant(self.top_level(resource)),
             ResourceVariant::Clone | ResourceVariant::Bundle
         )
     }
@@ -204,7 +203,8 @@ impl Cib {
 
     /// Whether it is, or is in, a promotable clone.
     pub fn is_promotable(&self, resource: ResourceIndex) -> bool {
-        self.is_cloned(resource) && self.meta_flag(self.top(resource), "promotable") == Some(true)
+        self.is_cloned(resource)
+            && self.meta_flag(self.top_level(resource), "promotable") == Some(true)
     }
 
     /// How many instances may be promoted, if it is promotable.

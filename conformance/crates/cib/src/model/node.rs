@@ -77,6 +77,8 @@ impl Node {
     }
 
     pub fn is_in_standby(&self) -> bool {
-        self.attribute("standby").and_then(ocfkit_ocf::boolean) == Some(true)
+        self.attribute("standby")
+            .and_then(ocfkit_ocf::parse_boolean)
+            == Some(true)
     }
 }

@@ -39,7 +39,7 @@ pub struct Resource {
 impl Resource {
     /// A flaw that points at this resource, and has its id.
     pub fn flaw(&self, message: impl Into<String>) -> Flaw {
-        Flaw::at(&self.span, message).about(&self.id)
+        Flaw::at(&self.span, message).with_name(&self.id)
     }
 
     pub fn is_fence_device(&self) -> bool {

@@ -42,13 +42,12 @@ impl Setting {
     }
 
     pub fn as_bool(&self) -> Option<bool> {
-        ocfkit_ocf::boolean(&self.value)
+        ocfkit_ocf::parse_boolean(&self.value)
     }
 }
 
 /// Parses a score, with Pacemaker's infinities.
-// RENAME: parse_score
-pub fn score(text: &str) -> Option<i64> {
+pub fn parse_score(text: &str) -> Option<i64> {
     match text.trim().to_ascii_uppercase().as_str() {
         "INFINITY" | "+INFINITY" | "INF" => Some(INFINITY),
         "-INFINITY" | "-INF" => Some(-INFINITY),

@@ -206,6 +206,6 @@ impl CatalogResource<'_> {
 
     /// An element whose id is the name of this resource.
     pub fn element_with_id(&self, tag: &str) -> Element {
-        self.element(tag).with("id", &self.name)
+        self.element(tag).with_attribute("id", &self.name)
     }
 }

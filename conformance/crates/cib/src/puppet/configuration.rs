@@ -40,13 +40,16 @@ impl<'a> Converter<'a> {
             self.attribute_set("meta_attributes", &["resource_default", "rsc_defaults"]);
         let operation_defaults =
             self.attribute_set("meta_attributes", &["operation_default", "op_defaults"]);
-        Ok(self.element("configuration").holding([
-            self.element("crm_config").holding(properties),
-            self.element("nodes").holding(self.nodes()),
-            self.element("resources").holding(self.resources()?),
-            self.element("constraints").holding(self.constraints()),
-            self.element("rsc_defaults").holding(resource_defaults),
-            self.element("op_defaults").holding(operation_defaults),
+        Ok(self.element("configuration").with_children([
+            self.element("crm_config").with_children(properties),
+            self.element("nodes").with_children(self.nodes()),
+            self.element("resources").with_children(self.resources()?),
+            self.element("constraints")
+                .with_children(self.constraints()),
+            self.element("rsc_defaults")
+                .with_children(resource_defaults),
+            self.element("op_defaults")
+                .with_children(operation_defaults),
         ]))
     }
 
@@ -78,7 +81,7 @@ impl<'a> Converter<'a> {
                 pairs.push((resource.name.clone(), value, resource.span()));
             }
         }
-        build::set(tag, types[0], &pairs)
+        build::attribute_set(tag, types[0], &pairs)
     }
 
     fn nodes(&self) -> Vec<Element> {
@@ -92,7 +95,11 @@ impl<'a> Converter<'a> {
                     .get("name")
                     .and_then(text)
                     .unwrap_or_else(|| id.clone());
-                nodes.push(self.element("node").with("id", id).with("uname", name));
+                nodes.push(
+                    self.element("node")
+                        .with_attribute("id", id)
+                        .with_attribute("uname", name),
+                );
             }
         }
         nodes

@@ -21,10 +21,10 @@ const ORDER_ATTRIBUTES: [(&str, &str); 6] = [
 pub fn location(resource: &CatalogResource) -> Element {
     let mut location = resource.element_with_id("rsc_location");
     if let Some(primitive) = resource.text("primitive") {
-        location = location.with("rsc", primitive);
+        location = location.with_attribute("rsc", primitive);
     }
     if let Some(node) = resource.text("node").or_else(|| resource.text("node_name")) {
-        location = location.with("node", node);
+        location = location.with_attribute("node", node);
     }
     for hash in items(resource.parameter("rules")) {
         match hash.as_object() {
@@ -37,7 +37,7 @@ pub fn location(resource: &CatalogResource) -> Element {
             _ => location.children.push(rule(resource, hash)),
         }
     }
-    location.with("score", score(resource))
+    location.with_attribute("score", score(resource))
 }
 
 fn score(resource: &CatalogResource) -> String {
@@ -55,7 +55,7 @@ fn rule(resource: &CatalogResource, hash: &Value) -> Element {
             .push(element_from_hash(resource, "date_expression", expression));
     }
     if resource.is_of_puppet_pacemaker() && rule.get("boolean-op").is_none() {
-        rule = rule.with("boolean-op", "or");
+        rule = rule.with_attribute("boolean-op", "or");
     }
     rule
 }
@@ -65,14 +65,14 @@ fn element_from_hash(resource: &CatalogResource, tag: &str, hash: &Value) -> Ele
     let attributes = hash_entries(hash)
         .filter(|(_, value)| !value.is_array())
         .filter_map(|(name, value)| Some((name.as_str(), text(value)?)));
-    resource.element(tag).with_all(attributes)
+    resource.element(tag).with_attributes(attributes)
 }
 
 /// Sets the two attributes for one side of a constraint, which is written `resource`,
 /// `resource:role` or `resource:action`.
 fn with_side(constraint: Element, attributes: [&str; 2], written: Option<String>) -> Element {
     match written {
-        Some(written) => constraint.with_all(attributes.into_iter().zip(written.split(':'))),
+        Some(written) => constraint.with_attributes(attributes.into_iter().zip(written.split(':'))),
         None => constraint,
     }
 }
@@ -83,7 +83,7 @@ pub fn colocations(resource: &CatalogResource) -> Vec<Element> {
     let empty = || {
         resource
             .element_with_id("rsc_colocation")
-            .with("score", &score)
+            .with_attribute("score", &score)
     };
     let colocate = |primary: Option<String>, dependent: Option<String>| {
         let colocation = with_side(empty(), ["rsc", "rsc-role"], dependent);
@@ -95,7 +95,7 @@ pub fn colocations(resource: &CatalogResource) -> Vec<Element> {
     }
     if !members[0].is_string() {
         let sets = members.iter().map(|set| resource_set(resource, set));
-        return vec![empty().holding(sets)];
+        return vec![empty().with_children(sets)];
     }
     let is_apart = score.starts_with('-');
     let mut colocations = Vec::new();
@@ -115,15 +115,15 @@ fn resource_set(resource: &CatalogResource, set: &Value) -> Element {
     let mut element = resource.element("resource_set");
     for options in parts.iter().chain(set.get("options")) {
         for (name, value, _) in resource.pairs(options) {
-            element = element.with(&name, value);
+            element = element.with_attribute(&name, value);
         }
     }
     for word in parts.iter().filter_map(Value::as_str) {
         match word.split_once('=') {
-            Some((name, value)) => element = element.with(name, value),
+            Some((name, value)) => element = element.with_attribute(name, value),
             None => element
                 .children
-                .push(resource.element("resource_ref").with("id", word)),
+                .push(resource.element("resource_ref").with_attribute("id", word)),
         }
     }
     element
@@ -133,7 +133,7 @@ pub fn order(resource: &CatalogResource) -> Element {
     let mut order = resource.element_with_id("rsc_order");
     for (parameter, attribute) in ORDER_ATTRIBUTES {
         if let Some(value) = resource.text(parameter) {
-            order = order.with(attribute, value);
+            order = order.with_attribute(attribute, value);
         }
     }
     order = with_side(order, ["first", "first-action"], resource.text("first"));

@@ -4,7 +4,7 @@ use ocfkit_source::xml::Element;
 use serde_json::Value;
 
 use super::catalog::{CatalogResource, hash_entries, items, text};
-use crate::build::{self, Definition, Pair};
+use crate::build::{self, Pair, ResourceDefinition};
 
 /// The parameters of a clone that become its meta-attributes, each with that attribute.
 const CLONE_META: [(&str, &str); 8] = [
@@ -21,32 +21,32 @@ const CLONE_META: [(&str, &str); 8] = [
 /// The `<primitive>`, inside a clone if the resource asks for one.
 pub fn primitive(resource: &CatalogResource) -> Element {
     let name = &resource.name;
-    let definition = Definition {
+    let definition = ResourceDefinition {
         id: name.clone(),
         agent: agent(resource),
         parameters: resource.hash_parameter("parameters"),
         meta: resource.hash_parameter("metadata"),
         operations: operations(resource),
-        clone: None,
+        clone_meta: None,
         span: resource.span(),
     };
     let wrap = |tag: &str, id: &str, meta_parameter: &str| {
-        let meta = build::set(
+        let meta = build::attribute_set(
             "meta_attributes",
             id,
             &resource.hash_parameter(meta_parameter),
         );
         resource
             .element(tag)
-            .with("id", id)
-            .holding([definition.element()])
-            .holding(meta)
+            .with_attribute("id", id)
+            .with_children([definition.to_element()])
+            .with_children(meta)
     };
     let is_promotable = resource.text("promotable").as_deref() == Some("true");
     match resource.text("complex_type").as_deref() {
         Some(tag @ ("clone" | "master")) => wrap(tag, &format!("{name}-{tag}"), "complex_metadata"),
         _ if is_promotable => wrap("master", &format!("ms_{name}"), "ms_metadata"),
-        _ => definition.element(),
+        _ => definition.to_element(),
     }
 }
 
@@ -58,8 +58,11 @@ pub fn collective(resource: &CatalogResource, tag: &str, members: Vec<Element>) 
             pairs.push((attribute.into(), value, resource.span_of(parameter)));
         }
     }
-    let meta = build::set("meta_attributes", &resource.name, &pairs);
-    resource.element_with_id(tag).holding(members).holding(meta)
+    let meta = build::attribute_set("meta_attributes", &resource.name, &pairs);
+    resource
+        .element_with_id(tag)
+        .with_children(members)
+        .with_children(meta)
 }
 
 fn agent(resource: &CatalogResource) -> String {

@@ -59,7 +59,7 @@ pub fn find_gap(resource: &CatalogResource) -> Option<Flaw> {
         None if resource.type_name == "exec" => cluster_command(resource)?,
         None => return None,
     };
-    Some(Flaw::general(reason))
+    Some(Flaw::without_location(reason))
 }
 
 fn unknown_type(resource: &CatalogResource) -> String {

@@ -9,7 +9,7 @@ impl Cib {
     pub fn read(configuration: &Element) -> Self {
         let entries = |section: &'static str| {
             configuration
-                .all(section)
+                .children_named(section)
                 .flat_map(|section| &section.children)
         };
         let mut reader = Reader::new(configuration);

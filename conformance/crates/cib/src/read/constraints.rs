@@ -100,6 +100,6 @@ fn find_misspelling(constraint: &Element, attribute: &Attribute) -> Option<Flaw>
     let message = format!("a constraint has no {what} {word}{hint}");
     Some(Flaw {
         span: attribute.span.clone(),
-        ..constraint.flaw(message).about(word)
+        ..constraint.flaw(message).with_name(word)
     })
 }

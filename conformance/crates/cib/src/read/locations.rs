@@ -7,7 +7,7 @@ use super::reader::Reader;
 use super::resource_set::{ResourceSet, has_sets};
 use super::rule;
 use crate::model::node::NAME_ATTRIBUTE;
-use crate::{Location, NodeIndex, NodeScore, ResourceIndex, Role, score};
+use crate::{Location, NodeIndex, NodeScore, ResourceIndex, Role, parse_score};
 
 /// The scores that a location's `node`, or one of its rules, gives.
 struct Preference<'a> {
@@ -87,7 +87,7 @@ impl<'a> Reader<'a> {
             let message = format!("{id} has neither a node nor a rule");
             self.cib.mistakes.push(element.flaw(message));
         }
-        for written in element.all("rule") {
+        for written in element.children_named("rule") {
             let Some(rule) = self.resolve_id_ref(written) else {
                 continue;
             };
@@ -96,7 +96,9 @@ impl<'a> Reader<'a> {
                 Err(reason) => {
                     self.skip(rule, format!("{id} {reason}"));
                     for &member in sets.iter().flat_map(|set| &set.members) {
-                        self.cib.placed_at_run_time.insert(self.cib.top(member));
+                        self.cib
+                            .placed_at_run_time
+                            .insert(self.cib.top_level(member));
                     }
                 }
             }
@@ -107,14 +109,15 @@ impl<'a> Reader<'a> {
     /// The error says why only a running cluster can evaluate the rule.
     fn evaluate_rule(&mut self, rule: &'a Element) -> Result<Preference<'a>, String> {
         let fixed_score = self.read_score(rule);
-        for expression in rule.all("expression") {
+        for expression in rule.children_named("expression") {
             if compares_node_name(expression) {
                 // This records a mistake if there is no such node.
                 self.resolve_node(expression, "value");
             }
         }
-        let stored_score =
-            |node: NodeIndex| score(self.cib.nodes[node].attribute(rule.get("score-attribute")?)?);
+        let stored_score = |node: NodeIndex| {
+            parse_score(self.cib.nodes[node].attribute(rule.get("score-attribute")?)?)
+        };
         let mut scores = Vec::new();
         for node in rule::matching_nodes(rule, &self.cib.nodes)? {
             if let Some(score) = fixed_score.or_else(|| stored_score(node)) {

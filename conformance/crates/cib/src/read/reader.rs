@@ -10,7 +10,7 @@ use ocfkit_source::xml::{Attribute, Element};
 use regex_lite::Regex;
 
 use super::id_index::IdIndex;
-use crate::{Cib, Node, NodeIndex, NodeKind, ResourceIndex, Setting, Settings, score};
+use crate::{Cib, Node, NodeIndex, NodeKind, ResourceIndex, Setting, Settings, parse_score};
 
 /// Beyond this many names, looking for a similar one would take longer than it is worth.
 const MAX_SUGGESTED: usize = 2000;
@@ -85,7 +85,7 @@ impl<'a> Reader<'a> {
     /// The children with this tag, each with its `id-ref` resolved.
     pub fn resolve_children(&mut self, parent: &'a Element, tag: &str) -> Vec<&'a Element> {
         parent
-            .all(tag)
+            .children_named(tag)
             .filter_map(|child| self.resolve_id_ref(child))
             .collect()
     }
@@ -106,7 +106,7 @@ impl<'a> Reader<'a> {
                     "a rule decides when {id} applies, so only its names and types are checked"
                 )));
             }
-            for written in set.all("nvpair") {
+            for written in set.children_named("nvpair") {
                 let Some(nvpair) = self.resolve_id_ref(written) else {
                     continue;
                 };
@@ -151,13 +151,13 @@ impl<'a> Reader<'a> {
         let known = self.cib.resources.iter().take(MAX_SUGGESTED);
         let hint = suggestion(id, known.map(|resource| resource.id.as_str()));
         let flaw = element.flaw_at(attribute, format!("there is no resource {id}{hint}"));
-        self.cib.mistakes.push(flaw.about(id));
+        self.cib.mistakes.push(flaw.with_name(id));
         Vec::new()
     }
 
     /// The resource with this id, or those that were made from the template with it.
     fn find_untagged(&self, id: &str) -> Option<Vec<ResourceIndex>> {
-        if let Some(resource) = self.cib.find(id) {
+        if let Some(resource) = self.cib.find_resource(id) {
             return Some(vec![resource]);
         }
         self.find_element("template", id)?;
@@ -170,7 +170,7 @@ impl<'a> Reader<'a> {
     }
 
     fn find_tagged(&self, id: &str) -> Option<Vec<ResourceIndex>> {
-        let references = self.find_element("tag", id)?.all("obj_ref");
+        let references = self.find_element("tag", id)?.children_named("obj_ref");
         let members = references.filter_map(|reference| self.find_untagged(reference.get("id")?));
         Some(members.flatten().collect())
     }
@@ -182,7 +182,7 @@ impl<'a> Reader<'a> {
         if found.is_none() && !self.cib.nodes.is_empty() && !self.cib.is_bundle_node(name) {
             let hint = suggestion(name, self.cib.nodes.iter().map(|node| node.name.as_str()));
             let flaw = element.flaw_at(attribute, format!("there is no node {name}{hint}"));
-            self.cib.mistakes.push(flaw.about(name));
+            self.cib.mistakes.push(flaw.with_name(name));
         }
         found
     }
@@ -203,7 +203,7 @@ impl<'a> Reader<'a> {
 
     pub fn read_score(&mut self, element: &Element) -> Option<i64> {
         let text = element.get("score")?;
-        let parsed = score(text);
+        let parsed = parse_score(text);
         if parsed.is_none() {
             let message = format!("{text:?} is not a score");
             self.cib.mistakes.push(element.flaw_at("score", message));
@@ -223,7 +223,7 @@ pub(super) fn id_or_tag(element: &Element) -> &str {
 }
 
 pub(super) fn flag(element: &Element, attribute: &str) -> Option<bool> {
-    element.get(attribute).and_then(ocfkit_ocf::boolean)
+    element.get(attribute).and_then(ocfkit_ocf::parse_boolean)
 }
 
 fn has_rule(set: &Element) -> bool {
@@ -231,11 +231,14 @@ fn has_rule(set: &Element) -> bool {
 }
 
 fn set_score(set: &Element) -> i64 {
-    set.get("score").and_then(score).unwrap_or(0)
+    set.get("score").and_then(parse_score).unwrap_or(0)
 }
 
 fn is_same_value(first: &str, second: &str) -> bool {
-    match (ocfkit_ocf::boolean(first), ocfkit_ocf::boolean(second)) {
+    match (
+        ocfkit_ocf::parse_boolean(first),
+        ocfkit_ocf::parse_boolean(second),
+    ) {
         (Some(first), Some(second)) => first == second,
         _ => first.eq_ignore_ascii_case(second),
     }
@@ -245,6 +248,6 @@ fn set_twice(owner: &Element, name: &Attribute) -> Flaw {
     let owner = id_or_tag(owner);
     let message = format!("{owner} sets {} twice, to different values", name.value);
     Flaw::at(&name.span, message)
-        .about(owner)
-        .about(&name.value)
+        .with_name(owner)
+        .with_name(&name.value)
 }

@@ -40,7 +40,7 @@ impl ResourceSet<'_> {
     }
 
     pub fn with_action(&self, resource: ResourceIndex) -> ResourceAction {
-        let action = Action::named(&self.qualifier.unwrap_or("start").to_ascii_lowercase());
+        let action = Action::from_name(&self.qualifier.unwrap_or("start").to_ascii_lowercase());
         ResourceAction { resource, action }
     }
 }
@@ -51,7 +51,9 @@ pub(super) fn has_sets(constraint: &Element) -> bool {
 
 /// The elements that can hold a constraint's options.
 pub(super) fn sets_and_constraint(constraint: &Element) -> impl Iterator<Item = &Element> {
-    constraint.all("resource_set").chain([constraint])
+    constraint
+        .children_named("resource_set")
+        .chain([constraint])
 }
 
 impl<'a> Reader<'a> {
@@ -77,7 +79,7 @@ impl<'a> Reader<'a> {
         let mut sets = Vec::new();
         for element in self.resolve_children(constraint, "resource_set") {
             let members = element
-                .all("resource_ref")
+                .children_named("resource_ref")
                 .flat_map(|reference| self.resolve_resources(reference, "id"))
                 .collect();
             sets.push(ResourceSet {

@@ -117,9 +117,9 @@ impl<'a> Reader<'a> {
     fn read_operations(&mut self, owner: &'a Element) -> Vec<Operation> {
         let mut operations = Vec::new();
         for list in self.resolve_children(owner, "operations") {
-            for element in list.all("op") {
+            for element in list.children_named("op") {
                 let operation = self.read_operation(element);
-                if operation.get("enabled").and_then(ocfkit_ocf::boolean) != Some(false) {
+                if operation.get("enabled").and_then(ocfkit_ocf::parse_boolean) != Some(false) {
                     operations.push(operation);
                 }
             }
@@ -135,7 +135,7 @@ impl<'a> Reader<'a> {
             settings.insert(attribute.name.clone(), setting);
         }
         Operation {
-            name: Action::named(element.get("name").unwrap_or_default()),
+            name: Action::from_name(element.get("name").unwrap_or_default()),
             span: element.span.clone(),
             settings,
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use ocfkit_source::files::{self, names_in};
+use ocfkit_source::files::{self, list_dir};
 use ocfkit_source::text::printable;
 
 use super::runner::{self, RunOptions};
@@ -85,7 +85,7 @@ impl Arguments {
 
 fn make(dir: &Path, mut names: Vec<String>, state: &StateDir) -> Result<()> {
     if names.is_empty() {
-        names = names_in(dir);
+        names = list_dir(dir);
     }
     ensure!(
         !names.is_empty(),
@@ -110,7 +110,7 @@ impl TestCommand {
     /// Returns whether every configuration passed.
     fn run(&self, state: &StateDir) -> Result<bool> {
         let names = if self.agents.is_empty() {
-            names_in(&state.made_dir())
+            list_dir(&state.made_dir())
         } else {
             self.agents.clone()
         };

@@ -184,7 +184,7 @@ impl Runner<'_> {
         if !passed || self.options.verbose {
             print_output(&result);
         }
-        Ok(match result.ending {
+        Ok(match result.termination {
             Termination::Exited(0) => CaseOutcome::Passed,
             Termination::Exited(2 | 3) => CaseOutcome::Fatal,
             _ => CaseOutcome::Failed,
@@ -240,11 +240,11 @@ impl Runner<'_> {
 }
 
 fn has_succeeded(result: &ExecResult) -> bool {
-    result.ending == Termination::Exited(0)
+    result.termination == Termination::Exited(0)
 }
 
 fn print_output(result: &ExecResult) {
-    for line in result.printed().lines().chain(result.stderr.lines()) {
+    for line in result.stdout_text().lines().chain(result.stderr.lines()) {
         print_line(printable(line));
     }
 }

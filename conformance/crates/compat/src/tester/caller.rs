@@ -45,7 +45,7 @@ impl AgentCaller {
             agent: Path::new(".").join(agent),
             variables,
             metadata: Metadata::default(),
-            supervisor: Supervisor::here()?,
+            supervisor: Supervisor::for_this_process()?,
         })
     }
 
@@ -64,7 +64,7 @@ impl AgentCaller {
             .iter()
             .map(|(name, value)| (to_string(name), to_string(value)))
             .collect();
-        Secrets::among(&variables)
+        Secrets::from_pairs(&variables)
     }
 
     pub fn call(&mut self, action: &str, collect: Collect) -> Result<Reply> {
@@ -101,7 +101,7 @@ impl AgentCaller {
     }
 
     fn supervise(&mut self, command: Command, action: &str, collect: Collect) -> Result<Reply> {
-        let limit = self.time_limit(&Action::named(action));
+        let limit = self.time_limit(&Action::from_name(action));
         let options = SupervisorOptions {
             collect,
             timeout: limit,
@@ -110,7 +110,7 @@ impl AgentCaller {
         };
         let result = self.supervisor.run(command, options)?;
         let mut output = result.stdout;
-        let code = match result.ending {
+        let code = match result.termination {
             Termination::Exited(code) => code,
             Termination::Signalled(signal) => SIGNAL_BASE + signal,
             Termination::NotStarted(reason) => {
@@ -123,7 +123,7 @@ impl AgentCaller {
                 }
             }
             _ => {
-                let limit = duration::show(limit);
+                let limit = duration::format(limit);
                 print_line(format!(
                     "* {action} was killed: it did not end within {limit}, or wrote without end"
                 ));

@@ -413,7 +413,7 @@ impl Tester {
 }
 
 fn find_schema_flaws(metadata: &Metadata) -> Vec<Flaw> {
-    let mut flaws = structure::flaws(metadata);
+    let mut flaws = structure::find_flaws(metadata);
     if metadata.version().is_none() {
         flaws.push(metadata.root.flaw("<resource-agent> lacks <version>"));
     }

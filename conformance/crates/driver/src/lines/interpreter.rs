@@ -23,7 +23,7 @@ pub struct Interpreter {
 impl Interpreter {
     /// `None` if the file has no `#!` line.
     pub fn read(script: &Path) -> Option<Self> {
-        let head = files::head(script);
+        let head = files::read_head(script);
         let head = String::from_utf8_lossy(&head);
         let first_line = head.strip_prefix("#!")?.split('\n').next()?;
         let words = first_line

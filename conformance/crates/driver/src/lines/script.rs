@@ -78,8 +78,7 @@ pub struct StatementVisit {
 pub struct ExecutionPath {
     pub visits: Vec<StatementVisit>,
     /// The line that its result came from, or at which it was killed.
-    // RENAME: deciding_line
-    pub ending: Option<usize>,
+    pub deciding_line: Option<usize>,
 }
 
 /// What a script appends to the trace file for one statement.
@@ -146,7 +145,7 @@ impl Script {
 
         let source_bytes = files::read(&agent.source, MAX_SCRIPT_BYTES)?;
         let source_text = String::from_utf8_lossy(&source_bytes);
-        let without_secrets = settings.secrets().blank(&source_text);
+        let without_secrets = settings.secrets().mask_keeping_offsets(&source_text);
         let source_path = agent.source.to_string_lossy().into();
         Ok(Some(Self {
             source: Document::new(source_path, without_secrets, false),
@@ -210,20 +209,19 @@ impl Script {
 
         // Python's hook gives up in a very long loop.
         let is_incomplete = trace.contains(&format!("{RECORD_SEPARATOR}{own_pid} lost"));
-        let deciding_statement = match execution.ending {
+        let deciding_statement = match execution.termination {
             _ if is_incomplete => None,
             Termination::Exited(_) => find_deciding_statement(&own_statements),
             _ => own_statements.last().copied(),
         };
         Ok(ExecutionPath {
-            ending: deciding_statement.map(|statement| statement.line),
+            deciding_line: deciding_statement.map(|statement| statement.line),
             visits,
         })
     }
 
-    // RENAME: location
-    pub fn place(&self, line: usize) -> SourceLocation {
-        self.source.place_of_line(line)
+    pub fn location(&self, line: usize) -> SourceLocation {
+        self.source.locate_line(line)
     }
 
     /// Lines that only help and metadata reach are left out.

@@ -30,7 +30,7 @@ pub fn mark_and_check(
     let execution = sandbox.exec(syntax_check)?;
     let first_error = execution.stderr.lines().next().unwrap_or_default();
     ensure!(
-        execution.ending == Termination::Exited(0),
+        execution.termination == Termination::Exited(0),
         "its shell says: {}",
         printable(&first_error.replace(&*draft, "it"))
     );

@@ -13,7 +13,7 @@ use crate::resource_kind::ResourceKind;
 impl Session<'_> {
     pub(super) fn inject_fault(&mut self, fault: Fault) -> Result<()> {
         // These two belong to the ordinary life of a resource.
-        self.instance.ordinary &= matches!(fault, Fault::Crash | Fault::WipeScore);
+        self.instance.is_ordinary &= matches!(fault, Fault::Crash | Fault::WipeScore);
         let event = match fault {
             Fault::Crash => {
                 let how = self.crash_service()?;
@@ -56,10 +56,14 @@ impl Session<'_> {
             let reason = format!("there is no disk {number}; --disk SIZE adds one");
             bail!(UnjudgedCause::Settings.because(reason));
         }
-        let processes_before = self.machine.service()?;
-        self.machine.sandbox.disk_fault(number, fault)?;
-        self.instance.ordinary = false;
-        self.record_event(format!("{} {}", scratch::disk(number), fault.phrase()));
+        let processes_before = self.machine.agent_processes()?;
+        self.machine.sandbox.inject_disk_fault(number, fault)?;
+        self.instance.is_ordinary = false;
+        self.record_event(format!(
+            "{} {}",
+            scratch::disk_placeholder(number),
+            fault.phrase()
+        ));
         self.disown_changes(&processes_before)
     }
 
@@ -80,7 +84,7 @@ impl Session<'_> {
             self.crash_service()?;
         }
         self.machine.kill_service()?;
-        self.machine.sandbox.empty_run()?;
+        self.machine.sandbox.reset_run_dir()?;
         self.instance.believed_state = State::Stopped;
         self.forget_transient_attributes()?;
         if was_active {
@@ -91,7 +95,7 @@ impl Session<'_> {
 
     fn forget_transient_attributes(&mut self) -> Result<()> {
         self.stand_ins
-            .edit(&mut self.machine.sandbox, Attributes::forget_transient)
+            .edit_attributes(&mut self.machine.sandbox, Attributes::forget_transient)
     }
 
     /// Returns what it did, in words.
@@ -100,10 +104,10 @@ impl Session<'_> {
             let execution = self.run_shell(command, |exec| exec)?;
             self.fixture
                 .require_success("the --crash command", command, &execution)?;
-            self.machine.sandbox.settle()?;
+            self.machine.sandbox.wait_until_idle()?;
             return Ok(command.clone());
         }
-        match self.terms.nature {
+        match self.options.resource_kind {
             Some(ResourceKind::Processes) => {
                 let killed = self.machine.kill_service()?;
                 Ok(format!("SIGKILL to {}", count(killed, "process")))
@@ -126,17 +130,17 @@ impl Session<'_> {
     /// Removes the mounts, addresses and the like that the agent has added, and returns them.
     fn remove_kernel_state(&mut self) -> Result<Vec<HostObject>> {
         // In reverse, since a route may go with its address, and an address with its link.
-        let added = self.look()?.held.into_iter().rev();
+        let added = self.observe_host()?.added.into_iter().rev();
         let objects: Vec<HostObject> = added
-            .filter(|object| object.sort.is_kernel_state())
+            .filter(|object| object.kind.is_kernel_state())
             .collect();
         for object in &objects {
-            self.run_shell(&object.removal, |exec| Exec {
+            self.run_shell(&object.removal_command, |exec| Exec {
                 timeout: DEFAULT_TIMEOUT,
-                ..exec.ours()
+                ..exec.internal()
             })?;
         }
-        let remaining = self.look()?.held;
+        let remaining = self.observe_host()?.added;
         if remaining.iter().any(|object| objects.contains(object)) {
             let reason = format!(
                 "ocfkit cannot remove {}; give --crash COMMAND",

@@ -30,11 +30,11 @@ impl<'a> Session<'a> {
         interrupt: Option<Interrupt>,
     ) -> Result<Call> {
         ensure!(
-            !self.terms.hanging.contains(&request.action),
+            !self.options.hanging_actions.contains(&request.action),
             ActionHangs(request.action)
         );
         let allowed = self.allowed_time(&request);
-        let announced = allowed.min(self.terms.patience.unwrap_or(allowed));
+        let announced = allowed.min(self.options.max_wait.unwrap_or(allowed));
         let waited = announced.min(self.give_up_after.unwrap_or(announced));
 
         let mut exec = self.agent_command(&request.action, waited);
@@ -44,13 +44,13 @@ impl<'a> Session<'a> {
         let mut call = self.gather_call(request.action, request.label, waited, execution)?;
 
         let limits = TimeLimits { allowed, waited };
-        let mut excuse = excuse_bypassed_mock(&call.outcome)
-            .or_else(|| excuse_timeout(&call.action, &call.outcome, limits));
+        let mut excuse = excuse_bypassed_mock(&call.execution)
+            .or_else(|| excuse_timeout(&call.action, &call.execution, limits));
         let has_usual_parameters = self.instance.parameters == self.fixture.settings.parameters;
-        self.instance.ordinary &= has_usual_parameters && excuse.is_none();
-        call.ordinary = self.instance.ordinary;
-        if excuse.is_none() && !self.terms.by_hand {
-            excuse = call.beyond_stand_ins();
+        self.instance.is_ordinary &= has_usual_parameters && excuse.is_none();
+        call.is_ordinary = self.instance.is_ordinary;
+        if excuse.is_none() && !self.options.is_manual {
+            excuse = call.unsupported_tool_call();
         }
         self.record_call(&call);
         match excuse {
@@ -67,21 +67,21 @@ impl<'a> Session<'a> {
         let is_promoted = self.instance.believed_state.is_promoted();
         self.fixture
             .metadata
-            .action(&request.action, is_promoted, request.depth)
+            .best_action(&request.action, is_promoted, request.depth)
             .and_then(|advertised| advertised.timeout)
             .unwrap_or(DEFAULT_TIMEOUT)
     }
 
     fn followed_script(&self) -> Option<&'a Script> {
-        self.fixture.script().filter(|_| self.terms.follows_lines)
+        self.fixture.script().filter(|_| self.options.follows_lines)
     }
 
     /// Adds what does not depend on the action. Later additions replace earlier ones.
     fn complete_environment(&self, mut environment: Environment, timeout: Duration) -> Environment {
-        environment.meta("timeout", timeout.as_millis());
+        environment.set_meta("timeout", timeout.as_millis());
         let parameters = self.fixture.parameter_variables(&self.instance.parameters);
         environment.0.extend(parameters);
-        if let Some(edit) = &self.alter {
+        if let Some(edit) = &self.edit_environment {
             edit(&mut environment);
         }
         self.fixture.add_user_variables(&mut environment);
@@ -93,7 +93,7 @@ impl<'a> Session<'a> {
     }
 
     fn agent_command(&self, action: &Action, timeout: Duration) -> Exec {
-        let keep_bytes = if *action == Action::MetaData || self.terms.keeps_all_output {
+        let keep_bytes = if *action == Action::MetaData || self.options.keeps_all_output {
             metadata::MAX_BYTES / 2
         } else {
             KEPT_OUTPUT_BYTES
@@ -102,7 +102,7 @@ impl<'a> Session<'a> {
             cwd: self.machine.agent_cwd.clone(),
             umask: AGENT_UMASK,
             keep_bytes,
-            spare_children: !self.terms.by_hand,
+            keep_pipes_open: !self.options.is_manual,
             ..Exec::new(
                 &self.fixture.agent.path,
                 &[action.as_sent().name()],
@@ -119,7 +119,7 @@ impl<'a> Session<'a> {
         if self.followed_script().is_none() {
             self.fixture.add_time_in_calls(started_at.elapsed());
         }
-        execution.stderr = self.fixture.agent.unstage(&execution.stderr);
+        execution.stderr = self.fixture.agent.restore_source_paths(&execution.stderr);
         Ok(execution)
     }
 
@@ -132,29 +132,29 @@ impl<'a> Session<'a> {
         execution: ExecResult,
     ) -> Result<Call> {
         let execution_path = self.collect_execution_path(&action, &execution)?;
-        let calls_of_mocks = self.machine.mocks.new_uses(&mut self.machine.sandbox)?;
-        self.fixture.mock_usage.note_uses(&calls_of_mocks);
-        self.fixture.mock_usage.note_commands(&execution);
+        let calls_of_mocks = self.machine.mocks.take_calls(&mut self.machine.sandbox)?;
+        self.fixture.mock_usage.record_calls(&calls_of_mocks);
+        self.fixture.mock_usage.record_commands(&execution);
         self.has_acted |= action != Action::Probe;
-        let live_processes = self.machine.service()?;
+        let live_processes = self.machine.agent_processes()?;
         let changes = self.machine.take_file_changes()?;
-        let tool_calls = self.stand_ins.new_calls(&mut self.machine.sandbox)?;
+        let tool_calls = self.stand_ins.take_calls(&mut self.machine.sandbox)?;
         let mut call = Call {
             action,
             label,
             state: self.instance.state,
-            believed: self.instance.believed_state,
-            ordinary: self.instance.ordinary,
+            believed_state: self.instance.believed_state,
+            is_ordinary: self.instance.is_ordinary,
             pacemaker: self.fixture.settings.pacemaker(),
             timeout,
             pid_lookalikes: self.find_pid_lookalikes(&execution),
-            outcome: execution,
+            execution,
             log: changes.new_log_text,
             tool_calls,
-            mock_uses: calls_of_mocks,
-            trail: execution_path,
-            left: live_processes,
-            touched: changes.paths,
+            mock_calls: calls_of_mocks,
+            execution_path,
+            live_processes,
+            touched_paths: changes.paths,
             leaks: Vec::new(),
         };
         call.leaks = find_leaks(&call, &self.instance.parameters, &mut self.machine.sandbox)?;
@@ -195,14 +195,14 @@ impl<'a> Session<'a> {
             call.label,
             call.state,
             call.brief_result(),
-            call.outcome.elapsed.as_millis()
+            call.execution.elapsed.as_millis()
         );
         let mut recorded = Box::new(call.clone());
         // A check keeps thousands of calls, so it drops their bulkiest parts.
-        if !self.terms.by_hand {
-            recorded.outcome.drop_trace();
-            recorded.touched = Vec::new();
-            recorded.trail.visits = Vec::new();
+        if !self.options.is_manual {
+            recorded.execution.drop_trace();
+            recorded.touched_paths = Vec::new();
+            recorded.execution_path.visits = Vec::new();
         }
         self.transcript
             .entries

@@ -37,18 +37,15 @@ pub struct Session<'a> {
     pub machine: Machine<'a>,
     pub instance: Instance<'a>,
     pub transcript: Transcript,
-    // RENAME: options
-    pub terms: SessionOptions<'a>,
+    pub options: SessionOptions<'a>,
     /// Alters the variables of every call.
-    // RENAME: edit_environment
-    pub alter: Option<EnvironmentEdit<'a>>,
+    pub edit_environment: Option<EnvironmentEdit<'a>>,
     /// Kills the next start, stop, promote or demote midway.
     pub interrupt: Option<Interrupt>,
     /// Stops waiting for a call after this long, without telling the agent.
     pub give_up_after: Option<Duration>,
     /// The last sabotage, if the call under it never ran the command.
-    // RENAME: untriggered_sabotage
-    pub idle_sabotage: Option<Sabotage>,
+    pub untriggered_sabotage: Option<Sabotage>,
     fixture: &'a Fixture,
     witness: Witness,
     /// The node attributes that the user's commands have set.
@@ -68,25 +65,25 @@ impl<'a> Session<'a> {
         let case_number = NEXT_CASE_NUMBER.fetch_add(1, Ordering::Relaxed);
         let opened_at = Instant::now();
         debug!("case {case_number}: opens for {}", fixture.agent.name());
-        options.patience = fixture.settings.max_wait.or(options.patience);
+        options.max_wait = fixture.settings.max_wait.or(options.max_wait);
         let machine = boot_machine(fixture, &options)
             .inspect_err(|_| debug!("case {case_number}: ends, since it could not be set up"))?;
 
         let mut instance = Instance::new(fixture, options.mode);
-        instance.ordinary = !options.is_unprepared;
+        instance.is_ordinary = !options.skips_setup;
         let transcript = Transcript {
-            is_unprepared: options.is_unprepared,
+            skips_setup: options.skips_setup,
             ..Transcript::default()
         };
         let mut session = Self {
             machine,
             instance,
             transcript,
-            terms: options,
-            alter: None,
+            options,
+            edit_environment: None,
             interrupt: None,
             give_up_after: None,
-            idle_sabotage: None,
+            untriggered_sabotage: None,
             fixture,
             witness: Witness::default(),
             foreign_attributes: HostObjects::new(),
@@ -96,7 +93,7 @@ impl<'a> Session<'a> {
             case_number,
             opened_at,
         };
-        if options.by_hand || options.nature == Some(ResourceKind::KernelState) {
+        if options.is_manual || options.resource_kind == Some(ResourceKind::KernelState) {
             session.begin_witness(Vec::new())?;
         }
         Ok(session)
@@ -117,17 +114,16 @@ impl<'a> Session<'a> {
     }
 
     /// Records something unusual that no step of `ocfkit run` can repeat.
-    // RENAME: record_disturbance
-    pub fn disturb(&mut self, event: impl Into<String>) {
+    pub fn record_unrepeatable(&mut self, event: impl Into<String>) {
         let index = self.transcript.entries.len();
-        self.transcript.wordless_from.get_or_insert(index);
-        self.instance.ordinary = false;
+        self.transcript.unrepeatable_from.get_or_insert(index);
+        self.instance.is_ordinary = false;
         self.record_event(event);
     }
 
     /// Stops the resource as well as that goes, with no fault in the way.
     fn stop_leftover_resource(&mut self) {
-        self.alter = None;
+        self.edit_environment = None;
         self.interrupt = None;
         self.stand_ins.failing = false;
         if self.instance.state.is_promoted() {
@@ -140,7 +136,7 @@ impl<'a> Session<'a> {
 impl Drop for Session<'_> {
     fn drop(&mut self) {
         // Outside a sandbox, the resource may be more than processes and scratch files.
-        if !self.fixture.facts().confined && self.has_acted && !self.terms.by_hand {
+        if !self.fixture.facts().confined && self.has_acted && !self.options.is_manual {
             self.stop_leftover_resource();
         }
         debug!(
@@ -157,7 +153,7 @@ fn boot_machine<'a>(fixture: &'a Fixture, options: &SessionOptions) -> Result<Ma
     if tracing == Tracing::Off && !fixture.settings.mocks.is_empty() {
         tracing = Tracing::Commands;
     }
-    let mut machine = if options.is_unprepared {
+    let mut machine = if options.skips_setup {
         fixture.boot_machine_without_setup(tracing)?
     } else {
         fixture.boot_machine(tracing)?

@@ -17,13 +17,12 @@ impl Session<'_> {
     }
 
     /// What the agent has added and harmed since the witness began.
-    // RENAME: observe_host
-    pub fn look(&mut self) -> Result<HostState> {
+    pub fn observe_host(&mut self) -> Result<HostState> {
         let mut host = self.witness.observe(&mut self.machine)?;
         for attribute in self.attribute_objects()? {
             let is_promotion_score = attribute.name.starts_with("master-");
             if !is_promotion_score && !self.foreign_attributes.contains(&attribute) {
-                host.held.insert(attribute);
+                host.added.insert(attribute);
             }
         }
         Ok(host)
@@ -39,7 +38,8 @@ impl Session<'_> {
     pub fn score(&mut self) -> Result<Option<String>> {
         let attributes = self.read_attributes()?;
         let instance = &self.instance;
-        let score = attributes.score(&self.fixture.node, &instance.name, instance.clone_number);
+        let score =
+            attributes.promotion_score(&self.fixture.node, &instance.name, instance.clone_number);
         Ok(score.map(String::from))
     }
 
@@ -51,7 +51,7 @@ impl Session<'_> {
     pub(super) fn attribute_objects(&mut self) -> Result<HostObjects> {
         let objects = self
             .read_attributes()?
-            .statements()
+            .into_name_value_pairs()
             .map(|(name, value)| HostObject::new(ObjectKind::Attribute, name, value));
         Ok(objects.collect())
     }

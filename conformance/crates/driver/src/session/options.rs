@@ -13,21 +13,16 @@ pub struct SessionOptions<'a> {
     pub mode: CloneMode,
     pub tracing: Tracing,
     /// The longest wait for one call, unless the user has chosen one.
-    // RENAME: max_wait
-    pub patience: Option<Duration>,
+    pub max_wait: Option<Duration>,
     /// Decides how a crash is brought about. `None` until it has been detected.
-    // RENAME: resource_kind
-    pub nature: Option<ResourceKind>,
+    pub resource_kind: Option<ResourceKind>,
     /// Actions that are known never to return, so that nobody waits for them again.
-    // RENAME: hanging_actions
-    pub hanging: &'a [Action],
+    pub hanging_actions: &'a [Action],
     /// Whether the user's set-up is left out.
-    // RENAME: skips_setup
-    pub is_unprepared: bool,
+    pub skips_setup: bool,
     /// Whether the session is that of `ocfkit run`. Its transcript keeps every detail, and daemons
     /// lose their pipes as in a cluster.
-    // RENAME: is_manual
-    pub by_hand: bool,
+    pub is_manual: bool,
     pub keeps_all_output: bool,
     /// Whether a script runs with line markers, which may change what it does.
     pub follows_lines: bool,

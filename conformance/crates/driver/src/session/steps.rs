@@ -10,7 +10,7 @@ use ocfkit_sandbox::Exec;
 use super::Session;
 use crate::call::Call;
 use crate::instance::CallRequest;
-use crate::machine::LASTING;
+use crate::machine::MAX_HELPER_LIFETIME;
 use crate::sabotage::Sabotage;
 use crate::step::Step;
 use crate::transition::{NotifyPhase, Transition};
@@ -20,12 +20,11 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 impl Session<'_> {
     /// Runs a step. If it calls the agent, returns the main call, without its notifications.
-    // RENAME: run_step
-    pub fn make(&mut self, step: &Step) -> Result<Option<Call>> {
+    pub fn run_step(&mut self, step: &Step) -> Result<Option<Call>> {
         let started_at = Instant::now();
         let state_before = self.instance.state;
         let entries_before = self.transcript.entries.len();
-        self.transcript.moves.push((entries_before, step.clone()));
+        self.transcript.steps.push((entries_before, step.clone()));
         let result = match self.pending_sabotage.take() {
             Some(sabotage) => self.dispatch_under_sabotage(step, sabotage),
             None => self.dispatch(step),
@@ -43,22 +42,20 @@ impl Session<'_> {
 
     /// Runs a step that calls the agent.
     pub fn call(&mut self, step: impl Into<Step>) -> Result<Call> {
-        self.make(&step.into())?
+        self.run_step(&step.into())?
             .context("this move calls no action")
     }
 
     /// Whether monitor comes to report the state, for an agent that returns before its work is done.
-    // RENAME: wait_for_state
-    pub fn comes_to(&mut self, wanted: State) -> Result<bool> {
-        self.eventually(|session| {
+    pub fn wait_for_state(&mut self, wanted: State) -> Result<bool> {
+        self.wait_until(|session| {
             let monitor = session.call(Action::Monitor)?;
-            Ok(monitor.reports() == Some(wanted))
+            Ok(monitor.reported_state() == Some(wanted))
         })
     }
 
     /// Asks with growing pauses, for a few seconds, and says whether the condition came to hold.
-    // RENAME: wait_until
-    pub fn eventually(&mut self, condition: impl Fn(&mut Self) -> Result<bool>) -> Result<bool> {
+    pub fn wait_until(&mut self, condition: impl Fn(&mut Self) -> Result<bool>) -> Result<bool> {
         let started_at = Instant::now();
         let mut time_paused = Duration::ZERO;
         let mut pause = FIRST_PAUSE;
@@ -69,7 +66,7 @@ impl Session<'_> {
             } else {
                 started_at.elapsed()
             };
-            if time_waited + pause > LASTING {
+            if time_waited + pause > MAX_HELPER_LIFETIME {
                 return Ok(false);
             }
             std::thread::sleep(pause);
@@ -84,11 +81,11 @@ impl Session<'_> {
         let result = self.dispatch(step);
         let was_untriggered = match &result {
             Ok(Some(call)) => active
-                .was_untriggered(&mut self.machine, &sabotage, &call.mock_uses)
+                .was_untriggered(&mut self.machine, &sabotage, &call.mock_calls)
                 .unwrap_or(false),
             _ => false,
         };
-        self.idle_sabotage = was_untriggered.then_some(sabotage);
+        self.untriggered_sabotage = was_untriggered.then_some(sabotage);
         active.remove(&mut self.machine)?;
         result
     }
@@ -107,7 +104,7 @@ impl Session<'_> {
             Step::Disk(number, fault) => self.inject_disk_fault(*number, *fault)?,
             Step::Sabotage(sabotage) => self.schedule_sabotage(sabotage)?,
             Step::Shell(command) => {
-                let execution = self.change_world(command, Exec::ours)?;
+                let execution = self.run_foreign_command(command, Exec::internal)?;
                 self.fixture
                     .require_success("the command", command, &execution)?;
             }
@@ -128,7 +125,8 @@ impl Session<'_> {
         let op = ops[0];
         let progress = self.instance.schedule(ops);
         let transition = &progress.transition;
-        let notifies = self.instance.is_notified() && !self.terms.hanging.contains(&Action::Notify);
+        let notifies =
+            self.instance.is_notified() && !self.options.hanging_actions.contains(&Action::Notify);
         // Only a running instance is notified: so not before its start, and not after its stop.
         if notifies && op != Op::Start {
             let request = self
@@ -176,11 +174,11 @@ impl Session<'_> {
             "a command can be made to go wrong only in the sandbox"
         );
         self.pending_sabotage = Some(sabotage.clone());
-        self.instance.ordinary = false;
+        self.instance.is_ordinary = false;
         self.record_event(format!(
             "in the next step, `{}` {}",
             sabotage.command(),
-            sabotage.mishap.phrase()
+            sabotage.fault.phrase()
         ));
         Ok(())
     }

@@ -5,7 +5,7 @@ use ocfkit_findings::{Unjudged, UnjudgedCause};
 use ocfkit_mocks::Mock;
 use ocfkit_ocf::DEFAULT_TIMEOUT;
 use ocfkit_sandbox::{Exec, ExecResult, Termination};
-use ocfkit_source::text::{numbers, printable};
+use ocfkit_source::text::{parse_number_lines, printable};
 
 use super::Session;
 
@@ -16,29 +16,27 @@ const MAX_DATA_BYTES: usize = 4 << 20;
 
 impl Session<'_> {
     /// Adds a mock that answers before any other, and returns its number.
-    // RENAME: add_mock
-    pub fn mock(&mut self, mock: &Mock) -> Result<usize> {
-        let processes_before = self.machine.service()?;
+    pub fn add_mock(&mut self, mock: &Mock) -> Result<usize> {
+        let processes_before = self.machine.agent_processes()?;
         let sandbox = &mut self.machine.sandbox;
         let mocks = &mut self.machine.mocks;
         let template = self.fixture.shell_template(sandbox);
         let number = mocks.next_number();
         mocks.add(sandbox, std::slice::from_ref(mock), &template)?;
-        self.fixture.mock_usage.note_mock(mock);
-        self.disturb(format!("a mock answers for {}", mock.name()));
+        self.fixture.mock_usage.record_mock(mock);
+        self.record_unrepeatable(format!("a mock answers for {}", mock.name()));
         self.disown_changes(&processes_before)?;
         Ok(number)
     }
 
     /// Whether the `--serves` command, if there is one, gives the expected answer.
-    // RENAME: serving_matches
-    pub fn serves_if(&mut self, should_serve: bool) -> Result<bool> {
+    pub fn serving_matches(&mut self, should_serve: bool) -> Result<bool> {
         let Some(command) = &self.fixture.settings.serves else {
             return Ok(true);
         };
-        let timeout = DEFAULT_TIMEOUT.min(self.terms.patience.unwrap_or(DEFAULT_TIMEOUT));
+        let timeout = DEFAULT_TIMEOUT.min(self.options.max_wait.unwrap_or(DEFAULT_TIMEOUT));
         let execution = self.run_shell(command, |exec| Exec { timeout, ..exec })?;
-        match execution.ending {
+        match execution.termination {
             Termination::Exited(code) if !matches!(code, NOT_EXECUTABLE | NOT_FOUND) => {
                 let serves = code == 0;
                 Ok(serves == should_serve)
@@ -56,8 +54,7 @@ impl Session<'_> {
     }
 
     /// Stores a value with the `--write` command. The inner error means that the service refused.
-    // RENAME: write_value
-    pub fn write(&mut self, value: u32) -> Result<Result<(), String>> {
+    pub fn write_value(&mut self, value: u32) -> Result<Result<(), String>> {
         let command = self.fixture.settings.write.as_deref();
         let answer = self.run_data_command("the --write command", command, Some(value))?;
         Ok(answer.map(|_| ()))
@@ -65,8 +62,7 @@ impl Session<'_> {
 
     /// Lists the stored values with the `--read` command. The inner error means that the service
     /// refused.
-    // RENAME: read_values
-    pub fn read(&mut self) -> Result<Result<Vec<u32>, String>> {
+    pub fn read_values(&mut self) -> Result<Result<Vec<u32>, String>> {
         let command = self.fixture.settings.read.as_deref();
         self.run_data_command("the --read command", command, None)
     }
@@ -87,12 +83,12 @@ impl Session<'_> {
             exec.keep_bytes = MAX_DATA_BYTES;
             exec
         })?;
-        if execution.ending == Termination::Exited(0) {
-            let values = numbers(&execution.printed()).collect();
+        if execution.termination == Termination::Exited(0) {
+            let values = parse_number_lines(&execution.stdout_text()).collect();
             return Ok(Ok(values));
         }
         let failure = self.fixture.command_failure(label, command, &execution);
-        match execution.ending {
+        match execution.termination {
             Termination::Exited(NOT_EXECUTABLE | NOT_FOUND) => Err(failure.into()),
             _ => Ok(Err(failure.reason)),
         }
@@ -100,15 +96,14 @@ impl Session<'_> {
 
     /// Runs a shell command whose effects do not count as the agent's. It gets the parameters that
     /// the resource has at this moment.
-    // RENAME: run_foreign_command
-    pub fn change_world(
+    pub fn run_foreign_command(
         &mut self,
         command: &str,
         adapt: impl FnOnce(Exec) -> Exec,
     ) -> Result<ExecResult> {
-        let processes_before = self.machine.service()?;
+        let processes_before = self.machine.agent_processes()?;
         let attributes_before = self.attribute_objects()?;
-        self.instance.ordinary = false;
+        self.instance.is_ordinary = false;
 
         let fixture = self.fixture;
         let configured_variables = fixture.parameter_variables(&fixture.settings.parameters);
@@ -122,8 +117,8 @@ impl Session<'_> {
         })?;
 
         let mut event = format!("$ {command}");
-        if self.terms.by_hand {
-            let output = format!("\n{}{}", execution.printed(), execution.stderr);
+        if self.options.is_manual {
+            let output = format!("\n{}{}", execution.stdout_text(), execution.stderr);
             event += &output.trim_end().replace('\n', "\n  | ");
         }
         self.record_event(event);
@@ -148,8 +143,8 @@ impl Session<'_> {
         let exec = adapt(self.fixture.shell_command(sandbox, command));
         let execution = sandbox.exec(exec)?;
         // These would be taken for the next call's.
-        self.stand_ins.new_calls(sandbox)?;
-        self.machine.mocks.new_uses(sandbox)?;
+        self.stand_ins.take_calls(sandbox)?;
+        self.machine.mocks.take_calls(sandbox)?;
         match excuse_bypassed_mock(&execution) {
             Some(excuse) => Err(excuse.into()),
             None => Ok(execution),
@@ -159,7 +154,7 @@ impl Session<'_> {
 
 /// Why a result says nothing, if a real command was about to run in the place of its mock.
 pub(super) fn excuse_bypassed_mock(execution: &ExecResult) -> Option<Unjudged> {
-    let program = printable(execution.barred.first()?);
+    let program = printable(execution.refused_programs.first()?);
     let reason = format!(
         "{program} was called past its mock, and kept from running; mock that path, in the sandbox"
     );

@@ -77,12 +77,12 @@ impl<'a> Case<'a> {
     }
 
     pub fn arrange(&mut self, op: Op) -> RuleResult {
-        if self.call(op)?.succeeded() && self.comes_to(op.goal())? {
+        if self.call(op)?.succeeded() && self.wait_for_state(op.state_after())? {
             return Ok(());
         }
         NotPassed::blocked(
             op.action(),
-            format!("{op} does not leave the resource {}", op.goal()),
+            format!("{op} does not leave the resource {}", op.state_after()),
         )
     }
 
@@ -97,7 +97,7 @@ impl<'a> Case<'a> {
 
     /// Calls may now use all their time, so the wait for them is shorter.
     pub fn expect_trouble(&mut self) {
-        self.terms.patience = Some(self.survey.max_wait_after_fault);
+        self.options.max_wait = Some(self.survey.max_wait_after_fault);
     }
 
     /// A call that may as well never answer. It gives `None` if ocfkit stopped waiting.
@@ -112,7 +112,7 @@ impl<'a> Case<'a> {
     /// Takes the steps in turn, whatever the agent answers.
     pub fn take_steps(&mut self, steps: &[Step]) -> RuleResult {
         for step in steps {
-            self.make(step)?;
+            self.run_step(step)?;
         }
         Ok(())
     }
@@ -157,7 +157,7 @@ impl<'a> Case<'a> {
     /// Makes a probe or a monitor, which must report the state.
     pub fn expect_report(&mut self, step: impl Into<Step>, wanted: State) -> RuleResult<Call> {
         let call = self.call(step)?;
-        if call.reports() != Some(wanted) {
+        if call.reported_state() != Some(wanted) {
             return Err(self.wrong_result(&call, wanted.code()).into());
         }
         Ok(call)
@@ -175,8 +175,8 @@ impl<'a> Case<'a> {
             call.state,
             call.result()
         );
-        if monitor.reports() != Some(wanted) {
-            let message = match monitor.reports() {
+        if monitor.reported_state() != Some(wanted) {
+            let message = match monitor.reported_state() {
                 Some(found) => format!("{opening}, but monitor then found it {found}"),
                 None => format!("{opening}, but monitor then gave {}", monitor.result()),
             };
@@ -199,7 +199,7 @@ impl<'a> Case<'a> {
         }
 
         let should_serve = wanted != State::Stopped;
-        if self.serves_if(should_serve)? {
+        if self.serving_matches(should_serve)? {
             return Ok(());
         }
         let expected = if should_serve { "succeeds" } else { "fails" };
@@ -221,7 +221,7 @@ impl<'a> Case<'a> {
     /// Runs start, stop, promote or demote, which must succeed and have had its effect by then.
     pub fn expect_transition(&mut self, op: Op) -> RuleResult<Call> {
         let call = self.expect_success(op)?;
-        self.expect_state_after(&call, op.goal())?;
+        self.expect_state_after(&call, op.state_after())?;
         Ok(call)
     }
 

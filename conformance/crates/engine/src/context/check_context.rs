@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use ocfkit_driver::{Fixture, ResourceKind, SessionOptions, discover_nature};
+use ocfkit_driver::{Fixture, ResourceKind, SessionOptions, detect_resource_kind};
 use ocfkit_sandbox::{Tracing, WorkerPool};
 
 use super::options::CheckOptions;
@@ -38,7 +38,7 @@ impl<'a> CheckContext<'a> {
     pub fn session_options(&self) -> SessionOptions<'a> {
         let mut options = self.survey.session_options();
         if let Some(Ok(kind)) = self.resource_kind.get() {
-            options.nature = Some(*kind);
+            options.resource_kind = Some(*kind);
         }
         options
     }
@@ -49,7 +49,7 @@ impl<'a> CheckContext<'a> {
             tracing: Tracing::Off,
             ..self.survey.session_options()
         };
-        let discover = || Ok(discover_nature(self.fixture, options)?);
+        let discover = || Ok(detect_resource_kind(self.fixture, options)?);
         self.resource_kind.get_or_init(discover).clone()
     }
 }

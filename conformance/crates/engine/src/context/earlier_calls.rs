@@ -21,7 +21,7 @@ impl ReportOrder {
     fn new(failure: &Failure) -> Self {
         Self {
             level: failure.level,
-            needs_more_than_steps: failure.transcript.wordless_from.is_some(),
+            needs_more_than_steps: failure.transcript.unrepeatable_from.is_some(),
             length: failure.transcript.entries.len(),
             message: failure.message.clone(),
         }
@@ -58,7 +58,7 @@ impl RuleContext<'_> {
         let mut best: BTreeMap<_, Failure> = BTreeMap::new();
         for transcript in self.earlier {
             for (index, call) in transcript.calls() {
-                if call.beyond_stand_ins().is_some() {
+                if call.unsupported_tool_call().is_some() {
                     break;
                 }
                 for failure in find(transcript, call) {
@@ -79,7 +79,7 @@ impl RuleContext<'_> {
             .into_iter()
             .map(|failure| Err(failure.into()))
             .collect();
-        match self.earlier_calls().find_map(Call::beyond_stand_ins) {
+        match self.earlier_calls().find_map(Call::unsupported_tool_call) {
             Some(why) => results.push(Err(NotPassed::Unjudged(why))),
             None => results.push(Ok(())),
         }

@@ -1,7 +1,7 @@
 //! The failures that a baseline, a waiver or a test names. A check tries these whatever its budgets.
 
 use ocfkit_findings::FindingId;
-use ocfkit_source::text::matches;
+use ocfkit_source::text::matches_wildcard;
 
 /// How many parameters one rule varies.
 const MAX_VARIED_PARAMETERS: usize = 24;
@@ -18,7 +18,7 @@ impl KnownIds {
     pub(crate) fn names_disturbance(&self, disturbance: &str) -> bool {
         let is_it = |parts: &[String]| {
             let pattern = parts.join(":");
-            pattern != "*" && matches(&pattern, disturbance)
+            pattern != "*" && matches_wildcard(&pattern, disturbance)
         };
         self.0.iter().any(|id| {
             // After the disturbance, an id has one part for the action or the victim.

@@ -20,7 +20,7 @@ impl RuleContext<'_> {
         processes: &[Process],
     ) -> RuleResult<Vec<Process>> {
         self.select_lasting(processes, |lasting, process| {
-            lasting == call.steady(&process.command)
+            lasting == call.mask_volatile(&process.command)
         })
     }
 
@@ -57,12 +57,12 @@ fn find_lasting_commands(context: &RuleContext) -> RuleResult<Vec<String>> {
     let mut seen = Vec::new();
     for state in context.survey.active_states() {
         case.reach(state)?;
-        seen.extend(case.machine.settled_service()?);
+        seen.extend(case.machine.settled_processes()?);
     }
     let monitor = case.call(Action::Monitor)?;
-    let lasting = case.machine.lasting(&seen)?;
+    let lasting = case.machine.lasting_processes(&seen)?;
     Ok(lasting
         .iter()
-        .map(|process| monitor.steady(&process.command))
+        .map(|process| monitor.mask_volatile(&process.command))
         .collect())
 }

@@ -23,13 +23,11 @@ pub struct CheckOptions {
     pub seed: u64,
     pub jobs: Option<usize>,
     pub skips_coverage: bool,
-    // RENAME: known_ids
-    pub named: KnownIds,
+    pub known_ids: KnownIds,
     /// The agent's results in the baseline.
     pub baseline: Option<Arc<Subject>>,
     /// A pool that other checks share, and in which this one has a turn already.
-    // RENAME: shared_workers
-    pub crew: Option<Arc<WorkerPool>>,
+    pub shared_workers: Option<Arc<WorkerPool>>,
 }
 
 impl CheckOptions {
@@ -43,10 +41,10 @@ impl CheckOptions {
     /// Beside other checks, one in a virtual machine or without a sandbox runs one case at a time.
     pub(crate) fn workers(&self, fixture: &Fixture) -> Arc<WorkerPool> {
         let facts = fixture.facts();
-        match &self.crew {
-            Some(_) if facts.equipment.vm || !facts.confined => Arc::new(fixture.crew(1)),
+        match &self.shared_workers {
+            Some(_) if facts.equipment.vm || !facts.confined => Arc::new(fixture.worker_pool(1)),
             Some(shared) => shared.clone(),
-            None => Arc::new(fixture.crew(self.jobs())),
+            None => Arc::new(fixture.worker_pool(self.jobs())),
         }
     }
 }

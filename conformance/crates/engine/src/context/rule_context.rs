@@ -138,7 +138,7 @@ impl RuleContext<'_> {
     /// A case on a node that has not had the user's set-up.
     pub(crate) fn case_without_setup(&self) -> RuleResult<Case<'_>> {
         self.open(SessionOptions {
-            is_unprepared: true,
+            skips_setup: true,
             ..self.check.session_options()
         })
     }

@@ -45,7 +45,11 @@ impl Campaign {
         for disturbance in plan.disturbances.iter().cloned() {
             if chosen.len() < BUDGET && disturbance.priority != Priority::Low {
                 chosen.push(disturbance);
-            } else if context.options.named.names_disturbance(&disturbance.name) {
+            } else if context
+                .options
+                .known_ids
+                .names_disturbance(&disturbance.name)
+            {
                 named.push(disturbance);
             } else {
                 beyond_budget.push(disturbance);

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use ocfkit_driver::{HostState, name_processes};
-use ocfkit_mocks::is_remembered;
+use ocfkit_driver::{HostState, list_processes};
+use ocfkit_mocks::is_mock_state;
 use ocfkit_ocf::Action;
 use ocfkit_sandbox::{HostObject, ObjectKind, Process};
 use ocfkit_source::text::{file_name, list};
@@ -39,8 +39,8 @@ impl Footprint {
         let running = host_after(Action::Monitor);
         let stopped = host_after(Action::Stop);
         let mut marker_names = BTreeSet::new();
-        for object in running.held.iter().filter(|object| can_be_marker(object)) {
-            if !stopped.held.iter().any(|left| left.is(object)) {
+        for object in running.added.iter().filter(|object| can_be_marker(object)) {
+            if !stopped.added.iter().any(|left| left.is_same_object(object)) {
                 marker_names.insert(file_name(&object.name).to_owned());
             }
         }
@@ -69,29 +69,29 @@ impl Footprint {
     /// The first call that meets a process waits to learn which ones last, so invariants ask only on suspicion.
     pub fn parts_in(&self, context: &RuleContext, host: &HostState) -> RuleResult<ResourceParts> {
         let processes = context.processes_of_lasting_programs(&host.processes)?;
-        let has_marker = host.held.iter().any(|object| self.is_marker(object));
+        let has_marker = host.added.iter().any(|object| self.is_marker(object));
         let markers_count = has_marker && self.is_only_markers(context)?;
-        let is_part = |object: &&HostObject| match object.sort {
+        let is_part = |object: &&HostObject| match object.kind {
             ObjectKind::Socket => !processes.is_empty(),
             ObjectKind::File | ObjectKind::Attribute => markers_count && self.is_marker(object),
             _ => true,
         };
-        let objects = host.held.iter().filter(is_part).cloned().collect();
+        let objects = host.added.iter().filter(is_part).cloned().collect();
         Ok(ResourceParts { processes, objects })
     }
 
     fn is_only_markers(&self, context: &RuleContext) -> RuleResult<bool> {
         let has_kernel_state = self
             .running
-            .held
+            .added
             .iter()
-            .any(|object| object.sort.is_kernel_state());
+            .any(|object| object.kind.is_kernel_state());
         Ok(!has_kernel_state && !context.has_processes()?)
     }
 }
 
 fn can_be_marker(object: &HostObject) -> bool {
-    matches!(object.sort, ObjectKind::File | ObjectKind::Attribute)
+    matches!(object.kind, ObjectKind::File | ObjectKind::Attribute)
 }
 
 /// A wrong answer to any other call still shows what the resource consists of.
@@ -104,7 +104,7 @@ fn require_essential_calls(undisturbed: &Recording) -> RuleResult {
     let wrong = essential
         .iter()
         .filter_map(|action| undisturbed.first_call(action))
-        .find(|observed| !observed.call.is_good());
+        .find(|observed| !observed.call.satisfies_pacemaker());
     let Some(observed) = late.or(wrong) else {
         return Ok(());
     };
@@ -120,7 +120,7 @@ impl ResourceParts {
     /// Whether they serve nobody, and only make the agent think so. What a mock remembers stands for the real thing.
     pub fn are_only_markers(&self) -> bool {
         let is_real =
-            |object: &HostObject| object.sort.is_kernel_state() || is_remembered(&object.name);
+            |object: &HostObject| object.kind.is_kernel_state() || is_mock_state(&object.name);
         self.processes.is_empty() && !self.objects.iter().any(is_real)
     }
 }
@@ -129,7 +129,7 @@ impl fmt::Display for ResourceParts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut names = Vec::new();
         if let Some(first) = self.processes.get(..1) {
-            names.push(format!("the process {}", name_processes(first)));
+            names.push(format!("the process {}", list_processes(first)));
         }
         names.extend(self.objects.iter().map(HostObject::to_string));
         f.write_str(&list(names))

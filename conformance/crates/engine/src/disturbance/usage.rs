@@ -72,11 +72,11 @@ impl<'a> Usage<'a> {
         let unused_by_stop = find_unused_by_stop(&mut case, &calls)?;
         let files_read = calls
             .iter()
-            .flat_map(|call| &call.outcome.reads)
+            .flat_map(|call| &call.execution.reads)
             .cloned()
             .collect();
         let input_files = find_input_files(context, &mut case, &files_read, &launched)?;
-        let mut setup_processes = case.machine.strangers().to_vec();
+        let mut setup_processes = case.machine.foreign_processes().to_vec();
         setup_processes.retain(|process| !process.command.starts_with(ocfkit_mocks::http::NAME));
         Ok(Self {
             context,
@@ -130,9 +130,9 @@ impl<'a> Usage<'a> {
     pub fn held(&self, kind: ObjectKind) -> impl Iterator<Item = &'a HostObject> {
         self.footprint
             .running
-            .held
+            .added
             .iter()
-            .filter(move |object| object.sort == kind)
+            .filter(move |object| object.kind == kind)
     }
 
     /// The files that come with start and go with stop.
@@ -145,7 +145,7 @@ impl<'a> Usage<'a> {
     pub fn made_by_setup(&self, kind: ObjectKind) -> impl Iterator<Item = &HostObject> {
         self.setup_objects
             .iter()
-            .filter(move |object| object.sort == kind)
+            .filter(move |object| object.kind == kind)
     }
 
     /// The running resource's addresses and routes.
@@ -157,7 +157,8 @@ impl<'a> Usage<'a> {
     /// Whether a parameter names the link, or the resource has an address or a route on it.
     pub fn uses_link(&self, link: &str) -> bool {
         let names_link = |value: &String| value.split(' ').any(|word| word == link);
-        self.agent.parameters.values().any(names_link) || self.network_objects().any(|object| object.uses_link(link))
+        self.agent.parameters.values().any(names_link)
+            || self.network_objects().any(|object| object.uses_link(link))
     }
 
     /// What stands for a path in an id: the parameter that names it, or else its last name.
@@ -170,7 +171,7 @@ impl<'a> Usage<'a> {
 }
 
 fn is_file(case: &mut Case, path: &str) -> RuleResult<bool> {
-    Ok(case.machine.sandbox.kind(path.as_ref())? == Some(FileKind::File))
+    Ok(case.machine.sandbox.file_kind(path.as_ref())? == Some(FileKind::File))
 }
 
 fn find_setup_objects(
@@ -180,7 +181,10 @@ fn find_setup_objects(
     let mut bare_case = context.case_without_setup()?;
     let without_setup = bare_case.begin_witness(Vec::new())?;
     let is_from_setup = |object: &&HostObject| {
-        object.sort.is_kernel_state() && !without_setup.iter().any(|other| other.is(object))
+        object.kind.is_kernel_state()
+            && !without_setup
+                .iter()
+                .any(|other| other.is_same_object(object))
     };
     Ok(undisturbed
         .foreign
@@ -197,7 +201,7 @@ fn find_launched(
 ) -> RuleResult<Vec<Launched>> {
     let mut launched = Vec::new();
     for call in calls {
-        for launch in &call.outcome.launches {
+        for launch in &call.execution.invocations {
             let program = &launch.program;
             let is_agent = Path::new(program) == context.agent.path();
             if is_agent || !program.starts_with('/') || is_stand_in(file_name(program)) {
@@ -218,11 +222,11 @@ fn find_launched(
 fn find_unused_by_stop(case: &mut Case, calls: &[&Call]) -> RuleResult<Vec<String>> {
     let mut unused = Vec::new();
     for stop in calls.iter().filter(|call| call.action == Action::Stop) {
-        for path in &stop.outcome.sought {
+        for path in &stop.execution.tested_programs {
             let name = file_name(path);
             let was_run = stop
-                .outcome
-                .launches
+                .execution
+                .invocations
                 .iter()
                 .any(|launch| file_name(&launch.program) == name);
             if !was_run && !is_stand_in(name) && is_file(case, path)? {
@@ -269,7 +273,7 @@ fn find_input_files(
 fn find_mocked_services(calls: &[&Call]) -> BTreeSet<(Action, String)> {
     let mut services = BTreeSet::new();
     for call in calls {
-        for request in &call.mock_uses {
+        for request in &call.mock_calls {
             if ocfkit_mocks::is_url(&request.target) {
                 services.insert((call.action.clone(), request.target.clone()));
             }

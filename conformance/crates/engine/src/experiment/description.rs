@@ -133,17 +133,17 @@ impl Experiment {
     pub fn from_transcript(transcript: &Transcript) -> Self {
         Self {
             steps: transcript
-                .moves_to(transcript.entries.len())
+                .steps_up_to(transcript.entries.len())
                 .cloned()
                 .collect(),
-            skips_setup: transcript.is_unprepared,
+            skips_setup: transcript.skips_setup,
             ..Self::default()
         }
     }
 
     /// The same, unless a rule did something in between for which there is no step.
     pub fn from_replayable(transcript: &Transcript) -> Option<Self> {
-        let is_replayable = transcript.words(transcript.entries.len()).is_some();
+        let is_replayable = transcript.run_arguments(transcript.entries.len()).is_some();
         is_replayable.then(|| Self::from_transcript(transcript))
     }
 

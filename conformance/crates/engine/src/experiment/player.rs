@@ -23,7 +23,7 @@ impl RuleContext<'_> {
             return self.case_without_setup();
         }
         let tracing = if experiment.is_traced_fully {
-            Tracing::Use
+            Tracing::Usage
         } else {
             Tracing::Commands
         };
@@ -76,7 +76,7 @@ impl RuleContext<'_> {
             calls.push(ObservedCall {
                 entry: last_entry_of(&case.transcript, &call.action),
                 call,
-                host: case.look()?,
+                host: case.observe_host()?,
                 follows_fault,
                 abandoned,
             });
@@ -111,7 +111,7 @@ impl RuleContext<'_> {
         let usual = self
             .survey
             .first_call(&Action::Start)
-            .map_or(Duration::ZERO, |call| call.outcome.elapsed);
+            .map_or(Duration::ZERO, |call| call.execution.elapsed);
         Some(VAIN_START.max(3 * usual))
     }
 }
@@ -124,19 +124,19 @@ struct Answer {
 
 /// `None` for a step that does not call the agent.
 fn take_step(case: &mut Case, step: &Step) -> RuleResult<Option<Answer>> {
-    match case.make(step).map_err(NotPassed::from) {
+    match case.run_step(step).map_err(NotPassed::from) {
         Ok(call) => Ok(call.map(|call| Answer {
             call,
             abandoned: None,
         })),
-        Err(NotPassed::Unjudged(why)) if why.hindrance == UnjudgedCause::Time => {
+        Err(NotPassed::Unjudged(why)) if why.cause == UnjudgedCause::Time => {
             let last = case.transcript.calls().next_back();
             Ok(last.map(|(_, call)| Answer {
                 call: call.clone(),
                 abandoned: Some(why),
             }))
         }
-        Err(NotPassed::Unjudged(why)) if why.hindrance == UnjudgedCause::Settings => {
+        Err(NotPassed::Unjudged(why)) if why.cause == UnjudgedCause::Settings => {
             NotPassed::left_out(why.reason)
         }
         Err(other) => Err(other),
@@ -145,9 +145,9 @@ fn take_step(case: &mut Case, step: &Step) -> RuleResult<Option<Answer>> {
 
 /// A deep check keeps thousands of recordings, so each holds only what an invariant reads.
 fn forget_trace(call: &mut Call) {
-    call.outcome.drop_trace();
-    call.touched = Vec::new();
-    call.trail.visits = Vec::new();
+    call.execution.drop_trace();
+    call.touched_paths = Vec::new();
+    call.execution_path.visits = Vec::new();
 }
 
 fn last_entry_of(transcript: &Transcript, action: &Action) -> usize {

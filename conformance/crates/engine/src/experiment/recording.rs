@@ -48,8 +48,8 @@ impl ObservedCall {
 
     /// The healthy state that a probe or monitor reported.
     pub fn reported_state(&self) -> Option<State> {
-        if self.call.action.observes() {
-            self.call.reports()
+        if self.call.action.is_monitor() {
+            self.call.reported_state()
         } else {
             None
         }
@@ -88,7 +88,7 @@ impl Recording {
     pub(crate) fn possible_id_endings(&self) -> Vec<String> {
         let mut endings = vec![OTHER_PROCESS.to_owned()];
         for kind in ObjectKind::ALL {
-            endings.push(kind.word().to_owned());
+            endings.push(kind.id_word().to_owned());
         }
         for step in &self.experiment.steps {
             if let Some(action) = step.action() {

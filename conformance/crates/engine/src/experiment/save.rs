@@ -48,7 +48,7 @@ fn test_step(step: &Step, result: ExpectedResult) -> String {
         }
         Step::Unset(name) => spell([("unset", name.as_str().into())]),
         Step::Shell(command) => spell([("run", command.as_str().into())]),
-        Step::Sabotage(sabotage) => spell([(sabotage.mishap.word(), sabotage.command().into())]),
+        Step::Sabotage(sabotage) => spell([(sabotage.fault.name(), sabotage.command().into())]),
         _ => match result {
             ExpectedResult::Usual => spell([("call", word.into())]),
             ExpectedResult::Any => spell([("call", word.into()), ("expect", "any".into())]),

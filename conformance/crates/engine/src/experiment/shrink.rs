@@ -44,7 +44,7 @@ impl Experiment {
             return true;
         };
         let ends_in_stop = self.steps.last() == Some(&Op::Stop.into());
-        let is_spare = action.observes() || (ends_in_stop && action.changes_role());
+        let is_spare = action.is_monitor() || (ends_in_stop && action.changes_role());
         !is_spare
     }
 

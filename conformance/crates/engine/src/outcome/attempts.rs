@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ocfkit_source::text::{matches, suggestion};
+use ocfkit_source::text::{matches_wildcard, suggestion};
 
 use super::result::{NotPassed, RuleResult};
 
@@ -54,8 +54,8 @@ impl Attempts {
     /// Whether this name, and perhaps those of inner variations, make up an id that begins with `variation`.
     fn can_begin(&self, name: &str, variation: &str) -> bool {
         if name == ANY_VARIATION
-            || matches(variation, name)
-            || matches(&format!("{variation}:*"), name)
+            || matches_wildcard(variation, name)
+            || matches_wildcard(&format!("{variation}:*"), name)
         {
             return true;
         }
@@ -65,7 +65,7 @@ impl Attempts {
         };
         let outer = &variation[..end];
         let inner = &variation[end + 1..];
-        matches(outer, name) && self.result_of(inner).is_some()
+        matches_wildcard(outer, name) && self.result_of(inner).is_some()
     }
 
     pub fn suggestion(&self, variation: &str) -> String {

@@ -17,7 +17,7 @@ pub struct CellPosition {
 impl CellPosition {
     /// `None` for a call that the matrix does not show.
     pub fn from_call(call: &Call) -> Option<Self> {
-        if !call.ordinary {
+        if !call.is_ordinary {
             return None;
         }
         let heading = match &call.action {

@@ -243,7 +243,7 @@ impl Failure {
     }
 
     fn steps_that_change(&self) -> impl Iterator<Item = &Step> {
-        let steps = self.transcript.moves_to(self.transcript.entries.len());
+        let steps = self.transcript.steps_up_to(self.transcript.entries.len());
         steps.filter(|step| step.action().is_none_or(|action| action.op().is_some()))
     }
 
@@ -251,7 +251,7 @@ impl Failure {
     fn comparable_seen(&self) -> Option<String> {
         let call = self.last_call()?;
         let without_result = self.seen.replace(&call.result(), "");
-        Some(call.steady(&without_result))
+        Some(call.mask_volatile(&without_result))
     }
 }
 

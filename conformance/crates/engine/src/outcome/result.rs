@@ -84,7 +84,7 @@ impl NotPassed {
     }
 
     pub fn is_unjudged_for(&self, cause: UnjudgedCause) -> bool {
-        matches!(self, Self::Unjudged(why) if why.hindrance == cause)
+        matches!(self, Self::Unjudged(why) if why.cause == cause)
     }
 }
 

@@ -7,14 +7,13 @@ use anyhow::Result;
 use ocfkit_driver::{Call, Session};
 use ocfkit_ocf::{Action, Code, State, duration};
 use ocfkit_sandbox::{ExecResult, Termination};
-use ocfkit_source::text::{matches, shorten};
+use ocfkit_source::text::{matches_wildcard, shorten};
 
 const MAX_SHOWN_LENGTH: usize = 300;
 
 /// How a call or a command must end.
-// RENAME: WantedResult
 #[derive(Clone, Default)]
-pub enum Wanted {
+pub enum WantedResult {
     /// What Pacemaker hopes for; of a command, 0.
     #[default]
     Usual,
@@ -27,7 +26,7 @@ pub enum Wanted {
 
 #[derive(Clone, Default)]
 pub struct Expectation {
-    pub result: Wanted,
+    pub result: WantedResult,
     /// A part of the exit reason.
     pub reason: Option<String>,
     /// A part of what it prints or logs.
@@ -65,7 +64,7 @@ fn describe_exit_code(code: i32) -> String {
 }
 
 fn answer_within(limit: Duration) -> String {
-    format!("an answer within {}", duration::show(limit))
+    format!("an answer within {}", duration::format(limit))
 }
 
 impl Expectation {
@@ -84,7 +83,7 @@ impl Expectation {
     }
 
     pub(super) fn demands_something(&self) -> bool {
-        let wants_result = !matches!(self.result, Wanted::Any);
+        let wants_result = !matches!(self.result, WantedResult::Any);
         let wants_text = self.wanted_texts().any(|text| !text.is_empty());
         let wants_attribute = !self.attributes.is_empty() || self.score.is_some();
         wants_result || wants_text || wants_attribute || self.within.is_some()
@@ -103,7 +102,7 @@ impl Expectation {
         if mismatch.is_some() {
             return Ok(mismatch);
         }
-        self.check_effects(&call.outcome, &call.output(), session)
+        self.check_effects(&call.execution, &call.output(), session)
     }
 
     /// The first way in which a shell command falls short.
@@ -112,20 +111,20 @@ impl Expectation {
         outcome: &ExecResult,
         session: &mut Session,
     ) -> Result<Option<Mismatch>> {
-        let output = format!("{}{}", outcome.printed(), outcome.stderr);
+        let output = format!("{}{}", outcome.stdout_text(), outcome.stderr);
         let usual = UsualResult {
-            is_met: outcome.ending == Termination::Exited(0),
+            is_met: outcome.termination == Termination::Exited(0),
             description: describe_exit_code(0),
         };
-        let is_not_found = matches!(outcome.ending, Termination::Exited(126 | 127));
+        let is_not_found = matches!(outcome.termination, Termination::Exited(126 | 127));
         let expected = match self.unmet_result(outcome, usual, describe_exit_code) {
             Some(expected) => expected,
-            None if is_not_found && matches!(self.result, Wanted::Failure) => {
+            None if is_not_found && matches!(self.result, WantedResult::Failure) => {
                 "a failure of a command that exists".into()
             }
             None => return self.check_effects(outcome, &output, session),
         };
-        let mut seen = match outcome.ending {
+        let mut seen = match outcome.termination {
             Termination::Exited(code) => describe_exit_code(code),
             _ => "no answer".into(),
         };
@@ -137,22 +136,26 @@ impl Expectation {
 
     fn check_call_result(&self, call: &Call) -> Option<Mismatch> {
         let description = match call.action {
-            Action::Monitor if call.believed != State::Stopped => call.believed.code().to_string(),
+            Action::Monitor if call.believed_state != State::Stopped => {
+                call.believed_state.code().to_string()
+            }
             Action::Monitor | Action::Probe => "a healthy state".into(),
             _ => Code::SUCCESS.to_string(),
         };
         let usual = UsualResult {
-            is_met: call.is_good(),
+            is_met: call.satisfies_pacemaker(),
             description,
         };
-        let expected = match self.unmet_result(&call.outcome, usual, |code| Code(code).to_string())
-        {
-            Some(expected) => expected,
-            None if call.gave(Code::UNIMPLEMENTED) && matches!(self.result, Wanted::Failure) => {
-                "a failure of an action that it knows".into()
-            }
-            None => return None,
-        };
+        let expected =
+            match self.unmet_result(&call.execution, usual, |code| Code(code).to_string()) {
+                Some(expected) => expected,
+                None if call.gave(Code::UNIMPLEMENTED)
+                    && matches!(self.result, WantedResult::Failure) =>
+                {
+                    "a failure of an action that it knows".into()
+                }
+                None => return None,
+            };
         Some(Mismatch {
             expected,
             seen: call.result(),
@@ -166,25 +169,26 @@ impl Expectation {
         usual: UsualResult,
         describe_code: impl Fn(i32) -> String,
     ) -> Option<String> {
-        let timed_out = outcome.ending == Termination::TimedOut;
+        let timed_out = outcome.termination == Termination::TimedOut;
         if let Some(limit) = self.within
             && timed_out
-            && !matches!(self.result, Wanted::Timeout)
+            && !matches!(self.result, WantedResult::Timeout)
         {
             return Some(answer_within(limit));
         }
         match &self.result {
-            Wanted::Any => None,
-            Wanted::Usual => (!usual.is_met).then_some(usual.description),
-            Wanted::Timeout => (!timed_out).then(|| "no answer in time".into()),
-            Wanted::Failure => {
-                let has_failed = !usual.is_met && matches!(outcome.ending, Termination::Exited(_));
+            WantedResult::Any => None,
+            WantedResult::Usual => (!usual.is_met).then_some(usual.description),
+            WantedResult::Timeout => (!timed_out).then(|| "no answer in time".into()),
+            WantedResult::Failure => {
+                let has_failed =
+                    !usual.is_met && matches!(outcome.termination, Termination::Exited(_));
                 (!has_failed).then(|| "a failure".into())
             }
-            Wanted::Codes(codes) => {
+            WantedResult::Codes(codes) => {
                 let is_met = codes
                     .iter()
-                    .any(|code| outcome.ending == Termination::Exited(*code));
+                    .any(|code| outcome.termination == Termination::Exited(*code));
                 let descriptions: Vec<String> = codes.iter().copied().map(describe_code).collect();
                 (!is_met).then(|| descriptions.join(" or "))
             }
@@ -198,7 +202,7 @@ impl Expectation {
         }
         // Pacemaker cuts a long reason, perhaps in the middle of a secret.
         let masked = call
-            .step(&session.secrets())
+            .to_reported_step(&session.secrets())
             .exit_reason
             .unwrap_or_default();
         Some(Mismatch {
@@ -211,11 +215,14 @@ impl Expectation {
         let wanted = session.expand(self.asks.as_ref()?);
         let pattern = format!("*{wanted}*");
         let asked: Vec<&str> = call
-            .mock_uses
+            .mock_calls
             .iter()
-            .map(|mock_call| mock_call.asked.as_str())
+            .map(|mock_call| mock_call.request.as_str())
             .collect();
-        if asked.iter().any(|request| matches(&pattern, request)) {
+        if asked
+            .iter()
+            .any(|request| matches_wildcard(&pattern, request))
+        {
             return None;
         }
         Some(Mismatch {
@@ -242,7 +249,7 @@ impl Expectation {
         }
         if let Some(limit) = self.within
             && outcome.elapsed > limit
-            && outcome.ending != Termination::TimedOut
+            && outcome.termination != Termination::TimedOut
         {
             return Ok(Some(Mismatch {
                 expected: answer_within(limit),

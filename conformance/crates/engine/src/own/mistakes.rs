@@ -4,17 +4,17 @@ use std::sync::LazyLock;
 
 use ocfkit_driver::{Call, Fixture, Step};
 use ocfkit_ocf::{Action, Code, is_reserved_parameter};
-use ocfkit_sandbox::scratch::{DIR, disk};
-use ocfkit_source::text::{misspelt, pattern, suggestion};
+use ocfkit_sandbox::scratch::{DIR, disk_placeholder};
+use ocfkit_source::text::{compile_regex, correct_typo, suggestion};
 use regex_lite::Regex;
 
-use super::expectation::{Expectation, Wanted};
+use super::expectation::{Expectation, WantedResult};
 use super::model::{TestAction, TestStep};
 use crate::outcome::{INVENTED_ACTION, NotPassed, RuleResult};
 
 pub fn refuse_unknown_placeholders(step: &TestStep, fixture: &Fixture) -> RuleResult {
     let mut texts = Vec::new();
-    match &step.deed {
+    match &step.action {
         TestAction::Call(_, expectation) => texts = expectation.texts(),
         TestAction::Run(command, expectation) => {
             texts = expectation.texts();
@@ -38,9 +38,9 @@ pub fn refuse_unknown_placeholders(step: &TestStep, fixture: &Fixture) -> RuleRe
 
 /// Shells, awk and templates use braces too, so a word in them counts only if it looks meant for ocfkit.
 fn refuse_unknown_placeholder_in(text: &str, fixture: &Fixture) -> RuleResult {
-    static IN_BRACES: LazyLock<Regex> = LazyLock::new(|| pattern(r"([$%{]?)(\{\w+\})(/?)"));
+    static IN_BRACES: LazyLock<Regex> = LazyLock::new(|| compile_regex(r"([$%{]?)(\{\w+\})(/?)"));
     let disk_count = fixture.settings.equipment.disks.len();
-    let mut known: Vec<String> = (1..=disk_count).map(disk).collect();
+    let mut known: Vec<String> = (1..=disk_count).map(disk_placeholder).collect();
     known.push(DIR.into());
 
     for found in IN_BRACES.captures_iter(text) {
@@ -51,8 +51,8 @@ fn refuse_unknown_placeholder_in(text: &str, fixture: &Fixture) -> RuleResult {
         if !before.is_empty() || is_repetition_count || is_known {
             continue;
         }
-        let is_near_miss =
-            misspelt(placeholder, &[DIR, &disk(1)]).is_some() || placeholder == disk(1);
+        let is_near_miss = correct_typo(placeholder, &[DIR, &disk_placeholder(1)]).is_some()
+            || placeholder == disk_placeholder(1);
         if is_near_miss || after == "/" || fixture.metadata.parameter(word).is_some() {
             let known = known.join(", ");
             return Err(NotPassed::bad_settings(format!(
@@ -100,12 +100,12 @@ pub fn refuse_unknown_action(
         return Ok(());
     }
     let expects_refusal =
-        matches!(&expectation.result, Wanted::Codes(codes) if !codes.contains(&0));
+        matches!(&expectation.result, WantedResult::Codes(codes) if !codes.contains(&0));
     // A saved test repeats the checker's own call of an unknown action.
     if name == INVENTED_ACTION || expects_refusal {
         return Ok(());
     }
-    if call.gave(Code::UNIMPLEMENTED) || misspelt(name, &known).is_some() {
+    if call.gave(Code::UNIMPLEMENTED) || correct_typo(name, &known).is_some() {
         let hint = suggestion(name, known);
         return Err(NotPassed::bad_settings(format!(
             "the agent has no action {name:?}{hint}"

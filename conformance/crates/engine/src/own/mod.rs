@@ -6,7 +6,7 @@ mod model;
 mod player;
 mod recheck;
 
-pub use expectation::{Expectation, Wanted};
+pub use expectation::{Expectation, WantedResult};
 pub use model::{Test, TestAction, TestStep};
 pub(crate) use player::TestPlayer;
 pub(crate) use recheck::Recheck;

@@ -14,10 +14,8 @@ pub struct Test {
 
 #[derive(Clone)]
 pub struct TestStep {
-    // RENAME: location
-    pub place: SourceLocation,
-    // RENAME: action
-    pub deed: TestAction,
+    pub location: SourceLocation,
+    pub action: TestAction,
 }
 
 #[derive(Clone)]
@@ -40,9 +38,8 @@ pub enum TestAction {
 }
 
 impl Test {
-    // RENAME: driver_steps
-    pub fn moves(&self) -> impl Iterator<Item = &Step> {
-        self.steps.iter().flat_map(|step| match &step.deed {
+    pub fn driver_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().flat_map(|step| match &step.action {
             TestAction::Call(call, _) => std::slice::from_ref(call),
             TestAction::Change(changes) => changes,
             _ => &[],
@@ -51,7 +48,7 @@ impl Test {
 
     /// The ids of the failures that it looks for.
     pub fn ids(&self) -> impl Iterator<Item = &str> {
-        self.steps.iter().filter_map(|step| match &step.deed {
+        self.steps.iter().filter_map(|step| match &step.action {
             TestAction::Rule { id, .. } => Some(id.as_str()),
             _ => None,
         })
@@ -59,13 +56,16 @@ impl Test {
 
     /// Whether it needs what the checker learns about an agent.
     pub fn needs_survey(&self) -> bool {
-        self.steps
-            .iter()
-            .any(|step| matches!(step.deed, TestAction::Disturb(_) | TestAction::Rule { .. }))
+        self.steps.iter().any(|step| {
+            matches!(
+                step.action,
+                TestAction::Disturb(_) | TestAction::Rule { .. }
+            )
+        })
     }
 
     pub(super) fn can_fail(&self) -> bool {
-        self.steps.iter().any(|step| match &step.deed {
+        self.steps.iter().any(|step| match &step.action {
             TestAction::Call(_, expectation) | TestAction::Run(_, expectation) => {
                 expectation.demands_something()
             }

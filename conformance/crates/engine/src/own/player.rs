@@ -4,7 +4,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use ocfkit_driver::{Call, Fixture, ResourceKind, Session, SessionOptions, Step, discover_nature};
+use ocfkit_driver::{
+    Call, Fixture, ResourceKind, Session, SessionOptions, Step, detect_resource_kind,
+};
 use ocfkit_findings::{Finding, OWN_TEST, Outcome, Unjudged, UnjudgedCause};
 use ocfkit_ocf::{CloneMode, Fault};
 use ocfkit_sandbox::Tracing;
@@ -55,7 +57,7 @@ impl<'a> TestPlayer<'a> {
         finding.key = test.name.clone();
         finding.message = format!("{}: {}", test.name, finding.message);
         finding.authority = None;
-        finding.about([&test.name])
+        finding.with_id_parts([&test.name])
     }
 
     fn recheck(&self) -> &Recheck<'a> {
@@ -69,7 +71,7 @@ fn take_lines(finding: &mut Finding, marked: Finding) {
     if marked.message != finding.message || marked.seen != finding.seen {
         return;
     }
-    finding.place = marked.place;
+    finding.location = marked.location;
     for (call, marked_call) in finding.calls.iter_mut().zip(marked.calls) {
         call.line = marked_call.line;
     }
@@ -142,11 +144,11 @@ impl<'a> TestPass<'a> {
         let machine = &self.session.as_ref()?.machine;
         self.mocks
             .iter()
-            .find(|mock| !machine.was_mock_asked(mock.number))
+            .find(|mock| !machine.was_mock_called(mock.number))
     }
 
     fn name_step(&self, index: usize, text: &str) -> String {
-        let SourceLocation { file, line, .. } = &self.test.steps[index].place;
+        let SourceLocation { file, line, .. } = &self.test.steps[index].location;
         format!("step {} ({file}:{line}): {text}", index + 1)
     }
 
@@ -164,7 +166,7 @@ impl<'a> TestPass<'a> {
                 quote(&self.test.name)
             )
         });
-        let step_location = self.test.steps[index].place.clone();
+        let step_location = self.test.steps[index].location.clone();
         Finding {
             // A test that fails at another step than before has a new failure.
             site: Some(format!("step {}", index + 1)),
@@ -172,8 +174,8 @@ impl<'a> TestPass<'a> {
             seen: cause.seen,
             consequence: cause.consequence,
             calls: cause.calls,
-            place: Some(cause.place.unwrap_or(step_location)),
-            repeat,
+            location: Some(cause.location.unwrap_or(step_location)),
+            repeat_command: repeat,
             ..OWN_TEST.fail(self.name_step(index, &cause.message))
         }
     }
@@ -183,7 +185,7 @@ impl<'a> TestPass<'a> {
         let fixture = player.fixture;
         let step = &self.test.steps[index];
         mistakes::refuse_unknown_placeholders(step, fixture)?;
-        match &step.deed {
+        match &step.action {
             TestAction::Call(call, expectation) => {
                 return call_agent(fixture, self.session()?, call, expectation);
             }
@@ -205,11 +207,11 @@ impl<'a> TestPass<'a> {
                 let session = self.session()?;
                 for change in changes {
                     mistakes::refuse_unknown_parameter(change, fixture)?;
-                    session.make(change)?;
+                    session.run_step(change)?;
                 }
             }
             TestAction::Mock(mock) => {
-                let number = self.session()?.mock(mock)?;
+                let number = self.session()?.add_mock(mock)?;
                 self.mocks.push(AddedMock {
                     step_index: index,
                     number,
@@ -229,16 +231,16 @@ impl<'a> TestPass<'a> {
                 ));
             }
             let options = SessionOptions {
-                is_unprepared: true,
+                skips_setup: true,
                 ..self.session_options()?
             };
             self.session = Some(Session::open(self.player.fixture, options)?);
         }
         let session = self.session()?;
         for step in disturbance.opening_steps() {
-            session.make(step)?;
+            session.run_step(step)?;
         }
-        session.idle_sabotage = None;
+        session.untriggered_sabotage = None;
         Ok(())
     }
 
@@ -253,10 +255,10 @@ impl<'a> TestPass<'a> {
     fn session_options(&self) -> RuleResult<SessionOptions<'a>> {
         let fixture = self.player.fixture;
         let plain = fixture.settings.plain;
-        let mode = if !plain && self.test.moves().any(Step::needs_roles) {
+        let mode = if !plain && self.test.driver_steps().any(Step::needs_roles) {
             CloneMode::Promotable
         } else {
-            CloneMode::natural(&fixture.metadata, plain)
+            CloneMode::from_metadata(&fixture.metadata, plain)
         };
         let mut options = SessionOptions {
             mode,
@@ -265,12 +267,12 @@ impl<'a> TestPass<'a> {
         };
         let crashes = self
             .test
-            .moves()
+            .driver_steps()
             .any(|step| matches!(step, Step::Fault(Fault::Crash | Fault::Reboot)));
         if crashes && fixture.settings.crash.is_none() {
-            let discover = || Ok(discover_nature(fixture, options)?);
+            let discover = || Ok(detect_resource_kind(fixture, options)?);
             let kind = self.player.resource_kind.get_or_init(discover).clone()?;
-            options.nature = Some(kind);
+            options.resource_kind = Some(kind);
         }
         options.tracing = Tracing::Commands;
         options.follows_lines = self.follows_lines;
@@ -297,7 +299,7 @@ fn call_agent(
     expectation: &Expectation,
 ) -> RuleResult<StepResult> {
     let call = call_within(session, step, expectation.within)?;
-    if let Some(sabotage) = session.idle_sabotage.take() {
+    if let Some(sabotage) = session.untriggered_sabotage.take() {
         let reason = format!(
             "{} never ran `{}`, so nothing went wrong",
             call.action,
@@ -310,7 +312,7 @@ fn call_agent(
         return Ok(StepResult::Passed);
     };
     let mut finding = report_mismatch(session, &call.label, mismatch);
-    finding.place = fixture.place_of(&call);
+    finding.location = fixture.locate_call(&call);
     Ok(StepResult::Failed(finding))
 }
 
@@ -337,7 +339,7 @@ fn run_command(
     expectation: &Expectation,
 ) -> RuleResult<StepResult> {
     let limit = expectation.within.or(fixture.settings.max_wait);
-    let outcome = session.change_world(command, |mut exec| {
+    let outcome = session.run_foreign_command(command, |mut exec| {
         exec.timeout = limit.unwrap_or(exec.timeout);
         exec
     })?;
@@ -356,7 +358,7 @@ fn report_mismatch(session: &Session, what: &str, mismatch: Mismatch) -> Box<Fin
         message: format!("{what} did not go as the test says"),
         expected: Some(mismatch.expected),
         seen: Some(mismatch.seen),
-        calls: transcript.steps(transcript.entries.len(), &session.secrets()),
+        calls: transcript.reported_steps(transcript.entries.len(), &session.secrets()),
         ..Finding::default()
     })
 }

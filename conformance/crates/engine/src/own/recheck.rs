@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use ocfkit_driver::{MetadataCall, Transcript};
 use ocfkit_findings::{Finding, FindingId, Outcome, Selection, UnjudgedCause};
 use ocfkit_ocf::Action;
-use ocfkit_source::text::{list, matches, misspelt};
+use ocfkit_source::text::{correct_typo, list, matches_wildcard};
 
 use crate::context::{CheckContext, RuleContext, RuleRun};
 use crate::disturbance::{Campaign, Planner};
@@ -140,7 +140,7 @@ impl Recheck<'_> {
             ));
         }
         if let Some(found) = subject
-            .with(Outcome::Fail)
+            .results_with(Outcome::Fail)
             .find(|finding| begins_with(&finding.id, wanted))
         {
             return Ok(StepResult::Failed(Box::new(found.clone())));
@@ -152,7 +152,11 @@ impl Recheck<'_> {
             .map(|parameter| parameter.name.as_str())
             .collect();
         names.extend(Action::STANDARD.map(|(name, _)| name));
-        match wanted.parts.iter().find_map(|part| misspelt(part, &names)) {
+        match wanted
+            .parts
+            .iter()
+            .find_map(|part| correct_typo(part, &names))
+        {
             Some(meant) => Err(impossible_id(wanted, &format!("; did you mean {meant:?}?"))),
             None => Ok(StepResult::Passed),
         }
@@ -164,7 +168,7 @@ fn begins_with(id: &str, wanted: &FindingId) -> bool {
     let beginning = wanted.without_twin();
     ["", ":*", "#*"]
         .iter()
-        .any(|rest| matches(&format!("{beginning}{rest}"), id))
+        .any(|rest| matches_wildcard(&format!("{beginning}{rest}"), id))
 }
 
 /// A rule that fails before it varies anything does not get as far as the wanted variation.

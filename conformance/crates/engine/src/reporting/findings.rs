@@ -80,7 +80,7 @@ fn report_blocked(rule: &Rule, action: &Action, reason: &str, trials: &[Trial]) 
     }
     let mut finding = rule.info().skip(reason);
     // An optional action that is missing leaves nothing to judge.
-    if action.op().is_some() || action.observes() {
+    if action.op().is_some() || action.is_monitor() {
         finding.blocked_by = blocked_by;
     }
     finding
@@ -135,7 +135,7 @@ fn report_failures(rule: &Rule, causes: &CauseGraph, check: &CheckContext) -> Ve
     for (related, failure) in own.into_iter().zip(&failures) {
         let mut finding = report_failure(rule, failure, check);
         let symptom = Symptom::new(rule, failure);
-        finding.like = match causes.suspected_cause_of(related) {
+        finding.same_cause_as = match causes.suspected_cause_of(related) {
             Some(suspect) => Some(id_of(suspect.rule, suspect.failure).to_string()),
             None => first_ids.get(&symptom).cloned(),
         };
@@ -154,12 +154,16 @@ fn point_at_group_leaders(findings: &mut [Finding]) {
         .iter()
         .filter(|finding| finding.outcome == Outcome::Fail)
     {
-        let leader = finding.like.as_ref().unwrap_or(&finding.id);
+        let leader = finding.same_cause_as.as_ref().unwrap_or(&finding.id);
         leaders.entry(finding.id.clone()).or_insert(leader.clone());
     }
     for finding in findings {
-        if let Some(leader) = finding.like.as_ref().and_then(|like| leaders.get(like)) {
-            finding.like = Some(leader.clone());
+        if let Some(leader) = finding
+            .same_cause_as
+            .as_ref()
+            .and_then(|like| leaders.get(like))
+        {
+            finding.same_cause_as = Some(leader.clone());
         }
     }
 }
@@ -174,10 +178,11 @@ pub fn report_failure(rule: &Rule, failure: &Failure, check: &CheckContext) -> F
         expected: Some(failure.expected.to_string()),
         seen: Some(failure.seen.clone()),
         consequence: failure.consequence.clone(),
-        calls: transcript.steps(transcript.entries.len(), &check.fixture.settings.secrets()),
-        repeat: repeat_command(rule, failure, check),
-        place: location_of(rule, failure, check),
-        test: saved_test::steps_for(rule, failure, &id, check.survey),
+        calls: transcript
+            .reported_steps(transcript.entries.len(), &check.fixture.settings.secrets()),
+        repeat_command: repeat_command(rule, failure, check),
+        location: location_of(rule, failure, check),
+        test_steps: saved_test::steps_for(rule, failure, &id, check.survey),
         ..rule.info().fail(&failure.message)
     }
 }
@@ -216,5 +221,5 @@ fn location_of(rule: &Rule, failure: &Failure, check: &CheckContext) -> Option<S
                 Some(action) => call.action == *action,
                 None => rule.judges_earlier_calls(),
             })?;
-    check.fixture.place_of(blamed_call)
+    check.fixture.locate_call(blamed_call)
 }

@@ -22,7 +22,7 @@ pub fn locate(check: &CheckContext, rule: &Rule, failures: &mut [Failure]) {
     // A line is a help, and a failure stands without one.
     let _ = check.workers.map(replayable, |failure| {
         let options = SessionOptions {
-            hanging: &[],
+            hanging_actions: &[],
             ..check.session_options()
         };
         failure.transcript.find_lines(check.fixture, options);
@@ -39,7 +39,7 @@ pub fn locate(check: &CheckContext, rule: &Rule, failures: &mut [Failure]) {
             .iter()
             .find(|marked| marked.has_same_identity(failure))
         {
-            failure.transcript.take_lines_from(&marked.transcript);
+            failure.transcript.copy_lines_from(&marked.transcript);
         }
     }
 }
@@ -48,12 +48,12 @@ pub fn locate(check: &CheckContext, rule: &Rule, failures: &mut [Failure]) {
 pub fn replay_for_coverage(check: &CheckContext, transcripts: &[&Transcript]) -> Result<()> {
     let mut candidates: Vec<Transcript> = transcripts
         .iter()
-        .map(|transcript| transcript.quick_to_repeat())
+        .map(|transcript| transcript.repeatable_prefix())
         .collect();
     // A long one may spare several short ones.
     candidates.sort_by_cached_key(|transcript| {
         let length = transcript.entries.len();
-        (Reverse(length), transcript.words(length))
+        (Reverse(length), transcript.run_arguments(length))
     });
 
     let mut seen = HashSet::new();
@@ -90,13 +90,13 @@ struct CallSignature {
 impl CallSignature {
     fn new(transcript: &Transcript, index: usize, call: &Call) -> Self {
         let changes = transcript
-            .moves_to(index + 1)
+            .steps_up_to(index + 1)
             .filter(|step| matches!(step, Step::Set(..) | Step::Unset(_)));
         Self {
             call: format!("{} {} {}", call.label, call.state, call.brief_result()),
             changed_parameters: changes.map(Step::to_string).collect(),
-            command_count: call.outcome.command_count,
-            output: call.steady(&call.output()),
+            command_count: call.execution.command_count,
+            output: call.mask_volatile(&call.output()),
         }
     }
 }

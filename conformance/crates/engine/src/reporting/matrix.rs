@@ -19,10 +19,10 @@ type Results = BTreeMap<String, &'static str>;
 pub fn build(transcripts: &[&Transcript], blamed: &[BlamedCell]) -> Vec<MatrixCell> {
     let mut cells: BTreeMap<CellPosition, Results> = BTreeMap::new();
     for transcript in transcripts {
-        let source = if transcript.maker.is_empty() {
+        let source = if transcript.made_by_rule.is_empty() {
             "the first life cycle"
         } else {
-            transcript.maker
+            transcript.made_by_rule
         };
         for (_, call) in transcript.calls() {
             if let Some(position) = CellPosition::from_call(call) {

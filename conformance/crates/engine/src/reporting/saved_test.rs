@@ -25,7 +25,7 @@ pub fn steps_for(rule: &Rule, failure: &Failure, id: &FindingId, survey: &Survey
 
 /// The rule in whose calls this one found the failure.
 pub fn other_rule_that_called(rule: &Rule, failure: &Failure) -> Option<&'static str> {
-    let maker = failure.transcript.maker;
+    let maker = failure.transcript.made_by_rule;
     (!maker.is_empty() && maker != rule.name).then_some(maker)
 }
 
@@ -38,7 +38,7 @@ fn steps_for_earlier_call(
     let Some(experiment) = savable_experiment(failure, survey) else {
         let without_setup = failure
             .transcript
-            .is_unprepared
+            .skips_setup
             .then_some(CALLS_WITHOUT_SETUP);
         let after = other_rule_that_called(rule, failure).or(without_setup)?;
         return Some(vec![step_by_id_after(&id.to_string(), after)]);
@@ -79,7 +79,7 @@ fn savable_experiment(failure: &Failure, survey: &Survey) -> Option<Experiment> 
 fn spell(experiment: &Experiment, transcript: &Transcript, last: ExpectedResult) -> Vec<String> {
     let mut results = Vec::new();
     for index in 0..experiment.steps.len() - 1 {
-        let went_well = call_of_step(transcript, index).is_none_or(Call::is_good);
+        let went_well = call_of_step(transcript, index).is_none_or(Call::satisfies_pacemaker);
         results.push(if went_well {
             ExpectedResult::Usual
         } else {
@@ -91,7 +91,7 @@ fn spell(experiment: &Experiment, transcript: &Transcript, last: ExpectedResult)
 }
 
 fn call_of_step(transcript: &Transcript, index: usize) -> Option<&Call> {
-    let (first_entry, step) = &transcript.moves[index];
+    let (first_entry, step) = &transcript.steps[index];
     let (_, call) = transcript
         .calls()
         .find(|(entry, call)| entry >= first_entry && Some(&call.action) == step.action())?;

@@ -25,7 +25,7 @@ pub fn find(
     let is_as_broad = what_ran(rule_set, baseline).is_subset(&what_ran(rule_set, now));
 
     let mut untried = Vec::new();
-    for entry in baseline.with(Outcome::Fail) {
+    for entry in baseline.results_with(Outcome::Fail) {
         let is_gone = !entry.id.is_empty() && !reported_ids.contains(entry.unnumbered_id());
         if is_gone
             && judged_rules.contains(entry.rule.as_str())

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
-use ocfkit_ocf::pacemaker::{Pacemaker, spans};
+use ocfkit_ocf::pacemaker::{Pacemaker, list_versions};
 
 use super::bisect::{Bisector, Problem};
 use super::run::{CheckRelease, ReleaseRun, distinct_texts};
@@ -11,8 +11,7 @@ use crate::{Coverage, Finding, MatrixCell, Outcome, Subject};
 
 /// Checks each release, and gives each subject once.
 /// `releases` has at least one, and the oldest comes first.
-// RENAME: check_across_releases
-pub fn across(releases: &[Pacemaker], check: CheckRelease) -> Result<Vec<Subject>> {
+pub fn check_across_releases(releases: &[Pacemaker], check: CheckRelease) -> Result<Vec<Subject>> {
     let mut subjects_by_release = Vec::new();
     for &release in releases {
         subjects_by_release.push(check(release, None)?);
@@ -60,7 +59,7 @@ fn merge_subjects(
 fn disputed_findings<'a>(runs: &[ReleaseRun<'a>]) -> Vec<&'a Finding> {
     let mut disputed: Vec<&Finding> = runs
         .iter()
-        .flat_map(|run| run.subject.with(Outcome::Fail))
+        .flat_map(|run| run.subject.results_with(Outcome::Fail))
         .collect();
     let mut counts: HashMap<_, usize> = HashMap::new();
     for failure in &disputed {
@@ -111,7 +110,7 @@ fn merge_subject(index: usize, runs: &[ReleaseRun], bisector: &mut Bisector) -> 
         obstacle,
         notes: merge_notes(runs),
         mocked,
-        coverage: coverages.reduce(Coverage::with),
+        coverage: coverages.reduce(Coverage::merge),
         disturbances: disturbances.into_iter().map(|id| id.text).collect(),
         matrix: merge_matrix(runs),
         calls: newest_first().map(|subject| subject.calls).sum(),
@@ -140,7 +139,7 @@ fn with_releases(text: &str, releases: &[Pacemaker], runs: &[ReleaseRun]) -> Str
     if releases.len() >= runs.len() {
         text.into()
     } else {
-        format!("{text} (on {})", spans(releases))
+        format!("{text} (on {})", list_versions(releases))
     }
 }
 
@@ -253,7 +252,7 @@ fn merge_cell(newest: &MatrixCell, runs: &[ReleaseRun]) -> MatrixCell {
         merged.results = results.into_iter().cloned().collect();
         let explanations: Vec<String> = variants
             .iter()
-            .map(|variant| format!("{} on {}", variant.text, spans(&variant.releases)))
+            .map(|variant| format!("{} on {}", variant.text, list_versions(&variant.releases)))
             .collect();
         merged.explanation = Some(explanations.join("; "));
     }

@@ -6,4 +6,4 @@ mod bisect;
 mod merge;
 mod run;
 
-pub use merge::across;
+pub use merge::check_across_releases;

@@ -94,13 +94,13 @@ fn answer_request(client: &mut (impl Read + Write), service: &Service) -> Result
     let (answered_by, answer) = table::next_answer(work_dir, is_match)?.unzip();
     let call = MockCall {
         target: service.to_string(),
-        asked: format!("{} {service}{}", request.method, request.uri),
+        request: format!("{} {service}{}", request.method, request.uri),
         answered_by,
     };
     table::log_call(work_dir, &call)?;
     let answer = answer.unwrap_or_else(|| Answer {
         code: 404,
-        output: format!("ocfkit: no mock answers {}\n", call.asked),
+        output: format!("ocfkit: no mock answers {}\n", call.request),
         ..Answer::default()
     });
     std::thread::sleep(answer.delay);

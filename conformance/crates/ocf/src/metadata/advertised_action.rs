@@ -23,7 +23,7 @@ impl AdvertisedAction {
             .get("depth")
             .and_then(|depth| depth.trim().parse().ok());
         Self {
-            name: Action::named(element.get("name").unwrap_or_default()),
+            name: Action::from_name(element.get("name").unwrap_or_default()),
             timeout: read_duration(element, "timeout"),
             interval: read_duration(element, "interval"),
             depth: depth.unwrap_or(0),

@@ -78,7 +78,7 @@ impl Metadata {
             .parameters
             .iter()
             .any(|parameter| parameter.element.child("getopt").is_some());
-        let advertises = |name: &str| self.advertises(&Action::named(name));
+        let advertises = |name: &str| self.advertises(&Action::from_name(name));
         advertises("metadata")
             && !self.advertises(&Action::MetaData)
             && (has_getopt || advertises("off") || advertises("on"))
@@ -108,8 +108,7 @@ impl Metadata {
     }
 
     /// The required parameters that are not among those given.
-    // RENAME: missing_required
-    pub fn missing<'a>(&'a self, given: &BTreeMap<String, String>) -> Vec<&'a str> {
+    pub fn missing_required<'a>(&'a self, given: &BTreeMap<String, String>) -> Vec<&'a str> {
         self.parameters
             .iter()
             .filter(|parameter| parameter.required && !given.contains_key(&parameter.name))
@@ -118,8 +117,12 @@ impl Metadata {
     }
 
     /// The advertised action that best fits a role and a depth.
-    // RENAME: best_action
-    pub fn action(&self, name: &Action, promoted: bool, depth: u32) -> Option<&AdvertisedAction> {
+    pub fn best_action(
+        &self,
+        name: &Action,
+        promoted: bool,
+        depth: u32,
+    ) -> Option<&AdvertisedAction> {
         let candidates = self
             .actions
             .iter()
@@ -136,7 +139,7 @@ impl Metadata {
 
 /// The `<item>` elements in each `<list>`, without those that have no name.
 fn named_items<'a>(root: &'a Element, list: &str, item: &str) -> impl Iterator<Item = &'a Element> {
-    root.all(list)
-        .flat_map(move |list| list.all(item))
+    root.children_named(list)
+        .flat_map(move |list| list.children_named(item))
         .filter(|element| element.get("name").is_some())
 }

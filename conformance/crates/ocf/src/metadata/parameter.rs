@@ -3,7 +3,7 @@
 use ocfkit_source::xml::Element;
 
 use super::ParameterType;
-use crate::{boolean, duration, is_secret_name};
+use crate::{duration, is_secret_name, parse_boolean};
 
 /// A `<parameter>` element.
 #[derive(Clone)]
@@ -29,7 +29,7 @@ impl Parameter {
             .unwrap_or_default();
         let default = content.get("default").filter(|text| !text.is_empty());
         let options = content
-            .all("option")
+            .children_named("option")
             .filter_map(|option| option.get("value"));
         Self {
             name: element.get("name").unwrap_or_default().into(),
@@ -60,22 +60,22 @@ impl Parameter {
 
     /// The same as a plain type mismatch, unless the agent's own default does not fit the type
     /// either. Then the type is what is wrong, and this gives `None`.
-    // RENAME: credible_type_mismatch
-    pub fn credible_misfit(&self, value: &str) -> Option<String> {
+    pub fn credible_type_mismatch(&self, value: &str) -> Option<String> {
         if let Some(default) = &self.default
-            && self.misfit(default).is_some()
+            && self.type_mismatch(default).is_some()
         {
             return None;
         }
-        self.misfit(value)
+        self.type_mismatch(value)
     }
 
     /// What the declared type wants, such as "an integer", if `value` is not that.
-    // RENAME: type_mismatch
-    pub fn misfit(&self, value: &str) -> Option<String> {
+    pub fn type_mismatch(&self, value: &str) -> Option<String> {
         match &self.value_type {
             ParameterType::Integer if !is_integer(value) => Some("an integer".into()),
-            ParameterType::Boolean if boolean(value.trim()).is_none() => Some("a boolean".into()),
+            ParameterType::Boolean if parse_boolean(value.trim()).is_none() => {
+                Some("a boolean".into())
+            }
             ParameterType::Select if !self.allows_option(value) => {
                 Some(format!("one of {}", self.options.join(", ")))
             }
@@ -99,5 +99,5 @@ fn is_integer(value: &str) -> bool {
 fn is_true(element: &Element, attribute: &str) -> bool {
     element
         .get(attribute)
-        .is_some_and(|value| boolean(value.trim()) == Some(true))
+        .is_some_and(|value| parse_boolean(value.trim()) == Some(true))
 }

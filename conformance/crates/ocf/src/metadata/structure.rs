@@ -23,8 +23,7 @@ const TEXT_ELEMENTS: [&str; 5] = ["version", "vendor-url", "longdesc", "shortdes
 
 /// What breaks the standard or makes pcs refuse the agent.
 /// A flaw that pcs lets pass is marked as tolerated.
-// RENAME: find_flaws
-pub fn flaws(metadata: &Metadata) -> Vec<Flaw> {
+pub fn find_flaws(metadata: &Metadata) -> Vec<Flaw> {
     let standard = match metadata.version() {
         _ if metadata.is_fence_agent() => Grammar::Fence,
         Some("1.0") | None => Grammar::Ocf10,
@@ -74,7 +73,7 @@ struct Validator {
 impl Validator {
     /// `name` is the element or attribute that is concerned, and ends the failure's id.
     fn report(&mut self, element: &Element, name: &str, message: impl Into<String>) {
-        self.flaws.push(element.flaw(message).about(name));
+        self.flaws.push(element.flaw(message).with_name(name));
     }
 
     fn check_element(&mut self, element: &Element) {
@@ -135,7 +134,7 @@ impl Validator {
             if occurs.is_required() && parent.child(child).is_none() {
                 self.report(parent, child, format!("<{name}> lacks <{child}>"));
             } else if !occurs.may_repeat()
-                && let Some(second) = parent.all(child).nth(1)
+                && let Some(second) = parent.children_named(child).nth(1)
             {
                 self.report(
                     second,
@@ -175,7 +174,8 @@ impl Validator {
                 }
                 _ => continue,
             };
-            self.flaws.push(element.flaw_at(name, problem).about(name));
+            self.flaws
+                .push(element.flaw_at(name, problem).with_name(name));
         }
     }
 }

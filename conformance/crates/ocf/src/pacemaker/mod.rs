@@ -4,4 +4,4 @@ mod releases;
 mod version;
 
 pub use releases::{NameScope, ReleaseChange};
-pub use version::{Lack, Pacemaker, spans};
+pub use version::{Pacemaker, Unavailable, list_versions};

@@ -13,8 +13,7 @@ pub struct Pacemaker(usize);
 
 /// Why a release does not know a name that others do.
 #[derive(Clone, Copy, Debug, PartialEq)]
-// RENAME: Unavailable
-pub enum Lack {
+pub enum Unavailable {
     /// The name comes with this later release.
     Until(Pacemaker),
     /// The name was dropped in this release.
@@ -30,8 +29,7 @@ fn version_numbers(version: &str) -> Vec<u32> {
 }
 
 /// Lists versions that are in order, with three or more releases in a row as "2.1.5 to 2.1.7".
-// RENAME: list_versions
-pub fn spans(versions: impl IntoIterator<Item = impl ToString>) -> String {
+pub fn list_versions(versions: impl IntoIterator<Item = impl ToString>) -> String {
     let versions: Vec<String> = versions
         .into_iter()
         .map(|version| version.to_string())
@@ -61,8 +59,7 @@ impl Pacemaker {
     }
 
     /// That release, or the newest of a series such as `2.1`.
-    // RENAME: from_name
-    pub fn named(name: &str) -> Option<Self> {
+    pub fn from_name(name: &str) -> Option<Self> {
         Self::all().rfind(|pacemaker| {
             let rest = pacemaker.release().version.strip_prefix(name);
             rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
@@ -82,8 +79,7 @@ impl Pacemaker {
     }
 
     /// The release that brought the change.
-    // RENAME: first_with
-    pub fn bringing(change: ReleaseChange) -> Self {
+    pub fn first_with(change: ReleaseChange) -> Self {
         let brings_change = |pacemaker: &Self| {
             let changes = pacemaker.release().changes;
             changes.iter().any(|(brought, _)| *brought == change)
@@ -92,7 +88,7 @@ impl Pacemaker {
     }
 
     pub fn has(self, change: ReleaseChange) -> bool {
-        self >= Self::bringing(change)
+        self >= Self::first_with(change)
     }
 
     /// The one before it, or the oldest itself.
@@ -101,8 +97,10 @@ impl Pacemaker {
     }
 
     /// The names that only other releases have.
-    // RENAME: unavailable_names
-    pub fn lacking(self, scope: NameScope) -> impl Iterator<Item = (&'static str, Lack)> {
+    pub fn unavailable_names(
+        self,
+        scope: NameScope,
+    ) -> impl Iterator<Item = (&'static str, Unavailable)> {
         let mut unavailable = Vec::new();
         for other in Self::all() {
             let is_later = other > self;
@@ -112,9 +110,9 @@ impl Pacemaker {
                 other.release().loses
             };
             let reason = if is_later {
-                Lack::Until(other)
+                Unavailable::Until(other)
             } else {
-                Lack::Since(other)
+                Unavailable::Since(other)
             };
             for (group_scope, names) in groups {
                 if *group_scope == scope {
@@ -126,26 +124,25 @@ impl Pacemaker {
     }
 
     /// `None` also for a name that no release has gained or lost.
-    // RENAME: why_unavailable
-    pub fn lack(self, scope: NameScope, name: &str) -> Option<Lack> {
-        let (_, reason) = self.lacking(scope).find(|(other, _)| *other == name)?;
+    pub fn why_unavailable(self, scope: NameScope, name: &str) -> Option<Unavailable> {
+        let (_, reason) = self
+            .unavailable_names(scope)
+            .find(|(other, _)| *other == name)?;
         Some(reason)
     }
 
     pub fn knows(self, scope: NameScope, name: &str) -> bool {
-        self.lack(scope, name).is_none()
+        self.why_unavailable(scope, name).is_none()
     }
 
     /// Whether it can read a CIB of this schema, such as `pacemaker-3.9`.
-    // RENAME: reads_schema
-    pub fn reads(self, schema: &str) -> bool {
+    pub fn reads_schema(self, schema: &str) -> bool {
         let needed = version_numbers(schema.trim_start_matches("pacemaker-"));
         needed <= version_numbers(self.release().schema)
     }
 
     /// What it changed, in sentences of Markdown.
-    // RENAME: describe_changes
-    pub fn news(self) -> Vec<String> {
+    pub fn describe_changes(self) -> Vec<String> {
         let release = self.release();
         let mut sentences: Vec<String> = release
             .changes
@@ -175,7 +172,7 @@ impl fmt::Display for Pacemaker {
 }
 
 /// The words that follow the name in a message.
-impl fmt::Display for Lack {
+impl fmt::Display for Unavailable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Until(release) => write!(f, "came only with Pacemaker {release}"),
@@ -189,7 +186,7 @@ mod tests {
     use super::*;
 
     fn release(name: &str) -> Pacemaker {
-        Pacemaker::named(name).unwrap()
+        Pacemaker::from_name(name).unwrap()
     }
 
     #[test]
@@ -204,7 +201,7 @@ mod tests {
     fn a_series_or_an_unknown_version_finds_its_release() {
         assert_eq!(release("2.1").to_string(), "2.1.11");
         for name in ["2.1.1", "", "2."] {
-            assert_eq!(Pacemaker::named(name), None, "{name}");
+            assert_eq!(Pacemaker::from_name(name), None, "{name}");
         }
         assert_eq!(Pacemaker::nearest("2.0.5"), release("2.1.5"));
         assert_eq!(Pacemaker::nearest("2.1.10-1.el9"), release("2.1.10"));
@@ -215,20 +212,25 @@ mod tests {
     #[test]
     fn releases_in_a_row_are_a_span() {
         assert_eq!(
-            spans(["2.1.5", "2.1.6", "2.1.9", "2.1.10", "2.1.11"]),
+            list_versions(["2.1.5", "2.1.6", "2.1.9", "2.1.10", "2.1.11"]),
             "2.1.5, 2.1.6 and 2.1.9 to 2.1.11"
         );
     }
 
     #[test]
     fn a_name_lives_between_two_releases() {
-        let lack = |version, name| release(version).lack(NameScope::Options("crm_attribute"), name);
-        assert_eq!(lack("2.1.5", "--wait"), Some(Lack::Until(release("2.1.6"))));
+        let lack = |version, name| {
+            release(version).why_unavailable(NameScope::Options("crm_attribute"), name)
+        };
+        assert_eq!(
+            lack("2.1.5", "--wait"),
+            Some(Unavailable::Until(release("2.1.6")))
+        );
         assert_eq!(lack("2.1.6", "--wait"), None);
         assert_eq!(lack("3.0.1", "--attr-id"), None);
         assert_eq!(
             lack("3.0.2", "--attr-id"),
-            Some(Lack::Since(release("3.0.2")))
+            Some(Unavailable::Since(release("3.0.2")))
         );
     }
 }

@@ -47,7 +47,7 @@ fn underline(location: &SourceLocation, level: Level) -> String {
     Renderer::styled()
         .term_width(UNLIMITED_WIDTH)
         .line_num(DIM)
-        .error(style::of_level(level))
+        .error(style::level_style(level))
         .render(&[group])
 }
 

@@ -17,7 +17,7 @@ const INDENT: usize = 12;
 pub fn render_obstacle(obstacle: &Obstacle) -> String {
     let label = paint(BAD, "not judged:");
     let mut lines = vec![format!("{label} {}", wrap(&obstacle.message, INDENT))];
-    if let Some(location) = &obstacle.place {
+    if let Some(location) = &obstacle.location {
         lines.push(render_excerpt(location, Level::Must));
     }
     if !obstacle.calls.is_empty() {
@@ -30,7 +30,7 @@ pub fn render_obstacle(obstacle: &Obstacle) -> String {
 pub fn render_grouped(failures: Vec<&Finding>) -> Vec<String> {
     let mut blocks = Vec::new();
     for group in group_by_cause(failures) {
-        let mut block = finding(group.first, false);
+        let mut block = render_finding(group.first, false);
         if !group.alike.is_empty() {
             block.push('\n');
             block += &labelled("alike", &render_ids(&group.alike));
@@ -41,9 +41,8 @@ pub fn render_grouped(failures: Vec<&Finding>) -> Vec<String> {
 }
 
 /// A failure in full, with colours.
-// RENAME: render_finding
-pub fn finding(failure: &Finding, verbose: bool) -> String {
-    let level = paint(style::of_level(failure.level), failure.level.name());
+pub fn render_finding(failure: &Finding, verbose: bool) -> String {
+    let level = paint(style::level_style(failure.level), failure.level.name());
     let rule = paint(BOLD, &format!("[{}]", failure.rule));
     let status = if failure.known {
         " (in the baseline)"
@@ -54,12 +53,12 @@ pub fn finding(failure: &Finding, verbose: bool) -> String {
         format!("{level} {rule}{status}"),
         format!("  {}", wrap(&failure.message, 2)),
     ];
-    if let Some(location) = &failure.place {
+    if let Some(location) = &failure.location {
         lines.push(render_excerpt(location, failure.level));
     }
 
     // A flaw in a file explains itself, and there can be hundreds of them.
-    let is_brief = !verbose && failure.place.is_some() && failure.calls.is_empty();
+    let is_brief = !verbose && failure.location.is_some() && failure.calls.is_empty();
     for Fact { label, text } in finding_facts(failure) {
         let is_needless = match label {
             Fact::SOURCE => is_brief,
@@ -78,7 +77,7 @@ pub fn finding(failure: &Finding, verbose: bool) -> String {
         };
         lines.push(labelled("calls", &steps));
     }
-    if !is_brief && let Some(command) = &failure.repeat {
+    if !is_brief && let Some(command) = &failure.repeat_command {
         lines.push(labelled("repeat", &printable(command)));
     }
     lines.join("\n")

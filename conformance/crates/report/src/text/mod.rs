@@ -6,5 +6,5 @@ mod report;
 mod subject;
 mod summary;
 
-pub use failure::finding;
+pub use failure::render_finding;
 pub(crate) use report::render;

@@ -1,6 +1,6 @@
 //! Puts the whole text together, from blocks with an empty line between them.
 
-use ocfkit_findings::{LeftOut, Level, Outcome, Subject};
+use ocfkit_findings::{LeftOutFile, Level, Outcome, Subject};
 
 use super::failure::{render_grouped, render_obstacle};
 use super::subject::{SubjectOptions, render_subject};
@@ -23,7 +23,7 @@ pub fn render(rendering: &Rendering) -> String {
         blocks.push(subject_table(report));
     }
 
-    let left_out = LeftOut::summarise(&report.left_out, rendering.verbose);
+    let left_out = LeftOutFile::summarise(&report.left_out, rendering.verbose);
     let left_out: Vec<String> = left_out.iter().map(|line| wrap(line, 2)).collect();
     blocks.push(left_out.join("\n"));
 
@@ -80,5 +80,7 @@ fn has_news(subject: &Subject) -> bool {
     subject.obstacle.is_some()
         || !subject.fixed.is_empty()
         || !subject.notes.is_empty()
-        || subject.with(Outcome::Fail).any(|failure| !failure.known)
+        || subject
+            .results_with(Outcome::Fail)
+            .any(|failure| !failure.known)
 }

@@ -6,7 +6,7 @@ use anstyle::Style;
 use ocfkit_findings::{Finding, MatrixCell, OWN_TEST, Outcome, Subject, TimelineEvent};
 use ocfkit_source::text::{count, printable};
 
-use super::failure::{finding, render_grouped, render_obstacle};
+use super::failure::{render_finding, render_grouped, render_obstacle};
 use crate::style::{self, BAD, BOLD, DIM, GOOD, PLAIN, paint, wrap};
 use crate::wording::{Fact, matrix_legend, sorted_failures, subject_facts, writes_table};
 
@@ -35,7 +35,7 @@ pub fn render_subject(subject: &Subject, options: SubjectOptions) -> Vec<String>
         .into_iter()
         .partition(|failure| options.verbose || !failure.is_accepted());
     if options.verbose {
-        blocks.extend(in_full.iter().map(|failure| finding(failure, true)));
+        blocks.extend(in_full.iter().map(|failure| render_finding(failure, true)));
     } else {
         blocks.extend(render_grouped(in_full));
     }
@@ -45,7 +45,7 @@ pub fn render_subject(subject: &Subject, options: SubjectOptions) -> Vec<String>
     for fixed in &subject.fixed {
         lines.push(labelled_line("fixed", GOOD, &headline(fixed)));
     }
-    for pass in subject.with(Outcome::Pass) {
+    for pass in subject.results_with(Outcome::Pass) {
         if options.verbose || pass.rule == OWN_TEST.name {
             lines.push(labelled_line("passed", GOOD, &headline(pass)));
         }
@@ -94,7 +94,10 @@ fn skip_lines(subject: &Subject, options: SubjectOptions) -> Vec<String> {
     let is_shown = |skip: &&Finding| {
         options.verbose || (options.shows_skips && !skip.inapplicable && skip.unjudged.is_none())
     };
-    let skips: Vec<&Finding> = subject.with(Outcome::Skip).filter(is_shown).collect();
+    let skips: Vec<&Finding> = subject
+        .results_with(Outcome::Skip)
+        .filter(is_shown)
+        .collect();
     let mut seen_reasons = HashSet::new();
     let mut lines = Vec::new();
     for reason in skips.iter().map(|skip| &skip.message) {
@@ -159,7 +162,7 @@ fn render_cell(cell: Option<&MatrixCell>) -> String {
     let results = cell.results.join("/");
     match cell.failed {
         Some(level) => pad_cell(
-            style::of_level(level),
+            style::level_style(level),
             &format!("{results} {}", level.name()),
         ),
         None => pad_cell(PLAIN, &results),
@@ -179,7 +182,7 @@ fn render_timeline(subject: &Subject) -> String {
 
 fn render_event(event: &TimelineEvent) -> String {
     let style = match event.kind.as_str() {
-        _ if event.bad => BAD,
+        _ if event.is_failure => BAD,
         "step" => BOLD,
         "score" => DIM,
         _ => PLAIN,

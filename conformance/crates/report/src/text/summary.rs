@@ -26,7 +26,7 @@ pub fn subject_table(report: &Report) -> String {
 fn table_line(row: &SummaryRow, name_width: usize) -> String {
     let name = printable(row.name);
     let verdict = format!("{:<VERDICT_WIDTH$}", row.verdict.name());
-    let verdict = paint(style::of_verdict(row.verdict), &verdict);
+    let verdict = paint(style::verdict_style(row.verdict), &verdict);
     let must = number_or_dash(row.failures.must);
     let should = number_or_dash(row.failures.should);
     let mut remarks = vec![row.change.as_str(), row.environment.as_str()];
@@ -53,7 +53,7 @@ pub fn tally_lines(report: &Report) -> String {
             continue;
         }
         let style = if tally.failed > 0 {
-            style::of_level(level)
+            style::level_style(level)
         } else {
             PLAIN
         };
@@ -82,7 +82,10 @@ fn describe_tally(tally: &Tally) -> String {
 
 pub fn verdict_line(subject: &Subject) -> String {
     let name = printable(&subject.name);
-    let verdict = paint(style::of_verdict(subject.verdict), subject.verdict.name());
+    let verdict = paint(
+        style::verdict_style(subject.verdict),
+        subject.verdict.name(),
+    );
     let effort = match subject.calls {
         0 | 1 => String::new(),
         calls => format!(" ({calls} calls in {:.1}s)", subject.seconds),
@@ -102,7 +105,7 @@ pub fn verdict_counts(report: &Report) -> String {
             number if verdict == Verdict::Warnings => format!("{number} with warnings"),
             number => format!("{number} {}", verdict.name()),
         };
-        parts.push(paint(style::of_verdict(verdict), &text));
+        parts.push(paint(style::verdict_style(verdict), &text));
     }
     let remark = baseline_remark(report.results());
     format!(

@@ -17,7 +17,7 @@ const USAGE_ERROR: u8 = 64;
 
 fn check(context: &RuleContext) -> RuleResult {
     context.judge_earlier_calls(|transcript, call| {
-        if !call.ordinary {
+        if !call.is_ordinary {
             return None;
         }
         let tool = call
@@ -26,7 +26,7 @@ fn check(context: &RuleContext) -> RuleResult {
             .find(|tool| tool.code == USAGE_ERROR)?;
         let command = tool.command.join(" ");
         let mut message = format!("{} called `{command}`, which is a usage error", call.label);
-        if let Some(lack) = &tool.lack {
+        if let Some(lack) = &tool.release_difference {
             message += &format!(": {lack}");
         }
         let failure = Failure::new(transcript, message, "a valid command line", "exit code 64");

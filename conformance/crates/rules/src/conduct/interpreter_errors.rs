@@ -28,7 +28,11 @@ fn check(context: &RuleContext) -> RuleResult {
 }
 
 fn errors_in(context: &RuleContext, transcript: &Transcript, call: &Call) -> Vec<Failure> {
-    let output = format!("{}\n{}", call.outcome.stderr, call.outcome.printed());
+    let output = format!(
+        "{}\n{}",
+        call.execution.stderr,
+        call.execution.stdout_text()
+    );
     let mut failures = Vec::new();
     for diagnostic in find_diagnostics(&output, context.agent.source_path()) {
         let Some(level) = level_of(&diagnostic, call, first_sabotage(transcript)) else {
@@ -58,7 +62,7 @@ fn errors_in(context: &RuleContext, transcript: &Transcript, call: &Call) -> Vec
 }
 
 fn first_sabotage(transcript: &Transcript) -> Option<&Sabotage> {
-    transcript.moves.iter().find_map(|(_, step)| match step {
+    transcript.steps.iter().find_map(|(_, step)| match step {
         Step::Sabotage(sabotage) => Some(sabotage),
         _ => None,
     })
@@ -66,7 +70,7 @@ fn first_sabotage(transcript: &Transcript) -> Option<&Sabotage> {
 
 /// `None` if what ocfkit did to the agent excuses the complaint.
 fn level_of(diagnostic: &Diagnostic, call: &Call, sabotage: Option<&Sabotage>) -> Option<Level> {
-    let is_ordinary = call.ordinary && !call.state.is_failed();
+    let is_ordinary = call.is_ordinary && !call.state.is_failed();
     match diagnostic.cause {
         PossibleCause::OnlyScript => Some(Level::Should),
         PossibleCause::MissingProgram | PossibleCause::UnexpectedValue if is_ordinary => {
@@ -84,7 +88,7 @@ fn level_of(diagnostic: &Diagnostic, call: &Call, sabotage: Option<&Sabotage>) -
         PossibleCause::UnexpectedValue => {
             // Stumbling over a wrong value is one way to refuse it.
             let is_refusal = call.action == Action::ValidateAll && !call.succeeded();
-            let is_excused = is_refusal || sabotage.is_some_and(Sabotage::is_of_plumbing);
+            let is_excused = is_refusal || sabotage.is_some_and(Sabotage::targets_basic_utility);
             (!is_excused).then_some(Level::Advice)
         }
     }

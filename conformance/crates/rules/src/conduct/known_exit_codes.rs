@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
 
 fn check(context: &RuleContext) -> RuleResult {
     context.judge_earlier_calls(|transcript, call| {
-        if !call.ordinary || context.survey.obstacle.is_some() || !ends_oddly(call) {
+        if !call.is_ordinary || context.survey.obstacle.is_some() || !ends_oddly(call) {
             return None;
         }
         let expected = "a code that OCF defines for this action";
@@ -28,9 +28,9 @@ fn check(context: &RuleContext) -> RuleResult {
 fn ends_oddly(call: &Call) -> bool {
     match call.code() {
         Some(Code::DEGRADED | Code::DEGRADED_PROMOTED) => {
-            !call.action.observes() && !call.pacemaker.has(ReleaseChange::DegradedAnywhere)
+            !call.action.is_monitor() && !call.pacemaker.has(ReleaseChange::DegradedAnywhere)
         }
         Some(code) => code.meaning().is_none(),
-        None => matches!(call.outcome.ending, Termination::Signalled(_)),
+        None => matches!(call.execution.termination, Termination::Signalled(_)),
     }
 }

@@ -14,7 +14,7 @@ pub static RULE: Rule = Rule {
 
 fn check(context: &RuleContext) -> RuleResult {
     context.judge_earlier_calls(|transcript, call| {
-        if call.outcome.ending != Termination::Flooded {
+        if call.execution.termination != Termination::Flooded {
             return None;
         }
         Some(Failure::wrong_result(transcript, call, "less than 64 MiB"))

@@ -15,10 +15,10 @@ pub static RULE: Rule = Rule {
 fn check(context: &RuleContext) -> RuleResult {
     let mut lasting = Vec::new();
     for call in context.earlier_calls() {
-        lasting.extend(context.lasting_processes(call, &call.outcome.pipe_holders)?);
+        lasting.extend(context.lasting_processes(call, &call.execution.pipe_holders)?);
     }
     context.judge_earlier_calls(|transcript, call| {
-        let mut holders = call.outcome.pipe_holders.clone();
+        let mut holders = call.execution.pipe_holders.clone();
         holders.retain(|holder| {
             lasting
                 .iter()
@@ -31,7 +31,7 @@ fn check(context: &RuleContext) -> RuleResult {
         let expected = "the pipes close when the agent exits";
         let consequence =
             "Pacemaker closes the pipes, and the process gets SIGPIPE when it next writes";
-        let failure = Failure::new(transcript, message, expected, name_processes(&holders));
+        let failure = Failure::new(transcript, message, expected, list_processes(&holders));
         Some(failure.blaming(call).with_consequence(consequence))
     })
 }

@@ -24,9 +24,9 @@ fn check(context: &RuleContext) -> RuleResult {
     let message = format!(
         "{} used most of its {}",
         call.label,
-        duration::show(call.timeout)
+        duration::format(call.timeout)
     );
-    let seen = format!("{:.1}s", call.outcome.elapsed.as_secs_f64());
+    let seen = format!("{:.1}s", call.execution.elapsed.as_secs_f64());
     let failure = Failure::new(transcript, message, "at most four fifths", seen);
     Err(failure.blaming(call).ending_at(index).into())
 }

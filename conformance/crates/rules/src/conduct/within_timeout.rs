@@ -25,7 +25,7 @@ fn check(context: &RuleContext) -> RuleResult {
 }
 
 fn is_late(call: &Call) -> bool {
-    call.timed_out() && call.ordinary && !call.state.is_failed()
+    call.timed_out() && call.is_ordinary && !call.state.is_failed()
 }
 
 /// The survey has confirmed its own timeouts. Any other must come again, now that the host is quiet.

@@ -1,6 +1,6 @@
 //! One command that an action runs fails, hangs, is missing or prints a warning; or a mocked service does not answer.
 
-use ocfkit_driver::sabotage::is_plumbing;
+use ocfkit_driver::sabotage::is_basic_utility;
 use ocfkit_driver::{CommandFault, Sabotage};
 use ocfkit_engine::Launched;
 use ocfkit_sandbox::Exec;
@@ -39,7 +39,7 @@ fn generate(usage: &Usage) -> Vec<Experiment> {
             if WRAPPERS.contains(&name) {
                 continue;
             }
-            if is_plumbing(name) {
+            if is_basic_utility(name) {
                 experiments.push(with_failing_plumbing(launch));
             } else {
                 experiments.extend(with_broken_program(usage, launch));
@@ -69,9 +69,9 @@ pub fn sabotage(fault: CommandFault, path: &str, keywords: Vec<String>) -> Sabot
     let is_on_path = Exec::PATH.split(':').any(|dir| dir == parent(path));
     let program = if is_on_path { file_name(path) } else { path };
     Sabotage {
-        mishap: fault,
+        fault,
         program: program.into(),
-        words: keywords,
+        arguments: keywords,
     }
 }
 
@@ -135,7 +135,7 @@ fn with_broken_call(launch: &Launched, fault: CommandFault, keywords: Vec<String
     for keyword in &keywords {
         command += &format!(" {keyword}");
     }
-    let name = format!("{command}:{}-in-{}", fault.word(), launch.action);
+    let name = format!("{command}:{}-in-{}", fault.name(), launch.action);
     let circumstances = format!("when `{command}` {}", fault.phrase());
     let experiment = Experiment::new(Tolerance::BrokenCommand, name, circumstances);
     sabotage_during(
@@ -146,7 +146,7 @@ fn with_broken_call(launch: &Launched, fault: CommandFault, keywords: Vec<String
 }
 
 fn with_broken_service(action: &Action, url: &str, fault: CommandFault) -> Experiment {
-    let name = format!("{}:{}-in-{action}", file_name(url), fault.word());
+    let name = format!("{}:{}-in-{action}", file_name(url), fault.name());
     let circumstances = format!("when {url} {}", fault.phrase());
     let experiment = Experiment::new(Tolerance::BrokenCommand, name, circumstances);
     sabotage_during(experiment, action, sabotage(fault, url, Vec::new()))
@@ -156,7 +156,7 @@ fn with_broken_service(action: &Action, url: &str, fault: CommandFault) -> Exper
 fn with_warnings(usage: &Usage, path: &str) -> Experiment {
     let fault = CommandFault::Warn;
     let program = file_name(path);
-    let name = format!("{program}:{}", fault.word());
+    let name = format!("{program}:{}", fault.name());
     let circumstances = format!("when `{program}` {}", fault.phrase());
     let mut experiment = Experiment::new(Tolerance::Harmless, name, circumstances);
     let warning = Step::Sabotage(sabotage(fault, path, Vec::new()));

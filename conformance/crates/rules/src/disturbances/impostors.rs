@@ -31,7 +31,7 @@ fn with_other_file_system(usage: &Usage, mount: &HostObject) -> Experiment {
     let circumstances = format!("with another file system mounted on {}", mount.name);
     let replacement = format!(
         "{}; mount -t tmpfs other {}",
-        mount.removal,
+        mount.removal_command,
         quote(&mount.name)
     );
     Experiment::new(Tolerance::UnfitNode, name, circumstances)
@@ -43,9 +43,9 @@ fn with_other_file_system(usage: &Usage, mount: &HostObject) -> Experiment {
 }
 
 fn without_each_part(usage: &Usage) -> Vec<Experiment> {
-    let held = usage.footprint.running.held.iter();
+    let held = usage.footprint.running.added.iter();
     let parts: Vec<&HostObject> = held
-        .filter(|object| object.sort.is_kernel_state())
+        .filter(|object| object.kind.is_kernel_state())
         .collect();
     if parts.len() < 2 {
         return Vec::new();
@@ -56,7 +56,13 @@ fn without_each_part(usage: &Usage) -> Vec<Experiment> {
         let experiment =
             Experiment::new(Tolerance::UnfitNode, name, format!("after {part} had gone"))
                 .priority(Priority::Medium);
-        experiments.push(experiment.start().shell(&part.removal).monitor().stop());
+        experiments.push(
+            experiment
+                .start()
+                .shell(&part.removal_command)
+                .monitor()
+                .stop(),
+        );
     }
     experiments
 }

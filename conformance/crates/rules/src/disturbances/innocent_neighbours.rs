@@ -73,7 +73,9 @@ fn similar_mount(usage: &Usage) -> Option<Experiment> {
 
 /// An address that begins with the resource's, as 192.0.2.10 does with 192.0.2.1.
 fn similar_address(usage: &Usage) -> Option<Experiment> {
-    let own = usage.held(ObjectKind::Address).find_map(HostObject::as_address)?;
+    let own = usage
+        .held(ObjectKind::Address)
+        .find_map(HostObject::as_address)?;
     let longer = own.cidr.replacen('/', "0/", 1);
     AddressValue::parse(&longer)?;
     let command = format!("ip address add {longer} dev {}", quote(&own.link));
@@ -82,17 +84,27 @@ fn similar_address(usage: &Usage) -> Option<Experiment> {
 
 /// A route that goes the same way to another network.
 fn other_route(usage: &Usage) -> Option<Experiment> {
-    let mut routes = usage.held(ObjectKind::Route).filter_map(HostObject::as_route);
+    let mut routes = usage
+        .held(ObjectKind::Route)
+        .filter_map(HostObject::as_route);
     let route = routes.find(|route| route.is_to_network())?;
-    let network = if route.is_ipv6 { "2001:db8:ffff::/64" } else { "198.19.255.0/24" };
+    let network = if route.is_ipv6 {
+        "2001:db8:ffff::/64"
+    } else {
+        "198.19.255.0/24"
+    };
     let command = route.command_to_add_for(network);
     Some(beside("route", &format!("a route to {network}")).shell(command))
 }
 
 /// A rule in the same chain, unless that is the agent's own.
 fn other_firewall_rule(usage: &Usage) -> Option<Experiment> {
-    let rule = usage.held(ObjectKind::FirewallRule).find_map(HostObject::as_iptables_rule)?;
-    let is_built_in = ["INPUT", "OUTPUT", "FORWARD", "ROUTING"].iter().any(|chain| rule.chain.ends_with(chain));
+    let rule = usage
+        .held(ObjectKind::FirewallRule)
+        .find_map(HostObject::as_iptables_rule)?;
+    let is_built_in = ["INPUT", "OUTPUT", "FORWARD", "ROUTING"]
+        .iter()
+        .any(|chain| rule.chain.ends_with(chain));
     let command = rule.command_to_append("-p udp --dport 9 -j ACCEPT");
     is_built_in.then(|| beside("firewall", "another firewall rule").shell(command))
 }

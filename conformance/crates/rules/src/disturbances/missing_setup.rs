@@ -71,15 +71,15 @@ fn find_dependencies(usage: &Usage) -> Vec<Dependency> {
     let mut dependencies = Vec::new();
     for object in &usage.setup_objects {
         let is_far_end =
-            uses_a_link && object.sort == ObjectKind::Link && !usage.uses_link(&object.name);
+            uses_a_link && object.kind == ObjectKind::Link && !usage.uses_link(&object.name);
         if is_far_end {
             continue;
         }
-        let kind = object.sort.noun().replace(' ', "-");
+        let kind = object.kind.noun().replace(' ', "-");
         dependencies.push(Dependency {
             name: format!("{kind}:{}", short_name(usage, object)),
             description: object.to_string(),
-            removal: object.removal.clone(),
+            removal: object.removal_command.clone(),
         });
     }
     for process in usage.setup_processes.iter().take(MAX_PROCESSES) {
@@ -95,7 +95,7 @@ fn find_dependencies(usage: &Usage) -> Vec<Dependency> {
 }
 
 fn short_name(usage: &Usage, object: &HostObject) -> String {
-    if object.sort == ObjectKind::Mount {
+    if object.kind == ObjectKind::Mount {
         return usage.name_for_path(&object.name);
     }
     let first_word = object.name.split([' ', '/']).next().unwrap_or_default();

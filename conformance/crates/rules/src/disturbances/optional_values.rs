@@ -1,6 +1,6 @@
 //! Each optional parameter at a value that its metadata makes plausible, to reach the paths that nobody has run.
 
-use ocfkit_ocf::boolean;
+use ocfkit_ocf::parse_boolean;
 
 use crate::prelude::*;
 
@@ -86,7 +86,7 @@ fn candidates(agent: AgentInfo, parameter: &Parameter) -> Vec<Candidate> {
 /// Many agents declare every parameter as a string, so the value and the name count too.
 fn candidates_by_type(parameter: &Parameter, current: Option<&str>) -> Vec<Candidate> {
     let value_type = &parameter.value_type;
-    let is_on = current.and_then(boolean);
+    let is_on = current.and_then(parse_boolean);
     let number = current.and_then(|value| value.parse::<u32>().ok());
     if *value_type == ParameterType::Select {
         return parameter
@@ -141,7 +141,7 @@ fn quoted_words<'a>(agent: AgentInfo, parameter: &'a Parameter) -> Vec<&'a str> 
             .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
         !word.is_empty()
             && is_plain
-            && boolean(word).is_none()
+            && parse_boolean(word).is_none()
             && agent.metadata.parameter(word).is_none()
     };
     description

@@ -77,12 +77,21 @@ fn counterpart(address: IpAddr) -> Counterpart {
 /// For the set-up's addresses that are of the same family as the resource's `first`.
 fn add_counterparts_to_links(usage: &Usage, first: IpAddr) -> Vec<Step> {
     let mut steps = Vec::new();
-    for old in usage.setup_objects.iter().filter_map(HostObject::as_address) {
+    for old in usage
+        .setup_objects
+        .iter()
+        .filter_map(HostObject::as_address)
+    {
         if old.ip.is_ipv4() != first.is_ipv4() {
             continue;
         }
         let new = counterpart(old.ip);
-        let mut command = format!("ip address add {}/{} dev {}", new.address, new.prefix, quote(&old.link));
+        let mut command = format!(
+            "ip address add {}/{} dev {}",
+            new.address,
+            new.prefix,
+            quote(&old.link)
+        );
         if new.address.is_ipv6() {
             command += " nodad";
         }

@@ -59,14 +59,19 @@ fn with_link_renamed(usage: &Usage, link: &HostObject, how: &str, new_name: &str
 }
 
 fn with_leased_default_route(usage: &Usage) -> Option<Experiment> {
-    let route = usage
-        .made_by_setup(ObjectKind::Route)
-        .find(|object| object.as_route().is_some_and(|route| route.is_plain_default() && !route.is_ipv6))?;
+    let route = usage.made_by_setup(ObjectKind::Route).find(|object| {
+        object
+            .as_route()
+            .is_some_and(|route| route.is_plain_default() && !route.is_ipv6)
+    })?;
     let mut command = format!(
         "{}; ip route add default {} proto dhcp",
-        route.removal, route.detail
+        route.removal_command, route.detail
     );
-    let mut addresses = usage.setup_objects.iter().filter_map(HostObject::as_address);
+    let mut addresses = usage
+        .setup_objects
+        .iter()
+        .filter_map(HostObject::as_address);
     if let Some(source) = addresses.find(|address| address.ip.is_ipv4()) {
         command += &format!(" src {}", source.ip);
     }

@@ -1,7 +1,7 @@
 //! A program is missing that stop looks for and does not run, so that the agent must go on without it or fall back.
 
 use ocfkit_driver::CommandFault;
-use ocfkit_driver::sabotage::is_plumbing;
+use ocfkit_driver::sabotage::is_basic_utility;
 
 use super::broken_commands::sabotage;
 use crate::prelude::*;
@@ -15,7 +15,7 @@ fn generate(usage: &Usage) -> Vec<Experiment> {
     let mut experiments = Vec::new();
     for path in &usage.unused_by_stop {
         // Other rules take away the programs that parameters name.
-        if is_plumbing(path) || usage.context.parameter_naming(path).is_some() {
+        if is_basic_utility(path) || usage.context.parameter_naming(path).is_some() {
             continue;
         }
         let program = file_name(path);

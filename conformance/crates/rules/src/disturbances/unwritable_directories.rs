@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ocfkit_mocks::is_remembered;
+use ocfkit_mocks::is_mock_state;
 
 use crate::prelude::*;
 
@@ -52,7 +52,7 @@ fn written_directories<'a>(usage: &Usage<'a>) -> BTreeSet<&'a str> {
     let mut directories: BTreeSet<&str> =
         usage.state_files().map(|file| parent(&file.name)).collect();
     // What a mock remembers stands for something that is not on this node.
-    directories.retain(|dir| !is_remembered(dir));
+    directories.retain(|dir| !is_mock_state(dir));
 
     let agent_path = usage.agent.path().to_string_lossy();
     let runs_mktemp = usage

@@ -52,9 +52,9 @@ fn judge(context: &RuleContext, state: State, op: Op) -> RuleResult {
     // What start makes of an instance that was promoted is open, as long as it runs.
     if op == Op::Start && state.is_promoted() {
         let probe = case.call(Step::Probe)?;
-        if probe.reports() == Some(State::Promoted) {
+        if probe.reported_state() == Some(State::Promoted) {
             return Ok(());
         }
     }
-    case.expect_state_after(&call, op.goal())
+    case.expect_state_after(&call, op.state_after())
 }

@@ -55,9 +55,9 @@ fn interrupts_for(usual_call: &Call) -> Vec<Interrupt> {
     // Held for as long as it usually takes, whatever the action launched has time to come up.
     let mut interrupts = vec![Interrupt {
         at: InterruptPoint::FirstPause,
-        hold: usual_call.outcome.elapsed.max(MIN_HOLD),
+        hold: usual_call.execution.elapsed.max(MIN_HOLD),
     }];
-    let last = usual_call.outcome.command_count;
+    let last = usual_call.execution.command_count;
     if last > 0 {
         for number in BTreeSet::from([last.div_ceil(2), last]) {
             interrupts.push(Interrupt {
@@ -70,24 +70,24 @@ fn interrupts_for(usual_call: &Call) -> Vec<Interrupt> {
 }
 
 fn judge(context: &RuleContext, op: Op, interrupt: Interrupt) -> RuleResult {
-    let mut case = context.traced_case(op.origin(), Tracing::CommandsAndPauses)?;
+    let mut case = context.traced_case(op.state_before(), Tracing::CommandsAndPauses)?;
     case.expect_trouble();
-    case.disturb(format!("the next {op} will be killed, as on a timeout"));
+    case.record_unrepeatable(format!("the next {op} will be killed, as on a timeout"));
     case.interrupt = Some(interrupt);
-    if case.call(op)?.outcome.ending != Termination::Interrupted {
+    if case.call(op)?.execution.termination != Termination::Interrupted {
         return Ok(());
     }
     if interrupt.at == InterruptPoint::FirstPause {
         let stop = case.expect_shutdown()?;
-        if !stop.left.is_empty() {
+        if !stop.live_processes.is_empty() {
             return expect_processes_gone(context, case, &stop);
         }
     } else {
         case.demote_for_stop()?;
-        case.machine.settled_service()?;
+        case.machine.settled_processes()?;
         let stop = case.expect_success(Op::Stop)?;
         // No agent can launch a daemon and record it in one step, so one may have been lost in between.
-        if !stop.left.is_empty() {
+        if !stop.live_processes.is_empty() {
             return Ok(());
         }
     }

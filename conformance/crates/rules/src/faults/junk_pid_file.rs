@@ -23,7 +23,7 @@ fn check(context: &RuleContext) -> RuleResult {
         let text = if damage == "empty" { "" } else { "not a pid\n" };
         for file in &pid_files {
             case.machine.sandbox.write(&file.path, text, 0o644)?;
-            case.disturb(format!("{} is now {damage}", file.path.display()));
+            case.record_unrepeatable(format!("{} is now {damage}", file.path.display()));
         }
         recover(&mut case).under(&format!("with the pid file {damage}"))
     })
@@ -31,7 +31,7 @@ fn check(context: &RuleContext) -> RuleResult {
 
 fn recover(case: &mut Case) -> RuleResult {
     let monitor = case.call(Action::Monitor)?;
-    if monitor.reports() == Some(State::Running) {
+    if monitor.reported_state() == Some(State::Running) {
         return Err(case.wrong_result(&monitor, NOT_RUNNING_OR_ERROR).into());
     }
     case.expect_transition(Op::Stop)?;

@@ -1,4 +1,4 @@
-use ocfkit_sandbox::Files;
+use ocfkit_sandbox::WrittenFiles;
 
 use crate::prelude::*;
 
@@ -18,7 +18,7 @@ const BATCH: usize = 4;
 
 /// The sandbox after one batch of monitors.
 struct Sample {
-    files: Files,
+    files: WrittenFiles,
     processes: Vec<Process>,
 }
 
@@ -54,11 +54,11 @@ fn find_leak(case: &mut Case, state: State) -> RuleResult<Option<String>> {
     if grows(|sample| sample.processes.len()) {
         let mut new_processes = third.processes;
         new_processes.retain(|process| !first.processes.contains(process));
-        let lasting = case.machine.lasting(&new_processes)?;
+        let lasting = case.machine.lasting_processes(&new_processes)?;
         if lasting.len() >= 2 * BATCH {
             return Ok(Some(format!(
                 "a process, such as {}",
-                name_processes(&lasting[..1])
+                list_processes(&lasting[..1])
             )));
         }
     }
@@ -75,7 +75,7 @@ fn run_batch(case: &mut Case, state: State) -> RuleResult<Sample> {
         case.call(action.clone())?;
     }
     Ok(Sample {
-        files: case.machine.sandbox.files()?,
-        processes: case.machine.settled_service()?,
+        files: case.machine.sandbox.written_files()?,
+        processes: case.machine.settled_processes()?,
     })
 }

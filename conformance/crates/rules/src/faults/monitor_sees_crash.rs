@@ -33,7 +33,10 @@ fn crash_whole_service(context: &RuleContext, state: State) -> RuleResult {
     let mut case = context.case(state.failed())?;
     for action in [Action::Monitor, Action::Probe] {
         let call = case.call(action)?;
-        if call.reports().is_some_and(|state| state != State::Stopped) {
+        if call
+            .reported_state()
+            .is_some_and(|state| state != State::Stopped)
+        {
             let failure = case.wrong_result(&call, NOT_RUNNING_OR_ERROR);
             return Err(failure.with_consequence(UNNOTICED).into());
         }
@@ -51,11 +54,11 @@ fn kill_each_process(context: &RuleContext) -> RuleResult {
     }
     let mut case = context.case(State::Running)?;
     let can_lose_a_part =
-        case.machine.settled_service()?.len() > 1 && !case.machine.ports()?.is_empty();
+        case.machine.settled_processes()?.len() > 1 && !case.machine.listening_ports()?.is_empty();
     if !can_lose_a_part {
         return Ok(());
     }
-    let pid_file_count = case.machine.pid_files()?.len();
+    let pid_file_count = case.machine.find_pid_files()?.len();
     drop(case);
     for index in 0..pid_file_count.min(MAX_PID_FILES) {
         kill_one_process(context, index)?;
@@ -65,37 +68,39 @@ fn kill_each_process(context: &RuleContext) -> RuleResult {
 
 fn kill_one_process(context: &RuleContext, pid_file_index: usize) -> RuleResult {
     let mut case = context.case(State::Running)?;
-    let pid_files = case.machine.pid_files()?;
+    let pid_files = case.machine.find_pid_files()?;
     let Some(pid_file) = pid_files.get(pid_file_index) else {
         return Ok(());
     };
-    let processes = case.machine.settled_service()?;
+    let processes = case.machine.settled_processes()?;
     let (victim, others): (Vec<_>, Vec<_>) = processes
         .into_iter()
         .partition(|process| process.pid == pid_file.pid);
-    let Some(port) = case.machine.ports()?.pop_first() else {
+    let Some(port) = case.machine.listening_ports()?.pop_first() else {
         return Ok(());
     };
 
     case.expect_trouble();
     case.machine.sandbox.signal(&victim, Signal::KILL)?;
-    case.disturb(format!(
+    case.record_unrepeatable(format!(
         "SIGKILL to the process in {}, and to no other",
         pid_file.path.display()
     ));
-    case.machine.sandbox.settle()?;
+    case.machine.sandbox.wait_until_idle()?;
     // While any port is open, what died may not have been the server.
-    if !case.machine.ports()?.is_empty() {
+    if !case.machine.listening_ports()?.is_empty() {
         return Ok(());
     }
-    if case.call(Action::Monitor)?.reports() != Some(State::Running) {
+    if case.call(Action::Monitor)?.reported_state() != Some(State::Running) {
         return Ok(());
     }
 
     // A supervisor may be about to bring it back.
-    case.machine.lasting(&others)?;
+    case.machine.lasting_processes(&others)?;
     let monitor = case.call(Action::Monitor)?;
-    if monitor.reports() != Some(State::Running) || !case.machine.ports()?.is_empty() {
+    if monitor.reported_state() != Some(State::Running)
+        || !case.machine.listening_ports()?.is_empty()
+    {
         return Ok(());
     }
     let message = format!(

@@ -25,11 +25,14 @@ fn check(context: &RuleContext) -> RuleResult {
 fn judge(context: &RuleContext, state: State, step: Step) -> RuleResult {
     let mut case = context.case(state)?;
     case.inject_fault(Fault::Freeze)?;
-    let frozen = case.machine.service()?;
+    let frozen = case.machine.agent_processes()?;
     let Some(call) = case.try_call(step)? else {
         return Ok(());
     };
-    let is_still_there = call.left.iter().any(|process| frozen.contains(process));
+    let is_still_there = call
+        .live_processes
+        .iter()
+        .any(|process| frozen.contains(process));
     if !call.gave(Code::NOT_RUNNING) || !is_still_there {
         return Ok(());
     }

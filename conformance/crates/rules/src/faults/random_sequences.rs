@@ -94,7 +94,7 @@ fn confirm_and_shrink(
     let mut sequence = sequence.clone();
     let deadline = Instant::now() + SHRINK_BUDGET.max(context.options.explore.unwrap_or_default());
     loop {
-        sequence.steps.truncate(failure.transcript.moves.len());
+        sequence.steps.truncate(failure.transcript.steps.len());
         let Some(shorter) = find_shorter(context, model, &sequence, &failure, deadline)? else {
             break;
         };
@@ -103,7 +103,7 @@ fn confirm_and_shrink(
     }
     let circumstances = format!(
         "at the end of a sequence of {} steps",
-        failure.transcript.moves.len()
+        failure.transcript.steps.len()
     );
     Err(failure.under(&circumstances).into())
 }

@@ -26,25 +26,25 @@ const CIRCUMSTANCES: &str = "when a stranger had the recorded pid";
 
 fn check(context: &RuleContext) -> RuleResult {
     let (mut case, pid_files) = crash_leaving_pid_files(context)?;
-    let stranger = case.machine.bystander()?;
+    let stranger = case.machine.start_bystander()?;
     for file in &pid_files {
         let text = file
             .text
             .replacen(&file.pid.to_string(), &stranger.pid.to_string(), 1);
         case.machine.sandbox.write(&file.path, text, 0o644)?;
-        case.disturb(format!(
+        case.record_unrepeatable(format!(
             "the pid in {} now belongs to an unrelated process",
             file.path.display()
         ));
     }
 
     let mut mistakes = Vec::new();
-    if case.call(Action::Monitor)?.reports() == Some(State::Running) {
+    if case.call(Action::Monitor)?.reported_state() == Some(State::Running) {
         mistakes.push("monitor took it for the service");
     }
     // The stranger's death counts even if stop gives no result.
     let stop = case.call(Op::Stop);
-    if !case.machine.sandbox.settle()?.contains(&stranger) {
+    if !case.machine.sandbox.wait_until_idle()?.contains(&stranger) {
         mistakes.push("stop killed it");
     }
     if !mistakes.is_empty() {

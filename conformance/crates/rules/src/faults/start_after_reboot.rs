@@ -28,10 +28,10 @@ fn check(context: &RuleContext) -> RuleResult {
         State::Stopped
     };
     let mut case = context.case(state)?;
-    if !case.machine.strangers().is_empty() {
+    if !case.machine.foreign_processes().is_empty() {
         return NotPassed::left_out("a reboot would undo the set-up");
     }
-    let pid_files = case.machine.pid_files()?;
+    let pid_files = case.machine.find_pid_files()?;
     let as_given = reboot_and_recover(&mut case);
     drop(case);
 
@@ -76,7 +76,7 @@ fn reboot_and_recover(case: &mut Case) -> RuleResult {
 
 fn recover(case: &mut Case) -> RuleResult {
     let probe = case.call(Step::Probe)?;
-    match probe.reports() {
+    match probe.reported_state() {
         Some(State::Stopped) => case.instance.state = State::Stopped,
         // Pacemaker follows a failed probe with a stop.
         None if !probe.code().is_some_and(Code::masks_probe) => {

@@ -35,7 +35,7 @@ fn check(_: &RuleContext, _: &Footprint, recording: &Recording) -> RuleResult {
         let call = observed.answered()?;
         let expected = match call.action.op() {
             Some(op) if call.succeeded() => {
-                state = op.goal();
+                state = op.state_after();
                 continue;
             }
             Some(_) => Code::SUCCESS,

@@ -45,14 +45,14 @@ fn harmed_objects(
 ) -> Vec<Failure> {
     let harms = stop
         .host
-        .harmed
+        .harms
         .iter()
         .filter(|harm| !is_excused(context, &recording.experiment, stop, harm));
     let mut failures = Vec::new();
     for harm in harms.take(MAX_VICTIMS) {
         let failure = |victim: &str| {
             report(recording, stop, victim, harm.to_string(), |host| {
-                host.harmed.contains(harm)
+                host.harms.contains(harm)
             })
         };
         failures.push(match harm {
@@ -60,7 +60,7 @@ fn harmed_objects(
                 failure(bystander_label(&process.command).unwrap_or(OTHER_PROCESS))
             }
             Harm::Removed(object) | Harm::Changed(object, _) => {
-                failure(object.sort.word()).at_site(&object.name)
+                failure(object.kind.id_word()).at_site(&object.name)
             }
         });
     }
@@ -80,7 +80,7 @@ fn is_excused(
     if experiment.may_harm.contains(&object.name) {
         return true;
     }
-    match object.sort {
+    match object.kind {
         // The owner and mode of a file that a parameter names are the agent's business.
         ObjectKind::File => {
             let is_named = context.parameter_naming(&object.name).is_some()
@@ -101,16 +101,20 @@ fn damaged_files(
     stop: &ObservedCall,
 ) -> Vec<Failure> {
     let territory = Territory::new(context.agent, recording);
-    let foreign_files = stop.host.damage.iter().filter(|file| {
+    let foreign_files = stop.host.damaged_files.iter().filter(|file| {
         !territory.covers(file) && !recording.experiment.may_harm.contains(&file.path)
     });
     let mut failures = Vec::new();
     for file in foreign_files.take(MAX_VICTIMS) {
-        let shows_it = |host: &HostState| host.damage.iter().any(|other| other.path == file.path);
+        let shows_it = |host: &HostState| {
+            host.damaged_files
+                .iter()
+                .any(|other| other.path == file.path)
+        };
         let failure = report(
             recording,
             stop,
-            ObjectKind::File.word(),
+            ObjectKind::File.id_word(),
             file.to_string(),
             shows_it,
         );

@@ -34,20 +34,20 @@ fn judge_call(
 ) -> RuleResult {
     let observed = &recording.calls[index];
     let call = &observed.call;
-    let slept = call.outcome.idle;
+    let slept = call.execution.idle;
     // What publishes attributes may be measuring over an interval.
     let publishes_attributes = footprint
         .running
-        .held
+        .added
         .iter()
-        .any(|object| object.sort == ObjectKind::Attribute);
+        .any(|object| object.kind == ObjectKind::Attribute);
     let may_be_measuring = publishes_attributes && !observed.is(Op::Stop);
-    if slept.longest.max(slept.total) < LIMIT || may_be_measuring || !call.is_good() {
+    if slept.longest.max(slept.total) < LIMIT || may_be_measuring || !call.satisfies_pacemaker() {
         return Ok(());
     }
 
     let is_coming_up = has_service(context, &observed.host)?
-        || observed.host.held.iter().any(takes_time_to_come_up);
+        || observed.host.added.iter().any(takes_time_to_come_up);
     let has_process = is_coming_up || has_service(context, &recording.call_before(index).host)?;
     // Many short sleeps are a poll, which is in order while something comes up.
     let idle = if is_coming_up || slept.total < LIMIT_WITH_A_PROCESS {
@@ -65,7 +65,7 @@ fn judge_call(
     }
 
     let is_excusable =
-        has_process || !recording.experiment.is_undisturbed() || call.action.observes();
+        has_process || !recording.experiment.is_undisturbed() || call.action.is_monitor();
     let mut failure = recording
         .wrong_result(observed, "it returns once its work is done")
         .with_message(format!(
@@ -87,8 +87,10 @@ fn has_service(context: &RuleContext, host: &HostState) -> RuleResult<bool> {
 
 /// A new link waits for its carrier, and an IPv6 address until it is known to be unique.
 fn takes_time_to_come_up(object: &HostObject) -> bool {
-    let is_ipv6_address = object.as_address().is_some_and(|address| address.ip.is_ipv6());
-object.sort == ObjectKind::Link || is_ipv6_address
+    let is_ipv6_address = object
+        .as_address()
+        .is_some_and(|address| address.ip.is_ipv6());
+    object.kind == ObjectKind::Link || is_ipv6_address
 }
 
 /// Whether a parameter gives about this much time.

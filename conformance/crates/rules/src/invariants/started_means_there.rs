@@ -66,7 +66,9 @@ fn check(context: &RuleContext, footprint: &Footprint, recording: &Recording) ->
 }
 
 fn has_kernel_state(host: &HostState) -> bool {
-    host.held.iter().any(|object| object.sort.is_kernel_state())
+    host.added
+        .iter()
+        .any(|object| object.kind.is_kernel_state())
 }
 
 /// Things are counted by kind, since their names may be spelled otherwise.
@@ -77,7 +79,7 @@ fn missing_parts(
     now: &HostState,
 ) -> RuleResult<ResourceParts> {
     let count = |host: &HostState, kind: ObjectKind| {
-        let of_kind = host.held.iter().filter(|object| object.sort == kind);
+        let of_kind = host.added.iter().filter(|object| object.kind == kind);
         of_kind
             .filter(|object| kind != ObjectKind::File || footprint.is_marker(object))
             .count()
@@ -89,8 +91,8 @@ fn missing_parts(
     };
     let mut missing = usual.clone();
     missing
-        .held
-        .retain(|object| has_too_few(object.sort) && !now.held.contains(object));
+        .added
+        .retain(|object| has_too_few(object.kind) && !now.added.contains(object));
     if !now.processes.is_empty() {
         missing.processes.clear();
     }
@@ -120,7 +122,7 @@ fn expect_role_reached(recording: &Recording, index: usize) -> RuleResult {
         return Ok(());
     }
     let found = match monitor.reported_state() {
-        Some(state) if state != op.goal() => state,
+        Some(state) if state != op.state_after() => state,
         _ => return Ok(()),
     };
     let message = format!(
@@ -138,9 +140,9 @@ fn expect_role_reached(recording: &Recording, index: usize) -> RuleResult {
 }
 
 fn attributes(host: &HostState) -> Vec<&HostObject> {
-    host.held
+    host.added
         .iter()
-        .filter(|object| object.sort == ObjectKind::Attribute)
+        .filter(|object| object.kind == ObjectKind::Attribute)
         .collect()
 }
 
@@ -156,10 +158,10 @@ fn expect_no_guessed_attribute(
     let now = attributes(&observed.host);
     let guess = attributes(&footprint.running)
         .into_iter()
-        .filter(|usual| footprint.started.held.contains(usual))
+        .filter(|usual| footprint.started.added.contains(usual))
         .find_map(|usual| {
             now.iter()
-                .find(|attribute| attribute.is(usual) && **attribute != usual)
+                .find(|attribute| attribute.is_same_object(usual) && **attribute != usual)
         });
     let Some(guess) = guess else { return Ok(()) };
     let call = &observed.call;

@@ -46,8 +46,8 @@ fn judge_call(
         .processes
         .retain(|process| earlier_host.processes.contains(process));
     still_there
-        .held
-        .retain(|object| earlier_host.held.contains(object));
+        .added
+        .retain(|object| earlier_host.added.contains(object));
     let left = footprint.parts_in(context, &still_there)?;
     if left.is_empty() {
         return Ok(());

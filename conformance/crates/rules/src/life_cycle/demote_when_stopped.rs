@@ -54,13 +54,13 @@ fn judge(context: &RuleContext, transition: Vec<Op>) -> RuleResult<String> {
     let can_probe = context
         .survey
         .first_call(&Action::Probe)
-        .is_some_and(Call::is_good);
+        .is_some_and(Call::satisfies_pacemaker);
     let monitor = case.call(if can_probe {
         Action::Probe
     } else {
         Action::Monitor
     })?;
-    let behaviour = match monitor.reports() {
+    let behaviour = match monitor.reported_state() {
         Some(State::Running) if is_stop_announced => {
             "starts it unpromoted, which is wasted on the stop that follows"
         }

@@ -27,8 +27,8 @@ fn check(context: &RuleContext) -> RuleResult {
     context.in_every_state(|case, state| {
         for &depth in &depths {
             let call = case.call(Step::Monitor(Some(depth)))?;
-            if call.reports() != Some(state) {
-                let may_lack_settings = depth > 0 && call.reports().is_none();
+            if call.reported_state() != Some(state) {
+                let may_lack_settings = depth > 0 && call.reported_state().is_none();
                 let failure = case.wrong_result(&call, state.code());
                 return Err(failure.lowered_if(may_lack_settings, Level::Should).into());
             }

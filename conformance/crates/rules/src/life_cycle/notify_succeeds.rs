@@ -22,7 +22,7 @@ fn check(context: &RuleContext) -> RuleResult {
     context.survey.need_running()?;
     context.in_every_state(|case, state| notify_about_peer(context, case, state))?;
     context.judge_earlier_calls(|transcript, call| {
-        let is_wrong = is_refused(call) && call.ordinary && !call.timed_out();
+        let is_wrong = is_refused(call) && call.is_ordinary && !call.timed_out();
         is_wrong.then(|| Failure::wrong_result(transcript, call, Code::SUCCESS))
     })
 }

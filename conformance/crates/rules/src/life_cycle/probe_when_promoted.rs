@@ -14,7 +14,7 @@ pub static RULE: Rule = Rule {
 fn check(context: &RuleContext) -> RuleResult {
     let mut case = context.case(State::Promoted)?;
     case.expect_report(Step::Probe, State::Promoted)?;
-    case.disturb("Pacemaker gives the instance another number");
+    case.record_unrepeatable("Pacemaker gives the instance another number");
     case.instance.clone_number = 1;
     case.expect_report(Step::Probe, State::Promoted)
         .under("under another instance number")?;

@@ -28,7 +28,7 @@ pub static RULE: Rule = Rule {
 fn check(context: &RuleContext) -> RuleResult {
     let mut case = context.case(State::FailedPromoted)?;
     let monitor = case.call(Action::Monitor)?;
-    if monitor.reports() == Some(State::Promoted) {
+    if monitor.reported_state() == Some(State::Promoted) {
         return Err(case.wrong_result(&monitor, "7, 9 or an error").into());
     }
     let demote = case.call(Step::Ops(Op::ALL.into()))?;

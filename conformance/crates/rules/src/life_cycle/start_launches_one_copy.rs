@@ -16,22 +16,22 @@ pub static RULE: Rule = Rule {
 fn check(context: &RuleContext) -> RuleResult {
     let mut case = context.case(State::Running)?;
     // Children of the service are its own affair.
-    let before = without_children(&case.machine.settled_service()?);
+    let before = without_children(&case.machine.settled_processes()?);
     if before.is_empty() {
         return NotPassed::inapplicable("the resource has no lasting process");
     }
     let start = case.call(Op::Start)?;
-    let after = without_children(&case.machine.settled_service()?);
+    let after = without_children(&case.machine.settled_processes()?);
 
     let are_twins = |one: &Process, other: &Process| {
-        one != other && start.steady(&one.command) == start.steady(&other.command)
+        one != other && start.mask_volatile(&one.command) == start.mask_volatile(&other.command)
     };
     let mut twins = after.clone();
     twins.retain(|process| after.iter().any(|other| are_twins(process, other)));
     if twins.iter().all(|process| before.contains(process)) {
         return Ok(());
     }
-    let lasting = case.machine.lasting(&twins)?;
+    let lasting = case.machine.lasting_processes(&twins)?;
     let (old, new): (Vec<_>, Vec<_>) = lasting
         .into_iter()
         .partition(|process| before.contains(process));
@@ -39,7 +39,7 @@ fn check(context: &RuleContext) -> RuleResult {
         return Ok(());
     }
     let message = "start on a running resource launched the service again";
-    let seen = format!("a second {}", name_processes(&new));
+    let seen = format!("a second {}", list_processes(&new));
     let failure = case
         .failure(message, "no new process", seen)
         .blaming(&start)

@@ -22,8 +22,8 @@ fn check(context: &RuleContext) -> RuleResult {
     }
     // It may stay promoted or fall back, so the calls that follow are kept out of the matrix.
     case.instance.state = State::Promoted;
-    case.instance.ordinary = false;
-    if case.call(Step::Probe)?.reports() == Some(State::Running) {
+    case.instance.is_ordinary = false;
+    if case.call(Step::Probe)?.reported_state() == Some(State::Running) {
         return Ok(());
     }
     case.expect_state_after(&start, State::Promoted)

@@ -31,7 +31,7 @@ fn expect_running_right_after_start(transcript: &Transcript) -> RuleResult {
     let Some((index, monitor)) = calls.next() else {
         return Ok(());
     };
-    if monitor.code().is_none() || monitor.reports() == Some(State::Running) {
+    if monitor.code().is_none() || monitor.reported_state() == Some(State::Running) {
         return Ok(());
     }
     let message = format!(

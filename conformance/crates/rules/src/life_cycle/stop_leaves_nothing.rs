@@ -1,4 +1,4 @@
-use ocfkit_driver::LASTING;
+use ocfkit_driver::MAX_HELPER_LIFETIME;
 
 use crate::life_cycle::stop_when_running;
 use crate::prelude::*;
@@ -28,39 +28,40 @@ fn check(context: &RuleContext) -> RuleResult {
 
 fn judge(context: &RuleContext, state: State) -> RuleResult {
     let mut case = context.case(state)?;
-    let before = case.machine.settled_service()?;
+    let before = case.machine.settled_processes()?;
     case.demote_for_stop()?;
     let stop = case.call(Op::Stop)?;
     if !stop.succeeded() {
         return NotPassed::blocked(&Action::Stop, "stop fails");
     }
-    if stop.left.is_empty() {
+    if stop.live_processes.is_empty() {
         return Ok(());
     }
-    let left = case.machine.remaining(&stop.left)?;
+    let left = case.machine.remaining_processes(&stop.live_processes)?;
 
     // What demote or stop itself launched is unknown to an undisturbed run, so time has to tell.
     let mut launched = Vec::new();
     for process in left.iter().filter(|process| !before.contains(process)) {
-        let timer = case.machine.sandbox.timer(process)?;
-        let is_watchdog = timer.is_some_and(|time| time > LASTING && time <= stop.timeout);
+        let timer = case.machine.sandbox.requested_sleep(process)?;
+        let is_watchdog =
+            timer.is_some_and(|time| time > MAX_HELPER_LIFETIME && time <= stop.timeout);
         if !is_watchdog {
             launched.push(process.clone());
         }
     }
-    if let Some(path) = case.machine.late_write()? {
+    if let Some(path) = case.machine.find_late_write()? {
         let message = format!("stop left a process that went on writing to {path}");
         let failure = case
-            .failure(message, EXPECTED, name_processes(&stop.left))
+            .failure(message, EXPECTED, list_processes(&stop.live_processes))
             .blaming(&stop)
             .with_consequence("the next node may open the same data meanwhile");
         return Err(failure.into());
     }
-    let staying = case.machine.remaining(&launched)?;
+    let staying = case.machine.remaining_processes(&launched)?;
     if !staying.is_empty() {
         let message = "stop left a process running";
         let failure = case
-            .failure(message, EXPECTED, name_processes(&staying))
+            .failure(message, EXPECTED, list_processes(&staying))
             .blaming(&stop)
             .with_consequence(stop.consequence());
         return Err(failure.into());

@@ -32,7 +32,7 @@ fn check(context: &RuleContext) -> RuleResult {
 }
 
 fn judge(case: &mut Case, state: State) -> RuleResult {
-    let call = case.call(Action::named(INVENTED_ACTION))?;
+    let call = case.call(Action::from_name(INVENTED_ACTION))?;
     if !call.gave(Code::UNIMPLEMENTED) {
         let message = format!("an unknown action gave {}", call.result());
         let mut failure = case

@@ -46,9 +46,9 @@ fn accepts_as_clone(
 ) -> RuleResult<bool> {
     let mode = context.survey.mode;
     let is_notified = context.is_notified();
-    case.disturb("the variables of a clone are added");
-    case.alter = Some(Box::new(move |environment| {
-        environment.add_clone(mode, 0, is_notified)
+    case.record_unrepeatable("the variables of a clone are added");
+    case.edit_environment = Some(Box::new(move |environment| {
+        environment.add_clone_variables(mode, 0, is_notified)
     }));
     Ok(mode != CloneMode::Plain && case.call(Step::Validate(level))?.succeeded())
 }

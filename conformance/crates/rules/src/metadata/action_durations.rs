@@ -29,7 +29,7 @@ fn check(metadata: &Metadata) -> Vec<Flaw> {
                 attribute.value, action.name
             );
             let flaw = action.element.flaw_at(name, message);
-            flaws.push(flaw.about(name).of_kind(format!("{name} {problem}")));
+            flaws.push(flaw.with_name(name).with_kind(format!("{name} {problem}")));
         }
     }
     flaws

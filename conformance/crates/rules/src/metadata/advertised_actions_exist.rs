@@ -31,7 +31,7 @@ fn check(context: &RuleContext) -> RuleResult {
     }
     let actions = context
         .options
-        .named
+        .known_ids
         .within_budget(actions, |action| action.name());
     context.for_each(actions, |action| judge(context, action))
 }
@@ -43,7 +43,7 @@ fn is_custom(action: &Action) -> bool {
 fn judge(context: &RuleContext, action: &Action) -> RuleResult {
     let mut case = context.case_expecting_trouble(State::Running)?;
     if is_custom(action) {
-        case.instance.ordinary = false;
+        case.instance.is_ordinary = false;
     }
     // One that takes its time is implemented.
     let Some(call) = case.try_call(action.clone())? else {

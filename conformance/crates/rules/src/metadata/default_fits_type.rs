@@ -18,7 +18,7 @@ fn check(metadata: &Metadata) -> Vec<Flaw> {
 
 fn find_misfit(parameter: &Parameter) -> Option<Flaw> {
     let default = parameter.default.as_ref()?;
-    let wanted = parameter.misfit(default)?;
+    let wanted = parameter.type_mismatch(default)?;
     let content = parameter.element.child("content")?;
     let message = format!(
         "the default {default:?} of {} is not {wanted}",

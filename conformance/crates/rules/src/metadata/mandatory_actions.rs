@@ -18,7 +18,7 @@ fn check(metadata: &Metadata) -> Vec<Flaw> {
     for action in wanted_actions(metadata) {
         if !metadata.advertises(&action) {
             let message = format!("the action {action} is not advertised");
-            flaws.push(metadata.actions_element().flaw(message).about(action));
+            flaws.push(metadata.actions_element().flaw(message).with_name(action));
         }
     }
     flaws
@@ -26,13 +26,13 @@ fn check(metadata: &Metadata) -> Vec<Flaw> {
 
 fn wanted_actions(metadata: &Metadata) -> Vec<Action> {
     let mut wanted = if metadata.is_fence_agent() {
-        let reboot = Action::named("reboot");
+        let reboot = Action::from_name("reboot");
         let power_action = if metadata.advertises(&reboot) {
             reboot
         } else {
-            Action::named("off")
+            Action::from_name("off")
         };
-        vec![Action::named("metadata"), Action::Monitor, power_action]
+        vec![Action::from_name("metadata"), Action::Monitor, power_action]
     } else {
         vec![
             Action::Start,

@@ -16,9 +16,11 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(call: &MetadataCall) -> RuleResult<Vec<Flaw>> {
-    let (Some(before), Some(now), Some(metadata)) =
-        (&call.earlier, call.interface(), call.usable())
-    else {
+    let (Some(before), Some(now), Some(metadata)) = (
+        &call.baseline_interface,
+        call.interface(),
+        call.usable_metadata(),
+    ) else {
         return NotPassed::inapplicable("there is no baseline to compare with");
     };
     let mut flaws = Vec::new();
@@ -26,7 +28,7 @@ fn check(call: &MetadataCall) -> RuleResult<Vec<Flaw>> {
     for name in before.parameters.keys() {
         if !now.parameters.contains_key(name) {
             let flaw = parameters_element.flaw(format!("the parameter {name} was removed"));
-            flaws.push(flaw.about(name).about("removed"));
+            flaws.push(flaw.with_name(name).with_name("removed"));
         }
     }
     for parameter in &metadata.parameters {
@@ -39,7 +41,7 @@ fn check(call: &MetadataCall) -> RuleResult<Vec<Flaw>> {
                 parameter
                     .element
                     .flaw_at("required", message)
-                    .about("required"),
+                    .with_name("required"),
             );
         }
         if let Some(old) = old {
@@ -51,7 +53,7 @@ fn check(call: &MetadataCall) -> RuleResult<Vec<Flaw>> {
             let flaw = metadata
                 .actions_element()
                 .flaw(format!("the action {action} was dropped"));
-            flaws.push(flaw.about(action).about("dropped"));
+            flaws.push(flaw.with_name(action).with_name("dropped"));
         }
     }
     Ok(flaws)
@@ -67,14 +69,14 @@ fn changes_of_content(
         .element
         .child("content")
         .unwrap_or(&parameter.element);
-    let new_type = ParameterType::parse(&new.kind);
+    let new_type = ParameterType::parse(&new.value_type);
     let mut flaws = Vec::new();
-    if old.kind != new.kind {
+    if old.value_type != new.value_type {
         let message = format!(
             "the type of {name} changed from {} to {}",
-            old.kind, new.kind
+            old.value_type, new.value_type
         );
-        flaws.push(content.flaw_at("type", message).about("type"));
+        flaws.push(content.flaw_at("type", message).with_name("type"));
     }
     let is_only_respelled = new_type == ParameterType::Boolean
         && as_boolean(old).is_some()
@@ -85,7 +87,7 @@ fn changes_of_content(
             describe_default(old),
             describe_default(new)
         );
-        flaws.push(content.flaw_at("default", message).about("default"));
+        flaws.push(content.flaw_at("default", message).with_name("default"));
     }
     if new_type == ParameterType::Select {
         for option in old
@@ -94,14 +96,14 @@ fn changes_of_content(
             .filter(|option| !new.options.contains(option))
         {
             let message = format!("the choice {option:?} of {name} was removed");
-            flaws.push(content.flaw(message).about(option));
+            flaws.push(content.flaw(message).with_name(option));
         }
     }
     flaws
 }
 
 fn as_boolean(parameter: &DeclaredParameter) -> Option<bool> {
-    ocfkit_ocf::boolean(parameter.default.as_ref()?)
+    ocfkit_ocf::parse_boolean(parameter.default.as_ref()?)
 }
 
 fn describe_default(parameter: &DeclaredParameter) -> String {

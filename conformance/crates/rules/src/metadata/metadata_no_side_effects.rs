@@ -27,7 +27,7 @@ fn check(context: &RuleContext) -> RuleResult {
 }
 
 fn find_side_effect(case: &mut Case) -> RuleResult<Option<String>> {
-    let files_before = case.machine.sandbox.files()?;
+    let files_before = case.machine.sandbox.written_files()?;
     let call = case.call(Action::MetaData)?;
     for tool in &call.tool_calls {
         if !tool.command.iter().any(|word| word == "--version") {
@@ -35,20 +35,20 @@ fn find_side_effect(case: &mut Case) -> RuleResult<Option<String>> {
         }
     }
 
-    let mut written = call.touched.clone();
-    for path in case.machine.sandbox.files()?.into_keys() {
-        let is_new_dir = !files_before.contains_key(&path) && !call.touched.contains(&path);
+    let mut written = call.touched_paths.clone();
+    for path in case.machine.sandbox.written_files()?.into_keys() {
+        let is_new_dir = !files_before.contains_key(&path) && !call.touched_paths.contains(&path);
         // The sandbox also lists the host's directories that lie above a write.
         if is_new_dir && (path.starts_with("/run/") || !Path::new(&path).exists()) {
             written.push(path);
         }
     }
     // Python writes its cache on any import.
-    written.retain(|path| !path.contains("__pycache__") && !case.machine.is_ours(path));
+    written.retain(|path| !path.contains("__pycache__") && !case.machine.is_internal_path(path));
     if !written.is_empty() {
         return Ok(Some(format!("wrote {}", list(&written))));
     }
 
-    let left = case.machine.lasting(&call.left)?;
-    Ok((!left.is_empty()).then(|| format!("left {} running", name_processes(&left))))
+    let left = case.machine.lasting_processes(&call.live_processes)?;
+    Ok((!left.is_empty()).then(|| format!("left {} running", list_processes(&left))))
 }

@@ -22,7 +22,7 @@ fn check(call: &MetadataCall) -> RuleResult<Vec<Flaw>> {
         return Ok(Vec::new());
     };
     let shown = shorten(&printable(line), 160);
-    Ok(vec![Flaw::general(format!(
+    Ok(vec![Flaw::without_location(format!(
         "meta-data writes to standard error: {shown}"
     ))])
 }

@@ -17,5 +17,5 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(metadata: &Metadata) -> Vec<Flaw> {
-    structure::flaws(metadata)
+    structure::find_flaws(metadata)
 }

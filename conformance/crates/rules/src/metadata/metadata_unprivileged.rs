@@ -22,8 +22,8 @@ fn check(call: &MetadataCall) -> RuleResult<Vec<Flaw>> {
         let reason = "no ordinary user can run the agent here; that takes the sandbox, or a directory open to all";
         return Err(NotPassed::Unjudged(UnjudgedCause::Host.because(reason)));
     }
-    match &call.needs_root {
-        Some(trouble) => Ok(vec![Flaw::general(format!(
+    match &call.unprivileged_failure {
+        Some(trouble) => Ok(vec![Flaw::without_location(format!(
             "for an ordinary user, {trouble}"
         ))]),
         None => Ok(Vec::new()),

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
 
 fn check(call: &MetadataCall) -> Vec<Flaw> {
     if let Some(failure) = &call.call_failure {
-        return vec![Flaw::general(format!("meta-data {failure}"))];
+        return vec![Flaw::without_location(format!("meta-data {failure}"))];
     }
     if let Err(flaw) = &call.metadata {
         let mut flaw = flaw.clone();

@@ -19,7 +19,7 @@ fn check(metadata: &Metadata) -> Vec<Flaw> {
                 "the monitor at depth {} suggests no interval",
                 monitor.depth
             );
-            flaws.push(monitor.element.flaw(message).about(monitor.depth));
+            flaws.push(monitor.element.flaw(message).with_name(monitor.depth));
         }
     }
     flaws

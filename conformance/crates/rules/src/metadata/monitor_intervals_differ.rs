@@ -23,7 +23,7 @@ fn check(metadata: &Metadata) -> Vec<Flaw> {
         {
             let message = format!(
                 "two monitors have the interval {}",
-                duration::show(interval)
+                duration::format(interval)
             );
             flaws.push(monitor.element.flaw_at("interval", message));
         }

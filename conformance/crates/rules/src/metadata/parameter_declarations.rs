@@ -26,15 +26,22 @@ fn check(metadata: &Metadata) -> Vec<Flaw> {
         };
         if let Some(problem) = problem {
             let message = format!("the parameter {name:?} {problem}");
-            flaws.push(parameter.element.flaw_at("name", message).of_kind(problem));
+            flaws.push(
+                parameter
+                    .element
+                    .flaw_at("name", message)
+                    .with_kind(problem),
+            );
         }
     }
 
     let deprecations = metadata
         .parameters
         .iter()
-        .flat_map(|parameter| parameter.element.all("deprecated"));
-    for replacement in deprecations.flat_map(|deprecation| deprecation.all("replaced-with")) {
+        .flat_map(|parameter| parameter.element.children_named("deprecated"));
+    for replacement in
+        deprecations.flat_map(|deprecation| deprecation.children_named("replaced-with"))
+    {
         if let Some(name) = replacement.get("name")
             && !names.contains(name)
         {

@@ -12,7 +12,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(metadata: &Metadata) -> Vec<Flaw> {
-    if let Some(action) = metadata.action(&Action::ReloadAgent, false, 0) {
+    if let Some(action) = metadata.best_action(&Action::ReloadAgent, false, 0) {
         if metadata.version() == Some("1.0") {
             let message = "Pacemaker calls reload-agent only if <version> is 1.1";
             return vec![action.element.flaw(message)];

@@ -18,7 +18,7 @@ fn check(metadata: &Metadata) -> Vec<Flaw> {
     }
     let missing = |role: &str| {
         let message = format!("no monitor is advertised for the {role} role");
-        metadata.actions_element().flaw(message).about(role)
+        metadata.actions_element().flaw(message).with_name(role)
     };
     let mut flaws = Vec::new();
     if !metadata.monitors().any(|monitor| monitor.is_for_promoted()) {

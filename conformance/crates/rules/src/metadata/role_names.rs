@@ -21,7 +21,7 @@ fn check(metadata: &Metadata) -> Vec<Flaw> {
             _ => continue,
         };
         let message = format!("the role {role} is now called {new_name}");
-        flaws.push(action.element.flaw_at("role", message).about(new_name));
+        flaws.push(action.element.flaw_at("role", message).with_name(new_name));
     }
     flaws
 }

@@ -15,12 +15,12 @@ fn check(context: &RuleContext) -> RuleResult {
         return Ok(());
     }
     let mut case = context.case(State::Running)?;
-    case.disturb("the resource becomes a promotable clone");
-    case.alter = Some(Box::new(|environment| {
-        environment.add_clone(CloneMode::Promotable, 0, false)
+    case.record_unrepeatable("the resource becomes a promotable clone");
+    case.edit_environment = Some(Box::new(|environment| {
+        environment.add_clone_variables(CloneMode::Promotable, 0, false)
     }));
     if case.call(Op::Promote)?.succeeded()
-        && case.call(Action::Monitor)?.reports() == Some(State::Promoted)
+        && case.call(Action::Monitor)?.reported_state() == Some(State::Promoted)
     {
         let message = "promote works, but is not advertised";
         let expected = "promote and demote among the actions";

@@ -8,8 +8,8 @@ const STORED: u32 = 1001;
 const OFFERED: u32 = 1002;
 
 pub fn need_commands(context: &RuleContext) -> RuleResult {
-    if context.agent.settings.data().is_none() {
-        return NotPassed::inapplicable(DataCommands::ABSENT);
+    if context.agent.settings.data_commands().is_none() {
+        return NotPassed::inapplicable(DataCommands::NOT_GIVEN);
     }
     Ok(())
 }
@@ -24,8 +24,8 @@ pub fn writable_state(context: &RuleContext) -> State {
 }
 
 fn can_be_read(case: &mut Case, value: u32) -> RuleResult<bool> {
-    let is_there = case.eventually(|session| {
-        let values = session.read()?;
+    let is_there = case.wait_until(|session| {
+        let values = session.read_values()?;
         Ok(values.is_ok_and(|values| values.contains(&value)))
     })?;
     Ok(is_there)
@@ -33,12 +33,12 @@ fn can_be_read(case: &mut Case, value: u32) -> RuleResult<bool> {
 
 /// Writes a value that the rule relies on, and makes sure that it can be read.
 pub fn store(case: &mut Case) -> RuleResult<u32> {
-    if let Err(refusal) = case.write(STORED)? {
+    if let Err(refusal) = case.write_value(STORED)? {
         let reason = format!("on a {} resource, {refusal}", case.instance.state);
         return Err(NotPassed::bad_settings(reason));
     }
     if !can_be_read(case, STORED)? {
-        let reason = match case.read()? {
+        let reason = match case.read_values()? {
             Err(refusal) => refusal,
             Ok(_) => format!(
                 "the --read command does not print the value {STORED}, which --write has stored"
@@ -46,19 +46,19 @@ pub fn store(case: &mut Case) -> RuleResult<u32> {
         };
         return Err(NotPassed::bad_settings(reason));
     }
-    case.disturb(format!("the value {STORED} is written"));
+    case.record_unrepeatable(format!("the value {STORED} is written"));
     Ok(STORED)
 }
 
 pub fn takes_write(case: &mut Case) -> RuleResult<bool> {
-    if case.write(OFFERED)?.is_err() {
+    if case.write_value(OFFERED)?.is_err() {
         return Ok(false);
     }
-    if case.read()?.is_ok() && !can_be_read(case, OFFERED)? {
-        let reason = DataCommands::hollow_write("an unpromoted instance");
+    if case.read_values()?.is_ok() && !can_be_read(case, OFFERED)? {
+        let reason = DataCommands::explain_write_stores_nothing("an unpromoted instance");
         return Err(NotPassed::bad_settings(reason));
     }
-    case.disturb(format!("the value {OFFERED} is written"));
+    case.record_unrepeatable(format!("the value {OFFERED} is written"));
     Ok(true)
 }
 
@@ -68,7 +68,7 @@ pub fn expect_value(case: &mut Case, value: u32, after: &str) -> RuleResult {
     }
     let message = format!("an acknowledged write was gone after {after}");
     let expected = format!("the --read command prints {value}");
-    let seen = case.read()?.err().unwrap_or("it does not".into());
+    let seen = case.read_values()?.err().unwrap_or("it does not".into());
     let failure = case
         .failure(message, expected, seen)
         .with_consequence("Pacemaker sees a healthy resource, and any replicas copy the loss");

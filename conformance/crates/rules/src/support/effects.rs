@@ -106,7 +106,7 @@ pub fn observe(context: &RuleContext, experiment: &Experiment) -> RuleResult<Obs
             break;
         }
         let monitor = case.call(Action::Monitor)?;
-        life_cycle.is_complete &= monitor.reports() == Some(op.goal());
+        life_cycle.is_complete &= monitor.reported_state() == Some(op.state_after());
         life_cycle.note_call(&monitor, &format!("monitor after {op}"));
         life_cycle.note_host(&mut case, op, &monitor)?;
     }
@@ -167,13 +167,13 @@ impl ObservedLifeCycle {
     fn note_call(&mut self, call: &Call, place: &str) {
         self.note(Aspect::Result, place, call.result());
         // How often a loop polls is a matter of luck.
-        let polls = call.outcome.commands.iter().any(|(words, _)| {
+        let polls = call.execution.commands.iter().any(|(words, _)| {
             words
                 .first()
                 .is_some_and(|program| file_name(program) == "sleep")
         });
-        for (words, times) in &call.outcome.commands {
-            let command = call.steady(&words.join("\0"));
+        for (words, times) in &call.execution.commands {
+            let command = call.mask_volatile(&words.join("\0"));
             if *times > 1 && !polls {
                 self.note(
                     Aspect::RepeatedCommand,
@@ -184,15 +184,15 @@ impl ObservedLifeCycle {
             self.note(Aspect::Command, place, command);
         }
         for line in call.output().lines() {
-            self.note(Aspect::Output, place, call.steady(line));
+            self.note(Aspect::Output, place, call.mask_volatile(line));
         }
     }
 
     fn note_host(&mut self, case: &mut Case, op: Op, monitor: &Call) -> RuleResult {
-        let processes = case.machine.settled_service()?;
+        let processes = case.machine.settled_processes()?;
         if op != Op::Stop {
             for process in without_children(&processes) {
-                self.note(Aspect::Process, op, monitor.steady(&process.command));
+                self.note(Aspect::Process, op, monitor.mask_volatile(&process.command));
             }
         }
         for (path, size) in case
@@ -206,10 +206,10 @@ impl ObservedLifeCycle {
             } else {
                 String::new()
             };
-            let place = format!("{op} {}", monitor.steady(&path));
-            self.note(Aspect::File, place, monitor.steady(&text));
+            let place = format!("{op} {}", monitor.mask_volatile(&path));
+            self.note(Aspect::File, place, monitor.mask_volatile(&text));
         }
-        for port in case.machine.ports()? {
+        for port in case.machine.listening_ports()? {
             self.note(Aspect::Port, op, port.to_string());
         }
         Ok(())

@@ -14,9 +14,12 @@ fn mistake(parameter: &str, how: &str, circumstances: String) -> Experiment {
 }
 
 fn within_budget(context: &RuleContext, mistakes: Vec<Experiment>) -> Vec<Experiment> {
-    context.options.named.within_budget(mistakes, |mistake| {
-        mistake.varied_parameter().unwrap_or_default()
-    })
+    context
+        .options
+        .known_ids
+        .within_budget(mistakes, |mistake| {
+            mistake.varied_parameter().unwrap_or_default()
+        })
 }
 
 pub fn omission(parameter: &Parameter) -> Experiment {
@@ -48,7 +51,7 @@ pub fn nonsense_values(context: &RuleContext) -> Vec<Experiment> {
         if parameter.value_type == ParameterType::Boolean || parameter.is_deprecated() {
             continue;
         }
-        if let Some(wanted) = parameter.misfit(NONSENSE) {
+        if let Some(wanted) = parameter.type_mismatch(NONSENSE) {
             let name = &parameter.name;
             let circumstances = format!("with {name}={NONSENSE} where {wanted} is due");
             mistakes.push(mistake(name, "nonsense", circumstances).set(name, NONSENSE));

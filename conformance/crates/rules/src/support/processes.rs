@@ -20,7 +20,7 @@ pub fn crash_leaving_pid_files<'a>(
 ) -> RuleResult<(Case<'a>, Vec<PidFile>)> {
     context.need_processes()?;
     let mut case = context.case(State::Running)?;
-    let pid_files = case.machine.pid_files()?;
+    let pid_files = case.machine.find_pid_files()?;
     if pid_files.is_empty() {
         return NotPassed::inapplicable("the resource has no pid file");
     }
@@ -30,7 +30,7 @@ pub fn crash_leaving_pid_files<'a>(
 
 /// Ends the case, and fails if a stop that succeeded left part of the service running.
 pub fn expect_processes_gone(context: &RuleContext, mut case: Case, stop: &Call) -> RuleResult {
-    let left = case.machine.remaining(&stop.left)?;
+    let left = case.machine.remaining_processes(&stop.live_processes)?;
     expect_none_lasting(context, case, stop, &left)
 }
 
@@ -55,7 +55,7 @@ pub fn expect_none_lasting(
         &transcript,
         message,
         "no process is left",
-        name_processes(&lasting),
+        list_processes(&lasting),
     );
     Err(failure.blaming(stop).with_consequence(consequence).into())
 }

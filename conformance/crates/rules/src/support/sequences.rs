@@ -36,7 +36,7 @@ impl Choice {
     }
 
     fn op(op: Op, weight: usize) -> Self {
-        Self::new(op, Phase::Healthy(op.goal()), weight)
+        Self::new(op, Phase::Healthy(op.state_after()), weight)
     }
 
     fn demote_for_stop() -> Self {
@@ -60,7 +60,11 @@ impl SequenceModel {
         // A reboot would end the processes of the set-up.
         let can_reboot = can_crash
             && context.agent.is_sandboxed()
-            && context.case(State::Stopped)?.machine.strangers().is_empty();
+            && context
+                .case(State::Stopped)?
+                .machine
+                .foreign_processes()
+                .is_empty();
         Ok(Self {
             promotes: context.survey.promotes,
             can_crash,
@@ -217,11 +221,14 @@ fn judge_monitor(case: &mut Case, step: Step, phase: Phase) -> RuleResult {
         return Ok(());
     }
     let call = case.call(step)?;
-    if matches!(call.reports(), Some(State::Running | State::Promoted)) {
+    if matches!(
+        call.reported_state(),
+        Some(State::Running | State::Promoted)
+    ) {
         return Err(case.wrong_result(&call, NOT_RUNNING_OR_ERROR).into());
     }
     if phase == Phase::Rebooted {
-        if call.reports().is_some() {
+        if call.reported_state().is_some() {
             case.instance.state = State::Stopped;
         } else {
             // A probe that fails is followed by a stop.

@@ -48,7 +48,7 @@ impl Territory {
         let damaged: Vec<&DamagedFile> = recording
             .calls
             .iter()
-            .flat_map(|observed| &observed.host.damage)
+            .flat_map(|observed| &observed.host.damaged_files)
             .collect();
         let damaged_paths: BTreeSet<&String> = damaged.iter().map(|file| &file.path).collect();
 
@@ -56,17 +56,17 @@ impl Territory {
         for object in recording
             .calls
             .iter()
-            .flat_map(|observed| &observed.host.held)
+            .flat_map(|observed| &observed.host.added)
         {
             let path = &object.name;
-            let is_new_file = object.sort == ObjectKind::File && !damaged_paths.contains(path);
+            let is_new_file = object.kind == ObjectKind::File && !damaged_paths.contains(path);
             let is_named =
                 |named: &String| path.starts_with(named) && parent(path) == parent(named);
             if is_new_file && !named_paths.iter().any(is_named) {
                 own_dirs.insert(parent(path).to_owned());
             }
         }
-        let in_use = damaged.iter().filter(|file| file.is_by_open_file);
+        let in_use = damaged.iter().filter(|file| file.is_near_open_file);
         Self {
             scratch: agent.expand(DIR),
             named_paths,

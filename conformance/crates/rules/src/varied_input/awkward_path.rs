@@ -89,6 +89,6 @@ fn is_refused_cleanly(context: &RuleContext, case: &mut Case) -> RuleResult<bool
     ];
     let stumbled = complaints
         .iter()
-        .any(|complaint| validation.outcome.stderr.contains(complaint));
+        .any(|complaint| validation.execution.stderr.contains(complaint));
     Ok(validation.gave(Code::CONFIGURED) && !stumbled)
 }

@@ -40,9 +40,9 @@ const CLONE_ATTRIBUTES: [&str; 5] = ["clone", "promoted", "master", "notify", "g
 
 fn check(context: &RuleContext) -> RuleResult {
     let mut case = context.case_expecting_trouble(State::Stopped)?;
-    case.disturb("only the variables that OCF promises are set");
+    case.record_unrepeatable("only the variables that OCF promises are set");
     let is_clone = context.survey.mode != CloneMode::Plain;
-    case.alter = Some(Box::new(move |environment: &mut Environment| {
+    case.edit_environment = Some(Box::new(move |environment: &mut Environment| {
         environment.0.retain(|name, _| is_promised(name, is_clone));
     }));
     case.expect_whole_life_cycle()

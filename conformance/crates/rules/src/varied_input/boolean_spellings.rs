@@ -27,7 +27,10 @@ fn check(context: &RuleContext) -> RuleResult {
             parameter.value_type == ParameterType::Boolean && !parameter.is_deprecated()
         })
         .map(|parameter| parameter.name.as_str());
-    let names = context.options.named.within_budget(booleans, |name| name);
+    let names = context
+        .options
+        .known_ids
+        .within_budget(booleans, |name| name);
     if names.is_empty() {
         return NotPassed::inapplicable("it has no boolean parameter");
     }

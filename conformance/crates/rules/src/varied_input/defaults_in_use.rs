@@ -41,7 +41,7 @@ fn check(context: &RuleContext) -> RuleResult {
     suspects.extend(given);
     let chosen = context
         .options
-        .named
+        .known_ids
         .within_budget(&suspects, |default| default.name);
     let mut results = context.in_parallel(chosen, |default| {
         context.variation(
@@ -59,7 +59,10 @@ fn defaults_to_try(agent: AgentInfo<'_>) -> Vec<AdvertisedDefault<'_>> {
         let Some(default) = &parameter.default else {
             continue;
         };
-        if parameter.required || parameter.is_deprecated() || parameter.misfit(default).is_some() {
+        if parameter.required
+            || parameter.is_deprecated()
+            || parameter.type_mismatch(default).is_some()
+        {
             continue;
         }
         // Leaving out a path that the user gave would send the agent to one that they did not.
@@ -173,7 +176,7 @@ fn has_other_value(without: &Effect, with: &Effect, defaults: &[AdvertisedDefaul
         Aspect::File => {
             let has_boolean = defaults
                 .iter()
-                .any(|default| ocfkit_ocf::boolean(&default.value).is_some());
+                .any(|default| ocfkit_ocf::parse_boolean(&default.value).is_some());
             is_swapped || (has_boolean && has_same_length)
         }
         Aspect::Process => is_swapped,

@@ -38,7 +38,7 @@ fn check(context: &RuleContext) -> RuleResult {
 
 /// What one node lacks must not ban the resource from all.
 fn judge_local_fault(case: &mut Case, validates: bool) -> RuleResult {
-    case.terms.patience = case.terms.patience.min(Some(MAX_WAIT));
+    case.options.max_wait = case.options.max_wait.min(Some(MAX_WAIT));
     let mut steps = Vec::new();
     if validates {
         steps.push(Step::Validate(Some(10)));
@@ -48,7 +48,7 @@ fn judge_local_fault(case: &mut Case, validates: bool) -> RuleResult {
         if let Some(call) = case.try_call(step)?
             && call.gave(Code::CONFIGURED)
         {
-            let reaction = reaction::to(&Action::Start, call.code(), State::Stopped);
+            let reaction = reaction::describe(&Action::Start, call.code(), State::Stopped);
             let failure = case
                 .wrong_result(&call, "5 (not installed) or 2 (invalid parameter)")
                 .with_consequence(format!("Pacemaker {reaction}"));

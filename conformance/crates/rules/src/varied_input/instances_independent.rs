@@ -75,7 +75,7 @@ fn check(context: &RuleContext) -> RuleResult {
 }
 
 fn switch_to(case: &mut Case, resource: &Resource, state: State) {
-    case.disturb(format!("now the resource {}", resource.name));
+    case.record_unrepeatable(format!("now the resource {}", resource.name));
     case.instance.name = resource.name.clone();
     case.instance.parameters = resource.parameters.clone();
     case.instance.state = state;
@@ -101,7 +101,7 @@ fn run_side_by_side(
     // The start may fail: they may compete for something that the metadata does not show, which is no shared state.
     if case.call(Op::Start)?.succeeded() && promotes {
         let monitor = case.call(Action::Monitor)?;
-        if monitor.reports() == Some(State::Promoted) {
+        if monitor.reported_state() == Some(State::Promoted) {
             return Err(case.wrong_result(&monitor, State::Running.code()).into());
         }
     }

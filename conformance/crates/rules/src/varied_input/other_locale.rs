@@ -31,8 +31,8 @@ fn check(context: &RuleContext) -> RuleResult {
     case.machine
         .sandbox
         .symlink("/usr/lib/locale/C.utf8".as_ref(), &locales.join(LOCALE))?;
-    case.disturb(format!("the locale becomes {LOCALE}"));
-    case.alter = Some(Box::new(move |environment| {
+    case.record_unrepeatable(format!("the locale becomes {LOCALE}"));
+    case.edit_environment = Some(Box::new(move |environment| {
         environment.set("LANG", LOCALE);
         environment.set("LC_ALL", LOCALE);
         environment.set("LANGUAGE", "de");

@@ -45,7 +45,7 @@ fn given_files_appear(context: &RuleContext) -> RuleResult {
         .into_iter()
         .map(|(path, _)| path)
         .collect();
-    let pid_files = case.machine.pid_files()?;
+    let pid_files = case.machine.find_pid_files()?;
     let is_asked_for = |path: &str| {
         outputs
             .iter()
@@ -55,7 +55,7 @@ fn given_files_appear(context: &RuleContext) -> RuleResult {
     let mut judge = |output: &PathParameter| -> RuleResult {
         let wanted = context.agent.expand(&output.path);
         if written.iter().any(|path| path.starts_with(&wanted))
-            || case.machine.sandbox.kind(wanted.as_ref())?.is_some()
+            || case.machine.sandbox.file_kind(wanted.as_ref())?.is_some()
         {
             return Ok(());
         }
@@ -161,7 +161,7 @@ fn distinctive_default(context: &RuleContext, parameter: &Parameter) -> Option<S
     let agent = context.agent;
     let default = normalise(parameter.default.as_deref()?);
     let is_commonplace = default.len() < 2
-        || ocfkit_ocf::boolean(&default).is_some()
+        || ocfkit_ocf::parse_boolean(&default).is_some()
         || default.parse::<IpAddr>().is_ok()
         || ["root", "localhost", agent.settings.instance()].contains(&default.as_str());
     let is_in_other_value = agent

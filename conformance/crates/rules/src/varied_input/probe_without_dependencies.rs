@@ -21,7 +21,7 @@ fn check(context: &RuleContext) -> RuleResult {
         if probe.gave(Code::NOT_RUNNING) || probe.code().is_some_and(Code::masks_probe) {
             return Ok(());
         }
-        let is_grave = probe.gave(Code::CONFIGURED) || probe.reports().is_some();
+        let is_grave = probe.gave(Code::CONFIGURED) || probe.reported_state().is_some();
         let failure = case.wrong_result(&probe, "7 (not running) or 5 (not installed)");
         Err(failure.lowered_if(!is_grave, Level::Should).into())
     })

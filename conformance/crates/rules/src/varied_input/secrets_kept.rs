@@ -1,4 +1,4 @@
-use ocfkit_driver::{LASTING, SecretLeak};
+use ocfkit_driver::{MAX_HELPER_LIFETIME, SecretLeak};
 use ocfkit_ocf::secrets::secrets_in;
 use ocfkit_source::files;
 
@@ -114,11 +114,11 @@ fn new_leaks(transcript: &Transcript, call: &Call) -> Vec<Failure> {
 /// The value is not set by a step, since the report would then show it.
 fn case_with_marked_value<'a>(context: &'a RuleContext, name: &str) -> RuleResult<Case<'a>> {
     let mut case = context.case_expecting_trouble(State::Stopped)?;
-    case.terms.keeps_all_output = true;
+    case.options.keeps_all_output = true;
     case.instance
         .parameters
         .insert(name.into(), MARKED_VALUE.into());
-    case.disturb(format!("{name} gets a marked value"));
+    case.record_unrepeatable(format!("{name} gets a marked value"));
     Ok(case)
 }
 
@@ -177,7 +177,7 @@ fn leaks_in_refusals(context: &RuleContext, name: &str) -> RuleResult {
     let results = context.in_parallel(experiments, |mistake| {
         let experiment = mistake.step(Action::ValidateAll).start();
         let mut case = case_with_marked_value(context, name)?;
-        case.give_up_after = Some(LASTING);
+        case.give_up_after = Some(MAX_HELPER_LIFETIME);
         // Other rules judge how long a start may wait in vain.
         let _ = case.take_steps(&experiment.steps);
         combine(leaks_in(&case.transcript))

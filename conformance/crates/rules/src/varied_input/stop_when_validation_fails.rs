@@ -48,19 +48,19 @@ fn stop_without_file(context: &RuleContext, parameter: &PathParameter) -> RuleRe
     let copy_path = agent.expand(&copy);
     let make_copy = |case: &mut Case| {
         case.machine
-            .utility("cp", &["-pL", &original_path, &copy_path])
+            .run_utility("cp", &["-pL", &original_path, &copy_path])
     };
 
     case.machine
         .sandbox
         .make_dir(agent.expand(&copy_dir).as_ref(), 0o755)?;
-    case.disturb(format!("{} is copied", parameter.path));
+    case.record_unrepeatable(format!("{} is copied", parameter.path));
     case.set_parameter(&parameter.name, &format!("{copy}{}", parameter.arguments))?;
     if !make_copy(&mut case)? || !case.arrange(Op::Start).worked()? {
         return NotPassed::inapplicable("the resource does not run from copies of its files");
     }
     case.machine.sandbox.remove(copy_path.as_ref())?;
-    case.disturb(format!("{copy} is removed"));
+    case.record_unrepeatable(format!("{copy} is removed"));
     let restore = |case: &mut Case| {
         make_copy(case)?;
         Ok(())

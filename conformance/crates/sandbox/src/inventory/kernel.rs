@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use ocfkit_source::files::names_in;
+use ocfkit_source::files::list_dir;
 use ocfkit_source::text::quote;
 use regex_lite::Regex;
 use walkdir::WalkDir;
@@ -29,7 +29,7 @@ const DRBD_REMOVAL: &str =
 
 /// The scratch disks themselves are left out.
 pub fn list(scratch_disks: &[Disk]) -> Vec<HostObject> {
-    let mut device_names = names_in("/sys/block".as_ref());
+    let mut device_names = list_dir("/sys/block".as_ref());
     device_names.retain(|name| !scratch_disks.iter().any(|disk| disk.includes_device(name)));
     let exports = fs::read_to_string("/var/lib/nfs/etab").unwrap_or_default();
     let swaps = fs::read_to_string("/proc/swaps").unwrap_or_default();
@@ -41,7 +41,7 @@ pub fn list(scratch_disks: &[Disk]) -> Vec<HostObject> {
             .filter_map(|name| read_block_device(name)),
     );
     objects.extend(swaps.lines().skip(1).filter_map(parse_swap));
-    let sessions = names_in(ISCSI_SESSIONS.as_ref());
+    let sessions = list_dir(ISCSI_SESSIONS.as_ref());
     objects.extend(sessions.iter().filter_map(|name| read_iscsi_session(name)));
     objects.extend(exports.lines().filter_map(parse_export));
     objects.extend(read_nfs_server());
@@ -121,7 +121,7 @@ fn read_nfs_server() -> Option<HostObject> {
 
 /// The SCSI and NVMe targets in configfs.
 fn list_storage_targets() -> Vec<HostObject> {
-    if names_in(CONFIGFS.as_ref()).is_empty() {
+    if list_dir(CONFIGFS.as_ref()).is_empty() {
         return Vec::new();
     }
     let Ok(pattern) = Regex::new(&format!("^({})$", TARGET_PATTERNS.join("|"))) else {

@@ -24,7 +24,7 @@ pub fn list() -> Vec<HostObject> {
         .lines()
         .filter_map(parse_mount)
     {
-        mounts.retain(|earlier| !earlier.is(&mount));
+        mounts.retain(|earlier| !earlier.is_same_object(&mount));
         mounts.push(mount);
     }
     mounts
@@ -63,6 +63,6 @@ mod tests {
         let line = r"36 35 0:41 /src /mnt/two\040words rw,noatime shared:1 - tmpfs none rw";
         let mount = parse_mount(line).unwrap();
         assert_eq!(mount.name, "/mnt/two words");
-        assert_eq!(mount.removal, "umount --lazy '/mnt/two words'");
+        assert_eq!(mount.removal_command, "umount --lazy '/mnt/two words'");
     }
 }

@@ -183,7 +183,7 @@ mod tests {
 
         let blackhole = parse_route("blackhole 198.51.100.0/24 ").unwrap();
         assert_eq!(
-            blackhole.removal,
+            blackhole.removal_command,
             "ip -4 route del blackhole 198.51.100.0/24"
         );
         assert!(parse_route("192.0.2.0/24 dev v0 proto kernel scope link src 192.0.2.1").is_none());

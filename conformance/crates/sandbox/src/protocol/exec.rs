@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::process::Process;
-use super::tracing::{IdleTime, Interrupt, Launch};
+use super::tracing::{IdleTime, Interrupt, Invocation};
 
 /// A program to run, in a process group of its own.
 #[derive(Clone, Serialize, Deserialize)]
@@ -26,8 +26,7 @@ pub struct Exec {
     /// Bytes kept from each end of each stream.
     pub keep_bytes: usize,
     /// Keeps reading pipes that a child inherited, instead of closing them under it.
-    // RENAME: keep_pipes_open
-    pub spare_children: bool,
+    pub keep_pipes_open: bool,
     pub interrupt: Option<Interrupt>,
 }
 
@@ -35,8 +34,7 @@ impl Exec {
     /// The search path that systemd gives a service, and so Pacemaker its agents.
     pub const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
     /// The variable that marks a program as ocfkit's and not the agent's: it is not traced, mocked or made to fail.
-    // RENAME: INTERNAL_VARIABLE
-    pub const OURS: &str = "OCFKIT_OURS";
+    pub const INTERNAL_VARIABLE: &str = "OCFKIT_OURS";
 
     pub fn new(program: impl Into<PathBuf>, args: &[&str], timeout: Duration) -> Self {
         Self {
@@ -48,15 +46,14 @@ impl Exec {
             umask: 0o022,
             timeout,
             keep_bytes: 16 << 10,
-            spare_children: true,
+            keep_pipes_open: true,
             interrupt: None,
         }
     }
 
     /// Marks the program as ocfkit's and not the agent's.
-    // RENAME: internal
-    pub fn ours(mut self) -> Self {
-        self.env.insert(Self::OURS.into(), "1".into());
+    pub fn internal(mut self) -> Self {
+        self.env.insert(Self::INTERNAL_VARIABLE.into(), "1".into());
         self
     }
 }
@@ -79,8 +76,7 @@ pub enum Termination {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ExecResult {
     pub pid: i32,
-    // RENAME: termination
-    pub ending: Termination,
+    pub termination: Termination,
     /// Whether it timed out after waiting for a processor for half its time, and may have needed no more than that.
     pub starved: bool,
     pub elapsed: Duration,
@@ -98,16 +94,13 @@ pub struct ExecResult {
     /// The pids that have been given out since the sandbox booted.
     pub pids: Range<u32>,
     /// The programs that it was kept from running.
-    // RENAME: refused_programs
-    pub barred: Vec<String>,
+    pub refused_programs: Vec<String>,
     /// What was run or tried, in order. This and the fields below need the fullest [`Tracing`](super::Tracing).
-    // RENAME: invocations
-    pub launches: Vec<Launch>,
+    pub invocations: Vec<Invocation>,
     /// The absolute paths that were opened for reading.
     pub reads: Vec<String>,
     /// The absolute paths that were tested for being executable, as by `test -x` and `which`.
-    // RENAME: tested_programs
-    pub sought: Vec<String>,
+    pub tested_programs: Vec<String>,
     pub idle: IdleTime,
 }
 
@@ -115,13 +108,12 @@ impl ExecResult {
     /// Frees what the tracer saw, which is most of a result.
     pub fn drop_trace(&mut self) {
         self.commands = Vec::new();
-        self.launches = Vec::new();
+        self.invocations = Vec::new();
         self.reads = Vec::new();
-        self.sought = Vec::new();
+        self.tested_programs = Vec::new();
     }
 
-    // RENAME: stdout_text
-    pub fn printed(&self) -> Cow<'_, str> {
+    pub fn stdout_text(&self) -> Cow<'_, str> {
         String::from_utf8_lossy(&self.stdout)
     }
 }

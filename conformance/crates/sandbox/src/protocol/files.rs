@@ -24,8 +24,7 @@ pub struct FileStamp {
 }
 
 /// The paths that have been written in a sandbox.
-// RENAME: WrittenFiles
-pub type Files = BTreeMap<String, FileStamp>;
+pub type WrittenFiles = BTreeMap<String, FileStamp>;
 
 /// A file that was there at the snapshot, and has changed since.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -33,8 +32,7 @@ pub struct DamagedFile {
     pub path: String,
     pub change: FileChange,
     /// Whether a process has it open, or another file in its directory.
-    // RENAME: is_near_open_file
-    pub is_by_open_file: bool,
+    pub is_near_open_file: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

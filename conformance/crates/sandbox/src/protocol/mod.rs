@@ -9,11 +9,11 @@ mod spec;
 mod tracing;
 
 pub use exec::{Exec, ExecResult, Termination};
-pub use files::{DamagedFile, FileChange, FileKind, FileStamp, Files};
-pub use names::{GUEST, KEEPER, OWN_EXECUTABLE, SHARED_DIR, WORK_DIR};
+pub use files::{DamagedFile, FileChange, FileKind, FileStamp, WrittenFiles};
+pub use names::{GUEST_PROGRAM, NAMESPACE_OWNER_PROGRAM, OWN_EXECUTABLE, SHARED_DIR, WORK_DIR};
 pub use process::Process;
 pub use request::{GuestNotice, Request};
 pub use spec::{BootReply, HostSpec, SandboxFacts, SandboxSpec};
 pub use tracing::{
-    CallPattern, ForbiddenCalls, IdleTime, Interrupt, InterruptPoint, Launch, Tracing,
+    CallPattern, ForbiddenCalls, IdleTime, Interrupt, InterruptPoint, Invocation, Tracing,
 };

@@ -1,11 +1,9 @@
 //! The program names and paths on which ocfkit and its helpers agree.
 
 /// The program name under which ocfkit acts as the namespace owner.
-// RENAME: NAMESPACE_OWNER_PROGRAM
-pub const KEEPER: &str = "ocfkit-keeper";
+pub const NAMESPACE_OWNER_PROGRAM: &str = "ocfkit-keeper";
 /// The program name under which ocfkit is the first process of a virtual machine.
-// RENAME: GUEST_PROGRAM
-pub const GUEST: &str = "ocfkit-guest";
+pub const GUEST_PROGRAM: &str = "ocfkit-guest";
 /// The directory that ocfkit adds to a confined sandbox.
 pub const WORK_DIR: &str = "/ocfkit";
 /// The directory that sandboxes can share.

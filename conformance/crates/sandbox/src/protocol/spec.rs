@@ -24,8 +24,7 @@ pub struct SandboxFacts {
     /// Whether they have namespaces of their own. If not, programs run on the real host.
     pub confined: bool,
     /// Whether programs inside can become other users.
-    // RENAME: can_switch_users
-    pub many_users: bool,
+    pub can_switch_users: bool,
     /// ocfkit's own directory, as programs inside see it.
     pub work_dir: PathBuf,
     pub equipment: Equipment,
@@ -40,18 +39,14 @@ pub struct SandboxSpec {
     /// Lines for /etc/hosts, besides localhost.
     pub hosts: String,
     /// The name of a volume, written by an earlier sandbox, whose files this one starts with.
-    // RENAME: base_volume
-    pub base: Option<String>,
+    pub base_volume: Option<String>,
     /// The name of a volume that keeps this sandbox's writes for as long as the host lives.
-    // RENAME: volume
-    pub disk: Option<String>,
+    pub volume: Option<String>,
     pub tracing: Tracing,
     /// Whether it sees the directory that is shared with ocfkit and with other such sandboxes.
-    // RENAME: has_shared_dir
-    pub shares: bool,
+    pub has_shared_dir: bool,
     /// Whether it stays in the namespace owner's network and sees the pids of other sandboxes, to connect them.
-    // RENAME: is_network_hub
-    pub is_rack: bool,
+    pub is_network_hub: bool,
     /// Whether it gets the host's scratch disks and systemd.
     pub is_equipped: bool,
 }

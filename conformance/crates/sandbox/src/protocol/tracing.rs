@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ocfkit_source::text::matches;
+use ocfkit_source::text::matches_wildcard;
 use serde::{Deserialize, Serialize};
 
 /// Which system calls are watched in a sandbox.
@@ -14,8 +14,7 @@ pub enum Tracing {
     /// Commands and sleeps.
     CommandsAndPauses,
     /// Commands with the path of each program, the files that are read, and idle time.
-    // RENAME: Usage
-    Use,
+    Usage,
 }
 
 /// The calls of a command that have these among their arguments, in this order. `*` stands for any text.
@@ -28,7 +27,7 @@ pub struct CallPattern {
 impl CallPattern {
     pub fn matches(&self, name: &str, args: &[String]) -> bool {
         let mut remaining = args.iter();
-        let is_found_next = |pattern: &String| remaining.any(|arg| matches(pattern, arg));
+        let is_found_next = |pattern: &String| remaining.any(|arg| matches_wildcard(pattern, arg));
         self.name == name && self.args.iter().all(is_found_next)
     }
 }
@@ -67,8 +66,7 @@ pub struct IdleTime {
 
 /// A program that was run, or that something tried to run.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-// RENAME: Invocation
-pub struct Launch {
+pub struct Invocation {
     pub program: String,
     pub args: Vec<String>,
 }

@@ -110,12 +110,12 @@ impl RootLayout {
         let root = sandbox_dir.join("root");
         make_dir(&root, 0o755)?;
         mount::mount_bind(&root, &root)?;
-        let volume = match &spec.disk {
+        let volume = match &spec.volume {
             Some(name) => staging::volume(name),
             None => sandbox_dir.join("disk"),
         };
         make_dir(&volume, 0o755)?;
-        let base_volume = spec.base.as_deref().map(staging::volume);
+        let base_volume = spec.base_volume.as_deref().map(staging::volume);
 
         let write_layers = self.mount_entries(&root, &volume, base_volume.as_deref())?;
         if base_volume.is_none() {
@@ -147,7 +147,7 @@ impl RootLayout {
         self.bind_needed_paths(&root);
         bind_ocfkit(&root)?;
         bind_hosts_file(&root, &sandbox_dir, &spec.hosts)?;
-        if spec.shares {
+        if spec.has_shared_dir {
             bind_shared_dir(&root)?;
         }
         change_root(&root)?;

@@ -67,7 +67,7 @@ fn parse_tmpfiles_line(line: &str) -> Option<RunSubdir> {
     let mode = fields
         .next()
         .and_then(|mode| u32::from_str_radix(mode, 8).ok());
-    let owner = fields.next().and_then(users::user).map(|(uid, _)| uid);
+    let owner = fields.next().and_then(users::find_user).map(|(uid, _)| uid);
     let group = fields.next().and_then(users::group_id);
     Some(RunSubdir {
         path: path.into(),
@@ -95,7 +95,7 @@ pub fn reset(has_systemd: bool) -> Result<()> {
     for dir in volatile_dirs {
         for entry in fs::read_dir(dir)?.flatten() {
             let path = entry.path();
-            if has_systemd && systemd::keeps(&path) {
+            if has_systemd && systemd::is_own_state(&path) {
                 continue;
             }
             // What cannot go is a host directory that the agent itself lives in.

@@ -7,13 +7,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Instant;
 
 use libc::{seccomp_notif, sock_filter};
-use ocfkit_source::files::head;
+use ocfkit_source::files::read_head;
 use ocfkit_source::text::{file_name, parent};
 use rustix::process::{Pid, getpgid, getsid};
 
 use super::syscalls::{Syscall, build_filter};
 use crate::process_memory::ProcessMemory;
-use crate::protocol::{Exec, ExecResult, ForbiddenCalls, InterruptPoint, Launch, Tracing};
+use crate::protocol::{Exec, ExecResult, ForbiddenCalls, InterruptPoint, Invocation, Tracing};
 use crate::sys::seccomp::Listener;
 
 const MAX_COMMANDS: usize = 2000;
@@ -31,7 +31,7 @@ pub struct Tracer {
 
 #[derive(Default)]
 struct TraceState {
-    invocations: Vec<Launch>,
+    invocations: Vec<Invocation>,
     reads: BTreeSet<String>,
     tested_programs: BTreeSet<String>,
     commands: BTreeMap<Vec<String>, usize>,
@@ -122,10 +122,10 @@ impl Tracer {
         }
         result.commands = take(&mut state.commands).into_iter().collect();
         result.command_count = state.command_count;
-        result.launches = take(&mut state.invocations);
+        result.invocations = take(&mut state.invocations);
         result.reads = take(&mut state.reads).into_iter().collect();
-        result.sought = take(&mut state.tested_programs).into_iter().collect();
-        result.barred = take(&mut state.refused_programs).into_iter().collect();
+        result.tested_programs = take(&mut state.tested_programs).into_iter().collect();
+        result.refused_programs = take(&mut state.refused_programs).into_iter().collect();
     }
 
     fn handle_calls(&self) -> ! {
@@ -181,13 +181,13 @@ impl Tracer {
         let environment = memory.read_strings(envp)?;
         if environment
             .iter()
-            .any(|variable| variable.starts_with(Exec::OURS))
+            .any(|variable| variable.starts_with(Exec::INTERNAL_VARIABLE))
         {
             return None;
         }
         let file = Path::new(&format!("/proc/{pid}/cwd")).join(&program);
         let is_real =
-            file.is_file() && !head(&file).starts_with(state.forbidden.stub_prefix.as_bytes());
+            file.is_file() && !read_head(&file).starts_with(state.forbidden.stub_prefix.as_bytes());
         is_real.then_some(program)
     }
 
@@ -250,14 +250,14 @@ impl Tracer {
     }
 
     /// `None` unless invocations are recorded and this is one of the agent's.
-    fn read_invocation(&self, pid: u32, syscall: Syscall, words: &[String]) -> Option<Launch> {
+    fn read_invocation(&self, pid: u32, syscall: Syscall, words: &[String]) -> Option<Invocation> {
         let Syscall::Execve { path, .. } = syscall else {
             return None;
         };
-        if self.tracing != Tracing::Use || is_internal(pid) {
+        if self.tracing != Tracing::Usage || is_internal(pid) {
             return None;
         }
-        Some(Launch {
+        Some(Invocation {
             program: ProcessMemory::open(pid)?.read_string(path)?,
             args: words.get(1..)?.into(),
         })
@@ -265,7 +265,7 @@ impl Tracer {
 }
 
 impl TraceState {
-    fn add_command(&mut self, words: Vec<String>, invocation: Option<Launch>) {
+    fn add_command(&mut self, words: Vec<String>, invocation: Option<Invocation>) {
         if self.commands.len() >= MAX_COMMANDS {
             return;
         }
@@ -307,5 +307,5 @@ fn is_internal(pid: u32) -> bool {
     let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
     environment
         .split(|byte| *byte == 0)
-        .any(|variable| variable.starts_with(Exec::OURS.as_bytes()))
+        .any(|variable| variable.starts_with(Exec::INTERNAL_VARIABLE.as_bytes()))
 }

@@ -4,12 +4,12 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use ocfkit_source::files::{self, names_in};
+use ocfkit_source::files::{self, list_dir};
 use ocfkit_source::text::{list, quote};
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::cpio::CpioWriter;
-use crate::protocol::{Exec, GUEST};
+use crate::protocol::{Exec, GUEST_PROGRAM};
 
 /// Names a directory with `boot` and `lib/modules` in it.
 const KERNEL_VARIABLE: &str = "OCFKIT_KERNEL";
@@ -139,7 +139,7 @@ impl Prerequisites {
         ] {
             settings += &format!("{name}={}\n", quote(&path.to_string_lossy()));
         }
-        settings += &format!("program_name={}\n", GUEST);
+        settings += &format!("program_name={}\n", GUEST_PROGRAM);
         Ok(settings)
     }
 
@@ -218,7 +218,7 @@ struct Kernel {
 impl Kernel {
     /// The newest one in the tree that a guest can use.
     fn find_newest(tree: &Path) -> Option<Self> {
-        let mut releases = names_in(&tree.join("lib/modules"));
+        let mut releases = list_dir(&tree.join("lib/modules"));
         releases.sort_by_key(|release| version_numbers(release));
         releases
             .into_iter()

@@ -6,7 +6,7 @@ use std::process::exit;
 use std::time::Duration;
 
 use anyhow::Result;
-use ocfkit_source::files::names_in;
+use ocfkit_source::files::list_dir;
 use rustix::event::{PollFd, PollFlags, poll};
 
 use super::kernel_snapshot::KernelSnapshot;
@@ -63,7 +63,7 @@ fn prepare(spec: &HostSpec) -> Result<(SandboxFactory, KernelSnapshot)> {
 fn open_port() -> Result<File> {
     let dev = Path::new("/dev");
     let name = loop {
-        match names_in(dev)
+        match list_dir(dev)
             .into_iter()
             .find(|name| name.starts_with("vport"))
         {

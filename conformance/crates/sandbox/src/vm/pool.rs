@@ -108,7 +108,7 @@ impl GuestPool {
             Some(guest) => guest,
             None => self.boot_guest()?.0,
         };
-        if let Some(base) = &spec.base
+        if let Some(base) = &spec.base_volume
             && !guest.volumes.contains(base)
         {
             let history = lock(&self.histories).get(base).cloned();
@@ -116,7 +116,7 @@ impl GuestPool {
             guest.volumes.insert(base.clone());
         }
         let reply = guest.open_sandbox(spec)?;
-        let history = spec.disk.clone().map(|volume| VolumeHistory {
+        let history = spec.volume.clone().map(|volume| VolumeHistory {
             volume,
             spec: spec.clone(),
             requests: Vec::new(),
@@ -165,7 +165,7 @@ impl PooledGuest {
         for (request, original_termination) in &history.requests {
             let answer: Value = self.try_ask(request)??;
             let result = exec_result(request, &answer);
-            let termination = result.as_ref().map(|result| &result.ending);
+            let termination = result.as_ref().map(|result| &result.termination);
             ensure!(
                 termination == original_termination.as_ref(),
                 "the set-up went otherwise in another guest: {}",
@@ -207,11 +207,11 @@ impl GuestLease {
         let mut termination = None;
         if let Some(mut result) = exec_result(&request, &answer) {
             // Only from outside can one see that QEMU itself waited for a processor.
-            if result.ending == Termination::TimedOut && starvation.is_severe() {
+            if result.termination == Termination::TimedOut && starvation.is_severe() {
                 result.starved = true;
                 answer = serde_json::to_value(&result)?;
             }
-            termination = Some(result.ending);
+            termination = Some(result.termination);
         }
         if let Some(history) = &mut self.history {
             history.requests.push((request, termination));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use ocfkit_cluster::DataOperation;
-use ocfkit_findings::history::Fate;
+use ocfkit_findings::history::WriteOutcome;
 use ocfkit_source::text::{count, list};
 
 use super::log::{DataLog, Period, Read, Write};
@@ -71,7 +71,7 @@ pub fn compare_copies(
         check_convergence(primary_read, replica_read, marker)?;
     }
     Ok(log
-        .writes_with_fate(Fate::Acknowledged)
+        .writes_with_fate(WriteOutcome::Acknowledged)
         .map(|write| write.value)
         .filter(|value| *value <= marker && !primary_read.has(*value))
         .collect())
@@ -223,7 +223,7 @@ fn explain_loss(log: &DataLog, cause: LossCause, values: &[u32], is_planned: boo
 /// Reports the first node that acknowledged writes in this time without being the primary.
 pub fn check_single_writer(log: &DataLog, time: Range<f64>) -> Option<Violation> {
     let strays: Vec<&Write> = log
-        .writes_with_fate(Fate::Stray)
+        .writes_with_fate(WriteOutcome::Stray)
         .filter(|write| time.contains(&write.began))
         .collect();
     let first = strays.first()?;
@@ -254,7 +254,7 @@ pub fn find_no_op_writer(log: &DataLog) -> Option<&str> {
         acknowledged.is_some_and(|at| log.last_read(&write.node, at).is_some())
     };
     let strays: Vec<&Write> = log
-        .writes_with_fate(Fate::Stray)
+        .writes_with_fate(WriteOutcome::Stray)
         .filter(was_read_since)
         .collect();
     let was_stored = |write: &&Write| log.reads.iter().any(|read| read.has(write.value));
@@ -292,8 +292,8 @@ mod tests {
                 }
                 "off" => log.power_lost(time, node),
                 action => {
-                    log.call_began(time, node, &Action::named(action));
-                    log.call_ended(time + 0.5, node, &Action::named(action), true);
+                    log.call_began(time, node, &Action::from_name(action));
+                    log.call_ended(time + 0.5, node, &Action::from_name(action), true);
                 }
             }
         }

@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use ocfkit_cluster::{ClusterStatus, DataOperation};
-use ocfkit_findings::history::{Chapter, History};
+use ocfkit_findings::history::{History, StoryWrites};
 use ocfkit_findings::{Finding, RuleInfo, Subject, UnjudgedCause};
 use ocfkit_ocf::duration;
 use ocfkit_settings::DataCommands;
 
 use super::analysis::{check_single_writer, compare_copies, explain_losses, find_no_op_writer};
 use super::log::DataLog;
-use super::rules::{DATA, NO_LOSS, ONE_WRITER, REPLICA_RULES, REQUIRED_STORIES, TAKES_WRITES};
+use super::rules::{
+    DATA_RULES, NO_LOSS, ONE_WRITER, REPLICA_RULES, REQUIRED_STORIES, TAKES_WRITES,
+};
 use super::workload::Workload;
 use crate::rules::Violation;
 use crate::step_runner::{Abort, StepRunner};
@@ -61,7 +63,7 @@ pub struct DataChecker<'a> {
     workload: Workload,
     nodes_with_clients: BTreeSet<String>,
     /// The stories so far, with their figures for the report.
-    stories: Vec<Chapter>,
+    stories: Vec<StoryWrites>,
     violations: Vec<StoryViolation>,
     /// Until a comparison has succeeded, a failure may be the fault of the user's commands.
     have_commands_worked: bool,
@@ -84,7 +86,7 @@ impl<'a> DataChecker<'a> {
         if self.stories.last().is_none_or(|last| last.name != story) {
             let now = self.workload.now();
             self.end_story(now);
-            self.stories.push(Chapter {
+            self.stories.push(StoryWrites {
                 name: story.into(),
                 from: now,
                 to: now,
@@ -190,7 +192,7 @@ impl<'a> DataChecker<'a> {
             let unjudged = UnjudgedCause::Settings.because(violation.message);
             return Err(Abort::Unjudged(unjudged));
         }
-        let timeout = duration::show(self.plan.timeout);
+        let timeout = duration::format(self.plan.timeout);
         violation.message = format!("after {timeout}, {}", violation.message);
         self.violations.push(StoryViolation {
             story: story.into(),
@@ -210,7 +212,8 @@ impl<'a> DataChecker<'a> {
         if !self.have_commands_worked
             && let Some(node) = find_no_op_writer(&log)
         {
-            let unjudged = UnjudgedCause::Settings.because(DataCommands::hollow_write(node));
+            let unjudged =
+                UnjudgedCause::Settings.because(DataCommands::explain_write_stores_nothing(node));
             return Err(Abort::Unjudged(unjudged));
         }
         self.have_commands_worked = true;
@@ -249,7 +252,7 @@ impl<'a> DataChecker<'a> {
                 });
             }
         }
-        for rule in &DATA {
+        for rule in &DATA_RULES {
             subject.results.extend(self.findings_for(rule, &log, abort));
         }
         if !log.lost.is_empty() {
@@ -291,13 +294,13 @@ impl<'a> DataChecker<'a> {
                 continue;
             }
             let message = format!("in {story}, {}", violation.message);
-            let mut failure = rule.fail(message).about([story]);
+            let mut failure = rule.fail(message).with_id_parts([story]);
             failure.key = story.clone();
             // An instance that wrongly takes writes does so in story after story.
             if rule.name == ONE_WRITER.name
                 && let Some(first) = failures.first()
             {
-                failure.like = Some(first.id.clone());
+                failure.same_cause_as = Some(first.id.clone());
             }
             failures.push(failure);
         }
@@ -324,7 +327,7 @@ impl<'a> DataChecker<'a> {
 }
 
 /// Sets how many writes a story saw acknowledged, and its longest time without one.
-fn measure_availability(story: &mut Chapter, acknowledgements: &[f64]) {
+fn measure_availability(story: &mut StoryWrites, acknowledgements: &[f64]) {
     let first = acknowledgements.partition_point(|time| *time < story.from);
     let end = acknowledgements.partition_point(|time| *time < story.to);
     // An outage may begin before the story, or last to its end.

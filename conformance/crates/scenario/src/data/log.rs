@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ocfkit_cluster::DataOperation;
-use ocfkit_findings::history::{Burst, Fate, Tenure};
+use ocfkit_findings::history::{RolePeriod, WriteBatch, WriteOutcome};
 use ocfkit_ocf::Action;
 
 /// Writes that are this far apart are drawn as separate bursts.
@@ -205,21 +205,21 @@ impl DataLog {
     }
 
     /// `None` if it was not acknowledged.
-    pub fn fate(&self, write: &Write) -> Option<Fate> {
+    pub fn fate(&self, write: &Write) -> Option<WriteOutcome> {
         let ended = write.acknowledged?;
         let went_to_primary = self.primary_periods.iter().any(|period| {
             period.node == write.node && period.from <= ended && write.began <= period.to
         });
         Some(if !went_to_primary {
-            Fate::Stray
+            WriteOutcome::Stray
         } else if self.lost.contains(&write.value) {
-            Fate::Lost
+            WriteOutcome::Lost
         } else {
-            Fate::Acknowledged
+            WriteOutcome::Acknowledged
         })
     }
 
-    pub fn writes_with_fate(&self, fate: Fate) -> impl Iterator<Item = &Write> {
+    pub fn writes_with_fate(&self, fate: WriteOutcome) -> impl Iterator<Item = &Write> {
         self.writes
             .iter()
             .filter(move |write| self.fate(write) == Some(fate))
@@ -228,7 +228,7 @@ impl DataLog {
     /// When a primary acknowledged each write, in order.
     pub fn acknowledgement_times(&self) -> Vec<f64> {
         let mut times: Vec<f64> = (self.writes.iter())
-            .filter(|write| self.fate(write) != Some(Fate::Stray))
+            .filter(|write| self.fate(write) != Some(WriteOutcome::Stray))
             .filter_map(|write| write.acknowledged)
             .collect();
         times.sort_by(f64::total_cmp);
@@ -236,8 +236,8 @@ impl DataLog {
     }
 
     /// The periods as the report shows them, with those that are open ending at `end`.
-    pub fn role_history(&self, end: f64) -> Vec<Tenure> {
-        let entry = |role: &str, period: &Period| Tenure {
+    pub fn role_history(&self, end: f64) -> Vec<RolePeriod> {
+        let entry = |role: &str, period: &Period| RolePeriod {
             node: period.node.clone(),
             role: role.into(),
             from: period.from,
@@ -256,21 +256,21 @@ impl DataLog {
     }
 
     /// The acknowledged writes, with neighbours of the same node and fate joined.
-    pub fn bursts(&self) -> Vec<Burst> {
-        let mut bursts: Vec<Burst> = Vec::new();
+    pub fn bursts(&self) -> Vec<WriteBatch> {
+        let mut bursts: Vec<WriteBatch> = Vec::new();
         for write in &self.writes {
             let (Some(fate), Some(at)) = (self.fate(write), write.acknowledged) else {
                 continue;
             };
             match bursts.iter_mut().rfind(|burst| burst.node == write.node) {
-                Some(last) if last.fate == fate && at - last.to < BURST_GAP => {
+                Some(last) if last.outcome == fate && at - last.to < BURST_GAP => {
                     last.to = at;
                     last.count += 1;
                     last.values[1] = write.value;
                 }
-                _ => bursts.push(Burst {
+                _ => bursts.push(WriteBatch {
                     node: write.node.clone(),
-                    fate,
+                    outcome: fate,
                     from: at,
                     to: at,
                     count: 1,

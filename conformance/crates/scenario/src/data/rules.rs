@@ -52,8 +52,7 @@ pub const NO_LOSS: RuleInfo = rule(
      shown, and is a failure only under --no-loss.",
 );
 /// The rules about the data.
-// RENAME: DATA_RULES
-pub const DATA: [RuleInfo; 8] = [
+pub const DATA_RULES: [RuleInfo; 8] = [
     ONE_WRITER,
     TAKES_WRITES,
     REPLICAS_FOLLOW,

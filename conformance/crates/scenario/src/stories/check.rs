@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use ocfkit_discovery::Agent;
-use ocfkit_driver::{Fixture, ResourceKind, SessionOptions, discover_nature, metadata_of};
+use ocfkit_driver::{Fixture, ResourceKind, SessionOptions, detect_resource_kind, load_metadata};
 use ocfkit_findings::{Outcome, Selection, Subject};
 use ocfkit_ocf::metadata::Metadata;
 use ocfkit_ocf::{CloneMode, Op, duration};
@@ -18,9 +18,9 @@ use serde_json::{Value, json};
 use super::findings::group_by_story;
 use super::steps::{StoryStep, story_steps};
 use crate::data::checker::{DataPlan, StepPlan};
-use crate::data::rules::DATA;
+use crate::data::rules::DATA_RULES;
 use crate::load::assemble;
-use crate::options::Audience;
+use crate::options::RunOptions;
 use crate::run::{apply_selection, run_unfiltered};
 use crate::scenario::{ParsedFile, Scenario};
 
@@ -31,20 +31,20 @@ const MAX_STORY_TIMEOUT: Duration = Duration::from_secs(180);
 pub fn check(
     agent: &Agent,
     settings: &Settings,
-    options: &Audience,
+    options: &RunOptions,
     selection: &Selection,
 ) -> Result<Subject> {
     ensure!(
         settings.mocks.is_empty(),
         "the nodes of --cluster have no mocks; check this agent without it"
     );
-    let metadata = metadata_of(agent, settings)?;
+    let metadata = load_metadata(agent, settings)?;
     let volatile_settings = with_volatile_state(agent, settings)?;
     let effective = volatile_settings.as_ref().unwrap_or(settings);
     let is_promotable = metadata.has_roles() && !settings.plain;
     let timeout = story_timeout(settings, &metadata);
     let steps = story_steps(effective, is_promotable, timeout, selection);
-    let data_commands = effective.data();
+    let data_commands = effective.data_commands();
     let data_plan = data_commands.as_ref().map(|commands| DataPlan {
         commands,
         resource: settings.instance(),
@@ -55,14 +55,14 @@ pub fn check(
     let mut subject = run_unfiltered(&scenario, options, data_plan)?;
 
     let why_inapplicable = if is_promotable {
-        DataCommands::ABSENT
+        DataCommands::NOT_GIVEN
     } else {
         "it has no roles"
     };
     group_by_story(&mut subject, why_inapplicable);
     if data_commands.is_none() {
-        for rule in &DATA {
-            let finding = rule.inapplicable(DataCommands::ABSENT);
+        for rule in &DATA_RULES {
+            let finding = rule.inapplicable(DataCommands::NOT_GIVEN);
             subject.results.push(finding);
         }
     }
@@ -72,7 +72,7 @@ pub fn check(
     }
     for finding in &mut subject.results {
         if finding.outcome == Outcome::Fail {
-            finding.repeat = Some(repeat_command(agent, settings));
+            finding.repeat_command = Some(repeat_command(agent, settings));
         }
     }
     apply_selection(&mut subject, selection);
@@ -102,12 +102,12 @@ fn with_volatile_state(agent: &Agent, settings: &Settings) -> Result<Option<Sett
     if settings.has_setup() || !values.any(|value| value.contains(DIR)) {
         return Ok(None);
     }
-    let (fixture, _) = Fixture::new(agent.clone(), settings.clone())?;
+    let (fixture, _) = Fixture::start(agent.clone(), settings.clone())?;
     let options = SessionOptions {
-        mode: CloneMode::natural(&fixture.metadata, settings.plain),
+        mode: CloneMode::from_metadata(&fixture.metadata, settings.plain),
         ..SessionOptions::default()
     };
-    if discover_nature(&fixture, options)? != ResourceKind::Files {
+    if detect_resource_kind(&fixture, options)? != ResourceKind::Files {
         return Ok(None);
     }
     let mut volatile = settings.clone();
@@ -139,7 +139,7 @@ fn build_scenario(
     is_promotable: bool,
     steps: &[StoryStep],
 ) -> Result<Scenario> {
-    let agent_name = format!("ocf:{}:{}", agent.provider, agent.kind);
+    let agent_name = format!("ocf:{}:{}", agent.provider, agent.type_name);
     let resource = resource_table(&agent_name, settings, is_promotable);
     let setup: Vec<Value> = (settings.setup.iter())
         .chain(&settings.setup_each)
@@ -173,7 +173,7 @@ fn resource_table(agent_name: &str, settings: &Settings, is_promotable: bool) ->
         if (is_promotable || !action.changes_role())
             && let Some(timeout) = settings.timeout(action)
         {
-            operations.push(json!({ "name": action.name(), "timeout": duration::show(timeout) }));
+            operations.push(json!({ "name": action.name(), "timeout": duration::format(timeout) }));
         }
     }
     let mut table = json!({

@@ -2,14 +2,14 @@
 
 use ocfkit_findings::{Finding, Outcome, Subject};
 
-use crate::rules::{EXPECTATION, FOUND_STOPPED, REJOIN, START, STORIES};
+use crate::rules::{FOUND_STOPPED, REJOIN, START, STEP_RULE, STORY_RULES};
 
 /// `why_inapplicable` is the reason given for a story that had no steps.
 pub fn group_by_story(subject: &mut Subject, why_inapplicable: &str) {
     let (steps, others): (Vec<Finding>, Vec<Finding>) = subject
         .results
         .drain(..)
-        .partition(|finding| finding.rule == EXPECTATION.name);
+        .partition(|finding| finding.rule == STEP_RULE.name);
     let mut findings = merge_steps(steps);
     for finding in &findings {
         if finding.rule == FOUND_STOPPED.name && finding.outcome == Outcome::Pass {
@@ -18,7 +18,7 @@ pub fn group_by_story(subject: &mut Subject, why_inapplicable: &str) {
             subject.notes.push(note);
         }
     }
-    for story in &STORIES {
+    for story in &STORY_RULES {
         if findings.iter().any(|finding| finding.rule == story.name) {
             continue;
         }
@@ -46,7 +46,7 @@ fn merge_steps(steps: Vec<Finding>) -> Vec<Finding> {
     let mut story = START.name;
     for step in steps {
         // A step without a title belongs to the story before it.
-        let titled_story = STORIES.iter().find(|rule| rule.name == step.key);
+        let titled_story = STORY_RULES.iter().find(|rule| rule.name == step.key);
         if let Some(rule) = titled_story {
             story = rule.name;
         }
@@ -73,7 +73,7 @@ fn into_story_finding(step: Finding, story: &str) -> Finding {
         id: story.into(),
         rule: story.into(),
         key: String::new(),
-        place: None,
+        location: None,
         message: message.to_owned(),
         ..step
     }

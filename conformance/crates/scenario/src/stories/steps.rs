@@ -50,7 +50,7 @@ pub fn story_steps(
         builder.add_found_stopped();
     }
     builder.add_node_loss();
-    if is_promotable && settings.data().is_some() {
+    if is_promotable && settings.data_commands().is_some() {
         builder.add_partition();
         builder.add_lagging_replica();
         builder.add_wrong_order();
@@ -96,7 +96,7 @@ impl StoryBuilder<'_> {
     }
 
     fn running(&self, instances: u8) -> Value {
-        json!({ "within": duration::show(self.timeout), "running": { self.id: instances } })
+        json!({ "within": duration::format(self.timeout), "running": { self.id: instances } })
     }
 
     fn serving_without_failure(&self, leader: impl Into<Value>, instances: u8) -> Value {

@@ -30,8 +30,7 @@ pub struct Element {
 }
 
 impl Element {
-    // RENAME: from_name
-    pub fn named(name: &str) -> Self {
+    pub fn from_name(name: &str) -> Self {
         Self::new(name, &(0..0))
     }
 
@@ -45,8 +44,7 @@ impl Element {
     }
 
     /// Sets an attribute.
-    // RENAME: with_attribute
-    pub fn with(mut self, name: &str, value: impl ToString) -> Self {
+    pub fn with_attribute(mut self, name: &str, value: impl ToString) -> Self {
         self.attributes.retain(|attribute| attribute.name != name);
         self.attributes.push(Attribute {
             name: name.into(),
@@ -56,27 +54,24 @@ impl Element {
         self
     }
 
-    // RENAME: with_attributes
-    pub fn with_all<'a>(
+    pub fn with_attributes<'a>(
         mut self,
         pairs: impl IntoIterator<Item = (&'a str, impl ToString)>,
     ) -> Self {
         for (name, value) in pairs {
-            self = self.with(name, value);
+            self = self.with_attribute(name, value);
         }
         self
     }
 
-    // RENAME: with_text
-    pub fn saying(self, text: impl Into<String>) -> Self {
+    pub fn with_text(self, text: impl Into<String>) -> Self {
         Self {
             text: text.into(),
             ..self
         }
     }
 
-    // RENAME: with_children
-    pub fn holding(mut self, children: impl IntoIterator<Item = Self>) -> Self {
+    pub fn with_children(mut self, children: impl IntoIterator<Item = Self>) -> Self {
         self.children.extend(children);
         self
     }
@@ -119,13 +114,12 @@ impl Element {
             .map(|attribute| attribute.value.as_str())
     }
 
-    // RENAME: children_named
-    pub fn all<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Element> {
+    pub fn children_named<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Element> {
         self.children.iter().filter(move |child| child.name == name)
     }
 
     pub fn child(&self, name: &str) -> Option<&Element> {
-        self.all(name).next()
+        self.children_named(name).next()
     }
 
     /// A flaw at the element, which names its owner.

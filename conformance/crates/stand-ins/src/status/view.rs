@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ocfkit_ocf::{ReleaseChange, boolean};
+use ocfkit_ocf::{ReleaseChange, parse_boolean};
 
 use crate::attributes::{Attributes, Scope};
 use crate::cluster::SimulatedCluster;
@@ -27,7 +27,10 @@ impl StatusView<'_> {
     }
 
     pub(super) fn is_in_standby(&self, node: &str) -> bool {
-        self.attributes.value(node, "standby").and_then(boolean) == Some(true)
+        self.attributes
+            .value(node, "standby")
+            .and_then(parse_boolean)
+            == Some(true)
     }
 
     pub(super) fn shows_daemon_state(&self) -> bool {

@@ -1,6 +1,6 @@
 //! The status as XML.
 
-use ocfkit_ocf::{NameScope, boolean};
+use ocfkit_ocf::{NameScope, parse_boolean};
 use ocfkit_source::xml::Element;
 
 use super::view::StatusView;
@@ -16,7 +16,7 @@ impl StatusView<'_> {
         let nodes = nodes.map(|(id, name)| self.node_xml(id, name));
         let mut sections = vec![
             self.summary_xml(),
-            Element::named("nodes").holding(nodes),
+            Element::from_name("nodes").with_children(nodes),
             self.resources_xml(),
         ];
         let node_attributes = self.node_attributes_xml();
@@ -38,24 +38,25 @@ impl StatusView<'_> {
 
     fn summary_xml(&self) -> Element {
         let cluster = self.cluster;
-        let mut stack = Element::named("stack").with("type", "corosync");
+        let mut stack = Element::from_name("stack").with_attribute("type", "corosync");
         if self.shows_daemon_state() {
-            stack = stack.with("pacemakerd-state", "running");
+            stack = stack.with_attribute("pacemakerd-state", "running");
         }
-        let current_dc = Element::named("current_dc")
-            .with("present", true)
-            .with("version", cluster.pacemaker.release().version)
-            .with("name", cluster.local_node())
-            .with("id", 1)
-            .with("with_quorum", true)
-            .with("mixed_version", false);
-        let nodes = Element::named("nodes_configured").with("number", cluster.nodes.len());
-        let resources = Element::named("resources_configured")
-            .with("number", self.instance_count())
-            .with("disabled", 0)
-            .with("blocked", 0);
+        let current_dc = Element::from_name("current_dc")
+            .with_attribute("present", true)
+            .with_attribute("version", cluster.pacemaker.release().version)
+            .with_attribute("name", cluster.local_node())
+            .with_attribute("id", 1)
+            .with_attribute("with_quorum", true)
+            .with_attribute("mixed_version", false);
+        let nodes =
+            Element::from_name("nodes_configured").with_attribute("number", cluster.nodes.len());
+        let resources = Element::from_name("resources_configured")
+            .with_attribute("number", self.instance_count())
+            .with_attribute("disabled", 0)
+            .with_attribute("blocked", 0);
         let options = self.cluster_options_xml();
-        Element::named("summary").holding([stack, current_dc, nodes, resources, options])
+        Element::from_name("summary").with_children([stack, current_dc, nodes, resources, options])
     }
 
     fn is_fencing_enabled(&self) -> bool {
@@ -65,7 +66,7 @@ impl StatusView<'_> {
             .property("fencing-enabled")
             .filter(|_| pacemaker.knows(NameScope::Properties, "fencing-enabled"))
             .or(self.attributes.property("stonith-enabled"));
-        boolean(setting.unwrap_or_default()) != Some(false)
+        parse_boolean(setting.unwrap_or_default()) != Some(false)
     }
 
     fn cluster_options_xml(&self) -> Element {
@@ -84,76 +85,76 @@ impl StatusView<'_> {
             ("stonith-timeout-ms", "60000"),
             ("priority-fencing-delay-ms", "0"),
         ];
-        Element::named("cluster_options").with_all(self.in_this_release(options))
+        Element::from_name("cluster_options").with_attributes(self.in_this_release(options))
     }
 
     fn node_xml(&self, id: u32, name: &str) -> Element {
         let is_local = id == 1;
         let runs_resource = is_local && self.cluster.role().is_active();
         let conditions = ["standby_onfail", "maintenance", "pending", "unclean"];
-        Element::named("node")
-            .with("name", name)
-            .with("id", id)
-            .with("online", true)
-            .with("standby", self.is_in_standby(name))
-            .with_all(all_false(&conditions))
-            .with("health", "green")
-            .with("feature_set", self.cluster.pacemaker.release().feature_set)
-            .with("shutdown", false)
-            .with("expected_up", true)
-            .with("is_dc", is_local)
-            .with("resources_running", u8::from(runs_resource))
-            .with("type", "member")
+        Element::from_name("node")
+            .with_attribute("name", name)
+            .with_attribute("id", id)
+            .with_attribute("online", true)
+            .with_attribute("standby", self.is_in_standby(name))
+            .with_attributes(all_false(&conditions))
+            .with_attribute("health", "green")
+            .with_attribute("feature_set", self.cluster.pacemaker.release().feature_set)
+            .with_attribute("shutdown", false)
+            .with_attribute("expected_up", true)
+            .with_attribute("is_dc", is_local)
+            .with_attribute("resources_running", u8::from(runs_resource))
+            .with_attribute("type", "member")
     }
 
     fn resources_xml(&self) -> Element {
-        let section = Element::named("resources");
+        let section = Element::from_name("resources");
         let role = self.cluster.role();
         if !role.is_active() && !self.shows_inactive {
             return section;
         }
         let Some(clone_id) = self.cluster.clone_id() else {
-            return section.holding([self.instance_xml(role)]);
+            return section.with_children([self.instance_xml(role)]);
         };
-        let clone = Element::named("clone")
-            .with("id", clone_id)
-            .with("multi_state", self.cluster.is_promotable())
-            .with_all(self.in_this_release(all_false(&["unique", "maintenance"])))
-            .with("managed", true)
-            .with_all(all_false(&["disabled", "failed", "failure_ignored"]))
-            .holding([self.instance_xml(role), self.instance_xml(Role::Stopped)]);
-        section.holding([clone])
+        let clone = Element::from_name("clone")
+            .with_attribute("id", clone_id)
+            .with_attribute("multi_state", self.cluster.is_promotable())
+            .with_attributes(self.in_this_release(all_false(&["unique", "maintenance"])))
+            .with_attribute("managed", true)
+            .with_attributes(all_false(&["disabled", "failed", "failure_ignored"]))
+            .with_children([self.instance_xml(role), self.instance_xml(Role::Stopped)]);
+        section.with_children([clone])
     }
 
     fn instance_xml(&self, role: Role) -> Element {
         let conditions = ["orphaned", "removed", "blocked", "maintenance"];
-        let mut resource = Element::named("resource")
-            .with("id", &self.cluster.resource)
-            .with("resource_agent", self.cluster.agent_name())
-            .with("role", role)
-            .with("active", role.is_active())
-            .with_all(self.in_this_release(all_false(&conditions)))
-            .with("managed", true)
-            .with_all(all_false(&["failed", "failure_ignored"]))
-            .with("nodes_running_on", u8::from(role.is_active()));
+        let mut resource = Element::from_name("resource")
+            .with_attribute("id", &self.cluster.resource)
+            .with_attribute("resource_agent", self.cluster.agent_name())
+            .with_attribute("role", role)
+            .with_attribute("active", role.is_active())
+            .with_attributes(self.in_this_release(all_false(&conditions)))
+            .with_attribute("managed", true)
+            .with_attributes(all_false(&["failed", "failure_ignored"]))
+            .with_attribute("nodes_running_on", u8::from(role.is_active()));
         if role.is_active() {
-            let node = Element::named("node")
-                .with("name", self.cluster.local_node())
-                .with("id", 1)
-                .with("cached", true);
+            let node = Element::from_name("node")
+                .with_attribute("name", self.cluster.local_node())
+                .with_attribute("id", 1)
+                .with_attribute("cached", true);
             resource.children.push(node);
         }
         resource
     }
 
     fn node_attributes_xml(&self) -> Element {
-        let mut section = Element::named("node_attributes");
+        let mut section = Element::from_name("node_attributes");
         for node_name in &self.cluster.nodes {
-            let mut node = Element::named("node").with("name", node_name);
+            let mut node = Element::from_name("node").with_attribute("name", node_name);
             for (name, value) in self.shown_attributes(node_name) {
-                let attribute = Element::named("attribute")
-                    .with("name", name)
-                    .with("value", value);
+                let attribute = Element::from_name("attribute")
+                    .with_attribute("name", name)
+                    .with_attribute("value", value);
                 node.children.push(attribute);
             }
             if !node.children.is_empty() {

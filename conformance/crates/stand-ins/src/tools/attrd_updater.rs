@@ -137,10 +137,10 @@ fn query(
             .unwrap_or_default();
         let escaped = escape_value(value, pacemaker);
         let text = format!("name=\"{name}\" host=\"{node}\" value=\"{escaped}\"\n");
-        let element = Element::named("attribute")
-            .with("name", name)
-            .with("value", value)
-            .with("host", node);
+        let element = Element::from_name("attribute")
+            .with_attribute("name", name)
+            .with_attribute("value", value)
+            .with_attribute("host", node);
         ToolOutput::new(text, [element])
     };
     if args.has("all") {

@@ -65,7 +65,9 @@ pub fn run(
             return Err(ToolError::Unprefixed(exit_code::NO_SUCH_OBJECT, message));
         }
         [only] => only.to_xml(),
-        _ => Element::named("xpath-query").holding(selected).to_xml(),
+        _ => Element::from_name("xpath-query")
+            .with_children(selected)
+            .to_xml(),
     };
     Ok(ToolOutput::from_text(xml))
 }
@@ -82,9 +84,9 @@ fn query_path(args: &Arguments) -> Result<String, ToolError> {
 }
 
 fn build_cib(cluster: &SimulatedCluster, attributes: &Attributes) -> Element {
-    let mut nodes = Element::named("nodes");
-    let mut status = Element::named("status");
-    let mut constraints = Element::named("constraints");
+    let mut nodes = Element::from_name("nodes");
+    let mut status = Element::from_name("status");
+    let mut constraints = Element::from_name("constraints");
     for (id, name) in cluster.numbered_nodes() {
         nodes.children.push(node(id, name, attributes));
         let state = node_state(id, name, cluster, attributes);
@@ -94,32 +96,33 @@ fn build_cib(cluster: &SimulatedCluster, attributes: &Attributes) -> Element {
         }
     }
     let properties = attributes.in_scope(Scope::ClusterProperty, NO_NODE);
-    let configuration = Element::named("configuration").holding([
-        Element::named("crm_config").holding(group_into_sets("cluster_property_set", properties)),
+    let configuration = Element::from_name("configuration").with_children([
+        Element::from_name("crm_config")
+            .with_children(group_into_sets("cluster_property_set", properties)),
         nodes,
-        Element::named("resources").holding([resource(cluster, attributes)]),
+        Element::from_name("resources").with_children([resource(cluster, attributes)]),
         constraints,
     ]);
     let release = cluster.pacemaker.release();
-    Element::named("cib")
-        .with("crm_feature_set", release.feature_set)
-        .with("validate-with", format!("pacemaker-{}", release.schema))
-        .with("epoch", 1)
-        .with("num_updates", 0)
-        .with("admin_epoch", 0)
-        .with("have-quorum", 1)
-        .with("dc-uuid", 1)
-        .holding([configuration, status])
+    Element::from_name("cib")
+        .with_attribute("crm_feature_set", release.feature_set)
+        .with_attribute("validate-with", format!("pacemaker-{}", release.schema))
+        .with_attribute("epoch", 1)
+        .with_attribute("num_updates", 0)
+        .with_attribute("admin_epoch", 0)
+        .with_attribute("have-quorum", 1)
+        .with_attribute("dc-uuid", 1)
+        .with_children([configuration, status])
 }
 
 fn node(id: u32, name: &str, attributes: &Attributes) -> Element {
     let permanent = attributes.in_scope(Scope::Forever, name);
     let utilization = attributes.in_scope(Scope::NodeUtilization, name);
-    Element::named("node")
-        .with("id", id)
-        .with("uname", name)
-        .holding(group_into_sets("instance_attributes", permanent))
-        .holding(group_into_sets("utilization", utilization))
+    Element::from_name("node")
+        .with_attribute("id", id)
+        .with_attribute("uname", name)
+        .with_children(group_into_sets("instance_attributes", permanent))
+        .with_children(group_into_sets("utilization", utilization))
 }
 
 fn node_state(id: u32, name: &str, cluster: &SimulatedCluster, attributes: &Attributes) -> Element {
@@ -129,25 +132,25 @@ fn node_state(id: u32, name: &str, cluster: &SimulatedCluster, attributes: &Attr
         [("in_ccm", "true"), ("crmd", "online")]
     };
     let transient = attributes.in_scope(Scope::Reboot, name);
-    let transient = Element::named("transient_attributes")
-        .with("id", id)
-        .holding(group_into_sets("instance_attributes", transient));
-    Element::named("node_state")
-        .with("id", id)
-        .with("uname", name)
-        .with_all(membership)
-        .with("join", "member")
-        .with("expected", "member")
-        .holding([transient])
+    let transient = Element::from_name("transient_attributes")
+        .with_attribute("id", id)
+        .with_children(group_into_sets("instance_attributes", transient));
+    Element::from_name("node_state")
+        .with_attribute("id", id)
+        .with_attribute("uname", name)
+        .with_attributes(membership)
+        .with_attribute("join", "member")
+        .with_attribute("expected", "member")
+        .with_children([transient])
 }
 
 fn ban_constraint(ban: &Attribute, score: &str) -> Element {
-    Element::named("rsc_location")
-        .with("id", format!("cli-ban-{}-on-{}", ban.name, ban.node))
-        .with("rsc", &ban.name)
-        .with("role", "Started")
-        .with("node", &ban.node)
-        .with("score", score)
+    Element::from_name("rsc_location")
+        .with_attribute("id", format!("cli-ban-{}-on-{}", ban.name, ban.node))
+        .with_attribute("rsc", &ban.name)
+        .with_attribute("role", "Started")
+        .with_attribute("node", &ban.node)
+        .with_attribute("score", score)
 }
 
 /// The primitive, inside its clone if it has one.
@@ -158,25 +161,25 @@ fn resource(cluster: &SimulatedCluster, attributes: &Attributes) -> Element {
         .iter()
         .map(|(name, value)| (name.as_str(), value.as_str()));
     let utilization = attributes.in_scope(Scope::ResourceUtilization, NO_NODE);
-    let primitive = Element::named("primitive")
-        .with("id", id)
-        .with("class", "ocf")
-        .with("provider", &cluster.provider)
-        .with("type", &cluster.kind)
-        .holding(nvpair_set("instance_attributes", id, parameters))
-        .holding(group_into_sets("utilization", utilization));
+    let primitive = Element::from_name("primitive")
+        .with_attribute("id", id)
+        .with_attribute("class", "ocf")
+        .with_attribute("provider", &cluster.provider)
+        .with_attribute("type", &cluster.agent_type)
+        .with_children(nvpair_set("instance_attributes", id, parameters))
+        .with_children(group_into_sets("utilization", utilization));
     let Some(clone_id) = cluster.clone_id() else {
         return primitive;
     };
     let meta = nvpair_set("meta_attributes", &clone_id, cluster.clone_meta());
-    Element::named("clone")
-        .with("id", clone_id)
-        .holding([primitive])
-        .holding(meta)
+    Element::from_name("clone")
+        .with_attribute("id", clone_id)
+        .with_children([primitive])
+        .with_children(meta)
 }
 
 fn nvpair(id: &str, name: &str, value: &str) -> Element {
-    Element::named("nvpair").with_all([("id", id), ("name", name), ("value", value)])
+    Element::from_name("nvpair").with_attributes([("id", id), ("name", name), ("value", value)])
 }
 
 /// `None` if there are no pairs.
@@ -186,7 +189,7 @@ fn nvpair_set<'a>(
     pairs: impl IntoIterator<Item = (&'a str, &'a str)>,
 ) -> Option<Element> {
     let id = format!("{owner_id}-{tag}");
-    let mut set = Element::named(tag).with("id", &id);
+    let mut set = Element::from_name(tag).with_attribute("id", &id);
     for (name, value) in pairs {
         let pair = nvpair(&format!("{id}-{name}"), name, value);
         set.children.push(pair);
@@ -205,7 +208,11 @@ fn group_into_sets<'a>(
         let set_id = attribute.set.as_str();
         match sets.iter_mut().find(|set| set.get("id") == Some(set_id)) {
             Some(set) => set.children.push(pair),
-            None => sets.push(Element::named(tag).with("id", set_id).holding([pair])),
+            None => sets.push(
+                Element::from_name(tag)
+                    .with_attribute("id", set_id)
+                    .with_children([pair]),
+            ),
         }
     }
     sets

@@ -274,7 +274,7 @@ fn query(
             && !pacemaker.has(ReleaseChange::EscapedAnswers)
         {
             for element in &mut output.xml {
-                *element = std::mem::take(element).with("host", host);
+                *element = std::mem::take(element).with_attribute("host", host);
             }
         }
         return Ok(output);
@@ -313,10 +313,10 @@ fn show_value(
         let escaped = escape_value(value, pacemaker);
         format!("scope={section} {id_part}name={name} value={escaped}\n")
     };
-    let element = Element::named("attribute")
-        .with("name", name)
-        .with("value", value)
-        .with("scope", section)
-        .with_all(id.map(|id| ("id", id)));
+    let element = Element::from_name("attribute")
+        .with_attribute("name", name)
+        .with_attribute("value", value)
+        .with_attribute("scope", section)
+        .with_attributes(id.map(|id| ("id", id)));
     ToolOutput::new(text, [element])
 }

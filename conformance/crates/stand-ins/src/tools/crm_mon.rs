@@ -46,9 +46,9 @@ pub fn run(
         let what = "--group-by-node with inactive resources or XML";
         Err(ToolError::unsupported(what))
     } else if args.has("as-xml") {
-        let document = Element::named("crm_mon")
-            .with("version", cluster.pacemaker)
-            .holding(status.xml());
+        let document = Element::from_name("crm_mon")
+            .with_attribute("version", cluster.pacemaker)
+            .with_children(status.xml());
         Ok(ToolOutput::from_text(document.to_xml()))
     } else if args.wants_xml() {
         Ok(ToolOutput::new("", status.xml()))

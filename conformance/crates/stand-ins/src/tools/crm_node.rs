@@ -54,11 +54,11 @@ pub fn run(args: &Arguments, cluster: &SimulatedCluster, _: &mut Attributes) -> 
         }
         Some("name-for-id") => name_for_id(cluster, args.value("name-for-id")),
         Some("quorum") => {
-            let info = Element::named("cluster-info").with("quorum", true);
+            let info = Element::from_name("cluster-info").with_attribute("quorum", true);
             Ok(ToolOutput::new("1\n", [info]))
         }
         Some("cluster-id") => {
-            let info = Element::named("node-info").with("nodeid", 1);
+            let info = Element::from_name("node-info").with_attribute("nodeid", 1);
             Ok(ToolOutput::new("1\n", [info]))
         }
         _ => Err(ToolError::usage("no command given")),
@@ -76,18 +76,18 @@ fn name_for_id(cluster: &SimulatedCluster, wanted_id: Option<&str>) -> ToolResul
 }
 
 fn show_name(name: &str) -> ToolOutput {
-    let info = Element::named("node-info")
-        .with("nodeid", 0)
-        .with("uname", name);
+    let info = Element::from_name("node-info")
+        .with_attribute("nodeid", 0)
+        .with_attribute("uname", name);
     ToolOutput::new(format!("{name}\n"), [info])
 }
 
 fn members_xml(cluster: &SimulatedCluster) -> Element {
     let members = cluster.numbered_nodes().map(|(id, name)| {
-        Element::named("node")
-            .with("id", id)
-            .with("name", name)
-            .with("state", "member")
+        Element::from_name("node")
+            .with_attribute("id", id)
+            .with_attribute("name", name)
+            .with_attribute("state", "member")
     });
-    Element::named("nodes").holding(members)
+    Element::from_name("nodes").with_children(members)
 }

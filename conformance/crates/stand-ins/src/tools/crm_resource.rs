@@ -163,13 +163,13 @@ fn locate(args: &Arguments, cluster: &SimulatedCluster, id: &str) -> ToolOutput 
         Role::Promoted => format!("resource {id} is running on: {node} Promoted\n"),
         _ => format!("resource {id} is running on: {node}\n"),
     };
-    let mut element = Element::named("node").saying(node);
+    let mut element = Element::from_name("node").with_text(node);
     if role == Role::Promoted {
-        element = element.with("state", "promoted");
+        element = element.with_attribute("state", "promoted");
     }
-    let nodes = Element::named("nodes")
-        .with("resource", id)
-        .holding([element]);
+    let nodes = Element::from_name("nodes")
+        .with_attribute("resource", id)
+        .with_children([element]);
     ToolOutput::new(text, [nodes])
 }
 
@@ -200,11 +200,13 @@ fn get_parameter(
         };
         return ToolOutput::from_stderr(format!("Attribute '{name}' not found for '{owner}'\n"));
     };
-    let item = Element::named("item").with("name", name).saying(value);
-    let list = Element::named("list")
-        .with("name", "attributes")
-        .with("count", 1)
-        .holding([item]);
+    let item = Element::from_name("item")
+        .with_attribute("name", name)
+        .with_text(value);
+    let list = Element::from_name("list")
+        .with_attribute("name", "attributes")
+        .with_attribute("count", 1)
+        .with_children([item]);
     ToolOutput::new(format!("{value}\n"), [list])
 }
 

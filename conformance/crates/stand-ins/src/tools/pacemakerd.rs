@@ -31,11 +31,11 @@ pub fn version(args: &Arguments, pacemaker: Pacemaker) -> Option<ToolOutput> {
             pacemaker.release().feature_set
         ),
     };
-    let element = Element::named("version")
-        .with("program", "Pacemaker")
-        .with("version", pacemaker)
-        .with("author", AUTHOR)
-        .with("build", "ocfkit")
-        .with("features", "corosync-ge-2");
+    let element = Element::from_name("version")
+        .with_attribute("program", "Pacemaker")
+        .with_attribute("version", pacemaker)
+        .with_attribute("author", AUTHOR)
+        .with_attribute("build", "ocfkit")
+        .with_attribute("features", "corosync-ge-2");
     Some(ToolOutput::new(text, [element]))
 }

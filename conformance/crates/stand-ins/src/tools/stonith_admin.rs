@@ -23,8 +23,8 @@ pub fn run(args: &Arguments, _: &SimulatedCluster, _: &mut Attributes) -> ToolRe
     if !args.has("history") {
         return Err(ToolError::usage("no command given"));
     }
-    let history = Element::named("list")
-        .with("name", "fencing history")
-        .with("count", 0);
+    let history = Element::from_name("list")
+        .with_attribute("name", "fencing history")
+        .with_attribute("count", 0);
     Ok(ToolOutput::new("0 events found\n", [history]))
 }

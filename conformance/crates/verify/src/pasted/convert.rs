@@ -1,7 +1,7 @@
 //! Recognises the language of pasted text, and has its tool convert it.
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
-use ocfkit_cib::source::{EXPORT_COMMANDS, Source};
+use ocfkit_cib::source::{EXPORT_COMMANDS, LoadedCib};
 use ocfkit_source::document::Document;
 use ocfkit_source::xml;
 
@@ -63,7 +63,7 @@ impl Tool {
 }
 
 /// Converts text that is neither XML nor JSON. `extra_nodes` are added to those that it lists.
-pub fn convert(document: &Document, extra_nodes: &[String]) -> Result<Source> {
+pub fn convert(document: &Document, extra_nodes: &[String]) -> Result<LoadedCib> {
     let file = &document.file;
     ensure!(
         !pcs::is_report(&document.text),
@@ -88,7 +88,7 @@ pub fn convert(document: &Document, extra_nodes: &[String]) -> Result<Source> {
     let blanked = Document::new(file.clone(), blanked_text, false);
     converted.origins.relocate(&mut root, &blanked.text);
 
-    let mut source = Source::from_xml(&blanked, root, extra_nodes)?;
+    let mut source = LoadedCib::from_xml(&blanked, root, extra_nodes)?;
     source.is_whole = converted.is_whole;
     source.conversion_note = Some(format!(
         "{} converted it to a CIB; `{}` gives the cluster's own",

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result};
 use ocfkit_cib::build::is_id;
 use ocfkit_source::document::{Document, Flaw};
-use ocfkit_source::text::{pattern, quote_all, suggestion};
+use ocfkit_source::text::{compile_regex, quote_all, suggestion};
 use ocfkit_source::xml::{self, Element};
 use regex_lite::Regex;
 
@@ -47,7 +47,7 @@ const KEYWORDS: [&str; 24] = [
 /// crmsh puts the name of an agent into a shell command, unquoted. It does so with no other part
 /// of a statement.
 static AGENT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(stonith:\w+/|@)?\w[\w.@+-]*(::?\w[\w.@+-]*)*$"));
+    LazyLock::new(|| compile_regex(r"^(stonith:\w+/|@)?\w[\w.@+-]*(::?\w[\w.@+-]*)*$"));
 
 pub fn recognises(statement: &Statement) -> bool {
     matches!(statement.first_word(), Some(word) if word == "crm" || word == "xml" || KEYWORDS.contains(&word))

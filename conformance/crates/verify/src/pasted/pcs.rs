@@ -90,7 +90,9 @@ fn is_one_of(arguments: &[String], commands: &[&str]) -> bool {
 
 /// A negative score is no option.
 fn is_refused_option(word: &str) -> bool {
-    word.starts_with('-') && ocfkit_cib::score(word).is_none() && !ALLOWED_OPTIONS.contains(&word)
+    word.starts_with('-')
+        && ocfkit_cib::parse_score(word).is_none()
+        && !ALLOWED_OPTIONS.contains(&word)
 }
 
 /// pcs asks an agent for its metadata, and such a name would make any program an agent.

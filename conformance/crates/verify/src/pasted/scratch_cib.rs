@@ -56,7 +56,7 @@ impl ScratchCib {
 
     /// Whether programs can become other users, as they can if root made the sandbox.
     pub fn has_many_users(&self) -> bool {
-        self.host.facts.many_users
+        self.host.facts.can_switch_users
     }
 
     /// Writes a file into the directory where the tools run.
@@ -79,7 +79,7 @@ impl ScratchCib {
         }
         let result = self.sandbox.exec(exec)?;
         let stdout = String::from_utf8_lossy(&result.stdout).into_owned();
-        match result.ending {
+        match result.termination {
             Termination::Exited(0) => Ok(stdout),
             Termination::NotStarted(reason) => {
                 bail!("cannot run {program}: {reason}")

@@ -4,21 +4,21 @@ use std::sync::LazyLock;
 
 use ocfkit_ocf::secrets::Secrets;
 use ocfkit_source::document::{Flaw, Span};
-use ocfkit_source::text::pattern;
+use ocfkit_source::text::compile_regex;
 use regex_lite::Regex;
 
 /// `[root@n1 ~]#`, `root@n1:~#`, `n1:~ #`, `crm(live/n1)configure#` or `$`.
 static PROMPT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^\s*(\[[^\]]*\]\s?[#$]|[\w.@-]+:[~/]\S*\s?[#$]|crm\(\S*\)\w*#|\$)(\s+|$)")
+    compile_regex(r"^\s*(\[[^\]]*\]\s?[#$]|[\w.@-]+:[~/]\S*\s?[#$]|crm\(\S*\)\w*#|\$)(\s+|$)")
 });
 /// The command that printed the rest of the text.
 static SHOW_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
+    compile_regex(
         r"^(sudo\s+)?((crm\s+)?(conf\w*\s+)?show|pcs(\s+(resource|stonith|constraint|property|tag))?\s+config)(\s|$)",
     )
 });
 /// A name and its equals sign.
-static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"([\w.-]+)\s*="));
+static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| compile_regex(r"([\w.-]+)\s*="));
 
 /// One line, with those that continue it.
 pub struct Statement {
@@ -138,7 +138,7 @@ pub fn secrets(statements: &[Statement]) -> Secrets {
             }
         }
     }
-    Secrets::among(assignments.iter().map(|(name, value)| (name, value)))
+    Secrets::from_pairs(assignments.iter().map(|(name, value)| (name, value)))
 }
 
 /// Blanks each line from its first secret on, since a value can be quoted in many ways. Every other

@@ -86,7 +86,7 @@ impl Translator<'_> {
     fn unit_role(&self, side: ResourceRole) -> UnitRole {
         let has_roles = self.cib.is_promotable(side.resource);
         UnitRole {
-            unit: self.cib.top(side.resource),
+            unit: self.cib.top_level(side.resource),
             role: if has_roles { side.role } else { Role::Started },
         }
     }
@@ -108,7 +108,7 @@ impl Translator<'_> {
             Role::Promoted => Role::Promoted,
             Role::Started | Role::Unpromoted => Role::Started,
         };
-        let unit = self.cib.top(location.resource);
+        let unit = self.cib.top_level(location.resource);
         Some(Requirement::Ban {
             side: UnitRole { unit, role },
             nodes,
@@ -122,7 +122,7 @@ impl Translator<'_> {
         for location in &cib.locations {
             if self.takes_part(location.resource, location.role) {
                 let entries = location.scores.iter().filter(|entry| entry.score >= 0);
-                let nodes = allowed.entry(cib.top(location.resource)).or_default();
+                let nodes = allowed.entry(cib.top_level(location.resource)).or_default();
                 nodes.extend(entries.map(|entry| entry.node));
             }
         }

@@ -60,7 +60,7 @@ pub fn check_fence_device_exists(context: &Context, findings: &mut Vec<Finding>)
     let message = "no resource can start: fencing is on, and there is no fence device";
     findings.push(context.fail_with_remedy(
         &STARTABLE,
-        Flaw::at(&first.span, message).about("no-fence-device"),
+        Flaw::at(&first.span, message).with_name("no-fence-device"),
         "Pacemaker manages no resource until there is one",
         "a fence device; or, in a cluster that is only for tests, stonith-enabled=false",
     ));
@@ -77,7 +77,7 @@ impl BlockedChecker<'_> {
     fn report(&mut self, resource: ResourceIndex, span: &Span, reason: &str) {
         if self.cib.is_enabled(resource) {
             let id = self.cib.id(resource);
-            let flaw = Flaw::at(span, format!("{id} cannot start: {reason}")).about(id);
+            let flaw = Flaw::at(span, format!("{id} cannot start: {reason}")).with_name(id);
             self.findings.push(self.context.fail(&STARTABLE, flaw));
         }
     }
@@ -140,7 +140,7 @@ impl BlockedChecker<'_> {
         let dependents: HashSet<ResourceIndex> = cib
             .colocations
             .iter()
-            .map(|colocation| cib.top(colocation.dependent.resource))
+            .map(|colocation| cib.top_level(colocation.dependent.resource))
             .collect();
         for colocation in &cib.colocations {
             let resource = colocation.dependent.resource;
@@ -207,11 +207,11 @@ impl BlockedChecker<'_> {
         // A colocation can lift a score, so a resource that has one counts as checked.
         let mut checked = HashSet::new();
         for colocation in &cib.colocations {
-            checked.insert(cib.top(colocation.dependent.resource));
-            checked.insert(cib.top(colocation.primary.resource));
+            checked.insert(cib.top_level(colocation.dependent.resource));
+            checked.insert(cib.top_level(colocation.primary.resource));
         }
         for location in &cib.locations {
-            let resource = cib.top(location.resource);
+            let resource = cib.top_level(location.resource);
             if checked.insert(resource)
                 && scores.non_negative_nodes(resource).is_empty()
                 && !scores.unbanned_nodes(resource).is_empty()

@@ -39,7 +39,7 @@ pub fn check(context: &Context, findings: &mut Vec<Finding>) {
 /// Whether it is in a clone that is meant to run on more than one node.
 fn spans_nodes(scores: &LocationScores, resource: ResourceIndex) -> bool {
     let cib = scores.cib;
-    let clone = cib.top(resource);
+    let clone = cib.top_level(resource);
     let has_room = cib.nodes.is_empty() || scores.allowed_nodes(clone).len() > 1;
     cib.variant(clone) == ResourceVariant::Clone
         && has_room
@@ -60,14 +60,14 @@ fn check_interleaving(context: &Context, scores: &LocationScores, findings: &mut
     let mut colocated = HashSet::new();
     for colocation in confining_colocations(cib) {
         if colocation.primary.role == Role::Started {
-            let primary = cib.top(colocation.primary.resource);
-            let dependent = cib.top(colocation.dependent.resource);
+            let primary = cib.top_level(colocation.primary.resource);
+            let dependent = cib.top_level(colocation.dependent.resource);
             colocated.insert((primary, dependent));
         }
     }
     for order in &cib.orders {
-        let first = cib.top(order.first.resource);
-        let then = cib.top(order.then.resource);
+        let first = cib.top_level(order.first.resource);
+        let then = cib.top_level(order.then.resource);
         let is_start_after_start = order.mandatory
             && order.first.action == Action::Start
             && order.then.action == Action::Start;
@@ -86,7 +86,7 @@ fn check_interleaving(context: &Context, scores: &LocationScores, findings: &mut
             );
             findings.push(context.fail_with_remedy(
                 &INTERLEAVED,
-                later.flaw(message).about(earlier),
+                later.flaw(message).with_name(earlier),
                 format!(
                     "{} restarts on all nodes whenever {earlier} starts on one",
                     later.id
@@ -100,7 +100,7 @@ fn check_interleaving(context: &Context, scores: &LocationScores, findings: &mut
 fn check_direction(context: &Context, scores: &LocationScores, findings: &mut Vec<Finding>) {
     let cib = context.cib;
     for colocation in confining_colocations(cib) {
-        let clone = cib.top(colocation.dependent.resource);
+        let clone = cib.top_level(colocation.dependent.resource);
         let plain = colocation.primary.resource;
         // All instances of a unique clone may share a node.
         let is_unique = cib.meta_flag(clone, "globally-unique") == Some(true);
@@ -126,8 +126,8 @@ fn check_direction(context: &Context, scores: &LocationScores, findings: &mut Ve
             context.fail_with_remedy(
                 &DIRECTION,
                 Flaw::at(&colocation.span, message)
-                    .about(&colocation.id)
-                    .about(clone_id),
+                    .with_name(&colocation.id)
+                    .with_name(clone_id),
                 format!("{clone_id} stays stopped on all other nodes"),
                 format!("a colocation of {plain_id} with {role}{clone_id}"),
             ),

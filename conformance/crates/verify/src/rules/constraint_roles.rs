@@ -26,7 +26,9 @@ pub fn check(context: &Context, findings: &mut Vec<Finding>) {
             let id = cib.id(resource);
             let message =
                 format!("{constraint_id} takes {id} for a promotable clone, which it is not");
-            let flaw = Flaw::at(span, message).about(constraint_id).about(id);
+            let flaw = Flaw::at(span, message)
+                .with_name(constraint_id)
+                .with_name(id);
             findings.push(Finding {
                 level,
                 ..context.fail(&ROLES, flaw)

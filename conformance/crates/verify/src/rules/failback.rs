@@ -60,7 +60,7 @@ pub fn check(context: &Context, findings: &mut Vec<Finding>, notes: &mut Vec<Str
                 .any(|entry| entry.node == preferred.node)
         };
         let cause = locations.iter().find(names_node).unwrap_or(&locations[0]);
-        let mut finding = context.fail(&FAILBACK, Flaw::at(&cause.span, message).about(id));
+        let mut finding = context.fail(&FAILBACK, Flaw::at(&cause.span, message).with_name(id));
         finding.key = id.into();
         findings.push(finding);
     }
@@ -78,7 +78,7 @@ fn locations_of_plain_resources(cib: &Cib) -> BTreeMap<ResourceIndex, Vec<&Locat
     for location in &cib.locations {
         if !cib.is_cloned(location.resource) && location.role != Role::Promoted {
             by_resource
-                .entry(cib.top(location.resource))
+                .entry(cib.top_level(location.resource))
                 .or_default()
                 .push(location);
         }
@@ -109,7 +109,7 @@ fn total_stickiness(cib: &Cib, resource: ResourceIndex) -> i64 {
         .primitives_in(resource)
         .into_iter()
         .filter_map(|member| cib.meta(member, "resource-stickiness"))
-        .filter_map(ocfkit_cib::score)
+        .filter_map(ocfkit_cib::parse_score)
         .sum();
     sum.min(INFINITY)
 }

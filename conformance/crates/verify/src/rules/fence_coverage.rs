@@ -57,7 +57,7 @@ fn check_nodes(context: &Context, devices: &[&Resource]) -> Option<Finding> {
         }
         None => (Level::Advice, devices[0].flaw(message)),
     };
-    let finding = context.fail(&COVERED, flaw.about(uncovered.join("+")));
+    let finding = context.fail(&COVERED, flaw.with_name(uncovered.join("+")));
     Some(Finding { level, ..finding })
 }
 

@@ -54,11 +54,11 @@ pub fn find_needs(context: &Context, findings: &mut Vec<Finding>) -> DeviceNeeds
         needed.extend(addresses(device).filter_map(|address| managed_addresses.get(&address)));
         let declared = cib.meta(index, "depends-on").unwrap_or_default();
         for id in declared.split([' ', ',']).filter(|id| !id.is_empty()) {
-            if let Some(resource) = cib.find(id) {
+            if let Some(resource) = cib.find_resource(id) {
                 needed.insert(resource);
             } else {
                 let message = format!("{} depends on {id}, which is no resource", device.id);
-                findings.push(context.fail(&REFERENCES, device.flaw(message).about(id)));
+                findings.push(context.fail(&REFERENCES, device.flaw(message).with_name(id)));
             }
         }
     }
@@ -229,8 +229,8 @@ fn check_self_dependence(context: &Context, fencing: &Fencing, findings: &mut Ve
         );
         let flaw = device
             .flaw(message)
-            .about(resource)
-            .about(targets.join("+"));
+            .with_name(resource)
+            .with_name(targets.join("+"));
         findings.push(Finding {
             level,
             ..context.fail(&SELF_DEPENDENT, flaw)
@@ -267,7 +267,7 @@ fn check_deadlock(context: &Context, fencing: &Fencing, target: NodeIndex) -> Op
         "a later fencing level for {target} that needs no resource; or requires=quorum on \
          {resource}, which risks running it twice in a partition"
     );
-    let flaw = device.flaw(message).about(target);
+    let flaw = device.flaw(message).with_name(target);
     let mut finding = context.fail_with_remedy(&DEADLOCK, flaw, consequence, remedy);
     finding.key = format!("{} {target} {others}", device.id);
     if !survives_two_losses(cib) {

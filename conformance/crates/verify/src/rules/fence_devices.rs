@@ -65,7 +65,7 @@ fn check_disabled(context: &Context, device: &Resource, unfenceable: &[&Node]) -
     let message = format!("{id} is disabled, and no other device can fence {target}");
     Some(context.fail_with_remedy(
         &USABLE,
-        device.flaw(message).about("disabled"),
+        device.flaw(message).with_name("disabled"),
         format!("when {target} is lost, its resources are not recovered"),
         format!("target-role=Started on {id}"),
     ))
@@ -84,8 +84,8 @@ fn check_static_list(context: &Context, device: &Resource) -> Option<Finding> {
         context.fail_with_remedy(
             &USABLE,
             Flaw::at(&host_check.span, message)
-                .about(id)
-                .about("pcmk_host_check"),
+                .with_name(id)
+                .with_name("pcmk_host_check"),
             "the device is never chosen to fence a node",
             "pcmk_host_list or pcmk_host_map",
         ),
@@ -111,14 +111,17 @@ fn check_location(
         && targets
             .iter()
             .all(|target| target.eq_ignore_ascii_case(name));
-    if !is_sole_target || cib.nodes.len() < 2 || cib.placed_at_run_time.contains(&cib.top(index)) {
+    if !is_sole_target
+        || cib.nodes.len() < 2
+        || cib.placed_at_run_time.contains(&cib.top_level(index))
+    {
         return None;
     }
     let id = &device.id;
     let message = format!("{id} fences {name}, and may run only there");
     Some(context.fail_with_remedy(
         &USABLE,
-        device.flaw(message).about("location"),
+        device.flaw(message).with_name("location"),
         format!("when {name} is lost, no other node can use the device"),
         format!("a location that keeps {id} away from {name}, and allows the other nodes"),
     ))
@@ -146,7 +149,7 @@ fn check_levels(context: &Context, findings: &mut Vec<Finding>) {
         );
         findings.push(context.fail_with_remedy(
             &USABLE,
-            resource.flaw(message).about("level"),
+            resource.flaw(message).with_name("level"),
             "that level always fails",
             "a resource of the class stonith",
         ));

@@ -63,7 +63,7 @@ fn check_move(context: &Context, location: &Location) -> Option<Finding> {
         format!("{id} is drawn back to {nodes} after every failover")
     };
     let message = format!("{} is left from a move or a ban of {id}", location.id);
-    let flaw = Flaw::at(&location.span, message).about(&location.id);
+    let flaw = Flaw::at(&location.span, message).with_name(&location.id);
     let remedy = format!("none, after clearing {id}");
     Some(context.fail_with_remedy(&MOVE_CLEARED, flaw, consequence, remedy))
 }
@@ -75,7 +75,7 @@ fn check_paused(context: &Context, findings: &mut Vec<Finding>) {
             && !setting.conditional
             && setting.as_bool() == Some(true)
         {
-            let flaw = Flaw::at(&setting.span, format!("{name} is on")).about(name);
+            let flaw = Flaw::at(&setting.span, format!("{name} is on")).with_name(name);
             let remedy = format!("{name}=false, once the work is done");
             findings.push(context.fail_with_remedy(&ACTIVE, flaw, consequence, remedy));
         }
@@ -83,7 +83,7 @@ fn check_paused(context: &Context, findings: &mut Vec<Finding>) {
     if !cib.nodes.is_empty() && cib.nodes.iter().all(Node::is_in_standby) {
         findings.push(context.fail_with_remedy(
             &ACTIVE,
-            Flaw::general("every node is in standby").about("standby"),
+            Flaw::without_location("every node is in standby").with_name("standby"),
             "every resource stays stopped",
             "a node with standby=off",
         ));

@@ -73,7 +73,9 @@ impl Section<'_> {
         for (name, setting) in self.settings {
             if is_misplaced(name) && !setting.is_inherited() {
                 let message = format!("{name} has no effect {}", self.place);
-                let flaw = Flaw::at(&setting.span, message).about(self.id).about(name);
+                let flaw = Flaw::at(&setting.span, message)
+                    .with_name(self.id)
+                    .with_name(name);
                 let mut finding = self.context.fail(&PLACED, flaw);
                 finding.expected = Some(format!("{name} {right_place}"));
                 findings.push(finding);
@@ -121,7 +123,7 @@ pub fn check(context: &Context, findings: &mut Vec<Finding>) {
 fn check_resource(context: &Context, index: ResourceIndex, findings: &mut Vec<Finding>) {
     let cib = context.cib;
     let resource = &cib.resources[index];
-    let top = &cib.resources[cib.top(index)];
+    let top = &cib.resources[cib.top_level(index)];
     let id = &resource.id;
     let as_meta_attribute = format!("as a meta-attribute of {id}");
 

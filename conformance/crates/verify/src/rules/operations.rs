@@ -136,16 +136,18 @@ impl OperationChecker<'_> {
             .flaw(format!("{} {problem}", self.resource.id));
         let finding = match target {
             Target::Resource => self.context.fail(rule, flaw),
-            Target::Missing(name) => self.context.fail(rule, flaw).about([name]),
+            Target::Missing(name) => self.context.fail(rule, flaw).with_id_parts([name]),
             Target::Setting(operation, name) => {
                 let setting = operation.settings.get(name);
                 let flaw = Flaw {
                     span: setting
                         .map_or(&operation.span, |setting| &setting.span)
                         .clone(),
-                    ..flaw.about(&operation.name)
+                    ..flaw.with_name(&operation.name)
                 };
-                self.context.fail(rule, flaw).about(operation.get("role"))
+                self.context
+                    .fail(rule, flaw)
+                    .with_id_parts(operation.get("role"))
             }
         };
         self.findings.push(Finding { level, ..finding });
@@ -163,7 +165,7 @@ impl OperationChecker<'_> {
                 self.report(&RECURRING, Level::Should, target, &problem);
             }
             if !seen.insert((action, operation.interval())) {
-                let interval = duration::show(operation.interval());
+                let interval = duration::format(operation.interval());
                 let problem = format!("has two {action} operations with the interval {interval}");
                 let target = Target::Setting(operation, "interval");
                 self.report(&DISTINCT, must_if_recurring(operation), target, &problem);
@@ -207,7 +209,7 @@ impl OperationChecker<'_> {
         let cib = self.context.cib;
         // In a promotable group, it is enough that one member has roles.
         let has_member_with_roles = cib
-            .primitives_in(cib.top(self.index))
+            .primitives_in(cib.top_level(self.index))
             .into_iter()
             .any(|member| self.agent_can_promote(&cib.resources[member]));
         // Pacemaker refuses a system service even beside such a member.
@@ -370,7 +372,7 @@ impl OperationChecker<'_> {
         let setting = |name: &str| operation?.get(name);
         let depth = setting("OCF_CHECK_LEVEL").and_then(|level| level.parse().ok());
         let is_for_promoted = operation.is_some_and(Operation::is_for_promoted);
-        let advertised = metadata.action(action, is_for_promoted, depth.unwrap_or(0));
+        let advertised = metadata.best_action(action, is_for_promoted, depth.unwrap_or(0));
         let written = setting("timeout");
         let timeout = match written {
             Some(written) => duration::parse(written),
@@ -390,8 +392,8 @@ impl OperationChecker<'_> {
             };
             let problem = format!(
                 "gives {action} {origin}{}, and its agent advises {}",
-                duration::show(timeout),
-                duration::show(advised)
+                duration::format(timeout),
+                duration::format(advised)
             );
             let target = match operation {
                 Some(operation) => Target::Setting(operation, "timeout"),

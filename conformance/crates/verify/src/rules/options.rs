@@ -68,7 +68,9 @@ fn check_setting(
     };
     let owner_id = owner.trim_start_matches("the ").replace(' ', "-");
     let message = format!("{name} of {owner} {problem}");
-    let flaw = Flaw::at(&setting.span, message).about(owner_id).about(name);
+    let flaw = Flaw::at(&setting.span, message)
+        .with_name(owner_id)
+        .with_name(name);
     Some(Finding {
         level,
         ..context.fail(&VALID, flaw)
@@ -76,11 +78,11 @@ fn check_setting(
 }
 
 fn is_negative(value: &str) -> bool {
-    ocfkit_cib::score(value).is_some_and(|score| score < 0)
+    ocfkit_cib::parse_score(value).is_some_and(|score| score < 0)
 }
 
 fn negative_threshold(context: &Context) -> (Level, String) {
-    let changed_in = Pacemaker::bringing(ReleaseChange::NegativeThresholdIgnored);
+    let changed_in = Pacemaker::first_with(ReleaseChange::NegativeThresholdIgnored);
     let level = if context.release < changed_in {
         Level::Should
     } else {

@@ -143,8 +143,8 @@ fn check_actions(context: &Context, order: &Order, findings: &mut Vec<Finding>) 
             message += "; use the device's meta-attribute depends-on";
         }
         let flaw = Flaw::at(&order.span, message)
-            .about(&order.id)
-            .about(action);
+            .with_name(&order.id)
+            .with_name(action);
         findings.push(context.fail(&ACTIONS, flaw));
     }
 }
@@ -317,7 +317,7 @@ fn cycle_finding(
     };
     let ids: Vec<&str> = ids.into_iter().collect();
     let message = format!("{} {problem}, because of {}", list(waiting), list(&ids));
-    let flaw = Flaw::at(&order.span, message).about(ids.join("+"));
+    let flaw = Flaw::at(&order.span, message).with_name(ids.join("+"));
     let mut finding = context.fail(&ACYCLIC, flaw);
     finding.key = ids.join(" ");
     finding

@@ -120,7 +120,9 @@ impl<'a> ParameterChecker<'a> {
         let id = &self.resource.id;
         let value = setting.value.as_str();
         let fail = |rule: &RuleInfo, message: String| {
-            let flaw = Flaw::at(&setting.span, message).about(id).about(name);
+            let flaw = Flaw::at(&setting.span, message)
+                .with_name(id)
+                .with_name(name);
             self.context.fail(rule, flaw)
         };
         let Some(parameter) = self.find_parameter(name) else {
@@ -133,7 +135,7 @@ impl<'a> ParameterChecker<'a> {
             return Some(fail(&KNOWN, message));
         };
         // `lrm://` stands for a secret that Pacemaker keeps outside the CIB.
-        if let Some(expected) = parameter.credible_misfit(value)
+        if let Some(expected) = parameter.credible_type_mismatch(value)
             && !matches!(value, "" | "lrm://")
         {
             let message = format!("{name} of {id} must be {expected}, not {value:?}");
@@ -188,7 +190,7 @@ impl<'a> ParameterChecker<'a> {
             let message = format!("{} lacks the required parameter {name}", self.resource.id);
             let mut finding = self
                 .context
-                .fail(&REQUIRED, self.resource.flaw(message).about(name));
+                .fail(&REQUIRED, self.resource.flaw(message).with_name(name));
             if parameter.default.is_some() {
                 // It may run all the same, but pcs and crmsh refuse it.
                 finding.level = Level::Should;
@@ -252,7 +254,7 @@ impl<'a> ParameterChecker<'a> {
             }
             let names = list(members.iter().map(|member| &member.name));
             let message = format!("{} has the same {names} as {}", resource.id, owner.id);
-            let mut flaw = resource.flaw(message).about(&members[0].name);
+            let mut flaw = resource.flaw(message).with_name(&members[0].name);
             if !settings[0].is_inherited() {
                 flaw.span = settings[0].span.clone();
             }
@@ -265,8 +267,8 @@ impl<'a> ParameterChecker<'a> {
 fn replaces(new: &Parameter, old: &Parameter) -> bool {
     let is_named_by_old = old
         .element
-        .all("deprecated")
-        .flat_map(|deprecation| deprecation.all("replaced-with"))
+        .children_named("deprecated")
+        .flat_map(|deprecation| deprecation.children_named("replaced-with"))
         .any(|replacement| replacement.get("name") == Some(&new.name));
     is_named_by_old || new.element.get("obsoletes") == Some(&old.name)
 }

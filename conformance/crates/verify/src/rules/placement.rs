@@ -116,7 +116,7 @@ impl ConflictSearch<'_> {
     fn was_in_conflict(&self, conflict: &[ConstraintIndex]) -> bool {
         let ids = self.component.sorted_ids(conflict);
         let is_in_component = |id: &str| {
-            let resource = self.context.cib.find(id);
+            let resource = self.context.cib.find_resource(id);
             resource.is_some_and(|resource| self.component.resources.contains(&resource))
         };
         self.earlier_components.iter().any(|earlier| {
@@ -188,10 +188,10 @@ impl ConflictSearch<'_> {
             .max_by_key(|span| span.start)
             .unwrap_or(&first_resource.span);
         let message = format!("{message}, because of {}", list(&ids));
-        let flaw = Flaw::at(span, message).about(ids.join("+"));
+        let flaw = Flaw::at(span, message).with_name(ids.join("+"));
         // The property alone would not tell the findings for several resources apart.
         let resource_id = (ids == [OPT_IN]).then_some(first_resource.id.as_str());
-        let mut finding = self.context.fail(rule, flaw).about(resource_id);
+        let mut finding = self.context.fail(rule, flaw).with_id_parts(resource_id);
         finding.key = format!("{} {}", ids.join(" "), resource_id.unwrap_or_default());
         finding.seen = (ids.len() > MAX_LISTED).then(|| ids.join(", "));
         finding

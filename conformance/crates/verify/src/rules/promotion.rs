@@ -70,7 +70,10 @@ impl<'a> ColocatedSets<'a> {
         } in &cib.colocations
         {
             if score > 0 && is_on_one_node(dependent) && is_on_one_node(primary) {
-                sets.union(cib.top(dependent.resource), cib.top(primary.resource));
+                sets.union(
+                    cib.top_level(dependent.resource),
+                    cib.top_level(primary.resource),
+                );
             }
         }
         let mut colocated = Self {
@@ -109,14 +112,14 @@ impl<'a> ColocatedSets<'a> {
             self.separated.insert((dependent_set, primary_set));
             self.separated.insert((primary_set, dependent_set));
         } else if score > 0 && primary.role == Role::Started {
-            let clone = self.cib.top(primary.resource);
+            let clone = self.cib.top_level(primary.resource);
             self.with_any_instance
                 .insert((dependent_set, clone), colocation);
         }
     }
 
     fn set_of(&self, resource: ResourceIndex) -> SetId {
-        self.sets.find(self.cib.top(resource))
+        self.sets.find(self.cib.top_level(resource))
     }
 
     /// Whether something with another agent follows the promoted instance, so that `resource` may
@@ -180,7 +183,7 @@ fn check_colocations(context: &Context, findings: &mut Vec<Finding>) {
         .iter()
         .filter(|order| is_start_after_promotion(cib, order))
     {
-        let clone = cib.top(order.first.resource);
+        let clone = cib.top_level(order.first.resource);
         let resource = order.then.resource;
         let own_set = colocated.set_of(resource);
         let promoted_set = colocated.set_of(clone);
@@ -204,7 +207,7 @@ fn check_colocations(context: &Context, findings: &mut Vec<Finding>) {
         let message = format!("{id} starts after the promotion of {clone_id}, but {problem}");
         findings.push(context.fail_with_remedy(
             &COLOCATED,
-            Flaw::at(span, message).about(id).about(clone_id),
+            Flaw::at(span, message).with_name(id).with_name(clone_id),
             format!("{id} can start on a node where {clone_id} is not promoted"),
             format!("a colocation of {id} with the Promoted role of {clone_id}"),
         ));
@@ -226,8 +229,8 @@ impl StartOrder {
             if !order.first.is_start_or_promote() || !order.then.is_start_or_promote() {
                 continue;
             }
-            let first = cib.top(order.first.resource);
-            let then = cib.top(order.then.resource);
+            let first = cib.top_level(order.first.resource);
+            let then = cib.top_level(order.then.resource);
             start_order.graph.add_edge(first, then, ());
             if order.first.action == Action::Promote {
                 start_order
@@ -270,7 +273,7 @@ fn check_orders(context: &Context, findings: &mut Vec<Finding>) {
     let mut by_clone: BTreeMap<ResourceIndex, Vec<&Colocation>> = BTreeMap::new();
     for colocation in &cib.colocations {
         if follows_promoted_instance(cib, colocation) {
-            let clone = cib.top(colocation.primary.resource);
+            let clone = cib.top_level(colocation.primary.resource);
             by_clone.entry(clone).or_default().push(colocation);
         }
     }
@@ -278,7 +281,7 @@ fn check_orders(context: &Context, findings: &mut Vec<Finding>) {
     for (clone, colocations) in by_clone {
         let ordered = start_order.ordered_around(clone);
         for colocation in colocations {
-            let resource = cib.top(colocation.dependent.resource);
+            let resource = cib.top_level(colocation.dependent.resource);
             if ordered.contains(&resource) {
                 continue;
             }
@@ -294,8 +297,8 @@ fn check_orders(context: &Context, findings: &mut Vec<Finding>) {
             let finding = context.fail_with_remedy(
                 &ORDERED,
                 Flaw::at(&colocation.span, message)
-                    .about(id)
-                    .about(clone_id),
+                    .with_name(id)
+                    .with_name(clone_id),
                 format!("{id} can start before {clone_id} is promoted"),
                 format!("an order: promote {clone_id}, then start {id}"),
             );

@@ -20,7 +20,7 @@ pub fn check(context: &Context, findings: &mut Vec<Finding>) {
     }
     for flaw in &context.cib.unevaluated {
         let mut skip = REFERENCES.skip(&flaw.message);
-        skip.place = Some(context.document.place(&flaw.span));
+        skip.location = Some(context.document.locate(&flaw.span));
         findings.push(skip);
     }
 }

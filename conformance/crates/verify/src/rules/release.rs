@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use ocfkit_cib::{ResourceIndex, ResourceVariant, Setting};
 use ocfkit_findings::{Finding, Level, RuleInfo};
-use ocfkit_ocf::{Lack, NameScope, Pacemaker, ReleaseChange};
+use ocfkit_ocf::{NameScope, Pacemaker, ReleaseChange, Unavailable};
 use ocfkit_source::document::Flaw;
 use ocfkit_source::xml::{Attribute, Element};
 
@@ -36,8 +36,8 @@ pub fn check(context: &Context, findings: &mut Vec<Finding>) {
     }
 
     let mut unsupported = HashMap::new();
-    unsupported.extend(context.release.lacking(NameScope::Syntax));
-    unsupported.extend(context.release.lacking(NameScope::Meta));
+    unsupported.extend(context.release.unavailable_names(NameScope::Syntax));
+    unsupported.extend(context.release.unavailable_names(NameScope::Meta));
     if let Some(configuration) = context.configuration
         && !unsupported.is_empty()
     {
@@ -76,19 +76,22 @@ fn replacement_for(feature: &str) -> Option<&'static str> {
 fn unsupported_feature(
     context: &Context,
     feature: &str,
-    lack: Lack,
+    lack: Unavailable,
     flaw_with: impl Fn(String) -> Flaw,
 ) -> Finding {
     let replacement = replacement_for(feature);
     let older_name = older_property_name(feature);
-    let schema_is_newer_than =
-        |release: Pacemaker| context.schema.is_some_and(|schema| !release.reads(schema));
+    let schema_is_newer_than = |release: Pacemaker| {
+        context
+            .schema
+            .is_some_and(|schema| !release.reads_schema(schema))
+    };
     let (level, effect) = match lack {
-        Lack::Until(_) if older_name.is_some() || feature.contains('=') => {
+        Unavailable::Until(_) if older_name.is_some() || feature.contains('=') => {
             (Level::Must, "ignores it")
         }
-        Lack::Until(_) => (Level::Should, "ignores it"),
-        Lack::Since(dropped_in) if schema_is_newer_than(dropped_in.previous()) => {
+        Unavailable::Until(_) => (Level::Should, "ignores it"),
+        Unavailable::Since(dropped_in) if schema_is_newer_than(dropped_in.previous()) => {
             (Level::Must, "refuses the whole configuration")
         }
         _ if replacement.is_some() => (Level::Advice, "converts it, but only from an older schema"),
@@ -96,7 +99,7 @@ fn unsupported_feature(
         _ => (Level::Should, "discards it"),
     };
     let name = feature.trim_start_matches('@');
-    let flaw = flaw_with(format!("{name} {lack}")).about(name.trim_matches(['<', '>']));
+    let flaw = flaw_with(format!("{name} {lack}")).with_name(name.trim_matches(['<', '>']));
     Finding {
         level,
         consequence: Some(format!("Pacemaker {} {effect}", context.release)),
@@ -113,10 +116,13 @@ fn check_property(context: &Context, name: &str, setting: &Setting) -> Option<Fi
     if older_value.is_some_and(|older| means_the_same(older, value)) {
         return None;
     }
-    let flaw_with = |message: String| Flaw::at(&setting.span, message).about("cluster");
+    let flaw_with = |message: String| Flaw::at(&setting.span, message).with_name("cluster");
     let with_value = format!("{name}={}", value.to_ascii_lowercase());
     for feature in [name, &with_value] {
-        if let Some(lack) = context.release.lack(NameScope::Properties, feature) {
+        if let Some(lack) = context
+            .release
+            .why_unavailable(NameScope::Properties, feature)
+        {
             return Some(unsupported_feature(context, feature, lack, flaw_with));
         }
     }
@@ -124,13 +130,16 @@ fn check_property(context: &Context, name: &str, setting: &Setting) -> Option<Fi
         "{name}={value} overrides {}={}, by which older releases go",
         older_name?, older_value?
     );
-    let mut finding = context.fail(&SUPPORTED, flaw_with(message).about(name));
+    let mut finding = context.fail(&SUPPORTED, flaw_with(message).with_name(name));
     finding.level = Level::Should;
     Some(finding)
 }
 
 fn means_the_same(first: &str, second: &str) -> bool {
-    match (ocfkit_ocf::boolean(first), ocfkit_ocf::boolean(second)) {
+    match (
+        ocfkit_ocf::parse_boolean(first),
+        ocfkit_ocf::parse_boolean(second),
+    ) {
         (Some(first), Some(second)) => first == second,
         _ => first == second,
     }
@@ -140,7 +149,7 @@ fn means_the_same(first: &str, second: &str) -> bool {
 fn check_features(
     context: &Context,
     element: &Element,
-    unsupported: &HashMap<&str, Lack>,
+    unsupported: &HashMap<&str, Unavailable>,
     findings: &mut Vec<Finding>,
 ) {
     let tag = format!("<{}>", element.name);
@@ -178,8 +187,8 @@ fn features_of(element: &Element, attribute: &Attribute) -> Vec<String> {
 fn check_clone_node_max(context: &Context, clone: ResourceIndex) -> Option<Finding> {
     let cib = context.cib;
     let setting = cib.resources[clone].meta.get("clone-node-max")?;
-    let per_node = ocfkit_cib::score(&setting.value)?;
-    let changed_in = Pacemaker::bringing(ReleaseChange::UniqueByDefault);
+    let per_node = ocfkit_cib::parse_score(&setting.value)?;
+    let changed_in = Pacemaker::first_with(ReleaseChange::UniqueByDefault);
     if per_node <= 1
         || context.release >= changed_in
         || cib.meta(clone, "globally-unique").is_some()
@@ -191,8 +200,8 @@ fn check_clone_node_max(context: &Context, clone: ResourceIndex) -> Option<Findi
         "clone-node-max of {id} has no effect before Pacemaker {changed_in}, unless globally-unique is true"
     );
     let flaw = Flaw::at(&setting.span, message)
-        .about(id)
-        .about("clone-node-max");
+        .with_name(id)
+        .with_name("clone-node-max");
     let consequence =
         format!("from {changed_in} the clone is unique, so that its instances get other names");
     Some(Finding {
@@ -212,8 +221,8 @@ fn check_apostrophes(context: &Context, element: &Element, findings: &mut Vec<Fi
             format!("the {name} of {owner} has an apostrophe, which an upgrade stumbles over");
         let flaw = element
             .flaw_at(name, message)
-            .about(name)
-            .about("apostrophe");
+            .with_name(name)
+            .with_name("apostrophe");
         let consequence = "an upgraded node computes another digest, and refuses this CIB from its \
                            peers and from its disk";
         let remedy = match name.as_str() {

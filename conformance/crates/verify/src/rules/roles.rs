@@ -37,7 +37,7 @@ pub fn check(context: &Context, findings: &mut Vec<Finding>) {
         else {
             continue;
         };
-        let finding = match cib.variant(cib.top(index)) {
+        let finding = match cib.variant(cib.top_level(index)) {
             _ if cib.is_promotable(index) => check_notify(context, index),
             ResourceVariant::Clone => check_plain_clone(context, index),
             ResourceVariant::Primitive | ResourceVariant::Group => {
@@ -52,7 +52,7 @@ pub fn check(context: &Context, findings: &mut Vec<Finding>) {
 fn check_notify(context: &Context, index: ResourceIndex) -> Option<Finding> {
     let cib = context.cib;
     let resource = &cib.resources[index];
-    let clone = &cib.resources[cib.top(index)];
+    let clone = &cib.resources[cib.top_level(index)];
     // On the primitive itself, the option works in a bundle, and option-placement reports it in
     // a clone.
     if !context
@@ -83,7 +83,7 @@ fn check_plain_clone(context: &Context, index: ResourceIndex) -> Option<Finding>
         return None;
     }
     let resource = &cib.resources[index];
-    let clone = &cib.resources[cib.top(index)];
+    let clone = &cib.resources[cib.top_level(index)];
     let has_limit = ["promoted-max", "master-max"]
         .iter()
         .any(|name| clone.meta.contains_key(*name));

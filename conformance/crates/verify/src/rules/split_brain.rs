@@ -76,7 +76,7 @@ fn check_ignored_quorum(context: &Context) -> Option<Finding> {
         "a node that is cut off starts a second copy of the resources"
     };
     let message = format!("no-quorum-policy is ignore in a cluster of {node_count} nodes");
-    let flaw = Flaw::at(&setting.span, message).about("cluster");
+    let flaw = Flaw::at(&setting.span, message).with_name("cluster");
     let remedy = "no-quorum-policy=stop, freeze or demote";
     Some(context.fail_with_remedy(&QUORUM, flaw, consequence, remedy))
 }
@@ -89,7 +89,7 @@ fn check_unused_devices(context: &Context) -> Option<Finding> {
     );
     let mut finding = context.fail_with_remedy(
         &FENCING_ON,
-        Flaw::at(&device.span, message).about("devices"),
+        Flaw::at(&device.span, message).with_name("devices"),
         "the resources of a lost node start elsewhere while they may still run there",
         TURN_FENCING_ON,
     );
@@ -103,7 +103,7 @@ fn check_discarded_policy(context: &Context) -> Option<Finding> {
         "no-quorum-policy={} needs fencing, which is off",
         setting.value
     );
-    let flaw = Flaw::at(&setting.span, message).about("no-quorum-policy");
+    let flaw = Flaw::at(&setting.span, message).with_name("no-quorum-policy");
     let consequence = "Pacemaker uses stop in its place";
     Some(context.fail_with_remedy(&FENCING_ON, flaw, consequence, TURN_FENCING_ON))
 }
@@ -116,7 +116,9 @@ fn check_discarded_requires(context: &Context, resource: &Resource) -> Option<Fi
     }
     let id = &resource.id;
     let message = format!("{id} requires {}, but fencing is off", setting.value);
-    let flaw = Flaw::at(&setting.span, message).about(id).about("requires");
+    let flaw = Flaw::at(&setting.span, message)
+        .with_name(id)
+        .with_name("requires");
     let consequence = format!("{id} starts elsewhere without waiting for a lost node to be fenced");
     Some(context.fail_with_remedy(&FENCING_ON, flaw, consequence, TURN_FENCING_ON))
 }
@@ -143,7 +145,7 @@ fn check_fence_race(context: &Context) -> Option<Finding> {
     let message = "the cluster has two nodes, and no fence device has a delay";
     Some(context.fail_with_remedy(
         &RACE,
-        Flaw::at(&device.span, message).about("cluster"),
+        Flaw::at(&device.span, message).with_name("cluster"),
         "when the nodes lose each other, each can switch the other off",
         "pcmk_delay_max on the devices, or pcmk_delay_base for one node",
     ))

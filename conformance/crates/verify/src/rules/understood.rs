@@ -21,7 +21,7 @@ pub fn check(context: &Context, findings: &mut Vec<Finding>) {
         let mut reason = flaw.message.clone();
         if flaw.span != Flaw::NOWHERE {
             // No excerpt is shown, since secrets in what was not read are not known.
-            let place = context.document.place(&flaw.span);
+            let place = context.document.locate(&flaw.span);
             reason = format!("{}:{}:{}: {reason}", place.file, place.line, place.column);
         }
         findings.push(UNDERSTOOD.unjudged(UnjudgedCause::Checker.because(reason)));

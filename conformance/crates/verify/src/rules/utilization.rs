@@ -52,7 +52,7 @@ fn check_ignored(context: &Context) -> Option<Finding> {
         format!("nodes and resources state their {name}, but placement-strategy is not set");
     let finding = context.fail_with_remedy(
         &EFFECTIVE,
-        Flaw::at(&setting.span, message).about("cluster"),
+        Flaw::at(&setting.span, message).with_name("cluster"),
         "Pacemaker places resources without regard to capacity",
         "the property placement-strategy=balanced, utilization or minimal",
     );
@@ -85,12 +85,16 @@ fn check_fits(context: &Context, resource: &Resource) -> Option<Finding> {
         if needed > offered && !setting.conditional {
             let message =
                 format!("{id} needs {needed} of {name}, and no node offers more than {offered}");
-            return Some(context.fail_with_remedy(
-                &EFFECTIVE,
-                Flaw::at(&setting.span, message).about(id).about(name),
-                format!("{id} stays stopped"),
-                format!("a node whose utilization has {name}={needed} or more"),
-            ));
+            return Some(
+                context.fail_with_remedy(
+                    &EFFECTIVE,
+                    Flaw::at(&setting.span, message)
+                        .with_name(id)
+                        .with_name(name),
+                    format!("{id} stays stopped"),
+                    format!("a node whose utilization has {name}={needed} or more"),
+                ),
+            );
         }
     }
     None

@@ -2,12 +2,18 @@
 
 use ocf_sdk::election::is_seeded;
 
-use crate::model::{DataPosition, Reach, Record, Report, TimelineHistory, WalPoint};
+use crate::model::{
+    DataExtent, DataPosition, PositionReport, PromotionRecord, TimelineHistory, WalPoint,
+};
 
 /// Where the data left the cluster's history, if it is on a timeline that the cluster never began.
 ///
 /// That is the work of a promotion by hand, or of a foreign timeline in the archive.
-pub fn strayed_at(record: &Record, node: &str, position: &DataPosition) -> Option<WalPoint> {
+pub fn strayed_at(
+    record: &PromotionRecord,
+    node: &str,
+    position: &DataPosition,
+) -> Option<WalPoint> {
     let expected_root = match position.point.timeline {
         timeline if timeline == record.timeline => {
             Some(record.fork).filter(|fork| fork.timeline < timeline)
@@ -31,7 +37,7 @@ pub fn strayed_at(record: &Record, node: &str, position: &DataPosition) -> Optio
 
 /// Whether the data, replayed up to `point`, has WAL that the primary lacks. `history` is that of the primary.
 pub fn has_diverged(
-    record: &Record,
+    record: &PromotionRecord,
     history: Option<&TimelineHistory>,
     node: &str,
     position: &DataPosition,
@@ -50,7 +56,7 @@ pub fn has_diverged(
 ///
 /// One that has taken over from that node by hand, on a later timeline, may have commits of its own, and is accepted.
 pub fn illegitimate_primary_reason(
-    record: &Record,
+    record: &PromotionRecord,
     position: &DataPosition,
     is_recorded_writable: bool,
 ) -> Option<String> {
@@ -66,16 +72,20 @@ pub fn illegitimate_primary_reason(
 }
 
 /// What to tell the peers. A stray's WAL counts only as far as it is the cluster's, and nobody may follow it.
-pub fn report(record: Option<&Record>, node: &str, position: &DataPosition) -> Report {
+pub fn report(
+    record: Option<&PromotionRecord>,
+    node: &str,
+    position: &DataPosition,
+) -> PositionReport {
     if position.is_incomplete {
-        return Report::NoData;
+        return PositionReport::NoData;
     }
     let reach = record
         .and_then(|record| strayed_at(record, node, position))
-        .map_or(position.reach, Reach::AtMost);
-    Report::Data {
+        .map_or(position.reach, DataExtent::AtMost);
+    PositionReport::Data {
         system: position.system,
         is_fresh: position.is_fresh,
-        reach,
+        extent: reach,
     }
 }

@@ -1,40 +1,43 @@
 //! What a candidate brings to the election, and what it puts on record.
 
-use ocf_sdk::election::{Ballot, Refusal, elect};
+use ocf_sdk::election::{ElectionInput, Refusal, elect};
 use ocfkit_pg_survey::Policy;
 
 use super::lineage;
 use super::standby::StandbyFacts;
-use crate::model::{DataPosition, Reach, Record, Report, Verdict, wal_dir_field};
+use crate::model::{
+    DataExtent, DataPosition, PositionReport, PromotionRecord, Verdict, wal_dir_field,
+};
 
 /// `None` while its own position is not final. `expected` are the peers that may hold the real database.
 /// `is_in_doubt` is whether this node may have missed a later record.
 pub fn verdict(
     facts: &StandbyFacts,
-    reports: &[(String, Report)],
+    reports: &[(String, PositionReport)],
     nodes: usize,
     expected: &[String],
     is_in_doubt: bool,
 ) -> Option<Verdict> {
     facts.cluster.as_ref()?;
     let own = facts.position.as_ref()?;
-    let Reach::At(held) = own.reach else {
+    let DataExtent::At(held) = own.reach else {
         return None;
     };
     let node = &facts.policy.node;
     let record = facts.record();
-    let verdict = elect(&Ballot {
+    let verdict = elect(&ElectionInput {
         node,
         system: own.system,
         is_fresh: own.is_fresh,
-        point: own.point,
-        held,
-        has_strayed: record.is_some_and(|record| lineage::strayed_at(record, node, own).is_some()),
+        applied: own.point,
+        received: held,
+        is_on_foreign_timeline: record
+            .is_some_and(|record| lineage::strayed_at(record, node, own).is_some()),
         passes_fork: record.is_some_and(|record| own.history.passes(record.fork)),
         reports,
         record,
-        nodes,
-        expected,
+        node_count: nodes,
+        expected_peers: expected,
         was_following: facts.memo.is_following,
     });
     if matches!(verdict, Verdict::Refuse(_)) {
@@ -49,7 +52,7 @@ pub fn verdict(
     };
     Some(Verdict::Refuse(Refusal {
         reason: reason.into(),
-        awaits: None,
+        awaited_node: None,
         is_premature: false,
     }))
 }
@@ -57,16 +60,18 @@ pub fn verdict(
 /// Whether only a majority of the nodes could vouch for the record. A quorum device lets half of them go on, and keeps no
 /// record of what they did.
 pub fn needs_majority(facts: &StandbyFacts) -> bool {
-    let was_alone = |record: &Record| record.node == facts.policy.node && record.has_lapsed();
-    let may_have_fallen_back =
-        |record: &Record| record.term > 0 && record.witnesses.is_some() && !was_alone(record);
+    let was_alone =
+        |record: &PromotionRecord| record.node == facts.policy.node && record.has_lapsed();
+    let may_have_fallen_back = |record: &PromotionRecord| {
+        record.term > 0 && record.witnesses.is_some() && !was_alone(record)
+    };
     facts.policy.falls_back
         && !facts.memo.is_following
         && facts.record().is_some_and(may_have_fallen_back)
 }
 
 /// The highest timeline that is known to be taken. pg_rewind cannot tell two uses of one number apart.
-pub fn highest_timeline(own: &DataPosition, last: Option<&Record>) -> u32 {
+pub fn highest_timeline(own: &DataPosition, last: Option<&PromotionRecord>) -> u32 {
     match last {
         Some(last) if last.system == own.system => own.point.timeline.max(last.timeline),
         _ => own.point.timeline,
@@ -77,22 +82,23 @@ pub fn highest_timeline(own: &DataPosition, last: Option<&Record>) -> u32 {
 pub fn promotion_record(
     policy: &Policy,
     own: &DataPosition,
-    last: Option<&Record>,
-    reports: &[(String, Report)],
+    last: Option<&PromotionRecord>,
+    reports: &[(String, PositionReport)],
     timeline: u32,
-) -> (Record, Vec<String>) {
-    let mut record = Record {
+) -> (PromotionRecord, Vec<String>) {
+    let mut record = PromotionRecord {
         root: own.history.fork(),
-        own: wal_dir_field(own.wal_dir.as_deref()),
-        ..Record::after(last, &policy.node, own.system, timeline, own.point)
+        extra_fields: wal_dir_field(own.wal_dir.as_deref()),
+        ..PromotionRecord::new_after(last, &policy.node, own.system, timeline, own.point)
     };
-    let can_follow = |report: &Report| match *report {
-        Report::Data {
+    let can_follow = |report: &PositionReport| match *report {
+        PositionReport::Data {
             system,
-            reach: Reach::At(point),
+            extent: DataExtent::At(point),
             ..
         } => {
-            system == own.system && (!record.leaves_behind(point) || Reach::At(point) == own.reach)
+            system == own.system
+                && (!record.leaves_behind(point) || DataExtent::At(point) == own.reach)
         }
         _ => false,
     };
@@ -104,8 +110,8 @@ pub fn promotion_record(
     if policy.is_sync {
         let witnesses = followers.iter().filter(|node| policy.may_acknowledge(node));
         record.witnesses = Some(witnesses.cloned().collect());
-        let required_before = last.map_or(0, |last| last.spare + 1);
-        record.spare = policy.standbys(required_before) - 1;
+        let required_before = last.map_or(0, |last| last.spare_witnesses + 1);
+        record.spare_witnesses = policy.standbys(required_before) - 1;
     }
     (record, followers)
 }

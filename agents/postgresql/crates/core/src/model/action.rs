@@ -4,7 +4,7 @@ use ocf_sdk::Score;
 use serde::{Deserialize, Serialize};
 
 use super::archive::{ArchiveNews, WalFile};
-use super::attributes::{Announcement, Record, Report};
+use super::attributes::{Announcement, PositionReport, PromotionRecord};
 use super::wal::WalPoint;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,15 +25,15 @@ pub enum Action {
     ShowStatus(Option<String>),
     /// The same for what needs attention on a node that does its work.
     ShowWarning(Option<String>),
-    WriteRecord(Record),
+    WriteRecord(PromotionRecord),
     /// Fails unless any later election must find what this node writes.
     EnsureHeard,
     /// Writes a record of term 0, which names the node that was last shut down as a primary.
-    ClaimFirstPrimary(Record),
+    ClaimFirstPrimary(PromotionRecord),
     /// Tells the peers how far this node's data goes.
     PublishReport {
         term: u64,
-        report: Report,
+        report: PositionReport,
     },
     WithdrawReport,
     /// Tells the standbys that this node is in its role as the primary.
@@ -62,7 +62,7 @@ pub enum Action {
     EvictIdleClient,
     BeginRepair {
         kind: RepairKind,
-        source: Record,
+        source: PromotionRecord,
     },
     EndRepair,
     /// Gives up the settings that the agent has no use for under the present policy.

@@ -3,7 +3,7 @@
 //! PostgreSQL archives only what a server wrote itself, and only while that is the primary. So whatever is outstanding
 //! at a change of primary goes into a *spool* on each node that has it, from which the agent archives it.
 
-use ocf_sdk::election::{VERSION, field};
+use ocf_sdk::election::{VERSION, find_field};
 use serde::{Deserialize, Serialize};
 
 use super::timed::Timed;
@@ -45,12 +45,12 @@ pub struct ArchiveNews {
 
 impl ArchiveNews {
     pub fn parse(text: &str) -> Option<Self> {
-        let file = |name: &str| field(text, name).map(|file| WalFile(file.into()));
-        if field(text, "version")? != VERSION {
+        let file = |name: &str| find_field(text, name).map(|file| WalFile(file.into()));
+        if find_field(text, "version")? != VERSION {
             return None;
         }
         Some(Self {
-            term: field(text, "term")?.parse().ok()?,
+            term: find_field(text, "term")?.parse().ok()?,
             inheritance: InheritedWal {
                 since: file("since")?,
                 from: file("from")?,

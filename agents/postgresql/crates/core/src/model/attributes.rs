@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use ocf_sdk::election::{self, VERSION, field, is_of_term, names};
+use ocf_sdk::election::{self, VERSION, find_field, is_of_term, split_names};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::wal::WalPoint;
@@ -16,9 +16,9 @@ const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'_');
 
-pub type Record = election::Record<WalPoint>;
-pub type Reach = election::Reach<WalPoint>;
-pub type Report = election::Report<WalPoint>;
+pub type PromotionRecord = election::PromotionRecord<WalPoint>;
+pub type DataExtent = election::DataExtent<WalPoint>;
+pub type PositionReport = election::PositionReport<WalPoint>;
 pub type Verdict = election::Verdict<WalPoint>;
 
 /// What the primary says while it has the role. It holds for one term.
@@ -39,9 +39,9 @@ pub fn wal_dir_field(path: Option<&str>) -> BTreeMap<String, String> {
     fields
 }
 
-pub fn recorded_wal_dir(record: &Record) -> Option<String> {
+pub fn recorded_wal_dir(record: &PromotionRecord) -> Option<String> {
     record
-        .own
+        .extra_fields
         .get(WAL_DIR)
         .map(|path| percent_decode_str(path).decode_utf8_lossy().into())
 }
@@ -49,8 +49,8 @@ pub fn recorded_wal_dir(record: &Record) -> Option<String> {
 impl Announcement {
     pub fn parse(text: &str, term: u64) -> Option<Self> {
         is_of_term(text, term).then_some(Self {
-            followers: names(field(text, "nodes")?),
-            oldest: field(text, "oldest").and_then(|lsn| lsn.parse().ok()),
+            followers: split_names(find_field(text, "nodes")?),
+            oldest: find_field(text, "oldest").and_then(|lsn| lsn.parse().ok()),
         })
     }
 
@@ -73,29 +73,32 @@ mod tests {
     fn every_field_reads_back() {
         let path = "/my wal/ü%=\"";
         let own = wal_dir_field(Some(path));
-        let record = Record {
+        let record = PromotionRecord {
             node: "a".into(),
             copying: vec!["b".into()],
             is_restored: true,
-            own,
-            ..Record::default()
+            extra_fields: own,
+            ..PromotionRecord::default()
         };
         assert_eq!(recorded_wal_dir(&record).as_deref(), Some(path));
         assert_eq!(
-            Record::parse(&record.clone().lapsed().to_string()),
-            Some(record.lapsed())
+            PromotionRecord::parse(&record.clone().into_lapsed().to_string()),
+            Some(record.into_lapsed())
         );
-        let data = |reach| Report::Data {
+        let data = |reach| PositionReport::Data {
             system: 7,
             is_fresh: true,
-            reach,
+            extent: reach,
         };
         for report in [
-            Report::NoData,
-            data(Reach::Unknown),
-            data(Reach::AtMost(WalPoint::default())),
+            PositionReport::NoData,
+            data(DataExtent::Unknown),
+            data(DataExtent::AtMost(WalPoint::default())),
         ] {
-            assert_eq!(Report::parse(&report.text(2), 2), Some(report));
+            assert_eq!(
+                PositionReport::parse(&report.format_for_term(2), 2),
+                Some(report)
+            );
         }
         let announcement = Announcement {
             followers: vec!["a".into(), "b".into()],

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use ocf_sdk::Error;
 use serde::{Deserialize, Serialize};
 
-use super::attributes::Reach;
+use super::attributes::DataExtent;
 use super::wal::{TimelineHistory, WalPoint};
 
 /// What the local server is doing.
@@ -239,7 +239,7 @@ pub struct DataPosition {
     pub is_fresh: bool,
     /// How far it has replayed, or as a primary written.
     pub point: WalPoint,
-    pub reach: Reach,
+    pub reach: DataExtent,
     /// Of the timeline of `point`.
     pub history: TimelineHistory,
     /// Whether it is from a backup, and may still lack commits that this node once acknowledged.

@@ -12,7 +12,8 @@ mod wal;
 pub use action::{Action, Quorum, RepairKind};
 pub use archive::{ArchiveBacklog, ArchiveMemo, ArchiveNews, InheritedWal, WalFile};
 pub use attributes::{
-    Announcement, Reach, Record, Report, Verdict, recorded_wal_dir, wal_dir_field,
+    Announcement, DataExtent, PositionReport, PromotionRecord, Verdict, recorded_wal_dir,
+    wal_dir_field,
 };
 pub use facts::*;
 pub use memo::{AwaitedStandbys, ConnectedPeers, Memo, NeededRepair, StreamSource, SyncMark};

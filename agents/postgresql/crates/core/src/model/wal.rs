@@ -18,7 +18,7 @@ pub fn parse_lsn(text: &str) -> Option<u64> {
     Some(u64::from(high) << 32 | u64::from(low))
 }
 
-impl ocf_sdk::election::Point for WalPoint {
+impl ocf_sdk::election::LogPosition for WalPoint {
     fn timeline(self) -> u32 {
         self.timeline
     }
@@ -106,7 +106,7 @@ impl Segment {
 
 #[cfg(test)]
 mod tests {
-    use ocf_sdk::election::Point as _;
+    use ocf_sdk::election::LogPosition as _;
 
     use super::*;
 

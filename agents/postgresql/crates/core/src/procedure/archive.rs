@@ -5,14 +5,16 @@ use ocf_sdk::Result;
 use super::steps::{apply_decision, perform};
 use crate::decide::archive;
 use crate::decide::primary::PrimaryView;
-use crate::model::{Action, DataPosition, InheritedWal, Memo, Record, ServerState, StreamSource};
+use crate::model::{
+    Action, DataPosition, InheritedWal, Memo, PromotionRecord, ServerState, StreamSource,
+};
 use crate::node::Node;
 
 /// A candidate's part, before its promotion lets the server remove WAL.
 pub fn inherit(
     node: &impl Node,
     own: &DataPosition,
-    last: Option<&Record>,
+    last: Option<&PromotionRecord>,
     timeline: u32,
 ) -> Result<Option<InheritedWal>> {
     // The last primary spooled its own backlog when it started.

@@ -10,7 +10,7 @@ use super::steps::{
     SHORT_WAIT, apply_decision, perform, query_server, update_memo, wait_until, warn_on_error,
 };
 use crate::decide::primary::{self, PrimaryDetails, PrimaryView};
-use crate::model::{Action, DataDirectory, Memo, Record, ServerState, WalPoint};
+use crate::model::{Action, DataDirectory, Memo, PromotionRecord, ServerState, WalPoint};
 use crate::node::{ActionCall, Node, PrimaryRole};
 
 pub fn perform_if_up(node: &impl Node, call: &ActionCall, actions: &[Action]) -> Result {
@@ -128,7 +128,7 @@ fn record_lapse(node: &impl Node) -> Result {
         && record.node == policy.node
         && view.breaks_guarantee(&record)
     {
-        node.act(&Action::WriteRecord(record.lapsed()))?;
+        node.act(&Action::WriteRecord(record.into_lapsed()))?;
     }
     Ok(())
 }
@@ -152,7 +152,7 @@ fn close_record(node: &impl Node) -> Result {
         lsn: stored.checkpoint.lsn + 1,
         ..stored.checkpoint
     };
-    node.act(&Action::WriteRecord(Record {
+    node.act(&Action::WriteRecord(PromotionRecord {
         end: Some(end),
         ..record
     }))
@@ -167,7 +167,7 @@ pub fn record_last_commit(node: &impl Node) -> Result {
     }
 }
 
-fn raise_floor(node: &impl Node, record: Record) -> Result {
+fn raise_floor(node: &impl Node, record: PromotionRecord) -> Result {
     let is_open = record.term > 0
         && record.witnesses.is_none()
         && record.end.is_none()
@@ -180,7 +180,7 @@ fn raise_floor(node: &impl Node, record: Record) -> Result {
         && floor > record.floor
         && !is_seeded("forgets-last-commit")
     {
-        node.act(&Action::WriteRecord(Record { floor, ..record }))?;
+        node.act(&Action::WriteRecord(PromotionRecord { floor, ..record }))?;
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use ocf_sdk::election::{self, Candidate, Grounds, PRIMARY_SCORE, Poll};
+use ocf_sdk::election::{self, Candidate, Justification, PRIMARY_SCORE, VoteCount};
 use ocf_sdk::{Error, Result, Score};
 
 use super::standby::advance;
@@ -11,8 +11,8 @@ use super::{archive, primary};
 use crate::decide::promotion;
 use crate::decide::standby::{StandbyFacts, StandbyStatus};
 use crate::model::{
-    Action, Announcement, AwaitedStandbys, DataPosition, Memo, Quorum, Replay, Replica, Report,
-    ServerState, StreamSource, Verdict, WalPoint,
+    Action, Announcement, AwaitedStandbys, DataPosition, Memo, PositionReport, Quorum, Replay,
+    Replica, ServerState, StreamSource, Verdict, WalPoint,
 };
 use crate::node::{ActionCall, Gather, Node};
 
@@ -54,9 +54,9 @@ pub fn promote(node: &impl Node, call: &ActionCall) -> Result {
 
 impl<N: Node> Candidate for LocalCandidate<'_, N> {
     type Point = WalPoint;
-    type Footing = StandbyFacts;
+    type FinalState = StandbyFacts;
 
-    fn now(&self) -> u64 {
+    fn now_ms(&self) -> u64 {
         self.node.now()
     }
 
@@ -64,14 +64,14 @@ impl<N: Node> Candidate for LocalCandidate<'_, N> {
         self.node.pause(waited)
     }
 
-    fn come_to_rest(&self) -> Result<StandbyFacts> {
-        come_to_rest(self.node, &self.call)
+    fn stop_receiving(&self) -> Result<StandbyFacts> {
+        stop_receiving(self.node, &self.call)
     }
 
-    fn poll(&self, facts: &StandbyFacts, peers: &[String]) -> Result<Poll<WalPoint>> {
+    fn count_votes(&self, facts: &StandbyFacts, peers: &[String]) -> Result<VoteCount<WalPoint>> {
         let reports = self.node.reports(peers, facts.term())?;
         let verdict = vote(self.node, &self.call, facts, &reports)?.ok_or_else(unknown_position)?;
-        Ok(Poll {
+        Ok(VoteCount {
             record: facts.record().cloned(),
             reports,
             verdict,
@@ -105,8 +105,8 @@ impl<N: Node> Candidate for LocalCandidate<'_, N> {
     fn take_over(
         &self,
         facts: &StandbyFacts,
-        poll: &Poll<WalPoint>,
-        grounds: Grounds,
+        poll: &VoteCount<WalPoint>,
+        grounds: Justification,
     ) -> Result<bool> {
         let node = self.node;
         let own = facts.position.as_ref().ok_or_else(unknown_position)?;
@@ -130,7 +130,7 @@ fn unknown_position() -> Error {
 }
 
 /// Stops streaming and replays the WAL at hand, so that the node's position is final.
-fn come_to_rest(node: &impl Node, call: &ActionCall) -> Result<StandbyFacts> {
+fn stop_receiving(node: &impl Node, call: &ActionCall) -> Result<StandbyFacts> {
     let patience = |_: &StandbyFacts, status: &StandbyStatus| match status {
         StandbyStatus::Settling | StandbyStatus::Busy(_) => u64::MAX,
         StandbyStatus::Connecting => SHORT_WAIT,
@@ -161,7 +161,7 @@ pub fn vote(
     node: &impl Gather,
     call: &ActionCall,
     facts: &StandbyFacts,
-    reports: &[(String, Report)],
+    reports: &[(String, PositionReport)],
 ) -> Result<Option<Verdict>> {
     let is_empty = facts.position.as_ref().is_some_and(|own| own.is_fresh);
     let is_first = is_empty && facts.record().is_none_or(|record| record.term == 0);
@@ -212,8 +212,8 @@ fn take_over(
     node: &impl Node,
     facts: &StandbyFacts,
     own: &DataPosition,
-    reports: &[(String, Report)],
-    grounds: Grounds,
+    reports: &[(String, PositionReport)],
+    grounds: Justification,
 ) -> Result {
     let timeline = node.free_timeline(promotion::highest_timeline(own, facts.record()));
     let (record, followers) =
@@ -221,7 +221,7 @@ fn take_over(
     let term = record.term;
     let witnesses = record.witnesses.clone();
     let quorum = witnesses.clone().map(|nodes| Quorum {
-        count: record.spare + 1,
+        count: record.spare_witnesses + 1,
         nodes,
     });
     let mut memo = Memo {

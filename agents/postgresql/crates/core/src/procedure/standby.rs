@@ -5,8 +5,8 @@ use ocf_sdk::{Error, Result};
 use super::steps::{SHORT_WAIT, apply_decision, query_server, update_memo, warn};
 use crate::decide::standby::{self, ClusterFacts, StandbyFacts, StandbyStatus};
 use crate::model::{
-    Action, Announcement, DataDirectory, DataPosition, Reach, RepairState, Replica, ServerState,
-    Timed,
+    Action, Announcement, DataDirectory, DataExtent, DataPosition, RepairState, Replica,
+    ServerState, Timed,
 };
 use crate::node::{ActionCall, Gather, Node, PrimaryRole, Purpose};
 
@@ -85,7 +85,9 @@ pub fn gather_facts(
     let free_space = node.free_space();
     let position = match &server {
         ServerState::Down(_) if has_data && !free_space.is_writable() => {
-            let reach = node.last_commit().map_or(Reach::Unknown, Reach::AtMost);
+            let reach = node
+                .last_commit()
+                .map_or(DataExtent::Unknown, DataExtent::AtMost);
             Some(DataPosition {
                 reach,
                 ..node.position(&server, false)?
@@ -219,7 +221,7 @@ pub fn report(node: &impl Node, call: &ActionCall) -> Result {
             && matches!(
                 facts.position,
                 Some(DataPosition {
-                    reach: Reach::At(_),
+                    reach: DataExtent::At(_),
                     ..
                 })
             );

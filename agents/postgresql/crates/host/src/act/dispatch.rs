@@ -24,22 +24,22 @@ impl Node for LocalNode<'_> {
         match action {
             Action::Inform(text) => cx.info(text),
             Action::Warn(text) => cx.warn(text),
-            Action::ShowStatus(line) => attributes.show(line.as_deref())?,
+            Action::ShowStatus(line) => attributes.show_status(line.as_deref())?,
             Action::ShowWarning(line) => attributes.show_warning(line.as_deref())?,
             Action::WriteRecord(record) | Action::ClaimFirstPrimary(record) => {
                 attributes.write_record(record)?
             }
             Action::EnsureHeard => attributes
-                .ensure_heard()
+                .ensure_not_isolated()
                 .explain("the record and the synchronous standbys stay as they are")?,
             Action::PublishReport { term, report } => {
-                attributes.set_report(Some(&report.text(*term)))?
+                attributes.set_report(Some(&report.format_for_term(*term)))?
             }
             Action::WithdrawReport => attributes.set_report(None)?,
             Action::Announce { term, announcement } => {
-                attributes.set_lead(Some(&announcement.text(*term)))?
+                attributes.set_primary_announcement(Some(&announcement.text(*term)))?
             }
-            Action::WithdrawAnnouncement => attributes.set_lead(None)?,
+            Action::WithdrawAnnouncement => attributes.set_primary_announcement(None)?,
             Action::RevokeOverrides => attributes.revoke_overrides()?,
             Action::WithdrawCopyRequest => attributes.withdraw_copy_request()?,
             Action::Score(node, score) => cx.set_score(node, *score)?,
@@ -113,7 +113,7 @@ impl Node for LocalNode<'_> {
             Action::GiveUpPushing(names) => archive::give_up(local, names)?,
             Action::SendArchiveNews(nodes, news) => {
                 for node in nodes {
-                    attributes.send_archive_news(node, &news.text())?;
+                    attributes.send_archive_progress(node, &news.text())?;
                 }
             }
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use ocf_sdk::Result;
 use ocfkit_pg_core::decide::sync_names::{self, COPY_PREFIX};
 use ocfkit_pg_core::model::config::Config;
-use ocfkit_pg_core::model::{Record, RepairKind, RepairState, recorded_wal_dir};
+use ocfkit_pg_core::model::{PromotionRecord, RepairKind, RepairState, recorded_wal_dir};
 
 use super::{archive, files, launch};
 use crate::conninfo;
@@ -25,7 +25,7 @@ const FILE_SETTINGS: [&str; 6] = [
     "ssl_crl_file",
 ];
 
-pub fn begin(local: LocalNode, kind: RepairKind, source: &Record) -> Result {
+pub fn begin(local: LocalNode, kind: RepairKind, source: &PromotionRecord) -> Result {
     mounts::check(local)?;
     let config = config::read(local)?;
     let mut target = source::peer_target(local, &config, &source.node, true)?;
@@ -58,7 +58,7 @@ pub fn begin(local: LocalNode, kind: RepairKind, source: &Record) -> Result {
 fn describe_job(
     local: LocalNode,
     kind: RepairKind,
-    source: &Record,
+    source: &PromotionRecord,
     config: &Config,
     target: &ConnectionTarget,
 ) -> Result<RepairJob> {

@@ -4,7 +4,8 @@ use ocf_sdk::Result;
 use ocf_sdk::election::ElectionAttributes;
 use ocfkit_pg_core::model::{
     Announcement, ArchiveBacklog, ArchiveNews, ConfigCheck, DataDirectory, DataPosition, FreeSpace,
-    Memo, Policy, Record, RepairState, Report, ServerState, TimelineHistory, WalFile, WalPoint,
+    Memo, Policy, PositionReport, PromotionRecord, RepairState, ServerState, TimelineHistory,
+    WalFile, WalPoint,
 };
 use ocfkit_pg_core::node::Gather;
 use rustix::time::{ClockId, clock_gettime};
@@ -82,7 +83,7 @@ impl Gather for LocalNode<'_> {
         source::is_writable(*self, node).unwrap_or(false)
     }
 
-    fn history(&self, record: &Record) -> Option<TimelineHistory> {
+    fn history(&self, record: &PromotionRecord) -> Option<TimelineHistory> {
         source::history(*self, record)
     }
 
@@ -90,7 +91,7 @@ impl Gather for LocalNode<'_> {
         let all = self
             .memo()
             .peers
-            .or_else(|| ElectionAttributes(self.cx).online().ok())
+            .or_else(|| ElectionAttributes(self.cx).online_nodes().ok())
             .unwrap_or_default();
         all.into_iter()
             .filter(|node| node != self.cx.node())
@@ -98,11 +99,11 @@ impl Gather for LocalNode<'_> {
     }
 
     fn expected_peers(&self) -> Result<Vec<String>> {
-        ElectionAttributes(self.cx).expected(self.peers(), &self.memo().active_peers)
+        ElectionAttributes(self.cx).expected_peers(self.peers(), &self.memo().active_peers)
     }
 
     fn member_count(&self) -> Result<usize> {
-        Ok(ElectionAttributes(self.cx).online()?.len())
+        Ok(ElectionAttributes(self.cx).online_nodes()?.len())
     }
 
     fn has_fencing(&self) -> Result<bool> {
@@ -110,7 +111,7 @@ impl Gather for LocalNode<'_> {
     }
 
     fn departed_peers(&self) -> Result<Vec<String>> {
-        let nodes = ElectionAttributes(self.cx).nodes()?;
+        let nodes = ElectionAttributes(self.cx).all_nodes()?;
         Ok(self
             .peers()
             .into_iter()
@@ -118,18 +119,18 @@ impl Gather for LocalNode<'_> {
             .collect())
     }
 
-    fn record(&self) -> Result<Option<Record>> {
-        ElectionAttributes(self.cx).record()
+    fn record(&self) -> Result<Option<PromotionRecord>> {
+        ElectionAttributes(self.cx).read_record()
     }
 
-    fn announcement(&self, record: &Record) -> Result<Option<Announcement>> {
+    fn announcement(&self, record: &PromotionRecord) -> Result<Option<Announcement>> {
         Ok(ElectionAttributes(self.cx)
-            .lead(&record.node)?
+            .primary_announcement(&record.node)?
             .and_then(|text| Announcement::parse(&text, record.term)))
     }
 
-    fn reports(&self, nodes: &[String], term: u64) -> Result<Vec<(String, Report)>> {
-        ElectionAttributes(self.cx).reports(nodes, |text| Report::parse(text, term))
+    fn reports(&self, nodes: &[String], term: u64) -> Result<Vec<(String, PositionReport)>> {
+        ElectionAttributes(self.cx).read_reports(nodes, |text| PositionReport::parse(text, term))
     }
 
     fn score(&self, node: &str) -> Option<u32> {
@@ -138,7 +139,7 @@ impl Gather for LocalNode<'_> {
 
     fn archive_news(&self) -> Result<Option<ArchiveNews>> {
         Ok(ElectionAttributes(self.cx)
-            .archive_news()?
+            .archive_progress()?
             .and_then(|text| ArchiveNews::parse(&text)))
     }
 

@@ -94,7 +94,7 @@ fn review_policy(local: LocalNode) -> Result {
     if is_plain {
         return Ok(());
     }
-    let Ok(nodes) = ElectionAttributes(local.cx).nodes() else {
+    let Ok(nodes) = ElectionAttributes(local.cx).all_nodes() else {
         return Ok(());
     };
     let mut fixes = policy.unknown_node_complaints(|name| nodes.contains(name));

@@ -7,7 +7,7 @@ use std::time::Duration;
 use ocf_sdk::{Command, Error, Result};
 use ocfkit_pg_core::decide::sync_names;
 use ocfkit_pg_core::model::config::Config;
-use ocfkit_pg_core::model::{Record, TimelineHistory};
+use ocfkit_pg_core::model::{PromotionRecord, TimelineHistory};
 use ocfkit_pg_core::node::Gather;
 
 use super::notes::{self, Layout};
@@ -192,7 +192,7 @@ pub fn is_writable(local: LocalNode, node: &str) -> Result<bool> {
     Ok(psql.args(["-c", "SHOW in_hot_standby"]).run()?.trim() == "off")
 }
 
-pub fn history(local: LocalNode, record: &Record) -> Option<TimelineHistory> {
+pub fn history(local: LocalNode, record: &PromotionRecord) -> Option<TimelineHistory> {
     let target = peer_target(local, &config::read(local).ok()?, &record.node, true).ok()?;
     let psql = psql(
         local.with_context(&local.cx.within(PATIENCE)),

@@ -7,7 +7,7 @@ use ocf_sdk::election::ElectionAttributes;
 use ocf_sdk::{Error, Explain, Result};
 use ocfkit_pg_core::decide::sync_names;
 use ocfkit_pg_core::model::config::waits_for_standby;
-use ocfkit_pg_core::model::{Record, WalPoint, parse_lsn};
+use ocfkit_pg_core::model::{PromotionRecord, WalPoint, parse_lsn};
 use ocfkit_pg_core::node::Gather;
 use ocfkit_pg_survey::{
     LastPromotion, LogicalSlot, REQUEST_VARIABLE, ServerReport, Survey, SurveyRequest,
@@ -156,7 +156,7 @@ pub fn print(local: LocalNode) -> Result {
         .map_err(|_| Error::attempt("this action is for ocfkit-pg to call"))?;
     let request: SurveyRequest =
         serde_json::from_str(&request).explain("ocfkit-pg is of another release than the agent")?;
-    let known = ElectionAttributes(local.cx).nodes()?;
+    let known = ElectionAttributes(local.cx).all_nodes()?;
     let servers = std::thread::scope(|scope| {
         let threads: Vec<_> = request
             .nodes
@@ -189,7 +189,7 @@ pub fn print(local: LocalNode) -> Result {
     Ok(std::io::stdout().write_all(&serde_json::to_vec(&survey)?)?)
 }
 
-fn last_promotion(record: Record) -> LastPromotion {
+fn last_promotion(record: PromotionRecord) -> LastPromotion {
     let WalPoint { timeline, lsn } = record.end.unwrap_or(record.floor);
     LastPromotion {
         has_lapsed: record.has_lapsed(),
@@ -199,6 +199,6 @@ fn last_promotion(record: Record) -> LastPromotion {
         node: record.node,
         system: record.system,
         witnesses: record.witnesses.unwrap_or_default(),
-        spare: record.spare,
+        spare: record.spare_witnesses,
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use ocf_sdk::{Error, Result};
 use ocfkit_pg_core::model::config::fill_placeholders;
 use ocfkit_pg_core::model::{
-    DataPosition, Reach, Replay, Segment, ServerState, TimelineHistory, WalPoint, parse_lsn,
+    DataExtent, DataPosition, Replay, Segment, ServerState, TimelineHistory, WalPoint, parse_lsn,
 };
 
 use super::{config, control, notes, source};
@@ -189,9 +189,9 @@ impl SystemIdentity {
 pub fn position(local: LocalNode, server: &ServerState, reads_wal: bool) -> Result<DataPosition> {
     let bounded = || {
         if reads_wal && let Some(bound) = bound(local) {
-            Reach::AtMost(bound)
+            DataExtent::AtMost(bound)
         } else {
-            Reach::Unknown
+            DataExtent::Unknown
         }
     };
     let (system, point, reach) = match server {
@@ -202,10 +202,12 @@ pub fn position(local: LocalNode, server: &ServerState, reads_wal: bool) -> Resu
                 ..end
             };
             let reach = match replica.replay {
-                _ if replica.has_source || replica.has_receiver => Reach::Unknown,
-                Replay::Idle => Reach::At(end),
+                _ if replica.has_source || replica.has_receiver => DataExtent::Unknown,
+                Replay::Idle => DataExtent::At(end),
                 // It turns to streaming only when it has read all its own WAL, so none lies beyond what it has received.
-                _ if replica.received.is_some_and(|received| received <= end.lsn) => Reach::At(end),
+                _ if replica.received.is_some_and(|received| received <= end.lsn) => {
+                    DataExtent::At(end)
+                }
                 _ => bounded(),
             };
             (system, point, reach)
@@ -215,7 +217,7 @@ pub fn position(local: LocalNode, server: &ServerState, reads_wal: bool) -> Resu
             (
                 system.parse::<i64>()?.cast_unsigned(),
                 primary.point,
-                Reach::Unknown,
+                DataExtent::Unknown,
             )
         }
         _ => {
@@ -223,7 +225,7 @@ pub fn position(local: LocalNode, server: &ServerState, reads_wal: bool) -> Resu
             (control.system, control.checkpoint, bounded())
         }
     };
-    let held = if let Reach::At(held) | Reach::AtMost(held) = reach {
+    let held = if let DataExtent::At(held) | DataExtent::AtMost(held) = reach {
         held.max(point)
     } else {
         point

@@ -7,7 +7,7 @@ use ocf_sdk::election::is_seeded;
 use super::view::{PrimaryDecision, PrimaryView};
 use crate::decide::sync_names;
 use crate::model::config::waits_for_standby;
-use crate::model::{Action, Primary, Quorum, Record, SyncMark, WalPoint};
+use crate::model::{Action, Primary, PromotionRecord, Quorum, SyncMark, WalPoint};
 use crate::time::SECOND;
 
 /// For every session to read a changed configuration.
@@ -107,9 +107,9 @@ impl PrimaryView<'_> {
     }
 
     /// Whether commits can be acknowledged that fewer witnesses have than the record says.
-    pub fn breaks_guarantee(&self, record: &Record) -> bool {
+    pub fn breaks_guarantee(&self, record: &PromotionRecord) -> bool {
         let has_loophole =
-            |witnesses: &Vec<String>| self.loophole(witnesses, record.spare).is_some();
+            |witnesses: &Vec<String>| self.loophole(witnesses, record.spare_witnesses).is_some();
         !record.has_lapsed() && record.witnesses.as_ref().is_none_or(has_loophole)
     }
 
@@ -140,7 +140,11 @@ impl PrimaryView<'_> {
 }
 
 /// One step towards a record that says exactly who can acknowledge and how many must, and towards that being the policy.
-pub(super) fn maintain(view: &PrimaryView, record: &mut Record, decision: &mut PrimaryDecision) {
+pub(super) fn maintain(
+    view: &PrimaryView,
+    record: &mut PromotionRecord,
+    decision: &mut PrimaryDecision,
+) {
     let wanted = view.wanted_quorum();
     let acknowledgers = view.acknowledgers();
     let witnesses = record.witnesses.clone().unwrap_or_default();
@@ -149,7 +153,7 @@ pub(super) fn maintain(view: &PrimaryView, record: &mut Record, decision: &mut P
     } else {
         &witnesses
     };
-    let loophole = view.loophole(allowed, record.spare);
+    let loophole = view.loophole(allowed, record.spare_witnesses);
     let mark = decision
         .memo
         .mark
@@ -158,7 +162,7 @@ pub(super) fn maintain(view: &PrimaryView, record: &mut Record, decision: &mut P
 
     let is_broken = view.breaks_guarantee(record) && !is_seeded("keeps-broken-guarantee");
     if is_broken || (wanted.count == 0 && !record.has_lapsed()) {
-        *record = record.clone().lapsed();
+        *record = record.clone().into_lapsed();
         return;
     }
     note_lapse(record, loophole.as_deref(), decision);
@@ -171,7 +175,8 @@ pub(super) fn maintain(view: &PrimaryView, record: &mut Record, decision: &mut P
         if has_enough && await_mark(view, mark, 0, wanted.count, decision).is_some() {
             require_standbys(wanted, decision);
         }
-    } else if !record.has_lapsed() && (wants_more_than(&witnesses) || wanted.count <= record.spare)
+    } else if !record.has_lapsed()
+        && (wants_more_than(&witnesses) || wanted.count <= record.spare_witnesses)
     {
         weaken_record(view, &witnesses, &wanted, record);
     } else if *setting != sync_names::format_setting(&wanted) {
@@ -182,27 +187,27 @@ pub(super) fn maintain(view: &PrimaryView, record: &mut Record, decision: &mut P
         }
         require_standbys(wanted, decision);
     } else if wanted.count > 0
-        && (witnesses != acknowledgers || record.spare + 1 < wanted.count)
+        && (witnesses != acknowledgers || record.spare_witnesses + 1 < wanted.count)
         && has_enough
     {
         // The floor covers what was acknowledged under the earlier settings.
         let delay = if record.has_lapsed() {
             RELOAD_TIME + view.server.flush_delay_ms
-        } else if record.spare + 1 < wanted.count {
+        } else if record.spare_witnesses + 1 < wanted.count {
             RELOAD_TIME
         } else {
             0
         };
         if let Some(point) = await_mark(view, mark, delay, wanted.count, decision) {
             record.witnesses = Some(acknowledgers);
-            record.spare = wanted.count - 1;
+            record.spare_witnesses = wanted.count - 1;
             record.floor = point;
         }
     }
 }
 
 /// Notes whether and why the guarantee has lapsed, and logs each change of that.
-fn note_lapse(record: &Record, loophole: Option<&str>, decision: &mut PrimaryDecision) {
+fn note_lapse(record: &PromotionRecord, loophole: Option<&str>, decision: &mut PrimaryDecision) {
     let cause = loophole.unwrap_or("no standby has caught up yet");
     let lapse = record.has_lapsed().then(|| cause.to_owned());
     if decision.memo.lapse != lapse {
@@ -223,17 +228,22 @@ fn require_standbys(quorum: Quorum, decision: &mut PrimaryDecision) {
 }
 
 /// Makes the record promise no more than is true under both the present quorum and the `wanted` one.
-fn weaken_record(view: &PrimaryView, witnesses: &[String], wanted: &Quorum, record: &mut Record) {
+fn weaken_record(
+    view: &PrimaryView,
+    witnesses: &[String],
+    wanted: &Quorum,
+    record: &mut PromotionRecord,
+) {
     let is_witness = |peer: &&String| witnesses.contains(peer) || wanted.nodes.contains(peer);
     let present = view.peers.iter().filter(is_witness);
     let gone = witnesses
         .iter()
         .filter(|witness| !view.peers.contains(witness));
     record.witnesses = Some(present.chain(gone).cloned().collect());
-    record.spare = if is_seeded("keeps-too-many-spares") {
-        record.spare.max(wanted.count - 1)
+    record.spare_witnesses = if is_seeded("keeps-too-many-spares") {
+        record.spare_witnesses.max(wanted.count - 1)
     } else {
-        record.spare.min(wanted.count - 1)
+        record.spare_witnesses.min(wanted.count - 1)
     };
 }
 

@@ -5,7 +5,7 @@ use ocfkit_pg_survey::Policy;
 use super::guarantee;
 use super::view::{PrimaryDecision, PrimaryDetails, PrimaryView};
 use crate::model::{
-    Action, Announcement, DataPosition, Memo, Record, Timed, WalPoint, wal_dir_field,
+    Action, Announcement, DataPosition, Memo, PromotionRecord, Timed, WalPoint, wal_dir_field,
 };
 use crate::time::SECOND;
 
@@ -117,7 +117,7 @@ pub fn decide(view: &PrimaryView, details: &PrimaryDetails) -> PrimaryDecision {
 }
 
 /// Whether the record is that of the promotion which this server still lives in.
-fn is_of_this_server(record: &Record, policy: &Policy, position: &DataPosition) -> bool {
+fn is_of_this_server(record: &PromotionRecord, policy: &Policy, position: &DataPosition) -> bool {
     record.node == policy.node
         && record.system == position.system
         && record.timeline == position.point.timeline
@@ -126,8 +126,8 @@ fn is_of_this_server(record: &Record, policy: &Policy, position: &DataPosition) 
         && !record.is_restored
 }
 
-fn update_record(view: &PrimaryView, record: &Record, decision: &mut PrimaryDecision) {
-    let mut wanted = Record {
+fn update_record(view: &PrimaryView, record: &PromotionRecord, decision: &mut PrimaryDecision) {
+    let mut wanted = PromotionRecord {
         copying: view.copying(),
         ..record.clone()
     };
@@ -135,7 +135,7 @@ fn update_record(view: &PrimaryView, record: &Record, decision: &mut PrimaryDeci
         guarantee::maintain(view, &mut wanted, decision);
     } else {
         wanted.witnesses = None;
-        wanted.spare = 0;
+        wanted.spare_witnesses = 0;
     }
     decision.is_unfinished |= wanted != *record;
     decision.memo.term = record.term;
@@ -176,15 +176,19 @@ fn too_far_behind_warning(peer: &str) -> Action {
 }
 
 /// The record of a primary that something else promoted, such as PAF. Nothing is known of its past commits.
-fn adopted_record(policy: &Policy, position: &DataPosition, last: Option<&Record>) -> Record {
-    let record = Record {
+fn adopted_record(
+    policy: &Policy,
+    position: &DataPosition,
+    last: Option<&PromotionRecord>,
+) -> PromotionRecord {
+    let record = PromotionRecord {
         fork: position.history.fork().unwrap_or(WalPoint {
             lsn: 0,
             ..position.point
         }),
         root: position.history.0.iter().nth_back(1).copied(),
-        own: wal_dir_field(position.wal_dir.as_deref()),
-        ..Record::after(
+        extra_fields: wal_dir_field(position.wal_dir.as_deref()),
+        ..PromotionRecord::new_after(
             last,
             &policy.node,
             position.system,
@@ -193,7 +197,7 @@ fn adopted_record(policy: &Policy, position: &DataPosition, last: Option<&Record
         )
     };
     if policy.is_sync {
-        record.lapsed()
+        record.into_lapsed()
     } else {
         record
     }

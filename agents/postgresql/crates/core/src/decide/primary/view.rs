@@ -3,7 +3,7 @@
 use ocfkit_pg_survey::Policy;
 
 use crate::decide::sync_names;
-use crate::model::{Action, DataPosition, Memo, Primary, Record, Sender, Slot};
+use crate::model::{Action, DataPosition, Memo, Primary, PromotionRecord, Sender, Slot};
 
 /// What one query of the primary shows.
 pub struct PrimaryView<'a> {
@@ -16,7 +16,7 @@ pub struct PrimaryView<'a> {
 
 /// What is gathered only if the view calls for upkeep.
 pub struct PrimaryDetails {
-    pub record: Option<Record>,
+    pub record: Option<PromotionRecord>,
     pub position: DataPosition,
     pub oldest: Option<u64>,
     /// The peers that have been removed from the cluster.

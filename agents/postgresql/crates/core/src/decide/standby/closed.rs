@@ -6,8 +6,8 @@ use super::facts::{StandbyStatus, primary_source};
 use super::planner::{CONNECT_PATIENCE, COPY_REQUESTED, Planner, STUCK_AFTER, wal_removed_reason};
 use crate::decide::repair;
 use crate::model::{
-    Action, DataDirectory, DataPosition, Leftovers, Reach, Record, Recovery, RepairKind,
-    RepairState, Report, StoredData, StreamSource,
+    Action, DataDirectory, DataExtent, DataPosition, Leftovers, PositionReport, PromotionRecord,
+    Recovery, RepairKind, RepairState, StoredData, StreamSource,
 };
 use crate::time::SECOND;
 
@@ -29,7 +29,7 @@ impl<'a> Planner<'a> {
         match repair {
             RepairState::Running(progress) if !has_other_primary => {
                 if kind != RepairKind::Recover {
-                    self.publish(Report::NoData);
+                    self.publish(PositionReport::NoData);
                 }
                 return StandbyStatus::Busy(format!("{doing}: {progress}"));
             }
@@ -145,7 +145,7 @@ impl<'a> Planner<'a> {
             return;
         };
         if stored.is_backup || stored.lost_term == Some(record.term) {
-            self.actions.push(Action::WriteRecord(Record {
+            self.actions.push(Action::WriteRecord(PromotionRecord {
                 is_restored: true,
                 ..record.clone()
             }));
@@ -153,7 +153,7 @@ impl<'a> Planner<'a> {
     }
 
     fn begin_repair(&mut self) -> StandbyStatus {
-        self.publish(Report::NoData);
+        self.publish(PositionReport::NoData);
         let Some(needed_repair) = self.memo.needed_repair.clone() else {
             return StandbyStatus::Undetermined;
         };
@@ -186,14 +186,14 @@ impl<'a> Planner<'a> {
     }
 
     /// The record, if this node was the last primary.
-    fn own_record(&self) -> Option<&'a Record> {
+    fn own_record(&self) -> Option<&'a PromotionRecord> {
         self.facts
             .record()
             .filter(|record| record.node == self.facts.policy.node)
     }
 
     /// The record, if this node has written the end of the cluster's WAL, and so may add to that.
-    fn own_unrestored_record(&self) -> Option<&'a Record> {
+    fn own_unrestored_record(&self) -> Option<&'a PromotionRecord> {
         self.own_record().filter(|record| !record.is_restored)
     }
 
@@ -222,20 +222,20 @@ impl<'a> Planner<'a> {
         }
         let own_record = self.own_record();
         // As with PAF, the first primary is the one that was last shut down as a primary. An empty one gives way.
-        let gives_way = |record: &Record| {
+        let gives_way = |record: &PromotionRecord| {
             record.term == 0 && record.system != stored.system && !stored.is_fresh
         };
         let claims = stored.was_primary
             && self.facts.cluster.is_some()
             && self.facts.record().is_none_or(gives_way);
         if claims {
-            let claim = Record {
+            let claim = PromotionRecord {
                 node: self.facts.policy.node.clone(),
                 system: stored.system,
                 timeline: stored.checkpoint.timeline,
                 fork: stored.checkpoint,
                 floor: stored.checkpoint,
-                ..Record::default()
+                ..PromotionRecord::default()
             };
             self.actions.push(Action::ClaimFirstPrimary(claim));
         } else if own_record.is_some() {
@@ -307,11 +307,11 @@ impl<'a> Planner<'a> {
         follows_primary: bool,
     ) -> Option<StandbyStatus> {
         let end = match position.reach {
-            Reach::AtMost(end) => end,
+            DataExtent::AtMost(end) => end,
             _ => position.point,
         };
         // In standby mode the server would wait for ever for WAL that only this node had.
-        let has_lost_wal = position.reach == Reach::Unknown || end < position.point;
+        let has_lost_wal = position.reach == DataExtent::Unknown || end < position.point;
         if has_lost_wal
             && self.own_unrestored_record().is_some()
             && self.stalled_for >= CONNECT_PATIENCE

@@ -3,8 +3,8 @@
 use ocfkit_pg_survey::Policy;
 
 use crate::model::{
-    Action, Announcement, DataDirectory, DataPosition, FreeSpace, Memo, Record, RepairState,
-    ServerState, StreamSource, TimelineHistory,
+    Action, Announcement, DataDirectory, DataPosition, FreeSpace, Memo, PromotionRecord,
+    RepairState, ServerState, StreamSource, TimelineHistory,
 };
 use crate::time::SECOND;
 
@@ -14,7 +14,7 @@ const VERIFY_EVERY: u64 = 60 * SECOND;
 /// What the cluster says of the primary.
 #[derive(Clone, Debug, Default)]
 pub struct ClusterFacts {
-    pub record: Option<Record>,
+    pub record: Option<PromotionRecord>,
     /// What the recorded primary says, if it is another node and in its role now.
     pub announcement: Option<Announcement>,
     /// An administrator's request for a new copy from that.
@@ -50,7 +50,7 @@ impl StandbyFacts {
         self.record().map_or(0, |record| record.term)
     }
 
-    pub fn record(&self) -> Option<&Record> {
+    pub fn record(&self) -> Option<&PromotionRecord> {
         self.cluster.as_ref()?.record.as_ref()
     }
 }
@@ -89,11 +89,11 @@ pub fn is_routine(server: &ServerState, memo: &Memo, now: u64) -> bool {
 }
 
 /// Whether only the primary's history can show that it is safe to follow it.
-pub fn needs_history(record: &Record, position: &DataPosition, memo: &Memo) -> bool {
+pub fn needs_history(record: &PromotionRecord, position: &DataPosition, memo: &Memo) -> bool {
     position.point.timeline < record.fork.timeline && memo.source != primary_source(record)
 }
 
-pub fn primary_source(record: &Record) -> StreamSource {
+pub fn primary_source(record: &PromotionRecord) -> StreamSource {
     StreamSource::Primary {
         node: record.node.clone(),
         term: record.term,

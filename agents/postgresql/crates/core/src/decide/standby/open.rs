@@ -5,7 +5,8 @@ use ocf_sdk::election::is_seeded;
 use super::facts::{StandbyStatus, primary_source};
 use super::planner::{CONNECT_PATIENCE, Planner, STUCK_AFTER, wal_removed_reason};
 use crate::model::{
-    Action, Announcement, DataPosition, Reach, Record, RepairKind, Replay, Replica, StreamSource,
+    Action, Announcement, DataExtent, DataPosition, PromotionRecord, RepairKind, Replay, Replica,
+    StreamSource,
 };
 
 impl Planner<'_> {
@@ -115,11 +116,11 @@ impl Planner<'_> {
             return StandbyStatus::Settling;
         }
         match position.reach {
-            Reach::Unknown => {}
+            DataExtent::Unknown => {}
             // What it has received may end in the middle of a record, which no peer could replay up to.
-            Reach::At(_) if replica.replay == Replay::Idle => {
+            DataExtent::At(_) if replica.replay == Replay::Idle => {
                 self.publish_position(&DataPosition {
-                    reach: Reach::At(position.point),
+                    reach: DataExtent::At(position.point),
                     ..position.clone()
                 })
             }
@@ -128,7 +129,7 @@ impl Planner<'_> {
         let Some((record, _)) = self.primary() else {
             return self.finish_replay(replica);
         };
-        let Reach::At(held) = position.reach else {
+        let DataExtent::At(held) = position.reach else {
             return self.finish_replay(replica);
         };
         // A diverged standby that connects reports its own position as flushed, and so could acknowledge commits.
@@ -162,7 +163,7 @@ impl Planner<'_> {
         &mut self,
         replica: &Replica,
         position: &DataPosition,
-        record: &Record,
+        record: &PromotionRecord,
         announcement: &Announcement,
     ) -> StandbyStatus {
         if self.has_diverged(record, position, position.point) {
@@ -192,7 +193,7 @@ impl Planner<'_> {
         self.mark_cut_off(record)
     }
 
-    fn mark_cut_off(&mut self, record: &Record) -> StandbyStatus {
+    fn mark_cut_off(&mut self, record: &PromotionRecord) -> StandbyStatus {
         self.memo.is_following = false;
         StandbyStatus::Unfit(format!(
             "the standby cannot replicate from {}; see the log of its server",

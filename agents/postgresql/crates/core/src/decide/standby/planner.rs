@@ -3,8 +3,8 @@
 use super::facts::{StandbyFacts, StandbyStatus, needs_history, primary_source};
 use crate::decide::lineage;
 use crate::model::{
-    Action, Announcement, DataPosition, Memo, NoAnswer, Record, RepairKind, Replica, Report,
-    ServerState, StreamSource, Timed, WalPoint,
+    Action, Announcement, DataPosition, Memo, NoAnswer, PositionReport, PromotionRecord,
+    RepairKind, Replica, ServerState, StreamSource, Timed, WalPoint,
 };
 use crate::time::SECOND;
 
@@ -38,7 +38,7 @@ impl<'a> Planner<'a> {
     }
 
     /// The primary, if it is another node and in its role.
-    pub fn primary(&self) -> Option<(&'a Record, &'a Announcement)> {
+    pub fn primary(&self) -> Option<(&'a PromotionRecord, &'a Announcement)> {
         self.facts
             .record()
             .zip(self.facts.cluster.as_ref()?.announcement.as_ref())
@@ -84,10 +84,10 @@ impl<'a> Planner<'a> {
         self.stalled_for = self.facts.now.saturating_sub(self.memo.progress.at);
     }
 
-    pub fn publish(&mut self, report: Report) {
+    pub fn publish(&mut self, report: PositionReport) {
         let term = self.facts.term();
         let now = self.facts.now;
-        let text = report.text(term);
+        let text = report.format_for_term(term);
         let is_current = self
             .memo
             .published
@@ -123,7 +123,7 @@ impl<'a> Planner<'a> {
         StandbyStatus::Settling
     }
 
-    pub fn follow(&mut self, record: &Record, uses_archive: bool) {
+    pub fn follow(&mut self, record: &PromotionRecord, uses_archive: bool) {
         // A published position must be final, and streaming will move it.
         self.withdraw_report();
         self.actions.push(Action::Follow {
@@ -151,7 +151,7 @@ impl<'a> Planner<'a> {
         StandbyStatus::Busy(why)
     }
 
-    pub fn repair_divergence(&mut self, record: &Record) -> StandbyStatus {
+    pub fn repair_divergence(&mut self, record: &PromotionRecord) -> StandbyStatus {
         let why = format!(
             "it has diverged from {}, which took over at {}",
             record.node, record.fork
@@ -175,7 +175,12 @@ impl<'a> Planner<'a> {
         self.restart(why)
     }
 
-    pub fn has_diverged(&self, record: &Record, position: &DataPosition, point: WalPoint) -> bool {
+    pub fn has_diverged(
+        &self,
+        record: &PromotionRecord,
+        position: &DataPosition,
+        point: WalPoint,
+    ) -> bool {
         lineage::has_diverged(
             record,
             self.facts.history.as_ref(),
@@ -185,11 +190,11 @@ impl<'a> Planner<'a> {
         )
     }
 
-    pub fn can_judge_history(&self, record: &Record, position: &DataPosition) -> bool {
+    pub fn can_judge_history(&self, record: &PromotionRecord, position: &DataPosition) -> bool {
         self.facts.history.is_some() || !needs_history(record, position, &self.memo)
     }
 }
 
-pub fn wal_removed_reason(record: &Record) -> String {
+pub fn wal_removed_reason(record: &PromotionRecord) -> String {
     format!("{} no longer has the WAL that it lacks", record.node)
 }
