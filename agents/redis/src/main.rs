@@ -28,7 +28,7 @@ mod process;
 mod replication;
 mod server;
 #[cfg(test)]
-mod tests;
+mod server_tests;
 
 use std::process::ExitCode;
 

@@ -503,7 +503,7 @@ mod tests {
 
     #[test]
     fn a_file_of_the_first_release_opens_whole() -> Result {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/tests/history-version-1.json");
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/data/history-version-1.json");
         let stored: serde_json::Value = serde_json::from_slice(&std::fs::read(&path)?)?;
         let mut history = History::load(&path)?;
 
