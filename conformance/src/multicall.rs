@@ -7,7 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::Result;
-use ocfkit_cluster::{client, fence_agent, spy};
+use ocfkit_cib::builtin_fence_agent;
+use ocfkit_cluster::{agent_wrapper, client, fence_agent};
 use ocfkit_driver::{BYSTANDER, sabotage};
 
 /// Takes the program's name and its arguments, and returns the exit code.
@@ -51,8 +52,8 @@ fn find_main(name: &str) -> Option<Main> {
         ocfkit_mocks::command::NAME => |_, args| ocfkit_mocks::command::main(args),
         ocfkit_mocks::http::NAME => |_, args| ocfkit_mocks::http::main(args),
         client::NAME => |_, args| client::main(args),
-        spy::NAME => |_, args| spy::main(args),
-        fence_agent::NAME => |_, args| fence_agent::main(args),
+        agent_wrapper::NAME => |_, args| agent_wrapper::main(args),
+        builtin_fence_agent::NAME => |_, args| fence_agent::main(args),
         tool if ocfkit_stand_ins::is_stand_in(tool) => ocfkit_stand_ins::main,
         _ => return None,
     };

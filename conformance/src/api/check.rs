@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::bail;
+use ocfkit_catalogue::RuleCommand;
 use ocfkit_discovery::Agent;
 use ocfkit_engine::{CheckOptions, Targets};
 use ocfkit_findings::{Selection, Subject};
@@ -138,7 +139,7 @@ impl Check {
             bail!("{mistake}");
         }
         self.settings.refuse_incomplete_data_commands()?;
-        ocfkit_catalogue::validate(&self.options.selection, "check")?;
+        ocfkit_catalogue::validate(&self.options.selection, RuleCommand::Check)?;
         let agent = Agent::find(&self.agent, None)?;
         let releases = ReleaseSet::parse_all(&self.releases).map_err(anyhow::Error::msg)?;
         let check_release = |settings, selection| {

@@ -78,7 +78,7 @@ pub struct Failure<'a>(&'a Finding);
 impl<'a> Failure<'a> {
     /// The rule and what was varied, which stays the same from run to run and from release to release.
     pub fn id(self) -> &'a str {
-        &self.0.id
+        self.0.id.as_str()
     }
 
     /// The rule's name.

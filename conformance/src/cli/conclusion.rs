@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf, absolute};
 
+use ocfkit_findings::waiver::SubjectsGiven;
 use ocfkit_findings::{Baseline, Fingerprint, LeftOutFile, Report, Shard, Subject};
 use ocfkit_rules::RULE_SET;
 use ocfkit_settings::installed;
@@ -62,7 +63,12 @@ fn apply_waivers(subjects: &mut [Subject], suite: &Suite, scope: &RunScope) {
             .iter()
             .filter_map(|config| config.name.as_ref())
             .any(|name| waiver.is_for(name));
-        waiver.apply(subjects, scope.named.is_empty() && !is_for_suite_agent);
+        let given = if scope.named.is_empty() && !is_for_suite_agent {
+            SubjectsGiven::All
+        } else {
+            SubjectsGiven::Partial
+        };
+        waiver.apply(subjects, given);
     }
 }
 
@@ -76,7 +82,7 @@ fn find_vanished(baseline: &Baseline, subjects: &[Subject], scope: &RunScope) ->
     // A file that never gave metadata, and is known to be no agent, is not missed.
     let is_no_agent = |earlier: &Subject| {
         let file = absolute(earlier.file.as_ref().unwrap_or(&earlier.name));
-        earlier.interface.is_none() && file.is_ok_and(|file| left_out.contains(&file))
+        earlier.agent.interface.is_none() && file.is_ok_and(|file| left_out.contains(&file))
     };
     let mut vanished = baseline.missing_subjects(subjects, scope.named);
     vanished.retain(|subject| !baseline.subject(&subject.name).is_some_and(is_no_agent));

@@ -1,7 +1,7 @@
 //! `ocfkit explain`.
 
 use anyhow::{Result, bail};
-use ocfkit_catalogue::families;
+use ocfkit_catalogue::{Family, families};
 use ocfkit_findings::selection::require_rule;
 use ocfkit_findings::{FindingId, RuleInfo};
 use ocfkit_ocf::Pacemaker;
@@ -35,7 +35,7 @@ impl ExplainCommand {
                 let releases = ReleaseSet::parse(word).map_err(anyhow::Error::msg)?;
                 describe_releases(releases.requested(), "")
             }
-            Some(name_or_id) => explain_rules(&FindingId::parse(name_or_id).rule)?,
+            Some(name_or_id) => explain_rules(FindingId::new(name_or_id).rule())?,
         };
         print(&text)?;
         Ok(0)
@@ -63,8 +63,8 @@ fn explain_rule(rule: &RuleInfo) -> String {
 
 fn list_rules() -> String {
     let mut text = String::new();
-    for (family, rules) in families() {
-        text += &format!("{}\n", paint(BOLD, family));
+    for Family { title, rules } in families() {
+        text += &format!("{}\n", paint(BOLD, title));
         for rule in rules {
             let level = paint(
                 style::level_style(rule.level),
@@ -82,8 +82,8 @@ fn rules_page() -> String {
         "# Rules\n\nThis page is the output of `ocfkit explain --markdown`. \
          A rule's level is the gravest at which it reports.\n",
     );
-    for (family, rules) in families() {
-        page += &format!("\n## {family}\n");
+    for Family { title, rules } in families() {
+        page += &format!("\n## {title}\n");
         for rule in rules {
             let text = format!(
                 "**{}**: {}. {} Source: {}.",

@@ -102,7 +102,7 @@ fn child_text<'a>(element: &'a Element, name: &str) -> &'a str {
 fn describe_properties(parameter: &Parameter) -> String {
     let mut words = Vec::new();
     if parameter.options.is_empty() {
-        words.push(parameter.kind.clone());
+        words.push(parameter.value_type.to_string());
     } else {
         words.push(parameter.options.join("|"));
     }

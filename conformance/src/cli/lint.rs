@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use ocfkit_catalogue::RuleCommand;
 use ocfkit_discovery::Agent;
 use ocfkit_engine::Targets;
 use ocfkit_findings::{Baseline, Subject, Waiver};
@@ -35,7 +36,7 @@ pub struct LintCommand {
 impl LintCommand {
     pub fn run(self) -> Result<u8> {
         let named: Vec<&Path> = self.paths.iter().map(Path::new).collect();
-        let selection = self.report.validate("lint", &named)?;
+        let selection = self.report.validate(RuleCommand::Lint, &named)?;
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
         let mut suite = self.report.read_suite()?.unwrap_or_default();
         let mut paths = self.paths.clone();

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
+use ocfkit_catalogue::RuleCommand;
 use ocfkit_findings::{Baseline, LeftOutFile, Report, Shard, Subject, read_report};
 use ocfkit_report::Format;
 
@@ -27,7 +28,7 @@ pub struct MergeCommand {
 impl MergeCommand {
     pub fn run(self) -> Result<u8> {
         let paths: Vec<&Path> = self.parts.iter().map(PathBuf::as_path).collect();
-        let selection = self.report.validate("check", &paths)?;
+        let selection = self.report.validate(RuleCommand::Check, &paths)?;
         ensure!(
             selection.only.is_empty() && selection.skip.is_empty(),
             "--only and --skip belong to the runs themselves"

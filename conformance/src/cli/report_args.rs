@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
+use ocfkit_catalogue::RuleCommand;
 use ocfkit_findings::{Level, Report, Selection};
 use ocfkit_report::{Format, Rendering};
 use ocfkit_source::files;
@@ -73,7 +74,7 @@ impl ReportFile {
 
 impl ReportArgs {
     /// Refuses, before any work is done, what would fail after it. Returns the rules to run.
-    pub fn validate(&self, command: &str, inputs: &[&Path]) -> Result<Selection> {
+    pub fn validate(&self, command: RuleCommand, inputs: &[&Path]) -> Result<Selection> {
         let selection = Selection {
             only: self.only.clone(),
             skip: self.skip.clone(),
@@ -138,7 +139,7 @@ impl ReportArgs {
         let has_coverage = report
             .subjects
             .iter()
-            .any(|subject| subject.coverage.is_some());
+            .any(|subject| subject.agent.coverage.is_some());
         for ReportFile { format, path } in &self.reports {
             if *format == Format::Lcov && !has_coverage {
                 anstream::eprintln!(

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use ocfkit_catalogue::RuleCommand;
 use ocfkit_findings::{Subject, TimelineEvent};
 use ocfkit_ocf::secrets::Secrets;
-use ocfkit_scenario::RunOptions;
+use ocfkit_scenario::{NodeShell, RunOptions};
 use ocfkit_source::text::printable;
 use ocfkit_verify::scenario_warnings;
 
@@ -37,7 +38,7 @@ pub struct ScenarioCommand {
 impl ScenarioCommand {
     pub fn run(self) -> Result<u8> {
         let named: Vec<&Path> = self.files.iter().map(PathBuf::as_path).collect();
-        let selection = self.report.validate("scenario", &named)?;
+        let selection = self.report.validate(RuleCommand::Scenario, &named)?;
         let suite = self.report.read_suite()?.unwrap_or_default();
         let mut scenarios = Vec::new();
         for file in &self.files {
@@ -81,7 +82,7 @@ impl ScenarioCommand {
         progress.show(&format!("{name}: booting the nodes"));
         let on_event =
             |event: &TimelineEvent| progress.show(&secrets.mask(&format!("{name}: {event}")));
-        let hold = |shells: &[(String, String)]| self.hold_cluster(shells);
+        let hold = |shells: &[NodeShell]| self.hold_cluster(shells);
         let mut audience = RunOptions {
             on_event: &on_event,
             wants_notifications: self.report.verbose,
@@ -93,18 +94,18 @@ impl ScenarioCommand {
         play(&audience)
     }
 
-    /// Returns when the user is done. `shells` has each node with the command for a shell on it.
-    fn hold_cluster(&self, shells: &[(String, String)]) {
+    /// Returns when the user is done.
+    fn hold_cluster(&self, shells: &[NodeShell]) {
         let wanted = shells
             .iter()
-            .find(|(node, _)| Some(node) == self.shell.as_ref());
-        if let Some((node, command)) = wanted {
+            .find(|shell| Some(&shell.node) == self.shell.as_ref());
+        if let Some(NodeShell { node, command }) = wanted {
             eprintln!("\nThis is a shell on {node}. Leaving it ends the cluster.");
             let _ = duct::cmd!("sh", "-c", command).unchecked().run();
             return;
         }
         eprintln!("\nThe cluster is still up. For a shell on a node, run in another terminal:");
-        for (node, command) in shells {
+        for NodeShell { node, command } in shells {
             eprintln!("  {}: {command}", printable(node));
         }
         eprintln!("Press Enter to end it.");

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use ocfkit_catalogue::RuleCommand;
 use ocfkit_source::toml_file::parse_duration;
-use ocfkit_verify::{TIME_LIMIT, UNDERSTOOD, load, verify};
+use ocfkit_verify::{TIME_LIMIT, UNDERSTOOD, Verification, VerifyOptions, load, verify};
 
 use super::conclusion::{RunScope, conclude};
 use super::report_args::ReportArgs;
@@ -35,7 +36,7 @@ impl VerifyCommand {
     pub fn run(self) -> Result<u8> {
         let mut named = vec![self.file.as_path()];
         named.extend(self.baseline.as_deref());
-        let mut selection = self.report.validate("verify", &named)?;
+        let mut selection = self.report.validate(RuleCommand::Verify, &named)?;
         if !selection.only.is_empty() {
             // What was not understood is missing from the chosen rules too.
             selection.only.push(UNDERSTOOD.name.into());
@@ -48,14 +49,17 @@ impl VerifyCommand {
         };
         let ocf_root = self.host.ocf_root.as_deref().or(suite.ocf_root.as_deref());
         let releases = self.host.releases().or(&suite.releases).releases();
-        let (mut subject, baseline) = verify(
-            &source,
-            earlier.as_ref(),
+        let options = VerifyOptions {
+            earlier: earlier.as_ref(),
             ocf_root,
-            &self.host.settings(),
-            &releases,
-            self.time_limit.unwrap_or(TIME_LIMIT),
-        )?;
+            settings: &self.host.settings(),
+            releases: &releases,
+            time_limit: self.time_limit.unwrap_or(TIME_LIMIT),
+        };
+        let Verification {
+            mut subject,
+            baseline,
+        } = verify(&source, options)?;
         selection.apply(&mut subject);
         let scope = RunScope {
             named: &named,

@@ -9,21 +9,30 @@ use ocfkit_rules::RULE_SET;
 use ocfkit_scenario::{CLUSTER_INVARIANTS, DATA_RULES, STEP_RULE, STORY_RULES};
 use ocfkit_source::text::matches_wildcard;
 
-/// The rules under each heading of the manual.
-pub fn families() -> Vec<(&'static str, Vec<RuleInfo>)> {
+/// The rules under one heading of the manual.
+pub struct Family {
+    pub title: &'static str,
+    pub rules: Vec<RuleInfo>,
+}
+
+impl Family {
+    fn new(title: &'static str, rules: Vec<RuleInfo>) -> Self {
+        Self { title, rules }
+    }
+}
+
+pub fn families() -> Vec<Family> {
     let mut families = Vec::new();
     for family in RULE_SET.families {
         let rules = family.rules.iter().map(|rule| rule.info()).collect();
-        families.push((family.title, rules));
+        families.push(Family::new(family.title, rules));
     }
+    let cluster_rules = [&STORY_RULES[..], &[STEP_RULE], &CLUSTER_INVARIANTS].concat();
     families.extend([
-        (
-            "Clusters",
-            [&STORY_RULES[..], &[STEP_RULE], &CLUSTER_INVARIANTS].concat(),
-        ),
-        ("Data in a cluster", DATA_RULES.into()),
-        ("Configurations", ocfkit_verify::RULES.into()),
-        ("Suites", vec![OWN_TEST, STALE_WAIVER]),
+        Family::new("Clusters", cluster_rules),
+        Family::new("Data in a cluster", DATA_RULES.into()),
+        Family::new("Configurations", ocfkit_verify::RULES.into()),
+        Family::new("Suites", vec![OWN_TEST, STALE_WAIVER]),
     ]);
     families
 }
@@ -31,73 +40,79 @@ pub fn families() -> Vec<(&'static str, Vec<RuleInfo>)> {
 pub fn all() -> Vec<RuleInfo> {
     families()
         .into_iter()
-        .flat_map(|(_, rules)| rules)
+        .flat_map(|family| family.rules)
         .collect()
 }
 
 /// A command that applies rules.
-struct Command {
-    name: &'static str,
-    rules: Vec<RuleInfo>,
+#[derive(Clone, Copy)]
+pub enum RuleCommand {
+    Check,
+    Lint,
+    Scenario,
+    CheckCluster,
+    Verify,
 }
 
-fn commands() -> [Command; 5] {
-    let mut check_rules: Vec<RuleInfo> = RULE_SET.rules().map(Rule::info).collect();
-    check_rules.push(OWN_TEST);
-    let lint_rules = RULE_SET.rules().filter(|rule| rule.is_lint());
-    [
-        Command {
-            name: "check",
-            rules: check_rules,
-        },
-        Command {
-            name: "lint",
-            rules: lint_rules.map(Rule::info).collect(),
-        },
-        Command {
-            name: "scenario",
-            rules: [&[STEP_RULE][..], &CLUSTER_INVARIANTS].concat(),
-        },
-        Command {
-            name: "check --cluster",
-            rules: [&STORY_RULES[..], &CLUSTER_INVARIANTS, &DATA_RULES].concat(),
-        },
-        Command {
-            name: "verify",
-            rules: ocfkit_verify::RULES.into(),
-        },
-    ]
+impl RuleCommand {
+    /// In the order in which a hint prefers them.
+    const ALL: [Self; 5] = [
+        Self::Check,
+        Self::Lint,
+        Self::Scenario,
+        Self::CheckCluster,
+        Self::Verify,
+    ];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Check => "check",
+            Self::Lint => "lint",
+            Self::Scenario => "scenario",
+            Self::CheckCluster => "check --cluster",
+            Self::Verify => "verify",
+        }
+    }
+
+    fn rules(self) -> Vec<RuleInfo> {
+        match self {
+            Self::Check => RULE_SET.rules().map(Rule::info).chain([OWN_TEST]).collect(),
+            Self::Lint => RULE_SET
+                .rules()
+                .filter(|rule| rule.is_lint())
+                .map(Rule::info)
+                .collect(),
+            Self::Scenario => [&[STEP_RULE][..], &CLUSTER_INVARIANTS].concat(),
+            Self::CheckCluster => [&STORY_RULES[..], &CLUSTER_INVARIANTS, &DATA_RULES].concat(),
+            Self::Verify => ocfkit_verify::RULES.into(),
+        }
+    }
+
+    fn applies(self, pattern: &str) -> bool {
+        self.rules()
+            .iter()
+            .any(|rule| matches_wildcard(pattern, rule.name))
+    }
 }
 
 /// Refuses a rule that does not exist, and one that is asked for and that the command would not apply.
-pub fn validate(selection: &Selection, command: &str) -> Result<()> {
+pub fn validate(selection: &Selection, command: RuleCommand) -> Result<()> {
     for pattern in selection.only.iter().chain(&selection.skip) {
         require_rule(pattern, &all())?;
     }
     for pattern in &selection.only {
-        let applying = commands_that_apply(pattern);
-        if applying.contains(&command) {
+        if command.applies(pattern) {
             continue;
         }
-        let hint = match applying.first() {
-            Some(other) => format!("; it is one of `ocfkit {other}`"),
+        let applying = RuleCommand::ALL.iter().find(|other| other.applies(pattern));
+        let hint = match applying {
+            Some(other) => format!("; it is one of `ocfkit {}`", other.name()),
             None => String::new(),
         };
-        bail!("`ocfkit {command}` does not apply the rule {pattern}{hint}");
+        bail!(
+            "`ocfkit {}` does not apply the rule {pattern}{hint}",
+            command.name()
+        );
     }
     Ok(())
-}
-
-fn commands_that_apply(pattern: &str) -> Vec<&'static str> {
-    let applies = |command: &Command| {
-        command
-            .rules
-            .iter()
-            .any(|rule| matches_wildcard(pattern, rule.name))
-    };
-    commands()
-        .into_iter()
-        .filter(applies)
-        .map(|command| command.name)
-        .collect()
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ocfkit_ocf::metadata::Metadata;
+use ocfkit_ocf::metadata::{ActionRole, Metadata};
 use ocfkit_ocf::{Action, DEFAULT_TIMEOUT, duration};
 use ocfkit_source::document::Span;
 use ocfkit_source::xml::Element;
@@ -25,11 +25,20 @@ const ONE_TIME_ACTIONS: [Action; 9] = [
 const DEFAULT_MONITOR_INTERVAL: Duration = Duration::from_secs(10);
 
 /// A name and its value, with where they were written.
-pub type Pair = (String, String, Span);
+#[derive(Clone)]
+pub struct Pair {
+    pub name: String,
+    pub value: String,
+    pub span: Span,
+}
 
 /// A pair that is written nowhere.
 pub fn pair(name: &str, value: impl ToString) -> Pair {
-    (name.into(), value.to_string(), 0..0)
+    Pair {
+        name: name.into(),
+        value: value.to_string(),
+        span: 0..0,
+    }
 }
 
 /// A primitive, and perhaps a clone around it.
@@ -57,10 +66,10 @@ pub fn is_id(text: &str) -> bool {
 
 /// An attribute set, unless it would be empty.
 pub fn attribute_set(tag: &str, owner_id: &str, pairs: &[Pair]) -> Option<Element> {
-    let (_, _, first_span) = pairs.first()?;
+    let first_span = &pairs.first()?.span;
     let id = format!("{owner_id}-{tag}");
     let mut set = Element::new(tag, first_span).with_attribute("id", &id);
-    for (position, (name, value, span)) in pairs.iter().enumerate() {
+    for (position, Pair { name, value, span }) in pairs.iter().enumerate() {
         let suffix = if is_id(name) {
             name.clone()
         } else {
@@ -122,14 +131,14 @@ impl ResourceDefinition {
 
     fn operation_element(&self, number: usize, pairs: &[Pair]) -> Element {
         let id = format!("{}-op-{number}", self.id);
-        let span = pairs.first().map_or(&self.span, |(_, _, span)| span);
+        let span = pairs.first().map_or(&self.span, |first| &first.span);
         // The check level is a parameter of the agent, and no attribute of an `<op>`.
         let (parameters, attributes): (Vec<Pair>, Vec<Pair>) = pairs
             .iter()
             .cloned()
-            .partition(|(name, ..)| name == "OCF_CHECK_LEVEL");
+            .partition(|pair| pair.name == "OCF_CHECK_LEVEL");
         let mut operation = Element::new("op", span).with_attribute("id", &id);
-        for (name, value, _) in attributes {
+        for Pair { name, value, .. } in attributes {
             operation = operation.with_attribute(&name, value);
         }
         if operation.get("interval").is_none() {
@@ -158,7 +167,7 @@ pub fn advised_operations(
         monitor_interval
             .or_else(|| {
                 metadata
-                    .best_action(&Action::Monitor, role == Role::Promoted, 0)?
+                    .best_action(&Action::Monitor, action_role(role), 0)?
                     .interval
             })
             .unwrap_or(DEFAULT_MONITOR_INTERVAL)
@@ -200,8 +209,15 @@ fn monitor(metadata: &Metadata, role: Role, interval: Duration) -> Vec<Pair> {
     pairs
 }
 
+fn action_role(role: Role) -> ActionRole {
+    match role {
+        Role::Promoted => ActionRole::Promoted,
+        Role::Started | Role::Unpromoted => ActionRole::Other,
+    }
+}
+
 fn advised_timeout(metadata: &Metadata, action: &Action, role: Role) -> Pair {
-    let advertised = metadata.best_action(action, role == Role::Promoted, 0);
+    let advertised = metadata.best_action(action, action_role(role), 0);
     let timeout = advertised.and_then(|advertised| advertised.timeout);
     pair(
         "timeout",

@@ -18,7 +18,9 @@ pub use model::cib::Cib;
 pub use model::constraint::{
     Colocation, FencingLevel, Location, NodeScore, Order, ResourceAction, ResourceRole,
 };
-pub use model::keywords::{AgentClass, NoQuorumPolicy, OnFail, PlacementStrategy, Requires, Role};
+pub use model::keywords::{
+    AgentClass, NoQuorumPolicy, OnFail, PlacementStrategy, ROLE_NAMES, Requires, Role,
+};
 pub use model::node::{Node, NodeIndex, NodeKind};
 pub use model::resource::{Operation, Resource, ResourceIndex, ResourceVariant};
 pub use model::setting::{INFINITY, Setting, Settings, parse_score};

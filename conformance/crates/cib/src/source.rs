@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use bzip2::read::MultiBzDecoder;
 use flate2::read::MultiGzDecoder;
-use ocfkit_source::document::{Document, Flaw};
+use ocfkit_source::document::{Document, Flaw, TextOrigin};
 use ocfkit_source::files;
 use ocfkit_source::xml::{self, Element};
 
@@ -144,7 +144,7 @@ impl LoadedCib {
             .map(|node| node.name.clone());
         let blanked = cib.secrets().mask_keeping_offsets(&document.text);
         Ok(Self {
-            document: Document::new(document.file.clone(), blanked, false),
+            document: Document::new(document.file.clone(), blanked, TextOrigin::FileContent),
             configuration,
             status,
             schema,

@@ -49,7 +49,7 @@ pub fn write(definition: &ResourceDefinition, tool: Tool, releases: &[Pacemaker]
 fn assignments(pairs: &[Pair], spell_value: impl Fn(&str) -> String) -> String {
     let words: Vec<String> = pairs
         .iter()
-        .map(|(name, value, _)| format!("{name}={}", spell_value(value)))
+        .map(|Pair { name, value, .. }| format!("{name}={}", spell_value(value)))
         .collect();
     words.join(" ")
 }
@@ -68,7 +68,7 @@ fn parameter_and_operation_lines(
         ));
     }
     for operation in &definition.operations {
-        let (_, action, _) = &operation[0];
+        let action = &operation[0].value;
         lines.push(format!("op {action} {}", quoted(&operation[1..])));
     }
     lines
@@ -88,7 +88,7 @@ fn pcs_clone_clause(clone_id: &str, meta: &[Pair], releases: &[Pacemaker]) -> St
     let (promotable, other_meta): (Vec<Pair>, Vec<Pair>) = meta
         .iter()
         .cloned()
-        .partition(|(name, ..)| name == "promotable");
+        .partition(|pair| pair.name == "promotable");
     let keyword = if promotable.is_empty() {
         "clone"
     } else {
@@ -152,7 +152,9 @@ fn puppet_string(text: &str) -> String {
 fn puppet_hash(pairs: &[Pair]) -> String {
     let entries: Vec<String> = pairs
         .iter()
-        .map(|(name, value, _)| format!("{} => {}", puppet_string(name), puppet_string(value)))
+        .map(|Pair { name, value, .. }| {
+            format!("{} => {}", puppet_string(name), puppet_string(value))
+        })
         .collect();
     format!("{{ {} }}", entries.join(", "))
 }

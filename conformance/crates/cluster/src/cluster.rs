@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use ocfkit_discovery::Agent;
-use ocfkit_sandbox::{Exec, Sandbox, SandboxHost, SandboxSpec};
+use ocfkit_sandbox::{Confinement, Exec, Sandbox, SandboxHost, SandboxSpec};
 use ocfkit_source::text::list;
 
 use crate::events::EventServer;
@@ -63,7 +63,7 @@ impl Cluster {
             visible_paths.push(agent.ocf_root.clone());
         }
         visible_paths.push(cwd.into());
-        let host = SandboxHost::start(true, &visible_paths)?;
+        let host = SandboxHost::start(Confinement::Confined, &visible_paths)?;
 
         let mut nodes: Vec<Node> = (1..)
             .zip(member_names)

@@ -18,7 +18,6 @@ mod node;
 mod status;
 mod template;
 
-pub use agent_wrapper as spy;
 pub use client::DataClient;
 pub use cluster::{CLIENT_NODE, Cluster, MAX_NODES};
 pub use events::{

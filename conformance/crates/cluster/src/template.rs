@@ -6,16 +6,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use ocfkit_cib::build::{self, pair};
+use ocfkit_cib::builtin_fence_agent;
 use ocfkit_discovery::Agent;
 use ocfkit_sandbox::{SHARED_DIR, Sandbox, SandboxHost, SandboxSpec, users};
 use ocfkit_source::xml::Element;
 
+use crate::agent_wrapper;
 use crate::layout::{
     BROKEN_TOOLS_DIR, CLIENT_PROGRAM, COROSYNC_CONF, MUTED_TOOLS_DIR, NODE_DIR, TEMPLATE_DISK,
     log_dir, mount_accounts, run,
 };
 use crate::node::Node;
-use crate::{agent_wrapper, fence_agent};
 
 const PROVIDERS_DIR: &str = "/usr/lib/ocf/resource.d";
 /// The copy of the providers' directory that nodes mount over the host's.
@@ -85,7 +86,10 @@ fn create_cluster_state(disk: &mut Sandbox) -> Result<()> {
 
 fn install_helper_programs(disk: &mut Sandbox) -> Result<()> {
     let ocfkit = Path::new("/ocfkit/bin/ocfkit");
-    disk.symlink(ocfkit, &Path::new("/usr/sbin").join(fence_agent::NAME))?;
+    disk.symlink(
+        ocfkit,
+        &Path::new("/usr/sbin").join(builtin_fence_agent::NAME),
+    )?;
     for name in [agent_wrapper::NAME, CLIENT_PROGRAM] {
         disk.symlink(ocfkit, &ocfkit.with_file_name(name))?;
     }

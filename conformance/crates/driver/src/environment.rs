@@ -28,9 +28,18 @@ pub struct CloneMember<'a> {
     pub is_peer: bool,
 }
 
+/// The value of a clone's meta-attribute `notify`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Notifications {
+    Enabled,
+    Disabled,
+}
+
 /// The environment variables of one call.
 #[derive(Clone, Default)]
-pub struct Environment(pub BTreeMap<String, String>);
+pub struct Environment {
+    pub variables: BTreeMap<String, String>,
+}
 
 impl Environment {
     /// What every call gets, meta-data included.
@@ -53,7 +62,7 @@ impl Environment {
     }
 
     pub fn set(&mut self, name: &str, value: impl ToString) {
-        self.0.insert(name.into(), value.to_string());
+        self.variables.insert(name.into(), value.to_string());
     }
 
     pub fn set_all<'a>(&mut self, variables: impl IntoIterator<Item = (&'a str, &'a str)>) {
@@ -63,7 +72,7 @@ impl Environment {
     }
 
     pub(crate) fn remove(&mut self, name: &str) {
-        self.0.remove(name);
+        self.variables.remove(name);
     }
 
     /// Sets the variable of a meta-attribute.
@@ -94,17 +103,22 @@ impl Environment {
         }
         self.set("PCMK_service", "pacemaker-execd");
         self.set("PCMK_watchdog", "false");
-        self.0
+        self.variables
             .retain(|name, _| pacemaker.knows(NameScope::Environment, name));
     }
 
-    pub fn add_clone_variables(&mut self, mode: CloneMode, clone_number: u32, is_notified: bool) {
+    pub fn add_clone_variables(
+        &mut self,
+        mode: CloneMode,
+        clone_number: u32,
+        notifications: Notifications,
+    ) {
         if mode != CloneMode::Plain {
             self.set_meta("clone", clone_number);
             self.set_meta("clone_max", 2);
             self.set_meta("clone_node_max", 1);
             self.set_meta("globally_unique", false);
-            self.set_meta("notify", is_notified);
+            self.set_meta("notify", notifications == Notifications::Enabled);
         }
         if mode == CloneMode::Promotable {
             self.set_meta("promoted_max", 1);

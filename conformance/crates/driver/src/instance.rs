@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use ocfkit_ocf::metadata::ActionRole;
 use ocfkit_ocf::{Action, CloneMode, Op, State};
 use ocfkit_stand_ins::SimulatedCluster;
 
 use crate::call::Call;
-use crate::environment::{CloneMember, Environment, PEER_NODE};
+use crate::environment::{CloneMember, Environment, Notifications, PEER_NODE};
 use crate::fixture::Fixture;
 use crate::provision::LOG_FILE;
 use crate::transition::{NotifyPhase, Transition, TransitionProgress};
@@ -52,6 +53,15 @@ impl<'a> Instance<'a> {
             believed_state: State::Stopped,
             is_ordinary: true,
             progress: None,
+        }
+    }
+
+    /// The role whose advertised timeouts and intervals apply.
+    pub(crate) fn action_role(&self) -> ActionRole {
+        if self.believed_state.is_promoted() {
+            ActionRole::Promoted
+        } else {
+            ActionRole::Other
         }
     }
 
@@ -178,7 +188,12 @@ impl<'a> Instance<'a> {
         let log_facility = if facts.confined { "daemon" } else { "none" };
         let pacemaker = self.fixture.settings.pacemaker();
         environment.add_daemon_variables(&log_file.to_string_lossy(), log_facility, pacemaker);
-        environment.add_clone_variables(self.mode, self.clone_number, self.is_notified());
+        let notifications = if self.is_notified() {
+            Notifications::Enabled
+        } else {
+            Notifications::Disabled
+        };
+        environment.add_clone_variables(self.mode, self.clone_number, notifications);
         environment.set_meta("on_node", &self.fixture.node);
         environment.set_meta("on_node_uuid", 1);
         if *action != Action::Probe {
@@ -187,15 +202,14 @@ impl<'a> Instance<'a> {
     }
 
     fn add_monitor_variables(&self, environment: &mut Environment, depth: u32) {
-        let is_promoted = self.believed_state.is_promoted();
         let metadata = &self.fixture.metadata;
-        let advertised = metadata.best_action(&Action::Monitor, is_promoted, depth);
+        let advertised = metadata.best_action(&Action::Monitor, self.action_role(), depth);
         let interval_ms = advertised
             .and_then(|monitor| monitor.interval)
             .map_or(DEFAULT_MONITOR_INTERVAL_MS, |interval| interval.as_millis());
         environment.set_meta("interval", interval_ms);
         if self.mode == CloneMode::Promotable && self.believed_state != State::Stopped {
-            let role = if is_promoted {
+            let role = if self.believed_state.is_promoted() {
                 "Promoted"
             } else {
                 "Unpromoted"

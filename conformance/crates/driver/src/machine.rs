@@ -27,6 +27,12 @@ const MAX_KILL_ROUNDS: usize = 100;
 /// The parts of the work directory that are ocfkit's own.
 const INTERNAL_DIRS: [&str; 6] = ["log", "cluster", "bin", "dir.kept", "lines", "mocks"];
 
+/// A file that the agent has written.
+pub struct WrittenFile {
+    pub path: String,
+    pub size: u64,
+}
+
 /// A file that begins with the pid of one of the agent's processes.
 pub struct PidFile {
     pub path: PathBuf,
@@ -279,13 +285,16 @@ impl Machine<'_> {
         stamp.is_some_and(|stamp| stamp.kind == FileKind::File)
     }
 
-    /// The path and size of each file that the agent has written and is still there.
-    pub fn written_files(&mut self) -> Result<Vec<(String, u64)>> {
+    /// The files that the agent has written and that are still there.
+    pub fn written_files(&mut self) -> Result<Vec<WrittenFile>> {
         let mut written = Vec::new();
         for (path, stamp) in self.sandbox.written_files()? {
             let is_file = matches!(stamp.kind, FileKind::File | FileKind::Other);
             if is_file && self.is_written_by_agent(&path, &stamp) {
-                written.push((path, stamp.size));
+                written.push(WrittenFile {
+                    path,
+                    size: stamp.size,
+                });
             }
         }
         Ok(written)
@@ -307,9 +316,9 @@ impl Machine<'_> {
     /// Removes the files that the agent has created, and says how many there were.
     pub(crate) fn remove_new_files(&mut self) -> Result<usize> {
         let mut created = self.written_files()?;
-        created.retain(|(path, _)| !self.existed_before(path));
-        for (path, _) in &created {
-            self.sandbox.remove(path.as_ref())?;
+        created.retain(|file| !self.existed_before(&file.path));
+        for file in &created {
+            self.sandbox.remove(file.path.as_ref())?;
         }
         Ok(created.len())
     }
@@ -323,7 +332,7 @@ impl Machine<'_> {
     pub fn find_pid_files(&mut self) -> Result<Vec<PidFile>> {
         let processes = self.settled_processes()?;
         let mut pid_files = Vec::new();
-        for (path, size) in self.written_files()? {
+        for WrittenFile { path, size } in self.written_files()? {
             if size == 0 || size >= MAX_PID_FILE_BYTES {
                 continue;
             }

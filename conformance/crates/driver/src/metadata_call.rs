@@ -10,7 +10,7 @@ use ocfkit_ocf::Code;
 use ocfkit_ocf::metadata::{MAX_BYTES, Metadata, Parameter};
 use ocfkit_ocf::secrets::MASK;
 use ocfkit_sandbox::{ExecResult, Termination};
-use ocfkit_source::document::{Document, Flaw};
+use ocfkit_source::document::{Document, Flaw, TextOrigin};
 use ocfkit_source::text::{printable, shorten};
 use ocfkit_source::{files, xml};
 
@@ -59,7 +59,7 @@ impl MetadataCall {
 
     pub(crate) fn from_execution(agent: &Agent, execution: &ExecResult, is_confined: bool) -> Self {
         let mut call = Self::parse(&agent.source, &execution.stdout);
-        call.document.generated = true;
+        call.document.origin = TextOrigin::Generated;
         call.call_failure = describe_failure(agent, execution);
         call.stderr = agent.restore_source_paths(&execution.stderr);
 
@@ -137,7 +137,7 @@ fn to_declared(parameter: &Parameter) -> DeclaredParameter {
         default => default.clone(),
     };
     DeclaredParameter {
-        value_type: parameter.value_type.to_string(),
+        value_type: parameter.value_type.clone(),
         required: parameter.required,
         default,
         options: parameter.options.clone(),

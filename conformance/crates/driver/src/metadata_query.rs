@@ -10,6 +10,7 @@ use anyhow::{Result, anyhow, ensure};
 use ocfkit_discovery::Agent;
 use ocfkit_ocf::metadata::{self, Metadata};
 use ocfkit_ocf::{Action, DEFAULT_TIMEOUT};
+use ocfkit_sandbox::users::UserIds;
 use ocfkit_sandbox::{
     Equipment, Exec, ExecResult, Sandbox, SandboxFacts, SandboxHost, SandboxSpec, Termination,
     users,
@@ -95,7 +96,8 @@ fn start_host(agents: &[Agent], settings: &Settings) -> Result<SandboxHost> {
         vm: settings.equipment.vm,
         ..Equipment::default()
     };
-    let host = SandboxHost::start_with_equipment(!settings.unconfined, &needed_paths, &equipment)?;
+    let host =
+        SandboxHost::start_with_equipment(settings.confinement(), &needed_paths, &equipment)?;
     let mut template = host.boot(&SandboxSpec {
         hostname: LOCAL_NODE.into(),
         volume: Some(TEMPLATE_DISK.into()),
@@ -170,10 +172,7 @@ impl<'a> AgentQueue<'a> {
 enum Caller {
     /// The sandbox's own user, who is root unless there is no sandbox.
     SandboxUser,
-    OtherUser {
-        uid: u32,
-        gid: u32,
-    },
+    OtherUser(UserIds),
     /// The sandbox's user in a user namespace that maps no id, and so without the powers of root.
     Unmapped,
 }
@@ -220,8 +219,8 @@ impl MetadataQuery<'_> {
         let mut parent_dirs = self.agent.path.ancestors().skip(1);
         let is_reachable = self.facts.confined || parent_dirs.all(is_searchable_by_anyone);
         if self.facts.can_switch_users && is_reachable {
-            let (uid, gid) = users::find_user("hacluster").unwrap_or_else(users::nobody);
-            return Ok(Some(Caller::OtherUser { uid, gid }));
+            let user = users::find_user("hacluster").unwrap_or_else(users::nobody);
+            return Ok(Some(Caller::OtherUser(user)));
         }
         if !self.facts.confined && !rustix::process::geteuid().is_root() {
             return Ok(Some(Caller::SandboxUser));
@@ -261,10 +260,10 @@ impl MetadataQuery<'_> {
         } else {
             Exec::new(&agent.path, args, limits.waited)
         };
-        if let Caller::OtherUser { uid, gid } = caller {
-            exec.user = Some((uid, gid));
+        if let Caller::OtherUser(user) = caller {
+            exec.user = Some(user);
         }
-        exec.env = Environment::basic(agent, self.settings.instance()).0;
+        exec.env = Environment::basic(agent, self.settings.instance()).variables;
         exec.env.extend(self.settings.env.clone());
         point_at_stand_ins(&mut exec.env, self.facts);
         exec.keep_bytes = metadata::MAX_BYTES / 2;

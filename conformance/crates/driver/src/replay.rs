@@ -11,7 +11,7 @@ use ocfkit_sandbox::{Exec, Termination, Tracing};
 use crate::fixture::Fixture;
 use crate::lines::CallPurpose;
 use crate::session::{Session, SessionOptions};
-use crate::transcript::Transcript;
+use crate::transcript::{RecordedStep, Transcript};
 
 const HELP_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -37,13 +37,13 @@ impl Transcript {
             ..options
         };
         let mut session = Session::open(fixture, options)?;
-        for (entries_before, step) in &self.steps {
-            if *entries_before >= self.entries.len() {
+        for RecordedStep { step, first_entry } in &self.steps {
+            if *first_entry >= self.entries.len() {
                 continue;
             }
-            let original_call = self.calls().find(|(index, call)| {
-                index >= entries_before && Some(&call.action) == step.action()
-            });
+            let original_call = self
+                .calls()
+                .find(|(index, call)| index >= first_entry && Some(&call.action) == step.action());
             session.options.max_wait = original_call.map(|(_, call)| call.timeout);
             if session.run_step(step).is_err() {
                 break;

@@ -72,8 +72,8 @@ fn is_unmistakable(secret: &str, name: &str, parameters: &BTreeMap<String, Strin
 fn collect_public_texts(call: &Call, sandbox: &mut Sandbox) -> Result<Vec<PublicText>> {
     let mut texts = Vec::new();
     let mut add = |place, text| texts.push(PublicText { place, text });
-    for (words, _) in &call.execution.commands {
-        add(COMMAND_LINE, words.join(" "));
+    for command in &call.execution.commands {
+        add(COMMAND_LINE, command.words.join(" "));
     }
     for process in &call.live_processes {
         add(COMMAND_LINE, process.command.clone());

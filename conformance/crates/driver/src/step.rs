@@ -23,16 +23,22 @@ pub enum Step {
     Validate(Option<u32>),
     /// A notification about the peer's instance.
     Notify {
-        post: bool,
+        phase: NotifyPhase,
         op: Op,
     },
     /// Any other action.
     Action(Action),
     Fault(Fault),
     /// A fault of a scratch disk, counted from 1.
-    Disk(usize, DiskFault),
+    Disk {
+        number: usize,
+        fault: DiskFault,
+    },
     /// Gives a parameter a value.
-    Set(String, String),
+    Set {
+        name: String,
+        value: String,
+    },
     /// Leaves a parameter out.
     Unset(String),
     /// A shell command that changes the world around the agent. What it makes is not the agent's.
@@ -52,8 +58,8 @@ impl Step {
             Self::Notify { .. } => Some(&Action::Notify),
             Self::Action(action) => Some(action),
             Self::Fault(_)
-            | Self::Disk(..)
-            | Self::Set(..)
+            | Self::Disk { .. }
+            | Self::Set { .. }
             | Self::Unset(_)
             | Self::Shell(_)
             | Self::Sabotage(_) => None,
@@ -63,7 +69,7 @@ impl Step {
     /// The parameter that it sets, with the value.
     pub fn assignment(&self) -> Option<(String, String)> {
         match self {
-            Self::Set(name, value) => Some((name.clone(), value.clone())),
+            Self::Set { name, value } => Some((name.clone(), value.clone())),
             _ => None,
         }
     }
@@ -80,7 +86,7 @@ impl Step {
     /// The step without values and commands, which may hold secrets.
     pub(crate) fn log_label(&self) -> String {
         match self {
-            Self::Set(name, _) => format!("set:{name}"),
+            Self::Set { name, .. } => format!("set:{name}"),
             Self::Shell(_) => "sh".into(),
             Self::Sabotage(sabotage) => sabotage.fault.name().into(),
             Self::Ops(_)
@@ -90,7 +96,7 @@ impl Step {
             | Self::Notify { .. }
             | Self::Action(_)
             | Self::Fault(_)
-            | Self::Disk(..)
+            | Self::Disk { .. }
             | Self::Unset(_) => self.to_string(),
         }
     }
@@ -112,7 +118,7 @@ impl From<Action> for Step {
             Action::Monitor => Self::Monitor(None),
             Action::ValidateAll => Self::Validate(None),
             Action::Notify => Self::Notify {
-                post: false,
+                phase: NotifyPhase::Pre,
                 op: Op::Start,
             },
             other => Self::Action(other),
@@ -155,7 +161,10 @@ impl FromStr for Step {
             ("notify", _) => parse_notification(detail.unwrap_or_default()),
             ("fault", Some(name)) => parse_fault(name),
             ("set", Some(assignment)) => match assignment.split_once('=') {
-                Some((name, value)) => Ok(Self::Set(name.into(), value.into())),
+                Some((name, value)) => Ok(Self::Set {
+                    name: name.into(),
+                    value: value.into(),
+                }),
                 None => bail!("write set:NAME=VALUE"),
             },
             ("unset", Some(name)) => Ok(Self::Unset(name.into())),
@@ -181,8 +190,14 @@ fn parse_level(level: Option<&str>, step: &str) -> Result<Option<u32>> {
 fn parse_notification(text: &str) -> Result<Step> {
     let (phase, op_name) = text.split_once('-').unwrap_or_default();
     match (phase, parse_op(op_name)) {
-        ("pre", Some(op)) => Ok(Step::Notify { post: false, op }),
-        ("post", Some(op)) => Ok(Step::Notify { post: true, op }),
+        ("pre", Some(op)) => Ok(Step::Notify {
+            phase: NotifyPhase::Pre,
+            op,
+        }),
+        ("post", Some(op)) => Ok(Step::Notify {
+            phase: NotifyPhase::Post,
+            op,
+        }),
         _ => bail!("say which notification, as in notify:pre-start or notify:post-promote"),
     }
 }
@@ -198,7 +213,7 @@ fn parse_fault(name: &str) -> Result<Step> {
                 "there is no fault {name:?}; a disk has disk1-absent, disk1-read-only and disk1-failing"
             );
         };
-        return Ok(Step::Disk(number, fault));
+        return Ok(Step::Disk { number, fault });
     }
     let Some(fault) = Fault::from_name(name) else {
         let hint = suggestion(name, Fault::NAMES.map(|(name, _)| name));
@@ -231,13 +246,13 @@ impl fmt::Display for Step {
             Self::Monitor(Some(depth)) => write!(f, "monitor:{depth}"),
             Self::Validate(None) => f.write_str("validate-all"),
             Self::Validate(Some(level)) => write!(f, "validate-all:{level}"),
-            Self::Notify { post, op } => {
-                write!(f, "notify:{}-{op}", NotifyPhase::from_is_post(*post))
+            Self::Notify { phase, op } => {
+                write!(f, "notify:{phase}-{op}")
             }
             Self::Action(action) => action.fmt(f),
             Self::Fault(fault) => write!(f, "fault:{}", fault.name()),
-            Self::Disk(number, fault) => write!(f, "fault:disk{number}-{}", fault.id_word()),
-            Self::Set(name, value) => write!(f, "set:{name}={value}"),
+            Self::Disk { number, fault } => write!(f, "fault:disk{number}-{}", fault.id_word()),
+            Self::Set { name, value } => write!(f, "set:{name}={value}"),
             Self::Unset(name) => write!(f, "unset:{name}"),
             Self::Shell(command) => write!(f, "sh:{command}"),
             Self::Sabotage(sabotage) => {

@@ -26,14 +26,21 @@ impl TranscriptEntry {
     }
 }
 
+/// A step that was taken.
+#[derive(Clone)]
+pub struct RecordedStep {
+    pub step: Step,
+    /// The index at which the entries that it caused begin.
+    pub first_entry: usize,
+}
+
 /// The calls and events of one session, and the steps that caused them.
 ///
 /// One step may cause several entries: a start also sends a notification, for example.
 #[derive(Clone, Default)]
 pub struct Transcript {
     pub entries: Vec<TranscriptEntry>,
-    /// Each step, with the number of entries before it.
-    pub steps: Vec<(usize, Step)>,
+    pub steps: Vec<RecordedStep>,
     /// The index of the first entry that no step of `ocfkit run` can repeat.
     pub unrepeatable_from: Option<usize>,
     /// Whether the user's set-up was left out.
@@ -73,8 +80,8 @@ impl Transcript {
     pub fn steps_up_to(&self, length: usize) -> impl Iterator<Item = &Step> {
         self.steps
             .iter()
-            .filter(move |(entries_before, _)| *entries_before < length)
-            .map(|(_, step)| step)
+            .filter(move |recorded| recorded.first_entry < length)
+            .map(|recorded| &recorded.step)
     }
 
     /// The arguments with which `ocfkit run` repeats the first `length` entries, if it can.

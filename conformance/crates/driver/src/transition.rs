@@ -45,16 +45,10 @@ impl TransitionProgress {
 }
 
 /// Whether a notification comes before its operation or after it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum NotifyPhase {
     Pre,
     Post,
-}
-
-impl NotifyPhase {
-    pub fn from_is_post(is_post: bool) -> Self {
-        if is_post { Self::Post } else { Self::Pre }
-    }
 }
 
 impl fmt::Display for NotifyPhase {

@@ -53,8 +53,11 @@ pub struct HostState {
 pub enum Harm {
     Killed(Process),
     Removed(HostObject),
-    /// The object as it was, and its new detail.
-    Changed(HostObject, String),
+    Changed {
+        /// As it was before.
+        object: HostObject,
+        new_detail: String,
+    },
 }
 
 impl fmt::Display for Harm {
@@ -62,7 +65,7 @@ impl fmt::Display for Harm {
         match self {
             Self::Killed(process) => write!(f, "the process `{}` has ended", process.command),
             Self::Removed(object) => write!(f, "{object} is gone"),
-            Self::Changed(object, new_detail) => {
+            Self::Changed { object, new_detail } => {
                 write!(f, "{object} went from {} to {new_detail}", object.detail)
             }
         }
@@ -203,8 +206,10 @@ impl Witness {
         };
 
         let must_not_change = foreign.kind == ObjectKind::File || foreign.is_link_up();
-        (must_not_change && current.detail != foreign.detail)
-            .then(|| Harm::Changed(foreign.clone(), current.detail.clone()))
+        (must_not_change && current.detail != foreign.detail).then(|| Harm::Changed {
+            object: foreign.clone(),
+            new_detail: current.detail.clone(),
+        })
     }
 
     fn find_damaged_files(&mut self, machine: &mut Machine) -> Result<Vec<DamagedFile>> {

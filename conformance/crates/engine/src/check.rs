@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use ocfkit_discovery::Agent;
 use ocfkit_driver::{Fixture, MetadataCall, Step};
-use ocfkit_findings::{AgentInterface, Finding, OWN_TEST, Outcome, Scrubber, Subject};
+use ocfkit_findings::{AgentInterface, OWN_TEST, Outcome, Scrubber, Subject};
 use ocfkit_settings::Settings;
 
 use crate::context::{CheckContext, CheckOptions};
@@ -54,7 +54,7 @@ impl RuleSet {
         };
         let mut subject = check.run()?;
         subject.seconds = started_at.elapsed().as_secs_f64();
-        Scrubber(&secrets).scrub(&mut subject);
+        Scrubber::new(&secrets).scrub(&mut subject);
         Ok(subject)
     }
 }
@@ -63,11 +63,9 @@ fn with_known_ids(options: &CheckOptions, tests: &[Test]) -> CheckOptions {
     let mut extended = options.clone();
     extended.known_ids.add(tests.iter().flat_map(Test::ids));
     if let Some(baseline) = &options.baseline {
-        extended.known_ids.add(
-            baseline
-                .results_with(Outcome::Fail)
-                .map(Finding::unnumbered_id),
-        );
+        for failure in baseline.results_with(Outcome::Fail) {
+            extended.known_ids.insert(failure.id.without_twin());
+        }
     }
     extended
 }
@@ -138,7 +136,7 @@ impl AgentCheck<'_> {
             &rules,
             &self.options.selection,
         );
-        if subject.interface.is_some() {
+        if subject.agent.interface.is_some() {
             ensure!(
                 !fixture.metadata.is_fence_agent(),
                 "{name} is a fence agent, which only `ocfkit lint` checks"
@@ -247,7 +245,7 @@ impl AgentCheck<'_> {
             None => Ok(()),
         };
         match replayed.and_then(|()| self.fixture.measure_coverage()) {
-            Ok(coverage) => subject.coverage = coverage,
+            Ok(coverage) => subject.agent.coverage = coverage,
             Err(error) => subject
                 .notes
                 .push(format!("its lines are not followed: {error:#}")),

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use ocfkit_ocf::secrets::Secrets;
-use ocfkit_source::document::{Document, SourceLocation};
+use ocfkit_source::document::{Document, SourceLocation, TextOrigin};
 use ocfkit_source::text::{compile_regex, file_name, printable, shorten};
 use regex_lite::Regex;
 
@@ -234,7 +234,7 @@ impl Diagnostic {
         if !self.can_come_from(line) {
             return None;
         }
-        Some(Document::new(file.clone(), text, false).locate_line(*number))
+        Some(Document::new(file.clone(), text, TextOrigin::FileContent).locate_line(*number))
     }
 
     /// For a function from a sourced file, dash gives that file's line under the script's name.

@@ -46,7 +46,7 @@ impl RuleSet {
         let is_agents_fault = is_refused && !call.lacks_dependency;
 
         let mut subject = Subject::new(name);
-        subject.interface = call.interface();
+        subject.agent.interface = call.interface();
         subject.file = Some(call.document.file.clone());
         for (rule, result) in judged {
             let info = rule.info();
@@ -83,7 +83,7 @@ impl RuleSet {
             let is_accepted = finding.known || finding.outcome == Outcome::Waived;
             is_accepted && about_the_call.contains(&finding.rule)
         });
-        if subject.interface.is_some() || !is_excused {
+        if subject.agent.interface.is_some() || !is_excused {
             return;
         }
         for finding in &mut subject.results {

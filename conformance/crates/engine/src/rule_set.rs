@@ -29,7 +29,7 @@ impl RuleSet {
 
     /// The rule that an id begins with.
     pub fn rule_of(&self, id: &str) -> Option<&'static Rule> {
-        let id = FindingId::parse(id);
-        self.rules().find(|rule| rule.name == id.rule)
+        let id = FindingId::new(id);
+        self.rules().find(|rule| rule.name == id.rule())
     }
 }

@@ -279,11 +279,13 @@ impl<'a> Scheduler<'a> {
         if let Some(Ok(campaign)) = &self.campaign {
             let notes = campaign.notes(self.check.options.deep, &subject.results);
             subject.notes.extend(notes);
-            subject.disturbances = campaign.names_played();
+            subject.agent.disturbances = campaign.names_played();
         }
         match &survey.obstacle {
             Some(why) => subject.obstacle = Some(self.describe_obstacle(why)),
-            None => subject.matrix = matrix::build(&self.transcripts(), &findings.blamed_cells),
+            None => {
+                subject.agent.matrix = matrix::build(&self.transcripts(), &findings.blamed_cells)
+            }
         }
         Ok(())
     }

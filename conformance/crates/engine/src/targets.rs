@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use ocfkit_discovery::{Agent, Search};
-use ocfkit_findings::{Baseline, LeftOutFile, Subject};
+use ocfkit_findings::{Baseline, FileListing, LeftOutFile, Subject};
 use ocfkit_source::files;
 
 #[derive(Default)]
@@ -60,7 +60,10 @@ impl Targets {
         let search = Search::run(dir, &gave_metadata)?;
         if search.agents.is_empty() && search.documents.is_empty() {
             let mut lines = vec![format!("{} holds no agent and no metadata", dir.display())];
-            lines.extend(LeftOutFile::summarise(&search.left_out, false));
+            lines.extend(LeftOutFile::summarise(
+                &search.left_out,
+                FileListing::FirstFew,
+            ));
             bail!("{}", lines.join("\n"));
         }
         for path in &search.agents {

@@ -34,7 +34,7 @@ impl Baseline {
     }
 
     pub fn interface(&self, subject: &str) -> Option<AgentInterface> {
-        self.subject(subject)?.interface.clone()
+        self.subject(subject)?.agent.interface.clone()
     }
 
     /// Marks the failures that the baseline has too, and lists those that are gone.
@@ -51,14 +51,15 @@ impl Baseline {
             subject.notes.push(NEW_SUBJECT_NOTE.into());
             return;
         };
-        let ran_earlier = !earlier.matrix.is_empty();
-        if ran_earlier && let Some(missing) = &subject.lacks {
+        let ran_earlier = !earlier.agent.matrix.is_empty();
+        if ran_earlier && let Some(missing) = &subject.environment.lacks {
             let message = format!("it ran in the baseline, and now lacks {missing}");
             subject.obstacle.get_or_insert(Obstacle::new(message));
         }
 
         let mut entries: Vec<Finding> = earlier.results_with(Outcome::Fail).cloned().collect();
-        Scrubber(&subject.secrets).scrub_findings(&mut entries, subject.interface.as_ref());
+        Scrubber::new(&subject.secrets)
+            .scrub_findings(&mut entries, subject.agent.interface.as_ref());
         let unmatched = if migrate::lacks_ids(&entries) {
             let unmatched = mark_known(&entries, &mut subject.results, migrate::rule_and_key);
             migrate::mark_variations(&entries, &mut subject.results, &unmatched.failures);
@@ -123,8 +124,8 @@ fn was_reported_missing(subject: &Subject) -> bool {
 /// Twins change their numbers as others come and go, so those with a site are told apart by that.
 fn stable_id(finding: &Finding) -> String {
     match finding.site {
-        Some(_) => finding.unnumbered_id().into(),
-        None => finding.id.clone(),
+        Some(_) => finding.id.without_twin().to_string(),
+        None => finding.id.to_string(),
     }
 }
 
@@ -184,7 +185,7 @@ fn was_tried_again(entry: &Finding, earlier: &Subject, current: &Subject) -> boo
     };
     let is_undecided = current
         .results_of_rule(&entry.rule)
-        .filter(|finding| finding.id == entry.unnumbered_id())
+        .filter(|finding| finding.id == entry.id.without_twin())
         .any(stopped_short);
 
     let failed_on = match &entry.pacemaker {

@@ -4,8 +4,7 @@ use ocfkit_source::document::SourceLocation;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::id::without_twin_number;
-use crate::{Level, ReleaseDifference, ReportedStep, UnjudgedCause};
+use crate::{FindingId, Level, ReleaseDifference, ReportedStep, UnjudgedCause};
 
 /// What became of a rule.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -26,14 +25,14 @@ pub struct Finding {
     /// The rule, then what was varied or is concerned, with colons between.
     /// It is unique among a subject's failures.
     #[serde(default)]
-    pub id: String,
+    pub id: FindingId,
     pub rule: String,
     pub level: Level,
     pub outcome: Outcome,
     pub message: String,
     /// The id of another failure, perhaps of a more basic rule, that may have the same cause.
     #[serde(rename = "like", default, skip_serializing_if = "Option::is_none")]
-    pub same_cause_as: Option<String>,
+    pub same_cause_as: Option<FindingId>,
     /// Where it shows, if the id does not say: the action and the state, or the harmed file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub site: Option<String>,
@@ -86,15 +85,9 @@ impl Finding {
     /// Appends parts to its id.
     pub fn with_id_parts(mut self, parts: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         for part in parts {
-            self.id.push(':');
-            self.id.push_str(part.as_ref());
+            self.id = self.id.with_part(part.as_ref());
         }
         self
-    }
-
-    /// Its id without the number that tells twins apart.
-    pub fn unnumbered_id(&self) -> &str {
-        without_twin_number(&self.id)
     }
 
     /// Whether the rule gave an answer, which may be that it does not apply.

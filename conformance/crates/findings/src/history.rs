@@ -29,12 +29,28 @@ pub struct StoryWrites {
     pub outage: f64,
 }
 
+/// The role of an instance. `promoted` lasts from the beginning of promote to the end of demote.
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum InstanceRole {
+    Running,
+    Promoted,
+}
+
+impl InstanceRole {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Promoted => "promoted",
+        }
+    }
+}
+
 /// A time for which a node's instance had a role.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RolePeriod {
     pub node: String,
-    /// `running`, or `promoted`, which lasts from the beginning of promote to the end of demote.
-    pub role: String,
+    pub role: InstanceRole,
     pub from: f64,
     pub to: f64,
 }

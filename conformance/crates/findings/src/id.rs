@@ -1,116 +1,93 @@
 //! The id of a finding, which users store in waivers, baselines and tests.
 
 use std::borrow::Cow;
-use std::cmp::Ordering;
 use std::fmt::{self, Display};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
-/// An id such as `rule:a:b#2`. It is stored, shown and sorted as that text.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+/// An id such as `rule:a:b#2`: a rule, its parts, and perhaps a number that tells apart twins,
+/// which are failures of one subject that would otherwise share an id.
+///
+/// It is stored, shown, compared and sorted as that text. In an old baseline it is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
 pub struct FindingId {
-    pub rule: String,
-    /// What was varied or is concerned. No part holds a colon.
-    pub parts: Vec<String>,
-    /// Tells apart twins: failures of one subject that would otherwise share an id.
-    pub twin: Option<u32>,
+    text: String,
 }
 
 impl FindingId {
-    pub fn new(rule: impl Into<String>) -> Self {
-        Self {
-            rule: rule.into(),
-            ..Self::default()
-        }
-    }
-
-    /// Accepts any text, and `Display` gives the same text back.
-    pub fn parse(text: &str) -> Self {
-        let (unnumbered, twin) = split_twin(text);
-        let mut words = unnumbered.split(':').map(String::from);
-        Self {
-            rule: words.next().unwrap_or_default(),
-            parts: words.collect(),
-            twin,
-        }
+    /// Accepts any text, such as the bare name of a rule.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into() }
     }
 
     /// Appends a part. One that holds colons becomes several.
-    pub fn with_part(mut self, part: impl Display) -> Self {
-        let part = part.to_string();
-        self.parts.extend(part.split(':').map(String::from));
-        self
+    pub fn with_part(self, part: impl Display) -> Self {
+        Self::new(format!("{self}:{part}"))
     }
 
-    /// The parts joined by colons, if there are any.
-    pub fn variation(&self) -> Option<String> {
-        (!self.parts.is_empty()).then(|| self.parts.join(":"))
+    pub(crate) fn with_twin(&self, number: usize) -> Self {
+        Self::new(format!("{self}#{number}"))
     }
 
     pub fn without_twin(&self) -> Self {
-        Self {
-            twin: None,
-            ..self.clone()
+        Self::new(self.text_before_twin())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.text.is_empty()
+    }
+
+    pub fn rule(&self) -> &str {
+        let text = self.text_before_twin();
+        text.split_once(':').map_or(text, |(rule, _)| rule)
+    }
+
+    /// What was varied or is concerned.
+    pub fn parts(&self) -> Vec<&str> {
+        self.text_before_twin().split(':').skip(1).collect()
+    }
+
+    /// The text up to its second colon.
+    pub fn rule_and_first_part(&self) -> &str {
+        match self.text.match_indices(':').nth(1) {
+            Some((end, _)) => &self.text[..end],
+            None => &self.text,
         }
     }
-}
 
-/// The text of an id without the number that tells twins apart.
-pub fn without_twin_number(id: &str) -> &str {
-    let (unnumbered, _) = split_twin(id);
-    unnumbered
-}
-
-/// Splits `#NUMBER` off the end. `#007` and `#+7` are ordinary text, since no twin is numbered so.
-fn split_twin(id: &str) -> (&str, Option<u32>) {
-    if let Some((head, digits)) = id.rsplit_once('#')
-        && let Ok(number) = digits.parse::<u32>()
-        && number.to_string() == digits
-    {
-        return (head, Some(number));
+    /// The parts joined by colons, if there are any.
+    pub fn variation(&self) -> Option<&str> {
+        let (_, variation) = self.text_before_twin().split_once(':')?;
+        Some(variation)
     }
-    (id, None)
+
+    /// `#007` and `#+7` are ordinary text, since no twin is numbered so.
+    fn text_before_twin(&self) -> &str {
+        if let Some((head, digits)) = self.text.rsplit_once('#')
+            && let Ok(number) = digits.parse::<u32>()
+            && number.to_string() == digits
+        {
+            return head;
+        }
+        &self.text
+    }
 }
 
 impl Display for FindingId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.rule)?;
-        for part in &self.parts {
-            write!(f, ":{part}")?;
-        }
-        if let Some(twin) = self.twin {
-            write!(f, "#{twin}")?;
-        }
-        Ok(())
+        f.pad(&self.text)
     }
 }
 
-impl Ord for FindingId {
-    fn cmp(&self, other: &Self) -> Ordering {
-        // A part may end like a twin's number, so equal text does not make equal ids.
-        self.to_string()
-            .cmp(&other.to_string())
-            .then_with(|| self.parts.cmp(&other.parts))
-            .then_with(|| self.twin.cmp(&other.twin))
-    }
-}
-
-impl PartialOrd for FindingId {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl Serialize for FindingId {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for FindingId {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self::parse(&String::deserialize(deserializer)?))
+impl AsRef<str> for FindingId {
+    fn as_ref(&self) -> &str {
+        &self.text
     }
 }
 
@@ -151,7 +128,7 @@ mod tests {
             "a#99999999999",
         ];
         for text in texts {
-            let id = FindingId::parse(text);
+            let id = FindingId::new(text);
             assert_eq!(id.to_string(), text);
             let json = serde_json::to_value(&id).unwrap();
             assert_eq!(json, text);
@@ -161,18 +138,19 @@ mod tests {
 
     #[test]
     fn an_id_has_a_rule_parts_and_a_twin() {
-        let id = FindingId::parse("rule:a:b#2");
-        assert_eq!(id.rule, "rule");
-        assert_eq!(id.parts, ["a", "b"]);
-        assert_eq!(id.twin, Some(2));
-        assert_eq!(id.variation().as_deref(), Some("a:b"));
+        let id = FindingId::new("rule:a:b#2");
+        assert_eq!(id.rule(), "rule");
+        assert_eq!(id.parts(), ["a", "b"]);
+        assert_eq!(id.rule_and_first_part(), "rule:a");
+        assert_eq!(id.without_twin().with_twin(2), id);
+        assert_eq!(id.variation(), Some("a:b"));
         assert_eq!(id.without_twin(), FindingId::new("rule").with_part("a:b"));
         assert_eq!(FindingId::new("rule").variation(), None);
-        assert_eq!(FindingId::parse("rule:a#2:b").twin, None);
+        assert_eq!(FindingId::new("rule:a#2:b").parts(), ["a#2", "b"]);
     }
 
     #[test]
     fn ids_sort_as_their_text() {
-        assert!(FindingId::parse("stop-twice") < FindingId::parse("stop:a"));
+        assert!(FindingId::new("stop-twice") < FindingId::new("stop:a"));
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use ocfkit_ocf::metadata::ParameterType;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +16,8 @@ pub struct AgentInterface {
 #[derive(Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct DeclaredParameter {
     #[serde(rename = "type")]
-    pub value_type: String,
+    #[schemars(with = "String")]
+    pub value_type: ParameterType,
     pub required: bool,
     pub default: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -39,9 +39,16 @@ pub enum LeftOutReason {
     Link,
 }
 
+/// How many files a summary names.
+#[derive(Clone, Copy)]
+pub enum FileListing {
+    FirstFew,
+    All,
+}
+
 impl LeftOutFile {
-    /// One sentence for each reason. Unless `in_full`, it names only the first few files.
-    pub fn summarise(all: &[Self], in_full: bool) -> Vec<String> {
+    /// One sentence for each reason.
+    pub fn summarise(all: &[Self], listing: FileListing) -> Vec<String> {
         let mut files_by_reason: BTreeMap<LeftOutReason, Vec<&str>> = BTreeMap::new();
         for left_out in all {
             let files = files_by_reason.entry(left_out.reason).or_default();
@@ -49,10 +56,9 @@ impl LeftOutFile {
         }
         let mut sentences = Vec::new();
         for (reason, files) in files_by_reason {
-            let files = if in_full {
-                files.join(", ")
-            } else {
-                list(files)
+            let files = match listing {
+                FileListing::All => files.join(", "),
+                FileListing::FirstFew => list(files),
             };
             sentences.push(format!("Left out {}: {files}.", reason.describe()));
         }

@@ -7,7 +7,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::{Finding, Outcome, Subject};
+use crate::{Finding, FindingId, Outcome, Subject};
 
 pub fn lacks_ids(entries: &[Finding]) -> bool {
     entries.iter().any(|entry| entry.id.is_empty())
@@ -43,7 +43,7 @@ pub fn mark_unlisted(earlier: &Subject, results: &mut [Finding]) {
         .results_with(Outcome::Pass)
         .map(|finding| finding.rule.as_str())
         .collect();
-    let known_by_id: HashMap<String, Finding> = results
+    let known_by_id: HashMap<FindingId, Finding> = results
         .iter()
         .filter(|finding| finding.known)
         .map(|finding| (finding.id.clone(), finding.clone()))
@@ -57,7 +57,7 @@ pub fn mark_unlisted(earlier: &Subject, results: &mut [Finding]) {
             .as_ref()
             .and_then(|id| known_by_id.get(id));
         let may_follow = known_cause.is_some_and(|cause| cause.rule != failure.rule);
-        let known_twin = known_by_id.get(failure.unnumbered_id());
+        let known_twin = known_by_id.get(&failure.id.without_twin());
         let is_twin =
             failure.site.is_some() && known_twin.is_some_and(|twin| twin.level <= failure.level);
         failure.known |= may_follow || is_twin;

@@ -2,7 +2,7 @@
 
 use ocfkit_source::document::{Document, Flaw};
 
-use crate::{Finding, Level, Outcome, Unjudged};
+use crate::{Finding, FindingId, Level, Outcome, Unjudged};
 
 /// What every rule says about itself.
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ pub const OWN_TEST: RuleInfo = RuleInfo {
 impl RuleInfo {
     fn result(&self, outcome: Outcome, message: impl Into<String>) -> Finding {
         Finding {
-            id: self.name.into(),
+            id: FindingId::new(self.name),
             rule: self.name.into(),
             level: self.level,
             outcome,

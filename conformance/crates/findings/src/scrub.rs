@@ -6,22 +6,28 @@ use ocfkit_source::document::SourceLocation;
 use crate::{AgentInterface, Finding, FindingId, ReportedStep, Subject};
 
 /// Masks secrets in results.
-pub struct Scrubber<'a>(pub &'a Secrets);
+pub struct Scrubber<'a> {
+    secrets: &'a Secrets,
+}
 
-impl Scrubber<'_> {
+impl<'a> Scrubber<'a> {
+    pub fn new(secrets: &'a Secrets) -> Self {
+        Self { secrets }
+    }
+
     pub fn scrub(&self, subject: &mut Subject) {
-        subject.secrets = self.0.clone();
-        let interface = subject.interface.as_ref();
+        subject.secrets = self.secrets.clone();
+        let interface = subject.agent.interface.as_ref();
         self.scrub_findings(&mut subject.results, interface);
-        for id in &mut subject.disturbances {
-            *id = self.mask_id(id, interface);
+        for id in &mut subject.agent.disturbances {
+            *id = self.mask_id_text(id, interface);
         }
         self.mask_each(&mut subject.notes);
-        self.mask_each(&mut subject.mocked);
-        for event in &mut subject.timeline {
+        self.mask_each(&mut subject.environment.mocked);
+        for event in &mut subject.cluster.timeline {
             self.mask(&mut event.text);
         }
-        for cell in &mut subject.matrix {
+        for cell in &mut subject.agent.matrix {
             self.mask_each(&mut cell.explanation);
         }
         if let Some(obstacle) = &mut subject.obstacle {
@@ -49,28 +55,37 @@ impl Scrubber<'_> {
             self.mask_each(&mut finding.repeat_command);
             self.scrub_evidence(&mut finding.calls, finding.location.as_mut());
             // Masked steps would not bring the failure back, so the test must go by its id.
-            if finding.test_steps.iter().any(|step| self.0.shows_in(step)) {
+            if finding
+                .test_steps
+                .iter()
+                .any(|step| self.secrets.shows_in(step))
+            {
                 finding.test_steps.clear();
             }
         }
     }
 
     /// The names of rules and parameters are public, so a password that equals one changes no id.
-    pub(crate) fn mask_id(&self, text: &str, interface: Option<&AgentInterface>) -> String {
-        let id = FindingId::parse(text);
-        if id.parts.is_empty() {
-            return text.into();
+    fn mask_id(&self, id: &FindingId, interface: Option<&AgentInterface>) -> FindingId {
+        let mut private_parts = id.parts();
+        if private_parts.is_empty() {
+            return id.clone();
         }
         let is_parameter =
             |part: &str| interface.is_some_and(|interface| interface.parameters.contains_key(part));
-        let mut private_parts = id.parts;
+
         private_parts.retain(|part| !is_parameter(part));
         let private_text = private_parts.join(":");
-        if self.0.mask_distinct(&private_text) == private_text {
-            return text.into();
+        if self.secrets.mask_distinct(&private_text) == private_text {
+            return id.clone();
         }
-        let (rule, rest) = text.split_at(id.rule.len() + ":".len());
-        format!("{rule}{}", self.0.mask_distinct(rest))
+        let (rule, rest) = id.as_str().split_at(id.rule().len() + ":".len());
+        FindingId::new(format!("{rule}{}", self.secrets.mask_distinct(rest)))
+    }
+
+    /// For a waiver's pattern or a disturbance's id, which are spelt like the id of a finding.
+    pub(crate) fn mask_id_text(&self, text: &str, interface: Option<&AgentInterface>) -> String {
+        self.mask_id(&FindingId::new(text), interface).to_string()
     }
 
     fn scrub_evidence(&self, steps: &mut [ReportedStep], location: Option<&mut SourceLocation>) {
@@ -85,10 +100,10 @@ impl Scrubber<'_> {
     }
 
     fn mask(&self, text: &mut String) {
-        *text = self.0.mask(text);
+        *text = self.secrets.mask(text);
     }
 
-    fn mask_each<'a>(&self, texts: impl IntoIterator<Item = &'a mut String>) {
+    fn mask_each<'t>(&self, texts: impl IntoIterator<Item = &'t mut String>) {
         for text in texts {
             self.mask(text);
         }

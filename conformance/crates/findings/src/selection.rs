@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Result, bail};
 use ocfkit_source::text::{matches_wildcard, suggestion};
 
-use crate::{Finding, Outcome, RuleInfo, Subject};
+use crate::{Finding, FindingId, Outcome, RuleInfo, Subject};
 
 /// Rule names, in which `*` stands for any text.
 #[derive(Clone, Default)]
@@ -66,7 +66,7 @@ impl Selection {
 
 fn skipped_on_request(finding: Finding) -> Finding {
     Finding {
-        id: finding.rule.clone(),
+        id: FindingId::new(&finding.rule),
         rule: finding.rule,
         level: finding.level,
         outcome: Outcome::Skip,

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::history::History;
 use crate::{
-    AgentInterface, Coverage, Finding, Level, MatrixCell, Obstacle, Outcome, TimelineEvent,
-    Unjudged, UnjudgedCause, Verdict,
+    AgentInterface, Coverage, Finding, FindingId, Level, MatrixCell, Obstacle, Outcome,
+    TimelineEvent, Unjudged, UnjudgedCause, Verdict,
 };
 
 /// One agent, scenario or configuration.
@@ -33,47 +33,21 @@ pub struct Subject {
     /// Older reports leave more out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lists_every_failure: bool,
-    /// What an installed agent lacks to be run, so that it was only linted.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub lacks: Option<String>,
-    /// Where the recipe that it ran with comes from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub recipe: Option<String>,
-    /// The virtual machine, systemd and disks that it ran with.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub equipment: Vec<String>,
+    #[serde(flatten)]
+    pub environment: RunEnvironment,
     /// What could not be judged, and why.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub obstacle: Option<Obstacle>,
     /// Facts about how the subject was run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
-    /// The directory of the shell and Python library that the agent ran with.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub library: Option<String>,
-    /// The commands and services for which mocks answered.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub mocked: Vec<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub coverage: Option<Coverage>,
-    /// The ids of the disturbances that were tried.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub disturbances: Vec<String>,
-    /// What each action gave in each state.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub matrix: Vec<MatrixCell>,
-    /// What happened in a cluster, in order.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub timeline: Vec<TimelineEvent>,
-    /// What became of the writes of `--write` in a cluster.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub history: Option<History>,
+    #[serde(flatten)]
+    pub agent: AgentObservations,
+    #[serde(flatten)]
+    pub cluster: ClusterObservations,
     /// Failures of the baseline that are gone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fixed: Vec<Finding>,
-    /// The parameters and actions that it declares, which deployed configurations rely on.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub interface: Option<AgentInterface>,
     /// How many times the agent was called.
     #[serde(default)]
     pub calls: usize,
@@ -86,6 +60,53 @@ pub struct Subject {
     /// The secrets that are masked in it. Text from a waiver or a baseline is masked alike.
     #[serde(skip)]
     pub secrets: Secrets,
+}
+
+/// What an agent was run with.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct RunEnvironment {
+    /// What an installed agent lacks to be run, so that it was only linted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lacks: Option<String>,
+    /// Where the recipe that it ran with comes from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<String>,
+    /// The virtual machine, systemd and disks that it ran with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub equipment: Vec<String>,
+    /// The directory of the shell and Python library that the agent ran with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub library: Option<String>,
+    /// The commands and services for which mocks answered.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mocked: Vec<String>,
+}
+
+/// What an agent declared, and what it did when it was called.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct AgentObservations {
+    /// What each action gave in each state.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub matrix: Vec<MatrixCell>,
+    /// The ids of the disturbances that were tried.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub disturbances: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
+    /// The parameters and actions that it declares, which deployed configurations rely on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interface: Option<AgentInterface>,
+}
+
+/// What was seen in a running cluster.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct ClusterObservations {
+    /// What happened in a cluster, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<TimelineEvent>,
+    /// What became of the writes of `--write` in a cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<History>,
 }
 
 impl Subject {
@@ -158,16 +179,19 @@ impl Subject {
 
     /// The states in which some action was called.
     pub fn matrix_states(&self) -> BTreeSet<State> {
-        self.matrix.iter().map(|cell| cell.state).collect()
+        self.agent.matrix.iter().map(|cell| cell.state).collect()
     }
 
     pub fn matrix_cell(&self, action: &str, state: State) -> Option<&MatrixCell> {
-        self.matrix.iter().find(|cell| cell.is_at(action, state))
+        self.agent
+            .matrix
+            .iter()
+            .find(|cell| cell.is_at(action, state))
     }
 
     /// Numbers the failures that would otherwise share an id: `id`, `id#2`, `id#3`.
     pub fn number_twins(&mut self) {
-        let mut count_by_id: HashMap<String, usize> = HashMap::new();
+        let mut count_by_id: HashMap<FindingId, usize> = HashMap::new();
         for finding in &mut self.results {
             if finding.outcome != Outcome::Fail {
                 continue;
@@ -175,7 +199,7 @@ impl Subject {
             let count = count_by_id.entry(finding.id.clone()).or_default();
             *count += 1;
             if *count > 1 {
-                finding.id += &format!("#{count}");
+                finding.id = finding.id.with_twin(*count);
             }
         }
     }
@@ -201,7 +225,7 @@ impl Subject {
             Some(Level::Must) => Verdict::Nonconformant,
             _ if self.obstacle.is_some() => Verdict::Incomplete,
             Some(Level::Should) => Verdict::Warnings,
-            _ if self.lacks.is_some() => Verdict::Linted,
+            _ if self.environment.lacks.is_some() => Verdict::Linted,
             _ => Verdict::Conformant,
         };
     }
@@ -230,7 +254,7 @@ impl Subject {
 
     /// A failure that counts must not be shown as a mere repeat of another rule's accepted one.
     fn detach_from_accepted_failures(&mut self) {
-        let accepted_rule_by_id: HashMap<String, String> = self
+        let accepted_rule_by_id: HashMap<FindingId, String> = self
             .results
             .iter()
             .filter(|finding| finding.is_accepted())

@@ -5,6 +5,18 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// What an event in a cluster is about.
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum EventKind {
+    Step,
+    Call,
+    Score,
+    Membership,
+    Fencing,
+    Data,
+}
+
 /// One thing that happened in a cluster.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct TimelineEvent {
@@ -12,8 +24,7 @@ pub struct TimelineEvent {
     pub seconds: f64,
     /// Empty for what concerns the whole cluster.
     pub node: String,
-    /// `step`, `call`, `score`, `membership`, `fencing` or `data`.
-    pub kind: String,
+    pub kind: EventKind,
     pub text: String,
     /// Whether it is a failure.
     #[serde(rename = "bad")]

@@ -23,6 +23,13 @@ pub struct Waiver {
     pub reason: String,
 }
 
+/// Whether a run has all the subjects that a waiver can be meant for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SubjectsGiven {
+    All,
+    Partial,
+}
+
 impl Waiver {
     pub fn is_for(&self, subject: &str) -> bool {
         self.subject
@@ -32,17 +39,20 @@ impl Waiver {
 
     /// A copy without the subject's secrets. An id from an older report may hold one.
     fn masked_for(&self, subject: &Subject) -> Self {
-        let scrubber = Scrubber(&subject.secrets);
-        let interface = subject.interface.as_ref();
+        let scrubber = Scrubber::new(&subject.secrets);
+        let interface = subject.agent.interface.as_ref();
         Self {
-            id: self.id.as_ref().map(|id| scrubber.mask_id(id, interface)),
+            id: self
+                .id
+                .as_deref()
+                .map(|id| scrubber.mask_id_text(id, interface)),
             reason: subject.secrets.mask(&self.reason),
             ..self.clone()
         }
     }
 
     fn covers(&self, finding: &Finding) -> bool {
-        let fits_id = |pattern: &String| matches_wildcard(pattern, &finding.id);
+        let fits_id = |pattern: &String| matches_wildcard(pattern, finding.id.as_str());
         let is_in_message = |text: &String| finding.message.contains(text);
         finding.is_failed_or_waived()
             && matches_wildcard(&self.rule, &finding.rule)
@@ -71,9 +81,7 @@ impl Waiver {
 
     /// Marks what it covers. If that is nothing, it is reported as stale on the first subject that
     /// its rule has judged.
-    ///
-    /// `has_all_subjects` says whether these are all the subjects that it can be meant for.
-    pub fn apply(&self, subjects: &mut [Subject], has_all_subjects: bool) {
+    pub fn apply(&self, subjects: &mut [Subject], given: SubjectsGiven) {
         if self.mark(subjects) {
             return;
         }
@@ -93,7 +101,7 @@ impl Waiver {
             ),
             _ => format!("the waiver of {name} no longer applies; its reason was: {reason}"),
         };
-        if matches_no_subject && !has_all_subjects {
+        if matches_no_subject && given == SubjectsGiven::Partial {
             subject.notes.push(message);
         } else {
             subject.results.push(Finding {

@@ -58,7 +58,7 @@ impl MockUsage {
         let programs = result
             .commands
             .iter()
-            .filter_map(|(words, _)| words.first());
+            .filter_map(|command| command.words.first());
         for program in programs.take(room) {
             tally.commands_run.insert(file_name(program).into());
         }
@@ -67,7 +67,7 @@ impl MockUsage {
     /// Lists the mocks in the subject's report, and notes those that were not used and the calls that none answered.
     pub fn add_to_report(&self, subject: &mut Subject, secrets: &Secrets) {
         let tally = self.tally();
-        subject.mocked = tally.mock_names.iter().cloned().collect();
+        subject.environment.mocked = tally.mock_names.iter().cloned().collect();
         tally.report_unused_mocks(subject);
         tally.report_unanswered_calls(subject, secrets);
     }

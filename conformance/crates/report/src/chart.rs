@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use ocfkit_findings::history::{History, RolePeriod, StoryWrites, WriteBatch};
-use ocfkit_findings::{Subject, TimelineEvent};
+use ocfkit_findings::{EventKind, Subject, TimelineEvent};
 use ocfkit_source::text::count;
 use serde_json::{Value, json};
 
@@ -18,7 +18,7 @@ const SECONDS_PER_TICK: usize = 10;
 
 /// The shapes that the template draws, or `None` if no client wrote to the subject.
 pub fn lay_out(subject: &Subject) -> Option<Value> {
-    let history = subject.history.as_ref()?;
+    let history = subject.cluster.history.as_ref()?;
     let axes = Axes::new(history)?;
     let nodes: Vec<Value> = axes
         .nodes
@@ -41,9 +41,10 @@ pub fn lay_out(subject: &Subject) -> Option<Value> {
         .map(|story| axes.story_band(story))
         .collect();
     let faults: Vec<Value> = subject
+        .cluster
         .timeline
         .iter()
-        .filter(|event| matches!(event.kind.as_str(), "step" | "fencing"))
+        .filter(|event| matches!(event.kind, EventKind::Step | EventKind::Fencing))
         .map(|event| axes.fault_marker(event))
         .collect();
     Some(json!({
@@ -101,7 +102,7 @@ impl<'a> Axes<'a> {
             json!(period.role),
             &period.node,
             period.from..period.to,
-            &period.role,
+            period.role.name(),
         )
     }
 

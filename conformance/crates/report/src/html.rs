@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use anyhow::Result;
 use minijinja::{Environment, UndefinedBehavior};
 use ocfkit_findings::{
-    Coverage, Finding, LeftOutFile, Level, Outcome, Report, RuleInfo, Subject, Verdict,
+    Coverage, FileListing, Finding, LeftOutFile, Level, Outcome, Report, RuleInfo, Subject, Verdict,
 };
 use ocfkit_ocf::State;
 use ocfkit_source::text::printable;
@@ -57,7 +57,7 @@ fn page_context(rendering: &Rendering) -> Value {
     json!({
         "command": report.command,
         "releases": release_sentences(report),
-        "left_out": LeftOutFile::summarise(&report.left_out, false),
+        "left_out": LeftOutFile::summarise(&report.left_out, FileListing::FirstFew),
         "tallies": tallies,
         "rules": rule_views,
         "shard": report.shard.map(|shard| shard.to_string()),
@@ -159,6 +159,7 @@ fn subject_view(subject: &Subject, rules: &[RuleInfo]) -> Value {
         .collect();
     let states = subject.matrix_states();
     let lanes: BTreeSet<&str> = subject
+        .cluster
         .timeline
         .iter()
         .map(|event| event.node.as_str())
@@ -173,13 +174,13 @@ fn subject_view(subject: &Subject, rules: &[RuleInfo]) -> Value {
         "notes": subject.notes,
         "facts": subject_facts(subject),
         "passed": passed_tests(subject),
-        "source": subject.coverage.as_ref().and_then(source_view),
+        "source": subject.agent.coverage.as_ref().and_then(source_view),
         "overview": overview_cells(subject, &failures, rules),
         "states": states,
         "legend": matrix_legend(subject),
         "rows": matrix_rows(subject, &states),
         "lanes": lanes,
-        "timeline": subject.timeline,
+        "timeline": subject.cluster.timeline,
         "chart": chart::lay_out(subject),
         "writes_table": writes_table(subject),
         "fixed": subject.fixed,
@@ -191,10 +192,10 @@ fn subject_view(subject: &Subject, rules: &[RuleInfo]) -> Value {
 /// Whether there is more to say than its row in the summary does.
 fn has_section(subject: &Subject) -> bool {
     subject.obstacle.is_some()
-        || subject.history.is_some()
+        || subject.cluster.history.is_some()
         || subject.failed_or_waived().next().is_some()
-        || !subject.matrix.is_empty()
-        || !subject.timeline.is_empty()
+        || !subject.agent.matrix.is_empty()
+        || !subject.cluster.timeline.is_empty()
         || !subject.fixed.is_empty()
         || !passed_tests(subject).is_empty()
         || subject_facts(subject)
@@ -238,7 +239,7 @@ fn overview_cells(subject: &Subject, failures: &[&Finding], rules: &[RuleInfo]) 
 
 fn matrix_rows(subject: &Subject, states: &BTreeSet<State>) -> Vec<Value> {
     let mut rows = Vec::new();
-    for row in subject.matrix.chunk_by(|a, b| a.action == b.action) {
+    for row in subject.agent.matrix.chunk_by(|a, b| a.action == b.action) {
         let cell_in = |state: &State| row.iter().find(|cell| cell.state == *state);
         let cells: Vec<_> = states.iter().map(cell_in).collect();
         rows.push(json!({ "action": row[0].action, "cells": cells }));

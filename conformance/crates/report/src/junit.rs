@@ -38,7 +38,7 @@ fn test_suite(rendering: &Rendering, subject: &Subject) -> Element {
     if let Some(obstacle) = &subject.obstacle {
         children.push(test_case(subject, "can be run").with_children([case_error(obstacle)]));
     }
-    if !subject.timeline.is_empty() {
+    if !subject.cluster.timeline.is_empty() {
         children.push(Element::from_name("system-out").with_text(plain_timeline(subject)));
     }
 
@@ -80,7 +80,7 @@ fn case_name<'a>(finding: &'a Finding, used_rule_names: &mut HashSet<&'a str>) -
     } else if used_rule_names.insert(&finding.rule) {
         finding.rule.clone()
     } else {
-        finding.id.clone()
+        finding.id.to_string()
     }
 }
 

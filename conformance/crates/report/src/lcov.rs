@@ -9,7 +9,7 @@ pub fn render(rendering: &Rendering) -> String {
         .report
         .subjects
         .iter()
-        .filter_map(|subject| subject.coverage.as_ref())
+        .filter_map(|subject| subject.agent.coverage.as_ref())
         .map(record)
         .collect()
 }

@@ -1,6 +1,6 @@
 //! Markdown, for a CI job's summary.
 
-use ocfkit_findings::{LeftOutFile, OWN_TEST, Outcome, Subject, Verdict};
+use ocfkit_findings::{FileListing, LeftOutFile, OWN_TEST, Outcome, Subject, Verdict};
 use ocfkit_source::text::{list, printable};
 
 use crate::Rendering;
@@ -27,7 +27,7 @@ pub fn render(rendering: &Rendering) -> String {
         page += &format!("{}\n\n", escape(&sentence));
     }
     page += &summary_table(&shown, report.subjects.len() - shown.len());
-    for sentence in LeftOutFile::summarise(&report.left_out, false) {
+    for sentence in LeftOutFile::summarise(&report.left_out, FileListing::FirstFew) {
         page += &format!("\n{}\n", escape(&sentence));
     }
     for subject in shown {

@@ -79,11 +79,11 @@ fn describe_change(subject: &Subject, report: &Report, new_failures: usize) -> S
 }
 
 fn describe_environment(subject: &Subject) -> String {
-    if let Some(missing) = &subject.lacks {
+    if let Some(missing) = &subject.environment.lacks {
         return format!("lacks {missing}");
     }
-    let mut provided = subject.equipment.clone();
-    if !subject.mocked.is_empty() {
+    let mut provided = subject.environment.equipment.clone();
+    if !subject.environment.mocked.is_empty() {
         provided.push("mocks".into());
     }
     if provided.is_empty() {

@@ -68,23 +68,23 @@ pub fn group_by_cause(failures: Vec<&Finding>) -> Vec<FailureGroup<'_>> {
 /// What the subject ran with, and how much of it ran.
 pub fn subject_facts(subject: &Subject) -> Vec<Fact> {
     let mut facts = Vec::new();
-    if let Some(missing) = &subject.lacks {
+    if let Some(missing) = &subject.environment.lacks {
         facts.push(Fact::new(Fact::LACKS, missing));
     }
-    if let Some(origin) = &subject.recipe {
+    if let Some(origin) = &subject.environment.recipe {
         let text = format!("its parameters and set-up are {origin}");
         facts.push(Fact::new("recipe", text));
     }
-    if !subject.equipment.is_empty() {
-        facts.push(Fact::new("had", list(&subject.equipment)));
+    if !subject.environment.equipment.is_empty() {
+        facts.push(Fact::new("had", list(&subject.environment.equipment)));
     }
-    if let Some(library) = &subject.library {
+    if let Some(library) = &subject.environment.library {
         facts.push(Fact::new("library", library));
     }
-    if !subject.mocked.is_empty() {
-        facts.push(Fact::new("mocked", subject.mocked.join(", ")));
+    if !subject.environment.mocked.is_empty() {
+        facts.push(Fact::new("mocked", subject.environment.mocked.join(", ")));
     }
-    if let Some(coverage) = &subject.coverage {
+    if let Some(coverage) = &subject.agent.coverage {
         facts.push(Fact::new("lines", coverage));
     }
     facts
@@ -107,15 +107,15 @@ pub fn finding_facts(finding: &Finding) -> Vec<Fact> {
             facts.push(Fact::new(label, text));
         }
     }
-    if finding.id != finding.rule {
-        facts.push(Fact::new("id", &finding.id));
+    if finding.id.as_str() != finding.rule {
+        facts.push(Fact::new("id", finding.id.as_str()));
     }
     facts
 }
 
 /// A table of the client's writes in each story of a cluster, with its heading first.
 pub fn writes_table(subject: &Subject) -> Vec<[String; 4]> {
-    let Some(history) = &subject.history else {
+    let Some(history) = &subject.cluster.history else {
         return Vec::new();
     };
     let mut rows = vec![["story", "acknowledged", "lost", "longest outage"].map(String::from)];
@@ -229,10 +229,10 @@ pub fn transcript(steps: &[ReportedStep]) -> String {
 
 /// What the matrix's cells mean: its exit codes, then each cell that has several.
 pub fn matrix_legend(subject: &Subject) -> Vec<String> {
-    if subject.matrix.is_empty() {
+    if subject.agent.matrix.is_empty() {
         return Vec::new();
     }
-    let results = subject.matrix.iter().flat_map(|cell| &cell.results);
+    let results = subject.agent.matrix.iter().flat_map(|cell| &cell.results);
     let codes: BTreeSet<i32> = results.filter_map(|result| result.parse().ok()).collect();
     let mut symbols: Vec<String> = codes
         .into_iter()
@@ -244,7 +244,7 @@ pub fn matrix_legend(subject: &Subject) -> Vec<String> {
     let mut sentences = vec![format!(
         "Exit codes by the state before the call: {symbols}."
     )];
-    for cell in &subject.matrix {
+    for cell in &subject.agent.matrix {
         if let Some(explanation) = &cell.explanation {
             sentences.push(format!(
                 "When {}, {} gave {explanation}.",
@@ -256,6 +256,10 @@ pub fn matrix_legend(subject: &Subject) -> Vec<String> {
 }
 
 pub fn plain_timeline(subject: &Subject) -> String {
-    let lines = subject.timeline.iter().map(|event| format!("{event}\n"));
+    let lines = subject
+        .cluster
+        .timeline
+        .iter()
+        .map(|event| format!("{event}\n"));
     lines.collect()
 }

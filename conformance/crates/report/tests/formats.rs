@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use ocfkit_findings::{Coverage, Level, OWN_TEST, Report, RuleInfo};
 use ocfkit_report::{Format, Rendering};
-use ocfkit_source::document::Document;
+use ocfkit_source::document::{Document, TextOrigin};
 
 const RULES: [RuleInfo; 8] = [
     rule("start-when-stopped", Level::Must),
@@ -39,10 +39,10 @@ fn agent_report() -> Report {
     let script = Document::new(
         "/usr/lib/ocf/resource.d/acme/web".into(),
         "#!/bin/sh\n[ -e pid ] && exit\nrm <pid\n".into(),
-        false,
+        TextOrigin::FileContent,
     );
     let visits = BTreeMap::from([(2, 57), (3, 0)]);
-    report.subjects[0].coverage = Some(Coverage::new(&script, visits));
+    report.subjects[0].agent.coverage = Some(Coverage::new(&script, visits));
     report
 }
 

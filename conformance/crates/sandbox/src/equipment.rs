@@ -17,15 +17,6 @@ pub struct Equipment {
 impl Equipment {
     pub const MAX_DISKS: usize = 8;
 
-    /// Adds what later settings ask for. Their disks replace these, so that they keep their numbers.
-    pub fn extend(&mut self, later: Self) {
-        self.vm |= later.vm;
-        self.systemd |= later.systemd;
-        if !later.disks.is_empty() {
-            self.disks = later.disks;
-        }
-    }
-
     /// In the words of a report.
     pub fn describe(&self, is_emulated: bool) -> Vec<String> {
         let mut parts = Vec::new();

@@ -42,6 +42,19 @@ impl fmt::Display for SandboxRefused {
 
 impl std::error::Error for SandboxRefused {}
 
+/// Whether programs run in namespaces of their own, or on the real host.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Confinement {
+    Confined,
+    Unconfined,
+}
+
+/// An option that this host cannot grant, with what it needs.
+pub struct UnmetRequirement {
+    pub option: &'static str,
+    pub requirement: String,
+}
+
 /// The source of sandboxes. Dropping it ends them all.
 pub struct SandboxHost {
     backend: Backend,
@@ -56,13 +69,13 @@ enum Backend {
 
 impl SandboxHost {
     /// Starts the namespace owner. `needed_paths` must stay reachable inside a confined sandbox.
-    pub fn start(confined: bool, needed_paths: &[PathBuf]) -> Result<Self> {
-        Self::start_with_equipment(confined, needed_paths, &Equipment::default())
+    pub fn start(confinement: Confinement, needed_paths: &[PathBuf]) -> Result<Self> {
+        Self::start_with_equipment(confinement, needed_paths, &Equipment::default())
     }
 
     /// Like [`Self::start`], for sandboxes with disks, systemd or a kernel of their own.
     pub fn start_with_equipment(
-        confined: bool,
+        confinement: Confinement,
         needed_paths: &[PathBuf],
         equipment: &Equipment,
     ) -> Result<Self> {
@@ -71,12 +84,16 @@ impl SandboxHost {
             "there can be at most {} disks",
             Equipment::MAX_DISKS
         );
-        if let Some((option, requirement)) = Self::unmet_requirement(confined, equipment) {
+        if let Some(UnmetRequirement {
+            option,
+            requirement,
+        }) = Self::unmet_requirement(confinement, equipment)
+        {
             bail!("{option} needs {requirement}");
         }
         let max_sandboxes = capacity::max_sandboxes()?;
         let spec = HostSpec {
-            confined: confined || equipment.vm,
+            confined: confinement == Confinement::Confined || equipment.vm,
             needed_paths: needed_paths.to_vec(),
             temp_dir: std::env::temp_dir(),
             equipment: equipment.clone(),
@@ -98,22 +115,27 @@ impl SandboxHost {
         })
     }
 
-    /// An option that this host cannot grant, with what it needs.
     pub fn unmet_requirement(
-        confined: bool,
+        confinement: Confinement,
         equipment: &Equipment,
-    ) -> Option<(&'static str, String)> {
+    ) -> Option<UnmetRequirement> {
         if equipment.systemd && !systemd::is_installed() {
-            return Some(("--systemd", "the package systemd".into()));
+            return Some(UnmetRequirement {
+                option: "--systemd",
+                requirement: "the package systemd".into(),
+            });
         }
         if equipment.vm {
-            return Some(("--vm", Image::unmet_requirement()?));
+            return Some(UnmetRequirement {
+                option: "--vm",
+                requirement: Image::unmet_requirement()?,
+            });
         }
         if *equipment == Equipment::default() {
             return None;
         }
         let has_disks = !equipment.disks.is_empty();
-        let requirement = if !confined {
+        let requirement = if confinement == Confinement::Unconfined {
             "the sandbox, or --vm"
         } else if !(rustix::process::geteuid().is_root() && users::are_all_ids_mapped()) {
             "root, or --vm"
@@ -123,7 +145,10 @@ impl SandboxHost {
             return None;
         };
         let option = if has_disks { "--disk" } else { "--systemd" };
-        Some((option, requirement.into()))
+        Some(UnmetRequirement {
+            option,
+            requirement: requirement.into(),
+        })
     }
 
     /// Threads for up to `wanted` sandboxes at once.

@@ -100,7 +100,7 @@ pub(crate) enum Structure {
 
 impl HostObject {
     /// The detail of a link that can carry traffic.
-    pub const UP: &str = "up";
+    pub(crate) const UP: &str = "up";
 
     pub fn new(kind: ObjectKind, name: impl Into<String>, detail: impl Into<String>) -> Self {
         Self {
@@ -125,12 +125,6 @@ impl HostObject {
     /// Whether the two are the same object, though its detail may have changed.
     pub fn is_same_object(&self, other: &Self) -> bool {
         self.kind == other.kind && self.name == other.name
-    }
-
-    /// An address with its prefix length, and its link.
-    pub fn address(&self) -> Option<(&str, &str)> {
-        let address = self.as_address()?;
-        Some((&address.cidr, &address.link))
     }
 
     pub fn as_address(&self) -> Option<&Address> {

@@ -42,13 +42,14 @@ mod write_layers;
 pub use capacity::max_guests;
 pub use channel::Channel;
 pub use equipment::{DiskFault, DiskSize, Equipment, disk_path};
-pub use host::{SandboxHost, SandboxRefused};
+pub use host::{Confinement, SandboxHost, SandboxRefused, UnmetRequirement};
 pub use host_object::{Address, HostObject, HostObjects, IptablesRule, ObjectKind, Route};
 pub use namespace_owner::namespace_owner_main;
 pub use protocol::{
     CallPattern, DamagedFile, Exec, ExecResult, FileChange, FileKind, FileStamp, ForbiddenCalls,
     GUEST_PROGRAM, Interrupt, InterruptPoint, Invocation, NAMESPACE_OWNER_PROGRAM, Process,
-    SHARED_DIR, SandboxFacts, SandboxSpec, Termination, Tracing, WORK_DIR, WrittenFiles,
+    SHARED_DIR, SandboxFacts, SandboxSpec, Termination, TracedCommand, Tracing, WORK_DIR,
+    WrittenFiles,
 };
 pub use sandbox::Sandbox;
 pub use supervisor::{Collect, Supervisor, SupervisorOptions};

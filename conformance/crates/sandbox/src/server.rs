@@ -453,8 +453,8 @@ fn build_command(exec: &Exec) -> Command {
         .current_dir(&exec.cwd)
         .stdin(Stdio::null())
         .process_group(0);
-    if let Some((user, group)) = exec.user {
-        command.uid(user).gid(group);
+    if let Some(user) = exec.user {
+        command.uid(user.uid).gid(user.gid);
     }
     sys::set_umask_in_child(&mut command, exec.umask);
     command

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::files;
 
@@ -18,17 +19,25 @@ fn account_name(line: &str) -> &str {
     line.split(':').next().unwrap_or_default()
 }
 
-/// The user's id and primary group.
-pub fn find_user(name: &str) -> Option<(u32, u32)> {
+/// A user's id and primary group.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct UserIds {
+    pub uid: u32,
+    pub gid: u32,
+}
+
+pub fn find_user(name: &str) -> Option<UserIds> {
     let fields = find_entry("/etc/passwd", name)?;
     let uid = fields.get(2)?.parse().ok()?;
     let gid = fields.get(3)?.parse().ok()?;
-    Some((uid, gid))
+    Some(UserIds { uid, gid })
 }
 
-/// The id and primary group of the user nobody.
-pub fn nobody() -> (u32, u32) {
-    find_user("nobody").unwrap_or((65534, 65534))
+pub fn nobody() -> UserIds {
+    find_user("nobody").unwrap_or(UserIds {
+        uid: 65534,
+        gid: 65534,
+    })
 }
 
 pub(crate) fn group_id(name: &str) -> Option<u32> {

@@ -4,13 +4,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use ocfkit_cluster::{ForcedResult, NodeState, expand_placeholders};
+use ocfkit_findings::EventKind;
 use ocfkit_ocf::{Action, Fault};
 use ocfkit_source::text::{list, shorten};
 use rustix::process::Signal;
 
 use crate::step::{ALL_NODES, Change, ClusterAction, Force, Name, Names, Relocation, Step};
 use crate::step_runner::{Abort, StepRunner};
-use crate::timeline::{EventKind, NO_NODE};
+use crate::timeline::NO_NODE;
 
 /// The longest that a rebooting node stays off, waiting for the others to get over its loss.
 const MAX_REBOOT_WAIT: Duration = Duration::from_secs(60);

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ocfkit_cib::build::{self, Pair, ResourceDefinition, pair};
-use ocfkit_cluster::{expand_placeholders, fence_agent};
+use ocfkit_cib::{ROLE_NAMES, builtin_fence_agent};
+use ocfkit_cluster::expand_placeholders;
 use ocfkit_ocf::metadata::Metadata;
 use ocfkit_ocf::{Action, ON_FAIL};
 use ocfkit_source::document::Flaw;
@@ -71,7 +72,7 @@ impl TableSchema {
     fn read(&self, table: &Spanned<Attributes>) -> Result<Vec<Pair>, Flaw> {
         let keys = [self.required, self.optional].concat();
         let mut pairs = to_pairs(table.get_ref());
-        for (name, _, span) in &pairs {
+        for Pair { name, span, .. } in &pairs {
             if !keys.contains(&name.as_str()) {
                 let mut hint = suggestion(name, keys.iter().copied());
                 if hint.is_empty() {
@@ -86,7 +87,7 @@ impl TableSchema {
                 return Err(Flaw::at(&table.span(), message));
             }
         }
-        for (name, value, span) in &mut pairs {
+        for Pair { name, value, span } in &mut pairs {
             let Some(words) = allowed_values(name) else {
                 continue;
             };
@@ -96,7 +97,7 @@ impl TableSchema {
             };
             *value = word.to_string();
         }
-        pairs.sort_by_key(|(name, ..)| keys.iter().position(|key| key == name));
+        pairs.sort_by_key(|pair| keys.iter().position(|key| *key == pair.name));
         Ok(pairs)
     }
 
@@ -105,7 +106,7 @@ impl TableSchema {
         for (number, table) in (1..).zip(tables) {
             let id = format!("{}-{number}", self.tag.trim_start_matches("rsc_"));
             let mut element = Element::new(self.tag, &table.span()).with_attribute("id", id);
-            for (name, value, span) in with_defaults(self.read(table)?, self.defaults) {
+            for Pair { name, value, span } in with_defaults(self.read(table)?, self.defaults) {
                 element = element.with_attribute(&name, value);
                 if let Some(attribute) = element.attributes.last_mut() {
                     attribute.span = span;
@@ -120,14 +121,7 @@ impl TableSchema {
 /// The words that Pacemaker's schema allows for a key, in its spelling.
 fn allowed_values(key: &str) -> Option<&'static [&'static str]> {
     Some(match key {
-        "role" | "rsc-role" | "with-rsc-role" => &[
-            "Started",
-            "Stopped",
-            "Promoted",
-            "Unpromoted",
-            "Master",
-            "Slave",
-        ],
+        "role" | "rsc-role" | "with-rsc-role" => ROLE_NAMES,
         "first-action" | "then-action" => &["start", "stop", "promote", "demote"],
         "kind" => &["Mandatory", "Optional", "Serialize"],
         "on-fail" => &ON_FAIL,
@@ -139,14 +133,18 @@ fn to_pairs(attributes: &Attributes) -> Vec<Pair> {
     let mut pairs = Vec::new();
     for (name, value) in attributes {
         let value = expand_placeholders(&value.0);
-        pairs.push((name.get_ref().clone(), value, name.span()));
+        pairs.push(Pair {
+            name: name.get_ref().clone(),
+            value,
+            span: name.span(),
+        });
     }
     pairs
 }
 
 fn value_of<'a>(pairs: &'a [Pair], key: &str) -> Option<&'a str> {
-    let (_, value, _) = pairs.iter().find(|(name, ..)| name == key)?;
-    Some(value)
+    let found = pairs.iter().find(|pair| pair.name == key)?;
+    Some(&found.value)
 }
 
 fn with_defaults(mut pairs: Vec<Pair>, defaults: &[(&str, &str)]) -> Vec<Pair> {
@@ -178,7 +176,7 @@ fn is_same_operation(one: &[Pair], other: &[Pair]) -> bool {
 fn operations(resource: &Resource, metadata: &Metadata) -> Result<Vec<Vec<Pair>>, Flaw> {
     let is_promotable = resource.promotable.is_some();
     let mut advised = build::advised_operations(metadata, is_promotable, Some(MONITOR_INTERVAL));
-    for (_, _, span) in advised.iter_mut().flatten() {
+    for Pair { span, .. } in advised.iter_mut().flatten() {
         *span = resource.id.span();
     }
     let mut written = Vec::new();
@@ -190,7 +188,7 @@ fn operations(resource: &Resource, metadata: &Metadata) -> Result<Vec<Vec<Pair>>
         let replaced = position.map_or(Vec::new(), |position| advised.remove(position));
         let defaults: Vec<(&str, &str)> = replaced
             .iter()
-            .map(|(name, value, _)| (name.as_str(), value.as_str()))
+            .map(|pair| (pair.name.as_str(), pair.value.as_str()))
             .collect();
         written.push(with_defaults(operation, &defaults));
     }
@@ -243,7 +241,7 @@ fn group_element(group: &Group, resources: &mut Vec<Element>) -> Result<Element,
 }
 
 fn fence_agent_name() -> String {
-    format!("stonith:{}", fence_agent::NAME)
+    format!("stonith:{}", builtin_fence_agent::NAME)
 }
 
 fn fence_device_element(device: &FenceDevice, nodes: &[String]) -> Result<Element, Flaw> {
@@ -325,7 +323,7 @@ pub fn adapt(mut configuration: Element, nodes: &[String]) -> Element {
 /// Returns whether there is a fence device.
 fn adapt_recursively(element: &mut Element) -> bool {
     let mut has_fence_device = element.get("class") == Some("stonith");
-    if has_fence_device && element.get("type") != Some(fence_agent::NAME) {
+    if has_fence_device && element.get("type") != Some(builtin_fence_agent::NAME) {
         replace_fence_agent(element);
     }
     element.children.retain(|child| !is_unsupported(child));
@@ -337,7 +335,7 @@ fn adapt_recursively(element: &mut Element) -> bool {
 
 /// Of the device's parameters, only those that Pacemaker itself reads stay.
 fn replace_fence_agent(device: &mut Element) {
-    *device = std::mem::take(device).with_attribute("type", fence_agent::NAME);
+    *device = std::mem::take(device).with_attribute("type", builtin_fence_agent::NAME);
     let is_pacemakers = |nvpair: &Element| {
         let name = nvpair.get("name");
         name.is_some_and(|name| name.starts_with("pcmk_"))

@@ -24,7 +24,7 @@ mod validate;
 
 pub use data::rules::DATA_RULES;
 pub use load::load;
-pub use options::RunOptions;
+pub use options::{NodeShell, RunOptions};
 pub use rules::{CLUSTER_INVARIANTS, STEP_RULE, STORY_RULES};
 pub use run::run;
 pub use stories::check;

@@ -9,6 +9,7 @@ use ocfkit_cib::{Cib, INFINITY};
 use ocfkit_cluster::{
     AgentCall, CallResult, Cluster, ClusterStatus, DataClient, FenceRequest, NodeEvent, NodeState,
 };
+use ocfkit_findings::EventKind;
 use ocfkit_ocf::{Action, Code, State};
 use ocfkit_source::text::list;
 
@@ -16,7 +17,7 @@ use crate::data::log::DataLog;
 use crate::data::workload::Workload;
 use crate::options::RunOptions;
 use crate::rules::{ACTIVE_TWICE, PROMOTED_TWICE, RECOVERY_ENDS, Violation};
-use crate::timeline::{EventKind, NO_NODE, Timeline};
+use crate::timeline::{NO_NODE, Timeline};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const MAX_FAILURES_PER_STEP: usize = 10;

@@ -2,8 +2,14 @@
 
 use ocfkit_findings::TimelineEvent;
 
-/// Is given each node's name with a command that opens a shell on it.
-pub type HoldCallback<'a> = &'a (dyn Fn(&[(String, String)]) + Sync);
+/// A node, with a command that opens a shell on it.
+pub struct NodeShell {
+    pub node: String,
+    pub command: String,
+}
+
+/// Runs while the cluster is kept up.
+pub type HoldCallback<'a> = &'a (dyn Fn(&[NodeShell]) + Sync);
 
 /// What the caller wants to see of a scenario while it runs.
 pub struct RunOptions<'a> {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use ocfkit_cluster::Cluster;
-use ocfkit_findings::{Finding, Obstacle, Outcome, Scrubber, Selection, Subject};
+use ocfkit_findings::{EventKind, Finding, Obstacle, Outcome, Scrubber, Selection, Subject};
 use ocfkit_settings::installed;
 use ocfkit_source::text::{count, list};
 use toml::Spanned;
@@ -16,12 +16,12 @@ use crate::data::checker::{DataChecker, DataPlan};
 use crate::data::rules::NON_ABORTING_RULES;
 use crate::data::workload::Workload;
 use crate::observer::{ClusterObserver, RecentActivity};
-use crate::options::{HoldCallback, RunOptions};
+use crate::options::{HoldCallback, NodeShell, RunOptions};
 use crate::rules::{CLUSTER_INVARIANTS, STEP_RULE};
 use crate::scenario::{ParsedFile, Scenario};
 use crate::step::Step;
 use crate::step_runner::{Abort, StepRunner};
-use crate::timeline::{EventKind, NO_NODE};
+use crate::timeline::NO_NODE;
 
 /// Runs the scenario, and returns the findings that the selection keeps.
 pub fn run(scenario: &Scenario, options: &RunOptions, selection: &Selection) -> Result<Subject> {
@@ -93,8 +93,8 @@ pub(crate) fn run_unfiltered(
         hold_cluster(&mut runner, callback)?;
     }
     subject.calls = runner.observer.call_count;
-    subject.timeline = std::mem::take(&mut runner.observer.timeline.events);
-    Scrubber(&scenario.secrets()).scrub(&mut subject);
+    subject.cluster.timeline = std::mem::take(&mut runner.observer.timeline.events);
+    Scrubber::new(&scenario.secrets()).scrub(&mut subject);
     Ok(subject)
 }
 
@@ -265,13 +265,16 @@ fn hold_cluster(runner: &mut StepRunner, callback: HoldCallback) -> Result<()> {
     let mut shells = Vec::new();
     for node in runner.all_machines() {
         if let Ok(command) = runner.observer.cluster.shell_command(node) {
-            shells.push((node.to_owned(), command));
+            shells.push(NodeShell {
+                node: node.to_owned(),
+                command,
+            });
         }
     }
     std::thread::scope(|scope| {
-        let holding = scope.spawn(|| callback(&shells));
+        let callback_thread = scope.spawn(|| callback(&shells));
         // Agents and fencing go on working only while someone answers them.
-        while !holding.is_finished() {
+        while !callback_thread.is_finished() {
             runner.observer.handle_events(Duration::from_millis(100))?;
         }
         Ok(())

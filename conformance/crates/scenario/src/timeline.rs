@@ -2,34 +2,11 @@
 
 use std::time::Instant;
 
-use ocfkit_findings::TimelineEvent;
+use ocfkit_findings::{EventKind, TimelineEvent};
 
 const MAX_EVENTS: usize = 50_000;
 /// In the place of a node, for an event that concerns the whole cluster.
 pub const NO_NODE: &str = "";
-
-#[derive(Clone, Copy)]
-pub enum EventKind {
-    Step,
-    Call,
-    Score,
-    Membership,
-    Fencing,
-    Data,
-}
-
-impl EventKind {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Step => "step",
-            Self::Call => "call",
-            Self::Score => "score",
-            Self::Membership => "membership",
-            Self::Fencing => "fencing",
-            Self::Data => "data",
-        }
-    }
-}
 
 /// The seconds from `start` to `time`, in whole milliseconds.
 pub fn seconds_between(start: Instant, time: Instant) -> f64 {
@@ -67,7 +44,7 @@ impl<'a> Timeline<'a> {
         TimelineEvent {
             seconds: seconds_between(self.started_at, at),
             node: node.into(),
-            kind: kind.name().into(),
+            kind,
             text,
             is_failure: false,
         }

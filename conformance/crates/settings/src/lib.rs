@@ -25,3 +25,4 @@ pub use flags::{Argument, SettingFlags, parse_pair};
 pub use keys::SettingKeys;
 pub use origin::SettingsOrigin;
 pub use release_set::ReleaseSet;
+pub use repeat::RunOverrides;

@@ -4,12 +4,21 @@ use std::time::Duration;
 
 use ocfkit_ocf::secrets::Secrets;
 use ocfkit_ocf::{Action, Pacemaker};
+use ocfkit_sandbox::Confinement;
 
 use crate::data_commands::DataCommands;
 use crate::definition::Settings;
 use crate::installed;
 
 impl Settings {
+    pub fn confinement(&self) -> Confinement {
+        if self.unconfined {
+            Confinement::Unconfined
+        } else {
+            Confinement::Confined
+        }
+    }
+
     pub fn instance(&self) -> &str {
         self.instance.as_deref().unwrap_or("test")
     }

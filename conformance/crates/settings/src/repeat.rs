@@ -6,6 +6,14 @@ use ocfkit_source::text::quote;
 use crate::definition::Settings;
 use crate::origin::SettingsOrigin;
 
+/// How a command for `ocfkit run` departs from the settings.
+#[derive(Clone, Copy)]
+pub struct RunOverrides {
+    /// Whether the resource is made plain, and so no clone.
+    pub plain: bool,
+    pub without_setup: bool,
+}
+
 impl Settings {
     /// The command that checks the agent with these settings.
     pub fn check_command(&self, agent: &Agent) -> String {
@@ -21,9 +29,13 @@ impl Settings {
         }
     }
 
-    /// The command that calls the agent, up to the steps. It can also make the resource `plain`,
-    /// or leave the set-up out; `None` if the set-up is in a file, and so cannot be left out.
-    pub fn run_command(&self, agent: &Agent, plain: bool, without_setup: bool) -> Option<String> {
+    /// The command that calls the agent, up to the steps.
+    /// `None` if the set-up is to be left out and is in a file, so that it cannot be.
+    pub fn run_command(&self, agent: &Agent, overrides: RunOverrides) -> Option<String> {
+        let RunOverrides {
+            plain,
+            without_setup,
+        } = overrides;
         if let Some(origin) = self.needed_origin() {
             if without_setup {
                 return None;

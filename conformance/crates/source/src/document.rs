@@ -77,6 +77,26 @@ impl Flaw {
     }
 }
 
+/// A range of characters in an excerpt. In JSON it is a pair of numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "(usize, usize)", into = "(usize, usize)")]
+pub struct Mark {
+    pub start: usize,
+    pub end: usize,
+}
+
+impl From<(usize, usize)> for Mark {
+    fn from((start, end): (usize, usize)) -> Self {
+        Self { start, end }
+    }
+}
+
+impl From<Mark> for (usize, usize) {
+    fn from(mark: Mark) -> Self {
+        (mark.start, mark.end)
+    }
+}
+
 /// A place in a document.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SourceLocation {
@@ -89,10 +109,19 @@ pub struct SourceLocation {
     /// The line, or of a long one the part around the column.
     pub excerpt: String,
     /// The characters of the excerpt to underline: the first, and the one after the last.
-    pub mark: (usize, usize),
+    #[schemars(with = "(usize, usize)")]
+    pub mark: Mark,
     /// What happened there, if the finding's message does not say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub remark: Option<String>,
+}
+
+/// How the text of a document came from its file.
+#[derive(Clone, Copy, PartialEq)]
+pub enum TextOrigin {
+    FileContent,
+    /// A program made it, so its lines are not those of the file.
+    Generated,
 }
 
 /// The text of a file, or what a program printed.
@@ -100,19 +129,18 @@ pub struct SourceLocation {
 pub struct Document {
     pub file: String,
     pub text: String,
-    /// Whether the text is the file's output, rather than its content.
-    pub generated: bool,
+    pub origin: TextOrigin,
     line_starts: Vec<usize>,
 }
 
 impl Document {
-    pub fn new(file: String, text: String, generated: bool) -> Self {
+    pub fn new(file: String, text: String, origin: TextOrigin) -> Self {
         let mut line_starts = vec![0];
         line_starts.extend(text.match_indices('\n').map(|(index, _)| index + 1));
         Self {
             file,
             text,
-            generated,
+            origin,
             line_starts,
         }
     }
@@ -143,7 +171,10 @@ impl Document {
             );
             Flaw::at(&(index..index), message)
         });
-        (Self::new(file, text.into_owned(), false), flaw)
+        (
+            Self::new(file, text.into_owned(), TextOrigin::FileContent),
+            flaw,
+        )
     }
 
     /// The line and column at which the span begins, with an excerpt.
@@ -161,11 +192,14 @@ impl Document {
         };
         SourceLocation {
             file: self.file.clone(),
-            generated: self.generated,
+            generated: self.origin == TextOrigin::Generated,
             line: line_number,
             column: text[line.start..start].chars().count() + 1,
             excerpt: for_display(&text[excerpt.clone()]),
-            mark: (characters_before(start), characters_before(span.end)),
+            mark: Mark {
+                start: characters_before(start),
+                end: characters_before(span.end),
+            },
             remark: None,
         }
     }

@@ -9,7 +9,7 @@ use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use toml::{Spanned, Value};
 
-use crate::document::{Document, Flaw, Span};
+use crate::document::{Document, Flaw, Span, TextOrigin};
 use crate::text::suggestion;
 
 pub const MAX_BYTES: usize = 4 << 20;
@@ -24,17 +24,7 @@ pub fn read(path: &Path) -> Result<Document> {
 pub fn to_document(path: &Path, text: &str) -> Document {
     // A multi-line command must not depend on the editor that saved it.
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    Document::new(path.to_string_lossy().into(), text, false)
-}
-
-/// A name as a key, in quotes if it needs them.
-pub fn quote_key(name: &str) -> String {
-    let is_bare = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
-    if !name.is_empty() && name.chars().all(is_bare) {
-        name.into()
-    } else {
-        serde_json::Value::from(name).to_string()
-    }
+    Document::new(path.to_string_lossy().into(), text, TextOrigin::FileContent)
 }
 
 /// Checks the version first, so that a newer file is not refused for its unknown keys.

@@ -182,9 +182,16 @@ fn built_in_attributes(cluster: &SimulatedCluster) -> Vec<Attribute> {
 
 /// Everything that has been set through the stand-ins.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Attributes(pub Vec<Attribute>);
+#[serde(transparent)]
+pub struct Attributes {
+    entries: Vec<Attribute>,
+}
 
 impl Attributes {
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     /// Adds Pacemaker's own attributes for one call. They stay only if it changes them.
     pub(crate) fn with_built_in<T>(
         &mut self,
@@ -192,15 +199,15 @@ impl Attributes {
         call: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let mut built_in = built_in_attributes(cluster);
-        built_in.retain(|attribute| self.0.iter().all(|stored| stored.id != attribute.id));
-        self.0.splice(..0, built_in.clone());
+        built_in.retain(|attribute| self.entries.iter().all(|stored| stored.id != attribute.id));
+        self.entries.splice(..0, built_in.clone());
         let result = call(self);
         let is_unchanged = |attribute: &Attribute| {
             built_in
                 .iter()
                 .any(|original| original.id == attribute.id && original.value == attribute.value)
         };
-        self.0.retain(|attribute| !is_unchanged(attribute));
+        self.entries.retain(|attribute| !is_unchanged(attribute));
         result
     }
 
@@ -209,7 +216,7 @@ impl Attributes {
         &'a self,
         selector: Selector,
     ) -> impl Iterator<Item = (&'a Attribute, &'a str)> {
-        self.0
+        self.entries
             .iter()
             .filter(move |attribute| selector.matches(attribute))
             .filter_map(|attribute| Some((attribute, attribute.value.as_deref()?)))
@@ -234,7 +241,8 @@ impl Attributes {
 
     /// The index of the one attribute that matches, if any does.
     fn unique_match(&self, selector: Selector) -> Result<Option<usize>, ToolError> {
-        let mut matches = (0..self.0.len()).filter(|index| selector.matches(&self.0[*index]));
+        let mut matches =
+            (0..self.entries.len()).filter(|index| selector.matches(&self.entries[*index]));
         let first = matches.next();
         if matches.next().is_some() {
             return Err(ToolError::unsupported("a name that stands in several sets"));
@@ -249,11 +257,11 @@ impl Attributes {
         value: &str,
     ) -> Result<(), ToolError> {
         let index = self.unique_match(selector)?;
-        let old = index.and_then(|index| self.0[index].value.as_deref());
+        let old = index.and_then(|index| self.entries[index].value.as_deref());
         let value = Some(value_in_cib(value, old, cluster.pacemaker));
         match index {
-            Some(index) => self.0[index].value = value,
-            None => self.0.push(selector.create(cluster, value)),
+            Some(index) => self.entries[index].value = value,
+            None => self.entries.push(selector.create(cluster, value)),
         }
         Ok(())
     }
@@ -263,12 +271,14 @@ impl Attributes {
         selector: Selector,
     ) -> Result<Option<Attribute>, ToolError> {
         let index = self.unique_match(selector)?;
-        Ok(index.map(|index| self.0.remove(index)))
+        Ok(index.map(|index| self.entries.remove(index)))
     }
 
     /// All that the attribute daemon knows of, on any node.
     pub(crate) fn transient(&self) -> impl Iterator<Item = &Attribute> {
-        self.0.iter().filter(|attribute| attribute.is_transient())
+        self.entries
+            .iter()
+            .filter(|attribute| attribute.is_transient())
     }
 
     /// Sets an attribute through the attribute daemon, or without a value deletes it.
@@ -291,15 +301,18 @@ impl Attributes {
             None => requested.set,
         };
         let target = Selector::new(scope, requested.node, requested.name);
-        let index = self.0.iter().position(|stored| target.matches(stored));
-        let old = index.and_then(|index| self.0[index].value.as_deref());
+        let index = self
+            .entries
+            .iter()
+            .position(|stored| target.matches(stored));
+        let old = index.and_then(|index| self.entries[index].value.as_deref());
         let value = value.map(|value| value_in_daemon(value, old, cluster.pacemaker));
         match index {
-            Some(index) if old.is_some() => self.0[index].value = value,
+            Some(index) if old.is_some() => self.entries[index].value = value,
             _ => {
-                self.0.retain(|stored| !target.matches(stored));
+                self.entries.retain(|stored| !target.matches(stored));
                 let created = Selector { set, ..target }.create(cluster, value);
-                self.0.push(created);
+                self.entries.push(created);
             }
         }
     }
@@ -332,7 +345,7 @@ impl Attributes {
 
     /// The names and values of node attributes, node utilization and cluster properties.
     pub fn into_name_value_pairs(self) -> impl Iterator<Item = (String, String)> {
-        self.0.into_iter().filter_map(|attribute| {
+        self.entries.into_iter().filter_map(|attribute| {
             let name = match attribute.scope {
                 Scope::ResourceUtilization | Scope::Ban => return None,
                 Scope::NodeUtilization => format!("#utilization-{}", attribute.name),
@@ -343,7 +356,7 @@ impl Attributes {
     }
 
     pub fn forget_transient(&mut self) {
-        self.0.retain(|attribute| !attribute.is_transient());
+        self.entries.retain(|attribute| !attribute.is_transient());
     }
 
     /// The promotion score. A transient one overrides a permanent one.

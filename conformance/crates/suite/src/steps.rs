@@ -7,7 +7,7 @@ use ocfkit_findings::FindingId;
 use ocfkit_mocks::MockSpec;
 use ocfkit_ocf::secrets::Secrets;
 use ocfkit_rules::RULE_SET;
-use ocfkit_source::document::Document;
+use ocfkit_source::document::{Document, TextOrigin};
 use ocfkit_source::text::{list, suggestion};
 use ocfkit_source::toml_file::{OneOrMany, Scalar, Table, TomlDuration, error_at, string_pairs};
 use serde::de::Error;
@@ -116,7 +116,11 @@ fn blank_secrets(document: &Document, entries: &[TestEntry]) -> Option<Document>
         return None;
     }
     let text = secrets.mask_keeping_offsets(&document.text);
-    Some(Document::new(document.file.clone(), text, false))
+    Some(Document::new(
+        document.file.clone(),
+        text,
+        TextOrigin::FileContent,
+    ))
 }
 
 fn read_steps(document: &Document, entries: &[Spanned<StepEntry>]) -> Result<Vec<TestStep>> {
@@ -189,7 +193,11 @@ impl StepEntry {
             "run" => TestAction::Run(value.into(), self.expectation()),
             "set" => {
                 let pairs = self.set.iter().flat_map(string_pairs);
-                TestAction::Change(pairs.map(|(name, value)| Step::Set(name, value)).collect())
+                TestAction::Change(
+                    pairs
+                        .map(|(name, value)| Step::Set { name, value })
+                        .collect(),
+                )
             }
             "unset" => {
                 let names = self.unset.clone().unwrap_or_default().0;
@@ -307,7 +315,7 @@ pub fn require_rule_of_check(id: &str) -> Result<(), String> {
     if RULE_SET.rule_of(id).is_some() {
         return Ok(());
     }
-    let name = FindingId::parse(id).rule;
+    let name = FindingId::new(id).rule().to_owned();
     let hint = suggestion(&name, RULE_SET.rules().map(|rule| rule.name));
     Err(format!("`ocfkit check` has no rule {name:?}{hint}"))
 }

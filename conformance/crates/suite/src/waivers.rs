@@ -48,12 +48,12 @@ fn read_waiver(document: &Document, entry: &WaiverEntry) -> Result<Waiver> {
 
 /// Whether it is an id with more than the rule's name.
 pub fn names_one_failure(name: &Spanned<String>) -> bool {
-    !FindingId::parse(name.get_ref()).parts.is_empty()
+    !FindingId::new(name.get_ref()).parts().is_empty()
 }
 
 /// The rule that a name or an id begins with, which must exist.
 pub fn read_rule(document: &Document, name: &Spanned<String>) -> Result<String> {
-    let rule = FindingId::parse(name.get_ref()).rule;
+    let rule = FindingId::new(name.get_ref()).rule().to_owned();
     require_rule(&rule, &ocfkit_catalogue::all())
         .map_err(|error| error_at(document, name.span(), error.to_string()))?;
     Ok(rule)

@@ -17,4 +17,4 @@ mod verify;
 
 pub use rules::RULES;
 pub use rules::understood::UNDERSTOOD;
-pub use verify::{TIME_LIMIT, load, scenario_warnings, verify};
+pub use verify::{TIME_LIMIT, Verification, VerifyOptions, load, scenario_warnings, verify};

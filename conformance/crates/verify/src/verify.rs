@@ -34,15 +34,32 @@ pub fn load(path: &Path, extra_nodes: &[String]) -> Result<LoadedCib> {
     }
 }
 
-/// Judges a configuration. What is wrong with the `earlier` one comes back as a baseline.
-pub fn verify(
-    source: &LoadedCib,
-    earlier: Option<&LoadedCib>,
-    ocf_root: Option<&Path>,
-    settings: &Settings,
-    releases: &[Pacemaker],
-    time_limit: Duration,
-) -> Result<(Subject, Option<Baseline>)> {
+/// What a configuration is judged against.
+pub struct VerifyOptions<'a> {
+    /// The configuration before a change.
+    pub earlier: Option<&'a LoadedCib>,
+    pub ocf_root: Option<&'a Path>,
+    pub settings: &'a Settings,
+    pub releases: &'a [Pacemaker],
+    pub time_limit: Duration,
+}
+
+/// What was found in a configuration.
+pub struct Verification {
+    pub subject: Subject,
+    /// What is wrong with the earlier configuration, if one was given.
+    pub baseline: Option<Baseline>,
+}
+
+/// Judges a configuration.
+pub fn verify(source: &LoadedCib, options: VerifyOptions) -> Result<Verification> {
+    let VerifyOptions {
+        earlier,
+        ocf_root,
+        settings,
+        releases,
+        time_limit,
+    } = options;
     let settings = Settings {
         pacemaker: releases.last().copied(),
         ..settings.clone()
@@ -67,14 +84,17 @@ pub fn verify(
             .retain(|finding| finding.outcome != Outcome::Pass);
     }
     let Some(earlier) = earlier else {
-        return Ok((subject, None));
+        return Ok(Verification {
+            subject,
+            baseline: None,
+        });
     };
     let mut earlier_subject = verifier.judge(earlier, None)?;
     earlier_subject.name = subject.name.clone();
-    Ok((
+    Ok(Verification {
         subject,
-        Some(Baseline::from_subjects(vec![earlier_subject])),
-    ))
+        baseline: Some(Baseline::from_subjects(vec![earlier_subject])),
+    })
 }
 
 /// What is wrong with a scenario's configuration. That may be the very thing that it sets out to
@@ -170,7 +190,7 @@ fn judge_release(context: &Context, mut subject: Subject) -> Subject {
     findings.retain(|finding| seen.insert((finding.rule.clone(), finding.message.clone())));
     subject.results = sort_and_add_passes(findings);
     subject.number_twins();
-    Scrubber(&context.cib.secrets()).scrub(&mut subject);
+    Scrubber::new(&context.cib.secrets()).scrub(&mut subject);
     subject
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use ocfkit_discovery::Agent;
 use ocfkit_engine::{CheckOptions, Targets};
+use ocfkit_findings::waiver::SubjectsGiven;
 use ocfkit_findings::{Baseline, Finding, Selection, Subject, TimelineEvent};
 use ocfkit_rules::RULE_SET;
 use ocfkit_sandbox::Equipment;
@@ -123,14 +124,14 @@ impl Checker<'_> {
         } else {
             self.check_in_sandboxes(suite, config, &prepared)?
         };
-        subject.recipe = prepared.settings.recipe;
+        subject.environment.recipe = prepared.settings.recipe;
         if let Some(obstacle) = &mut subject.obstacle
             && let Some(missing) = packages::describe_missing(&config.packages)
         {
             obstacle.message += &format!("\nThis host lacks {missing}.");
         }
         for waiver in &config.waivers {
-            waiver.apply(std::slice::from_mut(&mut subject), true);
+            waiver.apply(std::slice::from_mut(&mut subject), SubjectsGiven::All);
         }
         Ok(subject)
     }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use ocfkit_catalogue::RuleCommand;
 use ocfkit_discovery::Agent;
 use ocfkit_engine::CheckOptions;
 use ocfkit_findings::{Baseline, OWN_TEST, Report, Selection, Shard};
@@ -120,9 +121,9 @@ impl CheckCommand {
 
     fn select_rules(&self) -> Result<Selection> {
         let command = if self.cluster {
-            "check --cluster"
+            RuleCommand::CheckCluster
         } else {
-            "check"
+            RuleCommand::Check
         };
         let mut selection = self.report.validate(command, &self.named_subjects())?;
         if !self.test.is_empty() {

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::Result;
-use ocfkit_sandbox::{SandboxHost, SandboxSpec};
+use ocfkit_sandbox::{Confinement, SandboxHost, SandboxSpec};
 use ocfkit_suite::SubjectConfig;
 
 const AGENT: &str = include_str!("demo-agent.sh");
@@ -30,7 +30,7 @@ pub fn install(dir: &Path) -> Result<SubjectConfig> {
 }
 
 fn can_boot_sandbox() -> bool {
-    let Ok(host) = SandboxHost::start(true, &[]) else {
+    let Ok(host) = SandboxHost::start(Confinement::Confined, &[]) else {
         return false;
     };
     host.boot(&SandboxSpec::default()).is_ok()

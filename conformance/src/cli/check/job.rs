@@ -3,9 +3,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use anyhow::anyhow;
-use ocfkit_findings::{Obstacle, ReportedStep, Subject, UnjudgedCause};
+use ocfkit_findings::{Obstacle, ReportedStep, RunEnvironment, Subject, UnjudgedCause};
 use ocfkit_ocf::{Action, Code};
-use ocfkit_sandbox::SandboxHost;
+use ocfkit_sandbox::{Confinement, SandboxHost};
 use ocfkit_source::text::list;
 use ocfkit_suite::{Recipe, SubjectConfig, Suite, packages};
 
@@ -73,7 +73,7 @@ impl Job {
         if checker.settings.describes_resource() && !matches!(recipe, Some(Recipe::Runs(_))) {
             return Ok(job);
         }
-        let interface = linted.interface.as_ref().ok_or("usable metadata")?;
+        let interface = linted.agent.interface.as_ref().ok_or("usable metadata")?;
         let promote = Action::Promote.name();
         job.is_long = interface.actions.iter().any(|name| name == promote);
         match recipe {
@@ -105,8 +105,10 @@ impl Job {
         }
         let mut settings = config.settings.clone();
         settings.merge(checker.settings.clone());
-        if let Some((_, lack)) = SandboxHost::unmet_requirement(true, &settings.equipment) {
-            return Err(lack);
+        if let Some(unmet) =
+            SandboxHost::unmet_requirement(Confinement::Confined, &settings.equipment)
+        {
+            return Err(unmet.requirement);
         }
         self.is_long |= settings.equipment.systemd;
         self.config = config;
@@ -138,7 +140,10 @@ impl Job {
                 .or(obstacle.message.lines().next())
                 .unwrap_or_default();
             return Subject {
-                lacks: Some(format!("{what} ({why})")),
+                environment: RunEnvironment {
+                    lacks: Some(format!("{what} ({why})")),
+                    ..linted.environment
+                },
                 ..linted
             };
         }
@@ -148,7 +153,7 @@ impl Job {
                 .results
                 .retain(|finding| !self.config.skip.contains(&finding.rule));
             subject.file = linted.file;
-            subject.interface = linted.interface;
+            subject.agent.interface = linted.agent.interface;
             for waiver in &self.config.waivers {
                 waiver.mark(std::slice::from_mut(&mut subject));
             }

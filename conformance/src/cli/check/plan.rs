@@ -228,7 +228,7 @@ impl<'a> CheckPlan<'a> {
             match self.plan_job(&linted) {
                 Ok(job) => self.jobs.push(job),
                 Err(lack) => {
-                    linted.lacks = Some(lack);
+                    linted.environment.lacks = Some(lack);
                     subjects.push(linted);
                 }
             }

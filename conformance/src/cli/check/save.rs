@@ -238,7 +238,7 @@ fn candidate_steps(
 
     let Some(failure) = checked
         .results_with(Outcome::Fail)
-        .find(|failure| failure.id == id)
+        .find(|failure| failure.id.as_str() == id)
     else {
         let ids_of_rule = checked
             .results_with(Outcome::Fail)

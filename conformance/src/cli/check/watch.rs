@@ -117,7 +117,7 @@ impl Watcher<'_> {
         let (of_own_tests, mut of_rules): (Vec<&Finding>, Vec<&Finding>) = failures
             .iter()
             .partition(|failure| failure.rule == OWN_TEST.name);
-        of_rules.retain(|failure| require_rule_of_check(&failure.id).is_ok());
+        of_rules.retain(|failure| require_rule_of_check(failure.id.as_str()).is_ok());
 
         let mut trial = config.clone();
         trial.waivers.clear();
@@ -127,7 +127,7 @@ impl Watcher<'_> {
             .retain(|test| of_own_tests.iter().any(|failure| failure.key == test.name));
         for failure in &of_rules {
             let steps = if failure.test_steps.is_empty() {
-                vec![step_by_id(&failure.id)]
+                vec![step_by_id(failure.id.as_str())]
             } else {
                 failure.test_steps.clone()
             };
@@ -173,7 +173,7 @@ fn update_finding(original: &Finding, retry: Finding) -> Finding {
         seen: retry.seen,
         calls: retry.calls,
         // The steps of a retry are in no file.
-        location: retry.location.filter(|place| !place.file.is_empty()),
+        location: retry.location.filter(|location| !location.file.is_empty()),
         unjudged: retry.unjudged,
         pacemaker: retry.pacemaker,
         ..original.clone()

@@ -131,8 +131,8 @@ impl StepDisplay<'_> {
             }
         }
         if self.trace {
-            for (command, _) in &call.execution.commands {
-                texts.push(format!("ran: {}", quote_all(command)));
+            for command in &call.execution.commands {
+                texts.push(format!("ran: {}", quote_all(&command.words)));
             }
             texts.extend(
                 call.touched_paths

@@ -2,6 +2,16 @@
 //!
 //! Each `parse` takes the lower-case spelling, and returns `None` for any other word.
 
+/// The roles that Pacemaker's schema allows, in its spelling.
+pub const ROLE_NAMES: &[&str] = &[
+    "Started",
+    "Stopped",
+    "Promoted",
+    "Unpromoted",
+    "Master",
+    "Slave",
+];
+
 /// The role in which a constraint means a resource.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Role {

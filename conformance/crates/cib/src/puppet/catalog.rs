@@ -188,7 +188,13 @@ impl CatalogResource<'_> {
     /// The entries of a hash somewhere in this resource.
     pub fn pairs(&self, hash: &Value) -> Vec<Pair> {
         hash_entries(hash)
-            .filter_map(|(name, value)| Some((name.clone(), text(value)?, self.span_of(name))))
+            .filter_map(|(name, value)| {
+                Some(Pair {
+                    name: name.clone(),
+                    value: text(value)?,
+                    span: self.span_of(name),
+                })
+            })
             .collect()
     }
 

@@ -78,7 +78,11 @@ impl<'a> Converter<'a> {
         let mut pairs: Vec<Pair> = Vec::new();
         for resource in self.of_types(types) {
             if let Some(value) = resource.text("value") {
-                pairs.push((resource.name.clone(), value, resource.span()));
+                pairs.push(Pair {
+                    name: resource.name.clone(),
+                    value,
+                    span: resource.span(),
+                });
             }
         }
         build::attribute_set(tag, types[0], &pairs)

@@ -4,6 +4,7 @@ use ocfkit_source::xml::Element;
 use serde_json::Value;
 
 use super::catalog::{CatalogResource, hash_entries, items, text};
+use crate::build::Pair;
 
 /// The members of a colocation are spelt out as pairs, and so have a limit.
 pub const MAX_COLOCATED: usize = 1000;
@@ -114,7 +115,7 @@ fn resource_set(resource: &CatalogResource, set: &Value) -> Element {
     let parts = items(set.get("primitives").or(Some(set)));
     let mut element = resource.element("resource_set");
     for options in parts.iter().chain(set.get("options")) {
-        for (name, value, _) in resource.pairs(options) {
+        for Pair { name, value, .. } in resource.pairs(options) {
             element = element.with_attribute(&name, value);
         }
     }

@@ -55,7 +55,11 @@ pub fn collective(resource: &CatalogResource, tag: &str, members: Vec<Element>) 
     let mut pairs: Vec<Pair> = Vec::new();
     for (parameter, attribute) in CLONE_META {
         if let Some(value) = resource.text(parameter) {
-            pairs.push((attribute.into(), value, resource.span_of(parameter)));
+            pairs.push(Pair {
+                name: attribute.into(),
+                value,
+                span: resource.span_of(parameter),
+            });
         }
     }
     let meta = build::attribute_set("meta_attributes", &resource.name, &pairs);
@@ -103,13 +107,17 @@ fn operations(resource: &CatalogResource) -> Vec<Vec<Pair>> {
 fn operation(resource: &CatalogResource, key: &str, settings: &Value) -> Vec<Pair> {
     let mut pairs: Vec<Pair> = Vec::new();
     for (name, value) in ["name", "role"].into_iter().zip(key.split(':')) {
-        pairs.push((name.into(), value.into(), resource.span_of(key)));
+        pairs.push(Pair {
+            name: name.into(),
+            value: value.into(),
+            span: resource.span_of(key),
+        });
     }
     let settings = resource.pairs(settings).into_iter();
-    pairs.extend(settings.filter(|(name, ..)| name != "name"));
+    pairs.extend(settings.filter(|pair| pair.name != "name"));
     if resource.is_of_puppet_pacemaker() && !key.starts_with("monitor") {
         // The module lets only monitors recur.
-        pairs.retain(|(name, ..)| name != "interval");
+        pairs.retain(|pair| pair.name != "interval");
     }
     pairs
 }

@@ -6,17 +6,9 @@ use ocfkit_source::xml::{Attribute, Element};
 
 use super::reader::{Reader, id_or_tag};
 use super::resource_set::sets_and_constraint;
-use crate::model::keywords::is_stopped_role;
+use crate::model::keywords::{ROLE_NAMES, is_stopped_role};
 
 const TAGS: [&str; 4] = ["rsc_location", "rsc_colocation", "rsc_order", "rsc_ticket"];
-const ROLES: &[&str] = &[
-    "Started",
-    "Stopped",
-    "Promoted",
-    "Unpromoted",
-    "Master",
-    "Slave",
-];
 const ORDER_KINDS: &[&str] = &["Mandatory", "Optional", "Serialize"];
 /// All but those that hold a role or a kind.
 const OTHER_ATTRIBUTES: &[&str] = &[
@@ -89,7 +81,7 @@ fn names_stopped_role(attribute: &Attribute) -> bool {
 /// A misspelt attribute, role or kind would otherwise be read as its default.
 fn find_misspelling(constraint: &Element, attribute: &Attribute) -> Option<Flaw> {
     let (what, word, known) = match attribute.name.as_str() {
-        "role" | "rsc-role" | "with-rsc-role" => ("role", &attribute.value, ROLES),
+        "role" | "rsc-role" | "with-rsc-role" => ("role", &attribute.value, ROLE_NAMES),
         "kind" => ("kind", &attribute.value, ORDER_KINDS),
         _ => ("attribute", &attribute.name, OTHER_ATTRIBUTES),
     };

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use ocfkit_report::style::{BAD, GOOD, paint};
-use ocfkit_sandbox::{Exec, ExecResult, Sandbox, SandboxHost, SandboxSpec, Termination};
+use ocfkit_sandbox::{
+    Confinement, Exec, ExecResult, Sandbox, SandboxHost, SandboxSpec, Termination,
+};
 use ocfkit_source::text::{count, list, printable};
 
 use super::config::{Case, Config};
@@ -47,7 +49,12 @@ pub fn run(
         return Ok(None);
     }
     let current_dir = std::env::current_dir().ok();
-    let host = SandboxHost::start(options.sandboxed, current_dir.as_slice())?;
+    let confinement = if options.sandboxed {
+        Confinement::Confined
+    } else {
+        Confinement::Unconfined
+    };
+    let host = SandboxHost::start(confinement, current_dir.as_slice())?;
     let ocf_root =
         std::env::var_os("OCF_ROOT").map_or(ocfkit_ocf::DEFAULT_ROOT.into(), PathBuf::from);
     let mut runner = Runner {

@@ -72,9 +72,9 @@ impl AgentCaller {
     }
 
     pub fn call_as_nobody(&mut self, action: &str, collect: Collect) -> Result<Reply> {
-        let (user, group) = users::nobody();
+        let user = users::nobody();
         let mut command = self.command(action);
-        command.uid(user).gid(group);
+        command.uid(user.uid).gid(user.gid);
         self.supervise(command, action, collect)
     }
 

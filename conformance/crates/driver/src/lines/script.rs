@@ -11,7 +11,7 @@ use ocfkit_findings::Coverage;
 use ocfkit_sandbox::{ExecResult, Sandbox, SandboxFacts, Termination};
 use ocfkit_script::{Statement, find_deciding_statement};
 use ocfkit_settings::Settings;
-use ocfkit_source::document::{Document, SourceLocation};
+use ocfkit_source::document::{Document, SourceLocation, TextOrigin};
 use ocfkit_source::files;
 
 use super::interpreter::{Interpreter, Language, TraceOptions};
@@ -148,7 +148,7 @@ impl Script {
         let without_secrets = settings.secrets().mask_keeping_offsets(&source_text);
         let source_path = agent.source.to_string_lossy().into();
         Ok(Some(Self {
-            source: Document::new(source_path, without_secrets, false),
+            source: Document::new(source_path, without_secrets, TextOrigin::FileContent),
             run_counts: statements.iter().map(|_| RunCounts::default()).collect(),
             statements,
             trace_file,

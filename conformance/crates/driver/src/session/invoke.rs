@@ -38,7 +38,9 @@ impl<'a> Session<'a> {
         let waited = announced.min(self.give_up_after.unwrap_or(announced));
 
         let mut exec = self.agent_command(&request.action, waited);
-        exec.env = self.complete_environment(request.environment, announced).0;
+        exec.env = self
+            .complete_environment(request.environment, announced)
+            .variables;
         exec.interrupt = interrupt;
         let execution = self.execute_agent(exec)?;
         let mut call = self.gather_call(request.action, request.label, waited, execution)?;
@@ -64,10 +66,9 @@ impl<'a> Session<'a> {
         if let Some(timeout) = self.fixture.settings.timeout(&request.action) {
             return timeout;
         }
-        let is_promoted = self.instance.believed_state.is_promoted();
         self.fixture
             .metadata
-            .best_action(&request.action, is_promoted, request.depth)
+            .best_action(&request.action, self.instance.action_role(), request.depth)
             .and_then(|advertised| advertised.timeout)
             .unwrap_or(DEFAULT_TIMEOUT)
     }
@@ -80,14 +81,14 @@ impl<'a> Session<'a> {
     fn complete_environment(&self, mut environment: Environment, timeout: Duration) -> Environment {
         environment.set_meta("timeout", timeout.as_millis());
         let parameters = self.fixture.parameter_variables(&self.instance.parameters);
-        environment.0.extend(parameters);
+        environment.variables.extend(parameters);
         if let Some(edit) = &self.edit_environment {
             edit(&mut environment);
         }
         self.fixture.add_user_variables(&mut environment);
-        point_at_stand_ins(&mut environment.0, self.fixture.facts());
+        point_at_stand_ins(&mut environment.variables, self.fixture.facts());
         if let Some(script) = self.followed_script() {
-            script.add_variables(&mut environment.0);
+            script.add_variables(&mut environment.variables);
         }
         environment
     }

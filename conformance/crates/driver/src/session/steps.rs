@@ -13,6 +13,7 @@ use crate::instance::CallRequest;
 use crate::machine::MAX_HELPER_LIFETIME;
 use crate::sabotage::Sabotage;
 use crate::step::Step;
+use crate::transcript::RecordedStep;
 use crate::transition::{NotifyPhase, Transition};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
@@ -24,7 +25,10 @@ impl Session<'_> {
         let started_at = Instant::now();
         let state_before = self.instance.state;
         let entries_before = self.transcript.entries.len();
-        self.transcript.steps.push((entries_before, step.clone()));
+        self.transcript.steps.push(RecordedStep {
+            step: step.clone(),
+            first_entry: entries_before,
+        });
         let result = match self.pending_sabotage.take() {
             Some(sabotage) => self.dispatch_under_sabotage(step, sabotage),
             None => self.dispatch(step),
@@ -43,7 +47,7 @@ impl Session<'_> {
     /// Runs a step that calls the agent.
     pub fn call(&mut self, step: impl Into<Step>) -> Result<Call> {
         self.run_step(&step.into())?
-            .context("this move calls no action")
+            .context("this step calls no action")
     }
 
     /// Whether monitor comes to report the state, for an agent that returns before its work is done.
@@ -97,18 +101,18 @@ impl Session<'_> {
             Step::Monitor(depth) => return self.run_action(&Action::Monitor, *depth),
             Step::Validate(level) => return self.run_action(&Action::ValidateAll, *level),
             Step::Action(action) => return self.run_action(action, None),
-            Step::Notify { post, op } => {
-                return self.notify_about_peer(NotifyPhase::from_is_post(*post), *op);
+            Step::Notify { phase, op } => {
+                return self.notify_about_peer(*phase, *op);
             }
             Step::Fault(fault) => self.inject_fault(*fault)?,
-            Step::Disk(number, fault) => self.inject_disk_fault(*number, *fault)?,
+            Step::Disk { number, fault } => self.inject_disk_fault(*number, *fault)?,
             Step::Sabotage(sabotage) => self.schedule_sabotage(sabotage)?,
             Step::Shell(command) => {
                 let execution = self.run_foreign_command(command, Exec::internal)?;
                 self.fixture
                     .require_success("the command", command, &execution)?;
             }
-            Step::Set(name, value) => {
+            Step::Set { name, value } => {
                 self.instance.parameters.insert(name.clone(), value.clone());
                 self.record_event(format!("the parameter {name} becomes {value:?}"));
             }

@@ -123,7 +123,10 @@ impl<'a> Case<'a> {
     }
 
     pub fn set_parameter(&mut self, name: &str, value: &str) -> RuleResult {
-        self.take_steps(&[Step::Set(name.into(), value.into())])
+        self.take_steps(&[Step::Set {
+            name: name.into(),
+            value: value.into(),
+        }])
     }
 
     pub fn unset_parameter(&mut self, name: &str) -> RuleResult {

@@ -12,27 +12,30 @@ pub struct KnownIds(Vec<FindingId>);
 
 impl KnownIds {
     pub fn add<'a>(&mut self, ids: impl IntoIterator<Item = &'a str>) {
-        self.0.extend(ids.into_iter().map(FindingId::parse));
+        self.0.extend(ids.into_iter().map(FindingId::new));
+    }
+
+    pub(crate) fn insert(&mut self, id: FindingId) {
+        self.0.push(id);
     }
 
     pub(crate) fn names_disturbance(&self, disturbance: &str) -> bool {
-        let is_it = |parts: &[String]| {
+        let fits = |parts: &[&str]| {
             let pattern = parts.join(":");
             pattern != "*" && matches_wildcard(&pattern, disturbance)
         };
         self.0.iter().any(|id| {
             // After the disturbance, an id has one part for the action or the victim.
-            let Some((_, all_but_last)) = id.parts.split_last() else {
+            let parts = id.parts();
+            let Some((_, all_but_last)) = parts.split_last() else {
                 return false;
             };
-            is_it(&id.parts) || is_it(all_but_last)
+            fits(&parts) || fits(all_but_last)
         })
     }
 
     fn names_parameter(&self, name: &str) -> bool {
-        self.0
-            .iter()
-            .any(|id| id.parts.first().is_some_and(|first| first == name))
+        self.0.iter().any(|id| id.parts().first() == Some(&name))
     }
 
     /// As many variations as a rule has room for, and beyond those, the ones for a parameter that an id names.

@@ -237,6 +237,7 @@ impl Campaign {
         self.beyond_budget.iter().any(|disturbance| {
             finding
                 .id
+                .as_str()
                 .starts_with(&format!("{}:{disturbance}:", finding.rule))
         })
     }

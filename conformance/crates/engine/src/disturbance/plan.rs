@@ -115,11 +115,12 @@ impl DisturbancePlan {
 
     /// The disturbance that a failure's id names after its rule. `None` for a failure of the undisturbed life cycle.
     pub fn find_by_id(&self, id: &FindingId) -> RuleResult<Option<&Experiment>> {
-        if let Ok(found) = self.find(&id.parts.join(":")) {
+        let parts = id.parts();
+        if let Ok(found) = self.find(&parts.join(":")) {
             return Ok(Some(found));
         }
         // The last part is the action or the victim.
-        match id.parts.split_last() {
+        match parts.split_last() {
             Some((_, rest)) if !rest.is_empty() => self.find(&rest.join(":")).map(Some),
             _ => Ok(None),
         }

@@ -163,7 +163,10 @@ impl Experiment {
     }
 
     pub fn set(self, parameter: &str, value: impl Into<String>) -> Self {
-        self.step(Step::Set(parameter.into(), value.into()))
+        self.step(Step::Set {
+            name: parameter.into(),
+            value: value.into(),
+        })
     }
 
     pub fn unset(self, parameter: &str) -> Self {
@@ -220,7 +223,7 @@ impl Experiment {
     /// The first parameter that it sets or leaves out.
     pub fn varied_parameter(&self) -> Option<&str> {
         self.steps.iter().find_map(|step| match step {
-            Step::Set(name, _) | Step::Unset(name) => Some(name.as_str()),
+            Step::Set { name, .. } | Step::Unset(name) => Some(name.as_str()),
             _ => None,
         })
     }
@@ -228,7 +231,7 @@ impl Experiment {
     /// The values that it gives to parameters.
     pub fn values(&self) -> impl Iterator<Item = &str> {
         self.steps.iter().filter_map(|step| match step {
-            Step::Set(_, value) => Some(value.as_str()),
+            Step::Set { value, .. } => Some(value.as_str()),
             _ => None,
         })
     }

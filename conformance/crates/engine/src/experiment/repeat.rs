@@ -2,6 +2,7 @@
 
 use ocfkit_driver::Step;
 use ocfkit_ocf::CloneMode;
+use ocfkit_settings::RunOverrides;
 use ocfkit_source::text::quote_all;
 
 use super::description::Experiment;
@@ -12,10 +13,11 @@ impl Experiment {
     pub(crate) fn repeat_command(&self, check: &CheckContext) -> Option<String> {
         let fixture = check.fixture;
         let needs_plain = check.survey.mode == CloneMode::Plain && !check.survey.has_usual_mode;
-        let command =
-            fixture
-                .settings
-                .run_command(&fixture.agent, needs_plain, self.skips_setup)?;
+        let overrides = RunOverrides {
+            plain: needs_plain,
+            without_setup: self.skips_setup,
+        };
+        let command = fixture.settings.run_command(&fixture.agent, overrides)?;
         let words: Vec<String> = self.steps.iter().map(Step::to_string).collect();
         Some(format!("{command} {}", quote_all(&words)))
     }

@@ -39,10 +39,10 @@ impl Experiment {
 fn test_step(step: &Step, result: ExpectedResult) -> String {
     let word = step.to_string();
     match step {
-        Step::Fault(_) | Step::Disk(..) => {
+        Step::Fault(_) | Step::Disk { .. } => {
             spell([("fault", word.trim_start_matches("fault:").into())])
         }
-        Step::Set(name, value) => {
+        Step::Set { name, value } => {
             let assignment = Table::from_iter([(name.clone(), value.as_str().into())]);
             spell([("set", assignment.into())])
         }

@@ -22,7 +22,7 @@ pub fn refuse_unknown_placeholders(step: &TestStep, fixture: &Fixture) -> RuleRe
         }
         TestAction::Change(changes) => {
             for change in changes {
-                if let Step::Set(_, value) = change {
+                if let Step::Set { value, .. } = change {
                     texts.push(value);
                 }
             }
@@ -64,7 +64,7 @@ fn refuse_unknown_placeholder_in(text: &str, fixture: &Fixture) -> RuleResult {
 }
 
 pub fn refuse_unknown_parameter(change: &Step, fixture: &Fixture) -> RuleResult {
-    let (Step::Set(name, _) | Step::Unset(name)) = change else {
+    let (Step::Set { name, .. } | Step::Unset(name)) = change else {
         return Ok(());
     };
     let metadata = &fixture.metadata;

@@ -159,7 +159,7 @@ impl<'a> TestPass<'a> {
 
     fn failed_at(&self, index: usize, cause: Finding) -> Finding {
         let origin = self.player.fixture.settings.origin.as_ref();
-        let repeat = origin.map(|origin| {
+        let repeat_command = origin.map(|origin| {
             format!(
                 "{} --test {}",
                 origin.check_command(),
@@ -175,7 +175,7 @@ impl<'a> TestPass<'a> {
             consequence: cause.consequence,
             calls: cause.calls,
             location: Some(cause.location.unwrap_or(step_location)),
-            repeat_command: repeat,
+            repeat_command,
             ..OWN_TEST.fail(self.name_step(index, &cause.message))
         }
     }

@@ -46,19 +46,19 @@ impl Recheck<'_> {
         own_calls: Option<&Transcript>,
         call_count: &AtomicUsize,
     ) -> RuleResult<StepResult> {
-        let wanted = FindingId::parse(id);
+        let wanted = FindingId::new(id);
         let rule = self.rule_of(&wanted)?;
         if rule.is_lint() {
             return self.find_in_metadata(rule, &wanted);
         }
-        let mut made_before = Vec::new();
+        let mut preceding_transcripts = Vec::new();
         if let Some(after) = after {
-            made_before = self
-                .run(&FindingId::parse(after), &[], call_count)?
+            preceding_transcripts = self
+                .run(&FindingId::new(after), &[], call_count)?
                 .transcripts;
         }
         let mut earlier = vec![own_calls.unwrap_or(&self.check.survey.transcript)];
-        earlier.extend(&made_before);
+        earlier.extend(&preceding_transcripts);
 
         let run = self.run(&wanted, &earlier, call_count)?;
         let failures = match run.result {
@@ -70,8 +70,7 @@ impl Recheck<'_> {
             Err(other) => return Err(other),
         };
         let is_wanted = |failure: &&Failure| {
-            begins_with(&id_of(rule, failure).to_string(), &wanted)
-                || hides_variation(rule, failure, &wanted)
+            begins_with(&id_of(rule, failure), &wanted) || hides_variation(rule, failure, &wanted)
         };
         let Some(failure) = failures.all().iter().find(is_wanted) else {
             require_tried(&wanted, &run.attempts)?;
@@ -93,7 +92,7 @@ impl Recheck<'_> {
 
     fn rule_of(&self, id: &FindingId) -> RuleResult<&'static Rule> {
         self.rule_set
-            .rule_of(&id.rule)
+            .rule_of(id.rule())
             .ok_or_else(|| NotPassed::bad_settings("no such rule"))
     }
 
@@ -118,7 +117,7 @@ impl Recheck<'_> {
     fn play_disturbances(&self, id: &FindingId, context: &RuleContext) -> RuleResult<Campaign> {
         let plan = self.planner.plan(context)?;
         let no_progress = |_: &str| {};
-        if id.parts.is_empty() {
+        if id.parts().is_empty() {
             return Campaign::play_budget(context, plan, &no_progress);
         }
         let disturbance = plan.find_by_id(id)?.cloned();
@@ -153,7 +152,7 @@ impl Recheck<'_> {
             .collect();
         names.extend(Action::STANDARD.map(|(name, _)| name));
         match wanted
-            .parts
+            .parts()
             .iter()
             .find_map(|part| correct_typo(part, &names))
         {
@@ -164,17 +163,17 @@ impl Recheck<'_> {
 }
 
 /// In `wanted`, `*` stands for any text.
-fn begins_with(id: &str, wanted: &FindingId) -> bool {
+fn begins_with(id: &FindingId, wanted: &FindingId) -> bool {
     let beginning = wanted.without_twin();
     ["", ":*", "#*"]
         .iter()
-        .any(|rest| matches_wildcard(&format!("{beginning}{rest}"), id))
+        .any(|rest| matches_wildcard(&format!("{beginning}{rest}"), id.as_str()))
 }
 
 /// A rule that fails before it varies anything does not get as far as the wanted variation.
 fn hides_variation(rule: &Rule, failure: &Failure, wanted: &FindingId) -> bool {
     if rule.is_invariant() {
-        let names_disturbance = wanted.parts.len() > 1;
+        let names_disturbance = wanted.parts().len() > 1;
         failure.disturbance_family.is_none() && names_disturbance
     } else {
         failure.variation.is_empty()
@@ -182,7 +181,7 @@ fn hides_variation(rule: &Rule, failure: &Failure, wanted: &FindingId) -> bool {
 }
 
 fn impossible_id(id: &FindingId, hint: &str) -> NotPassed {
-    let id = id.to_string();
+    let id = id.as_str();
     NotPassed::bad_settings(format!(
         "no failure of this agent can have the id {id:?}{hint}"
     ))
@@ -193,7 +192,7 @@ fn require_tried(id: &FindingId, attempts: &Attempts) -> RuleResult {
     let Some(variation) = id.variation() else {
         return Ok(());
     };
-    match attempts.result_of(&variation) {
+    match attempts.result_of(variation) {
         Some(AttemptResult::Passed | AttemptResult::Failed) => Ok(()),
         Some(AttemptResult::Inapplicable) => {
             NotPassed::inapplicable(format!("it has nothing to try for {variation}"))
@@ -201,6 +200,6 @@ fn require_tried(id: &FindingId, attempts: &Attempts) -> RuleResult {
         Some(AttemptResult::NoResult) => {
             NotPassed::left_out(format!("its rule came to no result for {variation}"))
         }
-        None => Err(impossible_id(id, &attempts.suggestion(&variation))),
+        None => Err(impossible_id(id, &attempts.suggestion(variation))),
     }
 }

@@ -136,7 +136,7 @@ fn report_failures(rule: &Rule, causes: &CauseGraph, check: &CheckContext) -> Ve
         let mut finding = report_failure(rule, failure, check);
         let symptom = Symptom::new(rule, failure);
         finding.same_cause_as = match causes.suspected_cause_of(related) {
-            Some(suspect) => Some(id_of(suspect.rule, suspect.failure).to_string()),
+            Some(suspect) => Some(id_of(suspect.rule, suspect.failure)),
             None => first_ids.get(&symptom).cloned(),
         };
         first_ids
@@ -172,7 +172,7 @@ pub fn report_failure(rule: &Rule, failure: &Failure, check: &CheckContext) -> F
     let transcript = &failure.transcript;
     let id = id_of(rule, failure);
     Finding {
-        id: id.to_string(),
+        id: id.clone(),
         level: failure.level_within(rule.level),
         site: site_of(rule, failure),
         expected: Some(failure.expected.to_string()),

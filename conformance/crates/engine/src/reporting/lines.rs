@@ -91,7 +91,7 @@ impl CallSignature {
     fn new(transcript: &Transcript, index: usize, call: &Call) -> Self {
         let changes = transcript
             .steps_up_to(index + 1)
-            .filter(|step| matches!(step, Step::Set(..) | Step::Unset(_)));
+            .filter(|step| matches!(step, Step::Set { .. } | Step::Unset(_)));
         Self {
             call: format!("{} {} {}", call.label, call.state, call.brief_result()),
             changed_parameters: changes.map(Step::to_string).collect(),

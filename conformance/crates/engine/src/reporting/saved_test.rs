@@ -1,6 +1,6 @@
 //! Chooses the steps of the own test that `--save` writes for a failure.
 
-use ocfkit_driver::{Call, Transcript};
+use ocfkit_driver::{Call, RecordedStep, Transcript};
 use ocfkit_findings::FindingId;
 
 use crate::experiment::{ExpectedResult, Experiment, step_by_id, step_by_id_after};
@@ -20,7 +20,7 @@ pub fn steps_for(rule: &Rule, failure: &Failure, id: &FindingId, survey: &Survey
     } else {
         steps_for_wrong_code(failure, survey)
     };
-    steps.unwrap_or_else(|| vec![step_by_id(&id.to_string())])
+    steps.unwrap_or_else(|| vec![step_by_id(id.as_str())])
 }
 
 /// The rule in whose calls this one found the failure.
@@ -41,13 +41,11 @@ fn steps_for_earlier_call(
             .skips_setup
             .then_some(CALLS_WITHOUT_SETUP);
         let after = other_rule_that_called(rule, failure).or(without_setup)?;
-        return Some(vec![step_by_id_after(&id.to_string(), after)]);
+        return Some(vec![step_by_id_after(id.as_str(), after)]);
     };
     let mut steps = spell(&experiment, &failure.transcript, ExpectedResult::Any);
     // The rest of such an id may quote the line, which a fix changes whether it works or not.
-    let mut kind = id.clone();
-    kind.parts.truncate(1);
-    steps.push(step_by_id(&kind.to_string()));
+    steps.push(step_by_id(id.rule_and_first_part()));
     Some(steps)
 }
 
@@ -91,7 +89,7 @@ fn spell(experiment: &Experiment, transcript: &Transcript, last: ExpectedResult)
 }
 
 fn call_of_step(transcript: &Transcript, index: usize) -> Option<&Call> {
-    let (first_entry, step) = &transcript.steps[index];
+    let RecordedStep { step, first_entry } = &transcript.steps[index];
     let (_, call) = transcript
         .calls()
         .find(|(entry, call)| entry >= first_entry && Some(&call.action) == step.action())?;

@@ -15,7 +15,11 @@ pub fn find(
     now: &Subject,
     trials: &[Trial],
 ) -> Vec<Finding> {
-    let reported_ids: HashSet<&str> = now.results.iter().map(Finding::unnumbered_id).collect();
+    let reported_ids: HashSet<FindingId> = now
+        .results
+        .iter()
+        .map(|finding| finding.id.without_twin())
+        .collect();
     let judged_rules: HashSet<&str> = now
         .results
         .iter()
@@ -26,13 +30,13 @@ pub fn find(
 
     let mut untried = Vec::new();
     for entry in baseline.results_with(Outcome::Fail) {
-        let is_gone = !entry.id.is_empty() && !reported_ids.contains(entry.unnumbered_id());
+        let is_gone = !entry.id.is_empty() && !reported_ids.contains(&entry.id.without_twin());
         if is_gone
             && judged_rules.contains(entry.rule.as_str())
             && !was_tried(entry, trials, is_as_broad)
         {
             untried.push(Finding {
-                id: entry.unnumbered_id().into(),
+                id: entry.id.without_twin(),
                 rule: entry.rule.clone(),
                 level: entry.level,
                 message: format!(
@@ -51,7 +55,7 @@ fn was_tried(entry: &Finding, trials: &[Trial], is_as_broad: bool) -> bool {
         // A rule about metadata always sees all of it.
         return entry.rule != OWN_TEST.name;
     };
-    let id = FindingId::parse(entry.unnumbered_id());
+    let id = entry.id.without_twin();
     // It still fails, and is left out of the report as a repetition of another failure.
     if trial
         .failures()
@@ -65,14 +69,14 @@ fn was_tried(entry: &Finding, trials: &[Trial], is_as_broad: bool) -> bool {
         return is_as_broad;
     }
     match id.variation() {
-        Some(variation) => trial.run.attempts.result_of(&variation) == Some(AttemptResult::Passed),
+        Some(variation) => trial.run.attempts.result_of(variation) == Some(AttemptResult::Passed),
         None => trial.run.result.is_ok(),
     }
 }
 
 /// The names of the disturbances, and of the rules that called the agent.
 fn what_ran<'a>(rule_set: &RuleSet, subject: &'a Subject) -> HashSet<&'a String> {
-    let mut names: HashSet<&String> = subject.disturbances.iter().collect();
+    let mut names: HashSet<&String> = subject.agent.disturbances.iter().collect();
     for finding in subject.results.iter().filter(|finding| finding.is_judged()) {
         if rule_set
             .rule_of(&finding.rule)

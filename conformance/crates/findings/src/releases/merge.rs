@@ -7,7 +7,7 @@ use ocfkit_ocf::pacemaker::{Pacemaker, list_versions};
 
 use super::bisect::{Bisector, Problem};
 use super::run::{CheckRelease, ReleaseRun, distinct_texts};
-use crate::{Coverage, Finding, MatrixCell, Outcome, Subject};
+use crate::{AgentObservations, Coverage, Finding, MatrixCell, Outcome, RunEnvironment, Subject};
 
 /// Checks each release, and gives each subject once.
 /// `releases` has at least one, and the oldest comes first.
@@ -96,27 +96,34 @@ fn merge_subject(index: usize, runs: &[ReleaseRun], bisector: &mut Bisector) -> 
     }
 
     let mut mocked = Vec::new();
-    for name in newest_first().flat_map(|subject| &subject.mocked) {
+    for name in newest_first().flat_map(|subject| &subject.environment.mocked) {
         if !mocked.contains(name) {
             mocked.push(name.clone());
         }
     }
-    let disturbances = distinct_texts(runs, |subject| subject.disturbances.clone());
-    let coverages = newest_first().filter_map(|subject| subject.coverage.clone());
+    let disturbances = distinct_texts(runs, |subject| subject.agent.disturbances.clone());
+    let coverages = newest_first().filter_map(|subject| subject.agent.coverage.clone());
     let newest_complete = newest_first().find(|subject| subject.obstacle.is_none());
     let base = newest_complete.or(newest_first().next());
+    let base = base.cloned().unwrap_or_default();
     Ok(Subject {
         results,
         obstacle,
         notes: merge_notes(runs),
-        mocked,
-        coverage: coverages.reduce(Coverage::merge),
-        disturbances: disturbances.into_iter().map(|id| id.text).collect(),
-        matrix: merge_matrix(runs),
+        environment: RunEnvironment {
+            mocked,
+            ..base.environment
+        },
+        agent: AgentObservations {
+            coverage: coverages.reduce(Coverage::merge),
+            disturbances: disturbances.into_iter().map(|id| id.text).collect(),
+            matrix: merge_matrix(runs),
+            interface: base.agent.interface,
+        },
         calls: newest_first().map(|subject| subject.calls).sum(),
         agent_seconds: newest_first().map(|subject| subject.agent_seconds).sum(),
         seconds: newest_first().map(|subject| subject.seconds).sum(),
-        ..base.cloned().unwrap_or_default()
+        ..base
     })
 }
 
@@ -127,7 +134,7 @@ fn merge_notes(runs: &[ReleaseRun]) -> Vec<String> {
     }
     let is_interface_steady = runs
         .windows(2)
-        .all(|pair| pair[0].subject.interface == pair[1].subject.interface);
+        .all(|pair| pair[0].subject.agent.interface == pair[1].subject.agent.interface);
     if !is_interface_steady {
         notes.push("its parameters or actions depend on the release".into());
     }
@@ -193,7 +200,7 @@ fn merge_results(runs: &[ReleaseRun]) -> Vec<Finding> {
     for finding in candidates {
         let precedence = precedence(finding);
         let releases = &releases_by_statement[&statement(finding)];
-        let is_first_for_id = settled_ids.insert(&finding.id);
+        let is_first_for_id = settled_ids.insert(finding.id.as_str());
         if precedence == Precedence::Failure {
             // A pass has the bare rule as its id, and must not stand beside a failed variation.
             settled_ids.insert(&finding.rule);
@@ -219,7 +226,7 @@ fn merge_results(runs: &[ReleaseRun]) -> Vec<Finding> {
 /// Has every cell that any release has, and keeps the cells of an action together.
 fn merge_matrix(runs: &[ReleaseRun]) -> Vec<MatrixCell> {
     let mut merged: Vec<MatrixCell> = Vec::new();
-    for cell in runs.iter().rev().flat_map(|run| &run.subject.matrix) {
+    for cell in runs.iter().rev().flat_map(|run| &run.subject.agent.matrix) {
         if merged
             .iter()
             .any(|other| other.is_at(&cell.action, cell.state))

@@ -11,6 +11,13 @@ use crate::Action;
 
 pub const MAX_BYTES: usize = 1 << 20;
 
+/// The role that an action is called in. Metadata tells only the promoted one from the others.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ActionRole {
+    Promoted,
+    Other,
+}
+
 /// Metadata, read leniently. The module `structure` says what is wrong with it.
 #[derive(Clone, Default)]
 pub struct Metadata {
@@ -120,9 +127,10 @@ impl Metadata {
     pub fn best_action(
         &self,
         name: &Action,
-        promoted: bool,
+        role: ActionRole,
         depth: u32,
     ) -> Option<&AdvertisedAction> {
+        let promoted = role == ActionRole::Promoted;
         let candidates = self
             .actions
             .iter()

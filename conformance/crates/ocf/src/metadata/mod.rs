@@ -8,6 +8,6 @@ mod parameter_type;
 pub mod structure;
 
 pub use advertised_action::AdvertisedAction;
-pub use document::{MAX_BYTES, Metadata};
+pub use document::{ActionRole, MAX_BYTES, Metadata};
 pub use parameter::Parameter;
 pub use parameter_type::ParameterType;

@@ -9,8 +9,6 @@ use crate::{duration, is_secret_name, parse_boolean};
 #[derive(Clone)]
 pub struct Parameter {
     pub name: String,
-    /// The text of `value_type`.
-    pub kind: String,
     pub value_type: ParameterType,
     /// An empty default counts as none.
     pub default: Option<String>,
@@ -33,7 +31,6 @@ impl Parameter {
             .filter_map(|option| option.get("value"));
         Self {
             name: element.get("name").unwrap_or_default().into(),
-            kind: value_type.to_string(),
             value_type,
             default: default.map(String::from),
             options: options.map(String::from).collect(),

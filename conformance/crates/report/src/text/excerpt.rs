@@ -31,12 +31,12 @@ fn describe_origin(location: &SourceLocation) -> String {
 }
 
 fn underline(location: &SourceLocation, level: Level) -> String {
-    let (mark_start, mark_end) = location.mark;
-    let before_mark = location.excerpt.chars().take(mark_start);
+    let mark = location.mark;
+    let before_mark = location.excerpt.chars().take(mark.start);
     let indent = before_mark.take_while(|c| *c == ' ').count();
     let source = printable(location.excerpt[indent..].trim_end());
-    let start = byte_offset(&source, mark_start - indent);
-    let end = byte_offset(&source, mark_end.max(mark_start) - indent);
+    let start = byte_offset(&source, mark.start - indent);
+    let end = byte_offset(&source, mark.end.max(mark.start) - indent);
 
     let remark = location.remark.as_deref().map(printable);
     let annotation = AnnotationKind::Primary.span(start..end).label(remark);

@@ -96,7 +96,9 @@ fn labelled(label: &str, text: &str) -> String {
 
 fn render_ids(failures: &[&Finding]) -> String {
     let shown = failures.iter().take(MAX_SHOWN_ALIKE);
-    let mut lines: Vec<String> = shown.map(|failure| printable(&failure.id)).collect();
+    let mut lines: Vec<String> = shown
+        .map(|failure| printable(failure.id.as_str()))
+        .collect();
     let hidden_count = failures.len() - lines.len();
     if hidden_count > 0 {
         lines.push(format!("({hidden_count} more; --verbose shows all)"));

@@ -1,6 +1,6 @@
 //! Puts the whole text together, from blocks with an empty line between them.
 
-use ocfkit_findings::{LeftOutFile, Level, Outcome, Subject};
+use ocfkit_findings::{FileListing, LeftOutFile, Level, Outcome, Subject};
 
 use super::failure::{render_grouped, render_obstacle};
 use super::subject::{SubjectOptions, render_subject};
@@ -23,7 +23,12 @@ pub fn render(rendering: &Rendering) -> String {
         blocks.push(subject_table(report));
     }
 
-    let left_out = LeftOutFile::summarise(&report.left_out, rendering.verbose);
+    let listing = if rendering.verbose {
+        FileListing::All
+    } else {
+        FileListing::FirstFew
+    };
+    let left_out = LeftOutFile::summarise(&report.left_out, listing);
     let left_out: Vec<String> = left_out.iter().map(|line| wrap(line, 2)).collect();
     blocks.push(left_out.join("\n"));
 
@@ -60,7 +65,9 @@ fn brief_section(subject: &Subject, deny: Level) -> Vec<String> {
 /// Among several subjects, one that was only linted and has nothing to say gets no section.
 fn full_section(subject: &Subject, rendering: &Rendering) -> Vec<String> {
     let is_alone = rendering.report.subjects.len() == 1;
-    let was_run = !subject.matrix.is_empty() || !subject.timeline.is_empty() || subject.calls > 1;
+    let was_run = !subject.agent.matrix.is_empty()
+        || !subject.cluster.timeline.is_empty()
+        || subject.calls > 1;
     if !(is_alone || was_run || has_news(subject) || rendering.verbose) {
         return Vec::new();
     }

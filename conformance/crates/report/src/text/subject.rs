@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use anstyle::Style;
-use ocfkit_findings::{Finding, MatrixCell, OWN_TEST, Outcome, Subject, TimelineEvent};
+use ocfkit_findings::{EventKind, Finding, MatrixCell, OWN_TEST, Outcome, Subject, TimelineEvent};
 use ocfkit_source::text::{count, printable};
 
 use super::failure::{render_finding, render_grouped, render_obstacle};
@@ -73,7 +73,7 @@ fn fact_lines(subject: &Subject, options: SubjectOptions) -> Vec<String> {
         lines.push(labelled_line("note", BOLD, note));
     }
     if options.verbose {
-        for id in &subject.disturbances {
+        for id in &subject.agent.disturbances {
             lines.push(labelled_line("tried", DIM, id));
         }
     }
@@ -122,6 +122,7 @@ fn skip_lines(subject: &Subject, options: SubjectOptions) -> Vec<String> {
 /// A row for each action, and a column for each state.
 fn render_matrix(subject: &Subject) -> String {
     let mut actions: Vec<&str> = subject
+        .agent
         .matrix
         .iter()
         .map(|cell| cell.action.as_str())
@@ -176,15 +177,15 @@ fn pad_cell(style: Style, text: &str) -> String {
 }
 
 fn render_timeline(subject: &Subject) -> String {
-    let lines: Vec<String> = subject.timeline.iter().map(render_event).collect();
+    let lines: Vec<String> = subject.cluster.timeline.iter().map(render_event).collect();
     lines.join("\n")
 }
 
 fn render_event(event: &TimelineEvent) -> String {
-    let style = match event.kind.as_str() {
+    let style = match event.kind {
         _ if event.is_failure => BAD,
-        "step" => BOLD,
-        "score" => DIM,
+        EventKind::Step => BOLD,
+        EventKind::Score => DIM,
         _ => PLAIN,
     };
     let time = paint(DIM, &format!("{:5.1}s", event.seconds));

@@ -62,10 +62,13 @@ fn errors_in(context: &RuleContext, transcript: &Transcript, call: &Call) -> Vec
 }
 
 fn first_sabotage(transcript: &Transcript) -> Option<&Sabotage> {
-    transcript.steps.iter().find_map(|(_, step)| match step {
-        Step::Sabotage(sabotage) => Some(sabotage),
-        _ => None,
-    })
+    transcript
+        .steps
+        .iter()
+        .find_map(|recorded| match &recorded.step {
+            Step::Sabotage(sabotage) => Some(sabotage),
+            _ => None,
+        })
 }
 
 /// `None` if what ocfkit did to the agent excuses the complaint.

@@ -29,7 +29,7 @@ fn generate(usage: &Usage) -> Vec<Experiment> {
 
 fn with_fault(usage: &Usage, number: usize, fault: DiskFault) -> Vec<Experiment> {
     let word = fault.id_word();
-    let step = Step::Disk(number, fault);
+    let step = Step::Disk { number, fault };
     let circumstances = format!("with disk {number} {word}");
     let from_the_beginning = |tolerance: Tolerance, how: &str| {
         Experiment::new(tolerance, format!("disk{number}:{how}"), &circumstances).step(step.clone())

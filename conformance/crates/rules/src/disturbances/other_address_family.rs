@@ -108,9 +108,15 @@ fn translate_parameters(usage: &Usage, first: IpAddr, spell: fn(IpAddr) -> Strin
         if let Some(old) = AddressValue::parse(value) {
             let new = counterpart(old.address);
             let prefix = old.prefix.and(Some(new.prefix));
-            addresses.push(Step::Set(name, with_prefix(spell(new.address), prefix)));
+            addresses.push(Step::Set {
+                name,
+                value: with_prefix(spell(new.address), prefix),
+            });
         } else if is_prefix_length(parameter) && value.parse::<u8>().is_ok() {
-            prefix_lengths.push(Step::Set(name, counterpart(first).prefix.into()));
+            prefix_lengths.push(Step::Set {
+                name,
+                value: counterpart(first).prefix.into(),
+            });
         }
     }
     [addresses, prefix_lengths].concat()

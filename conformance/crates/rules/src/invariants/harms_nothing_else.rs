@@ -59,7 +59,7 @@ fn harmed_objects(
             Harm::Killed(process) => {
                 failure(bystander_label(&process.command).unwrap_or(OTHER_PROCESS))
             }
-            Harm::Removed(object) | Harm::Changed(object, _) => {
+            Harm::Removed(object) | Harm::Changed { object, .. } => {
                 failure(object.kind.id_word()).at_site(&object.name)
             }
         });
@@ -75,7 +75,7 @@ fn is_excused(
 ) -> bool {
     let object = match harm {
         Harm::Killed(process) => return experiment.may_harm.contains(&process.command),
-        Harm::Removed(object) | Harm::Changed(object, _) => object,
+        Harm::Removed(object) | Harm::Changed { object, .. } => object,
     };
     if experiment.may_harm.contains(&object.name) {
         return true;
@@ -85,7 +85,7 @@ fn is_excused(
         ObjectKind::File => {
             let is_named = context.parameter_naming(&object.name).is_some()
                 || experiment.values().any(|value| value == object.name);
-            is_named && matches!(harm, Harm::Changed(..))
+            is_named && matches!(harm, Harm::Changed { .. })
         }
         // Sockets go with their processes.
         ObjectKind::Socket => true,

@@ -1,3 +1,5 @@
+use ocfkit_driver::NotifyPhase;
+
 use crate::life_cycle::probe_when_stopped;
 use crate::metadata::advertised_actions_exist;
 use crate::prelude::*;
@@ -30,9 +32,15 @@ fn check(context: &RuleContext) -> RuleResult {
 /// The peer is imaginary, so nothing announces a promotion that the instance would try to follow.
 fn notify_about_peer(context: &RuleContext, case: &mut Case, state: State) -> RuleResult {
     for op in [Op::Start, Op::Stop] {
-        case.call(Step::Notify { post: false, op })?;
+        case.call(Step::Notify {
+            phase: NotifyPhase::Pre,
+            op,
+        })?;
         expect_no_refusal(case)?;
-        let afterwards = case.call(Step::Notify { post: true, op })?;
+        let afterwards = case.call(Step::Notify {
+            phase: NotifyPhase::Post,
+            op,
+        })?;
         expect_no_refusal(case)?;
         if op == Op::Stop {
             case.expect_state_after(&afterwards, state)?;

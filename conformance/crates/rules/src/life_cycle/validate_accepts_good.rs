@@ -1,3 +1,5 @@
+use ocfkit_driver::Notifications;
+
 use crate::life_cycle::probe_when_stopped;
 use crate::prelude::*;
 
@@ -45,10 +47,14 @@ fn accepts_as_clone(
     level: Option<u32>,
 ) -> RuleResult<bool> {
     let mode = context.survey.mode;
-    let is_notified = context.is_notified();
+    let notifications = if context.is_notified() {
+        Notifications::Enabled
+    } else {
+        Notifications::Disabled
+    };
     case.record_unrepeatable("the variables of a clone are added");
     case.edit_environment = Some(Box::new(move |environment| {
-        environment.add_clone_variables(mode, 0, is_notified)
+        environment.add_clone_variables(mode, 0, notifications)
     }));
     Ok(mode != CloneMode::Plain && case.call(Step::Validate(level))?.succeeded())
 }

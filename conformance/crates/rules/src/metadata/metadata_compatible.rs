@@ -69,7 +69,6 @@ fn changes_of_content(
         .element
         .child("content")
         .unwrap_or(&parameter.element);
-    let new_type = ParameterType::parse(&new.value_type);
     let mut flaws = Vec::new();
     if old.value_type != new.value_type {
         let message = format!(
@@ -78,7 +77,7 @@ fn changes_of_content(
         );
         flaws.push(content.flaw_at("type", message).with_name("type"));
     }
-    let is_only_respelled = new_type == ParameterType::Boolean
+    let is_only_respelled = new.value_type == ParameterType::Boolean
         && as_boolean(old).is_some()
         && as_boolean(old) == as_boolean(new);
     if old.default != new.default && !old.required && !is_only_respelled {
@@ -89,7 +88,7 @@ fn changes_of_content(
         );
         flaws.push(content.flaw_at("default", message).with_name("default"));
     }
-    if new_type == ParameterType::Select {
+    if new.value_type == ParameterType::Select {
         for option in old
             .options
             .iter()

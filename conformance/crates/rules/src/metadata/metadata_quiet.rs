@@ -1,3 +1,4 @@
+use ocfkit_source::document::TextOrigin;
 use ocfkit_source::text::{printable, shorten};
 
 use crate::prelude::*;
@@ -14,7 +15,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(call: &MetadataCall) -> RuleResult<Vec<Flaw>> {
-    if !call.document.generated {
+    if call.document.origin == TextOrigin::FileContent {
         return NotPassed::inapplicable("it is a file, not a program");
     }
     let mut lines = call.stderr.lines().map(str::trim);

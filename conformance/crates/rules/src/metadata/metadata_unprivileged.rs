@@ -1,4 +1,5 @@
 use ocfkit_findings::UnjudgedCause;
+use ocfkit_source::document::TextOrigin;
 
 use crate::prelude::*;
 
@@ -15,7 +16,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(call: &MetadataCall) -> RuleResult<Vec<Flaw>> {
-    if !call.document.generated {
+    if call.document.origin == TextOrigin::FileContent {
         return NotPassed::inapplicable("it is a file, not a program");
     }
     if !call.tried_unprivileged {

@@ -1,3 +1,5 @@
+use ocfkit_ocf::metadata::ActionRole;
+
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -12,7 +14,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(metadata: &Metadata) -> Vec<Flaw> {
-    if let Some(action) = metadata.best_action(&Action::ReloadAgent, false, 0) {
+    if let Some(action) = metadata.best_action(&Action::ReloadAgent, ActionRole::Other, 0) {
         if metadata.version() == Some("1.0") {
             let message = "Pacemaker calls reload-agent only if <version> is 1.1";
             return vec![action.element.flaw(message)];

@@ -1,3 +1,5 @@
+use ocfkit_driver::Notifications;
+
 use crate::prelude::*;
 
 pub static RULE: Rule = Rule {
@@ -17,7 +19,7 @@ fn check(context: &RuleContext) -> RuleResult {
     let mut case = context.case(State::Running)?;
     case.record_unrepeatable("the resource becomes a promotable clone");
     case.edit_environment = Some(Box::new(|environment| {
-        environment.add_clone_variables(CloneMode::Promotable, 0, false)
+        environment.add_clone_variables(CloneMode::Promotable, 0, Notifications::Disabled)
     }));
     if case.call(Op::Promote)?.succeeded()
         && case.call(Action::Monitor)?.reported_state() == Some(State::Promoted)

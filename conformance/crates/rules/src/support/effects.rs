@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use ocfkit_driver::WrittenFile;
+use ocfkit_sandbox::TracedCommand;
 use ocfkit_source::text::{is_log, shorten};
 
 use super::processes::without_children;
@@ -167,12 +169,13 @@ impl ObservedLifeCycle {
     fn note_call(&mut self, call: &Call, place: &str) {
         self.note(Aspect::Result, place, call.result());
         // How often a loop polls is a matter of luck.
-        let polls = call.execution.commands.iter().any(|(words, _)| {
-            words
+        let polls = call.execution.commands.iter().any(|traced| {
+            traced
+                .words
                 .first()
                 .is_some_and(|program| file_name(program) == "sleep")
         });
-        for (words, times) in &call.execution.commands {
+        for TracedCommand { words, times } in &call.execution.commands {
             let command = call.mask_volatile(&words.join("\0"));
             if *times > 1 && !polls {
                 self.note(
@@ -195,7 +198,7 @@ impl ObservedLifeCycle {
                 self.note(Aspect::Process, op, monitor.mask_volatile(&process.command));
             }
         }
-        for (path, size) in case
+        for WrittenFile { path, size } in case
             .machine
             .written_files()?
             .into_iter()

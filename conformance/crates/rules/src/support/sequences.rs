@@ -1,5 +1,7 @@
 //! The sequences that Pacemaker can produce, and what each step of one must give.
 
+use ocfkit_driver::NotifyPhase;
+
 use crate::prelude::*;
 
 /// What is true of the resource, and so what may come next.
@@ -112,7 +114,7 @@ impl SequenceModel {
         choices.push(Choice::new(Step::Probe, unchanged, 1));
         if self.is_notified {
             let peer_has_stopped = Step::Notify {
-                post: true,
+                phase: NotifyPhase::Post,
                 op: Op::Stop,
             };
             choices.push(Choice::new(peer_has_stopped, unchanged, 1));

@@ -43,7 +43,9 @@ fn check(context: &RuleContext) -> RuleResult {
     case.record_unrepeatable("only the variables that OCF promises are set");
     let is_clone = context.survey.mode != CloneMode::Plain;
     case.edit_environment = Some(Box::new(move |environment: &mut Environment| {
-        environment.0.retain(|name, _| is_promised(name, is_clone));
+        environment
+            .variables
+            .retain(|name, _| is_promised(name, is_clone));
     }));
     case.expect_whole_life_cycle()
         .under("without Pacemaker's own variables")

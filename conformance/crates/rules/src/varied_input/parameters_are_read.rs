@@ -43,7 +43,7 @@ fn given_files_appear(context: &RuleContext) -> RuleResult {
         .machine
         .written_files()?
         .into_iter()
-        .map(|(path, _)| path)
+        .map(|file| file.path)
         .collect();
     let pid_files = case.machine.find_pid_files()?;
     let is_asked_for = |path: &str| {

@@ -37,7 +37,7 @@ fn parse_iptables(tool: &str, output: &str) -> Vec<HostObject> {
         } else if let Some(rule) = line.strip_prefix("-A ")
             && let Some(words) = shlex::split(rule)
         {
-            let place = IptablesRule {
+            let parts = IptablesRule {
                 tool: tool.into(),
                 table: table.into(),
                 chain: words.first().cloned().unwrap_or_default(),
@@ -48,7 +48,7 @@ fn parse_iptables(tool: &str, output: &str) -> Vec<HostObject> {
                 format!("{family} {table}"),
             )
             .with_removal(format!("{tool} -t {table} -D {}", quote_all(&words)))
-            .with_structure(Structure::IptablesRule(place));
+            .with_structure(Structure::IptablesRule(parts));
             rules.push(object);
         }
     }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::process::Process;
 use super::tracing::{IdleTime, Interrupt, Invocation};
+use crate::users::UserIds;
 
 /// A program to run, in a process group of its own.
 #[derive(Clone, Serialize, Deserialize)]
@@ -19,8 +20,7 @@ pub struct Exec {
     /// The whole environment.
     pub env: BTreeMap<String, String>,
     pub cwd: PathBuf,
-    /// User and group id.
-    pub user: Option<(u32, u32)>,
+    pub user: Option<UserIds>,
     pub umask: u32,
     pub timeout: Duration,
     /// Bytes kept from each end of each stream.
@@ -72,6 +72,13 @@ pub enum Termination {
     NotStarted(String),
 }
 
+/// A command line that the tracer saw, and how often it was run.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TracedCommand {
+    pub words: Vec<String>,
+    pub times: usize,
+}
+
 /// What came of an [`Exec`].
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ExecResult {
@@ -87,8 +94,8 @@ pub struct ExecResult {
     pub truncated: bool,
     /// Processes that still held the output pipes after the program exited.
     pub pipe_holders: Vec<Process>,
-    /// Distinct command lines run since the previous result, and how often each was.
-    pub commands: Vec<(Vec<String>, usize)>,
+    /// Distinct command lines run since the previous result.
+    pub commands: Vec<TracedCommand>,
     /// How many commands the program's own group ran.
     pub command_count: usize,
     /// The pids that have been given out since the sandbox booted.

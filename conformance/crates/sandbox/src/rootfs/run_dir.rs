@@ -67,7 +67,10 @@ fn parse_tmpfiles_line(line: &str) -> Option<RunSubdir> {
     let mode = fields
         .next()
         .and_then(|mode| u32::from_str_radix(mode, 8).ok());
-    let owner = fields.next().and_then(users::find_user).map(|(uid, _)| uid);
+    let owner = fields
+        .next()
+        .and_then(users::find_user)
+        .map(|user| user.uid);
     let group = fields.next().and_then(users::group_id);
     Some(RunSubdir {
         path: path.into(),

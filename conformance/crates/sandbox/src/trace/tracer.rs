@@ -13,7 +13,9 @@ use rustix::process::{Pid, getpgid, getsid};
 
 use super::syscalls::{Syscall, build_filter};
 use crate::process_memory::ProcessMemory;
-use crate::protocol::{Exec, ExecResult, ForbiddenCalls, InterruptPoint, Invocation, Tracing};
+use crate::protocol::{
+    Exec, ExecResult, ForbiddenCalls, InterruptPoint, Invocation, TracedCommand, Tracing,
+};
 use crate::sys::seccomp::Listener;
 
 const MAX_COMMANDS: usize = 2000;
@@ -120,7 +122,10 @@ impl Tracer {
         if let Some(call) = state.held_call.take() {
             self.listener.allow(call.id);
         }
-        result.commands = take(&mut state.commands).into_iter().collect();
+        result.commands = take(&mut state.commands)
+            .into_iter()
+            .map(|(words, times)| TracedCommand { words, times })
+            .collect();
         result.command_count = state.command_count;
         result.invocations = take(&mut state.invocations);
         result.reads = take(&mut state.reads).into_iter().collect();

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use ocfkit_cluster::{ClusterStatus, DataOperation};
 use ocfkit_findings::history::{History, StoryWrites};
-use ocfkit_findings::{Finding, RuleInfo, Subject, UnjudgedCause};
+use ocfkit_findings::{EventKind, Finding, RuleInfo, Subject, UnjudgedCause};
 use ocfkit_ocf::duration;
 use ocfkit_settings::DataCommands;
 
@@ -17,7 +17,7 @@ use super::rules::{
 use super::workload::Workload;
 use crate::rules::Violation;
 use crate::step_runner::{Abort, StepRunner};
-use crate::timeline::{EventKind, NO_NODE};
+use crate::timeline::NO_NODE;
 
 /// Enough for a start, a few monitors, and a promotion that follows from their scores.
 const GRACE_PERIOD: Duration = Duration::from_secs(4);
@@ -259,7 +259,7 @@ impl<'a> DataChecker<'a> {
             let note = self.loss_note(log.lost.len(), acknowledgements.len());
             subject.notes.push(note);
         }
-        subject.history = Some(History {
+        subject.cluster.history = Some(History {
             stories: self.stories,
             roles: log.role_history(end),
             writes: log.bursts(),

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ocfkit_cluster::DataOperation;
-use ocfkit_findings::history::{RolePeriod, WriteBatch, WriteOutcome};
+use ocfkit_findings::history::{InstanceRole, RolePeriod, WriteBatch, WriteOutcome};
 use ocfkit_ocf::Action;
 
 /// Writes that are this far apart are drawn as separate bursts.
@@ -237,19 +237,19 @@ impl DataLog {
 
     /// The periods as the report shows them, with those that are open ending at `end`.
     pub fn role_history(&self, end: f64) -> Vec<RolePeriod> {
-        let entry = |role: &str, period: &Period| RolePeriod {
+        let entry = |role: InstanceRole, period: &Period| RolePeriod {
             node: period.node.clone(),
-            role: role.into(),
+            role,
             from: period.from,
             to: period.to.min(end),
         };
         let mut history = Vec::new();
         for period in &self.running_periods {
-            history.push(entry("running", period));
+            history.push(entry(InstanceRole::Running, period));
         }
         if self.has_roles {
             for period in &self.primary_periods {
-                history.push(entry("promoted", period));
+                history.push(entry(InstanceRole::Promoted, period));
             }
         }
         history

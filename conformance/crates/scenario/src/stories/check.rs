@@ -11,7 +11,7 @@ use ocfkit_ocf::metadata::Metadata;
 use ocfkit_ocf::{CloneMode, Op, duration};
 use ocfkit_sandbox::scratch::DIR;
 use ocfkit_settings::{DataCommands, Settings};
-use ocfkit_source::document::Document;
+use ocfkit_source::document::{Document, TextOrigin};
 use ocfkit_source::toml_file;
 use serde_json::{Value, json};
 
@@ -161,7 +161,11 @@ fn build_scenario(
         "step": steps,
     });
     let path = settings.cwd.clone().unwrap_or_default().join("stories");
-    let document = Document::new(path.to_string_lossy().into(), toml::to_string(&file)?, true);
+    let document = Document::new(
+        path.to_string_lossy().into(),
+        toml::to_string(&file)?,
+        TextOrigin::Generated,
+    );
     let content = toml_file::parse(&document)?;
     let files = vec![ParsedFile { document, content }];
     assemble(agent.name(), files, agent.chosen_root.as_deref())

@@ -1,6 +1,6 @@
 //! Turns the findings of the stories' steps into one for each story.
 
-use ocfkit_findings::{Finding, Outcome, Subject};
+use ocfkit_findings::{Finding, FindingId, Outcome, Subject};
 
 use crate::rules::{FOUND_STOPPED, REJOIN, START, STEP_RULE, STORY_RULES};
 
@@ -70,7 +70,7 @@ fn into_story_finding(step: Finding, story: &str) -> Finding {
     let title = format!("{}: ", step.key);
     let message = step.message.strip_prefix(&title).unwrap_or(&step.message);
     Finding {
-        id: story.into(),
+        id: FindingId::new(story),
         rule: story.into(),
         key: String::new(),
         location: None,

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use ocfkit_cib::source::{EXPORT_COMMANDS, LoadedCib};
-use ocfkit_source::document::Document;
+use ocfkit_source::document::{Document, TextOrigin};
 use ocfkit_source::xml;
 
 use super::scratch_cib::Converted;
@@ -85,7 +85,7 @@ pub fn convert(document: &Document, extra_nodes: &[String]) -> Result<LoadedCib>
         .map_err(|flaw| anyhow!(flaw.message))
         .with_context(|| format!("{} made no CIB of {file}", tool.name()))?;
     let blanked_text = statements::blank_secrets(&document.text);
-    let blanked = Document::new(file.clone(), blanked_text, false);
+    let blanked = Document::new(file.clone(), blanked_text, TextOrigin::FileContent);
     converted.origins.relocate(&mut root, &blanked.text);
 
     let mut source = LoadedCib::from_xml(&blanked, root, extra_nodes)?;

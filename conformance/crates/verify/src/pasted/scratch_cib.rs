@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use ocfkit_sandbox::{Exec, Sandbox, SandboxHost, SandboxSpec, Termination};
+use ocfkit_sandbox::{Confinement, Exec, Sandbox, SandboxHost, SandboxSpec, Termination};
 use ocfkit_source::text::printable;
 
 use super::origins::Origins;
@@ -41,7 +41,7 @@ impl ScratchCib {
                 "converting it needs {program}, which is not installed"
             );
         }
-        let host = SandboxHost::start(true, &[])
+        let host = SandboxHost::start(Confinement::Confined, &[])
             .map_err(|error| anyhow!("text is converted only in a sandbox: {error:#}"))?;
         let mut sandbox = host.boot(&SandboxSpec {
             hostname: "converter".into(),

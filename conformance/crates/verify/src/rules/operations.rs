@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use ocfkit_cib::{OnFail, Operation, Resource, ResourceIndex};
 use ocfkit_findings::{Finding, Level, RuleInfo};
-use ocfkit_ocf::metadata::Metadata;
+use ocfkit_ocf::metadata::{ActionRole, Metadata};
 use ocfkit_ocf::{Action, DEFAULT_TIMEOUT, duration};
 use ocfkit_source::document::Flaw;
 use ocfkit_source::text::suggestion;
@@ -371,8 +371,12 @@ impl OperationChecker<'_> {
     ) {
         let setting = |name: &str| operation?.get(name);
         let depth = setting("OCF_CHECK_LEVEL").and_then(|level| level.parse().ok());
-        let is_for_promoted = operation.is_some_and(Operation::is_for_promoted);
-        let advertised = metadata.best_action(action, is_for_promoted, depth.unwrap_or(0));
+        let role = if operation.is_some_and(Operation::is_for_promoted) {
+            ActionRole::Promoted
+        } else {
+            ActionRole::Other
+        };
+        let advertised = metadata.best_action(action, role, depth.unwrap_or(0));
         let written = setting("timeout");
         let timeout = match written {
             Some(written) => duration::parse(written),

@@ -21,8 +21,11 @@ pub fn check(context: &Context, findings: &mut Vec<Finding>) {
         let mut reason = flaw.message.clone();
         if flaw.span != Flaw::NOWHERE {
             // No excerpt is shown, since secrets in what was not read are not known.
-            let place = context.document.locate(&flaw.span);
-            reason = format!("{}:{}:{}: {reason}", place.file, place.line, place.column);
+            let location = context.document.locate(&flaw.span);
+            reason = format!(
+                "{}:{}:{}: {reason}",
+                location.file, location.line, location.column
+            );
         }
         findings.push(UNDERSTOOD.unjudged(UnjudgedCause::Checker.because(reason)));
     }
