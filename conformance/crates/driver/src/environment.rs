@@ -76,7 +76,7 @@ impl Environment {
     }
 
     /// Sets the variable of a meta-attribute.
-    pub fn set_meta(&mut self, name: &str, value: impl ToString) {
+    pub(crate) fn set_meta(&mut self, name: &str, value: impl ToString) {
         self.set(&format!("OCF_RESKEY_CRM_meta_{name}"), value);
     }
 

@@ -181,7 +181,7 @@ impl Machine<'_> {
     }
 
     /// Kills every process that the agent started, and says how many there were.
-    pub fn kill_service(&mut self) -> Result<usize> {
+    pub(crate) fn kill_service(&mut self) -> Result<usize> {
         let mut alive = self.settled_processes()?;
         let count = alive.len();
         for _ in 0..MAX_KILL_ROUNDS {

@@ -96,7 +96,7 @@ impl Finding {
     }
 
     /// Whether the rule failed, be that waived or not.
-    pub fn is_failed_or_waived(&self) -> bool {
+    pub(crate) fn is_failed_or_waived(&self) -> bool {
         matches!(self.outcome, Outcome::Fail | Outcome::Waived)
     }
 

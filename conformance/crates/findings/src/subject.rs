@@ -118,7 +118,7 @@ impl Subject {
     }
 
     /// A subject that could not be judged at all, for the reason in the message.
-    pub fn from_obstacle(name: impl Into<String>, message: String) -> Self {
+    pub(crate) fn from_obstacle(name: impl Into<String>, message: String) -> Self {
         Self {
             obstacle: Some(Obstacle::new(message)),
             ..Self::new(name)
@@ -153,7 +153,7 @@ impl Subject {
             .filter(move |finding| finding.outcome == outcome)
     }
 
-    pub fn results_of_rule(&self, rule: &str) -> impl Iterator<Item = &Finding> {
+    pub(crate) fn results_of_rule(&self, rule: &str) -> impl Iterator<Item = &Finding> {
         self.results
             .iter()
             .filter(move |finding| finding.rule == rule)

@@ -11,11 +11,11 @@ impl Code {
     pub const GENERIC: Self = Self(1);
     pub const ARGS: Self = Self(2);
     pub const UNIMPLEMENTED: Self = Self(3);
-    pub const PERMISSION: Self = Self(4);
+    pub(crate) const PERMISSION: Self = Self(4);
     pub const INSTALLED: Self = Self(5);
     pub const CONFIGURED: Self = Self(6);
     pub const NOT_RUNNING: Self = Self(7);
-    pub const PROMOTED: Self = Self(8);
+    pub(crate) const PROMOTED: Self = Self(8);
     pub const FAILED_PROMOTED: Self = Self(9);
     pub const DEGRADED: Self = Self(190);
     pub const DEGRADED_PROMOTED: Self = Self(191);

@@ -132,7 +132,7 @@ impl DiskFault {
 }
 
 /// The name under which a disk, counted from 1, is the same in every case.
-pub fn disk_path(number: usize) -> String {
+pub(crate) fn disk_path(number: usize) -> String {
     format!("/dev/disk/by-id/ocfkit-disk{number}")
 }
 

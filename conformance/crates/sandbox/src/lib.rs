@@ -41,7 +41,7 @@ mod write_layers;
 
 pub use capacity::max_guests;
 pub use channel::Channel;
-pub use equipment::{DiskFault, DiskSize, Equipment, disk_path};
+pub use equipment::{DiskFault, DiskSize, Equipment};
 pub use host::{Confinement, SandboxHost, SandboxRefused, UnmetRequirement};
 pub use host_object::{Address, HostObject, HostObjects, IptablesRule, ObjectKind, Route};
 pub use namespace_owner::namespace_owner_main;

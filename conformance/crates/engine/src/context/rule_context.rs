@@ -243,7 +243,7 @@ impl RuleContext<'_> {
     }
 
     /// A way to make the service die.
-    pub fn need_crash(&self) -> RuleResult {
+    pub(crate) fn need_crash(&self) -> RuleResult {
         if self.agent.has_crash_command() || self.check.resource_kind()? != ResourceKind::Unknown {
             return Ok(());
         }

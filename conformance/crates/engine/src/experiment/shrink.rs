@@ -7,7 +7,7 @@ use super::description::Experiment;
 
 impl Experiment {
     /// The same experiment with other steps.
-    pub fn with_steps(&self, steps: Vec<Step>) -> Self {
+    pub(crate) fn with_steps(&self, steps: Vec<Step>) -> Self {
         Self {
             steps,
             ..self.clone()

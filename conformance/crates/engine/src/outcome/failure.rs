@@ -209,7 +209,7 @@ impl Failure {
     }
 
     /// Whether a report would not tell the two apart.
-    pub fn has_same_identity(&self, other: &Self) -> bool {
+    pub(crate) fn has_same_identity(&self, other: &Self) -> bool {
         self.variation == other.variation && self.site == other.site
     }
 

@@ -83,7 +83,7 @@ impl NotPassed {
         Self::Unjudged(UnjudgedCause::Settings.because(reason))
     }
 
-    pub fn is_unjudged_for(&self, cause: UnjudgedCause) -> bool {
+    pub(crate) fn is_unjudged_for(&self, cause: UnjudgedCause) -> bool {
         matches!(self, Self::Unjudged(why) if why.cause == cause)
     }
 }

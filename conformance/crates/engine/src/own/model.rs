@@ -38,7 +38,7 @@ pub enum TestAction {
 }
 
 impl Test {
-    pub fn driver_steps(&self) -> impl Iterator<Item = &Step> {
+    pub(crate) fn driver_steps(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().flat_map(|step| match &step.action {
             TestAction::Call(call, _) => std::slice::from_ref(call),
             TestAction::Change(changes) => changes,
@@ -55,7 +55,7 @@ impl Test {
     }
 
     /// Whether it needs what the checker learns about an agent.
-    pub fn needs_survey(&self) -> bool {
+    pub(crate) fn needs_survey(&self) -> bool {
         self.steps.iter().any(|step| {
             matches!(
                 step.action,

@@ -41,12 +41,12 @@ impl ParameterType {
     }
 
     /// Whether OCF defines it.
-    pub fn is_standard(&self) -> bool {
+    pub(crate) fn is_standard(&self) -> bool {
         !matches!(self, Self::Other(_))
     }
 
     /// Whether it is one of the types for durations that agents use, though OCF has none.
-    pub fn is_duration(&self) -> bool {
+    pub(crate) fn is_duration(&self) -> bool {
         matches!(self.as_str(), "time" | "second")
     }
 }
