@@ -54,9 +54,10 @@ impl ScenarioCommand {
         }
         let mut subjects = Vec::new();
         for scenario in &scenarios {
-            let played = self.with_audience(&scenario.name, &scenario.secrets(), |audience| {
-                ocfkit_scenario::run(scenario, audience, &selection)
-            });
+            let played =
+                self.with_run_options(&scenario.name, &scenario.secrets(), |run_options| {
+                    ocfkit_scenario::run(scenario, run_options, &selection)
+                });
             subjects.push(match played {
                 // One scenario's trouble should not hide the results of the others.
                 Err(error) if scenarios.len() > 1 => Subject::from_error(&scenario.name, error),
@@ -72,7 +73,7 @@ impl ScenarioCommand {
     }
 
     /// Gives `play` the callbacks that show the progress and hold the cluster.
-    fn with_audience(
+    fn with_run_options(
         &self,
         name: &str,
         secrets: &Secrets,
@@ -83,15 +84,15 @@ impl ScenarioCommand {
         let on_event =
             |event: &TimelineEvent| progress.show(&secrets.mask(&format!("{name}: {event}")));
         let hold = |shells: &[NodeShell]| self.hold_cluster(shells);
-        let mut audience = RunOptions {
+        let mut run_options = RunOptions {
             on_event: &on_event,
             wants_notifications: self.report.verbose,
             hold: None,
         };
         if self.hold || self.shell.is_some() {
-            audience.hold = Some(&hold);
+            run_options.hold = Some(&hold);
         }
-        play(&audience)
+        play(&run_options)
     }
 
     /// Returns when the user is done.

@@ -35,6 +35,14 @@ impl FindingId {
         Self::new(self.text_before_twin())
     }
 
+    /// Changes all that follows the rule and its colon, including a twin's number.
+    pub(crate) fn map_after_rule(&self, change: impl FnOnce(&str) -> String) -> Self {
+        match self.text.split_once(':') {
+            Some((rule, rest)) => Self::new(rule).with_part(change(rest)),
+            None => self.clone(),
+        }
+    }
+
     pub fn as_str(&self) -> &str {
         &self.text
     }

@@ -111,3 +111,20 @@ fn parse_report(text: &str) -> Result<Report> {
     );
     Ok(serde_json::from_str(text)?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bad_value_in_a_flattened_group_is_refused_with_its_cause() {
+        let text = r#"{ "schema": 1, "subjects": [
+                { "name": "a", "verdict": "conformant", "results": [], "matrix": 3 }
+            ] }"#;
+        let error = parse_report(text).err().unwrap().to_string();
+        assert!(
+            error.contains("integer `3`, expected a sequence"),
+            "{error}"
+        );
+    }
+}

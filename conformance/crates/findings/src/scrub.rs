@@ -79,8 +79,7 @@ impl<'a> Scrubber<'a> {
         if self.secrets.mask_distinct(&private_text) == private_text {
             return id.clone();
         }
-        let (rule, rest) = id.as_str().split_at(id.rule().len() + ":".len());
-        FindingId::new(format!("{rule}{}", self.secrets.mask_distinct(rest)))
+        id.map_after_rule(|rest| self.secrets.mask_distinct(rest))
     }
 
     /// For a waiver's pattern or a disturbance's id, which are spelt like the id of a finding.

@@ -217,7 +217,7 @@ fn check_on_cluster(prepared: &PreparedSubject) -> Result<Subject> {
     let secrets = prepared.settings.secrets();
     let on_event =
         |event: &TimelineEvent| prepared.show_progress(&secrets.mask(&event.to_string()));
-    let audience = RunOptions {
+    let run_options = RunOptions {
         on_event: &on_event,
         wants_notifications: false,
         hold: None,
@@ -226,7 +226,7 @@ fn check_on_cluster(prepared: &PreparedSubject) -> Result<Subject> {
     let checked = ocfkit_scenario::check(
         &prepared.agent,
         &prepared.settings,
-        &audience,
+        &run_options,
         &prepared.selection,
     );
     Subject::from_check_result(prepared.name.clone(), checked)
