@@ -123,7 +123,7 @@ impl Check {
 
     /// Lets the agent act on this system, where namespaces are refused.
     pub fn no_sandbox(mut self) -> Self {
-        self.settings.unconfined = true;
+        self.settings.no_sandbox = true;
         self
     }
 

@@ -28,7 +28,7 @@ impl HostArgs {
 
     pub fn settings(&self) -> Settings {
         Settings {
-            unconfined: self.no_sandbox,
+            no_sandbox: self.no_sandbox,
             ..Settings::default()
         }
     }

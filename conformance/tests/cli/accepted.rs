@@ -166,7 +166,7 @@ fn careless_mounter(optional: &str) -> String {
         start() {{ monitor || {{ mkdir -p "$OCF_RESKEY_dir" && mount -t tmpfs none "$OCF_RESKEY_dir"; }}; }}
         stop() {{ ! monitor || umount "$OCF_RESKEY_dir"; }}
         main"#,
-        fixture("plain.sh")
+        test_agent("plain.sh")
     )
 }
 

@@ -3,7 +3,7 @@ use crate::support::*;
 #[test]
 fn mistakes_on_the_command_line_are_named() {
     let scratch = Scratch::new();
-    let sound = fixture("sound/shell");
+    let sound = test_agent("sound/shell");
     ocfkit(&["check", "/no/such/agent"])
         .exits(2)
         .says("cannot find the agent /no/such/agent");
@@ -29,7 +29,7 @@ fn mistakes_on_the_command_line_are_named() {
 
 #[test]
 fn an_agent_that_cannot_start_is_explained_once() {
-    let ran = ocfkit(&["check", &fixture("sound/shell")])
+    let ran = ocfkit(&["check", &test_agent("sound/shell")])
         .exits(2)
         .says("it requires -o for pidfile")
         .says("incomplete");

@@ -27,7 +27,14 @@ fn check_with_commands(write: &str, read: &str) -> CommandOutput {
         "--read",
         read,
     ];
-    ocfkit(&[&["check", &fixture("sound/shell")], &PIDFILE[..], &commands].concat())
+    ocfkit(
+        &[
+            &["check", &test_agent("sound/shell")],
+            &PIDFILE[..],
+            &commands,
+        ]
+        .concat(),
+    )
 }
 
 #[test]

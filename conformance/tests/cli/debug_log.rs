@@ -19,7 +19,7 @@ else
     exec {sound} "$@"
 fi
 "#,
-            sound = fixture("sound/shell")
+            sound = test_agent("sound/shell")
         ),
     );
     let parameter = format!("password={PASSWORD}");

@@ -39,7 +39,7 @@ const CAREFUL_ADDRESS: &str = r#"
     stop() { ! is_held || ip address del "$ip" dev "$nic" || fail 1 "cannot remove the address"; }"#;
 
 fn write_agent(scratch: &Scratch, body: &str) -> String {
-    let library = fixture("plain.sh");
+    let library = test_agent("plain.sh");
     scratch.agent("subject", &format!(". {library}\n{body}\nmain"))
 }
 

@@ -18,7 +18,7 @@ fn the_tester_says_what_the_original_says() {
     ];
     // The original knows only OCF 1.0.
     let as_ocf_1_0 = "edit='1a<!DOCTYPE resource-agent SYSTEM \"ra-api-1.dtd\">\n/reload-agent/d; s/>1.1</>1.0</; s/unique-group=\"pidfile\"//; s/reloadable=\"1\"//'";
-    let base = fixture("base.sh");
+    let base = test_agent("base.sh");
     let mut calls = Vec::new();
     for (number, change) in broken.iter().enumerate() {
         let body = format!(". {base}\n{as_ocf_1_0}\n{change}\nmain");
@@ -57,7 +57,7 @@ fn the_tester_takes_ocf_1_1_any_value_and_a_daemon_that_keeps_its_pipes() {
         $OCFKIT tester -n t -o "pidfile=$PWD/it's \$a pid" {}
         $OCFKIT tester -z | grep -q Usage
         if $OCFKIT tester --bad 2>/dev/null; then exit 1; fi"#,
-        fixture("broken/pipes-released")
+        test_agent("broken/pipes-released")
     ))
     .exits(0);
     let scratch = Scratch::new();
@@ -87,7 +87,7 @@ fn a_signal_to_the_tester_ends_its_action_too() {
 
 /// The beginning of a configuration for a sound agent.
 fn config_section() -> String {
-    format!("CONFIG\n Agent shell\n AgentRoot {}\n", fixture("sound"))
+    format!("CONFIG\n Agent shell\n AgentRoot {}\n", test_agent("sound"))
 }
 
 fn ocft(state: &Scratch, args: &str) -> CommandOutput {

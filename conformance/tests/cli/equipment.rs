@@ -61,7 +61,7 @@ fn only_the_scratch_disks_are_in_sight_and_each_fault_is_real() {
         "sh:echo left $(ls /dev/disk/by-id)",
         "fault:disk3-absent",
     ];
-    let agent = fixture("sound/shell");
+    let agent = test_agent("sound/shell");
     let mut args = vec!["run", &agent, "--disk", "4M", "--disk", "1G"];
     args.extend(steps);
     ocfkit(&args)
@@ -110,7 +110,7 @@ fn no_disk_or_control_group_survives_sigkill() {
     let mut child = Command::new(OCFKIT)
         .args([
             "run",
-            &fixture("sound/shell"),
+            &test_agent("sound/shell"),
             "--disk",
             "8M",
             "--systemd",
@@ -163,7 +163,7 @@ fn no_fault_is_done_to_a_disk_that_would_halt_the_host() {
         );
         ocfkit(&[
             "run",
-            &fixture("sound/shell"),
+            &test_agent("sound/shell"),
             "--disk",
             "8M",
             &mount,
@@ -296,7 +296,7 @@ fn a_guest_witnesses_devices_and_dies_with_ocfkit() {
 #[test]
 fn what_is_missing_is_named() {
     let scratch = Scratch::new();
-    let agent = fixture("sound/shell");
+    let agent = test_agent("sound/shell");
     shell(
         scratch.dir(),
         &format!("OCFKIT_KERNEL=$PWD $OCFKIT check {agent} --vm"),

@@ -12,7 +12,7 @@ fn harmed_files(commands: &str, set_up_option: &str) -> Vec<String> {
     let body = format!(
         ". {}\nrequired='state data'\nstart() {{ : >$OCF_RESKEY_state; }}\nmonitor() {{ [ -e \"$OCF_RESKEY_state\" ] || return 7; }}
         stop() {{ ! monitor || {{ {commands}; }}; rm -f \"$OCF_RESKEY_state\"; }}\nmain",
-        fixture("plain.sh")
+        test_agent("plain.sh")
     );
     let agent = scratch.agent("agent", &body);
     let subject = subject(&[
@@ -110,7 +110,7 @@ fn swap_is_refused_outside_a_virtual_machine() {
     let call = "import ctypes; c = ctypes.CDLL(None, use_errno=True); c.swapon(b'{disk1}', 0); print('errno', ctypes.get_errno())";
     ocfkit(&[
         "run",
-        &fixture("sound/shell"),
+        &test_agent("sound/shell"),
         "--disk",
         "4M",
         &format!("sh:python3 -c \"{call}\""),

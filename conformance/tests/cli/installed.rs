@@ -48,7 +48,7 @@ fn distribution() -> Scratch {
     for (name, changes) in agents {
         scratch.agent(
             &format!("resource.d/acme/{name}"),
-            &format!(". {}\n{changes}\nmain", fixture("base.sh")),
+            &format!(". {}\n{changes}\nmain", test_agent("base.sh")),
         );
     }
     let dummy = "/usr/lib/ocf/resource.d/pacemaker/Dummy";
@@ -193,7 +193,7 @@ fn what_keeps_an_agent_from_running_hides_nothing() {
         "resource.d/acme/odd",
         &format!(
             "{} \"$@\" | sed 's/<actions>/<odd\\/>&/'",
-            fixture("sound/shell")
+            test_agent("sound/shell")
         ),
     );
     let entry = "version = 1\n[[agent]]\nagent = 'ocf:acme:odd'\nparameters.pidfile = '/run/pid'\nsetup = 'exit 9'";
@@ -218,7 +218,7 @@ fn a_start_that_fails_after_its_recipe_has_worked_is_no_lack() {
     let start_with = |body: &str| {
         scratch.agent(
             "resource.d/acme/web",
-            &format!(". {}\n{body}\nmain", fixture("base.sh")),
+            &format!(". {}\n{body}\nmain", test_agent("base.sh")),
         );
     };
     let recipe =

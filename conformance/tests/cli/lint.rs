@@ -6,7 +6,7 @@ use crate::support::*;
 
 /// Metadata that breaks no rule.
 pub fn sound_metadata() -> String {
-    program(&fixture("sound/shell"), &["meta-data"]).out
+    program(&test_agent("sound/shell"), &["meta-data"]).out
 }
 
 #[test]
@@ -191,7 +191,7 @@ fn must_is_what_pcs_or_crmsh_refuses() {
     let scratch = Scratch::new();
     let mut ours = String::new();
     for (name, edit) in edits {
-        let body = format!(". {}\nedit='{edit}'\nmain", fixture("base.sh"));
+        let body = format!(". {}\nedit='{edit}'\nmain", test_agent("base.sh"));
         let agent = scratch.agent(&format!("resource.d/acme/{name}"), &body);
         let subject = subject(&["lint", &agent]);
         assert!(!failed_rules(&subject, ALL_LEVELS).is_empty(), "{subject}");
@@ -241,8 +241,8 @@ fn an_agent_that_insists_on_root_fails_for_an_ordinary_user_too() {
     let scratch = Scratch::new();
     let copy = format!(
         "install $OCFKIT .; cp -r {} {} .",
-        fixture("base.sh"),
-        fixture("{sound,broken}")
+        test_agent("base.sh"),
+        test_agent("{sound,broken}")
     );
     shell(scratch.dir(), &copy).exits(0);
     let as_nobody = |arguments: &str| {
@@ -306,7 +306,7 @@ fn a_staged_tree_is_linted_with_its_own_library() {
     let scratch = Scratch::new();
     scratch.file(
         "usr/lib/ocf/lib/staged/functions",
-        &format!(". {}", fixture("base.sh")),
+        &format!(". {}", test_agent("base.sh")),
     );
     scratch.agent(
         "usr/lib/ocf/resource.d/acme/thing",

@@ -167,7 +167,7 @@ fn mocks_work_without_root_and_by_name_without_a_sandbox() {
     let service = "{ mock = 'https://api.test', body = 'hello' }, { run = 'curl -sS https://api.test', output = 'hello' }";
     let script = format!(
         "install $OCFKIT .; cp {} .; sed -i 's|^\\. .*|. '$PWD'/base.sh|' variant",
-        fixture("base.sh")
+        test_agent("base.sh")
     );
     scratch.file(
         "ocfkit.toml",

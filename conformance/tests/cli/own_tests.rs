@@ -330,7 +330,7 @@ fn a_finding_of_any_kind_becomes_a_test_that_fails_until_it_is_mended() {
     ];
     in_parallel(rules.to_vec(), |(rule, spelling)| {
         let scratch = Scratch::new();
-        let broken = fixture(&format!("broken/{rule}"));
+        let broken = test_agent(&format!("broken/{rule}"));
         let found = subject(&[&["check", &broken, "--only", rule], &PIDFILE[..]].concat());
         let id = result(&found, rule)["id"].as_str().unwrap();
         let narrowed = if rule == "pipes-released" {
@@ -348,7 +348,7 @@ fn a_finding_of_any_kind_becomes_a_test_that_fails_until_it_is_mended() {
         let suite = scratch.read("ocfkit.toml");
         scratch.file(
             "ocfkit.toml",
-            &suite.replace(&broken, &fixture("sound/shell")),
+            &suite.replace(&broken, &test_agent("sound/shell")),
         );
         shell(scratch.dir(), "$OCFKIT check --only own-test")
             .exits(0)

@@ -173,7 +173,7 @@ fn a_call_that_no_stand_in_supports_is_never_the_agents_fault() {
 
 #[test]
 fn the_installed_release_is_the_default_and_else_the_newest() {
-    let agent = fixture("sound/shell");
+    let agent = test_agent("sound/shell");
     ocfkit(&["lint", &agent]).exits(0).says(&format!(
         "For Pacemaker {}, as installed.",
         installed_release()
@@ -195,7 +195,7 @@ fn a_suite_chooses_releases_and_the_command_line_overrides_it() {
     let entry = |more: &str| {
         format!(
             "[[agent]]\nagent = '{}'\nparameters.pidfile = '{{dir}}/pid'\n{more}\n",
-            fixture("sound/shell")
+            test_agent("sound/shell")
         )
     };
     let suite = format!(

@@ -14,10 +14,10 @@ struct BrokenAgent {
 
 fn broken_agents() -> Vec<BrokenAgent> {
     let mut agents = Vec::new();
-    for entry in std::fs::read_dir(fixture("broken")).unwrap() {
+    for entry in std::fs::read_dir(test_agent("broken")).unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
         agents.push(BrokenAgent {
-            path: fixture(&format!("broken/{name}")),
+            path: test_agent(&format!("broken/{name}")),
             rule: name.split('.').next().unwrap().into(),
         });
     }
@@ -142,7 +142,7 @@ fn a_rule_finds_its_fault_when_it_runs_alone() {
         "junk-pid-file",
         "pipes-released",
     ] {
-        let subject = check(&fixture(&format!("broken/{rule}")), &["--only", rule]);
+        let subject = check(&test_agent(&format!("broken/{rule}")), &["--only", rule]);
         assert_eq!(failed_rules(&subject, ALL_LEVELS), [rule], "{subject}");
     }
 }
@@ -150,7 +150,7 @@ fn a_rule_finds_its_fault_when_it_runs_alone() {
 #[test]
 fn sound_agents_trip_nothing_and_skip_nothing() {
     for agent in ["shell", "refusing", "looping", "python"] {
-        let subject = check(&fixture(&format!("sound/{agent}")), &[]);
+        let subject = check(&test_agent(&format!("sound/{agent}")), &[]);
         for result in subject["results"].as_array().unwrap() {
             assert!(
                 result["outcome"] == "pass" || result["inapplicable"] == true,
@@ -215,7 +215,7 @@ fn demote_when_stopped_names_the_behaviour_and_its_cost() {
 }
 
 fn repeat_command(rule: &str) -> String {
-    let subject = check(&fixture(&format!("broken/{rule}")), &["--only", rule]);
+    let subject = check(&test_agent(&format!("broken/{rule}")), &["--only", rule]);
     let mut results = subject["results"].as_array().unwrap().iter();
     let command = results.find_map(|result| result["repeat"].as_str());
     command.unwrap().to_owned()
@@ -246,7 +246,7 @@ fn an_awkward_path_is_repeated_by_its_steps() {
 
 #[test]
 fn the_user_can_say_how_to_crash_and_what_serving_means() {
-    let agent = fixture("sound/shell");
+    let agent = test_agent("sound/shell");
     let check_with = |commands: &[&str]| {
         let mut args = check_args(&agent, &["--only", "monitor-sees-crash,start-when-stopped"]);
         args.extend(commands);
@@ -264,7 +264,7 @@ fn the_user_can_say_how_to_crash_and_what_serving_means() {
 #[test]
 fn quick_and_skip_show_as_skips() {
     let subject = check(
-        &fixture("broken/stop-when-promoted"),
+        &test_agent("broken/stop-when-promoted"),
         &["--quick", "--skip", "stop-when-prom*"],
     );
     assert_eq!(subject["verdict"], "conformant");
@@ -292,7 +292,7 @@ fn the_docs_are_current() {
     assert!(links.len() >= 44);
     for link in links {
         let name = link.split(')').next().unwrap();
-        let path = fixture(&format!("broken/{name}"));
+        let path = test_agent(&format!("broken/{name}"));
         assert!(std::path::Path::new(&path).is_file(), "{name}");
     }
 }

@@ -99,7 +99,7 @@ fn a_check_outlives_the_replacement_of_ocfkit() {
     // The build step runs after ocfkit has started, and before any sandbox has.
     let suite = format!(
         "version = 1\nbuild = 'rm ocfkit; touch ocfkit'\n[[agent]]\nagent = '{}'",
-        fixture("sound/shell")
+        test_agent("sound/shell")
     );
     scratch.file("ocfkit.toml", &suite);
     shell(

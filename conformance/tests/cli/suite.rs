@@ -4,7 +4,7 @@ fn check(suite: &str) -> CommandOutput {
     let scratch = Scratch::new();
     scratch.file(
         "ocfkit.toml",
-        &suite.replace("BROKEN", &fixture("broken/stop-when-stopped")),
+        &suite.replace("BROKEN", &test_agent("broken/stop-when-stopped")),
     );
     shell(
         scratch.dir(),

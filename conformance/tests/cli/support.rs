@@ -31,7 +31,7 @@ pub fn repo(path: &str) -> String {
 }
 
 /// The path of a test agent.
-pub fn fixture(path: &str) -> String {
+pub fn test_agent(path: &str) -> String {
     repo(&format!("conformance/tests/agents/{path}"))
 }
 
@@ -200,7 +200,7 @@ impl Scratch {
     pub fn variant(&self, changes: &str) -> String {
         self.agent(
             "variant",
-            &format!(". {}\n{changes}\nmain", fixture("base.sh")),
+            &format!(". {}\n{changes}\nmain", test_agent("base.sh")),
         )
     }
 }

@@ -70,7 +70,7 @@ fn a_selection_that_leaves_nothing_to_judge_is_not_green() {
     check("", &["--only", "cluster-crash,stop-*"])
         .exits(2)
         .says("it is one of `ocfkit check --cluster`");
-    ocfkit(&["lint", &fixture("sound/shell"), "--only", "stop-*"])
+    ocfkit(&["lint", &test_agent("sound/shell"), "--only", "stop-*"])
         .exits(2)
         .says("it is one of `ocfkit check`");
     assert_obstacle(
@@ -81,7 +81,7 @@ fn a_selection_that_leaves_nothing_to_judge_is_not_green() {
         &check_incomplete("", &["--quick", "--only", "recycled-pid"]),
         "every rule was left out",
     );
-    ocfkit(&["lint", &fixture("sound/shell"), "--skip", "*"]).exits(2);
+    ocfkit(&["lint", &test_agent("sound/shell"), "--skip", "*"]).exits(2);
     check("", &["--plain", "--only", "demote-*"])
         .exits(0)
         .says("3 not applicable");
@@ -120,7 +120,7 @@ fn a_timeout_for_no_action_is_refused() {
     let scratch = Scratch::new();
     let suite = format!(
         "version = 1\n[[agent]]\nagent = '{}'\ntimeouts.strat = 5",
-        fixture("sound/shell")
+        test_agent("sound/shell")
     );
     ocfkit(&["check", "--suite", &scratch.file("suite.toml", &suite)])
         .exits(2)

@@ -10,12 +10,12 @@ use ocfkit_settings::Settings;
 
 use crate::context::{CheckContext, CheckOptions};
 use crate::disturbance::Planner;
-use crate::own::{Recheck, Test, TestPlayer};
+use crate::first_life_cycle::FirstLifeCycle;
+use crate::own_tests::{Recheck, Test, TestPlayer};
 use crate::reporting::{lines, untried};
 use crate::rule::Rule;
 use crate::rule_set::RuleSet;
 use crate::scheduler::{Progress, Scheduler};
-use crate::survey::Survey;
 
 impl RuleSet {
     /// Applies the selected rules and the author's tests to an agent. No secret is left in the result.
@@ -33,7 +33,7 @@ impl RuleSet {
         let started_at = Instant::now();
         let test_steps = tests.iter().flat_map(Test::driver_steps);
         settings
-            .later_values
+            .values_from_steps
             .extend(test_steps.filter_map(Step::assignment));
         let secrets = settings.secrets();
         let masked_progress = |text: &str| progress(&secrets.mask(text));
@@ -86,10 +86,10 @@ impl AgentCheck<'_> {
         let rules = self.select_remaining_rules(&mut subject);
 
         (self.progress)("a first life cycle");
-        let survey = self.take_survey(&rules)?;
-        let context = survey
-            .as_ref()
-            .map(|survey| CheckContext::new(self.fixture, self.options, survey));
+        let first_life_cycle = self.run_first_life_cycle(&rules)?;
+        let context = first_life_cycle.as_ref().map(|first_life_cycle| {
+            CheckContext::new(self.fixture, self.options, first_life_cycle)
+        });
         let mut scheduler = None;
         if let Some(context) = &context
             && !rules.is_empty()
@@ -107,11 +107,11 @@ impl AgentCheck<'_> {
         self.play_own_tests(context.as_ref(), &mut subject)?;
 
         if let Some(baseline) = &self.options.baseline {
-            let trials = scheduler
+            let finished_rules = scheduler
                 .as_ref()
-                .map(Scheduler::trials)
+                .map(Scheduler::finished_rules)
                 .unwrap_or_default();
-            let untried = untried::find(self.rule_set, baseline, &subject, trials);
+            let untried = untried::find(self.rule_set, baseline, &subject, finished_rules);
             subject.results.extend(untried);
         }
         if !rules.is_empty() || !self.tests.is_empty() {
@@ -168,19 +168,19 @@ impl AgentCheck<'_> {
         selected
     }
 
-    fn take_survey(&self, rules: &[&Rule]) -> Result<Option<Survey>> {
-        if rules.is_empty() && !self.tests.iter().any(Test::needs_survey) {
+    fn run_first_life_cycle(&self, rules: &[&Rule]) -> Result<Option<FirstLifeCycle>> {
+        if rules.is_empty() && !self.tests.iter().any(Test::needs_first_life_cycle) {
             return Ok(None);
         }
-        log::debug!("the survey begins");
-        let survey = Survey::take(self.fixture, &self.options.known_ids)?;
+        log::debug!("the first life cycle begins");
+        let first_life_cycle = FirstLifeCycle::take(self.fixture, &self.options.known_ids)?;
         log::debug!(
-            "the survey is done: mode {:?}, starts {}, promotes {}",
-            survey.mode,
-            survey.starts,
-            survey.promotes
+            "the first life cycle is done: mode {:?}, starts {}, promotes {}",
+            first_life_cycle.mode,
+            first_life_cycle.starts,
+            first_life_cycle.promotes
         );
-        Ok(Some(survey))
+        Ok(Some(first_life_cycle))
     }
 
     fn sort_and_add_repeat_commands(&self, subject: &mut Subject) {
@@ -212,7 +212,7 @@ impl AgentCheck<'_> {
             Some(context) if self.options.quick => Some(CheckContext::new(
                 self.fixture,
                 &thorough_options,
-                context.survey,
+                context.first_life_cycle,
             )),
             _ => None,
         };

@@ -69,7 +69,7 @@ impl Rule {
         match self.check {
             Check::EvenIfStartFails(check) | Check::EarlierCalls(check) => check(context),
             Check::LifeCycle(check) | Check::Stress(check) | Check::Exploration(check) => {
-                context.survey.need_running()?;
+                context.first_life_cycle.need_running()?;
                 check(context)
             }
             _ => unreachable!("rules about metadata and invariants are run in other ways"),

@@ -2,7 +2,7 @@
 
 use ocfkit_findings::FindingId;
 
-use crate::disturbance::Generator;
+use crate::disturbance::DisturbanceGenerator;
 use crate::rule::Rule;
 
 /// All that a check applies to an agent.
@@ -10,7 +10,7 @@ pub struct RuleSet {
     /// Of two failures that show the same, the one whose rule comes first is reported.
     pub families: &'static [RuleFamily],
     /// Among disturbances of equal priority, these take turns in this order.
-    pub generators: &'static [Generator],
+    pub generators: &'static [DisturbanceGenerator],
 }
 
 /// The rules under one heading of the manual.

@@ -8,9 +8,9 @@ use ocfkit_driver::{SessionOptions, Transcript};
 use ocfkit_findings::{Obstacle, Subject, Unjudged, UnjudgedCause};
 
 use crate::context::{CheckContext, RuleContext, RuleRun};
-use crate::disturbance::{Campaign, Planner};
+use crate::disturbance::{Planner, PlayedDisturbances};
 use crate::outcome::{AttemptResult, Failure, NotPassed, RuleResult};
-use crate::reporting::{Trial, basic_failures, blocking_rules, findings, matrix};
+use crate::reporting::{FinishedRule, basic_failures, blocking_rules, findings, matrix};
 use crate::rule::{Check, Rule};
 use crate::rule_set::RuleSet;
 
@@ -60,10 +60,10 @@ pub struct Scheduler<'a> {
     planner: &'a Planner,
     progress: Progress<'a>,
     /// In the order of the rules.
-    trials: Vec<Trial>,
-    /// Those of the campaign, and of rules that ran only so that there are calls to judge.
+    finished_rules: Vec<FinishedRule>,
+    /// Those of the disturbances, and of rules that ran only so that there are calls to judge.
     other_transcripts: Vec<Transcript>,
-    campaign: Option<RuleResult<Campaign>>,
+    played: Option<RuleResult<PlayedDisturbances>>,
     call_count: AtomicUsize,
 }
 
@@ -79,21 +79,21 @@ impl<'a> Scheduler<'a> {
             check,
             planner,
             progress,
-            trials: Vec::new(),
+            finished_rules: Vec::new(),
             other_transcripts: Vec::new(),
-            campaign: None,
+            played: None,
             call_count: AtomicUsize::new(0),
         }
     }
 
-    pub fn trials(&self) -> &[Trial] {
-        &self.trials
+    pub fn finished_rules(&self) -> &[FinishedRule] {
+        &self.finished_rules
     }
 
     pub fn transcripts(&self) -> Vec<&Transcript> {
-        let mut all = vec![&self.check.survey.transcript];
-        for trial in &self.trials {
-            all.extend(&trial.run.transcripts);
+        let mut all = vec![&self.check.first_life_cycle.transcript];
+        for finished in &self.finished_rules {
+            all.extend(&finished.run.transcripts);
         }
         all.extend(&self.other_transcripts);
         all
@@ -104,18 +104,21 @@ impl<'a> Scheduler<'a> {
         if has_rules_in(Stage::EarlierCalls) && !has_rules_in(Stage::OwnCalls) {
             self.make_calls_to_judge()?;
         }
-        let needs_campaign = has_rules_in(Stage::Invariants) && !self.check.options.quick;
+        let needs_disturbances = has_rules_in(Stage::Invariants) && !self.check.options.quick;
         for stage in Stage::ALL {
             let stage_rules = stage.select(rules);
-            let trials = if stage == Stage::OwnCalls && needs_campaign {
-                self.run_beside_campaign(&stage_rules)?
+            let finished_rules = if stage == Stage::OwnCalls && needs_disturbances {
+                self.run_beside_disturbances(&stage_rules)?
             } else {
                 self.run_in_parallel(&stage_rules)?
             };
-            self.trials.extend(trials);
+            self.finished_rules.extend(finished_rules);
             self.repeat_doubtful(stage_rules)?;
-            self.trials
-                .sort_by_key(|trial| rules.iter().position(|rule| rule.name == trial.rule.name));
+            self.finished_rules.sort_by_key(|finished| {
+                rules
+                    .iter()
+                    .position(|rule| rule.name == finished.rule.name)
+            });
         }
         Ok(())
     }
@@ -127,8 +130,8 @@ impl<'a> Scheduler<'a> {
             .rules()
             .filter(|rule| matches!(rule.check, Check::LifeCycle(_)))
             .collect();
-        for trial in self.run_in_parallel(&rules)? {
-            self.other_transcripts.extend(trial.run.transcripts);
+        for finished in self.run_in_parallel(&rules)? {
+            self.other_transcripts.extend(finished.run.transcripts);
         }
         Ok(())
     }
@@ -136,9 +139,9 @@ impl<'a> Scheduler<'a> {
     /// A doubtful result counts only if it comes again when our own cases no longer crowd the machine.
     fn repeat_doubtful(&mut self, mut rules: Vec<&'static Rule>) -> Result<()> {
         rules.retain(|rule| {
-            self.trials
+            self.finished_rules
                 .iter()
-                .any(|trial| trial.rule.name == rule.name && self.is_doubtful(trial))
+                .any(|finished| finished.rule.name == rule.name && self.is_doubtful(finished))
         });
         for rule in &rules {
             log::debug!(
@@ -147,14 +150,14 @@ impl<'a> Scheduler<'a> {
             );
         }
         let repeated = self.run_in_parallel(&rules)?;
-        self.trials
-            .retain(|trial| rules.iter().all(|rule| rule.name != trial.rule.name));
-        self.trials.extend(repeated);
+        self.finished_rules
+            .retain(|finished| rules.iter().all(|rule| rule.name != finished.rule.name));
+        self.finished_rules.extend(repeated);
         Ok(())
     }
 
-    fn is_doubtful(&self, trial: &Trial) -> bool {
-        match &trial.run.result {
+    fn is_doubtful(&self, finished: &FinishedRule) -> bool {
+        match &finished.run.result {
             Err(NotPassed::Failed(failures)) => {
                 let was_crowded = failures
                     .unjudged
@@ -162,13 +165,13 @@ impl<'a> Scheduler<'a> {
                     .is_some_and(|why| why.cause == UnjudgedCause::Host);
                 let timed_out = failures.all().iter().any(Failure::involves_timeout);
                 // Where a more basic rule has confirmed a timeout, the host is not to blame for one more.
-                let is_confirmed =
-                    basic_failures(trial.rule, &self.trials).any(Failure::involves_timeout);
+                let is_confirmed = basic_failures(finished.rule, &self.finished_rules)
+                    .any(Failure::involves_timeout);
                 was_crowded || (timed_out && !is_confirmed)
             }
             Err(NotPassed::Blocked { by, .. }) => {
-                !self.check.survey.hanging.contains(by)
-                    && blocking_rules(trial.rule, by, &self.trials).is_empty()
+                !self.check.first_life_cycle.hanging.contains(by)
+                    && blocking_rules(finished.rule, by, &self.finished_rules).is_empty()
             }
             Err(other) => other.is_unjudged_for(UnjudgedCause::Host),
             Ok(()) => false,
@@ -191,7 +194,7 @@ impl<'a> Scheduler<'a> {
         run
     }
 
-    fn run_in_parallel(&self, rules: &[&'static Rule]) -> Result<Vec<Trial>> {
+    fn run_in_parallel(&self, rules: &[&'static Rule]) -> Result<Vec<FinishedRule>> {
         let earlier = self.transcripts();
         let next_number = AtomicUsize::new(1);
         self.check.workers.map(rules, |&rule| {
@@ -208,23 +211,23 @@ impl<'a> Scheduler<'a> {
             );
             let number = next_number.fetch_add(1, Ordering::Relaxed);
             (self.progress)(&format!("{number}/{} {}", rules.len(), rule.name));
-            Trial { rule, run }
+            FinishedRule { rule, run }
         })
     }
 
     /// The disturbances are played once for all invariants, in the time that other rules spend waiting.
-    fn run_beside_campaign(&mut self, rules: &[&'static Rule]) -> Result<Vec<Trial>> {
-        let play_campaign = |context: &RuleContext| {
+    fn run_beside_disturbances(&mut self, rules: &[&'static Rule]) -> Result<Vec<FinishedRule>> {
+        let play_disturbances = |context: &RuleContext| {
             let plan = self.planner.plan(context)?;
-            Campaign::play_budget(context, plan, self.progress)
+            PlayedDisturbances::play_budget(context, plan, self.progress)
         };
-        let (trials, campaign) = self.check.workers.join(
+        let (finished_rules, played) = self.check.workers.join(
             || self.run_in_parallel(rules),
-            || self.run_in_context(&[], "", play_campaign),
+            || self.run_in_context(&[], "", play_disturbances),
         )?;
-        self.campaign = Some(campaign.result);
-        self.other_transcripts.extend(campaign.transcripts);
-        trials
+        self.played = Some(played.result);
+        self.other_transcripts.extend(played.transcripts);
+        finished_rules
     }
 
     fn run_rule(&self, rule: &Rule, context: &RuleContext) -> RuleResult {
@@ -232,8 +235,8 @@ impl<'a> Scheduler<'a> {
             Check::Stress(_) | Check::Exploration(_) if context.options.quick => {
                 NotPassed::left_out(LEFT_OUT_BY_QUICK)
             }
-            Check::Invariant(invariant) => match &self.campaign {
-                Some(Ok(campaign)) => campaign.judge(context, invariant),
+            Check::Invariant(invariant) => match &self.played {
+                Some(Ok(played)) => played.judge(context, invariant),
                 Some(Err(error)) => Err(error.clone()),
                 None => NotPassed::left_out(LEFT_OUT_BY_QUICK),
             },
@@ -244,10 +247,11 @@ impl<'a> Scheduler<'a> {
 
     /// Looks past the failures of more basic rules, as far as those let it.
     fn explore(&self, rule: &Rule, context: &RuleContext) -> RuleResult {
-        let known = self
-            .check
-            .basic_failures
-            .get_or_init(|| basic_failures(rule, &self.trials).cloned().collect());
+        let known = self.check.basic_failures.get_or_init(|| {
+            basic_failures(rule, &self.finished_rules)
+                .cloned()
+                .collect()
+        });
         if known.iter().any(Failure::involves_timeout) {
             return NotPassed::left_out("each sequence would wait for the action that times out");
         }
@@ -264,24 +268,24 @@ impl<'a> Scheduler<'a> {
 
     /// Enters all that the rules have found.
     pub fn report(&self, subject: &mut Subject) -> Result<()> {
-        let survey = self.check.survey;
-        let findings = findings::from_trials(&self.trials, self.check)?;
+        let first_life_cycle = self.check.first_life_cycle;
+        let findings = findings::from_finished_rules(&self.finished_rules, self.check)?;
         subject.results.extend(findings.all);
-        subject.calls = self.call_count.load(Ordering::Relaxed) + survey.calls().count();
-        for trial in &self.trials {
-            if let Some(remark) = &trial.run.remark
-                && trial.run.result.is_ok()
+        subject.calls = self.call_count.load(Ordering::Relaxed) + first_life_cycle.calls().count();
+        for finished in &self.finished_rules {
+            if let Some(remark) = &finished.run.remark
+                && finished.run.result.is_ok()
             {
                 subject.notes.push(remark.clone());
             }
         }
-        subject.notes.extend_from_slice(&survey.notes);
-        if let Some(Ok(campaign)) = &self.campaign {
-            let notes = campaign.notes(self.check.options.deep, &subject.results);
+        subject.notes.extend_from_slice(&first_life_cycle.notes);
+        if let Some(Ok(played)) = &self.played {
+            let notes = played.notes(self.check.options.deep, &subject.results);
             subject.notes.extend(notes);
-            subject.agent.disturbances = campaign.names_played();
+            subject.agent.disturbances = played.names_played();
         }
-        match &survey.obstacle {
+        match &first_life_cycle.obstacle {
             Some(why) => subject.obstacle = Some(self.describe_obstacle(why)),
             None => {
                 subject.agent.matrix = matrix::build(&self.transcripts(), &findings.blamed_cells)
@@ -292,7 +296,7 @@ impl<'a> Scheduler<'a> {
 
     fn describe_obstacle(&self, why: &Unjudged) -> Obstacle {
         let fixture = self.check.fixture;
-        let mut transcript = self.check.survey.transcript.clone();
+        let mut transcript = self.check.first_life_cycle.transcript.clone();
         // A host that is overloaded, or a wait that ran out, would only take as long again.
         if why.cause == UnjudgedCause::Subject {
             let options = SessionOptions {

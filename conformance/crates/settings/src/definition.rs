@@ -9,6 +9,7 @@ use ocfkit_ocf::{Action, Pacemaker};
 use ocfkit_sandbox::{DiskSize, Equipment};
 
 use crate::origin::SettingsOrigin;
+use crate::single_value::SingleValue;
 
 /// How an agent is run.
 ///
@@ -23,11 +24,13 @@ use crate::origin::SettingsOrigin;
 ///     .help("Keep the agent's logs"),
 /// ```
 ///
+/// For a value, use `Field::Value` with an `Option` of any type that has `FromStr`, `Display` and
+/// `Debug`. Its `FromStr` refuses what is wrong. Unless any text will do, give the row an `example`.
+///
 /// Then read `settings.keep_logs` where it matters. From the row follow the flag `--keep-logs` of
 /// `check` and `run`, the key `keep-logs` of suites and recipes, the library's
 /// `Check::switch("keep-logs")`, merging, the `repeat` command, what `--save` writes, the
-/// fingerprint of a shard, and this crate's tests. To record the new help, run
-/// `INSTA_UPDATE=always cargo test --test help`.
+/// fingerprint of a shard, and this crate's tests.
 ///
 /// Options that choose what is judged, such as `--quick` and `--skip`, are not settings: `run` has
 /// no use for them, a recipe may not give them, and `repeat` leaves them out.
@@ -55,7 +58,7 @@ pub struct Settings {
     /// One release of a `ReleaseSet`, or `None` for the default.
     pub pacemaker: Option<Pacemaker>,
     /// `--no-sandbox`, which no file may turn on.
-    pub unconfined: bool,
+    pub no_sandbox: bool,
     /// Only files give these. The first that matches answers.
     pub mocks: Vec<Mock>,
     /// Where the recipe that these settings begin with comes from.
@@ -66,11 +69,14 @@ pub struct Settings {
     pub shows_values: bool,
     pub origin: Option<SettingsOrigin>,
     /// The values that later steps give to parameters, of which some may be secret.
-    pub later_values: Vec<(String, String)>,
+    pub values_from_steps: Vec<(String, String)>,
 }
 
 /// Replacements for the advertised timeouts: by action, or under `None` for all.
 pub type Timeouts = BTreeMap<Option<Action>, Duration>;
+
+/// It needs quoting in a shell and in TOML.
+pub const AWKWARD_TEXT: &str = "it's \"a=b\" \\ $é\nand more";
 
 /// In the order of `--help`.
 pub const DEFINITIONS: &[Definition] = &[
@@ -82,9 +88,10 @@ pub const DEFINITIONS: &[Definition] = &[
     Definition::new("env", Field::Pairs(|s| &mut s.env))
         .value_name("NAME=VALUE")
         .help("Set an environment variable for the agent"),
-    Definition::new("instance", Field::Text(|s| &mut s.instance))
+    Definition::new("instance", Field::Value(|s| &mut s.instance))
         .short('n')
         .value_name("NAME")
+        .example("db")
         .help("The resource's name [default: test]"),
     Definition::new("setup", Field::List(|s| &mut s.setup))
         .value_name("COMMAND")
@@ -103,19 +110,19 @@ pub const DEFINITIONS: &[Definition] = &[
         .help("Run the cases under a kernel of their own, in QEMU, with real root"),
     Definition::new("systemd", Field::Switch(|s| &mut s.equipment.systemd))
         .help("Run systemd as the first process of every case"),
-    Definition::new("crash", Field::Text(|s| &mut s.crash))
+    Definition::new("crash", Field::Value(|s| &mut s.crash))
         .value_name("COMMAND")
         .help("A shell command that makes the service die, in place of SIGKILL"),
-    Definition::new("serves", Field::Text(|s| &mut s.serves))
+    Definition::new("serves", Field::Value(|s| &mut s.serves))
         .value_name("COMMAND")
         .help("A shell command that succeeds only while the service really serves"),
-    Definition::new("write", Field::Text(|s| &mut s.write))
+    Definition::new("write", Field::Value(|s| &mut s.write))
         .value_name("COMMAND")
         .help(
             "A shell command that stores $VALUE through this node's instance, \
              and succeeds only if that is acknowledged",
         ),
-    Definition::new("read", Field::Text(|s| &mut s.read))
+    Definition::new("read", Field::Value(|s| &mut s.read))
         .value_name("COMMAND")
         .help("A shell command that prints all values that this node's instance holds, one a line"),
     Definition::new("no-loss", Field::Switch(|s| &mut s.no_loss))
@@ -137,11 +144,8 @@ pub const DEFINITIONS: &[Definition] = &[
 pub enum Field {
     /// A flag without a value. Its key takes `true`, or `false` to undo an earlier `true`.
     Switch(Accessor<bool>),
-    /// One text. A later one replaces it.
-    Text(Accessor<Option<String>>),
-    /// One whole number. A later one replaces it.
-    #[allow(dead_code, reason = "no setting need be a number")]
-    Number(Accessor<Option<u32>>),
+    /// One value of any type with `FromStr` and `Display`, in an `Option`. A later one replaces it.
+    Value(Accessor<dyn SingleValue>),
     /// One duration, such as `30s`. A later one replaces it.
     Time(Accessor<Option<Duration>>),
     /// A repeatable flag, or a list in TOML. Later texts are appended.
@@ -167,6 +171,8 @@ pub struct Definition {
     pub key: &'static str,
     pub value_name: &'static str,
     pub help: &'static str,
+    /// A valid value, with which this crate's tests try a `Field::Value`.
+    pub example: &'static str,
     pub field: Field,
 }
 
@@ -179,6 +185,7 @@ impl Definition {
             key: name,
             value_name: "VALUE",
             help: "",
+            example: AWKWARD_TEXT,
             field,
         }
     }
@@ -195,6 +202,11 @@ impl Definition {
 
     const fn value_name(mut self, value_name: &'static str) -> Self {
         self.value_name = value_name;
+        self
+    }
+
+    const fn example(mut self, example: &'static str) -> Self {
+        self.example = example;
         self
     }
 

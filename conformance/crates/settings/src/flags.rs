@@ -65,7 +65,7 @@ fn clap_arg(definition: &Definition) -> Arg {
         .help(definition.help);
     let action = match field {
         Field::Switch(_) => return arg.action(ArgAction::SetTrue),
-        Field::Text(_) | Field::Number(_) | Field::Time(_) => ArgAction::Set,
+        Field::Value(_) | Field::Time(_) => ArgAction::Set,
         Field::List(_) | Field::Pairs(_) | Field::Timeouts(_) | Field::Disks(_) => {
             ArgAction::Append
         }
@@ -82,11 +82,7 @@ fn clap_arg(definition: &Definition) -> Arg {
 fn store(field: Field, settings: &mut Settings, value: &str) -> Result<(), String> {
     match field {
         Field::Switch(_) => return Err("it takes no value".into()),
-        Field::Text(text) => *text(settings) = Some(value.into()),
-        Field::Number(number) => {
-            let parsed = value.parse::<u32>().map_err(|error| error.to_string())?;
-            *number(settings) = Some(parsed);
-        }
+        Field::Value(single) => single(settings).parse(value)?,
         Field::Time(duration) => *duration(settings) = Some(parse_duration(value)?),
         Field::List(list) => list(settings).push(value.into()),
         Field::Pairs(pairs) => {
@@ -159,11 +155,7 @@ fn arguments_for(definition: &Definition, settings: &mut Settings) -> Vec<Argume
     match definition.field {
         Field::Switch(switch) if *switch(settings) => vec![Argument::switch(flag)],
         Field::Switch(_) => Vec::new(),
-        Field::Text(text) => text(settings).iter().cloned().map(argument).collect(),
-        Field::Number(number) => number(settings)
-            .iter()
-            .map(|number| argument(number.to_string()))
-            .collect(),
+        Field::Value(value) => value(settings).text().into_iter().map(argument).collect(),
         Field::Time(time) => time(settings)
             .iter()
             .map(|&time| argument(duration::format(time)))
@@ -217,7 +209,7 @@ impl Settings {
         if let Some(release) = self.pacemaker {
             arguments.push(Argument::with_value("pacemaker", release));
         }
-        if self.unconfined {
+        if self.no_sandbox {
             arguments.push(Argument::switch("no-sandbox"));
         }
         arguments.sort_by_key(|argument| LAST_FLAGS.iter().position(|&last| last == argument.flag));

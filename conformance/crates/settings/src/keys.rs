@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer};
 use toml::Value;
 
 use crate::definition::{DEFINITIONS, Definition, Field, Settings, Timeouts};
+use crate::single_value::ValueReader;
 
 /// The second key of `Field::Timeouts`.
 const TIMEOUTS_BY_ACTION: &str = "timeouts";
@@ -52,8 +53,7 @@ impl SettingKeys {
         let values = &mut self.values;
         match definition.field {
             Field::Switch(switch) => *switch(values) = table.next_value()?,
-            Field::Text(text) => *text(values) = Some(table.next_value()?),
-            Field::Number(number) => *number(values) = Some(table.next_value()?),
+            Field::Value(value) => table.next_value_seed(ValueReader(value(values)))?,
             Field::Time(time) => *time(values) = Some(table.next_value::<TomlDuration>()?.0),
             Field::List(list) => *list(values) = table.next_value::<OneOrMany>()?.0,
             Field::Pairs(pairs) => {
@@ -119,8 +119,7 @@ fn toml_value(field: Field, settings: &mut Settings) -> Option<Value> {
     }
     Some(match field {
         Field::Switch(_) => true.into(),
-        Field::Text(text) => text(settings).clone()?.into(),
-        Field::Number(number) => (*number(settings))?.into(),
+        Field::Value(value) => value(settings).text()?.into(),
         Field::Time(time) => duration::format((*time(settings))?).into(),
         Field::List(list) => list(settings).clone().into(),
         Field::Pairs(pairs) => pairs(settings).clone().into(),

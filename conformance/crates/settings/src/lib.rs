@@ -15,6 +15,7 @@ mod origin;
 mod queries;
 mod release_set;
 mod repeat;
+mod single_value;
 #[cfg(test)]
 mod tests;
 mod validation;

@@ -9,8 +9,7 @@ impl Field {
     pub fn is_set(self, settings: &mut Settings) -> bool {
         match self {
             Self::Switch(switch) => *switch(settings),
-            Self::Text(text) => text(settings).is_some(),
-            Self::Number(number) => number(settings).is_some(),
+            Self::Value(value) => value(settings).text().is_some(),
             Self::Time(time) => time(settings).is_some(),
             Self::List(list) => !list(settings).is_empty(),
             Self::Pairs(pairs) => !pairs(settings).is_empty(),
@@ -23,8 +22,13 @@ impl Field {
     pub fn merge(self, earlier: &mut Settings, later: &mut Settings) {
         match self {
             Self::Switch(switch) => *switch(earlier) = *switch(later),
-            Self::Text(text) => *text(earlier) = take(text(later)),
-            Self::Number(number) => *number(earlier) = *number(later),
+            Self::Value(value) => {
+                if let Some(text) = value(later).text() {
+                    value(earlier)
+                        .parse(&text)
+                        .expect("a value reads back what it prints");
+                }
+            }
             Self::Time(time) => *time(earlier) = *time(later),
             Self::List(list) => list(earlier).append(list(later)),
             Self::Pairs(pairs) => pairs(earlier).append(pairs(later)),
@@ -49,7 +53,7 @@ impl Settings {
             }
         }
         self.pacemaker = later.pacemaker.or(self.pacemaker);
-        self.unconfined |= later.unconfined;
+        self.no_sandbox |= later.no_sandbox;
         self.mocks.splice(..0, later.mocks);
     }
 }

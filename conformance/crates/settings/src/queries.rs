@@ -12,7 +12,7 @@ use crate::installed;
 
 impl Settings {
     pub fn confinement(&self) -> Confinement {
-        if self.unconfined {
+        if self.no_sandbox {
             Confinement::Unconfined
         } else {
             Confinement::Confined
@@ -45,7 +45,10 @@ impl Settings {
     }
 
     pub fn secrets(&self) -> Secrets {
-        let later = self.later_values.iter().map(|(name, value)| (name, value));
+        let later = self
+            .values_from_steps
+            .iter()
+            .map(|(name, value)| (name, value));
         Secrets::from_pairs(self.parameters.iter().chain(&self.env).chain(later))
     }
 

@@ -6,17 +6,14 @@ use clap::{Args, Command, FromArgMatches};
 use serde::Deserializer;
 use serde::de::{MapAccess, Visitor};
 
-use crate::definition::{DEFINITIONS, Definition, Field};
+use crate::definition::{AWKWARD_TEXT, DEFINITIONS, Definition, Field};
 use crate::{SettingFlags, SettingKeys, Settings, SettingsOrigin};
 
-const AWKWARD_TEXT: &str = "it's \"a=b\" \\ $é\nand more";
-
 /// A value for each use of the flag.
-fn sample_values(field: Field) -> Vec<Option<&'static str>> {
-    let values = match field {
+fn sample_values(definition: &Definition) -> Vec<Option<&'static str>> {
+    let values = match definition.field {
         Field::Switch(_) => return vec![None],
-        Field::Text(_) => vec![AWKWARD_TEXT],
-        Field::Number(_) => vec!["7"],
+        Field::Value(_) => vec![definition.example],
         Field::Time(_) => vec!["1500ms"],
         Field::List(_) => vec!["z", AWKWARD_TEXT],
         Field::Pairs(_) => vec!["empty=", "odd name.é=it's \"a=b\"\n"],
@@ -28,7 +25,7 @@ fn sample_values(field: Field) -> Vec<Option<&'static str>> {
 
 fn sample_words(definition: &Definition) -> Vec<String> {
     let mut words = Vec::new();
-    for value in sample_values(definition.field) {
+    for value in sample_values(definition) {
         words.push(format!("--{}", definition.flag));
         words.extend(value.map(String::from));
     }
@@ -87,8 +84,7 @@ fn values(settings: &Settings) -> Vec<String> {
     let settings = &mut settings.clone();
     let show = |definition: &Definition| match definition.field {
         Field::Switch(field) => format!("{:?}", field(settings)),
-        Field::Text(field) => format!("{:?}", field(settings)),
-        Field::Number(field) => format!("{:?}", field(settings)),
+        Field::Value(field) => format!("{:?}", field(settings)),
         Field::Time(field) => format!("{:?}", field(settings)),
         Field::List(field) => format!("{:?}", field(settings)),
         Field::Pairs(field) => format!("{:?}", field(settings)),
@@ -141,7 +137,7 @@ fn written_toml_gives_the_same_settings() {
 fn a_flag_by_name_does_what_it_does_on_the_command_line() {
     for definition in DEFINITIONS {
         let mut settings = Settings::default();
-        for value in sample_values(definition.field) {
+        for value in sample_values(definition) {
             settings.apply_flag(definition.flag, value).unwrap();
         }
         assert_eq!(
@@ -198,7 +194,7 @@ fn a_repeat_command_has_a_fixed_order_and_no_password() {
         "--systemd --vm --disk 1M --no-loss --no-lines --plain --max-wait 2 --timeout 1 --read r \
          --write w --serves s --crash c --setup-each e --setup u -n i --env A=b -o password=hunter2",
     );
-    later.unconfined = true;
+    later.no_sandbox = true;
     later.pacemaker = crate::ReleaseSet::parse("2.1.7")
         .unwrap()
         .requested()

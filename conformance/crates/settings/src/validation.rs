@@ -23,7 +23,7 @@ impl Settings {
     }
 
     pub fn refuse_recipe_on_host(&self) -> Result<()> {
-        let is_safe = self.recipe.is_none() || !self.unconfined || self.equipment.vm;
+        let is_safe = self.recipe.is_none() || !self.no_sandbox || self.equipment.vm;
         ensure!(
             is_safe,
             "a recipe's set-up changes the system, so it needs the sandbox or --vm"

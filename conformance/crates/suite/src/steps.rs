@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use ocfkit_driver::Step;
-use ocfkit_engine::own::{Expectation, Test, TestAction, TestStep, WantedResult};
+use ocfkit_engine::own_tests::{Expectation, Test, TestAction, TestStep, WantedResult};
 use ocfkit_findings::FindingId;
 use ocfkit_mocks::MockSpec;
 use ocfkit_ocf::secrets::Secrets;

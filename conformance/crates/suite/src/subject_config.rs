@@ -1,7 +1,7 @@
 //! How one subject is checked.
 
 use anyhow::Result;
-use ocfkit_engine::own::Test;
+use ocfkit_engine::own_tests::Test;
 use ocfkit_findings::Waiver;
 use ocfkit_settings::{ReleaseSet, Settings};
 use ocfkit_source::document::Document;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use ocfkit_discovery::Agent;
-use ocfkit_engine::own::Test;
+use ocfkit_engine::own_tests::Test;
 use ocfkit_findings::Waiver;
 use ocfkit_settings::{ReleaseSet, SettingsOrigin};
 use ocfkit_source::document::Document;

@@ -237,7 +237,7 @@ impl CheckCommand {
         let settings = self.resource.settings();
         let gets_recipe_unasked = agent.is_installed
             && !settings.describes_resource()
-            && !settings.unconfined
+            && !settings.no_sandbox
             && !self.cluster;
         if !gets_recipe_unasked {
             return Ok(SubjectConfig::new(given));

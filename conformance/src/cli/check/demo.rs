@@ -22,7 +22,7 @@ pub fn install(dir: &Path) -> Result<SubjectConfig> {
     config.settings.parameters = [("rundir".into(), "{dir}/demo".into())].into();
     if !can_boot_sandbox() {
         // The agent touches nothing but its scratch directory, so it can do without one.
-        config.settings.unconfined = true;
+        config.settings.no_sandbox = true;
         // Such a host may have no user but root, and the demo should still come to a verdict.
         config.skip.push("metadata-unprivileged".into());
     }

@@ -108,7 +108,7 @@ fn read_or_begin_suite(checker: &Checker, path: &Path, target: &SaveTarget) -> R
 fn without_added_settings<'a>(checker: &Checker<'a>, target: &SaveTarget) -> Checker<'a> {
     let mut checker = checker.clone();
     checker.settings = Settings {
-        unconfined: checker.settings.unconfined,
+        no_sandbox: checker.settings.no_sandbox,
         ..Settings::default()
     };
     checker.releases = ReleaseSet::default();

@@ -80,7 +80,7 @@ impl RunCommand {
         let mut target = self.find_target()?;
         target.settings.merge(self.resource.settings());
         let assignments = self.steps.iter().filter_map(Step::assignment);
-        target.settings.later_values.extend(assignments);
+        target.settings.values_from_steps.extend(assignments);
         target.settings.shows_values = !self.lines.is_empty();
 
         let release_set = self.resource.host.releases().or(&target.releases).clone();

@@ -7,8 +7,8 @@ use ocfkit_driver::{Call, Session, Step, Transcript};
 use ocfkit_findings::UnjudgedCause;
 use ocfkit_ocf::{Action, Code, Fault, Op, State};
 
+use crate::first_life_cycle::FirstLifeCycle;
 use crate::outcome::{Expected, Failure, NotPassed, RuleResult};
-use crate::survey::Survey;
 
 /// A [`Session`], whose methods it has too. Of these, `call` calls the agent and demands nothing.
 ///
@@ -16,7 +16,7 @@ use crate::survey::Survey;
 /// are for calls that the rule relies on and does not judge: if those go wrong, the rule is blocked.
 pub struct Case<'a> {
     session: Session<'a>,
-    survey: &'a Survey,
+    first_life_cycle: &'a FirstLifeCycle,
     /// Gets the transcript when the case ends.
     finished: &'a Mutex<Vec<Transcript>>,
 }
@@ -46,26 +46,26 @@ impl Drop for Case<'_> {
 impl<'a> Case<'a> {
     pub(super) fn new(
         session: Session<'a>,
-        survey: &'a Survey,
+        first_life_cycle: &'a FirstLifeCycle,
         finished: &'a Mutex<Vec<Transcript>>,
     ) -> Self {
         Self {
             session,
-            survey,
+            first_life_cycle,
             finished,
         }
     }
 
     /// Takes the resource up to a state. Whatever goes wrong on the way is another rule's to report.
     pub fn reach(&mut self, wanted: State) -> RuleResult {
-        if self.transcript.entries.is_empty() && self.survey.is_active_after_setup {
+        if self.transcript.entries.is_empty() && self.first_life_cycle.is_active_after_setup {
             self.arrange(Op::Stop)?;
         }
         if wanted != State::Stopped && self.instance.state == State::Stopped {
             self.arrange(Op::Start)?;
         }
         if wanted.is_promoted() && !self.instance.state.is_promoted() {
-            if !self.survey.promotes {
+            if !self.first_life_cycle.promotes {
                 return NotPassed::blocked(&Action::Promote, "the resource cannot be promoted");
             }
             self.arrange(Op::Promote)?;
@@ -76,6 +76,7 @@ impl<'a> Case<'a> {
         Ok(())
     }
 
+    /// Runs start, stop, promote or demote, and waits until monitor finds that it has worked.
     pub fn arrange(&mut self, op: Op) -> RuleResult {
         if self.call(op)?.succeeded() && self.wait_for_state(op.state_after())? {
             return Ok(());
@@ -96,8 +97,8 @@ impl<'a> Case<'a> {
     }
 
     /// Calls may now use all their time, so the wait for them is shorter.
-    pub fn expect_trouble(&mut self) {
-        self.options.max_wait = Some(self.survey.max_wait_after_fault);
+    pub fn shorten_waits(&mut self) {
+        self.options.max_wait = Some(self.first_life_cycle.max_wait_after_fault);
     }
 
     /// A call that may as well never answer. It gives `None` if ocfkit stopped waiting.
@@ -118,7 +119,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn inject_fault(&mut self, fault: Fault) -> RuleResult {
-        self.expect_trouble();
+        self.shorten_waits();
         self.take_steps(&[fault.into()])
     }
 
@@ -247,7 +248,7 @@ impl<'a> Case<'a> {
         self.expect_report(Step::Probe, State::Stopped)?;
         self.expect_transition(Op::Start)?;
         self.expect_report(Step::Probe, State::Running)?;
-        if self.survey.promotes {
+        if self.first_life_cycle.promotes {
             self.expect_transition(Op::Promote)?;
             self.expect_transition(Op::Demote)?;
         }

@@ -6,13 +6,13 @@ use ocfkit_driver::{Fixture, ResourceKind, SessionOptions, detect_resource_kind}
 use ocfkit_sandbox::{Tracing, WorkerPool};
 
 use super::options::CheckOptions;
+use crate::first_life_cycle::FirstLifeCycle;
 use crate::outcome::{Failure, RuleResult};
-use crate::survey::Survey;
 
 pub struct CheckContext<'a> {
     pub fixture: &'a Fixture,
     pub options: &'a CheckOptions,
-    pub survey: &'a Survey,
+    pub first_life_cycle: &'a FirstLifeCycle,
     pub workers: Arc<WorkerPool>,
     /// The failures of basic rules, once the exploration for others begins.
     pub basic_failures: OnceLock<Vec<Failure>>,
@@ -22,11 +22,15 @@ pub struct CheckContext<'a> {
 }
 
 impl<'a> CheckContext<'a> {
-    pub fn new(fixture: &'a Fixture, options: &'a CheckOptions, survey: &'a Survey) -> Self {
+    pub fn new(
+        fixture: &'a Fixture,
+        options: &'a CheckOptions,
+        first_life_cycle: &'a FirstLifeCycle,
+    ) -> Self {
         Self {
             fixture,
             options,
-            survey,
+            first_life_cycle,
             workers: options.workers(fixture),
             basic_failures: OnceLock::new(),
             lasting_commands: OnceLock::new(),
@@ -36,7 +40,7 @@ impl<'a> CheckContext<'a> {
 
     /// How a case is run.
     pub fn session_options(&self) -> SessionOptions<'a> {
-        let mut options = self.survey.session_options();
+        let mut options = self.first_life_cycle.session_options();
         if let Some(Ok(kind)) = self.resource_kind.get() {
             options.resource_kind = Some(*kind);
         }
@@ -47,7 +51,7 @@ impl<'a> CheckContext<'a> {
     pub(super) fn resource_kind(&self) -> RuleResult<ResourceKind> {
         let options = SessionOptions {
             tracing: Tracing::Off,
-            ..self.survey.session_options()
+            ..self.first_life_cycle.session_options()
         };
         let discover = || Ok(detect_resource_kind(self.fixture, options)?);
         self.resource_kind.get_or_init(discover).clone()

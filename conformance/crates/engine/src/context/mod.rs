@@ -5,7 +5,7 @@ mod case;
 mod check_context;
 mod earlier_calls;
 mod known_ids;
-mod lasting;
+mod lasting_processes;
 mod options;
 mod rule_context;
 

@@ -11,17 +11,17 @@ use super::agent_info::AgentInfo;
 use super::case::Case;
 use super::check_context::CheckContext;
 use super::options::CheckOptions;
+use crate::first_life_cycle::FirstLifeCycle;
 use crate::outcome::{
     AttemptResult, Attempts, Failure, NotPassed, RuleResult, RuleResultExt, combine,
 };
 use crate::paths::PathParameter;
-use crate::survey::Survey;
 
 pub struct RuleContext<'a> {
     pub agent: AgentInfo<'a>,
-    pub survey: &'a Survey,
+    pub first_life_cycle: &'a FirstLifeCycle,
     pub options: &'a CheckOptions,
-    /// The transcripts of the survey and of the rules that are done.
+    /// The transcripts of the first life cycle and of the rules that are done.
     pub earlier: &'a [&'a Transcript],
     pub(super) check: &'a CheckContext<'a>,
     /// Whether a script runs with line markers, on which no verdict may rest.
@@ -55,7 +55,7 @@ impl<'a> RuleContext<'a> {
     pub(crate) fn new(check: &'a CheckContext<'a>, earlier: &'a [&'a Transcript]) -> Self {
         Self {
             agent: AgentInfo::new(check.fixture),
-            survey: check.survey,
+            first_life_cycle: check.first_life_cycle,
             options: check.options,
             earlier,
             check,
@@ -94,7 +94,7 @@ impl<'a> RuleContext<'a> {
 
     /// The parameter that names this path.
     pub fn parameter_naming(&self, path: &str) -> Option<&PathParameter> {
-        self.survey
+        self.first_life_cycle
             .paths
             .iter()
             .find(|parameter| self.agent.expand(&parameter.path) == path)
@@ -102,7 +102,8 @@ impl<'a> RuleContext<'a> {
 
     /// Whether Pacemaker would send it notifications.
     pub fn is_notified(&self) -> bool {
-        self.survey.mode != CloneMode::Plain && self.agent.metadata.advertises(&Action::Notify)
+        self.first_life_cycle.mode != CloneMode::Plain
+            && self.agent.metadata.advertises(&Action::Notify)
     }
 }
 
@@ -114,9 +115,9 @@ impl RuleContext<'_> {
     }
 
     /// The same, for calls that may use all their time. The wait for those is shorter.
-    pub fn case_expecting_trouble(&self, state: State) -> RuleResult<Case<'_>> {
+    pub fn case_with_short_waits(&self, state: State) -> RuleResult<Case<'_>> {
         let mut case = self.case(state)?;
-        case.expect_trouble();
+        case.shorten_waits();
         Ok(case)
     }
 
@@ -146,7 +147,7 @@ impl RuleContext<'_> {
     fn open<'s>(&'s self, mut options: SessionOptions<'s>) -> RuleResult<Case<'s>> {
         options.follows_lines = self.follows_lines;
         let session = Session::open(self.check.fixture, options)?;
-        Ok(Case::new(session, self.survey, &self.transcripts))
+        Ok(Case::new(session, self.first_life_cycle, &self.transcripts))
     }
 }
 
@@ -168,7 +169,7 @@ impl RuleContext<'_> {
     /// Takes one case through every healthy state, and judges it in each. After a failure it takes a fresh one.
     pub fn in_every_state(&self, judge: impl Fn(&mut Case, State) -> RuleResult) -> RuleResult {
         let mut states = vec![State::Stopped];
-        states.extend(self.survey.active_states());
+        states.extend(self.first_life_cycle.active_states());
         let mut results = Vec::new();
         let mut case = self.case(State::Stopped)?;
         for state in states {
@@ -210,7 +211,7 @@ impl RuleContext<'_> {
 /// Prerequisites. With `?`, each ends the rule in the right way if the agent or the host lacks something.
 impl RuleContext<'_> {
     pub fn need_roles(&self) -> RuleResult {
-        if self.survey.mode == CloneMode::Promotable {
+        if self.first_life_cycle.mode == CloneMode::Promotable {
             Ok(())
         } else if self.agent.metadata.has_roles() {
             NotPassed::inapplicable("it is checked as a resource without roles")
@@ -234,7 +235,7 @@ impl RuleContext<'_> {
     }
 
     pub fn need_tracing(&self) -> RuleResult {
-        if !self.survey.can_trace {
+        if !self.first_life_cycle.can_trace {
             return NotPassed::left_out(
                 "this kernel does not let ocfkit follow an action's commands",
             );

@@ -52,7 +52,7 @@ impl Footprint {
     }
 
     /// Whether it is a file or an attribute that comes with start and goes with stop, such as a pid file.
-    pub fn is_marker(&self, object: &HostObject) -> bool {
+    pub fn marks_running(&self, object: &HostObject) -> bool {
         can_be_marker(object) && self.marker_names.contains(file_name(&object.name))
     }
 
@@ -69,11 +69,11 @@ impl Footprint {
     /// The first call that meets a process waits to learn which ones last, so invariants ask only on suspicion.
     pub fn parts_in(&self, context: &RuleContext, host: &HostState) -> RuleResult<ResourceParts> {
         let processes = context.processes_of_lasting_programs(&host.processes)?;
-        let has_marker = host.added.iter().any(|object| self.is_marker(object));
+        let has_marker = host.added.iter().any(|object| self.marks_running(object));
         let markers_count = has_marker && self.is_only_markers(context)?;
         let is_part = |object: &&HostObject| match object.kind {
             ObjectKind::Socket => !processes.is_empty(),
-            ObjectKind::File | ObjectKind::Attribute => markers_count && self.is_marker(object),
+            ObjectKind::File | ObjectKind::Attribute => markers_count && self.marks_running(object),
             _ => true,
         };
         let objects = host.added.iter().filter(is_part).cloned().collect();

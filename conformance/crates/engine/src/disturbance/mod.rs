@@ -1,11 +1,11 @@
 //! Disturbances: the experiments that follow from what an agent was seen to use, and that every invariant judges.
 
-mod campaign;
 mod footprint;
+mod observations;
 mod plan;
-mod usage;
+mod played;
 
-pub use campaign::Campaign;
 pub use footprint::{Footprint, ResourceParts};
-pub use plan::{Generator, Planner};
-pub use usage::{Launched, Usage};
+pub use observations::{Launched, Observations};
+pub use plan::{DisturbanceGenerator, Planner};
+pub use played::PlayedDisturbances;

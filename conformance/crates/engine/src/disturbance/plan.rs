@@ -7,15 +7,15 @@ use ocfkit_findings::{FindingId, Level};
 use ocfkit_source::text::suggestion;
 
 use super::footprint::Footprint;
-use super::usage::{Usage, whole_life_cycle};
+use super::observations::{Observations, whole_life_cycle};
 use crate::context::RuleContext;
-use crate::experiment::{DisturbanceFamily, Experiment, Priority, Recording, Tolerance};
+use crate::experiment::{DisturbanceTarget, Experiment, Impact, Priority, Recording};
 use crate::outcome::{NotPassed, RuleResult};
 
 /// One way of disturbing an agent. It makes experiments, and judges nothing.
-pub struct Generator {
-    pub family: DisturbanceFamily,
-    pub generate: fn(&Usage) -> Vec<Experiment>,
+pub struct DisturbanceGenerator {
+    pub target: DisturbanceTarget,
+    pub generate: fn(&Observations) -> Vec<Experiment>,
 }
 
 /// What an undisturbed life cycle shows, and every disturbance that follows from it.
@@ -28,12 +28,12 @@ pub struct DisturbancePlan {
 
 /// Makes the plan once, for whoever asks first.
 pub struct Planner {
-    generators: &'static [Generator],
+    generators: &'static [DisturbanceGenerator],
     plan: OnceLock<RuleResult<Arc<DisturbancePlan>>>,
 }
 
 impl Planner {
-    pub fn new(generators: &'static [Generator]) -> Self {
+    pub fn new(generators: &'static [DisturbanceGenerator]) -> Self {
         Self {
             generators,
             plan: OnceLock::new(),
@@ -47,16 +47,16 @@ impl Planner {
     }
 
     fn make_plan(&self, context: &RuleContext) -> RuleResult<DisturbancePlan> {
-        context.survey.need_running()?;
+        context.first_life_cycle.need_running()?;
         context.need_sandbox()?;
         context.need_tracing()?;
-        let nothing = Experiment::new(Tolerance::Harmless, "", "")
+        let nothing = Experiment::new(Impact::Harmless, "", "")
             .gravest_level(Level::Must)
             .traced_fully();
         let undisturbed = context.record(&whole_life_cycle(context, nothing))?;
         let footprint = Footprint::from_recording(&undisturbed)?;
-        let usage = Usage::observe(context, &undisturbed, &footprint)?;
-        let disturbances = self.generate(&usage);
+        let observed = Observations::observe(context, &undisturbed, &footprint)?;
+        let disturbances = self.generate(&observed);
         log::debug!(
             "{} disturbances follow from an undisturbed life cycle",
             disturbances.len()
@@ -69,17 +69,20 @@ impl Planner {
     }
 
     /// The highest priority first, and among equals one from each generator in turn.
-    fn generate(&self, usage: &Usage) -> Vec<Experiment> {
-        let state_files: Vec<String> = usage.state_files().map(|file| file.name.clone()).collect();
+    fn generate(&self, observed: &Observations) -> Vec<Experiment> {
+        let state_files: Vec<String> = observed
+            .state_files()
+            .map(|file| file.name.clone())
+            .collect();
         let mut names = HashSet::new();
         let mut by_turn = Vec::new();
         for generator in self.generators {
             let mut turns: BTreeMap<Priority, usize> = BTreeMap::new();
-            for mut disturbance in (generator.generate)(usage) {
+            for mut disturbance in (generator.generate)(observed) {
                 if !names.insert(disturbance.name.clone()) {
                     continue;
                 }
-                disturbance.family = Some(generator.family);
+                disturbance.target = Some(generator.target);
                 disturbance.watched_files = state_files.clone();
                 let turn = turns.entry(disturbance.priority).or_default();
                 *turn += 1;

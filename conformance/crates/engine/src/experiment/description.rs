@@ -8,7 +8,7 @@ use ocfkit_ocf::Op;
 
 /// What an agent is entitled to make of an experiment. This is all that an invariant knows of its purpose.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Tolerance {
+pub enum Impact {
     /// It changes nothing that matters, so all must go as it does without it.
     Harmless,
     /// It is another configuration, which the agent may refuse. If the resource starts, it must work.
@@ -24,7 +24,7 @@ pub enum Tolerance {
     BrokenCommand,
 }
 
-impl Tolerance {
+impl Impact {
     /// Whether something is wrong with this node, and nothing with the configuration.
     pub fn is_local_fault(self) -> bool {
         matches!(
@@ -46,7 +46,7 @@ pub enum Priority {
 
 /// What a disturbance changes.
 #[derive(Clone, Copy)]
-pub enum DisturbanceFamily {
+pub enum DisturbanceTarget {
     /// The values of parameters.
     Values,
     /// The files, processes and network of the node.
@@ -55,7 +55,7 @@ pub enum DisturbanceFamily {
     Commands,
 }
 
-impl DisturbanceFamily {
+impl DisturbanceTarget {
     pub fn name(self) -> &'static str {
         match self {
             Self::Values => "values",
@@ -77,7 +77,7 @@ pub struct Experiment {
     pub steps: Vec<Step>,
     /// Whether the user's set-up is left out altogether.
     pub skips_setup: bool,
-    pub tolerance: Tolerance,
+    pub impact: Impact,
     pub priority: Priority,
     /// No failure under it is graver than this.
     pub gravest_level: Level,
@@ -89,14 +89,14 @@ pub struct Experiment {
     pub hinders_only_agent: bool,
     /// Whether the files that the agent reads and the time that it sleeps are traced too.
     pub is_traced_fully: bool,
-    pub(crate) family: Option<DisturbanceFamily>,
+    pub(crate) target: Option<DisturbanceTarget>,
     /// Files that the witness must find even on a file system that the steps have mounted.
     pub(crate) watched_files: Vec<String>,
 }
 
 impl Default for Experiment {
     fn default() -> Self {
-        Self::new(Tolerance::default(), "", "")
+        Self::new(Impact::default(), "", "")
     }
 }
 
@@ -107,24 +107,20 @@ impl fmt::Display for Experiment {
 }
 
 impl Experiment {
-    pub fn new(
-        tolerance: Tolerance,
-        name: impl Into<String>,
-        circumstances: impl Into<String>,
-    ) -> Self {
+    pub fn new(impact: Impact, name: impl Into<String>, circumstances: impl Into<String>) -> Self {
         Self {
             name: name.into(),
             circumstances: circumstances.into(),
             steps: Vec::new(),
             skips_setup: false,
-            tolerance,
+            impact,
             priority: Priority::High,
             gravest_level: Level::Should,
             may_harm: Vec::new(),
             dead_link: None,
-            hinders_only_agent: tolerance == Tolerance::BrokenCommand,
+            hinders_only_agent: impact == Impact::BrokenCommand,
             is_traced_fully: false,
-            family: None,
+            target: None,
             watched_files: Vec::new(),
         }
     }

@@ -18,6 +18,6 @@ mod repeat;
 mod save;
 mod shrink;
 
-pub use description::{DisturbanceFamily, Experiment, Priority, Tolerance};
+pub use description::{DisturbanceTarget, Experiment, Impact, Priority};
 pub use recording::{OTHER_PROCESS, ObservedCall, Recording, bystander_label};
 pub use save::{ExpectedResult, step_by_id, step_by_id_after};

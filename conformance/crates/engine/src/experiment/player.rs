@@ -7,7 +7,7 @@ use ocfkit_findings::{Unjudged, UnjudgedCause};
 use ocfkit_ocf::{Action, State};
 use ocfkit_sandbox::Tracing;
 
-use super::description::{Experiment, Tolerance};
+use super::description::{Experiment, Impact};
 use super::recording::{ObservedCall, Recording};
 use crate::context::{Case, RuleContext};
 use crate::outcome::{NotPassed, RuleResult};
@@ -33,7 +33,7 @@ impl RuleContext<'_> {
     /// Takes the experiment's steps, and returns the case, so that a rule can make and judge further calls.
     pub fn play(&self, experiment: &Experiment) -> RuleResult<Case<'_>> {
         let mut case = self.case_for(experiment)?;
-        case.expect_trouble();
+        case.shorten_waits();
         case.take_steps(&experiment.steps)?;
         Ok(case)
     }
@@ -64,7 +64,7 @@ impl RuleContext<'_> {
             }) = take_step(&mut case, step)?
             else {
                 follows_fault |= matches!(step, Step::Sabotage(_) | Step::Fault(_));
-                case.expect_trouble();
+                case.shorten_waits();
                 continue;
             };
             if !experiment.is_traced_fully {
@@ -89,13 +89,13 @@ impl RuleContext<'_> {
             experiment: experiment.clone(),
             transcript: case.transcript.clone(),
             calls,
-            foreign,
+            initial_objects: foreign,
         })
     }
 
     fn files_to_watch(&self, experiment: &Experiment) -> Vec<String> {
         let mut files = Vec::new();
-        for parameter in &self.survey.paths {
+        for parameter in &self.first_life_cycle.paths {
             if matches!(parameter.kind, PathKind::File | PathKind::Program) {
                 files.push(self.agent.expand(&parameter.path));
             }
@@ -105,11 +105,11 @@ impl RuleContext<'_> {
     }
 
     fn limit_for_start(&self, experiment: &Experiment) -> Option<Duration> {
-        if experiment.tolerance == Tolerance::Harmless || self.options.deep {
+        if experiment.impact == Impact::Harmless || self.options.deep {
             return None;
         }
         let usual = self
-            .survey
+            .first_life_cycle
             .first_call(&Action::Start)
             .map_or(Duration::ZERO, |call| call.execution.elapsed);
         Some(VAIN_START.max(3 * usual))

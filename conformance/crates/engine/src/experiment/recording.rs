@@ -22,7 +22,7 @@ pub struct Recording {
     pub transcript: Transcript,
     pub calls: Vec<ObservedCall>,
     /// What the host held before the first step.
-    pub foreign: HostObjects,
+    pub initial_objects: HostObjects,
 }
 
 /// A call, and the host as the witness found it afterwards.

@@ -12,7 +12,8 @@ impl Experiment {
     /// `None` if `ocfkit run` cannot set the resource up in the same way.
     pub(crate) fn repeat_command(&self, check: &CheckContext) -> Option<String> {
         let fixture = check.fixture;
-        let needs_plain = check.survey.mode == CloneMode::Plain && !check.survey.has_usual_mode;
+        let needs_plain = check.first_life_cycle.mode == CloneMode::Plain
+            && !check.first_life_cycle.has_usual_mode;
         let overrides = RunOverrides {
             plain: needs_plain,
             without_setup: self.skips_setup,

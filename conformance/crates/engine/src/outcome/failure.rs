@@ -7,7 +7,7 @@ use ocfkit_findings::Level;
 use ocfkit_ocf::{Action, Code, State};
 use ocfkit_source::document::SourceLocation;
 
-use super::cell::CellPosition;
+use super::matrix_cell::CellPosition;
 
 /// What a rule expected of the agent.
 #[derive(Clone)]
@@ -86,8 +86,8 @@ pub struct Failure {
     /// Whether `ocfkit run` with the same steps would show it.
     pub shows_in_run: bool,
     pub location: Option<SourceLocation>,
-    /// The family of the disturbance that brought it about, if one did.
-    pub disturbance_family: Option<&'static str>,
+    /// What the disturbance that brought it about changes, if one did.
+    pub disturbance_target: Option<&'static str>,
 }
 
 impl Failure {
@@ -149,7 +149,7 @@ impl Failure {
     }
 
     /// Begins the message with the circumstances, as in "after a reboot".
-    pub fn under(mut self, circumstances: &str) -> Self {
+    pub fn in_circumstances(mut self, circumstances: &str) -> Self {
         self.message = format!("{circumstances}, {}", self.message);
         self
     }

@@ -1,11 +1,11 @@
 //! How a rule ends.
 
 mod attempts;
-mod cell;
 mod failure;
+mod matrix_cell;
 mod result;
 
 pub use attempts::{ANY_VARIATION, AttemptResult, Attempts};
-pub use cell::{CellPosition, INVENTED_ACTION};
 pub use failure::{Expected, Failure};
+pub use matrix_cell::{CellPosition, INVENTED_ACTION};
 pub use result::{NotPassed, RuleResult, RuleResultExt, combine, failures_in};

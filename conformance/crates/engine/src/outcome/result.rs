@@ -166,13 +166,13 @@ pub trait RuleResultExt: Sized {
     fn worked(self) -> RuleResult<bool>;
 
     /// Begins each message with the circumstances, as in "after a reboot".
-    fn under(self, circumstances: &str) -> Self {
-        self.map_failures(|failure| failure.under(circumstances))
+    fn in_circumstances(self, circumstances: &str) -> Self {
+        self.map_failures(|failure| failure.in_circumstances(circumstances))
     }
 
     /// The same, for circumstances that make a failure one of its own, however like another it looks.
     fn caused_by(self, circumstances: &str) -> Self {
-        self.map_failures(|failure| failure.under(circumstances).without_cause())
+        self.map_failures(|failure| failure.in_circumstances(circumstances).without_cause())
     }
 
     /// Keeps each failure apart from those of the rule's other checks, which have the same id.

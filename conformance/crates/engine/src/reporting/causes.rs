@@ -2,7 +2,7 @@
 
 use ocfkit_findings::Level;
 
-use super::trial::Trial;
+use super::finished_rule::FinishedRule;
 use crate::outcome::Failure;
 use crate::rule::Rule;
 
@@ -48,15 +48,15 @@ impl RelatedFailure<'_> {
 }
 
 impl<'a> CauseGraph<'a> {
-    /// The trials come in the order of their rules.
-    pub fn new(trials: &'a [Trial]) -> Self {
+    /// The rules come in the order of reports.
+    pub fn new(finished_rules: &'a [FinishedRule]) -> Self {
         let mut failures = Vec::new();
-        for trial in trials {
-            for failure in trial.failures() {
+        for finished in finished_rules {
+            for failure in finished.failures() {
                 failures.push(RelatedFailure {
-                    rule: trial.rule,
+                    rule: finished.rule,
                     failure,
-                    level: failure.level_within(trial.rule.level),
+                    level: failure.level_within(finished.rule.level),
                     relation: Relation::Independent,
                 });
             }

@@ -9,8 +9,8 @@ use ocfkit_ocf::Action;
 use ocfkit_source::document::SourceLocation;
 
 use super::causes::CauseGraph;
+use super::finished_rule::{FinishedRule, blocking_rules, id_of};
 use super::matrix::BlamedCell;
-use super::trial::{Trial, blocking_rules, id_of};
 use super::{lines, saved_test};
 use crate::context::CheckContext;
 use crate::experiment::Experiment;
@@ -22,25 +22,28 @@ pub struct Findings {
     pub blamed_cells: Vec<BlamedCell>,
 }
 
-pub fn from_trials(trials: &[Trial], check: &CheckContext) -> Result<Findings> {
-    let causes = CauseGraph::new(trials);
+pub fn from_finished_rules(
+    finished_rules: &[FinishedRule],
+    check: &CheckContext,
+) -> Result<Findings> {
+    let causes = CauseGraph::new(finished_rules);
     // Finding the lines of failures calls the agent again, so the rules go side by side.
-    let by_rule = check.workers.map(trials, |trial| {
-        let info = trial.rule.info();
-        match &trial.run.result {
-            Ok(()) => match &trial.run.remark {
+    let by_rule = check.workers.map(finished_rules, |finished| {
+        let info = finished.rule.info();
+        match &finished.run.result {
+            Ok(()) => match &finished.run.remark {
                 Some(remark) => vec![info.pass_with(remark)],
                 None => vec![info.pass()],
             },
             Err(NotPassed::Failed(failures)) => {
-                let mut findings = report_failures(trial.rule, &causes, check);
+                let mut findings = report_failures(finished.rule, &causes, check);
                 if let Some(why) = &failures.unjudged {
                     findings.push(info.unjudged(why.clone()));
                 }
                 findings
             }
             Err(NotPassed::Blocked { by, reason }) => {
-                vec![report_blocked(trial.rule, by, reason, trials)]
+                vec![report_blocked(finished.rule, by, reason, finished_rules)]
             }
             Err(other) => vec![finding_without_failure(&info, other)],
         }
@@ -72,8 +75,13 @@ pub fn finding_without_failure(rule: &RuleInfo, not_passed: &NotPassed) -> Findi
     }
 }
 
-fn report_blocked(rule: &Rule, action: &Action, reason: &str, trials: &[Trial]) -> Finding {
-    let blocked_by = blocking_rules(rule, action, trials);
+fn report_blocked(
+    rule: &Rule,
+    action: &Action,
+    reason: &str,
+    finished_rules: &[FinishedRule],
+) -> Finding {
+    let blocked_by = blocking_rules(rule, action, finished_rules);
     if blocked_by.is_empty() {
         let reason = format!("{reason}, and no rule in this run says why");
         return rule.info().unjudged(UnjudgedCause::Subject.because(reason));
@@ -95,7 +103,7 @@ struct Symptom {
     /// The rest of an exit reason tends to quote the value.
     first_word_of_reason: Option<String>,
     expected: String,
-    disturbance_family: Option<&'static str>,
+    disturbance_target: Option<&'static str>,
     line: Option<usize>,
 }
 
@@ -110,7 +118,7 @@ impl Symptom {
             first_word_of_reason: reason
                 .and_then(|reason| reason.split(' ').next().map(String::from)),
             expected: failure.expected.to_string(),
-            disturbance_family: failure.disturbance_family,
+            disturbance_target: failure.disturbance_target,
             line: failure.location.as_ref().map(|location| location.line),
         }
     }
@@ -182,7 +190,7 @@ pub fn report_failure(rule: &Rule, failure: &Failure, check: &CheckContext) -> F
             .reported_steps(transcript.entries.len(), &check.fixture.settings.secrets()),
         repeat_command: repeat_command(rule, failure, check),
         location: location_of(rule, failure, check),
-        test_steps: saved_test::steps_for(rule, failure, &id, check.survey),
+        test_steps: saved_test::steps_for(rule, failure, &id, check.first_life_cycle),
         ..rule.info().fail(&failure.message)
     }
 }

@@ -2,10 +2,10 @@
 
 mod causes;
 pub mod findings;
+mod finished_rule;
 pub mod lines;
 pub mod matrix;
 mod saved_test;
-mod trial;
 pub mod untried;
 
-pub use trial::{Trial, basic_failures, blocking_rules, id_of};
+pub use finished_rule::{FinishedRule, basic_failures, blocking_rules, id_of};

@@ -4,21 +4,26 @@ use ocfkit_driver::{Call, RecordedStep, Transcript};
 use ocfkit_findings::FindingId;
 
 use crate::experiment::{ExpectedResult, Experiment, step_by_id, step_by_id_after};
+use crate::first_life_cycle::FirstLifeCycle;
 use crate::outcome::Failure;
 use crate::rule::Rule;
-use crate::survey::Survey;
 
 /// The one disturbance that calls the agent on a node without the set-up.
 const CALLS_WITHOUT_SETUP: &str = "gone-means-stopped:set-up:absent";
 
 /// The calls themselves where their results tell all, and otherwise the rule.
-pub fn steps_for(rule: &Rule, failure: &Failure, id: &FindingId, survey: &Survey) -> Vec<String> {
+pub fn steps_for(
+    rule: &Rule,
+    failure: &Failure,
+    id: &FindingId,
+    first_life_cycle: &FirstLifeCycle,
+) -> Vec<String> {
     let steps = if rule.judges_earlier_calls() {
-        steps_for_earlier_call(rule, failure, id, survey)
+        steps_for_earlier_call(rule, failure, id, first_life_cycle)
     } else if rule.is_invariant() {
         None
     } else {
-        steps_for_wrong_code(failure, survey)
+        steps_for_wrong_code(failure, first_life_cycle)
     };
     steps.unwrap_or_else(|| vec![step_by_id(id.as_str())])
 }
@@ -33,9 +38,9 @@ fn steps_for_earlier_call(
     rule: &Rule,
     failure: &Failure,
     id: &FindingId,
-    survey: &Survey,
+    first_life_cycle: &FirstLifeCycle,
 ) -> Option<Vec<String>> {
-    let Some(experiment) = savable_experiment(failure, survey) else {
+    let Some(experiment) = savable_experiment(failure, first_life_cycle) else {
         let without_setup = failure
             .transcript
             .skips_setup
@@ -49,8 +54,11 @@ fn steps_for_earlier_call(
     Some(steps)
 }
 
-fn steps_for_wrong_code(failure: &Failure, survey: &Survey) -> Option<Vec<String>> {
-    let experiment = savable_experiment(failure, survey)?;
+fn steps_for_wrong_code(
+    failure: &Failure,
+    first_life_cycle: &FirstLifeCycle,
+) -> Option<Vec<String>> {
+    let experiment = savable_experiment(failure, first_life_cycle)?;
     let code = failure.expected.code()?;
     let last_call = call_of_step(&failure.transcript, experiment.steps.len() - 1)?;
     if last_call.gave(code) {
@@ -64,9 +72,9 @@ fn steps_for_wrong_code(failure: &Failure, survey: &Survey) -> Option<Vec<String
 }
 
 /// `None` unless a test would set the resource up as the check did, and its steps would show the failure.
-fn savable_experiment(failure: &Failure, survey: &Survey) -> Option<Experiment> {
+fn savable_experiment(failure: &Failure, first_life_cycle: &FirstLifeCycle) -> Option<Experiment> {
     let experiment = Experiment::from_replayable(&failure.transcript)?;
-    let is_savable = survey.has_usual_mode
+    let is_savable = first_life_cycle.has_usual_mode
         && failure.shows_in_run
         && !experiment.skips_setup
         && !experiment.steps.is_empty();

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use ocfkit_findings::{Finding, FindingId, OWN_TEST, Outcome, Subject};
 
-use super::trial::{Trial, id_of};
+use super::finished_rule::{FinishedRule, id_of};
 use crate::outcome::AttemptResult;
 use crate::rule_set::RuleSet;
 
@@ -13,7 +13,7 @@ pub fn find(
     rule_set: &RuleSet,
     baseline: &Subject,
     now: &Subject,
-    trials: &[Trial],
+    finished_rules: &[FinishedRule],
 ) -> Vec<Finding> {
     let reported_ids: HashSet<FindingId> = now
         .results
@@ -33,7 +33,7 @@ pub fn find(
         let is_gone = !entry.id.is_empty() && !reported_ids.contains(&entry.id.without_twin());
         if is_gone
             && judged_rules.contains(entry.rule.as_str())
-            && !was_tried(entry, trials, is_as_broad)
+            && !was_tried(entry, finished_rules, is_as_broad)
         {
             untried.push(Finding {
                 id: entry.id.without_twin(),
@@ -50,27 +50,32 @@ pub fn find(
     untried
 }
 
-fn was_tried(entry: &Finding, trials: &[Trial], is_as_broad: bool) -> bool {
-    let Some(trial) = trials.iter().find(|trial| trial.rule.name == entry.rule) else {
+fn was_tried(entry: &Finding, finished_rules: &[FinishedRule], is_as_broad: bool) -> bool {
+    let Some(finished) = finished_rules
+        .iter()
+        .find(|finished| finished.rule.name == entry.rule)
+    else {
         // A rule about metadata always sees all of it.
         return entry.rule != OWN_TEST.name;
     };
     let id = entry.id.without_twin();
     // It still fails, and is left out of the report as a repetition of another failure.
-    if trial
+    if finished
         .failures()
         .iter()
-        .any(|failure| id_of(trial.rule, failure) == id)
+        .any(|failure| id_of(finished.rule, failure) == id)
     {
         return false;
     }
     // Such a rule finds only what the other rules and the disturbances bring about.
-    if trial.rule.judges_earlier_calls() {
+    if finished.rule.judges_earlier_calls() {
         return is_as_broad;
     }
     match id.variation() {
-        Some(variation) => trial.run.attempts.result_of(variation) == Some(AttemptResult::Passed),
-        None => trial.run.result.is_ok(),
+        Some(variation) => {
+            finished.run.attempts.result_of(variation) == Some(AttemptResult::Passed)
+        }
+        None => finished.run.result.is_ok(),
     }
 }
 

@@ -14,7 +14,10 @@ pub static RULE: Rule = Rule {
 
 fn check(context: &RuleContext) -> RuleResult {
     context.judge_earlier_calls(|transcript, call| {
-        if context.survey.obstacle.is_some() || !is_refusal(call) || call.exit_reason().is_some() {
+        if context.first_life_cycle.obstacle.is_some()
+            || !is_refusal(call)
+            || call.exit_reason().is_some()
+        {
             return None;
         }
         let message = format!(

@@ -105,7 +105,7 @@ fn confirm(context: &RuleContext, failure: Failure) -> RuleResult {
     };
     for candidate in experiment.shrunk_then_whole() {
         let mut case = context.case_for(&candidate)?;
-        case.expect_trouble();
+        case.shorten_waits();
         // The error counts even if a later step cannot be taken.
         let played = case.take_steps(&candidate.steps);
         for (index, call) in case.transcript.calls() {

@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
 
 fn check(context: &RuleContext) -> RuleResult {
     context.judge_earlier_calls(|transcript, call| {
-        if !call.is_ordinary || context.survey.obstacle.is_some() || !ends_oddly(call) {
+        if !call.is_ordinary || context.first_life_cycle.obstacle.is_some() || !ends_oddly(call) {
             return None;
         }
         let expected = "a code that OCF defines for this action";

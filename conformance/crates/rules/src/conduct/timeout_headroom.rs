@@ -14,7 +14,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(context: &RuleContext) -> RuleResult {
-    let transcript = &context.survey.transcript;
+    let transcript = &context.first_life_cycle.transcript;
     let slow = transcript
         .calls()
         .find(|(_, call)| call.code().is_some() && call.was_slow());

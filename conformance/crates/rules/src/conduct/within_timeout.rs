@@ -28,11 +28,11 @@ fn is_late(call: &Call) -> bool {
     call.timed_out() && call.is_ordinary && !call.state.is_failed()
 }
 
-/// The survey has confirmed its own timeouts. Any other must come again, now that the host is quiet.
+/// The first life cycle has confirmed its own timeouts. Any other must come again, now that the host is quiet.
 fn confirm(context: &RuleContext, failure: Failure) -> RuleResult {
     let is_same =
         |call: &Call| is_late(call) && failure.blamed_action.as_ref() == Some(&call.action);
-    if context.survey.calls().any(is_same) {
+    if context.first_life_cycle.calls().any(is_same) {
         return Err(failure.into());
     }
     let experiment = Experiment::from_transcript(&failure.transcript);

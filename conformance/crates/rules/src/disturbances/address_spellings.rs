@@ -5,8 +5,8 @@ use std::net::{IpAddr, Ipv4Addr};
 use crate::prelude::*;
 use crate::support::addresses::{AddressValue, is_prefix_length, with_leading_zeros, with_prefix};
 
-pub const GENERATOR: Generator = Generator {
-    family: DisturbanceFamily::Values,
+pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
+    target: DisturbanceTarget::Values,
     generate,
 };
 
@@ -14,7 +14,7 @@ pub const GENERATOR: Generator = Generator {
 struct Spelling {
     how: &'static str,
     value: String,
-    tolerance: Tolerance,
+    impact: Impact,
 }
 
 impl Spelling {
@@ -22,7 +22,7 @@ impl Spelling {
         Self {
             how,
             value,
-            tolerance: Tolerance::Harmless,
+            impact: Impact::Harmless,
         }
     }
 
@@ -30,45 +30,37 @@ impl Spelling {
         Self {
             how,
             value,
-            tolerance: Tolerance::MayRefuse,
+            impact: Impact::MayRefuse,
         }
     }
 }
 
-fn generate(usage: &Usage) -> Vec<Experiment> {
+fn generate(observed: &Observations) -> Vec<Experiment> {
     let mut experiments = Vec::new();
-    for (parameter, given) in usage.given_parameters() {
+    for (parameter, given) in observed.given_parameters() {
         let name = &parameter.name;
-        for Spelling {
-            how,
-            value,
-            tolerance,
-        } in spellings(parameter, given)
-        {
+        for Spelling { how, value, impact } in spellings(parameter, given) {
             if value != given {
                 let experiment = Experiment::new(
-                    tolerance,
+                    impact,
                     format!("{name}:{how}"),
                     format!("with {name}={value}"),
                 );
-                experiments.push(usage.whole_life_cycle(experiment.set(name, value)));
+                experiments.push(observed.whole_life_cycle(experiment.set(name, value)));
             }
         }
-        if usage
+        if observed
             .made_by_setup(ObjectKind::Link)
             .any(|link| link.name == given)
         {
             let circumstances = format!("with {name} naming the link by its alternative name");
-            let experiment = Experiment::new(
-                Tolerance::MayRefuse,
-                format!("{name}:altname"),
-                circumstances,
-            )
-            .shell(format!(
-                "ip link property add dev {} altname enp0s7",
-                quote(given)
-            ))
-            .set(name, "enp0s7");
+            let experiment =
+                Experiment::new(Impact::MayRefuse, format!("{name}:altname"), circumstances)
+                    .shell(format!(
+                        "ip link property add dev {} altname enp0s7",
+                        quote(given)
+                    ))
+                    .set(name, "enp0s7");
             experiments.push(experiment.short_life_cycle());
         }
     }

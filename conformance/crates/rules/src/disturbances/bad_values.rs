@@ -3,13 +3,13 @@
 use crate::prelude::*;
 use crate::support::addresses::AddressValue;
 
-pub const GENERATOR: Generator = Generator {
-    family: DisturbanceFamily::Values,
+pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
+    target: DisturbanceTarget::Values,
     generate,
 };
 
-fn generate(usage: &Usage) -> Vec<Experiment> {
-    let agent = usage.agent;
+fn generate(observed: &Observations) -> Vec<Experiment> {
+    let agent = observed.agent;
     let mut experiments = Vec::new();
     for parameter in &agent.metadata.parameters {
         if parameter.is_secret() || parameter.is_deprecated() {
@@ -19,7 +19,7 @@ fn generate(usage: &Usage) -> Vec<Experiment> {
             continue;
         };
         let mut add = |how: &str, wrong_value: &str, priority: Priority| {
-            let experiment = with_wrong_value(usage, &parameter.name, how, wrong_value);
+            let experiment = with_wrong_value(observed, &parameter.name, how, wrong_value);
             experiments.push(experiment.priority(priority));
         };
         let is_number = value.parse::<u64>().is_ok();
@@ -39,12 +39,12 @@ fn generate(usage: &Usage) -> Vec<Experiment> {
     experiments
 }
 
-fn with_wrong_value(usage: &Usage, name: &str, how: &str, value: &str) -> Experiment {
+fn with_wrong_value(observed: &Observations, name: &str, how: &str, value: &str) -> Experiment {
     let circumstances = format!("with {name}={value:?}");
-    Experiment::new(Tolerance::AnyResult, format!("{name}:{how}"), circumstances)
+    Experiment::new(Impact::AnyResult, format!("{name}:{how}"), circumstances)
         .gravest_level(Level::Advice)
         .set(name, value)
-        .steps(usage.validation())
+        .steps(observed.validation())
         .start()
         .monitor()
         .stop()

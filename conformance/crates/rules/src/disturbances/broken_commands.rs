@@ -7,8 +7,8 @@ use ocfkit_sandbox::Exec;
 
 use crate::prelude::*;
 
-pub const GENERATOR: Generator = Generator {
-    family: DisturbanceFamily::Commands,
+pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
+    target: DisturbanceTarget::Commands,
     generate,
 };
 
@@ -27,10 +27,10 @@ const ACTIONS: [Action; 5] = [
     Action::Demote,
 ];
 
-fn generate(usage: &Usage) -> Vec<Experiment> {
+fn generate(observed: &Observations) -> Vec<Experiment> {
     let mut experiments = Vec::new();
     for action in &ACTIONS {
-        for launch in usage
+        for launch in observed
             .launched
             .iter()
             .filter(|launch| launch.action == *action)
@@ -42,20 +42,25 @@ fn generate(usage: &Usage) -> Vec<Experiment> {
             if is_basic_utility(name) {
                 experiments.push(with_failing_plumbing(launch));
             } else {
-                experiments.extend(with_broken_program(usage, launch));
+                experiments.extend(with_broken_program(observed, launch));
             }
         }
     }
-    for (action, url) in &usage.mocked_services {
+    for (action, url) in &observed.mocked_services {
         if ACTIONS.contains(action) {
             experiments.push(with_broken_service(action, url, CommandFault::Fail));
             experiments
                 .push(with_broken_service(action, url, CommandFault::Hang).priority(Priority::Low));
         }
     }
-    if usage.calls_cluster_tools && usage.held(ObjectKind::Attribute).next().is_some() {
+    if observed.calls_cluster_tools
+        && observed
+            .resource_objects(ObjectKind::Attribute)
+            .next()
+            .is_some()
+    {
         let experiment = Experiment::new(
-            Tolerance::BrokenCommand,
+            Impact::BrokenCommand,
             "cluster-tools:fail",
             "while the cluster tools fail",
         );
@@ -91,8 +96,8 @@ fn with_failing_plumbing(launch: &Launched) -> Experiment {
         .priority(priority_of_rare_fault(&launch.action))
 }
 
-fn with_broken_program(usage: &Usage, launch: &Launched) -> Vec<Experiment> {
-    let keywords = keywords_of(usage, launch);
+fn with_broken_program(observed: &Observations, launch: &Launched) -> Vec<Experiment> {
+    let keywords = keywords_of(observed, launch);
     let mut experiments = vec![
         with_broken_call(launch, CommandFault::Fail, keywords.clone()),
         with_broken_call(launch, CommandFault::Hide, Vec::new())
@@ -101,24 +106,28 @@ fn with_broken_program(usage: &Usage, launch: &Launched) -> Vec<Experiment> {
     ];
     // A service that ran through the sabotage would not look like itself.
     let name = file_name(&launch.program);
-    let processes = &usage.footprint.running.processes;
+    let processes = &observed.footprint.running.processes;
     if !processes
         .iter()
         .any(|process| process.command.contains(name))
     {
-        experiments.push(with_warnings(usage, &launch.program));
+        experiments.push(with_warnings(observed, &launch.program));
     }
     experiments
 }
 
 /// The arguments that say what a call does, without the values that it does it to.
-fn keywords_of(usage: &Usage, launch: &Launched) -> Vec<String> {
+fn keywords_of(observed: &Observations, launch: &Launched) -> Vec<String> {
     let is_keyword = |word: &&String| {
         let begins_with_letter = word
             .trim_start_matches('-')
             .starts_with(|c: char| c.is_ascii_alphabetic());
         let is_plain = word.chars().all(|c| c.is_ascii_alphabetic() || c == '-');
-        let is_value = usage.agent.parameters.values().any(|value| value == *word);
+        let is_value = observed
+            .agent
+            .parameters
+            .values()
+            .any(|value| value == *word);
         begins_with_letter && is_plain && !is_value
     };
     launch
@@ -137,7 +146,7 @@ fn with_broken_call(launch: &Launched, fault: CommandFault, keywords: Vec<String
     }
     let name = format!("{command}:{}-in-{}", fault.name(), launch.action);
     let circumstances = format!("when `{command}` {}", fault.phrase());
-    let experiment = Experiment::new(Tolerance::BrokenCommand, name, circumstances);
+    let experiment = Experiment::new(Impact::BrokenCommand, name, circumstances);
     sabotage_during(
         experiment,
         &launch.action,
@@ -148,19 +157,19 @@ fn with_broken_call(launch: &Launched, fault: CommandFault, keywords: Vec<String
 fn with_broken_service(action: &Action, url: &str, fault: CommandFault) -> Experiment {
     let name = format!("{}:{}-in-{action}", file_name(url), fault.name());
     let circumstances = format!("when {url} {}", fault.phrase());
-    let experiment = Experiment::new(Tolerance::BrokenCommand, name, circumstances);
+    let experiment = Experiment::new(Impact::BrokenCommand, name, circumstances);
     sabotage_during(experiment, action, sabotage(fault, url, Vec::new()))
 }
 
 /// The program works, and prints a warning in every action.
-fn with_warnings(usage: &Usage, path: &str) -> Experiment {
+fn with_warnings(observed: &Observations, path: &str) -> Experiment {
     let fault = CommandFault::Warn;
     let program = file_name(path);
     let name = format!("{program}:{}", fault.name());
     let circumstances = format!("when `{program}` {}", fault.phrase());
-    let mut experiment = Experiment::new(Tolerance::Harmless, name, circumstances);
+    let mut experiment = Experiment::new(Impact::Harmless, name, circumstances);
     let warning = Step::Sabotage(sabotage(fault, path, Vec::new()));
-    for step in usage.whole_life_cycle(Experiment::default()).steps {
+    for step in observed.whole_life_cycle(Experiment::default()).steps {
         experiment = experiment.step(warning.clone()).step(step);
     }
     experiment

@@ -3,19 +3,19 @@
 use crate::prelude::*;
 use crate::support::bystanders::{BYSTANDER, in_background, plant_neighbours};
 
-pub const GENERATOR: Generator = Generator {
-    family: DisturbanceFamily::World,
+pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
+    target: DisturbanceTarget::World,
     generate,
 };
 
-fn generate(usage: &Usage) -> Vec<Experiment> {
+fn generate(observed: &Observations) -> Vec<Experiment> {
     let user = format!("exec {BYSTANDER} user");
-    if let Some(mount) = usage.held(ObjectKind::Mount).next() {
+    if let Some(mount) = observed.resource_objects(ObjectKind::Mount).next() {
         let dir = quote(&mount.name);
-        let working = started(usage, "working", "a process working in its mount");
-        let holding = started(usage, "holding", "a process that holds its mount open");
+        let working = started(observed, "working", "a process working in its mount");
+        let holding = started(observed, "holding", "a process that holds its mount open");
         let stubborn = started(
-            usage,
+            observed,
             "stubborn",
             "a user of its mount that ignores SIGTERM",
         );
@@ -24,25 +24,25 @@ fn generate(usage: &Usage) -> Vec<Experiment> {
             stopped_while_used(holding, &format!("{user} <{dir}")),
             stopped_while_used(stubborn, &format!("trap '' TERM; cd {dir}; {user}"))
                 .priority(Priority::Medium),
-            with_nested_mount(usage, mount),
+            with_nested_mount(observed, mount),
         ];
     }
-    let Some(file) = usage.state_files().next() else {
+    let Some(file) = observed.state_files().next() else {
         return Vec::new();
     };
-    let reading = started(usage, "reading", "a process that has its file open");
+    let reading = started(observed, "reading", "a process that has its file open");
     let command = format!("{user} <{}", quote(&file.name));
     vec![stopped_while_used(reading, &command).priority(Priority::Medium)]
 }
 
-fn started(usage: &Usage, how: &str, description: &str) -> Experiment {
+fn started(observed: &Observations, how: &str, description: &str) -> Experiment {
     Experiment::new(
-        Tolerance::Harmless,
+        Impact::Harmless,
         format!("busy:{how}"),
         format!("with {description}"),
     )
     .traced_fully()
-    .steps(plant_neighbours(usage))
+    .steps(plant_neighbours(observed))
     .start()
 }
 
@@ -55,9 +55,9 @@ fn stopped_while_used(started: Experiment, command: &str) -> Experiment {
         .stop()
 }
 
-fn with_nested_mount(usage: &Usage, mount: &HostObject) -> Experiment {
+fn with_nested_mount(observed: &Observations, mount: &HostObject) -> Experiment {
     let inner = format!("{}/inner", mount.name);
-    started(usage, "nested", "another mount inside its own")
+    started(observed, "nested", "another mount inside its own")
         .gravest_level(Level::Advice)
         .priority(Priority::Medium)
         .may_harm(&inner)

@@ -4,14 +4,14 @@ use ocfkit_sandbox::DiskFault;
 
 use crate::prelude::*;
 
-pub const GENERATOR: Generator = Generator {
-    family: DisturbanceFamily::World,
+pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
+    target: DisturbanceTarget::World,
     generate,
 };
 
-fn generate(usage: &Usage) -> Vec<Experiment> {
+fn generate(observed: &Observations) -> Vec<Experiment> {
     let mut experiments = Vec::new();
-    for number in 1..=usage.agent.disk_count() {
+    for number in 1..=observed.agent.disk_count() {
         // What one disk of several shows, the next mostly shows again.
         let priority = if number == 1 {
             Priority::High
@@ -19,7 +19,7 @@ fn generate(usage: &Usage) -> Vec<Experiment> {
             Priority::Low
         };
         for fault in DiskFault::ALL {
-            for experiment in with_fault(usage, number, fault) {
+            for experiment in with_fault(observed, number, fault) {
                 experiments.push(experiment.priority(priority));
             }
         }
@@ -27,26 +27,32 @@ fn generate(usage: &Usage) -> Vec<Experiment> {
     experiments
 }
 
-fn with_fault(usage: &Usage, number: usize, fault: DiskFault) -> Vec<Experiment> {
+fn with_fault(observed: &Observations, number: usize, fault: DiskFault) -> Vec<Experiment> {
     let word = fault.id_word();
     let step = Step::Disk { number, fault };
     let circumstances = format!("with disk {number} {word}");
-    let from_the_beginning = |tolerance: Tolerance, how: &str| {
-        Experiment::new(tolerance, format!("disk{number}:{how}"), &circumstances).step(step.clone())
+    let from_the_beginning = |impact: Impact, how: &str| {
+        Experiment::new(impact, format!("disk{number}:{how}"), &circumstances).step(step.clone())
     };
 
     let mut experiments = Vec::new();
     if fault == DiskFault::Absent {
         // Shared storage is often attached by a resource that starts later, or on another node.
-        let absent = from_the_beginning(Tolerance::DependencyNotStarted, "absent");
+        let absent = from_the_beginning(Impact::DependencyNotStarted, "absent");
         experiments.push(absent.probe().stop());
-        let lacking = from_the_beginning(Tolerance::UnfitNode, "lacking");
-        experiments.push(lacking.start().monitor().stop().steps(usage.validation()));
+        let lacking = from_the_beginning(Impact::UnfitNode, "lacking");
+        experiments.push(
+            lacking
+                .start()
+                .monitor()
+                .stop()
+                .steps(observed.validation()),
+        );
     } else {
-        experiments.push(from_the_beginning(Tolerance::UnfitNode, word).short_life_cycle());
+        experiments.push(from_the_beginning(Impact::UnfitNode, word).short_life_cycle());
     }
     let later = Experiment::new(
-        Tolerance::UnfitNode,
+        Impact::UnfitNode,
         format!("disk{number}:{word}-later"),
         format!("{circumstances} since the start"),
     );

@@ -4,43 +4,43 @@ use crate::prelude::*;
 use crate::support::addresses::AddressValue;
 use crate::support::bystanders::{BYSTANDER, in_background, plant_neighbours};
 
-pub const GENERATOR: Generator = Generator {
-    family: DisturbanceFamily::World,
+pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
+    target: DisturbanceTarget::World,
     generate,
 };
 
-fn generate(usage: &Usage) -> Vec<Experiment> {
+fn generate(observed: &Observations) -> Vec<Experiment> {
     let neighbours = [
-        similar_paths(usage),
-        namesake(usage),
-        viewer(usage),
-        similar_mount(usage),
-        similar_address(usage),
-        other_route(usage),
-        other_firewall_rule(usage),
+        similar_paths(observed),
+        namesake(observed),
+        viewer(observed),
+        similar_mount(observed),
+        similar_address(observed),
+        other_route(observed),
+        other_firewall_rule(observed),
     ];
     neighbours
         .into_iter()
         .flatten()
-        .map(|experiment| usage.whole_life_cycle(experiment))
+        .map(|experiment| observed.whole_life_cycle(experiment))
         .collect()
 }
 
 fn beside(name: &str, description: &str) -> Experiment {
     Experiment::new(
-        Tolerance::Harmless,
+        Impact::Harmless,
         format!("innocent:{name}"),
         format!("beside {description}"),
     )
 }
 
-fn similar_paths(usage: &Usage) -> Option<Experiment> {
-    let steps = plant_neighbours(usage);
+fn similar_paths(observed: &Observations) -> Option<Experiment> {
+    let steps = plant_neighbours(observed);
     (!steps.is_empty()).then(|| beside("paths", "paths with similar names").steps(steps))
 }
 
-fn namesake(usage: &Usage) -> Option<Experiment> {
-    let service = usage.footprint.running.processes.first()?;
+fn namesake(observed: &Observations) -> Option<Experiment> {
+    let service = observed.footprint.running.processes.first()?;
     let name = file_name(service.command.split([' ', ':']).next()?);
     let path = format!("/run/innocent/{name}");
     let command = format!("install -D /bin/sleep {0}; {0} 7d", quote(&path));
@@ -48,12 +48,12 @@ fn namesake(usage: &Usage) -> Option<Experiment> {
     Some(experiment.shell(in_background(&command)))
 }
 
-fn viewer(usage: &Usage) -> Option<Experiment> {
+fn viewer(observed: &Observations) -> Option<Experiment> {
     let mut paths = Vec::new();
-    for parameter in usage.given_paths() {
-        paths.push(quote(&usage.agent.expand(&parameter.path)).into_owned());
+    for parameter in observed.given_paths() {
+        paths.push(quote(&observed.agent.expand(&parameter.path)).into_owned());
     }
-    if paths.is_empty() || usage.footprint.running.processes.is_empty() {
+    if paths.is_empty() || observed.footprint.running.processes.is_empty() {
         return None;
     }
     let command = format!("{BYSTANDER} viewer {}", paths.join(" "));
@@ -64,17 +64,17 @@ fn viewer(usage: &Usage) -> Option<Experiment> {
     Some(experiment.shell(in_background(&command)))
 }
 
-fn similar_mount(usage: &Usage) -> Option<Experiment> {
-    let mount = usage.held(ObjectKind::Mount).next()?;
+fn similar_mount(observed: &Observations) -> Option<Experiment> {
+    let mount = observed.resource_objects(ObjectKind::Mount).next()?;
     let path = format!("{}2", mount.name);
     let command = format!("mkdir -p {0}; mount -t tmpfs innocent {0}", quote(&path));
     Some(beside("mount", "a mount with a similar name").shell(command))
 }
 
 /// An address that begins with the resource's, as 192.0.2.10 does with 192.0.2.1.
-fn similar_address(usage: &Usage) -> Option<Experiment> {
-    let own = usage
-        .held(ObjectKind::Address)
+fn similar_address(observed: &Observations) -> Option<Experiment> {
+    let own = observed
+        .resource_objects(ObjectKind::Address)
         .find_map(HostObject::as_address)?;
     let longer = own.cidr.replacen('/', "0/", 1);
     AddressValue::parse(&longer)?;
@@ -83,9 +83,9 @@ fn similar_address(usage: &Usage) -> Option<Experiment> {
 }
 
 /// A route that goes the same way to another network.
-fn other_route(usage: &Usage) -> Option<Experiment> {
-    let mut routes = usage
-        .held(ObjectKind::Route)
+fn other_route(observed: &Observations) -> Option<Experiment> {
+    let mut routes = observed
+        .resource_objects(ObjectKind::Route)
         .filter_map(HostObject::as_route);
     let route = routes.find(|route| route.is_to_network())?;
     let network = if route.is_ipv6 {
@@ -98,9 +98,9 @@ fn other_route(usage: &Usage) -> Option<Experiment> {
 }
 
 /// A rule in the same chain, unless that is the agent's own.
-fn other_firewall_rule(usage: &Usage) -> Option<Experiment> {
-    let rule = usage
-        .held(ObjectKind::FirewallRule)
+fn other_firewall_rule(observed: &Observations) -> Option<Experiment> {
+    let rule = observed
+        .resource_objects(ObjectKind::FirewallRule)
         .find_map(HostObject::as_iptables_rule)?;
     let is_built_in = ["INPUT", "OUTPUT", "FORWARD", "ROUTING"]
         .iter()

@@ -2,17 +2,17 @@
 
 use crate::prelude::*;
 
-pub const GENERATOR: Generator = Generator {
-    family: DisturbanceFamily::World,
+pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
+    target: DisturbanceTarget::World,
     generate,
 };
 
-fn generate(usage: &Usage) -> Vec<Experiment> {
-    let links = usage
+fn generate(observed: &Observations) -> Vec<Experiment> {
+    let links = observed
         .made_by_setup(ObjectKind::Link)
         .filter(|link| link.is_link_up());
     // The far end of the cable is among the unused, if the set-up made one.
-    let (used, unused): (Vec<_>, Vec<_>) = links.partition(|link| usage.uses_link(&link.name));
+    let (used, unused): (Vec<_>, Vec<_>) = links.partition(|link| observed.uses_link(&link.name));
     let pull_cable: Vec<String> = unused.into_iter().map(switch_off).collect();
 
     let mut experiments = Vec::new();
@@ -44,7 +44,7 @@ fn switch_off(link: &HostObject) -> String {
 
 fn with_dead_link(link: &HostObject, how: &str, circumstances: String) -> Experiment {
     let name = format!("link:{}:{how}", link.name);
-    let mut experiment = Experiment::new(Tolerance::UnfitNode, name, circumstances);
+    let mut experiment = Experiment::new(Impact::UnfitNode, name, circumstances);
     experiment.dead_link = Some(link.name.clone());
     experiment
 }

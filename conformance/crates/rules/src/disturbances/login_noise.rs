@@ -2,17 +2,17 @@
 
 use crate::prelude::*;
 
-pub const GENERATOR: Generator = Generator {
-    family: DisturbanceFamily::World,
+pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
+    target: DisturbanceTarget::World,
     generate,
 };
 
-fn generate(usage: &Usage) -> Vec<Experiment> {
-    if !usage.files_read.contains("/etc/profile") {
+fn generate(observed: &Observations) -> Vec<Experiment> {
+    if !observed.files_read.contains("/etc/profile") {
         return Vec::new();
     }
     let circumstances = "with a login profile that prints";
-    let experiment = Experiment::new(Tolerance::Harmless, "login-noise", circumstances)
+    let experiment = Experiment::new(Impact::Harmless, "login-noise", circumstances)
         .shell("echo 'echo Welcome' >>/etc/profile");
-    vec![usage.whole_life_cycle(experiment)]
+    vec![observed.whole_life_cycle(experiment)]
 }

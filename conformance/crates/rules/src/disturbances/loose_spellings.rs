@@ -2,14 +2,14 @@
 
 use crate::prelude::*;
 
-pub const GENERATOR: Generator = Generator {
-    family: DisturbanceFamily::Values,
+pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
+    target: DisturbanceTarget::Values,
     generate,
 };
 
-fn generate(usage: &Usage) -> Vec<Experiment> {
+fn generate(observed: &Observations) -> Vec<Experiment> {
     let mut experiments = Vec::new();
-    for (parameter, value) in usage.given_parameters() {
+    for (parameter, value) in observed.given_parameters() {
         if parameter.value_type == ParameterType::Boolean || value.is_empty() {
             continue;
         }
@@ -17,7 +17,7 @@ fn generate(usage: &Usage) -> Vec<Experiment> {
         let mut add = |how: &str, spelling: String, priority: Priority| {
             let circumstances = format!("with {name}={spelling:?}");
             let experiment =
-                Experiment::new(Tolerance::MayRefuse, format!("{name}:{how}"), circumstances)
+                Experiment::new(Impact::MayRefuse, format!("{name}:{how}"), circumstances)
                     .priority(priority)
                     .set(name, spelling);
             experiments.push(experiment.short_life_cycle());

@@ -2,8 +2,8 @@
 
 use crate::prelude::*;
 
-pub const GENERATOR: Generator = Generator {
-    family: DisturbanceFamily::World,
+pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
+    target: DisturbanceTarget::World,
     generate,
 };
 
@@ -18,11 +18,11 @@ struct Dependency {
     removal: String,
 }
 
-fn generate(usage: &Usage) -> Vec<Experiment> {
+fn generate(observed: &Observations) -> Vec<Experiment> {
     let mut experiments = Vec::new();
-    if usage.agent.settings.has_setup() {
+    if observed.agent.settings.has_setup() {
         let mut bare_node = Experiment::new(
-            Tolerance::UnfitNode,
+            Impact::UnfitNode,
             "set-up:absent",
             "on a node without the set-up",
         );
@@ -33,12 +33,12 @@ fn generate(usage: &Usage) -> Vec<Experiment> {
         name,
         description,
         removal,
-    } in find_dependencies(usage)
+    } in find_dependencies(observed)
     {
         let without = format!("without {description}");
         // Every cluster probes its nodes before it has started anything.
         let absent = Experiment::new(
-            Tolerance::DependencyNotStarted,
+            Impact::DependencyNotStarted,
             format!("{name}:absent"),
             &without,
         );
@@ -51,38 +51,44 @@ fn generate(usage: &Usage) -> Vec<Experiment> {
         );
 
         let lost = Experiment::new(
-            Tolerance::UnfitNode,
+            Impact::UnfitNode,
             format!("{name}:lost"),
             format!("after {description} had gone"),
         );
         experiments.push(lost.start().shell(&removal).monitor().stop());
 
-        let lacking = Experiment::new(Tolerance::UnfitNode, format!("{name}:lacking"), without)
-            .shell(&removal);
-        experiments.push(lacking.start().monitor().stop().steps(usage.validation()));
+        let lacking =
+            Experiment::new(Impact::UnfitNode, format!("{name}:lacking"), without).shell(&removal);
+        experiments.push(
+            lacking
+                .start()
+                .monitor()
+                .stop()
+                .steps(observed.validation()),
+        );
     }
     experiments
 }
 
-fn find_dependencies(usage: &Usage) -> Vec<Dependency> {
-    let uses_a_link = usage
+fn find_dependencies(observed: &Observations) -> Vec<Dependency> {
+    let uses_a_link = observed
         .made_by_setup(ObjectKind::Link)
-        .any(|link| usage.uses_link(&link.name));
+        .any(|link| observed.uses_link(&link.name));
     let mut dependencies = Vec::new();
-    for object in &usage.setup_objects {
+    for object in &observed.setup_objects {
         let is_far_end =
-            uses_a_link && object.kind == ObjectKind::Link && !usage.uses_link(&object.name);
+            uses_a_link && object.kind == ObjectKind::Link && !observed.uses_link(&object.name);
         if is_far_end {
             continue;
         }
         let kind = object.kind.noun().replace(' ', "-");
         dependencies.push(Dependency {
-            name: format!("{kind}:{}", short_name(usage, object)),
+            name: format!("{kind}:{}", short_name(observed, object)),
             description: object.to_string(),
             removal: object.removal_command.clone(),
         });
     }
-    for process in usage.setup_processes.iter().take(MAX_PROCESSES) {
+    for process in observed.setup_processes.iter().take(MAX_PROCESSES) {
         let program = process.command.split(' ').next().unwrap_or_default();
         let pattern = regex_syntax::escape(&process.command);
         dependencies.push(Dependency {
@@ -94,9 +100,9 @@ fn find_dependencies(usage: &Usage) -> Vec<Dependency> {
     dependencies
 }
 
-fn short_name(usage: &Usage, object: &HostObject) -> String {
+fn short_name(observed: &Observations, object: &HostObject) -> String {
     if object.kind == ObjectKind::Mount {
-        return usage.name_for_path(&object.name);
+        return observed.name_for_path(&object.name);
     }
     let first_word = object.name.split([' ', '/']).next().unwrap_or_default();
     first_word.trim_matches('`').into()

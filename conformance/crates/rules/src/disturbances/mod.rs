@@ -1,14 +1,14 @@
 //! One file for each way of disturbing an agent.
 //!
 //! A generator looks at what the agent was seen to use, and makes experiments. It judges nothing: the
-//! invariants do that, by each experiment's `Tolerance`.
+//! invariants do that, by each experiment's `Impact`.
 
 /// Declares the modules, and lists their generators.
 macro_rules! generators {
     ($($module:ident,)*) => {
         $(mod $module;)*
 
-        pub const GENERATORS: &[ocfkit_engine::Generator] = &[$($module::GENERATOR),*];
+        pub const GENERATORS: &[ocfkit_engine::DisturbanceGenerator] = &[$($module::GENERATOR),*];
     };
 }
 
@@ -24,7 +24,7 @@ generators! {
     disks,
     link_down,
     untidy_network,
-    impostors,
+    replaced_resource,
     spoiled_files,
     unwritable_directories,
     login_noise,

@@ -4,8 +4,8 @@ use ocfkit_ocf::parse_boolean;
 
 use crate::prelude::*;
 
-pub const GENERATOR: Generator = Generator {
-    family: DisturbanceFamily::Values,
+pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
+    target: DisturbanceTarget::Values,
     generate,
 };
 
@@ -35,8 +35,8 @@ impl Candidate {
     }
 }
 
-fn generate(usage: &Usage) -> Vec<Experiment> {
-    let agent = usage.agent;
+fn generate(observed: &Observations) -> Vec<Experiment> {
+    let agent = observed.agent;
     let mut experiments = Vec::new();
     for parameter in &agent.metadata.parameters {
         if parameter.required || parameter.is_secret() || parameter.is_deprecated() {
@@ -50,17 +50,21 @@ fn generate(usage: &Usage) -> Vec<Experiment> {
                 Priority::High
             };
             let experiment = Experiment::new(
-                Tolerance::MayRefuse,
+                Impact::MayRefuse,
                 format!("{name}:{label}"),
                 format!("with {name}={value}"),
             );
             experiments
-                .push(usage.whole_life_cycle(experiment.priority(priority).set(name, value)));
+                .push(observed.whole_life_cycle(experiment.priority(priority).set(name, value)));
         }
-        let is_path = usage.context.survey.path_parameter(name).is_some();
+        let is_path = observed
+            .context
+            .first_life_cycle
+            .path_parameter(name)
+            .is_some();
         if agent.is_given(parameter) && !is_path {
             let experiment = Experiment::new(
-                Tolerance::MayRefuse,
+                Impact::MayRefuse,
                 format!("{name}:omitted"),
                 format!("without {name}"),
             );

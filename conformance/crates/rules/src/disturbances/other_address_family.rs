@@ -5,13 +5,13 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use crate::prelude::*;
 use crate::support::addresses::{AddressValue, is_prefix_length, with_leading_zeros, with_prefix};
 
-pub const GENERATOR: Generator = Generator {
-    family: DisturbanceFamily::Values,
+pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
+    target: DisturbanceTarget::Values,
     generate,
 };
 
-fn generate(usage: &Usage) -> Vec<Experiment> {
-    let first = usage
+fn generate(observed: &Observations) -> Vec<Experiment> {
+    let first = observed
         .given_parameters()
         .into_iter()
         .find_map(|(_, value)| AddressValue::parse(value));
@@ -19,9 +19,9 @@ fn generate(usage: &Usage) -> Vec<Experiment> {
         return Vec::new();
     };
     let translated = |name: &str, circumstances: &str, spell: fn(IpAddr) -> String| {
-        Experiment::new(Tolerance::MayRefuse, name, circumstances)
-            .steps(add_counterparts_to_links(usage, first))
-            .steps(translate_parameters(usage, first, spell))
+        Experiment::new(Impact::MayRefuse, name, circumstances)
+            .steps(add_counterparts_to_links(observed, first))
+            .steps(translate_parameters(observed, first, spell))
             .short_life_cycle()
     };
     if first.is_ipv6() {
@@ -75,9 +75,9 @@ fn counterpart(address: IpAddr) -> Counterpart {
 }
 
 /// For the set-up's addresses that are of the same family as the resource's `first`.
-fn add_counterparts_to_links(usage: &Usage, first: IpAddr) -> Vec<Step> {
+fn add_counterparts_to_links(observed: &Observations, first: IpAddr) -> Vec<Step> {
     let mut steps = Vec::new();
-    for old in usage
+    for old in observed
         .setup_objects
         .iter()
         .filter_map(HostObject::as_address)
@@ -100,10 +100,14 @@ fn add_counterparts_to_links(usage: &Usage, first: IpAddr) -> Vec<Step> {
     steps
 }
 
-fn translate_parameters(usage: &Usage, first: IpAddr, spell: fn(IpAddr) -> String) -> Vec<Step> {
+fn translate_parameters(
+    observed: &Observations,
+    first: IpAddr,
+    spell: fn(IpAddr) -> String,
+) -> Vec<Step> {
     let mut addresses = Vec::new();
     let mut prefix_lengths = Vec::new();
-    for (parameter, value) in usage.given_parameters() {
+    for (parameter, value) in observed.given_parameters() {
         let name = parameter.name.clone();
         if let Some(old) = AddressValue::parse(value) {
             let new = counterpart(old.address);

@@ -2,37 +2,37 @@
 
 use crate::prelude::*;
 
-pub const GENERATOR: Generator = Generator {
-    family: DisturbanceFamily::Values,
+pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
+    target: DisturbanceTarget::Values,
     generate,
 };
 
-fn generate(usage: &Usage) -> Vec<Experiment> {
-    usage
+fn generate(observed: &Observations) -> Vec<Experiment> {
+    observed
         .given_paths()
         .filter(|parameter| !parameter.path.ends_with('/'))
-        .flat_map(|parameter| spellings(usage, parameter))
-        .map(|experiment| usage.whole_life_cycle(experiment))
+        .flat_map(|parameter| spellings(observed, parameter))
+        .map(|experiment| observed.whole_life_cycle(experiment))
         .collect()
 }
 
-fn spellings(usage: &Usage, parameter: &PathParameter) -> Vec<Experiment> {
+fn spellings(observed: &Observations, parameter: &PathParameter) -> Vec<Experiment> {
     let name = &parameter.name;
-    let scratch = usage.agent.expand(DIR);
-    let path = usage.agent.expand(&parameter.path);
+    let scratch = observed.agent.expand(DIR);
+    let path = observed.agent.expand(&parameter.path);
     let dir = parent(&path);
     let last_name = file_name(&path);
     let exists = parameter.kind != PathKind::Absent;
     let respelled = |how: &str, description: &str| {
         Experiment::new(
-            Tolerance::Harmless,
+            Impact::Harmless,
             format!("{name}:{how}"),
             format!("with {name} {description}"),
         )
     };
 
     let mut experiments = Vec::new();
-    if parameter.kind == PathKind::Dir || becomes_directory(usage, &path) {
+    if parameter.kind == PathKind::Dir || becomes_directory(observed, &path) {
         experiments
             .push(respelled("trailing-slash", "ending in a slash").set(name, format!("{path}/")));
     }
@@ -71,11 +71,11 @@ fn make_link(link: &str, target: &str) -> String {
 }
 
 /// Whether the running resource has a mount at the path, or files in it.
-fn becomes_directory(usage: &Usage, path: &str) -> bool {
-    usage
-        .held(ObjectKind::Mount)
+fn becomes_directory(observed: &Observations, path: &str) -> bool {
+    observed
+        .resource_objects(ObjectKind::Mount)
         .any(|mount| mount.name == path)
-        || usage
-            .held(ObjectKind::File)
+        || observed
+            .resource_objects(ObjectKind::File)
             .any(|file| parent(&file.name) == path)
 }

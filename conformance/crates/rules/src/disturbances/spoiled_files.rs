@@ -2,8 +2,8 @@
 
 use crate::prelude::*;
 
-pub const GENERATOR: Generator = Generator {
-    family: DisturbanceFamily::World,
+pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
+    target: DisturbanceTarget::World,
     generate,
 };
 
@@ -49,10 +49,10 @@ impl Damage {
     }
 }
 
-fn generate(usage: &Usage) -> Vec<Experiment> {
+fn generate(observed: &Observations) -> Vec<Experiment> {
     let mut experiments = Vec::new();
-    for (index, path) in usage.input_files.iter().enumerate() {
-        let is_named = usage.context.parameter_naming(path).is_some();
+    for (index, path) in observed.input_files.iter().enumerate() {
+        let is_named = observed.context.parameter_naming(path).is_some();
         for damage in Damage::ALL {
             // Other rules take away the files that parameters name.
             if is_named && damage == Damage::Missing {
@@ -66,19 +66,19 @@ fn generate(usage: &Usage) -> Vec<Experiment> {
                 Priority::Medium
             };
             for experiment in [
-                before_start(usage, path, damage),
-                while_running(usage, path, damage),
+                before_start(observed, path, damage),
+                while_running(observed, path, damage),
             ] {
                 experiments.push(experiment.may_harm(path).priority(priority));
             }
         }
     }
-    for file in usage
+    for file in observed
         .state_files()
-        .filter(|file| usage.files_read.contains(&file.name))
+        .filter(|file| observed.files_read.contains(&file.name))
     {
         for damage in Damage::ALL {
-            let mut experiment = while_running(usage, &file.name, damage);
+            let mut experiment = while_running(observed, &file.name, damage);
             experiment.circumstances =
                 format!("with its own {} {}", file.name, damage.description());
             experiments.push(
@@ -91,18 +91,18 @@ fn generate(usage: &Usage) -> Vec<Experiment> {
     experiments
 }
 
-fn before_start(usage: &Usage, path: &str, damage: Damage) -> Experiment {
-    let name = format!("{}:{}", usage.name_for_path(path), damage.label());
+fn before_start(observed: &Observations, path: &str, damage: Damage) -> Experiment {
+    let name = format!("{}:{}", observed.name_for_path(path), damage.label());
     let circumstances = format!("with {path} {}", damage.description());
-    Experiment::new(Tolerance::UnfitNode, name, circumstances)
+    Experiment::new(Impact::UnfitNode, name, circumstances)
         .shell(damage.command(path))
         .short_life_cycle()
 }
 
-fn while_running(usage: &Usage, path: &str, damage: Damage) -> Experiment {
-    let name = format!("{}:{}-later", usage.name_for_path(path), damage.label());
+fn while_running(observed: &Observations, path: &str, damage: Damage) -> Experiment {
+    let name = format!("{}:{}-later", observed.name_for_path(path), damage.label());
     let circumstances = format!("with {path} {} since the start", damage.description());
-    Experiment::new(Tolerance::UnfitNode, name, circumstances)
+    Experiment::new(Impact::UnfitNode, name, circumstances)
         .start()
         .shell(damage.command(path))
         .monitor()

@@ -2,31 +2,31 @@
 
 use crate::prelude::*;
 
-pub const GENERATOR: Generator = Generator {
-    family: DisturbanceFamily::World,
+pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
+    target: DisturbanceTarget::World,
     generate,
 };
 
-fn generate(usage: &Usage) -> Vec<Experiment> {
+fn generate(observed: &Observations) -> Vec<Experiment> {
     let mut experiments = Vec::new();
-    if let Some(link) = usage
+    if let Some(link) = observed
         .made_by_setup(ObjectKind::Link)
-        .find(|link| usage.uses_link(&link.name))
+        .find(|link| observed.uses_link(&link.name))
     {
         experiments.push(with_alternative_name(link));
         // A VLAN's name, the longest that the kernel takes, and one that `ip` reads as a keyword unless `dev` comes first.
-        experiments.push(with_link_renamed(usage, link, "dotted", "bond0.100"));
+        experiments.push(with_link_renamed(observed, link, "dotted", "bond0.100"));
         experiments.push(
-            with_link_renamed(usage, link, "long", "enx00163e5a6b-7").priority(Priority::Medium),
+            with_link_renamed(observed, link, "long", "enx00163e5a6b-7").priority(Priority::Medium),
         );
         experiments.push(
-            with_link_renamed(usage, link, "short", "a")
+            with_link_renamed(observed, link, "short", "a")
                 .priority(Priority::Medium)
                 .gravest_level(Level::Advice),
         );
     }
-    if usage.network_objects().next().is_some() {
-        experiments.extend(with_leased_default_route(usage));
+    if observed.network_objects().next().is_some() {
+        experiments.extend(with_leased_default_route(observed));
         experiments.push(with_second_network());
     }
     experiments
@@ -42,15 +42,20 @@ fn with_alternative_name(link: &HostObject) -> Experiment {
         "ip link property add dev {} altname enp0s7",
         quote(&link.name)
     );
-    Experiment::new(Tolerance::Harmless, name, circumstances).shell(command)
+    Experiment::new(Impact::Harmless, name, circumstances).shell(command)
 }
 
-fn with_link_renamed(usage: &Usage, link: &HostObject, how: &str, new_name: &str) -> Experiment {
+fn with_link_renamed(
+    observed: &Observations,
+    link: &HostObject,
+    how: &str,
+    new_name: &str,
+) -> Experiment {
     let name = format!("link:{}:{how}-name", link.name);
     let circumstances = format!("with {link} called {new_name}");
     let command = format!("ip link set dev {} name {new_name}", quote(&link.name));
-    let mut experiment = Experiment::new(Tolerance::Harmless, name, circumstances).shell(command);
-    for (parameter, value) in usage.given_parameters() {
+    let mut experiment = Experiment::new(Impact::Harmless, name, circumstances).shell(command);
+    for (parameter, value) in observed.given_parameters() {
         if value == link.name {
             experiment = experiment.set(&parameter.name, new_name);
         }
@@ -58,8 +63,8 @@ fn with_link_renamed(usage: &Usage, link: &HostObject, how: &str, new_name: &str
     experiment
 }
 
-fn with_leased_default_route(usage: &Usage) -> Option<Experiment> {
-    let route = usage.made_by_setup(ObjectKind::Route).find(|object| {
+fn with_leased_default_route(observed: &Observations) -> Option<Experiment> {
+    let route = observed.made_by_setup(ObjectKind::Route).find(|object| {
         object
             .as_route()
             .is_some_and(|route| route.is_plain_default() && !route.is_ipv6)
@@ -68,7 +73,7 @@ fn with_leased_default_route(usage: &Usage) -> Option<Experiment> {
         "{}; ip route add default {} proto dhcp",
         route.removal_command, route.detail
     );
-    let mut addresses = usage
+    let mut addresses = observed
         .setup_objects
         .iter()
         .filter_map(HostObject::as_address);
@@ -77,7 +82,7 @@ fn with_leased_default_route(usage: &Usage) -> Option<Experiment> {
     }
     command += " metric 100";
     let experiment = Experiment::new(
-        Tolerance::Harmless,
+        Impact::Harmless,
         "route:default:leased",
         "with a default route as DHCP makes it",
     );
@@ -86,7 +91,7 @@ fn with_leased_default_route(usage: &Usage) -> Option<Experiment> {
 
 fn with_second_network() -> Experiment {
     let command = "ip link add dev other0 up type bridge; ip address add 203.0.113.1/24 dev other0";
-    Experiment::new(Tolerance::Harmless, "link:second", "with a second network")
+    Experiment::new(Impact::Harmless, "link:second", "with a second network")
         .priority(Priority::Medium)
         .shell(command)
 }

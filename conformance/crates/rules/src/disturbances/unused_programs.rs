@@ -6,27 +6,24 @@ use ocfkit_driver::sabotage::is_basic_utility;
 use super::broken_commands::sabotage;
 use crate::prelude::*;
 
-pub const GENERATOR: Generator = Generator {
-    family: DisturbanceFamily::Commands,
+pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
+    target: DisturbanceTarget::Commands,
     generate,
 };
 
-fn generate(usage: &Usage) -> Vec<Experiment> {
+fn generate(observed: &Observations) -> Vec<Experiment> {
     let mut experiments = Vec::new();
-    for path in &usage.unused_by_stop {
+    for path in &observed.unused_by_stop {
         // Other rules take away the programs that parameters name.
-        if is_basic_utility(path) || usage.context.parameter_naming(path).is_some() {
+        if is_basic_utility(path) || observed.context.parameter_naming(path).is_some() {
             continue;
         }
         let program = file_name(path);
         let circumstances = format!("without `{program}`, which stop looks for and does not run");
         let hide = Step::Sabotage(sabotage(CommandFault::Hide, path, Vec::new()));
-        let experiment = Experiment::new(
-            Tolerance::Harmless,
-            format!("{program}:spare"),
-            circumstances,
-        )
-        .gravest_level(Level::Advice);
+        let experiment =
+            Experiment::new(Impact::Harmless, format!("{program}:spare"), circumstances)
+                .gravest_level(Level::Advice);
         experiments.push(experiment.start().step(hide).stop());
     }
     experiments

@@ -6,8 +6,8 @@ use ocfkit_mocks::is_mock_state;
 
 use crate::prelude::*;
 
-pub const GENERATOR: Generator = Generator {
-    family: DisturbanceFamily::World,
+pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
+    target: DisturbanceTarget::World,
     generate,
 };
 
@@ -15,12 +15,15 @@ const MAX_DIRECTORIES: usize = 3;
 /// Where the layer that has no room is kept.
 const FULL: &str = "/ocfkit/run/full";
 
-fn generate(usage: &Usage) -> Vec<Experiment> {
+fn generate(observed: &Observations) -> Vec<Experiment> {
     let mut experiments = Vec::new();
-    for dir in written_directories(usage).into_iter().take(MAX_DIRECTORIES) {
+    for dir in written_directories(observed)
+        .into_iter()
+        .take(MAX_DIRECTORIES)
+    {
         let unwritable = |how: &str, circumstances: String| {
-            let name = format!("{}:{how}", usage.name_for_path(dir));
-            let mut experiment = Experiment::new(Tolerance::UnfitNode, name, circumstances);
+            let name = format!("{}:{how}", observed.name_for_path(dir));
+            let mut experiment = Experiment::new(Impact::UnfitNode, name, circumstances);
             experiment.hinders_only_agent = true;
             experiment
         };
@@ -48,18 +51,20 @@ fn generate(usage: &Usage) -> Vec<Experiment> {
     experiments
 }
 
-fn written_directories<'a>(usage: &Usage<'a>) -> BTreeSet<&'a str> {
-    let mut directories: BTreeSet<&str> =
-        usage.state_files().map(|file| parent(&file.name)).collect();
+fn written_directories<'a>(observed: &Observations<'a>) -> BTreeSet<&'a str> {
+    let mut directories: BTreeSet<&str> = observed
+        .state_files()
+        .map(|file| parent(&file.name))
+        .collect();
     // What a mock remembers stands for something that is not on this node.
     directories.retain(|dir| !is_mock_state(dir));
 
-    let agent_path = usage.agent.path().to_string_lossy();
-    let runs_mktemp = usage
+    let agent_path = observed.agent.path().to_string_lossy();
+    let runs_mktemp = observed
         .launched
         .iter()
         .any(|launch| file_name(&launch.program) == "mktemp");
-    let reads_from_tmp = usage
+    let reads_from_tmp = observed
         .files_read
         .iter()
         .any(|path| parent(path) == "/tmp" && *path != agent_path);

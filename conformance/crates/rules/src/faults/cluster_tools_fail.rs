@@ -15,7 +15,7 @@ pub static RULE: Rule = Rule {
 
 fn check(context: &RuleContext) -> RuleResult {
     if context
-        .survey
+        .first_life_cycle
         .calls()
         .all(|call| call.tool_calls.is_empty())
     {

@@ -25,12 +25,12 @@ pub static RULE: Rule = Rule {
 
 fn check(context: &RuleContext) -> RuleResult {
     let failed_states = context
-        .survey
+        .first_life_cycle
         .active_states()
         .into_iter()
         .map(State::failed);
     context.for_each(failed_states, |state| {
-        let mut ops = if context.survey.promotes {
+        let mut ops = if context.first_life_cycle.promotes {
             Op::ALL.to_vec()
         } else {
             vec![Op::Start]

@@ -39,14 +39,14 @@ fn check(context: &RuleContext) -> RuleResult {
     context.need_sandbox()?;
     context.need_tracing()?;
     context.for_each(Op::ALL, |op| {
-        let usual_call = match context.survey.first_call(op.action()) {
+        let usual_call = match context.first_life_cycle.first_call(op.action()) {
             Some(call) if call.succeeded() => call,
             _ => return Ok(()),
         };
         let results = context.in_parallel(interrupts_for(usual_call), |interrupt| {
             judge(context, op, interrupt)
         })?;
-        combine(results).under(&format!("after {op} was killed midway"))
+        combine(results).in_circumstances(&format!("after {op} was killed midway"))
     })
 }
 
@@ -71,7 +71,7 @@ fn interrupts_for(usual_call: &Call) -> Vec<Interrupt> {
 
 fn judge(context: &RuleContext, op: Op, interrupt: Interrupt) -> RuleResult {
     let mut case = context.traced_case(op.state_before(), Tracing::CommandsAndPauses)?;
-    case.expect_trouble();
+    case.shorten_waits();
     case.record_unrepeatable(format!("the next {op} will be killed, as on a timeout"));
     case.interrupt = Some(interrupt);
     if case.call(op)?.execution.termination != Termination::Interrupted {

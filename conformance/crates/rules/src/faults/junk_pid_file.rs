@@ -25,7 +25,7 @@ fn check(context: &RuleContext) -> RuleResult {
             case.machine.sandbox.write(&file.path, text, 0o644)?;
             case.record_unrepeatable(format!("{} is now {damage}", file.path.display()));
         }
-        recover(&mut case).under(&format!("with the pid file {damage}"))
+        recover(&mut case).in_circumstances(&format!("with the pid file {damage}"))
     })
 }
 

@@ -19,7 +19,7 @@ const MAX_PID_FILES: usize = 3;
 const UNNOTICED: &str = "Pacemaker does nothing, while the service is down";
 
 fn check(context: &RuleContext) -> RuleResult {
-    let whole_service = context.for_each(context.survey.active_states(), |state| {
+    let whole_service = context.for_each(context.first_life_cycle.active_states(), |state| {
         crash_whole_service(context, state)
     });
     if !matches!(whole_service, Ok(()) | Err(NotPassed::Failed(_))) {
@@ -80,7 +80,7 @@ fn kill_one_process(context: &RuleContext, pid_file_index: usize) -> RuleResult 
         return Ok(());
     };
 
-    case.expect_trouble();
+    case.shorten_waits();
     case.machine.sandbox.signal(&victim, Signal::KILL)?;
     case.record_unrepeatable(format!(
         "SIGKILL to the process in {}, and to no other",

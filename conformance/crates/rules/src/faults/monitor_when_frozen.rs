@@ -15,7 +15,7 @@ pub static RULE: Rule = Rule {
 
 fn check(context: &RuleContext) -> RuleResult {
     context.need_processes()?;
-    context.for_each(context.survey.active_states(), |state| {
+    context.for_each(context.first_life_cycle.active_states(), |state| {
         context.for_each([Step::Probe, Step::Monitor(None)], |step| {
             judge(context, state, step)
         })

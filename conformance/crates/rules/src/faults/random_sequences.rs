@@ -105,7 +105,7 @@ fn confirm_and_shrink(
         "at the end of a sequence of {} steps",
         failure.transcript.steps.len()
     );
-    Err(failure.under(&circumstances).into())
+    Err(failure.in_circumstances(&circumstances).into())
 }
 
 struct FailingSequence {

@@ -51,7 +51,7 @@ fn check(context: &RuleContext) -> RuleResult {
         let seen = list(mistakes);
         let failure = case
             .failure(seen.clone(), "the stranger is left alone", seen)
-            .under(CIRCUMSTANCES)
+            .in_circumstances(CIRCUMSTANCES)
             .with_consequence("a dead service goes unnoticed, or an innocent process dies");
         return Err(failure.into());
     }
@@ -59,8 +59,9 @@ fn check(context: &RuleContext) -> RuleResult {
     let stop = stop?;
     if !stop.succeeded() {
         let failure = case.wrong_result(&stop, Code::SUCCESS);
-        return Err(failure.under(CIRCUMSTANCES).into());
+        return Err(failure.in_circumstances(CIRCUMSTANCES).into());
     }
-    case.expect_transition(Op::Start).under(CIRCUMSTANCES)?;
+    case.expect_transition(Op::Start)
+        .in_circumstances(CIRCUMSTANCES)?;
     Ok(())
 }

@@ -15,7 +15,7 @@ pub static RULE: Rule = Rule {
 
 fn check(context: &RuleContext) -> RuleResult {
     context.need_roles()?;
-    context.for_each(context.survey.active_states(), |state| {
+    context.for_each(context.first_life_cycle.active_states(), |state| {
         let mut case = context.case(state)?;
         if !score_set::score_appears(&mut case)? {
             return NotPassed::inapplicable("it sets no score");

@@ -22,6 +22,6 @@ fn check(context: &RuleContext) -> RuleResult {
     let mut case = context.case(State::Failed)?;
     case.arrange(Op::Stop)?;
     case.expect_transition(Op::Start)
-        .under("after a crash and a stop")?;
+        .in_circumstances("after a crash and a stop")?;
     Ok(())
 }

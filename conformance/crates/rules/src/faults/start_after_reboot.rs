@@ -42,7 +42,7 @@ fn check(context: &RuleContext) -> RuleResult {
                 .iter()
                 .any(|file| file.path.as_os_str() == path.as_str())
     };
-    let Some(parameter) = context.survey.paths.iter().find(names_pid_file) else {
+    let Some(parameter) = context.first_life_cycle.paths.iter().find(names_pid_file) else {
         return as_given;
     };
     let under_run = context.variation(parameter, with_pid_file_under_run(context, parameter));
@@ -66,12 +66,13 @@ fn with_pid_file_under_run(context: &RuleContext, parameter: &PathParameter) -> 
     if !case.arrange(Op::Start).worked()? {
         return Ok(());
     }
-    reboot_and_recover(&mut case).under(&format!("with {parameter} in a directory under /run"))
+    reboot_and_recover(&mut case)
+        .in_circumstances(&format!("with {parameter} in a directory under /run"))
 }
 
 fn reboot_and_recover(case: &mut Case) -> RuleResult {
     case.inject_fault(Fault::Reboot)?;
-    recover(case).under("after a reboot")
+    recover(case).in_circumstances("after a reboot")
 }
 
 fn recover(case: &mut Case) -> RuleResult {

@@ -20,7 +20,7 @@ pub static RULE: Rule = Rule {
 fn check(context: &RuleContext) -> RuleResult {
     // A monitor may tidy up, but the crash can also come just before the stop.
     let unnoticed = context.variation("unnoticed", stop_at_once(context));
-    let noticed = context.for_each(context.survey.active_states(), |state| {
+    let noticed = context.for_each(context.first_life_cycle.active_states(), |state| {
         let mut case = context.case(state.failed())?;
         case.call(Action::Monitor)?;
         case.expect_shutdown()?;

@@ -22,10 +22,10 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(context: &RuleContext, footprint: &Footprint, recording: &Recording) -> RuleResult {
-    let tolerance = recording.experiment.tolerance;
+    let impact = recording.experiment.impact;
     if !matches!(
-        tolerance,
-        Tolerance::UnfitNode | Tolerance::DependencyNotStarted | Tolerance::MayRefuse
+        impact,
+        Impact::UnfitNode | Impact::DependencyNotStarted | Impact::MayRefuse
     ) {
         return Ok(());
     }
@@ -41,7 +41,7 @@ fn judge_call(
 ) -> RuleResult {
     let observed = &recording.calls[index];
     let before = recording.call_before(index);
-    if !is_needless_error(observed, recording.experiment.tolerance)
+    if !is_needless_error(observed, recording.experiment.impact)
         || !footprint.is_absent(context, &observed.host)?
         || !footprint.is_absent(context, &before.host)?
     {
@@ -79,20 +79,20 @@ fn is_accepted_probe(probe: &ObservedCall) -> bool {
 }
 
 /// Whether the result is wrong for a resource of which nothing is there.
-fn is_needless_error(observed: &ObservedCall, tolerance: Tolerance) -> bool {
+fn is_needless_error(observed: &ObservedCall, impact: Impact) -> bool {
     if observed.is(Op::Stop) {
         // Another value may well ask for a long wait.
-        let may_be_waiting = tolerance == Tolerance::MayRefuse && observed.abandoned.is_some();
+        let may_be_waiting = impact == Impact::MayRefuse && observed.abandoned.is_some();
         return !observed.call.succeeded() && !may_be_waiting;
     }
     if observed.call.action != Action::Probe {
         return false;
     }
-    match tolerance {
+    match impact {
         // A configuration that the agent refuses is wrong everywhere, and a probe may say so.
-        Tolerance::MayRefuse => false,
+        Impact::MayRefuse => false,
         // "Not installed" would ban the resource before its dependency has had a chance to start.
-        Tolerance::DependencyNotStarted => observed.reported_state().is_none(),
+        Impact::DependencyNotStarted => observed.reported_state().is_none(),
         _ => !is_accepted_probe(observed),
     }
 }

@@ -25,7 +25,7 @@ pub static RULE: Rule = Rule {
 
 fn check(_: &RuleContext, _: &Footprint, recording: &Recording) -> RuleResult {
     let experiment = &recording.experiment;
-    let is_harmless = experiment.tolerance == Tolerance::Harmless;
+    let is_harmless = experiment.impact == Impact::Harmless;
     let mut state = State::Stopped;
     for observed in calls_that_must_work(recording) {
         // Another value may well ask for a long wait.
@@ -57,9 +57,9 @@ fn check(_: &RuleContext, _: &Footprint, recording: &Recording) -> RuleResult {
 /// All of a harmless change. Of a configuration that may be refused, those from a start that succeeded.
 fn calls_that_must_work(recording: &Recording) -> &[ObservedCall] {
     let calls = &recording.calls;
-    match recording.experiment.tolerance {
-        Tolerance::Harmless => calls,
-        Tolerance::MayRefuse => match calls.iter().position(|observed| observed.is(Op::Start)) {
+    match recording.experiment.impact {
+        Impact::Harmless => calls,
+        Impact::MayRefuse => match calls.iter().position(|observed| observed.is(Op::Start)) {
             Some(start) if calls[start].call.succeeded() => &calls[start..],
             _ => &[],
         },

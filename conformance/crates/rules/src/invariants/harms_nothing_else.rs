@@ -90,7 +90,7 @@ fn is_excused(
         // Sockets go with their processes.
         ObjectKind::Socket => true,
         // A stop that failed makes no claim to have put things back.
-        _ => !stop.call.succeeded() || experiment.tolerance == Tolerance::BrokenCommand,
+        _ => !stop.call.succeeded() || experiment.impact == Impact::BrokenCommand,
     }
 }
 

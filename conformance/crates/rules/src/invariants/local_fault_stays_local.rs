@@ -14,7 +14,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(_: &RuleContext, _: &Footprint, recording: &Recording) -> RuleResult {
-    if !recording.experiment.tolerance.is_local_fault() {
+    if !recording.experiment.impact.is_local_fault() {
         return Ok(());
     }
     let mut results = vec![Ok(())];

@@ -27,8 +27,8 @@ pub static RULE: Rule = Rule {
 
 fn check(context: &RuleContext, footprint: &Footprint, recording: &Recording) -> RuleResult {
     if matches!(
-        recording.experiment.tolerance,
-        Tolerance::MayRefuse | Tolerance::AnyResult
+        recording.experiment.impact,
+        Impact::MayRefuse | Impact::AnyResult
     ) {
         return Ok(());
     }
@@ -81,7 +81,7 @@ fn missing_parts(
     let count = |host: &HostState, kind: ObjectKind| {
         let of_kind = host.added.iter().filter(|object| object.kind == kind);
         of_kind
-            .filter(|object| kind != ObjectKind::File || footprint.is_marker(object))
+            .filter(|object| kind != ObjectKind::File || footprint.marks_running(object))
             .count()
     };
     let has_too_few = |kind: ObjectKind| match kind {

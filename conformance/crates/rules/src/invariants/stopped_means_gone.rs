@@ -31,7 +31,7 @@ fn judge_call(
 ) -> RuleResult {
     let observed = &recording.calls[index];
     let call = &observed.call;
-    let is_local_fault = recording.experiment.tolerance.is_local_fault();
+    let is_local_fault = recording.experiment.impact.is_local_fault();
     // After a recurring monitor's 7, as after its error, Pacemaker sends a stop.
     let reports_stopped = observed.reported_state() == Some(State::Stopped)
         && (call.action == Action::Probe || !is_local_fault);

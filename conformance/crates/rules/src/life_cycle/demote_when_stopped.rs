@@ -52,7 +52,7 @@ fn judge(context: &RuleContext, transition: Vec<Op>) -> RuleResult<String> {
 
     // A probe that fails on any stopped resource says nothing about demote.
     let can_probe = context
-        .survey
+        .first_life_cycle
         .first_call(&Action::Probe)
         .is_some_and(Call::satisfies_pacemaker);
     let monitor = case.call(if can_probe {

@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
 
 fn check(context: &RuleContext) -> RuleResult {
     context.need_action(&Action::MigrateTo)?;
-    let mut case = context.case_expecting_trouble(State::Running)?;
+    let mut case = context.case_with_short_waits(State::Running)?;
     case.call(Action::MigrateTo)?;
     case.expect_transition(Op::Stop)?;
     let arrival = case.call(Action::MigrateFrom)?;

@@ -21,7 +21,7 @@ fn check(context: &RuleContext) -> RuleResult {
     if !context.is_notified() {
         return NotPassed::inapplicable("it is not checked as a clone");
     }
-    context.survey.need_running()?;
+    context.first_life_cycle.need_running()?;
     context.in_every_state(|case, state| notify_about_peer(context, case, state))?;
     context.judge_earlier_calls(|transcript, call| {
         let is_wrong = is_refused(call) && call.is_ordinary && !call.timed_out();
@@ -47,7 +47,7 @@ fn notify_about_peer(context: &RuleContext, case: &mut Case, state: State) -> Ru
         }
     }
     // Its own demote and stop bring the remaining notifications.
-    if context.survey.active_states().last() == Some(&state) {
+    if context.first_life_cycle.active_states().last() == Some(&state) {
         case.expect_shutdown().worked()?;
     }
     expect_no_refusal(case)

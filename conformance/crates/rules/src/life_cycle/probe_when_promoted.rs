@@ -17,6 +17,6 @@ fn check(context: &RuleContext) -> RuleResult {
     case.record_unrepeatable("Pacemaker gives the instance another number");
     case.instance.clone_number = 1;
     case.expect_report(Step::Probe, State::Promoted)
-        .under("under another instance number")?;
+        .in_circumstances("under another instance number")?;
     Ok(())
 }

@@ -41,7 +41,7 @@ fn check(context: &RuleContext) -> RuleResult {
     }
     for op in [Op::Stop, Op::Start, Op::Promote] {
         case.expect_transition(op)
-            .under("in the recovery from a crash")?;
+            .in_circumstances("in the recovery from a crash")?;
     }
     Ok(())
 }

@@ -20,7 +20,7 @@ fn check(context: &RuleContext) -> RuleResult {
         context.case(State::Stopped)?.call(action.clone())?;
 
         let mut case = context.case(State::Stopped)?;
-        for state in context.survey.active_states() {
+        for state in context.first_life_cycle.active_states() {
             case.reach(state)?;
             let call = case.call(action.clone())?;
             if call.gave(Code::UNIMPLEMENTED) {

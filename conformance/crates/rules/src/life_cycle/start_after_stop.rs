@@ -20,11 +20,11 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(context: &RuleContext) -> RuleResult {
-    context.for_each(context.survey.active_states(), |state| {
+    context.for_each(context.first_life_cycle.active_states(), |state| {
         let mut case = context.case(state)?;
         case.arrange_shutdown()?;
         case.expect_transition(Op::Start)
-            .under(&format!("after a {state} resource was stopped"))?;
+            .in_circumstances(&format!("after a {state} resource was stopped"))?;
         Ok(())
     })
 }

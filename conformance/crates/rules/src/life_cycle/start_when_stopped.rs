@@ -14,11 +14,11 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(context: &RuleContext) -> RuleResult {
-    context.survey.need_start()?;
+    context.first_life_cycle.need_start()?;
     let mut case = context.case(State::Stopped)?;
     case.expect_transition(Op::Start)?;
-    // Whether the first monitor loses the race can be luck, so the survey's attempt counts too.
-    expect_running_right_after_start(&context.survey.transcript)
+    // Whether the first monitor loses the race can be luck, so the first life cycle's attempt counts too.
+    expect_running_right_after_start(&context.first_life_cycle.transcript)
 }
 
 fn expect_running_right_after_start(transcript: &Transcript) -> RuleResult {

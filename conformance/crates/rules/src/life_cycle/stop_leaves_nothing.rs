@@ -21,7 +21,7 @@ pub static RULE: Rule = Rule {
 const EXPECTED: &str = "no process is left";
 
 fn check(context: &RuleContext) -> RuleResult {
-    context.for_each(context.survey.active_states(), |state| {
+    context.for_each(context.first_life_cycle.active_states(), |state| {
         judge(context, state)
     })
 }

@@ -14,18 +14,18 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(context: &RuleContext) -> RuleResult {
-    let survey = context.survey;
-    if survey.starts {
+    let first_life_cycle = context.first_life_cycle;
+    if first_life_cycle.starts {
         return context.in_every_state(judge);
     }
-    let Some(start) = survey.first_call(&Action::Start) else {
-        return survey.need_running();
+    let Some(start) = first_life_cycle.first_call(&Action::Start) else {
+        return first_life_cycle.need_running();
     };
     let mut case = context.case(State::Stopped)?;
     match context.variation(State::Stopped, judge(&mut case, State::Stopped)) {
         // What keeps the resource from starting may end every action alike.
         Err(NotPassed::Failed(failures)) if failures.gravest().seen == start.result() => {
-            survey.need_running()
+            first_life_cycle.need_running()
         }
         other => other,
     }

@@ -27,7 +27,7 @@ fn check(context: &RuleContext) -> RuleResult {
                 let mut failure = case.wrong_result(&call, expected);
                 if accepts_as_clone(context, case, level)? {
                     failure = failure
-                        .under("without the variables of a clone")
+                        .in_circumstances("without the variables of a clone")
                         .lowered_to(Level::Advice);
                 }
                 return Err(failure.into());
@@ -46,7 +46,7 @@ fn accepts_as_clone(
     case: &mut Case,
     level: Option<u32>,
 ) -> RuleResult<bool> {
-    let mode = context.survey.mode;
+    let mode = context.first_life_cycle.mode;
     let notifications = if context.is_notified() {
         Notifications::Enabled
     } else {

@@ -41,7 +41,7 @@ fn is_custom(action: &Action) -> bool {
 }
 
 fn judge(context: &RuleContext, action: &Action) -> RuleResult {
-    let mut case = context.case_expecting_trouble(State::Running)?;
+    let mut case = context.case_with_short_waits(State::Running)?;
     if is_custom(action) {
         case.instance.is_ordinary = false;
     }

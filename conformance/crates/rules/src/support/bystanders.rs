@@ -13,16 +13,16 @@ pub fn in_background(command: &str) -> String {
 }
 
 /// For each of the resource's paths, a file or a busy directory that is named like it; and one that is not.
-pub fn plant_neighbours(usage: &Usage) -> Vec<Step> {
-    let scratch = usage.agent.expand(DIR);
-    let mut paths: BTreeSet<String> = usage
+pub fn plant_neighbours(observed: &Observations) -> Vec<Step> {
+    let scratch = observed.agent.expand(DIR);
+    let mut paths: BTreeSet<String> = observed
         .given_paths()
-        .map(|parameter| usage.agent.expand(&parameter.path))
+        .map(|parameter| observed.agent.expand(&parameter.path))
         .collect();
     paths.retain(|path| parent(path) == scratch);
     paths.extend(
-        usage
-            .held(ObjectKind::Mount)
+        observed
+            .resource_objects(ObjectKind::Mount)
             .map(|mount| mount.name.clone()),
     );
     if paths.is_empty() {
@@ -30,10 +30,10 @@ pub fn plant_neighbours(usage: &Usage) -> Vec<Step> {
     }
 
     let (dirs, files): (Vec<&String>, Vec<&String>) =
-        paths.iter().partition(|path| is_dir(usage, path));
+        paths.iter().partition(|path| is_dir(observed, path));
     let mut steps = vec![busy_directory(&format!("{scratch}/elsewhere"), "elsewhere")];
     for dir in dirs {
-        let label = format!("beside-{}", usage.name_for_path(dir));
+        let label = format!("beside-{}", observed.name_for_path(dir));
         steps.push(busy_directory(&format!("{dir}2"), &label));
     }
     for file in files {
@@ -43,11 +43,11 @@ pub fn plant_neighbours(usage: &Usage) -> Vec<Step> {
     steps
 }
 
-fn is_dir(usage: &Usage, path: &str) -> bool {
-    let is_mount = usage
-        .held(ObjectKind::Mount)
+fn is_dir(observed: &Observations, path: &str) -> bool {
+    let is_mount = observed
+        .resource_objects(ObjectKind::Mount)
         .any(|mount| mount.name == path);
-    let parameter = usage.context.parameter_naming(path);
+    let parameter = observed.context.parameter_naming(path);
     is_mount || parameter.is_some_and(|parameter| parameter.kind == PathKind::Dir)
 }
 

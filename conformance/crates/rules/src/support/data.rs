@@ -16,7 +16,7 @@ pub fn need_commands(context: &RuleContext) -> RuleResult {
 
 /// The state in which the resource takes writes.
 pub fn writable_state(context: &RuleContext) -> State {
-    if context.survey.mode == CloneMode::Promotable {
+    if context.first_life_cycle.mode == CloneMode::Promotable {
         State::Promoted
     } else {
         State::Running

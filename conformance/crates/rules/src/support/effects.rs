@@ -90,7 +90,7 @@ impl Difference {
 
 /// Plays the experiment, and then takes the resource through a life cycle until an operation fails.
 pub fn observe(context: &RuleContext, experiment: &Experiment) -> RuleResult<ObservedLifeCycle> {
-    let ops: &[Op] = if context.survey.promotes {
+    let ops: &[Op] = if context.first_life_cycle.promotes {
         &[Op::Start, Op::Promote, Op::Demote, Op::Stop]
     } else {
         &[Op::Start, Op::Stop]

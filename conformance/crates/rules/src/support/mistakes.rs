@@ -7,7 +7,7 @@ const NONSENSE: &str = "1nonsense";
 
 fn mistake(parameter: &str, how: &str, circumstances: String) -> Experiment {
     Experiment::new(
-        Tolerance::AnyResult,
+        Impact::AnyResult,
         format!("{parameter}:{how}"),
         circumstances,
     )
@@ -70,7 +70,7 @@ pub fn wrong_configurations(context: &RuleContext) -> Vec<Experiment> {
 /// Each path leading nowhere, as on a node that lacks the software or the storage.
 pub fn absent_paths(context: &RuleContext) -> Vec<Experiment> {
     let mut mistakes = Vec::new();
-    for parameter in &context.survey.paths {
+    for parameter in &context.first_life_cycle.paths {
         let name = &parameter.name;
         let what = if parameter.kind == PathKind::Program {
             "a program that is not installed"

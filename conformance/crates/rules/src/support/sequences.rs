@@ -68,7 +68,7 @@ impl SequenceModel {
                 .foreign_processes()
                 .is_empty();
         Ok(Self {
-            promotes: context.survey.promotes,
+            promotes: context.first_life_cycle.promotes,
             can_crash,
             can_reboot,
             is_notified: context.is_notified(),

@@ -26,7 +26,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(context: &RuleContext) -> RuleResult {
-    let mut parameters: Vec<&PathParameter> = context.survey.paths.iter().collect();
+    let mut parameters: Vec<&PathParameter> = context.first_life_cycle.paths.iter().collect();
     parameters
         .retain(|parameter| parameter.path.starts_with(DIR) && parameter.arguments.is_empty());
     if parameters.is_empty() {
@@ -35,9 +35,9 @@ fn check(context: &RuleContext) -> RuleResult {
     context.need_sandbox()?;
     parameters.retain(|parameter| !is_repeated_in_another_value(context, parameter));
 
-    let space = Experiment::new(Tolerance::MayRefuse, "space", "with a space in its paths");
+    let space = Experiment::new(Impact::MayRefuse, "space", "with a space in its paths");
     let pattern = Experiment::new(
-        Tolerance::MayRefuse,
+        Impact::MayRefuse,
         "pattern",
         "with pattern characters in its paths",
     );
@@ -51,7 +51,7 @@ fn check(context: &RuleContext) -> RuleResult {
             return Ok(());
         }
         case.expect_whole_life_cycle()
-            .under(&experiment.circumstances)
+            .in_circumstances(&experiment.circumstances)
     })
 }
 

@@ -39,16 +39,16 @@ const PROMISED: [&str; 7] = [
 const CLONE_ATTRIBUTES: [&str; 5] = ["clone", "promoted", "master", "notify", "globally_unique"];
 
 fn check(context: &RuleContext) -> RuleResult {
-    let mut case = context.case_expecting_trouble(State::Stopped)?;
+    let mut case = context.case_with_short_waits(State::Stopped)?;
     case.record_unrepeatable("only the variables that OCF promises are set");
-    let is_clone = context.survey.mode != CloneMode::Plain;
+    let is_clone = context.first_life_cycle.mode != CloneMode::Plain;
     case.edit_environment = Some(Box::new(move |environment: &mut Environment| {
         environment
             .variables
             .retain(|name, _| is_promised(name, is_clone));
     }));
     case.expect_whole_life_cycle()
-        .under("without Pacemaker's own variables")
+        .in_circumstances("without Pacemaker's own variables")
 }
 
 fn is_promised(variable: &str, is_clone: bool) -> bool {

@@ -43,7 +43,7 @@ struct SecondResource {
 fn check(context: &RuleContext) -> RuleResult {
     context.need_sandbox()?;
     let plan = plan_second_resource(context)?;
-    let mut case = context.case_expecting_trouble(State::Stopped)?;
+    let mut case = context.case_with_short_waits(State::Stopped)?;
     make_second_directories(context, &mut case)?;
     let first = Resource {
         name: case.instance.name.clone(),
@@ -66,7 +66,7 @@ fn check(context: &RuleContext) -> RuleResult {
         circumstances += &format!(" with the same {name}, which is not marked unique");
     }
     run_side_by_side(context, &mut case, &first, &second)
-        .under(&circumstances)
+        .in_circumstances(&circumstances)
         .map_failures(|failure| {
             failure
                 .lowered_if(plan.shared_parameter.is_some(), Level::Should)
@@ -87,7 +87,7 @@ fn run_side_by_side(
     first: &Resource,
     second: &Resource,
 ) -> RuleResult {
-    let promotes = context.survey.promotes;
+    let promotes = context.first_life_cycle.promotes;
     let first_state = if promotes {
         State::Promoted
     } else {
@@ -115,7 +115,7 @@ fn run_side_by_side(
 fn make_second_directories(context: &RuleContext, case: &mut Case) -> RuleResult {
     let home = PathBuf::from(context.agent.expand(DIR)).join("second");
     case.machine.sandbox.make_dir(&home, 0o777)?;
-    for parameter in &context.survey.paths {
+    for parameter in &context.first_life_cycle.paths {
         let Some(relative) = parameter.path.strip_prefix(DIR) else {
             continue;
         };
@@ -141,7 +141,10 @@ fn plan_second_resource(context: &RuleContext) -> RuleResult<SecondResource> {
         let Some(value) = agent.value_in_use(parameter) else {
             continue;
         };
-        let path_kind = context.survey.path_parameter(name).map(|path| path.kind);
+        let path_kind = context
+            .first_life_cycle
+            .path_parameter(name)
+            .map(|path| path.kind);
         if matches!(path_kind, Some(PathKind::File | PathKind::Dir))
             && names_prepared_content(agent, parameter, value)
         {

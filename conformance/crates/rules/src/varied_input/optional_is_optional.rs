@@ -65,7 +65,11 @@ fn omissions_of_other_options(
         }
     }
     for parameter in given_without_default {
-        if context.survey.path_parameter(&parameter.name).is_none() {
+        if context
+            .first_life_cycle
+            .path_parameter(&parameter.name)
+            .is_none()
+        {
             steps.push(Step::Unset(parameter.name.clone()));
         }
     }

@@ -38,5 +38,6 @@ fn check(context: &RuleContext) -> RuleResult {
         environment.set("LANGUAGE", "de");
         environment.set("LOCPATH", format!("{}:/usr/lib/locale", locales.display()));
     }));
-    case.expect_whole_life_cycle().under("in a German locale")
+    case.expect_whole_life_cycle()
+        .in_circumstances("in a German locale")
 }

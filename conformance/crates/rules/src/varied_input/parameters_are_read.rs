@@ -30,7 +30,7 @@ fn check(context: &RuleContext) -> RuleResult {
 /// A file that the user has placed must not turn up at its default place instead.
 fn given_files_appear(context: &RuleContext) -> RuleResult {
     let outputs: Vec<&PathParameter> = context
-        .survey
+        .first_life_cycle
         .paths
         .iter()
         .filter(|parameter| parameter.is_given && parameter.kind == PathKind::Absent)
@@ -172,7 +172,7 @@ fn distinctive_default(context: &RuleContext, parameter: &Parameter) -> Option<S
         .filter_map(|other| agent.value_in_use(other))
         .any(|value| words(value).any(|word| word == default));
     let names_existing_path = context
-        .survey
+        .first_life_cycle
         .path_parameter(&parameter.name)
         .is_some_and(|path| path.kind != PathKind::Absent);
     if is_commonplace || is_in_other_value || names_existing_path || parameter.is_deprecated() {

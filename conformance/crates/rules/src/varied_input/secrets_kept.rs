@@ -59,7 +59,7 @@ fn check(context: &RuleContext) -> RuleResult {
         leaks.retain(|failure| !ambiguous.contains(&failure.variation[0]));
         leaks
     });
-    if context.options.quick || !context.survey.starts {
+    if context.options.quick || !context.first_life_cycle.starts {
         return as_given;
     }
     let mut results = vec![as_given];
@@ -113,7 +113,7 @@ fn new_leaks(transcript: &Transcript, call: &Call) -> Vec<Failure> {
 
 /// The value is not set by a step, since the report would then show it.
 fn case_with_marked_value<'a>(context: &'a RuleContext, name: &str) -> RuleResult<Case<'a>> {
-    let mut case = context.case_expecting_trouble(State::Stopped)?;
+    let mut case = context.case_with_short_waits(State::Stopped)?;
     case.options.keeps_all_output = true;
     case.instance
         .parameters
@@ -150,7 +150,7 @@ fn every_action(context: &RuleContext) -> RuleResult<Experiment> {
     for monitor in metadata.monitors().filter(|monitor| monitor.depth > 0) {
         experiment = experiment.step(Step::Monitor(Some(monitor.depth)));
     }
-    if context.survey.promotes {
+    if context.first_life_cycle.promotes {
         experiment = experiment.step(Op::Promote).monitor().step(Op::Demote);
     }
     for reload in [Action::Reload, Action::ReloadAgent] {

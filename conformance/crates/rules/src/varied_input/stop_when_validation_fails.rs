@@ -18,8 +18,8 @@ pub static RULE: Rule = Rule {
 
 fn check(context: &RuleContext) -> RuleResult {
     context.need_sandbox()?;
-    let survey = context.survey;
-    let files = survey
+    let first_life_cycle = context.first_life_cycle;
+    let files = first_life_cycle
         .paths
         .iter()
         .filter(|parameter| matches!(parameter.kind, PathKind::Program | PathKind::File));
@@ -30,7 +30,7 @@ fn check(context: &RuleContext) -> RuleResult {
     experiments.retain(|mistake| {
         mistake
             .varied_parameter()
-            .and_then(|name| survey.path_parameter(name))
+            .and_then(|name| first_life_cycle.path_parameter(name))
             .is_none()
     });
     let wrong_values =
@@ -66,7 +66,7 @@ fn stop_without_file(context: &RuleContext, parameter: &PathParameter) -> RuleRe
         Ok(())
     };
     judge_stop(context, case, restore)
-        .under(&format!("after the file that {parameter} names had gone"))
+        .in_circumstances(&format!("after the file that {parameter} names had gone"))
 }
 
 fn stop_with_mistake(context: &RuleContext, mistake: &Experiment) -> RuleResult {
@@ -87,7 +87,7 @@ fn stop_with_mistake(context: &RuleContext, mistake: &Experiment) -> RuleResult 
     if is_only_refusal {
         return Ok(());
     }
-    result.under(&mistake.circumstances)
+    result.in_circumstances(&mistake.circumstances)
 }
 
 fn stop_after_change(context: &RuleContext, name: &str, change: &Experiment) -> RuleResult {
@@ -118,7 +118,7 @@ fn judge_stop(
     mut case: Case,
     restore: impl FnOnce(&mut Case) -> RuleResult,
 ) -> RuleResult {
-    case.expect_trouble();
+    case.shorten_waits();
     let stop = case.call(Op::Stop)?;
     if !stop.succeeded() {
         let failure = case.wrong_result(&stop, "0, with the service stopped");

@@ -22,7 +22,7 @@ use crate::outcome::{NotPassed, RuleResult};
 /// What all the tests of one check share.
 pub struct TestPlayer<'a> {
     fixture: &'a Fixture,
-    /// It is there if any test needs a survey.
+    /// It is there if any test needs a first life cycle.
     recheck: Option<Recheck<'a>>,
     resource_kind: OnceLock<RuleResult<ResourceKind>>,
     counts_coverage: bool,
@@ -63,7 +63,7 @@ impl<'a> TestPlayer<'a> {
     fn recheck(&self) -> &Recheck<'a> {
         self.recheck
             .as_ref()
-            .expect("a check takes a survey for tests that need one")
+            .expect("a check takes a first life cycle for tests that need one")
     }
 }
 

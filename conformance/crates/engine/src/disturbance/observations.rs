@@ -27,7 +27,7 @@ pub struct Launched {
     pub args: Vec<String>,
 }
 
-pub struct Usage<'a> {
+pub struct Observations<'a> {
     pub context: &'a RuleContext<'a>,
     pub agent: AgentInfo<'a>,
     pub footprint: &'a Footprint,
@@ -48,13 +48,13 @@ pub struct Usage<'a> {
 
 pub(super) fn whole_life_cycle(context: &RuleContext, experiment: Experiment) -> Experiment {
     let mut experiment = experiment.probe().start().monitor();
-    if context.survey.promotes {
+    if context.first_life_cycle.promotes {
         experiment = experiment.step(Op::Promote).monitor().step(Op::Demote);
     }
     experiment.stop().probe()
 }
 
-impl<'a> Usage<'a> {
+impl<'a> Observations<'a> {
     pub(super) fn observe(
         context: &'a RuleContext,
         undisturbed: &Recording,
@@ -120,14 +120,14 @@ impl<'a> Usage<'a> {
     /// The paths that the user gave, which are not programs.
     pub fn given_paths(&self) -> impl Iterator<Item = &'a PathParameter> {
         self.context
-            .survey
+            .first_life_cycle
             .paths
             .iter()
             .filter(|path| path.is_given && path.kind != PathKind::Program)
     }
 
     /// What the running resource holds of one kind.
-    pub fn held(&self, kind: ObjectKind) -> impl Iterator<Item = &'a HostObject> {
+    pub fn resource_objects(&self, kind: ObjectKind) -> impl Iterator<Item = &'a HostObject> {
         self.footprint
             .running
             .added
@@ -137,8 +137,8 @@ impl<'a> Usage<'a> {
 
     /// The files that come with start and go with stop.
     pub fn state_files(&self) -> impl Iterator<Item = &'a HostObject> {
-        self.held(ObjectKind::File)
-            .filter(|file| self.footprint.is_marker(file))
+        self.resource_objects(ObjectKind::File)
+            .filter(|file| self.footprint.marks_running(file))
     }
 
     /// What the user's set-up made of one kind.
@@ -150,8 +150,8 @@ impl<'a> Usage<'a> {
 
     /// The running resource's addresses and routes.
     pub fn network_objects(&self) -> impl Iterator<Item = &'a HostObject> {
-        self.held(ObjectKind::Address)
-            .chain(self.held(ObjectKind::Route))
+        self.resource_objects(ObjectKind::Address)
+            .chain(self.resource_objects(ObjectKind::Route))
     }
 
     /// Whether a parameter names the link, or the resource has an address or a route on it.
@@ -187,7 +187,7 @@ fn find_setup_objects(
                 .any(|other| other.is_same_object(object))
     };
     Ok(undisturbed
-        .foreign
+        .initial_objects
         .iter()
         .filter(is_from_setup)
         .cloned()
@@ -245,7 +245,7 @@ fn find_input_files(
 ) -> RuleResult<Vec<String>> {
     let agent = context.agent;
     let named: Vec<String> = context
-        .survey
+        .first_life_cycle
         .paths
         .iter()
         .map(|parameter| agent.expand(&parameter.path))

@@ -8,12 +8,12 @@ use crate::outcome::{Failure, NotPassed};
 use crate::rule::Rule;
 
 /// One rule, run once.
-pub struct Trial {
+pub struct FinishedRule {
     pub rule: &'static Rule,
     pub run: RuleRun,
 }
 
-impl Trial {
+impl FinishedRule {
     pub fn failures(&self) -> &[Failure] {
         match &self.run.result {
             Err(NotPassed::Failed(failures)) => failures.all(),
@@ -33,23 +33,27 @@ pub fn id_of(rule: &Rule, failure: &Failure) -> FindingId {
 /// The failures of the rules that this one builds on.
 pub fn basic_failures<'a>(
     rule: &'a Rule,
-    trials: &'a [Trial],
+    finished_rules: &'a [FinishedRule],
 ) -> impl Iterator<Item = &'a Failure> {
-    trials
+    finished_rules
         .iter()
-        .filter(|trial| rule.builds_on(trial.rule))
-        .flat_map(Trial::failures)
+        .filter(|finished| rule.builds_on(finished.rule))
+        .flat_map(FinishedRule::failures)
 }
 
 /// The rules whose failures explain why this action has blocked a rule.
-pub fn blocking_rules(rule: &Rule, action: &Action, trials: &[Trial]) -> Vec<String> {
+pub fn blocking_rules(
+    rule: &Rule,
+    action: &Action,
+    finished_rules: &[FinishedRule],
+) -> Vec<String> {
     let mut names = Vec::new();
-    for trial in trials {
+    for finished in finished_rules {
         let explains = |failure: &Failure| {
-            rule.builds_on(trial.rule) || failure.blamed_action.as_ref() == Some(action)
+            rule.builds_on(finished.rule) || failure.blamed_action.as_ref() == Some(action)
         };
-        if trial.failures().iter().any(explains) {
-            names.push(trial.rule.name.into());
+        if finished.failures().iter().any(explains) {
+            names.push(finished.rule.name.into());
         }
     }
     names

@@ -8,7 +8,7 @@ use ocfkit_ocf::Action;
 use ocfkit_source::text::{correct_typo, list, matches_wildcard};
 
 use crate::context::{CheckContext, RuleContext, RuleRun};
-use crate::disturbance::{Campaign, Planner};
+use crate::disturbance::{Planner, PlayedDisturbances};
 use crate::experiment::Experiment;
 use crate::outcome::{AttemptResult, Attempts, Failure, NotPassed, RuleResult};
 use crate::reporting::{findings, id_of, lines};
@@ -57,7 +57,7 @@ impl Recheck<'_> {
                 .run(&FindingId::new(after), &[], call_count)?
                 .transcripts;
         }
-        let mut earlier = vec![own_calls.unwrap_or(&self.check.survey.transcript)];
+        let mut earlier = vec![own_calls.unwrap_or(&self.check.first_life_cycle.transcript)];
         earlier.extend(&preceding_transcripts);
 
         let run = self.run(&wanted, &earlier, call_count)?;
@@ -114,16 +114,20 @@ impl Recheck<'_> {
     }
 
     /// Plays the disturbance that the id names, or the usual ones for an id that is only a rule.
-    fn play_disturbances(&self, id: &FindingId, context: &RuleContext) -> RuleResult<Campaign> {
+    fn play_disturbances(
+        &self,
+        id: &FindingId,
+        context: &RuleContext,
+    ) -> RuleResult<PlayedDisturbances> {
         let plan = self.planner.plan(context)?;
         let no_progress = |_: &str| {};
         if id.parts().is_empty() {
-            return Campaign::play_budget(context, plan, &no_progress);
+            return PlayedDisturbances::play_budget(context, plan, &no_progress);
         }
         let disturbance = plan.find_by_id(id)?.cloned();
-        let campaign = Campaign::play(context, plan, disturbance.as_slice(), &no_progress)?;
-        campaign.need_all_played()?;
-        Ok(campaign)
+        let played = PlayedDisturbances::play(context, plan, disturbance.as_slice(), &no_progress)?;
+        played.need_all_played()?;
+        Ok(played)
     }
 
     fn find_in_metadata(&self, rule: &Rule, wanted: &FindingId) -> RuleResult<StepResult> {
@@ -174,7 +178,7 @@ fn begins_with(id: &FindingId, wanted: &FindingId) -> bool {
 fn hides_variation(rule: &Rule, failure: &Failure, wanted: &FindingId) -> bool {
     if rule.is_invariant() {
         let names_disturbance = wanted.parts().len() > 1;
-        failure.disturbance_family.is_none() && names_disturbance
+        failure.disturbance_target.is_none() && names_disturbance
     } else {
         failure.variation.is_empty()
     }

@@ -36,7 +36,7 @@ impl RuleContext<'_> {
         processes: &[Process],
         is_like: impl Fn(&str, &Process) -> bool,
     ) -> RuleResult<Vec<Process>> {
-        if processes.is_empty() || !self.survey.starts {
+        if processes.is_empty() || !self.first_life_cycle.starts {
             return Ok(Vec::new());
         }
         let learn = || find_lasting_commands(&RuleContext::new(self.check, &[]));
@@ -55,7 +55,7 @@ fn program_of(command: &str) -> Option<&OsStr> {
 fn find_lasting_commands(context: &RuleContext) -> RuleResult<Vec<String>> {
     let mut case = context.case(State::Running)?;
     let mut seen = Vec::new();
-    for state in context.survey.active_states() {
+    for state in context.first_life_cycle.active_states() {
         case.reach(state)?;
         seen.extend(case.machine.settled_processes()?);
     }

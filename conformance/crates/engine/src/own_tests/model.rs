@@ -55,7 +55,7 @@ impl Test {
     }
 
     /// Whether it needs what the checker learns about an agent.
-    pub(crate) fn needs_survey(&self) -> bool {
+    pub(crate) fn needs_first_life_cycle(&self) -> bool {
         self.steps.iter().any(|step| {
             matches!(
                 step.action,

@@ -10,7 +10,7 @@ use ocfkit_source::text::{count, list};
 
 use super::plan::DisturbancePlan;
 use crate::context::RuleContext;
-use crate::experiment::{DisturbanceFamily, Experiment, Priority, Recording};
+use crate::experiment::{DisturbanceTarget, Experiment, Priority, Recording};
 use crate::outcome::{
     AttemptResult, Failure, NotPassed, RuleResult, RuleResultExt, combine, failures_in,
 };
@@ -21,7 +21,7 @@ const BUDGET: usize = 64;
 const DEEP_BUDGET: usize = 2000;
 
 /// The disturbances of one check, each played once for all invariants.
-pub struct Campaign {
+pub struct PlayedDisturbances {
     plan: Arc<DisturbancePlan>,
     recordings: Vec<Recording>,
     /// The disturbances that the default budget has no room for.
@@ -32,7 +32,7 @@ pub struct Campaign {
     error: Option<NotPassed>,
 }
 
-impl Campaign {
+impl PlayedDisturbances {
     /// Plays what the budget has room for, and all that a baseline, a waiver or a test names.
     pub fn play_budget(
         context: &RuleContext,
@@ -63,9 +63,9 @@ impl Campaign {
         chosen.extend(named);
         chosen.extend(beyond_budget.iter().take(deep_room).cloned());
 
-        let mut campaign = Self::play(context, plan, &chosen, progress)?;
-        campaign.beyond_budget = beyond_budget;
-        Ok(campaign)
+        let mut played = Self::play(context, plan, &chosen, progress)?;
+        played.beyond_budget = beyond_budget;
+        Ok(played)
     }
 
     pub fn play(
@@ -86,7 +86,7 @@ impl Campaign {
             result
         })?;
 
-        let mut campaign = Self {
+        let mut played = Self {
             plan,
             recordings: Vec::new(),
             beyond_budget: Vec::new(),
@@ -102,12 +102,12 @@ impl Campaign {
                 result = context.record(disturbance);
             }
             match result {
-                Ok(recording) => campaign.recordings.push(recording),
-                Err(NotPassed::LeftOut(_)) => campaign.impossible.push(disturbance.name.clone()),
-                Err(error) => campaign.error = Some(error),
+                Ok(recording) => played.recordings.push(recording),
+                Err(NotPassed::LeftOut(_)) => played.impossible.push(disturbance.name.clone()),
+                Err(error) => played.error = Some(error),
             }
         }
-        Ok(campaign)
+        Ok(played)
     }
 
     /// What fails undisturbed would fail in the same way under every disturbance, and is reported once.
@@ -204,18 +204,18 @@ impl Campaign {
         if self.beyond_budget.is_empty() {
             return String::new();
         }
-        let mut by_family: BTreeMap<&str, usize> = BTreeMap::new();
-        for family in self
+        let mut by_target: BTreeMap<&str, usize> = BTreeMap::new();
+        for target in self
             .beyond_budget
             .iter()
-            .filter_map(|disturbance| disturbance.family)
+            .filter_map(|disturbance| disturbance.target)
         {
-            *by_family.entry(family.name()).or_default() += 1;
+            *by_target.entry(target.name()).or_default() += 1;
         }
         let rest = list(
-            by_family
+            by_target
                 .iter()
-                .map(|(family, number)| format!("{number} of {family}")),
+                .map(|(target, number)| format!("{number} of {target}")),
         );
         if !is_deep {
             return format!("; --deep adds {rest}");
@@ -267,11 +267,11 @@ fn attribute_to(experiment: &Experiment, mut failure: Failure) -> Failure {
     failure.cause = failure
         .cause
         .map(|cause| format!("{cause} under {experiment}"));
-    failure.disturbance_family = experiment.family.map(DisturbanceFamily::name);
+    failure.disturbance_target = experiment.target.map(DisturbanceTarget::name);
     if experiment.is_undisturbed() {
         return failure;
     }
     failure
-        .under(&experiment.circumstances)
+        .in_circumstances(&experiment.circumstances)
         .in_variation(experiment)
 }

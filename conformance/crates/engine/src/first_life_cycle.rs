@@ -20,7 +20,7 @@ const MAX_WAIT_AFTER_FAULT: Duration = Duration::from_secs(20);
 
 /// What one life cycle has shown of an agent.
 #[derive(Default)]
-pub struct Survey {
+pub struct FirstLifeCycle {
     pub mode: CloneMode,
     /// Whether that is the mode that the metadata and the user's options suggest.
     pub(crate) has_usual_mode: bool,
@@ -42,7 +42,7 @@ pub struct Survey {
     was_slow: bool,
 }
 
-impl Survey {
+impl FirstLifeCycle {
     /// If the agent refuses the usual mode, it gets a second chance in another.
     pub(crate) fn take(fixture: &Fixture, known_ids: &KnownIds) -> Result<Self> {
         let usual_mode = CloneMode::from_metadata(&fixture.metadata, fixture.settings.plain);
@@ -81,50 +81,52 @@ impl Survey {
     fn take_in_mode(fixture: &Fixture, known_ids: &KnownIds, mode: CloneMode) -> Result<Self> {
         let mut attempts = 0;
         let attempt = || {
-            let survey = Self::attempt(fixture, mode)?;
+            let first_life_cycle = Self::attempt(fixture, mode)?;
             attempts += 1;
-            Ok(survey)
+            Ok(first_life_cycle)
         };
-        let mut survey = retry_if_late(attempt, |survey| survey.was_slow)?;
-        survey.paths = known_ids.within_budget(survey.paths, |parameter| &parameter.name);
-        if attempts > 1 && !survey.was_slow {
+        let mut first_life_cycle =
+            retry_if_late(attempt, |first_life_cycle| first_life_cycle.was_slow)?;
+        first_life_cycle.paths =
+            known_ids.within_budget(first_life_cycle.paths, |parameter| &parameter.name);
+        if attempts > 1 && !first_life_cycle.was_slow {
             let note = "a call was slow at first and not when it was tried again, so this host may be busy";
-            survey.notes.push(note.into());
+            first_life_cycle.notes.push(note.into());
         }
-        Ok(survey)
+        Ok(first_life_cycle)
     }
 
     fn attempt(fixture: &Fixture, mode: CloneMode) -> Result<Self> {
         let mut session = Session::open(fixture, session_options(mode, &[]))?;
-        let mut survey = Self {
+        let mut first_life_cycle = Self {
             mode,
             paths: find_path_parameters(fixture, &mut session.machine)?,
             can_trace: session.machine.sandbox.is_traced(),
             ..Self::default()
         };
-        let ending = survey.run_life_cycle(fixture, &mut session);
-        survey.transcript = std::mem::take(&mut session.transcript);
-        survey.hanging = survey
+        let ending = first_life_cycle.run_life_cycle(fixture, &mut session);
+        first_life_cycle.transcript = std::mem::take(&mut session.transcript);
+        first_life_cycle.hanging = first_life_cycle
             .calls()
             .filter(|call| call.timed_out())
             .map(|call| call.action.clone())
             .collect();
-        let was_slow = survey.calls().any(Call::was_slow);
-        survey.was_slow = was_slow;
+        let was_slow = first_life_cycle.calls().any(Call::was_slow);
+        first_life_cycle.was_slow = was_slow;
 
         // A start that is slow at best must still have room.
-        let slowest = survey
+        let slowest = first_life_cycle
             .calls()
             .map(|call| call.execution.elapsed)
             .max()
             .unwrap_or_default();
         let room = (4 * slowest).clamp(MAX_WAIT_AFTER_FAULT, MAX_WAIT);
-        survey.max_wait_after_fault = fixture.settings.max_wait.unwrap_or(room);
+        first_life_cycle.max_wait_after_fault = fixture.settings.max_wait.unwrap_or(room);
 
         if let Err(error) = ending {
-            survey.note_early_end(error)?;
+            first_life_cycle.note_early_end(error)?;
         }
-        Ok(survey)
+        Ok(first_life_cycle)
     }
 
     /// Passes the error on, unless a call that hangs or that the stand-ins cannot serve explains it.
