@@ -3,11 +3,14 @@
 import os
 import re
 from pathlib import Path
+from statistics import median
 
 from commands import SUCCESS, Command, compare_times, peak_megabytes, shell, time_once
 from figures import print_comparison
 from host import BUILD_DIR, RELEASE_BUILD_DIR, REPO
 from sdk import monitor_of_running
+
+COLD_ROUNDS = 3
 
 
 def time_first_command(commit: str, clone: Path) -> float:
@@ -27,6 +30,9 @@ def measure() -> None:
     print_comparison("dummy monitor", 1000 * ours, release, 1000 * theirs, "ms")
     print_comparison("  its memory", peak_megabytes(our_monitor), release, peak_megabytes(their_monitor), "MB")
 
-    ours = time_first_command("HEAD", Path("current"))
-    theirs = time_first_command(release, Path("released"))
-    print_comparison("the README's first command", ours, release, theirs, "s")
+    our_times: list[float] = []
+    their_times: list[float] = []
+    for number in range(COLD_ROUNDS):
+        our_times.append(time_first_command("HEAD", Path(f"current-{number}")))
+        their_times.append(time_first_command(release, Path(f"released-{number}")))
+    print_comparison("the README's first command", median(our_times), release, median(their_times), "s")
