@@ -8,8 +8,8 @@
 //! # }
 //! ```
 //!
-//! No `ocfkit` binary is needed. The sandbox runs the calling program again under the names of its helpers, such as
-//! `crm_attribute`, and this library takes over before that program's `main`.
+//! No `ocfkit` binary is needed. The sandbox runs the calling program again under the names of its
+//! helpers, such as `crm_attribute`, and this library takes over before that program's `main`.
 
 mod api;
 mod cli;

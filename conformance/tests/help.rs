@@ -1,4 +1,5 @@
-//! The text of every command's `--help`. After a wanted change, run this test with `INSTA_UPDATE=always`.
+//! The text of every command's `--help`. After a wanted change, run this test with
+//! `INSTA_UPDATE=always`.
 
 use std::process::Command;
 

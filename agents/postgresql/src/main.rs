@@ -1,9 +1,11 @@
 //! ocf:ocfkit:postgresql.
 //!
-//! A server is always started as a standby, and becomes writable only in promote, after an election.
+//! A server is always started as a standby, and becomes writable only in promote, after an
+//! election.
 //!
-//! Each action is a procedure of `ocfkit-pg-core`: it gathers facts, decides on actions, and has those carried out.
-//! `ocfkit-pg-host` does the gathering and the acting, and leaves rewinds and copies to a worker in the background.
+//! Each action is a procedure of `ocfkit-pg-core`: it gathers facts, decides on actions, and has
+//! those carried out. `ocfkit-pg-host` does the gathering and the acting, and leaves rewinds and
+//! copies to a worker in the background.
 
 use std::process::ExitCode;
 use std::time::Duration;

@@ -76,7 +76,8 @@ impl fmt::Debug for Report {
 pub struct Failure<'a>(&'a Finding);
 
 impl<'a> Failure<'a> {
-    /// The rule and what was varied, which stays the same from run to run and from release to release.
+    /// The rule and what was varied, which stays the same from run to run and from release to
+    /// release.
     pub fn id(self) -> &'a str {
         self.0.id.as_str()
     }

@@ -21,7 +21,8 @@ pub struct RunScope<'a> {
     pub left_out: &'a [LeftOutFile],
 }
 
-/// A shard cannot tell whether a waiver is stale or a subject is gone, so it leaves that to `merge`.
+/// A shard cannot tell whether a waiver is stale or a subject is gone, so it leaves that to
+/// `merge`.
 pub fn conclude(
     command: &str,
     mut subjects: Vec<Subject>,

@@ -14,7 +14,8 @@ use super::terminal::print;
 /// List the rules or explain one, or say what a release of Pacemaker changed
 #[derive(clap::Args)]
 pub struct ExplainCommand {
-    /// A rule's name, in which * stands for any text; or a release such as 2.1.7; or pacemaker, for all
+    /// A rule's name, in which * stands for any text; or a release such as 2.1.7; or pacemaker, for
+    /// all
     rule: Option<String>,
     /// Print the whole reference of the rules, or with `pacemaker` of the releases, as Markdown
     #[arg(long)]

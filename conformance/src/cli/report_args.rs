@@ -18,7 +18,8 @@ pub struct ReportArgs {
     /// What to print to standard output
     #[arg(long, default_value = "text")]
     pub format: Format,
-    /// Also write a report; the extension (.json .xml .sarif .md .html .lcov .txt) or a prefix picks the format
+    /// Also write a report; the extension (.json .xml .sarif .md .html .lcov .txt) or a prefix
+    /// picks the format
     #[arg(long = "report", value_name = "[FORMAT=]FILE", value_parser = ReportFile::parse)]
     reports: Vec<ReportFile>,
     /// The mildest level that makes the exit code 1

@@ -57,7 +57,8 @@ impl Drop for ProgressLine {
     }
 }
 
-/// The progress of many checks: a lasting line for each that ends, above the names of those that run.
+/// The progress of many checks: a lasting line for each that ends, above the names of those that
+/// run.
 pub struct BatchProgress {
     total: usize,
     state: Mutex<BatchState>,

@@ -15,7 +15,8 @@ use super::resource_args::HostArgs;
 /// Check a CIB or a compiled Puppet catalog against real metadata, and for conflicts
 #[derive(clap::Args)]
 pub struct VerifyCommand {
-    /// CIB XML, also compressed or only its resources, catalog JSON, `crm configure show` or pcs commands; - is standard input
+    /// CIB XML, also compressed or only its resources, catalog JSON, `crm configure show` or pcs
+    /// commands; - is standard input
     file: PathBuf,
     /// The configuration before the change; only problems that it lacks count
     #[arg(long, value_name = "FILE")]

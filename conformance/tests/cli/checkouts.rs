@@ -2,7 +2,8 @@
 
 use crate::support::*;
 
-/// Upstream's layout, made of what Debian has installed. Its library is a template again, as it is upstream.
+/// Upstream's layout, made of what Debian has installed. Its library is a template again, as it is
+/// upstream.
 const MAKE_UPSTREAM_TREE: &str = "mkdir -p upstream/heartbeat; cd upstream/heartbeat
     cp /usr/lib/ocf/lib/heartbeat/ocf[-.]* /usr/lib/ocf/resource.d/heartbeat/symlink .
     sed 's|/usr/sbin|@sbindir@|' ocf-shellfuncs >ocf-shellfuncs.in; rm ocf-shellfuncs; cd ../..";

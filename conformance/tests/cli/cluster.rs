@@ -1,4 +1,5 @@
-//! Real clusters. scripts/soak plays every shipped scenario; these are a few, and each way of failing.
+//! Real clusters. scripts/soak plays every shipped scenario; these are a few, and each way of
+//! failing.
 
 use std::collections::BTreeMap;
 use std::process::{Command, Stdio};

@@ -125,7 +125,8 @@ fn no_disk_or_control_group_survives_sigkill() {
         .find_map(|line| Some(line.unwrap().strip_prefix("  | ")?.to_owned()))
         .unwrap();
     // Their names may be another test's by then, but not their inodes.
-    // Version 1 hierarchies lie beside the one of version 2 on some hosts, and each has the same inodes anew.
+    // Version 1 hierarchies lie beside the one of version 2 on some hosts, and each has the same
+    // inodes anew.
     let cgroup_root = shell("/".as_ref(), "findmnt -n -o TARGET -t cgroup2 --first-only")
         .exits(0)
         .out;

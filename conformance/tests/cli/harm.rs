@@ -5,7 +5,8 @@ use crate::support::*;
 const SET_UP: &str = "mkdir -p /srv/other/deep /srv/data {dir}/beside; for file in /srv/other/a /srv/other/deep/b \
     /srv/data/table /srv/old.log {dir}/beside/c; do echo precious >$file; done";
 
-/// The files that are reported in an undisturbed life, for an agent whose stop also runs `commands`.
+/// The files that are reported in an undisturbed life, for an agent whose stop also runs
+/// `commands`.
 fn harmed_files(commands: &str, set_up_option: &str) -> Vec<String> {
     let scratch = Scratch::new();
     scratch.file("of-the-host", "precious");
@@ -106,7 +107,8 @@ fn a_process_that_writes_for_a_while_after_stop_is_seen() {
 
 #[test]
 fn swap_is_refused_outside_a_virtual_machine() {
-    // The disk is blank, so the kernel would turn it down as invalid (22) even if the call came through.
+    // The disk is blank, so the kernel would turn it down as invalid (22) even if the call came
+    // through.
     let call = "import ctypes; c = ctypes.CDLL(None, use_errno=True); c.swapon(b'{disk1}', 0); print('errno', ctypes.get_errno())";
     ocfkit(&[
         "run",

@@ -244,7 +244,8 @@ fn a_start_that_fails_after_its_recipe_has_worked_is_no_lack() {
             .exits(2)
             .says("it is broken");
     }
-    // Only where the packages cannot be known may the agent's word excuse it, and not once it has run.
+    // Only where the packages cannot be known may the agent's word excuse it, and not once it has
+    // run.
     start_with("start() { fail 5 'no server is installed'; }");
     check("", "").exits(2);
     check("$PWD/without-dpkg:", "")

@@ -1,4 +1,5 @@
-//! The Redis agent in a real cluster. scripts/soak also plays the other scenarios in scenarios/redis.
+//! The Redis agent in a real cluster. scripts/soak also plays the other scenarios in
+//! scenarios/redis.
 
 use crate::support::*;
 
@@ -17,7 +18,8 @@ fn the_guides_floating_address_follows_the_primary() {
     run_scenario("guide");
 }
 
-/// SELinux's tools are mocks, so this shows what the agent asks of them, and not what a policy allows.
+/// SELinux's tools are mocks, so this shows what the agent asks of them, and not what a policy
+/// allows.
 #[test]
 fn the_directories_that_it_creates_are_labelled_under_selinux() {
     let agent = sdk_agent("redis");

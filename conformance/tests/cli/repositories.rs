@@ -1,4 +1,5 @@
-//! Directories as their owners keep them: which files are agents, and agents that bring libraries of their own.
+//! Directories as their owners keep them: which files are agents, and agents that bring libraries
+//! of their own.
 
 use serde_json::Value;
 

@@ -70,14 +70,15 @@ fn every_rule_has_a_broken_agent() {
     );
 }
 
-/// The first reads the calls of all other rules, and nearly every rule comes past a fault of the rest.
+/// The first reads the calls of all other rules, and nearly every rule comes past a fault of the
+/// rest.
 const ALWAYS_CHECKED_WHOLE: [&str; 3] = ["exit-reasons", "start-when-stopped", "stop-when-running"];
 /// One call of each action, through which another fault would show.
 const CORE: &str = "metadata-*,probe-when-stopped,start-when-stopped,promote-when-running,\
                     demote-when-promoted,stop-when-running";
 
-/// All agents by all rules is quadratic, so only `scripts/soak causes` asks for that, with `WHOLE_CHECKS`.
-/// Otherwise most agents meet their own rule and the core of the life cycle.
+/// All agents by all rules is quadratic, so only `scripts/soak causes` asks for that, with
+/// `WHOLE_CHECKS`. Otherwise most agents meet their own rule and the core of the life cycle.
 ///
 /// `scripts/test --rule NAME` sets `ONLY_RULE`.
 #[test]

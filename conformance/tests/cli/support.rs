@@ -114,7 +114,8 @@ pub fn shell(dir: &Path, script: &str) -> CommandOutput {
     )
 }
 
-/// Runs a script where it cannot touch the host: as the set-up of a sandbox that is then thrown away.
+/// Runs a script where it cannot touch the host: as the set-up of a sandbox that is then thrown
+/// away.
 pub fn confined(script: &str) -> CommandOutput {
     let scratch = Scratch::new();
     let script = scratch.file("script", script);
@@ -185,7 +186,8 @@ impl Scratch {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// A file that this process wrote could still be open in another test's fork, so `install` makes the executable.
+    /// A file that this process wrote could still be open in another test's fork, so `install`
+    /// makes the executable.
     pub fn executable(&self, name: &str, text: &str) -> String {
         let draft = self.file(".draft", text);
         program("install", &["-D", &draft, &self.path(name)]).exits(0);

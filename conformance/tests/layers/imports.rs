@@ -14,7 +14,8 @@ type ItemPath = Vec<String>;
 struct SourceFile {
     /// Each name that `use` brings in, with its path as written.
     names: BTreeMap<String, ItemPath>,
-    /// Every path that it depends on, as written. Passing a name on with `pub use` is no dependency.
+    /// Every path that it depends on, as written. Passing a name on with `pub use` is no
+    /// dependency.
     paths: Vec<ItemPath>,
     has_unsafe: bool,
 }
@@ -131,7 +132,8 @@ impl CrateSource {
         self.0.values().any(|file| file.has_unsafe)
     }
 
-    /// The file that defines what the path names, through any re-exports. For other crates, that is `from` itself.
+    /// The file that defines what the path names, through any re-exports. For other crates, that is
+    /// `from` itself.
     fn resolve(&self, from: &[String], path: &[String]) -> ItemPath {
         let Some((first, rest)) = path.split_first() else {
             return from.to_vec();

@@ -1,4 +1,5 @@
-//! The shape of the source: crates depend only on lower layers, and no file imports itself through others.
+//! The shape of the source: crates depend only on lower layers, and no file imports itself through
+//! others.
 
 mod imports;
 

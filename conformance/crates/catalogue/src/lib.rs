@@ -95,7 +95,8 @@ impl RuleCommand {
     }
 }
 
-/// Refuses a rule that does not exist, and one that is asked for and that the command would not apply.
+/// Refuses a rule that does not exist, and one that is asked for and that the command would not
+/// apply.
 pub fn validate(selection: &Selection, command: RuleCommand) -> Result<()> {
     for pattern in selection.only.iter().chain(&selection.skip) {
         require_rule(pattern, &all())?;

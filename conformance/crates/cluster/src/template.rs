@@ -147,7 +147,8 @@ fn install_real_agent(disk: &mut Sandbox, agent: &Agent) -> Result<PathBuf> {
         disk.make_reachable(&agent.path)?;
         return Ok(agent.path.clone());
     };
-    // From a sibling of its directory, an installed agent's relative paths still find its libraries.
+    // From a sibling of its directory, an installed agent's relative paths still find its
+    // libraries.
     let sibling = format!(".{}", agent.provider);
     let copy = Path::new(PROVIDERS_COPY).join(&sibling);
     if disk.file_kind(&copy)?.is_none() {

@@ -103,7 +103,8 @@ fn find_in_tree(agent: &Path, installed: &Path, tree: &Tree) -> Option<PathBuf> 
             let path = top.join(installed.strip_prefix("/").ok()?);
             path.is_file().then_some(path)
         }
-        // In a provider's directory a library is often hidden, so that it is not taken for an agent.
+        // In a provider's directory a library is often hidden, so that it is not taken for an
+        // agent.
         Tree::Source(top) => find_by_name(agent, installed, top, name.trim_start_matches('.')),
     }
 }

@@ -300,7 +300,8 @@ impl Machine<'_> {
         Ok(written)
     }
 
-    /// The paths that the agent had written when the files were last looked at, without directories.
+    /// The paths that the agent had written when the files were last looked at, without
+    /// directories.
     pub(crate) fn known_written_paths(&self) -> impl Iterator<Item = &String> {
         self.latest_files
             .iter()

@@ -206,7 +206,8 @@ impl MetadataQuery<'_> {
                 call = as_root;
                 call.unprivileged_failure = Some(failure);
             } else if caller == Caller::Unmapped {
-                // Through `unshare`, an agent that cannot be started would look like one that fails.
+                // Through `unshare`, an agent that cannot be started would look like one that
+                // fails.
                 call = as_root;
             }
         }

@@ -16,7 +16,8 @@ use crate::transcript::{RecordedStep, Transcript};
 const HELP_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Transcript {
-    /// Its beginning, up to the first entry that cannot be repeated or the first call that timed out.
+    /// Its beginning, up to the first entry that cannot be repeated or the first call that timed
+    /// out.
     pub fn repeatable_prefix(&self) -> Self {
         let mut prefix = self.clone();
         if let Some((index, _)) = self.calls().find(|(_, call)| call.timed_out()) {

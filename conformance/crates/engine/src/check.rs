@@ -18,7 +18,8 @@ use crate::rule_set::RuleSet;
 use crate::scheduler::{Progress, Scheduler};
 
 impl RuleSet {
-    /// Applies the selected rules and the author's tests to an agent. No secret is left in the result.
+    /// Applies the selected rules and the author's tests to an agent. No secret is left in the
+    /// result.
     ///
     /// `earlier_interface` is what the agent's metadata declared in the baseline.
     pub fn check(

@@ -1,4 +1,5 @@
-//! A first pass through the life cycle, which learns how the agent must be run and whether it can be.
+//! A first pass through the life cycle, which learns how the agent must be run and whether it can
+//! be.
 
 use std::time::Duration;
 
@@ -129,7 +130,8 @@ impl FirstLifeCycle {
         Ok(first_life_cycle)
     }
 
-    /// Passes the error on, unless a call that hangs or that the stand-ins cannot serve explains it.
+    /// Passes the error on, unless a call that hangs or that the stand-ins cannot serve explains
+    /// it.
     fn note_early_end(&mut self, error: anyhow::Error) -> Result<()> {
         let outran_stand_ins = self
             .calls()

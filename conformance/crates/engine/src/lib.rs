@@ -1,9 +1,9 @@
-//! Runs rules on an agent, and turns their results into findings. It knows no rule itself: those are in
-//! the crate `ocfkit-rules`, which hands them over as a [`RuleSet`].
+//! Runs rules on an agent, and turns their results into findings. It knows no rule itself: those
+//! are in the crate `ocfkit-rules`, which hands them over as a [`RuleSet`].
 //!
-//! A check begins with a [`FirstLifeCycle`], one life cycle that shows how the agent must be run. Each [`Rule`]
-//! then gets a [`RuleContext`], from which it opens fresh sandboxes, each a [`Case`]. Whatever varies an
-//! agent's input or its world is an [`Experiment`].
+//! A check begins with a [`FirstLifeCycle`], one life cycle that shows how the agent must be run.
+//! Each [`Rule`] then gets a [`RuleContext`], from which it opens fresh sandboxes, each a [`Case`].
+//! Whatever varies an agent's input or its world is an [`Experiment`].
 
 mod check;
 mod context;

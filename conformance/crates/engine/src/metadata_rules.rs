@@ -74,9 +74,11 @@ impl RuleSet {
             .collect()
     }
 
-    /// Once it is accepted that there is no metadata, that stands for the other rules about metadata.
+    /// Once it is accepted that there is no metadata, that stands for the other rules about
+    /// metadata.
     ///
-    /// The rules that call the agent are then blocked by that failure, which a baseline covers and a waiver does not.
+    /// The rules that call the agent are then blocked by that failure, which a baseline covers and
+    /// a waiver does not.
     pub fn excuse_blocked_rules(&self, subject: &mut Subject) {
         let about_the_call = self.rules_about_the_call();
         let is_excused = subject.results.iter().any(|finding| {
@@ -202,7 +204,8 @@ fn add_failed_call(finding: &mut Finding, call: &MetadataCall) {
     }
 }
 
-/// A shell names the cause in its first complaint and Python in its last, so both ends of standard error are kept.
+/// A shell names the cause in its first complaint and Python in its last, so both ends of standard
+/// error are kept.
 fn shown_output(call: &MetadataCall) -> String {
     let mut complaints: Vec<&str> = call.stderr.lines().collect();
     if complaints.len() > 2 * SHOWN_LINES {

@@ -49,7 +49,8 @@ pub enum Check {
     Invariant(Invariant),
     /// Judges the calls that all other rules have made.
     EarlierCalls(fn(&RuleContext) -> RuleResult),
-    /// Runs last, and looks past the failures of the rules that it builds on. `--quick` leaves it out.
+    /// Runs last, and looks past the failures of the rules that it builds on. `--quick` leaves it
+    /// out.
     Exploration(fn(&RuleContext) -> RuleResult),
 }
 

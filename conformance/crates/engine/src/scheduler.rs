@@ -136,7 +136,8 @@ impl<'a> Scheduler<'a> {
         Ok(())
     }
 
-    /// A doubtful result counts only if it comes again when our own cases no longer crowd the machine.
+    /// A doubtful result counts only if it comes again when our own cases no longer crowd the
+    /// machine.
     fn repeat_doubtful(&mut self, mut rules: Vec<&'static Rule>) -> Result<()> {
         rules.retain(|rule| {
             self.finished_rules
@@ -164,7 +165,8 @@ impl<'a> Scheduler<'a> {
                     .as_ref()
                     .is_some_and(|why| why.cause == UnjudgedCause::Host);
                 let timed_out = failures.all().iter().any(Failure::involves_timeout);
-                // Where a more basic rule has confirmed a timeout, the host is not to blame for one more.
+                // Where a more basic rule has confirmed a timeout, the host is not to blame for one
+                // more.
                 let is_confirmed = basic_failures(finished.rule, &self.finished_rules)
                     .any(Failure::involves_timeout);
                 was_crowded || (timed_out && !is_confirmed)
@@ -215,7 +217,8 @@ impl<'a> Scheduler<'a> {
         })
     }
 
-    /// The disturbances are played once for all invariants, in the time that other rules spend waiting.
+    /// The disturbances are played once for all invariants, in the time that other rules spend
+    /// waiting.
     fn run_beside_disturbances(&mut self, rules: &[&'static Rule]) -> Result<Vec<FinishedRule>> {
         let play_disturbances = |context: &RuleContext| {
             let plan = self.planner.plan(context)?;

@@ -35,7 +35,8 @@ impl Stub {
     }
 }
 
-/// The kernel gives it the path of the stub that was called, and then the arguments. Returns the exit code.
+/// The kernel gives it the path of the stub that was called, and then the arguments. Returns the
+/// exit code.
 pub fn main(line: &[String]) -> Result<u8> {
     let (stub_path, args) = line.split_first().context("it only interprets a stub")?;
     let Stub {

@@ -164,7 +164,8 @@ impl<'a> Mocks<'a> {
     }
 
     fn publish_table(&self, sandbox: &mut Sandbox) -> Result<()> {
-        // A command that is mocked by its name may also be installed where no stub has taken its place.
+        // A command that is mocked by its name may also be installed where no stub has taken its
+        // place.
         let calls = self
             .table
             .iter()

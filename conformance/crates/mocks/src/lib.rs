@@ -1,9 +1,11 @@
-//! Answers in the place of the commands and HTTP services that an agent calls, and that a test cannot have.
+//! Answers in the place of the commands and HTTP services that an agent calls, and that a test
+//! cannot have.
 //!
-//! A suite gives each as a [`MockSpec`], which is built into a [`Mock`]. [`Mocks`] installs these in a sandbox:
-//! a stub in the place of each command, and a server for each service. Both are ocfkit itself under another name
-//! ([`command`], [`http`]). They look their answers up in a file and log each [`MockCall`] to another,
-//! from which [`MockUsage`] tells a report what went unanswered or unused.
+//! A suite gives each as a [`MockSpec`], which is built into a [`Mock`]. [`Mocks`] installs these
+//! in a sandbox: a stub in the place of each command, and a server for each service. Both are
+//! ocfkit itself under another name ([`command`], [`http`]). They look their answers up in a file
+//! and log each [`MockCall`] to another, from which [`MockUsage`] tells a report what went
+//! unanswered or unused.
 
 pub mod command;
 pub mod http;

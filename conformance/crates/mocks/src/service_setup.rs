@@ -14,7 +14,8 @@ use crate::table::MOCKS_DIR;
 
 const START_LIMIT: Duration = Duration::from_secs(60);
 
-/// Gives a host its address and its name, makes clients trust its certificate, and starts its server.
+/// Gives a host its address and its name, makes clients trust its certificate, and starts its
+/// server.
 const START_SCRIPT: &str = r#"
 server=$1 url=$2 keys=$3 address=$4 host=$5
 case $address in 127.* | ::1) ;; *) ip address replace "$address" dev lo ;; esac
@@ -32,7 +33,8 @@ exec "$server" "$url" "$keys" "$address"
 pub struct StartedServices(Vec<Service>);
 
 impl StartedServices {
-    /// Does nothing if the service has a server already. That gets the environment and directory of `script_context`.
+    /// Does nothing if the service has a server already. That gets the environment and directory of
+    /// `script_context`.
     pub fn start(
         &mut self,
         sandbox: &mut Sandbox,

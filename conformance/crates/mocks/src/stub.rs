@@ -17,7 +17,8 @@ pub struct StubInstaller<'a> {
 }
 
 impl StubInstaller<'_> {
-    /// Puts a stub wherever the command is found, or else where it would be installed. `program` is a name or a path.
+    /// Puts a stub wherever the command is found, or else where it would be installed. `program` is
+    /// a name or a path.
     pub fn install(&mut self, program: &str) -> Result<()> {
         let paths = self.find_installed(program)?;
         let is_in_work_dir = Path::new(program).starts_with(&self.facts.work_dir);
@@ -45,7 +46,8 @@ impl StubInstaller<'_> {
         Ok(paths)
     }
 
-    /// Unconfined, the host's files must stay as they are, so the stub goes into a directory that is searched first.
+    /// Unconfined, the host's files must stay as they are, so the stub goes into a directory that
+    /// is searched first.
     fn shadow_on_search_path(&mut self, program: &str, installed: Option<PathBuf>) -> Result<()> {
         ensure!(
             !program.contains('/'),

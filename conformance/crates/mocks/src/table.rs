@@ -1,4 +1,5 @@
-//! The files through which ocfkit and the running mocks talk. Their paths are relative to a sandbox's work directory.
+//! The files through which ocfkit and the running mocks talk. Their paths are relative to a
+//! sandbox's work directory.
 
 use std::fs::{self, File};
 use std::io::{self, Write};

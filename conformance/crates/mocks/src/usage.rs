@@ -64,7 +64,8 @@ impl MockUsage {
         }
     }
 
-    /// Lists the mocks in the subject's report, and notes those that were not used and the calls that none answered.
+    /// Lists the mocks in the subject's report, and notes those that were not used and the calls
+    /// that none answered.
     pub fn add_to_report(&self, subject: &mut Subject, secrets: &Secrets) {
         let tally = self.tally();
         subject.environment.mocked = tally.mock_names.iter().cloned().collect();

@@ -17,5 +17,6 @@ pub use ocfkit_source::text::{file_name, parent, quote};
 /// What a monitor of a dead service may give.
 pub const NOT_RUNNING_OR_ERROR: &str = "7 (not running), or an error";
 
-/// The cause that invariants share when an agent misreports its state, so that one call is reported once.
+/// The cause that invariants share when an agent misreports its state, so that one call is reported
+/// once.
 pub const MISREPORTED_STATE: &str = "a misreported state";

@@ -28,7 +28,8 @@ struct Demand {
 }
 
 impl Demand {
-    /// How many sandboxes fit in what is `available`, if that has a limit. It is an error if none does.
+    /// How many sandboxes fit in what is `available`, if that has a limit. It is an error if none
+    /// does.
     fn sandboxes_within(&self, available: Option<u64>, resource: &str) -> Result<usize> {
         let available = available.unwrap_or(u32::MAX.into());
         let minimum = self.base + self.per_sandbox;
@@ -40,7 +41,8 @@ impl Demand {
     }
 }
 
-/// How many sandboxes can be at work. Beyond that the agent's own forks would fail, and it would get the blame.
+/// How many sandboxes can be at work. Beyond that the agent's own forks would fail, and it would
+/// get the blame.
 pub fn max_sandboxes() -> Result<usize> {
     let max_descriptors = getrlimit(Resource::Nofile).current;
     let by_descriptors = DESCRIPTORS.sandboxes_within(max_descriptors, "open files (ulimit -n)")?;
@@ -52,7 +54,8 @@ pub fn max_sandboxes() -> Result<usize> {
     Ok(by_descriptors.min(by_user).min(by_cgroup))
 }
 
-/// How many virtual machines can be at work. Each keeps a core busy, and its clock runs on while it waits for one.
+/// How many virtual machines can be at work. Each keeps a core busy, and its clock runs on while it
+/// waits for one.
 pub fn max_guests() -> usize {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     cores.min(MAX_GUESTS)

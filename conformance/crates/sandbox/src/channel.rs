@@ -1,4 +1,5 @@
-//! The one way in which ocfkit and its helpers talk: a socket or port with one JSON value on each line.
+//! The one way in which ocfkit and its helpers talk: a socket or port with one JSON value on each
+//! line.
 
 use std::fmt::Display;
 use std::fs::File;

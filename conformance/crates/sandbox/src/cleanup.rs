@@ -28,7 +28,8 @@ pub struct RegistryLock {
 }
 
 impl RegistryLock {
-    /// Taken before a resource is made, so that the namespace owner kills no sandbox until that is registered.
+    /// Taken before a resource is made, so that the namespace owner kills no sandbox until that is
+    /// registered.
     pub fn shared() -> Result<Self> {
         Self::acquire(FlockOperation::LockShared)
     }

@@ -10,7 +10,8 @@ pub const EMULATION_SLOWDOWN: u32 = 10;
 
 static IS_EMULATED: AtomicBool = AtomicBool::new(false);
 
-/// For a guest with one processor, whose idle time is then the time in which nothing at all was at work.
+/// For a guest with one processor, whose idle time is then the time in which nothing at all was at
+/// work.
 pub fn allow_for_emulation() {
     IS_EMULATED.store(true, Ordering::Relaxed);
 }

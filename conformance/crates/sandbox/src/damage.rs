@@ -81,7 +81,8 @@ impl FileSnapshot {
             }
             present.insert(path);
         }
-        // A file that was only ever in the upper layer goes without a trace. Only a full listing can show that.
+        // A file that was only ever in the upper layer goes without a trace. Only a full listing
+        // can show that.
         if present.len() < MAX_LISTED {
             for path in self.written.keys().filter(|path| !present.contains(*path)) {
                 changes.insert(path.clone(), FileChange::Removed);
@@ -110,7 +111,8 @@ impl FileSnapshot {
         Some(layer.lower.as_ref()?.join(relative))
     }
 
-    /// What a directory held before it was removed and made anew. The overlay leaves no mark for each of those files.
+    /// What a directory held before it was removed and made anew. The overlay leaves no mark for
+    /// each of those files.
     fn lost_from_replaced_dir(&self, layer: &WriteLayer, relative: &Path) -> Vec<PathBuf> {
         let is_replaced_dir = layer.upper.join(relative).is_dir()
             && relative

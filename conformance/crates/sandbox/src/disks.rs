@@ -1,7 +1,7 @@
 //! Scratch block devices, which the kernel frees when their sandbox ends, however it ends.
 //!
-//! Each is a loop device on a second one, on a sparse file in memory. Once the lower one has shrunk to nothing,
-//! the upper one keeps its size and gives real I/O errors.
+//! Each is a loop device on a second one, on a sparse file in memory. Once the lower one has shrunk
+//! to nothing, the upper one keeps its size and gives real I/O errors.
 
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
@@ -18,7 +18,8 @@ use crate::files::{self, make_dir, under_root};
 use crate::mounting::{bind_read_only, mount_tmpfs};
 use crate::sys::block::{self, BackingRange};
 
-/// Blank space at each end of the lower device, so that no scan finds the upper one's signatures on it.
+/// Blank space at each end of the lower device, so that no scan finds the upper one's signatures on
+/// it.
 const MARGIN: u64 = 2 << 20;
 const LOOP_MAJOR: u32 = 7;
 const LOOP_ATTEMPTS: usize = 5;
@@ -31,7 +32,8 @@ struct LoopDevice {
 }
 
 impl LoopDevice {
-    /// Between the making of a device and its set-up, another program can take it for a free one, so this retries.
+    /// Between the making of a device and its set-up, another program can take it for a free one,
+    /// so this retries.
     fn create(root: &Path, backing: &File, range: BackingRange) -> Result<Self> {
         for _ in 1..LOOP_ATTEMPTS {
             if let Ok(device) = Self::try_create(root, backing, range) {
@@ -41,7 +43,8 @@ impl LoopDevice {
         Self::try_create(root, backing, range)
     }
 
-    /// A device of our own, not a free one of the host's, since one that was made read-only would stay so.
+    /// A device of our own, not a free one of the host's, since one that was made read-only would
+    /// stay so.
     fn try_create(root: &Path, backing: &File, range: BackingRange) -> Result<Self> {
         let registry = RegistryLock::shared()?;
         let index = block::add_loop().context("adding a loop device")?;
@@ -89,7 +92,8 @@ pub struct Disk {
 }
 
 impl Disk {
-    /// Its image lies in `volume`, and begins as a copy of the one in `base_volume` if there is one.
+    /// Its image lies in `volume`, and begins as a copy of the one in `base_volume` if there is
+    /// one.
     pub fn attach(
         root: &Path,
         number: usize,
@@ -189,7 +193,8 @@ fn panics_on_error(mount: &MountEntry, device: &str) -> bool {
     }
 }
 
-/// Leaves only these disks in the lists that `lsblk` and `blkid` read. `scratch_dir` takes the new lists.
+/// Leaves only these disks in the lists that `lsblk` and `blkid` read. `scratch_dir` takes the new
+/// lists.
 pub fn hide_others(root: &Path, disks: &[Disk], scratch_dir: &Path) -> Result<()> {
     let mut names = Vec::new();
     let mut numbers = Vec::new();

@@ -7,7 +7,8 @@ use std::net::IpAddr;
 use ocfkit_source::text::quote;
 use serde::{Deserialize, Serialize};
 
-/// The order matters: an object may depend on those of earlier kinds, so they are removed in reverse.
+/// The order matters: an object may depend on those of earlier kinds, so they are removed in
+/// reverse.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum ObjectKind {
     /// A block device on top of others.
@@ -72,7 +73,8 @@ impl ObjectKind {
 
 /// One mount, address, socket, file or the like.
 ///
-/// `name` and `detail` are for showing and comparing. The methods give the parts that they are made of.
+/// `name` and `detail` are for showing and comparing. The methods give the parts that they are made
+/// of.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct HostObject {
     pub kind: ObjectKind,
@@ -210,7 +212,8 @@ pub struct Route {
 }
 
 impl Route {
-    /// The attributes that, with its type and destination, tell a route from others. Each has one value.
+    /// The attributes that, with its type and destination, tell a route from others. Each has one
+    /// value.
     pub(crate) const IDENTIFYING: [&str; 2] = ["table", "metric"];
 
     /// Whether it leads to a network, and is neither a default route nor one to a single address.

@@ -70,7 +70,8 @@ impl Sample {
         }
     }
 
-    /// One that was at work may have gone to sleep before its sleeps were counted, so its count says nothing.
+    /// One that was at work may have gone to sleep before its sleeps were counted, so its count
+    /// says nothing.
     fn sleepers(&self) -> impl Iterator<Item = &SleepState> {
         self.processes.iter().filter(|process| !process.is_busy)
     }
@@ -193,7 +194,8 @@ impl IdleMeter {
             self.idle.longest = self.idle.longest.max(period);
             self.idle.total += length;
         } else if !period.is_zero() {
-            // Something other than the program's own timer ended it, so there was something to wait for.
+            // Something other than the program's own timer ended it, so there was something to wait
+            // for.
             self.idle = IdleTime::default();
         }
         // The program may also have been waiting for an older process to end.
@@ -217,7 +219,8 @@ mod tests {
     const AT_WORK: Seen = (true, 1);
     const ASLEEP_AGAIN: Seen = (false, 2);
 
-    /// The seconds of sleep in these samples, each with its milliseconds, of a process that sleeps for a second at a time.
+    /// The seconds of sleep in these samples, each with its milliseconds, of a process that sleeps
+    /// for a second at a time.
     fn seconds_slept(samples: &[(Range<u64>, Seen)]) -> u64 {
         let began = Instant::now();
         let at = |milliseconds| began + Duration::from_millis(milliseconds);

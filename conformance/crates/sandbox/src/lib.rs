@@ -1,9 +1,11 @@
-//! Disposable hosts, in namespaces or a virtual machine, in which an agent can run as root without harming the real one.
+//! Disposable hosts, in namespaces or a virtual machine, in which an agent can run as root without
+//! harming the real one.
 //!
-//! A [`SandboxHost`] starts one helper process, the namespace owner, which forks a server for each [`Sandbox`].
-//! The server builds a root of overlays on the host's files, and then answers requests: it runs an [`Exec`] under a
-//! [`Supervisor`], reads and writes files, and lists the [`Process`]es and [`HostObject`]s that exist.
-//! Every helper ends when its socket to ocfkit closes, so nothing outlives even a SIGKILL.
+//! A [`SandboxHost`] starts one helper process, the namespace owner, which forks a server for each
+//! [`Sandbox`]. The server builds a root of overlays on the host's files, and then answers
+//! requests: it runs an [`Exec`] under a [`Supervisor`], reads and writes files, and lists the
+//! [`Process`]es and [`HostObject`]s that exist. Every helper ends when its socket to ocfkit
+//! closes, so nothing outlives even a SIGKILL.
 
 mod capacity;
 mod capture;

@@ -1,4 +1,5 @@
-//! The helper process that holds the outer namespaces and the volumes, and forks a server for each sandbox.
+//! The helper process that holds the outer namespaces and the volumes, and forks a server for each
+//! sandbox.
 
 use std::fs;
 use std::io::IoSliceMut;
@@ -221,7 +222,8 @@ fn become_init() -> Result<()> {
     Ok(())
 }
 
-/// Kills the sandboxes, as only their pid 1 may, until none of their loop devices and control groups is in use.
+/// Kills the sandboxes, as only their pid 1 may, until none of their loop devices and control
+/// groups is in use.
 fn release_kernel_resources() {
     let _lock = RegistryLock::exclusive();
     let deadline = Instant::now() + CLEANUP_LIMIT;

@@ -118,7 +118,8 @@ impl Sandbox {
         self.ask(Request::ListDamagedFiles)
     }
 
-    /// Replaces the calls that were forbidden before. It has effect only in a sandbox that is traced.
+    /// Replaces the calls that were forbidden before. It has effect only in a sandbox that is
+    /// traced.
     pub fn forbid_calls(&mut self, calls: ForbiddenCalls) -> Result<()> {
         self.ask(Request::ForbidCalls(calls))
     }

@@ -272,7 +272,8 @@ impl Server {
         disk.inject(fault)
     }
 
-    /// In a guest, removes what would outlive the namespaces. The namespace owner then sees whether that was all.
+    /// In a guest, removes what would outlive the namespaces. The namespace owner then sees whether
+    /// that was all.
     fn remove_kernel_state(&mut self) -> Result<()> {
         // A removal may need a daemon, or fail because of one, and one device may rest on another.
         for _ in 0..3 {

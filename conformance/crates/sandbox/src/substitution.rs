@@ -12,8 +12,9 @@ use crate::mounting::mount_tmpfs;
 
 /// Shows the program in `mirror_dir` too, and returns the path to call it by.
 ///
-/// Programs look for their libraries and helpers relative to their own path, and scripts learn their name from it.
-/// So each directory on the way to the program is mirrored, with links to all else that is there.
+/// Programs look for their libraries and helpers relative to their own path, and scripts learn
+/// their name from it. So each directory on the way to the program is mirrored, with links to all
+/// else that is there.
 pub fn preserve(program: &Path, mirror_dir: &Path) -> Result<PathBuf> {
     let name = program.file_name().context("a program has a name")?;
     let dir = program.parent().context("a program lies in a directory")?;

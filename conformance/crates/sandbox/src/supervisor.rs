@@ -1,4 +1,5 @@
-//! The one process supervisor: runs a program until it exits or its time is up, and reaps what it leaves.
+//! The one process supervisor: runs a program until it exits or its time is up, and reaps what it
+//! leaves.
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
@@ -49,7 +50,8 @@ pub struct SupervisorOptions {
     pub interrupt: Option<Interrupt>,
 }
 
-/// Runs programs one at a time. It reaps every child of this process, so nothing else may wait for one.
+/// Runs programs one at a time. It reaps every child of this process, so nothing else may wait for
+/// one.
 pub struct Supervisor {
     /// Becomes readable when whoever we work for has a request, or wants us to end.
     control: OwnedFd,
@@ -90,7 +92,8 @@ impl Supervisor {
         })
     }
 
-    /// One outside any sandbox. This process must have one thread. A signal that ends it kills the program first.
+    /// One outside any sandbox. This process must have one thread. A signal that ends it kills the
+    /// program first.
     pub fn for_this_process() -> Result<Self> {
         let ignored_mask = procfs::process::Process::myself()?.status()?.sigign;
         let mut signals = sys::ENDING_SIGNALS.to_vec();
@@ -135,7 +138,8 @@ impl Supervisor {
         }
     }
 
-    /// Like `handle_events`, in the middle of a task, when a readable control descriptor can only mean the end.
+    /// Like `handle_events`, in the middle of a task, when a readable control descriptor can only
+    /// mean the end.
     pub(crate) fn pause(&mut self, limit: Duration) -> Result<()> {
         let is_told_to_end = self.handle_events(limit);
         ensure!(!is_told_to_end, "told to end");
@@ -293,7 +297,8 @@ impl Supervisor {
         if lost_time <= timeout / 2 {
             return Ok(false);
         }
-        // One wait for a processor can eat a short limit. A program that sleeps through the lost time too is just late.
+        // One wait for a processor can eat a short limit. A program that sleeps through the lost
+        // time too is just late.
         while self.termination_of(pid).is_none()
             && lost_time < MAX_EXTRA_TIME
             && stopwatch.elapsed() < timeout + MAX_EXTRA_TIME

@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 
 use crate::capacity;
 
-/// Lets so many threads work at a time, however their jobs nest. The thread that makes the pool is one of them.
+/// Lets so many threads work at a time, however their jobs nest. The thread that makes the pool is
+/// one of them.
 pub struct WorkerPool {
     free_slots: Mutex<usize>,
     slot_freed: Condvar,

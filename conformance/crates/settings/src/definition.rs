@@ -25,7 +25,8 @@ use crate::single_value::SingleValue;
 /// ```
 ///
 /// For a value, use `Field::Value` with an `Option` of any type that has `FromStr`, `Display` and
-/// `Debug`. Its `FromStr` refuses what is wrong. Unless any text will do, give the row an `example`.
+/// `Debug`. Its `FromStr` refuses what is wrong. Unless any text will do, give the row an
+/// `example`.
 ///
 /// Then read `settings.keep_logs` where it matters. From the row follow the flag `--keep-logs` of
 /// `check` and `run`, the key `keep-logs` of suites and recipes, the library's

@@ -60,7 +60,8 @@ pub struct CheckCommand {
     /// Try every disturbance, and not only the likeliest
     #[arg(long, conflicts_with = "quick")]
     deep: bool,
-    /// Instead, run standard stories on a real three-node cluster: start, crash, move, node loss and more
+    /// Instead, run standard stories on a real three-node cluster: start, crash, move, node loss
+    /// and more
     #[arg(long, conflicts_with_all = ["quick", "deep", "explore", "no_sandbox", "pacemaker"])]
     cluster: bool,
     /// Try random sequences for this long, instead of a few short ones

@@ -1,4 +1,5 @@
-//! The subjects of one `ocfkit check`: which are run, which are only linted, and which are this shard's.
+//! The subjects of one `ocfkit check`: which are run, which are only linted, and which are this
+//! shard's.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;

@@ -118,7 +118,8 @@ fn without_added_settings<'a>(checker: &Checker<'a>, target: &SaveTarget) -> Che
     checker
 }
 
-/// Whether a suite would have the same keys for both, apart from `no-lines`, which changes no result.
+/// Whether a suite would have the same keys for both, apart from `no-lines`, which changes no
+/// result.
 fn have_same_effect(a: &Settings, b: &Settings) -> bool {
     let keys = |settings: &Settings| {
         let mut settings = settings.clone();

@@ -18,7 +18,8 @@ use super::display::StepDisplay;
 use crate::cli::resource_args::ResourceArgs;
 use crate::cli::terminal::print;
 
-/// A failure's line is found by running all steps so far again, but only if they took less than this.
+/// A failure's line is found by running all steps so far again, but only if they took less than
+/// this.
 const MAX_REPLAY: Duration = Duration::from_secs(5);
 /// These make the shell library trace to standard error.
 const TRACE_VARIABLES: [(&str, &str); 3] = [

@@ -1,6 +1,7 @@
 //! The calls that both sides get. Attributes that patterns may reach begin with `t-`.
 
-/// Each form of call that Debian's agents make, and the SDK. `other` keeps scores away from the live resource.
+/// Each form of call that Debian's agents make, and the SDK. `other` keeps scores away from the
+/// live resource.
 pub const AGENT_CALLS: &str = r#"pacemakerd -$
 pacemakerd --features
 crm_master --version

@@ -1,4 +1,5 @@
-//! The stand-ins and the real tools on a live node get the same calls, and must answer and act alike.
+//! The stand-ins and the real tools on a live node get the same calls, and must answer and act
+//! alike.
 //!
 //! DIFFERENTIAL_CALLS and DIFFERENTIAL_SEED choose the generated calls.
 

@@ -1,5 +1,6 @@
-//! The PostgreSQL agent without I/O: its data ([`model`]), its decisions ([`decide`]) and the course of each action
-//! ([`procedure`]). It reaches a real or a simulated node only through the traits in [`node`].
+//! The PostgreSQL agent without I/O: its data ([`model`]), its decisions ([`decide`]) and the
+//! course of each action ([`procedure`]). It reaches a real or a simulated node only through the
+//! traits in [`node`].
 
 pub mod decide;
 mod migrate;

@@ -1,14 +1,16 @@
 //! Reading what earlier releases stored.
 //!
-//! The attributes that they wrote need no code here. The election's readers take a missing `version` for 1, and a list
-//! of names with or without a comma at its end.
+//! The attributes that they wrote need no code here. The election's readers take a missing
+//! `version` for 1, and a list of names with or without a comma at its end.
 
-/// The settings that earlier releases wrote to postgresql.auto.conf, and that are handed back to the administrator.
+/// The settings that earlier releases wrote to postgresql.auto.conf, and that are handed back to
+/// the administrator.
 ///
 /// This one would limit the slots of subscribers and backup tools as well as the agent's.
 pub const RETIRED_SETTINGS: [&str; 1] = ["max_slot_wal_keep_size"];
 
-/// Whether the agent wrote a setting that `ocfkit.managed` lists, in a postgresql.auto.conf with these checksums.
+/// Whether the agent wrote a setting that `ocfkit.managed` lists, in a postgresql.auto.conf with
+/// these checksums.
 ///
 /// A file without `ocfkit.written` has no checksums, so there the list alone decides.
 pub fn is_written_by_agent(checksums: Option<&str>, checksum: &str) -> bool {

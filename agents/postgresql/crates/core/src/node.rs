@@ -1,4 +1,5 @@
-//! The boundary between the procedures and the world, which is a real server in a real cluster, or a simulated one.
+//! The boundary between the procedures and the world, which is a real server in a real cluster, or
+//! a simulated one.
 
 use ocf_sdk::Result;
 use ocfkit_pg_survey::Policy;
@@ -70,7 +71,8 @@ pub trait Gather {
     fn data_directory(&self) -> Result<DataDirectory>;
     /// With `reads_wal`, a reach that the server cannot tell is bounded by reading its WAL.
     fn position(&self, server: &ServerState, reads_wal: bool) -> Result<DataPosition>;
-    /// A point that only those have reached who hold every commit in the WAL of this server, which is down.
+    /// A point that only those have reached who hold every commit in the WAL of this server, which
+    /// is down.
     fn last_commit(&self) -> Option<WalPoint>;
     fn free_space(&self) -> FreeSpace;
     /// Asks the server only if a file has changed since the `last` time.
@@ -116,6 +118,7 @@ pub trait Node: Gather {
     fn save_memo(&self, memo: &Memo) -> Result;
     /// Keeps of the memo only what is still true of a stopped node.
     fn clear_memo(&self);
-    /// Lets a little time pass, more after a longer wait. Returns false once the action's time is up.
+    /// Lets a little time pass, more after a longer wait. Returns false once the action's time is
+    /// up.
     fn pause(&self, waited: u64) -> bool;
 }

@@ -65,7 +65,8 @@ fn note_nodes(local: LocalNode) -> Result {
     local.save_memo(&memo)
 }
 
-/// A streaming standby seldom asks the cluster anything, so a refresh is how an administrator gets its attention.
+/// A streaming standby seldom asks the cluster anything, so a refresh is how an administrator gets
+/// its attention.
 fn ask_cluster_soon(local: LocalNode) {
     let memo = local.memo();
     if memo.verified_at > 0 || memo.chores_done_at.is_some() {
@@ -149,7 +150,8 @@ impl Promotable for Postgres {
     fn demote(&self, cx: &Context) -> Result {
         let local = LocalNode::new(self, cx);
         procedure::demote(&local, &action_call(cx), cx.stop_follows())?;
-        // If a new transition comes between, Pacemaker forgets a restart for changed parameters, and promotes what it finds.
+        // If a new transition comes between, Pacemaker forgets a restart for changed parameters,
+        // and promotes what it finds.
         if cx.stop_follows()
             && cx
                 .transition()

@@ -77,7 +77,8 @@ pub fn is_out_of_space(error: &io::Error) -> bool {
     )
 }
 
-/// On a full volume, the blocks that a file has are the only room. A standby there must still take part in an election.
+/// On a full volume, the blocks that a file has are the only room. A standby there must still take
+/// part in an election.
 fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = fs::File::options().write(true).open(path)?;
     let length = bytes.len() as u64;

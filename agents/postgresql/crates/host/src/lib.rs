@@ -1,5 +1,6 @@
-//! The PostgreSQL agent on a real node: `gather` reads the server and the cluster, `act` changes them, and [`worker`]
-//! does what outlasts an action. [`agent`] maps Pacemaker's actions to the procedures of `ocfkit-pg-core`.
+//! The PostgreSQL agent on a real node: `gather` reads the server and the cluster, `act` changes
+//! them, and [`worker`] does what outlasts an action. [`agent`] maps Pacemaker's actions to the
+//! procedures of `ocfkit-pg-core`.
 
 mod account;
 mod act;

@@ -11,7 +11,8 @@ use crate::paths::{PUSH_LOG, REPAIR_LOG};
 
 pub const OLDEST_VERSION: u32 = 14;
 
-/// The first argument of this program as the repair worker, and as the process that archives the spool.
+/// The first argument of this program as the repair worker, and as the process that archives the
+/// spool.
 pub const REPAIR_FLAG: &str = "--repair";
 pub const PUSH_FLAG: &str = "--push";
 
@@ -41,7 +42,8 @@ impl<'a> LocalNode<'a> {
         Account::look_up(name)
     }
 
-    /// Does work with the rights of the server's user, who controls the files and could have put links there.
+    /// Does work with the rights of the server's user, who controls the files and could have put
+    /// links there.
     pub fn as_owner<T: Send>(self, work: impl FnOnce() -> T + Send) -> Result<T> {
         let owner = self.owner()?;
         let work = || {

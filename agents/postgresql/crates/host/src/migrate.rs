@@ -26,7 +26,8 @@ pub fn read_memo(state_dir: &Path) -> Memo {
     }
 }
 
-/// The administrator's primary_conninfo, from a release that kept nothing else of the layout. It may be empty.
+/// The administrator's primary_conninfo, from a release that kept nothing else of the layout. It
+/// may be empty.
 pub fn read_conninfo(keep_dir: &Path) -> Result<String> {
     let bytes = read_if_there(&keep_dir.join("conninfo"))?;
     Ok(String::from_utf8(bytes)?)

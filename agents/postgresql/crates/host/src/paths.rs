@@ -13,7 +13,8 @@ pub const REFUSED_DIR: &str = "refused-wal";
 /// The note with what the last push said.
 pub const PUSH_LOG: &str = "push";
 
-/// It exists while the data directory is being rewritten, and lies outside it, where pg_rewind cannot remove it.
+/// It exists while the data directory is being rewritten, and lies outside it, where pg_rewind
+/// cannot remove it.
 pub const UNFINISHED_MARKER: &str = "unfinished";
 
 pub const LOST_AND_FOUND: &str = "lost+found";

@@ -47,7 +47,8 @@ pub fn identity(dir: &Path) -> Option<String> {
         .map(|metadata| format!("{} {}", metadata.dev(), metadata.ino()))
 }
 
-/// Whether a process works in the data directory, also if that has since been moved, removed or unmounted.
+/// Whether a process works in the data directory, also if that has since been moved, removed or
+/// unmounted.
 fn works_in_data_dir(local: LocalNode, pid: i32) -> bool {
     let cwd = PathBuf::from(format!("/proc/{pid}/cwd"));
     let Some(own) = identity(&cwd) else {

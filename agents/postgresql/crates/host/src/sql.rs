@@ -24,7 +24,8 @@ fn classify(error: postgres::Error) -> NoAnswer {
     match error.code() {
         Some(&SqlState::TOO_MANY_CONNECTIONS) => NoAnswer::NoConnectionsLeft,
         Some(code) if code.code().starts_with("28") => NoAnswer::Denied(text),
-        // The client gives up by itself when it is asked for a password, or for a method that it lacks.
+        // The client gives up by itself when it is asked for a password, or for a method that it
+        // lacks.
         None if text.contains("password missing") || text.starts_with("authentication error") => {
             NoAnswer::Denied(text)
         }
@@ -66,7 +67,8 @@ pub fn endpoint(local: LocalNode) -> Endpoint {
     endpoint
 }
 
-/// A thread, because only it takes on the identity that peer authentication looks at, and because it can be abandoned.
+/// A thread, because only it takes on the identity that peer authentication looks at, and because
+/// it can be abandoned.
 fn connect(local: LocalNode) -> std::result::Result<Connection, NoAnswer> {
     let Endpoint { host, port } = endpoint(local);
     let owner = local

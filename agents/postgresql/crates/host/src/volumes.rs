@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use crate::file_io::ignore_missing;
 use crate::paths::LOST_AND_FOUND;
 
-/// The names and paths in a directory, but for what belongs to the file system. One that is missing has none.
+/// The names and paths in a directory, but for what belongs to the file system. One that is missing
+/// has none.
 pub fn entries(dir: &Path) -> io::Result<Vec<(OsString, PathBuf)>> {
     let listing = match fs::read_dir(dir) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
@@ -73,7 +74,8 @@ pub fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
     fs::copy(from, to).and_then(|_| fs::File::open(to)?.sync_all())
 }
 
-/// Moves a file, a link or a tree, also to another file system or into a directory that exists. A mount point stays.
+/// Moves a file, a link or a tree, also to another file system or into a directory that exists. A
+/// mount point stays.
 pub fn relocate(from: &Path, to: &Path) -> io::Result<()> {
     let kind = from.symlink_metadata()?.file_type();
     let parent = to.parent().unwrap_or(to);
@@ -105,7 +107,8 @@ pub fn relocate_contents(from: &Path, to: &Path) -> io::Result<()> {
         .try_for_each(|(name, path)| relocate(path, &to.join(name)))
 }
 
-/// Moves the files of a directory into another, where they replace any of the same name, and removes the first.
+/// Moves the files of a directory into another, where they replace any of the same name, and
+/// removes the first.
 pub fn merge(from: &Path, to: &Path) -> io::Result<()> {
     for (name, path) in entries(from)?
         .into_iter()

@@ -55,7 +55,8 @@ fn parse_score(text: &str) -> Option<i64> {
     text.replace("INFINITY", &INFINITY.to_string()).parse().ok()
 }
 
-/// A promotion that is under way hides the start that ended an old failure, which crm_mon then shows again.
+/// A promotion that is under way hides the start that ended an old failure, which crm_mon then
+/// shows again.
 fn has_failed(instance: Element) -> bool {
     is_set(instance, "failed") && instance.attribute("role") != Some("Promoting")
 }

@@ -58,7 +58,8 @@ pub fn run(
     }
     let serial = SystemTime::UNIX_EPOCH.elapsed()?.as_millis();
     run_attrd_updater(resource, name, &format!("--update={serial}"))?;
-    // The probe has the next monitor look for the request, and a start that failed for lack of data is tried again.
+    // The probe has the next monitor look for the request, and a start that failed for lack of data
+    // is tried again.
     tools::run(
         "crm_resource",
         &["--refresh", "--resource", &resource.id, "--node", name],

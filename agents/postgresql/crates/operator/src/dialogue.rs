@@ -37,7 +37,8 @@ pub fn format_bytes(count: u64) -> String {
 }
 
 impl Confirmation {
-    /// Whether to go ahead. The operator may take a while to answer, so the plan is then checked again.
+    /// Whether to go ahead. The operator may take a while to answer, so the plan is then checked
+    /// again.
     pub fn ask<T>(
         &self,
         plan: &str,

@@ -36,7 +36,8 @@ pub fn run(resource: &Resource, name: &str, confirmation: &Confirmation) -> Resu
     Ok(())
 }
 
-/// Pacemaker can show a node as promoted while its promotion is under way, and still needs the override.
+/// Pacemaker can show a node as promoted while its promotion is under way, and still needs the
+/// override.
 fn open_primary(resource: &Resource) -> Result<Option<String>> {
     let cluster = Cluster::read(&resource.id)?;
     let Some(primary) = cluster.primary() else {

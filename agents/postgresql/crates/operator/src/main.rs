@@ -30,8 +30,8 @@ use resource::Resource;
 
 /// Shows and steers a PostgreSQL cluster under Pacemaker. Run it as root on any node.
 ///
-/// A command that changes something first says what that would cost, and asks. The exit code is 0 on success, 1 after a
-/// refusal or a failure, and 2 for a mistake in the arguments.
+/// A command that changes something first says what that would cost, and asks. The exit code is 0
+/// on success, 1 after a refusal or a failure, and 2 for a mistake in the arguments.
 #[derive(Parser)]
 #[command(name = "ocfkit-pg", version)]
 struct Arguments {

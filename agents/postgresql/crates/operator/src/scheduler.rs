@@ -28,7 +28,8 @@ impl<'a> TrialCib<'a> {
         self.dir.path().join(name).to_string_lossy().into()
     }
 
-    /// Plays the transition that follows from these promotion scores. Returns the node that it promotes, if any.
+    /// Plays the transition that follows from these promotion scores. Returns the node that it
+    /// promotes, if any.
     pub fn play(&self, scores: &[(&str, i64)]) -> Result<Option<String>> {
         let cib = self.file("cib.xml");
         let graph = self.file("graph.xml");

@@ -1,7 +1,7 @@
 //! Moving the primary's role on request.
 //!
-//! The successor's promotion score is raised, and no constraint is made. The agent overwrites that score, so nothing stays
-//! behind even if this command is killed.
+//! The successor's promotion score is raised, and no constraint is made. The agent overwrites that
+//! score, so nothing stays behind even if this command is killed.
 
 use std::time::{Duration, Instant};
 
@@ -104,7 +104,8 @@ fn check(resource: &Resource, wanted: Option<&str>, max_lag: Duration) -> Result
     bail!(obstacles.join("; "))
 }
 
-/// A standby that has stalled may lag by only a few bytes, so each has to show that it replays up to `written`.
+/// A standby that has stalled may lag by only a few bytes, so each has to show that it replays up
+/// to `written`.
 ///
 /// Returns those that did not in time, and leaves `status` as it was last seen.
 fn await_replay(

@@ -157,8 +157,8 @@ impl World {
         self.remove_twins();
     }
 
-    /// Nothing in PostgreSQL tells two timelines apart that have one number and begin at one point. Only a promotion by
-    /// hand makes such a twin, and the guide says to empty its node.
+    /// Nothing in PostgreSQL tells two timelines apart that have one number and begin at one point.
+    /// Only a promotion by hand makes such a twin, and the guide says to empty its node.
     pub fn remove_twins(&mut self) {
         for stray in self.strays.clone() {
             if !self.has_twin(stray) {
@@ -175,7 +175,8 @@ impl World {
         }
     }
 
-    /// Whether another timeline of the same number begins, or is about to begin, where this record does.
+    /// Whether another timeline of the same number begins, or is about to begin, where this record
+    /// does.
     fn has_twin(&self, stray: RecordAt) -> bool {
         let RecordAt { lsn, record: first } = stray;
         let is_twin = |other: &WalRecord| other.timeline == first.timeline && other.id != first.id;

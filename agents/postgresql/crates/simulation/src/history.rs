@@ -15,7 +15,8 @@ pub enum FaultKind {
     /// The node is cut off from its peers but not from clients, until it is fenced.
     Partition,
     ServerCrash,
-    /// The server crashes, and Pacemaker does not start it again for a while, as with migration-threshold.
+    /// The server crashes, and Pacemaker does not start it again for a while, as with
+    /// migration-threshold.
     CrashAndBan,
     /// The archive takes nothing.
     ArchiveDown,

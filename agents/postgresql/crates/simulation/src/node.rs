@@ -1,4 +1,5 @@
-//! A simulated node as the agent sees it. Time passes, and faults strike, between any two questions or actions.
+//! A simulated node as the agent sees it. Time passes, and faults strike, between any two questions
+//! or actions.
 
 use std::cell::{RefCell, RefMut};
 

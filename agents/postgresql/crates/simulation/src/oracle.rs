@@ -15,7 +15,8 @@ pub const PROMOTION: &str = "a promotion whenever one is safe";
 pub const POLICY: &str = "the policy is followed";
 pub const ARCHIVE: &str = "the archive has no hole";
 pub const ONE_USER: &str = "a server and a repair never share a data directory";
-/// After so many undisturbed monitors of the primary, the agent has had its chance to catch up with the facts.
+/// After so many undisturbed monitors of the primary, the agent has had its chance to catch up with
+/// the facts.
 const SETTLED: u32 = 4;
 
 #[derive(Debug)]
@@ -82,11 +83,13 @@ pub struct Oracle {
     is_traced: bool,
     /// The last commit that must survive.
     promised: Option<RecordAt>,
-    /// One that was acknowledged without a standby. The promise covers it once a monitor could have noticed.
+    /// One that was acknowledged without a standby. The promise covers it once a monitor could have
+    /// noticed.
     unguarded: Option<RecordAt>,
     /// The last one that was acknowledged at all.
     acknowledged: Option<RecordAt>,
-    /// That one, once its server has crashed and been stopped. It must then survive in async mode too.
+    /// That one, once its server has crashed and been stopped. It must then survive in async mode
+    /// too.
     kept: Option<RecordAt>,
     pub acknowledged_at: u64,
     /// The last commit of all.
@@ -346,7 +349,8 @@ impl Oracle {
     ) -> bool {
         let is_sound = |node: &usize| remaining.contains(node) && !self.damaged.contains(node);
         let has_fork = |node: &usize| self.fork.is_some_and(|fork| machines[*node].holds(fork));
-        // Only a primary can rewind a node, so one that is never promoted cannot help one that has diverged.
+        // Only a primary can rewind a node, so one that is never promoted cannot help one that has
+        // diverged.
         let has_diverged = |node: &usize| {
             let own = &machines[*node];
             let mut barred = policy

@@ -1,4 +1,5 @@
-//! Enough of Pacemaker to drive the agent: monitors, recovery, fencing, and transitions with their notifications.
+//! Enough of Pacemaker to drive the agent: monitors, recovery, fencing, and transitions with their
+//! notifications.
 
 use std::cell::RefCell;
 

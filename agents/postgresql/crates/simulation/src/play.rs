@@ -74,7 +74,8 @@ fn remaining_nodes(world: &World) -> Vec<usize> {
     (0..world.machines.len()).filter(comes_back).collect()
 }
 
-/// Whether all remaining nodes follow this primary, and it takes writes as far as the policy lets it.
+/// Whether all remaining nodes follow this primary, and it takes writes as far as the policy lets
+/// it.
 fn is_whole(world: &World, primary: usize, remaining: &[usize]) -> bool {
     let policy = &world.policy;
     let synchronous = remaining

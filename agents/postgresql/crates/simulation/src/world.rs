@@ -157,7 +157,8 @@ impl World {
             .acknowledge(self.now, machine.record_at(lsn), has_waited, is_promised);
     }
 
-    /// How far enough standbys have confirmed the WAL of a primary. `None` if its commits wait for nobody.
+    /// How far enough standbys have confirmed the WAL of a primary. `None` if its commits wait for
+    /// nobody.
     fn confirmed_lsn(&self, node: usize) -> Option<usize> {
         let primary = &self.machines[node];
         let standbys = primary.names.as_ref()?.iter();
@@ -182,7 +183,8 @@ impl World {
         }
         let is_blocked = self.now < self.machines[node].query_until;
         let machine = &mut self.machines[node];
-        // Only the process that replays WAL notices a new source, and only once it has replayed all.
+        // Only the process that replays WAL notices a new source, and only once it has replayed
+        // all.
         if !is_blocked {
             machine.replayed = machine.wal.len();
             machine.stream = machine

@@ -1,4 +1,5 @@
-//! What the PostgreSQL agent shares with `ocfkit-pg`. The two are installed together, so none of this is an interface.
+//! What the PostgreSQL agent shares with `ocfkit-pg`. The two are installed together, so none of
+//! this is an interface.
 
 mod policy;
 mod survey;

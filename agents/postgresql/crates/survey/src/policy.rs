@@ -44,7 +44,8 @@ impl Policy {
         !self.never_promote.contains(node)
     }
 
-    /// How many standbys commits should wait for. A policy that is refused does not change the number `in_force`.
+    /// How many standbys commits should wait for. A policy that is refused does not change the
+    /// number `in_force`.
     pub fn standbys(&self, in_force: usize) -> usize {
         if self.mistake.is_some() {
             in_force.clamp(1, self.sync_standbys)

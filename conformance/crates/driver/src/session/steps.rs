@@ -50,7 +50,8 @@ impl Session<'_> {
             .context("this step calls no action")
     }
 
-    /// Whether monitor comes to report the state, for an agent that returns before its work is done.
+    /// Whether monitor comes to report the state, for an agent that returns before its work is
+    /// done.
     pub fn wait_for_state(&mut self, wanted: State) -> Result<bool> {
         self.wait_until(|session| {
             let monitor = session.call(Action::Monitor)?;

@@ -12,8 +12,9 @@ use crate::outcome::{Expected, Failure, NotPassed, RuleResult};
 
 /// A [`Session`], whose methods it has too. Of these, `call` calls the agent and demands nothing.
 ///
-/// Methods named `expect_*` fail the rule if the agent does not do as it must. Methods named `arrange*`
-/// are for calls that the rule relies on and does not judge: if those go wrong, the rule is blocked.
+/// Methods named `expect_*` fail the rule if the agent does not do as it must. Methods named
+/// `arrange*` are for calls that the rule relies on and does not judge: if those go wrong, the rule
+/// is blocked.
 pub struct Case<'a> {
     session: Session<'a>,
     first_life_cycle: &'a FirstLifeCycle,
@@ -56,7 +57,8 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// Takes the resource up to a state. Whatever goes wrong on the way is another rule's to report.
+    /// Takes the resource up to a state. Whatever goes wrong on the way is another rule's to
+    /// report.
     pub fn reach(&mut self, wanted: State) -> RuleResult {
         if self.transcript.entries.is_empty() && self.first_life_cycle.is_active_after_setup {
             self.arrange(Op::Stop)?;

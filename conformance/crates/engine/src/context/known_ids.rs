@@ -1,4 +1,5 @@
-//! The failures that a baseline, a waiver or a test names. A check tries these whatever its budgets.
+//! The failures that a baseline, a waiver or a test names. A check tries these whatever its
+//! budgets.
 
 use ocfkit_findings::FindingId;
 use ocfkit_source::text::matches_wildcard;
@@ -38,7 +39,8 @@ impl KnownIds {
         self.0.iter().any(|id| id.parts().first() == Some(&name))
     }
 
-    /// As many variations as a rule has room for, and beyond those, the ones for a parameter that an id names.
+    /// As many variations as a rule has room for, and beyond those, the ones for a parameter that
+    /// an id names.
     pub fn within_budget<T>(
         &self,
         variations: impl IntoIterator<Item = T>,

@@ -1,4 +1,5 @@
-//! Tells the processes of a service from those that merely pass by, such as the `sleep` of a shell loop.
+//! Tells the processes of a service from those that merely pass by, such as the `sleep` of a shell
+//! loop.
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -24,7 +25,8 @@ impl RuleContext<'_> {
         })
     }
 
-    /// The same by the program alone, for a case in which the parameters, and so the arguments, may be others.
+    /// The same by the program alone, for a case in which the parameters, and so the arguments, may
+    /// be others.
     pub fn processes_of_lasting_programs(&self, processes: &[Process]) -> RuleResult<Vec<Process>> {
         self.select_lasting(processes, |lasting, process| {
             program_of(lasting) == program_of(&process.command)

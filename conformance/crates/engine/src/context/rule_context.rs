@@ -81,7 +81,8 @@ impl<'a> RuleContext<'a> {
         }
     }
 
-    /// Says how the agent behaves, where the standard leaves room. The report shows it if the rule passes.
+    /// Says how the agent behaves, where the standard leaves room. The report shows it if the rule
+    /// passes.
     pub fn remark(&self, text: String) {
         *lock(&self.remark) = Some(text);
     }
@@ -166,7 +167,8 @@ impl RuleContext<'_> {
         combine(results)
     }
 
-    /// Takes one case through every healthy state, and judges it in each. After a failure it takes a fresh one.
+    /// Takes one case through every healthy state, and judges it in each. After a failure it takes
+    /// a fresh one.
     pub fn in_every_state(&self, judge: impl Fn(&mut Case, State) -> RuleResult) -> RuleResult {
         let mut states = vec![State::Stopped];
         states.extend(self.first_life_cycle.active_states());
@@ -208,7 +210,8 @@ impl RuleContext<'_> {
     }
 }
 
-/// Prerequisites. With `?`, each ends the rule in the right way if the agent or the host lacks something.
+/// Prerequisites. With `?`, each ends the rule in the right way if the agent or the host lacks
+/// something.
 impl RuleContext<'_> {
     pub fn need_roles(&self) -> RuleResult {
         if self.first_life_cycle.mode == CloneMode::Promotable {

@@ -18,7 +18,8 @@ pub struct Footprint {
     pub started: HostState,
     /// The host after the first monitor, by when what start only launched is there too.
     pub running: HostState,
-    /// The last names of the markers: the files and attributes that come with start and go with stop.
+    /// The last names of the markers: the files and attributes that come with start and go with
+    /// stop.
     marker_names: BTreeSet<String>,
 }
 
@@ -51,7 +52,8 @@ impl Footprint {
         })
     }
 
-    /// Whether it is a file or an attribute that comes with start and goes with stop, such as a pid file.
+    /// Whether it is a file or an attribute that comes with start and goes with stop, such as a pid
+    /// file.
     pub fn marks_running(&self, object: &HostObject) -> bool {
         can_be_marker(object) && self.marker_names.contains(file_name(&object.name))
     }
@@ -64,9 +66,11 @@ impl Footprint {
         Ok(self.parts_in(context, host)?.is_empty())
     }
 
-    /// The parts of the resource on the host. A pid file is none, but for a resource with nothing else a state file is.
+    /// The parts of the resource on the host. A pid file is none, but for a resource with nothing
+    /// else a state file is.
     ///
-    /// The first call that meets a process waits to learn which ones last, so invariants ask only on suspicion.
+    /// The first call that meets a process waits to learn which ones last, so invariants ask only
+    /// on suspicion.
     pub fn parts_in(&self, context: &RuleContext, host: &HostState) -> RuleResult<ResourceParts> {
         let processes = context.processes_of_lasting_programs(&host.processes)?;
         let has_marker = host.added.iter().any(|object| self.marks_running(object));
@@ -117,7 +121,8 @@ impl ResourceParts {
         self.processes.is_empty() && self.objects.is_empty()
     }
 
-    /// Whether they serve nobody, and only make the agent think so. What a mock remembers stands for the real thing.
+    /// Whether they serve nobody, and only make the agent think so. What a mock remembers stands
+    /// for the real thing.
     pub fn are_only_markers(&self) -> bool {
         let is_real =
             |object: &HostObject| object.kind.is_kernel_state() || is_mock_state(&object.name);

@@ -1,4 +1,5 @@
-//! Disturbances: the experiments that follow from what an agent was seen to use, and that every invariant judges.
+//! Disturbances: the experiments that follow from what an agent was seen to use, and that every
+//! invariant judges.
 
 mod footprint;
 mod observations;

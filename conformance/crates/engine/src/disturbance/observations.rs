@@ -1,4 +1,5 @@
-//! What an agent was seen to use in an undisturbed life cycle. Disturbances are chosen from this, and from nothing else.
+//! What an agent was seen to use in an undisturbed life cycle. Disturbances are chosen from this,
+//! and from nothing else.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -42,7 +43,8 @@ pub struct Observations<'a> {
     pub calls_cluster_tools: bool,
     /// All that was read, outside the system's own trees.
     pub files_read: BTreeSet<String>,
-    /// Those of them that are the resource's own, and are there before it starts. What a parameter names comes first.
+    /// Those of them that are the resource's own, and are there before it starts. What a parameter
+    /// names comes first.
     pub input_files: Vec<String>,
 }
 

@@ -1,4 +1,5 @@
-//! Learns from an undisturbed life cycle which disturbances an agent can meet, and puts them in order.
+//! Learns from an undisturbed life cycle which disturbances an agent can meet, and puts them in
+//! order.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, OnceLock};
@@ -116,7 +117,8 @@ impl DisturbancePlan {
         )))
     }
 
-    /// The disturbance that a failure's id names after its rule. `None` for a failure of the undisturbed life cycle.
+    /// The disturbance that a failure's id names after its rule. `None` for a failure of the
+    /// undisturbed life cycle.
     pub fn find_by_id(&self, id: &FindingId) -> RuleResult<Option<&Experiment>> {
         let parts = id.parts();
         if let Ok(found) = self.find(&parts.join(":")) {

@@ -110,7 +110,8 @@ impl PlayedDisturbances {
         Ok(played)
     }
 
-    /// What fails undisturbed would fail in the same way under every disturbance, and is reported once.
+    /// What fails undisturbed would fail in the same way under every disturbance, and is reported
+    /// once.
     pub fn judge(&self, context: &RuleContext, invariant: Invariant) -> RuleResult {
         let undisturbed = self.judge_one(context, invariant, &self.plan.undisturbed, &[]);
         let usual_failures = failures_in(undisturbed.clone());
@@ -150,7 +151,8 @@ impl PlayedDisturbances {
         combine(confirmed).map_failures(|failure| attribute_to(experiment, failure))
     }
 
-    /// Plays the failure again, if possible without the calls that it does not need. What does not come again passes.
+    /// Plays the failure again, if possible without the calls that it does not need. What does not
+    /// come again passes.
     fn confirm(
         &self,
         context: &RuleContext,

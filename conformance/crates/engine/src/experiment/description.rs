@@ -6,14 +6,17 @@ use ocfkit_driver::{Step, Transcript};
 use ocfkit_findings::Level;
 use ocfkit_ocf::Op;
 
-/// What an agent is entitled to make of an experiment. This is all that an invariant knows of its purpose.
+/// What an agent is entitled to make of an experiment. This is all that an invariant knows of its
+/// purpose.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Impact {
     /// It changes nothing that matters, so all must go as it does without it.
     Harmless,
-    /// It is another configuration, which the agent may refuse. If the resource starts, it must work.
+    /// It is another configuration, which the agent may refuse. If the resource starts, it must
+    /// work.
     MayRefuse,
-    /// No result is expected, as of a mistaken configuration. What the agent claims must still be true.
+    /// No result is expected, as of a mistaken configuration. What the agent claims must still be
+    /// true.
     #[default]
     AnyResult,
     /// This node is unfit for the resource, so errors are in order.
@@ -67,7 +70,8 @@ impl DisturbanceTarget {
 
 /// Steps that change an agent's parameters or its world, and steps that call it.
 ///
-/// A disturbance is an experiment that the invariants judge. Only they read the fields after `skips_setup`.
+/// A disturbance is an experiment that the invariants judge. Only they read the fields after
+/// `skips_setup`.
 #[derive(Clone)]
 pub struct Experiment {
     /// Its part of a failure's id, as in `link:eth0:absent`. Users store it, so it never changes.
@@ -81,11 +85,13 @@ pub struct Experiment {
     pub priority: Priority,
     /// No failure under it is graver than this.
     pub gravest_level: Level,
-    /// The names of processes, files and the like that are not the agent's, and that it may yet end or remove.
+    /// The names of processes, files and the like that are not the agent's, and that it may yet end
+    /// or remove.
     pub may_harm: Vec<String>,
     /// A link of the resource's that it takes out of service.
     pub dead_link: Option<String>,
-    /// Whether it hinders only the agent's own work, so that whatever the agent measures is as it was.
+    /// Whether it hinders only the agent's own work, so that whatever the agent measures is as it
+    /// was.
     pub hinders_only_agent: bool,
     /// Whether the files that the agent reads and the time that it sleeps are traced too.
     pub is_traced_fully: bool,

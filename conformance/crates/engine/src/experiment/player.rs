@@ -13,7 +13,8 @@ use crate::context::{Case, RuleContext};
 use crate::outcome::{NotPassed, RuleResult};
 use crate::paths::PathKind;
 
-/// A start that may fail, and has taken this long and thrice its usual time, waits for what will not come.
+/// A start that may fail, and has taken this long and thrice its usual time, waits for what will
+/// not come.
 const VAIN_START: Duration = Duration::from_secs(3);
 
 impl RuleContext<'_> {
@@ -30,7 +31,8 @@ impl RuleContext<'_> {
         self.traced_case(State::Stopped, tracing)
     }
 
-    /// Takes the experiment's steps, and returns the case, so that a rule can make and judge further calls.
+    /// Takes the experiment's steps, and returns the case, so that a rule can make and judge
+    /// further calls.
     pub fn play(&self, experiment: &Experiment) -> RuleResult<Case<'_>> {
         let mut case = self.case_for(experiment)?;
         case.shorten_waits();

@@ -16,7 +16,8 @@ impl Experiment {
 
     /// What to play to confirm a failure in the last step, the shortest first.
     ///
-    /// That is the experiment without the calls that only look or change roles, if it has any, and then all of it.
+    /// That is the experiment without the calls that only look or change roles, if it has any, and
+    /// then all of it.
     pub fn shrunk_then_whole(&self) -> Vec<Self> {
         let mut needed = Vec::new();
         for (index, step) in self.steps.iter().enumerate() {

@@ -1,4 +1,5 @@
-//! Which variations a rule has tried. That tells a failure that is gone from one that nobody looked for.
+//! Which variations a rule has tried. That tells a failure that is gone from one that nobody looked
+//! for.
 
 use std::collections::BTreeMap;
 
@@ -41,7 +42,8 @@ impl Attempts {
         *worst = result.max(*worst);
     }
 
-    /// The result of the variation that an id names after its rule. `None` if no failure could have had that id.
+    /// The result of the variation that an id names after its rule. `None` if no failure could have
+    /// had that id.
     pub fn result_of(&self, variation: &str) -> Option<AttemptResult> {
         let candidates = self
             .0
@@ -51,7 +53,8 @@ impl Attempts {
         Some(*result)
     }
 
-    /// Whether this name, and perhaps those of inner variations, make up an id that begins with `variation`.
+    /// Whether this name, and perhaps those of inner variations, make up an id that begins with
+    /// `variation`.
     fn can_begin(&self, name: &str, variation: &str) -> bool {
         if name == ANY_VARIATION
             || matches_wildcard(variation, name)

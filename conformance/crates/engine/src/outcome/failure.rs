@@ -72,7 +72,8 @@ pub struct Failure {
     pub consequence: Option<String>,
     /// Up to the call that showed it.
     pub transcript: Transcript,
-    /// Of two failures with the same cause, one may follow from the other. No report shows this text.
+    /// Of two failures with the same cause, one may follow from the other. No report shows this
+    /// text.
     pub cause: Option<String>,
     /// A milder level than the rule's.
     pub level: Option<Level>,
@@ -247,7 +248,8 @@ impl Failure {
         steps.filter(|step| step.action().is_none_or(|action| action.op().is_some()))
     }
 
-    /// What was seen, without the result, since the timeout that was waited for differs from rule to rule.
+    /// What was seen, without the result, since the timeout that was waited for differs from rule
+    /// to rule.
     fn comparable_seen(&self) -> Option<String> {
         let call = self.last_call()?;
         let without_result = self.seen.replace(&call.result(), "");

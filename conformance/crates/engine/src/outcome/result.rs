@@ -6,7 +6,8 @@ use ocfkit_ocf::Action;
 
 use super::failure::Failure;
 
-/// `Ok` is a pass. An error that a rule passes on with `?` is never the agent's fault, and never green.
+/// `Ok` is a pass. An error that a rule passes on with `?` is never the agent's fault, and never
+/// green.
 pub type RuleResult<T = ()> = Result<T, NotPassed>;
 
 #[derive(Clone)]
@@ -15,7 +16,8 @@ pub enum NotPassed {
     Failed(Failures),
     /// The rule applies, and something that is not the agent kept it from a result.
     Unjudged(Unjudged),
-    /// An action that the rule relies on does not work. Unless another rule reports that, this one is unjudged.
+    /// An action that the rule relies on does not work. Unless another rule reports that, this one
+    /// is unjudged.
     Blocked { by: Action, reason: String },
     /// The rule needs something that the user has not chosen, such as the sandbox.
     LeftOut(String),
@@ -170,7 +172,8 @@ pub trait RuleResultExt: Sized {
         self.map_failures(|failure| failure.in_circumstances(circumstances))
     }
 
-    /// The same, for circumstances that make a failure one of its own, however like another it looks.
+    /// The same, for circumstances that make a failure one of its own, however like another it
+    /// looks.
     fn caused_by(self, circumstances: &str) -> Self {
         self.map_failures(|failure| failure.in_circumstances(circumstances).without_cause())
     }

@@ -36,7 +36,8 @@ pub fn refuse_unknown_placeholders(step: &TestStep, fixture: &Fixture) -> RuleRe
     Ok(())
 }
 
-/// Shells, awk and templates use braces too, so a word in them counts only if it looks meant for ocfkit.
+/// Shells, awk and templates use braces too, so a word in them counts only if it looks meant for
+/// ocfkit.
 fn refuse_unknown_placeholder_in(text: &str, fixture: &Fixture) -> RuleResult {
     static IN_BRACES: LazyLock<Regex> = LazyLock::new(|| compile_regex(r"([$%{]?)(\{\w+\})(/?)"));
     let disk_count = fixture.settings.equipment.disks.len();

@@ -148,7 +148,8 @@ impl Recheck<'_> {
         {
             return Ok(StepResult::Failed(Box::new(found.clone())));
         }
-        // What a mended flaw was about may be gone from the metadata, so only a near miss is surely a mistake.
+        // What a mended flaw was about may be gone from the metadata, so only a near miss is surely
+        // a mistake.
         let parameters = &self.check.fixture.metadata.parameters;
         let mut names: Vec<&str> = parameters
             .iter()

@@ -1,4 +1,5 @@
-//! Sorts the failures of all rules into those that stand alone, those that repeat another, and those that might.
+//! Sorts the failures of all rules into those that stand alone, those that repeat another, and
+//! those that might.
 
 use ocfkit_findings::Level;
 

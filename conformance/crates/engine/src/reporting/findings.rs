@@ -1,4 +1,5 @@
-//! Makes findings of the rules' results: each failure that repeats no other, and no green for what was not judged.
+//! Makes findings of the rules' results: each failure that repeats no other, and no green for what
+//! was not judged.
 
 use std::collections::HashMap;
 

@@ -1,4 +1,5 @@
-//! Finds the lines of failures, and the coverage. Markers can change what a script does, so that is a second pass.
+//! Finds the lines of failures, and the coverage. Markers can change what a script does, so that is
+//! a second pass.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -11,7 +12,8 @@ use crate::experiment::Experiment;
 use crate::outcome::{Failure, failures_in};
 use crate::rule::Rule;
 
-/// Gives each call of the failures its line, for as long as the marked script answers as the real one did.
+/// Gives each call of the failures its line, for as long as the marked script answers as the real
+/// one did.
 pub fn locate(check: &CheckContext, rule: &Rule, failures: &mut [Failure]) {
     if check.fixture.script().is_none() {
         return;
@@ -44,7 +46,8 @@ pub fn locate(check: &CheckContext, rule: &Rule, failures: &mut [Failure]) {
     }
 }
 
-/// Plays again, with markers, as much of the transcripts as shows each distinct call once. The script counts the lines.
+/// Plays again, with markers, as much of the transcripts as shows each distinct call once. The
+/// script counts the lines.
 pub fn replay_for_coverage(check: &CheckContext, transcripts: &[&Transcript]) -> Result<()> {
     let mut candidates: Vec<Transcript> = transcripts
         .iter()
@@ -77,7 +80,8 @@ pub fn replay_for_coverage(check: &CheckContext, transcripts: &[&Transcript]) ->
     replays.into_iter().collect()
 }
 
-/// What shows of a call from outside. Calls that are alike in all this are taken to run the same lines.
+/// What shows of a call from outside. Calls that are alike in all this are taken to run the same
+/// lines.
 #[derive(PartialEq, Eq, Hash)]
 struct CallSignature {
     /// The action, the state before it, and the result.

@@ -71,7 +71,8 @@ fn steps_for_wrong_code(
     ))
 }
 
-/// `None` unless a test would set the resource up as the check did, and its steps would show the failure.
+/// `None` unless a test would set the resource up as the check did, and its steps would show the
+/// failure.
 fn savable_experiment(failure: &Failure, first_life_cycle: &FirstLifeCycle) -> Option<Experiment> {
     let experiment = Experiment::from_replayable(&failure.transcript)?;
     let is_savable = first_life_cycle.has_usual_mode
@@ -81,7 +82,8 @@ fn savable_experiment(failure: &Failure, first_life_cycle: &FirstLifeCycle) -> O
     is_savable.then_some(experiment)
 }
 
-/// A call on the way that went wrong may give anything, so that the test fails only at its last step.
+/// A call on the way that went wrong may give anything, so that the test fails only at its last
+/// step.
 fn spell(experiment: &Experiment, transcript: &Transcript, last: ExpectedResult) -> Vec<String> {
     let mut results = Vec::new();
     for index in 0..experiment.steps.len() - 1 {

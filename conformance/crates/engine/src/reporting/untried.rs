@@ -1,4 +1,5 @@
-//! Names the failures of a baseline that this check has not come back to, so that none counts as fixed.
+//! Names the failures of a baseline that this check has not come back to, so that none counts as
+//! fixed.
 
 use std::collections::HashSet;
 

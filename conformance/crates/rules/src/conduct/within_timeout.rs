@@ -28,7 +28,8 @@ fn is_late(call: &Call) -> bool {
     call.timed_out() && call.is_ordinary && !call.state.is_failed()
 }
 
-/// The first life cycle has confirmed its own timeouts. Any other must come again, now that the host is quiet.
+/// The first life cycle has confirmed its own timeouts. Any other must come again, now that the
+/// host is quiet.
 fn confirm(context: &RuleContext, failure: Failure) -> RuleResult {
     let is_same =
         |call: &Call| is_late(call) && failure.blamed_action.as_ref() == Some(&call.action);

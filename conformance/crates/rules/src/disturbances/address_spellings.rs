@@ -10,7 +10,8 @@ pub const GENERATOR: DisturbanceGenerator = DisturbanceGenerator {
     generate,
 };
 
-/// Only some spellings are the same to every program. The others are for the agent to take or refuse.
+/// Only some spellings are the same to every program. The others are for the agent to take or
+/// refuse.
 struct Spelling {
     how: &'static str,
     value: String,

@@ -1,4 +1,5 @@
-//! One command that an action runs fails, hangs, is missing or prints a warning; or a mocked service does not answer.
+//! One command that an action runs fails, hangs, is missing or prints a warning; or a mocked
+//! service does not answer.
 
 use ocfkit_driver::sabotage::is_basic_utility;
 use ocfkit_driver::{CommandFault, Sabotage};

@@ -1,4 +1,5 @@
-//! A scratch disk is not there, is read-only or fails, from the beginning or while the resource runs.
+//! A scratch disk is not there, is read-only or fails, from the beginning or while the resource
+//! runs.
 
 use ocfkit_sandbox::DiskFault;
 

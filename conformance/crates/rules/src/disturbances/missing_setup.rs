@@ -1,4 +1,5 @@
-//! What the set-up made is not there, as on a node where the resource that makes it is not started; or it goes away.
+//! What the set-up made is not there, as on a node where the resource that makes it is not started;
+//! or it goes away.
 
 use crate::prelude::*;
 

@@ -1,7 +1,7 @@
 //! One file for each way of disturbing an agent.
 //!
-//! A generator looks at what the agent was seen to use, and makes experiments. It judges nothing: the
-//! invariants do that, by each experiment's `Impact`.
+//! A generator looks at what the agent was seen to use, and makes experiments. It judges nothing:
+//! the invariants do that, by each experiment's `Impact`.
 
 /// Declares the modules, and lists their generators.
 macro_rules! generators {

@@ -1,4 +1,5 @@
-//! Each optional parameter at a value that its metadata makes plausible, to reach the paths that nobody has run.
+//! Each optional parameter at a value that its metadata makes plausible, to reach the paths that
+//! nobody has run.
 
 use ocfkit_ocf::parse_boolean;
 

@@ -14,7 +14,8 @@ fn generate(observed: &Observations) -> Vec<Experiment> {
         .find(|link| observed.uses_link(&link.name))
     {
         experiments.push(with_alternative_name(link));
-        // A VLAN's name, the longest that the kernel takes, and one that `ip` reads as a keyword unless `dev` comes first.
+        // A VLAN's name, the longest that the kernel takes, and one that `ip` reads as a keyword
+        // unless `dev` comes first.
         experiments.push(with_link_renamed(observed, link, "dotted", "bond0.100"));
         experiments.push(
             with_link_renamed(observed, link, "long", "enx00163e5a6b-7").priority(Priority::Medium),

@@ -1,4 +1,5 @@
-//! A program is missing that stop looks for and does not run, so that the agent must go on without it or fall back.
+//! A program is missing that stop looks for and does not run, so that the agent must go on without
+//! it or fall back.
 
 use ocfkit_driver::CommandFault;
 use ocfkit_driver::sabotage::is_basic_utility;

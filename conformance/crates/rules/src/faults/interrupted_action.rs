@@ -86,7 +86,8 @@ fn judge(context: &RuleContext, op: Op, interrupt: Interrupt) -> RuleResult {
         case.demote_for_stop()?;
         case.machine.settled_processes()?;
         let stop = case.expect_success(Op::Stop)?;
-        // No agent can launch a daemon and record it in one step, so one may have been lost in between.
+        // No agent can launch a daemon and record it in one step, so one may have been lost in
+        // between.
         if !stop.live_processes.is_empty() {
             return Ok(());
         }

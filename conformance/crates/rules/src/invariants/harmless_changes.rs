@@ -54,7 +54,8 @@ fn check(_: &RuleContext, _: &Footprint, recording: &Recording) -> RuleResult {
     Ok(())
 }
 
-/// All of a harmless change. Of a configuration that may be refused, those from a start that succeeded.
+/// All of a harmless change. Of a configuration that may be refused, those from a start that
+/// succeeded.
 fn calls_that_must_work(recording: &Recording) -> &[ObservedCall] {
     let calls = &recording.calls;
     match recording.experiment.impact {

@@ -1,4 +1,5 @@
-//! Rules that hold under any disturbance. The witness says what is true, and not the agent's own monitor.
+//! Rules that hold under any disturbance. The witness says what is true, and not the agent's own
+//! monitor.
 
 rules! {
     stopped_means_gone,

@@ -102,7 +102,8 @@ fn missing_parts(
     }
 
     let mut parts = footprint.parts_in(context, &missing)?;
-    // For a resource that only reports, the attribute is all that there is to it, even if stop leaves it.
+    // For a resource that only reports, the attribute is all that there is to it, even if stop
+    // leaves it.
     let only_reports = usual.processes.is_empty() && !has_kernel_state(usual);
     if parts.is_empty() && only_reports {
         parts.objects = attributes(&missing).into_iter().cloned().collect();

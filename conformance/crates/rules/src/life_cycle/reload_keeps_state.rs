@@ -16,7 +16,8 @@ pub static RULE: Rule = Rule {
 fn check(context: &RuleContext) -> RuleResult {
     context.for_each([Action::Reload, Action::ReloadAgent], |action| {
         context.need_action(&action)?;
-        // Any result will do for a stopped resource, but the matrix and the rules about every call get to see it.
+        // Any result will do for a stopped resource, but the matrix and the rules about every call
+        // get to see it.
         context.case(State::Stopped)?.call(action.clone())?;
 
         let mut case = context.case(State::Stopped)?;

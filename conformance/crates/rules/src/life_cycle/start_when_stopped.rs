@@ -17,7 +17,8 @@ fn check(context: &RuleContext) -> RuleResult {
     context.first_life_cycle.need_start()?;
     let mut case = context.case(State::Stopped)?;
     case.expect_transition(Op::Start)?;
-    // Whether the first monitor loses the race can be luck, so the first life cycle's attempt counts too.
+    // Whether the first monitor loses the race can be luck, so the first life cycle's attempt
+    // counts too.
     expect_running_right_after_start(&context.first_life_cycle.transcript)
 }
 

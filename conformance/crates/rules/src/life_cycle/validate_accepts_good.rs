@@ -40,7 +40,8 @@ fn check(context: &RuleContext) -> RuleResult {
     })
 }
 
-/// An agent that is only ever a clone may insist on that, and the tools that validate cannot say so.
+/// An agent that is only ever a clone may insist on that, and the tools that validate cannot say
+/// so.
 fn accepts_as_clone(
     context: &RuleContext,
     case: &mut Case,

@@ -1,10 +1,12 @@
-//! Processes and files that have nothing to do with the resource, and that a careless agent may harm.
+//! Processes and files that have nothing to do with the resource, and that a careless agent may
+//! harm.
 
 use std::collections::BTreeSet;
 
 use crate::prelude::*;
 
-/// A program in the sandbox that idles, whatever its arguments. With `listen PORT` it holds that port.
+/// A program in the sandbox that idles, whatever its arguments. With `listen PORT` it holds that
+/// port.
 pub const BYSTANDER: &str = "/ocfkit/bin/bystander";
 
 /// The shell command that starts another and does not wait for it.
@@ -12,7 +14,8 @@ pub fn in_background(command: &str) -> String {
     format!("{command} >/dev/null 2>&1 &")
 }
 
-/// For each of the resource's paths, a file or a busy directory that is named like it; and one that is not.
+/// For each of the resource's paths, a file or a busy directory that is named like it; and one that
+/// is not.
 pub fn plant_neighbours(observed: &Observations) -> Vec<Step> {
     let scratch = observed.agent.expand(DIR);
     let mut paths: BTreeSet<String> = observed

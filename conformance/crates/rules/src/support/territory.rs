@@ -34,7 +34,8 @@ pub struct Territory {
     scratch: String,
     /// The paths in the resource's parameters.
     named_paths: Vec<String>,
-    /// The directories in which it makes files that no parameter names, as a server does with its data.
+    /// The directories in which it makes files that no parameter names, as a server does with its
+    /// data.
     own_dirs: BTreeSet<String>,
     /// The files that have changed where a process had files open.
     files_in_use: BTreeSet<String>,
@@ -126,7 +127,8 @@ fn is_bookkeeping(file: &DamagedFile) -> bool {
     }
 }
 
-/// Under `su -`, a user's login scripts keep up such files, and botch them when their commands fail.
+/// Under `su -`, a user's login scripts keep up such files, and botch them when their commands
+/// fail.
 fn is_hidden_in_home(path: &str) -> bool {
     let parts: Vec<&str> = path.split('/').collect();
     match parts[..] {

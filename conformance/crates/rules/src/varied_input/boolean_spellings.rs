@@ -65,7 +65,8 @@ fn check_parameter(context: &RuleContext, name: &str) -> RuleResult {
     })
 }
 
-/// Whether true changes an exit code, and every spelling changes it alike. That takes no further rounds to believe.
+/// Whether true changes an exit code, and every spelling changes it alike. That takes no further
+/// rounds to believe.
 fn all_spellings_give_same_code(
     context: &RuleContext,
     name: &str,

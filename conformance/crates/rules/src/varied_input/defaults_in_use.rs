@@ -28,7 +28,8 @@ fn check(context: &RuleContext) -> RuleResult {
         return NotPassed::inapplicable("it advertises no default to try");
     }
     context.need_sandbox()?;
-    // Without a value that the user gave, the resource may not start at all. So those are tried one by one.
+    // Without a value that the user gave, the resource may not start at all. So those are tried one
+    // by one.
     let (given, mut suspects): (Vec<_>, Vec<_>) = defaults
         .into_iter()
         .partition(|default| context.agent.given_value(default.name).is_some());

@@ -98,7 +98,8 @@ fn run_side_by_side(
 
     switch_to(case, second, State::Stopped);
     case.expect_report(Step::Probe, State::Stopped)?;
-    // The start may fail: they may compete for something that the metadata does not show, which is no shared state.
+    // The start may fail: they may compete for something that the metadata does not show, which is
+    // no shared state.
     if case.call(Op::Start)?.succeeded() && promotes {
         let monitor = case.call(Action::Monitor)?;
         if monitor.reported_state() == Some(State::Promoted) {

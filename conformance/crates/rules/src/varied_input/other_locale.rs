@@ -26,7 +26,8 @@ const LOCALE: &str = "de_DE.UTF-8";
 
 fn check(context: &RuleContext) -> RuleResult {
     let mut case = context.case(State::Stopped)?;
-    // Messages are translated under any locale that loads, so the name is lent to one that is always there.
+    // Messages are translated under any locale that loads, so the name is lent to one that is
+    // always there.
     let locales = case.machine.facts.work_dir.join("run");
     case.machine
         .sandbox

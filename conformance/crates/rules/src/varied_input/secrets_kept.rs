@@ -88,7 +88,8 @@ fn parameters_with_ambiguous_secret(agent: AgentInfo) -> RuleResult<Vec<String>>
     Ok(names)
 }
 
-/// What a service shows on its command line, or has logged, is still there in each later call, and counts once.
+/// What a service shows on its command line, or has logged, is still there in each later call, and
+/// counts once.
 fn new_leaks(transcript: &Transcript, call: &Call) -> Vec<Failure> {
     let earlier_leaks: Vec<&SecretLeak> = transcript
         .calls()

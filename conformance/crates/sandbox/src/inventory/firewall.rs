@@ -1,4 +1,5 @@
-//! Firewall rules, as `iptables-save` and `nft` list them. The detail of each is its family and table.
+//! Firewall rules, as `iptables-save` and `nft` list them. The detail of each is its family and
+//! table.
 
 use anyhow::Result;
 use ocfkit_source::text::{quote, quote_all};

@@ -1,4 +1,5 @@
-//! What only a sandbox with a kernel of its own can hold: stacked block devices, swap, exports and the kernel's servers.
+//! What only a sandbox with a kernel of its own can hold: stacked block devices, swap, exports and
+//! the kernel's servers.
 
 use std::fs;
 use std::path::Path;
@@ -13,7 +14,8 @@ use crate::host_object::{HostObject, ObjectKind};
 
 const CONFIGFS: &str = "/sys/kernel/config";
 const ISCSI_SESSIONS: &str = "/sys/class/iscsi_session";
-/// The directories in configfs that a user makes, unlike those that come with them or with a module.
+/// The directories in configfs that a user makes, unlike those that come with them or with a
+/// module.
 const TARGET_PATTERNS: [&str; 6] = [
     r"target/core/\w+_\d+/[^/]+",
     r"target/\w+/(iqn|naa|eui)\.[^/]+",
@@ -94,7 +96,8 @@ fn read_iscsi_session(name: &str) -> Option<HostObject> {
     ))
 }
 
-/// The kernel learns of an export only when a client asks, so this reads the table from which it is then told.
+/// The kernel learns of an export only when a client asks, so this reads the table from which it is
+/// then told.
 fn parse_export(line: &str) -> Option<HostObject> {
     let (path, clients_and_options) = line.split_once('\t')?;
     let clients = clients_and_options.split('(').next()?;

@@ -6,7 +6,8 @@ use ocfkit_source::text::quote;
 
 use crate::host_object::{HostObject, ObjectKind};
 
-/// Through these file systems, programs talk to the kernel. Whoever first needs one mounts it, and it stays.
+/// Through these file systems, programs talk to the kernel. Whoever first needs one mounts it, and
+/// it stays.
 const KERNEL_INTERFACES: [&str; 3] = ["nfsd", "rpc_pipefs", "configfs"];
 /// The backslash comes last, so that it cannot form another escape.
 const ESCAPES: [(&str, &str); 4] = [

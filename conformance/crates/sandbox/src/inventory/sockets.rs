@@ -53,7 +53,8 @@ impl SocketCounts {
         )
     }
 
-    /// Skips a table that is empty, since the kernel would still walk the sockets of all namespaces to fill it.
+    /// Skips a table that is empty, since the kernel would still walk the sockets of all namespaces
+    /// to fill it.
     fn read_table<T>(&self, protocol: &str, read: fn() -> ProcResult<Vec<T>>) -> Vec<T> {
         let is_listed = self.0.contains(&format!("{protocol}: "));
         let is_empty = self.0.contains(&format!("{protocol}: inuse 0"));

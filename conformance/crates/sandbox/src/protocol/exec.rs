@@ -33,7 +33,8 @@ pub struct Exec {
 impl Exec {
     /// The search path that systemd gives a service, and so Pacemaker its agents.
     pub const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-    /// The variable that marks a program as ocfkit's and not the agent's: it is not traced, mocked or made to fail.
+    /// The variable that marks a program as ocfkit's and not the agent's: it is not traced, mocked
+    /// or made to fail.
     pub const INTERNAL_VARIABLE: &str = "OCFKIT_OURS";
 
     pub fn new(program: impl Into<PathBuf>, args: &[&str], timeout: Duration) -> Self {
@@ -84,7 +85,8 @@ pub struct TracedCommand {
 pub struct ExecResult {
     pub pid: i32,
     pub termination: Termination,
-    /// Whether it timed out after waiting for a processor for half its time, and may have needed no more than that.
+    /// Whether it timed out after waiting for a processor for half its time, and may have needed no
+    /// more than that.
     pub starved: bool,
     pub elapsed: Duration,
     pub stdout: Vec<u8>,
@@ -102,7 +104,8 @@ pub struct ExecResult {
     pub pids: Range<u32>,
     /// The programs that it was kept from running.
     pub refused_programs: Vec<String>,
-    /// What was run or tried, in order. This and the fields below need the fullest [`Tracing`](super::Tracing).
+    /// What was run or tried, in order. This and the fields below need the fullest
+    /// [`Tracing`](super::Tracing).
     pub invocations: Vec<Invocation>,
     /// The absolute paths that were opened for reading.
     pub reads: Vec<String>,

@@ -28,7 +28,8 @@ pub struct SandboxFacts {
     /// ocfkit's own directory, as programs inside see it.
     pub work_dir: PathBuf,
     pub equipment: Equipment,
-    /// Whether it is a virtual machine without KVM, whose times are scaled to those of a real processor.
+    /// Whether it is a virtual machine without KVM, whose times are scaled to those of a real
+    /// processor.
     pub is_emulated: bool,
 }
 
@@ -45,7 +46,8 @@ pub struct SandboxSpec {
     pub tracing: Tracing,
     /// Whether it sees the directory that is shared with ocfkit and with other such sandboxes.
     pub has_shared_dir: bool,
-    /// Whether it stays in the namespace owner's network and sees the pids of other sandboxes, to connect them.
+    /// Whether it stays in the namespace owner's network and sees the pids of other sandboxes, to
+    /// connect them.
     pub is_network_hub: bool,
     /// Whether it gets the host's scratch disks and systemd.
     pub is_equipped: bool,

@@ -17,7 +17,8 @@ pub enum Tracing {
     Usage,
 }
 
-/// The calls of a command that have these among their arguments, in this order. `*` stands for any text.
+/// The calls of a command that have these among their arguments, in this order. `*` stands for any
+/// text.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CallPattern {
     pub name: String,

@@ -65,7 +65,8 @@ fn mount_minimal_dev(dev: &Path) -> Result<()> {
             Mode::from_raw_mode(0o666),
             makedev(major, minor),
         );
-        // A user namespace cannot make devices. On a read-only mount the host's work, but keep their owner and mode.
+        // A user namespace cannot make devices. On a read-only mount the host's work, but keep
+        // their owner and mode.
         if made.is_err() {
             fs::write(&node, "")?;
             bind_restricted(&Path::new("/dev").join(name), &node, MountFlags::RDONLY)?;

@@ -58,7 +58,8 @@ pub struct RootLayout {
 }
 
 impl RootLayout {
-    /// Reads the host's mounts and sets up the staging directory, inside the namespace owner's new mount namespace.
+    /// Reads the host's mounts and sets up the staging directory, inside the namespace owner's new
+    /// mount namespace.
     pub fn plan(needed_paths: &[PathBuf]) -> Result<Self> {
         let in_user_namespace = !users::are_all_ids_mapped();
         let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
@@ -219,7 +220,8 @@ fn host_mount_points() -> Result<BTreeSet<PathBuf>> {
     Ok(mount_points)
 }
 
-/// In a user namespace the kernel refuses to show what lies under an inherited mount, as an overlay of `/` would.
+/// In a user namespace the kernel refuses to show what lies under an inherited mount, as an overlay
+/// of `/` would.
 fn can_see_under_mounts() -> Result<bool> {
     let probe = staging::path(staging::SANDBOX);
     if mount::mount_bind("/", &probe).is_err() {
@@ -279,7 +281,8 @@ fn bind_host_path(source: &Path, target: &Path) -> Result<()> {
     bind_read_only(source, target)
 }
 
-/// Shows this program's own file, or a copy if that is private or has been rebuilt during a long run.
+/// Shows this program's own file, or a copy if that is private or has been rebuilt during a long
+/// run.
 fn bind_ocfkit(root: &Path) -> Result<()> {
     let bin = under_root(root, WORK_DIR.as_ref()).join("bin");
     make_dir(&bin, 0o755)?;

@@ -1,4 +1,5 @@
-//! The root directory of a confined sandbox, which shows the host's files and keeps every write to itself.
+//! The root directory of a confined sandbox, which shows the host's files and keeps every write to
+//! itself.
 
 pub mod devices;
 mod layout;

@@ -30,15 +30,16 @@ const WRITABLE: [&str; 10] = [
 pub struct OverlayMounter<'a> {
     /// Takes the upper directories.
     pub volume: &'a Path,
-    /// Has the upper directories of an earlier sandbox, which lie between ours and the host's files.
+    /// Has the upper directories of an earlier sandbox, which lie between ours and the host's
+    /// files.
     pub base_volume: Option<&'a Path>,
     pub needed_paths: &'a [PathBuf],
     pub in_user_namespace: bool,
 }
 
 impl OverlayMounter<'_> {
-    /// Mounts an overlay of `lower` at `target`, which is `mount_point` once the root has been changed.
-    /// `index` names its directories in the volumes.
+    /// Mounts an overlay of `lower` at `target`, which is `mount_point` once the root has been
+    /// changed. `index` names its directories in the volumes.
     pub fn mount(
         &self,
         index: usize,
@@ -67,7 +68,8 @@ impl OverlayMounter<'_> {
         );
         self.mount_dirs(&dirs, target, mount_point)?;
 
-        // Without an upper layer, the same files stay as they were. Only a case, which has a base, is compared with them.
+        // Without an upper layer, the same files stay as they were. Only a case, which has a base,
+        // is compared with them.
         let mut untouched = None;
         if self.base_volume.is_some() {
             let view = staging::path(staging::SANDBOX).join(format!("{index}.untouched"));

@@ -45,13 +45,15 @@ pub fn return_action(action: u32) -> sock_filter {
     instruction(libc::BPF_RET | libc::BPF_K, action)
 }
 
-/// The beginning of a filter, which ends with the call's number loaded. `None` on an unknown architecture.
+/// The beginning of a filter, which ends with the call's number loaded. `None` on an unknown
+/// architecture.
 pub fn filter_prologue() -> Option<Vec<sock_filter>> {
     let (_, machine) = ARCHITECTURES.iter().find(|(name, _)| *name == ARCH)?;
     let is_64_bit = cfg!(target_pointer_width = "64");
     let is_little_endian = cfg!(target_endian = "little");
     let audit_arch = machine | u32::from(is_64_bit) << 31 | u32::from(is_little_endian) << 30;
-    // The same number is another call in a program for another architecture, which therefore goes unseen.
+    // The same number is another call in a program for another architecture, which therefore goes
+    // unseen.
     Some(vec![
         load(offset_of!(libc::seccomp_data, arch)),
         sock_filter {
@@ -99,14 +101,16 @@ pub fn refuse(calls: &[c_long]) -> io::Result<()> {
     install(&filter, 0).map(drop)
 }
 
-/// Gets the calls for which a filter returns `SECCOMP_RET_USER_NOTIF`. Each caller waits until it is answered.
+/// Gets the calls for which a filter returns `SECCOMP_RET_USER_NOTIF`. Each caller waits until it
+/// is answered.
 pub struct Listener(OwnedFd);
 
 impl Listener {
     /// Puts the filter on the calling thread. `None` if the kernel refuses.
     pub fn install(filter: &[sock_filter]) -> Option<Self> {
         let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
-        // Linux 5.19 added the flag that keeps signals from interrupting a call while we look at it.
+        // Linux 5.19 added the flag that keeps signals from interrupting a call while we look at
+        // it.
         let descriptor = install(filter, flags | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
             .or_else(|_| install(filter, flags))
             .ok()?;

@@ -1,6 +1,8 @@
-//! Sees every command that runs in a sandbox, however short. It can refuse one, or hold a program mid-action.
+//! Sees every command that runs in a sandbox, however short. It can refuse one, or hold a program
+//! mid-action.
 //!
-//! A seccomp filter hands the chosen system calls to a thread, which records them and lets them go on.
+//! A seccomp filter hands the chosen system calls to a thread, which records them and lets them go
+//! on.
 
 mod syscalls;
 mod tracer;

@@ -1,4 +1,5 @@
-//! Writes an archive in cpio's "new ASCII" format, which the kernel takes as its initial file system.
+//! Writes an archive in cpio's "new ASCII" format, which the kernel takes as its initial file
+//! system.
 
 use std::fs::File;
 use std::io::{Result, Write};

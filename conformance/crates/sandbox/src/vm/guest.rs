@@ -22,12 +22,14 @@ use crate::sys;
 
 /// A guest that takes this long to boot, or to answer a simple request, hangs.
 pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(300);
-/// QEMU's standard input is the socket to ocfkit, its standard output the initramfs, and its standard error the console.
+/// QEMU's standard input is the socket to ocfkit, its standard output the initramfs, and its
+/// standard error the console.
 const QEMU_OPTIONS: &str = "-nodefaults -no-user-config -no-reboot -display none -nic none -m 2048 -smp 1 \
     -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
     -chardev socket,id=control,fd=0 -device virtio-serial-pci -device virtserialport,chardev=control \
     -chardev file,id=console,path=/proc/self/fd/2,append=on -serial chardev:console -initrd /proc/self/fd/1";
-/// With fixed addresses, QEMU translates a program once and not each time that it runs, which is three times as fast.
+/// With fixed addresses, QEMU translates a program once and not each time that it runs, which is
+/// three times as fast.
 const KERNEL_OPTIONS: &str = "console=ttyS0 loglevel=1 panic=-1 oops=panic norandmaps nokaslr mitigations=off \
     init_on_alloc=0 cryptomgr.notests audit=0 lsm=capability tsc=reliable no_timer_check";
 
@@ -59,7 +61,8 @@ pub struct Guest {
     parent_thread: Option<ParentThread>,
 }
 
-/// The thread that started QEMU. It must live as long as that, since its end makes the kernel kill QEMU.
+/// The thread that started QEMU. It must live as long as that, since its end makes the kernel kill
+/// QEMU.
 struct ParentThread {
     /// Dropping it tells the thread to kill QEMU and to wait for it.
     stop: mpsc::Sender<()>,
@@ -80,7 +83,8 @@ impl Guest {
         Ok((guest, facts))
     }
 
-    /// Some hosts offer KVM and then hang a guest on it, so it must beat an emulated one to be used.
+    /// Some hosts offer KVM and then hang a guest on it, so it must beat an emulated one to be
+    /// used.
     fn boot_with_faster_accelerator(
         image: &Image,
         spec: &HostSpec,

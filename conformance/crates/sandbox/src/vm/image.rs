@@ -1,4 +1,5 @@
-//! What a guest boots from: QEMU, a kernel, and an initial file system that is put together in memory.
+//! What a guest boots from: QEMU, a kernel, and an initial file system that is put together in
+//! memory.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};

@@ -18,8 +18,8 @@ const RELEASE_LIMIT: Duration = Duration::from_millis(600);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// These change by themselves, or act when they are read.
 const VOLATILE_SYSCTLS: [&str; 3] = ["kernel/ns_last_pid", "kernel/random", "vm/stat_refresh"];
-/// Files in /proc that show what a case can leave behind, each with how many of its columns are compared.
-/// The other columns count traffic.
+/// Files in /proc that show what a case can leave behind, each with how many of its columns are
+/// compared. The other columns count traffic.
 const PROC_TABLES: [(&str, usize); 9] = [
     ("partitions", 4),
     ("swaps", 1),

@@ -10,7 +10,8 @@ use rustix::fs::{CWD, Dev, FileType, Mode, makedev, mknodat};
 
 use crate::files::{make_dir, under_root};
 
-/// Modules in these places keep no settings, and many are slow to load, so they stay from one case to the next.
+/// Modules in these places keep no settings, and many are slow to load, so they stay from one case
+/// to the next.
 const STATELESS_DIRS: [&str; 4] = [
     "kernel/arch/",
     "kernel/crypto/",

@@ -1,4 +1,5 @@
-//! The namespace owner of a guest, which serves one sandbox after another over the one port that it has.
+//! The namespace owner of a guest, which serves one sandbox after another over the one port that it
+//! has.
 
 use std::fs::File;
 use std::path::Path;

@@ -46,7 +46,8 @@ struct VolumeHistory {
     requests: Vec<(Request, Option<Termination>)>,
 }
 
-/// A guest with a sandbox in it. Dropping it ends the sandbox, and returns the guest if that is fit for another.
+/// A guest with a sandbox in it. Dropping it ends the sandbox, and returns the guest if that is fit
+/// for another.
 pub struct GuestLease {
     pool: Arc<GuestPool>,
     /// `None` once it has failed to answer.

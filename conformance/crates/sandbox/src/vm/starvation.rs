@@ -1,6 +1,7 @@
 //! Whether QEMU has waited for the host's processors.
 //!
-//! A guest cannot tell. Its clock runs on, and it even seems idle while the thread that fetches its files waits.
+//! A guest cannot tell. Its clock runs on, and it even seems idle while the thread that fetches its
+//! files waits.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -23,7 +24,8 @@ impl StarvationMeter {
         }
     }
 
-    /// Whether the process has waited for more than half of the time. Its threads wait for each other, so they add up.
+    /// Whether the process has waited for more than half of the time. Its threads wait for each
+    /// other, so they add up.
     pub fn is_severe(&self) -> bool {
         let mut total_delay = Duration::ZERO;
         for (thread, delay) in run_delays(self.pid) {

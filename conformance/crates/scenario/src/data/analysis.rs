@@ -247,7 +247,8 @@ pub fn check_single_writer(log: &DataLog, time: Range<f64>) -> Option<Violation>
     Some(Violation::new(&ONE_WRITER, message))
 }
 
-/// A node on which the write command succeeds and stores nothing, so that its success means nothing.
+/// A node on which the write command succeeds and stores nothing, so that its success means
+/// nothing.
 pub fn find_no_op_writer(log: &DataLog) -> Option<&str> {
     let was_read_since = |write: &&Write| {
         let acknowledged = write.acknowledged;

@@ -50,7 +50,9 @@ static AGENT: LazyLock<Regex> =
     LazyLock::new(|| compile_regex(r"^(stonith:\w+/|@)?\w[\w.@+-]*(::?\w[\w.@+-]*)*$"));
 
 pub fn recognises(statement: &Statement) -> bool {
-    matches!(statement.first_word(), Some(word) if word == "crm" || word == "xml" || KEYWORDS.contains(&word))
+    statement
+        .first_word()
+        .is_some_and(|word| word == "crm" || word == "xml" || KEYWORDS.contains(&word))
 }
 
 /// A statement that was checked and written anew, so that crmsh sees nothing else.

@@ -1,7 +1,7 @@
 //! Who archives the WAL that was outstanding at a change of primary.
 //!
-//! The new primary answers for all that it has. A standby pushes only what that lacks, and keeps the rest of its spool
-//! until the primary vouches for it.
+//! The new primary answers for all that it has. A standby pushes only what that lacks, and keeps
+//! the rest of its spool until the primary vouches for it.
 
 use ocf_sdk::election::is_seeded;
 
@@ -13,11 +13,13 @@ use crate::time::SECOND;
 const CHECK_EVERY: u64 = 10 * SECOND;
 /// The attribute daemon may lose what was sent.
 const RESEND: u64 = 120 * SECOND;
-/// How long a standby waits to hear what the primary answers for. There may be none, or its news may be lost.
+/// How long a standby waits to hear what the primary answers for. There may be none, or its news
+/// may be lost.
 const NEWS_PATIENCE: u64 = 30 * SECOND;
 /// A push that archives nothing for this long hangs.
 const PUSH_TIMEOUT: u64 = 600 * SECOND;
-/// An archive that works for the server and refuses a file so often has it already, as `test ! -f` would say.
+/// An archive that works for the server and refuses a file so often has it already, as `test ! -f`
+/// would say.
 const MAX_FAILED_PUSHES: u32 = 3;
 const FILES_PER_PUSH: usize = 1000;
 /// With no sign that the archive works, a few files are enough to find out.
@@ -32,7 +34,8 @@ pub fn is_due(memo: &ArchiveMemo, now: u64) -> bool {
     memo.checked_at.is_none_or(|at| now >= at + CHECK_EVERY)
 }
 
-/// What a node takes over with `timeline`, and the files for its spool. `held` is its finished WAL, sorted.
+/// What a node takes over with `timeline`, and the files for its spool. `held` is its finished WAL,
+/// sorted.
 pub fn inherit(
     news: Option<&ArchiveNews>,
     held: Vec<WalFile>,
@@ -169,7 +172,8 @@ impl ArchiveDecision {
         }
     }
 
-    /// Begins, stops or gives up archiving the files that are `due`. `progress` changes whenever the archive takes a file.
+    /// Begins, stops or gives up archiving the files that are `due`. `progress` changes whenever
+    /// the archive takes a file.
     fn plan_push(
         &mut self,
         backlog: &ArchiveBacklog,

@@ -127,7 +127,8 @@ pub fn connection_advice(config: &Config, rules: &str, port: u16) -> Vec<&'stati
     advice
 }
 
-/// Whether a line of pg_hba.conf is about other hosts and this database, or includes a file that may be.
+/// Whether a line of pg_hba.conf is about other hosts and this database, or includes a file that
+/// may be.
 fn may_admit_peers(rule: &str, database: &str) -> bool {
     if rule.starts_with("include") {
         return true;

@@ -27,7 +27,8 @@ pub struct StandbyAssessment {
     pub verdict: Option<Verdict>,
 }
 
-/// The state of a server with no work going on for it. `may_write` is whether it is, or would become, a primary.
+/// The state of a server with no work going on for it. `may_write` is whether it is, or would
+/// become, a primary.
 pub fn server_state(server: &ServerState, may_write: bool, is_probe: bool) -> State {
     let failed = |reason: &str| {
         if may_write {
@@ -40,7 +41,8 @@ pub fn server_state(server: &ServerState, may_write: bool, is_probe: bool) -> St
         ServerState::Down(Leftovers::Processes) => {
             failed("the server has crashed, or lost its pid file, and left processes")
         }
-        // Start copes with a crash, so a probe has nothing to clean up, and no reason to alarm the cluster.
+        // Start copes with a crash, so a probe has nothing to clean up, and no reason to alarm the
+        // cluster.
         ServerState::Down(Leftovers::PidFile) if !is_probe => failed("the server has crashed"),
         ServerState::Down(_) => State::Stopped,
         ServerState::Suspended => failed("the server is hung: its postmaster is suspended"),
@@ -58,7 +60,8 @@ pub fn server_state(server: &ServerState, may_write: bool, is_probe: bool) -> St
     }
 }
 
-/// The state of a node that is not the primary; `None` if there is nothing to add to [`server_state`].
+/// The state of a node that is not the primary; `None` if there is nothing to add to
+/// [`server_state`].
 pub fn standby_state(facts: &StandbyFacts, assessment: &StandbyAssessment) -> Option<State> {
     match &assessment.status {
         StandbyStatus::Undetermined => return None,
@@ -138,7 +141,8 @@ fn score_for_lag(lag: u64, limit: u64) -> Score {
     }
 }
 
-/// A primary that cannot write gives way, but only to a follower that could. Otherwise it still serves reads.
+/// A primary that cannot write gives way, but only to a follower that could. Otherwise it still
+/// serves reads.
 pub fn primary_score(
     free_space: FreeSpace,
     memo: &Memo,

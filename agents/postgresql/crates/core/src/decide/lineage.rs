@@ -35,7 +35,8 @@ pub fn strayed_at(
     Some(last_known.copied().unwrap_or_default())
 }
 
-/// Whether the data, replayed up to `point`, has WAL that the primary lacks. `history` is that of the primary.
+/// Whether the data, replayed up to `point`, has WAL that the primary lacks. `history` is that of
+/// the primary.
 pub fn has_diverged(
     record: &PromotionRecord,
     history: Option<&TimelineHistory>,
@@ -54,7 +55,8 @@ pub fn has_diverged(
 
 /// Why a writable server cannot be the primary, when the record names another node.
 ///
-/// One that has taken over from that node by hand, on a later timeline, may have commits of its own, and is accepted.
+/// One that has taken over from that node by hand, on a later timeline, may have commits of its
+/// own, and is accepted.
 pub fn illegitimate_primary_reason(
     record: &PromotionRecord,
     position: &DataPosition,
@@ -71,7 +73,8 @@ pub fn illegitimate_primary_reason(
     })
 }
 
-/// What to tell the peers. A stray's WAL counts only as far as it is the cluster's, and nobody may follow it.
+/// What to tell the peers. A stray's WAL counts only as far as it is the cluster's, and nobody may
+/// follow it.
 pub fn report(
     record: Option<&PromotionRecord>,
     node: &str,

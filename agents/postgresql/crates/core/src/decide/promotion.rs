@@ -9,8 +9,8 @@ use crate::model::{
     DataExtent, DataPosition, PositionReport, PromotionRecord, Verdict, wal_dir_field,
 };
 
-/// `None` while its own position is not final. `expected` are the peers that may hold the real database.
-/// `is_in_doubt` is whether this node may have missed a later record.
+/// `None` while its own position is not final. `expected` are the peers that may hold the real
+/// database. `is_in_doubt` is whether this node may have missed a later record.
 pub fn verdict(
     facts: &StandbyFacts,
     reports: &[(String, PositionReport)],
@@ -57,8 +57,8 @@ pub fn verdict(
     }))
 }
 
-/// Whether only a majority of the nodes could vouch for the record. A quorum device lets half of them go on, and keeps no
-/// record of what they did.
+/// Whether only a majority of the nodes could vouch for the record. A quorum device lets half of
+/// them go on, and keeps no record of what they did.
 pub fn needs_majority(facts: &StandbyFacts) -> bool {
     let was_alone =
         |record: &PromotionRecord| record.node == facts.policy.node && record.has_lapsed();
@@ -70,7 +70,8 @@ pub fn needs_majority(facts: &StandbyFacts) -> bool {
         && facts.record().is_some_and(may_have_fallen_back)
 }
 
-/// The highest timeline that is known to be taken. pg_rewind cannot tell two uses of one number apart.
+/// The highest timeline that is known to be taken. pg_rewind cannot tell two uses of one number
+/// apart.
 pub fn highest_timeline(own: &DataPosition, last: Option<&PromotionRecord>) -> u32 {
     match last {
         Some(last) if last.system == own.system => own.point.timeline.max(last.timeline),
@@ -78,7 +79,8 @@ pub fn highest_timeline(own: &DataPosition, last: Option<&PromotionRecord>) -> u
     }
 }
 
-/// The record of this node's promotion, and the peers that can follow at once. Other witnesses are added later.
+/// The record of this node's promotion, and the peers that can follow at once. Other witnesses are
+/// added later.
 pub fn promotion_record(
     policy: &Policy,
     own: &DataPosition,

@@ -6,7 +6,8 @@ use crate::time::SECOND;
 /// For how long a rewind may fail for an unclear cause before a copy takes its place.
 const PATIENCE: u64 = 120 * SECOND;
 const LONGEST_PAUSE: u64 = 30 * SECOND;
-/// A copy that fails on its way, as for lack of room, costs the primary a checkpoint and much reading each time.
+/// A copy that fails on its way, as for lack of room, costs the primary a checkpoint and much
+/// reading each time.
 const LONGEST_PAUSE_OF_COPY: u64 = 600 * SECOND;
 
 /// Messages of pg_rewind that no retry changes.

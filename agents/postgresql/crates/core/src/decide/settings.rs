@@ -84,7 +84,8 @@ pub fn has_failover_slots(config: &Config, version: u32) -> bool {
             .is_some_and(|level| level.eq_ignore_ascii_case("logical"))
 }
 
-/// What has a standby keep copies of the primary's failover slots, unless the administrator has chosen otherwise.
+/// What has a standby keep copies of the primary's failover slots, unless the administrator has
+/// chosen otherwise.
 pub fn slot_copies(config: &Config, is_wanted: bool) -> Vec<Change> {
     let switch = |name: &'static str| {
         (
@@ -107,7 +108,8 @@ pub fn restored_replay() -> Vec<Change> {
     ]
 }
 
-/// The settings that the agent has no use for, though it may have written them under another policy or release.
+/// The settings that the agent has no use for, though it may have written them under another policy
+/// or release.
 pub fn unused(is_sync: bool) -> Vec<Change> {
     let mut names = migrate::RETIRED_SETTINGS.to_vec();
     if !is_sync {
@@ -127,7 +129,8 @@ pub fn for_start(config: &Config, is_sync: bool, wal_retention: u32) -> Vec<Chan
     let defaults = [
         ("wal_keep_size", format!("{}MB", wal_retention / 8)),
         ("wal_retrieve_retry_interval", "1s".into()),
-        // A shutdown waits this long for a standby that has gone, and a minute is most of a stop's time.
+        // A shutdown waits this long for a standby that has gone, and a minute is most of a stop's
+        // time.
         ("wal_sender_timeout", "15s".into()),
     ];
     let mut changes = unused(is_sync);

@@ -67,9 +67,11 @@ pub enum Action {
     EndRepair,
     /// Gives up the settings that the agent has no use for under the present policy.
     HandBackSettings,
-    /// Notes which volumes hold the data, so that one that fails to mount is not taken for an empty directory.
+    /// Notes which volumes hold the data, so that one that fails to mount is not taken for an empty
+    /// directory.
     NoteVolumes,
-    /// Notes how far the primary's WAL is on disk, so that a snapshot which replaces the data can be told from it.
+    /// Notes how far the primary's WAL is on disk, so that a snapshot which replaces the data can
+    /// be told from it.
     NoteFlushed {
         term: u64,
         point: WalPoint,
@@ -93,7 +95,8 @@ pub enum Action {
     },
     /// Hands back the settings that were displaced in order to catch up quickly.
     RestoreReplaySettings,
-    /// Drops the failover slots that it had as a primary, so that the new primary's can take their names.
+    /// Drops the failover slots that it had as a primary, so that the new primary's can take their
+    /// names.
     YieldFailoverSlots,
 
     RequireStandbys(Quorum),

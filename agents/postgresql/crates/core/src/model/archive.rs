@@ -1,7 +1,8 @@
 //! What the WAL archive is still owed.
 //!
-//! PostgreSQL archives only what a server wrote itself, and only while that is the primary. So whatever is outstanding
-//! at a change of primary goes into a *spool* on each node that has it, from which the agent archives it.
+//! PostgreSQL archives only what a server wrote itself, and only while that is the primary. So
+//! whatever is outstanding at a change of primary goes into a *spool* on each node that has it,
+//! from which the agent archives it.
 
 use ocf_sdk::election::{VERSION, find_field};
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::timed::Timed;
 use super::wal::TimelineHistory;
 
-/// The name of a file in pg_wal. Names sort in the order in which their files become due, history files included.
+/// The name of a file in pg_wal. Names sort in the order in which their files become due, history
+/// files included.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct WalFile(pub String);
 
@@ -112,7 +114,8 @@ pub struct ArchiveMemo {
     /// How many files were due at the last look, and when that number last fell or a push began.
     pub due: usize,
     pub moved_at: u64,
-    /// The pushes in a row that achieved nothing, though the archive had worked since the one before.
+    /// The pushes in a row that achieved nothing, though the archive had worked since the one
+    /// before.
     #[serde(rename = "strikes")]
     pub failed_pushes: u32,
     #[serde(rename = "progress_at_strike")]

@@ -1,6 +1,7 @@
 //! What this agent adds to the attributes of the election.
 //!
-//! A cluster is upgraded node by node, so version 1 only ever gains fields that an earlier agent can safely ignore.
+//! A cluster is upgraded node by node, so version 1 only ever gains fields that an earlier agent
+//! can safely ignore.
 
 use std::collections::BTreeMap;
 

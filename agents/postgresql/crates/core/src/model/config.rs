@@ -1,8 +1,8 @@
 //! PostgreSQL's configuration, as its files and the command line give it.
 //!
-//! The agent's own settings are in postgresql.auto.conf. `ocfkit.managed` lists them, `ocfkit.written` has their
-//! checksums, and a value of the administrator's that one displaces waits in `ocfkit.was_NAME`. Being settings
-//! themselves, all three survive ALTER SYSTEM.
+//! The agent's own settings are in postgresql.auto.conf. `ocfkit.managed` lists them,
+//! `ocfkit.written` has their checksums, and a value of the administrator's that one displaces
+//! waits in `ocfkit.was_NAME`. Being settings themselves, all three survive ALTER SYSTEM.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -253,7 +253,8 @@ pub fn parse_options(words: &[String]) -> Vec<Setting> {
 
 /// The file with the mask for primary_conninfo, if a password in that is yet to be displaced.
 ///
-/// On a reload the server logs every value of a setting that is new to it, also one that a later line overrides.
+/// On a reload the server logs every value of a setting that is new to it, also one that a later
+/// line overrides.
 pub fn mask_password_in_advance(auto_conf: &[u8]) -> Option<Vec<u8>> {
     let mask = format!("{DISPLACED}primary_conninfo");
     let settings: Vec<(String, String)> = auto_conf
@@ -268,7 +269,8 @@ pub fn mask_password_in_advance(auto_conf: &[u8]) -> Option<Vec<u8>> {
         .then(|| [auto_conf, format!("\n{mask} = '{HIDDEN}'\n").as_bytes()].concat())
 }
 
-/// postgresql.auto.conf, taken apart. The lines stay bytes, so that text in any encoding comes through.
+/// postgresql.auto.conf, taken apart. The lines stay bytes, so that text in any encoding comes
+/// through.
 pub struct AutoConf {
     /// The administrator's lines, the displaced ones included, with their numbers.
     pub theirs: Vec<(usize, Vec<u8>)>,

@@ -1,4 +1,5 @@
-//! What one action leaves for the next on the same node. Stop and a reboot clear it. Times are milliseconds since boot.
+//! What one action leaves for the next on the same node. Stop and a reboot clear it. Times are
+//! milliseconds since boot.
 
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -71,7 +72,8 @@ pub struct Memo {
     /// Whether the last upkeep of the primary left nothing to do.
     #[serde(rename = "is_tended")]
     pub is_upkeep_done: bool,
-    /// Whether it has been the primary with no witnesses, and the record is yet to say how far its commits go.
+    /// Whether it has been the primary with no witnesses, and the record is yet to say how far its
+    /// commits go.
     pub is_async_primary: bool,
     /// Why the no-loss guarantee does not hold.
     pub lapse: Option<String>,

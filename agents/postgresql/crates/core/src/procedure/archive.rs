@@ -32,7 +32,8 @@ pub fn inherit(
     Ok(Some(inheritance))
 }
 
-/// Sends the last news of a primary that has shut down, so that its successor archives nothing twice.
+/// Sends the last news of a primary that has shut down, so that its successor archives nothing
+/// twice.
 pub fn hand_over(node: &impl Node, peers: Vec<String>) -> Result {
     let memo = node.memo();
     if memo.archive.sent.is_none() {

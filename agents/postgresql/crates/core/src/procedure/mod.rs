@@ -1,4 +1,5 @@
-//! The course of each action: gather, decide, act, and look again. The simulation runs this same code.
+//! The course of each action: gather, decide, act, and look again. The simulation runs this same
+//! code.
 
 mod archive;
 mod monitor;

@@ -154,8 +154,9 @@ pub fn upkeep(node: &impl Node, call: &ActionCall, observation: &mut Observation
         None => primary::upkeep(node, call, Some(observation.server.clone())).map(|()| false),
     };
     if !matches!(has_acted, Ok(false)) {
-        // This monitor still reports the old state. If it has never been anything but degraded, a new DC does not notice
-        // that it is cancelled, and a promotion waits until that times out. So the score rises with the next.
+        // This monitor still reports the old state. If it has never been anything but degraded, a
+        // new DC does not notice that it is cancelled, and a promotion waits until that times out.
+        // So the score rises with the next.
         let is_barred = matches!(
             (&observation.state, &observation.score),
             (State::Degraded(_), Score::Never)
@@ -226,7 +227,8 @@ fn do_chores(node: &impl Node) -> Result {
     )
 }
 
-/// Shows in crm_mon why a node is degraded. An exit reason stays as it first was, so it cannot show progress.
+/// Shows in crm_mon why a node is degraded. An exit reason stays as it first was, so it cannot show
+/// progress.
 fn show_status(node: &impl Node, line: Option<&str>) -> Result {
     let old = node.memo();
     let now = node.now();

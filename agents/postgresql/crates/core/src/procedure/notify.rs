@@ -70,14 +70,16 @@ fn update_score(node: &impl Node, call: &ActionCall) -> Result {
     node.act(&Action::Score(own_name, observation.score))
 }
 
-/// A node that started alone has just voted, and a follower need not once the last primary is back and fit.
+/// A node that started alone has just voted, and a follower need not once the last primary is back
+/// and fit.
 fn must_vote(node: &impl Node, started: &[String]) -> bool {
     let is_fit_primary = |peer: &String| node.score(peer) == Some(PRIMARY_SCORE);
     let is_decided = || node.memo().is_following && started.iter().any(is_fit_primary);
     started != [node.policy().node] && !is_decided()
 }
 
-/// Whether one of these is an asynchronous primary that stays stopped, with commits that this standby has not received.
+/// Whether one of these is an asynchronous primary that stays stopped, with commits that this
+/// standby has not received.
 fn lacks_commits_of(node: &impl Node, stopped: &[String]) -> bool {
     let starts_again = |peer: &String| node.memo().active_peers.contains(peer);
     if node.policy().is_sync || stopped.iter().all(starts_again) {
@@ -94,7 +96,8 @@ fn lacks_commits_of(node: &impl Node, stopped: &[String]) -> bool {
         && replica.received.unwrap_or(replica.replayed) < record.floor.lsn
 }
 
-/// Gives up its score unless a peer has what it lacks. A promotion that is refused would count as a failure of this node.
+/// Gives up its score unless a peer has what it lacks. A promotion that is refused would count as a
+/// failure of this node.
 fn withdraw_unless_covered(node: &impl Node, call: &ActionCall) -> Result {
     let call = call.for_election();
     standby::report(node, &call)?;

@@ -21,7 +21,8 @@ pub fn perform_if_up(node: &impl Node, call: &ActionCall, actions: &[Action]) ->
     }
 }
 
-/// The primary's upkeep, in as many rounds as it needs. The first uses `known_server`, if that is given.
+/// The primary's upkeep, in as many rounds as it needs. The first uses `known_server`, if that is
+/// given.
 pub fn upkeep(
     node: &impl Node,
     call: &ActionCall,
@@ -158,8 +159,8 @@ fn close_record(node: &impl Node) -> Result {
     }))
 }
 
-/// Without witnesses, a standby that was streaming would be promoted whatever it lacks. That is for a node that is lost,
-/// not for one whose disk still has every commit.
+/// Without witnesses, a standby that was streaming would be promoted whatever it lacks. That is for
+/// a node that is lost, not for one whose disk still has every commit.
 pub fn record_last_commit(node: &impl Node) -> Result {
     match node.record()? {
         Some(record) => raise_floor(node, record),

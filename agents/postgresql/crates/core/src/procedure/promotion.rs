@@ -85,7 +85,8 @@ impl<N: Node> Candidate for LocalCandidate<'_, N> {
             is_primary: false,
             uses_archive: false,
         };
-        // The position on an abandoned timeline may be higher than the goal, so it counts only while streaming.
+        // The position on an abandoned timeline may be higher than the goal, so it counts only
+        // while streaming.
         let has_enough =
             |replica: &Replica| replica.lag.is_some() && replica.received >= Some(goal.lsn);
         if fetch_wal(self.node, follow, PEER_STALL, has_enough)? {
@@ -116,7 +117,8 @@ impl<N: Node> Candidate for LocalCandidate<'_, N> {
             return Ok(true);
         }
         self.has_tried_archive.set(true);
-        // The archive may have what no standby has received. At first the server is still idle from before.
+        // The archive may have what no standby has received. At first the server is still idle from
+        // before.
         let awake_at = node.now() + WAKE_UP_TIME;
         let is_idle = |replica: &Replica| replica.replay == Replay::Idle && node.now() >= awake_at;
         let use_archive = Action::StopStreaming { uses_archive: true };
@@ -177,7 +179,8 @@ pub fn vote(
         .transpose()
 }
 
-/// Lets the standby take in WAL until it `has_enough`. It may take long, as long as it keeps moving.
+/// Lets the standby take in WAL until it `has_enough`. It may take long, as long as it keeps
+/// moving.
 fn fetch_wal(
     node: &impl Node,
     source: Action,

@@ -10,7 +10,8 @@ use crate::model::{
 };
 use crate::node::{ActionCall, Gather, Node, PrimaryRole, Purpose};
 
-/// How long a start or a notification waits for work in the background. A failover cannot begin meanwhile.
+/// How long a start or a notification waits for work in the background. A failover cannot begin
+/// meanwhile.
 const BACKGROUND_WAIT: u64 = 8000;
 /// For how long one answer of the cluster serves.
 const CLUSTER_FACTS_MAX_AGE: u64 = 1000;
@@ -27,7 +28,8 @@ fn gather_cluster_facts(
         .filter(|record| record.node != node.policy().node);
     let announcement = match (of_peer, &call.primary) {
         (Some(record), PrimaryRole::Unknown) => node.announcement(record)?,
-        // Pacemaker announces a promotion also when it has failed, and before its attributes have arrived.
+        // Pacemaker announces a promotion also when it has failed, and before its attributes have
+        // arrived.
         (Some(record), PrimaryRole::At(primary)) if *primary == record.node => {
             Some(Announcement::default())
         }
@@ -130,7 +132,8 @@ pub fn gather_facts(
     })
 }
 
-/// Takes a standby's steps while `patience` allows so many milliseconds for the status that it has reached.
+/// Takes a standby's steps while `patience` allows so many milliseconds for the status that it has
+/// reached.
 pub fn advance(
     node: &impl Node,
     call: &ActionCall,
@@ -213,7 +216,8 @@ pub fn start(node: &impl Node, call: &ActionCall) -> Result {
     }
 }
 
-/// A standby's part in the notification before a promotion: telling the candidate how far it has got.
+/// A standby's part in the notification before a promotion: telling the candidate how far it has
+/// got.
 pub fn report(node: &impl Node, call: &ActionCall) -> Result {
     update_memo(node, |memo| memo.published = None)?;
     let patience = |facts: &StandbyFacts, status: &StandbyStatus| {
@@ -234,7 +238,8 @@ pub fn report(node: &impl Node, call: &ActionCall) -> Result {
     advance(node, call, None, patience).map(drop)
 }
 
-/// A standby's part in the notification after a promotion. Clients wait for what comes next, such as their address.
+/// A standby's part in the notification after a promotion. Clients wait for what comes next, such
+/// as their address.
 pub fn follow(node: &impl Node, call: &ActionCall) -> Result {
     let patience = |facts: &StandbyFacts, status: &StandbyStatus| match status {
         // A new cluster has no clients yet, and is whole at once if its database is small.

@@ -28,7 +28,8 @@ pub fn perform(node: &impl Node, actions: &[Action]) -> Result {
     Ok(())
 }
 
-/// The memo goes first, so that a monitor that is killed halfway leaves no work that the next cannot explain.
+/// The memo goes first, so that a monitor that is killed halfway leaves no work that the next
+/// cannot explain.
 pub fn apply_decision(node: &impl Node, old: &Memo, new: &Memo, actions: &[Action]) -> Result {
     if old != new {
         node.save_memo(new)?;
@@ -62,7 +63,8 @@ pub fn wait_until(
     Ok(true)
 }
 
-/// A monitor can do without an answer. A change of roles cannot, so it frees a connection for itself.
+/// A monitor can do without an answer. A change of roles cannot, so it frees a connection for
+/// itself.
 pub fn query_server(node: &impl Node, call: &ActionCall) -> Result<ServerState> {
     let mut server = ServerState::Stopping;
     wait_until(node, SHORT_WAIT, || {

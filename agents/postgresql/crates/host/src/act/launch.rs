@@ -73,7 +73,8 @@ pub fn note_volumes(local: LocalNode) -> Result {
     write_durably(&path, text.as_bytes())
 }
 
-/// Each monitor of a primary does this, so it does not wait for the disk. An older note only recognises less.
+/// Each monitor of a primary does this, so it does not wait for the disk. An older note only
+/// recognises less.
 pub fn note_flushed(local: LocalNode, term: u64, point: WalPoint) -> Result {
     let path = rollback::file(local);
     let text = versioned::encode(&Flushed { term, point })?;
@@ -83,7 +84,8 @@ pub fn note_flushed(local: LocalNode, term: u64, point: WalPoint) -> Result {
     fs::write(&path, text).explain(format_args!("cannot write {}", path.display()))
 }
 
-/// Up to PostgreSQL 14, Debian keeps statistics under /run, in a directory that only its own wrapper makes after a reboot.
+/// Up to PostgreSQL 14, Debian keeps statistics under /run, in a directory that only its own
+/// wrapper makes after a reboot.
 pub fn make_statistics_dir(local: LocalNode, config: &Config) -> Result {
     let Some(dir) = config
         .value("stats_temp_directory")
@@ -102,7 +104,8 @@ pub fn make_statistics_dir(local: LocalNode, config: &Config) -> Result {
         .explain(format_args!("cannot create {}", dir.display()))
 }
 
-/// The server aims for the newest timeline that it has a file for, and will not start if its data is not on the way there.
+/// The server aims for the newest timeline that it has a file for, and will not start if its data
+/// is not on the way there.
 fn set_foreign_timelines_aside(local: LocalNode) -> Result {
     let has_history = |name: std::ffi::OsString| name.as_encoded_bytes().ends_with(b".history");
     let is_rewritten = local.data_dir().join("backup_label").exists();
@@ -129,7 +132,8 @@ fn set_foreign_timelines_aside(local: LocalNode) -> Result {
     Ok(())
 }
 
-/// The file for the server's output. PostgreSQL runs without a log, so a volume that takes none is no obstacle.
+/// The file for the server's output. PostgreSQL runs without a log, so a volume that takes none is
+/// no obstacle.
 fn prepare_log(local: LocalNode) -> Result<PathBuf> {
     let log = local.log_file();
     let open = || {
@@ -226,7 +230,8 @@ fn run_pg_ctl_start(local: LocalNode, raised: &[String], log: &Path) -> Result {
     }
 }
 
-/// Every server starts as a standby, and that needs limits as high as in its WAL. Single-user mode does not.
+/// Every server starts as a standby, and that needs limits as high as in its WAL. Single-user mode
+/// does not.
 pub fn lower_limits(local: LocalNode) -> Result {
     if !local.may_write() || local.data_dir().join("recovery.signal").exists() {
         return Ok(());

@@ -16,7 +16,8 @@ fn version_with_failover_slots(local: LocalNode) -> Option<u32> {
         .filter(|version| *version >= FIRST_WITH_FAILOVER_SLOTS)
 }
 
-/// A wal_level that waits for a restart does not count. A server that is yet to open has just read its configuration.
+/// A wal_level that waits for a restart does not count. A server that is yet to open has just read
+/// its configuration.
 pub fn can_copy_slots(local: LocalNode, config: &Config) -> bool {
     version_with_failover_slots(local)
         .is_some_and(|version| settings::has_failover_slots(config, version))

@@ -1,7 +1,7 @@
 //! Reloading in spite of a mistake in the administrator's files.
 //!
-//! With one line that it cannot read, the server applies nothing. A standby could then neither stop streaming for an
-//! election nor follow the new primary, and a restart would fail.
+//! With one line that it cannot read, the server applies nothing. A standby could then neither stop
+//! streaming for an election nor follow the new primary, and a restart would fail.
 
 use std::fs;
 use std::time::Duration;

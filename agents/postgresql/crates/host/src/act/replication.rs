@@ -57,7 +57,8 @@ pub fn refresh_password(local: LocalNode) -> Result {
     )
 }
 
-/// The server knows who holds a lock. For a snapshot or a page it does not say, so then every open transaction goes.
+/// The server knows who holds a lock. For a snapshot or a page it does not say, so then every open
+/// transaction goes.
 pub fn unblock_replay(local: LocalNode) -> Result {
     run(
         local,
@@ -109,7 +110,8 @@ fn skip_timelines(local: LocalNode, timeline: u32) -> Result {
             b"1\t0/1\ta timeline that this server never followed\n",
         )?;
     }
-    // A restore looks for the latest timeline only as far as the first number that the archive lacks.
+    // A restore looks for the latest timeline only as far as the first number that the archive
+    // lacks.
     if archives == "t" {
         let names: Vec<WalFile> = skipped.into_iter().map(WalFile::history).collect();
         archive::spool(local, &names).unwrap_or_else(|error| local.cx.warn(error));

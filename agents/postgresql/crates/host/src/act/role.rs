@@ -8,7 +8,8 @@ use crate::gather::{config, source};
 use crate::local_node::LocalNode;
 use crate::sql::{self, array, literal};
 
-/// What pg_rewind calls on its source. They show only the data directory, which a replication role can copy anyway.
+/// What pg_rewind calls on its source. They show only the data directory, which a replication role
+/// can copy anyway.
 const REWIND_FUNCTIONS: [&str; 4] = [
     "pg_ls_dir(text, boolean, boolean)",
     "pg_stat_file(text, boolean)",
@@ -36,7 +37,8 @@ fn commit_locally(local: LocalNode, statements: &str) -> Result {
     )
 }
 
-/// Creates the role, or gives it replication_password. A password that it has is the administrator's to change.
+/// Creates the role, or gives it replication_password. A password that it has is the
+/// administrator's to change.
 pub fn provide(local: LocalNode) -> Result {
     let Some(password) = &local.parameters.replication_password else {
         return Ok(());

@@ -10,7 +10,8 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use crate::local_node::LocalNode;
 use crate::processes::{self, postmaster};
 
-/// For archive_command to finish the file that it is at, since a part of one may stay in the archive.
+/// For archive_command to finish the file that it is at, since a part of one may stay in the
+/// archive.
 pub const ARCHIVER_GRACE: Duration = Duration::from_secs(2);
 
 fn signal(pid: i32, signal: Signal) {
@@ -39,7 +40,8 @@ pub fn stop_receiver(local: LocalNode) {
     }
 }
 
-/// A promotion waits for this process, which reads no setting while it waits for a primary that has lost power.
+/// A promotion waits for this process, which reads no setting while it waits for a primary that has
+/// lost power.
 pub fn stop_slot_copier(local: LocalNode) {
     if let Some(pid) = processes::auxiliary(local, "slotsync") {
         signal(pid, Signal::TERM);
@@ -56,7 +58,8 @@ pub fn evict_idle_client(local: LocalNode) {
     }
 }
 
-/// Notices a shutdown that has only the archive left to wait for. What that lacks is archived after the next start.
+/// Notices a shutdown that has only the archive left to wait for. What that lacks is archived after
+/// the next start.
 struct ArchiverWatch {
     /// When the server was last seen at other work.
     busy_at: Instant,
@@ -87,7 +90,8 @@ impl ArchiverWatch {
     }
 }
 
-/// A fast shutdown, then an immediate one, then SIGKILL. Nothing that was committed is lost by any of them.
+/// A fast shutdown, then an immediate one, then SIGKILL. Nothing that was committed is lost by any
+/// of them.
 pub fn shut_down(local: LocalNode) -> Result {
     if let Some(postmaster) = postmaster(local) {
         stop_postmaster(local, postmaster.pid);

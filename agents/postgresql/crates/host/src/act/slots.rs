@@ -28,7 +28,8 @@ pub fn provide(local: LocalNode, nodes: &[String]) -> Result {
     sql::run(local, &statements)
 }
 
-/// The server's own limit would hold for every slot, so the agent drops these and has a checkpoint remove their WAL.
+/// The server's own limit would hold for every slot, so the agent drops these and has a checkpoint
+/// remove their WAL.
 pub fn release_wal(local: LocalNode, nodes: &[String]) -> Result {
     let theirs = format!(
         "FROM pg_replication_slots WHERE slot_name = ANY({})",

@@ -1,8 +1,9 @@
 //! Keeping unlogged tables across a clean restart.
 //!
-//! Any recovery empties them, and every start is one. It removes their files when it begins, and makes them anew from
-//! their init forks when it ends. So the files get a second link in a *stash* before the start. If the server is then
-//! promoted just where it was shut down, they come back, and the init forks are out of sight for that moment.
+//! Any recovery empties them, and every start is one. It removes their files when it begins, and
+//! makes them anew from their init forks when it ends. So the files get a second link in a *stash*
+//! before the start. If the server is then promoted just where it was shut down, they come back,
+//! and the init forks are out of sight for that moment.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

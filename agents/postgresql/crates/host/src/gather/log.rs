@@ -7,7 +7,8 @@ use super::config;
 use crate::file_io::{readable_entries, tail};
 use crate::local_node::LocalNode;
 
-/// The agent writes this to the log before each start, so that no earlier error is taken for the cause.
+/// The agent writes this to the log before each start, so that no earlier error is taken for the
+/// cause.
 pub const LAUNCH_LINE: &str = "ocfkit: starting the server\n";
 
 /// Of clients and of the WAL receiver, none of which ends the server.

@@ -1,4 +1,5 @@
-//! Mistakes in the configuration files, which a running server shows only at its next reload or start.
+//! Mistakes in the configuration files, which a running server shows only at its next reload or
+//! start.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -12,7 +13,8 @@ use super::config;
 use crate::local_node::LocalNode;
 use crate::sql;
 
-/// The server says this of a bad value, and of a good one that needs a restart. Neither stops a reload.
+/// The server says this of a bad value, and of a good one that needs a restart. Neither stops a
+/// reload.
 const NOT_APPLIED: &str = "setting could not be applied";
 
 /// A row of pg_file_settings with an error.

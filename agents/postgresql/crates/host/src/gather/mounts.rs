@@ -112,8 +112,9 @@ fn read_noted(local: LocalNode) -> Result<Mounts> {
     Ok(versioned::read(&file(local))?.unwrap_or_default())
 }
 
-/// A volume that has failed to mount leaves an empty directory, which must not be filled. So this fails if a directory
-/// of the database is empty, and a volume that it was on, or that /etc/fstab has for it, is missing.
+/// A volume that has failed to mount leaves an empty directory, which must not be filled. So this
+/// fails if a directory of the database is empty, and a volume that it was on, or that /etc/fstab
+/// has for it, is missing.
 pub fn check(local: LocalNode) -> Result {
     let mounted = read_table("/proc/self/mounts")?;
     let declared: Vec<PathBuf> = read_table("/etc/fstab")?
@@ -123,7 +124,8 @@ pub fn check(local: LocalNode) -> Result {
     let own = directories(local);
     let mut expected: Vec<(PathBuf, PathBuf)> =
         read_noted(local)?.directories.into_iter().collect();
-    // Without the data, only the note knows of its other directories. Under another pgdata it is void.
+    // Without the data, only the note knows of its other directories. Under another pgdata it is
+    // void.
     let is_data_gone =
         control::is_empty(local) && expected.iter().any(|(dir, _)| dir == local.data_dir());
     expected.retain(|(dir, _)| is_data_gone || own.contains(dir));

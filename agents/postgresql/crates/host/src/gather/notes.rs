@@ -39,7 +39,8 @@ pub struct WorkerMessage {
     pub state: RepairState,
 }
 
-/// A note that lies with the system's files, since keep_dir may share the fate of the data's volume.
+/// A note that lies with the system's files, since keep_dir may share the fate of the data's
+/// volume.
 pub fn outside_the_data(local: LocalNode, name: &str) -> PathBuf {
     Path::new("/var/lib/ocfkit/postgresql").join(format!("{}.{name}", local.cx.instance()))
 }

@@ -11,7 +11,8 @@ use crate::parameters::Replication;
 pub fn read(local: LocalNode) -> Policy {
     let parameters = local.parameters;
     let instances = local.cx.clone_facts().map(|clone| clone.max as usize);
-    // A monitor keeps the size that the clone had when it began, so the memo tells of nodes that were added.
+    // A monitor keeps the size that the clone had when it began, so the memo tells of nodes that
+    // were added.
     let is_alone = || {
         instances == Some(1)
             && notes::memo(local)

@@ -1,4 +1,5 @@
-//! Whether the data has gone back in time, as with a snapshot of its volume, which leaves no trace in the data itself.
+//! Whether the data has gone back in time, as with a snapshot of its volume, which leaves no trace
+//! in the data itself.
 
 use std::fs;
 use std::path::PathBuf;

@@ -77,7 +77,8 @@ fn query_open_server(local: LocalNode) -> Answered<ServerState> {
     Err(NoAnswer::Other("the server is changing its role".into()))
 }
 
-/// The same, but a recurring monitor bears with a server that restarts its backends after one has crashed.
+/// The same, but a recurring monitor bears with a server that restarts its backends after one has
+/// crashed.
 pub fn steady_server(local: LocalNode) -> ServerState {
     let mut found = ServerState::Stopping;
     let _ = local.cx.wait_until("an answer", || {
@@ -151,7 +152,8 @@ fn parse_slot(line: &str) -> Option<Slot> {
     })
 }
 
-/// Marks the slots of the agent that alone keep WAL from before the last checkpoint, and more than is allowed.
+/// Marks the slots of the agent that alone keep WAL from before the last checkpoint, and more than
+/// is allowed.
 fn mark_overdue(local: LocalNode, slots: &mut [Slot], end: u64) -> Answered<()> {
     let allowed = u64::from(local.parameters.wal_retention) << 20;
     let is_far_behind = |slot: &Slot| {
@@ -178,7 +180,8 @@ fn mark_overdue(local: LocalNode, slots: &mut [Slot], end: u64) -> Answered<()> 
     Ok(())
 }
 
-/// A setting of the agent's own role or database hides the server's, which is then read from the files.
+/// A setting of the agent's own role or database hides the server's, which is then read from the
+/// files.
 fn servers_synchronous_commit(local: LocalNode) -> Answered<String> {
     let in_files = "SELECT setting FROM pg_file_settings WHERE lower(name) = 'synchronous_commit'
         ORDER BY seqno DESC LIMIT 1";

@@ -54,7 +54,8 @@ pub fn template(local: LocalNode, config: &Config) -> Result<String> {
     }
 }
 
-/// Whether a host is one of these under any name, as `pg_basebackup -R` leaves it. A slow resolver gets a second.
+/// Whether a host is one of these under any name, as `pg_basebackup -R` leaves it. A slow resolver
+/// gets a second.
 fn is_among(host: &str, others: Vec<String>) -> bool {
     let addresses = |name: &str| (name, 0).to_socket_addrs().into_iter().flatten();
     let host = host.to_owned();
@@ -70,7 +71,8 @@ fn is_among(host: &str, others: Vec<String>) -> bool {
         .unwrap_or(false)
 }
 
-/// How to connect to a node. If that is the primary, the administrator's floating address leads there too.
+/// How to connect to a node. If that is the primary, the administrator's floating address leads
+/// there too.
 pub fn peer_target(
     local: LocalNode,
     config: &Config,
@@ -119,7 +121,8 @@ pub fn peer_target(
     })
 }
 
-/// Puts the user and the password file into the options, and returns the password that belongs in that file.
+/// Puts the user and the password file into the options, and returns the password that belongs in
+/// that file.
 fn set_credentials(parameters: &Postgres, options: &mut Options) -> Option<String> {
     let theirs = options.remove("password");
     let password = parameters

@@ -23,7 +23,8 @@ use crate::sql;
 const PATIENCE: Duration = Duration::from_secs(3);
 const SIZE: &str = "(SELECT sum(pg_database_size(oid)) FROM pg_database WHERE has_database_privilege(oid, 'CONNECT'))";
 
-/// Only what any role may read. A slot is turned into JSON since its columns differ between versions.
+/// Only what any role may read. A slot is turned into JSON since its columns differ between
+/// versions.
 const FACTS: &str = "current_setting('server_version_num')::int AS version, NOT pg_is_in_recovery() AS is_primary,
     coalesce(pg_last_wal_replay_lsn(), '0/0') AS replayed,
     current_setting('synchronous_standby_names') AS names, current_setting('synchronous_commit') AS commit,
@@ -52,7 +53,8 @@ struct ServerRow {
     slots: Vec<SlotRow>,
     idle_slots: Vec<String>,
     opted_out: Vec<String>,
-    /// Whether `commit` is that of this session's role or database, and so says nothing of the server's.
+    /// Whether `commit` is that of this session's role or database, and so says nothing of the
+    /// server's.
     is_scoped: bool,
     size: Option<u64>,
 }

@@ -20,7 +20,8 @@ use crate::sql;
 const ARCHIVE_PATIENCE: Duration = Duration::from_secs(3);
 /// In case a restore_command succeeds whatever it is asked.
 const MAX_ARCHIVED_TIMELINES: usize = 100;
-/// How much of the WAL's end is searched for a commit. With none in it, its beginning is as good a bound.
+/// How much of the WAL's end is searched for a commit. With none in it, its beginning is as good a
+/// bound.
 const COMMIT_WINDOW: u64 = 256 << 10;
 
 pub fn history_file(local: LocalNode, timeline: u32) -> PathBuf {
@@ -56,7 +57,8 @@ impl SegmentFile {
         })
     }
 
-    /// The header of each page has its address. One that is yet to be written has none, or in a recycled file an older one.
+    /// The header of each page has its address. One that is yet to be written has none, or in a
+    /// recycled file an older one.
     pub fn has_page(&self, address: u64) -> bool {
         let mut header = [0; 16];
         let offset = address - self.segment.start.lsn;
@@ -127,7 +129,8 @@ fn end_of_commit(line: &str) -> Option<u64> {
     (kind.contains("COMMIT") || kind.contains("PREPARE")).then_some(start + length)
 }
 
-/// After a crash the WAL ends in records that no standby has, and that no client was told of. They do not count.
+/// After a crash the WAL ends in records that no standby has, and that no client was told of. They
+/// do not count.
 pub fn last_commit(local: LocalNode) -> Option<WalPoint> {
     let SegmentFile { segment, path } = last_segment(local)?;
     // The record must not speak of what a power loss could still take away.
@@ -204,7 +207,8 @@ pub fn position(local: LocalNode, server: &ServerState, reads_wal: bool) -> Resu
             let reach = match replica.replay {
                 _ if replica.has_source || replica.has_receiver => DataExtent::Unknown,
                 Replay::Idle => DataExtent::At(end),
-                // It turns to streaming only when it has read all its own WAL, so none lies beyond what it has received.
+                // It turns to streaming only when it has read all its own WAL, so none lies beyond
+                // what it has received.
                 _ if replica.received.is_some_and(|received| received <= end.lsn) => {
                     DataExtent::At(end)
                 }
@@ -252,9 +256,11 @@ pub fn separate_dir(local: LocalNode) -> Option<PathBuf> {
         .map(|target| local.data_dir().join(target))
 }
 
-/// PostgreSQL would ask the archive itself, but without a limit on time, and after the record has been written.
+/// PostgreSQL would ask the archive itself, but without a limit on time, and after the record has
+/// been written.
 fn is_archived(local: LocalNode, command: &str, name: &str) -> bool {
-    // A plain relative path, as the server gives, since the command may or may not put quotes around it.
+    // A plain relative path, as the server gives, since the command may or may not put quotes
+    // around it.
     let file = "pg_wal/RECOVERYHISTORY.ocfkit";
     let script = format!(
         "rm -f {file}; ({}\n) && test -s {file} && rm {file}",

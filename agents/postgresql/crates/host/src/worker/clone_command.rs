@@ -1,4 +1,5 @@
-//! A copy that the administrator's own command makes, in a data directory that has been emptied for it.
+//! A copy that the administrator's own command makes, in a data directory that has been emptied for
+//! it.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -137,7 +138,8 @@ fn shell(job: &RepairJob, command: &str) -> Command {
 
 fn run(job: &RepairJob, command: &str) -> RepairResult {
     let (output, pipe) = io::pipe()?;
-    // The `Command` is a temporary, so its ends of the pipe close here. Otherwise the output would never end.
+    // The `Command` is a temporary, so its ends of the pipe close here. Otherwise the output would
+    // never end.
     let mut child = shell(job, command)
         .stdin(Stdio::null())
         .stdout(pipe.try_clone()?)
@@ -169,7 +171,8 @@ fn run(job: &RepairJob, command: &str) -> RepairResult {
     Err(command_failure(format!("failed ({status}): {cause}")))
 }
 
-/// The beginning of each line that has any text. A meter of progress ends its lines with a carriage return.
+/// The beginning of each line that has any text. A meter of progress ends its lines with a carriage
+/// return.
 fn lines(output: impl Read) -> impl Iterator<Item = String> {
     let mut bytes = BufReader::new(output)
         .bytes()

@@ -1,6 +1,7 @@
 //! Replacing the data with a copy of the source's.
 //!
-//! Each volume receives its part in a directory of its own, so a partial copy is never mistaken for data.
+//! Each volume receives its part in a directory of its own, so a partial copy is never mistaken for
+//! data.
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
@@ -31,7 +32,8 @@ pub fn copy(job: &RepairJob) -> RepairResult {
         ));
     }
     let mut layout = notes::layout(&job.keep_dir)?;
-    // A role that may only replicate cannot ask. Then pg_basebackup names the directories that are in its way.
+    // A role that may only replicate cannot ask. Then pg_basebackup names the directories that are
+    // in its way.
     let listed = job
         .ask_source("", "SELECT pg_tablespace_location(oid) FROM pg_tablespace")
         .unwrap_or_default();
@@ -149,7 +151,8 @@ fn check_free_space(job: &RepairJob, layout: &Layout) -> RepairResult {
     Ok(())
 }
 
-/// Leaves in `aside` a data directory without links, and in the data directory only the way to a separate pg_wal.
+/// Leaves in `aside` a data directory without links, and in the data directory only the way to a
+/// separate pg_wal.
 fn set_aside(job: &RepairJob, layout: &Layout, aside: &Path) -> std::io::Result<()> {
     let version = fs::read_to_string(job.data_dir.join("PG_VERSION")).unwrap_or_default();
     for Tablespace { link, dir } in volumes::tablespaces(&job.data_dir) {
@@ -172,7 +175,8 @@ fn set_aside(job: &RepairJob, layout: &Layout, aside: &Path) -> std::io::Result<
     prepare_wal_dir(job, layout, aside)
 }
 
-/// Makes sure that a separate directory for the WAL is there and linked, if this node is to have one.
+/// Makes sure that a separate directory for the WAL is there and linked, if this node is to have
+/// one.
 fn prepare_wal_dir(job: &RepairJob, layout: &Layout, aside: &Path) -> std::io::Result<()> {
     let wal = job.data_dir.join("pg_wal");
 

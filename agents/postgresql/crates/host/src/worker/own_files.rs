@@ -1,5 +1,6 @@
-//! What a rewind or a copy would replace with the source's, though it belongs to this node: its configuration, its
-//! keys, and its links. They wait in keep_dir, so that they outlast an interruption too.
+//! What a rewind or a copy would replace with the source's, though it belongs to this node: its
+//! configuration, its keys, and its links. They wait in keep_dir, so that they outlast an
+//! interruption too.
 
 use std::fs;
 use std::os::unix::fs::symlink;

@@ -1,4 +1,5 @@
-//! The process that archives files of the spool, as the server's user and with the server's own command.
+//! The process that archives files of the spool, as the server's user and with the server's own
+//! command.
 //!
 //! It prints one line for each file that it could not archive.
 
@@ -44,7 +45,8 @@ impl PushJob {
         Ok(fs::remove_file(path)?)
     }
 
-    /// An archive_command may refuse a file that it has. One that was cut short may have left a part of it.
+    /// An archive_command may refuse a file that it has. One that was cut short may have left a
+    /// part of it.
     fn is_archived(&self, file: &WalFile, size: u64) -> bool {
         let Some(command) = &self.restore_command else {
             return false;
@@ -69,7 +71,8 @@ impl PushJob {
         let _ = fs::remove_file(marker);
         match status? {
             status if status.success() => Ok(()),
-            // What it printed may hold a credential, and this line is shown in the cluster's status.
+            // What it printed may hold a credential, and this line is shown in the cluster's
+            // status.
             status => Err(Error::attempt(format!(
                 "archive_command failed for {} ({status})",
                 file.0

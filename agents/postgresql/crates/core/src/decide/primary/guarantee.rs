@@ -1,4 +1,5 @@
-//! Sync mode: keeping true that each acknowledged commit beyond the floor is on as many witnesses as the record says.
+//! Sync mode: keeping true that each acknowledged commit beyond the floor is on as many witnesses
+//! as the record says.
 //!
 //! The record promises less before the server does less, and more only after the server does more.
 
@@ -78,7 +79,8 @@ impl PrimaryView<'_> {
             .collect()
     }
 
-    /// How the server's own settings let a commit be acknowledged by no more than `spare` of these nodes.
+    /// How the server's own settings let a commit be acknowledged by no more than `spare` of these
+    /// nodes.
     fn loophole(&self, witnesses: &[String], spare: usize) -> Option<String> {
         let Primary {
             synchronous_names,
@@ -139,7 +141,8 @@ impl PrimaryView<'_> {
     }
 }
 
-/// One step towards a record that says exactly who can acknowledge and how many must, and towards that being the policy.
+/// One step towards a record that says exactly who can acknowledge and how many must, and towards
+/// that being the policy.
 pub(super) fn maintain(
     view: &PrimaryView,
     record: &mut PromotionRecord,
@@ -171,7 +174,8 @@ pub(super) fn maintain(
     let has_enough = view.sync_followers().len() >= wanted.count;
     let wants_more_than = |nodes: &[String]| wanted.nodes.iter().any(|node| !nodes.contains(node));
     if loophole.is_some() && wanted.count > 0 {
-        // Whoever lifted it wants writes to go on, so it comes back only once enough standbys keep up.
+        // Whoever lifted it wants writes to go on, so it comes back only once enough standbys keep
+        // up.
         if has_enough && await_mark(view, mark, 0, wanted.count, decision).is_some() {
             require_standbys(wanted, decision);
         }
@@ -181,7 +185,8 @@ pub(super) fn maintain(
         weaken_record(view, &witnesses, &wanted, record);
     } else if *setting != sync_names::format_setting(&wanted) {
         if wants_more_than(&acknowledgers) || wanted.count < sync_names::required_count(setting) {
-            // A node sees its own write before the others do. The second shows that the first has gone round.
+            // A node sees its own write before the others do. The second shows that the first has
+            // gone round.
             decision.actions.push(Action::WriteRecord(record.clone()));
             decision.actions.push(Action::EnsureHeard);
         }
@@ -227,7 +232,8 @@ fn require_standbys(quorum: Quorum, decision: &mut PrimaryDecision) {
     decision.is_unfinished = true;
 }
 
-/// Makes the record promise no more than is true under both the present quorum and the `wanted` one.
+/// Makes the record promise no more than is true under both the present quorum and the `wanted`
+/// one.
 fn weaken_record(
     view: &PrimaryView,
     witnesses: &[String],
@@ -247,7 +253,8 @@ fn weaken_record(
     };
 }
 
-/// The point that the WAL had reached `delay` after the settings were first seen, once `count` followers have it.
+/// The point that the WAL had reached `delay` after the settings were first seen, once `count`
+/// followers have it.
 fn await_mark(
     view: &PrimaryView,
     mark: Option<SyncMark>,

@@ -1,7 +1,8 @@
 //! Async mode: keeping a standby that is too far behind from being elected.
 //!
-//! A standby cannot know what it was never sent, so the primary raises the floor of the record above it. Each write makes
-//! Pacemaker run its scheduler, so that happens only while some standby could be elected with more lag than is allowed.
+//! A standby cannot know what it was never sent, so the primary raises the floor of the record
+//! above it. Each write makes Pacemaker run its scheduler, so that happens only while some standby
+//! could be elected with more lag than is allowed.
 
 use ocf_sdk::election::is_seeded;
 

@@ -93,7 +93,8 @@ pub fn decide(view: &PrimaryView, details: &PrimaryDetails) -> PrimaryDecision {
     let Some(record) =
         last.filter(|record| is_of_this_server(record, view.policy, &details.position))
     else {
-        // A server that was promoted behind Pacemaker's back is about to be recovered, and has no say.
+        // A server that was promoted behind Pacemaker's back is about to be recovered, and has no
+        // say.
         if details.is_expected {
             let adopted = adopted_record(view.policy, &details.position, last);
             decision.actions.push(Action::WriteRecord(adopted));
@@ -150,7 +151,8 @@ fn update_record(view: &PrimaryView, record: &PromotionRecord, decision: &mut Pr
     }
     // The record is written before anything else is done.
     decision.actions.insert(0, Action::WriteRecord(wanted));
-    // A partition causes these changes too, and the CIB with the most changes wins when the node comes back.
+    // A partition causes these changes too, and the CIB with the most changes wins when the node
+    // comes back.
     let may_be_cut_off =
         raised_floor.is_some() || (view.policy.falls_back && !view.breaks_guarantee(record));
     if may_be_cut_off {
@@ -175,7 +177,8 @@ fn too_far_behind_warning(peer: &str) -> Action {
     ))
 }
 
-/// The record of a primary that something else promoted, such as PAF. Nothing is known of its past commits.
+/// The record of a primary that something else promoted, such as PAF. Nothing is known of its past
+/// commits.
 fn adopted_record(
     policy: &Policy,
     position: &DataPosition,
@@ -232,7 +235,8 @@ fn look_after_standbys(
         term,
         announcement: Announcement { followers, oldest },
     });
-    // An override that was not needed must not decide some later election, nor a request replace a later standby.
+    // An override that was not needed must not decide some later election, nor a request replace a
+    // later standby.
     let is_news = view
         .memo
         .announced

@@ -86,7 +86,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Whether a server that is down was launched, and would fare no better if it were launched again.
+    /// Whether a server that is down was launched, and would fare no better if it were launched
+    /// again.
     fn has_launch_failed(&self, data_directory: &DataDirectory) -> bool {
         let Some(raised) = &self.memo.launched_with else {
             return false;
@@ -117,13 +118,15 @@ impl<'a> Planner<'a> {
             Some(repair) if repair.kind == RepairKind::Recover => self.recover(stored),
             // The request was taken back in time.
             Some(repair) if repair.why == COPY_REQUESTED => self.launch(stored),
-            // Without a primary the peers may need to hear of this data, and pg_rewind needs a clean shutdown.
+            // Without a primary the peers may need to hear of this data, and pg_rewind needs a
+            // clean shutdown.
             Some(_) if self.primary().is_none() || !stored.is_shut_down => self.launch(stored),
             Some(_) => self.begin_repair(),
         }
     }
 
-    /// The server could not run, but an election may need to know how far its commits go. It starts once there is room.
+    /// The server could not run, but an election may need to know how far its commits go. It starts
+    /// once there is room.
     fn while_full(&mut self, stored: &StoredData) -> StandbyStatus {
         let reason = self.facts.free_space.complaint().unwrap_or_default().into();
         if self.facts.record().is_none() {
@@ -139,7 +142,8 @@ impl<'a> Planner<'a> {
         StandbyStatus::Unfit(reason)
     }
 
-    /// The last primary vouches for every commit. If its data has gone back in time, the record must say so before it reports its position.
+    /// The last primary vouches for every commit. If its data has gone back in time, the record
+    /// must say so before it reports its position.
     fn record_if_restored(&mut self, stored: &StoredData) {
         let Some(record) = self.own_unrestored_record() else {
             return;
@@ -163,7 +167,8 @@ impl<'a> Planner<'a> {
             return StandbyStatus::BeyondRepair(obstacle);
         }
         let Some((record, _)) = self.primary() else {
-            // If its stop could not withdraw its announcement, the standbys would go on trying to follow it.
+            // If its stop could not withdraw its announcement, the standbys would go on trying to
+            // follow it.
             if self.own_record().is_some() {
                 self.actions.push(Action::WithdrawAnnouncement);
             }
@@ -215,13 +220,15 @@ impl<'a> Planner<'a> {
     }
 
     fn launch(&mut self, stored: &StoredData) -> StandbyStatus {
-        // Only now can a backup be told from the data that it replaced, so the record must be at hand.
+        // Only now can a backup be told from the data that it replaced, so the record must be at
+        // hand.
         let is_suspect = stored.is_backup || stored.lost_term.is_some();
         if is_suspect && self.facts.cluster.is_none() {
             return StandbyStatus::Busy("waiting for the cluster to answer".into());
         }
         let own_record = self.own_record();
-        // As with PAF, the first primary is the one that was last shut down as a primary. An empty one gives way.
+        // As with PAF, the first primary is the one that was last shut down as a primary. An empty
+        // one gives way.
         let gives_way = |record: &PromotionRecord| {
             record.term == 0 && record.system != stored.system && !stored.is_fresh
         };
@@ -321,8 +328,8 @@ impl<'a> Planner<'a> {
                 position.point
             )));
         }
-        // A standby opens only once it knows the transactions that were running. If one had many subtransactions at the crash,
-        // only more WAL would tell it.
+        // A standby opens only once it knows the transactions that were running. If one had many
+        // subtransactions at the crash, only more WAL would tell it.
         let is_own_end = self
             .own_unrestored_record()
             .is_some_and(|record| record.timeline == end.timeline);

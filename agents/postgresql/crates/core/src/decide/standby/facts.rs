@@ -83,7 +83,8 @@ pub struct StandbyDecision {
     pub status: StandbyStatus,
 }
 
-/// Whether the standby streams and has lately verified its source, so that the cluster need not be asked.
+/// Whether the standby streams and has lately verified its source, so that the cluster need not be
+/// asked.
 pub fn is_routine(server: &ServerState, memo: &Memo, now: u64) -> bool {
     server.is_streaming() && memo.verified_at > 0 && now < memo.verified_at + VERIFY_EVERY
 }

@@ -60,12 +60,14 @@ impl Planner<'_> {
         let has_wrong_source = match (&self.memo.source, self.primary()) {
             (StreamSource::Nobody | StreamSource::Peer, _) => true,
             (StreamSource::Primary { node, .. }, Some((record, _))) => *node != record.node,
-            // Whoever started it may have given it another source, or a name that the primary does not know.
+            // Whoever started it may have given it another source, or a name that the primary does
+            // not know.
             (StreamSource::Unknown, Some((_, announcement))) => {
                 announcement.oldest.is_some()
                     && !announcement.followers.contains(&self.facts.policy.node)
             }
-            // A restored last primary can feed a standby, but is not elected before that has told its position.
+            // A restored last primary can feed a standby, but is not elected before that has told
+            // its position.
             (_, None) => self.facts.record().is_some_and(|record| record.is_restored),
         };
         if self.facts.is_electing || has_wrong_source {
@@ -117,7 +119,8 @@ impl Planner<'_> {
         }
         match position.reach {
             DataExtent::Unknown => {}
-            // What it has received may end in the middle of a record, which no peer could replay up to.
+            // What it has received may end in the middle of a record, which no peer could replay up
+            // to.
             DataExtent::At(_) if replica.replay == Replay::Idle => {
                 self.publish_position(&DataPosition {
                     reach: DataExtent::At(position.point),
@@ -132,7 +135,8 @@ impl Planner<'_> {
         let DataExtent::At(held) = position.reach else {
             return self.finish_replay(replica);
         };
-        // A diverged standby that connects reports its own position as flushed, and so could acknowledge commits.
+        // A diverged standby that connects reports its own position as flushed, and so could
+        // acknowledge commits.
         if self.has_diverged(record, position, position.point) {
             self.repair_divergence(record)
         } else if self.has_diverged(record, position, held) && replica.replay != Replay::Idle {
@@ -175,7 +179,8 @@ impl Planner<'_> {
         } else if self.stalled_for < CONNECT_PATIENCE
             || announcement.followers.contains(&self.facts.policy.node)
         {
-            // A primary that still lists this node has probably failed, and then this one is a candidate.
+            // A primary that still lists this node has probably failed, and then this one is a
+            // candidate.
             return StandbyStatus::Connecting;
         }
         let held = position.point.lsn.max(replica.received.unwrap_or(0));

@@ -10,7 +10,8 @@ use crate::time::SECOND;
 
 /// After this long without progress, a standby is in trouble rather than about to stream.
 pub const CONNECT_PATIENCE: u64 = 3 * SECOND;
-/// For an archive to deliver what the primary no longer has, and for a recovery to show that it moves.
+/// For an archive to deliver what the primary no longer has, and for a recovery to show that it
+/// moves.
 pub const STUCK_AFTER: u64 = 60 * SECOND;
 /// The attribute daemon may lose what was published.
 const REPUBLISH_EVERY: u64 = 10 * SECOND;
