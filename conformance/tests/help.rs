@@ -9,6 +9,7 @@ fn help(command: &[&str]) -> String {
         .arg("--help")
         .env_clear()
         .env("COLUMNS", "100")
+        .env("HOME", "/nonexistent")
         .output()
         .unwrap();
     String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
