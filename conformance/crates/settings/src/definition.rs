@@ -25,8 +25,11 @@ use crate::single_value::SingleValue;
 /// ```
 ///
 /// For a value, use `Field::Value` with an `Option` of any type that has `FromStr`, `Display` and
-/// `Debug`. Its `FromStr` refuses what is wrong. Unless any text will do, give the row an
-/// `example`.
+/// `Debug`. A small type of its own can stand in this file. Its `FromStr` refuses what is wrong,
+/// and its key takes a string. Unless any text will do, give the row an `example`.
+///
+/// Under `--cluster`, Pacemaker runs the agent and not the driver. If the setting would have no
+/// effect there, mark the row `not_with_cluster`, so that it is refused.
 ///
 /// Then read `settings.keep_logs` where it matters. From the row follow the flag `--keep-logs` of
 /// `check` and `run`, the key `keep-logs` of suites and recipes, the library's
@@ -101,6 +104,7 @@ pub const DEFINITIONS: &[Definition] = &[
         .value_name("COMMAND")
         .help("Like --setup, but run anew for every case"),
     Definition::new("disk", Field::Disks(|s| &mut s.equipment.disks))
+        .not_with_cluster()
         .key("disks")
         .value_name("SIZE")
         .help(
@@ -108,8 +112,10 @@ pub const DEFINITIONS: &[Definition] = &[
              they are {disk1}, {disk2} and so on",
         ),
     Definition::new("vm", Field::Switch(|s| &mut s.equipment.vm))
+        .not_with_cluster()
         .help("Run the cases under a kernel of their own, in QEMU, with real root"),
     Definition::new("systemd", Field::Switch(|s| &mut s.equipment.systemd))
+        .not_with_cluster()
         .help("Run systemd as the first process of every case"),
     Definition::new("crash", Field::Value(|s| &mut s.crash))
         .value_name("COMMAND")
@@ -174,6 +180,8 @@ pub struct Definition {
     pub help: &'static str,
     /// A valid value, with which this crate's tests try a `Field::Value`.
     pub example: &'static str,
+    /// Whether `check --cluster` takes it.
+    pub works_with_cluster: bool,
     pub field: Field,
 }
 
@@ -187,6 +195,7 @@ impl Definition {
             value_name: "VALUE",
             help: "",
             example: AWKWARD_TEXT,
+            works_with_cluster: true,
             field,
         }
     }
@@ -208,6 +217,11 @@ impl Definition {
 
     const fn example(mut self, example: &'static str) -> Self {
         self.example = example;
+        self
+    }
+
+    const fn not_with_cluster(mut self) -> Self {
+        self.works_with_cluster = false;
         self
     }
 

@@ -27,13 +27,15 @@ impl<T: FromStr<Err: Display> + Display + Debug> SingleValue for Option<T> {
 }
 
 /// Parses a value while TOML is being read, so that a wrong one is reported with its line.
+///
+/// It takes only strings, since a number such as `0o077` would lose its spelling.
 pub struct ValueReader<'a>(pub &'a mut dyn SingleValue);
 
 impl<'de> DeserializeSeed<'de> for ValueReader<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
+        deserializer.deserialize_str(self)
     }
 }
 
@@ -46,10 +48,6 @@ impl Visitor<'_> for ValueReader<'_> {
 
     fn visit_str<E: Error>(self, text: &str) -> Result<(), E> {
         self.0.parse(text).map_err(E::custom)
-    }
-
-    fn visit_i64<E: Error>(self, number: i64) -> Result<(), E> {
-        self.visit_str(&number.to_string())
     }
 }
 
@@ -65,7 +63,12 @@ mod tests {
 
     #[test]
     fn a_value_is_parsed_by_its_type_and_a_wrong_one_has_a_place() {
-        assert_eq!(read("7").unwrap(), Some(7));
+        assert!(
+            read("7")
+                .unwrap_err()
+                .message()
+                .ends_with("expected a string")
+        );
         assert_eq!(read("'7'").unwrap(), Some(7));
         let error = read("'999'").unwrap_err();
         assert_eq!(error.message(), "number too large to fit in target type");

@@ -216,3 +216,21 @@ fn a_repeat_command_has_a_fixed_order_and_no_password() {
     let command = settings.origin.unwrap().check_command();
     assert_eq!(shlex::split(&command), shlex::split(expected));
 }
+
+#[test]
+fn a_cluster_refuses_what_it_would_ignore() {
+    let refusal = |line: &str| {
+        let result = from_command_line(line).refuse_what_a_cluster_ignores();
+        result.err().map(|error| error.to_string())
+    };
+    assert_eq!(refusal("-o a=b --plain"), None);
+    assert_eq!(
+        refusal("--disk 64M").unwrap(),
+        "--cluster does not take --disk"
+    );
+    assert_eq!(refusal("--vm").unwrap(), "--cluster does not take --vm");
+    assert_eq!(
+        refusal("--systemd").unwrap(),
+        "--cluster does not take --systemd"
+    );
+}

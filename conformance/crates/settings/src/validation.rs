@@ -8,7 +8,7 @@ use ocfkit_sandbox::Equipment;
 use ocfkit_sandbox::scratch::disk_placeholder;
 use ocfkit_source::text::{count, list, suggestion};
 
-use crate::definition::Settings;
+use crate::definition::{DEFINITIONS, Settings};
 
 impl Settings {
     pub fn refuse_incomplete_data_commands(&self) -> Result<()> {
@@ -20,6 +20,16 @@ impl Settings {
             (None, None) if self.no_loss => bail!("--no-loss needs --write and --read"),
             _ => Ok(()),
         }
+    }
+
+    pub fn refuse_what_a_cluster_ignores(&self) -> Result<()> {
+        let mut settings = self.clone();
+        for definition in DEFINITIONS {
+            if !definition.works_with_cluster && definition.field.is_set(&mut settings) {
+                bail!("--cluster does not take --{}", definition.flag);
+            }
+        }
+        Ok(())
     }
 
     pub fn refuse_recipe_on_host(&self) -> Result<()> {

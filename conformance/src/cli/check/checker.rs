@@ -9,7 +9,6 @@ use ocfkit_engine::{CheckOptions, Targets};
 use ocfkit_findings::waiver::SubjectsGiven;
 use ocfkit_findings::{Baseline, Finding, Selection, Subject, TimelineEvent};
 use ocfkit_rules::RULE_SET;
-use ocfkit_sandbox::Equipment;
 use ocfkit_scenario::RunOptions;
 use ocfkit_settings::{ReleaseSet, Settings};
 use ocfkit_suite::{SubjectConfig, Suite, packages};
@@ -142,10 +141,9 @@ impl Checker<'_> {
         let mut settings = config.settings.clone();
         settings.merge(self.settings.clone());
         settings.refuse_incomplete_data_commands()?;
-        ensure!(
-            !self.on_cluster || settings.equipment == Equipment::default(),
-            "--cluster takes no disks, virtual machine or systemd"
-        );
+        if self.on_cluster {
+            settings.refuse_what_a_cluster_ignores()?;
+        }
         let mut selection = self.selection.clone();
         selection.skip.extend_from_slice(&config.skip);
         let progress = if self.hides_progress {
