@@ -124,8 +124,8 @@ struct PromotionRank {
 /// ```no_run
 /// # use ocf_sdk::{*, testing::*};
 /// # fn example<A: Agent>(definition: fn() -> Definition<A>) -> Result {
-/// let mut cluster = Cluster::new(&["n1", "n2"], |_|
-/// Harness::new(definition()).parameter("directory", "{dir}/data")); cluster.settle()?;
+/// let mut cluster = Cluster::new(&["n1", "n2"], |_| Harness::new(definition()).parameter("directory", "{dir}/data"));
+/// cluster.settle()?;
 /// assert_eq!(cluster.promoted(), Some("n1"));
 ///
 /// cluster.power_off("n1")?;

@@ -6,10 +6,11 @@
 //! # #[derive(Parameters)]
 //! # struct Flag { /** The file. */ path: std::path::PathBuf }
 //! # impl Agent for Flag {
-//! #     fn observe(&self, _: &Context) -> Result<State> { Ok(if self.path.exists() {
-//! State::Running } else { State::Stopped }) } #     fn start(&self, _: &Context) -> Result {
-//! Ok(std::fs::write(&self.path, "")?) } #     fn stop(&self, _: &Context) -> Result {
-//! Ok(std::fs::remove_file(&self.path)?) } # } use ocf_sdk::testing::Harness;
+//! #     fn observe(&self, _: &Context) -> Result<State> { Ok(if self.path.exists() { State::Running } else { State::Stopped }) }
+//! #     fn start(&self, _: &Context) -> Result { Ok(std::fs::write(&self.path, "")?) }
+//! #     fn stop(&self, _: &Context) -> Result { Ok(std::fs::remove_file(&self.path)?) }
+//! # }
+//! use ocf_sdk::testing::Harness;
 //!
 //! let flag = Harness::new(Definition::<Flag>::new("flag")).parameter("path", "{dir}/flag");
 //! flag.run("start")?;
